@@ -1,0 +1,32 @@
+# berth_schemas(TARGET [GRPC] FILES ...) compiles schemas, and with GRPC their services instead.
+function(berth_schemas target)
+  cmake_parse_arguments(arg "GRPC" "" "FILES" ${ARGN})
+  if(arg_GRPC)
+    set(suffix .grpc.pb)
+    set(generator --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} --grpc_out=${CMAKE_CURRENT_BINARY_DIR})
+  else()
+    set(suffix .pb)
+    set(generator --cpp_out=${CMAKE_CURRENT_BINARY_DIR})
+  endif()
+  set(sources)
+  foreach(file IN LISTS arg_FILES)
+    string(REGEX REPLACE "\\.proto$" ${suffix} stem ${CMAKE_CURRENT_BINARY_DIR}/${file})
+    add_custom_command(
+      OUTPUT ${stem}.cc ${stem}.h
+      COMMAND ${PROTOC} -I ${CMAKE_CURRENT_SOURCE_DIR} ${generator} ${file}
+      DEPENDS ${file})
+    list(APPEND sources ${stem}.cc)
+  endforeach()
+  add_library(${target} STATIC ${sources})
+  target_include_directories(${target} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${target} PUBLIC google_libraries)
+endfunction()
+
+berth_schemas(berth_proto FILES
+  berth/v1/types.proto berth/v1/api.proto
+  berth/stored/events.proto berth/stored/records.proto
+  berth/agent/agent.proto berth/agent/keeper.proto)
+
+berth_schemas(berth_services GRPC FILES berth/v1/api.proto berth/agent/agent.proto)
+target_compile_options(berth_services PRIVATE -O1)
+target_link_libraries(berth_services PUBLIC berth_proto)

@@ -1,0 +1,14 @@
+berth_folder(base
+  SOURCES background.cc digest.cc files.cc ids.cc options.cc parse_flags.cc quantity.cc
+          state_folder.cc status.cc system.cc text.cc time.cc workers.cc
+  LINKS google_libraries fmt::fmt OpenSSL::Crypto
+  TESTS cow_map_test.cc ids_test.cc options_test.cc quantity_test.cc text_test.cc time_test.cc)
+set_source_files_properties(parse_flags.cc PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(system.cc PROPERTIES
+  COMPILE_DEFINITIONS BERTH_VERSION="${PROJECT_VERSION}")
+
+# Kept apart from berth_base, so that only the folders that log depend on spdlog.
+add_library(berth_logging STATIC logging.cc)
+target_include_directories(berth_logging PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(berth_logging PRIVATE ${BERTH_WARNINGS})
+target_link_libraries(berth_logging PUBLIC berth_base PRIVATE spdlog::spdlog)

@@ -1,0 +1,67 @@
+// Files, with errors that name the path. Every descriptor is closed on exec.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/limits.h"
+#include "base/status.h"
+
+namespace berth {
+
+using Path = std::filesystem::path;
+
+// Owns a file descriptor, or nothing.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Fd();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+Result<Fd> OpenFile(const Path& path, int flags, mode_t mode = 0600);
+
+// Refuses more than `limit` bytes without reading much past them.
+Result<std::string> ReadFile(const Path& path, size_t limit = limits::kFileBytes);
+
+// Leaves errno set when it returns false.
+[[nodiscard]] bool WriteAll(int fd, std::string_view data);
+
+// Writes to a file that exists, such as a setting of a cgroup.
+Status WriteFile(const Path& path, std::string_view data);
+
+// After a crash or a power loss the file is either as it was or complete. Its mode is 0600.
+Status ReplaceFile(const Path& path, std::string_view data);
+
+// Makes the folder, and its parents, unless they exist.
+Status MakeFolder(const Path& path, mode_t mode);
+
+// Empty if the folder cannot be read.
+std::vector<Path> ListFolder(const Path& path);
+
+bool Exists(const Path& path);
+
+// Holds an exclusive lock until the descriptor is closed or the process ends. kAlreadyExists if
+// someone else holds it.
+Result<Fd> LockFile(const Path& path);
+bool IsLocked(const Path& path);
+// Blocks until nobody holds the lock.
+Status AwaitUnlocked(const Path& path);
+
+}  // namespace berth

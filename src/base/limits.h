@@ -1,0 +1,45 @@
+// Limits on input. docs/reference.md lists them for users.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace berth {
+
+inline constexpr int64_t kKiB = 1024;
+inline constexpr int64_t kMiB = 1024 * kKiB;
+inline constexpr int64_t kGiB = 1024 * kMiB;
+
+namespace limits {
+
+inline constexpr size_t kRequestBytes = 64 * kMiB;
+inline constexpr size_t kFileBytes = 64 * kMiB;
+inline constexpr size_t kJobsPerRequest = 100'000;
+// One job's spec, script included, and its environment.
+inline constexpr size_t kSpecBytes = 4 * kMiB;
+inline constexpr size_t kEnvironmentBytes = 2 * kMiB;
+inline constexpr size_t kProcessesPerJob = 64;
+inline constexpr size_t kNamedResources = 64;
+// Names of queues, executors, nodes and resources.
+inline constexpr size_t kIdentifierBytes = 253;
+// Names of jobs and job sets, keys, labels and reasons.
+inline constexpr size_t kTextBytes = 1024;
+
+inline constexpr int64_t kArraySize = 10'000'000;
+inline constexpr size_t kArrayRanges = 10'000;
+inline constexpr uint32_t kArrayIndex = 2'000'000'000;
+
+// Of a YAML or JSON file, with its aliases expanded.
+inline constexpr size_t kNesting = 64;
+inline constexpr size_t kDocumentValues = 5'000'000;
+inline constexpr size_t kExpandedBytes = 256 * kMiB;
+
+// Any one amount of a resource: 1 PiB of memory.
+inline constexpr int64_t kQuantity = int64_t{1} << 50;
+inline constexpr int64_t kDurationMs = int64_t{100} * 365 * 24 * 3600 * 1000;
+inline constexpr size_t kNodesPerAgent = 100'000;
+// What the server keeps of the output of a failed run.
+inline constexpr size_t kOutputTailBytes = 16 * kKiB;
+
+}  // namespace limits
+}  // namespace berth

@@ -1,0 +1,80 @@
+// The one file that includes CLI11, which is slow to compile.
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "base/options.h"
+#include "base/text.h"
+
+namespace berth {
+namespace {
+
+bool LooksLikeFlag(std::string_view word) { return word.size() > 1 && word[0] == '-'; }
+
+Status UnknownFlag(std::string_view word, const Options& options) {
+  std::vector<std::string> flags;
+  for (const Option& option : options) flags.push_back(fmt::format("--{}", option.name));
+  const std::vector<std::string_view> known(flags.begin(), flags.end());
+  const std::string_view flag = SplitOnce(word, '=').before;
+  return Invalid("unknown flag {}{}", Quoted(flag), Suggestion(flag, known));
+}
+
+// CLI11 would take the next word as the value of "--name=", so that gets a NUL for a value, which
+// no real word holds.
+constexpr std::string_view kEmptyValue("\0", 1);
+
+std::string MarkEmptyValue(const std::string& word) {
+  const bool empty = word.starts_with("--") && word.find('=') == word.size() - 1;
+  return empty ? word + std::string(kEmptyValue) : word;
+}
+
+std::string Unmark(std::string word) {
+  if (word.ends_with(kEmptyValue)) word.pop_back();
+  return word;
+}
+
+}  // namespace
+
+Result<Flags> ParseFlags(const Options& options, std::span<const std::string> words,
+                         Operands operands) {
+  CLI::App app;
+  app.set_help_flag();
+  app.allow_extras()->prefix_command(operands == Operands::kLast);
+  for (const Option& option : options) {
+    const std::string names = fmt::format("--{},{}", option.name, option.aliases);
+    (option.is_switch() ? app.add_flag(names) : app.add_option(names))->take_all();
+  }
+  try {
+    std::vector<std::string> reversed;
+    std::transform(words.rbegin(), words.rend(), std::back_inserter(reversed), MarkEmptyValue);
+    app.parse(reversed);
+  } catch (const CLI::ArgumentMismatch& error) {
+    return Invalid("{} needs a value", SplitOnce(error.what(), ':').before);
+  } catch (const CLI::Error& error) {
+    return Invalid("{}", error.what());
+  }
+
+  Flags flags;
+  for (const Option& option : options) {
+    for (const std::string& value : app.get_option(fmt::format("--{}", option.name))->results()) {
+      if (option.is_switch() && value != "true" && value != "false") {
+        return Invalid("--{} takes no value", option.name);
+      }
+      flags.given.push_back({std::string(option.name), Unmark(value)});
+    }
+  }
+  for (std::string& word : app.remaining()) {
+    const bool in_flags =
+        !flags.separated && (operands == Operands::kAnywhere || flags.operands.empty());
+    if (in_flags && word == "--") {
+      flags.separated = true;
+    } else if (in_flags && LooksLikeFlag(word)) {
+      return UnknownFlag(word, options);
+    } else {
+      flags.operands.push_back(Unmark(std::move(word)));
+    }
+  }
+  return flags;
+}
+
+}  // namespace berth

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "base/files.h"
+
+namespace berth {
+
+// Where a server and the agents of one machine keep their files, and where local clients look.
+class StateFolder {
+ public:
+  // `path`, if it is not empty; else BERTH_STATE; else the default for this account and host.
+  static StateFolder Choose(const std::string& path);
+
+  const Path& path() const { return path_; }
+
+  // Held for as long as a server runs.
+  Path lock() const { return path_ / "server.lock"; }
+  // Its gRPC address. Only good while the lock is held.
+  Path address() const { return path_ / "server.address"; }
+  // The output of a detached server.
+  Path server_log() const { return path_ / "server.log"; }
+  // A port that was picked because the default was busy.
+  Path kept_port(const std::string& protocol) const { return path_ / (protocol + ".port"); }
+  Path token() const { return path_ / "token"; }
+  Path log() const { return path_ / "log.db"; }
+  Path views() const { return path_ / "history.db"; }
+  Path agent(const std::string& executor, const std::string& name) const {
+    return path_ / "agents" / executor / name;
+  }
+
+ private:
+  explicit StateFolder(Path path) : path_(std::move(path)) {}
+
+  Path path_;
+};
+
+}  // namespace berth

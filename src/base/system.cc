@@ -1,0 +1,73 @@
+#include "base/system.h"
+
+#include <pthread.h>
+#include <pwd.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "base/digest.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace berth {
+namespace {
+
+std::optional<std::string> OfOwnAccount(char* passwd::*field) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 16 * kKiB> buffer;
+  getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &found);
+  if (found == nullptr) return std::nullopt;
+  return found->*field;
+}
+
+}  // namespace
+
+std::string_view Version() { return BERTH_VERSION; }
+
+Time WallNow() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+
+SteadyTime SteadyNow() { return std::chrono::floor<Duration>(std::chrono::steady_clock::now()); }
+
+std::string HostName() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return std::string(SplitOnce(name.data(), '.').before);
+}
+
+std::string UserName() {
+  return OfOwnAccount(&passwd::pw_name).value_or(std::to_string(geteuid()));
+}
+
+std::string HomeFolder() {
+  if (const auto home = GetEnv("HOME")) return *home;
+  return OfOwnAccount(&passwd::pw_dir).value_or("/");
+}
+
+std::optional<std::string> GetEnv(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+std::string RandomHex(size_t bytes) {
+  std::string random(bytes, '\0');
+  BERTH_CHECK(getentropy(random.data(), bytes) == 0);
+  return Hex(random);
+}
+
+void NameThisThread(const char* name) { pthread_setname_np(pthread_self(), name); }
+
+void RaiseFileLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::clamp<rlim_t>(65536, limit.rlim_cur, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace berth

@@ -1,0 +1,39 @@
+// What this process can ask of its machine. Not for src/model, src/scheduler or src/core.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/time.h"
+
+namespace berth {
+
+std::string_view Version();
+
+Time WallNow();
+SteadyTime SteadyNow();
+
+// Without the domain.
+std::string HostName();
+
+// This process's account, or its number if it has no name.
+std::string UserName();
+
+// HOME, or else the home of this process's account.
+std::string HomeFolder();
+
+// An empty value counts as not set.
+std::optional<std::string> GetEnv(const char* name);
+
+// Fit for secrets.
+std::string RandomHex(size_t bytes);
+
+// Shown by top and debuggers; at most 15 characters.
+void NameThisThread(const char* name);
+
+// Lets the process, and those that it starts, open 65,536 files if the hard limit allows.
+void RaiseFileLimit();
+
+}  // namespace berth

@@ -1,0 +1,82 @@
+// Small operations on text. Debian's Abseil has a string_view of its own, which its string
+// functions take in place of the standard one; hence the few here that it also has.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <charconv>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+
+namespace berth {
+
+struct StringHash {
+  using is_transparent = void;
+  size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+};
+
+// Can be searched with a std::string_view. Its order is unspecified.
+template <class Value>
+using StringMap = absl::flat_hash_map<std::string, Value, StringHash, std::equal_to<>>;
+
+std::string_view Trim(std::string_view text);
+std::string Lower(std::string_view text);
+std::string Upper(std::string_view text);
+
+// Keeps empty pieces.
+std::vector<std::string_view> Split(std::string_view text, char separator);
+
+struct Halves {
+  std::string_view before;
+  std::optional<std::string_view> after;  // Absent if there was no separator.
+};
+Halves SplitOnce(std::string_view text, char separator);
+
+// Many strings in one, each followed by a NUL, and back.
+template <class Strings>
+std::string PackWords(const Strings& words) {
+  std::string packed;
+  for (const auto& word : words) packed.append(word).push_back('\0');
+  return packed;
+}
+std::vector<std::string_view> UnpackWords(std::string_view packed);
+
+// All of `text` must be the number.
+template <class Integer>
+std::optional<Integer> ParseInteger(std::string_view text, int base = 10) {
+  Integer value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, base);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return value;
+}
+// Finite numbers only.
+std::optional<double> ParseDouble(std::string_view text);
+
+bool IsUtf8(std::string_view text);
+// With U+FFFD in place of each byte that is not valid.
+std::string ToValidUtf8(std::string_view text);
+
+// Safe to show on a terminal: control characters, other than those in `keep`, become escapes.
+std::string Printable(std::string_view text, std::string_view keep = "");
+// Printable, cut to a sensible length and in single quotes, for messages.
+std::string Quoted(std::string_view text);
+
+// "1 job", "2 jobs".
+std::string Plural(int64_t count, std::string_view noun);
+
+// "; did you mean 'memory'?" if one of `known` is close to `word`, and otherwise empty.
+std::string Suggestion(std::string_view word, std::span<const std::string_view> known);
+
+// Turns the bytes of a text file into UTF-8 with "\n" line ends and no byte order mark. Reads
+// UTF-8 and UTF-16. Anything else is an error that starts with the number of the line.
+Result<std::string> DecodeTextFile(std::string_view bytes);
+
+}  // namespace berth

@@ -1,0 +1,37 @@
+// Points and lengths of time, as values. The clocks are in base/system.h.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+
+namespace berth {
+
+using Duration = std::chrono::microseconds;
+// The calendar's time, for records. It can jump.
+using Time = std::chrono::sys_time<Duration>;
+// Time that only runs forward, for deadlines.
+using SteadyTime = std::chrono::time_point<std::chrono::steady_clock, Duration>;
+
+inline int64_t Micros(Time time) { return time.time_since_epoch().count(); }
+inline Time FromMicros(int64_t micros) { return Time(Duration(micros)); }
+inline int64_t Millis(Duration duration) { return duration.count() / 1000; }
+
+// Reads "90m", "1h30m", "1.5h", "1:30:00" and "2-00:00:00". Refuses "90" and "1:30", which mean
+// different things to different people, and names the choices.
+Result<Duration> ParseDuration(std::string_view text);
+
+// The two largest units: "250ms", "42s", "1h30m", "2d4h".
+std::string FormatDuration(Duration duration);
+
+// Reads a length of time before `now` ("2h"), a local date with an optional time ("2026-03-01
+// 14:00"), or RFC 3339.
+Result<Time> ParsePastTime(std::string_view text, Time now);
+
+// In the local time zone: "2026-03-01 14:00:05".
+std::string FormatTime(Time time);
+
+}  // namespace berth

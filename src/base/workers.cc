@@ -1,0 +1,54 @@
+#include "base/workers.h"
+
+#include "base/system.h"
+
+namespace berth {
+
+Workers::Workers(const char* name, int threads) {
+  for (int i = 0; i < threads; ++i) {
+    threads_.emplace_back([this, name] {
+      NameThisThread(name);
+      Loop();
+    });
+  }
+}
+
+Workers::~Workers() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void Workers::Post(std::function<void()> task, Duration delay) {
+  {
+    const std::lock_guard lock(mutex_);
+    tasks_.emplace(SteadyNow() + delay, std::move(task));
+  }
+  changed_.notify_one();
+}
+
+void Workers::Loop() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    if (!tasks_.empty() && tasks_.begin()->first <= SteadyNow()) {
+      auto task = tasks_.extract(tasks_.begin());
+      // This thread may have been the one that watched the time for the others.
+      if (!tasks_.empty()) changed_.notify_one();
+      lock.unlock();
+      task.mapped()();
+      task = {};
+      lock.lock();
+    } else if (stopping_) {
+      return;
+    } else if (tasks_.empty()) {
+      changed_.wait(lock);
+    } else {
+      changed_.wait_until(lock, SteadyTime(tasks_.begin()->first));
+    }
+  }
+}
+
+}  // namespace berth
