@@ -1,0 +1,198 @@
+#include "core/agents.h"
+
+#include <map>
+
+#include "base/limits.h"
+#include "core/runs.h"
+#include "model/agent_protocol.h"
+#include "model/spec.h"
+
+namespace berth {
+namespace {
+
+// Keeps the sums over all nodes within 64 bits.
+constexpr double kGreatestTotal = 4e18;
+
+RunId LiveRunId(const Job& job) { return {job.id(), job.LiveRun()->number()}; }
+
+}  // namespace
+
+Agents::Agents(Recorder& recorder, Scheduler& scheduler, LossPolicy policy, Presence presence,
+               SteadyTime now)
+    : recorder_(recorder),
+      scheduler_(scheduler),
+      policy_(policy),
+      presence_(std::move(presence)),
+      now_(now) {
+  recorder_.state().nodes.ForEach(
+      [&](const Node& node) { SetPresence(node.id(), presence_.Of(node.id())); });
+}
+
+Status Agents::Check(const agent::Hello& hello) const {
+  RETURN_IF_ERROR(Within("agent_id", ValidateIdentifier(hello.agent_id())));
+  RETURN_IF_ERROR(Within("journal_id", ValidateIdentifier(hello.journal_id())));
+  if (hello.nodes().empty() || static_cast<size_t>(hello.nodes_size()) > limits::kNodesPerAgent) {
+    return Invalid("an agent must offer from 1 to {} nodes", limits::kNodesPerAgent);
+  }
+  absl::btree_set<std::string> names;
+  std::map<std::string, double, std::less<>> added;
+  for (const v1::NodeSpec& spec : hello.nodes()) {
+    RETURN_IF_ERROR(ValidateNode(spec));
+    const std::string name = FullName(spec);
+    if (!names.insert(name).second) return Invalid("node {} is listed twice", name);
+    const Node* known = recorder_.model().FindNode(name);
+    if (known != nullptr && presence_.IsReady(known->id()) &&
+        known->described->record.agent_id() != hello.agent_id()) {
+      return Error(Code::kAlreadyExists,
+                   "another agent is connected as {}; stop it, or choose another --name", name);
+    }
+    Resources growth = Resources::From(spec.capacity());
+    if (known != nullptr) growth.Add(known->capacity(), -1);
+    growth.ForEach([&](std::string_view resource, int64_t amount) {
+      added[std::string(resource)] += static_cast<double>(std::max<int64_t>(amount, 0));
+    });
+  }
+  for (const auto& [resource, amount] : added) {
+    if (amount + static_cast<double>(recorder_.state().known_capacity.Amount(resource)) >
+        kGreatestTotal) {
+      return Invalid("the cluster's total of {} would be above the limit", resource);
+    }
+  }
+  return Ok();
+}
+
+void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
+  if (Status refusal = Check(hello); !refusal.ok()) {
+    recorder_.To(connection).close = std::move(refusal);
+    return;
+  }
+  recorder_.To(connection).welcome = true;
+
+  absl::btree_set<RunId> held;
+  for (const agent::RunId& id : hello.runs()) held.insert(FromMessage(id));
+  std::vector<NodeId> nodes;
+  for (const v1::NodeSpec& spec : hello.nodes()) {
+    const Node* known = recorder_.model().FindNode(FullName(spec));
+    const bool same_journal =
+        known != nullptr && known->described->record.journal_id() == hello.journal_id();
+    // The same agent again, before the end of its old connection was noticed.
+    if (const ConnectionId old = known != nullptr ? presence_.Of(known->id()).connection : 0) {
+      recorder_.To(old).close = Error(Code::kAlreadyExists, "this agent has connected again");
+      Disconnect(old);
+    }
+    nodes.push_back(Register(hello, spec));
+    SetPresence(nodes.back(), {.connection = connection});
+    Reconcile(nodes.back(), same_journal, held);
+  }
+  for (const RunId id : held) StopStale(connection, id);
+  presence_.connections.Set(connection,
+                            std::make_shared<const std::vector<NodeId>>(std::move(nodes)));
+}
+
+NodeId Agents::Register(const agent::Hello& hello, const v1::NodeSpec& spec) {
+  const Node* known = recorder_.model().FindNode(FullName(spec));
+  stored::NodeSet record;
+  record.set_id(known != nullptr ? known->id() : recorder_.state().nodes.size());
+  *record.mutable_spec() = spec;
+  record.set_agent_id(hello.agent_id());
+  record.set_journal_id(hello.journal_id());
+  if (known == nullptr || SerializeStably(known->described->record) != SerializeStably(record)) {
+    recorder_.Control("", [&](stored::ControlEvent& event) { *event.mutable_node_set() = record; });
+  }
+  return record.id();
+}
+
+// Takes this node's current runs out of `held`.
+void Agents::Reconcile(NodeId node, bool same_journal, absl::btree_set<RunId>& held) {
+  const absl::btree_set<JobId> expected = recorder_.model().JobsOn(node);  // Changes below.
+  for (const JobId id : expected) {
+    const Job& job = *recorder_.state().jobs.Find(id);
+    if (held.erase(LiveRunId(job)) > 0) {
+      if (HasEnded(job.state)) Stop(job);
+    } else if (!same_journal || job.LiveRun()->state() != v1::RUN_STATE_LEASED) {
+      End(job, v1::CAUSE_LOST, job.LiveRun()->node() + " came back without this run");
+    } else if (HasEnded(job.state)) {
+      End(job, v1::CAUSE_STOPPED, "stopped before it started");
+    } else {
+      Launch(job);
+    }
+  }
+}
+
+void Agents::Disconnect(ConnectionId connection) {
+  const auto* nodes = presence_.connections.Find(connection);
+  if (nodes == nullptr) return;
+  for (const NodeId node : **nodes) SetPresence(node, {});
+  presence_.connections.Erase(connection);
+}
+
+void Agents::SetPresence(NodeId node, Presence::OfNode presence) {
+  presence_.nodes.Set(node, presence);
+  scheduler_.SetReady(node, presence.connection != 0);
+  if (const auto old = deadline_of_.extract(node)) deadlines_.erase({old.mapped(), node});
+  if (presence.connection == 0 && !presence.lost) {
+    deadline_of_[node] = now_ + policy_.grace;
+    deadlines_.emplace(now_ + policy_.grace, node);
+  }
+}
+
+void Agents::Report(ConnectionId connection, const agent::Report& report) {
+  if (presence_.connections.Find(connection) == nullptr) return;
+  const RunId id = FromMessage(report.id());
+  const Job* job = recorder_.state().jobs.Find(id.job);
+  const bool current = job != nullptr && job->LiveRun() != nullptr && LiveRunId(*job) == id &&
+                       presence_.Of(job->progress().node_id()).connection == connection;
+  if (report.has_end()) {
+    if (current)
+      EndRun(recorder_, *job, report.start_time_us(), report.end(), policy_.max_requeues);
+    *recorder_.To(connection).orders.add_acknowledged() = report.id();
+  } else if (!current) {
+    StopStale(connection, id);
+  } else if (report.start_time_us() != 0 && job->LiveRun()->state() == v1::RUN_STATE_LEASED) {
+    StartRun(recorder_, *job, report.start_time_us());
+  }
+}
+
+void Agents::Launch(const Job& job) {
+  const ConnectionId connection = presence_.Of(job.progress().node_id()).connection;
+  if (connection != 0) recorder_.To(connection).launches.push_back(job);
+}
+
+void Agents::Stop(const Job& job) {
+  const ConnectionId connection = presence_.Of(job.progress().node_id()).connection;
+  if (connection == 0) return;
+  *recorder_.To(connection).orders.add_stops()->mutable_id() = ToMessage(LiveRunId(job));
+}
+
+void Agents::StopStale(ConnectionId connection, RunId id) {
+  agent::Stop& stop = *recorder_.To(connection).orders.add_stops();
+  *stop.mutable_id() = ToMessage(id);
+  stop.set_stale(true);
+}
+
+std::optional<SteadyTime> Agents::NextLoss() const {
+  if (deadlines_.empty()) return std::nullopt;
+  return deadlines_.begin()->first;
+}
+
+bool Agents::LoseNext() {
+  if (deadlines_.empty() || deadlines_.begin()->first > now_) return false;
+  const NodeId node = deadlines_.begin()->second;
+  SetPresence(node, {.lost = true});
+  const std::string message =
+      fmt::format("{} was lost: its agent was away for {}",
+                  recorder_.state().nodes.Find(node)->name(), FormatDuration(policy_.grace));
+  for (const auto& jobs = recorder_.model().JobsOn(node); !jobs.empty();) {
+    End(*recorder_.state().jobs.Find(*jobs.begin()), v1::CAUSE_LOST, message);
+  }
+  return true;
+}
+
+void Agents::End(const Job& job, v1::Cause cause, const std::string& message) {
+  v1::RunEnd end;
+  end.set_cause(cause);
+  end.set_message(message);
+  EndRun(recorder_, job, 0, end, policy_.max_requeues);
+}
+
+}  // namespace berth

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
+
+#include <optional>
+#include <string>
+
+#include "berth/agent/agent.pb.h"
+#include "core/recorder.h"
+#include "scheduler/scheduler.h"
+
+namespace berth {
+
+struct LossPolicy {
+  // How long a node's runs are kept while its agent is away.
+  Duration grace = std::chrono::minutes(5);
+  int max_requeues = 5;
+};
+
+// The core's side of agents: who is connected, what they report, and when their nodes are lost.
+// Nothing that an agent sends is trusted to be valid, current or new. Answers are effects.
+class Agents {
+ public:
+  // The grace period of every node that is away starts at `now`.
+  Agents(Recorder& recorder, Scheduler& scheduler, LossPolicy policy, Presence presence,
+         SteadyTime now);
+
+  const Presence& presence() const { return presence_; }
+  void SetTime(SteadyTime now) { now_ = now; }
+
+  // Registers the nodes and reconciles their runs, or closes the connection with the cause.
+  void Connect(ConnectionId connection, const agent::Hello& hello);
+  void Disconnect(ConnectionId connection);
+  void Report(ConnectionId connection, const agent::Report& report);
+
+  // Sends the job's live run to its node, or asks for it to be stopped. If the agent is away,
+  // reconciliation does that when it returns.
+  void Launch(const Job& job);
+  void Stop(const Job& job);
+
+  std::optional<SteadyTime> NextLoss() const;
+  // Gives up one node whose grace period is over. False if there is none.
+  bool LoseNext();
+
+ private:
+  Status Check(const agent::Hello& hello) const;
+  NodeId Register(const agent::Hello& hello, const v1::NodeSpec& spec);
+  void Reconcile(NodeId node, bool same_journal, absl::btree_set<RunId>& held);
+  void SetPresence(NodeId node, Presence::OfNode presence);
+  void End(const Job& job, v1::Cause cause, const std::string& message);
+  void StopStale(ConnectionId connection, RunId id);
+
+  Recorder& recorder_;
+  Scheduler& scheduler_;
+  LossPolicy policy_;
+  Presence presence_;
+  SteadyTime now_;
+  // For the nodes that are away and not yet lost.
+  absl::btree_map<NodeId, SteadyTime> deadline_of_;
+  absl::btree_set<std::pair<SteadyTime, NodeId>> deadlines_;
+};
+
+}  // namespace berth

@@ -1,0 +1,78 @@
+#include "core/runs.h"
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+struct Outcome {
+  v1::JobState state;
+  std::string reason;
+};
+
+Outcome Decide(const Job& job, const v1::RunEnd& end, int max_requeues) {
+  if (HasEnded(job.state)) return {job.state};
+  if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
+    return {v1::JOB_STATE_SUCCEEDED};
+  }
+  if (end.cause() != v1::CAUSE_LOST) return {v1::JOB_STATE_FAILED, end.message()};
+  if (!job.shared().requeue) {
+    return {v1::JOB_STATE_FAILED, end.message() + "; the job asked not to be requeued"};
+  }
+  const auto requeues = std::ranges::count(job.progress().runs(), v1::CAUSE_LOST,
+                                           [](const v1::Run& run) { return run.end().cause(); });
+  if (requeues >= max_requeues) {
+    return {v1::JOB_STATE_FAILED,
+            fmt::format("{}; the job has used its {}", end.message(), Plural(requeues, "requeue"))};
+  }
+  return {v1::JOB_STATE_QUEUED, end.message()};
+}
+
+}  // namespace
+
+const Job& Lease(Recorder& recorder, const Placement& placement) {
+  const State& state = recorder.state();
+  const Job& record = *state.FindJob(placement.job);
+  const Node& node = *state.nodes.Find(placement.node);
+  const Requirements& needs = record.shared().requirements;
+  BERTH_CHECK(record.state == v1::JOB_STATE_QUEUED && node.HasRoomFor(needs));
+
+  recorder.Change(record.Narrowed(JobRange::Of(placement.job)), v1::JOB_STATE_ACTIVE, "",
+                  [&](stored::JobEvent& event) {
+                    event.mutable_subject()->set_run(event.subject().run() + 1);
+                    event.mutable_subject()->set_node(node.name());
+                    event.mutable_leased()->set_node_id(node.id());
+                    event.mutable_leased()->set_memory_bytes(needs.MemoryOn(node.capacity()));
+                  });
+  return *state.jobs.Find(placement.job);
+}
+
+void StartRun(Recorder& recorder, const Job& job, int64_t start_time_us) {
+  recorder.Change(job, job.state, "", [&](stored::JobEvent& event) {
+    event.mutable_started()->set_start_time_us(start_time_us);
+  });
+}
+
+void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1::RunEnd& end,
+            int max_requeues) {
+  Outcome outcome = Decide(job, end, max_requeues);
+  recorder.Change(job, outcome.state, "", [&](stored::JobEvent& event) {
+    event.mutable_subject()->set_settled(HasEnded(outcome.state));
+    stored::RunEnded& ended = *event.mutable_run_ended();
+    *ended.mutable_end() = end;
+    if (end.end_time_us() == 0) ended.mutable_end()->set_end_time_us(event.time_us());
+    if (job.LiveRun()->state() == v1::RUN_STATE_LEASED) ended.set_start_time_us(start_time_us);
+    if (!outcome.reason.empty()) ended.set_reason(std::move(outcome.reason));
+  });
+}
+
+void CancelJob(Recorder& recorder, const Job& job, std::string_view author,
+               std::string_view reason) {
+  recorder.Change(job, v1::JOB_STATE_CANCELLED, author, [&](stored::JobEvent& event) {
+    event.mutable_subject()->set_settled(job.LiveRun() == nullptr);
+    event.mutable_cancelled()->set_reason(
+        fmt::format("cancelled by {}{}{}", author, reason.empty() ? "" : ": ", reason));
+  });
+}
+
+}  // namespace berth

@@ -1,0 +1,176 @@
+#include "core/submit.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include "base/digest.h"
+#include "base/limits.h"
+#include "base/quantity.h"
+#include "core/queues.h"
+#include "model/spec.h"
+#include "scheduler/explain.h"
+
+namespace berth {
+namespace {
+
+Status AboutJob(int index, const Status& status) {
+  return status.ok() ? status : Within(fmt::format("jobs[{}]", index), status);
+}
+
+std::string DefaultName(const v1::Process& process) {
+  const std::string& program = process.command().empty() ? process.image() : process.command(0);
+  // Cut bytewise, hence the repair.
+  return ToValidUtf8(program.substr(program.rfind('/') + 1, limits::kTextBytes / 2));
+}
+
+// Moves what sets a job apart out of its spec, which leaves the template.
+void Separate(v1::JobSpec& spec, stored::Particulars& particulars) {
+  if (!spec.key().empty()) {
+    particulars.set_key_digest(Digest(SerializeStably(spec)));
+    particulars.set_key(spec.key());
+  }
+  particulars.set_name(spec.name().empty() ? DefaultName(spec.main(0)) : spec.name());
+  particulars.set_command(PackWords(spec.main(0).command()));
+  particulars.mutable_array()->Swap(spec.mutable_array());
+  spec.clear_key();
+  spec.clear_name();
+  spec.mutable_main(0)->clear_command();
+}
+
+void MakeTemplate(const v1::JobSpec& spec, const std::string& owner, stored::Template& shared) {
+  *shared.mutable_spec() = spec;
+  shared.set_owner(owner);
+  if (spec.queue().empty()) {
+    shared.mutable_spec()->set_queue(std::string(kDefaultQueue));
+    shared.add_defaulted("queue");
+  }
+  if (spec.job_set().empty()) {
+    shared.mutable_spec()->set_job_set(owner);
+    shared.add_defaulted("set");
+  }
+}
+
+Result<std::string> PackEnvironment(const v1::SubmitRequest& request) {
+  for (const std::string& variable : request.env()) {
+    RETURN_IF_ERROR(Within("env", ValidateVariable(variable)));
+  }
+  std::string packed = PackWords(request.env());
+  if (packed.size() > limits::kEnvironmentBytes) {
+    return Invalid("env: it is larger than the limit of {}",
+                   FormatBytes(limits::kEnvironmentBytes));
+  }
+  return packed;
+}
+
+// The earlier submission that this entry repeats, or null.
+Result<const KeyUse*> FindRepeat(const Recorder& recorder, const SubmitCommand& command,
+                                 const stored::Submitted::Entry& entry) {
+  const stored::Particulars& particulars = entry.particulars();
+  if (particulars.key().empty()) return nullptr;
+  if (command.keys_checked_through < recorder.state().keys_retired_through) {
+    return Error(Code::kAborted, "keys have moved to history meanwhile; try again");
+  }
+  const std::string key = command.KeyOf(entry);
+  const KeyUse* use = nullptr;
+  if (const auto* recent = recorder.state().keys.Find(key)) {
+    use = &(*recent)->use;
+  } else if (const auto known = command.known_keys.find(key); known != command.known_keys.end()) {
+    use = &known->second;
+  }
+  if (use == nullptr || use->time + kKeyLifetime <= recorder.time()) return nullptr;
+  if (use->digest != particulars.key_digest()) {
+    return Error(Code::kAlreadyExists, "key: {} belongs to job {}, which has another spec",
+                 Quoted(particulars.key()), use->number);
+  }
+  return use;
+}
+
+Status CheckTemplate(const State& state, stored::Template& shared,
+                     absl::btree_set<Requirements>& known_to_fit) {
+  ASSIGN_OR_RETURN(const Queue* queue, FindQueue(state, shared.spec().queue()));
+  RETURN_IF_ERROR(ApplyQueue(*queue->settings, shared));
+  const auto [needs, is_new] = known_to_fit.insert(Requirements::Of(shared.spec()));
+  if (const auto cause = is_new ? ExplainNeverFits(state, *needs) : std::nullopt) {
+    return Error(Code::kFailedPrecondition, "no node could ever hold this job: {}", *cause);
+  }
+  return Ok();
+}
+
+}  // namespace
+
+std::string SubmitCommand::KeyOf(const stored::Submitted::Entry& entry) const {
+  return ScopedKey(jobs.templates(static_cast<int>(entry.template_index())).spec().queue(),
+                   entry.particulars().key());
+}
+
+Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner) {
+  if (request.jobs().empty()) return Invalid("jobs: there is nothing to submit");
+  if (static_cast<size_t>(request.jobs_size()) > limits::kJobsPerRequest) {
+    return Invalid("jobs: {} are more than the limit of {} in one request; use an array",
+                   request.jobs_size(), limits::kJobsPerRequest);
+  }
+  SubmitCommand command{.owner = owner, .dry_run = request.dry_run()};
+  ASSIGN_OR_RETURN(*command.jobs.mutable_environment(), PackEnvironment(request));
+
+  StringMap<uint32_t> templates;
+  absl::flat_hash_set<std::string> keys;
+  v1::JobSpec spec;
+  for (int i = 0; i < request.jobs_size(); ++i) {
+    RETURN_IF_ERROR(AboutJob(i, ValidateSpec(request.jobs(i))));
+    spec = request.jobs(i);
+    spec.DiscardUnknownFields();
+    stored::Submitted::Entry& entry = *command.jobs.add_entries();
+    Separate(spec, *entry.mutable_particulars());
+    const auto [found, is_new] = templates.try_emplace(SerializeStably(spec), templates.size());
+    if (is_new) MakeTemplate(spec, owner, *command.jobs.add_templates());
+    entry.set_template_index(found->second);
+
+    const std::string& key = entry.particulars().key();
+    if (!key.empty() && !keys.insert(command.KeyOf(entry)).second) {
+      return AboutJob(i, Invalid("key: {} is used twice in this request", Quoted(key)));
+    }
+  }
+  return command;
+}
+
+Result<std::vector<Admitted>> Admit(Recorder& recorder, SubmitCommand command) {
+  stored::Submitted& jobs = command.jobs;
+  jobs.set_first_number(recorder.state().next_number);
+  std::vector<bool> checked(jobs.templates_size());
+  absl::btree_set<Requirements> known_to_fit;
+  std::vector<Admitted> admitted;
+  admitted.reserve(jobs.entries_size());
+
+  int kept = 0;
+  for (int i = 0; i < jobs.entries_size(); ++i) {
+    const stored::Submitted::Entry& entry = jobs.entries(i);
+    const auto repeat = FindRepeat(recorder, command, entry);
+    RETURN_IF_ERROR(AboutJob(i, repeat.status()));
+    const IndexRanges& array = entry.particulars().array();
+    Admitted& job =
+        admitted.emplace_back(Admitted{.first = {0, array.empty() ? 0 : array[0].first()},
+                                       .time = recorder.time(),
+                                       .count = CountMembers(array),
+                                       .is_array = !array.empty(),
+                                       .duplicate = *repeat != nullptr});
+    if (job.duplicate) {
+      job.first.number = (*repeat)->number;
+      job.time = (*repeat)->time;
+      continue;
+    }
+    if (const auto index = static_cast<int>(entry.template_index()); !checked[index]) {
+      RETURN_IF_ERROR(AboutJob(
+          i, CheckTemplate(recorder.state(), *jobs.mutable_templates(index), known_to_fit)));
+      checked[index] = true;
+    }
+    if (!command.dry_run) job.first.number = jobs.first_number() + kept;
+    jobs.mutable_entries()->SwapElements(i, kept++);
+  }
+
+  if (kept > 0 && !command.dry_run) {
+    jobs.mutable_entries()->DeleteSubrange(kept, jobs.entries_size() - kept);
+    recorder.Submitted(command.owner, std::move(jobs));
+  }
+  return admitted;
+}
+
+}  // namespace berth

@@ -1,0 +1,44 @@
+// Submission, in two steps: the costly checks on any thread, then the decision in the core.
+// An error about one job starts with "jobs[N]: ".
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "berth/v1/api.pb.h"
+#include "core/recorder.h"
+
+namespace berth {
+
+inline constexpr Duration kKeyLifetime = std::chrono::hours(7 * 24);
+
+struct SubmitCommand {
+  // The scoped key of an entry that has one.
+  std::string KeyOf(const stored::Submitted::Entry& entry) const;
+
+  std::string owner;
+  stored::Submitted jobs;  // Not yet numbered, and without the defaults of their queues.
+  bool dry_run = false;
+
+  // Filled by the caller: the keys that history knows, and a row that it had reached before then.
+  std::map<std::string, KeyUse> known_keys;
+  uint64_t keys_checked_through = 0;
+};
+
+// Validates the request, and finds what its jobs have in common. Needs no state.
+Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner);
+
+struct Admitted {
+  JobId first;  // Its number is 0 for a new job in a dry run.
+  Time time;
+  int64_t count = 1;
+  bool is_array = false;
+  bool duplicate = false;
+};
+
+// Accepts every job or none. kAborted: keys have left memory since history was asked; ask it again
+// and repeat the command.
+Result<std::vector<Admitted>> Admit(Recorder& recorder, SubmitCommand command);
+
+}  // namespace berth

@@ -1,0 +1,101 @@
+#include "model/job.h"
+
+#include "base/text.h"
+
+namespace berth {
+
+Submission::Submission(uint64_t number, Time time, uint64_t sequence,
+                       std::shared_ptr<const Template> shared,
+                       const stored::Particulars& particulars)
+    : number(number),
+      time(time),
+      sequence(sequence),
+      shared(std::move(shared)),
+      name(particulars.name()),
+      command(particulars.command()) {
+  if (particulars.array().empty() && particulars.key().empty()) return;
+  auto rest = std::make_unique<stored::Particulars>();
+  *rest->mutable_array() = particulars.array();
+  rest->set_key(particulars.key());
+  rare = std::move(rest);
+}
+
+v1::JobSpec Submission::Spec() const {
+  v1::JobSpec spec = std::move(*shared->Parse().mutable_spec());
+  spec.set_name(name);
+  for (const std::string_view word : UnpackWords(command)) {
+    spec.mutable_main(0)->add_command(word.data(), word.size());
+  }
+  if (rare != nullptr) {
+    *spec.mutable_array() = rare->array();
+    spec.set_key(rare->key());
+  }
+  return spec;
+}
+
+const v1::Run* Job::LastRun() const {
+  return progress().runs().empty() ? nullptr : &*progress().runs().rbegin();
+}
+
+const v1::Run* Job::LiveRun() const {
+  const v1::Run* run = LastRun();
+  return run != nullptr && run->state() != v1::RUN_STATE_ENDED ? run : nullptr;
+}
+
+Resources Job::Allocation() const {
+  Resources resources = shared().requirements.resources;
+  resources.memory_bytes = LastRun()->reserved_memory_bytes();
+  return resources;
+}
+
+Job Job::Narrowed(JobRange members) const {
+  Job part = *this;
+  part.index = members.index;
+  part.count = members.count;
+  return part;
+}
+
+bool HasEnded(v1::JobState state) {
+  return state != v1::JOB_STATE_QUEUED && state != v1::JOB_STATE_ACTIVE;
+}
+
+JobRange RangeOf(const stored::Subject& subject) {
+  return {subject.number(), subject.index(), subject.count(), subject.step()};
+}
+
+void WriteRecord(const Job& job, bool with_submission, stored::JobRecord& record) {
+  const Submission& submission = *job.submission;
+  record.set_number(submission.number);
+  record.set_index(job.index);
+  record.set_count(job.count);
+  record.set_step(job.step);
+  record.set_state(job.state);
+  if (job.past != nullptr) *record.mutable_progress() = *job.past;
+  if (!with_submission) return;
+  record.set_submit_time_us(Micros(submission.time));
+  record.set_submit_sequence(submission.sequence);
+  stored::Particulars& particulars = *record.mutable_particulars();
+  if (submission.rare != nullptr) particulars = *submission.rare;
+  particulars.set_name(submission.name);
+  particulars.set_command(submission.command);
+}
+
+std::shared_ptr<const Submission> ReadSubmission(const stored::JobRecord& record,
+                                                 std::shared_ptr<const Template> shared) {
+  return std::make_shared<const Submission>(record.number(), FromMicros(record.submit_time_us()),
+                                            record.submit_sequence(), std::move(shared),
+                                            record.particulars());
+}
+
+Job ReadJob(const stored::JobRecord& record, std::shared_ptr<const Submission> submission) {
+  return {.submission = std::move(submission),
+          .past = record.has_progress()
+                      ? std::make_shared<const stored::Progress>(record.progress())
+                      : nullptr,
+          .index = record.index(),
+          .count = record.count(),
+          .step = record.step(),
+          .state = record.state()};
+}
+
+}  // namespace berth

@@ -1,0 +1,73 @@
+// Jobs as memory holds them. Everything behind a pointer is immutable, so a copy is cheap and can
+// go to another thread.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/ids.h"
+#include "base/time.h"
+#include "berth/stored/records.pb.h"
+#include "berth/v1/types.pb.h"
+#include "model/templates.h"
+
+namespace berth {
+
+// One job or one array, as it was submitted.
+struct Submission {
+  Submission(uint64_t number, Time time, uint64_t sequence, std::shared_ptr<const Template> shared,
+             const stored::Particulars& particulars);
+
+  bool is_array() const { return rare != nullptr && !rare->array().empty(); }
+  // The whole spec again.
+  v1::JobSpec Spec() const;
+
+  uint64_t number;
+  Time time;
+  uint64_t sequence;  // Its row in the log.
+  std::shared_ptr<const Template> shared;
+  std::string name;
+  std::string command;                              // Each word followed by a NUL.
+  std::unique_ptr<const stored::Particulars> rare;  // The array and the key, if it has either.
+};
+
+// One job or, to keep arrays small, several members that have never run and share their state.
+struct Job {
+  JobId id() const { return {submission->number, index}; }
+  JobRange range() const { return {submission->number, index, count, step}; }
+  const Template& shared() const { return *submission->shared; }
+  const stored::Progress& progress() const {
+    return past != nullptr ? *past : stored::Progress::default_instance();
+  }
+
+  // Null if it has never run.
+  const v1::Run* LastRun() const;
+  // The run that holds resources, or null. A cancelled job has one until its exit is confirmed.
+  const v1::Run* LiveRun() const;
+  // What the last run holds or held.
+  Resources Allocation() const;
+  // It has ended and holds nothing, so it never changes again and belongs in history.
+  bool IsSettled() const { return progress().settled_sequence() != 0; }
+
+  // The same record for only `members`, which must be some of its own.
+  Job Narrowed(JobRange members) const;
+
+  std::shared_ptr<const Submission> submission;
+  std::shared_ptr<const stored::Progress> past;  // Null until something happens to it.
+  uint32_t index = 0;
+  uint32_t count = 1;
+  uint32_t step = 1;
+  v1::JobState state = v1::JOB_STATE_QUEUED;
+};
+
+bool HasEnded(v1::JobState state);
+
+JobRange RangeOf(const stored::Subject& subject);
+
+// Jobs in snapshots and history. The template is stored apart from the record.
+void WriteRecord(const Job& job, bool with_submission, stored::JobRecord& record);
+std::shared_ptr<const Submission> ReadSubmission(const stored::JobRecord& record,
+                                                 std::shared_ptr<const Template> shared);
+Job ReadJob(const stored::JobRecord& record, std::shared_ptr<const Submission> submission);
+
+}  // namespace berth

@@ -1,0 +1,80 @@
+// The one place where state changes, live and in recovery.
+#pragma once
+
+#include <absl/container/btree_set.h>
+
+#include <deque>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/text.h"
+#include "berth/stored/events.pb.h"
+#include "model/state.h"
+
+namespace berth {
+
+// Told of each change as it is applied. It must not call back into the model.
+class ModelObserver {
+ public:
+  virtual ~ModelObserver() = default;
+  // It is new, or its settings or its allocation changed.
+  virtual void OnQueue(const Queue& queue) = 0;
+  virtual void OnQueueDeleted(const std::string& name) = 0;
+  virtual void OnNode(const Node& node) = 0;
+  // A record joined or left the queued jobs. One that is split leaves, and its parts join.
+  virtual void OnQueued(const Job& job) = 0;
+  virtual void OnDequeued(const Job& job) = 0;
+};
+
+// A State, and indexes that can be worked out from it. Not thread-safe.
+class Model {
+ public:
+  Model() = default;
+  explicit Model(State state);
+
+  const State& state() const { return state_; }
+  const Node* FindNode(const std::string& name) const;
+  // The jobs with a live run there.
+  const absl::btree_set<JobId>& JobsOn(NodeId node) const { return jobs_on_[node]; }
+
+  // Tells `observer` of all that exists, then of every change. It must outlive those changes.
+  void Observe(ModelObserver& observer);
+
+  // Applies an event of row state().sequence + 1. The event must follow from the state, as those
+  // of the core do; any other stops the process.
+  void Apply(const stored::Event& event);
+  void EndRow() { ++state_.sequence; }
+
+  // Drops what history has, up to that row: settled jobs, and the keys used before `keys_before`.
+  void Retire(uint64_t sequence, Time keys_before);
+
+ private:
+  friend class SnapshotReader;
+
+  void Apply(const stored::ControlEvent& event);
+  void Apply(const stored::JobEvent& event);
+  void Submit(const stored::Submitted& submitted, Time time);
+  void ChangeRuns(const stored::JobEvent& event, stored::Progress& progress);
+  void SetQueue(const v1::Queue& settings);
+  void SetNode(const stored::NodeSet& record);
+
+  // Adds or replaces a record, and counts it in the totals and indexes.
+  void Put(Job job);
+  // Counts a record in (1) or out (-1).
+  void CountQueued(const Job& job, int64_t sign);
+  void CountRun(const Job& job, int64_t sign);
+  // Cuts `members` out of their record. They are returned, no longer counted as queued.
+  Job Isolate(JobRange members);
+
+  State state_;
+  Templates templates_;
+  StringMap<NodeId> node_ids_;
+  std::vector<absl::btree_set<JobId>> jobs_on_;
+  // Both in the order of the log.
+  std::deque<std::pair<uint64_t, JobId>> settled_;
+  std::deque<std::shared_ptr<const State::RecentKey>> recent_keys_;
+  ModelObserver* observer_ = nullptr;
+};
+
+}  // namespace berth

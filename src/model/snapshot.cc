@@ -1,0 +1,119 @@
+#include "model/snapshot.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include "base/limits.h"
+
+namespace berth {
+namespace {
+
+// Small, because a commit may have to wait for one part to be stored.
+constexpr size_t kPartBytes = 256 * kKiB;
+
+class SnapshotWriter {
+ public:
+  explicit SnapshotWriter(const std::function<Status(std::string_view)>& write) : write_(write) {}
+
+  Status Write(const State& state) {
+    part_.set_next_number(state.next_number);
+    part_.set_time_us(Micros(state.time));
+    state.queues.ForEach([&](const Queue& queue) { *part_.add_queues() = *queue.settings; });
+    state.nodes.ForEach([&](const Node& node) {
+      *part_.add_nodes() = node.described->record;
+      Grow(node.described->record.ByteSizeLong());
+    });
+    state.jobs.Scan({}, [&](const Job& job) {
+      if (!job.IsSettled()) Add(job);
+      return status_.ok();
+    });
+    Flush();
+    return status_;
+  }
+
+ private:
+  void Add(const Job& job) {
+    const bool first = std::exchange(previous_, job.submission.get()) != job.submission.get();
+    stored::JobRecord& record = *part_.add_jobs();
+    WriteRecord(job, first, record);
+    if (first) record.set_template_index(IndexOf(job.shared()));
+    Grow(record.ByteSizeLong());
+  }
+
+  uint64_t IndexOf(const Template& shared) {
+    const auto [entry, is_new] = templates_.try_emplace(&shared, templates_.size());
+    if (!is_new) return entry->second;
+    const auto [environment, is_new_environment] =
+        environments_.try_emplace(shared.environment.get(), environments_.size());
+    if (is_new_environment) {
+      part_.add_environments(*shared.environment);
+      bytes_ += shared.environment->size();
+    }
+    auto& added = *part_.add_templates();
+    added.set_content(shared.content);
+    added.set_environment_index(environment->second);
+    bytes_ += shared.content.size();
+    return entry->second;
+  }
+
+  void Grow(size_t bytes) {
+    bytes_ += bytes;
+    if (bytes_ >= kPartBytes) Flush();
+  }
+
+  void Flush() {
+    if (status_.ok()) status_ = write_(part_.SerializeAsString());
+    part_.Clear();
+    bytes_ = 0;
+  }
+
+  const std::function<Status(std::string_view)>& write_;
+  Status status_;
+  stored::SnapshotPart part_;
+  size_t bytes_ = 0;
+  const Submission* previous_ = nullptr;
+  absl::flat_hash_map<const Template*, uint64_t> templates_;
+  absl::flat_hash_map<const std::string*, uint64_t> environments_;
+};
+
+}  // namespace
+
+Status WriteSnapshot(const State& state, const std::function<Status(std::string_view)>& write) {
+  return SnapshotWriter(write).Write(state);
+}
+
+Status SnapshotReader::Read(std::string_view bytes) {
+  if (!part_.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    return Error(Code::kDataLoss, "it cannot be decoded");
+  }
+  if (part_.next_number() != 0) {
+    model_.state_.next_number = part_.next_number();
+    model_.state_.time = FromMicros(part_.time_us());
+  }
+  for (const v1::Queue& queue : part_.queues()) model_.SetQueue(queue);
+  for (const stored::NodeSet& node : part_.nodes()) model_.SetNode(node);
+  for (const std::string& environment : part_.environments()) {
+    environments_.push_back(model_.templates_.Intern(environment));
+  }
+  for (const auto& shared : part_.templates()) {
+    templates_.push_back(
+        model_.templates_.Intern(shared.content(), environments_.at(shared.environment_index())));
+  }
+  for (const stored::JobRecord& record : part_.jobs()) {
+    if (submission_ == nullptr || submission_->number != record.number()) {
+      submission_ = ReadSubmission(record, templates_.at(record.template_index()));
+    }
+    Job job = ReadJob(record, submission_);
+    if (job.LiveRun() != nullptr) model_.CountRun(job, 1);
+    model_.Put(std::move(job));
+  }
+  return Ok();
+}
+
+Model SnapshotReader::Finish(uint64_t sequence) && {
+  model_.state_.sequence = sequence;
+  model_.state_.retired_through = sequence;
+  model_.state_.keys_retired_through = sequence;
+  return std::move(model_);
+}
+
+}  // namespace berth

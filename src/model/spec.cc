@@ -1,0 +1,267 @@
+#include "model/spec.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include <algorithm>
+
+#include "base/limits.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "model/resources.h"
+
+namespace berth {
+namespace {
+
+constexpr int64_t kDefaultCpuMillis = 1000;
+constexpr int64_t kDefaultGraceMs = 30'000;
+constexpr double kLeastWeight = 1e-6;
+constexpr double kGreatestWeight = 1e9;
+
+Status ValidateName(std::string_view name, std::string_view punctuation) {
+  const auto alphanumeric = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+  };
+  const auto allowed = [&](char c) {
+    return alphanumeric(c) || punctuation.find(c) != std::string_view::npos;
+  };
+  if (name.empty()) return Invalid("a name is needed");
+  if (name.size() > limits::kIdentifierBytes || !alphanumeric(name[0]) ||
+      !std::ranges::all_of(name, allowed)) {
+    return Invalid(
+        "{} is not a valid name: start with a letter or digit, then use at most {} of these or "
+        "'{}'",
+        Quoted(name), limits::kIdentifierBytes, punctuation);
+  }
+  return Ok();
+}
+
+// What can be passed to a program and sent in a message.
+Status ValidateWord(std::string_view word) {
+  if (word.find('\0') != std::string_view::npos) return Invalid("{} holds a NUL", Quoted(word));
+  if (!IsUtf8(word)) return Invalid("{} is not UTF-8", Quoted(word));
+  return Ok();
+}
+
+Status ValidateAmount(std::string_view field, int64_t amount, int64_t limit = limits::kQuantity) {
+  if (amount < 0) return Invalid("{}: {} is negative", field, amount);
+  if (amount > limit) return Invalid("{}: {} is above the limit of {}", field, amount, limit);
+  return Ok();
+}
+
+Status ValidateResources(const v1::Resources& resources) {
+  RETURN_IF_ERROR(ValidateAmount("cpu_millis", resources.cpu_millis()));
+  RETURN_IF_ERROR(ValidateAmount("memory_bytes", resources.memory_bytes()));
+  if (resources.named().size() > limits::kNamedResources) {
+    return Invalid("there are more than {} named resources", limits::kNamedResources);
+  }
+  for (const auto& [name, amount] : resources.named()) {
+    RETURN_IF_ERROR(ValidateResourceName(name));
+    RETURN_IF_ERROR(ValidateAmount(name, amount));
+  }
+  return Ok();
+}
+
+Status ValidateDirectory(std::string_view path) {
+  if (!path.empty() && path[0] != '/') {
+    return Invalid("directory: {} is not an absolute path", Quoted(path));
+  }
+  return Within("directory", ValidateWord(path));
+}
+
+Status ValidateProcess(const v1::Process& process) {
+  // An image can bring its own command.
+  if (process.command().empty() ? process.image().empty() || !process.script().empty()
+                                : process.command(0).empty()) {
+    return Invalid("command: there is nothing to run");
+  }
+  for (const std::string& word : process.command()) {
+    RETURN_IF_ERROR(Within("command", ValidateWord(word)));
+  }
+  if (!process.script().empty() && !process.script().starts_with("#!")) {
+    return Invalid("script: it must start with #!");
+  }
+  for (const std::string& variable : process.env()) {
+    RETURN_IF_ERROR(Within("env", ValidateVariable(variable)));
+  }
+  RETURN_IF_ERROR(Within("name", ValidateText(process.name())));
+  RETURN_IF_ERROR(Within("image", ValidateText(process.image())));
+  return ValidateDirectory(process.directory());
+}
+
+Status ValidateSize(const v1::JobSize& size) {
+  RETURN_IF_ERROR(ValidateAmount("cpu_millis", size.cpu_millis()));
+  RETURN_IF_ERROR(ValidateAmount("memory_bytes", size.memory_bytes()));
+  return ValidateAmount("time_limit_ms", size.time_limit_ms(), limits::kDurationMs);
+}
+
+Status CheckMaxima(const v1::Queue& queue, const v1::JobSize& size) {
+  const auto check = [&](std::string_view field, auto get, auto format) {
+    const int64_t most = (queue.maxima().*get)();
+    if (most == 0 || (size.*get)() <= most) return Ok();
+    return Invalid("{}: {} is more than the {} that queue '{}' allows a job", field,
+                   format((size.*get)()), format(most), queue.name());
+  };
+  RETURN_IF_ERROR(check("cpus", &v1::JobSize::cpu_millis, FormatCpus));
+  RETURN_IF_ERROR(check("memory", &v1::JobSize::memory_bytes, FormatBytes));
+  return check("time", &v1::JobSize::time_limit_ms,
+               [](int64_t millis) { return FormatDuration(std::chrono::milliseconds(millis)); });
+}
+
+uint32_t StepOf(const v1::IndexRange& range) { return std::max(range.step(), 1U); }
+uint32_t CountOf(const v1::IndexRange& range) {
+  return (range.last() - range.first()) / StepOf(range) + 1;
+}
+
+}  // namespace
+
+Status ValidateIdentifier(std::string_view name) { return ValidateName(name, "._-"); }
+
+Status ValidateText(std::string_view text) {
+  if (text.size() > limits::kTextBytes) {
+    return Invalid("{} is longer than the limit of {} bytes", Quoted(text), limits::kTextBytes);
+  }
+  return ValidateWord(text);
+}
+
+Status ValidateResourceName(std::string_view name) {
+  if (name == kCpu || name == "cpus" || name == kMemory) {
+    return Invalid("{} has a setting of its own, and is not a named resource", Quoted(name));
+  }
+  return ValidateName(name, "._-/");
+}
+
+Status ValidateVariable(std::string_view variable) {
+  // The value may be a secret, so no message shows it.
+  const auto [name, value] = SplitOnce(variable, '=');
+  if (name.empty() || !value) return Invalid("{} is not of the form NAME=value", Quoted(name));
+  if (!ValidateWord(variable).ok()) return Invalid("{} is not UTF-8 text", Quoted(name));
+  return Ok();
+}
+
+Status ValidateArray(const IndexRanges& array) {
+  if (static_cast<size_t>(array.size()) > limits::kArrayRanges) {
+    return Invalid("it has more than the limit of {} ranges", limits::kArrayRanges);
+  }
+  int64_t previous = -1;
+  for (const v1::IndexRange& range : array) {
+    if (range.last() < range.first()) {
+      return Invalid("the range {}-{} ends before it starts", range.first(), range.last());
+    }
+    if (range.first() <= previous) {
+      return Invalid("indexes must ascend, but {} follows {}", range.first(), previous);
+    }
+    if (range.last() > limits::kArrayIndex || range.step() > limits::kArrayIndex) {
+      return Invalid("an index or step is above the limit of {}", limits::kArrayIndex);
+    }
+    previous = range.last();
+  }
+  if (const int64_t count = CountMembers(array); count > limits::kArraySize) {
+    return Invalid("{} members are more than the limit of {}", count, limits::kArraySize);
+  }
+  return Ok();
+}
+
+Status ValidateSpec(const v1::JobSpec& spec) {
+  if (spec.ByteSizeLong() > limits::kSpecBytes) {
+    return Invalid("the job is larger than the limit of {}", FormatBytes(limits::kSpecBytes));
+  }
+  if (!spec.queue().empty()) RETURN_IF_ERROR(Within("queue", ValidateIdentifier(spec.queue())));
+  RETURN_IF_ERROR(Within("job_set", ValidateText(spec.job_set())));
+  RETURN_IF_ERROR(Within("name", ValidateText(spec.name())));
+  RETURN_IF_ERROR(Within("key", ValidateText(spec.key())));
+  if (spec.main().empty()) return Invalid("command: there is nothing to run");
+  if (spec.init_size() + spec.main_size() > static_cast<int>(limits::kProcessesPerJob)) {
+    return Invalid("the job has more than the limit of {} processes", limits::kProcessesPerJob);
+  }
+  for (const v1::Process& process : spec.init()) {
+    RETURN_IF_ERROR(Within("init", ValidateProcess(process)));
+  }
+  for (const v1::Process& process : spec.main()) RETURN_IF_ERROR(ValidateProcess(process));
+  RETURN_IF_ERROR(Within("resources", ValidateResources(spec.resources())));
+  RETURN_IF_ERROR(ValidateAmount("time_limit_ms", spec.time_limit_ms(), limits::kDurationMs));
+  RETURN_IF_ERROR(ValidateAmount("grace_ms", spec.grace_ms(), limits::kDurationMs));
+  RETURN_IF_ERROR(ValidateAmount("umask", spec.umask(), 0777));
+  for (const auto& [key, value] : spec.labels()) {
+    if (key.empty()) return Invalid("labels: a label needs a name");
+    RETURN_IF_ERROR(Within("labels", ValidateText(key)));
+    RETURN_IF_ERROR(Within("labels", ValidateText(value)));
+  }
+  RETURN_IF_ERROR(ValidateDirectory(spec.directory()));
+  return Within("array", ValidateArray(spec.array()));
+}
+
+Status ValidateQueue(const v1::Queue& queue) {
+  RETURN_IF_ERROR(Within("name", ValidateIdentifier(queue.name())));
+  if (!(queue.weight() >= kLeastWeight) || queue.weight() > kGreatestWeight) {
+    return Invalid("weight: {} is not between {:f} and {:.0f}", queue.weight(), kLeastWeight,
+                   kGreatestWeight);
+  }
+  RETURN_IF_ERROR(Within("defaults", ValidateSize(queue.defaults())));
+  RETURN_IF_ERROR(Within("maxima", ValidateSize(queue.maxima())));
+  return Within("defaults", CheckMaxima(queue, queue.defaults()));
+}
+
+Status ValidateNode(const v1::NodeSpec& node) {
+  RETURN_IF_ERROR(Within("executor", ValidateIdentifier(node.executor())));
+  RETURN_IF_ERROR(Within("name", ValidateIdentifier(node.name())));
+  RETURN_IF_ERROR(Within("limits_not_enforced", ValidateText(node.limits_not_enforced())));
+  return Within("capacity", ValidateResources(node.capacity()));
+}
+
+std::vector<JobRange> MembersOf(uint64_t number, const IndexRanges& array) {
+  if (array.empty()) return {JobRange{number}};
+  std::vector<JobRange> members;
+  for (const v1::IndexRange& range : array) {
+    members.push_back({number, range.first(), CountOf(range), StepOf(range)});
+  }
+  return members;
+}
+
+int64_t CountMembers(const IndexRanges& array) {
+  int64_t count = array.empty() ? 1 : 0;
+  for (const v1::IndexRange& range : array) count += CountOf(range);
+  return count;
+}
+
+Status ApplyQueue(const v1::Queue& queue, stored::Template& shared) {
+  v1::JobSpec& spec = *shared.mutable_spec();
+  const auto choose = [&](const char* field, int64_t asked, int64_t by_queue, int64_t otherwise) {
+    if (asked != 0) return asked;
+    shared.add_defaulted(field);
+    return by_queue != 0 ? by_queue : otherwise;
+  };
+  const v1::JobSize& usual = queue.defaults();
+  const v1::JobSize& most = queue.maxima();
+  v1::JobSize size;
+  size.set_cpu_millis(choose(
+      "cpus", spec.resources().cpu_millis(), usual.cpu_millis(),
+      most.cpu_millis() > 0 ? std::min(most.cpu_millis(), kDefaultCpuMillis) : kDefaultCpuMillis));
+  // "No limit" would be above any maximum, so a maximum is also the last default.
+  size.set_memory_bytes(
+      choose("memory", spec.resources().memory_bytes(), usual.memory_bytes(), most.memory_bytes()));
+  size.set_time_limit_ms(
+      choose("time", spec.time_limit_ms(), usual.time_limit_ms(), most.time_limit_ms()));
+  RETURN_IF_ERROR(CheckMaxima(queue, size));
+
+  spec.mutable_resources()->set_cpu_millis(size.cpu_millis());
+  spec.mutable_resources()->set_memory_bytes(size.memory_bytes());
+  spec.set_time_limit_ms(size.time_limit_ms());
+  if (!spec.has_grace_ms()) {
+    spec.set_grace_ms(kDefaultGraceMs);
+    shared.add_defaulted("grace");
+  }
+  return Ok();
+}
+
+std::string SerializeStably(const google::protobuf::MessageLite& message) {
+  std::string bytes(message.ByteSizeLong(), '\0');
+  google::protobuf::io::ArrayOutputStream array(bytes.data(), static_cast<int>(bytes.size()));
+  google::protobuf::io::CodedOutputStream coded(&array);
+  coded.SetSerializationDeterministic(true);
+  message.SerializeWithCachedSizes(&coded);
+  coded.Trim();
+  return bytes;
+}
+
+}  // namespace berth

@@ -1,0 +1,43 @@
+// What makes specs, queues and nodes valid, and their defaults. Errors start with the field.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/ids.h"
+#include "base/status.h"
+#include "berth/stored/events.pb.h"
+#include "berth/v1/types.pb.h"
+
+namespace berth {
+
+inline constexpr std::string_view kDefaultQueue = "default";
+
+using IndexRanges = google::protobuf::RepeatedPtrField<v1::IndexRange>;
+
+// For names of queues, executors and nodes.
+Status ValidateIdentifier(std::string_view name);
+// For names of jobs and job sets, keys, labels and reasons.
+Status ValidateText(std::string_view text);
+Status ValidateResourceName(std::string_view name);
+// NAME=value.
+Status ValidateVariable(std::string_view variable);
+Status ValidateArray(const IndexRanges& array);
+
+Status ValidateSpec(const v1::JobSpec& spec);
+Status ValidateQueue(const v1::Queue& queue);
+Status ValidateNode(const v1::NodeSpec& node);
+
+// The members of a submission with this valid array; one job if it is empty.
+std::vector<JobRange> MembersOf(uint64_t number, const IndexRanges& array);
+int64_t CountMembers(const IndexRanges& array);
+
+// Fills in what the spec leaves out and notes which fields those are. Refuses what is above the
+// queue's maxima.
+Status ApplyQueue(const v1::Queue& queue, stored::Template& shared);
+
+// Equal messages give equal bytes, even with maps.
+std::string SerializeStably(const google::protobuf::MessageLite& message);
+
+}  // namespace berth

@@ -1,0 +1,121 @@
+// Everything that the core knows, as values. Copying one takes constant time, and that is how a
+// view is frozen.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/cow_map.h"
+#include "base/ids.h"
+#include "model/job.h"
+#include "model/resources.h"
+
+namespace berth {
+
+// Dense, from 0, and never used again.
+using NodeId = uint32_t;
+// One connection of an agent, from 1. It means nothing to another server process.
+using ConnectionId = uint64_t;
+
+struct Queue {
+  const std::string& name() const { return settings->name(); }
+
+  std::shared_ptr<const v1::Queue> settings;
+  int64_t queued = 0;
+  int64_t runs = 0;
+  Resources allocated;
+};
+
+inline std::string FullName(const v1::NodeSpec& node) {
+  return node.executor() + "/" + node.name();
+}
+
+struct Node {
+  struct Description {
+    stored::NodeSet record;
+    std::string name;  // EXECUTOR/NAME.
+    Resources capacity;
+  };
+
+  NodeId id() const { return described->record.id(); }
+  const v1::NodeSpec& spec() const { return described->record.spec(); }
+  const std::string& name() const { return described->name; }
+  const Resources& capacity() const { return described->capacity; }
+
+  // Whether it launches this kind of work, whatever the size.
+  bool Takes(const Requirements& needs) const { return !needs.has_image || spec().takes_images(); }
+  bool HasRoomFor(const Requirements& needs) const {
+    return Takes(needs) && !needs.Shortage(capacity(), allocated);
+  }
+
+  std::shared_ptr<const Description> described;
+  int64_t runs = 0;
+  Resources allocated;
+};
+
+// The first use of an idempotency key.
+struct KeyUse {
+  std::string digest;
+  uint64_t number = 0;
+  Time time;
+};
+
+// Keys are per queue.
+inline std::string ScopedKey(const std::string& queue, const std::string& key) {
+  return queue + '\0' + key;
+}
+
+// What follows from the log, up to row `sequence`.
+struct State {
+  // The record that holds this job, or null.
+  const Job* FindJob(JobId id) const {
+    const Job* job = jobs.Floor(id);
+    return job != nullptr && job->range().Contains(id) ? job : nullptr;
+  }
+
+  uint64_t sequence = 0;
+  Time time;  // Of the latest event.
+  uint64_t next_number = 1;
+
+  CowMap<std::string, Queue> queues;
+  CowMap<NodeId, Node> nodes;
+  Resources known_capacity;
+
+  // By first member. Jobs settled in rows up to `retired_through` are only in history.
+  CowMap<JobId, Job> jobs;
+  uint64_t retired_through = 0;
+
+  // By ScopedKey. Those of rows up to `keys_retired_through` may be only in history.
+  struct RecentKey {
+    std::string scoped_key;
+    KeyUse use;
+    uint64_t sequence = 0;
+  };
+  CowMap<std::string, std::shared_ptr<const RecentKey>> keys;
+  uint64_t keys_retired_through = 0;
+};
+
+// Which agents are connected. Soft state: never logged, and empty after a restart.
+struct Presence {
+  struct OfNode {
+    ConnectionId connection = 0;  // 0 if its agent is away.
+    bool lost = false;
+  };
+
+  OfNode Of(NodeId node) const {
+    const OfNode* found = nodes.Find(node);
+    return found != nullptr ? *found : OfNode();
+  }
+  bool IsReady(NodeId node) const { return Of(node).connection != 0; }
+
+  CowMap<NodeId, OfNode> nodes;
+  CowMap<ConnectionId, std::shared_ptr<const std::vector<NodeId>>> connections;
+};
+
+struct View {
+  State state;
+  Presence presence;
+};
+
+}  // namespace berth

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <memory>
+#include <string>
+
+#include "berth/stored/events.pb.h"
+#include "model/resources.h"
+
+namespace berth {
+
+// NAME=value, each followed by a NUL. Never null.
+using Environment = std::shared_ptr<const std::string>;
+
+// What the submissions of a sweep share. Immutable.
+struct Template {
+  // `content` is a stored::Template that berth serialized.
+  Template(std::string content, Environment environment);
+
+  stored::Template Parse() const;
+
+  std::string content;
+  Environment environment;
+
+  // Copied out of `content`, so that scheduling never parses it.
+  std::string queue;
+  std::string job_set;
+  std::string owner;
+  Requirements requirements;
+  int32_t priority = 0;
+  bool requeue = true;
+};
+
+// Stores equal environments and equal templates once, for as long as a job uses them.
+class Templates {
+ public:
+  Environment Intern(std::string environment);
+  std::shared_ptr<const Template> Intern(std::string content, Environment environment);
+
+ private:
+  // By hash. On a collision the newer value wins, which costs only some sharing.
+  template <class T>
+  struct Table {
+    std::weak_ptr<const T>& Slot(size_t hash);
+
+    absl::flat_hash_map<size_t, std::weak_ptr<const T>> slots;
+    size_t sweep_at = 0;
+  };
+
+  Table<std::string> environments_;
+  Table<Template> templates_;
+};
+
+}  // namespace berth
