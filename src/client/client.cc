@@ -1,0 +1,143 @@
+#include "client/client.h"
+
+#include <thread>
+
+#include "base/time.h"
+#include "berth/v1/api.grpc.pb.h"
+#include "net/channel.h"
+
+namespace berth {
+namespace {
+
+using Stub = v1::Berth::Stub;
+
+constexpr Duration kFirstPause = std::chrono::milliseconds(20);
+constexpr Duration kLongestPause = std::chrono::seconds(1);
+
+}  // namespace
+
+struct Client::Connection {
+  std::unique_ptr<Stub> stub;
+};
+
+Client::Client(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+Client::Client(Client&& other) noexcept = default;
+Client::~Client() = default;
+
+Status Client::Connect() {
+  if (connection_ != nullptr) return Ok();
+  RETURN_IF_ERROR(endpoint_.Refresh());
+  connection_ =
+      std::make_unique<Connection>(Connection{v1::Berth::NewStub(MakeChannel(endpoint_.address))});
+  return Ok();
+}
+
+Status Client::Conclude(const Status& status) {
+  // A server that goes away shows as any of these.
+  const Code code = status.code();
+  if (code != Code::kUnavailable && code != Code::kCancelled && code != Code::kUnknown) {
+    ++answers_;
+    return status;
+  }
+  connection_.reset();
+  if (answers_ > 0 || !MessageOf(status).starts_with("failed to connect")) {
+    return Error(Code::kUnavailable, "lost the connection to the server at {} ({})",
+                 endpoint_.address.ToString(), MessageOf(status));
+  }
+  return Error(Code::kUnavailable, "no server answers at {}; start one with 'berth serve --detach'",
+               endpoint_.address.ToString());
+}
+
+template <class Response, class Method, class Request>
+Result<Response> Client::Call(Method method, const Request& request) {
+  RETURN_IF_ERROR(Connect());
+  grpc::ClientContext context;
+  AddToken(context, endpoint_.token);
+  Response response;
+  RETURN_IF_ERROR(
+      Conclude(FromGrpc(std::invoke(method, *connection_->stub, &context, request, &response))));
+  return response;
+}
+
+template <class Response, class Method, class Request>
+Status Client::Stream(Method method, const Request& request, const Visit<Response>& visit) {
+  RETURN_IF_ERROR(Connect());
+  grpc::ClientContext context;
+  AddToken(context, endpoint_.token);
+  const auto reader = std::invoke(method, *connection_->stub, &context, request);
+  for (Response response; reader->Read(&response); ++answers_) visit(response);
+  return Conclude(FromGrpc(reader->Finish()));
+}
+
+Status Client::Persist(const std::function<Status()>& attempt,
+                       const std::function<void()>& on_loss) {
+  int64_t answers_at_loss = 0;
+  for (Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
+    Status status = attempt();
+    if (status.code() != Code::kUnavailable || answers_ == 0) return status;
+    if (std::exchange(answers_at_loss, answers_) != answers_) {
+      on_loss();
+      pause = kFirstPause;
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+Result<v1::SubmitResponse> Client::Submit(const v1::SubmitRequest& request) {
+  return Call<v1::SubmitResponse>(&Stub::Submit, request);
+}
+
+Result<v1::CancelResponse> Client::Cancel(const v1::CancelRequest& request) {
+  return Call<v1::CancelResponse>(&Stub::Cancel, request);
+}
+
+Result<v1::Job> Client::GetJob(const v1::GetJobRequest& request) {
+  return Call<v1::Job>(&Stub::GetJob, request);
+}
+
+Status Client::ListJobs(const v1::ListJobsRequest& request,
+                        const Visit<v1::ListJobsResponse>& visit) {
+  return Stream(&Stub::ListJobs, request, visit);
+}
+
+Status Client::Watch(const v1::WatchRequest& request, const Visit<v1::WatchResponse>& visit) {
+  return Stream(&Stub::Watch, request, visit);
+}
+
+Status Client::Wait(const v1::WaitRequest& request, const Visit<v1::WaitResponse>& visit) {
+  return Stream(&Stub::Wait, request, visit);
+}
+
+Status Client::Logs(const v1::LogsRequest& request, const Visit<v1::LogsResponse>& visit) {
+  return Stream(&Stub::Logs, request, visit);
+}
+
+Result<v1::Queue> Client::CreateQueue(const v1::Queue& request) {
+  return Call<v1::Queue>(&Stub::CreateQueue, request);
+}
+
+Result<v1::Queue> Client::UpdateQueue(const v1::UpdateQueueRequest& request) {
+  return Call<v1::Queue>(&Stub::UpdateQueue, request);
+}
+
+Result<v1::DeleteQueueResponse> Client::DeleteQueue(const v1::DeleteQueueRequest& request) {
+  return Call<v1::DeleteQueueResponse>(&Stub::DeleteQueue, request);
+}
+
+Result<v1::ListQueuesResponse> Client::ListQueues() {
+  return Call<v1::ListQueuesResponse>(&Stub::ListQueues, v1::ListQueuesRequest());
+}
+
+Result<v1::ListNodesResponse> Client::ListNodes() {
+  return Call<v1::ListNodesResponse>(&Stub::ListNodes, v1::ListNodesRequest());
+}
+
+Result<v1::ServerStatus> Client::GetStatus() {
+  return Call<v1::ServerStatus>(&Stub::GetStatus, v1::GetStatusRequest());
+}
+
+Result<v1::StopResponse> Client::Stop() {
+  return Call<v1::StopResponse>(&Stub::Stop, v1::StopRequest());
+}
+
+}  // namespace berth

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "berth/v1/api.pb.h"
+#include "client/endpoint.h"
+
+namespace berth {
+
+// The native API; api.proto has the contract of each call. A lost connection is a kUnavailable, and
+// the next call connects anew. Not thread-safe.
+class Client {
+ public:
+  template <class Response>
+  using Visit = std::function<void(const Response&)>;
+
+  explicit Client(Endpoint endpoint);
+  Client(Client&& other) noexcept;
+  ~Client();
+
+  const Endpoint& endpoint() const { return endpoint_; }
+
+  Result<v1::SubmitResponse> Submit(const v1::SubmitRequest& request);
+  Result<v1::CancelResponse> Cancel(const v1::CancelRequest& request);
+  Result<v1::Job> GetJob(const v1::GetJobRequest& request);
+  Status ListJobs(const v1::ListJobsRequest& request, const Visit<v1::ListJobsResponse>& visit);
+  Status Watch(const v1::WatchRequest& request, const Visit<v1::WatchResponse>& visit);
+  Status Wait(const v1::WaitRequest& request, const Visit<v1::WaitResponse>& visit);
+  Status Logs(const v1::LogsRequest& request, const Visit<v1::LogsResponse>& visit);
+
+  Result<v1::Queue> CreateQueue(const v1::Queue& request);
+  Result<v1::Queue> UpdateQueue(const v1::UpdateQueueRequest& request);
+  Result<v1::DeleteQueueResponse> DeleteQueue(const v1::DeleteQueueRequest& request);
+  Result<v1::ListQueuesResponse> ListQueues();
+
+  Result<v1::ListNodesResponse> ListNodes();
+  Result<v1::ServerStatus> GetStatus();
+  Result<v1::StopResponse> Stop();
+
+  // Repeats `attempt`, which uses this client, for as long as it fails for a lost connection, and
+  // calls `on_loss` once per outage. A server that has never answered is not waited for.
+  Status Persist(const std::function<Status()>& attempt, const std::function<void()>& on_loss);
+
+ private:
+  struct Connection;
+
+  template <class Response, class Method, class Request>
+  Result<Response> Call(Method method, const Request& request);
+  template <class Response, class Method, class Request>
+  Status Stream(Method method, const Request& request, const Visit<Response>& visit);
+  Status Connect();
+  Status Conclude(const Status& status);
+
+  Endpoint endpoint_;
+  std::unique_ptr<Connection> connection_;
+  int64_t answers_ = 0;
+};
+
+}  // namespace berth

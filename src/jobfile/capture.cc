@@ -1,0 +1,67 @@
+#include "jobfile/capture.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/files.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "model/resources.h"
+
+namespace berth {
+namespace {
+
+// These are about the caller's machine or the caller's own job.
+constexpr std::array<std::string_view, 12> kNeverCaptured = {
+    "CUDA_VISIBLE_DEVICES", "HOSTNAME",   "TMPDIR",     "SSH_AUTH_SOCK", "RANK",
+    "LOCAL_RANK",           "NODE_RANK",  "GROUP_RANK", "WORLD_SIZE",    "LOCAL_WORLD_SIZE",
+    "MASTER_ADDR",          "MASTER_PORT"};
+
+void CaptureEnvironment(v1::SubmitRequest& request, std::vector<std::string>& warnings) {
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name = SplitOnce(*entry, '=').before;
+    if (name.starts_with("BERTH_") || std::ranges::count(kNeverCaptured, name) > 0) continue;
+    if (const Status valid = ValidateVariable(*entry); valid.ok()) {
+      request.add_env(*entry);
+    } else {
+      warnings.push_back(fmt::format("a variable is not passed on: {}", MessageOf(valid)));
+    }
+  }
+}
+
+}  // namespace
+
+Result<v1::SubmitRequest> Capture(Drafts& drafts) {
+  const mode_t mask = umask(0);
+  umask(mask);
+  std::error_code error;
+  const std::string here = std::filesystem::current_path(error).string();
+
+  v1::SubmitRequest request;
+  bool inherits = false;
+  for (Draft& draft : drafts.jobs) {
+    v1::JobSpec& spec = *request.add_jobs() = std::move(draft.spec);
+    if (!Requirements::Of(spec).has_image) {
+      if (spec.directory().empty() && error) {
+        return Invalid("cannot tell the current directory ({}); use --chdir", error.message());
+      }
+      if (spec.directory().empty()) spec.set_directory(here);
+      spec.set_umask(mask);
+      spec.set_inherit_env(!draft.clean_env);
+    }
+    inherits = inherits || spec.inherit_env();
+    const Status valid = ValidateSpec(spec);
+    RETURN_IF_ERROR(draft.where.empty() ? valid : Within(draft.where, valid));
+  }
+  if (inherits) CaptureEnvironment(request, drafts.warnings);
+  if (request.ByteSizeLong() > limits::kRequestBytes) {
+    return Invalid("the jobs together are larger than the limit of {}",
+                   FormatBytes(limits::kRequestBytes));
+  }
+  return request;
+}
+
+}  // namespace berth

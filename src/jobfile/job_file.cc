@@ -1,0 +1,109 @@
+#include "jobfile/job_file.h"
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "jobfile/armada_file.h"
+
+namespace berth {
+namespace {
+
+// A list is a program and its arguments. Text is for the shell.
+Status ReadCommand(const Field& command, Draft& draft) {
+  auto& words = *draft.spec.mutable_main(0)->mutable_command();
+  words.Clear();
+  if (command.IsEmpty()) return command.Fail("it is empty");
+  if (command.IsList()) {
+    ASSIGN_OR_RETURN(const auto texts, command.Texts());
+    words.Add(texts.begin(), texts.end());
+    return Ok();
+  }
+  ASSIGN_OR_RETURN(std::string text, command.Text());
+  words.Add("/bin/sh");
+  words.Add("-c");
+  words.Add(std::move(text));
+  return Ok();
+}
+
+class Reader {
+ public:
+  Reader() : keys_(Field::KeysFor(options_)) {
+    keys_.push_back({"command", [this](const Field& field) { return ReadCommand(field, draft_); }});
+  }
+
+  Status ReadDocument(const Field& document) {
+    if (document.Has("apiVersion") || document.Has("kind")) {
+      return document.Fail("this describes a Kubernetes or Armada object, not jobs");
+    }
+    if (IsArmadaDocument(document)) {
+      return ReadArmadaDocument(document, ignored_,
+                                [this](Draft draft) { return Add(std::move(draft)); });
+    }
+    draft_ = {};
+    draft_.spec.add_main();
+    if (document.IsList()) return ReadJobs(document);
+
+    std::optional<Field> jobs;
+    Field::Keys keys = keys_;
+    keys.push_back({"jobs", Keep(jobs)});
+    RETURN_IF_ERROR(document.Read(keys));
+    return jobs ? ReadJobs(*jobs) : AddOwn(document);
+  }
+
+  Result<Drafts> Finish(const std::string& name) && {
+    if (drafts_.jobs.empty()) return Invalid("{}: the file has no jobs", name);
+    if (!ignored_.empty()) {
+      drafts_.warnings.push_back(
+          fmt::format("{}: without effect on a host: {}", name, fmt::join(ignored_, ", ")));
+    }
+    return std::move(drafts_);
+  }
+
+ private:
+  // Each starts from the settings that the draft has so far.
+  Status ReadJobs(const Field& list) {
+    const Draft shared = draft_;
+    ASSIGN_OR_RETURN(const auto jobs, list.Items());
+    for (const Field& job : jobs) {
+      draft_ = shared;
+      RETURN_IF_ERROR(job.Read(keys_));
+      RETURN_IF_ERROR(AddOwn(job));
+    }
+    return Ok();
+  }
+
+  Status AddOwn(const Field& job) {
+    if (draft_.spec.main(0).command().empty()) return job.Fail("a job needs a command");
+    draft_.where = job.Where();
+    return Add(draft_);
+  }
+
+  Status Add(Draft draft) {
+    RETURN_IF_ERROR(Within(draft.where, ValidateSpec(draft.spec)));
+    bytes_ += draft.spec.ByteSizeLong();
+    if (drafts_.jobs.size() == limits::kJobsPerRequest || bytes_ > limits::kRequestBytes) {
+      return Invalid("{}: the jobs up to here are over the limit of {} jobs or {}; use an array",
+                     draft.where, limits::kJobsPerRequest, FormatBytes(limits::kRequestBytes));
+    }
+    drafts_.jobs.push_back(std::move(draft));
+    return Ok();
+  }
+
+  Draft draft_;
+  Options options_ = JobOptions(draft_);
+  Field::Keys keys_;
+  Drafts drafts_;
+  size_t bytes_ = 0;
+  IgnoredKeys ignored_;
+};
+
+}  // namespace
+
+Result<Drafts> ReadJobFile(const std::string& name, std::string_view bytes) {
+  ASSIGN_OR_RETURN(const auto file, ParseDocuments(name, bytes));
+  Reader reader;
+  for (const Field& document : Field::DocumentsOf(*file))
+    RETURN_IF_ERROR(reader.ReadDocument(document));
+  return std::move(reader).Finish(name);
+}
+
+}  // namespace berth

@@ -1,0 +1,117 @@
+#include "jobfile/job_file.h"
+
+#include "base/testing.h"
+
+namespace berth {
+namespace {
+
+using testing::ElementsAre;
+
+// An Armada file whose pod spec, in flow style, is on line 4.
+std::string Armada(const std::string& pod) {
+  return "queue: q\njobSetId: s\njobs:\n- podSpec: {" + pod + "}\n";
+}
+
+v1::JobSpec OnlyJob(const std::string& text) {
+  const Result<Drafts> drafts = ReadJobFile("f", text);
+  EXPECT_EQ(ErrorOf(drafts), "(no error)");
+  EXPECT_EQ(drafts.value().jobs.size(), 1U);
+  return drafts->jobs[0].spec;
+}
+
+TEST(JobFile, JobsStartFromTheSettingsAboveThem) {
+  const Drafts drafts = ReadJobFile("f", R"(
+jobs:
+  - command: [echo, 010]
+    env: {B: 2}
+  - command: ls | wc
+    memory: 1G
+memory: 4G
+env: [A=1]
+---
+command: last
+)")
+                            .value();
+  ASSERT_EQ(drafts.jobs.size(), 3U);
+  const v1::JobSpec& first = drafts.jobs[0].spec;
+  const v1::JobSpec& second = drafts.jobs[1].spec;
+  EXPECT_THAT(first.main(0).command(), ElementsAre("echo", "010"));
+  EXPECT_THAT(first.main(0).env(), ElementsAre("A=1", "B=2"));
+  EXPECT_EQ(first.resources().memory_bytes(), 4 * kGiB);
+  EXPECT_THAT(second.main(0).command(), ElementsAre("/bin/sh", "-c", "ls | wc"));
+  EXPECT_THAT(second.main(0).env(), ElementsAre("A=1"));
+  EXPECT_EQ(second.resources().memory_bytes(), kGiB);
+  EXPECT_EQ(drafts.jobs[1].where, "f:5: jobs[1]");
+  EXPECT_EQ(drafts.jobs[2].spec.resources().memory_bytes(), 0);
+}
+
+TEST(JobFile, ErrorsNameTheFileTheLineAndTheField) {
+  const std::pair<std::string, const char*> cases[] = {
+      {"", "f: the file has no jobs"},
+      {"{}", "f:1: a job needs a command"},
+      {"just words", "f:1: expected keys and values, but found 'just words'"},
+      {"command: x\ncpus: -1", "f:2: cpus: '-1' is negative"},
+      {"command: x\nmemory: 4", "f:2: memory: '4' has no unit; write 4M or 4G"},
+      {"jobs:\n- command: x\n- comand: x",
+       "f:3: jobs[1].comand: unknown key; did you mean 'command'?"},
+      {"command: [a, [b]]", "f:1: command[1]: expected one value, but found a list"},
+      {"command: x\narray: 1-99999999999", "f:2: array: an index or step is above the limit"},
+      {"kind: Queue\nname: q", "f:1: this describes a Kubernetes or Armada object, not jobs"},
+      {Armada(""), "f:4: jobs[0].podSpec: a pod spec needs containers"},
+      {Armada("containers: [{command: [x]}]"),
+       "f:4: jobs[0].podSpec.containers[0]: a container needs an image"},
+      {Armada("containers: [{image: i, resources: {limits: {memory: 1GB}}}]"),
+       "f:4: jobs[0].podSpec.containers[0].resources.limits.memory: '1GB' is not a Kubernetes "
+       "quantity"},
+      {Armada("containers: [{image: i, resources: {limits: {cpu: 2}, requests: {cpu: 1}}}]"),
+       "f:4: jobs[0].podSpec.containers[0].resources.requests.cpu: the request and the limit "
+       "differ"},
+      {Armada("nodeSelector: {a: b}"),
+       "f:4: jobs[0].podSpec.nodeSelector: berth cannot honour this"},
+      {Armada("contaners: []"),
+       "f:4: jobs[0].podSpec.contaners: unknown key; did you mean 'containers'?"}};
+  for (const auto& [text, error] : cases) {
+    EXPECT_THAT(ErrorOf(ReadJobFile("f", text)), testing::StartsWith(error));
+  }
+}
+
+TEST(JobFile, SharedSettingsCannotMultiplyPastTheLimit) {
+  std::string text = "command: " + std::string(kMiB, 'x') + "\njobs:\n";
+  for (int i = 0; i < 10'000; ++i) text += "- {}\n";
+  EXPECT_ERROR(ReadJobFile("f", text), "jobs[63]: the jobs up to here are over the limit");
+}
+
+TEST(ArmadaFile, APodNeedsTheSumOfItsContainersOrItsLargestInitContainer) {
+  const v1::JobSpec spec =
+      OnlyJob(Armada("activeDeadlineSeconds: 9, "
+                     "initContainers: [{image: i, resources: {limits: {cpu: 100m, memory: 3G}}}], "
+                     "containers: [{image: i, resources: {requests: {cpu: 0.5, memory: 64Mi, "
+                     "x.io/y: 2}}}, {image: i}]"));
+  EXPECT_EQ(spec.resources().cpu_millis(), 1500);
+  EXPECT_EQ(spec.resources().memory_bytes(), 3'000'000'000);
+  EXPECT_EQ(spec.resources().named().at("x.io/y"), 2);
+  EXPECT_EQ(spec.time_limit_ms(), 9000);
+  EXPECT_EQ(spec.grace_ms(), 1000);
+  EXPECT_EQ(spec.queue(), "q");
+  EXPECT_EQ(spec.job_set(), "s");
+}
+
+TEST(ArmadaFile, VariablesExpandAsInKubernetes) {
+  const v1::JobSpec spec = OnlyJob(
+      Armada("containers: [{image: i, env: [{name: A, value: a}, {name: B, value: '$(A)b'}], "
+             "command: ['$(B)'], args: ['$$(B)', '$(C)', '$(( 1 + 2 ))', '$A', '$(']}]"));
+  EXPECT_THAT(spec.main(0).command(),
+              ElementsAre("ab", "$(B)", "$(C)", "$(( 1 + 2 ))", "$A", "$("));
+}
+
+TEST(ArmadaFile, PriorityIsTurnedRoundAndWhatHasNoEffectIsNamed) {
+  const Drafts drafts = ReadJobFile("f",
+                                    "JOBS: [{priority: 2.6, namespace: n, PodSpecs: [{containers: "
+                                    "[{image: i, ports: []}]}]}]")
+                            .value();
+  EXPECT_EQ(drafts.jobs[0].spec.priority(), -3);
+  EXPECT_THAT(drafts.warnings, ElementsAre("f: without effect on a host: namespace, ports"));
+}
+
+}  // namespace
+}  // namespace berth

@@ -1,0 +1,172 @@
+#include "jobfile/job_options.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/quantity.h"
+#include "base/text.h"
+
+namespace berth {
+namespace {
+
+template <class Visit>
+void ForEachProcess(v1::JobSpec& spec, Visit visit) {
+  std::ranges::for_each(*spec.mutable_init(), visit);
+  std::ranges::for_each(*spec.mutable_main(), visit);
+}
+
+Option::Setter Checked(Status (*validate)(std::string_view), std::function<void(std::string)> set) {
+  return [validate, set = std::move(set)](std::string_view text) {
+    if (text.empty()) return Invalid("the value is empty");
+    RETURN_IF_ERROR(validate(text));
+    set(std::string(text));
+    return Ok();
+  };
+}
+
+Status SetVariable(v1::JobSpec& spec, std::string_view text) {
+  std::string variable(text);
+  if (text.find('=') == std::string_view::npos) {
+    const char* value = std::getenv(variable.c_str());
+    if (value == nullptr) return Invalid("{} is not set here; write NAME=value", Quoted(text));
+    variable += fmt::format("={}", value);
+  }
+  RETURN_IF_ERROR(ValidateVariable(variable));
+  ForEachProcess(spec, [&](v1::Process& process) { process.add_env(variable); });
+  return Ok();
+}
+
+Status SetDirectory(v1::JobSpec& spec, std::string_view text) {
+  std::error_code error;
+  const Path path = std::filesystem::absolute(text, error);
+  if (error) return Invalid("{} is not a usable path: {}", Quoted(text), error.message());
+  if (!IsUtf8(path.string())) return Invalid("{} is not UTF-8", Quoted(path.string()));
+  spec.set_directory(path.string());
+  ForEachProcess(spec, [](v1::Process& process) { process.clear_directory(); });
+  return Ok();
+}
+
+Status SetLabel(v1::JobSpec& spec, std::string_view text) {
+  const auto [key, value] = SplitOnce(text, '=');
+  if (key.empty() || !value) return Invalid("{} is not of the form KEY=VALUE", Quoted(text));
+  RETURN_IF_ERROR(ValidateText(key));
+  RETURN_IF_ERROR(ValidateText(*value));
+  (*spec.mutable_labels())[std::string(key)] = *value;
+  return Ok();
+}
+
+template <class Parse, class Set>
+Option::Setter Parsed(Parse parse, Set set) {
+  return [=](std::string_view text) {
+    ASSIGN_OR_RETURN(auto value, parse(text));
+    set(std::move(value));
+    return Ok();
+  };
+}
+
+}  // namespace
+
+Option::Setter Positive(Result<int64_t> (*parse)(std::string_view),
+                        std::function<void(int64_t)> set) {
+  return [parse, set = std::move(set)](std::string_view text) {
+    ASSIGN_OR_RETURN(const int64_t amount, parse(text));
+    if (amount == 0) return Invalid("it must be more than 0");
+    set(amount);
+    return Ok();
+  };
+}
+
+Result<int64_t> ParseMillis(std::string_view text) {
+  ASSIGN_OR_RETURN(const Duration duration, ParseDuration(text));
+  return Millis(duration);
+}
+
+Result<IndexRanges> ParseArray(std::string_view text) {
+  if (text.find('%') != std::string_view::npos) {
+    return Invalid("a cap on the members that run at once (%) is not supported");
+  }
+  IndexRanges array;
+  for (const std::string_view part : Split(text, ',')) {
+    const auto [span, step_text] = SplitOnce(part, ':');
+    const auto [first_text, last_text] = SplitOnce(span, '-');
+    const auto first = ParseInteger<uint64_t>(Trim(first_text));
+    const auto last = ParseInteger<uint64_t>(Trim(last_text.value_or(first_text)));
+    const auto step = ParseInteger<uint64_t>(Trim(step_text.value_or("1")));
+    if (!first || !last || !step || *step == 0) {
+      return Invalid("{} is not a range of indexes, such as 1-1000, 0-99:10 or 1,4,7-9",
+                     Quoted(text));
+    }
+    const auto narrow = [](uint64_t number) { return std::min<uint64_t>(number, UINT32_MAX); };
+    v1::IndexRange& range = *array.Add();
+    range.set_first(narrow(*first));
+    range.set_last(narrow(*last));
+    range.set_step(narrow(*step));
+  }
+  std::sort(array.pointer_begin(), array.pointer_end(),
+            [](const auto* a, const auto* b) { return a->first() < b->first(); });
+  RETURN_IF_ERROR(ValidateArray(array));
+  return array;
+}
+
+Status ParseNamedResource(std::string_view text, v1::Resources& resources) {
+  const auto [name, amount] = SplitOnce(text, '=');
+  if (!amount) return Invalid("{} is not of the form NAME=AMOUNT", Quoted(text));
+  RETURN_IF_ERROR(ValidateResourceName(name));
+  ASSIGN_OR_RETURN((*resources.mutable_named())[std::string(name)], ParseCount(*amount));
+  return Ok();
+}
+
+Options JobOptions(Draft& draft) {
+  v1::JobSpec& spec = draft.spec;
+  return {
+      {"queue", "QUEUE", "Default: default.",
+       Checked(ValidateIdentifier, [&](auto text) { spec.set_queue(text); })},
+      {"set", "NAME", "The job set, by which jobs are awaited together. Default: your name.",
+       Checked(ValidateText, [&](auto text) { spec.set_job_set(text); })},
+      {"name", "NAME", "Default: the command's base name.",
+       Checked(ValidateText, [&](auto text) { spec.set_name(text); }), "-J"},
+      {"cpus", "N", "Such as 4 or 0.5. Default: 1.",
+       Positive(ParseCpus,
+                [&](int64_t millis) { spec.mutable_resources()->set_cpu_millis(millis); }),
+       "-c"},
+      {"memory", "SIZE",
+       "A hard limit, such as 4G. Default: the node's memory per CPU, with no limit.",
+       Positive(ParseBytes,
+                [&](int64_t bytes) { spec.mutable_resources()->set_memory_bytes(bytes); }),
+       "--mem"},
+      {"resource", "NAME=N", "Needs so much of a resource that nodes offer. Can be repeated.",
+       [&](auto text) { return ParseNamedResource(text, *spec.mutable_resources()); }, "", true},
+      {"time", "TIME", "The time limit, such as 90m, 2d or 1:30:00. Default: none.",
+       Parsed(ParseMillis, [&](int64_t millis) { spec.set_time_limit_ms(millis); }), "-t"},
+      {"grace", "TIME", "From SIGTERM to SIGKILL. Default: 30s.",
+       Parsed(ParseMillis, [&](int64_t millis) { spec.set_grace_ms(millis); })},
+      {"priority", "N", "Higher runs first within the queue. Default: 0.",
+       Parsed(Between(INT32_MIN, INT32_MAX),
+              [&](int64_t n) { spec.set_priority(static_cast<int32_t>(n)); })},
+      {"array", "RANGE",
+       "One job per index, such as 1-1000 or 0-99:10. Each gets BERTH_ARRAY_INDEX.",
+       Parsed(ParseArray, [&](IndexRanges array) { *spec.mutable_array() = std::move(array); }),
+       "-a"},
+      {"env", "NAME[=VALUE]", "Sets a variable, or passes yours on. Can be repeated.",
+       [&](auto text) { return SetVariable(spec, text); }, "", true},
+      {"clean-env", "", "Does not pass your environment on.", Store(draft.clean_env)},
+      {"chdir", "DIR", "Where it runs. Default: where you are.",
+       [&](auto text) { return SetDirectory(spec, text); }},
+      {"image", "IMAGE", "Only nodes with --images ignore take such a job, and run it on the host.",
+       Checked(ValidateText,
+               [&](const std::string& image) {
+                 ForEachProcess(spec, [&](v1::Process& process) { process.set_image(image); });
+               })},
+      {"label", "KEY=VALUE", "Stored with the job. Can be repeated.",
+       [&](auto text) { return SetLabel(spec, text); }, "", true},
+      {"no-requeue", "", "Fails, instead of running again, if its node is lost.",
+       [&](auto text) {
+         spec.set_no_requeue(text == "true");
+         return Ok();
+       }},
+      {"key", "KEY", "Makes it safe to repeat: for 7 days the same key gives the same id.",
+       Checked(ValidateText, [&](auto text) { spec.set_key(text); })},
+  };
+}
+
+}  // namespace berth

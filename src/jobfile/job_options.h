@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/options.h"
+#include "berth/v1/types.pb.h"
+#include "model/spec.h"
+
+namespace berth {
+
+// A job on its way to being submitted.
+struct Draft {
+  v1::JobSpec spec;
+  bool clean_env = false;
+  std::string where;  // For messages: "FILE:LINE", or empty.
+};
+
+struct Drafts {
+  std::vector<Draft> jobs;
+  std::vector<std::string> warnings;
+};
+
+// The job flags, which are also the directives of scripts and the keys of berth's job files. Those
+// about processes apply to the processes that the draft has by then.
+Options JobOptions(Draft& draft);
+
+// "1-1000", "0-99:10" or "1,4,7-9".
+Result<IndexRanges> ParseArray(std::string_view text);
+
+// "NAME=AMOUNT", for a named resource.
+Status ParseNamedResource(std::string_view text, v1::Resources& resources);
+
+// A setter that parses a number above 0, and passes it to `set`.
+Option::Setter Positive(Result<int64_t> (*parse)(std::string_view),
+                        std::function<void(int64_t)> set);
+
+Result<int64_t> ParseMillis(std::string_view text);
+
+}  // namespace berth

@@ -1,0 +1,101 @@
+#include "jobfile/script.h"
+
+#include "base/text.h"
+#include "jobfile/sbatch.h"
+
+namespace berth {
+namespace {
+
+// As a shell would split it, with quotes and a comment, but with no expansion.
+Result<std::vector<std::string>> SplitWords(std::string_view line) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (const char c : line) {
+    if (quote == 0 && (c == ' ' || c == '\t')) {
+      in_word = false;
+      continue;
+    }
+    if (!in_word && c == '#') break;
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
+      quote = quote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0) return Invalid("a quote is not closed");
+  return words;
+}
+
+Status ApplyDirective(std::string_view flags_text, const Options& options) {
+  ASSIGN_OR_RETURN(const auto words, SplitWords(flags_text));
+  ASSIGN_OR_RETURN(const Flags flags, ParseFlags(options, words, Operands::kAnywhere));
+  if (!flags.operands.empty()) return Invalid("{} is not a flag", Quoted(flags.operands[0]));
+  return flags.ApplyTo(options);
+}
+
+// Slurm has flags that berth does not, and a similar name would be a poor guess.
+Status RewordForSlurm(const Status& status) {
+  constexpr std::string_view kUnknown = "unknown flag ";
+  if (!MessageOf(status).starts_with(kUnknown)) return status;
+  return Invalid("#SBATCH {} has no counterpart in berth; remove the line, or use a #BERTH flag",
+                 SplitOnce(MessageOf(status).substr(kUnknown.size()), ';').before);
+}
+
+}  // namespace
+
+std::optional<std::string> AsScript(std::string_view bytes) {
+  const bool plain = bytes.starts_with("#!");
+  if (plain && SplitOnce(bytes, '\n').before.find('\r') == std::string_view::npos) {
+    return std::string(bytes);
+  }
+  if (Result<std::string> text = DecodeTextFile(bytes); text.ok()) {
+    return text->starts_with("#!") ? std::optional(*std::move(text)) : std::nullopt;
+  }
+  if (!plain) return std::nullopt;
+  std::string script(bytes);
+  std::erase(script, '\r');
+  return script;
+}
+
+Result<Drafts> ReadScript(std::string script, std::span<const std::string> command) {
+  const std::string& name = command.front();
+  Drafts drafts;
+  Draft& draft = drafts.jobs.emplace_back(Draft{.where = name});
+  v1::Process& process = *draft.spec.add_main();
+  process.mutable_command()->Add(command.begin(), command.end());
+  process.set_script(std::move(script));
+  RETURN_IF_ERROR(Within(name, ValidateSpec(draft.spec)));
+
+  const Options own = JobOptions(draft);
+  SbatchOptions slurm(draft);
+  bool in_head = true;
+  int number = 0;
+  for (const std::string_view written : Split(process.script(), '\n')) {
+    const std::string_view line = Trim(written);
+    const std::string_view mark = line.substr(0, line.find_first_of(" \t"));
+    ++number;
+    in_head = in_head && (line.empty() || line.starts_with('#'));
+    if (mark != "#BERTH" && mark != "#SBATCH") continue;
+    if (!in_head) {
+      drafts.warnings.push_back(
+          fmt::format("{}:{}: {} lines after the first command are ignored", name, number, mark));
+      break;
+    }
+    const std::string_view flags = line.substr(mark.size());
+    RETURN_IF_ERROR(Within(fmt::format("{}:{}", name, number),
+                           mark == "#BERTH"
+                               ? ApplyDirective(flags, own)
+                               : RewordForSlurm(ApplyDirective(flags, slurm.options()))));
+  }
+  RETURN_IF_ERROR(Within(name, slurm.Finish()));
+  if (process.script().find("SLURM_") != std::string::npos) {
+    drafts.warnings.push_back(
+        name +
+        ": berth sets no SLURM_ variables; use BERTH_ARRAY_INDEX, BERTH_JOB_ID and BERTH_CPUS");
+  }
+  return drafts;
+}
+
+}  // namespace berth

@@ -1,0 +1,57 @@
+#include "jobfile/script.h"
+
+#include "base/testing.h"
+
+namespace berth {
+namespace {
+
+using testing::ElementsAre;
+
+Result<Drafts> Read(const std::string& body) {
+  const std::vector<std::string> command = {"s.sh", "argument"};
+  return ReadScript("#!/bin/sh\n" + body, command);
+}
+
+v1::JobSpec SpecOf(const std::string& body) { return Read(body).value().jobs.at(0).spec; }
+
+TEST(Script, IsMadePlainOnlyIfItWasSavedOtherwise) {
+  EXPECT_EQ(AsScript("\xEF\xBB\xBF#!/bin/sh\r\necho\r\n"), "#!/bin/sh\necho\n");
+  EXPECT_EQ(AsScript("#!/bin/sh\nprintf '\r\xFF'\n"), "#!/bin/sh\nprintf '\r\xFF'\n");
+  EXPECT_EQ(AsScript("command: x\n"), std::nullopt);
+}
+
+TEST(Script, DirectivesCountUntilTheFirstCommand) {
+  const Drafts drafts =
+      Read(
+          "# A comment.\n\n#BERTH -c 2 --name 'two words' # why\n##BERTH -c 3\ntrue\n#BERTH -c 4\n")
+          .value();
+  EXPECT_EQ(drafts.jobs[0].spec.resources().cpu_millis(), 2000);
+  EXPECT_EQ(drafts.jobs[0].spec.name(), "two words");
+  EXPECT_THAT(drafts.warnings,
+              ElementsAre("s.sh:7: #BERTH lines after the first command are ignored"));
+}
+
+TEST(Script, SlurmsUnitsAreTranslated) {
+  EXPECT_EQ(SpecOf("#SBATCH --mem=512").resources().memory_bytes(), 512 * kMiB);
+  EXPECT_EQ(SpecOf("#SBATCH --mem-per-cpu=2g\n#SBATCH -c4 -N 1").resources().memory_bytes(),
+            8 * kGiB);
+  const std::pair<std::string, int64_t> times[] = {{"90", 5400},       {"1:30", 90},
+                                                   {"1:30:05", 5405},  {"1-2", 93'600},
+                                                   {"1-2:03", 93'780}, {"1-2:03:04", 93'784}};
+  for (const auto& [text, seconds] : times) {
+    EXPECT_EQ(SpecOf("#SBATCH -t " + text).time_limit_ms(), seconds * 1000) << text;
+  }
+}
+
+TEST(Script, WhatCannotBeTranslatedIsRefusedByName) {
+  EXPECT_ERROR(Read("#SBATCH --mail-type=END"), "s.sh:2: #SBATCH '--mail-type' has no counterpart");
+  EXPECT_ERROR(Read("#SBATCH -p gpu"), "s.sh:2: #SBATCH '-p' has no counterpart");
+  EXPECT_ERROR(Read("\n#SBATCH --nodes=4"), "s.sh:3: --nodes: only 1 is supported");
+  EXPECT_ERROR(Read("#BERTH --memroy 4G"),
+               "s.sh:2: unknown flag '--memroy'; did you mean '--memory'?");
+  EXPECT_THAT(Read("echo $SLURM_ARRAY_TASK_ID")->warnings,
+              ElementsAre(testing::HasSubstr("no SLURM_ variables")));
+}
+
+}  // namespace
+}  // namespace berth

@@ -1,0 +1,55 @@
+#include "net/channel.h"
+
+#include <google/protobuf/stubs/logging.h>
+#include <grpc/support/log.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <cstdlib>
+#include <mutex>
+
+#include "base/system.h"
+#include "base/text.h"
+
+namespace berth {
+
+void PrepareGrpc() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    // Debian builds Abseil with its slow checks on.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+    if (GetEnv("GRPC_VERBOSITY")) return;
+    gpr_set_log_function([](gpr_log_func_args* /*entry*/) {});
+    google::protobuf::SetLogHandler(nullptr);
+  });
+}
+
+std::shared_ptr<grpc::Channel> MakeChannel(const Address& server) {
+  PrepareGrpc();
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  return grpc::CreateCustomChannel(server.ToString(), grpc::InsecureChannelCredentials(),
+                                   arguments);
+}
+
+void AddToken(grpc::ClientContext& context, const std::string& token) {
+  if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
+}
+
+Status FromGrpc(const grpc::Status& status) {
+  return {static_cast<Code>(status.error_code()), status.error_message()};
+}
+
+grpc::Status ToGrpc(const Status& status) {
+  // The message travels in a header, escaped, and clients refuse headers above 8 KiB.
+  constexpr size_t kLongestMessage = 2000;
+  return {static_cast<grpc::StatusCode>(status.code()),
+          ToValidUtf8(MessageOf(status).substr(0, kLongestMessage))};
+}
+
+}  // namespace berth

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/options.h"
+#include "net/document.h"
+
+namespace berth {
+
+// A value and where it stands, so that every error reads "FILE:LINE: jobs[2].cpus: what is wrong".
+// It lasts as long as its file.
+class Field {
+ public:
+  struct Key {
+    std::string_view name;
+    std::function<Status(const Field&)> read;
+  };
+  using Keys = std::vector<Key>;
+
+  // One for each document.
+  static std::vector<Field> DocumentsOf(const DocumentFile& file);
+
+  bool IsList() const { return value_->kind == Value::Kind::kList; }
+  bool IsMap() const { return value_->kind == Value::Kind::kMap; }
+  // "", [] or {}.
+  bool IsEmpty() const { return value_->text.empty() && value_->children.empty(); }
+  // Whether it is a map with this key, in any case.
+  bool Has(std::string_view key) const;
+  // Its key, if it is a member of a map.
+  std::string_view key() const { return key_; }
+
+  // "FILE:LINE", with the path if it has one.
+  std::string Where() const;
+  Status Locate(const Status& status) const {
+    return status.ok() ? status : Within(Where(), status);
+  }
+  Status Fail(std::string_view message) const { return Invalid("{}: {}", Where(), message); }
+
+  Result<std::string> Text() const;
+  Result<bool> Boolean() const;
+  // Calls `parse` with the text, and locates its error.
+  template <class Parse>
+  auto Parsed(Parse parse) const -> decltype(parse(std::string_view())) {
+    ASSIGN_OR_RETURN(const std::string text, Text());
+    auto result = parse(text);
+    if (!result.ok()) return Locate(result.status());
+    return result;
+  }
+
+  // Null counts as an empty list or map.
+  Result<std::vector<Field>> Items() const;
+  Result<std::vector<Field>> Members() const;
+  Result<std::vector<std::string>> Texts() const;  // Of a list.
+
+  // Reads a map. Keys match in any case and with "_" for "-"; one without a value is passed over,
+  // and an unknown one is an error with a suggestion.
+  Status Read(const Keys& keys) const;
+
+  // The keys that set `options`, which must outlive them. An option that repeats also takes a
+  // list, or a map whose members stand for "KEY=value".
+  static Keys KeysFor(const Options& options);
+
+ private:
+  Field(const DocumentFile& file, const Value& value, std::string path, int line)
+      : file_(&file), value_(&value), path_(std::move(path)), line_(line) {}
+
+  Status Expected(std::string_view what) const;
+  Status Set(const Option& option) const;
+
+  const DocumentFile* file_;
+  const Value* value_;
+  std::string path_;
+  int line_;
+  std::string_view key_;
+};
+
+// Readers for Field::Key. Their targets must outlive them.
+inline auto Into(std::string& target) {
+  return [&target](const Field& field) {
+    ASSIGN_OR_RETURN(target, field.Text());
+    return Ok();
+  };
+}
+
+inline auto Keep(std::optional<Field>& target) {
+  return [&target](const Field& field) {
+    target = field;
+    return Ok();
+  };
+}
+
+// Sets `options` from every document of a file.
+Status ReadOptionsFile(const Path& path, const Options& options);
+
+}  // namespace berth

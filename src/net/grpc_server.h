@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "net/address.h"
+#include "net/rpc.h"
+
+namespace berth {
+
+// Serves methods over gRPC until it is destroyed. Destruction cancels the calls that are left and
+// destroys their handlers.
+class GrpcServer {
+ public:
+  struct Settings {
+    Address address;  // Port 0 picks a free one.
+    Methods methods;
+    // Gets the "authorization" header, before any of the request is read.
+    std::function<Result<Caller>(std::string_view)> authenticate;
+    // A peer that has gone silent is noticed within about twice this time.
+    Duration keepalive = std::chrono::seconds(20);
+  };
+
+  static Result<std::unique_ptr<GrpcServer>> Start(Settings settings);
+  virtual ~GrpcServer() = default;
+
+  virtual const Address& address() const = 0;
+};
+
+}  // namespace berth

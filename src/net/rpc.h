@@ -1,0 +1,139 @@
+// Remote methods as their implementers see them, with no transport in sight.
+#pragma once
+
+#include <google/protobuf/message.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/status.h"
+#include "base/time.h"
+
+namespace berth {
+
+using Message = google::protobuf::Message;
+
+// Who is calling, once authenticated.
+struct Caller {
+  std::string user;
+};
+
+// One call in progress. Thread-safe and never blocks. Once the call is over, all of this is
+// ignored.
+class Call {
+ public:
+  virtual ~Call() = default;
+  // Queues without a bound: wait for Handler::OnReady before sending much.
+  virtual void Send(const Message& message) = 0;
+  // Ends the call after what was sent, and after `last` if that is not null.
+  virtual void Finish(const Status& status, const Message* last) = 0;
+  // Asks for Handler::OnReady.
+  virtual void Wake(Duration delay) = 0;
+};
+
+// Serves one call, from one thread at a time. It is destroyed when the call is over, for any cause.
+class Handler {
+ public:
+  virtual ~Handler() = default;
+  // The message is of the method's request type, and may be moved from.
+  virtual void OnRequest(Message& request) = 0;
+  // All that was sent has left, after a Send or a Wake.
+  virtual void OnReady() {}
+};
+
+struct Method {
+  const Message* request_type = nullptr;
+  // The caller streams requests. Such a handler runs on the network's thread and must not block;
+  // any other runs on a worker.
+  bool duplex = false;
+  std::function<std::unique_ptr<Handler>(const Caller&, std::shared_ptr<Call>)> open;
+};
+
+// By path: "/PACKAGE.SERVICE/METHOD".
+using Methods = std::map<std::string, Method>;
+
+// Call it once, from any thread.
+template <class T>
+using Reply = std::function<void(Result<T>)>;
+
+template <class Request, class Response>
+Method UnaryMethod(std::function<void(const Caller&, Request, Reply<Response>)> serve) {
+  struct Unary final : Handler {
+    void OnRequest(Message& request) override {
+      serve(caller, std::move(static_cast<Request&>(request)),
+            [call = call](const Result<Response>& response) {
+              call->Finish(response.status(), response.ok() ? &*response : nullptr);
+            });
+    }
+    std::function<void(const Caller&, Request, Reply<Response>)> serve;
+    Caller caller;
+    std::shared_ptr<Call> call;
+  };
+  return {.request_type = &Request::default_instance(),
+          .open = [serve](const Caller& caller, std::shared_ptr<Call> call) {
+            auto handler = std::make_unique<Unary>();
+            handler->serve = serve;
+            handler->caller = caller;
+            handler->call = std::move(call);
+            return handler;
+          }};
+}
+
+// Asks for the next Source::Next after a delay. Thread-safe, and harmless once the call is over.
+using Waker = std::function<void(Duration delay)>;
+
+enum class Pulled {
+  kMessage,
+  kLastMessage,
+  kNothingYet,  // The source will use its Waker.
+  kEnd,
+};
+
+// A stream of responses that is pulled only as fast as the caller reads, so that a slow caller
+// costs no memory.
+template <class Response>
+class Source {
+ public:
+  virtual ~Source() = default;
+  // Does a bounded piece of work. `response` is empty on entry.
+  virtual Result<Pulled> Next(Response& response) = 0;
+};
+
+template <class Response>
+using OpenedSource = Result<std::unique_ptr<Source<Response>>>;
+
+template <class Request, class Response>
+Method StreamMethod(std::function<OpenedSource<Response>(const Caller&, Request, Waker)> open) {
+  struct Stream final : Handler {
+    void OnRequest(Message& request) override {
+      source = open(caller, std::move(static_cast<Request&>(request)),
+                    [call = call](Duration delay) { call->Wake(delay); });
+      if (!source.ok()) return call->Finish(source.status(), nullptr);
+      OnReady();
+    }
+    void OnReady() override {
+      if (!source.ok()) return;
+      Response response;
+      const Result<Pulled> pulled = (*source)->Next(response);
+      if (!pulled.ok() || *pulled == Pulled::kEnd) return call->Finish(pulled.status(), nullptr);
+      if (*pulled == Pulled::kLastMessage) return call->Finish(Ok(), &response);
+      if (*pulled == Pulled::kMessage) call->Send(response);
+    }
+    std::function<OpenedSource<Response>(const Caller&, Request, Waker)> open;
+    Caller caller;
+    std::shared_ptr<Call> call;
+    OpenedSource<Response> source;
+  };
+  return {.request_type = &Request::default_instance(),
+          .open = [open](const Caller& caller, std::shared_ptr<Call> call) {
+            auto handler = std::make_unique<Stream>();
+            handler->open = open;
+            handler->caller = caller;
+            handler->call = std::move(call);
+            return handler;
+          }};
+}
+
+}  // namespace berth
