@@ -1,0 +1,165 @@
+#include "agent/agent.h"
+
+#include "base/limits.h"
+#include "base/logging.h"
+#include "base/system.h"
+#include "base/text.h"
+
+namespace berth {
+namespace {
+
+constexpr Duration kFirstPause = std::chrono::milliseconds(20);
+constexpr Duration kLongestPause = std::chrono::seconds(2);
+// With the largest output tails, a message stays far below the limit on requests.
+constexpr int kReportsPerMessage = 1000;
+
+bool IsRefusal(const Status& status) {
+  switch (status.code()) {
+    case Code::kUnauthenticated:
+    case Code::kPermissionDenied:
+    case Code::kAlreadyExists:
+    case Code::kInvalidArgument:
+    case Code::kFailedPrecondition: return true;
+    default: return false;
+  }
+}
+
+}  // namespace
+
+Agent::Agent(Parts parts)
+    : dial_(std::move(parts.dial)),
+      on_fatal_(std::move(parts.on_fatal)),
+      identity_(std::move(parts.identity)),
+      launcher_(std::move(parts.launcher)),
+      reads_(*launcher_, [this](RunId run) { return IsOver(run); }) {
+  launcher_->Start(*this);
+  thread_ = std::thread([this] { Loop(); });
+}
+
+Agent::~Agent() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    Disconnect();
+  }
+  thread_.join();
+  reads_.Stop();
+  launcher_.reset();
+}
+
+Status Agent::AwaitWelcome(Duration patience) {
+  std::unique_lock lock(mutex_);
+  if (changed_.wait_for(lock, patience, [&] { return welcomed_ || !fatal_.ok(); })) return fatal_;
+  return problem_.ok() ? Error(Code::kDeadlineExceeded, "the agent is slow to start") : problem_;
+}
+
+void Agent::Loop() {
+  NameThisThread("berth-agent");
+  std::unique_lock lock(mutex_);
+  for (Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
+    changed_.wait(lock, [&] { return stopping_ || inventory_; });
+    if (stopping_) return;
+    const std::shared_ptr<Link> link = link_ = dial_();
+    agent::Hello hello = MakeHello();
+    lock.unlock();
+    const Status ended = link->Run(
+        std::move(hello), [&](agent::ServerMessage message) { Receive(link, std::move(message)); });
+    lock.lock();
+
+    if (problem_.ok()) pause = kFirstPause;
+    if (link_ == link && IsRefusal(ended)) fatal_ = Within("the server refuses this agent", ended);
+    if (link_ == link && fatal_.ok())
+      Complain(Within("no connection to the server; retrying", ended));
+    Disconnect();
+    if (const Status fatal = fatal_; !fatal.ok()) {
+      lock.unlock();
+      return on_fatal_(fatal);
+    }
+    changed_.wait_for(lock, pause, [&] { return stopping_; });
+  }
+}
+
+agent::Hello Agent::MakeHello() const {
+  agent::Hello hello;
+  hello.set_protocol_version(kAgentProtocolVersion);
+  identity_.Introduce(hello);
+  hello.set_journal_id(inventory_->journal_id);
+  hello.mutable_nodes()->Add(inventory_->nodes.begin(), inventory_->nodes.end());
+  for (const auto& [run, report] : held_) *hello.add_runs() = report.id();
+  return hello;
+}
+
+void Agent::Receive(const std::shared_ptr<Link>& link, agent::ServerMessage message) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (link != link_) return;
+    if (message.has_welcome()) Welcome(message.welcome());
+    if (!welcomed_) return;
+    for (const agent::Launch& launch : message.orders().launches()) {
+      *held_[FromMessage(launch.id())].mutable_id() = launch.id();
+    }
+    for (const agent::RunId& id : message.orders().acknowledged()) held_.erase(FromMessage(id));
+  }
+  if (message.has_orders()) launcher_->Execute(std::move(*message.mutable_orders()));
+  if (message.has_read_output()) reads_.Serve(message.read_output(), link);
+}
+
+void Agent::Welcome(const agent::Welcome& welcome) {
+  fatal_ = identity_.Accept(welcome);
+  if (!fatal_.ok()) return Disconnect();
+  if (!std::exchange(problem_, Ok()).ok()) LogInfo("connected to the server");
+  welcomed_ = true;
+  changed_.notify_all();
+  std::vector<agent::Report> reports;
+  for (const auto& [run, report] : held_) reports.push_back(report);
+  SendReports(std::move(reports));
+}
+
+void Agent::SendReports(std::vector<agent::Report> reports) {
+  agent::AgentMessage message;
+  for (agent::Report& report : reports) {
+    *message.add_reports() = std::move(report);
+    if (message.reports_size() == kReportsPerMessage) link_->Send(std::exchange(message, {}));
+  }
+  if (!message.reports().empty()) link_->Send(std::move(message));
+}
+
+void Agent::Disconnect() {
+  if (link_ != nullptr) std::exchange(link_, nullptr)->Close();
+  welcomed_ = false;
+  changed_.notify_all();
+}
+
+void Agent::Complain(const Status& problem) {
+  if (std::exchange(problem_, problem) != problem) LogWarning("{}", MessageOf(problem));
+}
+
+void Agent::OnReady(Launcher::Inventory inventory) {
+  const std::lock_guard lock(mutex_);
+  held_.clear();
+  for (const RunId run : std::exchange(inventory.runs, {}))
+    *held_[run].mutable_id() = ToMessage(run);
+  inventory_ = std::move(inventory);
+  Disconnect();
+}
+
+void Agent::OnBroken(const Status& cause) {
+  const std::lock_guard lock(mutex_);
+  Complain(cause);
+  inventory_.reset();
+  Disconnect();
+}
+
+void Agent::OnReports(std::vector<agent::Report> reports) {
+  const std::lock_guard lock(mutex_);
+  for (const agent::Report& report : reports) held_[FromMessage(report.id())] = report;
+  if (welcomed_) SendReports(std::move(reports));
+}
+
+bool Agent::IsOver(RunId run) {
+  const std::lock_guard lock(mutex_);
+  const auto found = held_.find(run);
+  return found == held_.end() || found->second.has_end();
+}
+
+}  // namespace berth

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "agent/identity.h"
+#include "agent/launcher.h"
+#include "agent/link.h"
+#include "agent/output_reads.h"
+
+namespace berth {
+
+// Connects a launcher to the server, and again whenever either is lost. It keeps each run's latest
+// report until the server acknowledges its end. Destruction disconnects, and ends no run.
+class Agent final : private Launcher::Listener {
+ public:
+  struct Parts {
+    AgentIdentity identity;
+    std::unique_ptr<Launcher> launcher;
+    Dial dial;
+    // Called once, from the agent's thread, if trying again cannot help.
+    std::function<void(const Status&)> on_fatal;
+  };
+
+  explicit Agent(Parts parts);
+  ~Agent() override;
+
+  // Blocks until the server has welcomed it, it has failed for good, or `patience` is over.
+  Status AwaitWelcome(Duration patience);
+
+ private:
+  void OnReady(Launcher::Inventory inventory) override;
+  void OnBroken(const Status& cause) override;
+  void OnReports(std::vector<agent::Report> reports) override;
+  void OnOutput(RunId run) override { reads_.Resume(run); }
+
+  void Loop();
+  void Receive(const std::shared_ptr<Link>& link, agent::ServerMessage message);
+  bool IsOver(RunId run);
+
+  // These need `mutex_`.
+  agent::Hello MakeHello() const;
+  void Welcome(const agent::Welcome& welcome);
+  void SendReports(std::vector<agent::Report> reports);
+  void Disconnect();
+  void Complain(const Status& problem);
+
+  Dial dial_;
+  std::function<void(const Status&)> on_fatal_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  AgentIdentity identity_;
+  std::optional<Launcher::Inventory> inventory_;  // Its runs are in `held_`.
+  absl::flat_hash_map<RunId, agent::Report> held_;
+  std::shared_ptr<Link> link_;
+  bool welcomed_ = false;
+  bool stopping_ = false;
+  Status problem_;  // The latest, so that each is logged once.
+  Status fatal_;
+
+  std::unique_ptr<Launcher> launcher_;
+  OutputReads reads_;
+  std::thread thread_;
+};
+
+}  // namespace berth

@@ -1,0 +1,97 @@
+#include <deque>
+#include <mutex>
+
+#include "agent/link.h"
+#include "base/background.h"
+#include "base/limits.h"
+#include "berth/agent/agent.grpc.pb.h"
+#include "net/channel.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kMergeBelowBytes = 256 * kKiB;
+constexpr auto kDeliveryLimit = std::chrono::seconds(30);
+
+class GrpcLink final : public Link {
+ public:
+  explicit GrpcLink(Endpoint server) : server_(std::move(server)) {}
+
+  Status Run(agent::Hello hello, const Receive& receive) override {
+    RETURN_IF_ERROR(server_.Refresh());
+    stub_ = agent::Agents::NewStub(MakeChannel(server_.address));
+    AddToken(context_, server_.token);
+    const auto stream = stub_->Attach(&context_);
+    agent::AgentMessage first;
+    *first.mutable_hello() = std::move(hello);
+    stream->Write(first);
+
+    auto writer = std::make_unique<Background>("berth-reports", [&] {
+      for (auto message = TakeNext(); message && stream->Write(*message);) message = TakeNext();
+      return Background::kUntilWoken;
+    });
+    SetWriter(writer.get());
+    for (agent::ServerMessage message; stream->Read(&message);) receive(std::exchange(message, {}));
+    SetWriter(nullptr);
+    writer.reset();
+
+    const Status status = FromGrpc(stream->Finish());
+    return status.ok() ? Error(Code::kUnavailable, "the server ended the connection") : status;
+  }
+
+  void Close() override { context_.TryCancel(); }
+
+  void Send(agent::AgentMessage message) override {
+    const size_t bytes = message.ByteSizeLong();
+    const std::lock_guard lock(mutex_);
+    if (writer_ == nullptr) return;
+    if (!outbox_.empty() && last_bytes_ + bytes < kMergeBelowBytes) {
+      outbox_.back().MergeFrom(message);
+      last_bytes_ += bytes;
+    } else {
+      outbox_.push_back(std::move(message));
+      last_bytes_ = bytes;
+    }
+    writer_->Wake();
+  }
+
+  void Deliver(const agent::OutputChunk& chunk) override {
+    grpc::ClientContext context;
+    AddToken(context, server_.token);
+    context.set_deadline(std::chrono::system_clock::now() + kDeliveryLimit);
+    agent::Delivered delivered;
+    stub_->DeliverOutput(&context, chunk, &delivered);
+  }
+
+ private:
+  void SetWriter(Background* writer) {
+    const std::lock_guard lock(mutex_);
+    writer_ = writer;
+  }
+
+  std::optional<agent::AgentMessage> TakeNext() {
+    const std::lock_guard lock(mutex_);
+    if (outbox_.empty()) return std::nullopt;
+    agent::AgentMessage message = std::move(outbox_.front());
+    outbox_.pop_front();
+    return message;
+  }
+
+  Endpoint server_;
+  std::unique_ptr<agent::Agents::Stub> stub_;
+  grpc::ClientContext context_;
+
+  std::mutex mutex_;
+  Background* writer_ = nullptr;
+  // Bounded by the agent's runs: each has two reports, and no new run comes while it is stuck.
+  std::deque<agent::AgentMessage> outbox_;
+  size_t last_bytes_ = 0;
+};
+
+}  // namespace
+
+Dial DialOverGrpc(const Endpoint& server) {
+  return [=] { return std::make_shared<GrpcLink>(server); };
+}
+
+}  // namespace berth

@@ -1,0 +1,186 @@
+// Making and removing the three cgroups of a run takes as long as a short job does, so they are
+// kept and used again, with their files open.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "agent/host/cgroup_tree.h"
+#include "agent/host/enclosure.h"
+
+namespace berth {
+namespace {
+
+// What a cgroup still holds would count towards its next run's peak and limit.
+constexpr int64_t kNearlyEmpty = 1 * kMiB;
+constexpr size_t kMostKept = 256;
+
+struct Folders {
+  Folders Below(const std::string& name) const {
+    return {memory / name, cpu / name, cpuacct / name};
+  }
+
+  // Controllers can share a hierarchy.
+  std::vector<Path> Distinct() const {
+    std::vector<Path> all = {memory};
+    for (const Path& folder : {cpu, cpuacct}) {
+      if (std::ranges::count(all, folder) == 0) all.push_back(folder);
+    }
+    return all;
+  }
+
+  Path memory;
+  Path cpu;
+  Path cpuacct;
+};
+
+int64_t Read(const Fd& file, std::string_view key = "") {
+  std::array<char, 256> text;
+  const ssize_t length = std::max<ssize_t>(pread(file.get(), text.data(), text.size(), 0), 0);
+  return NumberIn({text.data(), static_cast<size_t>(length)}, key).value_or(0);
+}
+
+class Cgroup {
+ public:
+  explicit Cgroup(Folders folders) : folders_(std::move(folders)) {}
+  Cgroup(const Cgroup&) = delete;
+  Cgroup& operator=(const Cgroup&) = delete;
+  ~Cgroup() {
+    for (const Path& folder : folders_.Distinct()) RemoveCgroup(folder);
+  }
+
+  Status Create() {
+    for (const Path& folder : folders_.Distinct()) {
+      RETURN_IF_ERROR(MakeFolder(folder, 0755));
+      // Unlike cgroup.procs, this moves one thread, which takes no machine-wide lock.
+      ASSIGN_OR_RETURN(tasks_.emplace_back(), OpenFile(folder / "tasks", O_WRONLY));
+    }
+    ASSIGN_OR_RETURN(held_, OpenFile(folders_.memory / "memory.usage_in_bytes", O_RDONLY));
+    ASSIGN_OR_RETURN(peak_, OpenFile(folders_.memory / "memory.max_usage_in_bytes", O_RDWR));
+    ASSIGN_OR_RETURN(kills_, OpenFile(folders_.memory / "memory.oom_control", O_RDONLY));
+    ASSIGN_OR_RETURN(cpu_time_, OpenFile(folders_.cpuacct / "cpuacct.usage", O_RDWR));
+    return Ok();
+  }
+
+  Status Prepare(const v1::Resources& resources) {
+    if (resources.memory_bytes() != memory_bytes_) {
+      // With swap the limit would only slow a job down. Its limit may never be the lower one.
+      const Path swap = folders_.memory / "memory.memsw.limit_in_bytes";
+      const std::string limit =
+          resources.memory_bytes() > 0 ? std::to_string(resources.memory_bytes()) : "-1";
+      WriteFile(swap, "-1").IgnoreError();
+      RETURN_IF_ERROR(WriteFile(folders_.memory / "memory.limit_in_bytes", limit));
+      WriteFile(swap, limit).IgnoreError();
+      memory_bytes_ = resources.memory_bytes();
+    }
+    if (resources.cpu_millis() != cpu_millis_) {
+      const int64_t shares = std::clamp<int64_t>(resources.cpu_millis() * 1024 / 1000, 2, 262'144);
+      RETURN_IF_ERROR(WriteFile(folders_.cpu / "cpu.shares", std::to_string(shares)));
+      cpu_millis_ = resources.cpu_millis();
+    }
+    if (WriteAll(peak_.get(), "0") && WriteAll(cpu_time_.get(), "0")) return Ok();
+    return SystemError("cannot reset " + folders_.memory.string());
+  }
+
+  std::vector<int> Entrances() const {
+    std::vector<int> entrances;
+    entrances.reserve(tasks_.size());
+    for (const Fd& fd : tasks_) entrances.push_back(fd.get());
+    return entrances;
+  }
+
+  std::vector<pid_t> Processes() const { return ProcessesIn(folders_.memory); }
+
+  Enclosure::Use Measure() {
+    const int64_t kills = Read(kills_, "oom_kill");
+    return {Read(cpu_time_) / 1000, Read(peak_), std::exchange(kills_seen_, kills) != kills};
+  }
+
+  bool IsNearlyEmpty() const { return Read(held_) <= kNearlyEmpty; }
+
+ private:
+  Folders folders_;
+  std::vector<Fd> tasks_;
+  Fd held_;
+  Fd peak_;
+  Fd kills_;
+  Fd cpu_time_;
+  int64_t memory_bytes_ = 0;
+  int64_t cpu_millis_ = 1000;
+  int64_t kills_seen_ = 0;
+};
+
+using Kept = std::vector<std::unique_ptr<Cgroup>>;
+
+class Loan final : public Enclosure {
+ public:
+  Loan(std::unique_ptr<Cgroup> cgroup, Kept& kept) : cgroup_(std::move(cgroup)), kept_(kept) {}
+  ~Loan() override {
+    if (kept_.size() < kMostKept && cgroup_->IsNearlyEmpty()) kept_.push_back(std::move(cgroup_));
+  }
+
+  std::vector<int> Entrances() const override { return cgroup_->Entrances(); }
+  std::vector<pid_t> Processes() const override { return cgroup_->Processes(); }
+  Use Measure() override { return cgroup_->Measure(); }
+
+ private:
+  std::unique_ptr<Cgroup> cgroup_;
+  Kept& kept_;
+};
+
+class CgroupsV1 final : public Enclosures {
+ public:
+  explicit CgroupsV1(Folders roots) : roots_(std::move(roots)) {}
+  ~CgroupsV1() override {
+    kept_.clear();
+    for (const Path& root : roots_.Distinct()) DestroyCgroup(root);
+  }
+
+  Result<std::unique_ptr<Enclosure>> Make(const std::string& /*ulid*/,
+                                          const v1::Resources& resources) override {
+    std::unique_ptr<Cgroup> cgroup;
+    if (!kept_.empty()) {
+      cgroup = std::move(kept_.back());
+      kept_.pop_back();
+    }
+    // A small limit can be below what a used cgroup still holds.
+    if (cgroup == nullptr || !cgroup->Prepare(resources).ok()) {
+      cgroup = std::make_unique<Cgroup>(roots_.Below(fmt::format("run-{}", ++made_)));
+      RETURN_IF_ERROR(cgroup->Create());
+      RETURN_IF_ERROR(cgroup->Prepare(resources));
+    }
+    return std::make_unique<Loan>(std::move(cgroup), kept_);
+  }
+
+  std::vector<std::string> Roots() const override {
+    const std::vector<Path> roots = roots_.Distinct();
+    return {roots.begin(), roots.end()};
+  }
+
+ private:
+  Folders roots_;
+  Kept kept_;
+  int64_t made_ = 0;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Enclosures>> OpenCgroupsV1(const std::string& name) {
+  const auto memory = FindOwnCgroup("memory");
+  const auto cpu = FindOwnCgroup("cpu");
+  const auto cpuacct = FindOwnCgroup("cpuacct");
+  if (!memory || !cpu || !cpuacct) {
+    return Error(Code::kNotFound,
+                 "the cgroup controllers memory, cpu and cpuacct are not all mounted");
+  }
+  const Folders roots = Folders{memory->folder, cpu->folder, cpuacct->folder}.Below(name);
+  auto cgroups = std::make_unique<CgroupsV1>(roots);
+  for (const Path& root : roots.Distinct()) {
+    if (Exists(root)) DestroyCgroup(root);
+    RETURN_IF_ERROR(MakeFolder(root, 0755));
+  }
+  return cgroups;
+}
+
+}  // namespace berth

@@ -1,0 +1,111 @@
+// Each run gets a new cgroup, because a peak cannot be reset before Linux 6.12.
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "agent/host/cgroup_tree.h"
+#include "agent/host/enclosure.h"
+#include "base/text.h"
+
+namespace berth {
+namespace {
+
+// Where berth's own processes go: a cgroup with processes cannot hand controllers down.
+constexpr std::string_view kLeaf = "berth-self";
+
+class Cgroup final : public Enclosure {
+ public:
+  explicit Cgroup(Path folder) : folder_(std::move(folder)) {}
+  ~Cgroup() override { RemoveCgroup(folder_); }
+
+  Status Create(const v1::Resources& resources) {
+    RETURN_IF_ERROR(MakeFolder(folder_, 0755));
+    if (resources.memory_bytes() > 0) {
+      RETURN_IF_ERROR(WriteFile(folder_ / "memory.max", std::to_string(resources.memory_bytes())));
+      // With swap the limit would only slow a job down.
+      WriteFile(folder_ / "memory.swap.max", "0").IgnoreError();
+    }
+    if (const int64_t weight = std::clamp<int64_t>(resources.cpu_millis() / 10, 1, 10'000);
+        weight != 100) {
+      RETURN_IF_ERROR(WriteFile(folder_ / "cpu.weight", std::to_string(weight)));
+    }
+    ASSIGN_OR_RETURN(entrance_, OpenFile(folder_ / "cgroup.procs", O_WRONLY));
+    return Ok();
+  }
+
+  std::vector<int> Entrances() const override { return {entrance_.get()}; }
+  std::vector<pid_t> Processes() const override { return ProcessesIn(folder_); }
+
+  Use Measure() override {
+    return {ReadNumber(folder_ / "cpu.stat", "usage_usec").value_or(0),
+            ReadNumber(folder_ / "memory.peak").value_or(0),
+            ReadNumber(folder_ / "memory.events", "oom_kill") > 0};
+  }
+
+ private:
+  Path folder_;
+  Fd entrance_;
+};
+
+class CgroupsV2 final : public Enclosures {
+ public:
+  explicit CgroupsV2(Path root) : root_(std::move(root)) {}
+  ~CgroupsV2() override { DestroyCgroup(root_); }
+
+  Result<std::unique_ptr<Enclosure>> Make(const std::string& /*ulid*/,
+                                          const v1::Resources& resources) override {
+    auto cgroup = std::make_unique<Cgroup>(root_ / fmt::format("run-{}", ++made_));
+    RETURN_IF_ERROR(cgroup->Create(resources));
+    return cgroup;
+  }
+
+  std::vector<std::string> Roots() const override { return {root_.string()}; }
+
+ private:
+  Path root_;
+  int64_t made_ = 0;
+};
+
+Status HandDownControllers(const Path& cgroup) {
+  return WriteFile(cgroup / "cgroup.subtree_control", "+memory +cpu");
+}
+
+// Moves berth's processes out of the way, unless there are others, which are not berth's to move.
+Status Vacate(const Path& cgroup) {
+  const std::string list = ReadFile(cgroup / "cgroup.procs").value_or("");
+  const auto processes = Split(Trim(list), '\n');
+  for (const std::string_view pid : processes) {
+    std::error_code error;
+    if (!std::filesystem::equivalent(Path("/proc") / pid / "exe", "/proc/self/exe", error) &&
+        error != std::errc::no_such_file_or_directory) {
+      return Error(Code::kFailedPrecondition, "the cgroup {} has other processes", cgroup.string());
+    }
+  }
+  RETURN_IF_ERROR(MakeFolder(cgroup / kLeaf, 0755));
+  // One that has exited meanwhile cannot be moved, and need not be.
+  for (const auto pid : processes) WriteFile(cgroup / kLeaf / "cgroup.procs", pid).IgnoreError();
+  return HandDownControllers(cgroup);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Enclosures>> OpenCgroupsV2(const std::string& name) {
+  const auto own = FindOwnCgroup("");
+  if (!own) return Error(Code::kNotFound, "no cgroup file system is mounted");
+  const Path parent = own->folder.filename() == kLeaf ? own->folder.parent_path() : own->folder;
+  if (!HandDownControllers(parent).ok()) {
+    if (const Status vacated = Vacate(parent); !vacated.ok()) {
+      return Error(vacated.code(),
+                   "{}; start berth with 'systemd-run [--user] --scope -p Delegate=yes berth ...'",
+                   MessageOf(vacated));
+    }
+  }
+  const Path root = parent / name;
+  auto cgroups = std::make_unique<CgroupsV2>(root);
+  if (Exists(root)) DestroyCgroup(root);
+  RETURN_IF_ERROR(MakeFolder(root, 0755));
+  RETURN_IF_ERROR(HandDownControllers(root));
+  return cgroups;
+}
+
+}  // namespace berth

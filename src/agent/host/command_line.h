@@ -1,0 +1,25 @@
+// What a process of a job is started with.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/host/accounts.h"
+#include "berth/agent/agent.pb.h"
+
+namespace berth {
+
+struct CommandLine {
+  std::vector<std::string> arguments;
+  std::vector<std::string> candidates;  // The paths at which to look for the program, in order.
+  std::string environment;              // NAME=value, each followed by a NUL.
+  std::string directory;
+  bool directory_is_default = false;  // The root stands in for a home that is missing.
+};
+
+// `script_file` holds the process's script, if it has one. That is passed to its interpreter, so it
+// may be on a file system where nothing can be executed.
+CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& process,
+                            const Account& account, const std::string& script_file);
+
+}  // namespace berth

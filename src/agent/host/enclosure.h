@@ -1,0 +1,65 @@
+// What holds the processes of a run together: a cgroup or, without one, their descent.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "berth/v1/types.pb.h"
+
+namespace berth {
+
+// Every process of a job starts with this variable, set to its job's ULID.
+inline constexpr std::string_view kUlidVariable = "BERTH_JOB_ULID";
+
+// Destroy it only when it has no processes.
+class Enclosure {
+ public:
+  struct Use {
+    int64_t cpu_us = 0;  // 0 if it is not measured, as is the next.
+    int64_t peak_memory_bytes = 0;
+    bool out_of_memory = false;  // The kernel has killed one of its processes for memory.
+  };
+
+  virtual ~Enclosure() = default;
+
+  // A new process enters by writing "0" to each of these descriptors. If there are none, it must
+  // make itself a subreaper instead.
+  virtual std::vector<int> Entrances() const = 0;
+  // About the processes that the keeper itself starts.
+  virtual void OnStarted(pid_t /*pid*/) {}
+  virtual void OnReaped(pid_t /*pid*/) {}
+
+  // Those that are alive.
+  virtual std::vector<pid_t> Processes() const = 0;
+  // Call it once, at the end.
+  virtual Use Measure() = 0;
+};
+
+// Must outlive its enclosures. Its destruction removes the cgroups that it made.
+class Enclosures {
+ public:
+  virtual ~Enclosures() = default;
+
+  // No memory means no limit.
+  virtual Result<std::unique_ptr<Enclosure>> Make(const std::string& ulid,
+                                                  const v1::Resources& resources) = 0;
+  // The cgroups below which all of its own are.
+  virtual std::vector<std::string> Roots() const = 0;
+};
+
+// Below this process's own cgroup, in one called `name`. Whatever was in that is killed.
+Result<std::unique_ptr<Enclosures>> OpenCgroups(const std::string& name);
+Result<std::unique_ptr<Enclosures>> OpenCgroupsV1(const std::string& name);
+Result<std::unique_ptr<Enclosures>> OpenCgroupsV2(const std::string& name);
+
+// Enforces and measures nothing. This process must be a subreaper, and have no other children.
+std::unique_ptr<Enclosures> OpenFamilies();
+// Kills the processes of these jobs that an earlier keeper left, and their descendants.
+void KillOrphans(std::span<const std::string> ulids);
+
+}  // namespace berth

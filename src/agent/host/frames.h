@@ -1,0 +1,48 @@
+// Messages that are each preceded by their size, as keeper.proto describes, and the keeper's
+// socket.
+#pragma once
+
+#include <google/protobuf/message_lite.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/files.h"
+
+namespace berth {
+
+inline constexpr uint32_t kKeeperProtocolVersion = 1;
+
+void AppendFrame(const google::protobuf::MessageLite& message, std::string& bytes);
+// Takes the first message off `bytes`, if it is whole.
+std::optional<std::string_view> TakeFrame(std::string_view& bytes);
+
+// A connected socket that never blocks. Sending and receiving may be on different threads.
+class FramedSocket {
+ public:
+  explicit FramedSocket(Fd fd) : fd_(std::move(fd)) {}
+
+  int fd() const { return fd_.get(); }
+
+  // Queues what the socket does not take now.
+  void Send(const google::protobuf::MessageLite& message);
+  void Flush();
+  bool has_unsent() const { return !unsent_.empty(); }
+
+  // Reads once, and visits the messages that are whole. False if the peer has gone.
+  bool Receive(const std::function<void(std::string_view)>& visit);
+
+ private:
+  Fd fd_;
+  std::string unsent_;
+  size_t sent_ = 0;  // Of `unsent_`.
+  std::string received_;
+};
+
+// The socket is in `folder`, whose path may be longer than a socket's address can be.
+Result<Fd> ListenAsKeeper(const Path& folder);
+Result<Fd> ConnectToKeeper(const Path& folder);
+
+}  // namespace berth

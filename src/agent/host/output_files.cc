@@ -1,0 +1,176 @@
+#include "agent/host/output_files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/quantity.h"
+#include "base/text.h"
+
+namespace berth {
+namespace {
+
+constexpr int64_t kPieceBytes = 1 * kMiB;
+
+Path GapsFile(const Path& file) { return file.string() + ".gaps"; }
+
+std::vector<Gap> ReadGaps(const Path& file) {
+  std::vector<Gap> gaps;
+  const std::string text = ReadFile(GapsFile(file)).value_or("");
+  for (const std::string_view line : Split(text, '\n')) {
+    const auto [before, after] = SplitOnce(line, ' ');
+    const auto from = ParseInteger<int64_t>(before);
+    const auto to = ParseInteger<int64_t>(after.value_or(""));
+    if (from && to) gaps.push_back({*from, *to});
+  }
+  return gaps;
+}
+
+Result<std::string> ReadAt(const Fd& fd, int64_t offset, int64_t most) {
+  std::string data(most, '\0');
+  const ssize_t length = most == 0 ? 0 : pread(fd.get(), data.data(), data.size(), offset);
+  if (length < 0) return SystemError("cannot read the output");
+  data.resize(length);
+  return data;
+}
+
+// A missing file is an empty one.
+Result<std::pair<Fd, int64_t>> OpenWithSize(const Path& file) {
+  Result<Fd> fd = OpenFile(file, O_RDONLY);
+  if (fd.status().code() == Code::kNotFound) return std::pair<Fd, int64_t>();
+  RETURN_IF_ERROR(fd.status());
+  const int64_t size = lseek(fd->get(), 0, SEEK_END);
+  return std::pair(*std::move(fd), size);
+}
+
+}  // namespace
+
+Path OutputFile(const Path& folder, RunId run, Stream stream) {
+  return fmt::format("{}/output/{}/{}_{}.{}.{}", folder.string(), run.job.number / 1000,
+                     run.job.number, run.job.index, run.run,
+                     stream == Stream::kStdout ? "out" : "err");
+}
+
+OutputWriter::~OutputWriter() {
+  if (!gaps_saved_) SaveGaps();
+  // Its age counts from the end of the run.
+  if (fd_) futimens(fd_.get(), nullptr);
+}
+
+bool OutputWriter::Open() {
+  if (fd_) return true;
+  const auto open = [&] { return OpenFile(file_, O_WRONLY | O_CREAT | O_TRUNC).value_or(Fd()); };
+  if (fd_ = open(); !fd_ && MakeFolder(file_.parent_path(), 0700).ok()) fd_ = open();
+  // Keeps SweepOutput away.
+  if (fd_) flock(fd_.get(), LOCK_SH | LOCK_NB);
+  return static_cast<bool>(fd_);
+}
+
+void OutputWriter::Append(std::string_view data) {
+  const int64_t end = written_ + std::ssize(data);
+  // No byte goes behind a gap that readers do not know of, or they would read its zeros.
+  if (can_free_ && Open() && (gaps_saved_ || SaveGaps())) {
+    written_ += std::max<ssize_t>(pwrite(fd_.get(), data.data(), data.size(), written_), 0);
+    if (written_ > end - std::ssize(data)) readable_ = written_;
+  }
+  if (written_ < end) AddGap({written_, end});
+  written_ = end;
+}
+
+void OutputWriter::Drop(int64_t head, int64_t bytes) {
+  if (!can_free_) return;
+  Gap gap{head, head + bytes};
+  for (const Gap& old : gaps_) {
+    if (old.from <= gap.to && old.to > head) gap.to += old.to - std::max(old.from, head);
+  }
+  AddGap(gap);
+  // Where the file system cannot free the middle, it is the end that has to go.
+  can_free_ = !SaveGaps() ||
+              fallocate(fd_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, gap.from,
+                        gap.to - gap.from) == 0 ||
+              errno != EOPNOTSUPP;
+}
+
+void OutputWriter::AddGap(Gap gap) {
+  std::erase_if(gaps_, [&](const Gap& old) {
+    if (old.to < gap.from || old.from > gap.to) return false;
+    gap = {std::min(old.from, gap.from), std::max(old.to, gap.to)};
+    dropped_ -= old.to - old.from;
+    return true;
+  });
+  gaps_.insert(std::ranges::upper_bound(gaps_, gap.from, {}, &Gap::from), gap);
+  dropped_ += gap.to - gap.from;
+  gaps_saved_ = false;
+}
+
+bool OutputWriter::SaveGaps() {
+  std::string text;
+  for (const Gap& gap : gaps_) text += fmt::format("{} {}\n", gap.from, gap.to);
+  // Not ReplaceFile: every job of the node would wait for its syncs.
+  const std::string draft = GapsFile(file_).string() + ".new";
+  const auto fd = OpenFile(draft, O_WRONLY | O_CREAT | O_TRUNC);
+  gaps_saved_ =
+      fd.ok() && WriteAll(fd->get(), text) && rename(draft.c_str(), GapsFile(file_).c_str()) == 0;
+  return gaps_saved_;
+}
+
+Result<OutputPiece> ReadOutputFile(const Path& file, int64_t offset) {
+  ASSIGN_OR_RETURN(const auto opened, OpenWithSize(file));
+  const auto& [fd, size] = opened;
+  ASSIGN_OR_RETURN(std::string data,
+                   ReadAt(fd, offset, std::clamp<int64_t>(size - offset, 0, kPieceBytes)));
+  // A gap is listed before it is made, so the list is read after the data.
+  for (const Gap& gap : ReadGaps(file)) {
+    if (gap.to <= offset) continue;
+    if (gap.from <= offset) {
+      return OutputPiece{
+          fmt::format("\n[berth: {} of output not kept]\n", FormatBytes(gap.to - offset)), gap.to};
+    }
+    data.resize(std::min(std::ssize(data), gap.from - offset));
+    break;
+  }
+  const int64_t next = offset + std::ssize(data);
+  return OutputPiece{std::move(data), next};
+}
+
+Result<int64_t> FindLastLines(const Path& file, uint32_t lines) {
+  ASSIGN_OR_RETURN(const auto opened, OpenWithSize(file));
+  const auto& [fd, size] = opened;
+  if (lines == 0) return size;
+  const std::vector<Gap> gaps = ReadGaps(file);
+  const int64_t first = gaps.empty() ? 0 : gaps.back().to;
+  // The last byte belongs to the last line, whether or not it ends it.
+  for (int64_t end = size - 1; end > first;) {
+    const int64_t start = std::max(first, end - 64 * kKiB);
+    ASSIGN_OR_RETURN(const std::string data, ReadAt(fd, start, end - start));
+    for (int64_t at = std::ssize(data) - 1; at >= 0; --at) {
+      if (data[at] == '\n' && --lines == 0) return start + at + 1;
+    }
+    end = start;
+  }
+  return first;
+}
+
+void SweepOutput(const Path& folder, Time before) {
+  for (const Path& group : ListFolder(folder / "output")) {
+    for (const Path& file : ListFolder(group)) {
+      struct stat status {};
+      if (stat(file.c_str(), &status) != 0) continue;
+      const Time changed =
+          FromMicros(status.st_mtim.tv_sec * 1'000'000 + status.st_mtim.tv_nsec / 1000);
+      if (changed >= before) continue;
+      // A list of gaps goes with its stream.
+      if (file.extension() == ".gaps" && Exists(group / file.stem())) continue;
+      const auto fd = OpenFile(file, O_RDONLY);
+      if (!fd.ok() || flock(fd->get(), LOCK_EX | LOCK_NB) != 0) continue;
+      unlink(file.c_str());
+      unlink(GapsFile(file).c_str());
+    }
+    rmdir(group.c_str());  // Only if it is empty.
+  }
+}
+
+}  // namespace berth

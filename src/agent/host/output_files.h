@@ -1,0 +1,70 @@
+// The output of runs, on their node's disk: one file per stream, made with its first byte.
+//
+// A byte's place in the file is its place in the stream. What is not kept is a hole in the file,
+// and is listed in a second file, FILE.gaps, as lines of "FROM TO".
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.h"
+#include "base/ids.h"
+
+namespace berth {
+
+enum class Stream { kStdout, kStderr };
+
+// `folder` is the agent's.
+Path OutputFile(const Path& folder, RunId run, Stream stream);
+
+struct Gap {
+  int64_t from = 0;
+  int64_t to = 0;
+};
+
+class OutputWriter {
+ public:
+  explicit OutputWriter(Path file) : file_(std::move(file)) {}
+  OutputWriter(OutputWriter&&) = default;
+  ~OutputWriter();
+
+  // What cannot be written, as on a full disk, becomes a gap.
+  void Append(std::string_view data);
+  // Gives up `bytes` more after the first `head` bytes. Both must leave some of the file.
+  void Drop(int64_t head, int64_t bytes);
+
+  int64_t written() const { return written_; }
+  int64_t kept() const { return written_ - dropped_; }
+  // How far a reader can get.
+  int64_t readable() const { return readable_; }
+
+ private:
+  bool Open();
+  void AddGap(Gap gap);
+  bool SaveGaps();
+
+  Path file_;
+  Fd fd_;
+  int64_t written_ = 0;
+  int64_t readable_ = 0;
+  int64_t dropped_ = 0;
+  std::vector<Gap> gaps_;  // In order, and apart.
+  bool gaps_saved_ = true;
+  bool can_free_ = true;
+};
+
+struct OutputPiece {
+  std::string data;  // For a gap, a line that says how much is missing.
+  int64_t next = 0;  // Where to go on.
+};
+
+// Up to 1 MiB from `offset` on; nothing at the end, or if there is no file. Safe beside a writer.
+Result<OutputPiece> ReadOutputFile(const Path& file, int64_t offset);
+// The offset of the last so many lines, or of the end of the last gap if that is later.
+Result<int64_t> FindLastLines(const Path& file, uint32_t lines);
+
+// Deletes the output of the runs that ended before then.
+void SweepOutput(const Path& folder, Time before);
+
+}  // namespace berth

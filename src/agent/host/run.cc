@@ -1,0 +1,211 @@
+#include "agent/host/run.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "agent/host/spawn.h"
+#include "base/quantity.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "model/agent_protocol.h"
+
+namespace berth {
+namespace {
+
+constexpr Duration kLongestCheckPause = std::chrono::milliseconds(200);
+
+int64_t MicrosOf(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
+
+std::string SignalName(int signal) {
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
+}  // namespace
+
+Run::Run(Host& host, agent::Launch launch)
+    : host_(host),
+      launch_(std::move(launch)),
+      output_(host.folder, FromMessage(launch_.id()), host.settings.output_bytes_per_run(),
+              host.epoll.get()) {
+  if (const Status prepared = Prepare(); !prepared.ok()) {
+    FailToStart(std::string(MessageOf(prepared)));
+    return;
+  }
+  if (const int64_t limit_ms = launch_.spec().time_limit_ms(); limit_ms > 0) {
+    time_out_at_ = SteadyNow() + std::chrono::milliseconds(limit_ms);
+  }
+  StartNext();
+}
+
+Run::~Run() {
+  for (const Path& script : scripts_) unlink(script.c_str());
+}
+
+Status Run::Prepare() {
+  ASSIGN_OR_RETURN(account_, host_.accounts.For(launch_.owner()));
+  ASSIGN_OR_RETURN(enclosure_, host_.enclosures->Make(launch_.ulid(), launch_.spec().resources()));
+  return output_.Open(account_);
+}
+
+void Run::StartNext() {
+  const v1::JobSpec& spec = launch_.spec();
+  if (const int step = steps_started_++; step < spec.init_size()) {
+    StartProcess(spec.init(step));
+    return;
+  }
+  for (const v1::Process& process : spec.main()) {
+    if (!StartProcess(process)) return;
+  }
+}
+
+bool Run::StartProcess(const v1::Process& process) {
+  const Result<std::string> script = WriteScript(process);
+  if (!script.ok() || process.command().empty()) {
+    FailToStart(script.ok() ? "the job has no command of its own, and its image is ignored"
+                            : std::string(MessageOf(script.status())));
+    return false;
+  }
+  const v1::JobSpec& spec = launch_.spec();
+  const Time now = WallNow();
+  const auto started = Spawn({.line = MakeCommandLine(launch_, process, account_, *script),
+                              .account = account_,
+                              .entrances = enclosure_->Entrances(),
+                              .stdout_fd = output_.inlet(Stream::kStdout),
+                              .stderr_fd = output_.inlet(Stream::kStderr),
+                              .umask = spec.has_umask() ? spec.umask() : 022,
+                              .killed_first = spec.resources().memory_bytes() == 0});
+  if (const auto* failure = std::get_if<SpawnFailure>(&started)) {
+    FailToStart(failure->message, failure->exit_code);
+    return false;
+  }
+  children_[std::get<pid_t>(started)] = &process;
+  enclosure_->OnStarted(std::get<pid_t>(started));
+  if (start_time_us_ == 0) start_time_us_ = Micros(now);
+  return true;
+}
+
+Result<std::string> Run::WriteScript(const v1::Process& process) {
+  if (process.script().empty()) return "";
+  const Path folder = host_.folder / "scripts";
+  RETURN_IF_ERROR(MakeFolder(folder, 0711));
+  const Path& file = scripts_.emplace_back(
+      folder / fmt::format("{}-{}-{}", launch_.ulid(), launch_.id().run(), scripts_.size()));
+  ASSIGN_OR_RETURN(const Fd fd, OpenFile(file, O_WRONLY | O_CREAT | O_EXCL, 0500));
+  if (WriteAll(fd.get(), process.script()) &&
+      (!account_.is_other || fchown(fd.get(), account_.uid, account_.gid) == 0)) {
+    return file.string();
+  }
+  return SystemError("cannot store the script");
+}
+
+void Run::FailToStart(const std::string& message, std::optional<int> exit_code) {
+  if (exit_code) end_.set_exit_code(*exit_code);
+  BeginStop(v1::CAUSE_START_FAILED, fmt::format("{} on {}", message, host_.settings.node_name()),
+            {});
+}
+
+void Run::Stop(bool at_once) {
+  const Duration grace = std::chrono::milliseconds(at_once ? 0 : launch_.spec().grace_ms());
+  BeginStop(v1::CAUSE_STOPPED, "stopped", grace);
+}
+
+void Run::BeginStop(v1::Cause cause, std::string message, Duration grace) {
+  const SteadyTime now = check_at_ = SteadyNow();
+  if (std::exchange(stopping_, true)) {
+    kill_at_ = std::min(kill_at_, now + grace);
+    return;
+  }
+  kill_at_ = now + grace;
+  if (end_.cause() == v1::CAUSE_UNSPECIFIED) {
+    end_.set_cause(cause);
+    end_.set_message(std::move(message));
+  }
+  if (grace == Duration(0)) return;
+  for (const pid_t pid : enclosure_->Processes()) {
+    kill(pid, SIGTERM);
+    kill(pid, SIGCONT);  // A stopped process would not see it.
+  }
+}
+
+bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
+  const auto child = children_.extract(pid);
+  if (!child) return false;
+  enclosure_->OnReaped(pid);
+  children_cpu_us_ += MicrosOf(usage.ru_utime) + MicrosOf(usage.ru_stime);
+
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  const int code = signal != 0 ? 128 + signal : WEXITSTATUS(status);
+  if (end_.exit_code() == 0 && end_.cause() != v1::CAUSE_START_FAILED) {
+    end_.set_exit_code(code);
+    end_.set_signal(signal);
+  }
+  if (code != 0 && end_.cause() == v1::CAUSE_UNSPECIFIED) {
+    const bool several = launch_.spec().init_size() + launch_.spec().main_size() > 1;
+    const std::string& name = child.mapped()->name();
+    end_.set_cause(signal != 0 ? v1::CAUSE_SIGNALLED : v1::CAUSE_EXITED);
+    end_.set_message((several && !name.empty() ? name + ": " : "") +
+                     (signal != 0 ? "killed by " + SignalName(signal)
+                                  : fmt::format("exited with code {}", code)));
+  }
+
+  if (stopping_) {
+    check_at_ = {};
+  } else if (end_.exit_code() == 0 && steps_started_ <= launch_.spec().init_size()) {
+    StartNext();
+  } else if (children_.empty()) {
+    BeginStop(v1::CAUSE_EXITED, "", {});  // For whatever they left behind.
+  }
+  return true;
+}
+
+std::optional<v1::RunEnd> Run::Advance(SteadyTime now) {
+  if (!stopping_ && time_out_at_ && now >= *time_out_at_) {
+    const v1::JobSpec& spec = launch_.spec();
+    BeginStop(v1::CAUSE_TIMED_OUT,
+              "timed out after " + FormatDuration(std::chrono::milliseconds(spec.time_limit_ms())),
+              std::chrono::milliseconds(spec.grace_ms()));
+  }
+  if (!stopping_ || now < check_at_) return std::nullopt;
+  if (now < kill_at_ && !children_.empty()) {
+    check_at_ = kill_at_;
+    return std::nullopt;
+  }
+
+  const std::vector<pid_t> left =
+      enclosure_ != nullptr ? enclosure_->Processes() : std::vector<pid_t>();
+  if (left.empty() && children_.empty()) return Finish();
+  if (now >= kill_at_) {
+    for (const pid_t pid : left) kill(pid, SIGKILL);
+    for (const auto& [pid, process] : children_) kill(pid, SIGKILL);
+  }
+  // Nothing tells of the exit of a process that is not the keeper's child.
+  check_at_ = now + check_pause_;
+  check_pause_ = std::min(2 * check_pause_, kLongestCheckPause);
+  return std::nullopt;
+}
+
+v1::RunEnd Run::Finish() {
+  const Enclosure::Use use = enclosure_ != nullptr ? enclosure_->Measure() : Enclosure::Use();
+  end_.set_end_time_us(Micros(WallNow()));
+  end_.set_cpu_used_us(use.cpu_us != 0 ? use.cpu_us : children_cpu_us_);
+  end_.set_peak_memory_bytes(use.peak_memory_bytes);
+
+  const bool by_itself = end_.cause() == v1::CAUSE_EXITED || end_.cause() == v1::CAUSE_SIGNALLED;
+  const bool succeeded = by_itself && end_.exit_code() == 0;
+  if (use.out_of_memory && by_itself && !succeeded) {
+    const int64_t limit = launch_.spec().resources().memory_bytes();
+    end_.set_cause(v1::CAUSE_OUT_OF_MEMORY);
+    end_.set_message(limit > 0 ? "out of memory: killed at its limit of " + FormatBytes(limit)
+                               : "out of memory: killed because " + host_.settings.node_name() +
+                                     " ran short; reserve what it needs with --memory");
+  }
+  output_.Finish(/*with_tail=*/!succeeded && end_.cause() != v1::CAUSE_STOPPED, end_);
+  return std::move(end_);
+}
+
+}  // namespace berth

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <sys/resource.h>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "agent/host/accounts.h"
+#include "agent/host/enclosure.h"
+#include "agent/host/output_capture.h"
+#include "berth/agent/keeper.pb.h"
+
+namespace berth {
+
+// What the runs of one keeper share.
+struct Host {
+  Path folder;
+  agent::KeeperSettings settings;
+  std::unique_ptr<Enclosures> enclosures;
+  Accounts accounts;
+  Fd epoll;
+};
+
+// The processes of one run, from the first init process until no descendant is left.
+class Run {
+ public:
+  // Starts it. If that fails, Advance says so like any other end.
+  Run(Host& host, agent::Launch launch);
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run();
+
+  // 0 if no process could be started.
+  int64_t start_time_us() const { return start_time_us_; }
+  int64_t readable_bytes() const { return output_.readable(); }
+
+  // Sends SIGTERM to every process, and SIGKILL after the grace period or at once.
+  void Stop(bool at_once);
+  // False if the process is not one that this run started.
+  bool OnExit(pid_t pid, int status, const rusage& usage);
+
+  // Does what is due. Returns the end once no process is left; call nothing after that.
+  std::optional<v1::RunEnd> Advance(SteadyTime now);
+  // When Advance has something to do even if no process exits.
+  std::optional<SteadyTime> deadline() const { return stopping_ ? check_at_ : time_out_at_; }
+
+ private:
+  Status Prepare();
+  void StartNext();
+  bool StartProcess(const v1::Process& process);
+  Result<std::string> WriteScript(const v1::Process& process);
+  void FailToStart(const std::string& message, std::optional<int> exit_code = std::nullopt);
+  void BeginStop(v1::Cause cause, std::string message, Duration grace);
+  v1::RunEnd Finish();
+
+  Host& host_;
+  agent::Launch launch_;
+  Account account_;
+  std::unique_ptr<Enclosure> enclosure_;
+  OutputCapture output_;
+  std::vector<Path> scripts_;
+
+  int steps_started_ = 0;  // Each init process is a step, and the main ones together are the last.
+  std::map<pid_t, const v1::Process*> children_;
+  int64_t start_time_us_ = 0;
+  int64_t children_cpu_us_ = 0;
+  v1::RunEnd end_;  // The first cause stands, as does the first exit code that is not 0.
+
+  std::optional<SteadyTime> time_out_at_;
+  bool stopping_ = false;
+  SteadyTime kill_at_;
+  SteadyTime check_at_;
+  Duration check_pause_ = std::chrono::milliseconds(1);
+};
+
+}  // namespace berth

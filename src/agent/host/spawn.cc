@@ -1,0 +1,115 @@
+#include "agent/host/spawn.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/text.h"
+
+namespace berth {
+namespace {
+
+enum class Stage { kNone, kFork, kEnclosure, kAccount, kDirectory, kProgram };
+
+// The child shares the keeper's memory until it executes, so all that it needs is made beforehand.
+struct Plan {
+  const SpawnRequest& request;
+  std::vector<const char*> arguments;
+  std::vector<const char*> environment;
+  volatile Stage failed_at = Stage::kNone;
+  volatile int error = 0;
+};
+
+[[noreturn]] void GiveUp(Plan& plan, Stage stage, int error) {
+  plan.failed_at = stage;
+  plan.error = error;
+  _exit(127);
+}
+
+[[noreturn]] __attribute__((noinline)) void BecomeJob(Plan& plan) {
+  const SpawnRequest& request = plan.request;
+  for (const int entrance : request.entrances) {
+    if (write(entrance, "0", 1) != 1) GiveUp(plan, Stage::kEnclosure, errno);
+  }
+  if (request.entrances.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (request.killed_first) {
+    const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    [[maybe_unused]] const ssize_t best_effort = write(score, "1000", 4);
+  }
+  setsid();
+  dup2(request.stdout_fd, STDOUT_FILENO);
+  dup2(request.stderr_fd, STDERR_FILENO);
+  umask(request.umask);
+  if (const Account& account = request.account;
+      account.is_other && (setgroups(account.groups.size(), account.groups.data()) != 0 ||
+                           setgid(account.gid) != 0 || setuid(account.uid) != 0)) {
+    GiveUp(plan, Stage::kAccount, errno);
+  }
+  if (chdir(request.line.directory.c_str()) != 0 && !request.line.directory_is_default) {
+    GiveUp(plan, Stage::kDirectory, errno);
+  }
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+
+  int error = ENOENT;
+  for (const std::string& candidate : request.line.candidates) {
+    execve(candidate.c_str(), const_cast<char* const*>(plan.arguments.data()),
+           const_cast<char* const*>(plan.environment.data()));
+    const int cause = errno;
+    // A folder of the PATH that the account cannot enter does not make the program forbidden.
+    const bool missing =
+        cause == ENOENT || cause == ENOTDIR ||
+        (request.line.candidates.size() > 1 && access(candidate.c_str(), F_OK) != 0);
+    if (!missing) error = cause;
+    if (!missing && cause != EACCES) break;
+  }
+  GiveUp(plan, Stage::kProgram, error);
+}
+
+SpawnFailure Explain(const SpawnRequest& request, Stage stage, int error) {
+  const std::string cause = ErrnoText(error);
+  const std::string& program = request.line.arguments.front();
+  switch (stage) {
+    case Stage::kEnclosure: return {fmt::format("cannot enter the cgroup ({})", cause)};
+    case Stage::kAccount:
+      return {fmt::format("cannot become {} ({})", request.account.name, cause)};
+    case Stage::kDirectory:
+      if (error == ENOENT) return {request.line.directory + " does not exist"};
+      return {fmt::format("cannot enter {} ({})", request.line.directory, cause)};
+    case Stage::kProgram:
+      if (error != ENOENT) return {fmt::format("cannot run {} ({})", Quoted(program), cause), 126};
+      if (program.find('/') != std::string::npos) {
+        return {fmt::format("{} does not exist", program), 127};
+      }
+      return {fmt::format("the command {} is not found", Quoted(program)), 127};
+    default: return {fmt::format("cannot start a process ({})", cause)};
+  }
+}
+
+}  // namespace
+
+std::variant<pid_t, SpawnFailure> Spawn(const SpawnRequest& request) {
+  Plan plan{request};
+  for (const std::string& word : request.line.arguments) plan.arguments.push_back(word.c_str());
+  for (const auto variable : UnpackWords(request.line.environment)) {
+    plan.environment.push_back(variable.data());
+  }
+  plan.arguments.push_back(nullptr);
+  plan.environment.push_back(nullptr);
+
+  // fork would take 0.3 ms more, a third of all that a short job costs.
+  const pid_t pid = vfork();
+  if (pid == 0) BecomeJob(plan);
+  if (pid < 0) return Explain(request, Stage::kFork, errno);
+  if (plan.failed_at == Stage::kNone) return pid;
+  waitpid(pid, nullptr, 0);
+  return Explain(request, plan.failed_at, plan.error);
+}
+
+}  // namespace berth

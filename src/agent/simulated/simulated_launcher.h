@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/launcher.h"
+
+namespace berth {
+
+// Offers `count` nodes like `like`, named NAME-1, NAME-2 and so on, which start no process and
+// write no output. A run succeeds at once, unless its first main command is "sleep SECONDS", which
+// takes that long, or "false", which fails. Runs do not outlive the launcher.
+std::unique_ptr<Launcher> MakeSimulatedLauncher(const v1::NodeSpec& like, int64_t count);
+
+}  // namespace berth
