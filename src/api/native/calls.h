@@ -1,0 +1,22 @@
+// The calls of the native API that are more than a line.
+#pragma once
+
+#include "berth/v1/api.pb.h"
+#include "net/rpc.h"
+#include "server/server.h"
+
+namespace berth::native {
+
+void Submit(Server& server, const Caller& caller, const v1::SubmitRequest& request,
+            Reply<v1::SubmitResponse> reply);
+void Cancel(Server& server, const Caller& caller, const v1::CancelRequest& request,
+            const Reply<v1::CancelResponse>& reply);
+
+OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
+                                      const v1::WatchRequest& request, const Waker& wake);
+OpenedSource<v1::WaitResponse> Wait(Server& server, const Caller& caller,
+                                    const v1::WaitRequest& request, const Waker& wake);
+OpenedSource<v1::LogsResponse> Logs(Server& server, const Caller& caller,
+                                    const v1::LogsRequest& request, const Waker& wake);
+
+}  // namespace berth::native

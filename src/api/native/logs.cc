@@ -1,0 +1,175 @@
+#include <mutex>
+
+#include "api/native/calls.h"
+#include "base/quantity.h"
+#include "base/system.h"
+#include "model/agent_protocol.h"
+#include "views/selector.h"
+
+namespace berth::native {
+namespace {
+
+constexpr Duration kAnswerLimit = std::chrono::seconds(30);
+// Nothing in the log tells that an agent is back.
+constexpr Duration kReconnectCheck = std::chrono::milliseconds(100);
+
+// Asks the run's node for one chunk at a time, and for the next only when the caller has read that.
+class LogSource final : public Source<v1::LogsResponse> {
+ public:
+  LogSource(Server& server, v1::LogsRequest request, const Job& job, const Waker& wake)
+      : server_(server),
+        request_(std::move(request)),
+        wake_(wake),
+        job_changes_(server.feed(), {.numbers = {job.id().number}}, [wake] { wake({}); }) {}
+
+  ~LogSource() override { server_.connections().ForgetRead(read_id_); }
+
+  Result<Pulled> Next(v1::LogsResponse& response) override {
+    job_changes_.Take();
+    if (answer_ != nullptr) {
+      ASSIGN_OR_RETURN(const std::optional<Pulled> pulled, TakeAnswer(response));
+      if (pulled) return *pulled;
+    }
+    const auto view = server_.feed().view();
+    ASSIGN_OR_RETURN(const FoundJob found,
+                     FindJob(request_.id(), view->state, server_.views().history()));
+    const Job& job = found.job;
+    const auto runs = static_cast<uint32_t>(job.progress().runs_size());
+    if (request_.run() == 0) {
+      // To follow a job that is queued again is to wait for its next run.
+      const bool next = runs == 0 || (request_.follow() && job.state == v1::JOB_STATE_QUEUED);
+      request_.set_run(runs + (next ? 1 : 0));
+    }
+    if (request_.run() <= runs) return Continue(*view, job);
+    if (request_.follow()) return HasEnded(job.state) ? Pulled::kEnd : Pulled::kNothingYet;
+    if (runs == 0) return Error(Code::kFailedPrecondition, "job {} has not run", request_.id());
+    return Error(Code::kNotFound, "job {} has had only {}", request_.id(), Plural(runs, "run"));
+  }
+
+ private:
+  // Shared with the callback, which may come after this object is gone.
+  struct Answer {
+    std::mutex mutex;
+    std::optional<Result<agent::OutputChunk>> chunk;
+  };
+
+  // Nothing if it is time to look at the job again.
+  Result<std::optional<Pulled>> TakeAnswer(v1::LogsResponse& response) {
+    std::optional<Result<agent::OutputChunk>> chunk;
+    {
+      const std::lock_guard lock(answer_->mutex);
+      chunk.swap(answer_->chunk);
+    }
+    const Duration left = answer_due_ - SteadyNow();
+    if (!chunk && left > Duration(0)) {
+      wake_(left);
+      return Pulled::kNothingYet;
+    }
+    answer_.reset();
+    server_.connections().ForgetRead(read_id_);
+    if (!chunk || !chunk->ok()) {
+      if (!request_.follow()) return Error(Code::kFailedPrecondition, "{} does not answer", node_);
+      wake_(kReconnectCheck);
+      return Pulled::kNothingYet;
+    }
+
+    agent::OutputChunk& read = **chunk;
+    if (!read.error().empty())
+      return Error(Code::kFailedPrecondition, "{}: {}", node_, read.error());
+    request_.clear_tail_lines();
+    *request_.mutable_position() = read.position();
+    complete_ = read.complete();
+    drained_ = read.stdout_data().empty() && read.stderr_data().empty();
+    if (drained_) return std::nullopt;
+    response.set_run(request_.run());
+    response.set_stdout_data(std::move(*read.mutable_stdout_data()));
+    response.set_stderr_data(std::move(*read.mutable_stderr_data()));
+    *response.mutable_position() = read.position();
+    return Pulled::kMessage;
+  }
+
+  Result<Pulled> Continue(const View& view, const Job& job) {
+    const v1::Run& run = job.progress().runs(static_cast<int>(request_.run()) - 1);
+    const bool lost = run.end().cause() == v1::CAUSE_LOST;
+    const int64_t unread = run.end().stdout_bytes() - request_.position().stdout_offset() +
+                           run.end().stderr_bytes() - request_.position().stderr_offset();
+    if (run.has_end() && (lost ? drained_ : unread <= 0)) return Pulled::kEnd;
+    if (run.has_end() && complete_) {
+      return Error(Code::kNotFound,
+                   "{} of the output is not on {}: it has expired, or the disk there was full",
+                   FormatBytes(unread), run.node());
+    }
+    if (!run.has_end() && drained_ && !request_.follow()) return Pulled::kEnd;
+    if (complete_) return Pulled::kNothingYet;  // Until its end is on disk.
+
+    node_ = run.node();
+    const Presence::OfNode presence = view.presence.Of(FindNode(view.state, job, run));
+    if (presence.connection != 0) {
+      Ask(presence.connection, {job.id(), run.number()}, request_.follow() && !run.has_end());
+      return Pulled::kNothingYet;
+    }
+    if (request_.follow() && lost) return Pulled::kEnd;
+    if (!request_.follow() || presence.lost) {
+      return Error(Code::kFailedPrecondition, "the output is on {}, which is not connected{}",
+                   node_,
+                   run.end().output_tail().empty() ? "" : "; 'berth show' has its last lines");
+    }
+    wake_(kReconnectCheck);
+    return Pulled::kNothingYet;
+  }
+
+  static NodeId FindNode(const State& state, const Job& job, const v1::Run& run) {
+    NodeId id = job.progress().node_id();
+    if (&run == job.LastRun()) return id;
+    state.nodes.ForEach([&](const Node& node) { id = node.name() == run.node() ? node.id() : id; });
+    return id;
+  }
+
+  void Ask(ConnectionId connection, RunId run, bool wait) {
+    agent::ReadOutput read;
+    *read.mutable_id() = ToMessage(run);
+    *read.mutable_position() = request_.position();
+    if (request_.has_tail_lines()) read.set_tail_lines(request_.tail_lines());
+    read.set_wait(wait);
+    answer_ = std::make_shared<Answer>();
+    answer_due_ = SteadyNow() + kAnswerLimit;
+    wake_(kAnswerLimit);
+    read_id_ = server_.connections().ReadOutput(
+        connection, std::move(read),
+        [answer = answer_, wake = wake_](Result<agent::OutputChunk> chunk) {
+          const std::lock_guard lock(answer->mutex);
+          answer->chunk = std::move(chunk);
+          wake({});
+        });
+  }
+
+  Server& server_;
+  v1::LogsRequest request_;  // Its run and position are kept up to date.
+  Waker wake_;
+  Feed::Subscription job_changes_;
+
+  std::string node_;
+  std::shared_ptr<Answer> answer_;  // Set while the node has been asked.
+  uint64_t read_id_ = 0;
+  SteadyTime answer_due_;
+  bool drained_ = false;   // The last chunk was empty.
+  bool complete_ = false;  // And the node knows that no more will come.
+};
+
+}  // namespace
+
+OpenedSource<v1::LogsResponse> Logs(Server& server, const Caller& /*caller*/,
+                                    const v1::LogsRequest& request, const Waker& wake) {
+  if (request.position().stdout_offset() < 0 || request.position().stderr_offset() < 0) {
+    return Invalid("position: an offset is negative");
+  }
+  ASSIGN_OR_RETURN(const FoundJob found,
+                   FindJob(request.id(), server.feed().view()->state, server.views().history()));
+  if (found.whole && found.job.submission->is_array()) {
+    return Invalid("{} is an array; name one member, such as {}", request.id(),
+                   ShortId(found.job.id(), /*is_array=*/true));
+  }
+  return std::make_unique<LogSource>(server, request, found.job, wake);
+}
+
+}  // namespace berth::native

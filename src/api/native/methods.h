@@ -1,0 +1,11 @@
+#pragma once
+
+#include "net/rpc.h"
+#include "server/server.h"
+
+namespace berth {
+
+// The service berth.v1.Berth, whose contract is in api.proto.
+Methods NativeMethods(Server& server);
+
+}  // namespace berth

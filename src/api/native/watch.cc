@@ -1,0 +1,144 @@
+#include <deque>
+
+#include "api/native/calls.h"
+#include "views/follower.h"
+#include "views/job_events.h"
+#include "views/tally.h"
+
+namespace berth::native {
+namespace {
+
+constexpr int kEventsPerResponse = 1000;
+// A quiet watcher gets a new cursor now and then, so that its place does not fall out of retention.
+constexpr Duration kCursorInterval = std::chrono::seconds(30);
+
+// A place between two changes, whatever the selection: "ROW" after a whole row, and otherwise
+// "ROW.EVENT.NUMBER.INDEX".
+struct Cursor {
+  static constexpr uint32_t kWholeRow = UINT32_MAX;
+
+  static Result<Cursor> Parse(std::string_view text) {
+    std::vector<uint64_t> numbers;
+    for (const std::string_view part : Split(text, '.')) {
+      numbers.push_back(ParseInteger<uint64_t>(part).value_or(UINT64_MAX));
+    }
+    if (std::ranges::count(numbers, UINT64_MAX) == 0) {
+      if (numbers.size() == 1) return Cursor{numbers[0]};
+      if (numbers.size() == 4 && numbers[0] > 0 && numbers[1] < kWholeRow &&
+          numbers[3] <= UINT32_MAX) {
+        return Cursor{numbers[0],
+                      static_cast<uint32_t>(numbers[1]),
+                      {numbers[2], static_cast<uint32_t>(numbers[3])}};
+      }
+    }
+    return Invalid("cursor: {} is not one that a watch gave", Quoted(text));
+  }
+
+  std::string ToString() const {
+    return event == kWholeRow ? std::to_string(row)
+                              : fmt::format("{}.{}.{}.{}", row, event, job.number, job.index);
+  }
+
+  uint64_t last_whole_row() const { return event == kWholeRow ? row : row - 1; }
+  auto operator<=>(const Cursor&) const = default;
+
+  uint64_t row = 0;
+  uint32_t event = kWholeRow;
+  JobId job;
+};
+
+class WatchSource final : public Source<v1::WatchResponse> {
+ public:
+  WatchSource(Server& server, Selector selector, Cursor cursor, std::optional<Tally> tally,
+              const Waker& wake)
+      : selector_(std::move(selector)),
+        follower_(server.feed(), server.views(), selector_.topic(), cursor.last_whole_row(),
+                  [wake] { wake({}); }),
+        tally_(std::move(tally)),
+        wake_(wake),
+        cursor_(cursor) {}
+
+  Result<Pulled> Next(v1::WatchResponse& response) override {
+    if (rows_.empty()) {
+      ASSIGN_OR_RETURN(const Rows rows, follower_.Next());
+      rows_.assign(rows.begin(), rows.end());
+    }
+    const bool caught_up = rows_.empty();
+    while (!rows_.empty() && Take(*rows_.front(), response)) rows_.pop_front();
+    if (rows_.empty()) cursor_ = std::max(cursor_, Cursor{follower_.position()});
+    response.set_cursor(cursor_.ToString());
+    if (caught_up && tally_ && tally_->IsSettled()) return Pulled::kLastMessage;
+
+    if (!sent_ || !response.events().empty() || (caught_up && cursor_ != *sent_)) {
+      sent_ = cursor_;
+      return Pulled::kMessage;
+    }
+    wake_(caught_up ? kCursorInterval : Duration(0));
+    return Pulled::kNothingYet;
+  }
+
+ private:
+  // False if the response filled up before the row was done.
+  bool Take(const Row& row, v1::WatchResponse& response) {
+    bool fitted = true;
+    ForEachChange(row, selector_, [&](const JobChange& change) {
+      const Cursor place{row.sequence, static_cast<uint32_t>(change.position),
+                         change.members.last()};
+      if (place <= cursor_) return;
+      fitted = response.events_size() < kEventsPerResponse;
+      if (!fitted) return;
+      cursor_ = place;
+      v1::JobEvent& event = *response.add_events();
+      DescribeChange(change, event);
+      event.set_cursor(place.ToString());
+    });
+    if (fitted && tally_) tally_->Apply(row);
+    return fitted;
+  }
+
+  Selector selector_;
+  Follower follower_;
+  std::optional<Tally> tally_;
+  Waker wake_;
+  std::deque<std::shared_ptr<const Row>> rows_;
+  Cursor cursor_;
+  std::optional<Cursor> sent_;
+};
+
+Result<Cursor> ChooseStart(const v1::WatchRequest& request, const Selector& selector, uint64_t cut,
+                           uint64_t last) {
+  if (request.cursor().empty()) {
+    const bool from_oldest =
+        !request.selection().ids().empty() || !request.selection().job_set().empty();
+    return Cursor{from_oldest ? std::max(selector.born_after(), cut) : last};
+  }
+  ASSIGN_OR_RETURN(const Cursor cursor, Cursor::Parse(request.cursor()));
+  if (cursor.row > last) {
+    return Error(Code::kOutOfRange, "cursor: {} is beyond the end of the log", request.cursor());
+  }
+  if (cursor.last_whole_row() < cut) {
+    return Error(Code::kOutOfRange, "cursor: the events after {} are past retention",
+                 request.cursor());
+  }
+  return cursor;
+}
+
+}  // namespace
+
+OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
+                                      const v1::WatchRequest& request, const Waker& wake) {
+  const uint64_t cut = server.feed().cut();
+  const auto view = server.feed().view();
+  const History& history = server.views().history();
+  ASSIGN_OR_RETURN(Selector selector,
+                   Selector::Resolve(request.selection(), caller.user, view->state, history));
+  ASSIGN_OR_RETURN(const Cursor start, ChooseStart(request, selector, cut, view->state.sequence));
+  std::optional<Tally> tally;
+  if (request.until_idle()) {
+    ASSIGN_OR_RETURN(tally,
+                     Tally::Start(selector.Unchangeable(), view, history, /*with_history=*/false));
+  }
+  return std::make_unique<WatchSource>(server, std::move(selector), start, std::move(tally), wake);
+}
+
+}  // namespace berth::native

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/files.h"
+#include "net/http_server.h"
+#include "net/rpc.h"
+
+namespace berth {
+
+// Who may call, decided in one place for every listener. Thread-safe.
+class Access {
+ public:
+  // Writes a new administrator's token if the file is missing. The administrator is this process's
+  // account; with `open_to_all`, so is every caller.
+  static Result<Access> Load(const Path& token_file, bool open_to_all);
+
+  Result<Caller> Authenticate(std::string_view authorization) const;
+
+  // Refuses what a web page of another site could have sent.
+  Status CheckOrigin(const HttpRequest& request) const;
+
+ private:
+  std::string token_;
+  Caller administrator_;
+  bool open_to_all_ = false;
+};
+
+}  // namespace berth

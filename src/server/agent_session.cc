@@ -1,0 +1,94 @@
+#include "server/agent_session.h"
+
+#include "base/limits.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "model/agent_protocol.h"
+
+namespace berth {
+namespace {
+
+// What is stored and shown is bounded, whatever the agent sends.
+void Tidy(v1::RunEnd& end) {
+  end.DiscardUnknownFields();
+  if (!v1::Cause_IsValid(end.cause())) end.set_cause(v1::CAUSE_UNSPECIFIED);
+  end.set_message(ToValidUtf8(std::string_view(end.message()).substr(0, limits::kTextBytes)));
+  if (const size_t size = end.output_tail().size(); size > limits::kOutputTailBytes) {
+    end.mutable_output_tail()->erase(0, size - limits::kOutputTailBytes);
+  }
+}
+
+class RemotePeer final : public AgentPeer {
+ public:
+  explicit RemotePeer(std::shared_ptr<Call> call) : call_(std::move(call)) {}
+  void Send(agent::ServerMessage message) override { call_->Send(message); }
+  void Close(const Status& cause) override { call_->Finish(cause, nullptr); }
+
+ private:
+  std::shared_ptr<Call> call_;
+};
+
+class AttachHandler final : public Handler {
+ public:
+  AttachHandler(Engine& engine, Connections& connections, std::shared_ptr<Call> call)
+      : session_(engine, connections, std::make_shared<RemotePeer>(std::move(call))) {}
+  void OnRequest(Message& request) override {
+    session_.Receive(std::move(static_cast<agent::AgentMessage&>(request)));
+  }
+
+ private:
+  AgentSession session_;
+};
+
+}  // namespace
+
+AgentSession::~AgentSession() {
+  if (connection_ == 0) return;
+  connections_.Remove(connection_);
+  engine_.Tell([connection = connection_](Core& core) { core.agents().Disconnect(connection); });
+}
+
+Status AgentSession::Check(const agent::AgentMessage& message) const {
+  if (message.has_hello() != (connection_ == 0))
+    return Invalid("a Hello must come first, and once");
+  if (!message.has_hello()) return Ok();
+  const agent::Hello& hello = message.hello();
+  if (hello.protocol_version() != kAgentProtocolVersion) {
+    return Error(
+        Code::kFailedPrecondition,
+        "the agent speaks version {} of the protocol, and this server (berth {}) version {}",
+        hello.protocol_version(), Version(), kAgentProtocolVersion);
+  }
+  return CheckSameCluster(hello.cluster_id(), hello.epoch(), connections_.welcome());
+}
+
+void AgentSession::Receive(agent::AgentMessage message) {
+  if (const Status refusal = Check(message); !refusal.ok()) return peer_->Close(refusal);
+  if (message.has_hello()) connection_ = connections_.Add(peer_);
+  for (agent::Report& report : *message.mutable_reports()) {
+    if (report.has_end()) Tidy(*report.mutable_end());
+  }
+  engine_.Tell([connection = connection_, message = std::move(message)](Core& core) {
+    if (message.has_hello()) core.agents().Connect(connection, message.hello());
+    for (const agent::Report& report : message.reports()) core.agents().Report(connection, report);
+  });
+}
+
+Methods AgentMethods(Engine& engine, Connections& connections) {
+  Methods methods;
+  methods["/berth.agent.Agents/Attach"] = {
+      .request_type = &agent::AgentMessage::default_instance(),
+      .duplex = true,
+      .open = [&](const Caller& /*caller*/, std::shared_ptr<Call> call) {
+        return std::make_unique<AttachHandler>(engine, connections, std::move(call));
+      }};
+  methods["/berth.agent.Agents/DeliverOutput"] = UnaryMethod<agent::OutputChunk, agent::Delivered>(
+      [&](const Caller& /*caller*/, agent::OutputChunk chunk,
+          const Reply<agent::Delivered>& reply) {
+        connections.Deliver(std::move(chunk));
+        reply(agent::Delivered());
+      });
+  return methods;
+}
+
+}  // namespace berth

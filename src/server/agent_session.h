@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/link.h"
+#include "net/rpc.h"
+#include "server/connections.h"
+#include "server/engine.h"
+
+namespace berth {
+
+// All that one connection of an agent says, on its way to the core. The connection counts as lost
+// when this is destroyed. Not thread-safe, and never blocks.
+class AgentSession {
+ public:
+  AgentSession(Engine& engine, Connections& connections, std::shared_ptr<AgentPeer> peer)
+      : engine_(engine), connections_(connections), peer_(std::move(peer)) {}
+  AgentSession(const AgentSession&) = delete;
+  AgentSession& operator=(const AgentSession&) = delete;
+  ~AgentSession();
+
+  void Receive(agent::AgentMessage message);
+
+ private:
+  Status Check(const agent::AgentMessage& message) const;
+
+  Engine& engine_;
+  Connections& connections_;
+  std::shared_ptr<AgentPeer> peer_;
+  ConnectionId connection_ = 0;  // Until its Hello.
+};
+
+// The service berth.agent.Agents.
+Methods AgentMethods(Engine& engine, Connections& connections);
+
+// For the agent inside the server: the same messages, without a network in between.
+Dial DialInProcess(Engine& engine, Connections& connections);
+
+}  // namespace berth

@@ -1,0 +1,118 @@
+#include "server/connections.h"
+
+#include "base/limits.h"
+#include "model/agent_protocol.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kMessageBytes = 1 * kMiB;
+
+// Returns about how large it is.
+size_t DescribeLaunch(const Job& job, agent::Launch& launch) {
+  const Submission& submission = *job.submission;
+  *launch.mutable_id() = ToMessage({job.id(), job.LiveRun()->number()});
+  launch.set_ulid(Ulid(job.id(), submission.time));
+  *launch.mutable_spec() = submission.Spec();
+  launch.mutable_spec()->clear_array();
+  launch.set_environment(*job.shared().environment);
+  launch.set_owner(job.shared().owner);
+  launch.set_is_array(submission.is_array());
+  return job.shared().content.size() + submission.command.size() + launch.environment().size();
+}
+
+void SendOrders(Dispatch& dispatch, AgentPeer& peer) {
+  agent::ServerMessage message;
+  size_t bytes = 0;
+  for (const Job& job : dispatch.launches) {
+    if (bytes >= kMessageBytes) {
+      peer.Send(std::exchange(message, {}));
+      bytes = 0;
+    }
+    bytes += DescribeLaunch(job, *message.mutable_orders()->add_launches());
+  }
+  agent::Orders& orders = *message.mutable_orders();
+  orders.mutable_stops()->Swap(dispatch.orders.mutable_stops());
+  orders.mutable_acknowledged()->Swap(dispatch.orders.mutable_acknowledged());
+  if (orders.launches_size() + orders.stops_size() + orders.acknowledged_size() > 0) {
+    peer.Send(std::move(message));
+  }
+}
+
+Status AgentGone() { return Error(Code::kUnavailable, "its agent has disconnected"); }
+
+}  // namespace
+
+ConnectionId Connections::Add(std::shared_ptr<AgentPeer> peer) {
+  const std::lock_guard lock(mutex_);
+  peers_[++last_connection_] = std::move(peer);
+  return last_connection_;
+}
+
+void Connections::Remove(ConnectionId connection) {
+  std::vector<OnChunk> unanswered;
+  {
+    const std::lock_guard lock(mutex_);
+    peers_.erase(connection);
+    std::erase_if(reads_, [&](const auto& entry) {
+      if (entry.second.connection == connection) unanswered.push_back(entry.second.on_chunk);
+      return entry.second.connection == connection;
+    });
+  }
+  for (const OnChunk& on_chunk : unanswered) on_chunk(AgentGone());
+}
+
+std::shared_ptr<AgentPeer> Connections::Find(ConnectionId connection) {
+  const std::lock_guard lock(mutex_);
+  const auto found = peers_.find(connection);
+  return found != peers_.end() ? found->second : nullptr;
+}
+
+void Connections::Dispatch(Effects effects) {
+  for (auto& [connection, dispatch] : effects) {
+    const std::shared_ptr<AgentPeer> peer = Find(connection);
+    if (peer == nullptr) continue;
+    if (dispatch.welcome) {
+      agent::ServerMessage message;
+      *message.mutable_welcome() = welcome_;
+      peer->Send(std::move(message));
+    }
+    SendOrders(dispatch, *peer);
+    if (!dispatch.close.ok()) peer->Close(dispatch.close);
+  }
+}
+
+uint64_t Connections::ReadOutput(ConnectionId connection, agent::ReadOutput request,
+                                 OnChunk on_chunk) {
+  std::unique_lock lock(mutex_);
+  const auto found = peers_.find(connection);
+  if (found == peers_.end()) {
+    lock.unlock();
+    on_chunk(AgentGone());
+    return 0;
+  }
+  const std::shared_ptr<AgentPeer> peer = found->second;
+  const uint64_t id = ++last_read_;
+  reads_[id] = {connection, std::move(on_chunk)};
+  lock.unlock();
+
+  agent::ServerMessage message;
+  request.set_request_id(id);
+  *message.mutable_read_output() = std::move(request);
+  peer->Send(std::move(message));
+  return id;
+}
+
+void Connections::ForgetRead(uint64_t request_id) {
+  const std::lock_guard lock(mutex_);
+  reads_.erase(request_id);
+}
+
+void Connections::Deliver(agent::OutputChunk chunk) {
+  std::unique_lock lock(mutex_);
+  const auto read = reads_.extract(chunk.request_id());
+  lock.unlock();
+  if (read) read.mapped().on_chunk(std::move(chunk));
+}
+
+}  // namespace berth

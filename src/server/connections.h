@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "core/recorder.h"
+
+namespace berth {
+
+// The server's end of a connection to an agent. Thread-safe, and never blocks.
+class AgentPeer {
+ public:
+  virtual ~AgentPeer() = default;
+  virtual void Send(agent::ServerMessage message) = 0;
+  virtual void Close(const Status& cause) = 0;
+};
+
+// The agents that are connected, and all that the server sends them. Thread-safe.
+class Connections {
+ public:
+  using OnChunk = std::function<void(Result<agent::OutputChunk>)>;
+
+  explicit Connections(agent::Welcome welcome) : welcome_(std::move(welcome)) {}
+
+  const agent::Welcome& welcome() const { return welcome_; }
+
+  ConnectionId Add(std::shared_ptr<AgentPeer> peer);
+  void Remove(ConnectionId connection);
+
+  // What is meant for a connection that has gone is dropped.
+  void Dispatch(Effects effects);
+
+  // Calls `on_chunk` at most once, on any thread: with the agent's answer, or with kUnavailable if
+  // the connection ends first. Returns an id for ForgetRead.
+  uint64_t ReadOutput(ConnectionId connection, agent::ReadOutput request, OnChunk on_chunk);
+  void ForgetRead(uint64_t request_id);
+  void Deliver(agent::OutputChunk chunk);
+
+ private:
+  struct Read {
+    ConnectionId connection = 0;
+    OnChunk on_chunk;
+  };
+
+  std::shared_ptr<AgentPeer> Find(ConnectionId connection);
+
+  const agent::Welcome welcome_;
+  std::mutex mutex_;
+  std::map<ConnectionId, std::shared_ptr<AgentPeer>> peers_;
+  std::map<uint64_t, Read> reads_;
+  ConnectionId last_connection_ = 0;
+  // Starts from the epoch, so that an answer meant for an earlier server matches nothing.
+  uint64_t last_read_ = welcome_.epoch() << 40;
+};
+
+}  // namespace berth

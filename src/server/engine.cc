@@ -1,0 +1,201 @@
+#include "server/engine.h"
+
+#include <future>
+
+#include "base/logging.h"
+#include "base/system.h"
+
+namespace berth {
+namespace {
+
+// A row this large takes no more commands, and they wait their turn.
+constexpr size_t kRowBytes = 1 * kMiB;
+constexpr size_t kInboxBytes = 512 * kMiB;
+constexpr int kPlacementsPerSlice = 512;
+constexpr Duration kRoomCheckPause = std::chrono::milliseconds(250);
+
+Now ReadClocks() { return {WallNow(), SteadyNow()}; }
+
+}  // namespace
+
+Engine::Engine(Parts parts, Model model) : parts_(std::move(parts)) {
+  core_.emplace(std::move(model), Presence(), parts_.policy, ReadClocks());
+  core_thread_ = std::thread([this] { CoreLoop(); });
+  writer_thread_ = std::thread([this] { WriterLoop(); });
+}
+
+void Engine::Stop() {
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  refusal_ = Error(Code::kUnavailable, "the server is stopping");
+  lock.unlock();
+  core_wanted_.notify_one();
+  writer_wanted_.notify_one();
+  if (core_thread_.joinable()) core_thread_.join();
+  if (writer_thread_.joinable()) writer_thread_.join();
+  lock.lock();
+  RefuseWaiting(lock);
+}
+
+void Engine::Post(Input input) {
+  std::unique_lock lock(mutex_);
+  Status refusal = refusal_;
+  if (refusal.ok() && input.bytes > 0 && inbox_bytes_ + input.bytes > kInboxBytes) {
+    refusal =
+        Error(Code::kResourceExhausted, "the server has too many requests waiting; try again");
+  }
+  if (input.reply != nullptr && !refusal.ok()) {
+    lock.unlock();
+    return input.reply(refusal);
+  }
+  inbox_bytes_ += input.bytes;
+  inbox_.push_back(std::move(input));
+  lock.unlock();
+  core_wanted_.notify_one();
+}
+
+Status Engine::Sync() {
+  const auto done = std::make_shared<std::promise<Status>>();
+  Post({.run = [](Core& /*core*/) {},
+        .reply = [done](const Status& status) { done->set_value(status); }});
+  return done->get_future().get();
+}
+
+Status Engine::refusal() const {
+  const std::lock_guard lock(mutex_);
+  return refusal_;
+}
+
+bool Engine::HasWork() const {
+  if (core_->OutputBytes() >= kRowBytes) return false;
+  return !inbox_.empty() || unfinished_ ||
+         core_->NextDeadline().value_or(SteadyTime::max()) <= SteadyNow();
+}
+
+void Engine::CoreLoop() {
+  NameThisThread("berth-core");
+  std::unique_lock lock(mutex_);
+  while (!stopping_) {
+    if (!refusal_.ok()) {
+      Outlast(lock);
+      continue;
+    }
+    const bool worked = HasWork();
+    if (worked) Work(lock);
+    if (refusal_.ok() && CanSeal()) {
+      sealed_ = {core_->TakeStep(), std::exchange(open_, {})};
+      writing_ = true;
+      lock.unlock();
+      writer_wanted_.notify_one();
+      lock.lock();
+    } else if (!worked) {
+      core_awaits_writer_ = !open_.empty() || core_->HasOutput();
+      const auto deadline = core_->NextDeadline();
+      if (deadline && core_->OutputBytes() < kRowBytes) {
+        core_wanted_.wait_until(lock, *deadline);
+      } else {
+        core_wanted_.wait(lock);
+      }
+    }
+  }
+}
+
+void Engine::Work(std::unique_lock<std::mutex>& lock) {
+  core_->SetTime(ReadClocks());
+  // Only those that are here now, so that a stream of input cannot hold up placements.
+  for (size_t left = inbox_.size(); left > 0 && core_->OutputBytes() < kRowBytes; --left) {
+    Input& input = open_.emplace_back(std::move(inbox_.front()));
+    inbox_.pop_front();
+    inbox_bytes_ -= std::exchange(input.bytes, 0);
+    lock.unlock();
+    input.run(*core_);
+    lock.lock();
+  }
+  lock.unlock();
+  unfinished_ = core_->Advance(kPlacementsPerSlice);
+  lock.lock();
+}
+
+void Engine::WriterLoop() {
+  NameThisThread("berth-writer");
+  std::unique_lock lock(mutex_);
+  while (true) {
+    writer_wanted_.wait(lock, [&] { return sealed_ || stopping_; });
+    if (!sealed_) return;
+    Commit commit = *std::exchange(sealed_, std::nullopt);
+    lock.unlock();
+    const Status status = Write(commit);
+    const bool clean = status.code() == Code::kResourceExhausted;
+    if (status.ok()) commit = {};
+    if (!status.ok() && !clean) parts_.on_fatal(Within("cannot write the log", status));
+    lock.lock();
+
+    writing_ = false;
+    if (!status.ok()) {
+      failed_ = std::move(commit.inputs);
+      stopping_ = stopping_ || !clean;
+      refusal_ =
+          Error(clean ? Code::kResourceExhausted : Code::kUnavailable, "{}; {}", MessageOf(status),
+                clean ? "changes are refused until there is room, and running jobs go on"
+                      : "the server is stopping");
+    }
+    if (std::exchange(core_awaits_writer_, false) || !status.ok()) core_wanted_.notify_one();
+  }
+}
+
+Status Engine::Write(Commit& commit) {
+  Step& step = commit.step;
+  std::shared_ptr<const Row> row;
+  if (!step.row.events().empty()) {
+    const State& state = step.view->state;
+    const std::string bytes = step.row.SerializeAsString();
+    RETURN_IF_ERROR(parts_.log.Append(state.sequence, state.time, bytes));
+    row = std::make_shared<const Row>(Row{state.sequence, bytes.size(), std::move(step.row)});
+  }
+  parts_.dispatch(std::move(step.effects));
+  parts_.feed.Publish(std::move(row), std::move(step.view));
+  for (const Input& input : commit.inputs) {
+    if (input.reply != nullptr) input.reply(Ok());
+  }
+  return Ok();
+}
+
+// Leaves in the inbox, in their order, the inputs that no commit holds and that cannot be refused.
+void Engine::RefuseWaiting(std::unique_lock<std::mutex>& lock) {
+  std::vector<Input> all = std::exchange(failed_, {});
+  std::ranges::move(std::exchange(open_, {}), std::back_inserter(all));
+  std::ranges::move(std::exchange(inbox_, {}), std::back_inserter(all));
+  inbox_bytes_ = 0;
+  std::vector<Input> refused;
+  for (Input& input : all) {
+    if (input.reply == nullptr) {
+      inbox_.push_back(std::move(input));
+    } else {
+      refused.push_back(std::move(input));
+    }
+  }
+  const Status refusal = refusal_;
+  lock.unlock();
+  for (const Input& input : refused) input.reply(refusal);
+  lock.lock();
+}
+
+void Engine::Outlast(std::unique_lock<std::mutex>& lock) {
+  LogWarning("{}", MessageOf(refusal_));
+  RefuseWaiting(lock);
+  for (bool room = false; !room;) {
+    if (core_wanted_.wait_for(lock, kRoomCheckPause, [&] { return stopping_; })) return;
+    lock.unlock();
+    room = parts_.log.CheckRoom().ok();
+    if (room) {
+      const auto view = parts_.feed.view();
+      core_.emplace(Model(view->state), view->presence, parts_.policy, ReadClocks());
+    }
+    lock.lock();
+  }
+  LogInfo("there is room on the disk again");
+  unfinished_ = true;
+  if (!stopping_) refusal_ = Ok();
+}
+
+}  // namespace berth

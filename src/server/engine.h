@@ -1,0 +1,109 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "core/core.h"
+#include "net/rpc.h"
+#include "store/log.h"
+#include "views/feed.h"
+
+namespace berth {
+
+// Runs the core on one thread and commits on another. While one commit is on its way to the disk,
+// the core gathers the next. After a commit come its effects, then its view, then its replies.
+//
+// On a full disk the core goes back to the last commit. Commands are refused, what agents say is
+// kept, and no node is lost, until there is room again. Thread-safe.
+class Engine {
+ public:
+  struct Parts {
+    Log& log;
+    Feed& feed;
+    LossPolicy policy;
+    // Both are called on the writer's thread, and must not block.
+    std::function<void(Effects)> dispatch;
+    std::function<void(const Status&)> on_fatal;  // A commit's outcome is unknown.
+  };
+
+  // `model` is the state of the feed's view.
+  Engine(Parts parts, Model model);
+  ~Engine() { Stop(); }
+
+  // Replies, on any thread, once all that the result depends on is on disk. The reply must not
+  // block. `bytes` is the size of a large command: too many bytes waiting are refused.
+  template <class T>
+  void Run(std::function<Result<T>(Core&)> command, Reply<T> reply, size_t bytes = 0) {
+    auto result = std::make_shared<Result<T>>();
+    Post({.run = [result, command = std::move(command)](Core& core) { *result = command(core); },
+          .reply =
+              [result, reply = std::move(reply)](const Status& commit) {
+                reply(commit.ok() ? std::move(*result) : Result<T>(commit));
+              },
+          .bytes = bytes});
+  }
+
+  // For input that has no reply and cannot be refused. It is run again if its commit fails.
+  void Tell(std::function<void(Core&)> input) { Post({.run = std::move(input)}); }
+
+  // Blocks until all that came before is on disk.
+  Status Sync();
+  // Why commands are refused now; OK if they are not.
+  Status refusal() const;
+  // Finishes the commit that is under way, and refuses all else.
+  void Stop();
+
+ private:
+  struct Input {
+    std::function<void(Core&)> run;
+    std::function<void(const Status&)> reply;  // Null for Tell.
+    size_t bytes = 0;
+  };
+  struct Commit {
+    Step step;
+    std::vector<Input> inputs;
+  };
+
+  void Post(Input input);
+  void CoreLoop();
+  void WriterLoop();
+  Status Write(Commit& commit);
+
+  // These need `lock`, and release it meanwhile.
+  void Work(std::unique_lock<std::mutex>& lock);
+  void Outlast(std::unique_lock<std::mutex>& lock);
+  void RefuseWaiting(std::unique_lock<std::mutex>& lock);
+
+  bool HasWork() const;
+  bool CanSeal() const { return !writing_ && (!open_.empty() || core_->HasOutput()); }
+
+  Parts parts_;
+
+  // The core's thread owns these.
+  std::optional<Core> core_;
+  std::vector<Input> open_;  // Run since the last step.
+  bool unfinished_ = true;   // Advance may have more to do.
+
+  mutable std::mutex mutex_;
+  std::condition_variable core_wanted_;
+  std::condition_variable writer_wanted_;
+  std::deque<Input> inbox_;
+  size_t inbox_bytes_ = 0;
+  std::optional<Commit> sealed_;
+  bool writing_ = false;
+  bool core_awaits_writer_ = false;
+  std::vector<Input> failed_;
+  Status refusal_;
+  bool stopping_ = false;
+
+  std::thread core_thread_;
+  std::thread writer_thread_;
+};
+
+}  // namespace berth

@@ -1,0 +1,173 @@
+#include "server/server.h"
+
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/logging.h"
+#include "base/system.h"
+#include "server/agent_session.h"
+
+namespace berth {
+namespace {
+
+struct FileSystem {
+  uint32_t magic;
+  std::string_view name;
+};
+
+// SQLite's locks and its shared memory cannot be trusted on these.
+constexpr std::array<FileSystem, 11> kNetworkFileSystems = {{{0x6969, "NFS"},
+                                                             {0x517B, "SMB"},
+                                                             {0xFF534D42, "CIFS"},
+                                                             {0xFE534D42, "SMB"},
+                                                             {0x0BD00BD0, "Lustre"},
+                                                             {0x47504653, "GPFS"},
+                                                             {0x19830326, "BeeGFS"},
+                                                             {0x00C36400, "CephFS"},
+                                                             {0x5346414F, "AFS"},
+                                                             {0x6B414653, "AFS"},
+                                                             {0x01021997, "9P"}}};
+
+Status CheckFileSystem(const Path& folder) {
+  struct statfs status {};
+  if (statfs(folder.c_str(), &status) != 0) return SystemError("cannot examine " + folder.string());
+  const auto* found = std::ranges::find(kNetworkFileSystems, static_cast<uint32_t>(status.f_type),
+                                        &FileSystem::magic);
+  if (found == kNetworkFileSystems.end()) return Ok();
+  return Error(Code::kFailedPrecondition,
+               "{} is on a network file system ({}), where the log is not safe; choose a local "
+               "folder with --state or BERTH_STATE",
+               folder.string(), found->name);
+}
+
+Status CheckExposure(ServerSettings& settings) {
+  for (auto* address : {&settings.grpc_address, &settings.http_address}) {
+    if (*address && (*address)->host.empty()) (*address)->host = settings.host;
+    const std::string& host = *address ? (*address)->host : settings.host;
+    if (IsLoopback(host)) continue;
+    if (settings.no_auth) return Invalid("--no-auth works on loopback only, not on {}", host);
+    if (!settings.insecure) {
+      return Invalid(
+          "listening on {} would send tokens and jobs over the network in the clear; add "
+          "--insecure "
+          "if that network is trusted",
+          host);
+    }
+  }
+  return Ok();
+}
+
+// A port that was picked once is tried first from then on, so that agents and clients find it
+// again.
+template <class Start>
+auto StartListener(const std::optional<Address>& chosen, Address usual, const Path& kept_port,
+                   Start start) -> decltype(start(usual)) {
+  if (chosen) return start(*chosen);
+  usual.port = ParseInteger<uint16_t>(Trim(ReadFile(kept_port).value_or(""))).value_or(usual.port);
+  auto listener = start(usual);
+  if (listener.status().code() != Code::kAlreadyExists) return listener;
+  ASSIGN_OR_RETURN(auto elsewhere, start(Address{usual.host, 0}));
+  const uint16_t port = elsewhere->address().port;
+  LogWarning("port {} is busy; using {} from now on", usual.port, port);
+  RETURN_IF_ERROR(ReplaceFile(kept_port, fmt::format("{}\n", port)));
+  return elsewhere;
+}
+
+agent::Welcome WelcomeOf(const Log& log) {
+  agent::Welcome welcome;
+  welcome.set_cluster_id(log.identity().cluster_id);
+  welcome.set_epoch(log.identity().epoch);
+  return welcome;
+}
+
+}  // namespace
+
+Result<Fd> Server::Claim(const StateFolder& folder) {
+  RETURN_IF_ERROR(MakeFolder(folder.path(), 0711));
+  RETURN_IF_ERROR(CheckFileSystem(folder.path()));
+  Result<Fd> lock = LockFile(folder.lock());
+  if (lock.status().code() == Code::kAlreadyExists) {
+    return Error(
+        Code::kAlreadyExists,
+        "another server is running in {}; end it with 'berth stop', or choose another --state",
+        folder.path().string());
+  }
+  if (lock.ok()) unlink(folder.address().c_str());
+  return lock;
+}
+
+Result<std::unique_ptr<Server>> Server::Open(const StateFolder& folder, ServerSettings settings,
+                                             OnStop on_stop) {
+  RETURN_IF_ERROR(CheckExposure(settings));
+  if (settings.no_auth)
+    LogWarning("--no-auth: anyone on this machine can run jobs as {}", UserName());
+  ASSIGN_OR_RETURN(Access access, Access::Load(folder.token(), settings.no_auth));
+  ASSIGN_OR_RETURN(Recovered recovered, Recover(folder, settings.recover_to));
+  std::unique_ptr<Server> server(new Server(folder, std::move(settings), std::move(on_stop),
+                                            std::move(access), std::move(recovered)));
+  RETURN_IF_ERROR(server->engine_.Sync());
+  return server;
+}
+
+Server::Server(StateFolder folder, ServerSettings settings, OnStop on_stop, Access access,
+               Recovered recovered)
+    : folder_(std::move(folder)),
+      settings_(std::move(settings)),
+      on_stop_(std::move(on_stop)),
+      access_(std::move(access)),
+      start_time_(WallNow()),
+      log_(std::move(recovered.log)),
+      views_(std::move(recovered.views)),
+      feed_(*log_, std::make_shared<const View>(View{recovered.model.state()})),
+      connections_(WelcomeOf(*log_)),
+      engine_({.log = *log_,
+               .feed = feed_,
+               .policy = settings_.loss,
+               .dispatch = [this](Effects effects) { connections_.Dispatch(std::move(effects)); },
+               .on_fatal = on_stop_},
+              std::move(recovered.model)),
+      upkeep_(*log_, *views_, feed_, engine_, settings_.retention, recovered.replayed_bytes) {}
+
+Server::~Server() {
+  unlink(folder_.address().c_str());
+  // First, so that the last replies leave and nothing is published while the rest is taken down.
+  engine_.Stop();
+}
+
+Status Server::Listen(Methods methods) {
+  methods.merge(AgentMethods(engine_, connections_));
+  const auto start_http = [&](const Address& address) {
+    return HttpServer::Start(address,
+                             [this](const HttpRequest& request) { return Route(request); });
+  };
+  const auto start_grpc = [&](const Address& address) {
+    return GrpcServer::Start(
+        {.address = address,
+         .methods = methods,
+         .authenticate = [this](std::string_view header) { return access_.Authenticate(header); },
+         .keepalive = std::clamp<Duration>(settings_.loss.grace / 4, std::chrono::seconds(2),
+                                           std::chrono::seconds(20))});
+  };
+  ASSIGN_OR_RETURN(grpc_, StartListener(settings_.grpc_address, {settings_.host, kDefaultGrpcPort},
+                                        folder_.kept_port("grpc"), start_grpc));
+  RETURN_IF_ERROR(
+      ReplaceFile(folder_.address(), grpc_address().ForLocalClient().ToString() + "\n"));
+  // Last, so that whoever waits for /health finds all the rest.
+  ASSIGN_OR_RETURN(http_, StartListener(settings_.http_address, {settings_.host, kDefaultHttpPort},
+                                        folder_.kept_port("http"), start_http));
+  return Ok();
+}
+
+HttpResponse Server::Route(const HttpRequest& request) const {
+  if (const Status refusal = access_.CheckOrigin(request); !refusal.ok()) {
+    return {403, fmt::format("{}\n", MessageOf(refusal))};
+  }
+  if (request.path != "/health") return {404, "not found\n"};
+  if (request.method != "GET" && request.method != "HEAD") return {405, "use GET\n"};
+  return {204};
+}
+
+}  // namespace berth

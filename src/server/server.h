@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/state_folder.h"
+#include "net/grpc_server.h"
+#include "net/http_server.h"
+#include "server/access.h"
+#include "server/connections.h"
+#include "server/engine.h"
+#include "server/recovery.h"
+#include "server/upkeep.h"
+
+namespace berth {
+
+struct ServerSettings {
+  std::string host = "127.0.0.1";
+  // Without these, the default port on `host`, or a free one if that is busy.
+  std::optional<Address> grpc_address;
+  std::optional<Address> http_address;
+  bool no_auth = false;
+  bool insecure = false;
+  LossPolicy loss;
+  Retention retention;
+  std::optional<uint64_t> recover_to;
+};
+
+// The parts of a server, which front ends use and which are all thread-safe. Destruction stops it;
+// running jobs go on.
+class Server {
+ public:
+  // Called from any thread when the server should be destroyed: with OK if someone asked for that.
+  using OnStop = std::function<void(const Status&)>;
+
+  // Makes the folder, and keeps other servers out of it for as long as the result is open.
+  static Result<Fd> Claim(const StateFolder& folder);
+  // Recovers the state of a folder that has been claimed.
+  static Result<std::unique_ptr<Server>> Open(const StateFolder& folder, ServerSettings settings,
+                                              OnStop on_stop);
+  ~Server();
+
+  // Serves `methods`, agents and HTTP, and tells local clients where.
+  Status Listen(Methods methods);
+  const Address& grpc_address() const { return grpc_->address(); }
+  const Address& http_address() const { return http_->address(); }
+
+  Engine& engine() { return engine_; }
+  Feed& feed() { return feed_; }
+  Connections& connections() { return connections_; }
+  const Log& log() const { return *log_; }
+  const Views& views() const { return *views_; }
+  Time start_time() const { return start_time_; }
+  void RequestStop() { on_stop_(Ok()); }
+
+ private:
+  Server(StateFolder folder, ServerSettings settings, OnStop on_stop, Access access,
+         Recovered recovered);
+
+  HttpResponse Route(const HttpRequest& request) const;
+
+  StateFolder folder_;
+  ServerSettings settings_;
+  OnStop on_stop_;
+  Access access_;
+  Time start_time_;
+  std::unique_ptr<Log> log_;
+  std::unique_ptr<Views> views_;
+  Feed feed_;
+  Connections connections_;
+  Engine engine_;
+  Upkeep upkeep_;
+  std::unique_ptr<HttpServer> http_;
+  std::unique_ptr<GrpcServer> grpc_;
+};
+
+}  // namespace berth

@@ -1,0 +1,112 @@
+#include "server/upkeep.h"
+
+#include "base/logging.h"
+#include "base/system.h"
+#include "model/snapshot.h"
+
+namespace berth {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr Duration kBatchTime = milliseconds(50);
+constexpr Duration kPause = std::chrono::seconds(1);
+constexpr int64_t kLeastBytesBetweenSnapshots = 16 * kMiB;
+
+// Often enough that little outlives its retention by more than a quarter.
+Duration CheckInterval(Duration retention, Duration most) {
+  return std::clamp(retention / 4, kBatchTime, most);
+}
+
+std::function<Duration()> Retrying(const char* what, std::function<Result<Duration>()> task) {
+  return [what, task = std::move(task), last = Status()]() mutable {
+    const Result<Duration> rest = task();
+    if (std::exchange(last, rest.status()) != last && !rest.ok()) {
+      LogWarning("{} has to wait: {}", what, MessageOf(last));
+    }
+    return rest.value_or(kPause);
+  };
+}
+
+}  // namespace
+
+Upkeep::Upkeep(Log& log, Views& views, Feed& feed, Engine& engine, Retention retention,
+               size_t unsnapshotted_bytes)
+    : log_(log),
+      views_(views),
+      feed_(feed),
+      engine_(engine),
+      retention_(retention),
+      snapshotted_bytes_(-static_cast<int64_t>(unsnapshotted_bytes)),
+      snapshotted_at_(SteadyNow()) {
+  new_rows_.emplace(feed_, Topic(), [this] {
+    if (ingest_is_idle_.exchange(false)) ingest_->Wake();
+  });
+  ingest_.emplace("berth-ingest", Retrying("history", [this] { return Ingest(); }));
+  compactor_.emplace("berth-compact", Retrying("compaction", [this] { return Compact(); }));
+}
+
+Upkeep::~Upkeep() { stopping_ = true; }
+
+Result<Duration> Upkeep::Ingest() {
+  // The row that woke it is often a launch, which should have the disk and the CPU to itself.
+  if (!std::exchange(batch_is_ripe_, true)) return kBatchTime;
+  ingest_is_idle_ = false;
+
+  const uint64_t before = views_.history_cursor();
+  const Result<bool> more = views_.Step(feed_);
+  const uint64_t after = views_.history_cursor();
+  if (after != before) engine_.Tell([after](Core& core) { core.Retire(after); });
+
+  const Duration interval = CheckInterval(retention_.history, std::chrono::minutes(1));
+  if (SteadyNow() >= expire_at_) {
+    const Time now = WallNow();
+    ASSIGN_OR_RETURN(const bool more_to_expire,
+                     views_.Expire({now - retention_.history, now - kKeyLifetime, feed_.cut()}));
+    if (more_to_expire && more.ok()) return Duration(0);
+    expire_at_ = SteadyNow() + interval;
+  }
+  RETURN_IF_ERROR(more.status());
+  if (*more) return Duration(0);
+  if (after != before) return kBatchTime;
+
+  ingest_is_idle_ = true;
+  if (new_rows_->Take().last != views_.cursor()) return kBatchTime;
+  batch_is_ripe_ = false;
+  return interval;
+}
+
+Result<Duration> Upkeep::Compact() {
+  RETURN_IF_ERROR(Snapshot());
+  if (to_snapshot_ != nullptr) return kBatchTime;
+  ASSIGN_OR_RETURN(const bool more, log_.Cut(views_.cursor(), WallNow() - retention_.events));
+  return more ? milliseconds(1) : CheckInterval(retention_.events, kPause);
+}
+
+Status Upkeep::Snapshot() {
+  if (to_snapshot_ == nullptr) {
+    const Log::Snapshot last = log_.extent().snapshot;
+    const auto bytes = static_cast<int64_t>(feed_.published_bytes());
+    // Never more work than the log itself was, and often enough for the log to be cut in time.
+    const bool due =
+        bytes - snapshotted_bytes_ >= std::max(kLeastBytesBetweenSnapshots, last.bytes) ||
+        SteadyNow() - snapshotted_at_ >= CheckInterval(retention_.events, std::chrono::hours(1));
+    auto view = feed_.view();
+    if (!due || view->state.sequence <= last.sequence) return Ok();
+    to_snapshot_ = std::move(view);
+    snapshotted_bytes_ = bytes;
+    snapshotted_at_ = SteadyNow();
+  }
+  // A snapshot leaves settled jobs out, so history must have them first.
+  const State& state = to_snapshot_->state;
+  if (views_.cursor() < state.sequence) return Ok();
+  Status status = log_.WriteSnapshot(state.sequence, [&](const Log::PartSink& store) {
+    return WriteSnapshot(state, [&](std::string_view part) {
+      return stopping_ ? Error(Code::kCancelled, "the server is stopping") : store(part);
+    });
+  });
+  to_snapshot_.reset();
+  return stopping_ ? Ok() : status;
+}
+
+}  // namespace berth

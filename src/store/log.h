@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "base/time.h"
+#include "store/sqlite.h"
+
+namespace berth {
+
+// The durable, ordered rows from which all state is rebuilt, and the snapshot that stands for the
+// oldest of them. Rows are numbered from 1 without gaps; what they hold is not its business.
+//
+// Thread-safe, but only one process may have it open. Errors are those of Database.
+class Log {
+ public:
+  struct Identity {
+    std::string cluster_id;
+    uint64_t epoch = 0;
+  };
+  struct Snapshot {
+    uint64_t sequence = 0;  // The last row that it stands for; 0 if there is no snapshot.
+    int64_t bytes = 0;
+  };
+  struct Extent {
+    uint64_t cut = 0;  // Rows up to this one are gone.
+    uint64_t last = 0;
+    Snapshot snapshot;
+  };
+  using PartSink = std::function<Status(std::string_view part)>;
+
+  // Makes a new cluster if the file is missing, and starts a new epoch.
+  static Result<std::unique_ptr<Log>> Open(const Path& path);
+
+  const Identity& identity() const { return identity_; }
+  Extent extent() const;
+
+  // `sequence` must follow the last row. Success means that the row survives a power loss.
+  Status Append(uint64_t sequence, Time time, std::string_view row);
+  // Whether a commit of some size would find room.
+  Status CheckRoom();
+
+  // Visits the rows after `after`, up to `through`, until `visit` returns false. kOutOfRange if
+  // they have been cut, and kDataLoss, naming the row, if one is damaged or missing.
+  Status Read(uint64_t after, uint64_t through,
+              const std::function<bool(uint64_t sequence, std::string_view row)>& visit) const;
+
+  // Stores the parts that `produce` gives its sink, as the state after row `sequence`. The old
+  // snapshot stands until the new one is whole. Appends go on meanwhile. One at a time.
+  Status WriteSnapshot(uint64_t sequence, const std::function<Status(const PartSink&)>& produce);
+  Status ReadSnapshot(const PartSink& consume) const;
+
+  // Deletes some of the oldest rows: only those up to `through` and the snapshot, and written
+  // before `before`. True if there may be more to delete.
+  Result<bool> Cut(uint64_t through, Time before);
+
+  // Gives up the rows after `sequence`, which may be unreadable, by copying the others to a new
+  // file. The old one stays beside it, as `set_aside`. The log must not be open.
+  static Status Salvage(const Path& path, uint64_t sequence, const Path& set_aside);
+
+ private:
+  explicit Log(std::unique_ptr<Database> database)
+      : database_(std::move(database)), readers_(database_->path()) {}
+
+  static Result<std::unique_ptr<Log>> Load(const Path& path);
+  Status Write(const std::function<Status(Database&)>& body);
+  Status DropUnusedParts();
+
+  std::mutex write_mutex_;
+  std::unique_ptr<Database> database_;
+  Readers readers_;
+  Identity identity_;
+
+  mutable std::mutex extent_mutex_;
+  Extent extent_;
+};
+
+}  // namespace berth

@@ -1,0 +1,154 @@
+#include "views/describe.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "scheduler/explain.h"
+
+namespace berth {
+namespace {
+
+// The state of a folded array is the first of these that a member has.
+constexpr std::array kFoldOrder = {v1::JOB_STATE_ACTIVE, v1::JOB_STATE_QUEUED, v1::JOB_STATE_FAILED,
+                                   v1::JOB_STATE_CANCELLED, v1::JOB_STATE_SUCCEEDED};
+
+void Identify(const Job& job, v1::Job& out) {
+  const Submission& submission = *job.submission;
+  out.set_id(Ulid(job.id(), submission.time));
+  out.set_short_id(ShortId(job.id(), submission.is_array()));
+  out.set_queue(job.shared().queue);
+  out.set_job_set(job.shared().job_set);
+  out.set_name(submission.name);
+  out.set_owner(job.shared().owner);
+  out.set_submit_time_us(Micros(submission.time));
+}
+
+void HideValues(google::protobuf::RepeatedPtrField<std::string>& variables) {
+  for (std::string& variable : variables) variable.erase(variable.find('='));
+}
+
+Resources ReadyCapacity(const View& view) {
+  Resources capacity;
+  view.state.nodes.ForEach([&](const Node& node) {
+    if (view.presence.IsReady(node.id())) capacity.Add(node.capacity());
+  });
+  return capacity;
+}
+
+}  // namespace
+
+void Count(v1::JobState state, int64_t jobs, v1::JobCounts& counts) {
+  switch (state) {
+    case v1::JOB_STATE_QUEUED: return counts.set_queued(counts.queued() + jobs);
+    case v1::JOB_STATE_ACTIVE: return counts.set_active(counts.active() + jobs);
+    case v1::JOB_STATE_SUCCEEDED: return counts.set_succeeded(counts.succeeded() + jobs);
+    case v1::JOB_STATE_FAILED: return counts.set_failed(counts.failed() + jobs);
+    case v1::JOB_STATE_CANCELLED: return counts.set_cancelled(counts.cancelled() + jobs);
+    default: return;
+  }
+}
+
+std::string JobDescriber::Reason(const Job& job) {
+  if (job.state == v1::JOB_STATE_ACTIVE && !view_.presence.IsReady(job.progress().node_id())) {
+    return job.LastRun()->node() + " is not connected; the run is kept for the grace period";
+  }
+  if (job.state != v1::JOB_STATE_QUEUED) return job.progress().reason();
+  std::string& wait = waits_[job.shared().requirements];
+  if (wait.empty()) wait = ExplainWait(view_, job.shared().requirements);
+  return wait;
+}
+
+void JobDescriber::Describe(const Job& job, v1::Job& out) {
+  Identify(job, out);
+  out.set_state(job.state);
+  out.set_reason(Reason(job));
+  out.set_end_time_us(job.progress().end_time_us());
+  *out.mutable_runs() = job.progress().runs();
+  for (v1::Run& run : *out.mutable_runs()) {
+    if (run.has_end()) run.mutable_end()->clear_output_tail();
+  }
+  if (const v1::Run* run = job.LastRun();
+      run && HasEnded(job.state) && run->end().has_exit_code()) {
+    out.set_exit_code(run->end().exit_code());
+  }
+}
+
+void JobDescriber::Fold(const Job& job, v1::Job& out) {
+  if (!out.has_members()) {
+    Identify(job, out);
+    out.set_short_id(ShortId(job.id(), /*is_array=*/false));
+  }
+  const bool first_queued = job.state == v1::JOB_STATE_QUEUED && out.members().queued() == 0;
+  Count(job.state, job.count, *out.mutable_members());
+  const bool leads =
+      std::ranges::find(kFoldOrder, job.state) < std::ranges::find(kFoldOrder, out.state());
+  if (leads) out.set_state(job.state);
+  if (first_queued || (leads && out.members().queued() == 0)) {
+    out.set_reason(job.state == v1::JOB_STATE_FAILED ? ShortId(job.id(), true) + ": " + Reason(job)
+                                                     : Reason(job));
+  }
+  out.set_end_time_us(
+      HasEnded(out.state()) ? std::max(out.end_time_us(), job.progress().end_time_us()) : 0);
+}
+
+void AddDetails(const Job& job, bool with_env, v1::Job& out) {
+  if (!out.has_members()) *out.mutable_runs() = job.progress().runs();
+  v1::JobSpec& spec = *out.mutable_spec() = job.submission->Spec();
+  *out.mutable_defaulted() = job.shared().Parse().defaulted();
+  if (with_env) {
+    for (const std::string_view variable : UnpackWords(*job.shared().environment)) {
+      out.add_env(std::string(variable));
+    }
+    return;
+  }
+  for (v1::Process& process : *spec.mutable_init()) HideValues(*process.mutable_env());
+  for (v1::Process& process : *spec.mutable_main()) HideValues(*process.mutable_env());
+}
+
+v1::ListQueuesResponse DescribeQueues(const View& view) {
+  const Resources capacity = ReadyCapacity(view);
+  v1::ListQueuesResponse list;
+  view.state.queues.ForEach([&](const Queue& queue) {
+    v1::QueueStatus& out = *list.add_queues();
+    *out.mutable_queue() = *queue.settings;
+    out.set_queued(queue.queued);
+    out.set_runs(queue.runs);
+    *out.mutable_allocated() = queue.allocated.ToMessage();
+    out.set_dominant_share(DominantShare(queue.allocated, capacity));
+  });
+  return list;
+}
+
+v1::ListNodesResponse DescribeNodes(const View& view) {
+  v1::ListNodesResponse list;
+  view.state.nodes.ForEach([&](const Node& node) {
+    v1::NodeStatus& out = *list.add_nodes();
+    *out.mutable_node() = node.spec();
+    out.set_state(view.presence.Of(node.id()).lost ? v1::NODE_STATE_LOST
+                                                   : v1::NODE_STATE_DISCONNECTED);
+    if (view.presence.IsReady(node.id())) out.set_state(v1::NODE_STATE_READY);
+    out.set_runs(node.runs);
+    *out.mutable_allocated() = node.allocated.ToMessage();
+  });
+  return list;
+}
+
+void DescribeCluster(const View& view, v1::ServerStatus& out) {
+  Resources allocated;
+  view.state.queues.ForEach([&](const Queue& queue) {
+    out.set_queued(out.queued() + queue.queued);
+    out.set_runs(out.runs() + queue.runs);
+  });
+  view.state.nodes.ForEach([&](const Node& node) {
+    if (!view.presence.IsReady(node.id())) return;
+    out.set_ready_nodes(out.ready_nodes() + 1);
+    allocated.Add(node.allocated);
+  });
+  out.set_known_nodes(static_cast<int64_t>(view.state.nodes.size()));
+  *out.mutable_capacity() = ReadyCapacity(view).ToMessage();
+  *out.mutable_allocated() = allocated.ToMessage();
+  out.set_log_sequence(view.state.sequence);
+}
+
+}  // namespace berth

@@ -1,0 +1,118 @@
+#include "views/feed.h"
+
+namespace berth {
+namespace {
+
+// Both as serialized.
+constexpr size_t kTailBytes = 2 * kMiB;
+constexpr size_t kReadBytes = 1 * kMiB;
+
+template <class Index, class Key>
+void Unsubscribe(Index& index, const Key& key, Feed::Subscription* subscription) {
+  const auto entry = index.find(key);
+  if (entry == index.end()) return;
+  entry->second.erase(subscription);
+  if (entry->second.empty()) index.erase(entry);
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const Row>> DecodeRow(uint64_t sequence, std::string_view bytes) {
+  auto row = std::make_shared<Row>(Row{sequence, bytes.size()});
+  if (row->content.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return row;
+  return Error(Code::kDataLoss, "row {} of the log cannot be decoded", sequence);
+}
+
+Feed::Subscription::Subscription(Feed& feed, Topic topic, std::function<void()> wake)
+    : feed_(feed), topic_(std::move(topic)), wake_(std::move(wake)) {
+  const std::lock_guard lock(feed_.mutex_);
+  if (!topic_.numbers.empty()) {
+    for (const uint64_t number : topic_.numbers) feed_.by_number_[number].insert(this);
+  } else if (!topic_.job_set.empty()) {
+    feed_.by_job_set_[topic_.job_set].insert(this);
+  } else {
+    feed_.to_everything_.insert(this);
+  }
+}
+
+Feed::Subscription::~Subscription() {
+  const std::lock_guard lock(feed_.mutex_);
+  for (const uint64_t number : topic_.numbers) Unsubscribe(feed_.by_number_, number, this);
+  Unsubscribe(feed_.by_job_set_, topic_.job_set, this);
+  feed_.to_everything_.erase(this);
+}
+
+Feed::Subscription::News Feed::Subscription::Take() {
+  const std::lock_guard lock(feed_.mutex_);
+  return {std::exchange(first_, std::nullopt), feed_.view_->state.sequence};
+}
+
+void Feed::Subscription::Note(uint64_t sequence) {
+  if (first_) return;
+  first_ = sequence;
+  wake_();
+}
+
+void Feed::Publish(std::shared_ptr<const Row> row, std::shared_ptr<const View> view) {
+  Rows dropped;  // Freed outside the lock, as is the old view.
+  const std::lock_guard lock(mutex_);
+  view_.swap(view);
+  if (row == nullptr) return;
+  Notify(*row);
+  published_bytes_ += row->bytes;
+  tail_bytes_ += row->bytes;
+  tail_.push_back(std::move(row));
+  for (; tail_bytes_ > kTailBytes; tail_.pop_front()) {
+    tail_bytes_ -= tail_.front()->bytes;
+    dropped.push_back(std::move(tail_.front()));
+  }
+}
+
+void Feed::Notify(const Row& row) {
+  const auto note = [&](const auto& index, const auto& key) {
+    const auto entry = index.find(key);
+    if (entry == index.end()) return;
+    for (Subscription* subscription : entry->second) subscription->Note(row.sequence);
+  };
+  for (Subscription* subscription : to_everything_) subscription->Note(row.sequence);
+  if (by_number_.empty() && by_job_set_.empty()) return;
+  for (const stored::Event& event : row.content.events()) {
+    note(by_number_, event.job().subject().number());
+    ForEachJobSet(event.job(), [&](const std::string& job_set) { note(by_job_set_, job_set); });
+  }
+}
+
+std::shared_ptr<const View> Feed::view() const {
+  const std::lock_guard lock(mutex_);
+  return view_;
+}
+
+size_t Feed::published_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return published_bytes_;
+}
+
+Result<Rows> Feed::Read(uint64_t after, uint64_t through) const {
+  Rows rows;
+  size_t bytes = 0;
+  const auto take = [&](std::shared_ptr<const Row> row) {
+    bytes += row->bytes;
+    rows.push_back(std::move(row));
+    return bytes < kReadBytes && rows.back()->sequence < through;
+  };
+  if (const std::lock_guard lock(mutex_); !tail_.empty() && tail_.front()->sequence <= after + 1) {
+    size_t at = after + 1 - tail_.front()->sequence;
+    while (take(tail_.at(at))) ++at;
+    return rows;
+  }
+  Status decoded;
+  RETURN_IF_ERROR(log_.Read(after, through, [&](uint64_t sequence, std::string_view data) {
+    auto row = DecodeRow(sequence, data);
+    decoded = row.status();
+    return row.ok() && take(*std::move(row));
+  }));
+  RETURN_IF_ERROR(decoded);
+  return rows;
+}
+
+}  // namespace berth

@@ -1,0 +1,216 @@
+#include "views/history.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include "base/digest.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kDigestBytes = 16;
+
+// Stores templates and environments once, by digest, and notes that they are in use.
+class BlobWriter {
+ public:
+  BlobWriter(Database& database, uint64_t sequence) : database_(database), sequence_(sequence) {}
+
+  // The digests of the template and of its environment, one after the other.
+  Result<std::string> Reference(const Template& shared) {
+    ASSIGN_OR_RETURN(const std::string content, Put(shared.content));
+    ASSIGN_OR_RETURN(const std::string environment, Put(*shared.environment));
+    return content + environment;
+  }
+
+ private:
+  Result<std::string> Put(const std::string& data) {
+    std::string& digest = digests_[&data];
+    if (!digest.empty()) return digest;
+    digest = Digest(data);
+    RETURN_IF_ERROR(database_.Run(
+        "INSERT INTO blobs VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET used_sequence = ?2",
+        {Blob{digest}, sequence_, Blob{data}}));
+    return digest;
+  }
+
+  Database& database_;
+  uint64_t sequence_;
+  absl::flat_hash_map<const std::string*, std::string> digests_;
+};
+
+Status WriteJob(const Job& job, BlobWriter& blobs, Database& database) {
+  stored::JobRecord record;
+  WriteRecord(job, /*with_submission=*/true, record);
+  ASSIGN_OR_RETURN(const std::string reference, blobs.Reference(job.shared()));
+  const v1::Run& run = job.LastRun() != nullptr ? *job.LastRun() : v1::Run::default_instance();
+  return database.Run(
+      "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {job.id().number, job.index, job.progress().settled_sequence(), static_cast<int>(job.state),
+       record.submit_time_us(), job.progress().end_time_us(), job.shared().queue,
+       job.shared().job_set, job.shared().owner, job.submission->name, run.node(), Blob{reference},
+       Blob{record.SerializeAsString()}});
+}
+
+Status WriteKeys(const stored::JobEvent& event, Database& database) {
+  const stored::Submitted& submitted = event.submitted();
+  uint64_t number = submitted.first_number();
+  for (const stored::Submitted::Entry& entry : submitted.entries()) {
+    if (const stored::Particulars& particulars = entry.particulars(); !particulars.key().empty()) {
+      const std::string& queue =
+          submitted.templates(static_cast<int>(entry.template_index())).spec().queue();
+      RETURN_IF_ERROR(database.Run("INSERT OR REPLACE INTO keys VALUES (?, ?, ?, ?)",
+                                   {Blob{ScopedKey(queue, particulars.key())},
+                                    Blob{particulars.key_digest()}, number, event.time_us()}));
+    }
+    ++number;
+  }
+  return Ok();
+}
+
+// The conditions of a query. Only fixed text goes into the SQL.
+std::string Conditions(const History::Query& query, SqlValues& values) {
+  const v1::Selection& filter = query.filter;
+  std::string sql = "sequence <= ? AND submit_time_us >= ?";
+  values.insert(values.end(), {query.through, filter.since_time_us()});
+  const auto match = [&](const char* condition, const std::string& text) {
+    if (text.empty()) return;
+    sql += fmt::format(" AND {}", condition);
+    values.emplace_back(text);
+  };
+  match("queue = ?", filter.queue());
+  match("job_set = ?", filter.job_set());
+  match("owner = ?", filter.user());
+  match("name = ?", filter.name());
+  match("? IN (node, substr(node, instr(node, '/') + 1))", filter.node());
+  if (!filter.states().empty()) {
+    int64_t mask = 0;
+    for (const int state : filter.states()) mask |= int64_t{1} << state;
+    sql += " AND (1 << state) & ?";
+    values.emplace_back(mask);
+  }
+  return sql;
+}
+
+bool CanMatch(const v1::Selection& filter) {
+  return filter.states().empty() || std::ranges::any_of(filter.states(), [](int state) {
+           return HasEnded(static_cast<v1::JobState>(state));
+         });
+}
+
+}  // namespace
+
+Status History::Write(const Batch<stored::JobEvent>& batch, Database& database) {
+  BlobWriter blobs(database, batch.view->state.sequence);
+  for (const auto& [sequence, event] : batch.entries) {
+    if (event->has_submitted()) RETURN_IF_ERROR(WriteKeys(*event, database));
+    if (!event->subject().settled()) continue;
+    const Job* job = batch.view->state.jobs.Find(RangeOf(event->subject()).first());
+    BERTH_CHECK(job != nullptr);
+    RETURN_IF_ERROR(WriteJob(*job, blobs, database));
+  }
+  return Ok();
+}
+
+Result<bool> History::Expire(Time jobs_before, Time keys_before, Database& database) {
+  // Rows are in the order of their times, near enough, so only the first are looked at.
+  RETURN_IF_ERROR(database.Run(
+      "DELETE FROM keys WHERE rowid IN (SELECT rowid FROM keys ORDER BY rowid LIMIT 2000) "
+      "AND time_us < ?",
+      {Micros(keys_before)}));
+  const int64_t keys = database.changes();
+  RETURN_IF_ERROR(database.Run(
+      "DELETE FROM jobs WHERE rowid IN (SELECT rowid FROM jobs ORDER BY rowid LIMIT 2000) "
+      "AND end_time_us < ?",
+      {Micros(jobs_before)}));
+  const int64_t jobs = database.changes();
+  RETURN_IF_ERROR(database.Run(
+      "DELETE FROM blobs WHERE rowid IN (SELECT rowid FROM blobs WHERE used_sequence < "
+      "coalesce((SELECT sequence FROM jobs ORDER BY rowid LIMIT 1), ?) LIMIT 200)",
+      {INT64_MAX}));
+  return keys + jobs + database.changes() > 0;
+}
+
+Result<std::vector<Job>> History::List(const Query& query, IdSpan span, size_t limit) const {
+  if (!CanMatch(query.filter)) return std::vector<Job>();
+  SqlValues values;
+  const std::string conditions = Conditions(query, values);
+  values.insert(values.end(),
+                {span.first.number, span.first.index, span.last.number, span.last.index, limit});
+  return Select(conditions +
+                    " AND (number, idx) >= (?, ?) AND (number, idx) <= (?, ?)"
+                    " ORDER BY number, idx LIMIT ?",
+                values);
+}
+
+Result<std::optional<Job>> History::Find(JobId id, uint64_t through) const {
+  ASSIGN_OR_RETURN(const auto jobs, Select("number = ? AND idx <= ? ORDER BY idx DESC LIMIT 1",
+                                           {id.number, id.index}));
+  if (jobs.empty() || !jobs[0].range().Contains(id)) return std::nullopt;
+  if (jobs[0].progress().settled_sequence() > through) return std::nullopt;
+  return jobs[0];
+}
+
+Status History::ForEachLatest(const Query& query,
+                              const std::function<bool(uint64_t)>& visit) const {
+  if (!CanMatch(query.filter)) return Ok();
+  SqlValues values;
+  const std::string conditions = Conditions(query, values);
+  return readers_.Query("SELECT number FROM jobs WHERE " + conditions + " ORDER BY rowid DESC",
+                        values, [&](const SqlRow& row) { return visit(row.Integer(0)); });
+}
+
+Result<std::vector<Job>> History::Select(const std::string& rest, const SqlValues& values) const {
+  std::vector<Job> jobs;
+  Templates interned;
+  StringMap<std::shared_ptr<const Template>> templates;
+  stored::JobRecord record;
+  const auto take = [&](std::string_view reference, std::string_view bytes) {
+    if (reference.size() != 2 * kDigestBytes ||
+        !record.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+      return Error(Code::kDataLoss, "a job in history is damaged");
+    }
+    auto& shared = templates[reference];
+    if (shared == nullptr) {
+      ASSIGN_OR_RETURN(std::string content, ReadBlob(reference.substr(0, kDigestBytes)));
+      ASSIGN_OR_RETURN(std::string environment, ReadBlob(reference.substr(kDigestBytes)));
+      shared = interned.Intern(std::move(content), interned.Intern(std::move(environment)));
+    }
+    const bool same = !jobs.empty() && jobs.back().id().number == record.number();
+    jobs.push_back(ReadJob(record, same ? jobs.back().submission : ReadSubmission(record, shared)));
+    return Ok();
+  };
+  Status taken;
+  RETURN_IF_ERROR(readers_.Query("SELECT template, record FROM jobs WHERE " + rest, values,
+                                 [&](const SqlRow& row) {
+                                   taken = take(row.Bytes(0), row.Bytes(1));
+                                   return taken.ok();
+                                 }));
+  RETURN_IF_ERROR(taken);
+  return jobs;
+}
+
+Result<std::string> History::ReadBlob(std::string_view digest) const {
+  Result<std::string> data = Error(Code::kAborted, "a job expired while it was read; try again");
+  RETURN_IF_ERROR(readers_.Query("SELECT data FROM blobs WHERE digest = ?", {Blob{digest}},
+                                 [&](const SqlRow& row) {
+                                   data = std::string(row.Bytes(0));
+                                   return false;
+                                 }));
+  if (data.ok() && Digest(*data) != digest) {
+    return Error(Code::kDataLoss, "a spec in history is damaged");
+  }
+  return data;
+}
+
+Result<std::optional<KeyUse>> History::FindKey(const std::string& scoped_key) const {
+  std::optional<KeyUse> use;
+  RETURN_IF_ERROR(readers_.Query("SELECT digest, number, time_us FROM keys WHERE key = ?",
+                                 {Blob{scoped_key}}, [&](const SqlRow& row) {
+                                   use = {std::string(row.Bytes(0)),
+                                          static_cast<uint64_t>(row.Integer(1)),
+                                          FromMicros(row.Integer(2))};
+                                   return false;
+                                 }));
+  return use;
+}
+
+}  // namespace berth

@@ -1,0 +1,90 @@
+// The ingest pipeline: it reads the log from a sink's cursor, picks the events of one event model,
+// and hands them to the sink in batches.
+#pragma once
+
+#include <atomic>
+#include <type_traits>
+#include <vector>
+
+#include "store/sqlite.h"
+#include "views/feed.h"
+
+namespace berth {
+
+// `Event` is stored::JobEvent or stored::ControlEvent.
+template <class Event>
+struct Batch {
+  struct Entry {
+    uint64_t sequence;
+    const Event* event;
+  };
+
+  std::vector<Entry> entries;
+  // At or after the last row. It still holds the jobs that the batch settles, as long as memory
+  // retires jobs only behind the sink's cursor.
+  std::shared_ptr<const View> view;
+};
+
+template <class Event>
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  // Runs inside the transaction that moves the cursor.
+  virtual Status Write(const Batch<Event>& batch, Database& database) = 0;
+};
+
+// Feeds one sink, whose cursor is a row of the table `cursors`. Each event reaches it exactly once.
+template <class Event>
+class Ingest {
+ public:
+  Ingest(std::string name, Sink<Event>& sink, Database& database)
+      : name_(std::move(name)), sink_(sink), database_(database) {}
+
+  Status LoadCursor() {
+    ASSIGN_OR_RETURN(
+        cursor_, database_.QueryInteger("SELECT sequence FROM cursors WHERE sink = ?", {name_}));
+    return Ok();
+  }
+
+  // For rows that no longer exist.
+  void SkipTo(uint64_t sequence) { cursor_ = std::max(cursor(), sequence); }
+
+  // The last row that the sink has on disk. Unlike the rest, this is thread-safe.
+  uint64_t cursor() const { return cursor_; }
+
+  // Writes one batch, if there are new rows. True if more are waiting.
+  Result<bool> Step(const Feed& feed) {
+    Batch<Event> batch{.view = feed.view()};
+    const uint64_t last = batch.view->state.sequence;
+    if (cursor_ == last) return false;
+    ASSIGN_OR_RETURN(const Rows rows, feed.Read(cursor_, last));
+    for (const auto& row : rows) {
+      for (const stored::Event& event : row->content.events()) {
+        if (const Event* picked = Pick(event)) batch.entries.push_back({row->sequence, picked});
+      }
+    }
+    const uint64_t through = rows.back()->sequence;
+    RETURN_IF_ERROR(database_.Transaction([&] {
+      RETURN_IF_ERROR(sink_.Write(batch, database_));
+      return database_.Run("INSERT OR REPLACE INTO cursors VALUES (?, ?)", {name_, through});
+    }));
+    cursor_ = through;
+    return through < last;
+  }
+
+ private:
+  static const Event* Pick(const stored::Event& event) {
+    if constexpr (std::is_same_v<Event, stored::JobEvent>) {
+      return event.has_job() ? &event.job() : nullptr;
+    } else {
+      return event.has_control() ? &event.control() : nullptr;
+    }
+  }
+
+  std::string name_;
+  Sink<Event>& sink_;
+  Database& database_;
+  std::atomic<uint64_t> cursor_ = 0;
+};
+
+}  // namespace berth

@@ -1,0 +1,83 @@
+#include "views/job_events.h"
+
+#include "model/spec.h"
+
+namespace berth {
+namespace {
+
+void ForEachSubmitted(const stored::JobEvent& event, int position, const Selector& selector,
+                      const std::function<void(const JobChange&)>& visit) {
+  stored::Subject subject;
+  subject.set_submit_time_us(event.time_us());
+  subject.set_after(v1::JOB_STATE_QUEUED);
+  uint64_t number = event.submitted().first_number();
+  for (const stored::Submitted::Entry& entry : event.submitted().entries()) {
+    const stored::Template& shared =
+        event.submitted().templates(static_cast<int>(entry.template_index()));
+    subject.set_number(number++);
+    subject.set_is_array(!entry.particulars().array().empty());
+    subject.set_queue(shared.spec().queue());
+    subject.set_job_set(shared.spec().job_set());
+    subject.set_name(entry.particulars().name());
+    subject.set_owner(shared.owner());
+    if (!selector.Matches(subject)) continue;
+    for (const JobRange& range : MembersOf(subject.number(), entry.particulars().array())) {
+      selector.ForEachPart(range, [&](JobRange members) {
+        visit({event, subject, members, position});
+      });
+    }
+  }
+}
+
+v1::EventType TypeOf(const stored::JobEvent& event) {
+  switch (event.change_case()) {
+    case stored::JobEvent::kSubmitted: return v1::EVENT_TYPE_SUBMITTED;
+    case stored::JobEvent::kLeased: return v1::EVENT_TYPE_LEASED;
+    case stored::JobEvent::kStarted: return v1::EVENT_TYPE_STARTED;
+    case stored::JobEvent::kRunEnded: return v1::EVENT_TYPE_RUN_ENDED;
+    case stored::JobEvent::kCancelled: return v1::EVENT_TYPE_CANCELLED;
+    case stored::JobEvent::CHANGE_NOT_SET: break;
+  }
+  return v1::EVENT_TYPE_UNSPECIFIED;
+}
+
+}  // namespace
+
+void ForEachChange(const Row& row, const Selector& selector,
+                   const std::function<void(const JobChange&)>& visit) {
+  for (int position = 0; position < row.content.events_size(); ++position) {
+    const stored::JobEvent& event = row.content.events(position).job();
+    if (event.has_submitted()) ForEachSubmitted(event, position, selector, visit);
+    if (!event.has_subject() || !selector.Matches(event.subject())) continue;
+    selector.ForEachPart(RangeOf(event.subject()), [&](JobRange members) {
+      visit({event, event.subject(), members, position});
+    });
+  }
+}
+
+void DescribeChange(const JobChange& change, v1::JobEvent& out) {
+  const auto& [event, subject, members, position] = change;
+  out.set_event_time_us(event.time_us());
+  out.set_type(TypeOf(event));
+  out.set_id(Ulid(members.first(), FromMicros(subject.submit_time_us())));
+  out.set_short_id(ShortId(members.first(), subject.is_array()));
+  if (members.count > 1) {
+    out.mutable_members()->set_first(members.index);
+    out.mutable_members()->set_last(members.last().index);
+    out.mutable_members()->set_step(members.step);
+  }
+  out.set_queue(subject.queue());
+  out.set_job_set(subject.job_set());
+  out.set_name(subject.name());
+  out.set_owner(subject.owner());
+  out.set_state(subject.after());
+  out.set_reason(event.has_cancelled() ? event.cancelled().reason() : event.run_ended().reason());
+  out.set_run(subject.run());
+  out.set_node(subject.node());
+  if (event.has_run_ended()) {
+    *out.mutable_end() = event.run_ended().end();
+    out.mutable_end()->clear_output_tail();
+  }
+}
+
+}  // namespace berth

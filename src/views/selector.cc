@@ -1,0 +1,131 @@
+#include "views/selector.h"
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+Result<std::optional<Job>> FindRecord(const WrittenId& id, const State& state,
+                                      const History& history) {
+  if (id.index) {
+    const JobId member{id.number, *id.index};
+    if (const Job* job = state.FindJob(member)) return job->Narrowed(JobRange::Of(member));
+    ASSIGN_OR_RETURN(const auto old, history.Find(member, state.retired_through));
+    if (!old) return std::nullopt;
+    return old->Narrowed(JobRange::Of(member));
+  }
+  std::optional<Job> first;
+  state.jobs.Scan({id.number, 0}, [&](const Job& job) {
+    if (job.id().number == id.number) first = job;
+    return false;
+  });
+  if (first) return first;
+  ASSIGN_OR_RETURN(const auto old,
+                   history.List({v1::Selection::default_instance(), state.retired_through},
+                                IdSpan::OfSubmission(id.number), 1));
+  if (old.empty()) return std::nullopt;
+  return old[0];
+}
+
+std::vector<IdSpan> Merged(std::vector<IdSpan> spans) {
+  std::ranges::sort(spans, {}, &IdSpan::first);
+  std::vector<IdSpan> merged;
+  for (const IdSpan& span : spans) {
+    if (merged.empty() || merged.back().last < span.first) {
+      merged.push_back(span);
+    } else {
+      merged.back().last = std::max(merged.back().last, span.last);
+    }
+  }
+  return merged;
+}
+
+}  // namespace
+
+Result<FoundJob> FindJob(const std::string& id, const State& state, const History& history) {
+  ASSIGN_OR_RETURN(const WrittenId written, ParseJobId(id));
+  ASSIGN_OR_RETURN(const auto job, FindRecord(written, state, history));
+  if (job &&
+      (!written.submit_time_ms || written.submit_time_ms == Micros(job->submission->time) / 1000)) {
+    return FoundJob{*job, !written.index};
+  }
+  const bool expired = !written.index && written.number > 0 && written.number < state.next_number;
+  return Error(Code::kNotFound, "there is no job {}{}", Trim(id),
+               expired ? " any more: it is past the retention of history" : "");
+}
+
+Result<Selector> Selector::Resolve(v1::Selection selection, const std::string& caller,
+                                   const State& state, const History& history) {
+  for (const int wanted : selection.states()) {
+    if (!v1::JobState_IsValid(wanted)) return Invalid("states: {} is not a state", wanted);
+  }
+  Selector selector;
+  selector.topic_.job_set = selection.job_set();
+  for (const std::string& id : selection.ids()) {
+    ASSIGN_OR_RETURN(const FoundJob found, FindJob(id, state, history));
+    const Job& job = found.job;
+    const bool first = selector.spans_.empty();
+    selector.spans_.push_back(found.whole ? IdSpan::OfSubmission(job.id().number)
+                                          : IdSpan{job.id(), job.id()});
+    selector.topic_.numbers.push_back(job.id().number);
+    // The job set that they all share, if they do, lets a watcher use the index.
+    const bool shared = first || selector.topic_.job_set == job.shared().job_set;
+    selector.topic_.job_set = shared ? job.shared().job_set : "";
+    selector.born_after_ =
+        std::min(first ? UINT64_MAX : selector.born_after_, job.submission->sequence - 1);
+  }
+  if (selection.ids().empty()) {
+    selector.spans_.push_back(IdSpan::Everything());
+    if (selection.user().empty() && !selection.all_users()) selection.set_user(caller);
+  }
+  selector.spans_ = Merged(std::move(selector.spans_));
+  selection.clear_ids();
+  selector.filter_ = std::move(selection);
+  return selector;
+}
+
+Selector Selector::Unchangeable() const {
+  Selector wider = *this;
+  wider.filter_.clear_states();
+  wider.filter_.clear_node();
+  return wider;
+}
+
+Selector Selector::Pinned(std::vector<IdSpan> spans) const {
+  Selector pinned = *this;
+  pinned.filter_.Clear();
+  pinned.spans_ = std::move(spans);
+  return pinned;
+}
+
+bool Selector::Matches(const Job& job) const {
+  const v1::Run& run = job.LastRun() != nullptr ? *job.LastRun() : v1::Run::default_instance();
+  return Matches({job.shared().queue, job.shared().job_set, job.submission->name,
+                  job.shared().owner, run.node(), job.state, Micros(job.submission->time)});
+}
+
+bool Selector::Matches(const stored::Subject& subject) const {
+  return Matches({subject.queue(), subject.job_set(), subject.name(), subject.owner(),
+                  subject.node(), subject.after(), subject.submit_time_us()});
+}
+
+bool Selector::Matches(const Facts& facts) const {
+  const auto allows = [](const std::string& wanted, std::string_view actual) {
+    return wanted.empty() || wanted == actual;
+  };
+  const auto& states = filter_.states();
+  return allows(filter_.queue(), facts.queue) && allows(filter_.job_set(), facts.job_set) &&
+         allows(filter_.name(), facts.name) && allows(filter_.user(), facts.owner) &&
+         facts.submit_time_us >= filter_.since_time_us() &&
+         (allows(filter_.node(), facts.node) ||
+          SplitOnce(facts.node, '/').after == filter_.node()) &&
+         (states.empty() || std::find(states.begin(), states.end(), facts.state) != states.end());
+}
+
+std::optional<JobRange> Selector::Clip(const JobRange& range, const IdSpan& span) {
+  if (range.number < span.first.number || range.number > span.last.number) return std::nullopt;
+  return range.Between(range.number == span.first.number ? span.first.index : 0,
+                       range.number == span.last.number ? span.last.index : UINT32_MAX);
+}
+
+}  // namespace berth

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "berth/v1/api.pb.h"
+#include "views/feed.h"
+#include "views/history.h"
+
+namespace berth {
+
+struct FoundJob {
+  Job job;             // The member that was named, or else the first record of the submission.
+  bool whole = false;  // The id stands for every member.
+};
+
+// Looks in memory, then in history. kNotFound says whether the job has expired or never existed.
+Result<FoundJob> FindJob(const std::string& id, const State& state, const History& history);
+
+// A selection, checked and with its ids looked up.
+class Selector {
+ public:
+  static Result<Selector> Resolve(v1::Selection selection, const std::string& caller,
+                                  const State& state, const History& history);
+
+  // With `user` filled in where the selection means the caller's jobs.
+  const v1::Selection& filter() const { return filter_; }
+  // In order, and apart from each other.
+  const std::vector<IdSpan>& spans() const { return spans_; }
+  const Topic& topic() const { return topic_; }
+  // No event about a selected job is in this row or before it; 0 if that is not known.
+  uint64_t born_after() const { return born_after_; }
+  // Whether a job can enter or leave the selection as it runs.
+  bool IsChangeable() const { return !filter_.states().empty() || !filter_.node().empty(); }
+
+  // Without the conditions that make it so.
+  Selector Unchangeable() const;
+  // Just these jobs, whatever becomes of them. They must be selected, and in order.
+  Selector Pinned(std::vector<IdSpan> spans) const;
+
+  // Both look at the filter only, not at the spans. A subject is taken as it is after its event.
+  bool Matches(const Job& job) const;
+  bool Matches(const stored::Subject& subject) const;
+
+  // Calls `visit(JobRange)` for each part of `range` that lies in the spans.
+  template <class Visit>
+  void ForEachPart(const JobRange& range, Visit visit) const {
+    auto span = std::ranges::lower_bound(spans_, range.first(), {}, &IdSpan::last);
+    for (; span != spans_.end() && span->first <= range.last(); ++span) {
+      if (const auto part = Clip(range, *span)) visit(*part);
+    }
+  }
+
+  // The members of `range` in `span`.
+  static std::optional<JobRange> Clip(const JobRange& range, const IdSpan& span);
+
+ private:
+  struct Facts {
+    const std::string& queue;
+    const std::string& job_set;
+    const std::string& name;
+    const std::string& owner;
+    const std::string& node;
+    v1::JobState state;
+    int64_t submit_time_us;
+  };
+  bool Matches(const Facts& facts) const;
+
+  v1::Selection filter_;
+  std::vector<IdSpan> spans_;
+  Topic topic_;
+  uint64_t born_after_ = 0;
+};
+
+}  // namespace berth

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+
+#include "views/history.h"
+#include "views/watch_index.h"
+
+namespace berth {
+
+// The sinks of the ingest pipeline, in a file of their own, so that they never take the log's lock.
+// The const members are thread-safe; the others are for one thread.
+class Views {
+ public:
+  static Result<std::unique_ptr<Views>> Open(const Path& path);
+
+  const History& history() const { return history_; }
+  const WatchIndex& watch_index() const { return watch_index_; }
+  uint64_t history_cursor() const { return history_ingest_.cursor(); }
+  uint64_t watch_index_cursor() const { return index_ingest_.cursor(); }
+  // The last row that every sink has.
+  uint64_t cursor() const { return std::min(history_cursor(), watch_index_cursor()); }
+
+  // Gives each sink one batch. True if more rows are waiting.
+  Result<bool> Step(const Feed& feed);
+  // For rows that no longer exist.
+  void SkipTo(uint64_t sequence);
+  // Forgets the rows after this one, which the log has given up.
+  Status ForgetAfter(uint64_t sequence, uint64_t next_number);
+  // The highest submission number that history knows.
+  Result<int64_t> LastNumber();
+
+  struct Expiry {
+    Time jobs_before;
+    Time keys_before;
+    uint64_t log_cut = 0;
+  };
+  // Deletes some of what is past retention. True if there may be more.
+  Result<bool> Expire(const Expiry& expiry);
+
+ private:
+  explicit Views(std::unique_ptr<Database> database) : database_(std::move(database)) {}
+  Status LoadCursors();
+
+  std::unique_ptr<Database> database_;
+  Readers readers_{database_->path()};
+  History history_{readers_};
+  WatchIndex watch_index_{readers_};
+  Ingest<stored::JobEvent> history_ingest_{"history", history_, *database_};
+  Ingest<stored::JobEvent> index_ingest_{"watch_index", watch_index_, *database_};
+};
+
+}  // namespace berth

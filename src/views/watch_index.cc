@@ -1,0 +1,41 @@
+#include "views/watch_index.h"
+
+namespace berth {
+
+Status WatchIndex::Write(const Batch<stored::JobEvent>& batch, Database& database) {
+  StringMap<Stretch> stretches;
+  for (const auto& entry : batch.entries) {
+    ForEachJobSet(*entry.event, [&](const std::string& job_set) {
+      stretches.try_emplace(job_set, Stretch{.first = entry.sequence}).first->second.last =
+          entry.sequence;
+    });
+  }
+  for (const auto& [job_set, stretch] : stretches) {
+    RETURN_IF_ERROR(database.Run("INSERT INTO watch_index VALUES (?, ?, ?)",
+                                 {job_set, stretch.last, stretch.first}));
+  }
+  return Ok();
+}
+
+Result<bool> WatchIndex::Expire(uint64_t cut, Database& database) {
+  RETURN_IF_ERROR(database.Run(
+      "DELETE FROM watch_index WHERE rowid IN "
+      "(SELECT rowid FROM watch_index ORDER BY rowid LIMIT 2000) AND last_sequence <= ?",
+      {cut}));
+  return database.changes() > 0;
+}
+
+Result<std::optional<WatchIndex::Stretch>> WatchIndex::Next(const std::string& job_set,
+                                                            uint64_t after) const {
+  std::optional<Stretch> found;
+  RETURN_IF_ERROR(readers_.Query(
+      "SELECT first_sequence, last_sequence FROM watch_index "
+      "WHERE job_set = ? AND last_sequence > ? ORDER BY last_sequence LIMIT 1",
+      {job_set, after}, [&](const SqlRow& row) {
+        found = {static_cast<uint64_t>(row.Integer(0)), static_cast<uint64_t>(row.Integer(1))};
+        return false;
+      }));
+  return found;
+}
+
+}  // namespace berth
