@@ -1,0 +1,57 @@
+#include "cli/command.h"
+
+#include <absl/strings/cord.h>
+
+#include "base/text.h"
+#include "cli/terminal.h"
+#include "net/json.h"
+
+namespace berth::cli {
+namespace {
+
+constexpr const char* kMisuseMark = "berth/misuse";
+
+}  // namespace
+
+Status AsMisuse(const Status& status) {
+  Status marked = status;
+  marked.SetPayload(kMisuseMark, absl::Cord());
+  return marked;
+}
+
+Status Misuse(std::string_view message) { return AsMisuse(Invalid("{}", message)); }
+
+bool IsMisuse(const Status& status) { return status.GetPayload(kMisuseMark).has_value(); }
+
+Status ExpectNoOperands(const Flags& flags) {
+  return flags.operands.empty() ? Ok() : Misuse("unexpected argument " + Quoted(flags.operands[0]));
+}
+
+Options ClientCommand::ServerOptions(bool with_state_folder) {
+  Options options = {{"server", "HOST:PORT",
+                      "The server's gRPC address. Default: BERTH_SERVER, or the local server.",
+                      Store(server_.server)},
+                     {"token", "TOKEN", "Prefer BERTH_TOKEN, which other users cannot see.",
+                      Store(server_.token)}};
+  if (with_state_folder) {
+    options.push_back(
+        {"state", "DIR", "The state folder of a local server.", Store(server_.state)});
+  }
+  return options;
+}
+
+Result<Client> ClientCommand::Connect() const {
+  ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Find(server_));
+  return Client(std::move(endpoint));
+}
+
+bool ClientCommand::PrintedAsJson(const google::protobuf::Message& message) const {
+  if (json_) Print(ToJson(message) + "\n");
+  return json_;
+}
+
+Status Persist(Client& client, const std::function<Status()>& attempt) {
+  return client.Persist(attempt, [] { Note("lost the connection to the server; trying again"); });
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "base/options.h"
+#include "client/client.h"
+
+namespace berth::cli {
+
+inline constexpr int kFailure = 1;
+inline constexpr int kMisuse = 2;
+
+// An error in how a command was called, which exits with kMisuse.
+Status Misuse(std::string_view message);
+Status AsMisuse(const Status& status);
+bool IsMisuse(const Status& status);
+
+class Command {
+ public:
+  struct Manual {
+    std::string_view usage;  // One line for each form, without "berth ".
+    std::string_view about;
+    std::string_view examples;
+    Operands operands = Operands::kAnywhere;
+    int failure_code = kFailure;
+  };
+
+  Command() = default;
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+  virtual ~Command() = default;
+
+  virtual Manual manual() const = 0;
+  // They set members of the command.
+  virtual Options options() = 0;
+  // The flags have been applied. Returns the exit code.
+  virtual Result<int> Run(const Flags& flags) = 0;
+};
+
+Status ExpectNoOperands(const Flags& flags);
+
+// A command that calls a server.
+class ClientCommand : public Command {
+ protected:
+  // Commands that select jobs have a --state of their own, so they leave the folder's out.
+  Options ServerOptions(bool with_state_folder = true);
+  Option JsonOption(std::string_view help = "Prints JSON.") {
+    return {"json", "", help, Store(json_)};
+  }
+
+  Result<Client> Connect() const;
+
+  bool json() const { return json_; }
+  // Prints the message if --json was given, and says whether it did.
+  bool PrintedAsJson(const google::protobuf::Message& message) const;
+
+ private:
+  Endpoint::Flags server_;
+  bool json_ = false;
+};
+
+// Like Client::Persist, and tells the user of each outage.
+Status Persist(Client& client, const std::function<Status()>& attempt);
+
+std::unique_ptr<Command> MakeAgent();
+std::unique_ptr<Command> MakeCancel();
+std::unique_ptr<Command> MakeJobs();
+std::unique_ptr<Command> MakeLogs();
+std::unique_ptr<Command> MakeNodes();
+std::unique_ptr<Command> MakeQueue();
+std::unique_ptr<Command> MakeRun();
+std::unique_ptr<Command> MakeServe();
+std::unique_ptr<Command> MakeShow();
+std::unique_ptr<Command> MakeStatus();
+std::unique_ptr<Command> MakeStop();
+std::unique_ptr<Command> MakeSubmit();
+std::unique_ptr<Command> MakeWait();
+std::unique_ptr<Command> MakeWatch();
+
+}  // namespace berth::cli

@@ -1,0 +1,47 @@
+#include "cli/job_text.h"
+
+#include "base/quantity.h"
+#include "base/system.h"
+#include "net/json.h"
+
+namespace berth::cli {
+
+Cell StateCell(v1::JobState state) { return {EnumWord(state), ColourOf(state)}; }
+
+std::string DescribeCounts(const v1::JobCounts& counts) {
+  std::vector<std::string> parts;
+  for (const auto& [count, word] :
+       {std::pair(counts.queued(), "queued"), std::pair(counts.active(), "active"),
+        std::pair(counts.succeeded(), "succeeded"), std::pair(counts.failed(), "failed"),
+        std::pair(counts.cancelled(), "cancelled")}) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, word));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+int64_t Total(const v1::JobCounts& counts) {
+  return counts.queued() + counts.active() + counts.succeeded() + counts.failed() +
+         counts.cancelled();
+}
+
+std::string RunTime(const v1::Run& run) {
+  if (run.start_time_us() == 0) return "";
+  const Time end = run.has_end() ? FromMicros(run.end().end_time_us()) : WallNow();
+  return FormatDuration(end - FromMicros(run.start_time_us()));
+}
+
+std::string DescribeRange(const v1::IndexRange& range) {
+  if (range.first() == range.last()) return std::to_string(range.first());
+  return fmt::format("{}-{}{}", range.first(), range.last(),
+                     range.step() > 1 ? fmt::format(":{}", range.step()) : "");
+}
+
+std::string CpusInUse(const v1::Resources& used, const v1::Resources& all) {
+  return FormatCpus(used.cpu_millis()) + "/" + FormatCpus(all.cpu_millis());
+}
+
+std::string MemoryInUse(const v1::Resources& used, const v1::Resources& all) {
+  return FormatBytes(used.memory_bytes()) + "/" + FormatBytes(all.memory_bytes());
+}
+
+}  // namespace berth::cli

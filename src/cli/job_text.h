@@ -1,0 +1,27 @@
+// Jobs and resources in words, for the commands that show them.
+#pragma once
+
+#include <string>
+
+#include "berth/v1/api.pb.h"
+#include "cli/terminal.h"
+
+namespace berth::cli {
+
+Cell StateCell(v1::JobState state);
+
+// "3 queued, 2 active, 95 succeeded", without zeros.
+std::string DescribeCounts(const v1::JobCounts& counts);
+int64_t Total(const v1::JobCounts& counts);
+
+// How long it has run, or ran; empty if it has not started.
+std::string RunTime(const v1::Run& run);
+
+// "7", "1-1000" or "0-99:10".
+std::string DescribeRange(const v1::IndexRange& range);
+
+// "1.5/8" and "3Gi/32Gi".
+std::string CpusInUse(const v1::Resources& used, const v1::Resources& all);
+std::string MemoryInUse(const v1::Resources& used, const v1::Resources& all);
+
+}  // namespace berth::cli

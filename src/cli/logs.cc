@@ -1,0 +1,74 @@
+#include "cli/command.h"
+#include "cli/job_output.h"
+#include "cli/selection.h"
+#include "cli/terminal.h"
+
+namespace berth::cli {
+namespace {
+
+class Logs final : public ClientCommand {
+ public:
+  Manual manual() const override {
+    return {
+        .usage = "logs ID [flags]",
+        .about =
+            "Prints a job's stdout and stderr, each to its own stream. For an array it prints one\n"
+            "member after another, with the member's id before each line.",
+        .examples = "berth logs 4812\nberth logs -f --tail 20 4812_17"};
+  }
+
+  Options options() override {
+    return Join(
+        {{{"follow", "", "Waits for the job to start, and goes on until it ends.", Store(follow_),
+           "-f"},
+          {"run", "N", "That run only. Default: the latest.", Store(run_, Between(1, INT32_MAX))},
+          {"tail", "N", "Only the last N lines of each stream.",
+           Store(tail_, Between(0, INT32_MAX))}},
+         ServerOptions()});
+  }
+
+  Result<int> Run(const Flags& flags) override {
+    if (flags.operands.size() != 1) return Misuse("name one job");
+    v1::ListJobsRequest request;
+    RETURN_IF_ERROR(SelectIds(flags, *request.mutable_selection()));
+    ASSIGN_OR_RETURN(Client client, Connect());
+    std::vector<v1::Job> members;
+    RETURN_IF_ERROR(client.ListJobs(request, [&](const v1::ListJobsResponse& page) {
+      members.insert(members.end(), page.jobs().begin(), page.jobs().end());
+    }));
+    int code = 0;
+    for (const v1::Job& job : members) {
+      const bool one_of_many = members.size() > 1;
+      if (one_of_many && job.runs().empty() && !follow_) continue;
+      const Status status = Show(client, job, one_of_many ? job.short_id() + ": " : "");
+      if (!one_of_many || status.code() == Code::kUnavailable) RETURN_IF_ERROR(status);
+      if (status.ok()) continue;
+      Note(MessageOf(Within(job.short_id(), status)));
+      code = kFailure;
+    }
+    return code;
+  }
+
+ private:
+  Status Show(Client& client, const v1::Job& job, const std::string& prefix) const {
+    v1::LogsRequest request;
+    request.set_id(job.short_id());
+    request.set_run(run_);
+    request.set_follow(follow_);
+    if (tail_) request.set_tail_lines(*tail_);
+    if (!follow_ || run_ != 0) return CopyOutput(client, request, prefix);
+    const bool next = job.runs().empty() || job.state() == v1::JOB_STATE_QUEUED;
+    request.set_run(job.runs_size() + (next ? 1 : 0));
+    return FollowJob(client, request, prefix).status();
+  }
+
+  bool follow_ = false;
+  int64_t run_ = 0;
+  std::optional<int64_t> tail_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeLogs() { return std::make_unique<Logs>(); }
+
+}  // namespace berth::cli

@@ -1,0 +1,123 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "agent/host/keeper.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+
+namespace berth::cli {
+namespace {
+
+struct Entry {
+  std::string_view name;
+  std::string_view summary;
+  std::unique_ptr<Command> (*make)();
+};
+
+constexpr std::array<Entry, 14> kCommands = {{
+    {"run", "Run a command as a job, and show its output", MakeRun},
+    {"submit", "Queue a command, a script or a job file", MakeSubmit},
+    {"jobs", "List jobs, and why they wait", MakeJobs},
+    {"show", "Show all about a job", MakeShow},
+    {"logs", "Print or follow a job's output", MakeLogs},
+    {"watch", "Print what happens to jobs, as it happens", MakeWatch},
+    {"wait", "Wait for jobs to end", MakeWait},
+    {"cancel", "Cancel jobs", MakeCancel},
+    {"queue", "List, create, update or delete queues", MakeQueue},
+    {"nodes", "List nodes", MakeNodes},
+    {"status", "Show the state of the server", MakeStatus},
+    {"serve", "Start a server, with an agent for this machine", MakeServe},
+    {"agent", "Offer this machine to a server", MakeAgent},
+    {"stop", "Stop the server", MakeStop},
+}};
+
+std::string Indented(std::string_view lines, std::string_view prefix) {
+  std::string text;
+  for (const std::string_view line : Split(lines, '\n'))
+    text += fmt::format("{}{}\n", prefix, line);
+  return text;
+}
+
+std::string Overview() {
+  std::string text =
+      "berth is a batch scheduler for shared machines.\n\nUsage:\n  berth COMMAND "
+      "[flags]\n\nCommands:\n";
+  for (const Entry& entry : kCommands)
+    text += fmt::format("  {:<8}{}\n", entry.name, entry.summary);
+  return text +
+         "\nExamples:\n  berth serve --detach\n  berth run -- echo hello\n"
+         "  berth submit --array 1-100 -- ./simulate\n\n'berth COMMAND --help' says more.\n";
+}
+
+Result<int> RunCommand(Command& command, std::span<const std::string> words) {
+  const Command::Manual manual = command.manual();
+  bool help = false;
+  Options options = command.options();
+  options.push_back({"help", "", "Prints this.", Store(help), "-h"});
+  const Result<Flags> flags = ParseFlags(options, words, manual.operands);
+  RETURN_IF_ERROR(AsMisuse(flags.ok() ? flags->ApplyTo(options) : flags.status()));
+  if (!help) return command.Run(*flags);
+  Print(fmt::format("Usage:\n{}\n{}\n\nFlags:\n{}\nExamples:\n{}",
+                    Indented(manual.usage, "  berth "), manual.about, DescribeOptions(options),
+                    Indented(manual.examples, "  ")));
+  return 0;
+}
+
+int Dispatch(const std::string& name, std::span<const std::string> words) {
+  const auto* entry = std::ranges::find(kCommands, name, &Entry::name);
+  if (entry == kCommands.end()) {
+    std::vector<std::string_view> names;
+    std::ranges::transform(kCommands, std::back_inserter(names), &Entry::name);
+    const std::string suggestion = Suggestion(name, names);
+    Note(fmt::format("there is no command {}{}", Quoted(name),
+                     suggestion.empty() ? "; see 'berth --help'" : suggestion));
+    return kMisuse;
+  }
+  const std::unique_ptr<Command> command = entry->make();
+  Result<int> code = RunCommand(*command, words);
+  if (code.ok() && !Flush()) code = SystemError("cannot write to stdout");
+  if (code.ok()) return *code;
+  Note(MessageOf(code.status()));
+  if (!IsMisuse(code.status())) return command->manual().failure_code;
+  Note(fmt::format("see 'berth {} --help'", name));
+  return kMisuse;
+}
+
+int Main(const std::vector<std::string>& words) {
+  if (words.empty()) {
+    std::fputs(Overview().c_str(), stderr);
+    return kMisuse;
+  }
+  const std::string& first = words[0];
+  if (first == "--version" || first == "version") {
+    Print(fmt::format("berth {}\n", Version()));
+    return 0;
+  }
+  if (first == "help" || first == "--help" || first == "-h") {
+    if (words.size() > 1) return Dispatch(words[1], std::array{std::string("--help")});
+    Print(Overview());
+    return 0;
+  }
+  // Not for users: an agent starts it.
+  if (first == "keeper" && words.size() == 2) {
+    const Status status = RunKeeper(words[1]);
+    if (!status.ok()) Note(MessageOf(status));
+    return status.ok() ? 0 : kFailure;
+  }
+  return Dispatch(first, std::span(words).subspan(1));
+}
+
+}  // namespace
+}  // namespace berth::cli
+
+int main(int argc, char** argv) {
+  const int code = berth::cli::Main({argv + std::min(argc, 1), argv + argc});
+  berth::cli::Flush();
+  // gRPC's threads may still be winding down, and must not see static objects destroyed.
+  _exit(code);
+}

@@ -1,0 +1,100 @@
+#include "cli/node_flags.h"
+
+#include <csignal>
+
+#include "agent/host/machine.h"
+#include "agent/simulated/simulated_launcher.h"
+#include "base/quantity.h"
+#include "base/system.h"
+#include "jobfile/job_options.h"
+#include "model/state.h"
+#include "net/field.h"
+
+namespace berth::cli {
+namespace {
+
+constexpr int64_t kLeastOutputLimit = 4 * kKiB;
+
+v1::Resources SimulatedMachine() {
+  return Resources{32'000, 128 * kGiB, {{std::string(kEphemeralStorage), 1024 * kGiB}}}.ToMessage();
+}
+
+Option::Setter Identifier(std::string& target) {
+  return [&target](std::string_view text) {
+    target = text;
+    return ValidateIdentifier(text);
+  };
+}
+
+}  // namespace
+
+Options NodeFlags::options() {
+  v1::Resources& offer = *node_.mutable_capacity();
+  return {
+      {"name", "NAME", "The node's name. Default: the host name.",
+       Identifier(*node_.mutable_name())},
+      {"executor", "NAME", "The node's group. Default: local for serve, hosts for agent.",
+       Identifier(*node_.mutable_executor())},
+      {"cpus", "N", "CPUs to offer. Default: all that berth may use.",
+       Positive(ParseCpus, [&](int64_t millis) { offer.set_cpu_millis(millis); })},
+      {"memory", "SIZE", "Memory to offer. Default: all that berth may use.",
+       Positive(ParseBytes, [&](int64_t bytes) { offer.set_memory_bytes(bytes); })},
+      {"resource", "NAME=N", "Offers so much of another resource. Can be repeated.",
+       [&](std::string_view text) { return ParseNamedResource(text, offer); }, "", true},
+      {"images", "ignore", "Takes jobs that name an image, and runs their commands on the host.",
+       [&](std::string_view text) {
+         node_.set_takes_images(true);
+         return text == "ignore" ? Ok()
+                                 : Invalid("only 'ignore' is supported: berth runs no containers");
+       }},
+      {"output-limit", "SIZE", "Output kept of each run: its head and its tail. Default: 1G.",
+       [&](std::string_view text) {
+         ASSIGN_OR_RETURN(output_.bytes_per_run, ParseBytes(text));
+         if (output_.bytes_per_run >= kLeastOutputLimit) return Ok();
+         return Invalid("it must be at least {}", FormatBytes(kLeastOutputLimit));
+       }},
+      {"output-retention", "TIME", "How long output is kept. Default: 30d.",
+       Positive(ParseMillis,
+                [&](int64_t millis) { output_.age = std::chrono::milliseconds(millis); })},
+  };
+}
+
+Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
+                                        const std::string& default_executor, int64_t simulated) {
+  if (node_.executor().empty()) node_.set_executor(default_executor);
+  if (node_.name().empty()) node_.set_name(HostName());
+  RETURN_IF_ERROR(Within("choose a --name for this node", ValidateIdentifier(node_.name())));
+  const Path folder = state.agent(node_.executor(), node_.name());
+  ASSIGN_OR_RETURN(AgentIdentity identity, AgentIdentity::Claim(folder));
+
+  v1::Resources capacity = simulated > 0 ? SimulatedMachine() : DiscoverMachine(folder);
+  capacity.MergeFrom(node_.capacity());
+  *node_.mutable_capacity() = capacity;
+  return Agent::Parts{.identity = std::move(identity),
+                      .launcher = simulated > 0 ? MakeSimulatedLauncher(node_, simulated)
+                                                : MakeHostLauncher(folder, node_, output_)};
+}
+
+std::string NodeFlags::Describe() const {
+  return fmt::format(
+      "{} ({})", FullName(node_),
+      FormatResources({node_.capacity().cpu_millis(), node_.capacity().memory_bytes()}));
+}
+
+Status ApplyConfig(const Flags& flags, const std::string& file, Options options) {
+  if (!flags.Has("config")) return Ok();
+  // Giving up rows of the log is done by hand, once.
+  std::erase_if(options, [](const Option& option) {
+    return option.name == "config" || option.name == "recover-to";
+  });
+  RETURN_IF_ERROR(ReadOptionsFile(file, options));
+  return flags.ApplyTo(options);
+}
+
+void PrepareToRunLong() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  RaiseFileLimit();
+}
+
+}  // namespace berth::cli

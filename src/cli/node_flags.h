@@ -1,0 +1,36 @@
+// What `serve` and `agent` share: their node, and the config file.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "agent/agent.h"
+#include "agent/host/host_launcher.h"
+#include "base/options.h"
+#include "base/state_folder.h"
+
+namespace berth::cli {
+
+class NodeFlags {
+ public:
+  Options options();
+
+  // `simulated` is a number of nodes, or 0 for this host.
+  Result<Agent::Parts> Prepare(const StateFolder& state, const std::string& default_executor,
+                               int64_t simulated);
+
+  // "local/gpu07 (8 CPUs, 32Gi of memory)", once prepared.
+  std::string Describe() const;
+
+ private:
+  v1::NodeSpec node_;
+  OutputLimits output_;
+};
+
+// Applies the file that --config names, if it is given, and then the flags again, so that they win.
+Status ApplyConfig(const Flags& flags, const std::string& file, Options options);
+
+// A server or an agent must outlive a closed pipe and a file that has reached its size limit.
+void PrepareToRunLong();
+
+}  // namespace berth::cli

@@ -1,0 +1,61 @@
+#include "cli/command.h"
+#include "cli/job_text.h"
+#include "model/state.h"
+#include "net/json.h"
+
+namespace berth::cli {
+namespace {
+
+std::string OtherResources(const v1::NodeStatus& status) {
+  const Resources used = Resources::From(status.allocated());
+  std::vector<std::string> parts;
+  for (const auto& [name, amount] : Resources::From(status.node().capacity()).named) {
+    if (name != kEphemeralStorage)
+      parts.push_back(fmt::format("{} {}/{}", name, used.Amount(name), amount));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+class Nodes final : public ClientCommand {
+ public:
+  Manual manual() const override {
+    return {.usage = "nodes [flags]",
+            .about = "Lists the nodes, what is reserved on them, and whether they enforce limits.",
+            .examples = "berth nodes\nberth nodes --json"};
+  }
+
+  Options options() override { return Join({{JsonOption()}, ServerOptions()}); }
+
+  Result<int> Run(const Flags& flags) override {
+    RETURN_IF_ERROR(ExpectNoOperands(flags));
+    ASSIGN_OR_RETURN(Client client, Connect());
+    ASSIGN_OR_RETURN(const auto list, client.ListNodes());
+    if (PrintedAsJson(list)) return 0;
+    if (list.nodes().empty()) {
+      Note("no node has joined yet; start one with 'berth agent'");
+      return 0;
+    }
+    Table table({"NODE", "STATE", "JOBS", "CPUS", "MEMORY", "OTHER", "LIMITS"});
+    for (const v1::NodeStatus& status : list.nodes()) {
+      const v1::NodeSpec& node = status.node();
+      const std::string& why_not = node.limits_not_enforced();
+      table.Add(
+          {FullName(node),
+           {EnumWord(status.state()),
+            status.state() == v1::NODE_STATE_READY ? Colour::kGreen : Colour::kRed},
+           std::to_string(status.runs()),
+           CpusInUse(status.allocated(), node.capacity()),
+           MemoryInUse(status.allocated(), node.capacity()),
+           OtherResources(status),
+           why_not.empty() ? Cell("enforced") : Cell("not enforced: " + why_not, Colour::kYellow)});
+    }
+    table.Print();
+    return 0;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeNodes() { return std::make_unique<Nodes>(); }
+
+}  // namespace berth::cli

@@ -1,0 +1,148 @@
+#include "base/quantity.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "jobfile/job_options.h"
+#include "model/resources.h"
+
+namespace berth::cli {
+namespace {
+
+using Change = v1::JobSizeChange;
+
+Option::Setter Amount(Result<int64_t> (*parse)(std::string_view), Change& change,
+                      void (Change::*set)(int64_t)) {
+  return [parse, &change, set](std::string_view text) {
+    ASSIGN_OR_RETURN(const int64_t amount, parse(text));
+    (change.*set)(amount);
+    return Ok();
+  };
+}
+
+v1::JobSize SizeOf(const Change& change) {
+  v1::JobSize size;
+  size.set_cpu_millis(change.cpu_millis());
+  size.set_memory_bytes(change.memory_bytes());
+  size.set_time_limit_ms(change.time_limit_ms());
+  return size;
+}
+
+std::string Describe(const v1::JobSize& size) {
+  std::string text = FormatResources({size.cpu_millis(), size.memory_bytes()});
+  if (size.time_limit_ms() == 0) return text;
+  return text + (text.empty() ? "" : ", ") +
+         FormatDuration(std::chrono::milliseconds(size.time_limit_ms()));
+}
+
+class QueueCommand final : public ClientCommand {
+ public:
+  Manual manual() const override {
+    return {
+        .usage =
+            "queue [list]\nqueue create NAME [flags]\nqueue update NAME [flags]\nqueue delete NAME",
+        .about =
+            "Queues share the nodes in proportion to their weights, by dominant resource "
+            "fairness.\n"
+            "A default or a maximum of 0 means none. Changes apply to jobs submitted from then on.",
+        .examples =
+            "berth queue create research --weight 3\n"
+            "berth queue update research --max-time 2d --default-memory 4G"};
+  }
+
+  Options options() override { return Join({Settings(), {JsonOption()}, ServerOptions()}); }
+
+  Result<int> Run(const Flags& flags) override {
+    const std::string verb = flags.operands.empty() ? "list" : flags.operands[0];
+    const bool sets = verb == "create" || verb == "update";
+    if (!sets && verb != "list" && verb != "delete") {
+      return Misuse(Quoted(verb) + " is not one of list, create, update and delete");
+    }
+    if (verb == "list" ? flags.operands.size() > 1 : flags.operands.size() != 2) {
+      return Misuse(verb == "list" ? "list takes no name" : "name one queue");
+    }
+    const bool has_settings = std::ranges::any_of(
+        Settings(), [&](const Option& option) { return flags.Has(option.name); });
+    if (has_settings && !sets) return Misuse(verb + " takes no settings");
+    if (!has_settings && verb == "update") return Misuse("say what to change");
+    if (verb != "list") {
+      RETURN_IF_ERROR(AsMisuse(ValidateIdentifier(flags.operands[1])));
+      change_.set_name(flags.operands[1]);
+    }
+
+    ASSIGN_OR_RETURN(Client client, Connect());
+    if (verb == "list") RETURN_IF_ERROR(List(client));
+    if (verb == "create") RETURN_IF_ERROR(Report("created", client.CreateQueue(NewQueue())));
+    if (verb == "update") RETURN_IF_ERROR(Report("updated", client.UpdateQueue(change_)));
+    if (verb == "delete") {
+      v1::DeleteQueueRequest request;
+      request.set_name(change_.name());
+      RETURN_IF_ERROR(Report("deleted", client.DeleteQueue(request)));
+    }
+    return 0;
+  }
+
+ private:
+  Options Settings() {
+    Change& usual = *change_.mutable_defaults();
+    Change& most = *change_.mutable_maxima();
+    return {{"weight", "W", "Its share is in proportion to this. Default: 1.",
+             [this](std::string_view text) {
+               const auto weight = ParseDouble(text);
+               if (!weight) return Invalid("{} is not a number", Quoted(text));
+               change_.set_weight(*weight);
+               return Ok();
+             }},
+            {"default-cpus", "N", "For jobs without --cpus.",
+             Amount(ParseCpus, usual, &Change::set_cpu_millis)},
+            {"default-memory", "SIZE", "For jobs without --memory.",
+             Amount(ParseBytes, usual, &Change::set_memory_bytes)},
+            {"default-time", "TIME", "For jobs without --time.",
+             Amount(ParseMillis, usual, &Change::set_time_limit_ms)},
+            {"max-cpus", "N", "Of one job.", Amount(ParseCpus, most, &Change::set_cpu_millis)},
+            {"max-memory", "SIZE", "Of one job, and the default if there is no other.",
+             Amount(ParseBytes, most, &Change::set_memory_bytes)},
+            {"max-time", "TIME", "Of one run, and the default if there is no other.",
+             Amount(ParseMillis, most, &Change::set_time_limit_ms)}};
+  }
+
+  v1::Queue NewQueue() const {
+    v1::Queue queue;
+    queue.set_name(change_.name());
+    if (change_.has_weight()) queue.set_weight(change_.weight());
+    *queue.mutable_defaults() = SizeOf(change_.defaults());
+    *queue.mutable_maxima() = SizeOf(change_.maxima());
+    return queue;
+  }
+
+  template <class Response>
+  Status Report(std::string_view done, const Result<Response>& response) const {
+    if (response.ok() && !PrintedAsJson(*response))
+      Note(fmt::format("{} queue {}", done, change_.name()));
+    return response.status();
+  }
+
+  Status List(Client& client) const {
+    ASSIGN_OR_RETURN(const auto list, client.ListQueues());
+    if (PrintedAsJson(list)) return Ok();
+    Table table(
+        {"QUEUE", "WEIGHT", "QUEUED", "RUNNING", "CPUS", "MEMORY", "SHARE", "DEFAULTS", "MAXIMA"});
+    for (const v1::QueueStatus& status : list.queues()) {
+      const v1::Queue& queue = status.queue();
+      table.Add({queue.name(), fmt::format("{}", queue.weight()), std::to_string(status.queued()),
+                 std::to_string(status.runs()), FormatCpus(status.allocated().cpu_millis()),
+                 FormatBytes(status.allocated().memory_bytes()),
+                 fmt::format("{:.0f}%", 100 * status.dominant_share()), Describe(queue.defaults()),
+                 Describe(queue.maxima())});
+    }
+    table.Print();
+    return Ok();
+  }
+
+  v1::UpdateQueueRequest change_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeQueue() { return std::make_unique<QueueCommand>(); }
+
+}  // namespace berth::cli

@@ -1,0 +1,65 @@
+#include "cli/selection.h"
+
+#include "base/ids.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+namespace berth::cli {
+namespace {
+
+Status AddStates(std::string_view text, v1::Selection& selection) {
+  for (const std::string_view word : Split(text, ',')) {
+    v1::JobState state{};
+    const std::string name = Lower(word) == "running" ? "ACTIVE" : Upper(word);
+    if (!v1::JobState_Parse("JOB_STATE_" + name, &state) || state == v1::JOB_STATE_UNSPECIFIED) {
+      return Invalid("{} is not one of queued, active, succeeded, failed and cancelled{}",
+                     Quoted(word), Exists(word) ? "; name a state folder with BERTH_STATE" : "");
+    }
+    selection.add_states(state);
+  }
+  return Ok();
+}
+
+// An unset shell variable must not widen a selection.
+Option::Setter Filter(std::string& target) {
+  return [store = Store(target)](std::string_view text) {
+    return text.empty() ? Invalid("the value is empty") : store(text);
+  };
+}
+
+}  // namespace
+
+Options SelectionOptions(v1::Selection& selection) {
+  return {
+      {"queue", "QUEUE", "Only jobs of this queue.", Filter(*selection.mutable_queue())},
+      {"set", "NAME", "Only jobs of this job set.", Filter(*selection.mutable_job_set())},
+      {"name", "NAME", "Only jobs of this name.", Filter(*selection.mutable_name())},
+      {"state", "STATE,...", "Only queued, active, succeeded, failed or cancelled jobs.",
+       [&](std::string_view text) { return AddStates(text, selection); }},
+      {"node", "NODE", "Only jobs whose latest run is on this node.",
+       Filter(*selection.mutable_node())},
+      {"since", "TIME", "Only jobs submitted since then: 2h, 2026-03-01 or '2026-03-01 14:00'.",
+       [&](std::string_view text) {
+         ASSIGN_OR_RETURN(const Time since, ParsePastTime(text, WallNow()));
+         selection.set_since_time_us(Micros(since));
+         return Ok();
+       }},
+      {"user", "USER", "This user's jobs, not yours.", Filter(*selection.mutable_user())},
+      {"all-users", "", "Everyone's jobs, not only yours.",
+       [&](std::string_view text) {
+         selection.set_all_users(text == "true");
+         return Ok();
+       }},
+  };
+}
+
+Status SelectIds(const Flags& flags, v1::Selection& selection) {
+  for (const std::string& id : flags.operands) {
+    RETURN_IF_ERROR(AsMisuse(ParseJobId(id).status()));
+    selection.add_ids(id);
+  }
+  return Ok();
+}
+
+}  // namespace berth::cli

@@ -1,0 +1,178 @@
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "api/native/methods.h"
+#include "base/logging.h"
+#include "cli/command.h"
+#include "cli/node_flags.h"
+#include "cli/stop_signal.h"
+#include "cli/terminal.h"
+#include "jobfile/job_options.h"
+#include "server/agent_session.h"
+#include "views/describe.h"
+
+namespace berth::cli {
+namespace {
+
+constexpr Duration kPatienceWithOwnAgent = std::chrono::seconds(30);
+
+// Moves a server to the background, once it is known to have started.
+class Detachment {
+ public:
+  // Returns an exit code in the foreground process, and nothing in the server.
+  Result<std::optional<int>> Fork() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("cannot make a pipe");
+    const Fd heard(ends[0]);
+    ready_ = Fd(ends[1]);
+    const pid_t pid = fork();
+    if (pid < 0) return SystemError("cannot start a process");
+    if (pid == 0) {
+      setsid();
+      return std::nullopt;
+    }
+    ready_ = Fd();
+    if (char byte = 0; read(heard.get(), &byte, 1) == 1) return 0;
+    waitpid(pid, nullptr, 0);  // It has said what went wrong.
+    return kFailure;
+  }
+
+  // Lets go of the terminal, and lets the foreground process exit.
+  Status Finish(const Path& log) {
+    ASSIGN_OR_RETURN(const Fd nothing, OpenFile("/dev/null", O_RDONLY));
+    ASSIGN_OR_RETURN(const Fd output, OpenFile(log, O_WRONLY | O_CREAT | O_APPEND));
+    Flush();
+    dup2(nothing.get(), STDIN_FILENO);
+    dup2(output.get(), STDOUT_FILENO);
+    dup2(output.get(), STDERR_FILENO);
+    if (chdir("/") != 0) return SystemError("cannot enter /");
+    [[maybe_unused]] const bool heard = WriteAll(std::exchange(ready_, {}).get(), "!");
+    return Ok();
+  }
+
+ private:
+  Fd ready_;
+};
+
+Option::Setter Lasting(Duration& target) {
+  return Positive(ParseMillis,
+                  [&target](int64_t millis) { target = std::chrono::milliseconds(millis); });
+}
+
+class Serve final : public Command {
+ public:
+  Manual manual() const override {
+    return {
+        .usage = "serve [flags]",
+        .about =
+            "Starts a server, and an agent that offers this machine. All state is in one folder.\n"
+            "Stopping or killing the server ends no job.",
+        .examples =
+            "berth serve --detach\nberth serve --cpus 6 --memory 24G\n"
+            "berth serve --config /etc/berth.yaml"};
+  }
+
+  Options options() override {
+    const Options own = {
+        {"state", "DIR",
+         "Default: BERTH_STATE, ~/.local/state/berth/HOSTNAME or, for root, /var/lib/berth.",
+         Store(state_)},
+        {"config", "FILE", "A YAML file whose keys are these flags. Flags win.", Store(config_)},
+        {"detach", "", "Goes to the background once it is ready.", Store(detach_)},
+        {"grpc-listen", "HOST:PORT", "For the API and agents. Default: port 50051.",
+         Store(settings_.grpc_address, Address::Parse)},
+        {"listen", "HOST:PORT", "For HTTP. Default: port 8080.",
+         Store(settings_.http_address, Address::Parse)},
+        {"host", "ADDRESS", "Where both default ports are opened. Default: 127.0.0.1.",
+         Store(settings_.host)},
+        {"insecure", "", "Allows listening beyond loopback, without encryption.",
+         Store(settings_.insecure)},
+        {"no-auth", "", "Asks nobody for a token. On loopback only.", Store(settings_.no_auth)},
+        {"no-agent", "", "Runs no jobs on this machine.", Store(no_agent_)},
+        {"node-grace", "TIME",
+         "How long an agent may be away before its runs are lost. Default: 5m.",
+         Lasting(settings_.loss.grace)},
+        {"max-requeues", "N", "How often a job is queued again after a lost run. Default: 5.",
+         Store(settings_.loss.max_requeues, Between(0, 1000))},
+        {"history-retention", "TIME", "How long finished jobs are kept. Default: 30d.",
+         Lasting(settings_.retention.history)},
+        {"event-retention", "TIME", "How far back a watch can start or resume. Default: 7d.",
+         Lasting(settings_.retention.events)},
+        {"recover-to", "ROW", "If the log is damaged, gives up the rows after this one.",
+         Store(settings_.recover_to, Between(0, INT64_MAX))}};
+    return Join({own, node_.options()});
+  }
+
+  Result<int> Run(const Flags& flags) override {
+    RETURN_IF_ERROR(ExpectNoOperands(flags));
+    RETURN_IF_ERROR(ApplyConfig(flags, config_, options()));
+    for (const Option& option : node_.options()) {
+      if (no_agent_ && flags.Has(option.name)) {
+        return Misuse(
+            fmt::format("--{} is for the agent, and there is none with --no-agent", option.name));
+      }
+    }
+    if (detach_) {
+      ASSIGN_OR_RETURN(const std::optional<int> code, detachment_.Fork());
+      if (code) return *code;
+    }
+    RETURN_IF_ERROR(RunServer(StateFolder::Choose(state_)));
+    return 0;
+  }
+
+ private:
+  Status RunServer(const StateFolder& folder) {
+    PrepareToRunLong();
+    StopSignal stop;
+    const auto raise = [&](const Status& status) { stop.Raise(status); };
+    ASSIGN_OR_RETURN(const Fd claim, Server::Claim(folder));
+    ASSIGN_OR_RETURN(const auto server, Server::Open(folder, settings_, raise));
+
+    std::optional<Agent> agent;
+    if (!no_agent_) {
+      ASSIGN_OR_RETURN(Agent::Parts parts, node_.Prepare(folder, "local", /*simulated=*/0));
+      parts.dial = DialInProcess(server->engine(), server->connections());
+      parts.on_fatal = raise;
+      // Before anyone can submit, so that the first job already finds its node.
+      RETURN_IF_ERROR(agent.emplace(std::move(parts)).AwaitWelcome(kPatienceWithOwnAgent));
+    }
+    RETURN_IF_ERROR(server->Listen(NativeMethods(*server)));
+    Announce(*server, folder);
+    if (detach_) RETURN_IF_ERROR(detachment_.Finish(folder.server_log()));
+
+    Status cause = stop.Await().status;
+    v1::ServerStatus last;
+    DescribeCluster(*server->feed().view(), last);
+    LogInfo("stopping; {} still running", Plural(last.runs(), "job"));
+    return cause;
+  }
+
+  void Announce(const Server& server, const StateFolder& folder) const {
+    Print("berth is ready.\n");
+    Table table;
+    table.AddFact("  gRPC", server.grpc_address().ToString());
+    table.AddFact("  HTTP", server.http_address().ToString());
+    table.AddFact("  State", folder.path().string());
+    if (!no_agent_) table.AddFact("  Node", node_.Describe());
+    if (detach_) table.AddFact("  Log", folder.server_log().string());
+    table.Print();
+    Flush();
+  }
+
+  std::string state_;
+  std::string config_;
+  bool detach_ = false;
+  bool no_agent_ = false;
+  ServerSettings settings_;
+  NodeFlags node_;
+  Detachment detachment_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeServe() { return std::make_unique<Serve>(); }
+
+}  // namespace berth::cli

@@ -1,0 +1,151 @@
+#include <algorithm>
+#include <map>
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "cli/command.h"
+#include "cli/job_text.h"
+#include "cli/selection.h"
+#include "model/resources.h"
+#include "net/json.h"
+
+namespace berth::cli {
+namespace {
+
+// So that it can be pasted into a shell.
+std::string ShellWord(const std::string& word) {
+  constexpr std::string_view kSpecial = " \t\n\"'\\$`&|;<>()*?[]{}#~!";
+  if (!word.empty() && word.find_first_of(kSpecial) == std::string::npos) return word;
+  return fmt::format("'{}'", fmt::join(Split(word, '\''), "'\\''"));
+}
+
+std::string DescribeProcess(const v1::Process& process) {
+  std::string text = process.name().empty() ? "" : process.name() + ":";
+  for (const std::string& word : process.command()) text += " " + ShellWord(word);
+  if (!process.script().empty()) text += " (a stored script)";
+  if (!process.image().empty()) text += " (image " + process.image() + ")";
+  return std::string(Trim(text));
+}
+
+std::string When(int64_t time_us) { return time_us == 0 ? "" : FormatTime(FromMicros(time_us)); }
+
+std::string Lasting(int64_t millis) { return FormatDuration(std::chrono::milliseconds(millis)); }
+
+template <class Items, class Describe>
+std::string ListOf(const Items& items, std::string_view separator, Describe describe) {
+  std::vector<std::string> parts;
+  std::ranges::transform(items, std::back_inserter(parts), describe);
+  return fmt::format("{}", fmt::join(parts, separator));
+}
+
+void PrintFacts(const v1::Job& job) {
+  const v1::JobSpec& spec = job.spec();
+  const auto marked = [&](const char* field, const std::string& value) {
+    return value + (std::ranges::count(job.defaulted(), field) > 0 ? " (default)" : "");
+  };
+  Table table;
+  table.AddFact("Job", fmt::format("{} ({})", job.short_id(), job.id()));
+  table.AddFact("Name", job.name());
+  table.AddFact("State", StateCell(job.state()));
+  table.AddFact("Members", DescribeCounts(job.members()));
+  table.AddFact("Reason", job.reason());
+  table.AddFact("Exit code", job.has_exit_code() ? std::to_string(job.exit_code()) : "");
+  table.AddFact("Queue", marked("queue", job.queue()));
+  table.AddFact("Job set", marked("set", job.job_set()));
+  table.AddFact("Owner", job.owner());
+  table.AddFact("Submitted", When(job.submit_time_us()));
+  table.AddFact("Ended", When(job.end_time_us()));
+  for (const v1::Process& process : spec.init()) table.AddFact("Init", DescribeProcess(process));
+  for (const v1::Process& process : spec.main()) table.AddFact("Command", DescribeProcess(process));
+  table.AddFact("Directory", spec.directory());
+  table.AddFact("Array", ListOf(spec.array(), ",", DescribeRange));
+
+  const Resources resources = Resources::From(spec.resources());
+  table.AddFact("CPUs", marked("cpus", FormatCpus(resources.cpu_millis)));
+  table.AddFact("Memory", marked("memory", resources.memory_bytes > 0
+                                               ? FormatBytes(resources.memory_bytes)
+                                               : "the node's share per CPU, with no limit"));
+  table.AddFact("Resources", FormatResources({.named = resources.named}));
+  table.AddFact("Time limit",
+                marked("time", spec.time_limit_ms() > 0 ? Lasting(spec.time_limit_ms()) : "none"));
+  table.AddFact("Grace", marked("grace", Lasting(spec.grace_ms())));
+  table.AddFact("Priority", spec.priority() != 0 ? std::to_string(spec.priority()) : "");
+  table.AddFact("Requeue", spec.no_requeue() ? "no" : "");
+  table.AddFact("Key", spec.key());
+  table.AddFact("Labels",
+                ListOf(std::map(spec.labels().begin(), spec.labels().end()), ", ",
+                       [](const auto& label) { return label.first + "=" + label.second; }));
+  for (const std::string& variable : job.env()) table.AddFact("Inherited", variable);
+  for (const auto* processes : {&spec.init(), &spec.main()}) {
+    for (const v1::Process& process : *processes) {
+      for (const std::string& variable : process.env()) table.AddFact("Variable", variable);
+    }
+  }
+  table.Print();
+}
+
+void PrintRuns(const v1::Job& job) {
+  if (job.runs().empty()) return;
+  Table table({"RUN", "NODE", "STARTED", "RAN", "CPU TIME", "PEAK MEMORY", "OUTCOME"});
+  for (const v1::Run& run : job.runs()) {
+    const v1::RunEnd& end = run.end();
+    std::string outcome = end.message().empty() ? "succeeded" : end.message();
+    if (!run.has_end()) outcome = EnumWord(run.state());
+    table.Add({std::to_string(run.number()), run.node(), When(run.start_time_us()), RunTime(run),
+               end.cpu_used_us() > 0 ? FormatDuration(Duration(end.cpu_used_us())) : "",
+               end.peak_memory_bytes() > 0 ? FormatBytes(end.peak_memory_bytes()) : "", outcome});
+  }
+  Print("\n");
+  table.Print();
+  if (const std::string& tail = job.runs().rbegin()->end().output_tail(); !tail.empty()) {
+    Print(fmt::format("\n{}\n{}{}", Cell("Last output", Colour::kBold).Render(),
+                      Printable(tail, "\n\t"), tail.ends_with('\n') ? "" : "\n"));
+  }
+}
+
+class Show final : public ClientCommand {
+ public:
+  Manual manual() const override {
+    return {.usage = "show ID... [flags]",
+            .about =
+                "Shows a job's spec, why it waits or how it ended, its runs and, if it failed, its "
+                "last\n"
+                "output.",
+            .examples = "berth show 4812\nberth show 4812_17 --json"};
+  }
+
+  Options options() override {
+    return Join({{{"env", "", "Also shows its environment, with the values.", Store(with_env_)},
+                  JsonOption("Prints JSON, one line for each id.")},
+                 ServerOptions()});
+  }
+
+  Result<int> Run(const Flags& flags) override {
+    if (flags.operands.empty()) return Misuse("name a job");
+    v1::Selection selection;
+    RETURN_IF_ERROR(SelectIds(flags, selection));
+    ASSIGN_OR_RETURN(Client client, Connect());
+    std::string_view separator;
+    for (const std::string& id : selection.ids()) {
+      v1::GetJobRequest request;
+      request.set_id(id);
+      request.set_with_env(with_env_);
+      ASSIGN_OR_RETURN(const v1::Job job, client.GetJob(request));
+      if (PrintedAsJson(job)) continue;
+      Print(std::exchange(separator, "\n"));
+      PrintFacts(job);
+      PrintRuns(job);
+    }
+    return 0;
+  }
+
+ private:
+  bool with_env_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeShow() { return std::make_unique<Show>(); }
+
+}  // namespace berth::cli

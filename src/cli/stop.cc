@@ -1,0 +1,62 @@
+#include <thread>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+
+namespace berth::cli {
+namespace {
+
+Status CancelEverything(Client& client) {
+  v1::CancelRequest request;
+  request.mutable_selection()->set_all_users(true);
+  request.set_reason("the server was stopped");
+  ASSIGN_OR_RETURN(const auto response, client.Cancel(request));
+  Note("cancelled " + Plural(response.cancelled(), "job"));
+  // Only connected nodes can confirm that their processes are gone.
+  while (true) {
+    ASSIGN_OR_RETURN(const auto status, client.GetStatus());
+    if (status.allocated().cpu_millis() == 0) return Ok();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+class Stop final : public ClientCommand {
+ public:
+  Manual manual() const override {
+    return {.usage = "stop [--cancel-jobs]",
+            .about =
+                "Stops the server. Running jobs go on, and the next server picks up their results.",
+            .examples = "berth stop\nberth stop --cancel-jobs"};
+  }
+
+  Options options() override {
+    return Join(
+        {{{"cancel-jobs", "", "First cancels every job, and waits until their processes are gone.",
+           Store(cancel_jobs_)},
+          JsonOption()},
+         ServerOptions()});
+  }
+
+  Result<int> Run(const Flags& flags) override {
+    RETURN_IF_ERROR(ExpectNoOperands(flags));
+    ASSIGN_OR_RETURN(Client client, Connect());
+    if (cancel_jobs_) RETURN_IF_ERROR(CancelEverything(client));
+    ASSIGN_OR_RETURN(const auto response, client.Stop());
+    if (const auto& folder = client.endpoint().folder)
+      RETURN_IF_ERROR(AwaitUnlocked(folder->lock()));
+    if (!PrintedAsJson(response)) {
+      Note(fmt::format("the server has stopped; {} still running", Plural(response.runs(), "job")));
+    }
+    return 0;
+  }
+
+ private:
+  bool cancel_jobs_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeStop() { return std::make_unique<Stop>(); }
+
+}  // namespace berth::cli

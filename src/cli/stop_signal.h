@@ -1,0 +1,34 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "base/files.h"
+#include "base/time.h"
+
+namespace berth::cli {
+
+// SIGINT and SIGTERM as things to wait for. Make it before any thread starts.
+class StopSignal {
+ public:
+  struct Cause {
+    int signal = 0;  // 0 if it was raised.
+    Status status;
+  };
+
+  StopSignal();
+
+  // Thread-safe. The first error stands.
+  void Raise(const Status& status);
+  // Nothing if the time ran out.
+  std::optional<Cause> Await(Duration limit);
+  Cause Await();
+
+ private:
+  Fd signals_;
+  Fd raised_;
+  std::mutex mutex_;
+  Status status_;
+};
+
+}  // namespace berth::cli
