@@ -138,7 +138,7 @@ class CowMap {
         chunk.values[at - 1] = std::move(value);
         return Ref();
       }
-      InsertAt(chunk.keys, at, Key(key));
+      InsertAt(chunk.keys, at, key);
       InsertAt(chunk.values, at, std::move(value));
       ++size_;
     } else {
@@ -146,7 +146,7 @@ class CowMap {
       Ref sibling = Insert(chunk.children[at - 1].Unshare(), key, std::move(value),
                            rightmost && at == chunk.keys.size());
       if (!sibling) return Ref();
-      InsertAt(chunk.keys, at, Key(sibling->keys.front()));
+      InsertAt(chunk.keys, at, sibling->keys.front());
       InsertAt(chunk.children, at, std::move(sibling));
     }
     if (chunk.keys.size() <= kFanOut) return Ref();
@@ -185,7 +185,7 @@ class CowMap {
   }
 
   template <class T>
-  static void InsertAt(std::vector<T>& items, size_t at, T&& item) {
+  static void InsertAt(std::vector<T>& items, size_t at, T item) {
     items.reserve(kFanOut + 1);  // Doubling would waste half of a full chunk.
     items.insert(items.begin() + at, std::move(item));
   }

@@ -65,7 +65,6 @@ class Core {
   // When Advance has something to do even if no command comes.
   std::optional<SteadyTime> NextDeadline() const { return agents_.NextLoss(); }
 
-  bool HasOutput() const { return recorder_.HasOutput(); }
   size_t OutputBytes() const { return recorder_.bytes(); }
   Step TakeStep();
 

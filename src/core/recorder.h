@@ -53,7 +53,7 @@ class Recorder {
 
   // Of the row that is open.
   size_t bytes() const { return bytes_; }
-  bool HasOutput() const { return !row_.events().empty() || !effects_.empty(); }
+
   // Ends the row, unless it is empty.
   stored::LogRow TakeRow();
   Effects TakeEffects() { return std::exchange(effects_, {}); }

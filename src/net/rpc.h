@@ -72,11 +72,11 @@ Method UnaryMethod(std::function<void(const Caller&, Request, Reply<Response>)> 
     std::shared_ptr<Call> call;
   };
   return {.request_type = &Request::default_instance(),
-          .open = [serve](const Caller& caller, std::shared_ptr<Call> call) {
+          .open = [serve](const Caller& caller, const std::shared_ptr<Call>& call) {
             auto handler = std::make_unique<Unary>();
             handler->serve = serve;
             handler->caller = caller;
-            handler->call = std::move(call);
+            handler->call = call;
             return handler;
           }};
 }
@@ -127,11 +127,11 @@ Method StreamMethod(std::function<OpenedSource<Response>(const Caller&, Request,
     OpenedSource<Response> source;
   };
   return {.request_type = &Request::default_instance(),
-          .open = [open](const Caller& caller, std::shared_ptr<Call> call) {
+          .open = [open](const Caller& caller, const std::shared_ptr<Call>& call) {
             auto handler = std::make_unique<Stream>();
             handler->open = open;
             handler->caller = caller;
-            handler->call = std::move(call);
+            handler->call = call;
             return handler;
           }};
 }

@@ -68,7 +68,7 @@ std::shared_ptr<AgentPeer> Connections::Find(ConnectionId connection) {
   return found != peers_.end() ? found->second : nullptr;
 }
 
-void Connections::Dispatch(Effects effects) {
+void Connections::Dispatch(Effects&& effects) {
   for (auto& [connection, dispatch] : effects) {
     const std::shared_ptr<AgentPeer> peer = Find(connection);
     if (peer == nullptr) continue;

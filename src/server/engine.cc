@@ -82,14 +82,15 @@ void Engine::CoreLoop() {
     }
     const bool worked = HasWork();
     if (worked) Work(lock);
-    if (refusal_.ok() && CanSeal()) {
+    unsealed_ = unsealed_ || worked;
+    if (refusal_.ok() && !writing_ && std::exchange(unsealed_, false)) {
       sealed_ = {core_->TakeStep(), std::exchange(open_, {})};
       writing_ = true;
       lock.unlock();
       writer_wanted_.notify_one();
       lock.lock();
     } else if (!worked) {
-      core_awaits_writer_ = !open_.empty() || core_->HasOutput();
+      core_awaits_writer_ = unsealed_;
       const auto deadline = core_->NextDeadline();
       if (deadline && core_->OutputBytes() < kRowBytes) {
         core_wanted_.wait_until(lock, *deadline);

@@ -81,7 +81,6 @@ class Engine {
   void RefuseWaiting(std::unique_lock<std::mutex>& lock);
 
   bool HasWork() const;
-  bool CanSeal() const { return !writing_ && (!open_.empty() || core_->HasOutput()); }
 
   Parts parts_;
 
@@ -89,6 +88,7 @@ class Engine {
   std::optional<Core> core_;
   std::vector<Input> open_;  // Run since the last step.
   bool unfinished_ = true;   // Advance may have more to do.
+  bool unsealed_ = false;    // The core has run since the last step, so its view may differ.
 
   mutable std::mutex mutex_;
   std::condition_variable core_wanted_;

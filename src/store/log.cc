@@ -69,6 +69,7 @@ Result<std::unique_ptr<Log>> Log::Open(const Path& path) {
   RETURN_IF_ERROR(last.status());
   extent.last = std::max<uint64_t>(*last, extent.snapshot.sequence);
   RETURN_IF_ERROR(log->database_->Run("UPDATE store SET epoch = ?", {++log->identity_.epoch}));
+  log->database_->ReserveJournal();
   return log;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -66,6 +67,19 @@ Status Database::Migrate(std::span<const char* const> steps) {
     for (const char* step : steps.subspan(version)) RETURN_IF_ERROR(RunScript(step));
     return RunScript(fmt::format("PRAGMA user_version = {}", steps.size()));
   });
+}
+
+void Database::ReserveJournal() const {
+  // SQLite starts the journal over after 1,000 pages, and takes zeros for its end.
+  constexpr int64_t kJournalBytes = 4200 * kKiB;
+  const auto journal = OpenFile(path_.string() + "-wal", O_WRONLY | O_APPEND);
+  if (!journal.ok()) return;
+  // Page by page: after larger writes the kernel would sync in larger units.
+  const std::string page(4 * kKiB, '\0');
+  for (int64_t size = lseek(journal->get(), 0, SEEK_END); size < kJournalBytes;
+       size += std::ssize(page)) {
+    if (!WriteAll(journal->get(), page)) return;
+  }
 }
 
 Status Database::RunScript(const std::string& sql) {

@@ -61,6 +61,10 @@ class Database {
   // from version N. All or nothing. Refuses a file of a later version.
   Status Migrate(std::span<const char* const> steps);
 
+  // Grows the journal to its working size, if there is room. A sync is a third quicker when the
+  // file need not grow. Call it after a commit, and before any other connection writes.
+  void ReserveJournal() const;
+
   // Each takes one statement. `visit` returns whether to go on.
   Status Run(std::string_view sql, const SqlValues& values = {});
   Status Query(std::string_view sql, const SqlValues& values,
