@@ -1,0 +1,167 @@
+"""Each measure yields figures; docs/performance.md describes the methods."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from berth.v1 import api_pb2, types_pb2
+
+from bench.server import BUILD, Server, serving, until
+
+BATCH = 1000
+
+
+@dataclass
+class Figure:
+    name: str
+    samples: list[float]
+    unit: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+    @property
+    def met(self) -> bool:
+        return (self.at_least or 0) <= self.median <= (self.at_most or self.median)
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise RuntimeError(problem)
+
+
+def submit_request(commands: list[list[str]]) -> bytes:
+    """With this process's environment, as the command line would send it."""
+    jobs = [
+        types_pb2.JobSpec(main=[types_pb2.Process(command=command)], inherit_env=True)
+        for command in commands
+    ]
+    env = [f"{name}={value}" for name, value in os.environ.items()]
+    return api_pb2.SubmitRequest(jobs=jobs, env=env).SerializeToString()
+
+
+def sweep(jobs: int) -> list[bytes]:
+    """Separate jobs that differ in one argument."""
+    return [
+        submit_request([["python3", "train.py", f"--seed={first + i}"] for i in range(BATCH)])
+        for first in range(0, jobs, BATCH)
+    ]
+
+
+def submit_all(server: Server, requests: list[bytes]) -> None:
+    for request in requests:
+        accepted = server.call("Submit", request, api_pb2.SubmitResponse)
+        require(len(accepted.jobs) == BATCH, "a batch was not accepted whole")
+
+
+def require_cgroups(server: Server) -> None:
+    (node,) = server.call("ListNodes", b"", api_pb2.ListNodesResponse).nodes
+    why_not = node.node.limits_not_enforced
+    require(not why_not, f"this measure needs cgroups, as root has them: {why_not}")
+
+
+def throughput(rounds: int) -> Iterator[Figure]:
+    jobs = 5000
+
+    def xargs() -> None:
+        subprocess.run(["xargs", "-P2", "-n1", "/bin/true"], input=b"x\n" * jobs, check=True)
+
+    def berth(server: Server) -> Callable[[], object]:
+        array = ("submit", "--array", f"1-{jobs}", "--", "/bin/true")
+        return lambda: server.command("wait", "--quiet", server.command(*array))
+
+    with serving("--cpus", "2") as narrow, serving("--cpus", "32") as wide:
+        require_cgroups(narrow)
+        # Interleaved, because the speed of a machine drifts.
+        turns = [
+            [jobs / seconds(run) for run in (berth(narrow), xargs, berth(wide))]
+            for _ in range(rounds)
+        ]
+    yield Figure("xargs -P2", [turn[1] for turn in turns], "jobs/s")
+    for column, cpus, target in ((0, 2, 50), (2, 32, 80)):
+        yield Figure(f"/bin/true, {cpus} CPUs offered", [turn[column] for turn in turns], "jobs/s")
+        ratios = [100 * turn[column] / turn[1] for turn in turns]
+        yield Figure("  against xargs", ratios, "%", at_least=target)
+
+
+def latency(rounds: int) -> Iterator[Figure]:
+    request = submit_request([[str(BUILD / "bench" / "bench_clock")]])
+    samples = []
+    with serving() as server:
+        require_cgroups(server)
+        server.status()
+        for _ in range(20 * rounds):
+            sent = time.time_ns()
+            (job,) = server.call("Submit", request, api_pb2.SubmitResponse).jobs
+            time.sleep(0.15)  # Keeps out of the job's way, and lets the server fall idle again.
+            samples.append((int(server.command("logs", "--follow", job.id)) - sent) / 1e6)
+            time.sleep(0.02)
+    yield Figure("Submit to process started", samples, "ms", at_most=3)
+
+
+def life_cycles(rounds: int) -> Iterator[Figure]:
+    jobs, nodes = 200_000, 1000
+    requests = sweep(jobs)
+
+    def once() -> float:
+        with serving("--no-agent") as server:
+            server.spawn("agent", "--simulate", str(nodes))
+            until(lambda: server.status().ready_nodes == nodes)
+
+            def all_in_history() -> bool:
+                status = server.status()
+                return (
+                    status.queued + status.runs == 0
+                    and status.history_sequence == status.log_sequence
+                )
+
+            taken = seconds(lambda: submit_all(server, requests)) + seconds(
+                lambda: until(all_in_history)
+            )
+            counts = json.loads(server.command("wait", "--json"))["counts"]
+            require(counts["succeeded"] == jobs, f"not every job succeeded: {counts}")
+        return jobs / taken
+
+    yield Figure(
+        "Life cycles on simulated nodes", [once() for _ in range(rounds)], "jobs/s", at_least=15_000
+    )
+
+
+def deep_queue(rounds: int) -> Iterator[Figure]:
+    jobs = 1_000_000
+    requests = sweep(jobs)
+
+    def once() -> list[float]:
+        with serving("--no-agent") as server:
+            rate = jobs / seconds(lambda: submit_all(server, requests))
+            peak = server.memory("VmHWM")
+            server.kill()
+            restart = seconds(server.start)
+            restart += seconds(lambda: require(server.status().queued == jobs, "jobs were lost"))
+            return [rate, max(peak, server.memory("VmHWM")) / jobs, restart]
+
+    rates, sizes, restarts = map(list, zip(*(once() for _ in range(rounds)), strict=True))
+    yield Figure("Separate jobs acknowledged", rates, "jobs/s", at_least=50_000)
+    yield Figure("Peak memory, 1,000,000 queued", sizes, "bytes/job", at_most=400)
+    yield Figure("Restart after kill -9 with those", restarts, "s", at_most=2)
+
+
+MEASURES = {
+    "throughput": throughput,
+    "latency": latency,
+    "life-cycles": life_cycles,
+    "deep-queue": deep_queue,
+}

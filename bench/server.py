@@ -1,0 +1,89 @@
+"""A berth server for one measurement, with nothing switched off."""
+
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import grpc
+from berth.v1 import api_pb2
+from google.protobuf.message import Message
+
+BUILD = Path(__file__).resolve().parent.parent / "build"
+BERTH = str(BUILD / "berth")
+
+Response = TypeVar("Response", bound=Message)
+
+
+def until(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 300
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError("the server made no progress")
+        time.sleep(0.005)
+
+
+class Server:
+    def __init__(self, state: Path, flags: tuple[str, ...], cleanup: ExitStack) -> None:
+        self._state = state
+        self._flags = flags
+        self._cleanup = cleanup
+        self._env = {
+            name: value for name, value in os.environ.items() if not name.startswith("BERTH_")
+        }
+        self._env |= {"BERTH_STATE": str(state), "XDG_CONFIG_HOME": str(state)}
+        self.start()
+
+    def spawn(self, *arguments: str) -> subprocess.Popen[bytes]:
+        process = subprocess.Popen([BERTH, *arguments], env=self._env, stdout=subprocess.PIPE)
+        self._cleanup.callback(process.communicate)
+        self._cleanup.callback(process.kill)
+        return process
+
+    def start(self) -> None:
+        self._process = self.spawn("serve", "--listen", ":0", "--grpc-listen", ":0", *self._flags)
+        if not self._process.stdout or not self._process.stdout.readline():
+            raise RuntimeError("the server did not start")
+        address = (self._state / "server.address").read_text().strip()
+        token = (self._state / "token").read_text().strip()
+        self._metadata = (("authorization", f"Bearer {token}"),)
+        self._channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
+        self._cleanup.callback(self._channel.close)
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def command(self, *arguments: str) -> str:
+        return subprocess.check_output([BERTH, *arguments], env=self._env, text=True).strip()
+
+    def call(self, method: str, request: bytes, response: type[Response]) -> Response:
+        """Takes the request as bytes, so that a measurement need not include making it."""
+        call: grpc.UnaryUnaryMultiCallable[bytes, bytes]
+        call = self._channel.unary_unary(f"/berth.v1.Berth/{method}")
+        return response.FromString(call(request, metadata=self._metadata))
+
+    def status(self) -> api_pb2.ServerStatus:
+        return self.call("GetStatus", b"", api_pb2.ServerStatus)
+
+    def memory(self, field: str) -> int:
+        """In bytes: VmRSS is what is resident now, and VmHWM the most that has been."""
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return 1024 * int(re.findall(rf"{field}:\s*(\d+)", status)[0])
+
+
+@contextmanager
+def serving(*flags: str) -> Iterator[Server]:
+    # Not in /tmp, which may be in memory, where a sync costs nothing.
+    with (
+        tempfile.TemporaryDirectory(
+            dir=BUILD, prefix="bench-", ignore_cleanup_errors=True
+        ) as state,
+        ExitStack() as cleanup,
+    ):
+        yield Server(Path(state), flags, cleanup)

@@ -1,0 +1,65 @@
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import BERTH, Cluster, Gate
+
+
+@pytest.fixture
+def folder():
+    # Not pytest's own, which other accounts cannot enter.
+    path = Path(tempfile.mkdtemp(prefix="berth-")).resolve()
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def cluster(folder):
+    """With nothing started yet."""
+    cluster = Cluster(folder)
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture
+def served(cluster):
+    """A server whose own node, "here", has 4 CPUs."""
+    return cluster.serve("--name", "here", "--cpus", "4", "--memory", "4G")
+
+
+@pytest.fixture
+def gate(folder):
+    gate = Gate(folder)
+    yield gate
+    gate.open()
+
+
+@pytest.fixture
+def _root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.fixture
+def unprivileged(_root, cluster):
+    """A cluster that is run, and used, by the account "nobody"."""
+    nobody = pwd.getpwnam("nobody")
+    cluster.binary = shutil.copy(BERTH, cluster.folder)
+    cluster.account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+    os.chown(cluster.folder, nobody.pw_uid, nobody.pw_gid)
+    return cluster
+
+
+@pytest.fixture
+def small_disk(_root, cluster):
+    """Puts the state folder on a real file system of 16 MiB."""
+    cluster.state.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", cluster.state], check=True)
+    yield cluster
+    cluster.close()
+    subprocess.run(["umount", "--lazy", cluster.state], check=True)

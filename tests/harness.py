@@ -1,0 +1,233 @@
+"""Real berth processes, in a temporary folder and on loopback."""
+
+import fcntl
+import json
+import os
+import pty
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import grpc
+from berth.v1 import api_pb2_grpc
+
+ROOT = Path(__file__).resolve().parent.parent
+BERTH = str(ROOT / "build" / "berth")
+PATIENCE = 30
+
+
+def until(condition, what=None):
+    """Returns the first true result of `condition`."""
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
+        time.sleep(0.01)
+    return result
+
+
+def reserve_port():
+    """A socket that keeps the kernel from giving its port away, yet lets berth listen there."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def keeper_of(agent_folder):
+    """The process id of the keeper that an agent of ours started, or None."""
+    wanted = f"berth\0keeper\0{agent_folder}\0".encode()
+    for entry in Path("/proc").glob("[0-9]*"):
+        try:
+            if (entry / "cmdline").read_bytes() == wanted:
+                return int(entry.name)
+        except OSError:
+            continue
+    return None
+
+
+def terminate(pid):
+    try:
+        os.kill(pid, signal.SIGTERM)
+    except ProcessLookupError:
+        return
+    until(lambda: not is_alive(pid))
+
+
+class Gate:
+    """Holds jobs until the test lets them go. They can append to the file `trace`."""
+
+    def __init__(self, folder):
+        self.path = folder / "gate"
+        self.trace = folder / "trace"
+        self.trace.touch()
+        self.trace.chmod(0o666)
+        self._file = self.path.open("w")
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+
+    def job(self, before="true", after="true"):
+        """Operands for a job that notes its process id, and waits between two shell commands."""
+        script = f"{before}; echo $$ >> {self.trace}; flock -s {self.path} true; {after}"
+        return ["--", "sh", "-c", script]
+
+    def arrivals(self):
+        return [int(line) for line in self.trace.read_text().split()]
+
+    def await_arrivals(self, count=1):
+        until(lambda: len(self.arrivals()) >= count, f"{count} jobs to reach the gate")
+        return self.arrivals()
+
+    def open(self):
+        self._file.close()
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder = folder
+        self.state = folder / "state"
+        self.binary = BERTH
+        self.account = {}  # Arguments for Popen.
+        self._ports = [reserve_port(), reserve_port()]
+        self.address, self.http = (f"127.0.0.1:{port.getsockname()[1]}" for port in self._ports)
+        self.env = {
+            "PATH": "/usr/bin:/bin",
+            "HOME": str(folder),
+            "BERTH_STATE": str(self.state),
+        }
+        self.server = None
+        self._processes = []
+
+    def start(self, *arguments, env=None, prefix=(), **options):
+        """Starts berth in the background, by default with pipes for its output."""
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "cwd": self.folder,
+            "text": True,
+            **self.account,
+            **options,
+        }
+        command = [*prefix, self.binary, *map(str, arguments)]
+        process = subprocess.Popen(command, env=self.env | (env or {}), **options)
+        self._processes.append(process)
+        return process
+
+    def run(self, *arguments, code=0, **options):
+        """Runs berth to its end, and checks the exit code unless that is None."""
+        process = self.start(*arguments, **options)
+        out, err = process.communicate(timeout=90)
+        assert code in (None, process.returncode), f"exit code {process.returncode}: {err}"
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def error(self, *arguments, code=1, **options):
+        result = self.run(*arguments, code=code, **options)
+        assert result.stdout == ""
+        return result.stderr
+
+    def on_terminal(self, *arguments, typed=b"", env=None):
+        """Returns the exit code and all that the terminal showed."""
+        ours, theirs = pty.openpty()
+        process = self.start(*arguments, stdin=theirs, stdout=theirs, stderr=theirs, env=env)
+        os.close(theirs)
+        os.write(ours, typed)
+        shown = b""
+        try:
+            while data := os.read(ours, 4096):
+                shown += data
+        except OSError:  # That is how a terminal ends.
+            pass
+        os.close(ours)
+        return process.wait(), shown.decode()
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(arguments[0], "--json", *arguments[1:], **options).stdout)
+
+    @property
+    def listen_flags(self):
+        return ["--grpc-listen", self.address, "--listen", self.http]
+
+    def serve(self, *flags, **options):
+        self.server = self.start("serve", *self.listen_flags, *flags, stderr=None, **options)
+        assert self.server.stdout.readline() == "berth is ready.\n"
+        return self
+
+    def kill_server(self):
+        self.server.kill()
+        self.server.wait()
+
+    def agent(self, name, *flags, **options):
+        """Starts an agent, and waits until its nodes are ready."""
+        process = self.start("agent", "--name", name, *flags, stderr=None, **options)
+        names = (name, f"{name}-1")
+        until(lambda: any(self.node_states().get(each) == "ready" for each in names), name)
+        return process
+
+    def node_states(self):
+        return {node["node"]["name"]: node["state"] for node in self.json("nodes")["nodes"]}
+
+    def agent_folder(self, name):
+        (folder,) = self.state.glob(f"agents/*/{name}")
+        return folder
+
+    def submit(self, *arguments, **options):
+        return self.run("submit", *arguments, **options).stdout.strip()
+
+    def show(self, job):
+        return self.json("show", job)
+
+    def jobs(self, *selection):
+        return self.json("jobs", *selection)["jobs"]
+
+    def ids(self, *selection):
+        return self.run("jobs", "-q", *selection).stdout.split()
+
+    def finish(self, job):
+        self.run("wait", job, code=None)
+        return self.show(job)
+
+    def await_history(self):
+        """Until history has every row, so that settled jobs leave memory."""
+        last = self.json("status")["log_sequence"]
+        until(lambda: self.json("status")["history_sequence"] >= last)
+
+    @property
+    def token(self):
+        return (self.state / "token").read_text().strip()
+
+    def api(self, token=None):
+        return Api(self.address, self.token if token is None else token)
+
+    def close(self):
+        while self._processes:
+            process = self._processes.pop()
+            process.kill()
+            process.communicate()
+        # A keeper takes its jobs and its cgroups with it.
+        for folder in self.folder.glob("**/agents/*/*"):
+            if pid := keeper_of(folder):
+                terminate(pid)
+        for port in self._ports:
+            port.close()
+
+
+class Api:
+    """The native API through Python's gRPC client."""
+
+    def __init__(self, address, token):
+        options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+        self.channel = grpc.insecure_channel(address, options)
+        self.metadata = [("authorization", f"Bearer {token}")] if token else []
+        self._stub = api_pb2_grpc.BerthStub(self.channel)
+
+    def __getattr__(self, name):
+        method = getattr(self._stub, name)
+        return lambda request: method(request, metadata=self.metadata, timeout=90)

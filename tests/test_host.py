@@ -1,0 +1,177 @@
+"""Limits, signals, accounts and output on a host."""
+
+import os
+import pwd
+import re
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from harness import is_alive, keeper_of, until
+
+
+@pytest.fixture
+def limited(served):
+    if why_not := served.json("nodes")["nodes"][0]["node"]["limits_not_enforced"]:
+        pytest.skip(f"needs writable cgroups: {why_not}")
+    return served
+
+
+@pytest.fixture(params=["with cgroups", "without cgroups"])
+def host(request):
+    if request.param == "with cgroups":
+        return request.getfixturevalue("limited")
+    return request.getfixturevalue("unprivileged").serve("--name", "here", "--cpus", "4")
+
+
+def python(code):
+    return ["--", sys.executable, "-c", code]
+
+
+def test_a_job_above_its_memory_is_killed_and_that_is_named(limited):
+    job = limited.finish(limited.submit("--memory", "32M", *python("b'x' * 200_000_000")))
+    assert (job["runs"][0]["end"]["cause"], job["exit_code"]) == ("out_of_memory", 137)
+    assert job["reason"] == "out of memory: killed at its limit of 32Mi"
+    # Neither the limit nor the kill is held against the next job.
+    job = limited.finish(limited.submit(*python("b'x' * 200_000_000; exit(1)")))
+    assert job["reason"] == "exited with code 1"
+
+
+def test_use_is_measured_for_each_run_alone(limited):
+    busy = "import time\nb'x' * 100_000_000\nwhile time.process_time() < 0.3: pass"
+    heavy = limited.finish(limited.submit(*python(busy)))["runs"][0]["end"]
+    light = limited.finish(limited.submit("--", "true"))["runs"][0]["end"]
+    assert heavy["peak_memory_bytes"] > 100_000_000 > 20 * light["peak_memory_bytes"] > 0
+    assert heavy["cpu_used_us"] > 290_000 > light["cpu_used_us"]
+
+
+def cgroup_of(pid, controller):
+    """The folder, and whether it is of version 1."""
+    lines = [line.split(":", 2) for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines()]
+    for _, controllers, path in lines:
+        if controller in controllers.split(","):
+            return Path(f"/sys/fs/cgroup/{controller}{path}"), True
+    return Path(f"/sys/fs/cgroup{lines[-1][2]}"), False
+
+
+def test_each_job_has_a_cgroup_weighted_by_its_cpus_which_goes_with_the_keeper(limited, gate):
+    limited.submit("--cpus", "0.5", *gate.job())
+    gate.await_arrivals(1)
+    limited.submit("--cpus", "2", *gate.job())
+    (small, is_v1), (large, _) = (cgroup_of(pid, "cpu") for pid in gate.await_arrivals(2))
+    weight = "cpu.shares" if is_v1 else "cpu.weight"
+    assert int((large / weight).read_text()) == 4 * int((small / weight).read_text())
+
+    limited.run("stop", "--cancel-jobs")
+    until(lambda: not keeper_of(limited.agent_folder("here")))
+    assert not small.parent.exists()
+
+
+def test_an_agent_respects_its_own_cgroup(limited):
+    # An agent that runs as a job is inside that job's cgroup.
+    agent = [limited.binary, "agent", "--name", "inner", "--state", limited.state]
+    limited.submit("--memory", "300M", "--", *agent)
+    until(lambda: limited.node_states().get("inner") == "ready")
+    assert limited.json("nodes")["nodes"][1]["node"]["capacity"]["memory_bytes"] == 300 << 20
+
+
+def test_a_job_without_memory_is_the_first_to_be_killed(served):
+    score = ["--", "cat", "/proc/self/oom_score_adj"]
+    assert served.run("run", *score).stdout == "1000\n"
+    assert served.run("run", "--memory", "1G", *score).stdout != "1000\n"
+
+
+def with_escapees(gate):
+    """Starts a child, an orphan in a session of its own, and one that also has no environment."""
+    linger = f"sh -c 'trap \"\" TERM; echo $$ >> {gate.trace}; exec sleep 600'"
+    return f"{linger} & (setsid {linger} &); (env -i setsid {linger} &)"
+
+
+def test_cancel_sends_sigterm_then_sigkill_and_no_descendant_survives(host, gate):
+    bystander = host.submit(*gate.job(with_escapees(gate)))
+    spared = gate.await_arrivals(4)
+    script = f"trap 'echo told' TERM; {with_escapees(gate)}"
+    job = host.submit("--grace", "2s", *gate.job(script, "exec sleep 600"))
+    doomed = gate.await_arrivals(8)[4:]
+    host.run("cancel", job)
+    shown = host.finish(job)
+    assert not any(map(is_alive, doomed))
+    assert (shown["state"], shown["exit_code"]) == ("cancelled", 137)
+    assert host.run("logs", job).stdout == "told\n"
+    assert all(map(is_alive, spared))
+
+    gate.open()
+    host.run("wait", bystander)
+    assert not any(map(is_alive, spared))
+
+
+def test_a_time_out_is_named_even_if_the_job_then_exits_cleanly(host):
+    job = host.submit("--time", "500ms", "--", "sh", "-c", "trap 'exit 0' TERM; sleep 600")
+    shown = host.finish(job)
+    assert (shown["state"], shown["reason"]) == ("failed", "timed out after 500ms")
+
+
+def test_an_ordinary_user_runs_jobs_and_is_told_that_limits_are_not_enforced(unprivileged, gate):
+    cluster = unprivileged.serve("--name", "here")
+    assert "not enforced: " in cluster.run("nodes").stdout
+    assert cluster.run("run", "--", "id", "-un").stdout == "nobody\n"
+
+    cluster.submit(*gate.job())
+    (first,) = gate.await_arrivals()
+    os.kill(keeper_of(cluster.agent_folder("here")), signal.SIGKILL)
+    gate.await_arrivals(2)
+    until(lambda: not is_alive(first))
+
+
+def test_a_root_agent_runs_a_job_as_its_owner(unprivileged):
+    cluster = unprivileged.serve("--no-agent")
+    cluster.agent("node", user=0, group=0)
+    script = cluster.folder / "job.sh"
+    script.write_text("#!/bin/sh\nid -u; id -G; echo note > /dev/stderr\n")
+    job = cluster.submit(script)
+    cluster.run("wait", job)
+    nobody = pwd.getpwnam("nobody")
+    logs = cluster.run("logs", job)
+    assert (logs.stdout, logs.stderr) == (f"{nobody.pw_uid}\n{nobody.pw_gid}\n", "note\n")
+
+    (cluster.folder / "roots").mkdir(mode=0o700)
+    assert "Permission denied" in cluster.error("run", "--chdir", "roots", "--", "true", code=125)
+
+
+def test_logs_follow_a_job_on_another_agent_from_before_its_start(cluster, gate):
+    cluster.serve("--no-agent")
+    job = cluster.submit(*gate.job("seq 3; echo oh >&2", "echo last"))
+    assert "has not run" in cluster.error("logs", job)
+    following = cluster.start("logs", "-f", job)
+    cluster.agent("node")
+    assert [following.stdout.readline() for _ in range(3)] == ["1\n", "2\n", "3\n"]
+    gate.await_arrivals()
+    assert cluster.run("logs", job, "--tail", "2").stdout == "2\n3\n"
+    gate.open()
+    assert (following.stdout.read(), following.stderr.read(), following.wait()) == (
+        "last\n",
+        "oh\n",
+        0,
+    )
+
+
+def test_at_the_cap_the_head_and_the_tail_are_kept(cluster):
+    cluster.serve("--name", "here", "--output-limit", "1M")
+    job = cluster.submit("--", "sh", "-c", "echo first >&2; seq 3000000")
+    cluster.run("wait", job)
+    logs = cluster.run("logs", job)
+    head, gap, tail = re.split(r"\n\[berth: (.*) of output not kept\]\n", logs.stdout)
+    everything = "".join(f"{number + 1}\n" for number in range(3_000_000))
+    assert (head, logs.stderr, gap[-2:]) == (everything[: 256 << 10], "first\n", "Mi")
+    assert everything.endswith(tail)
+    assert 900 << 10 < len(head) + len(tail) <= 1 << 20
+    files = cluster.agent_folder("here").glob("output/*/*")
+    assert sum(file.stat().st_blocks * 512 for file in files) < 1200 << 10
+
+
+def test_old_output_expires_and_logs_says_so(cluster):
+    cluster.serve("--output-retention", "200ms")
+    job = cluster.submit("--", "echo", "hi")
+    cluster.run("wait", job)
+    until(lambda: "has expired" in cluster.run("logs", job, code=None).stderr)

@@ -1,0 +1,76 @@
+"""Runs clang-tidy on every C++ file, passing over those that have not changed since they passed."""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SOURCES = ROOT / "src"
+PASSED = ROOT / "build" / "tidy-passed"
+
+
+def compiler_flags(command: str) -> list[str]:
+    """Only what decides the meaning of the code: clang cannot read g++'s precompiled header."""
+    words = shlex.split(command)
+    return [
+        word
+        for before, word in zip(words, words[1:], strict=False)
+        if word.startswith(("-D", "-I", "-std=", "-isystem")) or before == "-isystem"
+    ]
+
+
+@cache
+def own_includes(file: Path) -> frozenset[Path]:
+    """The file, and the project's headers and schemas that it includes, however indirectly."""
+    files = {file}
+    for name in re.findall(r'^(?:#include|import) "(.+)"', file.read_text(), re.MULTILINE):
+        schema = ROOT / "proto" / re.sub(r"(\.grpc)?\.pb\.h$", ".proto", name)
+        for candidate in (SOURCES / name, schema):
+            if candidate.exists():
+                files |= own_includes(candidate)
+    return frozenset(files)
+
+
+def check(file: Path, flags: list[str]) -> bool:
+    digest = hashlib.sha256(" ".join(flags).encode())
+    for part in sorted(own_includes(file) | {ROOT / ".clang-tidy"}):
+        digest.update(part.read_bytes())
+    stamp = PASSED / digest.hexdigest()
+    if stamp.exists():
+        return True
+    result = subprocess.run(
+        ["clang-tidy-16", "--quiet", str(file), "--", *flags],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if result.returncode == 0:
+        stamp.touch()
+    else:
+        print(result.stdout or result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    PASSED.mkdir(exist_ok=True)
+    entries = json.loads((ROOT / "build" / "compile_commands.json").read_text())
+    flags = {Path(entry["file"]).resolve(): compiler_flags(entry["command"]) for entry in entries}
+    files = sorted([*SOURCES.rglob("*.cc"), *ROOT.glob("bench/*.cc")])
+    if unbuilt := [str(file) for file in files if file not in flags]:
+        print("not part of the build:", *unbuilt)
+        return 1
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failed = list(pool.map(lambda file: check(file, flags[file]), files)).count(False)
+    print(f"clang-tidy: {len(files) - failed} of {len(files)} files passed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
