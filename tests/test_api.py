@@ -134,7 +134,7 @@ def test_a_bad_request_gets_its_cause_and_changes_nothing(served):
             list(getattr(api, method)(request))
         assert refusal.value.code().name == code, name
         assert message in refusal.value.details(), name
-    with pytest.raises(grpc.RpcError, match="is not a valid berth.v1.SubmitRequest"):
+    with pytest.raises(grpc.RpcError, match=r"is not a valid berth\.v1\.SubmitRequest"):
         api.channel.unary_unary("/berth.v1.Berth/Submit")(b"\xff\xff", metadata=api.metadata)
     assert served.json("status")["log_sequence"] == before
 

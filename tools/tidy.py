@@ -9,6 +9,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -21,7 +22,7 @@ def compiler_flags(command: str) -> list[str]:
     words = shlex.split(command)
     return [
         word
-        for before, word in zip(words, words[1:], strict=False)
+        for before, word in pairwise(words)
         if word.startswith(("-D", "-I", "-std=", "-isystem")) or before == "-isystem"
     ]
 

@@ -102,10 +102,13 @@ Result<int64_t> ParseKubernetesQuantity(std::string_view text, int decimals) {
 Result<int64_t> ParseCpus(std::string_view text) {
   text = Trim(text);
   Decimal number = ReadDecimal(text);
-  if (number.digits.empty() || (!number.suffix.empty() && number.suffix != "m")) {
+  // JSON may spell 0.5 as 5e-1.
+  const auto power = number.suffix.size() != 1 || number.suffix == "m" ? DecimalPower(number.suffix)
+                                                                       : std::nullopt;
+  if (number.digits.empty() || !power) {
     return Invalid("{} is not a number of CPUs, such as 2, 0.5 or 500m", Quoted(text));
   }
-  if (number.suffix.empty()) number.exponent += 3;
+  number.exponent += *power + 3;
   return Evaluate(text, number, 0);
 }
 

@@ -26,6 +26,9 @@ struct StringHash {
 template <class Value>
 using StringMap = absl::flat_hash_map<std::string, Value, StringHash, std::equal_to<>>;
 
+// Comes with text that was pasted from a web page.
+inline constexpr std::string_view kNoBreakSpace = "\u00A0";
+
 std::string_view Trim(std::string_view text);
 std::string Lower(std::string_view text);
 std::string Upper(std::string_view text);

@@ -50,6 +50,7 @@ TEST(JobFile, ErrorsNameTheFileTheLineAndTheField) {
       {"", "f: the file has no jobs"},
       {"{}", "f:1: a job needs a command"},
       {"just words", "f:1: expected keys and values, but found 'just words'"},
+      {"command: x\nqueue:\n", "f:2: queue: the value is missing"},
       {"command: x\ncpus: -1", "f:2: cpus: '-1' is negative"},
       {"command: x\nmemory: 4", "f:2: memory: '4' has no unit; write 4M or 4G"},
       {"jobs:\n- command: x\n- comand: x",
@@ -73,6 +74,14 @@ TEST(JobFile, ErrorsNameTheFileTheLineAndTheField) {
   for (const auto& [text, error] : cases) {
     EXPECT_THAT(ErrorOf(ReadJobFile("f", text)), testing::StartsWith(error));
   }
+}
+
+TEST(JobFile, ReadsNumbersAsJsonWritersSpellThem) {
+  const v1::JobSpec spec =
+      OnlyJob(R"({"command": "x", "cpus": 5E-01, "priority": 3.0, "time": null})");
+  EXPECT_EQ(spec.resources().cpu_millis(), 500);
+  EXPECT_EQ(spec.priority(), 3);
+  EXPECT_EQ(spec.time_limit_ms(), 0);
 }
 
 TEST(JobFile, SharedSettingsCannotMultiplyPastTheLimit) {

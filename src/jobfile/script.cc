@@ -1,5 +1,7 @@
 #include "jobfile/script.h"
 
+#include <absl/strings/str_replace.h>
+
 #include "base/text.h"
 #include "jobfile/sbatch.h"
 
@@ -73,7 +75,9 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
   bool in_head = true;
   int number = 0;
   for (const std::string_view written : Split(process.script(), '\n')) {
-    const std::string_view line = Trim(written);
+    const std::string plain =
+        absl::StrReplaceAll(std::string(written), {{std::string(kNoBreakSpace), " "}});
+    const std::string_view line = Trim(plain);
     const std::string_view mark = line.substr(0, line.find_first_of(" \t"));
     ++number;
     in_head = in_head && (line.empty() || line.starts_with('#'));

@@ -31,6 +31,10 @@ TEST(Script, DirectivesCountUntilTheFirstCommand) {
               ElementsAre("s.sh:7: #BERTH lines after the first command are ignored"));
 }
 
+TEST(Script, APastedDirectiveStillCounts) {
+  EXPECT_EQ(SpecOf("#BERTH\u00A0--name\u00A0pasted").name(), "pasted");
+}
+
 TEST(Script, SlurmsUnitsAreTranslated) {
   EXPECT_EQ(SpecOf("#SBATCH --mem=512").resources().memory_bytes(), 512 * kMiB);
   EXPECT_EQ(SpecOf("#SBATCH --mem-per-cpu=2g\n#SBATCH -c4 -N 1").resources().memory_bytes(),

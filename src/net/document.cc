@@ -172,6 +172,25 @@ class Builder {
   StringMap<Anchored> anchors_;
 };
 
+// What pasting and editors leave behind, on the line of an error or just before it.
+std::string HintFor(const std::vector<std::string_view>& lines, size_t at) {
+  for (size_t back = 0; back <= std::min<size_t>(at, 1); ++back) {
+    const std::string_view line = lines[at - back];
+    const std::string_view indent = line.substr(0, line.find_first_not_of(" \t"));
+    const size_t number = at - back + 1;
+    if (line.find(kNoBreakSpace) != std::string_view::npos) {
+      return fmt::format("line {} has a no-break space; use a plain one", number);
+    }
+    if (Trim(line).starts_with("```"))
+      return fmt::format("remove the Markdown fence on line {}", number);
+    if (Trim(line).starts_with("//"))
+      return fmt::format("start the comment on line {} with #", number);
+    if (back == 0 && indent.find('\t') != std::string_view::npos)
+      return "indent with spaces, not tabs";
+  }
+  return "";
+}
+
 Status SyntaxError(const yaml_parser_t& parser, std::string_view text, const Builder& builder) {
   std::string message = fmt::format("this is not valid YAML or JSON: {}", parser.problem);
   if (parser.error == YAML_READER_ERROR) {
@@ -180,8 +199,8 @@ Status SyntaxError(const yaml_parser_t& parser, std::string_view text, const Bui
   }
   const std::vector<std::string_view> lines = Split(text, '\n');
   const size_t line = std::min(parser.problem_mark.line, lines.size() - 1);
-  if (lines[line].substr(0, lines[line].find_first_not_of(" \t")).find('\t') != std::string::npos) {
-    message += "; indent with spaces, not tabs";
+  if (const std::string hint = HintFor(lines, line); !hint.empty()) {
+    message += "; " + hint;
   } else if (parser.context != nullptr) {
     message += fmt::format(" ({} from line {})", parser.context, parser.context_mark.line + 1);
   }

@@ -48,6 +48,11 @@ TEST(Document, ErrorsNameTheLine) {
   EXPECT_THAT(Read("a: 1\nb: \x01"), testing::StartsWith("f.yaml:2:"));
 }
 
+TEST(Document, ErrorsNameWhatPastingLeftBehind) {
+  EXPECT_THAT(Read("a:\u00A01\nb: 2"), testing::HasSubstr("line 1 has a no-break space"));
+  EXPECT_THAT(Read("```yaml\na: 1\n```"), testing::HasSubstr("Markdown fence on line 1"));
+}
+
 TEST(Document, NestingAndAliasesHaveLimits) {
   EXPECT_EQ(Read(std::string(1'000'000, '[')), "f.yaml:1: nesting is deeper than the limit of 64");
   std::string bomb = "a0: &a0 x\n";

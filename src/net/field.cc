@@ -101,7 +101,11 @@ Status Field::Read(const Keys& keys) const {
     }
     if (seen[key - keys.begin()]) return member.Fail("this key appears twice");
     seen[key - keys.begin()] = true;
-    if (member.value_->kind != Value::Kind::kNull) RETURN_IF_ERROR(key->read(member));
+    if (member.value_->kind != Value::Kind::kNull) {
+      RETURN_IF_ERROR(key->read(member));
+    } else if (key->needs_value && member.IsEmpty()) {
+      return member.Fail("the value is missing");
+    }
   }
   return Ok();
 }
@@ -128,7 +132,8 @@ Status Field::Set(const Option& option) const {
 Field::Keys Field::KeysFor(const Options& options) {
   Keys keys;
   for (const Option& option : options) {
-    keys.push_back({option.name, [&option](const Field& field) { return field.Set(option); }});
+    keys.push_back({option.name, [&option](const Field& field) { return field.Set(option); },
+                    !option.repeats});
   }
   return keys;
 }

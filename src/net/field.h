@@ -18,6 +18,7 @@ class Field {
   struct Key {
     std::string_view name;
     std::function<Status(const Field&)> read;
+    bool needs_value = false;  // Or else an explicit null.
   };
   using Keys = std::vector<Key>;
 
@@ -56,7 +57,7 @@ class Field {
   Result<std::vector<Field>> Members() const;
   Result<std::vector<std::string>> Texts() const;  // Of a list.
 
-  // Reads a map. Keys match in any case and with "_" for "-"; one without a value is passed over,
+  // Reads a map. Keys match in any case and with "_" for "-"; one that is null is passed over,
   // and an unknown one is an error with a suggestion.
   Status Read(const Keys& keys) const;
 
