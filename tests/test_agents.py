@@ -103,6 +103,14 @@ def test_a_disconnected_node_still_counts_as_known(cluster):
     assert "the largest node has 64 CPUs" in cluster.error("submit", "-c", "65", "--", "true")
 
 
+def test_a_new_name_is_warned_of_the_jobs_of_the_old_one(served, gate):
+    served.submit(*gate.job())
+    gate.await_arrivals()
+    served.kill_server()
+    renamed = served.start("serve", "--name", "new", *served.listen_flags)
+    assert "jobs of the node local/here still run" in renamed.stderr.readline()
+
+
 def test_a_second_agent_of_one_name_is_refused(cluster):
     cluster.serve("--no-agent")
     cluster.agent("twin")

@@ -51,6 +51,14 @@ def test_a_server_is_found_by_flag_then_environment_then_config(served):
     served.run("status", "--server", served.address, env=wrong)
 
 
+def test_a_state_folder_that_is_named_never_leads_to_another_server(served):
+    env = {"BERTH_SERVER": served.address, "BERTH_TOKEN": served.token}
+    assert "no server is running in" in served.error("stop", "--state", "unused", env=env)
+    served.run(
+        "status", "--state", served.state, env={"BERTH_SERVER": "wrong:1", "BERTH_TOKEN": "x"}
+    )
+
+
 def test_filters_combine_over_live_and_finished_jobs(served, gate):
     served.run("queue", "create", "q")
     good = served.submit("--set", "a", "--name", "x", "--", "true")

@@ -193,3 +193,41 @@ def test_history_is_rebuilt_from_the_log(cluster):
     (cluster.state / "history.db").unlink()
     cluster.serve().await_history()
     assert cluster.ids("--state", "succeeded") == ["1", "2", "3"]
+
+
+def await_cut(cluster):
+    """Until a snapshot has the last row, and retention has cut the log."""
+    last = cluster.json("status")["log_sequence"]
+    until(lambda: cluster.json("status")["snapshot_sequence"] >= last)
+    with contextlib.closing(sqlite3.connect(cluster.state / "log.db")) as log:
+        until(lambda: log.execute("SELECT cut FROM store").fetchone()[0] > 0)
+
+
+def test_a_snapshot_that_ends_with_a_full_part_is_read_back(cluster):
+    script = cluster.folder / "large.sh"
+    script.write_text("#!/bin/sh\n" + "# padding\n" * 30_000)
+    job = cluster.serve("--no-agent", "--event-retention", "200ms").submit(script)
+    await_cut(cluster)
+    cluster.kill_server()
+    cluster.serve().run("wait", job)
+
+
+def test_keys_and_watches_are_rebuilt_from_a_log_that_has_been_cut(cluster):
+    cluster.serve("--no-agent", "--event-retention", "200ms").submit("--", "true")
+    await_cut(cluster)
+    cluster.run("stop")
+    api = cluster.serve("--no-agent").api()
+    keyed = cluster.submit("--set", "s", "--key", "k", "--", "true")
+    for _ in range(6):  # Enough for a snapshot.
+        api.Submit(request("echo", "x" * 3_000_000))
+    snapshot = cluster.json("status")["log_sequence"]
+    until(lambda: cluster.json("status")["snapshot_sequence"] >= snapshot)
+    cluster.run("cancel", keyed)
+    cluster.run("stop")
+
+    (cluster.state / "history.db").unlink()
+    cluster.serve("--no-agent").await_history()
+    assert cluster.submit("--set", "s", "--key", "k", "--", "true") == keyed
+    watch = api_pb2.WatchRequest(selection={"job_set": "s"}, until_idle=True)
+    types = [event.type for response in cluster.api().Watch(watch) for event in response.events]
+    assert types == [api_pb2.EVENT_TYPE_SUBMITTED, api_pb2.EVENT_TYPE_CANCELLED]

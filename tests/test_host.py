@@ -33,6 +33,8 @@ def test_a_job_above_its_memory_is_killed_and_that_is_named(limited):
     job = limited.finish(limited.submit("--memory", "32M", *python("b'x' * 200_000_000")))
     assert (job["runs"][0]["end"]["cause"], job["exit_code"]) == ("out_of_memory", 137)
     assert job["reason"] == "out of memory: killed at its limit of 32Mi"
+    hidden = ["--memory", "32M", "--", "sh", "-c", "tail /dev/zero; true"]
+    assert "out of memory" in limited.error("run", *hidden, code=137)
     # Neither the limit nor the kill is held against the next job.
     job = limited.finish(limited.submit(*python("b'x' * 200_000_000; exit(1)")))
     assert job["reason"] == "exited with code 1"
@@ -89,7 +91,7 @@ def with_escapees(gate):
 
 
 def test_cancel_sends_sigterm_then_sigkill_and_no_descendant_survives(host, gate):
-    bystander = host.submit(*gate.job(with_escapees(gate)))
+    bystander = host.submit("--grace", "0", *gate.job(with_escapees(gate)))
     spared = gate.await_arrivals(4)
     script = f"trap 'echo told' TERM; {with_escapees(gate)}"
     job = host.submit("--grace", "2s", *gate.job(script, "exec sleep 600"))
@@ -106,6 +108,11 @@ def test_cancel_sends_sigterm_then_sigkill_and_no_descendant_survives(host, gate
     assert not any(map(is_alive, spared))
 
 
+def test_what_a_job_leaves_behind_may_finish_its_writing(host):
+    script = "exec > >(sleep 0.2; tac); seq 3"
+    assert host.run("run", "--", "bash", "-c", script).stdout == "3\n2\n1\n"
+
+
 def test_a_time_out_is_named_even_if_the_job_then_exits_cleanly(host):
     job = host.submit("--time", "500ms", "--", "sh", "-c", "trap 'exit 0' TERM; sleep 600")
     shown = host.finish(job)
@@ -117,8 +124,9 @@ def test_an_ordinary_user_runs_jobs_and_is_told_that_limits_are_not_enforced(unp
     assert "not enforced: " in cluster.run("nodes").stdout
     assert cluster.run("run", "--", "id", "-un").stdout == "nobody\n"
 
-    cluster.submit(*gate.job())
+    cluster.submit("--", "env", "-i", *gate.job()[1:])
     (first,) = gate.await_arrivals()
+    until(lambda: cluster.show("2")["runs"][0]["state"] == "running")
     os.kill(keeper_of(cluster.agent_folder("here")), signal.SIGKILL)
     gate.await_arrivals(2)
     until(lambda: not is_alive(first))

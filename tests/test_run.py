@@ -65,6 +65,10 @@ def test_the_callers_environment_is_captured_and_the_agents_is_not(cluster):
     assert environment(cluster, env={"OMP_NUM_THREADS": "7"})["OMP_NUM_THREADS"] == "7"
 
     clean = environment(cluster, "--clean-env", "--env", "RANK", env=mine)
+    assert (
+        environment(cluster, "--env", "CUDA_VISIBLE_DEVICES", env=mine)["CUDA_VISIBLE_DEVICES"]
+        == "0"
+    )
     assert ("CONDA" in clean, clean["RANK"], "PATH" in clean) == (False, "3", True)
 
 
@@ -98,6 +102,24 @@ def test_says_why_it_waits_and_cancels_on_an_interrupt(served, gate):
     waiting.send_signal(signal.SIGINT)
     assert waiting.wait() == 130
     assert served.show("2")["state"] == "cancelled"
+
+
+def test_cancels_when_nobody_reads_its_output(served):
+    running = served.start("run", "--", "sh", "-c", "while echo y; do sleep 0.01; done")
+    assert running.stdout.readline() == "y\n"
+    running.stdout.close()
+    running.stdout = None
+    assert running.wait() == 141
+    assert served.show("1")["state"] == "cancelled"
+
+
+def test_can_be_interrupted_while_the_server_does_not_answer(served, gate):
+    running = served.start("run", *gate.job("echo up"))
+    running.stdout.readline()
+    served.server.send_signal(signal.SIGSTOP)
+    running.send_signal(signal.SIGTERM)
+    assert running.wait() == 143
+    assert "job 1 is not cancelled" in running.stderr.read()
 
 
 def test_outlasts_a_restart_of_the_server(served, gate):

@@ -23,6 +23,15 @@ def test_a_script_is_stored_as_it_is_now_and_flags_win_over_its_lines(served, ga
     assert served.run("logs", job).stdout == "3 a b --set\n"
 
 
+def test_memory_per_cpu_follows_the_cpus_of_the_command_line(served):
+    script = served.folder / "job.sh"
+    script.write_text("#!/bin/sh\n#SBATCH -c 1 --mem-per-cpu=100\n")
+    script.chmod(0o755)
+    job = served.submit("--cpus", "4", script)
+    assert served.show(job)["spec"]["resources"]["memory_bytes"] == 400 << 20
+    assert "count only with 'berth submit" in served.run("run", "--", script).stderr
+
+
 SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
@@ -55,7 +64,10 @@ def test_several_documents_several_files_and_stdin(served):
             "{command: x, memroy: 1G}",
             "f.yaml:5: jobs[2].memroy: unknown key; did you mean 'memory'?",
         ),
-        ("{command: x, queue: nope}", "f.yaml:5: jobs[2]: there is no queue 'nope'; make it with"),
+        (
+            "{command: x, queue: nope}",
+            "f.yaml:5: jobs[2].queue: there is no queue 'nope'; make it with",
+        ),
         (
             "{command: x, memory: 9G}",
             "f.yaml:5: jobs[2]: no node could ever hold this job: it needs 9Gi",

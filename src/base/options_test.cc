@@ -54,6 +54,10 @@ TEST_F(OptionsTest, NamesTheFlagThatIsWrong) {
   EXPECT_ERROR(Parse({"--priorty", "1"}), "unknown flag '--priorty'; did you mean '--priority'?");
   EXPECT_ERROR(Parse({"--priority", "10"}), "--priority: '10' is not a whole number from -9 to 9");
   EXPECT_ERROR(Parse({"--name"}), "--name needs a value");
+  for (const char* next : {"--quiet", "-q", "--", "--priority=1"}) {
+    EXPECT_ERROR(Parse({"--name", next, "x"}), "--name needs a value");
+  }
+  ASSERT_OK(Parse({"--name=--quiet"}));
   EXPECT_ERROR(Parse({"--quiet=loud"}), "--quiet takes no value");
 }
 

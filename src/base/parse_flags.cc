@@ -28,6 +28,16 @@ std::string MarkEmptyValue(const std::string& word) {
   return empty ? word + std::string(kEmptyValue) : word;
 }
 
+// As in "--set $UNSET --dry-run". A value that really looks like a flag can follow a "=".
+bool IsNextFlag(const std::string& value, std::span<const std::string> words, const CLI::App& app) {
+  const auto took_it = [&](const std::string& flag, const std::string& next) {
+    return next == value && LooksLikeFlag(flag) && flag.find('=') == std::string::npos;
+  };
+  return (value.starts_with("--") ||
+          (LooksLikeFlag(value) && app.get_option_no_throw(value) != nullptr)) &&
+         std::ranges::adjacent_find(words, took_it) != words.end();
+}
+
 std::string Unmark(std::string word) {
   if (word.ends_with(kEmptyValue)) word.pop_back();
   return word;
@@ -60,6 +70,7 @@ Result<Flags> ParseFlags(const Options& options, std::span<const std::string> wo
       if (option.is_switch() && value != "true" && value != "false") {
         return Invalid("--{} takes no value", option.name);
       }
+      if (IsNextFlag(Unmark(value), words, app)) return Invalid("--{} needs a value", option.name);
       flags.given.push_back({std::string(option.name), Unmark(value)});
     }
   }

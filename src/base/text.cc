@@ -177,18 +177,19 @@ std::string Suggestion(std::string_view word, std::span<const std::string_view> 
   if (word.empty() || word.size() > 100) return "";
   const std::string typed = Lower(word);
   std::string_view best;
-  size_t best_distance = typed.size() / 4 + 2;
+  std::pair<size_t, size_t> best_distances = {typed.size() / 4 + 2, 0};
   for (const std::string_view candidate : known) {
     const std::string lower = Lower(candidate);
-    size_t distance = EditDistance(typed, lower);
+    const size_t edits = EditDistance(typed, lower);
+    size_t distance = edits;
     // "mem" for "memory", "timeout" for "time".
     if (std::min(typed.size(), lower.size()) >= 3 &&
         (lower.starts_with(typed) || typed.starts_with(lower))) {
       distance = std::min(distance, typed.size() / 4 + 1);
     }
-    if (distance < best_distance) {
+    if (std::pair(distance, edits) < best_distances) {
       best = candidate;
-      best_distance = distance;
+      best_distances = {distance, edits};
     }
   }
   return best.empty() ? "" : fmt::format("; did you mean '{}'?", best);

@@ -1,5 +1,7 @@
 #include "base/workers.h"
 
+#include <utility>
+
 #include "base/system.h"
 
 namespace berth {
@@ -13,13 +15,13 @@ Workers::Workers(const char* name, int threads) {
   }
 }
 
-Workers::~Workers() {
+void Workers::Stop() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
   changed_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
+  for (std::thread& thread : std::exchange(threads_, {})) thread.join();
 }
 
 void Workers::Post(std::function<void()> task, Duration delay) {

@@ -11,12 +11,14 @@
 
 namespace berth {
 
-// Threads that run tasks in the order in which they are due. Destruction runs the tasks that are
-// due and drops the others.
+// Threads that run tasks in the order in which they are due.
 class Workers {
  public:
   Workers(const char* name, int threads);
-  ~Workers();
+  ~Workers() { Stop(); }
+
+  // Runs the tasks that are due, also those that they post, and no others.
+  void Stop();
 
   // Thread-safe.
   void Post(std::function<void()> task, Duration delay = {});

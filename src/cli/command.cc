@@ -41,7 +41,10 @@ Options ClientCommand::ServerOptions(bool with_state_folder) {
 }
 
 Result<Client> ClientCommand::Connect() const {
-  ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Find(server_));
+  const bool by_folder = !server_.state.empty() && server_.server.empty();
+  ASSIGN_OR_RETURN(Endpoint endpoint,
+                   by_folder ? Endpoint::InFolder(StateFolder::Choose(server_.state), server_.token)
+                             : Endpoint::Find(server_));
   return Client(std::move(endpoint));
 }
 

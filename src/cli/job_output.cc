@@ -1,5 +1,8 @@
 #include "cli/job_output.h"
 
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdio>
 
 #include "cli/command.h"
@@ -28,12 +31,16 @@ class LineWriter {
       data.remove_prefix(piece.size());
     }
     std::fflush(file_);
+    // Where SIGPIPE is blocked it waits for this thread alone, so it is passed to the process.
+    if (std::ferror(file_) != 0 && errno == EPIPE && !std::exchange(closed_, true))
+      kill(getpid(), SIGPIPE);
   }
 
  private:
   std::FILE* file_;
   const std::string& prefix_;
   bool in_line_ = false;
+  bool closed_ = false;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "agent/host/machine.h"
 #include "agent/simulated/simulated_launcher.h"
+#include "base/logging.h"
 #include "base/quantity.h"
 #include "base/system.h"
 #include "jobfile/job_options.h"
@@ -17,6 +18,19 @@ constexpr int64_t kLeastOutputLimit = 4 * kKiB;
 
 v1::Resources SimulatedMachine() {
   return Resources{32'000, 128 * kGiB, {{std::string(kEphemeralStorage), 1024 * kGiB}}}.ToMessage();
+}
+
+// Under another name nobody would stop or collect the jobs of the old one.
+void WarnOfAbandonedNodes(const Path& agents) {
+  for (const Path& executor : ListFolder(agents)) {
+    for (const Path& node : ListFolder(executor)) {
+      if (!IsLocked(node / "keeper.lock") || IsLocked(node / "agent.lock")) continue;
+      LogWarning(
+          "jobs of the node {0}/{1} still run here, with no agent. Start one with --executor {0} "
+          "--name {1}, or they will be lost and run again",
+          executor.filename().string(), node.filename().string());
+    }
+  }
 }
 
 Option::Setter Identifier(std::string& target) {
@@ -66,6 +80,7 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
   RETURN_IF_ERROR(Within("choose a --name for this node", ValidateIdentifier(node_.name())));
   const Path folder = state.agent(node_.executor(), node_.name());
   ASSIGN_OR_RETURN(AgentIdentity identity, AgentIdentity::Claim(folder));
+  WarnOfAbandonedNodes(folder.parent_path().parent_path());
 
   v1::Resources capacity = simulated > 0 ? SimulatedMachine() : DiscoverMachine(folder);
   capacity.MergeFrom(node_.capacity());

@@ -8,12 +8,18 @@
 #include "agent/host/host_launcher.h"
 #include "base/options.h"
 #include "base/state_folder.h"
+#include "model/resources.h"
 
 namespace berth::cli {
 
 class NodeFlags {
  public:
   Options options();
+
+  bool IsDescribed() const {
+    return Resources::From(node_.capacity()) != Resources() || !node_.name().empty() ||
+           node_.takes_images();
+  }
 
   // `simulated` is a number of nodes, or 0 for this host.
   Result<Agent::Parts> Prepare(const StateFolder& state, const std::string& default_executor,

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <future>
 #include <thread>
 
 #include "cli/command.h"
@@ -16,35 +17,44 @@ namespace {
 constexpr int kTimedOut = 124;
 constexpr int kBerthFailed = 125;
 constexpr int kSignalled = 128;
+constexpr Duration kPatience = std::chrono::seconds(3);
 constexpr Duration kQuietWait = std::chrono::seconds(2);
 
 // While the output is followed: says why the job waits, and cancels it on a signal.
 class Attendant {
  public:
-  Attendant(StopSignal& stop, const Endpoint& server, std::string id)
-      : stop_(stop), client_(server), id_(std::move(id)), thread_([this] { Loop(); }) {}
+  Attendant(StopSignal& stop, const Endpoint& server)
+      : stop_(stop), client_(server), thread_([this] { Loop(); }) {}
   ~Attendant() {
     stop_.Raise(Ok());
     thread_.join();
   }
 
+  void SetJob(const std::string& id) { submitted_.set_value(id); }
   int signal() const { return signal_; }
 
  private:
   void Loop() {
+    client_.set_time_limit(kPatience);
     while (true) {
       const auto cause = stop_.Await(kQuietWait);
       if (!cause) {
         ExplainWait();
       } else if (cause->signal == 0) {
         return;
-      } else if (signal_.exchange(cause->signal) != 0 || !Cancel()) {
+      } else if (signal_.exchange(cause->signal) != 0 || !Cancel() || cause->signal == SIGPIPE) {
         _exit(kSignalled + cause->signal);
       }
     }
   }
 
+  bool HasJob(Duration patience) {
+    if (job_.wait_for(patience) == std::future_status::ready) id_ = job_.get();
+    return !id_.empty();
+  }
+
   void ExplainWait() {
+    if (!HasJob({})) return;
     v1::GetJobRequest request;
     request.set_id(id_);
     const auto job = client_.GetJob(request);
@@ -55,19 +65,27 @@ class Attendant {
   }
 
   bool Cancel() {
+    if (!HasJob(kPatience)) {
+      Note("the server does not answer; the job may still be accepted");
+      return false;
+    }
     v1::CancelRequest request;
     request.mutable_selection()->add_ids(id_);
     request.set_reason("interrupted");
     Status status = client_.Cancel(request).status();
     // The connection may date from before a restart of the server.
     if (status.code() == Code::kUnavailable) status = client_.Cancel(request).status();
-    Note(status.ok() ? fmt::format("cancelling job {}; interrupt again to leave at once", id_)
+    const char* hint = signal_ == SIGPIPE ? ", because nobody reads its output"
+                                          : "; interrupt again to leave at once";
+    Note(status.ok() ? fmt::format("cancelling job {}{}", id_, hint)
                      : fmt::format("job {} is not cancelled: {}", id_, MessageOf(status)));
     return status.ok();
   }
 
   StopSignal& stop_;
   Client client_;
+  std::promise<std::string> submitted_;
+  std::shared_future<std::string> job_ = submitted_.get_future();
   std::string id_;
   std::string reason_;
   std::atomic<int> signal_ = 0;
@@ -84,6 +102,7 @@ int ExitCodeOf(const v1::Job& job) {
   if (job.state() == v1::JOB_STATE_CANCELLED)
     return job.exit_code() != 0 ? job.exit_code() : kSignalled + SIGTERM;
   if (cause == v1::CAUSE_TIMED_OUT) return kTimedOut;
+  if (cause == v1::CAUSE_OUT_OF_MEMORY) return kSignalled + SIGKILL;
   return job.exit_code() != 0 ? job.exit_code() : kBerthFailed;
 }
 
@@ -111,10 +130,11 @@ class RunCommand final : public ClientCommand {
     Drafts drafts = DraftCommand(flags.operands);
     ASSIGN_OR_RETURN(const v1::SubmitRequest request, PrepareRequest(drafts, flags));
     ASSIGN_OR_RETURN(Client client, Connect());
-    StopSignal stop;
+    StopSignal stop(/*on_closed_pipe=*/true);
+    Attendant attendant(stop, client.endpoint());
     ASSIGN_OR_RETURN(const auto response, SubmitDrafts(client, request, drafts));
     const std::string& id = response.jobs(0).short_id();
-    const Attendant attendant(stop, client.endpoint(), id);
+    attendant.SetJob(id);
 
     const bool is_array = !request.jobs(0).array().empty();
     int first_failure = 0;

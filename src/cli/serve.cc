@@ -115,6 +115,8 @@ class Serve final : public Command {
             fmt::format("--{} is for the agent, and there is none with --no-agent", option.name));
       }
     }
+    if (no_agent_ && node_.IsDescribed())
+      Note("warning: with no agent, the node settings in " + config_ + " have no effect");
     if (detach_) {
       ASSIGN_OR_RETURN(const std::optional<int> code, detachment_.Fork());
       if (code) return *code;

@@ -11,10 +11,14 @@ Status CancelEverything(Client& client) {
   v1::CancelRequest request;
   request.mutable_selection()->set_all_users(true);
   request.set_reason("the server was stopped");
-  ASSIGN_OR_RETURN(const auto response, client.Cancel(request));
-  Note("cancelled " + Plural(response.cancelled(), "job"));
-  // Only connected nodes can confirm that their processes are gone.
+  // Again and again, because jobs may still be submitted. Only connected nodes can confirm that
+  // their processes are gone.
   while (true) {
+    ASSIGN_OR_RETURN(const auto response, client.Cancel(request));
+    if (response.cancelled() > 0) {
+      Note(fmt::format("cancelled {}; waiting for any processes to exit",
+                       Plural(response.cancelled(), "job")));
+    }
     ASSIGN_OR_RETURN(const auto status, client.GetStatus());
     if (status.allocated().cpu_millis() == 0) return Ok();
     std::this_thread::sleep_for(std::chrono::milliseconds(20));

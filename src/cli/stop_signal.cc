@@ -10,11 +10,12 @@
 
 namespace berth::cli {
 
-StopSignal::StopSignal() : raised_(eventfd(0, EFD_CLOEXEC)) {
+StopSignal::StopSignal(bool on_closed_pipe) : raised_(eventfd(0, EFD_CLOEXEC)) {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
+  if (on_closed_pipe) sigaddset(&signals, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   signals_ = Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
 }

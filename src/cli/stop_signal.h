@@ -8,7 +8,8 @@
 
 namespace berth::cli {
 
-// SIGINT and SIGTERM as things to wait for. Make it before any thread starts.
+// SIGINT, SIGTERM and, if asked for, SIGPIPE as things to wait for. Make it before any thread
+// starts.
 class StopSignal {
  public:
   struct Cause {
@@ -16,7 +17,7 @@ class StopSignal {
     Status status;
   };
 
-  StopSignal();
+  explicit StopSignal(bool on_closed_pipe = false);
 
   // Thread-safe. The first error stands.
   void Raise(const Status& status);

@@ -53,6 +53,7 @@ Result<Response> Client::Call(Method method, const Request& request) {
   RETURN_IF_ERROR(Connect());
   grpc::ClientContext context;
   AddToken(context, endpoint_.token);
+  if (time_limit_) context.set_deadline(std::chrono::system_clock::now() + *time_limit_);
   Response response;
   RETURN_IF_ERROR(
       Conclude(FromGrpc(std::invoke(method, *connection_->stub, &context, request, &response))));

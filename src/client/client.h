@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/time.h"
 #include "berth/v1/api.pb.h"
 #include "client/endpoint.h"
 
@@ -20,6 +21,9 @@ class Client {
   ~Client();
 
   const Endpoint& endpoint() const { return endpoint_; }
+
+  // For each later call that is not a stream. By default there is none.
+  void set_time_limit(Duration limit) { time_limit_ = limit; }
 
   Result<v1::SubmitResponse> Submit(const v1::SubmitRequest& request);
   Result<v1::CancelResponse> Cancel(const v1::CancelRequest& request);
@@ -54,6 +58,7 @@ class Client {
 
   Endpoint endpoint_;
   std::unique_ptr<Connection> connection_;
+  std::optional<Duration> time_limit_;
   int64_t answers_ = 0;
 };
 

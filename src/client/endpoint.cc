@@ -34,6 +34,12 @@ Result<Endpoint::Flags> ReadUserConfig() {
   return config;
 }
 
+// gRPC would stop the process over a header that is not printable ASCII.
+Status CheckToken(const std::string& token) {
+  if (std::ranges::all_of(token, [](char c) { return c >= ' ' && c <= '~'; })) return Ok();
+  return Invalid("the token holds characters that no token has");
+}
+
 Result<Address> ParseServer(const std::string& text) {
   const bool has_port = text.find(':') != std::string::npos && !text.ends_with(']');
   ASSIGN_OR_RETURN(Address address,
@@ -49,10 +55,8 @@ Result<Endpoint> Endpoint::Find(const Flags& flags) {
   const Result<Address> local = AddressOf(folder);
   ASSIGN_OR_RETURN(const Flags config, ReadUserConfig());
 
-  std::string server = flags.server;
-  if (server.empty() && !(local.ok() && !flags.state.empty())) {
-    server = GetEnv("BERTH_SERVER").value_or(config.server);
-  }
+  const std::string server =
+      flags.server.empty() ? GetEnv("BERTH_SERVER").value_or(config.server) : flags.server;
   Endpoint endpoint;
   ASSIGN_OR_RETURN(endpoint.address, server.empty() ? local : ParseServer(server));
   const auto is_it = [&](const Result<Address>& address) {
@@ -63,15 +67,15 @@ Result<Endpoint> Endpoint::Find(const Flags& flags) {
   if (endpoint.token.empty() && (config.server.empty() || is_it(ParseServer(config.server)))) {
     endpoint.token = Trim(config.token);
   }
-  if (Printable(endpoint.token) != endpoint.token ||
-      std::ranges::any_of(endpoint.token, [](char c) { return (c & 0x80) != 0; })) {
-    return Invalid("the token holds characters that no token has");
-  }
-  if (is_it(local)) {
-    endpoint.folder = folder;
-    endpoint.token_is_folders = endpoint.token.empty();
-    RETURN_IF_ERROR(endpoint.Refresh());
-  }
+  if (is_it(local)) return InFolder(folder, endpoint.token);
+  RETURN_IF_ERROR(CheckToken(endpoint.token));
+  return endpoint;
+}
+
+Result<Endpoint> Endpoint::InFolder(const StateFolder& folder, const std::string& token) {
+  RETURN_IF_ERROR(CheckToken(token));
+  Endpoint endpoint{.token = token, .folder = folder, .token_is_folders = token.empty()};
+  RETURN_IF_ERROR(endpoint.Refresh());
   return endpoint;
 }
 
@@ -81,7 +85,7 @@ Status Endpoint::Refresh() {
   if (!token_is_folders) return Ok();
   ASSIGN_OR_RETURN(const std::string text, ReadFile(folder->token()));
   token = Trim(text);
-  return Ok();
+  return CheckToken(token);
 }
 
 }  // namespace berth

@@ -21,6 +21,9 @@ struct Endpoint {
   // the kUnavailable says how to start one.
   static Result<Endpoint> Find(const Flags& flags);
 
+  // The server of that folder, whatever else is set.
+  static Result<Endpoint> InFolder(const StateFolder& folder, const std::string& token);
+
   // Call it before connecting again. It fails while the folder's server is down, because anyone
   // could then be listening at its address.
   Status Refresh();

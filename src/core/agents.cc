@@ -41,7 +41,7 @@ Status Agents::Check(const agent::Hello& hello) const {
     const std::string name = FullName(spec);
     if (!names.insert(name).second) return Invalid("node {} is listed twice", name);
     const Node* known = recorder_.model().FindNode(name);
-    if (known != nullptr && presence_.IsReady(known->id()) &&
+    if (known != nullptr && presence_.IsConnected(known->id()) &&
         known->described->record.agent_id() != hello.agent_id()) {
       return Error(Code::kAlreadyExists,
                    "another agent is connected as {}; stop it, or choose another --name", name);
@@ -84,9 +84,20 @@ void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
     SetPresence(nodes.back(), {.connection = connection});
     Reconcile(nodes.back(), same_journal, held);
   }
-  for (const RunId id : held) StopStale(connection, id);
-  presence_.connections.Set(connection,
-                            std::make_shared<const std::vector<NodeId>>(std::move(nodes)));
+  Presence::OfConnection link{.nodes =
+                                  std::make_shared<const std::vector<NodeId>>(std::move(nodes))};
+  for (const RunId id : held) {
+    StopStale(connection, id);
+    link.stale_runs.Set(id, true);
+  }
+  presence_.connections.Set(connection, std::move(link));
+  if (!held.empty()) SetClearing(connection, true);
+}
+
+void Agents::SetClearing(ConnectionId connection, bool clearing) {
+  for (const NodeId node : *presence_.connections.Find(connection)->nodes) {
+    SetPresence(node, {.connection = connection, .clearing = clearing});
+  }
 }
 
 NodeId Agents::Register(const agent::Hello& hello, const v1::NodeSpec& spec) {
@@ -120,15 +131,15 @@ void Agents::Reconcile(NodeId node, bool same_journal, absl::btree_set<RunId>& h
 }
 
 void Agents::Disconnect(ConnectionId connection) {
-  const auto* nodes = presence_.connections.Find(connection);
-  if (nodes == nullptr) return;
-  for (const NodeId node : **nodes) SetPresence(node, {});
+  const auto* link = presence_.connections.Find(connection);
+  if (link == nullptr) return;
+  for (const NodeId node : *link->nodes) SetPresence(node, {});
   presence_.connections.Erase(connection);
 }
 
 void Agents::SetPresence(NodeId node, Presence::OfNode presence) {
   presence_.nodes.Set(node, presence);
-  scheduler_.SetReady(node, presence.connection != 0);
+  scheduler_.SetReady(node, presence_.IsReady(node));
   if (const auto old = deadline_of_.extract(node)) deadlines_.erase({old.mapped(), node});
   if (presence.connection == 0 && !presence.lost) {
     deadline_of_[node] = now_ + policy_.grace;
@@ -143,8 +154,12 @@ void Agents::Report(ConnectionId connection, const agent::Report& report) {
   const bool current = job != nullptr && job->LiveRun() != nullptr && LiveRunId(*job) == id &&
                        presence_.Of(job->progress().node_id()).connection == connection;
   if (report.has_end()) {
-    if (current)
+    if (current) {
       EndRun(recorder_, *job, report.start_time_us(), report.end(), policy_.max_requeues);
+    } else if (auto& stale = presence_.connections.Mutable(connection).stale_runs; !stale.empty()) {
+      stale.Erase(id);
+      if (stale.empty()) SetClearing(connection, false);
+    }
     *recorder_.To(connection).orders.add_acknowledged() = report.id();
   } else if (!current) {
     StopStale(connection, id);

@@ -48,6 +48,7 @@ class Agents {
   NodeId Register(const agent::Hello& hello, const v1::NodeSpec& spec);
   void Reconcile(NodeId node, bool same_journal, absl::btree_set<RunId>& held);
   void SetPresence(NodeId node, Presence::OfNode presence);
+  void SetClearing(ConnectionId connection, bool clearing);
   void End(const Job& job, v1::Cause cause, const std::string& message);
   void StopStale(ConnectionId connection, RunId id);
 

@@ -45,6 +45,16 @@ TEST_F(AgentsTest, AfterTheGracePeriodTheJobRunsElsewhereAndTheOldRunIsKilled) {
   EXPECT_EQ(state(), v1::JOB_STATE_ACTIVE);
 }
 
+TEST_F(AgentsTest, AReturningNodeTakesNoWorkUntilItsStaleRunsAreGone) {
+  cluster_.Disconnect("a");
+  cluster_.Pass(kGrace);
+  cluster_.Connect("a", {.runs = {{job_, 1}}});
+  EXPECT_THAT(cluster_.TakeOrders(), ElementsAre("kill 1_0.1 on a"));
+  EXPECT_THAT(cluster_.Why(job_), HasSubstr("stale runs are being killed on hosts/a"));
+  cluster_.ReportExit("a", {job_, 1}, 137);
+  EXPECT_THAT(cluster_.TakeOrders(), ElementsAre("launch 1_0.2 on a", "ack 1_0.1 on a"));
+}
+
 TEST_F(AgentsTest, TheGracePeriodStartsAfreshWithTheServer) {
   cluster_.Disconnect("a");
   cluster_.Pass(kGrace - kMoment);

@@ -66,13 +66,15 @@ Status ReadArmadaDocument(const Field& document, IgnoredKeys& ignored,
                           const std::function<Status(Draft)>& add) {
   v1::JobSpec shared;
   std::optional<Field> list;
-  RETURN_IF_ERROR(document.Read({{"queue", Into(*shared.mutable_queue())},
+  std::optional<Field> queue;
+  RETURN_IF_ERROR(document.Read({{"queue", Keep(queue)},
                                  {"jobSetId", Into(*shared.mutable_job_set())},
                                  {"jobs", Keep(list)}}));
+  if (queue) RETURN_IF_ERROR(Into(*shared.mutable_queue())(*queue));
   if (!list || list->IsEmpty()) return document.Fail("there are no jobs");
   ASSIGN_OR_RETURN(const auto jobs, list->Items());
   for (const Field& job : jobs) {
-    Draft draft{.spec = shared, .where = job.Where()};
+    Draft draft{.spec = shared, .where = job.Where(), .queue_where = queue ? queue->Where() : ""};
     RETURN_IF_ERROR(ReadJob(job, draft.spec, ignored));
     RETURN_IF_ERROR(add(std::move(draft)));
   }

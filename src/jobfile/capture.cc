@@ -20,10 +20,18 @@ constexpr std::array<std::string_view, 12> kNeverCaptured = {
     "LOCAL_RANK",           "NODE_RANK",  "GROUP_RANK", "WORLD_SIZE",    "LOCAL_WORLD_SIZE",
     "MASTER_ADDR",          "MASTER_PORT"};
 
+constexpr std::array<std::string_view, 5> kPrefixesNeverCaptured = {"BERTH_", "OMPI_COMM_WORLD_",
+                                                                    "PMI_", "PMIX_", "SLURM_"};
+
+bool IsCaptured(std::string_view name) {
+  return std::ranges::count(kNeverCaptured, name) == 0 &&
+         std::ranges::none_of(kPrefixesNeverCaptured,
+                              [&](auto prefix) { return name.starts_with(prefix); });
+}
+
 void CaptureEnvironment(v1::SubmitRequest& request, std::vector<std::string>& warnings) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view name = SplitOnce(*entry, '=').before;
-    if (name.starts_with("BERTH_") || std::ranges::count(kNeverCaptured, name) > 0) continue;
+    if (!IsCaptured(SplitOnce(*entry, '=').before)) continue;
     if (const Status valid = ValidateVariable(*entry); valid.ok()) {
       request.add_env(*entry);
     } else {
@@ -44,6 +52,12 @@ Result<v1::SubmitRequest> Capture(Drafts& drafts) {
   bool inherits = false;
   for (Draft& draft : drafts.jobs) {
     v1::JobSpec& spec = *request.add_jobs() = std::move(draft.spec);
+    if (draft.memory_per_cpu != 0 && spec.resources().memory_bytes() == 0) {
+      const int64_t cpus = std::max<int64_t>((spec.resources().cpu_millis() + 999) / 1000, 1);
+      if (draft.memory_per_cpu > limits::kQuantity / cpus)
+        return Invalid("--mem-per-cpu is too large");
+      spec.mutable_resources()->set_memory_bytes(draft.memory_per_cpu * cpus);
+    }
     if (!Requirements::Of(spec).has_image) {
       if (spec.directory().empty() && error) {
         return Invalid("cannot tell the current directory ({}); use --chdir", error.message());

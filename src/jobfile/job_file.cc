@@ -27,6 +27,12 @@ Status ReadCommand(const Field& command, Draft& draft) {
 class Reader {
  public:
   Reader() : keys_(Field::KeysFor(options_)) {
+    auto& read_queue = std::ranges::find(keys_, "queue", &Field::Key::name)->read;
+    read_queue = [this, read = read_queue](const Field& field) {
+      RETURN_IF_ERROR(read(field));
+      draft_.queue_where = field.Where();
+      return Ok();
+    };
     keys_.push_back({"command", [this](const Field& field) { return ReadCommand(field, draft_); }});
   }
 

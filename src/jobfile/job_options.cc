@@ -55,6 +55,12 @@ Status SetLabel(v1::JobSpec& spec, std::string_view text) {
   return Ok();
 }
 
+Result<int64_t> ParseMemory(std::string_view text) {
+  Result<int64_t> bytes = ParseBytes(text);
+  if (bytes.ok() && *bytes < kMiB) return Invalid("no process can start in less than 1M");
+  return bytes;
+}
+
 template <class Parse, class Set>
 Option::Setter Parsed(Parse parse, Set set) {
   return [=](std::string_view text) {
@@ -120,7 +126,11 @@ Options JobOptions(Draft& draft) {
   v1::JobSpec& spec = draft.spec;
   return {
       {"queue", "QUEUE", "Default: default.",
-       Checked(ValidateIdentifier, [&](auto text) { spec.set_queue(text); })},
+       Checked(ValidateIdentifier,
+               [&](auto text) {
+                 spec.set_queue(text);
+                 draft.queue_where.clear();
+               })},
       {"set", "NAME", "The job set, by which jobs are awaited together. Default: your name.",
        Checked(ValidateText, [&](auto text) { spec.set_job_set(text); })},
       {"name", "NAME", "Default: the command's base name.",
@@ -131,7 +141,7 @@ Options JobOptions(Draft& draft) {
        "-c"},
       {"memory", "SIZE",
        "A hard limit, such as 4G. Default: the node's memory per CPU, with no limit.",
-       Positive(ParseBytes,
+       Positive(ParseMemory,
                 [&](int64_t bytes) { spec.mutable_resources()->set_memory_bytes(bytes); }),
        "--mem"},
       {"resource", "NAME=N", "Needs so much of a resource that nodes offer. Can be repeated.",

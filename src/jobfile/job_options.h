@@ -13,7 +13,10 @@ namespace berth {
 struct Draft {
   v1::JobSpec spec;
   bool clean_env = false;
-  std::string where;  // For messages: "FILE:LINE", or empty.
+  int64_t memory_per_cpu = 0;  // Used if the spec ends up without memory.
+  // For messages: "FILE:LINE: FIELD" of the job and of its queue, or empty.
+  std::string where;
+  std::string queue_where;
 };
 
 struct Drafts {

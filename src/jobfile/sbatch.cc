@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/limits.h"
 #include "base/quantity.h"
 #include "base/text.h"
 
@@ -30,7 +29,7 @@ Status OnlyOne(std::string_view text) {
 
 }  // namespace
 
-SbatchOptions::SbatchOptions(Draft& draft) : draft_(draft), own_(JobOptions(draft)) {
+SbatchOptions::SbatchOptions(Draft& draft) : own_(JobOptions(draft)) {
   const auto same = [this](std::string_view name) {
     return [this, name](std::string_view text) { return Set(name, text); };
   };
@@ -43,7 +42,7 @@ SbatchOptions::SbatchOptions(Draft& draft) : draft_(draft), own_(JobOptions(draf
       {"no-requeue", "", "", same("no-requeue")},
       {"requeue", "", "", [this](auto /*text*/) { return Set("no-requeue", "false"); }},
       {"mem", "SIZE", "", [this](auto text) { return Set("memory", ConvertSize(text)); }},
-      {"mem-per-cpu", "SIZE", "", Store(memory_per_cpu_, size)},
+      {"mem-per-cpu", "SIZE", "", Store(draft.memory_per_cpu, size)},
       {"time", "TIME", "", [this](auto text) { return Set("time", ConvertTime(text)); }, "-t"},
       {"comment", "TEXT", "",
        [this](auto text) { return Set("label", fmt::format("comment={}", text)); }},
@@ -61,16 +60,6 @@ SbatchOptions::SbatchOptions(Draft& draft) : draft_(draft), own_(JobOptions(draf
 
 Status SbatchOptions::Set(std::string_view name, std::string_view value) const {
   return std::ranges::find(own_, name, &Option::name)->set(value);
-}
-
-Status SbatchOptions::Finish() {
-  if (memory_per_cpu_ == 0) return Ok();
-  v1::Resources& resources = *draft_.spec.mutable_resources();
-  if (resources.memory_bytes() != 0) return Invalid("--mem and --mem-per-cpu exclude each other");
-  const int64_t cpus = std::max<int64_t>((resources.cpu_millis() + 999) / 1000, 1);
-  if (memory_per_cpu_ > limits::kQuantity / cpus) return Invalid("--mem-per-cpu is too large");
-  resources.set_memory_bytes(memory_per_cpu_ * cpus);
-  return Ok();
 }
 
 }  // namespace berth

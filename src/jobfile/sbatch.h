@@ -12,16 +12,12 @@ class SbatchOptions {
   SbatchOptions& operator=(const SbatchOptions&) = delete;
 
   const Options& options() const { return options_; }
-  // Call it after the last flag.
-  Status Finish();
 
  private:
   Status Set(std::string_view name, std::string_view value) const;
 
-  Draft& draft_;
   Options own_;
   Options options_;
-  int64_t memory_per_cpu_ = 0;
 };
 
 }  // namespace berth

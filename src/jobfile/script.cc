@@ -78,7 +78,7 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
     const std::string plain =
         absl::StrReplaceAll(std::string(written), {{std::string(kNoBreakSpace), " "}});
     const std::string_view line = Trim(plain);
-    const std::string_view mark = line.substr(0, line.find_first_of(" \t"));
+    const std::string_view mark = line.substr(0, line.find_first_of(" \t-"));
     ++number;
     in_head = in_head && (line.empty() || line.starts_with('#'));
     if (mark != "#BERTH" && mark != "#SBATCH") continue;
@@ -93,7 +93,9 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
                                ? ApplyDirective(flags, own)
                                : RewordForSlurm(ApplyDirective(flags, slurm.options()))));
   }
-  RETURN_IF_ERROR(Within(name, slurm.Finish()));
+  if (draft.memory_per_cpu != 0 && draft.spec.resources().memory_bytes() != 0) {
+    return Invalid("{}: --mem and --mem-per-cpu exclude each other", name);
+  }
   if (process.script().find("SLURM_") != std::string::npos) {
     drafts.warnings.push_back(
         name +

@@ -37,8 +37,7 @@ TEST(Script, APastedDirectiveStillCounts) {
 
 TEST(Script, SlurmsUnitsAreTranslated) {
   EXPECT_EQ(SpecOf("#SBATCH --mem=512").resources().memory_bytes(), 512 * kMiB);
-  EXPECT_EQ(SpecOf("#SBATCH --mem-per-cpu=2g\n#SBATCH -c4 -N 1").resources().memory_bytes(),
-            8 * kGiB);
+  EXPECT_EQ(Read("#SBATCH--mem-per-cpu=2g -N 1")->jobs[0].memory_per_cpu, 2 * kGiB);
   const std::pair<std::string, int64_t> times[] = {{"90", 5400},       {"1:30", 90},
                                                    {"1:30:05", 5405},  {"1-2", 93'600},
                                                    {"1-2:03", 93'780}, {"1-2:03:04", 93'784}};

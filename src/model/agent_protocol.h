@@ -1,6 +1,8 @@
 // What both ends of the agent protocol need besides its messages.
 #pragma once
 
+#include <utility>
+
 #include "base/ids.h"
 #include "berth/agent/agent.pb.h"
 
@@ -16,6 +18,20 @@ inline agent::RunId ToMessage(RunId id) {
   message.set_index(id.job.index);
   message.set_run(id.run);
   return message;
+}
+
+// Calls `visit(const agent::Launch&)` for each launch, with what it left out filled in.
+template <class Visit>
+void ForEachLaunch(agent::Orders& orders, Visit visit) {
+  agent::Launch none;
+  agent::Launch* before = &none;
+  for (agent::Launch& launch : *orders.mutable_launches()) {
+    if (launch.same_spec()) launch.set_allocated_spec(before->release_spec());
+    if (launch.same_environment())
+      launch.mutable_environment()->swap(*before->mutable_environment());
+    visit(std::as_const(launch));
+    before = &launch;
+  }
 }
 
 // Whether an agent that last served this cluster, at this epoch, may serve the server of `welcome`.

@@ -26,7 +26,7 @@ class SnapshotWriter {
       if (!job.IsSettled()) Add(job);
       return status_.ok();
     });
-    Flush();
+    if (part_.ByteSizeLong() > 0) Flush();
     return status_;
   }
 

@@ -149,7 +149,9 @@ Status ValidateArray(const IndexRanges& array) {
       return Invalid("the range {}-{} ends before it starts", range.first(), range.last());
     }
     if (range.first() <= previous) {
-      return Invalid("indexes must ascend, but {} follows {}", range.first(), previous);
+      return Invalid(
+          "ranges must ascend without overlapping, but one starts at {} after one that ends at {}",
+          range.first(), previous);
     }
     if (range.last() > limits::kArrayIndex || range.step() > limits::kArrayIndex) {
       return Invalid("an index or step is above the limit of {}", limits::kArrayIndex);

@@ -24,7 +24,7 @@ TEST(Spec, AnErrorStartsWithItsField) {
       {"main { command: 'a' env: 'X' }", "env: 'X' is not of the form NAME=value"},
       {"init { }", "init: command: there is nothing to run"},
       {"array { first: 5 last: 4 }", "array: the range 5-4 ends before it starts"},
-      {"array { first: 1 last: 4 } array { first: 4 last: 9 }", "array: indexes must ascend"},
+      {"array { first: 1 last: 4 } array { first: 4 last: 9 }", "array: ranges must ascend"},
       {"array { last: 10000000 }", "array: 10000001 members are more than the limit"},
       {"umask: 512", "umask: 512 is above the limit"}};
   for (const auto& [text, error] : cases) {

@@ -101,16 +101,22 @@ struct Presence {
   struct OfNode {
     ConnectionId connection = 0;  // 0 if its agent is away.
     bool lost = false;
+    bool clearing = false;  // Its agent still has stale runs, which hold an unknown part of it.
+  };
+  struct OfConnection {
+    std::shared_ptr<const std::vector<NodeId>> nodes;
+    CowMap<RunId, bool> stale_runs;
   };
 
   OfNode Of(NodeId node) const {
     const OfNode* found = nodes.Find(node);
     return found != nullptr ? *found : OfNode();
   }
-  bool IsReady(NodeId node) const { return Of(node).connection != 0; }
+  bool IsConnected(NodeId node) const { return Of(node).connection != 0; }
+  bool IsReady(NodeId node) const { return IsConnected(node) && !Of(node).clearing; }
 
   CowMap<NodeId, OfNode> nodes;
-  CowMap<ConnectionId, std::shared_ptr<const std::vector<NodeId>>> connections;
+  CowMap<ConnectionId, OfConnection> connections;
 };
 
 struct View {

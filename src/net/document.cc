@@ -1,6 +1,7 @@
 #include "net/document.h"
 
 #include <absl/container/flat_hash_set.h>
+#include <absl/strings/str_replace.h>
 #include <yaml.h>
 
 #include <algorithm>
@@ -213,7 +214,8 @@ Result<std::unique_ptr<const DocumentFile>> ParseDocuments(std::string name,
                                                            std::string_view bytes) {
   Result<std::string> decoded = DecodeTextFile(bytes);
   if (!decoded.ok()) return Invalid("{}:{}", name, MessageOf(decoded.status()));
-  const std::string text = JoinSurrogates(*std::move(decoded));
+  // Files that were joined keep their byte order marks.
+  const std::string text = JoinSurrogates(absl::StrReplaceAll(*decoded, {{"\n\uFEFF", "\n"}}));
 
   auto file = std::make_unique<DocumentFile>(DocumentFile{.name = std::move(name)});
   Builder builder(*file);

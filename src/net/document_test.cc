@@ -35,6 +35,10 @@ TEST(Document, EmptyDocumentsArePassedOver) {
   EXPECT_EQ(Read("---\na: 1\n---\n# nothing\n---\nb: 2\n...\n"), "(('a' '1') ('b' '2'))");
 }
 
+TEST(Document, JoinedFilesMayEachHaveAByteOrderMark) {
+  EXPECT_EQ(Read("\uFEFFa: 1\n\uFEFF---\nb: 2\n"), "(('a' '1') ('b' '2'))");
+}
+
 TEST(Document, WrittenKeysWinOverMergedOnes) {
   EXPECT_EQ(Read("- &base {a: 1, b: 2}\n- {<<: *base, a: 3}"),
             "((('a' '1' 'b' '2') ('a' '3' 'b' '2')))");

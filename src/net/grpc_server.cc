@@ -24,6 +24,7 @@ namespace {
 using Codec = grpc::SerializationTraits<Message>;
 
 constexpr int kWorkers = 4;
+constexpr int kPromptWorkers = 2;
 // How long replies that are on their way get at shutdown.
 constexpr auto kLastReplies = std::chrono::milliseconds(50);
 
@@ -41,7 +42,8 @@ struct Shared {
   std::mutex mutex;
   std::condition_variable idle;
   int64_t operations = 0;  // Those that the queue has yet to return.
-  std::optional<Workers> workers;
+  Workers workers{"berth-query", kWorkers};
+  Workers prompt_workers{"berth-api", kPromptWorkers};
 };
 
 grpc::ByteBuffer Encode(const Message& message) {
@@ -97,7 +99,7 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
     const SteadyTime due = SteadyNow() + delay;
     if (timer_ > SteadyNow() && timer_ <= due) return;
     timer_ = due;
-    shared_.workers->Post(
+    shared_.prompt_workers.Post(
         [weak = weak_from_this()] {
           if (const auto call = weak.lock()) call->Wake({});
         },
@@ -181,7 +183,8 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
   void Schedule() {
     if (scheduled_ || handler_ == nullptr || !(is_over_ || has_request_ || IsReady())) return;
     scheduled_ = true;
-    shared_.workers->Post([call = shared_from_this()] { call->RunHandler(); });
+    (method_->prompt || method_->duplex ? shared_.prompt_workers : shared_.workers)
+        .Post([call = shared_from_this()] { call->RunHandler(); });
   }
 
   // One step at a time, so that calls take turns on the workers.
@@ -247,7 +250,8 @@ class Server final : public GrpcServer {
       std::unique_lock lock(shared_.mutex);
       shared_.idle.wait(lock, [&] { return shared_.operations == 0; });
     }
-    shared_.workers.reset();
+    shared_.workers.Stop();
+    shared_.prompt_workers.Stop();
     shared_.queue->Shutdown();
     poller_.join();
   }
@@ -273,7 +277,6 @@ class Server final : public GrpcServer {
       return Error(Code::kAlreadyExists, "cannot listen on {}", address().ToString());
     }
     shared_.settings.address.port = static_cast<uint16_t>(port);
-    shared_.workers.emplace("berth-api", kWorkers);
     GrpcCall::AcceptNext(shared_);
     return Ok();
   }

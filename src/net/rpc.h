@@ -48,6 +48,8 @@ struct Method {
   // The caller streams requests. Such a handler runs on the network's thread and must not block;
   // any other runs on a worker.
   bool duplex = false;
+  // It never reads much, so it gets workers that long queries cannot occupy.
+  bool prompt = false;
   std::function<std::unique_ptr<Handler>(const Caller&, std::shared_ptr<Call>)> open;
 };
 

@@ -79,11 +79,14 @@ std::string ExplainWait(const View& view, const Requirements& needs) {
 
   Refusals unfit;
   Refusals away;
+  Refusals clearing;
   Refusals free;
   std::map<std::string_view, Refusals> busy;
   view.state.nodes.ForEach([&](const Node& node) {
     if (!CouldHold(node, needs)) {
       unfit.Count(node);
+    } else if (view.presence.Of(node.id()).clearing) {
+      clearing.Count(node);
     } else if (!view.presence.IsReady(node.id())) {
       away.Count(node);
     } else if (const auto resource = needs.Shortage(node.capacity(), node.allocated)) {
@@ -104,6 +107,7 @@ std::string ExplainWait(const View& view, const Requirements& needs) {
     causes.push_back(fmt::format("{} could hold it but {} not connected", away.Where(),
                                  away.nodes == 1 ? "is" : "are"));
   }
+  if (clearing.nodes > 0) causes.push_back("stale runs are being killed on " + clearing.Where());
   if (unfit.nodes > 0) causes.push_back(unfit.Where() + " could never hold it");
   return fmt::format("{}", fmt::join(causes, "; "));
 }

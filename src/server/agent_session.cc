@@ -88,6 +88,7 @@ Methods AgentMethods(Engine& engine, Connections& connections) {
         connections.Deliver(std::move(chunk));
         reply(agent::Delivered());
       });
+  methods["/berth.agent.Agents/DeliverOutput"].prompt = true;
   return methods;
 }
 

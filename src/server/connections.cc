@@ -8,28 +8,36 @@ namespace {
 
 constexpr size_t kMessageBytes = 1 * kMiB;
 
-// Returns about how large it is.
-size_t DescribeLaunch(const Job& job, agent::Launch& launch) {
+// `before` is the launch before it in the message, or null. Returns about how large it is.
+size_t DescribeLaunch(const Job& job, const Job* before, agent::Launch& launch) {
   const Submission& submission = *job.submission;
   *launch.mutable_id() = ToMessage({job.id(), job.LiveRun()->number()});
   launch.set_ulid(Ulid(job.id(), submission.time));
-  *launch.mutable_spec() = submission.Spec();
-  launch.mutable_spec()->clear_array();
-  launch.set_environment(*job.shared().environment);
   launch.set_owner(job.shared().owner);
   launch.set_is_array(submission.is_array());
-  return job.shared().content.size() + submission.command.size() + launch.environment().size();
+  launch.set_same_spec(before != nullptr && before->submission == job.submission);
+  launch.set_same_environment(before != nullptr &&
+                              before->shared().environment == job.shared().environment);
+  if (!launch.same_spec()) {
+    *launch.mutable_spec() = submission.Spec();
+    launch.mutable_spec()->clear_array();
+  }
+  if (!launch.same_environment()) launch.set_environment(*job.shared().environment);
+  return launch.ByteSizeLong();
 }
 
 void SendOrders(Dispatch& dispatch, AgentPeer& peer) {
   agent::ServerMessage message;
-  size_t bytes = 0;
+  size_t bytes = 0;  // Without the first launch, which may be large and is worth sharing.
+  const Job* before = nullptr;
   for (const Job& job : dispatch.launches) {
     if (bytes >= kMessageBytes) {
       peer.Send(std::exchange(message, {}));
       bytes = 0;
+      before = nullptr;
     }
-    bytes += DescribeLaunch(job, *message.mutable_orders()->add_launches());
+    const size_t size = DescribeLaunch(job, before, *message.mutable_orders()->add_launches());
+    if (std::exchange(before, &job) != nullptr) bytes += size;
   }
   agent::Orders& orders = *message.mutable_orders();
   orders.mutable_stops()->Swap(dispatch.orders.mutable_stops());

@@ -29,8 +29,11 @@ Result<Model> ReadSnapshot(const Log& log, Views& views) {
   const uint64_t sequence = extent.snapshot.sequence;
   if (sequence == 0 || (extent.cut == 0 && views.cursor() < sequence)) return Model();
   if (views.cursor() < sequence) {
-    LogWarning("history is missing the jobs that ended before row {} of the log", sequence);
-    views.SkipTo(sequence);
+    LogWarning(
+        "history is missing the jobs that ended up to row {} of the log, and the keys that were "
+        "used up to row {}",
+        sequence, extent.cut);
+    views.SkipTo(extent.cut);
   }
   SnapshotReader reader;
   const Status status = log.ReadSnapshot([&](std::string_view part) { return reader.Read(part); });

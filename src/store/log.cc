@@ -33,6 +33,7 @@ constexpr int64_t kRowsPerCut = 2000;
 
 // Starts from the number, so that a good row in the wrong place is noticed too.
 int64_t Checksum(uint64_t number, std::string_view data) {
+  if (data.empty()) data = "";  // SQLite gives null for an empty blob, which zlib takes as a reset.
   return static_cast<int64_t>(crc32_z(static_cast<uint32_t>(number),
                                       reinterpret_cast<const Bytef*>(data.data()), data.size()));
 }
@@ -129,24 +130,28 @@ Status Log::WriteSnapshot(uint64_t sequence,
   RETURN_IF_ERROR(DropUnusedParts());
   int64_t parts = 0;
   int64_t bytes = 0;
-  RETURN_IF_ERROR(produce([&](std::string_view part) {
+  Status status = produce([&](std::string_view part) {
     bytes += std::ssize(part);
     const int64_t checksum = Checksum(parts, part);
     return Write([&](Database& database) {
       return database.Run("INSERT INTO snapshot_parts VALUES (?, ?, ?, ?)",
                           {sequence, parts++, checksum, Blob{part}});
     });
-  }));
-  RETURN_IF_ERROR(Write([&](Database& database) {
-    return database.Run(
-        "UPDATE store SET snapshot_sequence = ?, snapshot_parts = ?, snapshot_bytes = ?",
-        {sequence, parts, bytes});
-  }));
-  {
+  });
+  if (status.ok()) {
+    status = Write([&](Database& database) {
+      return database.Run(
+          "UPDATE store SET snapshot_sequence = ?, snapshot_parts = ?, snapshot_bytes = ?",
+          {sequence, parts, bytes});
+    });
+  }
+  if (status.ok()) {
     const std::lock_guard lock(extent_mutex_);
     extent_.snapshot = {sequence, bytes};
   }
-  return DropUnusedParts();
+  // After a failure too: on a full disk, the log needs the room that half a snapshot has taken.
+  status.Update(DropUnusedParts());
+  return status;
 }
 
 Status Log::DropUnusedParts() {

@@ -50,7 +50,7 @@ void Count(v1::JobState state, int64_t jobs, v1::JobCounts& counts) {
 }
 
 std::string JobDescriber::Reason(const Job& job) {
-  if (job.state == v1::JOB_STATE_ACTIVE && !view_.presence.IsReady(job.progress().node_id())) {
+  if (job.state == v1::JOB_STATE_ACTIVE && !view_.presence.IsConnected(job.progress().node_id())) {
     return job.LastRun()->node() + " is not connected; the run is kept for the grace period";
   }
   if (job.state != v1::JOB_STATE_QUEUED) return job.progress().reason();
@@ -127,7 +127,10 @@ v1::ListNodesResponse DescribeNodes(const View& view) {
     *out.mutable_node() = node.spec();
     out.set_state(view.presence.Of(node.id()).lost ? v1::NODE_STATE_LOST
                                                    : v1::NODE_STATE_DISCONNECTED);
-    if (view.presence.IsReady(node.id())) out.set_state(v1::NODE_STATE_READY);
+    if (view.presence.IsConnected(node.id())) {
+      out.set_state(view.presence.IsReady(node.id()) ? v1::NODE_STATE_READY
+                                                     : v1::NODE_STATE_CLEARING);
+    }
     out.set_runs(node.runs);
     *out.mutable_allocated() = node.allocated.ToMessage();
   });

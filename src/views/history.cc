@@ -102,7 +102,8 @@ Status History::Write(const Batch<stored::JobEvent>& batch, Database& database) 
   BlobWriter blobs(database, batch.view->state.sequence);
   for (const auto& [sequence, event] : batch.entries) {
     if (event->has_submitted()) RETURN_IF_ERROR(WriteKeys(*event, database));
-    if (!event->subject().settled()) continue;
+    // The second holds only while history is rebuilt from a log that has been cut.
+    if (!event->subject().settled() || sequence <= batch.view->state.retired_through) continue;
     const Job* job = batch.view->state.jobs.Find(RangeOf(event->subject()).first());
     BERTH_CHECK(job != nullptr);
     RETURN_IF_ERROR(WriteJob(*job, blobs, database));

@@ -5,28 +5,40 @@
 namespace berth {
 namespace {
 
-void ForEachSubmitted(const stored::JobEvent& event, int position, const Selector& selector,
-                      const std::function<void(const JobChange&)>& visit) {
+using Visitor = std::function<bool(const JobChange&)>;
+
+bool ForEachPart(JobChange change, const Selector& selector, const Visitor& visit) {
+  bool more = true;
+  selector.ForEachPart(JobRange(change.members), [&](JobRange members) {
+    change.members = members;
+    more = more && visit(change);
+  });
+  return more;
+}
+
+bool ForEachSubmitted(const stored::JobEvent& event, RowPlace from, const Selector& selector,
+                      const Visitor& visit) {
+  const stored::Submitted& submitted = event.submitted();
   stored::Subject subject;
   subject.set_submit_time_us(event.time_us());
   subject.set_after(v1::JOB_STATE_QUEUED);
-  uint64_t number = event.submitted().first_number();
-  for (const stored::Submitted::Entry& entry : event.submitted().entries()) {
-    const stored::Template& shared =
-        event.submitted().templates(static_cast<int>(entry.template_index()));
-    subject.set_number(number++);
+  const uint64_t first = submitted.first_number();
+  for (uint64_t number = std::max(first, from.number); number < first + submitted.entries_size();
+       ++number) {
+    const stored::Submitted::Entry& entry = submitted.entries(static_cast<int>(number - first));
+    const stored::Template& shared = submitted.templates(static_cast<int>(entry.template_index()));
+    subject.set_number(number);
     subject.set_is_array(!entry.particulars().array().empty());
     subject.set_queue(shared.spec().queue());
     subject.set_job_set(shared.spec().job_set());
     subject.set_name(entry.particulars().name());
     subject.set_owner(shared.owner());
     if (!selector.Matches(subject)) continue;
-    for (const JobRange& range : MembersOf(subject.number(), entry.particulars().array())) {
-      selector.ForEachPart(range, [&](JobRange members) {
-        visit({event, subject, members, position});
-      });
+    for (const JobRange& range : MembersOf(number, entry.particulars().array())) {
+      if (!ForEachPart({event, subject, range, from.position}, selector, visit)) return false;
     }
   }
+  return true;
 }
 
 v1::EventType TypeOf(const stored::JobEvent& event) {
@@ -43,16 +55,15 @@ v1::EventType TypeOf(const stored::JobEvent& event) {
 
 }  // namespace
 
-void ForEachChange(const Row& row, const Selector& selector,
-                   const std::function<void(const JobChange&)>& visit) {
-  for (int position = 0; position < row.content.events_size(); ++position) {
-    const stored::JobEvent& event = row.content.events(position).job();
-    if (event.has_submitted()) ForEachSubmitted(event, position, selector, visit);
+bool ForEachChange(const Row& row, const Selector& selector, RowPlace from, const Visitor& visit) {
+  for (; from.position < row.content.events_size(); from = {from.position + 1}) {
+    const stored::JobEvent& event = row.content.events(from.position).job();
+    if (event.has_submitted() && !ForEachSubmitted(event, from, selector, visit)) return false;
     if (!event.has_subject() || !selector.Matches(event.subject())) continue;
-    selector.ForEachPart(RangeOf(event.subject()), [&](JobRange members) {
-      visit({event, event.subject(), members, position});
-    });
+    const JobChange change{event, event.subject(), RangeOf(event.subject()), from.position};
+    if (!ForEachPart(change, selector, visit)) return false;
   }
+  return true;
 }
 
 void DescribeChange(const JobChange& change, v1::JobEvent& out) {

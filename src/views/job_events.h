@@ -18,9 +18,16 @@ struct JobChange {
   int position;      // Of the event in its row.
 };
 
-// Visits the changes of a row that the selector matches, in order of position and then of id.
-void ForEachChange(const Row& row, const Selector& selector,
-                   const std::function<void(const JobChange&)>& visit);
+// A place in a row: an event, and within a submission event, a submission.
+struct RowPlace {
+  int position = 0;
+  uint64_t number = 0;
+};
+
+// Visits the changes of a row that the selector matches, in order of position and then of id, from
+// `from` on. Stops, and returns false, as soon as `visit` does.
+bool ForEachChange(const Row& row, const Selector& selector, RowPlace from,
+                   const std::function<bool(const JobChange&)>& visit);
 
 // All but the cursor.
 void DescribeChange(const JobChange& change, v1::JobEvent& out);

@@ -74,10 +74,10 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
   line.arguments.insert(line.arguments.end(), words, process.command().end());
 
   EnvironmentBuilder environment;
-  AddOwnVariables(launch, environment);
   for (auto variable = process.env().rbegin(); variable != process.env().rend(); ++variable) {
     environment.Add(*variable);
   }
+  AddOwnVariables(launch, environment);
   environment.Add("PWD", line.directory);
   for (const auto variable : UnpackWords(launch.environment())) environment.Add(variable);
   const int64_t whole_cpus = (launch.spec().resources().cpu_millis() + 999) / 1000;

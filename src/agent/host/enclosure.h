@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/files.h"
-#include "berth/v1/types.pb.h"
+#include "berth/agent/keeper.pb.h"
 
 namespace berth {
 
@@ -59,7 +59,9 @@ Result<std::unique_ptr<Enclosures>> OpenCgroupsV2(const std::string& name);
 
 // Enforces and measures nothing. This process must be a subreaper, and have no other children.
 std::unique_ptr<Enclosures> OpenFamilies();
-// Kills the processes of these jobs that an earlier keeper left, and their descendants.
-void KillOrphans(std::span<const std::string> ulids);
+// What KillOrphans needs to know a process by.
+agent::StartedProcess IdentifyProcess(pid_t pid);
+// Kills the processes of these runs that an earlier keeper left, and their descendants.
+void KillOrphans(std::span<const agent::JournalEntry> runs);
 
 }  // namespace berth

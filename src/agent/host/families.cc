@@ -17,18 +17,30 @@ namespace {
 // The living processes of the machine, by parent.
 using ProcessTable = std::multimap<pid_t, pid_t>;
 
+struct ProcessStatus {
+  pid_t parent = 0;
+  uint64_t start_ticks = 0;
+};
+
+// Nothing if it is not alive.
+std::optional<ProcessStatus> ReadStatus(pid_t pid) {
+  // PID (NAME) STATE PARENT ..., where the name may hold anything.
+  const std::string stat = ReadFile(fmt::format("/proc/{}/stat", pid)).value_or("");
+  const auto fields = Split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+  constexpr size_t kThreads = 18;
+  constexpr size_t kStart = 20;
+  // A process looks dead as soon as its first thread has exited.
+  if (fields.size() <= kStart || (fields[1] == "Z" && fields[kThreads] == "1")) return std::nullopt;
+  return ProcessStatus{ParseInteger<pid_t>(fields[2]).value_or(0),
+                       ParseInteger<uint64_t>(fields[kStart]).value_or(0)};
+}
+
 ProcessTable ReadProcessTable() {
   ProcessTable table;
   for (const Path& entry : ListFolder("/proc")) {
     const auto pid = ParseInteger<pid_t>(entry.filename().string());
-    // PID (NAME) STATE PARENT ..., where the name may hold anything.
-    const std::string stat = pid ? ReadFile(entry / "stat").value_or("") : "";
-    const auto fields = Split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-    constexpr size_t kThreads = 18;
-    // A process looks dead once its first thread has exited.
-    if (pid && fields.size() > kThreads && (fields[1] != "Z" || fields[kThreads] != "1")) {
-      table.emplace(ParseInteger<pid_t>(fields[2]).value_or(0), *pid);
-    }
+    if (const auto status = pid ? ReadStatus(*pid) : std::nullopt)
+      table.emplace(status->parent, *pid);
   }
   return table;
 }
@@ -117,13 +129,30 @@ class Families final : public Enclosures {
 
 std::unique_ptr<Enclosures> OpenFamilies() { return std::make_unique<Families>(); }
 
-void KillOrphans(std::span<const std::string> ulids) {
+agent::StartedProcess IdentifyProcess(pid_t pid) {
+  agent::StartedProcess process;
+  process.set_pid(pid);
+  process.set_start_ticks(ReadStatus(pid).value_or(ProcessStatus()).start_ticks);
+  return process;
+}
+
+void KillOrphans(std::span<const agent::JournalEntry> runs) {
+  std::set<std::string> ulids;
+  std::map<pid_t, uint64_t> started;
+  for (const agent::JournalEntry& run : runs) {
+    ulids.insert(run.ulid());
+    for (const auto& process : run.processes()) started[process.pid()] = process.start_ticks();
+  }
+  const auto is_theirs = [&](pid_t pid) {
+    return ulids.contains(UlidOf(pid)) ||
+           (started.contains(pid) && started[pid] == IdentifyProcess(pid).start_ticks());
+  };
   // Again and again, because they may fork meanwhile.
-  for (int round = 0; round < 20 && !ulids.empty(); ++round) {
+  for (int round = 0; round < 20 && !runs.empty(); ++round) {
     ProcessTable table = ReadProcessTable();
     std::vector<pid_t> heads;
     for (const auto& [parent, pid] : table) {
-      if (std::ranges::count(ulids, UlidOf(pid)) > 0) heads.push_back(pid);
+      if (is_theirs(pid)) heads.push_back(pid);
     }
     if (heads.empty()) return;
     for (const pid_t pid : WithDescendants(std::move(heads), std::move(table))) kill(pid, SIGKILL);

@@ -21,6 +21,7 @@ Journal::Journal(Path file, std::string boot_id)
       id_ = entry.journal_id();
       cgroups_.assign(entry.cgroups().begin(), entry.cgroups().end());
     }
+    if (id_.empty()) entry.clear_processes();  // They were of another boot.
     Apply(entry);
   }
   if (id_.empty() || !whole || !rest.empty()) id_ = RandomHex(8);
@@ -45,6 +46,13 @@ void Journal::Add(RunId run, const std::string& ulid) {
   agent::JournalEntry entry;
   *entry.mutable_report()->mutable_id() = ToMessage(run);
   entry.set_ulid(ulid);
+  Record(entry);
+}
+
+void Journal::AddProcess(RunId run, const agent::StartedProcess& process) {
+  agent::JournalEntry entry;
+  *entry.mutable_report()->mutable_id() = ToMessage(run);
+  *entry.add_processes() = process;
   Record(entry);
 }
 

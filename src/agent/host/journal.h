@@ -20,12 +20,13 @@ class Journal {
 
   const std::string& id() const { return id_; }
   const std::map<RunId, agent::JournalEntry>& runs() const { return runs_; }
-  // The predecessor's, if that was since the last boot.
+  // Until they are set, the predecessor's, if that was since the last boot.
   const std::vector<std::string>& cgroups() const { return cgroups_; }
 
   // Changes take effect at once, and reach the file with the next Flush.
   void SetCgroups(std::vector<std::string> cgroups);
   void Add(RunId run, const std::string& ulid);
+  void AddProcess(RunId run, const agent::StartedProcess& process);
   void Update(const agent::Report& report);
   void Forget(RunId run);
 

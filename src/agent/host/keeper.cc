@@ -68,17 +68,17 @@ class Keeper {
 
   // Ends what a predecessor left: its jobs' exit codes died with it.
   void TakeOver() {
-    std::vector<std::string> ulids;
+    std::vector<agent::JournalEntry> unended;
     std::vector<agent::Report> lost;
     for (const auto& [id, entry] : journal_.runs()) {
       if (entry.report().has_end()) continue;
-      ulids.push_back(entry.ulid());
+      unended.push_back(entry);
       v1::RunEnd& end = *lost.emplace_back(entry.report()).mutable_end();
       end.set_cause(v1::CAUSE_LOST);
       end.set_message("lost: its machine restarted, or its keeper process was killed");
     }
     for (const std::string& cgroup : journal_.cgroups()) DestroyCgroup(cgroup);
-    if (journal_.cgroups().empty()) KillOrphans(ulids);
+    if (journal_.cgroups().empty()) KillOrphans(unended);
     for (const agent::Report& report : lost) journal_.Update(report);
     std::error_code ignored;
     std::filesystem::remove_all(host_.folder / "scripts", ignored);
@@ -162,19 +162,19 @@ class Keeper {
   }
 
   void Execute(agent::Orders& orders) {
-    std::vector<agent::Launch*> fresh;
-    for (agent::Launch& launch : *orders.mutable_launches()) {
-      if (journal_.runs().contains(FromMessage(launch.id()))) continue;
+    std::vector<agent::Launch> fresh;
+    ForEachLaunch(orders, [&](const agent::Launch& launch) {
+      if (journal_.runs().contains(FromMessage(launch.id()))) return;
       journal_.Add(FromMessage(launch.id()), launch.ulid());
-      fresh.push_back(&launch);
-    }
+      fresh.push_back(launch);
+    });
     for (const agent::RunId& id : orders.acknowledged()) {
       if (!live_.contains(FromMessage(id))) journal_.Forget(FromMessage(id));
     }
     StoreJournal();  // First, or a successor would start these a second time.
-    for (agent::Launch* launch : fresh) {
-      Live& live = live_[FromMessage(launch->id())];
-      live.run = std::make_unique<Run>(host_, std::move(*launch));
+    for (agent::Launch& launch : fresh) {
+      Live& live = live_[FromMessage(launch.id())];
+      live.run = std::make_unique<Run>(host_, std::move(launch));
       live.report_start_at = SteadyNow() + kStartReportDelay;
     }
     for (const agent::Stop& stop : orders.stops()) {
@@ -214,6 +214,9 @@ class Keeper {
     const SteadyTime now = SteadyNow();
     for (auto at = live_.begin(); at != live_.end();) {
       auto& [id, live] = *at;
+      for (const pid_t pid : live.run->TakeStarted()) {
+        if (journal_.cgroups().empty()) journal_.AddProcess(id, IdentifyProcess(pid));
+      }
       std::optional<v1::RunEnd> end = live.run->Advance(now);
       const bool over = end.has_value();
       if (over || (live.report_start_at && now >= *live.report_start_at)) {

@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <set>
 
 #include "agent/host/spawn.h"
 #include "base/quantity.h"
@@ -16,6 +17,8 @@
 namespace berth {
 namespace {
 
+// What a job leaves behind may still be flushing, as `tee` or `gzip` at the end of a pipe is.
+constexpr Duration kLinger = std::chrono::seconds(2);
 constexpr Duration kLongestCheckPause = std::chrono::milliseconds(200);
 
 int64_t MicrosOf(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
@@ -85,6 +88,7 @@ bool Run::StartProcess(const v1::Process& process) {
   }
   children_[std::get<pid_t>(started)] = &process;
   enclosure_->OnStarted(std::get<pid_t>(started));
+  started_.push_back(std::get<pid_t>(started));
   if (start_time_us_ == 0) start_time_us_ = Micros(now);
   return true;
 }
@@ -110,26 +114,18 @@ void Run::FailToStart(const std::string& message, std::optional<int> exit_code) 
 }
 
 void Run::Stop(bool at_once) {
-  const Duration grace = std::chrono::milliseconds(at_once ? 0 : launch_.spec().grace_ms());
-  BeginStop(v1::CAUSE_STOPPED, "stopped", grace);
+  BeginStop(v1::CAUSE_STOPPED, "stopped", at_once ? Duration(0) : grace());
 }
 
-void Run::BeginStop(v1::Cause cause, std::string message, Duration grace) {
-  const SteadyTime now = check_at_ = SteadyNow();
-  if (std::exchange(stopping_, true)) {
-    kill_at_ = std::min(kill_at_, now + grace);
-    return;
-  }
-  kill_at_ = now + grace;
-  if (end_.cause() == v1::CAUSE_UNSPECIFIED) {
-    end_.set_cause(cause);
-    end_.set_message(std::move(message));
-  }
-  if (grace == Duration(0)) return;
-  for (const pid_t pid : enclosure_->Processes()) {
-    kill(pid, SIGTERM);
-    kill(pid, SIGCONT);  // A stopped process would not see it.
-  }
+void Run::BeginStop(v1::Cause cause, std::string message, Duration grace, Duration delay) {
+  const SteadyTime now = SteadyNow();
+  stopping_ = true;
+  check_at_ = {};
+  terminate_at_ = std::min(terminate_at_, now + delay);
+  kill_at_ = std::min(kill_at_, now + delay + grace);
+  if (end_.cause() != v1::CAUSE_UNSPECIFIED) return;
+  end_.set_cause(cause);
+  end_.set_message(std::move(message));
 }
 
 bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
@@ -158,33 +154,34 @@ bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
   } else if (end_.exit_code() == 0 && steps_started_ <= launch_.spec().init_size()) {
     StartNext();
   } else if (children_.empty()) {
-    BeginStop(v1::CAUSE_EXITED, "", {});  // For whatever they left behind.
+    BeginStop(v1::CAUSE_EXITED, "", grace(), kLinger);
   }
   return true;
 }
 
 std::optional<v1::RunEnd> Run::Advance(SteadyTime now) {
   if (!stopping_ && time_out_at_ && now >= *time_out_at_) {
-    const v1::JobSpec& spec = launch_.spec();
-    BeginStop(v1::CAUSE_TIMED_OUT,
-              "timed out after " + FormatDuration(std::chrono::milliseconds(spec.time_limit_ms())),
-              std::chrono::milliseconds(spec.grace_ms()));
+    const Duration limit = std::chrono::milliseconds(launch_.spec().time_limit_ms());
+    BeginStop(v1::CAUSE_TIMED_OUT, "timed out after " + FormatDuration(limit), grace());
   }
   if (!stopping_ || now < check_at_) return std::nullopt;
-  if (now < kill_at_ && !children_.empty()) {
-    check_at_ = kill_at_;
-    return std::nullopt;
-  }
 
-  const std::vector<pid_t> left =
-      enclosure_ != nullptr ? enclosure_->Processes() : std::vector<pid_t>();
-  if (left.empty() && children_.empty()) return Finish();
+  std::set<pid_t> left;
+  if (enclosure_ != nullptr)
+    std::ranges::copy(enclosure_->Processes(), std::inserter(left, left.end()));
+  for (const auto& [pid, process] : children_) left.insert(pid);
+  if (left.empty()) return Finish();
+
   if (now >= kill_at_) {
     for (const pid_t pid : left) kill(pid, SIGKILL);
-    for (const auto& [pid, process] : children_) kill(pid, SIGKILL);
+  } else if (now >= terminate_at_ && !std::exchange(terminated_, true)) {
+    for (const pid_t pid : left) {
+      kill(pid, SIGTERM);
+      kill(pid, SIGCONT);  // A stopped process would not see it.
+    }
   }
-  // Nothing tells of the exit of a process that is not the keeper's child.
-  check_at_ = now + check_pause_;
+  // Nothing tells of the exit of a process that the keeper did not start.
+  check_at_ = now < kill_at_ && !children_.empty() ? kill_at_ : now + check_pause_;
   check_pause_ = std::min(2 * check_pause_, kLongestCheckPause);
   return std::nullopt;
 }
@@ -196,14 +193,15 @@ v1::RunEnd Run::Finish() {
   end_.set_peak_memory_bytes(use.peak_memory_bytes);
 
   const bool by_itself = end_.cause() == v1::CAUSE_EXITED || end_.cause() == v1::CAUSE_SIGNALLED;
-  const bool succeeded = by_itself && end_.exit_code() == 0;
-  if (use.out_of_memory && by_itself && !succeeded) {
+  // Even with exit code 0: a pipeline's last command does not know that its input was cut short.
+  if (use.out_of_memory && by_itself) {
     const int64_t limit = launch_.spec().resources().memory_bytes();
     end_.set_cause(v1::CAUSE_OUT_OF_MEMORY);
     end_.set_message(limit > 0 ? "out of memory: killed at its limit of " + FormatBytes(limit)
                                : "out of memory: killed because " + host_.settings.node_name() +
                                      " ran short; reserve what it needs with --memory");
   }
+  const bool succeeded = end_.cause() == v1::CAUSE_EXITED && end_.exit_code() == 0;
   output_.Finish(/*with_tail=*/!succeeded && end_.cause() != v1::CAUSE_STOPPED, end_);
   return std::move(end_);
 }

@@ -36,7 +36,10 @@ class Run {
   int64_t start_time_us() const { return start_time_us_; }
   int64_t readable_bytes() const { return output_.readable(); }
 
-  // Sends SIGTERM to every process, and SIGKILL after the grace period or at once.
+  // The processes that it has started since the last call.
+  std::vector<pid_t> TakeStarted() { return std::exchange(started_, {}); }
+
+  // Has Advance send SIGTERM to every process, and SIGKILL after the grace period or at once.
   void Stop(bool at_once);
   // False if the process is not one that this run started.
   bool OnExit(pid_t pid, int status, const rusage& usage);
@@ -52,7 +55,9 @@ class Run {
   bool StartProcess(const v1::Process& process);
   Result<std::string> WriteScript(const v1::Process& process);
   void FailToStart(const std::string& message, std::optional<int> exit_code = std::nullopt);
-  void BeginStop(v1::Cause cause, std::string message, Duration grace);
+  // SIGTERM is due after `delay`, and SIGKILL after `grace` more, unless they already are sooner.
+  void BeginStop(v1::Cause cause, std::string message, Duration grace, Duration delay = {});
+  Duration grace() const { return std::chrono::milliseconds(launch_.spec().grace_ms()); }
   v1::RunEnd Finish();
 
   Host& host_;
@@ -64,13 +69,16 @@ class Run {
 
   int steps_started_ = 0;  // Each init process is a step, and the main ones together are the last.
   std::map<pid_t, const v1::Process*> children_;
+  std::vector<pid_t> started_;
   int64_t start_time_us_ = 0;
   int64_t children_cpu_us_ = 0;
   v1::RunEnd end_;  // The first cause stands, as does the first exit code that is not 0.
 
   std::optional<SteadyTime> time_out_at_;
   bool stopping_ = false;
-  SteadyTime kill_at_;
+  bool terminated_ = false;
+  SteadyTime terminate_at_ = SteadyTime::max();
+  SteadyTime kill_at_ = SteadyTime::max();
   SteadyTime check_at_;
   Duration check_pause_ = std::chrono::milliseconds(1);
 };

@@ -14,7 +14,7 @@
 namespace berth {
 namespace {
 
-enum class Stage { kNone, kFork, kEnclosure, kAccount, kDirectory, kProgram };
+enum class Stage { kNone, kFork, kEnclosure, kAccount, kDirectory, kProgram, kInterpreter };
 
 // The child shares the keeper's memory until it executes, so all that it needs is made beforehand.
 struct Plan {
@@ -62,6 +62,8 @@ struct Plan {
     execve(candidate.c_str(), const_cast<char* const*>(plan.arguments.data()),
            const_cast<char* const*>(plan.environment.data()));
     const int cause = errno;
+    if (cause == ENOENT && access(candidate.c_str(), F_OK) == 0)
+      GiveUp(plan, Stage::kInterpreter, cause);
     // A folder of the PATH that the account cannot enter does not make the program forbidden.
     const bool missing =
         cause == ENOENT || cause == ENOTDIR ||
@@ -88,6 +90,8 @@ SpawnFailure Explain(const SpawnRequest& request, Stage stage, int error) {
         return {fmt::format("{} does not exist", program), 127};
       }
       return {fmt::format("the command {} is not found", Quoted(program)), 127};
+    case Stage::kInterpreter:
+      return {fmt::format("the interpreter of {} does not exist", program), 127};
     default: return {fmt::format("cannot start a process ({})", cause)};
   }
 }

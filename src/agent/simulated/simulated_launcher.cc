@@ -51,7 +51,7 @@ class SimulatedLauncher final : public Launcher {
   void Execute(agent::Orders orders) override {
     const std::lock_guard lock(mutex_);
     std::vector<agent::Report> reports;
-    for (const agent::Launch& launch : orders.launches()) Launch(launch, reports);
+    ForEachLaunch(orders, [&](const agent::Launch& launch) { Launch(launch, reports); });
     for (const agent::Stop& stop : orders.stops()) {
       v1::RunEnd end;
       end.set_cause(v1::CAUSE_STOPPED);

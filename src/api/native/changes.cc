@@ -71,26 +71,33 @@ Result<std::vector<JobRange>> FindVictims(Server& server, const Caller& caller,
   return victims;
 }
 
-// Answers when the last slice has, with the first error if there was one.
-class CancelProgress {
- public:
-  explicit CancelProgress(Reply<v1::CancelResponse> reply) : reply_(std::move(reply)) {}
-  CancelProgress(const CancelProgress&) = delete;
-  CancelProgress& operator=(const CancelProgress&) = delete;
-  ~CancelProgress() { reply_(status_.ok() ? Result<v1::CancelResponse>(response_) : status_); }
-
-  void Add(const Result<int64_t>& cancelled) {
-    const std::lock_guard lock(mutex_);
-    status_.Update(cancelled.status());
-    response_.set_cancelled(response_.cancelled() + cancelled.value_or(0));
-  }
-
- private:
-  Reply<v1::CancelResponse> reply_;
-  std::mutex mutex_;
-  Status status_;
-  v1::CancelResponse response_;
+struct Cancellation {
+  std::vector<JobRange> victims;
+  std::string author;
+  std::string reason;
+  Reply<v1::CancelResponse> reply;
 };
+
+// Each slice enters the core when the one before is on disk, so that nothing queues behind them
+// all.
+void CancelFrom(Engine& engine, const std::shared_ptr<const Cancellation>& all, size_t from,
+                int64_t done) {
+  if (from == all->victims.size()) {
+    v1::CancelResponse response;
+    response.set_cancelled(done);
+    return all->reply(response);
+  }
+  const auto slice =
+      std::span(all->victims).subspan(from, std::min(all->victims.size() - from, kRangesPerSlice));
+  engine.Run<int64_t>(
+      [all, slice](Core& core) { return core.Cancel(slice, all->author, all->reason); },
+      [&engine, all, next = from + slice.size(), done](const Result<int64_t>& cancelled) {
+        if (cancelled.ok()) return CancelFrom(engine, all, next, done + *cancelled);
+        if (done == 0) return all->reply(cancelled.status());
+        all->reply(
+            Within(fmt::format("stopped after {}", Plural(done, "job")), cancelled.status()));
+      });
+}
 
 }  // namespace
 
@@ -105,19 +112,16 @@ void Cancel(Server& server, const Caller& caller, const v1::CancelRequest& reque
             const Reply<v1::CancelResponse>& reply) {
   const auto victims = FindVictims(server, caller, request);
   if (!victims.ok()) return reply(victims.status());
-  const auto progress = std::make_shared<CancelProgress>(reply);
   if (request.dry_run()) {
-    for (const JobRange& range : *victims) progress->Add(range.count);
-    return;
+    v1::CancelResponse response;
+    for (const JobRange& range : *victims)
+      response.set_cancelled(response.cancelled() + range.count);
+    return reply(response);
   }
-  for (std::span<const JobRange> rest = *victims; !rest.empty();) {
-    const auto slice = rest.first(std::min(rest.size(), kRangesPerSlice));
-    rest = rest.subspan(slice.size());
-    server.engine().Run<int64_t>(
-        [ranges = std::vector(slice.begin(), slice.end()), author = caller.user,
-         reason = request.reason()](Core& core) { return core.Cancel(ranges, author, reason); },
-        [progress](const Result<int64_t>& cancelled) { progress->Add(cancelled); });
-  }
+  CancelFrom(server.engine(),
+             std::make_shared<const Cancellation>(
+                 Cancellation{*victims, caller.user, request.reason(), reply}),
+             0, 0);
 }
 
 }  // namespace berth::native

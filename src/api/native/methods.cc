@@ -87,12 +87,15 @@ class Service {
     Add(name, StreamMethod<Request, Response>(std::bind_front(open, std::ref(server_))));
   }
 
+  void MarkPrompt(std::initializer_list<const char*> names) {
+    for (const char* name : names) methods_.at(PathOf(name)).prompt = true;
+  }
+
   Methods Take() { return std::move(methods_); }
 
  private:
-  void Add(const char* name, Method method) {
-    methods_[fmt::format("/berth.v1.Berth/{}", name)] = std::move(method);
-  }
+  static std::string PathOf(const char* name) { return fmt::format("/berth.v1.Berth/{}", name); }
+  void Add(const char* name, Method method) { methods_[PathOf(name)] = std::move(method); }
 
   Server& server_;
   Methods methods_;
@@ -135,6 +138,8 @@ Methods NativeMethods(Server& server) {
         reply(response);
         stopping.RequestStop();
       });
+  service.MarkPrompt({"Submit", "Cancel", "Logs", "CreateQueue", "UpdateQueue", "DeleteQueue",
+                      "GetStatus", "Stop"});
   return service.Take();
 }
 

@@ -1,3 +1,4 @@
+#include <climits>
 #include <deque>
 
 #include "api/native/calls.h"
@@ -80,17 +81,19 @@ class WatchSource final : public Source<v1::WatchResponse> {
  private:
   // False if the response filled up before the row was done.
   bool Take(const Row& row, v1::WatchResponse& response) {
-    bool fitted = true;
-    ForEachChange(row, selector_, [&](const JobChange& change) {
+    RowPlace from;
+    if (cursor_.row == row.sequence)
+      from = {static_cast<int>(std::min<uint32_t>(cursor_.event, INT_MAX)), cursor_.job.number};
+    const bool fitted = ForEachChange(row, selector_, from, [&](const JobChange& change) {
       const Cursor place{row.sequence, static_cast<uint32_t>(change.position),
                          change.members.last()};
-      if (place <= cursor_) return;
-      fitted = response.events_size() < kEventsPerResponse;
-      if (!fitted) return;
+      if (place <= cursor_) return true;
+      if (response.events_size() == kEventsPerResponse) return false;
       cursor_ = place;
       v1::JobEvent& event = *response.add_events();
       DescribeChange(change, event);
       event.set_cursor(place.ToString());
+      return true;
     });
     if (fitted && tally_) tally_->Apply(row);
     return fitted;
