@@ -88,7 +88,7 @@ void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
                                   std::make_shared<const std::vector<NodeId>>(std::move(nodes))};
   for (const RunId id : held) {
     StopStale(connection, id);
-    link.stale_runs.Set(id, true);
+    link.stale_runs.Set(id, id);
   }
   presence_.connections.Set(connection, std::move(link));
   if (!held.empty()) SetClearing(connection, true);

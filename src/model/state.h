@@ -105,7 +105,7 @@ struct Presence {
   };
   struct OfConnection {
     std::shared_ptr<const std::vector<NodeId>> nodes;
-    CowMap<RunId, bool> stale_runs;
+    CowMap<RunId, RunId> stale_runs;
   };
 
   OfNode Of(NodeId node) const {
