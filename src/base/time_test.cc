@@ -5,9 +5,7 @@
 namespace berth {
 namespace {
 
-using std::literals::operator""h;
-using std::literals::operator""min;
-using std::literals::operator""ms;
+using namespace std::chrono_literals;
 
 TEST(Time, Durations) {
   for (const char* text : {"90m", "1h30m", "1.5h", "5400s", "1:30:00", "0-01:30:00"}) {
