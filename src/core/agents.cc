@@ -17,7 +17,7 @@ RunId LiveRunId(const Job& job) { return {job.id(), job.LiveRun()->number()}; }
 
 }  // namespace
 
-Agents::Agents(Recorder& recorder, Scheduler& scheduler, LossPolicy policy, Presence presence,
+Agents::Agents(Recorder& recorder, Scheduler& scheduler, const Policy& policy, Presence presence,
                SteadyTime now)
     : recorder_(recorder),
       scheduler_(scheduler),
@@ -119,10 +119,10 @@ void Agents::Reconcile(NodeId node, bool same_journal, absl::btree_set<RunId>& h
   for (const JobId id : expected) {
     const Job& job = *recorder_.state().jobs.Find(id);
     if (held.erase(LiveRunId(job)) > 0) {
-      if (HasEnded(job.state)) Stop(job);
+      if (job.IsLeaving()) Stop(job);
     } else if (!same_journal || job.LiveRun()->state() != v1::RUN_STATE_LEASED) {
       End(job, v1::CAUSE_LOST, job.LiveRun()->node() + " came back without this run");
-    } else if (HasEnded(job.state)) {
+    } else if (job.IsLeaving()) {
       End(job, v1::CAUSE_STOPPED, "stopped before it started");
     } else {
       Launch(job);
@@ -142,8 +142,8 @@ void Agents::SetPresence(NodeId node, Presence::OfNode presence) {
   scheduler_.SetReady(node, presence_.IsReady(node));
   if (const auto old = deadline_of_.extract(node)) deadlines_.erase({old.mapped(), node});
   if (presence.connection == 0 && !presence.lost) {
-    deadline_of_[node] = now_ + policy_.grace;
-    deadlines_.emplace(now_ + policy_.grace, node);
+    deadline_of_[node] = now_ + policy_.node_grace;
+    deadlines_.emplace(now_ + policy_.node_grace, node);
   }
 }
 
@@ -155,7 +155,7 @@ void Agents::Report(ConnectionId connection, const agent::Report& report) {
                        presence_.Of(job->progress().node_id()).connection == connection;
   if (report.has_end()) {
     if (current) {
-      EndRun(recorder_, *job, report.start_time_us(), report.end(), policy_.max_requeues);
+      End(*job, report.start_time_us(), report.end());
     } else if (auto& stale = presence_.connections.Mutable(connection).stale_runs; !stale.empty()) {
       stale.Erase(id);
       if (stale.empty()) SetClearing(connection, false);
@@ -196,7 +196,7 @@ bool Agents::LoseNext() {
   SetPresence(node, {.lost = true});
   const std::string message =
       fmt::format("{} was lost: its agent was away for {}",
-                  recorder_.state().nodes.Find(node)->name(), FormatDuration(policy_.grace));
+                  recorder_.state().nodes.Find(node)->name(), FormatDuration(policy_.node_grace));
   for (const auto& jobs = recorder_.model().JobsOn(node); !jobs.empty();) {
     End(*recorder_.state().jobs.Find(*jobs.begin()), v1::CAUSE_LOST, message);
   }
@@ -207,7 +207,41 @@ void Agents::End(const Job& job, v1::Cause cause, const std::string& message) {
   v1::RunEnd end;
   end.set_cause(cause);
   end.set_message(message);
-  EndRun(recorder_, job, 0, end, policy_.max_requeues);
+  End(job, 0, end);
+}
+
+void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end) {
+  const JobId id = job.id();
+  const bool restarts_gang = job.shared().gang != nullptr && !job.IsLeaving();
+  EndRun(recorder_, job, start_time_us, end, policy_.max_requeues);
+  if (!restarts_gang) return;
+  const Job& after = *recorder_.state().jobs.Find(id);
+  if (after.state != v1::JOB_STATE_QUEUED) return;
+  EvictGang(after.GangKey(), "",
+            fmt::format("stopped to start again with job {} of its gang: {}",
+                        ShortId(id, after.submission->is_array()), end.message()), /*to_restart=*/true);
+}
+
+int64_t Agents::Evict(JobId id, std::string_view author, const std::string& reason) {
+  const Job job = *recorder_.state().FindJob(id);
+  if (job.state != v1::JOB_STATE_ACTIVE || job.IsLeaving()) return 0;
+  if (job.shared().gang != nullptr) return EvictGang(job.GangKey(), author, reason, /*to_restart=*/false);
+  PreemptJob(recorder_, job, author, reason, job.needs().survives_preemption);
+  Stop(job);
+  return 1;
+}
+
+int64_t Agents::EvictGang(const std::string& key, std::string_view author, const std::string& reason, bool to_restart) {
+  const State& state = recorder_.state();
+  std::vector<Job> running;
+  state.ForEachMember(*state.gangs.Find(key), [&](const Job& job) {
+    if (job.state == v1::JOB_STATE_ACTIVE && !job.IsLeaving()) running.push_back(job);
+  });
+  for (const Job& job : running) {
+    PreemptJob(recorder_, job, author, reason, to_restart || job.needs().survives_preemption);
+    Stop(job);
+  }
+  return static_cast<int64_t>(running.size());
 }
 
 }  // namespace berth

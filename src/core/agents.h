@@ -12,18 +12,14 @@
 
 namespace berth {
 
-struct LossPolicy {
-  // How long a node's runs are kept while its agent is away.
-  Duration grace = std::chrono::minutes(5);
-  int max_requeues = 5;
-};
+
 
 // The core's side of agents: who is connected, what they report, and when their nodes are lost.
 // Nothing that an agent sends is trusted to be valid, current or new. Answers are effects.
 class Agents {
  public:
   // The grace period of every node that is away starts at `now`.
-  Agents(Recorder& recorder, Scheduler& scheduler, LossPolicy policy, Presence presence,
+  Agents(Recorder& recorder, Scheduler& scheduler, const Policy& policy, Presence presence,
          SteadyTime now);
 
   const Presence& presence() const { return presence_; }
@@ -38,6 +34,8 @@ class Agents {
   // reconciliation does that when it returns.
   void Launch(const Job& job);
   void Stop(const Job& job);
+  // Preempts a running job, and with it the rest of its gang. Returns how many jobs those are.
+  int64_t Evict(JobId id, std::string_view author, const std::string& reason);
 
   std::optional<SteadyTime> NextLoss() const;
   // Gives up one node whose grace period is over. False if there is none.
@@ -50,11 +48,13 @@ class Agents {
   void SetPresence(NodeId node, Presence::OfNode presence);
   void SetClearing(ConnectionId connection, bool clearing);
   void End(const Job& job, v1::Cause cause, const std::string& message);
+  void End(const Job& job, int64_t start_time_us, const v1::RunEnd& end);
+  int64_t EvictGang(const std::string& key, std::string_view author, const std::string& reason, bool to_restart);
   void StopStale(ConnectionId connection, RunId id);
 
   Recorder& recorder_;
   Scheduler& scheduler_;
-  LossPolicy policy_;
+  const Policy& policy_;
   Presence presence_;
   SteadyTime now_;
   // For the nodes that are away and not yet lost.

@@ -1,5 +1,7 @@
 #include "core/core.h"
 
+#include <algorithm>
+
 #include "core/runs.h"
 #include "model/spec.h"
 
@@ -9,51 +11,25 @@ namespace {
 // Keys stay in memory this long, so that a lookup in history is hardly ever overtaken.
 constexpr Duration kKeysInMemory = std::chrono::seconds(10);
 
-Scheduler& Attached(Scheduler& scheduler, Model& model) {
-  model.Observe(scheduler);
-  return scheduler;
-}
-
 }  // namespace
 
-Core::Core(Model model, Presence presence, LossPolicy policy, Now now)
-    : recorder_(std::move(model)),
-      agents_(recorder_, Attached(scheduler_, recorder_.model()), policy, std::move(presence),
-              now.steady) {
+Core::Core(Model model, Presence presence, const Policy& policy, Now now)
+    : policy_(std::make_shared<const Policy>(policy)),
+      recorder_(std::move(model)),
+      scheduler_(recorder_.model(), policy_),
+      agents_(recorder_, scheduler_, *policy_, std::move(presence), now.steady),
+      front_ends_(recorder_, scheduler_, agents_, *policy_) {
   SetTime(now);
   v1::Queue queue;
   queue.set_name(std::string(kDefaultQueue));
-  if (recorder_.state().queues.Find(queue.name()) == nullptr) {
-    BERTH_CHECK(CreateQueue(queue, "").ok());
-  }
+  queue.set_fair_users(true);
+  if (state().queues.Find(queue.name()) == nullptr) BERTH_CHECK(CreateQueue(queue, "").ok());
 }
 
 void Core::SetTime(Now now) {
   recorder_.SetTime(now.wall);
+  scheduler_.SetTime({recorder_.time(), now.steady});
   agents_.SetTime(now.steady);
-}
-
-int64_t Core::Cancel(std::span<const JobRange> ranges, const std::string& author,
-                     const std::string& reason) {
-  const State& state = recorder_.state();
-  int64_t cancelled = 0;
-  std::vector<Job> victims;
-  for (const JobRange& range : ranges) {
-    const Job* first = state.FindJob(range.first());
-    state.jobs.Scan(first != nullptr ? first->id() : range.first(), [&](const Job& job) {
-      if (job.id() > range.last()) return false;
-      const auto members = job.range().Between(range.index, range.last().index);
-      if (members && !HasEnded(job.state)) victims.push_back(job.Narrowed(*members));
-      return true;
-    });
-    for (const Job& job : victims) {
-      CancelJob(recorder_, job, author, reason);
-      if (job.LiveRun() != nullptr) agents_.Stop(job);
-      cancelled += job.count;
-    }
-    victims.clear();
-  }
-  return cancelled;
 }
 
 void Core::Retire(uint64_t sequence) {
@@ -61,19 +37,47 @@ void Core::Retire(uint64_t sequence) {
 }
 
 bool Core::Advance(int budget) {
-  for (; budget > 0; --budget) {
-    if (agents_.LoseNext()) continue;
-    const auto placement = scheduler_.Propose();
-    if (!placement) return false;
-    BERTH_CHECK(agents_.presence().IsReady(placement->node));
-    agents_.Launch(Lease(recorder_, *placement));
+  while (budget > 0 && agents_.LoseNext()) --budget;
+  while (budget > 0) {
+    const Decision* decision = scheduler_.Propose();
+    if (decision == nullptr) return false;
+    if (decision->yield) break;
+    budget -= std::max(static_cast<int>(decision->starts.size() + decision->evictions.size()), 1);
+    CarryOut(*decision);
+    scheduler_.Confirm();
   }
+  scheduler_.Rest();
   return true;
 }
 
+void Core::CarryOut(const Decision& decision) {
+  for (const auto& [job, reason] : decision.evictions) {
+    BERTH_CHECK(state().FindJob(job)->needs().preemptible);
+    agents_.Evict(job, "", reason);
+  }
+  if (decision.claimant) {
+    recorder_.Change(state().FindJob(*decision.claimant)->Narrowed(JobRange::Of(*decision.claimant)),
+                     v1::JOB_STATE_QUEUED, "", [](stored::JobEvent& event) { event.mutable_claimed(); });
+  }
+  for (const Placement& placement : decision.starts) {
+    BERTH_CHECK(agents_.presence().IsReady(placement.node));
+    agents_.Launch(Lease(recorder_, placement));
+  }
+}
+
+std::optional<SteadyTime> Core::NextDeadline() const {
+  const auto loss = agents_.NextLoss();
+  const auto wake = scheduler_.NextDeadline();
+  return loss && wake ? std::min(loss, wake) : std::max(loss, wake);
+}
+
+Step Core::TakeStepWithoutView() {
+  return {recorder_.TakeRow(), recorder_.TakeEffects(), scheduler_.demands().TakeChanges()};
+}
+
 Step Core::TakeStep() {
-  Step step{.row = recorder_.TakeRow(), .effects = recorder_.TakeEffects()};
-  step.view = std::make_shared<const View>(View{recorder_.state(), agents_.presence()});
+  Step step = TakeStepWithoutView();
+  step.view = std::make_shared<const View>(View{state(), agents_.presence(), scheduler_.Publish()});
   return step;
 }
 

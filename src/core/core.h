@@ -5,8 +5,12 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "core/agents.h"
+#include "core/cordons.h"
+#include "core/front_ends.h"
+#include "core/jobs.h"
 #include "core/queues.h"
 #include "core/recorder.h"
 #include "core/submit.h"
@@ -14,16 +18,12 @@
 
 namespace berth {
 
-struct Now {
-  Time wall;
-  SteadyTime steady;
-};
-
 // All that the core has done since the last step. Nothing of it, and no command's result, may be
 // shown to anyone until `row` is on disk, as row view->state.sequence (if it has events).
 struct Step {
   stored::LogRow row;
   Effects effects;
+  std::vector<GrantChange> grants;
   std::shared_ptr<const View> view;
 };
 
@@ -31,47 +31,66 @@ struct Step {
 class Core {
  public:
   // From a recovered model, or from a view to go back to. Makes the default queue if it is missing.
-  Core(Model model, Presence presence, LossPolicy policy, Now now);
+  Core(Model model, Presence presence, const Policy& policy, Now now);
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
 
   // Applies to the commands that follow.
   void SetTime(Now now);
 
-  // See submit.h, queues.h and agents.h.
+  // The contracts are in submit.h, jobs.h, queues.h and cordons.h.
   Result<std::vector<Admitted>> Submit(SubmitCommand command) {
-    return Admit(recorder_, std::move(command));
+    return Admit(recorder_, *policy_, std::move(command));
+  }
+  int64_t Cancel(std::span<const JobRange> ranges, const std::string& author, const std::string& reason) {
+    return CancelJobs(recorder_, agents_, ranges, author, reason);
+  }
+  int64_t Preempt(std::span<const JobRange> ranges, const std::string& author, const std::string& reason) {
+    return PreemptJobs(recorder_, agents_, ranges, author, reason);
+  }
+  int64_t Reprioritize(std::span<const JobRange> ranges, const std::string& author, int32_t priority) {
+    return ReprioritizeJobs(recorder_, ranges, author, priority);
   }
   Result<v1::Queue> CreateQueue(v1::Queue queue, const std::string& author) {
-    return AddQueue(recorder_, std::move(queue), author);
+    return AddQueue(recorder_, *policy_, std::move(queue), author);
   }
   Result<v1::Queue> UpdateQueue(const v1::UpdateQueueRequest& change, const std::string& author) {
-    return ChangeQueue(recorder_, change, author);
+    return ChangeQueue(recorder_, *policy_, change, author);
   }
   Status DeleteQueue(const std::string& name, const std::string& author) {
     return RemoveQueue(recorder_, name, author);
   }
+  Result<v1::Cordon> SetCordon(const v1::CordonRequest& request, const std::string& author) {
+    return AddCordon(recorder_, request, author);
+  }
+  Result<v1::LiftCordonResponse> LiftCordon(const v1::CordonRequest& request, const std::string& author) {
+    return RemoveCordon(recorder_, request, author);
+  }
   Agents& agents() { return agents_; }
-
-  // Cancels the jobs in these ranges that have not ended, and returns how many those are.
-  int64_t Cancel(std::span<const JobRange> ranges, const std::string& author,
-                 const std::string& reason);
+  FrontEnds& front_ends() { return front_ends_; }
 
   // History has everything up to this row, which frees that much memory.
   void Retire(uint64_t sequence);
 
-  // Gives up lost nodes and places jobs, `budget` times at most. True if there may be more to do.
+  // Gives up lost nodes and schedules, for about `budget` jobs. True if there may be more to do.
   bool Advance(int budget);
   // When Advance has something to do even if no command comes.
-  std::optional<SteadyTime> NextDeadline() const { return agents_.NextLoss(); }
+  std::optional<SteadyTime> NextDeadline() const;
 
+  const State& state() const { return recorder_.state(); }
   size_t OutputBytes() const { return recorder_.bytes(); }
   Step TakeStep();
+  // For a caller that reads no views. It is quicker, because the state then shares nothing.
+  Step TakeStepWithoutView();
 
  private:
+  void CarryOut(const Decision& decision);
+
+  std::shared_ptr<const Policy> policy_;
   Recorder recorder_;
   Scheduler scheduler_;
   Agents agents_;
+  FrontEnds front_ends_;
 };
 
 }  // namespace berth

@@ -1,16 +1,49 @@
 #include "core/queues.h"
 
+#include <algorithm>
+
+#include "base/limits.h"
 #include "model/spec.h"
 
 namespace berth {
 namespace {
 
+using Limits = google::protobuf::RepeatedPtrField<v1::Limit>;
+
 Result<v1::Queue> Store(Recorder& recorder, v1::Queue queue, const std::string& author) {
   queue.DiscardUnknownFields();
   RETURN_IF_ERROR(ValidateQueue(queue));
+  const std::string parent(ParentQueue(queue.name()));
+  if (!parent.empty() && recorder.state().queues.Find(parent) == nullptr) {
+    v1::Queue above;
+    above.set_name(parent);
+    above.set_weight(1);
+    RETURN_IF_ERROR(Store(recorder, above, author).status());
+  }
   recorder.Control(author,
                    [&](stored::ControlEvent& event) { *event.mutable_queue_set() = queue; });
   return queue;
+}
+
+Status MergeLimits(const Policy& policy, const Limits& changes, Limits& limits) {
+  if (static_cast<size_t>(changes.size()) > limits::kListEntries) {
+    return Invalid("limits: there are more than the limit of {}", limits::kListEntries);
+  }
+  for (const v1::Limit& change : changes) {
+    const auto old = std::ranges::find_if(limits, [&](const v1::Limit& limit) {
+      return limit.resource() == change.resource() && limit.pool() == change.pool() &&
+             limit.priority_class() == change.priority_class();
+    });
+    const bool removes = change.most_case() == v1::Limit::MOST_NOT_SET;
+    if (removes && old == limits.end()) {
+      return Error(Code::kNotFound, "limits: there is no such limit on {} to remove", Quoted(change.resource()));
+    }
+    if (old != limits.end()) limits.erase(old);
+    if (removes) continue;
+    if (!change.priority_class().empty()) RETURN_IF_ERROR(Within("limits", policy.CheckClass(change.priority_class())));
+    *limits.Add() = change;
+  }
+  return Ok();
 }
 
 void Merge(const v1::JobSizeChange& change, v1::JobSize& size) {
@@ -23,7 +56,7 @@ void Merge(const v1::JobSizeChange& change, v1::JobSize& size) {
 
 Result<const Queue*> FindQueue(const State& state, const std::string& name) {
   if (const Queue* queue = state.queues.Find(name)) return queue;
-  RETURN_IF_ERROR(Within("queue", ValidateIdentifier(name)));
+  RETURN_IF_ERROR(Within("queue", ValidateQueueName(name)));
   std::vector<std::string_view> names;
   state.queues.ForEach([&](const Queue& queue) { names.emplace_back(queue.name()); });
   const std::string suggestion = Suggestion(name, names);
@@ -32,22 +65,28 @@ Result<const Queue*> FindQueue(const State& state, const std::string& name) {
       suggestion.empty() ? "; make it with 'berth queue create " + name + "'" : suggestion);
 }
 
-Result<v1::Queue> AddQueue(Recorder& recorder, v1::Queue queue, const std::string& author) {
+Result<v1::Queue> AddQueue(Recorder& recorder, const Policy& policy, v1::Queue queue, const std::string& author) {
   if (recorder.state().queues.Find(queue.name()) != nullptr) {
     return Error(Code::kAlreadyExists, "queue '{}' exists; change it with 'berth queue update'",
                  queue.name());
   }
   if (!queue.has_weight()) queue.set_weight(1);
+  Limits limits;
+  limits.Swap(queue.mutable_limits());
+  RETURN_IF_ERROR(MergeLimits(policy, limits, *queue.mutable_limits()));
   return Store(recorder, std::move(queue), author);
 }
 
-Result<v1::Queue> ChangeQueue(Recorder& recorder, const v1::UpdateQueueRequest& change,
+Result<v1::Queue> ChangeQueue(Recorder& recorder, const Policy& policy, const v1::UpdateQueueRequest& change,
                               const std::string& author) {
   ASSIGN_OR_RETURN(const Queue* old, FindQueue(recorder.state(), change.name()));
   v1::Queue queue = *old->settings;
   if (change.has_weight()) queue.set_weight(change.weight());
   if (change.has_defaults()) Merge(change.defaults(), *queue.mutable_defaults());
   if (change.has_maxima()) Merge(change.maxima(), *queue.mutable_maxima());
+  if (change.has_rate_limit()) *queue.mutable_rate_limit() = change.rate_limit();
+  if (change.has_fair_users()) queue.set_fair_users(change.fair_users());
+  RETURN_IF_ERROR(MergeLimits(policy, change.limits(), *queue.mutable_limits()));
   return Store(recorder, std::move(queue), author);
 }
 
@@ -61,6 +100,14 @@ Status RemoveQueue(Recorder& recorder, const std::string& name, const std::strin
     return Error(Code::kFailedPrecondition,
                  "queue '{}' still has {}; wait, or use 'berth cancel --queue {} --all-users'",
                  name, Plural(live, "job"), name);
+  }
+  std::string subqueue;
+  recorder.state().queues.Scan(name + "/", [&](const Queue& next) {
+    if (next.name().starts_with(name + "/")) subqueue = next.name();
+    return false;
+  });
+  if (!subqueue.empty()) {
+    return Error(Code::kFailedPrecondition, "queue '{}' still has the subqueue '{}'", name, subqueue);
   }
   recorder.Control(author, [&](stored::ControlEvent& event) { event.set_queue_deleted(name); });
   return Ok();

@@ -10,8 +10,17 @@ struct Outcome {
   std::string reason;
 };
 
+// A job that came to its own end before the stop reached it keeps that outcome. A gang's member does
+// not: it may have ended because the others were stopped.
+bool WasPreempted(const Job& job, const v1::RunEnd& end) {
+  return job.progress().preempted() &&
+         (job.state == v1::JOB_STATE_PREEMPTED || job.shared().gang != nullptr ||
+          end.cause() == v1::CAUSE_STOPPED || end.cause() == v1::CAUSE_LOST);
+}
+
 Outcome Decide(const Job& job, const v1::RunEnd& end, int max_requeues) {
   if (HasEnded(job.state)) return {job.state};
+  if (WasPreempted(job, end)) return {v1::JOB_STATE_QUEUED, job.progress().reason()};
   if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
     return {v1::JOB_STATE_SUCCEEDED};
   }
@@ -34,8 +43,11 @@ const Job& Lease(Recorder& recorder, const Placement& placement) {
   const State& state = recorder.state();
   const Job& record = *state.FindJob(placement.job);
   const Node& node = *state.nodes.Find(placement.node);
-  const Requirements& needs = record.shared().requirements;
-  BERTH_CHECK(record.state == v1::JOB_STATE_QUEUED && node.HasRoomFor(needs));
+  const Requirements& needs = record.needs();
+  BERTH_CHECK(record.state == v1::JOB_STATE_QUEUED && Admits(node.spec(), needs) &&
+              node.HasRoomFor(needs, placement.gpus));
+  BERTH_CHECK(state.CordonOn(*node.described) == nullptr &&
+              state.CordonOnQueue(record.shared().queue) == nullptr);
 
   recorder.Change(record.Narrowed(JobRange::Of(placement.job)), v1::JOB_STATE_ACTIVE, "",
                   [&](stored::JobEvent& event) {
@@ -43,6 +55,8 @@ const Job& Lease(Recorder& recorder, const Placement& placement) {
                     event.mutable_subject()->set_node(node.name());
                     event.mutable_leased()->set_node_id(node.id());
                     event.mutable_leased()->set_memory_bytes(needs.MemoryOn(node.capacity()));
+ event.mutable_leased()->set_gpus(placement.gpus);
+ event.mutable_leased()->set_sheltered(placement.sheltered);
                   });
   return *state.jobs.Find(placement.job);
 }
@@ -60,10 +74,19 @@ void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1:
     event.mutable_subject()->set_settled(HasEnded(outcome.state));
     stored::RunEnded& ended = *event.mutable_run_ended();
     *ended.mutable_end() = end;
+    if (WasPreempted(job, end) && job.state != v1::JOB_STATE_CANCELLED) {
+      ended.mutable_end()->set_cause(v1::CAUSE_PREEMPTED);
+      ended.mutable_end()->set_message(job.progress().reason());
+    }
     if (end.end_time_us() == 0) ended.mutable_end()->set_end_time_us(event.time_us());
     if (job.LiveRun()->state() == v1::RUN_STATE_LEASED) ended.set_start_time_us(start_time_us);
     if (!outcome.reason.empty()) ended.set_reason(std::move(outcome.reason));
   });
+}
+
+void PreemptJob(Recorder& recorder, const Job& job, std::string_view author, const std::string& reason, bool requeue) {
+  recorder.Change(job, requeue ? v1::JOB_STATE_ACTIVE : v1::JOB_STATE_PREEMPTED, author,
+                  [&](stored::JobEvent& event) { event.mutable_preempted()->set_reason(reason); });
 }
 
 void CancelJob(Recorder& recorder, const Job& job, std::string_view author,

@@ -5,9 +5,9 @@
 #include "base/digest.h"
 #include "base/limits.h"
 #include "base/quantity.h"
+#include "core/admitter.h"
 #include "core/queues.h"
 #include "model/spec.h"
-#include "scheduler/explain.h"
 
 namespace berth {
 namespace {
@@ -31,6 +31,7 @@ void Separate(v1::JobSpec& spec, stored::Particulars& particulars) {
   particulars.set_name(spec.name().empty() ? DefaultName(spec.main(0)) : spec.name());
   particulars.set_command(PackWords(spec.main(0).command()));
   particulars.mutable_array()->Swap(spec.mutable_array());
+  if (spec.has_gang() && spec.gang().id().empty()) particulars.add_array()->set_last(spec.gang().size() - 1);
   spec.clear_key();
   spec.clear_name();
   spec.mutable_main(0)->clear_command();
@@ -84,17 +85,6 @@ Result<const KeyUse*> FindRepeat(const Recorder& recorder, const SubmitCommand& 
   return use;
 }
 
-Status CheckTemplate(const State& state, stored::Template& shared,
-                     absl::btree_set<Requirements>& known_to_fit) {
-  ASSIGN_OR_RETURN(const Queue* queue, FindQueue(state, shared.spec().queue()));
-  RETURN_IF_ERROR(ApplyQueue(*queue->settings, shared));
-  const auto [needs, is_new] = known_to_fit.insert(Requirements::Of(shared.spec()));
-  if (const auto cause = is_new ? ExplainNeverFits(state, *needs) : std::nullopt) {
-    return Error(Code::kFailedPrecondition, "no node could ever hold this job: {}", *cause);
-  }
-  return Ok();
-}
-
 }  // namespace
 
 std::string SubmitCommand::KeyOf(const stored::Submitted::Entry& entry) const {
@@ -132,11 +122,17 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
   return command;
 }
 
-Result<std::vector<Admitted>> Admit(Recorder& recorder, SubmitCommand command) {
+Status Complete(const State& state, const Policy& policy, stored::Template& shared) {
+  ASSIGN_OR_RETURN(const Queue* queue, FindQueue(state, shared.spec().queue()));
+  RETURN_IF_ERROR(ApplyQueue(*queue->settings, shared));
+  return policy.Apply(shared);
+}
+
+Result<std::vector<Admitted>> Admit(Recorder& recorder, const Policy& policy, SubmitCommand command) {
   stored::Submitted& jobs = command.jobs;
   jobs.set_first_number(recorder.state().next_number);
   std::vector<bool> checked(jobs.templates_size());
-  absl::btree_set<Requirements> known_to_fit;
+  Admitter admitter(recorder.state(), policy);
   std::vector<Admitted> admitted;
   admitted.reserve(jobs.entries_size());
 
@@ -157,11 +153,14 @@ Result<std::vector<Admitted>> Admit(Recorder& recorder, SubmitCommand command) {
       job.time = (*repeat)->time;
       continue;
     }
-    if (const auto index = static_cast<int>(entry.template_index()); !checked[index]) {
-      RETURN_IF_ERROR(AboutJob(
-          i, CheckTemplate(recorder.state(), *jobs.mutable_templates(index), known_to_fit)));
+    const auto index = static_cast<int>(entry.template_index());
+    stored::Template& shared = *jobs.mutable_templates(index);
+    if (!checked[index]) {
+      RETURN_IF_ERROR(AboutJob(i, Complete(recorder.state(), policy, shared)));
+      RETURN_IF_ERROR(AboutJob(i, admitter.CheckJob(shared)));
       checked[index] = true;
     }
+    if (shared.spec().has_gang()) RETURN_IF_ERROR(AboutJob(i, admitter.AddToGang(shared, job.count)));
     if (!command.dry_run) job.first.number = jobs.first_number() + kept;
     jobs.mutable_entries()->SwapElements(i, kept++);
   }

@@ -8,6 +8,7 @@
 
 #include "berth/v1/api.pb.h"
 #include "core/recorder.h"
+#include "model/policy.h"
 
 namespace berth {
 
@@ -29,6 +30,9 @@ struct SubmitCommand {
 // Validates the request, and finds what its jobs have in common. Needs no state.
 Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner);
 
+// Fills in what the template's queue and the policy decide.
+Status Complete(const State& state, const Policy& policy, stored::Template& shared);
+
 struct Admitted {
   JobId first;  // Its number is 0 for a new job in a dry run.
   Time time;
@@ -39,6 +43,6 @@ struct Admitted {
 
 // Accepts every job or none. kAborted: keys have left memory since history was asked; ask it again
 // and repeat the command.
-Result<std::vector<Admitted>> Admit(Recorder& recorder, SubmitCommand command);
+Result<std::vector<Admitted>> Admit(Recorder& recorder, const Policy& policy, SubmitCommand command);
 
 }  // namespace berth

@@ -43,9 +43,26 @@ const v1::Run* Job::LiveRun() const {
 }
 
 Resources Job::Allocation() const {
-  Resources resources = shared().requirements.resources;
+  Resources resources = needs().resources;
   resources.memory_bytes = LastRun()->reserved_memory_bytes();
   return resources;
+}
+
+Devices Job::Gpus() const {
+  Devices devices = 0;
+  for (const uint32_t index : LastRun()->gpus()) devices |= Devices{1} << index;
+  return devices;
+}
+
+bool Job::IsLeaving() const {
+  return LiveRun() != nullptr && (HasEnded(state) || progress().preempted());
+}
+
+std::string Job::GangKey() const {
+  const v1::Gang* gang = shared().gang.get();
+  if (gang == nullptr) return "";
+  return gang->id().empty() ? std::to_string(submission->number)
+                            : berth::GangKey(shared().queue, gang->id());
 }
 
 Job Job::Narrowed(JobRange members) const {
@@ -61,6 +78,11 @@ bool HasEnded(v1::JobState state) {
 
 JobRange RangeOf(const stored::Subject& subject) {
   return {subject.number(), subject.index(), subject.count(), subject.step()};
+}
+
+const std::string& ReasonOf(const stored::JobEvent& event) {
+  if (event.has_cancelled()) return event.cancelled().reason();
+  return event.has_preempted() ? event.preempted().reason() : event.run_ended().reason();
 }
 
 void WriteRecord(const Job& job, bool with_submission, stored::JobRecord& record) {

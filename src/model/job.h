@@ -40,12 +40,22 @@ struct Job {
     return past != nullptr ? *past : stored::Progress::default_instance();
   }
 
+  const Requirements& needs() const { return *shared().needs; }
+  int32_t priority() const {
+    return past != nullptr && past->has_priority() ? past->priority() : shared().priority;
+  }
+  // Empty if it is in no gang.
+  std::string GangKey() const;
+
   // Null if it has never run.
   const v1::Run* LastRun() const;
   // The run that holds resources, or null. A cancelled job has one until its exit is confirmed.
   const v1::Run* LiveRun() const;
-  // What the last run holds or held.
+  // What the last run holds or held of its node.
   Resources Allocation() const;
+  Devices Gpus() const;
+  // Its live run has been told to stop.
+  bool IsLeaving() const;
   // It has ended and holds nothing, so it never changes again and belongs in history.
   bool IsSettled() const { return progress().settled_sequence() != 0; }
 
@@ -62,7 +72,14 @@ struct Job {
 
 bool HasEnded(v1::JobState state);
 
+// Of a gang with an id.
+inline std::string GangKey(const std::string& queue, const std::string& id) {
+  return queue + '\0' + id;
+}
+
 JobRange RangeOf(const stored::Subject& subject);
+// Why the job ended, or is queued again; empty if the event does not say.
+const std::string& ReasonOf(const stored::JobEvent& event);
 
 // Jobs in snapshots and history. The template is stored apart from the record.
 void WriteRecord(const Job& job, bool with_submission, stored::JobRecord& record);

@@ -28,6 +28,8 @@ void Model::Observe(ModelObserver& observer) {
   state_.nodes.ForEach([&](const Node& node) { observer.OnNode(node); });
   state_.jobs.ForEach([&](const Job& job) {
     if (job.state == v1::JOB_STATE_QUEUED) observer.OnQueued(job);
+    if (job.LiveRun() != nullptr) observer.OnRunBegan(job);
+    if (job.IsLeaving()) observer.OnRunLeaving(job);
   });
 }
 
@@ -61,9 +63,12 @@ void Model::Apply(const stored::ControlEvent& event) {
     case stored::ControlEvent::kQueueSet: SetQueue(event.queue_set()); break;
     case stored::ControlEvent::kQueueDeleted:
       state_.queues.Erase(event.queue_deleted());
+      state_.cordons.Erase({v1::CORDON_KIND_QUEUE, event.queue_deleted()});
       if (observer_ != nullptr) observer_->OnQueueDeleted(event.queue_deleted());
       break;
     case stored::ControlEvent::kNodeSet: SetNode(event.node_set()); break;
+    case stored::ControlEvent::kCordonSet: SetCordon(event.cordon_set(), true); break;
+    case stored::ControlEvent::kCordonLifted: SetCordon(event.cordon_lifted(), false); break;
     case stored::ControlEvent::kNextNumber:
       state_.next_number = std::max(state_.next_number, event.next_number());
       break;
@@ -75,25 +80,43 @@ void Model::SetQueue(const v1::Queue& settings) {
   const Queue* old = state_.queues.Find(settings.name());
   Queue queue = old != nullptr ? *old : Queue();
   queue.settings = std::make_shared<const v1::Queue>(settings);
+  state_.queues.Set(settings.name(), queue);
   if (observer_ != nullptr) observer_->OnQueue(queue);
-  state_.queues.Set(settings.name(), std::move(queue));
+}
+
+void Model::SetCordon(const v1::Cordon& cordon, bool is_set) {
+  const CordonKey key(cordon.kind(), cordon.name());
+  if (is_set) {
+    state_.cordons.Set(key, std::make_shared<const v1::Cordon>(cordon));
+  } else {
+    state_.cordons.Erase(key);
+  }
+  if (observer_ != nullptr) observer_->OnCordon(cordon);
+}
+
+void Model::CountCapacity(const Node& node, int64_t sign) {
+  const std::string& pool = node.described->pool;
+  state_.known_capacity.Add(node.capacity(), sign);
+  if (state_.pools.Find(pool) == nullptr) state_.pools.Set(pool, {});
+  state_.pools.Mutable(pool).Add(node.capacity(), sign);
+  if (*state_.pools.Find(pool) == Resources()) state_.pools.Erase(pool);
 }
 
 void Model::SetNode(const stored::NodeSet& record) {
   Node node;
   if (const Node* old = state_.nodes.Find(record.id())) {
     node = *old;
-    state_.known_capacity.Add(node.capacity(), -1);
+    CountCapacity(node, -1);
   } else {
     BERTH_CHECK(record.id() == jobs_on_.size());
     jobs_on_.emplace_back();
   }
   node.described = std::make_shared<const Node::Description>(Node::Description{
-      record, FullName(record.spec()), Resources::From(record.spec().capacity())});
-  state_.known_capacity.Add(node.capacity());
+      record, FullName(record.spec()), Resources::From(record.spec().capacity()), std::string(PoolOf(record.spec()))});
+  CountCapacity(node, 1);
   node_ids_[node.name()] = record.id();
+  state_.nodes.Set(record.id(), node);
   if (observer_ != nullptr) observer_->OnNode(node);
-  state_.nodes.Set(record.id(), std::move(node));
 }
 
 void Model::Submit(const stored::Submitted& submitted, Time time) {
@@ -112,10 +135,9 @@ void Model::Submit(const stored::Submitted& submitted, Time time) {
     const auto submission = std::make_shared<const Submission>(
         state_.next_number++, time, sequence, templates.at(entry.template_index()), particulars);
     for (const JobRange& members : MembersOf(submission->number, particulars.array())) {
-      Put({.submission = submission,
-           .index = members.index,
-           .count = members.count,
-           .step = members.step});
+      Job job{.submission = submission, .index = members.index, .count = members.count, .step = members.step};
+      Enlist(job);
+      Put(std::move(job));
     }
     if (particulars.key().empty()) continue;
     recent_keys_.push_back(std::make_shared<const State::RecentKey>(
@@ -134,29 +156,48 @@ void Model::Apply(const stored::JobEvent& event) {
   BERTH_CHECK(job.state == subject.before() && !job.IsSettled());
   BERTH_CHECK(!HasEnded(job.state) || subject.after() == job.state);
 
+  const bool was_leaving = job.IsLeaving();
   auto progress = std::make_shared<stored::Progress>(job.progress());
-  ChangeRuns(event, *progress);
-  if (!HasEnded(job.state)) {
-    progress->set_reason(event.has_cancelled() ? event.cancelled().reason()
-                                               : event.run_ended().reason());
+  if (event.has_leased() || event.has_started() || event.has_run_ended()) ChangeRuns(event, *progress);
+  if (event.has_reprioritized()) progress->set_priority(event.reprioritized().priority());
+  if (event.has_preempted()) progress->set_preempted(true);
+  if (!HasEnded(job.state) && (subject.after() != job.state || event.has_preempted())) {
+    if (const std::string& reason = ReasonOf(event); reason != progress->reason()) progress->set_reason(reason);
     if (HasEnded(subject.after())) progress->set_end_time_us(event.time_us());
   }
-  if (subject.settled()) {
-    progress->set_settled_sequence(state_.sequence + 1);
-    settled_.emplace_back(state_.sequence + 1, job.id());
-  }
+  if (subject.settled()) progress->set_settled_sequence(state_.sequence + 1);
   job.past = std::move(progress);
   job.state = subject.after();
   BERTH_CHECK(job.IsSettled() == (HasEnded(job.state) && job.LiveRun() == nullptr));
 
   if (event.has_leased()) CountRun(job, 1);
   if (event.has_run_ended()) CountRun(job, -1);
+  if (observer_ != nullptr && job.IsLeaving() && !was_leaving) observer_->OnRunLeaving(job);
+  if (job.IsSettled()) Settle(job);
   Put(std::move(job));
+}
+
+void Model::Enlist(const Job& job) {
+  if (job.shared().gang == nullptr) return;
+  const std::string key = job.GangKey();
+  if (state_.gangs.Find(key) == nullptr) {
+    state_.gangs.Set(key, {.key = key, .founder = job.submission->shared});
+  }
+  Gang& gang = state_.gangs.Mutable(key);
+  gang.submissions.Set(job.submission->number, job.submission->number);
+  gang.arrived += job.count;
+  gang.unsettled += job.count;
+}
+
+void Model::Settle(const Job& job) {
+  settled_.emplace_back(state_.sequence + 1, job.id());
+  if (job.shared().gang == nullptr) return;
+  const std::string key = job.GangKey();
+  if ((state_.gangs.Mutable(key).unsettled -= job.count) == 0) state_.gangs.Erase(key);
 }
 
 void Model::ChangeRuns(const stored::JobEvent& event, stored::Progress& progress) {
   const stored::Subject& subject = event.subject();
-  if (event.has_cancelled()) return;
   if (event.has_leased()) {
     BERTH_CHECK(subject.before() == v1::JOB_STATE_QUEUED && subject.count() == 1);
     v1::Run& run = *progress.add_runs();
@@ -165,7 +206,9 @@ void Model::ChangeRuns(const stored::JobEvent& event, stored::Progress& progress
     run.set_state(v1::RUN_STATE_LEASED);
     run.set_lease_time_us(event.time_us());
     run.set_reserved_memory_bytes(event.leased().memory_bytes());
+    ForEachDevice(event.leased().gpus(), [&](uint32_t device) { run.add_gpus(device); });
     progress.set_node_id(event.leased().node_id());
+    progress.set_sheltered(event.leased().sheltered());
     return;
   }
 
@@ -180,6 +223,7 @@ void Model::ChangeRuns(const stored::JobEvent& event, stored::Progress& progress
     run.set_state(v1::RUN_STATE_ENDED);
     if (run.start_time_us() == 0) run.set_start_time_us(event.run_ended().start_time_us());
     *run.mutable_end() = event.run_ended().end();
+    progress.set_preempted(false);
   }
 }
 
@@ -208,6 +252,7 @@ void Model::Put(Job job) {
 void Model::CountQueued(const Job& job, int64_t sign) {
   if (job.state != v1::JOB_STATE_QUEUED) return;
   state_.queues.Mutable(job.shared().queue).queued += sign * job.count;
+  if (job.shared().gang != nullptr) state_.gangs.Mutable(job.GangKey()).queued += sign * job.count;
   if (observer_ == nullptr) return;
   if (sign > 0) {
     observer_->OnQueued(job);
@@ -224,14 +269,21 @@ void Model::CountRun(const Job& job, int64_t sign) {
   Node& node = state_.nodes.Mutable(job.progress().node_id());
   node.runs += sign;
   node.allocated.Add(allocation, sign);
+  for (const size_t device : job.LastRun()->gpus()) {
+    node.gpus_allocated.resize(std::max(node.gpus_allocated.size(), device + 1));
+    node.gpus_allocated[device] += sign * PerDevice(allocation.gpu_millis);
+  }
   if (sign > 0) {
     jobs_on_[node.id()].insert(job.id());
   } else {
     jobs_on_[node.id()].erase(job.id());
   }
   if (observer_ == nullptr) return;
-  observer_->OnQueue(queue);
-  observer_->OnNode(node);
+  if (sign > 0) {
+    observer_->OnRunBegan(job);
+  } else {
+    observer_->OnRunEnded(job);
+  }
 }
 
 }  // namespace berth

@@ -14,17 +14,23 @@
 
 namespace berth {
 
-// Told of each change as it is applied. It must not call back into the model.
+// Told of each change as it is applied. It may read queues, nodes and cordons from the state then,
+// and jobs and gangs once the event has been applied.
 class ModelObserver {
  public:
   virtual ~ModelObserver() = default;
-  // It is new, or its settings or its allocation changed.
+  // It is new, or its settings have changed. A queue comes after its parent.
   virtual void OnQueue(const Queue& queue) = 0;
   virtual void OnQueueDeleted(const std::string& name) = 0;
   virtual void OnNode(const Node& node) = 0;
+  // It has been set or lifted.
+  virtual void OnCordon(const v1::Cordon& cordon) = 0;
   // A record joined or left the queued jobs. One that is split leaves, and its parts join.
   virtual void OnQueued(const Job& job) = 0;
   virtual void OnDequeued(const Job& job) = 0;
+  virtual void OnRunBegan(const Job& job) = 0;
+  virtual void OnRunLeaving(const Job& job) = 0;
+  virtual void OnRunEnded(const Job& job) = 0;
 };
 
 // A State, and indexes that can be worked out from it. Not thread-safe.
@@ -58,6 +64,12 @@ class Model {
   void ChangeRuns(const stored::JobEvent& event, stored::Progress& progress);
   void SetQueue(const v1::Queue& settings);
   void SetNode(const stored::NodeSet& record);
+  void SetCordon(const v1::Cordon& cordon, bool is_set);
+  void CountCapacity(const Node& node, int64_t sign);
+
+  // Counts a record that is new to this state into its gang.
+  void Enlist(const Job& job);
+  void Settle(const Job& job);
 
   // Adds or replaces a record, and counts it in the totals and indexes.
   void Put(Job job);

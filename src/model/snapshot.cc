@@ -22,9 +22,19 @@ class SnapshotWriter {
       *part_.add_nodes() = node.described->record;
       Grow(node.described->record.ByteSizeLong());
     });
+    state.cordons.ForEach([&](const auto& cordon) {
+      *part_.add_cordons() = *cordon;
+      Grow(cordon->ByteSizeLong());
+    });
     state.jobs.Scan({}, [&](const Job& job) {
       if (!job.IsSettled()) Add(job);
       return status_.ok();
+    });
+    state.gangs.ForEach([&](const Gang& gang) {
+      auto& record = *part_.add_gangs();
+      record.set_key(gang.key);
+      record.set_arrived(gang.arrived);
+      Grow(record.ByteSizeLong());
     });
     if (part_.ByteSizeLong() > 0) Flush();
     return status_;
@@ -91,6 +101,7 @@ Status SnapshotReader::Read(std::string_view bytes) {
   }
   for (const v1::Queue& queue : part_.queues()) model_.SetQueue(queue);
   for (const stored::NodeSet& node : part_.nodes()) model_.SetNode(node);
+  for (const v1::Cordon& cordon : part_.cordons()) model_.SetCordon(cordon, /*is_set=*/true);
   for (const std::string& environment : part_.environments()) {
     environments_.push_back(model_.templates_.Intern(environment));
   }
@@ -103,9 +114,11 @@ Status SnapshotReader::Read(std::string_view bytes) {
       submission_ = ReadSubmission(record, templates_.at(record.template_index()));
     }
     Job job = ReadJob(record, submission_);
+    model_.Enlist(job);
     if (job.LiveRun() != nullptr) model_.CountRun(job, 1);
     model_.Put(std::move(job));
   }
+  for (const auto& gang : part_.gangs()) model_.state_.gangs.Mutable(gang.key()).arrived = gang.arrived();
   return Ok();
 }
 

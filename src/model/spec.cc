@@ -8,13 +8,17 @@
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "model/resources.h"
+#include "model/requirements.h"
 
 namespace berth {
 namespace {
 
 constexpr int64_t kDefaultCpuMillis = 1000;
 constexpr int64_t kDefaultGraceMs = 30'000;
+// Keeps sums with the cluster's totals within 64 bits.
+constexpr int64_t kGreatestGangTotal = int64_t{1} << 61;
+constexpr double kLeastRate = 1e-6;
+constexpr double kGreatestRate = 1e9;
 constexpr double kLeastWeight = 1e-6;
 constexpr double kGreatestWeight = 1e9;
 
@@ -52,6 +56,10 @@ Status ValidateAmount(std::string_view field, int64_t amount, int64_t limit = li
 Status ValidateResources(const v1::Resources& resources) {
   RETURN_IF_ERROR(ValidateAmount("cpu_millis", resources.cpu_millis()));
   RETURN_IF_ERROR(ValidateAmount("memory_bytes", resources.memory_bytes()));
+  RETURN_IF_ERROR(ValidateAmount("gpu_millis", resources.gpu_millis(), limits::kGpusPerNode * kWholeGpu));
+  if (resources.gpu_millis() > kWholeGpu && resources.gpu_millis() % kWholeGpu != 0) {
+    return Invalid("gpus: {} is neither a whole number nor a fraction of one", FormatCpus(resources.gpu_millis()));
+  }
   if (resources.named().size() > limits::kNamedResources) {
     return Invalid("there are more than {} named resources", limits::kNamedResources);
   }
@@ -108,6 +116,93 @@ Status CheckMaxima(const v1::Queue& queue, const v1::JobSize& size) {
                [](int64_t millis) { return FormatDuration(std::chrono::milliseconds(millis)); });
 }
 
+Status CheckCount(std::string_view what, size_t count) {
+  if (count <= limits::kListEntries) return Ok();
+  return Invalid("there are more than the limit of {} {}", limits::kListEntries, what);
+}
+
+Status ValidateOptionalIdentifier(std::string_view field, std::string_view name) {
+  return name.empty() ? Ok() : Within(field, ValidateIdentifier(name));
+}
+
+Status ValidateLabels(const google::protobuf::Map<std::string, std::string>& labels) {
+  RETURN_IF_ERROR(CheckCount("labels", labels.size()));
+  for (const auto& [key, value] : labels) {
+    RETURN_IF_ERROR(ValidateLabelKey(key));
+    RETURN_IF_ERROR(Within(key, ValidateText(value)));
+  }
+  return Ok();
+}
+
+Status ValidateRule(const v1::LabelRule& rule) {
+  RETURN_IF_ERROR(ValidateLabelKey(rule.key()));
+  for (const std::string& value : rule.values()) RETURN_IF_ERROR(ValidateText(value));
+  switch (rule.test()) {
+    case v1::LABEL_OPERATOR_IN:
+    case v1::LABEL_OPERATOR_NOT_IN:
+      return rule.values().empty() ? Invalid("the rule for {} needs values", rule.key()) : Ok();
+    case v1::LABEL_OPERATOR_EXISTS:
+    case v1::LABEL_OPERATOR_DOES_NOT_EXIST:
+      return rule.values().empty() ? Ok() : Invalid("the rule for {} takes no values", rule.key());
+    case v1::LABEL_OPERATOR_GREATER_THAN:
+    case v1::LABEL_OPERATOR_LESS_THAN:
+      if (rule.values_size() == 1 && ParseInteger<int64_t>(rule.values(0))) return Ok();
+      return Invalid("the rule for {} needs one whole number", rule.key());
+    default: return Invalid("the rule for {} needs an operator", rule.key());
+  }
+}
+
+Status ValidateConstraints(const v1::Constraints& constraints) {
+  RETURN_IF_ERROR(ValidateOptionalIdentifier("pool", constraints.pool()));
+  RETURN_IF_ERROR(Within("node_selector", ValidateLabels(constraints.node_selector())));
+  size_t entries = 0;
+  for (const v1::NodeTerm& term : constraints.affinity()) {
+    if (term.rules().empty()) return Invalid("affinity: a term needs a rule");
+    for (const v1::LabelRule& rule : term.rules()) {
+      RETURN_IF_ERROR(Within("affinity", ValidateRule(rule)));
+      entries += std::max(rule.values_size(), 1);
+    }
+  }
+  RETURN_IF_ERROR(Within("affinity", CheckCount("rules and values", entries)));
+  for (const v1::Toleration& one : constraints.tolerations()) {
+    if (!one.key().empty()) RETURN_IF_ERROR(Within("tolerations", ValidateLabelKey(one.key())));
+    RETURN_IF_ERROR(Within("tolerations", ValidateText(one.value())));
+    if (!one.effect().empty() && one.effect() != "PreferNoSchedule") {
+      RETURN_IF_ERROR(Within("tolerations", ValidateTaintEffect(one.effect())));
+    }
+  }
+  return CheckCount("tolerations", constraints.tolerations_size());
+}
+
+Status ValidateGang(const v1::JobSpec& spec) {
+  const v1::Gang& gang = spec.gang();
+  if (gang.size() == 0 || gang.size() > limits::kGangSize) {
+    return Invalid("it needs from 1 to {} members", limits::kGangSize);
+  }
+  if (gang.id().empty() && !spec.array().empty()) return Invalid("a gang cannot also be an array");
+  if (!gang.uniform_label().empty()) RETURN_IF_ERROR(ValidateLabelKey(gang.uniform_label()));
+  Status status;
+  Resources::From(spec.resources()).ForEach([&](std::string_view name, int64_t amount) {
+    if (amount > kGreatestGangTotal / gang.size()) status = Invalid("its total of {} is above the limit", name);
+  });
+  return status.ok() ? Within("id", ValidateText(gang.id())) : status;
+}
+
+Status ValidateLimit(const v1::Limit& limit) {
+  if (limit.resource() != kCpu && limit.resource() != kMemory && limit.resource() != kGpu) {
+    RETURN_IF_ERROR(ValidateResourceName(limit.resource()));
+  }
+  if (limit.most_case() == v1::Limit::MOST_NOT_SET) {
+    return Invalid("{}: it needs an amount or a fraction", limit.resource());
+  }
+  if (!(limit.fraction() >= 0) || limit.fraction() > 1) {
+    return Invalid("{}: {}% is not between 0% and 100%", limit.resource(), 100 * limit.fraction());
+  }
+  RETURN_IF_ERROR(ValidateAmount(limit.resource(), limit.amount()));
+  RETURN_IF_ERROR(ValidateOptionalIdentifier("class", limit.priority_class()));
+  return ValidateOptionalIdentifier("pool", limit.pool());
+}
+
 uint32_t StepOf(const v1::IndexRange& range) { return std::max(range.step(), 1U); }
 uint32_t CountOf(const v1::IndexRange& range) {
   return (range.last() - range.first()) / StepOf(range) + 1;
@@ -117,6 +212,40 @@ uint32_t CountOf(const v1::IndexRange& range) {
 
 Status ValidateIdentifier(std::string_view name) { return ValidateName(name, "._-"); }
 
+Status ValidateQueueName(std::string_view name) {
+  RETURN_IF_ERROR(ValidateName(name, "._-/"));
+  const std::vector<std::string_view> parts = Split(name, '/');
+  if (parts.size() > limits::kQueueDepth) {
+    return Invalid("{} is nested deeper than the limit of {}", Quoted(name), limits::kQueueDepth);
+  }
+  for (const std::string_view part : parts) {
+    if (!ValidateIdentifier(part).ok()) {
+      return Invalid("{} is not a valid name: each part must start with a letter or digit", Quoted(name));
+    }
+  }
+  return Ok();
+}
+
+std::string_view ParentQueue(std::string_view name) {
+  const size_t slash = name.rfind('/');
+  return name.substr(0, slash == std::string_view::npos ? 0 : slash);
+}
+
+Status ValidateLabelKey(std::string_view key) { return ValidateName(key, "._-/"); }
+
+Status ValidateTaintEffect(std::string_view effect) {
+  if (effect == "NoSchedule" || effect == "NoExecute") return Ok();
+  return Invalid("the effect {} is neither NoSchedule nor NoExecute", Quoted(effect));
+}
+
+Status ValidateRateLimit(const v1::RateLimit& limit) {
+  const double rate = limit.per_second();
+  if (rate != 0 && (!(rate >= kLeastRate) || rate > kGreatestRate)) {
+    return Invalid("{} a second is not between {:f} and {:.0f}", rate, kLeastRate, kGreatestRate);
+  }
+  return ValidateAmount("burst", limit.burst());
+}
+
 Status ValidateText(std::string_view text) {
   if (text.size() > limits::kTextBytes) {
     return Invalid("{} is longer than the limit of {} bytes", Quoted(text), limits::kTextBytes);
@@ -125,7 +254,7 @@ Status ValidateText(std::string_view text) {
 }
 
 Status ValidateResourceName(std::string_view name) {
-  if (name == kCpu || name == "cpus" || name == kMemory) {
+  if (name == kCpu || name == "cpus" || name == kMemory || name == kGpu || name == "gpus" || name == "nvidia.com/gpu") {
     return Invalid("{} has a setting of its own, and is not a named resource", Quoted(name));
   }
   return ValidateName(name, "._-/");
@@ -168,7 +297,7 @@ Status ValidateSpec(const v1::JobSpec& spec) {
   if (spec.ByteSizeLong() > limits::kSpecBytes) {
     return Invalid("the job is larger than the limit of {}", FormatBytes(limits::kSpecBytes));
   }
-  if (!spec.queue().empty()) RETURN_IF_ERROR(Within("queue", ValidateIdentifier(spec.queue())));
+  if (!spec.queue().empty()) RETURN_IF_ERROR(Within("queue", ValidateQueueName(spec.queue())));
   RETURN_IF_ERROR(Within("job_set", ValidateText(spec.job_set())));
   RETURN_IF_ERROR(Within("name", ValidateText(spec.name())));
   RETURN_IF_ERROR(Within("key", ValidateText(spec.key())));
@@ -190,17 +319,23 @@ Status ValidateSpec(const v1::JobSpec& spec) {
     RETURN_IF_ERROR(Within("labels", ValidateText(value)));
   }
   RETURN_IF_ERROR(ValidateDirectory(spec.directory()));
+  RETURN_IF_ERROR(ValidateOptionalIdentifier("class", spec.priority_class()));
+  RETURN_IF_ERROR(ValidateConstraints(spec.constraints()));
+  if (spec.has_gang()) RETURN_IF_ERROR(Within("gang", ValidateGang(spec)));
   return Within("array", ValidateArray(spec.array()));
 }
 
 Status ValidateQueue(const v1::Queue& queue) {
-  RETURN_IF_ERROR(Within("name", ValidateIdentifier(queue.name())));
+  RETURN_IF_ERROR(Within("name", ValidateQueueName(queue.name())));
   if (!(queue.weight() >= kLeastWeight) || queue.weight() > kGreatestWeight) {
     return Invalid("weight: {} is not between {:f} and {:.0f}", queue.weight(), kLeastWeight,
                    kGreatestWeight);
   }
   RETURN_IF_ERROR(Within("defaults", ValidateSize(queue.defaults())));
   RETURN_IF_ERROR(Within("maxima", ValidateSize(queue.maxima())));
+  RETURN_IF_ERROR(Within("rate_limit", ValidateRateLimit(queue.rate_limit())));
+  RETURN_IF_ERROR(CheckCount("limits", queue.limits_size()));
+  for (const v1::Limit& limit : queue.limits()) RETURN_IF_ERROR(Within("limits", ValidateLimit(limit)));
   return Within("defaults", CheckMaxima(queue, queue.defaults()));
 }
 
@@ -208,6 +343,19 @@ Status ValidateNode(const v1::NodeSpec& node) {
   RETURN_IF_ERROR(Within("executor", ValidateIdentifier(node.executor())));
   RETURN_IF_ERROR(Within("name", ValidateIdentifier(node.name())));
   RETURN_IF_ERROR(Within("limits_not_enforced", ValidateText(node.limits_not_enforced())));
+  RETURN_IF_ERROR(ValidateOptionalIdentifier("pool", node.pool()));
+  RETURN_IF_ERROR(ValidateOptionalIdentifier("machine", node.machine()));
+  RETURN_IF_ERROR(Within("labels", ValidateLabels(node.labels())));
+  for (const std::string_view key : {kNodeLabel, kExecutorLabel}) {
+    if (node.labels().count(std::string(key)) > 0) return Invalid("labels: berth sets {} itself", key);
+  }
+  RETURN_IF_ERROR(CheckCount("taints", node.taints_size()));
+  for (const v1::Taint& taint : node.taints()) {
+    RETURN_IF_ERROR(Within("taints", ValidateLabelKey(taint.key())));
+    RETURN_IF_ERROR(Within("taints", ValidateText(taint.value())));
+    RETURN_IF_ERROR(Within("taints", ValidateTaintEffect(taint.effect())));
+  }
+  if (node.capacity().gpu_millis() % kWholeGpu != 0) return Invalid("gpus: a node has whole GPUs");
   return Within("capacity", ValidateResources(node.capacity()));
 }
 

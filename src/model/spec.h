@@ -16,8 +16,16 @@ inline constexpr std::string_view kDefaultQueue = "default";
 
 using IndexRanges = google::protobuf::RepeatedPtrField<v1::IndexRange>;
 
-// For names of queues, executors and nodes.
+// For names of executors, nodes, pools and classes.
 Status ValidateIdentifier(std::string_view name);
+// Identifiers joined by "/".
+Status ValidateQueueName(std::string_view name);
+// "ml" for "ml/vision", and empty for "ml".
+std::string_view ParentQueue(std::string_view name);
+// For the keys of nodes' labels and taints.
+Status ValidateLabelKey(std::string_view key);
+Status ValidateTaintEffect(std::string_view effect);
+Status ValidateRateLimit(const v1::RateLimit& limit);
 // For names of jobs and job sets, keys, labels and reasons.
 Status ValidateText(std::string_view text);
 Status ValidateResourceName(std::string_view name);

@@ -2,6 +2,8 @@
 // view is frozen.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -36,6 +38,7 @@ struct Node {
     stored::NodeSet record;
     std::string name;  // EXECUTOR/NAME.
     Resources capacity;
+    std::string pool;
   };
 
   NodeId id() const { return described->record.id(); }
@@ -43,16 +46,31 @@ struct Node {
   const std::string& name() const { return described->name; }
   const Resources& capacity() const { return described->capacity; }
 
-  // Whether it launches this kind of work, whatever the size.
-  bool Takes(const Requirements& needs) const { return !needs.has_image || spec().takes_images(); }
-  bool HasRoomFor(const Requirements& needs) const {
-    return Takes(needs) && !needs.Shortage(capacity(), allocated);
-  }
+  // Whether such a run can be added on these devices. It knows nothing of a shared machine.
+  bool HasRoomFor(const Requirements& needs, Devices devices) const;
 
   std::shared_ptr<const Description> described;
   int64_t runs = 0;
   Resources allocated;
+  absl::InlinedVector<int16_t, 8> gpus_allocated;  // By device, up to the last that has been used.
 };
+
+// It lasts until all members that have arrived have settled.
+struct Gang {
+  int64_t size() const { return founder->gang->size(); }
+  bool IsComplete() const { return arrived == size(); }
+  // All that is left of it waits.
+  bool IsReady() const { return IsComplete() && queued == unsettled; }
+
+  std::string key;
+  std::shared_ptr<const Template> founder;  // That of a member.
+  CowMap<uint64_t, uint64_t> submissions;   // Their numbers.
+  int64_t arrived = 0;
+  int64_t unsettled = 0;
+  int64_t queued = 0;
+};
+
+using CordonKey = std::pair<v1::CordonKind, std::string>;
 
 // The first use of an idempotency key.
 struct KeyUse {
@@ -74,6 +92,22 @@ struct State {
     return job != nullptr && job->range().Contains(id) ? job : nullptr;
   }
 
+  // Calls `visit(const Job&)` for each record of the gang that has not settled, in order.
+  template <class Visit>
+  void ForEachMember(const Gang& gang, Visit visit) const {
+    gang.submissions.ForEach([&](uint64_t number) {
+      jobs.Scan({number, 0}, [&](const Job& job) {
+        if (job.submission->number == number && !job.IsSettled()) visit(job);
+        return job.submission->number == number;
+      });
+    });
+  }
+
+  const v1::Cordon* FindCordon(v1::CordonKind kind, const std::string& name) const;
+  // Each gives the cordon that applies, its own or one from above, or null.
+  const v1::Cordon* CordonOn(const Node::Description& node) const;
+  const v1::Cordon* CordonOnQueue(std::string_view name) const;
+
   uint64_t sequence = 0;
   Time time;  // Of the latest event.
   uint64_t next_number = 1;
@@ -81,6 +115,9 @@ struct State {
   CowMap<std::string, Queue> queues;
   CowMap<NodeId, Node> nodes;
   Resources known_capacity;
+  CowMap<std::string, Resources> pools;  // What their known nodes have.
+  CowMap<CordonKey, std::shared_ptr<const v1::Cordon>> cordons;
+  CowMap<std::string, Gang> gangs;  // By Job::GangKey.
 
   // By first member. Jobs settled in rows up to `retired_through` are only in history.
   CowMap<JobId, Job> jobs;
@@ -117,11 +154,6 @@ struct Presence {
 
   CowMap<NodeId, OfNode> nodes;
   CowMap<ConnectionId, OfConnection> connections;
-};
-
-struct View {
-  State state;
-  Presence presence;
 };
 
 }  // namespace berth

@@ -11,7 +11,8 @@ Template::Template(std::string content, Environment environment)
   queue = parsed.spec().queue();
   job_set = parsed.spec().job_set();
   owner = parsed.owner();
-  requirements = Requirements::Of(parsed.spec());
+  needs = std::make_shared<const Requirements>(Requirements::Of(parsed));
+  if (parsed.spec().has_gang()) gang = std::make_unique<const v1::Gang>(parsed.spec().gang());
   priority = parsed.spec().priority();
   requeue = !parsed.spec().no_requeue();
 }
@@ -44,7 +45,13 @@ std::shared_ptr<const Template> Templates::Intern(std::string content, Environme
   auto& slot = templates_.Slot(StringHash()(content) ^ std::hash<Environment>()(environment));
   auto found = slot.lock();
   if (found == nullptr || found->content != content || found->environment != environment) {
-    slot = found = std::make_shared<const Template>(std::move(content), std::move(environment));
+    auto made = std::make_shared<Template>(std::move(content), std::move(environment));
+    auto& known = requirements_.Slot(StringHash()(made->needs->key));
+    if (const auto equal = known.lock(); equal != nullptr && equal->key == made->needs->key) {
+      made->needs = equal;
+    }
+    known = made->needs;
+    slot = found = std::move(made);
   }
   return found;
 }

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "berth/stored/events.pb.h"
-#include "model/resources.h"
+#include "model/requirements.h"
 
 namespace berth {
 
@@ -25,14 +25,15 @@ struct Template {
 
   // Copied out of `content`, so that scheduling never parses it.
   std::string queue;
-  std::string job_set;
-  std::string owner;
-  Requirements requirements;
+  std::shared_ptr<const Requirements> needs;
+  std::unique_ptr<const v1::Gang> gang;  // Null if it is in none.
   int32_t priority = 0;
   bool requeue = true;
+  std::string job_set;
+  std::string owner;
 };
 
-// Stores equal environments and equal templates once, for as long as a job uses them.
+// Stores equal environments, requirements and templates once, for as long as a job uses them.
 class Templates {
  public:
   Environment Intern(std::string environment);
@@ -49,6 +50,7 @@ class Templates {
   };
 
   Table<std::string> environments_;
+  Table<Requirements> requirements_;
   Table<Template> templates_;
 };
 

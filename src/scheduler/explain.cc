@@ -1,115 +1,194 @@
 #include "scheduler/explain.h"
 
 #include <algorithm>
-#include <map>
-#include <vector>
+#include <tuple>
 
 #include "base/text.h"
+#include "scheduler/estimate.h"
+#include "scheduler/standings.h"
 
 namespace berth {
 namespace {
 
-bool CouldHold(const Node& node, const Requirements& needs) {
-  return node.Takes(needs) && !needs.Shortage(node.capacity(), Resources());
-}
-
-// The nodes that one cause rules out, and the one among them that comes closest.
-struct Refusals {
-  void Count(const Node& node, int64_t amount = 0) {
-    if (nodes++ > 0 && amount <= most) return;
-    most = amount;
-    closest = &node;
-  }
-  std::string Where() const { return nodes == 1 ? closest->name() : Plural(nodes, "node"); }
-
-  int64_t nodes = 0;
-  int64_t most = 0;
-  const Node* closest = nullptr;
+// The queued jobs of one account, as seen from one of them.
+struct Queueing {
+  int64_t all = 0;
+  int64_t ahead = 0;
+  int32_t highest_priority = INT32_MIN;  // Among those ahead that are as urgent.
+  bool all_ahead_timed = true;
+  double size_ahead = 0;  // In members like this one.
+  double work_ahead = 0;  // The same, times their limits in microseconds.
 };
 
-std::string DescribeBusy(const Requirements& needs, std::string_view resource,
-                         const Refusals& busy) {
-  const bool by_default = resource == kMemory && needs.resources.memory_bytes == 0;
-  const int64_t needed =
-      by_default ? needs.MemoryOn(busy.closest->capacity()) : needs.resources.Amount(resource);
-  return fmt::format("needs {}{}, and {} {} {} free", FormatAmount(resource, needed),
-                     by_default ? " (the default for its CPUs)" : "", busy.Where(),
-                     busy.nodes == 1 ? "has" : "have at most",
-                     FormatAmount(resource, std::max<int64_t>(busy.most, 0)));
+Queueing CountQueueing(const State& state, const Job& job, const Resources& capacity) {
+  const bool own_only = state.queues.Find(job.shared().queue)->settings->fair_users();
+  const auto turn = [](const Job& one) {
+    return std::tuple(-int64_t{one.needs().urgency}, -int64_t{one.priority()}, one.id());
+  };
+  const auto own_turn = turn(job);
+  const double own_size = DominantShare(job.needs().resources, capacity);
+  Queueing queueing;
+  state.jobs.ForEach([&](const Job& other) {
+    if (other.state != v1::JOB_STATE_QUEUED || other.shared().queue != job.shared().queue ||
+        (own_only && other.shared().owner != job.shared().owner)) {
+      return;
+    }
+    queueing.all += other.count;
+    if (!(turn(other) < own_turn)) return;
+    const bool has_it = other.range().Contains(job.id());
+    const int64_t ahead = has_it ? (job.index - other.index) / other.step : other.count;
+    const Requirements& needs = other.needs();
+    const double size = own_size > 0 ? static_cast<double>(ahead) * DominantShare(needs.resources, capacity) / own_size : 0;
+    queueing.ahead += ahead;
+    queueing.size_ahead += size;
+    queueing.work_ahead += size * static_cast<double>(needs.time_limit.count());
+    queueing.all_ahead_timed = queueing.all_ahead_timed && needs.time_limit > Duration();
+    if (needs.urgency == job.needs().urgency) {
+      queueing.highest_priority = std::max(queueing.highest_priority, other.priority());
+    }
+  });
+  return queueing;
+}
+
+// How much of what is freed in its pools goes to the job's account, while others wait too.
+double PartOfTheRoom(const View& view, const Standings& standings, const Job& job,
+                     const std::vector<std::string>& pools) {
+  double part = 0;
+  for (const std::string& pool : pools) {
+    const Standing::Key account = AccountOf(view.state, job, pool);
+    const auto* own = view.outlook.standings.Find(account);
+    const auto* all = view.outlook.standings.Find({pool});
+    const bool alone = own == nullptr || (*own)->wanted.count() == (*all)->wanted.count();
+    part = std::max(part, alone ? 1 : standings.FairShareOf(account));
+  }
+  return part;
 }
 
 }  // namespace
 
-std::optional<std::string> ExplainNeverFits(const State& state, const Requirements& needs) {
-  bool fits = state.nodes.empty();
-  bool taken = false;
-  std::map<std::string_view, int64_t> largest;
-  state.nodes.Scan(0, [&](const Node& node) {
-    if (!node.Takes(needs)) return true;
-    taken = true;
-    needs.resources.ForEach([&](std::string_view name, int64_t /*amount*/) {
-      largest[name] = std::max(largest[name], node.capacity().Amount(name));
-    });
-    fits = CouldHold(node, needs);
-    return !fits;
+Explainer::Work Explainer::WorkOf(const Job& job) const {
+  if (job.shared().gang == nullptr) return {job, Shape::Of(job.shared().needs)};
+  const Gang& gang = *view_.state.gangs.Find(job.GangKey());
+  Work work{.shape = Shape::Of(view_.state, gang)};
+  view_.state.ForEachMember(gang, [&](const Job& member) {
+    if (work.lead.submission == nullptr) work.lead = member;
   });
-  if (fits) return std::nullopt;
-  if (!taken) {
-    return "it names an image, and no node runs images; an agent started with --images ignore runs "
-           "the command on its host instead";
+  if (!gang.IsComplete()) {
+    work.hold_up = fmt::format("its gang {} has {} of its {} members so far",
+                               Quoted(job.shared().gang->id()), gang.arrived, gang.size());
+  } else if (!gang.IsReady()) {
+    work.hold_up = fmt::format("its gang starts again as a whole, and waits for {} to stop",
+                               Plural(gang.unsettled - gang.queued, "member"));
   }
-
-  std::vector<std::string> causes;
-  needs.resources.ForEach([&](std::string_view name, int64_t amount) {
-    if (amount <= largest[name]) return;
-    causes.push_back(fmt::format(
-        "it needs {}, and {}", FormatAmount(name, amount),
-        largest[name] == 0 ? "no node has any"
-                           : "the largest node has " + FormatAmount(name, largest[name])));
-  });
-  if (causes.empty()) return "no one node has all of " + FormatResources(needs.resources);
-  return fmt::format("{}", fmt::join(causes, "; "));
+  return work;
 }
 
-std::string ExplainWait(const View& view, const Requirements& needs) {
-  if (view.state.nodes.empty()) return "no node has joined yet; start one with 'berth agent'";
-  if (const auto never = ExplainNeverFits(view.state, needs)) {
-    return "no known node could hold it: " + *never;
-  }
+const Diagnosis& Explainer::DiagnosisOf(const Work& work) {
+  const Template& shared = work.lead.shared();
+  std::string key = fmt::format("{} {} {} {}", shared.queue, shared.owner.size(), shared.owner, work.shape.Key());
+  // Room that is reserved for a job is no obstacle to that one.
+  if (ReservationOf(work.lead.id()) != nullptr) key = ShortId(work.lead.id(), /*is_array=*/true);
+  const auto [entry, is_new] = diagnoses_.try_emplace(key);
+  if (is_new) entry->second = Diagnose(view_, work.lead, work.shape);
+  return entry->second;
+}
 
-  Refusals unfit;
-  Refusals away;
-  Refusals clearing;
-  Refusals free;
-  std::map<std::string_view, Refusals> busy;
-  view.state.nodes.ForEach([&](const Node& node) {
-    if (!CouldHold(node, needs)) {
-      unfit.Count(node);
-    } else if (view.presence.Of(node.id()).clearing) {
-      clearing.Count(node);
-    } else if (!view.presence.IsReady(node.id())) {
-      away.Count(node);
-    } else if (const auto resource = needs.Shortage(node.capacity(), node.allocated)) {
-      busy[*resource].Count(node,
-                            node.capacity().Amount(*resource) - node.allocated.Amount(*resource));
-    } else {
-      free.Count(node);
+const PoolOutlook::Reserved* Explainer::ReservationOf(JobId id) const {
+  const PoolOutlook::Reserved* soonest = nullptr;
+  view_.outlook.pools.ForEach([&](const auto& pool) {
+    for (const PoolOutlook::Reserved& reserved : pool->reservations) {
+      if (reserved.job == id && (soonest == nullptr || reserved.time < soonest->time)) soonest = &reserved;
     }
   });
-  // A long round is committed in slices.
-  if (free.nodes > 0)
-    return fmt::format("there is room on {}; jobs ahead are being placed", free.Where());
+  return soonest;
+}
 
-  std::vector<std::string> causes;
-  causes.reserve(busy.size() + 2);
-  for (const auto& [resource, nodes] : busy) causes.push_back(DescribeBusy(needs, resource, nodes));
-  if (away.nodes > 0) {
-    causes.push_back(fmt::format("{} could hold it but {} not connected", away.Where(),
-                                 away.nodes == 1 ? "is" : "are"));
+const std::vector<NodeId>* Explainer::ClaimOf(JobId id) {
+  if (!claims_) {
+    claims_.emplace();
+    view_.outlook.narrowings.ForEach([&](const auto& narrowing) {
+      for (const JobId claimant : narrowing->claimants) (*claims_)[claimant].push_back(narrowing->node);
+    });
   }
-  if (clearing.nodes > 0) causes.push_back("stale runs are being killed on " + clearing.Where());
-  if (unfit.nodes > 0) causes.push_back(unfit.Where() + " could never hold it");
-  return fmt::format("{}", fmt::join(causes, "; "));
+  const auto claim = claims_->find(id);
+  return claim == claims_->end() ? nullptr : &claim->second;
+}
+
+std::string Explainer::Name(const std::vector<NodeId>& nodes) const {
+  return nodes.size() == 1 ? view_.state.nodes.Find(nodes.front())->name()
+                           : Plural(static_cast<int64_t>(nodes.size()), "node");
+}
+
+std::string Explainer::ReasonFor(const Work& work) {
+  if (!work.hold_up.empty()) return work.hold_up;
+  if (const auto* nodes = ClaimOf(work.lead.id())) {
+    return work.shape.members > 1
+               ? "room is being freed for its gang, which starts when the jobs there have stopped"
+               : fmt::format("room is being freed for it on {}, and it starts when the jobs there have stopped", Name(*nodes));
+  }
+  std::string reason = fmt::format("{}", fmt::join(DiagnosisOf(work).causes, "; "));
+  if (const auto* reserved = ReservationOf(work.lead.id())) {
+    reason += "; room is reserved for it on " + Name(reserved->nodes);
+  }
+  return reason;
+}
+
+std::string Explainer::Reason(const Job& job) {
+  if (job.shared().gang == nullptr) return ReasonFor(WorkOf(job));
+  const auto [entry, is_new] = gang_reasons_.try_emplace(job.GangKey());
+  if (is_new) entry->second = ReasonFor(WorkOf(job));
+  return entry->second;
+}
+
+v1::Explanation Explainer::Explain(const Job& job, Time now) {
+  const Work work = WorkOf(job);
+  const Diagnosis& diagnosis = DiagnosisOf(work);
+  const Template& shared = job.shared();
+  v1::Explanation out;
+  out.set_reason(ReasonFor(work));
+  out.set_known_nodes(static_cast<int64_t>(view_.state.nodes.size()));
+  for (const auto& [cause, nodes] : diagnosis.excluded) {
+    v1::Explanation::Exclusion& exclusion = *out.add_excluded();
+    exclusion.set_cause(cause);
+    exclusion.set_nodes(nodes);
+  }
+  const Queueing queueing = CountQueueing(view_.state, work.lead, view_.state.known_capacity);
+  out.set_place(queueing.ahead + 1);
+  out.set_queued(queueing.all);
+
+  const Standings standings(view_);
+  for (const std::string& pool : diagnosis.pools) {
+    *out.add_shares() = standings.Of(pool, shared.queue);
+    if (view_.state.queues.Find(shared.queue)->settings->fair_users()) {
+      *out.add_shares() = standings.Of(pool, shared.queue, shared.owner);
+    }
+  }
+  if (ClaimOf(work.lead.id()) != nullptr) return out;
+  if (!work.hold_up.empty()) {
+    if (!view_.state.gangs.Find(job.GangKey())->IsComplete()) out.add_advice("submit the rest of its gang");
+    return out;
+  }
+  for (const std::string& advice : diagnosis.advice) out.add_advice(advice);
+  if (diagnosis.nodes.empty()) return out;
+  if (queueing.ahead > 0 && queueing.highest_priority >= job.priority() && queueing.highest_priority < INT32_MAX) {
+    out.add_advice(fmt::format("move it ahead in its queue: berth reprioritize {} --priority {}",
+                               ShortId(job.id(), job.submission->is_array() && shared.gang == nullptr),
+                               queueing.highest_priority + 1));
+  }
+
+  std::optional<Time> start;
+  const double part = PartOfTheRoom(view_, standings, job, diagnosis.pools);
+  if (const auto* reserved = ReservationOf(work.lead.id())) {
+    if (reserved->time != Time::max()) start = std::max(reserved->time, now);
+  } else if (queueing.all_ahead_timed && part > 0) {
+    WorkAhead ahead{.members = queueing.size_ahead / part};
+    if (queueing.size_ahead > 0) {
+      ahead.mean_time_limit = Duration(static_cast<int64_t>(queueing.work_ahead / queueing.size_ahead));
+    }
+    start = EstimateStart(view_.state, work.shape, diagnosis.nodes, ahead, now);
+  }
+  if (start) out.set_estimated_start_time_us(Micros(*start));
+  return out;
 }
 
 }  // namespace berth

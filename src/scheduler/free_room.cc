@@ -1,68 +1,76 @@
 #include "scheduler/free_room.h"
 
+#include <algorithm>
+
 namespace berth {
+namespace {
 
-FreeRoom::Key FreeRoom::KeyOf(const Node& node) {
-  return {node.capacity().cpu_millis - node.allocated.cpu_millis,
-          node.capacity().memory_bytes - node.allocated.memory_bytes, node.id()};
+using Entry = std::optional<RoomIndex::Entry>;
+
+bool HasGpus(const Site& site) { return site.capacity().gpu_millis > 0; }
+
+void Replace(RoomIndex& index, Entry& entry, const Entry& next) {
+  if (entry == next) return;
+  if (entry) index.Erase(*entry);
+  if (next) index.Insert(*next);
+  entry = next;
 }
 
-void FreeRoom::Update(const Node& node) {
-  if (node.id() >= slots_.size()) slots_.resize(node.id() + 1);
-  Slot& slot = slots_[node.id()];
-  if (slot.ready) {
-    by_room_.erase(KeyOf(slot.node));
-    by_room_.insert(KeyOf(node));
-    const bool described_anew = node.described != slot.node.described;
-    if (described_anew) {
-      capacity_.Add(slot.node.capacity(), -1);
-      capacity_.Add(node.capacity());
-    }
-    if (described_anew || node.runs < slot.node.runs) MarkGrown(slot);
-  }
-  slot.node = node;
+}  // namespace
+
+void FreeRoom::Add(Site& site) {
+  if (HasGpus(site)) packer_.Add(site);
 }
 
-void FreeRoom::SetReady(NodeId id, bool ready) {
-  Slot& slot = slots_[id];
-  if (std::exchange(slot.ready, ready) == ready) return;
-  capacity_.Add(slot.node.capacity(), ready ? 1 : -1);
-  if (ready) {
-    by_room_.insert(KeyOf(slot.node));
-    MarkGrown(slot);
-  } else {
-    by_room_.erase(KeyOf(slot.node));
-  }
+void FreeRoom::Remove(Site& site) {
+  Reindex(site, {});
+  if (HasGpus(site)) packer_.Remove(site);
 }
 
-void FreeRoom::MarkGrown(Slot& slot) {
-  if (!std::exchange(slot.grown, true)) grown_.push_back(slot.node.id());
-}
-
-std::optional<NodeId> FreeRoom::BestFit(const Requirements& needs) const {
-  const int64_t least_memory = needs.resources.memory_bytes;
-  auto at = by_room_.lower_bound({needs.resources.cpu_millis, least_memory, 0});
-  while (at != by_room_.end()) {
-    const auto [cpu, memory, id] = *at;
-    if (memory < least_memory) {
-      at = by_room_.lower_bound({cpu, least_memory, 0});
-    } else if (slots_[id].node.HasRoomFor(needs)) {
-      return id;
-    } else {
-      ++at;
+void FreeRoom::Update(Site& site) {
+  const auto by_cpu = [&](const Room& room) {
+    return RoomIndex::Entry{room.amounts.cpu_millis, room.amounts.memory_bytes, site.id()};
+  };
+  Site::Indexed entries;
+  if (site.IsUsable() && !site.set_aside) {
+    const Resources& open = site.Open().amounts;
+    entries.open = HasGpus(site) ? RoomIndex::Entry{open.gpu_millis, open.cpu_millis, site.id()}
+                                 : by_cpu(site.Open());
+    if (site.hold != nullptr) entries.held = by_cpu(site.Free());
+    if (std::ranges::any_of(site.Siblings(), [](const Site* one) { return one->leaving > 0; })) {
+      entries.soon = by_cpu(site.Later(/*with_reserved=*/true));
     }
   }
-  return std::nullopt;
+  Reindex(site, entries);
+  if (HasGpus(site)) packer_.Touch(site);
 }
 
-std::vector<const Node*> FreeRoom::TakeGrown() {
-  std::vector<const Node*> nodes;
-  for (const NodeId id : grown_) {
-    slots_[id].grown = false;
-    if (slots_[id].ready) nodes.push_back(&slots_[id].node);
-  }
-  grown_.clear();
-  return nodes;
+void FreeRoom::Reindex(Site& site, const Site::Indexed& entries) {
+  const auto count = [&](int sign) {
+    const auto& [open, held, soon] = site.indexed;
+    if (!open) return;
+    const int64_t cpu = HasGpus(site) ? open->second : open->first;
+    open_cpu_ += sign * cpu;
+    if (held) held_cpu_ += sign * (held->first - cpu);
+  };
+  count(-1);
+  Replace(HasGpus(site) ? with_gpus_ : plain_, site.indexed.open, entries.open);
+  Replace(held_, site.indexed.held, entries.held);
+  Replace(soon_, site.indexed.soon, entries.soon);
+  count(1);
+}
+
+void FreeRoom::NoteGrowth(Site& site) {
+  const auto fresh = GrownSince(covered_);
+  if (fresh && std::ranges::find(*fresh, &site) != fresh->end()) return;
+  if (grown_.size() == 2 * kGrowthsKept) grown_.erase(grown_.begin(), grown_.end() - kGrowthsKept);
+  grown_.push_back(&site);
+  ++growths_;
+}
+
+std::optional<std::span<Site* const>> FreeRoom::GrownSince(uint64_t growths) const {
+  if (growths_ - growths > kGrowthsKept) return std::nullopt;
+  return std::span(grown_).last(growths_ - growths);
 }
 
 }  // namespace berth

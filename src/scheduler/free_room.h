@@ -1,46 +1,61 @@
 #pragma once
 
-#include <absl/container/btree_set.h>
-
+#include <array>
 #include <optional>
-#include <tuple>
 #include <vector>
 
-#include "model/state.h"
+#include "scheduler/gpu_packer.h"
+#include "scheduler/room_index.h"
 
 namespace berth {
 
-// Where a job can go: the ready nodes, indexed by what they have left.
+// One pool's usable nodes, by what they have left, and the last few that gained room.
 class FreeRoom {
  public:
-  // A new node is not ready.
-  void Update(const Node& node);
-  void SetReady(NodeId id, bool ready);
+  static constexpr size_t kGrowthsKept = 32;
 
-  // Of the ready nodes.
-  const Resources& capacity() const { return capacity_; }
+  // Keep these for a node from its description until its next.
+  void Add(Site& site);
+  void Remove(Site& site);
+  // After any change to a node.
+  void Update(Site& site);
 
-  // The node with room that has the fewest CPUs left, then the least memory, then the lowest id.
-  std::optional<NodeId> BestFit(const Requirements& needs) const;
+  // By CPU and memory, of the open room of nodes without GPUs.
+  const RoomIndex& plain() const { return plain_; }
+  // By GPUs and CPU, of the open room of the others.
+  const RoomIndex& with_gpus() const { return with_gpus_; }
+  // By CPU and memory: the free room of nodes with a hold, and the later room of those where runs
+  // are leaving.
+  const RoomIndex& held() const { return held_; }
+  const RoomIndex& soon() const { return soon_; }
+  GpuPacker& packer() { return packer_; }
 
-  // The ready nodes that may have gained room since the last call. The pointers last until Update.
-  std::vector<const Node*> TakeGrown();
+  // No gang that needs more can start, with reserved room and without.
+  int64_t SpareCpu(bool with_reserved) const { return open_cpu_ + (with_reserved ? held_cpu_ : 0); }
+
+  void NoteGrowth(Site& site);
+  uint64_t growths() const { return growths_; }
+  // How many of them a pass has taken in.
+  uint64_t covered() const { return covered_; }
+  void CoverGrowths() { covered_ = growths_; }
+  bool HasNewGrowths() const { return covered_ != growths_; }
+  // The nodes that have grown after so many growths, if they are few.
+  std::optional<std::span<Site* const>> GrownSince(uint64_t growths) const;
 
  private:
-  struct Slot {
-    Node node;
-    bool ready = false;
-    bool grown = false;
-  };
-  using Key = std::tuple<int64_t, int64_t, NodeId>;
+  void Reindex(Site& site, const Site::Indexed& entries);
 
-  static Key KeyOf(const Node& node);
-  void MarkGrown(Slot& slot);
+  RoomIndex plain_;
+  RoomIndex with_gpus_;
+  RoomIndex held_;
+  RoomIndex soon_;
+  GpuPacker packer_;
+  int64_t open_cpu_ = 0;
+  int64_t held_cpu_ = 0;
 
-  std::vector<Slot> slots_;
-  absl::btree_set<Key> by_room_;
-  std::vector<NodeId> grown_;
-  Resources capacity_;
+  std::vector<Site*> grown_;  // The latest.
+  uint64_t growths_ = 0;
+  uint64_t covered_ = 0;
 };
 
 }  // namespace berth

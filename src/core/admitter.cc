@@ -1,0 +1,71 @@
+#include "core/admitter.h"
+
+#include "base/text.h"
+
+namespace berth {
+namespace {
+
+// The first thing in which a member differs from the others; empty if there is none.
+std::string_view Difference(const v1::Gang& gang, bool requeue, const Requirements& needs,
+                            const stored::Template& member, const Requirements& own) {
+  const v1::Gang& other = member.spec().gang();
+  if (other.size() != gang.size()) return "size";
+  if (other.uniform_label() != gang.uniform_label()) return "uniform label";
+  if (other.spread() != gang.spread()) return "spread";
+  if (own.class_name != needs.class_name || own.urgency != needs.urgency) return "priority class";
+  if (own.constraints.pool() != needs.constraints.pool()) return "pool";
+  if (own.preemptible != needs.preemptible || own.survives_preemption != needs.survives_preemption ||
+      member.spec().no_requeue() == requeue) {
+    return "setting for preemption or requeueing";
+  }
+  return "";
+}
+
+}  // namespace
+
+Status Admitter::Check(const std::string& queue, const Shape& shape) {
+  if (!known_to_fit_.insert(queue + " " + shape.Key()).second) return Ok();
+  const auto cause = admission_.Refusal(queue, shape);
+  if (!cause) return Ok();
+  return Error(Code::kFailedPrecondition, "this job could never start: {}", *cause);
+}
+
+Status Admitter::CheckJob(const stored::Template& shared) {
+  return Check(shared.spec().queue(), Shape::Of(std::make_shared<const Requirements>(Requirements::Of(shared))));
+}
+
+Status Admitter::AddToGang(const stored::Template& shared, int64_t members) {
+  const v1::JobSpec& spec = shared.spec();
+  const auto needs = std::make_shared<const Requirements>(Requirements::Of(shared));
+  const std::string key = GangKey(spec.queue(), spec.gang().id());
+  if (spec.gang().id().empty()) gangs_.erase(key);
+  const auto [entry, is_new] = gangs_.try_emplace(key);
+  Forming& forming = entry->second;
+  const Gang* known = state_.gangs.Find(key);
+  if (is_new && known == nullptr) forming = {spec.gang(), !spec.no_requeue(), Shape::Of(spec.gang())};
+  if (is_new && known != nullptr) {
+    forming = {*known->founder->gang, known->founder->requeue, Shape::Of(spec.gang()), known->arrived};
+  }
+
+  const std::string name = Quoted(spec.gang().id());
+  if (forming.arrived > 0) {
+    const Requirements& others = known != nullptr ? *known->founder->needs : forming.shape.lead();
+    const std::string_view what = Difference(forming.gang, forming.requeue, others, shared, *needs);
+    if (!what.empty()) {
+      return Error(Code::kFailedPrecondition, "gang: the other members of {} have another {}", name, what);
+    }
+  }
+  if (forming.arrived + members > forming.gang.size()) {
+    return Error(Code::kFailedPrecondition, "gang: {} has {} of its {} members, and cannot take {} more",
+                 name, forming.arrived, forming.gang.size(), members);
+  }
+  forming.arrived += members;
+  forming.shape.Add(needs, members);
+  if (forming.arrived < forming.gang.size()) return Ok();
+  if (known != nullptr) {
+    state_.ForEachMember(*known, [&](const Job& job) { forming.shape.Add(job.shared().needs, job.count); });
+  }
+  return Check(spec.queue(), forming.shape);
+}
+
+}  // namespace berth

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <absl/container/btree_set.h>
+
+#include <map>
+#include <string>
+
+#include "scheduler/admission.h"
+
+namespace berth {
+
+// Refuses the jobs of one request that could never start. Templates must be complete.
+class Admitter {
+ public:
+  // Both must outlive it, and the state must not change meanwhile.
+  Admitter(const State& state, const Policy& policy) : state_(state), admission_(state, policy) {}
+
+  Status CheckJob(const stored::Template& shared);
+  // The members must agree with those that came before, in this request or others. With the last of
+  // them, the gang is checked as a whole.
+  Status AddToGang(const stored::Template& shared, int64_t members);
+
+ private:
+  struct Forming {
+    v1::Gang gang;
+    bool requeue = true;
+    Shape shape;
+    int64_t arrived = 0;
+  };
+
+  Status Check(const std::string& queue, const Shape& shape);
+
+  const State& state_;
+  Admission admission_;
+  absl::btree_set<std::string> known_to_fit_;
+  std::map<std::string, Forming> gangs_;
+};
+
+}  // namespace berth

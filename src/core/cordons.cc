@@ -1,0 +1,83 @@
+#include "core/cordons.h"
+
+#include "core/queues.h"
+#include "model/spec.h"
+
+namespace berth {
+namespace {
+
+Result<std::string> FindNodeName(Model& model, const std::string& name) {
+  if (model.FindNode(name) != nullptr) return name;
+  std::vector<std::string_view> matches;
+  std::vector<std::string_view> names;
+  model.state().nodes.ForEach([&](const Node& node) {
+    if (node.spec().name() == name) matches.emplace_back(node.name());
+    names.emplace_back(name.find('/') == std::string::npos ? node.spec().name() : node.name());
+  });
+  if (matches.size() == 1) return std::string(matches.front());
+  if (matches.empty()) {
+    return Error(Code::kNotFound, "there is no node {}{}", Quoted(name), Suggestion(name, names));
+  }
+  return Invalid("{} could be {} or {}; name the executor too", Quoted(name), matches[0], matches[1]);
+}
+
+Result<std::string> FindExecutorName(const State& state, const std::string& name) {
+  absl::btree_set<std::string_view> executors;
+  state.nodes.ForEach([&](const Node& node) { executors.insert(node.spec().executor()); });
+  if (executors.contains(name)) return name;
+  const std::vector<std::string_view> names(executors.begin(), executors.end());
+  return Error(Code::kNotFound, "there is no executor {}{}", Quoted(name), Suggestion(name, names));
+}
+
+Result<std::string> FindName(Recorder& recorder, const v1::CordonRequest& request) {
+  switch (request.kind()) {
+    case v1::CORDON_KIND_EXECUTOR: return FindExecutorName(recorder.state(), request.name());
+    case v1::CORDON_KIND_NODE: return FindNodeName(recorder.model(), request.name());
+    case v1::CORDON_KIND_QUEUE:
+      RETURN_IF_ERROR(FindQueue(recorder.state(), request.name()).status());
+      return request.name();
+    default: return Invalid("kind: say whether it is an executor, a node or a queue");
+  }
+}
+
+Result<v1::Cordon> Describe(Recorder& recorder, const v1::CordonRequest& request,
+                            const std::string& author) {
+  RETURN_IF_ERROR(Within("name", ValidateText(request.name())));
+  RETURN_IF_ERROR(Within("reason", ValidateText(request.reason())));
+  v1::Cordon cordon;
+  ASSIGN_OR_RETURN(*cordon.mutable_name(), FindName(recorder, request));
+  cordon.set_kind(request.kind());
+  cordon.set_reason(request.reason());
+  cordon.set_author(author);
+  cordon.set_cordon_time_us(Micros(recorder.time()));
+  return cordon;
+}
+
+}  // namespace
+
+Result<v1::Cordon> AddCordon(Recorder& recorder, const v1::CordonRequest& request,
+                             const std::string& author) {
+  ASSIGN_OR_RETURN(v1::Cordon cordon, Describe(recorder, request, author));
+  recorder.Control(author, [&](stored::ControlEvent& event) { *event.mutable_cordon_set() = cordon; });
+  return cordon;
+}
+
+Result<v1::LiftCordonResponse> RemoveCordon(Recorder& recorder, const v1::CordonRequest& request,
+                                            const std::string& author) {
+  ASSIGN_OR_RETURN(const v1::Cordon cordon, Describe(recorder, request, author));
+  const State& state = recorder.state();
+  v1::LiftCordonResponse response;
+  response.set_lifted(state.FindCordon(cordon.kind(), cordon.name()) != nullptr);
+  if (response.lifted()) {
+    recorder.Control(author, [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = cordon; });
+  }
+  const v1::Cordon* remaining = nullptr;
+  if (cordon.kind() == v1::CORDON_KIND_QUEUE) remaining = state.CordonOnQueue(cordon.name());
+  if (cordon.kind() == v1::CORDON_KIND_NODE) {
+    remaining = state.CordonOn(*recorder.model().FindNode(cordon.name())->described);
+  }
+  if (remaining != nullptr) *response.mutable_remaining() = *remaining;
+  return response;
+}
+
+}  // namespace berth

@@ -1,0 +1,16 @@
+// Commands on cordons. An unknown executor, node or queue is kNotFound.
+#pragma once
+
+#include <string>
+
+#include "berth/v1/api.pb.h"
+#include "core/recorder.h"
+
+namespace berth {
+
+Result<v1::Cordon> AddCordon(Recorder& recorder, const v1::CordonRequest& request,
+                             const std::string& author);
+Result<v1::LiftCordonResponse> RemoveCordon(Recorder& recorder, const v1::CordonRequest& request,
+                                            const std::string& author);
+
+}  // namespace berth

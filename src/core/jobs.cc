@@ -1,0 +1,74 @@
+#include "core/jobs.h"
+
+#include "core/runs.h"
+
+namespace berth {
+namespace {
+
+// Calls `change(const Job&)` for the parts of records in the ranges that have not ended, and adds up
+// what it returns.
+template <class Change>
+int64_t ChangeLiveJobs(const State& state, std::span<const JobRange> ranges, Change change) {
+  int64_t changed = 0;
+  std::vector<Job> jobs;
+  for (const JobRange& range : ranges) {
+    const Job* first = state.FindJob(range.first());
+    state.jobs.Scan(first != nullptr ? first->id() : range.first(), [&](const Job& job) {
+      if (job.id() > range.last()) return false;
+      const auto members = job.range().Between(range.index, range.last().index);
+      if (members && !HasEnded(job.state)) jobs.push_back(job.Narrowed(*members));
+      return true;
+    });
+    for (const Job& job : jobs) changed += change(job);
+    jobs.clear();
+  }
+  return changed;
+}
+
+}  // namespace
+
+int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
+                   const std::string& author, const std::string& reason) {
+  const State& state = recorder.state();
+  const auto cancel = [&](const Job& job, const std::string& why) -> int64_t {
+    CancelJob(recorder, job, author, why);
+    if (job.LiveRun() != nullptr) agents.Stop(job);
+    return job.count;
+  };
+  absl::btree_set<std::string> broken_gangs;
+  int64_t cancelled = ChangeLiveJobs(state, ranges, [&](const Job& job) {
+    if (job.shared().gang != nullptr && (job.LiveRun() == nullptr || job.IsLeaving())) {
+      broken_gangs.insert(job.GangKey());
+    }
+    return cancel(job, reason);
+  });
+  for (const std::string& key : broken_gangs) {
+    std::vector<Job> rest;
+    if (const Gang* gang = state.gangs.Find(key)) {
+      state.ForEachMember(*gang, [&](const Job& job) {
+        if (!HasEnded(job.state)) rest.push_back(job);
+      });
+    }
+    for (const Job& job : rest) cancelled += cancel(job, reason.empty() ? "with its gang" : reason);
+  }
+  return cancelled;
+}
+
+int64_t PreemptJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
+                    const std::string& author, const std::string& reason) {
+  const std::string why = fmt::format("preempted by {}{}{}", author, reason.empty() ? "" : ": ", reason);
+  return ChangeLiveJobs(recorder.state(), ranges,
+                        [&](const Job& job) { return agents.Evict(job.id(), author, why); });
+}
+
+int64_t ReprioritizeJobs(Recorder& recorder, std::span<const JobRange> ranges,
+                         const std::string& author, int32_t priority) {
+  return ChangeLiveJobs(recorder.state(), ranges, [&](const Job& job) -> int64_t {
+    recorder.Change(job, job.state, author, [&](stored::JobEvent& event) {
+      event.mutable_reprioritized()->set_priority(priority);
+    });
+    return job.count;
+  });
+}
+
+}  // namespace berth

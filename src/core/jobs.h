@@ -1,0 +1,22 @@
+// Commands on jobs that have been submitted. Each takes the jobs in these ranges that it applies to,
+// passes over the rest, and returns how many jobs it changed.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "core/agents.h"
+
+namespace berth {
+
+// A gang that waits cannot start without a member, so it is cancelled whole.
+int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
+                   const std::string& author, const std::string& reason);
+
+int64_t PreemptJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
+                    const std::string& author, const std::string& reason);
+
+int64_t ReprioritizeJobs(Recorder& recorder, std::span<const JobRange> ranges,
+                         const std::string& author, int32_t priority);
+
+}  // namespace berth

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <string>
+
+#include "base/status.h"
+#include "base/time.h"
+#include "berth/stored/events.pb.h"
+#include "model/resources.h"
+
+namespace berth {
+
+inline constexpr std::string_view kDefaultClass = "default";
+
+struct PriorityClass {
+  int32_t urgency = 0;
+  bool preemptible = false;
+};
+
+// The server's settings for scheduling. They are not logged: a job's template has what they made of
+// it, and replay decides nothing.
+struct Policy {
+  // Fills in the template's class, and notes its floating resources.
+  Status Apply(stored::Template& shared) const;
+  Status CheckClass(const std::string& name) const;
+  Resources FloatingIn(const std::string& pool) const;
+
+  std::map<std::string, PriorityClass> classes = {{"background", {0, true}},
+                                                  {std::string(kDefaultClass), {1000, false}},
+                                                  {"urgent", {2000, false}},
+                                                  {"armada-default", {1000, false}},
+                                                  {"armada-preemptible", {1000, true}}};
+  std::map<std::string, Resources> floating;  // By pool.
+  // So much of its fair share is safe from preemption for fairness.
+  double protected_fraction = 1;
+  v1::RateLimit rate_limit;
+
+  // How long a node's runs are kept while its agent is away.
+  Duration node_grace = std::chrono::minutes(5);
+  int max_requeues = 5;
+};
+
+// That fraction of an amount, rounded down but not by the error of the fraction itself.
+int64_t PartOf(double fraction, int64_t amount);
+
+}  // namespace berth

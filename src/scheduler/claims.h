@@ -1,0 +1,61 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "scheduler/preemption.h"
+
+namespace berth {
+
+// Room that is being freed, and the work that it is kept for.
+struct Claim {
+  Lane* lane = nullptr;
+  Rank rank;
+  std::vector<JobId> members;  // For a demand, the id of the grant that it will be.
+  std::vector<Seat> seats;
+  bool sheltered = false;
+  size_t unready = 0;  // The seat that was last found to be taken still.
+};
+
+// Work with a claim is out of its lane, and counts in its share as if it ran.
+class Claims {
+ public:
+  Claims(Cluster& cluster, Backlog& backlog) : cluster_(cluster), backlog_(backlog) {}
+
+  // `templates` has one for each member.
+  void Add(Claim claim, std::span<const Template* const> templates, Time now);
+
+  // Each puts the work back into its lane.
+  void Drop(JobId member);
+  void DropOn(const Site& site);
+  template <class Matches>
+  void DropIf(Matches matches) {
+    std::vector<JobId> firsts;
+    for (const auto& [member, claim] : by_member_) {
+      if (member == claim->members.front() && matches(*claim)) firsts.push_back(member);
+    }
+    for (const JobId member : firsts) Drop(member);
+  }
+
+  // After something has left this node.
+  void Recheck(const Site& site);
+  // A claim whose room and quotas are free now, or null. The same again until it is dropped.
+  const Claim* NextReady();
+
+ private:
+  enum class Readiness { kReady, kAwaitsRoom, kAwaitsQuota };
+  Readiness Check(Claim& claim);
+
+  Cluster& cluster_;
+  Backlog& backlog_;
+  absl::btree_map<JobId, std::shared_ptr<Claim>> by_member_;
+  // Both have claims' first members.
+  absl::btree_set<JobId> to_check_;
+  absl::btree_set<JobId> awaiting_quota_;
+};
+
+}  // namespace berth

@@ -1,0 +1,87 @@
+// What front ends ask for, and the room that they are given. All of it is soft state.
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include <memory>
+#include <vector>
+
+#include "scheduler/claims.h"
+
+namespace berth {
+
+// Both count from 1, and mean nothing to another core.
+using DemandId = uint64_t;
+using GrantId = uint64_t;
+
+// Room for one member of a demand. It counts in the share of the demand's queue.
+struct Grant {
+  GrantId id = 0;
+  DemandId demand = 0;
+  NodeId node = 0;
+  Resources resources;
+  Devices gpus = 0;
+};
+
+struct GrantChange {
+  Grant grant;
+  // Other work had the better claim, or its node has changed or can no longer be used. The demand
+  // does not grow again by itself.
+  bool revoked = false;
+};
+
+class Demands {
+ public:
+  struct Held {
+    Grant grant;
+    std::shared_ptr<const Template> shared;
+  };
+
+  Demands(Cluster& cluster, Backlog& backlog, Claims& claims)
+      : cluster_(cluster), backlog_(backlog), claims_(claims) {}
+
+  // It waits for `count` grants, as a job submitted with `number` would. The template gives its queue,
+  // owner, priority and requirements.
+  DemandId Add(std::shared_ptr<const Template> shared, int64_t count, Wishes wishes, uint64_t number);
+  // How many more grants it wants. False if there is no such demand.
+  bool SetCount(DemandId id, int64_t count);
+  // Its grants stay.
+  bool Remove(DemandId id);
+
+  const Held* FindGrant(GrantId id) const;
+  // Gives the room back. False if there is no such grant.
+  bool Release(GrantId id);
+  std::vector<GrantChange> TakeChanges() { return std::exchange(changes_, {}); }
+
+  // The rest is for the scheduler.
+  static bool IsDemand(const Lane& lane) { return lane.known->wishes != nullptr; }
+  // Gives the first of the lane a grant now, or a claim for one.
+  void GrantNow(Lane& lane, Rank rank, const Seat& seat, Time now);
+  void ClaimFor(Lane& lane, Rank rank, const Seat& seat, Time now);
+  void Revoke(JobId occupant);
+  void RevokeOn(const Site& site);
+  void RemoveQueue(const std::string& queue);
+  // Puts its demands into the lanes that they now belong to.
+  void Requeue(const std::string& queue);
+
+ private:
+  struct Demand {
+    std::shared_ptr<const Template> shared;
+    Lane* lane = nullptr;
+    Rank rank;
+  };
+
+  void Resize(Demand& demand, int64_t count);
+
+  Cluster& cluster_;
+  Backlog& backlog_;
+  Claims& claims_;
+  absl::btree_map<DemandId, Demand> demands_;
+  absl::btree_map<JobId, DemandId> by_rank_;
+  absl::btree_map<GrantId, Held> grants_;
+  std::vector<GrantChange> changes_;
+  DemandId last_demand_ = 0;
+  GrantId last_grant_ = 0;
+};
+
+}  // namespace berth

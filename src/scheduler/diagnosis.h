@@ -1,0 +1,30 @@
+// Why queued work has no nodes. Worked out from a view when someone asks, so it costs the scheduler
+// nothing.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scheduler/outlook.h"
+#include "scheduler/shape.h"
+
+namespace berth {
+
+struct Diagnosis {
+  struct Exclusion {
+    std::string cause;
+    int64_t nodes = 0;
+  };
+
+  std::vector<std::string> causes;  // The binding one first. Never empty.
+  std::vector<Exclusion> excluded;
+  std::vector<std::string> advice;
+  std::vector<std::string> pools;  // Where it could fit.
+  // The usable nodes that could hold a member. Empty if more than their load is in its way.
+  std::vector<NodeId> nodes;
+};
+
+// For the job's queue and owner, and a shape that is its own or its gang's. It visits every node.
+Diagnosis Diagnose(const View& view, const Job& job, const Shape& shape);
+
+}  // namespace berth

@@ -1,0 +1,328 @@
+#include "scheduler/pass.h"
+
+#include <algorithm>
+
+#include "scheduler/admission.h"
+#include "scheduler/reservations.h"
+
+namespace berth {
+namespace {
+
+// Each reservation idles some room, and is planned again whenever a run ends.
+constexpr size_t kReservationsPerPool = 8;
+// Of an account's lanes, so many can preempt or be given a reservation.
+constexpr int kLanesInTurn = 32;
+// Once searches for victims have failed on so many nodes in a pass, each further failure is not
+// repeated for a while, and after many more the pass gives way.
+constexpr int64_t kFreeVisits = 256;
+constexpr int64_t kMostVisits = 20'000;
+constexpr Duration kLeastPause = std::chrono::seconds(1);
+constexpr Duration kPausePerVisit = std::chrono::milliseconds(1);
+
+bool HasBorrowers(const Reservation& reservation) {
+  return std::ranges::any_of(reservation.sites, [](const Site* site) {
+    return std::ranges::any_of(site->occupants, &Occupant::borrower);
+  });
+}
+
+bool CouldUse(const Prospect& prospect, std::span<const Seat> seats) {
+  return std::ranges::any_of(seats, [&](const Seat& seat) {
+    return std::ranges::any_of(seat.site->Siblings(), [&](const Site* site) {
+      return std::ranges::any_of(prospect.parts, [&](const Prospect::Part& part) {
+        return IsCandidate(*site, prospect, part) && !part.needs->Shortage(site->capacity(), {});
+      });
+    });
+  });
+}
+
+bool IsCrowdedOut(const Share& account) {
+  return account.crowded_out_at > std::max(account.blocked_at, account.pool->released_at);
+}
+
+// Whether it has yet to be tried in another pool, where it may find free room.
+bool IsDueElsewhere(const Prospect& prospect) {
+  return !prospect.open && std::ranges::any_of(prospect.known->prospects, [](const auto& other) {
+    return other->open && other->pool->dirty;
+  });
+}
+
+}  // namespace
+
+Pass::Pass(Cluster& cluster, TokenBucket& rate, Pool& pool, Now now)
+    : cluster_(cluster), rate_(rate), pool_(pool), now_(now), number_(pool.Tick()) {
+  if (std::exchange(pool.limits_for, pool.layout) != pool.layout) {
+    RescaleQuotas(pool.root);
+    pool.released_at = pool.Tick();
+  }
+  absl::erase_if(pool.pauses, [&](const auto& entry) {
+    return entry.second.until <= now.steady && entry.second.disturbances != pool.disturbances;
+  });
+  TakeInGrowth();
+  pool.dirty = pool.revisit = false;
+  pool.wake_at.reset();
+  for (const auto& reservation : pool.reservations) holders_.push_back(reservation->account);
+  std::ranges::reverse(holders_);
+}
+
+void Pass::TakeInGrowth() {
+  if (!pool_.room.HasNewGrowths()) return;
+  const uint64_t covered = pool_.room.covered();
+  const auto few = pool_.room.GrownSince(covered).value_or(std::span<Site* const>());
+  const std::vector<Site*> grown(few.begin(), few.end());
+  for (size_t at = pool_.reservations.size(); at-- > 0;) {
+    Reservation& reservation = *pool_.reservations[at];
+    if (!PlanReservation(cluster_, reservation, grown, now_.wall)) cluster_.Release(reservation);
+  }
+  pool_.room.CoverGrowths();
+  if (pool_.prospects.Reopen(pool_.room.GrownSince(covered), covered)) pool_.opened_at = pool_.Tick();
+}
+
+Pass::Outcome Pass::Next(Plan& plan) {
+  if (std::exchange(served_, false)) turns_->Reorder();
+  if (!turns_ && ServeHolders(plan)) return Outcome::kPlan;
+  // Room that a plan has let go of is for all to have in order, so the pass starts again.
+  if (pool_.room.HasNewGrowths()) return Outcome::kDone;
+  const auto has_hope = [&] {
+    return !pool_.prospects.open().empty() || HasVictims() || pool_.evicted > 0;
+  };
+  if (!has_hope()) return Outcome::kDone;
+  if (!turns_) turns_.emplace(pool_);
+
+  for (Share* account = nullptr; has_hope() && (account = turns_->Current()) != nullptr;) {
+    if (wasted_visits_ > kMostVisits) return Outcome::kTired;
+    if (!IsRateLimited(*account)) {
+      served_ = account->stalled_in != number_ && ServeInTurn(*account, plan);
+      if (!served_ && std::exchange(account->stalled_in, number_) != number_ &&
+          account->next_preemptible != nullptr) {
+        turns_->Reorder();
+        continue;
+      }
+      served_ = served_ || Backfill(*account, plan);
+      if (served_) return Outcome::kPlan;
+    }
+    turns_->Drop();
+  }
+  return Outcome::kDone;
+}
+
+bool Pass::ServeHolders(Plan& plan) {
+  while (!holders_.empty()) {
+    Share& account = *holders_.back();
+    holders_.pop_back();
+    Reservation* own = account.reservation;
+    if (own == nullptr) continue;
+    if (account.queue->cordoned || !IsAwaitable(account, *own->waiting.prospect)) {
+      cluster_.Release(*own);
+      continue;
+    }
+    if (IsRateLimited(account)) continue;
+    const Try work{account, own->turn, own->waiting, /*in_turn=*/true, own};
+    if (Start(work, plan) || (HasBorrowers(*own) && Preempt(work, plan))) return true;
+  }
+  return false;
+}
+
+bool Pass::ServeInTurn(Share& account, Plan& plan) {
+  bool in_turn = true;
+  int lanes = 0;
+  for (const auto& [turn, waiting] : account.by_age) {
+    if (++lanes > kLanesInTurn) break;
+    // Later lanes go before backfill only if they may preempt.
+    if (!in_turn && !MayPreempt(account, turn, nullptr)) break;
+    Reservation* own = account.reservation;
+    if (own != nullptr && own->turn.id != turn.id) own = nullptr;
+    const Try work{account, turn, waiting, in_turn, own};
+    if (Start(work, plan) || Preempt(work, plan)) return true;
+    if (in_turn && IsAwaitable(account, *waiting.prospect)) {
+      const Shape& shape = *waiting.prospect->shape;
+      Await(work, FindBar(account, {shape, shape.total, in_turn}));
+      in_turn = false;
+    }
+  }
+  return false;
+}
+
+// Shortest time limit first, which gets most jobs through the gaps before a reservation.
+bool Pass::Backfill(Share& account, Plan& plan) {
+  uint64_t changed_at = pool_.opened_at;
+  for (const Share* share = &account; share != nullptr; share = share->parent) {
+    changed_at = std::max(changed_at, share->eased_at);
+  }
+  if (std::exchange(account.resume_at, pool_.clock) < changed_at) account.resume = Turn::First();
+  if (!(account.resume < Turn::Last())) return false;
+
+  const bool by_length = !account.by_length.empty();
+  const Line& line = by_length ? account.by_length : account.by_age;
+  const auto start = [&](const std::pair<Turn, Waiting>& entry) {
+    if (!entry.second.prospect->open) return false;
+    account.resume = entry.first;
+    return Start({account, entry.first, entry.second}, plan);
+  };
+  const auto open = pool_.prospects.open();
+  if (open.size() * 16 >= line.size()) {
+    if (std::any_of(line.lower_bound(account.resume), line.end(), start)) return true;
+  } else {
+    // So few shapes are open that it is quicker to look their lanes up.
+    const uint64_t party = line.begin()->second.lane->party->id;
+    std::vector<std::pair<Turn, Waiting>> entries;
+    for (Prospect* prospect : open) {
+      const auto lane = prospect->known->lanes.find(party);
+      if (lane == prospect->known->lanes.end() || lane->second->ranks.empty()) continue;
+      entries.emplace_back(TurnOf(*lane->second, by_length), Waiting{lane->second.get(), prospect});
+    }
+    std::ranges::sort(entries, std::less(), &std::pair<Turn, Waiting>::first);
+    if (std::ranges::any_of(entries, start)) return true;
+  }
+  account.resume = Turn::Last();
+  return false;
+}
+
+bool Pass::Start(const Try& work, Plan& plan) {
+  Prospect& prospect = *work.waiting.prospect;
+  const Shape& shape = *prospect.shape;
+  if (work.own != nullptr ? work.own->tried_at == pool_.room.growths() : !prospect.open) return false;
+  if (FindBar(work.account, {shape, shape.total, work.in_turn})) return false;
+
+  const Access access = Access::Of(shape, now_.wall, work.own);
+  const auto find = [&] { return FindSeats(cluster_, prospect, access, plan.seats); };
+  if (!find() || (work.own == nullptr && ReserveAhead(plan.seats) && !find())) {
+    if (work.own != nullptr) work.own->tried_at = pool_.room.growths();
+    if (work.own == nullptr) pool_.prospects.Close(prospect);
+    return false;
+  }
+  // Only now is the memory known of members that name none.
+  if (plan.seats.front().memory_bytes != shape.total.memory_bytes &&
+      FindBar(work.account, {shape, SizeOf(plan.seats), work.in_turn})) {
+    return false;
+  }
+  plan.victims.clear();
+  Address(work, /*is_claim=*/false, plan);
+  return true;
+}
+
+bool Pass::MayPreempt(const Share& account, const Turn& turn, const Shape* shape) {
+  if (!HasVictims()) return false;
+  NeedFairShares();
+  return MayHaveVictims(account, turn.urgency, shape);
+}
+
+bool Pass::Preempt(const Try& work, Plan& plan) {
+  const Prospect& prospect = *work.waiting.prospect;
+  const bool with_victims = (work.own != nullptr && HasBorrowers(*work.own)) ||
+                            MayPreempt(work.account, work.turn, prospect.shape);
+  if (!with_victims && (pool_.evicted == 0 || !work.in_turn)) return false;
+  if (IsDueElsewhere(prospect)) {
+    pool_.revisit = true;
+    return false;
+  }
+  if (const auto pause = pool_.pauses.find(work.turn.id); pause != pool_.pauses.end()) {
+    if (pause->second.disturbances != pool_.disturbances) pool_.WakeAt(pause->second.until);
+    return false;
+  }
+
+  NeedFairShares();
+  int64_t visits = 0;
+  if (FindVictims(cluster_, {work.account, prospect, work.own, work.in_turn, with_victims},
+                  now_.wall, plan, visits)) {
+    Address(work, /*is_claim=*/true, plan);
+    return true;
+  }
+  wasted_visits_ += visits + (with_victims ? 4 : 0);
+  if (wasted_visits_ > kFreeVisits) {
+    pool_.pauses[work.turn.id] = {now_.steady + std::max(kLeastPause, visits * kPausePerVisit),
+                                  pool_.disturbances};
+  }
+  return false;
+}
+
+void Pass::Address(const Try& work, bool is_claim, Plan& plan) {
+  plan.account = &work.account;
+  plan.lane = work.waiting.lane;
+  plan.rank = {work.turn.id.number, work.turn.id.index, work.turn.priority};
+  plan.is_claim = is_claim;
+  plan.sheltered = false;
+  const Shape& shape = *work.waiting.prospect->shape;
+  if (work.own == nullptr || !shape.lead().preemptible) return;
+  // A job larger than its share would be preempted at once, and reserve the room again for ever.
+  NeedFairShares();
+  plan.sheltered = IsExposed(DominantShare(SizeOf(plan.seats), pool_.capacity), work.account.fair,
+                             cluster_.policy().protected_fraction);
+}
+
+void Pass::Await(const Try& work, const Bar& bar) {
+  Share& account = work.account;
+  if (std::exchange(account.blocked, work.turn.id) != work.turn.id) account.blocked_at = pool_.Tick();
+  if (bar) return Keep(account, bar, work.turn.id, *work.waiting.prospect->shape);
+  if (account.keeping != work.turn.id) ReleaseKept(account);
+  if (account.reservation != nullptr && work.turn.Outranks(account.reservation->turn)) {
+    cluster_.Release(*account.reservation);
+  }
+  if (account.reservation == nullptr && pool_.reservations.size() < kReservationsPerPool) {
+    overtaken_.push_back({&account, work.turn, work.waiting});
+  }
+}
+
+// Reservations are made only now, when they make a difference: on a full cluster of equal jobs,
+// nobody needs one. Says whether it made any.
+bool Pass::ReserveAhead(std::span<const Seat> seats) {
+  const auto due = std::ranges::partition(
+      overtaken_, [&](const Overtaken& work) { return !CouldUse(*work.waiting.prospect, seats); });
+  std::ranges::sort(due, {}, [](const Overtaken& work) { return work.account->blocked_at; });
+  bool any = false;
+  for (const Overtaken& work : due) {
+    any = Reserve(work) || any;
+    // It needs nodes that others hold, and would never get them if later jobs went on taking theirs.
+    if (IsCrowdedOut(*work.account) && !pool_.reservations.empty()) break;
+  }
+  overtaken_.erase(due.begin(), due.end());
+  return any;
+}
+
+bool Pass::Reserve(const Overtaken& work) {
+  Share& account = *work.account;
+  auto& all = pool_.reservations;
+  // It may have started since, by backfill.
+  if (all.size() >= kReservationsPerPool || account.blocked != work.turn.id || IsCrowdedOut(account)) return false;
+  NeedFairShares();
+  const bool within_share = IsExposed(account.fair, account.DominantShare(), 1);
+  const auto beyond_share = [](const auto& other) { return !other->within_share; };
+  if (!within_share && std::ranges::any_of(all, beyond_share)) return false;
+
+  auto reservation = std::make_unique<Reservation>(
+      Reservation{&account, work.turn, work.waiting, now_.wall, within_share});
+  if (!PlanReservation(cluster_, *reservation, {}, now_.wall)) {
+    account.crowded_out_at = pool_.Tick();
+    return false;
+  }
+  account.reservation = all.emplace_back(std::move(reservation)).get();
+  return true;
+}
+
+bool Pass::IsAwaitable(const Share& account, Prospect& prospect) const {
+  if (std::exchange(prospect.awaitable_in, pool_.layout) != pool_.layout) {
+    EmptyNodes nodes(*prospect.shape);
+    prospect.awaitable = std::ranges::any_of(prospect.parts, [&](const Prospect::Part& part) {
+      return std::ranges::any_of(part.nodes->sites, [&](const Site* site) {
+        return IsCandidate(*site, prospect, part) && nodes.Add(*site->described);
+      });
+    });
+  }
+  return prospect.awaitable && !ExceedsQuota(account, *prospect.shape);
+}
+
+bool Pass::IsRateLimited(Share& account) {
+  std::optional<SteadyTime> until = rate_.Delay(now_.steady);
+  for (KnownQueue* queue = account.queue; queue != nullptr; queue = queue->parent) {
+    until = std::max(until, queue->rate.Delay(now_.steady));
+  }
+  if (until) pool_.WakeAt(*until);
+  if (std::exchange(account.rate_limited, until.has_value()) != until.has_value()) MarkChanged(account);
+  return until.has_value();
+}
+
+void Pass::NeedFairShares() {
+  if (std::exchange(has_fair_shares_, true)) return;
+  UpdateFairShares(pool_, cluster_.policy().protected_fraction);
+}
+
+}  // namespace berth

@@ -1,0 +1,65 @@
+// Finding free room for a shape.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "scheduler/backlog.h"
+
+namespace berth {
+
+// What lets work use reserved room.
+struct Access {
+  static Access Of(const Shape& shape, Time now, const Reservation* own);
+
+  // Whether it would be gone in time, so that using the room costs the reservation nothing.
+  bool IsHarmless(const Reservation& reservation) const {
+    return &reservation == own || (reservation.time != Time::max() && ends <= reservation.time);
+  }
+  bool MayUse(const Reservation& reservation) const {
+    return IsHarmless(reservation) || urgency > reservation.turn.urgency || evictable;
+  }
+  bool MayUse(const Site& site) const { return site.hold && MayUse(*site.hold->reservation); }
+
+  const Reservation* own = nullptr;
+  Time ends = Time::max();
+  int32_t urgency = 0;
+  bool evictable = false;  // It can be preempted, and is then queued again.
+};
+
+// Changes to the cluster that are only tried out. They are undone when it goes.
+class Draft {
+ public:
+  // Its members start `at_once`, or else as a claim.
+  Draft(Cluster& cluster, bool at_once) : cluster_(cluster), at_once_(at_once) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft();
+
+  // With `alone`, the node takes no other member.
+  void Take(const Seat& seat, bool alone);
+  const std::vector<Seat>& seats() const { return seats_; }
+
+ private:
+  Cluster& cluster_;
+  bool at_once_;
+  std::vector<Seat> seats_;
+};
+
+// Whether the node is one on which this part may be placed, if it has room.
+bool IsCandidate(const Site& site, const Prospect& prospect, const Prospect::Part& part);
+
+// The nodes for a gang that have this node's value of its uniform label.
+std::vector<Site*> DomainOf(const Site& site, const Prospect& prospect);
+
+// The best seat for one member, among these nodes or else the whole pool's: one without GPUs if it
+// needs none, then the one with the fewest CPUs left, or the GPU packer's choice.
+std::optional<Seat> FindSeat(Cluster& cluster, const Prospect& prospect, const Prospect::Part& part,
+                             const Access& access, std::optional<std::span<Site* const>> among);
+
+// Seats for all members in the order of the parts, or false. Leaves the cluster as it was.
+bool FindSeats(Cluster& cluster, const Prospect& prospect, const Access& access,
+               std::vector<Seat>& seats);
+
+}  // namespace berth

@@ -1,0 +1,88 @@
+// Which shapes are worth trying in a pool. One that has been tried and does not fit is closed, and
+// is opened again only by a node that has gained room for it.
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "scheduler/node_filter.h"
+#include "scheduler/shape.h"
+
+namespace berth {
+
+// How many there are of each urgency.
+class Urgencies {
+ public:
+  void Add(int32_t urgency, int sign) {
+    const auto entry = counts_.try_emplace(urgency).first;
+    if ((entry->second += sign) == 0) counts_.erase(entry);
+  }
+  bool empty() const { return counts_.empty(); }
+  int32_t least() const { return empty() ? INT32_MAX : counts_.begin()->first; }
+  int32_t most() const { return empty() ? INT32_MIN : counts_.rbegin()->first; }
+
+ private:
+  absl::btree_map<int32_t, int64_t> counts_;
+};
+
+struct KnownShape;
+
+// A shape in one of the pools where it could fit.
+struct Prospect {
+  struct Part {
+    const Requirements* needs = nullptr;
+    int64_t count = 1;
+    NodeFilter* filter = nullptr;
+    const NodeFilter::Nodes* nodes = nullptr;
+    int64_t least_memory = 0;  // That a member needs on any of them.
+  };
+
+  bool open = false;
+  // If it is open because of growth: no node that had not grown after so many growths had room.
+  std::optional<uint64_t> closed_until;
+  absl::InlinedVector<Part, 1> parts;
+  const Shape* shape = nullptr;
+  KnownShape* known = nullptr;
+  Pool* pool = nullptr;
+  size_t slot = 0;
+
+  // Whether the usable nodes could hold it when empty, as of this layout of the pool.
+  bool awaitable = false;
+  uint64_t awaitable_in = 0;
+};
+
+class Prospects {
+ public:
+  std::span<Prospect* const> open() const { return std::span(all_).first(open_count_); }
+  int32_t most_urgent_open() const { return open_urgencies_.most(); }
+
+  // It starts open.
+  void Add(Prospect& prospect);
+  void Remove(Prospect& prospect);
+  void Close(Prospect& prospect);
+
+  // Opens those that one of the nodes has room for, or all if the nodes are not known. They have
+  // grown after `growths`. Says whether it opened any.
+  bool Reopen(std::optional<std::span<Site* const>> grown, uint64_t growths);
+
+ private:
+  // Its smallest member, kept apart from it so that a search for what fits reads little memory.
+  struct Least {
+    int64_t cpu_millis;
+    int64_t memory_bytes;
+  };
+
+  void Open(Prospect& prospect, std::optional<uint64_t> closed_until);
+  void Move(Prospect& prospect, size_t slot);
+
+  std::vector<Prospect*> all_;  // The open ones first.
+  std::vector<Least> least_;
+  size_t open_count_ = 0;
+  Urgencies open_urgencies_;
+};
+
+}  // namespace berth

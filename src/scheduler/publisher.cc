@@ -1,0 +1,125 @@
+#include "scheduler/publisher.h"
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+Standing::Key KeyOf(const Share& share) {
+  return {share.pool->name, share.queue != nullptr ? share.queue->settings->name() : "", share.kind,
+          share.user};
+}
+
+Narrowing NarrowingOf(const Site& site) {
+  Narrowing narrowing{.node = site.id(), .open = site.Open()};
+  if (site.grants > 0) narrowing.cause = Narrowing::Cause::kGrant;
+  if (site.claims > 0) narrowing.cause = Narrowing::Cause::kClaim;
+  if (site.hold != nullptr) narrowing.cause = Narrowing::Cause::kReservation;
+  for (const Occupant& occupant : site.occupants) {
+    if (!occupant.HoldsNow()) narrowing.claimants.push_back(occupant.id);
+  }
+  return narrowing;
+}
+
+PoolOutlook OutlookOf(const Pool& pool) {
+  PoolOutlook outlook{pool.name, pool.capacity};
+  for (const auto& reservation : pool.reservations) {
+    auto& reserved = outlook.reservations.emplace_back(PoolOutlook::Reserved{
+        reservation->turn.id, reservation->account->queue->settings->name(), {}, reservation->time});
+    std::ranges::transform(reservation->sites, std::back_inserter(reserved.nodes), &Site::id);
+  }
+  return outlook;
+}
+
+}  // namespace
+
+void Publisher::NotePass(const Pool& pool, Time now) {
+  if (!std::exchange(in_round_, true)) round_ = {round_.number + 1, now};
+  latest_.resize(std::max(latest_.size(), pool.index + 1));
+  latest_[pool.index] = round_;
+}
+
+template <class Update>
+void Publisher::Note(const Share& account, const Site& site, Update update) {
+  const auto note = [&](Scope scope, const std::string& name) {
+    std::unique_ptr<Entry>& entry = entries_.at(static_cast<size_t>(scope))[name];
+    if (entry == nullptr) entry = std::make_unique<Entry>(Entry{{scope, name}});
+    Activity& activity = entry->activity;
+    if (activity.active.number != round_.number) {
+      if (activity.active.placed > 0) activity.placing = activity.active;
+      activity.active = round_;
+    }
+    update(activity.active);
+    if (!std::exchange(entry->changed, true)) changed_.push_back(entry.get());
+  };
+  note(Scope::kPool, site.pool->name);
+  note(Scope::kExecutor, site.spec().executor());
+  note(Scope::kQueue, account.queue->settings->name());
+}
+
+void Publisher::NoteStart(const Share& account, const Seat& seat) {
+  const Resources size = SizeOf({&seat, 1});
+  Note(account, *seat.site, [&](RoundTally& tally) {
+    ++tally.placed;
+    tally.placed_resources.Add(size);
+  });
+}
+
+void Publisher::NoteEviction(const Site& site, const Occupant& occupant) {
+  Note(*occupant.account, site, [&](RoundTally& tally) {
+    ++tally.preempted;
+    tally.preempted_resources.Add(occupant.Size());
+  });
+}
+
+void Publisher::ForgetQueue(const KnownQueue& queue) {
+  Publish();
+  const auto forget = [&](const Share* share, const auto& self) -> void {
+    outlook_.standings.Erase(KeyOf(*share));
+    for (const auto& child : share->children) self(child.get(), self);
+  };
+  for (const Share* share : queue.shares) {
+    if (share != nullptr) forget(share, forget);
+  }
+  outlook_.activity.Erase({Scope::kQueue, queue.settings->name()});
+  entries_.at(static_cast<size_t>(Scope::kQueue)).erase(queue.settings->name());
+}
+
+void Publisher::PublishPool(Pool& pool) {
+  if (std::exchange(pool.changed, false)) {
+    outlook_.pools.Set(pool.name, std::make_shared<const PoolOutlook>(OutlookOf(pool)));
+  }
+  if (pool.index < latest_.size() && latest_[pool.index].number != 0) {
+    outlook_.latest_rounds.Set(pool.name, std::exchange(latest_[pool.index], {}));
+  }
+  for (Share* share : pool.changed_shares) {
+    share->unpublished = false;
+    auto standing = std::make_shared<const Standing>(Standing{
+        KeyOf(*share), share->weight, share->used, share->wanted, share->quotas, share->rate_limited});
+    outlook_.standings.Set(standing->key, standing);
+  }
+  pool.changed_shares.clear();
+  for (const NodeId node : std::exchange(pool.changed_sites, {})) {
+    Site& site = cluster_.site(node);
+    site.published = site.narrowed != nullptr || site.grants > 0;
+    if (site.published) {
+      outlook_.narrowings.Set(node, std::make_shared<const Narrowing>(NarrowingOf(site)));
+    } else {
+      outlook_.narrowings.Erase(node);
+    }
+  }
+}
+
+const Outlook& Publisher::Publish() {
+  for (auto& [name, pool] : cluster_.pools()) PublishPool(pool);
+  for (Entry* entry : changed_) {
+    entry->changed = false;
+    Activity& activity = entry->activity;
+    if (activity.active.placed > 0) activity.placing = activity.active;
+    outlook_.activity.Set(entry->key, std::make_shared<const Activity>(activity));
+  }
+  changed_.clear();
+  return outlook_;
+}
+
+}  // namespace berth

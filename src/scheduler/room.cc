@@ -1,0 +1,109 @@
+#include "scheduler/room.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace berth {
+namespace {
+
+// Replaces each amount, other than GPUs, by `combine` of it and the other's.
+template <class Combine>
+void Merge(Resources& amounts, const Resources& other, Combine combine) {
+  amounts.cpu_millis = combine(amounts.cpu_millis, other.cpu_millis);
+  amounts.memory_bytes = combine(amounts.memory_bytes, other.memory_bytes);
+  for (auto& [name, amount] : amounts.named) amount = combine(amount, other.Amount(name));
+  std::erase_if(amounts.named, [](const auto& entry) { return entry.second == 0; });
+}
+
+}  // namespace
+
+Room Room::Of(const Resources& capacity) {
+  Room room{.amounts = capacity};
+  room.gpus.assign(capacity.gpu_millis / kWholeGpu, kWholeGpu);
+  return room;
+}
+
+int64_t Room::CountGpus(int64_t gpu_millis) const {
+  if (gpu_millis >= kWholeGpu) {
+    return std::ranges::count(gpus, kWholeGpu) / (gpu_millis / kWholeGpu);
+  }
+  int64_t count = 0;
+  for (const int left : gpus) count += std::max(left, 0) / static_cast<int>(gpu_millis);
+  return count;
+}
+
+bool Room::FitsRest(const Resources& resources) const {
+  if (resources.gpu_millis > 0 &&
+      (resources.gpu_millis > amounts.gpu_millis || CountGpus(resources.gpu_millis) == 0)) {
+    return false;
+  }
+  return std::ranges::all_of(resources.named, [&](const auto& entry) {
+    return entry.second <= amounts.Amount(entry.first);
+  });
+}
+
+int64_t Room::Count(const Portion& portion) const {
+  const Resources& asked = portion.resources;
+  if (!Fits(portion)) return 0;
+  int64_t count = amounts.cpu_millis / asked.cpu_millis;
+  if (portion.memory_bytes > 0) count = std::min(count, amounts.memory_bytes / portion.memory_bytes);
+  if (asked.gpu_millis > 0) count = std::min(count, CountGpus(asked.gpu_millis));
+  for (const auto& [name, amount] : asked.named) {
+    count = std::min(count, amounts.Amount(name) / amount);
+  }
+  return count;
+}
+
+bool Room::IsOverdrawn() const {
+  return amounts.cpu_millis < 0 || amounts.memory_bytes < 0 ||
+         std::ranges::any_of(gpus, [](int left) { return left < 0; }) ||
+         std::ranges::any_of(amounts.named, [](const auto& entry) { return entry.second < 0; });
+}
+
+Devices Room::ChooseDevices(int64_t gpu_millis) const {
+  Devices chosen = 0;
+  int fullest = kWholeGpu + 1;
+  for (size_t device = 0; device < gpus.size() && gpu_millis > 0; ++device) {
+    if (gpu_millis >= kWholeGpu && gpus[device] == kWholeGpu) {
+      chosen |= Devices{1} << device;
+      gpu_millis -= kWholeGpu;
+    } else if (gpus[device] >= gpu_millis && gpus[device] < fullest) {
+      chosen = Devices{1} << device;
+      fullest = gpus[device];
+    }
+  }
+  return chosen;
+}
+
+void Room::Add(const Portion& portion, Devices devices, int sign) {
+  amounts.Add(portion.resources, sign);
+  amounts.memory_bytes += sign * (portion.memory_bytes - portion.resources.memory_bytes);
+  ForEachDevice(devices, [&](size_t device) {
+    // A run can be on a device that its node no longer reports.
+    if (device >= gpus.size()) gpus.resize(device + 1);
+    gpus[device] += sign * PerDevice(portion.resources.gpu_millis);
+  });
+}
+
+void Room::Narrow(const Room& other) {
+  Merge(amounts, other.amounts, [](int64_t own, int64_t limit) { return std::min(own, limit); });
+  for (size_t device = 0; device < gpus.size(); ++device) {
+    gpus[device] = std::min<int>(gpus[device], device < other.gpus.size() ? other.gpus[device] : 0);
+  }
+  SumGpus();
+}
+
+void Room::Withhold(const Room& held) {
+  const auto less = [](int64_t own, int64_t taken) {
+    return own - std::clamp<int64_t>(taken, 0, std::max<int64_t>(own, 0));
+  };
+  Merge(amounts, held.amounts, less);
+  for (size_t device = 0; device < std::min(gpus.size(), held.gpus.size()); ++device) {
+    gpus[device] = less(gpus[device], held.gpus[device]);
+  }
+  SumGpus();
+}
+
+void Room::SumGpus() { amounts.gpu_millis = std::accumulate(gpus.begin(), gpus.end(), 0); }
+
+}  // namespace berth

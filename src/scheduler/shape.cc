@@ -1,0 +1,76 @@
+#include "scheduler/shape.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace berth {
+namespace {
+
+// Large members are placed first, while there is most choice.
+bool IsLarger(const Requirements& a, const Requirements& b) {
+  const auto size = [](const Requirements& needs) {
+    const Resources& resources = needs.resources;
+    return std::tie(resources.gpu_millis, resources.cpu_millis, resources.memory_bytes, needs.key);
+  };
+  return size(a) > size(b);
+}
+
+size_t PlaceOf(const Shape& shape, const Requirements& needs) {
+  const auto needs_of = [](const Shape::Part& part) -> const Requirements& { return *part.needs; };
+  return std::ranges::lower_bound(shape.parts, needs, IsLarger, needs_of) - shape.parts.begin();
+}
+
+}  // namespace
+
+Shape Shape::Of(const std::shared_ptr<const Requirements>& needs) {
+  Shape shape;
+  shape.Add(needs, 1);
+  return shape;
+}
+
+Shape Shape::Of(const v1::Gang& gang) {
+  return {.uniform_label = gang.uniform_label(), .spread = gang.spread()};
+}
+
+Shape Shape::Of(const State& state, const Gang& gang) {
+  Shape shape = Of(*gang.founder->gang);
+  state.ForEachMember(gang, [&](const Job& job) { shape.Add(job.shared().needs, job.count); });
+  return shape;
+}
+
+void Shape::Add(const std::shared_ptr<const Requirements>& needs, int64_t count) {
+  const bool timed = needs->time_limit > Duration() && (members == 0 || time_limit > Duration());
+  time_limit = timed ? std::max(time_limit, needs->time_limit) : Duration();
+  members += count;
+  total.Add(needs->resources, count);
+  floating.Add(needs->floating, count);
+  auto* const part = parts.begin() + PlaceOf(*this, *needs);
+  if (part != parts.end() && part->needs->key == needs->key) {
+    part->count += count;
+  } else {
+    parts.insert(part, {needs, count});
+  }
+}
+
+std::string Shape::Key() const {
+  if (members == 1 && uniform_label.empty()) return lead().key;
+  // The key of one job starts with a digit.
+  std::string key = fmt::format("{} {} {}", spread, uniform_label.size(), uniform_label);
+  for (const Part& part : parts) {
+    key += fmt::format(" {} {} {}", part.count, part.needs->key.size(), part.needs->key);
+  }
+  return key;
+}
+
+std::vector<JobId> MembersInOrder(const State& state, const Gang& gang, const Shape& shape) {
+  std::vector<int64_t> next = {0};
+  for (const Shape::Part& part : shape.parts) next.push_back(next.back() + part.count);
+  std::vector<JobId> members(shape.members);
+  state.ForEachMember(gang, [&](const Job& job) {
+    int64_t& at = next[PlaceOf(shape, *job.shared().needs)];
+    for (uint32_t member = 0; member < job.count; ++member) members[at++] = job.range().At(member);
+  });
+  return members;
+}
+
+}  // namespace berth

@@ -1,0 +1,87 @@
+#include "scheduler/standings.h"
+
+#include "model/spec.h"
+
+namespace berth {
+
+Standing::Key Standing::Key::Parent() const {
+  if (kind == ShareKind::kUser) return {pool, queue, ShareKind::kOwnJobs};
+  if (kind == ShareKind::kOwnJobs) return {pool, queue, ShareKind::kQueue};
+  const std::string parent(ParentQueue(queue));
+  return {pool, parent, parent.empty() ? ShareKind::kPool : ShareKind::kQueue};
+}
+
+Standing::Key AccountOf(const State& state, const Job& job, const std::string& pool) {
+  const Template& shared = job.shared();
+  if (!state.queues.Find(shared.queue)->settings->fair_users()) {
+    return {pool, shared.queue, ShareKind::kOwnJobs};
+  }
+  return {pool, shared.queue, ShareKind::kUser, shared.owner};
+}
+
+Standings::Standings(const View& view) : view_(view) {
+  view.outlook.standings.ForEach([&](const auto& standing) {
+    Entry& entry = entries_[standing->key];
+    entry.standing = standing.get();
+    if (standing->key.kind != ShareKind::kPool) entries_[standing->key.Parent()].children.push_back(&entry);
+  });
+  view.outlook.pools.ForEach([&](const auto& pool) {
+    Entry& root = entries_[{pool->name}];
+    for (Entry* queue : root.children) SumUsable(*queue, pool->capacity);
+    root.fair = 1;
+    Divide(root);
+  });
+}
+
+void Standings::SumUsable(Entry& entry, const Resources& capacity) {
+  const Standing& standing = *entry.standing;
+  const bool cordoned = view_.state.CordonOnQueue(standing.key.queue) != nullptr;
+  entry.share = DominantShare(standing.used, capacity);
+  entry.usable = UsableShare(standing.used, cordoned ? Wanted() : standing.wanted, standing.quotas, capacity);
+  double below = 0;
+  for (Entry* child : entry.children) {
+    SumUsable(*child, capacity);
+    below += child->usable;
+  }
+  if (standing.key.kind == ShareKind::kQueue) entry.usable = std::min(entry.usable, below);
+}
+
+void Standings::Divide(Entry& entry) {
+  std::vector<Claimant> claimants;
+  claimants.reserve(entry.children.size());
+  for (Entry* child : entry.children) claimants.push_back({child->standing->weight, child->usable, &child->fair});
+  DivideShare(entry.fair, claimants);
+  for (Entry* child : entry.children) Divide(*child);
+}
+
+v1::ShareStatus Standings::Of(const std::string& pool, const std::string& queue,
+                              const std::string& user) const {
+  v1::ShareStatus status;
+  status.set_pool(pool);
+  status.set_queue(queue);
+  status.set_user(user);
+  const auto entry = entries_.find({pool, queue, user.empty() ? ShareKind::kQueue : ShareKind::kUser, user});
+  if (entry != entries_.end()) {
+    status.set_share(entry->second.share);
+    status.set_fair_share(entry->second.fair);
+  }
+  return status;
+}
+
+std::vector<std::string> Standings::PoolsOf(const std::string& queue) const {
+  std::vector<std::string> pools;
+  view_.outlook.pools.ForEach([&](const auto& pool) {
+    const auto entry = entries_.find({pool->name, queue, ShareKind::kQueue});
+    if (entry == entries_.end()) return;
+    const Standing& standing = *entry->second.standing;
+    if (standing.wanted.count() > 0 || standing.used != Resources()) pools.push_back(pool->name);
+  });
+  return pools;
+}
+
+double Standings::FairShareOf(const Standing::Key& account) const {
+  const auto entry = entries_.find(account);
+  return entry == entries_.end() ? 0 : entry->second.fair;
+}
+
+}  // namespace berth

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "berth/v1/scheduling.pb.h"
+#include "scheduler/outlook.h"
+
+namespace berth {
+
+// The shares and fair shares of a view, worked out as the scheduler does. `view` must outlive it.
+class Standings {
+ public:
+  explicit Standings(const View& view);
+
+  // For a queue, or with `user` for one of its users. All zero if it has no part in the pool.
+  v1::ShareStatus Of(const std::string& pool, const std::string& queue, const std::string& user = "") const;
+  // The pools in which it has work that runs or could run.
+  std::vector<std::string> PoolsOf(const std::string& queue) const;
+  // The part of the pool that an account gets for as long as it has work.
+  double FairShareOf(const Standing::Key& account) const;
+
+ private:
+  struct Entry {
+    const Standing* standing = nullptr;
+    std::vector<Entry*> children;
+    double share = 0;
+    double usable = 0;
+    double fair = 0;
+  };
+
+  void SumUsable(Entry& entry, const Resources& capacity);
+  static void Divide(Entry& entry);
+
+  const View& view_;
+  std::map<Standing::Key, Entry> entries_;
+};
+
+// The account in which a job waits and runs.
+Standing::Key AccountOf(const State& state, const Job& job, const std::string& pool);
+
+}  // namespace berth

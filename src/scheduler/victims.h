@@ -1,0 +1,74 @@
+// Who may be preempted for whom, and who loses least.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "scheduler/placer.h"
+
+namespace berth {
+
+enum class Grounds : uint8_t { kBorrowed, kUrgency, kFairShare };
+
+// A run, a grant, or a gang by one of its members.
+struct Victim {
+  // The least goes first.
+  struct Loss {
+    int64_t tier = VictimOrder::kGrantTier;  // Its urgency. Grants and borrowers are below any.
+    double slack = 0;  // Its account's fair share over its share, and at most 1.
+    double work = 0;   // Its size, times how long it has run.
+
+    void Add(const Loss& other);
+    auto operator<=>(const Loss&) const = default;
+  };
+
+  Site* site = nullptr;
+  Occupant occupant;
+  Grounds grounds = Grounds::kUrgency;
+  Loss loss;
+};
+
+// Whether there may be victims for work of this urgency, or of this shape if it is given. It takes
+// constant time, and needs the pool's fair shares.
+bool MayHaveVictims(const Share& account, int32_t urgency, const Shape* shape);
+
+// The rules for one newcomer. Only preemptible runs and grants can be victims, and only if
+// - they borrowed the newcomer's reserved room, or
+// - they are less urgent, or
+// - they are as urgent, their side of the tree is above its protected share, and the newcomer's side
+//   stays below where theirs was.
+class Victims {
+ public:
+  Victims(const Share& account, const Prospect& prospect, const Access& access,
+          double protected_fraction, Time now);
+
+  // `chosen` are the victims that are counted as gone, although their shares still have them.
+  std::optional<Victim> Consider(Site& site, const Occupant& occupant,
+                                 std::span<const Victim> chosen) const;
+
+  // The victims that lose least of those that make room for one member on the node, none of whom
+  // can be spared. Nothing if there is no such set.
+  std::optional<std::vector<Victim>> On(Site& site, const Requirements& needs) const;
+
+  // The victims of one account in one tier.
+  struct Group {
+    const Share* account;
+    Victim::Loss loss;
+    JobId first;
+  };
+  // Those below `share` that may have a victim, the likeliest first.
+  std::vector<Group> GroupsUnder(const Share& share) const;
+
+ private:
+  bool IsFair(const Share& account, bool is_grant, std::span<const Victim> chosen) const;
+  void AddGroups(const Share& share, std::vector<Group>& groups) const;
+
+  const Share& account_;
+  const Shape& shape_;
+  bool is_demand_;
+  const Access& access_;
+  double protected_fraction_;
+  Time now_;
+};
+
+}  // namespace berth
