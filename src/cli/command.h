@@ -65,17 +65,25 @@ Status Persist(Client& client, const std::function<Status()>& attempt);
 
 std::unique_ptr<Command> MakeAgent();
 std::unique_ptr<Command> MakeCancel();
+std::unique_ptr<Command> MakeCordon();
+std::unique_ptr<Command> MakeExecutors();
 std::unique_ptr<Command> MakeJobs();
 std::unique_ptr<Command> MakeLogs();
 std::unique_ptr<Command> MakeNodes();
+std::unique_ptr<Command> MakePreempt();
 std::unique_ptr<Command> MakeQueue();
+std::unique_ptr<Command> MakeReport();
+std::unique_ptr<Command> MakeReprioritize();
 std::unique_ptr<Command> MakeRun();
 std::unique_ptr<Command> MakeServe();
 std::unique_ptr<Command> MakeShow();
+std::unique_ptr<Command> MakeSimulate();
 std::unique_ptr<Command> MakeStatus();
 std::unique_ptr<Command> MakeStop();
 std::unique_ptr<Command> MakeSubmit();
+std::unique_ptr<Command> MakeUncordon();
 std::unique_ptr<Command> MakeWait();
 std::unique_ptr<Command> MakeWatch();
+std::unique_ptr<Command> MakeWhy();
 
 }  // namespace berth::cli

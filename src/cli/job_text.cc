@@ -1,5 +1,7 @@
 #include "cli/job_text.h"
 
+#include <algorithm>
+
 #include "base/quantity.h"
 #include "base/system.h"
 #include "net/json.h"
@@ -13,7 +15,7 @@ std::string DescribeCounts(const v1::JobCounts& counts) {
   for (const auto& [count, word] :
        {std::pair(counts.queued(), "queued"), std::pair(counts.active(), "active"),
         std::pair(counts.succeeded(), "succeeded"), std::pair(counts.failed(), "failed"),
-        std::pair(counts.cancelled(), "cancelled")}) {
+        std::pair(counts.preempted(), "preempted"), std::pair(counts.cancelled(), "cancelled")}) {
     if (count > 0) parts.push_back(fmt::format("{} {}", count, word));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
@@ -21,7 +23,7 @@ std::string DescribeCounts(const v1::JobCounts& counts) {
 
 int64_t Total(const v1::JobCounts& counts) {
   return counts.queued() + counts.active() + counts.succeeded() + counts.failed() +
-         counts.cancelled();
+         counts.preempted() + counts.cancelled();
 }
 
 std::string RunTime(const v1::Run& run) {
@@ -34,6 +36,25 @@ std::string DescribeRange(const v1::IndexRange& range) {
   if (range.first() == range.last()) return std::to_string(range.first());
   return fmt::format("{}-{}{}", range.first(), range.last(),
                      range.step() > 1 ? fmt::format(":{}", range.step()) : "");
+}
+
+std::string DescribeLabels(const google::protobuf::Map<std::string, std::string>& labels) {
+  std::vector<std::string> parts;
+  for (const auto& [key, value] : labels) parts.push_back(fmt::format("{}={}", key, value));
+  std::ranges::sort(parts);
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string Percent(double fraction) { return fmt::format("{:.3g}%", 100 * fraction); }
+
+std::string DescribeCordon(const v1::Cordon& cordon) {
+  return fmt::format("by {} on {}{}{}", cordon.author(), FormatTime(FromMicros(cordon.cordon_time_us())),
+                     cordon.reason().empty() ? "" : ": ", cordon.reason());
+}
+
+std::string GpusInUse(const v1::Resources& used, const v1::Resources& all) {
+  if (all.gpu_millis() == 0 && used.gpu_millis() == 0) return "";
+  return FormatCpus(used.gpu_millis()) + "/" + FormatCpus(all.gpu_millis());
 }
 
 std::string CpusInUse(const v1::Resources& used, const v1::Resources& all) {

@@ -20,7 +20,17 @@ std::string RunTime(const v1::Run& run);
 // "7", "1-1000" or "0-99:10".
 std::string DescribeRange(const v1::IndexRange& range);
 
-// "1.5/8" and "3Gi/32Gi".
+// "a=1, b=2", in order.
+std::string DescribeLabels(const google::protobuf::Map<std::string, std::string>& labels);
+
+// "12.5%".
+std::string Percent(double fraction);
+
+// "by ada on 2026-03-01 14:00:05: new disk".
+std::string DescribeCordon(const v1::Cordon& cordon);
+
+// "1.5/8" and "3Gi/32Gi". With no GPUs, that text is empty.
+std::string GpusInUse(const v1::Resources& used, const v1::Resources& all);
 std::string CpusInUse(const v1::Resources& used, const v1::Resources& all);
 std::string MemoryInUse(const v1::Resources& used, const v1::Resources& all);
 

@@ -19,22 +19,30 @@ struct Entry {
   std::unique_ptr<Command> (*make)();
 };
 
-constexpr std::array<Entry, 14> kCommands = {{
+constexpr auto kCommands = std::to_array<Entry>({
     {"run", "Run a command as a job, and show its output", MakeRun},
     {"submit", "Queue a command, a script or a job file", MakeSubmit},
     {"jobs", "List jobs, and why they wait", MakeJobs},
     {"show", "Show all about a job", MakeShow},
+    {"why", "Say why a job waits, and what would help", MakeWhy},
     {"logs", "Print or follow a job's output", MakeLogs},
     {"watch", "Print what happens to jobs, as it happens", MakeWatch},
     {"wait", "Wait for jobs to end", MakeWait},
     {"cancel", "Cancel jobs", MakeCancel},
+    {"preempt", "Stop running jobs, and queue them again", MakePreempt},
+    {"reprioritize", "Change the priority of jobs", MakeReprioritize},
     {"queue", "List, create, update or delete queues", MakeQueue},
     {"nodes", "List nodes", MakeNodes},
+    {"executors", "List executors, which are groups of nodes", MakeExecutors},
+    {"cordon", "Start no more jobs on an executor or node, or from a queue", MakeCordon},
+    {"uncordon", "Lift a cordon", MakeUncordon},
+    {"report", "Show what the scheduler did last", MakeReport},
     {"status", "Show the state of the server", MakeStatus},
     {"serve", "Start a server, with an agent for this machine", MakeServe},
     {"agent", "Offer this machine to a server", MakeAgent},
     {"stop", "Stop the server", MakeStop},
-}};
+    {"simulate", "Try the scheduler on a workload, on a virtual clock", MakeSimulate},
+});
 
 std::string Indented(std::string_view lines, std::string_view prefix) {
   std::string text;
@@ -48,7 +56,7 @@ std::string Overview() {
       "berth is a batch scheduler for shared machines.\n\nUsage:\n  berth COMMAND "
       "[flags]\n\nCommands:\n";
   for (const Entry& entry : kCommands)
-    text += fmt::format("  {:<8}{}\n", entry.name, entry.summary);
+    text += fmt::format("  {:<14}{}\n", entry.name, entry.summary);
   return text +
          "\nExamples:\n  berth serve --detach\n  berth run -- echo hello\n"
          "  berth submit --array 1-100 -- ./simulate\n\n'berth COMMAND --help' says more.\n";

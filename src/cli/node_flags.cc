@@ -1,5 +1,6 @@
 #include "cli/node_flags.h"
 
+#include <algorithm>
 #include <csignal>
 
 #include "agent/host/machine.h"
@@ -8,6 +9,7 @@
 #include "base/quantity.h"
 #include "base/system.h"
 #include "jobfile/job_options.h"
+#include "jobfile/placement_options.h"
 #include "model/state.h"
 #include "net/field.h"
 
@@ -33,6 +35,21 @@ void WarnOfAbandonedNodes(const Path& agents) {
   }
 }
 
+Status AddTaint(std::string_view text, v1::NodeSpec& node) {
+  ASSIGN_OR_RETURN(const v1::Toleration parts, ParseToleration(text));
+  v1::Taint taint;
+  taint.set_key(parts.key());
+  taint.set_value(parts.value());
+  taint.set_effect(parts.effect().empty() ? "NoSchedule" : parts.effect());
+  // Flags are applied again after a config file.
+  auto& taints = *node.mutable_taints();
+  const auto same = std::ranges::find_if(taints, [&](const v1::Taint& other) {
+    return other.key() == taint.key() && other.effect() == taint.effect();
+  });
+  (same != taints.end() ? *same : *taints.Add()) = taint;
+  return Ok();
+}
+
 Option::Setter Identifier(std::string& target) {
   return [&target](std::string_view text) {
     target = text;
@@ -53,8 +70,22 @@ Options NodeFlags::options() {
        Positive(ParseCpus, [&](int64_t millis) { offer.set_cpu_millis(millis); })},
       {"memory", "SIZE", "Memory to offer. Default: all that berth may use.",
        Positive(ParseBytes, [&](int64_t bytes) { offer.set_memory_bytes(bytes); })},
+      {"gpus", "[MODEL:]N", "GPUs to offer, with the indexes from 0. Default: none.",
+       [&](std::string_view text) {
+         RETURN_IF_ERROR(ParseGpus(text, offer, *node_.mutable_labels()));
+         return offer.gpu_millis() % kWholeGpu == 0 ? Ok() : Invalid("a node has whole GPUs");
+       }},
       {"resource", "NAME=N", "Offers so much of another resource. Can be repeated.",
        [&](std::string_view text) { return ParseNamedResource(text, offer); }, "", true},
+      {"pool", "POOL", "The nodes among which it is shared out. Default: default.", Identifier(*node_.mutable_pool())},
+      {"label", "KEY=VALUE", "For jobs' --select. Can be repeated.",
+       [&](std::string_view text) {
+         RETURN_IF_ERROR(ParseLabel(text, *node_.mutable_labels()));
+         return ValidateLabelKey(SplitOnce(text, '=').before);
+       }, "", true},
+      {"taint", "KEY[=VALUE][:EFFECT]", "Keeps off the jobs without a matching --tolerate. Can be repeated.",
+       [&](std::string_view text) { return AddTaint(text, node_); }, "", true},
+      {"machine", "NAME", "Nodes that name one machine share its capacity.", Identifier(*node_.mutable_machine())},
       {"images", "ignore", "Takes jobs that name an image, and runs their commands on the host.",
        [&](std::string_view text) {
          node_.set_takes_images(true);
@@ -85,6 +116,7 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
   v1::Resources capacity = simulated > 0 ? SimulatedMachine() : DiscoverMachine(folder);
   capacity.MergeFrom(node_.capacity());
   *node_.mutable_capacity() = capacity;
+  RETURN_IF_ERROR(ValidateNode(node_));
   return Agent::Parts{.identity = std::move(identity),
                       .launcher = simulated > 0 ? MakeSimulatedLauncher(node_, simulated)
                                                 : MakeHostLauncher(folder, node_, output_)};
@@ -93,7 +125,7 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
 std::string NodeFlags::Describe() const {
   return fmt::format(
       "{} ({})", FullName(node_),
-      FormatResources({node_.capacity().cpu_millis(), node_.capacity().memory_bytes()}));
+      FormatResources({node_.capacity().cpu_millis(), node_.capacity().memory_bytes(), {}, node_.capacity().gpu_millis()}));
 }
 
 Status ApplyConfig(const Flags& flags, const std::string& file, Options options) {

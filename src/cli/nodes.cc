@@ -6,14 +6,24 @@
 namespace berth::cli {
 namespace {
 
-std::string OtherResources(const v1::NodeStatus& status) {
+std::string OtherFacts(const v1::NodeStatus& status) {
   const Resources used = Resources::From(status.allocated());
   std::vector<std::string> parts;
   for (const auto& [name, amount] : Resources::From(status.node().capacity()).named) {
     if (name != kEphemeralStorage)
       parts.push_back(fmt::format("{} {}/{}", name, used.Amount(name), amount));
   }
+  const v1::NodeSpec& node = status.node();
+  if (!node.labels().empty()) parts.push_back(DescribeLabels(node.labels()));
+  for (const v1::Taint& taint : node.taints()) parts.push_back("taint " + FormatTaint(taint));
+  if (!node.machine().empty()) parts.push_back("machine " + node.machine());
+  if (status.has_cordon()) parts.push_back("cordoned " + DescribeCordon(status.cordon()));
   return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+Cell StateOf(const v1::NodeStatus& status) {
+  if (status.state() != v1::NODE_STATE_READY) return {EnumWord(status.state()), Colour::kRed};
+  return status.has_cordon() ? Cell("cordoned", Colour::kYellow) : Cell("ready", Colour::kGreen);
 }
 
 class Nodes final : public ClientCommand {
@@ -35,18 +45,17 @@ class Nodes final : public ClientCommand {
       Note("no node has joined yet; start one with 'berth agent'");
       return 0;
     }
-    Table table({"NODE", "STATE", "JOBS", "CPUS", "MEMORY", "OTHER", "LIMITS"});
+    Table table({"NODE", "STATE", "POOL", "JOBS", "CPUS", "MEMORY", "GPUS", "OTHER", "LIMITS"});
     for (const v1::NodeStatus& status : list.nodes()) {
       const v1::NodeSpec& node = status.node();
       const std::string& why_not = node.limits_not_enforced();
       table.Add(
           {FullName(node),
-           {EnumWord(status.state()),
-            status.state() == v1::NODE_STATE_READY ? Colour::kGreen : Colour::kRed},
+           StateOf(status), std::string(PoolOf(node)),
            std::to_string(status.runs()),
            CpusInUse(status.allocated(), node.capacity()),
-           MemoryInUse(status.allocated(), node.capacity()),
-           OtherResources(status),
+           MemoryInUse(status.allocated(), node.capacity()), GpusInUse(status.allocated(), node.capacity()),
+           OtherFacts(status),
            why_not.empty() ? Cell("enforced") : Cell("not enforced: " + why_not, Colour::kYellow)});
     }
     table.Print();

@@ -1,7 +1,8 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/terminal.h"
+#include "cli/job_text.h"
+#include "cli/policy_flags.h"
 #include "jobfile/job_options.h"
 #include "model/resources.h"
 
@@ -34,6 +35,16 @@ std::string Describe(const v1::JobSize& size) {
          FormatDuration(std::chrono::milliseconds(size.time_limit_ms()));
 }
 
+std::string OtherFacts(const v1::QueueStatus& status) {
+  const v1::Queue& queue = status.queue();
+  std::vector<std::string> parts;
+  for (const v1::Limit& limit : queue.limits()) parts.push_back("limit " + FormatLimit(limit));
+  if (const double rate = queue.rate_limit().per_second(); rate > 0) parts.push_back(fmt::format("{} a second", rate));
+  if (queue.fair_users()) parts.emplace_back("fair users");
+  if (status.has_cordon()) parts.push_back("cordoned " + DescribeCordon(status.cordon()));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
 class QueueCommand final : public ClientCommand {
  public:
   Manual manual() const override {
@@ -43,10 +54,12 @@ class QueueCommand final : public ClientCommand {
         .about =
             "Queues share the nodes in proportion to their weights, by dominant resource "
             "fairness.\n"
-            "A default or a maximum of 0 means none. Changes apply to jobs submitted from then on.",
+            "ml/vision is a subqueue of ml. A default or a maximum of 0 means none; these two apply\n"
+            "to jobs submitted from then on.",
         .examples =
             "berth queue create research --weight 3\n"
-            "berth queue update research --max-time 2d --default-memory 4G"};
+            "berth queue update research --max-time 2d --default-memory 4G\n"
+            "berth queue create ml/vision --limit gpu=16 --limit urgent:cpu=10% --fair-users"};
   }
 
   Options options() override { return Join({Settings(), {JsonOption()}, ServerOptions()}); }
@@ -65,7 +78,7 @@ class QueueCommand final : public ClientCommand {
     if (has_settings && !sets) return Misuse(verb + " takes no settings");
     if (!has_settings && verb == "update") return Misuse("say what to change");
     if (verb != "list") {
-      RETURN_IF_ERROR(AsMisuse(ValidateIdentifier(flags.operands[1])));
+      RETURN_IF_ERROR(AsMisuse(ValidateQueueName(flags.operands[1])));
       change_.set_name(flags.operands[1]);
     }
 
@@ -92,6 +105,16 @@ class QueueCommand final : public ClientCommand {
                change_.set_weight(*weight);
                return Ok();
              }},
+            {"limit", "RESOURCE=N",
+             "The most that it holds in a pool: cpu=64, memory=1T, gpu=50%, gpu=none. CLASS:cpu=8 counts one class, and cpu=8@POOL one pool. Can be repeated.",
+             Parsed(ParseLimit, [this](v1::Limit limit) { *change_.add_limits() = std::move(limit); }), "", true},
+            {"rate-limit", "N[:BURST]", "At most so many of its jobs start a second; 0 means no limit.",
+             Parsed(ParseRateLimit, [this](v1::RateLimit limit) { *change_.mutable_rate_limit() = std::move(limit); })},
+            {"fair-users", "", "Its users share equally. --fair-users=false turns that off.",
+             [this](std::string_view text) {
+               change_.set_fair_users(text == "true");
+               return Ok();
+             }},
             {"default-cpus", "N", "For jobs without --cpus.",
              Amount(ParseCpus, usual, &Change::set_cpu_millis)},
             {"default-memory", "SIZE", "For jobs without --memory.",
@@ -111,6 +134,9 @@ class QueueCommand final : public ClientCommand {
     if (change_.has_weight()) queue.set_weight(change_.weight());
     *queue.mutable_defaults() = SizeOf(change_.defaults());
     *queue.mutable_maxima() = SizeOf(change_.maxima());
+    *queue.mutable_limits() = change_.limits();
+    if (change_.has_rate_limit()) *queue.mutable_rate_limit() = change_.rate_limit();
+    queue.set_fair_users(change_.fair_users());
     return queue;
   }
 
@@ -125,14 +151,14 @@ class QueueCommand final : public ClientCommand {
     ASSIGN_OR_RETURN(const auto list, client.ListQueues());
     if (PrintedAsJson(list)) return Ok();
     Table table(
-        {"QUEUE", "WEIGHT", "QUEUED", "RUNNING", "CPUS", "MEMORY", "SHARE", "DEFAULTS", "MAXIMA"});
+        {"QUEUE", "WEIGHT", "QUEUED", "RUNNING", "CPUS", "MEMORY", "GPUS", "SHARE", "DEFAULTS", "MAXIMA", "OTHER"});
     for (const v1::QueueStatus& status : list.queues()) {
       const v1::Queue& queue = status.queue();
       table.Add({queue.name(), fmt::format("{}", queue.weight()), std::to_string(status.queued()),
                  std::to_string(status.runs()), FormatCpus(status.allocated().cpu_millis()),
-                 FormatBytes(status.allocated().memory_bytes()),
+                 FormatBytes(status.allocated().memory_bytes()), FormatCpus(status.allocated().gpu_millis()),
                  fmt::format("{:.0f}%", 100 * status.dominant_share()), Describe(queue.defaults()),
-                 Describe(queue.maxima())});
+                 Describe(queue.maxima()), OtherFacts(status)});
     }
     table.Print();
     return Ok();

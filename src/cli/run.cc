@@ -99,7 +99,7 @@ int ExitCodeOf(const v1::Job& job) {
       job.runs().empty() ? v1::CAUSE_STOPPED : job.runs().rbegin()->end().cause();
   if (job.state() == v1::JOB_STATE_FAILED && cause == v1::CAUSE_EXITED) return job.exit_code();
   Note(fmt::format("job {}: {}", job.short_id(), job.reason()));
-  if (job.state() == v1::JOB_STATE_CANCELLED)
+  if (job.state() == v1::JOB_STATE_CANCELLED || job.state() == v1::JOB_STATE_PREEMPTED)
     return job.exit_code() != 0 ? job.exit_code() : kSignalled + SIGTERM;
   if (cause == v1::CAUSE_TIMED_OUT) return kTimedOut;
   if (cause == v1::CAUSE_OUT_OF_MEMORY) return kSignalled + SIGKILL;
@@ -136,9 +136,10 @@ class RunCommand final : public ClientCommand {
     const std::string& id = response.jobs(0).short_id();
     attendant.SetJob(id);
 
-    const bool is_array = !request.jobs(0).array().empty();
+    const IndexRanges array = ArrayOf(request.jobs(0));
+    const bool is_array = !array.empty();
     int first_failure = 0;
-    for (const JobRange& members : MembersOf(0, request.jobs(0).array())) {
+    for (const JobRange& members : MembersOf(0, array)) {
       for (uint32_t i = 0; i < members.count; ++i) {
         v1::LogsRequest logs;
         logs.set_id(is_array ? fmt::format("{}_{}", id, members.At(i).index) : id);

@@ -8,6 +8,7 @@
 #include "base/logging.h"
 #include "cli/command.h"
 #include "cli/node_flags.h"
+#include "cli/policy_flags.h"
 #include "cli/stop_signal.h"
 #include "cli/terminal.h"
 #include "jobfile/job_options.h"
@@ -94,16 +95,16 @@ class Serve final : public Command {
         {"no-agent", "", "Runs no jobs on this machine.", Store(no_agent_)},
         {"node-grace", "TIME",
          "How long an agent may be away before its runs are lost. Default: 5m.",
-         Lasting(settings_.loss.grace)},
+         Lasting(settings_.policy.node_grace)},
         {"max-requeues", "N", "How often a job is queued again after a lost run. Default: 5.",
-         Store(settings_.loss.max_requeues, Between(0, 1000))},
+         Store(settings_.policy.max_requeues, Between(0, 1000))},
         {"history-retention", "TIME", "How long finished jobs are kept. Default: 30d.",
          Lasting(settings_.retention.history)},
         {"event-retention", "TIME", "How far back a watch can start or resume. Default: 7d.",
          Lasting(settings_.retention.events)},
         {"recover-to", "ROW", "If the log is damaged, gives up the rows after this one.",
          Store(settings_.recover_to, Between(0, INT64_MAX))}};
-    return Join({own, node_.options()});
+    return Join({own, PolicyOptions(settings_.policy), node_.options()});
   }
 
   Result<int> Run(const Flags& flags) override {

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <map>
+
 
 #include "base/quantity.h"
 #include "base/text.h"
@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/job_text.h"
 #include "cli/selection.h"
+#include "jobfile/placement_options.h"
 #include "model/resources.h"
 #include "net/json.h"
 
@@ -39,6 +40,21 @@ std::string ListOf(const Items& items, std::string_view separator, Describe desc
   return fmt::format("{}", fmt::join(parts, separator));
 }
 
+void AddPlacement(const v1::JobSpec& spec, Table& table) {
+  if (const v1::Gang& gang = spec.gang(); spec.has_gang()) {
+    table.AddFact("Gang", fmt::format("{}{}{}{}", gang.id().empty() ? "" : gang.id() + ": ", Plural(gang.size(), "member"),
+                                      gang.spread() ? ", spread" : "",
+                                      gang.uniform_label().empty() ? "" : ", on one value of " + gang.uniform_label()));
+  }
+  const v1::Constraints& constraints = spec.constraints();
+  table.AddFact("Pool", constraints.pool());
+  table.AddFact("Selects", DescribeLabels(constraints.node_selector()));
+  table.AddFact("Affinity", ListOf(constraints.affinity(), " or ", [](const v1::NodeTerm& term) {
+                  return ListOf(term.rules(), " and ", FormatRule);
+                }));
+  table.AddFact("Tolerates", ListOf(constraints.tolerations(), ", ", FormatToleration));
+}
+
 void PrintFacts(const v1::Job& job) {
   const v1::JobSpec& spec = job.spec();
   const auto marked = [&](const char* field, const std::string& value) {
@@ -66,16 +82,19 @@ void PrintFacts(const v1::Job& job) {
   table.AddFact("Memory", marked("memory", resources.memory_bytes > 0
                                                ? FormatBytes(resources.memory_bytes)
                                                : "the node's share per CPU, with no limit"));
+  table.AddFact("GPUs", resources.gpu_millis > 0 ? FormatCpus(resources.gpu_millis) : "");
   table.AddFact("Resources", FormatResources({.named = resources.named}));
   table.AddFact("Time limit",
                 marked("time", spec.time_limit_ms() > 0 ? Lasting(spec.time_limit_ms()) : "none"));
   table.AddFact("Grace", marked("grace", Lasting(spec.grace_ms())));
   table.AddFact("Priority", spec.priority() != 0 ? std::to_string(spec.priority()) : "");
+  table.AddFact("Class", marked("class", spec.priority_class()));
+  table.AddFact("Preemptible", spec.preemptible() ? "yes" : "");
+  AddPlacement(spec, table);
   table.AddFact("Requeue", spec.no_requeue() ? "no" : "");
   table.AddFact("Key", spec.key());
   table.AddFact("Labels",
-                ListOf(std::map(spec.labels().begin(), spec.labels().end()), ", ",
-                       [](const auto& label) { return label.first + "=" + label.second; }));
+                DescribeLabels(spec.labels()));
   for (const std::string& variable : job.env()) table.AddFact("Inherited", variable);
   for (const auto* processes : {&spec.init(), &spec.main()}) {
     for (const v1::Process& process : *processes) {
@@ -92,7 +111,8 @@ void PrintRuns(const v1::Job& job) {
     const v1::RunEnd& end = run.end();
     std::string outcome = end.message().empty() ? "succeeded" : end.message();
     if (!run.has_end()) outcome = EnumWord(run.state());
-    table.Add({std::to_string(run.number()), run.node(), When(run.start_time_us()), RunTime(run),
+    const std::string gpus = run.gpus().empty() ? "" : fmt::format(" (GPU {})", fmt::join(run.gpus(), ","));
+    table.Add({std::to_string(run.number()), run.node() + gpus, When(run.start_time_us()), RunTime(run),
                end.cpu_used_us() > 0 ? FormatDuration(Duration(end.cpu_used_us())) : "",
                end.peak_memory_bytes() > 0 ? FormatBytes(end.peak_memory_bytes()) : "", outcome});
   }

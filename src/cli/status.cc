@@ -32,6 +32,7 @@ class StatusCommand final : public ClientCommand {
     table.AddFact("Jobs", fmt::format("{} queued, {} running", status.queued(), status.runs()));
     table.AddFact("CPUs", CpusInUse(status.allocated(), status.capacity()));
     table.AddFact("Memory", MemoryInUse(status.allocated(), status.capacity()));
+    table.AddFact("GPUs", GpusInUse(status.allocated(), status.capacity()));
     table.AddFact("Log", fmt::format("row {}; history at {}, snapshot at {}", status.log_sequence(),
                                      status.history_sequence(), status.snapshot_sequence()));
     table.Print();

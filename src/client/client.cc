@@ -92,6 +92,14 @@ Result<v1::CancelResponse> Client::Cancel(const v1::CancelRequest& request) {
   return Call<v1::CancelResponse>(&Stub::Cancel, request);
 }
 
+Result<v1::PreemptResponse> Client::Preempt(const v1::PreemptRequest& request) {
+  return Call<v1::PreemptResponse>(&Stub::Preempt, request);
+}
+
+Result<v1::ReprioritizeResponse> Client::Reprioritize(const v1::ReprioritizeRequest& request) {
+  return Call<v1::ReprioritizeResponse>(&Stub::Reprioritize, request);
+}
+
 Result<v1::Job> Client::GetJob(const v1::GetJobRequest& request) {
   return Call<v1::Job>(&Stub::GetJob, request);
 }
@@ -131,6 +139,26 @@ Result<v1::ListQueuesResponse> Client::ListQueues() {
 
 Result<v1::ListNodesResponse> Client::ListNodes() {
   return Call<v1::ListNodesResponse>(&Stub::ListNodes, v1::ListNodesRequest());
+}
+
+Result<v1::ListExecutorsResponse> Client::ListExecutors() {
+  return Call<v1::ListExecutorsResponse>(&Stub::ListExecutors, v1::ListExecutorsRequest());
+}
+
+Result<v1::Cordon> Client::SetCordon(const v1::CordonRequest& request) {
+  return Call<v1::Cordon>(&Stub::SetCordon, request);
+}
+
+Result<v1::LiftCordonResponse> Client::LiftCordon(const v1::CordonRequest& request) {
+  return Call<v1::LiftCordonResponse>(&Stub::LiftCordon, request);
+}
+
+Result<v1::Explanation> Client::Explain(const v1::ExplainRequest& request) {
+  return Call<v1::Explanation>(&Stub::Explain, request);
+}
+
+Result<v1::Report> Client::GetReport(const v1::GetReportRequest& request) {
+  return Call<v1::Report>(&Stub::GetReport, request);
 }
 
 Result<v1::ServerStatus> Client::GetStatus() {

@@ -27,6 +27,8 @@ class Client {
 
   Result<v1::SubmitResponse> Submit(const v1::SubmitRequest& request);
   Result<v1::CancelResponse> Cancel(const v1::CancelRequest& request);
+  Result<v1::PreemptResponse> Preempt(const v1::PreemptRequest& request);
+  Result<v1::ReprioritizeResponse> Reprioritize(const v1::ReprioritizeRequest& request);
   Result<v1::Job> GetJob(const v1::GetJobRequest& request);
   Status ListJobs(const v1::ListJobsRequest& request, const Visit<v1::ListJobsResponse>& visit);
   Status Watch(const v1::WatchRequest& request, const Visit<v1::WatchResponse>& visit);
@@ -39,6 +41,11 @@ class Client {
   Result<v1::ListQueuesResponse> ListQueues();
 
   Result<v1::ListNodesResponse> ListNodes();
+  Result<v1::ListExecutorsResponse> ListExecutors();
+  Result<v1::Cordon> SetCordon(const v1::CordonRequest& request);
+  Result<v1::LiftCordonResponse> LiftCordon(const v1::CordonRequest& request);
+  Result<v1::Explanation> Explain(const v1::ExplainRequest& request);
+  Result<v1::Report> GetReport(const v1::GetReportRequest& request);
   Result<v1::ServerStatus> GetStatus();
   Result<v1::StopResponse> Stop();
 

@@ -30,8 +30,8 @@ void Separate(v1::JobSpec& spec, stored::Particulars& particulars) {
   }
   particulars.set_name(spec.name().empty() ? DefaultName(spec.main(0)) : spec.name());
   particulars.set_command(PackWords(spec.main(0).command()));
-  particulars.mutable_array()->Swap(spec.mutable_array());
-  if (spec.has_gang() && spec.gang().id().empty()) particulars.add_array()->set_last(spec.gang().size() - 1);
+  *particulars.mutable_array() = ArrayOf(spec);
+  spec.clear_array();
   spec.clear_key();
   spec.clear_name();
   spec.mutable_main(0)->clear_command();

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/limits.h"
 #include "base/text.h"
+#include "pod/constraints.h"
 
 namespace berth {
 namespace {
@@ -15,11 +17,26 @@ Result<int32_t> ConvertPriority(std::string_view text) {
   return -static_cast<int32_t>(std::clamp<double>(std::round(*priority), 0, INT32_MAX));
 }
 
-Status ReadLabels(const Field& labels, v1::JobSpec& spec) {
-  ASSIGN_OR_RETURN(const auto members, labels.Members());
-  for (const Field& label : members) {
-    ASSIGN_OR_RETURN((*spec.mutable_labels())[std::string(label.key())], label.Text());
+Status ReadAnnotations(const Field& annotations, v1::JobSpec& spec, IgnoredKeys& ignored) {
+  ASSIGN_OR_RETURN(const auto members, annotations.Members());
+  v1::Gang gang;
+  for (const Field& member : members) {
+    if (member.key() == "armadaproject.io/gangId") {
+      ASSIGN_OR_RETURN(*gang.mutable_id(), member.Text());
+    } else if (member.key() == "armadaproject.io/gangCardinality") {
+      ASSIGN_OR_RETURN(const int64_t size, member.Parsed(Between(1, limits::kGangSize)));
+      gang.set_size(size);
+    } else if (member.key() == "armadaproject.io/gangNodeUniformityLabel") {
+      ASSIGN_OR_RETURN(*gang.mutable_uniform_label(), member.Text());
+    } else {
+      ignored.emplace("annotations");
+    }
   }
+  if (gang.ByteSizeLong() == 0) return Ok();
+  if (gang.id().empty() || gang.size() == 0) {
+    return annotations.Fail("a gang needs both armadaproject.io/gangId and armadaproject.io/gangCardinality");
+  }
+  *spec.mutable_gang() = std::move(gang);
   return Ok();
 }
 
@@ -29,7 +46,7 @@ Status ReadJob(const Field& job, v1::JobSpec& spec, IgnoredKeys& ignored) {
   Field::Keys keys = {{"podSpec", Keep(pod)},
                       {"podSpecs", Keep(pods)},
                       {"clientId", Into(*spec.mutable_key())},
-                      {"labels", [&](const Field& field) { return ReadLabels(field, spec); }},
+                      {"labels", [&](const Field& field) { return ReadTextMap(field, *spec.mutable_labels()); }},
                       {"priority",
                        [&](const Field& field) {
                          ASSIGN_OR_RETURN(const int32_t priority, field.Parsed(ConvertPriority));
@@ -37,10 +54,7 @@ Status ReadJob(const Field& job, v1::JobSpec& spec, IgnoredKeys& ignored) {
                          return Ok();
                        }},
                       {"annotations", [&](const Field& field) {
-                         if (field.Has("armadaproject.io/gangId"))
-                           return field.Fail("gangs are not supported");
-                         ignored.emplace("annotations");
-                         return Ok();
+                         return ReadAnnotations(field, spec, ignored);
                        }}};
   Ignore("namespace ingress services scheduler externalJobUri requiredNodeLabels", ignored, keys);
   RETURN_IF_ERROR(job.Read(keys));
@@ -65,6 +79,7 @@ bool IsArmadaDocument(const Field& document) {
 Status ReadArmadaDocument(const Field& document, IgnoredKeys& ignored,
                           const std::function<Status(Draft)>& add) {
   v1::JobSpec shared;
+  shared.set_preemption_is_final(true);
   std::optional<Field> list;
   std::optional<Field> queue;
   RETURN_IF_ERROR(document.Read({{"queue", Keep(queue)},

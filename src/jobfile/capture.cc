@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "model/resources.h"
+#include "model/requirements.h"
 
 namespace berth {
 namespace {
@@ -58,7 +58,7 @@ Result<v1::SubmitRequest> Capture(Drafts& drafts) {
         return Invalid("--mem-per-cpu is too large");
       spec.mutable_resources()->set_memory_bytes(draft.memory_per_cpu * cpus);
     }
-    if (!Requirements::Of(spec).has_image) {
+    if (!NamesImage(spec)) {
       if (spec.directory().empty() && error) {
         return Invalid("cannot tell the current directory ({}); use --chdir", error.message());
       }

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "jobfile/placement_options.h"
 
 namespace berth {
 namespace {
@@ -13,15 +14,6 @@ template <class Visit>
 void ForEachProcess(v1::JobSpec& spec, Visit visit) {
   std::ranges::for_each(*spec.mutable_init(), visit);
   std::ranges::for_each(*spec.mutable_main(), visit);
-}
-
-Option::Setter Checked(Status (*validate)(std::string_view), std::function<void(std::string)> set) {
-  return [validate, set = std::move(set)](std::string_view text) {
-    if (text.empty()) return Invalid("the value is empty");
-    RETURN_IF_ERROR(validate(text));
-    set(std::string(text));
-    return Ok();
-  };
 }
 
 Status SetVariable(v1::JobSpec& spec, std::string_view text) {
@@ -46,31 +38,22 @@ Status SetDirectory(v1::JobSpec& spec, std::string_view text) {
   return Ok();
 }
 
-Status SetLabel(v1::JobSpec& spec, std::string_view text) {
-  const auto [key, value] = SplitOnce(text, '=');
-  if (key.empty() || !value) return Invalid("{} is not of the form KEY=VALUE", Quoted(text));
-  RETURN_IF_ERROR(ValidateText(key));
-  RETURN_IF_ERROR(ValidateText(*value));
-  (*spec.mutable_labels())[std::string(key)] = *value;
-  return Ok();
-}
-
 Result<int64_t> ParseMemory(std::string_view text) {
   Result<int64_t> bytes = ParseBytes(text);
   if (bytes.ok() && *bytes < kMiB) return Invalid("no process can start in less than 1M");
   return bytes;
 }
 
-template <class Parse, class Set>
-Option::Setter Parsed(Parse parse, Set set) {
-  return [=](std::string_view text) {
-    ASSIGN_OR_RETURN(auto value, parse(text));
-    set(std::move(value));
+}  // namespace
+
+Option::Setter Checked(Status (*validate)(std::string_view), std::function<void(std::string)> set) {
+  return [validate, set = std::move(set)](std::string_view text) {
+    if (text.empty()) return Invalid("the value is empty");
+    RETURN_IF_ERROR(validate(text));
+    set(std::string(text));
     return Ok();
   };
 }
-
-}  // namespace
 
 Option::Setter Positive(Result<int64_t> (*parse)(std::string_view),
                         std::function<void(int64_t)> set) {
@@ -122,11 +105,20 @@ Status ParseNamedResource(std::string_view text, v1::Resources& resources) {
   return Ok();
 }
 
+Status ParseLabel(std::string_view text, google::protobuf::Map<std::string, std::string>& labels) {
+  const auto [key, value] = SplitOnce(text, '=');
+  if (key.empty() || !value) return Invalid("{} is not of the form KEY=VALUE", Quoted(text));
+  RETURN_IF_ERROR(ValidateText(key));
+  RETURN_IF_ERROR(ValidateText(*value));
+  labels[std::string(key)] = *value;
+  return Ok();
+}
+
 Options JobOptions(Draft& draft) {
   v1::JobSpec& spec = draft.spec;
-  return {
+  const Options own = {
       {"queue", "QUEUE", "Default: default.",
-       Checked(ValidateIdentifier,
+       Checked(ValidateQueueName,
                [&](auto text) {
                  spec.set_queue(text);
                  draft.queue_where.clear();
@@ -168,8 +160,8 @@ Options JobOptions(Draft& draft) {
                  ForEachProcess(spec, [&](v1::Process& process) { process.set_image(image); });
                })},
       {"label", "KEY=VALUE", "Stored with the job. Can be repeated.",
-       [&](auto text) { return SetLabel(spec, text); }, "", true},
-      {"no-requeue", "", "Fails, instead of running again, if its node is lost.",
+       [&](auto text) { return ParseLabel(text, *spec.mutable_labels()); }, "", true},
+      {"no-requeue", "", "Ends, instead of running again, if its node is lost or it is preempted.",
        [&](auto text) {
          spec.set_no_requeue(text == "true");
          return Ok();
@@ -177,6 +169,7 @@ Options JobOptions(Draft& draft) {
       {"key", "KEY", "Makes it safe to repeat: for 7 days the same key gives the same id.",
        Checked(ValidateText, [&](auto text) { spec.set_key(text); })},
   };
+  return Join({own, PlacementOptions(spec)});
 }
 
 }  // namespace berth

@@ -34,6 +34,20 @@ Result<IndexRanges> ParseArray(std::string_view text);
 // "NAME=AMOUNT", for a named resource.
 Status ParseNamedResource(std::string_view text, v1::Resources& resources);
 
+// "KEY=VALUE".
+Status ParseLabel(std::string_view text, google::protobuf::Map<std::string, std::string>& labels);
+
+// Setters that pass a value on once it is valid, or once it is parsed.
+Option::Setter Checked(Status (*validate)(std::string_view), std::function<void(std::string)> set);
+template <class Parse, class Set>
+Option::Setter Parsed(Parse parse, Set set) {
+  return [=](std::string_view text) {
+    ASSIGN_OR_RETURN(auto value, parse(text));
+    set(std::move(value));
+    return Ok();
+  };
+}
+
 // A setter that parses a number above 0, and passes it to `set`.
 Option::Setter Positive(Result<int64_t> (*parse)(std::string_view),
                         std::function<void(int64_t)> set);

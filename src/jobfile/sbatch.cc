@@ -24,7 +24,7 @@ std::string ConvertTime(std::string_view text) {
 }
 
 Status OnlyOne(std::string_view text) {
-  return text == "1" ? Ok() : Invalid("only 1 is supported: a job is one command on one node");
+  return text == "1" ? Ok() : Invalid("only 1 is supported; for a copy of the script on each of N nodes, use #BERTH --gang N --spread");
 }
 
 }  // namespace
@@ -51,6 +51,18 @@ SbatchOptions::SbatchOptions(Draft& draft) : own_(JobOptions(draft)) {
          if (text != "ALL" && text != "NONE")
            return Invalid("only ALL and NONE are supported; use #BERTH --env");
          return Set("clean-env", text == "NONE" ? "true" : "false");
+       }},
+      {"partition", "POOL", "", same("pool"), "-p"},
+      {"qos", "CLASS", "", same("class"), "-q"},
+      {"gpus", "[MODEL:]N", "", same("gpus"), "-G"},
+      {"gpus-per-node", "[MODEL:]N", "", same("gpus")},
+      {"gres", "gpu[:MODEL][:N]", "",
+       [this](std::string_view text) {
+         const auto [kind, rest] = SplitOnce(text, ':');
+         if (kind != "gpu") return Invalid("only gpu is supported; use #BERTH --resource");
+         const std::string_view gpus = rest.value_or("1");
+         const bool counted = ParseInteger<uint32_t>(gpus.substr(gpus.rfind(':') + 1)).has_value();
+         return Set("gpus", fmt::format("{}{}", gpus, counted ? "" : ":1"));
        }},
       {"nodes", "1", "", OnlyOne, "-N"},
       {"ntasks", "1", "", OnlyOne, "-n"},

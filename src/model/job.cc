@@ -27,7 +27,8 @@ v1::JobSpec Submission::Spec() const {
     spec.mutable_main(0)->add_command(word.data(), word.size());
   }
   if (rare != nullptr) {
-    *spec.mutable_array() = rare->array();
+    // A whole gang's indexes follow from its size.
+    if (!spec.has_gang() || !spec.gang().id().empty()) *spec.mutable_array() = rare->array();
     spec.set_key(rare->key());
   }
   return spec;

@@ -62,14 +62,13 @@ const v1::Taint* BindingTaint(const v1::NodeSpec& node, const Requirements& need
 
 Requirements Requirements::Of(const stored::Template& shared) {
   const v1::JobSpec& spec = shared.spec();
-  const auto has_image = [](const v1::Process& process) { return !process.image().empty(); };
+  
   Requirements needs{
       .resources = Resources::From(spec.resources()),
       .urgency = shared.urgency(),
       .preemptible = shared.preemptible(),
       .survives_preemption = !spec.no_requeue() && !spec.preemption_is_final(),
-      .has_image = std::ranges::any_of(spec.init(), has_image) ||
-                   std::ranges::any_of(spec.main(), has_image),
+      .has_image = NamesImage(spec),
       .time_limit = std::chrono::milliseconds(spec.time_limit_ms()),
       .class_name = spec.priority_class(),
       .constraints = spec.constraints()};
@@ -112,6 +111,11 @@ std::optional<std::string_view> Requirements::Shortage(const Resources& capacity
     if (amount > capacity.Amount(name) - allocated.Amount(name)) return name;
   }
   return std::nullopt;
+}
+
+bool NamesImage(const v1::JobSpec& spec) {
+  const auto has_image = [](const v1::Process& process) { return !process.image().empty(); };
+  return std::ranges::any_of(spec.init(), has_image) || std::ranges::any_of(spec.main(), has_image);
 }
 
 std::string_view PoolOf(const v1::NodeSpec& node) {

@@ -47,6 +47,8 @@ struct Requirements {
   int64_t DefaultMemoryOn(const Resources& capacity) const;
 };
 
+bool NamesImage(const v1::JobSpec& spec);
+
 std::string_view PoolOf(const v1::NodeSpec& node);
 std::optional<std::string_view> LabelOf(const v1::NodeSpec& node, std::string_view key);
 

@@ -177,7 +177,7 @@ Status ValidateConstraints(const v1::Constraints& constraints) {
 Status ValidateGang(const v1::JobSpec& spec) {
   const v1::Gang& gang = spec.gang();
   if (gang.size() == 0 || gang.size() > limits::kGangSize) {
-    return Invalid("it needs from 1 to {} members", limits::kGangSize);
+    return Invalid("it needs a size from 1 to {}, as with --gang N", limits::kGangSize);
   }
   if (gang.id().empty() && !spec.array().empty()) return Invalid("a gang cannot also be an array");
   if (!gang.uniform_label().empty()) RETURN_IF_ERROR(ValidateLabelKey(gang.uniform_label()));
@@ -357,6 +357,12 @@ Status ValidateNode(const v1::NodeSpec& node) {
   }
   if (node.capacity().gpu_millis() % kWholeGpu != 0) return Invalid("gpus: a node has whole GPUs");
   return Within("capacity", ValidateResources(node.capacity()));
+}
+
+IndexRanges ArrayOf(const v1::JobSpec& spec) {
+  IndexRanges array = spec.array();
+  if (spec.has_gang() && spec.gang().id().empty()) array.Add()->set_last(spec.gang().size() - 1);
+  return array;
 }
 
 std::vector<JobRange> MembersOf(uint64_t number, const IndexRanges& array) {

@@ -37,6 +37,8 @@ Status ValidateSpec(const v1::JobSpec& spec);
 Status ValidateQueue(const v1::Queue& queue);
 Status ValidateNode(const v1::NodeSpec& node);
 
+// That of a valid spec, or the one that a whole gang stands for.
+IndexRanges ArrayOf(const v1::JobSpec& spec);
 // The members of a submission with this valid array; one job if it is empty.
 std::vector<JobRange> MembersOf(uint64_t number, const IndexRanges& array);
 int64_t CountMembers(const IndexRanges& array);

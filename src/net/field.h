@@ -54,6 +54,12 @@ class Field {
 
   // Null counts as an empty list or map.
   Result<std::vector<Field>> Items() const;
+  template <class Visit>
+  Status ForEachItem(Visit visit) const {
+    ASSIGN_OR_RETURN(const std::vector<Field> items, Items());
+    for (const Field& item : items) RETURN_IF_ERROR(visit(item));
+    return Ok();
+  }
   Result<std::vector<Field>> Members() const;
   Result<std::vector<std::string>> Texts() const;  // Of a list.
 

@@ -1,3 +1,3 @@
 berth_folder(pod
-  SOURCES pod_spec.cc
+  SOURCES constraints.cc pod_spec.cc
   LINKS berth_model berth_net)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "model/resources.h"
 #include "model/spec.h"
+#include "pod/constraints.h"
 
 namespace berth {
 namespace {
@@ -14,17 +15,8 @@ namespace {
 using Amounts = std::map<std::string, int64_t, std::less<>>;
 using Variables = std::map<std::string, std::string, std::less<>>;
 
+constexpr std::string_view kNvidiaGpu = "nvidia.com/gpu";
 constexpr int64_t kDefaultGraceMs = 1000;
-
-void Refuse(std::string_view names, Field::Keys& keys) {
-  for (const std::string_view name : Split(names, ' ')) {
-    keys.push_back({name, [](const Field& field) {
-                      if (field.IsEmpty()) return Ok();
-                      return field.Fail(
-                          "berth cannot honour this on a host; remove it to run without");
-                    }});
-  }
-}
 
 // As Kubernetes does: $(NAME) is a variable of the container if it has one, and $$ is $.
 Result<std::string> Expand(const Field& field, const Variables& variables, size_t& room) {
@@ -55,15 +47,29 @@ Status ReadAmounts(const Field& field, Amounts& amounts) {
   ASSIGN_OR_RETURN(const auto members, field.Members());
   for (const Field& member : members) {
     const std::string name(member.key());
-    if (name != kCpu && name != kMemory) RETURN_IF_ERROR(member.Locate(ValidateResourceName(name)));
+    if (name != kCpu && name != kMemory && name != kNvidiaGpu) RETURN_IF_ERROR(member.Locate(ValidateResourceName(name)));
     ASSIGN_OR_RETURN(const int64_t amount, member.Parsed([&](std::string_view text) {
-      return ParseKubernetesQuantity(text, name == kCpu ? 3 : 0);
+      return ParseKubernetesQuantity(text, name == kCpu || name == kNvidiaGpu ? 3 : 0);
     }));
     if (amounts.try_emplace(name, amount).first->second != amount) {
       return member.Fail("the request and the limit differ; as in Armada, they must be equal");
     }
   }
   return Ok();
+}
+
+v1::Resources ToResources(Amounts amounts) {
+  const auto take = [&](std::string_view name) {
+    const auto entry = amounts.extract(std::string(name));
+    return entry ? entry.mapped() : 0;
+  };
+  v1::Resources resources;
+  // To the server 0 would mean the default.
+  resources.set_cpu_millis(std::max<int64_t>(take(kCpu), 1));
+  resources.set_memory_bytes(take(kMemory));
+  resources.set_gpu_millis(take(kNvidiaGpu));
+  resources.mutable_named()->insert(amounts.begin(), amounts.end());
+  return resources;
 }
 
 Status ReadVariables(const Field& list, Variables& variables, size_t& room, v1::Process& process) {
@@ -147,6 +153,23 @@ Result<int64_t> SecondsAsMillis(const Field& field, int64_t least) {
 
 }  // namespace
 
+void Refuse(std::string_view names, Field::Keys& keys) {
+  for (const std::string_view name : Split(names, ' ')) {
+    keys.push_back({name, [](const Field& field) {
+                      if (field.IsEmpty()) return Ok();
+                      return field.Fail(
+                          "berth cannot honour this on a host; remove it to run without");
+                    }});
+  }
+}
+
+Status ReadResources(const Field& field, v1::Resources& resources) {
+  Amounts amounts;
+  RETURN_IF_ERROR(ReadAmounts(field, amounts));
+  resources = ToResources(std::move(amounts));
+  return Ok();
+}
+
 void Ignore(std::string_view names, IgnoredKeys& ignored, Field::Keys& keys) {
   for (const std::string_view name : Split(names, ' ')) {
     keys.push_back({name, [name, &ignored](const Field& /*field*/) {
@@ -166,11 +189,13 @@ Status ReadPodSpec(const Field& pod, v1::JobSpec& spec, IgnoredKeys& ignored) {
                       {"initContainers", Keep(init)},
                       {"terminationGracePeriodSeconds", Keep(grace)},
                       {"activeDeadlineSeconds", Keep(deadline)},
-                      {"restartPolicy", Into(restart_policy)}};
-  Refuse("volumes nodeSelector nodeName affinity securityContext resourceClaims runtimeClassName",
+                      {"priorityClassName", Into(*spec.mutable_priority_class())},
+ {"restartPolicy", Into(restart_policy)}};
+  AddConstraintKeys(spec, ignored, keys);
+  Refuse("volumes nodeName securityContext resourceClaims runtimeClassName",
          keys);
   Ignore(
-      "tolerations priorityClassName priority preemptionPolicy imagePullSecrets serviceAccountName "
+      "priority preemptionPolicy imagePullSecrets serviceAccountName "
       "serviceAccount automountServiceAccountToken dnsPolicy dnsConfig hostname subdomain "
       "hostAliases "
       "hostNetwork hostPID hostIPC hostUsers shareProcessNamespace schedulerName schedulingGates "
@@ -185,11 +210,7 @@ Status ReadPodSpec(const Field& pod, v1::JobSpec& spec, IgnoredKeys& ignored) {
   RETURN_IF_ERROR(ReadContainers(*containers, *spec.mutable_main(), total, std::plus(), ignored));
   if (init)
     RETURN_IF_ERROR(ReadContainers(*init, *spec.mutable_init(), total, std::ranges::max, ignored));
-  v1::Resources& resources = *spec.mutable_resources();
-  // To the server 0 would mean the default.
-  resources.set_cpu_millis(std::max<int64_t>(total.extract(std::string(kCpu)).mapped(), 1));
-  resources.set_memory_bytes(total.extract(std::string(kMemory)).mapped());
-  resources.mutable_named()->insert(total.begin(), total.end());
+  *spec.mutable_resources() = ToResources(std::move(total));
 
   ASSIGN_OR_RETURN(const int64_t grace_ms, grace ? SecondsAsMillis(*grace, 0) : 0);
   ASSIGN_OR_RETURN(const int64_t limit_ms, deadline ? SecondsAsMillis(*deadline, 1) : 0);

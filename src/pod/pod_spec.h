@@ -19,4 +19,10 @@ void Ignore(std::string_view names, IgnoredKeys& ignored, Field::Keys& keys);
 // `spec`. What would change the job's result or its rights, and cannot be honoured, is refused.
 Status ReadPodSpec(const Field& pod, v1::JobSpec& spec, IgnoredKeys& ignored);
 
+// Adds keys that are an error unless they are empty. `names` is as for Ignore.
+void Refuse(std::string_view names, Field::Keys& keys);
+
+// A map of Kubernetes' quantities. It has at least a thousandth of a CPU.
+Status ReadResources(const Field& field, v1::Resources& resources);
+
 }  // namespace berth

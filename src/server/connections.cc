@@ -15,6 +15,7 @@ size_t DescribeLaunch(const Job& job, const Job* before, agent::Launch& launch) 
   launch.set_ulid(Ulid(job.id(), submission.time));
   launch.set_owner(job.shared().owner);
   launch.set_is_array(submission.is_array());
+  *launch.mutable_gpus() = job.LiveRun()->gpus();
   launch.set_same_spec(before != nullptr && before->submission == job.submission);
   launch.set_same_environment(before != nullptr &&
                               before->shared().environment == job.shared().environment);

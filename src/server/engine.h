@@ -26,7 +26,7 @@ class Engine {
   struct Parts {
     Log& log;
     Feed& feed;
-    LossPolicy policy;
+    Policy policy;
     // Both are called on the writer's thread, and must not block.
     std::function<void(Effects)> dispatch;
     std::function<void(const Status&)> on_fatal;  // A commit's outcome is unknown.

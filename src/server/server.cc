@@ -125,7 +125,7 @@ Server::Server(StateFolder folder, ServerSettings settings, OnStop on_stop, Acce
       connections_(WelcomeOf(*log_)),
       engine_({.log = *log_,
                .feed = feed_,
-               .policy = settings_.loss,
+               .policy = settings_.policy,
                .dispatch = [this](Effects effects) { connections_.Dispatch(std::move(effects)); },
                .on_fatal = on_stop_},
               std::move(recovered.model)),
@@ -148,7 +148,7 @@ Status Server::Listen(Methods methods) {
         {.address = address,
          .methods = methods,
          .authenticate = [this](std::string_view header) { return access_.Authenticate(header); },
-         .keepalive = std::clamp<Duration>(settings_.loss.grace / 4, std::chrono::seconds(2),
+         .keepalive = std::clamp<Duration>(settings_.policy.node_grace / 4, std::chrono::seconds(2),
                                            std::chrono::seconds(20))});
   };
   ASSIGN_OR_RETURN(grpc_, StartListener(settings_.grpc_address, {settings_.host, kDefaultGrpcPort},

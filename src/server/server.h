@@ -23,7 +23,7 @@ struct ServerSettings {
   std::optional<Address> http_address;
   bool no_auth = false;
   bool insecure = false;
-  LossPolicy loss;
+  Policy policy;
   Retention retention;
   std::optional<uint64_t> recover_to;
 };

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <set>
 
 #include "base/text.h"
-#include "scheduler/explain.h"
+
 
 namespace berth {
 namespace {
 
 // The state of a folded array is the first of these that a member has.
-constexpr std::array kFoldOrder = {v1::JOB_STATE_ACTIVE, v1::JOB_STATE_QUEUED, v1::JOB_STATE_FAILED,
-                                   v1::JOB_STATE_CANCELLED, v1::JOB_STATE_SUCCEEDED};
+constexpr std::array kFoldOrder = {v1::JOB_STATE_ACTIVE, v1::JOB_STATE_QUEUED, v1::JOB_STATE_FAILED, v1::JOB_STATE_PREEMPTED, v1::JOB_STATE_CANCELLED, v1::JOB_STATE_SUCCEEDED};
 
 void Identify(const Job& job, v1::Job& out) {
   const Submission& submission = *job.submission;
@@ -28,13 +29,41 @@ void HideValues(google::protobuf::RepeatedPtrField<std::string>& variables) {
   for (std::string& variable : variables) variable.erase(variable.find('='));
 }
 
-Resources ReadyCapacity(const View& view) {
-  Resources capacity;
-  view.state.nodes.ForEach([&](const Node& node) {
-    if (view.presence.IsReady(node.id())) capacity.Add(node.capacity());
-  });
-  return capacity;
-}
+// Sums over the ready nodes, with each machine counted once.
+class ReadyNodes {
+ public:
+  static ReadyNodes Of(const View& view) {
+    ReadyNodes ready;
+    view.state.nodes.ForEach([&](const Node& node) { ready.Add(view, node); });
+    return ready;
+  }
+
+  void Add(const View& view, const Node& node) {
+    if (!view.presence.IsReady(node.id())) return;
+    ++count_;
+    allocated_.Add(node.allocated);
+    Resources alone;
+    Resources& machine = node.spec().machine().empty() ? alone : machines_[node.spec().machine()];
+    capacity_.Add(machine, -1);
+    machine.RaiseTo(node.capacity());
+    capacity_.Add(machine);
+  }
+
+  const Resources& capacity() const { return capacity_; }
+
+  template <class Message>
+  void Describe(Message& out) const {
+    out.set_ready_nodes(count_);
+    *out.mutable_capacity() = capacity_.ToMessage();
+    *out.mutable_allocated() = allocated_.ToMessage();
+  }
+
+ private:
+  int64_t count_ = 0;
+  Resources capacity_;
+  Resources allocated_;
+  std::map<std::string, Resources> machines_;
+};
 
 }  // namespace
 
@@ -45,6 +74,7 @@ void Count(v1::JobState state, int64_t jobs, v1::JobCounts& counts) {
     case v1::JOB_STATE_SUCCEEDED: return counts.set_succeeded(counts.succeeded() + jobs);
     case v1::JOB_STATE_FAILED: return counts.set_failed(counts.failed() + jobs);
     case v1::JOB_STATE_CANCELLED: return counts.set_cancelled(counts.cancelled() + jobs);
+    case v1::JOB_STATE_PREEMPTED: return counts.set_preempted(counts.preempted() + jobs);
     default: return;
   }
 }
@@ -53,10 +83,7 @@ std::string JobDescriber::Reason(const Job& job) {
   if (job.state == v1::JOB_STATE_ACTIVE && !view_.presence.IsConnected(job.progress().node_id())) {
     return job.LastRun()->node() + " is not connected; the run is kept for the grace period";
   }
-  if (job.state != v1::JOB_STATE_QUEUED) return job.progress().reason();
-  std::string& wait = waits_[job.shared().requirements];
-  if (wait.empty()) wait = ExplainWait(view_, job.shared().requirements);
-  return wait;
+  return job.state == v1::JOB_STATE_QUEUED ? explainer_.Reason(job) : job.progress().reason();
 }
 
 void JobDescriber::Describe(const Job& job, v1::Job& out) {
@@ -95,6 +122,7 @@ void JobDescriber::Fold(const Job& job, v1::Job& out) {
 void AddDetails(const Job& job, bool with_env, v1::Job& out) {
   if (!out.has_members()) *out.mutable_runs() = job.progress().runs();
   v1::JobSpec& spec = *out.mutable_spec() = job.submission->Spec();
+  spec.set_priority(job.priority());
   *out.mutable_defaulted() = job.shared().Parse().defaulted();
   if (with_env) {
     for (const std::string_view variable : UnpackWords(*job.shared().environment)) {
@@ -107,7 +135,7 @@ void AddDetails(const Job& job, bool with_env, v1::Job& out) {
 }
 
 v1::ListQueuesResponse DescribeQueues(const View& view) {
-  const Resources capacity = ReadyCapacity(view);
+  const Resources capacity = ReadyNodes::Of(view).capacity();
   v1::ListQueuesResponse list;
   view.state.queues.ForEach([&](const Queue& queue) {
     v1::QueueStatus& out = *list.add_queues();
@@ -116,6 +144,7 @@ v1::ListQueuesResponse DescribeQueues(const View& view) {
     out.set_runs(queue.runs);
     *out.mutable_allocated() = queue.allocated.ToMessage();
     out.set_dominant_share(DominantShare(queue.allocated, capacity));
+    if (const v1::Cordon* cordon = view.state.CordonOnQueue(queue.name())) *out.mutable_cordon() = *cordon;
   });
   return list;
 }
@@ -133,24 +162,43 @@ v1::ListNodesResponse DescribeNodes(const View& view) {
     }
     out.set_runs(node.runs);
     *out.mutable_allocated() = node.allocated.ToMessage();
+    if (const v1::Cordon* cordon = view.state.CordonOn(*node.described)) *out.mutable_cordon() = *cordon;
   });
   return list;
 }
 
+v1::ListExecutorsResponse DescribeExecutors(const View& view) {
+  std::map<std::string, std::vector<const Node*>> executors;
+  view.state.nodes.ForEach([&](const Node& node) { executors[node.spec().executor()].push_back(&node); });
+  v1::ListExecutorsResponse list;
+  for (const auto& [name, nodes] : executors) {
+    v1::ExecutorStatus& out = *list.add_executors();
+    out.set_name(name);
+    out.set_known_nodes(static_cast<int64_t>(nodes.size()));
+    std::set<std::string> pools;
+    ReadyNodes ready;
+    for (const Node* node : nodes) {
+      pools.insert(node->described->pool);
+      ready.Add(view, *node);
+      out.set_runs(out.runs() + node->runs);
+      if (view.state.FindCordon(v1::CORDON_KIND_NODE, node->name()) != nullptr) {
+        out.set_cordoned_nodes(out.cordoned_nodes() + 1);
+      }
+    }
+    out.mutable_pools()->Add(pools.begin(), pools.end());
+    ready.Describe(out);
+    if (const v1::Cordon* cordon = view.state.FindCordon(v1::CORDON_KIND_EXECUTOR, name)) *out.mutable_cordon() = *cordon;
+  }
+  return list;
+}
+
 void DescribeCluster(const View& view, v1::ServerStatus& out) {
-  Resources allocated;
   view.state.queues.ForEach([&](const Queue& queue) {
     out.set_queued(out.queued() + queue.queued);
     out.set_runs(out.runs() + queue.runs);
   });
-  view.state.nodes.ForEach([&](const Node& node) {
-    if (!view.presence.IsReady(node.id())) return;
-    out.set_ready_nodes(out.ready_nodes() + 1);
-    allocated.Add(node.allocated);
-  });
+  ReadyNodes::Of(view).Describe(out);
   out.set_known_nodes(static_cast<int64_t>(view.state.nodes.size()));
-  *out.mutable_capacity() = ReadyCapacity(view).ToMessage();
-  *out.mutable_allocated() = allocated.ToMessage();
   out.set_log_sequence(view.state.sequence);
 }
 

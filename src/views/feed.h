@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "berth/stored/events.pb.h"
-#include "model/state.h"
+#include "scheduler/outlook.h"
 #include "store/log.h"
 
 namespace berth {

@@ -48,6 +48,9 @@ v1::EventType TypeOf(const stored::JobEvent& event) {
     case stored::JobEvent::kStarted: return v1::EVENT_TYPE_STARTED;
     case stored::JobEvent::kRunEnded: return v1::EVENT_TYPE_RUN_ENDED;
     case stored::JobEvent::kCancelled: return v1::EVENT_TYPE_CANCELLED;
+    case stored::JobEvent::kPreempted: return v1::EVENT_TYPE_PREEMPTED;
+    case stored::JobEvent::kReprioritized: return v1::EVENT_TYPE_REPRIORITIZED;
+    case stored::JobEvent::kClaimed:
     case stored::JobEvent::CHANGE_NOT_SET: break;
   }
   return v1::EVENT_TYPE_UNSPECIFIED;
@@ -59,7 +62,7 @@ bool ForEachChange(const Row& row, const Selector& selector, RowPlace from, cons
   for (; from.position < row.content.events_size(); from = {from.position + 1}) {
     const stored::JobEvent& event = row.content.events(from.position).job();
     if (event.has_submitted() && !ForEachSubmitted(event, from, selector, visit)) return false;
-    if (!event.has_subject() || !selector.Matches(event.subject())) continue;
+    if (!event.has_subject() || event.has_claimed() || !selector.Matches(event.subject())) continue;
     const JobChange change{event, event.subject(), RangeOf(event.subject()), from.position};
     if (!ForEachPart(change, selector, visit)) return false;
   }
@@ -82,7 +85,8 @@ void DescribeChange(const JobChange& change, v1::JobEvent& out) {
   out.set_name(subject.name());
   out.set_owner(subject.owner());
   out.set_state(subject.after());
-  out.set_reason(event.has_cancelled() ? event.cancelled().reason() : event.run_ended().reason());
+  out.set_reason(ReasonOf(event));
+  if (event.has_reprioritized()) out.set_priority(event.reprioritized().priority());
   out.set_run(subject.run());
   out.set_node(subject.node());
   if (event.has_run_ended()) {

@@ -44,7 +44,7 @@ void AddOwnVariables(const agent::Launch& launch, EnvironmentBuilder& environmen
   environment.Add("BERTH_JOB_SET", launch.spec().job_set());
   if (launch.is_array()) environment.Add("BERTH_ARRAY_INDEX", std::to_string(id.job.index));
   environment.Add("BERTH_CPUS", FormatCpus(launch.spec().resources().cpu_millis()));
-  environment.Add("CUDA_VISIBLE_DEVICES", "");
+  environment.Add("CUDA_VISIBLE_DEVICES", fmt::format("{}", fmt::join(launch.gpus(), ",")));
 }
 
 // As the kernel reads it: a program, and the rest of the line as one argument.

@@ -12,6 +12,11 @@ void Submit(Server& server, const Caller& caller, const v1::SubmitRequest& reque
 void Cancel(Server& server, const Caller& caller, const v1::CancelRequest& request,
             const Reply<v1::CancelResponse>& reply);
 
+void Preempt(Server& server, const Caller& caller, const v1::PreemptRequest& request,
+             const Reply<v1::PreemptResponse>& reply);
+void Reprioritize(Server& server, const Caller& caller, const v1::ReprioritizeRequest& request,
+                  const Reply<v1::ReprioritizeResponse>& reply);
+
 OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
                                       const v1::WatchRequest& request, const Waker& wake);
 OpenedSource<v1::WaitResponse> Wait(Server& server, const Caller& caller,

@@ -5,6 +5,7 @@
 #include "api/native/calls.h"
 #include "base/system.h"
 #include "views/job_list.h"
+#include "views/report.h"
 
 namespace berth {
 namespace {
@@ -107,6 +108,8 @@ Methods NativeMethods(Server& server) {
   Service service(server);
   service.Unary<v1::SubmitRequest, v1::SubmitResponse>("Submit", native::Submit);
   service.Unary<v1::CancelRequest, v1::CancelResponse>("Cancel", native::Cancel);
+  service.Unary<v1::PreemptRequest, v1::PreemptResponse>("Preempt", native::Preempt);
+  service.Unary<v1::ReprioritizeRequest, v1::ReprioritizeResponse>("Reprioritize", native::Reprioritize);
   service.Query<v1::GetJobRequest, v1::Job>("GetJob", [&](const auto& request) {
     return GetJob(request, server.feed().view(), server.views().history());
   });
@@ -128,6 +131,17 @@ Methods NativeMethods(Server& server) {
 
   service.Query<v1::ListNodesRequest, v1::ListNodesResponse>(
       "ListNodes", [&](const auto& /*request*/) { return DescribeNodes(*server.feed().view()); });
+  service.Query<v1::ListExecutorsRequest, v1::ListExecutorsResponse>(
+      "ListExecutors", [&](const auto& /*request*/) { return DescribeExecutors(*server.feed().view()); });
+  service.Command<v1::CordonRequest, v1::Cordon>("SetCordon", &Core::SetCordon);
+  service.Command<v1::CordonRequest, v1::LiftCordonResponse>("LiftCordon", &Core::LiftCordon);
+
+  service.Query<v1::ExplainRequest, v1::Explanation>("Explain", [&](const auto& request) {
+    return ExplainJob(request.id(), *server.feed().view(), server.views().history(), WallNow());
+  });
+  service.Query<v1::GetReportRequest, v1::Report>(
+      "GetReport", [&](const auto& request) { return MakeReport(request, *server.feed().view()); });
+
   service.Query<v1::GetStatusRequest, v1::ServerStatus>(
       "GetStatus", [&](const auto& /*request*/) { return DescribeServer(server); });
   service.Unary<v1::StopRequest, v1::StopResponse>(
@@ -138,7 +152,7 @@ Methods NativeMethods(Server& server) {
         reply(response);
         stopping.RequestStop();
       });
-  service.MarkPrompt({"Submit", "Cancel", "Logs", "CreateQueue", "UpdateQueue", "DeleteQueue",
+  service.MarkPrompt({"Submit", "Cancel", "Preempt", "Reprioritize", "SetCordon", "LiftCordon", "Logs", "CreateQueue", "UpdateQueue", "DeleteQueue",
                       "GetStatus", "Stop"});
   return service.Take();
 }

@@ -1,0 +1,44 @@
+#include "cli/command.h"
+#include "cli/job_text.h"
+
+namespace berth::cli {
+namespace {
+
+class Executors final : public ClientCommand {
+ public:
+  Manual manual() const override {
+    return {.usage = "executors [flags]",
+            .about = "Lists the executors, which are groups of nodes, and who has cordoned them, when and why.",
+            .examples = "berth executors\nberth executors --json"};
+  }
+
+  Options options() override { return Join({{JsonOption()}, ServerOptions()}); }
+
+  Result<int> Run(const Flags& flags) override {
+    RETURN_IF_ERROR(ExpectNoOperands(flags));
+    ASSIGN_OR_RETURN(Client client, Connect());
+    ASSIGN_OR_RETURN(const auto list, client.ListExecutors());
+    if (PrintedAsJson(list)) return 0;
+    if (list.executors().empty()) {
+      Note("no node has joined yet; start one with 'berth agent'");
+      return 0;
+    }
+    Table table({"EXECUTOR", "POOLS", "READY", "JOBS", "CPUS", "MEMORY", "GPUS", "CORDON"});
+    for (const v1::ExecutorStatus& status : list.executors()) {
+      std::string cordon = status.cordoned_nodes() > 0 ? fmt::format("on {} of its nodes", status.cordoned_nodes()) : "";
+      if (status.has_cordon()) cordon = DescribeCordon(status.cordon());
+      table.Add({status.name(), fmt::format("{}", fmt::join(status.pools(), ",")),
+                 fmt::format("{}/{}", status.ready_nodes(), status.known_nodes()), std::to_string(status.runs()),
+                 CpusInUse(status.allocated(), status.capacity()), MemoryInUse(status.allocated(), status.capacity()),
+                 GpusInUse(status.allocated(), status.capacity()), {cordon, Colour::kYellow}});
+    }
+    table.Print();
+    return 0;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeExecutors() { return std::make_unique<Executors>(); }
+
+}  // namespace berth::cli

@@ -1,0 +1,132 @@
+#include "jobfile/placement_options.h"
+
+#include "base/limits.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "jobfile/job_options.h"
+#include "model/requirements.h"
+
+namespace berth {
+namespace {
+
+Result<v1::LabelRule> ParseRule(std::string_view text) {
+  v1::LabelRule rule;
+  const bool absent = text.starts_with('!');
+  text.remove_prefix(absent ? 1 : 0);
+  const size_t at = std::min(text.find_first_of("=!<>"), text.size());
+  const std::string_view rest = text.substr(at);
+  rule.set_key(std::string(Trim(text.substr(0, at))));
+  RETURN_IF_ERROR(ValidateLabelKey(rule.key()));
+  if (rest.empty()) {
+    rule.set_test(absent ? v1::LABEL_OPERATOR_DOES_NOT_EXIST : v1::LABEL_OPERATOR_EXISTS);
+    return rule;
+  }
+  const bool differs = rest.starts_with("!=");
+  const std::string_view values = Trim(rest.substr(differs ? 2 : 1));
+  const bool compares = rest[0] == '<' || rest[0] == '>';
+  if (absent || (rest[0] == '!' && !differs) || (compares && !ParseInteger<int64_t>(values))) {
+    return Invalid("{} is not one of KEY=A,B, KEY!=A,B, KEY>NUMBER, KEY<NUMBER, KEY and !KEY", Quoted(text));
+  }
+  rule.set_test(differs ? v1::LABEL_OPERATOR_NOT_IN : v1::LABEL_OPERATOR_IN);
+  if (compares) rule.set_test(rest[0] == '<' ? v1::LABEL_OPERATOR_LESS_THAN : v1::LABEL_OPERATOR_GREATER_THAN);
+  for (const std::string_view value : Split(values, ',')) {
+    RETURN_IF_ERROR(ValidateText(value));
+    rule.add_values(std::string(Trim(value)));
+  }
+  return rule;
+}
+
+Status Select(v1::Constraints& constraints, std::string_view text) {
+  ASSIGN_OR_RETURN(const v1::LabelRule rule, ParseRule(text));
+  if (rule.test() == v1::LABEL_OPERATOR_IN && rule.values_size() == 1) {
+    (*constraints.mutable_node_selector())[rule.key()] = rule.values(0);
+    return Ok();
+  }
+  if (constraints.affinity().empty()) constraints.add_affinity();
+  for (v1::NodeTerm& term : *constraints.mutable_affinity()) *term.add_rules() = rule;
+  return Ok();
+}
+
+}  // namespace
+
+Status ParseGpus(std::string_view text, v1::Resources& resources,
+                 google::protobuf::Map<std::string, std::string>& labels) {
+  const size_t colon = text.rfind(':');
+  const Result<int64_t> millis = ParseCpus(text.substr(colon + 1));
+  if (!millis.ok() || colon == 0 || (*millis > kWholeGpu && *millis % kWholeGpu != 0)) {
+    return Invalid("{} is not a number of GPUs such as 2, 0.5 or A100:8", Quoted(text));
+  }
+  if (*millis > limits::kGpusPerNode * kWholeGpu) {
+    return Invalid("a node has at most {} GPUs; for several nodes use --gang", limits::kGpusPerNode);
+  }
+  resources.set_gpu_millis(*millis);
+  if (colon == std::string_view::npos) return Ok();
+  labels[std::string(kGpuModelLabel)] = text.substr(0, colon);
+  return ValidateText(text.substr(0, colon));
+}
+
+Result<v1::Toleration> ParseToleration(std::string_view text) {
+  const auto [pair, effect] = SplitOnce(text, ':');
+  const auto [key, value] = SplitOnce(pair, '=');
+  RETURN_IF_ERROR(ValidateLabelKey(key));
+  RETURN_IF_ERROR(ValidateText(value.value_or("")));
+  if (effect) RETURN_IF_ERROR(ValidateTaintEffect(*effect));
+  v1::Toleration toleration;
+  toleration.set_key(std::string(key));
+  if (value) toleration.set_value(std::string(*value));
+  toleration.set_effect(std::string(effect.value_or("")));
+  return toleration;
+}
+
+std::string FormatRule(const v1::LabelRule& rule) {
+  std::string_view sign;
+  switch (rule.test()) {
+    case v1::LABEL_OPERATOR_IN: sign = "="; break;
+    case v1::LABEL_OPERATOR_NOT_IN: sign = "!="; break;
+    case v1::LABEL_OPERATOR_GREATER_THAN: sign = ">"; break;
+    case v1::LABEL_OPERATOR_LESS_THAN: sign = "<"; break;
+    case v1::LABEL_OPERATOR_DOES_NOT_EXIST: return "!" + rule.key();
+    default: break;
+  }
+  return fmt::format("{}{}{}", rule.key(), sign, fmt::join(rule.values(), ","));
+}
+
+std::string FormatToleration(const v1::Toleration& toleration) {
+  return (toleration.key().empty() ? "any" : toleration.key()) +
+         (toleration.has_value() ? "=" + toleration.value() : "") +
+         (toleration.effect().empty() ? "" : ":" + toleration.effect());
+}
+
+Options PlacementOptions(v1::JobSpec& spec) {
+  return {
+      {"gpus", "[MODEL:]N", "Whole GPUs, or a fraction of one such as 0.5. Default: none.",
+       [&](auto text) {
+         return ParseGpus(text, *spec.mutable_resources(), *spec.mutable_constraints()->mutable_node_selector());
+       }},
+      {"pool", "POOL", "Default: any pool in which it fits.",
+       Checked(ValidateIdentifier, [&](auto text) { spec.mutable_constraints()->set_pool(text); })},
+      {"select", "KEY=VALUE",
+       "Only nodes with this label. Also KEY=A,B, KEY!=A, KEY>N, KEY<N, KEY and !KEY. Can be repeated.",
+       [&](auto text) { return Select(*spec.mutable_constraints(), text); }, "", true},
+      {"tolerate", "KEY[=VALUE]", "May run on nodes with this taint. Can be repeated.",
+       Parsed(ParseToleration, [&](v1::Toleration one) { *spec.mutable_constraints()->add_tolerations() = std::move(one); }), "", true},
+      {"class", "CLASS", "Its priority class, such as background or urgent. Default: default.",
+       Checked(ValidateIdentifier, [&](auto text) { spec.set_priority_class(text); })},
+      {"preemptible", "", "May be stopped and queued again for other work. It may use reserved room.",
+       [&](auto text) {
+         spec.set_preemptible(text == "true");
+         return Ok();
+       }},
+      {"gang", "N", "So many copies, which start together or not at all. Each gets BERTH_ARRAY_INDEX.",
+       Parsed(Between(1, limits::kGangSize), [&](int64_t size) { spec.mutable_gang()->set_size(size); })},
+      {"spread", "", "Puts each member of the gang on a node of its own.",
+       [&](auto text) {
+         if (text == "true" || spec.has_gang()) spec.mutable_gang()->set_spread(text == "true");
+         return Ok();
+       }},
+      {"uniform", "KEY", "Keeps the gang on nodes with one value of this label.",
+       Checked(ValidateLabelKey, [&](auto text) { spec.mutable_gang()->set_uniform_label(text); })},
+  };
+}
+
+}  // namespace berth

@@ -1,0 +1,148 @@
+#include "views/report.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "model/spec.h"
+#include "scheduler/standings.h"
+#include "views/describe.h"
+
+namespace berth {
+namespace {
+
+v1::Round Describe(const RoundTally& tally) {
+  v1::Round round;
+  round.set_number(tally.number);
+  round.set_round_time_us(Micros(tally.time));
+  round.set_placed(tally.placed);
+  *round.mutable_placed_resources() = tally.placed_resources.ToMessage();
+  round.set_preempted(tally.preempted);
+  *round.mutable_preempted_resources() = tally.preempted_resources.ToMessage();
+  return round;
+}
+
+// The latest round is the latest that looked at one of these pools.
+template <class Pools>
+v1::Rounds RoundsOf(const Outlook& outlook, Scope scope, const std::string& name, const Pools& pools) {
+  const auto* found = outlook.activity.Find({scope, name});
+  const Activity activity = found != nullptr ? **found : Activity();
+  RoundTally latest = activity.active;
+  for (const std::string& pool : pools) {
+    const RoundTally* round = outlook.latest_rounds.Find(pool);
+    if (round != nullptr && round->number > latest.number) latest = *round;
+  }
+  v1::Rounds rounds;
+  if (latest.number != 0) *rounds.mutable_latest() = Describe(latest);
+  if (activity.placing.number != 0) *rounds.mutable_latest_placing() = Describe(activity.placing);
+  return rounds;
+}
+
+// A gang goes by the id of its submission.
+std::string NameOf(const Job& job) {
+  return ShortId(job.id(), job.submission->is_array() && job.shared().gang == nullptr);
+}
+
+void DescribePool(const View& view, const PoolOutlook& pool, v1::Report::OfPool& out) {
+  out.set_name(pool.name);
+  *out.mutable_rounds() = RoundsOf(view.outlook, Scope::kPool, pool.name, std::array{pool.name});
+  *out.mutable_capacity() = pool.capacity.ToMessage();
+  *out.mutable_floating() = view.outlook.policy->FloatingIn(pool.name).ToMessage();
+  const Standing& root = **view.outlook.standings.Find({pool.name});
+  *out.mutable_allocated() = root.used.ToMessage();
+  Resources floating;
+  for (const Quota& quota : root.quotas) floating.AddNamed(quota.resource, quota.used_now);
+  *out.mutable_floating_allocated() = floating.ToMessage();
+  for (const PoolOutlook::Reserved& reserved : pool.reservations) {
+    v1::ReservationStatus& status = *out.add_reservations();
+    if (const Job* job = view.state.FindJob(reserved.job)) status.set_short_id(NameOf(*job));
+    status.set_queue(reserved.queue);
+    for (const NodeId node : reserved.nodes) status.add_nodes(view.state.nodes.Find(node)->name());
+    if (reserved.time != Time::max()) status.set_start_time_us(Micros(reserved.time));
+  }
+}
+
+std::map<std::string_view, const Job*> FirstQueued(const State& state) {
+  std::map<std::string_view, const Job*> firsts;
+  const auto rank = [](const Job& job) { return std::pair(job.needs().urgency, job.priority()); };
+  state.jobs.ForEach([&](const Job& job) {
+    if (job.state != v1::JOB_STATE_QUEUED) return;
+    const Job*& first = firsts[job.shared().queue];
+    if (first == nullptr || rank(job) > rank(*first)) first = &job;
+  });
+  return firsts;
+}
+
+void DescribeQueues(const View& view, const std::string& only, v1::Report& report) {
+  const Standings standings(view);
+  const auto firsts = FirstQueued(view.state);
+  Explainer explainer(view);
+  view.state.queues.ForEach([&](const Queue& queue) {
+    if (!only.empty() && queue.name() != only) return;
+    v1::Report::OfQueue& out = *report.add_queues();
+    const std::vector<std::string> pools = standings.PoolsOf(queue.name());
+    out.set_name(queue.name());
+    *out.mutable_rounds() = RoundsOf(view.outlook, Scope::kQueue, queue.name(), pools);
+    for (const std::string& pool : pools) *out.add_shares() = standings.Of(pool, queue.name());
+    out.set_queued(queue.queued);
+    if (const auto first = firsts.find(queue.name()); first != firsts.end()) {
+      out.set_first_short_id(NameOf(*first->second));
+      out.set_first_reason(explainer.Reason(*first->second));
+    }
+  });
+}
+
+// Of a whole array, the first member that waits, or else the first that is active.
+Job ChooseMember(const State& state, const FoundJob& found) {
+  Job job = found.job;
+  if (!found.whole) return job;
+  state.jobs.Scan({job.id().number, 0}, [&](const Job& member) {
+    if (member.id().number != job.id().number) return false;
+    if (member.state < job.state) job = member;
+    return job.state != v1::JOB_STATE_QUEUED;
+  });
+  return job;
+}
+
+}  // namespace
+
+Result<v1::Explanation> ExplainJob(const std::string& id, const View& view, const History& history, Time now) {
+  ASSIGN_OR_RETURN(const FoundJob found, FindJob(id, view.state, history));
+  const Job job = ChooseMember(view.state, found);
+  v1::Explanation out;
+  if (job.state == v1::JOB_STATE_QUEUED) {
+    out = Explainer(view).Explain(job, now);
+  } else {
+    out.set_reason(JobDescriber(view).Reason(job));
+    if (out.reason().empty() && job.LiveRun() != nullptr) out.set_reason("it runs on " + job.LiveRun()->node());
+  }
+  out.set_id(Ulid(job.id(), job.submission->time));
+  out.set_short_id(ShortId(job.id(), job.submission->is_array()));
+  out.set_state(job.state);
+  return out;
+}
+
+Result<v1::Report> MakeReport(const v1::GetReportRequest& request, const View& view) {
+  const bool all = request.executor().empty() && request.queue().empty();
+  v1::Report report;
+  view.outlook.pools.ForEach([&](const auto& pool) {
+    if (view.state.pools.Find(pool->name) != nullptr) DescribePool(view, *pool, *report.add_pools());
+  });
+  const v1::ListExecutorsResponse executors = DescribeExecutors(view);
+  for (const v1::ExecutorStatus& executor : executors.executors()) {
+    if (!all && executor.name() != request.executor()) continue;
+    v1::Report::OfExecutor& out = *report.add_executors();
+    out.set_name(executor.name());
+    *out.mutable_rounds() = RoundsOf(view.outlook, Scope::kExecutor, executor.name(), executor.pools());
+  }
+  if (all || !request.queue().empty()) DescribeQueues(view, request.queue(), report);
+  if (!request.executor().empty() && report.executors().empty()) {
+    return Error(Code::kNotFound, "there is no executor {}", Quoted(request.executor()));
+  }
+  if (!request.queue().empty() && report.queues().empty()) {
+    return Error(Code::kNotFound, "there is no queue {}", Quoted(request.queue()));
+  }
+  return report;
+}
+
+}  // namespace berth
