@@ -24,7 +24,7 @@ endfunction()
 
 berth_schemas(berth_proto FILES
   berth/v1/types.proto berth/v1/scheduling.proto berth/v1/api.proto
-  berth/stored/events.proto berth/stored/records.proto
+  berth/v1/simulation.proto berth/stored/events.proto berth/stored/records.proto
   berth/agent/agent.proto berth/agent/keeper.proto)
 
 berth_schemas(berth_services GRPC FILES berth/v1/api.proto berth/agent/agent.proto)

@@ -18,6 +18,7 @@ using SteadyTime = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
 inline int64_t Micros(Time time) { return time.time_since_epoch().count(); }
 inline Time FromMicros(int64_t micros) { return Time(Duration(micros)); }
+inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 inline int64_t Millis(Duration duration) { return duration.count() / 1000; }
 
 // Reads "90m", "1h30m", "1.5h", "1:30:00" and "2-00:00:00". Refuses "90" and "1:30", which mean

@@ -3,7 +3,7 @@ add_executable(berth
   reprioritize.cc run.cc serve.cc show.cc simulate.cc status.cc stop.cc submit.cc wait.cc watch.cc
   why.cc
   command.cc job_change.cc job_output.cc job_text.cc main.cc node_flags.cc policy_flags.cc
-  selection.cc stop_signal.cc submission.cc terminal.cc)
+  progress_bar.cc selection.cc stop_signal.cc submission.cc terminal.cc)
 berth_own_code(berth)
 target_compile_options(berth PRIVATE -O1)
 target_link_libraries(berth PRIVATE berth_api_native berth_jobfile berth_sim)

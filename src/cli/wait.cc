@@ -1,30 +1,10 @@
-#include <sys/ioctl.h>
-#include <unistd.h>
-
-#include <cstdio>
-
 #include "cli/command.h"
 #include "cli/job_text.h"
+#include "cli/progress_bar.h"
 #include "cli/selection.h"
 
 namespace berth::cli {
 namespace {
-
-constexpr int64_t kBarWidth = 24;
-constexpr const char* kClearLine = "\r\x1b[K";
-
-void DrawProgress(const v1::JobCounts& counts) {
-  const int64_t total = Total(counts);
-  const int64_t ended = total - counts.queued() - counts.active();
-  const std::string bar(total > 0 ? kBarWidth * ended / total : 0, '#');
-  std::string line =
-      fmt::format("[{:.<{}}] {}/{}  {}", bar, kBarWidth, ended, total, DescribeCounts(counts));
-  // A line that wraps could not be drawn over.
-  if (winsize size{}; ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
-    line.resize(std::min<size_t>(line.size(), size.ws_col - 1));
-  }
-  std::fputs((kClearLine + line).c_str(), stderr);
-}
 
 class Wait final : public ClientCommand {
  public:
@@ -48,15 +28,14 @@ class Wait final : public ClientCommand {
     RETURN_IF_ERROR(SelectIds(flags, *request_.mutable_selection()));
     ASSIGN_OR_RETURN(Client client, Connect());
     RETURN_IF_ERROR(PinSelection(client));
-    const bool draws = !quiet_ && isatty(STDERR_FILENO) == 1;
     v1::WaitResponse last;
     RETURN_IF_ERROR(Persist(client, [&] {
-      Status status = client.Wait(request_, [&](const v1::WaitResponse& response) {
+      const ProgressBar bar(!quiet_);
+      return client.Wait(request_, [&](const v1::WaitResponse& response) {
         last = response;
-        if (draws) DrawProgress(last.counts());
+        const v1::JobCounts& counts = last.counts();
+        bar.Draw(Total(counts) - counts.queued() - counts.active(), Total(counts), DescribeCounts(counts));
       });
-      if (draws) std::fputs(kClearLine, stderr);
-      return status;
     }));
     const v1::JobCounts& counts = last.counts();
     if (!PrintedAsJson(last) && !quiet_)

@@ -50,12 +50,11 @@ void TokenBucket::SetLimit(const v1::RateLimit& limit) {
 }
 
 std::optional<SteadyTime> TokenBucket::Delay(SteadyTime now) {
-  using Seconds = std::chrono::duration<double>;
   if (per_second_ == 0) return std::nullopt;
-  const Seconds passed = now - std::exchange(filled_at_, now);
-  tokens_ = std::min(burst_, tokens_ + per_second_ * passed.count());
+  const double passed = Seconds(now - std::exchange(filled_at_, now));
+  tokens_ = std::min(burst_, tokens_ + per_second_ * passed);
   if (tokens_ >= 1 - 1e-9) return std::nullopt;
-  return now + std::chrono::ceil<Duration>(Seconds((1 - tokens_) / per_second_));
+  return now + std::chrono::ceil<Duration>(std::chrono::duration<double>((1 - tokens_) / per_second_));
 }
 
 KnownQueue* Accounts::Find(const std::string& name) {

@@ -59,7 +59,7 @@ double PartOfTheRoom(const View& view, const Standings& standings, const Job& jo
     const auto* own = view.outlook.standings.Find(account);
     const auto* all = view.outlook.standings.Find({pool});
     const bool alone = own == nullptr || (*own)->wanted.count() == (*all)->wanted.count();
-    part = std::max(part, alone ? 1 : standings.FairShareOf(account));
+    part = std::max(part, alone ? 1 : standings.SharesOf(account).fair);
   }
   return part;
 }

@@ -60,11 +60,9 @@ v1::ShareStatus Standings::Of(const std::string& pool, const std::string& queue,
   status.set_pool(pool);
   status.set_queue(queue);
   status.set_user(user);
-  const auto entry = entries_.find({pool, queue, user.empty() ? ShareKind::kQueue : ShareKind::kUser, user});
-  if (entry != entries_.end()) {
-    status.set_share(entry->second.share);
-    status.set_fair_share(entry->second.fair);
-  }
+  const Shares shares = SharesOf({pool, queue, user.empty() ? ShareKind::kQueue : ShareKind::kUser, user});
+  status.set_share(shares.actual);
+  status.set_fair_share(shares.fair);
   return status;
 }
 
@@ -79,9 +77,9 @@ std::vector<std::string> Standings::PoolsOf(const std::string& queue) const {
   return pools;
 }
 
-double Standings::FairShareOf(const Standing::Key& account) const {
-  const auto entry = entries_.find(account);
-  return entry == entries_.end() ? 0 : entry->second.fair;
+Standings::Shares Standings::SharesOf(const Standing::Key& key) const {
+  const auto entry = entries_.find(key);
+  return entry == entries_.end() ? Shares() : Shares{entry->second.share, entry->second.fair};
 }
 
 }  // namespace berth

@@ -18,8 +18,11 @@ class Standings {
   v1::ShareStatus Of(const std::string& pool, const std::string& queue, const std::string& user = "") const;
   // The pools in which it has work that runs or could run.
   std::vector<std::string> PoolsOf(const std::string& queue) const;
-  // The part of the pool that an account gets for as long as it has work.
-  double FairShareOf(const Standing::Key& account) const;
+  struct Shares {
+    double actual = 0;
+    double fair = 0;
+  };
+  Shares SharesOf(const Standing::Key& key) const;
 
  private:
   struct Entry {

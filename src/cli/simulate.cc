@@ -1,0 +1,148 @@
+#include <fcntl.h>
+
+#include "base/system.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/job_text.h"
+#include "cli/policy_flags.h"
+#include "cli/progress_bar.h"
+#include "net/json.h"
+#include "sim/inputs.h"
+#include "sim/outputs.h"
+
+namespace berth::cli {
+namespace {
+
+using Summary = v1::SimulationSummary;
+
+constexpr Duration kRedrawPause = std::chrono::milliseconds(100);
+
+std::string Lasting(double seconds) {
+  return FormatDuration(std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds)));
+}
+
+std::string Describe(const Summary::Fractions& fractions) {
+  return fmt::format("CPUs {:.1f}%, memory {:.1f}%{}", 100 * fractions.cpu(), 100 * fractions.memory(),
+                     fractions.gpu() > 0 ? fmt::format(", GPUs {:.1f}%", 100 * fractions.gpu()) : "");
+}
+
+void PrintSummary(const Summary& summary, bool filled) {
+  const int64_t left = summary.jobs() - summary.succeeded() - summary.refused();
+  const Summary::Waits& waits = summary.waits();
+  Table facts;
+  facts.AddFact("Nodes", std::to_string(summary.nodes()));
+  if (filled) {
+    facts.AddFact("Jobs", fmt::format("{}: {} placed, {} refused", summary.jobs(), summary.started(), summary.refused()));
+    facts.AddFact("Allocated", Describe(summary.allocated_at_end()));
+    return facts.Print();
+  }
+  facts.AddFact("Jobs", fmt::format("{}: {} succeeded, {} refused, {} unfinished", summary.jobs(), summary.succeeded(), summary.refused(), left));
+  facts.AddFact("Span", Lasting(summary.span_seconds()));
+  facts.AddFact("Waits", fmt::format("mean {}, median {}, 99th percentile {}, longest {}", Lasting(waits.mean_seconds()),
+                                     Lasting(waits.median_seconds()), Lasting(waits.p99_seconds()), Lasting(waits.longest_seconds())));
+  facts.AddFact("Bounded slowdown", fmt::format("mean {:.1f}", summary.mean_bounded_slowdown()));
+  facts.AddFact("Utilisation", Describe(summary.utilisation()));
+  facts.AddFact("Fairness error", fmt::format("{:.1f}% of the nodes", 100 * summary.fairness_error()));
+  facts.AddFact("Preempted", fmt::format("{}, losing {:.1f} CPU hours", Plural(summary.preemptions(), "job"), summary.preempted_cpu_seconds() / 3600));
+  facts.Print();
+
+  Table queues({"QUEUE", "JOBS", "MEAN WAIT", "LONGEST WAIT", "PREEMPTED", "MEAN SHARE", "FAIR SHARE"});
+  for (const Summary::OfQueue& queue : summary.queues()) {
+    queues.Add({queue.name(), std::to_string(queue.jobs()), Lasting(queue.waits().mean_seconds()),
+                Lasting(queue.waits().longest_seconds()), std::to_string(queue.preemptions()),
+                Percent(queue.mean_share()), Percent(queue.mean_fair_share())});
+  }
+  Print("\n");
+  queues.Print();
+}
+
+Result<int64_t> ParsePercent(std::string_view text) {
+  return ParseIntegerBetween(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)), 1, 1000);
+}
+
+class Simulate final : public Command {
+ public:
+  Manual manual() const override {
+    return {.usage = "simulate FILE... [flags]",
+            .about =
+                "Runs the real scheduler on a virtual clock, and prints a summary. It needs no server,\n"
+                "and equal input gives equal output. The files are Armada's simulator files (clusters, a\n"
+                "workload, and perhaps a scheduling config), a log in the Standard Workload Format, or the\n"
+                "lists of nodes and pods of Alibaba's GPU trace.",
+            .examples =
+                "berth simulate cluster.yaml workload.yaml --output results\n"
+                "berth simulate KTH-SP2.swf\n"
+                "berth simulate nodes.csv pods.csv --fill 130"};
+  }
+
+  Options options() override {
+    const Options own = {
+        {"output", "DIR", "Writes summary.json, jobs.csv, shares.csv and SVG charts there.", Store(output_), "-o"},
+        {"seed", "N", "For random run times and --fill. Default: the workload's, or 1.", Store(seed_, Between(0, INT64_MAX))},
+        {"until", "TIME", "Stops so long after the first submission.", Store(until_, ParseDuration)},
+        {"nodes", "N", "The processors for a log. Default: its MaxProcs.", Store(nodes_, Between(1, sim::kMostNodes))},
+        {"fill", "PERCENT",
+         "Tests packing: offers the jobs in random order until they have asked for so much of the GPUs. Each starts at once or is refused, and none ends.",
+         Store(fill_, ParsePercent)},
+        {"json", "", "Prints the summary as JSON.", Store(json_)}};
+    return Join({own, PolicyOptions(checked_)});
+  }
+
+  Result<int> Run(const Flags& flags) override {
+    if (flags.operands.empty()) return Misuse("name the files with the nodes and the jobs");
+    if (fill_ && until_) return Misuse("--until has no meaning with --fill");
+    ASSIGN_OR_RETURN(sim::Workload workload, Read(flags.operands));
+    RETURN_IF_ERROR(flags.ApplyTo(PolicyOptions(workload.policy)));
+    if (seed_) workload.seed = *seed_;
+    for (const std::string& warning : workload.warnings) Note("warning: " + warning);
+    if (!output_.empty()) RETURN_IF_ERROR(MakeFolder(output_, 0777));
+
+    ASSIGN_OR_RETURN(const sim::Outcome outcome, Play(workload));
+    for (const std::string& warning : outcome.warnings) Note("warning: " + warning);
+    const Summary summary = sim::Summarize(workload, outcome);
+    if (json_) Print(ToJson(summary) + "\n");
+    if (!json_) PrintSummary(summary, fill_.has_value());
+    if (output_.empty()) return 0;
+    for (const auto& [name, content] : sim::MakeOutputs(workload, outcome, summary)) {
+      const Path path = Path(output_) / name;
+      ASSIGN_OR_RETURN(const Fd file, OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC, 0666));
+      if (!WriteAll(file.get(), content)) return SystemError("cannot write " + path.string());
+    }
+    return 0;
+  }
+
+ private:
+  Result<sim::Workload> Read(const std::vector<std::string>& names) const {
+    std::vector<sim::InputFile> files;
+    for (const std::string& name : names) {
+      ASSIGN_OR_RETURN(std::string bytes, ReadFile(name, sim::kMostFileBytes));
+      files.push_back({name, std::move(bytes)});
+    }
+    return sim::ReadWorkload(files, nodes_);
+  }
+
+  Result<sim::Outcome> Play(sim::Workload& workload) const {
+    const ProgressBar bar(/*wanted=*/true);
+    SteadyTime due;
+    const auto progress = [&](int64_t done, int64_t all) {
+      if (!bar.is_shown() || SteadyNow() < due) return;
+      due = SteadyNow() + kRedrawPause;
+      bar.Draw(done, all, "jobs");
+    };
+    return fill_ ? sim::Fill(workload, static_cast<double>(*fill_) / 100, progress) : sim::Simulate(workload, until_, progress);
+  }
+
+  std::string output_;
+  std::optional<int64_t> seed_;
+  std::optional<Duration> until_;
+  std::optional<int64_t> nodes_;
+  std::optional<int64_t> fill_;
+  bool json_ = false;
+  Policy checked_;  // The flags are applied to it only to find their errors early.
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeSimulate() { return std::make_unique<Simulate>(); }
+
+}  // namespace berth::cli

@@ -1,0 +1,85 @@
+// The lists of nodes and pods of Alibaba's GPU cluster trace of 2023.
+#include <map>
+
+#include "base/text.h"
+#include "model/requirements.h"
+#include "model/spec.h"
+#include "sim/readers.h"
+
+namespace berth::sim {
+namespace {
+
+constexpr int64_t kMostSeconds = limits::kDurationMs / 1000;
+
+// To the server 0 would mean the default.
+Result<Resources> ReadSize(const CsvReader& csv) {
+  ASSIGN_OR_RETURN(const int64_t cpu_millis, csv.Integer("cpu_milli", limits::kQuantity));
+  ASSIGN_OR_RETURN(const int64_t mebibytes, csv.Integer("memory_mib", limits::kQuantity / kMiB));
+  return Resources{std::max<int64_t>(cpu_millis, 1), std::max<int64_t>(mebibytes * kMiB, 1)};
+}
+
+Result<Resources> ReadPodSize(const CsvReader& csv) {
+  ASSIGN_OR_RETURN(Resources size, ReadSize(csv));
+  ASSIGN_OR_RETURN(const int64_t gpus, csv.Integer("num_gpu", limits::kGpusPerNode));
+  size.gpu_millis = gpus * kWholeGpu;
+  if (gpus == 1) {
+    ASSIGN_OR_RETURN(size.gpu_millis, csv.Integer("gpu_milli", kWholeGpu));
+  }
+  return size;
+}
+
+Status ReadTimes(const CsvReader& csv, Batch& batch) {
+  if (!csv.HasColumn("creation_time")) return Ok();
+  ASSIGN_OR_RETURN(const int64_t created, csv.Integer("creation_time", kMostSeconds));
+  ASSIGN_OR_RETURN(const int64_t deleted, csv.Integer("deletion_time", kMostSeconds));
+  ASSIGN_OR_RETURN(const int64_t started, csv.Text("scheduled_time").empty() ? created : csv.Integer("scheduled_time", kMostSeconds));
+  if (deleted < started) return Invalid("{}: the pod is deleted before it starts", csv.Where());
+  batch.submit_time = std::chrono::seconds(created);
+  batch.run_time = {std::chrono::seconds(deleted - started)};
+  return Ok();
+}
+
+v1::JobSpec SpecOf(const Resources& size, std::string_view models) {
+  v1::JobSpec spec = TraceSpec();
+  *spec.mutable_resources() = size.ToMessage();
+  if (models.empty()) return spec;
+  v1::LabelRule& rule = *spec.mutable_constraints()->add_affinity()->add_rules();
+  rule.set_key(std::string(kGpuModelLabel));
+  rule.set_test(v1::LABEL_OPERATOR_IN);
+  for (const std::string_view model : Split(models, '|')) rule.add_values(std::string(model));
+  return spec;
+}
+
+}  // namespace
+
+Status ReadAlibabaNodes(CsvReader& csv, Workload& workload) {
+  while (true) {
+    ASSIGN_OR_RETURN(const bool more, csv.Next());
+    if (!more) return Ok();
+    ASSIGN_OR_RETURN(Resources size, ReadSize(csv));
+    ASSIGN_OR_RETURN(const int64_t gpus, csv.Integer("gpu", limits::kGpusPerNode));
+    size.gpu_millis = gpus * kWholeGpu;
+    v1::NodeSpec& node = workload.nodes.emplace_back();
+    node.set_executor("cluster");
+    node.set_name(std::string(csv.Text("sn")));
+    *node.mutable_capacity() = size.ToMessage();
+    if (!csv.Text("model").empty()) (*node.mutable_labels())[std::string(kGpuModelLabel)] = csv.Text("model");
+    RETURN_IF_ERROR(Within(csv.Where(), ValidateNode(node)));
+    if (workload.nodes.size() > kMostNodes) return Invalid("{}: there are more than the limit of {} nodes", csv.Where(), kMostNodes);
+  }
+}
+
+Status ReadAlibabaPods(CsvReader& csv, Workload& workload) {
+  std::map<std::pair<Resources, std::string>, std::shared_ptr<const v1::JobSpec>> specs;
+  while (true) {
+    ASSIGN_OR_RETURN(const bool more, csv.Next());
+    if (!more) return Ok();
+    ASSIGN_OR_RETURN(const Resources size, ReadPodSize(csv));
+    const std::string models(csv.Text("gpu_spec"));
+    auto& spec = specs[{size, models}];
+    if (spec == nullptr) spec = std::make_shared<const v1::JobSpec>(SpecOf(size, models));
+    RETURN_IF_ERROR(ReadTimes(csv, workload.batches.emplace_back(Batch{std::string(csv.Text("name")), csv.Where(), spec})));
+  }
+}
+
+}  // namespace berth::sim

@@ -1,0 +1,47 @@
+// One reader for each kind of file. Each adds to the workload. Text is decoded already.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "pod/pod_spec.h"
+#include "sim/csv.h"
+#include "sim/workload.h"
+
+namespace berth::sim {
+
+// Returns the number of processors that the header gives, if it does.
+Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view text, Workload& workload);
+void AddSwfNodes(int64_t count, Workload& workload);
+
+Status ReadAlibabaNodes(CsvReader& csv, Workload& workload);
+Status ReadAlibabaPods(CsvReader& csv, Workload& workload);
+
+// A scheduling file must be read before the workload, whose default class it sets.
+class ArmadaReader {
+ public:
+  explicit ArmadaReader(Workload& workload) : workload_(workload) {}
+
+  Status ReadClusters(const Field& document);
+  Status ReadConfig(const Field& document);
+  Status ReadQueues(const Field& document);
+  // Adds a warning about what has no effect here.
+  void Finish();
+
+ private:
+  struct Pending;
+
+  Status ReadNodeTemplate(const Field& item, v1::NodeSpec node);
+  Status ReadQueue(const Field& item, std::vector<Pending>& pending);
+  Status ReadJobTemplate(const Field& item, const std::string& queue, size_t position, std::vector<Pending>& pending);
+
+  Workload& workload_;
+  std::string default_class_;
+  std::set<std::string> queue_names_;
+  IgnoredKeys ignored_;
+  int64_t jobs_ = 0;
+};
+
+}  // namespace berth::sim

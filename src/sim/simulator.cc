@@ -1,0 +1,338 @@
+#include "sim/simulator.h"
+
+#include <algorithm>
+#include <cmath>
+#include <queue>
+#include <random>
+#include <set>
+
+#include "core/core.h"
+#include "model/agent_protocol.h"
+#include "model/spec.h"
+#include "sim/sampler.h"
+
+namespace berth::sim {
+namespace {
+
+using JobState = JobOutcome::State;
+
+constexpr ConnectionId kConnection = 1;
+constexpr int kSlice = 4096;
+// The calendar's time at the start of the clock. To the core, 0 means unknown.
+constexpr Duration kEpoch = std::chrono::hours(24);
+constexpr Duration kHorizon = std::chrono::milliseconds(100 * limits::kDurationMs);
+
+
+uint32_t MembersIn(const Batch& batch) { return std::max(batch.spec->gang().size(), 1U); }
+
+struct Event {
+  // In the order in which they happen at one moment.
+  enum class Kind : uint8_t { kEnd, kBatch, kResubmit };
+
+  auto operator<=>(const Event&) const = default;
+
+  Duration time;
+  Kind kind;
+  size_t subject;     // A batch, or a job.
+  uint32_t run = 0;  // How often that job had been preempted.
+};
+
+class Simulation {
+ public:
+  // With `at_once`, a job that does not start when it is submitted is refused, and none ends.
+  Simulation(const Workload& workload, bool at_once, const Progress& progress)
+      : workload_(workload),
+        at_once_(at_once),
+        progress_(progress),
+        random_(workload.seed),
+        core_(Model(), Presence(), workload.policy, Clock()),
+        batches_(workload.batches.size()) {}
+
+  Result<Outcome> Run(std::optional<Duration> until) && {
+    RETURN_IF_ERROR(SetUpCluster());
+    RETURN_IF_ERROR(SetUpBatches());
+    now_ = outcome_.start = events_.empty() ? Duration() : events_.top().time;
+    const Duration last = now_ + until.value_or(kHorizon);
+    Sampler sampler(outcome_);
+    while (const auto next = NextMoment()) {
+      PassTime(std::min(*next, last), sampler);
+      if (*next > last) break;
+      while (!events_.empty() && events_.top().time == now_) {
+        const Event event = events_.top();
+        events_.pop();
+        RETURN_IF_ERROR(Handle(event));
+      }
+      Settle();
+      if (at_once_) RefuseWaiting();
+      progress_(done_, static_cast<int64_t>(outcome_.jobs.size()));
+    }
+    outcome_.end = now_;
+    if (!first_refusal_.empty()) {
+      outcome_.warnings.push_back(fmt::format("refused {}; the first: {}", Plural(refused_, "job"), first_refusal_));
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  struct BatchState {
+    size_t first_job = 0;
+    int64_t unfinished = 0;
+    size_t awaited = 0;
+    std::vector<size_t> followers;
+  };
+  // What the core knows a job as, and how long it has to run.
+  struct Live {
+    JobId id;
+    Duration run_time{};
+  };
+
+  Now Clock() const { return {Time(kEpoch + now_), SteadyTime(now_)}; }
+
+  Duration Draw(const Distribution& distribution) {
+    if (distribution.tail_mean == Duration()) return distribution.minimum;
+    // Not the library's distribution, whose numbers differ from one library to another.
+    const double uniform = std::ldexp(static_cast<double>((random_() >> 11) + 1), -53);
+    return distribution.minimum + std::chrono::duration_cast<Duration>(distribution.tail_mean * -std::log(uniform));
+  }
+
+  Status SetUpCluster() {
+    agent::Hello hello;
+    hello.set_agent_id("simulator");
+    hello.set_journal_id("simulator");
+    hello.mutable_nodes()->Add(workload_.nodes.begin(), workload_.nodes.end());
+    core_.agents().Connect(kConnection, hello);
+    RETURN_IF_ERROR(core_.TakeStepWithoutView().effects.at(kConnection).close);
+    outcome_.capacity = core_.state().known_capacity;
+
+    std::set<std::string> names;
+    for (const v1::Queue& queue : workload_.queues) {
+      v1::UpdateQueueRequest change;
+      change.set_name(queue.name());
+      change.set_weight(queue.weight());
+      const bool exists = core_.state().queues.Find(queue.name()) != nullptr;
+      RETURN_IF_ERROR((exists ? core_.UpdateQueue(change, "") : core_.CreateQueue(queue, "")).status());
+    }
+    for (const Batch& batch : workload_.batches) names.insert(batch.spec->queue());
+    outcome_.queues.assign(names.begin(), names.end());
+    return Ok();
+  }
+
+  Status SetUpBatches() {
+    for (size_t at = 0; at < batches_.size(); ++at) {
+      const Batch& batch = workload_.batches[at];
+      if (const std::string& name = batch.spec->priority_class(); !name.empty()) {
+        RETURN_IF_ERROR(Within(batch.where, workload_.policy.CheckClass(name)));
+      }
+      batches_[at].first_job = outcome_.jobs.size();
+      batches_[at].unfinished = batch.count;
+      batches_[at].awaited = batch.after.size();
+      for (const size_t before : batch.after) batches_[before].followers.push_back(at);
+      if (batch.after.empty()) events_.push({batch.submit_time, Event::Kind::kBatch, at});
+      for (uint32_t index = 0; index < batch.count; ++index) outcome_.jobs.push_back({static_cast<uint32_t>(at), index});
+    }
+    live_.resize(outcome_.jobs.size());
+    return Ok();
+  }
+
+  std::optional<Duration> NextMoment() {
+    const auto is_stale = [&](const Event& event) {
+      return event.kind == Event::Kind::kEnd && outcome_.jobs[event.subject].preemptions != event.run;
+    };
+    while (!events_.empty() && is_stale(events_.top())) events_.pop();
+    std::optional<Duration> next;
+    if (!events_.empty()) next = events_.top().time;
+    if (const auto deadline = core_.NextDeadline(); deadline && done_ < static_cast<int64_t>(live_.size())) {
+      next = std::min(next.value_or(kHorizon), std::max(deadline->time_since_epoch(), now_));
+    }
+    return next;
+  }
+
+  void PassTime(Duration time, Sampler& sampler) {
+    if (sampler.IsDueBefore(time)) sampler.SampleUntil(time, *core_.TakeStep().view);
+    const double seconds = Seconds(time - std::exchange(now_, time));
+    outcome_.usage.cpu += seconds * static_cast<double>(outcome_.allocated.cpu_millis);
+    outcome_.usage.memory += seconds * static_cast<double>(outcome_.allocated.memory_bytes);
+    outcome_.usage.gpu += seconds * static_cast<double>(outcome_.allocated.gpu_millis);
+    core_.SetTime(Clock());
+  }
+
+  Status Handle(const Event& event) {
+    if (event.kind == Event::Kind::kBatch) return SubmitBatch(event.subject);
+    if (event.kind == Event::Kind::kResubmit) return Submit(event.subject, 1);
+    JobOutcome& job = outcome_.jobs[event.subject];
+    if (job.preemptions != event.run) return Ok();
+    const JobId first = live_[event.subject].id;
+    for (uint32_t member = 0; member < MembersIn(workload_.batches[job.batch]); ++member) {
+      ReportEnd({first.number, first.index + member}, v1::CAUSE_EXITED);
+    }
+    job.state = JobState::kSucceeded;
+    job.ended = now_;
+    ++done_;
+    if (--batches_[job.batch].unfinished == 0) ReleaseFollowers(job.batch);
+    return Ok();
+  }
+
+  void ReleaseFollowers(size_t batch) {
+    for (const size_t at : batches_[batch].followers) {
+      const Batch& follower = workload_.batches[at];
+      if (--batches_[at].awaited > 0) continue;
+      events_.push({std::max(now_ + follower.delay, follower.submit_time), Event::Kind::kBatch, at});
+    }
+  }
+
+  Status SubmitBatch(size_t at) {
+    const Batch& batch = workload_.batches[at];
+    const size_t first = batches_[at].first_job;
+    for (size_t job = first; job < first + batch.count; ++job) {
+      outcome_.jobs[job].submitted = now_;
+      live_[job].run_time = Draw(workload_.start_delay) + Draw(batch.run_time);
+    }
+    if (batch.count == 0) ReleaseFollowers(at);
+    const int64_t each = batch.spec->has_gang() ? 1 : batch.count;
+    for (int64_t offset = 0; offset < batch.count; offset += each) RETURN_IF_ERROR(Submit(first + offset, each));
+    return Ok();
+  }
+
+  // More than one job makes an array.
+  Status Submit(size_t first, int64_t count) {
+    const Batch& batch = workload_.batches[outcome_.jobs[first].batch];
+    const auto [prepared, is_new] = commands_.try_emplace(batch.spec.get());
+    if (is_new) {
+      v1::SubmitRequest request;
+      *request.add_jobs() = *batch.spec;
+      const Result<SubmitCommand> command = PrepareSubmit(request, "simulator");
+      RETURN_IF_ERROR(Within(batch.where, command.status()));
+      prepared->second = *command;
+    }
+    SubmitCommand command = prepared->second;
+    if (count > 1) command.jobs.mutable_entries(0)->mutable_particulars()->add_array()->set_last(count - 1);
+    const auto admitted = core_.Submit(std::move(command));
+    for (uint32_t index = 0; index < count; ++index) {
+      outcome_.jobs[first + index].state = admitted.ok() ? JobState::kQueued : JobState::kRefused;
+      if (admitted.ok()) live_[first + index].id = {admitted->front().first.number, index};
+    }
+    if (admitted.ok()) {
+      first_jobs_.push_back(first);
+      return Ok();
+    }
+    done_ += count;
+    refused_ += count;
+    if (first_refusal_.empty()) {
+      first_refusal_ = batch.where + ":" + std::string(*SplitOnce(MessageOf(admitted.status()), ':').after);
+    }
+    return Ok();
+  }
+
+  // Nothing for a gang's members after the first.
+  std::optional<size_t> JobOf(JobId id) const {
+    const size_t first = first_jobs_[id.number - 1];
+    const bool in_gang = workload_.batches[outcome_.jobs[first].batch].spec->has_gang();
+    return in_gang && id.index > 0 ? std::nullopt : std::optional(first + id.index);
+  }
+
+  void ReportEnd(JobId id, v1::Cause cause) {
+    const Job& job = *core_.state().jobs.Find(id);
+    outcome_.allocated.Add(job.Allocation(), -1);
+    if (cause == v1::CAUSE_STOPPED) {
+      const Duration ran = Clock().wall - FromMicros(job.LiveRun()->lease_time_us());
+      outcome_.preempted_cpu_seconds += Seconds(ran) * static_cast<double>(job.needs().resources.cpu_millis) / 1000;
+    }
+    report_.mutable_id()->set_number(id.number);
+    report_.mutable_id()->set_index(id.index);
+    report_.mutable_id()->set_run(1);
+    report_.mutable_end()->set_cause(cause);
+    report_.mutable_end()->set_exit_code(0);
+    core_.agents().Report(kConnection, report_);
+  }
+
+  void Start(const Job& launch) {
+    outcome_.allocated.Add(launch.Allocation());
+    const auto at = JobOf(launch.id());
+    if (!at) return;
+    JobOutcome& job = outcome_.jobs[*at];
+    job.state = JobState::kRunning;
+    job.started = now_;
+    job.node = launch.progress().node_id();
+    if (at_once_) ++done_;
+    if (!at_once_) events_.push({now_ + live_[*at].run_time, Event::Kind::kEnd, *at, job.preemptions});
+  }
+
+  void Stop(JobId id) {
+    ReportEnd(id, v1::CAUSE_STOPPED);
+    const auto at = JobOf(id);
+    if (!at) return;
+    ++outcome_.jobs[*at].preemptions;
+    outcome_.jobs[*at].state = at_once_ ? JobState::kRefused : JobState::kQueued;
+    if (!at_once_) events_.push({now_ + Draw(workload_.resubmit_delay), Event::Kind::kResubmit, *at});
+  }
+
+  // Has the core schedule until it has nothing more to do. Runs that it stops are gone at once.
+  void Settle() {
+    for (bool more = true; more;) {
+      more = core_.Advance(kSlice);
+      const Step step = core_.TakeStepWithoutView();
+      core_.Retire(core_.state().sequence);
+      for (const auto& [connection, dispatch] : step.effects) {
+        for (const Job& launch : dispatch.launches) Start(launch);
+        for (const agent::Stop& stop : dispatch.orders.stops()) Stop(FromMessage(stop.id()).job);
+        more = more || !dispatch.orders.stops().empty();
+      }
+    }
+  }
+
+  void RefuseWaiting() {
+    if (first_jobs_.empty() || outcome_.jobs[first_jobs_.back()].state != JobState::kQueued) return;
+    const JobRange job = JobRange::Of(live_[first_jobs_.back()].id);
+    core_.Cancel({&job, 1}, "simulator", "");
+    outcome_.jobs[first_jobs_.back()].state = JobState::kRefused;
+    ++done_;
+  }
+
+  const Workload& workload_;
+  bool at_once_;
+  const Progress& progress_;
+  std::mt19937_64 random_;
+  Duration now_{};
+  Core core_;
+  std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
+  std::vector<BatchState> batches_;
+  std::vector<Live> live_;           // By job.
+  std::vector<size_t> first_jobs_;  // By the number of the submission, less 1.
+  absl::flat_hash_map<const v1::JobSpec*, SubmitCommand> commands_;
+  agent::Report report_;  // Kept for its allocations.
+  int64_t done_ = 0;
+  int64_t refused_ = 0;
+  std::string first_refusal_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Result<Outcome> Simulate(const Workload& workload, std::optional<Duration> until, const Progress& progress) {
+  return Simulation(workload, /*at_once=*/false, progress).Run(until);
+}
+
+Result<Outcome> Fill(Workload& workload, double demand, const Progress& progress) {
+  std::vector<const Batch*> jobs;
+  for (const Batch& batch : workload.batches) jobs.insert(jobs.end(), batch.count, &batch);
+  const bool by_gpus = std::ranges::any_of(jobs, [](const Batch* job) { return job->spec->resources().gpu_millis() > 0; });
+  const auto amount = [&](const v1::Resources& resources) {
+    return static_cast<double>(by_gpus ? resources.gpu_millis() : resources.cpu_millis());
+  };
+  double wanted = 0;
+  for (const v1::NodeSpec& node : workload.nodes) wanted += demand * amount(node.capacity());
+
+  std::mt19937_64 random(workload.seed);
+  for (size_t left = jobs.size(); left > 1; --left) std::swap(jobs[left - 1], jobs[random() % left]);
+  std::vector<Batch> arrivals;
+  while (wanted > 0 && !jobs.empty()) {
+    if (arrivals.size() == kMostJobs) return Invalid("that takes more than the limit of {} jobs", kMostJobs);
+    const Batch& job = *jobs[arrivals.size() < jobs.size() ? arrivals.size() : random() % jobs.size()];
+    wanted -= MembersIn(job) * amount(job.spec->resources());
+    arrivals.push_back({.name = job.name, .where = job.where, .spec = job.spec, .submit_time = std::chrono::seconds(arrivals.size())});
+  }
+  workload.batches = std::move(arrivals);
+  return Simulation(workload, /*at_once=*/true, progress).Run(std::nullopt);
+}
+
+}  // namespace berth::sim

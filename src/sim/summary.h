@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "berth/v1/simulation.pb.h"
+#include "sim/simulator.h"
+
+namespace berth::sim {
+
+v1::SimulationSummary Summarize(const Workload& workload, const Outcome& outcome);
+
+// Nothing unless it has started, and has not been preempted since.
+std::optional<double> WaitSeconds(const JobOutcome& job);
+v1::SimulationSummary::Fractions FractionsOf(const Resources& allocated, const Resources& capacity);
+
+
+
+}  // namespace berth::sim

@@ -1,0 +1,54 @@
+// What the simulator runs, whichever files it came from.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/limits.h"
+#include "base/time.h"
+#include "berth/v1/types.pb.h"
+#include "model/policy.h"
+
+namespace berth::sim {
+
+inline constexpr int64_t kMostNodes = limits::kNodesPerAgent;
+inline constexpr int64_t kMostJobs = 20'000'000;
+inline constexpr size_t kMostFileBytes = 1024 * kMiB;
+
+// A constant, plus an exponential tail.
+struct Distribution {
+  Duration minimum{};
+  Duration tail_mean{};
+};
+
+// Equal jobs, or equal gangs, that are submitted together.
+struct Batch {
+  std::string name;
+  std::string where;  // "FILE:LINE", for messages.
+  std::shared_ptr<const v1::JobSpec> spec;
+  int64_t count = 1;
+  Distribution run_time;
+
+  // It is submitted at `submit_time`, but not until `delay` after these batches have succeeded.
+  Duration submit_time{};
+  std::vector<size_t> after;
+  Duration delay{};
+};
+
+struct Workload {
+  std::vector<v1::NodeSpec> nodes;
+  std::vector<v1::Queue> queues;
+  std::vector<Batch> batches;
+  Policy policy;
+  Distribution start_delay;     // Added to each run.
+  Distribution resubmit_delay;  // After a preemption.
+  uint64_t seed = 1;
+  std::vector<std::string> warnings;
+};
+
+// A spec of the simulator's one queue for traces, to which a reader adds the rest.
+v1::JobSpec TraceSpec();
+
+}  // namespace berth::sim
