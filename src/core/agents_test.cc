@@ -7,7 +7,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr Duration kGrace = TestCluster::kPolicy.grace;
+const Duration kGrace = Policy().node_grace;
 constexpr Duration kMoment = std::chrono::seconds(1);
 
 // One job has been launched on the node "a".
@@ -86,7 +86,7 @@ TEST_F(AgentsTest, ACancelReachesAnAgentThatWasAway) {
 }
 
 TEST_F(AgentsTest, AJobThatKeepsLosingItsNodeFails) {
-  for (int loss = 0; loss <= TestCluster::kPolicy.max_requeues; ++loss) {
+  for (int loss = 0; loss <= TestCluster::kMaxRequeues; ++loss) {
     EXPECT_EQ(state(), v1::JOB_STATE_ACTIVE);
     cluster_.Disconnect("a");
     cluster_.Pass(kGrace);

@@ -53,6 +53,37 @@ TEST(FairShare, DividesANode) {
   }
 }
 
+TEST(FairShare, SubqueuesDivideTheirParentsShare) {
+  TestCluster cluster;
+  cluster.AddQueue("ml/vision", 2);
+  cluster.AddQueue("ml/speech");
+  cluster.AddQueue("physics");
+  for (const char* queue : {"ml/vision", "ml/speech", "physics"}) cluster.Submit({.queue = queue, .count = 20});
+  cluster.AddNode("n", Host(12));
+  EXPECT_THAT(cluster.Running({"ml/vision", "ml/speech", "physics"}), ElementsAre(4, 2, 6));
+  EXPECT_ERROR(cluster.core().DeleteQueue("ml", "admin"), "still has the subqueue 'ml/speech'");
+}
+
+TEST(FairShare, UsersShareEquallyWhereTheQueueAsksForThat) {
+  for (const bool fair : {false, true}) {
+    TestCluster cluster;
+    cluster.AddQueue("q");
+    cluster.Submit({.queue = "q", .count = 20, .priority = 9, .owner = "ada"});
+    const JobId late = cluster.Submit({.queue = "q", .count = 20, .owner = "bob"});
+    cluster.UpdateQueue("q", fmt::format("fair_users: {}", fair));
+    cluster.AddNode("n", Host(4));
+    EXPECT_EQ(cluster.NodeOf(Member(late, 1)), fair ? "n" : "");
+    EXPECT_EQ(cluster.NodeOf(Member(late, 2)), "");
+  }
+}
+
+TEST(FairShare, AWeightOfZeroIsRefused) {
+  v1::Queue queue;
+  queue.set_name("idle");
+  queue.set_weight(0);
+  EXPECT_ERROR(TestCluster().core().CreateQueue(queue, "admin"), "weight: 0 is not between");
+}
+
 TEST(FairShare, ALateQueueGetsTheRoomThatComesFree) {
   TestCluster cluster;
   cluster.AddQueue("early");

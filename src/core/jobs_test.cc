@@ -56,12 +56,12 @@ TEST(Jobs, WhatNoKnownNodeCouldHoldIsRefusedWithTheNumbers) {
   cluster.AddNode("wide", {8000, kGiB});
   cluster.AddNode("deep", {1000, 8 * kGiB});
   cluster.Disconnect("wide");
-  EXPECT_THAT(cluster.Why(early), testing::HasSubstr("no known node could hold it"));
+  EXPECT_THAT(cluster.Why(early), testing::HasSubstr("it cannot start on the known nodes"));
   EXPECT_ERROR(cluster.TrySubmit({{.needs = {9000}}}),
                "it needs 9 CPUs, and the largest node has 8 CPUs");
   EXPECT_ERROR(cluster.TrySubmit({{.needs = {2000, 2 * kGiB}}}),
                "no one node has all of 2 CPUs, 2Gi");
-  EXPECT_ERROR(cluster.TrySubmit({{.needs = {1000, 0, {{"gpu", 1}}}}}), "no node has any");
+  EXPECT_ERROR(cluster.TrySubmit({{.needs = {1000, 0, {{"fpga", 1}}}}}), "no node has any");
   EXPECT_EQ(cluster.Why(cluster.Submit({.needs = {8000}})),
             "hosts/wide could hold it but is not connected; hosts/deep could never hold it");
 }

@@ -1,109 +1,334 @@
-// Random commands and faults, with TestCluster checking the invariants after each.
-#include <array>
+// Random commands and faults. TestCluster checks the invariants after each, and the placements are
+// compared with those of the obvious model. BERTH_SEEDS sets how many seeds are tried.
 #include <random>
 
+#include "core/obvious_model.h"
 #include "core/test_cluster.h"
 
 namespace berth {
 namespace {
 
+using namespace std::chrono_literals;
+
+// What a scenario uses. The obvious model knows nothing of preemption and grants, and more nodes than
+// are looked at one by one make the scheduler use its indexes.
+enum class Kind { kPlain, kManyNodes, kEverything };
+
+// Makes the core's decisions wrong, as a bug in the scheduler would.
+using Bug = std::function<void(stored::LogRow&)>;
+
+bool HasReservation(const View& view, const std::function<bool(const PoolOutlook::Reserved&)>& matches) {
+  bool found = false;
+  view.outlook.pools.ForEach([&](const auto& pool) { found = found || std::ranges::any_of(pool->reservations, matches); });
+  return found;
+}
+
+// Returns how the leases of a step differ from the obvious model's choices.
+std::vector<std::string> Compare(const View& before, const View& after, const stored::LogRow& row, int64_t& compared) {
+  // A job with a reservation goes first, and the room that it lets go of is no longer in the view.
+  const auto has_ended = [&](const PoolOutlook::Reserved& old) {
+    return !HasReservation(after, [&](const auto& kept) { return kept.job == old.job && kept.nodes == old.nodes; });
+  };
+  if (HasReservation(before, has_ended)) return {};
+  const bool reserved = HasReservation(after, [](const auto& /*any*/) { return true; });
+  std::vector<std::string> differences;
+  Model model(before.state);
+  for (const stored::Event& event : row.events()) {
+    const JobId id = RangeOf(event.job().subject()).first();
+    const Job* job = event.job().has_leased() ? model.state().FindJob(id) : nullptr;
+    const Gang* gang = job != nullptr ? model.state().gangs.Find(job->GangKey()) : nullptr;
+    if (job != nullptr && (gang == nullptr || gang->IsReady())) {
+      const ObviousModel obvious(model.state(), after);
+      const Node& node = *model.state().nodes.Find(event.job().leased().node_id());
+      const std::string& pool = node.described->pool;
+      ++compared;
+      if (const auto other = obvious.FindOvertaken(*job, pool)) {
+        differences.push_back(fmt::format("{} started before {}", ShortId(id, true), ShortId(*other, true)));
+      }
+      const auto best = gang == nullptr && !reserved ? obvious.BestFit(*job, pool) : std::nullopt;
+      if (best && *best != node.id()) {
+        differences.push_back(fmt::format("{} is on {}, not on {}", ShortId(id, true), node.name(), model.state().nodes.Find(*best)->name()));
+      }
+    }
+    model.Apply(event);
+  }
+  return differences;
+}
+
+Policy PolicyFor(uint32_t seed) {
+  Policy policy;
+  policy.floating["default"] = {.named = {{"seat", 3}}};
+  policy.protected_fraction = seed % 3 == 0 ? 0.5 : 1;
+  return policy;
+}
+
 class Scenario {
  public:
-  explicit Scenario(uint32_t seed) : random_(seed) {
-    cluster_.AddQueue("a", 1);
-    cluster_.AddQueue("b", 3);
-    cluster_.AddNode("x", {4000, 4 * kGiB, {{"licence", 1}}});
-    cluster_.AddNode("y", {2000, 8 * kGiB});
+  Scenario(uint32_t seed, Kind kind) : random_(seed), kind_(kind), cluster_(PolicyFor(seed)) {
+    cluster_.slice = std::array{1, 7, 1000}.at(Below(3));
+    cluster_.AddQueue("idle");
+    cluster_.AddQueue("a", 1, "limits {resource: 'gpu' amount: 2000}");
+    cluster_.AddQueue("b", 3, "limits {resource: 'cpu' fraction: 0.8}");
+    cluster_.AddQueue("b/x", 2, "limits {resource: 'cpu' amount: 3000 priority_class: 'urgent'}");
+    cluster_.AddQueue("b/y", 1, kind == Kind::kEverything ? "rate_limit {per_second: 0.1 burst: 4}" : "");
+    for (size_t node = 0; node < (kind == Kind::kManyNodes ? 44 : 2 + seed % 5); ++node) Describe(node);
+    nodes_ = cluster_.view().state.nodes.size();
+    if (kind == Kind::kEverything) return;
+    cluster_.on_step = [this](const View& before, const Step& step) {
+      EXPECT_THAT(Compare(before, *step.view, step.row, compared_), testing::IsEmpty());
+    };
   }
 
   void Act() {
-    const std::string node = kNodes.at(Below(2));
-    const uint32_t action = Below(20);
-    if (action < 5) return Submit();
-    if (action < 14) return Report(node);
-    if (action < 16) return Cancel();
-    if (action == 16) return cluster_.Disconnect(node);
-    if (action == 17) return Reconnect(node);
-    if (action == 18) return cluster_.Pass(std::chrono::minutes(Below(7)));
+    const size_t index = Below(nodes_);
+    const std::string node = NameOf(index);
+    const uint32_t action = Below(100);
+    if (action < 28) return Submit();
+    if (action < 62) return Report(node);
+    if (action < 68) return Calm();
+    if (action < 74) return Change();
+    if (action < 80) return cluster_.Pass(std::chrono::minutes(Below(7)));
+    if (action < 83) return cluster_.Disconnect(node);
+    if (action < 89) return Reconnect(node);
+    if (action < 91) return Describe(index);
+    if (action < 95) return Administer(node);
+    if (action < 99) return ActAsFrontEnd();
     cluster_.Restart();
-    Reconnect(node);
+    demands_.clear();
+    grants_.clear();
+    for (size_t other = 0; other < nodes_; ++other) Reconnect(NameOf(other));
   }
 
-  // Once the faults stop, everything must run to its end.
+  // Once the faults stop, everything that could ever start must run to its end.
   void Heal() {
-    for (const char* node : kNodes) cluster_.Connect(node, {.runs = RunsOn(node)});
-    for (bool any = true; std::exchange(any, false);) {
-      for (const char* node : kNodes) {
-        for (const RunId run : RunsOn(node)) {
-          cluster_.ReportExit(node, run);
+    for (const DemandId demand : demands_) ASSERT_OK(cluster_.core().front_ends().RemoveDemand(demand));
+    TakeGrants();
+    for (const Grant& grant : grants_) ASSERT_OK(cluster_.core().front_ends().Release(grant.id));
+    for (const char* queue : kQueues) cluster_.Cordon(v1::CORDON_KIND_QUEUE, queue, /*set=*/false);
+    for (size_t node = 0; node < nodes_; ++node) {
+      cluster_.Cordon(v1::CORDON_KIND_NODE, NameOf(node), /*set=*/false);
+      cluster_.Connect(NameOf(node), {.runs = cluster_.RunsOn(NameOf(node))});
+    }
+    for (bool any = true; std::exchange(any, false) && !testing::Test::HasFailure();) {
+      cluster_.Pass(1h);
+      for (size_t node = 0; node < nodes_; ++node) {
+        for (const RunId run : cluster_.RunsOn(NameOf(node))) {
+          cluster_.ReportExit(NameOf(node), run);
           any = true;
         }
       }
     }
-    cluster_.view().state.jobs.ForEach([](const Job& job) { EXPECT_TRUE(job.IsSettled()); });
+    cluster_.view().state.jobs.ForEach([&](const Job& job) {
+      if (job.IsSettled()) return;
+      EXPECT_THAT(cluster_.Why(job.id()), testing::ContainsRegex("cannot start on the known|members so far|may hold|at once"));
+    });
   }
 
-  const std::string& log() const { return cluster_.log(); }
+  TestCluster& cluster() { return cluster_; }
+  int64_t compared() const { return compared_; }
 
  private:
-  static constexpr std::array kNodes = {"x", "y"};
+  static constexpr std::array kQueues = {"a", "b", "b/x", "b/y", "default"};
 
+  static std::string NameOf(size_t node) { return fmt::format("n{}", node); }
   uint32_t Below(size_t limit) { return random_() % limit; }
+  bool OneIn(size_t chances) { return Below(chances) == 0; }
+  template <class Items>
+  auto Pick(const Items& items) {
+    return items.at(Below(items.size()));
+  }
 
-  std::vector<RunId> RunsOn(const std::string& node) const {
-    std::vector<RunId> runs;
-    cluster_.view().state.jobs.ForEach([&](const Job& job) {
-      const v1::Run* run = job.LiveRun();
-      if (run != nullptr && run->node() == "hosts/" + node)
-        runs.push_back({job.id(), run->number()});
-    });
-    return runs;
+  void Describe(size_t node) {
+    Resources capacity{1000 * (2 + Below(5)), (2 + Below(7)) * kGiB};
+    if (kind_ == Kind::kManyNodes) capacity.cpu_millis = 1000 * (1 + Below(2));
+    if (OneIn(kind_ == Kind::kManyNodes ? 8 : 3)) capacity.gpu_millis = kWholeGpu * (1 + Below(3));
+    if (OneIn(3)) capacity.named = {{"licence", 2}};
+    std::string traits = fmt::format("labels {{key: 'zone' value: '{}'}}", Below(2));
+    if (OneIn(10)) traits += " taints {key: 'special' effect: 'NoSchedule'}";
+    if (OneIn(10)) traits += " pool: 'other'";
+    if (node < 2 && OneIn(2)) traits += " machine: 'shared'";
+    cluster_.AddNode(NameOf(node), capacity, traits);
+  }
+
+  TestCluster::Work MakeWork() {
+    TestCluster::Work work{.queue = Pick(kQueues),
+                           .needs = {500 * (1 + Below(4)), Below(3) * kGiB},
+                           .priority = static_cast<int32_t>(Below(5) / 4),
+                           .no_requeue = OneIn(6),
+                           .owner = OneIn(2) ? "ada" : "bob",
+                           .time = std::chrono::minutes(OneIn(2) ? 0 : 1 + Below(20))};
+    if (OneIn(8)) work.needs.cpu_millis = 1000 * (2 + Below(4));
+    if (OneIn(5)) work.needs.gpu_millis = Pick(std::array{300, 500, 1000, 2000});
+    if (OneIn(6)) work.needs.named = {{OneIn(2) ? "licence" : "seat", 1 + Below(2)}};
+    if (OneIn(6)) work.where = fmt::format("node_selector {{key: 'zone' value: '{}'}}", Below(2));
+    if (OneIn(4)) work.where += " tolerations {key: 'special'}";
+    if (OneIn(8)) work.priority_class = "urgent";
+    if (kind_ == Kind::kEverything) {
+      work.preemptible = OneIn(2);
+      if (OneIn(5)) work.priority_class = "background";
+    }
+    return work;
   }
 
   void Submit() {
-    TestCluster::Work work{.queue = Below(2) == 0 ? "a" : "b",
-                           .needs = {500 * (1 + Below(4)), Below(3) * kGiB},
-                           .count = 1 + Below(4),
-                           .priority = static_cast<int32_t>(Below(3)),
-                           .no_requeue = Below(4) == 0};
-    if (Below(5) == 0) work.needs.named = {{"licence", 1}};
-    cluster_.Submit(work);
+    TestCluster::Work work = MakeWork();
+    if (!OneIn(4)) {
+      work.count = 1 + Below(kind_ == Kind::kManyNodes ? 12 : 4);
+    } else if (OneIn(3)) {
+      // Unequal members, in separate requests. Some never come, and some do not match.
+      work.gang = fmt::format("id: 'g{}' size: 2", Below(20));
+      cluster_.TrySubmit({work}).IgnoreError();
+      work.needs.cpu_millis = 500 * (1 + Below(3));
+    } else {
+      work.gang = fmt::format("size: {} spread: {} uniform_label: '{}'", 2 + Below(3), OneIn(4), OneIn(4) ? "zone" : "");
+    }
+    // It may never fit.
+    cluster_.TrySubmit({work}).IgnoreError();
   }
 
-  void Cancel() {
-    cluster_.Cancel({Below(cluster_.view().state.next_number + 1), Below(3), 1 + Below(3)});
+  void Change() {
+    const uint64_t next = cluster_.view().state.next_number;
+    const JobRange range{next - Below(std::min<uint64_t>(next, 15)), Below(3), 1 + Below(3)};
+    if (OneIn(2)) {
+      cluster_.Cancel(range);
+    } else if (OneIn(2)) {
+      cluster_.Reprioritize(range, static_cast<int32_t>(Below(3)));
+    } else if (kind_ == Kind::kEverything) {
+      cluster_.Preempt(range);
+    }
   }
 
   // Now and then about a run that is over, or that never was.
   void Report(const std::string& node) {
-    const std::vector<RunId> runs = RunsOn(node);
-    const RunId run = runs.empty() || Below(6) == 0 ? RunId{{Below(20), Below(3)}, Below(3)}
-                                                    : runs[Below(runs.size())];
-    if (Below(3) == 0) return cluster_.ReportStart(node, run);
+    const std::vector<RunId> runs = cluster_.RunsOn(node);
+    const RunId run = runs.empty() || OneIn(6) ? RunId{{Below(20), Below(3)}, Below(3)} : Pick(runs);
+    if (OneIn(4)) return cluster_.ReportStart(node, run);
     cluster_.ReportExit(node, run, static_cast<int>(Below(2)));
   }
 
   void Reconnect(const std::string& node) {
-    std::vector<RunId> runs = RunsOn(node);
-    std::erase_if(runs, [&](RunId /*run*/) { return Below(4) == 0; });
-    cluster_.Connect(node, {.runs = runs, .journal_id = Below(3) == 0 ? "other" : "journal"});
+    std::vector<RunId> runs = cluster_.RunsOn(node);
+    std::erase_if(runs, [&](RunId /*run*/) { return OneIn(5); });
+    cluster_.Connect(node, {.runs = runs, .journal_id = OneIn(3) ? "other" : "journal"});
+  }
+
+  // Preemption must come to an end, and a further round must then do nothing.
+  void Calm() {
+    for (int rounds = 0; cluster_.StopLeaving() > 0; ++rounds) ASSERT_LT(rounds, 30) << "preemption goes on for ever";
+    const std::vector<JobId> leaving = cluster_.Leaving();
+    cluster_.Cordon(v1::CORDON_KIND_QUEUE, "idle");
+    EXPECT_EQ(cluster_.Leaving(), leaving);
+  }
+
+  void Administer(const std::string& node) {
+    switch (Below(4)) {
+      case 0: return cluster_.Cordon(v1::CORDON_KIND_NODE, node, OneIn(2));
+      case 1: return cluster_.Cordon(v1::CORDON_KIND_QUEUE, Pick(kQueues), OneIn(3));
+      case 2: return cluster_.UpdateQueue(Pick(kQueues), fmt::format("weight: {} fair_users: {}", 1 + Below(3), OneIn(2)));
+      default: return cluster_.UpdateQueue(Pick(kQueues), fmt::format("limits {{resource: 'cpu' amount: {}000}}", 4 + Below(30)));
+    }
+  }
+
+  void TakeGrants() {
+    cluster_.Settle();
+    for (const GrantChange& change : cluster_.TakeGrants()) {
+      std::erase_if(grants_, [&](const Grant& grant) { return grant.id == change.grant.id; });
+      if (!change.revoked && std::ranges::count(demands_, change.grant.demand) > 0) grants_.push_back(change.grant);
+    }
+  }
+
+  void ActAsFrontEnd() {
+    if (kind_ != Kind::kEverything) return;
+    FrontEnds& front_ends = cluster_.core().front_ends();
+    TakeGrants();
+    if (demands_.empty() || OneIn(4)) {
+      const TestCluster::Work work = MakeWork();
+      demands_.push_back(*front_ends.AddDemand({work.ToSpec(), work.owner, 1 + Below(3), {{Below(nodes_)}, {Below(nodes_)}}}));
+    } else if (grants_.empty() || OneIn(3)) {
+      ASSERT_OK(front_ends.SetCount(Pick(demands_), Below(3)));
+    } else {
+      ASSERT_OK(front_ends.Release(grants_.back().id));
+      grants_.pop_back();
+    }
+    TakeGrants();
   }
 
   std::mt19937 random_;
+  Kind kind_;
   TestCluster cluster_;
+  size_t nodes_ = 0;
+  int64_t compared_ = 0;
+  std::vector<DemandId> demands_;
+  std::vector<Grant> grants_;
 };
 
-std::string Play(uint32_t seed) {
-  SCOPED_TRACE(fmt::format("seed {}", seed));
-  Scenario scenario(seed);
-  for (int step = 0; step < 200 && !testing::Test::HasFailure(); ++step) scenario.Act();
-  scenario.Heal();
-  return scenario.log();
+uint32_t Seeds(uint32_t usual) {
+  const char* wanted = std::getenv("BERTH_SEEDS");
+  return ParseInteger<uint32_t>(wanted != nullptr ? wanted : "").value_or(usual);
 }
 
-TEST(Random, InvariantsHoldAndEqualInputsGiveEqualEvents) {
-  for (uint32_t seed = 1; seed <= 25; ++seed)
-    EXPECT_TRUE(Play(seed) == Play(seed)) << "seed " << seed;
+void Play(Scenario& scenario) {
+  for (int step = 0; step < 200 && !testing::Test::HasFailure(); ++step) {
+    SCOPED_TRACE(fmt::format("step {}", step));
+    scenario.Act();
+  }
+  if (!testing::Test::HasFailure()) scenario.Heal();
+}
+
+int64_t PlaySeeds(Kind kind, uint32_t seeds) {
+  int64_t compared = 0;
+  for (uint32_t seed = 1; seed <= seeds && !testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    Scenario scenario(seed, kind);
+    Play(scenario);
+    compared += scenario.compared();
+  }
+  return compared;
+}
+
+TEST(Random, PlacementsAreThoseOfTheObviousModel) { EXPECT_GT(PlaySeeds(Kind::kPlain, Seeds(20)), 500); }
+
+TEST(Random, SoTheyAreOnManyNodes) { EXPECT_GT(PlaySeeds(Kind::kManyNodes, Seeds(20) / 10), 100); }
+
+TEST(Random, InvariantsHoldWithPreemptionAndGrants) { PlaySeeds(Kind::kEverything, Seeds(40)); }
+
+TEST(Random, EqualInputsGiveEqualEvents) {
+  for (uint32_t seed = 1; seed <= 4; ++seed) {
+    Scenario first(seed, Kind::kEverything);
+    Scenario second(seed, Kind::kEverything);
+    Play(first);
+    Play(second);
+    EXPECT_TRUE(first.cluster().log() == second.cluster().log()) << "seed " << seed;
+  }
+}
+
+// Whether the comparison notices a scheduler whose steps are changed by `bug`.
+bool IsNoticed(const Bug& bug) {
+  Scenario scenario(1, Kind::kPlain);
+  scenario.cluster().slice = 1000;
+  bool noticed = false;
+  scenario.cluster().on_step = [&](const View& before, const Step& step) {
+    stored::LogRow row = step.row;
+    bug(row);
+    int64_t compared = 0;
+    noticed = noticed || !Compare(before, *step.view, row, compared).empty();
+  };
+  Play(scenario);
+  return noticed;
+}
+
+TEST(Random, PlantedBugsAreNoticed) {
+  const auto is_lease = [](const stored::Event& event) { return event.job().has_leased(); };
+  EXPECT_FALSE(IsNoticed([](stored::LogRow& /*row*/) {}));
+  EXPECT_TRUE(IsNoticed([&](stored::LogRow& row) {
+    auto& events = *row.mutable_events();
+    std::reverse(std::find_if_not(events.rbegin(), events.rend(), is_lease).base(), events.end());
+  })) << "jobs start in the opposite order";
+  EXPECT_TRUE(IsNoticed([&](stored::LogRow& row) {
+    for (stored::Event& event : *row.mutable_events()) {
+      if (is_lease(event)) event.mutable_job()->mutable_leased()->set_node_id(0);
+    }
+  })) << "every job goes to the first node";
 }
 
 }  // namespace

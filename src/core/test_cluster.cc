@@ -1,11 +1,16 @@
 #include "core/test_cluster.h"
 
+#include <google/protobuf/text_format.h>
+
+#include "core/invariants.h"
 #include "model/agent_protocol.h"
 #include "model/snapshot.h"
 #include "scheduler/explain.h"
 
 namespace berth {
 namespace {
+
+using testing::IsEmpty;
 
 std::vector<std::string> SnapshotOf(const State& state) {
   std::vector<std::string> parts;
@@ -17,60 +22,60 @@ std::vector<std::string> SnapshotOf(const State& state) {
   return parts;
 }
 
-// Totals equal the sums over the jobs, nothing is overcommitted, and nothing that fits waits.
-void CheckAccounts(const View& view) {
-  std::map<std::string, Queue> queues;
-  std::map<NodeId, Node> nodes;
-  view.state.jobs.ForEach([&](const Job& job) {
-    Queue& queue = queues[job.shared().queue];
-    if (job.state == v1::JOB_STATE_QUEUED) {
-      queue.queued += job.count;
-      view.state.nodes.ForEach([&](const Node& node) {
-        EXPECT_FALSE(view.presence.IsReady(node.id()) &&
-                     node.HasRoomFor(job.shared().requirements));
-      });
-    }
-    if (job.LiveRun() == nullptr) return;
-    Node& node = nodes[job.progress().node_id()];
-    ++queue.runs;
-    ++node.runs;
-    queue.allocated.Add(job.Allocation());
-    node.allocated.Add(job.Allocation());
-  });
-  view.state.queues.ForEach([&](const Queue& queue) {
-    const Queue& sum = queues[queue.name()];
-    EXPECT_TRUE(std::tie(queue.queued, queue.runs, queue.allocated) ==
-                std::tie(sum.queued, sum.runs, sum.allocated));
-  });
-  view.state.nodes.ForEach([&](const Node& node) {
-    EXPECT_TRUE(node.runs == nodes[node.id()].runs && node.allocated == nodes[node.id()].allocated);
-    node.allocated.ForEach([&](std::string_view name, int64_t amount) {
-      EXPECT_LE(amount, node.capacity().Amount(name));
-    });
-  });
+template <class Message>
+Message Parse(const std::string& text) {
+  Message message;
+  BERTH_CHECK(google::protobuf::TextFormat::ParseFromString(text, &message));
+  return message;
 }
 
 }  // namespace
 
-TestCluster::TestCluster() {
-  core_.emplace(Model(), Presence(), kPolicy, now_);
+v1::JobSpec TestCluster::Work::ToSpec() const {
+  v1::JobSpec spec;
+  spec.add_main()->add_command("true");
+  spec.set_queue(queue);
+  *spec.mutable_resources() = needs.ToMessage();
+  if (count > 1) spec.add_array()->set_last(count - 1);
+  spec.set_priority(priority);
+  spec.set_no_requeue(no_requeue);
+  spec.set_key(key);
+  spec.set_priority_class(priority_class);
+  spec.set_preemptible(preemptible);
+  spec.set_time_limit_ms(Millis(time));
+  if (!gang.empty()) *spec.mutable_gang() = Parse<v1::Gang>(gang);
+  *spec.mutable_constraints() = Parse<v1::Constraints>(where);
+  return spec;
+}
+
+TestCluster::TestCluster(Policy policy) : policy_(std::move(policy)), view_(std::make_shared<const View>()) {
+  policy_.max_requeues = kMaxRequeues;
+  core_.emplace(Model(), Presence(), policy_, now_);
   Settle();
 }
 
 void TestCluster::Settle() {
   core_->SetTime(now_);
+  int steps = 0;
   for (bool more = true; more;) {
-    more = core_->Advance(7);
+    ASSERT_LT(++steps, 10'000) << "the scheduler does not come to rest";
+    more = core_->Advance(slice);
     const Step step = core_->TakeStep();
-    for (const stored::Event& event : step.row.events()) replayed_.Apply(event);
+    for (const stored::Event& event : step.row.events()) {
+      EXPECT_THAT(CheckEvent(replayed_.state(), policy_, event), IsEmpty());
+      replayed_.Apply(event);
+    }
     if (!step.row.events().empty()) replayed_.EndRow();
-    log_ += step.row.ShortDebugString();
+    EXPECT_THAT(CheckView(*step.view), IsEmpty());
+    if (on_step) on_step(*view_, step);
+    log_ += step.row.SerializeAsString();
     Note(step.effects);
+    grants_.insert(grants_.end(), step.grants.begin(), step.grants.end());
     view_ = step.view;
   }
-  CheckAccounts(*view_);
+  EXPECT_THAT(CheckAtRest(*view_), IsEmpty());
   EXPECT_EQ(replayed_.state().sequence, view_->state.sequence);
-  EXPECT_EQ(SnapshotOf(replayed_.state()), SnapshotOf(view_->state));
+  EXPECT_TRUE(SnapshotOf(replayed_.state()) == SnapshotOf(view_->state));
 }
 
 void TestCluster::Note(const Effects& effects) {
@@ -87,27 +92,34 @@ void TestCluster::Note(const Effects& effects) {
   }
 }
 
-void TestCluster::AddQueue(const std::string& name, double weight) {
-  v1::Queue queue;
+void TestCluster::AddQueue(const std::string& name, double weight, const std::string& settings) {
+  auto queue = Parse<v1::Queue>(settings);
   queue.set_name(name);
   queue.set_weight(weight);
   ASSERT_OK(core_->CreateQueue(queue, "admin"));
   Settle();
 }
 
+void TestCluster::UpdateQueue(const std::string& name, const std::string& change) {
+  auto request = Parse<v1::UpdateQueueRequest>(change);
+  request.set_name(name);
+  ASSERT_OK(core_->UpdateQueue(request, "admin"));
+  Settle();
+}
+
+void TestCluster::Cordon(v1::CordonKind kind, const std::string& name, bool set) {
+  v1::CordonRequest request;
+  request.set_kind(kind);
+  request.set_name(name);
+  request.set_reason("upkeep");
+  ASSERT_OK(set ? core_->SetCordon(request, "admin").status() : core_->LiftCordon(request, "admin").status());
+  Settle();
+}
+
 Result<Admitted> TestCluster::TrySubmit(const std::vector<Work>& jobs) {
   v1::SubmitRequest request;
-  for (const Work& work : jobs) {
-    v1::JobSpec& spec = *request.add_jobs();
-    spec.add_main()->add_command("true");
-    spec.set_queue(work.queue);
-    *spec.mutable_resources() = work.needs.ToMessage();
-    if (work.count > 1) spec.add_array()->set_last(work.count - 1);
-    spec.set_priority(work.priority);
-    spec.set_no_requeue(work.no_requeue);
-    spec.set_key(work.key);
-  }
-  ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, "user"));
+  for (const Work& work : jobs) *request.add_jobs() = work.ToSpec();
+  ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, jobs.front().owner));
   command.keys_checked_through = view_->state.sequence;
   const auto admitted = core_->Submit(std::move(command));
   Settle();
@@ -121,19 +133,35 @@ int64_t TestCluster::Cancel(JobRange range) {
   return cancelled;
 }
 
-void TestCluster::AddNode(const std::string& name, const Resources& capacity) {
-  capacities_[name] = capacity;
-  Connect(name, {});
+int64_t TestCluster::Preempt(JobRange range, const std::string& reason) {
+  const int64_t preempted = core_->Preempt({&range, 1}, "admin", reason);
+  Settle();
+  return preempted;
+}
+
+int64_t TestCluster::Reprioritize(JobRange range, int32_t priority) {
+  const int64_t changed = core_->Reprioritize({&range, 1}, "user", priority);
+  Settle();
+  return changed;
+}
+
+void TestCluster::AddNode(const std::string& name, const Resources& capacity, const std::string& traits) {
+  v1::NodeSpec& node = nodes_[name] = Parse<v1::NodeSpec>(traits);
+  if (node.executor().empty()) node.set_executor("hosts");
+  node.set_name(name);
+  *node.mutable_capacity() = capacity.ToMessage();
+  Connect(name, {.runs = RunsOn(name)});
+}
+
+void TestCluster::AddNodes(int count, const Resources& capacity) {
+  for (int index = 0; index < count; ++index) AddNode(fmt::format("n{}", index), capacity);
 }
 
 void TestCluster::Connect(const std::string& name, const Arrival& arrival) {
   agent::Hello hello;
   hello.set_agent_id(arrival.agent_id);
   hello.set_journal_id(arrival.journal_id);
-  v1::NodeSpec& node = *hello.add_nodes();
-  node.set_executor("hosts");
-  node.set_name(name);
-  *node.mutable_capacity() = capacities_.at(name).ToMessage();
+  *hello.add_nodes() = nodes_.at(name);
   for (const RunId run : arrival.runs) *hello.add_runs() = ToMessage(run);
   connections_[name] = names_.size();
   names_.push_back(name);
@@ -163,6 +191,25 @@ void TestCluster::ReportExit(const std::string& node, RunId run, int code) {
   Settle();
 }
 
+void TestCluster::Finish(JobId id) {
+  ASSERT_NE(NodeOf(id), "") << ShortId(id, true) << " does not run";
+  ReportExit(NodeOf(id), {id, job(id).LiveRun()->number()});
+}
+
+int TestCluster::StopLeaving() {
+  int stopped = 0;
+  for (const JobId id : Leaving()) {
+    if (!view_->presence.IsConnected(job(id).progress().node_id())) continue;
+    agent::Report report;
+    *report.mutable_id() = ToMessage({id, job(id).LiveRun()->number()});
+    report.mutable_end()->set_cause(v1::CAUSE_STOPPED);
+    core_->agents().Report(connections_.at(NodeOf(id)), report);
+    Settle();
+    ++stopped;
+  }
+  return stopped;
+}
+
 void TestCluster::Pass(Duration time) {
   now_.wall += time;
   now_.steady += time;
@@ -172,7 +219,7 @@ void TestCluster::Pass(Duration time) {
 void TestCluster::Restart() {
   SnapshotReader reader;
   for (const std::string& part : SnapshotOf(view_->state)) ASSERT_OK(reader.Read(part));
-  core_.emplace(std::move(reader).Finish(view_->state.sequence), Presence(), kPolicy, now_);
+  core_.emplace(std::move(reader).Finish(view_->state.sequence), Presence(), policy_, now_);
   Settle();
 }
 
@@ -183,7 +230,32 @@ const Job& TestCluster::job(JobId id) const {
 }
 
 std::string TestCluster::Why(JobId id) const {
-  return ExplainWait(*view_, job(id).shared().requirements);
+  return Explainer(*view_).Reason(job(id).Narrowed(JobRange::Of(id)));
+}
+
+v1::Explanation TestCluster::Explain(JobId id) const {
+  return Explainer(*view_).Explain(job(id).Narrowed(JobRange::Of(id)), now_.wall);
+}
+
+std::string TestCluster::NodeOf(JobId id) const {
+  const v1::Run* run = job(id).LiveRun();
+  return run == nullptr ? "" : run->node().substr(run->node().find('/') + 1);
+}
+
+std::vector<RunId> TestCluster::RunsOn(const std::string& node) const {
+  std::vector<RunId> runs;
+  view_->state.jobs.ForEach([&](const Job& one) {
+    if (one.LiveRun() != nullptr && NodeOf(one.id()) == node) runs.push_back({one.id(), one.LiveRun()->number()});
+  });
+  return runs;
+}
+
+std::vector<JobId> TestCluster::Leaving() const {
+  std::vector<JobId> leaving;
+  view_->state.jobs.ForEach([&](const Job& one) {
+    if (one.IsLeaving()) leaving.push_back(one.id());
+  });
+  return leaving;
 }
 
 std::vector<int64_t> TestCluster::Running(const std::vector<std::string>& queues) const {

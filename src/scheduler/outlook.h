@@ -76,6 +76,7 @@ struct Narrowing {
   Room open;
   Cause cause = Cause::kMachine;
   std::vector<JobId> claimants;
+  bool has_grants = false;
 };
 
 struct Outlook {

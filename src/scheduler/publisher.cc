@@ -11,7 +11,7 @@ Standing::Key KeyOf(const Share& share) {
 }
 
 Narrowing NarrowingOf(const Site& site) {
-  Narrowing narrowing{.node = site.id(), .open = site.Open()};
+  Narrowing narrowing{.node = site.id(), .open = site.Open(), .has_grants = site.grants > 0};
   if (site.grants > 0) narrowing.cause = Narrowing::Cause::kGrant;
   if (site.claims > 0) narrowing.cause = Narrowing::Cause::kClaim;
   if (site.hold != nullptr) narrowing.cause = Narrowing::Cause::kReservation;
