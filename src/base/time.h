@@ -16,6 +16,12 @@ using Time = std::chrono::sys_time<Duration>;
 // Time that only runs forward, for deadlines.
 using SteadyTime = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
+// One moment, on both clocks.
+struct Now {
+  Time wall;
+  SteadyTime steady;
+};
+
 inline int64_t Micros(Time time) { return time.time_since_epoch().count(); }
 inline Time FromMicros(int64_t micros) { return Time(Duration(micros)); }
 inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }

@@ -8,6 +8,7 @@
 #include "base/logging.h"
 #include "base/quantity.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "jobfile/job_options.h"
 #include "jobfile/placement_options.h"
 #include "model/state.h"

@@ -4,6 +4,7 @@
 
 #include "core/runs.h"
 #include "model/spec.h"
+#include "scheduler/demands.h"
 
 namespace berth {
 namespace {
@@ -16,9 +17,9 @@ constexpr Duration kKeysInMemory = std::chrono::seconds(10);
 Core::Core(Model model, Presence presence, const Policy& policy, Now now)
     : policy_(std::make_shared<const Policy>(policy)),
       recorder_(std::move(model)),
-      scheduler_(recorder_.model(), policy_),
-      agents_(recorder_, scheduler_, *policy_, std::move(presence), now.steady),
-      front_ends_(recorder_, scheduler_, agents_, *policy_) {
+      scheduler_(Scheduler::Make(recorder_.model(), policy_)),
+      agents_(recorder_, *scheduler_, *policy_, std::move(presence), now.steady),
+      front_ends_(recorder_, *scheduler_, agents_, *policy_) {
   SetTime(now);
   v1::Queue queue;
   queue.set_name(std::string(kDefaultQueue));
@@ -28,7 +29,7 @@ Core::Core(Model model, Presence presence, const Policy& policy, Now now)
 
 void Core::SetTime(Now now) {
   recorder_.SetTime(now.wall);
-  scheduler_.SetTime({recorder_.time(), now.steady});
+  scheduler_->SetTime({recorder_.time(), now.steady});
   agents_.SetTime(now.steady);
 }
 
@@ -39,14 +40,14 @@ void Core::Retire(uint64_t sequence) {
 bool Core::Advance(int budget) {
   while (budget > 0 && agents_.LoseNext()) --budget;
   while (budget > 0) {
-    const Decision* decision = scheduler_.Propose();
+    const Decision* decision = scheduler_->Propose();
     if (decision == nullptr) return false;
     if (decision->yield) break;
     budget -= std::max(static_cast<int>(decision->starts.size() + decision->evictions.size()), 1);
     CarryOut(*decision);
-    scheduler_.Confirm();
+    scheduler_->Confirm();
   }
-  scheduler_.Rest();
+  scheduler_->Rest();
   return true;
 }
 
@@ -67,17 +68,17 @@ void Core::CarryOut(const Decision& decision) {
 
 std::optional<SteadyTime> Core::NextDeadline() const {
   const auto loss = agents_.NextLoss();
-  const auto wake = scheduler_.NextDeadline();
+  const auto wake = scheduler_->NextDeadline();
   return loss && wake ? std::min(loss, wake) : std::max(loss, wake);
 }
 
 Step Core::TakeStepWithoutView() {
-  return {recorder_.TakeRow(), recorder_.TakeEffects(), scheduler_.demands().TakeChanges()};
+  return {recorder_.TakeRow(), recorder_.TakeEffects(), scheduler_->demands().TakeChanges()};
 }
 
 Step Core::TakeStep() {
   Step step = TakeStepWithoutView();
-  step.view = std::make_shared<const View>(View{state(), agents_.presence(), scheduler_.Publish()});
+  step.view = std::make_shared<const View>(View{state(), agents_.presence(), scheduler_->Publish()});
   return step;
 }
 

@@ -88,7 +88,7 @@ class Core {
 
   std::shared_ptr<const Policy> policy_;
   Recorder recorder_;
-  Scheduler scheduler_;
+  std::unique_ptr<Scheduler> scheduler_;
   Agents agents_;
   FrontEnds front_ends_;
 };

@@ -5,9 +5,12 @@
 #include "base/limits.h"
 #include "core/runs.h"
 #include "model/spec.h"
+#include "scheduler/demands.h"
 
 namespace berth {
 namespace {
+
+using scheduler::Demands;
 
 Status CheckCount(int64_t count) {
   if (count >= 0 && count <= limits::kArraySize) return Ok();

@@ -37,7 +37,7 @@ class FrontEnds {
 
  private:
   Recorder& recorder_;
-  Demands& demands_;
+  scheduler::Demands& demands_;
   Agents& agents_;
   const Policy& policy_;
 };

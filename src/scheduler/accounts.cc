@@ -6,7 +6,7 @@
 #include "model/spec.h"
 #include "scheduler/quotas.h"
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 Share*& SlotFor(std::vector<Share*>& shares, const Pool& pool) {
@@ -103,4 +103,4 @@ Share& Accounts::OpenAccount(Party& party, Pool& pool) {
   return account;
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

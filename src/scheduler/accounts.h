@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "scheduler/pool.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // Allows so many starts a second. A gang may overdraw it, so that none is too large to start.
 class TokenBucket {
@@ -72,4 +72,4 @@ class Accounts {
   uint64_t parties_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -4,7 +4,7 @@
 
 #include "scheduler/quotas.h"
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 Share& AccountOf(const Lane& lane, const Prospect& prospect) {
@@ -207,4 +207,4 @@ void Backlog::Reassign() {
   }
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -8,8 +8,9 @@
 #include <vector>
 
 #include "scheduler/cluster.h"
+#include "scheduler/grants.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // The order of work within a lane.
 struct Rank {
@@ -33,12 +34,6 @@ struct Lane {
   Party* party = nullptr;
   int32_t pins = 0;  // It is kept, even when empty, while this is above 0.
   bool to_sweep = false;
-};
-
-// Where a front end's demand would rather be, and where it must not. Both are sorted.
-struct Wishes {
-  std::vector<NodeId> preferred;
-  std::vector<NodeId> avoided;
 };
 
 struct KnownShape {
@@ -86,4 +81,4 @@ class Backlog {
   std::vector<Lane*> unused_;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 bool IsOverQuota(const Occupant& occupant) {
@@ -100,4 +100,4 @@ Claims::Readiness Claims::Check(Claim& claim) {
   return readiness;
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

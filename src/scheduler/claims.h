@@ -9,7 +9,7 @@
 
 #include "scheduler/preemption.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // Room that is being freed, and the work that it is kept for.
 struct Claim {
@@ -58,4 +58,4 @@ class Claims {
   absl::btree_set<JobId> awaiting_quota_;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -4,7 +4,7 @@
 
 #include "scheduler/quotas.h"
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 void TakeRoom(Room& now, Room& later, const Occupant& occupant, int sign) {
@@ -253,4 +253,4 @@ void Cluster::Grow(Site& site) {
   }
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -8,7 +8,7 @@
 #include "model/policy.h"
 #include "scheduler/accounts.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // Where one member goes.
 struct Seat {
@@ -77,4 +77,4 @@ class Cluster {
   std::map<std::string, GangRuns> gangs_;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

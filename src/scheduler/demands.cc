@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 // Demands and grants have ids among those of jobs, with indexes that no array reaches.
@@ -122,4 +122,4 @@ void Demands::Requeue(const std::string& queue) {
   }
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -1,4 +1,3 @@
-// What front ends ask for, and the room that they are given. All of it is soft state.
 #pragma once
 
 #include <absl/container/btree_map.h>
@@ -8,28 +7,9 @@
 
 #include "scheduler/claims.h"
 
-namespace berth {
+namespace berth::scheduler {
 
-// Both count from 1, and mean nothing to another core.
-using DemandId = uint64_t;
-using GrantId = uint64_t;
-
-// Room for one member of a demand. It counts in the share of the demand's queue.
-struct Grant {
-  GrantId id = 0;
-  DemandId demand = 0;
-  NodeId node = 0;
-  Resources resources;
-  Devices gpus = 0;
-};
-
-struct GrantChange {
-  Grant grant;
-  // Other work had the better claim, or its node has changed or can no longer be used. The demand
-  // does not grow again by itself.
-  bool revoked = false;
-};
-
+// The demands that wait, and the grants that are out.
 class Demands {
  public:
   struct Held {
@@ -84,4 +64,4 @@ class Demands {
   GrantId last_grant_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

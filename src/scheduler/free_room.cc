@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 using Entry = std::optional<RoomIndex::Entry>;
@@ -73,4 +73,4 @@ std::optional<std::span<Site* const>> FreeRoom::GrownSince(uint64_t growths) con
   return std::span(grown_).last(growths_ - growths);
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

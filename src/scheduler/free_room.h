@@ -7,7 +7,7 @@
 #include "scheduler/gpu_packer.h"
 #include "scheduler/room_index.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // One pool's usable nodes, by what they have left, and the last few that gained room.
 class FreeRoom {
@@ -58,4 +58,4 @@ class FreeRoom {
   uint64_t covered_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 constexpr size_t kCommonSizes = 16;
@@ -180,4 +180,4 @@ Site* GpuPacker::Best(const Requirements& needs, const NodeFilter& filter) {
   return *best == kNoFit ? nullptr : slots_[best - costs.by_slot.begin()].site;
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

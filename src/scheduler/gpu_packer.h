@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "scheduler/node_filter.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // Chooses among one pool's nodes with GPUs, so that few GPUs end up where no job can use them. A
 // placement costs the rise in two kinds of waste:
@@ -77,4 +77,4 @@ class GpuPacker {
   double gpu_per_byte_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

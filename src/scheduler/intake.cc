@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::scheduler {
 
 Lane& Intake::LaneOf(const Job& job) {
   return job.submission->number == expected_.first ? *expected_.second
@@ -50,4 +50,4 @@ void Intake::SettleGangs() {
   touched_gangs_.clear();
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

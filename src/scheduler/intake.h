@@ -7,7 +7,7 @@
 
 #include "scheduler/claims.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // Keeps the backlog's lanes in step with the queued jobs. A gang is one entry, under the id of its
 // first member, and only while all of it waits.
@@ -37,4 +37,4 @@ class Intake {
   std::pair<uint64_t, Lane*> expected_;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::scheduler {
 
 std::vector<std::vector<Site*>> GroupByLabel(std::span<Site* const> sites,
                                              const std::string& label) {
@@ -67,4 +67,4 @@ void NodeFilters::Remove(const Site& site) {
   for (auto& [key, filter] : filters_) filter->Remove(site);
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

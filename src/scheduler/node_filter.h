@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "scheduler/site.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // The nodes that some requirements admit, whatever their size and load. Labels and taints are
 // looked at once for each node, and never while a job is being placed.
@@ -63,4 +63,4 @@ class NodeFilters {
 // Groups nodes by their value of a label, and leaves out those without it.
 std::vector<std::vector<Site*>> GroupByLabel(std::span<Site* const> sites, const std::string& label);
 
-}  // namespace berth
+}  // namespace berth::scheduler

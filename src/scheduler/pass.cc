@@ -5,7 +5,7 @@
 #include "scheduler/admission.h"
 #include "scheduler/reservations.h"
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 // Each reservation idles some room, and is planned again whenever a run ends.
@@ -325,4 +325,4 @@ void Pass::NeedFairShares() {
   UpdateFairShares(pool_, cluster_.policy().protected_fraction);
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

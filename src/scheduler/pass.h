@@ -7,12 +7,7 @@
 #include "scheduler/quotas.h"
 #include "scheduler/turns.h"
 
-namespace berth {
-
-struct Now {
-  Time wall;
-  SteadyTime steady;
-};
+namespace berth::scheduler {
 
 // One look at a pool: each account in turn starts what it can, until none can start more. For an
 // account's first job it tries free room, then preemption, and then has it wait for a reservation
@@ -80,4 +75,4 @@ class Pass {
   int64_t wasted_visits_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

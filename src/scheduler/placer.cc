@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 // So few nodes are looked at one by one, in place of an index.
@@ -233,4 +233,4 @@ bool FindSeats(Cluster& cluster, const Prospect& prospect, const Access& access,
   return seat.has_value();
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -7,7 +7,7 @@
 
 #include "scheduler/backlog.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // What lets work use reserved room.
 struct Access {
@@ -62,4 +62,4 @@ std::optional<Seat> FindSeat(Cluster& cluster, const Prospect& prospect, const P
 bool FindSeats(Cluster& cluster, const Prospect& prospect, const Access& access,
                std::vector<Seat>& seats);
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -13,7 +13,7 @@
 #include "scheduler/prospects.h"
 #include "scheduler/share.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // Room promised to a job whose turn has come. Each of its nodes has a Hold.
 struct Reservation {
@@ -74,4 +74,4 @@ struct Pool {
   bool changed = true;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -6,7 +6,7 @@
 
 #include "scheduler/quotas.h"
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 // The search for one member ends at so many nodes that would do, and the search for a gang's domain
@@ -275,4 +275,4 @@ bool FindVictims(Cluster& cluster, const Newcomer& newcomer, Time now, Plan& pla
   });
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

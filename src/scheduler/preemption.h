@@ -5,7 +5,7 @@
 
 #include "scheduler/victims.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // What is to be done for the first job of a lane.
 struct Plan {
@@ -41,4 +41,4 @@ void ForEachRun(const Victim& victim, Visit visit) {
   for (const auto& [id, site] : victim.occupant.gang->members) visit(*site, id);
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 bool MayHaveRoom(const Site& site, const Prospect& prospect) {
@@ -70,4 +70,4 @@ bool Prospects::Reopen(std::optional<std::span<Site* const>> grown, uint64_t gro
   return open_count_ > before;
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -12,7 +12,7 @@
 #include "scheduler/node_filter.h"
 #include "scheduler/shape.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // How many there are of each urgency.
 class Urgencies {
@@ -85,4 +85,4 @@ class Prospects {
   Urgencies open_urgencies_;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

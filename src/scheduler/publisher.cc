@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 Standing::Key KeyOf(const Share& share) {
@@ -122,4 +122,4 @@ const Outlook& Publisher::Publish() {
   return outlook_;
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

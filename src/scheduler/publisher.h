@@ -7,7 +7,7 @@
 #include "scheduler/outlook.h"
 #include "scheduler/preemption.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // Keeps the outlook, at a cost that follows what has changed since it was last asked for.
 class Publisher {
@@ -46,4 +46,4 @@ class Publisher {
   std::vector<Entry*> changed_;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -5,7 +5,7 @@
 #include "model/policy.h"
 #include "scheduler/accounts.h"
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 void Rescale(Share& share) {
@@ -101,4 +101,4 @@ void ReleaseKept(Share& account) {
   }
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

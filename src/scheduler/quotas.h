@@ -3,7 +3,7 @@
 
 #include "scheduler/pool.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // Makes them anew, with no usage.
 void SetQuotas(Share& share);
@@ -38,4 +38,4 @@ bool ExceedsQuota(const Share& account, const Shape& shape);
 void Keep(Share& account, const Bar& bar, JobId job, const Shape& shape);
 void ReleaseKept(Share& account);
 
-}  // namespace berth
+}  // namespace berth::scheduler

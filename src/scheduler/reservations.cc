@@ -5,7 +5,7 @@
 
 #include "scheduler/placer.h"
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 constexpr int64_t kLeastSample = 16;
@@ -251,4 +251,4 @@ bool PlanReservation(Cluster& cluster, Reservation& reservation, std::span<Site*
   return true;
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

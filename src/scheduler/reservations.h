@@ -5,7 +5,7 @@
 
 #include "scheduler/backlog.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // Holds the nodes on which the work can start soonest, going by the time limits of their runs.
 // Where limits do not tell, it holds the nodes that lack least. It looks at the nodes that it holds,
@@ -15,4 +15,4 @@ namespace berth {
 bool PlanReservation(Cluster& cluster, Reservation& reservation, std::span<Site* const> grown,
                      Time now);
 
-}  // namespace berth
+}  // namespace berth::scheduler

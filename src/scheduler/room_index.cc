@@ -1,6 +1,6 @@
 #include "scheduler/room_index.h"
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 constexpr size_t kBlockEntries = 64;
@@ -50,4 +50,4 @@ void RoomIndex::Summarize(size_t at) {
   most_second_[at] = std::ranges::max(blocks_[at], {}, &Entry::second).second;
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

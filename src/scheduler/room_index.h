@@ -6,7 +6,7 @@
 
 #include "model/state.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // Nodes in order of two amounts that they have left. A search passes over whole blocks of nodes
 // that have too little of the second, so it stays quick when memory runs out before CPUs do.
@@ -64,4 +64,4 @@ class RoomIndex {
   std::vector<int64_t> most_second_;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

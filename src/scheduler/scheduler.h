@@ -1,3 +1,4 @@
+// What the core sees of the scheduler. Its parts are in the namespace berth::scheduler.
 #pragma once
 
 #include <memory>
@@ -6,12 +7,14 @@
 #include <vector>
 
 #include "model/model.h"
-#include "scheduler/demands.h"
-#include "scheduler/intake.h"
-#include "scheduler/pass.h"
-#include "scheduler/publisher.h"
+#include "scheduler/grants.h"
+#include "scheduler/outlook.h"
 
 namespace berth {
+
+namespace scheduler {
+class Demands;
+}
 
 struct Placement {
   JobId job;
@@ -37,66 +40,25 @@ struct Decision {
 
 // The policy. It follows the model and proposes; the core verifies and acts. It is incremental: it
 // looks at a pool only after a change there, and then only at the shapes that may fit now.
-class Scheduler final : public ModelObserver {
+class Scheduler {
  public:
   // It observes the model, which must outlive it. No node is ready yet.
-  Scheduler(Model& model, std::shared_ptr<const Policy> policy);
-  Scheduler(const Scheduler&) = delete;
-  Scheduler& operator=(const Scheduler&) = delete;
+  static std::unique_ptr<Scheduler> Make(Model& model, std::shared_ptr<const Policy> policy);
+  virtual ~Scheduler() = default;
 
-  void SetTime(Now now) { now_ = now; }
-  void SetReady(NodeId node, bool ready);
-  Demands& demands() { return demands_; }
+  virtual void SetTime(Now now) = 0;
+  virtual void SetReady(NodeId node, bool ready) = 0;
+  virtual scheduler::Demands& demands() = 0;
 
-  // The next thing to do, or null. The core carries it out and calls Confirm. Before anything else
-  // changes, it calls Rest.
-  const Decision* Propose();
-  void Confirm();
-  void Rest();
+  // The next thing to do, or null. The core carries it out and calls Confirm. If it stops asking
+  // before null, it calls Rest before anything else changes.
+  virtual const Decision* Propose() = 0;
+  virtual void Confirm() = 0;
+  virtual void Rest() = 0;
   // When there may be something to do although nothing has changed.
-  std::optional<SteadyTime> NextDeadline() const;
+  virtual std::optional<SteadyTime> NextDeadline() const = 0;
 
-  const Outlook& Publish() { return publisher_.Publish(); }
-
-  void OnQueue(const Queue& queue) override;
-  void OnQueueDeleted(const std::string& name) override;
-  void OnNode(const Node& node) override;
-  void OnCordon(const v1::Cordon& cordon) override;
-  void OnQueued(const Job& job) override { intake_.Add(job); }
-  void OnDequeued(const Job& job) override { intake_.Remove(job); }
-  void OnRunBegan(const Job& job) override;
-  void OnRunLeaving(const Job& job) override;
-  void OnRunEnded(const Job& job) override;
-
- private:
-  void SetAvailability(Site& site, bool ready);
-  void Clear(const Site& site);
-  void DropClaimsUnder(const KnownQueue& queue);
-
-  bool StartClaim();
-  Pool* NextDuePool();
-  void Decide();
-  void FindMembers();
-  void ProposeStarts();
-
-  const State& state_;
-  std::shared_ptr<const Policy> policy_;
-  Now now_;
-  Cluster cluster_;
-  Backlog backlog_;
-  Claims claims_;
-  Demands demands_;
-  Intake intake_;
-  Publisher publisher_;
-  TokenBucket rate_;
-  bool nodes_changed_ = false;
-
-  std::optional<Pass> pass_;
-  const Pool* last_pool_ = nullptr;  // Pools take turns within a round.
-  // These are kept for their allocations.
-  Plan plan_;
-  std::vector<JobId> members_;
-  Decision decision_;
+  virtual const Outlook& Publish() = 0;
 };
 
 }  // namespace berth

@@ -5,7 +5,7 @@
 #include "scheduler/accounts.h"
 #include "scheduler/pool.h"
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 void SumUsable(Share& share) {
@@ -117,4 +117,4 @@ void UpdateFairShares(Pool& pool, double protected_fraction) {
   Divide(pool.root, protected_fraction, claimants);
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -13,7 +13,7 @@
 #include "scheduler/shape.h"
 #include "scheduler/site.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 struct KnownQueue;
 struct Lane;
@@ -141,4 +141,4 @@ void UpdateFairShares(Pool& pool, double protected_fraction);
 // Whether so much of the pool is more than what is safe from preemption for fairness.
 bool IsExposed(double dominant_share, double fair, double protected_fraction);
 
-}  // namespace berth
+}  // namespace berth::scheduler

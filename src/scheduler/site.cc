@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 // What must stay free now, so that the hold has its room at its time.
@@ -71,4 +71,4 @@ void Site::Refresh() {
   narrowed->open.Narrow(at_once);
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

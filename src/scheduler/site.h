@@ -11,7 +11,7 @@
 #include "scheduler/room.h"
 #include "scheduler/room_index.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 struct Pool;
 struct Reservation;
@@ -131,4 +131,4 @@ struct Site {
   Resources counted;  // Its part of its pool's capacity.
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -4,7 +4,7 @@
 
 #include "scheduler/accounts.h"
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 bool GoesAfter(const Share* a, const Share* b) { return b->place < a->place; }
@@ -72,4 +72,4 @@ void Turns::Update(bool keep) {
   }
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

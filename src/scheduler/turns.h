@@ -2,7 +2,7 @@
 
 #include "scheduler/pool.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 // Whose turn it is during one pass over a pool. At each step down the tree the child with the lowest
 // level goes first, and between equals the one with the older job.
@@ -27,4 +27,4 @@ class Turns {
   int32_t most_urgent_;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

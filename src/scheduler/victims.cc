@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace berth {
+namespace berth::scheduler {
 namespace {
 
 // Levels this close count as equal. Jobs that end all the time even out so small a gap for free.
@@ -209,4 +209,4 @@ std::vector<Victims::Group> Victims::GroupsUnder(const Share& share) const {
   return groups;
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

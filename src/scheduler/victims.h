@@ -6,7 +6,7 @@
 
 #include "scheduler/placer.h"
 
-namespace berth {
+namespace berth::scheduler {
 
 enum class Grounds : uint8_t { kBorrowed, kUrgency, kFairShare };
 
@@ -71,4 +71,4 @@ class Victims {
   Time now_;
 };
 
-}  // namespace berth
+}  // namespace berth::scheduler

@@ -1,8 +1,8 @@
-#include "scheduler/scheduler.h"
-
 #include <algorithm>
 
-namespace berth {
+#include "scheduler/incremental.h"
+
+namespace berth::scheduler {
 namespace {
 
 std::string ReasonFor(const Victim& victim, const std::string& newcomer, const Share& account) {
@@ -17,131 +17,9 @@ std::string ReasonFor(const Victim& victim, const std::string& newcomer, const S
                                  : "queue '" + account.queue->settings->name() + "'");
 }
 
-// Only a preemptible gang needs to be known as one once it runs.
-std::string EvictableGang(const Job& job) { return job.needs().preemptible ? job.GangKey() : ""; }
-
 }  // namespace
 
-Scheduler::Scheduler(Model& model, std::shared_ptr<const Policy> policy)
-    : state_(model.state()),
-      policy_(std::move(policy)),
-      cluster_(*policy_),
-      backlog_(cluster_),
-      claims_(cluster_, backlog_),
-      demands_(cluster_, backlog_, claims_),
-      intake_(state_, backlog_, claims_),
-      publisher_(cluster_, policy_) {
-  rate_.SetLimit(policy_->rate_limit);
-  model.Observe(*this);
-}
-
-void Scheduler::OnQueue(const Queue& queue) {
-  Accounts& accounts = cluster_.accounts();
-  KnownQueue* known = accounts.Find(queue.name());
-  if (known == nullptr) {
-    accounts.Set(queue.settings).cordoned = state_.CordonOnQueue(queue.name()) != nullptr;
-    return;
-  }
-  DropClaimsUnder(*known);
-  const bool regroups = known->settings->fair_users() != queue.settings->fair_users();
-  const auto for_each_queued = [&](void (Intake::*visit)(const Job&)) {
-    state_.jobs.ForEach([&](const Job& job) {
-      if (job.state == v1::JOB_STATE_QUEUED && job.shared().queue == queue.name()) (intake_.*visit)(job);
-    });
-  };
-  if (regroups) for_each_queued(&Intake::Remove);
-  cluster_.Recount(accounts.Set(queue.settings));
-  if (!regroups) return;
-  for_each_queued(&Intake::Add);
-  demands_.Requeue(queue.name());
-}
-
-void Scheduler::DropClaimsUnder(const KnownQueue& queue) {
-  claims_.DropIf([&](const Claim& claim) {
-    const KnownQueue* above = claim.lane->party->queue;
-    while (above != nullptr && above != &queue) above = above->parent;
-    return above != nullptr;
-  });
-}
-
-void Scheduler::OnQueueDeleted(const std::string& name) {
-  demands_.RemoveQueue(name);
-  backlog_.Sweep();
-  publisher_.ForgetQueue(*cluster_.accounts().Find(name));
-  cluster_.accounts().Erase(name);
-}
-
-void Scheduler::OnNode(const Node& node) {
-  if (node.id() < cluster_.sites().size()) {
-    for (const Site* sibling : cluster_.site(node.id()).Siblings()) Clear(*sibling);
-  }
-  cluster_.Describe(node);
-  Site& site = cluster_.site(node.id());
-  SetAvailability(site, site.ready);
-  nodes_changed_ = true;
-}
-
-void Scheduler::OnCordon(const v1::Cordon& cordon) {
-  if (cordon.kind() != v1::CORDON_KIND_QUEUE) {
-    for (const auto& site : cluster_.sites()) {
-      const bool of_node = cordon.kind() == v1::CORDON_KIND_NODE;
-      if (cordon.name() == (of_node ? site->described->name : site->spec().executor())) {
-        SetAvailability(*site, site->ready);
-      }
-    }
-    return;
-  }
-  cluster_.accounts().ForEachQueue([&](KnownQueue& queue) {
-    queue.cordoned = state_.CordonOnQueue(queue.settings->name()) != nullptr;
-  });
-  claims_.DropIf([](const Claim& claim) { return claim.lane->party->queue->cordoned; });
-  for (auto& [name, pool] : cluster_.pools()) {
-    ++pool.layout;  // Which lets go of the quotas that its jobs were keeping.
-    pool.Disturb();
-  }
-}
-
-void Scheduler::SetReady(NodeId node, bool ready) { SetAvailability(cluster_.site(node), ready); }
-
-void Scheduler::SetAvailability(Site& site, bool ready) {
-  const bool cordoned = state_.CordonOn(*site.described) != nullptr;
-  if (!ready || cordoned) Clear(site);
-  cluster_.SetAvailability(site, ready, cordoned);
-}
-
-void Scheduler::Clear(const Site& site) {
-  claims_.DropOn(site);
-  demands_.RevokeOn(site);
-}
-
-void Scheduler::OnRunBegan(const Job& job) {
-  Site& site = cluster_.site(job.progress().node_id());
-  const Requirements& needs = job.needs();
-  Occupant run{.id = job.id(),
-               .shared = &job.shared(),
-               .memory_bytes = job.LiveRun()->reserved_memory_bytes(),
-               .gpus = job.Gpus(),
-               .since = FromMicros(job.LiveRun()->lease_time_us()),
-               .sheltered = job.progress().sheltered()};
-  run.borrower = site.hold != nullptr && needs.preemptible && needs.survives_preemption &&
-                 needs.urgency <= site.hold->reservation->turn.urgency && !site.Returns(run) &&
-                 !site.Open().Fits(run.portion());
-  cluster_.Occupy(site, run, EvictableGang(job));
-  if (needs.resources.gpu_millis > 0) site.pool->room.packer().Observe(run.portion());
-}
-
-void Scheduler::OnRunLeaving(const Job& job) {
-  cluster_.MarkLeaving(cluster_.site(job.progress().node_id()), job.id(), job.progress().preempted());
-}
-
-void Scheduler::OnRunEnded(const Job& job) {
-  Site& site = cluster_.site(job.progress().node_id());
-  cluster_.Vacate(site, job.id(), EvictableGang(job));
-  claims_.Recheck(site);
-  if (job.shared().gang != nullptr) intake_.TouchGang(job.GangKey());
-}
-
-const Decision* Scheduler::Propose() {
+const Decision* IncrementalScheduler::Propose() {
   decision_.starts.clear();
   decision_.evictions.clear();
   decision_.claimant.reset();
@@ -172,7 +50,7 @@ const Decision* Scheduler::Propose() {
   return nullptr;
 }
 
-Pool* Scheduler::NextDuePool() {
+Pool* IncrementalScheduler::NextDuePool() {
   Cluster::Pools& pools = cluster_.pools();
   const auto is_due = [&](const auto& entry) {
     const Pool& pool = entry.second;
@@ -186,7 +64,7 @@ Pool* Scheduler::NextDuePool() {
   return &next->second;
 }
 
-bool Scheduler::StartClaim() {
+bool IncrementalScheduler::StartClaim() {
   const Claim* claim = claims_.NextReady();
   if (claim == nullptr) return false;
   members_ = claim->members;
@@ -199,14 +77,14 @@ bool Scheduler::StartClaim() {
   return true;
 }
 
-void Scheduler::FindMembers() {
+void IncrementalScheduler::FindMembers() {
   members_.assign(1, plan_.rank.id());
   const Shape& shape = plan_.lane->known->shape;
   if (shape.members == 1) return;
   members_ = MembersInOrder(state_, *state_.gangs.Find(state_.FindJob(members_[0])->GangKey()), shape);
 }
 
-void Scheduler::ProposeStarts() {
+void IncrementalScheduler::ProposeStarts() {
   for (const Seat& seat : plan_.seats) publisher_.NoteStart(*plan_.account, seat);
   if (Demands::IsDemand(*plan_.lane)) {
     return demands_.GrantNow(*plan_.lane, plan_.rank, plan_.seats.front(), now_.wall);
@@ -218,7 +96,7 @@ void Scheduler::ProposeStarts() {
   }
 }
 
-void Scheduler::Decide() {
+void IncrementalScheduler::Decide() {
   FindMembers();
   const auto starts = static_cast<int64_t>(members_.size());
   rate_.Take(starts);
@@ -246,7 +124,7 @@ void Scheduler::Decide() {
   }
 }
 
-void Scheduler::Confirm() {
+void IncrementalScheduler::Confirm() {
   intake_.Expect(0, nullptr);
   if (!std::exchange(plan_.is_claim, false)) return;
   if (Demands::IsDemand(*plan_.lane)) {
@@ -258,12 +136,12 @@ void Scheduler::Confirm() {
   claims_.Add({plan_.lane, plan_.rank, members_, plan_.seats, plan_.sheltered}, templates, now_.wall);
 }
 
-void Scheduler::Rest() {
+void IncrementalScheduler::Rest() {
   if (pass_) pass_->pool().revisit = true;
   pass_.reset();
 }
 
-std::optional<SteadyTime> Scheduler::NextDeadline() const {
+std::optional<SteadyTime> IncrementalScheduler::NextDeadline() const {
   std::optional<SteadyTime> next;
   for (const auto& [name, pool] : cluster_.pools()) {
     if (pool.wake_at) next = std::min(next.value_or(*pool.wake_at), *pool.wake_at);
@@ -271,4 +149,4 @@ std::optional<SteadyTime> Scheduler::NextDeadline() const {
   return next;
 }
 
-}  // namespace berth
+}  // namespace berth::scheduler

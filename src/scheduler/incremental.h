@@ -1,0 +1,67 @@
+#pragma once
+
+#include "scheduler/demands.h"
+#include "scheduler/intake.h"
+#include "scheduler/pass.h"
+#include "scheduler/publisher.h"
+#include "scheduler/scheduler.h"
+
+namespace berth::scheduler {
+
+// Holds the parts together. follow.cc takes in the model's changes, and propose.cc turns the plans of
+// passes into decisions.
+class IncrementalScheduler final : public Scheduler, public ModelObserver {
+ public:
+  IncrementalScheduler(Model& model, std::shared_ptr<const Policy> policy);
+
+  void SetTime(Now now) override { now_ = now; }
+  void SetReady(NodeId node, bool ready) override;
+  Demands& demands() override { return demands_; }
+  const Decision* Propose() override;
+  void Confirm() override;
+  void Rest() override;
+  std::optional<SteadyTime> NextDeadline() const override;
+  const Outlook& Publish() override { return publisher_.Publish(); }
+
+  void OnQueue(const Queue& queue) override;
+  void OnQueueDeleted(const std::string& name) override;
+  void OnNode(const Node& node) override;
+  void OnCordon(const v1::Cordon& cordon) override;
+  void OnQueued(const Job& job) override { intake_.Add(job); }
+  void OnDequeued(const Job& job) override { intake_.Remove(job); }
+  void OnRunBegan(const Job& job) override;
+  void OnRunLeaving(const Job& job) override;
+  void OnRunEnded(const Job& job) override;
+
+ private:
+  void SetAvailability(Site& site, bool ready);
+  void Clear(const Site& site);
+  void DropClaimsUnder(const KnownQueue& queue);
+
+  bool StartClaim();
+  Pool* NextDuePool();
+  void Decide();
+  void FindMembers();
+  void ProposeStarts();
+
+  const State& state_;
+  std::shared_ptr<const Policy> policy_;
+  Now now_;
+  Cluster cluster_;
+  Backlog backlog_;
+  Claims claims_;
+  Demands demands_;
+  Intake intake_;
+  Publisher publisher_;
+  TokenBucket rate_;
+  bool nodes_changed_ = false;
+
+  std::optional<Pass> pass_;
+  const Pool* last_pool_ = nullptr;  // Pools take turns within a round.
+  // These are kept for their allocations.
+  Plan plan_;
+  std::vector<JobId> members_;
+  Decision decision_;
+};
+
+}  // namespace berth::scheduler
