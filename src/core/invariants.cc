@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "base/text.h"
 #include "core/obvious_model.h"
 #include "scheduler/explain.h"
 
@@ -122,6 +123,24 @@ Faults CheckAtRest(const View& view) {
     }
   });
   return faults;
+}
+
+std::string Dump(const View& view) {
+  std::string text;
+  view.state.nodes.ForEach([&](const Node& node) {
+    text += fmt::format("\n{}{}: {} of {}; {} {}", node.name(), view.presence.IsReady(node.id()) ? "" : " (away)",
+                        FormatResources(node.allocated), FormatResources(node.capacity()), node.described->pool, node.spec().machine());
+  });
+  Explainer explainer(view);
+  view.state.jobs.ForEach([&](const Job& job) {
+    if (job.IsSettled()) return;
+    const Requirements& needs = job.needs();
+    text += fmt::format("\n{} x{} of {} in {}, {}{} at {}, {} {} for {}{}: {}", Name(job), job.count, job.shared().owner, job.shared().queue,
+                        needs.class_name, needs.preemptible ? " (preemptible)" : "", job.priority(), FormatResources(needs.resources),
+                        FormatResources(needs.floating), FormatDuration(needs.time_limit), job.shared().gang ? ", gang" : "",
+                        job.LiveRun() != nullptr ? job.LiveRun()->node() + (job.IsLeaving() ? " leaving" : "") : explainer.Reason(job));
+  });
+  return text;
 }
 
 }  // namespace berth

@@ -20,4 +20,7 @@ Faults CheckView(const View& view);
 // When the core has nothing more to do: nothing waits that could start, and each job has its reason.
 Faults CheckAtRest(const View& view);
 
+// The nodes, the live jobs and the reservations, for the message of a failed test.
+std::string Dump(const View& view);
+
 }  // namespace berth

@@ -99,7 +99,11 @@ int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
   if (!view_.presence.IsReady(node.id()) || state_.CordonOn(*node.described) != nullptr || !Admits(node.spec(), job.needs())) return 0;
   Room room = ObviousRoom(state_, node);
   if (room.IsOverdrawn()) return 0;
-  if (const auto* narrowing = view_.outlook.narrowings.Find(node.id())) room.Narrow((*narrowing)->open);
+  if (const auto* narrowing = view_.outlook.narrowings.Find(node.id())) {
+    const auto& reservations = (*view_.outlook.pools.Find(node.described->pool))->reservations;
+    const auto holds_it = [&](const auto& one) { return std::ranges::count(one.nodes, node.id()) > 0; };
+    if ((*narrowing)->cause != Narrowing::Cause::kMachine || std::ranges::any_of(reservations, holds_it)) room.Narrow((*narrowing)->open);
+  }
   return room.Count({job.needs().resources, job.needs().MemoryOn(node.capacity())});
 }
 

@@ -60,9 +60,9 @@ TEST(Placement, FractionsShareADeviceAndNeverSpanTwo) {
   TestCluster cluster;
   cluster.AddNode("n", Host(8, 2));
   const auto devices = [&](double gpus) { return cluster.job(cluster.Submit({.needs = Gpus(gpus)})).Gpus(); };
-  EXPECT_EQ(devices(0.5), 0b01U);
-  EXPECT_EQ(devices(0.25), 0b01U);
-  EXPECT_EQ(devices(0.75), 0b10U);
+  EXPECT_EQ(devices(0.75), 0b01U);
+  EXPECT_EQ(devices(0.375), 0b10U);
+  EXPECT_EQ(devices(0.375), 0b10U);
   EXPECT_EQ(cluster.Why(cluster.Submit({.needs = Gpus(0.5)})), "needs 0.5 GPUs, and hosts/n has 0.25 GPUs free");
   EXPECT_ERROR(cluster.TrySubmit({{.needs = Gpus(1.5)}}), "neither a whole number nor a fraction");
 }

@@ -2,6 +2,7 @@
 // compared with those of the obvious model. BERTH_SEEDS sets how many seeds are tried.
 #include <random>
 
+#include "core/invariants.h"
 #include "core/obvious_model.h"
 #include "core/test_cluster.h"
 
@@ -75,7 +76,7 @@ class Scenario {
     nodes_ = cluster_.view().state.nodes.size();
     if (kind == Kind::kEverything) return;
     cluster_.on_step = [this](const View& before, const Step& step) {
-      EXPECT_THAT(Compare(before, *step.view, step.row, compared_), testing::IsEmpty());
+      EXPECT_THAT(Compare(before, *step.view, step.row, compared_), testing::IsEmpty()) << Dump(before) << "\nand then" << Dump(*step.view);
     };
   }
 
@@ -119,8 +120,8 @@ class Scenario {
       }
     }
     cluster_.view().state.jobs.ForEach([&](const Job& job) {
-      if (job.IsSettled()) return;
-      EXPECT_THAT(cluster_.Why(job.id()), testing::ContainsRegex("cannot start on the known|members so far|may hold|at once"));
+      if (job.IsSettled() || testing::Test::HasFailure()) return;
+      EXPECT_THAT(cluster_.Why(job.id()), testing::ContainsRegex("cannot start on the known|members so far|may hold")) << Dump(cluster_.view());
     });
   }
 
@@ -214,10 +215,10 @@ class Scenario {
 
   // Preemption must come to an end, and a further round must then do nothing.
   void Calm() {
-    for (int rounds = 0; cluster_.StopLeaving() > 0; ++rounds) ASSERT_LT(rounds, 30) << "preemption goes on for ever";
+    for (int rounds = 0; cluster_.StopLeaving() > 0; ++rounds) ASSERT_LT(rounds, 30) << "preemption goes on for ever" << Dump(cluster_.view());
     const std::vector<JobId> leaving = cluster_.Leaving();
     cluster_.Cordon(v1::CORDON_KIND_QUEUE, "idle");
-    EXPECT_EQ(cluster_.Leaving(), leaving);
+    EXPECT_EQ(cluster_.Leaving(), leaving) << Dump(cluster_.view());
   }
 
   void Administer(const std::string& node) {

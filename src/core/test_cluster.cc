@@ -5,6 +5,7 @@
 #include "core/invariants.h"
 #include "model/agent_protocol.h"
 #include "model/snapshot.h"
+#include "model/spec.h"
 #include "scheduler/explain.h"
 
 namespace berth {
@@ -68,12 +69,12 @@ void TestCluster::Settle() {
     if (!step.row.events().empty()) replayed_.EndRow();
     EXPECT_THAT(CheckView(*step.view), IsEmpty());
     if (on_step) on_step(*view_, step);
-    log_ += step.row.SerializeAsString();
+    log_ += SerializeStably(step.row);
     Note(step.effects);
     grants_.insert(grants_.end(), step.grants.begin(), step.grants.end());
     view_ = step.view;
   }
-  EXPECT_THAT(CheckAtRest(*view_), IsEmpty());
+  EXPECT_THAT(CheckAtRest(*view_), IsEmpty()) << Dump(*view_);
   EXPECT_EQ(replayed_.state().sequence, view_->state.sequence);
   EXPECT_TRUE(SnapshotOf(replayed_.state()) == SnapshotOf(view_->state));
 }

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "base/limits.h"
+#include "model/spec.h"
 
 namespace berth {
 namespace {
@@ -71,7 +72,7 @@ class SnapshotWriter {
   }
 
   void Flush() {
-    if (status_.ok()) status_ = write_(part_.SerializeAsString());
+    if (status_.ok()) status_ = write_(SerializeStably(part_));
     part_.Clear();
     bytes_ = 0;
   }

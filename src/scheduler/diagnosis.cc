@@ -12,7 +12,7 @@ namespace berth {
 namespace {
 
 // In the order in which they are told.
-enum class Obstacle { kLimit, kBusy, kKept, kCordon, kAway, kClearing, kOverdrawn, kNever, kNone };
+enum class Obstacle { kBusy, kKept, kLimit, kCordon, kAway, kClearing, kOverdrawn, kNever, kNone };
 
 // The nodes that one cause rules out, and the one among them that comes closest.
 struct Refusals {
@@ -109,6 +109,9 @@ class Examination {
     if (const auto lacking = needs_.Shortage(node.capacity(), Resources())) {
       return refuse(Obstacle::kNever, fmt::format("too little {} even when empty", *lacking));
     }
+    if (!shape_.floating.named.empty() && !shape_.floating.FitsIn(view_.outlook.policy->FloatingIn(node.described->pool))) {
+      return refuse(Obstacle::kNever, "their pool does not have " + FormatResources(shape_.floating));
+    }
     const std::string& limit = LimitIn(node);
     if (view_.state.CordonOn(*node.described) != nullptr) return refuse(Obstacle::kCordon);
     if (!view_.presence.IsConnected(node.id())) return refuse(Obstacle::kAway);
@@ -124,12 +127,20 @@ class Examination {
       return refuse(Obstacle::kBusy, lacking,
                     lacking == kGpu ? FreeGpus(room, needs_.resources.gpu_millis) : room.amounts.Amount(lacking));
     }
-    const auto* narrowing = IsReservedForIt(node) ? nullptr : view_.outlook.narrowings.Find(node.id());
-    const int64_t members = (narrowing != nullptr ? (*narrowing)->open : room).Count(portion);
-    if (members == 0) return refuse(Obstacle::kKept, DescribeNarrowing((*narrowing)->cause));
+    const int64_t members = RoomForIt(node).Count(portion);
+    if (members == 0) {
+      const Narrowing& narrowing = **view_.outlook.narrowings.Find(node.id());
+      return refuse(Obstacle::kKept, DescribeNarrowing(narrowing.free.Fits(portion) ? Narrowing::Cause::kReservation : narrowing.cause));
+    }
     const std::string_view value = label.empty() ? "" : *LabelOf(node.spec(), label);
     fitting_[{node.described->pool, value}] += std::min(members, shape_.spread ? 1 : count_);
     refuse(Obstacle::kNone);
+  }
+
+  Room RoomForIt(const Node& node) const {
+    const auto* narrowing = view_.outlook.narrowings.Find(node.id());
+    if (narrowing == nullptr) return RoomOf(node);
+    return IsReservedForIt(node) ? (*narrowing)->free : (*narrowing)->open;
   }
 
   bool IsReservedForIt(const Node& node) const {
@@ -146,10 +157,7 @@ class Examination {
     if (!is_new) return entry->second;
     Resources size;
     for (const auto& [needs, count] : shape_.parts) size.Add(needs->On(node.capacity()), count);
-    const Resources floating = view_.outlook.policy->FloatingIn(pool);
-    if (!shape_.floating.FitsIn(floating)) {
-      entry->second = fmt::format("pool '{}' does not have {}", pool, FormatResources(shape_.floating));
-    }
+    
     for (auto key = AccountOf(view_.state, job_, pool); entry->second.empty(); key = key.Parent()) {
       if (const auto* standing = view_.outlook.standings.Find(key)) {
         rate_limited_ = rate_limited_ || (*standing)->rate_limited;
@@ -237,8 +245,7 @@ class Examination {
     } else {
       asked.AddNamed(resource, busy.most - asked.Amount(resource));
     }
-    const auto* narrowing = IsReservedForIt(node) ? nullptr : view_.outlook.narrowings.Find(node.id());
-    const Room room = narrowing != nullptr ? (*narrowing)->open : RoomOf(node);
+    const Room room = RoomForIt(node);
     if (busy.most == 0 || shape_.members > 1 || !room.Fits({asked, smaller.MemoryOn(node.capacity())})) return "";
     return fmt::format("with {} it would fit on {} now", FormatAmount(resource, busy.most), node.name());
   }

@@ -119,7 +119,7 @@ void IncrementalScheduler::OnRunBegan(const Job& job) {
 }
 
 void IncrementalScheduler::OnRunLeaving(const Job& job) {
-  cluster_.MarkLeaving(cluster_.site(job.progress().node_id()), job.id(), job.progress().preempted());
+  cluster_.MarkLeaving(cluster_.site(job.progress().node_id()), job.id(), job.progress().preempted() && job.needs().preemptible);
 }
 
 void IncrementalScheduler::OnRunEnded(const Job& job) {

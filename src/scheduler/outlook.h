@@ -73,8 +73,9 @@ struct Narrowing {
   enum class Cause : uint8_t { kReservation, kClaim, kGrant, kMachine };
 
   NodeId node = 0;
-  Room open;
-  Cause cause = Cause::kMachine;
+  Room free;  // For work that may use the room reserved on this node.
+  Room open;  // For any work.
+  Cause cause = Cause::kMachine;  // Why `free` is less than its runs leave.
   std::vector<JobId> claimants;
   bool has_grants = false;
 };

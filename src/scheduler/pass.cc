@@ -111,13 +111,24 @@ bool Pass::ServeHolders(Plan& plan) {
     holders_.pop_back();
     Reservation* own = account.reservation;
     if (own == nullptr) continue;
-    if (account.queue->cordoned || !IsAwaitable(account, *own->waiting.prospect)) {
+    if (account.queue->cordoned || !IsAwaitable(account, *own->waiting.prospect) || IsOutranked(*own)) {
       cluster_.Release(*own);
       continue;
     }
     if (IsRateLimited(account)) continue;
     const Try work{account, own->turn, own->waiting, /*in_turn=*/true, own};
     if (Start(work, plan) || (HasBorrowers(*own) && Preempt(work, plan))) return true;
+  }
+  return false;
+}
+
+// Whether its account now has a job of a higher class or priority that could use a reservation.
+bool Pass::IsOutranked(const Reservation& reservation) const {
+  Share& account = *reservation.account;
+  int lanes = 0;
+  for (const auto& [turn, waiting] : account.by_age) {
+    if (++lanes > kLanesInTurn || !turn.Outranks(reservation.turn)) break;
+    if (IsAwaitable(account, *waiting.prospect)) return true;
   }
   return false;
 }
@@ -254,9 +265,7 @@ void Pass::Await(const Try& work, const Bar& bar) {
   if (std::exchange(account.blocked, work.turn.id) != work.turn.id) account.blocked_at = pool_.Tick();
   if (bar) return Keep(account, bar, work.turn.id, *work.waiting.prospect->shape);
   if (account.keeping != work.turn.id) ReleaseKept(account);
-  if (account.reservation != nullptr && work.turn.Outranks(account.reservation->turn)) {
-    cluster_.Release(*account.reservation);
-  }
+  
   if (account.reservation == nullptr && pool_.reservations.size() < kReservationsPerPool) {
     overtaken_.push_back({&account, work.turn, work.waiting});
   }

@@ -56,6 +56,7 @@ class Pass {
   bool Reserve(const Overtaken& work);
 
   bool IsAwaitable(const Share& account, Prospect& prospect) const;
+  bool IsOutranked(const Reservation& reservation) const;
   bool IsRateLimited(Share& account);
   bool HasVictims() const { return !pool_.victim_urgencies.empty(); }
   void NeedFairShares();

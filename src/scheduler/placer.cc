@@ -114,7 +114,7 @@ bool SeatUniformly(Cluster& cluster, const Prospect& prospect, const Access& acc
     for (const Site* site : domains[at]) {
       if (!site->IsUsable()) continue;
       const Room& left = access.MayUse(*site) ? site->Free() : site->Open();
-      room += std::min(left.Count(site->PortionOf(*largest.needs)), shape.spread ? 1 : shape.members);
+      room += std::min<int64_t>(left.Count(site->PortionOf(*largest.needs)), shape.spread ? 1 : INT32_MAX);
     }
     if (room >= largest.count) order.emplace_back(room, at);
   }

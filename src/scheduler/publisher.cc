@@ -11,10 +11,12 @@ Standing::Key KeyOf(const Share& share) {
 }
 
 Narrowing NarrowingOf(const Site& site) {
-  Narrowing narrowing{.node = site.id(), .open = site.Open(), .has_grants = site.grants > 0};
-  if (site.grants > 0) narrowing.cause = Narrowing::Cause::kGrant;
-  if (site.claims > 0) narrowing.cause = Narrowing::Cause::kClaim;
-  if (site.hold != nullptr) narrowing.cause = Narrowing::Cause::kReservation;
+  Narrowing narrowing{.node = site.id(), .free = site.Free(), .open = site.Open(), .has_grants = site.grants > 0};
+  for (const Site* sibling : site.Siblings()) {
+    if (sibling->grants > 0) narrowing.cause = Narrowing::Cause::kGrant;
+    if (sibling->claims > 0) narrowing.cause = Narrowing::Cause::kClaim;
+    if (sibling != &site && sibling->hold != nullptr) narrowing.cause = Narrowing::Cause::kReservation;
+  }
   for (const Occupant& occupant : site.occupants) {
     if (!occupant.HoldsNow()) narrowing.claimants.push_back(occupant.id);
   }

@@ -48,7 +48,7 @@ struct Occupant {
   Devices gpus = 0;
   Time since;
   Kind kind = Kind::kRun;
-  bool evicted = false;    // It is leaving because it was preempted.
+  bool evicted = false;    // It is preemptible, and is leaving because of that.
   bool borrower = false;   // It took reserved room, and goes when the reservation can start.
   bool sheltered = false;  // See stored::Leased.
 };
