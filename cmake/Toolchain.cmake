@@ -9,7 +9,8 @@ endif()
 
 find_program(MOLD mold)
 if(MOLD)
-  add_link_options(-fuse-ld=mold)
+  # Without --no-fork it returns while it still has the program open for writing.
+  add_link_options(-fuse-ld=mold -Wl,--no-fork)
 endif()
 
 set(BERTH_WARNINGS -Wall -Wextra -Wno-missing-field-initializers -Wnon-virtual-dtor -Werror)

@@ -147,7 +147,6 @@ bool ObviousModel::CanStartIn(const Job& job, const std::string& pool) const {
 
   const Resources capacity = Capacity(pool);
   std::map<std::string_view, int64_t> fitting;
-  std::set<std::string> machines;
   bool within_limits = true;
   state_.nodes.ForEach([&](const Node& node) {
     const auto value = rules.uniform_label().empty() ? "" : LabelOf(node.spec(), rules.uniform_label());
@@ -158,9 +157,8 @@ bool ObviousModel::CanStartIn(const Job& job, const std::string& pool) const {
     size.Add(job.needs().On(node.capacity()), members);
     floating.Add(job.needs().floating, members);
     within_limits = within_limits && IsWithinLimits(state_, *view_.outlook.policy, job, node, size, floating, &capacity);
-    if (node.spec().machine().empty() || machines.insert(node.spec().machine()).second) {
-      fitting[*value] += rules.spread() ? 1 : count;
-    }
+    // It leaves gangs on shared machines to the other checks.
+    if (node.spec().machine().empty() || members == 1) fitting[*value] += rules.spread() ? 1 : count;
   });
   return within_limits && std::ranges::any_of(fitting, [&](const auto& entry) { return entry.second >= members; });
 }

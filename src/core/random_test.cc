@@ -1,6 +1,7 @@
 // Random commands and faults. TestCluster checks the invariants after each, and the placements are
 // compared with those of the obvious model. BERTH_SEEDS sets how many seeds are tried.
 #include <random>
+#include <set>
 
 #include "core/invariants.h"
 #include "core/obvious_model.h"
@@ -24,13 +25,23 @@ bool HasReservation(const View& view, const std::function<bool(const PoolOutlook
   return found;
 }
 
+std::multiset<JobId> KeptFor(const View& view) {
+  std::multiset<JobId> jobs;
+  view.outlook.standings.ForEach([&](const auto& standing) {
+    for (const Quota& quota : standing->quotas) {
+      if (quota.kept > 0) jobs.insert(quota.kept_for);
+    }
+  });
+  return jobs;
+}
+
 // Returns how the leases of a step differ from the obvious model's choices.
 std::vector<std::string> Compare(const View& before, const View& after, const stored::LogRow& row, int64_t& compared) {
-  // A job with a reservation goes first, and the room that it lets go of is no longer in the view.
+  // A job that room or a quota was kept for goes first, and what it lets go of is no longer in the view.
   const auto has_ended = [&](const PoolOutlook::Reserved& old) {
     return !HasReservation(after, [&](const auto& kept) { return kept.job == old.job && kept.nodes == old.nodes; });
   };
-  if (HasReservation(before, has_ended)) return {};
+  if (HasReservation(before, has_ended) || !std::ranges::includes(KeptFor(after), KeptFor(before))) return {};
   const bool reserved = HasReservation(after, [](const auto& /*any*/) { return true; });
   std::vector<std::string> differences;
   Model model(before.state);
@@ -121,7 +132,7 @@ class Scenario {
     }
     cluster_.view().state.jobs.ForEach([&](const Job& job) {
       if (job.IsSettled() || testing::Test::HasFailure()) return;
-      EXPECT_THAT(cluster_.Why(job.id()), testing::ContainsRegex("cannot start on the known|members so far|may hold")) << Dump(cluster_.view());
+      EXPECT_THAT(cluster_.Why(job.id()), testing::ContainsRegex("cannot start on the known|members so far|may hold|their sizes")) << Dump(cluster_.view());
     });
   }
 

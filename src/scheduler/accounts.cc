@@ -28,6 +28,7 @@ void Configure(Share& share) {
   share.weight = share.queue->settings->weight();
   SetQuotas(share);
   MarkChanged(share);
+  ++share.pool->layout;
   share.pool->Disturb();
 }
 

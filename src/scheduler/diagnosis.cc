@@ -133,7 +133,10 @@ class Examination {
       return refuse(Obstacle::kKept, DescribeNarrowing(narrowing.free.Fits(portion) ? Narrowing::Cause::kReservation : narrowing.cause));
     }
     const std::string_view value = label.empty() ? "" : *LabelOf(node.spec(), label);
-    fitting_[{node.described->pool, value}] += std::min(members, shape_.spread ? 1 : count_);
+    int64_t alone = 0;
+    int64_t& counted = node.spec().machine().empty() ? alone : by_machine_[{node.described->pool, node.spec().machine()}];
+    const int64_t before = std::exchange(counted, std::max(counted, std::min(members, shape_.spread ? 1 : count_)));
+    fitting_[{node.described->pool, value}] += counted - before;
     refuse(Obstacle::kNone);
   }
 
@@ -268,6 +271,7 @@ class Examination {
   std::map<std::pair<Obstacle, std::string>, Refusals> refusals_;
   std::map<std::pair<std::string_view, std::string_view>, int64_t> fitting_;  // By pool and domain.
   std::map<std::string, std::string> limits_;                                 // By pool.
+  std::map<std::pair<std::string_view, std::string_view>, int64_t> by_machine_;
   size_t barred_ = 0;
   bool rate_limited_ = false;
   Diagnosis diagnosis_;

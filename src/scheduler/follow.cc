@@ -84,7 +84,7 @@ void IncrementalScheduler::OnCordon(const v1::Cordon& cordon) {
   });
   claims_.DropIf([](const Claim& claim) { return claim.lane->party->queue->cordoned; });
   for (auto& [name, pool] : cluster_.pools()) {
-    ++pool.layout;  // Which lets go of the quotas that its jobs were keeping.
+    ++pool.layout;  
     pool.Disturb();
   }
 }

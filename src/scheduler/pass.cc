@@ -52,6 +52,7 @@ Pass::Pass(Cluster& cluster, TokenBucket& rate, Pool& pool, Now now)
     : cluster_(cluster), rate_(rate), pool_(pool), now_(now), number_(pool.Tick()) {
   if (std::exchange(pool.limits_for, pool.layout) != pool.layout) {
     RescaleQuotas(pool.root);
+    ReleaseKeptInVain(pool.root);
     pool.released_at = pool.Tick();
   }
   absl::erase_if(pool.pauses, [&](const auto& entry) {
@@ -62,6 +63,13 @@ Pass::Pass(Cluster& cluster, TokenBucket& rate, Pool& pool, Now now)
   pool.wake_at.reset();
   for (const auto& reservation : pool.reservations) holders_.push_back(reservation->account);
   std::ranges::reverse(holders_);
+}
+
+void Pass::ReleaseKeptInVain(Share& share) {
+  for (const auto& child : share.children) ReleaseKeptInVain(*child);
+  if (share.keeping == JobId()) return;
+  const auto entry = std::ranges::find(share.by_age, share.keeping, [](const auto& one) { return one.first.id; });
+  if (share.queue->cordoned || entry == share.by_age.end() || !IsAwaitable(share, *entry->second.prospect)) ReleaseKept(share);
 }
 
 void Pass::TakeInGrowth() {

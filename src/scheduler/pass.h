@@ -43,6 +43,7 @@ class Pass {
     Reservation* own = nullptr;
   };
 
+  void ReleaseKeptInVain(Share& share);
   void TakeInGrowth();
   bool ServeHolders(Plan& plan);
   bool ServeInTurn(Share& account, Plan& plan);

@@ -24,7 +24,7 @@ struct Fit {
 
 std::optional<Fit> Assess(Site& site, const Prospect& prospect, const Prospect::Part& part,
                           const Access& access) {
-  if (!IsCandidate(site, prospect, part)) return std::nullopt;
+  if (!IsCandidate(site, prospect, part) || HasBetterSibling(site, prospect, part, /*when_empty=*/false)) return std::nullopt;
   const Portion portion = site.PortionOf(*part.needs);
   const bool has_gpus = site.capacity().gpu_millis > 0;
   Fit fit{.tier = has_gpus ? Fit::Tier::kWithGpus : Fit::Tier::kPlain};
@@ -47,6 +47,15 @@ std::optional<Fit> Assess(Site& site, const Prospect& prospect, const Prospect::
   }
   fit.seat = {&site, part.needs, portion.memory_bytes, choice.gpus};
   return fit;
+}
+
+std::optional<Fit> BestAmong(std::span<Site* const> sites, const Prospect& prospect, const Prospect::Part& part, const Access& access) {
+  std::optional<Fit> best;
+  for (Site* site : sites) {
+    const auto fit = Assess(*site, prospect, part, access);
+    if (fit && (!best || *fit < *best)) best = fit;
+  }
+  return best;
 }
 
 bool MayUseAnyReservation(const Pool& pool, const Access& access) {
@@ -75,7 +84,10 @@ std::optional<Fit> SearchIndexes(Cluster& cluster, const Prospect& prospect,
   if (part.needs->resources.gpu_millis == 0) search(room.plain(), Fit::Tier::kPlain);
   if (best && best->tier <= Fit::Tier::kPlain) return best;
   Site* packed = room.packer().Best(*part.needs, *part.filter);
-  return packed != nullptr ? Assess(*packed, prospect, part, access) : best;
+  if (packed == nullptr) return best;
+  if (auto fit = Assess(*packed, prospect, part, access)) return fit;
+  // The packer knows nothing of nodes that only this work must avoid.
+  return BestAmong(part.nodes->sites, prospect, part, access);
 }
 
 // Fills the best of the nodes first.
@@ -192,31 +204,30 @@ std::vector<Site*> DomainOf(const Site& site, const Prospect& prospect) {
 
 bool IsCandidate(const Site& site, const Prospect& prospect, const Prospect::Part& part) {
   const Wishes* wishes = prospect.known->wishes.get();
-  return site.pool == prospect.pool && site.IsUsable() && !site.set_aside &&
-         part.filter->Has(site.id()) &&
+  return site.pool == prospect.pool && site.IsUsable() && !site.set_aside && part.filter->Has(site.id()) &&
          (wishes == nullptr || !std::ranges::binary_search(wishes->avoided, site.id()));
+}
+
+bool HasBetterSibling(const Site& site, const Prospect& prospect, const Prospect::Part& part, bool when_empty) {
+  if (site.machine == nullptr || prospect.shape->members == 1) return false;
+  const std::string& label = prospect.shape->uniform_label;
+  const auto members = [&](const Site& one) {
+    return std::pair((when_empty ? Room::Of(one.capacity()) : one.Free()).Count(one.PortionOf(*part.needs)), one.id());
+  };
+  return std::ranges::any_of(site.Siblings(), [&](const Site* other) {
+    return IsCandidate(*other, prospect, part) && LabelOf(other->spec(), label) == LabelOf(site.spec(), label) && members(*other) > members(site);
+  });
 }
 
 std::optional<Seat> FindSeat(Cluster& cluster, const Prospect& prospect, const Prospect::Part& part,
                              const Access& access, std::optional<std::span<Site* const>> among) {
-  std::optional<Fit> best;
-  const auto consider = [&](Site* site) {
-    const auto fit = Assess(*site, prospect, part, access);
-    if (fit && (!best || *fit < *best)) best = fit;
-  };
-  const Wishes* wishes = prospect.known->wishes.get();
-  if (wishes != nullptr) {
-    for (const NodeId node : wishes->preferred) consider(&cluster.site(node));
-    if (best) return best->seat;
+  if (const Wishes* wishes = prospect.known->wishes.get()) {
+    std::vector<Site*> preferred;
+    for (const NodeId node : wishes->preferred) preferred.push_back(&cluster.site(node));
+    if (const auto best = BestAmong(preferred, prospect, part, access)) return best->seat;
   }
-  if (!among && (part.nodes->sites.size() <= kFewNodes || (wishes && !wishes->avoided.empty()))) {
-    among = part.nodes->sites;
-  }
-  if (among) {
-    std::ranges::for_each(*among, consider);
-  } else {
-    best = SearchIndexes(cluster, prospect, part, access);
-  }
+  if (!among && part.nodes->sites.size() <= kFewNodes) among = part.nodes->sites;
+  const auto best = among ? BestAmong(*among, prospect, part, access) : SearchIndexes(cluster, prospect, part, access);
   return best ? std::optional(best->seat) : std::nullopt;
 }
 

@@ -50,6 +50,10 @@ class Draft {
 // Whether the node is one on which this part may be placed, if it has room.
 bool IsCandidate(const Site& site, const Prospect& prospect, const Prospect::Part& part);
 
+// Whether another node of its machine holds more members of a gang. Going to that one first, the gang
+// neither counts the machine's room twice nor wastes it.
+bool HasBetterSibling(const Site& site, const Prospect& prospect, const Prospect::Part& part, bool when_empty);
+
 // The nodes for a gang that have this node's value of its uniform label.
 std::vector<Site*> DomainOf(const Site& site, const Prospect& prospect);
 

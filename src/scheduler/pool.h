@@ -48,7 +48,7 @@ struct Pool {
   size_t index = 0;
   Resources capacity;  // Of the connected nodes, cordoned or not.
   Resources floating;
-  uint64_t layout = 1;  // Rises when a node comes, goes or changes, or becomes usable or not.
+  uint64_t layout = 1;  // Rises with each change to nodes, limits or cordons.
 
   FreeRoom room;
   Prospects prospects;

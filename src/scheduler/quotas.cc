@@ -15,9 +15,7 @@ void Rescale(Share& share) {
       quota.amount = PartOf(*quota.fraction, pool.capacity.Amount(quota.resource) +
                                                  pool.floating.Amount(quota.resource));
     }
-    quota.kept_for = {};
-    quota.kept = 0;
-  }
+    }
   share.eased_at = share.pool->Tick();
   MarkChanged(share);
 }
@@ -44,7 +42,6 @@ void SetQuotas(Share& share) {
 }
 
 void RescaleQuotas(Share& share) {
-  share.keeping = {};
   if (!share.quotas.empty()) Rescale(share);
   for (const auto& child : share.children) RescaleQuotas(*child);
 }

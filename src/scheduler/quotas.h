@@ -7,7 +7,7 @@ namespace berth::scheduler {
 
 // Makes them anew, with no usage.
 void SetQuotas(Share& share);
-// Has the fractions below this share follow the pool's capacity, and frees all that is kept.
+// Has the fractions below this share follow the pool's capacity.
 void RescaleQuotas(Share& share);
 
 // Work that is about to be placed, as quotas see it.

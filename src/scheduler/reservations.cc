@@ -104,7 +104,7 @@ class Planner {
     for (const Prospect::Part& part : prospect_.parts) {
       openings.clear();
       for (const Site* site : sites) {
-        if (IsCandidate(*site, prospect_, part)) AddOpenings(*site, part, outline, openings);
+        if (IsCandidate(*site, prospect_, part) && !HasBetterSibling(*site, prospect_, part, /*when_empty=*/true)) AddOpenings(*site, part, outline, openings);
       }
       if (!Choose(part, openings, outline)) return std::nullopt;
     }
@@ -133,7 +133,8 @@ class Planner {
 
   void AddOpenings(const Site& site, const Prospect::Part& part, const Outline& outline,
                    std::vector<Opening>& openings) const {
-    if (shape_.spread && outline.needs.contains(site.id())) return;
+    const auto is_taken = [&](const Site* one) { return (shape_.spread || one != &site) && outline.needs.contains(one->id()); };
+    if (std::ranges::any_of(site.Siblings(), is_taken)) return;
     const Portion portion = site.PortionOf(*part.needs);
     Room empty = Room::Of(site.capacity());
     Room room = RoomAt(site, Time::min());

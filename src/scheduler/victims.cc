@@ -15,6 +15,19 @@ Resources SizeOf(const Occupant& occupant) {
   return occupant.gang != nullptr ? occupant.gang->total : occupant.Size();
 }
 
+Resources LargestSize(const Prospect& prospect) {
+  Resources total = prospect.shape->total;
+  for (const Prospect::Part& part : prospect.parts) {
+    if (part.needs->resources.memory_bytes > 0) continue;
+    int64_t memory = 0;
+    for (const auto& [size, nodes] : part.nodes->sizes) {
+      if (!part.needs->Shortage(size, {})) memory = std::max(memory, part.needs->MemoryOn(size));
+    }
+    total.memory_bytes += memory * part.count;
+  }
+  return total;
+}
+
 double SlackOf(const Share& account) {
   const double share = account.DominantShare();
   return share > account.fair * kRounding ? account.fair / share : 1;
@@ -88,6 +101,7 @@ Victims::Victims(const Share& account, const Prospect& prospect, const Access& a
                  double protected_fraction, Time now)
     : account_(account),
       shape_(*prospect.shape),
+ size_(LargestSize(prospect)),
       is_demand_(prospect.known->wishes != nullptr),
       access_(access),
       protected_fraction_(protected_fraction),
@@ -108,7 +122,7 @@ bool Victims::IsFair(const Share& account, bool is_grant, std::span<const Victim
     if (is_grant && !is_demand_ && !shape_.lead().preemptible) {
       return level > ours->Level() * kRounding;
     }
-    return level > ours->LevelWith(shape_.total) * kRounding &&
+    return level > ours->LevelWith(size_) * kRounding &&
            (is_grant || level > ours->Level() * kTolerance);
   }
 }

@@ -65,6 +65,7 @@ class Victims {
 
   const Share& account_;
   const Shape& shape_;
+  Resources size_;  // The most that it can get, whichever nodes it gets.
   bool is_demand_;
   const Access& access_;
   double protected_fraction_;
