@@ -4,4 +4,4 @@ target_link_options(bench_clock PRIVATE -static)
 
 add_executable(bench_core core.cc)
 berth_own_code(bench_core)
-target_link_libraries(bench_core PRIVATE berth_core)
+target_link_libraries(bench_core PRIVATE berth_allocator berth_core)

@@ -1,5 +1,5 @@
 // Times the core alone, on one thread: filling a cluster, and then the rounds after single jobs end.
-// Usage: bench_core NODES JOBS ROUNDS. It prints JSON; docs/performance.md has the method.
+// Usage: bench_core NODES JOBS TOGETHER ROUNDS. It prints JSON; docs/performance.md has the method.
 #include "core/core.h"
 
 #include <algorithm>
@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "base/system.h"
 #include "model/agent_protocol.h"
+#include "timed_scheduler.h"
 
 namespace berth {
 namespace {
@@ -19,7 +20,8 @@ constexpr int64_t kJobsPerRequest = 1000;
 
 class Bench {
  public:
-  void AddWork(int64_t jobs) {
+  // So many jobs in a row are of one queue and one shape.
+  void AddWork(int64_t jobs, int64_t together) {
     for (int queue = 0; queue < kQueues; ++queue) {
       v1::Queue settings;
       settings.set_name(fmt::format("queue-{}", queue));
@@ -30,6 +32,10 @@ class Bench {
       v1::SubmitRequest request;
       for (int64_t job = first; job < first + kJobsPerRequest; ++job) {
         v1::JobSpec& spec = *request.add_jobs();
+        if ((job - first) % together != 0) {
+          spec = request.jobs(request.jobs_size() - 2);
+          continue;
+        }
         spec.add_main()->add_command("work");
         spec.set_queue(fmt::format("queue-{}", random_() % kQueues));
         spec.set_preemptible(true);
@@ -104,13 +110,17 @@ class Bench {
     core_.state().queues.ForEach([&](const Queue& queue) { allocated.Add(queue.allocated); });
     return DominantShare(allocated, core_.state().known_capacity);
   }
+  double TakeSecondsInScheduler() { return std::chrono::duration<double>(std::exchange(in_scheduler_, {})).count(); }
   int64_t placed() const { return placed_; }
   int64_t preempted() const { return preempted_; }
 
  private:
   std::mt19937_64 random_{1};
   Now now_{.wall = FromMicros(1)};
-  Core core_{Model(), Presence(), Policy(), now_};
+  TimedScheduler::Clock::duration in_scheduler_{};
+  Core core_{Model(), Presence(), Policy(), now_, [this](const State& state, auto policy) {
+               return std::make_unique<TimedScheduler>(Scheduler::Make(state, std::move(policy)), in_scheduler_);
+             }};
   std::shared_ptr<const View> view_;
   std::vector<RunId> runs_;
   int64_t placed_ = 0;
@@ -124,11 +134,13 @@ double SecondsOf(Action action) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-void Measure(int64_t nodes, int64_t jobs, int64_t rounds) {
+void Measure(int64_t nodes, int64_t jobs, int64_t together, int64_t rounds) {
   Bench bench;
-  bench.AddWork(jobs);
+  bench.AddWork(jobs, together);
   bench.AddNodes(nodes);
+  bench.TakeSecondsInScheduler();
   const double fill = SecondsOf([&] { bench.Schedule(); });
+  const double in_scheduler = bench.TakeSecondsInScheduler();
   const int64_t filled = bench.placed();
   const double fullness = bench.Fullness();
 
@@ -143,10 +155,11 @@ void Measure(int64_t nodes, int64_t jobs, int64_t rounds) {
   }
   std::ranges::sort(times);
   fmt::print(
-      R"({{"filled": {}, "fill_seconds": {}, "fullness": {}, "round_median_seconds": {}, )"
+      R"({{"filled": {}, "fill_seconds": {}, "scheduler_seconds": {}, "fullness": {}, )"
+ R"( "round_median_seconds": {}, )"
       R"("round_p99_seconds": {}, "placed_in_rounds": {}, "preempted": {}}})"
       "\n",
-      filled, fill, fullness, times[times.size() / 2], times[times.size() * 99 / 100], bench.placed() - filled, bench.preempted());
+      filled, fill, in_scheduler, fullness, times[times.size() / 2], times[times.size() * 99 / 100], bench.placed() - filled, bench.preempted());
   std::fflush(stdout);
   // Freeing millions of jobs would only take time.
   std::_Exit(0);
@@ -158,9 +171,9 @@ void Measure(int64_t nodes, int64_t jobs, int64_t rounds) {
 int main(int argc, char** argv) {
   std::vector<int64_t> numbers;
   for (const char* word : std::span(argv, argc).subspan(1)) numbers.push_back(berth::ParseInteger<int64_t>(word).value_or(0));
-  if (numbers.size() != 3 || std::ranges::min(numbers) < 1) {
-    std::fputs("Usage: bench_core NODES JOBS ROUNDS\n", stderr);
+  if (numbers.size() != 4 || std::ranges::min(numbers) < 1) {
+    std::fputs("Usage: bench_core NODES JOBS TOGETHER ROUNDS\n", stderr);
     return 2;
   }
-  berth::Measure(numbers[0], numbers[1], numbers[2]);
+  berth::Measure(numbers[0], numbers[1], numbers[2], numbers[3]);
 }

@@ -37,3 +37,11 @@ function(berth_static_package target)
 endfunction()
 
 berth_static_package(google_libraries grpc++ protobuf absl_flat_hash_map absl_statusor absl_time)
+
+# Events and jobs are many small objects, on which glibc's allocator spent a quarter of the core's time.
+option(BERTH_JEMALLOC "Allocate with jemalloc; turn it off for sanitizers" ON)
+add_library(berth_allocator INTERFACE)
+if(BERTH_JEMALLOC)
+  find_library(JEMALLOC libjemalloc_pic.a REQUIRED)
+  target_link_libraries(berth_allocator INTERFACE -Wl,-u,malloc ${JEMALLOC} Threads::Threads)
+endif()

@@ -6,5 +6,5 @@ add_executable(berth
   progress_bar.cc selection.cc stop_signal.cc submission.cc terminal.cc)
 berth_own_code(berth)
 target_compile_options(berth PRIVATE -O1)
-target_link_libraries(berth PRIVATE berth_api_native berth_jobfile berth_sim)
+target_link_libraries(berth PRIVATE berth_allocator berth_api_native berth_jobfile berth_sim)
 set_target_properties(berth PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})

@@ -12,12 +12,17 @@ namespace {
 // Keys stay in memory this long, so that a lookup in history is hardly ever overtaken.
 constexpr Duration kKeysInMemory = std::chrono::seconds(10);
 
+std::unique_ptr<Scheduler> Observing(Model& model, std::unique_ptr<Scheduler> scheduler) {
+  model.Observe(*scheduler);
+  return scheduler;
+}
+
 }  // namespace
 
-Core::Core(Model model, Presence presence, const Policy& policy, Now now)
+Core::Core(Model model, Presence presence, const Policy& policy, Now now, const Scheduler::Maker& make_scheduler)
     : policy_(std::make_shared<const Policy>(policy)),
       recorder_(std::move(model)),
-      scheduler_(Scheduler::Make(recorder_.model(), policy_)),
+      scheduler_(Observing(recorder_.model(), make_scheduler(state(), policy_))),
       agents_(recorder_, *scheduler_, *policy_, std::move(presence), now.steady),
       front_ends_(recorder_, *scheduler_, agents_, *policy_) {
   SetTime(now);

@@ -31,7 +31,7 @@ struct Step {
 class Core {
  public:
   // From a recovered model, or from a view to go back to. Makes the default queue if it is missing.
-  Core(Model model, Presence presence, const Policy& policy, Now now);
+  Core(Model model, Presence presence, const Policy& policy, Now now, const Scheduler::Maker& make_scheduler = Scheduler::Make);
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
 

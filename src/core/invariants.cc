@@ -137,7 +137,7 @@ std::string Dump(const View& view) {
     const Requirements& needs = job.needs();
     text += fmt::format("\n{} x{} of {} in {}, {}{} at {}, {} {} for {}{}: {}", Name(job), job.count, job.shared().owner, job.shared().queue,
                         needs.class_name, needs.preemptible ? " (preemptible)" : "", job.priority(), FormatResources(needs.resources),
-                        FormatResources(needs.floating), FormatDuration(needs.time_limit), job.shared().gang ? ", gang" : "",
+                        FormatResources(needs.floating), FormatDuration(needs.time_limit), job.shared().gang ? ", " + job.shared().gang->ShortDebugString() : "",
                         job.LiveRun() != nullptr ? job.LiveRun()->node() + (job.IsLeaving() ? " leaving" : "") : explainer.Reason(job));
   });
   return text;

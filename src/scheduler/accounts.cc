@@ -50,8 +50,7 @@ void TokenBucket::SetLimit(const v1::RateLimit& limit) {
   tokens_ = was_off ? burst_ : std::min(tokens_, burst_);
 }
 
-std::optional<SteadyTime> TokenBucket::Delay(SteadyTime now) {
-  if (per_second_ == 0) return std::nullopt;
+std::optional<SteadyTime> TokenBucket::Refill(SteadyTime now) {
   const double passed = Seconds(now - std::exchange(filled_at_, now));
   tokens_ = std::min(burst_, tokens_ + per_second_ * passed);
   if (tokens_ >= 1 - 1e-9) return std::nullopt;

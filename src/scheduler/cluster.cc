@@ -46,8 +46,11 @@ void Cluster::Describe(const Node& node) {
   } else {
     Leave(site(node.id()));
   }
-  site(node.id()).described = node.described;
-  Join(site(node.id()));
+  Site& described = site(node.id());
+  described.node = node.id();
+  described.has_gpus = node.capacity().gpu_millis > 0;
+  described.described = node.described;
+  Join(described);
 }
 
 void Cluster::Leave(Site& site) {

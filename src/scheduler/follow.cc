@@ -10,8 +10,8 @@ std::string EvictableGang(const Job& job) { return job.needs().preemptible ? job
 
 }  // namespace
 
-IncrementalScheduler::IncrementalScheduler(Model& model, std::shared_ptr<const Policy> policy)
-    : state_(model.state()),
+IncrementalScheduler::IncrementalScheduler(const State& state, std::shared_ptr<const Policy> policy)
+    : state_(state),
       policy_(std::move(policy)),
       cluster_(*policy_),
       backlog_(cluster_),
@@ -20,7 +20,7 @@ IncrementalScheduler::IncrementalScheduler(Model& model, std::shared_ptr<const P
       intake_(state_, backlog_, claims_),
       publisher_(cluster_, policy_) {
   rate_.SetLimit(policy_->rate_limit);
-  model.Observe(*this);
+  
 }
 
 void IncrementalScheduler::OnQueue(const Queue& queue) {
@@ -131,6 +131,6 @@ void IncrementalScheduler::OnRunEnded(const Job& job) {
 
 }  // namespace berth::scheduler
 
-std::unique_ptr<berth::Scheduler> berth::Scheduler::Make(Model& model, std::shared_ptr<const Policy> policy) {
-  return std::make_unique<scheduler::IncrementalScheduler>(model, std::move(policy));
+std::unique_ptr<berth::Scheduler> berth::Scheduler::Make(const State& state, std::shared_ptr<const Policy> policy) {
+  return std::make_unique<scheduler::IncrementalScheduler>(state, std::move(policy));
 }

@@ -7,8 +7,6 @@ namespace {
 
 using Entry = std::optional<RoomIndex::Entry>;
 
-bool HasGpus(const Site& site) { return site.capacity().gpu_millis > 0; }
-
 void Replace(RoomIndex& index, Entry& entry, const Entry& next) {
   if (entry == next) return;
   if (entry) index.Erase(*entry);
@@ -19,12 +17,12 @@ void Replace(RoomIndex& index, Entry& entry, const Entry& next) {
 }  // namespace
 
 void FreeRoom::Add(Site& site) {
-  if (HasGpus(site)) packer_.Add(site);
+  if (site.has_gpus) packer_.Add(site);
 }
 
 void FreeRoom::Remove(Site& site) {
   Reindex(site, {});
-  if (HasGpus(site)) packer_.Remove(site);
+  if (site.has_gpus) packer_.Remove(site);
 }
 
 void FreeRoom::Update(Site& site) {
@@ -34,7 +32,7 @@ void FreeRoom::Update(Site& site) {
   Site::Indexed entries;
   if (site.IsUsable() && !site.set_aside) {
     const Resources& open = site.Open().amounts;
-    entries.open = HasGpus(site) ? RoomIndex::Entry{open.gpu_millis, open.cpu_millis, site.id()}
+    entries.open = site.has_gpus ? RoomIndex::Entry{open.gpu_millis, open.cpu_millis, site.id()}
                                  : by_cpu(site.Open());
     if (site.hold != nullptr) entries.held = by_cpu(site.Free());
     if (std::ranges::any_of(site.Siblings(), [](const Site* one) { return one->leaving > 0; })) {
@@ -42,19 +40,19 @@ void FreeRoom::Update(Site& site) {
     }
   }
   Reindex(site, entries);
-  if (HasGpus(site)) packer_.Touch(site);
+  if (site.has_gpus) packer_.Touch(site);
 }
 
 void FreeRoom::Reindex(Site& site, const Site::Indexed& entries) {
   const auto count = [&](int sign) {
     const auto& [open, held, soon] = site.indexed;
     if (!open) return;
-    const int64_t cpu = HasGpus(site) ? open->second : open->first;
+    const int64_t cpu = site.has_gpus ? open->second : open->first;
     open_cpu_ += sign * cpu;
     if (held) held_cpu_ += sign * (held->first - cpu);
   };
   count(-1);
-  Replace(HasGpus(site) ? with_gpus_ : plain_, site.indexed.open, entries.open);
+  Replace(site.has_gpus ? with_gpus_ : plain_, site.indexed.open, entries.open);
   Replace(held_, site.indexed.held, entries.held);
   Replace(soon_, site.indexed.soon, entries.soon);
   count(1);
@@ -66,11 +64,6 @@ void FreeRoom::NoteGrowth(Site& site) {
   if (grown_.size() == 2 * kGrowthsKept) grown_.erase(grown_.begin(), grown_.end() - kGrowthsKept);
   grown_.push_back(&site);
   ++growths_;
-}
-
-std::optional<std::span<Site* const>> FreeRoom::GrownSince(uint64_t growths) const {
-  if (growths_ - growths > kGrowthsKept) return std::nullopt;
-  return std::span(grown_).last(growths_ - growths);
 }
 
 }  // namespace berth::scheduler

@@ -40,7 +40,10 @@ class FreeRoom {
   void CoverGrowths() { covered_ = growths_; }
   bool HasNewGrowths() const { return covered_ != growths_; }
   // The nodes that have grown after so many growths, if they are few.
-  std::optional<std::span<Site* const>> GrownSince(uint64_t growths) const;
+  std::optional<std::span<Site* const>> GrownSince(std::optional<uint64_t> growths) const {
+    if (!growths || growths_ - *growths > kGrowthsKept) return std::nullopt;
+    return std::span(grown_).last(growths_ - *growths);
+  }
 
  private:
   void Reindex(Site& site, const Site::Indexed& entries);

@@ -10,9 +10,9 @@ namespace berth::scheduler {
 
 // Holds the parts together. follow.cc takes in the model's changes, and propose.cc turns the plans of
 // passes into decisions.
-class IncrementalScheduler final : public Scheduler, public ModelObserver {
+class IncrementalScheduler final : public Scheduler {
  public:
-  IncrementalScheduler(Model& model, std::shared_ptr<const Policy> policy);
+  IncrementalScheduler(const State& state, std::shared_ptr<const Policy> policy);
 
   void SetTime(Now now) override { now_ = now; }
   void SetReady(NodeId node, bool ready) override;

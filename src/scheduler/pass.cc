@@ -10,11 +10,13 @@ namespace {
 
 // Each reservation idles some room, and is planned again whenever a run ends.
 constexpr size_t kReservationsPerPool = 8;
+// Looking up a lane costs as much as so many steps along a line.
+constexpr size_t kStepsPerLookup = 64;
 // Of an account's lanes, so many can preempt or be given a reservation.
 constexpr int kLanesInTurn = 32;
 // Once searches for victims have failed on so many nodes in a pass, each further failure is not
 // repeated for a while, and after many more the pass gives way.
-constexpr int64_t kFreeVisits = 256;
+constexpr int64_t kFreeVisits = 128;
 constexpr int64_t kMostVisits = 20'000;
 constexpr Duration kLeastPause = std::chrono::seconds(1);
 constexpr Duration kPausePerVisit = std::chrono::milliseconds(1);
@@ -33,6 +35,17 @@ bool CouldUse(const Prospect& prospect, std::span<const Seat> seats) {
       });
     });
   });
+}
+
+std::vector<std::pair<Turn, Waiting>> FindOpenLanes(const Pool& pool, const Party& party, bool by_length) {
+  std::vector<std::pair<Turn, Waiting>> entries;
+  for (Prospect* prospect : pool.prospects.open()) {
+    const auto lane = prospect->known->lanes.find(party.id);
+    if (lane == prospect->known->lanes.end() || lane->second->ranks.empty()) continue;
+    entries.emplace_back(TurnOf(*lane->second, by_length), Waiting{lane->second.get(), prospect});
+  }
+  std::ranges::sort(entries, std::less(), &std::pair<Turn, Waiting>::first);
+  return entries;
 }
 
 bool IsCrowdedOut(const Share& account) {
@@ -100,8 +113,8 @@ Pass::Outcome Pass::Next(Plan& plan) {
     if (wasted_visits_ > kMostVisits) return Outcome::kTired;
     if (!IsRateLimited(*account)) {
       served_ = account->stalled_in != number_ && ServeInTurn(*account, plan);
-      if (!served_ && std::exchange(account->stalled_in, number_) != number_ &&
-          account->next_preemptible != nullptr) {
+      // It stood as if its first job had started, and may now have an earlier place.
+      if (!served_ && std::exchange(account->stalled_in, number_) != number_ && account->next_preemptible != nullptr) {
         turns_->Reorder();
         continue;
       }
@@ -163,6 +176,7 @@ bool Pass::ServeInTurn(Share& account, Plan& plan) {
 
 // Shortest time limit first, which gets most jobs through the gaps before a reservation.
 bool Pass::Backfill(Share& account, Plan& plan) {
+  if (pool_.prospects.open().empty()) return false;
   uint64_t changed_at = pool_.opened_at;
   for (const Share* share = &account; share != nullptr; share = share->parent) {
     changed_at = std::max(changed_at, share->eased_at);
@@ -172,25 +186,19 @@ bool Pass::Backfill(Share& account, Plan& plan) {
 
   const bool by_length = !account.by_length.empty();
   const Line& line = by_length ? account.by_length : account.by_age;
-  const auto start = [&](const std::pair<Turn, Waiting>& entry) {
-    if (!entry.second.prospect->open) return false;
-    account.resume = entry.first;
-    return Start({account, entry.first, entry.second}, plan);
+  const auto start = [&](const Turn& turn, const Waiting& waiting) {
+    account.resume = turn;
+    return waiting.prospect->open && Start({account, turn, waiting}, plan);
   };
-  const auto open = pool_.prospects.open();
-  if (open.size() * 16 >= line.size()) {
-    if (std::any_of(line.lower_bound(account.resume), line.end(), start)) return true;
-  } else {
-    // So few shapes are open that it is quicker to look their lanes up.
-    const uint64_t party = line.begin()->second.lane->party->id;
-    std::vector<std::pair<Turn, Waiting>> entries;
-    for (Prospect* prospect : open) {
-      const auto lane = prospect->known->lanes.find(party);
-      if (lane == prospect->known->lanes.end() || lane->second->ranks.empty()) continue;
-      entries.emplace_back(TurnOf(*lane->second, by_length), Waiting{lane->second.get(), prospect});
+  // It walks the line until so few shapes are open that it is quicker to look their lanes up.
+  auto next = line.lower_bound(account.resume);
+  for (; next != line.end() && pool_.prospects.open().size() * kStepsPerLookup >= line.size(); ++next) {
+    if (start(next->first, next->second)) return true;
+  }
+  if (next != line.end()) {
+    for (const auto& [turn, waiting] : FindOpenLanes(pool_, *next->second.lane->party, by_length)) {
+      if (start(turn, waiting)) return true;
     }
-    std::ranges::sort(entries, std::less(), &std::pair<Turn, Waiting>::first);
-    if (std::ranges::any_of(entries, start)) return true;
   }
   account.resume = Turn::Last();
   return false;
@@ -206,7 +214,7 @@ bool Pass::Start(const Try& work, Plan& plan) {
   const auto find = [&] { return FindSeats(cluster_, prospect, access, plan.seats); };
   if (!find() || (work.own == nullptr && ReserveAhead(plan.seats) && !find())) {
     if (work.own != nullptr) work.own->tried_at = pool_.room.growths();
-    if (work.own == nullptr) pool_.prospects.Close(prospect);
+    if (work.own == nullptr) Close(prospect);
     return false;
   }
   // Only now is the memory known of members that name none.
@@ -217,6 +225,12 @@ bool Pass::Start(const Try& work, Plan& plan) {
   plan.victims.clear();
   Address(work, /*is_claim=*/false, plan);
   return true;
+}
+
+// If one shape no longer fits the nodes that have grown, most of the others do not either. 
+void Pass::Close(Prospect& prospect) {
+  pool_.prospects.Close(prospect);
+  if (pool_.room.GrownSince(prospect.closed_until) && std::exchange(room_has_shrunk_, false)) pool_.prospects.CloseUnfit(pool_.room);
 }
 
 bool Pass::MayPreempt(const Share& account, const Turn& turn, const Shape* shape) {
@@ -259,6 +273,7 @@ void Pass::Address(const Try& work, bool is_claim, Plan& plan) {
   plan.lane = work.waiting.lane;
   plan.rank = {work.turn.id.number, work.turn.id.index, work.turn.priority};
   plan.is_claim = is_claim;
+  room_has_shrunk_ = true;
   plan.sheltered = false;
   const Shape& shape = *work.waiting.prospect->shape;
   if (work.own == nullptr || !shape.lead().preemptible) return;

@@ -50,6 +50,7 @@ class Pass {
   bool Backfill(Share& account, Plan& plan);
 
   bool Start(const Try& work, Plan& plan);
+  void Close(Prospect& prospect);
   bool MayPreempt(const Share& account, const Turn& turn, const Shape* shape);
   bool Preempt(const Try& work, Plan& plan);
   void Await(const Try& work, const Bar& bar);
@@ -73,6 +74,7 @@ class Pass {
   std::optional<Turns> turns_;   // Made after that.
   bool served_ = false;          // The current account has a plan.
   std::vector<Overtaken> overtaken_;
+  bool room_has_shrunk_ = true;  // Since prospects were last closed together.
   bool has_fair_shares_ = false;
   int64_t wasted_visits_ = 0;
 };

@@ -24,10 +24,10 @@ struct Fit {
 
 std::optional<Fit> Assess(Site& site, const Prospect& prospect, const Prospect::Part& part,
                           const Access& access) {
-  if (!IsCandidate(site, prospect, part) || HasBetterSibling(site, prospect, part, /*when_empty=*/false)) return std::nullopt;
+  const auto room_for_it = [&](const Site& one) -> const Room& { return access.RoomOn(one); };
+  if (!IsCandidate(site, prospect, part) || HasBetterSibling(site, prospect, part, room_for_it)) return std::nullopt;
   const Portion portion = site.PortionOf(*part.needs);
-  const bool has_gpus = site.capacity().gpu_millis > 0;
-  Fit fit{.tier = has_gpus ? Fit::Tier::kWithGpus : Fit::Tier::kPlain};
+  Fit fit{.tier = site.has_gpus ? Fit::Tier::kWithGpus : Fit::Tier::kPlain};
   const Room* room = &site.Open();
   if (access.MayUse(site)) {
     const bool harmless = access.IsHarmless(*site.hold->reservation);
@@ -39,7 +39,7 @@ std::optional<Fit> Assess(Site& site, const Prospect& prospect, const Prospect::
   if (!room->Fits(portion)) return std::nullopt;
 
   const auto choice =
-      has_gpus ? prospect.pool->room.packer().Choose(*room, portion) : GpuPacker::Choice();
+      site.has_gpus ? prospect.pool->room.packer().Choose(*room, portion) : GpuPacker::Choice();
   fit.left = {room->amounts.cpu_millis, room->amounts.memory_bytes, site.id()};
   if (fit.tier == Fit::Tier::kWithGpus) {
     fit.cost = choice.cost;
@@ -125,7 +125,7 @@ bool SeatUniformly(Cluster& cluster, const Prospect& prospect, const Access& acc
     int64_t room = 0;
     for (const Site* site : domains[at]) {
       if (!site->IsUsable()) continue;
-      const Room& left = access.MayUse(*site) ? site->Free() : site->Open();
+      const Room& left = access.RoomOn(*site);
       room += std::min<int64_t>(left.Count(site->PortionOf(*largest.needs)), shape.spread ? 1 : INT32_MAX);
     }
     if (room >= largest.count) order.emplace_back(room, at);
@@ -208,17 +208,6 @@ bool IsCandidate(const Site& site, const Prospect& prospect, const Prospect::Par
          (wishes == nullptr || !std::ranges::binary_search(wishes->avoided, site.id()));
 }
 
-bool HasBetterSibling(const Site& site, const Prospect& prospect, const Prospect::Part& part, bool when_empty) {
-  if (site.machine == nullptr || prospect.shape->members == 1) return false;
-  const std::string& label = prospect.shape->uniform_label;
-  const auto members = [&](const Site& one) {
-    return std::pair((when_empty ? Room::Of(one.capacity()) : one.Free()).Count(one.PortionOf(*part.needs)), one.id());
-  };
-  return std::ranges::any_of(site.Siblings(), [&](const Site* other) {
-    return IsCandidate(*other, prospect, part) && LabelOf(other->spec(), label) == LabelOf(site.spec(), label) && members(*other) > members(site);
-  });
-}
-
 std::optional<Seat> FindSeat(Cluster& cluster, const Prospect& prospect, const Prospect::Part& part,
                              const Access& access, std::optional<std::span<Site* const>> among) {
   if (const Wishes* wishes = prospect.known->wishes.get()) {
@@ -236,9 +225,7 @@ bool FindSeats(Cluster& cluster, const Prospect& prospect, const Access& access,
   if (prospect.shape->members > 1 || !prospect.shape->uniform_label.empty()) {
     return SeatGang(cluster, prospect, access, seats);
   }
-  const bool after_growth = prospect.closed_until && access.own == nullptr;
-  const auto among =
-      after_growth ? prospect.pool->room.GrownSince(*prospect.closed_until) : std::nullopt;
+  const auto among = access.own == nullptr ? prospect.pool->room.GrownSince(prospect.closed_until) : std::nullopt;
   const auto seat = FindSeat(cluster, prospect, prospect.parts.front(), access, among);
   if (seat) seats.assign(1, *seat);
   return seat.has_value();

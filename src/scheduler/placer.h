@@ -1,6 +1,7 @@
 // Finding free room for a shape.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -21,6 +22,8 @@ struct Access {
     return IsHarmless(reservation) || urgency > reservation.turn.urgency || evictable;
   }
   bool MayUse(const Site& site) const { return site.hold && MayUse(*site.hold->reservation); }
+
+  const Room& RoomOn(const Site& site) const { return MayUse(site) ? site.Free() : site.Open(); }
 
   const Reservation* own = nullptr;
   Time ends = Time::max();
@@ -52,7 +55,15 @@ bool IsCandidate(const Site& site, const Prospect& prospect, const Prospect::Par
 
 // Whether another node of its machine holds more members of a gang. Going to that one first, the gang
 // neither counts the machine's room twice nor wastes it.
-bool HasBetterSibling(const Site& site, const Prospect& prospect, const Prospect::Part& part, bool when_empty);
+template <class RoomOf>
+bool HasBetterSibling(const Site& site, const Prospect& prospect, const Prospect::Part& part, RoomOf room_of) {
+  if (site.machine == nullptr || prospect.shape->members == 1) return false;
+  const std::string& label = prospect.shape->uniform_label;
+  const auto members = [&](const Site& one) { return std::pair(room_of(one).Count(one.PortionOf(*part.needs)), one.id()); };
+  return std::ranges::any_of(site.Siblings(), [&](const Site* other) {
+    return IsCandidate(*other, prospect, part) && LabelOf(other->spec(), label) == LabelOf(site.spec(), label) && members(*other) > members(site);
+  });
+}
 
 // The nodes for a gang that have this node's value of its uniform label.
 std::vector<Site*> DomainOf(const Site& site, const Prospect& prospect);

@@ -3,71 +3,77 @@
 #include <algorithm>
 
 namespace berth::scheduler {
-namespace {
 
-bool MayHaveRoom(const Site& site, const Prospect& prospect) {
-  return site.IsUsable() && std::ranges::any_of(prospect.parts, [&](const Prospect::Part& part) {
-           return part.filter->Has(site.id()) && site.Free().Fits(site.PortionOf(*part.needs));
-         });
+bool Prospects::Summary::MayFit(const Site& site) const {
+  const Resources& free = site.Free().amounts;
+  return cpu_millis <= free.cpu_millis && memory_bytes <= free.memory_bytes && gpu_millis <= free.gpu_millis &&
+         (filter == nullptr || filter->Has(site.id()));
 }
 
-}  // namespace
-
 void Prospects::Add(Prospect& prospect) {
-  Least least{INT64_MAX, INT64_MAX};
+  Summary summary{.urgency = prospect.shape->lead().urgency,
+                  .filter = prospect.parts.size() == 1 ? prospect.parts.front().filter : nullptr,
+                  .is_gang = prospect.shape->members > 1};
   for (const Prospect::Part& part : prospect.parts) {
-    least.cpu_millis = std::min(least.cpu_millis, part.needs->resources.cpu_millis);
-    least.memory_bytes = std::min(least.memory_bytes, part.least_memory);
+    summary.cpu_millis = std::min(summary.cpu_millis, part.needs->resources.cpu_millis);
+    summary.memory_bytes = std::min(summary.memory_bytes, part.least_memory);
+    summary.gpu_millis = std::min<int64_t>(summary.gpu_millis, part.needs->resources.gpu_millis);
   }
   prospect.slot = all_.size();
   all_.push_back(&prospect);
-  least_.push_back(least);
-  Open(prospect, std::nullopt);
+  summaries_.push_back(summary);
+  Open(prospect.slot, std::nullopt);
 }
 
 void Prospects::Remove(Prospect& prospect) {
   Close(prospect);
-  Move(prospect, all_.size() - 1);
+  Swap(prospect.slot, all_.size() - 1);
   all_.pop_back();
-  least_.pop_back();
-}
-
-void Prospects::Open(Prospect& prospect, std::optional<uint64_t> closed_until) {
-  prospect.open = true;
-  prospect.closed_until = closed_until;
-  Move(prospect, open_count_++);
-  open_urgencies_.Add(prospect.parts.front().needs->urgency, 1);
+  summaries_.pop_back();
 }
 
 void Prospects::Close(Prospect& prospect) {
-  if (!std::exchange(prospect.open, false)) return;
-  Move(prospect, --open_count_);
-  open_urgencies_.Add(prospect.parts.front().needs->urgency, -1);
+  if (prospect.open) Close(prospect.slot);
 }
 
-void Prospects::Move(Prospect& prospect, size_t slot) {
-  std::swap(least_[slot], least_[prospect.slot]);
-  std::swap(all_[slot], all_[prospect.slot]);
-  all_[prospect.slot]->slot = prospect.slot;
-  prospect.slot = slot;
+void Prospects::Open(size_t slot, std::optional<uint64_t> closed_until) {
+  all_[slot]->open = true;
+  all_[slot]->closed_until = summaries_[slot].closed_until = closed_until;
+  open_urgencies_.Add(summaries_[slot].urgency, 1);
+  Swap(slot, open_count_++);
+}
+
+void Prospects::Close(size_t slot) {
+  all_[slot]->open = false;
+  open_urgencies_.Add(summaries_[slot].urgency, -1);
+  Swap(slot, --open_count_);
+}
+
+void Prospects::Swap(size_t one, size_t other) {
+  std::swap(summaries_[one], summaries_[other]);
+  std::swap(all_[one], all_[other]);
+  all_[one]->slot = one;
+  all_[other]->slot = other;
 }
 
 bool Prospects::Reopen(std::optional<std::span<Site* const>> grown, uint64_t growths) {
   const size_t before = open_count_;
-  if (!grown) {
-    while (open_count_ < all_.size()) Open(*all_[open_count_], growths);
-    return open_count_ > before;
-  }
-  for (const Site* site : *grown) {
-    const Resources& free = site->Free().amounts;
-    for (size_t at = open_count_; at < all_.size(); ++at) {
-      if (least_[at].cpu_millis <= free.cpu_millis && least_[at].memory_bytes <= free.memory_bytes &&
-          MayHaveRoom(*site, *all_[at])) {
-        Open(*all_[at], growths);
-      }
+  while (!grown && open_count_ < all_.size()) Open(open_count_, growths);
+  for (const Site* site : grown.value_or(std::span<Site* const>())) {
+    for (size_t at = open_count_; at < all_.size() && site->IsUsable(); ++at) {
+      if (summaries_[at].MayFit(*site)) Open(at, growths);
     }
   }
   return open_count_ > before;
+}
+
+void Prospects::CloseUnfit(const FreeRoom& room) {
+  for (size_t at = open_count_; at-- > 0;) {
+    const Summary& summary = summaries_[at];
+    const auto may_fit = [&](const Site* site) { return summary.MayFit(*site); };
+    const auto grown = summary.is_gang ? std::nullopt : room.GrownSince(summary.closed_until);
+    if (grown && std::ranges::none_of(*grown, may_fit)) Close(at);
+  }
 }
 
 }  // namespace berth::scheduler

@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "scheduler/node_filter.h"
+#include "scheduler/free_room.h"
 #include "scheduler/shape.h"
 
 namespace berth::scheduler {
@@ -42,13 +42,13 @@ struct Prospect {
   };
 
   bool open = false;
+  size_t slot = 0;
   // If it is open because of growth: no node that had not grown after so many growths had room.
   std::optional<uint64_t> closed_until;
   absl::InlinedVector<Part, 1> parts;
   const Shape* shape = nullptr;
   KnownShape* known = nullptr;
   Pool* pool = nullptr;
-  size_t slot = 0;
 
   // Whether the usable nodes could hold it when empty, as of this layout of the pool.
   bool awaitable = false;
@@ -65,22 +65,33 @@ class Prospects {
   void Remove(Prospect& prospect);
   void Close(Prospect& prospect);
 
-  // Opens those that one of the nodes has room for, or all if the nodes are not known. They have
+  // Opens those that one of the nodes may have room for, or all if the nodes are not known. They have
   // grown after `growths`. Says whether it opened any.
   bool Reopen(std::optional<std::span<Site* const>> grown, uint64_t growths);
+  // Closes those that were opened for a few nodes, which no longer have room for them. That is much
+  // quicker than trying each.
+  void CloseUnfit(const FreeRoom& room);
 
  private:
-  // Its smallest member, kept apart from it so that a search for what fits reads little memory.
-  struct Least {
-    int64_t cpu_millis;
-    int64_t memory_bytes;
+  // Enough of a prospect to rule most nodes out, kept apart from it so that a scan reads little memory.
+  struct Summary {
+    bool MayFit(const Site& site) const;
+
+    int64_t cpu_millis = INT64_MAX;  // The least of any member.
+    int64_t memory_bytes = INT64_MAX;
+    int32_t gpu_millis = INT32_MAX;
+    int32_t urgency = 0;
+    const NodeFilter* filter = nullptr;  // Null if members differ.
+    std::optional<uint64_t> closed_until;
+    bool is_gang = false;
   };
 
-  void Open(Prospect& prospect, std::optional<uint64_t> closed_until);
-  void Move(Prospect& prospect, size_t slot);
+  void Open(size_t slot, std::optional<uint64_t> closed_until);
+  void Close(size_t slot);
+  void Swap(size_t one, size_t other);
 
   std::vector<Prospect*> all_;  // The open ones first.
-  std::vector<Least> least_;
+  std::vector<Summary> summaries_;
   size_t open_count_ = 0;
   Urgencies open_urgencies_;
 };

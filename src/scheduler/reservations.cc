@@ -30,6 +30,8 @@ struct Outline {
   absl::btree_map<NodeId, Room> needs;
 };
 
+Room EmptyRoom(const Site& site) { return Room::Of(site.capacity()); }
+
 class Planner {
  public:
   Planner(Cluster& cluster, const Reservation& reservation, Time now)
@@ -104,7 +106,7 @@ class Planner {
     for (const Prospect::Part& part : prospect_.parts) {
       openings.clear();
       for (const Site* site : sites) {
-        if (IsCandidate(*site, prospect_, part) && !HasBetterSibling(*site, prospect_, part, /*when_empty=*/true)) AddOpenings(*site, part, outline, openings);
+        if (IsCandidate(*site, prospect_, part) && !HasBetterSibling(*site, prospect_, part, EmptyRoom)) AddOpenings(*site, part, outline, openings);
       }
       if (!Choose(part, openings, outline)) return std::nullopt;
     }
@@ -136,7 +138,7 @@ class Planner {
     const auto is_taken = [&](const Site* one) { return (shape_.spread || one != &site) && outline.needs.contains(one->id()); };
     if (std::ranges::any_of(site.Siblings(), is_taken)) return;
     const Portion portion = site.PortionOf(*part.needs);
-    Room empty = Room::Of(site.capacity());
+    Room empty = EmptyRoom(site);
     Room room = RoomAt(site, Time::min());
     Subtract(outline, site, empty);
     Subtract(outline, site, room);

@@ -1,6 +1,7 @@
 // What the core sees of the scheduler. Its parts are in the namespace berth::scheduler.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -40,11 +41,11 @@ struct Decision {
 
 // The policy. It follows the model and proposes; the core verifies and acts. It is incremental: it
 // looks at a pool only after a change there, and then only at the shapes that may fit now.
-class Scheduler {
+class Scheduler : public ModelObserver {
  public:
-  // It observes the model, which must outlive it. No node is ready yet.
-  static std::unique_ptr<Scheduler> Make(Model& model, std::shared_ptr<const Policy> policy);
-  virtual ~Scheduler() = default;
+  // `state` is that of the model that it will observe, and must outlive it. No node is ready at first.
+  static std::unique_ptr<Scheduler> Make(const State& state, std::shared_ptr<const Policy> policy);
+  using Maker = std::function<decltype(Make)>;
 
   virtual void SetTime(Now now) = 0;
   virtual void SetReady(NodeId node, bool ready) = 0;

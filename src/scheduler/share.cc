@@ -28,15 +28,17 @@ void Divide(Share& share, double protected_fraction, std::vector<Claimant>& clai
     if (child->usable > 0) claimants.push_back({child->weight, child->usable, &child->fair});
   }
   DivideShare(share.fair, claimants);
-  share.exposed_level = share.granted_level = 0;
+  share.exposed.clear();
+  share.granted_level = 0;
   for (const auto& child : share.children) {
     if (child->grants > 0) share.granted_level = std::max(share.granted_level, child->Level());
     if (child->preemptible > 0 &&
         IsExposed(child->DominantShare(), child->fair, protected_fraction)) {
-      share.exposed_level = std::max(share.exposed_level, child->Level());
+      share.exposed.emplace_back(child->Level(), child.get());
     }
     if (!child->children.empty()) Divide(*child, protected_fraction, claimants);
   }
+  std::ranges::sort(share.exposed, std::greater(), [](const auto& entry) { return entry.first; });
 }
 
 }  // namespace
@@ -90,7 +92,7 @@ void Charge(const Occupant& occupant, Site& site, int sign) {
   }
   if (!is_grant && !is_preemptible) return;
   if (sign > 0) {
-    account.victims.emplace(VictimOrder::Of(occupant), &site);
+    account.victims.emplace_hint(account.victims.begin(), VictimOrder::Of(occupant), &site);
   } else {
     account.victims.erase(VictimOrder::Of(occupant));
   }

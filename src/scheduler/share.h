@@ -104,9 +104,9 @@ struct Share {
   // Set by UpdateFairShares.
   double usable = 0;
   double fair = 0;
-  // The highest level of a child that has preemptible runs and is not protected, or has grants.
-  double exposed_level = 0;
-  double granted_level = 0;
+  // The children that have preemptible runs and are not protected, by level from the highest down.
+  std::vector<std::pair<double, const Share*>> exposed;
+  double granted_level = 0;  // The highest of a child that has grants.
 
   // The rest is for accounts.
   Line by_age;

@@ -69,7 +69,7 @@ struct Hold {
 };
 
 struct Site {
-  NodeId id() const { return described->record.id(); }
+  NodeId id() const { return node; }
   const v1::NodeSpec& spec() const { return described->record.spec(); }
   const Resources& capacity() const { return described->capacity; }
   Portion PortionOf(const Requirements& needs) const {
@@ -109,6 +109,8 @@ struct Site {
   };
 
   Room now;
+  NodeId node = 0;
+  bool has_gpus = false;
   std::unique_ptr<Narrowed> narrowed;
   std::shared_ptr<const Node::Description> described;
   std::unique_ptr<Hold> hold;

@@ -7,7 +7,7 @@
 namespace berth::scheduler {
 namespace {
 
-bool GoesAfter(const Share* a, const Share* b) { return b->place < a->place; }
+constexpr auto kGoesAfter = [](const Share* a, const Share* b) { return b->place < a->place; };
 
 }  // namespace
 
@@ -22,7 +22,7 @@ bool Turns::Build(Share& share) {
     if (Build(*child)) share.heap.push_back(child.get());
   }
   if (share.heap.empty() && share.by_age.empty()) return false;
-  std::ranges::make_heap(share.heap, GoesAfter);
+  std::ranges::make_heap(share.heap, kGoesAfter);
   Rank(share);
   return true;
 }
@@ -32,6 +32,8 @@ bool Turns::Build(Share& share) {
 void Turns::Rank(Share& share) const {
   if (share.heap.empty()) {
     const auto& [turn, waiting] = *share.by_age.begin();
+    // Its turn comes after those of other accounts, which leaves time to fetch it.
+    __builtin_prefetch(waiting.lane);
     const Shape& shape = *waiting.prospect->shape;
     const bool preemptible = shape.lead().preemptible;
     // A job that cannot start must get its turn, to be given a reservation.
@@ -61,10 +63,10 @@ void Turns::Drop() { Update(/*keep=*/false); }
 void Turns::Update(bool keep) {
   for (Share* share = Current(); share->parent != nullptr; share = share->parent) {
     std::vector<Share*>& heap = share->parent->heap;
-    std::ranges::pop_heap(heap, GoesAfter);
+    std::ranges::pop_heap(heap, kGoesAfter);
     if (keep) {
       Rank(*share);
-      std::ranges::push_heap(heap, GoesAfter);
+      std::ranges::push_heap(heap, kGoesAfter);
     } else {
       heap.pop_back();
     }

@@ -86,11 +86,12 @@ bool MayHaveVictims(const Share& account, int32_t urgency, const Shape* shape) {
   if (least != urgency || account.pool->victim_urgencies.empty()) return least < urgency;
   for (const Share* share = &account; share->parent != nullptr; share = share->parent) {
     const Share& parent = *share->parent;
-    if (parent.granted_level == 0 && parent.exposed_level == 0) continue;
+    const double exposed = parent.exposed.empty() ? 0 : parent.exposed.front().first;
+    if (parent.granted_level == 0 && exposed == 0) continue;
     const double level = share->Level();
     if (parent.granted_level > level * kRounding) return true;
-    if (parent.exposed_level > level * kTolerance &&
-        (shape == nullptr || parent.exposed_level > share->LevelWith(shape->total) * kRounding)) {
+    if (exposed > level * kTolerance &&
+        (shape == nullptr || exposed > share->LevelWith(shape->total) * kRounding)) {
       return true;
     }
   }
@@ -202,7 +203,19 @@ std::optional<std::vector<Victim>> Victims::On(Site& site, const Requirements& n
 
 void Victims::AddGroups(const Share& share, std::vector<Group>& groups) const {
   if (share.preemptible == 0 && share.grants == 0) return;
-  for (const auto& child : share.children) AddGroups(*child, groups);
+  if (share.grants > 0 || share.pool->victim_urgencies.least() < access_.urgency) {
+    for (const auto& child : share.children) AddGroups(*child, groups);
+  } else {
+    // Only fairness can be grounds, so most of the tree can be passed over.
+    const Share* ours = &account_;
+    while (ours != nullptr && ours->parent != &share) ours = ours->parent;
+    const double floor = ours != nullptr ? ours->Level() * kTolerance : 0;
+    if (ours != nullptr) AddGroups(*ours, groups);
+    for (const auto& [level, child] : share.exposed) {
+      if (level <= floor) break;
+      if (child != ours) AddGroups(*child, groups);
+    }
+  }
   for (auto next = share.victims.begin(); next != share.victims.end();) {
     const int64_t tier = next->first.tier;
     const bool is_grant = tier == VictimOrder::kGrantTier;

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "scheduler/scheduler.h"
+
+namespace berth {
+
+// The real scheduler, with a stopwatch on each call that the core makes while it schedules.
+class TimedScheduler final : public Scheduler {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  TimedScheduler(std::unique_ptr<Scheduler> real, Clock::duration& total) : real_(std::move(real)), total_(total) {}
+
+  const Decision* Propose() override { return Timed()->Propose(); }
+  void Confirm() override { Timed()->Confirm(); }
+  void Rest() override { Timed()->Rest(); }
+  const Outlook& Publish() override { return Timed()->Publish(); }
+  void OnQueued(const Job& job) override { Timed()->OnQueued(job); }
+  void OnDequeued(const Job& job) override { Timed()->OnDequeued(job); }
+  void OnRunBegan(const Job& job) override { Timed()->OnRunBegan(job); }
+  void OnRunLeaving(const Job& job) override { Timed()->OnRunLeaving(job); }
+  void OnRunEnded(const Job& job) override { Timed()->OnRunEnded(job); }
+
+  void SetTime(Now now) override { real_->SetTime(now); }
+  void SetReady(NodeId node, bool ready) override { real_->SetReady(node, ready); }
+  scheduler::Demands& demands() override { return real_->demands(); }
+  std::optional<SteadyTime> NextDeadline() const override { return real_->NextDeadline(); }
+  void OnQueue(const Queue& queue) override { real_->OnQueue(queue); }
+  void OnQueueDeleted(const std::string& name) override { real_->OnQueueDeleted(name); }
+  void OnNode(const Node& node) override { real_->OnNode(node); }
+  void OnCordon(const v1::Cordon& cordon) override { real_->OnCordon(cordon); }
+
+ private:
+  // Runs until the end of the statement that made it.
+  struct Stopwatch {
+    ~Stopwatch() { owner.total_ += Clock::now() - start; }
+    Scheduler* operator->() const { return owner.real_.get(); }
+
+    TimedScheduler& owner;
+    Clock::time_point start = Clock::now();
+  };
+  Stopwatch Timed() { return {*this}; }
+
+  std::unique_ptr<Scheduler> real_;
+  Clock::duration& total_;
+};
+
+}  // namespace berth
