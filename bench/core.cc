@@ -1,5 +1,6 @@
-// Times the core alone, on one thread: filling a cluster, and then the rounds after single jobs end.
-// Usage: bench_core NODES JOBS TOGETHER ROUNDS. It prints JSON; docs/performance.md has the method.
+// Times the core alone, on one thread: filling a cluster, and then the rounds after single jobs
+// end. Usage: bench_core NODES JOBS TOGETHER ROUNDS. It prints JSON; docs/performance.md has the
+// method.
 #include "core/core.h"
 
 #include <algorithm>
@@ -41,7 +42,8 @@ class Bench {
         spec.set_preemptible(true);
         // 20 amounts of CPU and 50 of memory.
         spec.mutable_resources()->set_cpu_millis(500 * static_cast<int64_t>(1 + random_() % 20));
-        spec.mutable_resources()->set_memory_bytes(768 * kMiB * static_cast<int64_t>(1 + random_() % 50));
+        spec.mutable_resources()->set_memory_bytes(768 * kMiB *
+                                                   static_cast<int64_t>(1 + random_() % 50));
       }
       BERTH_CHECK(core_.Submit(*PrepareSubmit(request, "bench")).ok());
       core_.TakeStepWithoutView();
@@ -62,15 +64,16 @@ class Bench {
     view_ = core_.TakeStep().view;
   }
 
-  // Until the core has nothing more to do. Runs that it stops are gone at once. As in the server, each
-  // step freezes a view, which is kept until the next.
+  // Until the core has nothing more to do. Runs that it stops are gone at once. As in the server,
+  // each step freezes a view, which is kept until the next.
   void Schedule() {
     for (bool more = true; more;) {
       more = core_.Advance(kSlice);
       const Step step = core_.TakeStep();
       view_ = step.view;
       for (const auto& [connection, dispatch] : step.effects) {
-        for (const Job& job : dispatch.launches) runs_.push_back({job.id(), job.LiveRun()->number()});
+        for (const Job& job : dispatch.launches)
+          runs_.push_back({job.id(), job.LiveRun()->number()});
         placed_ += static_cast<int64_t>(dispatch.launches.size());
         for (const agent::Stop& stop : dispatch.orders.stops()) {
           End(FromMessage(stop.id()), v1::CAUSE_STOPPED);
@@ -87,7 +90,8 @@ class Bench {
       const RunId run = runs_.back();
       runs_.pop_back();
       const Job* job = core_.state().FindJob(run.job);
-      if (job != nullptr && job->LiveRun() != nullptr && job->LiveRun()->number() == run.run) return run;
+      if (job != nullptr && job->LiveRun() != nullptr && job->LiveRun()->number() == run.run)
+        return run;
     }
   }
 
@@ -110,7 +114,9 @@ class Bench {
     core_.state().queues.ForEach([&](const Queue& queue) { allocated.Add(queue.allocated); });
     return DominantShare(allocated, core_.state().known_capacity);
   }
-  double TakeSecondsInScheduler() { return std::chrono::duration<double>(std::exchange(in_scheduler_, {})).count(); }
+  double TakeSecondsInScheduler() {
+    return std::chrono::duration<double>(std::exchange(in_scheduler_, {})).count();
+  }
   int64_t placed() const { return placed_; }
   int64_t preempted() const { return preempted_; }
 
@@ -119,7 +125,8 @@ class Bench {
   Now now_{.wall = FromMicros(1)};
   TimedScheduler::Clock::duration in_scheduler_{};
   Core core_{Model(), Presence(), Policy(), now_, [this](const State& state, auto policy) {
-               return std::make_unique<TimedScheduler>(Scheduler::Make(state, std::move(policy)), in_scheduler_);
+               return std::make_unique<TimedScheduler>(Scheduler::Make(state, std::move(policy)),
+                                                       in_scheduler_);
              }};
   std::shared_ptr<const View> view_;
   std::vector<RunId> runs_;
@@ -154,12 +161,12 @@ void Measure(int64_t nodes, int64_t jobs, int64_t together, int64_t rounds) {
     }));
   }
   std::ranges::sort(times);
-  fmt::print(
-      R"({{"filled": {}, "fill_seconds": {}, "scheduler_seconds": {}, "fullness": {}, )"
- R"( "round_median_seconds": {}, )"
-      R"("round_p99_seconds": {}, "placed_in_rounds": {}, "preempted": {}}})"
-      "\n",
-      filled, fill, in_scheduler, fullness, times[times.size() / 2], times[times.size() * 99 / 100], bench.placed() - filled, bench.preempted());
+  fmt::print(R"({{"filled": {}, "fill_seconds": {}, "scheduler_seconds": {}, "fullness": {}, )"
+             R"( "round_median_seconds": {}, )"
+             R"("round_p99_seconds": {}, "placed_in_rounds": {}, "preempted": {}}})"
+             "\n",
+             filled, fill, in_scheduler, fullness, times[times.size() / 2],
+             times[times.size() * 99 / 100], bench.placed() - filled, bench.preempted());
   std::fflush(stdout);
   // Freeing millions of jobs would only take time.
   std::_Exit(0);
@@ -170,7 +177,8 @@ void Measure(int64_t nodes, int64_t jobs, int64_t together, int64_t rounds) {
 
 int main(int argc, char** argv) {
   std::vector<int64_t> numbers;
-  for (const char* word : std::span(argv, argc).subspan(1)) numbers.push_back(berth::ParseInteger<int64_t>(word).value_or(0));
+  for (const char* word : std::span(argv, argc).subspan(1))
+    numbers.push_back(berth::ParseInteger<int64_t>(word).value_or(0));
   if (numbers.size() != 4 || std::ranges::min(numbers) < 1) {
     std::fputs("Usage: bench_core NODES JOBS TOGETHER ROUNDS\n", stderr);
     return 2;

@@ -12,7 +12,8 @@ class TimedScheduler final : public Scheduler {
  public:
   using Clock = std::chrono::steady_clock;
 
-  TimedScheduler(std::unique_ptr<Scheduler> real, Clock::duration& total) : real_(std::move(real)), total_(total) {}
+  TimedScheduler(std::unique_ptr<Scheduler> real, Clock::duration& total)
+      : real_(std::move(real)), total_(total) {}
 
   const Decision* Propose() override { return Timed()->Propose(); }
   void Confirm() override { Timed()->Confirm(); }

@@ -8,10 +8,12 @@ class Cancel final : public JobChangeCommand {
   Cancel() : JobChangeCommand({"Cancel", "cancelled", "queued or active"}) {}
 
   Manual manual() const override {
-    return {.usage = "cancel ID... [flags]\ncancel FILTER... [flags]",
-            .about = "Cancels jobs. A running job gets SIGTERM, and SIGKILL after its grace period. On a\n"
-"terminal, a selection without ids is confirmed first.",
-            .examples = "berth cancel 4812\nberth cancel --set sweep --state queued --yes"};
+    return {
+        .usage = "cancel ID... [flags]\ncancel FILTER... [flags]",
+        .about =
+            "Cancels jobs. A running job gets SIGTERM, and SIGKILL after its grace period. On a\n"
+            "terminal, a selection without ids is confirmed first.",
+        .examples = "berth cancel 4812\nberth cancel --set sweep --state queued --yes"};
   }
 
  private:

@@ -25,13 +25,16 @@ class CordonCommand final : public ClientCommand {
   }
 
   Options options() override {
-    return Join({{{"reason", "TEXT", "Stored with your name and the time.", Store(*request_.mutable_reason())}, JsonOption()},
+    return Join({{{"reason", "TEXT", "Stored with your name and the time.",
+                   Store(*request_.mutable_reason())},
+                  JsonOption()},
                  ServerOptions()});
   }
 
   Result<int> Run(const Flags& flags) override {
     v1::CordonKind kind{};
-    if (flags.operands.size() != 2 || !v1::CordonKind_Parse("CORDON_KIND_" + Upper(flags.operands[0]), &kind) ||
+    if (flags.operands.size() != 2 ||
+        !v1::CordonKind_Parse("CORDON_KIND_" + Upper(flags.operands[0]), &kind) ||
         kind == v1::CORDON_KIND_UNSPECIFIED) {
       return Misuse("say executor, node or queue, and then its name");
     }
@@ -45,7 +48,8 @@ class CordonCommand final : public ClientCommand {
  private:
   Status Set(Client& client) const {
     ASSIGN_OR_RETURN(const v1::Cordon cordon, client.SetCordon(request_));
-    if (!PrintedAsJson(cordon)) Note(fmt::format("cordoned {} {}", EnumWord(cordon.kind()), cordon.name()));
+    if (!PrintedAsJson(cordon))
+      Note(fmt::format("cordoned {} {}", EnumWord(cordon.kind()), cordon.name()));
     return Ok();
   }
 
@@ -55,7 +59,8 @@ class CordonCommand final : public ClientCommand {
     const std::string what = EnumWord(request_.kind()) + " " + request_.name();
     Note(response.lifted() ? "uncordoned " + what : what + " had no cordon of its own");
     if (const v1::Cordon& remaining = response.remaining(); response.has_remaining()) {
-      Note(fmt::format("warning: {} {} is still cordoned {}", EnumWord(remaining.kind()), remaining.name(), DescribeCordon(remaining)));
+      Note(fmt::format("warning: {} {} is still cordoned {}", EnumWord(remaining.kind()),
+                       remaining.name(), DescribeCordon(remaining)));
     }
     return Ok();
   }

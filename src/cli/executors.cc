@@ -8,7 +8,9 @@ class Executors final : public ClientCommand {
  public:
   Manual manual() const override {
     return {.usage = "executors [flags]",
-            .about = "Lists the executors, which are groups of nodes, and who has cordoned them, when and why.",
+            .about =
+                "Lists the executors, which are groups of nodes, and who has cordoned them, when "
+                "and why.",
             .examples = "berth executors\nberth executors --json"};
   }
 
@@ -25,12 +27,18 @@ class Executors final : public ClientCommand {
     }
     Table table({"EXECUTOR", "POOLS", "READY", "JOBS", "CPUS", "MEMORY", "GPUS", "CORDON"});
     for (const v1::ExecutorStatus& status : list.executors()) {
-      std::string cordon = status.cordoned_nodes() > 0 ? fmt::format("on {} of its nodes", status.cordoned_nodes()) : "";
+      std::string cordon = status.cordoned_nodes() > 0
+                               ? fmt::format("on {} of its nodes", status.cordoned_nodes())
+                               : "";
       if (status.has_cordon()) cordon = DescribeCordon(status.cordon());
-      table.Add({status.name(), fmt::format("{}", fmt::join(status.pools(), ",")),
-                 fmt::format("{}/{}", status.ready_nodes(), status.known_nodes()), std::to_string(status.runs()),
-                 CpusInUse(status.allocated(), status.capacity()), MemoryInUse(status.allocated(), status.capacity()),
-                 GpusInUse(status.allocated(), status.capacity()), {cordon, Colour::kYellow}});
+      table.Add({status.name(),
+                 fmt::format("{}", fmt::join(status.pools(), ",")),
+                 fmt::format("{}/{}", status.ready_nodes(), status.known_nodes()),
+                 std::to_string(status.runs()),
+                 CpusInUse(status.allocated(), status.capacity()),
+                 MemoryInUse(status.allocated(), status.capacity()),
+                 GpusInUse(status.allocated(), status.capacity()),
+                 {cordon, Colour::kYellow}});
     }
     table.Print();
     return 0;

@@ -22,9 +22,11 @@ Options JobChangeCommand::options() {
 Result<int> JobChangeCommand::Run(const Flags& flags) {
   RETURN_IF_ERROR(Check(flags));
   RETURN_IF_ERROR(SelectIds(flags, selection_));
-  if (selection_.ByteSizeLong() == 0) return Misuse("name the jobs, by id or with a filter such as --set");
+  if (selection_.ByteSizeLong() == 0)
+    return Misuse("name the jobs, by id or with a filter such as --set");
   ASSIGN_OR_RETURN(Client client, Connect());
-  if (flags.operands.empty() && !yes_ && isatty(STDIN_FILENO) == 1) RETURN_IF_ERROR(Confirm(client));
+  if (flags.operands.empty() && !yes_ && isatty(STDIN_FILENO) == 1)
+    RETURN_IF_ERROR(Confirm(client));
   ASSIGN_OR_RETURN(const int64_t count, Change(client, /*dry_run=*/false));
   if (!json() && !quiet_) {
     Note(count > 0 ? fmt::format("{} {}", words_.done, Plural(count, "job"))
@@ -40,7 +42,8 @@ Status JobChangeCommand::Confirm(Client& client) {
   std::string answer;
   for (int c = 0; (c = std::getchar()) != EOF && c != '\n';) answer += static_cast<char>(c);
   answer = Lower(Trim(answer));
-  return answer == "y" || answer == "yes" ? Ok() : Error(Code::kCancelled, "nothing was {}", words_.done);
+  return answer == "y" || answer == "yes" ? Ok()
+                                          : Error(Code::kCancelled, "nothing was {}", words_.done);
 }
 
 }  // namespace berth::cli

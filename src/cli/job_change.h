@@ -6,7 +6,8 @@
 
 namespace berth::cli {
 
-// A command that changes the selected jobs. On a terminal, a selection without ids is confirmed first.
+// A command that changes the selected jobs. On a terminal, a selection without ids is confirmed
+// first.
 class JobChangeCommand : public ClientCommand {
  public:
   Options options() final;

@@ -48,7 +48,8 @@ std::string DescribeLabels(const google::protobuf::Map<std::string, std::string>
 std::string Percent(double fraction) { return fmt::format("{:.3g}%", 100 * fraction); }
 
 std::string DescribeCordon(const v1::Cordon& cordon) {
-  return fmt::format("by {} on {}{}{}", cordon.author(), FormatTime(FromMicros(cordon.cordon_time_us())),
+  return fmt::format("by {} on {}{}{}", cordon.author(),
+                     FormatTime(FromMicros(cordon.cordon_time_us())),
                      cordon.reason().empty() ? "" : ": ", cordon.reason());
 }
 

@@ -78,15 +78,19 @@ Options NodeFlags::options() {
        }},
       {"resource", "NAME=N", "Offers so much of another resource. Can be repeated.",
        [&](std::string_view text) { return ParseNamedResource(text, offer); }, "", true},
-      {"pool", "POOL", "The nodes among which it is shared out. Default: default.", Identifier(*node_.mutable_pool())},
+      {"pool", "POOL", "The nodes among which it is shared out. Default: default.",
+       Identifier(*node_.mutable_pool())},
       {"label", "KEY=VALUE", "For jobs' --select. Can be repeated.",
        [&](std::string_view text) {
          RETURN_IF_ERROR(ParseLabel(text, *node_.mutable_labels()));
          return ValidateLabelKey(SplitOnce(text, '=').before);
-       }, "", true},
-      {"taint", "KEY[=VALUE][:EFFECT]", "Keeps off the jobs without a matching --tolerate. Can be repeated.",
+       },
+       "", true},
+      {"taint", "KEY[=VALUE][:EFFECT]",
+       "Keeps off the jobs without a matching --tolerate. Can be repeated.",
        [&](std::string_view text) { return AddTaint(text, node_); }, "", true},
-      {"machine", "NAME", "Nodes that name one machine share its capacity.", Identifier(*node_.mutable_machine())},
+      {"machine", "NAME", "Nodes that name one machine share its capacity.",
+       Identifier(*node_.mutable_machine())},
       {"images", "ignore", "Takes jobs that name an image, and runs their commands on the host.",
        [&](std::string_view text) {
          node_.set_takes_images(true);
@@ -124,9 +128,11 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
 }
 
 std::string NodeFlags::Describe() const {
-  return fmt::format(
-      "{} ({})", FullName(node_),
-      FormatResources({node_.capacity().cpu_millis(), node_.capacity().memory_bytes(), {}, node_.capacity().gpu_millis()}));
+  return fmt::format("{} ({})", FullName(node_),
+                     FormatResources({node_.capacity().cpu_millis(),
+                                      node_.capacity().memory_bytes(),
+                                      {},
+                                      node_.capacity().gpu_millis()}));
 }
 
 Status ApplyConfig(const Flags& flags, const std::string& file, Options options) {

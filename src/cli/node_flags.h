@@ -19,7 +19,7 @@ class NodeFlags {
   bool IsDescribed() const {
     return Resources::From(node_.capacity()) != Resources() || !node_.name().empty() ||
            node_.takes_images() || !node_.pool().empty() || !node_.labels().empty() ||
- !node_.taints().empty() || !node_.machine().empty();
+           !node_.taints().empty() || !node_.machine().empty();
   }
 
   // `simulated` is a number of nodes, or 0 for this host.

@@ -50,12 +50,10 @@ class Nodes final : public ClientCommand {
       const v1::NodeSpec& node = status.node();
       const std::string& why_not = node.limits_not_enforced();
       table.Add(
-          {FullName(node),
-           StateOf(status), std::string(PoolOf(node)),
-           std::to_string(status.runs()),
-           CpusInUse(status.allocated(), node.capacity()),
-           MemoryInUse(status.allocated(), node.capacity()), GpusInUse(status.allocated(), node.capacity()),
-           OtherFacts(status),
+          {FullName(node), StateOf(status), std::string(PoolOf(node)),
+           std::to_string(status.runs()), CpusInUse(status.allocated(), node.capacity()),
+           MemoryInUse(status.allocated(), node.capacity()),
+           GpusInUse(status.allocated(), node.capacity()), OtherFacts(status),
            why_not.empty() ? Cell("enforced") : Cell("not enforced: " + why_not, Colour::kYellow)});
     }
     table.Print();

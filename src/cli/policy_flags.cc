@@ -44,11 +44,14 @@ bool IsInThousandths(std::string_view resource) { return resource == kCpu || res
 
 Options PolicyOptions(Policy& policy) {
   return {{"priority-class", "NAME=N[:preemptible]",
-           "Adds or changes a class. Built in: background=0:preemptible, default=1000, urgent=2000. Can be repeated.",
+           "Adds or changes a class. Built in: background=0:preemptible, default=1000, "
+           "urgent=2000. Can be repeated.",
            [&](auto text) { return SetClass(policy, text); }, "", true},
-          {"floating", "NAME=N[@POOL]", "A resource of a pool that is on no node, such as licences. Can be repeated.",
+          {"floating", "NAME=N[@POOL]",
+           "A resource of a pool that is on no node, such as licences. Can be repeated.",
            [&](auto text) { return SetFloating(policy, text); }, "", true},
-          {"protected-fraction", "F", "So much of its fair share is safe from preemption for fairness. Default: 1.",
+          {"protected-fraction", "F",
+           "So much of its fair share is safe from preemption for fairness. Default: 1.",
            Store(policy.protected_fraction, ParseFraction)},
           {"rate-limit", "N[:BURST]", "At most so many jobs start a second. Default: no limit.",
            Store(policy.rate_limit, ParseRateLimit)}};
@@ -56,7 +59,9 @@ Options PolicyOptions(Policy& policy) {
 
 Result<v1::Limit> ParseLimit(std::string_view text) {
   const auto [subject, rest] = SplitOnce(text, '=');
-  if (!rest) return Invalid("{} is not of the form [CLASS:]RESOURCE=AMOUNT[@POOL], such as gpu=8 or cpu=50%", Quoted(text));
+  if (!rest)
+    return Invalid("{} is not of the form [CLASS:]RESOURCE=AMOUNT[@POOL], such as gpu=8 or cpu=50%",
+                   Quoted(text));
   const auto [amount, pool] = SplitOnce(*rest, '@');
   const size_t colon = subject.find(':');
   std::string_view resource = subject.substr(colon + 1);
@@ -65,7 +70,8 @@ Result<v1::Limit> ParseLimit(std::string_view text) {
 
   v1::Limit limit;
   limit.set_resource(std::string(resource));
-  if (colon != std::string_view::npos) limit.set_priority_class(std::string(subject.substr(0, colon)));
+  if (colon != std::string_view::npos)
+    limit.set_priority_class(std::string(subject.substr(0, colon)));
   limit.set_pool(std::string(pool.value_or("")));
   if (amount.ends_with('%')) {
     const auto percent = ParseDouble(amount.substr(0, amount.size() - 1));
@@ -73,7 +79,8 @@ Result<v1::Limit> ParseLimit(std::string_view text) {
     limit.set_fraction(*percent / 100);
   } else if (amount != "none") {
     const auto parse = resource == kMemory ? ParseBytes : ParseCount;
-    ASSIGN_OR_RETURN(const int64_t most, IsInThousandths(resource) ? ParseCpus(amount) : parse(amount));
+    ASSIGN_OR_RETURN(const int64_t most,
+                     IsInThousandths(resource) ? ParseCpus(amount) : parse(amount));
     limit.set_amount(most);
   }
   return limit;
@@ -82,9 +89,11 @@ Result<v1::Limit> ParseLimit(std::string_view text) {
 std::string FormatLimit(const v1::Limit& limit) {
   std::string amount = std::to_string(limit.amount());
   if (IsInThousandths(limit.resource())) amount = FormatCpus(limit.amount());
-  if (limit.resource() == kMemory || limit.resource() == kEphemeralStorage) amount = FormatBytes(limit.amount());
+  if (limit.resource() == kMemory || limit.resource() == kEphemeralStorage)
+    amount = FormatBytes(limit.amount());
   if (limit.has_fraction()) amount = fmt::format("{:g}%", 100 * limit.fraction());
-  return fmt::format("{}{}={}{}", limit.priority_class().empty() ? "" : limit.priority_class() + ":",
+  return fmt::format("{}{}={}{}",
+                     limit.priority_class().empty() ? "" : limit.priority_class() + ":",
                      limit.resource(), amount, limit.pool().empty() ? "" : "@" + limit.pool());
 }
 
@@ -92,7 +101,8 @@ Result<v1::RateLimit> ParseRateLimit(std::string_view text) {
   const auto [rate_text, burst_text] = SplitOnce(text, ':');
   const auto rate = ParseDouble(rate_text);
   const auto burst = ParseInteger<int64_t>(burst_text.value_or("0"));
-  if (!rate || !burst) return Invalid("{} is not a number of jobs a second, such as 50 or 0.5:10", Quoted(text));
+  if (!rate || !burst)
+    return Invalid("{} is not a number of jobs a second, such as 50 or 0.5:10", Quoted(text));
   v1::RateLimit limit;
   limit.set_per_second(*rate);
   limit.set_burst(*burst);

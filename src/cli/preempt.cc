@@ -9,10 +9,13 @@ class Preempt final : public JobChangeCommand {
 
   Manual manual() const override {
     return {.usage = "preempt ID... [flags]\npreempt FILTER... [flags]",
-            .about = "Stops running jobs, with the rest of their gangs, whether or not they are preemptible.\n"
-"They are queued again, unless they have --no-requeue or come from an Armada file.",
-            .examples = "berth preempt 4812 --reason 'bad disk'\n"
-"berth cordon node gpu07 && berth preempt --node gpu07 --all-users"};
+            .about =
+                "Stops running jobs, with the rest of their gangs, whether or not they are "
+                "preemptible.\n"
+                "They are queued again, unless they have --no-requeue or come from an Armada file.",
+            .examples =
+                "berth preempt 4812 --reason 'bad disk'\n"
+                "berth cordon node gpu07 && berth preempt --node gpu07 --all-users"};
   }
 
  private:

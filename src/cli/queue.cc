@@ -39,7 +39,8 @@ std::string OtherFacts(const v1::QueueStatus& status) {
   const v1::Queue& queue = status.queue();
   std::vector<std::string> parts;
   for (const v1::Limit& limit : queue.limits()) parts.push_back("limit " + FormatLimit(limit));
-  if (const double rate = queue.rate_limit().per_second(); rate > 0) parts.push_back(fmt::format("{} a second", rate));
+  if (const double rate = queue.rate_limit().per_second(); rate > 0)
+    parts.push_back(fmt::format("{} a second", rate));
   if (queue.fair_users()) parts.emplace_back("fair users");
   if (status.has_cordon()) parts.push_back("cordoned " + DescribeCordon(status.cordon()));
   return fmt::format("{}", fmt::join(parts, ", "));
@@ -54,7 +55,8 @@ class QueueCommand final : public ClientCommand {
         .about =
             "Queues share the nodes in proportion to their weights, by dominant resource "
             "fairness.\n"
-            "ml/vision is a subqueue of ml. A default or a maximum of 0 means none; these two apply\n"
+            "ml/vision is a subqueue of ml. A default or a maximum of 0 means none; these two "
+            "apply\n"
             "to jobs submitted from then on.",
         .examples =
             "berth queue create research --weight 3\n"
@@ -98,34 +100,38 @@ class QueueCommand final : public ClientCommand {
   Options Settings() {
     Change& usual = *change_.mutable_defaults();
     Change& most = *change_.mutable_maxima();
-    return {{"weight", "W", "Its share is in proportion to this. Default: 1.",
-             [this](std::string_view text) {
-               const auto weight = ParseDouble(text);
-               if (!weight) return Invalid("{} is not a number", Quoted(text));
-               change_.set_weight(*weight);
-               return Ok();
-             }},
-            {"limit", "RESOURCE=N",
-             "The most that it holds in a pool: cpu=64, memory=1T, gpu=50%, gpu=none. CLASS:cpu=8 counts one class, and cpu=8@POOL one pool. Can be repeated.",
-             Parsed(ParseLimit, [this](v1::Limit limit) { *change_.add_limits() = std::move(limit); }), "", true},
-            {"rate-limit", "N[:BURST]", "At most so many of its jobs start a second; 0 means no limit.",
-             Parsed(ParseRateLimit, [this](v1::RateLimit limit) { *change_.mutable_rate_limit() = std::move(limit); })},
-            {"fair-users", "", "Its users share equally. --fair-users=false turns that off.",
-             [this](std::string_view text) {
-               change_.set_fair_users(text == "true");
-               return Ok();
-             }},
-            {"default-cpus", "N", "For jobs without --cpus.",
-             Amount(ParseCpus, usual, &Change::set_cpu_millis)},
-            {"default-memory", "SIZE", "For jobs without --memory.",
-             Amount(ParseBytes, usual, &Change::set_memory_bytes)},
-            {"default-time", "TIME", "For jobs without --time.",
-             Amount(ParseMillis, usual, &Change::set_time_limit_ms)},
-            {"max-cpus", "N", "Of one job.", Amount(ParseCpus, most, &Change::set_cpu_millis)},
-            {"max-memory", "SIZE", "Of one job, and the default if there is no other.",
-             Amount(ParseBytes, most, &Change::set_memory_bytes)},
-            {"max-time", "TIME", "Of one run, and the default if there is no other.",
-             Amount(ParseMillis, most, &Change::set_time_limit_ms)}};
+    return {
+        {"weight", "W", "Its share is in proportion to this. Default: 1.",
+         [this](std::string_view text) {
+           const auto weight = ParseDouble(text);
+           if (!weight) return Invalid("{} is not a number", Quoted(text));
+           change_.set_weight(*weight);
+           return Ok();
+         }},
+        {"limit", "RESOURCE=N",
+         "The most that it holds in a pool: cpu=64, memory=1T, gpu=50%, gpu=none. CLASS:cpu=8 "
+         "counts one class, and cpu=8@POOL one pool. Can be repeated.",
+         Parsed(ParseLimit, [this](v1::Limit limit) { *change_.add_limits() = std::move(limit); }),
+         "", true},
+        {"rate-limit", "N[:BURST]", "At most so many of its jobs start a second; 0 means no limit.",
+         Parsed(ParseRateLimit,
+                [this](v1::RateLimit limit) { *change_.mutable_rate_limit() = std::move(limit); })},
+        {"fair-users", "", "Its users share equally. --fair-users=false turns that off.",
+         [this](std::string_view text) {
+           change_.set_fair_users(text == "true");
+           return Ok();
+         }},
+        {"default-cpus", "N", "For jobs without --cpus.",
+         Amount(ParseCpus, usual, &Change::set_cpu_millis)},
+        {"default-memory", "SIZE", "For jobs without --memory.",
+         Amount(ParseBytes, usual, &Change::set_memory_bytes)},
+        {"default-time", "TIME", "For jobs without --time.",
+         Amount(ParseMillis, usual, &Change::set_time_limit_ms)},
+        {"max-cpus", "N", "Of one job.", Amount(ParseCpus, most, &Change::set_cpu_millis)},
+        {"max-memory", "SIZE", "Of one job, and the default if there is no other.",
+         Amount(ParseBytes, most, &Change::set_memory_bytes)},
+        {"max-time", "TIME", "Of one run, and the default if there is no other.",
+         Amount(ParseMillis, most, &Change::set_time_limit_ms)}};
   }
 
   v1::Queue NewQueue() const {
@@ -150,13 +156,14 @@ class QueueCommand final : public ClientCommand {
   Status List(Client& client) const {
     ASSIGN_OR_RETURN(const auto list, client.ListQueues());
     if (PrintedAsJson(list)) return Ok();
-    Table table(
-        {"QUEUE", "WEIGHT", "QUEUED", "RUNNING", "CPUS", "MEMORY", "GPUS", "SHARE", "DEFAULTS", "MAXIMA", "OTHER"});
+    Table table({"QUEUE", "WEIGHT", "QUEUED", "RUNNING", "CPUS", "MEMORY", "GPUS", "SHARE",
+                 "DEFAULTS", "MAXIMA", "OTHER"});
     for (const v1::QueueStatus& status : list.queues()) {
       const v1::Queue& queue = status.queue();
       table.Add({queue.name(), fmt::format("{}", queue.weight()), std::to_string(status.queued()),
                  std::to_string(status.runs()), FormatCpus(status.allocated().cpu_millis()),
-                 FormatBytes(status.allocated().memory_bytes()), FormatCpus(status.allocated().gpu_millis()),
+                 FormatBytes(status.allocated().memory_bytes()),
+                 FormatCpus(status.allocated().gpu_millis()),
                  fmt::format("{:.0f}%", 100 * status.dominant_share()), Describe(queue.defaults()),
                  Describe(queue.maxima()), OtherFacts(status)});
     }

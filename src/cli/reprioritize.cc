@@ -9,14 +9,18 @@ class Reprioritize final : public JobChangeCommand {
   Reprioritize() : JobChangeCommand({"Reprioritize", "reprioritized", "queued or active"}) {}
 
   Manual manual() const override {
-    return {.usage = "reprioritize ID... --priority N\nreprioritize FILTER... --priority N",
-            .about = "Changes the order of jobs within their queue and class. It stops no running job.",
-            .examples = "berth reprioritize 4812 --priority 10\nberth reprioritize --set sweep --priority -1"};
+    return {
+        .usage = "reprioritize ID... --priority N\nreprioritize FILTER... --priority N",
+        .about = "Changes the order of jobs within their queue and class. It stops no running job.",
+        .examples =
+            "berth reprioritize 4812 --priority 10\nberth reprioritize --set sweep --priority -1"};
   }
 
  private:
   Options OwnOptions() override {
-    return {{"priority", "N", "Higher runs first.", Parsed(Between(INT32_MIN, INT32_MAX), [&](int64_t n) { request_.set_priority(static_cast<int32_t>(n)); })}};
+    return {{"priority", "N", "Higher runs first.",
+             Parsed(Between(INT32_MIN, INT32_MAX),
+                    [&](int64_t n) { request_.set_priority(static_cast<int32_t>(n)); })}};
   }
 
   Status Check(const Flags& flags) const override {
@@ -24,7 +28,8 @@ class Reprioritize final : public JobChangeCommand {
   }
 
   Result<int64_t> Change(Client& client, bool dry_run) override {
-    return Call(client, &Client::Reprioritize, request_, dry_run, &v1::ReprioritizeResponse::reprioritized);
+    return Call(client, &Client::Reprioritize, request_, dry_run,
+                &v1::ReprioritizeResponse::reprioritized);
   }
 
   v1::ReprioritizeRequest request_;

@@ -13,8 +13,9 @@ Status AddStates(std::string_view text, v1::Selection& selection) {
     v1::JobState state{};
     const std::string name = Lower(word) == "running" ? "ACTIVE" : Upper(word);
     if (!v1::JobState_Parse("JOB_STATE_" + name, &state) || state == v1::JOB_STATE_UNSPECIFIED) {
-      return Invalid("{} is not one of queued, active, succeeded, failed, preempted and cancelled{}",
-                     Quoted(word), Exists(word) ? "; name a state folder with BERTH_STATE" : "");
+      return Invalid(
+          "{} is not one of queued, active, succeeded, failed, preempted and cancelled{}",
+          Quoted(word), Exists(word) ? "; name a state folder with BERTH_STATE" : "");
     }
     selection.add_states(state);
   }

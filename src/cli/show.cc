@@ -1,6 +1,5 @@
 #include <algorithm>
 
-
 #include "base/quantity.h"
 #include "base/text.h"
 #include "base/time.h"
@@ -42,9 +41,12 @@ std::string ListOf(const Items& items, std::string_view separator, Describe desc
 
 void AddPlacement(const v1::JobSpec& spec, Table& table) {
   if (const v1::Gang& gang = spec.gang(); spec.has_gang()) {
-    table.AddFact("Gang", fmt::format("{}{}{}{}", gang.id().empty() ? "" : gang.id() + ": ", Plural(gang.size(), "member"),
-                                      gang.spread() ? ", spread" : "",
-                                      gang.uniform_label().empty() ? "" : ", on one value of " + gang.uniform_label()));
+    table.AddFact(
+        "Gang",
+        fmt::format(
+            "{}{}{}{}", gang.id().empty() ? "" : gang.id() + ": ", Plural(gang.size(), "member"),
+            gang.spread() ? ", spread" : "",
+            gang.uniform_label().empty() ? "" : ", on one value of " + gang.uniform_label()));
   }
   const v1::Constraints& constraints = spec.constraints();
   table.AddFact("Pool", constraints.pool());
@@ -93,8 +95,7 @@ void PrintFacts(const v1::Job& job) {
   AddPlacement(spec, table);
   table.AddFact("Requeue", spec.no_requeue() ? "no" : "");
   table.AddFact("Key", spec.key());
-  table.AddFact("Labels",
-                DescribeLabels(spec.labels()));
+  table.AddFact("Labels", DescribeLabels(spec.labels()));
   for (const std::string& variable : job.env()) table.AddFact("Inherited", variable);
   for (const auto* processes : {&spec.init(), &spec.main()}) {
     for (const v1::Process& process : *processes) {
@@ -111,8 +112,10 @@ void PrintRuns(const v1::Job& job) {
     const v1::RunEnd& end = run.end();
     std::string outcome = end.message().empty() ? "succeeded" : end.message();
     if (!run.has_end()) outcome = EnumWord(run.state());
-    const std::string gpus = run.gpus().empty() ? "" : fmt::format(" (GPU {})", fmt::join(run.gpus(), ","));
-    table.Add({std::to_string(run.number()), run.node() + gpus, When(run.start_time_us()), RunTime(run),
+    const std::string gpus =
+        run.gpus().empty() ? "" : fmt::format(" (GPU {})", fmt::join(run.gpus(), ","));
+    table.Add({std::to_string(run.number()), run.node() + gpus, When(run.start_time_us()),
+               RunTime(run),
                end.cpu_used_us() > 0 ? FormatDuration(Duration(end.cpu_used_us())) : "",
                end.peak_memory_bytes() > 0 ? FormatBytes(end.peak_memory_bytes()) : "", outcome});
   }

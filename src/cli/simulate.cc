@@ -18,12 +18,14 @@ using Summary = v1::SimulationSummary;
 constexpr Duration kRedrawPause = std::chrono::milliseconds(100);
 
 std::string Lasting(double seconds) {
-  return FormatDuration(std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds)));
+  return FormatDuration(
+      std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds)));
 }
 
 std::string Describe(const Summary::Fractions& fractions) {
-  return fmt::format("CPUs {:.1f}%, memory {:.1f}%{}", 100 * fractions.cpu(), 100 * fractions.memory(),
-                     fractions.gpu() > 0 ? fmt::format(", GPUs {:.1f}%", 100 * fractions.gpu()) : "");
+  return fmt::format(
+      "CPUs {:.1f}%, memory {:.1f}%{}", 100 * fractions.cpu(), 100 * fractions.memory(),
+      fractions.gpu() > 0 ? fmt::format(", GPUs {:.1f}%", 100 * fractions.gpu()) : "");
 }
 
 void PrintSummary(const Summary& summary, bool filled) {
@@ -32,21 +34,29 @@ void PrintSummary(const Summary& summary, bool filled) {
   Table facts;
   facts.AddFact("Nodes", std::to_string(summary.nodes()));
   if (filled) {
-    facts.AddFact("Jobs", fmt::format("{}: {} placed, {} refused", summary.jobs(), summary.started(), summary.refused()));
+    facts.AddFact("Jobs", fmt::format("{}: {} placed, {} refused", summary.jobs(),
+                                      summary.started(), summary.refused()));
     facts.AddFact("Allocated", Describe(summary.allocated_at_end()));
     return facts.Print();
   }
-  facts.AddFact("Jobs", fmt::format("{}: {} succeeded, {} refused, {} unfinished", summary.jobs(), summary.succeeded(), summary.refused(), left));
+  facts.AddFact("Jobs", fmt::format("{}: {} succeeded, {} refused, {} unfinished", summary.jobs(),
+                                    summary.succeeded(), summary.refused(), left));
   facts.AddFact("Span", Lasting(summary.span_seconds()));
-  facts.AddFact("Waits", fmt::format("mean {}, median {}, 99th percentile {}, longest {}", Lasting(waits.mean_seconds()),
-                                     Lasting(waits.median_seconds()), Lasting(waits.p99_seconds()), Lasting(waits.longest_seconds())));
+  facts.AddFact("Waits",
+                fmt::format("mean {}, median {}, 99th percentile {}, longest {}",
+                            Lasting(waits.mean_seconds()), Lasting(waits.median_seconds()),
+                            Lasting(waits.p99_seconds()), Lasting(waits.longest_seconds())));
   facts.AddFact("Bounded slowdown", fmt::format("mean {:.1f}", summary.mean_bounded_slowdown()));
   facts.AddFact("Utilisation", Describe(summary.utilisation()));
-  facts.AddFact("Fairness error", fmt::format("{:.1f}% of the nodes", 100 * summary.fairness_error()));
-  facts.AddFact("Preempted", fmt::format("{}, losing {:.1f} CPU hours", Plural(summary.preemptions(), "job"), summary.preempted_cpu_seconds() / 3600));
+  facts.AddFact("Fairness error",
+                fmt::format("{:.1f}% of the nodes", 100 * summary.fairness_error()));
+  facts.AddFact("Preempted",
+                fmt::format("{}, losing {:.1f} CPU hours", Plural(summary.preemptions(), "job"),
+                            summary.preempted_cpu_seconds() / 3600));
   facts.Print();
 
-  Table queues({"QUEUE", "JOBS", "MEAN WAIT", "LONGEST WAIT", "PREEMPTED", "MEAN SHARE", "FAIR SHARE"});
+  Table queues(
+      {"QUEUE", "JOBS", "MEAN WAIT", "LONGEST WAIT", "PREEMPTED", "MEAN SHARE", "FAIR SHARE"});
   for (const Summary::OfQueue& queue : summary.queues()) {
     queues.Add({queue.name(), std::to_string(queue.jobs()), Lasting(queue.waits().mean_seconds()),
                 Lasting(queue.waits().longest_seconds()), std::to_string(queue.preemptions()),
@@ -65,9 +75,12 @@ class Simulate final : public Command {
   Manual manual() const override {
     return {.usage = "simulate FILE... [flags]",
             .about =
-                "Runs the real scheduler on a virtual clock, and prints a summary. It needs no server,\n"
-                "and equal input gives equal output. The files are Armada's simulator files (clusters, a\n"
-                "workload, and perhaps a scheduling config), a log in the Standard Workload Format, or the\n"
+                "Runs the real scheduler on a virtual clock, and prints a summary. It needs no "
+                "server,\n"
+                "and equal input gives equal output. The files are Armada's simulator files "
+                "(clusters, a\n"
+                "workload, and perhaps a scheduling config), a log in the Standard Workload "
+                "Format, or the\n"
                 "lists of nodes and pods of Alibaba's GPU trace.",
             .examples =
                 "berth simulate cluster.yaml workload.yaml --output results\n"
@@ -77,12 +90,17 @@ class Simulate final : public Command {
 
   Options options() override {
     const Options own = {
-        {"output", "DIR", "Writes summary.json, jobs.csv, shares.csv and SVG charts there.", Store(output_), "-o"},
-        {"seed", "N", "For random run times and --fill. Default: the workload's, or 1.", Store(seed_, Between(0, INT64_MAX))},
-        {"until", "TIME", "Stops so long after the first submission.", Store(until_, ParseDuration)},
-        {"nodes", "N", "The processors for a log. Default: its MaxProcs.", Store(nodes_, Between(1, sim::kMostNodes))},
+        {"output", "DIR", "Writes summary.json, jobs.csv, shares.csv and SVG charts there.",
+         Store(output_), "-o"},
+        {"seed", "N", "For random run times and --fill. Default: the workload's, or 1.",
+         Store(seed_, Between(0, INT64_MAX))},
+        {"until", "TIME", "Stops so long after the first submission.",
+         Store(until_, ParseDuration)},
+        {"nodes", "N", "The processors for a log. Default: its MaxProcs.",
+         Store(nodes_, Between(1, sim::kMostNodes))},
         {"fill", "PERCENT",
-         "Tests packing: offers the jobs in random order until they have asked for so much of the GPUs. Each starts at once or is refused, and none ends.",
+         "Tests packing: offers the jobs in random order until they have asked for so much of the "
+         "GPUs. Each starts at once or is refused, and none ends.",
          Store(fill_, ParsePercent)},
         {"json", "", "Prints the summary as JSON.", Store(json_)}};
     return Join({own, PolicyOptions(checked_)});
@@ -129,7 +147,8 @@ class Simulate final : public Command {
       due = SteadyNow() + kRedrawPause;
       bar.Draw(done, all, "jobs");
     };
-    return fill_ ? sim::Fill(workload, static_cast<double>(*fill_) / 100, progress) : sim::Simulate(workload, until_, progress);
+    return fill_ ? sim::Fill(workload, static_cast<double>(*fill_) / 100, progress)
+                 : sim::Simulate(workload, until_, progress);
   }
 
   std::string output_;

@@ -34,7 +34,8 @@ class Wait final : public ClientCommand {
       return client.Wait(request_, [&](const v1::WaitResponse& response) {
         last = response;
         const v1::JobCounts& counts = last.counts();
-        bar.Draw(Total(counts) - counts.queued() - counts.active(), Total(counts), DescribeCounts(counts));
+        bar.Draw(Total(counts) - counts.queued() - counts.active(), Total(counts),
+                 DescribeCounts(counts));
       });
     }));
     const v1::JobCounts& counts = last.counts();

@@ -17,7 +17,8 @@ void PrintEvent(const v1::JobEvent& event) {
       event.type() == v1::EVENT_TYPE_SUBMITTED ? "to " + event.queue() : "on " + event.node();
   if (event.type() == v1::EVENT_TYPE_RUN_ENDED) {
     word = event.state() == v1::JOB_STATE_QUEUED ? "requeued" : EnumWord(event.state());
-    if (event.state() == v1::JOB_STATE_CANCELLED || event.state() == v1::JOB_STATE_PREEMPTED) word = "stopped";
+    if (event.state() == v1::JOB_STATE_CANCELLED || event.state() == v1::JOB_STATE_PREEMPTED)
+      word = "stopped";
   }
   if (event.has_priority()) detail = fmt::format("to {}", event.priority());
   if (!event.reason().empty()) detail = event.reason();

@@ -22,17 +22,21 @@ void PrintExplanation(const v1::Explanation& why) {
   // Further lines of one kind have no label.
   std::string label = "Nodes";
   for (const auto& exclusion : why.excluded()) {
-    table.AddFact(std::exchange(label, ""), fmt::format("{} of {}: {}", exclusion.nodes(), why.known_nodes(), exclusion.cause()));
+    table.AddFact(std::exchange(label, ""), fmt::format("{} of {}: {}", exclusion.nodes(),
+                                                        why.known_nodes(), exclusion.cause()));
   }
-  if (why.place() > 0) table.AddFact("Place", fmt::format("{} of {} queued", why.place(), why.queued()));
+  if (why.place() > 0)
+    table.AddFact("Place", fmt::format("{} of {} queued", why.place(), why.queued()));
   label = "Share";
   for (const v1::ShareStatus& share : why.shares()) {
-    table.AddFact(std::exchange(label, ""),
-                  fmt::format("{} has {} of pool {}, and its fair share is {}",
-                              share.user().empty() ? "queue " + share.queue() : "user " + share.user(),
-                              Percent(share.share()), share.pool(), Percent(share.fair_share())));
+    table.AddFact(
+        std::exchange(label, ""),
+        fmt::format("{} has {} of pool {}, and its fair share is {}",
+                    share.user().empty() ? "queue " + share.queue() : "user " + share.user(),
+                    Percent(share.share()), share.pool(), Percent(share.fair_share())));
   }
-  if (why.state() == v1::JOB_STATE_QUEUED) table.AddFact("Start", DescribeEstimate(why.estimated_start_time_us()));
+  if (why.state() == v1::JOB_STATE_QUEUED)
+    table.AddFact("Start", DescribeEstimate(why.estimated_start_time_us()));
   label = "Would help";
   for (const std::string& advice : why.advice()) table.AddFact(std::exchange(label, ""), advice);
   table.Print();
@@ -41,11 +45,12 @@ void PrintExplanation(const v1::Explanation& why) {
 class Why final : public ClientCommand {
  public:
   Manual manual() const override {
-    return {.usage = "why ID [flags]",
-            .about =
-                "Says why a job waits: the cause, the nodes that it rules out, the job's place in its\n"
-                "queue, the queue's share, when it may start, and what would help.",
-            .examples = "berth why 4812\nberth why 4812_17 --json"};
+    return {
+        .usage = "why ID [flags]",
+        .about =
+            "Says why a job waits: the cause, the nodes that it rules out, the job's place in its\n"
+            "queue, the queue's share, when it may start, and what would help.",
+        .examples = "berth why 4812\nberth why 4812_17 --json"};
   }
 
   Options options() override { return Join({{JsonOption()}, ServerOptions()}); }

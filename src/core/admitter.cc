@@ -14,7 +14,8 @@ std::string_view Difference(const v1::Gang& gang, bool requeue, const Requiremen
   if (other.spread() != gang.spread()) return "spread";
   if (own.class_name != needs.class_name || own.urgency != needs.urgency) return "priority class";
   if (own.constraints.pool() != needs.constraints.pool()) return "pool";
-  if (own.preemptible != needs.preemptible || own.survives_preemption != needs.survives_preemption ||
+  if (own.preemptible != needs.preemptible ||
+      own.survives_preemption != needs.survives_preemption ||
       member.spec().no_requeue() == requeue) {
     return "setting for preemption or requeueing";
   }
@@ -31,7 +32,8 @@ Status Admitter::Check(const std::string& queue, const Shape& shape) {
 }
 
 Status Admitter::CheckJob(const stored::Template& shared) {
-  return Check(shared.spec().queue(), Shape::Of(std::make_shared<const Requirements>(Requirements::Of(shared))));
+  return Check(shared.spec().queue(),
+               Shape::Of(std::make_shared<const Requirements>(Requirements::Of(shared))));
 }
 
 Status Admitter::AddToGang(const stored::Template& shared, int64_t members) {
@@ -42,9 +44,11 @@ Status Admitter::AddToGang(const stored::Template& shared, int64_t members) {
   const auto [entry, is_new] = gangs_.try_emplace(key);
   Forming& forming = entry->second;
   const Gang* known = state_.gangs.Find(key);
-  if (is_new && known == nullptr) forming = {spec.gang(), !spec.no_requeue(), Shape::Of(spec.gang())};
+  if (is_new && known == nullptr)
+    forming = {spec.gang(), !spec.no_requeue(), Shape::Of(spec.gang())};
   if (is_new && known != nullptr) {
-    forming = {*known->founder->gang, known->founder->requeue, Shape::Of(spec.gang()), known->arrived};
+    forming = {*known->founder->gang, known->founder->requeue, Shape::Of(spec.gang()),
+               known->arrived};
   }
 
   const std::string name = Quoted(spec.gang().id());
@@ -52,18 +56,21 @@ Status Admitter::AddToGang(const stored::Template& shared, int64_t members) {
     const Requirements& others = known != nullptr ? *known->founder->needs : forming.shape.lead();
     const std::string_view what = Difference(forming.gang, forming.requeue, others, shared, *needs);
     if (!what.empty()) {
-      return Error(Code::kFailedPrecondition, "gang: the other members of {} have another {}", name, what);
+      return Error(Code::kFailedPrecondition, "gang: the other members of {} have another {}", name,
+                   what);
     }
   }
   if (forming.arrived + members > forming.gang.size()) {
-    return Error(Code::kFailedPrecondition, "gang: {} has {} of its {} members, and cannot take {} more",
-                 name, forming.arrived, forming.gang.size(), members);
+    return Error(Code::kFailedPrecondition,
+                 "gang: {} has {} of its {} members, and cannot take {} more", name,
+                 forming.arrived, forming.gang.size(), members);
   }
   forming.arrived += members;
   forming.shape.Add(needs, members);
   if (forming.arrived < forming.gang.size()) return Ok();
   if (known != nullptr) {
-    state_.ForEachMember(*known, [&](const Job& job) { forming.shape.Add(job.shared().needs, job.count); });
+    state_.ForEachMember(*known,
+                         [&](const Job& job) { forming.shape.Add(job.shared().needs, job.count); });
   }
   return Check(spec.queue(), forming.shape);
 }

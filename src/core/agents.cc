@@ -219,19 +219,22 @@ void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end) {
   if (after.state != v1::JOB_STATE_QUEUED) return;
   EvictGang(after.GangKey(), "",
             fmt::format("stopped to start again with job {} of its gang: {}",
-                        ShortId(id, after.submission->is_array()), end.message()), /*to_restart=*/true);
+                        ShortId(id, after.submission->is_array()), end.message()),
+            /*to_restart=*/true);
 }
 
 int64_t Agents::Evict(JobId id, std::string_view author, const std::string& reason) {
   const Job job = *recorder_.state().FindJob(id);
   if (job.state != v1::JOB_STATE_ACTIVE || job.IsLeaving()) return 0;
-  if (job.shared().gang != nullptr) return EvictGang(job.GangKey(), author, reason, /*to_restart=*/false);
+  if (job.shared().gang != nullptr)
+    return EvictGang(job.GangKey(), author, reason, /*to_restart=*/false);
   PreemptJob(recorder_, job, author, reason, job.needs().survives_preemption);
   Stop(job);
   return 1;
 }
 
-int64_t Agents::EvictGang(const std::string& key, std::string_view author, const std::string& reason, bool to_restart) {
+int64_t Agents::EvictGang(const std::string& key, std::string_view author,
+                          const std::string& reason, bool to_restart) {
   const State& state = recorder_.state();
   std::vector<Job> running;
   state.ForEachMember(*state.gangs.Find(key), [&](const Job& job) {

@@ -12,8 +12,6 @@
 
 namespace berth {
 
-
-
 // The core's side of agents: who is connected, what they report, and when their nodes are lost.
 // Nothing that an agent sends is trusted to be valid, current or new. Answers are effects.
 class Agents {
@@ -49,7 +47,8 @@ class Agents {
   void SetClearing(ConnectionId connection, bool clearing);
   void End(const Job& job, v1::Cause cause, const std::string& message);
   void End(const Job& job, int64_t start_time_us, const v1::RunEnd& end);
-  int64_t EvictGang(const std::string& key, std::string_view author, const std::string& reason, bool to_restart);
+  int64_t EvictGang(const std::string& key, std::string_view author, const std::string& reason,
+                    bool to_restart);
   void StopStale(ConnectionId connection, RunId id);
 
   Recorder& recorder_;

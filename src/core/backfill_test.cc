@@ -49,7 +49,8 @@ TEST_F(Backfill, PreemptibleJobsBorrowTheRoomUntilTheLargeJobCanStart) {
   const JobId borrower = cluster_.Submit({.preemptible = true});
   EXPECT_EQ(cluster_.NodeOf(borrower), "n");
   cluster_.Finish(running_);
-  EXPECT_THAT(cluster_.job(borrower).progress().reason(), HasSubstr("whose reserved room it had borrowed"));
+  EXPECT_THAT(cluster_.job(borrower).progress().reason(),
+              HasSubstr("whose reserved room it had borrowed"));
   cluster_.StopLeaving();
   EXPECT_EQ(cluster_.NodeOf(large_), "n");
 }
@@ -100,7 +101,9 @@ const StreamCase kStreamCases[] = {
     {"a job of the same queue", {.needs = Cpus(4), .priority = 1}, 12},
     {"a job of another queue", {.queue = "other", .needs = Cpus(4)}, 12},
     {"a gang that needs every node", {.queue = "other", .gang = "size: 12"}, 12},
-    {"a preemptible job above its fair share", {.queue = "other", .preemptible = true, .gang = "size: 12"}, 12},
+    {"a preemptible job above its fair share",
+     {.queue = "other", .preemptible = true, .gang = "size: 12"},
+     12},
 };
 
 TEST(Reservations, WithoutTimeLimitsAStreamOfSmallJobsStillStarvesNobody) {
@@ -124,7 +127,8 @@ TEST(Reservations, ARunThatNeverEndsDoesNotStarveTheJobThatWaitsForItsNode) {
   TestCluster cluster;
   cluster.AddNodes(2, Host(4));
   cluster.Submit({.needs = {100}});
-  const JobId stream = cluster.Submit({.count = 1000, .where = "node_selector {key: 'berth/node' value: 'n1'}"});
+  const JobId stream =
+      cluster.Submit({.count = 1000, .where = "node_selector {key: 'berth/node' value: 'n1'}"});
   const JobId large = cluster.Submit({.needs = Cpus(4), .priority = 1});
   for (uint32_t exit = 0; exit < 20 && cluster.NodeOf(large).empty(); ++exit) {
     cluster.Pass(1h);

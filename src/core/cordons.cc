@@ -18,7 +18,8 @@ Result<std::string> FindNodeName(Model& model, const std::string& name) {
   if (matches.empty()) {
     return Error(Code::kNotFound, "there is no node {}{}", Quoted(name), Suggestion(name, names));
   }
-  return Invalid("{} could be {} or {}; name the executor too", Quoted(name), matches[0], matches[1]);
+  return Invalid("{} could be {} or {}; name the executor too", Quoted(name), matches[0],
+                 matches[1]);
 }
 
 Result<std::string> FindExecutorName(const State& state, const std::string& name) {
@@ -58,7 +59,8 @@ Result<v1::Cordon> Describe(Recorder& recorder, const v1::CordonRequest& request
 Result<v1::Cordon> AddCordon(Recorder& recorder, const v1::CordonRequest& request,
                              const std::string& author) {
   ASSIGN_OR_RETURN(v1::Cordon cordon, Describe(recorder, request, author));
-  recorder.Control(author, [&](stored::ControlEvent& event) { *event.mutable_cordon_set() = cordon; });
+  recorder.Control(author,
+                   [&](stored::ControlEvent& event) { *event.mutable_cordon_set() = cordon; });
   return cordon;
 }
 
@@ -69,7 +71,8 @@ Result<v1::LiftCordonResponse> RemoveCordon(Recorder& recorder, const v1::Cordon
   v1::LiftCordonResponse response;
   response.set_lifted(state.FindCordon(cordon.kind(), cordon.name()) != nullptr);
   if (response.lifted()) {
-    recorder.Control(author, [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = cordon; });
+    recorder.Control(author,
+                     [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = cordon; });
   }
   const v1::Cordon* remaining = nullptr;
   if (cordon.kind() == v1::CORDON_KIND_QUEUE) remaining = state.CordonOnQueue(cordon.name());

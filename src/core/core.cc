@@ -19,7 +19,8 @@ std::unique_ptr<Scheduler> Observing(Model& model, std::unique_ptr<Scheduler> sc
 
 }  // namespace
 
-Core::Core(Model model, Presence presence, const Policy& policy, Now now, const Scheduler::Maker& make_scheduler)
+Core::Core(Model model, Presence presence, const Policy& policy, Now now,
+           const Scheduler::Maker& make_scheduler)
     : policy_(std::make_shared<const Policy>(policy)),
       recorder_(std::move(model)),
       scheduler_(Observing(recorder_.model(), make_scheduler(state(), policy_))),
@@ -62,8 +63,9 @@ void Core::CarryOut(const Decision& decision) {
     agents_.Evict(job, "", reason);
   }
   if (decision.claimant) {
-    recorder_.Change(state().FindJob(*decision.claimant)->Narrowed(JobRange::Of(*decision.claimant)),
-                     v1::JOB_STATE_QUEUED, "", [](stored::JobEvent& event) { event.mutable_claimed(); });
+    recorder_.Change(
+        state().FindJob(*decision.claimant)->Narrowed(JobRange::Of(*decision.claimant)),
+        v1::JOB_STATE_QUEUED, "", [](stored::JobEvent& event) { event.mutable_claimed(); });
   }
   for (const Placement& placement : decision.starts) {
     BERTH_CHECK(agents_.presence().IsReady(placement.node));
@@ -83,7 +85,8 @@ Step Core::TakeStepWithoutView() {
 
 Step Core::TakeStep() {
   Step step = TakeStepWithoutView();
-  step.view = std::make_shared<const View>(View{state(), agents_.presence(), scheduler_->Publish()});
+  step.view =
+      std::make_shared<const View>(View{state(), agents_.presence(), scheduler_->Publish()});
   return step;
 }
 

@@ -31,7 +31,8 @@ struct Step {
 class Core {
  public:
   // From a recovered model, or from a view to go back to. Makes the default queue if it is missing.
-  Core(Model model, Presence presence, const Policy& policy, Now now, const Scheduler::Maker& make_scheduler = Scheduler::Make);
+  Core(Model model, Presence presence, const Policy& policy, Now now,
+       const Scheduler::Maker& make_scheduler = Scheduler::Make);
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
 
@@ -42,13 +43,16 @@ class Core {
   Result<std::vector<Admitted>> Submit(SubmitCommand command) {
     return Admit(recorder_, *policy_, std::move(command));
   }
-  int64_t Cancel(std::span<const JobRange> ranges, const std::string& author, const std::string& reason) {
+  int64_t Cancel(std::span<const JobRange> ranges, const std::string& author,
+                 const std::string& reason) {
     return CancelJobs(recorder_, agents_, ranges, author, reason);
   }
-  int64_t Preempt(std::span<const JobRange> ranges, const std::string& author, const std::string& reason) {
+  int64_t Preempt(std::span<const JobRange> ranges, const std::string& author,
+                  const std::string& reason) {
     return PreemptJobs(recorder_, agents_, ranges, author, reason);
   }
-  int64_t Reprioritize(std::span<const JobRange> ranges, const std::string& author, int32_t priority) {
+  int64_t Reprioritize(std::span<const JobRange> ranges, const std::string& author,
+                       int32_t priority) {
     return ReprioritizeJobs(recorder_, ranges, author, priority);
   }
   Result<v1::Queue> CreateQueue(v1::Queue queue, const std::string& author) {
@@ -63,7 +67,8 @@ class Core {
   Result<v1::Cordon> SetCordon(const v1::CordonRequest& request, const std::string& author) {
     return AddCordon(recorder_, request, author);
   }
-  Result<v1::LiftCordonResponse> LiftCordon(const v1::CordonRequest& request, const std::string& author) {
+  Result<v1::LiftCordonResponse> LiftCordon(const v1::CordonRequest& request,
+                                            const std::string& author) {
     return RemoveCordon(recorder_, request, author);
   }
   Agents& agents() { return agents_; }

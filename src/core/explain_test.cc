@@ -9,7 +9,8 @@ using testing::HasSubstr;
 
 std::vector<std::string> Excluded(const v1::Explanation& why) {
   std::vector<std::string> lines;
-  for (const auto& exclusion : why.excluded()) lines.push_back(fmt::format("{}: {}", exclusion.nodes(), exclusion.cause()));
+  for (const auto& exclusion : why.excluded())
+    lines.push_back(fmt::format("{}: {}", exclusion.nodes(), exclusion.cause()));
   return lines;
 }
 
@@ -22,10 +23,14 @@ TEST(Explain, EachNodeCountsOnceAndTheBindingCauseComesFirst) {
   cluster.Disconnect("n3");
   const JobId array = cluster.Submit({.needs = Cpus(3), .count = 3});
   const v1::Explanation why = cluster.Explain(Member(array, 2));
-  EXPECT_THAT(why.reason(), testing::StartsWith("needs 3 CPUs, and 2 nodes have at most 1 CPU free; "));
-  EXPECT_THAT(Excluded(why), ElementsAre("2: too little cpu free", "1: cordoned", "1: not connected",
-                                         "1: no toleration for the taint special:NoSchedule", "1: too little cpu even when empty"));
-  EXPECT_THAT(why.advice(), ElementsAre("with 1 CPU it would fit on hosts/n0 now", "lift the cordon: berth uncordon node hosts/n2",
+  EXPECT_THAT(why.reason(),
+              testing::StartsWith("needs 3 CPUs, and 2 nodes have at most 1 CPU free; "));
+  EXPECT_THAT(Excluded(why),
+              ElementsAre("2: too little cpu free", "1: cordoned", "1: not connected",
+                          "1: no toleration for the taint special:NoSchedule",
+                          "1: too little cpu even when empty"));
+  EXPECT_THAT(why.advice(), ElementsAre("with 1 CPU it would fit on hosts/n0 now",
+                                        "lift the cordon: berth uncordon node hosts/n2",
                                         "start the agent of hosts/n3"));
 }
 
@@ -37,7 +42,8 @@ TEST(Explain, TheMillionthJobHasItsPlaceAndAnEstimate) {
   EXPECT_EQ(cluster.Explain(last).place(), 1'000'000);
   EXPECT_EQ(cluster.Explain(last).queued(), 1'000'000);
   EXPECT_EQ(cluster.Explain(last).estimated_start_time_us(), Micros(cluster.now() + 250'000min));
-  EXPECT_THAT(cluster.Explain(last).advice(), ElementsAre(HasSubstr("berth reprioritize 1_1000003 --priority 1")));
+  EXPECT_THAT(cluster.Explain(last).advice(),
+              ElementsAre(HasSubstr("berth reprioritize 1_1000003 --priority 1")));
 
   EXPECT_EQ(cluster.Reprioritize(JobRange::Of(last), 1), 1);
   EXPECT_EQ(cluster.Explain(last).place(), 1);
@@ -51,7 +57,8 @@ TEST(Explain, ThereIsNoEstimateBehindARunWithoutALimit) {
   cluster.AddNode("n", Host(2));
   cluster.Submit({.time = 1h});
   cluster.Submit({});
-  EXPECT_EQ(cluster.Explain(cluster.Submit({.needs = Cpus(2), .time = 1h})).estimated_start_time_us(), 0);
+  EXPECT_EQ(
+      cluster.Explain(cluster.Submit({.needs = Cpus(2), .time = 1h})).estimated_start_time_us(), 0);
 }
 
 TEST(Explain, AQueueCountsOnlyInPoolsWhereItCouldRun) {
@@ -61,7 +68,8 @@ TEST(Explain, AQueueCountsOnlyInPoolsWhereItCouldRun) {
   cluster.AddNode("cpu", Host(8), "pool: 'cpu'");
   cluster.AddNode("gpu", Host(2, 2), "pool: 'gpu'");
   cluster.Submit({.queue = "a", .needs = Cpus(4), .count = 9});
-  const v1::Explanation why = cluster.Explain(Member(cluster.Submit({.queue = "b", .needs = Gpus(1), .count = 9}), 5));
+  const v1::Explanation why =
+      cluster.Explain(Member(cluster.Submit({.queue = "b", .needs = Gpus(1), .count = 9}), 5));
   ASSERT_EQ(why.shares_size(), 1);
   EXPECT_EQ(why.shares(0).pool(), "gpu");
   EXPECT_EQ(why.shares(0).fair_share(), 1);

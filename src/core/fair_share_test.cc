@@ -58,7 +58,8 @@ TEST(FairShare, SubqueuesDivideTheirParentsShare) {
   cluster.AddQueue("ml/vision", 2);
   cluster.AddQueue("ml/speech");
   cluster.AddQueue("physics");
-  for (const char* queue : {"ml/vision", "ml/speech", "physics"}) cluster.Submit({.queue = queue, .count = 20});
+  for (const char* queue : {"ml/vision", "ml/speech", "physics"})
+    cluster.Submit({.queue = queue, .count = 20});
   cluster.AddNode("n", Host(12));
   EXPECT_THAT(cluster.Running({"ml/vision", "ml/speech", "physics"}), ElementsAre(4, 2, 6));
   EXPECT_ERROR(cluster.core().DeleteQueue("ml", "admin"), "still has the subqueue 'ml/speech'");

@@ -29,14 +29,17 @@ Room RoomOf(const Demands::Held& held) {
 }
 
 // Takes room for one job, and returns its devices.
-Result<Devices> TakeRoom(const Demands::Held& held, const Node& node, const stored::Template& shared, Room& room) {
+Result<Devices> TakeRoom(const Demands::Held& held, const Node& node,
+                         const stored::Template& shared, Room& room) {
   const Requirements needs = Requirements::Of(shared);
   const v1::JobSpec& spec = shared.spec();
   if (spec.queue() != held.shared->queue || needs.class_name != held.shared->needs->class_name) {
-    return Invalid("the grant is for queue '{}' and class {}", held.shared->queue, held.shared->needs->class_name);
+    return Invalid("the grant is for queue '{}' and class {}", held.shared->queue,
+                   held.shared->needs->class_name);
   }
   if (spec.has_gang()) return Invalid("a gang cannot start from a grant");
-  if (!Admits(node.spec(), needs)) return Invalid("{} on {}", ExplainRefusal(node.spec(), needs), node.name());
+  if (!Admits(node.spec(), needs))
+    return Invalid("{} on {}", ExplainRefusal(node.spec(), needs), node.name());
   Resources size = needs.On(node.capacity());
   size.Add(needs.floating);
   const Portion portion{size, size.memory_bytes};
@@ -54,7 +57,8 @@ Result<DemandId> FrontEnds::AddDemand(const Ask& ask) {
   const State& state = recorder_.state();
   RETURN_IF_ERROR(CheckCount(ask.count));
   for (const auto* nodes : {&ask.wishes.preferred, &ask.wishes.avoided}) {
-    for (const NodeId node : *nodes) RETURN_IF_ERROR(Found(node < state.nodes.size(), "node", node));
+    for (const NodeId node : *nodes)
+      RETURN_IF_ERROR(Found(node < state.nodes.size(), "node", node));
   }
   if (ask.spec.has_gang()) return Invalid("a demand cannot be a gang");
   v1::SubmitRequest request;
@@ -63,7 +67,8 @@ Result<DemandId> FrontEnds::AddDemand(const Ask& ask) {
   ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, ask.owner));
   stored::Template& shared = *command.jobs.mutable_templates(0);
   RETURN_IF_ERROR(Complete(state, policy_, shared));
-  return demands_.Add(std::make_shared<const Template>(SerializeStably(shared), std::make_shared<const std::string>()),
+  return demands_.Add(std::make_shared<const Template>(SerializeStably(shared),
+                                                       std::make_shared<const std::string>()),
                       ask.count, ask.wishes, state.next_number - 1);
 }
 
@@ -87,12 +92,15 @@ Result<std::vector<Admitted>> FrontEnds::Accept(GrantId id, SubmitCommand comman
   Room room = RoomOf(*held);
   std::vector<Devices> devices;
   for (const stored::Submitted::Entry& entry : command.jobs.entries()) {
-    if (command.dry_run || !entry.particulars().array().empty() || !entry.particulars().key().empty()) {
-      return Invalid("a job that starts from a grant cannot be an array, have a key, or be a dry run");
+    if (command.dry_run || !entry.particulars().array().empty() ||
+        !entry.particulars().key().empty()) {
+      return Invalid(
+          "a job that starts from a grant cannot be an array, have a key, or be a dry run");
     }
     stored::Template shared = command.jobs.templates(static_cast<int>(entry.template_index()));
     RETURN_IF_ERROR(Complete(state, policy_, shared));
-    ASSIGN_OR_RETURN(devices.emplace_back(), TakeRoom(*held, *state.nodes.Find(node), shared, room));
+    ASSIGN_OR_RETURN(devices.emplace_back(),
+                     TakeRoom(*held, *state.nodes.Find(node), shared, room));
   }
   ASSIGN_OR_RETURN(std::vector<Admitted> admitted, Admit(recorder_, policy_, std::move(command)));
   demands_.Release(id);

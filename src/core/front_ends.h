@@ -8,9 +8,9 @@
 
 namespace berth {
 
-// The core's side of demands and grants: how a front end that has its own idea of jobs gets room from
-// the one scheduler. None of it is logged. Grants and revocations come out with each step, and an
-// unknown id is kNotFound.
+// The core's side of demands and grants: how a front end that has its own idea of jobs gets room
+// from the one scheduler. None of it is logged. Grants and revocations come out with each step, and
+// an unknown id is kNotFound.
 class FrontEnds {
  public:
   FrontEnds(Recorder& recorder, Scheduler& scheduler, Agents& agents, const Policy& policy)
@@ -31,8 +31,8 @@ class FrontEnds {
   Status RemoveDemand(DemandId id);
 
   Status Release(GrantId id);
-  // Submits the jobs and starts them on the grant's node, all or none, and gives back what they leave.
-  // They must be of its queue and class, and fit in it together.
+  // Submits the jobs and starts them on the grant's node, all or none, and gives back what they
+  // leave. They must be of its queue and class, and fit in it together.
   Result<std::vector<Admitted>> Accept(GrantId id, SubmitCommand command);
 
  private:

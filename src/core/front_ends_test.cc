@@ -19,7 +19,8 @@ class FrontEnd : public testing::Test {
   DemandId Ask(const TestCluster::Work& work, int64_t count, Wishes wishes = {}) {
     TestCluster::Work in_role = work;
     in_role.queue = "role";
-    const DemandId demand = front_ends().AddDemand({in_role.ToSpec(), "framework", count, std::move(wishes)}).value();
+    const DemandId demand =
+        front_ends().AddDemand({in_role.ToSpec(), "framework", count, std::move(wishes)}).value();
     cluster_.Settle();
     return demand;
   }
@@ -29,7 +30,8 @@ class FrontEnd : public testing::Test {
     cluster_.Settle();
     std::vector<std::string> changes;
     for (const auto& [grant, revoked] : cluster_.TakeGrants()) {
-      changes.push_back(fmt::format("{} {} on n{}", revoked ? "revoke" : "grant", grant.id, grant.node));
+      changes.push_back(
+          fmt::format("{} {} on n{}", revoked ? "revoke" : "grant", grant.id, grant.node));
     }
     return changes;
   }

@@ -12,7 +12,8 @@ TEST(Gangs, AllMembersStartOrNone) {
   const JobId blocker = cluster.Submit({});
   const JobId gang = cluster.Submit({.gang = "size: 4"});
   EXPECT_THAT(cluster.Running({"default"}), ElementsAre(1));
-  EXPECT_THAT(cluster.Why(gang), HasSubstr("its gang needs room for 4 members at once, and there is room for 3"));
+  EXPECT_THAT(cluster.Why(gang),
+              HasSubstr("its gang needs room for 4 members at once, and there is room for 3"));
   cluster.Finish(blocker);
   EXPECT_THAT(cluster.Running({"default"}), ElementsAre(4));
 }
@@ -36,9 +37,11 @@ TEST(Gangs, AMemberThatDoesNotMatchIsRefusedAndOthersGoOn) {
   cluster.AddNode("n", Host(4));
   const std::string gang = "id: 'g' size: 2";
   const JobId first = cluster.Submit({.gang = gang});
-  EXPECT_ERROR(cluster.TrySubmit({{.priority_class = "urgent", .gang = gang}}), "the other members of 'g' have another priority class");
+  EXPECT_ERROR(cluster.TrySubmit({{.priority_class = "urgent", .gang = gang}}),
+               "the other members of 'g' have another priority class");
   EXPECT_ERROR(cluster.TrySubmit({{.gang = "id: 'g' size: 3"}}), "another size");
-  EXPECT_ERROR(cluster.TrySubmit({{.gang = gang}, {.gang = gang}}), "jobs[1]: gang: 'g' has 2 of its 2 members");
+  EXPECT_ERROR(cluster.TrySubmit({{.gang = gang}, {.gang = gang}}),
+               "jobs[1]: gang: 'g' has 2 of its 2 members");
   EXPECT_EQ(cluster.NodeOf(cluster.Submit({})), "n");
 
   const JobId second = cluster.Submit({.gang = gang});
@@ -62,7 +65,8 @@ TEST(Gangs, AUniformGangTakesTheFullestDomainThatHoldsIt) {
   const JobId gang = cluster.Submit({.gang = "size: 3 uniform_label: 'rack'"});
   EXPECT_EQ(cluster.RunsOn("c1").size() + cluster.RunsOn("c2").size(), 3U);
   EXPECT_EQ(cluster.NodeOf(gang), "c2");
-  EXPECT_ERROR(cluster.TrySubmit({{.gang = "size: 9 uniform_label: 'rack'"}}), "the nodes with one value of rack hold at most 8");
+  EXPECT_ERROR(cluster.TrySubmit({{.gang = "size: 9 uniform_label: 'rack'"}}),
+               "the nodes with one value of rack hold at most 8");
   EXPECT_ERROR(cluster.TrySubmit({{.gang = "size: 2 uniform_label: 'row'"}}), "has the label row");
 }
 
@@ -115,7 +119,8 @@ TEST(Gangs, WhenAMemberReturnsToTheQueueTheOthersStopAndUrgentWorkStillStarts) {
 TEST(Gangs, ALowGangAndAnUrgentJobInOneRoundLeaveTheGangWaitingWhole) {
   TestCluster cluster;
   cluster.AddQueue("low");
-  const JobId gang = cluster.Submit({.queue = "low", .priority_class = "background", .gang = "size: 2"});
+  const JobId gang =
+      cluster.Submit({.queue = "low", .priority_class = "background", .gang = "size: 2"});
   const JobId urgent = cluster.Submit({.needs = Cpus(2), .priority_class = "urgent"});
   cluster.AddNode("n", Host(2));
   EXPECT_EQ(cluster.NodeOf(urgent), "n");
@@ -130,7 +135,8 @@ TEST(Gangs, PreemptingOneMemberByHandStopsAllWithTheReasonAndWhoAsked) {
   EXPECT_EQ(cluster.StopLeaving(), 3);
   for (uint32_t index = 0; index < 3; ++index) {
     EXPECT_EQ(cluster.job(Member(gang, index)).state, v1::JOB_STATE_PREEMPTED);
-    EXPECT_EQ(cluster.job(Member(gang, index)).progress().reason(), "preempted by admin: bad switch");
+    EXPECT_EQ(cluster.job(Member(gang, index)).progress().reason(),
+              "preempted by admin: bad switch");
   }
 }
 

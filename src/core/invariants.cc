@@ -24,10 +24,14 @@ void CheckGang(const State& state, const Gang& gang, Faults& faults) {
     nodes.insert(job.progress().node_id());
     lease_times.insert(job.LiveRun()->lease_time_us());
   });
-  const auto fault = [&](std::string_view what) { faults.push_back(fmt::format("gang {} {}", Printable(gang.key), what)); };
+  const auto fault = [&](std::string_view what) {
+    faults.push_back(fmt::format("gang {} {}", Printable(gang.key), what));
+  };
   if (queued != gang.queued) fault("miscounts its queued members");
-  if (running > 0 && (queued > 0 || !gang.IsComplete() || lease_times.size() > 1)) fault("runs in part");
-  if (gang.founder->gang->spread() && static_cast<int64_t>(nodes.size()) != running) fault("is not spread");
+  if (running > 0 && (queued > 0 || !gang.IsComplete() || lease_times.size() > 1))
+    fault("runs in part");
+  if (gang.founder->gang->spread() && static_cast<int64_t>(nodes.size()) != running)
+    fault("is not spread");
 }
 
 void CheckTotals(const State& state, Faults& faults) {
@@ -45,7 +49,8 @@ void CheckTotals(const State& state, Faults& faults) {
   });
   state.queues.ForEach([&](const Queue& queue) {
     const Queue& sum = queues[queue.name()];
-    if (std::tie(queue.queued, queue.runs, queue.allocated) != std::tie(sum.queued, sum.runs, sum.allocated)) {
+    if (std::tie(queue.queued, queue.runs, queue.allocated) !=
+        std::tie(sum.queued, sum.runs, sum.allocated)) {
       faults.push_back("the totals of queue " + queue.name() + " are wrong");
     }
   });
@@ -65,7 +70,8 @@ void CheckStandings(const View& view, Faults& faults) {
   if (has_soft_state) return;
   view.outlook.standings.ForEach([&](const auto& standing) {
     if (standing->used != ObviousUse(view.state, standing->key)) {
-      faults.push_back(fmt::format("the scheduler is wrong about what '{}' holds in {}", standing->key.queue, standing->key.pool));
+      faults.push_back(fmt::format("the scheduler is wrong about what '{}' holds in {}",
+                                   standing->key.queue, standing->key.pool));
     }
   });
 }
@@ -84,19 +90,27 @@ Faults CheckEvent(const State& state, const Policy& policy, const stored::Event&
 
   const Node& node = *state.nodes.Find(change.leased().node_id());
   Faults faults;
-  const auto fault = [&](std::string_view what) { faults.push_back(fmt::format("{} on {} {}", Name(job), node.name(), what)); };
+  const auto fault = [&](std::string_view what) {
+    faults.push_back(fmt::format("{} on {} {}", Name(job), node.name(), what));
+  };
   Room room = ObviousRoom(state, node);
   room.Add({job.needs().resources, change.leased().memory_bytes()}, change.leased().gpus(), -1);
   if (room.IsOverdrawn()) fault("overcommits it");
   if (!Admits(node.spec(), job.needs())) fault("breaks a constraint");
-  if (state.CordonOn(*node.described) != nullptr || state.CordonOnQueue(job.shared().queue) != nullptr) fault("breaks a cordon");
-  if (!IsWithinLimits(state, policy, job, node, job.needs().On(node.capacity()), job.needs().floating, nullptr)) fault("breaks a limit");
+  if (state.CordonOn(*node.described) != nullptr ||
+      state.CordonOnQueue(job.shared().queue) != nullptr)
+    fault("breaks a cordon");
+  if (!IsWithinLimits(state, policy, job, node, job.needs().On(node.capacity()),
+                      job.needs().floating, nullptr))
+    fault("breaks a limit");
   if (job.shared().gang != nullptr && !job.shared().gang->uniform_label().empty()) {
     const std::string& label = job.shared().gang->uniform_label();
     if (!LabelOf(node.spec(), label)) fault("lacks the gang's label");
     state.ForEachMember(*state.gangs.Find(job.GangKey()), [&](const Job& member) {
       if (member.LiveRun() == nullptr) return;
-      if (LabelOf(state.nodes.Find(member.progress().node_id())->spec(), label) != LabelOf(node.spec(), label)) fault("splits its gang");
+      if (LabelOf(state.nodes.Find(member.progress().node_id())->spec(), label) !=
+          LabelOf(node.spec(), label))
+        fault("splits its gang");
     });
   }
   return faults;
@@ -128,17 +142,23 @@ Faults CheckAtRest(const View& view) {
 std::string Dump(const View& view) {
   std::string text;
   view.state.nodes.ForEach([&](const Node& node) {
-    text += fmt::format("\n{}{}: {} of {}; {} {}", node.name(), view.presence.IsReady(node.id()) ? "" : " (away)",
-                        FormatResources(node.allocated), FormatResources(node.capacity()), node.described->pool, node.spec().machine());
+    text += fmt::format("\n{}{}: {} of {}; {} {}", node.name(),
+                        view.presence.IsReady(node.id()) ? "" : " (away)",
+                        FormatResources(node.allocated), FormatResources(node.capacity()),
+                        node.described->pool, node.spec().machine());
   });
   Explainer explainer(view);
   view.state.jobs.ForEach([&](const Job& job) {
     if (job.IsSettled()) return;
     const Requirements& needs = job.needs();
-    text += fmt::format("\n{} x{} of {} in {}, {}{} at {}, {} {} for {}{}: {}", Name(job), job.count, job.shared().owner, job.shared().queue,
-                        needs.class_name, needs.preemptible ? " (preemptible)" : "", job.priority(), FormatResources(needs.resources),
-                        FormatResources(needs.floating), FormatDuration(needs.time_limit), job.shared().gang ? ", " + job.shared().gang->ShortDebugString() : "",
-                        job.LiveRun() != nullptr ? job.LiveRun()->node() + (job.IsLeaving() ? " leaving" : "") : explainer.Reason(job));
+    text += fmt::format(
+        "\n{} x{} of {} in {}, {}{} at {}, {} {} for {}{}: {}", Name(job), job.count,
+        job.shared().owner, job.shared().queue, needs.class_name,
+        needs.preemptible ? " (preemptible)" : "", job.priority(), FormatResources(needs.resources),
+        FormatResources(needs.floating), FormatDuration(needs.time_limit),
+        job.shared().gang ? ", " + job.shared().gang->ShortDebugString() : "",
+        job.LiveRun() != nullptr ? job.LiveRun()->node() + (job.IsLeaving() ? " leaving" : "")
+                                 : explainer.Reason(job));
   });
   return text;
 }

@@ -5,8 +5,8 @@
 namespace berth {
 namespace {
 
-// Calls `change(const Job&)` for the parts of records in the ranges that have not ended, and adds up
-// what it returns.
+// Calls `change(const Job&)` for the parts of records in the ranges that have not ended, and adds
+// up what it returns.
 template <class Change>
 int64_t ChangeLiveJobs(const State& state, std::span<const JobRange> ranges, Change change) {
   int64_t changed = 0;
@@ -56,7 +56,8 @@ int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange>
 
 int64_t PreemptJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
                     const std::string& author, const std::string& reason) {
-  const std::string why = fmt::format("preempted by {}{}{}", author, reason.empty() ? "" : ": ", reason);
+  const std::string why =
+      fmt::format("preempted by {}{}{}", author, reason.empty() ? "" : ": ", reason);
   return ChangeLiveJobs(recorder.state(), ranges,
                         [&](const Job& job) { return agents.Evict(job.id(), author, why); });
 }

@@ -1,5 +1,5 @@
-// Commands on jobs that have been submitted. Each takes the jobs in these ranges that it applies to,
-// passes over the rest, and returns how many jobs it changed.
+// Commands on jobs that have been submitted. Each takes the jobs in these ranges that it applies
+// to, passes over the rest, and returns how many jobs it changed.
 #pragma once
 
 #include <span>

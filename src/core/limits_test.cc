@@ -23,7 +23,8 @@ TEST(Limits, AQueueAndItsSubqueuesStayWithinItsLimit) {
   const JobId own = cluster.Submit({.queue = "ml", .count = 3});
   const JobId below = cluster.Submit({.queue = "ml/a", .count = 9});
   EXPECT_THAT(cluster.Running({"ml", "ml/a"}), ElementsAre(3, 1));
-  EXPECT_EQ(cluster.Why(Member(below, 1)), "needs 1 CPU, and queue 'ml' may hold 4 CPUs, with 4 CPUs in use");
+  EXPECT_EQ(cluster.Why(Member(below, 1)),
+            "needs 1 CPU, and queue 'ml' may hold 4 CPUs, with 4 CPUs in use");
   cluster.Finish(own);
   EXPECT_THAT(cluster.Running({"ml", "ml/a"}), ElementsAre(2, 2));
   cluster.UpdateQueue("ml", "limits {resource: 'cpu' amount: 5000}");
@@ -60,7 +61,8 @@ TEST(Limits, AFloatingResourceIsLimitedInThePoolAndOnNoNode) {
   cluster.AddNode("other", Host(8), "pool: 'other'");
   const JobId array = cluster.Submit({.needs = Seats(1), .count = 5});
   EXPECT_THAT(cluster.Running({"default"}), ElementsAre(3));
-  EXPECT_THAT(cluster.Why(Member(array, 3)), HasSubstr("pool 'default' has 3 of seat, with 3 of seat in use"));
+  EXPECT_THAT(cluster.Why(Member(array, 3)),
+              HasSubstr("pool 'default' has 3 of seat, with 3 of seat in use"));
   cluster.Finish(array);
   EXPECT_NE(cluster.NodeOf(Member(array, 3)), "");
 }
@@ -69,9 +71,12 @@ TEST(Limits, WorkAboveALimitIsRefusedAtOnce) {
   TestCluster cluster(WithSeats(3));
   cluster.AddQueue("q", 1, "limits {resource: 'cpu' amount: 4000}");
   for (int with_nodes = 0; with_nodes < 2; ++with_nodes) {
-    EXPECT_ERROR(cluster.TrySubmit({{.queue = "q", .needs = Cpus(5)}}), "it needs 5 CPUs, and queue 'q' may hold 4 CPUs");
-    EXPECT_ERROR(cluster.TrySubmit({{.queue = "q", .gang = "size: 6"}}), "it needs 6 CPUs, and queue 'q' may hold 4 CPUs");
-    EXPECT_ERROR(cluster.TrySubmit({{.needs = Seats(2), .gang = "size: 2"}}), "it needs 4 of seat, and pool 'default' has 3");
+    EXPECT_ERROR(cluster.TrySubmit({{.queue = "q", .needs = Cpus(5)}}),
+                 "it needs 5 CPUs, and queue 'q' may hold 4 CPUs");
+    EXPECT_ERROR(cluster.TrySubmit({{.queue = "q", .gang = "size: 6"}}),
+                 "it needs 6 CPUs, and queue 'q' may hold 4 CPUs");
+    EXPECT_ERROR(cluster.TrySubmit({{.needs = Seats(2), .gang = "size: 2"}}),
+                 "it needs 4 of seat, and pool 'default' has 3");
     cluster.AddNode("n", Host(16));
   }
 }

@@ -31,7 +31,8 @@ std::vector<Standing::Key> PathOf(const State& state, const Job& job, const std:
 
 Room ObviousRoom(const State& state, const Node& node) {
   const auto shares_machine = [&](const Node& other) {
-    return other.id() == node.id() || (!node.spec().machine().empty() && other.spec().machine() == node.spec().machine());
+    return other.id() == node.id() ||
+           (!node.spec().machine().empty() && other.spec().machine() == node.spec().machine());
   };
   Resources largest;
   state.nodes.ForEach([&](const Node& other) {
@@ -60,14 +61,17 @@ Resources ObviousUse(const State& state, const Standing::Key& share) {
 bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, const Node& node,
                     const Resources& size, const Resources& floating, const Resources* capacity) {
   const std::string& pool = node.described->pool;
-  const auto has_room = [&](const std::string& queue, const std::string& priority_class, const std::string& resource, int64_t most) {
+  const auto has_room = [&](const std::string& queue, const std::string& priority_class,
+                            const std::string& resource, int64_t most) {
     const auto counts = [&](const Job& one) {
-      return IsBelow(one.shared().queue, queue) && (priority_class.empty() || priority_class == one.needs().class_name);
+      return IsBelow(one.shared().queue, queue) &&
+             (priority_class.empty() || priority_class == one.needs().class_name);
     };
     int64_t sum = size.Amount(resource) + floating.Amount(resource);
     if (sum == 0 || !counts(job)) return true;
     ForEachRun(state, [&](const Job& run, const Node& on) {
-      if (on.described->pool == pool && counts(run)) sum += run.Allocation().Amount(resource) + run.needs().floating.Amount(resource);
+      if (on.described->pool == pool && counts(run))
+        sum += run.Allocation().Amount(resource) + run.needs().floating.Amount(resource);
     });
     return sum <= most;
   };
@@ -76,8 +80,12 @@ bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, co
   });
   state.queues.ForEach([&](const Queue& queue) {
     for (const v1::Limit& limit : queue.settings->limits()) {
-      if ((!limit.pool().empty() && limit.pool() != pool) || (limit.has_fraction() && capacity == nullptr)) continue;
-      const int64_t most = limit.has_fraction() ? PartOf(limit.fraction(), capacity->Amount(limit.resource())) : limit.amount();
+      if ((!limit.pool().empty() && limit.pool() != pool) ||
+          (limit.has_fraction() && capacity == nullptr))
+        continue;
+      const int64_t most = limit.has_fraction()
+                               ? PartOf(limit.fraction(), capacity->Amount(limit.resource()))
+                               : limit.amount();
       within = within && has_room(queue.name(), limit.priority_class(), limit.resource(), most);
     }
   });
@@ -88,7 +96,8 @@ Resources ObviousModel::Capacity(const std::string& pool) const {
   std::map<std::string, Resources> machines;
   state_.nodes.ForEach([&](const Node& node) {
     if (node.described->pool != pool || !view_.presence.IsReady(node.id())) return;
-    machines[node.spec().machine().empty() ? node.name() : node.spec().machine()].RaiseTo(node.capacity());
+    machines[node.spec().machine().empty() ? node.name() : node.spec().machine()].RaiseTo(
+        node.capacity());
   });
   Resources capacity;
   for (const auto& [name, machine] : machines) capacity.Add(machine);
@@ -96,13 +105,19 @@ Resources ObviousModel::Capacity(const std::string& pool) const {
 }
 
 int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
-  if (!view_.presence.IsReady(node.id()) || state_.CordonOn(*node.described) != nullptr || !Admits(node.spec(), job.needs())) return 0;
+  if (!view_.presence.IsReady(node.id()) || state_.CordonOn(*node.described) != nullptr ||
+      !Admits(node.spec(), job.needs()))
+    return 0;
   Room room = ObviousRoom(state_, node);
   if (room.IsOverdrawn()) return 0;
   if (const auto* narrowing = view_.outlook.narrowings.Find(node.id())) {
     const auto& reservations = (*view_.outlook.pools.Find(node.described->pool))->reservations;
-    const auto holds_it = [&](const auto& one) { return std::ranges::count(one.nodes, node.id()) > 0; };
-    if ((*narrowing)->cause != Narrowing::Cause::kMachine || std::ranges::any_of(reservations, holds_it)) room.Narrow((*narrowing)->open);
+    const auto holds_it = [&](const auto& one) {
+      return std::ranges::count(one.nodes, node.id()) > 0;
+    };
+    if ((*narrowing)->cause != Narrowing::Cause::kMachine ||
+        std::ranges::any_of(reservations, holds_it))
+      room.Narrow((*narrowing)->open);
   }
   return room.Count({job.needs().resources, job.needs().MemoryOn(node.capacity())});
 }
@@ -120,8 +135,10 @@ bool ObviousModel::IsHeldBack(const Job& job, const std::string& pool) const {
     if (standing == nullptr) continue;
     held_back = held_back || (*standing)->rate_limited;
     for (const Quota& quota : (*standing)->quotas) {
-      const bool counts = quota.resource == kMemory || quota.Taken(job.needs(), job.needs().resources, job.needs().floating) > 0;
-      held_back = held_back || (counts && (soft_state || (quota.kept > 0 && quota.kept_for != job.id())));
+      const bool counts = quota.resource == kMemory ||
+                          quota.Taken(job.needs(), job.needs().resources, job.needs().floating) > 0;
+      held_back =
+          held_back || (counts && (soft_state || (quota.kept > 0 && quota.kept_for != job.id())));
     }
   }
   return held_back;
@@ -149,18 +166,22 @@ bool ObviousModel::CanStartIn(const Job& job, const std::string& pool) const {
   std::map<std::string_view, int64_t> fitting;
   bool within_limits = true;
   state_.nodes.ForEach([&](const Node& node) {
-    const auto value = rules.uniform_label().empty() ? "" : LabelOf(node.spec(), rules.uniform_label());
+    const auto value =
+        rules.uniform_label().empty() ? "" : LabelOf(node.spec(), rules.uniform_label());
     const int64_t count = node.described->pool == pool && value ? CountFitting(job, node) : 0;
     if (count == 0) return;
     Resources size;
     Resources floating;
     size.Add(job.needs().On(node.capacity()), members);
     floating.Add(job.needs().floating, members);
-    within_limits = within_limits && IsWithinLimits(state_, *view_.outlook.policy, job, node, size, floating, &capacity);
+    within_limits = within_limits && IsWithinLimits(state_, *view_.outlook.policy, job, node, size,
+                                                    floating, &capacity);
     // It leaves gangs on shared machines to the other checks.
-    if (node.spec().machine().empty() || members == 1) fitting[*value] += rules.spread() ? 1 : count;
+    if (node.spec().machine().empty() || members == 1)
+      fitting[*value] += rules.spread() ? 1 : count;
   });
-  return within_limits && std::ranges::any_of(fitting, [&](const auto& entry) { return entry.second >= members; });
+  return within_limits &&
+         std::ranges::any_of(fitting, [&](const auto& entry) { return entry.second >= members; });
 }
 
 bool ObviousModel::CanStart(const Job& job) const {
@@ -175,13 +196,18 @@ bool ObviousModel::GoesFirst(const Job& one, const Job& other, const std::string
   const auto [own, their] = std::ranges::mismatch(ours, theirs);
   if (own == ours.end()) {
     // Between jobs of one rank, age decides in turn and the time limit in backfill.
-    const auto length = [](const Job& job) { return job.needs().time_limit > Duration() ? job.needs().time_limit : Duration::max(); };
+    const auto length = [](const Job& job) {
+      return job.needs().time_limit > Duration() ? job.needs().time_limit : Duration::max();
+    };
     const auto rank = [](const Job& job) { return std::pair(job.needs().urgency, job.priority()); };
-    if (one.shared().gang != nullptr || other.shared().gang != nullptr) return one.needs().urgency > other.needs().urgency;
-    return rank(one) > rank(other) || (rank(one) == rank(other) && one.id() < other.id() && length(one) <= length(other));
+    if (one.shared().gang != nullptr || other.shared().gang != nullptr)
+      return one.needs().urgency > other.needs().urgency;
+    return rank(one) > rank(other) ||
+           (rank(one) == rank(other) && one.id() < other.id() && length(one) <= length(other));
   }
   const auto level = [&](const Standing::Key& share) {
-    const double weight = share.kind == ShareKind::kQueue ? state_.queues.Find(share.queue)->settings->weight() : 1;
+    const double weight =
+        share.kind == ShareKind::kQueue ? state_.queues.Find(share.queue)->settings->weight() : 1;
     return DominantShare(ObviousUse(state_, share), Capacity(pool)) / weight;
   };
   return level(*own) < level(*their);
@@ -190,7 +216,8 @@ bool ObviousModel::GoesFirst(const Job& one, const Job& other, const std::string
 std::optional<JobId> ObviousModel::FindOvertaken(const Job& job, const std::string& pool) const {
   std::optional<JobId> overtaken;
   state_.jobs.ForEach([&](const Job& other) {
-    if (other.state == v1::JOB_STATE_QUEUED && !overtaken && GoesFirst(other, job, pool) && CanStartIn(other, pool)) {
+    if (other.state == v1::JOB_STATE_QUEUED && !overtaken && GoesFirst(other, job, pool) &&
+        CanStartIn(other, pool)) {
       overtaken = other.id();
     }
   });
@@ -200,7 +227,9 @@ std::optional<JobId> ObviousModel::FindOvertaken(const Job& job, const std::stri
 std::optional<NodeId> ObviousModel::BestFit(const Job& job, const std::string& pool) const {
   std::optional<std::tuple<int64_t, int64_t, NodeId>> best;
   state_.nodes.ForEach([&](const Node& node) {
-    if (node.described->pool != pool || node.capacity().gpu_millis > 0 || CountFitting(job, node) == 0) return;
+    if (node.described->pool != pool || node.capacity().gpu_millis > 0 ||
+        CountFitting(job, node) == 0)
+      return;
     const Resources left = ObviousRoom(state_, node).amounts;
     const std::tuple fit(left.cpu_millis, left.memory_bytes, node.id());
     best = std::min(best.value_or(fit), fit);

@@ -1,5 +1,5 @@
-// For tests: the policy for free room, done slowly and obviously. It keeps nothing, and looks at every
-// job and every node for each answer.
+// For tests: the policy for free room, done slowly and obviously. It keeps nothing, and looks at
+// every job and every node for each answer.
 #pragma once
 
 #include <optional>
@@ -27,7 +27,8 @@ class ObviousModel {
 
   // The job, or its gang if that is of equal members.
   bool CanStart(const Job& job) const;
-  // Whose turn comes before this job's, and could start in its pool. It knows nothing of preemption.
+  // Whose turn comes before this job's, and could start in its pool. It knows nothing of
+  // preemption.
   std::optional<JobId> FindOvertaken(const Job& job, const std::string& pool) const;
   // The node without GPUs that has room and the fewest CPUs left, then the least memory.
   std::optional<NodeId> BestFit(const Job& job, const std::string& pool) const;

@@ -27,16 +27,19 @@ const ConstraintCase kConstraintCases[] = {
     {"affinity {rules {key: 'disks' test: LABEL_OPERATOR_EXISTS}}", "large"},
     {"affinity {rules {key: 'disks' test: LABEL_OPERATOR_GREATER_THAN values: '9'}}", "large"},
     {"affinity {rules {key: 'disks' test: LABEL_OPERATOR_LESS_THAN values: '9'}} "
-     "affinity {rules {key: 'zone' test: LABEL_OPERATOR_EXISTS}}", "small"},
+     "affinity {rules {key: 'zone' test: LABEL_OPERATOR_EXISTS}}",
+     "small"},
 };
 
 TEST(Placement, AJobGoesToTheFullestNodeThatItsConstraintsAllow) {
   for (const ConstraintCase& c : kConstraintCases) {
     SCOPED_TRACE(c.where);
     TestCluster cluster;
-    cluster.AddNode("tainted", Host(1), "taints {key: 'special' value: 'yes' effect: 'NoSchedule'}");
+    cluster.AddNode("tainted", Host(1),
+                    "taints {key: 'special' value: 'yes' effect: 'NoSchedule'}");
     cluster.AddNode("small", Host(2), "labels {key: 'zone' value: 'a'}");
-    cluster.AddNode("large", Host(4), "labels {key: 'zone' value: 'b'} labels {key: 'disks' value: '10'}");
+    cluster.AddNode("large", Host(4),
+                    "labels {key: 'zone' value: 'b'} labels {key: 'disks' value: '10'}");
     cluster.AddNode("elsewhere", Host(8), "pool: 'other'");
     EXPECT_EQ(cluster.NodeOf(cluster.Submit({.where = c.where})), c.want_node);
   }
@@ -49,8 +52,9 @@ TEST(Placement, ConstraintsThatNoNodeMeetsAreRefusedWithTheCause) {
   cluster.AddNode("b", Host(1), "labels {key: 'zone' value: 'a'}");
   EXPECT_THAT(cluster.Why(early), HasSubstr("no executor serves pool 'gpu'"));
   EXPECT_ERROR(cluster.TrySubmit({{.where = "pool: 'gpu'"}}), "no executor serves pool 'gpu'");
-  EXPECT_ERROR(cluster.TrySubmit({{.where = "node_selector {key: 'berth/node' value: 'a'}"}}),
-               "no label berth/node=a on 1 node; no toleration for the taint special:NoSchedule on 1 node");
+  EXPECT_ERROR(
+      cluster.TrySubmit({{.where = "node_selector {key: 'berth/node' value: 'a'}"}}),
+      "no label berth/node=a on 1 node; no toleration for the taint special:NoSchedule on 1 node");
   EXPECT_ERROR(cluster.TrySubmit({{.priority_class = "urgnet"}}), "no priority class 'urgnet'");
   cluster.AddNode("c", Host(1), "pool: 'gpu'");
   EXPECT_EQ(cluster.NodeOf(early), "c");
@@ -59,11 +63,14 @@ TEST(Placement, ConstraintsThatNoNodeMeetsAreRefusedWithTheCause) {
 TEST(Placement, FractionsShareADeviceAndNeverSpanTwo) {
   TestCluster cluster;
   cluster.AddNode("n", Host(8, 2));
-  const auto devices = [&](double gpus) { return cluster.job(cluster.Submit({.needs = Gpus(gpus)})).Gpus(); };
+  const auto devices = [&](double gpus) {
+    return cluster.job(cluster.Submit({.needs = Gpus(gpus)})).Gpus();
+  };
   EXPECT_EQ(devices(0.75), 0b01U);
   EXPECT_EQ(devices(0.375), 0b10U);
   EXPECT_EQ(devices(0.375), 0b10U);
-  EXPECT_EQ(cluster.Why(cluster.Submit({.needs = Gpus(0.5)})), "needs 0.5 GPUs, and hosts/n has 0.25 GPUs free");
+  EXPECT_EQ(cluster.Why(cluster.Submit({.needs = Gpus(0.5)})),
+            "needs 0.5 GPUs, and hosts/n has 0.25 GPUs free");
   EXPECT_ERROR(cluster.TrySubmit({{.needs = Gpus(1.5)}}), "neither a whole number nor a fraction");
 }
 
@@ -82,7 +89,8 @@ TEST(Placement, JobsWithoutGpusKeepOffGpusThatTheyWouldStrand) {
   cluster.AddNode("spare", Host(4, 1));
   cluster.AddNode("taken", Host(8, 1));
   cluster.AddNode("plain", Host(64));
-  cluster.Submit({.needs = {4000, 0, {}, kWholeGpu}, .where = "node_selector {key: 'berth/node' value: 'taken'}"});
+  cluster.Submit({.needs = {4000, 0, {}, kWholeGpu},
+                  .where = "node_selector {key: 'berth/node' value: 'taken'}"});
   EXPECT_EQ(cluster.NodeOf(cluster.Submit({.needs = Cpus(64)})), "plain");
   EXPECT_EQ(cluster.NodeOf(cluster.Submit({.needs = Cpus(4)})), "taken");
 }
@@ -117,7 +125,8 @@ TEST(Placement, TwoNodesOfOneMachineShareItsCapacity) {
   const JobId large = cluster.Submit({.needs = Cpus(6)});
   const JobId array = cluster.Submit({.count = 5, .where = on_part});
   EXPECT_THAT(cluster.Running({"default"}), ElementsAre(3));
-  EXPECT_THAT(cluster.Why(Member(array, 2)), HasSubstr("in use by another node of the same machine"));
+  EXPECT_THAT(cluster.Why(Member(array, 2)),
+              HasSubstr("in use by another node of the same machine"));
   EXPECT_EQ((*cluster.view().outlook.pools.Find("default"))->capacity, Host(8));
   cluster.Finish(large);
   EXPECT_THAT(cluster.Running({"default"}), ElementsAre(4));
@@ -141,7 +150,9 @@ TEST(Cordons, RunningJobsGoOnAndNewOnesWaitEvenAcrossARestart) {
     TestCluster cluster;
     cluster.AddQueue("ml/vision");
     cluster.AddNode("gpu", Host(4, 2), "labels {key: 'gpu-model' value: 'A100'}");
-    const TestCluster::Work work{.queue = "ml/vision", .needs = Gpus(1), .where = "node_selector {key: 'gpu-model' value: 'A100'}"};
+    const TestCluster::Work work{.queue = "ml/vision",
+                                 .needs = Gpus(1),
+                                 .where = "node_selector {key: 'gpu-model' value: 'A100'}"};
     const JobId running = cluster.Submit(work);
     cluster.Cordon(c.kind, c.name);
     const JobId waiting = cluster.Submit(work);

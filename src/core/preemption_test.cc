@@ -36,7 +36,8 @@ TEST_F(Preemption, TheNewcomerStartsWhenTheVictimHasGoneAndTheVictimIsQueuedAgai
   cluster_.StopLeaving();
   EXPECT_THAT(cluster_.TakeOrders(), ElementsAre("launch 2_0.1 on n", "ack 1_0.1 on n"));
   EXPECT_EQ(cluster_.job(victim).LastRun()->end().cause(), v1::CAUSE_PREEMPTED);
-  EXPECT_EQ(cluster_.job(victim).LastRun()->end().message(), "preempted for job 2, which is more urgent");
+  EXPECT_EQ(cluster_.job(victim).LastRun()->end().message(),
+            "preempted for job 2, which is more urgent");
   cluster_.Finish(urgent);
   EXPECT_EQ(cluster_.job(victim).LiveRun()->number(), 2U);
 }
@@ -108,7 +109,8 @@ TEST_F(Preemption, NobodyIsEvictedForAJobThatWouldStillBreakItsLimit) {
   cluster_.Submit({.queue = "a", .needs = Cpus(2)});
   const JobId own = cluster_.Submit({.queue = "a", .count = 2, .priority_class = "background"});
   cluster_.Submit({.queue = "b", .count = 2, .priority_class = "background"});
-  const JobId too_large = cluster_.Submit({.queue = "a", .needs = Cpus(3), .priority_class = "urgent"});
+  const JobId too_large =
+      cluster_.Submit({.queue = "a", .needs = Cpus(3), .priority_class = "urgent"});
   EXPECT_THAT(cluster_.Leaving(), IsEmpty());
 
   cluster_.Cancel(JobRange::Of(too_large));
@@ -131,7 +133,8 @@ TEST_F(Preemption, FreedRoomIsKeptForTheJobThatItWasFreedFor) {
   const JobId victims = cluster_.Submit({.queue = "a", .count = 2, .priority_class = "background"});
   const JobId large = cluster_.Submit({.queue = "a", .needs = Cpus(2)});
   cluster_.Finish(victims);
-  EXPECT_THAT(cluster_.Why(cluster_.Submit({.queue = "b"})), HasSubstr("kept for a job that preempted others"));
+  EXPECT_THAT(cluster_.Why(cluster_.Submit({.queue = "b"})),
+              HasSubstr("kept for a job that preempted others"));
   cluster_.StopLeaving();
   EXPECT_EQ(cluster_.NodeOf(large), "n");
 }
@@ -166,7 +169,8 @@ TEST_F(Preemption, UsersOfOneQueueGetTheirSharesToo) {
   const JobId first = cluster_.Submit({.count = 9, .owner = "ada", .preemptible = true});
   cluster_.Submit({.count = 9, .owner = "bob"});
   EXPECT_EQ(cluster_.Leaving().size(), 2U);
-  EXPECT_THAT(cluster_.job(Member(first, 3)).progress().reason(), HasSubstr("to give user bob its fair share"));
+  EXPECT_THAT(cluster_.job(Member(first, 3)).progress().reason(),
+              HasSubstr("to give user bob its fair share"));
 }
 
 TEST_F(Preemption, FairnessNeverPreemptsMoreUrgentWork) {
@@ -185,7 +189,8 @@ TEST_F(Preemption, APreemptibleJobDoesNotStartOnlyToBePreempted) {
 
 TEST_F(Preemption, GangsOfUnequalSizesSettleAtFairShares) {
   cluster_.AddNodes(8, Host(1));
-  for (int gang = 0; gang < 4; ++gang) cluster_.Submit({.queue = "a", .preemptible = true, .gang = "size: 2"});
+  for (int gang = 0; gang < 4; ++gang)
+    cluster_.Submit({.queue = "a", .preemptible = true, .gang = "size: 2"});
   for (const int size : {6, 5, 4, 3}) {
     cluster_.Submit({.queue = "b", .preemptible = true, .gang = fmt::format("size: {}", size)});
   }

@@ -36,11 +36,13 @@ Status MergeLimits(const Policy& policy, const Limits& changes, Limits& limits) 
     });
     const bool removes = change.most_case() == v1::Limit::MOST_NOT_SET;
     if (removes && old == limits.end()) {
-      return Error(Code::kNotFound, "limits: there is no such limit on {} to remove", Quoted(change.resource()));
+      return Error(Code::kNotFound, "limits: there is no such limit on {} to remove",
+                   Quoted(change.resource()));
     }
     if (old != limits.end()) limits.erase(old);
     if (removes) continue;
-    if (!change.priority_class().empty()) RETURN_IF_ERROR(Within("limits", policy.CheckClass(change.priority_class())));
+    if (!change.priority_class().empty())
+      RETURN_IF_ERROR(Within("limits", policy.CheckClass(change.priority_class())));
     *limits.Add() = change;
   }
   return Ok();
@@ -65,7 +67,8 @@ Result<const Queue*> FindQueue(const State& state, const std::string& name) {
       suggestion.empty() ? "; make it with 'berth queue create " + name + "'" : suggestion);
 }
 
-Result<v1::Queue> AddQueue(Recorder& recorder, const Policy& policy, v1::Queue queue, const std::string& author) {
+Result<v1::Queue> AddQueue(Recorder& recorder, const Policy& policy, v1::Queue queue,
+                           const std::string& author) {
   if (recorder.state().queues.Find(queue.name()) != nullptr) {
     return Error(Code::kAlreadyExists, "queue '{}' exists; change it with 'berth queue update'",
                  queue.name());
@@ -77,8 +80,8 @@ Result<v1::Queue> AddQueue(Recorder& recorder, const Policy& policy, v1::Queue q
   return Store(recorder, std::move(queue), author);
 }
 
-Result<v1::Queue> ChangeQueue(Recorder& recorder, const Policy& policy, const v1::UpdateQueueRequest& change,
-                              const std::string& author) {
+Result<v1::Queue> ChangeQueue(Recorder& recorder, const Policy& policy,
+                              const v1::UpdateQueueRequest& change, const std::string& author) {
   ASSIGN_OR_RETURN(const Queue* old, FindQueue(recorder.state(), change.name()));
   v1::Queue queue = *old->settings;
   if (change.has_weight()) queue.set_weight(change.weight());
@@ -107,7 +110,8 @@ Status RemoveQueue(Recorder& recorder, const std::string& name, const std::strin
     return false;
   });
   if (!subqueue.empty()) {
-    return Error(Code::kFailedPrecondition, "queue '{}' still has the subqueue '{}'", name, subqueue);
+    return Error(Code::kFailedPrecondition, "queue '{}' still has the subqueue '{}'", name,
+                 subqueue);
   }
   recorder.Control(author, [&](stored::ControlEvent& event) { event.set_queue_deleted(name); });
   return Ok();

@@ -12,16 +12,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// What a scenario uses. The obvious model knows nothing of preemption and grants, and more nodes than
-// are looked at one by one make the scheduler use its indexes.
+// What a scenario uses. The obvious model knows nothing of preemption and grants, and more nodes
+// than are looked at one by one make the scheduler use its indexes.
 enum class Kind { kPlain, kManyNodes, kEverything };
 
 // Makes the core's decisions wrong, as a bug in the scheduler would.
 using Bug = std::function<void(stored::LogRow&)>;
 
-bool HasReservation(const View& view, const std::function<bool(const PoolOutlook::Reserved&)>& matches) {
+bool HasReservation(const View& view,
+                    const std::function<bool(const PoolOutlook::Reserved&)>& matches) {
   bool found = false;
-  view.outlook.pools.ForEach([&](const auto& pool) { found = found || std::ranges::any_of(pool->reservations, matches); });
+  view.outlook.pools.ForEach(
+      [&](const auto& pool) { found = found || std::ranges::any_of(pool->reservations, matches); });
   return found;
 }
 
@@ -36,12 +38,16 @@ std::multiset<JobId> KeptFor(const View& view) {
 }
 
 // Returns how the leases of a step differ from the obvious model's choices.
-std::vector<std::string> Compare(const View& before, const View& after, const stored::LogRow& row, int64_t& compared) {
-  // A job that room or a quota was kept for goes first, and what it lets go of is no longer in the view.
+std::vector<std::string> Compare(const View& before, const View& after, const stored::LogRow& row,
+                                 int64_t& compared) {
+  // A job that room or a quota was kept for goes first, and what it lets go of is no longer in the
+  // view.
   const auto has_ended = [&](const PoolOutlook::Reserved& old) {
-    return !HasReservation(after, [&](const auto& kept) { return kept.job == old.job && kept.nodes == old.nodes; });
+    return !HasReservation(
+        after, [&](const auto& kept) { return kept.job == old.job && kept.nodes == old.nodes; });
   };
-  if (HasReservation(before, has_ended) || !std::ranges::includes(KeptFor(after), KeptFor(before))) return {};
+  if (HasReservation(before, has_ended) || !std::ranges::includes(KeptFor(after), KeptFor(before)))
+    return {};
   const bool reserved = HasReservation(after, [](const auto& /*any*/) { return true; });
   std::vector<std::string> differences;
   Model model(before.state);
@@ -55,11 +61,13 @@ std::vector<std::string> Compare(const View& before, const View& after, const st
       const std::string& pool = node.described->pool;
       ++compared;
       if (const auto other = obvious.FindOvertaken(*job, pool)) {
-        differences.push_back(fmt::format("{} started before {}", ShortId(id, true), ShortId(*other, true)));
+        differences.push_back(
+            fmt::format("{} started before {}", ShortId(id, true), ShortId(*other, true)));
       }
       const auto best = gang == nullptr && !reserved ? obvious.BestFit(*job, pool) : std::nullopt;
       if (best && *best != node.id()) {
-        differences.push_back(fmt::format("{} is on {}, not on {}", ShortId(id, true), node.name(), model.state().nodes.Find(*best)->name()));
+        differences.push_back(fmt::format("{} is on {}, not on {}", ShortId(id, true), node.name(),
+                                          model.state().nodes.Find(*best)->name()));
       }
     }
     model.Apply(event);
@@ -82,12 +90,15 @@ class Scenario {
     cluster_.AddQueue("a", 1, "limits {resource: 'gpu' amount: 2000}");
     cluster_.AddQueue("b", 3, "limits {resource: 'cpu' fraction: 0.8}");
     cluster_.AddQueue("b/x", 2, "limits {resource: 'cpu' amount: 3000 priority_class: 'urgent'}");
-    cluster_.AddQueue("b/y", 1, kind == Kind::kEverything ? "rate_limit {per_second: 0.1 burst: 4}" : "");
-    for (size_t node = 0; node < (kind == Kind::kManyNodes ? 44 : 2 + seed % 5); ++node) Describe(node);
+    cluster_.AddQueue("b/y", 1,
+                      kind == Kind::kEverything ? "rate_limit {per_second: 0.1 burst: 4}" : "");
+    for (size_t node = 0; node < (kind == Kind::kManyNodes ? 44 : 2 + seed % 5); ++node)
+      Describe(node);
     nodes_ = cluster_.view().state.nodes.size();
     if (kind == Kind::kEverything) return;
     cluster_.on_step = [this](const View& before, const Step& step) {
-      EXPECT_THAT(Compare(before, *step.view, step.row, compared_), testing::IsEmpty()) << Dump(before) << "\nand then" << Dump(*step.view);
+      EXPECT_THAT(Compare(before, *step.view, step.row, compared_), testing::IsEmpty())
+          << Dump(before) << "\nand then" << Dump(*step.view);
     };
   }
 
@@ -113,7 +124,8 @@ class Scenario {
 
   // Once the faults stop, everything that could ever start must run to its end.
   void Heal() {
-    for (const DemandId demand : demands_) ASSERT_OK(cluster_.core().front_ends().RemoveDemand(demand));
+    for (const DemandId demand : demands_)
+      ASSERT_OK(cluster_.core().front_ends().RemoveDemand(demand));
     TakeGrants();
     for (const Grant& grant : grants_) ASSERT_OK(cluster_.core().front_ends().Release(grant.id));
     for (const char* queue : kQueues) cluster_.Cordon(v1::CORDON_KIND_QUEUE, queue, /*set=*/false);
@@ -132,7 +144,10 @@ class Scenario {
     }
     cluster_.view().state.jobs.ForEach([&](const Job& job) {
       if (job.IsSettled() || testing::Test::HasFailure()) return;
-      EXPECT_THAT(cluster_.Why(job.id()), testing::ContainsRegex("cannot start on the known|members so far|may hold|their sizes")) << Dump(cluster_.view());
+      EXPECT_THAT(
+          cluster_.Why(job.id()),
+          testing::ContainsRegex("cannot start on the known|members so far|may hold|their sizes"))
+          << Dump(cluster_.view());
     });
   }
 
@@ -192,7 +207,8 @@ class Scenario {
       cluster_.TrySubmit({work}).IgnoreError();
       work.needs.cpu_millis = 500 * (1 + Below(3));
     } else {
-      work.gang = fmt::format("size: {} spread: {} uniform_label: '{}'", 2 + Below(3), OneIn(4), OneIn(4) ? "zone" : "");
+      work.gang = fmt::format("size: {} spread: {} uniform_label: '{}'", 2 + Below(3), OneIn(4),
+                              OneIn(4) ? "zone" : "");
     }
     // It may never fit.
     cluster_.TrySubmit({work}).IgnoreError();
@@ -213,7 +229,8 @@ class Scenario {
   // Now and then about a run that is over, or that never was.
   void Report(const std::string& node) {
     const std::vector<RunId> runs = cluster_.RunsOn(node);
-    const RunId run = runs.empty() || OneIn(6) ? RunId{{Below(20), Below(3)}, Below(3)} : Pick(runs);
+    const RunId run =
+        runs.empty() || OneIn(6) ? RunId{{Below(20), Below(3)}, Below(3)} : Pick(runs);
     if (OneIn(4)) return cluster_.ReportStart(node, run);
     cluster_.ReportExit(node, run, static_cast<int>(Below(2)));
   }
@@ -226,7 +243,8 @@ class Scenario {
 
   // Preemption must come to an end, and a further round must then do nothing.
   void Calm() {
-    for (int rounds = 0; cluster_.StopLeaving() > 0; ++rounds) ASSERT_LT(rounds, 30) << "preemption goes on for ever" << Dump(cluster_.view());
+    for (int rounds = 0; cluster_.StopLeaving() > 0; ++rounds)
+      ASSERT_LT(rounds, 30) << "preemption goes on for ever" << Dump(cluster_.view());
     const std::vector<JobId> leaving = cluster_.Leaving();
     cluster_.Cordon(v1::CORDON_KIND_QUEUE, "idle");
     EXPECT_EQ(cluster_.Leaving(), leaving) << Dump(cluster_.view());
@@ -236,8 +254,12 @@ class Scenario {
     switch (Below(4)) {
       case 0: return cluster_.Cordon(v1::CORDON_KIND_NODE, node, OneIn(2));
       case 1: return cluster_.Cordon(v1::CORDON_KIND_QUEUE, Pick(kQueues), OneIn(3));
-      case 2: return cluster_.UpdateQueue(Pick(kQueues), fmt::format("weight: {} fair_users: {}", 1 + Below(3), OneIn(2)));
-      default: return cluster_.UpdateQueue(Pick(kQueues), fmt::format("limits {{resource: 'cpu' amount: {}000}}", 4 + Below(30)));
+      case 2:
+        return cluster_.UpdateQueue(
+            Pick(kQueues), fmt::format("weight: {} fair_users: {}", 1 + Below(3), OneIn(2)));
+      default:
+        return cluster_.UpdateQueue(
+            Pick(kQueues), fmt::format("limits {{resource: 'cpu' amount: {}000}}", 4 + Below(30)));
     }
   }
 
@@ -245,7 +267,8 @@ class Scenario {
     cluster_.Settle();
     for (const GrantChange& change : cluster_.TakeGrants()) {
       std::erase_if(grants_, [&](const Grant& grant) { return grant.id == change.grant.id; });
-      if (!change.revoked && std::ranges::count(demands_, change.grant.demand) > 0) grants_.push_back(change.grant);
+      if (!change.revoked && std::ranges::count(demands_, change.grant.demand) > 0)
+        grants_.push_back(change.grant);
     }
   }
 
@@ -255,7 +278,8 @@ class Scenario {
     TakeGrants();
     if (demands_.empty() || OneIn(4)) {
       const TestCluster::Work work = MakeWork();
-      demands_.push_back(*front_ends.AddDemand({work.ToSpec(), work.owner, 1 + Below(3), {{Below(nodes_)}, {Below(nodes_)}}}));
+      demands_.push_back(*front_ends.AddDemand(
+          {work.ToSpec(), work.owner, 1 + Below(3), {{Below(nodes_)}, {Below(nodes_)}}}));
     } else if (grants_.empty() || OneIn(3)) {
       ASSERT_OK(front_ends.SetCount(Pick(demands_), Below(3)));
     } else {
@@ -287,7 +311,8 @@ int64_t PlaySeeds(Kind kind, uint32_t seeds) {
   const char* chosen = std::getenv("BERTH_SEEDS");
   const auto [from, to] = SplitOnce(chosen != nullptr ? chosen : "", '-');
   const uint32_t last = ParseInteger<uint32_t>(to.value_or(from)).value_or(seeds);
-  for (uint32_t seed = ParseInteger<uint32_t>(from).value_or(1); seed <= last && !testing::Test::HasFailure(); ++seed) {
+  for (uint32_t seed = ParseInteger<uint32_t>(from).value_or(1);
+       seed <= last && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Scenario scenario(seed, kind);
     Play(scenario);

@@ -10,8 +10,8 @@ struct Outcome {
   std::string reason;
 };
 
-// A job that came to its own end before the stop reached it keeps that outcome. A gang's member does
-// not: it may have ended because the others were stopped.
+// A job that came to its own end before the stop reached it keeps that outcome. A gang's member
+// does not: it may have ended because the others were stopped.
 bool WasPreempted(const Job& job, const v1::RunEnd& end) {
   return job.progress().preempted() &&
          (job.state == v1::JOB_STATE_PREEMPTED || job.shared().gang != nullptr ||
@@ -55,8 +55,8 @@ const Job& Lease(Recorder& recorder, const Placement& placement) {
                     event.mutable_subject()->set_node(node.name());
                     event.mutable_leased()->set_node_id(node.id());
                     event.mutable_leased()->set_memory_bytes(needs.MemoryOn(node.capacity()));
- event.mutable_leased()->set_gpus(placement.gpus);
- event.mutable_leased()->set_sheltered(placement.sheltered);
+                    event.mutable_leased()->set_gpus(placement.gpus);
+                    event.mutable_leased()->set_sheltered(placement.sheltered);
                   });
   return *state.jobs.Find(placement.job);
 }
@@ -84,7 +84,8 @@ void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1:
   });
 }
 
-void PreemptJob(Recorder& recorder, const Job& job, std::string_view author, const std::string& reason, bool requeue) {
+void PreemptJob(Recorder& recorder, const Job& job, std::string_view author,
+                const std::string& reason, bool requeue) {
   recorder.Change(job, requeue ? v1::JOB_STATE_ACTIVE : v1::JOB_STATE_PREEMPTED, author,
                   [&](stored::JobEvent& event) { event.mutable_preempted()->set_reason(reason); });
 }

@@ -128,7 +128,8 @@ Status Complete(const State& state, const Policy& policy, stored::Template& shar
   return policy.Apply(shared);
 }
 
-Result<std::vector<Admitted>> Admit(Recorder& recorder, const Policy& policy, SubmitCommand command) {
+Result<std::vector<Admitted>> Admit(Recorder& recorder, const Policy& policy,
+                                    SubmitCommand command) {
   stored::Submitted& jobs = command.jobs;
   jobs.set_first_number(recorder.state().next_number);
   std::vector<bool> checked(jobs.templates_size());
@@ -160,7 +161,8 @@ Result<std::vector<Admitted>> Admit(Recorder& recorder, const Policy& policy, Su
       RETURN_IF_ERROR(AboutJob(i, admitter.CheckJob(shared)));
       checked[index] = true;
     }
-    if (shared.spec().has_gang()) RETURN_IF_ERROR(AboutJob(i, admitter.AddToGang(shared, job.count)));
+    if (shared.spec().has_gang())
+      RETURN_IF_ERROR(AboutJob(i, admitter.AddToGang(shared, job.count)));
     if (!command.dry_run) job.first.number = jobs.first_number() + kept;
     jobs.mutable_entries()->SwapElements(i, kept++);
   }

@@ -49,7 +49,8 @@ v1::JobSpec TestCluster::Work::ToSpec() const {
   return spec;
 }
 
-TestCluster::TestCluster(Policy policy) : policy_(std::move(policy)), view_(std::make_shared<const View>()) {
+TestCluster::TestCluster(Policy policy)
+    : policy_(std::move(policy)), view_(std::make_shared<const View>()) {
   policy_.max_requeues = kMaxRequeues;
   core_.emplace(Model(), Presence(), policy_, now_);
   Settle();
@@ -113,7 +114,8 @@ void TestCluster::Cordon(v1::CordonKind kind, const std::string& name, bool set)
   request.set_kind(kind);
   request.set_name(name);
   request.set_reason("upkeep");
-  ASSERT_OK(set ? core_->SetCordon(request, "admin").status() : core_->LiftCordon(request, "admin").status());
+  ASSERT_OK(set ? core_->SetCordon(request, "admin").status()
+                : core_->LiftCordon(request, "admin").status());
   Settle();
 }
 
@@ -146,7 +148,8 @@ int64_t TestCluster::Reprioritize(JobRange range, int32_t priority) {
   return changed;
 }
 
-void TestCluster::AddNode(const std::string& name, const Resources& capacity, const std::string& traits) {
+void TestCluster::AddNode(const std::string& name, const Resources& capacity,
+                          const std::string& traits) {
   v1::NodeSpec& node = nodes_[name] = Parse<v1::NodeSpec>(traits);
   if (node.executor().empty()) node.set_executor("hosts");
   node.set_name(name);
@@ -246,7 +249,8 @@ std::string TestCluster::NodeOf(JobId id) const {
 std::vector<RunId> TestCluster::RunsOn(const std::string& node) const {
   std::vector<RunId> runs;
   view_->state.jobs.ForEach([&](const Job& one) {
-    if (one.LiveRun() != nullptr && NodeOf(one.id()) == node) runs.push_back({one.id(), one.LiveRun()->number()});
+    if (one.LiveRun() != nullptr && NodeOf(one.id()) == node)
+      runs.push_back({one.id(), one.LiveRun()->number()});
   });
   return runs;
 }

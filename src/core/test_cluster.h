@@ -96,7 +96,6 @@ class TestCluster {
   int slice = 7;
   // Told of every step, and of the state before it.
   std::function<void(const View& before, const Step& step)> on_step;
-  
 
  private:
   void Note(const Effects& effects);
@@ -121,7 +120,9 @@ inline JobId Member(JobId array, uint32_t index) { return {array.number, index};
 
 inline Resources Cpus(int64_t cpus) { return {cpus * 1000}; }
 // With 1 GiB for each CPU.
-inline Resources Host(int64_t cpus, int64_t gpus = 0) { return {cpus * 1000, cpus * kGiB, {}, gpus * kWholeGpu}; }
+inline Resources Host(int64_t cpus, int64_t gpus = 0) {
+  return {cpus * 1000, cpus * kGiB, {}, gpus * kWholeGpu};
+}
 inline Resources Gpus(double gpus) { return {1000, 0, {}, static_cast<int64_t>(gpus * kWholeGpu)}; }
 
 }  // namespace berth

@@ -34,7 +34,8 @@ Status ReadAnnotations(const Field& annotations, v1::JobSpec& spec, IgnoredKeys&
   }
   if (gang.ByteSizeLong() == 0) return Ok();
   if (gang.id().empty() || gang.size() == 0) {
-    return annotations.Fail("a gang needs both armadaproject.io/gangId and armadaproject.io/gangCardinality");
+    return annotations.Fail(
+        "a gang needs both armadaproject.io/gangId and armadaproject.io/gangCardinality");
   }
   *spec.mutable_gang() = std::move(gang);
   return Ok();
@@ -43,19 +44,18 @@ Status ReadAnnotations(const Field& annotations, v1::JobSpec& spec, IgnoredKeys&
 Status ReadJob(const Field& job, v1::JobSpec& spec, IgnoredKeys& ignored) {
   std::optional<Field> pod;
   std::optional<Field> pods;
-  Field::Keys keys = {{"podSpec", Keep(pod)},
-                      {"podSpecs", Keep(pods)},
-                      {"clientId", Into(*spec.mutable_key())},
-                      {"labels", [&](const Field& field) { return ReadTextMap(field, *spec.mutable_labels()); }},
-                      {"priority",
-                       [&](const Field& field) {
-                         ASSIGN_OR_RETURN(const int32_t priority, field.Parsed(ConvertPriority));
-                         spec.set_priority(priority);
-                         return Ok();
-                       }},
-                      {"annotations", [&](const Field& field) {
-                         return ReadAnnotations(field, spec, ignored);
-                       }}};
+  Field::Keys keys = {
+      {"podSpec", Keep(pod)},
+      {"podSpecs", Keep(pods)},
+      {"clientId", Into(*spec.mutable_key())},
+      {"labels", [&](const Field& field) { return ReadTextMap(field, *spec.mutable_labels()); }},
+      {"priority",
+       [&](const Field& field) {
+         ASSIGN_OR_RETURN(const int32_t priority, field.Parsed(ConvertPriority));
+         spec.set_priority(priority);
+         return Ok();
+       }},
+      {"annotations", [&](const Field& field) { return ReadAnnotations(field, spec, ignored); }}};
   Ignore("namespace ingress services scheduler externalJobUri requiredNodeLabels", ignored, keys);
   RETURN_IF_ERROR(job.Read(keys));
   ASSIGN_OR_RETURN(auto all, pods ? pods->Items() : std::vector<Field>());

@@ -25,10 +25,12 @@ Result<v1::LabelRule> ParseRule(std::string_view text) {
   const std::string_view values = Trim(rest.substr(differs ? 2 : 1));
   const bool compares = rest[0] == '<' || rest[0] == '>';
   if (absent || (rest[0] == '!' && !differs) || (compares && !ParseInteger<int64_t>(values))) {
-    return Invalid("{} is not one of KEY=A,B, KEY!=A,B, KEY>NUMBER, KEY<NUMBER, KEY and !KEY", Quoted(text));
+    return Invalid("{} is not one of KEY=A,B, KEY!=A,B, KEY>NUMBER, KEY<NUMBER, KEY and !KEY",
+                   Quoted(text));
   }
   rule.set_test(differs ? v1::LABEL_OPERATOR_NOT_IN : v1::LABEL_OPERATOR_IN);
-  if (compares) rule.set_test(rest[0] == '<' ? v1::LABEL_OPERATOR_LESS_THAN : v1::LABEL_OPERATOR_GREATER_THAN);
+  if (compares)
+    rule.set_test(rest[0] == '<' ? v1::LABEL_OPERATOR_LESS_THAN : v1::LABEL_OPERATOR_GREATER_THAN);
   for (const std::string_view value : Split(values, ',')) {
     RETURN_IF_ERROR(ValidateText(value));
     rule.add_values(std::string(Trim(value)));
@@ -57,7 +59,8 @@ Status ParseGpus(std::string_view text, v1::Resources& resources,
     return Invalid("{} is not a number of GPUs such as 2, 0.5 or A100:8", Quoted(text));
   }
   if (*millis > limits::kGpusPerNode * kWholeGpu) {
-    return Invalid("a node has at most {} GPUs; for several nodes use --gang", limits::kGpusPerNode);
+    return Invalid("a node has at most {} GPUs; for several nodes use --gang",
+                   limits::kGpusPerNode);
   }
   resources.set_gpu_millis(*millis);
   if (colon == std::string_view::npos) return Ok();
@@ -101,24 +104,33 @@ Options PlacementOptions(v1::JobSpec& spec) {
   return {
       {"gpus", "[MODEL:]N", "Whole GPUs, or a fraction of one such as 0.5. Default: none.",
        [&](auto text) {
-         return ParseGpus(text, *spec.mutable_resources(), *spec.mutable_constraints()->mutable_node_selector());
+         return ParseGpus(text, *spec.mutable_resources(),
+                          *spec.mutable_constraints()->mutable_node_selector());
        }},
       {"pool", "POOL", "Default: any pool in which it fits.",
        Checked(ValidateIdentifier, [&](auto text) { spec.mutable_constraints()->set_pool(text); })},
       {"select", "KEY=VALUE",
-       "Only nodes with this label. Also KEY=A,B, KEY!=A, KEY>N, KEY<N, KEY and !KEY. Can be repeated.",
+       "Only nodes with this label. Also KEY=A,B, KEY!=A, KEY>N, KEY<N, KEY and !KEY. Can be "
+       "repeated.",
        [&](auto text) { return Select(*spec.mutable_constraints(), text); }, "", true},
       {"tolerate", "KEY[=VALUE]", "May run on nodes with this taint. Can be repeated.",
-       Parsed(ParseToleration, [&](v1::Toleration one) { *spec.mutable_constraints()->add_tolerations() = std::move(one); }), "", true},
+       Parsed(ParseToleration,
+              [&](v1::Toleration one) {
+                *spec.mutable_constraints()->add_tolerations() = std::move(one);
+              }),
+       "", true},
       {"class", "CLASS", "Its priority class, such as background or urgent. Default: default.",
        Checked(ValidateIdentifier, [&](auto text) { spec.set_priority_class(text); })},
-      {"preemptible", "", "May be stopped and queued again for other work. It may use reserved room.",
+      {"preemptible", "",
+       "May be stopped and queued again for other work. It may use reserved room.",
        [&](auto text) {
          spec.set_preemptible(text == "true");
          return Ok();
        }},
-      {"gang", "N", "So many copies, which start together or not at all. Each gets BERTH_ARRAY_INDEX.",
-       Parsed(Between(1, limits::kGangSize), [&](int64_t size) { spec.mutable_gang()->set_size(size); })},
+      {"gang", "N",
+       "So many copies, which start together or not at all. Each gets BERTH_ARRAY_INDEX.",
+       Parsed(Between(1, limits::kGangSize),
+              [&](int64_t size) { spec.mutable_gang()->set_size(size); })},
       {"spread", "", "Puts each member of the gang on a node of its own.",
        [&](auto text) {
          if (text == "true" || spec.has_gang()) spec.mutable_gang()->set_spread(text == "true");

@@ -24,7 +24,10 @@ std::string ConvertTime(std::string_view text) {
 }
 
 Status OnlyOne(std::string_view text) {
-  return text == "1" ? Ok() : Invalid("only 1 is supported; for a copy of the script on each of N nodes, use #BERTH --gang N --spread");
+  return text == "1" ? Ok()
+                     : Invalid(
+                           "only 1 is supported; for a copy of the script on each of N nodes, use "
+                           "#BERTH --gang N --spread");
 }
 
 }  // namespace

@@ -111,8 +111,9 @@ void Model::SetNode(const stored::NodeSet& record) {
     BERTH_CHECK(record.id() == jobs_on_.size());
     jobs_on_.emplace_back();
   }
-  node.described = std::make_shared<const Node::Description>(Node::Description{
-      record, FullName(record.spec()), Resources::From(record.spec().capacity()), std::string(PoolOf(record.spec()))});
+  node.described = std::make_shared<const Node::Description>(
+      Node::Description{record, FullName(record.spec()), Resources::From(record.spec().capacity()),
+                        std::string(PoolOf(record.spec()))});
   CountCapacity(node, 1);
   node_ids_[node.name()] = record.id();
   state_.nodes.Set(record.id(), node);
@@ -135,7 +136,10 @@ void Model::Submit(const stored::Submitted& submitted, Time time) {
     const auto submission = std::make_shared<const Submission>(
         state_.next_number++, time, sequence, templates.at(entry.template_index()), particulars);
     for (const JobRange& members : MembersOf(submission->number, particulars.array())) {
-      Job job{.submission = submission, .index = members.index, .count = members.count, .step = members.step};
+      Job job{.submission = submission,
+              .index = members.index,
+              .count = members.count,
+              .step = members.step};
       Enlist(job);
       Put(std::move(job));
     }
@@ -158,11 +162,13 @@ void Model::Apply(const stored::JobEvent& event) {
 
   const bool was_leaving = job.IsLeaving();
   auto progress = std::make_shared<stored::Progress>(job.progress());
-  if (event.has_leased() || event.has_started() || event.has_run_ended()) ChangeRuns(event, *progress);
+  if (event.has_leased() || event.has_started() || event.has_run_ended())
+    ChangeRuns(event, *progress);
   if (event.has_reprioritized()) progress->set_priority(event.reprioritized().priority());
   if (event.has_preempted()) progress->set_preempted(true);
   if (!HasEnded(job.state) && (subject.after() != job.state || event.has_preempted())) {
-    if (const std::string& reason = ReasonOf(event); reason != progress->reason()) progress->set_reason(reason);
+    if (const std::string& reason = ReasonOf(event); reason != progress->reason())
+      progress->set_reason(reason);
     if (HasEnded(subject.after())) progress->set_end_time_us(event.time_us());
   }
   if (subject.settled()) progress->set_settled_sequence(state_.sequence + 1);

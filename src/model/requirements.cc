@@ -30,13 +30,15 @@ bool Holds(const v1::LabelRule& rule, const v1::NodeSpec& node) {
   }
   const auto number = ParseInteger<int64_t>(value.value_or(""));
   const auto bound = ParseInteger<int64_t>(rule.values(0));
-  return number && (rule.test() == v1::LABEL_OPERATOR_GREATER_THAN ? number > bound : number < bound);
+  return number &&
+         (rule.test() == v1::LABEL_OPERATOR_GREATER_THAN ? number > bound : number < bound);
 }
 
 bool MatchesAffinity(const v1::NodeSpec& node, const Requirements& needs) {
   const auto& terms = needs.constraints.affinity();
   return terms.empty() || std::ranges::any_of(terms, [&](const v1::NodeTerm& term) {
-           return std::ranges::all_of(term.rules(), [&](const auto& rule) { return Holds(rule, node); });
+           return std::ranges::all_of(term.rules(),
+                                      [&](const auto& rule) { return Holds(rule, node); });
          });
 }
 
@@ -54,7 +56,8 @@ const std::string* MissingLabel(const v1::NodeSpec& node, const Requirements& ne
 }
 
 const v1::Taint* BindingTaint(const v1::NodeSpec& node, const Requirements& needs) {
-  const auto taint = std::ranges::find_if(node.taints(), [&](const auto& one) { return !Tolerates(needs, one); });
+  const auto taint =
+      std::ranges::find_if(node.taints(), [&](const auto& one) { return !Tolerates(needs, one); });
   return taint == node.taints().end() ? nullptr : &*taint;
 }
 
@@ -62,16 +65,15 @@ const v1::Taint* BindingTaint(const v1::NodeSpec& node, const Requirements& need
 
 Requirements Requirements::Of(const stored::Template& shared) {
   const v1::JobSpec& spec = shared.spec();
-  
-  Requirements needs{
-      .resources = Resources::From(spec.resources()),
-      .urgency = shared.urgency(),
-      .preemptible = shared.preemptible(),
-      .survives_preemption = !spec.no_requeue() && !spec.preemption_is_final(),
-      .has_image = NamesImage(spec),
-      .time_limit = std::chrono::milliseconds(spec.time_limit_ms()),
-      .class_name = spec.priority_class(),
-      .constraints = spec.constraints()};
+
+  Requirements needs{.resources = Resources::From(spec.resources()),
+                     .urgency = shared.urgency(),
+                     .preemptible = shared.preemptible(),
+                     .survives_preemption = !spec.no_requeue() && !spec.preemption_is_final(),
+                     .has_image = NamesImage(spec),
+                     .time_limit = std::chrono::milliseconds(spec.time_limit_ms()),
+                     .class_name = spec.priority_class(),
+                     .constraints = spec.constraints()};
   for (const std::string& name : shared.floating()) {
     needs.floating.AddNamed(name, needs.resources.Amount(name));
   }
@@ -82,11 +84,15 @@ Requirements Requirements::Of(const stored::Template& shared) {
   for (const auto& [name, amount] : needs.resources.named) names += name + ",";
   needs.filter_key = fmt::format("{:d}{:d}{} {}", needs.has_image, needs.resources.gpu_millis > 0,
                                  names, SerializeStably(needs.constraints));
-  const auto note = [&](std::string_view /*name*/, int64_t amount) { needs.key += std::to_string(amount) + ","; };
+  const auto note = [&](std::string_view /*name*/, int64_t amount) {
+    needs.key += std::to_string(amount) + ",";
+  };
   needs.resources.ForEach(note);
-  for (const auto& [name, amount] : needs.floating.named) needs.key += fmt::format("{}={},", name, amount);
-  needs.key += fmt::format(" {} {} {:d}{:d}{} {}", needs.class_name, needs.urgency, needs.preemptible,
-                           needs.survives_preemption, spec.time_limit_ms(), needs.filter_key);
+  for (const auto& [name, amount] : needs.floating.named)
+    needs.key += fmt::format("{}={},", name, amount);
+  needs.key +=
+      fmt::format(" {} {} {:d}{:d}{} {}", needs.class_name, needs.urgency, needs.preemptible,
+                  needs.survives_preemption, spec.time_limit_ms(), needs.filter_key);
   return needs;
 }
 
@@ -104,7 +110,8 @@ Resources Requirements::On(const Resources& capacity) const {
 
 std::optional<std::string_view> Requirements::Shortage(const Resources& capacity,
                                                        const Resources& allocated) const {
-  if (resources.gpu_millis > 0 && resources.gpu_millis > capacity.gpu_millis - allocated.gpu_millis) return kGpu;
+  if (resources.gpu_millis > 0 && resources.gpu_millis > capacity.gpu_millis - allocated.gpu_millis)
+    return kGpu;
   if (resources.cpu_millis > capacity.cpu_millis - allocated.cpu_millis) return kCpu;
   if (MemoryOn(capacity) > capacity.memory_bytes - allocated.memory_bytes) return kMemory;
   for (const auto& [name, amount] : resources.named) {

@@ -52,7 +52,8 @@ void Resources::RaiseTo(const Resources& other) {
 
 bool Resources::FitsIn(const Resources& other) const {
   bool fits = true;
-  ForEach([&](std::string_view name, int64_t amount) { fits = fits && amount <= other.Amount(name); });
+  ForEach(
+      [&](std::string_view name, int64_t amount) { fits = fits && amount <= other.Amount(name); });
   return fits;
 }
 
@@ -63,7 +64,8 @@ double DominantShare(const Resources& used, const Resources& total) {
   double share = std::max({0.0, part(used.cpu_millis, total.cpu_millis),
                            part(used.memory_bytes, total.memory_bytes),
                            part(used.gpu_millis, total.gpu_millis)});
-  for (const auto& [name, amount] : used.named) share = std::max(share, part(amount, total.Amount(name)));
+  for (const auto& [name, amount] : used.named)
+    share = std::max(share, part(amount, total.Amount(name)));
   return share;
 }
 

@@ -119,7 +119,8 @@ Status SnapshotReader::Read(std::string_view bytes) {
     if (job.LiveRun() != nullptr) model_.CountRun(job, 1);
     model_.Put(std::move(job));
   }
-  for (const auto& gang : part_.gangs()) model_.state_.gangs.Mutable(gang.key()).arrived = gang.arrived();
+  for (const auto& gang : part_.gangs())
+    model_.state_.gangs.Mutable(gang.key()).arrived = gang.arrived();
   return Ok();
 }
 

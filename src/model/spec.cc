@@ -56,9 +56,11 @@ Status ValidateAmount(std::string_view field, int64_t amount, int64_t limit = li
 Status ValidateResources(const v1::Resources& resources) {
   RETURN_IF_ERROR(ValidateAmount("cpu_millis", resources.cpu_millis()));
   RETURN_IF_ERROR(ValidateAmount("memory_bytes", resources.memory_bytes()));
-  RETURN_IF_ERROR(ValidateAmount("gpu_millis", resources.gpu_millis(), limits::kGpusPerNode * kWholeGpu));
+  RETURN_IF_ERROR(
+      ValidateAmount("gpu_millis", resources.gpu_millis(), limits::kGpusPerNode * kWholeGpu));
   if (resources.gpu_millis() > kWholeGpu && resources.gpu_millis() % kWholeGpu != 0) {
-    return Invalid("gpus: {} is neither a whole number nor a fraction of one", FormatCpus(resources.gpu_millis()));
+    return Invalid("gpus: {} is neither a whole number nor a fraction of one",
+                   FormatCpus(resources.gpu_millis()));
   }
   if (resources.named().size() > limits::kNamedResources) {
     return Invalid("there are more than {} named resources", limits::kNamedResources);
@@ -183,7 +185,8 @@ Status ValidateGang(const v1::JobSpec& spec) {
   if (!gang.uniform_label().empty()) RETURN_IF_ERROR(ValidateLabelKey(gang.uniform_label()));
   Status status;
   Resources::From(spec.resources()).ForEach([&](std::string_view name, int64_t amount) {
-    if (amount > kGreatestGangTotal / gang.size()) status = Invalid("its total of {} is above the limit", name);
+    if (amount > kGreatestGangTotal / gang.size())
+      status = Invalid("its total of {} is above the limit", name);
   });
   return status.ok() ? Within("id", ValidateText(gang.id())) : status;
 }
@@ -220,7 +223,8 @@ Status ValidateQueueName(std::string_view name) {
   }
   for (const std::string_view part : parts) {
     if (!ValidateIdentifier(part).ok()) {
-      return Invalid("{} is not a valid name: each part must start with a letter or digit", Quoted(name));
+      return Invalid("{} is not a valid name: each part must start with a letter or digit",
+                     Quoted(name));
     }
   }
   return Ok();
@@ -254,7 +258,8 @@ Status ValidateText(std::string_view text) {
 }
 
 Status ValidateResourceName(std::string_view name) {
-  if (name == kCpu || name == "cpus" || name == kMemory || name == kGpu || name == "gpus" || name == "nvidia.com/gpu") {
+  if (name == kCpu || name == "cpus" || name == kMemory || name == kGpu || name == "gpus" ||
+      name == "nvidia.com/gpu") {
     return Invalid("{} has a setting of its own, and is not a named resource", Quoted(name));
   }
   return ValidateName(name, "._-/");
@@ -335,7 +340,8 @@ Status ValidateQueue(const v1::Queue& queue) {
   RETURN_IF_ERROR(Within("maxima", ValidateSize(queue.maxima())));
   RETURN_IF_ERROR(Within("rate_limit", ValidateRateLimit(queue.rate_limit())));
   RETURN_IF_ERROR(CheckCount("limits", queue.limits_size()));
-  for (const v1::Limit& limit : queue.limits()) RETURN_IF_ERROR(Within("limits", ValidateLimit(limit)));
+  for (const v1::Limit& limit : queue.limits())
+    RETURN_IF_ERROR(Within("limits", ValidateLimit(limit)));
   return Within("defaults", CheckMaxima(queue, queue.defaults()));
 }
 
@@ -347,7 +353,8 @@ Status ValidateNode(const v1::NodeSpec& node) {
   RETURN_IF_ERROR(ValidateOptionalIdentifier("machine", node.machine()));
   RETURN_IF_ERROR(Within("labels", ValidateLabels(node.labels())));
   for (const std::string_view key : {kNodeLabel, kExecutorLabel}) {
-    if (node.labels().count(std::string(key)) > 0) return Invalid("labels: berth sets {} itself", key);
+    if (node.labels().count(std::string(key)) > 0)
+      return Invalid("labels: berth sets {} itself", key);
   }
   RETURN_IF_ERROR(CheckCount("taints", node.taints_size()));
   for (const v1::Taint& taint : node.taints()) {

@@ -27,7 +27,8 @@ const v1::Cordon* State::CordonOn(const Node::Description& node) const {
 
 const v1::Cordon* State::CordonOnQueue(std::string_view name) const {
   for (; !name.empty() && !cordons.empty(); name = ParentQueue(name)) {
-    if (const v1::Cordon* cordon = FindCordon(v1::CORDON_KIND_QUEUE, std::string(name))) return cordon;
+    if (const v1::Cordon* cordon = FindCordon(v1::CORDON_KIND_QUEUE, std::string(name)))
+      return cordon;
   }
   return nullptr;
 }

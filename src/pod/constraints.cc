@@ -10,7 +10,8 @@ namespace berth {
 namespace {
 
 // In the order of v1::LabelOperator, from 1.
-constexpr std::array<std::string_view, 6> kOperators = {"In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"};
+constexpr std::array<std::string_view, 6> kOperators = {"In",           "NotIn", "Exists",
+                                                        "DoesNotExist", "Gt",    "Lt"};
 
 Status ReadRule(const Field& item, bool of_field, v1::LabelRule& rule) {
   std::string test;
@@ -23,10 +24,12 @@ Status ReadRule(const Field& item, bool of_field, v1::LabelRule& rule) {
                               }}}));
   const auto* known = std::ranges::find(kOperators, test);
   if (known == kOperators.end()) {
-    return item.Fail(fmt::format("the operator {} is not one of {}", Quoted(test), fmt::join(kOperators, ", ")));
+    return item.Fail(
+        fmt::format("the operator {} is not one of {}", Quoted(test), fmt::join(kOperators, ", ")));
   }
   rule.set_test(static_cast<v1::LabelOperator>(known - kOperators.begin() + 1));
-  if (of_field && rule.key() != "metadata.name") return item.Fail("the only field is metadata.name");
+  if (of_field && rule.key() != "metadata.name")
+    return item.Fail("the only field is metadata.name");
   if (of_field) rule.set_key(std::string(kNodeLabel));
   return Ok();
 }
@@ -34,7 +37,8 @@ Status ReadRule(const Field& item, bool of_field, v1::LabelRule& rule) {
 Status ReadTerm(const Field& item, v1::NodeTerm& term) {
   const auto rules = [&](bool of_field) {
     return [&, of_field](const Field& list) {
-      return list.ForEachItem([&](const Field& rule) { return ReadRule(rule, of_field, *term.add_rules()); });
+      return list.ForEachItem(
+          [&](const Field& rule) { return ReadRule(rule, of_field, *term.add_rules()); });
     };
   };
   return item.Read({{"matchExpressions", rules(false)}, {"matchFields", rules(true)}});
@@ -42,11 +46,14 @@ Status ReadTerm(const Field& item, v1::NodeTerm& term) {
 
 Status ReadAffinity(const Field& affinity, v1::JobSpec& spec, IgnoredKeys& ignored) {
   const auto read_terms = [&](const Field& list) {
-    return list.ForEachItem([&](const Field& item) { return ReadTerm(item, *spec.mutable_constraints()->add_affinity()); });
+    return list.ForEachItem([&](const Field& item) {
+      return ReadTerm(item, *spec.mutable_constraints()->add_affinity());
+    });
   };
-  Field::Keys of_nodes = {{"requiredDuringSchedulingIgnoredDuringExecution", [&](const Field& field) {
-                             return field.Read({{"nodeSelectorTerms", read_terms}});
-                           }}};
+  Field::Keys of_nodes = {
+      {"requiredDuringSchedulingIgnoredDuringExecution", [&](const Field& field) {
+         return field.Read({{"nodeSelectorTerms", read_terms}});
+       }}};
   Ignore("preferredDuringSchedulingIgnoredDuringExecution", ignored, of_nodes);
   Field::Keys keys = {{"nodeAffinity", [&](const Field& field) { return field.Read(of_nodes); }}};
   Refuse("podAffinity podAntiAffinity", keys);
@@ -62,8 +69,10 @@ Status ReadToleration(const Field& item, v1::Toleration& toleration, IgnoredKeys
                       {"effect", Into(*toleration.mutable_effect())}};
   Ignore("tolerationSeconds", ignored, keys);
   RETURN_IF_ERROR(item.Read(keys));
-  if (test == "Exists") return value.empty() ? Ok() : item.Fail("the operator Exists takes no value");
-  if (test != "Equal" && !test.empty()) return item.Fail("the operator is neither Equal nor Exists");
+  if (test == "Exists")
+    return value.empty() ? Ok() : item.Fail("the operator Exists takes no value");
+  if (test != "Equal" && !test.empty())
+    return item.Fail("the operator is neither Equal nor Exists");
   if (toleration.key().empty()) return item.Fail("the operator Equal needs a key");
   toleration.set_value(value);
   return Ok();
@@ -75,10 +84,12 @@ void AddConstraintKeys(v1::JobSpec& spec, IgnoredKeys& ignored, Field::Keys& key
   keys.push_back({"nodeSelector", [&](const Field& field) {
                     return ReadTextMap(field, *spec.mutable_constraints()->mutable_node_selector());
                   }});
-  keys.push_back({"affinity", [&](const Field& field) { return ReadAffinity(field, spec, ignored); }});
+  keys.push_back(
+      {"affinity", [&](const Field& field) { return ReadAffinity(field, spec, ignored); }});
   keys.push_back({"tolerations", [&](const Field& list) {
                     return list.ForEachItem([&](const Field& item) {
-                      return ReadToleration(item, *spec.mutable_constraints()->add_tolerations(), ignored);
+                      return ReadToleration(item, *spec.mutable_constraints()->add_tolerations(),
+                                            ignored);
                     });
                   }});
 }

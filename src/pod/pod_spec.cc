@@ -47,7 +47,8 @@ Status ReadAmounts(const Field& field, Amounts& amounts) {
   ASSIGN_OR_RETURN(const auto members, field.Members());
   for (const Field& member : members) {
     const std::string name(member.key());
-    if (name != kCpu && name != kMemory && name != kNvidiaGpu) RETURN_IF_ERROR(member.Locate(ValidateResourceName(name)));
+    if (name != kCpu && name != kMemory && name != kNvidiaGpu)
+      RETURN_IF_ERROR(member.Locate(ValidateResourceName(name)));
     ASSIGN_OR_RETURN(const int64_t amount, member.Parsed([&](std::string_view text) {
       return ParseKubernetesQuantity(text, name == kCpu || name == kNvidiaGpu ? 3 : 0);
     }));
@@ -190,10 +191,9 @@ Status ReadPodSpec(const Field& pod, v1::JobSpec& spec, IgnoredKeys& ignored) {
                       {"terminationGracePeriodSeconds", Keep(grace)},
                       {"activeDeadlineSeconds", Keep(deadline)},
                       {"priorityClassName", Into(*spec.mutable_priority_class())},
- {"restartPolicy", Into(restart_policy)}};
+                      {"restartPolicy", Into(restart_policy)}};
   AddConstraintKeys(spec, ignored, keys);
-  Refuse("volumes nodeName securityContext resourceClaims runtimeClassName",
-         keys);
+  Refuse("volumes nodeName securityContext resourceClaims runtimeClassName", keys);
   Ignore(
       "priority preemptionPolicy imagePullSecrets serviceAccountName "
       "serviceAccount automountServiceAccountToken dnsPolicy dnsConfig hostname subdomain "

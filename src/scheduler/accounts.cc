@@ -54,7 +54,8 @@ std::optional<SteadyTime> TokenBucket::Refill(SteadyTime now) {
   const double passed = Seconds(now - std::exchange(filled_at_, now));
   tokens_ = std::min(burst_, tokens_ + per_second_ * passed);
   if (tokens_ >= 1 - 1e-9) return std::nullopt;
-  return now + std::chrono::ceil<Duration>(std::chrono::duration<double>((1 - tokens_) / per_second_));
+  return now +
+         std::chrono::ceil<Duration>(std::chrono::duration<double>((1 - tokens_) / per_second_));
 }
 
 KnownQueue* Accounts::Find(const std::string& name) {

@@ -16,7 +16,9 @@ class TokenBucket {
  public:
   void SetLimit(const v1::RateLimit& limit);
   // When the next start is allowed, if not now.
-  std::optional<SteadyTime> Delay(SteadyTime now) { return per_second_ == 0 ? std::nullopt : Refill(now); }
+  std::optional<SteadyTime> Delay(SteadyTime now) {
+    return per_second_ == 0 ? std::nullopt : Refill(now);
+  }
   void Take(int64_t starts) { tokens_ -= per_second_ > 0 ? static_cast<double>(starts) : 0; }
 
  private:

@@ -14,7 +14,8 @@ std::string ExplainNoAdmission(const State& state, const Requirements& needs) {
   state.nodes.ForEach([&](const Node& node) { ++causes[ExplainRefusal(node.spec(), needs)]; });
   const std::string& pool = needs.constraints.pool();
   if (!pool.empty() && state.pools.Find(pool) == nullptr) {
-    return fmt::format("no executor serves pool '{}'; an agent joins it with --pool {}", pool, pool);
+    return fmt::format("no executor serves pool '{}'; an agent joins it with --pool {}", pool,
+                       pool);
   }
   if (causes.size() == 1 && causes.contains(std::string(kNoImages))) {
     return "it names an image, and no node runs images; an agent started with --images ignore runs "
@@ -22,7 +23,8 @@ std::string ExplainNoAdmission(const State& state, const Requirements& needs) {
   }
   std::vector<std::string> parts;
   parts.reserve(causes.size());
-  for (const auto& [cause, nodes] : causes) parts.push_back(fmt::format("{} on {}", cause, Plural(nodes, "node")));
+  for (const auto& [cause, nodes] : causes)
+    parts.push_back(fmt::format("{} on {}", cause, Plural(nodes, "node")));
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
@@ -80,7 +82,8 @@ bool EmptyNodes::Add(const Node::Description& node) {
   counted.resize(counts.size());
   ++domain.nodes;
   domain.capacity.Add(node.capacity);
-  bool enough = shape_.total.FitsIn(domain.capacity) && (!shape_.spread || domain.nodes >= shape_.members);
+  bool enough =
+      shape_.total.FitsIn(domain.capacity) && (!shape_.spread || domain.nodes >= shape_.members);
   for (size_t part = 0; part < counts.size(); ++part) {
     domain.members[part] += std::max<int64_t>(counts[part] - counted[part], 0);
     counted[part] = std::max(counted[part], counts[part]);
@@ -100,7 +103,8 @@ std::string DescribeLimit(const std::string& queue, const std::string& pool,
 }
 
 std::optional<std::string> Admission::OverLimit(const std::string& queue, const Shape& shape,
-                                                const Resources& size, const std::string& pool) const {
+                                                const Resources& size,
+                                                const std::string& pool) const {
   const Resources floating = policy_.FloatingIn(pool);
   const auto refuse = [&](std::string_view name, const std::string& limit) {
     return fmt::format("it needs {}, and {}",
@@ -120,9 +124,10 @@ std::optional<std::string> Admission::OverLimit(const std::string& queue, const 
           (limit.has_fraction() && capacity == nullptr)) {
         continue;
       }
-      const int64_t most = limit.has_fraction()
-                               ? PartOf(limit.fraction(), capacity->Amount(resource) + floating.Amount(resource))
-                               : limit.amount();
+      const int64_t most =
+          limit.has_fraction()
+              ? PartOf(limit.fraction(), capacity->Amount(resource) + floating.Amount(resource))
+              : limit.amount();
       if (size.Amount(resource) + shape.floating.Amount(resource) > most) {
         return refuse(resource, DescribeLimit(name, pool, resource, limit.priority_class(), most));
       }
@@ -135,9 +140,12 @@ std::optional<std::string> Admission::Refusal(const std::string& queue, const Sh
   std::optional<std::string> over_limit;
   if (state_.nodes.empty()) {
     const std::string& named = shape.lead().constraints.pool();
-    over_limit = OverLimit(queue, shape, shape.total, named.empty() ? std::string(kDefaultPool) : named);
+    over_limit =
+        OverLimit(queue, shape, shape.total, named.empty() ? std::string(kDefaultPool) : named);
     for (const auto& [pool, floating] : policy_.floating) {
-      if (named.empty() && over_limit && !shape.floating.named.empty() && !OverLimit(queue, shape, shape.total, pool)) return std::nullopt;
+      if (named.empty() && over_limit && !shape.floating.named.empty() &&
+          !OverLimit(queue, shape, shape.total, pool))
+        return std::nullopt;
     }
     return over_limit;
   }
@@ -157,7 +165,8 @@ std::optional<std::string> Admission::Refusal(const std::string& queue, const Sh
   };
   const NodeId start = last_fit_;
   state_.nodes.Scan(start, visit);
-  if (!fits) state_.nodes.Scan(0, [&](const Node& node) { return node.id() < start && visit(node); });
+  if (!fits)
+    state_.nodes.Scan(0, [&](const Node& node) { return node.id() < start && visit(node); });
   if (fits || over_limit) return over_limit;
   return ExplainNoNode(shape);
 }
@@ -173,12 +182,15 @@ std::string Admission::ExplainNoNode(const Shape& shape) const {
     nodes.Add(*node.described);
     most = std::max(most, nodes.most());
   });
-  if (most == 0) return fmt::format("no node that could hold a member has the label {}", shape.uniform_label);
-  const std::string nodes =
-      shape.uniform_label.empty() ? "the nodes of one pool" : "the nodes with one value of " + shape.uniform_label;
-  return fmt::format("its gang has {}{}, and {} hold {}", Plural(shape.members, "member"),
-                     shape.spread ? " that must spread" : "", nodes,
-                     most < shape.parts.front().count ? fmt::format("at most {} of them", most) : "fewer");
+  if (most == 0)
+    return fmt::format("no node that could hold a member has the label {}", shape.uniform_label);
+  const std::string nodes = shape.uniform_label.empty()
+                                ? "the nodes of one pool"
+                                : "the nodes with one value of " + shape.uniform_label;
+  return fmt::format(
+      "its gang has {}{}, and {} hold {}", Plural(shape.members, "member"),
+      shape.spread ? " that must spread" : "", nodes,
+      most < shape.parts.front().count ? fmt::format("at most {} of them", most) : "fewer");
 }
 
 }  // namespace berth

@@ -13,8 +13,8 @@
 
 namespace berth {
 
-// Says when the nodes that it has been given, all of one pool, could hold a shape if they were empty.
-// For a gang of unequal members it may say so too early, but never too late.
+// Says when the nodes that it has been given, all of one pool, could hold a shape if they were
+// empty. For a gang of unequal members it may say so too early, but never too late.
 class EmptyNodes {
  public:
   explicit EmptyNodes(const Shape& shape) : shape_(shape) {}

@@ -218,8 +218,8 @@ void Cluster::SetHold(Site& site, std::unique_ptr<Hold> hold) {
                                          hold->room.amounts != old->room.amounts ||
                                          hold->room.gpus != old->room.gpus);
   // With a time in place of none, the runs that end by then count towards it.
-  const bool timed_now = old != nullptr && hold != nullptr && old->time == Time::max() &&
-                         hold->time != Time::max();
+  const bool timed_now =
+      old != nullptr && hold != nullptr && old->time == Time::max() && hold->time != Time::max();
   if (old != nullptr && !looser && hold->time == old->time) return;
   if (hold == nullptr) {
     for (Occupant& occupant : site.occupants) occupant.borrower = false;

@@ -23,7 +23,8 @@ DemandId Demands::Add(std::shared_ptr<const Template> shared, int64_t count, Wis
   Lane& lane = backlog_.LaneFor(*shared, Shape::Of(shared->needs), fmt::format("demand {}", id),
                                 std::make_unique<Wishes>(std::move(wishes)));
   ++lane.pins;
-  const auto index = static_cast<uint32_t>(kFirstDemandIndex + id % (kGrantIndex - kFirstDemandIndex));
+  const auto index =
+      static_cast<uint32_t>(kFirstDemandIndex + id % (kGrantIndex - kFirstDemandIndex));
   const Rank rank{number, index, shared->priority};
   by_rank_[rank.id()] = id;
   Resize(demands_[id] = {std::move(shared), &lane, rank}, count);

@@ -20,9 +20,10 @@ class Demands {
   Demands(Cluster& cluster, Backlog& backlog, Claims& claims)
       : cluster_(cluster), backlog_(backlog), claims_(claims) {}
 
-  // It waits for `count` grants, as a job submitted with `number` would. The template gives its queue,
-  // owner, priority and requirements.
-  DemandId Add(std::shared_ptr<const Template> shared, int64_t count, Wishes wishes, uint64_t number);
+  // It waits for `count` grants, as a job submitted with `number` would. The template gives its
+  // queue, owner, priority and requirements.
+  DemandId Add(std::shared_ptr<const Template> shared, int64_t count, Wishes wishes,
+               uint64_t number);
   // How many more grants it wants. False if there is no such demand.
   bool SetCount(DemandId id, int64_t count);
   // Its grants stay.

@@ -22,7 +22,9 @@ struct Refusals {
     closest = &node;
   }
   std::string Where() const { return nodes == 1 ? closest->name() : Plural(nodes, "node"); }
-  std::string_view Verb(std::string_view one, std::string_view many) const { return nodes == 1 ? one : many; }
+  std::string_view Verb(std::string_view one, std::string_view many) const {
+    return nodes == 1 ? one : many;
+  }
 
   int64_t nodes = 0;
   int64_t most = 0;
@@ -30,14 +32,16 @@ struct Refusals {
 };
 
 std::string DescribeCordon(const v1::Cordon& cordon) {
-  return fmt::format("by {}{}{}", cordon.author(), cordon.reason().empty() ? "" : ": ", cordon.reason());
+  return fmt::format("by {}{}{}", cordon.author(), cordon.reason().empty() ? "" : ": ",
+                     cordon.reason());
 }
 
 Room RoomOf(const Node& node) {
   Room room = Room::Of(node.capacity());
   room.amounts.Add(node.allocated, -1);
   room.gpus.resize(std::max(room.gpus.size(), node.gpus_allocated.size()));
-  for (size_t at = 0; at < node.gpus_allocated.size(); ++at) room.gpus[at] -= node.gpus_allocated[at];
+  for (size_t at = 0; at < node.gpus_allocated.size(); ++at)
+    room.gpus[at] -= node.gpus_allocated[at];
   return room;
 }
 
@@ -74,7 +78,8 @@ class Examination {
       diagnosis_.nodes.clear();
     } else if (Fits() && shape_.parts.size() == 1) {
       // A long round is committed in slices.
-      diagnosis_.causes.push_back(fmt::format("there is room on {}; jobs ahead are being placed", free.Where()));
+      diagnosis_.causes.push_back(
+          fmt::format("there is room on {}; jobs ahead are being placed", free.Where()));
     } else if (shape_.members > 1 && limits_.size() > barred_) {
       diagnosis_.causes.push_back(DescribeGang());
     }
@@ -104,13 +109,17 @@ class Examination {
       refusals_[{obstacle, std::string(detail)}].Count(node, amount);
     };
     const std::string& label = shape_.uniform_label;
-    if (!Admits(node.spec(), needs_)) return refuse(Obstacle::kNever, ExplainRefusal(node.spec(), needs_));
-    if (!label.empty() && !LabelOf(node.spec(), label)) return refuse(Obstacle::kNever, "no label " + label);
+    if (!Admits(node.spec(), needs_))
+      return refuse(Obstacle::kNever, ExplainRefusal(node.spec(), needs_));
+    if (!label.empty() && !LabelOf(node.spec(), label))
+      return refuse(Obstacle::kNever, "no label " + label);
     if (const auto lacking = needs_.Shortage(node.capacity(), Resources())) {
       return refuse(Obstacle::kNever, fmt::format("too little {} even when empty", *lacking));
     }
-    if (!shape_.floating.named.empty() && !shape_.floating.FitsIn(view_.outlook.policy->FloatingIn(node.described->pool))) {
-      return refuse(Obstacle::kNever, "their pool does not have " + FormatResources(shape_.floating));
+    if (!shape_.floating.named.empty() &&
+        !shape_.floating.FitsIn(view_.outlook.policy->FloatingIn(node.described->pool))) {
+      return refuse(Obstacle::kNever,
+                    "their pool does not have " + FormatResources(shape_.floating));
     }
     const std::string& limit = LimitIn(node);
     if (view_.state.CordonOn(*node.described) != nullptr) return refuse(Obstacle::kCordon);
@@ -123,19 +132,26 @@ class Examination {
     diagnosis_.nodes.push_back(node.id());
     const Portion portion{needs_.resources, needs_.MemoryOn(node.capacity())};
     if (!room.Fits(portion)) {
-      const std::string_view lacking = needs_.Shortage(node.capacity(), node.allocated).value_or(kGpu);
+      const std::string_view lacking =
+          needs_.Shortage(node.capacity(), node.allocated).value_or(kGpu);
       return refuse(Obstacle::kBusy, lacking,
-                    lacking == kGpu ? FreeGpus(room, needs_.resources.gpu_millis) : room.amounts.Amount(lacking));
+                    lacking == kGpu ? FreeGpus(room, needs_.resources.gpu_millis)
+                                    : room.amounts.Amount(lacking));
     }
     const int64_t members = RoomForIt(node).Count(portion);
     if (members == 0) {
       const Narrowing& narrowing = **view_.outlook.narrowings.Find(node.id());
-      return refuse(Obstacle::kKept, DescribeNarrowing(narrowing.free.Fits(portion) ? Narrowing::Cause::kReservation : narrowing.cause));
+      return refuse(Obstacle::kKept,
+                    DescribeNarrowing(narrowing.free.Fits(portion) ? Narrowing::Cause::kReservation
+                                                                   : narrowing.cause));
     }
     const std::string_view value = label.empty() ? "" : *LabelOf(node.spec(), label);
     int64_t alone = 0;
-    int64_t& counted = node.spec().machine().empty() ? alone : by_machine_[{node.described->pool, node.spec().machine()}];
-    const int64_t before = std::exchange(counted, std::max(counted, std::min(members, shape_.spread ? 1 : count_)));
+    int64_t& counted = node.spec().machine().empty()
+                           ? alone
+                           : by_machine_[{node.described->pool, node.spec().machine()}];
+    const int64_t before =
+        std::exchange(counted, std::max(counted, std::min(members, shape_.spread ? 1 : count_)));
     fitting_[{node.described->pool, value}] += counted - before;
     refuse(Obstacle::kNone);
   }
@@ -149,7 +165,8 @@ class Examination {
   bool IsReservedForIt(const Node& node) const {
     const auto* pool = view_.outlook.pools.Find(node.described->pool);
     return pool != nullptr && std::ranges::any_of((*pool)->reservations, [&](const auto& reserved) {
-             return reserved.job == job_.id() && std::ranges::binary_search(reserved.nodes, node.id());
+             return reserved.job == job_.id() &&
+                    std::ranges::binary_search(reserved.nodes, node.id());
            });
   }
 
@@ -160,7 +177,7 @@ class Examination {
     if (!is_new) return entry->second;
     Resources size;
     for (const auto& [needs, count] : shape_.parts) size.Add(needs->On(node.capacity()), count);
-    
+
     for (auto key = AccountOf(view_.state, job_, pool); entry->second.empty(); key = key.Parent()) {
       if (const auto* standing = view_.outlook.standings.Find(key)) {
         rate_limited_ = rate_limited_ || (*standing)->rate_limited;
@@ -179,49 +196,69 @@ class Examination {
       const bool is_short = used + taken > quota.amount;
       const bool is_kept = quota.kept_for != job_.id() && quota.IsKeptFrom(taken, needs_.urgency);
       if (taken == 0 || (!is_short && !is_kept)) continue;
-      return fmt::format("needs {}, and {}, with {} {}", FormatAmount(quota.resource, taken),
-                         DescribeLimit(standing.key.queue, standing.key.pool, quota.resource,
-                                       quota.priority_class, quota.amount),
-                         is_short ? FormatAmount(quota.resource, used) : "what is free",
-                         is_short ? "in use" : fmt::format("kept for job {}", quota.kept_for.number));
+      return fmt::format(
+          "needs {}, and {}, with {} {}", FormatAmount(quota.resource, taken),
+          DescribeLimit(standing.key.queue, standing.key.pool, quota.resource, quota.priority_class,
+                        quota.amount),
+          is_short ? FormatAmount(quota.resource, used) : "what is free",
+          is_short ? "in use" : fmt::format("kept for job {}", quota.kept_for.number));
     }
     return "";
   }
 
   std::string DescribeGang() const {
-    std::string text = fmt::format("its gang needs room for {} at once", Plural(shape_.members, "member"));
+    std::string text =
+        fmt::format("its gang needs room for {} at once", Plural(shape_.members, "member"));
     if (!shape_.uniform_label.empty()) text += " under one value of " + shape_.uniform_label;
     if (shape_.spread) text += ", each on a node of its own";
     if (Fits()) return text + ", and there is not enough for all of their sizes";
     return fmt::format("{}, and there is room for {}{}", text, MostFitting(),
-                       shape_.parts.size() > 1 ? fmt::format(" of the {} that need {}", count_, FormatResources(needs_.resources)) : "");
+                       shape_.parts.size() > 1 ? fmt::format(" of the {} that need {}", count_,
+                                                             FormatResources(needs_.resources))
+                                               : "");
   }
 
   void Tell(Obstacle obstacle, const std::string& detail, const Refusals& nodes) {
     const auto tell = [&](std::string cause, std::string exclusion, std::string advice = "") {
       diagnosis_.causes.push_back(std::move(cause));
       diagnosis_.excluded.push_back({std::move(exclusion), nodes.nodes});
-      if (!advice.empty() && std::ranges::count(diagnosis_.advice, advice) == 0) diagnosis_.advice.push_back(std::move(advice));
+      if (!advice.empty() && std::ranges::count(diagnosis_.advice, advice) == 0)
+        diagnosis_.advice.push_back(std::move(advice));
     };
-    const std::string could = fmt::format("{} could hold it but {}", nodes.Where(), nodes.Verb("is", "are"));
+    const std::string could =
+        fmt::format("{} could hold it but {}", nodes.Where(), nodes.Verb("is", "are"));
     switch (obstacle) {
       case Obstacle::kLimit:
         return tell(detail, "a limit is reached in their pool",
-                    "ask for less, or have the limit raised ('berth queue update --limit', or 'berth serve --floating')");
-      case Obstacle::kBusy: return tell(DescribeBusy(detail, nodes), fmt::format("too little {} free", detail), AdviseSize(detail, nodes));
+                    "ask for less, or have the limit raised ('berth queue update --limit', or "
+                    "'berth serve --floating')");
+      case Obstacle::kBusy:
+        return tell(DescribeBusy(detail, nodes), fmt::format("too little {} free", detail),
+                    AdviseSize(detail, nodes));
       case Obstacle::kKept:
-        return tell(fmt::format("the room on {} is {}", nodes.Where(), detail), "the room is " + detail,
-                    detail == DescribeNarrowing(Narrowing::Cause::kReservation) ? AdviseBorrowing(*nodes.closest) : "");
+        return tell(fmt::format("the room on {} is {}", nodes.Where(), detail),
+                    "the room is " + detail,
+                    detail == DescribeNarrowing(Narrowing::Cause::kReservation)
+                        ? AdviseBorrowing(*nodes.closest)
+                        : "");
       case Obstacle::kCordon: {
         const v1::Cordon& cordon = *view_.state.CordonOn(*nodes.closest->described);
-        return tell(fmt::format("{} cordoned{} {}", could, nodes.Verb("", ", one of them"), DescribeCordon(cordon)), "cordoned",
+        return tell(fmt::format("{} cordoned{} {}", could, nodes.Verb("", ", one of them"),
+                                DescribeCordon(cordon)),
+                    "cordoned",
                     fmt::format("lift the cordon: berth uncordon {} {}",
-                                cordon.kind() == v1::CORDON_KIND_NODE ? "node" : "executor", cordon.name()));
+                                cordon.kind() == v1::CORDON_KIND_NODE ? "node" : "executor",
+                                cordon.name()));
       }
-      case Obstacle::kAway: return tell(could + " not connected", "not connected", "start the agent of " + nodes.closest->name());
-      case Obstacle::kClearing: return tell("stale runs are being killed on " + nodes.Where(), "stale runs are being killed");
+      case Obstacle::kAway:
+        return tell(could + " not connected", "not connected",
+                    "start the agent of " + nodes.closest->name());
+      case Obstacle::kClearing:
+        return tell("stale runs are being killed on " + nodes.Where(),
+                    "stale runs are being killed");
       default:
-        return tell(fmt::format("{} {} less than the jobs there hold", nodes.Where(), nodes.Verb("reports", "report")),
+        return tell(fmt::format("{} {} less than the jobs there hold", nodes.Where(),
+                                nodes.Verb("reports", "report")),
                     "less is reported than is in use");
     }
   }
@@ -249,15 +286,20 @@ class Examination {
       asked.AddNamed(resource, busy.most - asked.Amount(resource));
     }
     const Room room = RoomForIt(node);
-    if (busy.most == 0 || shape_.members > 1 || !room.Fits({asked, smaller.MemoryOn(node.capacity())})) return "";
-    return fmt::format("with {} it would fit on {} now", FormatAmount(resource, busy.most), node.name());
+    if (busy.most == 0 || shape_.members > 1 ||
+        !room.Fits({asked, smaller.MemoryOn(node.capacity())}))
+      return "";
+    return fmt::format("with {} it would fit on {} now", FormatAmount(resource, busy.most),
+                       node.name());
   }
 
   std::string AdviseBorrowing(const Node& node) const {
     for (const auto& reserved : (*view_.outlook.pools.Find(node.described->pool))->reservations) {
-      if (!std::ranges::binary_search(reserved.nodes, node.id()) || reserved.time == Time::max()) continue;
-      return fmt::format("with --preemptible, or a --time that ends by {}, it could use the reserved room",
-                         FormatTime(reserved.time));
+      if (!std::ranges::binary_search(reserved.nodes, node.id()) || reserved.time == Time::max())
+        continue;
+      return fmt::format(
+          "with --preemptible, or a --time that ends by {}, it could use the reserved room",
+          FormatTime(reserved.time));
     }
     return "with --preemptible it could use the reserved room";
   }
@@ -280,7 +322,8 @@ class Examination {
 Diagnosis ExamineNodes(const View& view, const Job& job, const Shape& shape) {
   for (size_t part = 0;; ++part) {
     Examination examination(view, job, shape, shape.parts[part]);
-    if (!examination.Fits() || part + 1 == shape.parts.size()) return std::move(examination).Conclude();
+    if (!examination.Fits() || part + 1 == shape.parts.size())
+      return std::move(examination).Conclude();
   }
 }
 
@@ -300,7 +343,8 @@ Diagnosis Diagnose(const View& view, const Job& job, const Shape& shape) {
     }
   }
   if (const v1::Cordon* cordon = view.state.CordonOnQueue(queue)) {
-    diagnosis.causes = {fmt::format("queue '{}' is cordoned {}", cordon->name(), DescribeCordon(*cordon))};
+    diagnosis.causes = {
+        fmt::format("queue '{}' is cordoned {}", cordon->name(), DescribeCordon(*cordon))};
     diagnosis.advice = {"lift the cordon: berth uncordon queue " + cordon->name()};
     diagnosis.nodes.clear();
   }

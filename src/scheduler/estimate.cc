@@ -21,7 +21,8 @@ void AddSlots(const Node& node, std::vector<const Job*>& runs, const Shape& shap
   const auto end_of = [&](const Job* job) {
     const Duration limit = job->needs().time_limit;
     if (job->IsLeaving()) return now;
-    return limit == Duration() ? Time::max() : std::max(now, FromMicros(job->LiveRun()->lease_time_us()) + limit);
+    return limit == Duration() ? Time::max()
+                               : std::max(now, FromMicros(job->LiveRun()->lease_time_us()) + limit);
   };
   Room room = Room::Of(node.capacity());
   const auto add = [&](const Job& job, int sign) {

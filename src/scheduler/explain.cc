@@ -38,7 +38,9 @@ Queueing CountQueueing(const State& state, const Job& job, const Resources& capa
     const bool has_it = other.range().Contains(job.id());
     const int64_t ahead = has_it ? (job.index - other.index) / other.step : other.count;
     const Requirements& needs = other.needs();
-    const double size = own_size > 0 ? static_cast<double>(ahead) * DominantShare(needs.resources, capacity) / own_size : 0;
+    const double size = own_size > 0 ? static_cast<double>(ahead) *
+                                           DominantShare(needs.resources, capacity) / own_size
+                                     : 0;
     queueing.ahead += ahead;
     queueing.size_ahead += size;
     queueing.work_ahead += size * static_cast<double>(needs.time_limit.count());
@@ -85,7 +87,8 @@ Explainer::Work Explainer::WorkOf(const Job& job) const {
 
 const Diagnosis& Explainer::DiagnosisOf(const Work& work) {
   const Template& shared = work.lead.shared();
-  std::string key = fmt::format("{} {} {} {}", shared.queue, shared.owner.size(), shared.owner, work.shape.Key());
+  std::string key =
+      fmt::format("{} {} {} {}", shared.queue, shared.owner.size(), shared.owner, work.shape.Key());
   // Room that is reserved for a job is no obstacle to that one.
   if (ReservationOf(work.lead.id()) != nullptr) key = ShortId(work.lead.id(), /*is_array=*/true);
   const auto [entry, is_new] = diagnoses_.try_emplace(key);
@@ -97,7 +100,8 @@ const PoolOutlook::Reserved* Explainer::ReservationOf(JobId id) const {
   const PoolOutlook::Reserved* soonest = nullptr;
   view_.outlook.pools.ForEach([&](const auto& pool) {
     for (const PoolOutlook::Reserved& reserved : pool->reservations) {
-      if (reserved.job == id && (soonest == nullptr || reserved.time < soonest->time)) soonest = &reserved;
+      if (reserved.job == id && (soonest == nullptr || reserved.time < soonest->time))
+        soonest = &reserved;
     }
   });
   return soonest;
@@ -107,7 +111,8 @@ const std::vector<NodeId>* Explainer::ClaimOf(JobId id) {
   if (!claims_) {
     claims_.emplace();
     view_.outlook.narrowings.ForEach([&](const auto& narrowing) {
-      for (const JobId claimant : narrowing->claimants) (*claims_)[claimant].push_back(narrowing->node);
+      for (const JobId claimant : narrowing->claimants)
+        (*claims_)[claimant].push_back(narrowing->node);
     });
   }
   const auto claim = claims_->find(id);
@@ -124,7 +129,10 @@ std::string Explainer::ReasonFor(const Work& work) {
   if (const auto* nodes = ClaimOf(work.lead.id())) {
     return work.shape.members > 1
                ? "room is being freed for its gang, which starts when the jobs there have stopped"
-               : fmt::format("room is being freed for it on {}, and it starts when the jobs there have stopped", Name(*nodes));
+               : fmt::format(
+                     "room is being freed for it on {}, and it starts when the jobs there have "
+                     "stopped",
+                     Name(*nodes));
   }
   std::string reason = fmt::format("{}", fmt::join(DiagnosisOf(work).causes, "; "));
   if (const auto* reserved = ReservationOf(work.lead.id())) {
@@ -165,15 +173,18 @@ v1::Explanation Explainer::Explain(const Job& job, Time now) {
   }
   if (ClaimOf(work.lead.id()) != nullptr) return out;
   if (!work.hold_up.empty()) {
-    if (!view_.state.gangs.Find(job.GangKey())->IsComplete()) out.add_advice("submit the rest of its gang");
+    if (!view_.state.gangs.Find(job.GangKey())->IsComplete())
+      out.add_advice("submit the rest of its gang");
     return out;
   }
   for (const std::string& advice : diagnosis.advice) out.add_advice(advice);
   if (diagnosis.nodes.empty()) return out;
-  if (queueing.ahead > 0 && queueing.highest_priority >= job.priority() && queueing.highest_priority < INT32_MAX) {
-    out.add_advice(fmt::format("move it ahead in its queue: berth reprioritize {} --priority {}",
-                               ShortId(job.id(), job.submission->is_array() && shared.gang == nullptr),
-                               queueing.highest_priority + 1));
+  if (queueing.ahead > 0 && queueing.highest_priority >= job.priority() &&
+      queueing.highest_priority < INT32_MAX) {
+    out.add_advice(
+        fmt::format("move it ahead in its queue: berth reprioritize {} --priority {}",
+                    ShortId(job.id(), job.submission->is_array() && shared.gang == nullptr),
+                    queueing.highest_priority + 1));
   }
 
   std::optional<Time> start;
@@ -183,7 +194,8 @@ v1::Explanation Explainer::Explain(const Job& job, Time now) {
   } else if (queueing.all_ahead_timed && part > 0) {
     WorkAhead ahead{.members = queueing.size_ahead / part};
     if (queueing.size_ahead > 0) {
-      ahead.mean_time_limit = Duration(static_cast<int64_t>(queueing.work_ahead / queueing.size_ahead));
+      ahead.mean_time_limit =
+          Duration(static_cast<int64_t>(queueing.work_ahead / queueing.size_ahead));
     }
     start = EstimateStart(view_.state, work.shape, diagnosis.nodes, ahead, now);
   }

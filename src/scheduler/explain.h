@@ -11,16 +11,16 @@
 
 namespace berth {
 
-// Says why the queued jobs of one view wait. It remembers what holds for a whole shape, so that a long
-// list works that out once. `view` must outlive it.
+// Says why the queued jobs of one view wait. It remembers what holds for a whole shape, so that a
+// long list works that out once. `view` must outlive it.
 class Explainer {
  public:
   explicit Explainer(const View& view) : view_(view) {}
 
   // One line, with the binding cause first.
   std::string Reason(const Job& job);
-  // All of it, for the record's first member. It visits every live job. It leaves the ids and the state
-  // to the caller.
+  // All of it, for the record's first member. It visits every live job. It leaves the ids and the
+  // state to the caller.
   v1::Explanation Explain(const Job& job, Time now);
 
  private:

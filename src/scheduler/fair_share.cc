@@ -36,8 +36,8 @@ double Wanted::ShareWith(const Resources& used, const Resources& capacity) const
   double share = 0;
   capacity.ForEach([&](std::string_view name, int64_t all) {
     if (all <= 0) return;
-    share = std::max(share, (Amount(name) + static_cast<double>(used.Amount(name))) /
-                                static_cast<double>(all));
+    share = std::max(
+        share, (Amount(name) + static_cast<double>(used.Amount(name))) / static_cast<double>(all));
   });
   return share;
 }

@@ -45,7 +45,7 @@ struct Quota {
   }
 
   std::string resource;
-  std::string priority_class;  // Empty for all.
+  std::string priority_class;      // Empty for all.
   std::optional<double> fraction;  // Of the pool, if that is what `amount` follows.
   int64_t amount = 0;
   int64_t used_now = 0;

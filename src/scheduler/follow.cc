@@ -20,7 +20,6 @@ IncrementalScheduler::IncrementalScheduler(const State& state, std::shared_ptr<c
       intake_(state_, backlog_, claims_),
       publisher_(cluster_, policy_) {
   rate_.SetLimit(policy_->rate_limit);
-  
 }
 
 void IncrementalScheduler::OnQueue(const Queue& queue) {
@@ -34,7 +33,8 @@ void IncrementalScheduler::OnQueue(const Queue& queue) {
   const bool regroups = known->settings->fair_users() != queue.settings->fair_users();
   const auto for_each_queued = [&](void (Intake::*visit)(const Job&)) {
     state_.jobs.ForEach([&](const Job& job) {
-      if (job.state == v1::JOB_STATE_QUEUED && job.shared().queue == queue.name()) (intake_.*visit)(job);
+      if (job.state == v1::JOB_STATE_QUEUED && job.shared().queue == queue.name())
+        (intake_.*visit)(job);
     });
   };
   if (regroups) for_each_queued(&Intake::Remove);
@@ -84,12 +84,14 @@ void IncrementalScheduler::OnCordon(const v1::Cordon& cordon) {
   });
   claims_.DropIf([](const Claim& claim) { return claim.lane->party->queue->cordoned; });
   for (auto& [name, pool] : cluster_.pools()) {
-    ++pool.layout;  
+    ++pool.layout;
     pool.Disturb();
   }
 }
 
-void IncrementalScheduler::SetReady(NodeId node, bool ready) { SetAvailability(cluster_.site(node), ready); }
+void IncrementalScheduler::SetReady(NodeId node, bool ready) {
+  SetAvailability(cluster_.site(node), ready);
+}
 
 void IncrementalScheduler::SetAvailability(Site& site, bool ready) {
   const bool cordoned = state_.CordonOn(*site.described) != nullptr;
@@ -119,7 +121,8 @@ void IncrementalScheduler::OnRunBegan(const Job& job) {
 }
 
 void IncrementalScheduler::OnRunLeaving(const Job& job) {
-  cluster_.MarkLeaving(cluster_.site(job.progress().node_id()), job.id(), job.progress().preempted() && job.needs().preemptible);
+  cluster_.MarkLeaving(cluster_.site(job.progress().node_id()), job.id(),
+                       job.progress().preempted() && job.needs().preemptible);
 }
 
 void IncrementalScheduler::OnRunEnded(const Job& job) {
@@ -131,6 +134,7 @@ void IncrementalScheduler::OnRunEnded(const Job& job) {
 
 }  // namespace berth::scheduler
 
-std::unique_ptr<berth::Scheduler> berth::Scheduler::Make(const State& state, std::shared_ptr<const Policy> policy) {
+std::unique_ptr<berth::Scheduler> berth::Scheduler::Make(const State& state,
+                                                         std::shared_ptr<const Policy> policy) {
   return std::make_unique<scheduler::IncrementalScheduler>(state, std::move(policy));
 }

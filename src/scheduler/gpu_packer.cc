@@ -36,7 +36,8 @@ void GpuPacker::Add(Site& site) {
 void GpuPacker::Remove(const Site& site) {
   const size_t slot = slot_of_.extract(site.id()).mapped();
   slots_.erase(slots_.begin() + slot);
-  for (size_t moved = slot; moved < slots_.size(); ++moved) slot_of_[slots_[moved].site->id()] = moved;
+  for (size_t moved = slot; moved < slots_.size(); ++moved)
+    slot_of_[slots_[moved].site->id()] = moved;
   costs_.clear();
   changed_.clear();
 }
@@ -49,7 +50,8 @@ void GpuPacker::Touch(const Site& site) {
   slots_[at].state = absl::HashOf(room.amounts.cpu_millis, room.amounts.memory_bytes, gpus,
                                   site.capacity().cpu_millis, site.capacity().memory_bytes);
   slots_[at].changed_at = ++changes_;
-  if (changed_.size() > 2 * slots_.size()) changed_.erase(changed_.begin(), changed_.end() - slots_.size());
+  if (changed_.size() > 2 * slots_.size())
+    changed_.erase(changed_.begin(), changed_.end() - slots_.size());
   changed_.push_back(at);
 }
 

@@ -8,8 +8,8 @@
 
 namespace berth::scheduler {
 
-// Holds the parts together. follow.cc takes in the model's changes, and propose.cc turns the plans of
-// passes into decisions.
+// Holds the parts together. follow.cc takes in the model's changes, and propose.cc turns the plans
+// of passes into decisions.
 class IncrementalScheduler final : public Scheduler {
  public:
   IncrementalScheduler(const State& state, std::shared_ptr<const Policy> policy);

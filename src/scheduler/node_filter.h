@@ -61,6 +61,7 @@ class NodeFilters {
 };
 
 // Groups nodes by their value of a label, and leaves out those without it.
-std::vector<std::vector<Site*>> GroupByLabel(std::span<Site* const> sites, const std::string& label);
+std::vector<std::vector<Site*>> GroupByLabel(std::span<Site* const> sites,
+                                             const std::string& label);
 
 }  // namespace berth::scheduler

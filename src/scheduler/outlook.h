@@ -14,8 +14,6 @@
 
 namespace berth {
 
-
-
 // One share of one pool, with all that is below it.
 struct Standing {
   struct Key {
@@ -73,8 +71,8 @@ struct Narrowing {
   enum class Cause : uint8_t { kReservation, kClaim, kGrant, kMachine };
 
   NodeId node = 0;
-  Room free;  // For work that may use the room reserved on this node.
-  Room open;  // For any work.
+  Room free;                      // For work that may use the room reserved on this node.
+  Room open;                      // For any work.
   Cause cause = Cause::kMachine;  // Why `free` is less than its runs leave.
   std::vector<JobId> claimants;
   bool has_grants = false;

@@ -37,7 +37,8 @@ bool CouldUse(const Prospect& prospect, std::span<const Seat> seats) {
   });
 }
 
-std::vector<std::pair<Turn, Waiting>> FindOpenLanes(const Pool& pool, const Party& party, bool by_length) {
+std::vector<std::pair<Turn, Waiting>> FindOpenLanes(const Pool& pool, const Party& party,
+                                                    bool by_length) {
   std::vector<std::pair<Turn, Waiting>> entries;
   for (Prospect* prospect : pool.prospects.open()) {
     const auto lane = prospect->known->lanes.find(party.id);
@@ -81,8 +82,11 @@ Pass::Pass(Cluster& cluster, TokenBucket& rate, Pool& pool, Now now)
 void Pass::ReleaseKeptInVain(Share& share) {
   for (const auto& child : share.children) ReleaseKeptInVain(*child);
   if (share.keeping == JobId()) return;
-  const auto entry = std::ranges::find(share.by_age, share.keeping, [](const auto& one) { return one.first.id; });
-  if (share.queue->cordoned || entry == share.by_age.end() || !IsAwaitable(share, *entry->second.prospect)) ReleaseKept(share);
+  const auto entry =
+      std::ranges::find(share.by_age, share.keeping, [](const auto& one) { return one.first.id; });
+  if (share.queue->cordoned || entry == share.by_age.end() ||
+      !IsAwaitable(share, *entry->second.prospect))
+    ReleaseKept(share);
 }
 
 void Pass::TakeInGrowth() {
@@ -95,7 +99,8 @@ void Pass::TakeInGrowth() {
     if (!PlanReservation(cluster_, reservation, grown, now_.wall)) cluster_.Release(reservation);
   }
   pool_.room.CoverGrowths();
-  if (pool_.prospects.Reopen(pool_.room.GrownSince(covered), covered)) pool_.opened_at = pool_.Tick();
+  if (pool_.prospects.Reopen(pool_.room.GrownSince(covered), covered))
+    pool_.opened_at = pool_.Tick();
 }
 
 Pass::Outcome Pass::Next(Plan& plan) {
@@ -114,7 +119,8 @@ Pass::Outcome Pass::Next(Plan& plan) {
     if (!IsRateLimited(*account)) {
       served_ = account->stalled_in != number_ && ServeInTurn(*account, plan);
       // It stood as if its first job had started, and may now have an earlier place.
-      if (!served_ && std::exchange(account->stalled_in, number_) != number_ && account->next_preemptible != nullptr) {
+      if (!served_ && std::exchange(account->stalled_in, number_) != number_ &&
+          account->next_preemptible != nullptr) {
         turns_->Reorder();
         continue;
       }
@@ -132,7 +138,8 @@ bool Pass::ServeHolders(Plan& plan) {
     holders_.pop_back();
     Reservation* own = account.reservation;
     if (own == nullptr) continue;
-    if (account.queue->cordoned || !IsAwaitable(account, *own->waiting.prospect) || IsOutranked(*own)) {
+    if (account.queue->cordoned || !IsAwaitable(account, *own->waiting.prospect) ||
+        IsOutranked(*own)) {
       cluster_.Release(*own);
       continue;
     }
@@ -192,7 +199,8 @@ bool Pass::Backfill(Share& account, Plan& plan) {
   };
   // It walks the line until so few shapes are open that it is quicker to look their lanes up.
   auto next = line.lower_bound(account.resume);
-  for (; next != line.end() && pool_.prospects.open().size() * kStepsPerLookup >= line.size(); ++next) {
+  for (; next != line.end() && pool_.prospects.open().size() * kStepsPerLookup >= line.size();
+       ++next) {
     if (start(next->first, next->second)) return true;
   }
   if (next != line.end()) {
@@ -207,7 +215,8 @@ bool Pass::Backfill(Share& account, Plan& plan) {
 bool Pass::Start(const Try& work, Plan& plan) {
   Prospect& prospect = *work.waiting.prospect;
   const Shape& shape = *prospect.shape;
-  if (work.own != nullptr ? work.own->tried_at == pool_.room.growths() : !prospect.open) return false;
+  if (work.own != nullptr ? work.own->tried_at == pool_.room.growths() : !prospect.open)
+    return false;
   if (FindBar(work.account, {shape, shape.total, work.in_turn})) return false;
 
   const Access access = Access::Of(shape, now_.wall, work.own);
@@ -227,10 +236,11 @@ bool Pass::Start(const Try& work, Plan& plan) {
   return true;
 }
 
-// If one shape no longer fits the nodes that have grown, most of the others do not either. 
+// If one shape no longer fits the nodes that have grown, most of the others do not either.
 void Pass::Close(Prospect& prospect) {
   pool_.prospects.Close(prospect);
-  if (pool_.room.GrownSince(prospect.closed_until) && std::exchange(room_has_shrunk_, false)) pool_.prospects.CloseUnfit(pool_.room);
+  if (pool_.room.GrownSince(prospect.closed_until) && std::exchange(room_has_shrunk_, false))
+    pool_.prospects.CloseUnfit(pool_.room);
 }
 
 bool Pass::MayPreempt(const Share& account, const Turn& turn, const Shape* shape) {
@@ -285,10 +295,11 @@ void Pass::Address(const Try& work, bool is_claim, Plan& plan) {
 
 void Pass::Await(const Try& work, const Bar& bar) {
   Share& account = work.account;
-  if (std::exchange(account.blocked, work.turn.id) != work.turn.id) account.blocked_at = pool_.Tick();
+  if (std::exchange(account.blocked, work.turn.id) != work.turn.id)
+    account.blocked_at = pool_.Tick();
   if (bar) return Keep(account, bar, work.turn.id, *work.waiting.prospect->shape);
   if (account.keeping != work.turn.id) ReleaseKept(account);
-  
+
   if (account.reservation == nullptr && pool_.reservations.size() < kReservationsPerPool) {
     overtaken_.push_back({&account, work.turn, work.waiting});
   }
@@ -303,7 +314,8 @@ bool Pass::ReserveAhead(std::span<const Seat> seats) {
   bool any = false;
   for (const Overtaken& work : due) {
     any = Reserve(work) || any;
-    // It needs nodes that others hold, and would never get them if later jobs went on taking theirs.
+    // It needs nodes that others hold, and would never get them if later jobs went on taking
+    // theirs.
     if (IsCrowdedOut(*work.account) && !pool_.reservations.empty()) break;
   }
   overtaken_.erase(due.begin(), due.end());
@@ -314,7 +326,9 @@ bool Pass::Reserve(const Overtaken& work) {
   Share& account = *work.account;
   auto& all = pool_.reservations;
   // It may have started since, by backfill.
-  if (all.size() >= kReservationsPerPool || account.blocked != work.turn.id || IsCrowdedOut(account)) return false;
+  if (all.size() >= kReservationsPerPool || account.blocked != work.turn.id ||
+      IsCrowdedOut(account))
+    return false;
   NeedFairShares();
   const bool within_share = IsExposed(account.fair, account.DominantShare(), 1);
   const auto beyond_share = [](const auto& other) { return !other->within_share; };
@@ -348,7 +362,8 @@ bool Pass::IsRateLimited(Share& account) {
     until = std::max(until, queue->rate.Delay(now_.steady));
   }
   if (until) pool_.WakeAt(*until);
-  if (std::exchange(account.rate_limited, until.has_value()) != until.has_value()) MarkChanged(account);
+  if (std::exchange(account.rate_limited, until.has_value()) != until.has_value())
+    MarkChanged(account);
   return until.has_value();
 }
 

@@ -25,7 +25,8 @@ struct Fit {
 std::optional<Fit> Assess(Site& site, const Prospect& prospect, const Prospect::Part& part,
                           const Access& access) {
   const auto room_for_it = [&](const Site& one) -> const Room& { return access.RoomOn(one); };
-  if (!IsCandidate(site, prospect, part) || HasBetterSibling(site, prospect, part, room_for_it)) return std::nullopt;
+  if (!IsCandidate(site, prospect, part) || HasBetterSibling(site, prospect, part, room_for_it))
+    return std::nullopt;
   const Portion portion = site.PortionOf(*part.needs);
   Fit fit{.tier = site.has_gpus ? Fit::Tier::kWithGpus : Fit::Tier::kPlain};
   const Room* room = &site.Open();
@@ -49,7 +50,8 @@ std::optional<Fit> Assess(Site& site, const Prospect& prospect, const Prospect::
   return fit;
 }
 
-std::optional<Fit> BestAmong(std::span<Site* const> sites, const Prospect& prospect, const Prospect::Part& part, const Access& access) {
+std::optional<Fit> BestAmong(std::span<Site* const> sites, const Prospect& prospect,
+                             const Prospect::Part& part, const Access& access) {
   std::optional<Fit> best;
   for (Site* site : sites) {
     const auto fit = Assess(*site, prospect, part, access);
@@ -59,7 +61,8 @@ std::optional<Fit> BestAmong(std::span<Site* const> sites, const Prospect& prosp
 }
 
 bool MayUseAnyReservation(const Pool& pool, const Access& access) {
-  return std::ranges::any_of(pool.reservations, [&](const auto& one) { return access.MayUse(*one); });
+  return std::ranges::any_of(pool.reservations,
+                             [&](const auto& one) { return access.MayUse(*one); });
 }
 
 std::optional<Fit> SearchIndexes(Cluster& cluster, const Prospect& prospect,
@@ -126,7 +129,8 @@ bool SeatUniformly(Cluster& cluster, const Prospect& prospect, const Access& acc
     for (const Site* site : domains[at]) {
       if (!site->IsUsable()) continue;
       const Room& left = access.RoomOn(*site);
-      room += std::min<int64_t>(left.Count(site->PortionOf(*largest.needs)), shape.spread ? 1 : INT32_MAX);
+      room += std::min<int64_t>(left.Count(site->PortionOf(*largest.needs)),
+                                shape.spread ? 1 : INT32_MAX);
     }
     if (room >= largest.count) order.emplace_back(room, at);
   }
@@ -146,7 +150,8 @@ bool SeatGang(Cluster& cluster, const Prospect& prospect, const Access& access,
   if (prospect.shape->total.cpu_millis > pool.room.SpareCpu(MayUseAnyReservation(pool, access))) {
     return false;
   }
-  if (!prospect.shape->uniform_label.empty()) return SeatUniformly(cluster, prospect, access, seats);
+  if (!prospect.shape->uniform_label.empty())
+    return SeatUniformly(cluster, prospect, access, seats);
   Draft draft(cluster, /*at_once=*/true);
   for (const Prospect::Part& part : prospect.parts) {
     for (int64_t member = 0; member < part.count; ++member) {
@@ -204,7 +209,8 @@ std::vector<Site*> DomainOf(const Site& site, const Prospect& prospect) {
 
 bool IsCandidate(const Site& site, const Prospect& prospect, const Prospect::Part& part) {
   const Wishes* wishes = prospect.known->wishes.get();
-  return site.pool == prospect.pool && site.IsUsable() && !site.set_aside && part.filter->Has(site.id()) &&
+  return site.pool == prospect.pool && site.IsUsable() && !site.set_aside &&
+         part.filter->Has(site.id()) &&
          (wishes == nullptr || !std::ranges::binary_search(wishes->avoided, site.id()));
 }
 
@@ -216,7 +222,8 @@ std::optional<Seat> FindSeat(Cluster& cluster, const Prospect& prospect, const P
     if (const auto best = BestAmong(preferred, prospect, part, access)) return best->seat;
   }
   if (!among && part.nodes->sites.size() <= kFewNodes) among = part.nodes->sites;
-  const auto best = among ? BestAmong(*among, prospect, part, access) : SearchIndexes(cluster, prospect, part, access);
+  const auto best = among ? BestAmong(*among, prospect, part, access)
+                          : SearchIndexes(cluster, prospect, part, access);
   return best ? std::optional(best->seat) : std::nullopt;
 }
 
@@ -225,7 +232,8 @@ bool FindSeats(Cluster& cluster, const Prospect& prospect, const Access& access,
   if (prospect.shape->members > 1 || !prospect.shape->uniform_label.empty()) {
     return SeatGang(cluster, prospect, access, seats);
   }
-  const auto among = access.own == nullptr ? prospect.pool->room.GrownSince(prospect.closed_until) : std::nullopt;
+  const auto among =
+      access.own == nullptr ? prospect.pool->room.GrownSince(prospect.closed_until) : std::nullopt;
   const auto seat = FindSeat(cluster, prospect, prospect.parts.front(), access, among);
   if (seat) seats.assign(1, *seat);
   return seat.has_value();

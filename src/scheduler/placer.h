@@ -53,15 +53,20 @@ class Draft {
 // Whether the node is one on which this part may be placed, if it has room.
 bool IsCandidate(const Site& site, const Prospect& prospect, const Prospect::Part& part);
 
-// Whether another node of its machine holds more members of a gang. Going to that one first, the gang
-// neither counts the machine's room twice nor wastes it.
+// Whether another node of its machine holds more members of a gang. Going to that one first, the
+// gang neither counts the machine's room twice nor wastes it.
 template <class RoomOf>
-bool HasBetterSibling(const Site& site, const Prospect& prospect, const Prospect::Part& part, RoomOf room_of) {
+bool HasBetterSibling(const Site& site, const Prospect& prospect, const Prospect::Part& part,
+                      RoomOf room_of) {
   if (site.machine == nullptr || prospect.shape->members == 1) return false;
   const std::string& label = prospect.shape->uniform_label;
-  const auto members = [&](const Site& one) { return std::pair(room_of(one).Count(one.PortionOf(*part.needs)), one.id()); };
+  const auto members = [&](const Site& one) {
+    return std::pair(room_of(one).Count(one.PortionOf(*part.needs)), one.id());
+  };
   return std::ranges::any_of(site.Siblings(), [&](const Site* other) {
-    return IsCandidate(*other, prospect, part) && LabelOf(other->spec(), label) == LabelOf(site.spec(), label) && members(*other) > members(site);
+    return IsCandidate(*other, prospect, part) &&
+           LabelOf(other->spec(), label) == LabelOf(site.spec(), label) &&
+           members(*other) > members(site);
   });
 }
 

@@ -59,10 +59,10 @@ struct Pool {
   int64_t evicted = 0;  // Runs that are leaving because they were preempted.
   absl::flat_hash_map<JobId, Pause> pauses;
 
-  uint64_t clock = 0;      // Only orders what happens in the pool.
-  uint64_t opened_at = 0;  // When a prospect was last opened.
+  uint64_t clock = 0;        // Only orders what happens in the pool.
+  uint64_t opened_at = 0;    // When a prospect was last opened.
   uint64_t released_at = 0;  // When a reservation last ended, or the layout changed.
-  uint64_t limits_for = 0;  // The layout that the quotas' amounts follow.
+  uint64_t limits_for = 0;   // The layout that the quotas' amounts follow.
   uint64_t disturbances = 0;
   bool dirty = false;
   bool revisit = false;  // A pass is due although nothing has changed.

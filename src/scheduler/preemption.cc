@@ -98,7 +98,8 @@ class Attempt {
     const Portion portion = site.PortionOf(needs);
     const Room room = site.Later(with_reserved);
     if (!room.Fits(portion)) return std::nullopt;
-    return Seat{&site, &needs, portion.memory_bytes, room.ChooseDevices(needs.resources.gpu_millis)};
+    return Seat{&site, &needs, portion.memory_bytes,
+                room.ChooseDevices(needs.resources.gpu_millis)};
   }
 
   std::optional<Seat> SeatInFreedRoom(const Prospect::Part& part) {
@@ -138,7 +139,8 @@ class Attempt {
       return choices.size() < kChoices;
     };
     if (access_.own != nullptr) {
-      std::ranges::all_of(access_.own->sites, [&](Site* site) { return consider_machine(*site, {}); });
+      std::ranges::all_of(access_.own->sites,
+                          [&](Site* site) { return consider_machine(*site, {}); });
     }
     for (const Victims::Group& group : victims_.GroupsUnder(prospect_.pool->root)) {
       if (!ForEachIn(group, consider_machine)) break;
@@ -185,11 +187,13 @@ class Attempt {
   }
 
   void Redo(const Eviction& eviction) {
-    for (const auto& [site, id] : eviction.runs) cluster_.SetKind(*site, id, Occupant::Kind::kLeaving);
+    for (const auto& [site, id] : eviction.runs)
+      cluster_.SetKind(*site, id, Occupant::Kind::kLeaving);
   }
 
   void Undo(const Eviction& eviction) {
-    for (const auto& [site, id] : eviction.runs) cluster_.SetKind(*site, id, eviction.victim.occupant.kind);
+    for (const auto& [site, id] : eviction.runs)
+      cluster_.SetKind(*site, id, eviction.victim.occupant.kind);
   }
 
   // A later victim, such as a gang, may have freed enough to make an earlier one needless.
@@ -200,10 +204,11 @@ class Attempt {
     std::erase_if(evictions_, [&](const Eviction& eviction) {
       Undo(eviction);
       const bool needed = BarLeft() || std::ranges::any_of(eviction.runs, [&](const auto& run) {
-        const Site& site = *run.first;
-        return site.later.IsOverdrawn() || (site.machine && site.machine->later.IsOverdrawn()) ||
-               (site.hold != nullptr && !access_.MayUse(site));
-      });
+                            const Site& site = *run.first;
+                            return site.later.IsOverdrawn() ||
+                                   (site.machine && site.machine->later.IsOverdrawn()) ||
+                                   (site.hold != nullptr && !access_.MayUse(site));
+                          });
       if (needed) Redo(eviction);
       return !needed;
     });
@@ -236,9 +241,8 @@ std::vector<const Site*> FindDomains(Cluster& cluster, const Newcomer& newcomer,
     return samples.size() < kChoices;
   };
   if (newcomer.own != nullptr) add(*newcomer.own->sites.front(), {});
-  prospect.pool->room.soon().Descend([&](NodeId node) {
-    return add(cluster.site(node), {}) && samples.size() < kChoices / 2;
-  });
+  prospect.pool->room.soon().Descend(
+      [&](NodeId node) { return add(cluster.site(node), {}) && samples.size() < kChoices / 2; });
   if (!newcomer.with_victims) return samples;
   for (const Victims::Group& group : victims.GroupsUnder(prospect.pool->root)) {
     if (!ForEachIn(group, add)) break;
@@ -257,12 +261,14 @@ Resources SizeOf(std::span<const Seat> seats) {
   return size;
 }
 
-bool FindVictims(Cluster& cluster, const Newcomer& newcomer, Time now, Plan& plan, int64_t& visits) {
+bool FindVictims(Cluster& cluster, const Newcomer& newcomer, Time now, Plan& plan,
+                 int64_t& visits) {
   const Prospect& prospect = newcomer.prospect;
   const Access access = AccessOf(newcomer, now);
-  const Victims victims(newcomer.account, prospect, access, cluster.policy().protected_fraction, now);
-  const Bar bar = FindBar(newcomer.account,
-                          {*prospect.shape, prospect.shape->total, newcomer.in_turn, /*later=*/true});
+  const Victims victims(newcomer.account, prospect, access, cluster.policy().protected_fraction,
+                        now);
+  const Bar bar = FindBar(
+      newcomer.account, {*prospect.shape, prospect.shape->total, newcomer.in_turn, /*later=*/true});
   if (bar && (!newcomer.with_victims || victims.GroupsUnder(*bar.share).empty())) return false;
 
   if (prospect.shape->uniform_label.empty()) {

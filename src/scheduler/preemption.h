@@ -27,8 +27,8 @@ struct Newcomer {
   bool with_victims = false;  // Without, it can only claim room that is already being freed.
 };
 
-// Fills in the plan's seats and victims if the newcomer can then start, and leaves the cluster as it
-// was. Adds the nodes that it looked at to `visits`. It needs the pool's fair shares.
+// Fills in the plan's seats and victims if the newcomer can then start, and leaves the cluster as
+// it was. Adds the nodes that it looked at to `visits`. It needs the pool's fair shares.
 bool FindVictims(Cluster& cluster, const Newcomer& newcomer, Time now, Plan& plan, int64_t& visits);
 
 // What these members get on their nodes.

@@ -7,14 +7,15 @@ namespace {
 
 std::string ReasonFor(const Victim& victim, const std::string& newcomer, const Share& account) {
   switch (victim.grounds) {
-    case Grounds::kBorrowed: return fmt::format("preempted for {}, whose reserved room it had borrowed", newcomer);
+    case Grounds::kBorrowed:
+      return fmt::format("preempted for {}, whose reserved room it had borrowed", newcomer);
     case Grounds::kUrgency: return fmt::format("preempted for {}, which is more urgent", newcomer);
     case Grounds::kFairShare: break;
   }
   const bool among_users = victim.occupant.account->queue == account.queue;
-  return fmt::format("preempted for {}, to give {} its fair share", newcomer,
-                     among_users ? "user " + account.user
-                                 : "queue '" + account.queue->settings->name() + "'");
+  return fmt::format(
+      "preempted for {}, to give {} its fair share", newcomer,
+      among_users ? "user " + account.user : "queue '" + account.queue->settings->name() + "'");
 }
 
 }  // namespace
@@ -68,7 +69,10 @@ bool IncrementalScheduler::StartClaim() {
   const Claim* claim = claims_.NextReady();
   if (claim == nullptr) return false;
   members_ = claim->members;
-  plan_ = {.lane = claim->lane, .rank = claim->rank, .seats = claim->seats, .sheltered = claim->sheltered};
+  plan_ = {.lane = claim->lane,
+           .rank = claim->rank,
+           .seats = claim->seats,
+           .sheltered = claim->sheltered};
   Pool& pool = *plan_.seats.front().site->pool;
   plan_.account = &Accounts::AccountOf(*plan_.lane->party, pool);
   claims_.Drop(members_.front());
@@ -81,7 +85,8 @@ void IncrementalScheduler::FindMembers() {
   members_.assign(1, plan_.rank.id());
   const Shape& shape = plan_.lane->known->shape;
   if (shape.members == 1) return;
-  members_ = MembersInOrder(state_, *state_.gangs.Find(state_.FindJob(members_[0])->GangKey()), shape);
+  members_ =
+      MembersInOrder(state_, *state_.gangs.Find(state_.FindJob(members_[0])->GangKey()), shape);
 }
 
 void IncrementalScheduler::ProposeStarts() {
@@ -118,9 +123,11 @@ void IncrementalScheduler::Decide() {
       continue;
     }
     ForEachRun(victim, [&](Site& site, JobId id) {
-      if (const Occupant& run = *site.Find(id); run.HoldsLater()) publisher_.NoteEviction(site, run);
+      if (const Occupant& run = *site.Find(id); run.HoldsLater())
+        publisher_.NoteEviction(site, run);
     });
-    decision_.evictions.push_back({victim.occupant.id, ReasonFor(victim, newcomer, *plan_.account)});
+    decision_.evictions.push_back(
+        {victim.occupant.id, ReasonFor(victim, newcomer, *plan_.account)});
   }
 }
 
@@ -133,7 +140,8 @@ void IncrementalScheduler::Confirm() {
   std::vector<const Template*> templates;
   templates.reserve(members_.size());
   for (const JobId id : members_) templates.push_back(&state_.FindJob(id)->shared());
-  claims_.Add({plan_.lane, plan_.rank, members_, plan_.seats, plan_.sheltered}, templates, now_.wall);
+  claims_.Add({plan_.lane, plan_.rank, members_, plan_.seats, plan_.sheltered}, templates,
+              now_.wall);
 }
 
 void IncrementalScheduler::Rest() {

@@ -6,8 +6,8 @@ namespace berth::scheduler {
 
 bool Prospects::Summary::MayFit(const Site& site) const {
   const Resources& free = site.Free().amounts;
-  return cpu_millis <= free.cpu_millis && memory_bytes <= free.memory_bytes && gpu_millis <= free.gpu_millis &&
-         (filter == nullptr || filter->Has(site.id()));
+  return cpu_millis <= free.cpu_millis && memory_bytes <= free.memory_bytes &&
+         gpu_millis <= free.gpu_millis && (filter == nullptr || filter->Has(site.id()));
 }
 
 void Prospects::Add(Prospect& prospect) {

@@ -65,15 +65,16 @@ class Prospects {
   void Remove(Prospect& prospect);
   void Close(Prospect& prospect);
 
-  // Opens those that one of the nodes may have room for, or all if the nodes are not known. They have
-  // grown after `growths`. Says whether it opened any.
+  // Opens those that one of the nodes may have room for, or all if the nodes are not known. They
+  // have grown after `growths`. Says whether it opened any.
   bool Reopen(std::optional<std::span<Site* const>> grown, uint64_t growths);
   // Closes those that were opened for a few nodes, which no longer have room for them. That is much
   // quicker than trying each.
   void CloseUnfit(const FreeRoom& room);
 
  private:
-  // Enough of a prospect to rule most nodes out, kept apart from it so that a scan reads little memory.
+  // Enough of a prospect to rule most nodes out, kept apart from it so that a scan reads little
+  // memory.
   struct Summary {
     bool MayFit(const Site& site) const;
 

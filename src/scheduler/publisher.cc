@@ -11,11 +11,13 @@ Standing::Key KeyOf(const Share& share) {
 }
 
 Narrowing NarrowingOf(const Site& site) {
-  Narrowing narrowing{.node = site.id(), .free = site.Free(), .open = site.Open(), .has_grants = site.grants > 0};
+  Narrowing narrowing{
+      .node = site.id(), .free = site.Free(), .open = site.Open(), .has_grants = site.grants > 0};
   for (const Site* sibling : site.Siblings()) {
     if (sibling->grants > 0) narrowing.cause = Narrowing::Cause::kGrant;
     if (sibling->claims > 0) narrowing.cause = Narrowing::Cause::kClaim;
-    if (sibling != &site && sibling->hold != nullptr) narrowing.cause = Narrowing::Cause::kReservation;
+    if (sibling != &site && sibling->hold != nullptr)
+      narrowing.cause = Narrowing::Cause::kReservation;
   }
   for (const Occupant& occupant : site.occupants) {
     if (!occupant.HoldsNow()) narrowing.claimants.push_back(occupant.id);
@@ -26,8 +28,11 @@ Narrowing NarrowingOf(const Site& site) {
 PoolOutlook OutlookOf(const Pool& pool) {
   PoolOutlook outlook{pool.name, pool.capacity};
   for (const auto& reservation : pool.reservations) {
-    auto& reserved = outlook.reservations.emplace_back(PoolOutlook::Reserved{
-        reservation->turn.id, reservation->account->queue->settings->name(), {}, reservation->time});
+    auto& reserved = outlook.reservations.emplace_back(
+        PoolOutlook::Reserved{reservation->turn.id,
+                              reservation->account->queue->settings->name(),
+                              {},
+                              reservation->time});
     std::ranges::transform(reservation->sites, std::back_inserter(reserved.nodes), &Site::id);
   }
   return outlook;
@@ -96,8 +101,9 @@ void Publisher::PublishPool(Pool& pool) {
   }
   for (Share* share : pool.changed_shares) {
     share->unpublished = false;
-    auto standing = std::make_shared<const Standing>(Standing{
-        KeyOf(*share), share->weight, share->used, share->wanted, share->quotas, share->rate_limited});
+    auto standing = std::make_shared<const Standing>(Standing{KeyOf(*share), share->weight,
+                                                              share->used, share->wanted,
+                                                              share->quotas, share->rate_limited});
     outlook_.standings.Set(standing->key, standing);
   }
   pool.changed_shares.clear();

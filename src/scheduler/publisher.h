@@ -41,7 +41,7 @@ class Publisher {
   Outlook outlook_;
   RoundTally round_;
   bool in_round_ = false;
-  std::vector<RoundTally> latest_;  // By the index of the pool.
+  std::vector<RoundTally> latest_;                            // By the index of the pool.
   std::array<StringMap<std::unique_ptr<Entry>>, 3> entries_;  // By scope.
   std::vector<Entry*> changed_;
 };

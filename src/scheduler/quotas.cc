@@ -15,7 +15,7 @@ void Rescale(Share& share) {
       quota.amount = PartOf(*quota.fraction, pool.capacity.Amount(quota.resource) +
                                                  pool.floating.Amount(quota.resource));
     }
-    }
+  }
   share.eased_at = share.pool->Tick();
   MarkChanged(share);
 }
@@ -54,7 +54,7 @@ Bar FindBar(Share& account, const QuotaAsk& ask) {
       const int64_t taken = quota.Taken(needs, ask.size, ask.shape.floating);
       if (taken == 0) continue;
       const int64_t used = std::max(quota.used_later, ask.later ? 0 : quota.used_now);
-      
+
       if (used + taken > quota.amount || (!keeps && quota.IsKeptFrom(taken, needs.urgency))) {
         return {share, &quota};
       }

@@ -14,8 +14,8 @@ void RescaleQuotas(Share& share);
 struct QuotaAsk {
   const Shape& shape;
   const Resources& size;
-  // It is the account's first job that could start. If the account keeps room or a quota, what others
-  // keep is no bar to that job, or two could wait for each other.
+  // It is the account's first job that could start. If the account keeps room or a quota, what
+  // others keep is no bar to that job, or two could wait for each other.
   bool in_turn = false;
   // What counts is the usage once the runs that are leaving have gone.
   bool later = false;

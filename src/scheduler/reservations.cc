@@ -9,8 +9,8 @@ namespace berth::scheduler {
 namespace {
 
 constexpr int64_t kLeastSample = 16;
-// A run without a time limit may never end, so a reservation that waits on such runs takes a further
-// set of nodes each time this has passed.
+// A run without a time limit may never end, so a reservation that waits on such runs takes a
+// further set of nodes each time this has passed.
 constexpr Duration kWidenAfter = std::chrono::hours(12);
 
 // From `time` on, so many more members fit on a node.
@@ -83,8 +83,8 @@ class Planner {
     std::optional<Outline> best;
     for (const std::vector<Site*>& domain : GroupByLabel(sites, shape_.uniform_label)) {
       std::optional<Outline> outline = PlanAmong(domain);
-      if (outline &&
-          (!best || std::tie(outline->time, outline->lacking) < std::tie(best->time, best->lacking))) {
+      if (outline && (!best || std::tie(outline->time, outline->lacking) <
+                                   std::tie(best->time, best->lacking))) {
         best = std::move(outline);
       }
     }
@@ -106,7 +106,9 @@ class Planner {
     for (const Prospect::Part& part : prospect_.parts) {
       openings.clear();
       for (const Site* site : sites) {
-        if (IsCandidate(*site, prospect_, part) && !HasBetterSibling(*site, prospect_, part, EmptyRoom)) AddOpenings(*site, part, outline, openings);
+        if (IsCandidate(*site, prospect_, part) &&
+            !HasBetterSibling(*site, prospect_, part, EmptyRoom))
+          AddOpenings(*site, part, outline, openings);
       }
       if (!Choose(part, openings, outline)) return std::nullopt;
     }
@@ -117,7 +119,8 @@ class Planner {
     const auto planned = outline.needs.find(site.id());
     if (planned == outline.needs.end()) return;
     room.amounts.Add(planned->second.amounts, -1);
-    for (size_t at = 0; at < planned->second.gpus.size(); ++at) room.gpus[at] -= planned->second.gpus[at];
+    for (size_t at = 0; at < planned->second.gpus.size(); ++at)
+      room.gpus[at] -= planned->second.gpus[at];
   }
 
   // What the node has once its borrowers are gone, and the runs whose limits are reached by `time`.
@@ -135,7 +138,9 @@ class Planner {
 
   void AddOpenings(const Site& site, const Prospect::Part& part, const Outline& outline,
                    std::vector<Opening>& openings) const {
-    const auto is_taken = [&](const Site* one) { return (shape_.spread || one != &site) && outline.needs.contains(one->id()); };
+    const auto is_taken = [&](const Site* one) {
+      return (shape_.spread || one != &site) && outline.needs.contains(one->id());
+    };
     if (std::ranges::any_of(site.Siblings(), is_taken)) return;
     const Portion portion = site.PortionOf(*part.needs);
     Room empty = EmptyRoom(site);

@@ -46,7 +46,8 @@ int64_t Room::Count(const Portion& portion) const {
   const Resources& asked = portion.resources;
   if (!Fits(portion)) return 0;
   int64_t count = amounts.cpu_millis / asked.cpu_millis;
-  if (portion.memory_bytes > 0) count = std::min(count, amounts.memory_bytes / portion.memory_bytes);
+  if (portion.memory_bytes > 0)
+    count = std::min(count, amounts.memory_bytes / portion.memory_bytes);
   if (asked.gpu_millis > 0) count = std::min(count, CountGpus(asked.gpu_millis));
   for (const auto& [name, amount] : asked.named) {
     count = std::min(count, amounts.Amount(name) / amount);

@@ -43,7 +43,8 @@ struct Decision {
 // looks at a pool only after a change there, and then only at the shapes that may fit now.
 class Scheduler : public ModelObserver {
  public:
-  // `state` is that of the model that it will observe, and must outlive it. No node is ready at first.
+  // `state` is that of the model that it will observe, and must outlive it. No node is ready at
+  // first.
   static std::unique_ptr<Scheduler> Make(const State& state, std::shared_ptr<const Policy> policy);
   using Maker = std::function<decltype(Make)>;
 

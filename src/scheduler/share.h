@@ -63,8 +63,6 @@ struct VictimOrder {
 // Jobs wait and run in the leaves, which are called accounts: a queue's own jobs, or one user's in
 // a queue whose users share equally.
 struct Share {
-  
-
   // Where it stands among its siblings. The least goes first.
   struct Place {
     int64_t deference = 0;  // Above 0 if its next job would at once be preempted by another's.
@@ -118,7 +116,7 @@ struct Share {
   uint64_t blocked_at = 0;
   uint64_t crowded_out_at = 0;  // When other reservations left no nodes for that job.
   bool rate_limited = false;
-  JobId keeping;  // The job for which it keeps quotas.
+  JobId keeping;            // The job for which it keeps quotas.
   uint64_t stalled_in = 0;  // The last pass in which no job could start in its turn.
   // Nothing before `resume` could backfill, as of `resume_at` by the pool's clock.
   Turn resume;

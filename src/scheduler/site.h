@@ -91,7 +91,9 @@ struct Site {
   bool Returns(const Occupant& occupant) const;
   Occupant* Find(JobId occupant);
   // Itself, and the other nodes of its machine.
-  std::span<Site* const> Siblings() const { return machine != nullptr ? std::span(machine->sites) : std::span(&self, 1); }
+  std::span<Site* const> Siblings() const {
+    return machine != nullptr ? std::span(machine->sites) : std::span(&self, 1);
+  }
 
   // Works out again all that follows from the rooms, the occupants and the hold.
   void Refresh();
@@ -125,7 +127,7 @@ struct Site {
   int32_t leaving = 0;
   int32_t claims = 0;  // Drafted ones too.
   int32_t grants = 0;
-  int32_t timed = 0;   // Occupants with a time limit.
+  int32_t timed = 0;  // Occupants with a time limit.
 
   Room later;
   std::vector<Occupant> occupants;

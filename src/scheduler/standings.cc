@@ -23,7 +23,8 @@ Standings::Standings(const View& view) : view_(view) {
   view.outlook.standings.ForEach([&](const auto& standing) {
     Entry& entry = entries_[standing->key];
     entry.standing = standing.get();
-    if (standing->key.kind != ShareKind::kPool) entries_[standing->key.Parent()].children.push_back(&entry);
+    if (standing->key.kind != ShareKind::kPool)
+      entries_[standing->key.Parent()].children.push_back(&entry);
   });
   view.outlook.pools.ForEach([&](const auto& pool) {
     Entry& root = entries_[{pool->name}];
@@ -37,7 +38,8 @@ void Standings::SumUsable(Entry& entry, const Resources& capacity) {
   const Standing& standing = *entry.standing;
   const bool cordoned = view_.state.CordonOnQueue(standing.key.queue) != nullptr;
   entry.share = DominantShare(standing.used, capacity);
-  entry.usable = UsableShare(standing.used, cordoned ? Wanted() : standing.wanted, standing.quotas, capacity);
+  entry.usable =
+      UsableShare(standing.used, cordoned ? Wanted() : standing.wanted, standing.quotas, capacity);
   double below = 0;
   for (Entry* child : entry.children) {
     SumUsable(*child, capacity);
@@ -49,7 +51,8 @@ void Standings::SumUsable(Entry& entry, const Resources& capacity) {
 void Standings::Divide(Entry& entry) {
   std::vector<Claimant> claimants;
   claimants.reserve(entry.children.size());
-  for (Entry* child : entry.children) claimants.push_back({child->standing->weight, child->usable, &child->fair});
+  for (Entry* child : entry.children)
+    claimants.push_back({child->standing->weight, child->usable, &child->fair});
   DivideShare(entry.fair, claimants);
   for (Entry* child : entry.children) Divide(*child);
 }
@@ -60,7 +63,8 @@ v1::ShareStatus Standings::Of(const std::string& pool, const std::string& queue,
   status.set_pool(pool);
   status.set_queue(queue);
   status.set_user(user);
-  const Shares shares = SharesOf({pool, queue, user.empty() ? ShareKind::kQueue : ShareKind::kUser, user});
+  const Shares shares =
+      SharesOf({pool, queue, user.empty() ? ShareKind::kQueue : ShareKind::kUser, user});
   status.set_share(shares.actual);
   status.set_fair_share(shares.fair);
   return status;

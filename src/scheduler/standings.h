@@ -15,7 +15,8 @@ class Standings {
   explicit Standings(const View& view);
 
   // For a queue, or with `user` for one of its users. All zero if it has no part in the pool.
-  v1::ShareStatus Of(const std::string& pool, const std::string& queue, const std::string& user = "") const;
+  v1::ShareStatus Of(const std::string& pool, const std::string& queue,
+                     const std::string& user = "") const;
   // The pools in which it has work that runs or could run.
   std::vector<std::string> PoolsOf(const std::string& queue) const;
   struct Shares {

@@ -38,9 +38,9 @@ void Turns::Rank(Share& share) const {
     const bool preemptible = shape.lead().preemptible;
     // A job that cannot start must get its turn, to be given a reservation.
     const bool may_start = waiting.prospect->open && turn.id != share.blocked;
-    share.place = {.deference =
-                       preemptible ? std::max<int64_t>(int64_t{most_urgent_} - turn.urgency, 0) : 0,
-                   .head = turn.id};
+    share.place = {
+        .deference = preemptible ? std::max<int64_t>(int64_t{most_urgent_} - turn.urgency, 0) : 0,
+        .head = turn.id};
     share.next_preemptible = preemptible && may_start ? &shape : nullptr;
   } else {
     share.place = share.heap.front()->place;

@@ -4,8 +4,8 @@
 
 namespace berth::scheduler {
 
-// Whose turn it is during one pass over a pool. At each step down the tree the child with the lowest
-// level goes first, and between equals the one with the older job.
+// Whose turn it is during one pass over a pool. At each step down the tree the child with the
+// lowest level goes first, and between equals the one with the older job.
 class Turns {
  public:
   // Starts with every account that has work waiting and is not cordoned.

@@ -47,7 +47,8 @@ void Free(const Victim& victim, const Site& site, int sign, Room& room) {
   if (one.gang == nullptr) return room.Add(one.portion(), one.gpus, sign);
   for (const Site* sibling : site.Siblings()) {
     for (const Occupant& member : sibling->occupants) {
-      if (member.gang == one.gang && member.HoldsLater()) room.Add(member.portion(), member.gpus, sign);
+      if (member.gang == one.gang && member.HoldsLater())
+        room.Add(member.portion(), member.gpus, sign);
     }
   }
 }
@@ -102,7 +103,7 @@ Victims::Victims(const Share& account, const Prospect& prospect, const Access& a
                  double protected_fraction, Time now)
     : account_(account),
       shape_(*prospect.shape),
- size_(LargestSize(prospect)),
+      size_(LargestSize(prospect)),
       is_demand_(prospect.known->wishes != nullptr),
       access_(access),
       protected_fraction_(protected_fraction),
@@ -132,7 +133,8 @@ std::optional<Victim> Victims::Consider(Site& site, const Occupant& occupant,
                                         std::span<const Victim> chosen) const {
   const bool is_grant = occupant.kind == Occupant::Kind::kGrant;
   const Requirements& needs = occupant.needs();
-  if (!is_grant && (occupant.kind != Occupant::Kind::kRun || !needs.preemptible)) return std::nullopt;
+  if (!is_grant && (occupant.kind != Occupant::Kind::kRun || !needs.preemptible))
+    return std::nullopt;
 
   Grounds grounds = Grounds::kFairShare;
   if (occupant.borrower && site.hold->reservation == access_.own) {
@@ -163,7 +165,9 @@ std::optional<std::vector<Victim>> Victims::On(Site& site, const Requirements& n
     for (const Occupant& occupant : sibling->occupants) {
       // Its room is already promised to the reservation.
       if (!with_reserved && sibling->Returns(occupant)) continue;
-      const auto same_gang = [&](const Victim& other) { return other.occupant.gang == occupant.gang; };
+      const auto same_gang = [&](const Victim& other) {
+        return other.occupant.gang == occupant.gang;
+      };
       if (occupant.gang != nullptr && std::ranges::any_of(all, same_gang)) continue;
       if (const auto victim = Consider(*sibling, occupant, {})) all.push_back(*victim);
     }
@@ -197,7 +201,8 @@ std::optional<std::vector<Victim>> Victims::On(Site& site, const Requirements& n
       Free(chosen[at], site, 1, room);
     }
   }
-  if (single != all.end() && (!enough || single->loss <= LossOf(chosen))) return std::vector{*single};
+  if (single != all.end() && (!enough || single->loss <= LossOf(chosen)))
+    return std::vector{*single};
   return enough ? std::optional(std::move(chosen)) : std::nullopt;
 }
 

@@ -32,7 +32,9 @@ Status ReadTimes(const CsvReader& csv, Batch& batch) {
   if (!csv.HasColumn("creation_time")) return Ok();
   ASSIGN_OR_RETURN(const int64_t created, csv.Integer("creation_time", kMostSeconds));
   ASSIGN_OR_RETURN(const int64_t deleted, csv.Integer("deletion_time", kMostSeconds));
-  ASSIGN_OR_RETURN(const int64_t started, csv.Text("scheduled_time").empty() ? created : csv.Integer("scheduled_time", kMostSeconds));
+  ASSIGN_OR_RETURN(const int64_t started, csv.Text("scheduled_time").empty()
+                                              ? created
+                                              : csv.Integer("scheduled_time", kMostSeconds));
   if (deleted < started) return Invalid("{}: the pod is deleted before it starts", csv.Where());
   batch.submit_time = std::chrono::seconds(created);
   batch.run_time = {std::chrono::seconds(deleted - started)};
@@ -63,9 +65,11 @@ Status ReadAlibabaNodes(CsvReader& csv, Workload& workload) {
     node.set_executor("cluster");
     node.set_name(std::string(csv.Text("sn")));
     *node.mutable_capacity() = size.ToMessage();
-    if (!csv.Text("model").empty()) (*node.mutable_labels())[std::string(kGpuModelLabel)] = csv.Text("model");
+    if (!csv.Text("model").empty())
+      (*node.mutable_labels())[std::string(kGpuModelLabel)] = csv.Text("model");
     RETURN_IF_ERROR(Within(csv.Where(), ValidateNode(node)));
-    if (workload.nodes.size() > kMostNodes) return Invalid("{}: there are more than the limit of {} nodes", csv.Where(), kMostNodes);
+    if (workload.nodes.size() > kMostNodes)
+      return Invalid("{}: there are more than the limit of {} nodes", csv.Where(), kMostNodes);
   }
 }
 
@@ -78,7 +82,8 @@ Status ReadAlibabaPods(CsvReader& csv, Workload& workload) {
     const std::string models(csv.Text("gpu_spec"));
     auto& spec = specs[{size, models}];
     if (spec == nullptr) spec = std::make_shared<const v1::JobSpec>(SpecOf(size, models));
-    RETURN_IF_ERROR(ReadTimes(csv, workload.batches.emplace_back(Batch{std::string(csv.Text("name")), csv.Where(), spec})));
+    RETURN_IF_ERROR(ReadTimes(csv, workload.batches.emplace_back(
+                                       Batch{std::string(csv.Text("name")), csv.Where(), spec})));
   }
 }
 

@@ -11,7 +11,8 @@
 namespace berth::sim {
 namespace {
 
-// Armada's simulator gives each node this label, and by default keeps a gang within one value of it.
+// Armada's simulator gives each node this label, and by default keeps a gang within one value of
+// it.
 constexpr const char* kClusterLabel = "armadaproject.io/clusterName";
 
 constexpr int64_t kMostRepeats = 1'000'000;
@@ -26,7 +27,8 @@ auto As(Target& target, Parse parse) {
 
 auto AsDistribution(Distribution& target) {
   return [&target](const Field& field) {
-    return field.Read({{"minimum", As(target.minimum, ParseDuration)}, {"tailMean", As(target.tail_mean, ParseDuration)}});
+    return field.Read({{"minimum", As(target.minimum, ParseDuration)},
+                       {"tailMean", As(target.tail_mean, ParseDuration)}});
   };
 }
 
@@ -39,9 +41,10 @@ Result<double> ParseNumber(std::string_view text) {
 Status ReadRequirements(const Field& requirements, v1::JobSpec& spec, IgnoredKeys& ignored) {
   std::optional<Field> requests;
   std::optional<Field> limits;
-  Field::Keys keys = {{"resourceRequirements", [&](const Field& field) {
-                         return field.Read({{"requests", Keep(requests)}, {"limits", Keep(limits)}});
-                       }}};
+  Field::Keys keys = {
+      {"resourceRequirements", [&](const Field& field) {
+         return field.Read({{"requests", Keep(requests)}, {"limits", Keep(limits)}});
+       }}};
   AddConstraintKeys(spec, ignored, keys);
   Ignore("annotations preemptionPolicy priority", ignored, keys);
   RETURN_IF_ERROR(requirements.Read(keys));
@@ -62,7 +65,8 @@ Status ReadClasses(const Field& map, Policy& policy, IgnoredKeys& ignored) {
                            ASSIGN_OR_RETURN(settings.preemptible, field.Boolean());
                            return Ok();
                          }}};
-    Ignore("maximumResourceFractionPerQueue maximumResourceFractionPerQueueByPool awayNodeTypes", ignored, keys);
+    Ignore("maximumResourceFractionPerQueue maximumResourceFractionPerQueueByPool awayNodeTypes",
+           ignored, keys);
     RETURN_IF_ERROR(member.Read(keys));
   }
   return Ok();
@@ -121,7 +125,9 @@ Status ArmadaReader::ReadNodeTemplate(const Field& item, v1::NodeSpec node) {
        {"labels", [&](const Field& field) { return ReadTextMap(field, *node.mutable_labels()); }},
        {"taints", [&](const Field& field) { return ReadTaints(field, node, ignored_); }},
        {"totalResources", [&](const Field& field) {
-          return field.Read({{"resources", [&](const Field& map) { return ReadResources(map, *node.mutable_capacity()); }}});
+          return field.Read({{"resources", [&](const Field& map) {
+                                return ReadResources(map, *node.mutable_capacity());
+                              }}});
         }}}));
   if (!node.has_capacity()) return item.Fail("it needs totalResources");
   if (static_cast<int64_t>(workload_.nodes.size()) + count > kMostNodes) {
@@ -140,8 +146,11 @@ Status ArmadaReader::ReadClusters(const Field& document) {
   const auto read_cluster = [&](const Field& item) {
     v1::NodeSpec node;
     std::optional<Field> templates;
-    RETURN_IF_ERROR(item.Read({{"name", Into(*node.mutable_executor())}, {"pool", Into(*node.mutable_pool())}, {"nodeTemplates", Keep(templates)}}));
-    if (!names.insert(node.executor()).second) return item.Fail("another cluster has the name " + Quoted(node.executor()));
+    RETURN_IF_ERROR(item.Read({{"name", Into(*node.mutable_executor())},
+                               {"pool", Into(*node.mutable_pool())},
+                               {"nodeTemplates", Keep(templates)}}));
+    if (!names.insert(node.executor()).second)
+      return item.Fail("another cluster has the name " + Quoted(node.executor()));
     if (!templates) return item.Fail("it needs nodeTemplates");
     int position = 0;
     return templates->ForEachItem([&](const Field& one) {
@@ -150,10 +159,11 @@ Status ArmadaReader::ReadClusters(const Field& document) {
     });
   };
   std::string title;
-  return document.Read({{"name", Into(title)},
-                        {"clusters", [&](const Field& list) { return list.ForEachItem(read_cluster); }},
-                        {"pendingDelayDistribution", AsDistribution(workload_.start_delay)},
-                        {"workflowManagerDelayDistribution", AsDistribution(workload_.resubmit_delay)}});
+  return document.Read(
+      {{"name", Into(title)},
+       {"clusters", [&](const Field& list) { return list.ForEachItem(read_cluster); }},
+       {"pendingDelayDistribution", AsDistribution(workload_.start_delay)},
+       {"workflowManagerDelayDistribution", AsDistribution(workload_.resubmit_delay)}});
 }
 
 // Most of such a file tunes Armada's own method, so unknown keys are only named in the warning.
@@ -171,7 +181,8 @@ Status ArmadaReader::ReadConfig(const Field& document) {
     } else if (key == "protectedfractionoffairshare") {
       ASSIGN_OR_RETURN(policy.protected_fraction, member.Parsed(ParseNumber));
     } else if (key == "floatingresources") {
-      RETURN_IF_ERROR(member.ForEachItem([&](const Field& item) { return ReadFloating(item, policy, ignored_); }));
+      RETURN_IF_ERROR(member.ForEachItem(
+          [&](const Field& item) { return ReadFloating(item, policy, ignored_); }));
     } else {
       ignored_.emplace(member.key());
     }
@@ -204,9 +215,12 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
       {"gangCardinality", As(gang_size, Between(0, limits::kGangSize))},
       {"gangNodeUniformityLabel", Into(uniform_label)},
       {"repeat", [&](const Field& field) {
-         RETURN_IF_ERROR(field.Read({{"numTimes", As(repeats, Between(1, kMostRepeats))}, {"period", As(period, ParseDuration)}}));
+         RETURN_IF_ERROR(field.Read({{"numTimes", As(repeats, Between(1, kMostRepeats))},
+                                     {"period", As(period, ParseDuration)}}));
          if (repeats == 0) return field.Fail("it needs numTimes");
-         return Millis(period) > limits::kDurationMs / repeats ? field.Fail("it lasts more than 100 years") : Ok();
+         return Millis(period) > limits::kDurationMs / repeats
+                    ? field.Fail("it lasts more than 100 years")
+                    : Ok();
        }}};
   Ignore("queue numberSuccessful", ignored_, keys);
   RETURN_IF_ERROR(item.Read(keys));
@@ -214,12 +228,14 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
   RETURN_IF_ERROR(ReadRequirements(*requirements, spec, ignored_));
 
   jobs_ += std::max<int64_t>(batch.count, 1) * std::max<int64_t>(repeats, 1);
-  if (jobs_ > kMostJobs) return item.Fail(fmt::format("there are more than the limit of {} jobs", kMostJobs));
+  if (jobs_ > kMostJobs)
+    return item.Fail(fmt::format("there are more than the limit of {} jobs", kMostJobs));
   spec.set_queue(queue);
   spec.set_priority(-static_cast<int32_t>(std::min<int64_t>(priority, INT32_MAX)));
   if (spec.priority_class().empty()) spec.set_priority_class(default_class_);
   if (gang_size > 1) {
-    if (batch.count % gang_size != 0) return item.Fail("number is not a multiple of gangCardinality");
+    if (batch.count % gang_size != 0)
+      return item.Fail("number is not a multiple of gangCardinality");
     batch.count /= gang_size;
     batch.run_time.tail_mean = {};  // As in Armada's simulator.
     spec.mutable_gang()->set_size(gang_size);
@@ -241,14 +257,18 @@ Status ArmadaReader::ReadQueue(const Field& item, std::vector<Pending>& pending)
   v1::Queue queue;
   double weight = 1;
   std::optional<Field> templates;
-  RETURN_IF_ERROR(item.Read({{"name", Into(*queue.mutable_name())}, {"weight", As(weight, ParseNumber)}, {"jobTemplates", Keep(templates)}}));
+  RETURN_IF_ERROR(item.Read({{"name", Into(*queue.mutable_name())},
+                             {"weight", As(weight, ParseNumber)},
+                             {"jobTemplates", Keep(templates)}}));
   queue.set_weight(weight);
   RETURN_IF_ERROR(item.Locate(ValidateQueue(queue)));
-  if (!queue_names_.insert(queue.name()).second) return item.Fail("another queue has the name " + Quoted(queue.name()));
+  if (!queue_names_.insert(queue.name()).second)
+    return item.Fail("another queue has the name " + Quoted(queue.name()));
   workload_.queues.push_back(queue);
   size_t position = 0;
   if (!templates) return Ok();
-  return templates->ForEachItem([&](const Field& one) { return ReadJobTemplate(one, queue.name(), position++, pending); });
+  return templates->ForEachItem(
+      [&](const Field& one) { return ReadJobTemplate(one, queue.name(), position++, pending); });
 }
 
 Status ArmadaReader::ReadQueues(const Field& document) {
@@ -259,12 +279,15 @@ Status ArmadaReader::ReadQueues(const Field& document) {
   RETURN_IF_ERROR(document.Read({{"name", Into(title)},
                                  {"randomSeed", As(workload_.seed, Between(INT64_MIN, INT64_MAX))},
                                  {"queues", [&](const Field& list) {
-                                    return list.ForEachItem([&](const Field& item) { return ReadQueue(item, pending); });
+                                    return list.ForEachItem([&](const Field& item) {
+                                      return ReadQueue(item, pending);
+                                    });
                                   }}}));
   std::map<std::string_view, size_t> by_name;
   for (size_t at = first; at < batches.size(); ++at) {
     if (!by_name.emplace(batches[at].name, at).second) {
-      return Invalid("{}: another template has the id {}", batches[at].where, Quoted(batches[at].name));
+      return Invalid("{}: another template has the id {}", batches[at].where,
+                     Quoted(batches[at].name));
     }
   }
   for (const Pending& one : pending) {
@@ -281,7 +304,8 @@ Status ArmadaReader::ReadQueues(const Field& document) {
 
 void ArmadaReader::Finish() {
   if (ignored_.empty()) return;
-  workload_.warnings.push_back(Printable(fmt::format("these have no effect in berth: {}", fmt::join(ignored_, ", "))));
+  workload_.warnings.push_back(
+      Printable(fmt::format("these have no effect in berth: {}", fmt::join(ignored_, ", "))));
 }
 
 }  // namespace berth::sim

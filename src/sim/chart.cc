@@ -22,7 +22,8 @@ constexpr std::array<std::string_view, Chart::kColours> kPalette = {
 std::string Text(double x, double y, std::string_view attributes, std::string_view text) {
   std::string escaped;
   for (const char c : Printable(text)) {
-    escaped += c == '<' || c == '>' || c == '&' ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
+    escaped += c == '<' || c == '>' || c == '&' ? fmt::format("&#{};", static_cast<int>(c))
+                                                : std::string(1, c);
   }
   return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes, escaped);
 }
@@ -32,10 +33,13 @@ struct Axis {
   explicit Axis(double most) {
     most = most > 0 ? most : 1;
     const double power = std::pow(10, std::floor(std::log10(most / 6)));
-    for (const double factor : {10, 5, 2, 1}) step = most / (factor * power) <= 6 ? factor * power : step;
+    for (const double factor : {10, 5, 2, 1})
+      step = most / (factor * power) <= 6 ? factor * power : step;
     steps = static_cast<int>(std::ceil(most / step - 1e-9));
   }
-  double Between(double from, double to, double value) const { return from + (to - from) * value / (step * steps); }
+  double Between(double from, double to, double value) const {
+    return from + (to - from) * value / (step * steps);
+  }
 
   double step = 1;
   int steps = 1;
@@ -62,7 +66,8 @@ std::string Chart::ToSvg() const {
   svg += Text(-(kTop + kBottom) / 2, 18, "text-anchor='middle' transform='rotate(-90)'", y_label);
   for (int tick = 0; tick <= across.steps; ++tick) {
     const double value = tick * across.step;
-    svg += Text(across.Between(kLeft, kRight, value), kBottom + 20, "text-anchor='middle'", fmt::format("{:.9g}", value));
+    svg += Text(across.Between(kLeft, kRight, value), kBottom + 20, "text-anchor='middle'",
+                fmt::format("{:.9g}", value));
   }
   for (int tick = 0; tick <= up.steps; ++tick) {
     const double y = up.Between(kBottom, kTop, tick * up.step);
@@ -76,12 +81,14 @@ std::string Chart::ToSvg() const {
     svg += fmt::format("<polyline fill='none' stroke='{}' stroke-width='1.5'{} points='", colour,
                        line.dashed ? " stroke-dasharray='4 4'" : "");
     for (const auto& [x, y] : line.points) {
-      svg += fmt::format("{:.1f},{:.1f} ", across.Between(kLeft, kRight, x), up.Between(kBottom, kTop, y));
+      svg += fmt::format("{:.1f},{:.1f} ", across.Between(kLeft, kRight, x),
+                         up.Between(kBottom, kTop, y));
     }
     svg += "'/>\n";
     if (line.name.empty()) continue;
     legend += 20;
-    svg += fmt::format("<path d='M{} {}h18' stroke='{}' stroke-width='3'/>\n", kRight + 16, legend - 4, colour);
+    svg += fmt::format("<path d='M{} {}h18' stroke='{}' stroke-width='3'/>\n", kRight + 16,
+                       legend - 4, colour);
     svg += Text(kRight + 40, legend, "", line.name);
   }
   return svg + "</svg>\n";

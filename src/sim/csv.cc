@@ -7,9 +7,11 @@
 
 namespace berth::sim {
 
-CsvReader::CsvReader(std::string name, std::string_view text) : name_(std::move(name)), rest_(text) {
+CsvReader::CsvReader(std::string name, std::string_view text)
+    : name_(std::move(name)), rest_(text) {
   const std::string_view first = SplitOnce(Trim(text), '\n').before;
-  if (const size_t at = first.find_first_of(",;\t"); at != std::string_view::npos) separator_ = first[at];
+  if (const size_t at = first.find_first_of(",;\t"); at != std::string_view::npos)
+    separator_ = first[at];
   ReadRow(header_);
   for (std::string& column : header_) column = Lower(column);
 }
@@ -45,7 +47,8 @@ Result<bool> CsvReader::Next() {
   if (!ReadRow(cells_)) return false;
   const auto beyond = std::span(cells_).subspan(std::min(cells_.size(), header_.size()));
   if (!std::ranges::all_of(beyond, &std::string::empty)) {
-    return Invalid("{}: the line has {} cells, and the header {}", Where(), cells_.size(), header_.size());
+    return Invalid("{}: the line has {} cells, and the header {}", Where(), cells_.size(),
+                   header_.size());
   }
   cells_.resize(header_.size());
   return true;

@@ -8,8 +8,8 @@
 
 namespace berth::sim {
 
-// Reads a table with a header, a row to a line. Cells are apart by commas, or by the semicolons or tabs
-// that some spreadsheets write, and may be quoted. Errors start with "NAME:LINE: ".
+// Reads a table with a header, a row to a line. Cells are apart by commas, or by the semicolons or
+// tabs that some spreadsheets write, and may be quoted. Errors start with "NAME:LINE: ".
 class CsvReader {
  public:
   // `text` must outlive it.

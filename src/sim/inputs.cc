@@ -14,8 +14,9 @@ bool IsSwf(const std::string& name, std::string_view text) {
 }
 
 bool IsConfig(const Field& document) {
-  return document.Has("priorityClasses") || document.Has("preemption") || document.Has("scheduling") ||
-         document.Has("protectedFractionOfFairShare") || document.Has("floatingResources");
+  return document.Has("priorityClasses") || document.Has("preemption") ||
+         document.Has("scheduling") || document.Has("protectedFractionOfFairShare") ||
+         document.Has("floatingResources");
 }
 
 Status ReadYaml(std::span<const Field> documents, Workload& workload) {
@@ -30,7 +31,8 @@ Status ReadYaml(std::span<const Field> documents, Workload& workload) {
       RETURN_IF_ERROR(reader.ReadQueues(document));
     } else if (!IsConfig(document)) {
       return document.Fail(
-          "this is none of Armada's simulator files (with clusters, queues or priorityClasses), a log in "
+          "this is none of Armada's simulator files (with clusters, queues or priorityClasses), a "
+          "log in "
           "the Standard Workload Format, or a CSV list with a column cpu_milli");
     }
   }
@@ -59,7 +61,8 @@ Result<Workload> ReadWorkload(std::span<const InputFile> files, std::optional<in
     if (!text.ok()) return Invalid("{}:{}", name, MessageOf(text.status()));
     if (Trim(*text).empty()) return Invalid("{}: the file is empty", name);
     if (CsvReader csv(name, *text); csv.HasColumn("cpu_milli")) {
-      RETURN_IF_ERROR(csv.HasColumn("sn") ? ReadAlibabaNodes(csv, workload) : ReadAlibabaPods(csv, workload));
+      RETURN_IF_ERROR(csv.HasColumn("sn") ? ReadAlibabaNodes(csv, workload)
+                                          : ReadAlibabaPods(csv, workload));
     } else if (IsSwf(name, *text)) {
       log = name;
       ASSIGN_OR_RETURN(const auto size, ReadSwf(name, *text, workload));
@@ -76,12 +79,16 @@ Result<Workload> ReadWorkload(std::span<const InputFile> files, std::optional<in
   }
   if (log && workload.nodes.empty()) {
     if (swf_nodes) processors = swf_nodes;
-    if (!processors) return Invalid("{}: the header has no MaxProcs; give the number with --nodes", *log);
-    if (processors > kMostNodes) return Invalid("{}: MaxProcs is above the limit of {}; use --nodes", *log, kMostNodes);
+    if (!processors)
+      return Invalid("{}: the header has no MaxProcs; give the number with --nodes", *log);
+    if (processors > kMostNodes)
+      return Invalid("{}: MaxProcs is above the limit of {}; use --nodes", *log, kMostNodes);
     AddSwfNodes(*processors, workload);
   }
-  if (workload.nodes.empty()) return Invalid("the files have no nodes; add a cluster file or a list of nodes");
-  if (workload.batches.empty()) return Invalid("the files have no jobs; add a workload file, a log or a list of pods");
+  if (workload.nodes.empty())
+    return Invalid("the files have no nodes; add a cluster file or a list of nodes");
+  if (workload.batches.empty())
+    return Invalid("the files have no jobs; add a workload file, a log or a list of pods");
   return workload;
 }
 

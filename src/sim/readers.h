@@ -13,7 +13,8 @@
 namespace berth::sim {
 
 // Returns the number of processors that the header gives, if it does.
-Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view text, Workload& workload);
+Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view text,
+                                       Workload& workload);
 void AddSwfNodes(int64_t count, Workload& workload);
 
 Status ReadAlibabaNodes(CsvReader& csv, Workload& workload);
@@ -35,7 +36,8 @@ class ArmadaReader {
 
   Status ReadNodeTemplate(const Field& item, v1::NodeSpec node);
   Status ReadQueue(const Field& item, std::vector<Pending>& pending);
-  Status ReadJobTemplate(const Field& item, const std::string& queue, size_t position, std::vector<Pending>& pending);
+  Status ReadJobTemplate(const Field& item, const std::string& queue, size_t position,
+                         std::vector<Pending>& pending);
 
   Workload& workload_;
   std::string default_class_;

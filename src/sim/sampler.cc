@@ -15,11 +15,13 @@ Sample SampleOf(const View& view, const Outcome& outcome) {
   view.state.queues.ForEach([&](const Queue& queue) { sample.queued += queue.queued; });
   const Standings standings(view);
   view.outlook.pools.ForEach([&](const auto& pool) {
-    const double weight = static_cast<double>(pool->capacity.cpu_millis) / static_cast<double>(outcome.capacity.cpu_millis);
+    const double weight = static_cast<double>(pool->capacity.cpu_millis) /
+                          static_cast<double>(outcome.capacity.cpu_millis);
     double above = 0;
     double below = 0;
     for (size_t at = 0; at < outcome.queues.size(); ++at) {
-      const Standings::Shares shares = standings.SharesOf({pool->name, outcome.queues[at], ShareKind::kOwnJobs});
+      const Standings::Shares shares =
+          standings.SharesOf({pool->name, outcome.queues[at], ShareKind::kOwnJobs});
       sample.queues[at].share += static_cast<float>(weight * shares.actual);
       sample.queues[at].fair_share += static_cast<float>(weight * shares.fair);
       (shares.actual > shares.fair ? above : below) += std::abs(shares.actual - shares.fair);

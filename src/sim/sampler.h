@@ -5,8 +5,8 @@
 
 namespace berth::sim {
 
-// Fills in an outcome's samples. It cannot know how long the simulation will last, so whenever it has
-// too many it drops every other one, and goes on half as often.
+// Fills in an outcome's samples. It cannot know how long the simulation will last, so whenever it
+// has too many it drops every other one, and goes on half as often.
 class Sampler {
  public:
   // The outcome has its start, queues and capacity, and must outlive it.
@@ -17,7 +17,9 @@ class Sampler {
   void SampleUntil(Duration time, const View& view);
 
  private:
-  Duration Next() const { return outcome_.start + interval_ * static_cast<int64_t>(outcome_.samples.size()); }
+  Duration Next() const {
+    return outcome_.start + interval_ * static_cast<int64_t>(outcome_.samples.size());
+  }
 
   Outcome& outcome_;
   Duration interval_ = std::chrono::seconds(1);

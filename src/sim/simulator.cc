@@ -22,7 +22,6 @@ constexpr int kSlice = 4096;
 constexpr Duration kEpoch = std::chrono::hours(24);
 constexpr Duration kHorizon = std::chrono::milliseconds(100 * limits::kDurationMs);
 
-
 uint32_t MembersIn(const Batch& batch) { return std::max(batch.spec->gang().size(), 1U); }
 
 struct Event {
@@ -33,7 +32,7 @@ struct Event {
 
   Duration time;
   Kind kind;
-  size_t subject;     // A batch, or a job.
+  size_t subject;    // A batch, or a job.
   uint32_t run = 0;  // How often that job had been preempted.
 };
 
@@ -68,7 +67,8 @@ class Simulation {
     }
     outcome_.end = now_;
     if (!first_refusal_.empty()) {
-      outcome_.warnings.push_back(fmt::format("refused {}; the first: {}", Plural(refused_, "job"), first_refusal_));
+      outcome_.warnings.push_back(
+          fmt::format("refused {}; the first: {}", Plural(refused_, "job"), first_refusal_));
     }
     return std::move(outcome_);
   }
@@ -92,7 +92,8 @@ class Simulation {
     if (distribution.tail_mean == Duration()) return distribution.minimum;
     // Not the library's distribution, whose numbers differ from one library to another.
     const double uniform = std::ldexp(static_cast<double>((random_() >> 11) + 1), -53);
-    return distribution.minimum + std::chrono::duration_cast<Duration>(distribution.tail_mean * -std::log(uniform));
+    return distribution.minimum +
+           std::chrono::duration_cast<Duration>(distribution.tail_mean * -std::log(uniform));
   }
 
   Status SetUpCluster() {
@@ -110,7 +111,8 @@ class Simulation {
       change.set_name(queue.name());
       change.set_weight(queue.weight());
       const bool exists = core_.state().queues.Find(queue.name()) != nullptr;
-      RETURN_IF_ERROR((exists ? core_.UpdateQueue(change, "") : core_.CreateQueue(queue, "")).status());
+      RETURN_IF_ERROR(
+          (exists ? core_.UpdateQueue(change, "") : core_.CreateQueue(queue, "")).status());
     }
     for (const Batch& batch : workload_.batches) names.insert(batch.spec->queue());
     outcome_.queues.assign(names.begin(), names.end());
@@ -128,7 +130,8 @@ class Simulation {
       batches_[at].awaited = batch.after.size();
       for (const size_t before : batch.after) batches_[before].followers.push_back(at);
       if (batch.after.empty()) events_.push({batch.submit_time, Event::Kind::kBatch, at});
-      for (uint32_t index = 0; index < batch.count; ++index) outcome_.jobs.push_back({static_cast<uint32_t>(at), index});
+      for (uint32_t index = 0; index < batch.count; ++index)
+        outcome_.jobs.push_back({static_cast<uint32_t>(at), index});
     }
     live_.resize(outcome_.jobs.size());
     return Ok();
@@ -136,12 +139,14 @@ class Simulation {
 
   std::optional<Duration> NextMoment() {
     const auto is_stale = [&](const Event& event) {
-      return event.kind == Event::Kind::kEnd && outcome_.jobs[event.subject].preemptions != event.run;
+      return event.kind == Event::Kind::kEnd &&
+             outcome_.jobs[event.subject].preemptions != event.run;
     };
     while (!events_.empty() && is_stale(events_.top())) events_.pop();
     std::optional<Duration> next;
     if (!events_.empty()) next = events_.top().time;
-    if (const auto deadline = core_.NextDeadline(); deadline && done_ < static_cast<int64_t>(live_.size())) {
+    if (const auto deadline = core_.NextDeadline();
+        deadline && done_ < static_cast<int64_t>(live_.size())) {
       next = std::min(next.value_or(kHorizon), std::max(deadline->time_since_epoch(), now_));
     }
     return next;
@@ -176,7 +181,8 @@ class Simulation {
     for (const size_t at : batches_[batch].followers) {
       const Batch& follower = workload_.batches[at];
       if (--batches_[at].awaited > 0) continue;
-      events_.push({std::max(now_ + follower.delay, follower.submit_time), Event::Kind::kBatch, at});
+      events_.push(
+          {std::max(now_ + follower.delay, follower.submit_time), Event::Kind::kBatch, at});
     }
   }
 
@@ -189,7 +195,8 @@ class Simulation {
     }
     if (batch.count == 0) ReleaseFollowers(at);
     const int64_t each = batch.spec->has_gang() ? 1 : batch.count;
-    for (int64_t offset = 0; offset < batch.count; offset += each) RETURN_IF_ERROR(Submit(first + offset, each));
+    for (int64_t offset = 0; offset < batch.count; offset += each)
+      RETURN_IF_ERROR(Submit(first + offset, each));
     return Ok();
   }
 
@@ -205,7 +212,8 @@ class Simulation {
       prepared->second = *command;
     }
     SubmitCommand command = prepared->second;
-    if (count > 1) command.jobs.mutable_entries(0)->mutable_particulars()->add_array()->set_last(count - 1);
+    if (count > 1)
+      command.jobs.mutable_entries(0)->mutable_particulars()->add_array()->set_last(count - 1);
     const auto admitted = core_.Submit(std::move(command));
     for (uint32_t index = 0; index < count; ++index) {
       outcome_.jobs[first + index].state = admitted.ok() ? JobState::kQueued : JobState::kRefused;
@@ -218,7 +226,8 @@ class Simulation {
     done_ += count;
     refused_ += count;
     if (first_refusal_.empty()) {
-      first_refusal_ = batch.where + ":" + std::string(*SplitOnce(MessageOf(admitted.status()), ':').after);
+      first_refusal_ =
+          batch.where + ":" + std::string(*SplitOnce(MessageOf(admitted.status()), ':').after);
     }
     return Ok();
   }
@@ -235,7 +244,8 @@ class Simulation {
     outcome_.allocated.Add(job.Allocation(), -1);
     if (cause == v1::CAUSE_STOPPED) {
       const Duration ran = Clock().wall - FromMicros(job.LiveRun()->lease_time_us());
-      outcome_.preempted_cpu_seconds += Seconds(ran) * static_cast<double>(job.needs().resources.cpu_millis) / 1000;
+      outcome_.preempted_cpu_seconds +=
+          Seconds(ran) * static_cast<double>(job.needs().resources.cpu_millis) / 1000;
     }
     report_.mutable_id()->set_number(id.number);
     report_.mutable_id()->set_index(id.index);
@@ -254,7 +264,8 @@ class Simulation {
     job.started = now_;
     job.node = launch.progress().node_id();
     if (at_once_) ++done_;
-    if (!at_once_) events_.push({now_ + live_[*at].run_time, Event::Kind::kEnd, *at, job.preemptions});
+    if (!at_once_)
+      events_.push({now_ + live_[*at].run_time, Event::Kind::kEnd, *at, job.preemptions});
   }
 
   void Stop(JobId id) {
@@ -263,7 +274,8 @@ class Simulation {
     if (!at) return;
     ++outcome_.jobs[*at].preemptions;
     outcome_.jobs[*at].state = at_once_ ? JobState::kRefused : JobState::kQueued;
-    if (!at_once_) events_.push({now_ + Draw(workload_.resubmit_delay), Event::Kind::kResubmit, *at});
+    if (!at_once_)
+      events_.push({now_ + Draw(workload_.resubmit_delay), Event::Kind::kResubmit, *at});
   }
 
   // Has the core schedule until it has nothing more to do. Runs that it stops are gone at once.
@@ -296,7 +308,7 @@ class Simulation {
   Core core_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
   std::vector<BatchState> batches_;
-  std::vector<Live> live_;           // By job.
+  std::vector<Live> live_;          // By job.
   std::vector<size_t> first_jobs_;  // By the number of the submission, less 1.
   absl::flat_hash_map<const v1::JobSpec*, SubmitCommand> commands_;
   agent::Report report_;  // Kept for its allocations.
@@ -308,14 +320,16 @@ class Simulation {
 
 }  // namespace
 
-Result<Outcome> Simulate(const Workload& workload, std::optional<Duration> until, const Progress& progress) {
+Result<Outcome> Simulate(const Workload& workload, std::optional<Duration> until,
+                         const Progress& progress) {
   return Simulation(workload, /*at_once=*/false, progress).Run(until);
 }
 
 Result<Outcome> Fill(Workload& workload, double demand, const Progress& progress) {
   std::vector<const Batch*> jobs;
   for (const Batch& batch : workload.batches) jobs.insert(jobs.end(), batch.count, &batch);
-  const bool by_gpus = std::ranges::any_of(jobs, [](const Batch* job) { return job->spec->resources().gpu_millis() > 0; });
+  const bool by_gpus = std::ranges::any_of(
+      jobs, [](const Batch* job) { return job->spec->resources().gpu_millis() > 0; });
   const auto amount = [&](const v1::Resources& resources) {
     return static_cast<double>(by_gpus ? resources.gpu_millis() : resources.cpu_millis());
   };
@@ -323,13 +337,19 @@ Result<Outcome> Fill(Workload& workload, double demand, const Progress& progress
   for (const v1::NodeSpec& node : workload.nodes) wanted += demand * amount(node.capacity());
 
   std::mt19937_64 random(workload.seed);
-  for (size_t left = jobs.size(); left > 1; --left) std::swap(jobs[left - 1], jobs[random() % left]);
+  for (size_t left = jobs.size(); left > 1; --left)
+    std::swap(jobs[left - 1], jobs[random() % left]);
   std::vector<Batch> arrivals;
   while (wanted > 0 && !jobs.empty()) {
-    if (arrivals.size() == kMostJobs) return Invalid("that takes more than the limit of {} jobs", kMostJobs);
-    const Batch& job = *jobs[arrivals.size() < jobs.size() ? arrivals.size() : random() % jobs.size()];
+    if (arrivals.size() == kMostJobs)
+      return Invalid("that takes more than the limit of {} jobs", kMostJobs);
+    const Batch& job =
+        *jobs[arrivals.size() < jobs.size() ? arrivals.size() : random() % jobs.size()];
     wanted -= MembersIn(job) * amount(job.spec->resources());
-    arrivals.push_back({.name = job.name, .where = job.where, .spec = job.spec, .submit_time = std::chrono::seconds(arrivals.size())});
+    arrivals.push_back({.name = job.name,
+                        .where = job.where,
+                        .spec = job.spec,
+                        .submit_time = std::chrono::seconds(arrivals.size())});
   }
   workload.batches = std::move(arrivals);
   return Simulation(workload, /*at_once=*/true, progress).Run(std::nullopt);

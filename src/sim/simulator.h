@@ -64,12 +64,15 @@ struct Outcome {
 // Called now and then, with how many jobs are done with, and how many there are.
 using Progress = std::function<void(int64_t done, int64_t all)>;
 
-// Until nothing more happens, or `until` after the first submission. A preempted job is submitted again.
-Result<Outcome> Simulate(const Workload& workload, std::optional<Duration> until, const Progress& progress);
+// Until nothing more happens, or `until` after the first submission. A preempted job is submitted
+// again.
+Result<Outcome> Simulate(const Workload& workload, std::optional<Duration> until,
+                         const Progress& progress);
 
-// A test of packing. The jobs are shuffled, and random draws from them are added or some are left out,
-// so that they ask for `demand` times the GPUs (or CPUs, if they need no GPUs) that there are. They come
-// one a second. Each starts at once or is refused, and none ends. It replaces the workload's batches.
+// A test of packing. The jobs are shuffled, and random draws from them are added or some are left
+// out, so that they ask for `demand` times the GPUs (or CPUs, if they need no GPUs) that there are.
+// They come one a second. Each starts at once or is refused, and none ends. It replaces the
+// workload's batches.
 Result<Outcome> Fill(Workload& workload, double demand, const Progress& progress);
 
 }  // namespace berth::sim

@@ -19,7 +19,9 @@ Summary::Waits Describe(std::vector<double>& seconds) {
   if (seconds.empty()) return waits;
   std::ranges::sort(seconds);
   const auto count = static_cast<double>(seconds.size());
-  const auto quantile = [&](double part) { return seconds[static_cast<size_t>(std::ceil(part * count)) - 1]; };
+  const auto quantile = [&](double part) {
+    return seconds[static_cast<size_t>(std::ceil(part * count)) - 1];
+  };
   waits.set_mean_seconds(std::accumulate(seconds.begin(), seconds.end(), 0.0) / count);
   waits.set_median_seconds(quantile(0.5));
   waits.set_p99_seconds(quantile(0.99));
@@ -39,7 +41,8 @@ void SummarizeJobs(const Workload& workload, const Outcome& outcome, Summary& su
   std::vector<int> queue_of;
   queue_of.reserve(workload.batches.size());
   for (const Batch& batch : workload.batches) {
-    queue_of.push_back(static_cast<int>(std::ranges::lower_bound(outcome.queues, batch.spec->queue()) - outcome.queues.begin()));
+    queue_of.push_back(static_cast<int>(
+        std::ranges::lower_bound(outcome.queues, batch.spec->queue()) - outcome.queues.begin()));
   }
   std::vector<double> all;
   std::vector<std::vector<double>> by_queue(outcome.queues.size());
@@ -62,19 +65,23 @@ void SummarizeJobs(const Workload& workload, const Outcome& outcome, Summary& su
   summary.set_started(static_cast<int64_t>(all.size()));
   summary.set_mean_bounded_slowdown(Ratio(slowdowns, static_cast<double>(summary.succeeded())));
   *summary.mutable_waits() = Describe(all);
-  for (int at = 0; at < summary.queues_size(); ++at) *summary.mutable_queues(at)->mutable_waits() = Describe(by_queue[at]);
+  for (int at = 0; at < summary.queues_size(); ++at)
+    *summary.mutable_queues(at)->mutable_waits() = Describe(by_queue[at]);
 }
 
 }  // namespace
 
 std::optional<double> WaitSeconds(const JobOutcome& job) {
-  if (job.state != JobOutcome::State::kRunning && job.state != JobOutcome::State::kSucceeded) return std::nullopt;
+  if (job.state != JobOutcome::State::kRunning && job.state != JobOutcome::State::kSucceeded)
+    return std::nullopt;
   return Seconds(job.started - job.submitted);
 }
 
 Summary::Fractions FractionsOf(const Resources& allocated, const Resources& capacity) {
-  return FractionsOf({static_cast<double>(allocated.cpu_millis), static_cast<double>(allocated.memory_bytes),
-                      static_cast<double>(allocated.gpu_millis)}, capacity, 1);
+  return FractionsOf(
+      {static_cast<double>(allocated.cpu_millis), static_cast<double>(allocated.memory_bytes),
+       static_cast<double>(allocated.gpu_millis)},
+      capacity, 1);
 }
 
 Summary Summarize(const Workload& workload, const Outcome& outcome) {
@@ -82,7 +89,8 @@ Summary Summarize(const Workload& workload, const Outcome& outcome) {
   summary.set_nodes(static_cast<int64_t>(workload.nodes.size()));
   summary.set_jobs(static_cast<int64_t>(outcome.jobs.size()));
   summary.set_span_seconds(Seconds(outcome.end - outcome.start));
-  *summary.mutable_utilisation() = FractionsOf(outcome.usage, outcome.capacity, summary.span_seconds());
+  *summary.mutable_utilisation() =
+      FractionsOf(outcome.usage, outcome.capacity, summary.span_seconds());
   *summary.mutable_allocated_at_end() = FractionsOf(outcome.allocated, outcome.capacity);
   summary.set_preempted_cpu_seconds(outcome.preempted_cpu_seconds);
   for (const std::string& name : outcome.queues) summary.add_queues()->set_name(name);

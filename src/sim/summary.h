@@ -13,6 +13,4 @@ v1::SimulationSummary Summarize(const Workload& workload, const Outcome& outcome
 std::optional<double> WaitSeconds(const JobOutcome& job);
 v1::SimulationSummary::Fractions FractionsOf(const Resources& allocated, const Resources& capacity);
 
-
-
 }  // namespace berth::sim

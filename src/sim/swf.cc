@@ -1,5 +1,5 @@
-// The Standard Workload Format of the Parallel Workloads Archive. Each processor is a node of one CPU,
-// and a job is a gang of them.
+// The Standard Workload Format of the Parallel Workloads Archive. Each processor is a node of one
+// CPU, and a job is a gang of them.
 #include <array>
 #include <map>
 
@@ -31,11 +31,14 @@ Result<Row> ParseRow(std::string_view line) {
     if (count < kColumns) row.at(count) = *number;
     line = Trim(line.substr(word.size()));
   }
-  if (count != kColumns) return Invalid("the line has {} columns, and the format {}", count, kColumns);
+  if (count != kColumns)
+    return Invalid("the line has {} columns, and the format {}", count, kColumns);
   for (const size_t column : {kSubmitTime, kRunTime, kAskedTime}) {
-    if (row.at(column) * 1000 > limits::kDurationMs) return Invalid("column {}: it is more than 100 years", column + 1);
+    if (row.at(column) * 1000 > limits::kDurationMs)
+      return Invalid("column {}: it is more than 100 years", column + 1);
   }
-  if (row[kSubmitTime] < 0) return Invalid("column {}: the submit time is negative", kSubmitTime + 1);
+  if (row[kSubmitTime] < 0)
+    return Invalid("column {}: the submit time is negative", kSubmitTime + 1);
   if (row[kAskedProcessors] < 1) row[kAskedProcessors] = row[kUsedProcessors];
   if (row[kAskedProcessors] > limits::kGangSize) {
     return Invalid("the job has more than the limit of {} processors", limits::kGangSize);
@@ -44,12 +47,14 @@ Result<Row> ParseRow(std::string_view line) {
 }
 
 Duration FromSeconds(double seconds) {
-  return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(std::max(seconds, 0.0)));
+  return std::chrono::round<std::chrono::milliseconds>(
+      std::chrono::duration<double>(std::max(seconds, 0.0)));
 }
 
 }  // namespace
 
-Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view text, Workload& workload) {
+Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view text,
+                                       Workload& workload) {
   std::map<std::string, int64_t> header;
   std::map<std::pair<uint32_t, Duration>, std::shared_ptr<const v1::JobSpec>> specs;
   int64_t left_out = 0;
@@ -61,7 +66,8 @@ Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view
     const std::string where = fmt::format("{}:{}", name, number);
     if (line.starts_with(';')) {
       const auto [key, value] = SplitOnce(line.substr(1), ':');
-      if (const auto size = ParseInteger<int64_t>(Trim(value.value_or(""))); size > 0) header[Lower(Trim(key))] = *size;
+      if (const auto size = ParseInteger<int64_t>(Trim(value.value_or(""))); size > 0)
+        header[Lower(Trim(key))] = *size;
       continue;
     }
     const Result<Row> row = ParseRow(line);
@@ -81,14 +87,16 @@ Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view
       if (processors > 1) made.mutable_gang()->set_size(processors);
       spec = std::make_shared<const v1::JobSpec>(std::move(made));
     }
-    workload.batches.push_back({.name = fmt::format("{:.0f}", (*row)[kNumber]),
-                                .where = where,
-                                .spec = spec,
-                                .run_time = {limit > Duration() ? std::min(run_time, limit) : run_time},
-                                .submit_time = FromSeconds((*row)[kSubmitTime])});
+    workload.batches.push_back(
+        {.name = fmt::format("{:.0f}", (*row)[kNumber]),
+         .where = where,
+         .spec = spec,
+         .run_time = {limit > Duration() ? std::min(run_time, limit) : run_time},
+         .submit_time = FromSeconds((*row)[kSubmitTime])});
   }
   if (left_out > 0) {
-    workload.warnings.push_back(fmt::format("{}: left out {} with no run time or no processors", name, Plural(left_out, "job")));
+    workload.warnings.push_back(fmt::format("{}: left out {} with no run time or no processors",
+                                            name, Plural(left_out, "job")));
   }
   for (const char* key : {"maxprocs", "maxnodes"}) {
     if (header.contains(key)) return header[key];

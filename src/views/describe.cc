@@ -7,12 +7,13 @@
 
 #include "base/text.h"
 
-
 namespace berth {
 namespace {
 
 // The state of a folded array is the first of these that a member has.
-constexpr std::array kFoldOrder = {v1::JOB_STATE_ACTIVE, v1::JOB_STATE_QUEUED, v1::JOB_STATE_FAILED, v1::JOB_STATE_PREEMPTED, v1::JOB_STATE_CANCELLED, v1::JOB_STATE_SUCCEEDED};
+constexpr std::array kFoldOrder = {v1::JOB_STATE_ACTIVE,    v1::JOB_STATE_QUEUED,
+                                   v1::JOB_STATE_FAILED,    v1::JOB_STATE_PREEMPTED,
+                                   v1::JOB_STATE_CANCELLED, v1::JOB_STATE_SUCCEEDED};
 
 void Identify(const Job& job, v1::Job& out) {
   const Submission& submission = *job.submission;
@@ -144,7 +145,8 @@ v1::ListQueuesResponse DescribeQueues(const View& view) {
     out.set_runs(queue.runs);
     *out.mutable_allocated() = queue.allocated.ToMessage();
     out.set_dominant_share(DominantShare(queue.allocated, capacity));
-    if (const v1::Cordon* cordon = view.state.CordonOnQueue(queue.name())) *out.mutable_cordon() = *cordon;
+    if (const v1::Cordon* cordon = view.state.CordonOnQueue(queue.name()))
+      *out.mutable_cordon() = *cordon;
   });
   return list;
 }
@@ -162,14 +164,16 @@ v1::ListNodesResponse DescribeNodes(const View& view) {
     }
     out.set_runs(node.runs);
     *out.mutable_allocated() = node.allocated.ToMessage();
-    if (const v1::Cordon* cordon = view.state.CordonOn(*node.described)) *out.mutable_cordon() = *cordon;
+    if (const v1::Cordon* cordon = view.state.CordonOn(*node.described))
+      *out.mutable_cordon() = *cordon;
   });
   return list;
 }
 
 v1::ListExecutorsResponse DescribeExecutors(const View& view) {
   std::map<std::string, std::vector<const Node*>> executors;
-  view.state.nodes.ForEach([&](const Node& node) { executors[node.spec().executor()].push_back(&node); });
+  view.state.nodes.ForEach(
+      [&](const Node& node) { executors[node.spec().executor()].push_back(&node); });
   v1::ListExecutorsResponse list;
   for (const auto& [name, nodes] : executors) {
     v1::ExecutorStatus& out = *list.add_executors();
@@ -187,7 +191,8 @@ v1::ListExecutorsResponse DescribeExecutors(const View& view) {
     }
     out.mutable_pools()->Add(pools.begin(), pools.end());
     ready.Describe(out);
-    if (const v1::Cordon* cordon = view.state.FindCordon(v1::CORDON_KIND_EXECUTOR, name)) *out.mutable_cordon() = *cordon;
+    if (const v1::Cordon* cordon = view.state.FindCordon(v1::CORDON_KIND_EXECUTOR, name))
+      *out.mutable_cordon() = *cordon;
   }
   return list;
 }

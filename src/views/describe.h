@@ -1,7 +1,6 @@
 // Jobs, queues and nodes as the native API shows them.
 #pragma once
 
-
 #include <string>
 
 #include "berth/v1/api.pb.h"
@@ -22,11 +21,10 @@ class JobDescriber {
   // Adds a record to a folded array; `out` starts empty.
   void Fold(const Job& job, v1::Job& out);
 
- // Why it waits or did not succeed; empty if there is nothing to say.
+  // Why it waits or did not succeed; empty if there is nothing to say.
   std::string Reason(const Job& job);
 
  private:
-
   const View& view_;
   Explainer explainer_;
 };

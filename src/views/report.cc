@@ -24,7 +24,8 @@ v1::Round Describe(const RoundTally& tally) {
 
 // The latest round is the latest that looked at one of these pools.
 template <class Pools>
-v1::Rounds RoundsOf(const Outlook& outlook, Scope scope, const std::string& name, const Pools& pools) {
+v1::Rounds RoundsOf(const Outlook& outlook, Scope scope, const std::string& name,
+                    const Pools& pools) {
   const auto* found = outlook.activity.Find({scope, name});
   const Activity activity = found != nullptr ? **found : Activity();
   RoundTally latest = activity.active;
@@ -106,7 +107,8 @@ Job ChooseMember(const State& state, const FoundJob& found) {
 
 }  // namespace
 
-Result<v1::Explanation> ExplainJob(const std::string& id, const View& view, const History& history, Time now) {
+Result<v1::Explanation> ExplainJob(const std::string& id, const View& view, const History& history,
+                                   Time now) {
   ASSIGN_OR_RETURN(const FoundJob found, FindJob(id, view.state, history));
   const Job job = ChooseMember(view.state, found);
   v1::Explanation out;
@@ -114,7 +116,8 @@ Result<v1::Explanation> ExplainJob(const std::string& id, const View& view, cons
     out = Explainer(view).Explain(job, now);
   } else {
     out.set_reason(JobDescriber(view).Reason(job));
-    if (out.reason().empty() && job.LiveRun() != nullptr) out.set_reason("it runs on " + job.LiveRun()->node());
+    if (out.reason().empty() && job.LiveRun() != nullptr)
+      out.set_reason("it runs on " + job.LiveRun()->node());
   }
   out.set_id(Ulid(job.id(), job.submission->time));
   out.set_short_id(ShortId(job.id(), job.submission->is_array()));
@@ -126,14 +129,16 @@ Result<v1::Report> MakeReport(const v1::GetReportRequest& request, const View& v
   const bool all = request.executor().empty() && request.queue().empty();
   v1::Report report;
   view.outlook.pools.ForEach([&](const auto& pool) {
-    if (view.state.pools.Find(pool->name) != nullptr) DescribePool(view, *pool, *report.add_pools());
+    if (view.state.pools.Find(pool->name) != nullptr)
+      DescribePool(view, *pool, *report.add_pools());
   });
   const v1::ListExecutorsResponse executors = DescribeExecutors(view);
   for (const v1::ExecutorStatus& executor : executors.executors()) {
     if (!all && executor.name() != request.executor()) continue;
     v1::Report::OfExecutor& out = *report.add_executors();
     out.set_name(executor.name());
-    *out.mutable_rounds() = RoundsOf(view.outlook, Scope::kExecutor, executor.name(), executor.pools());
+    *out.mutable_rounds() =
+        RoundsOf(view.outlook, Scope::kExecutor, executor.name(), executor.pools());
   }
   if (all || !request.queue().empty()) DescribeQueues(view, request.queue(), report);
   if (!request.executor().empty() && report.executors().empty()) {

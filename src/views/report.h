@@ -6,7 +6,8 @@
 
 namespace berth {
 
-Result<v1::Explanation> ExplainJob(const std::string& id, const View& view, const History& history, Time now);
+Result<v1::Explanation> ExplainJob(const std::string& id, const View& view, const History& history,
+                                   Time now);
 Result<v1::Report> MakeReport(const v1::GetReportRequest& request, const View& view);
 
 }  // namespace berth

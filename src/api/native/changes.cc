@@ -29,37 +29,44 @@ Status FindJobs(Server& server, const Caller& caller, v1::Selection selection, C
   if (selection.ByteSizeLong() == 0) return Invalid("selection: say which jobs to {}", change.verb);
   const auto view = server.feed().view();
   const History& history = server.views().history();
-  ASSIGN_OR_RETURN(Selector selector, Selector::Resolve(selection, caller.user, view->state, history));
+  ASSIGN_OR_RETURN(Selector selector,
+                   Selector::Resolve(selection, caller.user, view->state, history));
   std::set<std::string> gangs;
   return JobScan(view, history, std::move(selector), {}).ForEach([&](const Job& job) {
     if (!change.applies(job)) return;
     // Once is enough, and by a later slice the gang could be running again.
-    if (change.takes_gangs && job.shared().gang != nullptr && !gangs.insert(job.GangKey()).second) return;
+    if (change.takes_gangs && job.shared().gang != nullptr && !gangs.insert(job.GangKey()).second)
+      return;
     change.ranges.push_back(job.range());
   });
 }
 
-// Each slice enters the core when the one before is on disk, so that nothing queues behind them all.
-void RunFrom(Engine& engine, const std::shared_ptr<const Change>& change, size_t from, int64_t done) {
+// Each slice enters the core when the one before is on disk, so that nothing queues behind them
+// all.
+void RunFrom(Engine& engine, const std::shared_ptr<const Change>& change, size_t from,
+             int64_t done) {
   if (from == change->ranges.size()) return change->reply(done);
-  const auto slice =
-      std::span(change->ranges).subspan(from, std::min(change->ranges.size() - from, kRangesPerSlice));
+  const auto slice = std::span(change->ranges)
+                         .subspan(from, std::min(change->ranges.size() - from, kRangesPerSlice));
   engine.Run<int64_t>(
       [change, slice](Core& core) { return change->run(core, slice); },
       [&engine, change, next = from + slice.size(), done](const Result<int64_t>& changed) {
         if (changed.ok()) return RunFrom(engine, change, next, done + *changed);
         if (done == 0) return change->reply(changed.status());
-        change->reply(Within(fmt::format("stopped after {}", Plural(done, "job")), changed.status()));
+        change->reply(
+            Within(fmt::format("stopped after {}", Plural(done, "job")), changed.status()));
       });
 }
 
 template <class Request>
 void Run(Server& server, const Caller& caller, const Request& request, Change change) {
   Status status;
-  if constexpr (requires { request.reason(); }) status = Within("reason", ValidateText(request.reason()));
+  if constexpr (requires { request.reason(); })
+    status = Within("reason", ValidateText(request.reason()));
   if (status.ok()) status = FindJobs(server, caller, request.selection(), change);
   if (!status.ok()) return change.reply(status);
-  if (!request.dry_run()) return RunFrom(server.engine(), std::make_shared<const Change>(std::move(change)), 0, 0);
+  if (!request.dry_run())
+    return RunFrom(server.engine(), std::make_shared<const Change>(std::move(change)), 0, 0);
   int64_t count = 0;
   for (const JobRange& range : change.ranges) count += range.count;
   change.reply(count);
@@ -82,25 +89,29 @@ void Cancel(Server& server, const Caller& caller, const v1::CancelRequest& reque
   const auto cancel = [author = caller.user, reason = request.reason()](Core& core, auto ranges) {
     return core.Cancel(ranges, author, reason);
   };
-  Run(server, caller, request, {"cancel", IsLive, cancel, WithCount(reply, &v1::CancelResponse::set_cancelled)});
+  Run(server, caller, request,
+      {"cancel", IsLive, cancel, WithCount(reply, &v1::CancelResponse::set_cancelled)});
 }
 
 void Preempt(Server& server, const Caller& caller, const v1::PreemptRequest& request,
              const Reply<v1::PreemptResponse>& reply) {
-  
   const auto preempt = [author = caller.user, reason = request.reason()](Core& core, auto ranges) {
     return core.Preempt(ranges, author, reason);
   };
-  Run(server, caller, request, {"preempt", IsRunning, preempt, WithCount(reply, &v1::PreemptResponse::set_preempted), /*takes_gangs=*/!request.dry_run()});
+  Run(server, caller, request,
+      {"preempt", IsRunning, preempt, WithCount(reply, &v1::PreemptResponse::set_preempted),
+       /*takes_gangs=*/!request.dry_run()});
 }
 
 void Reprioritize(Server& server, const Caller& caller, const v1::ReprioritizeRequest& request,
                   const Reply<v1::ReprioritizeResponse>& reply) {
-  const auto change = [author = caller.user, priority = request.priority()](Core& core, auto ranges) {
+  const auto change = [author = caller.user, priority = request.priority()](Core& core,
+                                                                            auto ranges) {
     return core.Reprioritize(ranges, author, priority);
   };
   Run(server, caller, request,
-      {"reprioritize", IsLive, change, WithCount(reply, &v1::ReprioritizeResponse::set_reprioritized)});
+      {"reprioritize", IsLive, change,
+       WithCount(reply, &v1::ReprioritizeResponse::set_reprioritized)});
 }
 
 }  // namespace berth::native

@@ -109,7 +109,8 @@ Methods NativeMethods(Server& server) {
   service.Unary<v1::SubmitRequest, v1::SubmitResponse>("Submit", native::Submit);
   service.Unary<v1::CancelRequest, v1::CancelResponse>("Cancel", native::Cancel);
   service.Unary<v1::PreemptRequest, v1::PreemptResponse>("Preempt", native::Preempt);
-  service.Unary<v1::ReprioritizeRequest, v1::ReprioritizeResponse>("Reprioritize", native::Reprioritize);
+  service.Unary<v1::ReprioritizeRequest, v1::ReprioritizeResponse>("Reprioritize",
+                                                                   native::Reprioritize);
   service.Query<v1::GetJobRequest, v1::Job>("GetJob", [&](const auto& request) {
     return GetJob(request, server.feed().view(), server.views().history());
   });
@@ -132,7 +133,8 @@ Methods NativeMethods(Server& server) {
   service.Query<v1::ListNodesRequest, v1::ListNodesResponse>(
       "ListNodes", [&](const auto& /*request*/) { return DescribeNodes(*server.feed().view()); });
   service.Query<v1::ListExecutorsRequest, v1::ListExecutorsResponse>(
-      "ListExecutors", [&](const auto& /*request*/) { return DescribeExecutors(*server.feed().view()); });
+      "ListExecutors",
+      [&](const auto& /*request*/) { return DescribeExecutors(*server.feed().view()); });
   service.Command<v1::CordonRequest, v1::Cordon>("SetCordon", &Core::SetCordon);
   service.Command<v1::CordonRequest, v1::LiftCordonResponse>("LiftCordon", &Core::LiftCordon);
 
@@ -152,8 +154,8 @@ Methods NativeMethods(Server& server) {
         reply(response);
         stopping.RequestStop();
       });
-  service.MarkPrompt({"Submit", "Cancel", "Preempt", "Reprioritize", "SetCordon", "LiftCordon", "Logs", "CreateQueue", "UpdateQueue", "DeleteQueue",
-                      "GetStatus", "Stop"});
+  service.MarkPrompt({"Submit", "Cancel", "Preempt", "Reprioritize", "SetCordon", "LiftCordon",
+                      "Logs", "CreateQueue", "UpdateQueue", "DeleteQueue", "GetStatus", "Stop"});
   return service.Take();
 }
 
