@@ -3,21 +3,34 @@
 import argparse
 import os
 import sys
+from pathlib import Path
 
-from bench.measures import MEASURES, Figure
+from bench import of_armada, of_core, of_server, of_traces
+from bench.figures import Figure, NotGivenError, Settings
 
 CORES = 2
+MEASURES = {
+    "throughput": of_server.throughput,
+    "latency": of_server.latency,
+    "life-cycles": of_server.life_cycles,
+    "deep-queue": of_server.deep_queue,
+    "fill": of_core.fill,
+    "rounds": of_core.rounds,
+    "packing": of_traces.packing,
+    "backfill": of_traces.backfill,
+    "armada": of_armada.side_by_side,
+}
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.4g}"
 
 
 def describe(figure: Figure) -> str:
     spread = f"{number(min(figure.samples))} to {number(max(figure.samples))}"
-    line = f"{figure.name:<34}{number(figure.median):>9} {figure.unit:<11}{spread:<22}"
+    line = f"{figure.name:<46}{number(figure.median):>9} {figure.unit:<11}{spread:<22}"
     for word, target in (("at least", figure.at_least), ("at most", figure.at_most)):
-        if target:
+        if target is not None:
             line += f"{word} {number(target)}: {'met' if figure.met else 'MISSED'}"
     return line.rstrip()
 
@@ -26,22 +39,25 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--only", choices=MEASURES, action="append", help="can be repeated")
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
+    parser.add_argument("--traces", type=Path, help="a folder with the public traces")
+    parser.add_argument("--armada-simulator", type=Path, help="a build of Armada's cmd/simulator")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
 
     # The targets are for two cores, shared by server, agent, jobs and this client.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
-    print(f"{'MEASURE':<34}{'MEDIAN':>9} {'':<11}{'RANGE':<22}TARGET")
+    print(f"{'MEASURE':<46}{'MEDIAN':>9} {'':<11}{'RANGE':<22}TARGET")
+    settings = Settings(arguments.rounds, arguments.traces, arguments.armada_simulator)
     met = True
     for name in arguments.only or MEASURES:
         try:
-            for figure in MEASURES[name](arguments.rounds):
+            for figure in MEASURES[name](settings):
                 print(describe(figure), flush=True)
                 met &= figure.met
         except RuntimeError as problem:
             print(f"{name}: not measured: {problem}", flush=True)
-            met = False
+            met &= isinstance(problem, NotGivenError) and not arguments.only
     return 0 if met else 1
 
 

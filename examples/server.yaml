@@ -4,5 +4,12 @@ cpus: 6
 memory: 24G
 resource:
   licence: 2
+gpus: A100:2
+label:
+  rack: r1
+floating:
+  matlab: 10
+priority-class:
+  interactive: 1500
 node-grace: 10m
 history-retention: 90d

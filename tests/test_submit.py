@@ -70,7 +70,7 @@ def test_several_documents_several_files_and_stdin(served):
         ),
         (
             "{command: x, memory: 9G}",
-            "f.yaml:5: jobs[2]: no node could ever hold this job: it needs 9Gi",
+            "f.yaml:5: jobs[2]: this job could never start: it needs 9Gi",
         ),
         ("{command: x", "f.yaml:6: this is not valid YAML or JSON"),
     ],
@@ -153,7 +153,7 @@ def test_a_key_makes_a_repeat_safe_even_after_a_restart(served):
 def test_a_dry_run_checks_and_submits_nothing(served):
     result = served.run("submit", "--dry-run", "--array", "1-5", "--", "true")
     assert (result.stdout, result.stderr) == ("", "berth: 5 jobs would be submitted\n")
-    assert "could ever hold" in served.error("submit", "--dry-run", "-c", "9", "--", "true")
+    assert "could never start" in served.error("submit", "--dry-run", "-c", "9", "--", "true")
     assert served.jobs() == []
 
 

@@ -45,6 +45,36 @@ command: last
   EXPECT_EQ(drafts.jobs[2].spec.resources().memory_bytes(), 0);
 }
 
+TEST(JobFile, PlacementFlagsAndPodSpecsSayTheSame) {
+  const v1::JobSpec own = OnlyJob(R"(
+command: x
+gpus: A100:2
+class: urgent
+select: [zone=a, 'rack!=r1,r2', disks>3]
+tolerate: [spot, 'team=ml:NoSchedule']
+)");
+  const v1::JobSpec pod = OnlyJob(Armada(R"(
+    containers: [{image: i, resources: {limits: {nvidia.com/gpu: 2}}}], priorityClassName: urgent,
+    nodeSelector: {zone: a, gpu-model: A100},
+    tolerations: [{key: spot, operator: Exists}, {key: team, value: ml, effect: NoSchedule}],
+    affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+      {matchExpressions: [{key: rack, operator: NotIn, values: [r1, r2]},
+                          {key: disks, operator: Gt, values: [3]}]}]}}})"));
+  EXPECT_EQ(own.constraints().affinity(0).rules_size(), 2);
+  EXPECT_EQ(own.constraints().DebugString(), pod.constraints().DebugString());
+  EXPECT_EQ(own.priority_class(), pod.priority_class());
+  EXPECT_EQ(own.resources().gpu_millis(), 2000);
+  EXPECT_EQ(pod.resources().gpu_millis(), 2000);
+}
+
+TEST(JobFile, ArmadasAnnotationsMakeAGangWhosePreemptionIsFinal) {
+  const std::string job = Armada("containers: [{image: i}]") + "  annotations:\n    armadaproject.io/gangId: g\n";
+  EXPECT_ERROR(ReadJobFile("f", job), "a gang needs both");
+  const v1::JobSpec spec = OnlyJob(job + "    armadaproject.io/gangCardinality: '2'\n");
+  EXPECT_EQ(spec.gang().ShortDebugString(), R"(id: "g" size: 2)");
+  EXPECT_TRUE(spec.preemption_is_final());
+}
+
 TEST(JobFile, ErrorsNameTheFileTheLineAndTheField) {
   const std::pair<std::string, const char*> cases[] = {
       {"", "f: the file has no jobs"},
@@ -67,8 +97,11 @@ TEST(JobFile, ErrorsNameTheFileTheLineAndTheField) {
       {Armada("containers: [{image: i, resources: {limits: {cpu: 2}, requests: {cpu: 1}}}]"),
        "f:4: jobs[0].podSpec.containers[0].resources.requests.cpu: the request and the limit "
        "differ"},
-      {Armada("nodeSelector: {a: b}"),
-       "f:4: jobs[0].podSpec.nodeSelector: berth cannot honour this"},
+      {Armada("affinity: {podAffinity: {a: b}}"),
+       "f:4: jobs[0].podSpec.affinity.podAffinity: berth cannot honour this"},
+      {Armada("tolerations: [{operator: Equal}]"), "f:4: jobs[0].podSpec.tolerations[0]: the operator Equal needs a key"},
+      {"command: x\ngpus: 1.5", "f:2: gpus: '1.5' is not a number of GPUs"},
+      {"command: x\nselect: disks>many", "f:2: select: 'disks>many' is not one of"},
       {Armada("contaners: []"),
        "f:4: jobs[0].podSpec.contaners: unknown key; did you mean 'containers'?"}};
   for (const auto& [text, error] : cases) {

@@ -46,9 +46,17 @@ TEST(Script, SlurmsUnitsAreTranslated) {
   }
 }
 
+TEST(Script, SlurmsPartitionsAndGpusAreTranslated) {
+  EXPECT_EQ(SpecOf("#SBATCH -p gpu").constraints().pool(), "gpu");
+  EXPECT_EQ(SpecOf("#SBATCH --gres=gpu:4").resources().gpu_millis(), 4000);
+  const v1::JobSpec spec = SpecOf("#SBATCH --gres=gpu:A100");
+  EXPECT_EQ(spec.resources().gpu_millis(), 1000);
+  EXPECT_EQ(spec.constraints().node_selector().at("gpu-model"), "A100");
+}
+
 TEST(Script, WhatCannotBeTranslatedIsRefusedByName) {
   EXPECT_ERROR(Read("#SBATCH --mail-type=END"), "s.sh:2: #SBATCH '--mail-type' has no counterpart");
-  EXPECT_ERROR(Read("#SBATCH -p gpu"), "s.sh:2: #SBATCH '-p' has no counterpart");
+  EXPECT_ERROR(Read("#SBATCH -A lab"), "s.sh:2: #SBATCH '-A' has no counterpart");
   EXPECT_ERROR(Read("\n#SBATCH --nodes=4"), "s.sh:3: --nodes: only 1 is supported");
   EXPECT_ERROR(Read("#BERTH --memroy 4G"),
                "s.sh:2: unknown flag '--memroy'; did you mean '--memory'?");

@@ -1,46 +1,17 @@
-"""Each measure yields figures; docs/performance.md describes the methods."""
+"""Measures of a whole server. docs/performance.md describes the methods."""
 
 import json
 import os
-import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 from berth.v1 import api_pb2, types_pb2
 
+from bench.figures import Figure, Settings, require, seconds
 from bench.server import BUILD, Server, serving, until
 
 BATCH = 1000
-
-
-@dataclass
-class Figure:
-    name: str
-    samples: list[float]
-    unit: str
-    at_least: float | None = None
-    at_most: float | None = None
-
-    @property
-    def median(self) -> float:
-        return statistics.median(self.samples)
-
-    @property
-    def met(self) -> bool:
-        return (self.at_least or 0) <= self.median <= (self.at_most or self.median)
-
-
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
-def require(condition: bool, problem: str) -> None:
-    if not condition:
-        raise RuntimeError(problem)
 
 
 def submit_request(commands: list[list[str]]) -> bytes:
@@ -73,7 +44,7 @@ def require_cgroups(server: Server) -> None:
     require(not why_not, f"this measure needs cgroups, as root has them: {why_not}")
 
 
-def throughput(rounds: int) -> Iterator[Figure]:
+def throughput(settings: Settings) -> Iterator[Figure]:
     jobs = 5000
 
     def xargs() -> None:
@@ -88,7 +59,7 @@ def throughput(rounds: int) -> Iterator[Figure]:
         # Interleaved, because the speed of a machine drifts.
         turns = [
             [jobs / seconds(run) for run in (berth(narrow), xargs, berth(wide))]
-            for _ in range(rounds)
+            for _ in range(settings.rounds)
         ]
     yield Figure("xargs -P2", [turn[1] for turn in turns], "jobs/s")
     for column, cpus, target in ((0, 2, 50), (2, 32, 80)):
@@ -97,13 +68,13 @@ def throughput(rounds: int) -> Iterator[Figure]:
         yield Figure("  against xargs", ratios, "%", at_least=target)
 
 
-def latency(rounds: int) -> Iterator[Figure]:
+def latency(settings: Settings) -> Iterator[Figure]:
     request = submit_request([[str(BUILD / "bench" / "bench_clock")]])
     samples = []
     with serving() as server:
         require_cgroups(server)
         server.status()
-        for _ in range(20 * rounds):
+        for _ in range(20 * settings.rounds):
             sent = time.time_ns()
             (job,) = server.call("Submit", request, api_pb2.SubmitResponse).jobs
             time.sleep(0.15)  # Keeps out of the job's way, and lets the server fall idle again.
@@ -112,7 +83,7 @@ def latency(rounds: int) -> Iterator[Figure]:
     yield Figure("Submit to process started", samples, "ms", at_most=3)
 
 
-def life_cycles(rounds: int) -> Iterator[Figure]:
+def life_cycles(settings: Settings) -> Iterator[Figure]:
     jobs, nodes = 200_000, 1000
     requests = sweep(jobs)
 
@@ -136,11 +107,11 @@ def life_cycles(rounds: int) -> Iterator[Figure]:
         return jobs / taken
 
     yield Figure(
-        "Life cycles on simulated nodes", [once() for _ in range(rounds)], "jobs/s", at_least=15_000
+        "Life cycles on simulated nodes", [once() for _ in range(settings.rounds)], "jobs/s", at_least=15_000
     )
 
 
-def deep_queue(rounds: int) -> Iterator[Figure]:
+def deep_queue(settings: Settings) -> Iterator[Figure]:
     jobs = 1_000_000
     requests = sweep(jobs)
 
@@ -153,15 +124,7 @@ def deep_queue(rounds: int) -> Iterator[Figure]:
             restart += seconds(lambda: require(server.status().queued == jobs, "jobs were lost"))
             return [rate, max(peak, server.memory("VmHWM")) / jobs, restart]
 
-    rates, sizes, restarts = map(list, zip(*(once() for _ in range(rounds)), strict=True))
+    rates, sizes, restarts = map(list, zip(*(once() for _ in range(settings.rounds)), strict=True))
     yield Figure("Separate jobs acknowledged", rates, "jobs/s", at_least=50_000)
     yield Figure("Peak memory, 1,000,000 queued", sizes, "bytes/job", at_most=400)
     yield Figure("Restart after kill -9 with those", restarts, "s", at_most=2)
-
-
-MEASURES = {
-    "throughput": throughput,
-    "latency": latency,
-    "life-cycles": life_cycles,
-    "deep-queue": deep_queue,
-}

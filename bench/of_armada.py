@@ -1,0 +1,130 @@
+"""berth's simulator beside Armada's, on the same files. docs/performance.md has the method."""
+
+import importlib
+import json
+import statistics
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from bench.figures import Figure, NotGivenError, Settings, seconds
+from bench.of_traces import read, simulate
+
+NODES = 1000
+WINDOW_SECONDS = 600
+RESOURCES = {"cpu": "1m", "memory": "1", "ephemeral-storage": "1", "nvidia.com/gpu": "1"}
+
+CLUSTERS = {
+    "clusters": [
+        {
+            "name": "cluster",
+            "pool": "default",
+            "nodeTemplates": [
+                {"number": NODES, "totalResources": {"resources": {"cpu": "32", "memory": "256Gi"}}}
+            ],
+        }
+    ]
+}
+
+# Armada's limits on the size and the rate of a round are off, so that they do not slow it.
+CONFIG = {
+    "maximumSchedulingRate": "+inf",
+    "maximumSchedulingBurst": 2**62,
+    "maximumPerQueueSchedulingRate": "+inf",
+    "maximumPerQueueSchedulingBurst": 2**62,
+    "supportedResourceTypes": [{"name": key, "resolution": at} for key, at in RESOURCES.items()],
+    "dominantResourceFairnessResourcesToConsider": list(RESOURCES),
+    "indexedResources": [
+        {"name": "cpu", "resolution": "1"},
+        {"name": "memory", "resolution": "1Mi"},
+    ],
+    "protectedFractionOfFairShare": 1,
+    "priorityClasses": {
+        "armada-default": {"priority": 1000, "preemptible": False},
+        "armada-preemptible": {"priority": 1000, "preemptible": True},
+    },
+    "defaultPriorityClassName": "armada-default",
+}
+
+# Name, weight, jobs, CPUs and GiB for each, when they come, and their class.
+QUEUES = (
+    ("a", 1, 40_000, 2, 8, "0s", "armada-preemptible"),
+    ("b", 2, 30_000, 4, 16, "0s", "armada-preemptible"),
+    ("c", 1, 20_000, 2, 16, "0s", "armada-default"),
+    ("d", 3, 10_000, 8, 32, "30m", "armada-preemptible"),
+)
+
+WORKLOAD = {
+    "randomSeed": 1,
+    "queues": [
+        {
+            "name": name,
+            "weight": weight,
+            "jobTemplates": [
+                {
+                    "number": jobs,
+                    "priorityClassName": priority_class,
+                    "earliestSubmitTime": time,
+                    "runtimeDistribution": {"minimum": "5m", "tailMean": "5m"},
+                    "requirements": {
+                        "resourceRequirements": {"requests": {"cpu": cpus, "memory": f"{gib}Gi"}}
+                    },
+                }
+            ],
+        }
+        for name, weight, jobs, cpus, gib, time, priority_class in QUEUES
+    ],
+}
+
+
+def by_window(samples: Iterable[tuple[float, str, float]]) -> dict[tuple[int, str], float]:
+    """Each queue's mean share in each window, from its shares at evenly spaced times."""
+    times: dict[int, set[float]] = defaultdict(set)
+    sums: dict[tuple[int, str], float] = defaultdict(float)
+    for time, queue, share in samples:
+        window = int(time // WINDOW_SECONDS)
+        times[window].add(time)
+        sums[window, queue] += share
+    return {key: total / len(times[key[0]]) for key, total in sums.items()}
+
+
+def compare(folder: Path) -> list[float]:
+    """How far the shares are apart, in points, for each queue and window."""
+    parquet: Any = importlib.import_module("pyarrow.parquet")
+    rows = parquet.read_table(folder / "armada" / "queue_stats.parquet").to_pylist()
+    theirs = by_window((row["ts"], row["queue"], row["actual_share"]) for row in rows)
+    ours = by_window(
+        (float(row["time_seconds"]), row["queue"], float(row["share"]))
+        for row in read(folder / "berth" / "shares.csv")
+    )
+    return [100 * abs(share - theirs.get(key, 0)) for key, share in ours.items()]
+
+
+def side_by_side(settings: Settings) -> Iterator[Figure]:
+    if not (armada := settings.armada_simulator):
+        raise NotGivenError("it needs --armada-simulator, a build of Armada's cmd/simulator")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        files = {}
+        for flag, content in (("clusters", CLUSTERS), ("workloads", WORKLOAD), ("config", CONFIG)):
+            files[flag] = folder / f"{flag}.yaml"
+            files[flag].write_text(json.dumps(content))
+        command = [armada, *(f"--{flag}={file}" for flag, file in files.items())]
+        command += [f"--outputDir={folder / 'armada'}", "--overwriteOutputDir", "--enableFastForward"]
+
+        def ours() -> float:
+            return seconds(lambda: simulate(*files.values(), "--output", folder / "berth"))
+
+        # Armada's takes minutes, so it runs once, between berth's.
+        times = [ours() for _ in range(settings.rounds // 2)]
+        theirs = seconds(lambda: subprocess.run(command, capture_output=True, check=True))
+        times += [ours() for _ in range(settings.rounds - len(times))]
+        gaps = compare(folder)
+    yield Figure("Armada's simulator", [theirs], "s")
+    yield Figure("berth simulate", times, "s")
+    yield Figure("  faster", [theirs / time for time in times], "times", at_least=20)
+    yield Figure("  shares apart, mean", [statistics.mean(gaps)], "points", at_most=1)
+    yield Figure("  shares apart, most", [max(gaps)], "points")

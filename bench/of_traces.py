@@ -1,0 +1,126 @@
+"""Measures of the policy on public traces. docs/performance.md describes the methods."""
+
+import csv
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from bench.figures import Figure, NotGivenError, Settings
+from bench.server import BERTH
+
+Row = dict[str, str]
+WHOLE = 1000
+SEEDS = range(1, 11)
+SEEDS_PER_MIX = range(1, 4)
+
+
+def simulate(*arguments: object) -> Any:
+    command = [BERTH, "simulate", "--json", *map(str, arguments)]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def trace(settings: Settings, name: str) -> Path:
+    if not settings.traces:
+        raise NotGivenError(f"it needs --traces, a folder with {name}")
+    return settings.traces / name
+
+
+def read(path: Path) -> list[Row]:
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+def backfill(settings: Settings) -> Iterator[Figure]:
+    summary = simulate(trace(settings, "KTH-SP2.swf"))
+    yield Figure("KTH: mean bounded slowdown", [summary["mean_bounded_slowdown"]], "", at_most=70)
+    days = summary["waits"]["longest_seconds"] / 86_400
+    yield Figure("KTH: longest wait", [days], "days", at_most=4)
+
+
+def best_fit(nodes: list[Row], arrivals: list[Row]) -> float:
+    """The baseline: each job goes to the node with the least CPU and GPU left, and there to the
+    fullest device. Returns the percentage of the GPUs that is allocated at the end."""
+    states: dict[tuple[int, int, tuple[int, ...]], int] = defaultdict(int)
+    for node in nodes:
+        gpus = (WHOLE,) * int(node["gpu"])
+        states[int(node["cpu_milli"]), int(node["memory_mib"]) << 20, gpus] += 1
+    most_cpu = max(state[0] for state in states)
+    most_gpu = max(sum(state[2]) for state in states)
+    allocated = 0
+    for job in arrivals:
+        cpu, asked = round(WHOLE * float(job["cpus"])), round(WHOLE * float(job["gpus"]))
+        memory, each, devices = int(job["memory_bytes"]), min(asked, WHOLE), -(-asked // WHOLE)
+        fitting = [
+            state
+            for state in states
+            if state[0] >= cpu
+            and state[1] >= memory
+            and len(state[2]) >= devices
+            and (devices == 0 or state[2][-devices] >= each)
+        ]
+        if not fitting:
+            continue
+        best = min(fitting, key=lambda state: state[0] / most_cpu + sum(state[2]) / most_gpu)
+        left = list(best[2])
+        for device in [at for at, free in enumerate(left) if free >= each][:devices]:
+            left[device] -= each
+        states[best] -= 1
+        if states[best] == 0:
+            del states[best]
+        states[best[0] - cpu, best[1] - memory, tuple(sorted(left))] += 1
+        allocated += asked
+    return 100 * allocated / (WHOLE * sum(int(node["gpu"]) for node in nodes))
+
+
+def scaled(pod: Row, column: str, factor: float) -> list[Row]:
+    return [pod | {column: str(int(factor * int(pod[column])))}]
+
+
+def is_fraction(pod: Row) -> bool:
+    return 0 < int(pod["gpu_milli"]) < WHOLE
+
+
+# What each mix makes of one pod.
+MIXES: dict[str, Callable[[Row], list[Row]]] = {
+    "as it is": lambda pod: [pod],
+    "3 times the CPU-only jobs": lambda pod: [pod] * (3 if pod["num_gpu"] == "0" else 1),
+    "3 times the fractions": lambda pod: [pod] * (3 if is_fraction(pod) else 1),
+    "10 times the multi-GPU jobs": lambda pod: [pod] * (10 if int(pod["num_gpu"]) > 1 else 1),
+    "whole GPUs only": lambda pod: [pod | {"gpu_milli": str(WHOLE)}],
+    "1.5 times the CPUs": lambda pod: scaled(pod, "cpu_milli", 1.5),
+    "twice the memory": lambda pod: scaled(pod, "memory_mib", 2),
+}
+
+
+def packing(settings: Settings) -> Iterator[Figure]:
+    nodes = trace(settings, "openb_node_list_gpu_node.csv")
+    pods = trace(settings, "openb_pod_list_default.csv")
+    allocated, rates = [], []
+    for seed in SEEDS:
+        start = time.perf_counter()
+        summary = simulate(nodes, pods, "--fill", 130, "--seed", seed)
+        rates.append(summary["started"] / (time.perf_counter() - start))
+        allocated.append(100 * summary["allocated_at_end"]["gpu"])
+    yield Figure("GPUs allocated, mean of 10 seeds", [statistics.mean(allocated)], "%", 95.7)
+    yield Figure("  placements, the whole command", rates, "jobs/s", at_least=50_000)
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for mix, alter in MIXES.items():
+            rows = [row for pod in read(pods) for row in alter(pod)]
+            with (folder / "pods.csv").open("w") as file:
+                writer = csv.DictWriter(file, list(rows[0]))
+                writer.writeheader()
+                writer.writerows(rows)
+            leads = []
+            for seed in SEEDS_PER_MIX:
+                flags = ("--fill", 130, "--seed", seed, "--output", folder)
+                ours = simulate(nodes, folder / "pods.csv", *flags)["allocated_at_end"]["gpu"]
+                leads.append(100 * ours - best_fit(read(nodes), read(folder / "jobs.csv")))
+            yield Figure(f"  over best fit, {mix}", leads, "points", at_least=0)

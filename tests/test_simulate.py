@@ -1,0 +1,38 @@
+import csv
+import json
+from xml.etree import ElementTree
+
+from harness import ROOT
+
+EXAMPLE = ROOT / "examples" / "simulation.yaml"
+
+
+def test_the_example_writes_a_summary_tables_and_charts(cluster):
+    printed = cluster.json("simulate", EXAMPLE, "--output", "results")
+    results = cluster.folder / "results"
+    assert json.loads((results / "summary.json").read_text()) == printed
+    assert printed["succeeded"] == printed["jobs"] == 6030
+    assert printed["preemptions"] > 0
+
+    jobs = list(csv.DictReader((results / "jobs.csv").read_text().splitlines()))
+    assert len(jobs) == 6030
+    assert sum(int(job["preemptions"]) for job in jobs) == printed["preemptions"]
+    shares = csv.DictReader((results / "shares.csv").read_text().splitlines())
+    late = next(row for row in shares if row["queue"] == "training" and float(row["time_seconds"]) > 3700)
+    assert (float(late["share"]), float(late["fair_share"])) == (0.7, 0.75)
+    for chart in ("utilisation", "shares", "queued", "waits"):
+        assert ElementTree.parse(results / f"{chart}.svg").find("{*}polyline").get("points")
+
+
+def test_policy_flags_apply_and_a_terminal_gets_a_progress_bar(cluster):
+    assert cluster.json("simulate", EXAMPLE, "--protected-fraction", 10)["preemptions"] == 0
+    code, shown = cluster.on_terminal("simulate", EXAMPLE)
+    assert code == 0
+    assert "/6030  jobs" in shown
+    assert "6030 succeeded" in shown
+
+
+def test_a_bad_line_is_named_and_nothing_is_written(cluster):
+    (cluster.folder / "log.swf").write_text("; MaxProcs: 4\n1 0 0 10\n")
+    assert "log.swf:2: the line has 4 columns" in cluster.error("simulate", "log.swf", "-o", "out")
+    assert not (cluster.folder / "out").exists()
