@@ -48,8 +48,8 @@ def test_labels_taints_and_pools_choose_the_node(served):
     def node(*flags):
         return served.finish(served.submit(*flags, "--", "true"))["runs"][0]["node"]
 
-    assert node("--tolerate", "spot", "--select", "disks>3") == "hosts/spot-1"
-    assert node("--pool", "far") == "hosts/far-1"
+    assert node("--tolerate", "spot", "--select", "disks>3") == "simulated/spot-1"
+    assert node("--pool", "far") == "simulated/far-1"
     assert "no toleration for the taint spot" in served.error("submit", "--select", "disks", "--", "x")
     assert "no executor serves pool 'near'" in served.error("submit", "--pool", "near", "--", "x")
 

@@ -24,6 +24,8 @@ inline constexpr size_t kNamedResources = 64;
 inline constexpr size_t kListEntries = 1000;
 inline constexpr int64_t kGpusPerNode = 64;
 inline constexpr uint32_t kGangSize = 100'000;
+inline constexpr size_t kKindsPerGang = 64;  // Of members with equal requirements.
+inline constexpr size_t kNodesPerMachine = 16;
 inline constexpr size_t kQueueDepth = 16;
 // Names of queues, executors, nodes and resources.
 inline constexpr size_t kIdentifierBytes = 253;

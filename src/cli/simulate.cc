@@ -113,7 +113,9 @@ class Simulate final : public Command {
     RETURN_IF_ERROR(flags.ApplyTo(PolicyOptions(workload.policy)));
     if (seed_) workload.seed = *seed_;
     for (const std::string& warning : workload.warnings) Note("warning: " + warning);
-    if (!output_.empty()) RETURN_IF_ERROR(MakeFolder(output_, 0777));
+    std::error_code error;
+    if (!output_.empty()) std::filesystem::create_directories(output_, error);
+    if (error) return Invalid("cannot make the folder {}: {}", output_, error.message());
 
     ASSIGN_OR_RETURN(const sim::Outcome outcome, Play(workload));
     for (const std::string& warning : outcome.warnings) Note("warning: " + warning);

@@ -1,5 +1,6 @@
 #include "core/admitter.h"
 
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace berth {
@@ -49,6 +50,7 @@ Status Admitter::AddToGang(const stored::Template& shared, int64_t members) {
   if (is_new && known != nullptr) {
     forming = {*known->founder->gang, known->founder->requeue, Shape::Of(spec.gang()),
                known->arrived};
+    for (const auto& kind : known->kinds) forming.kinds.insert(kind->key);
   }
 
   const std::string name = Quoted(spec.gang().id());
@@ -64,6 +66,11 @@ Status Admitter::AddToGang(const stored::Template& shared, int64_t members) {
     return Error(Code::kFailedPrecondition,
                  "gang: {} has {} of its {} members, and cannot take {} more", name,
                  forming.arrived, forming.gang.size(), members);
+  }
+  forming.kinds.insert(needs->key);
+  if (forming.kinds.size() > limits::kKindsPerGang) {
+    return Invalid("gang: the members of {} have more than the limit of {} different requirements",
+                   name, limits::kKindsPerGang);
   }
   forming.arrived += members;
   forming.shape.Add(needs, members);

@@ -26,6 +26,7 @@ class Admitter {
     bool requeue = true;
     Shape shape;
     int64_t arrived = 0;
+    absl::btree_set<std::string> kinds;
   };
 
   Status Check(const std::string& queue, const Shape& shape);

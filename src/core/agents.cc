@@ -13,6 +13,26 @@ namespace {
 // Keeps the sums over all nodes within 64 bits.
 constexpr double kGreatestTotal = 4e18;
 
+// `names` are those of the hello's nodes.
+Status CheckMachines(const State& state, const agent::Hello& hello,
+                     const absl::btree_set<std::string>& names) {
+  std::map<std::string, size_t> sizes;
+  for (const v1::NodeSpec& spec : hello.nodes()) {
+    if (!spec.machine().empty()) ++sizes[spec.machine()];
+  }
+  if (sizes.empty()) return Ok();
+  state.nodes.ForEach([&](const Node& node) {
+    const auto size = sizes.find(node.spec().machine());
+    if (size != sizes.end() && !names.contains(node.name())) ++size->second;
+  });
+  for (const auto& [machine, nodes] : sizes) {
+    if (nodes > limits::kNodesPerMachine)
+      return Invalid("the machine {} would have more than the limit of {} nodes", machine,
+                     limits::kNodesPerMachine);
+  }
+  return Ok();
+}
+
 RunId LiveRunId(const Job& job) { return {job.id(), job.LiveRun()->number()}; }
 
 }  // namespace
@@ -58,7 +78,7 @@ Status Agents::Check(const agent::Hello& hello) const {
       return Invalid("the cluster's total of {} would be above the limit", resource);
     }
   }
-  return Ok();
+  return CheckMachines(recorder_.state(), hello, names);
 }
 
 void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {

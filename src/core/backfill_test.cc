@@ -91,6 +91,19 @@ TEST(Reservations, AGpuJobKeepsItsDevicesAndLeavesTheSpareCpus) {
   EXPECT_EQ(cluster.NodeOf(both), "n");
 }
 
+TEST(Reservations, AJobThatIsOvertakenManyTimesGetsOne) {
+  TestCluster cluster;
+  cluster.slice = 1000;
+  cluster.AddNodes(2, Host(4, 2));
+  cluster.AddNode("plain", Host(4));
+  cluster.Submit({.needs = Gpus(1), .gang = "size: 2 spread: true"});
+  cluster.Submit({.where = "node_selector {key: 'berth/node' value: 'plain'}"});
+  cluster.Submit({.priority_class = "background"});
+  cluster.Submit({.needs = Gpus(2)});
+  cluster.Submit({.count = 5});
+  EXPECT_EQ((*cluster.view().outlook.pools.Find("default"))->reservations.size(), 1U);
+}
+
 struct StreamCase {
   const char* name;
   TestCluster::Work large;

@@ -32,6 +32,17 @@ TEST(Gangs, MembersMayComeInSeveralRequestsAndDifferInSize) {
   EXPECT_EQ(cluster.NodeOf(Member(workers, 1)), "large");
 }
 
+TEST(Gangs, TheMemberWithLeastChoiceIsPlacedFirst) {
+  TestCluster cluster;
+  cluster.AddNode("fast", Host(4), "labels {key: 'disk' value: 'ssd'}");
+  cluster.AddNode("large", Host(8));
+  const std::string gang = "id: 'g' size: 2";
+  const JobId large = cluster.Submit({.needs = Cpus(4), .gang = gang});
+  cluster.Submit(
+      {.needs = Cpus(2), .gang = gang, .where = "node_selector {key: 'disk' value: 'ssd'}"});
+  EXPECT_EQ(cluster.NodeOf(large), "large");
+}
+
 TEST(Gangs, AMemberThatDoesNotMatchIsRefusedAndOthersGoOn) {
   TestCluster cluster;
   cluster.AddNode("n", Host(4));

@@ -121,6 +121,13 @@ Faults CheckView(const View& view) {
   CheckTotals(view.state, faults);
   view.state.gangs.ForEach([&](const Gang& gang) { CheckGang(view.state, gang, faults); });
   CheckStandings(view, faults);
+  view.outlook.pools.ForEach([&](const auto& pool) {
+    std::set<JobId> holders;
+    for (const PoolOutlook::Reserved& reserved : pool->reservations) {
+      if (!holders.insert(reserved.job).second)
+        faults.push_back(ShortId(reserved.job, true) + " has two reservations");
+    }
+  });
   return faults;
 }
 

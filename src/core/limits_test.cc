@@ -55,6 +55,43 @@ TEST(Limits, AFractionFollowsTheNodesAsTheyReturn) {
   EXPECT_THAT(cluster.Running({"q"}), ElementsAre(4));
 }
 
+TEST(Limits, DefaultMemoryCountsAndSteersAJobToWhereItIsWithinTheLimit) {
+  TestCluster cluster;
+  cluster.AddQueue("q", 1, fmt::format("limits {{resource: 'memory' amount: {}}}", 8 * kGiB));
+  cluster.AddNode("lean", {16'000, 32 * kGiB});
+  cluster.AddNode("rich", {4000, 64 * kGiB});
+  EXPECT_EQ(cluster.NodeOf(cluster.Submit({.queue = "q"})), "lean");
+
+  const std::string gang = "id: 'g' size: 3";
+  const JobId first = cluster.Submit({.queue = "q", .needs = {2000, 3 * kGiB}, .gang = gang});
+  cluster.Submit({.queue = "q", .count = 2, .gang = gang});
+  EXPECT_THAT(cluster.Why(first), HasSubstr("needs 7Gi of memory, and queue 'q' may hold 8Gi"));
+}
+
+TEST(Limits, AClaimThatALimitHeldUpStartsWhenThePoolGrowsAgain) {
+  TestCluster cluster;
+  cluster.AddQueue("q", 1, "limits {resource: 'cpu' fraction: 0.5}");
+  cluster.AddNode("n", Host(2));
+  cluster.AddNode("spare", Host(2), "taints {key: 'spare' effect: 'NoSchedule'}");
+  cluster.Submit({.needs = Cpus(2), .priority_class = "background", .gang = "size: 1"});
+  const JobId urgent = cluster.Submit({.queue = "q", .needs = Cpus(2)});
+  cluster.Disconnect("spare");
+  cluster.StopLeaving();
+  EXPECT_EQ(cluster.NodeOf(urgent), "");
+  cluster.Connect("spare", {});
+  EXPECT_EQ(cluster.NodeOf(urgent), "n");
+}
+
+TEST(Limits, ARateLimitIsNoLongerTheReasonOnceItAllowsAStart) {
+  TestCluster cluster;
+  cluster.AddNode("n", Host(2));
+  cluster.AddQueue("slow", 1, "rate_limit {per_second: 1}");
+  const JobId array = cluster.Submit({.queue = "slow", .count = 2});
+  cluster.Submit({.count = 2});
+  cluster.Pass(1s);
+  EXPECT_EQ(cluster.Why(Member(array, 1)), "needs 1 CPU, and hosts/n has 0 CPUs free");
+}
+
 TEST(Limits, AFloatingResourceIsLimitedInThePoolAndOnNoNode) {
   TestCluster cluster(WithSeats(3));
   cluster.AddNodes(2, Host(2));

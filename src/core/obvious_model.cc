@@ -95,7 +95,8 @@ bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, co
 Resources ObviousModel::Capacity(const std::string& pool) const {
   std::map<std::string, Resources> machines;
   state_.nodes.ForEach([&](const Node& node) {
-    if (node.described->pool != pool || !view_.presence.IsReady(node.id())) return;
+    if (node.described->pool != pool || (!view_.presence.IsReady(node.id()) && node.runs == 0))
+      return;
     machines[node.spec().machine().empty() ? node.name() : node.spec().machine()].RaiseTo(
         node.capacity());
   });

@@ -173,6 +173,18 @@ TEST_F(Preemption, UsersOfOneQueueGetTheirSharesToo) {
               HasSubstr("to give user bob its fair share"));
 }
 
+TEST_F(Preemption, NodesThatAreAwayForAMomentExposeNobody) {
+  cluster_.AddNodes(3, Host(4));
+  cluster_.Submit({.queue = "a", .count = 4, .preemptible = true});
+  cluster_.Submit({.count = 7});
+  cluster_.Submit({.queue = "b", .count = 9});
+  cluster_.Disconnect("n1");
+  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+  cluster_.Restart();
+  cluster_.Connect("n0", {.runs = cluster_.RunsOn("n0")});
+  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+}
+
 TEST_F(Preemption, FairnessNeverPreemptsMoreUrgentWork) {
   cluster_.AddNode("n", Host(4));
   cluster_.Submit({.queue = "a", .count = 4, .preemptible = true});

@@ -87,7 +87,9 @@ class Scenario {
   Scenario(uint32_t seed, Kind kind) : random_(seed), kind_(kind), cluster_(PolicyFor(seed)) {
     cluster_.slice = std::array{1, 7, 1000}.at(Below(3));
     cluster_.AddQueue("idle");
-    cluster_.AddQueue("a", 1, "limits {resource: 'gpu' amount: 2000}");
+    cluster_.AddQueue(
+        "a", 1,
+        "limits {resource: 'gpu' amount: 2000} limits {resource: 'memory' amount: 6442450944}");
     cluster_.AddQueue("b", 3, "limits {resource: 'cpu' fraction: 0.8}");
     cluster_.AddQueue("b/x", 2, "limits {resource: 'cpu' amount: 3000 priority_class: 'urgent'}");
     cluster_.AddQueue("b/y", 1,

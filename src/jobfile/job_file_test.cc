@@ -68,7 +68,8 @@ tolerate: [spot, 'team=ml:NoSchedule']
 }
 
 TEST(JobFile, ArmadasAnnotationsMakeAGangWhosePreemptionIsFinal) {
-  const std::string job = Armada("containers: [{image: i}]") + "  annotations:\n    armadaproject.io/gangId: g\n";
+  const std::string job =
+      Armada("containers: [{image: i}]") + "  annotations:\n    armadaproject.io/gangId: g\n";
   EXPECT_ERROR(ReadJobFile("f", job), "a gang needs both");
   const v1::JobSpec spec = OnlyJob(job + "    armadaproject.io/gangCardinality: '2'\n");
   EXPECT_EQ(spec.gang().ShortDebugString(), R"(id: "g" size: 2)");
@@ -99,7 +100,8 @@ TEST(JobFile, ErrorsNameTheFileTheLineAndTheField) {
        "differ"},
       {Armada("affinity: {podAffinity: {a: b}}"),
        "f:4: jobs[0].podSpec.affinity.podAffinity: berth cannot honour this"},
-      {Armada("tolerations: [{operator: Equal}]"), "f:4: jobs[0].podSpec.tolerations[0]: the operator Equal needs a key"},
+      {Armada("tolerations: [{operator: Equal}]"),
+       "f:4: jobs[0].podSpec.tolerations[0]: the operator Equal needs a key"},
       {"command: x\ngpus: 1.5", "f:2: gpus: '1.5' is not a number of GPUs"},
       {"command: x\nselect: disks>many", "f:2: select: 'disks>many' is not one of"},
       {Armada("contaners: []"),

@@ -191,6 +191,9 @@ void Model::Enlist(const Job& job) {
   }
   Gang& gang = state_.gangs.Mutable(key);
   gang.submissions.Set(job.submission->number, job.submission->number);
+  if (std::ranges::none_of(gang.kinds,
+                           [&](const auto& kind) { return kind->key == job.needs().key; }))
+    gang.kinds.push_back(job.shared().needs);
   gang.arrived += job.count;
   gang.unsettled += job.count;
 }

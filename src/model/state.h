@@ -63,8 +63,9 @@ struct Gang {
   bool IsReady() const { return IsComplete() && queued == unsettled; }
 
   std::string key;
-  std::shared_ptr<const Template> founder;  // That of a member.
-  CowMap<uint64_t, uint64_t> submissions;   // Their numbers.
+  std::shared_ptr<const Template> founder;                 // That of a member.
+  CowMap<uint64_t, uint64_t> submissions;                  // Their numbers.
+  std::vector<std::shared_ptr<const Requirements>> kinds;  // No two are equal.
   int64_t arrived = 0;
   int64_t unsettled = 0;
   int64_t queued = 0;

@@ -48,6 +48,7 @@ std::unique_ptr<Prospect> ProspectIn(Pool& pool, KnownShape& known) {
   if (!known.shape.floating.FitsIn(pool.floating)) return nullptr;
   auto prospect = std::make_unique<Prospect>();
   prospect->shape = &known.shape;
+  prospect->least = known.shape.total;
   prospect->known = &known;
   prospect->pool = &pool;
   for (size_t at = 0; at < known.filters.size(); ++at) {
@@ -57,6 +58,7 @@ std::unique_ptr<Prospect> ProspectIn(Pool& pool, KnownShape& known) {
     const auto memory =
         nodes == filter.pools().end() ? std::nullopt : LeastMemory(*needs, nodes->second);
     if (!memory) return nullptr;
+    prospect->least.memory_bytes += (*memory - needs->resources.memory_bytes) * count;
     prospect->parts.push_back({needs.get(), count, &filter, &nodes->second, *memory});
   }
   return prospect;

@@ -57,7 +57,7 @@ void Claims::DropOn(const Site& site) {
 }
 
 void Claims::Recheck(const Site& site) {
-  if (!awaiting_quota_.empty()) to_check_.merge(awaiting_quota_);
+  RecheckQuotas();
   for (const Site* sibling : site.Siblings()) {
     if (sibling->claims == 0) continue;
     for (const Occupant& occupant : sibling->occupants) {

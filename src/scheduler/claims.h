@@ -43,6 +43,8 @@ class Claims {
 
   // After something has left this node.
   void Recheck(const Site& site);
+  // After quotas may have grown.
+  void RecheckQuotas() { to_check_.merge(awaiting_quota_); }
   // A claim whose room and quotas are free now, or null. The same again until it is dropped.
   const Claim* NextReady();
 

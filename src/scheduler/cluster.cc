@@ -103,14 +103,15 @@ void Cluster::Remeasure(Site& site) {
   CountCapacity(site);
 }
 
-// Nodes of one machine bring their pool no more than the machine has.
+// Nodes of one machine bring their pool no more than the machine has. A node that is away counts
+// while its runs do, or their queues would seem to be above their shares.
 void Cluster::CountCapacity(Site& site) {
   std::map<size_t, Resources> so_far;
   for (Site* sibling : site.Siblings()) {
     Pool& pool = *sibling->pool;
     Resources& machine = so_far[pool.index];
     const Resources before = machine;
-    if (sibling->ready) machine.RaiseTo(sibling->capacity());
+    if (sibling->ready || !sibling->occupants.empty()) machine.RaiseTo(sibling->capacity());
     pool.capacity.Add(sibling->counted, -1);
     sibling->counted = machine;
     sibling->counted.Add(before, -1);
@@ -150,6 +151,7 @@ void Cluster::Occupy(Site& site, Occupant occupant, const std::string& gang) {
   Count(site, occupant, 1);
   // Recovery finds runs on nodes that have shrunk since.
   if (!site.ready) site.overdrawn = site.now.IsOverdrawn();
+  if (!site.ready && site.occupants.size() == 1) CountCapacity(site);
   Refresh(site);
   site.pool->Disturb();
 }
@@ -163,6 +165,7 @@ void Cluster::Vacate(Site& site, JobId id, const std::string& gang) {
     occupant.gang->members.erase(id);
     if (occupant.gang->members.empty()) gangs_.erase(gang);
   }
+  if (!site.ready && site.occupants.empty()) CountCapacity(site);
   if (site.overdrawn && !site.now.IsOverdrawn()) {
     site.overdrawn = false;
     ++site.pool->layout;

@@ -93,7 +93,10 @@ class Examination {
       }
     }
     if (never.nodes > 0) diagnosis_.causes.push_back(never.Where() + " could never hold it");
-    for (const auto& [pool, limit] : limits_) diagnosis_.pools.push_back(pool);
+    for (const auto& [where, limit] : limits_) {
+      if (diagnosis_.pools.empty() || diagnosis_.pools.back() != where.first)
+        diagnosis_.pools.push_back(where.first);
+    }
     return std::move(diagnosis_);
   }
 
@@ -173,10 +176,10 @@ class Examination {
   // The quota that is in its way in the node's pool, in words; empty if there is none.
   const std::string& LimitIn(const Node& node) {
     const std::string& pool = node.described->pool;
-    const auto [entry, is_new] = limits_.try_emplace(pool);
-    if (!is_new) return entry->second;
     Resources size;
     for (const auto& [needs, count] : shape_.parts) size.Add(needs->On(node.capacity()), count);
+    const auto [entry, is_new] = limits_.try_emplace({pool, size.memory_bytes});
+    if (!is_new) return entry->second;
 
     for (auto key = AccountOf(view_.state, job_, pool); entry->second.empty(); key = key.Parent()) {
       if (const auto* standing = view_.outlook.standings.Find(key)) {
@@ -312,7 +315,7 @@ class Examination {
 
   std::map<std::pair<Obstacle, std::string>, Refusals> refusals_;
   std::map<std::pair<std::string_view, std::string_view>, int64_t> fitting_;  // By pool and domain.
-  std::map<std::string, std::string> limits_;                                 // By pool.
+  std::map<std::pair<std::string, int64_t>, std::string> limits_;             // By pool and memory.
   std::map<std::pair<std::string_view, std::string_view>, int64_t> by_machine_;
   size_t barred_ = 0;
   bool rate_limited_ = false;

@@ -29,14 +29,17 @@ void FreeRoom::Update(Site& site) {
   const auto by_cpu = [&](const Room& room) {
     return RoomIndex::Entry{room.amounts.cpu_millis, room.amounts.memory_bytes, site.id()};
   };
+  const auto by_gpus = [&](const Room& room) {
+    return RoomIndex::Entry{room.amounts.gpu_millis, room.amounts.cpu_millis, site.id()};
+  };
   Site::Indexed entries;
   if (site.IsUsable() && !site.set_aside) {
-    const Resources& open = site.Open().amounts;
-    entries.open = site.has_gpus ? RoomIndex::Entry{open.gpu_millis, open.cpu_millis, site.id()}
-                                 : by_cpu(site.Open());
+    entries.open = site.has_gpus ? by_gpus(site.Open()) : by_cpu(site.Open());
     if (site.hold != nullptr) entries.held = by_cpu(site.Free());
     if (std::ranges::any_of(site.Siblings(), [](const Site* one) { return one->leaving > 0; })) {
-      entries.soon = by_cpu(site.Later(/*with_reserved=*/true));
+      const Room later = site.Later(/*with_reserved=*/true);
+      entries.soon = by_cpu(later);
+      if (site.has_gpus) entries.soon_with_gpus = by_gpus(later);
     }
   }
   Reindex(site, entries);
@@ -45,7 +48,8 @@ void FreeRoom::Update(Site& site) {
 
 void FreeRoom::Reindex(Site& site, const Site::Indexed& entries) {
   const auto count = [&](int sign) {
-    const auto& [open, held, soon] = site.indexed;
+    const Entry& open = site.indexed.open;
+    const Entry& held = site.indexed.held;
     if (!open) return;
     const int64_t cpu = site.has_gpus ? open->second : open->first;
     open_cpu_ += sign * cpu;
@@ -55,6 +59,7 @@ void FreeRoom::Reindex(Site& site, const Site::Indexed& entries) {
   Replace(site.has_gpus ? with_gpus_ : plain_, site.indexed.open, entries.open);
   Replace(held_, site.indexed.held, entries.held);
   Replace(soon_, site.indexed.soon, entries.soon);
+  Replace(soon_with_gpus_, site.indexed.soon_with_gpus, entries.soon_with_gpus);
   count(1);
 }
 

@@ -28,6 +28,8 @@ class FreeRoom {
   // are leaving.
   const RoomIndex& held() const { return held_; }
   const RoomIndex& soon() const { return soon_; }
+  // The latter again by GPUs and CPU, for the nodes with GPUs.
+  const RoomIndex& soon_with_gpus() const { return soon_with_gpus_; }
   GpuPacker& packer() { return packer_; }
 
   // No gang that needs more can start, with reserved room and without.
@@ -52,6 +54,7 @@ class FreeRoom {
   RoomIndex with_gpus_;
   RoomIndex held_;
   RoomIndex soon_;
+  RoomIndex soon_with_gpus_;
   GpuPacker packer_;
   int64_t open_cpu_ = 0;
   int64_t held_cpu_ = 0;

@@ -35,9 +35,9 @@ void GpuPacker::Add(Site& site) {
 
 void GpuPacker::Remove(const Site& site) {
   const size_t slot = slot_of_.extract(site.id()).mapped();
-  slots_.erase(slots_.begin() + slot);
-  for (size_t moved = slot; moved < slots_.size(); ++moved)
-    slot_of_[slots_[moved].site->id()] = moved;
+  slots_[slot] = slots_.back();
+  slots_.pop_back();
+  if (slot < slots_.size()) slot_of_[slots_[slot].site->id()] = slot;
   costs_.clear();
   changed_.clear();
 }

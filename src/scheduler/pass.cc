@@ -21,6 +21,12 @@ constexpr int64_t kMostVisits = 20'000;
 constexpr Duration kLeastPause = std::chrono::seconds(1);
 constexpr Duration kPausePerVisit = std::chrono::milliseconds(1);
 
+int64_t MemoryOf(std::span<const Seat> seats) {
+  int64_t bytes = 0;
+  for (const Seat& seat : seats) bytes += seat.memory_bytes;
+  return bytes;
+}
+
 bool HasBorrowers(const Reservation& reservation) {
   return std::ranges::any_of(reservation.sites, [](const Site* site) {
     return std::ranges::any_of(site->occupants, &Occupant::borrower);
@@ -49,6 +55,11 @@ std::vector<std::pair<Turn, Waiting>> FindOpenLanes(const Pool& pool, const Part
   return entries;
 }
 
+void ForgetRateLimits(Share& share) {
+  if (std::exchange(share.rate_limited, false)) MarkChanged(share);
+  for (const auto& child : share.children) ForgetRateLimits(*child);
+}
+
 bool IsCrowdedOut(const Share& account) {
   return account.crowded_out_at > std::max(account.blocked_at, account.pool->released_at);
 }
@@ -74,7 +85,7 @@ Pass::Pass(Cluster& cluster, TokenBucket& rate, Pool& pool, Now now)
   });
   TakeInGrowth();
   pool.dirty = pool.revisit = false;
-  pool.wake_at.reset();
+  if (std::exchange(pool.wake_at, std::nullopt)) ForgetRateLimits(pool.root);
   for (const auto& reservation : pool.reservations) holders_.push_back(reservation->account);
   std::ranges::reverse(holders_);
 }
@@ -173,8 +184,7 @@ bool Pass::ServeInTurn(Share& account, Plan& plan) {
     const Try work{account, turn, waiting, in_turn, own};
     if (Start(work, plan) || Preempt(work, plan)) return true;
     if (in_turn && IsAwaitable(account, *waiting.prospect)) {
-      const Shape& shape = *waiting.prospect->shape;
-      Await(work, FindBar(account, {shape, shape.total, in_turn}));
+      Await(work, FindBar(account, {*waiting.prospect->shape, waiting.prospect->least, in_turn}));
       in_turn = false;
     }
   }
@@ -217,19 +227,24 @@ bool Pass::Start(const Try& work, Plan& plan) {
   const Shape& shape = *prospect.shape;
   if (work.own != nullptr ? work.own->tried_at == pool_.room.growths() : !prospect.open)
     return false;
-  if (FindBar(work.account, {shape, shape.total, work.in_turn})) return false;
+  if (FindBar(work.account, {shape, prospect.least, work.in_turn})) return false;
 
-  const Access access = Access::Of(shape, now_.wall, work.own);
+  Access access = Access::Of(shape, now_.wall, work.own);
   const auto find = [&] { return FindSeats(cluster_, prospect, access, plan.seats); };
   if (!find() || (work.own == nullptr && ReserveAhead(plan.seats) && !find())) {
     if (work.own != nullptr) work.own->tried_at = pool_.room.growths();
     if (work.own == nullptr) Close(prospect);
     return false;
   }
-  // Only now is the memory known of members that name none.
-  if (plan.seats.front().memory_bytes != shape.total.memory_bytes &&
-      FindBar(work.account, {shape, SizeOf(plan.seats), work.in_turn})) {
-    return false;
+  // Members that name no memory get more on some nodes, perhaps more than a limit leaves.
+  while (MemoryOf(plan.seats) > prospect.least.memory_bytes &&
+         FindBar(work.account, {shape, SizeOf(plan.seats), work.in_turn})) {
+    access.default_memory_below = 0;
+    for (const Seat& seat : plan.seats) {
+      if (seat.needs->resources.memory_bytes > 0) continue;
+      access.default_memory_below = std::max(access.default_memory_below, seat.memory_bytes);
+    }
+    if (!find()) return false;
   }
   plan.victims.clear();
   Address(work, /*is_claim=*/false, plan);
@@ -295,12 +310,13 @@ void Pass::Address(const Try& work, bool is_claim, Plan& plan) {
 
 void Pass::Await(const Try& work, const Bar& bar) {
   Share& account = work.account;
-  if (std::exchange(account.blocked, work.turn.id) != work.turn.id)
-    account.blocked_at = pool_.Tick();
-  if (bar) return Keep(account, bar, work.turn.id, *work.waiting.prospect->shape);
+  const bool is_new = std::exchange(account.blocked, work.turn.id) != work.turn.id;
+  if (is_new) account.blocked_at = pool_.Tick();
+  if (bar) return Keep(account, bar, work.turn.id, *work.waiting.prospect);
   if (account.keeping != work.turn.id) ReleaseKept(account);
 
-  if (account.reservation == nullptr && pool_.reservations.size() < kReservationsPerPool) {
+  if (account.reservation == nullptr && pool_.reservations.size() < kReservationsPerPool &&
+      (std::exchange(account.awaited_in, number_) != number_ || is_new)) {
     overtaken_.push_back({&account, work.turn, work.waiting});
   }
 }
@@ -327,7 +343,7 @@ bool Pass::Reserve(const Overtaken& work) {
   auto& all = pool_.reservations;
   // It may have started since, by backfill.
   if (all.size() >= kReservationsPerPool || account.blocked != work.turn.id ||
-      IsCrowdedOut(account))
+      account.reservation != nullptr || IsCrowdedOut(account))
     return false;
   NeedFairShares();
   const bool within_share = IsExposed(account.fair, account.DominantShare(), 1);
@@ -353,7 +369,7 @@ bool Pass::IsAwaitable(const Share& account, Prospect& prospect) const {
       });
     });
   }
-  return prospect.awaitable && !ExceedsQuota(account, *prospect.shape);
+  return prospect.awaitable && !ExceedsQuota(account, prospect);
 }
 
 bool Pass::IsRateLimited(Share& account) {

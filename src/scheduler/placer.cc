@@ -28,6 +28,9 @@ std::optional<Fit> Assess(Site& site, const Prospect& prospect, const Prospect::
   if (!IsCandidate(site, prospect, part) || HasBetterSibling(site, prospect, part, room_for_it))
     return std::nullopt;
   const Portion portion = site.PortionOf(*part.needs);
+  if (part.needs->resources.memory_bytes == 0 &&
+      portion.memory_bytes >= access.default_memory_below)
+    return std::nullopt;
   Fit fit{.tier = site.has_gpus ? Fit::Tier::kWithGpus : Fit::Tier::kPlain};
   const Room* room = &site.Open();
   if (access.MayUse(site)) {

@@ -10,7 +10,7 @@
 
 namespace berth::scheduler {
 
-// What lets work use reserved room.
+// Which room some work may use.
 struct Access {
   static Access Of(const Shape& shape, Time now, const Reservation* own);
 
@@ -27,6 +27,7 @@ struct Access {
 
   const Reservation* own = nullptr;
   Time ends = Time::max();
+  int64_t default_memory_below = INT64_MAX;  // Rules out nodes, for members that name no memory.
   int32_t urgency = 0;
   bool evictable = false;  // It can be preempted, and is then queued again.
 };

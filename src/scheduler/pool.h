@@ -46,7 +46,7 @@ struct Pool {
 
   std::string name;
   size_t index = 0;
-  Resources capacity;  // Of the connected nodes, cordoned or not.
+  Resources capacity;  // Of the nodes that are connected or have runs, cordoned or not.
   Resources floating;
   uint64_t layout = 1;  // Rises with each change to nodes, limits or cordons.
 

@@ -23,9 +23,9 @@ Access AccessOf(const Newcomer& newcomer, Time now) {
 
 // Calls `visit(Site&, JobId)` for the members of a group until it returns false.
 template <class Visit>
-bool ForEachIn(const Victims::Group& group, Visit visit) {
+bool ForEachIn(const Victims::Group& group, VictimOrder from, Visit visit) {
   const auto& victims = group.account->victims;
-  for (auto at = victims.lower_bound({group.loss.tier});
+  for (auto at = victims.lower_bound(from);
        at != victims.end() && at->first.tier == group.loss.tier; ++at) {
     if (!visit(*at->second, at->first.id)) return false;
   }
@@ -54,6 +54,8 @@ class Attempt {
     domain_ = domain;
     for (const Prospect::Part& part : prospect_.parts) {
       hopeless_.clear();
+      resume_.clear();
+      may_fit_ = prospect_.open || prospect_.shape->members > 1 || access_.own != nullptr;
       for (int64_t member = 0; member < part.count; ++member) {
         if (!SeatMember(part)) return false;
       }
@@ -85,9 +87,9 @@ class Attempt {
   }
 
   bool SeatMember(const Prospect::Part& part) {
-    const bool may_fit = prospect_.open || prospect_.shape->members > 1 || access_.own != nullptr;
     std::optional<Seat> seat;
-    if (may_fit) seat = FindSeat(cluster_, prospect_, part, access_, domain_);
+    if (may_fit_) seat = FindSeat(cluster_, prospect_, part, access_, domain_);
+    may_fit_ = seat.has_value();
     if (!seat) seat = SeatInFreedRoom(part);
     if (!seat && newcomer_.with_victims) seat = SeatByEviction(part);
     if (seat) draft_.Take(*seat, prospect_.shape->spread);
@@ -104,13 +106,19 @@ class Attempt {
 
   std::optional<Seat> SeatInFreedRoom(const Prospect::Part& part) {
     std::optional<Seat> seat;
-    const RoomIndex& soon = prospect_.pool->room.soon();
-    soon.Ascend(part.needs->resources.cpu_millis, part.least_memory, [&](NodeId node) {
+    const auto visit = [&](NodeId node) {
       Site& site = cluster_.site(node);
       ++visits_;
       if (IsInReach(site, part)) seat = SeatLater(site, *part.needs, access_.MayUse(site));
       return !seat;
-    });
+    };
+    const Resources& size = part.needs->resources;
+    const FreeRoom& room = prospect_.pool->room;
+    if (size.gpu_millis > 0) {
+      room.soon_with_gpus().Ascend(size.gpu_millis, size.cpu_millis, visit);
+    } else {
+      room.soon().Ascend(size.cpu_millis, part.least_memory, visit);
+    }
     return seat;
   }
 
@@ -143,7 +151,15 @@ class Attempt {
                           [&](Site* site) { return consider_machine(*site, {}); });
     }
     for (const Victims::Group& group : victims_.GroupsUnder(prospect_.pool->root)) {
-      if (!ForEachIn(group, consider_machine)) break;
+      // Victims that were of no use to one member are of none to the next.
+      VictimOrder& from =
+          resume_.try_emplace({group.account, group.loss.tier}, VictimOrder{group.loss.tier})
+              .first->second;
+      const auto visit = [&](Site& site, JobId id) {
+        if (choices.empty()) from = VictimOrder::Of(*site.Find(id));
+        return consider_machine(site, id);
+      };
+      if (!ForEachIn(group, from, visit)) break;
     }
 
     std::ranges::stable_sort(choices, {}, &Choice::loss);
@@ -163,7 +179,7 @@ class Attempt {
     if (!newcomer_.with_victims) return false;
     std::optional<Victim> best;
     for (const Victims::Group& group : victims_.GroupsUnder(*bar.share)) {
-      ForEachIn(group, [&](Site& site, JobId id) {
+      ForEachIn(group, {group.loss.tier}, [&](Site& site, JobId id) {
         ++visits_;
         const Occupant& occupant = *site.Find(id);
         if (bar.quota->Taken(occupant.needs(), occupant.Size(), occupant.needs().floating) == 0) {
@@ -224,6 +240,8 @@ class Attempt {
   std::optional<std::span<Site* const>> domain_;
   std::vector<Eviction> evictions_;
   absl::flat_hash_set<NodeId> hopeless_;
+  absl::flat_hash_map<std::pair<const Share*, int64_t>, VictimOrder> resume_;  // By group.
+  bool may_fit_ = false;                                                       // In free room.
   Resources size_;
 };
 
@@ -245,7 +263,7 @@ std::vector<const Site*> FindDomains(Cluster& cluster, const Newcomer& newcomer,
       [&](NodeId node) { return add(cluster.site(node), {}) && samples.size() < kChoices / 2; });
   if (!newcomer.with_victims) return samples;
   for (const Victims::Group& group : victims.GroupsUnder(prospect.pool->root)) {
-    if (!ForEachIn(group, add)) break;
+    if (!ForEachIn(group, {group.loss.tier}, add)) break;
   }
   return samples;
 }
@@ -267,8 +285,8 @@ bool FindVictims(Cluster& cluster, const Newcomer& newcomer, Time now, Plan& pla
   const Access access = AccessOf(newcomer, now);
   const Victims victims(newcomer.account, prospect, access, cluster.policy().protected_fraction,
                         now);
-  const Bar bar = FindBar(
-      newcomer.account, {*prospect.shape, prospect.shape->total, newcomer.in_turn, /*later=*/true});
+  const Bar bar = FindBar(newcomer.account,
+                          {*prospect.shape, prospect.least, newcomer.in_turn, /*later=*/true});
   if (bar && (!newcomer.with_victims || victims.GroupsUnder(*bar.share).empty())) return false;
 
   if (prospect.shape->uniform_label.empty()) {

@@ -35,6 +35,7 @@ const Decision* IncrementalScheduler::Propose() {
       Pool* pool = NextDuePool();
       if (pool == nullptr) break;
       publisher_.NotePass(*pool, now_.wall);
+      if (pool->limits_for != pool->layout) claims_.RecheckQuotas();
       pass_.emplace(cluster_, rate_, *pool, now_);
     }
     const Pass::Outcome outcome = pass_->Next(plan_);

@@ -47,6 +47,7 @@ struct Prospect {
   std::optional<uint64_t> closed_until;
   absl::InlinedVector<Part, 1> parts;
   const Shape* shape = nullptr;
+  Resources least;  // The shape's total, with the least memory that members that name none can get.
   KnownShape* known = nullptr;
   Pool* pool = nullptr;
 

@@ -63,23 +63,26 @@ Bar FindBar(Share& account, const QuotaAsk& ask) {
   return {};
 }
 
-bool ExceedsQuota(const Share& account, const Shape& shape) {
+bool ExceedsQuota(const Share& account, const Prospect& prospect) {
   for (const Share* share = &account; share != nullptr; share = share->parent) {
     for (const Quota& quota : share->quotas) {
-      if (quota.Taken(shape.lead(), shape.total, shape.floating) > quota.amount) return true;
+      if (quota.Taken(prospect.shape->lead(), prospect.least, prospect.shape->floating) >
+          quota.amount)
+        return true;
     }
   }
   return false;
 }
 
-void Keep(Share& account, const Bar& bar, JobId job, const Shape& shape) {
+void Keep(Share& account, const Bar& bar, JobId job, const Prospect& prospect) {
   if (account.keeping != job) ReleaseKept(account);
   Quota& quota = *bar.quota;
-  const int64_t taken = quota.Taken(shape.lead(), shape.total, shape.floating);
+  const int64_t taken =
+      quota.Taken(prospect.shape->lead(), prospect.least, prospect.shape->floating);
   if (quota.kept > 0 || taken == 0) return;
   account.keeping = quota.kept_for = job;
   quota.kept = taken;
-  quota.kept_urgency = shape.lead().urgency;
+  quota.kept_urgency = prospect.shape->lead().urgency;
   MarkChanged(*bar.share);
 }
 

@@ -31,11 +31,11 @@ struct Bar {
 // The first quota, from the account up, that has no room for it.
 Bar FindBar(Share& account, const QuotaAsk& ask);
 // Whether it is larger than a whole quota.
-bool ExceedsQuota(const Share& account, const Shape& shape);
+bool ExceedsQuota(const Share& account, const Prospect& prospect);
 
 // Keeps the quota for the job, unless it is kept for another account's. An account keeps for one
 // job at a time.
-void Keep(Share& account, const Bar& bar, JobId job, const Shape& shape);
+void Keep(Share& account, const Bar& bar, JobId job, const Prospect& prospect);
 void ReleaseKept(Share& account);
 
 }  // namespace berth::scheduler

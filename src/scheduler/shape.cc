@@ -6,18 +6,22 @@
 namespace berth {
 namespace {
 
-// Large members are placed first, while there is most choice.
-bool IsLarger(const Requirements& a, const Requirements& b) {
-  const auto size = [](const Requirements& needs) {
-    const Resources& resources = needs.resources;
-    return std::tie(resources.gpu_millis, resources.cpu_millis, resources.memory_bytes, needs.key);
+// The members with least choice are placed first: those that select nodes, then the large ones.
+bool IsHarderToPlace(const Requirements& a, const Requirements& b) {
+  const auto order = [](const Requirements& needs) {
+    const Resources& size = needs.resources;
+    const size_t conditions = needs.constraints.node_selector().size() +
+                              (needs.constraints.affinity().empty() ? 0 : 1) + size.named.size();
+    return std::tuple(size.gpu_millis, conditions, size.cpu_millis, size.memory_bytes,
+                      std::string_view(needs.key));
   };
-  return size(a) > size(b);
+  return order(a) > order(b);
 }
 
 size_t PlaceOf(const Shape& shape, const Requirements& needs) {
   const auto needs_of = [](const Shape::Part& part) -> const Requirements& { return *part.needs; };
-  return std::ranges::lower_bound(shape.parts, needs, IsLarger, needs_of) - shape.parts.begin();
+  return std::ranges::lower_bound(shape.parts, needs, IsHarderToPlace, needs_of) -
+         shape.parts.begin();
 }
 
 }  // namespace

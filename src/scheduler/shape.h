@@ -31,7 +31,7 @@ struct Shape {
   // Equal shapes, and only those, have equal keys.
   std::string Key() const;
 
-  absl::InlinedVector<Part, 1> parts;  // The largest first.
+  absl::InlinedVector<Part, 1> parts;  // The hardest to place first.
   std::string uniform_label;
   bool spread = false;
 

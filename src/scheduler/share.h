@@ -114,6 +114,7 @@ struct Share {
   // Its first job that could start and cannot now, and when that was found by the pool's clock.
   JobId blocked;
   uint64_t blocked_at = 0;
+  uint64_t awaited_in = 0;      // The last pass that noted it as due for a reservation.
   uint64_t crowded_out_at = 0;  // When other reservations left no nodes for that job.
   bool rate_limited = false;
   JobId keeping;            // The job for which it keeps quotas.

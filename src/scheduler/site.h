@@ -108,6 +108,7 @@ struct Site {
     std::optional<RoomIndex::Entry> open;
     std::optional<RoomIndex::Entry> held;
     std::optional<RoomIndex::Entry> soon;
+    std::optional<RoomIndex::Entry> soon_with_gpus;
   };
 
   Room now;

@@ -11,7 +11,9 @@ using namespace std::chrono_literals;
 
 void NoProgress(int64_t /*done*/, int64_t /*all*/) {}
 
-Workload Read(const std::vector<InputFile>& files) { return ReadWorkload(files, std::nullopt).value(); }
+Workload Read(const std::vector<InputFile>& files) {
+  return ReadWorkload(files, std::nullopt).value();
+}
 
 // On one node of 4 CPUs. A template can refer to *one, which asks for 1 CPU.
 Workload OnFourCpus(const std::string& queues) {
@@ -34,14 +36,21 @@ std::vector<double> Starts(const Outcome& outcome) {
 TEST(Simulator, ALogIsBackfilledAndSummarized) {
   std::string log = "; MaxProcs: 4\n";
   // Number, submit time, run time, processors and limit. The third would delay the second.
-  for (const auto& [number, submit, run, size, limit] : std::vector<std::array<int, 5>>{
-           {1, 0, 100, 2, 100}, {2, 1, 100, 4, 100}, {3, 2, 50, 2, 200}, {4, 3, 50, 2, 60}, {5, 4, 1, 9, 1}}) {
-    log += fmt::format("{} {} 0 {} -1 -1 -1 {} {} -1 1 1 1 -1 -1 -1 -1 -1\n", number, submit, run, size, limit);
+  for (const auto& [number, submit, run, size, limit] :
+       std::vector<std::array<int, 5>>{{1, 0, 100, 2, 100},
+                                       {2, 1, 100, 4, 100},
+                                       {3, 2, 50, 2, 200},
+                                       {4, 3, 50, 2, 60},
+                                       {5, 4, 1, 9, 1}}) {
+    log += fmt::format("{} {} 0 {} -1 -1 -1 {} {} -1 1 1 1 -1 -1 -1 -1 -1\n", number, submit, run,
+                       size, limit);
   }
   const Workload workload = Read({{"log", log}});
   const Outcome outcome = Simulate(workload, std::nullopt, NoProgress).value();
   EXPECT_THAT(Starts(outcome), testing::ElementsAre(0, 100, 200, 3, 0));
-  EXPECT_THAT(outcome.warnings, testing::ElementsAre(testing::HasSubstr("refused 1 job; the first: log:6: this job could never start")));
+  EXPECT_THAT(outcome.warnings,
+              testing::ElementsAre(testing::HasSubstr(
+                  "refused 1 job; the first: log:6: this job could never start")));
 
   const v1::SimulationSummary summary = Summarize(workload, outcome);
   EXPECT_EQ(summary.succeeded(), 4);
@@ -68,7 +77,9 @@ TEST(Simulator, AQueueThatCannotGetItsShareShowsAsAFairnessError) {
 - {name: a, jobTemplates: [{number: 4, requirements: *one, runtimeDistribution: {minimum: 100s}}]}
 - {name: b, jobTemplates: [{number: 4, requirements: *one, earliestSubmitTime: 20s, runtimeDistribution: {minimum: 100s}}]})");
   // Half of the node is in the wrong hands for 80 s of 200.
-  EXPECT_NEAR(Summarize(workload, Simulate(workload, std::nullopt, NoProgress).value()).fairness_error(), 0.2, 1e-9);
+  EXPECT_NEAR(
+      Summarize(workload, Simulate(workload, std::nullopt, NoProgress).value()).fairness_error(),
+      0.2, 1e-9);
 }
 
 TEST(Simulator, ATemplateFollowsThoseThatItDependsOnUntilTheTimeIsUp) {
@@ -78,11 +89,14 @@ TEST(Simulator, ATemplateFollowsThoseThatItDependsOnUntilTheTimeIsUp) {
   - {id: first, number: 5, requirements: *one, runtimeDistribution: {minimum: 1m}}
   - {number: 1, requirements: *one, dependencies: [first], earliestSubmitTimeFromDependencyCompletion: 30s})");
   EXPECT_EQ(Simulate(workload, std::nullopt, NoProgress)->jobs.back().started, 150s);
-  EXPECT_EQ(Simulate(workload, 100s, NoProgress)->jobs.back().state, JobOutcome::State::kUnsubmitted);
+  EXPECT_EQ(Simulate(workload, 100s, NoProgress)->jobs.back().state,
+            JobOutcome::State::kUnsubmitted);
 }
 
 TEST(Simulator, OnlyTheSeedChangesTheOutputs) {
-  Workload workload = OnFourCpus("- {name: q, jobTemplates: [{number: 50, requirements: *one, runtimeDistribution: {tailMean: 1m}}]}");
+  Workload workload = OnFourCpus(
+      "- {name: q, jobTemplates: [{number: 50, requirements: *one, runtimeDistribution: {tailMean: "
+      "1m}}]}");
   const auto outputs = [&] {
     const Outcome outcome = Simulate(workload, std::nullopt, NoProgress).value();
     return MakeOutputs(workload, outcome, Summarize(workload, outcome));
