@@ -49,12 +49,12 @@ CONFIG = {
     "defaultPriorityClassName": "armada-default",
 }
 
-# Name, weight, jobs, CPUs and GiB for each, when they come, and their class.
+# Name, weight, jobs, CPUs and GiB for each, the second at which they come, and their class.
 QUEUES = (
-    ("a", 1, 40_000, 2, 8, "0s", "armada-preemptible"),
-    ("b", 2, 30_000, 4, 16, "0s", "armada-preemptible"),
-    ("c", 1, 20_000, 2, 16, "0s", "armada-default"),
-    ("d", 3, 10_000, 8, 32, "30m", "armada-preemptible"),
+    ("a", 1, 40_000, 2, 8, 0, "armada-preemptible"),
+    ("b", 2, 30_000, 4, 16, 0, "armada-preemptible"),
+    ("c", 1, 20_000, 2, 16, 0, "armada-default"),
+    ("d", 3, 10_000, 8, 32, 1800, "armada-preemptible"),
 )
 
 WORKLOAD = {
@@ -67,8 +67,8 @@ WORKLOAD = {
                 {
                     "number": jobs,
                     "priorityClassName": priority_class,
-                    "earliestSubmitTime": time,
-                    "runtimeDistribution": {"minimum": "5m", "tailMean": "5m"},
+                    "earliestSubmitTime": {"seconds": time},
+                    "runtimeDistribution": {"minimum": {"seconds": 300}, "tailMean": {"seconds": 300}},
                     "requirements": {
                         "resourceRequirements": {"requests": {"cpu": cpus, "memory": f"{gib}Gi"}}
                     },

@@ -89,7 +89,7 @@ class Scenario {
     cluster_.AddQueue("idle");
     cluster_.AddQueue(
         "a", 1,
-        "limits {resource: 'gpu' amount: 2000} limits {resource: 'memory' amount: 6442450944}");
+        "limits {resource: 'gpu' amount: 2000} limits {resource: 'memory' amount: 10737418240}");
     cluster_.AddQueue("b", 3, "limits {resource: 'cpu' fraction: 0.8}");
     cluster_.AddQueue("b/x", 2, "limits {resource: 'cpu' amount: 3000 priority_class: 'urgent'}");
     cluster_.AddQueue("b/y", 1,

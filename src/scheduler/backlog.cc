@@ -7,6 +7,8 @@
 namespace berth::scheduler {
 namespace {
 
+constexpr int64_t kMostExtraMemory = int64_t{1} << 55;
+
 Share& AccountOf(const Lane& lane, const Prospect& prospect) {
   return Accounts::AccountOf(*lane.party, *prospect.pool);
 }
@@ -33,22 +35,27 @@ void Unlist(const Lane& lane, const Prospect& prospect) {
   if (!account.by_length.empty()) account.by_length.erase(TurnOf(lane, /*by_length=*/true));
 }
 
-// The least memory that a member needs on one of these nodes; nothing if none could hold it.
-std::optional<int64_t> LeastMemory(const Requirements& needs, const NodeFilter::Nodes& nodes) {
-  std::optional<int64_t> least;
+struct MemoryRange {
+  int64_t least = INT64_MAX;
+  int64_t most = 0;
+};
+
+// What a member gets on these nodes; nothing if none could hold it.
+std::optional<MemoryRange> MemoryOn(const Requirements& needs, const NodeFilter::Nodes& nodes) {
+  MemoryRange range;
   for (const auto& [size, count] : nodes.sizes) {
     if (needs.Shortage(size, Resources())) continue;
-    least = std::min(least.value_or(INT64_MAX), needs.MemoryOn(size));
+    range = {std::min(range.least, needs.MemoryOn(size)), std::max(range.most, needs.MemoryOn(size))};
     if (needs.resources.memory_bytes > 0) break;
   }
-  return least;
+  return range.least <= range.most ? std::optional(range) : std::nullopt;
 }
 
 std::unique_ptr<Prospect> ProspectIn(Pool& pool, KnownShape& known) {
   if (!known.shape.floating.FitsIn(pool.floating)) return nullptr;
   auto prospect = std::make_unique<Prospect>();
   prospect->shape = &known.shape;
-  prospect->least = known.shape.total;
+  prospect->least = prospect->most = known.shape.total;
   prospect->known = &known;
   prospect->pool = &pool;
   for (size_t at = 0; at < known.filters.size(); ++at) {
@@ -56,10 +63,13 @@ std::unique_ptr<Prospect> ProspectIn(Pool& pool, KnownShape& known) {
     NodeFilter& filter = *known.filters[at];
     const auto nodes = filter.pools().find(pool.name);
     const auto memory =
-        nodes == filter.pools().end() ? std::nullopt : LeastMemory(*needs, nodes->second);
+        nodes == filter.pools().end() ? std::nullopt : MemoryOn(*needs, nodes->second);
     if (!memory) return nullptr;
-    prospect->least.memory_bytes += (*memory - needs->resources.memory_bytes) * count;
-    prospect->parts.push_back({needs.get(), count, &filter, &nodes->second, *memory});
+    // Capped, because a gang may name far more members than such nodes could hold.
+    const auto extra = [named = needs->resources.memory_bytes, members = count](int64_t each) { return std::min(each - named, kMostExtraMemory / members) * members; };
+    prospect->least.memory_bytes += extra(memory->least);
+    prospect->most.memory_bytes += extra(memory->most);
+    prospect->parts.push_back({needs.get(), count, &filter, &nodes->second, memory->least});
   }
   return prospect;
 }

@@ -16,6 +16,17 @@ constexpr double kFullerWins = 1e-4;
 constexpr int64_t kHalfLife = 16'384;
 constexpr size_t kCachedKinds = 512;
 constexpr float kNoFit = std::numeric_limits<float>::infinity();
+constexpr size_t kLanes = 16;
+
+// In lanes, so that the compiler can use vector instructions. The size is a multiple of kLanes.
+float LeastOf(std::span<const float> costs) {
+  std::array<float, kLanes> least{};
+  least.fill(kNoFit);
+  for (size_t first = 0; first < costs.size(); first += kLanes) {
+    for (size_t lane = 0; lane < kLanes; ++lane) least[lane] = std::min(least[lane], costs[first + lane]);
+  }
+  return std::ranges::min(least);
+}
 
 }  // namespace
 
@@ -49,6 +60,8 @@ void GpuPacker::Touch(const Site& site) {
   std::ranges::sort(gpus);
   slots_[at].state = absl::HashOf(room.amounts.cpu_millis, room.amounts.memory_bytes, gpus,
                                   site.capacity().cpu_millis, site.capacity().memory_bytes);
+  const int64_t whole = std::ranges::count(gpus, kWholeGpu) * kWholeGpu;
+  slots_[at].largest_ask = site.indexed.open ? std::max<int64_t>(whole, gpus.back()) : -1;
   slots_[at].changed_at = ++changes_;
   if (changed_.size() > 2 * slots_.size())
     changed_.erase(changed_.begin(), changed_.end() - slots_.size());
@@ -149,7 +162,8 @@ void GpuPacker::CatchUp(const Requirements& needs, const NodeFilter& filter, Cos
   const auto update = [&](size_t at, bool remember) {
     const Site& site = *slots_[at].site;
     float& cost = costs.by_slot[at] = kNoFit;
-    if (!filter.Has(site.id()) || !site.indexed.open) return;
+    // Most nodes are soon full, and this tells without reading them.
+    if (slots_[at].largest_ask < needs.resources.gpu_millis || !filter.Has(site.id())) return;
     const Portion portion = site.PortionOf(needs);
     if (!site.Open().Fits(portion)) return;
     if (!remember) {
@@ -163,7 +177,7 @@ void GpuPacker::CatchUp(const Requirements& needs, const NodeFilter& filter, Cos
 
   const uint64_t behind = changes_ - std::exchange(costs.seen, changes_);
   if (costs.by_slot.empty() || behind > changed_.size()) {
-    costs.by_slot.resize(slots_.size());
+    costs.by_slot.resize((slots_.size() / kLanes + 1) * kLanes, kNoFit);
     for (size_t at = 0; at < slots_.size(); ++at) update(at, /*remember=*/true);
     return;
   }
@@ -178,8 +192,8 @@ Site* GpuPacker::Best(const Requirements& needs, const NodeFilter& filter) {
   if (costs_.size() > kCachedKinds) costs_.clear();
   Costs& costs = costs_[needs.key];
   CatchUp(needs, filter, costs);
-  const auto best = std::ranges::min_element(costs.by_slot);
-  return *best == kNoFit ? nullptr : slots_[best - costs.by_slot.begin()].site;
+  const float least = LeastOf(costs.by_slot);
+  return least == kNoFit ? nullptr : slots_[std::ranges::find(costs.by_slot, least) - costs.by_slot.begin()].site;
 }
 
 }  // namespace berth::scheduler

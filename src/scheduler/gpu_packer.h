@@ -49,6 +49,7 @@ class GpuPacker {
   };
   struct Slot {
     Site* site = nullptr;
+    int64_t largest_ask = -1;  // Of GPU; negative if the node takes no work.
     uint64_t changed_at = 0;
     size_t state = 0;  // Equal for nodes of one size with equal room.
   };

@@ -110,8 +110,8 @@ void Pass::TakeInGrowth() {
     if (!PlanReservation(cluster_, reservation, grown, now_.wall)) cluster_.Release(reservation);
   }
   pool_.room.CoverGrowths();
-  if (pool_.prospects.Reopen(pool_.room.GrownSince(covered), covered))
-    pool_.opened_at = pool_.Tick();
+  const bool opened = pool_.prospects.Reopen(pool_.room.GrownSince(covered), covered);
+  if (std::exchange(pool_.open_one_needs_room, false) || opened) pool_.opened_at = pool_.Tick();
 }
 
 Pass::Outcome Pass::Next(Plan& plan) {
@@ -244,7 +244,10 @@ bool Pass::Start(const Try& work, Plan& plan) {
       if (seat.needs->resources.memory_bytes > 0) continue;
       access.default_memory_below = std::max(access.default_memory_below, seat.memory_bytes);
     }
-    if (!find()) return false;
+    if (!find()) {
+      pool_.open_one_needs_room = true;
+      return false;
+    }
   }
   plan.victims.clear();
   Address(work, /*is_claim=*/false, plan);

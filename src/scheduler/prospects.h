@@ -47,7 +47,9 @@ struct Prospect {
   std::optional<uint64_t> closed_until;
   absl::InlinedVector<Part, 1> parts;
   const Shape* shape = nullptr;
-  Resources least;  // The shape's total, with the least memory that members that name none can get.
+  // The shape's total, with the least and the most memory that members that name none can get.
+  Resources least;
+  Resources most;
   KnownShape* known = nullptr;
   Pool* pool = nullptr;
 

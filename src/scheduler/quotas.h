@@ -30,7 +30,7 @@ struct Bar {
 
 // The first quota, from the account up, that has no room for it.
 Bar FindBar(Share& account, const QuotaAsk& ask);
-// Whether it is larger than a whole quota.
+// Whether it is, or on some nodes would be, larger than a whole quota.
 bool ExceedsQuota(const Share& account, const Prospect& prospect);
 
 // Keeps the quota for the job, unless it is kept for another account's. An account keeps for one

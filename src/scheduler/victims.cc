@@ -15,19 +15,6 @@ Resources SizeOf(const Occupant& occupant) {
   return occupant.gang != nullptr ? occupant.gang->total : occupant.Size();
 }
 
-Resources LargestSize(const Prospect& prospect) {
-  Resources total = prospect.shape->total;
-  for (const Prospect::Part& part : prospect.parts) {
-    if (part.needs->resources.memory_bytes > 0) continue;
-    int64_t memory = 0;
-    for (const auto& [size, nodes] : part.nodes->sizes) {
-      if (!part.needs->Shortage(size, {})) memory = std::max(memory, part.needs->MemoryOn(size));
-    }
-    total.memory_bytes += memory * part.count;
-  }
-  return total;
-}
-
 double SlackOf(const Share& account) {
   const double share = account.DominantShare();
   return share > account.fair * kRounding ? account.fair / share : 1;
@@ -103,7 +90,7 @@ Victims::Victims(const Share& account, const Prospect& prospect, const Access& a
                  double protected_fraction, Time now)
     : account_(account),
       shape_(*prospect.shape),
-      size_(LargestSize(prospect)),
+      size_(prospect.most),
       is_demand_(prospect.known->wishes != nullptr),
       access_(access),
       protected_fraction_(protected_fraction),

@@ -66,7 +66,7 @@ class Victims {
 
   const Share& account_;
   const Shape& shape_;
-  Resources size_;  // The most that it can get, whichever nodes it gets.
+  const Resources& size_;  // The most that it can get.
   bool is_demand_;
   const Access& access_;
   double protected_fraction_;

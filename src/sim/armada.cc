@@ -25,10 +25,22 @@ auto As(Target& target, Parse parse) {
   };
 }
 
+// "6m", or protobuf's own fields, which are all that some builds of Armada's simulator read.
+auto AsDuration(Duration& target) {
+  return [&target](const Field& field) {
+    if (!field.IsMap()) return As(target, ParseDuration)(field);
+    int64_t seconds = 0;
+    int64_t nanos = 0;
+    RETURN_IF_ERROR(field.Read({{"seconds", As(seconds, Between(0, limits::kDurationMs / 1000))}, {"nanos", As(nanos, Between(0, 999'999'999))}}));
+    target = std::chrono::seconds(seconds) + Duration(nanos / 1000);
+    return Ok();
+  };
+}
+
 auto AsDistribution(Distribution& target) {
   return [&target](const Field& field) {
-    return field.Read({{"minimum", As(target.minimum, ParseDuration)},
-                       {"tailMean", As(target.tail_mean, ParseDuration)}});
+    return field.Read({{"minimum", AsDuration(target.minimum)},
+                       {"tailMean", AsDuration(target.tail_mean)}});
   };
 }
 
@@ -209,14 +221,14 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
       {"priorityClassName", Into(*spec.mutable_priority_class())},
       {"requirements", Keep(requirements)},
       {"dependencies", Keep(dependencies)},
-      {"earliestSubmitTime", As(batch.submit_time, ParseDuration)},
-      {"earliestSubmitTimeFromDependencyCompletion", As(batch.delay, ParseDuration)},
+      {"earliestSubmitTime", AsDuration(batch.submit_time)},
+      {"earliestSubmitTimeFromDependencyCompletion", AsDuration(batch.delay)},
       {"runtimeDistribution", AsDistribution(batch.run_time)},
       {"gangCardinality", As(gang_size, Between(0, limits::kGangSize))},
       {"gangNodeUniformityLabel", Into(uniform_label)},
       {"repeat", [&](const Field& field) {
          RETURN_IF_ERROR(field.Read({{"numTimes", As(repeats, Between(1, kMostRepeats))},
-                                     {"period", As(period, ParseDuration)}}));
+                                     {"period", AsDuration(period)}}));
          if (repeats == 0) return field.Fail("it needs numTimes");
          return Millis(period) > limits::kDurationMs / repeats
                     ? field.Fail("it lasts more than 100 years")

@@ -65,7 +65,7 @@ TEST(Inputs, ArmadasSchedulingFileSetsTheClassesWhereverItIsNamed) {
                             "priorityClasses: {low: {priority: 5, preemptible: "
                             "true}}\ndefaultPriorityClassName: low\nmaxQueueLookback: 5"};
   const Workload workload =
-      Read({Templates("number: 6, gangCardinality: 3, repeat: {numTimes: 2, period: 1h}"), kCluster,
+      Read({Templates("number: 6, gangCardinality: 3, repeat: {numTimes: 2, period: {seconds: 3600}}"), kCluster,
             config})
           .value();
   EXPECT_TRUE(workload.policy.classes.at("low").preemptible);
