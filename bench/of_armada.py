@@ -68,7 +68,10 @@ WORKLOAD = {
                     "number": jobs,
                     "priorityClassName": priority_class,
                     "earliestSubmitTime": {"seconds": time},
-                    "runtimeDistribution": {"minimum": {"seconds": 300}, "tailMean": {"seconds": 300}},
+                    "runtimeDistribution": {
+                        "minimum": {"seconds": 300},
+                        "tailMean": {"seconds": 300},
+                    },
                     "requirements": {
                         "resourceRequirements": {"requests": {"cpu": cpus, "memory": f"{gib}Gi"}}
                     },
@@ -113,7 +116,11 @@ def side_by_side(settings: Settings) -> Iterator[Figure]:
             files[flag] = folder / f"{flag}.yaml"
             files[flag].write_text(json.dumps(content))
         command = [armada, *(f"--{flag}={file}" for flag, file in files.items())]
-        command += [f"--outputDir={folder / 'armada'}", "--overwriteOutputDir", "--enableFastForward"]
+        command += [
+            f"--outputDir={folder / 'armada'}",
+            "--overwriteOutputDir",
+            "--enableFastForward",
+        ]
 
         def ours() -> float:
             return seconds(lambda: simulate(*files.values(), "--output", folder / "berth"))

@@ -107,7 +107,10 @@ def life_cycles(settings: Settings) -> Iterator[Figure]:
         return jobs / taken
 
     yield Figure(
-        "Life cycles on simulated nodes", [once() for _ in range(settings.rounds)], "jobs/s", at_least=15_000
+        "Life cycles on simulated nodes",
+        [once() for _ in range(settings.rounds)],
+        "jobs/s",
+        at_least=15_000,
     )
 
 

@@ -50,7 +50,9 @@ def test_labels_taints_and_pools_choose_the_node(served):
 
     assert node("--tolerate", "spot", "--select", "disks>3") == "simulated/spot-1"
     assert node("--pool", "far") == "simulated/far-1"
-    assert "no toleration for the taint spot" in served.error("submit", "--select", "disks", "--", "x")
+    assert "no toleration for the taint spot" in served.error(
+        "submit", "--select", "disks", "--", "x"
+    )
     assert "no executor serves pool 'near'" in served.error("submit", "--pool", "near", "--", "x")
 
 
@@ -80,7 +82,10 @@ def test_why_and_report_explain_a_deep_queue(cluster, gate):
     last = f"{array}_1000000"
     why = cluster.json("why", last)
     assert why["reason"] == "needs 1 CPU, and local/here has 0 CPUs free"
-    assert (why["place"], why["excluded"]) == (1_000_000, [{"cause": "too little cpu free", "nodes": 1}])
+    assert (why["place"], why["excluded"]) == (
+        1_000_000,
+        [{"cause": "too little cpu free", "nodes": 1}],
+    )
     assert (why["shares"][0]["share"], why["shares"][0]["fair_share"]) == (1, 1)
 
     assert cluster.json("reprioritize", last, "--priority", 5) == {"reprioritized": 1}
@@ -98,7 +103,9 @@ def test_why_and_report_explain_a_deep_queue(cluster, gate):
 
 
 def test_limits_and_floating_resources_come_from_flags_and_the_config(cluster, gate):
-    (cluster.folder / "server.yaml").write_text("cpus: 8\nfloating: {seat: 2}\npriority-class: {vip: 5000}")
+    (cluster.folder / "server.yaml").write_text(
+        "cpus: 8\nfloating: {seat: 2}\npriority-class: {vip: 5000}"
+    )
     cluster.serve("--config", "server.yaml")
     cluster.run("queue", "create", "ml/vision", "--limit", "vip:cpu=25%", "--fair-users")
     limited = cluster.submit("--queue", "ml/vision", "--class", "vip", "-a", "1-3", *gate.job())

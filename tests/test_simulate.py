@@ -18,7 +18,9 @@ def test_the_example_writes_a_summary_tables_and_charts(cluster):
     assert len(jobs) == 6030
     assert sum(int(job["preemptions"]) for job in jobs) == printed["preemptions"]
     shares = csv.DictReader((results / "shares.csv").read_text().splitlines())
-    late = next(row for row in shares if row["queue"] == "training" and float(row["time_seconds"]) > 3700)
+    late = next(
+        row for row in shares if row["queue"] == "training" and float(row["time_seconds"]) > 3700
+    )
     assert (float(late["share"]), float(late["fair_share"])) == (0.7, 0.75)
     for chart in ("utilisation", "shares", "queued", "waits"):
         assert ElementTree.parse(results / f"{chart}.svg").find("{*}polyline").get("points")

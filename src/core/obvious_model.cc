@@ -232,7 +232,9 @@ std::optional<NodeId> ObviousModel::BestFit(const Job& job, const std::string& p
     if (node.described->pool != pool || node.capacity().gpu_millis > 0 ||
         CountFitting(job, node) == 0)
       return;
-    if (!IsWithinLimits(state_, *view_.outlook.policy, job, node, job.needs().On(node.capacity()), {}, nullptr)) return;
+    if (!IsWithinLimits(state_, *view_.outlook.policy, job, node, job.needs().On(node.capacity()),
+                        {}, nullptr))
+      return;
     const Resources left = ObviousRoom(state_, node).amounts;
     const std::tuple fit(left.cpu_millis, left.memory_bytes, node.id());
     best = std::min(best.value_or(fit), fit);

@@ -45,7 +45,8 @@ std::optional<MemoryRange> MemoryOn(const Requirements& needs, const NodeFilter:
   MemoryRange range;
   for (const auto& [size, count] : nodes.sizes) {
     if (needs.Shortage(size, Resources())) continue;
-    range = {std::min(range.least, needs.MemoryOn(size)), std::max(range.most, needs.MemoryOn(size))};
+    range = {std::min(range.least, needs.MemoryOn(size)),
+             std::max(range.most, needs.MemoryOn(size))};
     if (needs.resources.memory_bytes > 0) break;
   }
   return range.least <= range.most ? std::optional(range) : std::nullopt;
@@ -66,7 +67,9 @@ std::unique_ptr<Prospect> ProspectIn(Pool& pool, KnownShape& known) {
         nodes == filter.pools().end() ? std::nullopt : MemoryOn(*needs, nodes->second);
     if (!memory) return nullptr;
     // Capped, because a gang may name far more members than such nodes could hold.
-    const auto extra = [named = needs->resources.memory_bytes, members = count](int64_t each) { return std::min(each - named, kMostExtraMemory / members) * members; };
+    const auto extra = [named = needs->resources.memory_bytes, members = count](int64_t each) {
+      return std::min(each - named, kMostExtraMemory / members) * members;
+    };
     prospect->least.memory_bytes += extra(memory->least);
     prospect->most.memory_bytes += extra(memory->most);
     prospect->parts.push_back({needs.get(), count, &filter, &nodes->second, memory->least});

@@ -193,7 +193,9 @@ class Examination {
   }
 
   const std::string& LeastLimitIn(const std::string& pool) const {
-    return std::find_if(limits_.lower_bound({pool, 0}), limits_.end(), [](const auto& entry) { return !entry.second.empty(); })->second;
+    return std::find_if(limits_.lower_bound({pool, 0}), limits_.end(),
+                        [](const auto& entry) { return !entry.second.empty(); })
+        ->second;
   }
 
   std::string DescribeBar(const Standing& standing, const Resources& size) const {
@@ -201,7 +203,9 @@ class Examination {
       const int64_t taken = quota.Taken(needs_, size, shape_.floating);
       const int64_t used = std::max(quota.used_now, quota.used_later);
       const bool is_short = used + taken > quota.amount;
-      const bool is_kept = quota.kept_for != job_.id() && quota.IsKeptFrom(quota.Taken(needs_, shape_.total, shape_.floating), taken, needs_.urgency);
+      const bool is_kept = quota.kept_for != job_.id() &&
+                           quota.IsKeptFrom(quota.Taken(needs_, shape_.total, shape_.floating),
+                                            taken, needs_.urgency);
       if (taken == 0 || (!is_short && !is_kept)) continue;
       return fmt::format(
           "needs {}, and {}, with {} {}", FormatAmount(quota.resource, taken),
@@ -236,7 +240,7 @@ class Examination {
         fmt::format("{} could hold it but {}", nodes.Where(), nodes.Verb("is", "are"));
     switch (obstacle) {
       case Obstacle::kLimit:
- return tell(LeastLimitIn(detail), "a limit is reached in their pool",
+        return tell(LeastLimitIn(detail), "a limit is reached in their pool",
                     "ask for less, or have the limit raised ('berth queue update --limit', or "
                     "'berth serve --floating')");
       case Obstacle::kBusy:

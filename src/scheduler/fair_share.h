@@ -39,8 +39,8 @@ struct Quota {
   // What a job with these requirements, which gets `size` on nodes, takes of it.
   int64_t Taken(const Requirements& needs, const Resources& size, const Resources& floating) const;
 
-  // Whether work that takes so much must wait for `kept_for`, although there is room for it. `named` is
-  // that amount without default memory, so that the answer never gets better with more.
+  // Whether work that takes so much must wait for `kept_for`, although there is room for it.
+  // `named` is that amount without default memory, so that the answer never gets better with more.
   bool IsKeptFrom(int64_t named, int64_t taken, int32_t urgency) const {
     return named < kept && urgency <= kept_urgency && used_later + taken + kept > amount;
   }

@@ -23,7 +23,8 @@ float LeastOf(std::span<const float> costs) {
   std::array<float, kLanes> least{};
   least.fill(kNoFit);
   for (size_t first = 0; first < costs.size(); first += kLanes) {
-    for (size_t lane = 0; lane < kLanes; ++lane) least[lane] = std::min(least[lane], costs[first + lane]);
+    for (size_t lane = 0; lane < kLanes; ++lane)
+      least[lane] = std::min(least[lane], costs[first + lane]);
   }
   return std::ranges::min(least);
 }
@@ -193,7 +194,9 @@ Site* GpuPacker::Best(const Requirements& needs, const NodeFilter& filter) {
   Costs& costs = costs_[needs.key];
   CatchUp(needs, filter, costs);
   const float least = LeastOf(costs.by_slot);
-  return least == kNoFit ? nullptr : slots_[std::ranges::find(costs.by_slot, least) - costs.by_slot.begin()].site;
+  return least == kNoFit
+             ? nullptr
+             : slots_[std::ranges::find(costs.by_slot, least) - costs.by_slot.begin()].site;
 }
 
 }  // namespace berth::scheduler

@@ -24,13 +24,18 @@ struct Fit {
 
 std::optional<Fit> Assess(Site& site, const Prospect& prospect, const Prospect::Part& part,
                           const Access& access) {
-  const auto room_for_it = [&](const Site& one) -> const Room& { return access.RoomOn(one); };
-  if (!IsCandidate(site, prospect, part) || HasBetterSibling(site, prospect, part, room_for_it))
+  const auto gives_too_much = [&](const Site& one) {
+    return part.needs->resources.memory_bytes == 0 &&
+           part.needs->MemoryOn(one.capacity()) >= access.default_memory_below;
+  };
+  const auto room_for_it = [&](const Site& one) {
+    return gives_too_much(one) ? Room() : access.RoomOn(one);
+  };
+  if (!IsCandidate(site, prospect, part) || gives_too_much(site) ||
+      HasBetterSibling(site, prospect, part, room_for_it))
     return std::nullopt;
   const Portion portion = site.PortionOf(*part.needs);
-  if (part.needs->resources.memory_bytes == 0 &&
-      portion.memory_bytes >= access.default_memory_below)
-    return std::nullopt;
+
   Fit fit{.tier = site.has_gpus ? Fit::Tier::kWithGpus : Fit::Tier::kPlain};
   const Room* room = &site.Open();
   if (access.MayUse(site)) {

@@ -64,7 +64,8 @@ struct Pool {
   uint64_t released_at = 0;  // When a reservation last ended, or the layout changed.
   uint64_t limits_for = 0;   // The layout that the quotas' amounts follow.
   uint64_t disturbances = 0;
-  bool open_one_needs_room = false;  // Work of an open shape fits only nodes that a limit rules out.
+  bool open_one_needs_room =
+      false;  // Work of an open shape fits only nodes that a limit rules out.
   bool dirty = false;
   bool revisit = false;  // A pass is due although nothing has changed.
   std::optional<SteadyTime> wake_at;

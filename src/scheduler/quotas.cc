@@ -55,7 +55,9 @@ Bar FindBar(Share& account, const QuotaAsk& ask) {
       if (taken == 0) continue;
       const int64_t used = std::max(quota.used_later, ask.later ? 0 : quota.used_now);
 
-      if (used + taken > quota.amount || (!keeps && quota.IsKeptFrom(quota.Taken(needs, ask.shape.total, ask.shape.floating), taken, needs.urgency))) {
+      if (used + taken > quota.amount ||
+          (!keeps && quota.IsKeptFrom(quota.Taken(needs, ask.shape.total, ask.shape.floating),
+                                      taken, needs.urgency))) {
         return {share, &quota};
       }
     }
@@ -66,7 +68,8 @@ Bar FindBar(Share& account, const QuotaAsk& ask) {
 bool ExceedsQuota(const Share& account, const Prospect& prospect) {
   for (const Share* share = &account; share != nullptr; share = share->parent) {
     for (const Quota& quota : share->quotas) {
-      if (quota.Taken(prospect.shape->lead(), prospect.most, prospect.shape->floating) > quota.amount)
+      if (quota.Taken(prospect.shape->lead(), prospect.most, prospect.shape->floating) >
+          quota.amount)
         return true;
     }
   }

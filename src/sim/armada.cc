@@ -31,7 +31,8 @@ auto AsDuration(Duration& target) {
     if (!field.IsMap()) return As(target, ParseDuration)(field);
     int64_t seconds = 0;
     int64_t nanos = 0;
-    RETURN_IF_ERROR(field.Read({{"seconds", As(seconds, Between(0, limits::kDurationMs / 1000))}, {"nanos", As(nanos, Between(0, 999'999'999))}}));
+    RETURN_IF_ERROR(field.Read({{"seconds", As(seconds, Between(0, limits::kDurationMs / 1000))},
+                                {"nanos", As(nanos, Between(0, 999'999'999))}}));
     target = std::chrono::seconds(seconds) + Duration(nanos / 1000);
     return Ok();
   };
@@ -39,8 +40,8 @@ auto AsDuration(Duration& target) {
 
 auto AsDistribution(Distribution& target) {
   return [&target](const Field& field) {
-    return field.Read({{"minimum", AsDuration(target.minimum)},
-                       {"tailMean", AsDuration(target.tail_mean)}});
+    return field.Read(
+        {{"minimum", AsDuration(target.minimum)}, {"tailMean", AsDuration(target.tail_mean)}});
   };
 }
 

@@ -65,8 +65,9 @@ TEST(Inputs, ArmadasSchedulingFileSetsTheClassesWhereverItIsNamed) {
                             "priorityClasses: {low: {priority: 5, preemptible: "
                             "true}}\ndefaultPriorityClassName: low\nmaxQueueLookback: 5"};
   const Workload workload =
-      Read({Templates("number: 6, gangCardinality: 3, repeat: {numTimes: 2, period: {seconds: 3600}}"), kCluster,
-            config})
+      Read({Templates(
+                "number: 6, gangCardinality: 3, repeat: {numTimes: 2, period: {seconds: 3600}}"),
+            kCluster, config})
           .value();
   EXPECT_TRUE(workload.policy.classes.at("low").preemptible);
   ASSERT_EQ(workload.batches.size(), 2U);
