@@ -115,7 +115,7 @@ def side_by_side(settings: Settings) -> Iterator[Figure]:
         for flag, content in (("clusters", CLUSTERS), ("workloads", WORKLOAD), ("config", CONFIG)):
             files[flag] = folder / f"{flag}.yaml"
             files[flag].write_text(json.dumps(content))
-        command = [armada, *(f"--{flag}={file}" for flag, file in files.items())]
+        command = [str(armada), *(f"--{flag}={file}" for flag, file in files.items())]
         command += [
             f"--outputDir={folder / 'armada'}",
             "--overwriteOutputDir",

@@ -80,19 +80,23 @@ Requirements Requirements::Of(const stored::Template& shared) {
   needs.resources.Add(needs.floating, -1);
 
   // Names hold no spaces, and the constraints come last, so neither key is ambiguous.
-  std::string names;
-  for (const auto& [name, amount] : needs.resources.named) names += name + ",";
-  needs.filter_key = fmt::format("{:d}{:d}{} {}", needs.has_image, needs.resources.gpu_millis > 0,
-                                 names, SerializeStably(needs.constraints));
-  const auto note = [&](std::string_view /*name*/, int64_t amount) {
-    needs.key += std::to_string(amount) + ",";
+  needs.filter_key = {needs.has_image ? 'i' : '-', needs.resources.gpu_millis > 0 ? 'g' : '-'};
+  for (const auto& [name, amount] : needs.resources.named) needs.filter_key += name + ",";
+  needs.filter_key += ' ';
+  if (spec.has_constraints()) needs.filter_key += SerializeStably(needs.constraints);
+
+  const auto add = [&](int64_t number) {
+    needs.key.append(fmt::format_int(number).c_str()) += ',';
   };
-  needs.resources.ForEach(note);
-  for (const auto& [name, amount] : needs.floating.named)
-    needs.key += fmt::format("{}={},", name, amount);
-  needs.key +=
-      fmt::format(" {} {} {:d}{:d}{} {}", needs.class_name, needs.urgency, needs.preemptible,
-                  needs.survives_preemption, spec.time_limit_ms(), needs.filter_key);
+  needs.resources.ForEach([&](std::string_view /*name*/, int64_t amount) { add(amount); });
+  for (const auto& [name, amount] : needs.floating.named) {
+    needs.key += name + "=";
+    add(amount);
+  }
+  add(needs.urgency);
+  add(spec.time_limit_ms());
+  needs.key += {' ', needs.preemptible ? 'p' : '-', needs.survives_preemption ? 's' : '-'};
+  needs.key.append(needs.class_name).append(" ").append(needs.filter_key);
   return needs;
 }
 

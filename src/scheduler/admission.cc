@@ -64,6 +64,10 @@ bool EmptyNodes::Add(const Node::Description& node) {
   const auto value = shape_.uniform_label.empty() ? "" : LabelOf(spec, shape_.uniform_label);
   if (!value || (shape_.parts.size() > 1 && !seen_.insert(node.record.id()).second)) return false;
 
+  if (shape_.members == 1) {
+    return !shape_.lead().Shortage(node.capacity, Resources()) && Admits(spec, shape_.lead());
+  }
+
   const Room room = Room::Of(node.capacity);
   std::vector<int64_t> counts;
   counts.reserve(shape_.parts.size());
@@ -73,8 +77,6 @@ bool EmptyNodes::Add(const Node::Description& node) {
     counts.push_back(takes ? std::min(fitting, shape_.spread ? 1 : count) : 0);
   }
   if (std::ranges::max(counts) == 0) return false;
-  if (shape_.members == 1) return true;
-
   Domain& domain = domains_[std::string(*value)];
   domain.members.resize(counts.size());
   std::vector<int64_t> alone;

@@ -60,7 +60,12 @@ std::string_view CsvReader::Text(std::string_view column) const {
 }
 
 Result<int64_t> CsvReader::Integer(std::string_view column, int64_t most) const {
-  Result<int64_t> number = ParseIntegerBetween(Text(column), 0, most);
+  // A spreadsheet may write 12000 as 1.2000E+04.
+  const std::string_view text = Text(column);
+  const auto scaled =
+      text.find_first_of("eE") != std::string_view::npos ? ParseDouble(text) : std::nullopt;
+  Result<int64_t> number =
+      ParseIntegerBetween(scaled ? fmt::format("{:f}", *scaled) : std::string(text), 0, most);
   if (number.ok()) return number;
   if (!HasColumn(column)) return Invalid("{}: the header has no column {}", Where(), column);
   return Within(fmt::format("{}: {}", Where(), column), number.status());

@@ -51,7 +51,7 @@ TEST(Inputs, ALogsJobIsAGangOfItsProcessorsAndIsCutAtItsLimit) {
 TEST(Inputs, ATableReadsTheSameAsASpreadsheetSavesIt) {
   const std::string saved =
       "\xEF\xBB\xBF\"Name\";GPU_milli;num_gpu;memory_mib;cpu_milli;gpu_spec\r\n\r\n\"a;\"\"b\"\"\";"
-      "460;1;1;500.0;T4|P100;\r\n;;;;;\r\n";
+      "4.6E+02;1;1;500.0;T4|P100;\r\n;;;;;\r\n";
   const Workload workload = Read({kNodes, {"pods.csv", saved}}).value();
   ASSERT_EQ(workload.batches.size(), 1U);
   EXPECT_EQ(workload.batches[0].name, "a;\"b\"");
