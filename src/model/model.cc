@@ -202,7 +202,9 @@ void Model::Settle(const Job& job) {
   settled_.emplace_back(state_.sequence + 1, job.id());
   if (job.shared().gang == nullptr) return;
   const std::string key = job.GangKey();
-  if ((state_.gangs.Mutable(key).unsettled -= job.count) == 0) state_.gangs.Erase(key);
+  Gang& gang = state_.gangs.Mutable(key);
+  gang.unsettled -= job.count;
+  if (gang.unsettled == 0) state_.gangs.Erase(key);
 }
 
 void Model::ChangeRuns(const stored::JobEvent& event, stored::Progress& progress) {

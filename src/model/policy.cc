@@ -9,6 +9,7 @@ namespace berth {
 Status Policy::CheckClass(const std::string& name) const {
   if (classes.contains(name)) return Ok();
   std::vector<std::string_view> names;
+  names.reserve(classes.size());
   for (const auto& [known, settings] : classes) names.emplace_back(known);
   return Invalid("there is no priority class {}; the server has {}", Quoted(name),
                  fmt::format("{}", fmt::join(names, ", ")));

@@ -226,6 +226,7 @@ std::optional<Seat> FindSeat(Cluster& cluster, const Prospect& prospect, const P
                              const Access& access, std::optional<std::span<Site* const>> among) {
   if (const Wishes* wishes = prospect.known->wishes.get()) {
     std::vector<Site*> preferred;
+    preferred.reserve(wishes->preferred.size());
     for (const NodeId node : wishes->preferred) preferred.push_back(&cluster.site(node));
     if (const auto best = BestAmong(preferred, prospect, part, access)) return best->seat;
   }

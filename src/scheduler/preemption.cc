@@ -147,8 +147,9 @@ class Attempt {
       return choices.size() < kChoices;
     };
     if (access_.own != nullptr) {
-      std::ranges::all_of(access_.own->sites,
-                          [&](Site* site) { return consider_machine(*site, {}); });
+      for (Site* site : access_.own->sites) {
+        if (!consider_machine(*site, {})) break;
+      }
     }
     for (const Victims::Group& group : victims_.GroupsUnder(prospect_.pool->root)) {
       // Victims that were of no use to one member are of none to the next.

@@ -19,7 +19,8 @@ class Urgencies {
  public:
   void Add(int32_t urgency, int sign) {
     const auto entry = counts_.try_emplace(urgency).first;
-    if ((entry->second += sign) == 0) counts_.erase(entry);
+    entry->second += sign;
+    if (entry->second == 0) counts_.erase(entry);
   }
   bool empty() const { return counts_.empty(); }
   int32_t least() const { return empty() ? INT32_MAX : counts_.begin()->first; }
