@@ -6,6 +6,7 @@ find_package(ZLIB REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
+pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
@@ -36,7 +37,7 @@ function(berth_static_package target)
                         Threads::Threads)
 endfunction()
 
-berth_static_package(google_libraries grpc++ protobuf absl_flat_hash_map absl_statusor absl_time)
+berth_static_package(google_libraries grpc++ protobuf re2 absl_flat_hash_map absl_statusor absl_time)
 
 # Events and jobs are many small objects, on which glibc's allocator spent a quarter of the core's time.
 option(BERTH_JEMALLOC "Allocate with jemalloc; turn it off for sanitizers" ON)

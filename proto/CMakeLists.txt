@@ -30,3 +30,21 @@ berth_schemas(berth_proto FILES
 berth_schemas(berth_services GRPC FILES berth/v1/api.proto berth/agent/agent.proto)
 target_compile_options(berth_services PRIVATE -O1)
 target_link_libraries(berth_services PUBLIC berth_proto)
+
+# Other projects' wire formats.
+berth_schemas(berth_net_proto FILES
+  berth/options.proto compat/grpc/health.proto compat/grpc/reflection.proto)
+
+berth_schemas(berth_compat FILES
+  compat/kubernetes/quantity.proto compat/kubernetes/int_or_string.proto
+  compat/kubernetes/meta.proto compat/kubernetes/service.proto compat/kubernetes/ingress.proto
+  compat/kubernetes/volumes.proto compat/kubernetes/pod_parts.proto compat/kubernetes/pod.proto
+  compat/armada/job.proto compat/armada/queue.proto compat/armada/submit.proto
+  compat/armada/retry.proto compat/armada/event.proto compat/armada/query.proto
+  compat/armada/executor.proto compat/armada/reporting.proto compat/armada/binoculars.proto)
+target_link_libraries(berth_compat PUBLIC berth_net_proto)
+target_compile_options(berth_compat PRIVATE -O1)
+target_precompile_headers(
+  berth_compat PRIVATE <google/protobuf/generated_message_bases.h>
+  <google/protobuf/generated_message_reflection.h> <google/protobuf/map_field_inl.h>
+  <google/protobuf/descriptor.pb.h> <google/protobuf/wire_format.h>)

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from armada_rest import CATEGORIES, HOST, Rest
 from harness import BERTH, Cluster, Gate
 
 
@@ -30,6 +31,12 @@ def cluster(folder):
 def served(cluster):
     """A server whose own node, "here", has 4 CPUs."""
     return cluster.serve("--name", "here", "--cpus", "4", "--memory", "4G")
+
+
+@pytest.fixture
+def rest(cluster):
+    """Armada's REST API, on a server like `served` that takes pods."""
+    return Rest(cluster.serve(*HOST, "--error-categories", CATEGORIES))
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ import time
 from pathlib import Path
 
 import grpc
-from berth.v1 import api_pb2_grpc
+from berth.v1 import api_pb2
+from google.protobuf.message_factory import GetMessageClass
 
 ROOT = Path(__file__).resolve().parent.parent
 BERTH = str(ROOT / "build" / "berth")
@@ -226,8 +227,10 @@ class Api:
         options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
         self.channel = grpc.insecure_channel(address, options)
         self.metadata = [("authorization", f"Bearer {token}")] if token else []
-        self._stub = api_pb2_grpc.BerthStub(self.channel)
 
     def __getattr__(self, name):
-        method = getattr(self._stub, name)
-        return lambda request: method(request, metadata=self.metadata, timeout=90)
+        method = api_pb2.DESCRIPTOR.services_by_name["Berth"].methods_by_name[name]
+        kind = self.channel.unary_stream if method.server_streaming else self.channel.unary_unary
+        parse = GetMessageClass(method.output_type).FromString
+        call = kind(f"/berth.v1.Berth/{name}", response_deserializer=parse)
+        return lambda request: call(request.SerializeToString(), metadata=self.metadata, timeout=90)

@@ -156,6 +156,13 @@ void Agent::OnReports(std::vector<agent::Report> reports) {
   if (welcomed_) SendReports(std::move(reports));
 }
 
+void Agent::OnMeasured(agent::Measurements measurements) {
+  agent::AgentMessage message;
+  *message.mutable_measurements() = std::move(measurements);
+  const std::lock_guard lock(mutex_);
+  if (welcomed_) link_->Send(std::move(message));
+}
+
 bool Agent::IsOver(RunId run) {
   const std::lock_guard lock(mutex_);
   const auto found = held_.find(run);

@@ -38,6 +38,7 @@ class Agent final : private Launcher::Listener {
   void OnReady(Launcher::Inventory inventory) override;
   void OnBroken(const Status& cause) override;
   void OnReports(std::vector<agent::Report> reports) override;
+  void OnMeasured(agent::Measurements measurements) override;
   void OnOutput(RunId run) override { reads_.Resume(run); }
 
   void Loop();

@@ -27,6 +27,7 @@ class Launcher {
     // Until the next OnReady orders are dropped, as the last ones may have been.
     virtual void OnBroken(const Status& cause) = 0;
     virtual void OnReports(std::vector<agent::Report> reports) = 0;
+    virtual void OnMeasured(agent::Measurements measurements) = 0;
     virtual void OnOutput(RunId run) = 0;
   };
 

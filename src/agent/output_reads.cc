@@ -37,6 +37,7 @@ void OutputReads::Answer(Read read) {
 
   read.request.set_wait(false);
   read.request.clear_tail_lines();
+  read.request.clear_since_time_us();
   *read.request.mutable_position() = chunk.position();
   {
     const std::lock_guard lock(mutex_);

@@ -20,8 +20,9 @@ inline constexpr size_t kSpecBytes = 4 * kMiB;
 inline constexpr size_t kEnvironmentBytes = 2 * kMiB;
 inline constexpr size_t kProcessesPerJob = 64;
 inline constexpr size_t kNamedResources = 64;
-// Labels or taints of a node; selectors, rules or tolerations of a job; limits of a queue.
+// Labels or taints of a node; selectors, rules or tolerations of a job; each list of a queue.
 inline constexpr size_t kListEntries = 1000;
+inline constexpr uint32_t kRetries = 1000;
 inline constexpr int64_t kGpusPerNode = 64;
 inline constexpr uint32_t kGangSize = 100'000;
 inline constexpr size_t kKindsPerGang = 64;  // Of members with equal requirements.

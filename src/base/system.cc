@@ -63,6 +63,10 @@ std::string RandomHex(size_t bytes) {
 
 void NameThisThread(const char* name) { pthread_setname_np(pthread_self(), name); }
 
+void GiveWayToOtherThreads() {
+  setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, getpid()) + 10);
+}
+
 void RaiseFileLimit() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);

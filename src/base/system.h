@@ -33,6 +33,8 @@ std::string RandomHex(size_t bytes);
 // Shown by top and debuggers; at most 15 characters.
 void NameThisThread(const char* name);
 
+// From now on this thread gets about a tenth of the CPU that another gets.
+void GiveWayToOtherThreads();
 // Lets the process, and those that it starts, open 65,536 files if the hard limit allows.
 void RaiseFileLimit();
 

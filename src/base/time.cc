@@ -103,6 +103,18 @@ Result<Time> ParsePastTime(std::string_view text, Time now) {
   return Invalid("{} is not a time; write 90m, 2d, 2026-03-01 or '2026-03-01 14:00'", Quoted(text));
 }
 
+std::string FormatRfc3339(Time time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", absl::FromUnixMicros(Micros(time)),
+                          absl::UTCTimeZone());
+}
+
+Result<Time> ParseRfc3339(std::string_view text) {
+  absl::Time time;
+  if (absl::ParseTime(absl::RFC3339_full, std::string(text), &time, nullptr))
+    return FromMicros(absl::ToUnixMicros(time));
+  return Invalid("{} is not a time such as 2026-03-01T14:00:05Z", Quoted(text));
+}
+
 std::string FormatTime(Time time) {
   return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixMicros(Micros(time)),
                           absl::LocalTimeZone());

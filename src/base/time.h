@@ -40,5 +40,8 @@ Result<Time> ParsePastTime(std::string_view text, Time now);
 
 // In the local time zone: "2026-03-01 14:00:05".
 std::string FormatTime(Time time);
+// "2026-03-01T14:00:05.25Z".
+std::string FormatRfc3339(Time time);
+Result<Time> ParseRfc3339(std::string_view text);
 
 }  // namespace berth

@@ -65,6 +65,7 @@ Status Persist(Client& client, const std::function<Status()>& attempt);
 
 std::unique_ptr<Command> MakeAgent();
 std::unique_ptr<Command> MakeCancel();
+std::unique_ptr<Command> MakeConfig();
 std::unique_ptr<Command> MakeCordon();
 std::unique_ptr<Command> MakeExecutors();
 std::unique_ptr<Command> MakeJobs();

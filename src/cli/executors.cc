@@ -11,14 +11,24 @@ class Executors final : public ClientCommand {
             .about =
                 "Lists the executors, which are groups of nodes, and who has cordoned them, when "
                 "and why.",
-            .examples = "berth executors\nberth executors --json"};
+            .examples = "berth executors\nberth executors --history"};
   }
 
-  Options options() override { return Join({{JsonOption()}, ServerOptions()}); }
+  Options options() override {
+    return Join(
+        {{{"history", "", "Lists what was done to executors, nodes, queues and retry policies.",
+           Store(history_)},
+          {"last", "N", "With --history: only the latest so many. Default: 100.",
+           Store(last_, Between(1, 10'000))},
+          JsonOption()},
+         ServerOptions()});
+  }
 
   Result<int> Run(const Flags& flags) override {
     RETURN_IF_ERROR(ExpectNoOperands(flags));
+    if (flags.Has("last") && !history_) return Misuse("--last needs --history");
     ASSIGN_OR_RETURN(Client client, Connect());
+    if (history_) return PrintHistory(client);
     ASSIGN_OR_RETURN(const auto list, client.ListExecutors());
     if (PrintedAsJson(list)) return 0;
     if (list.executors().empty()) {
@@ -43,6 +53,25 @@ class Executors final : public ClientCommand {
     table.Print();
     return 0;
   }
+
+ private:
+  Result<int> PrintHistory(Client& client) const {
+    v1::ListControlEventsRequest request;
+    request.set_last(last_);
+    ASSIGN_OR_RETURN(const auto list, client.ListControlEvents(request));
+    if (PrintedAsJson(list)) return 0;
+    Table table({"TIME", "WHO", "ACTION", "KIND", "NAME", "DETAIL"});
+    for (const v1::ControlEvent& event : list.events()) {
+      table.Add({FormatTime(FromMicros(event.event_time_us())),
+                 event.author().empty() ? "(berth)" : event.author(), event.action(), event.kind(),
+                 event.name(), event.detail()});
+    }
+    table.Print();
+    return 0;
+  }
+
+  bool history_ = false;
+  uint32_t last_ = 0;
 };
 
 }  // namespace

@@ -15,7 +15,8 @@ std::string DescribeCounts(const v1::JobCounts& counts) {
   for (const auto& [count, word] :
        {std::pair(counts.queued(), "queued"), std::pair(counts.active(), "active"),
         std::pair(counts.succeeded(), "succeeded"), std::pair(counts.failed(), "failed"),
-        std::pair(counts.preempted(), "preempted"), std::pair(counts.cancelled(), "cancelled")}) {
+        std::pair(counts.rejected(), "rejected"), std::pair(counts.preempted(), "preempted"),
+        std::pair(counts.cancelled(), "cancelled")}) {
     if (count > 0) parts.push_back(fmt::format("{} {}", count, word));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
@@ -23,7 +24,7 @@ std::string DescribeCounts(const v1::JobCounts& counts) {
 
 int64_t Total(const v1::JobCounts& counts) {
   return counts.queued() + counts.active() + counts.succeeded() + counts.failed() +
-         counts.preempted() + counts.cancelled();
+         counts.rejected() + counts.preempted() + counts.cancelled();
 }
 
 std::string RunTime(const v1::Run& run) {

@@ -41,6 +41,7 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"serve", "Start a server, with an agent for this machine", MakeServe},
     {"agent", "Offer this machine to a server", MakeAgent},
     {"stop", "Stop the server", MakeStop},
+    {"config", "Print a config that points Armada's clients at the server", MakeConfig},
     {"simulate", "Try the scheduler on a workload, on a virtual clock", MakeSimulate},
 });
 

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/job_text.h"
 #include "cli/policy_flags.h"
+#include "jobfile/armada_queue.h"
 #include "jobfile/job_options.h"
 #include "model/resources.h"
 
@@ -42,6 +43,8 @@ std::string OtherFacts(const v1::QueueStatus& status) {
   if (const double rate = queue.rate_limit().per_second(); rate > 0)
     parts.push_back(fmt::format("{} a second", rate));
   if (queue.fair_users()) parts.emplace_back("fair users");
+  if (!queue.retry_policies().empty()) parts.push_back("retry policy " + queue.retry_policies(0));
+  if (queue.closed()) parts.emplace_back("deleted, and goes with its last job");
   if (status.has_cordon()) parts.push_back("cordoned " + DescribeCordon(status.cordon()));
   return fmt::format("{}", fmt::join(parts, ", "));
 }
@@ -49,22 +52,28 @@ std::string OtherFacts(const v1::QueueStatus& status) {
 class QueueCommand final : public ClientCommand {
  public:
   Manual manual() const override {
-    return {
-        .usage =
-            "queue [list]\nqueue create NAME [flags]\nqueue update NAME [flags]\nqueue delete NAME",
-        .about =
-            "Queues share the nodes in proportion to their weights, by dominant resource "
-            "fairness.\n"
-            "ml/vision is a subqueue of ml. A default or a maximum of 0 means none; these two "
-            "apply\n"
-            "to jobs submitted from then on.",
-        .examples =
-            "berth queue create research --weight 3\n"
-            "berth queue update research --max-time 2d --default-memory 4G\n"
-            "berth queue create ml/vision --limit gpu=16 --limit urgent:cpu=10% --fair-users"};
+    return {.usage =
+                "queue [list]\nqueue create NAME [flags]\nqueue create -f FILE\nqueue update NAME "
+                "[flags]\nqueue delete NAME",
+            .about =
+                "Queues share the nodes in proportion to their weights, by dominant resource "
+                "fairness.\n"
+                "ml/vision is a subqueue of ml. A default or a maximum of 0 means none; these two "
+                "apply\n"
+                "to jobs submitted from then on.",
+            .examples =
+                "berth queue create research --weight 3\n"
+                "berth queue update research --max-time 2d --default-memory 4G\n"
+                "berth queue create ml/vision --limit gpu=16 --limit urgent:cpu=10% --fair-users"};
   }
 
-  Options options() override { return Join({Settings(), {JsonOption()}, ServerOptions()}); }
+  Options options() override {
+    return Join(
+        {Settings(),
+         {{"file", "FILE", "Creates the queues of an Armada queue file.", Store(file_), "-f"},
+          JsonOption()},
+         ServerOptions()});
+  }
 
   Result<int> Run(const Flags& flags) override {
     const std::string verb = flags.operands.empty() ? "list" : flags.operands[0];
@@ -72,11 +81,16 @@ class QueueCommand final : public ClientCommand {
     if (!sets && verb != "list" && verb != "delete") {
       return Misuse(Quoted(verb) + " is not one of list, create, update and delete");
     }
+    const bool has_settings = std::ranges::any_of(
+        Settings(), [&](const Option& option) { return flags.Has(option.name); });
+    if (flags.Has("file")) {
+      if (verb != "create" || flags.operands.size() > 1 || has_settings)
+        return Misuse("--file goes with create alone, without a name or settings");
+      return CreateFromFile();
+    }
     if (verb == "list" ? flags.operands.size() > 1 : flags.operands.size() != 2) {
       return Misuse(verb == "list" ? "list takes no name" : "name one queue");
     }
-    const bool has_settings = std::ranges::any_of(
-        Settings(), [&](const Option& option) { return flags.Has(option.name); });
     if (has_settings && !sets) return Misuse(verb + " takes no settings");
     if (!has_settings && verb == "update") return Misuse("say what to change");
     if (verb != "list") {
@@ -121,6 +135,11 @@ class QueueCommand final : public ClientCommand {
            change_.set_fair_users(text == "true");
            return Ok();
          }},
+        {"retry-policy", "NAME", "Decides which of its failed jobs run again. Empty for none.",
+         [this](std::string_view text) {
+           change_.set_retry_policy(std::string(text));
+           return text.empty() ? Ok() : ValidateIdentifier(text);
+         }},
         {"default-cpus", "N", "For jobs without --cpus.",
          Amount(ParseCpus, usual, &Change::set_cpu_millis)},
         {"default-memory", "SIZE", "For jobs without --memory.",
@@ -143,7 +162,24 @@ class QueueCommand final : public ClientCommand {
     *queue.mutable_limits() = change_.limits();
     if (change_.has_rate_limit()) *queue.mutable_rate_limit() = change_.rate_limit();
     queue.set_fair_users(change_.fair_users());
+    if (!change_.retry_policy().empty()) queue.add_retry_policies(change_.retry_policy());
     return queue;
+  }
+
+  Result<int> CreateFromFile() {
+    ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file_ == "-" ? "/dev/stdin" : file_));
+    ASSIGN_OR_RETURN(const QueueFile file, ReadQueueFile(file_, bytes));
+    for (const std::string& warning : file.warnings) Note("warning: " + warning);
+    ASSIGN_OR_RETURN(Client client, Connect());
+    for (const auto& [queue, cordoned] : file.queues) {
+      change_.set_name(queue.name());
+      RETURN_IF_ERROR(Report("created", client.CreateQueue(queue)));
+      v1::CordonRequest cordon;
+      cordon.set_kind(v1::CORDON_KIND_QUEUE);
+      cordon.set_name(queue.name());
+      if (cordoned) RETURN_IF_ERROR(client.SetCordon(cordon).status());
+    }
+    return 0;
   }
 
   template <class Response>
@@ -172,6 +208,7 @@ class QueueCommand final : public ClientCommand {
   }
 
   v1::UpdateQueueRequest change_;
+  std::string file_;
 };
 
 }  // namespace

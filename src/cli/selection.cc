@@ -14,7 +14,7 @@ Status AddStates(std::string_view text, v1::Selection& selection) {
     const std::string name = Lower(word) == "running" ? "ACTIVE" : Upper(word);
     if (!v1::JobState_Parse("JOB_STATE_" + name, &state) || state == v1::JOB_STATE_UNSPECIFIED) {
       return Invalid(
-          "{} is not one of queued, active, succeeded, failed, preempted and cancelled{}",
+          "{} is not one of queued, active, succeeded, failed, rejected, preempted and cancelled{}",
           Quoted(word), Exists(word) ? "; name a state folder with BERTH_STATE" : "");
     }
     selection.add_states(state);
@@ -36,7 +36,8 @@ Options SelectionOptions(v1::Selection& selection) {
       {"queue", "QUEUE", "Only jobs of this queue.", Filter(*selection.mutable_queue())},
       {"set", "NAME", "Only jobs of this job set.", Filter(*selection.mutable_job_set())},
       {"name", "NAME", "Only jobs of this name.", Filter(*selection.mutable_name())},
-      {"state", "STATE,...", "Only queued, active, succeeded, failed, preempted or cancelled jobs.",
+      {"state", "STATE,...",
+       "Only queued, active, succeeded, failed, rejected, preempted or cancelled jobs.",
        [&](std::string_view text) { return AddStates(text, selection); }},
       {"node", "NODE", "Only jobs whose latest run is on this node.",
        Filter(*selection.mutable_node())},

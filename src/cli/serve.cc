@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "api/armada/front_end.h"
 #include "api/native/methods.h"
 #include "base/logging.h"
 #include "cli/command.h"
@@ -11,6 +12,7 @@
 #include "cli/policy_flags.h"
 #include "cli/stop_signal.h"
 #include "cli/terminal.h"
+#include "jobfile/categories_file.h"
 #include "jobfile/job_options.h"
 #include "server/agent_session.h"
 #include "views/describe.h"
@@ -98,9 +100,22 @@ class Serve final : public Command {
          Lasting(settings_.policy.node_grace)},
         {"max-requeues", "N", "How often a job is queued again after a lost run. Default: 5.",
          Store(settings_.policy.max_requeues, Between(0, 1000))},
+        {"error-categories", "FILE",
+         "Rules that name the kind of each failure, in Armada's format.", Store(categories_)},
+        {"default-retry-policy", "NAME", "For the queues that name none.",
+         Checked(ValidateIdentifier,
+                 [this](std::string name) {
+                   settings_.policy.default_retry_policy = std::move(name);
+                 })},
+        {"max-retries", "N", "The most retries that any retry policy grants a job. Default: 5.",
+         Store(settings_.policy.max_retries, Between(0, limits::kRetries))},
+        {"metrics-interval", "TIME", "How often /metrics is worked out anew. Default: 5s.",
+         Lasting(settings_.metrics_interval)},
+        {"reported-jobs", "N", "How many ended jobs keep their scheduling report. Default: 10000.",
+         Store(settings_.reported_jobs, Between(0, 10'000'000))},
         {"history-retention", "TIME", "How long finished jobs are kept. Default: 30d.",
          Lasting(settings_.retention.history)},
-        {"event-retention", "TIME", "How far back a watch can start or resume. Default: 7d.",
+        {"event-retention", "TIME", "How far back a watch can start or resume. Default: 14d.",
          Lasting(settings_.retention.events)},
         {"recover-to", "ROW", "If the log is damaged, gives up the rows after this one.",
          Store(settings_.recover_to, Between(0, INT64_MAX))}};
@@ -118,6 +133,7 @@ class Serve final : public Command {
     }
     if (no_agent_ && node_.IsDescribed())
       Note("warning: with no agent, the node settings in " + config_ + " have no effect");
+    if (!categories_.empty()) RETURN_IF_ERROR(LoadCategories());
     if (detach_) {
       ASSIGN_OR_RETURN(const std::optional<int> code, detachment_.Fork());
       if (code) return *code;
@@ -127,6 +143,16 @@ class Serve final : public Command {
   }
 
  private:
+  Status LoadCategories() {
+    ASSIGN_OR_RETURN(const std::string bytes, ReadFile(categories_));
+    IgnoredKeys ignored;
+    ASSIGN_OR_RETURN(settings_.policy.error_categories,
+                     ReadErrorCategories(categories_, bytes, ignored));
+    if (!ignored.empty())
+      Note(fmt::format("warning: {}: without effect: {}", categories_, fmt::join(ignored, ", ")));
+    return Ok();
+  }
+
   Status RunServer(const StateFolder& folder) {
     PrepareToRunLong();
     StopSignal stop;
@@ -142,7 +168,10 @@ class Serve final : public Command {
       // Before anyone can submit, so that the first job already finds its node.
       RETURN_IF_ERROR(agent.emplace(std::move(parts)).AwaitWelcome(kPatienceWithOwnAgent));
     }
-    RETURN_IF_ERROR(server->Listen(NativeMethods(*server)));
+    Services services;
+    AddNativeApi(*server, services);
+    AddArmadaApi(*server, services);
+    RETURN_IF_ERROR(server->Listen(std::move(services)));
     Announce(*server, folder);
     if (detach_) RETURN_IF_ERROR(detachment_.Finish(folder.server_log()));
 
@@ -167,6 +196,7 @@ class Serve final : public Command {
 
   std::string state_;
   std::string config_;
+  std::string categories_;
   bool detach_ = false;
   bool no_agent_ = false;
   ServerSettings settings_;

@@ -94,6 +94,9 @@ void PrintFacts(const v1::Job& job) {
   table.AddFact("Preemptible", spec.preemptible() ? "yes" : "");
   AddPlacement(spec, table);
   table.AddFact("Requeue", spec.no_requeue() ? "no" : "");
+  table.AddFact("Retries", spec.has_retries() ? std::to_string(spec.retries()) : "");
+  table.AddFact("Needs Kubernetes", fmt::format("{}", fmt::join(spec.needs_kubernetes(), ", ")));
+  table.AddFact("Ignored on hosts", fmt::format("{}", fmt::join(spec.ignored_on_hosts(), ", ")));
   table.AddFact("Key", spec.key());
   table.AddFact("Labels", DescribeLabels(spec.labels()));
   for (const std::string& variable : job.env()) table.AddFact("Inherited", variable);
@@ -112,6 +115,9 @@ void PrintRuns(const v1::Job& job) {
     const v1::RunEnd& end = run.end();
     std::string outcome = end.message().empty() ? "succeeded" : end.message();
     if (!run.has_end()) outcome = EnumWord(run.state());
+    if (!end.category().empty())
+      outcome += fmt::format(" ({}{}{})", end.category(), end.subcategory().empty() ? "" : "/",
+                             end.subcategory());
     const std::string gpus =
         run.gpus().empty() ? "" : fmt::format(" (GPU {})", fmt::join(run.gpus(), ","));
     table.Add({std::to_string(run.number()), run.node() + gpus, When(run.start_time_us()),

@@ -47,7 +47,8 @@ Colour ColourOf(v1::JobState state) {
     case v1::JOB_STATE_QUEUED: return Colour::kYellow;
     case v1::JOB_STATE_ACTIVE: return Colour::kBlue;
     case v1::JOB_STATE_SUCCEEDED: return Colour::kGreen;
-    case v1::JOB_STATE_FAILED: return Colour::kRed;
+    case v1::JOB_STATE_FAILED:
+    case v1::JOB_STATE_REJECTED: return Colour::kRed;
     default: return Colour::kFaint;
   }
 }

@@ -157,6 +157,11 @@ Result<v1::Explanation> Client::Explain(const v1::ExplainRequest& request) {
   return Call<v1::Explanation>(&Stub::Explain, request);
 }
 
+Result<v1::ListControlEventsResponse> Client::ListControlEvents(
+    const v1::ListControlEventsRequest& request) {
+  return Call<v1::ListControlEventsResponse>(&Stub::ListControlEvents, request);
+}
+
 Result<v1::Report> Client::GetReport(const v1::GetReportRequest& request) {
   return Call<v1::Report>(&Stub::GetReport, request);
 }

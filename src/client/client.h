@@ -44,6 +44,8 @@ class Client {
   Result<v1::ListExecutorsResponse> ListExecutors();
   Result<v1::Cordon> SetCordon(const v1::CordonRequest& request);
   Result<v1::LiftCordonResponse> LiftCordon(const v1::CordonRequest& request);
+  Result<v1::ListControlEventsResponse> ListControlEvents(
+      const v1::ListControlEventsRequest& request);
   Result<v1::Explanation> Explain(const v1::ExplainRequest& request);
   Result<v1::Report> GetReport(const v1::GetReportRequest& request);
   Result<v1::ServerStatus> GetStatus();

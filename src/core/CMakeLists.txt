@@ -1,6 +1,6 @@
 berth_folder(core
-  SOURCES admitter.cc agents.cc cordons.cc core.cc front_ends.cc jobs.cc queues.cc recorder.cc runs.cc
-          submit.cc
+  SOURCES admitter.cc agents.cc cordons.cc core.cc front_ends.cc jobs.cc queues.cc recorder.cc
+          retries.cc runs.cc submit.cc
   LINKS berth_scheduler
   TESTS agents_test.cc backfill_test.cc explain_test.cc fair_share_test.cc front_ends_test.cc
         gangs_test.cc jobs_test.cc limits_test.cc placement_test.cc preemption_test.cc random_test.cc

@@ -74,8 +74,15 @@ Status Admitter::AddToGang(const stored::Template& shared, int64_t members) {
   }
   forming.arrived += members;
   forming.shape.Add(needs, members);
+  return Ok();
+}
+
+Status Admitter::CheckGang(const stored::Template& shared) {
+  const v1::JobSpec& spec = shared.spec();
+  const std::string key = GangKey(spec.queue(), spec.gang().id());
+  Forming& forming = gangs_.at(key);
   if (forming.arrived < forming.gang.size()) return Ok();
-  if (known != nullptr) {
+  if (const Gang* known = state_.gangs.Find(key)) {
     state_.ForEachMember(*known,
                          [&](const Job& job) { forming.shape.Add(job.shared().needs, job.count); });
   }

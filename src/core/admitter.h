@@ -16,9 +16,11 @@ class Admitter {
   Admitter(const State& state, const Policy& policy) : state_(state), admission_(state, policy) {}
 
   Status CheckJob(const stored::Template& shared);
-  // The members must agree with those that came before, in this request or others. With the last of
-  // them, the gang is checked as a whole.
+  // The members must agree with those that came before, in this request or others. If they do not,
+  // the error is kFailedPrecondition and they are not added.
   Status AddToGang(const stored::Template& shared, int64_t members);
+  // After AddToGang. Checks the gang as a whole, if those were its last members.
+  Status CheckGang(const stored::Template& shared);
 
  private:
   struct Forming {

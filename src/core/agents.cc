@@ -123,7 +123,7 @@ void Agents::SetClearing(ConnectionId connection, bool clearing) {
 NodeId Agents::Register(const agent::Hello& hello, const v1::NodeSpec& spec) {
   const Node* known = recorder_.model().FindNode(FullName(spec));
   stored::NodeSet record;
-  record.set_id(known != nullptr ? known->id() : recorder_.state().nodes.size());
+  record.set_id(known != nullptr ? known->id() : recorder_.state().NextNodeId());
   *record.mutable_spec() = spec;
   record.set_agent_id(hello.agent_id());
   record.set_journal_id(hello.journal_id());
@@ -233,35 +233,51 @@ void Agents::End(const Job& job, v1::Cause cause, const std::string& message) {
 void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end) {
   const JobId id = job.id();
   const bool restarts_gang = job.shared().gang != nullptr && !job.IsLeaving();
-  EndRun(recorder_, job, start_time_us, end, policy_.max_requeues);
+  EndRun(recorder_, job, start_time_us, end, policy_);
   if (!restarts_gang) return;
   const Job& after = *recorder_.state().jobs.Find(id);
   if (after.state != v1::JOB_STATE_QUEUED) return;
-  EvictGang(after.GangKey(), "",
-            fmt::format("stopped to start again with job {} of its gang: {}",
-                        ShortId(id, after.submission->is_array()), end.message()),
-            /*to_restart=*/true);
+  stored::Preempted why;
+  why.set_kind(stored::PREEMPTION_KIND_GANG_RESTART);
+  why.set_reason(fmt::format("stopped to start again with job {} of its gang: {}",
+                             ShortId(id, after.submission->is_array()), end.message()));
+  EvictGang(after.GangKey(), "", why);
 }
 
-int64_t Agents::Evict(JobId id, std::string_view author, const std::string& reason) {
+void Agents::DeleteExecutor(const std::string& name, std::string_view author) {
+  recorder_.Control(author, [&](stored::ControlEvent& event) { event.set_executor_deleted(name); });
+  const auto nodes = recorder_.state().nodes;  // Changes below.
+  nodes.ForEach([&](const Node& node) {
+    if (node.spec().executor() != name || node.runs > 0 || presence_.IsConnected(node.id())) return;
+    SetPresence(node.id(), {.lost = true});
+    recorder_.Control(author, [&](stored::ControlEvent& event) {
+      stored::NodeSet& record = *event.mutable_node_set() = node.described->record;
+      record.set_removed(true);
+      record.mutable_spec()->clear_capacity();
+      record.mutable_spec()->clear_machine();
+    });
+  });
+}
+
+int64_t Agents::Evict(JobId id, std::string_view author, const stored::Preempted& why) {
   const Job job = *recorder_.state().FindJob(id);
   if (job.state != v1::JOB_STATE_ACTIVE || job.IsLeaving()) return 0;
-  if (job.shared().gang != nullptr)
-    return EvictGang(job.GangKey(), author, reason, /*to_restart=*/false);
-  PreemptJob(recorder_, job, author, reason, job.needs().survives_preemption);
+  if (job.shared().gang != nullptr) return EvictGang(job.GangKey(), author, why);
+  PreemptJob(recorder_, job, author, why, job.needs().survives_preemption);
   Stop(job);
   return 1;
 }
 
 int64_t Agents::EvictGang(const std::string& key, std::string_view author,
-                          const std::string& reason, bool to_restart) {
+                          const stored::Preempted& why) {
+  const bool to_restart = why.kind() == stored::PREEMPTION_KIND_GANG_RESTART;
   const State& state = recorder_.state();
   std::vector<Job> running;
   state.ForEachMember(*state.gangs.Find(key), [&](const Job& job) {
     if (job.state == v1::JOB_STATE_ACTIVE && !job.IsLeaving()) running.push_back(job);
   });
   for (const Job& job : running) {
-    PreemptJob(recorder_, job, author, reason, to_restart || job.needs().survives_preemption);
+    PreemptJob(recorder_, job, author, why, to_restart || job.needs().survives_preemption);
     Stop(job);
   }
   return static_cast<int64_t>(running.size());

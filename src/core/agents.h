@@ -33,7 +33,9 @@ class Agents {
   void Launch(const Job& job);
   void Stop(const Job& job);
   // Preempts a running job, and with it the rest of its gang. Returns how many jobs those are.
-  int64_t Evict(JobId id, std::string_view author, const std::string& reason);
+  int64_t Evict(JobId id, std::string_view author, const stored::Preempted& why);
+  // Removes the executor's nodes that are not connected and have no run.
+  void DeleteExecutor(const std::string& name, std::string_view author);
 
   std::optional<SteadyTime> NextLoss() const;
   // Gives up one node whose grace period is over. False if there is none.
@@ -47,8 +49,7 @@ class Agents {
   void SetClearing(ConnectionId connection, bool clearing);
   void End(const Job& job, v1::Cause cause, const std::string& message);
   void End(const Job& job, int64_t start_time_us, const v1::RunEnd& end);
-  int64_t EvictGang(const std::string& key, std::string_view author, const std::string& reason,
-                    bool to_restart);
+  int64_t EvictGang(const std::string& key, std::string_view author, const stored::Preempted& why);
   void StopStale(ConnectionId connection, RunId id);
 
   Recorder& recorder_;

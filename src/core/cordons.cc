@@ -25,7 +25,8 @@ Result<std::string> FindNodeName(Model& model, const std::string& name) {
 Result<std::string> FindExecutorName(const State& state, const std::string& name) {
   absl::btree_set<std::string_view> executors;
   state.nodes.ForEach([&](const Node& node) { executors.insert(node.spec().executor()); });
-  if (executors.contains(name)) return name;
+  if (executors.contains(name) || state.FindCordon(v1::CORDON_KIND_EXECUTOR, name) != nullptr)
+    return name;
   const std::vector<std::string_view> names(executors.begin(), executors.end());
   return Error(Code::kNotFound, "there is no executor {}{}", Quoted(name), Suggestion(name, names));
 }
@@ -41,17 +42,23 @@ Result<std::string> FindName(Recorder& recorder, const v1::CordonRequest& reques
   }
 }
 
+v1::Cordon MakeCordon(const Recorder& recorder, v1::CordonKind kind, const std::string& name,
+                      const std::string& reason, const std::string& author) {
+  v1::Cordon cordon;
+  cordon.set_kind(kind);
+  cordon.set_name(name);
+  cordon.set_reason(reason);
+  cordon.set_author(author);
+  cordon.set_cordon_time_us(Micros(recorder.time()));
+  return cordon;
+}
+
 Result<v1::Cordon> Describe(Recorder& recorder, const v1::CordonRequest& request,
                             const std::string& author) {
   RETURN_IF_ERROR(Within("name", ValidateText(request.name())));
   RETURN_IF_ERROR(Within("reason", ValidateText(request.reason())));
-  v1::Cordon cordon;
-  ASSIGN_OR_RETURN(*cordon.mutable_name(), FindName(recorder, request));
-  cordon.set_kind(request.kind());
-  cordon.set_reason(request.reason());
-  cordon.set_author(author);
-  cordon.set_cordon_time_us(Micros(recorder.time()));
-  return cordon;
+  ASSIGN_OR_RETURN(const std::string name, FindName(recorder, request));
+  return MakeCordon(recorder, request.kind(), name, request.reason(), author);
 }
 
 }  // namespace
@@ -81,6 +88,17 @@ Result<v1::LiftCordonResponse> RemoveCordon(Recorder& recorder, const v1::Cordon
   }
   if (remaining != nullptr) *response.mutable_remaining() = *remaining;
   return response;
+}
+
+Status StoreExecutorCordon(Recorder& recorder, const std::string& name, bool cordoned,
+                           const std::string& reason, const std::string& author) {
+  RETURN_IF_ERROR(Within("name", ValidateIdentifier(name)));
+  RETURN_IF_ERROR(Within("reason", ValidateText(reason)));
+  recorder.Control(author, [&](stored::ControlEvent& event) {
+    *(cordoned ? event.mutable_cordon_set() : event.mutable_cordon_lifted()) =
+        MakeCordon(recorder, v1::CORDON_KIND_EXECUTOR, name, reason, author);
+  });
+  return Ok();
 }
 
 }  // namespace berth

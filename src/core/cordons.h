@@ -13,4 +13,9 @@ Result<v1::Cordon> AddCordon(Recorder& recorder, const v1::CordonRequest& reques
 Result<v1::LiftCordonResponse> RemoveCordon(Recorder& recorder, const v1::CordonRequest& request,
                                             const std::string& author);
 
+// Sets or lifts the cordon of an executor that need not exist. Either is recorded, even if it
+// changes nothing.
+Status StoreExecutorCordon(Recorder& recorder, const std::string& name, bool cordoned,
+                           const std::string& reason, const std::string& author);
+
 }  // namespace berth

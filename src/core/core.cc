@@ -45,6 +45,7 @@ void Core::Retire(uint64_t sequence) {
 
 bool Core::Advance(int budget) {
   while (budget > 0 && agents_.LoseNext()) --budget;
+  RemoveClosedQueues(recorder_);
   while (budget > 0) {
     const Decision* decision = scheduler_->Propose();
     if (decision == nullptr) return false;
@@ -58,9 +59,9 @@ bool Core::Advance(int budget) {
 }
 
 void Core::CarryOut(const Decision& decision) {
-  for (const auto& [job, reason] : decision.evictions) {
+  for (const auto& [job, why] : decision.evictions) {
     BERTH_CHECK(state().FindJob(job)->needs().preemptible);
-    agents_.Evict(job, "", reason);
+    agents_.Evict(job, "", why);
   }
   if (decision.claimant) {
     recorder_.Change(

@@ -13,6 +13,7 @@
 #include "core/jobs.h"
 #include "core/queues.h"
 #include "core/recorder.h"
+#include "core/retries.h"
 #include "core/submit.h"
 #include "scheduler/scheduler.h"
 
@@ -39,7 +40,7 @@ class Core {
   // Applies to the commands that follow.
   void SetTime(Now now);
 
-  // The contracts are in submit.h, jobs.h, queues.h and cordons.h.
+  // The contracts are in submit.h, jobs.h, queues.h, cordons.h and retries.h.
   Result<std::vector<Admitted>> Submit(SubmitCommand command) {
     return Admit(recorder_, *policy_, std::move(command));
   }
@@ -55,14 +56,40 @@ class Core {
                        int32_t priority) {
     return ReprioritizeJobs(recorder_, ranges, author, priority);
   }
+  void Notify(std::span<const JobRange> ranges, const std::string& author,
+              const v1::Payload& payload) {
+    NotifyOfJobs(recorder_, ranges, author, payload);
+  }
+  void Notify(const std::string& queue, const std::string& job_set, const std::string& author,
+              const v1::Payload& payload) {
+    recorder_.Notify(author, queue, job_set, payload);
+  }
+  void Record(const stored::BulkAction& action, const std::string& author) {
+    recorder_.Control(author,
+                      [&](stored::ControlEvent& event) { *event.mutable_bulk_action() = action; });
+  }
   Result<v1::Queue> CreateQueue(v1::Queue queue, const std::string& author) {
     return AddQueue(recorder_, *policy_, std::move(queue), author);
   }
   Result<v1::Queue> UpdateQueue(const v1::UpdateQueueRequest& change, const std::string& author) {
     return ChangeQueue(recorder_, *policy_, change, author);
   }
-  Status DeleteQueue(const std::string& name, const std::string& author) {
-    return RemoveQueue(recorder_, name, author);
+  Status PutQueue(v1::Queue queue, const std::string& author) {
+    return StoreQueue(recorder_, std::move(queue), author).status();
+  }
+  Status DeleteQueue(const std::string& name, const std::string& author,
+                     IfBusy if_busy = IfBusy::kRefuse) {
+    return RemoveQueue(recorder_, name, author, if_busy);
+  }
+  Status PutRetryPolicy(const v1::RetryPolicy& policy, const std::string& author) {
+    return StoreRetryPolicy(recorder_, policy, author);
+  }
+  void DeleteRetryPolicy(const std::string& name, const std::string& author) {
+    RemoveRetryPolicy(recorder_, name, author);
+  }
+  Status PutExecutorCordon(const std::string& name, bool cordoned, const std::string& reason,
+                           const std::string& author) {
+    return StoreExecutorCordon(recorder_, name, cordoned, reason, author);
   }
   Result<v1::Cordon> SetCordon(const v1::CordonRequest& request, const std::string& author) {
     return AddCordon(recorder_, request, author);

@@ -58,7 +58,7 @@ Result<DemandId> FrontEnds::AddDemand(const Ask& ask) {
   RETURN_IF_ERROR(CheckCount(ask.count));
   for (const auto* nodes : {&ask.wishes.preferred, &ask.wishes.avoided}) {
     for (const NodeId node : *nodes)
-      RETURN_IF_ERROR(Found(node < state.nodes.size(), "node", node));
+      RETURN_IF_ERROR(Found(state.nodes.Find(node) != nullptr, "node", node));
   }
   if (ask.spec.has_gang()) return Invalid("a demand cannot be a gang");
   v1::SubmitRequest request;

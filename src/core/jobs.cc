@@ -56,8 +56,10 @@ int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange>
 
 int64_t PreemptJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
                     const std::string& author, const std::string& reason) {
-  const std::string why =
-      fmt::format("preempted by {}{}{}", author, reason.empty() ? "" : ": ", reason);
+  stored::Preempted why;
+  why.set_kind(stored::PREEMPTION_KIND_ASKED);
+  why.set_remark(reason);
+  why.set_reason(fmt::format("preempted by {}{}{}", author, reason.empty() ? "" : ": ", reason));
   return ChangeLiveJobs(recorder.state(), ranges,
                         [&](const Job& job) { return agents.Evict(job.id(), author, why); });
 }
@@ -65,8 +67,19 @@ int64_t PreemptJobs(Recorder& recorder, Agents& agents, std::span<const JobRange
 int64_t ReprioritizeJobs(Recorder& recorder, std::span<const JobRange> ranges,
                          const std::string& author, int32_t priority) {
   return ChangeLiveJobs(recorder.state(), ranges, [&](const Job& job) -> int64_t {
+    if (job.priority() == priority) return job.count;
     recorder.Change(job, job.state, author, [&](stored::JobEvent& event) {
       event.mutable_reprioritized()->set_priority(priority);
+    });
+    return job.count;
+  });
+}
+
+int64_t NotifyOfJobs(Recorder& recorder, std::span<const JobRange> ranges,
+                     const std::string& author, const v1::Payload& payload) {
+  return ChangeLiveJobs(recorder.state(), ranges, [&](const Job& job) -> int64_t {
+    recorder.Change(job, job.state, author, [&](stored::JobEvent& event) {
+      *event.mutable_notice()->mutable_payload() = payload;
     });
     return job.count;
   });

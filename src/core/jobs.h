@@ -19,4 +19,8 @@ int64_t PreemptJobs(Recorder& recorder, Agents& agents, std::span<const JobRange
 int64_t ReprioritizeJobs(Recorder& recorder, std::span<const JobRange> ranges,
                          const std::string& author, int32_t priority);
 
+// See stored::Notice.
+int64_t NotifyOfJobs(Recorder& recorder, std::span<const JobRange> ranges,
+                     const std::string& author, const v1::Payload& payload);
+
 }  // namespace berth

@@ -80,8 +80,7 @@ bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, co
   });
   state.queues.ForEach([&](const Queue& queue) {
     for (const v1::Limit& limit : queue.settings->limits()) {
-      if ((!limit.pool().empty() && limit.pool() != pool) ||
-          (limit.has_fraction() && capacity == nullptr))
+      if (!HoldsIn(*queue.settings, limit, pool) || (limit.has_fraction() && capacity == nullptr))
         continue;
       const int64_t most = limit.has_fraction()
                                ? PartOf(limit.fraction(), capacity->Amount(limit.resource()))

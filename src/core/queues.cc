@@ -10,21 +10,6 @@ namespace {
 
 using Limits = google::protobuf::RepeatedPtrField<v1::Limit>;
 
-Result<v1::Queue> Store(Recorder& recorder, v1::Queue queue, const std::string& author) {
-  queue.DiscardUnknownFields();
-  RETURN_IF_ERROR(ValidateQueue(queue));
-  const std::string parent(ParentQueue(queue.name()));
-  if (!parent.empty() && recorder.state().queues.Find(parent) == nullptr) {
-    v1::Queue above;
-    above.set_name(parent);
-    above.set_weight(1);
-    RETURN_IF_ERROR(Store(recorder, above, author).status());
-  }
-  recorder.Control(author,
-                   [&](stored::ControlEvent& event) { *event.mutable_queue_set() = queue; });
-  return queue;
-}
-
 Status MergeLimits(const Policy& policy, const Limits& changes, Limits& limits) {
   if (static_cast<size_t>(changes.size()) > limits::kListEntries) {
     return Invalid("limits: there are more than the limit of {}", limits::kListEntries);
@@ -56,8 +41,16 @@ void Merge(const v1::JobSizeChange& change, v1::JobSize& size) {
 
 }  // namespace
 
+const Queue* FindOpenQueue(const State& state, const std::string& name) {
+  const Queue* queue = state.queues.Find(name);
+  return queue != nullptr && !queue->settings->closed() ? queue : nullptr;
+}
+
 Result<const Queue*> FindQueue(const State& state, const std::string& name) {
-  if (const Queue* queue = state.queues.Find(name)) return queue;
+  if (const Queue* queue = FindOpenQueue(state, name)) return queue;
+  if (state.queues.Find(name) != nullptr) {
+    return Error(Code::kNotFound, "queue '{}' has been deleted, and goes with its last job", name);
+  }
   RETURN_IF_ERROR(Within("queue", ValidateQueueName(name)));
   std::vector<std::string_view> names;
   state.queues.ForEach([&](const Queue& queue) { names.emplace_back(queue.name()); });
@@ -67,9 +60,29 @@ Result<const Queue*> FindQueue(const State& state, const std::string& name) {
       suggestion.empty() ? "; make it with 'berth queue create " + name + "'" : suggestion);
 }
 
+Result<v1::Queue> StoreQueue(Recorder& recorder, v1::Queue queue, const std::string& author) {
+  queue.DiscardUnknownFields();
+  queue.clear_closed();
+  RETURN_IF_ERROR(ValidateQueue(queue));
+  for (const std::string& name : queue.retry_policies()) {
+    if (recorder.state().retry_policies.Find(name) == nullptr)
+      return Invalid("there is no retry policy {}", Quoted(name));
+  }
+  const std::string parent(ParentQueue(queue.name()));
+  if (!parent.empty() && FindOpenQueue(recorder.state(), parent) == nullptr) {
+    v1::Queue above;
+    above.set_name(parent);
+    above.set_weight(1);
+    RETURN_IF_ERROR(StoreQueue(recorder, above, author).status());
+  }
+  recorder.Control(author,
+                   [&](stored::ControlEvent& event) { *event.mutable_queue_set() = queue; });
+  return queue;
+}
+
 Result<v1::Queue> AddQueue(Recorder& recorder, const Policy& policy, v1::Queue queue,
                            const std::string& author) {
-  if (recorder.state().queues.Find(queue.name()) != nullptr) {
+  if (FindOpenQueue(recorder.state(), queue.name()) != nullptr) {
     return Error(Code::kAlreadyExists, "queue '{}' exists; change it with 'berth queue update'",
                  queue.name());
   }
@@ -77,7 +90,7 @@ Result<v1::Queue> AddQueue(Recorder& recorder, const Policy& policy, v1::Queue q
   Limits limits;
   limits.Swap(queue.mutable_limits());
   RETURN_IF_ERROR(MergeLimits(policy, limits, *queue.mutable_limits()));
-  return Store(recorder, std::move(queue), author);
+  return StoreQueue(recorder, std::move(queue), author);
 }
 
 Result<v1::Queue> ChangeQueue(Recorder& recorder, const Policy& policy,
@@ -89,17 +102,21 @@ Result<v1::Queue> ChangeQueue(Recorder& recorder, const Policy& policy,
   if (change.has_maxima()) Merge(change.maxima(), *queue.mutable_maxima());
   if (change.has_rate_limit()) *queue.mutable_rate_limit() = change.rate_limit();
   if (change.has_fair_users()) queue.set_fair_users(change.fair_users());
+  if (change.has_retry_policy()) queue.clear_retry_policies();
+  if (!change.retry_policy().empty()) queue.add_retry_policies(change.retry_policy());
   RETURN_IF_ERROR(MergeLimits(policy, change.limits(), *queue.mutable_limits()));
-  return Store(recorder, std::move(queue), author);
+  return StoreQueue(recorder, std::move(queue), author);
 }
 
-Status RemoveQueue(Recorder& recorder, const std::string& name, const std::string& author) {
+Status RemoveQueue(Recorder& recorder, const std::string& name, const std::string& author,
+                   IfBusy if_busy) {
   const Queue* queue = recorder.state().queues.Find(name);
   if (queue == nullptr) return Error(Code::kNotFound, "there is no queue {}", Quoted(name));
   if (name == kDefaultQueue) {
     return Error(Code::kFailedPrecondition, "the queue '{}' cannot be deleted", name);
   }
-  if (const int64_t live = queue->queued + queue->runs; live > 0) {
+  const int64_t live = queue->queued + queue->runs;
+  if (live > 0 && if_busy == IfBusy::kRefuse) {
     return Error(Code::kFailedPrecondition,
                  "queue '{}' still has {}; wait, or use 'berth cancel --queue {} --all-users'",
                  name, Plural(live, "job"), name);
@@ -113,8 +130,20 @@ Status RemoveQueue(Recorder& recorder, const std::string& name, const std::strin
     return Error(Code::kFailedPrecondition, "queue '{}' still has the subqueue '{}'", name,
                  subqueue);
   }
-  recorder.Control(author, [&](stored::ControlEvent& event) { event.set_queue_deleted(name); });
+  recorder.Control(author, [&](stored::ControlEvent& event) {
+    if (live == 0) return event.set_queue_deleted(name);
+    (*event.mutable_queue_set() = *queue->settings).set_closed(true);
+  });
   return Ok();
+}
+
+void RemoveClosedQueues(Recorder& recorder) {
+  const auto closed = recorder.model().closed_queues();  // Changes below.
+  for (const std::string& name : closed) {
+    const Queue& queue = *recorder.state().queues.Find(name);
+    if (queue.queued + queue.runs > 0) continue;
+    recorder.Control("", [&](stored::ControlEvent& event) { event.set_queue_deleted(name); });
+  }
 }
 
 }  // namespace berth

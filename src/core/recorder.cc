@@ -2,12 +2,25 @@
 
 namespace berth {
 
+void DescribePool(const Node& node, stored::Subject& subject) {
+  if (node.described->pool != kDefaultPool) subject.set_pool(node.described->pool);
+}
+
+void Recorder::Notify(std::string_view author, const std::string& queue, const std::string& job_set,
+                      const v1::Payload& payload) {
+  stored::JobEvent& event = Stamp(*row_.add_events()->mutable_job(), author);
+  event.mutable_subject()->set_queue(queue);
+  event.mutable_subject()->set_job_set(job_set);
+  *event.mutable_notice()->mutable_payload() = payload;
+  ApplyLast();
+}
+
 void Recorder::Submitted(std::string_view author, stored::Submitted submitted) {
   *Stamp(*row_.add_events()->mutable_job(), author).mutable_submitted() = std::move(submitted);
   ApplyLast();
 }
 
-void Recorder::Describe(const Job& job, v1::JobState after, stored::Subject& subject) {
+void Recorder::Describe(const Job& job, v1::JobState after, stored::Subject& subject) const {
   const Submission& submission = *job.submission;
   subject.set_number(submission.number);
   subject.set_index(job.index);
@@ -25,6 +38,9 @@ void Recorder::Describe(const Job& job, v1::JobState after, stored::Subject& sub
     subject.set_run(run->number());
     subject.set_node(run->node());
   }
+  if (job.LiveRun() != nullptr)
+    DescribePool(*state().nodes.Find(job.progress().node_id()), subject);
+  if (!job.shared().tag.empty()) subject.set_tag(job.shared().tag);
 }
 
 void Recorder::ApplyLast() {

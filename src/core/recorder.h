@@ -23,6 +23,8 @@ struct Dispatch {
 
 using Effects = std::map<ConnectionId, Dispatch>;
 
+void DescribePool(const Node& node, stored::Subject& subject);
+
 class Recorder {
  public:
   explicit Recorder(Model model) : model_(std::move(model)), time_(model_.state().time) {}
@@ -41,6 +43,9 @@ class Recorder {
     ApplyLast();
   }
   void Submitted(std::string_view author, stored::Submitted submitted);
+  // See stored::Notice.
+  void Notify(std::string_view author, const std::string& queue, const std::string& job_set,
+              const v1::Payload& payload);
   template <class Fill>
   void Change(const Job& job, v1::JobState after, std::string_view author, Fill fill) {
     stored::JobEvent& event = Stamp(*row_.add_events()->mutable_job(), author);
@@ -65,7 +70,7 @@ class Recorder {
     if (!author.empty()) event.set_author(std::string(author));
     return event;
   }
-  static void Describe(const Job& job, v1::JobState after, stored::Subject& subject);
+  void Describe(const Job& job, v1::JobState after, stored::Subject& subject) const;
   void ApplyLast();
 
   Model model_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/retries.h"
+
 namespace berth {
 namespace {
 
@@ -24,7 +26,8 @@ Outcome Decide(const Job& job, const v1::RunEnd& end, int max_requeues) {
   if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
     return {v1::JOB_STATE_SUCCEEDED};
   }
-  if (end.cause() != v1::CAUSE_LOST) return {v1::JOB_STATE_FAILED, end.message()};
+  if (end.cause() != v1::CAUSE_LOST || job.shared().loss_is_failure)
+    return {v1::JOB_STATE_FAILED, end.message()};
   if (!job.shared().requeue) {
     return {v1::JOB_STATE_FAILED, end.message() + "; the job asked not to be requeued"};
   }
@@ -35,6 +38,21 @@ Outcome Decide(const Job& job, const v1::RunEnd& end, int max_requeues) {
             fmt::format("{}; the job has used its {}", end.message(), Plural(requeues, "requeue"))};
   }
   return {v1::JOB_STATE_QUEUED, end.message()};
+}
+
+// Names the failure, and turns it into a retry if the job has earned one.
+void ReviewFailure(const State& state, const Policy& policy, const Job& job, Outcome& outcome,
+                   stored::RunEnded& ended) {
+  v1::RunEnd& end = *ended.mutable_end();
+  const size_t plain = end.message().size();
+  policy.error_categories.Classify(end);
+  outcome.reason += end.message().substr(plain);
+  RetryVerdict verdict = JudgeRetry(state, policy, job, end);
+  if (!verdict.note.empty()) outcome.reason += "; " + verdict.note;
+  if (!verdict.granted) return;
+  outcome.state = v1::JOB_STATE_QUEUED;
+  end.set_retried(true);
+  if (verdict.amended) *ended.mutable_amended() = *std::move(verdict.amended);
 }
 
 }  // namespace
@@ -53,10 +71,12 @@ const Job& Lease(Recorder& recorder, const Placement& placement) {
                   [&](stored::JobEvent& event) {
                     event.mutable_subject()->set_run(event.subject().run() + 1);
                     event.mutable_subject()->set_node(node.name());
+                    DescribePool(node, *event.mutable_subject());
                     event.mutable_leased()->set_node_id(node.id());
                     event.mutable_leased()->set_memory_bytes(needs.MemoryOn(node.capacity()));
                     event.mutable_leased()->set_gpus(placement.gpus);
                     event.mutable_leased()->set_sheltered(placement.sheltered);
+                    event.mutable_leased()->set_made_room_by(placement.made_room_by);
                   });
   return *state.jobs.Find(placement.job);
 }
@@ -68,12 +88,15 @@ void StartRun(Recorder& recorder, const Job& job, int64_t start_time_us) {
 }
 
 void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1::RunEnd& end,
-            int max_requeues) {
-  Outcome outcome = Decide(job, end, max_requeues);
+            const Policy& policy) {
+  Outcome outcome = Decide(job, end, policy.max_requeues);
   recorder.Change(job, outcome.state, "", [&](stored::JobEvent& event) {
-    event.mutable_subject()->set_settled(HasEnded(outcome.state));
     stored::RunEnded& ended = *event.mutable_run_ended();
     *ended.mutable_end() = end;
+    if (outcome.state == v1::JOB_STATE_FAILED)
+      ReviewFailure(recorder.state(), policy, job, outcome, ended);
+    event.mutable_subject()->set_after(outcome.state);
+    event.mutable_subject()->set_settled(HasEnded(outcome.state));
     if (WasPreempted(job, end) && job.state != v1::JOB_STATE_CANCELLED) {
       ended.mutable_end()->set_cause(v1::CAUSE_PREEMPTED);
       ended.mutable_end()->set_message(job.progress().reason());
@@ -85,15 +108,23 @@ void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1:
 }
 
 void PreemptJob(Recorder& recorder, const Job& job, std::string_view author,
-                const std::string& reason, bool requeue) {
+                const stored::Preempted& why, bool requeue) {
   recorder.Change(job, requeue ? v1::JOB_STATE_ACTIVE : v1::JOB_STATE_PREEMPTED, author,
-                  [&](stored::JobEvent& event) { event.mutable_preempted()->set_reason(reason); });
+                  [&](stored::JobEvent& event) { *event.mutable_preempted() = why; });
+}
+
+void RejectJob(Recorder& recorder, const Job& job, std::string_view reason) {
+  recorder.Change(job, v1::JOB_STATE_REJECTED, "", [&](stored::JobEvent& event) {
+    event.mutable_subject()->set_settled(true);
+    event.mutable_rejected()->set_reason(std::string(reason));
+  });
 }
 
 void CancelJob(Recorder& recorder, const Job& job, std::string_view author,
                std::string_view reason) {
   recorder.Change(job, v1::JOB_STATE_CANCELLED, author, [&](stored::JobEvent& event) {
     event.mutable_subject()->set_settled(job.LiveRun() == nullptr);
+    event.mutable_cancelled()->set_remark(std::string(reason));
     event.mutable_cancelled()->set_reason(
         fmt::format("cancelled by {}{}{}", author, reason.empty() ? "" : ": ", reason));
   });

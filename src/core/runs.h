@@ -14,14 +14,17 @@ const Job& Lease(Recorder& recorder, const Placement& placement);
 // The job's run must be leased.
 void StartRun(Recorder& recorder, const Job& job, int64_t start_time_us);
 
-// The job must have a live run. A lost run queues the job again, at most `max_requeues` times, and
-// so does one that was preempted without ending the job.
+// The job must have a live run. A lost run queues the job again, as often as the policy allows, and
+// so do one that was preempted without ending the job, and a failure that earns a retry.
 void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1::RunEnd& end,
-            int max_requeues);
+            const Policy& policy);
 
 // The job must be active, and its run is the caller's to stop.
 void PreemptJob(Recorder& recorder, const Job& job, std::string_view author,
-                const std::string& reason, bool requeue);
+                const stored::Preempted& why, bool requeue);
+
+// The job must be queued.
+void RejectJob(Recorder& recorder, const Job& job, std::string_view reason);
 
 // The job must not have ended. Its run, if it has one, is the caller's to stop.
 void CancelJob(Recorder& recorder, const Job& job, std::string_view author,

@@ -7,6 +7,7 @@
 #include "base/quantity.h"
 #include "core/admitter.h"
 #include "core/queues.h"
+#include "core/runs.h"
 #include "model/spec.h"
 
 namespace berth {
@@ -78,12 +79,77 @@ Result<const KeyUse*> FindRepeat(const Recorder& recorder, const SubmitCommand& 
     use = &known->second;
   }
   if (use == nullptr || use->time + kKeyLifetime <= recorder.time()) return nullptr;
-  if (use->digest != particulars.key_digest()) {
+  if (!command.manner.loose_keys && use->digest != particulars.key_digest()) {
     return Error(Code::kAlreadyExists, "key: {} belongs to job {}, which has another spec",
                  Quoted(particulars.key()), use->number);
   }
   return use;
 }
+
+// Decides about the new jobs of one command.
+class Review {
+ public:
+  Review(const State& state, const Policy& policy, SubmitCommand& command)
+      : state_(state),
+        policy_(policy),
+        command_(command),
+        admitter_(state, policy),
+        verdicts_(command.jobs.templates_size()) {}
+
+  // Completes the entry's template. An error refuses the whole command.
+  Status Examine(stored::Submitted::Entry& entry, uint64_t number, int64_t members) {
+    stored::Template& shared =
+        *command_.jobs.mutable_templates(static_cast<int>(entry.template_index()));
+    const bool in_gang = shared.spec().has_gang();
+    std::optional<Status>& verdict = verdicts_[entry.template_index()];
+    if (!verdict) {
+      RETURN_IF_ERROR(Complete(state_, policy_, shared));
+      // A member that was rejected alone would leave the rest of its gang waiting for ever.
+      verdict = in_gang && command_.manner.rejects ? Ok() : admitter_.CheckJob(shared);
+    }
+    if (!verdict->ok() || !in_gang) return Note(*verdict, {number});
+    if (const Status joined = admitter_.AddToGang(shared, members); !joined.ok()) {
+      entry.set_template_index(command_.jobs.templates_size());
+      (*command_.jobs.add_templates() = shared).mutable_spec()->clear_gang();
+      return Note(joined, {number});
+    }
+    return Note(admitter_.CheckGang(shared),
+                {.gang = GangKey(shared.spec().queue(), shared.spec().gang().id())});
+  }
+
+  // Once the jobs have been submitted.
+  void Reject(Recorder& recorder) const {
+    for (const auto& [whom, reason] : rejections_) {
+      std::vector<Job> jobs;
+      if (whom.gang.empty()) {
+        jobs.push_back(*state_.jobs.Find({whom.number, 0}));
+      } else {
+        state_.ForEachMember(*state_.gangs.Find(whom.gang),
+                             [&](const Job& job) { jobs.push_back(job); });
+      }
+      for (const Job& job : jobs) RejectJob(recorder, job, MessageOf(reason));
+    }
+  }
+
+ private:
+  struct Whom {
+    uint64_t number = 0;
+    std::string gang;
+  };
+
+  Status Note(const Status& verdict, Whom whom) {
+    if (verdict.code() != Code::kFailedPrecondition || !command_.manner.rejects) return verdict;
+    rejections_.emplace_back(std::move(whom), verdict);
+    return Ok();
+  }
+
+  const State& state_;
+  const Policy& policy_;
+  SubmitCommand& command_;
+  Admitter admitter_;
+  std::vector<std::optional<Status>> verdicts_;  // By template.
+  std::vector<std::pair<Whom, Status>> rejections_;
+};
 
 }  // namespace
 
@@ -92,13 +158,14 @@ std::string SubmitCommand::KeyOf(const stored::Submitted::Entry& entry) const {
                    entry.particulars().key());
 }
 
-Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner) {
+Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner,
+                                    SubmitManner manner) {
   if (request.jobs().empty()) return Invalid("jobs: there is nothing to submit");
   if (static_cast<size_t>(request.jobs_size()) > limits::kJobsPerRequest) {
     return Invalid("jobs: {} are more than the limit of {} in one request; use an array",
                    request.jobs_size(), limits::kJobsPerRequest);
   }
-  SubmitCommand command{.owner = owner, .dry_run = request.dry_run()};
+  SubmitCommand command{.owner = owner, .dry_run = request.dry_run(), .manner = manner};
   ASSIGN_OR_RETURN(*command.jobs.mutable_environment(), PackEnvironment(request));
 
   StringMap<uint32_t> templates;
@@ -115,7 +182,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
     entry.set_template_index(found->second);
 
     const std::string& key = entry.particulars().key();
-    if (!key.empty() && !keys.insert(command.KeyOf(entry)).second) {
+    if (!key.empty() && !manner.loose_keys && !keys.insert(command.KeyOf(entry)).second) {
       return AboutJob(i, Invalid("key: {} is used twice in this request", Quoted(key)));
     }
   }
@@ -132,14 +199,13 @@ Result<std::vector<Admitted>> Admit(Recorder& recorder, const Policy& policy,
                                     SubmitCommand command) {
   stored::Submitted& jobs = command.jobs;
   jobs.set_first_number(recorder.state().next_number);
-  std::vector<bool> checked(jobs.templates_size());
-  Admitter admitter(recorder.state(), policy);
+  Review review(recorder.state(), policy, command);
   std::vector<Admitted> admitted;
   admitted.reserve(jobs.entries_size());
 
   int kept = 0;
   for (int i = 0; i < jobs.entries_size(); ++i) {
-    const stored::Submitted::Entry& entry = jobs.entries(i);
+    stored::Submitted::Entry& entry = *jobs.mutable_entries(i);
     const auto repeat = FindRepeat(recorder, command, entry);
     RETURN_IF_ERROR(AboutJob(i, repeat.status()));
     const IndexRanges& array = entry.particulars().array();
@@ -154,15 +220,7 @@ Result<std::vector<Admitted>> Admit(Recorder& recorder, const Policy& policy,
       job.time = (*repeat)->time;
       continue;
     }
-    const auto index = static_cast<int>(entry.template_index());
-    stored::Template& shared = *jobs.mutable_templates(index);
-    if (!checked[index]) {
-      RETURN_IF_ERROR(AboutJob(i, Complete(recorder.state(), policy, shared)));
-      RETURN_IF_ERROR(AboutJob(i, admitter.CheckJob(shared)));
-      checked[index] = true;
-    }
-    if (shared.spec().has_gang())
-      RETURN_IF_ERROR(AboutJob(i, admitter.AddToGang(shared, job.count)));
+    RETURN_IF_ERROR(AboutJob(i, review.Examine(entry, jobs.first_number() + kept, job.count)));
     if (!command.dry_run) job.first.number = jobs.first_number() + kept;
     jobs.mutable_entries()->SwapElements(i, kept++);
   }
@@ -170,6 +228,7 @@ Result<std::vector<Admitted>> Admit(Recorder& recorder, const Policy& policy,
   if (kept > 0 && !command.dry_run) {
     jobs.mutable_entries()->DeleteSubrange(kept, jobs.entries_size() - kept);
     recorder.Submitted(command.owner, std::move(jobs));
+    review.Reject(recorder);
   }
   return admitted;
 }

@@ -14,6 +14,16 @@ namespace berth {
 
 inline constexpr Duration kKeyLifetime = std::chrono::hours(7 * 24);
 
+// Where a front end's clients expect other behaviour than berth's own.
+struct SubmitManner {
+  // A key that is known gives its first job whatever the spec, and one request may use a new key
+  // for several jobs.
+  bool loose_keys = false;
+  // A job that could never start, or that its gang cannot take, is accepted and ends as rejected.
+  // No job may be an array, and every gang needs an id.
+  bool rejects = false;
+};
+
 struct SubmitCommand {
   // The scoped key of an entry that has one.
   std::string KeyOf(const stored::Submitted::Entry& entry) const;
@@ -21,6 +31,7 @@ struct SubmitCommand {
   std::string owner;
   stored::Submitted jobs;  // Not yet numbered, and without the defaults of their queues.
   bool dry_run = false;
+  SubmitManner manner;
 
   // Filled by the caller: the keys that history knows, and a row that it had reached before then.
   std::map<std::string, KeyUse> known_keys;
@@ -28,7 +39,8 @@ struct SubmitCommand {
 };
 
 // Validates the request, and finds what its jobs have in common. Needs no state.
-Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner);
+Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner,
+                                    SubmitManner manner = {});
 
 // Fills in what the template's queue and the policy decide.
 Status Complete(const State& state, const Policy& policy, stored::Template& shared);

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "jobfile/job_options.h"
-#include "pod/pod_spec.h"
+#include "net/field.h"
 
 namespace berth {
 

@@ -166,6 +166,9 @@ Options JobOptions(Draft& draft) {
          spec.set_no_requeue(text == "true");
          return Ok();
        }},
+      {"retries", "N",
+       "Runs it again so often if it fails. Default: as its queue's retry policy says.",
+       Parsed(Between(0, limits::kRetries), [&](int64_t n) { spec.set_retries(n); })},
       {"key", "KEY", "Makes it safe to repeat: for 7 days the same key gives the same id.",
        Checked(ValidateText, [&](auto text) { spec.set_key(text); })},
   };

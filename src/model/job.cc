@@ -83,6 +83,7 @@ JobRange RangeOf(const stored::Subject& subject) {
 
 const std::string& ReasonOf(const stored::JobEvent& event) {
   if (event.has_cancelled()) return event.cancelled().reason();
+  if (event.has_rejected()) return event.rejected().reason();
   return event.has_preempted() ? event.preempted().reason() : event.run_ended().reason();
 }
 

@@ -6,7 +6,10 @@
 
 namespace berth {
 
-Model::Model(State state) : state_(std::move(state)), jobs_on_(state_.nodes.size()) {
+Model::Model(State state) : state_(std::move(state)), jobs_on_(state_.NextNodeId()) {
+  state_.queues.ForEach([&](const Queue& queue) {
+    if (queue.settings->closed()) closed_queues_.insert(queue.name());
+  });
   state_.nodes.ForEach([&](const Node& node) { node_ids_[node.name()] = node.id(); });
   state_.jobs.ForEach([&](const Job& job) {
     if (job.LiveRun() != nullptr) jobs_on_[job.progress().node_id()].insert(job.id());
@@ -25,7 +28,7 @@ const Node* Model::FindNode(const std::string& name) const {
 void Model::Observe(ModelObserver& observer) {
   observer_ = &observer;
   state_.queues.ForEach([&](const Queue& queue) { observer.OnQueue(queue); });
-  state_.nodes.ForEach([&](const Node& node) { observer.OnNode(node); });
+  state_.ForEachNodeEver([&](const Node& node) { observer.OnNode(node); });
   state_.jobs.ForEach([&](const Job& job) {
     if (job.state == v1::JOB_STATE_QUEUED) observer.OnQueued(job);
     if (job.LiveRun() != nullptr) observer.OnRunBegan(job);
@@ -63,6 +66,7 @@ void Model::Apply(const stored::ControlEvent& event) {
     case stored::ControlEvent::kQueueSet: SetQueue(event.queue_set()); break;
     case stored::ControlEvent::kQueueDeleted:
       state_.queues.Erase(event.queue_deleted());
+      closed_queues_.erase(event.queue_deleted());
       state_.cordons.Erase({v1::CORDON_KIND_QUEUE, event.queue_deleted()});
       if (observer_ != nullptr) observer_->OnQueueDeleted(event.queue_deleted());
       break;
@@ -72,6 +76,12 @@ void Model::Apply(const stored::ControlEvent& event) {
     case stored::ControlEvent::kNextNumber:
       state_.next_number = std::max(state_.next_number, event.next_number());
       break;
+    case stored::ControlEvent::kRetryPolicySet: SetRetryPolicy(event.retry_policy_set()); break;
+    case stored::ControlEvent::kRetryPolicyDeleted:
+      state_.retry_policies.Erase(event.retry_policy_deleted());
+      break;
+    case stored::ControlEvent::kBulkAction:
+    case stored::ControlEvent::kExecutorDeleted: break;
     case stored::ControlEvent::CHANGE_NOT_SET: BERTH_CHECK(false);
   }
 }
@@ -81,7 +91,13 @@ void Model::SetQueue(const v1::Queue& settings) {
   Queue queue = old != nullptr ? *old : Queue();
   queue.settings = std::make_shared<const v1::Queue>(settings);
   state_.queues.Set(settings.name(), queue);
+  closed_queues_.erase(settings.name());
+  if (settings.closed()) closed_queues_.insert(settings.name());
   if (observer_ != nullptr) observer_->OnQueue(queue);
+}
+
+void Model::SetRetryPolicy(const v1::RetryPolicy& policy) {
+  state_.retry_policies.Set(policy.name(), std::make_shared<const v1::RetryPolicy>(policy));
 }
 
 void Model::SetCordon(const v1::Cordon& cordon, bool is_set) {
@@ -115,8 +131,15 @@ void Model::SetNode(const stored::NodeSet& record) {
       Node::Description{record, FullName(record.spec()), Resources::From(record.spec().capacity()),
                         std::string(PoolOf(record.spec()))});
   CountCapacity(node, 1);
-  node_ids_[node.name()] = record.id();
-  state_.nodes.Set(record.id(), node);
+  if (record.removed()) {
+    BERTH_CHECK(node.runs == 0);
+    node_ids_.erase(node.name());
+    state_.nodes.Erase(record.id());
+    state_.removed_nodes.Set(record.id(), node);
+  } else {
+    node_ids_[node.name()] = record.id();
+    state_.nodes.Set(record.id(), node);
+  }
   if (observer_ != nullptr) observer_->OnNode(node);
 }
 
@@ -155,6 +178,8 @@ void Model::Submit(const stored::Submitted& submitted, Time time) {
 void Model::Apply(const stored::JobEvent& event) {
   if (event.has_submitted()) return Submit(event.submitted(), FromMicros(event.time_us()));
 
+  if (event.has_notice()) return;
+
   const stored::Subject& subject = event.subject();
   Job job = Isolate(RangeOf(subject));
   BERTH_CHECK(job.state == subject.before() && !job.IsSettled());
@@ -170,6 +195,10 @@ void Model::Apply(const stored::JobEvent& event) {
     if (const std::string& reason = ReasonOf(event); reason != progress->reason())
       progress->set_reason(reason);
     if (HasEnded(subject.after())) progress->set_end_time_us(event.time_us());
+    if (event.has_cancelled()) {
+      progress->set_cancelled_by(event.author());
+      progress->set_remark(event.cancelled().remark());
+    }
   }
   if (subject.settled()) progress->set_settled_sequence(state_.sequence + 1);
   job.past = std::move(progress);
@@ -178,9 +207,18 @@ void Model::Apply(const stored::JobEvent& event) {
 
   if (event.has_leased()) CountRun(job, 1);
   if (event.has_run_ended()) CountRun(job, -1);
+  if (event.run_ended().has_amended()) Amend(job, event.run_ended().amended());
   if (observer_ != nullptr && job.IsLeaving() && !was_leaving) observer_->OnRunLeaving(job);
   if (job.IsSettled()) Settle(job);
   Put(std::move(job));
+}
+
+// The other members of its array keep the submission that they have.
+void Model::Amend(Job& job, const stored::Template& amended) {
+  stored::JobRecord record;
+  WriteRecord(job, /*with_submission=*/true, record);
+  job.submission =
+      ReadSubmission(record, templates_.Intern(SerializeStably(amended), job.shared().environment));
 }
 
 void Model::Enlist(const Job& job) {

@@ -44,6 +44,9 @@ class Model {
   // The jobs with a live run there.
   const absl::btree_set<JobId>& JobsOn(NodeId node) const { return jobs_on_[node]; }
 
+  // See v1::Queue.closed.
+  const absl::btree_set<std::string>& closed_queues() const { return closed_queues_; }
+
   // Tells `observer` of all that exists, then of every change. It must outlive those changes.
   void Observe(ModelObserver& observer);
 
@@ -65,6 +68,8 @@ class Model {
   void SetQueue(const v1::Queue& settings);
   void SetNode(const stored::NodeSet& record);
   void SetCordon(const v1::Cordon& cordon, bool is_set);
+  void SetRetryPolicy(const v1::RetryPolicy& policy);
+  void Amend(Job& job, const stored::Template& amended);
   void CountCapacity(const Node& node, int64_t sign);
 
   // Counts a record that is new to this state into its gang.
@@ -82,6 +87,7 @@ class Model {
   State state_;
   Templates templates_;
   StringMap<NodeId> node_ids_;
+  absl::btree_set<std::string> closed_queues_;
   std::vector<absl::btree_set<JobId>> jobs_on_;
   // Both in the order of the log.
   std::deque<std::pair<uint64_t, JobId>> settled_;

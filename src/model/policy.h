@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "base/time.h"
 #include "berth/stored/events.pb.h"
+#include "model/error_categories.h"
 #include "model/resources.h"
 
 namespace berth {
@@ -30,7 +31,8 @@ struct Policy {
                                                   {std::string(kDefaultClass), {1000, false}},
                                                   {"urgent", {2000, false}},
                                                   {"armada-default", {1000, false}},
-                                                  {"armada-preemptible", {1000, true}}};
+                                                  {"armada-preemptible", {1000, true}},
+                                                  {"armada-resilient", {1000, false}}};
   std::map<std::string, Resources> floating;  // By pool.
   // So much of its fair share is safe from preemption for fairness.
   double protected_fraction = 1;
@@ -39,6 +41,12 @@ struct Policy {
   // How long a node's runs are kept while its agent is away.
   Duration node_grace = std::chrono::minutes(5);
   int max_requeues = 5;
+
+  ErrorCategories error_categories;
+  // For the queues that name none.
+  std::string default_retry_policy;
+  // Caps every retry policy, but not a job's own number of retries.
+  int max_retries = 5;
 };
 
 // That fraction of an amount, rounded down but not by the error of the fraction itself.

@@ -74,6 +74,8 @@ Requirements Requirements::Of(const stored::Template& shared) {
                      .time_limit = std::chrono::milliseconds(spec.time_limit_ms()),
                      .class_name = spec.priority_class(),
                      .constraints = spec.constraints()};
+  if (!spec.needs_kubernetes().empty())
+    needs.needs_kubernetes = fmt::to_string(fmt::join(spec.needs_kubernetes(), ", "));
   for (const std::string& name : shared.floating()) {
     needs.floating.AddNamed(name, needs.resources.Amount(name));
   }
@@ -83,6 +85,9 @@ Requirements Requirements::Of(const stored::Template& shared) {
   needs.filter_key = {needs.has_image ? 'i' : '-', needs.resources.gpu_millis > 0 ? 'g' : '-'};
   for (const auto& [name, amount] : needs.resources.named) needs.filter_key += name + ",";
   needs.filter_key += ' ';
+  if (const std::string& fields = needs.needs_kubernetes; !fields.empty()) {
+    needs.filter_key.insert(0, fmt::format("k{} {}", fields.size(), fields));
+  }
   if (spec.has_constraints()) needs.filter_key += SerializeStably(needs.constraints);
 
   const auto add = [&](int64_t number) {
@@ -143,6 +148,7 @@ std::optional<std::string_view> LabelOf(const v1::NodeSpec& node, std::string_vi
 
 bool Admits(const v1::NodeSpec& node, const Requirements& needs) {
   return IsInPool(node, needs) && (!needs.has_image || node.takes_images()) &&
+         (needs.needs_kubernetes.empty() || node.takes_pods()) &&
          MissingLabel(node, needs) == nullptr && MatchesAffinity(node, needs) &&
          BindingTaint(node, needs) == nullptr;
 }
@@ -150,6 +156,8 @@ bool Admits(const v1::NodeSpec& node, const Requirements& needs) {
 std::string ExplainRefusal(const v1::NodeSpec& node, const Requirements& needs) {
   if (!IsInPool(node, needs)) return fmt::format("not in pool '{}'", needs.constraints.pool());
   if (needs.has_image && !node.takes_images()) return std::string(kNoImages);
+  if (!needs.needs_kubernetes.empty() && !node.takes_pods())
+    return "no Kubernetes for its " + needs.needs_kubernetes;
   if (const std::string* key = MissingLabel(node, needs)) {
     return fmt::format("no label {}={}", *key, needs.constraints.node_selector().at(*key));
   }

@@ -40,6 +40,7 @@ struct Requirements {
   std::string key;        // Equal requirements, and only those, have equal keys.
   Resources floating;     // Of the pool.
   std::string class_name;
+  std::string needs_kubernetes;  // For which fields; empty if it does not.
   v1::Constraints constraints;
   std::string filter_key;  // Where these are equal, so are the results of Admits and Offers.
 

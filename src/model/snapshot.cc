@@ -19,7 +19,9 @@ class SnapshotWriter {
     part_.set_next_number(state.next_number);
     part_.set_time_us(Micros(state.time));
     state.queues.ForEach([&](const Queue& queue) { *part_.add_queues() = *queue.settings; });
-    state.nodes.ForEach([&](const Node& node) {
+    state.retry_policies.ForEach(
+        [&](const auto& policy) { *part_.add_retry_policies() = *policy; });
+    state.ForEachNodeEver([&](const Node& node) {
       *part_.add_nodes() = node.described->record;
       Grow(node.described->record.ByteSizeLong());
     });
@@ -101,6 +103,7 @@ Status SnapshotReader::Read(std::string_view bytes) {
     model_.state_.time = FromMicros(part_.time_us());
   }
   for (const v1::Queue& queue : part_.queues()) model_.SetQueue(queue);
+  for (const v1::RetryPolicy& policy : part_.retry_policies()) model_.SetRetryPolicy(policy);
   for (const stored::NodeSet& node : part_.nodes()) model_.SetNode(node);
   for (const v1::Cordon& cordon : part_.cordons()) model_.SetCordon(cordon, /*is_set=*/true);
   for (const std::string& environment : part_.environments()) {
@@ -111,7 +114,7 @@ Status SnapshotReader::Read(std::string_view bytes) {
         model_.templates_.Intern(shared.content(), environments_.at(shared.environment_index())));
   }
   for (const stored::JobRecord& record : part_.jobs()) {
-    if (submission_ == nullptr || submission_->number != record.number()) {
+    if (record.has_particulars()) {
       submission_ = ReadSubmission(record, templates_.at(record.template_index()));
     }
     Job job = ReadJob(record, submission_);

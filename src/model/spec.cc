@@ -4,10 +4,12 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "model/placeholders.h"
 #include "model/requirements.h"
 
 namespace berth {
@@ -21,6 +23,7 @@ constexpr double kLeastRate = 1e-6;
 constexpr double kGreatestRate = 1e9;
 constexpr double kLeastWeight = 1e-6;
 constexpr double kGreatestWeight = 1e9;
+constexpr double kGreatestMemoryFactor = 1000;
 
 Status ValidateName(std::string_view name, std::string_view punctuation) {
   const auto alphanumeric = [](char c) {
@@ -206,6 +209,55 @@ Status ValidateLimit(const v1::Limit& limit) {
   return ValidateOptionalIdentifier("pool", limit.pool());
 }
 
+// Each placeholder can grow a hundredfold on the node.
+Status ValidatePlaceholders(const v1::JobSpec& spec) {
+  size_t count = 0;
+  const auto add = [&](const auto& words) {
+    for (const std::string& word : words) {
+      for (size_t at = 0; (at = word.find(kPlaceholderStart, at)) != std::string::npos; ++at)
+        ++count;
+    }
+  };
+  for (const auto* processes : {&spec.init(), &spec.main()}) {
+    for (const v1::Process& process : *processes) {
+      add(process.command());
+      add(process.env());
+    }
+  }
+  return CheckCount("placeholders", count);
+}
+
+template <class Texts>
+Status ValidateTexts(std::string_view field, const Texts& texts) {
+  for (const std::string& text : texts) RETURN_IF_ERROR(Within(field, ValidateText(text)));
+  return Within(field, CheckCount("entries", texts.size()));
+}
+
+Status ValidatePermissions(const v1::Queue& queue) {
+  size_t entries = queue.permissions_size();
+  for (const v1::Permission& permission : queue.permissions()) {
+    for (const auto& subject : permission.subjects()) RETURN_IF_ERROR(ValidateText(subject.name()));
+    RETURN_IF_ERROR(ValidateTexts("verbs", permission.verbs()));
+    entries += permission.subjects_size();
+  }
+  return CheckCount("entries and subjects", entries);
+}
+
+Status ValidateRetryRule(const v1::RetryPolicy::Rule& rule) {
+  if (rule.category().empty()) return Invalid("it needs a category");
+  RETURN_IF_ERROR(Within("category", ValidateText(rule.category())));
+  RETURN_IF_ERROR(Within("subcategory", ValidateText(rule.subcategory())));
+  if (const double factor = rule.memory_factor(); factor != 0) {
+    if (rule.memory_step_bytes() != 0)
+      return Invalid("memory: give an amount or a factor, not both");
+    if (!(factor > 1) || factor > kGreatestMemoryFactor) {
+      return Invalid("memory: the factor {} must be above 1, and at most {}", factor,
+                     kGreatestMemoryFactor);
+    }
+  }
+  return ValidateAmount("memory", rule.memory_step_bytes());
+}
+
 uint32_t StepOf(const v1::IndexRange& range) { return std::max(range.step(), 1U); }
 uint32_t CountOf(const v1::IndexRange& range) {
   return (range.last() - range.first()) / StepOf(range) + 1;
@@ -318,6 +370,10 @@ Status ValidateSpec(const v1::JobSpec& spec) {
   RETURN_IF_ERROR(ValidateAmount("time_limit_ms", spec.time_limit_ms(), limits::kDurationMs));
   RETURN_IF_ERROR(ValidateAmount("grace_ms", spec.grace_ms(), limits::kDurationMs));
   RETURN_IF_ERROR(ValidateAmount("umask", spec.umask(), 0777));
+  RETURN_IF_ERROR(ValidateAmount("retries", spec.retries(), limits::kRetries));
+  RETURN_IF_ERROR(Within("payload", ValidateText(spec.payload().tag())));
+  RETURN_IF_ERROR(ValidateTexts("needs_kubernetes", spec.needs_kubernetes()));
+  if (spec.has_placeholders()) RETURN_IF_ERROR(ValidatePlaceholders(spec));
   for (const auto& [key, value] : spec.labels()) {
     if (key.empty()) return Invalid("labels: a label needs a name");
     RETURN_IF_ERROR(Within("labels", ValidateText(key)));
@@ -342,7 +398,31 @@ Status ValidateQueue(const v1::Queue& queue) {
   RETURN_IF_ERROR(CheckCount("limits", queue.limits_size()));
   for (const v1::Limit& limit : queue.limits())
     RETURN_IF_ERROR(Within("limits", ValidateLimit(limit)));
+  RETURN_IF_ERROR(CheckCount("labels", queue.labels_size()));
+  for (const auto& [key, value] : queue.labels()) {
+    if (key.empty() || value.empty()) return Invalid("labels: a label needs a key and a value");
+    RETURN_IF_ERROR(ValidateTexts("labels", std::array{key, value}));
+  }
+  RETURN_IF_ERROR(Within("permissions", ValidatePermissions(queue)));
+  RETURN_IF_ERROR(ValidateTexts("retry_policies", queue.retry_policies()));
   return Within("defaults", CheckMaxima(queue, queue.defaults()));
+}
+
+Status ValidateRetryPolicy(const v1::RetryPolicy& policy) {
+  RETURN_IF_ERROR(Within("name", ValidateIdentifier(policy.name())));
+  RETURN_IF_ERROR(CheckCount("rules", policy.rules_size()));
+  for (int i = 0; i < policy.rules_size(); ++i) {
+    RETURN_IF_ERROR(Within(fmt::format("rules[{}]", i), ValidateRetryRule(policy.rules(i))));
+  }
+  return Ok();
+}
+
+bool HoldsIn(const v1::Queue& queue, const v1::Limit& limit, std::string_view pool) {
+  if (!limit.pool().empty()) return limit.pool() == pool;
+  return std::ranges::none_of(queue.limits(), [&](const v1::Limit& other) {
+    return other.pool() == pool && other.resource() == limit.resource() &&
+           other.priority_class() == limit.priority_class();
+  });
 }
 
 Status ValidateNode(const v1::NodeSpec& node) {

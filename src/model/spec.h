@@ -36,6 +36,10 @@ Status ValidateArray(const IndexRanges& array);
 Status ValidateSpec(const v1::JobSpec& spec);
 Status ValidateQueue(const v1::Queue& queue);
 Status ValidateNode(const v1::NodeSpec& node);
+Status ValidateRetryPolicy(const v1::RetryPolicy& policy);
+
+// Whether one of the queue's limits holds in this pool.
+bool HoldsIn(const v1::Queue& queue, const v1::Limit& limit, std::string_view pool);
 
 // That of a valid spec, or the one that a whole gang stands for.
 IndexRanges ArrayOf(const v1::JobSpec& spec);

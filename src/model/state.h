@@ -104,6 +104,16 @@ struct State {
     });
   }
 
+  NodeId NextNodeId() const { return nodes.size() + removed_nodes.size(); }
+  // Calls `visit(const Node&)` for every id in order, also for the nodes that have been removed.
+  template <class Visit>
+  void ForEachNodeEver(Visit visit) const {
+    for (NodeId id = 0; id < NextNodeId(); ++id) {
+      const Node* node = nodes.Find(id);
+      visit(node != nullptr ? *node : *removed_nodes.Find(id));
+    }
+  }
+
   const v1::Cordon* FindCordon(v1::CordonKind kind, const std::string& name) const;
   // Each gives the cordon that applies, its own or one from above, or null.
   const v1::Cordon* CordonOn(const Node::Description& node) const;
@@ -115,9 +125,11 @@ struct State {
 
   CowMap<std::string, Queue> queues;
   CowMap<NodeId, Node> nodes;
+  CowMap<NodeId, Node> removed_nodes;  // They only keep their ids from being used again.
   Resources known_capacity;
   CowMap<std::string, Resources> pools;  // What their known nodes have.
   CowMap<CordonKey, std::shared_ptr<const v1::Cordon>> cordons;
+  CowMap<std::string, std::shared_ptr<const v1::RetryPolicy>> retry_policies;
   CowMap<std::string, Gang> gangs;  // By Job::GangKey.
 
   // By first member. Jobs settled in rows up to `retired_through` are only in history.

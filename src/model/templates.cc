@@ -11,10 +11,12 @@ Template::Template(std::string content, Environment environment)
   queue = parsed.spec().queue();
   job_set = parsed.spec().job_set();
   owner = parsed.owner();
+  tag = parsed.spec().payload().tag();
   needs = std::make_shared<const Requirements>(Requirements::Of(parsed));
   if (parsed.spec().has_gang()) gang = std::make_unique<const v1::Gang>(parsed.spec().gang());
   priority = parsed.spec().priority();
   requeue = !parsed.spec().no_requeue();
+  loss_is_failure = parsed.spec().loss_is_failure();
 }
 
 stored::Template Template::Parse() const {

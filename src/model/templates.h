@@ -29,8 +29,10 @@ struct Template {
   std::unique_ptr<const v1::Gang> gang;  // Null if it is in none.
   int32_t priority = 0;
   bool requeue = true;
+  bool loss_is_failure = false;
   std::string job_set;
   std::string owner;
+  std::string tag;  // Of its payload.
 };
 
 // Stores equal environments, requirements and templates once, for as long as a job uses them.

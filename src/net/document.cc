@@ -107,8 +107,11 @@ class Builder {
     const bool null = scalar.plain_implicit != 0 &&
                       (text.empty() || text == "~" || (text.size() == 4 && Lower(text) == "null"));
     const Extent extent{1, text.size()};
-    Attach(file_.storage.emplace_back(
-               Value{null ? Value::Kind::kNull : Value::Kind::kScalar, line_, std::string(text)}),
+    Attach(file_.storage.emplace_back(Value{null ? Value::Kind::kNull : Value::Kind::kScalar,
+                                            line_,
+                                            std::string(text),
+                                            {},
+                                            scalar.style != YAML_PLAIN_SCALAR_STYLE}),
            TextOf(scalar.anchor), extent);
     return Grow(extent);
   }

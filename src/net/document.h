@@ -21,6 +21,7 @@ struct Value {
   std::string text;
   // Of a map, keys and values in turn. An alias points to the value of its anchor.
   std::vector<const Value*> children;
+  bool quoted = false;
 };
 
 struct DocumentFile {
@@ -34,5 +35,7 @@ struct DocumentFile {
 Result<std::unique_ptr<const DocumentFile>> ParseDocuments(std::string name,
                                                            std::string_view bytes);
 Result<std::unique_ptr<const DocumentFile>> ReadDocuments(const Path& path);
+// One document of strict JSON, as programs send it. It has no lines, and keys may repeat.
+Result<std::unique_ptr<const DocumentFile>> ParseJson(std::string name, std::string_view text);
 
 }  // namespace berth

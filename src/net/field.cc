@@ -31,7 +31,37 @@ bool Field::Has(std::string_view key) const {
 }
 
 std::string Field::Where() const {
-  return fmt::format("{}:{}{}{}", file_->name, line_, path_.empty() ? "" : ": ", path_);
+  const std::string line = line_ > 0 ? fmt::format(":{}", line_) : "";
+  return fmt::format("{}{}{}{}", file_->name, line, path_.empty() ? "" : ": ", path_);
+}
+
+Status Field::LocateBelow(const Status& status) const {
+  if (status.ok()) return status;
+  Field place = *this;
+  std::string rest = "." + std::string(MessageOf(status));
+  for (bool deeper = true; deeper;) {
+    deeper = false;
+    for (const Field& child :
+         (place.IsList() ? place.Items() : place.Members()).value_or(std::vector<Field>())) {
+      const std::string step =
+          place.IsList() ? child.path_.substr(place.path_.size()) : fmt::format(".{}", child.key_);
+      deeper = rest.size() > step.size() && SameKey(step, rest.substr(0, step.size())) &&
+               std::string_view(".[:").find(rest[step.size()]) != std::string_view::npos;
+      if (!deeper) continue;
+      rest.erase(0, step.size());
+      place = child;
+      break;
+    }
+  }
+  return Error(status.code(), "{}: {}", place.Where(),
+               Trim(std::string_view(rest).substr(rest[0] == '[' ? 0 : 1)));
+}
+
+Status Field::Unknown(std::span<const std::string_view> known) const {
+  const std::string suggestion = Suggestion(key_, known);
+  return Fail("unknown key" + (suggestion.empty()
+                                   ? fmt::format("; the keys are {}", fmt::join(known, ", "))
+                                   : suggestion));
 }
 
 Status Field::Expected(std::string_view what) const {
@@ -94,10 +124,7 @@ Status Field::Read(const Keys& keys) const {
     if (key == keys.end()) {
       std::vector<std::string_view> known;
       for (const Key& each : keys) known.push_back(each.name);
-      const std::string suggestion = Suggestion(member.key_, known);
-      return member.Fail("unknown key" + (suggestion.empty() ? fmt::format("; the keys are {}",
-                                                                           fmt::join(known, ", "))
-                                                             : suggestion));
+      return member.Unknown(known);
     }
     if (seen[key - keys.begin()]) return member.Fail("this key appears twice");
     seen[key - keys.begin()] = true;
@@ -136,6 +163,15 @@ Field::Keys Field::KeysFor(const Options& options) {
                     !option.repeats});
   }
   return keys;
+}
+
+void Ignore(std::string_view names, IgnoredKeys& ignored, Field::Keys& keys) {
+  for (const std::string_view name : Split(names, ' ')) {
+    keys.push_back({name, [name, &ignored](const Field& /*field*/) {
+                      ignored.emplace(name);
+                      return Ok();
+                    }});
+  }
 }
 
 Status ReadOptionsFile(const Path& path, const Options& options) {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <set>
+#include <span>
 #include "base/options.h"
 #include "net/document.h"
 
@@ -27,6 +29,8 @@ class Field {
 
   bool IsList() const { return value_->kind == Value::Kind::kList; }
   bool IsMap() const { return value_->kind == Value::Kind::kMap; }
+  bool IsNull() const { return value_->kind == Value::Kind::kNull; }
+  bool IsQuoted() const { return value_->quoted; }
   // "", [] or {}.
   bool IsEmpty() const { return value_->text.empty() && value_->children.empty(); }
   // Whether it is a map with this key, in any case.
@@ -34,11 +38,17 @@ class Field {
   // Its key, if it is a member of a map.
   std::string_view key() const { return key_; }
 
+  // "jobs[2].cpus".
+  const std::string& path() const { return path_; }
   // "FILE:LINE", with the path if it has one.
   std::string Where() const;
   Status Locate(const Status& status) const {
     return status.ok() ? status : Within(Where(), status);
   }
+  // For an error that starts with a path below this field, "a[2].b: ...": it gets the line of that.
+  Status LocateBelow(const Status& status) const;
+  // The error for a member whose key is not one of `known`.
+  Status Unknown(std::span<const std::string_view> known) const;
   Status Fail(std::string_view message) const { return Invalid("{}: {}", Where(), message); }
 
   Result<std::string> Text() const;
@@ -99,6 +109,11 @@ inline auto Keep(std::optional<Field>& target) {
     return Ok();
   };
 }
+
+// The keys of a file that have no effect, for one warning.
+using IgnoredKeys = std::set<std::string, std::less<>>;
+// Adds to `keys` those in `names`, separated by spaces, as keys that are only noted in `ignored`.
+void Ignore(std::string_view names, IgnoredKeys& ignored, Field::Keys& keys);
 
 // Sets `options` from every document of a file.
 Status ReadOptionsFile(const Path& path, const Options& options);

@@ -8,23 +8,18 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include <deque>
 #include <mutex>
 #include <thread>
 
 #include "base/limits.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "base/workers.h"
 #include "net/channel.h"
+#include "net/driven_call.h"
 
 namespace berth {
 namespace {
 
-using Codec = grpc::SerializationTraits<Message>;
-
-constexpr int kWorkers = 4;
-constexpr int kPromptWorkers = 2;
 // How long replies that are on their way get at shutdown.
 constexpr auto kLastReplies = std::chrono::milliseconds(50);
 
@@ -42,26 +37,18 @@ struct Shared {
   std::mutex mutex;
   std::condition_variable idle;
   int64_t operations = 0;  // Those that the queue has yet to return.
-  Workers workers{"berth-query", kWorkers};
-  Workers prompt_workers{"berth-api", kPromptWorkers};
+  CallWorkers workers;
 };
 
-grpc::ByteBuffer Encode(const Message& message) {
-  grpc::ByteBuffer bytes;
-  bool owned = false;
-  BERTH_CHECK(Codec::Serialize(message, &bytes, &owned).ok());
-  return bytes;
-}
-
-class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall> {
+class GrpcCall final : public DrivenCall {
  public:
   // What the queue returns. It keeps its call alive until then.
   struct Operation {
-    void (GrpcCall::*on_done)(bool ok);
+    void (*on_done)(GrpcCall& call, bool ok);
     std::shared_ptr<GrpcCall> call;
   };
 
-  explicit GrpcCall(Shared& shared) : shared_(shared) {}
+  explicit GrpcCall(Shared& shared) : DrivenCall(shared.workers), shared_(shared) {}
 
   static void AcceptNext(Shared& shared) {
     const auto call = std::make_shared<GrpcCall>(shared);
@@ -70,46 +57,10 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
                                shared.queue.get(), call->Begin(call->accept_));
   }
 
-  void Send(const Message& message) override {
-    const grpc::ByteBuffer bytes = Encode(message);
-    const std::lock_guard lock(mutex_);
-    if (is_over_ || status_) return;
-    outbox_.push_back(bytes);
-    wants_ready_ = wants_ready_ || !method_->duplex;
-    WriteNext();
-  }
-
-  void Finish(const Status& status, const Message* last) override {
-    const grpc::ByteBuffer bytes = last != nullptr ? Encode(*last) : grpc::ByteBuffer();
-    const std::lock_guard lock(mutex_);
-    if (is_over_ || status_) return;
-    if (last != nullptr) outbox_.push_back(bytes);
-    status_ = ToGrpc(status);
-    WriteNext();
-  }
-
-  void Wake(Duration delay) override {
-    const std::lock_guard lock(mutex_);
-    if (is_over_) return;
-    if (delay == Duration(0)) {
-      wants_ready_ = true;
-      return Schedule();
-    }
-    // One timer is enough: whoever is woken early asks again.
-    const SteadyTime due = SteadyNow() + delay;
-    if (timer_ > SteadyNow() && timer_ <= due) return;
-    timer_ = due;
-    shared_.prompt_workers.Post(
-        [weak = weak_from_this()] {
-          if (const auto call = weak.lock()) call->Wake({});
-        },
-        delay);
-  }
-
  private:
   void* Begin(Operation& operation) {
     shared_.CountOperation(1);
-    operation.call = shared_from_this();
+    operation.call = std::static_pointer_cast<GrpcCall>(shared_from_this());
     return &operation;
   }
 
@@ -119,125 +70,52 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
       return shared_.CountOperation(-1);
     }
     AcceptNext(shared_);
-    const auto header = context_.client_metadata().find("authorization");
-    Result<Caller> caller = shared_.settings.authenticate(
-        header == context_.client_metadata().end()
-            ? std::string_view()
-            : std::string_view(header->second.data(), header->second.size()));
+    const auto found = shared_.settings.methods.find(context_.method());
+    const bool known = found != shared_.settings.methods.end();
+    const Result<Caller> caller = known && found->second.is_public ? Caller() : Authenticate();
     if (!caller.ok()) return Finish(caller.status(), nullptr);
-    const auto method = shared_.settings.methods.find(context_.method());
-    if (method == shared_.settings.methods.end()) {
-      return Finish(Error(Code::kUnimplemented, "this server, of version {}, has no method {}",
-                          Version(), Quoted(context_.method())),
-                    nullptr);
-    }
-    const std::lock_guard lock(mutex_);
-    if (is_over_) return;
-    method_ = &method->second;
-    handler_ = method_->open(*caller, shared_from_this());
-    stream_.Read(&request_, Begin(read_));
+    if (known) return Open(found->second, *caller);
+    Finish(Error(Code::kUnimplemented, "this server, of version {}, has no method {}", Version(),
+                 Quoted(context_.method())),
+           nullptr);
+  }
+
+  Result<Caller> Authenticate() const {
+    const auto header = context_.client_metadata().find("authorization");
+    if (header == context_.client_metadata().end()) return shared_.settings.authenticate("");
+    return shared_.settings.authenticate({header->second.data(), header->second.size()});
   }
 
   void OnRead(bool ok) {
-    if (!ok) return Finish(method_->duplex ? Ok() : Invalid("the request is missing"), nullptr);
-    std::unique_lock lock(mutex_);
-    if (is_over_) return;
-    has_request_ = true;
-    if (!method_->duplex) return Schedule();
-    if (std::exchange(scheduled_, true)) return;
-    lock.unlock();
-    RunHandler();
+    if (ok) return OnRequestArrived();
+    Finish(method()->duplex ? Ok() : Invalid("the request is missing"), nullptr);
   }
 
-  void OnWritten(bool /*ok*/) {
-    const std::lock_guard lock(mutex_);
-    writing_ = false;
-    WriteNext();
-    Schedule();
+  Status Decode(Message& request) override {
+    if (grpc::SerializationTraits<Message>::Deserialize(&request_, &request).ok()) return Ok();
+    return Invalid("the request is not a valid {}; its text must be UTF-8", request.GetTypeName());
   }
 
-  void OnOver(bool /*ok*/) {
-    const std::lock_guard lock(mutex_);
-    is_over_ = true;
-    outbox_.clear();
-    Schedule();
-  }
+  std::string Encode(const Message& message) const override { return message.SerializeAsString(); }
 
-  // The next three need `mutex_`.
-  void WriteNext() {
-    if (writing_ || is_over_ || finish_sent_ || (outbox_.empty() && !status_)) return;
-    writing_ = true;
-    finish_sent_ = status_ && outbox_.size() <= 1;
-    if (!finish_sent_) {
-      stream_.Write(outbox_.front(), Begin(write_));
-    } else if (outbox_.empty()) {
-      stream_.Finish(*status_, Begin(write_));
-    } else {
-      stream_.WriteAndFinish(outbox_.front(), {}, *status_, Begin(write_));
-    }
-    if (!outbox_.empty()) outbox_.pop_front();
-  }
+  void Read() override { stream_.Read(&request_, Begin(read_)); }
 
-  bool IsReady() const { return wants_ready_ && !writing_ && !status_; }
-
-  void Schedule() {
-    if (scheduled_ || handler_ == nullptr || !(is_over_ || has_request_ || IsReady())) return;
-    scheduled_ = true;
-    (method_->prompt || method_->duplex ? shared_.prompt_workers : shared_.workers)
-        .Post([call = shared_from_this()] { call->RunHandler(); });
-  }
-
-  // One step at a time, so that calls take turns on the workers.
-  void RunHandler() {
-    std::unique_lock lock(mutex_);
-    if (is_over_) {
-      const std::unique_ptr<Handler> handler = std::move(handler_);
-      return lock.unlock();
-    }
-    const bool has_request = std::exchange(has_request_, false);
-    if (!has_request) wants_ready_ = false;
-    lock.unlock();
-    if (has_request) {
-      Deliver();
-    } else {
-      handler_->OnReady();
-    }
-    lock.lock();
-    if (has_request && method_->duplex && !is_over_ && !status_) {
-      stream_.Read(&request_, Begin(read_));
-    }
-    scheduled_ = false;
-    Schedule();
-  }
-
-  void Deliver() {
-    const std::unique_ptr<Message> request(method_->request_type->New());
-    if (Codec::Deserialize(&request_, request.get()).ok()) return handler_->OnRequest(*request);
-    Finish(Invalid("the request is not a valid {}; its text must be UTF-8", request->GetTypeName()),
-           nullptr);
+  void Write(std::optional<std::string> message, const Status* end) override {
+    if (!message) return stream_.Finish(ToGrpc(*end), Begin(write_));
+    const grpc::Slice slice(*message);
+    const grpc::ByteBuffer bytes(&slice, 1);
+    if (end == nullptr) return stream_.Write(bytes, Begin(write_));
+    stream_.WriteAndFinish(bytes, {}, ToGrpc(*end), Begin(write_));
   }
 
   Shared& shared_;
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
-  Operation accept_{&GrpcCall::OnAccepted};
-  Operation read_{&GrpcCall::OnRead};
-  Operation write_{&GrpcCall::OnWritten};
-  Operation over_{&GrpcCall::OnOver};
-  const Method* method_ = nullptr;
+  Operation accept_{[](GrpcCall& call, bool ok) { call.OnAccepted(ok); }};
+  Operation read_{[](GrpcCall& call, bool ok) { call.OnRead(ok); }};
+  Operation write_{[](GrpcCall& call, bool /*ok*/) { call.OnWritten(); }};
+  Operation over_{[](GrpcCall& call, bool /*ok*/) { call.OnOver(); }};
   grpc::ByteBuffer request_;
-
-  std::mutex mutex_;
-  std::unique_ptr<Handler> handler_;  // Used without the lock by whoever set `scheduled_`.
-  std::deque<grpc::ByteBuffer> outbox_;
-  std::optional<grpc::Status> status_;
-  SteadyTime timer_;
-  bool scheduled_ = false;
-  bool has_request_ = false;
-  bool wants_ready_ = false;
-  bool writing_ = false;
-  bool finish_sent_ = false;
-  bool is_over_ = false;
 };
 
 class Server final : public GrpcServer {
@@ -251,7 +129,6 @@ class Server final : public GrpcServer {
       shared_.idle.wait(lock, [&] { return shared_.operations == 0; });
     }
     shared_.workers.Stop();
-    shared_.prompt_workers.Stop();
     shared_.queue->Shutdown();
     poller_.join();
   }
@@ -290,7 +167,7 @@ class Server final : public GrpcServer {
     for (bool ok = false; shared_.queue->Next(&tag, &ok); shared_.CountOperation(-1)) {
       auto& operation = *static_cast<GrpcCall::Operation*>(tag);
       const std::shared_ptr<GrpcCall> call = std::move(operation.call);
-      ((*call).*operation.on_done)(ok);
+      operation.on_done(*call, ok);
     }
   }
 

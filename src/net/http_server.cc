@@ -1,17 +1,21 @@
 // The one file that includes Asio and Beast, which are slow to compile.
 #include "net/http_server.h"
 
+#include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/core/tcp_stream.hpp>
-#include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <boost/beast/http/write.hpp>
-
+#include <mutex>
+#include <optional>
+#include <set>
 #include <thread>
 
+#include "base/limits.h"
+#include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
 
@@ -23,67 +27,273 @@ namespace http = boost::beast::http;
 using asio::ip::tcp;
 using boost::system::error_code;
 
+// For a request to arrive, and for a whole response to leave. A stream has no limit.
 constexpr auto kIdleLimit = std::chrono::seconds(60);
+// How long a client that is still sending gets to read a refusal.
+constexpr auto kLinger = std::chrono::seconds(5);
 constexpr auto kPauseAfterFailedAccept = std::chrono::milliseconds(100);
+constexpr size_t kHeaderBytes = 32 * kKiB;
 
-class Connection : public std::enable_shared_from_this<Connection> {
+class Connection;
+
+struct Shared {
+  HttpServer::Screen screen;
+  asio::io_context context{1};
+  std::set<std::shared_ptr<Connection>> connections;
+};
+
+// Carries what any thread says to the connection's own.
+class Exchange final : public HttpExchange, public std::enable_shared_from_this<Exchange> {
  public:
-  Connection(tcp::socket socket, const HttpServer::Route& route)
-      : stream_(std::move(socket)), route_(route) {}
+  Exchange(asio::io_context& context, Connection& connection)
+      : context_(context), connection_(&connection) {}
 
-  void Read() {
-    request_ = {};
-    stream_.expires_after(kIdleLimit);
-    http::async_read(stream_, buffer_, request_,
-                     [self = shared_from_this()](error_code error, size_t) {
-                       if (!error) self->Respond();
-                     });
+  void Respond(HttpResponse response) override;
+  void Begin(HttpResponse start) override;
+  void Continue(std::string piece, bool is_last) override;
+
+  void Detach() {
+    const std::lock_guard lock(mutex_);
+    connection_ = nullptr;
   }
 
  private:
-  void Respond() {
-    HttpRequest request{.method = std::string(request_.method_string()),
-                        .path = std::string(SplitOnce(request_.target(), '?').before)};
-    for (const auto& header : request_) {
-      request.headers[Lower(header.name_string())] = std::string(header.value());
-    }
-    HttpResponse answer = route_(request);
-    response_ = {static_cast<http::status>(answer.status), request_.version()};
-    response_.keep_alive(request_.keep_alive());
-    if (response_.result() != http::status::no_content) {
-      response_.set(http::field::content_type, "text/plain; charset=utf-8");
-      response_.content_length(answer.text.size());
-      if (request_.method() != http::verb::head) response_.body() = std::move(answer.text);
-    }
-    http::async_write(stream_, response_, [self = shared_from_this()](error_code error, size_t) {
-      if (!error && self->response_.keep_alive()) self->Read();
+  void Post(std::function<void(Connection&)> task) {
+    const std::lock_guard lock(mutex_);
+    if (connection_ == nullptr) return;
+    asio::post(context_, [self = shared_from_this(), task = std::move(task)] {
+      if (self->connection_ != nullptr) task(*self->connection_);
     });
   }
 
-  boost::beast::tcp_stream stream_;
-  const HttpServer::Route& route_;
-  boost::beast::flat_buffer buffer_;
-  http::request<http::string_body> request_;
-  http::response<http::string_body> response_;
+  asio::io_context& context_;
+  std::mutex mutex_;
+  Connection* connection_;  // Changed only on the connection's thread.
 };
+
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(tcp::socket socket, Shared& shared) : shared_(shared), socket_(std::move(socket)) {
+    error_code ignored;
+    socket_.set_option(tcp::no_delay(true), ignored);
+    socket_.set_option(asio::socket_base::keep_alive(true), ignored);
+  }
+
+  void ReadHead() {
+    parser_.emplace();
+    parser_->header_limit(kHeaderBytes);
+    parser_->body_limit(limits::kRequestBytes);
+    is_head_ = false;
+    CloseAfter(kIdleLimit);
+    http::async_read_header(socket_, buffer_, *parser_, AfterRead(&Connection::Screen));
+  }
+
+  void Respond(const HttpResponse& response) {
+    CloseAfter(kIdleLimit);
+    const bool has_body = response.status != 204;
+    Send(Head(response,
+              has_body ? fmt::format("Content-Length: {}\r\n", response.body.size()) : "") +
+             (has_body && !is_head_ ? response.body : ""),
+         &Connection::Conclude);
+  }
+
+  void Begin(const HttpResponse& start) {
+    keep_alive_ = keep_alive_ && can_chunk_;
+    Send(Head(start, can_chunk_ ? "Transfer-Encoding: chunked\r\n" : "") + Chunk(start.body),
+         &Connection::AskForMore);
+  }
+
+  void Continue(const std::string& piece, bool is_last) {
+    Send(Chunk(piece) + (is_last && can_chunk_ ? "0\r\n\r\n" : ""),
+         is_last ? &Connection::Conclude : &Connection::AskForMore);
+  }
+
+  void Close() {
+    const auto self = shared_from_this();
+    EndExchange();
+    error_code ignored;
+    socket_.close(ignored);
+    timer_.cancel();
+    shared_.connections.erase(self);
+  }
+
+ private:
+  using Step = void (Connection::*)();
+  using Completion = std::function<void(error_code, size_t)>;
+
+  Completion AfterRead(Step next) {
+    return [self = shared_from_this(), next](error_code error, size_t /*bytes*/) {
+      error ? self->Refuse(error) : ((*self).*next)();
+    };
+  }
+
+  void Send(std::string bytes, Step next) {
+    sending_ = std::move(bytes);
+    asio::async_write(socket_, asio::buffer(sending_),
+                      [self = shared_from_this(), next](error_code error, size_t /*bytes*/) {
+                        std::string().swap(self->sending_);
+                        error || !self->socket_.is_open() ? self->Close() : ((*self).*next)();
+                      });
+  }
+
+  void CloseAfter(Duration limit) {
+    timer_.expires_after(limit);
+    timer_.async_wait([self = shared_from_this()](error_code error) {
+      if (!error && self->timer_.expiry() <= asio::steady_timer::clock_type::now()) self->Close();
+    });
+  }
+
+  void Refuse(error_code error) {
+    keep_alive_ = false;
+    if (error == http::error::body_limit) {
+      return Respond({413, fmt::format("the request is larger than the limit of {}\n",
+                                       FormatBytes(limits::kRequestBytes))});
+    }
+    const bool malformed =
+        error.category() == make_error_code(http::error::bad_method).category() &&
+        error != http::error::end_of_stream && error != http::error::partial_message;
+    if (!malformed) return Close();
+    Respond({400, fmt::format("this is not a valid HTTP request: {}\n", error.message())});
+  }
+
+  void Screen() {
+    const auto& head = parser_->get();
+    const auto [path, query] = SplitOnce(head.target(), '?');
+    request_ = {std::string(head.method_string()), std::string(path),
+                std::string(query.value_or(""))};
+    for (const auto& header : head)
+      request_.headers[Lower(header.name_string())] = std::string(header.value());
+    keep_alive_ = head.keep_alive();
+    can_chunk_ = head.version() >= 11;
+    is_head_ = head.method() == http::verb::head;
+    auto verdict = shared_.screen(request_);
+    if (const auto* response = std::get_if<HttpResponse>(&verdict)) {
+      keep_alive_ = keep_alive_ && parser_->is_done();
+      return Respond(*response);
+    }
+    serve_ = std::get<HttpServer::Serve>(std::move(verdict));
+    if (parser_->is_done()) return Serve();
+    if (Lower(request_.Header("expect")) != "100-continue") return ReadBody();
+    Send("HTTP/1.1 100 Continue\r\n\r\n", &Connection::ReadBody);
+  }
+
+  void ReadBody() {
+    buffer_.reserve(64 * kKiB);  // Beast reads as much at a time as there is room for.
+    http::async_read(socket_, buffer_, *parser_, AfterRead(&Connection::Serve));
+  }
+
+  void Serve() {
+    if (!socket_.is_open()) return;
+    timer_.expires_at(asio::steady_timer::time_point::max());
+    request_.body = std::move(parser_->get().body());
+    exchange_ = std::make_shared<Exchange>(shared_.context, *this);
+    observer_ = std::exchange(serve_, {})(std::exchange(request_, {}), exchange_);
+    // Without this a quiet stream would never notice that its client has gone.
+    socket_.async_wait(tcp::socket::wait_read, [self = shared_from_this(),
+                                                exchange = exchange_](error_code error) {
+      char next = 0;
+      if (!error && self->exchange_ == exchange &&
+          recv(self->socket_.native_handle(), &next, 1, MSG_PEEK | MSG_DONTWAIT) == 0) {
+        self->Close();
+      }
+    });
+  }
+
+  std::string Head(const HttpResponse& response, std::string_view framing) const {
+    std::string head =
+        fmt::format("HTTP/1.1 {} {}\r\n{}Connection: {}\r\nX-Content-Type-Options: nosniff\r\n",
+                    response.status,
+                    std::string_view(http::obsolete_reason(http::int_to_status(response.status))),
+                    framing, keep_alive_ ? "keep-alive" : "close");
+    if (!response.body.empty()) head += fmt::format("Content-Type: {}\r\n", response.content_type);
+    for (const auto& [name, value] : response.headers)
+      head += fmt::format("{}: {}\r\n", name, value);
+    return head + "\r\n";
+  }
+
+  std::string Chunk(const std::string& piece) const {
+    return can_chunk_ && !piece.empty() ? fmt::format("{:x}\r\n{}\r\n", piece.size(), piece)
+                                        : piece;
+  }
+
+  void AskForMore() {
+    if (observer_.on_written) observer_.on_written();
+  }
+
+  void EndExchange() {
+    if (exchange_ != nullptr) std::exchange(exchange_, nullptr)->Detach();
+    if (const auto on_over = std::exchange(observer_, {}).on_over) on_over();
+  }
+
+  void Conclude() {
+    EndExchange();
+    if (keep_alive_) return ReadHead();
+    error_code ignored;
+    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    CloseAfter(kLinger);
+    Drain();
+  }
+
+  // Closing with input unread would reset the connection, and the client could lose the response.
+  void Drain() {
+    buffer_.clear();
+    socket_.async_read_some(buffer_.prepare(64 * kKiB),
+                            [self = shared_from_this()](error_code error, size_t /*bytes*/) {
+                              error ? self->Close() : self->Drain();
+                            });
+  }
+
+  Shared& shared_;
+  tcp::socket socket_;
+  asio::steady_timer timer_{shared_.context};
+  boost::beast::flat_buffer buffer_;
+  std::optional<http::request_parser<http::string_body>> parser_;
+  HttpRequest request_;
+  HttpServer::Serve serve_;
+  std::shared_ptr<Exchange> exchange_;
+  HttpExchange::Observer observer_;
+  std::string sending_;
+  bool keep_alive_ = false;
+  bool can_chunk_ = false;
+  bool is_head_ = false;
+};
+
+void Exchange::Respond(HttpResponse response) {
+  Post([response = std::move(response)](Connection& connection) { connection.Respond(response); });
+}
+
+void Exchange::Begin(HttpResponse start) {
+  Post([start = std::move(start)](Connection& connection) { connection.Begin(start); });
+}
+
+void Exchange::Continue(std::string piece, bool is_last) {
+  Post([piece = std::move(piece), is_last](Connection& connection) {
+    connection.Continue(piece, is_last);
+  });
+}
 
 class Server final : public HttpServer {
  public:
   // Throws if it cannot listen.
-  Server(Address address, Route route) : address_(std::move(address)), route_(std::move(route)) {
+  Server(Address address, Screen screen)
+      : address_(std::move(address)), shared_{std::move(screen)} {
     const auto found =
-        tcp::resolver(context_).resolve(address_.host, std::to_string(address_.port));
-    acceptor_ = tcp::acceptor(context_, found.begin()->endpoint());
+        tcp::resolver(shared_.context).resolve(address_.host, std::to_string(address_.port));
+    acceptor_ = tcp::acceptor(shared_.context, found.begin()->endpoint());
     address_.port = acceptor_.local_endpoint().port();
     Accept();
     thread_ = std::thread([this] {
       NameThisThread("berth-http");
-      context_.run();
+      shared_.context.run();
     });
   }
 
   ~Server() override {
-    context_.stop();
+    // Behind the replies that have been posted.
+    asio::post(shared_.context, [this] {
+      while (!shared_.connections.empty()) (*shared_.connections.begin())->Close();
+      shared_.context.stop();
+    });
     thread_.join();
   }
 
@@ -92,26 +302,30 @@ class Server final : public HttpServer {
  private:
   void Accept() {
     acceptor_.async_accept([this](error_code error, tcp::socket socket) {
-      if (!error) std::make_shared<Connection>(std::move(socket), route_)->Read();
-      pause_.expires_after(error ? kPauseAfterFailedAccept : std::chrono::milliseconds(0));
+      if (!error) {
+        (*shared_.connections.insert(std::make_shared<Connection>(std::move(socket), shared_))
+              .first)
+            ->ReadHead();
+        return Accept();
+      }
+      pause_.expires_after(kPauseAfterFailedAccept);
       pause_.async_wait([this](error_code /*error*/) { Accept(); });
     });
   }
 
   Address address_;
-  Route route_;
-  asio::io_context context_{1};
-  tcp::acceptor acceptor_{context_};
-  asio::steady_timer pause_{context_};
+  Shared shared_;
+  tcp::acceptor acceptor_{shared_.context};
+  asio::steady_timer pause_{shared_.context};
   std::thread thread_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& address, Route route) {
+Result<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& address, Screen screen) {
   RETURN_IF_ERROR(CheckCanListen(address));
   try {
-    return std::make_unique<Server>(address, std::move(route));
+    return std::make_unique<Server>(address, std::move(screen));
   } catch (const boost::system::system_error& error) {
     return Error(Code::kAlreadyExists, "cannot listen on {}: {}", address.ToString(),
                  error.code().message());

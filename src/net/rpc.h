@@ -50,6 +50,12 @@ struct Method {
   bool duplex = false;
   // It never reads much, so it gets workers that long queries cannot occupy.
   bool prompt = false;
+  // The next request is read only when the answers so far have left.
+  bool lockstep = false;
+  // It may answer with any number of messages.
+  bool streams = false;
+  // It needs no token, and its caller has no name.
+  bool is_public = false;
   std::function<std::unique_ptr<Handler>(const Caller&, std::shared_ptr<Call>)> open;
 };
 
@@ -60,27 +66,22 @@ using Methods = std::map<std::string, Method>;
 template <class T>
 using Reply = std::function<void(Result<T>)>;
 
-template <class Request, class Response>
-Method UnaryMethod(std::function<void(const Caller&, Request, Reply<Response>)> serve) {
-  struct Unary final : Handler {
-    void OnRequest(Message& request) override {
-      serve(caller, std::move(static_cast<Request&>(request)),
-            [call = call](const Result<Response>& response) {
-              call->Finish(response.status(), response.ok() ? &*response : nullptr);
-            });
-    }
-    std::function<void(const Caller&, Request, Reply<Response>)> serve;
-    Caller caller;
-    std::shared_ptr<Call> call;
-  };
-  return {.request_type = &Request::default_instance(),
-          .open = [serve](const Caller& caller, const std::shared_ptr<Call>& call) {
-            auto handler = std::make_unique<Unary>();
-            handler->serve = serve;
-            handler->caller = caller;
-            handler->call = call;
-            return handler;
-          }};
+// `serve` gets the one request, and finishes the call.
+Method OneRequestMethod(
+    const Message& request_type,
+    std::function<void(const Caller&, Message&, const std::shared_ptr<Call>&)> serve);
+
+// `serve(const Caller&, Request, Reply<Response>)`.
+template <class Request, class Response, class Serve>
+Method UnaryMethod(Serve serve) {
+  return OneRequestMethod(
+      Request::default_instance(),
+      [serve](const Caller& caller, Message& request, const std::shared_ptr<Call>& call) {
+        serve(caller, std::move(static_cast<Request&>(request)),
+              Reply<Response>([call](const Result<Response>& response) {
+                call->Finish(response.status(), response.ok() ? &*response : nullptr);
+              }));
+      });
 }
 
 // Asks for the next Source::Next after a delay. Thread-safe, and harmless once the call is over.
@@ -129,6 +130,7 @@ Method StreamMethod(std::function<OpenedSource<Response>(const Caller&, Request,
     OpenedSource<Response> source;
   };
   return {.request_type = &Request::default_instance(),
+          .streams = true,
           .open = [open](const Caller& caller, const std::shared_ptr<Call>& call) {
             auto handler = std::make_unique<Stream>();
             handler->open = open;

@@ -1,3 +1,3 @@
 berth_folder(pod
-  SOURCES constraints.cc pod_spec.cc
-  LINKS berth_model berth_net)
+  SOURCES armada_job.cc constraints.cc exposure.cc pod_spec.cc
+  LINKS berth_compat berth_model berth_net)

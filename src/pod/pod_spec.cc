@@ -1,26 +1,71 @@
 #include "pod/pod_spec.h"
 
-#include <algorithm>
 #include <map>
 
+#include "base/limits.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "model/resources.h"
+#include "berth/options.pb.h"
+#include "model/placeholders.h"
 #include "model/spec.h"
 #include "pod/constraints.h"
 
 namespace berth {
 namespace {
 
-using Amounts = std::map<std::string, int64_t, std::less<>>;
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
 using Variables = std::map<std::string, std::string, std::less<>>;
 
-constexpr std::string_view kNvidiaGpu = "nvidia.com/gpu";
-constexpr int64_t kDefaultGraceMs = 1000;
+// The fields of a message that berth itself honours, and those that would change a job's result if
+// a host left them out. A host ignores the rest. Each name stands between spaces.
+struct FieldRoles {
+  std::string_view honoured;
+  std::string_view needs_kubernetes;
+};
+constexpr FieldRoles kOfPod = {
+    " containers initContainers terminationGracePeriodSeconds activeDeadlineSeconds "
+    "priorityClassName nodeSelector affinity tolerations restartPolicy ",
+    " volumes nodeName resourceClaims runtimeClassName ephemeralContainers "};
+constexpr FieldRoles kOfAffinity = {" nodeAffinity ", " podAffinity podAntiAffinity "};
+constexpr FieldRoles kOfNodeAffinity = {" requiredDuringSchedulingIgnoredDuringExecution ", ""};
+constexpr FieldRoles kOfContainer = {
+    " name image command args workingDir env resources ",
+    " envFrom volumeMounts volumeDevices lifecycle restartPolicy "};
+constexpr FieldRoles kOfVariable = {" name value ", " valueFrom "};
+
+// Go's clients send every field that is not a pointer, set or not.
+std::vector<const FieldDescriptor*> FieldsThatSaySomething(const Message& message) {
+  const auto& reflection = *message.GetReflection();
+  std::vector<const FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  std::erase_if(fields, [&](const FieldDescriptor* field) {
+    if (field->is_repeated() || field->options().GetExtension(keeps_zero)) return false;
+    switch (field->cpp_type()) {
+      case FieldDescriptor::CPPTYPE_STRING: return reflection.GetString(message, field).empty();
+      case FieldDescriptor::CPPTYPE_BOOL: return !reflection.GetBool(message, field);
+      case FieldDescriptor::CPPTYPE_MESSAGE:
+        return FieldsThatSaySomething(reflection.GetMessage(message, field)).empty();
+      default: return false;
+    }
+  });
+  return fields;
+}
+
+void SortFields(const Message& message, const FieldRoles& roles, v1::JobSpec& spec) {
+  for (const FieldDescriptor* field : FieldsThatSaySomething(message)) {
+    const auto is_in = [spaced = " " + field->name() + " "](std::string_view names) {
+      return names.find(spaced) != std::string_view::npos;
+    };
+    if (is_in(roles.honoured)) continue;
+    NoteField(field->name(), is_in(roles.needs_kubernetes) ? *spec.mutable_needs_kubernetes()
+                                                           : *spec.mutable_ignored_on_hosts());
+  }
+}
 
 // As Kubernetes does: $(NAME) is a variable of the container if it has one, and $$ is $.
-Result<std::string> Expand(const Field& field, const Variables& variables, size_t& room) {
-  ASSIGN_OR_RETURN(const std::string written, field.Text());
+Result<std::string> Expand(const std::string& raw, const Variables& variables, size_t& room) {
+  const std::string written = EscapePlaceholders(raw);
   std::string text;
   const size_t last_close = written.rfind(')');
   for (size_t at = 0; at < written.size() && text.size() <= room;) {
@@ -35,189 +80,189 @@ Result<std::string> Expand(const Field& field, const Variables& variables, size_
       at += rest.starts_with("$$") ? 2 : 1;
     }
   }
-  if (text.size() > room) {
-    return field.Fail("the container is larger than the limit of " +
-                      FormatBytes(limits::kSpecBytes));
-  }
+  if (text.size() > room)
+    return Invalid("env: with its variables expanded, the pod is larger than the limit of {}",
+                   FormatBytes(limits::kSpecBytes));
   room -= text.size();
   return text;
 }
 
-Status ReadAmounts(const Field& field, Amounts& amounts) {
-  ASSIGN_OR_RETURN(const auto members, field.Members());
-  for (const Field& member : members) {
-    const std::string name(member.key());
-    if (name != kCpu && name != kMemory && name != kNvidiaGpu)
-      RETURN_IF_ERROR(member.Locate(ValidateResourceName(name)));
-    ASSIGN_OR_RETURN(const int64_t amount, member.Parsed([&](std::string_view text) {
-      return ParseKubernetesQuantity(text, name == kCpu || name == kNvidiaGpu ? 3 : 0);
+class ContainerReader {
+ public:
+  ContainerReader(std::span<const std::string> added, v1::JobSpec& spec)
+      : added_(added), spec_(spec) {}
+
+  Status Read(const kube::Container& container, bool is_init) {
+    if (container.image().empty()) return Invalid("image: a container needs one");
+    SortFields(container, kOfContainer, spec_);
+    v1::Process& process = is_init ? *spec_.add_init() : *spec_.add_main();
+    process.set_name(container.name());
+    process.set_image(container.image());
+    process.set_directory(container.workingdir());
+    process.set_after_entrypoint(container.command().empty() && !container.args().empty());
+    ASSIGN_OR_RETURN(const Variables variables, ReadVariables(container, process));
+    for (const auto* words : {&container.command(), &container.args()}) {
+      for (const std::string& word : *words) {
+        ASSIGN_OR_RETURN(*process.add_command(), Expand(word, variables, room_));
+      }
+    }
+    const Result<Resources> requests = ReadQuantities(container.resources().requests());
+    RETURN_IF_ERROR(Below("resources.requests", requests.status()));
+    if (is_init && container.restartpolicy() != "Always") {
+      alone_.RaiseTo(*requests);
+    } else {
+      together_.Add(*requests);
+    }
+    return Ok();
+  }
+
+  // What the containers need side by side, or more if one init container does.
+  Resources Total() const {
+    Resources total = together_;
+    total.RaiseTo(alone_);
+    total.cpu_millis =
+        std::max<int64_t>(total.cpu_millis, 1);  // To the server 0 means the default.
+    return total;
+  }
+
+ private:
+  Result<Variables> ReadVariables(const kube::Container& container, v1::Process& process) {
+    Variables variables;
+    RETURN_IF_ERROR(ForEachAt("env", container.env(), [&](const kube::EnvVar& variable) {
+      if (variable.name().empty() || variable.name().find('=') != std::string::npos)
+        return Invalid("name: it needs one, without '='");
+      SortFields(variable, kOfVariable, spec_);
+      ASSIGN_OR_RETURN(std::string value, Expand(variable.value(), variables, room_));
+      process.add_env(EscapePlaceholders(variable.name()) + "=" + value);
+      variables[variable.name()] = std::move(value);
+      return Ok();
     }));
-    if (amounts.try_emplace(name, amount).first->second != amount) {
-      return member.Fail("the request and the limit differ; as in Armada, they must be equal");
+    for (const std::string& variable : added_) {
+      const auto [name, value] = SplitOnce(variable, '=');
+      if (variables.emplace(name, *value).second) process.add_env(variable);
     }
-  }
-  return Ok();
-}
-
-v1::Resources ToResources(Amounts amounts) {
-  const auto take = [&](std::string_view name) {
-    const auto entry = amounts.extract(std::string(name));
-    return entry ? entry.mapped() : 0;
-  };
-  v1::Resources resources;
-  // To the server 0 would mean the default.
-  resources.set_cpu_millis(std::max<int64_t>(take(kCpu), 1));
-  resources.set_memory_bytes(take(kMemory));
-  resources.set_gpu_millis(take(kNvidiaGpu));
-  resources.mutable_named()->insert(amounts.begin(), amounts.end());
-  return resources;
-}
-
-Status ReadVariables(const Field& list, Variables& variables, size_t& room, v1::Process& process) {
-  ASSIGN_OR_RETURN(const auto items, list.Items());
-  for (const Field& item : items) {
-    std::string name;
-    std::optional<Field> value;
-    Field::Keys keys = {{"name", Into(name)}, {"value", Keep(value)}};
-    Refuse("valueFrom", keys);
-    RETURN_IF_ERROR(item.Read(keys));
-    if (name.empty() || name.find('=') != std::string::npos)
-      return item.Fail("it needs a name without '='");
-    ASSIGN_OR_RETURN(const std::string text,
-                     value ? Expand(*value, variables, room) : std::string());
-    variables[name] = text;
-    process.add_env(fmt::format("{}={}", name, text));
-  }
-  return Ok();
-}
-
-Result<Amounts> ReadContainer(const Field& container, v1::Process& process, IgnoredKeys& ignored) {
-  Amounts amounts;
-  std::optional<Field> command;
-  std::optional<Field> args;
-  std::optional<Field> env;
-  const auto read_amounts = [&](const Field& field) { return ReadAmounts(field, amounts); };
-  Field::Keys keys = {{"name", Into(*process.mutable_name())},
-                      {"image", Into(*process.mutable_image())},
-                      {"workingDir", Into(*process.mutable_directory())},
-                      {"command", Keep(command)},
-                      {"args", Keep(args)},
-                      {"env", Keep(env)},
-                      {"resources", [&](const Field& field) {
-                         return field.Read({{"requests", read_amounts}, {"limits", read_amounts}});
-                       }}};
-  Refuse("envFrom volumeMounts volumeDevices securityContext lifecycle restartPolicy", keys);
-  Ignore(
-      "imagePullPolicy ports livenessProbe readinessProbe startupProbe resizePolicy stdin "
-      "stdinOnce "
-      "tty terminationMessagePath terminationMessagePolicy",
-      ignored, keys);
-  RETURN_IF_ERROR(container.Read(keys));
-  if (process.image().empty()) return container.Fail("a container needs an image");
-  if (args && !args->IsEmpty() && (!command || command->IsEmpty())) {
-    return args->Fail("add a command: berth does not know the image's own");
+    return variables;
   }
 
-  Variables variables;
-  size_t room = limits::kSpecBytes;
-  if (env) RETURN_IF_ERROR(ReadVariables(*env, variables, room, process));
-  for (const std::optional<Field>& list : {command, args}) {
-    ASSIGN_OR_RETURN(const auto words, list ? list->Items() : std::vector<Field>());
-    for (const Field& word : words) {
-      ASSIGN_OR_RETURN(*process.add_command(), Expand(word, variables, room));
-    }
-  }
-  amounts.try_emplace(std::string(kCpu), 1000);
-  amounts.try_emplace(std::string(kMemory), kGiB);
-  return amounts;
-}
+  std::span<const std::string> added_;
+  v1::JobSpec& spec_;
+  size_t room_ = limits::kSpecBytes;
+  Resources together_;
+  Resources alone_;
+};
 
-// `combine` folds a container's amount of a resource into the total so far.
-template <class Combine>
-Status ReadContainers(const Field& list, google::protobuf::RepeatedPtrField<v1::Process>& processes,
-                      Amounts& total, Combine combine, IgnoredKeys& ignored) {
-  ASSIGN_OR_RETURN(const auto items, list.Items());
-  if (items.size() > limits::kProcessesPerJob) {
-    return list.Fail(fmt::format("there are more than the limit of {}", limits::kProcessesPerJob));
-  }
-  for (const Field& item : items) {
-    ASSIGN_OR_RETURN(const Amounts amounts, ReadContainer(item, *processes.Add(), ignored));
-    for (const auto& [name, amount] : amounts) total[name] = combine(total[name], amount);
-  }
-  return Ok();
-}
-
-Result<int64_t> SecondsAsMillis(const Field& field, int64_t least) {
-  ASSIGN_OR_RETURN(const int64_t seconds, field.Parsed(Between(least, limits::kDurationMs / 1000)));
+Result<int64_t> SecondsAsMillis(std::string_view field, int64_t seconds, int64_t least) {
+  constexpr int64_t kMost = limits::kDurationMs / 1000;
+  if (seconds < least || seconds > kMost)
+    return Invalid("{}: {} is not between {} and {}", field, seconds, least, kMost);
   return seconds * 1000;
 }
 
 }  // namespace
 
-void Refuse(std::string_view names, Field::Keys& keys) {
-  for (const std::string_view name : Split(names, ' ')) {
-    keys.push_back({name, [](const Field& field) {
-                      if (field.IsEmpty()) return Ok();
-                      return field.Fail(
-                          "berth cannot honour this on a host; remove it to run without");
-                    }});
+std::string KubernetesResource(std::string_view own) {
+  return std::string(own == kGpu ? kNvidiaGpu : own);
+}
+
+std::string OwnResource(std::string_view in_kubernetes) {
+  return std::string(in_kubernetes == kNvidiaGpu ? kGpu : in_kubernetes);
+}
+
+std::string FormatQuantity(std::string_view own, int64_t amount) {
+  if (UnitsOf(own) > 1)
+    return amount % 1000 == 0 ? std::to_string(amount / 1000) : fmt::format("{}m", amount);
+  for (const auto& [base, mark] : {std::pair(1024, "i"), std::pair(1000, "")}) {
+    int64_t rest = amount;
+    int steps = 0;
+    for (; rest != 0 && rest % base == 0 && steps < 5; rest /= base) ++steps;
+    if (steps > 1) return fmt::format("{}{}{}", rest, "MGTP"[steps - 2], mark);
   }
+  return std::to_string(amount);
 }
 
-Status ReadResources(const Field& field, v1::Resources& resources) {
-  Amounts amounts;
-  RETURN_IF_ERROR(ReadAmounts(field, amounts));
-  resources = ToResources(std::move(amounts));
-  return Ok();
-}
-
-void Ignore(std::string_view names, IgnoredKeys& ignored, Field::Keys& keys) {
-  for (const std::string_view name : Split(names, ' ')) {
-    keys.push_back({name, [name, &ignored](const Field& /*field*/) {
-                      ignored.emplace(name);
-                      return Ok();
-                    }});
+Result<Resources> ReadQuantities(const Quantities& quantities) {
+  if (quantities.size() > limits::kNamedResources)
+    return Invalid("*: there are more than the limit of {}", limits::kNamedResources);
+  Resources resources;
+  for (const auto& [written, quantity] : quantities) {
+    const std::string name = OwnResource(written);
+    const bool is_named = written != kCpu && written != kMemory && written != kNvidiaGpu;
+    const Result<int64_t> amount =
+        ParseKubernetesQuantity(quantity.string(), UnitsOf(name) > 1 ? 3 : 0);
+    if (const Status valid = is_named ? ValidateResourceName(name) : Ok();
+        !valid.ok() || !amount.ok()) {
+      return Within(Printable(written.substr(0, limits::kIdentifierBytes)),
+                    valid.ok() ? amount.status() : valid);
+    }
+    if (is_named) {
+      resources.AddNamed(name, *amount);
+    } else {
+      (name == kCpu   ? resources.cpu_millis
+       : name == kGpu ? resources.gpu_millis
+                      : resources.memory_bytes) = *amount;
+    }
   }
+  return resources;
 }
 
-Status ReadPodSpec(const Field& pod, v1::JobSpec& spec, IgnoredKeys& ignored) {
-  std::optional<Field> containers;
-  std::optional<Field> init;
-  std::optional<Field> grace;
-  std::optional<Field> deadline;
-  std::string restart_policy = "Never";
-  Field::Keys keys = {{"containers", Keep(containers)},
-                      {"initContainers", Keep(init)},
-                      {"terminationGracePeriodSeconds", Keep(grace)},
-                      {"activeDeadlineSeconds", Keep(deadline)},
-                      {"priorityClassName", Into(*spec.mutable_priority_class())},
-                      {"restartPolicy", Into(restart_policy)}};
-  AddConstraintKeys(spec, ignored, keys);
-  Refuse("volumes nodeName securityContext resourceClaims runtimeClassName", keys);
-  Ignore(
-      "priority preemptionPolicy imagePullSecrets serviceAccountName "
-      "serviceAccount automountServiceAccountToken dnsPolicy dnsConfig hostname subdomain "
-      "hostAliases "
-      "hostNetwork hostPID hostIPC hostUsers shareProcessNamespace schedulerName schedulingGates "
-      "enableServiceLinks topologySpreadConstraints readinessGates setHostnameAsFQDN overhead os",
-      ignored, keys);
-  RETURN_IF_ERROR(pod.Read(keys));
-  if (restart_policy != "Never") ignored.emplace("restartPolicy");
-  if (!containers || containers->IsEmpty()) return pod.Fail("a pod spec needs containers");
+Status ReadPodSpec(const kube::PodSpec& pod, std::span<const std::string> variables,
+                   v1::JobSpec& spec) {
+  if (pod.containers().empty()) return Invalid("containers: a pod needs one");
+  if (pod.containers_size() + pod.initcontainers_size() >
+      static_cast<int>(limits::kProcessesPerJob)) {
+    return Invalid("containers: there are more than the limit of {}", limits::kProcessesPerJob);
+  }
+  SortFields(pod, kOfPod, spec);
+  SortFields(pod.affinity(), kOfAffinity, spec);
+  SortFields(pod.affinity().nodeaffinity(), kOfNodeAffinity, spec);
+  if (!pod.restartpolicy().empty() && pod.restartpolicy() != "Never")
+    NoteField("restartPolicy", *spec.mutable_ignored_on_hosts());
 
-  // A pod needs what its containers need together, or more if one init container does.
-  Amounts total;
-  RETURN_IF_ERROR(ReadContainers(*containers, *spec.mutable_main(), total, std::plus(), ignored));
-  if (init)
-    RETURN_IF_ERROR(ReadContainers(*init, *spec.mutable_init(), total, std::ranges::max, ignored));
-  *spec.mutable_resources() = ToResources(std::move(total));
+  ContainerReader reader(variables, spec);
+  RETURN_IF_ERROR(ForEachAt("initContainers", pod.initcontainers(),
+                            [&](const auto& one) { return reader.Read(one, /*is_init=*/true); }));
+  RETURN_IF_ERROR(ForEachAt("containers", pod.containers(),
+                            [&](const auto& one) { return reader.Read(one, /*is_init=*/false); }));
+  *spec.mutable_resources() = reader.Total().ToMessage();
+  spec.set_has_placeholders(true);
+  spec.set_name(pod.containers(0).name());
+  spec.set_priority_class(pod.priorityclassname());
+  if (pod.has_terminationgraceperiodseconds()) {
+    ASSIGN_OR_RETURN(const int64_t grace, SecondsAsMillis("terminationGracePeriodSeconds",
+                                                          pod.terminationgraceperiodseconds(), 0));
+    spec.set_grace_ms(grace);
+  }
+  if (pod.has_activedeadlineseconds()) {
+    ASSIGN_OR_RETURN(const int64_t limit,
+                     SecondsAsMillis("activeDeadlineSeconds", pod.activedeadlineseconds(), 1));
+    spec.set_time_limit_ms(limit);
+  }
+  return ReadConstraints(pod, spec);
+}
 
-  ASSIGN_OR_RETURN(const int64_t grace_ms, grace ? SecondsAsMillis(*grace, 0) : 0);
-  ASSIGN_OR_RETURN(const int64_t limit_ms, deadline ? SecondsAsMillis(*deadline, 1) : 0);
-  spec.set_grace_ms(std::max(grace_ms, kDefaultGraceMs));
-  spec.set_time_limit_ms(limit_ms);
-  spec.set_name(spec.main(0).name());
-  return Ok();
+kube::PodSpec SketchPodSpec(const v1::JobSpec& spec) {
+  kube::PodSpec pod;
+  const auto sketch = [&](const v1::Process& process, kube::Container& container) {
+    container.set_name(process.name().empty() ? spec.name() : process.name());
+    container.set_image(process.image());
+    *container.mutable_command() = process.command();
+  };
+  for (const v1::Process& process : spec.init()) sketch(process, *pod.add_initcontainers());
+  for (const v1::Process& process : spec.main()) sketch(process, *pod.add_containers());
+  kube::ResourceRequirements& resources = *pod.mutable_containers(0)->mutable_resources();
+  Resources::From(spec.resources()).ForEach([&](std::string_view name, int64_t amount) {
+    if (amount > 0)
+      (*resources.mutable_requests())[KubernetesResource(name)].set_string(
+          FormatQuantity(name, amount));
+  });
+  *resources.mutable_limits() = resources.requests();
+  pod.set_priorityclassname(spec.priority_class());
+  *pod.mutable_nodeselector() = spec.constraints().node_selector();
+  return pod;
+}
+
+void NoteField(const std::string& name, google::protobuf::RepeatedPtrField<std::string>& names) {
+  if (std::ranges::count(names, name) == 0) *names.Add() = name;
 }
 
 }  // namespace berth

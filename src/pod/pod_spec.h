@@ -1,28 +1,42 @@
+// Kubernetes pod specs as job specs. Errors start with the path of a field.
 #pragma once
 
-#include <set>
+#include <span>
 #include <string>
-#include <string_view>
 
 #include "berth/v1/types.pb.h"
-#include "net/field.h"
+#include "compat/kubernetes/pod.pb.h"
+#include "model/resources.h"
+#include "pod/paths.h"
 
 namespace berth {
 
-// The keys of a file that mean nothing to a job on a host, for one warning.
-using IgnoredKeys = std::set<std::string, std::less<>>;
+namespace kube = k8s::io::api::core::v1;
+using Quantities =
+    google::protobuf::Map<std::string, k8s::io::apimachinery::pkg::api::resource::Quantity>;
 
-// Adds to `keys` those in `names`, separated by spaces, as keys that are only noted in `ignored`.
-void Ignore(std::string_view names, IgnoredKeys& ignored, Field::Keys& keys);
+inline constexpr const char* kNvidiaGpu = "nvidia.com/gpu";
 
-// Reads a Kubernetes pod spec, with Armada's defaults, into the processes, resources and limits of
-// `spec`. What would change the job's result or its rights, and cannot be honoured, is refused.
-Status ReadPodSpec(const Field& pod, v1::JobSpec& spec, IgnoredKeys& ignored);
+// A resource's name in Kubernetes, and back.
+std::string KubernetesResource(std::string_view own);
+std::string OwnResource(std::string_view in_kubernetes);
+// How many of Resources' units make one of Kubernetes'.
+inline int64_t UnitsOf(std::string_view own) { return own == kCpu || own == kGpu ? 1000 : 1; }
+// Exact: "250m", "2", "512Mi".
+std::string FormatQuantity(std::string_view own, int64_t amount);
 
-// Adds keys that are an error unless they are empty. `names` is as for Ignore.
-void Refuse(std::string_view names, Field::Keys& keys);
+Result<Resources> ReadQuantities(const Quantities& quantities);
 
-// A map of Kubernetes' quantities. It has at least a thousandth of a CPU.
-Status ReadResources(const Field& field, v1::Resources& resources);
+// Fills in the processes, requests, constraints, class and time limits, and lists the fields that
+// a host cannot honour. Each container gets the `variables` (NAME=value, with placeholders) that it
+// does not set itself.
+Status ReadPodSpec(const kube::PodSpec& pod, std::span<const std::string> variables,
+                   v1::JobSpec& spec);
+
+// What a pod spec can say of a job that came without one, but for its variables.
+kube::PodSpec SketchPodSpec(const v1::JobSpec& spec);
+
+// Adds a name to JobSpec.needs_kubernetes or ignored_on_hosts, unless it is there.
+void NoteField(const std::string& name, google::protobuf::RepeatedPtrField<std::string>& names);
 
 }  // namespace berth

@@ -119,9 +119,10 @@ std::optional<std::string> Admission::OverLimit(const std::string& queue, const 
   }
   const Resources* capacity = state_.pools.Find(pool);
   for (std::string name = queue; !name.empty(); name = std::string(ParentQueue(name))) {
-    for (const v1::Limit& limit : state_.queues.Find(name)->settings->limits()) {
+    const v1::Queue& settings = *state_.queues.Find(name)->settings;
+    for (const v1::Limit& limit : settings.limits()) {
       const std::string& resource = limit.resource();
-      if ((!limit.pool().empty() && limit.pool() != pool) ||
+      if (!HoldsIn(settings, limit, pool) ||
           (!limit.priority_class().empty() && limit.priority_class() != shape.lead().class_name) ||
           (limit.has_fraction() && capacity == nullptr)) {
         continue;
@@ -171,6 +172,20 @@ std::optional<std::string> Admission::Refusal(const std::string& queue, const Sh
     state_.nodes.Scan(0, [&](const Node& node) { return node.id() < start && visit(node); });
   if (fits || over_limit) return over_limit;
   return ExplainNoNode(shape);
+}
+
+std::string Admission::FirstPool(const Shape& shape) const {
+  if (const std::string& named = shape.lead().constraints.pool(); !named.empty()) return named;
+  std::optional<std::string_view> first;
+  std::map<std::string_view, EmptyNodes> pools;
+  state_.nodes.Scan(0, [&](const Node& node) {
+    const std::string_view pool = node.described->pool;
+    if ((!first || pool < *first) &&
+        pools.try_emplace(pool, shape).first->second.Add(*node.described))
+      first = pool;
+    return !first || state_.pools.size() > 1;
+  });
+  return std::string(first.value_or(kDefaultPool));
 }
 
 std::string Admission::ExplainNoNode(const Shape& shape) const {

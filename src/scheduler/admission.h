@@ -45,6 +45,8 @@ class Admission {
 
   // Why the work could not start in any pool, even alone; nothing if it could.
   std::optional<std::string> Refusal(const std::string& queue, const Shape& shape);
+  // The first by name with nodes that could hold it; else the one that it names, or the default.
+  std::string FirstPool(const Shape& shape) const;
 
  private:
   std::optional<std::string> OverLimit(const std::string& queue, const Shape& shape,

@@ -18,6 +18,7 @@ struct Claim {
   std::vector<JobId> members;  // For a demand, the id of the grant that it will be.
   std::vector<Seat> seats;
   bool sheltered = false;
+  stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
   size_t unready = 0;  // The seat that was last found to be taken still.
 };
 

@@ -63,9 +63,12 @@ std::string_view DescribeNarrowing(Narrowing::Cause cause) {
 
 class Examination {
  public:
-  Examination(const View& view, const Job& job, const Shape& shape, const Shape::Part& part)
+  Examination(const View& view, const Job& job, const Shape& shape, const Shape::Part& part,
+              std::string_view executor)
       : view_(view), job_(job), shape_(shape), needs_(*part.needs), count_(part.count) {
-    view.state.nodes.ForEach([&](const Node& node) { Examine(node); });
+    view.state.nodes.ForEach([&](const Node& node) {
+      if (executor.empty() || node.spec().executor() == executor) Examine(node);
+    });
   }
 
   // Whether the members of this part would fit now.
@@ -330,9 +333,10 @@ class Examination {
   Diagnosis diagnosis_;
 };
 
-Diagnosis ExamineNodes(const View& view, const Job& job, const Shape& shape) {
+Diagnosis ExamineNodes(const View& view, const Job& job, const Shape& shape,
+                       std::string_view executor) {
   for (size_t part = 0;; ++part) {
-    Examination examination(view, job, shape, shape.parts[part]);
+    Examination examination(view, job, shape, shape.parts[part], executor);
     if (!examination.Fits() || part + 1 == shape.parts.size())
       return std::move(examination).Conclude();
   }
@@ -340,13 +344,14 @@ Diagnosis ExamineNodes(const View& view, const Job& job, const Shape& shape) {
 
 }  // namespace
 
-Diagnosis Diagnose(const View& view, const Job& job, const Shape& shape) {
+Diagnosis Diagnose(const View& view, const Job& job, const Shape& shape,
+                   std::string_view executor) {
   const std::string& queue = job.shared().queue;
   Diagnosis diagnosis;
   if (view.state.nodes.empty()) {
     diagnosis.causes = {"no node has joined yet; start one with 'berth agent'"};
   } else {
-    diagnosis = ExamineNodes(view, job, shape);
+    diagnosis = ExamineNodes(view, job, shape, executor);
     if (const auto never = Admission(view.state, *view.outlook.policy).Refusal(queue, shape)) {
       diagnosis.causes = {"it cannot start on the known nodes: " + *never};
       diagnosis.advice = {"change the nodes or the limits, or cancel it and submit it changed"};

@@ -24,7 +24,9 @@ struct Diagnosis {
   std::vector<NodeId> nodes;
 };
 
-// For the job's queue and owner, and a shape that is its own or its gang's. It visits every node.
-Diagnosis Diagnose(const View& view, const Job& job, const Shape& shape);
+// For the job's queue and owner, and a shape that is its own or its gang's. It visits every node,
+// and with `executor` looks only at the nodes of that one.
+Diagnosis Diagnose(const View& view, const Job& job, const Shape& shape,
+                   std::string_view executor = "");
 
 }  // namespace berth

@@ -92,7 +92,7 @@ const Diagnosis& Explainer::DiagnosisOf(const Work& work) {
   // Room that is reserved for a job is no obstacle to that one.
   if (ReservationOf(work.lead.id()) != nullptr) key = ShortId(work.lead.id(), /*is_array=*/true);
   const auto [entry, is_new] = diagnoses_.try_emplace(key);
-  if (is_new) entry->second = Diagnose(view_, work.lead, work.shape);
+  if (is_new) entry->second = Diagnose(view_, work.lead, work.shape, executor_);
   return entry->second;
 }
 

@@ -15,10 +15,15 @@ namespace berth {
 // long list works that out once. `view` must outlive it.
 class Explainer {
  public:
-  explicit Explainer(const View& view) : view_(view) {}
+  // With `executor`, it looks only at the nodes of that one, which must have some.
+  explicit Explainer(const View& view, std::string executor = "")
+      : view_(view), executor_(std::move(executor)) {}
 
   // One line, with the binding cause first.
   std::string Reason(const Job& job);
+  const std::vector<Diagnosis::Exclusion>& Exclusions(const Job& job) {
+    return DiagnosisOf(WorkOf(job)).excluded;
+  }
   // All of it, for the record's first member. It visits every live job. It leaves the ids and the
   // state to the caller.
   v1::Explanation Explain(const Job& job, Time now);
@@ -39,6 +44,7 @@ class Explainer {
   std::string Name(const std::vector<NodeId>& nodes) const;
 
   const View& view_;
+  std::string executor_;
   std::map<std::string, Diagnosis> diagnoses_;
   std::map<std::string, std::string> gang_reasons_;
   std::optional<absl::btree_map<JobId, std::vector<NodeId>>> claims_;

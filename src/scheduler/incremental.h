@@ -14,7 +14,10 @@ class IncrementalScheduler final : public Scheduler {
  public:
   IncrementalScheduler(const State& state, std::shared_ptr<const Policy> policy);
 
-  void SetTime(Now now) override { now_ = now; }
+  void SetTime(Now now) override {
+    now_ = now;
+    publisher_.SetTime(now.steady);
+  }
   void SetReady(NodeId node, bool ready) override;
   Demands& demands() override { return demands_; }
   const Decision* Propose() override;

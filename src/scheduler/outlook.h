@@ -2,6 +2,7 @@
 // explain and report without holding the scheduler up.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 #include <tuple>
@@ -39,13 +40,32 @@ struct Standing {
 struct RoundTally {
   uint64_t number = 0;
   Time time;
+  Duration duration{};
   int64_t placed = 0;
   Resources placed_resources;
   int64_t preempted = 0;
   Resources preempted_resources;
+
+  // Only in Scope::kQueueOnExecutor.
+  std::vector<std::pair<int32_t, Resources>> placed_by_urgency;
+  JobId first_placed;  // Its number is 0 if only grants were made.
+  JobId first_preempted;
 };
 
-enum class Scope : uint8_t { kPool, kExecutor, kQueue };
+// How long the rounds since the start have taken.
+struct RoundTimes {
+  static constexpr Duration kFirstBound{100};  // Each further bound is twice the last.
+
+  std::array<int64_t, 16> counts{};  // The last has no bound.
+  Duration sum{};
+};
+
+enum class Scope : uint8_t { kPool, kExecutor, kQueue, kQueueOnExecutor };
+
+// The name of a kQueueOnExecutor.
+inline std::string QueueOnExecutor(const std::string& executor, const std::string& queue) {
+  return executor + ' ' + queue;
+}
 
 // The last rounds that did anything in a pool, an executor or a queue, and that placed anything.
 struct Activity {
@@ -87,8 +107,9 @@ struct Outlook {
   Map<Standing::Key, Standing> standings;
   Map<NodeId, Narrowing> narrowings;
   Map<std::pair<Scope, std::string>, Activity> activity;
-  // By pool. Only the number and the time are set.
+  // By pool. Only the number, the time and the duration are set.
   CowMap<std::string, RoundTally> latest_rounds;
+  RoundTimes round_times;
 };
 
 // Everything that a reader needs, as of one step of the core.

@@ -17,6 +17,7 @@ struct Plan {
   bool is_claim = false;
   std::vector<Victim> victims;
   bool sheltered = false;
+  stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
 };
 
 struct Newcomer {

@@ -18,6 +18,15 @@ std::string ReasonFor(const Victim& victim, const std::string& newcomer, const S
       among_users ? "user " + account.user : "queue '" + account.queue->settings->name() + "'");
 }
 
+stored::PreemptionKind KindOf(const Victim& victim) {
+  switch (victim.grounds) {
+    case Grounds::kBorrowed: return stored::PREEMPTION_KIND_BACKFILL;
+    case Grounds::kUrgency: return stored::PREEMPTION_KIND_URGENCY;
+    case Grounds::kFairShare: break;
+  }
+  return stored::PREEMPTION_KIND_FAIR_SHARE;
+}
+
 }  // namespace
 
 const Decision* IncrementalScheduler::Propose() {
@@ -34,7 +43,7 @@ const Decision* IncrementalScheduler::Propose() {
       if (StartClaim()) return &decision_;
       Pool* pool = NextDuePool();
       if (pool == nullptr) break;
-      publisher_.NotePass(*pool, now_.wall);
+      publisher_.NotePass(*pool, now_);
       if (pool->limits_for != pool->layout) claims_.RecheckQuotas();
       pass_.emplace(cluster_, rate_, *pool, now_);
     }
@@ -73,11 +82,12 @@ bool IncrementalScheduler::StartClaim() {
   plan_ = {.lane = claim->lane,
            .rank = claim->rank,
            .seats = claim->seats,
-           .sheltered = claim->sheltered};
+           .sheltered = claim->sheltered,
+           .made_room_by = claim->made_room_by};
   Pool& pool = *plan_.seats.front().site->pool;
   plan_.account = &Accounts::AccountOf(*plan_.lane->party, pool);
   claims_.Drop(members_.front());
-  publisher_.NotePass(pool, now_.wall);
+  publisher_.NotePass(pool, now_);
   ProposeStarts();
   return true;
 }
@@ -91,19 +101,25 @@ void IncrementalScheduler::FindMembers() {
 }
 
 void IncrementalScheduler::ProposeStarts() {
-  for (const Seat& seat : plan_.seats) publisher_.NoteStart(*plan_.account, seat);
-  if (Demands::IsDemand(*plan_.lane)) {
+  const bool is_demand = Demands::IsDemand(*plan_.lane);
+  for (size_t at = 0; at < plan_.seats.size(); ++at) {
+    publisher_.NoteStart(*plan_.account, plan_.seats[at], plan_.lane->known->shape.lead().urgency,
+                         is_demand ? JobId() : members_[at]);
+  }
+  if (is_demand) {
     return demands_.GrantNow(*plan_.lane, plan_.rank, plan_.seats.front(), now_.wall);
   }
   intake_.Expect(plan_.rank.number, plan_.lane);
   for (size_t at = 0; at < members_.size(); ++at) {
     const Seat& seat = plan_.seats[at];
-    decision_.starts.push_back({members_[at], seat.site->id(), seat.gpus, plan_.sheltered});
+    decision_.starts.push_back(
+        {members_[at], seat.site->id(), seat.gpus, plan_.sheltered, plan_.made_room_by});
   }
 }
 
 void IncrementalScheduler::Decide() {
   FindMembers();
+  plan_.made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
   const auto starts = static_cast<int64_t>(members_.size());
   rate_.Take(starts);
   for (KnownQueue* queue = plan_.account->queue; queue != nullptr; queue = queue->parent) {
@@ -112,10 +128,12 @@ void IncrementalScheduler::Decide() {
   if (!plan_.is_claim) return ProposeStarts();
 
   std::string newcomer = "a front end";
+  stored::Preempted why;
   if (!Demands::IsDemand(*plan_.lane)) {
     const Job& job = *state_.FindJob(plan_.rank.id());
     const bool in_gang = job.shared().gang != nullptr;
     newcomer = "job " + ShortId(job.id(), job.submission->is_array() && !in_gang);
+    why.set_newcomer(Ulid(plan_.rank.id(), job.submission->time));
     if (job.count > 1 && !in_gang) decision_.claimant = job.id();
   }
   for (const Victim& victim : plan_.victims) {
@@ -127,8 +145,9 @@ void IncrementalScheduler::Decide() {
       if (const Occupant& run = *site.Find(id); run.HoldsLater())
         publisher_.NoteEviction(site, run);
     });
-    decision_.evictions.push_back(
-        {victim.occupant.id, ReasonFor(victim, newcomer, *plan_.account)});
+    why.set_reason(ReasonFor(victim, newcomer, *plan_.account));
+    why.set_kind(plan_.made_room_by = KindOf(victim));
+    decision_.evictions.push_back({victim.occupant.id, why});
   }
 }
 
@@ -141,8 +160,8 @@ void IncrementalScheduler::Confirm() {
   std::vector<const Template*> templates;
   templates.reserve(members_.size());
   for (const JobId id : members_) templates.push_back(&state_.FindJob(id)->shared());
-  claims_.Add({plan_.lane, plan_.rank, members_, plan_.seats, plan_.sheltered}, templates,
-              now_.wall);
+  claims_.Add({plan_.lane, plan_.rank, members_, plan_.seats, plan_.sheltered, plan_.made_room_by},
+              templates, now_.wall);
 }
 
 void IncrementalScheduler::Rest() {

@@ -40,43 +40,87 @@ PoolOutlook OutlookOf(const Pool& pool) {
 
 }  // namespace
 
-void Publisher::NotePass(const Pool& pool, Time now) {
-  if (!std::exchange(in_round_, true)) round_ = {round_.number + 1, now};
+void Publisher::NotePass(const Pool& pool, Now now) {
+  if (!std::exchange(in_round_, true)) {
+    round_ = {round_.number + 1, now.wall};
+    round_start_ = now.steady;
+    timing_ = true;
+    in_this_round_.clear();
+  }
   latest_.resize(std::max(latest_.size(), pool.index + 1));
   latest_[pool.index] = round_;
 }
 
-template <class Update>
-void Publisher::Note(const Share& account, const Site& site, Update update) {
-  const auto note = [&](Scope scope, const std::string& name) {
-    std::unique_ptr<Entry>& entry = entries_.at(static_cast<size_t>(scope))[name];
-    if (entry == nullptr) entry = std::make_unique<Entry>(Entry{{scope, name}});
-    Activity& activity = entry->activity;
-    if (activity.active.number != round_.number) {
-      if (activity.active.placed > 0) activity.placing = activity.active;
-      activity.active = round_;
-    }
-    update(activity.active);
-    if (!std::exchange(entry->changed, true)) changed_.push_back(entry.get());
-  };
-  note(Scope::kPool, site.pool->name);
-  note(Scope::kExecutor, site.spec().executor());
-  note(Scope::kQueue, account.queue->settings->name());
+void Publisher::SetTime(SteadyTime now) {
+  if (!timing_) return;
+  round_.duration = now - round_start_;
+  for (RoundTally& latest : latest_) {
+    if (latest.number == round_.number) latest.duration = round_.duration;
+  }
+  for (Entry* entry : in_this_round_) TallyOf(*entry).duration = round_.duration;
+  timing_ = in_round_;
+  if (timing_) return;
+  RoundTimes& times = outlook_.round_times;
+  size_t bucket = 0;
+  for (Duration bound = RoundTimes::kFirstBound;
+       round_.duration > bound && bucket + 1 < times.counts.size(); bound *= 2)
+    ++bucket;
+  ++times.counts.at(bucket);
+  times.sum += round_.duration;
 }
 
-void Publisher::NoteStart(const Share& account, const Seat& seat) {
+RoundTally& Publisher::TallyOf(Entry& entry) {
+  Activity& activity = entry.activity;
+  if (activity.active.number != round_.number) {
+    if (activity.active.placed > 0) activity.placing = activity.active;
+    activity.active = round_;
+    in_this_round_.push_back(&entry);
+  }
+  if (!std::exchange(entry.changed, true)) changed_.push_back(&entry);
+  return activity.active;
+}
+
+template <class Update>
+RoundTally& Publisher::Note(const Share& account, const Site& site, Update update) {
+  const auto note = [&](Scope scope, const std::string& name) -> Entry& {
+    std::unique_ptr<Entry>& entry = entries_.at(static_cast<size_t>(scope))[name];
+    if (entry == nullptr) entry = std::make_unique<Entry>(Entry{{scope, name}});
+    update(TallyOf(*entry));
+    return *entry;
+  };
+  const std::string& queue = account.queue->settings->name();
+  const std::string& executor = site.spec().executor();
+  note(Scope::kPool, site.pool->name);
+  note(Scope::kQueue, queue);
+  std::unique_ptr<Entry>& both = note(Scope::kExecutor, executor).queues[queue];
+  if (both == nullptr) {
+    both =
+        std::make_unique<Entry>(Entry{{Scope::kQueueOnExecutor, QueueOnExecutor(executor, queue)}});
+  }
+  RoundTally& tally = TallyOf(*both);
+  update(tally);
+  return tally;
+}
+
+void Publisher::NoteStart(const Share& account, const Seat& seat, int32_t urgency, JobId job) {
   const Resources size = SizeOf({&seat, 1});
-  Note(account, *seat.site, [&](RoundTally& tally) {
+  RoundTally& own = Note(account, *seat.site, [&](RoundTally& tally) {
     ++tally.placed;
     tally.placed_resources.Add(size);
   });
+  if (own.first_placed.number == 0) own.first_placed = job;
+  auto& parts = own.placed_by_urgency;
+  auto part = std::ranges::find(parts, urgency, &std::pair<int32_t, Resources>::first);
+  if (part == parts.end()) part = parts.insert(part, {urgency, {}});
+  part->second.Add(size);
 }
 
 void Publisher::NoteEviction(const Site& site, const Occupant& occupant) {
-  Note(*occupant.account, site, [&](RoundTally& tally) {
+  RoundTally& own = Note(*occupant.account, site, [&](RoundTally& tally) {
     ++tally.preempted;
     tally.preempted_resources.Add(occupant.Size());
   });
+  if (own.preempted == 1) own.first_preempted = occupant.id;
 }
 
 void Publisher::ForgetQueue(const KnownQueue& queue) {
@@ -88,8 +132,15 @@ void Publisher::ForgetQueue(const KnownQueue& queue) {
   for (const Share* share : queue.shares) {
     if (share != nullptr) forget(share, forget);
   }
-  outlook_.activity.Erase({Scope::kQueue, queue.settings->name()});
-  entries_.at(static_cast<size_t>(Scope::kQueue)).erase(queue.settings->name());
+  const auto drop = [&](StringMap<std::unique_ptr<Entry>>& entries) {
+    const auto entry = entries.extract(queue.settings->name());
+    if (!entry) return;
+    outlook_.activity.Erase(entry.mapped()->key);
+    std::erase(in_this_round_, entry.mapped().get());
+  };
+  drop(entries_.at(static_cast<size_t>(Scope::kQueue)));
+  for (auto& [name, executor] : entries_.at(static_cast<size_t>(Scope::kExecutor)))
+    drop(executor->queues);
 }
 
 void Publisher::PublishPool(Pool& pool) {

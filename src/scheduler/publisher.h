@@ -16,9 +16,11 @@ class Publisher {
       : cluster_(cluster), outlook_{.policy = std::move(policy)} {}
 
   // A round lasts from a pass on an idle scheduler until it has nothing more to do.
-  void NotePass(const Pool& pool, Time now);
+  void NotePass(const Pool& pool, Now now);
   void EndRound() { in_round_ = false; }
-  void NoteStart(const Share& account, const Seat& seat);
+  // Times the latest round, unless it had already ended before the last call.
+  void SetTime(SteadyTime now);
+  void NoteStart(const Share& account, const Seat& seat, int32_t urgency, JobId job);
   void NoteEviction(const Site& site, const Occupant& occupant);
 
   // Its shares must still exist.
@@ -31,16 +33,23 @@ class Publisher {
     std::pair<Scope, std::string> key;
     Activity activity;
     bool changed = false;
+    StringMap<std::unique_ptr<Entry>> queues;  // Of an executor.
   };
 
+  // Returns the tally of the queue on the executor.
   template <class Update>
-  void Note(const Share& account, const Site& site, Update update);
+  RoundTally& Note(const Share& account, const Site& site, Update update);
+  RoundTally& TallyOf(Entry& entry);
+
   void PublishPool(Pool& pool);
 
   Cluster& cluster_;
   Outlook outlook_;
   RoundTally round_;
+  SteadyTime round_start_;
   bool in_round_ = false;
+  bool timing_ = false;
+  std::vector<Entry*> in_this_round_;
   std::vector<RoundTally> latest_;                            // By the index of the pool.
   std::array<StringMap<std::unique_ptr<Entry>>, 3> entries_;  // By scope.
   std::vector<Entry*> changed_;

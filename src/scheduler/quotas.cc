@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/policy.h"
+#include "model/spec.h"
 #include "scheduler/accounts.h"
 
 namespace berth::scheduler {
@@ -30,7 +31,7 @@ void SetQuotas(Share& share) {
     }
   } else {
     for (const v1::Limit& limit : share.queue->settings->limits()) {
-      if (!limit.pool().empty() && limit.pool() != share.pool->name) continue;
+      if (!HoldsIn(*share.queue->settings, limit, share.pool->name)) continue;
       share.quotas.push_back(
           {.resource = limit.resource(),
            .priority_class = limit.priority_class(),

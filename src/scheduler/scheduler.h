@@ -21,14 +21,16 @@ struct Placement {
   JobId job;
   NodeId node = 0;
   Devices gpus = 0;
-  bool sheltered = false;  // See stored::Leased.
+  // See stored::Leased.
+  bool sheltered = false;
+  stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
 };
 
 // What the core is to do, all in one row. It is empty for work that only concerns grants.
 struct Decision {
   struct Eviction {
     JobId job;  // With the rest of its gang.
-    std::string reason;
+    stored::Preempted why;
   };
 
   std::vector<Placement> starts;
@@ -48,6 +50,7 @@ class Scheduler : public ModelObserver {
   static std::unique_ptr<Scheduler> Make(const State& state, std::shared_ptr<const Policy> policy);
   using Maker = std::function<decltype(Make)>;
 
+  // A round lasts until the first call after its end.
   virtual void SetTime(Now now) = 0;
   virtual void SetReady(NodeId node, bool ready) = 0;
   virtual scheduler::Demands& demands() = 0;

@@ -29,7 +29,7 @@ Standings::Standings(const View& view) : view_(view) {
   view.outlook.pools.ForEach([&](const auto& pool) {
     Entry& root = entries_[{pool->name}];
     for (Entry* queue : root.children) SumUsable(*queue, pool->capacity);
-    root.fair = 1;
+    root.shares.fair = root.shares.by_weight = 1;
     Divide(root);
   });
 }
@@ -37,24 +37,34 @@ Standings::Standings(const View& view) : view_(view) {
 void Standings::SumUsable(Entry& entry, const Resources& capacity) {
   const Standing& standing = *entry.standing;
   const bool cordoned = view_.state.CordonOnQueue(standing.key.queue) != nullptr;
-  entry.share = DominantShare(standing.used, capacity);
-  entry.usable =
+  entry.shares.demanded = standing.wanted.ShareWith(standing.used, capacity);
+  entry.shares.actual = DominantShare(standing.used, capacity);
+  entry.shares.usable =
       UsableShare(standing.used, cordoned ? Wanted() : standing.wanted, standing.quotas, capacity);
   double below = 0;
   for (Entry* child : entry.children) {
     SumUsable(*child, capacity);
-    below += child->usable;
+    below += child->shares.usable;
   }
-  if (standing.key.kind == ShareKind::kQueue) entry.usable = std::min(entry.usable, below);
+  if (standing.key.kind == ShareKind::kQueue)
+    entry.shares.usable = std::min(entry.shares.usable, below);
 }
 
 void Standings::Divide(Entry& entry) {
   std::vector<Claimant> claimants;
   claimants.reserve(entry.children.size());
   for (Entry* child : entry.children)
-    claimants.push_back({child->standing->weight, child->usable, &child->fair});
-  DivideShare(entry.fair, claimants);
-  for (Entry* child : entry.children) Divide(*child);
+    claimants.push_back({child->standing->weight, child->shares.usable, &child->shares.fair});
+  DivideShare(entry.shares.fair, claimants);
+  const auto weight = [](const Entry* child) {
+    return child->shares.demanded > 0 ? child->standing->weight : 0;
+  };
+  double total = 0;
+  for (const Entry* child : entry.children) total += weight(child);
+  for (Entry* child : entry.children) {
+    child->shares.by_weight = total > 0 ? entry.shares.by_weight * weight(child) / total : 0;
+    Divide(*child);
+  }
 }
 
 v1::ShareStatus Standings::Of(const std::string& pool, const std::string& queue,
@@ -83,7 +93,7 @@ std::vector<std::string> Standings::PoolsOf(const std::string& queue) const {
 
 Standings::Shares Standings::SharesOf(const Standing::Key& key) const {
   const auto entry = entries_.find(key);
-  return entry == entries_.end() ? Shares() : Shares{entry->second.share, entry->second.fair};
+  return entry == entries_.end() ? Shares() : entry->second.shares;
 }
 
 }  // namespace berth

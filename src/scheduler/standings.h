@@ -22,6 +22,9 @@ class Standings {
   struct Shares {
     double actual = 0;
     double fair = 0;
+    double by_weight = 0;  // Its part among those that have work, whatever they can use.
+    double demanded = 0;   // What its running and queued jobs would have together.
+    double usable = 0;     // As much of that as its limits and cordons allow.
   };
   Shares SharesOf(const Standing::Key& key) const;
 
@@ -29,9 +32,7 @@ class Standings {
   struct Entry {
     const Standing* standing = nullptr;
     std::vector<Entry*> children;
-    double share = 0;
-    double usable = 0;
-    double fair = 0;
+    Shares shares;
   };
 
   void SumUsable(Entry& entry, const Resources& capacity);

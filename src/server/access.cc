@@ -1,10 +1,23 @@
 #include "server/access.h"
 
+#include <absl/strings/escaping.h>
 #include "base/digest.h"
 #include "base/system.h"
 #include "base/text.h"
 
 namespace berth {
+namespace {
+
+std::string TokenIn(std::string_view authorization) {
+  const auto [scheme, rest] = SplitOnce(authorization, ' ');
+  const std::string credentials(Trim(rest.value_or("")));
+  if (Lower(scheme) == "bearer") return credentials;
+  std::string pair;
+  if (Lower(scheme) != "basic" || !absl::Base64Unescape(credentials, &pair)) return "";
+  return std::string(SplitOnce(pair, ':').after.value_or(""));
+}
+
+}  // namespace
 
 Result<Access> Access::Load(const Path& token_file, bool open_to_all) {
   if (!Exists(token_file)) RETURN_IF_ERROR(ReplaceFile(token_file, RandomHex(32) + "\n"));
@@ -20,23 +33,22 @@ Result<Access> Access::Load(const Path& token_file, bool open_to_all) {
 }
 
 Result<Caller> Access::Authenticate(std::string_view authorization) const {
-  const auto [scheme, token] = SplitOnce(authorization, ' ');
-  if (open_to_all_ || (Lower(scheme) == "bearer" && token && SecretsEqual(Trim(*token), token_))) {
-    return administrator_;
-  }
-  return Error(
-      Code::kUnauthenticated,
-      "{}; set BERTH_TOKEN to the contents of the file 'token' in the server's state folder",
-      authorization.empty() ? "the server needs a token" : "the token is not valid");
+  if (open_to_all_ || SecretsEqual(TokenIn(authorization), token_)) return administrator_;
+  return Error(Code::kUnauthenticated,
+               "{}; set BERTH_TOKEN, or another client's password, to the contents of the file "
+               "'token' in the server's state folder",
+               authorization.empty() ? "the server needs a token" : "the token is not valid");
+}
+
+Result<Caller> Access::Admit(const HttpRequest& request, bool is_public) const {
+  RETURN_IF_ERROR(CheckOrigin(request));
+  return is_public ? Caller() : Authenticate(request.Header("authorization"));
 }
 
 Status Access::CheckOrigin(const HttpRequest& request) const {
-  const auto header = [&](const char* name) {
-    const auto found = request.headers.find(name);
-    return found != request.headers.end() ? found->second : "";
-  };
-  const std::string host = header("host");
-  if (const std::string origin = header("origin"); !origin.empty() && origin != "http://" + host) {
+  const std::string host = request.Header("host");
+  if (const std::string origin = request.Header("origin");
+      !origin.empty() && origin != "http://" + host) {
     return Error(Code::kPermissionDenied, "requests from other origins are refused");
   }
   // A foreign name that resolves to loopback would make a foreign page its own origin.

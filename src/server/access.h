@@ -16,12 +16,15 @@ class Access {
   // account; with `open_to_all`, so is every caller.
   static Result<Access> Load(const Path& token_file, bool open_to_all);
 
+  // The token comes as Bearer, or as the password of Basic with any name.
   Result<Caller> Authenticate(std::string_view authorization) const;
 
-  // Refuses what a web page of another site could have sent.
-  Status CheckOrigin(const HttpRequest& request) const;
+  // Also refuses what a web page of another site could have sent.
+  Result<Caller> Admit(const HttpRequest& request, bool is_public) const;
 
  private:
+  Status CheckOrigin(const HttpRequest& request) const;
+
   std::string token_;
   Caller administrator_;
   bool open_to_all_ = false;

@@ -13,6 +13,11 @@ void Tidy(v1::RunEnd& end) {
   end.DiscardUnknownFields();
   if (!v1::Cause_IsValid(end.cause())) end.set_cause(v1::CAUSE_UNSPECIFIED);
   end.set_message(ToValidUtf8(std::string_view(end.message()).substr(0, limits::kTextBytes)));
+  end.set_process(ToValidUtf8(std::string_view(end.process()).substr(0, limits::kTextBytes)));
+  // These are the server's to decide.
+  end.clear_category();
+  end.clear_subcategory();
+  end.clear_retried();
   if (const size_t size = end.output_tail().size(); size > limits::kOutputTailBytes) {
     end.mutable_output_tail()->erase(0, size - limits::kOutputTailBytes);
   }
@@ -65,6 +70,10 @@ Status AgentSession::Check(const agent::AgentMessage& message) const {
 void AgentSession::Receive(agent::AgentMessage message) {
   if (const Status refusal = Check(message); !refusal.ok()) return peer_->Close(refusal);
   if (message.has_hello()) connection_ = connections_.Add(peer_);
+  if (message.has_measurements()) {
+    connections_.SetMeasurements(connection_, std::move(*message.mutable_measurements()));
+    if (!message.has_hello() && message.reports().empty()) return;
+  }
   for (agent::Report& report : *message.mutable_reports()) {
     if (report.has_end()) Tidy(*report.mutable_end());
   }

@@ -63,6 +63,7 @@ void Connections::Remove(ConnectionId connection) {
   {
     const std::lock_guard lock(mutex_);
     peers_.erase(connection);
+    measured_.erase(connection);
     std::erase_if(reads_, [&](const auto& entry) {
       if (entry.second.connection == connection) unanswered.push_back(entry.second.on_chunk);
       return entry.second.connection == connection;
@@ -110,6 +111,17 @@ uint64_t Connections::ReadOutput(ConnectionId connection, agent::ReadOutput requ
   *message.mutable_read_output() = std::move(request);
   peer->Send(std::move(message));
   return id;
+}
+
+void Connections::SetMeasurements(ConnectionId connection, agent::Measurements measurements) {
+  auto latest = std::make_shared<const agent::Measurements>(std::move(measurements));
+  const std::lock_guard lock(mutex_);
+  measured_[connection].swap(latest);
+}
+
+Connections::Measured Connections::measurements() {
+  const std::lock_guard lock(mutex_);
+  return measured_;
 }
 
 void Connections::ForgetRead(uint64_t request_id) {

@@ -38,6 +38,11 @@ class Connections {
   void ForgetRead(uint64_t request_id);
   void Deliver(agent::OutputChunk chunk);
 
+  // The latest of each connection, as its agent sent them: they may name any run.
+  using Measured = std::map<ConnectionId, std::shared_ptr<const agent::Measurements>>;
+  void SetMeasurements(ConnectionId connection, agent::Measurements measurements);
+  Measured measurements();
+
  private:
   struct Read {
     ConnectionId connection = 0;
@@ -50,6 +55,7 @@ class Connections {
   std::mutex mutex_;
   std::map<ConnectionId, std::shared_ptr<AgentPeer>> peers_;
   std::map<uint64_t, Read> reads_;
+  Measured measured_;
   ConnectionId last_connection_ = 0;
   // Starts from the epoch, so that an answer meant for an earlier server matches nothing.
   uint64_t last_read_ = welcome_.epoch() << 40;

@@ -113,7 +113,10 @@ void Engine::Work(std::unique_lock<std::mutex>& lock) {
     lock.lock();
   }
   lock.unlock();
+  // Before and after, because the scheduler times its rounds by these.
+  core_->SetTime(ReadClocks());
   unfinished_ = core_->Advance(kPlacementsPerSlice);
+  core_->SetTime(ReadClocks());
   lock.lock();
 }
 

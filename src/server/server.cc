@@ -8,7 +8,9 @@
 
 #include "base/logging.h"
 #include "base/system.h"
+#include "net/introspection.h"
 #include "server/agent_session.h"
+#include "views/describe.h"
 
 namespace berth {
 namespace {
@@ -106,6 +108,7 @@ Result<std::unique_ptr<Server>> Server::Open(const StateFolder& folder, ServerSe
     LogWarning("--no-auth: anyone on this machine can run jobs as {}", UserName());
   ASSIGN_OR_RETURN(Access access, Access::Load(folder.token(), settings.no_auth));
   ASSIGN_OR_RETURN(Recovered recovered, Recover(folder, settings.recover_to));
+  recovered.views->statistics().set_placements_kept(settings.reported_jobs);
   std::unique_ptr<Server> server(new Server(folder, std::move(settings), std::move(on_stop),
                                             std::move(access), std::move(recovered)));
   RETURN_IF_ERROR(server->engine_.Sync());
@@ -137,16 +140,28 @@ Server::~Server() {
   engine_.Stop();
 }
 
-Status Server::Listen(Methods methods) {
-  methods.merge(AgentMethods(engine_, connections_));
+Status Server::Listen(Services services) {
+  services.methods.merge(AgentMethods(engine_, connections_));
+  AddIntrospection(services.methods);
+  metrics_.emplace(settings_.metrics_interval,
+                   [this, collectors = std::move(services.collectors)](MetricSet& metrics) {
+                     const auto view = feed_.view();
+                     Measure(*view, metrics);
+                     for (const auto& collect : collectors) collect(*view, metrics);
+                   });
+  services.routes.push_back(PlainRoute(
+      "/health", [] { return HttpResponse{204}; }, /*is_public=*/true));
+  services.routes.push_back(PlainRoute("/metrics", [this] { return metrics_->Serve(); }));
+  router_.emplace(std::move(services.routes), std::bind_front(&Access::Admit, &access_));
+
   const auto start_http = [&](const Address& address) {
-    return HttpServer::Start(address,
-                             [this](const HttpRequest& request) { return Route(request); });
+    return HttpServer::Start(
+        address, [this](const HttpRequest& request) { return router_->Screen(request); });
   };
   const auto start_grpc = [&](const Address& address) {
     return GrpcServer::Start(
         {.address = address,
-         .methods = methods,
+         .methods = services.methods,
          .authenticate = [this](std::string_view header) { return access_.Authenticate(header); },
          .keepalive = std::clamp<Duration>(settings_.policy.node_grace / 4, std::chrono::seconds(2),
                                            std::chrono::seconds(20))});
@@ -158,16 +173,26 @@ Status Server::Listen(Methods methods) {
   // Last, so that whoever waits for /health finds all the rest.
   ASSIGN_OR_RETURN(http_, StartListener(settings_.http_address, {settings_.host, kDefaultHttpPort},
                                         folder_.kept_port("http"), start_http));
+  http_port_ = http_address().port;
   return Ok();
 }
 
-HttpResponse Server::Route(const HttpRequest& request) const {
-  if (const Status refusal = access_.CheckOrigin(request); !refusal.ok()) {
-    return {403, fmt::format("{}\n", MessageOf(refusal))};
-  }
-  if (request.path != "/health") return {404, "not found\n"};
-  if (request.method != "GET" && request.method != "HEAD") return {405, "use GET\n"};
-  return {204};
+void Server::Measure(const View& view, MetricSet& metrics) const {
+  v1::ServerStatus cluster;
+  DescribeCluster(view, cluster);
+  const auto gauge = [&](const char* name, const char* help, auto value) {
+    metrics.Gauge(name, help, {}, static_cast<double>(value));
+  };
+  metrics.Gauge("berth_build_info", "Always 1.", {{"version", Version()}}, 1);
+  gauge("berth_start_time_seconds", "When the server started.",
+        Seconds(start_time_.time_since_epoch()));
+  gauge("berth_nodes_known", "Nodes that have joined.", cluster.known_nodes());
+  gauge("berth_nodes_ready", "Nodes whose agent is connected and takes work.",
+        cluster.ready_nodes());
+  gauge("berth_writes_refused", "1 while changes are refused, as on a full disk.",
+        !engine_.refusal().ok());
+  gauge("berth_ingest_lag_rows", "Rows of the log that history does not have yet.",
+        view.state.sequence - std::min(views_->cursor(), view.state.sequence));
 }
 
 }  // namespace berth

@@ -8,9 +8,11 @@
 #include "base/state_folder.h"
 #include "net/grpc_server.h"
 #include "net/http_server.h"
+#include "net/router.h"
 #include "server/access.h"
 #include "server/connections.h"
 #include "server/engine.h"
+#include "server/metrics.h"
 #include "server/recovery.h"
 #include "server/upkeep.h"
 
@@ -26,6 +28,15 @@ struct ServerSettings {
   Policy policy;
   Retention retention;
   std::optional<uint64_t> recover_to;
+  Duration metrics_interval = std::chrono::seconds(5);
+  size_t reported_jobs = 10'000;  // How many of the latest placements reports can show.
+};
+
+// What the front ends give a server to serve.
+struct Services {
+  Methods methods;
+  Routes routes;
+  std::vector<std::function<void(const View&, MetricSet&)>> collectors;
 };
 
 // The parts of a server, which front ends use and which are all thread-safe. Destruction stops it;
@@ -42,11 +53,14 @@ class Server {
                                               OnStop on_stop);
   ~Server();
 
-  // Serves `methods`, agents and HTTP, and tells local clients where.
-  Status Listen(Methods methods);
+  // Serves these, agents, health checks and metrics, and tells local clients where.
+  Status Listen(Services services);
   const Address& grpc_address() const { return grpc_->address(); }
   const Address& http_address() const { return http_->address(); }
 
+  // 0 until it listens.
+  uint16_t http_port() const { return http_port_; }
+  const Policy& policy() const { return settings_.policy; }
   Engine& engine() { return engine_; }
   Feed& feed() { return feed_; }
   Connections& connections() { return connections_; }
@@ -59,7 +73,7 @@ class Server {
   Server(StateFolder folder, ServerSettings settings, OnStop on_stop, Access access,
          Recovered recovered);
 
-  HttpResponse Route(const HttpRequest& request) const;
+  void Measure(const View& view, MetricSet& metrics) const;
 
   StateFolder folder_;
   ServerSettings settings_;
@@ -72,6 +86,9 @@ class Server {
   Connections connections_;
   Engine engine_;
   Upkeep upkeep_;
+  std::optional<MetricsPage> metrics_;
+  std::optional<Router> router_;
+  std::atomic<uint16_t> http_port_ = 0;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<GrpcServer> grpc_;
 };

@@ -11,7 +11,7 @@ namespace berth {
 
 struct Retention {
   Duration history = std::chrono::hours(30 * 24);
-  Duration events = std::chrono::hours(7 * 24);  // How far back a watch can resume.
+  Duration events = std::chrono::hours(14 * 24);  // How far back a watch can resume.
 };
 
 // What goes on behind the commits, for as long as it exists: the ingest pipeline, snapshots and

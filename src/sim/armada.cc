@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "model/spec.h"
+#include "net/go_json.h"
 #include "pod/constraints.h"
 #include "sim/readers.h"
 
@@ -51,16 +52,64 @@ Result<double> ParseNumber(std::string_view text) {
   return Invalid("{} is not a number from 0 up", Quoted(text));
 }
 
+Status ReadTextMap(const Field& map, google::protobuf::Map<std::string, std::string>& into) {
+  ASSIGN_OR_RETURN(const auto members, map.Members());
+  for (const Field& member : members) {
+    ASSIGN_OR_RETURN(into[std::string(member.key())], member.Text());
+  }
+  return Ok();
+}
+
+// Leaves out those that only express a preference.
+Status ReadTaints(const Field& list, v1::NodeSpec& node, IgnoredKeys& ignored) {
+  return list.ForEachItem([&](const Field& item) {
+    v1::Taint taint;
+    RETURN_IF_ERROR(ReadGoJson(item, taint));
+    if (taint.effect() == "PreferNoSchedule") {
+      ignored.insert(taint.effect());
+    } else {
+      *node.add_taints() = std::move(taint);
+    }
+    return Ok();
+  });
+}
+
+// The result has at least a thousandth of a CPU, because to the server 0 would mean the default.
+Status ReadResources(const Field& map, v1::Resources& into) {
+  ASSIGN_OR_RETURN(const auto members, map.Members());
+  Quantities quantities;
+  for (const Field& member : members)
+    RETURN_IF_ERROR(ReadGoJson(member, quantities[std::string(member.key())]));
+  Result<Resources> resources = ReadQuantities(quantities);
+  RETURN_IF_ERROR(map.LocateBelow(resources.status()));
+  resources->RaiseTo({.cpu_millis = 1});
+  into = resources->ToMessage();
+  return Ok();
+}
+
 Status ReadRequirements(const Field& requirements, v1::JobSpec& spec, IgnoredKeys& ignored) {
   std::optional<Field> requests;
   std::optional<Field> limits;
+  kube::PodSpec pod;
   Field::Keys keys = {
-      {"resourceRequirements", [&](const Field& field) {
+      {"resourceRequirements",
+       [&](const Field& field) {
          return field.Read({{"requests", Keep(requests)}, {"limits", Keep(limits)}});
+       }},
+      {"nodeSelector",
+       [&](const Field& map) { return ReadTextMap(map, *pod.mutable_nodeselector()); }},
+      {"affinity", [&](const Field& field) { return ReadGoJson(field, *pod.mutable_affinity()); }},
+      {"tolerations", [&](const Field& list) {
+         return list.ForEachItem(
+             [&](const Field& item) { return ReadGoJson(item, *pod.add_tolerations()); });
        }}};
-  AddConstraintKeys(spec, ignored, keys);
   Ignore("annotations preemptionPolicy priority", ignored, keys);
   RETURN_IF_ERROR(requirements.Read(keys));
+  RETURN_IF_ERROR(requirements.LocateBelow(ReadConstraints(pod, spec)));
+  if (pod.affinity().has_podaffinity()) ignored.emplace("podAffinity");
+  if (pod.affinity().has_podantiaffinity()) ignored.emplace("podAntiAffinity");
+  if (!pod.affinity().nodeaffinity().preferredduringschedulingignoredduringexecution().empty())
+    ignored.emplace("preferredDuringSchedulingIgnoredDuringExecution");
   if (!requests && !limits) return requirements.Fail("it needs resourceRequirements with requests");
   RETURN_IF_ERROR(ReadResources(requests ? *requests : *limits, *spec.mutable_resources()));
   // To the server 0 would mean the node's memory per CPU.

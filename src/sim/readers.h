@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "pod/pod_spec.h"
+#include "net/field.h"
 #include "sim/csv.h"
 #include "sim/workload.h"
 

@@ -12,8 +12,9 @@ namespace {
 
 // The state of a folded array is the first of these that a member has.
 constexpr std::array kFoldOrder = {v1::JOB_STATE_ACTIVE,    v1::JOB_STATE_QUEUED,
-                                   v1::JOB_STATE_FAILED,    v1::JOB_STATE_PREEMPTED,
-                                   v1::JOB_STATE_CANCELLED, v1::JOB_STATE_SUCCEEDED};
+                                   v1::JOB_STATE_FAILED,    v1::JOB_STATE_REJECTED,
+                                   v1::JOB_STATE_PREEMPTED, v1::JOB_STATE_CANCELLED,
+                                   v1::JOB_STATE_SUCCEEDED};
 
 void Identify(const Job& job, v1::Job& out) {
   const Submission& submission = *job.submission;
@@ -76,6 +77,7 @@ void Count(v1::JobState state, int64_t jobs, v1::JobCounts& counts) {
     case v1::JOB_STATE_FAILED: return counts.set_failed(counts.failed() + jobs);
     case v1::JOB_STATE_CANCELLED: return counts.set_cancelled(counts.cancelled() + jobs);
     case v1::JOB_STATE_PREEMPTED: return counts.set_preempted(counts.preempted() + jobs);
+    case v1::JOB_STATE_REJECTED: return counts.set_rejected(counts.rejected() + jobs);
     default: return;
   }
 }
@@ -131,6 +133,7 @@ void AddDetails(const Job& job, bool with_env, v1::Job& out) {
     }
     return;
   }
+  if (spec.has_payload()) spec.mutable_payload()->clear_data();
   for (v1::Process& process : *spec.mutable_init()) HideValues(*process.mutable_env());
   for (v1::Process& process : *spec.mutable_main()) HideValues(*process.mutable_env());
 }
@@ -174,6 +177,10 @@ v1::ListExecutorsResponse DescribeExecutors(const View& view) {
   std::map<std::string, std::vector<const Node*>> executors;
   view.state.nodes.ForEach(
       [&](const Node& node) { executors[node.spec().executor()].push_back(&node); });
+  // One can be cordoned before it joins.
+  view.state.cordons.ForEach([&](const auto& cordon) {
+    if (cordon->kind() == v1::CORDON_KIND_EXECUTOR) executors[cordon->name()];
+  });
   v1::ListExecutorsResponse list;
   for (const auto& [name, nodes] : executors) {
     v1::ExecutorStatus& out = *list.add_executors();

@@ -175,7 +175,8 @@ Result<std::vector<Job>> History::Select(const std::string& rest, const SqlValue
       ASSIGN_OR_RETURN(std::string environment, ReadBlob(reference.substr(kDigestBytes)));
       shared = interned.Intern(std::move(content), interned.Intern(std::move(environment)));
     }
-    const bool same = !jobs.empty() && jobs.back().id().number == record.number();
+    const bool same = !jobs.empty() && jobs.back().id().number == record.number() &&
+                      jobs.back().submission->shared == shared;
     jobs.push_back(ReadJob(record, same ? jobs.back().submission : ReadSubmission(record, shared)));
     return Ok();
   };

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include <functional>
 #include "store/sqlite.h"
 #include "views/feed.h"
 
@@ -37,8 +38,13 @@ class Sink {
 template <class Event>
 class Ingest {
  public:
-  Ingest(std::string name, Sink<Event>& sink, Database& database)
-      : name_(std::move(name)), sink_(sink), database_(database) {}
+  // `on_stored` gets each batch once, before the cursor is seen to move.
+  Ingest(std::string name, Sink<Event>& sink, Database& database,
+         std::function<void(const Batch<Event>&)> on_stored = {})
+      : name_(std::move(name)),
+        sink_(sink),
+        database_(database),
+        on_stored_(std::move(on_stored)) {}
 
   Status LoadCursor() {
     ASSIGN_OR_RETURN(
@@ -68,6 +74,7 @@ class Ingest {
       RETURN_IF_ERROR(sink_.Write(batch, database_));
       return database_.Run("INSERT OR REPLACE INTO cursors VALUES (?, ?)", {name_, through});
     }));
+    if (on_stored_) on_stored_(batch);
     cursor_ = through;
     return through < last;
   }
@@ -84,6 +91,7 @@ class Ingest {
   std::string name_;
   Sink<Event>& sink_;
   Database& database_;
+  std::function<void(const Batch<Event>&)> on_stored_;
   std::atomic<uint64_t> cursor_ = 0;
 };
 

@@ -50,7 +50,9 @@ v1::EventType TypeOf(const stored::JobEvent& event) {
     case stored::JobEvent::kCancelled: return v1::EVENT_TYPE_CANCELLED;
     case stored::JobEvent::kPreempted: return v1::EVENT_TYPE_PREEMPTED;
     case stored::JobEvent::kReprioritized: return v1::EVENT_TYPE_REPRIORITIZED;
+    case stored::JobEvent::kRejected: return v1::EVENT_TYPE_REJECTED;
     case stored::JobEvent::kClaimed:
+    case stored::JobEvent::kNotice:
     case stored::JobEvent::CHANGE_NOT_SET: break;
   }
   return v1::EVENT_TYPE_UNSPECIFIED;
@@ -63,7 +65,8 @@ bool ForEachChange(const Row& row, const Selector& selector, RowPlace from, cons
     const stored::JobEvent& event = row.content.events(from.position).job();
     if (event.has_submitted() && !ForEachSubmitted(event, from, selector, visit)) return false;
     if (!event.has_subject() || event.has_claimed() || !selector.Matches(event.subject())) continue;
-    const JobChange change{event, event.subject(), RangeOf(event.subject()), from.position};
+    const JobRange members = event.subject().count() > 0 ? RangeOf(event.subject()) : JobRange();
+    const JobChange change{event, event.subject(), members, from.position};
     if (!ForEachPart(change, selector, visit)) return false;
   }
   return true;

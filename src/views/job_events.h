@@ -14,7 +14,7 @@ struct JobChange {
   const stored::JobEvent& event;
   // Made up for a submission, whose jobs come from no state (`before` is unspecified).
   const stored::Subject& subject;
-  JobRange members;  // Those of the subject that are selected.
+  JobRange members;  // Those of the subject that are selected; number 0 if it has none.
   int position;      // Of the event in its row.
 };
 

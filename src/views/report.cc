@@ -15,6 +15,7 @@ v1::Round Describe(const RoundTally& tally) {
   v1::Round round;
   round.set_number(tally.number);
   round.set_round_time_us(Micros(tally.time));
+  round.set_duration_us(tally.duration.count());
   round.set_placed(tally.placed);
   *round.mutable_placed_resources() = tally.placed_resources.ToMessage();
   round.set_preempted(tally.preempted);
@@ -22,19 +23,12 @@ v1::Round Describe(const RoundTally& tally) {
   return round;
 }
 
-// The latest round is the latest that looked at one of these pools.
 template <class Pools>
 v1::Rounds RoundsOf(const Outlook& outlook, Scope scope, const std::string& name,
                     const Pools& pools) {
-  const auto* found = outlook.activity.Find({scope, name});
-  const Activity activity = found != nullptr ? **found : Activity();
-  RoundTally latest = activity.active;
-  for (const std::string& pool : pools) {
-    const RoundTally* round = outlook.latest_rounds.Find(pool);
-    if (round != nullptr && round->number > latest.number) latest = *round;
-  }
+  const Activity activity = ActivityOf(outlook, scope, name, {pools.begin(), pools.end()});
   v1::Rounds rounds;
-  if (latest.number != 0) *rounds.mutable_latest() = Describe(latest);
+  if (activity.active.number != 0) *rounds.mutable_latest() = Describe(activity.active);
   if (activity.placing.number != 0) *rounds.mutable_latest_placing() = Describe(activity.placing);
   return rounds;
 }
@@ -106,6 +100,17 @@ Job ChooseMember(const State& state, const FoundJob& found) {
 }
 
 }  // namespace
+
+Activity ActivityOf(const Outlook& outlook, Scope scope, const std::string& name,
+                    const std::vector<std::string>& pools) {
+  const auto* found = outlook.activity.Find({scope, name});
+  Activity activity = found != nullptr ? **found : Activity();
+  for (const std::string& pool : pools) {
+    const RoundTally* round = outlook.latest_rounds.Find(pool);
+    if (round != nullptr && round->number > activity.active.number) activity.active = *round;
+  }
+  return activity;
+}
 
 Result<v1::Explanation> ExplainJob(const std::string& id, const View& view, const History& history,
                                    Time now) {

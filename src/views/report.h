@@ -6,6 +6,10 @@
 
 namespace berth {
 
+// Its `active` round is the latest that looked at one of these pools, even if that did nothing.
+Activity ActivityOf(const Outlook& outlook, Scope scope, const std::string& name,
+                    const std::vector<std::string>& pools);
+
 Result<v1::Explanation> ExplainJob(const std::string& id, const View& view, const History& history,
                                    Time now);
 Result<v1::Report> MakeReport(const v1::GetReportRequest& request, const View& view);

@@ -26,6 +26,12 @@ constexpr std::array kFormats = {R"(
   CREATE TABLE watch_index (
     job_set TEXT NOT NULL, last_sequence INTEGER NOT NULL, first_sequence INTEGER NOT NULL);
   CREATE INDEX watch_index_by_job_set ON watch_index (job_set, last_sequence);
+)",
+                                 R"(
+-- `event` is a stored.ControlEvent.
+CREATE TABLE control_events (
+  sequence INTEGER NOT NULL, time_us INTEGER NOT NULL, kind TEXT NOT NULL, event BLOB NOT NULL);
+INSERT INTO cursors SELECT 'control', sequence FROM cursors WHERE sink = 'history';
 )"};
 
 }  // namespace
@@ -40,23 +46,27 @@ Result<std::unique_ptr<Views>> Views::Open(const Path& path) {
 
 Status Views::LoadCursors() {
   RETURN_IF_ERROR(history_ingest_.LoadCursor());
+  RETURN_IF_ERROR(control_ingest_.LoadCursor());
   return index_ingest_.LoadCursor();
 }
 
 Result<bool> Views::Step(const Feed& feed) {
   ASSIGN_OR_RETURN(const bool more_history, history_ingest_.Step(feed));
   ASSIGN_OR_RETURN(const bool more_index, index_ingest_.Step(feed));
-  return more_history || more_index;
+  ASSIGN_OR_RETURN(const bool more_control, control_ingest_.Step(feed));
+  return more_history || more_index || more_control;
 }
 
 void Views::SkipTo(uint64_t sequence) {
   history_ingest_.SkipTo(sequence);
   index_ingest_.SkipTo(sequence);
+  control_ingest_.SkipTo(sequence);
 }
 
 Status Views::ForgetAfter(uint64_t sequence, uint64_t next_number) {
   RETURN_IF_ERROR(database_->Transaction([&] {
     RETURN_IF_ERROR(database_->Run("DELETE FROM jobs WHERE sequence > ?", {sequence}));
+    RETURN_IF_ERROR(database_->Run("DELETE FROM control_events WHERE sequence > ?", {sequence}));
     RETURN_IF_ERROR(database_->Run("DELETE FROM keys WHERE number >= ?", {next_number}));
     RETURN_IF_ERROR(database_->Run("DELETE FROM watch_index WHERE first_sequence > ?", {sequence}));
     RETURN_IF_ERROR(database_->Run(
@@ -76,7 +86,9 @@ Result<bool> Views::Expire(const Expiry& expiry) {
     ASSIGN_OR_RETURN(const bool more_jobs,
                      History::Expire(expiry.jobs_before, expiry.keys_before, *database_));
     ASSIGN_OR_RETURN(const bool more_index, WatchIndex::Expire(expiry.log_cut, *database_));
-    more = more_jobs || more_index;
+    ASSIGN_OR_RETURN(const bool more_control,
+                     ControlHistory::Expire(expiry.jobs_before, *database_));
+    more = more_jobs || more_index || more_control;
     return Ok();
   }));
   return more;

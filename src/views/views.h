@@ -2,7 +2,9 @@
 
 #include <memory>
 
+#include "views/control_history.h"
 #include "views/history.h"
+#include "views/statistics.h"
 #include "views/watch_index.h"
 
 namespace berth {
@@ -15,10 +17,18 @@ class Views {
 
   const History& history() const { return history_; }
   const WatchIndex& watch_index() const { return watch_index_; }
+  const Statistics& statistics() const { return statistics_; }
+  Statistics& statistics() { return statistics_; }
+  Result<v1::ListControlEventsResponse> ListControlEvents(
+      const v1::ListControlEventsRequest& request, const Feed& feed) const {
+    return control_history_.List(request, control_ingest_.cursor(), feed);
+  }
   uint64_t history_cursor() const { return history_ingest_.cursor(); }
   uint64_t watch_index_cursor() const { return index_ingest_.cursor(); }
   // The last row that every sink has.
-  uint64_t cursor() const { return std::min(history_cursor(), watch_index_cursor()); }
+  uint64_t cursor() const {
+    return std::min({history_cursor(), watch_index_cursor(), control_ingest_.cursor()});
+  }
 
   // Gives each sink one batch. True if more rows are waiting.
   Result<bool> Step(const Feed& feed);
@@ -45,7 +55,13 @@ class Views {
   Readers readers_{database_->path()};
   History history_{readers_};
   WatchIndex watch_index_{readers_};
-  Ingest<stored::JobEvent> history_ingest_{"history", history_, *database_};
+  ControlHistory control_history_{readers_};
+  Statistics statistics_;
+  Ingest<stored::JobEvent> history_ingest_{"history", history_, *database_,
+                                           [this](const auto& batch) { statistics_.Count(batch); }};
+  Ingest<stored::ControlEvent> control_ingest_{
+      "control", control_history_, *database_,
+      [this](const auto& batch) { statistics_.Count(batch); }};
   Ingest<stored::JobEvent> index_ingest_{"watch_index", watch_index_, *database_};
 };
 

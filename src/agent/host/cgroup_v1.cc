@@ -97,6 +97,12 @@ class Cgroup {
     return {Read(cpu_time_) / 1000, Read(peak_), std::exchange(kills_seen_, kills) != kills};
   }
 
+  Enclosure::Sample TakeSample() const {
+    const int64_t idle =
+        ReadNumber(folders_.memory / "memory.stat", "total_inactive_file").value_or(0);
+    return {Read(cpu_time_) / 1000, std::max<int64_t>(Read(held_) - idle, 0)};
+  }
+
   bool IsNearlyEmpty() const { return Read(held_) <= kNearlyEmpty; }
 
  private:
@@ -122,6 +128,7 @@ class Loan final : public Enclosure {
 
   std::vector<int> Entrances() const override { return cgroup_->Entrances(); }
   std::vector<pid_t> Processes() const override { return cgroup_->Processes(); }
+  Sample TakeSample() const override { return cgroup_->TakeSample(); }
   Use Measure() override { return cgroup_->Measure(); }
 
  private:

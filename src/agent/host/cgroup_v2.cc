@@ -36,6 +36,13 @@ class Cgroup final : public Enclosure {
   std::vector<int> Entrances() const override { return {entrance_.get()}; }
   std::vector<pid_t> Processes() const override { return ProcessesIn(folder_); }
 
+  Sample TakeSample() const override {
+    const int64_t held = ReadNumber(folder_ / "memory.current").value_or(0);
+    const int64_t idle = ReadNumber(folder_ / "memory.stat", "inactive_file").value_or(0);
+    return {ReadNumber(folder_ / "cpu.stat", "usage_usec").value_or(0),
+            std::max<int64_t>(held - idle, 0)};
+  }
+
   Use Measure() override {
     return {ReadNumber(folder_ / "cpu.stat", "usage_usec").value_or(0),
             ReadNumber(folder_ / "memory.peak").value_or(0),

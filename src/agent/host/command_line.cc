@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "model/agent_protocol.h"
+#include "model/placeholders.h"
 
 namespace berth {
 namespace {
@@ -47,6 +48,13 @@ void AddOwnVariables(const agent::Launch& launch, EnvironmentBuilder& environmen
   environment.Add("CUDA_VISIBLE_DEVICES", fmt::format("{}", fmt::join(launch.gpus(), ",")));
 }
 
+std::string Fill(const std::string& text, const agent::Launch& launch) {
+  const v1::JobSpec& spec = launch.spec();
+  return spec.has_placeholders()
+             ? FillPlaceholders(text, {launch.ulid(), spec.queue(), spec.job_set()})
+             : text;
+}
+
 // As the kernel reads it: a program, and the rest of the line as one argument.
 std::vector<std::string> Interpreter(std::string_view script) {
   const std::string_view line = Trim(SplitOnce(script.substr(2), '\n').before);
@@ -71,10 +79,12 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
     line.arguments.push_back(script_file);
     ++words;
   }
-  line.arguments.insert(line.arguments.end(), words, process.command().end());
+  for (; words != process.command().end(); ++words) line.arguments.push_back(Fill(*words, launch));
 
+  std::vector<std::string> variables;
+  for (const std::string& variable : process.env()) variables.push_back(Fill(variable, launch));
   EnvironmentBuilder environment;
-  for (auto variable = process.env().rbegin(); variable != process.env().rend(); ++variable) {
+  for (auto variable = variables.rbegin(); variable != variables.rend(); ++variable) {
     environment.Add(*variable);
   }
   AddOwnVariables(launch, environment);

@@ -25,6 +25,11 @@ class Enclosure {
     bool out_of_memory = false;  // The kernel has killed one of its processes for memory.
   };
 
+  struct Sample {
+    int64_t cpu_us = 0;        // So far.
+    int64_t memory_bytes = 0;  // Without the cached files that it has not used lately.
+  };
+
   virtual ~Enclosure() = default;
 
   // A new process enters by writing "0" to each of these descriptors. If there are none, it must
@@ -36,6 +41,7 @@ class Enclosure {
 
   // Those that are alive.
   virtual std::vector<pid_t> Processes() const = 0;
+  virtual Sample TakeSample() const = 0;
   // Call it once, at the end.
   virtual Use Measure() = 0;
 };
@@ -57,7 +63,8 @@ Result<std::unique_ptr<Enclosures>> OpenCgroups(const std::string& name);
 Result<std::unique_ptr<Enclosures>> OpenCgroupsV1(const std::string& name);
 Result<std::unique_ptr<Enclosures>> OpenCgroupsV2(const std::string& name);
 
-// Enforces and measures nothing. This process must be a subreaper, and have no other children.
+// Enforces nothing, and measures only living processes. This process must be a subreaper, and have
+// no other children.
 std::unique_ptr<Enclosures> OpenFamilies();
 // What KillOrphans needs to know a process by.
 agent::StartedProcess IdentifyProcess(pid_t pid);

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "agent/host/enclosure.h"
+#include "base/system.h"
 #include "base/text.h"
 
 namespace berth {
@@ -20,6 +21,8 @@ using ProcessTable = std::multimap<pid_t, pid_t>;
 struct ProcessStatus {
   pid_t parent = 0;
   uint64_t start_ticks = 0;
+  int64_t cpu_ticks = 0;  // With those of the children that it has waited for.
+  int64_t resident_pages = 0;
 };
 
 // Nothing if it is not alive.
@@ -29,10 +32,13 @@ std::optional<ProcessStatus> ReadStatus(pid_t pid) {
   const auto fields = Split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
   constexpr size_t kThreads = 18;
   constexpr size_t kStart = 20;
+  constexpr size_t kResident = 22;
   // A process looks dead as soon as its first thread has exited.
-  if (fields.size() <= kStart || (fields[1] == "Z" && fields[kThreads] == "1")) return std::nullopt;
-  return ProcessStatus{ParseInteger<pid_t>(fields[2]).value_or(0),
-                       ParseInteger<uint64_t>(fields[kStart]).value_or(0)};
+  if (fields.size() <= kResident || (fields[1] == "Z" && fields[kThreads] == "1"))
+    return std::nullopt;
+  const auto number = [&](size_t at) { return ParseInteger<int64_t>(fields[at]).value_or(0); };
+  return ProcessStatus{static_cast<pid_t>(number(2)), static_cast<uint64_t>(number(kStart)),
+                       number(12) + number(13) + number(14) + number(15), number(kResident)};
 }
 
 ProcessTable ReadProcessTable() {
@@ -72,6 +78,9 @@ std::string UlidOf(pid_t pid) {
 struct Everyone {
   std::set<pid_t> started;
   std::multiset<std::string> ulids;
+  // All runs are sampled at once, and share one look at the machine.
+  ProcessTable sampled;
+  SteadyTime sampled_at;
 };
 
 class Family final : public Enclosure {
@@ -103,6 +112,20 @@ class Family final : public Enclosure {
       if (ulid == *ulid_ || !everyone_.ulids.contains(ulid)) heads.push_back(child->second);
     }
     return WithDescendants(std::move(heads), std::move(table));
+  }
+
+  Sample TakeSample() const override {
+    if (SteadyNow() - everyone_.sampled_at > std::chrono::seconds(1)) {
+      everyone_.sampled = ReadProcessTable();
+      everyone_.sampled_at = SteadyNow();
+    }
+    Sample sample;
+    for (const pid_t pid : WithDescendants({started_.begin(), started_.end()}, everyone_.sampled)) {
+      const ProcessStatus status = ReadStatus(pid).value_or(ProcessStatus());
+      sample.cpu_us += status.cpu_ticks * 1'000'000 / sysconf(_SC_CLK_TCK);
+      sample.memory_bytes += status.resident_pages * sysconf(_SC_PAGESIZE);
+    }
+    return sample;
   }
 
   Use Measure() override { return {}; }

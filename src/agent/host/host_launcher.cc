@@ -98,16 +98,30 @@ class HostLauncher final : public Launcher {
   }
 
   agent::OutputChunk ReadOutput(const agent::ReadOutput& request) override {
+    agent::OutputChunk chunk;
     const auto read = [&](Stream stream, int64_t offset) -> Result<OutputPiece> {
       const Path file = OutputFile(folder_, FromMessage(request.id()), stream);
       if (request.has_tail_lines()) {
         ASSIGN_OR_RETURN(offset, FindLastLines(file, request.tail_lines()));
       }
-      return ReadOutputFile(file, offset);
+      if (request.since_time_us() != 0) {
+        ASSIGN_OR_RETURN(const int64_t since,
+                         FindOutputSince(file, FromMicros(request.since_time_us())));
+        offset = std::max(offset, since);
+      }
+      ASSIGN_OR_RETURN(OutputPiece piece, ReadOutputFile(file, offset));
+      if (!request.with_times()) return piece;
+      v1::OutputTimes& times = *chunk.mutable_times();
+      for (const Mark& mark : ReadMarks(file, offset, piece.next)) {
+        v1::OutputMark& out =
+            stream == Stream::kStdout ? *times.add_stdout_marks() : *times.add_stderr_marks();
+        out.set_offset(std::max<int64_t>(mark.offset - offset, 0));
+        out.set_write_time_us(mark.time_us);
+      }
+      return piece;
     };
     Result<OutputPiece> out = read(Stream::kStdout, request.position().stdout_offset());
     Result<OutputPiece> err = read(Stream::kStderr, request.position().stderr_offset());
-    agent::OutputChunk chunk;
     if (!out.ok() || !err.ok()) {
       chunk.set_error(ToValidUtf8(MessageOf(out.ok() ? err.status() : out.status())));
       return chunk;
@@ -184,6 +198,8 @@ class HostLauncher final : public Launcher {
     auto& reports = *message.mutable_reports();
     listener_->OnReports(
         {std::make_move_iterator(reports.begin()), std::make_move_iterator(reports.end())});
+    if (message.has_measurements())
+      listener_->OnMeasured(std::move(*message.mutable_measurements()));
     for (const agent::RunId& run : message.output_ready()) listener_->OnOutput(FromMessage(run));
     return Ok();
   }

@@ -26,6 +26,7 @@ namespace {
 // A short job's start is reported with its end, which saves the server a commit.
 constexpr Duration kStartReportDelay = std::chrono::milliseconds(20);
 constexpr Duration kWaitForFirstAgent = std::chrono::seconds(10);
+constexpr Duration kMeasureInterval = std::chrono::seconds(2);
 constexpr Duration kJournalRetry = std::chrono::seconds(1);
 
 class Keeper {
@@ -103,6 +104,7 @@ class Keeper {
   int TimeoutMs() const {
     const SteadyTime now = SteadyNow();
     SteadyTime due = now + (journal_is_stored_ ? std::chrono::hours(1) : kJournalRetry);
+    if (!live_.empty()) due = std::min(due, measure_at_);
     if (stay_until_ > now) due = std::min(due, stay_until_);
     for (const auto& [id, live] : live_) {
       due = std::min({due, live.run->deadline().value_or(due), live.report_start_at.value_or(due)});
@@ -234,15 +236,25 @@ class Keeper {
       if (over) ended_.push_back(std::move(live.run));
       at = over ? live_.erase(at) : std::next(at);
     }
+    if (now >= measure_at_) Measure(now);
     Send();
     // After the report, which need not wait for either.
     StoreJournal();
     ended_.clear();
   }
 
+  // An agent that does not read is sent no more of these.
+  void Measure(SteadyTime now) {
+    measure_at_ = now + kMeasureInterval;
+    for (auto& [id, live] : live_) {
+      if (!live.report_start_at && !awaits_room_)
+        live.run->Measure(*outbox_.mutable_measurements());
+    }
+  }
+
   void Send() {
-    const bool news =
-        outbox_.has_inventory() || !outbox_.reports().empty() || !outbox_.output_ready().empty();
+    const bool news = outbox_.has_inventory() || outbox_.has_measurements() ||
+                      !outbox_.reports().empty() || !outbox_.output_ready().empty();
     if (introduced_ && news) agent_->Send(outbox_);
     outbox_.Clear();
     if (agent_ && std::exchange(awaits_room_, agent_->has_unsent()) != awaits_room_) {
@@ -270,6 +282,7 @@ class Keeper {
   bool awaits_room_ = false;
   agent::FromKeeper outbox_;
   SteadyTime stay_until_ = SteadyNow() + kWaitForFirstAgent;
+  SteadyTime measure_at_;
   bool terminated_ = false;
 };
 

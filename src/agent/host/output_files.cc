@@ -17,6 +17,10 @@ constexpr int64_t kPieceBytes = 1 * kMiB;
 
 Path GapsFile(const Path& file) { return file.string() + ".gaps"; }
 
+Path TimesFile(const Path& file) { return file.string() + ".times"; }
+
+auto SecondOf(Time time) { return std::chrono::floor<std::chrono::seconds>(time); }
+
 std::vector<Gap> ReadGaps(const Path& file) {
   std::vector<Gap> gaps;
   const std::string text = ReadFile(GapsFile(file)).value_or("");
@@ -46,6 +50,37 @@ Result<std::pair<Fd, int64_t>> OpenWithSize(const Path& file) {
   return std::pair(*std::move(fd), size);
 }
 
+// The marks of a stream, which can be too many to read whole.
+class Marks {
+ public:
+  explicit Marks(const Path& file) {
+    if (auto opened = OpenWithSize(TimesFile(file)); opened.ok())
+      std::tie(fd_, bytes_) = *std::move(opened);
+  }
+
+  int64_t size() const { return bytes_ / static_cast<int64_t>(sizeof(Mark)); }
+
+  Mark At(int64_t index) const {
+    Mark mark;
+    return pread(fd_.get(), &mark, sizeof mark, index * sizeof mark) == sizeof mark ? mark : Mark();
+  }
+
+  // How many come before the first for which `is_before` is false.
+  template <class IsBefore>
+  int64_t CountWhile(IsBefore is_before) const {
+    int64_t low = 0;
+    for (int64_t high = size(); low < high;) {
+      const int64_t middle = (low + high) / 2;
+      is_before(At(middle)) ? low = middle + 1 : high = middle;
+    }
+    return low;
+  }
+
+ private:
+  Fd fd_;
+  int64_t bytes_ = 0;
+};
+
 }  // namespace
 
 Path OutputFile(const Path& folder, RunId run, Stream stream) {
@@ -69,10 +104,18 @@ bool OutputWriter::Open() {
   return static_cast<bool>(fd_);
 }
 
-void OutputWriter::Append(std::string_view data) {
+void OutputWriter::AddMark(Time now) {
+  const Mark mark{written_, Micros(marked_ = now)};
+  const auto fd = OpenFile(TimesFile(file_), O_WRONLY | O_CREAT);
+  if (fd.ok() && pwrite(fd->get(), &mark, sizeof mark, marks_ * sizeof mark) == sizeof mark)
+    ++marks_;
+}
+
+void OutputWriter::Append(std::string_view data, Time now) {
   const int64_t end = written_ + std::ssize(data);
   // No byte goes behind a gap that readers do not know of, or they would read its zeros.
   if (can_free_ && Open() && (gaps_saved_ || SaveGaps())) {
+    if (SecondOf(now) > SecondOf(marked_)) AddMark(now);
     written_ += std::max<ssize_t>(pwrite(fd_.get(), data.data(), data.size(), written_), 0);
     if (written_ > end - std::ssize(data)) readable_ = written_;
   }
@@ -154,6 +197,24 @@ Result<int64_t> FindLastLines(const Path& file, uint32_t lines) {
   return first;
 }
 
+Result<int64_t> FindOutputSince(const Path& file, Time time) {
+  // A mark comes before its bytes, so the size is taken first.
+  ASSIGN_OR_RETURN(const auto opened, OpenWithSize(file));
+  const Marks marks(file);
+  const int64_t first =
+      marks.CountWhile([&](Mark mark) { return FromMicros(mark.time_us) < SecondOf(time); });
+  return first < marks.size() ? marks.At(first).offset : opened.second;
+}
+
+std::vector<Mark> ReadMarks(const Path& file, int64_t from, int64_t to) {
+  const Marks marks(file);
+  const int64_t begin = marks.CountWhile([&](Mark mark) { return mark.offset <= from; });
+  const int64_t end = marks.CountWhile([&](Mark mark) { return mark.offset < to; });
+  std::vector<Mark> found;
+  for (int64_t at = std::max<int64_t>(begin - 1, 0); at < end; ++at) found.push_back(marks.At(at));
+  return found;
+}
+
 void SweepOutput(const Path& folder, Time before) {
   for (const Path& group : ListFolder(folder / "output")) {
     for (const Path& file : ListFolder(group)) {
@@ -162,12 +223,15 @@ void SweepOutput(const Path& folder, Time before) {
       const Time changed =
           FromMicros(status.st_mtim.tv_sec * 1'000'000 + status.st_mtim.tv_nsec / 1000);
       if (changed >= before) continue;
-      // A list of gaps goes with its stream.
-      if (file.extension() == ".gaps" && Exists(group / file.stem())) continue;
+      // Gaps and marks go with their stream.
+      if ((file.extension() == ".gaps" || file.extension() == ".times") &&
+          Exists(group / file.stem()))
+        continue;
       const auto fd = OpenFile(file, O_RDONLY);
       if (!fd.ok() || flock(fd->get(), LOCK_EX | LOCK_NB) != 0) continue;
       unlink(file.c_str());
       unlink(GapsFile(file).c_str());
+      unlink(TimesFile(file).c_str());
     }
     rmdir(group.c_str());  // Only if it is empty.
   }

@@ -1,7 +1,8 @@
 // The output of runs, on their node's disk: one file per stream, made with its first byte.
 //
 // A byte's place in the file is its place in the stream. What is not kept is a hole in the file,
-// and is listed in a second file, FILE.gaps, as lines of "FROM TO".
+// and is listed in a second file, FILE.gaps, as lines of "FROM TO". A third, FILE.times, has a Mark
+// for each further second in which the stream grew.
 #pragma once
 
 #include <string>
@@ -10,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/ids.h"
+#include "base/system.h"
 
 namespace berth {
 
@@ -23,14 +25,21 @@ struct Gap {
   int64_t to = 0;
 };
 
+// The bytes from `offset` on were written then or later. Stored as it is in memory.
+struct Mark {
+  int64_t offset = 0;
+  int64_t time_us = 0;
+};
+
 class OutputWriter {
  public:
-  explicit OutputWriter(Path file) : file_(std::move(file)) {}
+  explicit OutputWriter(Path file, Time start = WallNow())
+      : file_(std::move(file)), marked_(start) {}
   OutputWriter(OutputWriter&&) = default;
   ~OutputWriter();
 
   // What cannot be written, as on a full disk, becomes a gap.
-  void Append(std::string_view data);
+  void Append(std::string_view data, Time now = WallNow());
   // Gives up `bytes` more after the first `head` bytes. Both must leave some of the file.
   void Drop(int64_t head, int64_t bytes);
 
@@ -43,9 +52,12 @@ class OutputWriter {
   bool Open();
   void AddGap(Gap gap);
   bool SaveGaps();
+  void AddMark(Time now);
 
   Path file_;
   Fd fd_;
+  Time marked_;
+  int64_t marks_ = 0;
   int64_t written_ = 0;
   int64_t readable_ = 0;
   int64_t dropped_ = 0;
@@ -63,6 +75,11 @@ struct OutputPiece {
 Result<OutputPiece> ReadOutputFile(const Path& file, int64_t offset);
 // The offset of the last so many lines, or of the end of the last gap if that is later.
 Result<int64_t> FindLastLines(const Path& file, uint32_t lines);
+
+// The offset of what was written in that second or later. The run must have started before it.
+Result<int64_t> FindOutputSince(const Path& file, Time time);
+// Those that hold for the bytes from `from` up to `to`.
+std::vector<Mark> ReadMarks(const Path& file, int64_t from, int64_t to);
 
 // Deletes the output of the runs that ended before then.
 void SweepOutput(const Path& folder, Time before);

@@ -55,6 +55,23 @@ TEST_F(OutputFilesTest, FindsTheLastLines) {
   EXPECT_EQ(LastLines(9), ReadFrom(0));
 }
 
+TEST_F(OutputFilesTest, KeepsTheSecondInWhichEachByteWasWritten) {
+  const auto at = [](double seconds) { return FromMicros(static_cast<int64_t>(seconds * 1e6)); };
+  writer_.emplace(file_, at(10));
+  writer_->Append("aa", at(10.5));
+  writer_->Append("bb", at(12.25));
+  writer_->Append("cc", at(12.75));
+  writer_->Append("dd", at(15));
+  EXPECT_EQ(ReadFrom(FindOutputSince(file_, at(12.9)).value()), "bbccdd");
+  EXPECT_EQ(ReadFrom(FindOutputSince(file_, at(13)).value()), "dd");
+  EXPECT_EQ(ReadFrom(FindOutputSince(file_, at(16)).value()), "");
+  EXPECT_TRUE(ReadMarks(file_, 0, 2).empty());
+  const std::vector<Mark> marks = ReadMarks(file_, 5, 8);
+  ASSERT_EQ(marks.size(), 2U);
+  EXPECT_EQ(marks[0].time_us, Micros(at(12.25)));
+  EXPECT_EQ(marks[1].offset, 6);
+}
+
 TEST_F(OutputFilesTest, TheSweepSparesRunningAndRecentRuns) {
   const Duration hour = std::chrono::hours(1);
   writer_->Append("x");

@@ -83,6 +83,7 @@ bool Run::StartProcess(const v1::Process& process) {
                               .umask = spec.has_umask() ? spec.umask() : 022,
                               .killed_first = spec.resources().memory_bytes() == 0});
   if (const auto* failure = std::get_if<SpawnFailure>(&started)) {
+    end_.set_process(process.name());
     FailToStart(failure->message, failure->exit_code);
     return false;
   }
@@ -139,6 +140,7 @@ bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
   if (end_.exit_code() == 0 && end_.cause() != v1::CAUSE_START_FAILED) {
     end_.set_exit_code(code);
     end_.set_signal(signal);
+    if (code != 0) end_.set_process(child.mapped()->name());
   }
   if (code != 0 && end_.cause() == v1::CAUSE_UNSPECIFIED) {
     const bool several = launch_.spec().init_size() + launch_.spec().main_size() > 1;
@@ -184,6 +186,18 @@ std::optional<v1::RunEnd> Run::Advance(SteadyTime now) {
   check_at_ = now < kill_at_ && !children_.empty() ? kill_at_ : now + check_pause_;
   check_pause_ = std::min(2 * check_pause_, kLongestCheckPause);
   return std::nullopt;
+}
+
+void Run::Measure(agent::Measurements& measurements) {
+  if (enclosure_ == nullptr) return;
+  const Enclosure::Sample sample = enclosure_->TakeSample();
+  const SteadyTime now = SteadyNow();
+  const int64_t elapsed_us = (now - std::exchange(sampled_at_, now)).count();
+  const int64_t used_us = sample.cpu_us - std::exchange(sampled_cpu_us_, sample.cpu_us);
+  agent::Measurements::OfRun& use = *measurements.add_runs();
+  *use.mutable_id() = launch_.id();
+  use.set_cpu_millis(1000 * std::max<int64_t>(used_us, 0) / std::max<int64_t>(elapsed_us, 1));
+  use.set_memory_bytes(sample.memory_bytes);
 }
 
 v1::RunEnd Run::Finish() {

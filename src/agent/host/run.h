@@ -10,6 +10,7 @@
 #include "agent/host/accounts.h"
 #include "agent/host/enclosure.h"
 #include "agent/host/output_capture.h"
+#include "base/system.h"
 #include "berth/agent/keeper.pb.h"
 
 namespace berth {
@@ -44,6 +45,8 @@ class Run {
   // False if the process is not one that this run started.
   bool OnExit(pid_t pid, int status, const rusage& usage);
 
+  // Adds what it holds now, and the CPU that it has used since the last call.
+  void Measure(agent::Measurements& measurements);
   // Does what is due. Returns the end once no process is left; call nothing after that.
   std::optional<v1::RunEnd> Advance(SteadyTime now);
   // When Advance has something to do even if no process exits.
@@ -72,6 +75,8 @@ class Run {
   std::vector<pid_t> started_;
   int64_t start_time_us_ = 0;
   int64_t children_cpu_us_ = 0;
+  SteadyTime sampled_at_ = SteadyNow();
+  int64_t sampled_cpu_us_ = 0;
   v1::RunEnd end_;  // The first cause stands, as does the first exit code that is not 0.
 
   std::optional<SteadyTime> time_out_at_;

@@ -21,7 +21,5 @@ OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
                                       const v1::WatchRequest& request, const Waker& wake);
 OpenedSource<v1::WaitResponse> Wait(Server& server, const Caller& caller,
                                     const v1::WaitRequest& request, const Waker& wake);
-OpenedSource<v1::LogsResponse> Logs(Server& server, const Caller& caller,
-                                    const v1::LogsRequest& request, const Waker& wake);
 
 }  // namespace berth::native

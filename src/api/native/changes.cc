@@ -3,13 +3,11 @@
 
 #include "api/native/calls.h"
 #include "model/spec.h"
+#include "server/slices.h"
 #include "views/job_scan.h"
 
 namespace berth::native {
 namespace {
-
-// Other commands get their turn between two slices.
-constexpr size_t kRangesPerSlice = 2000;
 
 struct Change {
   std::string_view verb;
@@ -41,23 +39,6 @@ Status FindJobs(Server& server, const Caller& caller, v1::Selection selection, C
   });
 }
 
-// Each slice enters the core when the one before is on disk, so that nothing queues behind them
-// all.
-void RunFrom(Engine& engine, const std::shared_ptr<const Change>& change, size_t from,
-             int64_t done) {
-  if (from == change->ranges.size()) return change->reply(done);
-  const auto slice = std::span(change->ranges)
-                         .subspan(from, std::min(change->ranges.size() - from, kRangesPerSlice));
-  engine.Run<int64_t>(
-      [change, slice](Core& core) { return change->run(core, slice); },
-      [&engine, change, next = from + slice.size(), done](const Result<int64_t>& changed) {
-        if (changed.ok()) return RunFrom(engine, change, next, done + *changed);
-        if (done == 0) return change->reply(changed.status());
-        change->reply(
-            Within(fmt::format("stopped after {}", Plural(done, "job")), changed.status()));
-      });
-}
-
 template <class Request>
 void Run(Server& server, const Caller& caller, const Request& request, Change change) {
   Status status;
@@ -66,7 +47,7 @@ void Run(Server& server, const Caller& caller, const Request& request, Change ch
   if (status.ok()) status = FindJobs(server, caller, request.selection(), change);
   if (!status.ok()) return change.reply(status);
   if (!request.dry_run())
-    return RunFrom(server.engine(), std::make_shared<const Change>(std::move(change)), 0, 0);
+    return RunInSlices(server.engine(), std::move(change.ranges), change.run, change.reply);
   int64_t count = 0;
   for (const JobRange& range : change.ranges) count += range.count;
   change.reply(count);

@@ -4,6 +4,8 @@
 
 #include "api/native/calls.h"
 #include "base/system.h"
+#include "server/logs.h"
+#include "server/service.h"
 #include "views/job_list.h"
 #include "views/report.h"
 
@@ -43,6 +45,7 @@ v1::ServerStatus DescribeServer(Server& server) {
   status.set_version(std::string(Version()));
   status.set_cluster_id(server.log().identity().cluster_id);
   status.set_epoch(server.log().identity().epoch);
+  status.set_http_port(server.http_port());
   status.set_pid(getpid());
   status.set_start_time_us(Micros(server.start_time()));
   status.set_history_sequence(server.views().cursor());
@@ -52,60 +55,10 @@ v1::ServerStatus DescribeServer(Server& server) {
   return status;
 }
 
-class Service {
- public:
-  explicit Service(Server& server) : server_(server) {}
-
-  // `serve` replies when it likes.
-  template <class Request, class Response, class Serve>
-  void Unary(const char* name, Serve serve) {
-    Add(name, UnaryMethod<Request, Response>(std::bind_front(serve, std::ref(server_))));
-  }
-
-  // `read(request)` answers from what is committed.
-  template <class Request, class Response, class Read>
-  void Query(const char* name, Read read) {
-    Add(name, UnaryMethod<Request, Response>(
-                  [read](const Caller& /*caller*/, const Request& request,
-                         const Reply<Response>& reply) { reply(read(request)); }));
-  }
-
-  // `change(core, request, author)` runs in the core.
-  template <class Request, class Response, class Change>
-  void Command(const char* name, Change change) {
-    Add(name, UnaryMethod<Request, Response>(
-                  [&engine = server_.engine(), change](const Caller& caller, const Request& request,
-                                                       Reply<Response> reply) {
-                    engine.Run<Response>(
-                        [=](Core& core) { return std::invoke(change, core, request, caller.user); },
-                        std::move(reply));
-                  }));
-  }
-
-  template <class Request, class Response>
-  void Stream(const char* name, OpenedSource<Response> (*open)(Server&, const Caller&,
-                                                               const Request&, const Waker&)) {
-    Add(name, StreamMethod<Request, Response>(std::bind_front(open, std::ref(server_))));
-  }
-
-  void MarkPrompt(std::initializer_list<const char*> names) {
-    for (const char* name : names) methods_.at(PathOf(name)).prompt = true;
-  }
-
-  Methods Take() { return std::move(methods_); }
-
- private:
-  static std::string PathOf(const char* name) { return fmt::format("/berth.v1.Berth/{}", name); }
-  void Add(const char* name, Method method) { methods_[PathOf(name)] = std::move(method); }
-
-  Server& server_;
-  Methods methods_;
-};
-
 }  // namespace
 
-Methods NativeMethods(Server& server) {
-  Service service(server);
+void AddNativeApi(Server& server, Services& services) {
+  Service service(server, services, "berth.v1.Berth");
   service.Unary<v1::SubmitRequest, v1::SubmitResponse>("Submit", native::Submit);
   service.Unary<v1::CancelRequest, v1::CancelResponse>("Cancel", native::Cancel);
   service.Unary<v1::PreemptRequest, v1::PreemptResponse>("Preempt", native::Preempt);
@@ -117,7 +70,7 @@ Methods NativeMethods(Server& server) {
   service.Stream("ListJobs", ListJobs);
   service.Stream("Watch", native::Watch);
   service.Stream("Wait", native::Wait);
-  service.Stream("Logs", native::Logs);
+  service.Stream("Logs", OpenLogs);
 
   service.Command<v1::Queue, v1::Queue>("CreateQueue", &Core::CreateQueue);
   service.Command<v1::UpdateQueueRequest, v1::Queue>("UpdateQueue", &Core::UpdateQueue);
@@ -138,6 +91,10 @@ Methods NativeMethods(Server& server) {
   service.Command<v1::CordonRequest, v1::Cordon>("SetCordon", &Core::SetCordon);
   service.Command<v1::CordonRequest, v1::LiftCordonResponse>("LiftCordon", &Core::LiftCordon);
 
+  service.Query<v1::ListControlEventsRequest, v1::ListControlEventsResponse>(
+      "ListControlEvents", [&](const auto& request) {
+        return server.views().ListControlEvents(request, server.feed());
+      });
   service.Query<v1::ExplainRequest, v1::Explanation>("Explain", [&](const auto& request) {
     return ExplainJob(request.id(), *server.feed().view(), server.views().history(), WallNow());
   });
@@ -154,9 +111,7 @@ Methods NativeMethods(Server& server) {
         reply(response);
         stopping.RequestStop();
       });
-  service.MarkPrompt({"Submit", "Cancel", "Preempt", "Reprioritize", "SetCordon", "LiftCordon",
-                      "Logs", "CreateQueue", "UpdateQueue", "DeleteQueue", "GetStatus", "Stop"});
-  return service.Take();
+  service.MarkPrompt({"Submit", "Cancel", "Preempt", "Reprioritize", "Logs", "GetStatus", "Stop"});
 }
 
 }  // namespace berth

@@ -6,6 +6,6 @@
 namespace berth {
 
 // The service berth.v1.Berth, whose contract is in api.proto.
-Methods NativeMethods(Server& server);
+void AddNativeApi(Server& server, Services& services);
 
 }  // namespace berth

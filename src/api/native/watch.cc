@@ -87,7 +87,7 @@ class WatchSource final : public Source<v1::WatchResponse> {
     const bool fitted = ForEachChange(row, selector_, from, [&](const JobChange& change) {
       const Cursor place{row.sequence, static_cast<uint32_t>(change.position),
                          change.members.last()};
-      if (place <= cursor_) return true;
+      if (place <= cursor_ || change.event.has_notice()) return true;
       if (response.events_size() == kEventsPerResponse) return false;
       cursor_ = place;
       v1::JobEvent& event = *response.add_events();

@@ -1,12 +1,13 @@
+#include "server/logs.h"
+
 #include <mutex>
 
-#include "api/native/calls.h"
 #include "base/quantity.h"
 #include "base/system.h"
 #include "model/agent_protocol.h"
 #include "views/selector.h"
 
-namespace berth::native {
+namespace berth {
 namespace {
 
 constexpr Duration kAnswerLimit = std::chrono::seconds(30);
@@ -77,6 +78,7 @@ class LogSource final : public Source<v1::LogsResponse> {
     if (!read.error().empty())
       return Error(Code::kFailedPrecondition, "{}: {}", node_, read.error());
     request_.clear_tail_lines();
+    request_.clear_since_time_us();
     *request_.mutable_position() = read.position();
     complete_ = read.complete();
     drained_ = read.stdout_data().empty() && read.stderr_data().empty();
@@ -85,6 +87,7 @@ class LogSource final : public Source<v1::LogsResponse> {
     response.set_stdout_data(std::move(*read.mutable_stdout_data()));
     response.set_stderr_data(std::move(*read.mutable_stderr_data()));
     *response.mutable_position() = read.position();
+    if (read.has_times()) response.mutable_times()->Swap(read.mutable_times());
     return Pulled::kMessage;
   }
 
@@ -102,6 +105,9 @@ class LogSource final : public Source<v1::LogsResponse> {
     if (!run.has_end() && drained_ && !request_.follow()) return Pulled::kEnd;
     if (complete_) return Pulled::kNothingYet;  // Until its end is on disk.
 
+    // The node has no mark for the run's first second.
+    if (request_.since_time_us() / 1'000'000 <= run.start_time_us() / 1'000'000)
+      request_.clear_since_time_us();
     node_ = run.node();
     const Presence::OfNode presence = view.presence.Of(FindNode(view.state, job, run));
     if (presence.connection != 0) {
@@ -131,6 +137,8 @@ class LogSource final : public Source<v1::LogsResponse> {
     *read.mutable_position() = request_.position();
     if (request_.has_tail_lines()) read.set_tail_lines(request_.tail_lines());
     read.set_wait(wait);
+    read.set_since_time_us(request_.since_time_us());
+    read.set_with_times(request_.with_times());
     answer_ = std::make_shared<Answer>();
     answer_due_ = SteadyNow() + kAnswerLimit;
     wake_(kAnswerLimit);
@@ -158,8 +166,8 @@ class LogSource final : public Source<v1::LogsResponse> {
 
 }  // namespace
 
-OpenedSource<v1::LogsResponse> Logs(Server& server, const Caller& /*caller*/,
-                                    const v1::LogsRequest& request, const Waker& wake) {
+OpenedSource<v1::LogsResponse> OpenLogs(Server& server, const Caller& /*caller*/,
+                                        const v1::LogsRequest& request, const Waker& wake) {
   if (request.position().stdout_offset() < 0 || request.position().stderr_offset() < 0) {
     return Invalid("position: an offset is negative");
   }
@@ -172,4 +180,4 @@ OpenedSource<v1::LogsResponse> Logs(Server& server, const Caller& /*caller*/,
   return std::make_unique<LogSource>(server, request, found.job, wake);
 }
 
-}  // namespace berth::native
+}  // namespace berth

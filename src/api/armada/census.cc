@@ -1,0 +1,164 @@
+#include "api/armada/census.h"
+
+#include "base/limits.h"
+#include "model/agent_protocol.h"
+#include "pod/pod_spec.h"
+#include "scheduler/admission.h"
+
+namespace berth::armada {
+namespace {
+
+// Whatever agents say, sums stay within 64 bits.
+constexpr int64_t kMostUse = 4096 * kGiB;
+
+std::string_view TypeOf(const Node& node) {
+  return LabelOf(node.spec(), "armadaproject.io/node-type").value_or("none");
+}
+
+void AddResources(const Resources& resources, int64_t times, Census::Jobs& jobs) {
+  resources.ForEach([&](std::string_view name, int64_t amount) {
+    if (amount == 0) return;
+    auto found = jobs.resources.find(name);
+    if (found == jobs.resources.end()) found = jobs.resources.try_emplace(std::string(name)).first;
+    found->second.Add(static_cast<double>(amount) / static_cast<double>(UnitsOf(name)), times);
+  });
+}
+
+class Counter {
+ public:
+  Counter(const View& view, Time now, Census& census)
+      : view_(view), now_(now), census_(census), admission_(view.state, *view.outlook.policy) {}
+
+  void CountJob(const Job& job) {
+    if (job.state == v1::JOB_STATE_QUEUED) CountQueued(job);
+    if (job.LiveRun() != nullptr) CountRun(job);
+  }
+
+  void CountUse(ConnectionId connection, const agent::Measurements::OfRun& use) {
+    const RunId id = FromMessage(use.id());
+    const Job* job = view_.state.jobs.Find(id.job);
+    if (job == nullptr || job->LiveRun() == nullptr || job->LiveRun()->number() != id.run ||
+        view_.presence.Of(job->progress().node_id()).connection != connection)
+      return;
+    const auto bounded = [](int64_t amount) { return std::clamp<int64_t>(amount, 0, kMostUse); };
+    RunsOf(*job).used.Add({bounded(use.cpu_millis()), bounded(use.memory_bytes())});
+  }
+
+  void CountNode(const Node& node) {
+    if (view_.presence.Of(node.id()).lost) return;
+    auto& [all, available] =
+        census_.nodes[{node.spec().executor(), node.described->pool, TypeOf(node)}];
+    const bool takes_work =
+        view_.presence.IsReady(node.id()) && view_.state.CordonOn(*node.described) == nullptr;
+    for (Census::Nodes* nodes : {&all, takes_work ? &available : nullptr}) {
+      if (nodes == nullptr) continue;
+      nodes->capacity.Add(node.capacity());
+      ++nodes->count;
+    }
+  }
+
+  void Finish() {
+    for (const auto& [key, kind] : kinds_) {
+      AddResources(key.first->resources, kind.count, *kind.group);
+      AddResources(key.first->floating, kind.count, *kind.group);
+    }
+    for (auto* groups : {&census_.queued, &census_.leased}) {
+      for (auto& [key, jobs] : *groups) {
+        jobs.seconds.Sort();
+        for (auto& [name, amounts] : jobs.resources) amounts.Sort();
+      }
+    }
+  }
+
+ private:
+  // The queued jobs of one queue with equal requirements.
+  struct Kind {
+    Census::Jobs* group = nullptr;
+    int64_t count = 0;
+  };
+
+  double SecondsSince(int64_t time_us) const {
+    return std::max(Seconds(now_ - FromMicros(time_us)), 0.0);
+  }
+
+  void CountQueued(const Job& job) {
+    if (std::exchange(last_template_, &job.shared()) != last_template_) {
+      last_kind_ = &kinds_[{&job.needs(), job.shared().queue}];
+      if (last_kind_->group == nullptr) {
+        last_kind_->group = &census_.queued[{admission_.FirstPool(Shape::Of(job.shared().needs)),
+                                             job.needs().class_name, job.shared().queue}];
+      }
+    }
+    last_kind_->count += job.count;
+    const v1::Run* run = job.LastRun();
+    last_kind_->group->seconds.Add(
+        SecondsSince(run != nullptr ? run->end().end_time_us() : Micros(job.submission->time)),
+        job.count);
+  }
+
+  Census::Runs& RunsOf(const Job& job) {
+    const Node& node = *view_.state.nodes.Find(job.progress().node_id());
+    return census_
+        .runs[{node.spec().executor(), node.described->pool, TypeOf(node), job.shared().queue}];
+  }
+
+  void CountRun(const Job& job) {
+    const Resources allocation = job.Allocation();
+    Census::Runs& runs = RunsOf(job);
+    runs.allocated.Add(allocation);
+    ++(job.LiveRun()->state() == v1::RUN_STATE_LEASED ? runs.pending : runs.running);
+    if (HasEnded(job.state)) return;
+    Census::Jobs& jobs =
+        census_.leased[{view_.state.nodes.Find(job.progress().node_id())->described->pool,
+                        job.needs().class_name, job.shared().queue}];
+    jobs.seconds.Add(SecondsSince(job.LiveRun()->lease_time_us()), 1);
+    AddResources(allocation, 1, jobs);
+    AddResources(job.needs().floating, 1, jobs);
+  }
+
+  const View& view_;
+  Time now_;
+  Census& census_;
+  Admission admission_;
+  std::map<std::pair<const Requirements*, std::string_view>, Kind> kinds_;
+  const Template* last_template_ = nullptr;
+  Kind* last_kind_ = nullptr;
+};
+
+}  // namespace
+
+void Distribution::Add(double value, int64_t times) {
+  count_ += times;
+  sum_ += value * static_cast<double>(times);
+  if (values_.empty() || values_.back().first != value) values_.emplace_back(value, 0);
+  values_.back().second += times;
+}
+
+void Distribution::Sort() { std::ranges::sort(values_); }
+
+int64_t Distribution::CountUpTo(double bound) const {
+  int64_t count = 0;
+  for (auto at = values_.begin(); at != values_.end() && at->first <= bound; ++at)
+    count += at->second;
+  return count;
+}
+
+double Distribution::At(int64_t rank) const {
+  auto at = values_.begin();
+  for (; rank >= at->second; ++at) rank -= at->second;
+  return at->first;
+}
+
+Census Census::Take(const View& view, const Connections::Measured& measured, Time now) {
+  Census census;
+  Counter counter(view, now, census);
+  view.state.jobs.ForEach([&](const Job& job) { counter.CountJob(job); });
+  view.state.nodes.ForEach([&](const Node& node) { counter.CountNode(node); });
+  for (const auto& [connection, measurements] : measured) {
+    for (const auto& use : measurements->runs()) counter.CountUse(connection, use);
+  }
+  counter.Finish();
+  return census;
+}
+
+}  // namespace berth::armada

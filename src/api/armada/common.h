@@ -1,0 +1,54 @@
+// What the parts of the Armada front end share.
+#pragma once
+
+#include <google/protobuf/empty.pb.h>
+
+#include "server/service.h"
+
+namespace berth::armada {
+
+using google::protobuf::Empty;
+
+// Each adds the methods of one file.
+void AddSubmit(Server& server, Services& services);
+void AddJobChanges(Server& server, Services& services);
+void AddQueues(Server& server, Services& services);
+void AddEvents(Server& server, Services& services);
+void AddQueries(Server& server, Services& services);
+void AddExecutors(Server& server, Services& services);
+void AddRetryPolicies(Server& server, Services& services);
+void AddReports(Server& server, Services& services);
+void AddBinoculars(Server& server, Services& services);
+void AddMetrics(Server& server, Services& services);
+// Health, which two services have.
+void AddHealth(Service& service);
+
+// Each call has its own code for this, and clients look for its words.
+Status NoQueue(Code code, const std::string& name);
+
+// Nothing for any other text, berth's short ids among it.
+std::optional<WrittenId> ParseUlid(const std::string& text);
+// Nothing if `id` is no ULID, or no job has it.
+Result<std::optional<Job>> FindByUlid(const std::string& id, const View& view,
+                                      const History& history);
+v1::Selection SelectJobSet(const std::string& queue, const std::string& job_set);
+
+std::string RunIdOf(const std::string& ulid, uint32_t run);
+// The halves of EXECUTOR/NAME.
+std::string ExecutorOf(const std::string& node);
+std::string NodeNameOf(const std::string& node);
+
+inline Result<Empty> EmptyIf(const Status& status) {
+  return status.ok() ? Result<Empty>(Empty()) : status;
+}
+
+// Replies with `response` once a change to jobs has succeeded.
+template <class Response>
+Reply<int64_t> Then(Reply<Response> reply, Response response) {
+  return
+      [reply = std::move(reply), response = std::move(response)](const Result<int64_t>& changed) {
+        changed.ok() ? reply(response) : reply(changed.status());
+      };
+}
+
+}  // namespace berth::armada

@@ -1,0 +1,223 @@
+#include <deque>
+
+#include "api/armada/common.h"
+#include "api/armada/events.h"
+#include "base/text.h"
+#include "views/follower.h"
+#include "base/system.h"
+
+namespace berth::armada {
+namespace {
+
+// Armada's load tester starts to watch while it is still creating the queue.
+constexpr Duration kPatienceWithQueue = std::chrono::seconds(3);
+
+// A place in the log: "ROW:EVENT:ORDINAL:LAST". Armada's ids also have four numbers, so programs
+// that store or compare them go on working.
+struct MessageId {
+  static Result<MessageId> Parse(const std::string& text) {
+    const bool legacy = text.find('-') != std::string::npos;
+    std::vector<uint64_t> numbers;
+    for (const std::string_view part : Split(text, legacy ? '-' : ':'))
+      numbers.push_back(ParseInteger<uint64_t>(part).value_or(UINT64_MAX));
+    if (numbers.size() != (legacy ? 2 : 4) || std::ranges::count(numbers, UINT64_MAX) > 0) {
+      return Error(Code::kUnknown, "fromMessageId: {} is not a message id", Quoted(text));
+    }
+    return MessageId{numbers[0], numbers[1], legacy ? UINT64_MAX : numbers[2]};
+  }
+
+  // The ordinal holds the entry of a submission, the job's index, and which of its messages it is.
+  static MessageId Of(uint64_t row, int event, uint64_t entry, uint32_t index, size_t message) {
+    return {row, static_cast<uint64_t>(event),
+            (entry << 32 | index) * kMostEventsPerChange + message};
+  }
+  uint64_t LastWholeRow() const { return event == UINT64_MAX ? row : row - 1; }
+  uint64_t entry() const { return ordinal / kMostEventsPerChange >> 32; }
+  uint32_t index() const { return static_cast<uint32_t>(ordinal / kMostEventsPerChange); }
+
+  auto operator<=>(const MessageId&) const = default;
+
+  uint64_t row = 0;
+  uint64_t event = 0;
+  uint64_t ordinal = 0;
+};
+
+struct Subscriptions {
+  void Count(const std::string& user, int change) {
+    const std::lock_guard lock(mutex);
+    by_user[user] += change;
+  }
+
+  std::mutex mutex;
+  std::map<std::string, int64_t> by_user;
+};
+
+// It holds one read of the log and one job's messages, however much the caller has yet to read.
+class EventSource final : public Source<api::EventStreamMessage> {
+ public:
+  struct Bounds {
+    MessageId after;
+    uint64_t through = UINT64_MAX;  // The last row.
+    bool needs_event = false;       // It is an error if there is none when it has caught up.
+    std::optional<SteadyTime> queue_due;  // By when a missing queue must exist.
+  };
+
+  EventSource(Server& server, Selector selector, Bounds bounds, const Waker& wake,
+              std::function<void(int)> count)
+      : feed_(server.feed()), selector_(std::move(selector)),
+        bounds_(bounds),
+        follower_(server.feed(), server.views(), selector_.topic(), bounds.after.LastWholeRow(),
+                  [wake] { wake({}); }),
+        wake_(wake),
+        count_(std::move(count)) {
+    count_(1);
+  }
+  ~EventSource() override { count_(-1); }
+
+  Result<Pulled> Next(api::EventStreamMessage& response) override {
+    if (ready_.empty() && rows_.empty()) {
+      ASSIGN_OR_RETURN(const Rows rows,
+                       follower_.position() < bounds_.through ? follower_.Next() : Rows());
+      if (rows.empty()) return AtEnd();
+      std::ranges::copy_if(rows, std::back_inserter(rows_),
+                           [&](const auto& row) { return row->sequence <= bounds_.through; });
+    }
+    while (ready_.empty() && !rows_.empty()) {
+      if (!TakeNextJob(*rows_.front())) rows_.pop_front();
+    }
+    if (ready_.empty()) {
+      wake_({});
+      return Pulled::kNothingYet;
+    }
+    response = std::move(ready_.front());
+    ready_.pop_front();
+    bounds_.needs_event = false;
+    return Pulled::kMessage;
+  }
+
+ private:
+  Result<Pulled> AtEnd() {
+    const std::string& queue = selector_.filter().queue();
+    if (feed_.view()->state.queues.Find(queue) != nullptr) bounds_.queue_due.reset();
+    if (bounds_.queue_due) {
+      const Duration left = *bounds_.queue_due - SteadyNow();
+      if (left <= Duration(0)) return NoQueue(Code::kNotFound, queue);
+      wake_(left);
+    }
+    if (bounds_.needs_event)
+      return Error(Code::kNotFound, "queue {} has no job set {}",
+                   Quoted(queue), Quoted(selector_.filter().job_set()));
+    return bounds_.through == UINT64_MAX ? Pulled::kNothingYet : Pulled::kEnd;
+  }
+
+  // Makes ready the messages of the first job that has any after `bounds_.after`. False if none
+  // has.
+  bool TakeNextJob(const Row& row) {
+    const MessageId after = bounds_.after;
+    RowPlace from;
+    if (after.row == row.sequence) {
+      if (after.event >= static_cast<uint64_t>(row.content.events_size())) return false;
+      from.position = static_cast<int>(after.event);
+      from.number =
+          row.content.events(from.position).job().submitted().first_number() + after.entry();
+    }
+    return !ForEachChange(row, selector_, from, [&](const JobChange& change) {
+      const uint64_t entry = change.event.has_submitted()
+                                 ? change.members.number - change.event.submitted().first_number()
+                                 : 0;
+      const auto id_of = [&](uint32_t index, size_t message) {
+        return MessageId::Of(row.sequence, change.position, entry, index, message);
+      };
+      const auto members =
+          change.members.Between(id_of(0, 0) <= after ? after.index() : 0, UINT32_MAX);
+      // Only the first of them can have been sent.
+      for (uint32_t at = 0; members && at < std::min(members->count, 2U) && ready_.empty(); ++at) {
+        const JobId job = members->At(at);
+        if (id_of(job.index, kMostEventsPerChange - 1) <= after) continue;
+        std::vector<api::EventMessage> messages = TranslateEvent(change.event, change.subject, job);
+        for (size_t i = 0; i < messages.size(); ++i) {
+          const MessageId id = id_of(job.index, i);
+          if (id <= after) continue;
+          ready_.emplace_back().set_id(
+              fmt::format("{}:{}:{}:{:d}", id.row, id.event, id.ordinal, i + 1 == messages.size()));
+          *ready_.back().mutable_message() = std::move(messages[i]);
+        }
+        bounds_.after = id_of(job.index, kMostEventsPerChange - 1);
+      }
+      return ready_.empty();
+    });
+  }
+
+  const Feed& feed_;
+  Selector selector_;
+  Bounds bounds_;  // `after` moves on with what is made ready.
+  Follower follower_;
+  Waker wake_;
+  std::function<void(int)> count_;
+  std::deque<std::shared_ptr<const Row>> rows_;
+  std::deque<api::EventStreamMessage> ready_;
+};
+
+Result<EventSource::Bounds> BoundsOf(const api::JobSetRequest& request, uint64_t cut,
+                                     uint64_t last) {
+  EventSource::Bounds bounds{.through = request.watch() ? UINT64_MAX : last};
+  const std::string& from = request.from_message_id();
+  ASSIGN_OR_RETURN(bounds.after, from.empty() ? MessageId() : MessageId::Parse(from));
+  if (bounds.after.row > last)
+    return Error(Code::kOutOfRange, "fromMessageId: {} is beyond the end of this server's log",
+                 from);
+  if (bounds.after.row == 0) {
+    bounds.after = {cut, UINT64_MAX};
+    bounds.needs_event = request.errorifmissing();
+  } else if (bounds.after.row <= cut) {
+    return Error(Code::kOutOfRange, "fromMessageId: the events after {} are past retention", from);
+  }
+  return bounds;
+}
+
+OpenedSource<api::EventStreamMessage> Open(Server& server,
+                                           const std::shared_ptr<Subscriptions>& subscriptions,
+                                           const Caller& caller, const api::JobSetRequest& request,
+                                           const Waker& wake) {
+  const uint64_t cut = server.feed().cut();
+  const auto view = server.feed().view();
+  const bool has_queue = view->state.queues.Find(request.queue()) != nullptr;
+  if (!has_queue && (!request.watch() || request.errorifmissing() || request.queue().empty())) return NoQueue(Code::kNotFound, request.queue());
+  if (request.id().empty()) return Invalid("id: name a job set");
+  ASSIGN_OR_RETURN(EventSource::Bounds bounds, BoundsOf(request, cut, view->state.sequence));
+  if (!has_queue) bounds.queue_due = SteadyNow() + kPatienceWithQueue;
+  ASSIGN_OR_RETURN(Selector selector, Selector::Resolve(SelectJobSet(request.queue(), request.id()),
+                                                        "", view->state, server.views().history()));
+  return std::make_unique<EventSource>(
+      server, std::move(selector), bounds, wake,
+      [subscriptions, user = caller.user](int change) { subscriptions->Count(user, change); });
+}
+
+}  // namespace
+
+void AddEvents(Server& server, Services& services) {
+  const auto subscriptions = std::make_shared<Subscriptions>();
+  const auto open = std::bind_front(Open, std::ref(server), subscriptions);
+  Service service(server, services, "api.Event");
+  service.At("GetJobSetEvents") = StreamMethod<api::JobSetRequest, api::EventStreamMessage>(open);
+  service.At("Watch") = StreamMethod<api::WatchRequest, api::EventStreamMessage>(
+      [open](const Caller& caller, const api::WatchRequest& old, const Waker& wake) {
+        api::JobSetRequest request;
+        request.set_queue(old.queue());
+        request.set_id(old.job_set_id());
+        request.set_from_message_id(old.from_id());
+        request.set_watch(true);
+        request.set_errorifmissing(true);
+        return open(caller, request, wake);
+      });
+  AddHealth(service);
+  services.collectors.emplace_back([subscriptions](const View& /*view*/, MetricSet& metrics) {
+    const std::lock_guard lock(subscriptions->mutex);
+    for (const auto& [user, count] : subscriptions->by_user) {
+      metrics.Gauge("armada_event_api_active_subscriptions", "Open event streams.",
+                    {{"user", user}}, static_cast<double>(count));
+    }
+  });
+}
+
+}  // namespace berth::armada

@@ -1,0 +1,200 @@
+// Cancelling, preempting and reprioritizing, by id and by job set.
+#include "api/armada/common.h"
+#include "api/armada/events.h"
+#include "base/text.h"
+#include "model/spec.h"
+#include "pod/armada_job.h"
+#include "server/slices.h"
+#include "views/job_scan.h"
+
+namespace berth::armada {
+namespace {
+
+constexpr size_t kReasonBytes = 50;
+
+struct Change {
+  std::string queue;
+  std::string job_set;
+  std::string author;
+  // What watchers hear of each job first. It may be empty.
+  api::EventMessage notice;
+  std::function<bool(const Job&)> applies = [](const Job& /*job*/) { return true; };
+  std::function<int64_t(Core&, std::span<const JobRange>)> run;
+};
+
+template <class Request>
+Result<Change> Begin(Server& server, const Caller& caller, const Request& request) {
+  if (request.queue().empty()) return Invalid("queue: it is needed");
+  if (request.job_set_id().empty()) return Invalid("jobSetId: it is needed");
+  RETURN_IF_ERROR(Within("jobSetId", ValidateText(request.job_set_id())));
+  if constexpr (requires { request.reason(); }) {
+    if (request.reason().size() > kReasonBytes)
+      return Invalid("reason: it is longer than the limit of {} bytes", kReasonBytes);
+  }
+  if (server.feed().view()->state.queues.Find(request.queue()) == nullptr)
+    return NoQueue(Code::kUnknown, request.queue());
+  return Change{request.queue(), request.job_set_id(), caller.user};
+}
+
+// In their order, and each once.
+Result<std::vector<std::string>> DistinctIds(
+    const google::protobuf::RepeatedPtrField<std::string>& written) {
+  if (static_cast<size_t>(written.size()) > limits::kJobsPerRequest)
+    return Invalid("jobIds: there are more than the limit of {}", limits::kJobsPerRequest);
+  std::vector<std::string> ids;
+  std::set<std::string_view> seen;
+  for (const std::string& id : written) {
+    if (id.size() > limits::kIdentifierBytes)
+      return Invalid("jobIds: {} is too long for an id", Quoted(id));
+    if (seen.insert(id).second) ids.push_back(id);
+  }
+  return ids;
+}
+
+// Watchers get the notice for every id, even for one that is unknown or of another job set.
+void ChangeIds(Server& server, Change change, std::vector<std::string> ids, Reply<int64_t> reply) {
+  const auto slice = [change = std::move(change)](Core& core, std::span<const std::string> some) {
+    std::vector<JobRange> ranges;
+    for (const std::string& id : some) {
+      core.Notify(change.queue, change.job_set, change.author, MakeNotice(change.notice, id));
+      const auto written = ParseUlid(id);
+      if (!written) continue;
+      const JobId wanted{written->number, *written->index};
+      const Job* job = core.state().FindJob(wanted);
+      if (job != nullptr && Micros(job->submission->time) / 1000 == written->submit_time_ms &&
+          job->shared().queue == change.queue && job->shared().job_set == change.job_set &&
+          change.applies(*job)) {
+        ranges.push_back(JobRange::Of(wanted));
+      }
+    }
+    return change.run(core, ranges);
+  };
+  RunInSlices(server.engine(), std::move(ids), slice, std::move(reply));
+}
+
+Result<std::vector<JobRange>> FindInJobSet(Server& server, const Change& change) {
+  const auto view = server.feed().view();
+  const History& history = server.views().history();
+  ASSIGN_OR_RETURN(Selector selector, Selector::Resolve(SelectJobSet(change.queue, change.job_set),
+                                                        "", view->state, history));
+  std::vector<JobRange> ranges;
+  RETURN_IF_ERROR(JobScan(view, history, std::move(selector), {}).ForEach([&](const Job& job) {
+    if (!HasEnded(job.state) && change.applies(job)) ranges.push_back(job.range());
+  }));
+  return ranges;
+}
+
+void ChangeJobSet(Server& server, Change change, Reply<int64_t> reply) {
+  Result<std::vector<JobRange>> ranges = FindInJobSet(server, change);
+  if (!ranges.ok()) return reply(ranges.status());
+  const auto slice = [change = std::move(change)](Core& core, std::span<const JobRange> some) {
+    if (change.notice.events_case() != api::EventMessage::EVENTS_NOT_SET)
+      core.Notify(some, change.author, MakeNotice(change.notice, ""));
+    return change.run(core, some);
+  };
+  RunInSlices(server.engine(), *std::move(ranges), slice, std::move(reply));
+}
+
+template <class Request>
+Result<Change> BeginCancel(Server& server, const Caller& caller, const Request& request) {
+  ASSIGN_OR_RETURN(Change change, Begin(server, caller, request));
+  change.notice.mutable_cancelling()->set_requestor(caller.user);
+  change.run = [author = caller.user, reason = request.reason()](Core& core, auto ranges) {
+    return core.Cancel(ranges, author, reason);
+  };
+  return change;
+}
+
+// Each of these returns an error, or else replies.
+Status CancelJobs(Server& server, const Caller& caller, api::JobCancelRequest request,
+                  const Reply<api::CancellationResult>& reply) {
+  ASSIGN_OR_RETURN(Change change, BeginCancel(server, caller, request));
+  if (!request.job_id().empty()) request.add_job_ids(request.job_id());
+  ASSIGN_OR_RETURN(std::vector<std::string> ids, DistinctIds(request.job_ids()));
+  api::CancellationResult result;
+  result.mutable_cancelled_ids()->Add(ids.begin(), ids.end());
+  if (ids.empty()) {
+    result.add_cancelled_ids("");
+    ChangeJobSet(server, std::move(change), Then(reply, result));
+  } else {
+    ChangeIds(server, std::move(change), std::move(ids), Then(reply, result));
+  }
+  return Ok();
+}
+
+Status CancelJobSet(Server& server, const Caller& caller, const api::JobSetCancelRequest& request,
+                    const Reply<Empty>& reply) {
+  ASSIGN_OR_RETURN(Change change, BeginCancel(server, caller, request));
+  if (std::set<int> states(request.filter().states().begin(), request.filter().states().end());
+      !states.empty()) {
+    const size_t of_runs = states.erase(api::PENDING) + states.erase(api::RUNNING);
+    if (of_runs == 1)
+      return Error(Code::kUnknown, "filter.states: PENDING and RUNNING go only together");
+    change.applies = [active = of_runs > 0, queued = !states.empty()](const Job& job) {
+      return job.state == v1::JOB_STATE_QUEUED ? queued : active;
+    };
+  }
+  ChangeJobSet(server, std::move(change), Then(reply, Empty()));
+  return Ok();
+}
+
+Status PreemptJobs(Server& server, const Caller& caller, const api::JobPreemptRequest& request,
+                   const Reply<api::PreemptionResult>& reply) {
+  ASSIGN_OR_RETURN(Change change, Begin(server, caller, request));
+  ASSIGN_OR_RETURN(std::vector<std::string> ids, DistinctIds(request.job_ids()));
+  change.notice.mutable_preempting()->set_requestor(caller.user);
+  change.notice.mutable_preempting()->set_reason(request.reason());
+  change.applies = [](const Job& job) { return job.needs().preemptible; };
+  change.run = [author = caller.user, reason = request.reason()](Core& core, auto ranges) {
+    return core.Preempt(ranges, author, reason);
+  };
+  api::PreemptionResult result;
+  for (const std::string& id : ids) (*result.mutable_preemption_results())[id];
+  ChangeIds(server, std::move(change), std::move(ids), Then(reply, result));
+  return Ok();
+}
+
+Status ReprioritizeJobs(Server& server, const Caller& caller,
+                        const api::JobReprioritizeRequest& request,
+                        const Reply<api::JobReprioritizeResponse>& reply) {
+  ASSIGN_OR_RETURN(Change change, Begin(server, caller, request));
+  ASSIGN_OR_RETURN(std::vector<std::string> ids, DistinctIds(request.job_ids()));
+  const int32_t priority = FromArmadaPriority(request.new_priority());
+  change.run = [author = caller.user, priority](Core& core, auto ranges) {
+    return core.Reprioritize(ranges, author, priority);
+  };
+  api::JobReprioritizeResponse response;
+  auto& results = *response.mutable_reprioritization_results();
+  if (ids.empty()) {
+    results["all jobs in job set " + change.job_set];
+    ChangeJobSet(server, std::move(change), Then(reply, response));
+    return Ok();
+  }
+  for (const std::string& id : ids) results[id];
+  change.notice.mutable_reprioritizing()->set_requestor(caller.user);
+  change.notice.mutable_reprioritizing()->set_new_priority(ToArmadaPriority(priority));
+  ChangeIds(server, std::move(change), std::move(ids), Then(reply, response));
+  return Ok();
+}
+
+template <class Serve>
+auto OrRefuse(Serve serve) {
+  return [serve](Server& server, const Caller& caller, auto request, const auto& reply) {
+    if (const Status refusal = serve(server, caller, std::move(request), reply); !refusal.ok())
+      reply(refusal);
+  };
+}
+
+}  // namespace
+
+void AddJobChanges(Server& server, Services& services) {
+  Service service(server, services, "api.Submit");
+  service.Unary<api::JobCancelRequest, api::CancellationResult>("CancelJobs", OrRefuse(CancelJobs));
+  service.Unary<api::JobSetCancelRequest, Empty>("CancelJobSet", OrRefuse(CancelJobSet));
+  service.Unary<api::JobPreemptRequest, api::PreemptionResult>("PreemptJobs",
+                                                               OrRefuse(PreemptJobs));
+  service.Unary<api::JobReprioritizeRequest, api::JobReprioritizeResponse>(
+      "ReprioritizeJobs", OrRefuse(ReprioritizeJobs));
+}
+
+}  // namespace berth::armada

@@ -1,0 +1,29 @@
+// The one mechanism by which a failed job runs again, and the commands on retry policies.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/recorder.h"
+#include "model/policy.h"
+
+namespace berth {
+
+struct RetryVerdict {
+  bool granted = false;
+  std::string note;  // For the job's reason; empty if no retry was in question.
+  std::optional<stored::Template> amended;
+};
+
+// For a job whose live run has failed, and has been classified. Its own number of retries acts as
+// a policy that retries every failure but a loss. A gang is retried by that number only.
+RetryVerdict JudgeRetry(const State& state, const Policy& policy, const Job& job,
+                        const v1::RunEnd& end);
+
+// Replaces the policy of that name, if there is one.
+Status StoreRetryPolicy(Recorder& recorder, const v1::RetryPolicy& retry_policy,
+                        const std::string& author);
+// Takes it off the queues that name it. A missing one is no error.
+void RemoveRetryPolicy(Recorder& recorder, const std::string& name, const std::string& author);
+
+}  // namespace berth

@@ -1,0 +1,25 @@
+// Words in a spec that stand for what is known only after it is submitted. See
+// JobSpec.has_placeholders.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace berth {
+
+inline constexpr std::string_view kPlaceholderStart = "{berth:";
+inline constexpr std::string_view kIdPlaceholder = "{berth:id}";
+inline constexpr std::string_view kQueuePlaceholder = "{berth:queue}";
+inline constexpr std::string_view kJobSetPlaceholder = "{berth:set}";
+
+struct PlaceholderValues {
+  const std::string& ulid;
+  const std::string& queue;
+  const std::string& job_set;
+};
+
+// Text that FillPlaceholders turns back into `text`.
+std::string EscapePlaceholders(const std::string& text);
+std::string FillPlaceholders(const std::string& text, const PlaceholderValues& values);
+
+}  // namespace berth

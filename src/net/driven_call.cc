@@ -1,0 +1,131 @@
+#include "net/driven_call.h"
+
+#include <utility>
+
+#include "base/system.h"
+
+namespace berth {
+
+void DrivenCall::Send(const Message& message) {
+  std::string bytes = Encode(message);
+  const std::lock_guard lock(mutex_);
+  if (is_over_ || status_) return;
+  outbox_.push_back(std::move(bytes));
+  wants_ready_ = wants_ready_ || !method_->duplex;
+  Pump();
+}
+
+void DrivenCall::Finish(const Status& status, const Message* last) {
+  std::string bytes = last != nullptr ? Encode(*last) : "";
+  const std::lock_guard lock(mutex_);
+  if (is_over_ || status_) return;
+  if (last != nullptr) outbox_.push_back(std::move(bytes));
+  status_ = status;
+  Pump();
+}
+
+void DrivenCall::Wake(Duration delay) {
+  const std::lock_guard lock(mutex_);
+  if (is_over_) return;
+  if (delay == Duration(0)) {
+    wants_ready_ = true;
+    return Schedule();
+  }
+  // One timer is enough: whoever is woken early asks again.
+  const SteadyTime due = SteadyNow() + delay;
+  if (timer_ > SteadyNow() && timer_ <= due) return;
+  timer_ = due;
+  workers_.prompt.Post(
+      [weak = weak_from_this()] {
+        if (const auto call = weak.lock()) call->Wake({});
+      },
+      delay);
+}
+
+void DrivenCall::Open(const Method& method, const Caller& caller) {
+  const std::lock_guard lock(mutex_);
+  if (is_over_) return;
+  method_ = &method;
+  handler_ = method.open(caller, shared_from_this());
+  Read();
+}
+
+void DrivenCall::OnRequestArrived() {
+  std::unique_lock lock(mutex_);
+  if (is_over_) return;
+  has_request_ = true;
+  if (!method_->duplex) return Schedule();
+  if (std::exchange(scheduled_, true)) return;
+  lock.unlock();
+  RunHandler();
+}
+
+void DrivenCall::OnWritten() {
+  const std::lock_guard lock(mutex_);
+  writing_ = false;
+  Pump();
+  Schedule();
+}
+
+void DrivenCall::OnOver() {
+  const std::lock_guard lock(mutex_);
+  is_over_ = true;
+  outbox_.clear();
+  Schedule();
+}
+
+void DrivenCall::Pump() {
+  if (is_over_ || finish_sent_) return;
+  if (!writing_ && (!outbox_.empty() || status_)) {
+    writing_ = true;
+    finish_sent_ = status_ && outbox_.size() <= 1;
+    std::optional<std::string> message;
+    if (!outbox_.empty()) {
+      message = std::move(outbox_.front());
+      outbox_.pop_front();
+    }
+    Write(std::move(message), finish_sent_ ? &*status_ : nullptr);
+  }
+  if (wants_request_ && !status_ && !(method_->lockstep && writing_)) {
+    wants_request_ = false;
+    Read();
+  }
+}
+
+void DrivenCall::Schedule() {
+  const bool ready = wants_ready_ && !writing_ && !status_;
+  if (scheduled_ || handler_ == nullptr || !(is_over_ || has_request_ || ready)) return;
+  scheduled_ = true;
+  (method_->prompt || method_->duplex ? workers_.prompt : workers_.queries)
+      .Post([call = shared_from_this()] { call->RunHandler(); });
+}
+
+// One step at a time, so that calls take turns on the workers.
+void DrivenCall::RunHandler() {
+  std::unique_lock lock(mutex_);
+  if (is_over_) {
+    const std::unique_ptr<Handler> handler = std::move(handler_);
+    return lock.unlock();
+  }
+  const bool has_request = std::exchange(has_request_, false);
+  if (!has_request) wants_ready_ = false;
+  lock.unlock();
+  if (has_request) {
+    Deliver();
+  } else {
+    handler_->OnReady();
+  }
+  lock.lock();
+  wants_request_ = wants_request_ || (has_request && method_->duplex);
+  Pump();
+  scheduled_ = false;
+  Schedule();
+}
+
+void DrivenCall::Deliver() {
+  const std::unique_ptr<Message> request(method_->request_type->New());
+  if (const Status decoded = Decode(*request); !decoded.ok()) return Finish(decoded, nullptr);
+  handler_->OnRequest(*request);
+}
+
+}  // namespace berth

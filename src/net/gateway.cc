@@ -1,0 +1,127 @@
+#include "net/gateway.h"
+
+#include "base/text.h"
+#include "net/go_json.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kLongestWarning = 500;
+constexpr size_t kLongestMessage = 2000;
+
+HttpResponse Json(int status, std::string body) {
+  return {status, std::move(body), "application/json"};
+}
+
+std::string QuotedMessage(const Status& error) {
+  return JsonString(MessageOf(error).substr(0, kLongestMessage));
+}
+
+HttpResponse UnaryError(const Status& error) {
+  return Json(HttpStatusOf(error.code()),
+              fmt::format(R"({{"error":{0},"code":{1},"message":{0}}})", QuotedMessage(error),
+                          static_cast<int>(error.code())));
+}
+
+std::string_view PhraseOf(int status) {
+  switch (status) {
+    case 400: return "Bad Request";
+    case 401: return "Unauthorized";
+    case 403: return "Forbidden";
+    case 404: return "Not Found";
+    case 503: return "Service Unavailable";
+    default: return "Internal Server Error";
+  }
+}
+
+HttpResponse StreamError(const Status& error) {
+  const int status = HttpStatusOf(error.code());
+  return Json(
+      status,
+      fmt::format(R"({{"error":{{"grpc_code":{},"http_code":{},"message":{},"http_status":"{}"}}}})"
+                  "\n",
+                  static_cast<int>(error.code()), status, QuotedMessage(error), PhraseOf(status)));
+}
+
+// {"a":{"b":"value"}} for "a.b".
+std::string AsJson(std::string_view name, std::string_view value) {
+  const std::vector<std::string_view> keys = Split(name, '.');
+  std::string json;
+  for (const std::string_view key : keys) json += fmt::format("{{{}:", JsonString(key));
+  return json + JsonString(value) + std::string(keys.size(), '}');
+}
+
+class GatewayCall final : public DrivenCall {
+ public:
+  GatewayCall(RoutedRequest request, std::shared_ptr<HttpExchange> exchange)
+      : DrivenCall(request.workers), request_(std::move(request)), exchange_(std::move(exchange)) {}
+
+ private:
+  Status Decode(Message& message) override {
+    const std::string body = std::move(request_.http.body);
+    if (!Trim(body).empty()) RETURN_IF_ERROR(Merge("body", body, message));
+    for (const auto& [name, value] : request_.parameters) {
+      if (!IsUtf8(value)) return Invalid("{}: the value is not UTF-8", Quoted(name));
+      RETURN_IF_ERROR(Merge("URL", AsJson(name, value), message));
+    }
+    return Ok();
+  }
+
+  Status Merge(std::string source, std::string_view json, Message& message) {
+    ASSIGN_OR_RETURN(const auto file, ParseJson(std::move(source), json));
+    return ReadGoJson(Field::DocumentsOf(*file).front(), message,
+                      [this](const Field& member, const auto& /*known*/) {
+                        if (ignored_.size() < kLongestWarning)
+                          ignored_ += (ignored_.empty() ? "" : ", ") + member.path();
+                        return Ok();
+                      });
+  }
+
+  std::string Encode(const Message& message) const override {
+    return method()->streams ? fmt::format("{{\"result\":{}}}\n", ToGoJson(message))
+                             : ToGoJson(message);
+  }
+
+  void Write(std::optional<std::string> message, const Status* end) override {
+    const bool failed = end != nullptr && !end->ok();
+    HttpResponse response = Json(200, std::move(message).value_or(""));
+    if (failed && !method()->streams) response = UnaryError(*end);
+    if (failed && method()->streams) {
+      const HttpResponse error = StreamError(*end);
+      if (response.body.empty()) response.status = error.status;
+      response.body += error.body;
+    }
+    if (std::exchange(begun_, true))
+      return exchange_->Continue(std::move(response.body), end != nullptr);
+    if (!ignored_.empty()) {
+      std::ranges::replace_if(
+          ignored_, [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '?');
+      response.headers["Warning"] =
+          fmt::format(R"(299 berth "unknown keys: {}")", ignored_.substr(0, kLongestWarning));
+    }
+    end != nullptr ? exchange_->Respond(std::move(response))
+                   : exchange_->Begin(std::move(response));
+  }
+
+  RoutedRequest request_;
+  std::shared_ptr<HttpExchange> exchange_;
+  std::string ignored_;
+  bool begun_ = false;
+};
+
+}  // namespace
+
+Route GatewayRoute(std::string verb, std::string pattern, Method method) {
+  const auto shared = std::make_shared<const Method>(std::move(method));
+  const auto serve = [shared](RoutedRequest request, std::shared_ptr<HttpExchange> exchange) {
+    const Caller caller = request.caller;
+    const auto call = std::make_shared<GatewayCall>(std::move(request), std::move(exchange));
+    call->Open(*shared, caller);
+    call->OnRequestArrived();
+    return HttpExchange::Observer{[call] { call->OnWritten(); }, [call] { call->OnOver(); }};
+  };
+  return {std::move(verb), std::move(pattern), serve, shared->streams ? StreamError : UnaryError,
+          shared->streams, shared->is_public};
+}
+
+}  // namespace berth

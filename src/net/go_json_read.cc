@@ -1,0 +1,180 @@
+#include <absl/strings/escaping.h>
+
+#include <cmath>
+#include <limits>
+
+#include "base/options.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "net/go_json.h"
+#include "net/go_json_types.h"
+
+namespace berth {
+namespace {
+
+using go_json::Special;
+using google::protobuf::Descriptor;
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+using R = google::protobuf::Reflection;
+
+bool SameName(std::string_view a, std::string_view b) {
+  for (;; a.remove_prefix(1), b.remove_prefix(1)) {
+    while (a.starts_with('_')) a.remove_prefix(1);
+    while (b.starts_with('_')) b.remove_prefix(1);
+    if (a.empty() || b.empty()) return a.empty() && b.empty();
+    if (std::tolower(static_cast<unsigned char>(a[0])) !=
+        std::tolower(static_cast<unsigned char>(b[0])))
+      return false;
+  }
+}
+
+// The field that has this key, or the inlined one below which it is.
+const FieldDescriptor* FindField(const Descriptor& type, std::string_view key) {
+  for (int i = 0; i < type.field_count(); ++i) {
+    const FieldDescriptor& field = *type.field(i);
+    if (go_json::IsInlined(field) ? FindField(*field.message_type(), key) != nullptr
+                                  : SameName(field.name(), key))
+      return &field;
+  }
+  return nullptr;
+}
+
+void ListKeys(const Descriptor& type, std::vector<std::string_view>& keys) {
+  for (int i = 0; i < type.field_count(); ++i) {
+    const FieldDescriptor& field = *type.field(i);
+    if (go_json::IsInlined(field)) {
+      ListKeys(*field.message_type(), keys);
+    } else {
+      keys.emplace_back(field.json_name());
+    }
+  }
+}
+
+template <class Integer>
+Result<Integer> ReadInteger(const Field& field) {
+  constexpr auto kMost =
+      static_cast<int64_t>(std::min<uint64_t>(std::numeric_limits<Integer>::max(), INT64_MAX));
+  return field.Parsed(Between(std::numeric_limits<Integer>::min(), kMost));
+}
+
+Result<double> ReadDouble(const Field& field) {
+  return field.Parsed([](std::string_view text) -> Result<double> {
+    if (const auto number = ParseDouble(text)) return *number;
+    return Invalid("{} is not a number", Quoted(text));
+  });
+}
+
+Result<int> ReadEnum(const Field& field, const google::protobuf::EnumDescriptor& type) {
+  ASSIGN_OR_RETURN(const std::string text, field.Text());
+  std::vector<std::string_view> names;
+  for (int i = 0; i < type.value_count(); ++i) {
+    const auto& value = *type.value(i);
+    const std::string& own_word = value.options().GetExtension(word);
+    names.emplace_back(own_word.empty() ? value.name() : own_word);
+    if (SameName(text, names.back()) || text == value.name() ||
+        ParseInteger<int>(text) == value.number())
+      return value.number();
+  }
+  return field.Fail(fmt::format("{} is not one of {}", Quoted(text), fmt::join(names, ", ")));
+}
+
+Result<std::string> ReadString(const Field& field, bool is_bytes) {
+  ASSIGN_OR_RETURN(std::string text, field.IsNull() ? std::string() : field.Text());
+  if (!is_bytes) return text;
+  std::string bytes;
+  if (absl::Base64Unescape(text, &bytes)) return bytes;
+  return field.Fail("it is not base64");
+}
+
+// Sets the field, or adds an element to it.
+Status ReadElement(const Field& source, Message& message, const FieldDescriptor& field,
+                   const OnUnknownKey& on_unknown) {
+  const R& reflection = *message.GetReflection();
+  const auto put = [&](auto value, auto set, auto add) {
+    if (value.ok())
+      (reflection.*(field.is_repeated() ? add : set))(&message, &field, *std::move(value));
+    return value.status();
+  };
+  switch (field.cpp_type()) {
+    case FieldDescriptor::CPPTYPE_INT32:
+      return put(ReadInteger<int32_t>(source), &R::SetInt32, &R::AddInt32);
+    case FieldDescriptor::CPPTYPE_INT64:
+      return put(ReadInteger<int64_t>(source), &R::SetInt64, &R::AddInt64);
+    case FieldDescriptor::CPPTYPE_UINT32:
+      return put(ReadInteger<uint32_t>(source), &R::SetUInt32, &R::AddUInt32);
+    case FieldDescriptor::CPPTYPE_UINT64:
+      return put(ReadInteger<uint64_t>(source), &R::SetUInt64, &R::AddUInt64);
+    case FieldDescriptor::CPPTYPE_DOUBLE:
+      return put(ReadDouble(source), &R::SetDouble, &R::AddDouble);
+    case FieldDescriptor::CPPTYPE_FLOAT: return put(ReadDouble(source), &R::SetFloat, &R::AddFloat);
+    case FieldDescriptor::CPPTYPE_BOOL: return put(source.Boolean(), &R::SetBool, &R::AddBool);
+    case FieldDescriptor::CPPTYPE_ENUM:
+      return put(ReadEnum(source, *field.enum_type()), &R::SetEnumValue, &R::AddEnumValue);
+    case FieldDescriptor::CPPTYPE_STRING:
+      return put(ReadString(source, field.type() == FieldDescriptor::TYPE_BYTES), &R::SetString,
+                 &R::AddString);
+    case FieldDescriptor::CPPTYPE_MESSAGE: break;
+  }
+  return ReadGoJson(source,
+                    field.is_repeated() ? *reflection.AddMessage(&message, &field)
+                                        : *reflection.MutableMessage(&message, &field),
+                    on_unknown);
+}
+
+Status ReadMap(const Field& source, Message& message, const FieldDescriptor& field,
+               const OnUnknownKey& on_unknown) {
+  ASSIGN_OR_RETURN(const std::vector<Field> members, source.Members());
+  for (const Field& member : members) {
+    Message& entry = *message.GetReflection()->AddMessage(&message, &field);
+    entry.GetReflection()->SetString(&entry, field.message_type()->map_key(),
+                                     std::string(member.key()));
+    if (!member.IsNull())
+      RETURN_IF_ERROR(ReadElement(member, entry, *field.message_type()->map_value(), on_unknown));
+  }
+  return Ok();
+}
+
+Status ReadMember(const Field& member, Message& message, const OnUnknownKey& on_unknown) {
+  const FieldDescriptor* field = FindField(*message.GetDescriptor(), member.key());
+  if (field == nullptr) {
+    std::vector<std::string_view> known;
+    ListKeys(*message.GetDescriptor(), known);
+    return on_unknown(member, known);
+  }
+  if (member.IsNull()) return Ok();
+  if (go_json::IsInlined(*field))
+    return ReadMember(member, *message.GetReflection()->MutableMessage(&message, field),
+                      on_unknown);
+  if (!field->is_repeated()) return ReadElement(member, message, *field, on_unknown);
+  message.GetReflection()->ClearField(&message, field);  // Of a repeated key the last one counts.
+  if (field->is_map()) return ReadMap(member, message, *field, on_unknown);
+  return member.ForEachItem(
+      [&](const Field& item) { return ReadElement(item, message, *field, on_unknown); });
+}
+
+}  // namespace
+
+Status ReadGoJson(const Field& field, Message& message, const OnUnknownKey& on_unknown) {
+  const Descriptor& type = *message.GetDescriptor();
+  const R& reflection = *message.GetReflection();
+  switch (go_json::SpecialOf(type)) {
+    case Special::kQuantity: return ReadElement(field, message, *type.field(0), on_unknown);
+    case Special::kIntOrString: {
+      const bool is_text = field.IsQuoted() || !ReadInteger<int64_t>(field).ok();
+      reflection.SetInt64(&message, type.field(0), is_text ? 1 : 0);
+      return ReadElement(field, message, *type.field(is_text ? 2 : 1), on_unknown);
+    }
+    case Special::kTime: {
+      ASSIGN_OR_RETURN(const Time time, field.Parsed(ParseRfc3339));
+      reflection.SetInt64(&message, type.field(0), Micros(time) / 1'000'000);
+      return Ok();
+    }
+    case Special::kNone: break;
+  }
+  ASSIGN_OR_RETURN(const std::vector<Field> members, field.Members());
+  for (const Field& member : members) RETURN_IF_ERROR(ReadMember(member, message, on_unknown));
+  return Ok();
+}
+
+}  // namespace berth

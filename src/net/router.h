@@ -1,0 +1,56 @@
+// Finds what serves an HTTP request, and who is asking.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "net/driven_call.h"
+#include "net/http_server.h"
+
+namespace berth {
+
+struct RoutedRequest {
+  HttpRequest http;
+  Caller caller;
+  // Those of the query, then those of the path. Decoded.
+  std::vector<std::pair<std::string, std::string>> parameters;
+  CallWorkers& workers;
+};
+
+struct Route {
+  std::string method;   // GET also serves HEAD, unless `streams`.
+  std::string pattern;  // "/v1/queue/{name}".
+  // Must not block.
+  std::function<HttpExchange::Observer(RoutedRequest, std::shared_ptr<HttpExchange>)> serve;
+  // How its clients expect a refusal. Default: as a line of text.
+  std::function<HttpResponse(const Status&)> refuse;
+  bool streams = false;
+  bool is_public = false;
+};
+
+using Routes = std::vector<Route>;
+
+// For a GET that `answer` serves at once.
+Route PlainRoute(std::string pattern, std::function<HttpResponse()> answer, bool is_public = false);
+
+int HttpStatusOf(Code code);
+
+// Destroy the HTTP server that uses it first.
+class Router {
+ public:
+  // `admit` is asked before any body is read, and told whether the route needs no token.
+  using Admit = std::function<Result<Caller>(const HttpRequest&, bool is_public)>;
+
+  Router(Routes routes, Admit admit) : routes_(std::move(routes)), admit_(std::move(admit)) {}
+
+  std::variant<HttpResponse, HttpServer::Serve> Screen(const HttpRequest& request);
+
+ private:
+  Routes routes_;
+  Admit admit_;
+  CallWorkers workers_;
+};
+
+}  // namespace berth

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "server/server.h"
+
+namespace berth {
+
+// Looks the command's keys up in history, then has the core decide. Replies on any thread.
+void Submit(Server& server, SubmitCommand command, Reply<std::vector<Admitted>> reply);
+
+}  // namespace berth
