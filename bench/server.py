@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 import time
+import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -49,10 +50,10 @@ class Server:
         self._process = self.spawn("serve", "--listen", ":0", "--grpc-listen", ":0", *self._flags)
         if not self._process.stdout or not self._process.stdout.readline():
             raise RuntimeError("the server did not start")
-        address = (self._state / "server.address").read_text().strip()
-        token = (self._state / "token").read_text().strip()
-        self._metadata = (("authorization", f"Bearer {token}"),)
-        self._channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
+self.address = (self._state / "server.address").read_text().strip()
+        self.token = (self._state / "token").read_text().strip()
+        self._metadata = (("authorization", f"Bearer {self.token}"),)
+        self._channel = grpc.insecure_channel(self.address, [("grpc.enable_http_proxy", 0)])
         self._cleanup.callback(self._channel.close)
 
     def kill(self) -> None:
@@ -67,6 +68,19 @@ class Server:
         call: grpc.UnaryUnaryMultiCallable[bytes, bytes]
         call = self._channel.unary_unary(f"/berth.v1.Berth/{method}")
         return response.FromString(call(request, metadata=self._metadata))
+
+def stream(self, path: str, request: bytes) -> Iterator[bytes]:
+        """Stays open until the server goes, or the result is dropped."""
+        call: grpc.UnaryStreamMultiCallable[bytes, bytes] = self._channel.unary_stream(path)
+        return call(request, metadata=self._metadata)
+
+    def metric(self, name: str) -> float:
+        """The sum of its series, in the last snapshot."""
+        url = f"http://127.0.0.1:{self.status().http_port}/metrics"
+        request = urllib.request.Request(url, headers=dict(self._metadata))
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            lines = re.findall(rf"^{name}(?:{{.*}})? (\S+)$", answer.read().decode(), re.MULTILINE)
+        return sum(map(float, lines))
 
     def status(self) -> api_pb2.ServerStatus:
         return self.call("GetStatus", b"", api_pb2.ServerStatus)

@@ -47,7 +47,7 @@ def check(file: Path, flags: list[str]) -> bool:
     if stamp.exists():
         return True
     result = subprocess.run(
-        ["clang-tidy-16", "--quiet", str(file), "--", *flags],
+        ["clang-tidy-22", "--quiet", str(file), "--", *flags],
         capture_output=True,
         text=True,
         check=False,

@@ -25,7 +25,7 @@ def test_the_operator_runs_a_job_and_reports_a_failure(cluster):
         )
         said = result.stdout + result.stderr
         assert result.returncode == 0, said
-    assert "task good: success" in said, said
+    assert "task good: success" in said
     assert "task bad: failed" in said
     assert "Container bad failed with exit code 3" in said
     (good,) = cluster.ids("--name", "good")
