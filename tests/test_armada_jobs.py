@@ -176,6 +176,7 @@ def test_a_job_that_can_never_fit_is_accepted_and_rejected(rest):
     assert (failed["cause"], failed["failureSubcategory"]) == (4, "job-rejected")
     assert "64 CPUs" in failed["reason"]
     assert [each["id"] for each in rest.cluster.jobs("--state", "rejected")] == [huge]
+    rest.await_state("REJECTED", *rest.submit(job("a", cpu="64"), job("b", cpu="64")))
 
 
 def test_a_gang_waits_for_its_last_member_and_rejects_one_too_many(rest, gate):
@@ -191,6 +192,21 @@ def test_a_gang_waits_for_its_last_member_and_rejects_one_too_many(rest, gate):
     gate.open()
     rest.await_state("SUCCEEDED", first, second)
     rest.await_state("REJECTED", *rest.submit(*[job("true", cpu="3", annotations=gang)] * 2))
+
+
+def test_a_gangs_id_is_free_while_its_cancelled_members_are_still_stopping(rest, gate):
+    gang = {"armadaproject.io/gangId": "g", "armadaproject.io/gangCardinality": "2"}
+    patient = {"terminationGracePeriodSeconds": 300}
+    member = job(*gate.job(before="trap '' TERM"), annotations=gang, pod=patient)
+    old = rest.submit(member, member)
+    gate.await_arrivals(2)
+    rest.change("job/cancel", jobIds=old)
+    new = rest.submit(member) + rest.submit(member)
+    rest.await_state("RUNNING", *new)
+    rest.cluster.kill_server()
+    rest.cluster.serve(*HOST)
+    gate.open()
+    rest.await_state("SUCCEEDED", *new)
 
 
 def test_cancelling_by_id_by_filter_and_by_job_set(rest, gate):

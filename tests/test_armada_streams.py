@@ -3,6 +3,7 @@
 import base64
 import json
 import socket
+import struct
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,17 @@ def test_a_watch_waits_for_a_new_queue_and_ends_with_its_client(rest):
         with stream.makefile() as lines:
             assert any('"succeeded"' in line for line in lines)
         assert rest.metrics()(SUBSCRIPTIONS) == 1
+    until(lambda: rest.metrics()(SUBSCRIPTIONS) == 0)
+
+
+@pytest.mark.parametrize("stray", [b"", b"\r\n"])
+def test_a_quiet_watch_ends_when_its_connection_is_reset(rest, stray):
+    with socket.create_connection(rest.cluster.http.split(":")) as stream:
+        head = f"Authorization: Bearer {rest.cluster.token}\r\nContent-Length: 0"
+        stream.sendall(f"POST /v1/job-set/default/s?watch=true HTTP/1.1\r\n{head}\r\n\r\n".encode())
+        until(lambda: rest.metrics().all(SUBSCRIPTIONS))
+        stream.sendall(stray)
+        stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     until(lambda: rest.metrics()(SUBSCRIPTIONS) == 0)
 
 
@@ -116,13 +128,13 @@ def test_bad_requests_get_an_answer_and_stop_nothing(rest):
         b"[" * 100_000: "too deep",
         b"[]": "expected keys and values",
         b'{"jobIds": {}}': "jobIds: expected a list",
-        b'{"jobIds": [' + b"0," * 5_000_000 + b"0]}": "limit of 5000000 values",
     }
     for body, message in bodies.items():
         assert message in rest.error("POST", "/v1/job/cancel", body)
     assert "not UTF-8" in rest.error("GET", "/v1/queue/%ff")
     assert "verbosity" in rest.error("GET", "/v1/scheduling-report?verbosity=99999999999")
-    assert rest.open("POST", "/v1/job/cancel", b" " * (65 << 20)).status == 413
+    assert rest.open("POST", "/v1/job/cancel", b" " * (9 << 20)).status == 413
+    assert rest.open("GET", "/health", b" " * 5000).status == 413
     assert rest.open("GET", "/v1/nothing").status == 404
     assert rest.open("GET", "/v1/job/submit").headers["Allow"] == "POST"
     with socket.create_connection(rest.cluster.http.split(":")) as raw:

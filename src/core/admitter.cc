@@ -26,10 +26,10 @@ std::string_view Difference(const v1::Gang& gang, bool requeue, const Requiremen
 }  // namespace
 
 Status Admitter::Check(const std::string& queue, const Shape& shape) {
-  if (!known_to_fit_.insert(queue + " " + shape.Key()).second) return Ok();
-  const auto cause = admission_.Refusal(queue, shape);
-  if (!cause) return Ok();
-  return Error(Code::kFailedPrecondition, "this job could never start: {}", *cause);
+  const auto [verdict, is_new] = verdicts_.try_emplace(queue + " " + shape.Key());
+  if (const auto cause = is_new ? admission_.Refusal(queue, shape) : std::nullopt)
+    verdict->second = Error(Code::kFailedPrecondition, "this job could never start: {}", *cause);
+  return verdict->second;
 }
 
 Status Admitter::CheckJob(const stored::Template& shared) {
@@ -37,10 +37,22 @@ Status Admitter::CheckJob(const stored::Template& shared) {
                Shape::Of(std::make_shared<const Requirements>(Requirements::Of(shared))));
 }
 
+uint32_t Admitter::GenerationFor(const v1::JobSpec& spec) {
+  const std::string bound = GangKey(spec.queue(), spec.gang().id(), UINT32_MAX);
+  const Gang* latest = state_.gangs.Floor(bound);
+  if (spec.gang().id().empty() || latest == nullptr || latest->founder->queue != spec.queue() ||
+      latest->founder->gang->id() != spec.gang().id()) return 0;
+  const auto [is_over, is_new] = over_.try_emplace(bound, latest->queued == 0);
+  if (is_new && is_over->second) {
+    state_.ForEachMember(*latest, [&over = is_over->second](const Job& job) { over = over && HasEnded(job.state); });
+  }
+  return latest->founder->gang_generation + (is_over->second ? 1 : 0);
+}
+
 Status Admitter::AddToGang(const stored::Template& shared, int64_t members) {
   const v1::JobSpec& spec = shared.spec();
   const auto needs = std::make_shared<const Requirements>(Requirements::Of(shared));
-  const std::string key = GangKey(spec.queue(), spec.gang().id());
+  const std::string key = GangKey(shared);
   if (spec.gang().id().empty()) gangs_.erase(key);
   const auto [entry, is_new] = gangs_.try_emplace(key);
   Forming& forming = entry->second;
@@ -79,7 +91,7 @@ Status Admitter::AddToGang(const stored::Template& shared, int64_t members) {
 
 Status Admitter::CheckGang(const stored::Template& shared) {
   const v1::JobSpec& spec = shared.spec();
-  const std::string key = GangKey(spec.queue(), spec.gang().id());
+  const std::string key = GangKey(shared);
   Forming& forming = gangs_.at(key);
   if (forming.arrived < forming.gang.size()) return Ok();
   if (const Gang* known = state_.gangs.Find(key)) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "scheduler/admission.h"
+#include "base/text.h"
 
 namespace berth {
 
@@ -16,6 +17,8 @@ class Admitter {
   Admitter(const State& state, const Policy& policy) : state_(state), admission_(state, policy) {}
 
   Status CheckJob(const stored::Template& shared);
+  // Of the gang that a new member joins. An id is free again once all of its jobs have ended.
+  uint32_t GenerationFor(const v1::JobSpec& spec);
   // The members must agree with those that came before, in this request or others. If they do not,
   // the error is kFailedPrecondition and they are not added.
   Status AddToGang(const stored::Template& shared, int64_t members);
@@ -35,8 +38,9 @@ class Admitter {
 
   const State& state_;
   Admission admission_;
-  absl::btree_set<std::string> known_to_fit_;
+  StringMap<Status> verdicts_;  // By queue and shape.
   std::map<std::string, Forming> gangs_;
+  StringMap<bool> over_;  // Whether the latest gang of an id has ended.
 };
 
 }  // namespace berth

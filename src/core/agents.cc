@@ -250,6 +250,9 @@ void Agents::DeleteExecutor(const std::string& name, std::string_view author) {
   nodes.ForEach([&](const Node& node) {
     if (node.spec().executor() != name || node.runs > 0 || presence_.IsConnected(node.id())) return;
     SetPresence(node.id(), {.lost = true});
+    if (const v1::Cordon* cordon = recorder_.state().FindCordon(v1::CORDON_KIND_NODE, node.name())) {
+      recorder_.Control(author, [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = *cordon; });
+    }
     recorder_.Control(author, [&](stored::ControlEvent& event) {
       stored::NodeSet& record = *event.mutable_node_set() = node.described->record;
       record.set_removed(true);

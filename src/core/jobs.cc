@@ -27,6 +27,16 @@ int64_t ChangeLiveJobs(const State& state, std::span<const JobRange> ranges, Cha
 
 }  // namespace
 
+std::vector<JobRange> StillMatching(const State& state, std::span<const JobRange> ranges,
+                                    const std::function<bool(const Job&)>& matches) {
+  std::vector<JobRange> parts;
+  ChangeLiveJobs(state, ranges, [&](const Job& job) {
+    if (matches(job)) parts.push_back(job.range());
+    return 0;
+  });
+  return parts;
+}
+
 int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
                    const std::string& author, const std::string& reason) {
   const State& state = recorder.state();

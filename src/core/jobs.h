@@ -6,8 +6,14 @@
 #include <string>
 
 #include "core/agents.h"
+#include <functional>
 
 namespace berth {
+
+// The parts of the ranges that have not ended and that match now. Jobs that were selected from a
+// view may have moved on since.
+std::vector<JobRange> StillMatching(const State& state, std::span<const JobRange> ranges,
+                                    const std::function<bool(const Job&)>& matches);
 
 // A gang that waits cannot start without a member, so it is cancelled whole.
 int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,

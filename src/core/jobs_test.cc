@@ -107,5 +107,15 @@ TEST(Jobs, AQueueWithLiveJobsCannotBeDeleted) {
   EXPECT_EQ(cluster.view().state.queues.Find("q"), nullptr);
 }
 
+TEST(Jobs, ASelectionIsCheckedAgainForEachMember) {
+  TestCluster cluster;
+  const JobId array = cluster.Submit({.count = 5});
+  const std::vector<JobRange> were_queued = {{array.number, 0, 5}};
+  cluster.AddNode("a", Cpus(2));
+  EXPECT_THAT(StillMatching(cluster.view().state, were_queued,
+                            [](const Job& job) { return job.state == v1::JOB_STATE_QUEUED; }),
+              testing::ElementsAre(JobRange{array.number, 2, 3}));
+}
+
 }  // namespace
 }  // namespace berth

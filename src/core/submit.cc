@@ -104,6 +104,7 @@ class Review {
     std::optional<Status>& verdict = verdicts_[entry.template_index()];
     if (!verdict) {
       RETURN_IF_ERROR(Complete(state_, policy_, shared));
+      if (in_gang) shared.set_gang_generation(admitter_.GenerationFor(shared.spec()));
       // A member that was rejected alone would leave the rest of its gang waiting for ever.
       verdict = in_gang && command_.manner.rejects ? Ok() : admitter_.CheckJob(shared);
     }
@@ -114,7 +115,7 @@ class Review {
       return Note(joined, {number});
     }
     return Note(admitter_.CheckGang(shared),
-                {.gang = GangKey(shared.spec().queue(), shared.spec().gang().id())});
+                {.gang = GangKey(shared)});
   }
 
   // Once the jobs have been submitted.

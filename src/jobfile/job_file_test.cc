@@ -61,7 +61,9 @@ tolerate: [spot, 'team=ml:NoSchedule']
       {matchExpressions: [{key: rack, operator: NotIn, values: [r1, r2]},
                           {key: disks, operator: Gt, values: [3]}]}]}}})"));
   EXPECT_EQ(own.constraints().affinity(0).rules_size(), 2);
-  EXPECT_EQ(own.constraints().DebugString(), pod.constraints().DebugString());
+  v1::Constraints written = pod.constraints();
+  written.mutable_tolerations()->DeleteSubrange(2, 2);  // Armada's defaults.
+  EXPECT_EQ(own.constraints().DebugString(), written.DebugString());
   EXPECT_EQ(own.priority_class(), pod.priority_class());
   EXPECT_EQ(own.resources().gpu_millis(), 2000);
   EXPECT_EQ(pod.resources().gpu_millis(), 2000);
@@ -70,7 +72,7 @@ tolerate: [spot, 'team=ml:NoSchedule']
 TEST(JobFile, ArmadasAnnotationsMakeAGangWhosePreemptionIsFinal) {
   const std::string job =
       Armada("containers: [{image: i}]") + "  annotations:\n    armadaproject.io/gangId: g\n";
-  EXPECT_ERROR(ReadJobFile("f", job), "a gang needs both");
+  EXPECT_ERROR(ReadJobFile("f", job), "a gang also needs");
   const v1::JobSpec spec = OnlyJob(job + "    armadaproject.io/gangCardinality: '2'\n");
   EXPECT_EQ(spec.gang().ShortDebugString(), R"(id: "g" size: 2)");
   EXPECT_TRUE(spec.preemption_is_final());
@@ -89,18 +91,16 @@ TEST(JobFile, ErrorsNameTheFileTheLineAndTheField) {
       {"command: [a, [b]]", "f:1: command[1]: expected one value, but found a list"},
       {"command: x\narray: 1-99999999999", "f:2: array: an index or step is above the limit"},
       {"kind: Queue\nname: q", "f:1: this describes a Kubernetes or Armada object, not jobs"},
-      {Armada(""), "f:4: jobs[0].podSpec: a pod spec needs containers"},
+      {Armada(""), "f:4: jobs[0].podSpec.containers: a pod needs one"},
       {Armada("containers: [{command: [x]}]"),
-       "f:4: jobs[0].podSpec.containers[0]: a container needs an image"},
+       "f:4: jobs[0].podSpec.containers[0].image: a container needs one"},
       {Armada("containers: [{image: i, resources: {limits: {memory: 1GB}}}]"),
        "f:4: jobs[0].podSpec.containers[0].resources.limits.memory: '1GB' is not a Kubernetes "
        "quantity"},
       {Armada("containers: [{image: i, resources: {limits: {cpu: 2}, requests: {cpu: 1}}}]"),
        "f:4: jobs[0].podSpec.containers[0].resources.requests.cpu: the request and the limit "
        "differ"},
-      {Armada("affinity: {podAffinity: {a: b}}"),
-       "f:4: jobs[0].podSpec.affinity.podAffinity: berth cannot honour this"},
-      {Armada("tolerations: [{operator: Equal}]"),
+      {Armada("containers: [{image: i}], tolerations: [{operator: Equal}]"),
        "f:4: jobs[0].podSpec.tolerations[0]: the operator Equal needs a key"},
       {"command: x\ngpus: 1.5", "f:2: gpus: '1.5' is not a number of GPUs"},
       {"command: x\nselect: disks>many", "f:2: select: 'disks>many' is not one of"},
@@ -140,6 +140,12 @@ TEST(ArmadaFile, APodNeedsTheSumOfItsContainersOrItsLargestInitContainer) {
   EXPECT_EQ(spec.job_set(), "s");
 }
 
+TEST(ArmadaFile, WhatWouldChangeTheResultOnAHostNeedsKubernetes) {
+  const v1::JobSpec spec = OnlyJob(Armada(
+      "volumes: [{name: v}], containers: [{image: i, env: [{name: A, valueFrom: {secretKeyRef: {key: k}}}]}]"));
+  EXPECT_THAT(spec.needs_kubernetes(), ElementsAre("valueFrom", "volumes"));
+}
+
 TEST(ArmadaFile, VariablesExpandAsInKubernetes) {
   const v1::JobSpec spec = OnlyJob(
       Armada("containers: [{image: i, env: [{name: A, value: a}, {name: B, value: '$(A)b'}], "
@@ -151,7 +157,7 @@ TEST(ArmadaFile, VariablesExpandAsInKubernetes) {
 TEST(ArmadaFile, PriorityIsTurnedRoundAndWhatHasNoEffectIsNamed) {
   const Drafts drafts = ReadJobFile("f",
                                     "JOBS: [{priority: 2.6, namespace: n, PodSpecs: [{containers: "
-                                    "[{image: i, ports: []}]}]}]")
+                                    "[{image: i, ports: [{containerPort: 1}]}]}]}]")
                             .value();
   EXPECT_EQ(drafts.jobs[0].spec.priority(), -3);
   EXPECT_THAT(drafts.warnings, ElementsAre("f: without effect on a host: namespace, ports"));

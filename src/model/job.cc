@@ -1,6 +1,7 @@
 #include "model/job.h"
 
 #include "base/text.h"
+#include <array>
 
 namespace berth {
 
@@ -63,7 +64,11 @@ std::string Job::GangKey() const {
   const v1::Gang* gang = shared().gang.get();
   if (gang == nullptr) return "";
   return gang->id().empty() ? std::to_string(submission->number)
-                            : berth::GangKey(shared().queue, gang->id());
+                            : berth::GangKey(shared().queue, gang->id(), shared().gang_generation);
+}
+
+std::string GangKey(const std::string& queue, const std::string& id, uint32_t generation) {
+  return PackWords(std::array{queue, id}) + fmt::format("{:010}", generation);
 }
 
 Job Job::Narrowed(JobRange members) const {

@@ -73,8 +73,9 @@ struct Job {
 bool HasEnded(v1::JobState state);
 
 // Of a gang with an id.
-inline std::string GangKey(const std::string& queue, const std::string& id) {
-  return queue + '\0' + id;
+std::string GangKey(const std::string& queue, const std::string& id, uint32_t generation);
+inline std::string GangKey(const stored::Template& shared) {
+  return GangKey(shared.spec().queue(), shared.spec().gang().id(), shared.gang_generation());
 }
 
 JobRange RangeOf(const stored::Subject& subject);

@@ -14,6 +14,7 @@ Template::Template(std::string content, Environment environment)
   tag = parsed.spec().payload().tag();
   needs = std::make_shared<const Requirements>(Requirements::Of(parsed));
   if (parsed.spec().has_gang()) gang = std::make_unique<const v1::Gang>(parsed.spec().gang());
+  gang_generation = parsed.gang_generation();
   priority = parsed.spec().priority();
   requeue = !parsed.spec().no_requeue();
   loss_is_failure = parsed.spec().loss_is_failure();

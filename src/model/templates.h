@@ -27,6 +27,7 @@ struct Template {
   std::string queue;
   std::shared_ptr<const Requirements> needs;
   std::unique_ptr<const v1::Gang> gang;  // Null if it is in none.
+  uint32_t gang_generation = 0;
   int32_t priority = 0;
   bool requeue = true;
   bool loss_is_failure = false;

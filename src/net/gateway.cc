@@ -121,7 +121,7 @@ Route GatewayRoute(std::string verb, std::string pattern, Method method) {
     return HttpExchange::Observer{[call] { call->OnWritten(); }, [call] { call->OnOver(); }};
   };
   return {std::move(verb), std::move(pattern), serve, shared->streams ? StreamError : UnaryError,
-          shared->streams, shared->is_public};
+          shared->streams, shared->is_public, shared->most_bytes};
 }
 
 }  // namespace berth

@@ -33,6 +33,7 @@ constexpr auto kIdleLimit = std::chrono::seconds(60);
 constexpr auto kLinger = std::chrono::seconds(5);
 constexpr auto kPauseAfterFailedAccept = std::chrono::milliseconds(100);
 constexpr size_t kHeaderBytes = 32 * kKiB;
+constexpr size_t kReadAheadBytes = 64 * kKiB;
 
 class Connection;
 
@@ -51,6 +52,7 @@ class Exchange final : public HttpExchange, public std::enable_shared_from_this<
   void Respond(HttpResponse response) override;
   void Begin(HttpResponse start) override;
   void Continue(std::string piece, bool is_last) override;
+  void Abort() override;
 
   void Detach() {
     const std::lock_guard lock(mutex_);
@@ -82,7 +84,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void ReadHead() {
     parser_.emplace();
     parser_->header_limit(kHeaderBytes);
-    parser_->body_limit(limits::kRequestBytes);
+    parser_->body_limit(UINT64_MAX);  // Until the route is known.
     is_head_ = false;
     CloseAfter(kIdleLimit);
     http::async_read_header(socket_, buffer_, *parser_, AfterRead(&Connection::Screen));
@@ -147,7 +149,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     keep_alive_ = false;
     if (error == http::error::body_limit) {
       return Respond({413, fmt::format("the request is larger than the limit of {}\n",
-                                       FormatBytes(limits::kRequestBytes))});
+                                       FormatBytes(intake_.most_bytes))});
     }
     const bool malformed =
         error.category() == make_error_code(http::error::bad_method).category() &&
@@ -171,7 +173,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
       keep_alive_ = keep_alive_ && parser_->is_done();
       return Respond(*response);
     }
-    serve_ = std::get<HttpServer::Serve>(std::move(verdict));
+    intake_ = std::get<HttpServer::Intake>(std::move(verdict));
+    if (parser_->content_length().value_or(0) > intake_.most_bytes) return Refuse(http::error::body_limit);
+    parser_->body_limit(intake_.most_bytes);
     if (parser_->is_done()) return Serve();
     if (Lower(request_.Header("expect")) != "100-continue") return ReadBody();
     Send("HTTP/1.1 100 Continue\r\n\r\n", &Connection::ReadBody);
@@ -187,15 +191,20 @@ class Connection : public std::enable_shared_from_this<Connection> {
     timer_.expires_at(asio::steady_timer::time_point::max());
     request_.body = std::move(parser_->get().body());
     exchange_ = std::make_shared<Exchange>(shared_.context, *this);
-    observer_ = std::exchange(serve_, {})(std::exchange(request_, {}), exchange_);
-    // Without this a quiet stream would never notice that its client has gone.
-    socket_.async_wait(tcp::socket::wait_read, [self = shared_from_this(),
-                                                exchange = exchange_](error_code error) {
-      char next = 0;
-      if (!error && self->exchange_ == exchange &&
-          recv(self->socket_.native_handle(), &next, 1, MSG_PEEK | MSG_DONTWAIT) == 0) {
-        self->Close();
-      }
+    observer_ = std::exchange(intake_, {}).serve(std::exchange(request_, {}), exchange_);
+    WatchClient();
+  }
+
+  // Without this a quiet stream would never notice that its client has gone.
+  void WatchClient() {
+    socket_.async_wait(tcp::socket::wait_read, [self = shared_from_this(), exchange = exchange_](error_code error) {
+      if (self->exchange_ != exchange) return;
+      // What it sends meanwhile is its next request.
+      const auto room = self->buffer_.prepare(4 * kKiB);
+      const ssize_t bytes = error ? 0 : recv(self->socket_.native_handle(), room.data(), room.size(), MSG_DONTWAIT);
+      if (bytes == 0 || (bytes < 0 && errno != EAGAIN)) return self->Close();
+      self->buffer_.commit(std::max<ssize_t>(bytes, 0));
+      if (self->buffer_.size() < kReadAheadBytes) self->WatchClient();
     });
   }
 
@@ -249,7 +258,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   boost::beast::flat_buffer buffer_;
   std::optional<http::request_parser<http::string_body>> parser_;
   HttpRequest request_;
-  HttpServer::Serve serve_;
+  HttpServer::Intake intake_;
   std::shared_ptr<Exchange> exchange_;
   HttpExchange::Observer observer_;
   std::string sending_;
@@ -271,6 +280,8 @@ void Exchange::Continue(std::string piece, bool is_last) {
     connection.Continue(piece, is_last);
   });
 }
+
+void Exchange::Abort() { Post([](Connection& connection) { connection.Close(); }); }
 
 class Server final : public HttpServer {
  public:

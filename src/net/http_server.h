@@ -49,6 +49,8 @@ class HttpExchange {
   // The body is the first piece of a stream.
   virtual void Begin(HttpResponse start) = 0;
   virtual void Continue(std::string piece, bool is_last) = 0;
+  // Closes the connection, even while a write waits.
+  virtual void Abort() = 0;
 };
 
 // Serves HTTP/1.1 on one thread until it is destroyed, which ends the exchanges that are left.
@@ -56,8 +58,12 @@ class HttpServer {
  public:
   // Gets the whole request.
   using Serve = std::function<HttpExchange::Observer(HttpRequest, std::shared_ptr<HttpExchange>)>;
+  struct Intake {
+    Serve serve;
+    size_t most_bytes = 0;  // A larger body is refused.
+  };
   // Gets a request before its body is read, and either answers it or says what does.
-  using Screen = std::function<std::variant<HttpResponse, Serve>(const HttpRequest&)>;
+  using Screen = std::function<std::variant<HttpResponse, Intake>(const HttpRequest&)>;
 
   // Port 0 picks a free one. kAlreadyExists if the port is busy. Neither function may block.
   static Result<std::unique_ptr<HttpServer>> Start(const Address& address, Screen screen);

@@ -52,7 +52,7 @@ HttpResponse Refusal(const Route* route, const Status& cause) {
       route != nullptr && route->refuse
           ? route->refuse(cause)
           : HttpResponse{HttpStatusOf(cause.code()), fmt::format("{}\n", MessageOf(cause))};
-  if (response.status == 401) response.headers["WWW-Authenticate"] = "Bearer";
+  if (response.status == 401) response.headers.try_emplace("WWW-Authenticate", "Bearer");
   return response;
 }
 
@@ -90,7 +90,7 @@ int HttpStatusOf(Code code) {
   }
 }
 
-std::variant<HttpResponse, HttpServer::Serve> Router::Screen(const HttpRequest& request) {
+std::variant<HttpResponse, HttpServer::Intake> Router::Screen(const HttpRequest& request) {
   const std::vector<std::string_view> path = Split(request.path, '/');
   std::vector<std::string_view> allowed;
   for (const Route& route : routes_) {
@@ -103,10 +103,11 @@ std::variant<HttpResponse, HttpServer::Serve> Router::Screen(const HttpRequest& 
     if (!caller.ok()) return Refusal(&route, caller.status());
     Parameters parameters = ParseQuery(request.query);
     parameters.insert(parameters.end(), in_path->begin(), in_path->end());
-    return [this, &route, caller = *caller, parameters](HttpRequest whole,
+    const auto serve = [this, &route, caller = *caller, parameters](HttpRequest whole,
                                                         std::shared_ptr<HttpExchange> exchange) {
       return route.serve({std::move(whole), caller, parameters, workers_}, std::move(exchange));
     };
+    return HttpServer::Intake{serve, route.most_bytes};
   }
   if (const auto admitted = admit_(request, /*is_public=*/true); !admitted.ok())
     return Refusal(nullptr, admitted.status());

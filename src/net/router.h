@@ -8,6 +8,7 @@
 
 #include "net/driven_call.h"
 #include "net/http_server.h"
+#include "base/limits.h"
 
 namespace berth {
 
@@ -28,6 +29,7 @@ struct Route {
   std::function<HttpResponse(const Status&)> refuse;
   bool streams = false;
   bool is_public = false;
+  size_t most_bytes = limits::kPublicRequestBytes;  // Of the body.
 };
 
 using Routes = std::vector<Route>;
@@ -45,7 +47,7 @@ class Router {
 
   Router(Routes routes, Admit admit) : routes_(std::move(routes)), admit_(std::move(admit)) {}
 
-  std::variant<HttpResponse, HttpServer::Serve> Screen(const HttpRequest& request);
+  std::variant<HttpResponse, HttpServer::Intake> Screen(const HttpRequest& request);
 
  private:
   Routes routes_;

@@ -10,6 +10,7 @@
 
 #include "base/status.h"
 #include "base/time.h"
+#include "base/limits.h"
 
 namespace berth {
 
@@ -56,6 +57,8 @@ struct Method {
   bool streams = false;
   // It needs no token, and its caller has no name.
   bool is_public = false;
+  // A request can take a hundred times its size once it is decoded.
+  size_t most_bytes = limits::kRequestBytes;
   std::function<std::unique_ptr<Handler>(const Caller&, std::shared_ptr<Call>)> open;
 };
 
@@ -108,7 +111,7 @@ template <class Response>
 using OpenedSource = Result<std::unique_ptr<Source<Response>>>;
 
 template <class Request, class Response>
-Method StreamMethod(std::function<OpenedSource<Response>(const Caller&, Request, Waker)> open) {
+Method StreamMethod(const std::function<OpenedSource<Response>(const Caller&, Request, Waker)>& open) {
   struct Stream final : Handler {
     void OnRequest(Message& request) override {
       source = open(caller, std::move(static_cast<Request&>(request)),

@@ -92,6 +92,17 @@ size_t Feed::published_bytes() const {
   return published_bytes_;
 }
 
+// Stalled readers of a large row hold one copy between them.
+Result<std::shared_ptr<const Row>> Feed::Share(uint64_t sequence, std::string_view bytes) const {
+  if (bytes.size() < kReadBytes) return DecodeRow(sequence, bytes);
+  const std::lock_guard lock(large_mutex_);
+  std::erase_if(large_, [](const auto& entry) { return entry.second.expired(); });
+  if (auto row = large_[sequence].lock()) return row;
+  ASSIGN_OR_RETURN(auto row, DecodeRow(sequence, bytes));
+  large_[sequence] = row;
+  return row;
+}
+
 Result<Rows> Feed::Read(uint64_t after, uint64_t through) const {
   Rows rows;
   size_t bytes = 0;
@@ -107,7 +118,7 @@ Result<Rows> Feed::Read(uint64_t after, uint64_t through) const {
   }
   Status decoded;
   RETURN_IF_ERROR(log_.Read(after, through, [&](uint64_t sequence, std::string_view data) {
-    auto row = DecodeRow(sequence, data);
+    auto row = Share(sequence, data);
     decoded = row.status();
     return row.ok() && take(*std::move(row));
   }));

@@ -77,6 +77,7 @@ class Feed {
 
  private:
   void Notify(const Row& row);
+  Result<std::shared_ptr<const Row>> Share(uint64_t sequence, std::string_view bytes) const;
 
   const Log& log_;
 
@@ -88,6 +89,9 @@ class Feed {
   std::set<Subscription*> to_everything_;
   std::map<uint64_t, std::set<Subscription*>> by_number_;
   std::map<std::string, std::set<Subscription*>> by_job_set_;
+
+  mutable std::mutex large_mutex_;
+  mutable std::map<uint64_t, std::weak_ptr<const Row>> large_;
 };
 
 // Calls `visit(job_set)` for each job set that the event is about.

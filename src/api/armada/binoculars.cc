@@ -62,8 +62,8 @@ class LogGatherer final : public Source<binoculars::LogResponse> {
   Result<Pulled> Next(binoculars::LogResponse& response) override {
     v1::LogsResponse chunk;
     const Result<Pulled> pulled = logs_->Next(chunk);
-    if (pulled.status().code() == Code::kFailedPrecondition)
-      return Error(Code::kNotFound, "{}", MessageOf(pulled.status()));
+    if (pulled.status().code() == Code::kFailedPrecondition)  // Its node is away.
+      return Error(Code::kUnavailable, "{}", MessageOf(pulled.status()));
     if (!pulled.ok() || *pulled == Pulled::kNothingYet) return pulled;
     const int64_t lines = out_.Add(chunk.stdout_data(), chunk.times().stdout_marks()) +
                           err_.Add(chunk.stderr_data(), chunk.times().stderr_marks());

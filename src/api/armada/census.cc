@@ -82,7 +82,7 @@ class Counter {
   }
 
   void CountQueued(const Job& job) {
-    if (std::exchange(last_template_, &job.shared()) != last_template_) {
+    if (std::exchange(last_template_, &job.shared()) != &job.shared()) {
       last_kind_ = &kinds_[{&job.needs(), job.shared().queue}];
       if (last_kind_->group == nullptr) {
         last_kind_->group = &census_.queued[{admission_.FirstPool(Shape::Of(job.shared().needs)),

@@ -99,15 +99,9 @@ void CarryOut(Server& server, const std::string& author, const stored::BulkActio
   // The first item stands for the record, so that it is committed with the first of the jobs.
   ranges.insert(ranges.begin(), JobRange());
   const auto slice = [=](Core& core, std::span<const JobRange> some) {
-    std::vector<JobRange> chosen;
-    for (const JobRange& range : some) {
-      if (range.number == 0) core.Record(action, author);
-      // A run may have ended since, and the job be on another node.
-      const Job* job = core.state().FindJob(range.first());
-      if (job != nullptr &&
-          (action.kind() == v1::CORDON_KIND_QUEUE || filter->Matches(core.state(), *job)))
-        chosen.push_back(range);
-    }
+    if (some.front().number == 0) core.Record(action, author);
+    const std::vector<JobRange> chosen = StillMatching(
+        core.state(), some, [&](const Job& job) { return filter->Matches(core.state(), job); });
     return action.preempts()
                ? core.Preempt(chosen, author, kBulkPreemption)
                : core.Cancel(chosen, author, "with the other jobs of " + action.name());

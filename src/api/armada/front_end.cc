@@ -57,10 +57,13 @@ constexpr auto kRoutes = std::to_array<RestRoute>({
 
 void AddArmadaApi(Server& server, Services& services) {
   using namespace armada;
+  Methods others = std::exchange(services.methods, {});
   for (const auto add : {AddSubmit, AddJobChanges, AddQueues, AddEvents, AddQueries, AddExecutors,
                          AddRetryPolicies, AddReports, AddBinoculars, AddMetrics}) {
     add(server, services);
   }
+  for (auto& [path, method] : services.methods) method.most_bytes = limits::kForeignRequestBytes;
+  services.methods.merge(others);
   for (const auto& [verb, pattern, method] : kRoutes)
     services.routes.push_back(GatewayRoute(verb, pattern, services.methods.at(method)));
 }

@@ -87,7 +87,8 @@ Result<std::vector<JobRange>> FindInJobSet(Server& server, const Change& change)
 void ChangeJobSet(Server& server, Change change, Reply<int64_t> reply) {
   Result<std::vector<JobRange>> ranges = FindInJobSet(server, change);
   if (!ranges.ok()) return reply(ranges.status());
-  const auto slice = [change = std::move(change)](Core& core, std::span<const JobRange> some) {
+  const auto slice = [change = std::move(change)](Core& core, std::span<const JobRange> found) {
+    const std::vector<JobRange> some = StillMatching(core.state(), found, change.applies);
     if (change.notice.events_case() != api::EventMessage::EVENTS_NOT_SET)
       core.Notify(some, change.author, MakeNotice(change.notice, ""));
     return change.run(core, some);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kJobSetBytes = 1023;
 // Of the specs, in which a pod stands twice and has its variables expanded.
-constexpr size_t kConvertedBytes = 4 * limits::kRequestBytes;
+constexpr size_t kConvertedBytes = limits::kRequestBytes;
 
 // Members in different requests are compared by the core, which rejects them instead.
 Status CheckGang(const v1::JobSpec& spec, std::map<std::string, std::string>& gangs) {

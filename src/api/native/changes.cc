@@ -46,8 +46,13 @@ void Run(Server& server, const Caller& caller, const Request& request, Change ch
     status = Within("reason", ValidateText(request.reason()));
   if (status.ok()) status = FindJobs(server, caller, request.selection(), change);
   if (!status.ok()) return change.reply(status);
+  const auto slice = [run = change.run, states = request.selection().states()](Core& core, std::span<const JobRange> some) {
+    return run(core, StillMatching(core.state(), some, [&](const Job& job) {
+      return states.empty() || std::ranges::count(states, job.state) > 0;
+    }));
+  };
   if (!request.dry_run())
-    return RunInSlices(server.engine(), std::move(change.ranges), change.run, change.reply);
+    return RunInSlices(server.engine(), std::move(change.ranges), slice, change.reply);
   int64_t count = 0;
   for (const JobRange& range : change.ranges) count += range.count;
   change.reply(count);
