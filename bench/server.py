@@ -48,8 +48,11 @@ class Server:
 
     def start(self) -> None:
         self._process = self.spawn("serve", "--listen", ":0", "--grpc-listen", ":0", *self._flags)
-        if not self._process.stdout or not self._process.stdout.readline():
-            raise RuntimeError("the server did not start")
+        self.announcement = ""
+        while "State" not in self.announcement:
+            if not self._process.stdout or not (line := self._process.stdout.readline()):
+                raise RuntimeError("the server did not start")
+            self.announcement += line.decode()
 self.address = (self._state / "server.address").read_text().strip()
         self.token = (self._state / "token").read_text().strip()
         self._metadata = (("authorization", f"Bearer {self.token}"),)

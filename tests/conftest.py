@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from armada_rest import CATEGORIES, HOST, Rest
 from harness import BERTH, Cluster, Gate
+from mesos_client import Master
 
 
 @pytest.fixture
@@ -37,6 +38,14 @@ def served(cluster):
 def rest(cluster):
     """Armada's REST API, on a server like `served` that takes pods."""
     return Rest(cluster.serve(*HOST, "--error-categories", CATEGORIES))
+
+
+@pytest.fixture
+def master(cluster):
+    """A Mesos master that has yet to be told to serve."""
+    master = Master(cluster)
+    yield master
+    master.close()
 
 
 @pytest.fixture

@@ -27,6 +27,13 @@ def compiler_flags(command: str) -> list[str]:
     ]
 
 
+def sources_of(compiled: Path) -> list[Path]:
+    """The build compiles several files as one."""
+    if compiled.parent.name != "Unity":
+        return [compiled]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', compiled.read_text())]
+
+
 @cache
 def own_includes(file: Path) -> frozenset[Path]:
     """The file, and the project's headers and schemas that it includes, however indirectly."""
@@ -62,7 +69,11 @@ def check(file: Path, flags: list[str]) -> bool:
 def main() -> int:
     PASSED.mkdir(exist_ok=True)
     entries = json.loads((ROOT / "build" / "compile_commands.json").read_text())
-    flags = {Path(entry["file"]).resolve(): compiler_flags(entry["command"]) for entry in entries}
+    flags = {
+        source: compiler_flags(entry["command"])
+        for entry in entries
+        for source in sources_of(Path(entry["file"]).resolve())
+    }
     files = sorted([*SOURCES.rglob("*.cc"), *ROOT.glob("bench/*.cc")])
     if unbuilt := [str(file) for file in files if file not in flags]:
         print("not part of the build:", *unbuilt)

@@ -14,7 +14,7 @@ namespace limits {
 
 inline constexpr size_t kRequestBytes = 64 * kMiB;
 inline constexpr size_t kForeignRequestBytes = 8 * kMiB;  // In another system's protocol.
-inline constexpr size_t kPublicRequestBytes = 4 * kKiB;  // Without a token.
+inline constexpr size_t kPublicRequestBytes = 4 * kKiB;   // Without a token.
 inline constexpr size_t kFileBytes = 64 * kMiB;
 inline constexpr size_t kJobsPerRequest = 100'000;
 // One job's spec, script included, and its environment.

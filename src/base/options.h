@@ -16,6 +16,10 @@ struct Option {
   using Setter = std::function<Status(std::string_view value)>;
 
   bool is_switch() const { return value_name.empty(); }
+  // As with "[HOST:PORT]". Without one, the value is "true".
+  bool value_is_optional() const {
+    return value_name.starts_with('[') && value_name.ends_with(']');
+  }
 
   std::string_view name;        // "memory" is the flag --memory and the key "memory".
   std::string_view value_name;  // For help. Empty for a switch, whose value is "true" or "false".

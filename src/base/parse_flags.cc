@@ -57,6 +57,13 @@ Result<Flags> ParseFlags(const Options& options, std::span<const std::string> wo
   try {
     std::vector<std::string> reversed;
     std::transform(words.rbegin(), words.rend(), std::back_inserter(reversed), MarkEmptyValue);
+    for (const Option& option : options) {
+      for (size_t at = 0; option.value_is_optional() && at < reversed.size(); ++at) {
+        if (reversed[at] == fmt::format("--{}", option.name) &&
+            (at == 0 || LooksLikeFlag(reversed[at - 1])))
+          reversed[at] += "=true";
+      }
+    }
     app.parse(reversed);
   } catch (const CLI::ArgumentMismatch& error) {
     return Invalid("{} needs a value", SplitOnce(error.what(), ':').before);

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <algorithm>
+#include <optional>
 #include "base/status.h"
 
 namespace berth {
@@ -26,6 +28,11 @@ inline int64_t Micros(Time time) { return time.time_since_epoch().count(); }
 inline Time FromMicros(int64_t micros) { return Time(Duration(micros)); }
 inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 inline int64_t Millis(Duration duration) { return duration.count() / 1000; }
+
+// Of two deadlines, either of which may be missing.
+inline std::optional<SteadyTime> Earlier(std::optional<SteadyTime> a, std::optional<SteadyTime> b) {
+  return a && b ? std::min(a, b) : std::max(a, b);
+}
 
 // Reads "90m", "1h30m", "1.5h", "1:30:00" and "2-00:00:00". Refuses "90" and "1:30", which mean
 // different things to different people, and names the choices.

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "net/go_json.h"
+#include "net/json_dialects.h"
 
 namespace berth::cli {
 namespace {

@@ -9,8 +9,10 @@
 #include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/reserve_flag.h"
 #include "jobfile/job_options.h"
 #include "jobfile/placement_options.h"
+#include "model/ports.h"
 #include "model/state.h"
 #include "net/field.h"
 
@@ -18,6 +20,7 @@ namespace berth::cli {
 namespace {
 
 constexpr int64_t kLeastOutputLimit = 4 * kKiB;
+constexpr Ports::Range kDefaultPorts = {31'000, 32'000};
 
 v1::Resources SimulatedMachine() {
   return Resources{32'000, 128 * kGiB, {{std::string(kEphemeralStorage), 1024 * kGiB}}}.ToMessage();
@@ -78,6 +81,14 @@ Options NodeFlags::options() {
        }},
       {"resource", "NAME=N", "Offers so much of another resource. Can be repeated.",
        [&](std::string_view text) { return ParseNamedResource(text, offer); }, "", true},
+      {"ports", "RANGES", "Ports to offer to frameworks. Default: 31000-32000.",
+       [&](std::string_view text) {
+         ASSIGN_OR_RETURN(const Ports ports, Ports::Parse(text));
+         *node_.mutable_ports() = ports.ToMessage();
+         return Ok();
+       }},
+      {"reserve", "ROLE:NAME=N", "Keeps so much of the node for a Mesos role. Can be repeated.",
+       [&](std::string_view text) { return ParseReserve(text, node_); }, "", true},
       {"pool", "POOL", "The nodes among which it is shared out. Default: default.",
        Identifier(*node_.mutable_pool())},
       {"label", "KEY=VALUE", "For jobs' --select. Can be repeated.",
@@ -121,6 +132,8 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
   v1::Resources capacity = simulated > 0 ? SimulatedMachine() : DiscoverMachine(folder);
   capacity.MergeFrom(node_.capacity());
   *node_.mutable_capacity() = capacity;
+  if (node_.ports().empty()) *node_.mutable_ports() = Ports(std::vector{kDefaultPorts}).ToMessage();
+  RETURN_IF_ERROR(SetReservedApart(node_));
   RETURN_IF_ERROR(ValidateNode(node_));
   return Agent::Parts{.identity = std::move(identity),
                       .launcher = simulated > 0 ? MakeSimulatedLauncher(node_, simulated)

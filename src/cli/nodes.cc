@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/job_text.h"
+#include "model/ports.h"
 #include "model/state.h"
 #include "net/json.h"
 
@@ -16,6 +17,11 @@ std::string OtherFacts(const v1::NodeStatus& status) {
   const v1::NodeSpec& node = status.node();
   if (!node.labels().empty()) parts.push_back(DescribeLabels(node.labels()));
   for (const v1::Taint& taint : node.taints()) parts.push_back("taint " + FormatTaint(taint));
+  for (const v1::Reserved& part : node.reserved()) {
+    std::string amounts = FormatResources(Resources::From(part.resources()));
+    if (!part.ports().empty()) amounts += ", ports " + Ports(part.ports()).ToString();
+    parts.push_back(fmt::format("also for role {} ({})", part.queue(), amounts));
+  }
   if (!node.machine().empty()) parts.push_back("machine " + node.machine());
   if (status.has_cordon()) parts.push_back("cordoned " + DescribeCordon(status.cordon()));
   return fmt::format("{}", fmt::join(parts, ", "));

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "api/armada/front_end.h"
+#include "api/mesos/front_end.h"
 #include "api/native/methods.h"
 #include "base/logging.h"
 #include "cli/command.h"
@@ -89,7 +90,19 @@ class Serve final : public Command {
          Store(settings_.grpc_address, Address::Parse)},
         {"listen", "HOST:PORT", "For HTTP. Default: port 8080.",
          Store(settings_.http_address, Address::Parse)},
-        {"host", "ADDRESS", "Where both default ports are opened. Default: 127.0.0.1.",
+        {"mesos", "[HOST:PORT]", "Serves Mesos frameworks. Default: off, or else port 5050.",
+         [this](std::string_view text) {
+           mesos_.listens = text != "false";
+           mesos_.address.reset();
+           return text == "true" || text == "false" ? Ok()
+                                                    : Store(mesos_.address, Address::Parse)(text);
+         }},
+        {"offer-hold", "TIME",
+         "How long a framework can keep an offer from other work. Default: 2s.",
+         Lasting(mesos_.offer_hold)},
+        {"offer-timeout", "TIME", "When an unanswered offer is rescinded. Default: 30s.",
+         Lasting(mesos_.offer_timeout)},
+        {"host", "ADDRESS", "Where the default ports are opened. Default: 127.0.0.1.",
          Store(settings_.host)},
         {"insecure", "", "Allows listening beyond loopback, without encryption.",
          Store(settings_.insecure)},
@@ -158,6 +171,9 @@ class Serve final : public Command {
     StopSignal stop;
     const auto raise = [&](const Status& status) { stop.Raise(status); };
     ASSIGN_OR_RETURN(const Fd claim, Server::Claim(folder));
+    mesos_.recovery_grace = settings_.policy.node_grace;
+    const MesosApi mesos_api(mesos_);
+    settings_.residents = {mesos_api.resident()};
     ASSIGN_OR_RETURN(const auto server, Server::Open(folder, settings_, raise));
 
     std::optional<Agent> agent;
@@ -171,6 +187,7 @@ class Serve final : public Command {
     Services services;
     AddNativeApi(*server, services);
     AddArmadaApi(*server, services);
+    mesos_api.AddTo(*server, services);
     RETURN_IF_ERROR(server->Listen(std::move(services)));
     Announce(*server, folder);
     if (detach_) RETURN_IF_ERROR(detachment_.Finish(folder.server_log()));
@@ -187,6 +204,7 @@ class Serve final : public Command {
     Table table;
     table.AddFact("  gRPC", server.grpc_address().ToString());
     table.AddFact("  HTTP", server.http_address().ToString());
+    if (mesos_.listens) table.AddFact("  Mesos", server.http_address(kMesosListener).ToString());
     table.AddFact("  State", folder.path().string());
     if (!no_agent_) table.AddFact("  Node", node_.Describe());
     if (detach_) table.AddFact("  Log", folder.server_log().string());
@@ -197,6 +215,7 @@ class Serve final : public Command {
   std::string state_;
   std::string config_;
   std::string categories_;
+  mesos::Settings mesos_;
   bool detach_ = false;
   bool no_agent_ = false;
   ServerSettings settings_;

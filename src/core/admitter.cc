@@ -41,10 +41,12 @@ uint32_t Admitter::GenerationFor(const v1::JobSpec& spec) {
   const std::string bound = GangKey(spec.queue(), spec.gang().id(), UINT32_MAX);
   const Gang* latest = state_.gangs.Floor(bound);
   if (spec.gang().id().empty() || latest == nullptr || latest->founder->queue != spec.queue() ||
-      latest->founder->gang->id() != spec.gang().id()) return 0;
+      latest->founder->gang->id() != spec.gang().id())
+    return 0;
   const auto [is_over, is_new] = over_.try_emplace(bound, latest->queued == 0);
   if (is_new && is_over->second) {
-    state_.ForEachMember(*latest, [&over = is_over->second](const Job& job) { over = over && HasEnded(job.state); });
+    state_.ForEachMember(
+        *latest, [&over = is_over->second](const Job& job) { over = over && HasEnded(job.state); });
   }
   return latest->founder->gang_generation + (is_over->second ? 1 : 0);
 }

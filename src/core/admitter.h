@@ -5,8 +5,8 @@
 #include <map>
 #include <string>
 
-#include "scheduler/admission.h"
 #include "base/text.h"
+#include "scheduler/admission.h"
 
 namespace berth {
 

@@ -193,10 +193,12 @@ void Agents::Launch(const Job& job) {
   if (connection != 0) recorder_.To(connection).launches.push_back(job);
 }
 
-void Agents::Stop(const Job& job) {
+void Agents::Stop(const Job& job, std::optional<Duration> grace) {
   const ConnectionId connection = presence_.Of(job.progress().node_id()).connection;
   if (connection == 0) return;
-  *recorder_.To(connection).orders.add_stops()->mutable_id() = ToMessage(LiveRunId(job));
+  agent::Stop& stop = *recorder_.To(connection).orders.add_stops();
+  *stop.mutable_id() = ToMessage(LiveRunId(job));
+  if (grace) stop.set_grace_ms(Millis(*grace));
 }
 
 void Agents::StopStale(ConnectionId connection, RunId id) {
@@ -210,8 +212,8 @@ std::optional<SteadyTime> Agents::NextLoss() const {
   return deadlines_.begin()->first;
 }
 
-bool Agents::LoseNext() {
-  if (deadlines_.empty() || deadlines_.begin()->first > now_) return false;
+std::optional<NodeId> Agents::LoseNext() {
+  if (deadlines_.empty() || deadlines_.begin()->first > now_) return std::nullopt;
   const NodeId node = deadlines_.begin()->second;
   SetPresence(node, {.lost = true});
   const std::string message =
@@ -220,7 +222,7 @@ bool Agents::LoseNext() {
   for (const auto& jobs = recorder_.model().JobsOn(node); !jobs.empty();) {
     End(*recorder_.state().jobs.Find(*jobs.begin()), v1::CAUSE_LOST, message);
   }
-  return true;
+  return node;
 }
 
 void Agents::End(const Job& job, v1::Cause cause, const std::string& message) {
@@ -250,8 +252,10 @@ void Agents::DeleteExecutor(const std::string& name, std::string_view author) {
   nodes.ForEach([&](const Node& node) {
     if (node.spec().executor() != name || node.runs > 0 || presence_.IsConnected(node.id())) return;
     SetPresence(node.id(), {.lost = true});
-    if (const v1::Cordon* cordon = recorder_.state().FindCordon(v1::CORDON_KIND_NODE, node.name())) {
-      recorder_.Control(author, [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = *cordon; });
+    if (const v1::Cordon* cordon =
+            recorder_.state().FindCordon(v1::CORDON_KIND_NODE, node.name())) {
+      recorder_.Control(
+          author, [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = *cordon; });
     }
     recorder_.Control(author, [&](stored::ControlEvent& event) {
       stored::NodeSet& record = *event.mutable_node_set() = node.described->record;

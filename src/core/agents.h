@@ -31,15 +31,15 @@ class Agents {
   // Sends the job's live run to its node, or asks for it to be stopped. If the agent is away,
   // reconciliation does that when it returns.
   void Launch(const Job& job);
-  void Stop(const Job& job);
+  void Stop(const Job& job, std::optional<Duration> grace = std::nullopt);
   // Preempts a running job, and with it the rest of its gang. Returns how many jobs those are.
   int64_t Evict(JobId id, std::string_view author, const stored::Preempted& why);
   // Removes the executor's nodes that are not connected and have no run.
   void DeleteExecutor(const std::string& name, std::string_view author);
 
   std::optional<SteadyTime> NextLoss() const;
-  // Gives up one node whose grace period is over. False if there is none.
-  bool LoseNext();
+  // Gives up one node whose grace period is over. Nothing if there is none.
+  std::optional<NodeId> LoseNext();
 
  private:
   Status Check(const agent::Hello& hello) const;

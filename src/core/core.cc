@@ -37,6 +37,7 @@ void Core::SetTime(Now now) {
   recorder_.SetTime(now.wall);
   scheduler_->SetTime({recorder_.time(), now.steady});
   agents_.SetTime(now.steady);
+  front_ends_.SetTime(now.steady);
 }
 
 void Core::Retire(uint64_t sequence) {
@@ -44,7 +45,14 @@ void Core::Retire(uint64_t sequence) {
 }
 
 bool Core::Advance(int budget) {
-  while (budget > 0 && agents_.LoseNext()) --budget;
+  front_ends_.CatchUp();
+  const bool more = Schedule(budget);
+  return front_ends_.CatchUp() || more;
+}
+
+bool Core::Schedule(int budget) {
+  for (std::optional<NodeId> lost; budget > 0 && (lost = agents_.LoseNext()); --budget)
+    front_ends_.NoteLoss(*lost);
   RemoveClosedQueues(recorder_);
   while (budget > 0) {
     const Decision* decision = scheduler_->Propose();
@@ -75,13 +83,13 @@ void Core::CarryOut(const Decision& decision) {
 }
 
 std::optional<SteadyTime> Core::NextDeadline() const {
-  const auto loss = agents_.NextLoss();
-  const auto wake = scheduler_->NextDeadline();
-  return loss && wake ? std::min(loss, wake) : std::max(loss, wake);
+  return Earlier(Earlier(agents_.NextLoss(), scheduler_->NextDeadline()),
+                 front_ends_.NextDeadline());
 }
 
 Step Core::TakeStepWithoutView() {
-  return {recorder_.TakeRow(), recorder_.TakeEffects(), scheduler_->demands().TakeChanges()};
+  return {front_ends_.TakeOutputs(), recorder_.TakeRow(), recorder_.TakeEffects(),
+          scheduler_->demands().TakeChanges()};
 }
 
 Step Core::TakeStep() {

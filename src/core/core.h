@@ -22,6 +22,7 @@ namespace berth {
 // All that the core has done since the last step. Nothing of it, and no command's result, may be
 // shown to anyone until `row` is on disk, as row view->state.sequence (if it has events).
 struct Step {
+  std::vector<std::function<void()>> outputs;  // Of the residents.
   stored::LogRow row;
   Effects effects;
   std::vector<GrantChange> grants;
@@ -111,11 +112,13 @@ class Core {
 
   const State& state() const { return recorder_.state(); }
   size_t OutputBytes() const { return recorder_.bytes(); }
+  // With residents, only straight after Advance.
   Step TakeStep();
   // For a caller that reads no views. It is quicker, because the state then shares nothing.
   Step TakeStepWithoutView();
 
  private:
+  bool Schedule(int budget);
   void CarryOut(const Decision& decision);
 
   std::shared_ptr<const Policy> policy_;

@@ -4,13 +4,15 @@
 #include <vector>
 
 #include "core/agents.h"
+#include "core/resident.h"
 #include "core/submit.h"
 
 namespace berth {
 
-// The core's side of demands and grants: how a front end that has its own idea of jobs gets room
-// from the one scheduler. None of it is logged. Grants and revocations come out with each step, and
-// an unknown id is kNotFound.
+// The core's side of the front ends that have their own idea of jobs: how they get room from the
+// one scheduler, and keep records. Demands and grants are not logged, and an unknown id is
+// kNotFound. Grants and revocations go to the residents or, if there are none, come out with each
+// step.
 class FrontEnds {
  public:
   FrontEnds(Recorder& recorder, Scheduler& scheduler, Agents& agents, const Policy& policy)
@@ -22,6 +24,8 @@ class FrontEnds {
     std::string owner;
     int64_t count = 1;
     Wishes wishes;
+    std::optional<OfferTerms> offers;
+    std::string sharer;  // See stored::Template.
   };
   // It is kept even if no node could hold it.
   Result<DemandId> AddDemand(const Ask& ask);
@@ -30,16 +34,53 @@ class FrontEnds {
   // Its grants stay. Deleting a queue removes its demands, and revokes their grants.
   Status RemoveDemand(DemandId id);
 
+  // The contracts of these three are in scheduler/demands.h.
+  Status SetDeclined(DemandId id, NodeId node, std::vector<OfferSize> sizes);
+  Status SetYields(DemandId id, bool yields);
+  Status Yield(GrantId id);
+
   Status Release(GrantId id);
-  // Submits the jobs and starts them on the grant's node, all or none, and gives back what they
-  // leave. They must be of its queue and class, and fit in it together.
-  Result<std::vector<Admitted>> Accept(GrantId id, SubmitCommand command);
+  // Submits the jobs and starts them on the grants' node, all or none, and gives back what they
+  // leave. They must be of the grants' queue and class, and fit in them together.
+  Result<std::vector<Admitted>> Accept(std::span<const GrantId> ids, SubmitCommand command);
+  // What Accept would say, without doing it.
+  Status CheckAccept(std::span<const GrantId> ids, const SubmitCommand& command) const {
+    return Seat(ids, command).status();
+  }
+  // Cancels a job, with a grace period in place of its own. A later call can shorten that.
+  void Kill(JobId id, const std::string& author, const std::string& reason,
+            std::optional<Duration> grace);
+
+  // See stored::Record.
+  void PutRecord(std::string key, std::string value);
+  void DeleteRecord(const std::string& key);
+
+  Now now() const { return {recorder_.time(), steady_}; }
+  // Tells the residents of all that they have not heard. Call it before giving one a command. True
+  // if there were grants or deadlines.
+  bool CatchUp();
+
+  // The rest is for the core.
+
+  void Host(std::unique_ptr<Resident> resident) { residents_.push_back(std::move(resident)); }
+  void SetTime(SteadyTime now) { steady_ = now; }
+  void NoteLoss(NodeId node);
+  std::optional<SteadyTime> NextDeadline() const;
+  // Just before the row is taken.
+  std::vector<std::function<void()>> TakeOutputs();
 
  private:
+  // The devices of each job.
+  Result<std::vector<Devices>> Seat(std::span<const GrantId> ids,
+                                    const SubmitCommand& command) const;
+
   Recorder& recorder_;
   scheduler::Demands& demands_;
   Agents& agents_;
   const Policy& policy_;
+  SteadyTime steady_;
+  int heard_ = 0;  // Events of the open row.
+  std::vector<std::unique_ptr<Resident>> residents_;
 };
 
 }  // namespace berth

@@ -39,7 +39,7 @@ class FrontEnd : public testing::Test {
   Result<std::vector<Admitted>> Accept(GrantId grant, const std::vector<TestCluster::Work>& jobs) {
     v1::SubmitRequest request;
     for (const TestCluster::Work& work : jobs) *request.add_jobs() = work.ToSpec();
-    auto admitted = front_ends().Accept(grant, *PrepareSubmit(request, "framework"));
+    auto admitted = front_ends().Accept({&grant, 1}, *PrepareSubmit(request, "framework"));
     cluster_.Settle();
     return admitted;
   }

@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "core/agents.h"
 #include <functional>
+#include "core/agents.h"
 
 namespace berth {
 

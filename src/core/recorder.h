@@ -57,6 +57,7 @@ class Recorder {
   Dispatch& To(ConnectionId connection) { return effects_[connection]; }
 
   // Of the row that is open.
+  const stored::LogRow& row() const { return row_; }
   size_t bytes() const { return bytes_; }
 
   // Ends the row, unless it is empty.

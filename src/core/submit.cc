@@ -106,7 +106,9 @@ class Review {
       RETURN_IF_ERROR(Complete(state_, policy_, shared));
       if (in_gang) shared.set_gang_generation(admitter_.GenerationFor(shared.spec()));
       // A member that was rejected alone would leave the rest of its gang waiting for ever.
-      verdict = in_gang && command_.manner.rejects ? Ok() : admitter_.CheckJob(shared);
+      verdict = (in_gang && command_.manner.rejects) || command_.manner.from_grant
+                    ? Ok()
+                    : admitter_.CheckJob(shared);
     }
     if (!verdict->ok() || !in_gang) return Note(*verdict, {number});
     if (const Status joined = admitter_.AddToGang(shared, members); !joined.ok()) {
@@ -114,8 +116,7 @@ class Review {
       (*command_.jobs.add_templates() = shared).mutable_spec()->clear_gang();
       return Note(joined, {number});
     }
-    return Note(admitter_.CheckGang(shared),
-                {.gang = GangKey(shared)});
+    return Note(admitter_.CheckGang(shared), {.gang = GangKey(shared)});
   }
 
   // Once the jobs have been submitted.
@@ -174,6 +175,8 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
   v1::JobSpec spec;
   for (int i = 0; i < request.jobs_size(); ++i) {
     RETURN_IF_ERROR(AboutJob(i, ValidateSpec(request.jobs(i))));
+    if (!request.jobs(i).reserved().empty() && !manner.from_grant)
+      return AboutJob(i, Invalid("reserved: only a framework's tasks can use reserved resources"));
     spec = request.jobs(i);
     spec.DiscardUnknownFields();
     stored::Submitted::Entry& entry = *command.jobs.add_entries();

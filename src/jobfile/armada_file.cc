@@ -1,7 +1,7 @@
 #include "jobfile/armada_file.h"
 
 #include "base/text.h"
-#include "net/go_json.h"
+#include "net/json_dialects.h"
 #include "pod/armada_job.h"
 
 namespace berth {

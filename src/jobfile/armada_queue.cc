@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "model/spec.h"
-#include "net/go_json.h"
+#include "net/json_dialects.h"
 #include "pod/pod_spec.h"
 
 namespace berth {

@@ -141,8 +141,9 @@ TEST(ArmadaFile, APodNeedsTheSumOfItsContainersOrItsLargestInitContainer) {
 }
 
 TEST(ArmadaFile, WhatWouldChangeTheResultOnAHostNeedsKubernetes) {
-  const v1::JobSpec spec = OnlyJob(Armada(
-      "volumes: [{name: v}], containers: [{image: i, env: [{name: A, valueFrom: {secretKeyRef: {key: k}}}]}]"));
+  const v1::JobSpec spec =
+      OnlyJob(Armada("volumes: [{name: v}], containers: [{image: i, env: [{name: A, valueFrom: "
+                     "{secretKeyRef: {key: k}}}]}]"));
   EXPECT_THAT(spec.needs_kubernetes(), ElementsAre("valueFrom", "volumes"));
 }
 

@@ -1,7 +1,7 @@
 #include "model/job.h"
 
-#include "base/text.h"
 #include <array>
+#include "base/text.h"
 
 namespace berth {
 

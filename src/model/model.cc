@@ -80,6 +80,8 @@ void Model::Apply(const stored::ControlEvent& event) {
     case stored::ControlEvent::kRetryPolicyDeleted:
       state_.retry_policies.Erase(event.retry_policy_deleted());
       break;
+    case stored::ControlEvent::kRecordSet: SetRecord(event.record_set()); break;
+    case stored::ControlEvent::kRecordDeleted: state_.records.Erase(event.record_deleted()); break;
     case stored::ControlEvent::kBulkAction:
     case stored::ControlEvent::kExecutorDeleted: break;
     case stored::ControlEvent::CHANGE_NOT_SET: BERTH_CHECK(false);
@@ -98,6 +100,10 @@ void Model::SetQueue(const v1::Queue& settings) {
 
 void Model::SetRetryPolicy(const v1::RetryPolicy& policy) {
   state_.retry_policies.Set(policy.name(), std::make_shared<const v1::RetryPolicy>(policy));
+}
+
+void Model::SetRecord(const stored::Record& record) {
+  state_.records.Set(record.key(), std::make_shared<const stored::Record>(record));
 }
 
 void Model::SetCordon(const v1::Cordon& cordon, bool is_set) {

@@ -19,6 +19,7 @@ std::string FillPlaceholders(const std::string& text, const PlaceholderValues& v
   return absl::StrReplaceAll(text, {{View(kIdPlaceholder), values.ulid},
                                     {View(kQueuePlaceholder), values.queue},
                                     {View(kJobSetPlaceholder), values.job_set},
+                                    {View(kDirectoryPlaceholder), values.directory},
                                     {kEscapedStart, View(kPlaceholderStart)}});
 }
 

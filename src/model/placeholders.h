@@ -11,11 +11,13 @@ inline constexpr std::string_view kPlaceholderStart = "{berth:";
 inline constexpr std::string_view kIdPlaceholder = "{berth:id}";
 inline constexpr std::string_view kQueuePlaceholder = "{berth:queue}";
 inline constexpr std::string_view kJobSetPlaceholder = "{berth:set}";
+inline constexpr std::string_view kDirectoryPlaceholder = "{berth:directory}";
 
 struct PlaceholderValues {
   const std::string& ulid;
   const std::string& queue;
   const std::string& job_set;
+  const std::string& directory;
 };
 
 // Text that FillPlaceholders turns back into `text`.

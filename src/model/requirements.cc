@@ -80,6 +80,11 @@ Requirements Requirements::Of(const stored::Template& shared) {
     needs.floating.AddNamed(name, needs.resources.Amount(name));
   }
   needs.resources.Add(needs.floating, -1);
+  for (const v1::Reserved& part : spec.reserved()) {
+    const Resources amounts = Resources::From(part.resources());
+    needs.reserved[part.queue()].Add(amounts);
+    needs.resources.Add(amounts, -1);
+  }
 
   // Names hold no spaces, and the constraints come last, so neither key is ambiguous.
   needs.filter_key = {needs.has_image ? 'i' : '-', needs.resources.gpu_millis > 0 ? 'g' : '-'};
@@ -98,6 +103,8 @@ Requirements Requirements::Of(const stored::Template& shared) {
     needs.key += name + "=";
     add(amount);
   }
+  for (const auto& [queue, amounts] : needs.reserved)
+    needs.key += fmt::format("{}:({})", queue, SerializeStably(amounts.ToMessage()));
   add(needs.urgency);
   add(spec.time_limit_ms());
   needs.key += {' ', needs.preemptible ? 'p' : '-', needs.survives_preemption ? 's' : '-'};
@@ -106,6 +113,7 @@ Requirements Requirements::Of(const stored::Template& shared) {
 }
 
 int64_t Requirements::DefaultMemoryOn(const Resources& capacity) const {
+  if (!reserved.empty()) return 0;  // It has named its memory, and all of that is reserved.
   if (resources.cpu_millis >= capacity.cpu_millis) return capacity.memory_bytes;
   return static_cast<int64_t>(static_cast<__int128>(capacity.memory_bytes) * resources.cpu_millis /
                               capacity.cpu_millis);

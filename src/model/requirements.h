@@ -36,9 +36,10 @@ struct Requirements {
   bool preemptible = false;
   bool survives_preemption = false;
   bool has_image = false;
-  Duration time_limit{};  // Zero for none.
-  std::string key;        // Equal requirements, and only those, have equal keys.
-  Resources floating;     // Of the pool.
+  Duration time_limit{};     // Zero for none.
+  std::string key;           // Equal requirements, and only those, have equal keys.
+  Resources floating;        // Of the pool.
+  ReservedAmounts reserved;  // On top of `resources`.
   std::string class_name;
   std::string needs_kubernetes;  // For which fields; empty if it does not.
   v1::Constraints constraints;

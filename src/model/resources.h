@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <map>
 #include "berth/v1/types.pb.h"
 
 namespace berth {
@@ -67,6 +68,9 @@ struct Resources {
 
   auto operator<=>(const Resources&) const = default;
 };
+
+// Amounts of a node's reserved parts, by queue. See v1::Reserved.
+using ReservedAmounts = std::map<std::string, Resources>;
 
 // The largest fraction that `used` is of any resource in `total`.
 double DominantShare(const Resources& used, const Resources& total);

@@ -29,6 +29,10 @@ class SnapshotWriter {
       *part_.add_cordons() = *cordon;
       Grow(cordon->ByteSizeLong());
     });
+    state.records.ForEach([&](const auto& record) {
+      *part_.add_records() = *record;
+      Grow(record->ByteSizeLong());
+    });
     state.jobs.Scan({}, [&](const Job& job) {
       if (!job.IsSettled()) Add(job);
       return status_.ok();
@@ -106,6 +110,7 @@ Status SnapshotReader::Read(std::string_view bytes) {
   for (const v1::RetryPolicy& policy : part_.retry_policies()) model_.SetRetryPolicy(policy);
   for (const stored::NodeSet& node : part_.nodes()) model_.SetNode(node);
   for (const v1::Cordon& cordon : part_.cordons()) model_.SetCordon(cordon, /*is_set=*/true);
+  for (const stored::Record& record : part_.records()) model_.SetRecord(record);
   for (const std::string& environment : part_.environments()) {
     environments_.push_back(model_.templates_.Intern(environment));
   }

@@ -75,6 +75,31 @@ Status ValidateResources(const v1::Resources& resources) {
   return Ok();
 }
 
+Status ValidatePorts(const google::protobuf::RepeatedPtrField<v1::PortRange>& ports) {
+  uint32_t previous = 0;
+  for (const v1::PortRange& range : ports) {
+    if (range.first() <= previous || range.last() < range.first() || range.last() > UINT16_MAX)
+      return Invalid("ports: ranges must ascend from 1 to {} without overlapping", UINT16_MAX);
+    previous = range.last();
+  }
+  return Ok();
+}
+
+Status ValidateReserved(const google::protobuf::RepeatedPtrField<v1::Reserved>& parts) {
+  if (static_cast<size_t>(parts.size()) > limits::kNamedResources)
+    return Invalid("there are more than the limit of {} queues", limits::kNamedResources);
+  for (const v1::Reserved& part : parts) {
+    RETURN_IF_ERROR(ValidateQueueName(part.queue()));
+    RETURN_IF_ERROR(ValidateResources(part.resources()));
+    RETURN_IF_ERROR(ValidatePorts(part.ports()));
+    for (const uint32_t index : part.gpus())
+      RETURN_IF_ERROR(ValidateAmount("gpus", index, limits::kGpusPerNode - 1));
+    if (std::ranges::count(parts, part.queue(), &v1::Reserved::queue) > 1)
+      return Invalid("{} is listed twice", Quoted(part.queue()));
+  }
+  return Ok();
+}
+
 Status ValidateDirectory(std::string_view path) {
   if (!path.empty() && path[0] != '/') {
     return Invalid("directory: {} is not an absolute path", Quoted(path));
@@ -99,6 +124,7 @@ Status ValidateProcess(const v1::Process& process) {
   }
   RETURN_IF_ERROR(Within("name", ValidateText(process.name())));
   RETURN_IF_ERROR(Within("image", ValidateText(process.image())));
+  RETURN_IF_ERROR(Within("argument_zero", ValidateWord(process.argument_zero())));
   return ValidateDirectory(process.directory());
 }
 
@@ -287,6 +313,11 @@ std::string_view ParentQueue(std::string_view name) {
   return name.substr(0, slash == std::string_view::npos ? 0 : slash);
 }
 
+bool IsWithinQueue(std::string_view name, std::string_view ancestor) {
+  return name.starts_with(ancestor) &&
+         (name.size() == ancestor.size() || name[ancestor.size()] == '/');
+}
+
 Status ValidateLabelKey(std::string_view key) { return ValidateName(key, "._-/"); }
 
 Status ValidateTaintEffect(std::string_view effect) {
@@ -369,6 +400,10 @@ Status ValidateSpec(const v1::JobSpec& spec) {
   RETURN_IF_ERROR(Within("resources", ValidateResources(spec.resources())));
   RETURN_IF_ERROR(ValidateAmount("time_limit_ms", spec.time_limit_ms(), limits::kDurationMs));
   RETURN_IF_ERROR(ValidateAmount("grace_ms", spec.grace_ms(), limits::kDurationMs));
+  RETURN_IF_ERROR(ValidateAmount("memory_limit_bytes", spec.memory_limit_bytes()));
+  if (spec.sandbox() && !spec.directory().empty())
+    return Invalid("directory: a job with a sandbox starts there");
+  RETURN_IF_ERROR(Within("reserved", ValidateReserved(spec.reserved())));
   RETURN_IF_ERROR(ValidateAmount("umask", spec.umask(), 0777));
   RETURN_IF_ERROR(ValidateAmount("retries", spec.retries(), limits::kRetries));
   RETURN_IF_ERROR(Within("payload", ValidateText(spec.payload().tag())));
@@ -443,6 +478,8 @@ Status ValidateNode(const v1::NodeSpec& node) {
     RETURN_IF_ERROR(Within("taints", ValidateTaintEffect(taint.effect())));
   }
   if (node.capacity().gpu_millis() % kWholeGpu != 0) return Invalid("gpus: a node has whole GPUs");
+  RETURN_IF_ERROR(ValidatePorts(node.ports()));
+  RETURN_IF_ERROR(Within("reserved", ValidateReserved(node.reserved())));
   return Within("capacity", ValidateResources(node.capacity()));
 }
 

@@ -22,6 +22,8 @@ Status ValidateIdentifier(std::string_view name);
 Status ValidateQueueName(std::string_view name);
 // "ml" for "ml/vision", and empty for "ml".
 std::string_view ParentQueue(std::string_view name);
+// Whether it is that queue, or below it.
+bool IsWithinQueue(std::string_view name, std::string_view ancestor);
 // For the keys of nodes' labels and taints.
 Status ValidateLabelKey(std::string_view key);
 Status ValidateTaintEffect(std::string_view effect);

@@ -3,6 +3,7 @@
 #include <google/protobuf/text_format.h>
 
 #include "base/testing.h"
+#include "model/ports.h"
 
 namespace berth {
 namespace {
@@ -52,6 +53,27 @@ TEST(Spec, AQueueFillsInDefaultsAndEnforcesMaxima) {
 
   shared.mutable_spec()->mutable_resources()->set_cpu_millis(4500);
   EXPECT_ERROR(ApplyQueue(queue, shared), "cpus: 4.5 is more than the 4 that queue 'q' allows");
+}
+
+TEST(Ports, BehaveAsSetsOfNumbers) {
+  const auto of = [](unsigned bits) {
+    std::vector<Ports::Range> ranges;
+    for (uint32_t port = 7; port > 0; --port) {
+      if ((bits >> (port - 1) & 1) != 0) ranges.emplace_back(port, port);
+    }
+    return Ports(ranges);
+  };
+  for (unsigned a = 0; a < 128; ++a) {
+    for (unsigned b = 0; b < 128; ++b) {
+      Ports both = of(a);
+      both.Add(of(b));
+      ASSERT_EQ(both.ranges(), of(a | b).ranges());
+      ASSERT_EQ(of(a).Without(of(b)).ranges(), of(a & ~b).ranges());
+    }
+    ASSERT_EQ(of(a).Count(), std::popcount(a));
+  }
+  EXPECT_EQ(Ports::Parse("[9-20, 1-3,4]")->Lowest(6).ToString(), "1-4, 9-10");
+  EXPECT_ERROR(Ports::Parse("5-70000"), "'5-70000' is not a port");
 }
 
 }  // namespace

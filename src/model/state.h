@@ -104,6 +104,16 @@ struct State {
     });
   }
 
+  // Calls `visit(const std::string& value)` for the records whose keys start so, in their order.
+  template <class Visit>
+  void ForEachRecord(const std::string& prefix, Visit visit) const {
+    records.Scan(prefix, [&](const auto& record) {
+      const bool matches = record->key().starts_with(prefix);
+      if (matches) visit(record->value());
+      return matches;
+    });
+  }
+
   NodeId NextNodeId() const { return nodes.size() + removed_nodes.size(); }
   // Calls `visit(const Node&)` for every id in order, also for the nodes that have been removed.
   template <class Visit>
@@ -130,6 +140,7 @@ struct State {
   CowMap<std::string, Resources> pools;  // What their known nodes have.
   CowMap<CordonKey, std::shared_ptr<const v1::Cordon>> cordons;
   CowMap<std::string, std::shared_ptr<const v1::RetryPolicy>> retry_policies;
+  CowMap<std::string, std::shared_ptr<const stored::Record>> records;
   CowMap<std::string, Gang> gangs;  // By Job::GangKey.
 
   // By first member. Jobs settled in rows up to `retired_through` are only in history.

@@ -11,6 +11,7 @@ Template::Template(std::string content, Environment environment)
   queue = parsed.spec().queue();
   job_set = parsed.spec().job_set();
   owner = parsed.owner();
+  sharer = parsed.sharer();
   tag = parsed.spec().payload().tag();
   needs = std::make_shared<const Requirements>(Requirements::Of(parsed));
   if (parsed.spec().has_gang()) gang = std::make_unique<const v1::Gang>(parsed.spec().gang());
@@ -19,6 +20,13 @@ Template::Template(std::string content, Environment environment)
   requeue = !parsed.spec().no_requeue();
   loss_is_failure = parsed.spec().loss_is_failure();
 }
+
+Template::Template(const Template& holder, Requirements held)
+    : environment(holder.environment),
+      queue(holder.queue),
+      needs(std::make_shared<const Requirements>(std::move(held))),
+      owner(holder.owner),
+      sharer(holder.sharer) {}
 
 stored::Template Template::Parse() const {
   stored::Template parsed;

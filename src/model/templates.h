@@ -18,7 +18,12 @@ struct Template {
   // `content` is a stored::Template that berth serialized.
   Template(std::string content, Environment environment);
 
+  // For room that is held without a job. It has no content.
+  Template(const Template& holder, Requirements held);
+
   stored::Template Parse() const;
+  // See stored::Template.sharer.
+  const std::string& user() const { return sharer.empty() ? owner : sharer; }
 
   std::string content;
   Environment environment;
@@ -33,6 +38,7 @@ struct Template {
   bool loss_is_failure = false;
   std::string job_set;
   std::string owner;
+  std::string sharer;
   std::string tag;  // Of its payload.
 };
 

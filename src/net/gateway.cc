@@ -1,7 +1,7 @@
 #include "net/gateway.h"
 
 #include "base/text.h"
-#include "net/go_json.h"
+#include "net/json_dialects.h"
 
 namespace berth {
 namespace {
@@ -120,8 +120,13 @@ Route GatewayRoute(std::string verb, std::string pattern, Method method) {
     call->OnRequestArrived();
     return HttpExchange::Observer{[call] { call->OnWritten(); }, [call] { call->OnOver(); }};
   };
-  return {std::move(verb), std::move(pattern), serve, shared->streams ? StreamError : UnaryError,
-          shared->streams, shared->is_public, shared->most_bytes};
+  return {std::move(verb),
+          std::move(pattern),
+          serve,
+          shared->streams ? StreamError : UnaryError,
+          shared->streams,
+          shared->is_public,
+          shared->most_bytes};
 }
 
 }  // namespace berth

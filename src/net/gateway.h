@@ -1,5 +1,5 @@
-// Methods over HTTP, as Go's grpc-gateway serves them with the JSON of net/go_json.h. A stream is
-// one object to a line. Keys that a request does not have are named in a Warning header.
+// Methods over HTTP, as Go's grpc-gateway serves them with the JSON of net/json_dialects.h. A
+// stream is one object to a line. Keys that a request does not have are named in a Warning header.
 #pragma once
 
 #include <string>

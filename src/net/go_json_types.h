@@ -1,4 +1,4 @@
-// What reading and writing net/go_json.h have in common.
+// What reading and writing net/json_dialects.h have in common.
 #pragma once
 
 #include <google/protobuf/descriptor.h>

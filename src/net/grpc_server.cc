@@ -12,11 +12,11 @@
 #include <thread>
 
 #include "base/limits.h"
+#include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "net/channel.h"
 #include "net/driven_call.h"
-#include "base/quantity.h"
 
 namespace berth {
 namespace {
@@ -93,8 +93,11 @@ class GrpcCall final : public DrivenCall {
   }
 
   Status Decode(Message& request) override {
-    if (const size_t most = method()->is_public ? limits::kPublicRequestBytes : method()->most_bytes; request_.Length() > most) {
-      return Error(Code::kResourceExhausted, "the request is larger than the limit of {}", FormatBytes(most));
+    if (const size_t most =
+            method()->is_public ? limits::kPublicRequestBytes : method()->most_bytes;
+        request_.Length() > most) {
+      return Error(Code::kResourceExhausted, "the request is larger than the limit of {}",
+                   FormatBytes(most));
     }
     if (grpc::SerializationTraits<Message>::Deserialize(&request_, &request).ok()) return Ok();
     return Invalid("the request is not a valid {}; its text must be UTF-8", request.GetTypeName());

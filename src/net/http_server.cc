@@ -165,6 +165,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
                 std::string(query.value_or(""))};
     for (const auto& header : head)
       request_.headers[Lower(header.name_string())] = std::string(header.value());
+    if (!request_.headers.contains("host")) {
+      error_code ignored;
+      const tcp::endpoint own = socket_.local_endpoint(ignored);
+      request_.headers["host"] = Address{own.address().to_string(), own.port()}.ToString();
+    }
     keep_alive_ = head.keep_alive();
     can_chunk_ = head.version() >= 11;
     is_head_ = head.method() == http::verb::head;
@@ -174,7 +179,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return Respond(*response);
     }
     intake_ = std::get<HttpServer::Intake>(std::move(verdict));
-    if (parser_->content_length().value_or(0) > intake_.most_bytes) return Refuse(http::error::body_limit);
+    if (parser_->content_length().value_or(0) > intake_.most_bytes)
+      return Refuse(http::error::body_limit);
     parser_->body_limit(intake_.most_bytes);
     if (parser_->is_done()) return Serve();
     if (Lower(request_.Header("expect")) != "100-continue") return ReadBody();
@@ -197,11 +203,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   // Without this a quiet stream would never notice that its client has gone.
   void WatchClient() {
-    socket_.async_wait(tcp::socket::wait_read, [self = shared_from_this(), exchange = exchange_](error_code error) {
+    socket_.async_wait(tcp::socket::wait_read, [self = shared_from_this(),
+                                                exchange = exchange_](error_code error) {
       if (self->exchange_ != exchange) return;
       // What it sends meanwhile is its next request.
       const auto room = self->buffer_.prepare(4 * kKiB);
-      const ssize_t bytes = error ? 0 : recv(self->socket_.native_handle(), room.data(), room.size(), MSG_DONTWAIT);
+      const ssize_t bytes =
+          error ? 0 : recv(self->socket_.native_handle(), room.data(), room.size(), MSG_DONTWAIT);
       if (bytes == 0 || (bytes < 0 && errno != EAGAIN)) return self->Close();
       self->buffer_.commit(std::max<ssize_t>(bytes, 0));
       if (self->buffer_.size() < kReadAheadBytes) self->WatchClient();
@@ -281,7 +289,9 @@ void Exchange::Continue(std::string piece, bool is_last) {
   });
 }
 
-void Exchange::Abort() { Post([](Connection& connection) { connection.Close(); }); }
+void Exchange::Abort() {
+  Post([](Connection& connection) { connection.Close(); });
+}
 
 class Server final : public HttpServer {
  public:

@@ -19,9 +19,9 @@ struct HttpRequest {
   }
 
   std::string method;
-  std::string path;   // As it was sent, without the query.
-  std::string query;  // As it was sent.
-  std::map<std::string, std::string> headers;
+  std::string path;                            // As it was sent, without the query.
+  std::string query;                           // As it was sent.
+  std::map<std::string, std::string> headers;  // There is always a "host".
   std::string body;
 };
 

@@ -103,8 +103,8 @@ std::variant<HttpResponse, HttpServer::Intake> Router::Screen(const HttpRequest&
     if (!caller.ok()) return Refusal(&route, caller.status());
     Parameters parameters = ParseQuery(request.query);
     parameters.insert(parameters.end(), in_path->begin(), in_path->end());
-    const auto serve = [this, &route, caller = *caller, parameters](HttpRequest whole,
-                                                        std::shared_ptr<HttpExchange> exchange) {
+    const auto serve = [this, &route, caller = *caller, parameters](
+                           HttpRequest whole, std::shared_ptr<HttpExchange> exchange) {
       return route.serve({std::move(whole), caller, parameters, workers_}, std::move(exchange));
     };
     return HttpServer::Intake{serve, route.most_bytes};

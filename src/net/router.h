@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/limits.h"
 #include "net/driven_call.h"
 #include "net/http_server.h"
-#include "base/limits.h"
 
 namespace berth {
 

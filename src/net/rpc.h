@@ -8,9 +8,9 @@
 #include <memory>
 #include <string>
 
+#include "base/limits.h"
 #include "base/status.h"
 #include "base/time.h"
-#include "base/limits.h"
 
 namespace berth {
 
@@ -111,7 +111,8 @@ template <class Response>
 using OpenedSource = Result<std::unique_ptr<Source<Response>>>;
 
 template <class Request, class Response>
-Method StreamMethod(const std::function<OpenedSource<Response>(const Caller&, Request, Waker)>& open) {
+Method StreamMethod(
+    const std::function<OpenedSource<Response>(const Caller&, Request, Waker)>& open) {
   struct Stream final : Handler {
     void OnRequest(Message& request) override {
       source = open(caller, std::move(static_cast<Request&>(request)),

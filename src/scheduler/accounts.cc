@@ -58,6 +58,12 @@ std::optional<SteadyTime> TokenBucket::Refill(SteadyTime now) {
          std::chrono::ceil<Duration>(std::chrono::duration<double>((1 - tokens_) / per_second_));
 }
 
+void CountStarts(TokenBucket& of_server, KnownQueue& queue, int64_t starts) {
+  of_server.Take(starts);
+  for (KnownQueue* above = &queue; above != nullptr; above = above->parent)
+    above->rate.Take(starts);
+}
+
 KnownQueue* Accounts::Find(const std::string& name) {
   const auto found = queues_.find(name);
   return found == queues_.end() ? nullptr : found->second.get();
@@ -90,8 +96,8 @@ void Accounts::Erase(const std::string& name) {
 Party& Accounts::PartyOf(const Template& shared) {
   KnownQueue& queue = *queues_.find(shared.queue)->second;
   if (!queue.settings->fair_users()) return queue.everyone;
-  const auto [entry, is_new] = queue.users.try_emplace(shared.owner);
-  if (is_new) entry->second = {.id = ++parties_, .queue = &queue, .user = shared.owner};
+  const auto [entry, is_new] = queue.users.try_emplace(shared.user());
+  if (is_new) entry->second = {.id = ++parties_, .queue = &queue, .user = shared.user()};
   return entry->second;
 }
 

@@ -48,6 +48,9 @@ struct KnownQueue {
   std::vector<Share*> shares;  // By the index of the pool; null until needed.
 };
 
+// Takes them from the server's bucket, and from those of the queue and the queues above it.
+void CountStarts(TokenBucket& of_server, KnownQueue& queue, int64_t starts);
+
 // The queues, and their shares in each pool.
 class Accounts {
  public:

@@ -63,8 +63,11 @@ std::unique_ptr<Prospect> ProspectIn(Pool& pool, KnownShape& known) {
     const auto& [needs, count] = known.shape.parts[at];
     NodeFilter& filter = *known.filters[at];
     const auto nodes = filter.pools().find(pool.name);
-    const auto memory =
-        nodes == filter.pools().end() ? std::nullopt : MemoryOn(*needs, nodes->second);
+    if (nodes == filter.pools().end()) return nullptr;
+    // All of a node may be reserved, and still be offered.
+    const auto memory = known.shape.takes_offers ? MemoryRange{needs->resources.memory_bytes,
+                                                               needs->resources.memory_bytes}
+                                                 : MemoryOn(*needs, nodes->second);
     if (!memory) return nullptr;
     // Capped, because a gang may name far more members than such nodes could hold.
     const auto extra = [named = needs->resources.memory_bytes, members = count](int64_t each) {

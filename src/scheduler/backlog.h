@@ -9,6 +9,7 @@
 
 #include "scheduler/cluster.h"
 #include "scheduler/grants.h"
+#include "scheduler/offers.h"
 
 namespace berth::scheduler {
 
@@ -41,6 +42,7 @@ struct KnownShape {
   absl::InlinedVector<std::unique_ptr<Prospect>, 1> prospects;
   absl::btree_map<uint64_t, std::unique_ptr<Lane>> lanes;  // By the party's id.
   std::unique_ptr<Wishes> wishes;                          // Set for a demand, and only then.
+  std::unique_ptr<Appetite> appetite;                      // Set if it takes offers.
   std::string key;
   absl::InlinedVector<std::shared_ptr<NodeFilter>, 1> filters;  // For each part.
   uint64_t filters_version = 0;

@@ -58,6 +58,8 @@ class Cluster {
 
   // After a change to the node itself.
   void Refresh(Site& site);
+  // Has the work that did not fit look at this node again.
+  static void Grow(Site& site);
 
  private:
   Pool& PoolNamed(const std::string& name);
@@ -66,7 +68,6 @@ class Cluster {
   void Remeasure(Site& site);
   void CountCapacity(Site& site);
   void Count(Site& site, const Occupant& occupant, int sign);
-  static void Grow(Site& site);
 
   const Policy& policy_;
   std::vector<std::unique_ptr<Site>> sites_;

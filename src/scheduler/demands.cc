@@ -17,18 +17,26 @@ JobId OccupantId(GrantId id) { return {id, kGrantIndex}; }
 }  // namespace
 
 DemandId Demands::Add(std::shared_ptr<const Template> shared, int64_t count, Wishes wishes,
-                      uint64_t number) {
+                      uint64_t number, const std::optional<OfferTerms>& terms) {
   const DemandId id = ++last_demand_;
   for (auto* nodes : {&wishes.preferred, &wishes.avoided}) std::ranges::sort(*nodes);
-  Lane& lane = backlog_.LaneFor(*shared, Shape::Of(shared->needs), fmt::format("demand {}", id),
+  Shape shape = Shape::Of(shared->needs);
+  shape.takes_offers = terms.has_value();
+  Lane& lane = backlog_.LaneFor(*shared, shape, fmt::format("demand {}", id),
                                 std::make_unique<Wishes>(std::move(wishes)));
+  if (terms) lane.known->appetite = std::make_unique<Appetite>(Appetite{*terms, {}, last_grant_});
   ++lane.pins;
-  const auto index =
-      static_cast<uint32_t>(kFirstDemandIndex + id % (kGrantIndex - kFirstDemandIndex));
-  const Rank rank{number, index, shared->priority};
-  by_rank_[rank.id()] = id;
+  const Rank rank = NewRank(id, number, shared->priority);
   Resize(demands_[id] = {std::move(shared), &lane, rank}, count);
   return id;
+}
+
+Rank Demands::NewRank(DemandId id, uint64_t number, int32_t priority) {
+  const auto index =
+      static_cast<uint32_t>(kFirstDemandIndex + ++last_rank_ % (kGrantIndex - kFirstDemandIndex));
+  const Rank rank{number, index, priority};
+  by_rank_[rank.id()] = id;
+  return rank;
 }
 
 void Demands::Resize(Demand& demand, int64_t count) {
@@ -52,6 +60,29 @@ bool Demands::Remove(DemandId id) {
   return true;
 }
 
+Appetite* Demands::FindAppetite(DemandId id) {
+  const auto found = demands_.find(id);
+  return found != demands_.end() ? found->second.lane->known->appetite.get() : nullptr;
+}
+
+bool Demands::SetDeclined(DemandId id, NodeId node, std::vector<OfferSize> sizes) {
+  Appetite* appetite = FindAppetite(id);
+  if (appetite == nullptr) return false;
+  if (sizes.size() <= appetite->declined[node].size()) {
+    appetite->woke_after = last_grant_;
+    Cluster::Grow(cluster_.site(node));
+  }
+  appetite->declined[node] = std::move(sizes);
+  if (appetite->declined[node].empty()) appetite->declined.erase(node);
+  return true;
+}
+
+bool Demands::SetYields(DemandId id, bool yields) {
+  Appetite* appetite = FindAppetite(id);
+  if (appetite != nullptr) appetite->terms.yields = yields;
+  return appetite != nullptr;
+}
+
 const Demands::Held* Demands::FindGrant(GrantId id) const {
   const auto found = grants_.find(id);
   return found == grants_.end() ? nullptr : &found->second;
@@ -67,18 +98,65 @@ bool Demands::Release(GrantId id) {
   return true;
 }
 
+bool Demands::Yield(GrantId id) {
+  const Held* held = FindGrant(id);
+  if (held == nullptr || held->offered == nullptr) return false;
+  Site& site = cluster_.site(held->grant.node);
+  if (!std::exchange(held->offered->yields, true)) ++site.pool->yielding;
+  site.pool->pauses.clear();
+  Cluster::Grow(site);
+  return true;
+}
+
+void Demands::CountStartsFrom(const Held& held, int64_t starts) {
+  if (held.offered != nullptr)
+    CountStarts(rate_, *cluster_.accounts().Find(held.shared->queue), starts);
+}
+
 void Demands::GrantNow(Lane& lane, Rank rank, const Seat& seat, Time now) {
   const DemandId demand = by_rank_.at(rank.id());
-  const Grant grant{++last_grant_, demand, seat.site->id(), SizeOf({&seat, 1}), seat.gpus};
-  const Held& held = grants_[grant.id] = {grant, demands_.at(demand).shared};
   backlog_.Remove(lane, rank, 1);
-  cluster_.Occupy(*seat.site, {.id = OccupantId(grant.id),
-                               .shared = held.shared.get(),
-                               .memory_bytes = seat.memory_bytes,
-                               .gpus = seat.gpus,
-                               .since = now,
-                               .kind = Occupant::Kind::kGrant});
+  Hand({{++last_grant_, demand, seat.site->id(), SizeOf({&seat, 1}), seat.gpus},
+        demands_.at(demand).shared},
+       seat.memory_bytes, now);
+}
+
+void Demands::GrantOffer(Lane& lane, Rank rank, const Offer& offer, uint64_t number, Time now) {
+  for (const JobId other : offer.displaced) Revoke(other);
+  const DemandId id = by_rank_.extract(rank.id()).mapped();
+  Demand& demand = demands_.at(id);
+  const int64_t count = lane.count;
+  Resize(demand, 0);
+  demand.rank = NewRank(id, number, rank.priority);
+  Resize(demand, count);
+
+  const auto& [shared, reserved] = offer.size;
+  const Requirements& asked = *demand.shared->needs;
+  const OfferTerms& terms = lane.known->appetite->terms;
+  Hand({{++last_grant_, id, offer.site->id(), shared, offer.gpus, reserved, offer.spare_cpu_millis},
+        std::make_shared<const Template>(*demand.shared,
+                                         Requirements{.resources = shared,
+                                                      .urgency = asked.urgency,
+                                                      .reserved = reserved,
+                                                      .class_name = asked.class_name}),
+        std::make_unique<Offered>(
+            Offered{terms.taker, CountedOf(shared, offer.site->capacity()), terms.yields})},
+       shared.memory_bytes, now);
+  // Work that has had its turn may want it.
+  if (terms.yields) Cluster::Grow(*offer.site);
+}
+
+void Demands::Hand(Held held, int64_t memory_bytes, Time now) {
+  const Grant& grant = held.grant;
+  cluster_.Occupy(cluster_.site(grant.node), {.id = OccupantId(grant.id),
+                                              .shared = held.shared.get(),
+                                              .offered = held.offered.get(),
+                                              .memory_bytes = memory_bytes,
+                                              .gpus = grant.gpus,
+                                              .since = now,
+                                              .kind = Occupant::Kind::kGrant});
   changes_.push_back({grant});
+  grants_[changes_.back().grant.id] = std::move(held);
 }
 
 void Demands::ClaimFor(Lane& lane, Rank rank, const Seat& seat, Time now) {
@@ -89,6 +167,15 @@ void Demands::ClaimFor(Lane& lane, Rank rank, const Seat& seat, Time now) {
 void Demands::Revoke(JobId occupant) {
   changes_.push_back({grants_.at(occupant.number).grant, /*revoked=*/true});
   Release(occupant.number);
+}
+
+void Demands::RevokeCordonedOffers() {
+  std::vector<GrantId> ids;
+  for (const auto& [id, held] : grants_) {
+    if (held.offered != nullptr && cluster_.accounts().Find(held.shared->queue)->cordoned)
+      ids.push_back(id);
+  }
+  for (const GrantId id : ids) Revoke(OccupantId(id));
 }
 
 void Demands::RevokeOn(const Site& site) {

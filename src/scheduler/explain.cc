@@ -168,7 +168,7 @@ v1::Explanation Explainer::Explain(const Job& job, Time now) {
   for (const std::string& pool : diagnosis.pools) {
     *out.add_shares() = standings.Of(pool, shared.queue);
     if (view_.state.queues.Find(shared.queue)->settings->fair_users()) {
-      *out.add_shares() = standings.Of(pool, shared.queue, shared.owner);
+      *out.add_shares() = standings.Of(pool, shared.queue, shared.user());
     }
   }
   if (ClaimOf(work.lead.id()) != nullptr) return out;

@@ -33,7 +33,7 @@ double Wanted::Amount(std::string_view resource) const {
 }
 
 double Wanted::ShareWith(const Resources& used, const Resources& capacity) const {
-  double share = 0;
+  double share = is_boundless() ? 1 : 0;
   capacity.ForEach([&](std::string_view name, int64_t all) {
     if (all <= 0) return;
     share = std::max(
@@ -53,7 +53,8 @@ double UsableShare(const Resources& used, const Wanted& wanted, std::span<const 
   double allowed = 1;
   for (const Quota& quota : quotas) {
     const double all =
-        wanted.Amount(quota.resource) + static_cast<double>(used.Amount(quota.resource));
+        std::max(wanted.Amount(quota.resource) + static_cast<double>(used.Amount(quota.resource)),
+                 wanted.is_boundless() ? static_cast<double>(capacity.Amount(quota.resource)) : 0);
     // A limit on one class leaves the queue free to use others.
     if (quota.priority_class.empty() && all > 0) {
       allowed = std::min(allowed, static_cast<double>(quota.amount) / all);

@@ -21,13 +21,18 @@ class Wanted {
   // `times` is negative to subtract.
   void Add(const Resources& resources, int64_t times);
 
+  // So many of them take all that they can get.
+  void AddBoundless(int64_t times) { boundless_ += times; }
+
   int64_t count() const { return count_; }
+  bool is_boundless() const { return boundless_ > 0; }
   double Amount(std::string_view resource) const;
   // The dominant share that these jobs and `used` would have together.
   double ShareWith(const Resources& used, const Resources& capacity) const;
 
  private:
   int64_t count_ = 0;
+  int64_t boundless_ = 0;
   double cpu_millis_ = 0;
   double memory_bytes_ = 0;
   double gpu_millis_ = 0;

@@ -16,7 +16,7 @@ IncrementalScheduler::IncrementalScheduler(const State& state, std::shared_ptr<c
       cluster_(*policy_),
       backlog_(cluster_),
       claims_(cluster_, backlog_),
-      demands_(cluster_, backlog_, claims_),
+      demands_(cluster_, backlog_, claims_, rate_),
       intake_(state_, backlog_, claims_),
       publisher_(cluster_, policy_) {
   rate_.SetLimit(policy_->rate_limit);
@@ -83,6 +83,7 @@ void IncrementalScheduler::OnCordon(const v1::Cordon& cordon) {
     queue.cordoned = state_.CordonOnQueue(queue.settings->name()) != nullptr;
   });
   claims_.DropIf([](const Claim& claim) { return claim.lane->party->queue->cordoned; });
+  demands_.RevokeCordonedOffers();
   for (auto& [name, pool] : cluster_.pools()) {
     ++pool.layout;
     pool.Disturb();

@@ -7,6 +7,25 @@
 
 namespace berth {
 
+// The size of an offer.
+struct OfferSize {
+  // Whether it has nothing that `other` lacks.
+  bool FitsIn(const OfferSize& other) const;
+  void Add(const OfferSize& other, int64_t times = 1);
+
+  Resources shared;
+  ReservedAmounts reserved;
+};
+
+// For a demand that has no size of its own, and takes whatever is free on a node: an offer. It
+// never has enough. It preempts nothing and gets no reservation, because it may well decline.
+struct OfferTerms {
+  uint64_t taker = 0;  // Demands with the same one leave each other's offers alone.
+  bool takes_gpu_nodes = false;
+  // Its offers yield from the start, and it takes over none that do.
+  bool yields = false;
+};
+
 // Where a front end's demand would rather be, and where it must not. Both are sorted.
 struct Wishes {
   std::vector<NodeId> preferred;
@@ -24,6 +43,9 @@ struct Grant {
   NodeId node = 0;
   Resources resources;
   Devices gpus = 0;
+  // These two are only for offers. The CPUs are those that it leaves free on its node.
+  ReservedAmounts reserved;
+  int64_t spare_cpu_millis = 0;
 };
 
 struct GrantChange {

@@ -230,7 +230,10 @@ bool Pass::Start(const Try& work, Plan& plan) {
   if (FindBar(work.account, {shape, prospect.least, work.in_turn})) return false;
 
   Access access = Access::Of(shape, now_.wall, work.own);
-  const auto find = [&] { return FindSeats(cluster_, prospect, access, plan.seats); };
+  const auto find = [&] {
+    return shape.takes_offers ? MakeOffer(work, plan)
+                              : FindSeats(cluster_, prospect, access, plan.seats);
+  };
   if (!find() || (work.own == nullptr && ReserveAhead(plan.seats) && !find())) {
     if (work.own != nullptr) work.own->tried_at = pool_.room.growths();
     if (work.own == nullptr) Close(prospect);
@@ -254,6 +257,14 @@ bool Pass::Start(const Try& work, Plan& plan) {
   return true;
 }
 
+bool Pass::MakeOffer(const Try& work, Plan& plan) {
+  const bool others_wait = pool_.root.wanted.count() > work.account.wanted.count();
+  if (others_wait) NeedFairShares();
+  plan.offer = FindOffer(work.account, *work.waiting.prospect, others_wait, now_.wall);
+  if (plan.offer) plan.seats.assign(1, {plan.offer->site, &work.waiting.prospect->shape->lead()});
+  return plan.offer.has_value();
+}
+
 // If one shape no longer fits the nodes that have grown, most of the others do not either.
 void Pass::Close(Prospect& prospect) {
   pool_.prospects.Close(prospect);
@@ -269,6 +280,7 @@ bool Pass::MayPreempt(const Share& account, const Turn& turn, const Shape* shape
 
 bool Pass::Preempt(const Try& work, Plan& plan) {
   const Prospect& prospect = *work.waiting.prospect;
+  if (prospect.shape->takes_offers) return false;
   const bool with_victims = (work.own != nullptr && HasBorrowers(*work.own)) ||
                             MayPreempt(work.account, work.turn, prospect.shape);
   if (!with_victims && (pool_.evicted == 0 || !work.in_turn)) return false;
@@ -364,6 +376,7 @@ bool Pass::Reserve(const Overtaken& work) {
 }
 
 bool Pass::IsAwaitable(const Share& account, Prospect& prospect) const {
+  if (prospect.shape->takes_offers) return false;
   if (std::exchange(prospect.awaitable_in, pool_.layout) != pool_.layout) {
     EmptyNodes nodes(*prospect.shape);
     prospect.awaitable = std::ranges::any_of(prospect.parts, [&](const Prospect::Part& part) {

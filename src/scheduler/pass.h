@@ -50,6 +50,7 @@ class Pass {
   bool Backfill(Share& account, Plan& plan);
 
   bool Start(const Try& work, Plan& plan);
+  bool MakeOffer(const Try& work, Plan& plan);
   void Close(Prospect& prospect);
   bool MayPreempt(const Share& account, const Turn& turn, const Shape* shape);
   bool Preempt(const Try& work, Plan& plan);

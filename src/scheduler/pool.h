@@ -56,7 +56,8 @@ struct Pool {
   std::vector<std::unique_ptr<Reservation>> reservations;
   absl::btree_set<std::tuple<Time, JobId, Site*>> endings;  // Of the runs with a time limit.
   Urgencies victim_urgencies;
-  int64_t evicted = 0;  // Runs that are leaving because they were preempted.
+  int64_t evicted = 0;   // Runs that are leaving because they were preempted.
+  int64_t yielding = 0;  // Offers.
   absl::flat_hash_map<JobId, Pause> pauses;
 
   uint64_t clock = 0;        // Only orders what happens in the pool.

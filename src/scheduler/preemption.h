@@ -16,6 +16,7 @@ struct Plan {
   // It starts once its room is free: when these have gone, and the runs that are already leaving.
   bool is_claim = false;
   std::vector<Victim> victims;
+  std::optional<Offer> offer;  // For a demand that takes them, with one seat on its node.
   bool sheltered = false;
   stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
 };

@@ -118,13 +118,12 @@ void IncrementalScheduler::ProposeStarts() {
 }
 
 void IncrementalScheduler::Decide() {
+  if (plan_.lane->known->shape.takes_offers)
+    return demands_.GrantOffer(*plan_.lane, plan_.rank, *plan_.offer, state_.next_number - 1,
+                               now_.wall);
   FindMembers();
   plan_.made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
-  const auto starts = static_cast<int64_t>(members_.size());
-  rate_.Take(starts);
-  for (KnownQueue* queue = plan_.account->queue; queue != nullptr; queue = queue->parent) {
-    queue->rate.Take(starts);
-  }
+  CountStarts(rate_, *plan_.account->queue, std::ssize(members_));
   if (!plan_.is_claim) return ProposeStarts();
 
   std::string newcomer = "a front end";

@@ -19,6 +19,8 @@ void Prospects::Add(Prospect& prospect) {
     summary.memory_bytes = std::min(summary.memory_bytes, part.least_memory);
     summary.gpu_millis = std::min<int64_t>(summary.gpu_millis, part.needs->resources.gpu_millis);
   }
+  // An offer can also be of reserved room, or take over another.
+  if (prospect.shape->takes_offers) summary.cpu_millis = summary.memory_bytes = 0;
   prospect.slot = all_.size();
   all_.push_back(&prospect);
   summaries_.push_back(summary);

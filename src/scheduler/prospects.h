@@ -57,6 +57,7 @@ struct Prospect {
   // Whether the usable nodes could hold it when empty, as of this layout of the pool.
   bool awaitable = false;
   uint64_t awaitable_in = 0;
+  size_t next_site = 0;  // Where the search for an offer goes on.
 };
 
 class Prospects {

@@ -34,6 +34,7 @@ struct Shape {
   absl::InlinedVector<Part, 1> parts;  // The hardest to place first.
   std::string uniform_label;
   bool spread = false;
+  bool takes_offers = false;  // Its size is only the least that is worth offering.
 
   int64_t members = 0;
   Resources total;  // Without the memory of members that name none.

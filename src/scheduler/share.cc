@@ -81,7 +81,9 @@ void Charge(const Occupant& occupant, Site& site, int sign) {
   const bool is_preemptible = occupant.kind == Occupant::Kind::kRun && needs.preemptible;
   Share& account = *occupant.account;
   for (Share* share = &account; share != nullptr; share = share->parent) {
-    if (occupant.HoldsLater()) {
+    if (occupant.HoldsLater() && occupant.offered != nullptr) {
+      share->used.Add(occupant.offered->counted, sign);
+    } else if (occupant.HoldsLater()) {
       share->used.Add(needs.resources, sign);
       share->used.memory_bytes += sign * (occupant.memory_bytes - needs.resources.memory_bytes);
     }
@@ -96,12 +98,14 @@ void Charge(const Occupant& occupant, Site& site, int sign) {
   } else {
     account.victims.erase(VictimOrder::Of(occupant));
   }
+  if (occupant.offered != nullptr && occupant.offered->yields) account.pool->yielding += sign;
   account.pool->victim_urgencies.Add(needs.urgency, sign);
   if (occupant.gang != nullptr) occupant.gang->total.Add(occupant.Size(), sign);
 }
 
 void AddWanted(Share& account, const Shape& shape, int64_t times) {
   for (Share* share = &account; share != nullptr; share = share->parent) {
+    if (shape.takes_offers) share->wanted.AddBoundless(times);
     share->wanted.Add(shape.total, times);
     MarkChanged(*share);
   }

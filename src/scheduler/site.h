@@ -24,6 +24,15 @@ struct GangRuns {
   Resources total;
 };
 
+// What sets an offer apart from other grants.
+struct Offered {
+  uint64_t taker = 0;
+  // What it counts for in shares: of each resource, the same part of the node as it has of CPUs or
+  // of memory, whichever is less. One freed CPU comes with all the idle disk, and is still one CPU.
+  Resources counted;
+  bool yields = false;  // It has waited too long for an answer, and any work may have its room.
+};
+
 struct Occupant {
   enum class Kind : uint8_t {
     kRun,
@@ -44,6 +53,7 @@ struct Occupant {
   const Template* shared = nullptr;  // Its job or its grant keeps this alive.
   Share* account = nullptr;
   GangRuns* gang = nullptr;
+  const Offered* offered = nullptr;
   int64_t memory_bytes = 0;
   Devices gpus = 0;
   Time since;

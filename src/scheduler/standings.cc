@@ -16,7 +16,7 @@ Standing::Key AccountOf(const State& state, const Job& job, const std::string& p
   if (!state.queues.Find(shared.queue)->settings->fair_users()) {
     return {pool, shared.queue, ShareKind::kOwnJobs};
   }
-  return {pool, shared.queue, ShareKind::kUser, shared.owner};
+  return {pool, shared.queue, ShareKind::kUser, shared.user()};
 }
 
 Standings::Standings(const View& view) : view_(view) {

@@ -12,6 +12,7 @@ constexpr double kRounding = 1 + 1e-9;
 constexpr std::chrono::seconds kRestartCost(60);
 
 Resources SizeOf(const Occupant& occupant) {
+  if (occupant.offered != nullptr) return occupant.offered->counted;
   return occupant.gang != nullptr ? occupant.gang->total : occupant.Size();
 }
 
@@ -70,6 +71,7 @@ void Victim::Loss::Add(const Loss& other) {
 }
 
 bool MayHaveVictims(const Share& account, int32_t urgency, const Shape* shape) {
+  if (account.pool->yielding > 0) return true;
   const int32_t least = account.pool->victim_urgencies.least();
   if (least != urgency || account.pool->victim_urgencies.empty()) return least < urgency;
   for (const Share* share = &account; share->parent != nullptr; share = share->parent) {
@@ -124,6 +126,8 @@ std::optional<Victim> Victims::Consider(Site& site, const Occupant& occupant,
     return std::nullopt;
 
   Grounds grounds = Grounds::kFairShare;
+  if (occupant.offered != nullptr && occupant.offered->yields)
+    return Victim{&site, occupant, grounds};
   if (occupant.borrower && site.hold->reservation == access_.own) {
     grounds = Grounds::kBorrowed;
   } else if (needs.urgency < access_.urgency) {

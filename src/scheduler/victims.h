@@ -34,10 +34,10 @@ bool MayHaveVictims(const Share& account, int32_t urgency, const Shape* shape);
 
 // The rules for one newcomer. Only preemptible runs and grants can be victims, and only if
 // - they borrowed the newcomer's reserved room, or
+// - they are offers that yield, or
 // - they are less urgent, or
 // - they are as urgent, their side of the tree is above its protected share, and the newcomer's
-// side
-//   stays below where theirs was.
+//   side stays below where theirs was.
 class Victims {
  public:
   Victims(const Share& account, const Prospect& prospect, const Access& access,

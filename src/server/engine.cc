@@ -19,9 +19,14 @@ Now ReadClocks() { return {WallNow(), SteadyNow()}; }
 }  // namespace
 
 Engine::Engine(Parts parts, Model model) : parts_(std::move(parts)) {
-  core_.emplace(std::move(model), Presence(), parts_.policy, ReadClocks());
+  MakeCore(std::move(model), Presence());
   core_thread_ = std::thread([this] { CoreLoop(); });
   writer_thread_ = std::thread([this] { WriterLoop(); });
+}
+
+void Engine::MakeCore(Model model, Presence presence) {
+  core_.emplace(std::move(model), std::move(presence), parts_.policy, ReadClocks());
+  for (const Resident::Maker& make : parts_.residents) core_->front_ends().Host(make(*core_));
 }
 
 void Engine::Stop() {
@@ -158,6 +163,7 @@ Status Engine::Write(Commit& commit) {
   }
   parts_.dispatch(std::move(step.effects));
   parts_.feed.Publish(std::move(row), std::move(step.view));
+  for (const auto& output : step.outputs) output();
   for (const Input& input : commit.inputs) {
     if (input.reply != nullptr) input.reply(Ok());
   }
@@ -193,7 +199,7 @@ void Engine::Outlast(std::unique_lock<std::mutex>& lock) {
     room = parts_.log.CheckRoom().ok();
     if (room) {
       const auto view = parts_.feed.view();
-      core_.emplace(Model(view->state), view->presence, parts_.policy, ReadClocks());
+      MakeCore(Model(view->state), view->presence);
     }
     lock.lock();
   }

@@ -27,6 +27,7 @@ class Engine {
     Log& log;
     Feed& feed;
     Policy policy;
+    std::vector<Resident::Maker> residents;
     // Both are called on the writer's thread, and must not block.
     std::function<void(Effects)> dispatch;
     std::function<void(const Status&)> on_fatal;  // A commit's outcome is unknown.
@@ -70,6 +71,7 @@ class Engine {
     std::vector<Input> inputs;
   };
 
+  void MakeCore(Model model, Presence presence);
   void Post(Input input);
   void CoreLoop();
   void WriterLoop();

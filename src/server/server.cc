@@ -45,21 +45,16 @@ Status CheckFileSystem(const Path& folder) {
                folder.string(), found->name);
 }
 
-Status CheckExposure(ServerSettings& settings) {
-  for (auto* address : {&settings.grpc_address, &settings.http_address}) {
-    if (*address && (*address)->host.empty()) (*address)->host = settings.host;
-    const std::string& host = *address ? (*address)->host : settings.host;
-    if (IsLoopback(host)) continue;
-    if (settings.no_auth) return Invalid("--no-auth works on loopback only, not on {}", host);
-    if (!settings.insecure) {
-      return Invalid(
-          "listening on {} would send tokens and jobs over the network in the clear; add "
-          "--insecure "
-          "if that network is trusted",
-          host);
-    }
-  }
-  return Ok();
+Status CheckExposure(const ServerSettings& settings, std::optional<Address>& address) {
+  if (address && address->host.empty()) address->host = settings.host;
+  const std::string& host = address ? address->host : settings.host;
+  if (IsLoopback(host)) return Ok();
+  if (settings.no_auth) return Invalid("--no-auth works on loopback only, not on {}", host);
+  if (settings.insecure) return Ok();
+  return Invalid(
+      "listening on {} would send tokens and jobs over the network in the clear; add --insecure if "
+      "that network is trusted",
+      host);
 }
 
 // A port that was picked once is tried first from then on, so that agents and clients find it
@@ -103,7 +98,8 @@ Result<Fd> Server::Claim(const StateFolder& folder) {
 
 Result<std::unique_ptr<Server>> Server::Open(const StateFolder& folder, ServerSettings settings,
                                              OnStop on_stop) {
-  RETURN_IF_ERROR(CheckExposure(settings));
+  RETURN_IF_ERROR(CheckExposure(settings, settings.grpc_address));
+  RETURN_IF_ERROR(CheckExposure(settings, settings.http_address));
   if (settings.no_auth)
     LogWarning("--no-auth: anyone on this machine can run jobs as {}", UserName());
   ASSIGN_OR_RETURN(Access access, Access::Load(folder.token(), settings.no_auth));
@@ -129,6 +125,7 @@ Server::Server(StateFolder folder, ServerSettings settings, OnStop on_stop, Acce
       engine_({.log = *log_,
                .feed = feed_,
                .policy = settings_.policy,
+               .residents = settings_.residents,
                .dispatch = [this](Effects effects) { connections_.Dispatch(std::move(effects)); },
                .on_fatal = on_stop_},
               std::move(recovered.model)),
@@ -152,12 +149,6 @@ Status Server::Listen(Services services) {
   services.routes.push_back(PlainRoute(
       "/health", [] { return HttpResponse{204}; }, /*is_public=*/true));
   services.routes.push_back(PlainRoute("/metrics", [this] { return metrics_->Serve(); }));
-  router_.emplace(std::move(services.routes), std::bind_front(&Access::Admit, &access_));
-
-  const auto start_http = [&](const Address& address) {
-    return HttpServer::Start(
-        address, [this](const HttpRequest& request) { return router_->Screen(request); });
-  };
   const auto start_grpc = [&](const Address& address) {
     return GrpcServer::Start(
         {.address = address,
@@ -171,9 +162,25 @@ Status Server::Listen(Services services) {
   RETURN_IF_ERROR(
       ReplaceFile(folder_.address(), grpc_address().ForLocalClient().ToString() + "\n"));
   // Last, so that whoever waits for /health finds all the rest.
-  ASSIGN_OR_RETURN(http_, StartListener(settings_.http_address, {settings_.host, kDefaultHttpPort},
-                                        folder_.kept_port("http"), start_http));
+  services.listeners.push_back(
+      {"http", settings_.http_address, kDefaultHttpPort, std::move(services.routes)});
+  for (Services::Listener& listener : services.listeners)
+    RETURN_IF_ERROR(ListenOnHttp(std::move(listener)));
   http_port_ = http_address().port;
+  return Ok();
+}
+
+Status Server::ListenOnHttp(Services::Listener listener) {
+  RETURN_IF_ERROR(CheckExposure(settings_, listener.address));
+  HttpListener& http = http_[listener.name];
+  Router& router =
+      http.router.emplace(std::move(listener.routes), std::bind_front(&Access::Admit, &access_));
+  const auto start = [&](const Address& address) {
+    return HttpServer::Start(address, std::bind_front(&Router::Screen, &router));
+  };
+  ASSIGN_OR_RETURN(http.server,
+                   StartListener(listener.address, {settings_.host, listener.usual_port},
+                                 folder_.kept_port(listener.name), start));
   return Ok();
 }
 

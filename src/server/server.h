@@ -26,6 +26,7 @@ struct ServerSettings {
   bool no_auth = false;
   bool insecure = false;
   Policy policy;
+  std::vector<Resident::Maker> residents;
   Retention retention;
   std::optional<uint64_t> recover_to;
   Duration metrics_interval = std::chrono::seconds(5);
@@ -34,8 +35,17 @@ struct ServerSettings {
 
 // What the front ends give a server to serve.
 struct Services {
+  // HTTP on a port of its own.
+  struct Listener {
+    std::string name;
+    std::optional<Address> address;  // As in ServerSettings.
+    uint16_t usual_port = 0;
+    Routes routes;
+  };
+
   Methods methods;
   Routes routes;
+  std::vector<Listener> listeners;
   std::vector<std::function<void(const View&, MetricSet&)>> collectors;
 };
 
@@ -56,7 +66,10 @@ class Server {
   // Serves these, agents, health checks and metrics, and tells local clients where.
   Status Listen(Services services);
   const Address& grpc_address() const { return grpc_->address(); }
-  const Address& http_address() const { return http_->address(); }
+  // Of the main HTTP listener, or of another by its name.
+  const Address& http_address(const std::string& name = "http") const {
+    return http_.at(name).server->address();
+  }
 
   // 0 until it listens.
   uint16_t http_port() const { return http_port_; }
@@ -73,6 +86,12 @@ class Server {
   Server(StateFolder folder, ServerSettings settings, OnStop on_stop, Access access,
          Recovered recovered);
 
+  struct HttpListener {
+    std::optional<Router> router;
+    std::unique_ptr<HttpServer> server;
+  };
+
+  Status ListenOnHttp(Services::Listener listener);
   void Measure(const View& view, MetricSet& metrics) const;
 
   StateFolder folder_;
@@ -87,9 +106,9 @@ class Server {
   Engine engine_;
   Upkeep upkeep_;
   std::optional<MetricsPage> metrics_;
-  std::optional<Router> router_;
+
   std::atomic<uint16_t> http_port_ = 0;
-  std::unique_ptr<HttpServer> http_;
+  std::map<std::string, HttpListener> http_;
   std::unique_ptr<GrpcServer> grpc_;
 };
 

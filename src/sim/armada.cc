@@ -5,7 +5,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "model/spec.h"
-#include "net/go_json.h"
+#include "net/json_dialects.h"
 #include "pod/constraints.h"
 #include "sim/readers.h"
 

@@ -11,13 +11,13 @@ using namespace std::chrono_literals;
 
 void NoProgress(int64_t /*done*/, int64_t /*all*/) {}
 
-Workload Read(const std::vector<InputFile>& files) {
+Workload WorkloadOf(const std::vector<InputFile>& files) {
   return ReadWorkload(files, std::nullopt).value();
 }
 
 // On one node of 4 CPUs. A template can refer to *one, which asks for 1 CPU.
 Workload OnFourCpus(const std::string& queues) {
-  return Read({{"f", R"(
+  return WorkloadOf({{"f", R"(
 clusters: [{name: c, nodeTemplates: [{number: 1, totalResources: {resources: {cpu: 4, memory: 4Gi}}}]}]
 workflowManagerDelayDistribution: {minimum: 1m}
 ---
@@ -45,7 +45,7 @@ TEST(Simulator, ALogIsBackfilledAndSummarized) {
     log += fmt::format("{} {} 0 {} -1 -1 -1 {} {} -1 1 1 1 -1 -1 -1 -1 -1\n", number, submit, run,
                        size, limit);
   }
-  const Workload workload = Read({{"log", log}});
+  const Workload workload = WorkloadOf({{"log", log}});
   const Outcome outcome = Simulate(workload, std::nullopt, NoProgress).value();
   EXPECT_THAT(Starts(outcome), testing::ElementsAre(0, 100, 200, 3, 0));
   EXPECT_THAT(outcome.warnings,
@@ -108,8 +108,9 @@ TEST(Simulator, OnlyTheSeedChangesTheOutputs) {
 }
 
 TEST(Simulator, AFillOffersJobsUntilTheyHaveAskedForEnough) {
-  Workload workload = Read({{"n", "sn,cpu_milli,memory_mib,gpu\na,8000,1024,2\nb,8000,1024,2"},
-                            {"p", "name,cpu_milli,memory_mib,num_gpu,gpu_milli\np,1000,1,1,400"}});
+  Workload workload =
+      WorkloadOf({{"n", "sn,cpu_milli,memory_mib,gpu\na,8000,1024,2\nb,8000,1024,2"},
+                  {"p", "name,cpu_milli,memory_mib,num_gpu,gpu_milli\np,1000,1,1,400"}});
   const Outcome outcome = Fill(workload, 1.3, NoProgress).value();
   const v1::SimulationSummary summary = Summarize(workload, outcome);
   EXPECT_EQ(summary.started(), 8);

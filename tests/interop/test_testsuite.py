@@ -33,4 +33,6 @@ def test_case(request, cluster, case):
     file = Path(given("ARMADA_TESTCASES")) / f"{case}.yaml"
     cluster.serve(*HOST, "--error-categories", CATEGORIES, prefix=prefix)
     cluster.run("queue", "create", "e2e-test-queue")
-    assert "Success: 1\nFailure: 0" in GoClient("ARMADA_TESTSUITE", cluster)("test", "--tests", file)
+    assert "Success: 1\nFailure: 0" in GoClient("ARMADA_TESTSUITE", cluster)(
+        "test", "--tests", file
+    )

@@ -13,10 +13,10 @@ namespace {
 // Where berth's own processes go: a cgroup with processes cannot hand controllers down.
 constexpr std::string_view kLeaf = "berth-self";
 
-class Cgroup final : public Enclosure {
+class UnifiedCgroup final : public Enclosure {
  public:
-  explicit Cgroup(Path folder) : folder_(std::move(folder)) {}
-  ~Cgroup() override { RemoveCgroup(folder_); }
+  explicit UnifiedCgroup(Path folder) : folder_(std::move(folder)) {}
+  ~UnifiedCgroup() override { RemoveCgroup(folder_); }
 
   Status Create(const v1::Resources& resources) {
     RETURN_IF_ERROR(MakeFolder(folder_, 0755));
@@ -61,7 +61,7 @@ class CgroupsV2 final : public Enclosures {
 
   Result<std::unique_ptr<Enclosure>> Make(const std::string& /*ulid*/,
                                           const v1::Resources& resources) override {
-    auto cgroup = std::make_unique<Cgroup>(root_ / fmt::format("run-{}", ++made_));
+    auto cgroup = std::make_unique<UnifiedCgroup>(root_ / fmt::format("run-{}", ++made_));
     RETURN_IF_ERROR(cgroup->Create(resources));
     return cgroup;
   }

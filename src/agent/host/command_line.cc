@@ -45,14 +45,16 @@ void AddOwnVariables(const agent::Launch& launch, EnvironmentBuilder& environmen
   environment.Add("BERTH_JOB_SET", launch.spec().job_set());
   if (launch.is_array()) environment.Add("BERTH_ARRAY_INDEX", std::to_string(id.job.index));
   environment.Add("BERTH_CPUS", FormatCpus(launch.spec().resources().cpu_millis()));
-  environment.Add("CUDA_VISIBLE_DEVICES", fmt::format("{}", fmt::join(launch.gpus(), ",")));
+  auto gpus = launch.gpus();
+  for (const v1::Reserved& part : launch.spec().reserved()) gpus.MergeFrom(part.gpus());
+  environment.Add("CUDA_VISIBLE_DEVICES", fmt::format("{}", fmt::join(gpus, ",")));
 }
 
 std::string Fill(const std::string& text, const agent::Launch& launch) {
   const v1::JobSpec& spec = launch.spec();
-  return spec.has_placeholders()
-             ? FillPlaceholders(text, {launch.ulid(), spec.queue(), spec.job_set()})
-             : text;
+  return spec.has_placeholders() ? FillPlaceholders(text, {launch.ulid(), spec.queue(),
+                                                           spec.job_set(), spec.directory()})
+                                 : text;
 }
 
 // As the kernel reads it: a program, and the rest of the line as one argument.
@@ -97,7 +99,7 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
   environment.Add("USER", account.name);
   environment.Add("LOGNAME", account.name);
 
-  const std::string& program = line.arguments.front();
+  const std::string& program = line.program = line.arguments.front();
   if (program.find('/') != std::string::npos) {
     line.candidates.push_back(program);
   } else {
@@ -105,6 +107,8 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
       line.candidates.push_back(fmt::format("{}/{}", folder.empty() ? "." : folder, program));
     }
   }
+  if (process.has_argument_zero() && process.script().empty())
+    line.arguments.front() = process.argument_zero();
   line.environment = environment.Take();
   return line;
 }

@@ -10,6 +10,7 @@
 namespace berth {
 
 struct CommandLine {
+  std::string program;  // As it was named.
   std::vector<std::string> arguments;
   std::vector<std::string> candidates;  // The paths at which to look for the program, in order.
   std::string environment;              // NAME=value, each followed by a NUL.

@@ -14,6 +14,7 @@
 
 #include "agent/host/frames.h"
 #include "agent/host/output_files.h"
+#include "agent/host/sandboxes.h"
 #include "base/background.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -79,6 +80,7 @@ class HostLauncher final : public Launcher {
     });
     sweeper_.emplace("berth-sweep", [this] {
       SweepOutput(folder_, WallNow() - limits_.age);
+      SweepSandboxes(folder_, WallNow() - limits_.age);
       return std::clamp<Duration>(limits_.age / 4, std::chrono::milliseconds(100),
                                   std::chrono::hours(1));
     });

@@ -15,6 +15,7 @@
 #include "agent/host/frames.h"
 #include "agent/host/journal.h"
 #include "agent/host/run.h"
+#include "agent/host/sandboxes.h"
 #include "base/digest.h"
 #include "base/logging.h"
 #include "base/system.h"
@@ -55,7 +56,7 @@ class Keeper {
     }
     // The successor reports these as lost.
     for (auto& [id, live] : live_) {
-      live.run->Stop(/*at_once=*/true);
+      live.run->Stop(Duration(0));
       live.run->Advance(SteadyNow());
     }
   }
@@ -74,6 +75,7 @@ class Keeper {
     for (const auto& [id, entry] : journal_.runs()) {
       if (entry.report().has_end()) continue;
       unended.push_back(entry);
+      RetireSandbox(host_.folder, id);
       v1::RunEnd& end = *lost.emplace_back(entry.report()).mutable_end();
       end.set_cause(v1::CAUSE_LOST);
       end.set_message("lost: its machine restarted, or its keeper process was killed");
@@ -181,7 +183,9 @@ class Keeper {
     }
     for (const agent::Stop& stop : orders.stops()) {
       const auto live = live_.find(FromMessage(stop.id()));
-      if (live != live_.end()) live->second.run->Stop(stop.stale());
+      std::optional<Duration> grace;
+      if (stop.stale() || stop.has_grace_ms()) grace = std::chrono::milliseconds(stop.grace_ms());
+      if (live != live_.end()) live->second.run->Stop(grace);
     }
   }
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <set>
 
+#include "agent/host/sandboxes.h"
 #include "agent/host/spawn.h"
 #include "base/quantity.h"
 #include "base/system.h"
@@ -47,11 +48,21 @@ Run::Run(Host& host, agent::Launch launch)
 
 Run::~Run() {
   for (const Path& script : scripts_) unlink(script.c_str());
+  if (launch_.spec().sandbox()) RetireSandbox(host_.folder, FromMessage(launch_.id()));
 }
 
 Status Run::Prepare() {
   ASSIGN_OR_RETURN(account_, host_.accounts.For(launch_.owner()));
-  ASSIGN_OR_RETURN(enclosure_, host_.enclosures->Make(launch_.ulid(), launch_.spec().resources()));
+  v1::JobSpec& spec = *launch_.mutable_spec();
+  // Here only the limit matters.
+  if (spec.has_memory_limit_bytes())
+    spec.mutable_resources()->set_memory_bytes(spec.memory_limit_bytes());
+  if (spec.sandbox()) {
+    ASSIGN_OR_RETURN(const Path sandbox,
+                     MakeSandbox(host_.folder, FromMessage(launch_.id()), account_));
+    spec.set_directory(sandbox.string());
+  }
+  ASSIGN_OR_RETURN(enclosure_, host_.enclosures->Make(launch_.ulid(), spec.resources()));
   return output_.Open(account_);
 }
 
@@ -114,8 +125,8 @@ void Run::FailToStart(const std::string& message, std::optional<int> exit_code) 
             {});
 }
 
-void Run::Stop(bool at_once) {
-  BeginStop(v1::CAUSE_STOPPED, "stopped", at_once ? Duration(0) : grace());
+void Run::Stop(std::optional<Duration> other_grace) {
+  BeginStop(v1::CAUSE_STOPPED, "stopped", other_grace.value_or(grace()));
 }
 
 void Run::BeginStop(v1::Cause cause, std::string message, Duration grace, Duration delay) {

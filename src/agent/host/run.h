@@ -40,8 +40,8 @@ class Run {
   // The processes that it has started since the last call.
   std::vector<pid_t> TakeStarted() { return std::exchange(started_, {}); }
 
-  // Has Advance send SIGTERM to every process, and SIGKILL after the grace period or at once.
-  void Stop(bool at_once);
+  // Has Advance send SIGTERM to every process, and SIGKILL after the grace period.
+  void Stop(std::optional<Duration> other_grace);
   // False if the process is not one that this run started.
   bool OnExit(pid_t pid, int status, const rusage& usage);
 

@@ -76,7 +76,7 @@ struct Plan {
 
 SpawnFailure Explain(const SpawnRequest& request, Stage stage, int error) {
   const std::string cause = ErrnoText(error);
-  const std::string& program = request.line.arguments.front();
+  const std::string& program = request.line.program;
   switch (stage) {
     case Stage::kEnclosure: return {fmt::format("cannot enter the cgroup ({})", cause)};
     case Stage::kAccount:

@@ -19,8 +19,12 @@ struct Script {
 };
 
 Script ScriptFor(const v1::JobSpec& spec) {
-  const auto& command = spec.main(0).command();
-  const std::string program = command.empty() ? "" : command[0].substr(command[0].rfind('/') + 1);
+  std::vector<std::string_view> command(spec.main(0).command().begin(),
+                                        spec.main(0).command().end());
+  if (command.size() == 3 && command[0].ends_with("sh") && command[1] == "-c")
+    command = Split(command[2], ' ');
+  const std::string_view program =
+      command.empty() ? "" : command[0].substr(command[0].rfind('/') + 1);
   Script script;
   if (program == "sleep" && command.size() == 2) {
     const double seconds = std::clamp(ParseDouble(command[1]).value_or(0), 0.0, 1e9);

@@ -2,9 +2,9 @@
 
 #include "api/armada/common.h"
 #include "api/armada/events.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "views/follower.h"
-#include "base/system.h"
 
 namespace berth::armada {
 namespace {
@@ -57,14 +57,15 @@ class EventSource final : public Source<api::EventStreamMessage> {
  public:
   struct Bounds {
     MessageId after;
-    uint64_t through = UINT64_MAX;  // The last row.
-    bool needs_event = false;       // It is an error if there is none when it has caught up.
+    uint64_t through = UINT64_MAX;        // The last row.
+    bool needs_event = false;             // It is an error if there is none when it has caught up.
     std::optional<SteadyTime> queue_due;  // By when a missing queue must exist.
   };
 
   EventSource(Server& server, Selector selector, Bounds bounds, const Waker& wake,
               std::function<void(int)> count)
-      : feed_(server.feed()), selector_(std::move(selector)),
+      : feed_(server.feed()),
+        selector_(std::move(selector)),
         bounds_(bounds),
         follower_(server.feed(), server.views(), selector_.topic(), bounds.after.LastWholeRow(),
                   [wake] { wake({}); }),
@@ -105,8 +106,8 @@ class EventSource final : public Source<api::EventStreamMessage> {
       wake_(left);
     }
     if (bounds_.needs_event)
-      return Error(Code::kNotFound, "queue {} has no job set {}",
-                   Quoted(queue), Quoted(selector_.filter().job_set()));
+      return Error(Code::kNotFound, "queue {} has no job set {}", Quoted(queue),
+                   Quoted(selector_.filter().job_set()));
     return bounds_.through == UINT64_MAX ? Pulled::kNothingYet : Pulled::kEnd;
   }
 
@@ -182,7 +183,8 @@ OpenedSource<api::EventStreamMessage> Open(Server& server,
   const uint64_t cut = server.feed().cut();
   const auto view = server.feed().view();
   const bool has_queue = view->state.queues.Find(request.queue()) != nullptr;
-  if (!has_queue && (!request.watch() || request.errorifmissing() || request.queue().empty())) return NoQueue(Code::kNotFound, request.queue());
+  if (!has_queue && (!request.watch() || request.errorifmissing() || request.queue().empty()))
+    return NoQueue(Code::kNotFound, request.queue());
   if (request.id().empty()) return Invalid("id: name a job set");
   ASSIGN_OR_RETURN(EventSource::Bounds bounds, BoundsOf(request, cut, view->state.sequence));
   if (!has_queue) bounds.queue_due = SteadyNow() + kPatienceWithQueue;

@@ -80,7 +80,7 @@ api::RetryPolicy ToArmada(const v1::RetryPolicy& policy) {
   return out;
 }
 
-Result<api::RetryPolicy> Get(const State& state, const std::string& name) {
+Result<api::RetryPolicy> GetPolicy(const State& state, const std::string& name) {
   if (const auto* policy = state.retry_policies.Find(name)) return ToArmada(**policy);
   return Error(Code::kNotFound, "there is no retry policy {}", Quoted(name));
 }
@@ -89,7 +89,7 @@ auto Storing(bool must_exist) {
   return [must_exist](Core& core, const api::RetryPolicy& written,
                       const std::string& author) -> Result<Empty> {
     ASSIGN_OR_RETURN(const v1::RetryPolicy policy, FromArmada(written));
-    if (must_exist) RETURN_IF_ERROR(Get(core.state(), policy.name()).status());
+    if (must_exist) RETURN_IF_ERROR(GetPolicy(core.state(), policy.name()).status());
     return EmptyIf(core.PutRetryPolicy(policy, author));
   };
 }
@@ -107,7 +107,7 @@ void AddRetryPolicies(Server& server, Services& services) {
       });
   service.Query<api::RetryPolicyGetRequest, api::RetryPolicy>(
       "GetRetryPolicy",
-      [&](const auto& request) { return Get(server.feed().view()->state, request.name()); });
+      [&](const auto& request) { return GetPolicy(server.feed().view()->state, request.name()); });
   service.Query<api::RetryPolicyListRequest, api::RetryPolicyList>(
       "GetRetryPolicies", [&](const auto& /*request*/) {
         api::RetryPolicyList list;

@@ -46,10 +46,11 @@ void Run(Server& server, const Caller& caller, const Request& request, Change ch
     status = Within("reason", ValidateText(request.reason()));
   if (status.ok()) status = FindJobs(server, caller, request.selection(), change);
   if (!status.ok()) return change.reply(status);
-  const auto slice = [run = change.run, states = request.selection().states()](Core& core, std::span<const JobRange> some) {
+  const auto slice = [run = change.run, states = request.selection().states()](
+                         Core& core, std::span<const JobRange> some) {
     return run(core, StillMatching(core.state(), some, [&](const Job& job) {
-      return states.empty() || std::ranges::count(states, job.state) > 0;
-    }));
+                 return states.empty() || std::ranges::count(states, job.state) > 0;
+               }));
   };
   if (!request.dry_run())
     return RunInSlices(server.engine(), std::move(change.ranges), slice, change.reply);

@@ -4,10 +4,11 @@
 #include <cmath>
 #include <map>
 
+#include <bit>
 #include "base/text.h"
 #include "base/time.h"
-#include "net/go_json.h"
 #include "net/go_json_types.h"
+#include "net/json_dialects.h"
 
 namespace berth {
 namespace {
@@ -17,16 +18,22 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using R = google::protobuf::Reflection;
 
+enum class Dialect { kGo, kMesos };
+
+std::string MesosObject(const Message& message);
+
 std::string Number(double value) { return std::isfinite(value) ? fmt::format("{}", value) : "0"; }
 
-std::string Enum(const google::protobuf::EnumDescriptor& type, int number) {
+std::string Enum(const google::protobuf::EnumDescriptor& type, int number, Dialect dialect) {
   const auto* value = type.FindValueByNumber(number);
+  if (value != nullptr && dialect == Dialect::kMesos) return '"' + value->name() + '"';
   if (value == nullptr || !value->options().HasExtension(word)) return std::to_string(number);
   return JsonString(value->options().GetExtension(word));
 }
 
 // `index` is that of an element, if the field is repeated.
-std::string Element(const Message& message, const FieldDescriptor& field, int index = 0) {
+std::string Element(const Message& message, const FieldDescriptor& field, int index = 0,
+                    Dialect dialect = Dialect::kGo) {
   const R& reflection = *message.GetReflection();
   const auto get = [&](auto single, auto repeated) {
     return field.is_repeated() ? (reflection.*repeated)(message, &field, index)
@@ -46,7 +53,7 @@ std::string Element(const Message& message, const FieldDescriptor& field, int in
     case FieldDescriptor::CPPTYPE_BOOL:
       return get(&R::GetBool, &R::GetRepeatedBool) ? "true" : "false";
     case FieldDescriptor::CPPTYPE_ENUM:
-      return Enum(*field.enum_type(), get(&R::GetEnumValue, &R::GetRepeatedEnumValue));
+      return Enum(*field.enum_type(), get(&R::GetEnumValue, &R::GetRepeatedEnumValue), dialect);
     case FieldDescriptor::CPPTYPE_STRING: {
       const std::string text = get(&R::GetString, &R::GetRepeatedString);
       return JsonString(field.type() == FieldDescriptor::TYPE_BYTES ? absl::Base64Escape(text)
@@ -54,22 +61,23 @@ std::string Element(const Message& message, const FieldDescriptor& field, int in
     }
     case FieldDescriptor::CPPTYPE_MESSAGE: break;
   }
-  return ToGoJson(field.is_repeated() ? reflection.GetRepeatedMessage(message, &field, index)
-                                      : reflection.GetMessage(message, &field));
+  return (dialect == Dialect::kGo ? ToGoJson : MesosObject)(
+      field.is_repeated() ? reflection.GetRepeatedMessage(message, &field, index)
+                          : reflection.GetMessage(message, &field));
 }
 
 // Maps have text for keys, and are sorted by them.
-std::string Whole(const Message& message, const FieldDescriptor& field) {
-  if (!field.is_repeated()) return Element(message, field);
+std::string Whole(const Message& message, const FieldDescriptor& field, Dialect dialect) {
+  if (!field.is_repeated()) return Element(message, field, 0, dialect);
   const R& reflection = *message.GetReflection();
   std::vector<std::string> parts(reflection.FieldSize(message, &field));
   for (int at = 0; at < std::ssize(parts); ++at) {
     if (field.is_map()) {
       const Message& entry = reflection.GetRepeatedMessage(message, &field, at);
       parts[at] = Element(entry, *field.message_type()->map_key()) + ":" +
-                  Element(entry, *field.message_type()->map_value());
+                  Element(entry, *field.message_type()->map_value(), 0, dialect);
     } else {
-      parts[at] = Element(message, field, at);
+      parts[at] = Element(message, field, at, dialect);
     }
   }
   if (!field.is_map()) return fmt::format("[{}]", fmt::join(parts, ","));
@@ -85,7 +93,7 @@ void AddMembers(const Message& message, std::vector<std::string>& members) {
       AddMembers(message.GetReflection()->GetMessage(message, field), members);
       continue;
     }
-    const std::string value = Whole(message, *field);
+    const std::string value = Whole(message, *field, Dialect::kGo);
     const bool is_zero =
         field->message_type() == nullptr && (value == "0" || value == "false" || value == R"("")");
     if (is_zero && !field->options().GetExtension(keeps_zero)) continue;
@@ -98,7 +106,38 @@ void AddMembers(const Message& message, std::vector<std::string>& members) {
   }
 }
 
+std::string MesosObject(const Message& message) {
+  std::vector<const FieldDescriptor*> fields;
+  message.GetReflection()->ListFields(message, &fields);
+  std::string text = "{";
+  for (const FieldDescriptor* field : fields) {
+    text.append(text.size() > 1 ? ",\"" : "\"").append(field->name()).append("\":");
+    text += Whole(message, *field, Dialect::kMesos);
+  }
+  return text + "}";
+}
+
+// Of JSON that is valid UTF-8.
+std::string ToAscii(std::string_view json) {
+  std::string ascii;
+  for (size_t at = 0; at < json.size();) {
+    const auto lead = static_cast<uint8_t>(json[at++]);
+    const int length = std::countl_one(lead);
+    if (length == 0) {
+      ascii += static_cast<char>(lead);
+      continue;
+    }
+    uint32_t code = lead & (0xFFU >> length);
+    for (int i = 1; i < length; ++i) code = code << 6 | (json[at++] & 0x3F);
+    if (code > 0xFFFF) ascii += fmt::format("\\u{:04x}", 0xD7C0 + (code >> 10));
+    ascii += fmt::format("\\u{:04x}", code > 0xFFFF ? 0xDC00 | (code & 0x3FF) : code);
+  }
+  return ascii;
+}
+
 }  // namespace
+
+std::string ToMesosJson(const Message& message) { return ToAscii(MesosObject(message)); }
 
 std::string JsonString(std::string_view text) {
   const std::string valid = ToValidUtf8(text);

@@ -1,6 +1,10 @@
-// Messages as Go's encoding/json spells their generated structs, which is the JSON of Kubernetes
-// and of Armada. Keys are in lower camel case, zeros are left out, and integers and enums are
-// numbers. berth/options.proto has the exceptions.
+// Messages in other systems' JSON.
+//
+// Go's is how encoding/json spells generated structs, which Kubernetes and Armada use. Keys are in
+// lower camel case, zeros are left out, and integers and enums are numbers. berth/options.proto has
+// the exceptions.
+//
+// Mesos's has the schema's own names for keys and enums, every field that is set, and only ASCII.
 #pragma once
 
 #include <google/protobuf/message.h>
@@ -13,8 +17,9 @@
 
 namespace berth {
 
-// On one line.
+// Both are on one line.
 std::string ToGoJson(const google::protobuf::Message& message);
+std::string ToMesosJson(const google::protobuf::Message& message);
 // With its quotes. Bytes that are not UTF-8 become U+FFFD.
 std::string JsonString(std::string_view text);
 
@@ -30,5 +35,8 @@ inline Status RefuseKey(const Field& member, std::span<const std::string_view> k
 // passed over, numbers may be quoted, and enums may be named.
 Status ReadGoJson(const Field& field, google::protobuf::Message& message,
                   const OnUnknownKey& on_unknown = RefuseKey);
+// The same, except that unknown keys and unknown names of optional enums are passed over, and a
+// number may be "Infinity". Required fields are the caller's to check.
+Status ReadMesosJson(const Field& field, google::protobuf::Message& message);
 
 }  // namespace berth

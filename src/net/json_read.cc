@@ -6,8 +6,8 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "net/go_json.h"
 #include "net/go_json_types.h"
+#include "net/json_dialects.h"
 
 namespace berth {
 namespace {
@@ -17,6 +17,13 @@ using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using R = google::protobuf::Reflection;
+
+struct Manner {
+  const OnUnknownKey& on_unknown;
+  bool is_mesos = false;
+};
+
+Status ReadMessage(const Field& field, Message& message, const Manner& manner);
 
 bool SameName(std::string_view a, std::string_view b) {
   for (;; a.remove_prefix(1), b.remove_prefix(1)) {
@@ -58,8 +65,9 @@ Result<Integer> ReadInteger(const Field& field) {
   return field.Parsed(Between(std::numeric_limits<Integer>::min(), kMost));
 }
 
-Result<double> ReadDouble(const Field& field) {
-  return field.Parsed([](std::string_view text) -> Result<double> {
+Result<double> ReadDouble(const Field& field, const Manner& manner) {
+  return field.Parsed([&](std::string_view text) -> Result<double> {
+    if (manner.is_mesos && text == "Infinity") return std::numeric_limits<double>::infinity();
     if (const auto number = ParseDouble(text)) return *number;
     return Invalid("{} is not a number", Quoted(text));
   });
@@ -89,7 +97,7 @@ Result<std::string> ReadString(const Field& field, bool is_bytes) {
 
 // Sets the field, or adds an element to it.
 Status ReadElement(const Field& source, Message& message, const FieldDescriptor& field,
-                   const OnUnknownKey& on_unknown) {
+                   const Manner& manner) {
   const R& reflection = *message.GetReflection();
   const auto put = [&](auto value, auto set, auto add) {
     if (value.ok())
@@ -106,64 +114,65 @@ Status ReadElement(const Field& source, Message& message, const FieldDescriptor&
     case FieldDescriptor::CPPTYPE_UINT64:
       return put(ReadInteger<uint64_t>(source), &R::SetUInt64, &R::AddUInt64);
     case FieldDescriptor::CPPTYPE_DOUBLE:
-      return put(ReadDouble(source), &R::SetDouble, &R::AddDouble);
-    case FieldDescriptor::CPPTYPE_FLOAT: return put(ReadDouble(source), &R::SetFloat, &R::AddFloat);
+      return put(ReadDouble(source, manner), &R::SetDouble, &R::AddDouble);
+    case FieldDescriptor::CPPTYPE_FLOAT:
+      return put(ReadDouble(source, manner), &R::SetFloat, &R::AddFloat);
     case FieldDescriptor::CPPTYPE_BOOL: return put(source.Boolean(), &R::SetBool, &R::AddBool);
-    case FieldDescriptor::CPPTYPE_ENUM:
-      return put(ReadEnum(source, *field.enum_type()), &R::SetEnumValue, &R::AddEnumValue);
+    case FieldDescriptor::CPPTYPE_ENUM: {
+      const Result<int> number = ReadEnum(source, *field.enum_type());
+      if (!number.ok() && manner.is_mesos && !field.is_required()) return Ok();
+      return put(number, &R::SetEnumValue, &R::AddEnumValue);
+    }
     case FieldDescriptor::CPPTYPE_STRING:
       return put(ReadString(source, field.type() == FieldDescriptor::TYPE_BYTES), &R::SetString,
                  &R::AddString);
     case FieldDescriptor::CPPTYPE_MESSAGE: break;
   }
-  return ReadGoJson(source,
-                    field.is_repeated() ? *reflection.AddMessage(&message, &field)
-                                        : *reflection.MutableMessage(&message, &field),
-                    on_unknown);
+  return ReadMessage(source,
+                     field.is_repeated() ? *reflection.AddMessage(&message, &field)
+                                         : *reflection.MutableMessage(&message, &field),
+                     manner);
 }
 
 Status ReadMap(const Field& source, Message& message, const FieldDescriptor& field,
-               const OnUnknownKey& on_unknown) {
+               const Manner& manner) {
   ASSIGN_OR_RETURN(const std::vector<Field> members, source.Members());
   for (const Field& member : members) {
     Message& entry = *message.GetReflection()->AddMessage(&message, &field);
     entry.GetReflection()->SetString(&entry, field.message_type()->map_key(),
                                      std::string(member.key()));
     if (!member.IsNull())
-      RETURN_IF_ERROR(ReadElement(member, entry, *field.message_type()->map_value(), on_unknown));
+      RETURN_IF_ERROR(ReadElement(member, entry, *field.message_type()->map_value(), manner));
   }
   return Ok();
 }
 
-Status ReadMember(const Field& member, Message& message, const OnUnknownKey& on_unknown) {
+Status ReadMember(const Field& member, Message& message, const Manner& manner) {
   const FieldDescriptor* field = FindField(*message.GetDescriptor(), member.key());
   if (field == nullptr) {
     std::vector<std::string_view> known;
     ListKeys(*message.GetDescriptor(), known);
-    return on_unknown(member, known);
+    return manner.on_unknown(member, known);
   }
   if (member.IsNull()) return Ok();
   if (go_json::IsInlined(*field))
-    return ReadMember(member, *message.GetReflection()->MutableMessage(&message, field),
-                      on_unknown);
-  if (!field->is_repeated()) return ReadElement(member, message, *field, on_unknown);
+    return ReadMember(member, *message.GetReflection()->MutableMessage(&message, field), manner);
+  if (!field->is_repeated()) return ReadElement(member, message, *field, manner);
   message.GetReflection()->ClearField(&message, field);  // Of a repeated key the last one counts.
-  if (field->is_map()) return ReadMap(member, message, *field, on_unknown);
+  if (field->is_map()) return ReadMap(member, message, *field, manner);
   return member.ForEachItem(
-      [&](const Field& item) { return ReadElement(item, message, *field, on_unknown); });
+      [&](const Field& item) { return ReadElement(item, message, *field, manner); });
 }
 
-}  // namespace
-
-Status ReadGoJson(const Field& field, Message& message, const OnUnknownKey& on_unknown) {
+Status ReadMessage(const Field& field, Message& message, const Manner& manner) {
   const Descriptor& type = *message.GetDescriptor();
   const R& reflection = *message.GetReflection();
   switch (go_json::SpecialOf(type)) {
-    case Special::kQuantity: return ReadElement(field, message, *type.field(0), on_unknown);
+    case Special::kQuantity: return ReadElement(field, message, *type.field(0), manner);
     case Special::kIntOrString: {
       const bool is_text = field.IsQuoted() || !ReadInteger<int64_t>(field).ok();
       reflection.SetInt64(&message, type.field(0), is_text ? 1 : 0);
-      return ReadElement(field, message, *type.field(is_text ? 2 : 1), on_unknown);
+      return ReadElement(field, message, *type.field(is_text ? 2 : 1), manner);
     }
     case Special::kTime: {
       ASSIGN_OR_RETURN(const Time time, field.Parsed(ParseRfc3339));
@@ -173,8 +182,20 @@ Status ReadGoJson(const Field& field, Message& message, const OnUnknownKey& on_u
     case Special::kNone: break;
   }
   ASSIGN_OR_RETURN(const std::vector<Field> members, field.Members());
-  for (const Field& member : members) RETURN_IF_ERROR(ReadMember(member, message, on_unknown));
+  for (const Field& member : members) RETURN_IF_ERROR(ReadMember(member, message, manner));
   return Ok();
+}
+
+}  // namespace
+
+Status ReadGoJson(const Field& field, Message& message, const OnUnknownKey& on_unknown) {
+  return ReadMessage(field, message, {on_unknown});
+}
+
+Status ReadMesosJson(const Field& field, Message& message) {
+  return ReadMessage(
+      field, message,
+      {[](const Field& /*member*/, auto /*known*/) { return Ok(); }, /*is_mesos=*/true});
 }
 
 }  // namespace berth

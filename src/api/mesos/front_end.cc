@@ -1,0 +1,160 @@
+#include "api/mesos/front_end.h"
+
+#include "api/mesos/calls.h"
+#include "api/mesos/master.h"
+#include "api/mesos/monitoring.h"
+#include "base/system.h"
+#include "net/json_dialects.h"
+
+namespace berth {
+namespace mesos {
+namespace {
+
+constexpr uint16_t kUsualPort = 5050;
+// Smaller calls are decoded on the network's thread, which is quicker than a hand-over.
+constexpr size_t kSmallBytes = 4 * kKiB;
+
+using Exchange = std::shared_ptr<HttpExchange>;
+
+// As the client knows it. The listener's own may be a wildcard.
+Address AddressOf(const HttpRequest& request) {
+  const std::string host = Printable(ToValidUtf8(request.Header("host")));
+  return Address::Parse(host).value_or(
+      Address::Parse(host + ":80").value_or(Address{"localhost", kUsualPort}));
+}
+
+// Takes requests to the master.
+class Door {
+ public:
+  Door(Server& server, std::shared_ptr<Master*> master)
+      : server_(server), master_(std::move(master)) {}
+
+  HttpExchange::Observer ServeScheduler(RoutedRequest request, const Exchange& exchange) const {
+    // Whether it is a SUBSCRIBE is not known yet, but one that names a stream cannot be.
+    std::shared_ptr<Stream> stream;
+    if (const auto encoding = request.http.headers.contains("mesos-stream-id")
+                                  ? std::nullopt
+                                  : AcceptedEncoding(request.http))
+      stream = std::make_shared<Stream>(exchange, *encoding);
+    if (request.http.body.size() <= kSmallBytes) {
+      Enter(request, exchange, stream);
+    } else {
+      Workers& workers = request.workers.prompt;
+      workers.Post([door = *this, request = std::move(request), exchange, stream] {
+        door.Enter(request, exchange, stream);
+      });
+    }
+    if (stream == nullptr) return {};
+    return {[stream] { stream->OnWritten(); },
+            [door = *this, stream] {
+              stream->OnOver();
+              door.server_.engine().Tell(
+                  [door, stream](Core& core) { door.MasterOf(core).OnStreamOver(*stream); });
+            }};
+  }
+
+  HttpExchange::Observer ServePage(std::string (*page)(const Sight&), const RoutedRequest& request,
+                                   const Exchange& exchange) const {
+    const auto render = [&server = server_, page, exchange,
+                         address = AddressOf(request.http)](const Summary& summary) {
+      exchange->Respond(
+          {200, page({*server.feed().view(), summary, address, server.start_time(), WallNow()}),
+           ContentTypeOf(Encoding::kJson)});
+    };
+    server_.engine().Run<Summary>(
+        [door = *this](Core& core) { return door.MasterOf(core).Summarize(); },
+        [&workers = request.workers.queries, render, exchange](Result<Summary> summary) {
+          if (!summary.ok()) return exchange->Respond(Refusal(summary.status()));
+          workers.Post([render, summary = *std::move(summary)] { render(summary); });
+        });
+    return {};
+  }
+
+ private:
+  Master& MasterOf(Core& core) const {
+    core.front_ends().CatchUp();
+    return **master_;
+  }
+
+  void Enter(const RoutedRequest& request, const Exchange& exchange,
+             const std::shared_ptr<Stream>& stream) const {
+    auto read = ReadCall(request.http);
+    if (auto* refusal = std::get_if<HttpResponse>(&read))
+      return exchange->Respond(std::move(*refusal));
+    Call& call = std::get<Call>(read);
+    const Call::Type type = call.type();
+    server_.engine().Run<std::monostate>(
+        [door = *this, call = std::move(call), stream, user = request.caller.user,
+         stream_id = request.http.Header("mesos-stream-id"),
+         address = type == Call::SUBSCRIBE ? AddressOf(request.http)
+                                           : Address()](Core& core) -> Result<std::monostate> {
+          if (call.type() == Call::SUBSCRIBE) {
+            door.MasterOf(core).Subscribe(call.subscribe(), user, stream, address);
+          } else {
+            RETURN_IF_ERROR(door.MasterOf(core).Handle(call, user, stream_id));
+          }
+          return std::monostate();
+        },
+        [exchange, type](const Result<std::monostate>& done) {
+          if (!done.ok()) return exchange->Respond(Refusal(done.status()));
+          if (type != Call::SUBSCRIBE)
+            exchange->Respond({type == Call::UPDATE_FRAMEWORK ? 200 : 202});
+        },
+        request.http.body.size());
+  }
+
+  Server& server_;
+  std::shared_ptr<Master*> master_;
+};
+
+Routes RoutesOf(const Door& door) {
+  const auto redirect = [](const RoutedRequest& request, const Exchange& exchange) {
+    exchange->Respond(
+        {.status = 307, .headers = {{"Location", "//" + AddressOf(request.http).ToString()}}});
+    return HttpExchange::Observer();
+  };
+  const auto version = [] {
+    return HttpResponse{200,
+                        fmt::format(R"({{"version":"{}","berth_version":{}}})", kMesosVersion,
+                                    JsonString(Version())),
+                        ContentTypeOf(Encoding::kJson)};
+  };
+  const Routes plain = {
+      {.method = "POST",
+       .pattern = "/api/v1/scheduler",
+       .serve = std::bind_front(&Door::ServeScheduler, door),
+       .most_bytes = limits::kForeignRequestBytes},
+      {"GET", "/state", std::bind_front(&Door::ServePage, door, StatePage)},
+      {"GET", "/metrics/snapshot", std::bind_front(&Door::ServePage, door, SnapshotPage)},
+      {.method = "GET", .pattern = "/redirect", .serve = redirect, .is_public = true},
+      PlainRoute("/version", version, /*is_public=*/true),
+      PlainRoute(
+          "/health", [] { return HttpResponse(); }, /*is_public=*/true)};
+  Routes routes;
+  for (const char* prefix : {"", "/master"}) {
+    for (const Route& route : plain) {
+      routes.emplace_back(route).pattern.insert(0, prefix);
+      routes.back().refuse = Refusal;
+    }
+  }
+  return routes;
+}
+
+}  // namespace
+}  // namespace mesos
+
+Resident::Maker MesosApi::resident() const {
+  return [settings = settings_, current = master_](Core& core) {
+    auto master = std::make_unique<mesos::Master>(core, settings);
+    *current = master.get();
+    return master;
+  };
+}
+
+void MesosApi::AddTo(Server& server, Services& services) const {
+  if (settings_.listens)
+    services.listeners.push_back(
+        {kMesosListener, settings_.address, mesos::kUsualPort, mesos::RoutesOf({server, master_})});
+}
+
+}  // namespace berth

@@ -1,0 +1,206 @@
+#include "api/mesos/launch.h"
+
+#include "api/mesos/task_spec.h"
+#include "model/spec.h"
+
+namespace berth::mesos {
+namespace {
+
+using Operation = wire::Offer::Operation;
+using wire::TaskStatus;
+
+// The tasks of one ACCEPT whose offers are valid.
+class Launch {
+ public:
+  Launch(Context& context, Tasks& tasks, Offers::Offer& offer)
+      : context_(context),
+        tasks_(tasks),
+        framework_(*offer.framework),
+        offer_(offer),
+        node_(context.core.state().nodes.Find(offer.node)->spec()),
+        gpus_taken_(context.taken[offer.node].reserved_gpus) {}
+
+  void Add(const wire::TaskInfo& task) {
+    if (const Status status = Plan(task); !status.ok()) Refuse(task, status);
+  }
+
+  // Takes what they use out of the offer's size. False if none started.
+  bool Start() {
+    Result<std::vector<Admitted>> jobs = Submit();
+    if (!jobs.ok()) {
+      std::erase_if(planned_, [&](const Planned& one) {
+        const Result<SubmitCommand> alone = Prepare({&one, 1});
+        const Status status =
+            alone.ok() ? context_.front_ends().CheckAccept(offer_.grants, *alone) : alone.status();
+        if (!status.ok()) Refuse(*one.task, status);
+        return !status.ok();
+      });
+      jobs = Submit();
+    }
+    for (size_t at = 0; at < planned_.size(); ++at) {
+      Planned& one = planned_[at];
+      if (!jobs.ok()) {
+        Refuse(*one.task, jobs.status());
+        continue;
+      }
+      offer_.size.Add(one.size, -1);
+      one.record.set_job((*jobs)[at].first.number);
+      tasks_.Add(framework_, std::move(one.record));
+    }
+    return jobs.ok() && !planned_.empty();
+  }
+
+ private:
+  struct Planned {
+    const wire::TaskInfo* task;
+    v1::JobSpec spec;
+    OfferSize size;
+    stored::MesosTask record;
+  };
+
+  void Refuse(const wire::TaskInfo& task, const Status& cause) {
+    tasks_.Refuse(framework_, task, wire::TASK_ERROR, TaskStatus::REASON_TASK_INVALID, cause);
+  }
+
+  Status Plan(const wire::TaskInfo& task) {
+    const std::string& id = task.task_id().value();
+    RETURN_IF_ERROR(Within("task_id", ValidateId(id)));
+    if (framework_.tasks.contains(id) || ids_.contains(id))
+      return Invalid("task_id: {} is in use", Quoted(id));
+    if (task.agent_id().value() != AgentIdOf(offer_.node))
+      return Invalid("agent_id: the offer is of {}, not of {}", AgentIdOf(offer_.node),
+                     Quoted(task.agent_id().value()));
+    Result<Bundle> bundle = Bundle::Read(task.resources(), offer_.role);
+    RETURN_IF_ERROR(Within("resources", bundle.status()));
+    if (bundle->parts.empty()) return Invalid("resources: a task needs some");
+    ASSIGN_OR_RETURN(v1::JobSpec spec,
+                     SpecOf(task, framework_.id(), Total(bundle->ToSize()).memory_bytes));
+    spec.set_queue(QueueOf(offer_.role));
+    RETURN_IF_ERROR(ValidateSpec(spec));
+    for (const char* name : {"cpus", "mem"}) AddLeastIfMissing(name, *bundle);
+    RETURN_IF_ERROR(Within("resources", offer_.bundle.Take(*bundle)));
+
+    ids_.insert(id);
+    Planned& one = planned_.emplace_back(Planned{&task, std::move(spec), bundle->ToSize()});
+    *one.spec.mutable_resources() = *one.record.mutable_resources() = Total(one.size).ToMessage();
+    for (const auto& [queue, amounts] : one.size.reserved) AddReserved(queue, amounts, one);
+    Ports ports;
+    for (const auto& [role, part] : bundle->parts) ports.Add(part.ports);
+    *one.record.mutable_ports() = ports.ToMessage();
+    one.record.set_framework_id(framework_.id());
+    one.record.set_id(id);
+    one.record.set_name(task.name());
+    one.record.set_role(offer_.role);
+    one.record.set_node_id(offer_.node);
+    return Ok();
+  }
+
+  static Resources Total(const OfferSize& size) {
+    Resources total = size.shared;
+    for (const auto& [queue, amounts] : size.reserved) total.Add(amounts);
+    return total;
+  }
+
+  // To berth, none would mean the default.
+  void AddLeastIfMissing(const std::string& name, Bundle& bundle) const {
+    if (bundle.Has(name)) return;
+    const auto& offered = offer_.bundle.parts;
+    const auto part = std::ranges::find_if(
+        offered, [&](const auto& one) { return one.second.scalars.contains(name); });
+    bundle.parts[part != offered.end() ? part->first : kAnyRole].scalars[name] = 1;
+  }
+
+  void AddReserved(const std::string& queue, const Resources& amounts, Planned& one) {
+    v1::Reserved& part = *one.spec.add_reserved();
+    part.set_queue(queue);
+    *part.mutable_resources() = amounts.ToMessage();
+    for (const uint32_t index :
+         std::ranges::find(node_.reserved(), queue, &v1::Reserved::queue)->gpus()) {
+      const Devices device = Devices{1} << index;
+      if (int64_t{part.gpus_size()} * kWholeGpu == amounts.gpu_millis ||
+          (gpus_taken_ & device) != 0)
+        continue;
+      part.add_gpus(index);
+      gpus_taken_ |= device;
+      one.record.set_gpus(one.record.gpus() | device);
+    }
+  }
+
+  Result<SubmitCommand> Prepare(std::span<const Planned> planned) const {
+    v1::SubmitRequest request;
+    for (const Planned& one : planned) *request.add_jobs() = one.spec;
+    ASSIGN_OR_RETURN(SubmitCommand command,
+                     PrepareSubmit(request, framework_.record.owner(), {.from_grant = true}));
+    const std::string sharer = framework_.Sharer();
+    for (stored::Template& shared : *command.jobs.mutable_templates()) shared.set_sharer(sharer);
+    return command;
+  }
+
+  Result<std::vector<Admitted>> Submit() {
+    ASSIGN_OR_RETURN(SubmitCommand command, Prepare(planned_));
+    return context_.front_ends().Accept(offer_.grants, std::move(command));
+  }
+
+  Context& context_;
+  Tasks& tasks_;
+  Framework& framework_;
+  Offers::Offer& offer_;
+  const v1::NodeSpec& node_;
+  Devices gpus_taken_;
+  std::vector<Planned> planned_;
+  std::set<std::string_view> ids_;
+};
+
+void RefuseOperation(Context& context, const Framework& framework, const Operation& operation,
+                     const Status& cause) {
+  Event event = MakeEvent(Event::UPDATE_OPERATION_STATUS);
+  wire::OperationStatus& status = *event.mutable_update_operation_status()->mutable_status();
+  if (operation.has_id()) *status.mutable_operation_id() = operation.id();
+  status.set_state(wire::OPERATION_ERROR);
+  status.set_message(std::string(MessageOf(cause)));
+  context.Send(framework, event);
+}
+
+Status Lacks(const Operation& operation) {
+  const std::string& name = Operation::Type_Name(operation.type());
+  if (operation.type() == Operation::UNKNOWN) return Invalid("the operation has no known type");
+  if (operation.type() == Operation::RESERVE || operation.type() == Operation::UNRESERVE)
+    return Invalid("{}: berth has no dynamic reservations; start the agent with --reserve", name);
+  return Invalid("{}: berth has no volumes", name);
+}
+
+}  // namespace
+
+void Accept(Context& context, Offers& offers, Tasks& tasks, Framework& framework,
+            const Call::Accept& accept) {
+  Result<Offers::Offer> offer = offers.Redeem(framework, accept.offer_ids());
+  std::optional<Launch> launch;
+  if (offer.ok()) launch.emplace(context, tasks, *offer);
+  for (const Operation& operation : accept.operations()) {
+    const bool is_group = operation.type() == Operation::LAUNCH_GROUP;
+    if (!is_group && operation.type() != Operation::LAUNCH) {
+      RefuseOperation(context, framework, operation, Lacks(operation));
+      continue;
+    }
+    for (const wire::TaskInfo& task : is_group ? operation.launch_group().task_group().tasks()
+                                               : operation.launch().task_infos()) {
+      if (!offer.ok()) {
+        tasks.Refuse(framework, task, wire::TASK_DROPPED, TaskStatus::REASON_INVALID_OFFERS,
+                     offer.status());
+      } else if (is_group) {
+        tasks.Refuse(framework, task, wire::TASK_ERROR, TaskStatus::REASON_TASK_GROUP_INVALID,
+                     Invalid("berth runs no task groups; use LAUNCH"));
+      } else if (operation.has_id()) {
+        tasks.Refuse(framework, task, wire::TASK_ERROR, TaskStatus::REASON_TASK_INVALID,
+                     Invalid("a LAUNCH cannot have an id"));
+      } else {
+        launch->Add(task);
+      }
+    }
+  }
+  if (!launch) return;
+  const bool was_used = launch->Start();
+  offers.Settle(*offer, accept.filters(), was_used);
+}
+
+}  // namespace berth::mesos

@@ -1,0 +1,284 @@
+#include "api/mesos/offers.h"
+
+#include <cmath>
+#include "base/limits.h"
+#include "base/logging.h"
+#include "model/spec.h"
+
+namespace berth::mesos {
+namespace {
+
+// Less is not worth an offer.
+constexpr int64_t kLeastCpuMillis = 10;
+constexpr int64_t kLeastMemory = kMiB;
+
+constexpr double kUsualFilterSeconds = 5;
+constexpr double kLongestFilterSeconds = 365 * 24 * 3600;
+// Without one, a framework that declines all would spin.
+constexpr Duration kShortestFilter = std::chrono::milliseconds(100);
+constexpr size_t kFiltersPerNode = 8;
+
+Duration LengthOf(const wire::Filters& filters) {
+  const double seconds =
+      filters.refuse_seconds() >= 0 ? filters.refuse_seconds() : kUsualFilterSeconds;
+  return Duration(static_cast<int64_t>(std::min(seconds, kLongestFilterSeconds) * 1e6));
+}
+
+}  // namespace
+
+void Offers::SetRoles(Framework& framework, const std::vector<std::string>& roles,
+                      const std::set<std::string>& suppressed) {
+  const std::set<std::string> kept(roles.begin(), roles.end());
+  for (const GrantId id : std::set(framework.offers)) {
+    if (!kept.contains(offers_.at(id).role)) Rescind(id);
+  }
+  // Also those that stay, because its name or capabilities may have changed.
+  for (auto& [name, role] : framework.roles) Stop(role);
+  framework.roles.clear();
+  framework.sitting.reset();
+  for (const std::string& name : roles)
+    framework.roles[name].suppressed = suppressed.contains(name);
+  Refresh(framework);
+}
+
+std::vector<Role*> Offers::Choose(Framework& framework, const Call::Roles& roles) {
+  const std::set<std::string> names(roles.roles().begin(), roles.roles().end());
+  std::vector<Role*> chosen;
+  for (auto& [name, role] : framework.roles) {
+    if (names.empty() || names.contains(name)) chosen.push_back(&role);
+  }
+  if (chosen.size() < names.size()) chosen.clear();
+  return chosen;
+}
+
+void Offers::Suppress(Framework& framework, const Call::Roles& roles) {
+  for (Role* role : Choose(framework, roles)) role->suppressed = true;
+  Refresh(framework);
+}
+
+void Offers::Revive(Framework& framework, const Call::Roles& roles) {
+  for (Role* role : Choose(framework, roles)) {
+    role->suppressed = false;
+    Stop(*role);
+  }
+  Refresh(framework);
+}
+
+void Offers::Stop(Role& role) {
+  // The scheduler has removed it already if its queue was deleted.
+  if (role.demand != 0) context_.front_ends().RemoveDemand(role.demand).IgnoreError();
+  demands_.erase(std::exchange(role.demand, 0));
+  role.filters.clear();
+}
+
+void Offers::Refresh(Framework& framework) {
+  for (auto& [name, role] : framework.roles) {
+    if (role.suppressed || FindOpenQueue(context_.core.state(), QueueOf(name)) == nullptr) {
+      Stop(role);
+      continue;
+    }
+    // Its queue may have been deleted and made again.
+    if (context_.front_ends().SetYields(role.demand, framework.sitting.has_value()).ok()) continue;
+    Stop(role);
+    FrontEnds::Ask ask{
+        .owner = framework.record.owner(),
+        .offers = OfferTerms{framework.serial, framework.Has(Capability::GPU_RESOURCES),
+                             framework.sitting.has_value()},
+        .sharer = framework.Sharer()};
+    ask.spec.set_queue(QueueOf(name));
+    ask.spec.mutable_resources()->set_cpu_millis(kLeastCpuMillis);
+    ask.spec.mutable_resources()->set_memory_bytes(kLeastMemory);
+    if (const Result<DemandId> demand = context_.front_ends().AddDemand(ask); demand.ok()) {
+      demands_[role.demand = *demand] = {&framework, name};
+    } else {
+      LogWarning("the Mesos role {} gets no offers: {}", name, MessageOf(demand.status()));
+    }
+  }
+}
+
+// Grants on one node become one offer, and one that is revoked at once is never sent.
+void Offers::OnGrants(std::span<const GrantChange> changes) {
+  std::map<std::pair<DemandId, NodeId>, std::vector<Grant>> fresh;
+  for (const auto& [grant, revoked] : changes) {
+    if (const auto offer = offer_of_.find(grant.id); offer != offer_of_.end()) {
+      Rescind(offer->second);
+    } else if (revoked) {
+      std::erase_if(fresh[{grant.demand, grant.node}],
+                    [id = grant.id](const Grant& one) { return one.id == id; });
+    } else if (demands_.contains(grant.demand)) {
+      fresh[{grant.demand, grant.node}].push_back(grant);
+    }
+  }
+  // In the order of their grants, because each gets its part of the ports that are left.
+  std::map<GrantId, std::span<const Grant>> in_order;
+  for (const auto& [key, grants] : fresh) {
+    if (!grants.empty()) in_order[grants.back().id] = grants;
+  }
+  std::map<Framework*, Event> events;
+  for (const auto& [id, grants] : in_order)
+    Make(grants, events[demands_.at(grants.front().demand).first]);
+  for (const auto& [framework, event] : events) context_.Send(*framework, event);
+}
+
+void Offers::Make(std::span<const Grant> grants, Event& event) {
+  const GrantId id = grants.front().id;
+  const auto& [framework, role] = demands_.at(grants.front().demand);
+  Offer& offer = offers_[id] = {framework, role, grants.front().node};
+  for (const Grant& grant : grants) {
+    offer.grants.push_back(grant.id);
+    offer.size.Add({grant.resources, grant.reserved});
+    offer_of_[grant.id] = id;
+  }
+  offer.bundle = Bundle::Of(offer.size);
+  AddPorts(offer, grants.back().spare_cpu_millis);
+  offer.timer =
+      context_.After(std::min(context_.settings.offer_hold, context_.settings.offer_timeout),
+                     [this, id] { OnUnanswered(id); });
+  framework->offers.insert(id);
+  event.set_type(Event::OFFERS);
+  Describe(offer, *event.mutable_offers()->add_offers());
+}
+
+// An offer that leaves CPUs to others leaves them ports too.
+void Offers::AddPorts(Offer& offer, int64_t spare_cpu_millis) {
+  const v1::NodeSpec& node = context_.core.state().nodes.Find(offer.node)->spec();
+  Ports& taken = context_.taken[offer.node].ports;
+  const auto add = [&](const std::string& role, Ports ports) {
+    taken.Add(ports);
+    offer.bundle.parts[role].ports = std::move(ports);
+  };
+  const Ports free = Ports(node.ports()).Without(taken);
+  const auto cpus = static_cast<double>(offer.size.shared.cpu_millis);
+  const double part = spare_cpu_millis < kLeastCpuMillis
+                          ? 1
+                          : cpus / (cpus + static_cast<double>(spare_cpu_millis));
+  add(kAnyRole, free.Lowest(std::llround(part * static_cast<double>(free.Count()))));
+  for (const v1::Reserved& reserved : node.reserved()) {
+    if (IsWithinQueue(QueueOf(offer.role), reserved.queue()))
+      add(reserved.queue(), Ports(reserved.ports()).Without(taken));
+  }
+}
+
+void Offers::Describe(const Offer& offer, wire::Offer& out) const {
+  const Framework& framework = *offer.framework;
+  const v1::NodeSpec& node = context_.core.state().nodes.Find(offer.node)->spec();
+  out.mutable_id()->set_value(IdOf(offer.grants.front()));
+  *out.mutable_framework_id() = framework.info.id();
+  out.mutable_agent_id()->set_value(AgentIdOf(offer.node));
+  out.set_hostname(node.name());
+  *out.mutable_attributes() = AttributesOf(node);
+  Bundle::Spelling spelling{framework.Has(Capability::RESERVATION_REFINEMENT)};
+  if (framework.Has(Capability::MULTI_ROLE)) {
+    spelling.allocation_role = offer.role;
+    out.mutable_allocation_info()->set_role(offer.role);
+  }
+  offer.bundle.Write(spelling, *out.mutable_resources());
+}
+
+void Offers::OnUnanswered(GrantId id) {
+  Offer& offer = offers_.at(id);
+  offer.is_stale = true;
+  for (const GrantId grant : offer.grants) BERTH_CHECK(context_.front_ends().Yield(grant).ok());
+  offer.timer = context_.After(context_.settings.offer_timeout - context_.settings.offer_hold,
+                               [this, id] { Rescind(id); });
+}
+
+void Offers::Rescind(GrantId id) {
+  const Offer offer = Remove(id);
+  Release(offer);
+  if (offer.is_stale) SetSitting(*offer.framework, true);
+  Event event = MakeEvent(Event::RESCIND);
+  event.mutable_rescind()->mutable_offer_id()->set_value(IdOf(id));
+  context_.Send(*offer.framework, event);
+}
+
+// It wears off, because on a busy cluster such a framework sees no offer that it could answer.
+void Offers::SetSitting(Framework& framework, bool sitting) {
+  if (framework.sitting.has_value() == sitting || framework.stream == nullptr) return;
+  framework.sitting.reset();
+  if (sitting)
+    framework.sitting = context_.After(context_.settings.offer_timeout,
+                                       [this, &framework] { SetSitting(framework, false); });
+  for (const auto& [name, role] : framework.roles)
+    context_.front_ends().SetYields(role.demand, sitting).IgnoreError();
+}
+
+Offers::Offer Offers::Remove(GrantId id) {
+  Offer offer = std::move(offers_.extract(id).mapped());
+  offer.timer = {};
+  offer.framework->offers.erase(id);
+  for (const GrantId grant : offer.grants) offer_of_.erase(grant);
+  Ports& taken = context_.taken[offer.node].ports;
+  for (const auto& [role, part] : offer.bundle.parts) taken = taken.Without(part.ports);
+  return offer;
+}
+
+// Some may have been revoked, or used.
+void Offers::Release(const Offer& offer) {
+  for (const GrantId grant : offer.grants) context_.front_ends().Release(grant).IgnoreError();
+}
+
+std::optional<GrantId> Offers::Find(const Framework& framework, const wire::OfferID& id) const {
+  const std::string prefix = context_.incarnation + "-O";
+  if (!id.value().starts_with(prefix)) return std::nullopt;
+  const auto number = ParseInteger<GrantId>(std::string_view(id.value()).substr(prefix.size()));
+  return number && framework.offers.contains(*number) ? number : std::nullopt;
+}
+
+void Offers::Decline(Framework& framework, const Call::Decline& decline) {
+  SetSitting(framework, false);
+  for (const wire::OfferID& id : decline.offer_ids()) {
+    if (const auto found = Find(framework, id))
+      Settle(Remove(*found), decline.filters(), /*was_used=*/false);
+  }
+}
+
+Result<Offers::Offer> Offers::Redeem(Framework& framework, const OfferIds& ids) {
+  SetSitting(framework, false);
+  Status verdict = ids.empty() ? Invalid("no offer is named") : Ok();
+  Offer all{&framework};
+  for (const wire::OfferID& id : ids) {
+    const auto found = Find(framework, id);
+    if (!found) {
+      verdict.Update(Invalid("offer {} is no longer valid, or is named twice", Quoted(id.value())));
+      continue;
+    }
+    const Offer offer = Remove(*found);
+    if (!all.grants.empty() && (offer.node != all.node || offer.role != all.role))
+      verdict.Update(Invalid("the offers must be of one agent and one role"));
+    all.role = offer.role;
+    all.node = offer.node;
+    all.grants.insert(all.grants.end(), offer.grants.begin(), offer.grants.end());
+    if (!verdict.ok()) continue;
+    all.size.Add(offer.size);
+    all.bundle.Add(offer.bundle);
+  }
+  if (verdict.ok()) return all;
+  Release(all);
+  return verdict;
+}
+
+void Offers::Settle(const Offer& offer, const wire::Filters& filters, bool was_used) {
+  Release(offer);
+  Role& role = offer.framework->roles.at(offer.role);
+  const Duration length = LengthOf(filters);
+  if (role.demand == 0 || (was_used && length == Duration(0))) return;
+  std::list<Role::Filter>& list = role.filters[offer.node];
+  if (list.size() == kFiltersPerNode) list.pop_front();
+  const auto filter = list.insert(list.end(), Role::Filter{offer.size});
+  filter->expiry = context_.After(std::max(length, kShortestFilter),
+                                  [this, &role, &list, filter, node = offer.node] {
+                                    list.erase(filter);
+                                    PublishFilters(role, node);
+                                  });
+  PublishFilters(role, offer.node);
+}
+
+void Offers::PublishFilters(Role& role, NodeId node) {
+  std::vector<OfferSize> sizes;
+  for (const Role::Filter& filter : role.filters.at(node)) sizes.push_back(filter.size);
+  if (sizes.empty()) role.filters.erase(node);
+  BERTH_CHECK(context_.front_ends().SetDeclined(role.demand, node, std::move(sizes)).ok());
+}
+
+}  // namespace berth::mesos
