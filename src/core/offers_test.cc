@@ -145,7 +145,8 @@ TEST_F(Offering, RandomFrameworksNeverOvercommitOrGoToAndFro) {
     } else if (choice == 1 && !demands.empty()) {
       const DemandId demand = any(demands).first;
       for (const auto& [id, grant] : out_) {
-        if (grant.demand == demand) ASSERT_OK(front_ends().Release(id));
+        if (grant.demand != demand) continue;
+        ASSERT_OK(front_ends().Release(id));
       }
       std::erase_if(out_, [&](const auto& one) { return one.second.demand == demand; });
       ASSERT_OK(front_ends().RemoveDemand(demands.extract(demand).key()));

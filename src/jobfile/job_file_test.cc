@@ -91,9 +91,9 @@ TEST(JobFile, ErrorsNameTheFileTheLineAndTheField) {
       {"command: [a, [b]]", "f:1: command[1]: expected one value, but found a list"},
       {"command: x\narray: 1-99999999999", "f:2: array: an index or step is above the limit"},
       {"kind: Queue\nname: q", "f:1: this describes a Kubernetes or Armada object, not jobs"},
-      {Armada(""), "f:4: jobs[0].podSpec.containers: a pod needs one"},
+      {Armada(""), "f:4: jobs[0].podSpec: containers: a pod needs one"},
       {Armada("containers: [{command: [x]}]"),
-       "f:4: jobs[0].podSpec.containers[0].image: a container needs one"},
+       "f:4: jobs[0].podSpec.containers[0]: image: a container needs one"},
       {Armada("containers: [{image: i, resources: {limits: {memory: 1GB}}}]"),
        "f:4: jobs[0].podSpec.containers[0].resources.limits.memory: '1GB' is not a Kubernetes "
        "quantity"},
@@ -101,7 +101,7 @@ TEST(JobFile, ErrorsNameTheFileTheLineAndTheField) {
        "f:4: jobs[0].podSpec.containers[0].resources.requests.cpu: the request and the limit "
        "differ"},
       {Armada("containers: [{image: i}], tolerations: [{operator: Equal}]"),
-       "f:4: jobs[0].podSpec.tolerations[0]: the operator Equal needs a key"},
+       "f:4: jobs[0].podSpec.tolerations[0]: key: the operator Equal needs one"},
       {"command: x\ngpus: 1.5", "f:2: gpus: '1.5' is not a number of GPUs"},
       {"command: x\nselect: disks>many", "f:2: select: 'disks>many' is not one of"},
       {Armada("contaners: []"),

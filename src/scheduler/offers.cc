@@ -43,7 +43,8 @@ class Search {
         appetite_(*prospect.known->appetite),
         least_(prospect.shape->total),
         access_(Access::Of(*prospect.shape, now, nullptr)),
-        victims_(account, prospect, access_, /*protected_fraction=*/1, now) {
+        victims_(account, prospect, access_, /*protected_fraction=*/1, now),
+        to_share_(to_share) {
     if (!to_share) return;
     Resources unused = account.pool->capacity;
     Transform(unused, [&](std::string_view name, int64_t all) {
@@ -64,9 +65,7 @@ class Search {
     std::vector<Victim> displaced;
     for (const Occupant& occupant : site.occupants) {
       if (occupant.offered == nullptr || occupant.offered->taker == appetite_.terms.taker) continue;
-      if (occupant.offered->yields ? appetite_.terms.yields
-                                   : occupant.id.number > appetite_.woke_after)
-        continue;
+      if (occupant.offered->yields ? appetite_.terms.yields : !HasBetterClaim(occupant)) continue;
       if (const auto victim = victims_.Consider(site, occupant, displaced))
         displaced.push_back(*victim);
     }
@@ -74,6 +73,12 @@ class Search {
   }
 
  private:
+  bool HasBetterClaim(const Occupant& other) const {
+    if (other.id.number > appetite_.woke_after) return false;
+    return !to_share_ ||
+           (unused_ && IsExposed(other.account->DominantShare(), other.account->fair, 1));
+  }
+
   std::optional<Offer> Size(Site& site, std::span<const Victim> displaced) const {
     if (displaced.empty() && site.Open().amounts.cpu_millis < least_.cpu_millis &&
         site.spec().reserved().empty())
@@ -147,6 +152,7 @@ class Search {
   const Resources& least_;
   Access access_;
   Victims victims_;
+  bool to_share_;
   std::optional<Resources> unused_;
 };
 

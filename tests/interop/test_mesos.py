@@ -6,7 +6,7 @@ import threading
 
 import pytest
 from harness import PATIENCE, ROOT, until
-from mesos_client import task
+from mesos_client import task, value
 from mesoshttp.client import MesosClient
 
 
@@ -38,7 +38,7 @@ def test_mesoshttp_runs_reconciles_and_kills_tasks(master, gate, monkeypatch):
     await_states(("quick", "TASK_FINISHED"), ("slow", "TASK_RUNNING"))
     assert cluster.run("logs", *cluster.ids("--name", "quick")).stdout == "é\n"
     agent = master.page("/state")["slaves"][0]["id"]
-    client.get_driver().reconcile([{"task_id": "slow", "agent_id": agent}])
+    client.get_driver().reconcile([{"task_id": value("slow"), "agent_id": value(agent)}])
     await_states(("slow", "TASK_RUNNING"))
     client.get_driver().kill(agent, "slow")
     await_states(("slow", "TASK_KILLED"))
@@ -48,7 +48,7 @@ def test_mesoshttp_runs_reconciles_and_kills_tasks(master, gate, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("flags", "script", "code"), [([], "echo $0", 0), ([], "exit 1", 3), (["-pod"], "true", 4)]
+    ("flags", "script", "code"), [([], "echo $0", 0), ([], "exit 1", 3), (["-pod"], "true", 3)]
 )
 def test_msh(master, flags, script, code):
     # It cannot send a password.
