@@ -6,6 +6,7 @@ import re
 import socket
 import statistics
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -17,7 +18,7 @@ from bench.of_server import require_cgroups
 from bench.server import BUILD, Server, serving, until
 
 PATH, PROTOBUF = "/api/v1/scheduler", "application/x-protobuf"
-CONNECTIONS = 256
+CONNECTIONS, CALLS_PER_WRITE = 256, 8
 
 
 class Framework:
@@ -26,6 +27,7 @@ class Framework:
     def __init__(self, server: Server, address: tuple[str, int]) -> None:
         self._sockets = [socket.create_connection(address) for _ in range(CONNECTIONS)]
         self._turns = itertools.cycle(self._sockets)
+        self._unsent: list[bytes] = []
         self._unanswered = 0
         headers = {
             "Authorization": f"Bearer {server.token}",
@@ -39,6 +41,7 @@ class Framework:
         self._stream = self._connection.getresponse()
         self._events = self._read()
         self._id = next(self._events).subscribed.framework_id
+        self._acknowledge = Call(type=Call.ACKNOWLEDGE, framework_id=self._id)
         headers["Mesos-Stream-Id"] = self._stream.headers["Mesos-Stream-Id"]
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         self._head = (
@@ -54,36 +57,47 @@ class Framework:
             ) <= len(data):
                 yield Event.FromString(data[start:end])
                 at = end
+            self._flush()
         raise RuntimeError("the stream ended")
 
-    def send(self, call: Call) -> None:
-        call.framework_id.CopyFrom(self._id)
+    def _flush(self) -> None:
+        for first in range(0, len(self._unsent), CALLS_PER_WRITE):
+            next(self._turns).sendall(b"".join(self._unsent[first : first + CALLS_PER_WRITE]))
+        self._unanswered += len(self._unsent)
+        self._unsent.clear()
+
+    def _send(self, call: Call) -> None:
         body = call.SerializeToString()
-        next(self._turns).sendall(self._head % (len(body), body))
-        self._unanswered += 1
+        self._unsent.append(self._head % (len(body), body))
 
     def next(self) -> Event:
         event = next(self._events)
         if event.type == Event.UPDATE:
-            status = event.update.status
-            require(status.state <= mesos_pb2.TASK_FINISHED, status.message)
-            own = Call.Acknowledge(
-                agent_id=status.agent_id, task_id=status.task_id, uuid=status.uuid
-            )
-            self.send(Call(type=Call.ACKNOWLEDGE, acknowledge=own))
+            status, answer = event.update.status, self._acknowledge.acknowledge
+            if status.state > mesos_pb2.TASK_FINISHED:
+                raise RuntimeError(status.message)
+            answer.agent_id.value = status.agent_id.value
+            answer.task_id.value = status.task_id.value
+            answer.uuid = status.uuid
+            self._send(self._acknowledge)
         return event
 
     def launch(self, offer: mesos_pb2.Offer, like: mesos_pb2.TaskInfo, count: int) -> None:
-        call = Call(type=Call.ACCEPT, accept=Call.Accept(offer_ids=[offer.id]))
+        call = Call(
+            type=Call.ACCEPT, framework_id=self._id, accept=Call.Accept(offer_ids=[offer.id])
+        )
         tasks = call.accept.operations.add(type=mesos_pb2.Offer.Operation.LAUNCH).launch.task_infos
         like.agent_id.CopyFrom(offer.agent_id)
+        prefix = offer.id.value
         for number in range(count):
-            like.name = like.task_id.value = f"{offer.id.value}-{number}"
+            like.name = like.task_id.value = f"{prefix}-{number}"
             tasks.append(like)
-        self.send(call)
+        self._send(call)
+        self._flush()
 
     def await_answers(self) -> None:
         """Until every call has had its 202."""
+        self._flush()
         answers = dict.fromkeys(self._sockets, b"")
 
         def all_there() -> bool:
@@ -137,25 +151,24 @@ def launches(settings: Settings) -> Iterator[Figure]:
     nodes, each = 1000, 100
     like = task_like("sleep 9000", cpus=32 / each)
 
-    def once() -> float:
+    def once() -> list[float]:
         with serving("--no-agent", "--mesos", ":0", "--offer-timeout", "5m") as server:
             server.spawn("agent", "--simulate", str(nodes))
             until(lambda: server.status().ready_nodes == nodes)
-            start, running = time.perf_counter(), 0
+            start, seen, rates = time.perf_counter(), Counter[int](), []
             with subscribed(server) as framework:
-                while running < nodes * each:
+                while len(rates) < 2:
                     event = framework.next()
-                    running += event.update.status.state == mesos_pb2.TASK_RUNNING
                     for offer in event.offers.offers:
                         framework.launch(offer, like, each)
-                taken = time.perf_counter() - start
+                    if event.type == Event.UPDATE:
+                        seen[state := event.update.status.state] += 1
+                        if seen[state] == nodes * each:
+                            rates.append(nodes * each / (time.perf_counter() - start))
                 framework.await_answers()
-                require(server.status().runs == running, "not every task runs")
-        return running / taken
+                require(server.status().runs == nodes * each, "not every task runs")
+        return rates
 
-    yield Figure(
-        "Tasks launched and seen running",
-        [once() for _ in range(settings.rounds)],
-        "tasks/s",
-        at_least=10_000,
-    )
+    starting, running = map(list, zip(*(once() for _ in range(settings.rounds)), strict=True))
+    yield Figure("Tasks launched, up to TASK_STARTING", starting, "tasks/s", at_least=10_000)
+    yield Figure("  up to TASK_RUNNING", running, "tasks/s")

@@ -53,7 +53,7 @@ class Server:
             if not self._process.stdout or not (line := self._process.stdout.readline()):
                 raise RuntimeError("the server did not start")
             self.announcement += line.decode()
-self.address = (self._state / "server.address").read_text().strip()
+        self.address = (self._state / "server.address").read_text().strip()
         self.token = (self._state / "token").read_text().strip()
         self._metadata = (("authorization", f"Bearer {self.token}"),)
         self._channel = grpc.insecure_channel(self.address, [("grpc.enable_http_proxy", 0)])
@@ -72,7 +72,7 @@ self.address = (self._state / "server.address").read_text().strip()
         call = self._channel.unary_unary(f"/berth.v1.Berth/{method}")
         return response.FromString(call(request, metadata=self._metadata))
 
-def stream(self, path: str, request: bytes) -> Iterator[bytes]:
+    def stream(self, path: str, request: bytes) -> Iterator[bytes]:
         """Stays open until the server goes, or the result is dropped."""
         call: grpc.UnaryStreamMultiCallable[bytes, bytes] = self._channel.unary_stream(path)
         return call(request, metadata=self._metadata)

@@ -120,6 +120,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
  private:
+  using Clock = asio::steady_timer::clock_type;
   using Step = void (Connection::*)();
   using Completion = std::function<void(error_code, size_t)>;
 
@@ -138,10 +139,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
                       });
   }
 
+  // The timer is set again only when it fires, which spares each request its system calls.
   void CloseAfter(Duration limit) {
-    timer_.expires_after(limit);
+    close_at_ = Clock::now() + limit;
+    if (!timing_ || close_at_ < timer_.expiry()) SetTimer();
+  }
+
+  void SetTimer() {
+    timing_ = true;
+    timer_.expires_at(close_at_);
     timer_.async_wait([self = shared_from_this()](error_code error) {
-      if (!error && self->timer_.expiry() <= asio::steady_timer::clock_type::now()) self->Close();
+      if (error || !self->socket_.is_open()) return;
+      self->close_at_ <= Clock::now() ? self->Close() : self->SetTimer();
     });
   }
 
@@ -194,7 +203,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void Serve() {
     if (!socket_.is_open()) return;
-    timer_.expires_at(asio::steady_timer::time_point::max());
+    close_at_ = Clock::time_point::max();
     request_.body = std::move(parser_->get().body());
     exchange_ = std::make_shared<Exchange>(shared_.context, *this);
     observer_ = std::exchange(intake_, {}).serve(std::exchange(request_, {}), exchange_);
@@ -270,6 +279,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::shared_ptr<Exchange> exchange_;
   HttpExchange::Observer observer_;
   std::string sending_;
+  Clock::time_point close_at_;
+  bool timing_ = false;
   bool keep_alive_ = false;
   bool can_chunk_ = false;
   bool is_head_ = false;
