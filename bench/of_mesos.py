@@ -155,7 +155,7 @@ def launches(settings: Settings) -> Iterator[Figure]:
         with serving("--no-agent", "--mesos", ":0", "--offer-timeout", "5m") as server:
             server.spawn("agent", "--simulate", str(nodes))
             until(lambda: server.status().ready_nodes == nodes)
-            start, seen, rates = time.perf_counter(), Counter[int](), []
+            start, seen, rates = time.perf_counter(), Counter[int](), list[float]()
             with subscribed(server) as framework:
                 while len(rates) < 2:
                     event = framework.next()

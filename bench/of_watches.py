@@ -42,7 +42,7 @@ def watch(server: Server, job_set: int) -> Iterator[bytes]:
 
 
 def submit_while_watched(settings: Settings) -> Iterator[Figure]:
-    # Not the watched job sets, so that the watches are soon at the end, where each submit wakes one.
+    # In other job sets, so that the watches are soon at the end, where each submit wakes one.
     requests = [sleepers(WATCHES + i, BATCH) for i in range(JOBS // BATCH)]
 
     def once(*, watched: bool) -> list[float]:

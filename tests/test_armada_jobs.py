@@ -199,7 +199,7 @@ def test_a_gangs_id_is_free_while_its_cancelled_members_are_still_stopping(rest,
     patient = {"terminationGracePeriodSeconds": 300}
     member = job(*gate.job(before="trap '' TERM"), annotations=gang, pod=patient)
     old = rest.submit(member, member)
-    gate.await_arrivals(2)
+    until(lambda: len(gate.trace.read_text().split()) == 2)
     rest.change("job/cancel", jobIds=old)
     new = rest.submit(member) + rest.submit(member)
     rest.await_state("RUNNING", *new)

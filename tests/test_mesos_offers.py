@@ -123,6 +123,22 @@ def test_a_new_framework_gets_its_share_at_once_and_what_it_declines_goes_on(mas
     assert amounts(first.offer())["cpus"] == 2
 
 
+def test_a_framework_that_declines_its_share_is_offered_what_nobody_wants(master):
+    first = master.serve(*PATIENT).subscribe(name="first")
+    first.decline(first.offer())
+    second = master.subscribe(name="second")
+    offers = second.waiting("offer")
+    second.launch(offers[0], task("t", "sleep 600", cpus=2, mem=2048), refuse=3600, also=offers[1:])
+    assert second.waiting("offer") == []
+    info = {"user": "u", "name": "second", "id": second.id}
+    assert second.request("update_framework", {"framework_info": info})[0] == 200
+    assert second.waiting("offer") == []
+    second.call("kill", task_id={"value": "t"})
+    assert amounts(second.offer())["cpus"] == 4
+    assert "4 CPUs offered" in master.cluster.run("nodes").stdout
+    assert "4 CPUs of that, to frameworks" in master.cluster.run("report").stdout
+
+
 def test_an_offer_times_out_and_is_made_again(master):
     framework = master.serve("--offer-timeout", "100ms").subscribe()
     offer = framework.offer()
@@ -145,11 +161,21 @@ def test_a_queues_limits_and_its_deletion_hold_for_offers(master):
     master.serve(*PATIENT).cluster.run("queue", "create", "web", "--limit", "cpu=1.5")
     framework = master.subscribe(role="web")
     (offer,) = framework.waiting("offer")
-    assert amounts(offer)["cpus"] == 1.5
+    assert (amounts(offer)["cpus"], amounts(offer)["ports"]) == (1.5, [(31000, 32000)])
+    master.cluster.run("queue", "update", "web", "--limit", "cpu=2")
+    assert amounts(framework.offer())["cpus"] == 0.5
     master.cluster.run("queue", "delete", "web")
     assert framework.next("rescind") == {"offer_id": offer["id"]}
-    master.cluster.run("queue", "create", "web")
+    framework.call("revive")
     assert amounts(framework.offer())["cpus"] == 4
+
+
+def test_reserved_resources_count_in_no_limit(master):
+    master.serve(*PATIENT, "--reserve", "web:cpus=2", "--reserve", "web:mem=64")
+    master.cluster.run("queue", "create", "web", "--limit", "cpu=1")
+    framework = master.subscribe(role="web")
+    framework.launch(framework.offer(), task("t", "sleep 600"))
+    assert amounts(framework.offer(), role="web") == {"cpus": 2, "mem": 64}
 
 
 def test_nodes_with_gpus_go_only_to_frameworks_that_ask(master):

@@ -28,7 +28,7 @@ def seconds(amount):
 def test_a_task_is_a_job_with_a_sandbox_and_its_environment(master):
     cluster = master.serve("--metrics-interval", "50ms").cluster
     framework = master.subscribe(role="web")
-    script = 'test "$PWD" = "$MESOS_SANDBOX" && echo "$A $MESOS_FRAMEWORK_ID $MESOS_EXECUTOR_ID" && ls && pwd'
+    script = 'echo "$A $MESOS_FRAMEWORK_ID $MESOS_EXECUTOR_ID"; ls; pwd | grep -x "$MESOS_SANDBOX"'
     command = {
         "value": script,
         "environment": {"variables": [{"name": "A", "value": "{berth:id}"}]},

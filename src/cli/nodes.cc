@@ -22,6 +22,11 @@ std::string OtherFacts(const v1::NodeStatus& status) {
     if (!part.ports().empty()) amounts += ", ports " + Ports(part.ports()).ToString();
     parts.push_back(fmt::format("also for role {} ({})", part.queue(), amounts));
   }
+  for (const auto& [amounts, what] : {std::pair(&status.reserved_allocated(), "of that in use"),
+                                      std::pair(&status.offered(), "offered")}) {
+    if (amounts->cpu_millis() > 0)
+      parts.push_back(fmt::format("{} {}", FormatAmount(kCpu, amounts->cpu_millis()), what));
+  }
   if (!node.machine().empty()) parts.push_back("machine " + node.machine());
   if (status.has_cordon()) parts.push_back("cordoned " + DescribeCordon(status.cordon()));
   return fmt::format("{}", fmt::join(parts, ", "));

@@ -24,9 +24,10 @@ std::string DescribeUse(const v1::Resources& used_message, const v1::Resources& 
   std::vector<std::string> parts;
   Resources::From(all).ForEach([&](std::string_view name, int64_t amount) {
     if (amount == 0 || name == kEphemeralStorage) return;
-    parts.push_back(fmt::format("{} of {}",
-                                SplitOnce(FormatAmount(name, used.Amount(name)), ' ').before,
-                                FormatAmount(name, amount)));
+    parts.push_back(fmt::format(
+        "{} of {}",
+        used.Amount(name) == 0 ? "0" : SplitOnce(FormatAmount(name, used.Amount(name)), ' ').before,
+        FormatAmount(name, amount)));
   });
   return fmt::format("{}", fmt::join(parts, ", "));
 }
@@ -56,6 +57,9 @@ void PrintReport(const v1::Report& report) {
   for (const auto& pool : report.pools()) {
     Table table = begin("Pool", pool.name(), pool.rounds());
     table.AddFact("  In use", DescribeUse(pool.allocated(), pool.capacity()));
+    if (pool.offered().cpu_millis() > 0)
+      table.AddFact("  Offered",
+                    FormatAmount(kCpu, pool.offered().cpu_millis()) + " of that, to frameworks");
     table.AddFact("  Floating", DescribeUse(pool.floating_allocated(), pool.floating()));
     for (const auto& reservation : pool.reservations())
       table.AddFact("  Reserved", DescribeReservation(reservation));

@@ -324,6 +324,8 @@ void Model::CountRun(const Job& job, int64_t sign) {
   Node& node = state_.nodes.Mutable(job.progress().node_id());
   node.runs += sign;
   node.allocated.Add(allocation, sign);
+  for (const auto& [whose, amounts] : job.needs().reserved)
+    node.reserved_allocated.Add(amounts, sign);
   for (const size_t device : job.LastRun()->gpus()) {
     node.gpus_allocated.resize(std::max(node.gpus_allocated.size(), device + 1));
     node.gpus_allocated[device] += sign * PerDevice(allocation.gpu_millis);

@@ -52,6 +52,7 @@ struct Node {
   std::shared_ptr<const Description> described;
   int64_t runs = 0;
   Resources allocated;
+  Resources reserved_allocated;                    // Of its reserved parts.
   absl::InlinedVector<int16_t, 8> gpus_allocated;  // By device, up to the last that has been used.
 };
 

@@ -31,12 +31,14 @@ std::string ExplainNoAdmission(const State& state, const Requirements& needs) {
 // Nothing if some node could hold one such member.
 std::optional<std::string> ExplainNoMember(const State& state, const Requirements& needs) {
   bool fits = false;
+  bool any_reserved = false;
   size_t admitting = 0;
   Resources largest;
   state.nodes.Scan(0, [&](const Node& node) {
     if (!Admits(node.spec(), needs)) return true;
     ++admitting;
     largest.RaiseTo(node.capacity());
+    any_reserved = any_reserved || !node.spec().reserved().empty();
     fits = !needs.Shortage(node.capacity(), Resources());
     return !fits;
   });
@@ -54,7 +56,8 @@ std::optional<std::string> ExplainNoMember(const State& state, const Requirement
                   : fmt::format("the largest node{} has {}", which, FormatAmount(name, most))));
   });
   if (causes.empty()) return "no one node has all of " + FormatResources(needs.resources);
-  return fmt::format("{}", fmt::join(causes, "; "));
+  return fmt::format("{}{}", fmt::join(causes, "; "),
+                     any_reserved ? ", apart from what is reserved for Mesos roles" : "");
 }
 
 }  // namespace

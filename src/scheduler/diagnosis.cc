@@ -55,7 +55,7 @@ std::string_view DescribeNarrowing(Narrowing::Cause cause) {
   switch (cause) {
     case Narrowing::Cause::kReservation: return "reserved for a larger job";
     case Narrowing::Cause::kClaim: return "kept for a job that preempted others";
-    case Narrowing::Cause::kGrant: return "granted to a front end";
+    case Narrowing::Cause::kGrant: return "offered to a framework, which can keep it only briefly";
     case Narrowing::Cause::kMachine: break;
   }
   return "in use by another node of the same machine";

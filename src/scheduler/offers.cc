@@ -35,6 +35,12 @@ void Transform(Resources& resources, Change change) {
   std::erase_if(resources.named, [](const auto& entry) { return entry.second == 0; });
 }
 
+bool HasGpus(const Site& site) {
+  return site.has_gpus || std::ranges::any_of(site.spec().reserved(), [](const v1::Reserved& part) {
+           return !part.gpus().empty();
+         });
+}
+
 class Search {
  public:
   Search(const Share& account, const Prospect& prospect, bool to_share, Time now)
@@ -58,7 +64,7 @@ class Search {
 
   std::optional<Offer> On(Site& site) const {
     if (!IsCandidate(site, prospect_, prospect_.parts.front()) ||
-        (site.has_gpus && !appetite_.terms.takes_gpu_nodes))
+        (HasGpus(site) && !appetite_.terms.takes_gpu_nodes))
       return std::nullopt;
     if (auto offer = Size(site, {})) return offer;
     if (site.grants == 0 || site.hold != nullptr) return std::nullopt;
@@ -89,25 +95,37 @@ class Search {
       room.Add(victim.occupant.portion(), victim.occupant.gpus, 1);
       offer.displaced.push_back(victim.occupant.id);
     }
-    Resources& shared = offer.size.shared = room.amounts;
-    shared.gpu_millis = std::ranges::count(room.gpus, kWholeGpu) * kWholeGpu;
-    Transform(shared, [&](std::string_view name, int64_t amount) { return Allowed(name, amount); });
-    shared.gpu_millis -= shared.gpu_millis % kWholeGpu;
+    Resources allowed = room.amounts;
+    allowed.gpu_millis = std::ranges::count(room.gpus, kWholeGpu) * kWholeGpu;
+    Transform(allowed,
+              [&](std::string_view name, int64_t amount) { return Allowed(name, amount); });
+    Resources cut = allowed;
+    if (unused_)
+      Transform(cut, [&](std::string_view name, int64_t amount) {
+        return std::min(amount, unused_->Amount(name));
+      });
 
     offer.size.reserved = ReservedLeft(site, offer.displaced);
+    // If it has declined its share of the node, it may have a use for the whole.
+    if (!Fill(offer, cut) && (!displaced.empty() || !Fill(offer, allowed))) return std::nullopt;
+    offer.gpus = room.ChooseDevices(offer.size.shared.gpu_millis);
+    offer.spare_cpu_millis = allowed.cpu_millis - offer.size.shared.cpu_millis;
+    return offer;
+  }
+
+  // Says whether the offer is then worth making.
+  bool Fill(Offer& offer, Resources shared) const {
+    shared.gpu_millis -= shared.gpu_millis % kWholeGpu;
     Resources total;
     for (const auto& [queue, amounts] : offer.size.reserved) total.Add(amounts);
     // Memory without CPUs would only make some frameworks decline the rest.
     if (least_.FitsIn(total) && !least_.FitsIn(shared)) shared = {};
     total.Add(shared);
-    if (!least_.FitsIn(total) || IsDeclined(site, offer.size)) return std::nullopt;
-    offer.gpus = room.ChooseDevices(shared.gpu_millis);
-    offer.spare_cpu_millis = room.amounts.cpu_millis - shared.cpu_millis;
-    return offer;
+    offer.size.shared = std::move(shared);
+    return least_.FitsIn(total) && !IsDeclined(*offer.site, offer.size);
   }
 
   int64_t Allowed(std::string_view name, int64_t amount) const {
-    if (unused_) amount = std::min(amount, unused_->Amount(name));
     for (const Share* share = &account_; share != nullptr; share = share->parent) {
       for (const Quota& quota : share->quotas) {
         if (quota.resource == name && (quota.priority_class.empty() ||

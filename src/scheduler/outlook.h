@@ -96,6 +96,7 @@ struct Narrowing {
   Cause cause = Cause::kMachine;  // Why `free` is less than its runs leave.
   std::vector<JobId> claimants;
   bool has_grants = false;
+  Resources granted;
 };
 
 struct Outlook {

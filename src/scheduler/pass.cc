@@ -78,7 +78,8 @@ Pass::Pass(Cluster& cluster, TokenBucket& rate, Pool& pool, Now now)
   if (std::exchange(pool.limits_for, pool.layout) != pool.layout) {
     RescaleQuotas(pool.root);
     ReleaseKeptInVain(pool.root);
-    pool.released_at = pool.Tick();
+    pool.prospects.ReopenOffers();
+    pool.released_at = pool.opened_at = pool.Tick();
   }
   absl::erase_if(pool.pauses, [&](const auto& entry) {
     return entry.second.until <= now.steady && entry.second.disturbances != pool.disturbances;
@@ -227,7 +228,9 @@ bool Pass::Start(const Try& work, Plan& plan) {
   const Shape& shape = *prospect.shape;
   if (work.own != nullptr ? work.own->tried_at == pool_.room.growths() : !prospect.open)
     return false;
-  if (FindBar(work.account, {shape, prospect.least, work.in_turn})) return false;
+  // An offer is cut to the quotas, and can still have reserved room.
+  if (!shape.takes_offers && FindBar(work.account, {shape, prospect.least, work.in_turn}))
+    return false;
 
   Access access = Access::Of(shape, now_.wall, work.own);
   const auto find = [&] {

@@ -20,7 +20,10 @@ void Prospects::Add(Prospect& prospect) {
     summary.gpu_millis = std::min<int64_t>(summary.gpu_millis, part.needs->resources.gpu_millis);
   }
   // An offer can also be of reserved room, or take over another.
-  if (prospect.shape->takes_offers) summary.cpu_millis = summary.memory_bytes = 0;
+  if (prospect.shape->takes_offers) {
+    summary.cpu_millis = summary.memory_bytes = 0;
+    of_offers_.push_back(&prospect);
+  }
   prospect.slot = all_.size();
   all_.push_back(&prospect);
   summaries_.push_back(summary);
@@ -29,6 +32,7 @@ void Prospects::Add(Prospect& prospect) {
 
 void Prospects::Remove(Prospect& prospect) {
   Close(prospect);
+  if (prospect.shape->takes_offers) std::erase(of_offers_, &prospect);
   Swap(prospect.slot, all_.size() - 1);
   all_.pop_back();
   summaries_.pop_back();
@@ -67,6 +71,13 @@ bool Prospects::Reopen(std::optional<std::span<Site* const>> grown, uint64_t gro
     }
   }
   return open_count_ > before;
+}
+
+void Prospects::ReopenOffers() {
+  for (Prospect* prospect : of_offers_) {
+    Close(*prospect);
+    Open(prospect->slot, std::nullopt);
+  }
 }
 
 void Prospects::CloseUnfit(const FreeRoom& room) {

@@ -73,6 +73,8 @@ class Prospects {
   // Opens those that one of the nodes may have room for, or all if the nodes are not known. They
   // have grown after `growths`. Says whether it opened any.
   bool Reopen(std::optional<std::span<Site* const>> grown, uint64_t growths);
+  // For all nodes, because limits may have risen.
+  void ReopenOffers();
   // Closes those that were opened for a few nodes, which no longer have room for them. That is much
   // quicker than trying each.
   void CloseUnfit(const FreeRoom& room);
@@ -98,6 +100,7 @@ class Prospects {
 
   std::vector<Prospect*> all_;  // The open ones first.
   std::vector<Summary> summaries_;
+  std::vector<Prospect*> of_offers_;
   size_t open_count_ = 0;
   Urgencies open_urgencies_;
 };

@@ -20,6 +20,7 @@ Narrowing NarrowingOf(const Site& site) {
       narrowing.cause = Narrowing::Cause::kReservation;
   }
   for (const Occupant& occupant : site.occupants) {
+    if (occupant.kind == Occupant::Kind::kGrant) narrowing.granted.Add(occupant.Size());
     if (!occupant.HoldsNow()) narrowing.claimants.push_back(occupant.id);
   }
   return narrowing;

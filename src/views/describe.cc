@@ -167,6 +167,9 @@ v1::ListNodesResponse DescribeNodes(const View& view) {
     }
     out.set_runs(node.runs);
     *out.mutable_allocated() = node.allocated.ToMessage();
+    *out.mutable_reserved_allocated() = node.reserved_allocated.ToMessage();
+    if (const auto* narrowing = view.outlook.narrowings.Find(node.id()))
+      *out.mutable_offered() = (*narrowing)->granted.ToMessage();
     if (const v1::Cordon* cordon = view.state.CordonOn(*node.described))
       *out.mutable_cordon() = *cordon;
   });

@@ -55,6 +55,13 @@ void DescribePool(const View& view, const PoolOutlook& pool, v1::Report::OfPool&
     for (const NodeId node : reserved.nodes) status.add_nodes(view.state.nodes.Find(node)->name());
     if (reserved.time != Time::max()) status.set_start_time_us(Micros(reserved.time));
   }
+  Resources offered;
+  view.outlook.narrowings.ForEach([&](const auto& narrowing) {
+    if (narrowing->has_grants &&
+        view.state.nodes.Find(narrowing->node)->described->pool == pool.name)
+      offered.Add(narrowing->granted);
+  });
+  *out.mutable_offered() = offered.ToMessage();
 }
 
 std::map<std::string_view, const Job*> FirstQueued(const State& state) {

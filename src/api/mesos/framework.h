@@ -24,7 +24,10 @@ struct Role {
     Timer expiry;
   };
 
+  using Terms = std::pair<std::string, bool>;  // Its sharer, and whether it takes GPUs.
+
   bool suppressed = false;
+  Terms terms;
   DemandId demand = 0;  // 0 while it gets no offers.
   std::map<NodeId, std::list<Filter>> filters;
 };

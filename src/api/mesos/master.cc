@@ -195,7 +195,10 @@ Status Master::Handle(const Call& call, const std::string& user, const std::stri
     case Call::TEARDOWN: Remove(framework, "its framework was torn down"); break;
     case Call::ACCEPT: Accept(context_, offers_, tasks_, framework, call.accept()); break;
     case Call::DECLINE: offers_.Decline(framework, call.decline()); break;
-    case Call::REVIVE: offers_.Revive(framework, call.revive()); break;
+    case Call::REVIVE:
+      RETURN_IF_ERROR(MakeQueues(framework.info, user));
+      offers_.Revive(framework, call.revive());
+      break;
     case Call::SUPPRESS: offers_.Suppress(framework, call.suppress()); break;
     case Call::KILL: tasks_.Kill(framework, call.kill()); break;
     case Call::ACKNOWLEDGE: tasks_.Acknowledge(framework, call.acknowledge()); break;
@@ -238,8 +241,11 @@ void Master::AnswerOperations(const Framework& framework,
 
 void Master::OnEvent(const stored::Event& event) {
   if (event.has_job()) return tasks_.OnEvent(event.job());
-  if (!event.control().has_queue_set() && !event.control().has_queue_deleted()) return;
-  for (auto& [id, framework] : frameworks_) offers_.Refresh(framework);
+  const stored::ControlEvent& control = event.control();
+  if (!control.has_queue_set() && !control.has_queue_deleted()) return;
+  for (auto& [id, framework] : frameworks_)
+    offers_.OnQueue(framework,
+                    control.has_queue_set() ? control.queue_set().name() : control.queue_deleted());
 }
 
 void Master::OnNodeLost(NodeId node) {

@@ -66,18 +66,16 @@ Bundle WholeOf(const Node& node) {
 struct Usage {
   explicit Usage(const Sight& sight) {
     const State& state = sight.view.state;
-    std::map<NodeId, Resources> allocated;
-    state.nodes.ForEach([&](const Node& node) { allocated[node.id()] = node.allocated; });
+    state.nodes.ForEach([&](const Node& node) {
+      Resources allocated = node.allocated;
+      allocated.Add(node.reserved_allocated);
+      used[node.id()].scalars = ScalarsOf(allocated);
+    });
     state.ForEachRecord(kTaskRecords, [&](const std::string& bytes) {
       stored::MesosTask& task = tasks.emplace_back();
       BERTH_CHECK(task.ParseFromString(bytes));
-      const Job* job = state.FindJob({task.job()});
-      if (job == nullptr || job->LiveRun() == nullptr) return;
-      for (const auto& [queue, amounts] : job->needs().reserved)
-        allocated[task.node_id()].Add(amounts);
       used[task.node_id()].ports.Add(Ports(task.ports()));
     });
-    for (const auto& [node, amounts] : allocated) used[node].scalars = ScalarsOf(amounts);
     for (const Summary::OfOffer& offer : sight.summary.offers)
       Add(offer.bundle, offered[offer.node]);
   }

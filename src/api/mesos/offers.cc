@@ -32,12 +32,16 @@ void Offers::SetRoles(Framework& framework, const std::vector<std::string>& role
   for (const GrantId id : std::set(framework.offers)) {
     if (!kept.contains(offers_.at(id).role)) Rescind(id);
   }
-  // Also those that stay, because its name or capabilities may have changed.
-  for (auto& [name, role] : framework.roles) Stop(role);
-  framework.roles.clear();
-  framework.sitting.reset();
-  for (const std::string& name : roles)
+  const Role::Terms terms(framework.Sharer(), framework.Has(Capability::GPU_RESOURCES));
+  for (auto& [name, role] : framework.roles) {
+    if (!kept.contains(name) || role.terms != terms) Stop(role);
+  }
+  std::erase_if(framework.roles, [&](const auto& role) { return !kept.contains(role.first); });
+  if (roles.empty()) framework.sitting.reset();
+  for (const std::string& name : roles) {
     framework.roles[name].suppressed = suppressed.contains(name);
+    framework.roles[name].terms = terms;
+  }
   Refresh(framework);
 }
 
@@ -72,27 +76,38 @@ void Offers::Stop(Role& role) {
 }
 
 void Offers::Refresh(Framework& framework) {
-  for (auto& [name, role] : framework.roles) {
-    if (role.suppressed || FindOpenQueue(context_.core.state(), QueueOf(name)) == nullptr) {
-      Stop(role);
-      continue;
-    }
-    // Its queue may have been deleted and made again.
-    if (context_.front_ends().SetYields(role.demand, framework.sitting.has_value()).ok()) continue;
-    Stop(role);
-    FrontEnds::Ask ask{
-        .owner = framework.record.owner(),
-        .offers = OfferTerms{framework.serial, framework.Has(Capability::GPU_RESOURCES),
-                             framework.sitting.has_value()},
-        .sharer = framework.Sharer()};
-    ask.spec.set_queue(QueueOf(name));
-    ask.spec.mutable_resources()->set_cpu_millis(kLeastCpuMillis);
-    ask.spec.mutable_resources()->set_memory_bytes(kLeastMemory);
-    if (const Result<DemandId> demand = context_.front_ends().AddDemand(ask); demand.ok()) {
-      demands_[role.demand = *demand] = {&framework, name};
-    } else {
-      LogWarning("the Mesos role {} gets no offers: {}", name, MessageOf(demand.status()));
-    }
+  for (auto& [name, role] : framework.roles) Refresh(framework, name, role);
+}
+
+void Offers::OnQueue(Framework& framework, const std::string& queue) {
+  for (const std::string& name : {queue, std::string(kAnyRole)}) {
+    const auto role = framework.roles.find(name);
+    if (role != framework.roles.end() && QueueOf(name) == queue)
+      Refresh(framework, name, role->second);
+  }
+}
+
+void Offers::Refresh(Framework& framework, const std::string& name, Role& role) {
+  if (role.suppressed) return Stop(role);
+  if (FindOpenQueue(context_.core.state(), QueueOf(name)) == nullptr) {
+    if (role.demand != 0)
+      LogWarning("the Mesos role {} has lost its queue, and gets no offers until it revives", name);
+    return Stop(role);
+  }
+  // Its queue may have been deleted and made again.
+  if (context_.front_ends().SetYields(role.demand, framework.sitting.has_value()).ok()) return;
+  Stop(role);
+  FrontEnds::Ask ask{
+      .owner = framework.record.owner(),
+      .offers = OfferTerms{framework.serial, role.terms.second, framework.sitting.has_value()},
+      .sharer = role.terms.first};
+  ask.spec.set_queue(QueueOf(name));
+  ask.spec.mutable_resources()->set_cpu_millis(kLeastCpuMillis);
+  ask.spec.mutable_resources()->set_memory_bytes(kLeastMemory);
+  if (const Result<DemandId> demand = context_.front_ends().AddDemand(ask); demand.ok()) {
+    demands_[role.demand = *demand] = {&framework, name};
+  } else {
+    LogWarning("the Mesos role {} gets no offers: {}", name, MessageOf(demand.status()));
   }
 }
 

@@ -32,8 +32,8 @@ class Offers {
   // A role that it does not have voids these two. Reviving also clears the filters.
   void Suppress(Framework& framework, const Call::Roles& roles);
   void Revive(Framework& framework, const Call::Roles& roles);
-  // After a queue has come or gone.
-  void Refresh(Framework& framework);
+  // It has come or gone.
+  void OnQueue(Framework& framework, const std::string& queue);
 
   void OnGrants(std::span<const GrantChange> changes);
 
@@ -50,6 +50,9 @@ class Offers {
  private:
   std::optional<GrantId> Find(const Framework& framework, const wire::OfferID& id) const;
   std::vector<Role*> Choose(Framework& framework, const Call::Roles& roles);
+  // Has its demands match its roles.
+  void Refresh(Framework& framework);
+  void Refresh(Framework& framework, const std::string& name, Role& role);
   void Stop(Role& role);
   void Make(std::span<const Grant> grants, Event& event);
   void AddPorts(Offer& offer, int64_t spare_cpu_millis);
