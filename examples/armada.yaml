@@ -1,4 +1,4 @@
-# A job file in Armada's form. It needs a server or agent started with --images ignore.
+# A job file in Armada's form. It needs a server or agent started with --images or --kubernetes.
 queue: default
 jobSetId: example
 jobs:
@@ -6,7 +6,7 @@ jobs:
     podSpec:
       containers:
         - name: greet
-          image: busybox
+          image: alpine
           command: [echo]
           args: ["$(GREETING) from a pod spec"]
           env:

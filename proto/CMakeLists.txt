@@ -25,7 +25,7 @@ endfunction()
 berth_schemas(berth_proto FILES
   berth/v1/types.proto berth/v1/scheduling.proto berth/v1/api.proto
   berth/v1/simulation.proto berth/stored/events.proto berth/stored/records.proto
-  berth/agent/agent.proto berth/agent/keeper.proto)
+  berth/agent/agent.proto berth/agent/containers.proto berth/agent/keeper.proto)
 
 berth_schemas(berth_services GRPC FILES berth/v1/api.proto berth/agent/agent.proto)
 target_compile_options(berth_services PRIVATE -O1)
@@ -39,7 +39,8 @@ berth_schemas(berth_compat FILES
   compat/kubernetes/quantity.proto compat/kubernetes/int_or_string.proto
   compat/kubernetes/meta.proto compat/kubernetes/service.proto compat/kubernetes/ingress.proto
   compat/kubernetes/volumes.proto compat/kubernetes/pod_parts.proto compat/kubernetes/pod.proto
-  compat/armada/job.proto compat/armada/queue.proto compat/armada/submit.proto
+  compat/kubernetes/objects.proto compat/kubernetes/api.proto compat/kubernetes/documents.proto
+  compat/oci.proto compat/armada/job.proto compat/armada/queue.proto compat/armada/submit.proto
   compat/armada/retry.proto compat/armada/event.proto compat/armada/query.proto
   compat/armada/executor.proto compat/armada/reporting.proto compat/armada/binoculars.proto
   compat/mesos/mesos.proto compat/mesos/scheduler.proto berth/stored/mesos.proto)

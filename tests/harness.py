@@ -19,9 +19,9 @@ BERTH = str(ROOT / "build" / "berth")
 PATIENCE = 30
 
 
-def until(condition, what=None):
+def until(condition, what=None, patience=PATIENCE):
     """Returns the first true result of `condition`."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
         time.sleep(0.01)
@@ -216,6 +216,7 @@ class Cluster:
         for folder in self.folder.glob("**/agents/*/*"):
             if pid := keeper_of(folder):
                 terminate(pid)
+            until(lambda folder=folder: not list(folder.glob("work/*")), "containers to be removed")
         for port in self._ports:
             port.close()
 

@@ -158,11 +158,12 @@ def test_a_cordon_stops_the_offers(master, target):
 
 
 def test_a_queues_limits_and_its_deletion_hold_for_offers(master):
-    master.serve(*PATIENT).cluster.run("queue", "create", "web", "--limit", "cpu=1.5")
+    limits = ("--limit", "cpu=1.5", "--limit", "memory=1G")
+    master.serve(*PATIENT).cluster.run("queue", "create", "web", *limits)
     framework = master.subscribe(role="web")
     (offer,) = framework.waiting("offer")
     assert (amounts(offer)["cpus"], amounts(offer)["ports"]) == (1.5, [(31000, 32000)])
-    master.cluster.run("queue", "update", "web", "--limit", "cpu=2")
+    master.cluster.run("queue", "update", "web", "--limit", "cpu=2", "--limit", "memory=2G")
     assert amounts(framework.offer())["cpus"] == 0.5
     master.cluster.run("queue", "delete", "web")
     assert framework.next("rescind") == {"offer_id": offer["id"]}

@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include <absl/container/flat_hash_set.h>
 #include "base/limits.h"
 #include "base/logging.h"
 #include "base/system.h"
@@ -33,6 +34,7 @@ Agent::Agent(Parts parts)
       launcher_(std::move(parts.launcher)),
       reads_(*launcher_, [this](RunId run) { return IsOver(run); }) {
   launcher_->Start(*this);
+  if (!identity_.cluster_id().empty()) launcher_->Join(identity_.cluster_id());
   thread_ = std::thread([this] { Loop(); });
 }
 
@@ -57,7 +59,8 @@ void Agent::Loop() {
   NameThisThread("berth-agent");
   std::unique_lock lock(mutex_);
   for (Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
-    changed_.wait(lock, [&] { return stopping_ || inventory_; });
+    changed_.wait(lock,
+                  [&] { return stopping_ || journal_id_ || !launcher_->whole_executor().empty(); });
     if (stopping_) return;
     const std::shared_ptr<Link> link = link_ = dial_();
     agent::Hello hello = MakeHello();
@@ -79,12 +82,18 @@ void Agent::Loop() {
   }
 }
 
-agent::Hello Agent::MakeHello() const {
+agent::Hello Agent::MakeHello() {
   agent::Hello hello;
   hello.set_protocol_version(kAgentProtocolVersion);
   identity_.Introduce(hello);
-  hello.set_journal_id(inventory_->journal_id);
-  hello.mutable_nodes()->Add(inventory_->nodes.begin(), inventory_->nodes.end());
+  hello.set_whole_executor(launcher_->whole_executor());
+  hello.set_journal_id(journal_id_.value_or("none"));
+  if (!journal_id_) {
+    hello.set_unreachable(why_not_ready_);
+    return hello;
+  }
+  untold_.clear();
+  hello.mutable_nodes()->Add(nodes_.begin(), nodes_.end());
   for (const auto& [run, report] : held_) *hello.add_runs() = report.id();
   return hello;
 }
@@ -107,9 +116,13 @@ void Agent::Receive(const std::shared_ptr<Link>& link, agent::ServerMessage mess
 void Agent::Welcome(const agent::Welcome& welcome) {
   fatal_ = identity_.Accept(welcome);
   if (!fatal_.ok()) return Disconnect();
-  if (!std::exchange(problem_, Ok()).ok()) LogInfo("connected to the server");
+  launcher_->Join(welcome.cluster_id());
+  const bool had_problem = !std::exchange(problem_, Ok()).ok();
+  if (!journal_id_) return;  // It only stands by.
+  if (had_problem) LogInfo("connected to the server");
   welcomed_ = true;
   changed_.notify_all();
+  SendNodeChanges();
   std::vector<agent::Report> reports;
   for (const auto& [run, report] : held_) reports.push_back(report);
   SendReports(std::move(reports));
@@ -137,17 +150,41 @@ void Agent::Complain(const Status& problem) {
 void Agent::OnReady(Launcher::Inventory inventory) {
   const std::lock_guard lock(mutex_);
   held_.clear();
-  for (const RunId run : std::exchange(inventory.runs, {}))
-    *held_[run].mutable_id() = ToMessage(run);
-  inventory_ = std::move(inventory);
+  for (const RunId run : inventory.runs) *held_[run].mutable_id() = ToMessage(run);
+  journal_id_ = std::move(inventory.journal_id);
+  nodes_ = std::move(inventory.nodes);
+  why_not_ready_.clear();
   Disconnect();
 }
 
 void Agent::OnBroken(const Status& cause) {
   const std::lock_guard lock(mutex_);
+  const std::string why = ToValidUtf8(MessageOf(cause).substr(0, limits::kTextBytes / 2));
+  if (std::exchange(why_not_ready_, why) == why) return;
   Complain(cause);
-  inventory_.reset();
+  journal_id_.reset();
   Disconnect();
+}
+
+void Agent::OnNodes(std::vector<agent::NodeChange> changes) {
+  const std::lock_guard lock(mutex_);
+  absl::flat_hash_set<std::string> names;
+  for (const agent::NodeChange& change : changes) names.insert(change.name());
+  std::erase_if(nodes_, [&](const v1::NodeSpec& node) { return names.contains(node.name()); });
+  std::erase_if(untold_,
+                [&](const agent::NodeChange& older) { return names.contains(older.name()); });
+  for (agent::NodeChange& change : changes) {
+    if (change.has_spec()) nodes_.push_back(change.spec());
+    untold_.push_back(std::move(change));
+  }
+  if (welcomed_) SendNodeChanges();
+}
+
+void Agent::SendNodeChanges() {
+  agent::AgentMessage message;
+  for (agent::NodeChange& change : std::exchange(untold_, {}))
+    *message.add_node_changes() = std::move(change);
+  if (!message.node_changes().empty()) link_->Send(std::move(message));
 }
 
 void Agent::OnReports(std::vector<agent::Report> reports) {

@@ -37,6 +37,7 @@ class Agent final : private Launcher::Listener {
  private:
   void OnReady(Launcher::Inventory inventory) override;
   void OnBroken(const Status& cause) override;
+  void OnNodes(std::vector<agent::NodeChange> changes) override;
   void OnReports(std::vector<agent::Report> reports) override;
   void OnMeasured(agent::Measurements measurements) override;
   void OnOutput(RunId run) override { reads_.Resume(run); }
@@ -46,7 +47,8 @@ class Agent final : private Launcher::Listener {
   bool IsOver(RunId run);
 
   // These need `mutex_`.
-  agent::Hello MakeHello() const;
+  agent::Hello MakeHello();
+  void SendNodeChanges();
   void Welcome(const agent::Welcome& welcome);
   void SendReports(std::vector<agent::Report> reports);
   void Disconnect();
@@ -58,7 +60,10 @@ class Agent final : private Launcher::Listener {
   std::mutex mutex_;
   std::condition_variable changed_;
   AgentIdentity identity_;
-  std::optional<Launcher::Inventory> inventory_;  // Its runs are in `held_`.
+  std::optional<std::string> journal_id_;  // Set while the launcher is ready.
+  std::string why_not_ready_ = "its agent is starting";
+  std::vector<v1::NodeSpec> nodes_;
+  std::vector<agent::NodeChange> untold_;  // Since the hello. They are in `nodes_` too.
   absl::flat_hash_map<RunId, agent::Report> held_;
   std::shared_ptr<Link> link_;
   bool welcomed_ = false;

@@ -14,6 +14,9 @@ class AgentIdentity {
   // Makes the folder and a new identity if there is none.
   static Result<AgentIdentity> Claim(const Path& folder);
 
+  // Empty until it has been welcomed once.
+  const std::string& cluster_id() const { return cluster_id_; }
+
   void Introduce(agent::Hello& hello) const;
   // Refuses another cluster than before, and an older epoch.
   Status Accept(const agent::Welcome& welcome);

@@ -9,7 +9,8 @@
 
 namespace berth {
 
-// What runs jobs for an agent: a host, or simulated nodes. Thread-safe. Destroying it ends no run.
+// What runs jobs for an agent: a host, a Kubernetes cluster, or simulated nodes. Thread-safe.
+// Destroying it ends no run.
 class Launcher {
  public:
   struct Inventory {
@@ -26,6 +27,8 @@ class Launcher {
     virtual void OnReady(Inventory inventory) = 0;
     // Until the next OnReady orders are dropped, as the last ones may have been.
     virtual void OnBroken(const Status& cause) = 0;
+    // Only from the launcher of a whole executor, while it is ready.
+    virtual void OnNodes(std::vector<agent::NodeChange> changes) = 0;
     virtual void OnReports(std::vector<agent::Report> reports) = 0;
     virtual void OnMeasured(agent::Measurements measurements) = 0;
     virtual void OnOutput(RunId run) = 0;
@@ -35,6 +38,11 @@ class Launcher {
 
   // Call it once. `listener` must outlive the launcher.
   virtual void Start(Listener& listener) = 0;
+
+  // See agent.Hello. Such a launcher shares its nodes with others, and is not ready before Join
+  // has told it whose runs are its own. That never blocks, and may be repeated.
+  virtual std::string whole_executor() const { return ""; }
+  virtual void Join(const std::string& /*cluster_id*/) {}
 
   // Never blocks. A launch of a run that it holds does nothing; every other launch is answered, in
   // the end, by a report with an end. It holds a run until that is acknowledged.

@@ -4,6 +4,18 @@
 namespace berth::cli {
 namespace {
 
+Cell NoteOn(const v1::ExecutorStatus& status) {
+  std::vector<std::string> parts;
+  if (!status.unreachable().empty()) parts.push_back("unreachable: " + status.unreachable());
+  if (status.has_cordon()) {
+    parts.push_back("cordoned " + DescribeCordon(status.cordon()));
+  } else if (status.cordoned_nodes() > 0) {
+    parts.push_back(fmt::format("cordoned on {} of its nodes", status.cordoned_nodes()));
+  }
+  return {fmt::to_string(fmt::join(parts, "; ")),
+          status.unreachable().empty() ? Colour::kYellow : Colour::kRed};
+}
+
 class Executors final : public ClientCommand {
  public:
   Manual manual() const override {
@@ -35,20 +47,13 @@ class Executors final : public ClientCommand {
       Note("no node has joined yet; start one with 'berth agent'");
       return 0;
     }
-    Table table({"EXECUTOR", "POOLS", "READY", "JOBS", "CPUS", "MEMORY", "GPUS", "CORDON"});
+    Table table({"EXECUTOR", "POOLS", "READY", "JOBS", "CPUS", "MEMORY", "GPUS", "NOTE"});
     for (const v1::ExecutorStatus& status : list.executors()) {
-      std::string cordon = status.cordoned_nodes() > 0
-                               ? fmt::format("on {} of its nodes", status.cordoned_nodes())
-                               : "";
-      if (status.has_cordon()) cordon = DescribeCordon(status.cordon());
-      table.Add({status.name(),
-                 fmt::format("{}", fmt::join(status.pools(), ",")),
+      table.Add({status.name(), fmt::format("{}", fmt::join(status.pools(), ",")),
                  fmt::format("{}/{}", status.ready_nodes(), status.known_nodes()),
-                 std::to_string(status.runs()),
-                 CpusInUse(status.allocated(), status.capacity()),
+                 std::to_string(status.runs()), CpusInUse(status.allocated(), status.capacity()),
                  MemoryInUse(status.allocated(), status.capacity()),
-                 GpusInUse(status.allocated(), status.capacity()),
-                 {cordon, Colour::kYellow}});
+                 GpusInUse(status.allocated(), status.capacity()), NoteOn(status)});
     }
     table.Print();
     return 0;

@@ -49,8 +49,9 @@ std::string DescribeLabels(const google::protobuf::Map<std::string, std::string>
 std::string Percent(double fraction) { return fmt::format("{:.3g}%", 100 * fraction); }
 
 std::string DescribeCordon(const v1::Cordon& cordon) {
-  return fmt::format("by {} on {}{}{}", cordon.author(),
-                     FormatTime(FromMicros(cordon.cordon_time_us())),
+  const int64_t time_us = cordon.cordon_time_us();
+  return fmt::format("by {}{}{}{}", cordon.author(),
+                     time_us != 0 ? " on " + FormatTime(FromMicros(time_us)) : "",
                      cordon.reason().empty() ? "" : ": ", cordon.reason());
 }
 

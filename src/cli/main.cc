@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 
+#include "agent/host/container_helper.h"
 #include "agent/host/keeper.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -39,7 +40,7 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"report", "Show what the scheduler did last", MakeReport},
     {"status", "Show the state of the server", MakeStatus},
     {"serve", "Start a server, with an agent for this machine", MakeServe},
-    {"agent", "Offer this machine to a server", MakeAgent},
+    {"agent", "Offer this machine, or a Kubernetes cluster, to a server", MakeAgent},
     {"stop", "Stop the server", MakeStop},
     {"config", "Print a config that points Armada's clients at the server", MakeConfig},
     {"simulate", "Try the scheduler on a workload, on a virtual clock", MakeSimulate},
@@ -117,6 +118,11 @@ int Main(const std::vector<std::string>& words) {
     const Status status = RunKeeper(words[1]);
     if (!status.ok()) Note(MessageOf(status));
     return status.ok() ? 0 : kFailure;
+  }
+  // Nor is this: a keeper starts it.
+  if (first == "container-helper" && words.size() == 1) {
+    RunContainerHelper();
+    return 0;
   }
   return Dispatch(first, std::span(words).subspan(1));
 }

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <csignal>
 
+#include "agent/host/containers.h"
 #include "agent/host/machine.h"
+#include "agent/kubernetes/kubernetes_launcher.h"
 #include "agent/simulated/simulated_launcher.h"
 #include "base/logging.h"
+#include "base/programs.h"
 #include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -15,6 +18,7 @@
 #include "model/ports.h"
 #include "model/state.h"
 #include "net/field.h"
+#include "pod/privileges.h"
 
 namespace berth::cli {
 namespace {
@@ -54,6 +58,25 @@ Status AddTaint(std::string_view text, v1::NodeSpec& node) {
   return Ok();
 }
 
+Status AddAllowed(std::string_view text, v1::NodeSpec& node) {
+  const bool is_account = text.starts_with(kServiceAccount) && text != kServiceAccount;
+  if (text != kHostPaths && text != kHostNamespaces && text != kPrivileged && !is_account) {
+    return Invalid("{} is not one of {}, {}, {} and {}NAME", Quoted(text), kHostPaths,
+                   kHostNamespaces, kPrivileged, kServiceAccount);
+  }
+  NoteField(std::string(text), *node.mutable_allows());
+  return Ok();
+}
+
+Status PrepareForContainers(v1::NodeSpec& node) {
+  RETURN_IF_ERROR(Within("--images container", CheckContainerPrograms()));
+  if (!FindProgram("slirp4netns", EnvironmentForPrograms()))
+    LogWarning("containers have no network; on Debian: apt install slirp4netns");
+  // Pod specs select on it, and gangs are kept together by it.
+  node.mutable_labels()->insert({"kubernetes.io/hostname", node.name()});
+  return Ok();
+}
+
 Option::Setter Identifier(std::string& target) {
   return [&target](std::string_view text) {
     target = text;
@@ -68,7 +91,8 @@ Options NodeFlags::options() {
   return {
       {"name", "NAME", "The node's name. Default: the host name.",
        Identifier(*node_.mutable_name())},
-      {"executor", "NAME", "The node's group. Default: local for serve, hosts for agent.",
+      {"executor", "NAME",
+       "The node's group. Default: local for serve; hosts or kubernetes for agent.",
        Identifier(*node_.mutable_executor())},
       {"cpus", "N", "CPUs to offer. Default: all that berth may use.",
        Positive(ParseCpus, [&](int64_t millis) { offer.set_cpu_millis(millis); })},
@@ -102,21 +126,26 @@ Options NodeFlags::options() {
        [&](std::string_view text) { return AddTaint(text, node_); }, "", true},
       {"machine", "NAME", "Nodes that name one machine share its capacity.",
        Identifier(*node_.mutable_machine())},
-      {"images", "ignore", "Takes jobs that name an image, and runs their commands on the host.",
+      {"images", "container|ignore",
+       "Takes jobs that name an image, and runs them in it, or on the host.",
        [&](std::string_view text) {
          node_.set_takes_images(true);
-         return text == "ignore" ? Ok()
-                                 : Invalid("only 'ignore' is supported: berth runs no containers");
+         node_.set_runs_containers(text == "container");
+         return text == "container" || text == "ignore"
+                    ? Ok()
+                    : Invalid("{} is neither container nor ignore", Quoted(text));
        }},
+      {"allow", "PRIVILEGE",
+       "Lets pod specs have host-paths, host-namespaces, privileged or service-account=NAME. Can "
+       "be repeated.",
+       [&](std::string_view text) { return AddAllowed(text, node_); }, "", true},
       {"output-limit", "SIZE", "Output kept of each run: its head and its tail. Default: 1G.",
        [&](std::string_view text) {
          ASSIGN_OR_RETURN(output_.bytes_per_run, ParseBytes(text));
          if (output_.bytes_per_run >= kLeastOutputLimit) return Ok();
          return Invalid("it must be at least {}", FormatBytes(kLeastOutputLimit));
        }},
-      {"output-retention", "TIME", "How long output is kept. Default: 30d.",
-       Positive(ParseMillis,
-                [&](int64_t millis) { output_.age = std::chrono::milliseconds(millis); })},
+      {"output-retention", "TIME", "How long output is kept. Default: 30d.", Lasting(output_.age)},
   };
 }
 
@@ -125,6 +154,7 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
   if (node_.executor().empty()) node_.set_executor(default_executor);
   if (node_.name().empty()) node_.set_name(HostName());
   RETURN_IF_ERROR(Within("choose a --name for this node", ValidateIdentifier(node_.name())));
+  if (node_.runs_containers() && simulated == 0) RETURN_IF_ERROR(PrepareForContainers(node_));
   const Path folder = state.agent(node_.executor(), node_.name());
   ASSIGN_OR_RETURN(AgentIdentity identity, AgentIdentity::Claim(folder));
   WarnOfAbandonedNodes(folder.parent_path().parent_path());
@@ -140,12 +170,35 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
                                                 : MakeHostLauncher(folder, node_, output_)};
 }
 
+Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state, kubernetes::Settings settings) {
+  v1::NodeSpec& like = settings.like;
+  like.set_executor(node_.executor().empty() ? "kubernetes" : node_.executor());
+  like.set_pool(node_.pool());
+  *like.mutable_labels() = node_.labels();
+  *like.mutable_taints() = node_.taints();
+  *like.mutable_allows() = node_.allows();
+  v1::NodeSpec example = like;
+  example.set_name("node");
+  RETURN_IF_ERROR(ValidateNode(example));
+
+  settings.folder = state.agent(like.executor(), "kubernetes");
+  settings.output = output_;
+  ASSIGN_OR_RETURN(AgentIdentity identity, AgentIdentity::Claim(settings.folder));
+  ASSIGN_OR_RETURN(auto launcher, kubernetes::MakeLauncher(std::move(settings)));
+  return Agent::Parts{.identity = std::move(identity), .launcher = std::move(launcher)};
+}
+
 std::string NodeFlags::Describe() const {
   return fmt::format("{} ({})", FullName(node_),
                      FormatResources({node_.capacity().cpu_millis(),
                                       node_.capacity().memory_bytes(),
                                       {},
                                       node_.capacity().gpu_millis()}));
+}
+
+Option::Setter Lasting(Duration& target) {
+  return Positive(ParseMillis,
+                  [&target](int64_t millis) { target = std::chrono::milliseconds(millis); });
 }
 
 Status ApplyConfig(const Flags& flags, const std::string& file, Options options) {

@@ -6,6 +6,7 @@
 
 #include "agent/agent.h"
 #include "agent/host/host_launcher.h"
+#include "agent/kubernetes/settings.h"
 #include "base/options.h"
 #include "base/state_folder.h"
 #include "model/resources.h"
@@ -26,6 +27,9 @@ class NodeFlags {
   Result<Agent::Parts> Prepare(const StateFolder& state, const std::string& default_executor,
                                int64_t simulated);
 
+  // For the nodes of a cluster. It fills in the settings that these flags have.
+  Result<Agent::Parts> Prepare(const StateFolder& state, kubernetes::Settings settings);
+
   // "local/gpu07 (8 CPUs, 32Gi of memory)", once prepared.
   std::string Describe() const;
 
@@ -33,6 +37,9 @@ class NodeFlags {
   v1::NodeSpec node_;
   OutputLimits output_;
 };
+
+// For a length of time above 0.
+Option::Setter Lasting(Duration& target);
 
 // Applies the file that --config names, if it is given, and then the flags again, so that they win.
 Status ApplyConfig(const Flags& flags, const std::string& file, Options options);

@@ -15,7 +15,14 @@ std::string OtherFacts(const v1::NodeStatus& status) {
       parts.push_back(fmt::format("{} {}/{}", name, used.Amount(name), amount));
   }
   const v1::NodeSpec& node = status.node();
-  if (!node.labels().empty()) parts.push_back(DescribeLabels(node.labels()));
+  if (const v1::KubernetesNode& cluster = node.kubernetes(); node.has_kubernetes()) {
+    // Its labels are dozens, and --json has them.
+    parts.push_back(
+        fmt::format("pods {}/{}", status.runs() + cluster.other_pods(), cluster.most_pods()));
+  } else if (!node.labels().empty()) {
+    parts.push_back(DescribeLabels(node.labels()));
+  }
+  for (const std::string& privilege : node.allows()) parts.push_back("allows " + privilege);
   for (const v1::Taint& taint : node.taints()) parts.push_back("taint " + FormatTaint(taint));
   for (const v1::Reserved& part : node.reserved()) {
     std::string amounts = FormatResources(Resources::From(part.resources()));

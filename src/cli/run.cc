@@ -126,7 +126,7 @@ class RunCommand final : public ClientCommand {
   Options options() override { return Join({JobOptions(checked_), ServerOptions()}); }
 
   Result<int> Run(const Flags& flags) override {
-    if (flags.operands.empty()) return Misuse("name a command after --");
+    if (flags.operands.empty() && !flags.Has("image")) return Misuse("name a command after --");
     Drafts drafts = DraftCommand(flags.operands);
     ASSIGN_OR_RETURN(const v1::SubmitRequest request, PrepareRequest(drafts, flags));
     ASSIGN_OR_RETURN(Client client, Connect());

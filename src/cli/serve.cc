@@ -61,11 +61,6 @@ class Detachment {
   Fd ready_;
 };
 
-Option::Setter Lasting(Duration& target) {
-  return Positive(ParseMillis,
-                  [&target](int64_t millis) { target = std::chrono::milliseconds(millis); });
-}
-
 class Serve final : public Command {
  public:
   Manual manual() const override {

@@ -54,6 +54,7 @@ void AddPlacement(const v1::JobSpec& spec, Table& table) {
   table.AddFact("Affinity", ListOf(constraints.affinity(), " or ", [](const v1::NodeTerm& term) {
                   return ListOf(term.rules(), " and ", FormatRule);
                 }));
+  table.AddFact("Avoids", fmt::to_string(fmt::join(constraints.avoided_nodes(), ", ")));
   table.AddFact("Tolerates", ListOf(constraints.tolerations(), ", ", FormatToleration));
 }
 
@@ -96,6 +97,15 @@ void PrintFacts(const v1::Job& job) {
   table.AddFact("Requeue", spec.no_requeue() ? "no" : "");
   table.AddFact("Retries", spec.has_retries() ? std::to_string(spec.retries()) : "");
   table.AddFact("Needs Kubernetes", fmt::format("{}", fmt::join(spec.needs_kubernetes(), ", ")));
+  table.AddFact("Needs a container", fmt::to_string(fmt::join(spec.needs_container(), ", ")));
+  table.AddFact("Privileges", fmt::to_string(fmt::join(spec.privileges(), ", ")));
+  table.AddFact("Namespace", spec.kubernetes_namespace());
+  if (!job.runs().empty()) {
+    const auto& addresses = job.runs().rbegin()->addresses();
+    for (const auto& [port, address] :
+         std::map<int, std::string>(addresses.begin(), addresses.end()))
+      table.AddFact("Address", fmt::format("{} for port {}", address, port));
+  }
   table.AddFact("Ignored on hosts", fmt::format("{}", fmt::join(spec.ignored_on_hosts(), ", ")));
   table.AddFact("Key", spec.key());
   table.AddFact("Labels", DescribeLabels(spec.labels()));

@@ -11,7 +11,7 @@ Drafts DraftCommand(std::span<const std::string> words) {
   Drafts drafts;
   drafts.jobs.emplace_back().spec.add_main()->mutable_command()->Add(words.begin(), words.end());
   std::error_code ignored;
-  if (words[0].find('/') != std::string::npos &&
+  if (!words.empty() && words[0].find('/') != std::string::npos &&
       std::filesystem::is_regular_file(words[0], ignored)) {
     const std::string text = ReadFile(words[0], 64 * kKiB).value_or("");
     if (text.starts_with("#!") && (text.find("\n#BERTH") != std::string::npos ||

@@ -45,10 +45,12 @@ class Submit final : public ClientCommand {
   }
 
   Result<int> Run(const Flags& given) override {
-    if (given.operands.empty()) return Misuse("name a script or a job file, or a command after --");
+    if (given.operands.empty() && !given.Has("image"))
+      return Misuse("name a script or a job file, or a command after --");
     Flags flags = given;
-    ASSIGN_OR_RETURN(Drafts drafts,
-                     flags.separated ? DraftCommand(flags.operands) : ReadFiles(flags));
+    ASSIGN_OR_RETURN(Drafts drafts, flags.separated || flags.operands.empty()
+                                        ? DraftCommand(flags.operands)
+                                        : ReadFiles(flags));
     ASSIGN_OR_RETURN(v1::SubmitRequest request, PrepareRequest(drafts, flags));
     request.set_dry_run(dry_run_);
     ASSIGN_OR_RETURN(Client client, Connect());

@@ -51,8 +51,20 @@ Agents::Agents(Recorder& recorder, Scheduler& scheduler, const Policy& policy, P
 Status Agents::Check(const agent::Hello& hello) const {
   RETURN_IF_ERROR(Within("agent_id", ValidateIdentifier(hello.agent_id())));
   RETURN_IF_ERROR(Within("journal_id", ValidateIdentifier(hello.journal_id())));
-  if (hello.nodes().empty() || static_cast<size_t>(hello.nodes_size()) > limits::kNodesPerAgent) {
+  const std::string& executor = hello.whole_executor();
+  if (!executor.empty()) RETURN_IF_ERROR(Within("whole_executor", ValidateIdentifier(executor)));
+  RETURN_IF_ERROR(Within("unreachable", ValidateText(hello.unreachable())));
+  if (!hello.unreachable().empty() && hello.nodes_size() + hello.runs_size() > 0)
+    return Invalid("an agent that stands by has neither nodes nor runs");
+  if ((hello.nodes().empty() && executor.empty()) ||
+      static_cast<size_t>(hello.nodes_size()) > limits::kNodesPerAgent) {
     return Invalid("an agent must offer from 1 to {} nodes", limits::kNodesPerAgent);
+  }
+  if (const auto* other = presence_.AgentOf(executor);
+      other != nullptr && other->hello->agent_id() != hello.agent_id()) {
+    return Error(Code::kAlreadyExists,
+                 "another agent is connected as {}; stop it, or choose another --executor",
+                 executor);
   }
   absl::btree_set<std::string> names;
   std::map<std::string, double, std::less<>> added;
@@ -60,6 +72,8 @@ Status Agents::Check(const agent::Hello& hello) const {
     RETURN_IF_ERROR(ValidateNode(spec));
     const std::string name = FullName(spec);
     if (!names.insert(name).second) return Invalid("node {} is listed twice", name);
+    if (!executor.empty() && spec.executor() != executor)
+      return Invalid("node {} is not of the executor {}", name, executor);
     const Node* known = recorder_.model().FindNode(name);
     if (known != nullptr && presence_.IsConnected(known->id()) &&
         known->described->record.agent_id() != hello.agent_id()) {
@@ -87,6 +101,7 @@ void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
     return;
   }
   recorder_.To(connection).welcome = true;
+  if (const auto* old = presence_.AgentOf(hello.whole_executor())) Replace(old->id);
 
   absl::btree_set<RunId> held;
   for (const agent::RunId& id : hello.runs()) held.insert(FromMessage(id));
@@ -95,23 +110,96 @@ void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
     const Node* known = recorder_.model().FindNode(FullName(spec));
     const bool same_journal =
         known != nullptr && known->described->record.journal_id() == hello.journal_id();
-    // The same agent again, before the end of its old connection was noticed.
-    if (const ConnectionId old = known != nullptr ? presence_.Of(known->id()).connection : 0) {
-      recorder_.To(old).close = Error(Code::kAlreadyExists, "this agent has connected again");
-      Disconnect(old);
-    }
+    if (known != nullptr && presence_.IsConnected(known->id()))
+      Replace(presence_.Of(known->id()).connection);
     nodes.push_back(Register(hello, spec));
     SetPresence(nodes.back(), {.connection = connection});
     Reconcile(nodes.back(), same_journal, held);
   }
-  Presence::OfConnection link{.nodes =
-                                  std::make_shared<const std::vector<NodeId>>(std::move(nodes))};
+  Presence::OfConnection link{
+      .id = connection, .nodes = std::make_shared<const std::vector<NodeId>>(std::move(nodes))};
   for (const RunId id : held) {
     StopStale(connection, id);
     link.stale_runs.Set(id, id);
   }
+  if (!hello.whole_executor().empty()) {
+    agent::Hello brief;
+    brief.set_agent_id(hello.agent_id());
+    brief.set_journal_id(hello.journal_id());
+    brief.set_whole_executor(hello.whole_executor());
+    brief.set_unreachable(hello.unreachable());
+    link.hello = std::make_shared<const agent::Hello>(std::move(brief));
+    if (hello.unreachable().empty()) RemoveUnlisted(hello.whole_executor());
+  }
   presence_.connections.Set(connection, std::move(link));
   if (!held.empty()) SetClearing(connection, true);
+}
+
+// The same agent has come again, before the end of its old connection was noticed.
+void Agents::Replace(ConnectionId old) {
+  recorder_.To(old).close = Error(Code::kAlreadyExists, "this agent has connected again");
+  Disconnect(old);
+}
+
+// Only nodes of a cluster: a host that was put in the same executor keeps its grace period.
+void Agents::RemoveUnlisted(const std::string& executor) {
+  const auto nodes = recorder_.state().nodes;  // Changes below.
+  nodes.ForEach([&](const Node& node) {
+    if (node.spec().executor() == executor && node.spec().has_kubernetes() &&
+        !presence_.IsConnected(node.id()))
+      Remove(node.id(), "");
+  });
+}
+
+void Agents::ChangeNodes(ConnectionId connection,
+                         const google::protobuf::RepeatedPtrField<agent::NodeChange>& changes) {
+  const auto* link = presence_.connections.Find(connection);
+  if (link == nullptr || link->hello == nullptr) return;
+  agent::Hello hello = *link->hello;
+  std::map<std::string, const agent::NodeChange*> latest;
+  for (const agent::NodeChange& change : changes)
+    latest[hello.whole_executor() + "/" + change.name()] = &change;
+  for (const auto& [name, change] : latest) {
+    if (change->has_spec()) *hello.add_nodes() = change->spec();
+  }
+  if (Status refusal = Check(hello); !refusal.ok()) {
+    recorder_.To(connection).close = std::move(refusal);
+    return;
+  }
+
+  absl::btree_set<NodeId> nodes(link->nodes->begin(), link->nodes->end());
+  const bool clearing = !link->stale_runs.empty();
+  for (const v1::NodeSpec& spec : hello.nodes()) {
+    const NodeId node = Register(hello, spec);
+    if (nodes.insert(node).second)
+      SetPresence(node, {.connection = connection, .clearing = clearing});
+  }
+  for (const auto& [name, change] : latest) {
+    const Node* gone = change->has_spec() ? nullptr : recorder_.model().FindNode(name);
+    if (gone == nullptr || nodes.erase(gone->id()) == 0) continue;
+    for (const JobId id : recorder_.model().JobsOn(gone->id()))
+      StopStale(connection, LiveRunId(*recorder_.state().jobs.Find(id)));
+    Remove(gone->id(), "");
+  }
+  presence_.connections.Mutable(connection).nodes =
+      std::make_shared<const std::vector<NodeId>>(nodes.begin(), nodes.end());
+}
+
+void Agents::Remove(NodeId id, std::string_view author) {
+  const std::shared_ptr<const Node::Description> node = recorder_.state().nodes.Find(id)->described;
+  SetPresence(id, {.lost = true});
+  LoseRuns(id, node->name + " was lost: it has left its cluster");
+  if (const v1::Cordon* cordon = recorder_.state().FindCordon(v1::CORDON_KIND_NODE, node->name)) {
+    recorder_.Control(
+        author, [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = *cordon; });
+  }
+  recorder_.Control(author, [&](stored::ControlEvent& event) {
+    stored::NodeSet& record = *event.mutable_node_set() = node->record;
+    record.set_removed(true);
+    record.mutable_spec()->clear_capacity();
+    record.mutable_spec()->clear_machine();
+    record.mutable_spec()->clear_labels();
+  });
 }
 
 void Agents::SetClearing(ConnectionId connection, bool clearing) {
@@ -184,7 +272,7 @@ void Agents::Report(ConnectionId connection, const agent::Report& report) {
   } else if (!current) {
     StopStale(connection, id);
   } else if (report.start_time_us() != 0 && job->LiveRun()->state() == v1::RUN_STATE_LEASED) {
-    StartRun(recorder_, *job, report.start_time_us());
+    StartRun(recorder_, *job, report);
   }
 }
 
@@ -216,13 +304,21 @@ std::optional<NodeId> Agents::LoseNext() {
   if (deadlines_.empty() || deadlines_.begin()->first > now_) return std::nullopt;
   const NodeId node = deadlines_.begin()->second;
   SetPresence(node, {.lost = true});
+  const Node& lost = *recorder_.state().nodes.Find(node);
+  const bool agent_is_away =
+      !lost.spec().has_kubernetes() || presence_.WhyUnreachable(lost.spec().executor()).empty();
   const std::string message =
-      fmt::format("{} was lost: its agent was away for {}",
-                  recorder_.state().nodes.Find(node)->name(), FormatDuration(policy_.node_grace));
+      fmt::format("{} was lost: its {} for {}", lost.name(),
+                  agent_is_away ? "agent was away" : "cluster was unreachable",
+                  FormatDuration(policy_.node_grace));
+  LoseRuns(node, message);
+  return node;
+}
+
+void Agents::LoseRuns(NodeId node, const std::string& message) {
   for (const auto& jobs = recorder_.model().JobsOn(node); !jobs.empty();) {
     End(*recorder_.state().jobs.Find(*jobs.begin()), v1::CAUSE_LOST, message);
   }
-  return node;
 }
 
 void Agents::End(const Job& job, v1::Cause cause, const std::string& message) {
@@ -250,19 +346,8 @@ void Agents::DeleteExecutor(const std::string& name, std::string_view author) {
   recorder_.Control(author, [&](stored::ControlEvent& event) { event.set_executor_deleted(name); });
   const auto nodes = recorder_.state().nodes;  // Changes below.
   nodes.ForEach([&](const Node& node) {
-    if (node.spec().executor() != name || node.runs > 0 || presence_.IsConnected(node.id())) return;
-    SetPresence(node.id(), {.lost = true});
-    if (const v1::Cordon* cordon =
-            recorder_.state().FindCordon(v1::CORDON_KIND_NODE, node.name())) {
-      recorder_.Control(
-          author, [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = *cordon; });
-    }
-    recorder_.Control(author, [&](stored::ControlEvent& event) {
-      stored::NodeSet& record = *event.mutable_node_set() = node.described->record;
-      record.set_removed(true);
-      record.mutable_spec()->clear_capacity();
-      record.mutable_spec()->clear_machine();
-    });
+    if (node.spec().executor() == name && node.runs == 0 && !presence_.IsConnected(node.id()))
+      Remove(node.id(), author);
   });
 }
 

@@ -28,6 +28,10 @@ class Agents {
   void Disconnect(ConnectionId connection);
   void Report(ConnectionId connection, const agent::Report& report);
 
+  // For the agent of a whole executor. The runs of a node that is gone are lost.
+  void ChangeNodes(ConnectionId connection,
+                   const google::protobuf::RepeatedPtrField<agent::NodeChange>& changes);
+
   // Sends the job's live run to its node, or asks for it to be stopped. If the agent is away,
   // reconciliation does that when it returns.
   void Launch(const Job& job);
@@ -44,7 +48,11 @@ class Agents {
  private:
   Status Check(const agent::Hello& hello) const;
   NodeId Register(const agent::Hello& hello, const v1::NodeSpec& spec);
+  void Replace(ConnectionId old);
+  void Remove(NodeId id, std::string_view author);
+  void RemoveUnlisted(const std::string& executor);
   void Reconcile(NodeId node, bool same_journal, absl::btree_set<RunId>& held);
+  void LoseRuns(NodeId node, const std::string& message);
   void SetPresence(NodeId node, Presence::OfNode presence);
   void SetClearing(ConnectionId connection, bool clearing);
   void End(const Job& job, v1::Cause cause, const std::string& message);

@@ -34,6 +34,30 @@ TEST_F(AgentsTest, ARunOutlivesAShortAbsence) {
   EXPECT_THAT(cluster_.TakeOrders(), IsEmpty());
 }
 
+TEST_F(AgentsTest, AFaultOfTheNodeSendsTheJobElsewhereWhileThereIsAnElsewhere) {
+  cluster_.AddNode("b", {2000, kGiB});
+  cluster_.ReportNodeFault("a", {job_, 1});
+  EXPECT_EQ(cluster_.NodeOf(job_), "b");
+  cluster_.ReportNodeFault("b", {job_, 2});
+  EXPECT_EQ(cluster_.NodeOf(job_), "b");
+  cluster_.ReportNodeFault("b", {job_, 3});
+  EXPECT_EQ(cluster_.job(job_).progress().reason(), "evicted; the job has used its 2 requeues");
+}
+
+TEST(Pods, TheSurplusOverANodesLimitWaitsOrPreempts) {
+  TestCluster cluster;
+  cluster.AddNode("a", Host(64), OfKubernetes(110));
+  const JobId array =
+      cluster.Submit({.needs = {10}, .count = 200, .preemptible = true, .has_image = true});
+  EXPECT_EQ(cluster.RunsOn("a").size(), 110);
+  EXPECT_THAT(cluster.Why(Member(array, 150)), HasSubstr("hosts/a has as many pods as it may"));
+  const JobId urgent = cluster.Submit({.priority_class = "urgent", .has_image = true});
+  EXPECT_EQ(cluster.StopLeaving(), 1);
+  EXPECT_EQ(cluster.NodeOf(urgent), "a");
+  EXPECT_ERROR(cluster.TrySubmit({{.needs = {10}, .gang = "size: 111", .has_image = true}}),
+               "at most 110");
+}
+
 TEST_F(AgentsTest, AfterTheGracePeriodTheJobRunsElsewhereAndTheOldRunIsKilled) {
   cluster_.AddNode("b", {1000, kGiB});
   cluster_.Disconnect("a");

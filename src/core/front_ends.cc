@@ -41,6 +41,8 @@ struct Granted {
     if (spec.has_gang()) return Invalid("a gang cannot start from a grant");
     if (!Admits(node.spec(), needs))
       return Invalid("{} on {}", ExplainRefusal(node.spec(), needs), node.name());
+    // A grant has one slot, which matters only where they are counted.
+    if (node.described->slots == kUnlimitedSlots) room.slots = 1;
     Resources size = needs.On(node.capacity());
     size.Add(needs.floating);
     const Portion portion{size, size.memory_bytes};

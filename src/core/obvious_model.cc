@@ -38,7 +38,7 @@ Room ObviousRoom(const State& state, const Node& node) {
   state.nodes.ForEach([&](const Node& other) {
     if (shares_machine(other)) largest.RaiseTo(other.capacity());
   });
-  Room own = Room::Of(node.capacity());
+  Room own = Room::Of(*node.described);
   Room machine = Room::Of(largest);
   ForEachRun(state, [&](const Job& job, const Node& on) {
     const Portion portion{job.needs().resources, job.LiveRun()->reserved_memory_bytes()};

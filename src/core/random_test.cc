@@ -84,7 +84,8 @@ Policy PolicyFor(uint32_t seed) {
 
 class Scenario {
  public:
-  Scenario(uint32_t seed, Kind kind) : random_(seed), kind_(kind), cluster_(PolicyFor(seed)) {
+  Scenario(uint32_t seed, Kind kind)
+      : random_(seed), kind_(kind), has_pods_(seed % 4 == 0), cluster_(PolicyFor(seed)) {
     cluster_.slice = std::array{1, 7, 1000}.at(Below(3));
     cluster_.AddQueue("idle");
     cluster_.AddQueue(
@@ -176,6 +177,7 @@ class Scenario {
     if (OneIn(10)) traits += " taints {key: 'special' effect: 'NoSchedule'}";
     if (OneIn(10)) traits += " pool: 'other'";
     if (node < 2 && OneIn(2)) traits += " machine: 'shared'";
+    if (has_pods_) traits += OfKubernetes(1 + Below(4));
     cluster_.AddNode(NameOf(node), capacity, traits);
   }
 
@@ -186,6 +188,7 @@ class Scenario {
                            .no_requeue = OneIn(6),
                            .owner = OneIn(2) ? "ada" : "bob",
                            .time = std::chrono::minutes(OneIn(2) ? 0 : 1 + Below(20))};
+    work.has_image = has_pods_;
     if (OneIn(8)) work.needs.cpu_millis = 1000 * (2 + Below(4));
     if (OneIn(5)) work.needs.gpu_millis = Pick(std::array{300, 500, 1000, 2000});
     if (OneIn(6)) work.needs.named = {{OneIn(2) ? "licence" : "seat", 1 + Below(2)}};
@@ -234,6 +237,7 @@ class Scenario {
     const RunId run =
         runs.empty() || OneIn(6) ? RunId{{Below(20), Below(3)}, Below(3)} : Pick(runs);
     if (OneIn(4)) return cluster_.ReportStart(node, run);
+    if (has_pods_ && OneIn(4)) return cluster_.ReportNodeFault(node, run);
     cluster_.ReportExit(node, run, static_cast<int>(Below(2)));
   }
 
@@ -293,6 +297,7 @@ class Scenario {
 
   std::mt19937 random_;
   Kind kind_;
+  bool has_pods_;
   TestCluster cluster_;
   size_t nodes_ = 0;
   int64_t compared_ = 0;

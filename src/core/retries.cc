@@ -16,7 +16,8 @@ using Rule = v1::RetryPolicy::Rule;
 std::optional<v1::RetryPolicy> PolicyFor(const State& state, const Policy& policy,
                                          const v1::JobSpec& spec, const v1::RunEnd& end) {
   const bool lost = end.cause() == v1::CAUSE_LOST;
-  if (lost && (spec.no_requeue() || !spec.loss_is_failure())) return std::nullopt;
+  if (end.node_fault() || (lost && (spec.no_requeue() || !spec.loss_is_failure())))
+    return std::nullopt;
   v1::RetryPolicy found;
   if (spec.has_retries()) {
     if (spec.retries() == 0 || lost) return std::nullopt;
@@ -44,16 +45,6 @@ Rule RuleFor(const v1::RetryPolicy& retry_policy, const v1::RunEnd& end) {
   return otherwise;
 }
 
-void AvoidNode(const std::string& name, v1::Constraints& constraints) {
-  if (constraints.affinity().empty()) constraints.add_affinity();
-  for (v1::NodeTerm& term : *constraints.mutable_affinity()) {
-    v1::LabelRule& rule = *term.add_rules();
-    rule.set_key(std::string(kNodeLabel));
-    rule.set_test(v1::LABEL_OPERATOR_NOT_IN);
-    rule.add_values(name);
-  }
-}
-
 // Returns what it has changed, in words.
 std::string Amend(const Rule& rule, const v1::Run& run, v1::JobSpec& spec) {
   std::string changes;
@@ -66,7 +57,7 @@ std::string Amend(const Rule& rule, const v1::Run& run, v1::JobSpec& spec) {
     changes += fmt::format(" with {} of memory", FormatBytes(bytes));
   }
   if (rule.avoid_node()) {
-    AvoidNode(std::string(*SplitOnce(run.node(), '/').after), *spec.mutable_constraints());
+    spec.mutable_constraints()->add_avoided_nodes(run.node());
     changes += " away from " + run.node();
   }
   return changes;
@@ -107,6 +98,24 @@ RetryVerdict JudgeRetry(const State& state, const Policy& policy, const Job& job
   }
   verdict.amended = std::move(shared);
   return verdict;
+}
+
+std::optional<stored::Template> AwayFromItsNode(const State& state, const Policy& policy,
+                                                const Job& job) {
+  stored::Template shared = job.shared().Parse();
+  shared.mutable_spec()->mutable_constraints()->add_avoided_nodes(job.LiveRun()->node());
+  const auto needs = std::make_shared<const Requirements>(Requirements::Of(shared));
+  Shape shape = Shape::Of(needs);
+  if (job.shared().gang != nullptr) {
+    shape = Shape::Of(*job.shared().gang);
+    state.ForEachMember(*state.gangs.Find(job.GangKey()), [&](const Job& member) {
+      shape.Add(member.id() == job.id() ? needs : member.shared().needs, member.count);
+    });
+  }
+  if (shape.parts.size() > limits::kKindsPerGang ||
+      Admission(state, policy).Refusal(job.shared().queue, shape))
+    return std::nullopt;
+  return shared;
 }
 
 Status StoreRetryPolicy(Recorder& recorder, const v1::RetryPolicy& retry_policy,

@@ -12,12 +12,19 @@ struct Outcome {
   std::string reason;
 };
 
+// It ended through no doing of the job's.
+bool IsMishap(const v1::RunEnd& end) { return end.cause() == v1::CAUSE_LOST || end.node_fault(); }
+
+bool WasStopped(const v1::RunEnd& end) {
+  // A restarted agent cannot tell its own deletion of a pod from another's.
+  return end.cause() == v1::CAUSE_STOPPED || end.cause() == v1::CAUSE_DELETED || IsMishap(end);
+}
+
 // A job that came to its own end before the stop reached it keeps that outcome. A gang's member
 // does not: it may have ended because the others were stopped.
 bool WasPreempted(const Job& job, const v1::RunEnd& end) {
   return job.progress().preempted() &&
-         (job.state == v1::JOB_STATE_PREEMPTED || job.shared().gang != nullptr ||
-          end.cause() == v1::CAUSE_STOPPED || end.cause() == v1::CAUSE_LOST);
+         (job.state == v1::JOB_STATE_PREEMPTED || job.shared().gang != nullptr || WasStopped(end));
 }
 
 Outcome Decide(const Job& job, const v1::RunEnd& end, int max_requeues) {
@@ -26,13 +33,12 @@ Outcome Decide(const Job& job, const v1::RunEnd& end, int max_requeues) {
   if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
     return {v1::JOB_STATE_SUCCEEDED};
   }
-  if (end.cause() != v1::CAUSE_LOST || job.shared().loss_is_failure)
+  if (!IsMishap(end) || (end.cause() == v1::CAUSE_LOST && job.shared().loss_is_failure))
     return {v1::JOB_STATE_FAILED, end.message()};
   if (!job.shared().requeue) {
     return {v1::JOB_STATE_FAILED, end.message() + "; the job asked not to be requeued"};
   }
-  const auto requeues = std::ranges::count(job.progress().runs(), v1::CAUSE_LOST,
-                                           [](const v1::Run& run) { return run.end().cause(); });
+  const auto requeues = std::ranges::count_if(job.progress().runs(), IsMishap, &v1::Run::end);
   if (requeues >= max_requeues) {
     return {v1::JOB_STATE_FAILED,
             fmt::format("{}; the job has used its {}", end.message(), Plural(requeues, "requeue"))};
@@ -81,9 +87,11 @@ const Job& Lease(Recorder& recorder, const Placement& placement) {
   return *state.jobs.Find(placement.job);
 }
 
-void StartRun(Recorder& recorder, const Job& job, int64_t start_time_us) {
+void StartRun(Recorder& recorder, const Job& job, const agent::Report& report) {
   recorder.Change(job, job.state, "", [&](stored::JobEvent& event) {
-    event.mutable_started()->set_start_time_us(start_time_us);
+    event.mutable_started()->set_start_time_us(report.start_time_us());
+    if (!report.addresses().empty())
+      *event.mutable_started()->mutable_addresses() = report.addresses();
   });
 }
 
@@ -93,8 +101,12 @@ void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1:
   recorder.Change(job, outcome.state, "", [&](stored::JobEvent& event) {
     stored::RunEnded& ended = *event.mutable_run_ended();
     *ended.mutable_end() = end;
-    if (outcome.state == v1::JOB_STATE_FAILED)
+    if (outcome.state == v1::JOB_STATE_FAILED) {
       ReviewFailure(recorder.state(), policy, job, outcome, ended);
+    } else if (outcome.state == v1::JOB_STATE_QUEUED && end.node_fault()) {
+      if (auto away = AwayFromItsNode(recorder.state(), policy, job))
+        *ended.mutable_amended() = *std::move(away);
+    }
     event.mutable_subject()->set_after(outcome.state);
     event.mutable_subject()->set_settled(HasEnded(outcome.state));
     if (WasPreempted(job, end) && job.state != v1::JOB_STATE_CANCELLED) {

@@ -12,10 +12,11 @@ namespace berth {
 const Job& Lease(Recorder& recorder, const Placement& placement);
 
 // The job's run must be leased.
-void StartRun(Recorder& recorder, const Job& job, int64_t start_time_us);
+void StartRun(Recorder& recorder, const Job& job, const agent::Report& report);
 
-// The job must have a live run. A lost run queues the job again, as often as the policy allows, and
-// so do one that was preempted without ending the job, and a failure that earns a retry.
+// The job must have a live run. A lost run or a fault of the node queues the job again, as often
+// as the policy allows. So do a preemption that does not end the job, and a failure that earns a
+// retry.
 void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1::RunEnd& end,
             const Policy& policy);
 

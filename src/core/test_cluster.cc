@@ -35,6 +35,7 @@ Message Parse(const std::string& text) {
 v1::JobSpec TestCluster::Work::ToSpec() const {
   v1::JobSpec spec;
   spec.add_main()->add_command("true");
+  if (has_image) spec.mutable_main(0)->set_image("image");
   spec.set_queue(queue);
   *spec.mutable_resources() = needs.ToMessage();
   if (count > 1) spec.add_array()->set_last(count - 1);
@@ -182,6 +183,15 @@ void TestCluster::ReportStart(const std::string& node, RunId run) {
   agent::Report report;
   *report.mutable_id() = ToMessage(run);
   report.set_start_time_us(Micros(now_.wall));
+  core_->agents().Report(connections_.at(node), report);
+  Settle();
+}
+
+void TestCluster::ReportNodeFault(const std::string& node, RunId run) {
+  agent::Report report;
+  *report.mutable_id() = ToMessage(run);
+  *report.mutable_end() =
+      Parse<v1::RunEnd>("cause: CAUSE_EVICTED message: 'evicted' node_fault: true");
   core_->agents().Report(connections_.at(node), report);
   Settle();
 }

@@ -29,6 +29,7 @@ class TestCluster {
     // Both in protobuf's text format: "size: 4 spread: true", "pool: 'gpu'".
     std::string gang;
     std::string where;
+    bool has_image = false;
 
     v1::JobSpec ToSpec() const;
   };
@@ -62,6 +63,7 @@ class TestCluster {
   void ReportStart(const std::string& node, RunId run);
   void ReportExit(const std::string& node, RunId run, int code = 0);
 
+  void ReportNodeFault(const std::string& node, RunId run);
   // The job's live run exits with 0.
   void Finish(JobId id);
   // The runs that have been told to stop do so, on the nodes that are connected. Returns how many.
@@ -119,6 +121,12 @@ inline void PrintTo(const JobId& id, std::ostream* out) { *out << ShortId(id, /*
 inline JobId Member(JobId array, uint32_t index) { return {array.number, index}; }
 
 inline Resources Cpus(int64_t cpus) { return {cpus * 1000}; }
+// The traits of a node of a cluster.
+inline std::string OfKubernetes(int64_t most_pods) {
+  return fmt::format(" takes_images: true kubernetes {{namespaces {{name: '*'}} most_pods: {}}}",
+                     most_pods);
+}
+
 // With 1 GiB for each CPU.
 inline Resources Host(int64_t cpus, int64_t gpus = 0) {
   return {cpus * 1000, cpus * kGiB, {}, gpus * kWholeGpu};

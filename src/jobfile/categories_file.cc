@@ -24,7 +24,9 @@ Result<Matcher> ReadConditions(const Field& list) {
       causes.insert(v1::CAUSE_OUT_OF_MEMORY);
     else if (name == "DeadlineExceeded")
       causes.insert(v1::CAUSE_TIMED_OUT);
-    else if (name != "Evicted")
+    else if (name == "Evicted")
+      causes.insert(v1::CAUSE_EVICTED);
+    else
       return item.Fail(Quoted(name) + " is not one of OOMKilled, Evicted and DeadlineExceeded");
     return Ok();
   }));

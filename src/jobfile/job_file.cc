@@ -3,6 +3,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "jobfile/armada_file.h"
+#include "model/requirements.h"
 
 namespace berth {
 namespace {
@@ -78,7 +79,8 @@ class Reader {
   }
 
   Status AddOwn(const Field& job) {
-    if (draft_.spec.main(0).command().empty()) return job.Fail("a job needs a command");
+    if (draft_.spec.main(0).command().empty() && !NamesImage(draft_.spec))
+      return job.Fail("a job needs a command, or an image");
     draft_.where = job.Where();
     return Add(draft_);
   }

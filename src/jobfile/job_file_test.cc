@@ -141,10 +141,37 @@ TEST(ArmadaFile, APodNeedsTheSumOfItsContainersOrItsLargestInitContainer) {
 }
 
 TEST(ArmadaFile, WhatWouldChangeTheResultOnAHostNeedsKubernetes) {
-  const v1::JobSpec spec =
-      OnlyJob(Armada("volumes: [{name: v}], containers: [{image: i, env: [{name: A, valueFrom: "
-                     "{secretKeyRef: {key: k}}}]}]"));
-  EXPECT_THAT(spec.needs_kubernetes(), ElementsAre("valueFrom", "volumes"));
+  const v1::JobSpec spec = OnlyJob(
+      Armada("volumes: [{name: v, secret: {}}], containers: [{image: i, env: [{name: A, valueFrom: "
+             "{secretKeyRef: {key: k}}}]}]"));
+  EXPECT_THAT(spec.needs_kubernetes(), ElementsAre("secret volume", "valueFrom"));
+}
+
+TEST(ArmadaFile, WhatReachesBeyondThePodIsAPrivilege) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"volumes: [{name: v, hostPath: {path: /}}]", "host-paths"},
+      {"volumes: [{name: v, gitRepo: {repository: r}}]", "host-paths"},
+      {"hostPID: true", "host-namespaces"},
+      {"hostIPC: true", "host-namespaces"},
+      {"hostNetwork: true", "host-namespaces"},
+      {"initContainers: [{image: i, ports: [{hostPort: 80}]}]", "host-namespaces"},
+      {"initContainers: [{image: i, securityContext: {privileged: true}}]", "privileged"},
+      {"initContainers: [{image: i, securityContext: {capabilities: {add: [cap_sys_admin]}}}]",
+       "privileged"},
+      {"ephemeralContainers: [{image: i, securityContext: {procMount: Unmasked}}]", "privileged"},
+      {"securityContext: {seccompProfile: {type: Unconfined}}", "privileged"},
+      {"securityContext: {seLinuxOptions: {type: spc_t}}", "privileged"},
+      {"securityContext: {sysctls: [{name: kernel.msgmax}]}", "privileged"},
+      {"serviceAccountName: admin", "service-account=admin"},
+      {"serviceAccount: admin", "service-account=admin"},
+      {"serviceAccountName: default", ""},
+      {"volumes: [{name: v, emptyDir: {}}]", ""},
+      {"initContainers: [{image: i, securityContext: {capabilities: {add: [CHOWN]}}}]", ""},
+  };
+  for (const auto& [fields, privileges] : cases) {
+    const v1::JobSpec spec = OnlyJob(Armada(fields + ", containers: [{image: i}]"));
+    EXPECT_EQ(fmt::to_string(fmt::join(spec.privileges(), " ")), privileges) << fields;
+  }
 }
 
 TEST(ArmadaFile, VariablesExpandAsInKubernetes) {

@@ -38,6 +38,12 @@ Status SetDirectory(v1::JobSpec& spec, std::string_view text) {
   return Ok();
 }
 
+Result<v1::Pull> ParsePull(std::string_view text) {
+  v1::Pull pull{};
+  if (v1::Pull_Parse("PULL_" + Upper(text), &pull) && pull != v1::PULL_UNSPECIFIED) return pull;
+  return Invalid("{} is not one of always, missing and never", Quoted(text));
+}
+
 Result<int64_t> ParseMemory(std::string_view text) {
   Result<int64_t> bytes = ParseBytes(text);
   if (bytes.ok() && *bytes < kMiB) return Invalid("no process can start in less than 1M");
@@ -154,11 +160,16 @@ Options JobOptions(Draft& draft) {
       {"clean-env", "", "Does not pass your environment on.", Store(draft.clean_env)},
       {"chdir", "DIR", "Where it runs. Default: where you are.",
        [&](auto text) { return SetDirectory(spec, text); }},
-      {"image", "IMAGE", "Only nodes with --images ignore take such a job, and run it on the host.",
+      {"image", "IMAGE", "Runs it in a container, on a host or in Kubernetes. It inherits nothing.",
        Checked(ValidateText,
                [&](const std::string& image) {
                  ForEachProcess(spec, [&](v1::Process& process) { process.set_image(image); });
                })},
+      {"pull", "WHEN", "When the image is fetched: always, missing or never. Default: missing.",
+       Parsed(ParsePull,
+              [&](v1::Pull pull) {
+                ForEachProcess(spec, [&](v1::Process& process) { process.set_pull(pull); });
+              })},
       {"label", "KEY=VALUE", "Stored with the job. Can be repeated.",
        [&](auto text) { return ParseLabel(text, *spec.mutable_labels()); }, "", true},
       {"no-requeue", "", "Ends, instead of running again, if its node is lost or it is preempted.",

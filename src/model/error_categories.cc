@@ -8,6 +8,22 @@
 
 namespace berth {
 
+namespace {
+
+const char* InternalSubcategory(v1::Cause cause) {
+  switch (cause) {
+    case v1::CAUSE_LOST: return "lease-expired";
+    case v1::CAUSE_TIMED_OUT: return "active-deadline";
+    case v1::CAUSE_REFUSED:
+    case v1::CAUSE_NO_NAMESPACE: return "job-creation-failed";
+    case v1::CAUSE_DELETED: return "externally-deleted";
+    case v1::CAUSE_STUCK_TERMINATING: return "stuck-terminating";
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
 void ErrorCategories::Classify(v1::RunEnd& end) const {
   const auto set = [&](std::string_view category, std::string_view subcategory) {
     end.set_category(std::string(category));
@@ -19,10 +35,8 @@ void ErrorCategories::Classify(v1::RunEnd& end) const {
   if (rule != rules.end()) {
     set(rule->category, rule->subcategory);
     if (!rule->hint.empty()) *end.mutable_message() += "; " + rule->hint;
-  } else if (end.cause() == v1::CAUSE_LOST) {
-    set(kInternalCategory, "lease-expired");
-  } else if (end.cause() == v1::CAUSE_TIMED_OUT) {
-    set(kInternalCategory, "active-deadline");
+  } else if (const char* own = InternalSubcategory(end.cause())) {
+    set(kInternalCategory, own);
   } else {
     set(default_category, default_subcategory);
   }

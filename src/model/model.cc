@@ -133,9 +133,7 @@ void Model::SetNode(const stored::NodeSet& record) {
     BERTH_CHECK(record.id() == jobs_on_.size());
     jobs_on_.emplace_back();
   }
-  node.described = std::make_shared<const Node::Description>(
-      Node::Description{record, FullName(record.spec()), Resources::From(record.spec().capacity()),
-                        std::string(PoolOf(record.spec()))});
+  node.described = std::make_shared<const Node::Description>(record);
   CountCapacity(node, 1);
   if (record.removed()) {
     BERTH_CHECK(node.runs == 0);
@@ -273,6 +271,8 @@ void Model::ChangeRuns(const stored::JobEvent& event, stored::Progress& progress
   if (event.has_started()) {
     run.set_state(v1::RUN_STATE_RUNNING);
     run.set_start_time_us(event.started().start_time_us());
+    if (!event.started().addresses().empty())
+      *run.mutable_addresses() = event.started().addresses();
   } else {
     BERTH_CHECK(event.has_run_ended());
     run.set_state(v1::RUN_STATE_ENDED);

@@ -61,6 +61,57 @@ const v1::Taint* BindingTaint(const v1::NodeSpec& node, const Requirements& need
   return taint == node.taints().end() ? nullptr : &*taint;
 }
 
+bool IsAvoided(const v1::NodeSpec& node, const Requirements& needs) {
+  return std::ranges::any_of(needs.constraints.avoided_nodes(), [&](const std::string& avoided) {
+    const auto [executor, name] = SplitOnce(avoided, '/');
+    return executor == node.executor() && name == node.name();
+  });
+}
+
+bool NeedsPartOfAGpu(const Requirements& needs) {
+  return needs.resources.gpu_millis % kWholeGpu != 0;
+}
+
+// Why the node cannot launch such work at all; empty if it can.
+std::string WhyNotItsKind(const v1::NodeSpec& node, const Requirements& needs) {
+  const Requirements::Pod* pod = needs.pod.get();
+  if (pod != nullptr && !node.takes_images()) return std::string(kNoImages);
+  if (!needs.needs_kubernetes.empty() && !node.takes_pods())
+    return "no Kubernetes for its " + needs.needs_kubernetes;
+  if (node.has_kubernetes() && (pod == nullptr || !pod->is_whole))
+    return "no way to run without an image";
+  if (pod == nullptr) return "";
+  if (!pod->needs_container.empty() && !node.runs_containers())
+    return "no containers for its " + pod->needs_container;
+  for (const std::string& privilege : pod->privileges) {
+    if (!Allows(node.allows(), privilege)) return "no --allow " + privilege;
+  }
+  if (!node.has_kubernetes()) return "";
+  if (NeedsPartOfAGpu(needs)) return "no fractions of GPUs";
+  if (NamespaceFor(node.kubernetes(), pod->queue, pod->in_namespace)) return "";
+  return fmt::format("no namespace {}open to queue '{}'",
+                     pod->in_namespace.empty() ? "" : Quoted(pod->in_namespace) + " ", pod->queue);
+}
+
+bool HasImage(const v1::Process& process) { return !process.image().empty(); }
+
+std::shared_ptr<const Requirements::Pod> PodNeedsOf(const v1::JobSpec& spec) {
+  if (!NamesImage(spec)) return nullptr;
+  return std::make_shared<const Requirements::Pod>(Requirements::Pod{
+      .is_whole =
+          std::ranges::all_of(spec.init(), HasImage) && std::ranges::all_of(spec.main(), HasImage),
+      .needs_container = fmt::to_string(fmt::join(spec.needs_container(), ", ")),
+      .privileges = {spec.privileges().begin(), spec.privileges().end()},
+      .queue = spec.queue(),
+      .in_namespace = spec.kubernetes_namespace()});
+}
+
+// No text of a spec holds a NUL.
+std::string KeyOf(const Requirements::Pod& pod) {
+  return fmt::format("p{}{},", pod.is_whole, pod.privileges.size()) + PackWords(pod.privileges) +
+         PackWords(std::array{pod.needs_container, pod.queue, pod.in_namespace});
+}
+
 }  // namespace
 
 Requirements Requirements::Of(const stored::Template& shared) {
@@ -70,10 +121,10 @@ Requirements Requirements::Of(const stored::Template& shared) {
                      .urgency = shared.urgency(),
                      .preemptible = shared.preemptible(),
                      .survives_preemption = !spec.no_requeue() && !spec.preemption_is_final(),
-                     .has_image = NamesImage(spec),
                      .time_limit = std::chrono::milliseconds(spec.time_limit_ms()),
                      .class_name = spec.priority_class(),
-                     .constraints = spec.constraints()};
+                     .constraints = spec.constraints(),
+                     .pod = PodNeedsOf(spec)};
   if (!spec.needs_kubernetes().empty())
     needs.needs_kubernetes = fmt::to_string(fmt::join(spec.needs_kubernetes(), ", "));
   for (const std::string& name : shared.floating()) {
@@ -87,12 +138,14 @@ Requirements Requirements::Of(const stored::Template& shared) {
   }
 
   // Names hold no spaces, and the constraints come last, so neither key is ambiguous.
-  needs.filter_key = {needs.has_image ? 'i' : '-', needs.resources.gpu_millis > 0 ? 'g' : '-'};
+  needs.filter_key = {NeedsPartOfAGpu(needs) ? 'f' : '-',
+                      needs.resources.gpu_millis > 0 ? 'g' : '-'};
   for (const auto& [name, amount] : needs.resources.named) needs.filter_key += name + ",";
   needs.filter_key += ' ';
   if (const std::string& fields = needs.needs_kubernetes; !fields.empty()) {
     needs.filter_key.insert(0, fmt::format("k{} {}", fields.size(), fields));
   }
+  if (needs.pod != nullptr) needs.filter_key.insert(0, KeyOf(*needs.pod));
   if (spec.has_constraints()) needs.filter_key += SerializeStably(needs.constraints);
 
   const auto add = [&](int64_t number) {
@@ -138,8 +191,7 @@ std::optional<std::string_view> Requirements::Shortage(const Resources& capacity
 }
 
 bool NamesImage(const v1::JobSpec& spec) {
-  const auto has_image = [](const v1::Process& process) { return !process.image().empty(); };
-  return std::ranges::any_of(spec.init(), has_image) || std::ranges::any_of(spec.main(), has_image);
+  return std::ranges::any_of(spec.init(), HasImage) || std::ranges::any_of(spec.main(), HasImage);
 }
 
 std::string_view PoolOf(const v1::NodeSpec& node) {
@@ -155,17 +207,15 @@ std::optional<std::string_view> LabelOf(const v1::NodeSpec& node, std::string_vi
 }
 
 bool Admits(const v1::NodeSpec& node, const Requirements& needs) {
-  return IsInPool(node, needs) && (!needs.has_image || node.takes_images()) &&
-         (needs.needs_kubernetes.empty() || node.takes_pods()) &&
+  return IsInPool(node, needs) && WhyNotItsKind(node, needs).empty() && !IsAvoided(node, needs) &&
          MissingLabel(node, needs) == nullptr && MatchesAffinity(node, needs) &&
          BindingTaint(node, needs) == nullptr;
 }
 
 std::string ExplainRefusal(const v1::NodeSpec& node, const Requirements& needs) {
   if (!IsInPool(node, needs)) return fmt::format("not in pool '{}'", needs.constraints.pool());
-  if (needs.has_image && !node.takes_images()) return std::string(kNoImages);
-  if (!needs.needs_kubernetes.empty() && !node.takes_pods())
-    return "no Kubernetes for its " + needs.needs_kubernetes;
+  if (std::string why = WhyNotItsKind(node, needs); !why.empty()) return why;
+  if (IsAvoided(node, needs)) return "an earlier failure";
   if (const std::string* key = MissingLabel(node, needs)) {
     return fmt::format("no label {}={}", *key, needs.constraints.node_selector().at(*key));
   }
@@ -177,6 +227,28 @@ bool Offers(const Resources& capacity, const Requirements& needs) {
   return (needs.resources.gpu_millis == 0 || capacity.gpu_millis > 0) &&
          std::ranges::all_of(needs.resources.named,
                              [&](const auto& entry) { return capacity.Amount(entry.first) > 0; });
+}
+
+bool Allows(const google::protobuf::RepeatedPtrField<std::string>& allows,
+            std::string_view privilege) {
+  return std::ranges::any_of(allows, [&](std::string_view allowed) {
+    if (!allowed.ends_with("=*")) return allowed == privilege;
+    return privilege.starts_with(allowed.substr(0, allowed.size() - 1));
+  });
+}
+
+std::optional<std::string> NamespaceFor(const v1::KubernetesNode& node, std::string_view queue,
+                                        const std::string& asked) {
+  std::optional<std::string> found;
+  for (const v1::OpenNamespace& open : node.namespaces()) {
+    if (!open.queue().empty() && !IsWithinQueue(queue, open.queue())) continue;
+    if (open.name() == "*") {
+      found = asked.empty() ? kDefaultNamespace : asked;
+    } else if (asked.empty() || asked == open.name()) {
+      return open.name();
+    }
+  }
+  return found;
 }
 
 std::string FormatTaint(const v1::Taint& taint) {

@@ -11,6 +11,7 @@
 namespace berth {
 
 inline constexpr std::string_view kDefaultPool = "default";
+inline constexpr const char* kDefaultNamespace = "default";
 // Labels that every node has.
 inline constexpr std::string_view kNodeLabel = "berth/node";
 inline constexpr std::string_view kExecutorLabel = "berth/executor";
@@ -35,7 +36,6 @@ struct Requirements {
   int32_t urgency = 0;  // Of its class.
   bool preemptible = false;
   bool survives_preemption = false;
-  bool has_image = false;
   Duration time_limit{};     // Zero for none.
   std::string key;           // Equal requirements, and only those, have equal keys.
   Resources floating;        // Of the pool.
@@ -43,6 +43,15 @@ struct Requirements {
   std::string class_name;
   std::string needs_kubernetes;  // For which fields; empty if it does not.
   v1::Constraints constraints;
+  // Only for work with an image.
+  struct Pod {
+    bool is_whole = false;        // Each process has an image.
+    std::string needs_container;  // As `needs_kubernetes`.
+    std::vector<std::string> privileges;
+    std::string queue;
+    std::string in_namespace;
+  };
+  std::shared_ptr<const Pod> pod;
   std::string filter_key;  // Where these are equal, so are the results of Admits and Offers.
 
  private:
@@ -60,6 +69,15 @@ bool Admits(const v1::NodeSpec& node, const Requirements& needs);
 std::string ExplainRefusal(const v1::NodeSpec& node, const Requirements& needs);
 // Whether it has some of each resource that is needed.
 bool Offers(const Resources& capacity, const Requirements& needs);
+
+// Whether NodeSpec.allows covers it.
+bool Allows(const google::protobuf::RepeatedPtrField<std::string>& allows,
+            std::string_view privilege);
+
+// Where a job of this queue has its pod, if it asks for `asked`, which may be empty. Nothing if the
+// namespace is not open to it.
+std::optional<std::string> NamespaceFor(const v1::KubernetesNode& node, std::string_view queue,
+                                        const std::string& asked);
 
 inline constexpr std::string_view kNoImages = "no support for images";
 

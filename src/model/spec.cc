@@ -202,6 +202,9 @@ Status ValidateConstraints(const v1::Constraints& constraints) {
       RETURN_IF_ERROR(Within("tolerations", ValidateTaintEffect(one.effect())));
     }
   }
+  for (const std::string& node : constraints.avoided_nodes())
+    RETURN_IF_ERROR(Within("avoided_nodes", ValidateText(node)));
+  RETURN_IF_ERROR(CheckCount("avoided nodes", constraints.avoided_nodes_size()));
   return CheckCount("tolerations", constraints.tolerations_size());
 }
 
@@ -282,6 +285,16 @@ Status ValidateRetryRule(const v1::RetryPolicy::Rule& rule) {
     }
   }
   return ValidateAmount("memory", rule.memory_step_bytes());
+}
+
+Status ValidateKubernetesNode(const v1::KubernetesNode& node) {
+  RETURN_IF_ERROR(CheckCount("namespaces", node.namespaces_size()));
+  for (const v1::OpenNamespace& open : node.namespaces())
+    RETURN_IF_ERROR(ValidateTexts("namespaces", std::array{open.queue(), open.name()}));
+  RETURN_IF_ERROR(ValidateAmount("most_pods", node.most_pods()));
+  RETURN_IF_ERROR(ValidateAmount("other_pods", node.other_pods(), node.most_pods()));
+  RETURN_IF_ERROR(Within("unavailable", ValidateText(node.unavailable())));
+  return Within("taken_by_others", ValidateResources(node.taken_by_others()));
 }
 
 uint32_t StepOf(const v1::IndexRange& range) { return std::max(range.step(), 1U); }
@@ -408,6 +421,9 @@ Status ValidateSpec(const v1::JobSpec& spec) {
   RETURN_IF_ERROR(ValidateAmount("retries", spec.retries(), limits::kRetries));
   RETURN_IF_ERROR(Within("payload", ValidateText(spec.payload().tag())));
   RETURN_IF_ERROR(ValidateTexts("needs_kubernetes", spec.needs_kubernetes()));
+  RETURN_IF_ERROR(ValidateTexts("needs_container", spec.needs_container()));
+  RETURN_IF_ERROR(ValidateTexts("privileges", spec.privileges()));
+  RETURN_IF_ERROR(Within("kubernetes_namespace", ValidateText(spec.kubernetes_namespace())));
   if (spec.has_placeholders()) RETURN_IF_ERROR(ValidatePlaceholders(spec));
   for (const auto& [key, value] : spec.labels()) {
     if (key.empty()) return Invalid("labels: a label needs a name");
@@ -480,6 +496,8 @@ Status ValidateNode(const v1::NodeSpec& node) {
   if (node.capacity().gpu_millis() % kWholeGpu != 0) return Invalid("gpus: a node has whole GPUs");
   RETURN_IF_ERROR(ValidatePorts(node.ports()));
   RETURN_IF_ERROR(Within("reserved", ValidateReserved(node.reserved())));
+  RETURN_IF_ERROR(ValidateTexts("allows", node.allows()));
+  RETURN_IF_ERROR(Within("kubernetes", ValidateKubernetesNode(node.kubernetes())));
   return Within("capacity", ValidateResources(node.capacity()));
 }
 

@@ -4,6 +4,26 @@
 
 namespace berth {
 
+Node::Description::Description(stored::NodeSet described)
+    : record(std::move(described)),
+      name(FullName(record.spec())),
+      capacity(Resources::From(record.spec().capacity())),
+      pool(PoolOf(record.spec())),
+      whole_capacity(capacity) {
+  if (!record.spec().has_kubernetes()) return;
+  const v1::KubernetesNode& node = record.spec().kubernetes();
+  slots = node.most_pods() - node.other_pods();
+  whole_slots = node.most_pods();
+  whole_capacity.Add(Resources::From(node.taken_by_others()));
+  if (node.unavailable().empty()) return;
+  auto outside = std::make_unique<v1::Cordon>();
+  outside->set_kind(v1::CORDON_KIND_NODE);
+  outside->set_name(name);
+  outside->set_author("Kubernetes");
+  outside->set_reason(node.unavailable());
+  cordon = std::move(outside);
+}
+
 bool Node::HasRoomFor(const Requirements& needs, Devices devices) const {
   const int each = PerDevice(needs.resources.gpu_millis);
   bool has_gpus = std::popcount(devices) * each == needs.resources.gpu_millis;
@@ -12,7 +32,21 @@ bool Node::HasRoomFor(const Requirements& needs, Devices devices) const {
     has_gpus = has_gpus && static_cast<int64_t>(device) < capacity().gpu_millis / kWholeGpu &&
                used + each <= kWholeGpu;
   });
-  return has_gpus && !needs.Shortage(capacity(), allocated);
+  return has_gpus && runs < described->slots && !needs.Shortage(capacity(), allocated);
+}
+
+const Presence::OfConnection* Presence::AgentOf(std::string_view executor) const {
+  const OfConnection* found = nullptr;
+  if (executor.empty()) return nullptr;
+  connections.ForEach([&](const OfConnection& link) {
+    if (link.hello != nullptr && link.hello->whole_executor() == executor) found = &link;
+  });
+  return found;
+}
+
+std::string Presence::WhyUnreachable(std::string_view executor) const {
+  const OfConnection* link = AgentOf(executor);
+  return link != nullptr ? link->hello->unreachable() : "";
 }
 
 const v1::Cordon* State::FindCordon(v1::CordonKind kind, const std::string& name) const {
@@ -21,8 +55,10 @@ const v1::Cordon* State::FindCordon(v1::CordonKind kind, const std::string& name
 }
 
 const v1::Cordon* State::CordonOn(const Node::Description& node) const {
-  const v1::Cordon* own = FindCordon(v1::CORDON_KIND_NODE, node.name);
-  return own != nullptr ? own : FindCordon(v1::CORDON_KIND_EXECUTOR, node.record.spec().executor());
+  const v1::Cordon* cordon = FindCordon(v1::CORDON_KIND_NODE, node.name);
+  if (cordon == nullptr)
+    cordon = FindCordon(v1::CORDON_KIND_EXECUTOR, node.record.spec().executor());
+  return cordon != nullptr ? cordon : node.cordon.get();
 }
 
 const v1::Cordon* State::CordonOnQueue(std::string_view name) const {

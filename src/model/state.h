@@ -10,6 +10,7 @@
 
 #include "base/cow_map.h"
 #include "base/ids.h"
+#include "berth/agent/agent.pb.h"
 #include "model/job.h"
 #include "model/resources.h"
 
@@ -33,12 +34,22 @@ inline std::string FullName(const v1::NodeSpec& node) {
   return node.executor() + "/" + node.name();
 }
 
+// Leaves room to add and subtract.
+inline constexpr int64_t kUnlimitedSlots = INT64_MAX / 2;
+
 struct Node {
   struct Description {
+    explicit Description(stored::NodeSet described);
+
     stored::NodeSet record;
     std::string name;  // EXECUTOR/NAME.
     Resources capacity;
     std::string pool;
+    int64_t slots = kUnlimitedSlots;  // How many runs it holds at most.
+    // With what pods that are not berth's have taken, because those may go.
+    Resources whole_capacity;
+    int64_t whole_slots = kUnlimitedSlots;
+    std::unique_ptr<const v1::Cordon> cordon;  // If Kubernetes keeps new pods off it.
   };
 
   NodeId id() const { return described->record.id(); }
@@ -126,7 +137,7 @@ struct State {
   }
 
   const v1::Cordon* FindCordon(v1::CordonKind kind, const std::string& name) const;
-  // Each gives the cordon that applies, its own or one from above, or null.
+  // Each gives the cordon that applies, its own or one from above or from its cluster, or null.
   const v1::Cordon* CordonOn(const Node::Description& node) const;
   const v1::Cordon* CordonOnQueue(std::string_view name) const;
 
@@ -166,8 +177,11 @@ struct Presence {
     bool clearing = false;  // Its agent still has stale runs, which hold an unknown part of it.
   };
   struct OfConnection {
+    ConnectionId id = 0;
     std::shared_ptr<const std::vector<NodeId>> nodes;
     CowMap<RunId, RunId> stale_runs;
+    // Only for the agent of a whole executor, without nodes and runs.
+    std::shared_ptr<const agent::Hello> hello;
   };
 
   OfNode Of(NodeId node) const {
@@ -176,6 +190,11 @@ struct Presence {
   }
   bool IsConnected(NodeId node) const { return Of(node).connection != 0; }
   bool IsReady(NodeId node) const { return IsConnected(node) && !Of(node).clearing; }
+
+  // The connection whose agent has this whole executor, or null.
+  const OfConnection* AgentOf(std::string_view executor) const;
+  // See agent.Hello. Empty unless an agent of that executor stands by.
+  std::string WhyUnreachable(std::string_view executor) const;
 
   CowMap<NodeId, OfNode> nodes;
   CowMap<ConnectionId, OfConnection> connections;

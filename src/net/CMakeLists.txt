@@ -1,7 +1,7 @@
 berth_folder(net
   SOURCES address.cc channel.cc document.cc driven_call.cc field.cc gateway.cc grpc_server.cc
-          http_server.cc introspection.cc json.cc json_document.cc json_read.cc json_write.cc
-          router.cc rpc.cc
-  LINKS berth_base berth_net_proto Boost::json PkgConfig::YAML
+          http_client.cc http_server.cc introspection.cc json.cc json_document.cc json_read.cc
+          json_write.cc router.cc rpc.cc
+  LINKS berth_base berth_net_proto Boost::json PkgConfig::YAML ${CMAKE_DL_LIBS}
   TESTS address_test.cc document_test.cc)
 set_source_files_properties(http_server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -31,12 +31,20 @@ inline Status RefuseKey(const Field& member, std::span<const std::string_view> k
   return member.Unknown(known);
 }
 
-// Merges JSON or YAML into `message`. Keys match in any case and with any underscores, null is
-// passed over, numbers may be quoted, and enums may be named.
+inline Status PassOverKey(const Field& /*member*/, std::span<const std::string_view> /*known*/) {
+  return Ok();
+}
+
+// Merges JSON or YAML into `message`. Keys match in any case and with any underscores or dashes,
+// null is passed over, numbers may be quoted, and enums may be named.
 Status ReadGoJson(const Field& field, google::protobuf::Message& message,
                   const OnUnknownKey& on_unknown = RefuseKey);
-// The same, except that unknown keys and unknown names of optional enums are passed over, and a
-// number may be "Infinity". Required fields are the caller's to check.
+// The same from the text of a program's answer, whose unknown keys are passed over.
+Status ParseGoJson(const std::string& name, std::string_view text,
+                   google::protobuf::Message& message);
+
+// As ReadGoJson, except that unknown keys and unknown names of optional enums are passed over, and
+// a number may be "Infinity". Required fields are the caller's to check.
 Status ReadMesosJson(const Field& field, google::protobuf::Message& message);
 
 }  // namespace berth

@@ -27,7 +27,7 @@ Status ReadMessage(const Field& field, Message& message, const Manner& manner);
 
 bool SameName(std::string_view a, std::string_view b) {
   for (;; a.remove_prefix(1), b.remove_prefix(1)) {
-    while (a.starts_with('_')) a.remove_prefix(1);
+    while (a.starts_with('_') || a.starts_with('-')) a.remove_prefix(1);
     while (b.starts_with('_')) b.remove_prefix(1);
     if (a.empty() || b.empty()) return a.empty() && b.empty();
     if (std::tolower(static_cast<unsigned char>(a[0])) !=
@@ -193,9 +193,14 @@ Status ReadGoJson(const Field& field, Message& message, const OnUnknownKey& on_u
 }
 
 Status ReadMesosJson(const Field& field, Message& message) {
-  return ReadMessage(
-      field, message,
-      {[](const Field& /*member*/, auto /*known*/) { return Ok(); }, /*is_mesos=*/true});
+  return ReadMessage(field, message, {PassOverKey, /*is_mesos=*/true});
+}
+
+Status ParseGoJson(const std::string& name, std::string_view text, Message& message) {
+  ASSIGN_OR_RETURN(const auto file, ParseJson(name, text));
+  for (const Field& document : Field::DocumentsOf(*file))
+    RETURN_IF_ERROR(ReadGoJson(document, message, PassOverKey));
+  return Ok();
 }
 
 }  // namespace berth

@@ -66,7 +66,7 @@ std::string Element(const Message& message, const FieldDescriptor& field, int in
                           : reflection.GetMessage(message, &field));
 }
 
-// Maps have text for keys, and are sorted by them.
+// Maps are sorted by their keys, as text.
 std::string Whole(const Message& message, const FieldDescriptor& field, Dialect dialect) {
   if (!field.is_repeated()) return Element(message, field, 0, dialect);
   const R& reflection = *message.GetReflection();
@@ -74,7 +74,8 @@ std::string Whole(const Message& message, const FieldDescriptor& field, Dialect 
   for (int at = 0; at < std::ssize(parts); ++at) {
     if (field.is_map()) {
       const Message& entry = reflection.GetRepeatedMessage(message, &field, at);
-      parts[at] = Element(entry, *field.message_type()->map_key()) + ":" +
+      const std::string key = Element(entry, *field.message_type()->map_key());
+      parts[at] = (key.starts_with('"') ? key : JsonString(key)) + ":" +
                   Element(entry, *field.message_type()->map_value(), 0, dialect);
     } else {
       parts[at] = Element(message, field, at, dialect);

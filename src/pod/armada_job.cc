@@ -10,6 +10,7 @@
 #include "model/placeholders.h"
 #include "model/spec.h"
 #include "pod/exposure.h"
+#include "pod/privileges.h"
 
 namespace berth {
 namespace {
@@ -17,7 +18,6 @@ namespace {
 using Item = api::JobSubmitRequestItem;
 using TextMap = google::protobuf::Map<std::string, std::string>;
 
-constexpr const char* kPayloadType = "armada.job";
 constexpr const char* kGangId = "armadaproject.io/gangId";
 constexpr const char* kGangSize = "armadaproject.io/gangCardinality";
 constexpr const char* kGangLabel = "armadaproject.io/gangNodeUniformityLabel";
@@ -120,14 +120,8 @@ void SortItemFields(const Item& item, v1::JobSpec& spec) {
   note(!item.scheduler().empty(), "scheduler", spec.mutable_ignored_on_hosts());
   note(!item.required_node_labels().empty(), "requiredNodeLabels", spec.mutable_ignored_on_hosts());
   std::ranges::sort(*spec.mutable_needs_kubernetes());
+  std::ranges::sort(*spec.mutable_needs_container());
   std::ranges::sort(*spec.mutable_ignored_on_hosts());
-}
-
-std::optional<Item> ItemOf(const v1::JobSpec& spec) {
-  Item item;
-  if (spec.payload().type() == kPayloadType && item.ParseFromString(spec.payload().data()))
-    return item;
-  return std::nullopt;
 }
 
 TextMap WithJobId(TextMap map, const std::string& ulid) {
@@ -162,6 +156,8 @@ Result<v1::JobSpec> FromArmadaJob(Item item, bool with_deadline) {
   RETURN_IF_ERROR(Below(written.path, DefaultPod(*item.mutable_pod_spec(), with_deadline)));
   RETURN_IF_ERROR(Below(written.path, ReadPodSpec(item.pod_spec(), VariablesOf(spec), spec)));
   SortItemFields(item, spec);
+  for (const std::string& privilege : PrivilegesOf(item)) spec.add_privileges(privilege);
+  spec.set_kubernetes_namespace(item.namespace_());
   spec.set_priority(FromArmadaPriority(item.priority()));
   *spec.mutable_labels() = item.labels();
   spec.set_preemption_is_final(true);
@@ -172,10 +168,17 @@ Result<v1::JobSpec> FromArmadaJob(Item item, bool with_deadline) {
   }
   // The key leaves the payload, so that jobs which differ only by it share a template.
   spec.mutable_key()->swap(*item.mutable_client_id());
-  spec.mutable_payload()->set_type(kPayloadType);
+  spec.mutable_payload()->set_type(kArmadaPayload);
   spec.mutable_payload()->set_data(SerializeStably(item));
   spec.mutable_payload()->set_tag(item.namespace_());
   return spec;
+}
+
+std::optional<Item> ItemOf(const v1::JobSpec& spec) {
+  Item item;
+  if (spec.payload().type() == kArmadaPayload && item.ParseFromString(spec.payload().data()))
+    return item;
+  return std::nullopt;
 }
 
 api::Job ToArmadaJob(const v1::JobSpec& spec, const std::string& ulid, const std::string& owner,

@@ -52,6 +52,8 @@ Status ReadToleration(const kube::Toleration& written, v1::Toleration& toleratio
 Status ReadConstraints(const kube::PodSpec& pod, v1::JobSpec& spec) {
   v1::Constraints constraints;
   *constraints.mutable_node_selector() = pod.nodeselector();
+  if (!pod.nodename().empty())
+    (*constraints.mutable_node_selector())[std::string(kNodeLabel)] = pod.nodename();
   RETURN_IF_ERROR(ForEachAt(
       "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms",
       pod.affinity()

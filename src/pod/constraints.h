@@ -4,7 +4,8 @@
 
 namespace berth {
 
-// Reads nodeSelector, the required node affinity and tolerations. Errors start with the field.
+// Reads nodeName, nodeSelector, the required node affinity and tolerations. Errors start with the
+// field.
 Status ReadConstraints(const kube::PodSpec& pod, v1::JobSpec& spec);
 
 }  // namespace berth

@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "pod/armada_job.h"
+#include "pod/pod_spec.h"
 
 namespace berth {
 namespace {
@@ -24,7 +25,7 @@ Ports DeclaredPorts(const kube::PodSpec& pod) {
   };
   for (const kube::Container& container : pod.containers()) add(container);
   for (const kube::Container& container : pod.initcontainers()) {
-    if (container.restartpolicy() == "Always") add(container);
+    if (IsSidecar(container)) add(container);
   }
   return ports;
 }

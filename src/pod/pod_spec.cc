@@ -18,20 +18,30 @@ using google::protobuf::Message;
 using Variables = std::map<std::string, std::string, std::less<>>;
 
 // The fields of a message that berth itself honours, and those that would change a job's result if
-// a host left them out. A host ignores the rest. Each name stands between spaces.
+// they were left out. A host ignores the rest. Each name stands between spaces.
 struct FieldRoles {
   std::string_view honoured;
   std::string_view needs_kubernetes;
+  std::string_view needs_container;
 };
+
 constexpr FieldRoles kOfPod = {
     " containers initContainers terminationGracePeriodSeconds activeDeadlineSeconds "
-    "priorityClassName nodeSelector affinity tolerations restartPolicy ",
-    " volumes nodeName resourceClaims runtimeClassName ephemeralContainers "};
+    "priorityClassName nodeSelector nodeName affinity tolerations restartPolicy securityContext "
+    "hostNetwork hostPID hostIPC hostname ",
+    " resourceClaims runtimeClassName ephemeralContainers ", " volumes "};
+constexpr FieldRoles kOfPodSecurity = {
+    " runAsUser runAsGroup runAsNonRoot supplementalGroups fsGroup "};
 constexpr FieldRoles kOfAffinity = {" nodeAffinity ", " podAffinity podAntiAffinity "};
-constexpr FieldRoles kOfNodeAffinity = {" requiredDuringSchedulingIgnoredDuringExecution ", ""};
+constexpr FieldRoles kOfNodeAffinity = {" requiredDuringSchedulingIgnoredDuringExecution "};
 constexpr FieldRoles kOfContainer = {
-    " name image command args workingDir env resources ",
-    " envFrom volumeMounts volumeDevices lifecycle restartPolicy "};
+    " name image imagePullPolicy command args workingDir env resources securityContext ",
+    " envFrom volumeDevices lifecycle restartPolicy ", " volumeMounts "};
+constexpr FieldRoles kOfSecurity = {
+    " runAsUser runAsGroup runAsNonRoot privileged capabilities readOnlyRootFilesystem "
+    "allowPrivilegeEscalation "};
+constexpr FieldRoles kOfMount = {" name mountPath readOnly ",
+                                 " subPath subPathExpr mountPropagation "};
 constexpr FieldRoles kOfVariable = {" name value ", " valueFrom "};
 
 // Go's clients send every field that is not a pointer, set or not.
@@ -58,9 +68,34 @@ void SortFields(const Message& message, const FieldRoles& roles, v1::JobSpec& sp
       return names.find(spaced) != std::string_view::npos;
     };
     if (is_in(roles.honoured)) continue;
-    NoteField(field->name(), is_in(roles.needs_kubernetes) ? *spec.mutable_needs_kubernetes()
-                                                           : *spec.mutable_ignored_on_hosts());
+    NoteField(field->name(), is_in(roles.needs_kubernetes)  ? *spec.mutable_needs_kubernetes()
+                             : is_in(roles.needs_container) ? *spec.mutable_needs_container()
+                                                            : *spec.mutable_ignored_on_hosts());
   }
+}
+
+void SortVolumes(const kube::PodSpec& pod, v1::JobSpec& spec) {
+  for (const kube::Volume& volume : pod.volumes()) {
+    std::vector<const FieldDescriptor*> kinds;
+    kube::VolumeSource::GetReflection()->ListFields(volume.volumesource(), &kinds);
+    for (const FieldDescriptor* kind : kinds) {
+      if (kind->name() != "emptyDir" && kind->name() != "hostPath")
+        NoteField(kind->name() + " volume", *spec.mutable_needs_kubernetes());
+    }
+  }
+}
+
+Result<v1::Pull> ReadPull(const kube::Container& container) {
+  const std::string& policy = container.imagepullpolicy();
+  if (policy == "Always") return v1::PULL_ALWAYS;
+  if (policy == "IfNotPresent") return v1::PULL_MISSING;
+  if (policy == "Never") return v1::PULL_NEVER;
+  if (!policy.empty())
+    return Invalid("imagePullPolicy: {} is not one of Always, IfNotPresent and Never",
+                   Quoted(policy));
+  const std::string name = container.image().substr(container.image().rfind('/') + 1);
+  return name.ends_with(":latest") || name.find(':') == std::string::npos ? v1::PULL_ALWAYS
+                                                                          : v1::PULL_MISSING;
 }
 
 // As Kubernetes does: $(NAME) is a variable of the container if it has one, and $$ is $.
@@ -95,9 +130,14 @@ class ContainerReader {
   Status Read(const kube::Container& container, bool is_init) {
     if (container.image().empty()) return Invalid("image: a container needs one");
     SortFields(container, kOfContainer, spec_);
+    SortFields(container.securitycontext(), kOfSecurity, spec_);
+    for (const kube::VolumeMount& mount : container.volumemounts())
+      SortFields(mount, kOfMount, spec_);
     v1::Process& process = is_init ? *spec_.add_init() : *spec_.add_main();
     process.set_name(container.name());
     process.set_image(container.image());
+    ASSIGN_OR_RETURN(const v1::Pull pull, ReadPull(container));
+    process.set_pull(pull);
     process.set_directory(container.workingdir());
     process.set_after_entrypoint(container.command().empty() && !container.args().empty());
     ASSIGN_OR_RETURN(const Variables variables, ReadVariables(container, process));
@@ -106,23 +146,7 @@ class ContainerReader {
         ASSIGN_OR_RETURN(*process.add_command(), Expand(word, variables, room_));
       }
     }
-    const Result<Resources> requests = ReadQuantities(container.resources().requests());
-    RETURN_IF_ERROR(Below("resources.requests", requests.status()));
-    if (is_init && container.restartpolicy() != "Always") {
-      alone_.RaiseTo(*requests);
-    } else {
-      together_.Add(*requests);
-    }
-    return Ok();
-  }
-
-  // What the containers need side by side, or more if one init container does.
-  Resources Total() const {
-    Resources total = together_;
-    total.RaiseTo(alone_);
-    total.cpu_millis =
-        std::max<int64_t>(total.cpu_millis, 1);  // To the server 0 means the default.
-    return total;
+    return Below("resources.requests", ReadQuantities(container.resources().requests()).status());
   }
 
  private:
@@ -147,8 +171,6 @@ class ContainerReader {
   std::span<const std::string> added_;
   v1::JobSpec& spec_;
   size_t room_ = limits::kSpecBytes;
-  Resources together_;
-  Resources alone_;
 };
 
 Result<int64_t> SecondsAsMillis(std::string_view field, int64_t seconds, int64_t least) {
@@ -180,29 +202,56 @@ std::string FormatQuantity(std::string_view own, int64_t amount) {
   return std::to_string(amount);
 }
 
+Status AddQuantity(const std::string& written, const Quantities::mapped_type& quantity,
+                   Resources& resources) {
+  const std::string name = OwnResource(written);
+  const bool is_named = written != kCpu && written != kMemory && written != kNvidiaGpu;
+  if (is_named) RETURN_IF_ERROR(ValidateResourceName(name));
+  ASSIGN_OR_RETURN(const int64_t amount,
+                   ParseKubernetesQuantity(quantity.string(), UnitsOf(name) > 1 ? 3 : 0));
+  if (is_named) {
+    resources.AddNamed(name, amount);
+  } else {
+    (name == kCpu   ? resources.cpu_millis
+     : name == kGpu ? resources.gpu_millis
+                    : resources.memory_bytes) += amount;
+  }
+  return Ok();
+}
+
 Result<Resources> ReadQuantities(const Quantities& quantities) {
   if (quantities.size() > limits::kNamedResources)
     return Invalid("*: there are more than the limit of {}", limits::kNamedResources);
   Resources resources;
   for (const auto& [written, quantity] : quantities) {
-    const std::string name = OwnResource(written);
-    const bool is_named = written != kCpu && written != kMemory && written != kNvidiaGpu;
-    const Result<int64_t> amount =
-        ParseKubernetesQuantity(quantity.string(), UnitsOf(name) > 1 ? 3 : 0);
-    if (const Status valid = is_named ? ValidateResourceName(name) : Ok();
-        !valid.ok() || !amount.ok()) {
-      return Within(Printable(written.substr(0, limits::kIdentifierBytes)),
-                    valid.ok() ? amount.status() : valid);
-    }
-    if (is_named) {
-      resources.AddNamed(name, *amount);
-    } else {
-      (name == kCpu   ? resources.cpu_millis
-       : name == kGpu ? resources.gpu_millis
-                      : resources.memory_bytes) = *amount;
-    }
+    if (const Status added = AddQuantity(written, quantity, resources); !added.ok())
+      return Within(Printable(written.substr(0, limits::kIdentifierBytes)), added);
   }
   return resources;
+}
+
+Resources KnownQuantities(const Quantities& quantities) {
+  Resources resources;
+  for (const auto& [written, quantity] : quantities)
+    AddQuantity(written, quantity, resources).IgnoreError();
+  return resources;
+}
+
+Resources RequestsOf(const kube::PodSpec& pod) {
+  Resources together;
+  Resources before;
+  for (const kube::Container& container : pod.initcontainers()) {
+    Resources with_sidecars = KnownQuantities(container.resources().requests());
+    with_sidecars.Add(together);
+    before.RaiseTo(with_sidecars);
+    if (IsSidecar(container)) together = with_sidecars;
+  }
+  for (const kube::Container& container : pod.containers())
+    together.Add(KnownQuantities(container.resources().requests()));
+  together.RaiseTo(before);
+  together.RaiseTo(KnownQuantities(pod.resources().requests()));
+  together.Add(KnownQuantities(pod.overhead()));
+  return together;
 }
 
 Status ReadPodSpec(const kube::PodSpec& pod, std::span<const std::string> variables,
@@ -213,6 +262,8 @@ Status ReadPodSpec(const kube::PodSpec& pod, std::span<const std::string> variab
     return Invalid("containers: there are more than the limit of {}", limits::kProcessesPerJob);
   }
   SortFields(pod, kOfPod, spec);
+  SortFields(pod.securitycontext(), kOfPodSecurity, spec);
+  SortVolumes(pod, spec);
   SortFields(pod.affinity(), kOfAffinity, spec);
   SortFields(pod.affinity().nodeaffinity(), kOfNodeAffinity, spec);
   if (!pod.restartpolicy().empty() && pod.restartpolicy() != "Never")
@@ -223,7 +274,9 @@ Status ReadPodSpec(const kube::PodSpec& pod, std::span<const std::string> variab
                             [&](const auto& one) { return reader.Read(one, /*is_init=*/true); }));
   RETURN_IF_ERROR(ForEachAt("containers", pod.containers(),
                             [&](const auto& one) { return reader.Read(one, /*is_init=*/false); }));
-  *spec.mutable_resources() = reader.Total().ToMessage();
+  Resources total = RequestsOf(pod);
+  total.cpu_millis = std::max<int64_t>(total.cpu_millis, 1);  // To the server 0 means the default.
+  *spec.mutable_resources() = total.ToMessage();
   spec.set_has_placeholders(true);
   spec.set_name(pod.containers(0).name());
   spec.set_priority_class(pod.priorityclassname());

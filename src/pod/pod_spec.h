@@ -25,7 +25,19 @@ inline int64_t UnitsOf(std::string_view own) { return own == kCpu || own == kGpu
 // Exact: "250m", "2", "512Mi".
 std::string FormatQuantity(std::string_view own, int64_t amount);
 
+// Takes the name that the resource has in Kubernetes.
+Status AddQuantity(const std::string& written, const Quantities::mapped_type& quantity,
+                   Resources& resources);
 Result<Resources> ReadQuantities(const Quantities& quantities);
+
+// Passes over what berth cannot count.
+Resources KnownQuantities(const Quantities& quantities);
+
+// An init container that goes on beside the others.
+inline bool IsSidecar(const kube::Container& init) { return init.restartpolicy() == "Always"; }
+
+// What the containers need side by side, or more if one init container does.
+Resources RequestsOf(const kube::PodSpec& pod);
 
 // Fills in the processes, requests, constraints, class and time limits, and lists the fields that
 // a host cannot honour. Each container gets the `variables` (NAME=value, with placeholders) that it

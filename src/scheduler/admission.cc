@@ -18,8 +18,8 @@ std::string ExplainNoAdmission(const State& state, const Requirements& needs) {
                        pool);
   }
   if (causes.size() == 1 && causes.contains(std::string(kNoImages))) {
-    return "it names an image, and no node runs images; an agent started with --images ignore runs "
-           "the command on its host instead";
+    return "it names an image, and no node runs images; start an agent with --images container or "
+           "--kubernetes, or with --images ignore to run the command on its host";
   }
   std::vector<std::string> parts;
   parts.reserve(causes.size());
@@ -37,9 +37,9 @@ std::optional<std::string> ExplainNoMember(const State& state, const Requirement
   state.nodes.Scan(0, [&](const Node& node) {
     if (!Admits(node.spec(), needs)) return true;
     ++admitting;
-    largest.RaiseTo(node.capacity());
+    largest.RaiseTo(node.described->whole_capacity);
     any_reserved = any_reserved || !node.spec().reserved().empty();
-    fits = !needs.Shortage(node.capacity(), Resources());
+    fits = !needs.Shortage(node.described->whole_capacity, Resources());
     return !fits;
   });
   if (fits) return std::nullopt;
@@ -68,14 +68,14 @@ bool EmptyNodes::Add(const Node::Description& node) {
   if (!value || (shape_.parts.size() > 1 && !seen_.insert(node.record.id()).second)) return false;
 
   if (shape_.members == 1) {
-    return !shape_.lead().Shortage(node.capacity, Resources()) && Admits(spec, shape_.lead());
+    return !shape_.lead().Shortage(node.whole_capacity, Resources()) && Admits(spec, shape_.lead());
   }
 
-  const Room room = Room::Of(node.capacity);
+  const Room room = Room::Of(node.whole_capacity, node.whole_slots);
   std::vector<int64_t> counts;
   counts.reserve(shape_.parts.size());
   for (const auto& [needs, count] : shape_.parts) {
-    const int64_t fitting = room.Count({needs->resources, needs->MemoryOn(node.capacity)});
+    const int64_t fitting = room.Count({needs->resources, needs->MemoryOn(node.whole_capacity)});
     const bool takes = fitting > 0 && Admits(spec, *needs);
     counts.push_back(takes ? std::min(fitting, shape_.spread ? 1 : count) : 0);
   }
@@ -86,7 +86,7 @@ bool EmptyNodes::Add(const Node::Description& node) {
   std::vector<int64_t>& counted = spec.machine().empty() ? alone : machines_[spec.machine()];
   counted.resize(counts.size());
   ++domain.nodes;
-  domain.capacity.Add(node.capacity);
+  domain.capacity.Add(node.whole_capacity);
   bool enough =
       shape_.total.FitsIn(domain.capacity) && (!shape_.spread || domain.nodes >= shape_.members);
   for (size_t part = 0; part < counts.size(); ++part) {

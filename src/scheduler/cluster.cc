@@ -89,7 +89,7 @@ void Cluster::Remeasure(Site& site) {
   Resources largest;
   for (Site* sibling : site.Siblings()) {
     largest.RaiseTo(sibling->capacity());
-    sibling->now = sibling->later = Room::Of(sibling->capacity());
+    sibling->now = sibling->later = Room::Of(*sibling->described);
   }
   Machine* machine = site.machine;
   if (machine != nullptr) machine->now = machine->later = Room::Of(largest);
@@ -217,9 +217,10 @@ void Cluster::Recount(const KnownQueue& queue) {
 
 void Cluster::SetHold(Site& site, std::unique_ptr<Hold> hold) {
   const Hold* old = site.hold.get();
-  const bool looser = old != nullptr && (hold == nullptr || hold->time > old->time ||
-                                         hold->room.amounts != old->room.amounts ||
-                                         hold->room.gpus != old->room.gpus);
+  const bool looser =
+      old != nullptr &&
+      (hold == nullptr || hold->time > old->time || hold->room.amounts != old->room.amounts ||
+       hold->room.gpus != old->room.gpus || hold->room.slots != old->room.slots);
   // With a time in place of none, the runs that end by then count towards it.
   const bool timed_now =
       old != nullptr && hold != nullptr && old->time == Time::max() && hold->time != Time::max();

@@ -12,7 +12,18 @@ namespace berth {
 namespace {
 
 // In the order in which they are told.
-enum class Obstacle { kBusy, kKept, kLimit, kCordon, kAway, kClearing, kOverdrawn, kNever, kNone };
+enum class Obstacle {
+  kBusy,
+  kFull,
+  kKept,
+  kLimit,
+  kCordon,
+  kAway,
+  kClearing,
+  kOverdrawn,
+  kNever,
+  kNone
+};
 
 // The nodes that one cause rules out, and the one among them that comes closest.
 struct Refusals {
@@ -37,7 +48,8 @@ std::string DescribeCordon(const v1::Cordon& cordon) {
 }
 
 Room RoomOf(const Node& node) {
-  Room room = Room::Of(node.capacity());
+  Room room = Room::Of(*node.described);
+  room.slots -= node.runs;
   room.amounts.Add(node.allocated, -1);
   room.gpus.resize(std::max(room.gpus.size(), node.gpus_allocated.size()));
   for (size_t at = 0; at < node.gpus_allocated.size(); ++at)
@@ -119,7 +131,7 @@ class Examination {
       return refuse(Obstacle::kNever, ExplainRefusal(node.spec(), needs_));
     if (!label.empty() && !LabelOf(node.spec(), label))
       return refuse(Obstacle::kNever, "no label " + label);
-    if (const auto lacking = needs_.Shortage(node.capacity(), Resources())) {
+    if (const auto lacking = needs_.Shortage(node.described->whole_capacity, Resources())) {
       return refuse(Obstacle::kNever, fmt::format("too little {} even when empty", *lacking));
     }
     if (!shape_.floating.named.empty() &&
@@ -135,7 +147,10 @@ class Examination {
     const Room room = RoomOf(node);
     if (room.IsOverdrawn()) return refuse(Obstacle::kOverdrawn);
 
+    if (needs_.Shortage(node.capacity(), Resources()))
+      return refuse(Obstacle::kKept, "taken by pods that are not berth's");
     diagnosis_.nodes.push_back(node.id());
+    if (room.slots == 0) return refuse(Obstacle::kFull);
     const Portion portion{needs_.resources, needs_.MemoryOn(node.capacity())};
     if (!room.Fits(portion)) {
       const std::string_view lacking =
@@ -249,6 +264,10 @@ class Examination {
       case Obstacle::kBusy:
         return tell(DescribeBusy(detail, nodes), fmt::format("too little {} free", detail),
                     AdviseSize(detail, nodes));
+      case Obstacle::kFull:
+        return tell(fmt::format("{} {} as many pods as {} may", nodes.Where(),
+                                nodes.Verb("has", "have"), nodes.Verb("it", "they")),
+                    "the limit on pods is reached");
       case Obstacle::kKept:
         return tell(fmt::format("the room on {} is {}", nodes.Where(), detail),
                     "the room is " + detail,
@@ -260,11 +279,16 @@ class Examination {
         return tell(fmt::format("{} cordoned{} {}", could, nodes.Verb("", ", one of them"),
                                 DescribeCordon(cordon)),
                     "cordoned",
-                    fmt::format("lift the cordon: berth uncordon {} {}",
-                                cordon.kind() == v1::CORDON_KIND_NODE ? "node" : "executor",
-                                cordon.name()));
+                    &cordon == nodes.closest->described->cordon.get()
+                        ? "see 'kubectl describe node " + nodes.closest->spec().name() + "'"
+                        : fmt::format("lift the cordon: berth uncordon {} {}",
+                                      cordon.kind() == v1::CORDON_KIND_NODE ? "node" : "executor",
+                                      cordon.name()));
       }
       case Obstacle::kAway:
+        if (const auto why = view_.presence.WhyUnreachable(nodes.closest->spec().executor());
+            !why.empty())
+          return tell(fmt::format("{} unreachable: {}", could, why), "unreachable");
         return tell(could + " not connected", "not connected",
                     "start the agent of " + nodes.closest->name());
       case Obstacle::kClearing:

@@ -24,7 +24,7 @@ void AddSlots(const Node& node, std::vector<const Job*>& runs, const Shape& shap
     return limit == Duration() ? Time::max()
                                : std::max(now, FromMicros(job->LiveRun()->lease_time_us()) + limit);
   };
-  Room room = Room::Of(node.capacity());
+  Room room = Room::Of(*node.described);
   const auto add = [&](const Job& job, int sign) {
     room.Add({job.needs().resources, job.LiveRun()->reserved_memory_bytes()}, job.Gpus(), sign);
   };

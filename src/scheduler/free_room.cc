@@ -26,11 +26,13 @@ void FreeRoom::Remove(Site& site) {
 }
 
 void FreeRoom::Update(Site& site) {
+  // Or every search would stop at the nodes that have CPUs left, and no slot.
+  const auto cpu_of = [](const Room& room) { return room.slots > 0 ? room.amounts.cpu_millis : 0; };
   const auto by_cpu = [&](const Room& room) {
-    return RoomIndex::Entry{room.amounts.cpu_millis, room.amounts.memory_bytes, site.id()};
+    return RoomIndex::Entry{cpu_of(room), room.amounts.memory_bytes, site.id()};
   };
   const auto by_gpus = [&](const Room& room) {
-    return RoomIndex::Entry{room.amounts.gpu_millis, room.amounts.cpu_millis, site.id()};
+    return RoomIndex::Entry{room.amounts.gpu_millis, cpu_of(room), site.id()};
   };
   Site::Indexed entries;
   if (site.IsUsable() && !site.set_aside) {

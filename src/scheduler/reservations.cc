@@ -30,7 +30,7 @@ struct Outline {
   absl::btree_map<NodeId, Room> needs;
 };
 
-Room EmptyRoom(const Site& site) { return Room::Of(site.capacity()); }
+Room EmptyRoom(const Site& site) { return Room::Of(*site.described); }
 
 class Planner {
  public:
@@ -119,6 +119,7 @@ class Planner {
     const auto planned = outline.needs.find(site.id());
     if (planned == outline.needs.end()) return;
     room.amounts.Add(planned->second.amounts, -1);
+    room.slots -= planned->second.slots;
     for (size_t at = 0; at < planned->second.gpus.size(); ++at)
       room.gpus[at] -= planned->second.gpus[at];
   }
@@ -211,6 +212,7 @@ class Planner {
   static void AddNeed(const Site& site, const Requirements& needs, int64_t count, Time time,
                       Room& need) {
     need.amounts.Add(needs.On(site.capacity()), count);
+    need.slots += count;
     const int64_t asked = needs.resources.gpu_millis;
     if (asked == 0) return;
 

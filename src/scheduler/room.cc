@@ -17,8 +17,8 @@ void Merge(Resources& amounts, const Resources& other, Combine combine) {
 
 }  // namespace
 
-Room Room::Of(const Resources& capacity) {
-  Room room{.amounts = capacity};
+Room Room::Of(const Resources& capacity, int64_t slots) {
+  Room room{.amounts = capacity, .slots = slots};
   room.gpus.assign(capacity.gpu_millis / kWholeGpu, kWholeGpu);
   return room;
 }
@@ -45,7 +45,7 @@ bool Room::FitsRest(const Resources& resources) const {
 int64_t Room::Count(const Portion& portion) const {
   const Resources& asked = portion.resources;
   if (!Fits(portion)) return 0;
-  int64_t count = amounts.cpu_millis / asked.cpu_millis;
+  int64_t count = std::min(slots, amounts.cpu_millis / asked.cpu_millis);
   if (portion.memory_bytes > 0)
     count = std::min(count, amounts.memory_bytes / portion.memory_bytes);
   if (asked.gpu_millis > 0) count = std::min(count, CountGpus(asked.gpu_millis));
@@ -56,7 +56,7 @@ int64_t Room::Count(const Portion& portion) const {
 }
 
 bool Room::IsOverdrawn() const {
-  return amounts.cpu_millis < 0 || amounts.memory_bytes < 0 ||
+  return slots < 0 || amounts.cpu_millis < 0 || amounts.memory_bytes < 0 ||
          std::ranges::any_of(gpus, [](int left) { return left < 0; }) ||
          std::ranges::any_of(amounts.named, [](const auto& entry) { return entry.second < 0; });
 }
@@ -77,6 +77,7 @@ Devices Room::ChooseDevices(int64_t gpu_millis) const {
 }
 
 void Room::Add(const Portion& portion, Devices devices, int sign) {
+  slots += sign;
   amounts.Add(portion.resources, sign);
   amounts.memory_bytes += sign * (portion.memory_bytes - portion.resources.memory_bytes);
   ForEachDevice(devices, [&](size_t device) {
@@ -87,6 +88,7 @@ void Room::Add(const Portion& portion, Devices devices, int sign) {
 }
 
 void Room::Narrow(const Room& other) {
+  slots = std::min(slots, other.slots);
   Merge(amounts, other.amounts, [](int64_t own, int64_t limit) { return std::min(own, limit); });
   for (size_t device = 0; device < gpus.size(); ++device) {
     gpus[device] = std::min<int>(gpus[device], device < other.gpus.size() ? other.gpus[device] : 0);
@@ -99,6 +101,7 @@ void Room::Withhold(const Room& held) {
     return own - std::clamp<int64_t>(taken, 0, std::max<int64_t>(own, 0));
   };
   Merge(amounts, held.amounts, less);
+  slots = less(slots, held.slots);
   for (size_t device = 0; device < std::min(gpus.size(), held.gpus.size()); ++device) {
     gpus[device] = less(gpus[device], held.gpus[device]);
   }

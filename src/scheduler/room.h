@@ -3,6 +3,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include "model/resources.h"
+#include "model/state.h"
 
 namespace berth {
 
@@ -15,11 +16,12 @@ struct Portion {
 
 // What is left of a node. Amounts go below zero if the node shrinks under its runs.
 struct Room {
-  static Room Of(const Resources& capacity);
+  static Room Of(const Resources& capacity, int64_t slots = kUnlimitedSlots);
+  static Room Of(const Node::Description& node) { return Of(node.capacity, node.slots); }
 
   bool Fits(const Portion& portion) const {
     return portion.resources.cpu_millis <= amounts.cpu_millis &&
-           portion.memory_bytes <= amounts.memory_bytes &&
+           portion.memory_bytes <= amounts.memory_bytes && slots > 0 &&
            ((portion.resources.gpu_millis == 0 && portion.resources.named.empty()) ||
             FitsRest(portion.resources));
   }
@@ -39,6 +41,7 @@ struct Room {
 
   Resources amounts;
   absl::InlinedVector<int16_t, 8> gpus;  // The thousandths that are left of each device.
+  int64_t slots = 0;                     // Each portion takes one.
 
  private:
   bool FitsRest(const Resources& resources) const;

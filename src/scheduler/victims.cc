@@ -45,7 +45,7 @@ void Free(const Victim& victim, const Site& site, int sign, Room& room) {
 bool Helps(const Occupant& occupant, const Portion& portion, const Room& room) {
   const Resources& asked = portion.resources;
   const Resources& has = occupant.needs().resources;
-  if (occupant.gang != nullptr || asked.cpu_millis > room.amounts.cpu_millis ||
+  if (occupant.gang != nullptr || room.slots <= 0 || asked.cpu_millis > room.amounts.cpu_millis ||
       portion.memory_bytes > room.amounts.memory_bytes) {
     return true;
   }

@@ -8,6 +8,8 @@
 namespace berth {
 namespace {
 
+constexpr size_t kMostAddressBytes = 512 * kKiB;
+
 // What is stored and shown is bounded, whatever the agent sends.
 void Tidy(v1::RunEnd& end) {
   end.DiscardUnknownFields();
@@ -72,14 +74,18 @@ void AgentSession::Receive(agent::AgentMessage message) {
   if (message.has_hello()) connection_ = connections_.Add(peer_);
   if (message.has_measurements()) {
     connections_.SetMeasurements(connection_, std::move(*message.mutable_measurements()));
-    if (!message.has_hello() && message.reports().empty()) return;
+    if (!message.has_hello() && message.reports().empty() && message.node_changes().empty()) return;
   }
   for (agent::Report& report : *message.mutable_reports()) {
     if (report.has_end()) Tidy(*report.mutable_end());
+    if (!report.addresses().empty() && report.ByteSizeLong() > kMostAddressBytes)
+      report.clear_addresses();
   }
   engine_.Tell([connection = connection_, message = std::move(message)](Core& core) {
     if (message.has_hello()) core.agents().Connect(connection, message.hello());
     for (const agent::Report& report : message.reports()) core.agents().Report(connection, report);
+    if (!message.node_changes().empty())
+      core.agents().ChangeNodes(connection, message.node_changes());
   });
 }
 

@@ -1,6 +1,7 @@
 #include "server/connections.h"
 
 #include "base/limits.h"
+#include "base/text.h"
 #include "model/agent_protocol.h"
 
 namespace berth {
@@ -16,6 +17,9 @@ size_t DescribeLaunch(const Job& job, const Job* before, agent::Launch& launch) 
   launch.set_owner(job.shared().owner);
   launch.set_is_array(submission.is_array());
   *launch.mutable_gpus() = job.LiveRun()->gpus();
+  launch.set_node(std::string(*SplitOnce(job.LiveRun()->node(), '/').after));
+  launch.set_memory_bytes(job.LiveRun()->reserved_memory_bytes());
+  launch.set_preemptible(job.needs().preemptible);
   launch.set_same_spec(before != nullptr && before->submission == job.submission);
   launch.set_same_environment(before != nullptr &&
                               before->shared().environment == job.shared().environment);

@@ -109,7 +109,7 @@ class LogSource final : public Source<v1::LogsResponse> {
     if (request_.since_time_us() / 1'000'000 <= run.start_time_us() / 1'000'000)
       request_.clear_since_time_us();
     node_ = run.node();
-    const Presence::OfNode presence = view.presence.Of(FindNode(view.state, job, run));
+    const Presence::OfNode presence = FindKeeperOfOutput(view, job, run);
     if (presence.connection != 0) {
       Ask(presence.connection, {job.id(), run.number()}, request_.follow() && !run.has_end());
       return Pulled::kNothingYet;
@@ -124,11 +124,19 @@ class LogSource final : public Source<v1::LogsResponse> {
     return Pulled::kNothingYet;
   }
 
-  static NodeId FindNode(const State& state, const Job& job, const v1::Run& run) {
-    NodeId id = job.progress().node_id();
-    if (&run == job.LastRun()) return id;
-    state.nodes.ForEach([&](const Node& node) { id = node.name() == run.node() ? node.id() : id; });
-    return id;
+  static Presence::OfNode FindKeeperOfOutput(const View& view, const Job& job, const v1::Run& run) {
+    Presence::OfNode presence = view.presence.Of(job.progress().node_id());
+    if (&run != job.LastRun()) {
+      presence = {.lost = true};
+      view.state.nodes.ForEach([&](const Node& node) {
+        if (node.name() == run.node()) presence = view.presence.Of(node.id());
+      });
+    }
+    if (presence.connection != 0) return presence;
+    // The agent of a cluster has the output also of the nodes that have left.
+    const auto* link = view.presence.AgentOf(SplitOnce(run.node(), '/').before);
+    if (link != nullptr && link->hello->unreachable().empty()) presence = {.connection = link->id};
+    return presence;
   }
 
   void Ask(ConnectionId connection, RunId run, bool wait) {

@@ -184,10 +184,14 @@ v1::ListExecutorsResponse DescribeExecutors(const View& view) {
   view.state.cordons.ForEach([&](const auto& cordon) {
     if (cordon->kind() == v1::CORDON_KIND_EXECUTOR) executors[cordon->name()];
   });
+  view.presence.connections.ForEach([&](const Presence::OfConnection& link) {
+    if (link.hello != nullptr) executors[link.hello->whole_executor()];
+  });
   v1::ListExecutorsResponse list;
   for (const auto& [name, nodes] : executors) {
     v1::ExecutorStatus& out = *list.add_executors();
     out.set_name(name);
+    out.set_unreachable(view.presence.WhyUnreachable(name));
     out.set_known_nodes(static_cast<int64_t>(nodes.size()));
     std::set<std::string> pools;
     ReadyNodes ready;

@@ -90,6 +90,7 @@ class Cgroup {
     return entrances;
   }
 
+  const Folders& folders() const { return folders_; }
   std::vector<pid_t> Processes() const { return ProcessesIn(folders_.memory); }
 
   Enclosure::Use Measure() {
@@ -127,6 +128,7 @@ class Loan final : public Enclosure {
   }
 
   std::vector<int> Entrances() const override { return cgroup_->Entrances(); }
+  std::vector<Path> Cgroups() const override { return cgroup_->folders().Distinct(); }
   std::vector<pid_t> Processes() const override { return cgroup_->Processes(); }
   Sample TakeSample() const override { return cgroup_->TakeSample(); }
   Use Measure() override { return cgroup_->Measure(); }

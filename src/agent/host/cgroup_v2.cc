@@ -34,6 +34,7 @@ class UnifiedCgroup final : public Enclosure {
   }
 
   std::vector<int> Entrances() const override { return {entrance_.get()}; }
+  std::vector<Path> Cgroups() const override { return {folder_}; }
   std::vector<pid_t> Processes() const override { return ProcessesIn(folder_); }
 
   Sample TakeSample() const override {

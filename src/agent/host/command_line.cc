@@ -2,17 +2,10 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "agent/host/enclosure.h"
-#include "base/quantity.h"
 #include "base/text.h"
-#include "model/agent_protocol.h"
-#include "model/placeholders.h"
 
 namespace berth {
 namespace {
-
-constexpr std::string_view kDefaultPath =
-    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 // The first value that a variable is given stands.
 class EnvironmentBuilder {
@@ -36,52 +29,17 @@ class EnvironmentBuilder {
   absl::flat_hash_map<std::string_view, size_t, StringHash> starts_{128};
 };
 
-void AddOwnVariables(const agent::Launch& launch, EnvironmentBuilder& environment) {
-  const RunId id = FromMessage(launch.id());
-  environment.Add("BERTH_JOB_ID", ShortId(id.job, launch.is_array()));
-  environment.Add(kUlidVariable, launch.ulid());
-  environment.Add("BERTH_RUN", std::to_string(id.run));
-  environment.Add("BERTH_QUEUE", launch.spec().queue());
-  environment.Add("BERTH_JOB_SET", launch.spec().job_set());
-  if (launch.is_array()) environment.Add("BERTH_ARRAY_INDEX", std::to_string(id.job.index));
-  environment.Add("BERTH_CPUS", FormatCpus(launch.spec().resources().cpu_millis()));
-  auto gpus = launch.gpus();
-  for (const v1::Reserved& part : launch.spec().reserved()) gpus.MergeFrom(part.gpus());
-  environment.Add("CUDA_VISIBLE_DEVICES", fmt::format("{}", fmt::join(gpus, ",")));
-}
-
-std::string Fill(const std::string& text, const agent::Launch& launch) {
-  const v1::JobSpec& spec = launch.spec();
-  return spec.has_placeholders() ? FillPlaceholders(text, {launch.ulid(), spec.queue(),
-                                                           spec.job_set(), spec.directory()})
-                                 : text;
-}
-
-// As the kernel reads it: a program, and the rest of the line as one argument.
-std::vector<std::string> Interpreter(std::string_view script) {
-  const std::string_view line = Trim(SplitOnce(script.substr(2), '\n').before);
-  const size_t space = std::min(line.find_first_of(" \t"), line.size());
-  std::vector<std::string> words = {std::string(line.substr(0, space))};
-  if (space < line.size()) words.emplace_back(Trim(line.substr(space)));
-  return words;
-}
-
 }  // namespace
 
 CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& process,
-                            const Account& account, const std::string& script_file) {
+                            const Account& account, const NodeLabels& labels,
+                            const std::string& script_file) {
   CommandLine line;
   line.directory = process.directory().empty() ? launch.spec().directory() : process.directory();
   line.directory_is_default = line.directory.empty();
   if (line.directory_is_default) line.directory = account.home;
 
-  auto words = process.command().begin();
-  if (!process.script().empty()) {
-    line.arguments = Interpreter(process.script());
-    line.arguments.push_back(script_file);
-    ++words;
-  }
-  for (; words != process.command().end(); ++words) line.arguments.push_back(Fill(*words, launch));
+  line.arguments = CommandOf(launch, process, script_file);
 
   std::vector<std::string> variables;
   for (const std::string& variable : process.env()) variables.push_back(Fill(variable, launch));
@@ -89,7 +47,8 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
   for (auto variable = variables.rbegin(); variable != variables.rend(); ++variable) {
     environment.Add(*variable);
   }
-  AddOwnVariables(launch, environment);
+  for (const auto& [name, value] : OwnVariables(launch, labels)) environment.Add(name, value);
+  environment.Add("CUDA_VISIBLE_DEVICES", fmt::to_string(fmt::join(GpusOf(launch), ",")));
   environment.Add("PWD", line.directory);
   for (const auto variable : UnpackWords(launch.environment())) environment.Add(variable);
   const int64_t whole_cpus = (launch.spec().resources().cpu_millis() + 999) / 1000;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "agent/host/accounts.h"
+#include "agent/launch_words.h"
 #include "berth/agent/agent.pb.h"
 
 namespace berth {
@@ -18,9 +19,9 @@ struct CommandLine {
   bool directory_is_default = false;  // The root stands in for a home that is missing.
 };
 
-// `script_file` holds the process's script, if it has one. That is passed to its interpreter, so it
-// may be on a file system where nothing can be executed.
+// `script_file` holds the process's script, if it has one.
 CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& process,
-                            const Account& account, const std::string& script_file);
+                            const Account& account, const NodeLabels& labels,
+                            const std::string& script_file);
 
 }  // namespace berth

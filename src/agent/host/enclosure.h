@@ -13,9 +13,6 @@
 
 namespace berth {
 
-// Every process of a job starts with this variable, set to its job's ULID.
-inline constexpr std::string_view kUlidVariable = "BERTH_JOB_ULID";
-
 // Destroy it only when it has no processes.
 class Enclosure {
  public:
@@ -35,6 +32,9 @@ class Enclosure {
   // A new process enters by writing "0" to each of these descriptors. If there are none, it must
   // make itself a subreaper instead.
   virtual std::vector<int> Entrances() const = 0;
+  // Its cgroups, into which a process that exists can be moved.
+  virtual std::vector<Path> Cgroups() const { return {}; }
+
   // About the processes that the keeper itself starts.
   virtual void OnStarted(pid_t /*pid*/) {}
   virtual void OnReaped(pid_t /*pid*/) {}

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "agent/host/enclosure.h"
+#include "agent/launch_words.h"
 #include "base/system.h"
 #include "base/text.h"
 

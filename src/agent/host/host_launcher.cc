@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/eventfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,9 +12,12 @@
 #include <mutex>
 
 #include "agent/host/frames.h"
-#include "agent/host/output_files.h"
+#include "agent/host/images.h"
 #include "agent/host/sandboxes.h"
+#include "agent/launch_words.h"
+#include "agent/output_files.h"
 #include "base/background.h"
+#include "base/programs.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "berth/agent/keeper.pb.h"
@@ -29,29 +31,12 @@ constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(100);
 // what the agent was started with.
 Status StartKeeper(const Path& folder) {
   const Path log = folder / "keeper.log";
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(),
-                                   O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0600);
-  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t all;
-  sigfillset(&all);
-  posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-
-  const std::array<const char*, 4> arguments = {"berth", "keeper", folder.c_str(), nullptr};
-  const std::array<char*, 1> environment{};
-  pid_t pid = 0;
-  errno = posix_spawn(&pid, "/proc/self/exe", &files, &attributes,
-                      const_cast<char* const*>(arguments.data()), environment.data());
-  const Status spawned = errno == 0 ? Ok() : SystemError("cannot start the keeper");
-  posix_spawn_file_actions_destroy(&files);
-  posix_spawnattr_destroy(&attributes);
-  RETURN_IF_ERROR(spawned);
-
+  ASSIGN_OR_RETURN(const Fd output, OpenFile(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND));
+  ASSIGN_OR_RETURN(
+      const pid_t pid,
+      StartProgram({.words = {"berth", "keeper", folder},
+                    .descriptors = {{STDOUT_FILENO, output.get()}, {STDERR_FILENO, output.get()}},
+                    .file = "/proc/self/exe"}));
   int status = 0;
   waitpid(pid, &status, 0);
   if (status == 0) return Ok();
@@ -81,8 +66,8 @@ class HostLauncher final : public Launcher {
     sweeper_.emplace("berth-sweep", [this] {
       SweepOutput(folder_, WallNow() - limits_.age);
       SweepSandboxes(folder_, WallNow() - limits_.age);
-      return std::clamp<Duration>(limits_.age / 4, std::chrono::milliseconds(100),
-                                  std::chrono::hours(1));
+      SweepImages(folder_, WallNow());
+      return limits_.SweepInterval();
     });
   }
 
@@ -100,39 +85,7 @@ class HostLauncher final : public Launcher {
   }
 
   agent::OutputChunk ReadOutput(const agent::ReadOutput& request) override {
-    agent::OutputChunk chunk;
-    const auto read = [&](Stream stream, int64_t offset) -> Result<OutputPiece> {
-      const Path file = OutputFile(folder_, FromMessage(request.id()), stream);
-      if (request.has_tail_lines()) {
-        ASSIGN_OR_RETURN(offset, FindLastLines(file, request.tail_lines()));
-      }
-      if (request.since_time_us() != 0) {
-        ASSIGN_OR_RETURN(const int64_t since,
-                         FindOutputSince(file, FromMicros(request.since_time_us())));
-        offset = std::max(offset, since);
-      }
-      ASSIGN_OR_RETURN(OutputPiece piece, ReadOutputFile(file, offset));
-      if (!request.with_times()) return piece;
-      v1::OutputTimes& times = *chunk.mutable_times();
-      for (const Mark& mark : ReadMarks(file, offset, piece.next)) {
-        v1::OutputMark& out =
-            stream == Stream::kStdout ? *times.add_stdout_marks() : *times.add_stderr_marks();
-        out.set_offset(std::max<int64_t>(mark.offset - offset, 0));
-        out.set_write_time_us(mark.time_us);
-      }
-      return piece;
-    };
-    Result<OutputPiece> out = read(Stream::kStdout, request.position().stdout_offset());
-    Result<OutputPiece> err = read(Stream::kStderr, request.position().stderr_offset());
-    if (!out.ok() || !err.ok()) {
-      chunk.set_error(ToValidUtf8(MessageOf(out.ok() ? err.status() : out.status())));
-      return chunk;
-    }
-    chunk.set_stdout_data(std::move(out->data));
-    chunk.set_stderr_data(std::move(err->data));
-    chunk.mutable_position()->set_stdout_offset(out->next);
-    chunk.mutable_position()->set_stderr_offset(err->next);
-    return chunk;
+    return ReadRunOutput(folder_, request);
   }
 
  private:
@@ -159,6 +112,13 @@ class HostLauncher final : public Launcher {
     first.mutable_settings()->set_protocol_version(kKeeperProtocolVersion);
     first.mutable_settings()->set_node_name(node_.name());
     first.mutable_settings()->set_output_bytes_per_run(limits_.bytes_per_run);
+    *first.mutable_settings()->mutable_node_labels() = AllLabelsOf(node_);
+    if (node_.runs_containers()) {
+      agent::ContainerSettings& containers = *first.mutable_settings()->mutable_containers();
+      for (const std::string& variable : EnvironmentForPrograms())
+        containers.add_environment(variable);
+      *containers.mutable_allows() = node_.allows();
+    }
     auto socket = std::make_unique<FramedSocket>(*std::move(fd));
     socket->Send(first);
     SetSocket(std::move(socket));

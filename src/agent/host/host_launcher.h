@@ -3,14 +3,10 @@
 #include <memory>
 
 #include "agent/launcher.h"
+#include "agent/output_files.h"
 #include "base/files.h"
 
 namespace berth {
-
-struct OutputLimits {
-  int64_t bytes_per_run = 1 * kGiB;
-  Duration age = std::chrono::hours(30 * 24);
-};
 
 // Runs jobs on this machine, as the one node `node`, through the keeper of `folder`, an absolute
 // path. It starts that keeper, as this program's command "keeper", whenever there is none.

@@ -65,6 +65,7 @@ class Keeper {
   struct Live {
     std::unique_ptr<Run> run;
     std::optional<SteadyTime> report_start_at;
+    bool start_is_reported = false;
     std::optional<int64_t> awaited_beyond;  // See AwaitOutput.
   };
 
@@ -118,6 +119,7 @@ class Keeper {
     if (tag == &listener_) return Accept();
     if (tag == &signals_) return Reap();
     if (tag == &agent_) return Converse();
+    if (tag == nullptr) return;  // A run has news, which Advance finds.
     static_cast<OutputCapture*>(tag)->Pump();
   }
 
@@ -179,7 +181,6 @@ class Keeper {
     for (agent::Launch& launch : fresh) {
       Live& live = live_[FromMessage(launch.id())];
       live.run = std::make_unique<Run>(host_, std::move(launch));
-      live.report_start_at = SteadyNow() + kStartReportDelay;
     }
     for (const agent::Stop& stop : orders.stops()) {
       const auto live = live_.find(FromMessage(stop.id()));
@@ -225,8 +226,11 @@ class Keeper {
       }
       std::optional<v1::RunEnd> end = live.run->Advance(now);
       const bool over = end.has_value();
+      if (!live.start_is_reported && !live.report_start_at && live.run->start_time_us() != 0)
+        live.report_start_at = now + kStartReportDelay;
       if (over || (live.report_start_at && now >= *live.report_start_at)) {
         live.report_start_at.reset();
+        live.start_is_reported = true;
         agent::Report& report = *outbox_.add_reports();
         *report.mutable_id() = ToMessage(id);
         report.set_start_time_us(live.run->start_time_us());
@@ -251,7 +255,7 @@ class Keeper {
   void Measure(SteadyTime now) {
     measure_at_ = now + kMeasureInterval;
     for (auto& [id, live] : live_) {
-      if (!live.report_start_at && !awaits_room_)
+      if (live.start_is_reported && !awaits_room_)
         live.run->Measure(*outbox_.mutable_measurements());
     }
   }

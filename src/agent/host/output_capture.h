@@ -4,7 +4,7 @@
 #include <string>
 
 #include "agent/host/accounts.h"
-#include "agent/host/output_files.h"
+#include "agent/output_files.h"
 #include "berth/v1/types.pb.h"
 
 namespace berth {

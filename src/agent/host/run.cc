@@ -14,6 +14,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "model/agent_protocol.h"
+#include "model/requirements.h"
 
 namespace berth {
 namespace {
@@ -43,7 +44,7 @@ Run::Run(Host& host, agent::Launch launch)
   if (const int64_t limit_ms = launch_.spec().time_limit_ms(); limit_ms > 0) {
     time_out_at_ = SteadyNow() + std::chrono::milliseconds(limit_ms);
   }
-  StartNext();
+  if (containers_ == nullptr) StartNext();
 }
 
 Run::~Run() {
@@ -63,21 +64,59 @@ Status Run::Prepare() {
     spec.set_directory(sandbox.string());
   }
   ASSIGN_OR_RETURN(enclosure_, host_.enclosures->Make(launch_.ulid(), spec.resources()));
-  return output_.Open(account_);
+  RETURN_IF_ERROR(output_.Open(account_));
+  return host_.settings.has_containers() && NamesImage(spec) ? OpenContainers() : Ok();
+}
+
+Status Run::OpenContainers() {
+  agent::ContainerPlan plan;
+  plan.set_folder(host_.folder);
+  *plan.mutable_launch() = launch_;
+  *plan.mutable_settings() = host_.settings.containers();
+  *plan.mutable_node_labels() = host_.settings.node_labels();
+  for (const Path& cgroup : enclosure_->Cgroups()) plan.add_cgroups(cgroup);
+  plan.set_uid(account_.uid);
+  plan.set_gid(account_.gid);
+  ASSIGN_OR_RETURN(containers_, Containers::Open(std::move(plan), output_, host_.epoll.get()));
+  return Ok();
+}
+
+void Run::HearFromContainers() {
+  if (containers_ == nullptr) return;
+  for (const auto& [index, answer] : containers_->TakeAnswers()) {
+    check_at_ = {};
+    if (const v1::RunEnd& failure = answer.failure(); answer.has_failure()) {
+      if (stopping_) continue;
+      end_.set_process(failure.process());
+      FailToStart(failure.message(),
+                  failure.has_exit_code() ? std::optional(failure.exit_code()) : std::nullopt,
+                  failure.cause());
+    } else if (index) {
+      NoteStart(answer.pid(), ProcessAt(launch_.spec(), *index));
+      if (stopping_) kill(answer.pid(), SIGKILL);
+    } else if (!stopping_) {
+      StartNext();
+    }
+  }
 }
 
 void Run::StartNext() {
   const v1::JobSpec& spec = launch_.spec();
   if (const int step = steps_started_++; step < spec.init_size()) {
-    StartProcess(spec.init(step));
+    StartProcess(step);
     return;
   }
-  for (const v1::Process& process : spec.main()) {
-    if (!StartProcess(process)) return;
+  for (int index = spec.init_size(); index < CountProcesses(spec); ++index) {
+    if (!StartProcess(index)) return;
   }
 }
 
-bool Run::StartProcess(const v1::Process& process) {
+bool Run::StartProcess(int index) {
+  const v1::Process& process = ProcessAt(launch_.spec(), index);
+  if (containers_ != nullptr && !process.image().empty()) {
+    containers_->Start(index);
+    return true;
+  }
   const Result<std::string> script = WriteScript(process);
   if (!script.ok() || process.command().empty()) {
     FailToStart(script.ok() ? "the job has no command of its own, and its image is ignored"
@@ -86,23 +125,29 @@ bool Run::StartProcess(const v1::Process& process) {
   }
   const v1::JobSpec& spec = launch_.spec();
   const Time now = WallNow();
-  const auto started = Spawn({.line = MakeCommandLine(launch_, process, account_, *script),
-                              .account = account_,
-                              .entrances = enclosure_->Entrances(),
-                              .stdout_fd = output_.inlet(Stream::kStdout),
-                              .stderr_fd = output_.inlet(Stream::kStderr),
-                              .umask = spec.has_umask() ? spec.umask() : 022,
-                              .killed_first = spec.resources().memory_bytes() == 0});
+  const auto started = Spawn(
+      {.line = MakeCommandLine(launch_, process, account_, host_.settings.node_labels(), *script),
+       .account = account_,
+       .entrances = enclosure_->Entrances(),
+       .stdout_fd = output_.inlet(Stream::kStdout),
+       .stderr_fd = output_.inlet(Stream::kStderr),
+       .umask = spec.has_umask() ? spec.umask() : 022,
+       .killed_first = spec.resources().memory_bytes() == 0});
   if (const auto* failure = std::get_if<SpawnFailure>(&started)) {
     end_.set_process(process.name());
     FailToStart(failure->message, failure->exit_code);
     return false;
   }
-  children_[std::get<pid_t>(started)] = &process;
-  enclosure_->OnStarted(std::get<pid_t>(started));
-  started_.push_back(std::get<pid_t>(started));
   if (start_time_us_ == 0) start_time_us_ = Micros(now);
+  NoteStart(std::get<pid_t>(started), process);
   return true;
+}
+
+void Run::NoteStart(pid_t pid, const v1::Process& process) {
+  children_[pid] = &process;
+  enclosure_->OnStarted(pid);
+  started_.push_back(pid);
+  if (start_time_us_ == 0) start_time_us_ = Micros(WallNow());
 }
 
 Result<std::string> Run::WriteScript(const v1::Process& process) {
@@ -119,10 +164,9 @@ Result<std::string> Run::WriteScript(const v1::Process& process) {
   return SystemError("cannot store the script");
 }
 
-void Run::FailToStart(const std::string& message, std::optional<int> exit_code) {
+void Run::FailToStart(const std::string& message, std::optional<int> exit_code, v1::Cause cause) {
   if (exit_code) end_.set_exit_code(*exit_code);
-  BeginStop(v1::CAUSE_START_FAILED, fmt::format("{} on {}", message, host_.settings.node_name()),
-            {});
+  BeginStop(cause, fmt::format("{} on {}", message, host_.settings.node_name()), {});
 }
 
 void Run::Stop(std::optional<Duration> other_grace) {
@@ -141,6 +185,11 @@ void Run::BeginStop(v1::Cause cause, std::string message, Duration grace, Durati
 }
 
 bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
+  HearFromContainers();  // It may be a container that has just been made.
+  if (containers_ != nullptr && containers_->OnExit(pid)) {
+    check_at_ = {};
+    return true;
+  }
   const auto child = children_.extract(pid);
   if (!child) return false;
   enclosure_->OnReaped(pid);
@@ -166,13 +215,14 @@ bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
     check_at_ = {};
   } else if (end_.exit_code() == 0 && steps_started_ <= launch_.spec().init_size()) {
     StartNext();
-  } else if (children_.empty()) {
+  } else if (children_.empty() && !AwaitsContainers()) {
     BeginStop(v1::CAUSE_EXITED, "", grace(), kLinger);
   }
   return true;
 }
 
 std::optional<v1::RunEnd> Run::Advance(SteadyTime now) {
+  HearFromContainers();
   if (!stopping_ && time_out_at_ && now >= *time_out_at_) {
     const Duration limit = std::chrono::milliseconds(launch_.spec().time_limit_ms());
     BeginStop(v1::CAUSE_TIMED_OUT, "timed out after " + FormatDuration(limit), grace());
@@ -183,7 +233,7 @@ std::optional<v1::RunEnd> Run::Advance(SteadyTime now) {
   if (enclosure_ != nullptr)
     std::ranges::copy(enclosure_->Processes(), std::inserter(left, left.end()));
   for (const auto& [pid, process] : children_) left.insert(pid);
-  if (left.empty()) return Finish();
+  if (left.empty() && (containers_ == nullptr || containers_->Close())) return Finish();
 
   if (now >= kill_at_) {
     for (const pid_t pid : left) kill(pid, SIGKILL);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agent/host/accounts.h"
+#include "agent/host/containers.h"
 #include "agent/host/enclosure.h"
 #include "agent/host/output_capture.h"
 #include "base/system.h"
@@ -55,9 +56,14 @@ class Run {
  private:
   Status Prepare();
   void StartNext();
-  bool StartProcess(const v1::Process& process);
+  bool StartProcess(int index);
+  void NoteStart(pid_t pid, const v1::Process& process);
+  Status OpenContainers();
+  void HearFromContainers();
+  bool AwaitsContainers() const { return containers_ != nullptr && containers_->is_starting(); }
   Result<std::string> WriteScript(const v1::Process& process);
-  void FailToStart(const std::string& message, std::optional<int> exit_code = std::nullopt);
+  void FailToStart(const std::string& message, std::optional<int> exit_code = std::nullopt,
+                   v1::Cause cause = v1::CAUSE_START_FAILED);
   // SIGTERM is due after `delay`, and SIGKILL after `grace` more, unless they already are sooner.
   void BeginStop(v1::Cause cause, std::string message, Duration grace, Duration delay = {});
   Duration grace() const { return std::chrono::milliseconds(launch_.spec().grace_ms()); }
@@ -69,6 +75,7 @@ class Run {
   std::unique_ptr<Enclosure> enclosure_;
   OutputCapture output_;
   std::vector<Path> scripts_;
+  std::unique_ptr<Containers> containers_;  // Null if it has none.
 
   int steps_started_ = 0;  // Each init process is a step, and the main ones together are the last.
   std::map<pid_t, const v1::Process*> children_;

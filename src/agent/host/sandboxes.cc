@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/host/output_files.h"
+#include "agent/output_files.h"
 
 namespace berth {
 namespace {

@@ -133,6 +133,7 @@ std::unique_ptr<Launcher> MakeSimulatedLauncher(const v1::NodeSpec& like, int64_
     nodes[i].set_name(fmt::format("{}-{}", like.name(), i + 1));
     nodes[i].set_takes_images(true);
     nodes[i].set_takes_pods(true);
+    nodes[i].set_runs_containers(true);
     nodes[i].set_limits_not_enforced("the node is simulated");
   }
   return std::make_unique<SimulatedLauncher>(std::move(nodes));

@@ -42,10 +42,6 @@ v1::Selection SelectJobSet(const std::string& queue, const std::string& job_set)
   return selection;
 }
 
-std::string RunIdOf(const std::string& ulid, uint32_t run) {
-  return fmt::format("{}-{}", ulid, run);
-}
-
 std::string ExecutorOf(const std::string& node) { return std::string(SplitOnce(node, '/').before); }
 
 std::string NodeNameOf(const std::string& node) {

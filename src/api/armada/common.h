@@ -33,7 +33,6 @@ Result<std::optional<Job>> FindByUlid(const std::string& id, const View& view,
                                       const History& history);
 v1::Selection SelectJobSet(const std::string& queue, const std::string& job_set);
 
-std::string RunIdOf(const std::string& ulid, uint32_t run);
 // The halves of EXECUTOR/NAME.
 std::string ExecutorOf(const std::string& node);
 std::string NodeNameOf(const std::string& node);

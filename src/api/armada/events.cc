@@ -41,7 +41,8 @@ const char* ContainerReason(const v1::RunEnd& end) {
 }
 
 bool BlamesContainer(const v1::RunEnd& end) {
-  return end.exit_code() != 0 && end.cause() != v1::CAUSE_TIMED_OUT;
+  return end.exit_code() != 0 && end.cause() != v1::CAUSE_TIMED_OUT &&
+         end.cause() != v1::CAUSE_EVICTED && end.cause() != v1::CAUSE_DELETED;
 }
 
 class Translator {
@@ -130,12 +131,16 @@ class Translator {
     Add().mutable_queued();
   }
 
-  // A host has no phase between a lease and a start, so both come at once.
+  // berth records nothing between a lease and a start, so both come at once.
   void AddStarted() {
     OfPod(Add().mutable_pending()).set_pool(pool());
     api::JobRunningEvent& running = OfPod(Add().mutable_running());
     running.set_pool(pool());
     running.set_node_name(NodeNameOf(subject_.node()));
+    if (event_.started().addresses().empty()) return;
+    api::JobIngressInfoEvent& info = OfPod(Add().mutable_ingress_info());
+    info.set_node_name(NodeNameOf(subject_.node()));
+    *info.mutable_ingress_addresses() = event_.started().addresses();
   }
 
   void AddRunEnded() {
@@ -164,6 +169,7 @@ class Translator {
     failed.set_retryable(end.retried());
     if (end.cause() == v1::CAUSE_OUT_OF_MEMORY) failed.set_cause(api::OOM);
     if (end.cause() == v1::CAUSE_TIMED_OUT) failed.set_cause(api::DeadlineExceeded);
+    if (end.cause() == v1::CAUSE_EVICTED) failed.set_cause(api::Evicted);
     if (!BlamesContainer(end)) return;
     api::ContainerStatus& status = *failed.add_container_statuses();
     status.set_name(end.process());

@@ -1,4 +1,4 @@
-// The output of runs, on their node's disk: one file per stream, made with its first byte.
+// The output of runs, on their agent's disk: one file per stream, made with its first byte.
 //
 // A byte's place in the file is its place in the stream. What is not kept is a hole in the file,
 // and is listed in a second file, FILE.gaps, as lines of "FROM TO". A third, FILE.times, has a Mark
@@ -9,11 +9,22 @@
 #include <string_view>
 #include <vector>
 
+#include <algorithm>
 #include "base/files.h"
 #include "base/ids.h"
 #include "base/system.h"
+#include "berth/agent/agent.pb.h"
 
 namespace berth {
+
+struct OutputLimits {
+  int64_t bytes_per_run = 1 * kGiB;
+  Duration age = std::chrono::hours(30 * 24);
+
+  Duration SweepInterval() const {
+    return std::clamp<Duration>(age / 4, std::chrono::milliseconds(100), std::chrono::hours(1));
+  }
+};
 
 enum class Stream { kStdout, kStderr };
 
@@ -37,6 +48,9 @@ class OutputWriter {
       : file_(std::move(file)), marked_(start) {}
   OutputWriter(OutputWriter&&) = default;
   ~OutputWriter();
+
+  // Goes on where an earlier writer had written so much. Only before the first Append.
+  void ResumeAt(int64_t written);
 
   // What cannot be written, as on a full disk, becomes a gap.
   void Append(std::string_view data, Time now = WallNow());
@@ -80,6 +94,9 @@ Result<int64_t> FindLastLines(const Path& file, uint32_t lines);
 Result<int64_t> FindOutputSince(const Path& file, Time time);
 // Those that hold for the bytes from `from` up to `to`.
 std::vector<Mark> ReadMarks(const Path& file, int64_t from, int64_t to);
+
+// See Launcher::ReadOutput. `folder` is the agent's.
+agent::OutputChunk ReadRunOutput(const Path& folder, const agent::ReadOutput& request);
 
 // Deletes the output of the runs that ended before then.
 void SweepOutput(const Path& folder, Time before);

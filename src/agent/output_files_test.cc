@@ -1,4 +1,4 @@
-#include "agent/host/output_files.h"
+#include "agent/output_files.h"
 
 #include "base/testing.h"
 

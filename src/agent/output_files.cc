@@ -1,4 +1,4 @@
-#include "agent/host/output_files.h"
+#include "agent/output_files.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -9,6 +9,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "model/agent_protocol.h"
 
 namespace berth {
 namespace {
@@ -97,11 +98,22 @@ OutputWriter::~OutputWriter() {
 
 bool OutputWriter::Open() {
   if (fd_) return true;
-  const auto open = [&] { return OpenFile(file_, O_WRONLY | O_CREAT | O_TRUNC).value_or(Fd()); };
+  const auto open = [&] {
+    return OpenFile(file_, O_WRONLY | O_CREAT | (written_ == 0 ? O_TRUNC : 0)).value_or(Fd());
+  };
   if (fd_ = open(); !fd_ && MakeFolder(file_.parent_path(), 0700).ok()) fd_ = open();
   // Keeps SweepOutput away.
   if (fd_) flock(fd_.get(), LOCK_SH | LOCK_NB);
   return static_cast<bool>(fd_);
+}
+
+void OutputWriter::ResumeAt(int64_t written) {
+  if (written == 0) return;
+  written_ = readable_ = written;
+  marks_ = Marks(file_).CountWhile([&](const Mark& mark) { return mark.offset < written; });
+  for (const Gap& gap : ReadGaps(file_)) AddGap(gap);
+  gaps_saved_ = true;
+  Open();
 }
 
 void OutputWriter::AddMark(Time now) {
@@ -213,6 +225,42 @@ std::vector<Mark> ReadMarks(const Path& file, int64_t from, int64_t to) {
   std::vector<Mark> found;
   for (int64_t at = std::max<int64_t>(begin - 1, 0); at < end; ++at) found.push_back(marks.At(at));
   return found;
+}
+
+agent::OutputChunk ReadRunOutput(const Path& folder, const agent::ReadOutput& request) {
+  agent::OutputChunk chunk;
+  const auto read = [&](Stream stream, int64_t offset) -> Result<OutputPiece> {
+    const Path file = OutputFile(folder, FromMessage(request.id()), stream);
+    if (request.has_tail_lines()) {
+      ASSIGN_OR_RETURN(offset, FindLastLines(file, request.tail_lines()));
+    }
+    if (request.since_time_us() != 0) {
+      ASSIGN_OR_RETURN(const int64_t since,
+                       FindOutputSince(file, FromMicros(request.since_time_us())));
+      offset = std::max(offset, since);
+    }
+    ASSIGN_OR_RETURN(OutputPiece piece, ReadOutputFile(file, offset));
+    if (!request.with_times()) return piece;
+    v1::OutputTimes& times = *chunk.mutable_times();
+    for (const Mark& mark : ReadMarks(file, offset, piece.next)) {
+      v1::OutputMark& out =
+          stream == Stream::kStdout ? *times.add_stdout_marks() : *times.add_stderr_marks();
+      out.set_offset(std::max<int64_t>(mark.offset - offset, 0));
+      out.set_write_time_us(mark.time_us);
+    }
+    return piece;
+  };
+  Result<OutputPiece> out = read(Stream::kStdout, request.position().stdout_offset());
+  Result<OutputPiece> err = read(Stream::kStderr, request.position().stderr_offset());
+  if (!out.ok() || !err.ok()) {
+    chunk.set_error(ToValidUtf8(MessageOf(out.ok() ? err.status() : out.status())));
+    return chunk;
+  }
+  chunk.set_stdout_data(std::move(out->data));
+  chunk.set_stderr_data(std::move(err->data));
+  chunk.mutable_position()->set_stdout_offset(out->next);
+  chunk.mutable_position()->set_stderr_offset(err->next);
+  return chunk;
 }
 
 void SweepOutput(const Path& folder, Time before) {

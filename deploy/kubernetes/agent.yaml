@@ -1,0 +1,37 @@
+# One agent for this cluster. Apply rights.yaml first, and make the secret:
+#   kubectl -n berth create secret generic berth-agent --from-literal=server=HOST:50051 --from-file=token
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: berth-agent, namespace: berth}
+spec:
+  replicas: 1
+  strategy: {type: Recreate}  # The server refuses a second agent of one executor.
+  selector: {matchLabels: {app: berth-agent}}
+  template:
+    metadata: {labels: {app: berth-agent}}
+    spec:
+      serviceAccountName: berth-agent
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: agent
+          image: berth:0.1.0  # Any image with berth and libcurl.
+          # Give each cluster an executor of its own.
+          command: [berth, agent, --kubernetes, --executor=kubernetes, --namespace=default, --state=/state]
+          env:
+            - {name: BERTH_SERVER, valueFrom: {secretKeyRef: {name: berth-agent, key: server}}}
+            - {name: BERTH_TOKEN, valueFrom: {secretKeyRef: {name: berth-agent, key: token}}}
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts: [{name: state, mountPath: /state}]
+      volumes:
+        # It holds the output of ended runs. To keep that when this pod is replaced, use a claim.
+        - {name: state, emptyDir: {}}

@@ -1,0 +1,299 @@
+#include "agent/host/container_config.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <numeric>
+#include "agent/launch_words.h"
+#include "base/programs.h"
+#include "base/text.h"
+#include "pod/privileges.h"
+
+namespace berth {
+namespace {
+
+using Runtime = oci::Runtime;
+
+constexpr const char* kScriptInContainer = "/.berth-script";
+
+// By their numbers.
+constexpr std::string_view kAllCapabilities =
+    "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE "
+    "NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO "
+    "SYS_CHROOT SYS_PTRACE SYS_PACCT SYS_ADMIN SYS_BOOT SYS_NICE SYS_RESOURCE SYS_TIME "
+    "SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE MAC_ADMIN SYSLOG "
+    "WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE";
+
+// These need no capability, and reach parts of the kernel that namespaces do not divide.
+constexpr std::string_view kForbiddenCalls =
+    "add_key keyctl request_key bpf perf_event_open userfaultfd syslog unshare setns";
+// For these, programs have an older call to fall back on.
+constexpr std::string_view kAbsentCalls = "clone3 io_uring_setup io_uring_enter io_uring_register";
+
+constexpr std::string_view kMaskedPaths =
+    "/proc/acpi /proc/asound /proc/kcore /proc/keys /proc/latency_stats /proc/sched_debug "
+    "/proc/scsi "
+    "/proc/timer_list /proc/timer_stats /sys/devices/virtual/powercap /sys/firmware";
+constexpr std::string_view kReadOnlyPaths =
+    "/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger";
+
+void AddWords(std::string_view words, google::protobuf::RepeatedPtrField<std::string>& list) {
+  for (const std::string_view word : Split(words, ' ')) list.Add(std::string(word));
+}
+
+const kube::Container& ContainerAt(const kube::PodSpec& pod, int index) {
+  if (index < pod.initcontainers_size()) return pod.initcontainers(index);
+  index -= pod.initcontainers_size();
+  return index < pod.containers_size() ? pod.containers(index)
+                                       : kube::Container::default_instance();
+}
+
+class Configurer {
+ public:
+  Configurer(const agent::ContainerPlan& plan, const kube::PodSpec& pod, int index,
+             const Image& image, const PodFolder& folder)
+      : plan_(plan),
+        spec_(plan.launch().spec()),
+        process_(ProcessAt(spec_, index)),
+        pod_(pod),
+        container_(ContainerAt(pod, index)),
+        security_(container_.securitycontext()),
+        index_(index),
+        image_(image),
+        folder_(folder) {}
+
+  Result<Runtime> Configure() && {
+    config_.set_oci_version("1.0.2");
+    config_.mutable_root()->set_path("rootfs");
+    config_.mutable_root()->set_readonly(security_.readonlyrootfilesystem());
+    // Relative, so that it is below the agent's own.
+    kernel_.set_cgroups_path(fmt::format("berth-{}-{}", folder_.path.filename().string(), index_));
+    kernel_.add_namespaces()->set_type("mount");
+    if (!pod_.hostpid()) kernel_.add_namespaces()->set_type("pid");
+    if (spec_.resources().memory_bytes() == 0) out_.set_oom_score_adj(1000);
+
+    RETURN_IF_ERROR(SetCommand());
+    RETURN_IF_ERROR(SetUser());
+    SetCapabilities();
+    Confine();
+    AddUsualMounts();
+    RETURN_IF_ERROR(AddVolumes());
+    SetVariables();
+    AddGpus();
+    for (const auto& [name, value] : variables_) out_.add_env(name + "=" + value);
+    return std::move(config_);
+  }
+
+ private:
+  Status SetCommand() {
+    if (process_.command().empty() || process_.after_entrypoint())
+      *out_.mutable_args() = image_.config.entrypoint();
+    if (process_.command().empty()) out_.mutable_args()->MergeFrom(image_.config.cmd());
+    for (const std::string& word : CommandOf(plan_.launch(), process_, kScriptInContainer))
+      out_.add_args(word);
+    for (const std::string& directory :
+         {image_.config.working_dir(), spec_.directory(), process_.directory()}) {
+      if (!directory.empty() || out_.cwd().empty()) out_.set_cwd(Path("/") / directory);
+    }
+    return out_.args().empty() ? Invalid("neither the job nor its image has a command") : Ok();
+  }
+
+  Status SetUser() {
+    Runtime::User& user = *out_.mutable_user() = image_.user;
+    bool not_root = false;
+    const auto apply = [&](const auto& context) {
+      if (context.has_runasuser()) user.set_uid(context.runasuser());
+      if (context.has_runasgroup()) user.set_gid(context.runasgroup());
+      if (context.has_runasnonroot()) not_root = context.runasnonroot();
+    };
+    apply(pod_.securitycontext());
+    apply(security_);
+    for (const int64_t group : pod_.securitycontext().supplementalgroups())
+      user.add_additional_gids(group);
+    if (pod_.securitycontext().has_fsgroup())
+      user.add_additional_gids(pod_.securitycontext().fsgroup());
+    out_.set_no_new_privileges(security_.has_allowprivilegeescalation() &&
+                               !security_.allowprivilegeescalation());
+    if (spec_.sandbox()) {
+      // As root it could leave a set-user-id program there for its owner.
+      user.Clear();
+      user.set_uid(plan_.uid());
+      user.set_gid(plan_.gid());
+      out_.set_no_new_privileges(true);
+    }
+    return not_root && user.uid() == 0 ? Invalid("runAsNonRoot is set, and it would run as root")
+                                       : Ok();
+  }
+
+  void SetCapabilities() {
+    const auto lists = [](const auto& names, std::string_view name) {
+      return std::ranges::any_of(names,
+                                 [&](const auto& one) { return CapabilityName(one) == name; });
+    };
+    const kube::Capabilities& asked = security_.capabilities();
+    Runtime::Capabilities& sets = *out_.mutable_capabilities();
+    for (int number = 0; const std::string_view name : Split(kAllCapabilities, ' ')) {
+      const bool at_first = (lists(kUsualCapabilities, name) || lists(asked.add(), "ALL")) &&
+                            !lists(asked.drop(), "ALL");
+      const bool has = security_.privileged() ||
+                       ((at_first || lists(asked.add(), name)) && !lists(asked.drop(), name));
+      if (prctl(PR_CAPBSET_READ, number++) == 1 && has)
+        sets.add_bounding(fmt::format("CAP_{}", name));
+    }
+    *sets.mutable_effective() = *sets.mutable_permitted() = sets.bounding();
+  }
+
+  void Confine() {
+    Runtime::DeviceRule& devices = *kernel_.mutable_resources()->add_devices();
+    devices.set_allow(security_.privileged());
+    devices.set_access("rwm");
+    if (security_.privileged()) return;
+    AddWords(kMaskedPaths, *kernel_.mutable_masked_paths());
+    AddWords(kReadOnlyPaths, *kernel_.mutable_readonly_paths());
+
+    kernel_.mutable_seccomp()->set_default_action("SCMP_ACT_ALLOW");
+    const auto refuse = [&](std::string_view calls, int error) -> Runtime::Seccomp::Rule& {
+      Runtime::Seccomp::Rule& rule = *kernel_.mutable_seccomp()->add_syscalls();
+      AddWords(calls, *rule.mutable_names());
+      rule.set_action("SCMP_ACT_ERRNO");
+      rule.set_errno_ret(error);
+      return rule;
+    };
+    refuse(kForbiddenCalls, EPERM);
+    refuse(kAbsentCalls, ENOSYS);
+    Runtime::Seccomp::Argument& flags = *refuse("clone", EPERM).add_args();
+    flags.set_op("SCMP_CMP_MASKED_EQ");
+    flags.set_value(CLONE_NEWUSER);
+    flags.set_value_two(CLONE_NEWUSER);
+  }
+
+  void Mount(const std::string& destination, const char* type, const std::string& source,
+             std::string_view options) {
+    Runtime::Mount& mount = *config_.add_mounts();
+    mount.set_destination(destination);
+    mount.set_type(type);
+    mount.set_source(source);
+    AddWords(options, *mount.mutable_options());
+  }
+
+  void Bind(const std::string& destination, const Path& source, bool read_only) {
+    Mount(destination, "bind", source, read_only ? "rbind rprivate ro" : "rbind rprivate");
+  }
+
+  void AddUsualMounts() {
+    Mount("/proc", "proc", "proc", "nosuid noexec nodev");
+    Mount("/sys", "sysfs", "sysfs",
+          security_.privileged() ? "nosuid noexec nodev" : "nosuid noexec nodev ro");
+    if (security_.privileged()) {
+      Bind("/dev", "/dev", /*read_only=*/false);
+    } else {
+      Mount("/dev", "tmpfs", "tmpfs", "nosuid mode=755 size=64m");
+      Mount("/dev/pts", "devpts", "devpts", "nosuid noexec newinstance ptmxmode=0666 mode=0620");
+    }
+    Bind("/dev/shm", pod_.hostipc() ? "/dev/shm" : folder_.SharedMemory(), /*read_only=*/false);
+    for (const Path& file : ListFolder(folder_.Etc()))
+      Bind(Path("/etc") / file.filename(), file, /*read_only=*/false);
+    if (!process_.script().empty())
+      Bind(kScriptInContainer, folder_.Script(index_), /*read_only=*/true);
+    if (spec_.sandbox()) Bind(spec_.directory(), spec_.directory(), /*read_only=*/false);
+  }
+
+  Status AddVolumes() {
+    std::vector<kube::VolumeMount> mounts(container_.volumemounts().begin(),
+                                          container_.volumemounts().end());
+    std::ranges::sort(mounts, {}, &kube::VolumeMount::mountpath);  // A parent goes first.
+    for (const kube::VolumeMount& mount : mounts) {
+      const auto volume = std::ranges::find(pod_.volumes(), mount.name(), &kube::Volume::name);
+      if (volume == pod_.volumes().end())
+        return Invalid("it mounts {}, which is not one of its volumes", Quoted(mount.name()));
+      const kube::VolumeSource& source = volume->volumesource();
+      const int place = static_cast<int>(volume - pod_.volumes().begin());
+      Bind(Path("/") / mount.mountpath(),
+           source.has_hostpath() ? Path(source.hostpath().path()) : folder_.Volume(place),
+           mount.readonly());
+    }
+    return Ok();
+  }
+
+  // Later ones win.
+  void SetVariables() {
+    const auto set = [&](std::string_view variable) {
+      const auto [name, value] = SplitOnce(variable, '=');
+      variables_[std::string(name)] = value.value_or("");
+    };
+    variables_["PATH"] = kDefaultPath;
+    variables_["OMP_NUM_THREADS"] = std::to_string((spec_.resources().cpu_millis() + 999) / 1000);
+    for (const std::string& variable : image_.config.env()) set(variable);
+    for (const std::string_view variable : UnpackWords(plan_.launch().environment())) set(variable);
+    for (const auto& [name, value] : OwnVariables(plan_.launch(), plan_.node_labels()))
+      variables_[std::string(name)] = value;
+    // It has only its own, which CUDA numbers from 0.
+    std::vector<size_t> visible(GpusOf(plan_.launch()).size());
+    std::iota(visible.begin(), visible.end(), 0);
+    variables_["CUDA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(visible, ","));
+    for (const std::string& variable : process_.env()) set(Fill(variable, plan_.launch()));
+  }
+
+  void AddGpus() {
+    const std::vector<uint32_t> gpus = GpusOf(plan_.launch());
+    if (gpus.empty()) return;
+    const auto& environment = plan_.settings().environment();
+    // NVIDIA's hook brings the devices that this variable names, and the driver's libraries.
+    if (const auto hook = FindProgram("nvidia-container-runtime-hook",
+                                      {environment.begin(), environment.end()})) {
+      variables_["NVIDIA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(gpus, ","));
+      variables_.try_emplace("NVIDIA_DRIVER_CAPABILITIES", "compute,utility");
+      Runtime::Hook& prestart = *config_.mutable_hooks()->add_prestart();
+      prestart.set_path(*hook);
+      prestart.add_args(*hook);
+      prestart.add_args("prestart");
+      return;
+    }
+    for (const char* shared : {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"})
+      AddDevice(shared);
+    for (const uint32_t gpu : gpus) AddDevice(fmt::format("/dev/nvidia{}", gpu));
+  }
+
+  void AddDevice(const std::string& path) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0 || !S_ISCHR(status.st_mode)) return;
+    const auto describe = [&](auto& device) {
+      device.set_type("c");
+      device.set_major(gnu_dev_major(status.st_rdev));
+      device.set_minor(gnu_dev_minor(status.st_rdev));
+    };
+    Runtime::Device& device = *kernel_.add_devices();
+    describe(device);
+    device.set_path(path);
+    Runtime::DeviceRule& rule = *kernel_.mutable_resources()->add_devices();
+    describe(rule);
+    rule.set_allow(true);
+    rule.set_access("rw");
+  }
+
+  const agent::ContainerPlan& plan_;
+  const v1::JobSpec& spec_;
+  const v1::Process& process_;
+  const kube::PodSpec& pod_;
+  const kube::Container& container_;
+  const kube::SecurityContext& security_;
+  int index_;
+  const Image& image_;
+  const PodFolder& folder_;
+
+  Runtime config_;
+  Runtime::Process& out_ = *config_.mutable_process();
+  Runtime::Linux& kernel_ = *config_.mutable_linux_();
+  std::map<std::string, std::string> variables_;
+};
+
+}  // namespace
+
+Result<oci::Runtime> ConfigureContainer(const agent::ContainerPlan& plan, const kube::PodSpec& pod,
+                                        int index, const Image& image, const PodFolder& folder) {
+  return Configurer(plan, pod, index, image, folder).Configure();
+}
+
+}  // namespace berth

@@ -1,0 +1,165 @@
+// images/DIGEST has an image as umoci unpacks it, and image-names/DIGEST says which one a name is.
+#include "agent/host/images.h"
+
+#include <absl/strings/escaping.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <unistd.h>
+#include "base/digest.h"
+#include "base/programs.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "net/json_dialects.h"
+
+namespace berth {
+namespace {
+
+constexpr Duration kImageLifetime = std::chrono::hours(7 * 24);
+constexpr Duration kLongestPull = std::chrono::hours(2);
+constexpr int kLockRetryMs = 20;
+
+Result<std::string> RunTool(const ImageTools& tools, std::vector<std::string> words) {
+  Result<std::string> out =
+      RunProgram({std::move(words), tools.environment}, kLongestPull, tools.abandon_on);
+  return out.ok() ? out : Error(out.status().code(), "{}", GistOfLogLine(MessageOf(out.status())));
+}
+
+// Always a registry: skopeo's other transports would read this machine's files.
+std::string SourceOf(std::string name) {
+  // It refuses a tag beside a digest.
+  const size_t digest = name.find('@');
+  const size_t tag = name.find(':', name.rfind('/', digest) + 1);
+  if (digest != std::string::npos && tag < digest) name.erase(tag, digest - tag);
+  return "docker://" + name;
+}
+
+Result<Fd> Hold(const Path& folder) {
+  ASSIGN_OR_RETURN(Fd hold, OpenFile(folder, O_RDONLY | O_DIRECTORY));
+  if (flock(hold.get(), LOCK_SH) != 0 || futimens(hold.get(), nullptr) != 0)
+    return SystemError("cannot lock " + folder.string());
+  return hold;
+}
+
+Result<Image> OpenImage(const Path& place) {
+  Image image{.root = place / "rootfs"};
+  ASSIGN_OR_RETURN(image.hold, Hold(place));
+  const auto read = [&](const char* name, google::protobuf::Message& message) {
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(place / name));
+    return ParseGoJson(name, text, message);
+  };
+  oci::Image described;
+  oci::Runtime suggested;
+  RETURN_IF_ERROR(read("image.json", described));
+  RETURN_IF_ERROR(read("config.json", suggested));
+  image.config = described.config();
+  image.user = suggested.process().user();
+  return image;
+}
+
+Status Download(const ImageTools& tools, const std::string& source, const Path& place) {
+  ASSIGN_OR_RETURN(const auto work, MakeWorkFolder(tools.folder));
+  // By the descriptor, because neither program takes a path with a colon.
+  const std::string here = fmt::format("/proc/{}/fd/{}", getpid(), work.second.get());
+  const std::string layout = here + "/layout:image";
+  const Path bundle = work.first / "bundle";
+  const auto unpack = [&] {
+    RETURN_IF_ERROR(RunTool(tools, {"skopeo", "copy", "--quiet", "--retry-times=2",
+                                    "--remove-signatures", source, "oci:" + layout})
+                        .status());
+    ASSIGN_OR_RETURN(const std::string config,
+                     RunTool(tools, {"skopeo", "inspect", "--config", "oci:" + layout}));
+    RETURN_IF_ERROR(RunTool(tools, {"umoci", "unpack", "--image", layout, bundle}).status());
+    RETURN_IF_ERROR(ReplaceFile(bundle / "image.json", config));
+    // Or a power loss could leave an image with empty files.
+    if (syncfs(work.second.get()) != 0) return SystemError("cannot store it");
+    // It may have come under another name meanwhile.
+    return rename(bundle.c_str(), place.c_str()) == 0 || Exists(place)
+               ? Ok()
+               : SystemError("cannot store it");
+  };
+  Status status = unpack();
+  std::error_code ignored;
+  std::filesystem::remove_all(work.first, ignored);
+  return status;
+}
+
+// The runs of an array then wait for one download.
+Result<Fd> AwaitLock(const ImageTools& tools, const Path& file) {
+  for (pollfd abandoned{tools.abandon_on, POLLIN}; abandoned.revents == 0;
+       poll(&abandoned, 1, kLockRetryMs)) {
+    Result<Fd> lock = LockFile(file);
+    if (lock.status().code() != Code::kAlreadyExists) return lock;
+  }
+  return Error(Code::kCancelled, "it was stopped");
+}
+
+void SweepUnheld(const Path& parent, const Path& bin, Time before) {
+  for (const Path& folder : ListFolder(parent)) {
+    const Result<Fd> fd = OpenFile(folder, O_RDONLY | O_DIRECTORY);
+    struct stat status {};
+    if (!fd.ok() || flock(fd->get(), LOCK_EX | LOCK_NB) != 0 || fstat(fd->get(), &status) != 0 ||
+        Time(std::chrono::seconds(status.st_mtim.tv_sec)) >= before)
+      continue;
+    // First out of sight, so that nobody finds half of it.
+    const Path doomed = bin / RandomHex(8);
+    std::error_code ignored;
+    if (rename(folder.c_str(), doomed.c_str()) == 0) std::filesystem::remove_all(doomed, ignored);
+  }
+}
+
+}  // namespace
+
+Result<Image> ProvideImage(const ImageTools& tools, const std::string& name, v1::Pull pull) {
+  const Path images = tools.folder / "images";
+  const Path record = tools.folder / "image-names" / Hex(Digest(name));
+  const auto cached = [&]() -> Result<Image> {
+    ASSIGN_OR_RETURN(const std::string digest, ReadFile(record));
+    return OpenImage(images / digest);
+  };
+  if (pull != v1::PULL_ALWAYS) {
+    if (Result<Image> image = cached(); image.ok()) return image;
+  }
+  if (pull == v1::PULL_NEVER)
+    return Error(Code::kNotFound, "it is not in the cache, and is never to be pulled");
+
+  RETURN_IF_ERROR(MakeFolder(images, 0700));
+  RETURN_IF_ERROR(MakeFolder(record.parent_path(), 0700));
+  ASSIGN_OR_RETURN(const Fd lock, AwaitLock(tools, record.string() + ".lock"));
+  if (pull != v1::PULL_ALWAYS) {
+    if (Result<Image> image = cached(); image.ok()) return image;
+  }
+  ASSIGN_OR_RETURN(const std::string manifest,
+                   RunTool(tools, {"skopeo", "inspect", "--raw", SourceOf(name)}));
+  const std::string digest = Hex(Digest(manifest));
+  if (!Exists(images / digest)) RETURN_IF_ERROR(Download(tools, SourceOf(name), images / digest));
+  if (ReadFile(record).value_or("") != digest) RETURN_IF_ERROR(ReplaceFile(record, digest));
+  return OpenImage(images / digest);
+}
+
+Result<std::pair<Path, Fd>> MakeWorkFolder(const Path& folder) {
+  const Path work = folder / "work" / RandomHex(8);
+  RETURN_IF_ERROR(MakeFolder(work.parent_path(), 0700));
+  RETURN_IF_ERROR(MakeFolder(work, 0755));
+  ASSIGN_OR_RETURN(Fd hold, Hold(work));
+  return std::pair(work, std::move(hold));
+}
+
+void SweepImages(const Path& folder, Time now) {
+  SweepUnheld(folder / "images", folder / "work", now - kImageLifetime);
+  SweepUnheld(folder / "work", folder / "work", now - std::chrono::minutes(1));
+}
+
+std::string GistOfLogLine(std::string_view line) {
+  constexpr std::string_view kMark = " msg=\"";
+  const size_t at = line.find(kMark);
+  if (at == std::string_view::npos) return std::string(line);
+  const size_t start = at + kMark.size();
+  const std::string quoted(line.substr(start, line.rfind('"') - start));
+  std::string gist;
+  return absl::CUnescape(quoted, &gist) ? ToValidUtf8(gist) : quoted;
+}
+
+}  // namespace berth

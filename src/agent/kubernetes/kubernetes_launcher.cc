@@ -1,0 +1,283 @@
+#include "agent/kubernetes/kubernetes_launcher.h"
+
+#include <future>
+#include "agent/kubernetes/endings.h"
+#include "agent/kubernetes/manifest.h"
+#include "agent/kubernetes/meter.h"
+#include "agent/kubernetes/node_book.h"
+#include "agent/kubernetes/pod_run.h"
+#include "agent/kubernetes/reflector.h"
+#include "base/background.h"
+#include "base/logging.h"
+#include "base/system.h"
+
+namespace berth::kubernetes {
+namespace {
+
+// A watch on a cluster that is cut off is just silent.
+constexpr Duration kProbeInterval = std::chrono::seconds(5);
+constexpr Duration kProbeLimit = std::chrono::seconds(15);
+// Each change of a node is a write to the server's log.
+constexpr Duration kNodeChangeDelay = std::chrono::milliseconds(200);
+constexpr Duration kOutputPoll = std::chrono::milliseconds(500);
+constexpr Duration kLongestOutputWait = std::chrono::seconds(5);
+
+class KubernetesLauncher final : public Launcher {
+ public:
+  KubernetesLauncher(Settings settings, std::unique_ptr<HttpClient> http, Credentials credentials)
+      : settings_(std::move(settings)),
+        loop_(std::move(http)),
+        api_(loop_, settings_.source, std::move(credentials),
+             static_cast<double>(settings_.requests_per_second)) {}
+
+  ~KubernetesLauncher() override { loop_.Stop(); }
+
+  std::string whole_executor() const override { return settings_.like.executor(); }
+
+  void Start(Listener& listener) override {
+    listener_ = &listener;
+    loop_.Start();
+    sweeper_.emplace("berth-sweep", [this] {
+      SweepOutput(settings_.folder, WallNow() - settings_.output.age);
+      return settings_.output.SweepInterval();
+    });
+  }
+
+  void Join(const std::string& cluster_id) override {
+    loop_.Post([this, cluster_id] {
+      if (owner_mark_.empty()) Begin(cluster_id);
+    });
+  }
+
+  void Execute(agent::Orders orders) override {
+    loop_.Post([this, orders = std::move(orders)]() mutable {
+      ForEachLaunch(orders, [&](const agent::Launch& launch) { Launch(launch); });
+      for (const agent::Stop& stop : orders.stops()) {
+        std::optional<Duration> grace;
+        if (stop.stale() || stop.has_grace_ms()) grace = std::chrono::milliseconds(stop.grace_ms());
+        if (PodRun* run = Find(FromMessage(stop.id()))) run->Stop(grace);
+      }
+      for (const agent::RunId& id : orders.acknowledged()) {
+        if (PodRun* run = Find(FromMessage(id))) run->Acknowledge();
+      }
+    });
+  }
+
+  agent::OutputChunk ReadOutput(const agent::ReadOutput& request) override {
+    const auto collected = std::make_shared<std::promise<void>>();
+    const std::future<void> done = collected->get_future();
+    loop_.Post([this, collected, id = FromMessage(request.id())] {
+      PodRun* run = Find(id);
+      run != nullptr ? run->CollectOutput([collected] { collected->set_value(); })
+                     : collected->set_value();
+    });
+    done.wait_for(kLongestOutputWait);
+    return ReadRunOutput(settings_.folder, request);
+  }
+
+  void AwaitOutput(RunId run, int64_t /*bytes_seen*/) override {
+    loop_.Post([this, run] {
+      if (output_polls_.contains(run)) return;
+      output_polls_[run] = loop_.After(kOutputPoll, [this, run] {
+        output_polls_.erase(run);
+        listener_->OnOutput(run);
+      });
+    });
+  }
+
+ private:
+  void Begin(const std::string& cluster_id) {
+    owner_mark_ = OwnerMark(cluster_id, whole_executor());
+    nodes_.List();
+    pods_.List();
+    Probe();
+    meter_.emplace(
+        loop_, api_, fmt::format("{}={}", kOwnerLabel, owner_mark_),
+        [this] { return ListRunning(); },
+        [this](agent::Measurements measured) { listener_->OnMeasured(std::move(measured)); });
+  }
+
+  void Probe() {
+    probe_ = api_.Send({.target = "/version",
+                        .urgency = ApiRequest::Urgency::kFirst,
+                        .longest_silence = kProbeLimit,
+                        .wants_json = true},
+                       [this](const Result<std::string>& answer) {
+                         if (MayPass(answer.status()) && is_ready_) {
+                           nodes_.Doubt();
+                           pods_.Doubt();
+                           OnListed(answer.status());
+                         }
+                         probe_ = loop_.After(kProbeInterval, [this] { Probe(); });
+                       });
+  }
+
+  void OnListed(const Status& status) {
+    if (!status.ok()) {
+      is_ready_ = false;
+      return listener_->OnBroken(status);
+    }
+    if (is_ready_ || !nodes_.is_current() || !pods_.is_current()) return;
+    is_ready_ = true;
+    book_.TakeChanges();
+    // A pod's name and labels say whose it is, so nothing can be forgotten.
+    Inventory inventory{.journal_id = "pods", .nodes = book_.All()};
+    LogInfo("the cluster has {}", Plural(std::ssize(inventory.nodes), "node"));
+    reports_.clear();
+    for (const auto& [id, run] : runs_) {
+      if (run.is_acknowledged()) continue;
+      inventory.runs.push_back(id);
+      Report(run.report());
+    }
+    listener_->OnReady(std::move(inventory));
+  }
+
+  PodRun* Find(RunId id) {
+    const auto found = runs_.find(id);
+    return found != runs_.end() ? &found->second : nullptr;
+  }
+
+  void Launch(const agent::Launch& launch) {
+    const RunId id = FromMessage(launch.id());
+    const auto [entry, is_new] = runs_.try_emplace(id, around_, id);
+    if (!is_new) return;
+    PodRun& run = entry->second;
+    const v1::NodeSpec* node = book_.Find(launch.node());
+    if (node == nullptr)
+      return run.Refuse(MakeEnd(v1::CAUSE_START_FAILED, launch.node() + " has left its cluster",
+                                /*node_fault=*/true));
+    const Result<kube::Pod> pod = MakePod(launch, *node, settings_, owner_mark_);
+    if (pod.ok()) return run.Create(*pod);
+    run.Refuse(
+        MakeEnd(pod.status().code() == Code::kNotFound ? v1::CAUSE_NO_NAMESPACE : v1::CAUSE_REFUSED,
+                MessageOf(pod.status())));
+  }
+
+  void OnPod(const std::string& serialized) {
+    kube::Pod pod;
+    if (!pod.ParseFromString(serialized)) return;
+    const std::string& uid = pod.metadata().uid();
+    if (const auto known = run_of_pod_.find(uid); known != run_of_pod_.end())
+      return runs_.at(known->second).Observe(pod);
+
+    const auto& labels = pod.metadata().labels();
+    const std::optional<RunId> id =
+        labels.contains(kOwnerLabel) && labels.at(kOwnerLabel) == owner_mark_ ? RunOf(pod)
+                                                                              : std::nullopt;
+    // A pod that someone has copied is theirs.
+    if (!id || (Find(*id) != nullptr && Find(*id)->has_had_pod())) {
+      book_.SetPod(pod);
+      return NoteNodeChange();
+    }
+    run_of_pod_[uid] = *id;
+    const auto [entry, is_adopted] = runs_.try_emplace(*id, around_, *id);
+    if (is_adopted) Report(entry->second.report());
+    entry->second.Observe(pod);
+  }
+
+  void OnPodGone(const std::string& uid) {
+    if (const auto own = run_of_pod_.extract(uid)) return runs_.at(own.mapped()).OnGone();
+    book_.RemovePod(uid);
+    NoteNodeChange();
+  }
+
+  void OnNode(const std::string& serialized) {
+    if (kube::Node node; node.ParseFromString(serialized)) book_.SetNode(node);
+    NoteNodeChange();
+  }
+
+  void NoteNodeChange() {
+    if (node_changes_ || !book_.may_have_changes()) return;
+    node_changes_ = loop_.After(kNodeChangeDelay, [this] {
+      node_changes_ = {};
+      if (!is_ready_) return;
+      if (auto changes = book_.TakeChanges(); !changes.empty())
+        listener_->OnNodes(std::move(changes));
+    });
+  }
+
+  // Those of one turn of the loop go together.
+  void Report(const agent::Report& report) {
+    reports_.push_back(report);
+    if (reports_.size() > 1) return;
+    reporting_ = loop_.After({}, [this] {
+      std::vector<agent::Report> reports = std::exchange(reports_, {});
+      if (is_ready_) listener_->OnReports(std::move(reports));
+    });
+  }
+
+  Meter::Subjects ListRunning() const {
+    Meter::Subjects subjects;
+    for (const auto& [id, run] : runs_) {
+      if (!run.is_running()) continue;
+      subjects.runs[{run.pod().metadata().namespace_(), run.pod().metadata().name()}] =
+          ToMessage(id);
+      subjects.nodes.insert(run.pod().spec().nodename());
+    }
+    return subjects;
+  }
+
+  void Forget(RunId id) {
+    loop_.Post([this, id] {
+      // Its pod may have turned up meanwhile.
+      if (const PodRun* run = Find(id); run != nullptr && !run->exists()) runs_.erase(id);
+    });
+  }
+
+  const Settings settings_;
+  Listener* listener_ = nullptr;
+  EventLoop loop_;
+  ApiClient api_;
+  std::string owner_mark_;
+  bool is_ready_ = false;
+
+  NodeBook book_{settings_.like};
+  Reflector nodes_{loop_,
+                   api_,
+                   "/api/v1/nodes?labelSelector=" + EscapeForUrl(settings_.node_selector) + "&",
+                   {.on_object = [this](const std::string& node) { OnNode(node); },
+                    .on_gone =
+                        [this](const std::string& uid) {
+                          book_.RemoveNode(uid);
+                          NoteNodeChange();
+                        },
+                    .on_listed = [this](const Status& status) { OnListed(status); }}};
+  Reflector pods_{loop_,
+                  api_,
+                  "/api/v1/pods?",
+                  {.on_object = [this](const std::string& pod) { OnPod(pod); },
+                   .on_gone = [this](const std::string& uid) { OnPodGone(uid); },
+                   .on_listed = [this](const Status& status) { OnListed(status); }}};
+
+  Surroundings around_{.loop = loop_,
+                       .api = api_,
+                       .settings = settings_,
+                       .report = [this](const agent::Report& report) { Report(report); },
+                       .expect =
+                           [this](RunId id, const std::string& uid) {
+                             run_of_pod_[uid] = id;
+                             pods_.Expect(uid);
+                           },
+                       .forget = [this](RunId id) { Forget(id); }};
+  std::map<RunId, PodRun> runs_;
+  StringMap<RunId> run_of_pod_;  // By uid, for the pods that exist.
+  std::vector<agent::Report> reports_;
+
+  std::optional<Meter> meter_;
+  std::map<RunId, Pending> output_polls_;
+  Pending probe_;
+  Pending node_changes_;
+  Pending reporting_;
+  std::optional<Background> sweeper_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Launcher>> MakeLauncher(Settings settings) {
+  ASSIGN_OR_RETURN(auto http, HttpClient::Make());
+  ASSIGN_OR_RETURN(Credentials credentials, LoadCredentials(settings.source));
+  return std::make_unique<KubernetesLauncher>(std::move(settings), std::move(http),
+                                              std::move(credentials));
+}
+
+}  // namespace berth::kubernetes

@@ -1,0 +1,79 @@
+#include "agent/kubernetes/log_cursor.h"
+
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace berth::kubernetes {
+namespace {
+
+constexpr size_t kLongestKeptLine = 256 * kKiB;
+constexpr int64_t kBillion = 1'000'000'000;
+
+// The kubelet writes all nine digits: "2026-03-01T14:00:05.250000000Z".
+std::optional<int64_t> ParseStamp(std::string_view stamp) {
+  constexpr size_t kFractionAt = 20;
+  const Result<Time> time = ParseRfc3339(stamp);
+  if (!time.ok()) return std::nullopt;
+  const auto nanos = stamp.size() > kFractionAt + 9
+                         ? ParseInteger<int64_t>(stamp.substr(kFractionAt + 6, 3))
+                         : std::nullopt;
+  return Micros(*time) * 1000 + nanos.value_or(0);
+}
+
+}  // namespace
+
+std::string LogCursor::Since() const {
+  return last_ns_ == 0 ? "" : FormatRfc3339(Time(std::chrono::seconds(last_ns_ / kBillion)));
+}
+
+void LogCursor::BeginFetch() {
+  is_catching_up_ = true;
+  seen_at_last_ = 0;
+  line_.clear();
+  passes_rest_.reset();
+}
+
+void LogCursor::Read(std::string_view data, const Sink& sink) {
+  while (!data.empty()) {
+    const size_t length = std::min(data.find('\n'), data.size() - 1) + 1;
+    line_ += data.substr(0, length);
+    data.remove_prefix(length);
+    if (line_.ends_with('\n') || line_.size() > kLongestKeptLine) PassOn(sink);
+  }
+}
+
+void LogCursor::Finish(const Sink& sink) {
+  if (!line_.empty()) PassOn(sink);
+}
+
+void LogCursor::PassOn(const Sink& sink) {
+  std::string_view text = line_;
+  if (!passes_rest_) {
+    // A line without a timestamp is the kubelet's own, as when the log is gone.
+    const auto [stamp, rest] = SplitOnce(text, ' ');
+    const std::optional<int64_t> time_ns = rest ? ParseStamp(stamp) : std::nullopt;
+    // Lines of stdout and stderr can be a little out of order, so only a prefix is passed over.
+    if (time_ns && is_catching_up_)
+      is_catching_up_ =
+          *time_ns < last_ns_ || (*time_ns == last_ns_ && ++seen_at_last_ <= lines_at_last_);
+    passes_rest_ = time_ns && !is_catching_up_;
+    if (*passes_rest_ && *time_ns >= last_ns_)
+      lines_at_last_ = std::exchange(last_ns_, *time_ns) == *time_ns ? lines_at_last_ + 1 : 1;
+    text = rest.value_or("");
+  }
+  if (*passes_rest_) sink(text, FromMicros(last_ns_ / 1000));
+  if (line_.ends_with('\n')) passes_rest_.reset();
+  line_.clear();
+}
+
+std::string LogCursor::Save() const {
+  return fmt::format("{:019} {:09}", last_ns_, lines_at_last_);
+}
+
+void LogCursor::Restore(std::string_view saved) {
+  const auto [time_ns, lines] = SplitOnce(saved, ' ');
+  last_ns_ = ParseInteger<int64_t>(time_ns).value_or(0);
+  lines_at_last_ = ParseInteger<int64_t>(lines.value_or("")).value_or(0);
+}
+
+}  // namespace berth::kubernetes

@@ -1,0 +1,341 @@
+#include "agent/kubernetes/manifest.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
+#include <re2/re2.h>
+#include "agent/launch_words.h"
+#include "base/digest.h"
+#include "base/text.h"
+#include "pod/armada_job.h"
+#include "pod/privileges.h"
+
+namespace berth::kubernetes {
+namespace {
+
+constexpr const char* kRunLabel = "armada_job_run_id";
+constexpr const char* kQueueLabel = "armada_queue_id";
+constexpr const char* kExposureAnnotation = "berth/exposure";
+constexpr const char* kScriptsVolume = "berth-scripts";
+constexpr const char* kScriptsFolder = "/.berth";
+constexpr size_t kLabelBytes = 63;
+
+bool IsDnsLabel(const std::string& name) {
+  static const RE2 pattern("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?");
+  return RE2::FullMatch(name, pattern);
+}
+
+// A queue's name can be longer, and can have "/".
+std::string AsLabel(std::string name) {
+  name.resize(std::min(name.size(), kLabelBytes));
+  std::ranges::replace(name, '/', '_');
+  return name.substr(0, name.find_last_not_of("._-") + 1);
+}
+
+// Kubernetes expands $(NAME) in commands and variables.
+std::string Literal(const std::string& text) { return absl::StrReplaceAll(text, {{"$", "$$"}}); }
+
+void AddRule(const std::string& field, const std::string& value, kube::NodeSelectorTerm& term) {
+  kube::NodeSelectorRequirement& rule = *term.add_matchfields();
+  rule.set_key(field);
+  rule.set_operator_("In");
+  rule.add_values(value);
+}
+
+// Only kube-scheduler binds such a claim, or honours such a rule.
+bool NeedsKubeScheduler(const kube::PodSpec& pod) {
+  const auto is_claim = [](const kube::Volume& volume) {
+    return volume.volumesource().has_persistentvolumeclaim() ||
+           volume.volumesource().has_ephemeral();
+  };
+  return std::ranges::any_of(pod.volumes(), is_claim) || !pod.resourceclaims().empty() ||
+         !pod.schedulinggates().empty() || pod.affinity().has_podaffinity() ||
+         pod.affinity().has_podantiaffinity() || !pod.topologyspreadconstraints().empty();
+}
+
+// The spec can differ from the submitted pod, by flags or by a retry, and it is the spec that the
+// scheduler has counted. So it wins.
+class PodMaker {
+ public:
+  PodMaker(const agent::Launch& launch, const v1::NodeSpec& node, const Settings& settings)
+      : launch_(launch),
+        spec_(launch.spec()),
+        node_(node),
+        settings_(settings),
+        is_armadas_(spec_.payload().type() == kArmadaPayload) {}
+
+  Result<kube::Pod> Make(const std::string& owner_mark) && {
+    RETURN_IF_ERROR(CheckPrivileges(spec_, node_.allows()));
+    api::Job job;
+    if (is_armadas_) {
+      job = ToArmadaJob(spec_, launch_.ulid(), launch_.owner(), Time());
+      pod_.Swap(job.mutable_pod_spec());
+      meta_.mutable_labels()->swap(*job.mutable_labels());
+      meta_.mutable_annotations()->swap(*job.mutable_annotations());
+    } else {
+      AddContainers();
+    }
+    if (pod_.initcontainers_size() != spec_.init_size() ||
+        pod_.containers_size() != spec_.main_size())
+      return Invalid("its pod spec has other containers than the job has processes");
+    RETURN_IF_ERROR(Identify(owner_mark));
+    for (int index = 0; index < CountProcesses(spec_); ++index)
+      Complete(ProcessAt(spec_, index), ContainerAt(index));
+    RETURN_IF_ERROR(SetResources());
+    SetTimes();
+    Bind();
+    NoteExposure(job);
+    return std::move(made_);
+  }
+
+ private:
+  kube::Container& ContainerAt(int index) {
+    return index < spec_.init_size() ? *pod_.mutable_initcontainers(index)
+                                     : *pod_.mutable_containers(index - spec_.init_size());
+  }
+
+  void AddContainers() {
+    for (int index = 0; index < CountProcesses(spec_); ++index) {
+      const v1::Process& process = ProcessAt(spec_, index);
+      kube::Container& container =
+          index < spec_.init_size() ? *pod_.add_initcontainers() : *pod_.add_containers();
+      const std::string fallback =
+          CountProcesses(spec_) == 1 ? "main" : fmt::format("process-{}", index);
+      container.set_name(IsDnsLabel(process.name()) ? process.name() : fallback);
+      auto& words =
+          process.after_entrypoint() ? *container.mutable_args() : *container.mutable_command();
+      for (const std::string& word :
+           CommandOf(launch_, process, Path(kScriptsFolder) / container.name()))
+        words.Add(Literal(word));
+      if (!process.script().empty()) AddScript(process.script(), container);
+    }
+  }
+
+  // As an annotation that is mounted, which needs no further object and no further right.
+  void AddScript(const std::string& script, kube::Container& container) {
+    const std::string key = "script.berth/" + container.name();
+    (*meta_.mutable_annotations())[key] = script;
+    if (pod_.volumes().empty()) pod_.add_volumes()->set_name(kScriptsVolume);
+    auto& file =
+        *pod_.mutable_volumes(0)->mutable_volumesource()->mutable_downwardapi()->add_items();
+    file.set_path(container.name());
+    file.mutable_fieldref()->set_fieldpath("metadata.annotations['" + key + "']");
+    kube::VolumeMount& mount = *container.add_volumemounts();
+    mount.set_name(kScriptsVolume);
+    mount.set_mountpath(kScriptsFolder);
+  }
+
+  Status Identify(const std::string& owner_mark) {
+    const std::string& asked = spec_.kubernetes_namespace();
+    const auto in_namespace = NamespaceFor(node_.kubernetes(), spec_.queue(), asked);
+    if (!in_namespace)
+      return Invalid("the namespace {} is not open to queue '{}'", Quoted(asked), spec_.queue());
+    if (!IsDnsLabel(*in_namespace))
+      return Error(Code::kNotFound, "no namespace can be called {}", Quoted(*in_namespace));
+    meta_.set_namespace_(*in_namespace);
+    meta_.set_name(PodNameOf(launch_.ulid()));
+
+    auto& labels = *meta_.mutable_labels();
+    labels[kOwnerLabel] = owner_mark;
+    labels[kRunLabel] = RunIdOf(launch_.ulid(), launch_.id().run());
+    labels[kQueueLabel] = AsLabel(spec_.queue());
+    labels["armada_job_id"] = launch_.ulid();
+    labels["armada_pod_number"] = "0";
+    labels["armada_pod_count"] = "1";
+    labels["armada_preemptible"] = launch_.preemptible() ? "true" : "false";
+    auto& annotations = *meta_.mutable_annotations();
+    annotations["armada_jobset_id"] = spec_.job_set();
+    annotations["armada_owner"] = launch_.owner();
+    annotations["armadaproject.io/pool"] = PoolOf(node_);
+    return Ok();
+  }
+
+  void Complete(const v1::Process& process, kube::Container& container) const {
+    container.set_image(process.image());
+    container.set_imagepullpolicy(process.pull() == v1::PULL_ALWAYS  ? "Always"
+                                  : process.pull() == v1::PULL_NEVER ? "Never"
+                                                                     : "IfNotPresent");
+    container.set_workingdir(process.directory().empty() ? spec_.directory() : process.directory());
+
+    const auto add = [&](std::string_view name, std::string_view value, bool wins) {
+      const auto old = std::ranges::find(*container.mutable_env(), name, &kube::EnvVar::name);
+      if (old != container.mutable_env()->end() && !wins) return;
+      kube::EnvVar& variable = old != container.mutable_env()->end() ? *old : *container.add_env();
+      variable.Clear();
+      variable.set_name(std::string(name));
+      variable.set_value(Literal(std::string(value)));
+    };
+    // The process has the container's own variables first.
+    for (int at = container.env_size(); at < process.env_size(); ++at) {
+      const std::string variable = Fill(process.env(at), launch_);
+      const auto [name, value] = SplitOnce(variable, '=');
+      add(name, value.value_or(""), /*wins=*/true);
+    }
+    for (const auto& [name, value] : OwnVariables(launch_, AllLabelsOf(node_)))
+      add(name, value, /*wins=*/false);
+    for (const std::string_view variable : UnpackWords(launch_.environment())) {
+      const auto [name, value] = SplitOnce(variable, '=');
+      add(name, value.value_or(""), /*wins=*/false);
+    }
+  }
+
+  // What the node does not have belongs to its pool.
+  bool IsFloating(const std::string& name) const {
+    return name != kCpu && name != kMemory && name != kNvidiaGpu &&
+           !node_.capacity().named().contains(name) &&
+           !node_.kubernetes().taken_by_others().named().contains(name);
+  }
+
+  Status SetResources() {
+    Resources missing = Resources::From(spec_.resources());
+    missing.memory_bytes = launch_.memory_bytes();
+    missing.Add(RequestsOf(pod_), -1);
+    // The first container takes up the difference.
+    kube::ResourceRequirements& first = *pod_.mutable_containers(0)->mutable_resources();
+    const Resources own = KnownQuantities(first.requests());
+    Status status;
+    missing.ForEach([&](std::string_view name, int64_t more) {
+      if (more == 0) return;
+      const int64_t amount = own.Amount(name) + more;
+      if (amount < 0) status = Invalid("its containers request more {} than the job has", name);
+      const std::string key = KubernetesResource(name);
+      (*first.mutable_requests())[key].set_string(FormatQuantity(name, amount));
+      // As on a host, CPUs are a weight, and memory that nobody named is no limit.
+      const bool is_soft =
+          name == kCpu || (name == kMemory && spec_.resources().memory_bytes() == 0);
+      if (!is_soft || first.limits().contains(key))
+        (*first.mutable_limits())[key] = first.requests().at(key);
+    });
+    for (int index = 0; index < CountProcesses(spec_); ++index) {
+      kube::ResourceRequirements& resources = *ContainerAt(index).mutable_resources();
+      for (Quantities* amounts : {resources.mutable_requests(), resources.mutable_limits()}) {
+        for (auto at = amounts->begin(); at != amounts->end();)
+          at = IsFloating(at->first) ? amounts->erase(at) : std::next(at);
+      }
+    }
+    return status;
+  }
+
+  void SetTimes() {
+    pod_.set_restartpolicy("Never");
+    // With none, Kubernetes would forget the pod without waiting for its processes.
+    pod_.set_terminationgraceperiodseconds(std::max<int64_t>((spec_.grace_ms() + 999) / 1000, 1));
+    if (spec_.time_limit_ms() > 0)
+      pod_.set_activedeadlineseconds((spec_.time_limit_ms() + 999) / 1000);
+    // berth's classes are not the cluster's, and only berth preempts.
+    pod_.clear_priorityclassname();
+    pod_.clear_priority();
+    pod_.clear_preemptionpolicy();
+  }
+
+  // The kubelet would refuse a pod that selects on one of these.
+  bool IsOnlyBerths(const std::string& label) const {
+    return label == kNodeLabel || label == kExecutorLabel || label == kGpuModelLabel ||
+           settings_.like.labels().contains(label);
+  }
+
+  void Bind() {
+    auto& selector = *pod_.mutable_nodeselector();
+    for (auto at = selector.begin(); at != selector.end();)
+      at = IsOnlyBerths(at->first) ? selector.erase(at) : std::next(at);
+    const auto& terms = pod_.affinity()
+                            .nodeaffinity()
+                            .requiredduringschedulingignoredduringexecution()
+                            .nodeselectorterms();
+    if (std::ranges::any_of(terms, [&](const kube::NodeSelectorTerm& term) {
+          return std::ranges::any_of(term.matchexpressions(),
+                                     [&](const auto& rule) { return IsOnlyBerths(rule.key()); });
+        })) {
+      pod_.mutable_affinity()
+          ->mutable_nodeaffinity()
+          ->clear_requiredduringschedulingignoredduringexecution();
+    }
+
+    const auto& tolerations = spec_.constraints().tolerations();
+    for (int at = pod_.tolerations_size(); at < tolerations.size(); ++at) {
+      kube::Toleration& toleration = *pod_.add_tolerations();
+      toleration.set_key(tolerations[at].key());
+      toleration.set_operator_(tolerations[at].has_value() ? "Equal" : "Exists");
+      toleration.set_value(tolerations[at].value());
+      toleration.set_effect(tolerations[at].effect());
+    }
+
+    if (!NeedsKubeScheduler(pod_)) return pod_.set_nodename(node_.name());
+    pod_.clear_nodename();
+    auto& required = *pod_.mutable_affinity()
+                          ->mutable_nodeaffinity()
+                          ->mutable_requiredduringschedulingignoredduringexecution();
+    if (required.nodeselectorterms().empty()) required.add_nodeselectorterms();
+    for (kube::NodeSelectorTerm& term : *required.mutable_nodeselectorterms())
+      AddRule("metadata.name", node_.name(), term);
+  }
+
+  void NoteExposure(api::Job& job) {
+    meta_.mutable_annotations()->erase(kExposureAnnotation);
+    if (job.k8s_service().empty()) return;
+    api::Job exposure;
+    exposure.mutable_k8s_service()->Swap(job.mutable_k8s_service());
+    exposure.mutable_k8s_ingress()->Swap(job.mutable_k8s_ingress());
+    const auto label = [&](auto& object) {
+      for (const char* key : {kOwnerLabel, kRunLabel, kQueueLabel})
+        (*object.mutable_metadata()->mutable_labels())[key] = meta_.labels().at(key);
+      object.mutable_metadata()->set_namespace_(meta_.namespace_());
+    };
+    for (kube::Service& service : *exposure.mutable_k8s_service()) label(service);
+    for (auto& ingress : *exposure.mutable_k8s_ingress()) {
+      label(ingress);
+      for (auto& rule : *ingress.mutable_spec()->mutable_rules())
+        *rule.mutable_host() += settings_.ingress_suffix;
+      for (auto& tls : *ingress.mutable_spec()->mutable_tls()) {
+        for (std::string& host : *tls.mutable_hosts()) host += settings_.ingress_suffix;
+        *tls.mutable_secretname() += "ingress-tls-certificate";
+      }
+    }
+    (*meta_.mutable_annotations())[kExposureAnnotation] =
+        absl::Base64Escape(exposure.SerializeAsString());
+  }
+
+  const agent::Launch& launch_;
+  const v1::JobSpec& spec_;
+  const v1::NodeSpec& node_;
+  const Settings& settings_;
+  bool is_armadas_;
+
+  kube::Pod made_;
+  k8s::io::apimachinery::pkg::apis::meta::v1::ObjectMeta& meta_ = *made_.mutable_metadata();
+  kube::PodSpec& pod_ = *made_.mutable_spec();
+};
+
+}  // namespace
+
+std::string OwnerMark(const std::string& cluster_id, const std::string& executor) {
+  return Hex(Digest(cluster_id + "/" + executor));
+}
+
+Result<kube::Pod> MakePod(const agent::Launch& launch, const v1::NodeSpec& node,
+                          const Settings& settings, const std::string& owner_mark) {
+  return PodMaker(launch, node, settings).Make(owner_mark);
+}
+
+std::optional<RunId> RunOf(const kube::Pod& pod) {
+  const auto label = pod.metadata().labels().find(kRunLabel);
+  if (label == pod.metadata().labels().end()) return std::nullopt;
+  const auto [ulid, number] = SplitOnce(label->second, '-');
+  const Result<WrittenId> job = ParseJobId(ulid);
+  const auto run = ParseInteger<uint32_t>(number.value_or(""));
+  if (!job.ok() || !job->submit_time_ms || !run ||
+      pod.metadata().name() != PodNameOf(std::string(ulid)))
+    return std::nullopt;
+  return RunId{{job->number, job->index.value_or(0)}, *run};
+}
+
+api::Job ExposureOf(const kube::Pod& pod) {
+  const auto& annotations = pod.metadata().annotations();
+  api::Job exposure;
+  std::string bytes;
+  const bool has = annotations.contains(kExposureAnnotation) &&
+                   absl::Base64Unescape(annotations.at(kExposureAnnotation), &bytes) &&
+                   exposure.ParseFromString(bytes);
+  return has ? exposure : api::Job();
+}
+
+}  // namespace berth::kubernetes

@@ -1,0 +1,91 @@
+#include "agent/kubernetes/meter.h"
+
+#include "base/logging.h"
+#include "base/quantity.h"
+#include "net/json_dialects.h"
+
+namespace berth::kubernetes {
+namespace {
+
+constexpr Duration kMeterInterval = std::chrono::seconds(10);
+
+ApiRequest MeterRequest(std::string target) {
+  return {.target = std::move(target),
+          .urgency = ApiRequest::Urgency::kInTurn,
+          .longest_silence = kMeterInterval,
+          .wants_json = true};
+}
+
+}  // namespace
+
+Meter::Meter(EventLoop& loop, ApiClient& api, std::string pod_selector,
+             std::function<Subjects()> list, std::function<void(agent::Measurements)> on_measured)
+    : loop_(loop),
+      api_(api),
+      pod_selector_(std::move(pod_selector)),
+      list_(std::move(list)),
+      on_measured_(std::move(on_measured)),
+      next_(loop.After(kMeterInterval, [this] { Begin(); })) {}
+
+void Meter::Begin() {
+  subjects_ = list_();
+  if (subjects_.runs.empty()) return End();
+  next_ = api_.Send(
+      MeterRequest("/apis/metrics.k8s.io/v1beta1/pods?labelSelector=" +
+                   EscapeForUrl(pod_selector_)),
+      [this](const Result<std::string>& body) {
+        k8s::documents::PodMetricsList list;
+        if (!body.ok() || !ParseGoJson("", *body, list).ok()) return AskKubelets();
+        for (const auto& pod : list.items()) {
+          const auto total = [&](const char* resource, int decimals) {
+            int64_t sum = 0;
+            for (const auto& container : pod.containers()) {
+              if (container.usage().contains(resource))
+                sum +=
+                    ParseKubernetesQuantity(container.usage().at(resource), decimals).value_or(0);
+            }
+            return sum;
+          };
+          Add(pod.metadata(), total("cpu", 3), total("memory", 0));
+        }
+        End();
+      });
+}
+
+void Meter::AskKubelets() {
+  if (subjects_.nodes.empty()) return End();
+  const std::string node = subjects_.nodes.extract(subjects_.nodes.begin()).value();
+  next_ = api_.Send(
+      MeterRequest("/api/v1/nodes/" + EscapeForUrl(node) +
+                   "/proxy/stats/summary?only_cpu_and_memory=true"),
+      [this](const Result<std::string>& body) {
+        if (body.status().code() == Code::kPermissionDenied) {
+          if (!std::exchange(has_warned_, true))
+            LogWarning(
+                "use is not measured: there is no metrics server, and no right to get nodes/proxy");
+          return End();
+        }
+        k8s::documents::NodeSummary summary;
+        if (body.ok()) ParseGoJson("", *body, summary).IgnoreError();
+        for (const auto& pod : summary.pods())
+          Add(pod.pod_ref(), pod.cpu().usage_nano_cores() / 1'000'000,
+              pod.memory().working_set_bytes());
+        AskKubelets();
+      });
+}
+
+void Meter::Add(const k8s::documents::ObjectName& pod, int64_t cpu_millis, int64_t memory_bytes) {
+  const auto run = subjects_.runs.find({pod.namespace_(), pod.name()});
+  if (run == subjects_.runs.end()) return;
+  agent::Measurements::OfRun& use = *measured_.add_runs();
+  *use.mutable_id() = run->second;
+  use.set_cpu_millis(cpu_millis);
+  use.set_memory_bytes(memory_bytes);
+}
+
+void Meter::End() {
+  on_measured_(std::exchange(measured_, {}));
+  next_ = loop_.After(kMeterInterval, [this] { Begin(); });
+}
+
+}  // namespace berth::kubernetes

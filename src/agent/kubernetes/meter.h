@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include "agent/kubernetes/api_client.h"
+#include "berth/agent/agent.pb.h"
+#include "compat/kubernetes/documents.pb.h"
+
+namespace berth::kubernetes {
+
+// Asks what the running pods use, every 10 s: of the metrics server or, without one, of the
+// kubelets.
+class Meter {
+ public:
+  struct Subjects {
+    std::map<std::pair<std::string, std::string>, agent::RunId> runs;  // By namespace and pod.
+    std::set<std::string> nodes;
+  };
+
+  // `pod_selector` is a label selector that all subjects match.
+  Meter(EventLoop& loop, ApiClient& api, std::string pod_selector, std::function<Subjects()> list,
+        std::function<void(agent::Measurements)> on_measured);
+
+ private:
+  void Begin();
+  void AskKubelets();
+  void Add(const k8s::documents::ObjectName& pod, int64_t cpu_millis, int64_t memory_bytes);
+  void End();
+
+  EventLoop& loop_;
+  ApiClient& api_;
+  std::string pod_selector_;
+  std::function<Subjects()> list_;
+  std::function<void(agent::Measurements)> on_measured_;
+
+  Subjects subjects_;
+  agent::Measurements measured_;
+  bool has_warned_ = false;
+  Pending next_;
+};
+
+}  // namespace berth::kubernetes

@@ -1,0 +1,192 @@
+#include "agent/kubernetes/pod_logs.h"
+
+#include <fcntl.h>
+#include "agent/kubernetes/endings.h"
+#include "base/text.h"
+
+namespace berth::kubernetes {
+namespace {
+
+constexpr Duration kShortestInterval = std::chrono::seconds(10);
+constexpr Duration kLongestInterval = std::chrono::minutes(10);
+// By default the kubelet rotates at 10 MiB.
+constexpr int64_t kMuchOutput = 1 * kMiB;
+constexpr Duration kLongestSilence = std::chrono::seconds(20);
+// A stream ends by itself soon after its container, unless its node is gone.
+constexpr Duration kStreamLinger = std::chrono::seconds(3);
+constexpr int kMostFollowers = 200;
+
+}  // namespace
+
+PodLogs::PodLogs(EventLoop& loop, ApiClient& api, const Settings& settings, int& followers,
+                 RunId run, std::string pod_path)
+    : loop_(loop),
+      api_(api),
+      settings_(settings),
+      followers_(followers),
+      run_(run),
+      pod_path_(std::move(pod_path)),
+      interval_(kShortestInterval) {
+  const std::string saved = ReadFile(CursorsFile()).value_or("");
+  for (const std::string_view line : Split(saved, '\n')) {
+    const auto [first, cursor] = SplitOnce(line, ' ');
+    if (cursor) {
+      SourceNamed(std::string(first)).cursor.Restore(*cursor);
+    } else if (const auto written = ParseInteger<int64_t>(first)) {
+      written_ = *written;
+    }
+  }
+}
+
+PodLogs::~PodLogs() {
+  for (const Source& source : sources_) followers_ -= source.is_following ? 1 : 0;
+}
+
+// Beside the output, and swept with it.
+Path PodLogs::CursorsFile() const {
+  return OutputFile(settings_.folder, run_, Stream::kStdout).string() + ".cursors";
+}
+
+PodLogs::Source& PodLogs::SourceNamed(const std::string& name) {
+  const auto found = std::ranges::find(sources_, name, &Source::name);
+  return found != sources_.end() ? *found : sources_.emplace_back(Source{.name = name});
+}
+
+void PodLogs::Update(const kube::PodStatus& status) {
+  if (is_finishing_) return;
+  for (const kube::ContainerStatus* container : ContainersOf(status)) {
+    const kube::ContainerState& state = container->state();
+    if (state.has_running() || state.terminated().startedat().seconds() > 0)
+      SourceNamed(container->name()).has_exited = state.has_terminated();
+  }
+  if (!sources_.empty() && !next_) CollectLater();
+}
+
+void PodLogs::CollectLater() {
+  next_ = loop_.After(interval_, [this] {
+    Collect([this] {
+      const bool grew_much = written_ - std::exchange(written_before_, written_) > kMuchOutput;
+      interval_ = grew_much ? kShortestInterval : std::min(2 * interval_, kLongestInterval);
+      if (!is_finishing_) CollectLater();
+    });
+  });
+}
+
+void PodLogs::Collect(std::function<void()> then) {
+  for (Source& source : sources_)
+    source.is_wanted = !source.is_complete && (!source.is_following || is_finishing_);
+  waiting_.push_back(std::move(then));
+  Advance();
+}
+
+void PodLogs::Follow() {
+  if (!std::exchange(follows_, true)) Collect([] {});
+}
+
+void PodLogs::Finish(std::function<void()> then) {
+  is_finishing_ = true;
+  trouble_ = Ok();
+  next_ = loop_.After(kStreamLinger, [this] {
+    for (Source& source : sources_) {
+      if (source.is_following) EndFetch(source, Ok(), /*is_last=*/false);
+    }
+  });
+  Collect([this, then = std::move(then)] {
+    if (!trouble_.ok()) {
+      Sink()(fmt::format("[berth: some output may be missing: {}]\n", MessageOf(trouble_)),
+             WallNow());
+      Save();
+    }
+    then();
+  });
+}
+
+// One container after another, so that the output of an init container comes first.
+void PodLogs::Advance() {
+  for (Source& source : sources_) {
+    if (!source.fetch && std::exchange(source.is_wanted, false) && !source.is_complete)
+      Fetch(source,
+            follows_ && !is_finishing_ && !source.has_exited && followers_ < kMostFollowers);
+    if (source.fetch && (!source.is_following || is_finishing_)) return;
+  }
+  for (const auto& then : std::exchange(waiting_, {})) then();
+}
+
+void PodLogs::Fetch(Source& source, bool follow) {
+  std::string target = fmt::format("{}/log?container={}&timestamps=true&follow={}", pod_path_,
+                                   EscapeForUrl(source.name), follow);
+  if (const std::string since = source.cursor.Since(); !since.empty())
+    target += "&sinceTime=" + EscapeForUrl(since);
+  source.cursor.BeginFetch();
+  source.is_following = follow;
+  followers_ += follow ? 1 : 0;
+  source.fetch = api_.Send(
+      {.target = std::move(target),
+       .longest_silence = follow ? std::chrono::hours(24) : kLongestSilence,
+       .lasts = follow,
+       .on_data =
+           [this, &source](std::string_view data) {
+             source.cursor.Read(data, Sink());
+             Flush();
+           }},
+      [this, &source, is_last = source.has_exited || is_finishing_](
+          const Result<std::string>& ended) { EndFetch(source, ended.status(), is_last); });
+}
+
+void PodLogs::EndFetch(Source& source, const Status& status, bool is_last) {
+  const bool was_following = std::exchange(source.is_following, false);
+  followers_ -= was_following ? 1 : 0;
+  source.fetch = {};
+  if (status.ok() && (is_last || was_following)) source.cursor.Finish(Sink());
+  source.is_complete = status.ok() && is_last;
+  // After a stream, it is no loss that the pod is gone.
+  if (!status.ok() && is_last && !(follows_ && status.code() == Code::kNotFound)) trouble_ = status;
+  Save();
+  Advance();
+}
+
+LogCursor::Sink PodLogs::Sink() {
+  return [this](std::string_view text, Time time) {
+    const auto second = std::chrono::floor<std::chrono::seconds>(time);
+    if (second != unwritten_at_) Flush();
+    unwritten_at_ = second;
+    unwritten_ += text;
+  };
+}
+
+void PodLogs::Flush() {
+  if (!writer_)
+    writer_.emplace(OutputFile(settings_.folder, run_, Stream::kStdout), Time()).ResumeAt(written_);
+  if (!unwritten_.empty()) writer_->Append(std::exchange(unwritten_, {}), unwritten_at_);
+  written_ = writer_->written();
+  const int64_t limit = settings_.output.bytes_per_run;
+  for (int64_t before = 0; writer_->kept() > limit && writer_->kept() != before;) {
+    before = writer_->kept();
+    writer_->Drop(limit / 4, limit / 16);
+  }
+}
+
+// Not synced, as the output is not. What an agent wrote after it, the next writes again.
+void PodLogs::Save() {
+  Flush();
+  writer_.reset();
+  if (written_ == 0) return;
+  std::string text = fmt::format("{}\n", written_);
+  for (const Source& source : sources_)
+    text += fmt::format("{} {}\n", source.name, source.cursor.Save());
+  // It never gets shorter, so a kill cannot leave it empty.
+  if (const Result<Fd> file = OpenFile(CursorsFile(), O_WRONLY | O_CREAT); file.ok())
+    std::ignore = WriteAll(file->get(), text);
+}
+
+void PodLogs::Describe(bool with_tail, v1::RunEnd& end) const {
+  end.set_stdout_bytes(written_);
+  if (!with_tail) return;
+  const int64_t from =
+      std::max<int64_t>(written_ - static_cast<int64_t>(limits::kOutputTailBytes), 0);
+  end.set_output_tail(ReadOutputFile(OutputFile(settings_.folder, run_, Stream::kStdout), from)
+                          .value_or(OutputPiece())
+                          .data);
+}
+
+}  // namespace berth::kubernetes

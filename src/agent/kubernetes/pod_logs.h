@@ -1,0 +1,80 @@
+#pragma once
+
+#include <deque>
+#include "agent/kubernetes/api_client.h"
+#include "agent/kubernetes/log_cursor.h"
+#include "agent/kubernetes/settings.h"
+#include "compat/kubernetes/objects.pb.h"
+#include "pod/pod_spec.h"
+
+namespace berth::kubernetes {
+
+// Copies the logs of a pod's containers into its run's stdout, on the agent's disk: when someone
+// reads, when the pod stops, and now and then, because the kubelet rotates them. A stream for every
+// pod would cost the API server too much.
+class PodLogs {
+ public:
+  // `followers` counts the open streams of all pods. It goes on from where an earlier agent was.
+  PodLogs(EventLoop& loop, ApiClient& api, const Settings& settings, int& followers, RunId run,
+          std::string pod_path);
+  PodLogs(const PodLogs&) = delete;
+  PodLogs& operator=(const PodLogs&) = delete;
+  ~PodLogs();
+
+  void Update(const kube::PodStatus& status);
+
+  // `then` is called when all that was written by now is on the disk, or cannot be had.
+  void Collect(std::function<void()> then);
+
+  // For a pod that is being deleted, whose last words could be gone before a later fetch.
+  void Follow();
+
+  // As Collect, but for the last time. Call nothing but Describe after it.
+  void Finish(std::function<void()> then);
+  void Describe(bool with_tail, v1::RunEnd& end) const;
+
+ private:
+  struct Source {
+    std::string name;
+    LogCursor cursor;
+    bool has_exited = false;
+    bool is_wanted = false;
+    bool is_following = false;
+    bool is_complete = false;
+    Pending fetch;
+  };
+
+  Path CursorsFile() const;
+  Source& SourceNamed(const std::string& name);
+  void CollectLater();
+  void Advance();
+  void Fetch(Source& source, bool follow);
+  void EndFetch(Source& source, const Status& status, bool is_last);
+  LogCursor::Sink Sink();
+  void Flush();
+  void Save();
+
+  EventLoop& loop_;
+  ApiClient& api_;
+  const Settings& settings_;
+  int& followers_;
+  RunId run_;
+  std::string pod_path_;
+
+  std::deque<Source> sources_;  // Those that have started, in that order.
+  std::vector<std::function<void()>> waiting_;
+  bool follows_ = false;
+  bool is_finishing_ = false;
+  Status trouble_;
+
+  std::optional<OutputWriter> writer_;  // Only during a fetch, because it holds a descriptor.
+  int64_t written_ = 0;
+  std::string unwritten_;  // All from one second.
+  Time unwritten_at_;
+
+  Duration interval_;
+  int64_t written_before_ = 0;
+  Pending next_;
+};
+
+}  // namespace berth::kubernetes

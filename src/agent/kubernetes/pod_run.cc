@@ -1,0 +1,269 @@
+#include "agent/kubernetes/pod_run.h"
+
+#include "agent/kubernetes/endings.h"
+#include "agent/kubernetes/manifest.h"
+#include "base/logging.h"
+#include "base/system.h"
+#include "model/agent_protocol.h"
+
+namespace berth::kubernetes {
+namespace {
+
+kube::Pod Essentials(const kube::Pod& pod) {
+  kube::Pod kept;
+  meta::ObjectMeta& metadata = *kept.mutable_metadata();
+  metadata.set_name(pod.metadata().name());
+  metadata.set_namespace_(pod.metadata().namespace_());
+  metadata.set_uid(pod.metadata().uid());
+  if (pod.metadata().has_deletiontimestamp()) {
+    *metadata.mutable_deletiontimestamp() = pod.metadata().deletiontimestamp();
+    metadata.set_deletiongraceperiodseconds(pod.metadata().deletiongraceperiodseconds());
+  }
+  kube::PodSpec& spec = *kept.mutable_spec();
+  spec.set_nodename(pod.spec().nodename());
+  spec.set_activedeadlineseconds(pod.spec().activedeadlineseconds());
+  spec.set_terminationgraceperiodseconds(pod.spec().terminationgraceperiodseconds());
+  for (const kube::Container& init : pod.spec().initcontainers()) {
+    spec.add_initcontainers()->set_name(init.name());
+    spec.mutable_initcontainers()->rbegin()->set_restartpolicy(init.restartpolicy());
+  }
+  *kept.mutable_status() = pod.status();
+  return kept;
+}
+
+bool Says(const Status& status, std::string_view words) {
+  return MessageOf(status).find(words) != std::string_view::npos;
+}
+
+}  // namespace
+
+PodRun::PodRun(Surroundings& around, RunId id) : around_(around), id_(id) {
+  *report_.mutable_id() = ToMessage(id);
+}
+
+void PodRun::Create(const kube::Pod& pod) {
+  pod_ = Essentials(pod);
+  began_us_ = Micros(WallNow());
+  manifest_ = Wrap(pod);
+  SendCreate();
+}
+
+void PodRun::SendCreate() {
+  request_ = around_.api.Send({.method = "POST",
+                               .target = PodsPath(pod_.metadata().namespace_()),
+                               .body = manifest_,
+                               .urgency = ApiRequest::Urgency::kInTurn,
+                               .on_sent =
+                                   [this] {
+                                     create_is_under_way_ = true;
+                                     WatchProgress();
+                                   }},
+                              [this](const Result<std::string>& body) { OnCreated(body); });
+}
+
+void PodRun::OnCreated(const Result<std::string>& body) {
+  kube::Pod made;
+  const Status status = body.ok() ? Unwrap(*body, made) : body.status();
+  if (status.ok()) {
+    around_.expect(id_, made.metadata().uid());
+    return Observe(made);
+  }
+  // All runs of a job have one name for their pod, so that of the last may be in the way. If it is
+  // this run's own, from a request whose answer was lost, the watch brings it.
+  if (status.code() == Code::kAlreadyExists) return RetryCreate(status);
+  // A quota is freed in time, and a new namespace gets its service account in a moment.
+  if (MayPass(status) || Says(status, "exceeded quota") ||
+      Says(status, R"(serviceaccount "default" not found)"))
+    return RetryCreate(status);
+  if (status.code() == Code::kNotFound || Says(status, "is being terminated"))
+    return Finish(MakeEnd(v1::CAUSE_NO_NAMESPACE, MessageOf(status)));
+  Finish(MakeEnd(v1::CAUSE_REFUSED, MessageOf(status)));
+}
+
+void PodRun::RetryCreate(const Status& cause) {
+  create_is_under_way_ = false;
+  last_problem_ = MessageOf(cause);
+  request_ = around_.loop.After(backoff_.Next(), [this] { SendCreate(); });
+  Review();
+}
+
+void PodRun::Observe(const kube::Pod& pod) {
+  if (!has_had_pod()) {
+    request_ = {};
+    manifest_ = std::string();
+    last_problem_.clear();
+  }
+  pod_ = Essentials(pod);
+  if (!logs_ && !is_finishing_) {
+    logs_.emplace(around_.loop, around_.api, around_.settings, around_.followers, id_, path());
+    exposer_.emplace(around_.loop, around_.api, pod, [this](const Status& made) {
+      made.ok() ? Review() : GiveUp(MakeEnd(v1::CAUSE_REFUSED, MessageOf(made)));
+    });
+  }
+  if (logs_) logs_->Update(pod_.status());
+  Review();
+}
+
+void PodRun::OnGone() {
+  is_gone_ = true;
+  request_ = {};
+  Review();
+}
+
+void PodRun::Stop(std::optional<Duration> grace) {
+  GiveUp(MakeEnd(v1::CAUSE_STOPPED, "stopped"), grace);
+}
+
+void PodRun::Acknowledge() {
+  is_acknowledged_ = report_.has_end();
+  Review();
+}
+
+void PodRun::CollectOutput(std::function<void()> then) {
+  if (!logs_ || is_finishing_) return then();
+  logs_->Collect(std::move(then));
+}
+
+void PodRun::GiveUp(v1::RunEnd verdict, std::optional<Duration> grace) {
+  if (is_finishing_) return;
+  if (!verdict_) verdict_ = std::move(verdict);
+  if (grace) {
+    const int64_t seconds = std::max<int64_t>((Millis(*grace) + 999) / 1000, 1);
+    shorter_grace_seconds_ = std::min(seconds, shorter_grace_seconds_.value_or(seconds));
+  }
+  Review();
+}
+
+// Does whatever is due. It may be called at any time.
+void PodRun::Review() {
+  if (is_acknowledged_) return exists() ? Delete(0) : around_.forget(id_);
+  if (is_finishing_) return;
+  if (!has_had_pod()) {
+    // If an earlier request did make the pod after all, it is deleted when the watch brings it.
+    if (verdict_ && !create_is_under_way_) Finish(*verdict_);
+    return;
+  }
+  if (is_gone_ || HasEnded(pod_.status())) {
+    v1::RunEnd end = EndOf(pod_);
+    if (end.cause() == v1::CAUSE_DELETED && verdict_) {
+      if (end.has_exit_code() && verdict_->cause() == v1::CAUSE_STOPPED)
+        verdict_->set_exit_code(end.exit_code());
+      end = *verdict_;
+    }
+    return Finish(std::move(end));
+  }
+
+  if (const int64_t start_us = StartTimeOf(pod_.status());
+      start_us != 0 && report_.start_time_us() == 0 && exposer_->is_done()) {
+    report_.set_start_time_us(std::max(start_us, began_us_));
+    *report_.mutable_addresses() = exposer_->Addresses(pod_.status().hostip());
+    around_.report(report_);
+  }
+  if (verdict_ || pod_.metadata().has_deletiontimestamp()) return WatchDeletion();
+  WatchProgress();
+}
+
+void PodRun::WatchProgress() {
+  const Settings& settings = around_.settings;
+  const auto runs = [](const kube::ContainerStatus* container) {
+    return container->state().has_running();
+  };
+  if (pod_.status().phase() == "Running" ||
+      std::ranges::any_of(ContainersOf(pod_.status()), runs)) {
+    pending_timeout_ = {};
+  } else if (!pending_timeout_) {
+    pending_timeout_ = around_.loop.After(settings.pending_timeout, [this] {
+      const std::string why = last_problem_ + WhyPending(pod_.status());
+      GiveUp(MakeEnd(v1::CAUSE_STUCK_PENDING,
+                     fmt::format("its pod did not start within {}{}{}",
+                                 FormatDuration(around_.settings.pending_timeout),
+                                 why.empty() ? "" : ": ", why),
+                     /*node_fault=*/true),
+             Duration());
+    });
+  }
+
+  const std::optional<Hindrance> hindrance = HindranceOf(pod_.status());
+  if (!hindrance) {
+    hindrance_timeout_ = {};
+  } else if (!hindrance_timeout_ || !hindrance->may_pass) {
+    hindrance_timeout_ =
+        around_.loop.After(hindrance->may_pass ? settings.pull_timeout : Duration(),
+                           [this, end = hindrance->end] { GiveUp(end); });
+  }
+}
+
+void PodRun::WatchDeletion() {
+  pending_timeout_ = {};
+  hindrance_timeout_ = {};
+  logs_->Follow();
+  const int64_t usual = pod_.spec().terminationgraceperiodseconds();
+  if (verdict_) Delete(std::min(usual, shorter_grace_seconds_.value_or(usual)));
+  // Only from when the API server has the deletion, so that its outage is no fault of the pod's.
+  if (terminating_timeout_ || !pod_.metadata().has_deletiontimestamp()) return;
+  const Duration grace = std::chrono::seconds(pod_.metadata().deletiongraceperiodseconds());
+  terminating_timeout_ = around_.loop.After(grace + around_.settings.terminating_timeout, [this] {
+    if (verdict_ && verdict_->cause() != v1::CAUSE_STOPPED) return Finish(*verdict_);
+    const v1::RunEnd fate = EndOf(pod_);
+    Finish(MakeEnd(v1::CAUSE_STUCK_TERMINATING,
+                   fmt::format("its pod did not stop within {} after its grace period",
+                               FormatDuration(around_.settings.terminating_timeout)),
+                   verdict_ || fate.node_fault()));
+  });
+}
+
+// Kubernetes only ever shortens a grace period. With none it forgets the pod at once.
+void PodRun::Delete(int64_t grace_seconds) {
+  if (grace_seconds_ && *grace_seconds_ <= grace_seconds) return;
+  grace_seconds_ = grace_seconds;
+  backoff_.Reset();
+  SendDelete();
+}
+
+void PodRun::SendDelete() {
+  meta::DeleteOptions options;
+  options.set_graceperiodseconds(*grace_seconds_);
+  options.mutable_preconditions()->set_uid(pod_.metadata().uid());
+  request_ =
+      around_.api.Send({.method = "DELETE", .target = path(), .body = Wrap(options)},
+                       [this](const Result<std::string>& body) {
+                         // The watch tells when it is gone.
+                         if (const Code code = body.status().code();
+                             body.ok() || code == Code::kNotFound || code == Code::kAlreadyExists)
+                           return;
+                         if (!MayPass(body.status()) && backoff_.failures() == 0)
+                           LogWarning("cannot delete a pod: {}", MessageOf(body.status()));
+                         request_ = around_.loop.After(backoff_.Next(), [this] { SendDelete(); });
+                       });
+}
+
+void PodRun::Finish(v1::RunEnd end) {
+  is_finishing_ = true;
+  if (!exists()) request_ = {};
+  pending_timeout_ = {};
+  hindrance_timeout_ = {};
+  terminating_timeout_ = {};
+
+  // Kubernetes has times only to the second.
+  const int64_t start_us = StartTimeOf(pod_.status());
+  if (report_.start_time_us() == 0 && start_us != 0)
+    report_.set_start_time_us(std::max(start_us, began_us_));
+  int64_t end_us = 0;
+  for (const kube::ContainerStatus* container : ContainersOf(pod_.status()))
+    end_us = std::max(end_us, container->state().terminated().finishedat().seconds() * 1'000'000);
+  end.set_end_time_us(end_us != 0 && HasEnded(pod_.status())
+                          ? std::max(end_us, report_.start_time_us())
+                          : Micros(WallNow()));
+
+  auto tell = [this, end = std::move(end)] {
+    *report_.mutable_end() = end;
+    const bool succeeded = end.cause() == v1::CAUSE_EXITED && end.exit_code() == 0;
+    if (logs_)
+      logs_->Describe(/*with_tail=*/!succeeded && end.cause() != v1::CAUSE_STOPPED,
+                      *report_.mutable_end());
+    around_.report(report_);
+  };
+  logs_ ? logs_->Finish(std::move(tell)) : tell();
+}
+
+}  // namespace berth::kubernetes

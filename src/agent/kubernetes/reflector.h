@@ -1,0 +1,54 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include "agent/kubernetes/api_client.h"
+
+namespace berth::kubernetes {
+
+// Follows all objects of one kind: it lists them in pages, watches from there, and lists again
+// whenever it may have missed something. It never gives up.
+class Reflector {
+ public:
+  struct Handlers {
+    std::function<void(const std::string& serialized)> on_object;  // Also for its last state.
+    std::function<void(const std::string& uid)> on_gone;
+    std::function<void(const Status&)> on_listed;  // After each attempt.
+  };
+
+  // `target` ends with "?" or "&".
+  Reflector(EventLoop& loop, ApiClient& api, std::string target, Handlers handlers)
+      : loop_(loop), api_(api), target_(std::move(target)), handlers_(std::move(handlers)) {}
+
+  // Starts, or starts over.
+  void List();
+
+  // This object exists by now, so a later list without it means that it is gone.
+  void Expect(const std::string& uid) { listed_in_[uid] = lists_; }
+
+  // Whether a list has been completed since the last one that failed, and since Doubt.
+  bool is_current() const { return is_current_; }
+  void Doubt();
+
+ private:
+  void AskForPage(const std::string& from);
+  void TakePage(const Result<std::string>& body);
+  void Watch();
+  void TakeEvents(std::string_view data);
+  Status TakeEvent(const meta::WatchEvent& event);
+  void ListLater();
+
+  EventLoop& loop_;
+  ApiClient& api_;
+  std::string target_;
+  Handlers handlers_;
+
+  absl::flat_hash_map<std::string, uint64_t> listed_in_;  // By uid.
+  uint64_t lists_ = 0;
+  bool is_current_ = false;
+  std::string version_;
+  std::string unread_;
+  Backoff backoff_;
+  Pending next_;
+};
+
+}  // namespace berth::kubernetes

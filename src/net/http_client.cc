@@ -1,0 +1,234 @@
+#include "net/http_client.h"
+
+#include <curl/curl.h>
+#include <dlfcn.h>
+
+#include <array>
+#include <map>
+
+#include "base/limits.h"
+#include "base/system.h"
+#include "base/text.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kLargestResponse = 256 * kMiB;
+constexpr long kKeptConnections = 64;
+constexpr Duration kSilenceCheck = std::chrono::seconds(1);
+
+// The functions of libcurl, without their prefix.
+struct Curl {
+  void* library = dlopen("libcurl.so.4", RTLD_NOW);
+#define BERTH_CURL(name)                                                  \
+  decltype(&curl_##name) name = reinterpret_cast<decltype(&curl_##name)>( \
+      library != nullptr ? dlsym(library, "curl_" #name) : nullptr)
+  BERTH_CURL(easy_init);
+  BERTH_CURL(easy_setopt);
+  BERTH_CURL(easy_getinfo);
+  BERTH_CURL(easy_strerror);
+  BERTH_CURL(easy_cleanup);
+  BERTH_CURL(slist_append);
+  BERTH_CURL(slist_free_all);
+  BERTH_CURL(multi_init);
+  BERTH_CURL(multi_setopt);
+  BERTH_CURL(multi_add_handle);
+  BERTH_CURL(multi_remove_handle);
+  BERTH_CURL(multi_poll);
+  BERTH_CURL(multi_wakeup);
+  BERTH_CURL(multi_perform);
+  BERTH_CURL(multi_info_read);
+  BERTH_CURL(multi_cleanup);
+#undef BERTH_CURL
+};
+
+const Curl& LoadedCurl() {
+  static const Curl curl;
+  return curl;
+}
+
+class Transfer {
+ public:
+  Transfer(CURLM* multi, HttpClient::Request request, HttpClient::OnDone on_done)
+      : multi_(multi), request_(std::move(request)), on_done_(std::move(on_done)) {
+    SetRoute(*request_.route);
+    Set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+    request_.headers.emplace_back("Expect:");
+    for (const std::string& header : request_.headers)
+      headers_ = curl_.slist_append(headers_, header.c_str());
+    Set(CURLOPT_HTTPHEADER, headers_);
+    if (!request_.body.empty()) {
+      Set(CURLOPT_POSTFIELDS, request_.body.data());
+      Set(CURLOPT_POSTFIELDSIZE, static_cast<long>(request_.body.size()));
+    }
+    // With a connection to itself, a stream that stalls cannot hold up other requests.
+    Set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
+    Set(CURLOPT_TCP_KEEPALIVE, 1L);
+    Set(CURLOPT_NOSIGNAL, 1L);
+    Set(CURLOPT_ERRORBUFFER, error_.data());
+    Set(CURLOPT_WRITEFUNCTION, &Transfer::Receive);
+    Set(CURLOPT_WRITEDATA, this);
+    Set(CURLOPT_PRIVATE, this);
+    curl_.multi_add_handle(multi_, easy_);
+  }
+  Transfer(const Transfer&) = delete;
+  Transfer& operator=(const Transfer&) = delete;
+  ~Transfer() {
+    curl_.multi_remove_handle(multi_, easy_);
+    curl_.easy_cleanup(easy_);
+    curl_.slist_free_all(headers_);
+    curl_.slist_free_all(detour_);
+  }
+
+  static void NoteEnd(const CURLMsg& message) {
+    Transfer* transfer = nullptr;
+    LoadedCurl().easy_getinfo(message.easy_handle, CURLINFO_PRIVATE, &transfer);
+    transfer->result_ = message.data.result;
+  }
+
+  void PassOnData() {
+    if (!request_.on_data || received_.empty() || status() / 100 != 2) return;
+    request_.on_data(std::exchange(received_, {}));
+    heard_at_ = SteadyNow();
+  }
+
+  bool IsOver(SteadyTime now) const {
+    return result_ || now - heard_at_ > request_.longest_silence;
+  }
+
+  void Finish() {
+    const std::string& origin = request_.route->origin;
+    if (!result_) {
+      on_done_(Error(Code::kUnavailable, "{} does not answer", origin));
+    } else if (result_ == CURLE_COULDNT_CONNECT) {  // Its own text has a time, so no two are alike.
+      on_done_(Error(Code::kUnavailable, "cannot connect to {}", origin));
+    } else if (result_ != CURLE_OK) {
+      on_done_(Error(Code::kUnavailable, "{}: {}", origin,
+                     error_[0] != '\0' ? error_.data() : curl_.easy_strerror(*result_)));
+    } else {
+      on_done_(HttpClient::Response{status(), std::move(received_)});
+    }
+  }
+
+ private:
+  template <class Value>
+  void Set(CURLoption option, Value value) {
+    curl_.easy_setopt(easy_, option, value);
+  }
+
+  void SetPem(CURLoption option, const std::string& pem) {
+    curl_blob blob{const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_COPY};
+    if (!pem.empty()) Set(option, &blob);
+  }
+
+  void SetRoute(const HttpRoute& route) {
+    std::string url = route.origin + request_.target;
+    if (!route.server_name.empty()) {
+      // curl checks the URL's host, and can be told to connect elsewhere.
+      const size_t start = url.find("//") + 2;
+      const size_t length = url.find('/', start) - start;
+      detour_ = curl_.slist_append(nullptr, ("::" + url.substr(start, length)).c_str());
+      Set(CURLOPT_CONNECT_TO, detour_);
+      url.replace(start, length, route.server_name);
+    }
+    Set(CURLOPT_URL, url.c_str());
+    SetPem(CURLOPT_CAINFO_BLOB, route.authority);
+    if (!route.authority.empty()) {
+      Set(CURLOPT_CAINFO, nullptr);
+      Set(CURLOPT_CAPATH, nullptr);
+    }
+    SetPem(CURLOPT_SSLCERT_BLOB, route.certificate);
+    SetPem(CURLOPT_SSLKEY_BLOB, route.key);
+    Set(CURLOPT_SSL_VERIFYPEER, route.trusts_any ? 0L : 1L);
+    Set(CURLOPT_SSL_VERIFYHOST, route.trusts_any ? 0L : 2L);
+    if (!route.proxy.empty()) Set(CURLOPT_PROXY, route.proxy.c_str());
+  }
+
+  int status() const {
+    long code = 0;
+    curl_.easy_getinfo(easy_, CURLINFO_RESPONSE_CODE, &code);
+    return static_cast<int>(code);
+  }
+
+  // Only gathers, because from here nobody may call libcurl.
+  static size_t Receive(char* data, size_t /*one*/, size_t size, Transfer* transfer) {
+    transfer->received_.append(data, size);
+    transfer->heard_at_ = SteadyNow();
+    return transfer->received_.size() <= kLargestResponse ? size : 0;
+  }
+
+  const Curl& curl_ = LoadedCurl();
+  CURLM* multi_;
+  CURL* easy_ = curl_.easy_init();
+  curl_slist* headers_ = nullptr;
+  curl_slist* detour_ = nullptr;
+  HttpClient::Request request_;
+  HttpClient::OnDone on_done_;
+  std::string received_;
+  SteadyTime heard_at_ = SteadyNow();
+  std::optional<CURLcode> result_;
+  std::array<char, CURL_ERROR_SIZE> error_{};
+};
+
+class CurlClient final : public HttpClient {
+ public:
+  CurlClient() { curl_.multi_setopt(multi_, CURLMOPT_MAXCONNECTS, kKeptConnections); }
+  ~CurlClient() override {
+    transfers_.clear();
+    curl_.multi_cleanup(multi_);
+  }
+
+  Id Send(Request request, OnDone on_done) override {
+    transfers_[++last_id_] =
+        std::make_shared<Transfer>(multi_, std::move(request), std::move(on_done));
+    return last_id_;
+  }
+
+  void Cancel(Id id) override { transfers_.erase(id); }
+
+  void Poll(Duration longest) override {
+    const Duration wait = std::clamp(longest, Duration(0), kSilenceCheck);
+    curl_.multi_poll(multi_, nullptr, 0, static_cast<int>(Millis(wait + Duration(999))), nullptr);
+    int count = 0;
+    curl_.multi_perform(multi_, &count);
+    while (const CURLMsg* message = curl_.multi_info_read(multi_, &count))
+      Transfer::NoteEnd(*message);
+
+    const SteadyTime now = SteadyNow();
+    // By id, because a callback can change the map.
+    for (auto next = transfers_.begin(); next != transfers_.end();) {
+      const auto [id, transfer] = *next;
+      transfer->PassOnData();
+      if (transfer->IsOver(now) && transfers_.erase(id) > 0) transfer->Finish();
+      next = transfers_.upper_bound(id);
+    }
+  }
+
+  void Wake() override { curl_.multi_wakeup(multi_); }
+
+ private:
+  const Curl& curl_ = LoadedCurl();
+  CURLM* multi_ = curl_.multi_init();
+  std::map<Id, std::shared_ptr<Transfer>> transfers_;
+  Id last_id_ = 0;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<HttpClient>> HttpClient::Make() {
+  if (LoadedCurl().multi_wakeup != nullptr) return std::make_unique<CurlClient>();
+  return Error(Code::kFailedPrecondition,
+               "this needs libcurl 7.77 or later; on Debian: apt install libcurl4");
+}
+
+std::string EscapeForUrl(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    const bool is_plain = std::isalnum(byte) != 0 || c == '-' || c == '_' || c == '.';
+    escaped += is_plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
+  }
+  return escaped;
+}
+
+}  // namespace berth

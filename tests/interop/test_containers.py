@@ -1,0 +1,245 @@
+"""Containers on a host, through the real skopeo, umoci and runc, from a registry on loopback."""
+
+import os
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+from armada_rest import Rest, job
+from berth.v1 import api_pb2
+from harness import ROOT, is_alive, keeper_of, until
+from kube import SLEEPER, await_running, end_of
+from mesos_client import task
+
+NODE = ("--name", "here", "--cpus", "4", "--memory", "4G", "--images", "container")
+NODE += ("--resource", "ephemeral-storage=1T")
+ALPINE = ("--image", "alpine")
+
+
+@pytest.fixture
+def host(cluster, registry):
+    return cluster.serve(*NODE)
+
+
+def output_of(cluster, item):
+    (job_id,) = Rest(cluster).submit(item)
+    ended = cluster.finish(job_id)
+    assert ended["state"] == "succeeded", cluster.run("show", job_id).stdout
+    return cluster.run("logs", job_id).stdout
+
+
+def container(name, script, **fields):
+    resources = {"limits": {"cpu": "100m", "memory": "64Mi"}}
+    resources["requests"] = resources["limits"]
+    return {
+        "name": name,
+        "image": "alpine",
+        "args": ["sh", "-c", script],
+        "resources": resources,
+        **fields,
+    }
+
+
+def test_the_image_gives_the_entrypoint_the_environment_and_the_user(host, registry):
+    entrypoint = ["sh", "-c", 'echo "$0 $A $B $BERTH_RUN `id -u` `pwd`"']
+    registry.push(
+        "team/tool:1",
+        Entrypoint=entrypoint,
+        Cmd=["own"],
+        Env=["PATH=/bin", "A=a", "B=b"],
+        User="guest",
+        WorkingDir="/tmp",
+    )
+    image = ("--image", f"{registry.address}/team/tool:1")
+    assert (
+        host.run("run", *image, "--env", "B=mine", env={"A": "leaked"}).stdout
+        == "own a mine 1 405 /tmp\n"
+    )
+    assert host.run("run", *image, "--", "echo", "instead").stdout == "instead\n"
+    item = job("given")
+    item["podSpec"]["containers"][0]["image"] = image[1]
+    assert output_of(host, item) == "given a b 1 405 /tmp\n"
+
+    script = host.folder / "job.sh"
+    script.write_text('#!/bin/sh\necho "script $1" > /dev/stdout\n')
+    job_id = host.submit(*image, script, "argument")
+    host.run("wait", job_id)
+    assert host.run("logs", job_id).stdout == "script argument\n"
+
+
+def test_the_cache_follows_the_pull_policy(host, registry):
+    def version(pull, code=0):
+        result = host.run(
+            "run", "--image", "app:1", "--pull", pull, "--", "cat", "/version", code=code
+        )
+        return result.stdout or result.stderr
+
+    assert "not in the cache" in version("never", code=125)
+    assert "manifest unknown" in version("missing", code=125)
+    assert host.show("2")["runs"][0]["end"]["cause"] == "no_image"
+    registry.push("app:1", files={"version": "old"})
+    assert version("missing") == "old"
+    registry.push("app:1", files={"version": "new"})
+    assert [version("missing"), version("always")] == ["old", "new"]
+    registry.close()
+    assert version("never") == "new"
+    assert "connection refused" in version("always", code=125)
+
+
+def test_a_cancel_does_not_wait_for_a_pull(host):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        job_id = host.submit("--image", f"127.0.0.1:{silent.getsockname()[1]}/slow")
+        with silent.accept()[0]:
+            host.run("cancel", job_id)
+            assert end_of(host, job_id)["cause"] == "stopped"
+
+
+def test_containers_of_a_pod_share_volumes_and_a_network(host):
+    mounts = {
+        "volumeMounts": [
+            {"name": "disk", "mountPath": "/disk"},
+            {"name": "ram", "mountPath": "/ram"},
+        ]
+    }
+    pod = {
+        "volumes": [
+            {"name": "disk", "emptyDir": {}},
+            {"name": "ram", "emptyDir": {"medium": "Memory"}},
+        ],
+        "initContainers": [
+            container("init", "echo a > /disk/f; echo b > /ram/f; touch /own", **mounts)
+        ],
+        "containers": [
+            container("server", "nc -l -p 80 -e cat /disk/f /ram/f", **mounts),
+            container(
+                "client", "until nc 127.0.0.1 80 2> /dev/null; do sleep 0.05; done; [ ! -e /own ]"
+            ),
+        ],
+    }
+    assert output_of(host, {"podSpec": pod}) == "a\nb\n"
+    assert not list(host.agent_folder("here").glob("work/*"))
+
+
+def test_endings_are_named_and_use_is_measured(host):
+    cases = {
+        ("--", "sh", "-c", "exit 42"): ("exited", 42),
+        ("--memory", "16M", "--", "tail", "/dev/zero"): ("out_of_memory", 137),
+        ("--", "nonesuch"): ("start_failed", 127),
+        ("--", "/etc/passwd"): ("start_failed", 126),
+        ("--time", "3s", *SLEEPER): ("timed_out", 3),
+    }
+    jobs = {host.submit(*ALPINE, *flags): wanted for flags, wanted in cases.items()}
+    for job_id, wanted in jobs.items():
+        end = end_of(host, job_id)
+        assert (end["cause"], end["exit_code"]) == wanted, end
+    assert end_of(host, "2")["peak_memory_bytes"] > 12 * 2**20
+    host.run("run", *ALPINE, "--memory", "4M", "--", "true")
+
+
+def test_a_container_is_confined_unless_the_agent_allows_more(cluster, registry):
+    cluster.serve(*NODE, "--allow", "host-paths", "--allow", "privileged")
+    with socket.create_server(("127.0.0.1", 0)) as ours:
+        reach = f"nc -w 1 127.0.0.1 {ours.getsockname()[1]}"
+        attempts = [
+            f"ls {cluster.folder}",
+            "mount -t tmpfs x /tmp",
+            "mknod /tmp/d c 1 3",
+            "unshare -U true",
+            reach,
+        ]
+        script = "".join(f"{attempt} && echo did: {attempt}; " for attempt in attempts) + "echo $$"
+        assert cluster.run("run", *ALPINE, "--", "sh", "-c", script).stdout == "1\n"
+
+    volumes = [{"name": "v", "hostPath": {"path": str(cluster.folder)}}]
+    mounts = [{"name": "v", "mountPath": "/v", "readOnly": True}]
+    script = "id -u; ls /v/registry.yml; touch /v/x || touch /x || echo read-only"
+    security = {"runAsUser": 7, "readOnlyRootFilesystem": True}
+    pod = {
+        "volumes": volumes,
+        "containers": [container("c", script, volumeMounts=mounts, securityContext=security)],
+    }
+    assert output_of(cluster, {"podSpec": pod}) == "7\n/v/registry.yml\nread-only\n"
+    privileged = container(
+        "c", "mount -t tmpfs x /tmp && echo did", securityContext={"privileged": True}
+    )
+    assert output_of(cluster, {"podSpec": {"containers": [privileged]}}) == "did\n"
+
+    (refused,) = Rest(cluster).submit(job("true", pod={"hostNetwork": True}))
+    assert "no --allow host-namespaces" in cluster.finish(refused)["reason"]
+    spec = cluster.api().GetJob(api_pb2.GetJobRequest(id=refused, with_env=True)).spec
+    spec.ClearField("privileges")
+    (crafted,) = cluster.api().Submit(api_pb2.SubmitRequest(jobs=[spec])).jobs
+    assert end_of(cluster, crafted.short_id)["cause"] == "refused"
+
+
+def test_a_container_has_a_way_out(host):
+    assert "default via 10.0.2.2 dev tap0" in host.run("run", *ALPINE, "--", "ip", "route").stdout
+
+
+def test_a_container_gets_the_devices_of_its_own_gpus(cluster, registry):
+    # This machine has no GPU, so the agent gets a /dev in which /dev/zero stands for each.
+    nodes = "mknod -m 666 null c 1 3; mknod urandom c 1 9; mknod nvidiactl c 1 5; mknod nvidia0 c 1 5; mknod nvidia1 c 1 5"
+    script = f'mount -t tmpfs dev /dev && (cd /dev; mkdir net; mknod net/tun c 10 200; {nodes}) && exec "$@"'
+    cluster.serve(*NODE, "--gpus", "2", prefix=("unshare", "--mount", "sh", "-c", script, "sh"))
+    await_running(cluster, cluster.submit(*ALPINE, "--gpus", "1", *SLEEPER))
+    look = ("--", "sh", "-c", "echo /dev/nvidia* [$CUDA_VISIBLE_DEVICES]")
+    assert (
+        cluster.run("run", *ALPINE, "--gpus", "1", *look).stdout
+        == "/dev/nvidia1 /dev/nvidiactl [0]\n"
+    )
+    assert cluster.run("run", *ALPINE, *look).stdout == "/dev/nvidia* []\n"
+
+
+def test_the_keeper_is_the_parent_and_containers_end_with_it(host):
+    job_id = host.submit(*ALPINE, "--no-requeue", "--", "sleep", "601")
+    await_running(host, job_id)
+    keeper = keeper_of(host.agent_folder("here"))
+
+    def sleeper():
+        children = Path(f"/proc/{keeper}/task/{keeper}/children").read_text().split()
+        return [pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "sleep\n"]
+
+    (pid,) = until(sleeper)
+    host.kill_server()
+    host.serve(*NODE)
+    assert host.show(job_id)["state"] == "active"
+    assert is_alive(pid)
+    os.kill(keeper, signal.SIGKILL)
+    assert end_of(host, job_id)["cause"] == "lost"
+    until(lambda: not is_alive(pid) and not list(host.agent_folder("here").glob("work/*")))
+
+
+def test_a_job_that_needs_kubernetes_waits_for_it_and_says_so(host):
+    host.agent("cloud", "--simulate", "1")
+    host.run("cordon", "executor", "simulated", "--reason", "closed")
+    (job_id,) = Rest(host).submit(
+        job("true", pod={"volumes": [{"name": "v", "secret": {"secretName": "s"}}]})
+    )
+    assert "no Kubernetes for its secret volume" in host.run("why", job_id).stdout
+
+
+def test_the_example_and_a_mesos_task_run_in_containers(master, registry):
+    framework = master.serve(
+        "--images", "container", "--resource", "ephemeral-storage=1T"
+    ).subscribe()
+    docker = {"type": "DOCKER", "docker": {"image": "alpine"}}
+    framework.launch(
+        framework.offer(), task("t", "readlink /bin/sh > made") | {"container": docker}
+    )
+    cluster = master.cluster
+    assert cluster.finish("1")["state"] == "succeeded"
+    assert [file.read_text() for file in cluster.state.glob("**/sandboxes/*/made")] == ["busybox\n"]
+    framework.call("teardown")
+    cluster.run(
+        "wait", *cluster.submit("--queue", "default", ROOT / "examples" / "armada.yaml").split()
+    )
+
+
+@pytest.mark.usefixtures("_root")
+def test_an_agent_without_the_programs_says_how_to_install_them(cluster):
+    hide = 'mount --bind /dev/null "$(command -v umoci)" && exec "$@"'
+    error = cluster.error(
+        "serve", *cluster.listen_flags, *NODE, prefix=("unshare", "--mount", "sh", "-c", hide, "sh")
+    )
+    assert "containers need umoci; on Debian: apt install skopeo umoci runc" in error
