@@ -183,3 +183,10 @@ def test_old_output_expires_and_logs_says_so(cluster):
     job = cluster.submit("--", "echo", "hi")
     cluster.run("wait", job)
     until(lambda: "has expired" in cluster.run("logs", job, code=None).stderr)
+
+
+def test_a_job_that_times_out_gets_sigterm_before_its_grace_period(served):
+    script = "trap 'exit 3' TERM; sleep 600 & wait"
+    job = served.submit("--time", "1s", "--grace", "10m", "--", "sh", "-c", script)
+    end = served.finish(job)["runs"][0]["end"]
+    assert (end["cause"], end["exit_code"]) == ("timed_out", 3)

@@ -27,8 +27,8 @@ Status ReadMessage(const Field& field, Message& message, const Manner& manner);
 
 bool SameName(std::string_view a, std::string_view b) {
   for (;; a.remove_prefix(1), b.remove_prefix(1)) {
-    while (a.starts_with('_') || a.starts_with('-')) a.remove_prefix(1);
-    while (b.starts_with('_')) b.remove_prefix(1);
+    while (a.starts_with('_')) a.remove_prefix(1);
+    while (b.starts_with('_') || b.starts_with('-')) b.remove_prefix(1);
     if (a.empty() || b.empty()) return a.empty() && b.empty();
     if (std::tolower(static_cast<unsigned char>(a[0])) !=
         std::tolower(static_cast<unsigned char>(b[0])))

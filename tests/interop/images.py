@@ -77,13 +77,13 @@ class Registry:
         self.address = f"127.0.0.1:{self._port.getsockname()[1]}"
         settings = {
             "version": "0.1",
-            "log": {"level": "fatal", "accesslog": {"disabled": True}},
+            "log": {"level": "error", "accesslog": {"disabled": True}},
             "storage": {"filesystem": {"rootdirectory": str(folder / "registry")}},
             "http": {"addr": self.address},
         }
         (folder / "registry.yml").write_text(json.dumps(settings))
         program = ROOT / "build/interop/docker-registry/usr/bin/docker-registry"
-        self._process = subprocess.Popen([program, "serve", folder / "registry.yml"], env={})
+        self._process = subprocess.Popen([program, "serve", folder / "registry.yml"], env={}, stderr=subprocess.DEVNULL)
         config = folder / ".config/containers/registries.conf"
         config.parent.mkdir(parents=True)
         entry = '[[registry]]\nprefix = "{}"\nlocation = "{}"\ninsecure = true\n'

@@ -244,7 +244,8 @@ std::optional<v1::RunEnd> Run::Advance(SteadyTime now) {
     }
   }
   // Nothing tells of the exit of a process that the keeper did not start.
-  check_at_ = now < kill_at_ && !children_.empty() ? kill_at_ : now + check_pause_;
+  const SteadyTime next_signal = terminated_ ? kill_at_ : terminate_at_;
+  check_at_ = now < kill_at_ && !children_.empty() ? next_signal : now + check_pause_;
   check_pause_ = std::min(2 * check_pause_, kLongestCheckPause);
   return std::nullopt;
 }
