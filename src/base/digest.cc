@@ -8,11 +8,13 @@
 
 namespace berth {
 
-std::string Digest(std::string_view data) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
-  SHA256(reinterpret_cast<const unsigned char*>(data.data()), data.size(), hash.data());
-  return {hash.begin(), hash.begin() + 16};
+std::string Sha256(std::string_view data) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(data.data()), data.size(), digest.data());
+  return {digest.begin(), digest.end()};
 }
+
+std::string Digest(std::string_view data) { return Sha256(data).substr(0, 16); }
 
 std::string Hex(std::string_view bytes) {
   return absl::BytesToHexString({bytes.data(), bytes.size()});

@@ -5,7 +5,9 @@
 
 namespace berth {
 
-// 16 bytes of SHA-256. Stored, so it never changes.
+std::string Sha256(std::string_view data);
+
+// Its first 16 bytes. Stored, so it never changes.
 std::string Digest(std::string_view data);
 
 std::string Hex(std::string_view bytes);

@@ -162,7 +162,15 @@ void Agents::ChangeNodes(ConnectionId connection,
   for (const auto& [name, change] : latest) {
     if (change->has_spec()) *hello.add_nodes() = change->spec();
   }
-  if (Status refusal = Check(hello); !refusal.ok()) {
+  Status refusal = Check(hello);
+  for (const v1::NodeSpec& spec : hello.nodes()) {
+    const Node* known = recorder_.model().FindNode(FullName(spec));
+    if (known != nullptr && presence_.IsConnected(known->id()) &&
+        presence_.Of(known->id()).connection != connection)
+      refusal.Update(
+          Error(Code::kAlreadyExists, "another agent is connected as {}", known->name()));
+  }
+  if (!refusal.ok()) {
     recorder_.To(connection).close = std::move(refusal);
     return;
   }
@@ -188,7 +196,7 @@ void Agents::ChangeNodes(ConnectionId connection,
 void Agents::Remove(NodeId id, std::string_view author) {
   const std::shared_ptr<const Node::Description> node = recorder_.state().nodes.Find(id)->described;
   SetPresence(id, {.lost = true});
-  LoseRuns(id, node->name + " was lost: it has left its cluster");
+  LoseRuns(id, node->name + " was lost: it has left its cluster", /*node_fault=*/true);
   if (const v1::Cordon* cordon = recorder_.state().FindCordon(v1::CORDON_KIND_NODE, node->name)) {
     recorder_.Control(
         author, [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = *cordon; });
@@ -311,13 +319,17 @@ std::optional<NodeId> Agents::LoseNext() {
       fmt::format("{} was lost: its {} for {}", lost.name(),
                   agent_is_away ? "agent was away" : "cluster was unreachable",
                   FormatDuration(policy_.node_grace));
-  LoseRuns(node, message);
+  LoseRuns(node, message, /*node_fault=*/false);
   return node;
 }
 
-void Agents::LoseRuns(NodeId node, const std::string& message) {
+void Agents::LoseRuns(NodeId node, const std::string& message, bool node_fault) {
+  v1::RunEnd end;
+  end.set_cause(v1::CAUSE_LOST);
+  end.set_message(message);
+  end.set_node_fault(node_fault);
   for (const auto& jobs = recorder_.model().JobsOn(node); !jobs.empty();) {
-    End(*recorder_.state().jobs.Find(*jobs.begin()), v1::CAUSE_LOST, message);
+    End(*recorder_.state().jobs.Find(*jobs.begin()), 0, end);
   }
 }
 

@@ -52,7 +52,7 @@ class Agents {
   void Remove(NodeId id, std::string_view author);
   void RemoveUnlisted(const std::string& executor);
   void Reconcile(NodeId node, bool same_journal, absl::btree_set<RunId>& held);
-  void LoseRuns(NodeId node, const std::string& message);
+  void LoseRuns(NodeId node, const std::string& message, bool node_fault);
   void SetPresence(NodeId node, Presence::OfNode presence);
   void SetClearing(ConnectionId connection, bool clearing);
   void End(const Job& job, v1::Cause cause, const std::string& message);

@@ -33,7 +33,7 @@ Outcome Decide(const Job& job, const v1::RunEnd& end, int max_requeues) {
   if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
     return {v1::JOB_STATE_SUCCEEDED};
   }
-  if (!IsMishap(end) || (end.cause() == v1::CAUSE_LOST && job.shared().loss_is_failure))
+  if (!end.node_fault() && (end.cause() != v1::CAUSE_LOST || job.shared().loss_is_failure))
     return {v1::JOB_STATE_FAILED, end.message()};
   if (!job.shared().requeue) {
     return {v1::JOB_STATE_FAILED, end.message() + "; the job asked not to be requeued"};

@@ -153,6 +153,7 @@ TEST(ArmadaFile, WhatReachesBeyondThePodIsAPrivilege) {
       {"volumes: [{name: v, gitRepo: {repository: r}}]", "host-paths"},
       {"hostPID: true", "host-namespaces"},
       {"hostIPC: true", "host-namespaces"},
+      {"initContainers: [{image: i, startupProbe: {tcpSocket: {host: h}}}]", "host-namespaces"},
       {"hostNetwork: true", "host-namespaces"},
       {"initContainers: [{image: i, ports: [{hostPort: 80}]}]", "host-namespaces"},
       {"initContainers: [{image: i, securityContext: {privileged: true}}]", "privileged"},

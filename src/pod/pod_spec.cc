@@ -23,20 +23,22 @@ struct FieldRoles {
   std::string_view honoured;
   std::string_view needs_kubernetes;
   std::string_view needs_container;
+  std::string_view only_in_container;
 };
 
 constexpr FieldRoles kOfPod = {
     " containers initContainers terminationGracePeriodSeconds activeDeadlineSeconds "
-    "priorityClassName nodeSelector nodeName affinity tolerations restartPolicy securityContext "
-    "hostNetwork hostPID hostIPC hostname ",
-    " resourceClaims runtimeClassName ephemeralContainers ", " volumes "};
+    "priorityClassName nodeSelector nodeName affinity tolerations restartPolicy hostNetwork "
+    "hostPID hostIPC ",
+    " imagePullSecrets resourceClaims runtimeClassName ephemeralContainers ", " volumes ",
+    " securityContext hostname "};
 constexpr FieldRoles kOfPodSecurity = {
     " runAsUser runAsGroup runAsNonRoot supplementalGroups fsGroup "};
 constexpr FieldRoles kOfAffinity = {" nodeAffinity ", " podAffinity podAntiAffinity "};
 constexpr FieldRoles kOfNodeAffinity = {" requiredDuringSchedulingIgnoredDuringExecution "};
 constexpr FieldRoles kOfContainer = {
-    " name image imagePullPolicy command args workingDir env resources securityContext ",
-    " envFrom volumeDevices lifecycle restartPolicy ", " volumeMounts "};
+    " name image imagePullPolicy command args workingDir env resources ",
+    " envFrom volumeDevices lifecycle restartPolicy ", " volumeMounts ", " securityContext "};
 constexpr FieldRoles kOfSecurity = {
     " runAsUser runAsGroup runAsNonRoot privileged capabilities readOnlyRootFilesystem "
     "allowPrivilegeEscalation "};
@@ -68,6 +70,10 @@ void SortFields(const Message& message, const FieldRoles& roles, v1::JobSpec& sp
       return names.find(spaced) != std::string_view::npos;
     };
     if (is_in(roles.honoured)) continue;
+    if (is_in(roles.only_in_container)) {
+      NoteField(field->name() + " (under --images ignore)", *spec.mutable_ignored_on_hosts());
+      continue;
+    }
     NoteField(field->name(), is_in(roles.needs_kubernetes)  ? *spec.mutable_needs_kubernetes()
                              : is_in(roles.needs_container) ? *spec.mutable_needs_container()
                                                             : *spec.mutable_ignored_on_hosts());
@@ -76,6 +82,11 @@ void SortFields(const Message& message, const FieldRoles& roles, v1::JobSpec& sp
 
 void SortVolumes(const kube::PodSpec& pod, v1::JobSpec& spec) {
   for (const kube::Volume& volume : pod.volumes()) {
+    if (const kube::EmptyDirVolumeSource& empty = volume.volumesource().emptydir();
+        empty.medium() != "Memory") {
+      if (!empty.medium().empty()) NoteField("medium", *spec.mutable_needs_kubernetes());
+      if (empty.has_sizelimit()) NoteField("sizeLimit", *spec.mutable_ignored_on_hosts());
+    }
     std::vector<const FieldDescriptor*> kinds;
     kube::VolumeSource::GetReflection()->ListFields(volume.volumesource(), &kinds);
     for (const FieldDescriptor* kind : kinds) {

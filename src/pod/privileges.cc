@@ -45,6 +45,15 @@ void NotePrivileges(const Container& container, Privileges& privileges) {
   for (const kube::ContainerPort& port : container.ports()) {
     if (port.hostport() != 0) privileges.insert(kHostNamespaces);
   }
+  // The kubelet connects there, from the node's network.
+  const auto names_host = [](const auto& handler) {
+    return !handler.httpget().host().empty() || !handler.tcpsocket().host().empty();
+  };
+  if (names_host(container.livenessprobe().handler()) ||
+      names_host(container.readinessprobe().handler()) ||
+      names_host(container.startupprobe().handler()) ||
+      names_host(container.lifecycle().poststart()) || names_host(container.lifecycle().prestop()))
+    privileges.insert(kHostNamespaces);
 }
 
 void NotePodPrivileges(const kube::PodSpec& pod, Privileges& privileges) {
@@ -81,10 +90,13 @@ Privileges PrivilegesOf(const api::JobSubmitRequestItem& item) {
     if (key.starts_with("container.apparmor.security.beta.kubernetes.io/") && value == "unconfined")
       privileges.insert(kPrivileged);
   }
-  // A snippet is run by the ingress controller, which can read every secret.
+  // These reach into the config of an ingress controller, which can read every secret.
   for (const api::IngressConfig& ingress : item.ingress()) {
     for (const auto& [key, value] : ingress.annotations()) {
-      if (key.find("snippet") != std::string::npos) privileges.insert(kPrivileged);
+      for (const char* word :
+           {"snippet", "auth-url", "auth-tls-match-cn", "mirror-", "server-alias"}) {
+        if (key.find(word) != std::string::npos) privileges.insert(kPrivileged);
+      }
     }
   }
   return privileges;

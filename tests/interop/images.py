@@ -83,7 +83,9 @@ class Registry:
         }
         (folder / "registry.yml").write_text(json.dumps(settings))
         program = ROOT / "build/interop/docker-registry/usr/bin/docker-registry"
-        self._process = subprocess.Popen([program, "serve", folder / "registry.yml"], env={}, stderr=subprocess.DEVNULL)
+        self._process = subprocess.Popen(
+            [program, "serve", folder / "registry.yml"], env={}, stderr=subprocess.DEVNULL
+        )
         config = folder / ".config/containers/registries.conf"
         config.parent.mkdir(parents=True)
         entry = '[[registry]]\nprefix = "{}"\nlocation = "{}"\ninsecure = true\n'

@@ -91,7 +91,10 @@ class Kubernetes(LocalKubernetes):
                 *flags,
                 stderr=None,
             )
-        until(lambda: agent.poll() or executor_status(cluster, executor).get("ready_nodes"), "the agent")
+        until(
+            lambda: agent.poll() or executor_status(cluster, executor).get("ready_nodes"),
+            "the agent",
+        )
         assert agent.returncode is None
         return agent
 

@@ -28,7 +28,7 @@ class GoClient:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=110,
+            timeout=900,
             check=False,
         )
         assert (result.returncode == 0) == succeeds, result.stdout

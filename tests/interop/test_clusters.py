@@ -112,6 +112,18 @@ def test_jobs_outlive_an_outage_of_the_api_server(own_kubernetes, folder):
         assert executor_status(berth, "k8s")["unreachable"] == ""
 
 
+def test_pods_of_a_lost_cluster_are_killed_when_it_returns(kubernetes, folder):
+    with berth_beside(kubernetes, folder, "--node-grace", "1s") as berth:
+        agent = kubernetes.start_agent(berth)
+        job = berth.submit(*SMALL, *SLEEPER)
+        ulid = await_running(berth, job)
+        agent.kill()
+        assert end_of(berth, job)["cause"] == "lost"
+        kubernetes.start_agent(berth)
+        await_running(berth, job, run=2)
+        assert kubernetes.pod_of(ulid)["metadata"]["labels"]["armada_job_run_id"] == f"{ulid}-2"
+
+
 def test_two_clusters_and_a_host_serve_one_queue(kubernetes, own_kubernetes, registry, folder):
     east, west = kubernetes, own_kubernetes
     with east.network():

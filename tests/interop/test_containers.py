@@ -29,6 +29,12 @@ def output_of(cluster, item):
     return cluster.run("logs", job_id).stdout
 
 
+def children_of_keeper(cluster, name):
+    keeper = keeper_of(cluster.agent_folder("here"))
+    children = Path(f"/proc/{keeper}/task/{keeper}/children").read_text().split()
+    return [int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == f"{name}\n"]
+
+
 def container(name, script, **fields):
     resources = {"limits": {"cpu": "100m", "memory": "64Mi"}}
     resources["requests"] = resources["limits"]
@@ -82,6 +88,14 @@ def test_the_cache_follows_the_pull_policy(host, registry):
     assert version("missing") == "old"
     registry.push("app:1", files={"version": "new"})
     assert [version("missing"), version("always")] == ["old", "new"]
+    digest = max(
+        host.agent_folder("here").glob("images/*"),
+        key=lambda path: (path / "rootfs/version").read_text(),
+    ).name
+    assert (
+        host.run("run", "--image", f"app:1@sha256:{digest}", "--", "cat", "/version").stdout
+        == "old"
+    )
     registry.close()
     assert version("never") == "new"
     assert "connection refused" in version("always", code=125)
@@ -196,11 +210,7 @@ def test_the_keeper_is_the_parent_and_containers_end_with_it(host):
     await_running(host, job_id)
     keeper = keeper_of(host.agent_folder("here"))
 
-    def sleeper():
-        children = Path(f"/proc/{keeper}/task/{keeper}/children").read_text().split()
-        return [pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "sleep\n"]
-
-    (pid,) = until(sleeper)
+    (pid,) = until(lambda: children_of_keeper(host, "sleep"))
     host.kill_server()
     host.serve(*NODE)
     assert host.show(job_id)["state"] == "active"
@@ -208,6 +218,32 @@ def test_the_keeper_is_the_parent_and_containers_end_with_it(host):
     os.kill(keeper, signal.SIGKILL)
     assert end_of(host, job_id)["cause"] == "lost"
     until(lambda: not is_alive(pid) and not list(host.agent_folder("here").glob("work/*")))
+
+
+def test_a_run_whose_helper_dies_is_lost_and_runs_again(host):
+    job_id = host.submit(*ALPINE, *SLEEPER)
+    await_running(host, job_id)
+    os.kill(*children_of_keeper(host, "berth-container"), signal.SIGKILL)
+    assert end_of(host, job_id)["cause"] == "lost"
+    await_running(host, job_id, run=2)
+
+    host.run("cancel", job_id)
+    end_of(host, job_id, run=2)
+    (left,) = host.agent_folder("here").glob("work/*")
+    os.utime(left, (0, 0))
+    host.kill_server()
+    host.serve(*NODE)
+    until(lambda: not left.exists(), "what the helper left to be swept")
+
+
+def test_a_host_that_cannot_make_containers_sends_the_job_to_another(cluster, registry):
+    broken = ("unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /dev/net && exec "$@"', "sh")
+    cluster.serve(*NODE, prefix=broken).agent("good", "--images", "container", "--cpus", "64")
+    runs = cluster.finish(cluster.submit(*ALPINE, "--", "true"))["runs"]
+    assert [(run["node"], run["end"]["cause"]) for run in runs] == [
+        ("local/here", "start_failed"),
+        ("hosts/good", "exited"),
+    ]
 
 
 def test_a_job_that_needs_kubernetes_waits_for_it_and_says_so(host):

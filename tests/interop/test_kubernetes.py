@@ -48,7 +48,9 @@ def test_an_armada_job_keeps_its_whole_spec_and_gets_armadas_names(berth, kubern
     }
     pod = {
         "volumes": [{"name": "v", "emptyDir": {}}],
-        "initContainers": [init | {"resources": {"limits": {"cpu": "100m"}}}],
+        "initContainers": [
+            init | {"resources": {"requests": {"cpu": "100m"}, "limits": {"cpu": "100m"}}}
+        ],
         "hostname": "mine",
     }
     script = (
@@ -169,6 +171,20 @@ def test_an_urgent_job_preempts_and_the_victim_runs_again(berth):
     assert berth.finish(urgent)["state"] == "succeeded"
     assert end_of(berth, victim)["cause"] == "preempted"
     await_running(berth, victim, run=2)
+
+
+def test_much_output_arrives_whole(berth):
+    lines = berth.run(
+        "run", *SMALL, "--", "sh", "-c", "seq 100000; sleep 1; seq 100001 200000"
+    ).stdout
+    assert lines.split() == [str(number) for number in range(1, 200001)]
+
+
+def test_a_rule_between_pods_goes_through_kube_scheduler(berth):
+    rule = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"a": "b"}}}
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [rule]}}
+    berth.run("wait", *berth.rest.submit(pod_job("true", pod={"affinity": apart})))
+    assert berth.show("1")["runs"][0]["node"] == "k8s/node-1"
 
 
 def test_a_gang_starts_whole(berth):

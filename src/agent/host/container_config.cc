@@ -132,6 +132,11 @@ class Configurer {
       return std::ranges::any_of(names,
                                  [&](const auto& one) { return CapabilityName(one) == name; });
     };
+    // Or a program with file capabilities could make itself root again.
+    if (spec_.sandbox() && plan_.uid() != 0 && !security_.privileged()) {
+      out_.mutable_capabilities();
+      return;
+    }
     const kube::Capabilities& asked = security_.capabilities();
     Runtime::Capabilities& sets = *out_.mutable_capabilities();
     for (int number = 0; const std::string_view name : Split(kAllCapabilities, ' ')) {

@@ -8,6 +8,7 @@
 
 #include <csignal>
 
+#include <climits>
 #include "agent/host/frames.h"
 #include "agent/host/pod_space.h"
 #include "agent/launch_words.h"
@@ -76,15 +77,24 @@ class ContainerHelper {
       images_.emplace(process.image(), *std::move(image));
     }
     const Status entered = Enter();
-    return entered.ok() ? agent::FromHelper()
-                        : FailureOf(v1::CAUSE_START_FAILED, MessageOf(entered));
+    if (entered.ok()) return {};
+    agent::FromHelper answer = FailureOf(v1::CAUSE_START_FAILED, MessageOf(entered));
+    answer.mutable_failure()->set_node_fault(entered.code() != Code::kInvalidArgument);
+    return answer;
   }
 
   Status Enter() {
     ASSIGN_OR_RETURN(std::tie(folder_.path, hold_), MakeWorkFolder(plan_.folder()));
-    return EnterPodSpace(
+    if (pod_.hostname().size() > HOST_NAME_MAX) return Invalid("its hostname is too long");
+    RETURN_IF_ERROR(EnterPodSpace(
         pod_, pod_.hostname().empty() ? PodNameOf(plan_.launch().ulid()) : pod_.hostname(), folder_,
-        environment_);
+        environment_));
+    const v1::JobSpec& spec = plan_.launch().spec();
+    for (int index = 0; index < CountProcesses(spec); ++index) {
+      if (const std::string& image = ProcessAt(spec, index).image(); !image.empty())
+        RETURN_IF_ERROR(MountRoot(images_.at(image), folder_.Bundle(index)));
+    }
+    return Ok();
   }
 
   void Start(int index) {
@@ -114,7 +124,6 @@ class ContainerHelper {
     const Path bundle = folder_.Bundle(index);
     ASSIGN_OR_RETURN(const oci::Runtime config,
                      ConfigureContainer(plan_, pod_, index, image, folder_));
-    RETURN_IF_ERROR(MountRoot(image, bundle));
     RETURN_IF_ERROR(WriteNew(bundle / "config.json", ToGoJson(config)));
     if (!process.script().empty())
       RETURN_IF_ERROR(WriteNew(folder_.Script(index), process.script()));
@@ -175,7 +184,8 @@ class ContainerHelper {
 
 void RunContainerHelper() {
   NameThisThread("berth-container");
-  std::signal(SIGPIPE, SIG_IGN);
+  // It must outlast its containers, also at a shutdown.
+  for (const int signal : {SIGPIPE, SIGTERM, SIGINT, SIGHUP}) std::signal(signal, SIG_IGN);
   umask(0);  // Its files are for any user of a container, below a folder that only root can enter.
   ContainerHelper().Serve();
 }

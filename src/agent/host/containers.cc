@@ -72,6 +72,7 @@ std::vector<Containers::Answer> Containers::TakeAnswers() {
   while ((!connected || helper_ == 0) && !asked_.empty()) {
     v1::RunEnd& failure = *next().mutable_failure();
     failure.set_cause(v1::CAUSE_START_FAILED);
+    failure.set_node_fault(true);
     failure.set_message("the process that makes its containers has died");
   }
   return answers;

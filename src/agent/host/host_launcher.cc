@@ -17,6 +17,7 @@
 #include "agent/launch_words.h"
 #include "agent/output_files.h"
 #include "base/background.h"
+#include "base/logging.h"
 #include "base/programs.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -152,7 +153,13 @@ class HostLauncher final : public Launcher {
     }
     if (message.has_inventory()) {
       Inventory inventory{.journal_id = message.inventory().journal_id(), .nodes = {node_}};
-      inventory.nodes[0].set_limits_not_enforced(message.inventory().limits_not_enforced());
+      v1::NodeSpec& node = inventory.nodes[0];
+      node.set_limits_not_enforced(message.inventory().limits_not_enforced());
+      if (node.runs_containers() && !node.limits_not_enforced().empty()) {
+        LogWarning("no job with an image is taken, because containers need cgroups: {}",
+                   node.limits_not_enforced());
+        node.set_takes_images(false);
+      }
       for (const auto& run : message.inventory().runs()) inventory.runs.push_back(FromMessage(run));
       ready_ = true;
       listener_->OnReady(std::move(inventory));

@@ -28,12 +28,11 @@ Result<std::string> RunTool(const ImageTools& tools, std::vector<std::string> wo
 }
 
 // Always a registry: skopeo's other transports would read this machine's files.
-std::string SourceOf(std::string name) {
-  // It refuses a tag beside a digest.
-  const size_t digest = name.find('@');
-  const size_t tag = name.find(':', name.rfind('/', digest) + 1);
-  if (digest != std::string::npos && tag < digest) name.erase(tag, digest - tag);
-  return "docker://" + name;
+std::string SourceOf(const std::string& name, std::string_view digest) {
+  if (digest.empty()) return "docker://" + name;
+  const std::string_view tagged = SplitOnce(name, '@').before;
+  return fmt::format("docker://{}@{}", tagged.substr(0, tagged.find(':', tagged.rfind('/') + 1)),
+                     digest);
 }
 
 Result<Fd> Hold(const Path& folder) {
@@ -103,6 +102,13 @@ void SweepUnheld(const Path& parent, const Path& bin, Time before) {
     if (!fd.ok() || flock(fd->get(), LOCK_EX | LOCK_NB) != 0 || fstat(fd->get(), &status) != 0 ||
         Time(std::chrono::seconds(status.st_mtim.tv_sec)) >= before)
       continue;
+    // Those of a helper that was killed still have cgroups.
+    for (const Path& container : ListFolder(folder / "runc")) {
+      RunProgram({{"runc", "--root", folder / "runc", "delete", "--force", container.filename()},
+                  EnvironmentForPrograms()},
+                 std::chrono::minutes(1))
+          .IgnoreError();
+    }
     // First out of sight, so that nobody finds half of it.
     const Path doomed = bin / RandomHex(8);
     std::error_code ignored;
@@ -131,10 +137,15 @@ Result<Image> ProvideImage(const ImageTools& tools, const std::string& name, v1:
   if (pull != v1::PULL_ALWAYS) {
     if (Result<Image> image = cached(); image.ok()) return image;
   }
+  const std::string_view pinned = SplitOnce(name, '@').after.value_or("");
   ASSIGN_OR_RETURN(const std::string manifest,
-                   RunTool(tools, {"skopeo", "inspect", "--raw", SourceOf(name)}));
-  const std::string digest = Hex(Digest(manifest));
-  if (!Exists(images / digest)) RETURN_IF_ERROR(Download(tools, SourceOf(name), images / digest));
+                   RunTool(tools, {"skopeo", "inspect", "--raw", SourceOf(name, pinned)}));
+  const std::string digest = Hex(Sha256(manifest));
+  if (!pinned.empty() && pinned != "sha256:" + digest)
+    return Invalid("the registry gives another digest");
+  // By digest, so that no registry can put something else in the place of another's image.
+  if (!Exists(images / digest))
+    RETURN_IF_ERROR(Download(tools, SourceOf(name, "sha256:" + digest), images / digest));
   if (ReadFile(record).value_or("") != digest) RETURN_IF_ERROR(ReplaceFile(record, digest));
   return OpenImage(images / digest);
 }

@@ -32,6 +32,21 @@ Status MountMemory(const Path& place, int64_t most_bytes) {
                "mount a tmpfs");
 }
 
+Status CheckType(const kube::HostPathVolumeSource& host) {
+  const std::map<std::string, mode_t> types = {{"Directory", S_IFDIR},
+                                               {"File", S_IFREG},
+                                               {"Socket", S_IFSOCK},
+                                               {"CharDevice", S_IFCHR},
+                                               {"BlockDevice", S_IFBLK}};
+  struct stat status {};
+  if (stat(host.path().c_str(), &status) != 0)
+    return Invalid("{} does not exist", Quoted(host.path()));
+  const auto type = types.find(host.type());
+  if (host.type().empty() || (type != types.end() && type->second == (status.st_mode & S_IFMT)))
+    return Ok();
+  return Invalid("{} is not of the type {}", Quoted(host.path()), Quoted(host.type()));
+}
+
 Status MakeVolume(const kube::VolumeSource& source, const Path& place) {
   if (source.has_hostpath()) {
     const kube::HostPathVolumeSource& host = source.hostpath();
@@ -40,7 +55,7 @@ Status MakeVolume(const kube::VolumeSource& source, const Path& place) {
     if (host.type() == "DirectoryOrCreate") return MakeFolder(host.path(), 0755);
     if (host.type() == "FileOrCreate")
       return OpenFile(host.path(), O_RDONLY | O_CREAT, 0644).status();
-    return Exists(host.path()) ? Ok() : Invalid("{} does not exist", Quoted(host.path()));
+    return CheckType(host);
   }
   if (const kube::EmptyDirVolumeSource& empty = source.emptydir(); empty.medium() == "Memory") {
     ASSIGN_OR_RETURN(

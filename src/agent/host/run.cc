@@ -25,6 +25,12 @@ constexpr Duration kLongestCheckPause = std::chrono::milliseconds(200);
 
 int64_t MicrosOf(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
 
+// False once it has been reaped.
+bool IsChild(pid_t pid) {
+  siginfo_t info{};
+  return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 std::string SignalName(int signal) {
   const char* name = sigabbrev_np(signal);
   return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
@@ -81,16 +87,22 @@ Status Run::OpenContainers() {
   return Ok();
 }
 
-void Run::HearFromContainers() {
+void Run::HearFromContainers(pid_t just_reaped) {
   if (containers_ == nullptr) return;
   for (const auto& [index, answer] : containers_->TakeAnswers()) {
     check_at_ = {};
     if (const v1::RunEnd& failure = answer.failure(); answer.has_failure()) {
-      if (stopping_) continue;
+      if (end_.cause() != v1::CAUSE_UNSPECIFIED) {
+        BeginStop(end_.cause(), "", grace());
+        continue;
+      }
       end_.set_process(failure.process());
+      end_.set_node_fault(failure.node_fault());
       FailToStart(failure.message(),
                   failure.has_exit_code() ? std::optional(failure.exit_code()) : std::nullopt,
                   failure.cause());
+    } else if (index && answer.pid() != just_reaped && !IsChild(answer.pid())) {
+      FailToStart("its container was killed before it started");
     } else if (index) {
       NoteStart(answer.pid(), ProcessAt(launch_.spec(), *index));
       if (stopping_) kill(answer.pid(), SIGKILL);
@@ -185,9 +197,10 @@ void Run::BeginStop(v1::Cause cause, std::string message, Duration grace, Durati
 }
 
 bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
-  HearFromContainers();  // It may be a container that has just been made.
+  HearFromContainers(pid);  // It may be a container that has just been made.
   if (containers_ != nullptr && containers_->OnExit(pid)) {
-    check_at_ = {};
+    BeginStop(v1::CAUSE_LOST,
+              "lost: the process that holds its containers' network and volumes has died", {});
     return true;
   }
   const auto child = children_.extract(pid);

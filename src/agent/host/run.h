@@ -59,7 +59,7 @@ class Run {
   bool StartProcess(int index);
   void NoteStart(pid_t pid, const v1::Process& process);
   Status OpenContainers();
-  void HearFromContainers();
+  void HearFromContainers(pid_t just_reaped = 0);
   bool AwaitsContainers() const { return containers_ != nullptr && containers_->is_starting(); }
   Result<std::string> WriteScript(const v1::Process& process);
   void FailToStart(const std::string& message, std::optional<int> exit_code = std::nullopt,

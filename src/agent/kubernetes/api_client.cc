@@ -1,6 +1,7 @@
 #include "agent/kubernetes/api_client.h"
 
 #include "base/limits.h"
+#include "base/logging.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "net/json_dialects.h"
@@ -12,6 +13,8 @@ constexpr std::string_view kMagic("k8s\0", 4);
 constexpr int kMostUnderWay = 32;
 // Credentials that fail are not read, or asked of a plugin, more often.
 constexpr Duration kLeastCredentialAge = std::chrono::seconds(1);
+
+constexpr Duration kPauseAfterFailedRenewal = std::chrono::seconds(10);
 
 Code CodeOf(int http_status) {
   switch (http_status) {
@@ -38,10 +41,13 @@ ApiClient::ApiClient(EventLoop& loop, ClusterSource source, Credentials first, d
       source_(std::move(source)),
       credentials_(std::move(first)),
       loaded_at_(SteadyNow()),
-      renew_at_(credentials_->renew_at),
+      renew_at_(credentials_.renew_at),
       per_second_(per_second),
       allowance_(per_second),
-      allowance_at_(SteadyNow()) {}
+      allowance_at_(SteadyNow()) {
+  // Or it would follow `kubectl config use-context` to another cluster.
+  source_.context = credentials_.context;
+}
 
 Pending ApiClient::Send(ApiRequest request, OnDone on_done) {
   const Key key(request.urgency, ++calls_made_);
@@ -69,11 +75,7 @@ void ApiClient::Pump() {
   const SteadyTime now = SteadyNow();
   allowance_ = std::min(
       per_second_, allowance_ + per_second_ * Seconds(now - std::exchange(allowance_at_, now)));
-  if (now >= renew_at_ && !waiting_.empty()) {
-    credentials_ = LoadCredentials(source_);
-    loaded_at_ = SteadyNow();
-    renew_at_ = credentials_.ok() ? credentials_->renew_at : loaded_at_ + kLeastCredentialAge;
-  }
+  if (now >= renew_at_ && !waiting_.empty()) Renew();
   while (!waiting_.empty()) {
     const Key key = *waiting_.begin();
     if (under_way_ >= kMostUnderWay && IsCounted(calls_.at(key).request)) return;
@@ -85,9 +87,19 @@ void ApiClient::Pump() {
   }
 }
 
+// If it fails, the old ones may still be good.
+void ApiClient::Renew() {
+  Result<Credentials> fresh = LoadCredentials(source_);
+  if (fresh.ok() && fresh->route->origin != credentials_.route->origin)
+    fresh = Invalid("the context now names another server; restart the agent to go there");
+  if (std::exchange(renewal_, fresh.status()) != fresh.status() && !fresh.ok())
+    LogWarning("cannot renew the credentials: {}", MessageOf(renewal_));
+  if (fresh.ok()) credentials_ = *std::move(fresh);
+  loaded_at_ = SteadyNow();
+  renew_at_ = renewal_.ok() ? credentials_.renew_at : loaded_at_ + kPauseAfterFailedRenewal;
+}
+
 void ApiClient::Begin(Key key) {
-  if (!credentials_.ok())
-    return End(key, "", Error(Code::kUnauthenticated, "{}", MessageOf(credentials_.status())));
   Call& call = calls_.at(key);
   const ApiRequest& request = call.request;
   std::vector<std::string> headers = {request.wants_json
@@ -96,12 +108,11 @@ void ApiClient::Begin(Key key) {
                                       fmt::format("User-Agent: berth/{}", Version())};
   if (!request.body.empty())
     headers.emplace_back("Content-Type: application/vnd.kubernetes.protobuf");
-  if (!credentials_->token.empty())
-    headers.push_back("Authorization: Bearer " + credentials_->token);
+  if (!credentials_.token.empty()) headers.push_back("Authorization: Bearer " + credentials_.token);
   call.transfer = loop_.http().Send(
-      {credentials_->route, request.method, request.target, std::move(headers), request.body,
+      {credentials_.route, request.method, request.target, std::move(headers), request.body,
        request.longest_silence, request.on_data},
-      [this, key, token = credentials_->token](Result<HttpClient::Response> response) {
+      [this, key, token = credentials_.token](Result<HttpClient::Response> response) {
         End(key, token, std::move(response));
       });
   under_way_ += IsCounted(request) ? 1 : 0;
@@ -113,7 +124,7 @@ void ApiClient::End(Key key, const std::string& token, Result<HttpClient::Respon
   Withdraw(call);
   if (response.ok() && response->status == 401) {
     // They may have been rotated.
-    if (credentials_.ok() && credentials_->token == token)
+    if (renewal_.ok() && credentials_.token == token)
       renew_at_ = std::min(renew_at_, loaded_at_ + kLeastCredentialAge);
     if (!std::exchange(call.is_repeat, true)) {
       waiting_.insert(key);

@@ -48,13 +48,15 @@ class ApiClient {
 
   void PumpAfter(Duration delay);
   void Pump();
+  void Renew();
   void Begin(Key key);
   void End(Key key, const std::string& token, Result<HttpClient::Response> response);
   void Withdraw(Call& call);
 
   EventLoop& loop_;
   ClusterSource source_;
-  Result<Credentials> credentials_;
+  Credentials credentials_;
+  Status renewal_;  // Why the last failed.
   SteadyTime loaded_at_;
   SteadyTime renew_at_;
 
@@ -78,6 +80,11 @@ Status ErrorFrom(int http_status, std::string_view body);
 inline bool MayPass(const Status& status) {
   return status.code() == Code::kUnavailable || status.code() == Code::kUnauthenticated;
 }
+
+inline bool Says(const Status& status, std::string_view words) {
+  return MessageOf(status).find(words) != std::string_view::npos;
+}
+inline bool IsOverQuota(const Status& status) { return Says(status, "exceeded quota"); }
 
 // "/api/v1/namespaces/NAMESPACE/pods", with "/NAME" if there is one.
 std::string PodsPath(const std::string& in_namespace, const std::string& name = "");

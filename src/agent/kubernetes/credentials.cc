@@ -148,8 +148,7 @@ Result<Credentials> OfServiceAccount(const std::string& host) {
   return CredentialsFor(cluster, user);
 }
 
-Result<Credentials> OfContext(const Kubeconfig& config, const std::string& chosen) {
-  const std::string& name = chosen.empty() ? config.current_context() : chosen;
+Result<Credentials> OfContext(const Kubeconfig& config, const std::string& name) {
   if (name.empty()) return Invalid("there is no current context; choose one with --context");
   ASSIGN_OR_RETURN(const auto context, FindEntry(config.contexts(), "context", name));
   ASSIGN_OR_RETURN(const auto cluster,
@@ -175,8 +174,10 @@ Result<Credentials> LoadCredentials(const ClusterSource& source) {
       const Kubeconfig config,
       ReadKubeconfig(source.kubeconfig.empty() ? Split(files, ':')
                                                : std::vector<std::string_view>{files}));
-  Result<Credentials> credentials = OfContext(config, source.context);
+  const std::string& context = source.context.empty() ? config.current_context() : source.context;
+  Result<Credentials> credentials = OfContext(config, context);
   RETURN_IF_ERROR(Within(files, credentials.status()));
+  credentials->context = context;
   return credentials;
 }
 

@@ -16,6 +16,7 @@ struct Credentials {
   std::shared_ptr<const HttpRoute> route;
   std::string token;
   SteadyTime renew_at;
+  std::string context;  // Empty for a service account.
 };
 
 // Reads every file anew, so what has been rotated takes effect. It waits for an exec plugin.

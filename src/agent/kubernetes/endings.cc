@@ -54,7 +54,8 @@ std::optional<v1::RunEnd> FateOf(const kube::Pod& pod) {
   }
   const bool is_deleted = pod.metadata().has_deletiontimestamp() || !HasEnded(status);
   if (const auto* disruption = FindCondition(status, "DisruptionTarget", "True");
-      disruption != nullptr && (is_deleted || status.phase() == "Failed"))
+      disruption != nullptr &&
+      (is_deleted || status.phase() == "Failed" || disruption->reason() == "TerminationByKubelet"))
     return MakeEnd(v1::CAUSE_EVICTED, "evicted: " + disruption->message(), /*node_fault=*/true);
   if (is_deleted) return MakeEnd(v1::CAUSE_DELETED, "its pod was deleted by someone else");
   if (status.phase() != "Failed" || status.reason().empty()) return std::nullopt;
@@ -135,7 +136,7 @@ std::optional<Hindrance> HindranceOf(const kube::PodStatus& status) {
         is_of_image
             ? MakeEnd(v1::CAUSE_NO_IMAGE, "cannot get the image: " + waiting.message())
             : MakeEnd(v1::CAUSE_START_FAILED, "cannot start its container: " + waiting.message()),
-        !is_hopeless};
+        !is_hopeless, reason == "ImagePullBackOff"};
     hindrance.end.set_process(container->name());
     return hindrance;
   }

@@ -27,6 +27,7 @@ v1::RunEnd EndOf(const kube::Pod& pod);
 struct Hindrance {
   v1::RunEnd end;
   bool may_pass = false;
+  bool may_have_passed = false;  // The kubelet says the same while a further pull goes well.
 };
 std::optional<Hindrance> HindranceOf(const kube::PodStatus& status);
 

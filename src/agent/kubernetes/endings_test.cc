@@ -20,6 +20,9 @@ TEST(Endings, AreNamedAndBlamed) {
       {"status {phase: 'Failed' reason: 'Evicted' message: 'Pod ephemeral local storage usage "
        "exceeds the total limit'}",
        v1::CAUSE_EVICTED, false},
+      {"status {phase: 'Succeeded' conditions {type: 'DisruptionTarget' status: 'True' reason: "
+       "'TerminationByKubelet'}}",
+       v1::CAUSE_EVICTED, true},
       {"status {phase: 'Failed' reason: 'OutOfcpu'}", v1::CAUSE_START_FAILED, true},
       {"status {phase: 'Failed' reason: 'Terminated' containerStatuses {state {terminated "
        "{exitCode: 143 startedAt {seconds: 1}}}}}",

@@ -39,9 +39,12 @@ void Exposer::MakeNext() {
         {.method = "POST", .target = all, .body = Wrap(object, version)},
         [this, one = all + "/" +
                      EscapeForUrl(object.metadata().name())](const Result<std::string>& body) {
-          if (body.status().code() != Code::kAlreadyExists) return Take(body);
-          next_ =
-              api_.Send({.target = one}, [this](const Result<std::string>& found) { Take(found); });
+          // A full quota is noticed before the name that exists.
+          const Code code = body.status().code();
+          if (code != Code::kAlreadyExists && code != Code::kPermissionDenied) return Take(body);
+          next_ = api_.Send({.target = one}, [this, body](const Result<std::string>& found) {
+            Take(found.ok() || MayPass(found.status()) ? found : body);
+          });
         });
   };
   if (is_at_services()) return make(objects_.k8s_service(made_), "api", "v1", "services");
@@ -67,8 +70,7 @@ void Exposer::Take(const Result<std::string>& body) {
     ++made_;
     return is_done() ? on_done_(status) : MakeNext();
   }
-  const bool is_conflict =
-      status.code() == Code::kAlreadyExists || status.code() == Code::kNotFound;
+  const bool is_conflict = status.code() == Code::kAlreadyExists || IsOverQuota(status);
   if (!MayPass(status) && (!is_conflict || backoff_.failures() >= kMostConflicts))
     return on_done_(status);
   next_ = loop_.After(backoff_.Next(), [this] { MakeNext(); });

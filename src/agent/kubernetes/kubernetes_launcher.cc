@@ -53,9 +53,7 @@ class KubernetesLauncher final : public Launcher {
     loop_.Post([this, orders = std::move(orders)]() mutable {
       ForEachLaunch(orders, [&](const agent::Launch& launch) { Launch(launch); });
       for (const agent::Stop& stop : orders.stops()) {
-        std::optional<Duration> grace;
-        if (stop.stale() || stop.has_grace_ms()) grace = std::chrono::milliseconds(stop.grace_ms());
-        if (PodRun* run = Find(FromMessage(stop.id()))) run->Stop(grace);
+        if (PodRun* run = Find(FromMessage(stop.id()))) run->Stop(stop);
       }
       for (const agent::RunId& id : orders.acknowledged()) {
         if (PodRun* run = Find(FromMessage(id))) run->Acknowledge();
@@ -103,7 +101,7 @@ class KubernetesLauncher final : public Launcher {
                         .longest_silence = kProbeLimit,
                         .wants_json = true},
                        [this](const Result<std::string>& answer) {
-                         if (MayPass(answer.status()) && is_ready_) {
+                         if (MayPass(answer.status()) && around_.is_reachable) {
                            nodes_.Doubt();
                            pods_.Doubt();
                            OnListed(answer.status());
@@ -114,11 +112,11 @@ class KubernetesLauncher final : public Launcher {
 
   void OnListed(const Status& status) {
     if (!status.ok()) {
-      is_ready_ = false;
+      around_.is_reachable = false;
       return listener_->OnBroken(status);
     }
-    if (is_ready_ || !nodes_.is_current() || !pods_.is_current()) return;
-    is_ready_ = true;
+    if (around_.is_reachable || !nodes_.is_current() || !pods_.is_current()) return;
+    around_.is_reachable = true;
     book_.TakeChanges();
     // A pod's name and labels say whose it is, so nothing can be forgotten.
     Inventory inventory{.journal_id = "pods", .nodes = book_.All()};
@@ -190,7 +188,7 @@ class KubernetesLauncher final : public Launcher {
     if (node_changes_ || !book_.may_have_changes()) return;
     node_changes_ = loop_.After(kNodeChangeDelay, [this] {
       node_changes_ = {};
-      if (!is_ready_) return;
+      if (!around_.is_reachable) return;
       if (auto changes = book_.TakeChanges(); !changes.empty())
         listener_->OnNodes(std::move(changes));
     });
@@ -202,7 +200,7 @@ class KubernetesLauncher final : public Launcher {
     if (reports_.size() > 1) return;
     reporting_ = loop_.After({}, [this] {
       std::vector<agent::Report> reports = std::exchange(reports_, {});
-      if (is_ready_) listener_->OnReports(std::move(reports));
+      if (around_.is_reachable) listener_->OnReports(std::move(reports));
     });
   }
 
@@ -229,7 +227,6 @@ class KubernetesLauncher final : public Launcher {
   EventLoop loop_;
   ApiClient api_;
   std::string owner_mark_;
-  bool is_ready_ = false;
 
   NodeBook book_{settings_.like};
   Reflector nodes_{loop_,

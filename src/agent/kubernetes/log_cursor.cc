@@ -53,9 +53,13 @@ void LogCursor::PassOn(const Sink& sink) {
     const auto [stamp, rest] = SplitOnce(text, ' ');
     const std::optional<int64_t> time_ns = rest ? ParseStamp(stamp) : std::nullopt;
     // Lines of stdout and stderr can be a little out of order, so only a prefix is passed over.
-    if (time_ns && is_catching_up_)
+    if (time_ns && is_catching_up_) {
       is_catching_up_ =
           *time_ns < last_ns_ || (*time_ns == last_ns_ && ++seen_at_last_ <= lines_at_last_);
+      if (!is_catching_up_ && last_ns_ != 0 && seen_at_last_ == 0)
+        sink("[berth: output may be missing here, because the kubelet has rotated its log]\n",
+             FromMicros(last_ns_ / 1000));
+    }
     passes_rest_ = time_ns && !is_catching_up_;
     if (*passes_rest_ && *time_ns >= last_ns_)
       lines_at_last_ = std::exchange(last_ns_, *time_ns) == *time_ns ? lines_at_last_ + 1 : 1;

@@ -57,5 +57,15 @@ TEST(LogCursor, AnUnfinishedLineWaitsAndTheKubeletsOwnWordsAreDropped) {
   EXPECT_EQ(got, "one\ntwo");
 }
 
+TEST(LogCursor, ARotationIsMarked) {
+  std::string got;
+  const LogCursor::Sink sink = [&](std::string_view text, Time /*written*/) { got += text; };
+  LogCursor cursor;
+  cursor.Read(Stamp(1) + "one\n", sink);
+  cursor.BeginFetch();
+  cursor.Read(Stamp(9) + "nine\n", sink);
+  EXPECT_THAT(got, testing::MatchesRegex("one\n.*may be missing.*\nnine\n"));
+}
+
 }  // namespace
 }  // namespace berth::kubernetes

@@ -185,26 +185,40 @@ class PodMaker {
            !node_.kubernetes().taken_by_others().named().contains(name);
   }
 
-  Status SetResources() {
-    Resources missing = Resources::From(spec_.resources());
-    missing.memory_bytes = launch_.memory_bytes();
-    missing.Add(RequestsOf(pod_), -1);
-    // The first container takes up the difference.
-    kube::ResourceRequirements& first = *pod_.mutable_containers(0)->mutable_resources();
-    const Resources own = KnownQuantities(first.requests());
-    Status status;
-    missing.ForEach([&](std::string_view name, int64_t more) {
-      if (more == 0) return;
-      const int64_t amount = own.Amount(name) + more;
-      if (amount < 0) status = Invalid("its containers request more {} than the job has", name);
+  void Grow(const Resources& more, kube::ResourceRequirements& resources) const {
+    const Resources own = KnownQuantities(resources.requests());
+    more.ForEach([&](std::string_view name, int64_t amount) {
+      if (amount == 0) return;
       const std::string key = KubernetesResource(name);
-      (*first.mutable_requests())[key].set_string(FormatQuantity(name, amount));
+      (*resources.mutable_requests())[key].set_string(
+          FormatQuantity(name, std::max<int64_t>(own.Amount(name) + amount, 0)));
       // As on a host, CPUs are a weight, and memory that nobody named is no limit.
       const bool is_soft =
           name == kCpu || (name == kMemory && spec_.resources().memory_bytes() == 0);
-      if (!is_soft || first.limits().contains(key))
-        (*first.mutable_limits())[key] = first.requests().at(key);
+      if (!is_soft || resources.limits().contains(key))
+        (*resources.mutable_limits())[key] = resources.requests().at(key);
     });
+  }
+
+  Status SetResources() {
+    Resources counted = Resources::From(spec_.resources());
+    counted.memory_bytes = launch_.memory_bytes();
+    Resources missing = counted;
+    missing.Add(RequestsOf(pod_), -1);
+    for (kube::Container& init : *pod_.mutable_initcontainers()) {
+      if (!IsSidecar(init)) Grow(missing, *init.mutable_resources());
+    }
+    Grow(missing, *pod_.mutable_containers(0)->mutable_resources());
+    if (!RequestsOf(pod_).FitsIn(counted))
+      return Invalid("its containers request more than the job has");
+    // The processes of berth's own jobs share their resources, which containers cannot.
+    for (int at = 1;
+         !is_armadas_ && spec_.resources().memory_bytes() > 0 && at < pod_.containers_size();
+         ++at) {
+      kube::ResourceRequirements& other = *pod_.mutable_containers(at)->mutable_resources();
+      (*other.mutable_requests())["memory"].set_string("0");
+      (*other.mutable_limits())["memory"].set_string(FormatQuantity(kMemory, counted.memory_bytes));
+    }
     for (int index = 0; index < CountProcesses(spec_); ++index) {
       kube::ResourceRequirements& resources = *ContainerAt(index).mutable_resources();
       for (Quantities* amounts : {resources.mutable_requests(), resources.mutable_limits()}) {
@@ -212,7 +226,7 @@ class PodMaker {
           at = IsFloating(at->first) ? amounts->erase(at) : std::next(at);
       }
     }
-    return status;
+    return Ok();
   }
 
   void SetTimes() {

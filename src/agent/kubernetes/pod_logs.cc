@@ -14,6 +14,7 @@ constexpr int64_t kMuchOutput = 1 * kMiB;
 constexpr Duration kLongestSilence = std::chrono::seconds(20);
 // A stream ends by itself soon after its container, unless its node is gone.
 constexpr Duration kStreamLinger = std::chrono::seconds(3);
+constexpr Duration kLastFetchPatience = std::chrono::seconds(20);
 constexpr int kMostFollowers = 200;
 
 }  // namespace
@@ -67,7 +68,10 @@ void PodLogs::CollectLater() {
     Collect([this] {
       const bool grew_much = written_ - std::exchange(written_before_, written_) > kMuchOutput;
       interval_ = grew_much ? kShortestInterval : std::min(2 * interval_, kLongestInterval);
-      if (!is_finishing_) CollectLater();
+      if (is_finishing_) return;
+      Save();
+      CollectLater();
+      if (grew_much) Follow();
     });
   });
 }
@@ -85,6 +89,7 @@ void PodLogs::Follow() {
 
 void PodLogs::Finish(std::function<void()> then) {
   is_finishing_ = true;
+  retry_until_ = SteadyNow() + kLastFetchPatience;
   trouble_ = Ok();
   next_ = loop_.After(kStreamLinger, [this] {
     for (Source& source : sources_) {
@@ -139,6 +144,11 @@ void PodLogs::EndFetch(Source& source, const Status& status, bool is_last) {
   source.fetch = {};
   if (status.ok() && (is_last || was_following)) source.cursor.Finish(Sink());
   source.is_complete = status.ok() && is_last;
+  if (is_last && MayPass(status) && SteadyNow() < retry_until_) {
+    source.fetch =
+        loop_.After(backoff_.Next(), [this, &source] { Fetch(source, /*follow=*/false); });
+    return;
+  }
   // After a stream, it is no loss that the pod is gone.
   if (!status.ok() && is_last && !(follows_ && status.code() == Code::kNotFound)) trouble_ = status;
   Save();

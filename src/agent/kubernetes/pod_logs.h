@@ -26,7 +26,8 @@ class PodLogs {
   // `then` is called when all that was written by now is on the disk, or cannot be had.
   void Collect(std::function<void()> then);
 
-  // For a pod that is being deleted, whose last words could be gone before a later fetch.
+  // Keeps a stream open: for a pod that is being deleted, or writes much, a later fetch may be too
+  // late.
   void Follow();
 
   // As Collect, but for the last time. Call nothing but Describe after it.
@@ -65,6 +66,8 @@ class PodLogs {
   std::vector<std::function<void()>> waiting_;
   bool follows_ = false;
   bool is_finishing_ = false;
+  SteadyTime retry_until_;
+  Backoff backoff_;
   Status trouble_;
 
   std::optional<OutputWriter> writer_;  // Only during a fetch, because it holds a descriptor.

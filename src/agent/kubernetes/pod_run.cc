@@ -9,6 +9,9 @@
 namespace berth::kubernetes {
 namespace {
 
+// Until its stale runs have ended, the whole cluster takes no work.
+constexpr Duration kStaleTerminatingTimeout = std::chrono::seconds(10);
+
 kube::Pod Essentials(const kube::Pod& pod) {
   kube::Pod kept;
   meta::ObjectMeta& metadata = *kept.mutable_metadata();
@@ -29,10 +32,6 @@ kube::Pod Essentials(const kube::Pod& pod) {
   }
   *kept.mutable_status() = pod.status();
   return kept;
-}
-
-bool Says(const Status& status, std::string_view words) {
-  return MessageOf(status).find(words) != std::string_view::npos;
 }
 
 }  // namespace
@@ -72,7 +71,7 @@ void PodRun::OnCreated(const Result<std::string>& body) {
   // this run's own, from a request whose answer was lost, the watch brings it.
   if (status.code() == Code::kAlreadyExists) return RetryCreate(status);
   // A quota is freed in time, and a new namespace gets its service account in a moment.
-  if (MayPass(status) || Says(status, "exceeded quota") ||
+  if (MayPass(status) || IsOverQuota(status) ||
       Says(status, R"(serviceaccount "default" not found)"))
     return RetryCreate(status);
   if (status.code() == Code::kNotFound || Says(status, "is being terminated"))
@@ -110,7 +109,10 @@ void PodRun::OnGone() {
   Review();
 }
 
-void PodRun::Stop(std::optional<Duration> grace) {
+void PodRun::Stop(const agent::Stop& order) {
+  if (order.stale() && !std::exchange(is_stale_, true)) terminating_timeout_ = {};
+  std::optional<Duration> grace;
+  if (order.stale() || order.has_grace_ms()) grace = std::chrono::milliseconds(order.grace_ms());
   GiveUp(MakeEnd(v1::CAUSE_STOPPED, "stopped"), grace);
 }
 
@@ -172,25 +174,34 @@ void PodRun::WatchProgress() {
       std::ranges::any_of(ContainersOf(pod_.status()), runs)) {
     pending_timeout_ = {};
   } else if (!pending_timeout_) {
-    pending_timeout_ = around_.loop.After(settings.pending_timeout, [this] {
-      const std::string why = last_problem_ + WhyPending(pod_.status());
-      GiveUp(MakeEnd(v1::CAUSE_STUCK_PENDING,
-                     fmt::format("its pod did not start within {}{}{}",
-                                 FormatDuration(around_.settings.pending_timeout),
-                                 why.empty() ? "" : ": ", why),
-                     /*node_fault=*/true),
-             Duration());
-    });
+    pending_timeout_ = around_.loop.After(settings.pending_timeout, [this] { GiveUpPending(); });
   }
 
   const std::optional<Hindrance> hindrance = HindranceOf(pod_.status());
   if (!hindrance) {
     hindrance_timeout_ = {};
-  } else if (!hindrance_timeout_ || !hindrance->may_pass) {
-    hindrance_timeout_ =
-        around_.loop.After(hindrance->may_pass ? settings.pull_timeout : Duration(),
-                           [this, end = hindrance->end] { GiveUp(end); });
+    is_hindered_too_long_ = false;
+  } else if (!hindrance->may_pass || (is_hindered_too_long_ && !hindrance->may_have_passed)) {
+    GiveUp(hindrance->end);
+  } else if (!hindrance_timeout_) {
+    hindrance_timeout_ = around_.loop.After(settings.pull_timeout, [this] {
+      is_hindered_too_long_ = true;
+      if (around_.is_reachable) Review();
+    });
   }
+}
+
+void PodRun::GiveUpPending() {
+  pending_timeout_ = {};
+  if (!around_.is_reachable) return WatchProgress();
+  if (const auto hindrance = HindranceOf(pod_.status())) return GiveUp(hindrance->end);
+  const std::string why = last_problem_ + WhyPending(pod_.status());
+  GiveUp(MakeEnd(v1::CAUSE_STUCK_PENDING,
+                 fmt::format("its pod did not start within {}{}{}",
+                             FormatDuration(around_.settings.pending_timeout),
+                             why.empty() ? "" : ": ", why),
+                 /*node_fault=*/true),
+         Duration());
 }
 
 void PodRun::WatchDeletion() {
@@ -199,16 +210,23 @@ void PodRun::WatchDeletion() {
   logs_->Follow();
   const int64_t usual = pod_.spec().terminationgraceperiodseconds();
   if (verdict_) Delete(std::min(usual, shorter_grace_seconds_.value_or(usual)));
-  // Only from when the API server has the deletion, so that its outage is no fault of the pod's.
-  if (terminating_timeout_ || !pod_.metadata().has_deletiontimestamp()) return;
+  // Only from when the API server has answered, so that its outage is no fault of the pod's.
+  if (pod_.metadata().has_deletiontimestamp() || !last_problem_.empty()) ExpectTermination();
+}
+
+void PodRun::ExpectTermination() {
+  if (terminating_timeout_) return;
   const Duration grace = std::chrono::seconds(pod_.metadata().deletiongraceperiodseconds());
-  terminating_timeout_ = around_.loop.After(grace + around_.settings.terminating_timeout, [this] {
+  const Duration patience =
+      is_stale_ ? kStaleTerminatingTimeout : grace + around_.settings.terminating_timeout;
+  terminating_timeout_ = around_.loop.After(patience, [this, patience] {
+    terminating_timeout_ = {};
+    if (!around_.is_reachable) return ExpectTermination();
     if (verdict_ && verdict_->cause() != v1::CAUSE_STOPPED) return Finish(*verdict_);
-    const v1::RunEnd fate = EndOf(pod_);
     Finish(MakeEnd(v1::CAUSE_STUCK_TERMINATING,
-                   fmt::format("its pod did not stop within {} after its grace period",
-                               FormatDuration(around_.settings.terminating_timeout)),
-                   verdict_ || fate.node_fault()));
+                   fmt::format("its pod did not stop within {}{}{}", FormatDuration(patience),
+                               last_problem_.empty() ? "" : ": ", last_problem_),
+                   verdict_ || EndOf(pod_).node_fault()));
   });
 }
 
@@ -231,9 +249,11 @@ void PodRun::SendDelete() {
                          if (const Code code = body.status().code();
                              body.ok() || code == Code::kNotFound || code == Code::kAlreadyExists)
                            return;
-                         if (!MayPass(body.status()) && backoff_.failures() == 0)
-                           LogWarning("cannot delete a pod: {}", MessageOf(body.status()));
                          request_ = around_.loop.After(backoff_.Next(), [this] { SendDelete(); });
+                         if (MayPass(body.status()) || !last_problem_.empty()) return;
+                         last_problem_ = MessageOf(body.status());
+                         LogWarning("cannot delete a pod: {}", last_problem_);
+                         Review();
                        });
 }
 

@@ -15,6 +15,7 @@ struct Surroundings {
   std::function<void(RunId, const std::string& uid)> expect;
   // It must not destroy the run within the call.
   std::function<void(RunId)> forget;
+  bool is_reachable = false;  // If not, what is known of a pod may be old.
   int followers = 0;
 };
 
@@ -33,7 +34,7 @@ class PodRun {
   void Observe(const kube::Pod& pod);
 
   void OnGone();
-  void Stop(std::optional<Duration> grace);
+  void Stop(const agent::Stop& order);
   void Acknowledge();
 
   // See PodLogs.
@@ -59,6 +60,8 @@ class PodRun {
   void Review();
   void WatchProgress();
   void WatchDeletion();
+  void ExpectTermination();
+  void GiveUpPending();
   // Has the pod deleted, and the run end so unless it has a verdict already.
   void GiveUp(v1::RunEnd verdict, std::optional<Duration> grace = std::nullopt);
   void Delete(int64_t grace_seconds);
@@ -77,6 +80,8 @@ class PodRun {
   std::optional<v1::RunEnd> verdict_;
   std::optional<int64_t> grace_seconds_;  // Of the deletion that has been asked for.
   std::optional<int64_t> shorter_grace_seconds_;
+  bool is_stale_ = false;
+  bool is_hindered_too_long_ = false;
   bool is_gone_ = false;
   bool is_finishing_ = false;
   bool is_acknowledged_ = false;
