@@ -88,10 +88,10 @@ def test_a_pod_spec_comes_back_whole(cluster):
     assert rule["host"] == f"main-80-armada-{job_id}-0.n."
     assert rule["http"]["paths"][0]["backend"]["service"]["name"] == service["metadata"]["name"]
     assert cluster.show(job_id)["spec"]["needs_kubernetes"] == [
+        "configMap volume",
         "ingress",
         "services",
         "valueFrom",
-        "volumes",
     ]
 
 

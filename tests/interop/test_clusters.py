@@ -92,26 +92,6 @@ def test_the_manifests_run_an_agent_in_the_cluster(own_kubernetes, folder):
         assert cluster.run("run", *SMALL, "--", "echo", "hello").stdout == "hello\n"
 
 
-def test_jobs_outlive_an_outage_of_the_api_server(own_kubernetes, folder):
-    kubernetes = own_kubernetes
-    with berth_beside(kubernetes, folder) as berth:
-        kubernetes.start_agent(berth)
-        lasting, cancelled = (berth.submit(*SMALL, *SLEEPER) for _ in range(2))
-        await_running(berth, lasting)
-        await_running(berth, cancelled)
-        kubernetes.script("api-down")
-        until(lambda: "cannot connect to" in executor_status(berth, "k8s")["unreachable"])
-        waiting = berth.submit(*SMALL, "--", "true")
-        assert "k8s/node-1 could hold it but is unreachable" in berth.show(waiting)["reason"]
-        berth.run("cancel", cancelled)
-
-        kubernetes.script("api-up")
-        assert berth.finish(waiting)["state"] == "succeeded"
-        assert end_of(berth, cancelled)["cause"] == "stopped"
-        assert [run["state"] for run in berth.show(lasting)["runs"]] == ["running"]
-        assert executor_status(berth, "k8s")["unreachable"] == ""
-
-
 def test_pods_of_a_lost_cluster_are_killed_when_it_returns(kubernetes, folder):
     with berth_beside(kubernetes, folder, "--node-grace", "1s") as berth:
         agent = kubernetes.start_agent(berth)

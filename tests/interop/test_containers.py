@@ -192,9 +192,10 @@ def test_a_container_has_a_way_out(host):
 
 
 def test_a_container_gets_the_devices_of_its_own_gpus(cluster, registry):
-    # This machine has no GPU, so the agent gets a /dev in which /dev/zero stands for each.
-    nodes = "mknod -m 666 null c 1 3; mknod urandom c 1 9; mknod nvidiactl c 1 5; mknod nvidia0 c 1 5; mknod nvidia1 c 1 5"
-    script = f'mount -t tmpfs dev /dev && (cd /dev; mkdir net; mknod net/tun c 10 200; {nodes}) && exec "$@"'
+    # The agent gets a /dev of its own, in which the device of /dev/zero stands for each GPU.
+    script = """mount -t tmpfs dev /dev && mkdir /dev/net && mknod /dev/net/tun c 10 200 &&
+        mknod -m 666 /dev/null c 1 3 && mknod /dev/urandom c 1 9 &&
+        for name in ctl 0 1; do mknod /dev/nvidia$name c 1 5; done && exec "$@" """
     cluster.serve(*NODE, "--gpus", "2", prefix=("unshare", "--mount", "sh", "-c", script, "sh"))
     await_running(cluster, cluster.submit(*ALPINE, "--gpus", "1", *SLEEPER))
     look = ("--", "sh", "-c", "echo /dev/nvidia* [$CUDA_VISIBLE_DEVICES]")

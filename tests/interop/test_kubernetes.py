@@ -6,7 +6,16 @@ import signal
 import pytest
 from armada_rest import job
 from harness import until
-from kube import ACCOUNT, DEPLOY, SLEEPER, SMALL, await_running, end_of
+from kube import (
+    ACCOUNT,
+    DEPLOY,
+    SLEEPER,
+    SMALL,
+    await_running,
+    berth_beside,
+    end_of,
+    executor_status,
+)
 
 
 def pod_job(*command, container=None, **options):
@@ -379,3 +388,23 @@ def test_a_restarted_agent_adopts_its_pods_and_no_others(beside, kubernetes, kee
     until(lambda: len(kubernetes.get("pods")) == 2, "the ended pod to go")
     assert kubernetes.pod_of(other)["metadata"]["uid"] == uid
     assert "deletionTimestamp" not in kubernetes.pod_of(foreign)["metadata"]
+
+
+def test_jobs_outlive_an_outage_of_the_api_server(own_kubernetes, folder):
+    kubernetes = own_kubernetes
+    with berth_beside(kubernetes, folder) as berth:
+        kubernetes.start_agent(berth)
+        lasting, cancelled = (berth.submit(*SMALL, *SLEEPER) for _ in range(2))
+        await_running(berth, lasting)
+        await_running(berth, cancelled)
+        kubernetes.script("api-down")
+        until(lambda: "cannot connect to" in executor_status(berth, "k8s")["unreachable"])
+        waiting = berth.submit(*SMALL, "--", "true")
+        assert "k8s/node-1 could hold it but is unreachable" in berth.show(waiting)["reason"]
+        berth.run("cancel", cancelled)
+
+        kubernetes.script("api-up")
+        assert berth.finish(waiting)["state"] == "succeeded"
+        assert end_of(berth, cancelled)["cause"] == "stopped"
+        assert [run["state"] for run in berth.show(lasting)["runs"]] == ["running"]
+        assert executor_status(berth, "k8s")["unreachable"] == ""
