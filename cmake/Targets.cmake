@@ -17,7 +17,7 @@ function(berth_own_code target)
   target_compile_options(${target} PRIVATE ${BERTH_WARNINGS})
   target_precompile_headers(${target} REUSE_FROM berth_precompiled)
   # Most of a file's time goes to its headers, so ten at once take a third as long. Names in anonymous
-  # namespaces must then differ within a folder. clang-tidy still reads each file alone.
+  # namespaces must then differ within a folder.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 endfunction()
 

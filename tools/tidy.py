@@ -1,4 +1,7 @@
-"""Runs clang-tidy on every C++ file, passing over those that have not changed since they passed."""
+"""Runs clang-tidy on every C++ file, passing over what has not changed since it passed.
+
+It reads the build's own batches of files, since most of a file's time goes to its headers.
+"""
 
 import hashlib
 import json
@@ -48,13 +51,14 @@ def own_includes(file: Path) -> frozenset[Path]:
 
 def check(file: Path, flags: list[str]) -> bool:
     digest = hashlib.sha256(" ".join(flags).encode())
-    for part in sorted(own_includes(file) | {ROOT / ".clang-tidy"}):
+    parts = {ROOT / ".clang-tidy"}.union(*map(own_includes, sources_of(file)))
+    for part in sorted(parts):
         digest.update(part.read_bytes())
     stamp = PASSED / digest.hexdigest()
     if stamp.exists():
         return True
     result = subprocess.run(
-        ["clang-tidy-22", "--quiet", str(file), "--", *flags],
+        ["clang-tidy-22", "--quiet", f"--config-file={ROOT}/.clang-tidy", str(file), "--", *flags],
         capture_output=True,
         text=True,
         check=False,
@@ -69,18 +73,19 @@ def check(file: Path, flags: list[str]) -> bool:
 def main() -> int:
     PASSED.mkdir(exist_ok=True)
     entries = json.loads((ROOT / "build" / "compile_commands.json").read_text())
+    files = {*SOURCES.rglob("*.cc"), *ROOT.glob("bench/*.cc")}
+    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
     flags = {
-        source: compiler_flags(entry["command"])
-        for entry in entries
-        for source in sources_of(Path(entry["file"]).resolve())
+        batch: compiler_flags(command)
+        for batch, command in commands.items()
+        if files.intersection(sources_of(batch))
     }
-    files = sorted([*SOURCES.rglob("*.cc"), *ROOT.glob("bench/*.cc")])
-    if unbuilt := [str(file) for file in files if file not in flags]:
-        print("not part of the build:", *unbuilt)
+    if unbuilt := files.difference(*map(sources_of, flags)):
+        print("not part of the build:", *sorted(unbuilt))
         return 1
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failed = list(pool.map(lambda file: check(file, flags[file]), files)).count(False)
-    print(f"clang-tidy: {len(files) - failed} of {len(files)} files passed")
+        failed = list(pool.map(check, flags, flags.values())).count(False)
+    print(f"clang-tidy: {len(flags) - failed} of {len(flags)} batches passed")
     return 1 if failed else 0
 
 

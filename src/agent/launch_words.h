@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "berth/agent/agent.pb.h"
 
 namespace berth {

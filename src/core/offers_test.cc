@@ -68,7 +68,7 @@ TEST_F(Offering, EachNewcomerGetsItsShareOfManyNodesAndThingsSettle) {
     cluster_.AddQueue(queue);
     demands.push_back(Subscribe(queue));
     for (const DemandId demand : demands)
-      EXPECT_NEAR(CpuMillisOfferedTo(demand), 420'000 / demands.size(), 6000);
+      EXPECT_NEAR(CpuMillisOfferedTo(demand), 420'000.0 / demands.size(), 6000);
   }
 }
 

@@ -20,9 +20,11 @@ constexpr Duration kSilenceCheck = std::chrono::seconds(1);
 // The functions of libcurl, without their prefix.
 struct Curl {
   void* library = dlopen("libcurl.so.4", RTLD_NOW);
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define BERTH_CURL(name)                                                  \
   decltype(&curl_##name) name = reinterpret_cast<decltype(&curl_##name)>( \
       library != nullptr ? dlsym(library, "curl_" #name) : nullptr)
+  // NOLINTEND(bugprone-macro-parentheses)
   BERTH_CURL(easy_init);
   BERTH_CURL(easy_setopt);
   BERTH_CURL(easy_getinfo);

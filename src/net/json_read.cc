@@ -100,9 +100,9 @@ Status ReadElement(const Field& source, Message& message, const FieldDescriptor&
                    const Manner& manner) {
   const R& reflection = *message.GetReflection();
   const auto put = [&](auto value, auto set, auto add) {
-    if (value.ok())
-      (reflection.*(field.is_repeated() ? add : set))(&message, &field, *std::move(value));
-    return value.status();
+    RETURN_IF_ERROR(value.status());
+    (reflection.*(field.is_repeated() ? add : set))(&message, &field, *std::move(value));
+    return Ok();
   };
   switch (field.cpp_type()) {
     case FieldDescriptor::CPPTYPE_INT32:

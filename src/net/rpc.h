@@ -77,14 +77,14 @@ Method OneRequestMethod(
 // `serve(const Caller&, Request, Reply<Response>)`.
 template <class Request, class Response, class Serve>
 Method UnaryMethod(Serve serve) {
-  return OneRequestMethod(
-      Request::default_instance(),
-      [serve](const Caller& caller, Message& request, const std::shared_ptr<Call>& call) {
-        serve(caller, std::move(static_cast<Request&>(request)),
-              Reply<Response>([call](const Result<Response>& response) {
-                call->Finish(response.status(), response.ok() ? &*response : nullptr);
-              }));
-      });
+  return OneRequestMethod(Request::default_instance(), [serve = std::move(serve)](
+                                                           const Caller& caller, Message& request,
+                                                           const std::shared_ptr<Call>& call) {
+    serve(caller, std::move(static_cast<Request&>(request)),
+          Reply<Response>([call](const Result<Response>& response) {
+            call->Finish(response.status(), response.ok() ? &*response : nullptr);
+          }));
+  });
 }
 
 // Asks for the next Source::Next after a delay. Thread-safe, and harmless once the call is over.

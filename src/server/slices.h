@@ -22,7 +22,8 @@ void RunInSlices(Engine& engine, std::vector<Item> items, Command command, Reply
   const size_t total = items.size();
   RunInSlices(
       engine, total,
-      [items = std::move(items), command](Core& core, size_t from, size_t count) {
+      [items = std::move(items), command = std::move(command)](Core& core, size_t from,
+                                                               size_t count) {
         return command(core, std::span(items).subspan(from, count));
       },
       std::move(reply));

@@ -82,7 +82,7 @@ class Configurer {
     RETURN_IF_ERROR(AddVolumes());
     SetVariables();
     AddGpus();
-    for (const auto& [name, value] : variables_) out_.add_env(name + "=" + value);
+    for (const auto& [name, value] : variables_) out_.add_env(fmt::format("{}={}", name, value));
     return std::move(config_);
   }
 

@@ -108,7 +108,7 @@ std::variant<pid_t, SpawnFailure> Spawn(const SpawnRequest& request) {
   plan.environment.push_back(nullptr);
 
   // fork would take 0.3 ms more, a third of all that a short job costs.
-  const pid_t pid = vfork();
+  const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid == 0) BecomeJob(plan);
   if (pid < 0) return Explain(request, Stage::kFork, errno);
   if (plan.failed_at == Stage::kNone) return pid;

@@ -1,6 +1,7 @@
 #include "agent/kubernetes/node_book.h"
 
 #include "agent/kubernetes/endings.h"
+#include "base/limits.h"
 #include "model/requirements.h"
 #include "model/spec.h"
 

@@ -180,8 +180,10 @@ Status ReprioritizeJobs(Server& server, const Caller& caller,
 
 template <class Serve>
 auto OrRefuse(Serve serve) {
-  return [serve](Server& server, const Caller& caller, auto request, const auto& reply) {
-    if (const Status refusal = serve(server, caller, std::move(request), reply); !refusal.ok())
+  return [serve](Server& server, const Caller& caller, auto&& request, const auto& reply) {
+    if (const Status refusal =
+            serve(server, caller, std::forward<decltype(request)>(request), reply);
+        !refusal.ok())
       reply(refusal);
   };
 }

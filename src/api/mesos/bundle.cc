@@ -56,7 +56,8 @@ Status ReadScalar(const wire::Resource& resource, Bundle::Part& part) {
   if (amount == 0 && value != 0) return Invalid("{} is less than the least amount, 0.001", value);
   if (amount % 1000 != 0 && name != "cpus" && name != "mem" && name != "disk")
     return Invalid("{} is not a whole number", value);
-  if ((part.scalars[name] += amount) == 0) part.scalars.erase(name);
+  part.scalars[name] += amount;
+  if (part.scalars[name] == 0) part.scalars.erase(name);
   return Ok();
 }
 
@@ -118,7 +119,8 @@ Result<Bundle> Bundle::Read(const ResourceList& list, const std::string& role) {
   for (auto& [reservation, ranges] : ports) {
     int64_t listed = 0;
     for (const auto& [first, last] : ranges) listed += last - first + 1;
-    if ((bundle.parts[reservation].ports = Ports(std::move(ranges))).Count() != listed)
+    bundle.parts[reservation].ports = Ports(std::move(ranges));
+    if (bundle.parts[reservation].ports.Count() != listed)
       return Invalid("'ports': the ranges overlap");
   }
   std::erase_if(bundle.parts, [](const auto& part) {
@@ -159,7 +161,8 @@ Status Bundle::Take(const Bundle& other) {
   for (const auto& [role, part] : other.parts) {
     Part& own = parts[role];
     for (const auto& [name, amount] : part.scalars) {
-      if ((own.scalars[name] -= amount) == 0) own.scalars.erase(name);
+      own.scalars[name] -= amount;
+      if (own.scalars[name] == 0) own.scalars.erase(name);
     }
     if (!part.ports.empty()) own.ports = own.ports.Without(part.ports);
   }

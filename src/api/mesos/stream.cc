@@ -34,7 +34,8 @@ Stream::Stream(std::shared_ptr<HttpExchange> exchange, Encoding encoding)
     : exchange_(std::move(exchange)), encoding_(encoding), id_(NewStreamId()) {}
 
 bool Stream::Promise(size_t bytes) {
-  if ((unsent_ += bytes) <= kUnsentBytes) return true;
+  unsent_ += bytes;
+  if (unsent_ <= kUnsentBytes) return true;
   LogWarning("dropping a Mesos framework that has {} of events unread", FormatBytes(kUnsentBytes));
   Abort();
   return false;

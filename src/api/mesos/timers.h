@@ -18,9 +18,9 @@ class Timers {
   class Timer {
    public:
     Timer() = default;
-    Timer(Timers& timers, Key key) : timers_(&timers), key_(key) {}
+    Timer(Timers& timers, Key key) : timers_(&timers), key_(std::move(key)) {}
     Timer(Timer&& other) noexcept
-        : timers_(std::exchange(other.timers_, nullptr)), key_(other.key_) {}
+        : timers_(std::exchange(other.timers_, nullptr)), key_(std::move(other.key_)) {}
     Timer& operator=(Timer&& other) noexcept {
       std::swap(timers_, other.timers_);
       std::swap(key_, other.key_);
