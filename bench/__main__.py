@@ -5,7 +5,16 @@ import os
 import sys
 from pathlib import Path
 
-from bench import of_armada, of_core, of_kubernetes, of_mesos, of_server, of_traces, of_watches
+from bench import (
+    of_armada,
+    of_core,
+    of_kubernetes,
+    of_mesos,
+    of_server,
+    of_traces,
+    of_watches,
+    of_yarn,
+)
 from bench.figures import Figure, NotGivenError, Settings
 
 CORES = 2
@@ -18,6 +27,7 @@ MEASURES = {
     "mesos-offer": of_mesos.offer_latency,
     "mesos-launch": of_mesos.launches,
     "kubernetes": of_kubernetes.side_by_side,
+    "yarn": of_yarn.side_by_side,
     "fill": of_core.fill,
     "rounds": of_core.rounds,
     "packing": of_traces.packing,

@@ -43,7 +43,9 @@ berth_schemas(berth_compat FILES
   compat/oci.proto compat/armada/job.proto compat/armada/queue.proto compat/armada/submit.proto
   compat/armada/retry.proto compat/armada/event.proto compat/armada/query.proto
   compat/armada/executor.proto compat/armada/reporting.proto compat/armada/binoculars.proto
-  compat/mesos/mesos.proto compat/mesos/scheduler.proto berth/stored/mesos.proto)
+  compat/mesos/mesos.proto compat/mesos/scheduler.proto berth/stored/mesos.proto
+  compat/hadoop/ipc.proto compat/hadoop/yarn.proto compat/hadoop/yarn_calls.proto
+  berth/stored/yarn.proto)
 target_link_libraries(berth_compat PUBLIC berth_net_proto berth_proto)
 target_compile_options(berth_compat PRIVATE -O1)
 target_precompile_headers(

@@ -9,6 +9,7 @@ import pytest
 from armada_rest import CATEGORIES, HOST, Rest
 from harness import BERTH, Cluster, Gate
 from mesos_client import Master
+from yarn_client import Yarn
 
 
 @pytest.fixture
@@ -46,6 +47,14 @@ def master(cluster):
     master = Master(cluster)
     yield master
     master.close()
+
+
+@pytest.fixture
+def yarn(cluster):
+    """A resource manager that has yet to be told to serve."""
+    yarn = Yarn(cluster)
+    yield yarn
+    yarn.close()
 
 
 @pytest.fixture

@@ -169,6 +169,15 @@ std::string Quoted(std::string_view text) {
   return fmt::format("'{}...'", Printable(text.substr(0, length)));
 }
 
+std::string EscapeMarkup(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    const bool is_special = std::string_view("<>&\"'").find(c) != std::string_view::npos;
+    escaped += is_special ? fmt::format("&#{:d};", c) : std::string(1, c);
+  }
+  return escaped;
+}
+
 std::string Plural(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -72,6 +72,9 @@ std::string Printable(std::string_view text, std::string_view keep = "");
 // Printable, cut to a sensible length and in single quotes, for messages.
 std::string Quoted(std::string_view text);
 
+// For HTML and XML, also within quotes.
+std::string EscapeMarkup(std::string_view text);
+
 // "1 job", "2 jobs".
 std::string Plural(int64_t count, std::string_view noun);
 

@@ -64,6 +64,7 @@ class ClientCommand : public Command {
 Status Persist(Client& client, const std::function<Status()>& attempt);
 
 std::unique_ptr<Command> MakeAgent();
+std::unique_ptr<Command> MakeBench();
 std::unique_ptr<Command> MakeCancel();
 std::unique_ptr<Command> MakeConfig();
 std::unique_ptr<Command> MakeCordon();

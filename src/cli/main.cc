@@ -42,7 +42,8 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"serve", "Start a server, with an agent for this machine", MakeServe},
     {"agent", "Offer this machine, or a Kubernetes cluster, to a server", MakeAgent},
     {"stop", "Stop the server", MakeStop},
-    {"config", "Print a config that points Armada's clients at the server", MakeConfig},
+    {"config", "Point the clients of Armada or Hadoop at the server", MakeConfig},
+    {"bench", "Run one of Hadoop's benchmarks on the cluster", MakeBench},
     {"simulate", "Try the scheduler on a workload, on a virtual clock", MakeSimulate},
 });
 

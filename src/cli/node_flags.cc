@@ -154,6 +154,7 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
   if (node_.executor().empty()) node_.set_executor(default_executor);
   if (node_.name().empty()) node_.set_name(HostName());
   RETURN_IF_ERROR(Within("choose a --name for this node", ValidateIdentifier(node_.name())));
+  if (simulated == 0 && ValidateIdentifier(HostName()).ok()) node_.set_host(HostName());
   if (node_.runs_containers() && simulated == 0) RETURN_IF_ERROR(PrepareForContainers(node_));
   const Path folder = state.agent(node_.executor(), node_.name());
   ASSIGN_OR_RETURN(AgentIdentity identity, AgentIdentity::Claim(folder));

@@ -7,12 +7,14 @@
 #include "api/armada/front_end.h"
 #include "api/mesos/front_end.h"
 #include "api/native/methods.h"
+#include "api/yarn/front_end.h"
 #include "base/logging.h"
 #include "cli/command.h"
 #include "cli/node_flags.h"
 #include "cli/policy_flags.h"
 #include "cli/stop_signal.h"
 #include "cli/terminal.h"
+#include "cli/yarn_flags.h"
 #include "jobfile/categories_file.h"
 #include "jobfile/job_options.h"
 #include "server/agent_session.h"
@@ -127,7 +129,7 @@ class Serve final : public Command {
          Lasting(settings_.retention.events)},
         {"recover-to", "ROW", "If the log is damaged, gives up the rows after this one.",
          Store(settings_.recover_to, Between(0, INT64_MAX))}};
-    return Join({own, PolicyOptions(settings_.policy), node_.options()});
+    return Join({own, YarnOptions(yarn_), PolicyOptions(settings_.policy), node_.options()});
   }
 
   Result<int> Run(const Flags& flags) override {
@@ -141,6 +143,11 @@ class Serve final : public Command {
     }
     if (no_agent_ && node_.IsDescribed())
       Note("warning: with no agent, the node settings in " + config_ + " have no effect");
+    for (const Option& option : YarnOptions(yarn_)) {
+      if (!yarn_.listens && option.name != "yarn" && flags.Has(option.name))
+        return Misuse(fmt::format("--{} has no effect without --yarn", option.name));
+    }
+    if (yarn_.listens) RETURN_IF_ERROR(yarn_.Complete(settings_.host));
     if (!categories_.empty()) RETURN_IF_ERROR(LoadCategories());
     if (detach_) {
       ASSIGN_OR_RETURN(const std::optional<int> code, detachment_.Fork());
@@ -168,7 +175,9 @@ class Serve final : public Command {
     ASSIGN_OR_RETURN(const Fd claim, Server::Claim(folder));
     mesos_.recovery_grace = settings_.policy.node_grace;
     const MesosApi mesos_api(mesos_);
+    const YarnApi yarn_api(yarn_);
     settings_.residents = {mesos_api.resident()};
+    if (yarn_.listens) settings_.residents.push_back(yarn_api.resident());
     ASSIGN_OR_RETURN(const auto server, Server::Open(folder, settings_, raise));
 
     std::optional<Agent> agent;
@@ -183,6 +192,7 @@ class Serve final : public Command {
     AddNativeApi(*server, services);
     AddArmadaApi(*server, services);
     mesos_api.AddTo(*server, services);
+    if (yarn_.listens) RETURN_IF_ERROR(yarn_api.AddTo(*server, services));
     RETURN_IF_ERROR(server->Listen(std::move(services)));
     Announce(*server, folder);
     if (detach_) RETURN_IF_ERROR(detachment_.Finish(folder.server_log()));
@@ -200,6 +210,10 @@ class Serve final : public Command {
     table.AddFact("  gRPC", server.grpc_address().ToString());
     table.AddFact("  HTTP", server.http_address().ToString());
     if (mesos_.listens) table.AddFact("  Mesos", server.http_address(kMesosListener).ToString());
+    if (yarn_.listens)
+      table.AddFact("  YARN",
+                    fmt::format("{}, REST at {}{}", yarn_.address.ToString(), yarn_.web.ToString(),
+                                yarn_.name_node ? ", once the NameNode is ready" : ""));
     table.AddFact("  State", folder.path().string());
     if (!no_agent_) table.AddFact("  Node", node_.Describe());
     if (detach_) table.AddFact("  Log", folder.server_log().string());
@@ -211,6 +225,7 @@ class Serve final : public Command {
   std::string config_;
   std::string categories_;
   mesos::Settings mesos_;
+  yarn::Settings yarn_;
   bool detach_ = false;
   bool no_agent_ = false;
   ServerSettings settings_;

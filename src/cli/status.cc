@@ -1,31 +1,63 @@
+#include <thread>
 #include "base/system.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/job_text.h"
+#include "net/json.h"
 
 namespace berth::cli {
 namespace {
+
+constexpr Duration kActiveCheck = std::chrono::milliseconds(100);
+constexpr Duration kAnswerPatience = std::chrono::seconds(10);
+
+Cell CellOf(const v1::Condition& condition) {
+  return {fmt::format("{}: {}{}{}", EnumWord(condition.phase()), condition.message(),
+                      condition.version().empty() ? "" : "; ", condition.version()),
+          condition.phase() == v1::PHASE_ACTIVE    ? Colour::kGreen
+          : condition.phase() == v1::PHASE_BLOCKED ? Colour::kRed
+                                                   : Colour::kYellow};
+}
 
 class StatusCommand final : public ClientCommand {
  public:
   Manual manual() const override {
     return {.usage = "status [flags]",
-            .about = "Shows the server, its nodes and its jobs in a few lines.",
-            .examples = "berth status\nberth status --server head:50051 --json"};
+            .about = "Says whether work can run, and shows the server, its nodes and its jobs.",
+            .examples =
+                "berth status\nberth status --wait yarn --timeout 2m\nberth status --server "
+                "head:50051 --json"};
   }
 
-  Options options() override { return Join({{JsonOption()}, ServerOptions()}); }
+  Options options() override {
+    const Options own = {
+        {"wait", "[yarn]", "First waits for the server, and until work, or YARN's work, can run.",
+         [this](std::string_view text) {
+           awaited_ = text == "true" ? "berth" : text;
+           return text == "true" || text == "yarn" ? Ok() : Invalid("{} is not yarn", Quoted(text));
+         }},
+        {"timeout", "TIME", "Gives up waiting after so long.", Store(timeout_, ParseDuration)},
+        JsonOption()};
+    return Join({own, ServerOptions()});
+  }
 
   Result<int> Run(const Flags& flags) override {
     RETURN_IF_ERROR(ExpectNoOperands(flags));
+    if (timeout_ && awaited_.empty()) return Misuse("--timeout is for --wait");
+    if (!awaited_.empty()) RETURN_IF_ERROR(Await());
     ASSIGN_OR_RETURN(Client client, Connect());
     ASSIGN_OR_RETURN(const auto status, client.GetStatus());
     if (PrintedAsJson(status)) return 0;
     Table table;
+    for (const v1::Condition& condition : status.conditions()) {
+      table.AddFact(condition.part() == "yarn" ? "YARN" : "State", CellOf(condition));
+      table.AddFact("Warning", {condition.warning(), Colour::kYellow});
+    }
     table.AddFact("Server",
                   fmt::format("{}, berth {}, process {}, up {}",
                               client.endpoint().address.ToString(), status.version(), status.pid(),
                               FormatDuration(WallNow() - FromMicros(status.start_time_us()))));
-    table.AddFact("Problem", {status.writes_refused(), Colour::kRed});
+
     table.AddFact("Cluster", fmt::format("{}, epoch {}", status.cluster_id(), status.epoch()));
     table.AddFact("Nodes",
                   fmt::format("{} of {} ready", status.ready_nodes(), status.known_nodes()));
@@ -38,6 +70,36 @@ class StatusCommand final : public ClientCommand {
     table.Print();
     return 0;
   }
+
+ private:
+  // kUnavailable says what there is to wait for.
+  Status CheckActive() const {
+    ASSIGN_OR_RETURN(Client client, Connect());
+    client.set_time_limit(std::min(timeout_.value_or(kAnswerPatience), kAnswerPatience) +
+                          kActiveCheck);
+    ASSIGN_OR_RETURN(const auto status, client.GetStatus());
+    const auto found = std::ranges::find(status.conditions(), awaited_, &v1::Condition::part);
+    if (found == status.conditions().end())
+      return Error(Code::kFailedPrecondition, "the server runs without --{}", awaited_);
+    return found->phase() == v1::PHASE_ACTIVE
+               ? Ok()
+               : Error(Code::kUnavailable, "{}", CellOf(*found).text);
+  }
+
+  Status Await() const {
+    const SteadyTime start = SteadyNow();
+    for (Status noted;; std::this_thread::sleep_for(kActiveCheck)) {
+      const Status active = CheckActive();
+      if (active.code() != Code::kUnavailable && active.code() != Code::kDeadlineExceeded)
+        return active;
+      if (timeout_ && SteadyNow() - start >= *timeout_)
+        return Within("gave up after " + FormatDuration(*timeout_), active);
+      if (std::exchange(noted, active) != active) Note(MessageOf(active));
+    }
+  }
+
+  std::string awaited_;
+  std::optional<Duration> timeout_;
 };
 
 }  // namespace

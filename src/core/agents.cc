@@ -33,6 +33,9 @@ Status CheckMachines(const State& state, const agent::Hello& hello,
   return Ok();
 }
 
+// Stands for a front end. Nothing is sent there.
+constexpr ConnectionId kFrontEnd = UINT64_MAX;
+
 RunId LiveRunId(const Job& job) { return {job.id(), job.LiveRun()->number()}; }
 
 }  // namespace
@@ -44,8 +47,10 @@ Agents::Agents(Recorder& recorder, Scheduler& scheduler, const Policy& policy, P
       policy_(policy),
       presence_(std::move(presence)),
       now_(now) {
-  recorder_.state().nodes.ForEach(
-      [&](const Node& node) { SetPresence(node.id(), presence_.Of(node.id())); });
+  recorder_.state().nodes.ForEach([&](const Node& node) {
+    SetPresence(node.id(), presence_.Of(node.id()));
+    if (!node.spec().host().empty()) by_host_[node.spec().host()].insert(node.id());
+  });
 }
 
 Status Agents::Check(const agent::Hello& hello) const {
@@ -196,7 +201,8 @@ void Agents::ChangeNodes(ConnectionId connection,
 void Agents::Remove(NodeId id, std::string_view author) {
   const std::shared_ptr<const Node::Description> node = recorder_.state().nodes.Find(id)->described;
   SetPresence(id, {.lost = true});
-  LoseRuns(id, node->name + " was lost: it has left its cluster", /*node_fault=*/true);
+  LoseRuns(id, node->name + " was lost: it has left its cluster",
+           /*node_fault=*/node->record.spec().launched_by().empty());
   if (const v1::Cordon* cordon = recorder_.state().FindCordon(v1::CORDON_KIND_NODE, node->name)) {
     recorder_.Control(
         author, [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = *cordon; });
@@ -223,10 +229,86 @@ NodeId Agents::Register(const agent::Hello& hello, const v1::NodeSpec& spec) {
   *record.mutable_spec() = spec;
   record.set_agent_id(hello.agent_id());
   record.set_journal_id(hello.journal_id());
-  if (known == nullptr || SerializeStably(known->described->record) != SerializeStably(record)) {
-    recorder_.Control("", [&](stored::ControlEvent& event) { *event.mutable_node_set() = record; });
+  const std::string machine = SharedMachine(spec);
+  if (spec.machine().empty()) record.mutable_spec()->set_machine(machine);
+  Record(record);
+  if (spec.host().empty()) return record.id();
+
+  by_host_[spec.host()].insert(record.id());
+  std::vector<stored::NodeSet> others;
+  for (const Node* other : NodesOn(spec.host())) {
+    if (!machine.empty() &&
+        (other->spec().machine().empty() || !other->spec().launched_by().empty()))
+      others.emplace_back(other->described->record).mutable_spec()->set_machine(machine);
   }
+  for (const stored::NodeSet& other : others) Record(other);
   return record.id();
+}
+
+void Agents::Record(const stored::NodeSet& record) {
+  const Node* known = recorder_.state().nodes.Find(record.id());
+  if (known != nullptr && SerializeStably(known->described->record) == SerializeStably(record))
+    return;
+  recorder_.Control("", [&](stored::ControlEvent& event) { *event.mutable_node_set() = record; });
+}
+
+std::vector<const Node*> Agents::NodesOn(const std::string& host) {
+  std::vector<const Node*> nodes;
+  const auto ids = by_host_.find(host);
+  if (ids == by_host_.end()) return nodes;
+  absl::erase_if(ids->second, [&](NodeId id) {
+    const Node* node = recorder_.state().nodes.Find(id);
+    if (node == nullptr || node->spec().host() != host) return true;
+    nodes.push_back(node);
+    return false;
+  });
+  if (nodes.empty()) by_host_.erase(ids);
+  return nodes;
+}
+
+// Only an agent and a front end's node make a pair. Several of one kind were each given their part.
+std::string Agents::SharedMachine(const v1::NodeSpec& spec) {
+  std::vector<const v1::NodeSpec*> all = {&spec};
+  for (const Node* node : NodesOn(spec.host())) {
+    if (node->name() != FullName(spec)) all.push_back(&node->spec());
+  }
+  const auto is_agents = [](const v1::NodeSpec* one) { return one->launched_by().empty(); };
+  if (std::ranges::all_of(all, is_agents) || std::ranges::none_of(all, is_agents)) return "";
+  for (const v1::NodeSpec* one : all) {
+    if (is_agents(one) && !one->machine().empty()) return one->machine();
+  }
+  return spec.host();
+}
+
+Result<NodeId> Agents::Attach(const v1::NodeSpec& spec) {
+  agent::Hello hello;
+  hello.set_agent_id(spec.launched_by());
+  hello.set_journal_id(spec.launched_by());
+  *hello.add_nodes() = spec;
+  RETURN_IF_ERROR(Check(hello));
+  if (recorder_.model().FindNode(FullName(spec)) == nullptr &&
+      NodesOn(spec.host()).size() >= limits::kNodesPerMachine)
+    return Invalid("{} has {} nodes, which is the limit", spec.host(), limits::kNodesPerMachine);
+  const NodeId node = Register(hello, spec);
+  SetReady(node, presence_.Of(node).clearing);
+  return node;
+}
+
+void Agents::SetReady(NodeId node, bool clearing) {
+  SetPresence(node, {.connection = kFrontEnd, .clearing = clearing});
+}
+
+void Agents::Dismiss(NodeId node) {
+  const std::string name = recorder_.state().nodes.Find(node)->name();
+  if (recorder_.state().FindCordon(v1::CORDON_KIND_NODE, name) == nullptr) return Remove(node, "");
+  SetPresence(node, {.lost = true});
+  LoseRuns(node, name + " was lost: it has left its cluster", /*node_fault=*/false);
+}
+
+void Agents::Start(const Job& job) {
+  agent::Report report;
+  report.set_start_time_us(Micros(recorder_.time()));
+  StartRun(recorder_, job, report);
 }
 
 // Takes this node's current runs out of `held`.
@@ -317,7 +399,9 @@ std::optional<NodeId> Agents::LoseNext() {
       !lost.spec().has_kubernetes() || presence_.WhyUnreachable(lost.spec().executor()).empty();
   const std::string message =
       fmt::format("{} was lost: its {} for {}", lost.name(),
-                  agent_is_away ? "agent was away" : "cluster was unreachable",
+                  !lost.spec().launched_by().empty() ? "heartbeat was missing"
+                  : agent_is_away                    ? "agent was away"
+                                                     : "cluster was unreachable",
                   FormatDuration(policy_.node_grace));
   LoseRuns(node, message, /*node_fault=*/false);
   return node;

@@ -32,6 +32,19 @@ class Agents {
   void ChangeNodes(ConnectionId connection,
                    const google::protobuf::RepeatedPtrField<agent::NodeChange>& changes);
 
+  // For a front end's own nodes (see NodeSpec.launched_by), whose runs it starts and stops itself.
+  // Attach registers one or describes it anew, and leaves its runs as they are.
+  Result<NodeId> Attach(const v1::NodeSpec& spec);
+  // It is there. See Presence.
+  void SetReady(NodeId node, bool clearing);
+  // It is away, and its grace period starts.
+  void Detach(NodeId node) { SetPresence(node, {}); }
+  // Its runs are lost. It is removed, unless it has a cordon to come back to.
+  void Dismiss(NodeId node);
+  // For a job with a live run.
+  void Start(const Job& job);
+  void End(const Job& job, int64_t start_time_us, const v1::RunEnd& end);
+
   // Sends the job's live run to its node, or asks for it to be stopped. If the agent is away,
   // reconciliation does that when it returns.
   void Launch(const Job& job);
@@ -48,6 +61,12 @@ class Agents {
  private:
   Status Check(const agent::Hello& hello) const;
   NodeId Register(const agent::Hello& hello, const v1::NodeSpec& spec);
+  void Record(const stored::NodeSet& record);
+  // Those that have not been removed.
+  std::vector<const Node*> NodesOn(const std::string& host);
+  // The machine that the nodes of its host share, with this one among them; empty if they share
+  // none.
+  std::string SharedMachine(const v1::NodeSpec& spec);
   void Replace(ConnectionId old);
   void Remove(NodeId id, std::string_view author);
   void RemoveUnlisted(const std::string& executor);
@@ -56,7 +75,6 @@ class Agents {
   void SetPresence(NodeId node, Presence::OfNode presence);
   void SetClearing(ConnectionId connection, bool clearing);
   void End(const Job& job, v1::Cause cause, const std::string& message);
-  void End(const Job& job, int64_t start_time_us, const v1::RunEnd& end);
   int64_t EvictGang(const std::string& key, std::string_view author, const stored::Preempted& why);
   void StopStale(ConnectionId connection, RunId id);
 
@@ -65,6 +83,7 @@ class Agents {
   const Policy& policy_;
   Presence presence_;
   SteadyTime now_;
+  absl::btree_map<std::string, absl::btree_set<NodeId>> by_host_;
   // For the nodes that are away and not yet lost.
   absl::btree_map<NodeId, SteadyTime> deadline_of_;
   absl::btree_set<std::pair<SteadyTime, NodeId>> deadlines_;

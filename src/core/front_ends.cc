@@ -77,13 +77,14 @@ Result<DemandId> FrontEnds::AddDemand(const Ask& ask) {
   v1::SubmitRequest request;
   v1::JobSpec& spec = *request.add_jobs() = ask.spec;
   if (spec.main().empty()) spec.add_main()->add_command("demand");
-  ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, ask.owner));
+  ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, ask.owner, {.from_grant = true}));
   stored::Template& shared = *command.jobs.mutable_templates(0);
   shared.set_sharer(ask.sharer);
   RETURN_IF_ERROR(Complete(state, policy_, shared));
   return demands_.Add(std::make_shared<const Template>(SerializeStably(shared),
                                                        std::make_shared<const std::string>()),
-                      ask.count, ask.wishes, state.next_number - 1, ask.offers);
+                      ask.count, ask.wishes, ask.number.value_or(state.next_number - 1),
+                      ask.offers);
 }
 
 Status FrontEnds::SetCount(DemandId id, int64_t count) {

@@ -26,6 +26,8 @@ class FrontEnds {
     Wishes wishes;
     std::optional<OfferTerms> offers;
     std::string sharer;  // See stored::Template.
+    // It waits behind the jobs up to this one. Default: all that there are.
+    std::optional<uint64_t> number;
   };
   // It is kept even if no node could hold it.
   Result<DemandId> AddDemand(const Ask& ask);

@@ -177,6 +177,8 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
     RETURN_IF_ERROR(AboutJob(i, ValidateSpec(request.jobs(i))));
     if (!request.jobs(i).reserved().empty() && !manner.from_grant)
       return AboutJob(i, Invalid("reserved: only a framework's tasks can use reserved resources"));
+    if (!request.jobs(i).launched_by().empty() && !manner.from_grant)
+      return AboutJob(i, Invalid("launched_by: only a front end can set it"));
     spec = request.jobs(i);
     spec.DiscardUnknownFields();
     stored::Submitted::Entry& entry = *command.jobs.add_entries();

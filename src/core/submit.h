@@ -22,7 +22,8 @@ struct SubmitManner {
   // A job that could never start, or that its gang cannot take, is accepted and ends as rejected.
   // No job may be an array, and every gang needs an id.
   bool rejects = false;
-  // The jobs are for FrontEnds::Accept, so they have room, which may be reserved.
+  // The jobs are for FrontEnds::Accept, so they have room, which may be reserved, or on a front
+  // end's own node.
   bool from_grant = false;
 };
 

@@ -74,6 +74,10 @@ bool NeedsPartOfAGpu(const Requirements& needs) {
 
 // Why the node cannot launch such work at all; empty if it can.
 std::string WhyNotItsKind(const v1::NodeSpec& node, const Requirements& needs) {
+  if (node.launched_by() != needs.launched_by) {
+    return node.launched_by().empty() ? "no way to launch work of " + needs.launched_by
+                                      : "only for work of " + node.launched_by();
+  }
   const Requirements::Pod* pod = needs.pod.get();
   if (pod != nullptr && !node.takes_images()) return std::string(kNoImages);
   if (!needs.needs_kubernetes.empty() && !node.takes_pods())
@@ -123,6 +127,7 @@ Requirements Requirements::Of(const stored::Template& shared) {
                      .survives_preemption = !spec.no_requeue() && !spec.preemption_is_final(),
                      .time_limit = std::chrono::milliseconds(spec.time_limit_ms()),
                      .class_name = spec.priority_class(),
+                     .launched_by = spec.launched_by(),
                      .constraints = spec.constraints(),
                      .pod = PodNeedsOf(spec)};
   if (!spec.needs_kubernetes().empty())
@@ -146,6 +151,8 @@ Requirements Requirements::Of(const stored::Template& shared) {
     needs.filter_key.insert(0, fmt::format("k{} {}", fields.size(), fields));
   }
   if (needs.pod != nullptr) needs.filter_key.insert(0, KeyOf(*needs.pod));
+  if (!needs.launched_by.empty())
+    needs.filter_key.insert(0, fmt::format("l{} ", needs.launched_by));
   if (spec.has_constraints()) needs.filter_key += SerializeStably(needs.constraints);
 
   const auto add = [&](int64_t number) {

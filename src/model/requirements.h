@@ -41,6 +41,7 @@ struct Requirements {
   Resources floating;        // Of the pool.
   ReservedAmounts reserved;  // On top of `resources`.
   std::string class_name;
+  std::string launched_by;
   std::string needs_kubernetes;  // For which fields; empty if it does not.
   v1::Constraints constraints;
   // Only for work with an image.

@@ -293,7 +293,6 @@ Status ValidateKubernetesNode(const v1::KubernetesNode& node) {
     RETURN_IF_ERROR(ValidateTexts("namespaces", std::array{open.queue(), open.name()}));
   RETURN_IF_ERROR(ValidateAmount("most_pods", node.most_pods()));
   RETURN_IF_ERROR(ValidateAmount("other_pods", node.other_pods(), node.most_pods()));
-  RETURN_IF_ERROR(Within("unavailable", ValidateText(node.unavailable())));
   return Within("taken_by_others", ValidateResources(node.taken_by_others()));
 }
 
@@ -482,6 +481,9 @@ Status ValidateNode(const v1::NodeSpec& node) {
   RETURN_IF_ERROR(Within("limits_not_enforced", ValidateText(node.limits_not_enforced())));
   RETURN_IF_ERROR(ValidateOptionalIdentifier("pool", node.pool()));
   RETURN_IF_ERROR(ValidateOptionalIdentifier("machine", node.machine()));
+  RETURN_IF_ERROR(ValidateOptionalIdentifier("host", node.host()));
+  RETURN_IF_ERROR(ValidateOptionalIdentifier("launched_by", node.launched_by()));
+  RETURN_IF_ERROR(Within("unavailable", ValidateText(node.unavailable())));
   RETURN_IF_ERROR(Within("labels", ValidateLabels(node.labels())));
   for (const std::string_view key : {kNodeLabel, kExecutorLabel}) {
     if (node.labels().count(std::string(key)) > 0)

@@ -10,17 +10,18 @@ Node::Description::Description(stored::NodeSet described)
       capacity(Resources::From(record.spec().capacity())),
       pool(PoolOf(record.spec())),
       whole_capacity(capacity) {
-  if (!record.spec().has_kubernetes()) return;
-  const v1::KubernetesNode& node = record.spec().kubernetes();
-  slots = node.most_pods() - node.other_pods();
-  whole_slots = node.most_pods();
-  whole_capacity.Add(Resources::From(node.taken_by_others()));
-  if (node.unavailable().empty()) return;
+  const v1::NodeSpec& spec = record.spec();
+  if (spec.has_kubernetes()) {
+    slots = spec.kubernetes().most_pods() - spec.kubernetes().other_pods();
+    whole_slots = spec.kubernetes().most_pods();
+    whole_capacity.Add(Resources::From(spec.kubernetes().taken_by_others()));
+  }
+  if (spec.unavailable().empty()) return;
   auto outside = std::make_unique<v1::Cordon>();
   outside->set_kind(v1::CORDON_KIND_NODE);
   outside->set_name(name);
-  outside->set_author("Kubernetes");
-  outside->set_reason(node.unavailable());
+  outside->set_author(spec.has_kubernetes() ? "Kubernetes" : spec.executor());
+  outside->set_reason(spec.unavailable());
   cordon = std::move(outside);
 }
 

@@ -49,7 +49,7 @@ struct Node {
     // With what pods that are not berth's have taken, because those may go.
     Resources whole_capacity;
     int64_t whole_slots = kUnlimitedSlots;
-    std::unique_ptr<const v1::Cordon> cordon;  // If Kubernetes keeps new pods off it.
+    std::unique_ptr<const v1::Cordon> cordon;  // If it is unavailable.
   };
 
   NodeId id() const { return described->record.id(); }

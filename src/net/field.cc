@@ -174,10 +174,16 @@ void Ignore(std::string_view names, IgnoredKeys& ignored, Field::Keys& keys) {
   }
 }
 
-Status ReadOptionsFile(const Path& path, const Options& options) {
+Status ReadOptionsFile(const Path& path, const Options& options, OtherKeys others) {
   ASSIGN_OR_RETURN(const auto file, ReadDocuments(path));
   for (const Field& document : Field::DocumentsOf(*file)) {
-    RETURN_IF_ERROR(document.Read(Field::KeysFor(options)));
+    Field::Keys keys = Field::KeysFor(options);
+    if (others == OtherKeys::kPassedOver) {
+      // The first key that matches is used.
+      for (const Field& member : document.Members().value_or(std::vector<Field>()))
+        keys.push_back({member.key(), [](const Field& /*field*/) { return Ok(); }});
+    }
+    RETURN_IF_ERROR(document.Read(keys));
   }
   return Ok();
 }

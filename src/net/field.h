@@ -116,6 +116,8 @@ using IgnoredKeys = std::set<std::string, std::less<>>;
 void Ignore(std::string_view names, IgnoredKeys& ignored, Field::Keys& keys);
 
 // Sets `options` from every document of a file.
-Status ReadOptionsFile(const Path& path, const Options& options);
+enum class OtherKeys { kRefused, kPassedOver };
+Status ReadOptionsFile(const Path& path, const Options& options,
+                       OtherKeys others = OtherKeys::kRefused);
 
 }  // namespace berth

@@ -1,4 +1,4 @@
-// The one file that includes Asio and Beast, which are slow to compile.
+// Asio and Beast are slow to compile, so no header includes them.
 #include "net/http_server.h"
 
 #include <boost/asio/io_context.hpp>

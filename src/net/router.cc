@@ -24,7 +24,11 @@ std::string Unescape(std::string_view text, bool plus_is_space) {
 
 std::optional<Parameters> Match(std::string_view pattern,
                                 const std::vector<std::string_view>& path) {
-  const std::vector<std::string_view> parts = Split(pattern, '/');
+  std::vector<std::string_view> parts = Split(pattern, '/');
+  if (parts.back() == "..." && path.size() >= parts.size()) {
+    parts.pop_back();
+    parts.insert(parts.end(), path.begin() + std::ssize(parts), path.end());
+  }
   if (parts.size() != path.size()) return std::nullopt;
   Parameters parameters;
   for (size_t i = 0; i < parts.size(); ++i) {

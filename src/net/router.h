@@ -22,7 +22,7 @@ struct RoutedRequest {
 
 struct Route {
   std::string method;   // GET also serves HEAD, unless `streams`.
-  std::string pattern;  // "/v1/queue/{name}".
+  std::string pattern;  // "/v1/queue/{name}". A last part "..." matches all that follows.
   // Must not block.
   std::function<HttpExchange::Observer(RoutedRequest, std::shared_ptr<HttpExchange>)> serve;
   // How its clients expect a refusal. Default: as a line of text.

@@ -28,6 +28,8 @@ struct OfferTerms {
 
 // Where a front end's demand would rather be, and where it must not. Both are sorted.
 struct Wishes {
+  bool operator==(const Wishes&) const = default;
+
   std::vector<NodeId> preferred;
   std::vector<NodeId> avoided;
 };

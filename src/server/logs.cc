@@ -181,6 +181,11 @@ OpenedSource<v1::LogsResponse> OpenLogs(Server& server, const Caller& /*caller*/
   }
   ASSIGN_OR_RETURN(const FoundJob found,
                    FindJob(request.id(), server.feed().view()->state, server.views().history()));
+  if (const std::string& launcher = found.job.needs().launched_by; !launcher.empty()) {
+    return Error(Code::kFailedPrecondition,
+                 "its output is {0}'s to keep; try '{0} logs -containerId {1}'", launcher,
+                 found.job.submission->name);
+  }
   if (found.whole && found.job.submission->is_array()) {
     return Invalid("{} is an array; name one member, such as {}", request.id(),
                    ShortId(found.job.id(), /*is_array=*/true));

@@ -10,6 +10,7 @@
 #include "base/system.h"
 #include "net/introspection.h"
 #include "server/agent_session.h"
+#include "views/condition.h"
 #include "views/describe.h"
 
 namespace berth {
@@ -45,7 +46,7 @@ Status CheckFileSystem(const Path& folder) {
                folder.string(), found->name);
 }
 
-Status CheckExposure(const ServerSettings& settings, std::optional<Address>& address) {
+Status CheckAddress(const ServerSettings& settings, std::optional<Address>& address) {
   if (address && address->host.empty()) address->host = settings.host;
   const std::string& host = address ? address->host : settings.host;
   if (IsLoopback(host)) return Ok();
@@ -98,8 +99,8 @@ Result<Fd> Server::Claim(const StateFolder& folder) {
 
 Result<std::unique_ptr<Server>> Server::Open(const StateFolder& folder, ServerSettings settings,
                                              OnStop on_stop) {
-  RETURN_IF_ERROR(CheckExposure(settings, settings.grpc_address));
-  RETURN_IF_ERROR(CheckExposure(settings, settings.http_address));
+  RETURN_IF_ERROR(CheckAddress(settings, settings.grpc_address));
+  RETURN_IF_ERROR(CheckAddress(settings, settings.http_address));
   if (settings.no_auth)
     LogWarning("--no-auth: anyone on this machine can run jobs as {}", UserName());
   ASSIGN_OR_RETURN(Access access, Access::Load(folder.token(), settings.no_auth));
@@ -148,6 +149,12 @@ Status Server::Listen(Services services) {
                    });
   services.routes.push_back(PlainRoute(
       "/health", [] { return HttpResponse{204}; }, /*is_public=*/true));
+  // Also without nodes, because agents may come through a load balancer that asks here.
+  const auto ready = [this] {
+    return WhyBlocked() ? HttpResponse{503, "blocked\n"} : HttpResponse{200, "ready\n"};
+  };
+  services.routes.push_back(PlainRoute("/ready", ready, /*is_public=*/true));
+  describers_ = std::move(services.describers);
   services.routes.push_back(PlainRoute("/metrics", [this] { return metrics_->Serve(); }));
   const auto start_grpc = [&](const Address& address) {
     return GrpcServer::Start(
@@ -164,24 +171,58 @@ Status Server::Listen(Services services) {
   // Last, so that whoever waits for /health finds all the rest.
   services.listeners.push_back(
       {"http", settings_.http_address, kDefaultHttpPort, std::move(services.routes)});
-  for (Services::Listener& listener : services.listeners)
-    RETURN_IF_ERROR(ListenOnHttp(std::move(listener)));
+  for (Services::Listener& listener : services.listeners) {
+    std::unique_ptr<HttpListener>& http = http_[listener.name];
+    ASSIGN_OR_RETURN(http, OpenHttp(std::move(listener)));
+  }
   http_port_ = http_address().port;
   return Ok();
 }
 
-Status Server::ListenOnHttp(Services::Listener listener) {
-  RETURN_IF_ERROR(CheckExposure(settings_, listener.address));
-  HttpListener& http = http_[listener.name];
+Status Server::CheckExposure(std::optional<Address> address) const {
+  return CheckAddress(settings_, address);
+}
+
+Result<std::unique_ptr<Server::HttpListener>> Server::OpenHttp(Services::Listener listener) const {
+  RETURN_IF_ERROR(CheckAddress(settings_, listener.address));
+  auto http = std::make_unique<HttpListener>();
   Router& router =
-      http.router.emplace(std::move(listener.routes), std::bind_front(&Access::Admit, &access_));
+      http->router.emplace(std::move(listener.routes), std::bind_front(&Access::Admit, &access_));
   const auto start = [&](const Address& address) {
     return HttpServer::Start(address, std::bind_front(&Router::Screen, &router));
   };
-  ASSIGN_OR_RETURN(http.server,
+  ASSIGN_OR_RETURN(http->server,
                    StartListener(listener.address, {settings_.host, listener.usual_port},
                                  folder_.kept_port(listener.name), start));
-  return Ok();
+  return http;
+}
+
+std::optional<std::string> Server::WhyBlocked() const {
+  // SQLite would go on writing to a file that the next start cannot find.
+  if (!Exists(folder_.log())) return "the database is missing: " + folder_.log().string();
+  const Status refusal = engine_.refusal();
+  return refusal.ok() ? std::nullopt : std::optional<std::string>(MessageOf(refusal));
+}
+
+v1::ServerStatus Server::Describe() const {
+  v1::ServerStatus status;
+  status.set_version(std::string(Version()));
+  status.set_cluster_id(log_->identity().cluster_id);
+  status.set_epoch(log_->identity().epoch);
+  status.set_http_port(http_port_);
+  status.set_pid(getpid());
+  status.set_start_time_us(Micros(start_time_));
+  status.set_history_sequence(views_->cursor());
+  status.set_snapshot_sequence(log_->extent().snapshot.sequence);
+  status.set_writes_refused(ToValidUtf8(MessageOf(engine_.refusal())));
+  const auto view = feed_.view();
+  DescribeCluster(*view, status);
+  const auto blocked = WhyBlocked();
+  v1::Condition& own = *status.add_conditions() =
+      blocked ? MakeCondition(v1::PHASE_BLOCKED, *blocked) : JudgeNodes(*view, "node");
+  own.set_part("berth");
+  for (const auto& describe : describers_) describe(*view, status);
+  return status;
 }
 
 void Server::Measure(const View& view, MetricSet& metrics) const {

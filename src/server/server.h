@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/state_folder.h"
+#include "berth/v1/api.pb.h"
 #include "net/grpc_server.h"
 #include "net/http_server.h"
 #include "net/router.h"
@@ -47,6 +48,7 @@ struct Services {
   Routes routes;
   std::vector<Listener> listeners;
   std::vector<std::function<void(const View&, MetricSet&)>> collectors;
+  std::vector<std::function<void(const View&, v1::ServerStatus&)>> describers;
 };
 
 // The parts of a server, which front ends use and which are all thread-safe. Destruction stops it;
@@ -65,10 +67,24 @@ class Server {
 
   // Serves these, agents, health checks and metrics, and tells local clients where.
   Status Listen(Services services);
+
+  struct HttpListener {
+    std::optional<Router> router;
+    std::unique_ptr<HttpServer> server;
+  };
+  // For a listener that opens at another time. It must be part of something that the server keeps.
+  Result<std::unique_ptr<HttpListener>> OpenHttp(Services::Listener listener) const;
+  // Whether what needs a token may listen there.
+  Status CheckExposure(std::optional<Address> address) const;
+  // Before Listen. The part goes with the server, after the engine's last reply.
+  void Keep(std::shared_ptr<void> part) { kept_.push_back(std::move(part)); }
+
+  v1::ServerStatus Describe() const;
+  const StateFolder& folder() const { return folder_; }
   const Address& grpc_address() const { return grpc_->address(); }
   // Of the main HTTP listener, or of another by its name.
   const Address& http_address(const std::string& name = "http") const {
-    return http_.at(name).server->address();
+    return http_.at(name)->server->address();
   }
 
   // 0 until it listens.
@@ -86,12 +102,8 @@ class Server {
   Server(StateFolder folder, ServerSettings settings, OnStop on_stop, Access access,
          Recovered recovered);
 
-  struct HttpListener {
-    std::optional<Router> router;
-    std::unique_ptr<HttpServer> server;
-  };
-
-  Status ListenOnHttp(Services::Listener listener);
+  // Nothing unless someone must act.
+  std::optional<std::string> WhyBlocked() const;
   void Measure(const View& view, MetricSet& metrics) const;
 
   StateFolder folder_;
@@ -108,7 +120,9 @@ class Server {
   std::optional<MetricsPage> metrics_;
 
   std::atomic<uint16_t> http_port_ = 0;
-  std::map<std::string, HttpListener> http_;
+  std::vector<std::shared_ptr<void>> kept_;
+  decltype(Services::describers) describers_;
+  std::map<std::string, std::unique_ptr<HttpListener>> http_;
   std::unique_ptr<GrpcServer> grpc_;
 };
 

@@ -1,4 +1,4 @@
 berth_folder(views
-  SOURCES control_history.cc describe.cc feed.cc follower.cc history.cc job_events.cc job_list.cc job_scan.cc
-          report.cc selector.cc statistics.cc tally.cc views.cc watch_index.cc
+  SOURCES condition.cc control_history.cc describe.cc feed.cc follower.cc history.cc job_events.cc
+          job_list.cc job_scan.cc report.cc selector.cc statistics.cc tally.cc views.cc watch_index.cc
   LINKS berth_logging berth_scheduler berth_store)

@@ -35,7 +35,7 @@ v1::NodeSpec DescribeNode(const kube::Node& node, v1::NodeSpec spec) {
   spec.set_takes_images(true);
   spec.set_takes_pods(true);
   spec.set_runs_containers(true);
-  spec.mutable_kubernetes()->set_unavailable(WhyUnavailable(node));
+  spec.set_unavailable(WhyUnavailable(node));
 
   Resources allocatable = KnownQuantities(node.status().allocatable());
   spec.mutable_kubernetes()->set_most_pods(allocatable.Amount("pods"));
@@ -84,8 +84,7 @@ void NodeBook::SetNode(const kube::Node& node) {
   if (const Status valid = ValidateNode(whole); !valid.ok()) {
     whole = DescribeNode({}, like_);
     whole.set_name(name);
-    whole.mutable_kubernetes()->set_unavailable(
-        ToValidUtf8(MessageOf(valid).substr(0, limits::kTextBytes / 2)));
+    whole.set_unavailable(ToValidUtf8(MessageOf(valid).substr(0, limits::kTextBytes / 2)));
   }
   nodes_[name] = {node.metadata().uid(), std::move(whole)};
   touched_.insert(name);

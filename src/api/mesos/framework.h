@@ -10,10 +10,10 @@
 
 #include "api/mesos/settings.h"
 #include "api/mesos/stream.h"
-#include "api/mesos/timers.h"
 #include "base/text.h"
 #include "berth/stored/mesos.pb.h"
 #include "core/core.h"
+#include "core/timers.h"
 #include "model/ports.h"
 
 namespace berth::mesos {

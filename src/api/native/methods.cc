@@ -1,7 +1,5 @@
 #include "api/native/methods.h"
 
-#include <unistd.h>
-
 #include "api/native/calls.h"
 #include "base/system.h"
 #include "server/logs.h"
@@ -38,21 +36,6 @@ OpenedSource<v1::ListJobsResponse> ListJobs(Server& server, const Caller& caller
   ASSIGN_OR_RETURN(auto list, JobList::Open(request, caller.user, server.feed().view(),
                                             server.views().history()));
   return std::make_unique<ListSource>(std::move(list));
-}
-
-v1::ServerStatus DescribeServer(Server& server) {
-  v1::ServerStatus status;
-  status.set_version(std::string(Version()));
-  status.set_cluster_id(server.log().identity().cluster_id);
-  status.set_epoch(server.log().identity().epoch);
-  status.set_http_port(server.http_port());
-  status.set_pid(getpid());
-  status.set_start_time_us(Micros(server.start_time()));
-  status.set_history_sequence(server.views().cursor());
-  status.set_snapshot_sequence(server.log().extent().snapshot.sequence);
-  status.set_writes_refused(ToValidUtf8(MessageOf(server.engine().refusal())));
-  DescribeCluster(*server.feed().view(), status);
-  return status;
 }
 
 }  // namespace
@@ -102,12 +85,12 @@ void AddNativeApi(Server& server, Services& services) {
       "GetReport", [&](const auto& request) { return MakeReport(request, *server.feed().view()); });
 
   service.Query<v1::GetStatusRequest, v1::ServerStatus>(
-      "GetStatus", [&](const auto& /*request*/) { return DescribeServer(server); });
+      "GetStatus", [&](const auto& /*request*/) { return server.Describe(); });
   service.Unary<v1::StopRequest, v1::StopResponse>(
       "Stop",
       [](Server& stopping, const Caller& /*caller*/, const auto& /*request*/, const auto& reply) {
         v1::StopResponse response;
-        response.set_runs(DescribeServer(stopping).runs());
+        response.set_runs(stopping.Describe().runs());
         reply(response);
         stopping.RequestStop();
       });

@@ -7,7 +7,7 @@
 #include "absl/container/btree_map.h"
 #include "base/time.h"
 
-namespace berth::mesos {
+namespace berth {
 
 // Actions that are due at some time. It has no clock or thread, and must outlive its timers.
 class Timers {
@@ -54,4 +54,4 @@ class Timers {
 
 using Timer = Timers::Timer;
 
-}  // namespace berth::mesos
+}  // namespace berth

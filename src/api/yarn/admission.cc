@@ -1,0 +1,102 @@
+#include "api/yarn/admission.h"
+
+#include "api/yarn/asks.h"
+#include "api/yarn/queues.h"
+
+namespace berth::yarn {
+namespace {
+
+constexpr double kShareAbove = 0.5;
+
+std::pair<int64_t, int32_t> PlaceInLine(const Application& application) {
+  return {-int64_t{application.submission().priority().value()}, application.number()};
+}
+
+// The queue, those above it, and the root as an empty name.
+std::vector<std::string> LevelsOf(const Application& application) {
+  std::vector<std::string> levels = {application.record.queue()};
+  while (!levels.back().empty()) levels.push_back(std::string(ParentQueue(levels.back())));
+  return levels;
+}
+
+void CountMaster(Context& context, const Application& application, int sign) {
+  for (const std::string& level : LevelsOf(application))
+    context.masters[level].Add(ToResources(application.submission().size()), sign);
+}
+
+// Empty if the cap has room for it.
+std::string WhyHeldBack(Context& context, const Application& application) {
+  for (const std::string& level : LevelsOf(application)) {
+    Resources masters = context.masters[level];
+    if (masters == Resources()) continue;
+    masters.Add(ToResources(application.submission().size()));
+    const double share = std::max(context.settings.master_share,
+                                  level == application.record.queue() ? 0 : kShareAbove);
+    const Resources room = WithinLimits(context.state(), level, context.totals().capacity);
+    if (masters.FitsIn({PartOf(share, room.cpu_millis), PartOf(share, room.memory_bytes)}))
+      continue;
+    return fmt::format("application masters may hold {:g}% of {}, and others have that",
+                       100 * share,
+                       level.empty() ? "the NodeManagers" : fmt::format("queue '{}'", level));
+  }
+  return "";
+}
+
+void Admit(Context& context, Application& application) {
+  context.admitted.insert(application.number());
+  CountMaster(context, application, 1);
+}
+
+}  // namespace
+
+void Enter(Context& context, Application& application) {
+  if (application.current().state() != wire::ATTEMPT_SCHEDULED) return Admit(context, application);
+  context.held_back[application.record.queue()].insert(PlaceInLine(application));
+}
+
+void Leave(Context& context, Application& application) {
+  if (context.admitted.erase(application.number()) > 0)
+    return CountMaster(context, application, -1);
+  const auto line = context.held_back.find(application.record.queue());
+  line->second.erase(PlaceInLine(application));
+  if (line->second.empty()) context.held_back.erase(line);
+}
+
+void AdmitMasters(Context& context) {
+  context.masters_may_start = false;
+  for (Application* next = nullptr;; next = nullptr) {
+    // The queue whose masters hold least goes first.
+    int64_t least = INT64_MAX;
+    for (const auto& [queue, line] : context.held_back) {
+      Application& first = context.applications.at(line.begin()->second);
+      const int64_t held = context.masters[queue].memory_bytes;
+      if (held >= least || context.state().CordonOnQueue(queue) != nullptr ||
+          !WhyHeldBack(context, first).empty())
+        continue;
+      next = &first;
+      least = held;
+    }
+    if (next == nullptr) return;
+    Leave(context, *next);
+    Admit(context, *next);
+    SetRows(*next, next->submission().master_rows());
+    Demand(context, *next);
+  }
+}
+
+std::string WhyItWaits(Context& context, const Application& application) {
+  const std::string& queue = application.record.queue();
+  if (application.current().state() != wire::ATTEMPT_SCHEDULED)
+    return "waiting for its master to register";
+  if (const v1::Cordon* cordon = context.state().CordonOnQueue(queue))
+    return fmt::format("waiting: queue '{}' is cordoned: {}", cordon->name(), cordon->reason());
+  if (context.totals().nodes == 0) return "waiting: no NodeManager takes work";
+  if (context.admitted.contains(application.number())) {
+    return fmt::format("waiting for room for its master ({}) in queue '{}'",
+                       FormatResources(ToResources(application.submission().size())), queue);
+  }
+  const Application& first = context.applications.at(context.held_back.at(queue).begin()->second);
+  return "waiting: " + WhyHeldBack(context, first);
+}
+
+}  // namespace berth::yarn

@@ -1,0 +1,335 @@
+#include "api/yarn/applications.h"
+
+#include "api/yarn/admission.h"
+#include "api/yarn/asks.h"
+#include "api/yarn/containers.h"
+#include "api/yarn/queues.h"
+#include "api/yarn/tokens.h"
+#include "base/text.h"
+#include "hadoop/credentials.h"
+
+namespace berth::yarn {
+namespace {
+
+constexpr size_t kMostApplications = 10'000;
+constexpr size_t kSettledKept = 1000;
+constexpr int kUsualAttempts = 2;
+// Also of those that do not count.
+constexpr int kMostAttempts = 100;
+constexpr int kMostTags = 100;
+constexpr Duration kMasterSilence = std::chrono::minutes(15);
+
+Status CheckTexts(const wire::Submission& submission) {
+  RETURN_IF_ERROR(Within("type", ValidateText(submission.type())));
+  if (submission.tags_size() > kMostTags) return Invalid("there are more than {} tags", kMostTags);
+  for (const std::string& tag : submission.tags())
+    RETURN_IF_ERROR(Within("tags", ValidateText(tag)));
+  return Ok();
+}
+
+// Leaves the master's size in `size`, and its places in `master_rows`.
+Status PrepareMaster(Context& context, const std::string& queue, wire::Submission& submission) {
+  if (submission.unmanaged()) {
+    submission.clear_size();
+    return Ok();
+  }
+  if (submission.master().commands().empty())
+    return Invalid("the application master has no command");
+  RETURN_IF_ERROR(
+      Within("the master's credentials",
+             hadoop::AddToken(submission.master().credentials(), MasterToken(context.cluster, {}))
+                 .status()));
+  Rows& rows = *submission.mutable_master_rows();
+  if (rows.empty()) {
+    if (!submission.has_size()) return As(kBadAsk, Invalid("the application master has no size"));
+    rows.Add()->set_place("*");
+    *rows[0].mutable_size() = submission.size();
+  }
+  const auto any = std::ranges::find(rows, "*", &wire::ResourceRequest::place);
+  if (any == rows.end()) return As(kBadAsk, Invalid("the master's request has no row for *"));
+  ASSIGN_OR_RETURN(*submission.mutable_size(), CheckSize(context, queue, any->size()));
+  for (wire::ResourceRequest& row : rows) {
+    row.clear_priority();
+    row.clear_request_id();
+    row.set_count(1);
+    *row.mutable_size() = submission.size();
+    if (row.node_labels().empty()) row.set_node_labels(submission.node_labels());
+  }
+  return CheckRows(context, queue, rows);
+}
+
+void WatchLifetime(Context& context, Application& application) {
+  if (application.record.expiry_time() == 0) return;
+  const int64_t left =
+      std::min(application.record.expiry_time() - context.now_ms(), limits::kDurationMs);
+  application.lifetime = context.After(std::chrono::milliseconds(left), [&context, &application] {
+    End(context, application, wire::KILLED, "it has reached the end of its lifetime");
+  });
+}
+
+void StartAttempt(Context& context, Application& application) {
+  auto& attempt = *application.record.add_attempts();
+  attempt.set_start_time(context.now_ms());
+  attempt.set_state(application.submission().unmanaged() ? wire::ATTEMPT_LAUNCHED
+                                                         : wire::ATTEMPT_SCHEDULED);
+  application.record.set_state(wire::ACCEPTED);
+  context.Save(application);
+  if (application.submission().unmanaged()) Hear(context, application);
+  Enter(context, application);
+}
+
+void EndAttempt(Context& context, Application& application, wire::AttemptState state,
+                std::string_view why, bool keeps_containers) {
+  Withdraw(context, application);
+  Leave(context, application);
+  application.attempt = {};
+  auto& attempt = application.current();
+  attempt.set_state(state);
+  attempt.set_finish_time(context.now_ms());
+  attempt.set_diagnostics(Shorten(why, kDiagnosticsBytes));
+  for (const auto& [key, container] : application.containers) {
+    if (container->record.is_master() && state == wire::ATTEMPT_FINISHED) {
+      StopAfter(context, *container, kContainerPatience, "its application has ended");
+    } else if (container->record.is_master() || !keeps_containers || !container->is_handed_out) {
+      Stop(context, *container, kKilledAfterApplication, "its attempt has ended");
+    }
+  }
+  for (const wire::ContainerId& id : std::exchange(application.unacknowledged, {}))
+    context.Forget(id);
+  if (keeps_containers) return;
+  for (const wire::ContainerStatus& status : std::exchange(application.completed, {}))
+    context.Forget(status.id());
+}
+
+bool HasAttemptsLeft(const Context& context, const Application& application, bool this_one_counts) {
+  const wire::Submission& submission = application.submission();
+  const int64_t window = submission.failures_count_for_ms();
+  const auto failures =
+      std::ranges::count_if(application.record.attempts(), [&](const auto& attempt) {
+        return attempt.counts() &&
+               (window <= 0 || context.now_ms() - attempt.finish_time() < window);
+      });
+  return !submission.unmanaged() && application.record.attempts_size() < kMostAttempts &&
+         failures + (this_one_counts ? 1 : 0) <
+             (submission.most_attempts() > 0 ? submission.most_attempts() : kUsualAttempts);
+}
+
+Status CheckActive(const Application& application) {
+  if (!application.has_ended()) return Ok();
+  return Error(Code::kFailedPrecondition, "{} has ended", Format(application.id()));
+}
+
+// For a change of what its place under the cap, and its demands, depend on.
+void Requeue(Context& context, Application& application, const std::function<void()>& change) {
+  Withdraw(context, application);
+  Leave(context, application);
+  change();
+  context.Save(application);
+  Enter(context, application);
+  if (context.admitted.contains(application.number())) Demand(context, application);
+  AdmitMasters(context);
+}
+
+}  // namespace
+
+Result<wire::NewApplication> NewApplication(Context& context) {
+  if (context.cluster.last_application() == INT32_MAX)
+    return Error(Code::kOutOfRange, "the ids of applications are used up");
+  context.cluster.set_last_application(context.cluster.last_application() + 1);
+  context.SaveCluster();
+  wire::NewApplication made;
+  made.mutable_id()->set_cluster_timestamp(context.cluster.timestamp());
+  made.mutable_id()->set_id(context.cluster.last_application());
+  *made.mutable_largest() = ToSize(context.totals().largest);
+  return made;
+}
+
+Status Submit(Context& context, wire::Submission submission, const std::string& user) {
+  const wire::ApplicationId& id = submission.id();
+  if (const Application* known = context.Find(id)) {
+    if (known->record.user() == user) return Ok();
+    return Error(Code::kAlreadyExists, "{} is {}'s", Format(id), known->record.user());
+  }
+  if (id.cluster_timestamp() != context.cluster.timestamp() || id.id() < 1 ||
+      id.id() > context.cluster.last_application())
+    return Invalid("this server has not given out the id {}", Format(id));
+  if (context.applications.size() - context.settled.size() >= kMostApplications)
+    return Error(Code::kFailedPrecondition, "{} applications are active, which is the limit",
+                 kMostApplications);
+  if (submission.has_reservation()) return Invalid("berth has no reservations of YARN's kind");
+  RETURN_IF_ERROR(CheckTexts(submission));
+  ASSIGN_OR_RETURN(std::string queue, ResolveQueue(context, submission.queue()));
+  RETURN_IF_ERROR(PrepareMaster(context, queue, submission));
+  submission.mutable_id()->DiscardUnknownFields();
+  submission.set_name(Shorten(submission.name(), limits::kTextBytes));
+  for (std::string& tag : *submission.mutable_tags()) tag = Lower(tag);
+
+  Application& application = context.applications[id.id()];
+  stored::YarnApplication& record = application.record;
+  record.set_user(user);
+  record.set_queue(std::move(queue));
+  record.set_rank(context.state().next_number - 1);
+  record.set_submit_time(context.now_ms());
+  for (const wire::Submission::Timeout& timeout : submission.timeouts()) {
+    if (timeout.type() == kLifetime && timeout.seconds() > 0)
+      record.set_expiry_time(context.now_ms() +
+                             1000 * std::min(timeout.seconds(), limits::kDurationMs / 1000));
+  }
+  *record.mutable_submission() = std::move(submission);
+  WatchLifetime(context, application);
+  StartAttempt(context, application);
+  AdmitMasters(context);
+  return Ok();
+}
+
+void RecoverApplication(Context& context, stored::YarnApplication record) {
+  Application& application = context.applications[record.submission().id().id()];
+  application.record = std::move(record);
+  if (application.has_ended()) return;
+  WatchLifetime(context, application);
+  if (application.current().state() != wire::ATTEMPT_SCHEDULED) Hear(context, application);
+  Enter(context, application);
+}
+
+void ResumeApplications(Context& context) {
+  context.settled.clear();
+  for (const auto& [number, application] : context.applications) {
+    if (application.has_ended() && application.containers.empty())
+      context.settled.push_back(number);
+  }
+  std::ranges::sort(context.settled, {}, [&](int32_t number) {
+    return context.applications.at(number).record.finish_time();
+  });
+  AdmitMasters(context);
+}
+
+void End(Context& context, Application& application, wire::ApplicationState state,
+         std::string_view diagnostics) {
+  if (application.has_ended()) return;
+  stored::YarnApplication& record = application.record;
+  EndAttempt(context, application,
+             state == wire::FINISHED ? wire::ATTEMPT_FINISHED
+             : state == wire::KILLED ? wire::ATTEMPT_KILLED
+                                     : wire::ATTEMPT_FAILED,
+             diagnostics, /*keeps_containers=*/false);
+  if (state != wire::FINISHED)
+    record.set_final_status(state == wire::KILLED ? wire::FINAL_KILLED : wire::FINAL_FAILED);
+  record.set_state(state);
+  record.set_diagnostics(application.current().diagnostics());
+  record.set_finish_time(context.now_ms());
+  record.mutable_submission()->clear_master();
+  application.lifetime = {};
+  if (!application.containers.empty()) context.Save(application);
+  Settle(context, application);
+  context.masters_may_start = true;
+}
+
+void FailAttempt(Context& context, Application& application, std::string_view why, bool counts) {
+  if (application.has_ended()) return;
+  if (!HasAttemptsLeft(context, application, counts)) {
+    return End(
+        context, application, wire::FAILED,
+        fmt::format("attempt {}, its last, failed: {}", application.record.attempts_size(), why));
+  }
+  EndAttempt(context, application, wire::ATTEMPT_FAILED, why,
+             application.submission().keeps_containers());
+  application.current().set_counts(counts);
+  StartAttempt(context, application);
+  context.masters_may_start = true;
+}
+
+Status Move(Context& context, Application& application, const std::string& queue) {
+  RETURN_IF_ERROR(CheckActive(application));
+  ASSIGN_OR_RETURN(const std::string target, ResolveQueue(context, queue));
+  for (const auto& [key, ask] : application.attempt.asks) {
+    RETURN_IF_ERROR(
+        CheckSize(context, target, ToSize({int64_t{1000} * key.vcores, key.memory * kMiB}))
+            .status());
+  }
+  Requeue(context, application, [&] { application.record.set_queue(target); });
+  return Ok();
+}
+
+Status SetPriority(Context& context, Application& application, int32_t priority) {
+  RETURN_IF_ERROR(CheckActive(application));
+  Requeue(context, application, [&] {
+    application.record.mutable_submission()->mutable_priority()->set_value(priority);
+  });
+  return Ok();
+}
+
+Status SetExpiry(Context& context, Application& application, int64_t time_ms) {
+  RETURN_IF_ERROR(CheckActive(application));
+  if (time_ms <= context.now_ms()) return Invalid("that time has passed");
+  application.record.set_expiry_time(time_ms);
+  context.Save(application);
+  WatchLifetime(context, application);
+  return Ok();
+}
+
+void LaunchMaster(Context& context, Container& container) {
+  Application& application = *container.application;
+  container.is_handed_out = true;
+  application.current().set_state(wire::ATTEMPT_ALLOCATED);
+  *application.current().mutable_master() = container.record.container();
+  context.Save(application);
+  Hear(context, application);
+
+  const wire::NodeId& node = container.record.container().node();
+  Launch& launch = context.launches.emplace_back(
+      Launch{container.record.job(), node, NodeToken(context.cluster, application, node)});
+  wire::StartRequest::Start& start = *launch.request.add_starts();
+  *start.mutable_token() = ContainerToken(context, container);
+  wire::LaunchContext& master = *start.mutable_context() = application.submission().master();
+  master.set_credentials(*hadoop::AddToken(master.credentials(),
+                                           MasterToken(context.cluster, application.current_id())));
+  const auto set = [&](const char* name, std::string value) {
+    wire::Entry& entry = *master.add_environment();
+    entry.set_key(name);
+    entry.set_value(std::move(value));
+  };
+  set("APPLICATION_WEB_PROXY_BASE", "/proxy/" + Format(application.id()));
+  set("APP_SUBMIT_TIME_ENV", std::to_string(application.record.submit_time()));
+}
+
+void OnMasterLaunched(Context& context, const Container& container) {
+  Application& application = *container.application;
+  auto& attempt = application.current();
+  if (container.id().attempt().number() != application.record.attempts_size() ||
+      application.has_ended() || attempt.has_launch_time())
+    return;
+  attempt.set_launch_time(context.now_ms());
+  if (attempt.state() == wire::ATTEMPT_ALLOCATED) attempt.set_state(wire::ATTEMPT_LAUNCHED);
+  context.Save(application);
+}
+
+void OnMasterEnd(Context& context, Application& application, const wire::ContainerStatus& status) {
+  const int code = status.exit_status();
+  FailAttempt(context, application,
+              fmt::format("its master, {}, ended with status {} and had not finished. {}",
+                          Format(status.id()), code, status.diagnostics()),
+              /*counts=*/code != kAborted && code != kDisksFailed && code != kPreempted);
+}
+
+void Hear(Context& context, Application& application) {
+  application.attempt.silence = context.After(kMasterSilence, [&context, &application] {
+    FailAttempt(context, application, "its master was silent for " + FormatDuration(kMasterSilence),
+                /*counts=*/true);
+  });
+}
+
+void Settle(Context& context, Application& application) {
+  if (!application.containers.empty()) return;
+  context.Save(application);
+  for (const auto& [node, manager] : context.by_node) {
+    if (manager->applications.erase(application.number()) > 0)
+      *manager->next.add_applications_to_clean() = application.id();
+  }
+  context.settled.push_back(application.number());
+  for (; context.settled.size() > kSettledKept; context.settled.pop_front()) {
+    const auto oldest = context.applications.extract(context.settled.front());
+    context.front_ends().DeleteRecord(kApplicationRecords + Format(oldest.mapped().id()));
+  }
+}
+
+}  // namespace berth::yarn

@@ -1,0 +1,238 @@
+#include "api/yarn/containers.h"
+
+#include "api/yarn/applications.h"
+#include "api/yarn/asks.h"
+#include "base/text.h"
+
+namespace berth::yarn {
+namespace {
+
+constexpr std::string_view kOutOfTime = "it reached the time limit of its queue";
+
+wire::ContainerStatus Completion(const wire::ContainerId& id, int exit_status,
+                                 std::string_view why) {
+  wire::ContainerStatus status;
+  *status.mutable_id() = id;
+  status.set_state(wire::CONTAINER_COMPLETE);
+  status.set_exit_status(exit_status);
+  status.set_diagnostics(Shorten(why, kDiagnosticsBytes));
+  return status;
+}
+
+// Null if its run has ended, which the front end may not have heard yet.
+const Job* LiveJob(const Context& context, JobId id) {
+  const Job* job = context.state().jobs.Find(id);
+  return job != nullptr && job->LiveRun() != nullptr ? job : nullptr;
+}
+
+Container& Track(Context& context, Application& application, stored::YarnContainer record,
+                 const Job& job) {
+  Container& container = context.containers[record.job()];
+  container.record = std::move(record);
+  container.application = &application;
+  container.node = job.progress().node_id();
+  application.containers[{container.id().attempt().number(), container.id().number()}] = &container;
+  application.used.Add(ToResources(container.record.container().size()));
+  context.jobs_on[container.node].insert(container.record.job());
+  if (const Duration limit = job.needs().time_limit; limit > Duration()) {
+    const Time end = FromMicros(job.LiveRun()->lease_time_us()) + limit;
+    container.time_limit = context.After(end - context.front_ends().now().wall, [&container] {
+      if (!container.verdict)
+        container.verdict = Completion(container.id(), kKilledByManager, kOutOfTime);
+    });
+  }
+  return container;
+}
+
+v1::RunEnd RunEndOf(const wire::ContainerStatus& status) {
+  v1::RunEnd end;
+  const int code = status.exit_status();
+  const std::string_view first_line = SplitOnce(Trim(status.diagnostics()), '\n').before;
+  end.set_message(Shorten(first_line, limits::kTextBytes));
+  if (code >= 0) {
+    end.set_cause(v1::CAUSE_EXITED);
+    end.set_exit_code(code);
+    end.set_message(code == 0 ? "" : fmt::format("exited with code {}", code));
+  } else if (code == kOverMemory || code == kOverVirtualMemory) {
+    end.set_cause(v1::CAUSE_OUT_OF_MEMORY);
+  } else if (status.diagnostics() == kOutOfTime) {
+    end.set_cause(v1::CAUSE_TIMED_OUT);
+  } else if (code == kAborted || code == kDisksFailed) {
+    end.set_cause(v1::CAUSE_LOST);
+  } else {
+    end.set_cause(code <= kPreempted && code >= kKilledAfterApplication ? v1::CAUSE_STOPPED
+                                                                        : v1::CAUSE_START_FAILED);
+  }
+  // A NodeManager puts the end of its stderr there.
+  if (code != 0 && first_line != Trim(status.diagnostics()))
+    end.set_output_tail(status.diagnostics());
+  return end;
+}
+
+void EndRun(Context& context, Container& container) {
+  const Job* job = LiveJob(context, container.job());
+  if (job == nullptr) return;
+  v1::RunEnd end = RunEndOf(*container.verdict);
+  if (job->IsLeaving() && end.cause() == v1::CAUSE_LOST) end.set_cause(v1::CAUSE_STOPPED);
+  context.core.agents().End(*job, 0, end);
+}
+
+void Cancel(Context& context, const Container& container, std::string_view why) {
+  context.front_ends().Kill(container.job(), container.application->owner(),
+                            Shorten(why, limits::kTextBytes), std::nullopt);
+}
+
+// Tells its application, and lets go of it.
+void Conclude(Context& context, Application& application, stored::YarnContainer record) {
+  const wire::ContainerId& id = record.container().id();
+  const bool is_current = id.attempt().number() == application.record.attempts_size();
+  if (record.is_master() || application.has_ended() ||
+      (!is_current && !application.submission().keeps_containers())) {
+    context.Forget(id);
+  } else {
+    context.Save(record);
+    application.completed.push_back(record.completion());
+  }
+  if (record.is_master() && is_current && !application.has_ended())
+    OnMasterEnd(context, application, record.completion());
+}
+
+void OnRunEnded(Context& context, Container& container, const v1::RunEnd& end) {
+  Application& application = *container.application;
+  stored::YarnContainer record = std::move(container.record);
+  const wire::ContainerId id = record.container().id();
+  *record.mutable_completion() =
+      container.verdict.value_or(Completion(id, kAborted, end.message()));
+  const wire::Resource& size = record.container().size();
+  const double seconds = static_cast<double>(context.now_ms() - record.creation_time()) / 1000;
+  application.record.set_memory_seconds(application.record.memory_seconds() +
+                                        seconds * size.memory());
+  application.record.set_vcore_seconds(application.record.vcore_seconds() +
+                                       seconds * size.vcores());
+  application.used.Add(ToResources(size), -1);
+  application.containers.erase({id.attempt().number(), id.number()});
+  context.jobs_on[container.node].erase(record.job());
+  if (context.jobs_on[container.node].empty()) context.jobs_on.erase(container.node);
+  context.containers.erase(record.job());
+
+  const bool had_ended = application.has_ended();
+  Conclude(context, application, std::move(record));
+  if (had_ended) Settle(context, application);
+}
+
+}  // namespace
+
+Status MakeContainer(Context& context, Application& application, NodeManager& manager,
+                     const Grant& grant, const Ask::Key& ask) {
+  stored::YarnContainer record;
+  record.set_is_master(application.current().state() == wire::ATTEMPT_SCHEDULED);
+  record.set_creation_time(context.now_ms());
+  wire::Container& given = *record.mutable_container();
+  *given.mutable_id()->mutable_attempt() = application.current_id();
+  given.mutable_id()->set_number(context.cluster.epoch() << kEpochShift |
+                                 ++application.attempt.last_container);
+  *given.mutable_node() = manager.report.id();
+  given.set_node_http_address(manager.report.http_address());
+  *given.mutable_size() = ToSize(grant.resources);
+  given.mutable_priority()->set_value(ask.priority);
+  given.set_execution_type(kGuaranteed);
+  given.set_request_id(ask.request_id);
+
+  v1::SubmitRequest request;
+  *request.add_jobs() = SpecOf(application, given.size(), record.is_master());
+  request.mutable_jobs(0)->set_name(Format(given.id()));
+  ASSIGN_OR_RETURN(SubmitCommand command,
+                   PrepareSubmit(request, application.owner(), {.from_grant = true}));
+  ASSIGN_OR_RETURN(const auto admitted,
+                   context.front_ends().Accept({&grant.id, 1}, std::move(command)));
+  record.set_job(admitted[0].first.number);
+  context.Save(record);
+  Container& container =
+      Track(context, application, std::move(record), *LiveJob(context, admitted[0].first));
+  StopAfter(context, container, kContainerPatience, "it was not started in time");
+  manager.applications.insert(application.number());
+  if (container.record.is_master()) {
+    LaunchMaster(context, container);
+  } else {
+    application.attempt.granted.push_back(container.record.job());
+  }
+  return Ok();
+}
+
+void RecoverContainer(Context& context, stored::YarnContainer record) {
+  Application& application = *context.Find(record.container().id().attempt().application());
+  if (record.has_completion()) return application.completed.push_back(record.completion());
+  const Job* job = LiveJob(context, {record.job(), 0});
+  if (job == nullptr) {
+    *record.mutable_completion() = Completion(record.container().id(), kAborted,
+                                              "it ended while the server ran without --yarn");
+    return Conclude(context, application, std::move(record));
+  }
+  Container& container = Track(context, application, std::move(record), *job);
+  container.is_handed_out = true;
+  if (job->IsLeaving()) {
+    container.verdict =
+        Completion(container.id(), job->progress().preempted() ? kPreempted : kAborted,
+                   job->progress().reason());
+  } else if (application.has_ended()) {
+    StopAfter(context, container, kContainerPatience, "its application has ended");
+  }
+}
+
+void Stop(Context& context, Container& container, int exit_status, std::string_view why) {
+  if (!container.verdict) {
+    container.verdict = Completion(container.id(), exit_status, why);
+    Cancel(context, container, why);
+  }
+  if (!container.is_handed_out) EndRun(context, container);
+}
+
+void Abandon(Context& context, Container& container, int exit_status, std::string_view why) {
+  if (!container.verdict) container.verdict = Completion(container.id(), exit_status, why);
+  EndRun(context, container);
+}
+
+void StopAfter(Context& context, Container& container, Duration delay, std::string why) {
+  container.patience = context.After(delay, [&context, &container, why = std::move(why)] {
+    Stop(context, container, kAborted, why);
+  });
+}
+
+bool HasStarted(const Context& context, const Container& container) {
+  const Job* job = LiveJob(context, container.job());
+  return job == nullptr || job->LiveRun()->state() != v1::RUN_STATE_LEASED;
+}
+
+void NoteStart(Context& context, Container& container) {
+  if (HasStarted(context, container)) return;
+  if (!container.application->has_ended()) container.patience = {};
+  context.core.agents().Start(*LiveJob(context, container.job()));
+  if (container.record.is_master()) OnMasterLaunched(context, container);
+}
+
+void NoteEnd(Context& context, Container& container, const wire::ContainerStatus& status) {
+  NoteStart(context, container);
+  const int code = status.exit_status();
+  if (code == kKilledByMaster && !container.verdict)
+    Cancel(context, container, "its master stopped it");
+  // One that came to its own end before the stop reached it keeps that.
+  if (!container.verdict || (code >= 0 && container.verdict->exit_status() != kPreempted))
+    container.verdict = Completion(container.id(), code, status.diagnostics());
+  EndRun(context, container);
+}
+
+void OnJobEvent(Context& context, const stored::JobEvent& event) {
+  const auto found = context.containers.find(event.subject().number());
+  if (found == context.containers.end()) return;
+  Container& container = found->second;
+  if (event.has_run_ended()) return OnRunEnded(context, container, event.run_ended().end());
+  if (container.verdict || (!event.has_cancelled() && !event.has_preempted())) return;
+  container.verdict = Completion(
+      container.id(), event.has_preempted() ? kPreempted : kKilledByManager, ReasonOf(event));
+  if (!container.is_handed_out) EndRun(context, container);
+  // Whoever cancels a master does not want another.
+  if (event.has_cancelled() && container.record.is_master())
+    End(context, *container.application, wire::KILLED, ReasonOf(event));
+}
+
+}  // namespace berth::yarn

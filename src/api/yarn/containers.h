@@ -1,0 +1,28 @@
+// A container is a job from its grant on. It ends when its job's run does, whatever ends that.
+#pragma once
+
+#include "api/yarn/context.h"
+
+namespace berth::yarn {
+
+// It is the master if the application has none yet, and is then launched.
+Status MakeContainer(Context& context, Application& application, NodeManager& manager,
+                     const Grant& grant, const Ask::Key& ask);
+// Once the applications have been recovered.
+void RecoverContainer(Context& context, stored::YarnContainer record);
+
+// It ends at once if nobody can have started it, and otherwise when its NodeManager says so.
+void Stop(Context& context, Container& container, int exit_status, std::string_view why);
+// It is known not to run, and not to be about to.
+void Abandon(Context& context, Container& container, int exit_status, std::string_view why);
+// Stops it after `delay`, unless it starts or ends first.
+void StopAfter(Context& context, Container& container, Duration delay, std::string why);
+
+// What its NodeManager says of it.
+bool HasStarted(const Context& context, const Container& container);
+void NoteStart(Context& context, Container& container);
+void NoteEnd(Context& context, Container& container, const wire::ContainerStatus& status);
+
+void OnJobEvent(Context& context, const stored::JobEvent& event);
+
+}  // namespace berth::yarn

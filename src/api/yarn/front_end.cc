@@ -1,0 +1,154 @@
+#include "api/yarn/front_end.h"
+
+#include "api/yarn/history_server.h"
+#include "api/yarn/launcher.h"
+#include "api/yarn/node_managers.h"
+#include "api/yarn/protocols.h"
+#include "api/yarn/rest.h"
+#include "base/logging.h"
+#include "base/system.h"
+#include "base/workers.h"
+#include "hadoop/ipc_client.h"
+#include "views/condition.h"
+
+namespace berth {
+
+struct YarnApi::Shared {
+  yarn::Settings settings;
+  v1::HadoopSite site;
+  // That of the current core, and only for the core's thread.
+  std::shared_ptr<yarn::ResourceManager*> current = std::make_shared<yarn::ResourceManager*>();
+  // Set before any NodeManager can join, and so before it is called.
+  yarn::ResourceManager::Launcher launcher;
+};
+
+namespace yarn {
+namespace {
+
+constexpr int kLaunchThreads = 8;
+constexpr Duration kNameNodeCheck = std::chrono::milliseconds(500);
+
+// All that is outside the core. Its server destroys it once the engine has stopped.
+class Surroundings {
+ public:
+  Surroundings(Server& server, std::shared_ptr<YarnApi::Shared> shared)
+      : server_(server), shared_(std::move(shared)), door_(server.engine(), shared_->current) {
+    shared_->launcher = [this](std::vector<Launch> launches) {
+      for (Launch& launch : launches) {
+        launchers_.Post([this, launch = std::move(launch)] {
+          if (!stopping_) StartMaster(door_, settings().admitted, launch);
+        });
+      }
+    };
+  }
+  ~Surroundings() { stopping_ = true; }
+
+  Status Start() {
+    if (!settings().name_node) return Open();
+    RETURN_IF_ERROR(CheckCanListen(settings().address));
+    RETURN_IF_ERROR(server_.CheckExposure(settings().web));
+    RETURN_IF_ERROR(CheckCanListen(settings().web));
+    Await(v1::PHASE_WAITING, WaitingFor("it has not answered yet"));
+    opener_.emplace("berth-namenode", [this] { return TryToOpen(); });
+    return Ok();
+  }
+
+  void Describe(const View& view, v1::ServerStatus& status) const {
+    *status.mutable_hadoop() = shared_->site;
+    const std::lock_guard lock(mutex_);
+    v1::Condition& condition = *status.add_conditions() =
+        closed_ ? *closed_ : JudgeNodes(view, "NodeManager", kYarn);
+    if (const v1::Condition& all = status.conditions(0); all.phase() == v1::PHASE_BLOCKED)
+      condition = all;
+    condition.set_part(kYarn);
+    std::set<std::string> versions;
+    view.state.nodes.ForEach([&](const Node& node) {
+      if (node.spec().launched_by() == kYarn)
+        versions.emplace(LabelOf(node.spec(), kVersionLabel).value_or(""));
+    });
+    if (versions.empty()) versions.insert(kHadoopVersion);
+    condition.set_version(fmt::format("Hadoop {}", fmt::join(versions, " and ")));
+    if (history_) condition.set_warning(history_->warning());
+  }
+
+ private:
+  const Settings& settings() const { return shared_->settings; }
+
+  std::string WaitingFor(std::string_view cause) const {
+    return fmt::format("the NameNode at {} is not ready: {}", settings().name_node->ToString(),
+                       cause);
+  }
+
+  void Await(v1::Phase phase, std::string_view message) {
+    const std::lock_guard lock(mutex_);
+    closed_ = MakeCondition(phase, message);
+  }
+
+  Duration TryToOpen() {
+    if (ipc_ != nullptr) return Background::kUntilWoken;
+    if (const Status ready = hadoop::CheckNameNode(*settings().name_node); !ready.ok()) {
+      Await(v1::PHASE_WAITING, WaitingFor(MessageOf(ready)));
+    } else if (const Status opened = Open(); !opened.ok()) {
+      Await(v1::PHASE_BLOCKED, MessageOf(opened));
+    }
+    return kNameNodeCheck;
+  }
+
+  Status Open() {
+    if (web_ == nullptr) {
+      ASSIGN_OR_RETURN(web_,
+                       server_.OpenHttp({kYarn, settings().web, 0,
+                                         RestRoutes(door_, settings(), server_.start_time())}));
+    }
+    ASSIGN_OR_RETURN(
+        ipc_,
+        hadoop::ServeIpc(settings().address,
+                         {Protocols(door_), ReadCluster(server_.feed().view()->state)->master_key(),
+                          settings().admitted}));
+    const std::lock_guard lock(mutex_);
+    closed_.reset();
+    if (!settings().hadoop_home.empty())
+      history_.emplace(settings(), shared_->site, server_.folder().path());
+    return Ok();
+  }
+
+  Server& server_;
+  std::shared_ptr<YarnApi::Shared> shared_;
+  Door door_;
+  std::atomic<bool> stopping_ = false;
+  Workers launchers_{"berth-launch", kLaunchThreads};
+  mutable std::mutex mutex_;
+  std::optional<v1::Condition> closed_;  // Why the ports are.
+  std::optional<HistoryServer> history_;
+  std::unique_ptr<Server::HttpListener> web_;
+  std::unique_ptr<TcpServer> ipc_;
+  std::optional<Background> opener_;
+};
+
+}  // namespace
+}  // namespace yarn
+
+YarnApi::YarnApi(yarn::Settings settings) : shared_(std::make_shared<Shared>()) {
+  shared_->site = settings.Site(HostName());
+  shared_->settings = std::move(settings);
+}
+
+Resident::Maker YarnApi::resident() const {
+  return [shared = shared_](Core& core) {
+    auto manager = std::make_unique<yarn::ResourceManager>(
+        core, shared->settings, shared->site.web(),
+        [shared](std::vector<yarn::Launch> launches) { shared->launcher(std::move(launches)); });
+    *shared->current = manager.get();
+    return manager;
+  };
+}
+
+Status YarnApi::AddTo(Server& server, Services& services) const {
+  const auto surroundings = std::make_shared<yarn::Surroundings>(server, shared_);
+  server.Keep(surroundings);
+  services.describers.emplace_back(
+      std::bind_front(&yarn::Surroundings::Describe, surroundings.get()));
+  return Within("YARN", surroundings->Start());
+}
+
+}  // namespace berth

@@ -1,0 +1,42 @@
+#include "api/yarn/launcher.h"
+
+#include "api/yarn/containers.h"
+#include "hadoop/ipc_client.h"
+
+namespace berth::yarn {
+namespace {
+
+constexpr Duration kLaunchPatience = std::chrono::seconds(20);
+
+Status CallStart(const Networks& admitted, const Launch& launch) {
+  ASSIGN_OR_RETURN(
+      TcpClient connection,
+      TcpClient::Connect({launch.node.host(), static_cast<uint16_t>(launch.node.port())},
+                         kLaunchPatience, &admitted));
+  wire::StartResponse response;
+  RETURN_IF_ERROR(
+      hadoop::CallIpc(connection,
+                      {.protocol = "org.apache.hadoop.yarn.api.ContainerManagementProtocolPB",
+                       .method = "startContainers",
+                       .request = launch.request.SerializeAsString(),
+                       .token = launch.node_token},
+                      response));
+  if (response.failures().empty()) return Ok();
+  return Error(Code::kUnknown, "{}", response.failures(0).exception().message());
+}
+
+}  // namespace
+
+void StartMaster(const Door& door, const Networks& admitted, const Launch& launch) {
+  const Status started =
+      Within("cannot start it on " + Format(launch.node), CallStart(admitted, launch));
+  // Only a heartbeat says that it runs, because one that is on its way may not list it yet.
+  if (started.ok()) return;
+  door.Tell([job = launch.job, started](Context& context) {
+    const auto found = context.containers.find(job);
+    if (found != context.containers.end() && !HasStarted(context, found->second))
+      Abandon(context, found->second, kNeverStarted, MessageOf(started));
+  });
+}
+
+}  // namespace berth::yarn

@@ -1,0 +1,206 @@
+#include "api/yarn/masters.h"
+
+#include "api/yarn/applications.h"
+#include "api/yarn/asks.h"
+#include "api/yarn/containers.h"
+#include "api/yarn/queues.h"
+#include "api/yarn/tokens.h"
+
+namespace berth::yarn {
+namespace {
+
+constexpr int kPassesPerCall = 4;
+constexpr int kPlacementsPerPass = 128;
+// Of each kind, in one answer. The rest come with the next.
+constexpr int kContainersPerAnswer = 2000;
+// Of one attempt, and of its blacklist.
+constexpr size_t kMostAsks = 100'000;
+
+// Its master is told to quit unless this is its current attempt. That may have finished.
+Result<Application*> Attempting(Context& context, const wire::AttemptId& id) {
+  Application* application = context.Find(id.application());
+  if (application == nullptr || id.number() != application->record.attempts_size() ||
+      (application->has_ended() && application->record.state() != wire::FINISHED))
+    return As(kNoAttempt, Error(Code::kNotFound, "{} has ended", Format(id)));
+  return application;
+}
+
+Status NotRegistered(const wire::AttemptId& id) {
+  return As(kNotRegistered, Invalid("the master of {} must register first", Format(id)));
+}
+
+void SetTrackingUrl(Application& application, const std::string& url) {
+  application.current().set_tracking_url(Shorten(url, 2 * limits::kTextBytes));
+}
+
+// The first container on a node, also after that has registered anew, comes with a token for it.
+void AddNodeToken(Context& context, Application& application, const wire::NodeId& node,
+                  google::protobuf::RepeatedPtrField<wire::NodeToken>& tokens) {
+  const NodeManager* manager = context.Find(node);
+  if (manager != nullptr && !application.attempt.nodes_with_token.insert(manager->serial).second)
+    return;
+  wire::NodeToken& added = *tokens.Add();
+  *added.mutable_node() = node;
+  *added.mutable_token() = NodeToken(context.cluster, application, node);
+}
+
+Status CheckAllocate(Context& context, const Application& application,
+                     const wire::AllocateRequest& request) {
+  if (!request.scheduling_requests().empty())
+    return As(kBadAsk, Invalid("berth has no placement constraints; ask with resource requests"));
+  if (application.attempt.asks.size() > kMostAsks ||
+      application.attempt.blacklist.size() > kMostAsks)
+    return As(kBadAsk, Invalid("it has more than {} asks, or hosts on its blacklist", kMostAsks));
+  for (const wire::ContainerId& id : request.released()) {
+    if (context.Find(id.attempt().application()) != &application)
+      return As(kBadRelease, Invalid("{} is not of {}", Format(id), Format(application.id())));
+  }
+  return CheckRows(context, application.record.queue(), request.rows());
+}
+
+void Apply(Context& context, Application& application, const wire::AllocateRequest& request) {
+  Attempt& attempt = application.attempt;
+  for (const wire::ContainerId& id : std::exchange(application.unacknowledged, {}))
+    context.Forget(id);
+  attempt.progress = request.progress() > 0 ? std::min(request.progress(), 1.0F) : 0;
+  if (request.has_tracking_url()) SetTrackingUrl(application, request.tracking_url());
+  for (const std::string& host : request.blacklist().additions())
+    attempt.blacklist.insert(host.substr(0, limits::kIdentifierBytes));
+  for (const std::string& host : request.blacklist().removals()) attempt.blacklist.erase(host);
+  for (const wire::ContainerId& id : request.released()) {
+    Container* container = context.Find(id);
+    if (container == nullptr || container->record.is_master()) continue;
+    // Masters give back unused what they no longer need.
+    container->is_handed_out = HasStarted(context, *container);
+    Stop(context, *container, kAborted, "its master released it");
+  }
+  SetRows(application, request.rows());
+  Demand(context, application);
+}
+
+void Answer(Context& context, Application& application, wire::AllocateResponse& response) {
+  Attempt& attempt = application.attempt;
+  auto job = attempt.granted.begin();
+  for (; job != attempt.granted.end() && response.allocated_size() < kContainersPerAnswer; ++job) {
+    const auto found = context.containers.find(*job);
+    if (found == context.containers.end()) continue;
+    Container& container = found->second;
+    container.is_handed_out = true;
+    wire::Container& given = *response.add_allocated() = container.record.container();
+    *given.mutable_token() = ContainerToken(context, container);
+    AddNodeToken(context, application, given.node(), *response.mutable_node_tokens());
+  }
+  attempt.granted.erase(attempt.granted.begin(), job);
+  for (auto& ends = application.completed;
+       !ends.empty() && response.completed_size() < kContainersPerAnswer; ends.pop_front()) {
+    application.unacknowledged.push_back(ends.front().id());
+    *response.add_completed() = std::move(ends.front());
+  }
+  for (auto& [key, report] : std::exchange(attempt.updated_nodes, {}))
+    *response.add_updated_nodes() = std::move(report);
+  const Totals& totals = context.totals();
+  response.set_cluster_nodes(totals.nodes);
+  *response.mutable_headroom() = ToSize(WithinLimits(context.state(), application.record.queue(),
+                                                     totals.free, /*less_what_is_used=*/true));
+  response.mutable_priority()->set_value(application.submission().priority().value());
+}
+
+}  // namespace
+
+wire::ResourceTypes ResourceTypes() {
+  wire::ResourceTypes all;
+  for (const auto& [name, units] : {std::pair("memory-mb", "Mi"), std::pair("vcores", "")}) {
+    wire::ResourceType& type = *all.add_types();
+    type.set_name(name);
+    type.set_units(units);
+    type.set_type(0);
+  }
+  return all;
+}
+
+Result<wire::RegisterMasterResponse> RegisterMaster(Context& context, const wire::AttemptId& id,
+                                                    const wire::RegisterMasterRequest& request) {
+  ASSIGN_OR_RETURN(Application* const found, Attempting(context, id));
+  Application& application = *found;
+  // Until it has allocated, this may be a repeat whose first answer was lost.
+  if (application.has_ended() || application.attempt.last.has_response_id())
+    return As(kBadMasterCall,
+              Invalid("Application Master is already registered : {}", Format(id.application())));
+  application.attempt.is_registered = true;
+  application.attempt.nodes_with_token.clear();
+  Hear(context, application);
+  auto& attempt = application.current();
+  attempt.set_state(wire::ATTEMPT_RUNNING);
+  attempt.set_host(Shorten(request.host(), limits::kTextBytes));
+  attempt.set_rpc_port(request.rpc_port());
+  SetTrackingUrl(application, request.tracking_url());
+  application.record.set_state(wire::RUNNING);
+  context.Save(application);
+
+  wire::RegisterMasterResponse response;
+  *response.mutable_largest() = ToSize(context.totals().largest);
+  *response.mutable_acls() = application.submission().master().acls();
+  response.set_queue(YarnNameOf(application.record.queue()));
+  response.add_counted(wire::RegisterMasterResponse::MEMORY);
+  response.add_counted(wire::RegisterMasterResponse::CPU);
+  *response.mutable_resource_types() = ResourceTypes().types();
+  for (const auto& [key, container] : application.containers) {
+    if (key.first == id.number() || container->verdict) continue;
+    const wire::Container& kept = *response.add_earlier_containers() =
+        container->record.container();
+    AddNodeToken(context, application, kept.node(), *response.mutable_earlier_node_tokens());
+  }
+  return response;
+}
+
+Result<wire::AllocateResponse> Allocate(Context& context, const wire::AttemptId& id,
+                                        const wire::AllocateRequest& request) {
+  ASSIGN_OR_RETURN(Application * application, Attempting(context, id));
+  wire::AllocateResponse response;
+  response.set_response_id(NextResponseId(request.response_id()));
+  // Another thread of a master that has finished may still call.
+  if (!application->has_ended()) {
+    const Attempt& attempt = application->attempt;
+    if (!attempt.is_registered) return NotRegistered(id);
+    Hear(context, *application);
+    if (attempt.last.has_response_id() && response.response_id() == attempt.last.response_id())
+      return attempt.last;
+    if (request.response_id() != attempt.last.response_id()) {
+      // Hadoop's client reads the number out of these words.
+      return As(
+          kBadMasterCall,
+          Invalid("Invalid responseId in AllocateRequest from application attempt: {}, expect "
+                  "responseId to be {}, but get {}",
+                  Format(id), attempt.last.response_id(), request.response_id()));
+    }
+    RETURN_IF_ERROR(CheckAllocate(context, *application, request));
+    Apply(context, *application, request);
+    // A pass can leave asks that had to wait for those it served.
+    for (int pass = 0; pass < kPassesPerCall && context.core.Advance(kPlacementsPerPass);) ++pass;
+    ASSIGN_OR_RETURN(application, Attempting(context, id));
+  }
+  for (const std::string& update : request.container_updates()) {
+    wire::AllocateResponse::UpdateError& error = *response.add_update_errors();
+    error.set_reason("berth does not change a container");
+    error.set_update(update);
+  }
+  Answer(context, *application, response);
+  if (!application->has_ended()) application->attempt.last = response;
+  return response;
+}
+
+Result<wire::Done> FinishMaster(Context& context, const wire::AttemptId& id,
+                                const wire::FinishMasterRequest& request) {
+  ASSIGN_OR_RETURN(Application* const application, Attempting(context, id));
+  if (!application->has_ended()) {
+    if (application->record.state() != wire::RUNNING) return NotRegistered(id);
+    application->record.set_final_status(request.final_status());
+    SetTrackingUrl(*application, request.tracking_url());
+    End(context, *application, wire::FINISHED, request.diagnostics());
+  }
+  wire::Done done;
+  done.set_done(true);
+  return done;
+}
+
+}  // namespace berth::yarn

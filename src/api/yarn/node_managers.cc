@@ -1,0 +1,258 @@
+#include "api/yarn/node_managers.h"
+
+#include "api/yarn/admission.h"
+#include "api/yarn/applications.h"
+#include "api/yarn/asks.h"
+#include "api/yarn/containers.h"
+#include "api/yarn/tokens.h"
+#include "base/system.h"
+#include "base/text.h"
+
+namespace berth::yarn {
+namespace {
+
+constexpr Duration kHeartbeatInterval = std::chrono::seconds(1);
+// It then gets no more containers, and its grace period starts.
+constexpr Duration kNodeSilence = 5 * kHeartbeatInterval;
+// After a restart nobody knows whether a master has heard of a container that has not started.
+constexpr Duration kPatienceAfterRestart = std::chrono::seconds(30);
+constexpr size_t kGoneNodesKept = 1000;
+constexpr size_t kMostNodeManagers = 50'000;
+
+using Statuses = google::protobuf::RepeatedPtrField<wire::ContainerStatus>;
+
+// As an agent there would call its host.
+std::string HostOf(const std::string& name) {
+  if (IsLoopback(name)) return HostName();
+  const bool is_number = name.find_first_not_of("0123456789.") == std::string::npos;
+  return is_number ? name : std::string(SplitOnce(name, '.').before);
+}
+
+v1::NodeSpec NodeSpecOf(const wire::NodeReport& report, const std::string& version) {
+  v1::NodeSpec spec;
+  spec.set_executor(kYarn);
+  spec.set_name(fmt::format("{}_{}", report.id().host(), report.id().port()));
+  spec.set_host(HostOf(report.id().host()));
+  spec.set_launched_by(kYarn);
+  *spec.mutable_capacity() = ToResources(report.capability()).ToMessage();
+  (*spec.mutable_labels())[kVersionLabel] = version;
+  if (report.state() == wire::NODE_UNHEALTHY)
+    spec.set_unavailable(Shorten("unhealthy: " + report.health_report(), limits::kTextBytes));
+  return spec;
+}
+
+void SetHealth(const Context& context, wire::NodeReport& report,
+               const wire::NodeStatus::Health& health) {
+  report.set_state(health.is_healthy() ? wire::NODE_RUNNING : wire::NODE_UNHEALTHY);
+  report.set_health_report(Shorten(health.report(), limits::kTextBytes));
+  report.set_health_time(health.has_time() ? health.time() : context.now_ms());
+}
+
+// Masters run again what a node that they cannot use had done for them.
+void Announce(Context& context, const NodeManager& manager) {
+  for (const int32_t number : context.admitted) {
+    context.applications.at(number).attempt.updated_nodes[NodeManager::KeyOf(manager.report.id())] =
+        manager.report;
+  }
+}
+
+// The asks of masters that run are looked at again with each of their calls.
+void OnNodesChanged(Context& context) {
+  context.NoteNodesChanged();
+  context.masters_may_start = true;
+  for (const int32_t number : std::vector(context.admitted.begin(), context.admitted.end())) {
+    Application& application = context.applications.at(number);
+    if (application.current().state() == wire::ATTEMPT_SCHEDULED) Demand(context, application);
+  }
+}
+
+void AwaitHeartbeat(Context& context, NodeManager& manager) {
+  manager.is_silent = false;
+  manager.silence = context.After(kNodeSilence, [&context, &manager] {
+    manager.is_silent = true;
+    context.core.agents().Detach(*manager.node);
+    OnNodesChanged(context);
+  });
+}
+
+// Returns whether it runs containers that are not its own, or no longer.
+bool Compare(Context& context, NodeManager& manager, const Statuses& statuses,
+             wire::HeartbeatResponse& orders) {
+  bool has_stale = false;
+  const auto on_node = context.jobs_on.find(*manager.node);
+  std::set<uint64_t> unlisted =
+      on_node != context.jobs_on.end() ? on_node->second : std::set<uint64_t>();
+  for (const wire::ContainerStatus& status : statuses) {
+    Container* container = context.Find(status.id());
+    if (container != nullptr && unlisted.erase(container->record.job()) == 0) container = nullptr;
+    if (status.state() == wire::CONTAINER_COMPLETE) {
+      if (container != nullptr) NoteEnd(context, *container, status);
+      *orders.add_containers_to_forget() = status.id();
+      continue;
+    }
+    if (container != nullptr) NoteStart(context, *container);
+    if (container == nullptr || container->verdict) *orders.add_containers_to_stop() = status.id();
+    has_stale = has_stale || container == nullptr;
+  }
+  for (const uint64_t job : unlisted) {
+    Container& container = context.containers.at(job);
+    if (container.verdict || HasStarted(context, container))
+      Abandon(context, container, kAborted, Format(manager.report.id()) + " no longer has it");
+  }
+  return has_stale;
+}
+
+// For the containers that it had been given before it registered.
+void Resume(Context& context, NodeManager& manager) {
+  const auto jobs = context.jobs_on.find(*manager.node);
+  if (jobs == context.jobs_on.end()) return;
+  for (const uint64_t job : jobs->second) {
+    Container& container = context.containers.at(job);
+    const Application& application = *container.application;
+    manager.applications.insert(application.number());
+    if (HasStarted(context, container) || container.verdict || application.has_ended()) continue;
+    if (container.record.is_master() && application.current().state() == wire::ATTEMPT_ALLOCATED)
+      LaunchMaster(context, container);
+    StopAfter(context, container, kPatienceAfterRestart, "it was not started after a restart");
+  }
+}
+
+Status CheckRegistration(Context& context, const wire::RegisterNodeRequest& request) {
+  const wire::Resource& has = request.capability();
+  if (has.memory() < 1 || has.memory() > limits::kQuantity / kMiB || has.vcores() < 1)
+    return Invalid("a node cannot have {} MB and {}", has.memory(), Plural(has.vcores(), "vcore"));
+  for (const int32_t port : {request.id().port(), request.http_port()}) {
+    if (port < 0 || port > UINT16_MAX) return Invalid("{} is not a port", port);
+  }
+  if (context.by_node.size() >= kMostNodeManagers && context.Find(request.id()) == nullptr)
+    return Invalid("there are {} NodeManagers, which is the limit", kMostNodeManagers);
+  return Within("host", ValidateIdentifier(request.id().host()));
+}
+
+Status Enrol(Context& context, const wire::RegisterNodeRequest& request) {
+  RETURN_IF_ERROR(CheckRegistration(context, request));
+  wire::NodeReport report;
+  report.mutable_id()->set_host(request.id().host());
+  report.mutable_id()->set_port(request.id().port());
+  report.set_http_address(fmt::format("{}:{}", request.id().host(), request.http_port()));
+  report.set_rack(kRack);
+  *report.mutable_capability() = ToSize(ToResources(request.capability()));
+  SetHealth(context, report, request.status().health());
+  const std::string version = Shorten(request.version(), limits::kIdentifierBytes);
+  ASSIGN_OR_RETURN(const NodeId node, context.core.agents().Attach(NodeSpecOf(report, version)));
+
+  NodeManager& manager = context.node_managers[NodeManager::KeyOf(request.id())];
+  const bool is_back = manager.serial != 0;
+  manager = {.report = std::move(report),
+             .version = version,
+             .node = node,
+             .serial = ++context.last_serial};
+  context.by_node[node] = &manager;
+  AwaitHeartbeat(context, manager);
+  for (const wire::ApplicationId& id : request.applications()) {
+    const Application* application = context.Find(id);
+    if (application == nullptr || (application->has_ended() && application->containers.empty())) {
+      *manager.next.add_applications_to_clean() = id;
+    } else {
+      manager.applications.insert(id.id());
+    }
+  }
+
+  Statuses statuses;
+  for (const wire::RegisterNodeRequest::Held& held : request.containers()) {
+    wire::ContainerStatus& status = *statuses.Add();
+    *status.mutable_id() = held.id();
+    status.set_state(held.state());
+    status.set_diagnostics(held.diagnostics());
+    status.set_exit_status(held.exit_status());
+  }
+  Compare(context, manager, statuses, manager.next);
+  // Only its first heartbeat shows that it has the keys.
+  manager.is_clearing = true;
+  context.core.agents().SetReady(node, manager.is_clearing);
+  if (is_back) Announce(context, manager);
+  OnNodesChanged(context);
+  return Ok();
+}
+
+wire::HeartbeatResponse Resync(std::string why) {
+  wire::HeartbeatResponse response;
+  response.set_action(wire::RESYNC);
+  response.set_diagnostics(std::move(why));
+  return response;
+}
+
+}  // namespace
+
+wire::RegisterNodeResponse RegisterNode(Context& context,
+                                        const wire::RegisterNodeRequest& request) {
+  wire::RegisterNodeResponse response;
+  response.set_version(kHadoopVersion);
+  if (const Status refusal = Enrol(context, request); !refusal.ok()) {
+    response.set_action(wire::SHUTDOWN);
+    response.set_diagnostics(std::string(MessageOf(refusal)));
+    return response;
+  }
+  response.set_action(wire::NORMAL);
+  response.set_cluster_timestamp(context.cluster.timestamp());
+  *response.mutable_container_key() = KeyOf(context.cluster.container_key());
+  *response.mutable_node_key() = KeyOf(context.cluster.node_key());
+  return response;
+}
+
+wire::HeartbeatResponse Heartbeat(Context& context, const wire::NodeStatus& status) {
+  NodeManager* found = context.Find(status.id());
+  if (found == nullptr || !found->node)
+    return Resync("the server does not know this node, or no longer");
+  NodeManager& manager = *found;
+  if (manager.last.has_response_id() &&
+      NextResponseId(status.response_id()) == manager.last.response_id())
+    return manager.last;
+  if (status.response_id() != manager.last.response_id())
+    return Resync("its heartbeats are out of step");
+
+  const bool is_first = !manager.last.has_response_id();
+  const bool was_silent = manager.is_silent;
+  AwaitHeartbeat(context, manager);
+  const wire::NodeState state_before = manager.report.state();
+  const std::string report_before = manager.report.health_report();
+  SetHealth(context, manager.report, status.health());
+  const bool has_turned = manager.report.state() != state_before;
+  const bool differs = has_turned || manager.report.health_report() != report_before;
+  if (differs)
+    context.core.agents().Attach(NodeSpecOf(manager.report, manager.version)).IgnoreError();
+  if (has_turned) Announce(context, manager);
+
+  manager.last = std::exchange(manager.next, {});
+  manager.last.set_response_id(NextResponseId(status.response_id()));
+  manager.last.set_action(wire::NORMAL);
+  manager.last.set_interval_ms(Millis(kHeartbeatInterval));
+  const bool was_clearing = std::exchange(
+      manager.is_clearing, Compare(context, manager, status.containers(), manager.last));
+  if (is_first) Resume(context, manager);
+  if (was_silent || was_clearing != manager.is_clearing)
+    context.core.agents().SetReady(*manager.node, manager.is_clearing);
+  if (was_silent || has_turned) OnNodesChanged(context);
+  return manager.last;
+}
+
+void DismissNode(Context& context, NodeId node, wire::NodeState state) {
+  if (const Node* known = context.state().nodes.Find(node);
+      known != nullptr && known->spec().launched_by() == kYarn)
+    context.core.agents().Dismiss(node);
+  const auto found = context.by_node.extract(node);
+  if (!found) return;
+  NodeManager& manager = *found.mapped();
+  manager = {.report = manager.report, .version = manager.version, .serial = manager.serial};
+  manager.report.set_state(state);
+  Announce(context, manager);
+  OnNodesChanged(context);
+  context.gone_nodes.push_back(NodeManager::KeyOf(manager.report.id()));
+  for (; context.gone_nodes.size() > kGoneNodesKept; context.gone_nodes.pop_front()) {
+    const auto oldest = context.node_managers.find(context.gone_nodes.front());
+    if (oldest != context.node_managers.end() && !oldest->second.node)
+      context.node_managers.erase(oldest);
+  }
+}
+
+}  // namespace berth::yarn

@@ -1,0 +1,433 @@
+#include "api/yarn/rest.h"
+
+#include <boost/json/serialize.hpp>
+
+#include "api/yarn/applications.h"
+#include "api/yarn/protocols.h"
+#include "api/yarn/proxy.h"
+#include "api/yarn/queues.h"
+#include "api/yarn/reports.h"
+#include "api/yarn/rest_pages.h"
+#include "api/yarn/rest_submission.h"
+#include "base/text.h"
+#include "base/workers.h"
+#include "net/document.h"
+
+namespace berth::yarn {
+namespace {
+
+using Exchange = std::shared_ptr<HttpExchange>;
+using Array = boost::json::array;
+
+constexpr int kProxyThreads = 4;
+
+// What the core's thread gets of a request.
+struct Query {
+  // The last of that name, so that the path's wins.
+  std::string Get(std::string_view name) const {
+    const auto found = std::ranges::find(parameters.rbegin(), parameters.rend(), name,
+                                         [](auto& one) { return one.first; });
+    return found != parameters.rend() ? found->second : "";
+  }
+  // Of all of that name, each split at its commas.
+  std::vector<std::string> List(std::string_view name) const {
+    std::vector<std::string> words;
+    for (const auto& [key, value] : parameters) {
+      if (key != name) continue;
+      for (const std::string_view word : Split(value, ',')) {
+        if (!Trim(word).empty()) words.emplace_back(Trim(word));
+      }
+    }
+    return words;
+  }
+  Field Body() const { return Field::DocumentsOf(*body).front(); }
+  Result<std::string> Member(std::string_view key) const {
+    ASSIGN_OR_RETURN(const std::vector<Field> members, Body().Members());
+    const auto found = std::ranges::find(members, key, &Field::key);
+    return found != members.end() ? found->Text() : Body().Fail(fmt::format("it needs '{}'", key));
+  }
+
+  std::vector<std::pair<std::string, std::string>> parameters;
+  std::string user;
+  std::string host;
+  std::shared_ptr<const DocumentFile> body;
+};
+
+struct Page {
+  Json document;
+  // In JSON the document stands alone, unless `is_wrapped`.
+  const char* name = "";
+  bool is_wrapped = true;
+  int status = 200;
+  std::string location;
+};
+
+Page Bare(const char* name, Json document) {
+  return {std::move(document), name, /*is_wrapped=*/false};
+}
+
+using ServeQuery = std::function<Result<Page>(Context&, const Query&)>;
+using ServeApplication = std::function<Result<Page>(Context&, const Query&, Application&)>;
+
+HttpResponse Render(const Page& page, bool as_xml) {
+  HttpResponse response{.status = page.status,
+                        .content_type = as_xml ? "application/xml" : "application/json"};
+  if (!page.location.empty()) response.headers["Location"] = page.location;
+  if (page.document.is_null()) return response;
+  response.body =
+      as_xml ? R"(<?xml version="1.0" encoding="UTF-8"?>)" + ToXml(page.name, page.document)
+             : serialize(page.is_wrapped ? Named(page.name, page.document) : page.document);
+  return response;
+}
+
+HttpResponse Refuse(const Status& cause, bool as_xml) {
+  const int status = cause.code() == Code::kResourceExhausted ? 503 : HttpStatusOf(cause.code());
+  const std::string name = status == 404                    ? "NotFoundException"
+                           : status == 401 || status == 403 ? "ForbiddenException"
+                           : status < 500                   ? "BadRequestException"
+                                                            : "WebAppException";
+  HttpResponse response = Render(
+      {.document = boost::json::object{{"exception", name},
+                                       {"message", ToValidUtf8(MessageOf(cause))},
+                                       {"javaClassName", "org.apache.hadoop.yarn.webapp." + name}},
+       .name = "RemoteException",
+       .status = status},
+      as_xml);
+  if (status == 401) response.headers["WWW-Authenticate"] = R"(Basic realm="berth")";
+  return response;
+}
+
+HttpResponse RefuseInJson(const Status& cause) { return Refuse(cause, /*as_xml=*/false); }
+
+Result<Query> ReadQuery(const RoutedRequest& request) {
+  Query query{.parameters = request.parameters,
+              .host = Printable(ToValidUtf8(request.http.Header("host")))};
+  query.user = query.Get("user.name").empty() ? request.caller.user : query.Get("user.name");
+  RETURN_IF_ERROR(hadoop::ValidateUser(query.user));
+  if (request.http.Header("content-type").find("xml") != std::string::npos)
+    return Invalid("berth reads a body only in JSON");
+  ASSIGN_OR_RETURN(query.body,
+                   ParseJson("body", Trim(request.http.body).empty() ? "{}" : request.http.body));
+  return query;
+}
+
+Route MakeRoute(const Door& door, const char* method, const std::string& path,
+                const ServeQuery& serve) {
+  const auto enter = [door, serve](const RoutedRequest& request, const Exchange& exchange) {
+    const std::string accept = request.http.Header("accept");
+    // A browser takes XML too, but names HTML first.
+    const bool as_xml = accept.starts_with("application/xml") || accept.starts_with("text/xml");
+    Result<Query> query = ReadQuery(request);
+    if (!query.ok()) return exchange->Respond(Refuse(query.status(), as_xml));
+    door.Run<Page>(
+        [serve, query = *std::move(query)](Context& context) { return serve(context, query); },
+        [&workers = request.workers.queries, exchange, as_xml](Result<Page> page) {
+          workers.Post([exchange, as_xml, page = std::move(page)] {
+            exchange->Respond(page.ok() ? Render(*page, as_xml) : Refuse(page.status(), as_xml));
+          });
+        },
+        request.http.body.size());
+  };
+  return {.method = method,
+          .pattern = "/ws/v1/cluster" + path,
+          .serve =
+              [enter](RoutedRequest request, const Exchange& exchange) {
+                Workers& workers = request.workers.prompt;
+                workers.Post(
+                    [enter, request = std::move(request), exchange] { enter(request, exchange); });
+                return HttpExchange::Observer();
+              },
+          .refuse = RefuseInJson,
+          .most_bytes = limits::kForeignRequestBytes};
+}
+
+template <class Enum>
+Result<Enum> ParseName(std::string_view prefix, const std::string& word) {
+  const auto* value = google::protobuf::GetEnumDescriptor<Enum>()->FindValueByName(
+      std::string(prefix) + Upper(word));
+  if (value == nullptr)
+    return Invalid("{} is not a state, status or signal that YARN has", Quoted(word));
+  return static_cast<Enum>(value->number());
+}
+
+Result<wire::ApplicationFilter> ReadFilter(const Query& query) {
+  wire::ApplicationFilter filter;
+  for (const char* name : {"state", "states"}) {
+    for (const std::string& word : query.List(name)) {
+      ASSIGN_OR_RETURN(const auto state, ParseName<wire::ApplicationState>("", word));
+      filter.add_states(state);
+    }
+  }
+  for (const auto& [name, list] :
+       {std::pair("user", filter.mutable_users()), std::pair("queue", filter.mutable_queues()),
+        std::pair("applicationTypes", filter.mutable_types()),
+        std::pair("applicationTags", filter.mutable_tags())}) {
+    for (std::string& word : query.List(name)) list->Add(std::move(word));
+  }
+  if (!query.Get("name").empty()) filter.set_name(query.Get("name"));
+  using Filter = wire::ApplicationFilter;
+  for (const auto& [name, set] : {std::pair("limit", &Filter::set_limit),
+                                  std::pair("startedTimeBegin", &Filter::set_started_from),
+                                  std::pair("startedTimeEnd", &Filter::set_started_to),
+                                  std::pair("finishedTimeBegin", &Filter::set_finished_from),
+                                  std::pair("finishedTimeEnd", &Filter::set_finished_to)}) {
+    if (query.Get(name).empty()) continue;
+    const auto number =
+        ParseIntegerBetween(query.Get(name), name == std::string_view("limit") ? 1 : 0, INT64_MAX);
+    RETURN_IF_ERROR(Within(name, number.status()));
+    (filter.*set)(*number);
+  }
+  return filter;
+}
+
+Result<Page> ListApplications(Context& context, const Query& query) {
+  ASSIGN_OR_RETURN(wire::ApplicationFilter filter, ReadFilter(query));
+  std::optional<wire::FinalStatus> wanted;
+  if (!query.Get("finalStatus").empty()) {
+    ASSIGN_OR_RETURN(wanted, ParseName<wire::FinalStatus>("FINAL_", query.Get("finalStatus")));
+  }
+  const int64_t limit = filter.limit();
+  filter.clear_limit();
+  Array list;
+  for (const Application* application : Select(context, filter, query.user)) {
+    if (std::ssize(list) < limit && (!wanted || application->record.final_status() == wanted))
+      list.push_back(ApplicationJson(context, *application));
+  }
+  return Page{Named("app", std::move(list)), "apps"};
+}
+
+Result<Page> CountApplications(Context& context, const Query& query) {
+  ASSIGN_OR_RETURN(const wire::ApplicationFilter filter, ReadFilter(query));
+  if (filter.types_size() > 1) return Invalid("applicationTypes: name at most one");
+  std::map<int, int64_t> counts;
+  for (const Application* application : Select(context, filter, query.user))
+    ++counts[application->record.state()];
+  Array items;
+  for (int state = wire::ApplicationState_MIN; state <= wire::ApplicationState_MAX; ++state) {
+    if (!filter.states().empty() && std::ranges::count(filter.states(), state) == 0) continue;
+    items.push_back(boost::json::object{
+        {"state", NameOf(static_cast<wire::ApplicationState>(state))},
+        {"type", filter.types().empty() ? "*" : ToValidUtf8(Lower(filter.types(0)))},
+        {"count", counts[state]}});
+  }
+  return Page{Named("statItem", std::move(items)), "appStatInfo"};
+}
+
+Result<Page> ListNodes(Context& context, const Query& query) {
+  std::set<wire::NodeState> states;
+  for (const std::string& word : query.List("states")) {
+    ASSIGN_OR_RETURN(const auto state, ParseName<wire::NodeState>("NODE_", word));
+    states.insert(state);
+  }
+  Array list;
+  for (const auto& [key, manager] : context.node_managers) {
+    if (states.empty() || states.contains(Report(context, manager).state()))
+      list.push_back(NodeJson(context, manager));
+  }
+  return Page{Named("node", std::move(list)), "nodes"};
+}
+
+Result<Page> GetNode(Context& context, const Query& query) {
+  ASSIGN_OR_RETURN(const Address id, Address::Parse(query.Get("node")));
+  const auto found = context.node_managers.find({id.host, id.port});
+  if (found == context.node_managers.end())
+    return Error(Code::kNotFound, "there is no node {}", Quoted(id.ToString()));
+  return Page{NodeJson(context, found->second), "node"};
+}
+
+Result<Page> MakeApplication(Context& context, const Query& /*query*/) {
+  ASSIGN_OR_RETURN(const wire::NewApplication made, NewApplication(context));
+  return Bare("NewApplication",
+              boost::json::object{{"application-id", Format(made.id())},
+                                  {"maximum-resource-capability", SizeJson(made.largest())}});
+}
+
+Result<Page> SubmitApplication(Context& context, const Query& query) {
+  ASSIGN_OR_RETURN(wire::Submission submission, ReadSubmission(query.Body()));
+  const std::string location =
+      fmt::format("http://{}/ws/v1/cluster/apps/{}", query.host, Format(submission.id()));
+  const Status submitted = Submit(context, std::move(submission), query.user);
+  if (!submitted.ok()) return Invalid("{}", MessageOf(submitted));
+  return Page{.status = 202, .location = location};
+}
+
+Result<Page> SignalContainer(Context& context, const Query& query) {
+  ASSIGN_OR_RETURN(const wire::ContainerId id, ParseContainerId(query.Get("container")));
+  ASSIGN_OR_RETURN(const auto command, ParseName<wire::Signal::Command>("", query.Get("command")));
+  ASSIGN_OR_RETURN(const Container* container, context.Get(id));
+  RETURN_IF_ERROR(SendSignal(context, *container, command));
+  return Page();
+}
+
+Result<int32_t> AttemptOf(Context& context, const Query& query, const Application& application) {
+  ASSIGN_OR_RETURN(const wire::AttemptId id, ParseAttemptId(query.Get("attempt")));
+  ASSIGN_OR_RETURN(const Application* found, GetAttempting(context, id));
+  if (found != &application)
+    return Invalid("{} is not of {}", Format(id), Format(application.id()));
+  return id.number();
+}
+
+Result<Application*> ApplicationOf(Context& context, const std::string& text) {
+  ASSIGN_OR_RETURN(const wire::ApplicationId id, ParseApplicationId(text));
+  return context.Get(id);
+}
+
+// Whoever has the token is the administrator, and may change any application.
+void AddApplicationRoutes(const Door& door, Routes& routes) {
+  const auto add = [&](const char* method, const std::string& path, const ServeApplication& serve) {
+    routes.push_back(MakeRoute(
+        door, method, "/apps/{app}" + path, [serve](Context& context, const Query& query) {
+          const Result<Application*> application = ApplicationOf(context, query.Get("app"));
+          return application.ok() ? serve(context, query, **application) : application.status();
+        }));
+  };
+  // A PUT changes one member of the document, and answers as the GET does.
+  const auto add_setting =
+      [&](const char* key, const char* name, Json (*get)(const Application&),
+          Status (*set)(Context&, const Query&, Application&, const std::string&)) {
+        add("GET", std::string("/") + key, [=](Context&, const Query&, Application& application) {
+          return Bare(name, Named(key, get(application)));
+        });
+        add("PUT", std::string("/") + key,
+            [=](Context& context, const Query& query, Application& application) -> Result<Page> {
+              ASSIGN_OR_RETURN(const std::string value, query.Member(key));
+              RETURN_IF_ERROR(set(context, query, application, value));
+              return Bare(name, Named(key, get(application)));
+            });
+      };
+  add_setting(
+      "state", "appstate",
+      [](const Application& application) { return Json(NameOf(application.record.state())); },
+      [](Context& context, const Query& query, Application& application, const std::string& state) {
+        if (state != "KILLED") return Invalid("state: it can only become KILLED");
+        Kill(context, application, query.user, query.Member("diagnostics").value_or(""));
+        return Ok();
+      });
+  add_setting(
+      "queue", "appqueue",
+      [](const Application& application) { return Json(YarnNameOf(application.record.queue())); },
+      [](Context& context, const Query&, Application& application, const std::string& queue) {
+        const Status moved = Move(context, application, queue);
+        return moved.ok() ? moved : Invalid("{}", MessageOf(moved));
+      });
+  add_setting(
+      "priority", "applicationpriority",
+      [](const Application& application) {
+        return Json(application.submission().priority().value());
+      },
+      [](Context& context, const Query&, Application& application, const std::string& text) {
+        ASSIGN_OR_RETURN(const int64_t priority, ParseIntegerBetween(text, INT32_MIN, INT32_MAX));
+        return SetPriority(context, application, static_cast<int32_t>(priority));
+      });
+
+  add("GET", "", [](Context& context, const Query&, Application& application) {
+    return Page{ApplicationJson(context, application), "app"};
+  });
+  add("GET", "/timeouts", [](Context& context, const Query&, Application& application) {
+    return Page{Named("timeout", Array(1, LifetimeJson(context, application))), "timeouts"};
+  });
+  add("GET", "/timeouts/LIFETIME", [](Context& context, const Query&, Application& application) {
+    return Page{LifetimeJson(context, application), "timeout"};
+  });
+  add("PUT", "/timeout",
+      [](Context& context, const Query& query, Application& application) -> Result<Page> {
+        std::string type;
+        std::string time;
+        const Field::Keys keys = {{"type", Into(type)}, {"expiryTime", Into(time)}};
+        RETURN_IF_ERROR(query.Body().Read(
+            {{"timeout", [&](const Field& timeout) { return timeout.Read(keys); }}}));
+        if (type != "LIFETIME") return Invalid("timeout.type: it can only be LIFETIME");
+        RETURN_IF_ERROR(Within("timeout.expiryTime", SetExpiry(context, application, time)));
+        return Page{LifetimeJson(context, application), "timeout"};
+      });
+  add("GET", "/appattempts", [](Context&, const Query&, Application& application) {
+    Array list;
+    for (int32_t number = 1; number <= application.record.attempts_size(); ++number)
+      list.push_back(AttemptJson(application, number));
+    return Page{Named("appAttempt", std::move(list)), "appAttempts"};
+  });
+  add("GET", "/appattempts/{attempt}",
+      [](Context& context, const Query& query, Application& application) -> Result<Page> {
+        ASSIGN_OR_RETURN(const int32_t number, AttemptOf(context, query, application));
+        return Bare("appAttempt", AttemptJson(application, number));
+      });
+  add("GET", "/appattempts/{attempt}/containers",
+      [](Context& context, const Query& query, Application& application) -> Result<Page> {
+        ASSIGN_OR_RETURN(const int32_t number, AttemptOf(context, query, application));
+        Array list;
+        for (const Container* container : ContainersOf(application, number))
+          list.push_back(ContainerJson(context, *container));
+        return Bare("containers", Named("container", std::move(list)));
+      });
+  add("GET", "/appattempts/{attempt}/containers/{container}",
+      [](Context& context, const Query& query, Application& application) -> Result<Page> {
+        RETURN_IF_ERROR(AttemptOf(context, query, application).status());
+        ASSIGN_OR_RETURN(const wire::ContainerId id, ParseContainerId(query.Get("container")));
+        ASSIGN_OR_RETURN(const Container* container, context.Get(id));
+        return Bare("container", ContainerJson(context, *container));
+      });
+}
+
+Route ProxyRoute(const Door& door, const Settings& settings) {
+  using Way = std::variant<HttpResponse, std::string>;
+  // Of its own, so that a master that hangs delays nothing else.
+  const auto workers = std::make_shared<Workers>("berth-proxy", kProxyThreads);
+  const auto serve = [door, &settings, workers](const RoutedRequest& request,
+                                                const Exchange& exchange) {
+    const auto [id, path] =
+        SplitOnce(std::string_view(request.http.path).substr(std::size("/proxy")), '/');
+    door.Run<Way>(
+        [id = std::string(id), below = Below{std::string(path.value_or("")), request.http.query}](
+            Context& context) -> Result<Way> {
+          ASSIGN_OR_RETURN(const Application* application, ApplicationOf(context, id));
+          return Track(*application, below);
+        },
+        [&settings, &workers = *workers, exchange,
+         accept = request.http.Header("accept")](Result<Way> way) {
+          if (!way.ok()) return exchange->Respond(RefuseInJson(way.status()));
+          if (auto* response = std::get_if<HttpResponse>(&*way))
+            return exchange->Respond(std::move(*response));
+          workers.Post([&settings, exchange, accept, url = std::get<std::string>(*way)] {
+            exchange->Respond(FetchPage(url, accept, settings.admitted));
+          });
+        });
+    return HttpExchange::Observer();
+  };
+  return {.method = "GET", .pattern = "/proxy/...", .serve = serve, .refuse = RefuseInJson};
+}
+
+}  // namespace
+
+Routes RestRoutes(const Door& door, const Settings& settings, Time start_time) {
+  const auto info = [start_time](Context& context, const Query&) {
+    return Page{InfoJson(context, start_time), "clusterInfo"};
+  };
+  Routes routes = {
+      MakeRoute(door, "GET", "", info), MakeRoute(door, "GET", "/info", info),
+      MakeRoute(door, "GET", "/metrics",
+                [](Context& context, const Query&) {
+                  return Page{MetricsJson(context), "clusterMetrics"};
+                }),
+      MakeRoute(door, "GET", "/scheduler",
+                [](Context& context, const Query&) {
+                  return Page{SchedulerJson(context), "scheduler"};
+                }),
+      MakeRoute(door, "GET", "/nodes", ListNodes), MakeRoute(door, "GET", "/nodes/{node}", GetNode),
+      MakeRoute(door, "GET", "/appstatistics", CountApplications),
+      MakeRoute(door, "GET", "/apps", ListApplications),
+      MakeRoute(door, "POST", "/apps", SubmitApplication),
+      MakeRoute(door, "POST", "/apps/new-application", MakeApplication),
+      MakeRoute(door, "POST", "/containers/{container}/signal/{command}", SignalContainer),
+      ProxyRoute(door, settings),
+      // Clients look for it to tell that a resource manager is active.
+      PlainRoute(
+          "/cluster",
+          [] {
+            return HttpResponse{200, "This is berth. YARN's REST API is below /ws/v1/cluster.\n"};
+          },
+          /*is_public=*/true)};
+  AddApplicationRoutes(door, routes);
+  return routes;
+}
+
+}  // namespace berth::yarn

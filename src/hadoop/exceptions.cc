@@ -1,0 +1,19 @@
+#include "hadoop/exceptions.h"
+
+namespace berth::hadoop {
+namespace {
+
+constexpr const char* kClassMark = "berth/java-class";
+
+}  // namespace
+
+Status As(const char* java_class, Status cause) {
+  cause.SetPayload(kClassMark, absl::Cord(java_class));
+  return cause;
+}
+
+std::string JavaClassOf(const Status& cause) {
+  return std::string(cause.GetPayload(kClassMark).value_or(absl::Cord()));
+}
+
+}  // namespace berth::hadoop

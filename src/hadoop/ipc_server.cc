@@ -1,0 +1,199 @@
+#include "hadoop/ipc_server.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "hadoop/exceptions.h"
+#include "hadoop/sasl.h"
+
+namespace berth::hadoop {
+namespace {
+
+using Header = ipc::ResponseHeader;
+
+// Of a frame before the connection's context.
+constexpr size_t kOpeningBytes = 16 * kKiB;
+constexpr size_t kUserBytes = 128;
+constexpr const char* kBadRequest = "org.apache.hadoop.ipc.RpcServerException";
+constexpr const char* kInvalidToken = "org.apache.hadoop.security.token.SecretManager$InvalidToken";
+
+Header HeaderFor(const ipc::RequestHeader& request) {
+  Header header;
+  header.set_call_id(static_cast<uint32_t>(request.call_id()));
+  header.set_outcome(Header::SUCCESS);
+  header.set_version(kIpcVersion);
+  header.set_client_id(request.client_id());
+  header.set_retry_count(request.retry_count());
+  return header;
+}
+
+Dialogue::Turn Success(const Header& header, std::string_view response) {
+  return {Frame({header.SerializeAsString(), response}), kLengthBytes};
+}
+
+Dialogue::Turn Failure(Header header, Header::Detail detail, const Status& cause) {
+  const bool fatal = detail >= Header::INVALID_RPC_HEADER;
+  header.set_outcome(fatal ? Header::FATAL : Header::ERROR);
+  header.set_detail(detail);
+  header.set_exception_class(JavaClassOf(cause));
+  header.set_message(ToValidUtf8(MessageOf(cause)));
+  return {Frame({header.SerializeAsString()}), fatal ? 0 : kLengthBytes};
+}
+
+class Session final : public Dialogue {
+ public:
+  Session(std::shared_ptr<const IpcService> service, Ip peer)
+      : service_(std::move(service)), peer_(peer) {
+    request_.set_call_id(-1);
+  }
+
+  void OnBytes(std::string bytes, Next next) override {
+    if (bytes.empty()) return next({.hear = kGreetingBytes});
+    if (stage_ == Stage::kGreeting) return next(Greet(bytes));
+    if (!std::exchange(has_length_, !has_length_)) return next(Expect(FrameLength(bytes)));
+    std::string_view frame = bytes;
+    if (!TakeMessage(frame, request_)) return next(Malformed("the header"));
+    if (request_.call_id() == kPingCall) return next({.hear = kLengthBytes});
+    if (stage_ == Stage::kSasl && request_.call_id() == kSaslCall) return next(Negotiate(frame));
+    if (stage_ == Stage::kContext && request_.call_id() == kContextCall) return next(Meet(frame));
+    if (stage_ != Stage::kCalls || request_.call_id() < 0)
+      return next(Malformed("the order of frames"));
+    Call(frame, std::move(next));
+  }
+
+ private:
+  enum class Stage { kGreeting, kSasl, kContext, kCalls };
+
+  Turn Fail(Header::Detail detail, const char* java_class, const Status& cause) const {
+    return Failure(HeaderFor(request_), detail, As(java_class, cause));
+  }
+
+  Turn Malformed(std::string_view what) const {
+    return Fail(Header::INVALID_RPC_HEADER, kBadRequest, Invalid("{} is not valid", what));
+  }
+
+  Turn Greet(std::string_view greeting) {
+    if (!service_->admitted.Has(peer_)) {
+      return Fail(
+          Header::UNAUTHORIZED, kAccessDenied,
+          Invalid("{} is not among the hosts of the server's --yarn-allow", peer_.ToString()));
+    }
+    if (greeting.starts_with("GET "))
+      return {"HTTP/1.1 404 Not Found\r\nConnection: close\r\n\r\nThis port is for Hadoop IPC.\n"};
+    if (!greeting.starts_with(kMagic) || greeting[kMagic.size()] != kIpcVersion) {
+      return Fail(Header::VERSION_MISMATCH, "org.apache.hadoop.ipc.RPC$VersionMismatch",
+                  Invalid("this port speaks version {:d} of Hadoop IPC", kIpcVersion));
+    }
+    if (greeting.back() != kWithSasl && greeting.back() != kWithoutSasl)
+      return Malformed("the way to authenticate");
+    stage_ = greeting.back() == kWithSasl ? Stage::kSasl : Stage::kContext;
+    return {.hear = kLengthBytes};
+  }
+
+  Turn Expect(size_t length) const {
+    const size_t most = stage_ == Stage::kCalls ? limits::kForeignRequestBytes : kOpeningBytes;
+    if (length > 0 && length <= most) return {.hear = length};
+    return Fail(Header::INVALID_RPC_HEADER, kBadRequest,
+                Invalid("a frame must have from 1 to {} bytes, not {}", most, length));
+  }
+
+  Turn Negotiate(std::string_view frame) {
+    ipc::Sasl heard;
+    ipc::Sasl said;
+    if (!TakeMessage(frame, heard)) return Malformed("the SASL message");
+    if (heard.state() == ipc::Sasl::NEGOTIATE && nonce_.empty()) {
+      nonce_ = RandomHex(20);
+      said.set_state(ipc::Sasl::NEGOTIATE);
+      ipc::Sasl::Auth& token = *said.add_auths();
+      token.set_method("TOKEN");
+      token.set_mechanism("DIGEST-MD5");
+      token.set_protocol("");
+      token.set_server_id("default");
+      token.set_challenge(Challenge(nonce_));
+      // A client that holds any token at all starts with SASL.
+      ipc::Sasl::Auth& simple = *said.add_auths();
+      simple.set_method("SIMPLE");
+      simple.set_mechanism("");
+      return Success(HeaderFor(request_), said.SerializeAsString());
+    }
+    if (heard.state() != ipc::Sasl::INITIATE || heard.auths_size() != 1 || nonce_.empty())
+      return Malformed("the order of SASL messages");
+    stage_ = Stage::kContext;
+    if (heard.auths(0).method() == "SIMPLE") return {.hear = kLengthBytes};
+    Result<Proven> proven = CheckResponse(heard.token(), nonce_, service_->token_key);
+    if (!proven.ok()) return Fail(Header::UNAUTHORIZED, kInvalidToken, proven.status());
+    caller_.identifier = std::move(proven->identifier);
+    said.set_state(ipc::Sasl::SUCCESS);
+    said.set_token(proven->proof);
+    return Success(HeaderFor(request_), said.SerializeAsString());
+  }
+
+  Turn Meet(std::string_view frame) {
+    ipc::ConnectionContext context;
+    if (!TakeMessage(frame, context)) return Malformed("the connection's context");
+    if (caller_.identifier.empty()) {
+      caller_.user = context.user().effective();
+      if (const Status fit = ValidateUser(caller_.user); !fit.ok())
+        return Fail(Header::UNAUTHORIZED, kAccessDenied, fit);
+    }
+    stage_ = Stage::kCalls;
+    return {.hear = kLengthBytes};
+  }
+
+  void Call(std::string_view frame, Next next) const {
+    ipc::MethodHeader named;
+    if (!TakeMessage(frame, named)) return next(Malformed("the name of the method"));
+    const auto protocol = service_->protocols.find(named.protocol());
+    if (protocol == service_->protocols.end()) {
+      return next(Fail(Header::NO_SUCH_PROTOCOL, "org.apache.hadoop.ipc.RpcNoSuchProtocolException",
+                       Invalid("berth does not serve {}", Quoted(named.protocol()))));
+    }
+    if (protocol->second.needs_token == caller_.identifier.empty()) {
+      return next(Fail(Header::UNAUTHORIZED, kAccessDenied,
+                       Invalid("{} {}", named.protocol(),
+                               caller_.identifier.empty() ? "needs a token" : "takes no token")));
+    }
+    const auto method = protocol->second.methods.find(named.method());
+    if (method == protocol->second.methods.end()) {
+      return next(Fail(Header::NO_SUCH_METHOD, "org.apache.hadoop.ipc.RpcNoSuchMethodException",
+                       Invalid("berth does not serve {}", Quoted(named.method()))));
+    }
+    const std::unique_ptr<Message> request(method->second.request_type->New());
+    if (!TakeMessage(frame, *request)) {
+      return next(Fail(Header::DESERIALIZING_REQUEST, kBadRequest,
+                       Invalid("the request of {} is not valid", named.method())));
+    }
+    method->second.serve(caller_, *request,
+                         [header = HeaderFor(request_),
+                          next = std::move(next)](const Result<std::string>& response) {
+                           if (response.ok()) return next(Success(header, *response));
+                           if (response.status().code() == Code::kUnavailable) return next({});
+                           next(Failure(header, Header::APPLICATION, response.status()));
+                         });
+  }
+
+  std::shared_ptr<const IpcService> service_;
+  Ip peer_;
+  Stage stage_ = Stage::kGreeting;
+  bool has_length_ = false;
+  ipc::RequestHeader request_;
+  std::string nonce_;
+  IpcCaller caller_;
+};
+
+}  // namespace
+
+Status ValidateUser(const std::string& user) {
+  const bool fit = !user.empty() && user.size() <= kUserBytes && IsUtf8(user) &&
+                   Printable(user) == user && user[0] != '.' && user[0] != '-' &&
+                   user.find('/') == std::string::npos;
+  return fit ? Ok() : Invalid("{} cannot be the name of a user", Quoted(user));
+}
+
+Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, IpcService service) {
+  return TcpServer::Start(
+      address, [shared = std::make_shared<const IpcService>(std::move(service))](const Ip& peer) {
+        return std::make_unique<Session>(shared, peer);
+      });
+}
+
+}  // namespace berth::hadoop

@@ -1,0 +1,108 @@
+#include "hadoop/sasl.h"
+
+#include <absl/strings/escaping.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+
+#include <map>
+
+#include "base/digest.h"
+#include "base/text.h"
+
+namespace berth::hadoop {
+namespace {
+
+constexpr const char* kDigestUri = "/default";
+
+using Directives = std::map<std::string, std::string>;
+
+std::string Md5(std::string_view data) {
+  std::string digest(16, '\0');
+  BERTH_CHECK(EVP_Digest(data.data(), data.size(), reinterpret_cast<uint8_t*>(digest.data()),
+                         nullptr, EVP_md5(), nullptr) == 1);
+  return digest;
+}
+
+// name=value,name="value"
+Directives ParseDirectives(std::string_view text) {
+  Directives directives;
+  bool quoted = false;
+  std::string piece;
+  for (size_t at = 0; at <= text.size(); ++at) {
+    if (at == text.size() || (text[at] == ',' && !quoted)) {
+      const auto [name, value] = SplitOnce(piece, '=');
+      directives.try_emplace(Lower(Trim(name)), value.value_or(""));
+      piece.clear();
+    } else if (text[at] == '"') {
+      quoted = !quoted;
+    } else {
+      piece += text[text[at] == '\\' && at + 1 < text.size() ? ++at : at];
+    }
+  }
+  return directives;
+}
+
+// `method` is "AUTHENTICATE" for the client's digest, and empty for the server's.
+std::string DigestOf(Directives& said, const std::string& password, std::string_view method) {
+  const std::string secret =
+      Md5(fmt::format("{}:{}:{}", said["username"], said["realm"], absl::Base64Escape(password)));
+  return Hex(Md5(fmt::format(
+      "{}:{}:00000001:{}:auth:{}",
+      Hex(Md5(fmt::format("{}:{}:{}", secret, said["nonce"], said["cnonce"]))), said["nonce"],
+      said["cnonce"], Hex(Md5(fmt::format("{}:{}", method, said["digest-uri"]))))));
+}
+
+}  // namespace
+
+std::string PasswordOf(std::string_view identifier, std::string_view key) {
+  std::string password(20, '\0');
+  BERTH_CHECK(HMAC(EVP_sha1(), key.data(), static_cast<int>(key.size()),
+                   reinterpret_cast<const uint8_t*>(identifier.data()), identifier.size(),
+                   reinterpret_cast<uint8_t*>(password.data()), nullptr) != nullptr);
+  return password;
+}
+
+ipc::Token Sign(std::string kind, std::string identifier, std::string_view key) {
+  ipc::Token token;
+  token.set_password(PasswordOf(identifier, key));
+  token.set_identifier(std::move(identifier));
+  token.set_kind(std::move(kind));
+  token.set_service("");  // Its holder fills that in.
+  return token;
+}
+
+std::string Challenge(std::string_view nonce) {
+  return fmt::format(R"(realm="default",nonce="{}",qop="auth",charset=utf-8,algorithm=md5-sess)",
+                     nonce);
+}
+
+Result<Answer> AnswerChallenge(std::string_view challenge, const ipc::Token& token,
+                               const std::string& client_nonce) {
+  Directives said = ParseDirectives(challenge);
+  if (const auto offered = Split(said["qop"], ','); std::ranges::count(offered, "auth") == 0)
+    return Invalid("it wants hadoop.rpc.protection to be more than 'authentication'");
+  said["username"] = absl::Base64Escape(token.identifier());
+  said["cnonce"] = client_nonce;
+  said["digest-uri"] = kDigestUri;
+  return Answer{
+      fmt::format(R"(charset=utf-8,username="{}",realm="{}",nonce="{}",nc=00000001,cnonce="{}",)"
+                  R"(digest-uri="{}",maxbuf=65536,response={},qop=auth)",
+                  said["username"], said["realm"], said["nonce"], client_nonce, kDigestUri,
+                  DigestOf(said, token.password(), "AUTHENTICATE")),
+      "rspauth=" + DigestOf(said, token.password(), "")};
+}
+
+Result<Proven> CheckResponse(std::string_view response, const std::string& nonce,
+                             std::string_view key) {
+  Directives said = ParseDirectives(response);
+  Proven proven;
+  const bool is_formed = absl::Base64Unescape(said["username"], &proven.identifier);
+  const std::string password = PasswordOf(proven.identifier, key);
+  if (!is_formed || said["nonce"] != nonce ||
+      !SecretsEqual(said["response"], DigestOf(said, password, "AUTHENTICATE")))
+    return Error(Code::kUnauthenticated, "the token is not valid");
+  proven.proof = "rspauth=" + DigestOf(said, password, "");
+  return proven;
+}
+
+}  // namespace berth::hadoop

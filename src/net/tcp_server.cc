@@ -1,0 +1,145 @@
+#include "net/tcp_server.h"
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/read.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/write.hpp>
+#include <thread>
+
+#include "base/limits.h"
+#include "base/system.h"
+
+namespace berth {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+constexpr auto kTurnLimit = std::chrono::minutes(2);
+// How long a peer that is still sending gets to read the last words.
+constexpr auto kLastWordsLimit = std::chrono::seconds(5);
+constexpr auto kAcceptPause = std::chrono::milliseconds(100);
+
+class Talk : public std::enable_shared_from_this<Talk> {
+ public:
+  Talk(asio::io_context& context, tcp::socket socket, std::unique_ptr<Dialogue> dialogue)
+      : context_(context), socket_(std::move(socket)), dialogue_(std::move(dialogue)) {
+    error_code ignored;
+    socket_.set_option(tcp::no_delay(true), ignored);
+  }
+
+  void Deliver() {
+    dialogue_->OnBytes(std::exchange(heard_, {}), [self = shared_from_this()](Dialogue::Turn turn) {
+      asio::post(self->context_,
+                 [self, turn = std::move(turn)]() mutable { self->Take(std::move(turn)); });
+    });
+  }
+
+ private:
+  using Completion = std::function<void(error_code, size_t)>;
+
+  // A talk that has nothing pending goes, and closes its socket.
+  Completion Then(void (Talk::*step)()) {
+    return [self = shared_from_this(), step](error_code error, size_t /*bytes*/) {
+      if (!error) ((*self).*step)();
+    };
+  }
+
+  void Take(Dialogue::Turn turn) {
+    turn_ = std::move(turn);
+    timer_.expires_after(turn_.hear > 0 ? Duration(kTurnLimit) : kLastWordsLimit);
+    timer_.async_wait([weak = weak_from_this()](error_code error) {
+      if (const auto self = weak.lock(); self != nullptr && !error) self->socket_.close(error);
+    });
+    if (turn_.say.empty()) return Listen();
+    asio::async_write(socket_, asio::buffer(turn_.say), Then(&Talk::Listen));
+  }
+
+  void Listen() {
+    std::string().swap(turn_.say);
+    if (turn_.hear == 0) {
+      error_code ignored;
+      socket_.shutdown(tcp::socket::shutdown_send, ignored);
+      return Drain();
+    }
+    // The buffer grows as the bytes arrive, whatever size the peer has announced.
+    asio::async_read(socket_, asio::dynamic_buffer(heard_), asio::transfer_exactly(turn_.hear),
+                     Then(&Talk::Deliver));
+  }
+
+  // Closing with input unread would reset the connection, and the peer could lose the last words.
+  void Drain() {
+    heard_.resize(16 * kKiB);
+    socket_.async_read_some(asio::buffer(heard_), Then(&Talk::Drain));
+  }
+
+  asio::io_context& context_;
+  tcp::socket socket_;
+  asio::steady_timer timer_{context_};
+  std::unique_ptr<Dialogue> dialogue_;
+  Dialogue::Turn turn_;
+  std::string heard_;
+};
+
+Ip IpOf(const asio::ip::address& address) {
+  return {
+      (address.is_v6() ? address.to_v6() : make_address_v6(asio::ip::v4_mapped, address.to_v4()))
+          .to_bytes()};
+}
+
+class Acceptor final : public TcpServer {
+ public:
+  // Throws if it cannot listen.
+  Acceptor(const Address& address, Open open) : open_(std::move(open)) {
+    const auto found = tcp::resolver(context_).resolve(address.host, std::to_string(address.port));
+    acceptor_ = tcp::acceptor(context_, found.begin()->endpoint());
+    Accept();
+    thread_ = std::thread([this] {
+      NameThisThread("berth-tcp");
+      context_.run();
+    });
+  }
+
+  ~Acceptor() override {
+    // Behind the answers that have been posted.
+    asio::post(context_, [this] { context_.stop(); });
+    thread_.join();
+  }
+
+ private:
+  void Accept() {
+    acceptor_.async_accept(peer_, [this](error_code error, tcp::socket socket) {
+      if (!error) {
+        std::make_shared<Talk>(context_, std::move(socket), open_(IpOf(peer_.address())))
+            ->Deliver();
+        return Accept();
+      }
+      pause_.expires_after(kAcceptPause);
+      pause_.async_wait([this](error_code /*error*/) { Accept(); });
+    });
+  }
+
+  Open open_;
+  asio::io_context context_{1};
+  tcp::acceptor acceptor_{context_};
+  tcp::endpoint peer_;
+  asio::steady_timer pause_{context_};
+  std::thread thread_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<TcpServer>> TcpServer::Start(const Address& address, Open open) {
+  RETURN_IF_ERROR(CheckCanListen(address));
+  try {
+    return std::make_unique<Acceptor>(address, std::move(open));
+  } catch (const boost::system::system_error& error) {
+    return Error(Code::kAlreadyExists, "cannot listen on {}: {}", address.ToString(),
+                 error.code().message());
+  }
+}
+
+}  // namespace berth
