@@ -72,14 +72,13 @@ def measure(stock: bool) -> Side:
         command = stock_manager(hadoop) if stock else berth_manager(hadoop)
         start = time.perf_counter()
         manager = hadoop.start("manager", command)
-        until(lambda: manager.poll() is not None or active_nodes(hadoop) is not None)
+        until(lambda: hadoop.check() and active_nodes(hadoop) is not None)
         start_seconds = time.perf_counter() - start
-        require(manager.poll() is None, (hadoop.folder / "manager.log").read_text()[-2000:])
 
         hadoop.start_hdfs()
         for _ in range(2):
             hadoop.start_node_manager(hadoop.reserve())
-        until(lambda: active_nodes(hadoop) == 2)
+        until(lambda: hadoop.check() and active_nodes(hadoop) == 2)
         admin = "-Dmapreduce.jobhistory.admin.address=127.0.0.1:0"
         hadoop.start("history", hadoop.command("mapreduce.v2.hs.JobHistoryServer", admin))
         for jobs in (1, JOBS):  # The first warms every daemon up.

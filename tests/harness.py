@@ -19,12 +19,12 @@ BERTH = str(ROOT / "build" / "berth")
 PATIENCE = 30
 
 
-def until(condition, what=None, patience=PATIENCE):
+def until(condition, what=None, patience=PATIENCE, pause=0.01):
     """Returns the first true result of `condition`."""
     deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
-        time.sleep(0.01)
+        time.sleep(pause)
     return result
 
 

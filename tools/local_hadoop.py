@@ -27,7 +27,7 @@ class LocalHadoop:
         self.conf.mkdir(parents=True)
         (self.conf / "log4j.properties").write_text(LOG4J)
         self._holders: list[socket.socket] = []
-        self._daemons: list[subprocess.Popen[bytes]] = []
+        self._daemons: list[tuple[str, subprocess.Popen[bytes]]] = []
         java = Path("/usr/bin/java").resolve().parent.parent
         self.env = {
             "PATH": "/usr/bin:/bin",
@@ -88,10 +88,12 @@ class LocalHadoop:
             daemon = subprocess.Popen(
                 command, env=self.env, cwd=self.folder, stdout=log, stderr=log
             )
-        self._daemons.append(daemon)
+        self._daemons.append((name, daemon))
         return daemon
 
     def start_hdfs(self) -> None:
+        for pages in ("hdfs", "datanode", "static"):  # The jars lack them, and empty ones will do.
+            (self.conf / "webapps" / pages).mkdir(parents=True)
         name_node = "hdfs.server.namenode.NameNode"
         self.start("format", self.command(name_node, "-format", "-nonInteractive")).wait()
         self.start("namenode", self.command(name_node, "-Ddfs.namenode.http-address=127.0.0.1:0"))
@@ -113,6 +115,13 @@ class LocalHadoop:
         main = "yarn.server.nodemanager.NodeManager"
         return self.start(name, self.command(main, "-Dmapreduce.shuffle.port=0", *options))
 
+    def check(self) -> bool:
+        """Raises if a daemon has failed by itself."""
+        for name, daemon in self._daemons:
+            if (daemon.poll() or 0) > 0:
+                raise RuntimeError((self.folder / f"{name}.log").read_text()[-3000:])
+        return True
+
     def kill_below(self, folder: Path) -> None:
         """Containers have sessions of their own, and outlive their NodeManager."""
         for process in Path("/proc").glob("[0-9]*"):
@@ -121,7 +130,7 @@ class LocalHadoop:
                     os.kill(int(process.name), signal.SIGKILL)
 
     def close(self) -> None:
-        for daemon in self._daemons:
+        for _, daemon in self._daemons:
             daemon.kill()
             daemon.wait()
         self.kill_below(self.folder)

@@ -12,16 +12,21 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import harness
 import pytest
 import requests
-from harness import ROOT, Cluster, Gate, is_alive, until
+from harness import ROOT, Cluster, Gate, is_alive
 from yarn_api_client import HistoryServer, ResourceManager
 
 from tools.local_hadoop import BRIEF, HOME, LocalHadoop
 
 pytestmark = pytest.mark.timeout(900)
-SLOW = 300
 SPARK = ROOT / "build" / "interop" / "spark"
+
+
+def until(condition, what=None):
+    """Java is slow here, and asking too often would slow it more."""
+    return harness.until(condition, what, patience=180, pause=0.2)
 
 
 class Site:
@@ -41,7 +46,7 @@ class Site:
         for _ in range(2):
             self.start_node(self.hadoop.reserve())
         self.await_nodes(2)
-        until(lambda: self.history_answers(), "the JobHistory server", SLOW)
+        until(self.history_answers, "the JobHistory server")
 
     def serve(self):
         host = ("--cpus", "8", "--memory", "8G", "--node-grace", "10s")
@@ -54,7 +59,8 @@ class Site:
         return self.berth.json("status")["conditions"][1]
 
     def await_nodes(self, count):
-        until(lambda: f"({count} NodeManager" in self.condition()["message"], "NodeManagers", SLOW)
+        words = f"({count} NodeManager"
+        until(lambda: self.hadoop.check() and words in self.condition()["message"], words)
 
     def history_answers(self):
         try:
@@ -78,7 +84,7 @@ class Site:
         return [job for job in jobs if job["owner"].startswith("yarn:")]
 
     def await_idle(self):
-        until(lambda: self.berth.json("status")["runs"] == 0, "all work to end", SLOW)
+        until(lambda: self.berth.json("status")["runs"] == 0, "all work to end")
 
     def begin(self, main, *arguments):
         return self.spawn(self.hadoop.command(main, *arguments))
@@ -164,7 +170,7 @@ def test_terasort_sorts_and_its_tracking_url_leads_to_the_history(site):
 
 def test_the_yarn_command(site):
     client = site.shell("sleep 600", "-appname", "napper")
-    until(lambda: len(site.containers()) == 2, "a master and its container", SLOW)
+    until(lambda: len(site.containers()) == 2, "a master and its container")
     app = site.newest()["id"]
     nodes = re.findall(r"(localhost:\d+)\s+RUNNING", site.cli("NodeCLI", "-list", "-all"))
     assert len(nodes) == 2
@@ -198,7 +204,7 @@ def test_yarn_api_client(site):
     api.cluster_submit_application(
         {"application-id": app, "am-container-spec": master, "resource": size}
     )
-    container = until(lambda: mark.exists() and mark.read_text().strip(), "the master", SLOW)
+    container = until(lambda: mark.exists() and mark.read_text().strip(), "the master")
     (attempt,) = api.cluster_application_attempts(app).data["appAttempts"]["appAttempt"]
     assert attempt["containerId"] == container
     ids = (app, attempt["appAttemptId"])
@@ -223,7 +229,7 @@ def test_yarn_api_client(site):
 @pytest.mark.long
 def test_the_rest_of_the_yarn_command(site):
     client = site.shell("sleep 600")
-    until(lambda: len(site.containers()) == 2, "a master and its container", SLOW)
+    until(lambda: len(site.containers()) == 2, "a master and its container")
     app = site.newest()["id"]
 
     def yarn(*arguments):
@@ -273,7 +279,8 @@ def test_spark(site, mode):
     script.write_text(
         "import pyspark\n"
         "with pyspark.SparkContext() as spark:\n"
-        "    total = spark.parallelize(range(1000), 4).map(lambda n: (n % 2, n)).foldByKey(0, int.__add__)\n"
+        "    pairs = spark.parallelize(range(1000), 4).map(lambda n: (n % 2, n))\n"
+        "    total = pairs.reduceByKey(lambda a, b: a + b)\n"
         "    assert sorted(total.collect()) == [(0, 249500), (1, 250000)]\n"
     )
     settings = {
@@ -309,7 +316,7 @@ def running_tasks(site):
 @pytest.mark.long
 def test_a_job_outlives_a_node_manager(site):
     job = site.sleep_job(6, 15_000)
-    victim = until(lambda: len(found := running_tasks(site)) == 6 and found[-1], "maps", SLOW)
+    victim = until(lambda: len(found := running_tasks(site)) == 6 and found[-1], "maps")
     port = victim["runs"][0]["node"].rpartition("_")[2]
     site.nodes[f"127.0.0.1:{port}"].kill()
     site.hadoop.kill_below(site.hadoop.folder / f"node-{port}")
@@ -323,7 +330,7 @@ def test_a_job_outlives_a_node_manager(site):
 @pytest.mark.long
 def test_a_job_outlives_the_server_and_so_does_the_history_server(site):
     job, history = site.sleep_job(10, 8000), site.history_pid
-    tasks = until(lambda: len(found := running_tasks(site)) >= 4 and found, "maps", SLOW)
+    tasks = until(lambda: len(found := running_tasks(site)) >= 4 and found, "maps")
     site.berth.kill_server()
     site.serve()
     assert "completed successfully" in site.finish(job)
@@ -332,7 +339,7 @@ def test_a_job_outlives_the_server_and_so_does_the_history_server(site):
     assert all(site.berth.show(task["id"])["runs"][0]["end"]["cause"] != "lost" for task in tasks)
     assert site.history_pid == history
     subprocess.run(["kill", "-KILL", str(history)], check=True)
-    until(lambda: not is_alive(history) and site.history_answers(), "its successor", SLOW)
+    until(lambda: not is_alive(history) and site.history_answers(), "its successor")
 
 
 @pytest.mark.long
@@ -345,10 +352,10 @@ def test_mapreduce_and_native_jobs_share_the_host_by_weight(site, folder):
 
     site.berth.run("queue", "create", "native", "--weight", "3")
     job, gate = site.sleep_job(12, 20_000), Gate(folder)
-    until(lambda: runs() == (8, 0), "MapReduce to fill the host", SLOW)
+    until(lambda: runs() == (8, 0), "MapReduce to fill the host")
     native = site.berth.submit("--queue", "native", "--array", "1-20", *gate.job())
-    until(lambda: runs() == (2, 6), "shares of 1 to 3", SLOW)
+    until(lambda: runs() == (2, 6), "shares of 1 to 3")
     gate.open()
     assert site.berth.finish(native)["state"] == "succeeded"
-    until(lambda: runs() and job.poll() is not None, "the job to end", SLOW)
+    until(lambda: runs() and job.poll() is not None, "the job to end")
     assert "completed successfully" in site.finish(job)
