@@ -6,7 +6,7 @@ import urllib.request
 from xml.etree import ElementTree
 
 import pytest
-from harness import reserve_port, until
+from harness import is_alive, reserve_port, until
 from yarn_client import calls
 
 
@@ -85,6 +85,26 @@ def test_a_history_server_that_fails_is_only_a_warning(yarn, cluster):
     yarn.serve("--no-agent", "--hadoop-home", cluster.folder).node()
     until(lambda: "is not a Hadoop home" in cluster.json("status")["conditions"][1]["warning"])
     assert yarn.condition()[0] == "active"
+
+
+def test_a_killed_server_leaves_its_history_server_to_the_next_but_not_its_ports(yarn, cluster):
+    home = cluster.folder
+    (home / "share/hadoop/common").mkdir(parents=True)
+    (home / "share/hadoop/common/hadoop-common-3.4.2.jar").touch()
+    (home / "bin").mkdir()
+    (home / "bin/java").write_text("#!/bin/sh\nexec sleep 100\n")
+    (home / "bin/java").chmod(0o755)
+    cluster.env["JAVA_HOME"] = str(home)
+    with reserve_port() as history:
+        yarn.serve(
+            "--no-agent", "--hadoop-home", home, "--yarn-history", f":{history.getsockname()[1]}"
+        )
+        pid_file = cluster.state / "jobhistory.pid"
+        pid = int(until(lambda: pid_file.exists() and pid_file.read_text()))
+        yarn.restart()
+    assert (is_alive(pid), int(pid_file.read_text())) == (True, pid)
+    cluster.run("stop")
+    until(lambda: not is_alive(pid))
 
 
 def test_site_files_follow_the_config_file_or_the_server_and_replace_nothing(yarn, cluster):

@@ -54,9 +54,29 @@ def test_a_master_that_cannot_be_started_is_tried_on_another_node(yarn):
     broken, sound = yarn.serve().node(), yarn.node("127.0.0.1")
     broken.close()
     application = yarn.submit(master_rows=[row(1, "localhost"), row(1)])
+    until(lambda: broken.beat() and sound.beat() and yarn.report(application).attempt.number == 2)
     assert sound.next_master().container.attempt.number == 2
     attempts = yarn.rest(f"/apps/{name_of(application)}/appattempts")["appAttempts"]["appAttempt"]
     assert "Connection refused" in attempts[0]["diagnosticsInfo"]
+
+
+def test_a_node_that_has_just_died_uses_no_attempt(yarn):
+    yarn.serve().node().close()
+    application = yarn.submit(most_attempts=1)
+    until(lambda: yarn.report(application).attempt.number == 2)
+    assert yarn.node().next_master().application == application
+
+
+def test_a_master_that_cannot_start_holds_no_other_back(yarn, cluster):
+    yarn.serve()
+    for queue in ("default/a", "default/b"):
+        cluster.run("queue", "create", queue, "--limit", "cpu=1")
+    yarn.submit(queue="a")
+    cluster.run("cordon", "queue", "default/a", "--reason", "audit")
+    node, other = yarn.node(vcores=2), yarn.submit(queue="b")
+    assert node.next_master().application == other
+    with pytest.raises(JavaError, match="more than the limits of queue 'default/b' allow"):
+        yarn.submit(queue="b", size={"memory": 1, "vcores": 2})
 
 
 def test_masters_cannot_fill_a_queue(yarn):

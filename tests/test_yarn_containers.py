@@ -95,6 +95,27 @@ def test_another_queue_preempts_down_to_the_share_and_waits_for_the_exit(yarn, c
     assert ([each.exit_status for each in answer.completed], hosts(answer)) == ([-102] * 3, [])
 
 
+def test_a_container_that_ends_before_its_master_has_it_is_asked_for_again(yarn):
+    master = yarn.serve().unmanaged()
+    master.allocate(row(1))
+    gone = yarn.node("a")
+    gone.call("unRegisterNodeManager", calls.OfNode(id=gone.id))
+    yarn.node("b")
+    answer = master.allocate()
+    assert (hosts(answer), answer.allocated[0].id.number, list(answer.completed)) == (["b"], 2, [])
+
+
+def test_a_restart_waits_for_no_name_node_and_tells_of_a_node_that_stays_away(yarn):
+    node, master = yarn.serve().node(), yarn.unmanaged()
+    master.allocate(row(1))
+    yarn.flags = ("--no-agent", "--node-grace", "2s", "--yarn-namenode", yarn.web)
+    yarn.restart()
+    master.register()
+    until(lambda: yarn.rest("/nodes?states=LOST")["nodes"]["node"])
+    assert yarn.rest("/nodes")["nodes"]["node"][0]["id"] == f"localhost:{node.id.port}"
+    assert master.ends() == [(1, -100)]
+
+
 def test_the_time_limit_of_a_queue_holds(yarn, cluster):
     node, master = yarn.serve().node(), yarn.unmanaged()
     cluster.run("queue", "update", "default", "--default-time", "1s")

@@ -2,6 +2,7 @@
 
 import random
 import socket
+import subprocess
 
 import pytest
 from harness import PATIENCE
@@ -26,6 +27,23 @@ def test_yarn_is_off_unless_asked_for_and_closed_unless_hosts_are_listed(cluster
     assert "needs --yarn-allow" in cluster.error("serve", "--yarn", "0.0.0.0:8032")
     assert "not a host" in cluster.error("serve", "--yarn", "--yarn-allow", "10.1", code=2)
     assert "hadoop" not in cluster.serve("--no-agent").json("status")
+
+
+@pytest.mark.usefixtures("_root")
+def test_only_the_listed_hosts_are_admitted(cluster):
+    network = (
+        'ip link set lo up; for n in 1 16; do ip address add 192.0.2.$n dev lo; done; exec "$@"'
+    )
+    prefix = ["unshare", "--net", "sh", "-c", f"PATH=$PATH:/usr/sbin; {network}", "sh"]
+    cluster.serve("--no-agent", "--yarn", "--yarn-allow", "192.0.2.0/28", prefix=prefix)
+
+    def answer(source):
+        inside = ["nsenter", "--net", "--target", str(cluster.server.pid)]
+        curl = ["curl", "--silent", "--http0.9", "--noproxy", "*", "--interface", source]
+        return subprocess.run([*inside, *curl, "192.0.2.1:8032"], capture_output=True).stdout
+
+    assert b"This port is for Hadoop IPC" in answer("192.0.2.1")
+    assert b"192.0.2.16 is not among the hosts" in answer("192.0.2.16")
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,9 @@ class LocalHadoop:
             "yarn.scheduler.minimum-allocation-mb": 512,
             "yarn.app.mapreduce.am.resource.mb": 1024,
             "yarn.app.mapreduce.am.command-opts": f"-Xmx512m {BRIEF}",
+            # A master tries for 3 minutes to stop its tasks on a NodeManager that has died.
+            "yarn.client.nodemanager-connect.max-wait-ms": 5000,
+            "yarn.client.nodemanager-connect.retry-interval-ms": 1000,
             "mapreduce.task.io.sort.mb": 16,
             "mapreduce.client.completion.pollinterval": 200,
             "mapreduce.client.progressmonitor.pollinterval": 200,

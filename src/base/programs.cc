@@ -92,6 +92,12 @@ Result<pid_t> StartProgram(const Program& program) {
     const Fd& spare = spares.emplace_back(fcntl(ours, F_DUPFD_CLOEXEC, kFirstSpareDescriptor));
     posix_spawn_file_actions_adddup2(&files, spare.get(), theirs);
   }
+  // Libraries open sockets that an exec would keep, and with them the server's ports.
+  int unused = STDERR_FILENO + 1;
+  for (; program.descriptors.lower_bound(unused) != program.descriptors.end(); ++unused) {
+    if (!program.descriptors.contains(unused)) posix_spawn_file_actions_addclose(&files, unused);
+  }
+  posix_spawn_file_actions_addclosefrom_np(&files, unused);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;

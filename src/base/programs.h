@@ -17,7 +17,8 @@ namespace berth {
 struct Program {
   std::vector<std::string> words;
   std::vector<std::string> environment;  // NAME=value.
-  // Its descriptors, by which of ours they are. The standard three default to /dev/null.
+  // Its descriptors, by which of ours they are. The standard three default to /dev/null, and it
+  // gets no others.
   std::map<int, int> descriptors;
   std::string file;  // Default: the first word, which is looked for in the PATH of `environment`.
 };

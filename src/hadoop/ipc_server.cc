@@ -47,7 +47,7 @@ class Session final : public Dialogue {
   }
 
   void OnBytes(std::string bytes, Next next) override {
-    if (bytes.empty()) return next({.hear = kGreetingBytes});
+    if (bytes.empty()) return next(Open());
     if (stage_ == Stage::kGreeting) return next(Greet(bytes));
     if (!std::exchange(has_length_, !has_length_)) return next(Expect(FrameLength(bytes)));
     std::string_view frame = bytes;
@@ -71,12 +71,16 @@ class Session final : public Dialogue {
     return Fail(Header::INVALID_RPC_HEADER, kBadRequest, Invalid("{} is not valid", what));
   }
 
-  Turn Greet(std::string_view greeting) {
+  Turn Open() const {
     if (!service_->admitted.Has(peer_)) {
       return Fail(
           Header::UNAUTHORIZED, kAccessDenied,
           Invalid("{} is not among the hosts of the server's --yarn-allow", peer_.ToString()));
     }
+    return {.hear = kGreetingBytes};
+  }
+
+  Turn Greet(std::string_view greeting) {
     if (greeting.starts_with("GET "))
       return {"HTTP/1.1 404 Not Found\r\nConnection: close\r\n\r\nThis port is for Hadoop IPC.\n"};
     if (!greeting.starts_with(kMagic) || greeting[kMagic.size()] != kIpcVersion) {

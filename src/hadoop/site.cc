@@ -32,6 +32,8 @@ Properties PropertiesOf(const v1::HadoopSite& site) {
   properties.insert({
       // A restart takes less than a second, and Hadoop would wait 30.
       {"yarn.resourcemanager.connect.retry-interval.ms", "1000"},
+      // After 15 minutes without a server it would stop, and its containers with it.
+      {"yarn.nodemanager.resourcemanager.connect.max-wait.ms", "-1"},
       // With Hadoop's free port, a NodeManager that restarts is another node.
       {"yarn.nodemanager.address", "${yarn.nodemanager.hostname}:8041"},
       {"yarn.nodemanager.aux-services", "mapreduce_shuffle"},

@@ -127,11 +127,9 @@ class Site:
         return json.loads(out)
 
     def close(self):
-        if self.berth.server:
-            self.berth.server.terminate()  # It takes the JobHistory server with it.
-            self.berth.server.wait()
-        self.hadoop.close()
         self.berth.close()
+        self.hadoop.kill_below(self.berth.folder)
+        self.hadoop.close()
 
 
 @pytest.fixture(scope="module")

@@ -84,6 +84,25 @@ void AdmitMasters(Context& context) {
   }
 }
 
+void ReviewMasters(Context& context) {
+  if (context.review) return;
+  context.review = context.timers.At(context.totals_until, [&context] {
+    context.review.reset();
+    context.masters_may_start = true;
+    for (const int32_t number : std::vector(context.admitted.begin(), context.admitted.end())) {
+      Application& application = context.applications.at(number);
+      if (application.current().state() != wire::ATTEMPT_SCHEDULED) continue;
+      if (context.state().CordonOnQueue(application.record.queue()) == nullptr) {
+        Demand(context, application);
+        continue;
+      }
+      Withdraw(context, application);
+      Leave(context, application);
+      Enter(context, application);
+    }
+  });
+}
+
 std::string WhyItWaits(Context& context, const Application& application) {
   const std::string& queue = application.record.queue();
   if (application.current().state() != wire::ATTEMPT_SCHEDULED)
@@ -91,6 +110,8 @@ std::string WhyItWaits(Context& context, const Application& application) {
   if (const v1::Cordon* cordon = context.state().CordonOnQueue(queue))
     return fmt::format("waiting: queue '{}' is cordoned: {}", cordon->name(), cordon->reason());
   if (context.totals().nodes == 0) return "waiting: no NodeManager takes work";
+  if (!ToResources(application.submission().size()).FitsIn(context.totals().largest))
+    return "waiting: its master is larger than any NodeManager";
   if (context.admitted.contains(application.number())) {
     return fmt::format("waiting for room for its master ({}) in queue '{}'",
                        FormatResources(ToResources(application.submission().size())), queue);

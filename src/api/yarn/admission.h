@@ -1,8 +1,8 @@
 // The cap on application masters, which could otherwise take all the room and wait for ever.
 //
 // The masters of a queue hold at most a share of what it can have. Those of the queues above it,
-// and of the whole cluster, hold at most half, or that share if it is more. A first one always
-// fits.
+// and of the whole cluster, hold at most half, or that share if it is more. One alone is never too
+// much.
 #pragma once
 
 #include "api/yarn/context.h"
@@ -15,6 +15,10 @@ void Leave(Context& context, Application& application);
 
 // Lets masters ask for room, as far as the cap allows.
 void AdmitMasters(Context& context);
+
+// Nodes, queues or cordons have changed. Once the totals show that, the masters that have no
+// container yet are looked at again. The asks of those that run are, with each of their calls.
+void ReviewMasters(Context& context);
 
 // For an application that is ACCEPTED.
 std::string WhyItWaits(Context& context, const Application& application);

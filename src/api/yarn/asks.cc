@@ -2,6 +2,7 @@
 
 #include "api/yarn/applications.h"
 #include "api/yarn/containers.h"
+#include "api/yarn/queues.h"
 #include "base/text.h"
 #include "core/queues.h"
 
@@ -54,14 +55,19 @@ Wishes WishesOf(Context& context, const Application& application, const Ask& ask
           context.state().nodes.Find(node) != nullptr)
         wishes.avoided.push_back(node);
     }
-  } else if (const int attempts = application.record.attempts_size();
-             attempts > 1 && SeeksMaster(application) && context.totals().nodes > 1) {
-    // A master that could not be started is tried elsewhere.
+  }
+  if (const int attempts = application.record.attempts_size();
+      attempts > 1 && SeeksMaster(application)) {
     const auto& before = application.record.attempts(attempts - 2);
-    const NodeManager* manager = context.Find(before.master().node());
-    if (!before.has_launch_time() && manager != nullptr && manager->node &&
-        context.state().nodes.Find(*manager->node) != nullptr)
-      wishes.avoided.push_back(*manager->node);
+    // A master that could not be started would rather be elsewhere.
+    if (const NodeManager* failed = context.Find(before.master().node());
+        failed != nullptr && !before.has_launch_time()) {
+      wishes.preferred.clear();
+      for (const auto& [node, manager] : context.by_node) {
+        if (manager != failed && context.state().nodes.Find(node) != nullptr)
+          wishes.preferred.push_back(node);
+      }
+    }
   }
   return wishes;
 }
@@ -159,6 +165,10 @@ Result<wire::Resource> CheckSize(Context& context, const std::string& queue,
   *shared.mutable_spec()->mutable_resources() = ToResources(size).ToMessage();
   ASSIGN_OR_RETURN(const Queue* found, FindQueue(context.state(), queue));
   RETURN_IF_ERROR(As(kBadAsk, ApplyQueue(*found->settings, shared)));
+  if (const Resources wanted = ToResources(size);
+      WithinLimits(context.state(), queue, wanted) != wanted)
+    return As(kBadAsk, Invalid("{} is more than the limits of queue '{}' allow",
+                               FormatResources(wanted), queue));
   return size;
 }
 
@@ -206,6 +216,14 @@ void Demand(Context& context, Application& application) {
   Reconsider(context, application, /*with_new_wishes=*/true);
 }
 
+void AskAgain(Context& context, Application& application, const Ask::Key& key, const Ask& served) {
+  Ask& ask =
+      application.attempt.asks.try_emplace(key, Ask{.relaxes = served.relaxes}).first->second;
+  ++ask.count;
+  for (const auto& [host, place] : served.places) ++ask.places[host].count;
+  Demand(context, application);
+}
+
 void Withdraw(Context& context, Application& application) {
   for (const Ask::Key& key : std::exchange(application.attempt.demanding, {}))
     Drop(context, application.attempt.asks.at(key));
@@ -235,11 +253,16 @@ void TakeGrants(Context& context, std::span<const GrantChange> changes) {
       is_stale = true;
       continue;
     }
+    Ask served{.count = 1, .relaxes = !IsStrict(ask)};
     --ask.count;
     if (const auto place = ask.places.find(manager->second->report.id().host());
-        place != ask.places.end() && --place->second.count == 0)
-      ask.places.erase(place);
-    const Status made = MakeContainer(context, application, *manager->second, grant, key);
+        place != ask.places.end()) {
+      served.places[place->first].count = 1;
+      --place->second.count;
+      if (place->second.count == 0) ask.places.erase(place);
+    }
+    const Status made =
+        MakeContainer(context, application, *manager->second, grant, {key, std::move(served)});
     if (made.ok()) continue;
     context.front_ends().Release(grant.id).IgnoreError();
     End(context, application, wire::FAILED, MessageOf(made));

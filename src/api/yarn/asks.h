@@ -21,6 +21,8 @@ void SetRows(Application& application, const Rows& rows);
 // Brings the application's demands up to date with its asks, and with the nodes. It fails the
 // application if its queue refuses them.
 void Demand(Context& context, Application& application);
+// For a container that its master never got, and so does not ask for anew.
+void AskAgain(Context& context, Application& application, const Ask::Key& key, const Ask& served);
 // The asks stay.
 void Withdraw(Context& context, Application& application);
 

@@ -7,6 +7,8 @@
 namespace berth::yarn {
 namespace {
 
+// An application's record is too large to store with every end.
+constexpr Duration kUsageSaving = std::chrono::minutes(1);
 constexpr std::string_view kOutOfTime = "it reached the time limit of its queue";
 
 wire::ContainerStatus Completion(const wire::ContainerId& id, int exit_status,
@@ -100,6 +102,7 @@ void Conclude(Context& context, Application& application, stored::YarnContainer 
 void OnRunEnded(Context& context, Container& container, const v1::RunEnd& end) {
   Application& application = *container.application;
   stored::YarnContainer record = std::move(container.record);
+  const auto owed = std::move(container.owed);
   const wire::ContainerId id = record.container().id();
   *record.mutable_completion() =
       container.verdict.value_or(Completion(id, kAborted, end.message()));
@@ -116,14 +119,23 @@ void OnRunEnded(Context& context, Container& container, const v1::RunEnd& end) {
   context.containers.erase(record.job());
 
   const bool had_ended = application.has_ended();
-  Conclude(context, application, std::move(record));
-  if (had_ended) Settle(context, application);
+  if (!owed) {
+    Conclude(context, application, std::move(record));
+  } else {
+    context.Forget(id);
+    if (!had_ended && id.attempt().number() == application.record.attempts_size())
+      AskAgain(context, application, owed->first, owed->second);
+  }
+  if (had_ended) return Settle(context, application);
+  if (context.now_ms() - application.usage_saved_ms < Millis(kUsageSaving)) return;
+  application.usage_saved_ms = context.now_ms();
+  context.Save(application);
 }
 
 }  // namespace
 
 Status MakeContainer(Context& context, Application& application, NodeManager& manager,
-                     const Grant& grant, const Ask::Key& ask) {
+                     const Grant& grant, std::pair<Ask::Key, Ask> served) {
   stored::YarnContainer record;
   record.set_is_master(application.current().state() == wire::ATTEMPT_SCHEDULED);
   record.set_creation_time(context.now_ms());
@@ -134,9 +146,9 @@ Status MakeContainer(Context& context, Application& application, NodeManager& ma
   *given.mutable_node() = manager.report.id();
   given.set_node_http_address(manager.report.http_address());
   *given.mutable_size() = ToSize(grant.resources);
-  given.mutable_priority()->set_value(ask.priority);
+  given.mutable_priority()->set_value(served.first.priority);
   given.set_execution_type(kGuaranteed);
-  given.set_request_id(ask.request_id);
+  given.set_request_id(served.first.request_id);
 
   v1::SubmitRequest request;
   *request.add_jobs() = SpecOf(application, given.size(), record.is_master());
@@ -154,6 +166,7 @@ Status MakeContainer(Context& context, Application& application, NodeManager& ma
   if (container.record.is_master()) {
     LaunchMaster(context, container);
   } else {
+    container.owed = std::move(served);
     application.attempt.granted.push_back(container.record.job());
   }
   return Ok();
@@ -190,6 +203,21 @@ void Stop(Context& context, Container& container, int exit_status, std::string_v
 void Abandon(Context& context, Container& container, int exit_status, std::string_view why) {
   if (!container.verdict) container.verdict = Completion(container.id(), exit_status, why);
   EndRun(context, container);
+}
+
+void NoteUnreached(Container& container, std::string_view why) {
+  if (!container.verdict) container.verdict = Completion(container.id(), kNeverStarted, why);
+}
+
+void NoteSilence(Context& context, NodeId node) {
+  const auto jobs = context.jobs_on.find(node);
+  if (jobs == context.jobs_on.end()) return;
+  for (const uint64_t job : jobs->second) {
+    Container& container = context.containers.at(job);
+    if (!container.verdict || container.verdict->exit_status() != kNeverStarted) continue;
+    container.verdict->set_exit_status(kAborted);
+    EndRun(context, container);
+  }
 }
 
 void StopAfter(Context& context, Container& container, Duration delay, std::string why) {

@@ -7,14 +7,18 @@ namespace berth::yarn {
 
 // It is the master if the application has none yet, and is then launched.
 Status MakeContainer(Context& context, Application& application, NodeManager& manager,
-                     const Grant& grant, const Ask::Key& ask);
+                     const Grant& grant, std::pair<Ask::Key, Ask> served);
 // Once the applications have been recovered.
 void RecoverContainer(Context& context, stored::YarnContainer record);
 
 // It ends at once if nobody can have started it, and otherwise when its NodeManager says so.
 void Stop(Context& context, Container& container, int exit_status, std::string_view why);
-// It is known not to run, and not to be about to.
+// It is known not to run.
 void Abandon(Context& context, Container& container, int exit_status, std::string_view why);
+// A master could not be started. That is a failure if its NodeManager beats again, and a loss if it
+// falls silent.
+void NoteUnreached(Container& container, std::string_view why);
+void NoteSilence(Context& context, NodeId node);
 // Stops it after `delay`, unless it starts or ends first.
 void StopAfter(Context& context, Container& container, Duration delay, std::string why);
 

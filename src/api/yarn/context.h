@@ -31,27 +31,13 @@ struct NodeManager {
   std::string version;
   std::optional<NodeId> node;  // Absent once it has gone.
   uint64_t serial = 0;         // New with each registration.
+  bool is_registered = false;  // With this resource manager.
   bool is_silent = false;
   bool is_clearing = false;
   Timer silence;
   wire::HeartbeatResponse last;
   wire::HeartbeatResponse next;    // What is to go out with it.
   std::set<int32_t> applications;  // Those that it may have files of.
-};
-
-// One whose job has a live run.
-struct Container {
-  const wire::ContainerId& id() const { return record.container().id(); }
-  JobId job() const { return {record.job(), 0}; }
-
-  stored::YarnContainer record;
-  Application* application = nullptr;
-  NodeId node = 0;
-  bool is_handed_out = false;  // Someone may hold its token.
-  // Set once it is to stop, or has ended: what its master will be told.
-  std::optional<wire::ContainerStatus> verdict;
-  Timer patience;
-  Timer time_limit;
 };
 
 // The containers of one kind that an attempt wants.
@@ -76,6 +62,23 @@ struct Ask {
   DemandId demand = 0;
   int64_t demanded = 0;
   Wishes wishes;
+};
+
+// One whose job has a live run.
+struct Container {
+  const wire::ContainerId& id() const { return record.container().id(); }
+  JobId job() const { return {record.job(), 0}; }
+
+  stored::YarnContainer record;
+  Application* application = nullptr;
+  NodeId node = 0;
+  bool is_handed_out = false;  // Someone may hold its token.
+  // Until its master has heard of it: what to ask for again, should it end.
+  std::optional<std::pair<Ask::Key, Ask>> owed;
+  // Set once it is to stop, or has ended: what its master will be told.
+  std::optional<wire::ContainerStatus> verdict;
+  Timer patience;
+  Timer time_limit;
 };
 
 // What is not stored of an application's current attempt. Its master sends that again.
@@ -110,6 +113,7 @@ struct Application {
   // By attempt and number.
   std::map<std::pair<int32_t, int64_t>, Container*> containers;
   Resources used;
+  int64_t usage_saved_ms = 0;
   // Ends that its master has not heard of, and those of the last answer. Both still have records.
   std::deque<wire::ContainerStatus> completed;
   std::vector<wire::ContainerId> unacknowledged;
@@ -155,7 +159,6 @@ struct Context {
 
   // In a large cluster they may be a fraction of a second old.
   const Totals& totals();
-  void NoteNodesChanged() { totals_until = {}; }
 
   Core& core;
   const Settings& settings;
@@ -185,6 +188,7 @@ struct Context {
   std::vector<Launch> launches;
   Totals known_totals;
   SteadyTime totals_until;
+  std::optional<Timer> review;  // Of the masters that wait.
 };
 
 }  // namespace berth::yarn

@@ -44,7 +44,12 @@ class Surroundings {
   ~Surroundings() { stopping_ = true; }
 
   Status Start() {
-    if (!settings().name_node) return Open();
+    bool has_containers = false;
+    server_.feed().view()->state.nodes.ForEach([&](const Node& node) {
+      has_containers = has_containers || (node.spec().launched_by() == kYarn && node.runs > 0);
+    });
+    // They would be lost while their NodeManagers cannot call.
+    if (!settings().name_node || has_containers) return Open();
     RETURN_IF_ERROR(CheckCanListen(settings().address));
     RETURN_IF_ERROR(server_.CheckExposure(settings().web));
     RETURN_IF_ERROR(CheckCanListen(settings().web));

@@ -35,7 +35,7 @@ void StartMaster(const Door& door, const Networks& admitted, const Launch& launc
   door.Tell([job = launch.job, started](Context& context) {
     const auto found = context.containers.find(job);
     if (found != context.containers.end() && !HasStarted(context, found->second))
-      Abandon(context, found->second, kNeverStarted, MessageOf(started));
+      NoteUnreached(found->second, MessageOf(started));
   });
 }
 

@@ -86,6 +86,7 @@ void Answer(Context& context, Application& application, wire::AllocateResponse& 
     if (found == context.containers.end()) continue;
     Container& container = found->second;
     container.is_handed_out = true;
+    container.owed.reset();
     wire::Container& given = *response.add_allocated() = container.record.container();
     *given.mutable_token() = ContainerToken(context, container);
     AddNodeToken(context, application, given.node(), *response.mutable_node_tokens());

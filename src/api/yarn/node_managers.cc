@@ -56,22 +56,13 @@ void Announce(Context& context, const NodeManager& manager) {
   }
 }
 
-// The asks of masters that run are looked at again with each of their calls.
-void OnNodesChanged(Context& context) {
-  context.NoteNodesChanged();
-  context.masters_may_start = true;
-  for (const int32_t number : std::vector(context.admitted.begin(), context.admitted.end())) {
-    Application& application = context.applications.at(number);
-    if (application.current().state() == wire::ATTEMPT_SCHEDULED) Demand(context, application);
-  }
-}
-
 void AwaitHeartbeat(Context& context, NodeManager& manager) {
   manager.is_silent = false;
   manager.silence = context.After(kNodeSilence, [&context, &manager] {
     manager.is_silent = true;
     context.core.agents().Detach(*manager.node);
-    OnNodesChanged(context);
+    NoteSilence(context, *manager.node);
+    ReviewMasters(context);
   });
 }
 
@@ -142,11 +133,12 @@ Status Enrol(Context& context, const wire::RegisterNodeRequest& request) {
   ASSIGN_OR_RETURN(const NodeId node, context.core.agents().Attach(NodeSpecOf(report, version)));
 
   NodeManager& manager = context.node_managers[NodeManager::KeyOf(request.id())];
-  const bool is_back = manager.serial != 0;
+  const bool has_turned = manager.report.has_state() && manager.report.state() != report.state();
   manager = {.report = std::move(report),
              .version = version,
              .node = node,
-             .serial = ++context.last_serial};
+             .serial = ++context.last_serial,
+             .is_registered = true};
   context.by_node[node] = &manager;
   AwaitHeartbeat(context, manager);
   for (const wire::ApplicationId& id : request.applications()) {
@@ -170,8 +162,8 @@ Status Enrol(Context& context, const wire::RegisterNodeRequest& request) {
   // Only its first heartbeat shows that it has the keys.
   manager.is_clearing = true;
   context.core.agents().SetReady(node, manager.is_clearing);
-  if (is_back) Announce(context, manager);
-  OnNodesChanged(context);
+  if (has_turned) Announce(context, manager);
+  ReviewMasters(context);
   return Ok();
 }
 
@@ -183,6 +175,24 @@ wire::HeartbeatResponse Resync(std::string why) {
 }
 
 }  // namespace
+
+void RecoverNode(Context& context, const Node& node) {
+  const std::string& name = node.spec().name();
+  const size_t cut = name.rfind('_');
+  wire::NodeReport report;
+  report.mutable_id()->set_host(name.substr(0, cut));
+  report.mutable_id()->set_port(ParseInteger<int32_t>(name.substr(cut + 1)).value_or(0));
+  report.set_http_address("");
+  report.set_rack(kRack);
+  *report.mutable_capability() = ToSize(node.capacity());
+  report.set_state(node.spec().unavailable().empty() ? wire::NODE_RUNNING : wire::NODE_UNHEALTHY);
+  report.set_health_report("it has not registered since the server started");
+  NodeManager& manager = context.node_managers[NodeManager::KeyOf(report.id())];
+  manager = {.report = std::move(report), .node = node.id(), .is_silent = true};
+  context.by_node[node.id()] = &manager;
+  // A core that goes back to an earlier view finds it attached.
+  context.core.agents().Detach(node.id());
+}
 
 wire::RegisterNodeResponse RegisterNode(Context& context,
                                         const wire::RegisterNodeRequest& request) {
@@ -202,7 +212,7 @@ wire::RegisterNodeResponse RegisterNode(Context& context,
 
 wire::HeartbeatResponse Heartbeat(Context& context, const wire::NodeStatus& status) {
   NodeManager* found = context.Find(status.id());
-  if (found == nullptr || !found->node)
+  if (found == nullptr || !found->is_registered)
     return Resync("the server does not know this node, or no longer");
   NodeManager& manager = *found;
   if (manager.last.has_response_id() &&
@@ -232,7 +242,7 @@ wire::HeartbeatResponse Heartbeat(Context& context, const wire::NodeStatus& stat
   if (is_first) Resume(context, manager);
   if (was_silent || was_clearing != manager.is_clearing)
     context.core.agents().SetReady(*manager.node, manager.is_clearing);
-  if (was_silent || has_turned) OnNodesChanged(context);
+  if (was_silent || has_turned) ReviewMasters(context);
   return manager.last;
 }
 
@@ -246,7 +256,7 @@ void DismissNode(Context& context, NodeId node, wire::NodeState state) {
   manager = {.report = manager.report, .version = manager.version, .serial = manager.serial};
   manager.report.set_state(state);
   Announce(context, manager);
-  OnNodesChanged(context);
+  ReviewMasters(context);
   context.gone_nodes.push_back(NodeManager::KeyOf(manager.report.id()));
   for (; context.gone_nodes.size() > kGoneNodesKept; context.gone_nodes.pop_front()) {
     const auto oldest = context.node_managers.find(context.gone_nodes.front());

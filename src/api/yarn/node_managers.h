@@ -7,6 +7,9 @@ namespace berth::yarn {
 
 inline constexpr const char* kVersionLabel = "hadoop-version";
 
+// It is away until it registers anew.
+void RecoverNode(Context& context, const Node& node);
+
 wire::RegisterNodeResponse RegisterNode(Context& context, const wire::RegisterNodeRequest& request);
 wire::HeartbeatResponse Heartbeat(Context& context, const wire::NodeStatus& status);
 

@@ -52,7 +52,7 @@ Result<std::string> ResolveQueue(const Context& context, const std::string& name
 Resources WithinLimits(const State& state, std::string_view queue, Resources room,
                        bool less_what_is_used) {
   const Resources* pool = state.pools.Find(std::string(kDefaultPool));
-  for (; !queue.empty() && pool != nullptr; queue = ParentQueue(queue)) {
+  for (; !queue.empty() && pool != nullptr && pool->cpu_millis > 0; queue = ParentQueue(queue)) {
     const Queue* level = state.queues.Find(std::string(queue));
     if (level == nullptr || level->settings->limits().empty()) continue;
     const Resources used = less_what_is_used ? AllocatedWithin(state, level->name()) : Resources();

@@ -42,10 +42,8 @@ ResourceManager::ResourceManager(Core& core, const Settings& settings, std::stri
   context_.cluster = known ? *known : NewCluster(context_.now_ms());
   context_.cluster.set_epoch(known ? known->epoch() + 1 : 0);
   context_.SaveCluster();
-  // A core that goes back to an earlier view finds them attached. They will register anew.
   core.state().nodes.ForEach([&](const Node& node) {
-    if (node.spec().launched_by() == kYarn && core.agents().presence().IsConnected(node.id()))
-      core.agents().Detach(node.id());
+    if (node.spec().launched_by() == kYarn) RecoverNode(context_, node);
   });
   for (auto& record : ReadRecords<stored::YarnApplication>(core.state(), kApplicationRecords))
     RecoverApplication(context_, std::move(record));
@@ -61,10 +59,8 @@ void ResourceManager::OnEvent(const stored::Event& event) {
   const stored::ControlEvent& control = event.control();
   if (control.node_set().removed()) DismissNode(context_, control.node_set().id(), wire::NODE_LOST);
   if (control.has_queue_deleted()) OnQueueDeleted(control.queue_deleted());
-  if (control.has_queue_set() || control.has_cordon_set() || control.has_cordon_lifted()) {
-    context_.NoteNodesChanged();
-    context_.masters_may_start = true;
-  }
+  if (control.has_queue_set() || control.has_cordon_set() || control.has_cordon_lifted())
+    ReviewMasters(context_);
 }
 
 void ResourceManager::OnQueueDeleted(const std::string& queue) {
