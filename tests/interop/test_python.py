@@ -220,6 +220,7 @@ def test_every_field_of_a_pod_spec_comes_back(cluster):
     for port, container in enumerate([spec.containers[0], spec.initContainers[0]]):
         container.resources.MergeFrom(plain.resources)
         container.workingDir, container.ports[0].containerPort = "/", port
+        container.imagePullPolicy = "Never"
     spec.MergeFromString(b"\xca\x3e\x06future")
     with grpc.insecure_channel(cluster.address, DIRECT) as channel:
         client = ArmadaClient(channel)
