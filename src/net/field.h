@@ -65,7 +65,7 @@ class Field {
   // Null counts as an empty list or map.
   Result<std::vector<Field>> Items() const;
   template <class Visit>
-  Status ForEachItem(Visit visit) const {
+  Status ForEachItem(const Visit& visit) const {
     ASSIGN_OR_RETURN(const std::vector<Field> items, Items());
     for (const Field& item : items) RETURN_IF_ERROR(visit(item));
     return Ok();

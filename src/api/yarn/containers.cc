@@ -85,7 +85,7 @@ void Cancel(Context& context, const Container& container, std::string_view why) 
 }
 
 // Tells its application, and lets go of it.
-void Conclude(Context& context, Application& application, stored::YarnContainer record) {
+void Conclude(Context& context, Application& application, const stored::YarnContainer& record) {
   const wire::ContainerId& id = record.container().id();
   const bool is_current = id.attempt().number() == application.record.attempts_size();
   if (record.is_master() || application.has_ended() ||
@@ -120,7 +120,7 @@ void OnRunEnded(Context& context, Container& container, const v1::RunEnd& end) {
 
   const bool had_ended = application.has_ended();
   if (!owed) {
-    Conclude(context, application, std::move(record));
+    Conclude(context, application, record);
   } else {
     context.Forget(id);
     if (!had_ended && id.attempt().number() == application.record.attempts_size())
@@ -179,7 +179,7 @@ void RecoverContainer(Context& context, stored::YarnContainer record) {
   if (job == nullptr) {
     *record.mutable_completion() = Completion(record.container().id(), kAborted,
                                               "it ended while the server ran without --yarn");
-    return Conclude(context, application, std::move(record));
+    return Conclude(context, application, record);
   }
   Container& container = Track(context, application, std::move(record), *job);
   container.is_handed_out = true;

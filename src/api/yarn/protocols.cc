@@ -47,7 +47,7 @@ class Table {
   // Under a token, `user` is its identifier.
   template <class Serve>
   void Add(const char* name, Serve serve) {
-    using Request = typename Signature<Serve>::Request;
+    using Request = Signature<Serve>::Request;
     Add(name, Request::default_instance(), [serve](Context& context, User user, Message& request) {
       return Serialized(serve(context, user, static_cast<Request&>(request)));
     });
