@@ -23,6 +23,7 @@ MEASURES = {
     "latency": of_server.latency,
     "life-cycles": of_server.life_cycles,
     "deep-queue": of_server.deep_queue,
+    "large-array": of_server.large_array,
     "watched": of_watches.submit_while_watched,
     "mesos-offer": of_mesos.offer_latency,
     "mesos-launch": of_mesos.launches,

@@ -3,6 +3,8 @@
 import json
 import os
 import subprocess
+import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -131,3 +133,50 @@ def deep_queue(settings: Settings) -> Iterator[Figure]:
     yield Figure("Separate jobs acknowledged", rates, "jobs/s", at_least=50_000)
     yield Figure("Peak memory, 1,000,000 queued", sizes, "bytes/job", at_most=400)
     yield Figure("Restart after kill -9 with those", restarts, "s", at_most=2)
+
+
+def large_array(settings: Settings) -> Iterator[Figure]:
+    jobs = 1_000_000
+    clock = types_pb2.Process(command=[str(BUILD / "bench" / "bench_clock")])
+    probe = api_pb2.SubmitRequest(jobs=[types_pb2.JobSpec(queue="other", main=[clock])])
+
+    def once(server: Server, *members: str) -> list[float]:
+        """The other queue's jobs go in all along, and their slowest start counts."""
+        sent: dict[str, int] = {}
+        over = threading.Event()
+
+        def keep_probing() -> None:
+            while not over.wait(0.02):
+                now = time.time_ns()
+                accepted = server.call("Submit", probe.SerializeToString(), api_pb2.SubmitResponse)
+                sent[accepted.jobs[0].id] = now
+
+        prober = threading.Thread(target=keep_probing)
+        prober.start()
+        ids: list[str] = []
+        ack = seconds(lambda: ids.append(server.command("submit", *members, "--", "/bin/true")))
+        time.sleep(1)
+        cancel = seconds(lambda: server.command("cancel", "--quiet", *ids))
+        cancel += seconds(lambda: until(lambda: server.status().queued < BATCH))
+        time.sleep(0.5)
+        over.set()
+        prober.join()
+        counts = json.loads(server.command("show", "--json", *ids))["members"]
+        require(counts["cancelled"] + counts["succeeded"] == jobs, f"members are left: {counts}")
+        starts = [int(server.command("logs", "--follow", job)) - at for job, at in sent.items()]
+        return [ack, cancel, max(starts) / 1e6]
+
+    with serving("--cpus", "2") as server, tempfile.NamedTemporaryFile("w") as lines:
+        require_cgroups(server)
+        server.command("queue", "create", "other")
+        lines.writelines(f"in/{line}.dat\n" for line in range(jobs))
+        lines.flush()
+        for name, members in (
+            ("An array of 1,000,000", ("--array", f"1-{jobs}")),
+            ("The same from a file's lines", ("--each-line", lines.name)),
+        ):
+            turns = [once(server, *members) for _ in range(settings.rounds)]
+            yield Figure(f"{name} acknowledged", [turn[0] for turn in turns], "s", at_most=1)
+            yield Figure("  cancelled", [turn[1] for turn in turns], "s", at_most=3)
+            starts = [turn[2] for turn in turns]
+            yield Figure("  slowest start in another queue", starts, "ms", at_most=100)

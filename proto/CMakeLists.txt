@@ -23,7 +23,7 @@ function(berth_schemas target)
 endfunction()
 
 berth_schemas(berth_proto FILES
-  berth/v1/types.proto berth/v1/scheduling.proto berth/v1/api.proto
+  berth/v1/types.proto berth/v1/scheduling.proto berth/v1/usage.proto berth/v1/api.proto
   berth/v1/simulation.proto berth/stored/events.proto berth/stored/records.proto
   berth/agent/agent.proto berth/agent/containers.proto berth/agent/keeper.proto)
 

@@ -149,6 +149,24 @@ class Cluster:
         os.close(ours)
         return process.wait(), shown.decode()
 
+    @property
+    def shell_env(self):
+        """For a shell that is to find berth."""
+        return self.env | {"PATH": f"{Path(self.binary).parent}:{self.env['PATH']}"}
+
+    def example(self, name, *arguments):
+        """Runs a script of examples/ that calls berth itself."""
+        return subprocess.run(
+            ["sh", ROOT / "examples" / name, *arguments],
+            env=self.shell_env,
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+            timeout=90,
+            check=True,
+        )
+
     def json(self, *arguments, **options):
         return json.loads(self.run(arguments[0], "--json", *arguments[1:], **options).stdout)
 

@@ -1,7 +1,10 @@
 """Retries, by a job's own number and by its queue's policy."""
 
+import itertools
+
 import pytest
 from armada_rest import CATEGORIES, HOST, Rest, job
+from harness import ROOT, until
 
 POLICY = {
     "name": "p",
@@ -119,3 +122,41 @@ def test_a_bad_file_of_categories_names_its_line(cluster):
     )
     error = cluster.error("serve", "--error-categories", "c.yaml")
     assert "c.yaml:10: categories[1].rules[0].onTerminationMessage: " in error
+
+
+def test_the_example_backs_off(served):
+    job = served.finish(served.submit(ROOT / "examples" / "flaky.sh"))
+    assert job["state"] == "succeeded"
+    runs = job["runs"]
+    gaps = [b["lease_time_us"] - a["end"]["end_time_us"] for a, b in itertools.pairwise(runs)]
+    assert [gap >= least for gap, least in zip(gaps, (100_000, 200_000), strict=True)] == [True] * 2
+
+
+def test_only_the_named_causes_are_retried(served):
+    script = "case $BERTH_RUN in 1) exit 75;; 2) kill -9 $$;; *) exit 1;; esac"
+    job = served.finish(served.submit("--retry-on", "75,signal", "--", "sh", "-c", script))
+    assert job["reason"] == "exited with code 1; its rules do not retry this"
+    assert len(job["runs"]) == 3
+
+
+def test_a_job_says_when_its_retry_is_due(served):
+    job = served.submit("--retry-delay", "1h", "--", "false")
+    until(lambda: "retry 1 of 3 in 1h" in served.show(job)["reason"])
+    assert served.json("why", job)["estimated_start_time_us"] > 0
+
+
+@pytest.mark.usefixtures("_root")
+def test_more_memory_after_an_out_of_memory_kill(served):
+    hog = ("dd", "if=/dev/zero", "of=/dev/null", "bs=100M", "count=1")
+    job = served.finish(served.submit("--memory", "40M", "--retry-memory", "2x", "--", *hog))
+    assert job["state"] == "succeeded"
+    assert [run["reserved_memory_bytes"] >> 20 for run in job["runs"]] == [40, 80, 160]
+
+
+def test_preemption_has_a_cap_of_its_own(cluster, gate):
+    cluster.serve("--max-preemptions", "2")
+    job = cluster.submit("--retries", "0", *gate.job())
+    for run in (1, 2, 3):
+        gate.await_arrivals(run)
+        cluster.run("preempt", job)
+    assert cluster.finish(job)["reason"].endswith("used its 2 requeues after preemption")

@@ -139,4 +139,4 @@ def test_a_large_job_gets_a_reservation_and_a_short_one_backfills(served, gate):
 
 def test_run_shows_the_output_of_each_member_of_a_gang(served):
     output = served.run("run", "--gang", 2, "--", "printenv", "BERTH_ARRAY_INDEX").stdout
-    assert output == "1_0: 0\n1_1: 1\n"
+    assert sorted(output.splitlines()) == ["rank 0: 0", "rank 1: 1"]

@@ -175,3 +175,40 @@ def test_an_array_of_a_million_is_listed_and_cancelled_as_one(served, gate):
     served.await_history()
     assert served.show(f"{job}_777777")["state"] == "cancelled"
     assert "limit of 10000000" in served.error("submit", "-a", "0-10000000", "--", "true", code=2)
+
+
+def test_a_script_for_sbatch_runs_as_it_is(served):
+    job = served.submit(ROOT / "examples" / "slurm.sh")
+    served.run("wait", job)
+    assert (served.folder / f"align_{job}_2.out").read_text() == "sample 2 of 3, on 2 CPUs\n"
+    assert served.json("usage", "--label", "account=genomics")["rows"][0]["runs"] == 3
+
+
+@pytest.mark.parametrize(
+    ("lines", "error"),
+    [
+        ("#SBATCH -N 2", "s.sh:2: --nodes: only 1 is supported"),
+        ("#SBATCH --exclusive", "s.sh:2: #SBATCH '--exclusive' has no counterpart"),
+        ("#SBATCH -d singleton", "s.sh:2: --dependency: 'singleton' is not afterok"),
+        ("#SBATCH -n 4\ncd /\nsrun ./mpi", "s.sh:4: srun cannot start 4 tasks"),
+        ("#SBATCH -J x\ntime srun --mpi=pmi2 ./a", "s.sh:3: srun only runs its command"),
+        ("#SBATCH -J x\nrm -r $SLURM_TMPDIR/", "s.sh:3: berth does not set SLURM_TMPDIR"),
+    ],
+)
+def test_what_sbatch_would_do_otherwise_is_refused_with_its_line(served, lines, error):
+    (served.folder / "s.sh").write_text(f"#!/bin/bash\n{lines}\n")
+    assert error in served.error("submit", "s.sh")
+
+
+def test_more_of_sbatchs_flags(served):
+    served.submit("--", "true")
+    flags = "-n 2 -c 2 -d afterok:1 -x n[08-10] --signal=B:USR1@90 --nice --mail-type=END"
+    (served.folder / "s.sh").write_text(f"#!/bin/sh\n#SBATCH {flags}\necho $SLURM_NTASKS\n")
+    result = served.run("submit", "s.sh")
+    assert "without effect: --mail-type" in result.stderr
+    spec = served.finish("2")["spec"]
+    assert (spec["resources"]["cpu_millis"], spec["priority"]) == (4000, -100)
+    assert spec["warning"] == {"signal": 10, "lead_ms": 90_000}
+    assert spec["dependencies"][0]["id"] == "1"
+    assert spec["constraints"]["affinity"][0]["rules"][0]["values"] == ["n08", "n09", "n10"]
+    assert served.run("logs", "2").stdout == "2\n"

@@ -33,12 +33,15 @@ Agent::Agent(Parts parts)
       identity_(std::move(parts.identity)),
       launcher_(std::move(parts.launcher)),
       reads_(*launcher_, [this](RunId run) { return IsOver(run); }) {
+  if (!parts.health.command.empty())
+    health_.emplace(std::move(parts.health), std::bind_front(&Agent::OnHealth, this));
   launcher_->Start(*this);
   if (!identity_.cluster_id().empty()) launcher_->Join(identity_.cluster_id());
   thread_ = std::thread([this] { Loop(); });
 }
 
 Agent::~Agent() {
+  health_.reset();
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -94,6 +97,9 @@ agent::Hello Agent::MakeHello() {
   }
   untold_.clear();
   hello.mutable_nodes()->Add(nodes_.begin(), nodes_.end());
+  for (v1::NodeSpec& node : *hello.mutable_nodes()) {
+    if (!unhealthy_.empty()) node.set_unavailable(unhealthy_);
+  }
   for (const auto& [run, report] : held_) *hello.add_runs() = report.id();
   return hello;
 }
@@ -111,6 +117,12 @@ void Agent::Receive(const std::shared_ptr<Link>& link, agent::ServerMessage mess
   }
   if (message.has_orders()) launcher_->Execute(std::move(*message.mutable_orders()));
   if (message.has_read_output()) reads_.Serve(message.read_output(), link);
+  if (message.has_talk() && !launcher_->Talk(message.talk())) {
+    agent::OutputChunk refusal;
+    refusal.set_request_id(message.talk().request_id());
+    refusal.set_error("only a job on a host can be entered, or sent input and signals");
+    reads_.Deliver(std::move(refusal), link);
+  }
 }
 
 void Agent::Welcome(const agent::Welcome& welcome) {
@@ -198,6 +210,18 @@ void Agent::OnMeasured(agent::Measurements measurements) {
   *message.mutable_measurements() = std::move(measurements);
   const std::lock_guard lock(mutex_);
   if (welcomed_) link_->Send(std::move(message));
+}
+
+void Agent::OnAnswer(agent::OutputChunk answer) {
+  const std::lock_guard lock(mutex_);
+  if (welcomed_) reads_.Deliver(std::move(answer), link_);
+}
+
+// The next hello tells the server.
+void Agent::OnHealth(const std::string& fault) {
+  const std::lock_guard lock(mutex_);
+  unhealthy_ = fault;
+  Disconnect();
 }
 
 bool Agent::IsOver(RunId run) {

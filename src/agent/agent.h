@@ -9,6 +9,7 @@
 #include <optional>
 #include <thread>
 
+#include "agent/health_check.h"
 #include "agent/identity.h"
 #include "agent/launcher.h"
 #include "agent/link.h"
@@ -24,6 +25,7 @@ class Agent final : private Launcher::Listener {
     AgentIdentity identity;
     std::unique_ptr<Launcher> launcher;
     Dial dial;
+    HealthCheck::Settings health;
     // Called once, from the agent's thread, if trying again cannot help.
     std::function<void(const Status&)> on_fatal;
   };
@@ -41,6 +43,8 @@ class Agent final : private Launcher::Listener {
   void OnReports(std::vector<agent::Report> reports) override;
   void OnMeasured(agent::Measurements measurements) override;
   void OnOutput(RunId run) override { reads_.Resume(run); }
+  void OnAnswer(agent::OutputChunk answer) override;
+  void OnHealth(const std::string& fault);
 
   void Loop();
   void Receive(const std::shared_ptr<Link>& link, agent::ServerMessage message);
@@ -63,6 +67,7 @@ class Agent final : private Launcher::Listener {
   std::optional<std::string> journal_id_;  // Set while the launcher is ready.
   std::string why_not_ready_ = "its agent is starting";
   std::vector<v1::NodeSpec> nodes_;
+  std::string unhealthy_;
   std::vector<agent::NodeChange> untold_;  // Since the hello. They are in `nodes_` too.
   absl::flat_hash_map<RunId, agent::Report> held_;
   std::shared_ptr<Link> link_;
@@ -73,6 +78,7 @@ class Agent final : private Launcher::Listener {
 
   std::unique_ptr<Launcher> launcher_;
   OutputReads reads_;
+  std::optional<HealthCheck> health_;
   std::thread thread_;
 };
 

@@ -42,6 +42,10 @@ std::vector<std::pair<std::string_view, std::string>> OwnVariables(const agent::
   if (spec.payload().type() == kArmadaPayload && labels.contains(spec.gang().uniform_label()))
     variables.emplace_back("ARMADA_GANG_NODE_UNIFORMITY_LABEL_VALUE",
                            labels.at(spec.gang().uniform_label()));
+  for (const std::string& variable : launch.variables()) {
+    const auto [name, value] = SplitOnce(variable, '=');
+    variables.emplace_back(name, value.value_or(""));
+  }
   return variables;
 }
 

@@ -20,7 +20,7 @@ using NodeLabels = google::protobuf::Map<std::string, std::string>;
 // Its own, and those that every node has.
 NodeLabels AllLabelsOf(const v1::NodeSpec& node);
 
-// What berth sets, apart from CUDA_VISIBLE_DEVICES. The names last for ever.
+// What berth sets, apart from CUDA_VISIBLE_DEVICES. The names last as long as the launch.
 std::vector<std::pair<std::string_view, std::string>> OwnVariables(const agent::Launch& launch,
                                                                    const NodeLabels& labels);
 

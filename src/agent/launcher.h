@@ -32,6 +32,7 @@ class Launcher {
     virtual void OnReports(std::vector<agent::Report> reports) = 0;
     virtual void OnMeasured(agent::Measurements measurements) = 0;
     virtual void OnOutput(RunId run) = 0;
+    virtual void OnAnswer(agent::OutputChunk answer) = 0;
   };
 
   virtual ~Launcher() = default;
@@ -52,6 +53,8 @@ class Launcher {
   virtual agent::OutputChunk ReadOutput(const agent::ReadOutput& request) = 0;
   // Asks for one OnOutput, when the run has written more than `bytes_seen` or is over.
   virtual void AwaitOutput(RunId run, int64_t bytes_seen) = 0;
+  // Asks for one OnAnswer. False if its runs cannot be talked to. Never blocks.
+  virtual bool Talk(const agent::Talk& /*talk*/) { return false; }
 };
 
 }  // namespace berth

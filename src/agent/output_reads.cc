@@ -23,6 +23,10 @@ void OutputReads::Serve(agent::ReadOutput request, std::shared_ptr<Link> link) {
   Post([this, read = Read{std::move(request), std::move(link)}] { Answer(read); });
 }
 
+void OutputReads::Deliver(agent::OutputChunk chunk, std::shared_ptr<Link> link) {
+  Post([chunk = std::move(chunk), link = std::move(link)] { link->Deliver(chunk); });
+}
+
 void OutputReads::Answer(Read read) {
   const RunId run = FromMessage(read.request.id());
   // Asked first, so that nothing can be written between the read and the answer.

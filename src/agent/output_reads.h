@@ -20,6 +20,8 @@ class OutputReads {
       : launcher_(launcher), is_over_(std::move(is_over)) {}
 
   void Serve(agent::ReadOutput request, std::shared_ptr<Link> link);
+  // For an answer that is ready.
+  void Deliver(agent::OutputChunk chunk, std::shared_ptr<Link> link);
   // The run has written more, or is over.
   void Resume(RunId run);
   // Waits for the reads that are under way, and ignores later calls.

@@ -1,8 +1,9 @@
 berth_folder(base
-  SOURCES background.cc digest.cc files.cc ids.cc options.cc parse_flags.cc programs.cc
-          quantity.cc state_folder.cc status.cc system.cc text.cc time.cc workers.cc
+  SOURCES background.cc csv.cc dates.cc digest.cc files.cc ids.cc options.cc parse_flags.cc
+          programs.cc quantity.cc signals.cc state_folder.cc status.cc system.cc text.cc time.cc workers.cc
   LINKS google_libraries fmt::fmt OpenSSL::Crypto
-  TESTS cow_map_test.cc ids_test.cc options_test.cc quantity_test.cc text_test.cc time_test.cc)
+  TESTS cow_map_test.cc dates_test.cc ids_test.cc options_test.cc
+        quantity_test.cc text_test.cc time_test.cc)
 set_source_files_properties(parse_flags.cc PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(system.cc PROPERTIES
   COMPILE_DEFINITIONS BERTH_VERSION="${PROJECT_VERSION}")

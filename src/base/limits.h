@@ -22,7 +22,8 @@ inline constexpr size_t kSpecBytes = 4 * kMiB;
 inline constexpr size_t kEnvironmentBytes = 2 * kMiB;
 inline constexpr size_t kProcessesPerJob = 64;
 inline constexpr size_t kNamedResources = 64;
-// Labels or taints of a node; selectors, rules or tolerations of a job; each list of a queue.
+// Labels or taints of a node; selectors, rules, tolerations, dependencies or columns of a job; each
+// list of a queue.
 inline constexpr size_t kListEntries = 1000;
 inline constexpr uint32_t kRetries = 1000;
 inline constexpr int64_t kGpusPerNode = 64;
@@ -37,6 +38,9 @@ inline constexpr size_t kTextBytes = 1024;
 
 inline constexpr int64_t kArraySize = 10'000'000;
 inline constexpr size_t kArrayRanges = 10'000;
+inline constexpr size_t kTableBytes = 16 * kMiB;
+// Linux starts no program with a larger variable.
+inline constexpr size_t kRowBytes = 127 * kKiB;
 inline constexpr uint32_t kArrayIndex = 2'000'000'000;
 
 // Of a YAML or JSON file, with its aliases expanded.

@@ -88,21 +88,6 @@ std::string FormatDuration(Duration duration) {
   return text;
 }
 
-Result<Time> ParsePastTime(std::string_view text, Time now) {
-  if (const auto ago = ParseDuration(text); ago.ok()) return std::max(now - *ago, FromMicros(1));
-  // The year's place is checked here, because "%Y" would take 01-02-03 for a day in the year 1.
-  if (Trim(text).find('-') == 4) {
-    for (const char* format : {absl::RFC3339_full, "%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d%ET%H:%M",
-                               "%Y-%m-%d %H:%M:%E*S", "%Y-%m-%d%ET%H:%M:%E*S"}) {
-      absl::Time time;
-      if (absl::ParseTime(format, std::string(text), absl::LocalTimeZone(), &time, nullptr)) {
-        return FromMicros(absl::ToUnixMicros(time));
-      }
-    }
-  }
-  return Invalid("{} is not a time; write 90m, 2d, 2026-03-01 or '2026-03-01 14:00'", Quoted(text));
-}
-
 std::string FormatRfc3339(Time time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", absl::FromUnixMicros(Micros(time)),
                           absl::UTCTimeZone());

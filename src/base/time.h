@@ -41,10 +41,6 @@ Result<Duration> ParseDuration(std::string_view text);
 // The two largest units: "250ms", "42s", "1h30m", "2d4h".
 std::string FormatDuration(Duration duration);
 
-// Reads a length of time before `now` ("2h"), a local date with an optional time ("2026-03-01
-// 14:00"), or RFC 3339.
-Result<Time> ParsePastTime(std::string_view text, Time now);
-
 // In the local time zone: "2026-03-01 14:00:05".
 std::string FormatTime(Time time);
 // "2026-03-01T14:00:05.25Z".

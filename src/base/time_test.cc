@@ -23,13 +23,5 @@ TEST(Time, AmbiguousDurationsAreRefusedWithTheChoices) {
   EXPECT_ERROR(ParseDuration("99999999d"), "more than 100 years");
 }
 
-TEST(Time, PastTimes) {
-  const Time now = FromMicros(0) + 100h;
-  EXPECT_EQ(ParsePastTime("2h", now).value(), now - 2h);
-  EXPECT_EQ(ParsePastTime("1970-01-02T01:00:00+01:00", now).value(), FromMicros(0) + 24h);
-  EXPECT_EQ(FormatTime(ParsePastTime("2026-03-01 14:00", now).value()), "2026-03-01 14:00:00");
-  EXPECT_ERROR(ParsePastTime("01-02-03", now), "is not a time");
-}
-
 }  // namespace
 }  // namespace berth

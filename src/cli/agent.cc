@@ -67,8 +67,9 @@ class AgentCommand final : public Command {
  private:
   Status CheckKinds(const Flags& flags) {
     if (on_kubernetes_) {
-      for (const char* name : {"simulate", "name", "cpus", "memory", "gpus", "resource", "ports",
-                               "reserve", "machine", "images"}) {
+      for (const char* name :
+           {"simulate", "name", "cpus", "memory", "gpus", "resource", "ports", "reserve", "machine",
+            "images", "advertise", "health-check", "health-interval"}) {
         if (flags.Has(name))
           return Misuse(fmt::format(
               "--{} cannot go with --kubernetes, whose nodes describe themselves", name));

@@ -10,6 +10,8 @@ namespace berth::cli {
 
 inline constexpr int kFailure = 1;
 inline constexpr int kMisuse = 2;
+// For the commands that exit with the code of another program.
+inline constexpr int kBerthFailed = 125;
 
 // An error in how a command was called, which exits with kMisuse.
 Status Misuse(std::string_view message);
@@ -63,11 +65,25 @@ class ClientCommand : public Command {
 // Like Client::Persist, and tells the user of each outage.
 Status Persist(Client& client, const std::function<Status()>& attempt);
 
+struct CommandEntry {
+  std::string_view name;
+  std::string_view summary;
+  std::unique_ptr<Command> (*make)();
+};
+
+std::span<const CommandEntry> AllCommands();
+
+// Prints what the last of these words, which follow "berth", could become.
+void Complete(std::span<const std::string> words);
+
 std::unique_ptr<Command> MakeAgent();
 std::unique_ptr<Command> MakeBench();
 std::unique_ptr<Command> MakeCancel();
+std::unique_ptr<Command> MakeCompletion();
 std::unique_ptr<Command> MakeConfig();
 std::unique_ptr<Command> MakeCordon();
+std::unique_ptr<Command> MakeDrain();
+std::unique_ptr<Command> MakeExec();
 std::unique_ptr<Command> MakeExecutors();
 std::unique_ptr<Command> MakeJobs();
 std::unique_ptr<Command> MakeLogs();
@@ -76,6 +92,7 @@ std::unique_ptr<Command> MakePreempt();
 std::unique_ptr<Command> MakeQueue();
 std::unique_ptr<Command> MakeReport();
 std::unique_ptr<Command> MakeReprioritize();
+std::unique_ptr<Command> MakeRetry();
 std::unique_ptr<Command> MakeRun();
 std::unique_ptr<Command> MakeServe();
 std::unique_ptr<Command> MakeShow();
@@ -84,6 +101,8 @@ std::unique_ptr<Command> MakeStatus();
 std::unique_ptr<Command> MakeStop();
 std::unique_ptr<Command> MakeSubmit();
 std::unique_ptr<Command> MakeUncordon();
+std::unique_ptr<Command> MakeUpdate();
+std::unique_ptr<Command> MakeUsage();
 std::unique_ptr<Command> MakeWait();
 std::unique_ptr<Command> MakeWatch();
 std::unique_ptr<Command> MakeWhy();

@@ -14,7 +14,7 @@ Options JobChangeCommand::options() {
   return Join({OwnOptions(),
                SelectionOptions(selection_),
                {{"yes", "", "Does not ask.", Store(yes_), "-y"},
-                {"quiet", "", "Prints nothing.", Store(quiet_), "-q"},
+                {"quiet", "", "Does not say what it did.", Store(quiet_), "-q"},
                 JsonOption()},
                ServerOptions(/*with_state_folder=*/false)});
 }

@@ -28,12 +28,19 @@ class JobChangeCommand : public ClientCommand {
   virtual Result<int64_t> Change(Client& client, bool dry_run) = 0;
 
   template <class Request, class Response>
-  Result<int64_t> Call(Client& client, Result<Response> (Client::*call)(const Request&),
-                       Request request, bool dry_run, int64_t (Response::*count)() const) {
+  Result<Response> Call(Client& client, Result<Response> (Client::*call)(const Request&),
+                        Request request, bool dry_run) {
     *request.mutable_selection() = selection_;
     request.set_dry_run(dry_run);
-    ASSIGN_OR_RETURN(const Response response, (client.*call)(request));
+    ASSIGN_OR_RETURN(Response response, (client.*call)(request));
     if (!dry_run) PrintedAsJson(response);
+    return response;
+  }
+
+  template <class Request, class Response>
+  Result<int64_t> Call(Client& client, Result<Response> (Client::*call)(const Request&),
+                       const Request& request, bool dry_run, int64_t (Response::*count)() const) {
+    ASSIGN_OR_RETURN(const Response response, Call(client, call, request, dry_run));
     return (response.*count)();
   }
 

@@ -5,12 +5,19 @@
 #include <csignal>
 #include <cstdio>
 
+#include <atomic>
+#include <thread>
+#include "base/limits.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "model/job.h"
 
 namespace berth::cli {
 namespace {
+
+constexpr size_t kLongestLine = 1 * kMiB;
+constexpr size_t kMostFollowers = 256;
 
 class LineWriter {
  public:
@@ -19,17 +26,21 @@ class LineWriter {
   LineWriter& operator=(const LineWriter&) = delete;
   // The next member's output starts on a line of its own.
   ~LineWriter() {
-    if (!prefix_.empty() && in_line_) std::fputc('\n', file_);
+    if (!unfinished_.empty()) Write("\n");
   }
 
+  // With a prefix only whole lines are written, because other members write here too.
   void Write(std::string_view data) {
-    while (!data.empty()) {
-      const size_t end = prefix_.empty() ? std::string_view::npos : data.find('\n');
-      const std::string_view piece = data.substr(0, end == std::string_view::npos ? end : end + 1);
-      if (!std::exchange(in_line_, !piece.ends_with('\n'))) std::fputs(prefix_.c_str(), file_);
-      std::fwrite(piece.data(), 1, piece.size(), file_);
-      data.remove_prefix(piece.size());
+    std::string lines;
+    while (!prefix_.empty() && !data.empty()) {
+      const auto [piece, rest] = SplitOnce(data, '\n');
+      unfinished_ += piece;
+      data = rest.value_or("");
+      if (rest || unfinished_.size() >= kLongestLine)
+        lines.append(prefix_).append(std::exchange(unfinished_, {})).push_back('\n');
     }
+    if (!prefix_.empty()) data = lines;
+    std::fwrite(data.data(), 1, data.size(), file_);
     std::fflush(file_);
     // Where SIGPIPE is blocked it waits for this thread alone, so it is passed to the process.
     if (std::ferror(file_) != 0 && errno == EPIPE && !std::exchange(closed_, true))
@@ -39,7 +50,7 @@ class LineWriter {
  private:
   std::FILE* file_;
   const std::string& prefix_;
-  bool in_line_ = false;
+  std::string unfinished_;
   bool closed_ = false;
 };
 
@@ -76,6 +87,24 @@ Result<v1::Job> FollowJob(Client& client, v1::LogsRequest request, const std::st
     Note(fmt::format("job {} starts again: {}", job->short_id(),
                      job->runs(run - 1).end().message()));
   }
+}
+
+Status ForEachRank(const Endpoint& server, size_t size,
+                   const std::function<Status(Client&, size_t rank)>& follow) {
+  std::vector<Status> outcomes(std::min(size, kMostFollowers));
+  std::atomic<size_t> next = 0;
+  {
+    std::vector<std::jthread> followers;
+    followers.reserve(outcomes.size());
+    for (Status& outcome : outcomes) {
+      followers.emplace_back([&] {
+        Client client(server);
+        for (size_t rank = next++; rank < size; rank = next++) outcome.Update(follow(client, rank));
+      });
+    }
+  }
+  for (const Status& outcome : outcomes) RETURN_IF_ERROR(outcome);
+  return Ok();
 }
 
 }  // namespace berth::cli

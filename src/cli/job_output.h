@@ -14,4 +14,11 @@ Status CopyOutput(Client& client, v1::LogsRequest request, const std::string& pr
 // The same for each run from `request.run()` on, until the job has ended. Returns the job then.
 Result<v1::Job> FollowJob(Client& client, v1::LogsRequest request, const std::string& prefix);
 
+inline std::string RankPrefix(size_t rank) { return fmt::format("rank {}: ", rank); }
+
+// Calls `follow` for the members of a gang side by side, each with a client of its own, and returns
+// the first error. Beyond 256 members, the rest take their turn.
+Status ForEachRank(const Endpoint& server, size_t size,
+                   const std::function<Status(Client&, size_t rank)>& follow);
+
 }  // namespace berth::cli

@@ -49,10 +49,13 @@ std::string DescribeLabels(const google::protobuf::Map<std::string, std::string>
 std::string Percent(double fraction) { return fmt::format("{:.3g}%", 100 * fraction); }
 
 std::string DescribeCordon(const v1::Cordon& cordon) {
-  const int64_t time_us = cordon.cordon_time_us();
-  return fmt::format("by {}{}{}{}", cordon.author(),
-                     time_us != 0 ? " on " + FormatTime(FromMicros(time_us)) : "",
-                     cordon.reason().empty() ? "" : ": ", cordon.reason());
+  const auto when = [](const char* words, int64_t time_us) {
+    return time_us != 0 ? words + FormatTime(FromMicros(time_us)) : "";
+  };
+  return fmt::format("by {}{}{}{}{}{}", cordon.author(), when(" on ", cordon.cordon_time_us()),
+                     when(", to drain at ", cordon.drain_time_us()),
+                     when(", until ", cordon.lift_time_us()), cordon.reason().empty() ? "" : ": ",
+                     cordon.reason());
 }
 
 std::string GpusInUse(const v1::Resources& used, const v1::Resources& all) {

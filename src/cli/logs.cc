@@ -1,3 +1,4 @@
+#include <atomic>
 #include "cli/command.h"
 #include "cli/job_output.h"
 #include "cli/selection.h"
@@ -13,7 +14,9 @@ class Logs final : public ClientCommand {
         .usage = "logs ID [flags]",
         .about =
             "Prints a job's stdout and stderr, each to its own stream. For an array it prints one\n"
-            "member after another, with the member's id before each line.",
+            "member after another, with the member's id before each line. The lines of a gang "
+            "start\n"
+            "with the rank, and with --follow they come as they are written.",
         .examples = "berth logs 4812\nberth logs -f --tail 20 4812_17"};
   }
 
@@ -36,17 +39,29 @@ class Logs final : public ClientCommand {
     RETURN_IF_ERROR(client.ListJobs(request, [&](const v1::ListJobsResponse& page) {
       members.insert(members.end(), page.jobs().begin(), page.jobs().end());
     }));
-    int code = 0;
-    for (const v1::Job& job : members) {
-      const bool one_of_many = members.size() > 1;
-      if (one_of_many && job.runs().empty() && !follow_) continue;
-      const Status status = Show(client, job, one_of_many ? job.short_id() + ": " : "");
-      if (!one_of_many || status.code() == Code::kUnavailable) RETURN_IF_ERROR(status);
-      if (status.ok()) continue;
+    const bool one_of_many = members.size() > 1;
+    v1::GetJobRequest lookup;
+    lookup.set_id(flags.operands[0]);
+    const bool is_gang = one_of_many && client.GetJob(lookup).value_or(v1::Job()).spec().has_gang();
+    std::atomic<int> code = 0;
+    const auto show = [&](Client& own, size_t at) {
+      const v1::Job& job = members[at];
+      if (one_of_many && job.runs().empty() && !follow_) return Ok();
+      const Status status = Show(own, job,
+                                 is_gang       ? RankPrefix(at)
+                                 : one_of_many ? job.short_id() + ": "
+                                               : "");
+      if (status.ok() || !one_of_many || status.code() == Code::kUnavailable) return status;
       Note(MessageOf(Within(job.short_id(), status)));
       code = kFailure;
+      return Ok();
+    };
+    if (is_gang && follow_) {
+      RETURN_IF_ERROR(ForEachRank(client.endpoint(), members.size(), show));
+    } else {
+      for (size_t at = 0; at < members.size(); ++at) RETURN_IF_ERROR(show(client, at));
     }
-    return code;
+    return code.load();
   }
 
  private:

@@ -14,13 +14,7 @@
 namespace berth::cli {
 namespace {
 
-struct Entry {
-  std::string_view name;
-  std::string_view summary;
-  std::unique_ptr<Command> (*make)();
-};
-
-constexpr auto kCommands = std::to_array<Entry>({
+constexpr auto kCommands = std::to_array<CommandEntry>({
     {"run", "Run a command as a job, and show its output", MakeRun},
     {"submit", "Queue a command, a script or a job file", MakeSubmit},
     {"jobs", "List jobs, and why they wait", MakeJobs},
@@ -30,6 +24,9 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"watch", "Print what happens to jobs, as it happens", MakeWatch},
     {"wait", "Wait for jobs to end", MakeWait},
     {"cancel", "Cancel jobs", MakeCancel},
+    {"retry", "Submit again the jobs that failed", MakeRetry},
+    {"update", "Change the time, size, queue or cap of a job", MakeUpdate},
+    {"exec", "Run a command, or a shell, inside a running job", MakeExec},
     {"preempt", "Stop running jobs, and queue them again", MakePreempt},
     {"reprioritize", "Change the priority of jobs", MakeReprioritize},
     {"queue", "List, create, update or delete queues", MakeQueue},
@@ -37,6 +34,8 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"executors", "List executors, which are groups of nodes", MakeExecutors},
     {"cordon", "Start no more jobs on an executor or node, or from a queue", MakeCordon},
     {"uncordon", "Lift a cordon", MakeUncordon},
+    {"drain", "Empty a node, by a deadline", MakeDrain},
+    {"usage", "Show the hours that queues, users or labels have used", MakeUsage},
     {"report", "Show what the scheduler did last", MakeReport},
     {"status", "Show the state of the server", MakeStatus},
     {"serve", "Start a server, with an agent for this machine", MakeServe},
@@ -45,6 +44,7 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"config", "Point the clients of Armada or Hadoop at the server", MakeConfig},
     {"bench", "Run one of Hadoop's benchmarks on the cluster", MakeBench},
     {"simulate", "Try the scheduler on a workload, on a virtual clock", MakeSimulate},
+    {"completion", "Print the script that completes commands in bash or zsh", MakeCompletion},
 });
 
 std::string Indented(std::string_view lines, std::string_view prefix) {
@@ -58,7 +58,7 @@ std::string Overview() {
   std::string text =
       "berth is a batch scheduler for shared machines.\n\nUsage:\n  berth COMMAND "
       "[flags]\n\nCommands:\n";
-  for (const Entry& entry : kCommands)
+  for (const CommandEntry& entry : kCommands)
     text += fmt::format("  {:<14}{}\n", entry.name, entry.summary);
   return text +
          "\nExamples:\n  berth serve --detach\n  berth run -- echo hello\n"
@@ -80,10 +80,10 @@ Result<int> RunCommand(Command& command, std::span<const std::string> words) {
 }
 
 int Dispatch(const std::string& name, std::span<const std::string> words) {
-  const auto* entry = std::ranges::find(kCommands, name, &Entry::name);
+  const auto* entry = std::ranges::find(kCommands, name, &CommandEntry::name);
   if (entry == kCommands.end()) {
     std::vector<std::string_view> names;
-    std::ranges::transform(kCommands, std::back_inserter(names), &Entry::name);
+    std::ranges::transform(kCommands, std::back_inserter(names), &CommandEntry::name);
     const std::string suggestion = Suggestion(name, names);
     Note(fmt::format("there is no command {}{}", Quoted(name),
                      suggestion.empty() ? "; see 'berth --help'" : suggestion));
@@ -125,10 +125,18 @@ int Main(const std::vector<std::string>& words) {
     RunContainerHelper();
     return 0;
   }
+  // Nor this, which the scripts of 'completion' call.
+  if (first == "__complete" && words.size() > 1) {
+    Complete(std::span(words).subspan(1));
+    return 0;
+  }
   return Dispatch(first, std::span(words).subspan(1));
 }
 
 }  // namespace
+
+std::span<const CommandEntry> AllCommands() { return kCommands; }
+
 }  // namespace berth::cli
 
 int main(int argc, char** argv) {

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "agent/host/containers.h"
+#include "agent/host/gpus.h"
 #include "agent/host/machine.h"
 #include "agent/kubernetes/kubernetes_launcher.h"
 #include "agent/simulated/simulated_launcher.h"
@@ -98,8 +99,9 @@ Options NodeFlags::options() {
        Positive(ParseCpus, [&](int64_t millis) { offer.set_cpu_millis(millis); })},
       {"memory", "SIZE", "Memory to offer. Default: all that berth may use.",
        Positive(ParseBytes, [&](int64_t bytes) { offer.set_memory_bytes(bytes); })},
-      {"gpus", "[MODEL:]N", "GPUs to offer, with the indexes from 0. Default: none.",
+      {"gpus", "[MODEL:]N", "GPUs to offer. Default: those that nvidia-smi lists.",
        [&](std::string_view text) {
+         names_gpus_ = true;
          RETURN_IF_ERROR(ParseGpus(text, offer, *node_.mutable_labels()));
          return offer.gpu_millis() % kWholeGpu == 0 ? Ok() : Invalid("a node has whole GPUs");
        }},
@@ -126,6 +128,13 @@ Options NodeFlags::options() {
        [&](std::string_view text) { return AddTaint(text, node_); }, "", true},
       {"machine", "NAME", "Nodes that name one machine share its capacity.",
        Identifier(*node_.mutable_machine())},
+      {"advertise", "ADDRESS",
+       "Where the members of a gang reach this node. Default: the host name.",
+       Checked(ValidateText, [&](auto text) { node_.set_address(text); })},
+      {"health-check", "COMMAND", "While this shell command fails, the node takes no new job.",
+       Checked(ValidateWord, [&](auto text) { health_.command = text; })},
+      {"health-interval", "TIME", "Between two health checks. Default: 1m.",
+       Lasting(health_.interval)},
       {"images", "container|ignore",
        "Takes jobs that name an image, and runs them in it, or on the host.",
        [&](std::string_view text) {
@@ -160,6 +169,7 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
   ASSIGN_OR_RETURN(AgentIdentity identity, AgentIdentity::Claim(folder));
   WarnOfAbandonedNodes(folder.parent_path().parent_path());
 
+  std::vector<uint32_t> gpus = simulated > 0 ? std::vector<uint32_t>() : FindGpus();
   v1::Resources capacity = simulated > 0 ? SimulatedMachine() : DiscoverMachine(folder);
   capacity.MergeFrom(node_.capacity());
   *node_.mutable_capacity() = capacity;
@@ -167,8 +177,10 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
   RETURN_IF_ERROR(SetReservedApart(node_));
   RETURN_IF_ERROR(ValidateNode(node_));
   return Agent::Parts{.identity = std::move(identity),
-                      .launcher = simulated > 0 ? MakeSimulatedLauncher(node_, simulated)
-                                                : MakeHostLauncher(folder, node_, output_)};
+                      .launcher = simulated > 0
+                                      ? MakeSimulatedLauncher(node_, simulated)
+                                      : MakeHostLauncher(folder, node_, output_, std::move(gpus)),
+                      .health = health_};
 }
 
 Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state, kubernetes::Settings settings) {
@@ -187,6 +199,19 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state, kubernetes::Se
   ASSIGN_OR_RETURN(AgentIdentity identity, AgentIdentity::Claim(settings.folder));
   ASSIGN_OR_RETURN(auto launcher, kubernetes::MakeLauncher(std::move(settings)));
   return Agent::Parts{.identity = std::move(identity), .launcher = std::move(launcher)};
+}
+
+std::vector<uint32_t> NodeFlags::FindGpus() {
+  v1::Resources& offer = *node_.mutable_capacity();
+  if (names_gpus_ && offer.gpu_millis() == 0) return {};
+  FoundGpus found = DiscoverGpus();
+  const int64_t millis = kWholeGpu * std::ssize(found.indexes);
+  if (!names_gpus_) offer.set_gpu_millis(millis);
+  // Whoever names more than are found knows better.
+  if (offer.gpu_millis() > millis) return {};
+  if (!found.model.empty())
+    node_.mutable_labels()->insert({std::string(kGpuModelLabel), found.model});
+  return std::move(found.indexes);
 }
 
 std::string NodeFlags::Describe() const {

@@ -34,8 +34,13 @@ class NodeFlags {
   std::string Describe() const;
 
  private:
+  // Returns their indexes on the machine.
+  std::vector<uint32_t> FindGpus();
+
   v1::NodeSpec node_;
   OutputLimits output_;
+  HealthCheck::Settings health_;
+  bool names_gpus_ = false;
 };
 
 // For a length of time above 0.

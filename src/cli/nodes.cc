@@ -41,6 +41,8 @@ std::string OtherFacts(const v1::NodeStatus& status) {
 
 Cell StateOf(const v1::NodeStatus& status) {
   if (status.state() != v1::NODE_STATE_READY) return {EnumWord(status.state()), Colour::kRed};
+  if (status.cordon().drain_time_us() != 0)
+    return {status.runs() > 0 ? "draining" : "drained", Colour::kYellow};
   return status.has_cordon() ? Cell("cordoned", Colour::kYellow) : Cell("ready", Colour::kGreen);
 }
 

@@ -15,7 +15,7 @@ class Preempt final : public JobChangeCommand {
                 "They are queued again, unless they have --no-requeue or come from an Armada file.",
             .examples =
                 "berth preempt 4812 --reason 'bad disk'\n"
-                "berth cordon node gpu07 && berth preempt --node gpu07 --all-users"};
+                "berth preempt --queue scavenge --all-users"};
   }
 
  private:

@@ -7,6 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/job_output.h"
+#include "cli/relay.h"
 #include "cli/stop_signal.h"
 #include "cli/submission.h"
 #include "cli/terminal.h"
@@ -15,7 +16,6 @@ namespace berth::cli {
 namespace {
 
 constexpr int kTimedOut = 124;
-constexpr int kBerthFailed = 125;
 constexpr int kSignalled = 128;
 constexpr Duration kPatience = std::chrono::seconds(3);
 constexpr Duration kQuietWait = std::chrono::seconds(2);
@@ -43,6 +43,7 @@ class Attendant {
       } else if (cause->signal == 0) {
         return;
       } else if (signal_.exchange(cause->signal) != 0 || !Cancel() || cause->signal == SIGPIPE) {
+        RestoreTerminal();
         _exit(kSignalled + cause->signal);
       }
     }
@@ -110,50 +111,109 @@ class RunCommand final : public ClientCommand {
  public:
   Manual manual() const override {
     return {
-        .usage = "run [flags] -- COMMAND [ARGUMENT...]",
+        .usage =
+            "run [flags] -- COMMAND [ARGUMENT...]\nrun --pty [flags] [-- COMMAND [ARGUMENT...]]",
         .about =
             "Submits a command, shows its output, and exits with its code: 128 + the signal if "
             "one\n"
             "killed it, 124 if it timed out, and 125 if berth itself failed. Ctrl-C cancels the "
             "job;\n"
-            "a lost connection does not. The job has no input.",
+            "a lost connection does not. A single job without an image also gets your stdin, and\n"
+            "the signals USR1, USR2 and QUIT.",
         .examples =
-            "berth run -- make -j8\nberth run --cpus 8 --memory 16G --time 1h -- ./simulate --fine",
+            "berth run -- make -j8\nberth run --cpus 8 --memory 16G --time 1h -- ./simulate "
+            "--fine\n"
+            "berth run --pty --gpus 1 --time 2h",
         .operands = Operands::kLast,
         .failure_code = kBerthFailed};
   }
 
-  Options options() override { return Join({JobOptions(checked_), ServerOptions()}); }
+  Options options() override {
+    return Join(
+        {JobOptions(checked_),
+         {{"pty", "", "Gives it a terminal. Without a command, it is your shell.", Store(pty_)},
+          {"no-input", "", "Does not read stdin.", Store(no_input_)}},
+         ServerOptions()});
+  }
 
   Result<int> Run(const Flags& flags) override {
-    if (flags.operands.empty() && !flags.Has("image")) return Misuse("name a command after --");
-    Drafts drafts = DraftCommand(flags.operands);
-    ASSIGN_OR_RETURN(const v1::SubmitRequest request, PrepareRequest(drafts, flags));
+    if (flags.operands.empty() && !flags.Has("image") && !pty_)
+      return Misuse("name a command after --");
+    Drafts drafts = DraftCommand(pty_ && flags.operands.empty()
+                                     ? std::vector{GetEnv("SHELL").value_or("/bin/sh")}
+                                     : flags.operands);
+    ASSIGN_OR_RETURN(v1::SubmitRequest request, PrepareRequest(drafts, flags));
+    v1::JobSpec& spec = *request.mutable_jobs(0);
+    const IndexRanges array = ArrayOf(spec);
+    RETURN_IF_ERROR(AskForInput(array.empty() && !NamesImage(spec), spec));
     ASSIGN_OR_RETURN(Client client, Connect());
-    StopSignal stop(/*on_closed_pipe=*/true);
+
+    // A shell is of no use once its terminal has gone.
+    StopSignal stop(pty_ ? std::vector{SIGINT, SIGTERM, SIGPIPE, SIGHUP}
+                         : std::vector{SIGINT, SIGTERM, SIGPIPE});
+    std::optional<Relay> relay;
+    if (array.empty()) relay.emplace(std::vector{SIGUSR1, SIGUSR2, SIGQUIT});
     Attendant attendant(stop, client.endpoint());
     ASSIGN_OR_RETURN(const auto response, SubmitDrafts(client, request, drafts));
     const std::string& id = response.jobs(0).short_id();
     attendant.SetJob(id);
+    if (relay)
+      relay->Start(client.endpoint(),
+                   {.id = id, .takes_input = spec.takes_input(), .has_terminal = pty_});
+    ASSIGN_OR_RETURN(const int code, spec.has_gang() ? FollowGang(client, id, spec.gang().size())
+                                                     : FollowInTurn(client, id, array, attendant));
+    return attendant.signal() != 0 ? kSignalled + attendant.signal() : code;
+  }
 
-    const IndexRanges array = ArrayOf(request.jobs(0));
-    const bool is_array = !array.empty();
+ private:
+  Status AskForInput(bool is_possible, v1::JobSpec& spec) const {
+    if (pty_ && (!is_possible || no_input_))
+      return Misuse("--pty cannot go with --no-input, an image, an array or a gang");
+    // With a key, a repeat must have the same spec, and may find the job under way.
+    spec.set_takes_input(pty_ || (is_possible && !no_input_ && spec.key().empty() && HasInput()));
+    if (!pty_) return Ok();
+    *spec.mutable_terminal() = OwnTerminalSize();
+    spec.set_no_requeue(true);
+    spec.set_retries(0);
+    return Ok();
+  }
+
+  static Result<int> FollowInTurn(Client& client, const std::string& id, const IndexRanges& array,
+                                  const Attendant& attendant) {
     int first_failure = 0;
     for (const JobRange& members : MembersOf(0, array)) {
       for (uint32_t i = 0; i < members.count; ++i) {
         v1::LogsRequest logs;
-        logs.set_id(is_array ? fmt::format("{}_{}", id, members.At(i).index) : id);
+        logs.set_id(array.empty() ? id : fmt::format("{}_{}", id, members.At(i).index));
         logs.set_run(1);
         ASSIGN_OR_RETURN(const v1::Job job,
-                         FollowJob(client, logs, is_array ? logs.id() + ": " : ""));
-        if (attendant.signal() != 0) return kSignalled + attendant.signal();
+                         FollowJob(client, logs, array.empty() ? "" : logs.id() + ": "));
+        RestoreTerminal();
+        if (attendant.signal() != 0) return kFailure;
         if (const int code = ExitCodeOf(job); first_failure == 0) first_failure = code;
       }
     }
     return first_failure;
   }
 
- private:
+  // The code is that of the member that failed, and not of those that were stopped for it.
+  static Result<int> FollowGang(const Client& client, const std::string& id, uint32_t size) {
+    std::vector<v1::Job> members(size);
+    RETURN_IF_ERROR(ForEachRank(client.endpoint(), size, [&](Client& own, size_t rank) {
+      v1::LogsRequest logs;
+      logs.set_id(fmt::format("{}_{}", id, rank));
+      logs.set_run(1);
+      ASSIGN_OR_RETURN(members[rank], FollowJob(own, logs, RankPrefix(rank)));
+      return Ok();
+    }));
+    return ExitCodeOf(*std::ranges::min_element(members, {}, [](const v1::Job& job) {
+      return std::tuple(job.state() == v1::JOB_STATE_SUCCEEDED, job.state() != v1::JOB_STATE_FAILED,
+                        job.end_time_us());
+    }));
+  }
+
+  bool pty_ = false;
+  bool no_input_ = false;
   Draft checked_;  // The flags are applied to it only to find their errors early.
 };
 

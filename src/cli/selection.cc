@@ -1,5 +1,6 @@
 #include "cli/selection.h"
 
+#include "base/dates.h"
 #include "base/ids.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -41,10 +42,11 @@ Options SelectionOptions(v1::Selection& selection) {
        [&](std::string_view text) { return AddStates(text, selection); }},
       {"node", "NODE", "Only jobs whose latest run is on this node.",
        Filter(*selection.mutable_node())},
-      {"since", "TIME", "Only jobs submitted since then: 2h, 2026-03-01 or '2026-03-01 14:00'.",
+      {"since", "TIME",
+       "Only jobs submitted since then: 2h, yesterday, 2026-03-01 or '2026-03-01 14:00'.",
        [&](std::string_view text) {
-         ASSIGN_OR_RETURN(const Time since, ParsePastTime(text, WallNow()));
-         selection.set_since_time_us(Micros(since));
+         ASSIGN_OR_RETURN(const Period since, ParsePastPeriod(text, WallNow()));
+         selection.set_since_time_us(Micros(since.begin));
          return Ok();
        }},
       {"user", "USER", "This user's jobs, not yours.", Filter(*selection.mutable_user())},

@@ -7,6 +7,7 @@
 #include "cli/job_text.h"
 #include "cli/selection.h"
 #include "jobfile/placement_options.h"
+#include "jobfile/workflow_options.h"
 #include "model/resources.h"
 #include "net/json.h"
 
@@ -58,6 +59,35 @@ void AddPlacement(const v1::JobSpec& spec, Table& table) {
   table.AddFact("Tolerates", ListOf(constraints.tolerations(), ", ", FormatToleration));
 }
 
+void AddWorkflow(const v1::JobSpec& spec, Table& table) {
+  const auto unless_zero = [](uint64_t number) {
+    return number != 0 ? std::to_string(number) : "";
+  };
+  table.AddFact("At once", unless_zero(spec.at_once()));
+  table.AddFact("Max failures", unless_zero(spec.max_failures()));
+  const v1::Table& row = spec.table();
+  for (int at = 0; at < row.values_size(); ++at)
+    table.AddFact(at == 0 ? "Row" : "", row.columns(at) + "=" + row.values(at));
+  table.AddFact("Depends", ListOf(spec.dependencies(), ", ", FormatDependency));
+  table.AddFact("Retry of", unless_zero(spec.retry_of()));
+  table.AddFact("Retries", spec.has_retries() ? std::to_string(spec.retries()) : "");
+  table.AddFact("Retry rules", FormatRetryRules(spec.retry_rules()));
+  table.AddFact("Signal", spec.has_warning() ? FormatWarning(spec.warning()) : "");
+  table.AddFact("Output", spec.stdout_path());
+  table.AddFact("Errors", spec.stderr_path());
+}
+
+void AddUse(const v1::Job& job, Table& table) {
+  const v1::Use& use = job.use();
+  table.AddFact("CPU time",
+                use.cpu_used_us() > 0 ? FormatDuration(Duration(use.cpu_used_us())) : "");
+  table.AddFact("Peak memory",
+                use.peak_memory_bytes() > 0 ? FormatBytes(use.peak_memory_bytes()) : "");
+  std::string label = "Advice";
+  for (const std::string& advice : job.advice())
+    table.AddFact(std::exchange(label, ""), {advice, Colour::kYellow});
+}
+
 void PrintFacts(const v1::Job& job) {
   const v1::JobSpec& spec = job.spec();
   const auto marked = [&](const char* field, const std::string& value) {
@@ -69,12 +99,14 @@ void PrintFacts(const v1::Job& job) {
   table.AddFact("State", StateCell(job.state()));
   table.AddFact("Members", DescribeCounts(job.members()));
   table.AddFact("Reason", job.reason());
+  table.AddFact("First failure", job.first_failure());
   table.AddFact("Exit code", job.has_exit_code() ? std::to_string(job.exit_code()) : "");
   table.AddFact("Queue", marked("queue", job.queue()));
   table.AddFact("Job set", marked("set", job.job_set()));
   table.AddFact("Owner", job.owner());
   table.AddFact("Submitted", When(job.submit_time_us()));
   table.AddFact("Ended", When(job.end_time_us()));
+  AddUse(job, table);
   for (const v1::Process& process : spec.init()) table.AddFact("Init", DescribeProcess(process));
   for (const v1::Process& process : spec.main()) table.AddFact("Command", DescribeProcess(process));
   table.AddFact("Directory", spec.directory());
@@ -95,13 +127,17 @@ void PrintFacts(const v1::Job& job) {
   table.AddFact("Preemptible", spec.preemptible() ? "yes" : "");
   AddPlacement(spec, table);
   table.AddFact("Requeue", spec.no_requeue() ? "no" : "");
-  table.AddFact("Retries", spec.has_retries() ? std::to_string(spec.retries()) : "");
+  AddWorkflow(spec, table);
   table.AddFact("Needs Kubernetes", fmt::format("{}", fmt::join(spec.needs_kubernetes(), ", ")));
   table.AddFact("Needs a container", fmt::to_string(fmt::join(spec.needs_container(), ", ")));
   table.AddFact("Privileges", fmt::to_string(fmt::join(spec.privileges(), ", ")));
   table.AddFact("Namespace", spec.kubernetes_namespace());
   if (!job.runs().empty()) {
-    const auto& addresses = job.runs().rbegin()->addresses();
+    const v1::Run& run = *job.runs().rbegin();
+    if (const v1::Rendezvous& place = run.rendezvous(); run.has_rendezvous())
+      table.AddFact("Rank", fmt::format("{}, with the leader at {}:{}", place.rank(),
+                                        place.address(), place.port()));
+    const auto& addresses = run.addresses();
     for (const auto& [port, address] :
          std::map<int, std::string>(addresses.begin(), addresses.end()))
       table.AddFact("Address", fmt::format("{} for port {}", address, port));

@@ -10,12 +10,10 @@
 
 namespace berth::cli {
 
-StopSignal::StopSignal(bool on_closed_pipe) : raised_(eventfd(0, EFD_CLOEXEC)) {
+StopSignal::StopSignal(const std::vector<int>& which) : raised_(eventfd(0, EFD_CLOEXEC)) {
   sigset_t signals;
   sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  if (on_closed_pipe) sigaddset(&signals, SIGPIPE);
+  for (const int signal : which) sigaddset(&signals, signal);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   signals_ = Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
 }

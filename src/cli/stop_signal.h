@@ -3,13 +3,14 @@
 #include <mutex>
 #include <optional>
 
+#include <csignal>
+#include <vector>
 #include "base/files.h"
 #include "base/time.h"
 
 namespace berth::cli {
 
-// SIGINT, SIGTERM and, if asked for, SIGPIPE as things to wait for. Make it before any thread
-// starts.
+// Signals as things to wait for. Make it before any thread starts.
 class StopSignal {
  public:
   struct Cause {
@@ -17,7 +18,7 @@ class StopSignal {
     Status status;
   };
 
-  explicit StopSignal(bool on_closed_pipe = false);
+  explicit StopSignal(const std::vector<int>& which = {SIGINT, SIGTERM});
 
   // Thread-safe. The first error stands.
   void Raise(const Status& status);

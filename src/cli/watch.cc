@@ -20,6 +20,9 @@ void PrintEvent(const v1::JobEvent& event) {
     if (event.state() == v1::JOB_STATE_CANCELLED || event.state() == v1::JOB_STATE_PREEMPTED)
       word = "stopped";
   }
+  if (event.type() == v1::EVENT_TYPE_RELEASED || event.type() == v1::EVENT_TYPE_UPDATED)
+    detail = "";
+  if (event.update().has_queue()) detail = "to " + event.update().queue();
   if (event.has_priority()) detail = fmt::format("to {}", event.priority());
   if (!event.reason().empty()) detail = event.reason();
   Print(fmt::format("{}  {:<8}  {}  {}  {}\n", FormatTime(FromMicros(event.event_time_us())), id,

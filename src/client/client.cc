@@ -100,6 +100,18 @@ Result<v1::ReprioritizeResponse> Client::Reprioritize(const v1::ReprioritizeRequ
   return Call<v1::ReprioritizeResponse>(&Stub::Reprioritize, request);
 }
 
+Result<v1::RetryResponse> Client::Retry(const v1::RetryRequest& request) {
+  return Call<v1::RetryResponse>(&Stub::Retry, request);
+}
+
+Result<v1::UpdateJobResponse> Client::UpdateJob(const v1::UpdateJobRequest& request) {
+  return Call<v1::UpdateJobResponse>(&Stub::UpdateJob, request);
+}
+
+Result<v1::TalkResponse> Client::Talk(const v1::TalkRequest& request) {
+  return Call<v1::TalkResponse>(&Stub::Talk, request);
+}
+
 Result<v1::Job> Client::GetJob(const v1::GetJobRequest& request) {
   return Call<v1::Job>(&Stub::GetJob, request);
 }
@@ -164,6 +176,10 @@ Result<v1::ListControlEventsResponse> Client::ListControlEvents(
 
 Result<v1::Report> Client::GetReport(const v1::GetReportRequest& request) {
   return Call<v1::Report>(&Stub::GetReport, request);
+}
+
+Result<v1::Usage> Client::GetUsage(const v1::GetUsageRequest& request) {
+  return Call<v1::Usage>(&Stub::GetUsage, request);
 }
 
 Result<v1::ServerStatus> Client::GetStatus() {

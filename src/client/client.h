@@ -29,6 +29,9 @@ class Client {
   Result<v1::CancelResponse> Cancel(const v1::CancelRequest& request);
   Result<v1::PreemptResponse> Preempt(const v1::PreemptRequest& request);
   Result<v1::ReprioritizeResponse> Reprioritize(const v1::ReprioritizeRequest& request);
+  Result<v1::RetryResponse> Retry(const v1::RetryRequest& request);
+  Result<v1::UpdateJobResponse> UpdateJob(const v1::UpdateJobRequest& request);
+  Result<v1::TalkResponse> Talk(const v1::TalkRequest& request);
   Result<v1::Job> GetJob(const v1::GetJobRequest& request);
   Status ListJobs(const v1::ListJobsRequest& request, const Visit<v1::ListJobsResponse>& visit);
   Status Watch(const v1::WatchRequest& request, const Visit<v1::WatchResponse>& visit);
@@ -48,6 +51,7 @@ class Client {
       const v1::ListControlEventsRequest& request);
   Result<v1::Explanation> Explain(const v1::ExplainRequest& request);
   Result<v1::Report> GetReport(const v1::GetReportRequest& request);
+  Result<v1::Usage> GetUsage(const v1::GetUsageRequest& request);
   Result<v1::ServerStatus> GetStatus();
   Result<v1::StopResponse> Stop();
 

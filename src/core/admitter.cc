@@ -13,6 +13,7 @@ std::string_view Difference(const v1::Gang& gang, bool requeue, const Requiremen
   if (other.size() != gang.size()) return "size";
   if (other.uniform_label() != gang.uniform_label()) return "uniform label";
   if (other.spread() != gang.spread()) return "spread";
+  if (other.independent() != gang.independent()) return "setting for independence";
   if (own.class_name != needs.class_name || own.urgency != needs.urgency) return "priority class";
   if (own.constraints.pool() != needs.constraints.pool()) return "pool";
   if (own.preemptible != needs.preemptible ||

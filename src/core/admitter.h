@@ -16,6 +16,7 @@ class Admitter {
   // Both must outlive it, and the state must not change meanwhile.
   Admitter(const State& state, const Policy& policy) : state_(state), admission_(state, policy) {}
 
+  Status Check(const std::string& queue, const Shape& shape);
   Status CheckJob(const stored::Template& shared);
   // Of the gang that a new member joins. An id is free again once all of its jobs have ended.
   uint32_t GenerationFor(const v1::JobSpec& spec);
@@ -33,8 +34,6 @@ class Admitter {
     int64_t arrived = 0;
     absl::btree_set<std::string> kinds;
   };
-
-  Status Check(const std::string& queue, const Shape& shape);
 
   const State& state_;
   Admission admission_;

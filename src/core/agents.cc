@@ -3,6 +3,8 @@
 #include <map>
 
 #include "base/limits.h"
+#include "core/gangs.h"
+#include "core/jobs.h"
 #include "core/runs.h"
 #include "model/agent_protocol.h"
 #include "model/spec.h"
@@ -317,6 +319,7 @@ void Agents::Reconcile(NodeId node, bool same_journal, absl::btree_set<RunId>& h
   for (const JobId id : expected) {
     const Job& job = *recorder_.state().jobs.Find(id);
     if (held.erase(LiveRunId(job)) > 0) {
+      if (job.progress().extended()) Extend(job);
       if (job.IsLeaving()) Stop(job);
     } else if (!same_journal || job.LiveRun()->state() != v1::RUN_STATE_LEASED) {
       End(job, v1::CAUSE_LOST, job.LiveRun()->node() + " came back without this run");
@@ -377,6 +380,16 @@ void Agents::Stop(const Job& job, std::optional<Duration> grace) {
   agent::Stop& stop = *recorder_.To(connection).orders.add_stops();
   *stop.mutable_id() = ToMessage(LiveRunId(job));
   if (grace) stop.set_grace_ms(Millis(*grace));
+  stop.set_warns(job.progress().loss() == v1::LOSS_PREEMPTION &&
+                 job.state != v1::JOB_STATE_CANCELLED);
+}
+
+void Agents::Extend(const Job& job) {
+  const ConnectionId connection = presence_.Of(job.progress().node_id()).connection;
+  if (connection == 0) return;
+  agent::Extension& extension = *recorder_.To(connection).orders.add_extensions();
+  *extension.mutable_id() = ToMessage(LiveRunId(job));
+  extension.set_time_limit_ms(Millis(job.needs().time_limit));
 }
 
 void Agents::StopStale(ConnectionId connection, RunId id) {
@@ -425,17 +438,39 @@ void Agents::End(const Job& job, v1::Cause cause, const std::string& message) {
 }
 
 void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end) {
-  const JobId id = job.id();
-  const bool restarts_gang = job.shared().gang != nullptr && !job.IsLeaving();
-  EndRun(recorder_, job, start_time_us, end, policy_);
-  if (!restarts_gang) return;
-  const Job& after = *recorder_.state().jobs.Find(id);
-  if (after.state != v1::JOB_STATE_QUEUED) return;
-  stored::Preempted why;
-  why.set_kind(stored::PREEMPTION_KIND_GANG_RESTART);
-  why.set_reason(fmt::format("stopped to start again with job {} of its gang: {}",
-                             ShortId(id, after.submission->is_array()), end.message()));
-  EvictGang(after.GangKey(), "", why);
+  if (job.shared().gang == nullptr) return EndRun(recorder_, job, start_time_us, end, policy_);
+  const State& state = recorder_.state();
+  const Job before = job;
+  v1::RunEnd judged = end;
+  // Members fail when one of them vanishes, long before its node is given up.
+  if (!job.IsLeaving() && !job.shared().gang->independent() && end.exit_code() != 0 &&
+      (end.cause() == v1::CAUSE_EXITED || end.cause() == v1::CAUSE_SIGNALLED)) {
+    if (const std::string absent = FindAbsentPeer(state, presence_, job); !absent.empty()) {
+      judged.set_loss(v1::LOSS_NODE_FAULT);
+      *judged.mutable_message() += fmt::format(" while {} of its gang was away", absent);
+    }
+  }
+  EndRun(recorder_, before, start_time_us, judged, policy_);
+  if (!before.IsLeaving()) ShareFate(Job(*state.jobs.Find(before.id())));
+  const Gang* gang = state.gangs.Find(before.GangKey());
+  if (gang != nullptr && gang->queued + gang->held == gang->unsettled)
+    AvoidFaultyNodes(recorder_, policy_, *gang);
+}
+
+void Agents::ShareFate(const Job& job) {
+  const v1::RunEnd& end = job.LastRun()->end();
+  const std::string name = ShortId(job.id(), job.submission->is_array());
+  if (job.state == v1::JOB_STATE_QUEUED) {
+    stored::Preempted why;
+    why.set_kind(stored::PREEMPTION_KIND_GANG_RESTART);
+    why.set_loss(end.retried() ? v1::LOSS_GANG_RETRY : v1::LOSS_NODE_FAULT);
+    why.set_reason(
+        fmt::format("stopped to start again with job {} of its gang: {}", name, end.message()));
+    EvictGang(job.GangKey(), "", why);
+  } else if (job.state == v1::JOB_STATE_FAILED && !job.shared().gang->independent()) {
+    CancelGang(recorder_, *this, job.GangKey(), "",
+               fmt::format("stopped because job {} of its gang failed: {}", name, end.message()));
+  }
 }
 
 void Agents::DeleteExecutor(const std::string& name, std::string_view author) {
@@ -451,23 +486,30 @@ int64_t Agents::Evict(JobId id, std::string_view author, const stored::Preempted
   const Job job = *recorder_.state().FindJob(id);
   if (job.state != v1::JOB_STATE_ACTIVE || job.IsLeaving()) return 0;
   if (job.shared().gang != nullptr) return EvictGang(job.GangKey(), author, why);
-  PreemptJob(recorder_, job, author, why, job.needs().survives_preemption);
-  Stop(job);
+  Preempt(job, author, why);
   return 1;
+}
+
+void Agents::Preempt(const Job& job, std::string_view author, stored::Preempted why) {
+  const bool to_restart = why.kind() == stored::PREEMPTION_KIND_GANG_RESTART;
+  bool requeue = to_restart || job.needs().survives_preemption;
+  if (requeue && !to_restart && CountLosses(job, v1::LOSS_PREEMPTION) >= policy_.max_preemptions) {
+    requeue = false;
+    *why.mutable_reason() += fmt::format("; the job has used its {} after preemption",
+                                         Plural(policy_.max_preemptions, "requeue"));
+  }
+  PreemptJob(recorder_, job, author, why, requeue);
+  Stop(*recorder_.state().jobs.Find(job.id()));
 }
 
 int64_t Agents::EvictGang(const std::string& key, std::string_view author,
                           const stored::Preempted& why) {
-  const bool to_restart = why.kind() == stored::PREEMPTION_KIND_GANG_RESTART;
   const State& state = recorder_.state();
   std::vector<Job> running;
   state.ForEachMember(*state.gangs.Find(key), [&](const Job& job) {
     if (job.state == v1::JOB_STATE_ACTIVE && !job.IsLeaving()) running.push_back(job);
   });
-  for (const Job& job : running) {
-    PreemptJob(recorder_, job, author, why, to_restart || job.needs().survives_preemption);
-    Stop(job);
-  }
+  for (const Job& job : running) Preempt(job, author, why);
   return static_cast<int64_t>(running.size());
 }
 

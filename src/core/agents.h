@@ -49,6 +49,8 @@ class Agents {
   // reconciliation does that when it returns.
   void Launch(const Job& job);
   void Stop(const Job& job, std::optional<Duration> grace = std::nullopt);
+  // Tells the node of the job's time limit.
+  void Extend(const Job& job);
   // Preempts a running job, and with it the rest of its gang. Returns how many jobs those are.
   int64_t Evict(JobId id, std::string_view author, const stored::Preempted& why);
   // Removes the executor's nodes that are not connected and have no run.
@@ -76,6 +78,9 @@ class Agents {
   void SetClearing(ConnectionId connection, bool clearing);
   void End(const Job& job, v1::Cause cause, const std::string& message);
   int64_t EvictGang(const std::string& key, std::string_view author, const stored::Preempted& why);
+  void Preempt(const Job& job, std::string_view author, stored::Preempted why);
+  // What the end of a run does to the rest of its gang, unless that had been stopped already.
+  void ShareFate(const Job& job);
   void StopStale(ConnectionId connection, RunId id);
 
   Recorder& recorder_;

@@ -66,6 +66,14 @@ Result<v1::Cordon> Describe(Recorder& recorder, const v1::CordonRequest& request
 Result<v1::Cordon> AddCordon(Recorder& recorder, const v1::CordonRequest& request,
                              const std::string& author) {
   ASSIGN_OR_RETURN(v1::Cordon cordon, Describe(recorder, request, author));
+  if (request.has_drain_after_ms()) {
+    if (request.kind() != v1::CORDON_KIND_NODE) return Invalid("only a node can be drained");
+    RETURN_IF_ERROR(
+        ValidateAmount("drain_after_ms", request.drain_after_ms(), limits::kDurationMs));
+    cordon.set_drain_time_us(
+        Micros(recorder.time() + std::chrono::milliseconds(request.drain_after_ms())));
+  }
+  if (request.dry_run()) return cordon;
   recorder.Control(author,
                    [&](stored::ControlEvent& event) { *event.mutable_cordon_set() = cordon; });
   return cordon;
@@ -77,7 +85,7 @@ Result<v1::LiftCordonResponse> RemoveCordon(Recorder& recorder, const v1::Cordon
   const State& state = recorder.state();
   v1::LiftCordonResponse response;
   response.set_lifted(state.FindCordon(cordon.kind(), cordon.name()) != nullptr);
-  if (response.lifted()) {
+  if (response.lifted() && !request.dry_run()) {
     recorder.Control(author,
                      [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = cordon; });
   }

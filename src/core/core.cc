@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/gangs.h"
 #include "core/runs.h"
 #include "model/spec.h"
 #include "scheduler/demands.h"
@@ -11,6 +12,7 @@ namespace {
 
 // Keys stay in memory this long, so that a lookup in history is hardly ever overtaken.
 constexpr Duration kKeysInMemory = std::chrono::seconds(10);
+constexpr Duration kCalendarCheck = std::chrono::minutes(1);
 
 std::unique_ptr<Scheduler> Observing(Model& model, std::unique_ptr<Scheduler> scheduler) {
   model.Observe(*scheduler);
@@ -25,7 +27,9 @@ Core::Core(Model model, Presence presence, const Policy& policy, Now now,
       recorder_(std::move(model)),
       scheduler_(Observing(recorder_.model(), make_scheduler(state(), policy_))),
       agents_(recorder_, *scheduler_, *policy_, std::move(presence), now.steady),
-      front_ends_(recorder_, *scheduler_, agents_, *policy_) {
+      front_ends_(recorder_, *scheduler_, agents_, *policy_),
+      holds_(recorder_),
+      maintenance_(recorder_, agents_, *policy_) {
   SetTime(now);
   v1::Queue queue;
   queue.set_name(std::string(kDefaultQueue));
@@ -34,6 +38,7 @@ Core::Core(Model model, Presence presence, const Policy& policy, Now now,
 }
 
 void Core::SetTime(Now now) {
+  now_ = now;
   recorder_.SetTime(now.wall);
   scheduler_->SetTime({recorder_.time(), now.steady});
   agents_.SetTime(now.steady);
@@ -46,8 +51,26 @@ void Core::Retire(uint64_t sequence) {
 
 bool Core::Advance(int budget) {
   front_ends_.CatchUp();
-  const bool more = Schedule(budget);
-  return front_ends_.CatchUp() || more;
+  Follow();
+  bool more = Schedule(budget);
+  more = front_ends_.CatchUp() || more;
+  // Either may answer what the other records.
+  for (; Follow(); more = true) front_ends_.CatchUp();
+  return more;
+}
+
+bool Core::Follow() {
+  const stored::LogRow& row = recorder_.row();
+  const int before = row.events_size();
+  do {
+    for (; followed_ < row.events_size(); ++followed_) {
+      holds_.Hear(row.events(followed_).job());
+      maintenance_.Hear(row.events(followed_));
+    }
+    holds_.Act();
+    maintenance_.Act();
+  } while (followed_ < row.events_size());
+  return row.events_size() > before;
 }
 
 bool Core::Schedule(int budget) {
@@ -76,18 +99,25 @@ void Core::CarryOut(const Decision& decision) {
         state().FindJob(*decision.claimant)->Narrowed(JobRange::Of(*decision.claimant)),
         v1::JOB_STATE_QUEUED, "", [](stored::JobEvent& event) { event.mutable_claimed(); });
   }
-  for (const Placement& placement : decision.starts) {
-    BERTH_CHECK(agents_.presence().IsReady(placement.node));
-    agents_.Launch(Lease(recorder_, placement));
+  const std::vector<v1::Rendezvous> plan = PlanRendezvous(recorder_.model(), decision.starts);
+  for (size_t at = 0; at < decision.starts.size(); ++at) {
+    BERTH_CHECK(agents_.presence().IsReady(decision.starts[at].node));
+    agents_.Launch(Lease(recorder_, decision.starts[at], plan.empty() ? nullptr : &plan[at]));
   }
 }
 
 std::optional<SteadyTime> Core::NextDeadline() const {
-  return Earlier(Earlier(agents_.NextLoss(), scheduler_->NextDeadline()),
-                 front_ends_.NextDeadline());
+  std::optional<SteadyTime> next = Earlier(agents_.NextLoss(), scheduler_->NextDeadline());
+  // These are stored, so they go by the calendar. It is looked at again in case it has jumped.
+  for (const std::optional<Time> time : {holds_.NextDeadline(), maintenance_.NextDeadline()}) {
+    if (time) next = Earlier(next, now_.steady + std::min(*time - now_.wall, kCalendarCheck));
+  }
+  return Earlier(next, front_ends_.NextDeadline());
 }
 
 Step Core::TakeStepWithoutView() {
+  if (followed_ < recorder_.row().events_size()) Follow();
+  followed_ = 0;
   return {front_ends_.TakeOutputs(), recorder_.TakeRow(), recorder_.TakeEffects(),
           scheduler_->demands().TakeChanges()};
 }

@@ -10,11 +10,14 @@
 #include "core/agents.h"
 #include "core/cordons.h"
 #include "core/front_ends.h"
+#include "core/holds.h"
 #include "core/jobs.h"
+#include "core/maintenance.h"
 #include "core/queues.h"
 #include "core/recorder.h"
 #include "core/retries.h"
 #include "core/submit.h"
+#include "core/updates.h"
 #include "scheduler/scheduler.h"
 
 namespace berth {
@@ -41,7 +44,7 @@ class Core {
   // Applies to the commands that follow.
   void SetTime(Now now);
 
-  // The contracts are in submit.h, jobs.h, queues.h, cordons.h and retries.h.
+  // The contracts are in submit.h, jobs.h, updates.h, queues.h, cordons.h and retries.h.
   Result<std::vector<Admitted>> Submit(SubmitCommand command) {
     return Admit(recorder_, *policy_, std::move(command));
   }
@@ -56,6 +59,9 @@ class Core {
   int64_t Reprioritize(std::span<const JobRange> ranges, const std::string& author,
                        int32_t priority) {
     return ReprioritizeJobs(recorder_, ranges, author, priority);
+  }
+  Result<int64_t> Update(const UpdateCommand& command) {
+    return UpdateJobs(recorder_, agents_, *policy_, command);
   }
   void Notify(std::span<const JobRange> ranges, const std::string& author,
               const v1::Payload& payload) {
@@ -105,7 +111,8 @@ class Core {
   // History has everything up to this row, which frees that much memory.
   void Retire(uint64_t sequence);
 
-  // Gives up lost nodes and schedules, for about `budget` jobs. True if there may be more to do.
+  // Gives up lost nodes, releases held jobs and schedules, for about `budget` jobs. True if there
+  // may be more to do.
   bool Advance(int budget);
   // When Advance has something to do even if no command comes.
   std::optional<SteadyTime> NextDeadline() const;
@@ -118,6 +125,8 @@ class Core {
   Step TakeStepWithoutView();
 
  private:
+  // Draws the consequences of the events so far, and of the time. True if there were any.
+  bool Follow();
   bool Schedule(int budget);
   void CarryOut(const Decision& decision);
 
@@ -126,6 +135,10 @@ class Core {
   std::unique_ptr<Scheduler> scheduler_;
   Agents agents_;
   FrontEnds front_ends_;
+  Holds holds_;
+  Maintenance maintenance_;
+  int followed_ = 0;  // Events of the open row.
+  Now now_;
 };
 
 }  // namespace berth

@@ -13,7 +13,7 @@ namespace {
 
 using scheduler::Demands;
 
-Status CheckCount(int64_t count) {
+Status CheckDemandCount(int64_t count) {
   if (count >= 0 && count <= limits::kArraySize) return Ok();
   return Invalid("count: {} is not between 0 and {}", count, limits::kArraySize);
 }
@@ -68,7 +68,7 @@ struct Granted {
 
 Result<DemandId> FrontEnds::AddDemand(const Ask& ask) {
   const State& state = recorder_.state();
-  RETURN_IF_ERROR(CheckCount(ask.count));
+  RETURN_IF_ERROR(CheckDemandCount(ask.count));
   for (const auto* nodes : {&ask.wishes.preferred, &ask.wishes.avoided}) {
     for (const NodeId node : *nodes)
       RETURN_IF_ERROR(Found(state.nodes.Find(node) != nullptr, "node", node));
@@ -88,7 +88,7 @@ Result<DemandId> FrontEnds::AddDemand(const Ask& ask) {
 }
 
 Status FrontEnds::SetCount(DemandId id, int64_t count) {
-  RETURN_IF_ERROR(CheckCount(count));
+  RETURN_IF_ERROR(CheckDemandCount(count));
   return Found(demands_.SetCount(id, count), "demand", id);
 }
 

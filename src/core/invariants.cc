@@ -18,7 +18,7 @@ void CheckGang(const State& state, const Gang& gang, Faults& faults) {
   std::set<NodeId> nodes;
   std::set<int64_t> lease_times;
   state.ForEachMember(gang, [&](const Job& job) {
-    if (job.state == v1::JOB_STATE_QUEUED) queued += job.count;
+    if (job.IsReleased()) queued += job.count;
     if (job.LiveRun() == nullptr || job.IsLeaving()) return;
     ++running;
     nodes.insert(job.progress().node_id());
@@ -32,6 +32,35 @@ void CheckGang(const State& state, const Gang& gang, Faults& faults) {
     fault("runs in part");
   if (gang.founder->gang->spread() && static_cast<int64_t>(nodes.size()) != running)
     fault("is not spread");
+}
+
+void CheckHold(const State& state, const Job& job, Faults& faults) {
+  const uint64_t number = job.submission->number;
+  int64_t open = 0;
+  state.ScanMembers(number, 0, UINT32_MAX, [&](const Job& member) {
+    if (!member.IsSettled() && !member.IsHeld()) open += member.count;
+    return true;
+  });
+  if (job.progress().resume_time_us() != 0 ||
+      (job.shared().at_once > 0 && open >= job.shared().at_once))
+    return;
+  for (uint32_t at = 0; at < job.count; ++at) {
+    const auto is_awaited = [&](Dependency target) {
+      if (target.when == v1::AFTER_EACH) target.index = job.range().At(at).index;
+      bool live = false;
+      state.jobs.ForEach([&](const Job& other) {
+        const bool is_target =
+            target.number == 0
+                ? other.id().number < number &&
+                      SetKey(other.shared().owner, other.shared().job_set) == target.set_key
+                : other.range().Contains({target.number, target.index.value_or(other.index)});
+        live = live || (is_target && !other.IsSettled());
+      });
+      return live;
+    };
+    if (std::ranges::none_of(job.shared().dependencies, is_awaited))
+      faults.push_back(Name(job) + " is held for nothing");
+  }
 }
 
 void CheckTotals(const State& state, Faults& faults) {
@@ -137,6 +166,7 @@ Faults CheckAtRest(const View& view) {
   const ObviousModel model(view.state, view);
   view.state.jobs.ForEach([&](const Job& job) {
     if (job.state != v1::JOB_STATE_QUEUED) return;
+    if (job.IsHeld()) return CheckHold(view.state, job, faults);
     const std::string reason = explainer.Reason(job);
     if (model.CanStart(job)) faults.push_back(Name(job) + " could start, and waits: " + reason);
     if (reason.empty() || reason.find("are being placed") != std::string::npos) {

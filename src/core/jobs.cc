@@ -12,17 +12,21 @@ int64_t ChangeLiveJobs(const State& state, std::span<const JobRange> ranges, Cha
   int64_t changed = 0;
   std::vector<Job> jobs;
   for (const JobRange& range : ranges) {
-    const Job* first = state.FindJob(range.first());
-    state.jobs.Scan(first != nullptr ? first->id() : range.first(), [&](const Job& job) {
-      if (job.id() > range.last()) return false;
-      const auto members = job.range().Between(range.index, range.last().index);
-      if (members && !HasEnded(job.state)) jobs.push_back(job.Narrowed(*members));
+    state.ScanMembers(range.number, range.index, range.last().index, [&](const Job& job) {
+      if (!HasEnded(job.state)) jobs.push_back(job);
       return true;
     });
     for (const Job& job : jobs) changed += change(job);
     jobs.clear();
   }
   return changed;
+}
+
+int64_t CancelAndStop(Recorder& recorder, Agents& agents, const Job& job, const std::string& author,
+                      const std::string& reason) {
+  CancelJob(recorder, job, author, reason);
+  if (job.LiveRun() != nullptr) agents.Stop(*recorder.state().jobs.Find(job.id()));
+  return job.count;
 }
 
 }  // namespace
@@ -39,28 +43,29 @@ std::vector<JobRange> StillMatching(const State& state, std::span<const JobRange
 
 int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
                    const std::string& author, const std::string& reason) {
-  const State& state = recorder.state();
-  const auto cancel = [&](const Job& job, const std::string& why) -> int64_t {
-    CancelJob(recorder, job, author, why);
-    if (job.LiveRun() != nullptr) agents.Stop(job);
-    return job.count;
-  };
   absl::btree_set<std::string> broken_gangs;
-  int64_t cancelled = ChangeLiveJobs(state, ranges, [&](const Job& job) {
+  int64_t cancelled = ChangeLiveJobs(recorder.state(), ranges, [&](const Job& job) {
     if (job.shared().gang != nullptr && (job.LiveRun() == nullptr || job.IsLeaving())) {
       broken_gangs.insert(job.GangKey());
     }
-    return cancel(job, reason);
+    return CancelAndStop(recorder, agents, job, author, reason);
   });
-  for (const std::string& key : broken_gangs) {
-    std::vector<Job> rest;
-    if (const Gang* gang = state.gangs.Find(key)) {
-      state.ForEachMember(*gang, [&](const Job& job) {
-        if (!HasEnded(job.state)) rest.push_back(job);
-      });
-    }
-    for (const Job& job : rest) cancelled += cancel(job, reason.empty() ? "with its gang" : reason);
+  for (const std::string& key : broken_gangs)
+    cancelled +=
+        CancelGang(recorder, agents, key, author, reason.empty() ? "with its gang" : reason);
+  return cancelled;
+}
+
+int64_t CancelGang(Recorder& recorder, Agents& agents, const std::string& key,
+                   const std::string& author, const std::string& reason) {
+  std::vector<Job> rest;
+  if (const Gang* gang = recorder.state().gangs.Find(key)) {
+    recorder.state().ForEachMember(*gang, [&](const Job& job) {
+      if (!HasEnded(job.state)) rest.push_back(job);
+    });
   }
+  int64_t cancelled = 0;
+  for (const Job& job : rest) cancelled += CancelAndStop(recorder, agents, job, author, reason);
   return cancelled;
 }
 

@@ -19,6 +19,10 @@ std::vector<JobRange> StillMatching(const State& state, std::span<const JobRange
 int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
                    const std::string& author, const std::string& reason);
 
+// What is left of it, if anything is.
+int64_t CancelGang(Recorder& recorder, Agents& agents, const std::string& key,
+                   const std::string& author, const std::string& reason);
+
 int64_t PreemptJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
                     const std::string& author, const std::string& reason);
 

@@ -216,7 +216,7 @@ bool ObviousModel::GoesFirst(const Job& one, const Job& other, const std::string
 std::optional<JobId> ObviousModel::FindOvertaken(const Job& job, const std::string& pool) const {
   std::optional<JobId> overtaken;
   state_.jobs.ForEach([&](const Job& other) {
-    if (other.state == v1::JOB_STATE_QUEUED && !overtaken && GoesFirst(other, job, pool) &&
+    if (other.IsReleased() && !overtaken && GoesFirst(other, job, pool) &&
         CanStartIn(other, pool)) {
       overtaken = other.id();
     }

@@ -13,17 +13,49 @@ namespace {
 
 using Rule = v1::RetryPolicy::Rule;
 
+constexpr uint32_t kRetriesWithRules = 3;
+constexpr int64_t kLongestDelayMs = 3'600'000;
+
+bool HasOwnRetries(const v1::JobSpec& spec) { return spec.has_retries() || spec.has_retry_rules(); }
+
+Rule OwnRule(const v1::JobSpec& spec, const v1::RunEnd& end) {
+  const v1::RetryRules& rules = spec.retry_rules();
+  const bool out_of_memory = end.cause() == v1::CAUSE_OUT_OF_MEMORY;
+  const bool by_itself = end.cause() == v1::CAUSE_EXITED || end.cause() == v1::CAUSE_SIGNALLED;
+  Rule rule;
+  if (rules.exit_codes().empty() && rules.causes().empty()) {
+    const bool grows = rules.memory_step_bytes() > 0 || rules.memory_factor() > 0;
+    rule.set_retry(spec.has_retries() || !grows);
+  }
+  if (std::ranges::count(rules.causes(), end.cause()) > 0 ||
+      (by_itself && std::ranges::count(rules.exit_codes(), end.exit_code()) > 0))
+    rule.set_retry(true);
+  if (!out_of_memory) return rule;
+  rule.set_memory_step_bytes(rules.memory_step_bytes());
+  rule.set_memory_factor(rules.memory_factor());
+  if (rule.memory_step_bytes() > 0 || rule.memory_factor() > 0) rule.set_retry(true);
+  return rule;
+}
+
+Duration DelayAfter(const v1::RetryRules& rules, int64_t used) {
+  const int64_t longest = rules.longest_delay_ms() > 0
+                              ? rules.longest_delay_ms()
+                              : std::max(kLongestDelayMs, rules.delay_ms());
+  int64_t delay = rules.delay_ms();
+  for (; used > 0 && delay < longest; --used) delay *= 2;
+  return std::chrono::milliseconds(std::min(delay, longest));
+}
+
 std::optional<v1::RetryPolicy> PolicyFor(const State& state, const Policy& policy,
                                          const v1::JobSpec& spec, const v1::RunEnd& end) {
   const bool lost = end.cause() == v1::CAUSE_LOST;
-  if (end.node_fault() || (lost && (spec.no_requeue() || !spec.loss_is_failure())))
+  if (end.node_fault() || end.loss() == v1::LOSS_NODE_FAULT ||
+      (lost && (spec.no_requeue() || !spec.loss_is_failure())))
     return std::nullopt;
   v1::RetryPolicy found;
-  if (spec.has_retries()) {
-    if (spec.retries() == 0 || lost) return std::nullopt;
-    found.set_most_retries(spec.retries());
-    found.set_retry_by_default(true);
-    return found;
+  if (HasOwnRetries(spec)) {
+    found.set_most_retries(spec.has_retries() ? spec.retries() : kRetriesWithRules);
+    return found.most_retries() == 0 || lost ? std::nullopt : std::optional(found);
   }
   const auto& named = state.queues.Find(spec.queue())->settings->retry_policies();
   const auto* stored =
@@ -81,17 +113,30 @@ RetryVerdict JudgeRetry(const State& state, const Policy& policy, const Job& job
   stored::Template shared = job.shared().Parse();
   const std::optional<v1::RetryPolicy> retry_policy = PolicyFor(state, policy, shared.spec(), end);
   if (!retry_policy) return {};
-  const Rule rule = RuleFor(*retry_policy, end);
-  if (!rule.retry())
-    return {.note = fmt::format("the policy '{}' does not retry this", retry_policy->name())};
-  const int64_t used = std::ranges::count_if(
-      job.progress().runs(), [](const v1::Run& run) { return run.end().retried(); });
+  const bool own = HasOwnRetries(shared.spec());
+  const Rule rule = own ? OwnRule(shared.spec(), end) : RuleFor(*retry_policy, end);
+  if (!rule.retry()) {
+    return {.note = own ? "its rules do not retry this"
+                        : fmt::format("the policy '{}' does not retry this", retry_policy->name())};
+  }
+  const int64_t used = CountLosses(job, v1::LOSS_GANG_RETRY) +
+                       std::ranges::count_if(job.progress().runs(), [](const v1::Run& run) {
+                         return run.end().retried();
+                       });
   const uint32_t most = retry_policy->most_retries();
   if (used >= most) return {.note = fmt::format("no retry is left of {}", most)};
+  if (const v1::Gang* gang = job.shared().gang.get();
+      gang != nullptr && !gang->independent() &&
+      state.gangs.Find(job.GangKey())->unsettled < gang->size())
+    return {.note = "its gang cannot start again, because a member has already ended"};
 
   const std::string changes = Amend(rule, *job.LiveRun(), *shared.mutable_spec());
-  RetryVerdict verdict{.granted = true,
-                       .note = fmt::format("retry {} of {}{}", used + 1, most, changes)};
+  const Duration delay = DelayAfter(shared.spec().retry_rules(), used);
+  RetryVerdict verdict{
+      .granted = true,
+      .note = fmt::format("retry {} of {}{}{}", used + 1, most, changes,
+                          delay > Duration() ? " in " + FormatDuration(delay) : ""),
+      .delay = delay};
   if (changes.empty()) return verdict;
   if (const auto obstacle = Obstacle(state, policy, shared)) {
     return {.note = fmt::format("a retry{} could never start: {}", changes, *obstacle)};
@@ -105,16 +150,7 @@ std::optional<stored::Template> AwayFromItsNode(const State& state, const Policy
   stored::Template shared = job.shared().Parse();
   shared.mutable_spec()->mutable_constraints()->add_avoided_nodes(job.LiveRun()->node());
   const auto needs = std::make_shared<const Requirements>(Requirements::Of(shared));
-  Shape shape = Shape::Of(needs);
-  if (job.shared().gang != nullptr) {
-    shape = Shape::Of(*job.shared().gang);
-    state.ForEachMember(*state.gangs.Find(job.GangKey()), [&](const Job& member) {
-      shape.Add(member.id() == job.id() ? needs : member.shared().needs, member.count);
-    });
-  }
-  if (shape.parts.size() > limits::kKindsPerGang ||
-      Admission(state, policy).Refusal(job.shared().queue, shape))
-    return std::nullopt;
+  if (Admission(state, policy).Refusal(job.shared().queue, Shape::Of(needs))) return std::nullopt;
   return shared;
 }
 

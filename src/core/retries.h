@@ -13,14 +13,16 @@ struct RetryVerdict {
   bool granted = false;
   std::string note;  // For the job's reason; empty if no retry was in question.
   std::optional<stored::Template> amended;
+  Duration delay{};
 };
 
-// For a job whose live run has failed, and has been classified. Its own number of retries acts as
-// a policy that retries every failure but a loss. A gang is retried by that number only.
+// For a job whose live run has failed, and has been classified. Its own retries and rules come
+// before any policy, and never count a loss. A gang has only those, and shares them.
 RetryVerdict JudgeRetry(const State& state, const Policy& policy, const Job& job,
                         const v1::RunEnd& end);
 
 // The job's template, changed to keep off the node of its live run. Nothing if no other will do.
+// Not for a gang.
 std::optional<stored::Template> AwayFromItsNode(const State& state, const Policy& policy,
                                                 const Job& job);
 

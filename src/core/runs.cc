@@ -13,7 +13,9 @@ struct Outcome {
 };
 
 // It ended through no doing of the job's.
-bool IsMishap(const v1::RunEnd& end) { return end.cause() == v1::CAUSE_LOST || end.node_fault(); }
+bool IsMishap(const v1::RunEnd& end) {
+  return end.cause() == v1::CAUSE_LOST || end.node_fault() || end.loss() == v1::LOSS_NODE_FAULT;
+}
 
 bool WasStopped(const v1::RunEnd& end) {
   // A restarted agent cannot tell its own deletion of a pod from another's.
@@ -33,12 +35,13 @@ Outcome Decide(const Job& job, const v1::RunEnd& end, int max_requeues) {
   if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
     return {v1::JOB_STATE_SUCCEEDED};
   }
-  if (!end.node_fault() && (end.cause() != v1::CAUSE_LOST || job.shared().loss_is_failure))
+  const bool plain_loss = end.cause() == v1::CAUSE_LOST && !end.node_fault();
+  if (!IsMishap(end) || (plain_loss && job.shared().loss_is_failure))
     return {v1::JOB_STATE_FAILED, end.message()};
   if (!job.shared().requeue) {
     return {v1::JOB_STATE_FAILED, end.message() + "; the job asked not to be requeued"};
   }
-  const auto requeues = std::ranges::count_if(job.progress().runs(), IsMishap, &v1::Run::end);
+  const int64_t requeues = CountLosses(job, v1::LOSS_NODE_FAULT);
   if (requeues >= max_requeues) {
     return {v1::JOB_STATE_FAILED,
             fmt::format("{}; the job has used its {}", end.message(), Plural(requeues, "requeue"))};
@@ -47,8 +50,8 @@ Outcome Decide(const Job& job, const v1::RunEnd& end, int max_requeues) {
 }
 
 // Names the failure, and turns it into a retry if the job has earned one.
-void ReviewFailure(const State& state, const Policy& policy, const Job& job, Outcome& outcome,
-                   stored::RunEnded& ended) {
+void ReviewFailure(const State& state, const Policy& policy, const Job& job, Time now,
+                   Outcome& outcome, stored::RunEnded& ended) {
   v1::RunEnd& end = *ended.mutable_end();
   const size_t plain = end.message().size();
   policy.error_categories.Classify(end);
@@ -58,12 +61,13 @@ void ReviewFailure(const State& state, const Policy& policy, const Job& job, Out
   if (!verdict.granted) return;
   outcome.state = v1::JOB_STATE_QUEUED;
   end.set_retried(true);
+  if (verdict.delay > Duration()) ended.set_resume_time_us(Micros(now + verdict.delay));
   if (verdict.amended) *ended.mutable_amended() = *std::move(verdict.amended);
 }
 
 }  // namespace
 
-const Job& Lease(Recorder& recorder, const Placement& placement) {
+const Job& Lease(Recorder& recorder, const Placement& placement, const v1::Rendezvous* rendezvous) {
   const State& state = recorder.state();
   const Job& record = *state.FindJob(placement.job);
   const Node& node = *state.nodes.Find(placement.node);
@@ -83,6 +87,8 @@ const Job& Lease(Recorder& recorder, const Placement& placement) {
                     event.mutable_leased()->set_gpus(placement.gpus);
                     event.mutable_leased()->set_sheltered(placement.sheltered);
                     event.mutable_leased()->set_made_room_by(placement.made_room_by);
+                    if (rendezvous != nullptr)
+                      *event.mutable_leased()->mutable_rendezvous() = *rendezvous;
                   });
   return *state.jobs.Find(placement.job);
 }
@@ -102,16 +108,21 @@ void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1:
     stored::RunEnded& ended = *event.mutable_run_ended();
     *ended.mutable_end() = end;
     if (outcome.state == v1::JOB_STATE_FAILED) {
-      ReviewFailure(recorder.state(), policy, job, outcome, ended);
+      ReviewFailure(recorder.state(), policy, job, recorder.time(), outcome, ended);
+    } else if (outcome.state == v1::JOB_STATE_QUEUED && job.shared().gang != nullptr) {
+      // See AvoidFaultyNodes.
+      if (end.cause() == v1::CAUSE_LOST) ended.mutable_end()->set_node_fault(true);
     } else if (outcome.state == v1::JOB_STATE_QUEUED && end.node_fault()) {
       if (auto away = AwayFromItsNode(recorder.state(), policy, job))
         *ended.mutable_amended() = *std::move(away);
     }
+    if (IsMishap(end)) ended.mutable_end()->set_loss(v1::LOSS_NODE_FAULT);
     event.mutable_subject()->set_after(outcome.state);
     event.mutable_subject()->set_settled(HasEnded(outcome.state));
     if (WasPreempted(job, end) && job.state != v1::JOB_STATE_CANCELLED) {
       ended.mutable_end()->set_cause(v1::CAUSE_PREEMPTED);
       ended.mutable_end()->set_message(job.progress().reason());
+      ended.mutable_end()->set_loss(job.progress().loss());
     }
     if (end.end_time_us() == 0) ended.mutable_end()->set_end_time_us(event.time_us());
     if (job.LiveRun()->state() == v1::RUN_STATE_LEASED) ended.set_start_time_us(start_time_us);
@@ -136,6 +147,7 @@ void CancelJob(Recorder& recorder, const Job& job, std::string_view author,
                std::string_view reason) {
   recorder.Change(job, v1::JOB_STATE_CANCELLED, author, [&](stored::JobEvent& event) {
     event.mutable_subject()->set_settled(job.LiveRun() == nullptr);
+    if (author.empty()) return event.mutable_cancelled()->set_reason(std::string(reason));
     event.mutable_cancelled()->set_remark(std::string(reason));
     event.mutable_cancelled()->set_reason(
         fmt::format("cancelled by {}{}{}", author, reason.empty() ? "" : ": ", reason));

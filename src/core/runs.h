@@ -9,7 +9,8 @@
 namespace berth {
 
 // Checks the placement, and returns the job with its new run.
-const Job& Lease(Recorder& recorder, const Placement& placement);
+const Job& Lease(Recorder& recorder, const Placement& placement,
+                 const v1::Rendezvous* rendezvous = nullptr);
 
 // The job's run must be leased.
 void StartRun(Recorder& recorder, const Job& job, const agent::Report& report);
@@ -27,7 +28,8 @@ void PreemptJob(Recorder& recorder, const Job& job, std::string_view author,
 // The job must be queued.
 void RejectJob(Recorder& recorder, const Job& job, std::string_view reason);
 
-// The job must not have ended. Its run, if it has one, is the caller's to stop.
+// The job must not have ended. Its run, if it has one, is the caller's to stop. With no author,
+// `reason` is all that is said.
 void CancelJob(Recorder& recorder, const Job& job, std::string_view author,
                std::string_view reason);
 

@@ -8,6 +8,7 @@
 #include "core/admitter.h"
 #include "core/queues.h"
 #include "core/runs.h"
+#include "core/steps.h"
 #include "model/spec.h"
 
 namespace berth {
@@ -32,6 +33,14 @@ void Separate(v1::JobSpec& spec, stored::Particulars& particulars) {
   particulars.set_name(spec.name().empty() ? DefaultName(spec.main(0)) : spec.name());
   particulars.set_command(PackWords(spec.main(0).command()));
   *particulars.mutable_array() = ArrayOf(spec);
+  if (spec.has_table()) {
+    stored::Rows& rows = *particulars.mutable_rows();
+    for (const JobRange& members : MembersOf(0, particulars.array())) {
+      for (uint32_t at = 0; at < members.count; ++at) rows.add_indexes(members.At(at).index);
+    }
+    rows.set_values(PackWords(spec.table().values()));
+    spec.mutable_table()->clear_values();
+  }
   spec.clear_array();
   spec.clear_key();
   spec.clear_name();
@@ -124,7 +133,10 @@ class Review {
     for (const auto& [whom, reason] : rejections_) {
       std::vector<Job> jobs;
       if (whom.gang.empty()) {
-        jobs.push_back(*state_.jobs.Find({whom.number, 0}));
+        state_.ScanMembers(whom.number, 0, UINT32_MAX, [&](const Job& job) {
+          jobs.push_back(job);
+          return true;
+        });
       } else {
         state_.ForEachMember(*state_.gangs.Find(whom.gang),
                              [&](const Job& job) { jobs.push_back(job); });
@@ -179,6 +191,8 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
       return AboutJob(i, Invalid("reserved: only a framework's tasks can use reserved resources"));
     if (!request.jobs(i).launched_by().empty() && !manner.from_grant)
       return AboutJob(i, Invalid("launched_by: only a front end can set it"));
+    if (request.jobs(i).retry_of() != 0 && !manner.is_retry)
+      return AboutJob(i, Invalid("retry_of: only a retry can set it"));
     spec = request.jobs(i);
     spec.DiscardUnknownFields();
     stored::Submitted::Entry& entry = *command.jobs.add_entries();
@@ -192,6 +206,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
       return AboutJob(i, Invalid("key: {} is used twice in this request", Quoted(key)));
     }
   }
+  RETURN_IF_ERROR(LinkSteps(command.jobs));
   return command;
 }
 
@@ -209,33 +224,38 @@ Result<std::vector<Admitted>> Admit(Recorder& recorder, const Policy& policy,
   std::vector<Admitted> admitted;
   admitted.reserve(jobs.entries_size());
 
+  std::vector<uint64_t> numbers;
+  uint64_t next_number = jobs.first_number();
+  for (int i = 0; i < jobs.entries_size(); ++i) {
+    const auto repeat = FindRepeat(recorder, command, jobs.entries(i));
+    RETURN_IF_ERROR(AboutJob(i, repeat.status()));
+    const KeyUse* use = *repeat;
+    const IndexRanges& array = jobs.entries(i).particulars().array();
+    numbers.push_back(use != nullptr ? use->number : next_number++);
+    admitted.push_back({.first = {use == nullptr && command.dry_run ? 0 : numbers.back(),
+                                  array.empty() ? 0 : array[0].first()},
+                        .time = use != nullptr ? use->time : recorder.time(),
+                        .count = CountMembers(array),
+                        .is_array = !array.empty(),
+                        .duplicate = use != nullptr});
+  }
+  Linker linker(recorder.state(), command.precedents, jobs, numbers);
+  for (int i = 0; i < jobs.entries_size(); ++i) {
+    if (admitted[i].duplicate) continue;
+    RETURN_IF_ERROR(
+        AboutJob(i, review.Examine(*jobs.mutable_entries(i), numbers[i], admitted[i].count)));
+    RETURN_IF_ERROR(AboutJob(i, linker.Link(i)));
+  }
+  if (next_number == jobs.first_number() || command.dry_run) return admitted;
+
   int kept = 0;
   for (int i = 0; i < jobs.entries_size(); ++i) {
-    stored::Submitted::Entry& entry = *jobs.mutable_entries(i);
-    const auto repeat = FindRepeat(recorder, command, entry);
-    RETURN_IF_ERROR(AboutJob(i, repeat.status()));
-    const IndexRanges& array = entry.particulars().array();
-    Admitted& job =
-        admitted.emplace_back(Admitted{.first = {0, array.empty() ? 0 : array[0].first()},
-                                       .time = recorder.time(),
-                                       .count = CountMembers(array),
-                                       .is_array = !array.empty(),
-                                       .duplicate = *repeat != nullptr});
-    if (job.duplicate) {
-      job.first.number = (*repeat)->number;
-      job.time = (*repeat)->time;
-      continue;
-    }
-    RETURN_IF_ERROR(AboutJob(i, review.Examine(entry, jobs.first_number() + kept, job.count)));
-    if (!command.dry_run) job.first.number = jobs.first_number() + kept;
-    jobs.mutable_entries()->SwapElements(i, kept++);
+    if (!admitted[i].duplicate) jobs.mutable_entries()->SwapElements(i, kept++);
   }
-
-  if (kept > 0 && !command.dry_run) {
-    jobs.mutable_entries()->DeleteSubrange(kept, jobs.entries_size() - kept);
-    recorder.Submitted(command.owner, std::move(jobs));
-    review.Reject(recorder);
-  }
+  jobs.mutable_entries()->DeleteSubrange(kept, jobs.entries_size() - kept);
+  recorder.Submitted(command.owner, std::move(jobs));
+  review.Reject(recorder);
+  linker.CancelHopeless(recorder);
   return admitted;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "berth/v1/api.pb.h"
+#include "core/dependencies.h"
 #include "core/recorder.h"
 #include "model/policy.h"
 
@@ -20,11 +21,13 @@ struct SubmitManner {
   // for several jobs.
   bool loose_keys = false;
   // A job that could never start, or that its gang cannot take, is accepted and ends as rejected.
-  // No job may be an array, and every gang needs an id.
+  // Every gang needs an id.
   bool rejects = false;
   // The jobs are for FrontEnds::Accept, so they have room, which may be reserved, or on a front
   // end's own node.
   bool from_grant = false;
+  // The job repeats one that has ended, and may say so.
+  bool is_retry = false;
 };
 
 struct SubmitCommand {
@@ -39,6 +42,7 @@ struct SubmitCommand {
   // Filled by the caller: the keys that history knows, and a row that it had reached before then.
   std::map<std::string, KeyUse> known_keys;
   uint64_t keys_checked_through = 0;
+  Precedents precedents;
 };
 
 // Validates the request, and finds what its jobs have in common. Needs no state.

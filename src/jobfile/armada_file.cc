@@ -1,6 +1,7 @@
 #include "jobfile/armada_file.h"
 
 #include "base/text.h"
+#include "jobfile/annotations.h"
 #include "net/json_dialects.h"
 #include "pod/armada_job.h"
 
@@ -30,7 +31,7 @@ Status ReadArmadaDocument(const Field& document, IgnoredKeys& ignored,
   for (const Field& job : jobs) {
     api::JobSubmitRequestItem item;
     RETURN_IF_ERROR(ReadGoJson(job, item));
-    Result<v1::JobSpec> spec = FromArmadaJob(std::move(item), /*with_deadline=*/false);
+    Result<v1::JobSpec> spec = FromAnnotatedJob(std::move(item), /*with_deadline=*/false);
     RETURN_IF_ERROR(job.LocateBelow(spec.status()));
     spec->set_queue(queue_name);
     spec->set_job_set(job_set);

@@ -20,8 +20,8 @@ constexpr std::array<std::string_view, 12> kNeverCaptured = {
     "LOCAL_RANK",           "NODE_RANK",  "GROUP_RANK", "WORLD_SIZE",    "LOCAL_WORLD_SIZE",
     "MASTER_ADDR",          "MASTER_PORT"};
 
-constexpr std::array<std::string_view, 5> kPrefixesNeverCaptured = {"BERTH_", "OMPI_COMM_WORLD_",
-                                                                    "PMI_", "PMIX_", "SLURM_"};
+constexpr std::array<std::string_view, 7> kPrefixesNeverCaptured = {
+    "BERTH_", "BASH_FUNC_srun", "OMPI_COMM_WORLD_", "PET_", "PMI_", "PMIX_", "SLURM_"};
 
 bool IsCaptured(std::string_view name) {
   return std::ranges::count(kNeverCaptured, name) == 0 &&
@@ -50,6 +50,8 @@ Result<v1::SubmitRequest> Capture(Drafts& drafts) {
 
   v1::SubmitRequest request;
   bool inherits = false;
+  std::map<std::pair<SweepFile::Kind, std::string>, v1::Table> sweeps;
+  size_t table_bytes = 0;
   for (Draft& draft : drafts.jobs) {
     v1::JobSpec& spec = *request.add_jobs() = std::move(draft.spec);
     if (draft.memory_per_cpu != 0 && spec.resources().memory_bytes() == 0) {
@@ -57,6 +59,22 @@ Result<v1::SubmitRequest> Capture(Drafts& drafts) {
       if (draft.memory_per_cpu > limits::kQuantity / cpus)
         return Invalid("--mem-per-cpu is too large");
       spec.mutable_resources()->set_memory_bytes(draft.memory_per_cpu * cpus);
+    }
+    if (draft.sweep) {
+      if (!spec.array().empty())
+        return Invalid("--array cannot go with a file of lines or rows; for a cap, use --at-once");
+      if (!sweeps.contains({draft.sweep->kind, draft.sweep->path})) {
+        ASSIGN_OR_RETURN(auto table, ReadSweepFile(*draft.sweep, drafts.warnings));
+        sweeps[{draft.sweep->kind, draft.sweep->path}] = std::move(table);
+      }
+      *spec.mutable_table() = sweeps[{draft.sweep->kind, draft.sweep->path}];
+      table_bytes += spec.table().ByteSizeLong();
+      if (table_bytes > limits::kRequestBytes) break;
+    }
+    // Its directory is one of the image's, and these files are on the host.
+    for (std::string* path : {spec.mutable_stdout_path(), spec.mutable_stderr_path()}) {
+      if (NamesImage(spec) && !path->empty() && !path->starts_with('/'))
+        *path = fmt::format("{}/{}", fmt::join(Split(here, '%'), "%%"), *path);
     }
     if (!NamesImage(spec)) {
       if (spec.directory().empty() && error) {

@@ -8,8 +8,8 @@
 
 namespace berth {
 
-// Moves the drafts' specs into a request. Jobs without an image get this process's directory, umask
-// and, unless they opt out, environment.
+// Moves the drafts' specs into a request, with the tables of their sweep files. Jobs without an
+// image get this process's directory, umask and, unless they opt out, environment.
 Result<v1::SubmitRequest> Capture(Drafts& drafts);
 
 }  // namespace berth

@@ -86,7 +86,8 @@ class Reader {
   }
 
   Status Add(Draft draft) {
-    RETURN_IF_ERROR(Within(draft.where, ValidateSpec(draft.spec)));
+    // A sweep is whole only once its file has been read.
+    if (!draft.sweep) RETURN_IF_ERROR(Within(draft.where, ValidateSpec(draft.spec)));
     bytes_ += draft.spec.ByteSizeLong();
     if (drafts_.jobs.size() == limits::kJobsPerRequest || bytes_ > limits::kRequestBytes) {
       return Invalid("{}: the jobs up to here are over the limit of {} jobs or {}; use an array",

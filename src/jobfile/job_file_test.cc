@@ -74,7 +74,7 @@ TEST(JobFile, ArmadasAnnotationsMakeAGangWhosePreemptionIsFinal) {
       Armada("containers: [{image: i}]") + "  annotations:\n    armadaproject.io/gangId: g\n";
   EXPECT_ERROR(ReadJobFile("f", job), "a gang also needs");
   const v1::JobSpec spec = OnlyJob(job + "    armadaproject.io/gangCardinality: '2'\n");
-  EXPECT_EQ(spec.gang().ShortDebugString(), R"(id: "g" size: 2)");
+  EXPECT_EQ(spec.gang().ShortDebugString(), R"(id: "g" size: 2 independent: true)");
   EXPECT_TRUE(spec.preemption_is_final());
 }
 

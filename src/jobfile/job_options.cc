@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "jobfile/placement_options.h"
+#include "jobfile/workflow_options.h"
 
 namespace berth {
 namespace {
@@ -44,10 +45,14 @@ Result<v1::Pull> ParsePull(std::string_view text) {
   return Invalid("{} is not one of always, missing and never", Quoted(text));
 }
 
-Result<int64_t> ParseMemory(std::string_view text) {
-  Result<int64_t> bytes = ParseBytes(text);
-  if (bytes.ok() && *bytes < kMiB) return Invalid("no process can start in less than 1M");
-  return bytes;
+// "RANGES[%AT_ONCE]".
+Status SetArray(v1::JobSpec& spec, std::string_view text) {
+  const auto [ranges, cap] = SplitOnce(text, '%');
+  ASSIGN_OR_RETURN(*spec.mutable_array(), ParseArray(ranges));
+  if (!cap) return Ok();
+  ASSIGN_OR_RETURN(const int64_t at_once, ParseIntegerBetween(*cap, 1, limits::kArraySize));
+  spec.set_at_once(at_once);
+  return Ok();
 }
 
 }  // namespace
@@ -76,10 +81,13 @@ Result<int64_t> ParseMillis(std::string_view text) {
   return Millis(duration);
 }
 
+Result<int64_t> ParseMemory(std::string_view text) {
+  Result<int64_t> bytes = ParseBytes(text);
+  if (bytes.ok() && *bytes < kMiB) return Invalid("no process can start in less than 1M");
+  return bytes;
+}
+
 Result<IndexRanges> ParseArray(std::string_view text) {
-  if (text.find('%') != std::string_view::npos) {
-    return Invalid("a cap on the members that run at once (%) is not supported");
-  }
   IndexRanges array;
   for (const std::string_view part : Split(text, ',')) {
     const auto [span, step_text] = SplitOnce(part, ':');
@@ -151,10 +159,10 @@ Options JobOptions(Draft& draft) {
       {"priority", "N", "Higher runs first within the queue. Default: 0.",
        Parsed(Between(INT32_MIN, INT32_MAX),
               [&](int64_t n) { spec.set_priority(static_cast<int32_t>(n)); })},
-      {"array", "RANGE",
-       "One job per index, such as 1-1000 or 0-99:10. Each gets BERTH_ARRAY_INDEX.",
-       Parsed(ParseArray, [&](IndexRanges array) { *spec.mutable_array() = std::move(array); }),
-       "-a"},
+      {"array", "RANGE[%N]",
+       "One job per index, such as 1-1000, 0-99:10 or 1,4,7-9, and at most N at once. Each gets "
+       "BERTH_ARRAY_INDEX.",
+       [&](auto text) { return SetArray(spec, text); }, "-a"},
       {"env", "NAME[=VALUE]", "Sets a variable, or passes yours on. Can be repeated.",
        [&](auto text) { return SetVariable(spec, text); }, "", true},
       {"clean-env", "", "Does not pass your environment on.", Store(draft.clean_env)},
@@ -177,13 +185,10 @@ Options JobOptions(Draft& draft) {
          spec.set_no_requeue(text == "true");
          return Ok();
        }},
-      {"retries", "N",
-       "Runs it again so often if it fails. Default: as its queue's retry policy says.",
-       Parsed(Between(0, limits::kRetries), [&](int64_t n) { spec.set_retries(n); })},
       {"key", "KEY", "Makes it safe to repeat: for 7 days the same key gives the same id.",
        Checked(ValidateText, [&](auto text) { spec.set_key(text); })},
   };
-  return Join({own, PlacementOptions(spec)});
+  return Join({own, PlacementOptions(spec), WorkflowOptions(draft)});
 }
 
 }  // namespace berth

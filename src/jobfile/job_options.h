@@ -5,6 +5,7 @@
 
 #include "base/options.h"
 #include "berth/v1/types.pb.h"
+#include "jobfile/sweep_file.h"
 #include "model/spec.h"
 
 namespace berth {
@@ -14,6 +15,8 @@ struct Draft {
   v1::JobSpec spec;
   bool clean_env = false;
   int64_t memory_per_cpu = 0;  // Used if the spec ends up without memory.
+  // Read only once it is known which one counts, because it may be a pipe.
+  std::optional<SweepFile> sweep;
   // For messages: "FILE:LINE: FIELD" of the job and of its queue, or empty.
   std::string where;
   std::string queue_where;
@@ -53,5 +56,7 @@ Option::Setter Positive(Result<int64_t> (*parse)(std::string_view),
                         std::function<void(int64_t)> set);
 
 Result<int64_t> ParseMillis(std::string_view text);
+// A size in which a process can start.
+Result<int64_t> ParseMemory(std::string_view text);
 
 }  // namespace berth

@@ -128,7 +128,8 @@ Options PlacementOptions(v1::JobSpec& spec) {
          return Ok();
        }},
       {"gang", "N",
-       "So many copies, which start together or not at all. Each gets BERTH_ARRAY_INDEX.",
+       "So many copies, which start together or not at all. Each gets RANK, WORLD_SIZE, "
+       "MASTER_ADDR and MASTER_PORT.",
        Parsed(Between(1, limits::kGangSize),
               [&](int64_t size) { spec.mutable_gang()->set_size(size); })},
       {"spread", "", "Puts each member of the gang on a node of its own.",

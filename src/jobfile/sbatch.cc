@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <re2/re2.h>
 #include "base/quantity.h"
+#include "base/system.h"
 #include "base/text.h"
+#include "model/requirements.h"
 
 namespace berth {
 namespace {
@@ -24,38 +27,117 @@ std::string ConvertTime(std::string_view text) {
 }
 
 Status OnlyOne(std::string_view text) {
-  return text == "1" ? Ok()
-                     : Invalid(
-                           "only 1 is supported; for a copy of the script on each of N nodes, use "
-                           "#BERTH --gang N --spread");
+  return text == "1" || text == "1-1"
+             ? Ok()
+             : Invalid(
+                   "only 1 is supported; for a copy of the script on each of N nodes, use "
+                   "#BERTH --gang N --spread");
+}
+
+// "gpu[01-03,7],login" as "gpu01,gpu02,gpu03,gpu7,login".
+Result<std::string> ExpandHosts(std::string_view text) {
+  static const RE2 host(R"(([\w.-]*)(?:\[([\d,-]+)\])?([\w.-]*)(?:,|$))");
+  std::vector<std::string> names;
+  std::string prefix;
+  std::string ranges;
+  std::string suffix;
+  for (re2::StringPiece rest(text.data(), text.size()); !rest.empty();) {
+    if (!RE2::Consume(&rest, host, &prefix, &ranges, &suffix))
+      return Invalid("{} is not a list of nodes, such as gpu[01-04],login", Quoted(text));
+    if (ranges.empty()) names.push_back(prefix + suffix);
+    for (const std::string_view range : Split(ranges, ',')) {
+      const auto [from, to] = SplitOnce(range, '-');
+      const auto last = ParseInteger<uint32_t>(to.value_or(from));
+      for (int64_t at = ParseInteger<uint32_t>(from).value_or(0); last && at <= *last; ++at) {
+        names.push_back(fmt::format("{}{:0{}}{}", prefix, at, from.size(), suffix));
+        RETURN_IF_ERROR(CheckCount("nodes", names.size()));
+      }
+    }
+  }
+  return fmt::to_string(fmt::join(names, ","));
+}
+
+// "[B:]SIGNAL[@SECONDS]". Here the script is the only process that is told.
+std::string ConvertSignal(std::string_view text) {
+  text.remove_prefix(text.find(':') + 1);
+  return fmt::format("{}{}", text, text.find('@') != std::string_view::npos ? "s" : "");
 }
 
 }  // namespace
 
-SbatchOptions::SbatchOptions(Draft& draft) : own_(JobOptions(draft)) {
+SbatchOptions::SbatchOptions(Draft& draft, std::vector<std::string>& ignored)
+    : draft_(draft), own_(JobOptions(draft)) {
   const auto same = [this](std::string_view name) {
     return [this, name](std::string_view text) { return Set(name, text); };
   };
   const auto size = [](std::string_view text) { return ParseBytes(ConvertSize(text)); };
+  const auto noted = [this](std::string_view name, std::string_view variable) {
+    return [this, name, variable](std::string_view text) {
+      SetVariable(variable, text);
+      return name == "account" ? Set("label", fmt::format("account={}", text)) : Set(name, text);
+    };
+  };
+  const auto hosts = [this](const char* test) {
+    return [this, test](std::string_view text) {
+      ASSIGN_OR_RETURN(const std::string names, ExpandHosts(text));
+      return Set("select", fmt::format("{}{}{}", kNodeLabel, test, names));
+    };
+  };
+  const auto ignore = [&ignored](std::string_view name) {
+    return [&ignored, name](std::string_view /*text*/) {
+      ignored.push_back(fmt::format("--{}", name));
+      return Ok();
+    };
+  };
+  const auto tasks = [this](std::string_view text) { return SetTasks(text, tasks_); };
   options_ = {
       {"job-name", "NAME", "", same("name"), "-J"},
-      {"cpus-per-task", "N", "", same("cpus"), "-c"},
+      {"cpus-per-task", "N", "", [this](auto text) { return SetTasks(text, cpus_per_task_); },
+       "-c"},
       {"array", "RANGE", "", same("array"), "-a"},
       {"chdir", "DIR", "", same("chdir"), "-D"},
       {"no-requeue", "", "", same("no-requeue")},
       {"requeue", "", "", [this](auto /*text*/) { return Set("no-requeue", "false"); }},
-      {"mem", "SIZE", "", [this](auto text) { return Set("memory", ConvertSize(text)); }},
+      {"mem", "SIZE", "",
+       [this](std::string_view text) {
+         if (text == "0") return Invalid("all of a node's memory cannot be asked for; name a size");
+         return Set("memory", ConvertSize(text));
+       }},
       {"mem-per-cpu", "SIZE", "", Store(draft.memory_per_cpu, size)},
       {"time", "TIME", "", [this](auto text) { return Set("time", ConvertTime(text)); }, "-t"},
       {"comment", "TEXT", "",
        [this](auto text) { return Set("label", fmt::format("comment={}", text)); }},
-      {"export", "ALL|NONE", "",
-       [this](std::string_view text) {
-         if (text != "ALL" && text != "NONE")
-           return Invalid("only ALL and NONE are supported; use #BERTH --env");
-         return Set("clean-env", text == "NONE" ? "true" : "false");
+      {"export", "ALL|NONE", "", [this](auto text) { return SetExport(text); }},
+      {"output", "PATTERN", "", same("output"), "-o"},
+      {"error", "PATTERN", "", same("error"), "-e"},
+      {"dependency", "TYPE:ID", "", [this](auto text) { return SetDependencies(text); }, "-d"},
+      {"kill-on-invalid-dep", "yes", "",
+       [](std::string_view text) {
+         return text == "yes" ? Ok() : Invalid("only yes is supported");
        }},
-      {"partition", "POOL", "", same("pool"), "-p"},
+      {"signal", "SIGNAL", "", [this](auto text) { return Set("signal", ConvertSignal(text)); }},
+      {"account", "NAME", "", noted("account", "SLURM_JOB_ACCOUNT"), "-A"},
+      {"constraint", "FEATURE", "",
+       [this](std::string_view text) {
+         if (text.find_first_of("|*[(") != std::string_view::npos)
+           return Invalid("only features joined by & are supported; use #BERTH --select");
+         for (const std::string_view feature : Split(text, '&'))
+           RETURN_IF_ERROR(Set("select", feature));
+         return Ok();
+       },
+       "-C"},
+      {"nodelist", "NODES", "", hosts("="), "-w"},
+      {"exclude", "NODES", "", hosts("!="), "-x"},
+      {"nice", "[N]", "",
+       [this](std::string_view text) {
+         ASSIGN_OR_RETURN(const int64_t nice, ParseIntegerBetween(text == "true" ? "100" : text,
+                                                                  -INT32_MAX, INT32_MAX));
+         return Set("priority", std::to_string(-nice));
+       }},
+      {"mail-type", "TYPE", "", ignore("mail-type")},
+      {"mail-user", "USER", "", ignore("mail-user")},
+      {"hint", "HINT", "", ignore("hint")},
+      {"partition", "POOL", "", noted("pool", "SLURM_JOB_PARTITION"), "-p"},
       {"qos", "CLASS", "", same("class"), "-q"},
       {"gpus", "[MODEL:]N", "", same("gpus"), "-G"},
       {"gpus-per-node", "[MODEL:]N", "", same("gpus")},
@@ -68,13 +150,93 @@ SbatchOptions::SbatchOptions(Draft& draft) : own_(JobOptions(draft)) {
          return Set("gpus", fmt::format("{}{}", gpus, counted ? "" : ":1"));
        }},
       {"nodes", "1", "", OnlyOne, "-N"},
-      {"ntasks", "1", "", OnlyOne, "-n"},
-      {"ntasks-per-node", "1", "", OnlyOne},
+      {"ntasks", "N", "", tasks, "-n"},
+      {"ntasks-per-node", "N", "", tasks},
   };
 }
 
 Status SbatchOptions::Set(std::string_view name, std::string_view value) const {
   return std::ranges::find(own_, name, &Option::name)->set(value);
+}
+
+void SbatchOptions::SetVariable(std::string_view name, std::string_view value) const {
+  draft_.spec.mutable_main(0)->add_env(fmt::format("{}={}", name, value));
+}
+
+// All tasks are on the one node, so they only say how many CPUs the job has.
+Status SbatchOptions::SetTasks(std::string_view text, int64_t& count) {
+  ASSIGN_OR_RETURN(count, ParseIntegerBetween(text, 1, 1'000'000));
+  return Set("cpus",
+             std::to_string(std::max<int64_t>(tasks_, 1) * std::max<int64_t>(cpus_per_task_, 1)));
+}
+
+Status SbatchOptions::SetExport(std::string_view text) const {
+  const std::vector<std::string_view> parts = Split(text, ',');
+  RETURN_IF_ERROR(Set("clean-env", Upper(parts[0]) == "ALL" ? "false" : "true"));
+  for (const std::string_view part : parts) {
+    if (Upper(part) != "ALL" && Upper(part) != "NONE") RETURN_IF_ERROR(Set("env", part));
+  }
+  return Ok();
+}
+
+Status SbatchOptions::SetDependencies(std::string_view text) const {
+  static const std::map<std::string_view, std::string_view> flags = {
+      {"afterok", "after"},
+      {"afterany", "after-any"},
+      {"afternotok", "after-failure"},
+      {"aftercorr", "after-each"}};
+  for (const std::string_view one : Split(text, ',')) {
+    const auto [type, ids] = SplitOnce(one, ':');
+    const auto flag = flags.find(ids ? type : "afterany");
+    for (const std::string_view id : Split(ids.value_or(type), ':')) {
+      if (flag == flags.end() || !ParseJobId(id).ok()) {
+        return Invalid("{} is not afterok, afterany, afternotok or aftercorr with job ids",
+                       Quoted(one));
+      }
+      RETURN_IF_ERROR(Set(flag->second, id));
+    }
+  }
+  return Ok();
+}
+
+Status SbatchOptions::CheckCommand(std::string_view line) {
+  static const RE2 srun(R"((?:^|[;&|(`]|\b(?:then|do|else|time)\s)\s*(?:\w+=\S*\s+)*srun\s+(\S*))");
+  static const RE2 variable(R"(\$\{?(SLURM\w+)(:?[-+=])?)");
+  static const RE2 known(
+      "SLURM_(JOB_?ID|JOB_(NAME|USER|ACCOUNT|PARTITION|NODELIST|NUM_NODES|CPUS_PER_NODE)|NODELIST|"
+      "NNODES|PROCID|LOCALID|NODEID|[CG]PUS_ON_NODE|MEM_PER_NODE|RESTART_COUNT|SUBMIT_(DIR|HOST)|"
+      "NTASKS|NPROCS|CPUS_PER_TASK|ARRAY_(JOB_ID|TASK_(ID|COUNT|MIN|MAX|STEP)))");
+  std::string name;
+  std::string fallback;
+  for (re2::StringPiece rest(line.data(), line.size());
+       RE2::FindAndConsume(&rest, variable, &name, &fallback);) {
+    if (fallback.empty() && !RE2::FullMatch(name, known))
+      return Invalid("berth does not set {}; give it a default, as in ${{{}:-...}}", name, name);
+  }
+  std::string next;
+  if (!RE2::PartialMatch({line.data(), line.size()}, srun, &next)) return Ok();
+  has_srun_ = true;
+  if (next.starts_with('-') || next == "\\")
+    return Invalid("srun only runs its command here, and takes no flags; leave it out");
+  if (tasks_ > 1)
+    return Invalid("srun cannot start {} tasks here; use mpirun, or #BERTH --gang", tasks_);
+  const std::string_view script = draft_.spec.main(0).script();
+  if (SplitOnce(script, '\n').before.find("bash") == std::string_view::npos)
+    return Invalid("srun is there only in a bash script; leave it out");
+  return Ok();
+}
+
+void SbatchOptions::Finish() {
+  draft_.spec.set_slurm_variables(true);
+  std::error_code ignored;
+  SetVariable("SLURM_SUBMIT_DIR", ToValidUtf8(std::filesystem::current_path(ignored).string()));
+  SetVariable("SLURM_SUBMIT_HOST", HostName());
+  for (const char* name : {"SLURM_NTASKS", "SLURM_NPROCS"})
+    SetVariable(name, std::to_string(std::max<int64_t>(tasks_, 1)));
+  // For one task it follows the job's CPUs, which a flag can still change.
+  if (tasks_ > 1)
+    SetVariable("SLURM_CPUS_PER_TASK", std::to_string(std::max<int64_t>(cpus_per_task_, 1)));
+  if (has_srun_) SetVariable("BASH_FUNC_srun%%", R"(() { command "$@"; })");
 }
 
 }  // namespace berth

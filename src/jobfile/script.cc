@@ -71,7 +71,10 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
   RETURN_IF_ERROR(Within(name, ValidateSpec(draft.spec)));
 
   const Options own = JobOptions(draft);
-  SbatchOptions slurm(draft);
+  std::vector<std::string> ignored;
+  SbatchOptions slurm(draft, ignored);
+  bool is_slurms = false;
+  bool has_late_flags = false;
   bool in_head = true;
   int number = 0;
   for (const std::string_view written : Split(process.script(), '\n')) {
@@ -81,12 +84,15 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
     const std::string_view mark = line.substr(0, line.find_first_of(" \t-"));
     ++number;
     in_head = in_head && (line.empty() || line.starts_with('#'));
+    if (is_slurms && !line.starts_with('#'))
+      RETURN_IF_ERROR(Within(fmt::format("{}:{}", name, number), slurm.CheckCommand(line)));
     if (mark != "#BERTH" && mark != "#SBATCH") continue;
-    if (!in_head) {
+    if (!in_head && !std::exchange(has_late_flags, true)) {
       drafts.warnings.push_back(
           fmt::format("{}:{}: {} lines after the first command are ignored", name, number, mark));
-      break;
     }
+    if (!in_head) continue;
+    is_slurms = is_slurms || mark == "#SBATCH";
     const std::string_view flags = line.substr(mark.size());
     RETURN_IF_ERROR(Within(fmt::format("{}:{}", name, number),
                            mark == "#BERTH"
@@ -96,11 +102,10 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
   if (draft.memory_per_cpu != 0 && draft.spec.resources().memory_bytes() != 0) {
     return Invalid("{}: --mem and --mem-per-cpu exclude each other", name);
   }
-  if (process.script().find("SLURM_") != std::string::npos) {
+  if (is_slurms || process.script().find("SLURM_") != std::string::npos) slurm.Finish();
+  if (!ignored.empty())
     drafts.warnings.push_back(
-        name +
-        ": berth sets no SLURM_ variables; use BERTH_ARRAY_INDEX, BERTH_JOB_ID and BERTH_CPUS");
-  }
+        fmt::format("{}: without effect: {}", name, fmt::join(ignored, ", ")));
   return drafts;
 }
 

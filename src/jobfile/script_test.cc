@@ -55,13 +55,12 @@ TEST(Script, SlurmsPartitionsAndGpusAreTranslated) {
 }
 
 TEST(Script, WhatCannotBeTranslatedIsRefusedByName) {
-  EXPECT_ERROR(Read("#SBATCH --mail-type=END"), "s.sh:2: #SBATCH '--mail-type' has no counterpart");
-  EXPECT_ERROR(Read("#SBATCH -A lab"), "s.sh:2: #SBATCH '-A' has no counterpart");
+  EXPECT_ERROR(Read("#SBATCH --begin=now"), "s.sh:2: #SBATCH '--begin' has no counterpart");
+  EXPECT_ERROR(Read("#SBATCH -M lab"), "s.sh:2: #SBATCH '-M' has no counterpart");
   EXPECT_ERROR(Read("\n#SBATCH --nodes=4"), "s.sh:3: --nodes: only 1 is supported");
   EXPECT_ERROR(Read("#BERTH --memroy 4G"),
                "s.sh:2: unknown flag '--memroy'; did you mean '--memory'?");
-  EXPECT_THAT(Read("echo $SLURM_ARRAY_TASK_ID")->warnings,
-              ElementsAre(testing::HasSubstr("no SLURM_ variables")));
+  EXPECT_TRUE(Read("echo $SLURM_ARRAY_TASK_ID")->jobs[0].spec.slurm_variables());
 }
 
 }  // namespace

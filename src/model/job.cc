@@ -15,9 +15,8 @@ Submission::Submission(uint64_t number, Time time, uint64_t sequence,
       name(particulars.name()),
       command(particulars.command()) {
   if (particulars.array().empty() && particulars.key().empty()) return;
-  auto rest = std::make_unique<stored::Particulars>();
-  *rest->mutable_array() = particulars.array();
-  rest->set_key(particulars.key());
+  auto rest = std::make_unique<Rare>(Rare{particulars.array(), particulars.key()});
+  if (particulars.has_rows()) rest->rows.emplace(particulars.rows());
   rare = std::move(rest);
 }
 
@@ -29,8 +28,8 @@ v1::JobSpec Submission::Spec() const {
   }
   if (rare != nullptr) {
     // A whole gang's indexes follow from its size.
-    if (!spec.has_gang() || !spec.gang().id().empty()) *spec.mutable_array() = rare->array();
-    spec.set_key(rare->key());
+    if (!spec.has_gang() || !spec.gang().id().empty()) *spec.mutable_array() = rare->array;
+    spec.set_key(rare->key);
   }
   return spec;
 }
@@ -86,6 +85,33 @@ JobRange RangeOf(const stored::Subject& subject) {
   return {subject.number(), subject.index(), subject.count(), subject.step()};
 }
 
+int64_t CountLosses(const Job& job, v1::Loss loss) {
+  return std::ranges::count(job.progress().runs(), loss,
+                            [](const v1::Run& run) { return run.end().loss(); });
+}
+
+void ApplyUpdate(const stored::Updated& updated, stored::Template& shared) {
+  const v1::JobUpdate& update = updated.update();
+  v1::JobSpec& spec = *shared.mutable_spec();
+  const auto has = [&](bool present, std::string_view field) {
+    auto& defaulted = *shared.mutable_defaulted();
+    const auto found = std::ranges::find(defaulted, field);
+    if (present && found != defaulted.end()) defaulted.erase(found);
+    return present;
+  };
+  v1::Resources& resources = *spec.mutable_resources();
+  if (has(update.has_time_limit_ms(), "time")) spec.set_time_limit_ms(update.time_limit_ms());
+  if (has(update.has_cpu_millis(), "cpus")) resources.set_cpu_millis(update.cpu_millis());
+  if (has(update.has_memory_bytes(), "memory")) resources.set_memory_bytes(update.memory_bytes());
+  if (has(update.has_queue(), "queue")) spec.set_queue(update.queue());
+  if (update.has_gpu_millis()) resources.set_gpu_millis(update.gpu_millis());
+  if (update.has_at_once()) spec.set_at_once(update.at_once());
+  for (const std::string& node : updated.avoided_nodes()) {
+    if (std::ranges::count(spec.constraints().avoided_nodes(), node) == 0)
+      spec.mutable_constraints()->add_avoided_nodes(node);
+  }
+}
+
 const std::string& ReasonOf(const stored::JobEvent& event) {
   if (event.has_cancelled()) return event.cancelled().reason();
   if (event.has_rejected()) return event.rejected().reason();
@@ -104,7 +130,12 @@ void WriteRecord(const Job& job, bool with_submission, stored::JobRecord& record
   record.set_submit_time_us(Micros(submission.time));
   record.set_submit_sequence(submission.sequence);
   stored::Particulars& particulars = *record.mutable_particulars();
-  if (submission.rare != nullptr) particulars = *submission.rare;
+  if (submission.rare != nullptr) {
+    *particulars.mutable_array() = submission.rare->array;
+    particulars.set_key(submission.rare->key);
+  }
+  if (submission.rows() != nullptr)
+    *particulars.mutable_rows() = submission.rows()->Of(job.range());
   particulars.set_name(submission.name);
   particulars.set_command(submission.command);
 }

@@ -9,17 +9,26 @@
 #include "base/time.h"
 #include "berth/stored/records.pb.h"
 #include "berth/v1/types.pb.h"
+#include "model/rows.h"
 #include "model/templates.h"
 
 namespace berth {
 
 // One job or one array, as it was submitted.
 struct Submission {
+  struct Rare {
+    google::protobuf::RepeatedPtrField<v1::IndexRange> array;
+    std::string key;
+    std::optional<MemberRows> rows;
+  };
+
   Submission(uint64_t number, Time time, uint64_t sequence, std::shared_ptr<const Template> shared,
              const stored::Particulars& particulars);
 
-  bool is_array() const { return rare != nullptr && !rare->array().empty(); }
-  // The whole spec again.
+  bool is_array() const { return rare != nullptr && !rare->array.empty(); }
+  // Null if it has no table. It may have the rows of only some members, but of all that point here.
+  const MemberRows* rows() const { return rare != nullptr && rare->rows ? &*rare->rows : nullptr; }
+  // The whole spec again, without the values of its table.
   v1::JobSpec Spec() const;
 
   uint64_t number;
@@ -27,8 +36,8 @@ struct Submission {
   uint64_t sequence;  // Its row in the log.
   std::shared_ptr<const Template> shared;
   std::string name;
-  std::string command;                              // Each word followed by a NUL.
-  std::unique_ptr<const stored::Particulars> rare;  // The array and the key, if it has either.
+  std::string command;               // Each word followed by a NUL.
+  std::unique_ptr<const Rare> rare;  // Null unless it has an array or a key.
 };
 
 // One job or, to keep arrays small, several members that have never run and share their state.
@@ -54,10 +63,15 @@ struct Job {
   // What the last run holds or held of its node.
   Resources Allocation() const;
   Devices Gpus() const;
+  // See stored::Progress.held.
+  bool IsHeld() const { return progress().held(); }
+  // It is the scheduler's to place.
+  bool IsReleased() const { return state == v1::JOB_STATE_QUEUED && !IsHeld(); }
   // Its live run has been told to stop.
   bool IsLeaving() const;
   // It has ended and holds nothing, so it never changes again and belongs in history.
   bool IsSettled() const { return progress().settled_sequence() != 0; }
+  bool IsUnsuccessful() const { return IsSettled() && state != v1::JOB_STATE_SUCCEEDED; }
 
   // The same record for only `members`, which must be some of its own.
   Job Narrowed(JobRange members) const;
@@ -79,6 +93,12 @@ inline std::string GangKey(const stored::Template& shared) {
 }
 
 JobRange RangeOf(const stored::Subject& subject);
+
+// Among its runs that have ended.
+int64_t CountLosses(const Job& job, v1::Loss loss);
+
+// Changes a template as the event says.
+void ApplyUpdate(const stored::Updated& updated, stored::Template& shared);
 // Why the job ended, or is queued again; empty if the event does not say.
 const std::string& ReasonOf(const stored::JobEvent& event);
 

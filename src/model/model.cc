@@ -6,6 +6,32 @@
 
 namespace berth {
 
+namespace {
+
+// Shared, so that a job that has only waited costs nothing more.
+std::shared_ptr<const stored::Progress> HeldFromTheStart() {
+  static const auto held = [] {
+    auto progress = std::make_shared<stored::Progress>();
+    progress->set_held(true);
+    return progress;
+  }();
+  return held;
+}
+
+void ChangeHold(const stored::JobEvent& event, stored::Progress& progress) {
+  if (event.has_released() || event.subject().after() != v1::JOB_STATE_QUEUED) {
+    progress.clear_held();
+    progress.clear_resume_time_us();
+  } else if (event.run_ended().resume_time_us() != 0) {
+    progress.set_held(true);
+    progress.set_resume_time_us(event.run_ended().resume_time_us());
+  } else if (event.updated().update().at_once() > 0) {
+    progress.set_held(true);
+  }
+}
+
+}  // namespace
+
 Model::Model(State state) : state_(std::move(state)), jobs_on_(state_.NextNodeId()) {
   state_.queues.ForEach([&](const Queue& queue) {
     if (queue.settings->closed()) closed_queues_.insert(queue.name());
@@ -16,6 +42,10 @@ Model::Model(State state) : state_(std::move(state)), jobs_on_(state_.NextNodeId
     if (job.IsSettled()) settled_.emplace_back(job.progress().settled_sequence(), job.id());
   });
   std::ranges::sort(settled_);
+  state_.arrays.ForEach([&](const Array& array) {
+    if (array.unsettled == 0) settled_arrays_.emplace_back(array.settled_sequence, array.number);
+  });
+  std::ranges::sort(settled_arrays_);
   state_.keys.ForEach([&](const auto& key) { recent_keys_.push_back(key); });
   std::ranges::sort(recent_keys_, {}, [](const auto& key) { return key->use.number; });
 }
@@ -30,7 +60,7 @@ void Model::Observe(ModelObserver& observer) {
   state_.queues.ForEach([&](const Queue& queue) { observer.OnQueue(queue); });
   state_.ForEachNodeEver([&](const Node& node) { observer.OnNode(node); });
   state_.jobs.ForEach([&](const Job& job) {
-    if (job.state == v1::JOB_STATE_QUEUED) observer.OnQueued(job);
+    if (job.IsReleased()) observer.OnQueued(job);
     if (job.LiveRun() != nullptr) observer.OnRunBegan(job);
     if (job.IsLeaving()) observer.OnRunLeaving(job);
   });
@@ -50,6 +80,10 @@ void Model::Retire(uint64_t sequence, Time keys_before) {
   state_.retired_through = std::max(state_.retired_through, sequence);
   for (; !settled_.empty() && settled_.front().first <= sequence; settled_.pop_front()) {
     state_.jobs.Erase(settled_.front().second);
+  }
+  for (; !settled_arrays_.empty() && settled_arrays_.front().first <= sequence;
+       settled_arrays_.pop_front()) {
+    state_.arrays.Erase(settled_arrays_.front().second);
   }
   for (; !recent_keys_.empty(); recent_keys_.pop_front()) {
     const auto& key = recent_keys_.front();
@@ -158,12 +192,14 @@ void Model::Submit(const stored::Submitted& submitted, Time time) {
         templates_.Intern(SerializeStably(shared), shared.spec().inherit_env() ? inherited : none));
   }
 
+  for (const stored::AwaitedSet& set : submitted.awaited_sets()) AwaitSet(set);
   for (const stored::Submitted::Entry& entry : submitted.entries()) {
     const stored::Particulars& particulars = entry.particulars();
     const auto submission = std::make_shared<const Submission>(
         state_.next_number++, time, sequence, templates.at(entry.template_index()), particulars);
     for (const JobRange& members : MembersOf(submission->number, particulars.array())) {
       Job job{.submission = submission,
+              .past = submission->shared->StartsHeld() ? HeldFromTheStart() : nullptr,
               .index = members.index,
               .count = members.count,
               .step = members.step};
@@ -192,9 +228,16 @@ void Model::Apply(const stored::JobEvent& event) {
   const bool was_leaving = job.IsLeaving();
   auto progress = std::make_shared<stored::Progress>(job.progress());
   if (event.has_leased() || event.has_started() || event.has_run_ended())
-    ChangeRuns(event, *progress);
+    ChangeRuns(event, job.needs(), *progress);
   if (event.has_reprioritized()) progress->set_priority(event.reprioritized().priority());
-  if (event.has_preempted()) progress->set_preempted(true);
+  if (event.has_preempted()) {
+    progress->set_preempted(true);
+    progress->set_loss(std::max(event.preempted().loss(), v1::LOSS_PREEMPTION));
+  }
+  if (event.has_updated() && job.LiveRun() != nullptr &&
+      event.updated().update().has_time_limit_ms())
+    progress->set_extended(true);
+  ChangeHold(event, *progress);
   if (!HasEnded(job.state) && (subject.after() != job.state || event.has_preempted())) {
     if (const std::string& reason = ReasonOf(event); reason != progress->reason())
       progress->set_reason(reason);
@@ -212,6 +255,7 @@ void Model::Apply(const stored::JobEvent& event) {
   if (event.has_leased()) CountRun(job, 1);
   if (event.has_run_ended()) CountRun(job, -1);
   if (event.run_ended().has_amended()) Amend(job, event.run_ended().amended());
+  if (event.has_updated()) Update(job, event.updated());
   if (observer_ != nullptr && job.IsLeaving() && !was_leaving) observer_->OnRunLeaving(job);
   if (job.IsSettled()) Settle(job);
   Put(std::move(job));
@@ -225,7 +269,43 @@ void Model::Amend(Job& job, const stored::Template& amended) {
       ReadSubmission(record, templates_.Intern(SerializeStably(amended), job.shared().environment));
 }
 
+void Model::Update(Job& job, const stored::Updated& updated) {
+  stored::Template shared = job.shared().Parse();
+  ApplyUpdate(updated, shared);
+  // The observer holds on to the template of a run.
+  const bool runs = job.LiveRun() != nullptr;
+  if (runs) CountRun(job, -1);
+  Amend(job, shared);
+  if (runs) CountRun(job, 1);
+  if (observer_ != nullptr && job.IsLeaving()) observer_->OnRunLeaving(job);
+}
+
+void Model::AwaitSet(const stored::AwaitedSet& record) {
+  AwaitedSet set{.key = record.key(), .first_unsuccessful = record.first_unsuccessful()};
+  const auto [owner, name] = SplitOnce(record.key(), '\0');
+  state_.jobs.Scan({record.first_number(), 0}, [&](const Job& job) {
+    if (!job.IsSettled() && job.shared().job_set == name && job.shared().owner == owner)
+      set.live.Set(job.submission->number, job.submission->number);
+    return true;
+  });
+  state_.awaited_sets.Set(record.key(), std::move(set));
+}
+
 void Model::Enlist(const Job& job) {
+  const uint64_t number = job.submission->number;
+  if (job.submission->is_array()) {
+    if (state_.arrays.Find(number) == nullptr) state_.arrays.Set(number, {.number = number});
+    state_.arrays.Mutable(number).unsettled += job.count;
+  }
+  if (!state_.awaited_sets.empty()) {
+    const std::string own = SetKey(job.shared().owner, job.shared().job_set);
+    if (state_.awaited_sets.Find(own) != nullptr)
+      state_.awaited_sets.Mutable(own).live.Set(number, number);
+    for (const Dependency& dependency : job.shared().dependencies) {
+      if (dependency.number == 0)
+        state_.awaited_sets.Mutable(dependency.set_key).dependents += job.count;
+    }
+  }
   if (job.shared().gang == nullptr) return;
   const std::string key = job.GangKey();
   if (state_.gangs.Find(key) == nullptr) {
@@ -242,6 +322,15 @@ void Model::Enlist(const Job& job) {
 
 void Model::Settle(const Job& job) {
   settled_.emplace_back(state_.sequence + 1, job.id());
+  if (job.submission->is_array()) {
+    Array& array = state_.arrays.Mutable(job.submission->number);
+    (job.IsUnsuccessful() ? array.unsuccessful : array.succeeded) += job.count;
+    if (job.state == v1::JOB_STATE_FAILED) array.failed += job.count;
+    array.unsettled -= job.count;
+    array.settled_sequence = state_.sequence + 1;
+    if (array.unsettled == 0) settled_arrays_.emplace_back(array.settled_sequence, array.number);
+  }
+  if (!state_.awaited_sets.empty()) SettleInSets(job);
   if (job.shared().gang == nullptr) return;
   const std::string key = job.GangKey();
   Gang& gang = state_.gangs.Mutable(key);
@@ -249,7 +338,25 @@ void Model::Settle(const Job& job) {
   if (gang.unsettled == 0) state_.gangs.Erase(key);
 }
 
-void Model::ChangeRuns(const stored::JobEvent& event, stored::Progress& progress) {
+void Model::SettleInSets(const Job& job) {
+  const uint64_t number = job.submission->number;
+  const std::string own = SetKey(job.shared().owner, job.shared().job_set);
+  if (state_.awaited_sets.Find(own) != nullptr) {
+    AwaitedSet& set = state_.awaited_sets.Mutable(own);
+    if (!job.submission->is_array() || !state_.IsLive(number)) set.live.Erase(number);
+    if (job.IsUnsuccessful() && (set.first_unsuccessful == 0 || number < set.first_unsuccessful))
+      set.first_unsuccessful = number;
+  }
+  for (const Dependency& dependency : job.shared().dependencies) {
+    if (dependency.number != 0) continue;
+    int64_t& dependents = state_.awaited_sets.Mutable(dependency.set_key).dependents;
+    dependents -= job.count;
+    if (dependents == 0) state_.awaited_sets.Erase(dependency.set_key);
+  }
+}
+
+void Model::ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
+                       stored::Progress& progress) {
   const stored::Subject& subject = event.subject();
   if (event.has_leased()) {
     BERTH_CHECK(subject.before() == v1::JOB_STATE_QUEUED && subject.count() == 1);
@@ -259,6 +366,9 @@ void Model::ChangeRuns(const stored::JobEvent& event, stored::Progress& progress
     run.set_state(v1::RUN_STATE_LEASED);
     run.set_lease_time_us(event.time_us());
     run.set_reserved_memory_bytes(event.leased().memory_bytes());
+    run.set_reserved_cpu_millis(needs.resources.cpu_millis);
+    run.set_reserved_gpu_millis(needs.resources.gpu_millis);
+    if (event.leased().has_rendezvous()) *run.mutable_rendezvous() = event.leased().rendezvous();
     ForEachDevice(event.leased().gpus(), [&](uint32_t device) { run.add_gpus(device); });
     progress.set_node_id(event.leased().node_id());
     progress.set_sheltered(event.leased().sheltered());
@@ -279,6 +389,8 @@ void Model::ChangeRuns(const stored::JobEvent& event, stored::Progress& progress
     if (run.start_time_us() == 0) run.set_start_time_us(event.run_ended().start_time_us());
     *run.mutable_end() = event.run_ended().end();
     progress.set_preempted(false);
+    progress.clear_loss();
+    progress.clear_extended();
   }
 }
 
@@ -307,8 +419,16 @@ void Model::Put(Job job) {
 void Model::CountQueued(const Job& job, int64_t sign) {
   if (job.state != v1::JOB_STATE_QUEUED) return;
   state_.queues.Mutable(job.shared().queue).queued += sign * job.count;
-  if (job.shared().gang != nullptr) state_.gangs.Mutable(job.GangKey()).queued += sign * job.count;
-  if (observer_ == nullptr) return;
+  if (job.shared().gang != nullptr) {
+    Gang& gang = state_.gangs.Mutable(job.GangKey());
+    (job.IsHeld() ? gang.held : gang.queued) += sign * job.count;
+  }
+  if (job.IsHeld() && job.submission->is_array()) {
+    Array& array = state_.arrays.Mutable(job.submission->number);
+    array.held += sign * job.count;
+    sign > 0 ? array.held_records.Set(job.index, job.index) : array.held_records.Erase(job.index);
+  }
+  if (observer_ == nullptr || job.IsHeld()) return;
   if (sign > 0) {
     observer_->OnQueued(job);
   } else {

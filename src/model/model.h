@@ -25,7 +25,7 @@ class ModelObserver {
   virtual void OnNode(const Node& node) = 0;
   // It has been set or lifted.
   virtual void OnCordon(const v1::Cordon& cordon) = 0;
-  // A record joined or left the queued jobs. One that is split leaves, and its parts join.
+  // A record joined or left the released jobs. One that is split leaves, and its parts join.
   virtual void OnQueued(const Job& job) = 0;
   virtual void OnDequeued(const Job& job) = 0;
   virtual void OnRunBegan(const Job& job) = 0;
@@ -64,7 +64,8 @@ class Model {
   void Apply(const stored::ControlEvent& event);
   void Apply(const stored::JobEvent& event);
   void Submit(const stored::Submitted& submitted, Time time);
-  void ChangeRuns(const stored::JobEvent& event, stored::Progress& progress);
+  void ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
+                  stored::Progress& progress);
   void SetQueue(const v1::Queue& settings);
   void SetNode(const stored::NodeSet& record);
   void SetCordon(const v1::Cordon& cordon, bool is_set);
@@ -73,9 +74,12 @@ class Model {
   void Amend(Job& job, const stored::Template& amended);
   void CountCapacity(const Node& node, int64_t sign);
 
-  // Counts a record that is new to this state into its gang.
+  void Update(Job& job, const stored::Updated& updated);
+  void AwaitSet(const stored::AwaitedSet& record);
+  // Counts a record that is new to this state into its gang, its array and its job set.
   void Enlist(const Job& job);
   void Settle(const Job& job);
+  void SettleInSets(const Job& job);
 
   // Adds or replaces a record, and counts it in the totals and indexes.
   void Put(Job job);
@@ -90,7 +94,8 @@ class Model {
   StringMap<NodeId> node_ids_;
   absl::btree_set<std::string> closed_queues_;
   std::vector<absl::btree_set<JobId>> jobs_on_;
-  // Both in the order of the log.
+  // All in the order of the log.
+  std::deque<std::pair<uint64_t, uint64_t>> settled_arrays_;
   std::deque<std::pair<uint64_t, JobId>> settled_;
   std::deque<std::shared_ptr<const State::RecentKey>> recent_keys_;
   ModelObserver* observer_ = nullptr;

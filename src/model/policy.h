@@ -41,6 +41,10 @@ struct Policy {
   // How long a node's runs are kept while its agent is away.
   Duration node_grace = std::chrono::minutes(5);
   int max_requeues = 5;
+  int max_preemptions = 100;
+  // A node is taken out after so many failures in a row, for so long. 0 means never.
+  int node_failures = 5;
+  Duration node_rest = std::chrono::minutes(10);
 
   ErrorCategories error_categories;
   // For the queues that name none.

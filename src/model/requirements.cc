@@ -82,6 +82,8 @@ std::string WhyNotItsKind(const v1::NodeSpec& node, const Requirements& needs) {
   if (pod != nullptr && !node.takes_images()) return std::string(kNoImages);
   if (!needs.needs_kubernetes.empty() && !node.takes_pods())
     return "no Kubernetes for its " + needs.needs_kubernetes;
+  if (node.has_kubernetes() && !needs.needs_host.empty())
+    return fmt::format("no way to give a pod its {}", needs.needs_host);
   if (node.has_kubernetes() && (pod == nullptr || !pod->is_whole))
     return "no way to run without an image";
   if (pod == nullptr) return "";
@@ -110,6 +112,11 @@ std::shared_ptr<const Requirements::Pod> PodNeedsOf(const v1::JobSpec& spec) {
       .in_namespace = spec.kubernetes_namespace()});
 }
 
+std::string_view HostNeedOf(const v1::JobSpec& spec) {
+  if (!spec.stdout_path().empty() || !spec.stderr_path().empty()) return "output files";
+  return spec.has_warning() ? "warning signal" : "";
+}
+
 // No text of a spec holds a NUL.
 std::string KeyOf(const Requirements::Pod& pod) {
   return fmt::format("p{}{},", pod.is_whole, pod.privileges.size()) + PackWords(pod.privileges) +
@@ -128,6 +135,7 @@ Requirements Requirements::Of(const stored::Template& shared) {
                      .time_limit = std::chrono::milliseconds(spec.time_limit_ms()),
                      .class_name = spec.priority_class(),
                      .launched_by = spec.launched_by(),
+                     .needs_host = HostNeedOf(spec),
                      .constraints = spec.constraints(),
                      .pod = PodNeedsOf(spec)};
   if (!spec.needs_kubernetes().empty())
@@ -150,6 +158,7 @@ Requirements Requirements::Of(const stored::Template& shared) {
   if (const std::string& fields = needs.needs_kubernetes; !fields.empty()) {
     needs.filter_key.insert(0, fmt::format("k{} {}", fields.size(), fields));
   }
+  if (!needs.needs_host.empty()) needs.filter_key.insert(0, fmt::format("h{},", needs.needs_host));
   if (needs.pod != nullptr) needs.filter_key.insert(0, KeyOf(*needs.pod));
   if (!needs.launched_by.empty())
     needs.filter_key.insert(0, fmt::format("l{} ", needs.launched_by));

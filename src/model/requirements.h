@@ -43,6 +43,7 @@ struct Requirements {
   std::string class_name;
   std::string launched_by;
   std::string needs_kubernetes;  // For which fields; empty if it does not.
+  std::string_view needs_host;   // For which of its settings; empty if it does not.
   v1::Constraints constraints;
   // Only for work with an image.
   struct Pod {

@@ -33,6 +33,12 @@ class SnapshotWriter {
       *part_.add_records() = *record;
       Grow(record->ByteSizeLong());
     });
+    state.awaited_sets.ForEach([&](const AwaitedSet& set) {
+      stored::AwaitedSet& record = *part_.add_awaited_sets();
+      record.set_key(set.key);
+      record.set_first_unsuccessful(set.first_unsuccessful);
+      Grow(record.ByteSizeLong());
+    });
     state.jobs.Scan({}, [&](const Job& job) {
       if (!job.IsSettled()) Add(job);
       return status_.ok();
@@ -43,13 +49,23 @@ class SnapshotWriter {
       record.set_arrived(gang.arrived);
       Grow(record.ByteSizeLong());
     });
+    state.arrays.ForEach([&](const Array& array) {
+      if (array.unsettled == 0 || array.succeeded + array.unsuccessful == 0) return;
+      auto& record = *part_.add_arrays();
+      record.set_number(array.number);
+      record.set_succeeded(array.succeeded);
+      record.set_failed(array.failed);
+      record.set_unsuccessful(array.unsuccessful);
+      Grow(record.ByteSizeLong());
+    });
     if (part_.ByteSizeLong() > 0) Flush();
     return status_;
   }
 
  private:
   void Add(const Job& job) {
-    const bool first = std::exchange(previous_, job.submission.get()) != job.submission.get();
+    const bool first = std::exchange(previous_, job.submission.get()) != job.submission.get() ||
+                       job.submission->rows() != nullptr;
     stored::JobRecord& record = *part_.add_jobs();
     WriteRecord(job, first, record);
     if (first) record.set_template_index(IndexOf(job.shared()));
@@ -118,6 +134,7 @@ Status SnapshotReader::Read(std::string_view bytes) {
     templates_.push_back(
         model_.templates_.Intern(shared.content(), environments_.at(shared.environment_index())));
   }
+  for (const stored::AwaitedSet& set : part_.awaited_sets()) model_.AwaitSet(set);
   for (const stored::JobRecord& record : part_.jobs()) {
     if (record.has_particulars()) {
       submission_ = ReadSubmission(record, templates_.at(record.template_index()));
@@ -129,6 +146,12 @@ Status SnapshotReader::Read(std::string_view bytes) {
   }
   for (const auto& gang : part_.gangs())
     model_.state_.gangs.Mutable(gang.key()).arrived = gang.arrived();
+  for (const auto& record : part_.arrays()) {
+    Array& array = model_.state_.arrays.Mutable(record.number());
+    array.succeeded = record.succeeded();
+    array.failed = record.failed();
+    array.unsuccessful = record.unsuccessful();
+  }
   return Ok();
 }
 

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "model/placeholders.h"
 #include "model/requirements.h"
+#include "model/workflow_rules.h"
 
 namespace berth {
 namespace {
@@ -23,7 +24,6 @@ constexpr double kLeastRate = 1e-6;
 constexpr double kGreatestRate = 1e9;
 constexpr double kLeastWeight = 1e-6;
 constexpr double kGreatestWeight = 1e9;
-constexpr double kGreatestMemoryFactor = 1000;
 
 Status ValidateName(std::string_view name, std::string_view punctuation) {
   const auto alphanumeric = [](char c) {
@@ -40,19 +40,6 @@ Status ValidateName(std::string_view name, std::string_view punctuation) {
         "'{}'",
         Quoted(name), limits::kIdentifierBytes, punctuation);
   }
-  return Ok();
-}
-
-// What can be passed to a program and sent in a message.
-Status ValidateWord(std::string_view word) {
-  if (word.find('\0') != std::string_view::npos) return Invalid("{} holds a NUL", Quoted(word));
-  if (!IsUtf8(word)) return Invalid("{} is not UTF-8", Quoted(word));
-  return Ok();
-}
-
-Status ValidateAmount(std::string_view field, int64_t amount, int64_t limit = limits::kQuantity) {
-  if (amount < 0) return Invalid("{}: {} is negative", field, amount);
-  if (amount > limit) return Invalid("{}: {} is above the limit of {}", field, amount, limit);
   return Ok();
 }
 
@@ -145,11 +132,6 @@ Status CheckMaxima(const v1::Queue& queue, const v1::JobSize& size) {
   RETURN_IF_ERROR(check("memory", &v1::JobSize::memory_bytes, FormatBytes));
   return check("time", &v1::JobSize::time_limit_ms,
                [](int64_t millis) { return FormatDuration(std::chrono::milliseconds(millis)); });
-}
-
-Status CheckCount(std::string_view what, size_t count) {
-  if (count <= limits::kListEntries) return Ok();
-  return Invalid("there are more than the limit of {} {}", limits::kListEntries, what);
 }
 
 Status ValidateOptionalIdentifier(std::string_view field, std::string_view name) {
@@ -276,15 +258,7 @@ Status ValidateRetryRule(const v1::RetryPolicy::Rule& rule) {
   if (rule.category().empty()) return Invalid("it needs a category");
   RETURN_IF_ERROR(Within("category", ValidateText(rule.category())));
   RETURN_IF_ERROR(Within("subcategory", ValidateText(rule.subcategory())));
-  if (const double factor = rule.memory_factor(); factor != 0) {
-    if (rule.memory_step_bytes() != 0)
-      return Invalid("memory: give an amount or a factor, not both");
-    if (!(factor > 1) || factor > kGreatestMemoryFactor) {
-      return Invalid("memory: the factor {} must be above 1, and at most {}", factor,
-                     kGreatestMemoryFactor);
-    }
-  }
-  return ValidateAmount("memory", rule.memory_step_bytes());
+  return ValidateMemoryGrowth(rule.memory_step_bytes(), rule.memory_factor());
 }
 
 Status ValidateKubernetesNode(const v1::KubernetesNode& node) {
@@ -302,6 +276,23 @@ uint32_t CountOf(const v1::IndexRange& range) {
 }
 
 }  // namespace
+
+Status ValidateWord(std::string_view word) {
+  if (word.find('\0') != std::string_view::npos) return Invalid("{} holds a NUL", Quoted(word));
+  if (!IsUtf8(word)) return Invalid("{} is not UTF-8", Quoted(word));
+  return Ok();
+}
+
+Status ValidateAmount(std::string_view field, int64_t amount, int64_t limit) {
+  if (amount < 0) return Invalid("{}: {} is negative", field, amount);
+  if (amount > limit) return Invalid("{}: {} is above the limit of {}", field, amount, limit);
+  return Ok();
+}
+
+Status CheckCount(std::string_view what, size_t count) {
+  if (count <= limits::kListEntries) return Ok();
+  return Invalid("there are more than the limit of {} {}", limits::kListEntries, what);
+}
 
 Status ValidateIdentifier(std::string_view name) { return ValidateName(name, "._-"); }
 
@@ -394,7 +385,7 @@ Status ValidateArray(const IndexRanges& array) {
 }
 
 Status ValidateSpec(const v1::JobSpec& spec) {
-  if (spec.ByteSizeLong() > limits::kSpecBytes) {
+  if (spec.ByteSizeLong() - spec.table().ByteSizeLong() > limits::kSpecBytes) {
     return Invalid("the job is larger than the limit of {}", FormatBytes(limits::kSpecBytes));
   }
   if (!spec.queue().empty()) RETURN_IF_ERROR(Within("queue", ValidateQueueName(spec.queue())));
@@ -433,7 +424,8 @@ Status ValidateSpec(const v1::JobSpec& spec) {
   RETURN_IF_ERROR(ValidateOptionalIdentifier("class", spec.priority_class()));
   RETURN_IF_ERROR(ValidateConstraints(spec.constraints()));
   if (spec.has_gang()) RETURN_IF_ERROR(Within("gang", ValidateGang(spec)));
-  return Within("array", ValidateArray(spec.array()));
+  RETURN_IF_ERROR(Within("array", ValidateArray(spec.array())));
+  return ValidateWorkflow(spec);
 }
 
 Status ValidateQueue(const v1::Queue& queue) {
@@ -482,6 +474,7 @@ Status ValidateNode(const v1::NodeSpec& node) {
   RETURN_IF_ERROR(ValidateOptionalIdentifier("pool", node.pool()));
   RETURN_IF_ERROR(ValidateOptionalIdentifier("machine", node.machine()));
   RETURN_IF_ERROR(ValidateOptionalIdentifier("host", node.host()));
+  RETURN_IF_ERROR(Within("address", ValidateText(node.address())));
   RETURN_IF_ERROR(ValidateOptionalIdentifier("launched_by", node.launched_by()));
   RETURN_IF_ERROR(Within("unavailable", ValidateText(node.unavailable())));
   RETURN_IF_ERROR(Within("labels", ValidateLabels(node.labels())));
@@ -506,6 +499,10 @@ Status ValidateNode(const v1::NodeSpec& node) {
 IndexRanges ArrayOf(const v1::JobSpec& spec) {
   IndexRanges array = spec.array();
   if (spec.has_gang() && spec.gang().id().empty()) array.Add()->set_last(spec.gang().size() - 1);
+  if (const v1::Table& table = spec.table(); array.empty() && !table.columns().empty()) {
+    array.Add()->set_first(1);
+    array[0].set_last(table.values_size() / table.columns_size());
+  }
   return array;
 }
 

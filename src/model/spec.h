@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "berth/stored/events.pb.h"
 #include "berth/v1/types.pb.h"
@@ -15,6 +16,12 @@ namespace berth {
 inline constexpr std::string_view kDefaultQueue = "default";
 
 using IndexRanges = google::protobuf::RepeatedPtrField<v1::IndexRange>;
+
+// What can be passed to a program and sent in a message.
+Status ValidateWord(std::string_view word);
+Status ValidateAmount(std::string_view field, int64_t amount, int64_t limit = limits::kQuantity);
+// Against limits::kListEntries.
+Status CheckCount(std::string_view what, size_t count);
 
 // For names of executors, nodes, pools and classes.
 Status ValidateIdentifier(std::string_view name);
@@ -43,7 +50,7 @@ Status ValidateRetryPolicy(const v1::RetryPolicy& policy);
 // Whether one of the queue's limits holds in this pool.
 bool HoldsIn(const v1::Queue& queue, const v1::Limit& limit, std::string_view pool);
 
-// That of a valid spec, or the one that a whole gang stands for.
+// That of a valid spec, or the one that a whole gang or a table stands for.
 IndexRanges ArrayOf(const v1::JobSpec& spec);
 // The members of a submission with this valid array; one job if it is empty.
 std::vector<JobRange> MembersOf(uint64_t number, const IndexRanges& array);

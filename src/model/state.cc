@@ -50,6 +50,31 @@ std::string Presence::WhyUnreachable(std::string_view executor) const {
   return link != nullptr ? link->hello->unreachable() : "";
 }
 
+uint64_t AwaitedSet::FirstLive() const {
+  uint64_t first = UINT64_MAX;
+  live.Scan(0, [&](uint64_t number) {
+    first = number;
+    return false;
+  });
+  return first;
+}
+
+bool State::IsLive(uint64_t number) const {
+  if (const Array* array = arrays.Find(number)) return array->unsettled > 0;
+  const Job* job = jobs.Find({number, 0});
+  return job != nullptr && !job->IsSettled();
+}
+
+bool State::IsLive(const Dependency& dependency, uint64_t number) const {
+  if (dependency.number == 0) {
+    const AwaitedSet* set = awaited_sets.Find(dependency.set_key);
+    return set != nullptr && set->FirstLive() < number;
+  }
+  if (!dependency.index) return IsLive(dependency.number);
+  const Job* job = FindJob({dependency.number, *dependency.index});
+  return job != nullptr && !job->IsSettled();
+}
+
 const v1::Cordon* State::FindCordon(v1::CordonKind kind, const std::string& name) const {
   const auto* found = cordons.empty() ? nullptr : cordons.Find({kind, name});
   return found != nullptr ? found->get() : nullptr;

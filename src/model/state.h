@@ -80,7 +80,37 @@ struct Gang {
   std::vector<std::shared_ptr<const Requirements>> kinds;  // No two are equal.
   int64_t arrived = 0;
   int64_t unsettled = 0;
-  int64_t queued = 0;
+  int64_t queued = 0;  // Without those that are held.
+  int64_t held = 0;
+};
+
+// The members of an array, counted. It lasts until the last of them has gone to history.
+struct Array {
+  // Released and not yet settled, which is what its cap bounds.
+  int64_t open() const { return unsettled - held; }
+
+  uint64_t number = 0;
+  int64_t unsettled = 0;
+  int64_t held = 0;
+  int64_t succeeded = 0;
+  int64_t failed = 0;
+  int64_t unsuccessful = 0;                 // The failed ones too.
+  uint64_t settled_sequence = 0;            // Of its last member.
+  CowMap<uint32_t, uint32_t> held_records;  // Their first indexes.
+};
+
+// A job set, for as long as a job that depends on it has not settled.
+struct AwaitedSet {
+  // The lowest number in it that has not settled; UINT64_MAX if there is none.
+  uint64_t FirstLive() const;
+  bool HasFailureBefore(uint64_t number) const {
+    return first_unsuccessful != 0 && first_unsuccessful < number;
+  }
+
+  std::string key;
+  CowMap<uint64_t, uint64_t> live;  // Numbers.
+  uint64_t first_unsuccessful = 0;  // See stored::AwaitedSet.
+  int64_t dependents = 0;
 };
 
 using CordonKey = std::pair<v1::CordonKind, std::string>;
@@ -104,6 +134,25 @@ struct State {
     const Job* job = jobs.Floor(id);
     return job != nullptr && job->range().Contains(id) ? job : nullptr;
   }
+
+  // Calls `visit(const Job&)` for the part of each record that lies between these indexes, in
+  // order, until that returns false.
+  template <class Visit>
+  void ScanMembers(uint64_t number, uint32_t low, uint32_t high, Visit visit) const {
+    const Job* before = jobs.Floor({number, low});
+    const bool reaches_in = before != nullptr && before->submission->number == number;
+    jobs.Scan(reaches_in ? before->id() : JobId{number, low}, [&](const Job& job) {
+      if (job.id() > JobId{number, high}) return false;
+      const auto members = job.range().Between(low, high);
+      return !members || visit(job.Narrowed(*members));
+    });
+  }
+
+  // Whether some of the submission has yet to settle.
+  bool IsLive(uint64_t number) const;
+  // Whether the target of a dependency of job `number` has yet to settle. For AFTER_EACH, any of
+  // it.
+  bool IsLive(const Dependency& dependency, uint64_t number) const;
 
   // Calls `visit(const Job&)` for each record of the gang that has not settled, in order.
   template <class Visit>
@@ -154,6 +203,8 @@ struct State {
   CowMap<std::string, std::shared_ptr<const v1::RetryPolicy>> retry_policies;
   CowMap<std::string, std::shared_ptr<const stored::Record>> records;
   CowMap<std::string, Gang> gangs;  // By Job::GangKey.
+  CowMap<uint64_t, Array> arrays;
+  CowMap<std::string, AwaitedSet> awaited_sets;
 
   // By first member. Jobs settled in rows up to `retired_through` are only in history.
   CowMap<JobId, Job> jobs;

@@ -5,6 +5,24 @@
 
 namespace berth {
 
+std::vector<Dependency> DependenciesOf(const stored::Template& shared) {
+  std::vector<Dependency> all;
+  for (const v1::Dependency& written : shared.spec().dependencies()) {
+    Dependency one{.when = std::max(written.when(), v1::AFTER_SUCCESS),
+                   .ignores_past_failures = written.ignores_past_failures()};
+    if (written.has_job_set()) {
+      one.set_key = SetKey(shared.owner(), written.job_set());
+    } else if (const Result<WrittenId> id = ParseJobId(written.id()); id.ok()) {
+      one.number = id->number;
+      one.index = id->index;
+    } else {
+      continue;
+    }
+    all.push_back(std::move(one));
+  }
+  return all;
+}
+
 Template::Template(std::string content, Environment environment)
     : content(std::move(content)), environment(std::move(environment)) {
   const stored::Template parsed = Parse();
@@ -19,6 +37,14 @@ Template::Template(std::string content, Environment environment)
   priority = parsed.spec().priority();
   requeue = !parsed.spec().no_requeue();
   loss_is_failure = parsed.spec().loss_is_failure();
+  dependencies = DependenciesOf(parsed);
+  at_once = parsed.spec().at_once();
+  max_failures = parsed.spec().max_failures();
+  retry_of = parsed.spec().retry_of();
+  const auto& written = parsed.spec().labels();
+  for (const auto& [key, value] :
+       std::map<std::string, std::string>(written.begin(), written.end()))
+    labels += PackWords(std::array{key, value});
 }
 
 Template::Template(const Template& holder, Requirements held)

@@ -5,6 +5,9 @@
 #include <memory>
 #include <string>
 
+#include <optional>
+#include <vector>
+#include "base/ids.h"
 #include "berth/stored/events.pb.h"
 #include "model/requirements.h"
 
@@ -12,6 +15,23 @@ namespace berth {
 
 // NAME=value, each followed by a NUL. Never null.
 using Environment = std::shared_ptr<const std::string>;
+
+// A v1::Dependency that has been accepted.
+struct Dependency {
+  v1::After when = v1::AFTER_SUCCESS;
+  uint64_t number = 0;            // 0 for a job set.
+  std::optional<uint32_t> index;  // Absent for a whole submission.
+  std::string set_key;
+  bool ignores_past_failures = false;
+};
+
+// Those whose target is a job set or a valid id.
+std::vector<Dependency> DependenciesOf(const stored::Template& shared);
+
+// See stored::AwaitedSet.
+inline std::string SetKey(const std::string& owner, const std::string& job_set) {
+  return owner + '\0' + job_set;
+}
 
 // What the submissions of a sweep share. Immutable.
 struct Template {
@@ -24,6 +44,8 @@ struct Template {
   stored::Template Parse() const;
   // See stored::Template.sharer.
   const std::string& user() const { return sharer.empty() ? owner : sharer; }
+
+  bool StartsHeld() const { return !dependencies.empty() || at_once > 0; }
 
   std::string content;
   Environment environment;
@@ -40,6 +62,11 @@ struct Template {
   std::string owner;
   std::string sharer;
   std::string tag;  // Of its payload.
+  std::vector<Dependency> dependencies;
+  uint32_t at_once = 0;
+  uint32_t max_failures = 0;
+  uint64_t retry_of = 0;
+  std::string labels;  // Keys and values in turn, in order of key, each followed by a NUL.
 };
 
 // Stores equal environments, requirements and templates once, for as long as a job uses them.

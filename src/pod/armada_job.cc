@@ -43,6 +43,7 @@ Status ReadGang(Item& item, v1::JobSpec& spec) {
   (*item.mutable_annotations())[kFailFast] = "true";
   spec.mutable_gang()->set_id(*id);
   spec.mutable_gang()->set_size(*size);
+  spec.mutable_gang()->set_independent(true);
   spec.mutable_gang()->set_uniform_label(AnnotationOf(item, kGangLabel).value_or(""));
   return Ok();
 }

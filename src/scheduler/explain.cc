@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "scheduler/estimate.h"
+#include "scheduler/hold_reasons.h"
 #include "scheduler/standings.h"
 
 namespace berth {
@@ -29,7 +30,7 @@ Queueing CountQueueing(const State& state, const Job& job, const Resources& capa
   const double own_size = DominantShare(job.needs().resources, capacity);
   Queueing queueing;
   state.jobs.ForEach([&](const Job& other) {
-    if (other.state != v1::JOB_STATE_QUEUED || other.shared().queue != job.shared().queue ||
+    if (!other.IsReleased() || other.shared().queue != job.shared().queue ||
         (own_only && other.shared().owner != job.shared().owner)) {
       return;
     }
@@ -74,13 +75,18 @@ Explainer::Work Explainer::WorkOf(const Job& job) const {
   Work work{.shape = Shape::Of(view_.state, gang)};
   view_.state.ForEachMember(gang, [&](const Job& member) {
     if (work.lead.submission == nullptr) work.lead = member;
+    if (member.IsHeld() && work.hold_up.empty()) {
+      work.hold_up = fmt::format("its gang starts with job {}: {}",
+                                 ShortId(member.id(), member.submission->is_array()),
+                                 ExplainHold(view_.state, member));
+    }
   });
   if (!gang.IsComplete()) {
     work.hold_up = fmt::format("its gang {} has {} of its {} members so far",
                                Quoted(job.shared().gang->id()), gang.arrived, gang.size());
-  } else if (!gang.IsReady()) {
+  } else if (const int64_t stopping = gang.unsettled - gang.queued - gang.held; stopping > 0) {
     work.hold_up = fmt::format("its gang starts again as a whole, and waits for {} to stop",
-                               Plural(gang.unsettled - gang.queued, "member"));
+                               Plural(stopping, "member"));
   }
   return work;
 }
@@ -142,6 +148,7 @@ std::string Explainer::ReasonFor(const Work& work) {
 }
 
 std::string Explainer::Reason(const Job& job) {
+  if (job.IsHeld()) return ExplainHold(view_.state, job);
   if (job.shared().gang == nullptr) return ReasonFor(WorkOf(job));
   const auto [entry, is_new] = gang_reasons_.try_emplace(job.GangKey());
   if (is_new) entry->second = ReasonFor(WorkOf(job));
@@ -149,6 +156,7 @@ std::string Explainer::Reason(const Job& job) {
 }
 
 v1::Explanation Explainer::Explain(const Job& job, Time now) {
+  if (job.IsHeld()) return DetailHold(view_.state, job);
   const Work work = WorkOf(job);
   const Diagnosis& diagnosis = DiagnosisOf(work);
   const Template& shared = job.shared();

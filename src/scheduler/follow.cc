@@ -33,8 +33,7 @@ void IncrementalScheduler::OnQueue(const Queue& queue) {
   const bool regroups = known->settings->fair_users() != queue.settings->fair_users();
   const auto for_each_queued = [&](void (Intake::*visit)(const Job&)) {
     state_.jobs.ForEach([&](const Job& job) {
-      if (job.state == v1::JOB_STATE_QUEUED && job.shared().queue == queue.name())
-        (intake_.*visit)(job);
+      if (job.IsReleased() && job.shared().queue == queue.name()) (intake_.*visit)(job);
     });
   };
   if (regroups) for_each_queued(&Intake::Remove);

@@ -20,6 +20,7 @@ void Tidy(v1::RunEnd& end) {
   end.clear_category();
   end.clear_subcategory();
   end.clear_retried();
+  end.clear_loss();
   if (const size_t size = end.output_tail().size(); size > limits::kOutputTailBytes) {
     end.mutable_output_tail()->erase(0, size - limits::kOutputTailBytes);
   }

@@ -3,14 +3,16 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "model/agent_protocol.h"
+#include "server/job_variables.h"
 
 namespace berth {
 namespace {
 
 constexpr size_t kMessageBytes = 1 * kMiB;
 
-// `before` is the launch before it in the message, or null. Returns about how large it is.
-size_t DescribeLaunch(const Job& job, const Job* before, agent::Launch& launch) {
+// `before` is the launch before it in the message, or null, and `spec` is that one's. Returns about
+// how large it is.
+size_t DescribeLaunch(const Job& job, const Job* before, v1::JobSpec& spec, agent::Launch& launch) {
   const Submission& submission = *job.submission;
   *launch.mutable_id() = ToMessage({job.id(), job.LiveRun()->number()});
   launch.set_ulid(Ulid(job.id(), submission.time));
@@ -24,9 +26,11 @@ size_t DescribeLaunch(const Job& job, const Job* before, agent::Launch& launch) 
   launch.set_same_environment(before != nullptr &&
                               before->shared().environment == job.shared().environment);
   if (!launch.same_spec()) {
-    *launch.mutable_spec() = submission.Spec();
+    *launch.mutable_spec() = spec = submission.Spec();
     launch.mutable_spec()->clear_array();
+    launch.mutable_spec()->clear_dependencies();
   }
+  AddJobVariables(job, spec, launch);
   if (!launch.same_environment()) launch.set_environment(*job.shared().environment);
   return launch.ByteSizeLong();
 }
@@ -35,19 +39,24 @@ void SendOrders(Dispatch& dispatch, AgentPeer& peer) {
   agent::ServerMessage message;
   size_t bytes = 0;  // Without the first launch, which may be large and is worth sharing.
   const Job* before = nullptr;
+  v1::JobSpec spec;
   for (const Job& job : dispatch.launches) {
     if (bytes >= kMessageBytes) {
       peer.Send(std::exchange(message, {}));
       bytes = 0;
       before = nullptr;
     }
-    const size_t size = DescribeLaunch(job, before, *message.mutable_orders()->add_launches());
+    const size_t size =
+        DescribeLaunch(job, before, spec, *message.mutable_orders()->add_launches());
     if (std::exchange(before, &job) != nullptr) bytes += size;
   }
   agent::Orders& orders = *message.mutable_orders();
   orders.mutable_stops()->Swap(dispatch.orders.mutable_stops());
   orders.mutable_acknowledged()->Swap(dispatch.orders.mutable_acknowledged());
-  if (orders.launches_size() + orders.stops_size() + orders.acknowledged_size() > 0) {
+  orders.mutable_extensions()->Swap(dispatch.orders.mutable_extensions());
+  if (orders.launches_size() + orders.stops_size() + orders.acknowledged_size() +
+          orders.extensions_size() >
+      0) {
     peer.Send(std::move(message));
   }
 }
@@ -96,8 +105,8 @@ void Connections::Dispatch(Effects&& effects) {
   }
 }
 
-uint64_t Connections::ReadOutput(ConnectionId connection, agent::ReadOutput request,
-                                 OnChunk on_chunk) {
+uint64_t Connections::Ask(ConnectionId connection, agent::ServerMessage question,
+                          OnChunk on_chunk) {
   std::unique_lock lock(mutex_);
   const auto found = peers_.find(connection);
   if (found == peers_.end()) {
@@ -110,10 +119,9 @@ uint64_t Connections::ReadOutput(ConnectionId connection, agent::ReadOutput requ
   reads_[id] = {connection, std::move(on_chunk)};
   lock.unlock();
 
-  agent::ServerMessage message;
-  request.set_request_id(id);
-  *message.mutable_read_output() = std::move(request);
-  peer->Send(std::move(message));
+  if (question.has_talk()) question.mutable_talk()->set_request_id(id);
+  if (question.has_read_output()) question.mutable_read_output()->set_request_id(id);
+  peer->Send(std::move(question));
   return id;
 }
 

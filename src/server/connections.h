@@ -32,9 +32,10 @@ class Connections {
   // What is meant for a connection that has gone is dropped.
   void Dispatch(Effects&& effects);
 
+  // The question is a ReadOutput or a Talk.
   // Calls `on_chunk` at most once, on any thread: with the agent's answer, or with kUnavailable if
   // the connection ends first. Returns an id for ForgetRead.
-  uint64_t ReadOutput(ConnectionId connection, agent::ReadOutput request, OnChunk on_chunk);
+  uint64_t Ask(ConnectionId connection, agent::ServerMessage question, OnChunk on_chunk);
   void ForgetRead(uint64_t request_id);
   void Deliver(agent::OutputChunk chunk);
 

@@ -140,7 +140,8 @@ class LogSource final : public Source<v1::LogsResponse> {
   }
 
   void Ask(ConnectionId connection, RunId run, bool wait) {
-    agent::ReadOutput read;
+    agent::ServerMessage question;
+    agent::ReadOutput& read = *question.mutable_read_output();
     *read.mutable_id() = ToMessage(run);
     *read.mutable_position() = request_.position();
     if (request_.has_tail_lines()) read.set_tail_lines(request_.tail_lines());
@@ -150,8 +151,8 @@ class LogSource final : public Source<v1::LogsResponse> {
     answer_ = std::make_shared<Answer>();
     answer_due_ = SteadyNow() + kAnswerLimit;
     wake_(kAnswerLimit);
-    read_id_ = server_.connections().ReadOutput(
-        connection, std::move(read),
+    read_id_ = server_.connections().Ask(
+        connection, std::move(question),
         [answer = answer_, wake = wake_](Result<agent::OutputChunk> chunk) {
           const std::lock_guard lock(answer->mutex);
           answer->chunk = std::move(chunk);
@@ -186,10 +187,7 @@ OpenedSource<v1::LogsResponse> OpenLogs(Server& server, const Caller& /*caller*/
                  "its output is {0}'s to keep; try '{0} logs -containerId {1}'", launcher,
                  found.job.submission->name);
   }
-  if (found.whole && found.job.submission->is_array()) {
-    return Invalid("{} is an array; name one member, such as {}", request.id(),
-                   ShortId(found.job.id(), /*is_array=*/true));
-  }
+  RETURN_IF_ERROR(found.ExpectOne());
   return std::make_unique<LogSource>(server, request, found.job, wake);
 }
 

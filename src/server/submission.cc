@@ -1,4 +1,5 @@
 #include "server/submission.h"
+#include "views/job_scan.h"
 
 namespace berth {
 namespace {
@@ -17,15 +18,122 @@ Result<bool> LookUpKeys(const Views& views, SubmitCommand& command) {
   return any;
 }
 
+// Fills in a command's precedents from one view, and from history as far as that had retired.
+class TargetFinder {
+ public:
+  TargetFinder(Server& server, SubmitCommand& command)
+      : view_(server.feed().view()), history_(server.views().history()), command_(command) {}
+
+  Status FindAll() {
+    std::vector<bool> seen(command_.jobs.templates_size());
+    for (int at = 0; at < command_.jobs.entries_size(); ++at) {
+      const auto index = static_cast<int>(command_.jobs.entries(at).template_index());
+      if (seen[index]) continue;
+      seen[index] = true;
+      for (v1::Dependency& dependency :
+           *command_.jobs.mutable_templates(index)->mutable_spec()->mutable_dependencies()) {
+        const Status found = Find(dependency);
+        if (found.ok()) continue;
+        // kNotFound would be taken to be about the job's queue.
+        return Error(found.code() == Code::kNotFound ? Code::kInvalidArgument : found.code(),
+                     "jobs[{}]: after: {}", at, MessageOf(found));
+      }
+    }
+    return Ok();
+  }
+
+ private:
+  Status Find(v1::Dependency& dependency) {
+    if (dependency.has_job_set()) return FindSet(dependency.job_set());
+    std::string id = dependency.id();
+    if (dependency.has_position()) {
+      // A repeat stands for the job that first had its key.
+      const auto& entry = command_.jobs.entries(static_cast<int>(dependency.position()));
+      if (entry.particulars().key().empty()) return Ok();
+      const std::string key = command_.KeyOf(entry);
+      const auto* recent = view_->state.keys.Find(key);
+      const auto old = command_.known_keys.find(key);
+      if (recent == nullptr && old == command_.known_keys.end()) return Ok();
+      id = std::to_string(recent != nullptr ? (*recent)->use.number : old->second.number);
+    }
+    ASSIGN_OR_RETURN(const FoundJob found, FindJob(id, view_->state, history_));
+    const Job& job = found.job;
+    // The ULID that an array was given is that of its first member.
+    const bool each = dependency.when() == v1::AFTER_EACH;
+    const bool whole = found.whole || !job.submission->is_array() ||
+                       (each && ParseJobId(id)->submit_time_ms.has_value());
+    if (dependency.has_id()) dependency.set_id(ShortId(job.id(), /*is_array=*/!whole));
+    Precedents::OfJob& known = command_.precedents.jobs[job.id().number];
+    if (job.submission->is_array()) known.array = job.submission->rare->array;
+    if (whole && job.submission->is_array()) return FindFailures(job.id().number, each, known);
+    if (job.IsUnsuccessful()) known.unsuccessful.push_back(job.range());
+    return Ok();
+  }
+
+  Status FindFailures(uint64_t number, bool all, Precedents::OfJob& known) {
+    if (!searched_.emplace(number, all).second) return Ok();
+    v1::Selection selection = UnsuccessfulJobs();
+    selection.add_ids(std::to_string(number));
+    ASSIGN_OR_RETURN(const Selector selector,
+                     Selector::Resolve(selection, "", view_->state, history_));
+    for (JobScan scan(view_, history_, selector, selector.spans());;) {
+      ASSIGN_OR_RETURN(const std::optional<Job> job, scan.Next());
+      if (job && job->IsSettled()) known.unsuccessful.push_back(job->range());
+      if (!job || (job->IsSettled() && !all)) return Ok();
+    }
+  }
+
+  Status FindSet(const std::string& name) {
+    const std::string key = SetKey(command_.owner, name);
+    if (!sets_.insert(key).second) return Ok();
+    const State& state = view_->state;
+    stored::AwaitedSet set;
+    set.set_first_number(state.next_number);
+    bool any = false;
+    state.jobs.Scan({}, [&](const Job& job) {
+      any = job.shared().job_set == name && job.shared().owner == command_.owner;
+      if (any) set.set_first_number(job.id().number);
+      return !any;
+    });
+    // Up to the row that is pinned or beyond, so that nothing falls between this and the core.
+    v1::Selection filter = UnsuccessfulJobs();
+    filter.set_job_set(name);
+    filter.set_user(command_.owner);
+    ASSIGN_OR_RETURN(const auto failed,
+                     history_.List({filter, INT64_MAX}, IdSpan::Everything(), 1));
+    if (!failed.empty()) set.set_first_unsuccessful(failed[0].id().number);
+    filter.clear_states();
+    ASSIGN_OR_RETURN(const auto old, history_.List({filter, INT64_MAX}, IdSpan::Everything(), 1));
+    if (any || !old.empty()) command_.precedents.sets[key] = std::move(set);
+    return Ok();
+  }
+
+  std::shared_ptr<const View> view_;
+  const History& history_;
+  SubmitCommand& command_;
+  std::set<std::pair<uint64_t, bool>> searched_;
+  std::set<std::string> sets_;
+};
+
+bool HasDependencies(const SubmitCommand& command) {
+  return std::ranges::any_of(command.jobs.templates(), [](const auto& shared) {
+    return !shared.spec().dependencies().empty();
+  });
+}
+
 }  // namespace
 
 void Submit(Server& server, SubmitCommand command, Reply<std::vector<Admitted>> reply) {
+  const bool depends = HasDependencies(command);
+  auto pin = depends ? server.views().Pin() : nullptr;
   const Result<bool> has_keys = LookUpKeys(server.views(), command);
   if (!has_keys.ok()) return reply(has_keys.status());
+  if (const Status found = depends ? TargetFinder(server, command).FindAll() : Ok(); !found.ok())
+    return reply(found);
   const auto spare = *has_keys ? std::make_shared<SubmitCommand>(command) : nullptr;
   const size_t bytes = command.jobs.ByteSizeLong();
   server.engine().Run<std::vector<Admitted>>(
-      [command = std::move(command)](Core& core) mutable {
+      [command = std::move(command), pin = std::move(pin)](Core& core) mutable {
         return core.Submit(std::move(command));
       },
       [&server, spare, reply = std::move(reply)](Result<std::vector<Admitted>> admitted) {

@@ -56,7 +56,8 @@ Result<Duration> Upkeep::Ingest() {
   const uint64_t before = views_.history_cursor();
   const Result<bool> more = views_.Step(feed_);
   const uint64_t after = views_.history_cursor();
-  if (after != before) engine_.Tell([after](Core& core) { core.Retire(after); });
+  if (const uint64_t through = views_.Retirable(); std::exchange(retired_, through) != through)
+    engine_.Tell([through](Core& core) { core.Retire(through); });
 
   const Duration interval = CheckInterval(retention_.history, std::chrono::minutes(1));
   if (SteadyNow() >= expire_at_) {
@@ -68,7 +69,7 @@ Result<Duration> Upkeep::Ingest() {
   }
   RETURN_IF_ERROR(more.status());
   if (*more) return Duration(0);
-  if (after != before) return kBatchTime;
+  if (after != before || retired_ != after) return kBatchTime;
 
   ingest_is_idle_ = true;
   if (new_rows_->Take().last != views_.cursor()) return kBatchTime;

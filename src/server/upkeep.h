@@ -40,6 +40,7 @@ class Upkeep {
   std::optional<Feed::Subscription> new_rows_;
   std::atomic<bool> ingest_is_idle_ = false;
   bool batch_is_ripe_ = true;
+  uint64_t retired_ = views_.history_cursor();
   SteadyTime expire_at_;
 
   // For Compact.

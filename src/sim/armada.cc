@@ -301,6 +301,7 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
     batch.count /= gang_size;
     batch.run_time.tail_mean = {};  // As in Armada's simulator.
     spec.mutable_gang()->set_size(gang_size);
+    spec.mutable_gang()->set_independent(true);
     spec.mutable_gang()->set_uniform_label(uniform_label.empty() ? kClusterLabel : uniform_label);
   }
   RETURN_IF_ERROR(item.Locate(ValidateSpec(spec)));

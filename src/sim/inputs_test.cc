@@ -1,8 +1,8 @@
 #include "sim/inputs.h"
 
+#include "base/csv.h"
 #include "base/testing.h"
 #include "base/text.h"
-#include "sim/csv.h"
 
 namespace berth::sim {
 namespace {

@@ -4,10 +4,10 @@
 #include <array>
 #include <numeric>
 
+#include "base/csv.h"
 #include "base/quantity.h"
 #include "net/json.h"
 #include "sim/chart.h"
-#include "sim/csv.h"
 
 namespace berth::sim {
 namespace {

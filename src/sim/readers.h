@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/csv.h"
 #include "net/field.h"
-#include "sim/csv.h"
 #include "sim/workload.h"
 
 namespace berth::sim {

@@ -22,6 +22,12 @@ constexpr int kSlice = 4096;
 constexpr Duration kEpoch = std::chrono::hours(24);
 constexpr Duration kHorizon = std::chrono::milliseconds(100 * limits::kDurationMs);
 
+// Every job of a workload is to finish, however often it is preempted.
+Policy WithoutCaps(Policy policy) {
+  policy.max_preemptions = INT32_MAX;
+  return policy;
+}
+
 uint32_t MembersIn(const Batch& batch) { return std::max(batch.spec->gang().size(), 1U); }
 
 struct Event {
@@ -44,7 +50,7 @@ class Simulation {
         at_once_(at_once),
         progress_(progress),
         random_(workload.seed),
-        core_(Model(), Presence(), workload.policy, Clock()),
+        core_(Model(), Presence(), WithoutCaps(workload.policy), Clock()),
         batches_(workload.batches.size()) {}
 
   Result<Outcome> Run(std::optional<Duration> until) && {

@@ -22,12 +22,16 @@ int Bind(sqlite3_stmt* statement, int at, const SqlValue& value) {
     return sqlite3_bind_blob64(statement, at, start(blob->bytes), blob->bytes.size(),
                                SQLITE_STATIC);
   }
+  if (const auto* real = std::get_if<double>(&value.value))
+    return sqlite3_bind_double(statement, at, *real);
   return sqlite3_bind_int64(statement, at, std::get<int64_t>(value.value));
 }
 
 }  // namespace
 
 int64_t SqlRow::Integer(int column) const { return sqlite3_column_int64(statement_, column); }
+
+double SqlRow::Real(int column) const { return sqlite3_column_double(statement_, column); }
 
 std::string_view SqlRow::Bytes(int column) const {
   const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));

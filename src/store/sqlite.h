@@ -26,11 +26,12 @@ struct Blob {
 struct SqlValue {
   // NOLINTBEGIN(google-explicit-constructor): lists of arguments would drown in casts.
   SqlValue(std::integral auto number) : value(static_cast<int64_t>(number)) {}
+  SqlValue(double number) : value(number) {}
   SqlValue(const std::string& text) : value(std::string_view(text)) {}
   SqlValue(Blob blob) : value(blob) {}
   // NOLINTEND(google-explicit-constructor)
 
-  std::variant<int64_t, std::string_view, Blob> value;
+  std::variant<int64_t, double, std::string_view, Blob> value;
 };
 using SqlValues = std::vector<SqlValue>;
 
@@ -39,6 +40,7 @@ class SqlRow {
  public:
   explicit SqlRow(sqlite3_stmt* statement) : statement_(statement) {}
   int64_t Integer(int column) const;
+  double Real(int column) const;
   std::string_view Bytes(int column) const;
 
  private:

@@ -51,8 +51,10 @@ v1::ControlEvent DescribeControlEvent(const stored::ControlEvent& event) {
   if (event.has_queue_deleted()) set("delete", "queue", event.queue_deleted());
   if (event.has_cordon_set() || event.has_cordon_lifted()) {
     const v1::Cordon& cordon = event.has_cordon_set() ? event.cordon_set() : event.cordon_lifted();
-    set(event.has_cordon_set() ? "cordon" : "uncordon", KindOf(cordon.kind()), cordon.name(),
-        cordon.reason());
+    set(!event.has_cordon_set()       ? "uncordon"
+        : cordon.drain_time_us() != 0 ? "drain"
+                                      : "cordon",
+        KindOf(cordon.kind()), cordon.name(), cordon.reason());
   }
   if (event.has_retry_policy_set()) set("set", "retry policy", event.retry_policy_set().name());
   if (event.has_retry_policy_deleted()) set("delete", "retry policy", event.retry_policy_deleted());

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "views/job_use.h"
 
 namespace berth {
 namespace {
@@ -94,6 +95,7 @@ void JobDescriber::Describe(const Job& job, v1::Job& out) {
   out.set_state(job.state);
   out.set_reason(Reason(job));
   out.set_end_time_us(job.progress().end_time_us());
+  if (job.LastRun() != nullptr) AddUse(job, *out.mutable_use());
   *out.mutable_runs() = job.progress().runs();
   for (v1::Run& run : *out.mutable_runs()) {
     if (run.has_end()) run.mutable_end()->clear_output_tail();
@@ -111,6 +113,7 @@ void JobDescriber::Fold(const Job& job, v1::Job& out) {
   }
   const bool first_queued = job.state == v1::JOB_STATE_QUEUED && out.members().queued() == 0;
   Count(job.state, job.count, *out.mutable_members());
+  if (job.LastRun() != nullptr) AddUse(job, *out.mutable_use());
   const bool leads =
       std::ranges::find(kFoldOrder, job.state) < std::ranges::find(kFoldOrder, out.state());
   if (leads) out.set_state(job.state);
@@ -122,11 +125,29 @@ void JobDescriber::Fold(const Job& job, v1::Job& out) {
       HasEnded(out.state()) ? std::max(out.end_time_us(), job.progress().end_time_us()) : 0);
 }
 
+void FirstFailure::Add(const Job& job) {
+  for (const v1::Run& run : job.progress().runs()) {
+    const v1::RunEnd& end = run.end();
+    const bool was_stopped = end.cause() == v1::CAUSE_STOPPED || end.cause() == v1::CAUSE_PREEMPTED;
+    const std::pair order(-int64_t{run.number()}, end.end_time_us());
+    if (was_stopped || end.message().empty() || order >= order_) continue;
+    order_ = order;
+    text_ =
+        fmt::format("rank {} ({}) on {}, in run {}: {}", run.rendezvous().rank(),
+                    ShortId(job.id(), /*is_array=*/true), run.node(), run.number(), end.message());
+  }
+}
+
 void AddDetails(const Job& job, bool with_env, v1::Job& out) {
   if (!out.has_members()) *out.mutable_runs() = job.progress().runs();
   v1::JobSpec& spec = *out.mutable_spec() = job.submission->Spec();
   spec.set_priority(job.priority());
+  if (const MemberRows* rows = job.submission->rows(); rows != nullptr && !out.has_members()) {
+    for (const std::string_view value : rows->ValuesOf(job.index))
+      spec.mutable_table()->add_values(std::string(value));
+  }
   *out.mutable_defaulted() = job.shared().Parse().defaulted();
+  AddAdvice(out);
   if (with_env) {
     for (const std::string_view variable : UnpackWords(*job.shared().environment)) {
       out.add_env(std::string(variable));

@@ -29,6 +29,18 @@ class JobDescriber {
   Explainer explainer_;
 };
 
+// Finds the member of a gang that failed first, in the latest run in which any did.
+class FirstFailure {
+ public:
+  void Add(const Job& job);
+  // Empty if none has failed.
+  const std::string& text() const { return text_; }
+
+ private:
+  std::pair<int64_t, int64_t> order_;
+  std::string text_;
+};
+
 // Adds what only GetJob shows. Without `with_env`, variables lose their values.
 void AddDetails(const Job& job, bool with_env, v1::Job& out);
 

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "base/digest.h"
+#include "views/usage.h"
 
 namespace berth {
 namespace {
@@ -43,11 +44,11 @@ Status WriteJob(const Job& job, BlobWriter& blobs, Database& database) {
   ASSIGN_OR_RETURN(const std::string reference, blobs.Reference(job.shared()));
   const v1::Run& run = job.LastRun() != nullptr ? *job.LastRun() : v1::Run::default_instance();
   return database.Run(
-      "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {job.id().number, job.index, job.progress().settled_sequence(), static_cast<int>(job.state),
        record.submit_time_us(), job.progress().end_time_us(), job.shared().queue,
        job.shared().job_set, job.shared().owner, job.submission->name, run.node(), Blob{reference},
-       Blob{record.SerializeAsString()}});
+       Blob{record.SerializeAsString()}, job.shared().retry_of});
 }
 
 Status WriteKeys(const stored::JobEvent& event, Database& database) {
@@ -108,7 +109,7 @@ Status History::Write(const Batch<stored::JobEvent>& batch, Database& database) 
     BERTH_CHECK(job != nullptr);
     RETURN_IF_ERROR(WriteJob(*job, blobs, database));
   }
-  return Ok();
+  return WriteUsage(batch, database);
 }
 
 Result<bool> History::Expire(Time jobs_before, Time keys_before, Database& database) {
@@ -150,6 +151,17 @@ Result<std::optional<Job>> History::Find(JobId id, uint64_t through) const {
   return jobs[0];
 }
 
+Result<std::vector<uint64_t>> History::FindRetries(uint64_t number) const {
+  std::vector<uint64_t> numbers;
+  RETURN_IF_ERROR(
+      readers_.Query("SELECT DISTINCT number FROM jobs WHERE retry_of > 0 AND retry_of = ?",
+                     {number}, [&](const SqlRow& row) {
+                       numbers.push_back(row.Integer(0));
+                       return true;
+                     }));
+  return numbers;
+}
+
 Status History::ForEachLatest(const Query& query,
                               const std::function<bool(uint64_t)>& visit) const {
   if (!CanMatch(query.filter)) return Ok();
@@ -176,7 +188,7 @@ Result<std::vector<Job>> History::Select(const std::string& rest, const SqlValue
       shared = interned.Intern(std::move(content), interned.Intern(std::move(environment)));
     }
     const bool same = !jobs.empty() && jobs.back().id().number == record.number() &&
-                      jobs.back().submission->shared == shared;
+                      jobs.back().submission->shared == shared && !record.particulars().has_rows();
     jobs.push_back(ReadJob(record, same ? jobs.back().submission : ReadSubmission(record, shared)));
     return Ok();
   };

@@ -19,8 +19,8 @@ struct IdSpan {
   JobId last;
 };
 
-// Settled jobs and idempotency keys. A job is written once, when it settles, and never changes.
-// The const members are thread-safe.
+// Settled jobs, idempotency keys and usage. A job is written once, when it settles, and never
+// changes. The const members are thread-safe.
 class History final : public Sink<stored::JobEvent> {
  public:
   struct Query {
@@ -38,6 +38,8 @@ class History final : public Sink<stored::JobEvent> {
   Result<std::vector<Job>> List(const Query& query, IdSpan span, size_t limit) const;
   // The record that holds this job.
   Result<std::optional<Job>> Find(JobId id, uint64_t through) const;
+  // The submissions that repeat this one.
+  Result<std::vector<uint64_t>> FindRetries(uint64_t number) const;
   // Visits the numbers of matching records, the latest settled first, until `visit` returns false.
   Status ForEachLatest(const Query& query, const std::function<bool(uint64_t)>& visit) const;
 

@@ -35,7 +35,7 @@ bool ForEachSubmitted(const stored::JobEvent& event, RowPlace from, const Select
     subject.set_owner(shared.owner());
     if (!selector.Matches(subject)) continue;
     for (const JobRange& range : MembersOf(number, entry.particulars().array())) {
-      if (!ForEachPart({event, subject, range, from.position}, selector, visit)) return false;
+      if (!ForEachPart({event, subject, range, from.position, 1}, selector, visit)) return false;
     }
   }
   return true;
@@ -51,6 +51,8 @@ v1::EventType TypeOf(const stored::JobEvent& event) {
     case stored::JobEvent::kPreempted: return v1::EVENT_TYPE_PREEMPTED;
     case stored::JobEvent::kReprioritized: return v1::EVENT_TYPE_REPRIORITIZED;
     case stored::JobEvent::kRejected: return v1::EVENT_TYPE_REJECTED;
+    case stored::JobEvent::kReleased: return v1::EVENT_TYPE_RELEASED;
+    case stored::JobEvent::kUpdated: return v1::EVENT_TYPE_UPDATED;
     case stored::JobEvent::kClaimed:
     case stored::JobEvent::kNotice:
     case stored::JobEvent::CHANGE_NOT_SET: break;
@@ -64,16 +66,25 @@ bool ForEachChange(const Row& row, const Selector& selector, RowPlace from, cons
   for (; from.position < row.content.events_size(); from = {from.position + 1}) {
     const stored::JobEvent& event = row.content.events(from.position).job();
     if (event.has_submitted() && !ForEachSubmitted(event, from, selector, visit)) return false;
-    if (!event.has_subject() || event.has_claimed() || !selector.Matches(event.subject())) continue;
+    if (!event.has_subject() || event.has_claimed()) continue;
+    const bool was_selected = selector.Matches(event.subject());
+    bool is_selected = was_selected;
+    if (event.updated().update().has_queue()) {
+      stored::Subject moved = event.subject();
+      moved.set_queue(event.updated().update().queue());
+      is_selected = selector.Matches(moved);
+    }
+    if (!was_selected && !is_selected) continue;
     const JobRange members = event.subject().count() > 0 ? RangeOf(event.subject()) : JobRange();
-    const JobChange change{event, event.subject(), members, from.position};
+    const JobChange change{event, event.subject(), members, from.position,
+                           int{is_selected} - int{was_selected}};
     if (!ForEachPart(change, selector, visit)) return false;
   }
   return true;
 }
 
 void DescribeChange(const JobChange& change, v1::JobEvent& out) {
-  const auto& [event, subject, members, position] = change;
+  const auto& [event, subject, members, position, joins] = change;
   out.set_event_time_us(event.time_us());
   out.set_type(TypeOf(event));
   out.set_id(Ulid(members.first(), FromMicros(subject.submit_time_us())));
@@ -90,6 +101,9 @@ void DescribeChange(const JobChange& change, v1::JobEvent& out) {
   out.set_state(subject.after());
   out.set_reason(ReasonOf(event));
   if (event.has_reprioritized()) out.set_priority(event.reprioritized().priority());
+  if (event.has_updated()) *out.mutable_update() = event.updated().update();
+  if (const auto& nodes = event.updated().avoided_nodes(); !nodes.empty())
+    out.set_reason(fmt::format("its gang keeps off {}", fmt::join(nodes, ", ")));
   out.set_run(subject.run());
   out.set_node(subject.node());
   if (event.has_run_ended()) {

@@ -16,6 +16,8 @@ struct JobChange {
   const stored::Subject& subject;
   JobRange members;  // Those of the subject that are selected; number 0 if it has none.
   int position;      // Of the event in its row.
+  // 1 if they enter the selection, as new jobs or from another queue, and -1 if they leave it.
+  int joins = 0;
 };
 
 // A place in a row: an event, and within a submission event, a submission.

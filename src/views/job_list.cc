@@ -71,10 +71,13 @@ Status JobList::Advance() {
 Result<bool> JobList::Next(v1::Job& out) {
   if (!next_) return false;
   if (fold_arrays_ && next_->submission->is_array()) {
+    FirstFailure failure;
     for (const uint64_t number = next_->id().number; next_ && next_->id().number == number;) {
       describer_.Fold(*next_, out);
+      if (next_->shared().gang != nullptr) failure.Add(*next_);
       RETURN_IF_ERROR(Advance());
     }
+    out.set_first_failure(failure.text());
     return true;
   }
   describer_.Describe(*next_, out);
@@ -96,7 +99,15 @@ Result<v1::Job> GetJob(const v1::GetJobRequest& request, const std::shared_ptr<c
   } else {
     JobDescriber(*view).Describe(found.job, job);
   }
-  AddDetails(found.job, request.with_env(), job);
+  // After an update, the members that wait have the spec that counts.
+  Job typical = found.job;
+  if (job.members().queued() > 0) {
+    view->state.ScanMembers(typical.id().number, 0, UINT32_MAX, [&](const Job& member) {
+      typical = member;
+      return member.state != v1::JOB_STATE_QUEUED;
+    });
+  }
+  AddDetails(typical, request.with_env(), job);
   return job;
 }
 

@@ -68,7 +68,7 @@ std::map<std::string_view, const Job*> FirstQueued(const State& state) {
   std::map<std::string_view, const Job*> firsts;
   const auto rank = [](const Job& job) { return std::pair(job.needs().urgency, job.priority()); };
   state.jobs.ForEach([&](const Job& job) {
-    if (job.state != v1::JOB_STATE_QUEUED) return;
+    if (!job.IsReleased()) return;
     const Job*& first = firsts[job.shared().queue];
     if (first == nullptr || rank(job) > rank(*first)) first = &job;
   });

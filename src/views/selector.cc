@@ -42,6 +42,12 @@ std::vector<IdSpan> Merged(std::vector<IdSpan> spans) {
 
 }  // namespace
 
+Status FoundJob::ExpectOne() const {
+  if (!whole || !job.submission->is_array()) return Ok();
+  return Invalid("{} is an array; name one member, such as {}", job.id().number,
+                 ShortId(job.id(), /*is_array=*/true));
+}
+
 Result<FoundJob> FindJob(const std::string& id, const State& state, const History& history) {
   ASSIGN_OR_RETURN(const WrittenId written, ParseJobId(id));
   ASSIGN_OR_RETURN(const auto job, FindRecord(written, state, history));
@@ -52,6 +58,14 @@ Result<FoundJob> FindJob(const std::string& id, const State& state, const Histor
   const bool expired = !written.index && written.number > 0 && written.number < state.next_number;
   return Error(Code::kNotFound, "there is no job {}{}", Trim(id),
                expired ? " any more: it is past the retention of history" : "");
+}
+
+v1::Selection UnsuccessfulJobs() {
+  v1::Selection selection;
+  for (const v1::JobState state : {v1::JOB_STATE_FAILED, v1::JOB_STATE_CANCELLED,
+                                   v1::JOB_STATE_PREEMPTED, v1::JOB_STATE_REJECTED})
+    selection.add_states(state);
+  return selection;
 }
 
 Result<Selector> Selector::Resolve(v1::Selection selection, const std::string& caller,

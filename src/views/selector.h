@@ -11,12 +11,18 @@
 namespace berth {
 
 struct FoundJob {
+  // An error if it is a whole array.
+  Status ExpectOne() const;
+
   Job job;             // The member that was named, or else the first record of the submission.
   bool whole = false;  // The id stands for every member.
 };
 
 // Looks in memory, then in history. kNotFound says whether the job has expired or never existed.
 Result<FoundJob> FindJob(const std::string& id, const State& state, const History& history);
+
+// With the states of the jobs that have ended without success, and nothing else.
+v1::Selection UnsuccessfulJobs();
 
 // A selection, checked and with its ids looked up.
 class Selector {

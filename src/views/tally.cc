@@ -25,9 +25,9 @@ void Tally::Apply(const Row& row) {
   if (row.sequence <= sequence_) return;
   ForEachChange(row, selector_, {}, [&](const JobChange& change) {
     const int64_t jobs = change.members.count;
-    Count(change.subject.before(), -jobs, counts_);
-    Count(change.subject.after(), jobs, counts_);
-    if (change.event.has_submitted()) unsettled_ += jobs;
+    if (change.joins <= 0) Count(change.subject.before(), -jobs, counts_);
+    if (change.joins >= 0) Count(change.subject.after(), jobs, counts_);
+    unsettled_ += change.joins * jobs;
     if (change.subject.settled()) unsettled_ -= jobs;
     return true;
   });

@@ -1,6 +1,7 @@
 #include "views/views.h"
 
 #include <array>
+#include "views/usage.h"
 
 namespace berth {
 namespace {
@@ -32,6 +33,19 @@ constexpr std::array kFormats = {R"(
 CREATE TABLE control_events (
   sequence INTEGER NOT NULL, time_us INTEGER NOT NULL, kind TEXT NOT NULL, event BLOB NOT NULL);
 INSERT INTO cursors SELECT 'control', sequence FROM cursors WHERE sink = 'history';
+)",
+                                 R"(
+ALTER TABLE jobs ADD COLUMN retry_of INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX jobs_by_retry_of ON jobs (retry_of) WHERE retry_of > 0;
+
+-- Quarters of an hour count from 1970. `labels` has keys and values in turn, each followed by a NUL,
+-- and `loss` is a v1.Loss. The sums after `runs` are in hours, and those of memory in GiB.
+CREATE TABLE usage (
+  to_quarter INTEGER NOT NULL, from_quarter INTEGER NOT NULL, queue TEXT NOT NULL,
+  owner TEXT NOT NULL, labels BLOB NOT NULL, loss INTEGER NOT NULL, runs REAL NOT NULL,
+  cpu REAL NOT NULL, gpu REAL NOT NULL, memory REAL NOT NULL, cpu_used REAL NOT NULL,
+  peak_memory REAL NOT NULL,
+  PRIMARY KEY (to_quarter, from_quarter, queue, owner, labels, loss)) WITHOUT ROWID;
 )"};
 
 }  // namespace
@@ -48,6 +62,25 @@ Status Views::LoadCursors() {
   RETURN_IF_ERROR(history_ingest_.LoadCursor());
   RETURN_IF_ERROR(control_ingest_.LoadCursor());
   return index_ingest_.LoadCursor();
+}
+
+std::shared_ptr<const void> Views::Pin() const {
+  const std::lock_guard lock(pins_mutex_);
+  return {nullptr, [this, pin = pins_.insert(history_cursor())](const void* /*nothing*/) {
+            const std::lock_guard unpinning(pins_mutex_);
+            pins_.erase(pin);
+          }};
+}
+
+uint64_t Views::Retirable() const {
+  const std::lock_guard lock(pins_mutex_);
+  return pins_.empty() ? history_cursor() : *pins_.begin();
+}
+
+Result<v1::Usage> Views::GetUsage(const v1::GetUsageRequest& request, const Feed& feed,
+                                  Time now) const {
+  const auto pin = Pin();
+  return ReadUsage(request, readers_, feed, now);
 }
 
 Result<bool> Views::Step(const Feed& feed) {

@@ -2,6 +2,9 @@
 
 #include <memory>
 
+#include <mutex>
+#include <set>
+#include "berth/v1/usage.pb.h"
 #include "views/control_history.h"
 #include "views/history.h"
 #include "views/statistics.h"
@@ -23,6 +26,13 @@ class Views {
       const v1::ListControlEventsRequest& request, const Feed& feed) const {
     return control_history_.List(request, control_ingest_.cursor(), feed);
   }
+  Result<v1::Usage> GetUsage(const v1::GetUsageRequest& request, const Feed& feed, Time now) const;
+
+  // While the result lasts, the jobs that history does not have yet stay in memory.
+  std::shared_ptr<const void> Pin() const;
+  // The last row whose settled jobs may leave memory.
+  uint64_t Retirable() const;
+
   uint64_t history_cursor() const { return history_ingest_.cursor(); }
   uint64_t watch_index_cursor() const { return index_ingest_.cursor(); }
   // The last row that every sink has.
@@ -57,6 +67,8 @@ class Views {
   WatchIndex watch_index_{readers_};
   ControlHistory control_history_{readers_};
   Statistics statistics_;
+  mutable std::mutex pins_mutex_;
+  mutable std::multiset<uint64_t> pins_;
   Ingest<stored::JobEvent> history_ingest_{"history", history_, *database_,
                                            [this](const auto& batch) { statistics_.Count(batch); }};
   Ingest<stored::ControlEvent> control_ingest_{

@@ -10,12 +10,19 @@
 namespace berth {
 namespace {
 
+std::string ShellOf(const passwd* entry) {
+  const std::string_view shell = entry != nullptr ? entry->pw_shell : "";
+  return shell.ends_with("sh") ? std::string(shell) : "/bin/sh";
+}
+
 // The keeper has one thread, so the simple lookups are safe.
 Result<Account> LookUp(const std::string& owner) {
-  if (geteuid() != 0) return Account{.name = UserName(), .home = HomeFolder()};
+  if (geteuid() != 0)
+    return Account{.name = UserName(), .home = HomeFolder(), .shell = ShellOf(getpwuid(geteuid()))};
   const passwd* entry = getpwnam(owner.c_str());
   if (entry == nullptr) return Error(Code::kNotFound, "there is no account {}", Quoted(owner));
   Account account{owner, entry->pw_dir, entry->pw_uid != 0, entry->pw_uid, entry->pw_gid};
+  account.shell = ShellOf(entry);
   int count = 0;
   while (getgrouplist(owner.c_str(), account.gid, account.groups.data(), &count) < 0) {
     account.groups.resize(count);

@@ -18,6 +18,7 @@ struct Account {
   uid_t uid = 0;
   gid_t gid = 0;
   std::vector<gid_t> groups;
+  std::string shell = "/bin/sh";
 };
 
 // Whose account a job runs under: for root, the one of its owner's name; for anyone else, their

@@ -49,6 +49,8 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
   }
   for (const auto& [name, value] : OwnVariables(launch, labels)) environment.Add(name, value);
   environment.Add("CUDA_VISIBLE_DEVICES", fmt::to_string(fmt::join(GpusOf(launch), ",")));
+  // CUDA would otherwise count the fastest first, and not as nvidia-smi does.
+  if (!GpusOf(launch).empty()) environment.Add("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
   environment.Add("PWD", line.directory);
   for (const auto variable : UnpackWords(launch.environment())) environment.Add(variable);
   const int64_t whole_cpus = (launch.spec().resources().cpu_millis() + 999) / 1000;

@@ -46,8 +46,12 @@ Status StartKeeper(const Path& folder) {
 
 class HostLauncher final : public Launcher {
  public:
-  HostLauncher(Path folder, v1::NodeSpec node, OutputLimits limits)
-      : folder_(std::move(folder)), node_(std::move(node)), limits_(limits) {}
+  HostLauncher(Path folder, v1::NodeSpec node, OutputLimits limits,
+               std::vector<uint32_t> gpu_indexes)
+      : folder_(std::move(folder)),
+        node_(std::move(node)),
+        limits_(limits),
+        gpu_indexes_(std::move(gpu_indexes)) {}
 
   ~HostLauncher() override {
     stopping_ = true;
@@ -85,6 +89,13 @@ class HostLauncher final : public Launcher {
     Send(message);
   }
 
+  bool Talk(const agent::Talk& talk) override {
+    agent::ToKeeper message;
+    *message.mutable_talk() = talk;
+    Send(message);
+    return true;
+  }
+
   agent::OutputChunk ReadOutput(const agent::ReadOutput& request) override {
     return ReadRunOutput(folder_, request);
   }
@@ -114,6 +125,7 @@ class HostLauncher final : public Launcher {
     first.mutable_settings()->set_node_name(node_.name());
     first.mutable_settings()->set_output_bytes_per_run(limits_.bytes_per_run);
     *first.mutable_settings()->mutable_node_labels() = AllLabelsOf(node_);
+    first.mutable_settings()->mutable_gpu_indexes()->Add(gpu_indexes_.begin(), gpu_indexes_.end());
     if (node_.runs_containers()) {
       agent::ContainerSettings& containers = *first.mutable_settings()->mutable_containers();
       for (const std::string& variable : EnvironmentForPrograms())
@@ -170,12 +182,15 @@ class HostLauncher final : public Launcher {
     if (message.has_measurements())
       listener_->OnMeasured(std::move(*message.mutable_measurements()));
     for (const agent::RunId& run : message.output_ready()) listener_->OnOutput(FromMessage(run));
+    for (agent::OutputChunk& answer : *message.mutable_answers())
+      listener_->OnAnswer(std::move(answer));
     return Ok();
   }
 
   Path folder_;
   v1::NodeSpec node_;
   OutputLimits limits_;
+  std::vector<uint32_t> gpu_indexes_;
   Listener* listener_ = nullptr;
   Fd wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::atomic<bool> stopping_ = false;
@@ -191,8 +206,8 @@ class HostLauncher final : public Launcher {
 }  // namespace
 
 std::unique_ptr<Launcher> MakeHostLauncher(const Path& folder, const v1::NodeSpec& node,
-                                           OutputLimits limits) {
-  return std::make_unique<HostLauncher>(folder, node, limits);
+                                           OutputLimits limits, std::vector<uint32_t> gpu_indexes) {
+  return std::make_unique<HostLauncher>(folder, node, limits, std::move(gpu_indexes));
 }
 
 }  // namespace berth

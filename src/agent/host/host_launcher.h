@@ -9,8 +9,9 @@
 namespace berth {
 
 // Runs jobs on this machine, as the one node `node`, through the keeper of `folder`, an absolute
-// path. It starts that keeper, as this program's command "keeper", whenever there is none.
+// path. It starts that keeper, as this program's command "keeper", whenever there is none. See
+// KeeperSettings for `gpu_indexes`.
 std::unique_ptr<Launcher> MakeHostLauncher(const Path& folder, const v1::NodeSpec& node,
-                                           OutputLimits limits);
+                                           OutputLimits limits, std::vector<uint32_t> gpu_indexes);
 
 }  // namespace berth

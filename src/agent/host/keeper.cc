@@ -149,6 +149,7 @@ class Keeper {
       if (message.has_settings()) Introduce(message.settings());
       if (message.has_orders()) Execute(*message.mutable_orders());
       if (message.has_await_output()) Await(message.await_output());
+      if (message.has_talk()) Hear(message.talk());
     });
     if (!connected) DropAgent();
   }
@@ -186,8 +187,21 @@ class Keeper {
       const auto live = live_.find(FromMessage(stop.id()));
       std::optional<Duration> grace;
       if (stop.stale() || stop.has_grace_ms()) grace = std::chrono::milliseconds(stop.grace_ms());
-      if (live != live_.end()) live->second.run->Stop(grace);
+      if (live != live_.end()) live->second.run->Stop(grace, stop.warns());
     }
+    for (const agent::Extension& extension : orders.extensions()) {
+      if (const auto live = live_.find(FromMessage(extension.id())); live != live_.end())
+        live->second.run->SetTimeLimit(std::chrono::milliseconds(extension.time_limit_ms()));
+    }
+  }
+
+  void Hear(const agent::Talk& talk) {
+    if (const auto live = live_.find(FromMessage(talk.id())); live != live_.end())
+      return live->second.run->Hear(talk);
+    agent::OutputChunk& answer = *outbox_.add_answers();
+    answer.set_request_id(talk.request_id());
+    answer.mutable_talk()->set_run(talk.id().run());
+    answer.mutable_talk()->set_is_over(true);
   }
 
   void Await(const agent::AwaitOutput& request) {
@@ -226,6 +240,7 @@ class Keeper {
       }
       std::optional<v1::RunEnd> end = live.run->Advance(now);
       const bool over = end.has_value();
+      live.run->Answer(now, over, outbox_);
       if (!live.start_is_reported && !live.report_start_at && live.run->start_time_us() != 0)
         live.report_start_at = now + kStartReportDelay;
       if (over || (live.report_start_at && now >= *live.report_start_at)) {
@@ -262,7 +277,8 @@ class Keeper {
 
   void Send() {
     const bool news = outbox_.has_inventory() || outbox_.has_measurements() ||
-                      !outbox_.reports().empty() || !outbox_.output_ready().empty();
+                      !outbox_.reports().empty() || !outbox_.output_ready().empty() ||
+                      !outbox_.answers().empty();
     if (introduced_ && news) agent_->Send(outbox_);
     outbox_.Clear();
     if (agent_ && std::exchange(awaits_room_, agent_->has_unsent()) != awaits_room_) {

@@ -19,19 +19,18 @@ OutputCapture::~OutputCapture() {
   for (const Pipe& pipe : pipes_) epoll_ctl(epoll_, EPOLL_CTL_DEL, pipe.outlet.get(), nullptr);
 }
 
-Status OutputCapture::Open(const Account& account) {
-  for (Pipe& pipe : pipes_) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("cannot make a pipe");
-    pipe.outlet = Fd(ends[0]);
-    pipe.inlet = Fd(ends[1]);
+Status OutputCapture::Open(const Account& account, const v1::TerminalSize* terminal,
+                           std::array<Fd, 2> copies) {
+  for (size_t at = 0; at < pipes_.size(); ++at) {
+    ASSIGN_OR_RETURN(Ends ends, at == 0 && terminal != nullptr ? OpenTerminal(account, *terminal)
+                                                               : OpenPipe(account, Flow::kFromJob));
+    Pipe& pipe = pipes_[at];
+    pipe.outlet = std::move(ends.ours);
+    pipe.inlet = std::move(ends.theirs);
+    pipe.copy = std::move(copies[at]);
     epoll_event event{.events = EPOLLIN, .data = {.ptr = this}};
-    // Only its owner can open a pipe again, as /dev/stderr.
-    if ((account.is_other && fchown(ends[0], account.uid, account.gid) != 0) ||
-        fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0 ||
-        epoll_ctl(epoll_, EPOLL_CTL_ADD, ends[0], &event) != 0) {
+    if (epoll_ctl(epoll_, EPOLL_CTL_ADD, pipe.outlet.get(), &event) != 0)
       return SystemError("cannot set up a pipe");
-    }
   }
   return Ok();
 }
@@ -45,6 +44,11 @@ bool OutputCapture::Pump() {
     moved = true;
     const std::string_view data(buffer.data(), length);
     pipe.file.Append(data);
+    if (pipe.copy && !WriteAll(pipe.copy.get(), data)) {
+      pipes_[1].file.Append(
+          fmt::format("berth: the output file gets no more: {}\n", ErrnoText(errno)));
+      pipe.copy = Fd();
+    }
     tail_ += data.substr(data.size() - std::min(data.size(), limits::kOutputTailBytes));
     tail_.erase(0, tail_.size() - std::min(tail_.size(), limits::kOutputTailBytes));
 

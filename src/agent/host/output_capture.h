@@ -4,6 +4,7 @@
 #include <string>
 
 #include "agent/host/accounts.h"
+#include "agent/host/terminal.h"
 #include "agent/output_files.h"
 #include "berth/v1/types.pb.h"
 
@@ -18,7 +19,10 @@ class OutputCapture {
   OutputCapture& operator=(const OutputCapture&) = delete;
   ~OutputCapture();
 
-  Status Open(const Account& account);
+  // With a size, stdout is a terminal. What comes also goes to `copies`, by Stream.
+  Status Open(const Account& account, const v1::TerminalSize* terminal, std::array<Fd, 2> copies);
+  // The keeper's end.
+  int outlet(Stream stream) const { return pipes_[static_cast<int>(stream)].outlet.get(); }
   // For the run's processes.
   int inlet(Stream stream) const { return pipes_[static_cast<int>(stream)].inlet.get(); }
 
@@ -35,6 +39,7 @@ class OutputCapture {
     OutputWriter file;
     Fd outlet;
     Fd inlet;
+    Fd copy;
   };
 
   std::array<Pipe, 2> pipes_;

@@ -8,9 +8,13 @@
 #include <cstring>
 #include <set>
 
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include "agent/host/output_copies.h"
 #include "agent/host/sandboxes.h"
 #include "agent/host/spawn.h"
 #include "base/quantity.h"
+#include "base/signals.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "model/agent_protocol.h"
@@ -31,9 +35,25 @@ bool IsChild(pid_t pid) {
   return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-std::string SignalName(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+bool IsPortFree(uint16_t port) {
+  const Fd probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int yes = 1;
+  setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  const sockaddr_in any{.sin_family = AF_INET, .sin_port = htons(port)};
+  return bind(probe.get(), reinterpret_cast<const sockaddr*>(&any), sizeof any) == 0 ||
+         errno != EADDRINUSE;
+}
+
+// From the node's count of its GPUs to the machine's.
+void MapGpus(const agent::KeeperSettings& settings, agent::Launch& launch) {
+  const auto map = [&](google::protobuf::RepeatedField<uint32_t>& gpus) {
+    for (uint32_t& gpu : gpus) {
+      if (std::cmp_less(gpu, settings.gpu_indexes_size()))
+        gpu = settings.gpu_indexes(static_cast<int>(gpu));
+    }
+  };
+  map(*launch.mutable_gpus());
+  for (v1::Reserved& part : *launch.mutable_spec()->mutable_reserved()) map(*part.mutable_gpus());
 }
 
 }  // namespace
@@ -47,9 +67,7 @@ Run::Run(Host& host, agent::Launch launch)
     FailToStart(std::string(MessageOf(prepared)));
     return;
   }
-  if (const int64_t limit_ms = launch_.spec().time_limit_ms(); limit_ms > 0) {
-    time_out_at_ = SteadyNow() + std::chrono::milliseconds(limit_ms);
-  }
+  SetTimeLimit(std::chrono::milliseconds(launch_.spec().time_limit_ms()));
   if (containers_ == nullptr) StartNext();
 }
 
@@ -60,6 +78,12 @@ Run::~Run() {
 
 Status Run::Prepare() {
   ASSIGN_OR_RETURN(account_, host_.accounts.For(launch_.owner()));
+  if (const v1::Rendezvous& place = launch_.rendezvous();
+      launch_.has_rendezvous() && place.rank() == 0 && !IsPortFree(place.port())) {
+    end_.set_node_fault(true);
+    return Error(Code::kUnavailable, "its gang's port {} is in use", place.port());
+  }
+  MapGpus(host_.settings, launch_);
   v1::JobSpec& spec = *launch_.mutable_spec();
   // Here only the limit matters.
   if (spec.has_memory_limit_bytes())
@@ -70,8 +94,78 @@ Status Run::Prepare() {
     spec.set_directory(sandbox.string());
   }
   ASSIGN_OR_RETURN(enclosure_, host_.enclosures->Make(launch_.ulid(), spec.resources()));
-  RETURN_IF_ERROR(output_.Open(account_));
+  RETURN_IF_ERROR(OpenStreams());
   return host_.settings.has_containers() && NamesImage(spec) ? OpenContainers() : Ok();
+}
+
+Status Run::OpenStreams() {
+  const v1::JobSpec& spec = launch_.spec();
+  ASSIGN_OR_RETURN(auto copies, OpenOutputCopies(launch_, account_));
+  RETURN_IF_ERROR(
+      output_.Open(account_, spec.has_terminal() ? &spec.terminal() : nullptr, std::move(copies)));
+  if (spec.has_terminal()) {
+    stdin_ = Duplicate(output_.inlet(Stream::kStdout));
+    OpenConversations(Duplicate(output_.outlet(Stream::kStdout)));
+  } else if (spec.takes_input()) {
+    ASSIGN_OR_RETURN(Ends ends, OpenPipe(account_, Flow::kToJob));
+    stdin_ = std::move(ends.theirs);
+    OpenConversations(std::move(ends.ours));
+  }
+  return Ok();
+}
+
+void Run::OpenConversations(Fd input) {
+  conversations_ = std::make_unique<Conversations>(
+      Conversations::Parts{account_, host_.epoll.get(), std::bind_front(&Run::StartVisitor, this),
+                           std::bind_front(&Run::Signal, this)},
+      std::move(input));
+}
+
+void Run::Hear(const agent::Talk& talk) {
+  if (conversations_ == nullptr) OpenConversations(Fd());
+  conversations_->Hear(talk);
+}
+
+void Run::Answer(SteadyTime now, bool is_over, agent::FromKeeper& outbox) {
+  if (conversations_ != nullptr) conversations_->Advance(now, is_over, outbox);
+}
+
+Result<pid_t> Run::StartVisitor(const v1::TalkRequest::Start& start, std::array<int, 3> streams) {
+  if (stopping_) return Invalid("the job is stopping");
+  if (containers_ != nullptr) return Invalid("a job in a container cannot be entered");
+  v1::Process process;
+  const v1::Process& main = launch_.spec().main(0);
+  process.set_directory(main.directory());
+  *process.mutable_env() = main.env();
+  process.mutable_env()->MergeFrom(start.env());
+  *process.mutable_command() = start.command();
+  if (process.command().empty()) process.add_command(account_.shell);
+  const auto started = SpawnInside(process, "", streams);
+  if (const auto* failure = std::get_if<SpawnFailure>(&started))
+    return Invalid("{} on {}", failure->message, host_.settings.node_name());
+  enclosure_->OnStarted(std::get<pid_t>(started));
+  visitors_.insert(std::get<pid_t>(started));
+  return std::get<pid_t>(started);
+}
+
+void Run::Signal(int signal) const {
+  for (const auto& [pid, process] : children_) kill(pid, signal);
+}
+
+void Run::SetTimeLimit(Duration limit) {
+  if (limit == time_limit_) return;
+  time_limit_ = limit;
+  // A limit that is no longer than the lead leaves the job half of it.
+  const bool warns = limit > Duration() && launch_.spec().has_warning();
+  warn_at_ = warns ? std::optional(began_at_ + (limit > lead() ? limit - lead() : limit / 2))
+                   : std::nullopt;
+}
+
+std::optional<SteadyTime> Run::deadline() const {
+  std::optional<SteadyTime> next = conversations_ ? conversations_->deadline() : std::nullopt;
+  if (stopping_) return Earlier(next, check_at_);
+  if (time_limit_ > Duration()) next = Earlier(next, began_at_ + time_limit_);
+  return Earlier(next, warn_at_);
 }
 
 Status Run::OpenContainers() {
@@ -135,16 +229,10 @@ bool Run::StartProcess(int index) {
                             : std::string(MessageOf(script.status())));
     return false;
   }
-  const v1::JobSpec& spec = launch_.spec();
   const Time now = WallNow();
-  const auto started = Spawn(
-      {.line = MakeCommandLine(launch_, process, account_, host_.settings.node_labels(), *script),
-       .account = account_,
-       .entrances = enclosure_->Entrances(),
-       .stdout_fd = output_.inlet(Stream::kStdout),
-       .stderr_fd = output_.inlet(Stream::kStderr),
-       .umask = spec.has_umask() ? spec.umask() : 022,
-       .killed_first = spec.resources().memory_bytes() == 0});
+  const Stream errors = launch_.spec().has_terminal() ? Stream::kStdout : Stream::kStderr;
+  const auto started = SpawnInside(
+      process, *script, {stdin_.get(), output_.inlet(Stream::kStdout), output_.inlet(errors)});
   if (const auto* failure = std::get_if<SpawnFailure>(&started)) {
     end_.set_process(process.name());
     FailToStart(failure->message, failure->exit_code);
@@ -153,6 +241,19 @@ bool Run::StartProcess(int index) {
   if (start_time_us_ == 0) start_time_us_ = Micros(now);
   NoteStart(std::get<pid_t>(started), process);
   return true;
+}
+
+std::variant<pid_t, SpawnFailure> Run::SpawnInside(const v1::Process& process,
+                                                   const std::string& script,
+                                                   std::array<int, 3> streams) {
+  const v1::JobSpec& spec = launch_.spec();
+  return Spawn(
+      {.line = MakeCommandLine(launch_, process, account_, host_.settings.node_labels(), script),
+       .account = account_,
+       .entrances = enclosure_->Entrances(),
+       .streams = streams,
+       .umask = spec.has_umask() ? spec.umask() : 022,
+       .killed_first = spec.resources().memory_bytes() == 0});
 }
 
 void Run::NoteStart(pid_t pid, const v1::Process& process) {
@@ -181,8 +282,14 @@ void Run::FailToStart(const std::string& message, std::optional<int> exit_code, 
   BeginStop(cause, fmt::format("{} on {}", message, host_.settings.node_name()), {});
 }
 
-void Run::Stop(std::optional<Duration> other_grace) {
-  BeginStop(v1::CAUSE_STOPPED, "stopped", other_grace.value_or(grace()));
+void Run::Stop(std::optional<Duration> other_grace, bool warns) {
+  Duration delay{};
+  if (warns && launch_.spec().has_warning()) {
+    if (!stopping_) Signal(launch_.spec().warning().signal());
+    delay = lead();
+    if (time_limit_ > Duration()) delay = std::min(delay, began_at_ + time_limit_ - SteadyNow());
+  }
+  BeginStop(v1::CAUSE_STOPPED, "stopped", other_grace.value_or(grace()), delay);
 }
 
 void Run::BeginStop(v1::Cause cause, std::string message, Duration grace, Duration delay) {
@@ -204,12 +311,17 @@ bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
     return true;
   }
   const auto child = children_.extract(pid);
-  if (!child) return false;
+  if (!child && visitors_.erase(pid) == 0) return false;
   enclosure_->OnReaped(pid);
   children_cpu_us_ += MicrosOf(usage.ru_utime) + MicrosOf(usage.ru_stime);
 
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   const int code = signal != 0 ? 128 + signal : WEXITSTATUS(status);
+  if (!child) {
+    conversations_->OnExit(pid, code);
+    check_at_ = {};
+    return true;
+  }
   if (end_.exit_code() == 0 && end_.cause() != v1::CAUSE_START_FAILED) {
     end_.set_exit_code(code);
     end_.set_signal(signal);
@@ -226,6 +338,8 @@ bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
 
   if (stopping_) {
     check_at_ = {};
+    // It may have left after a warning, and what it leaves behind need not wait for the lead.
+    if (children_.empty()) BeginStop(end_.cause(), "", grace(), kLinger);
   } else if (end_.exit_code() == 0 && steps_started_ <= launch_.spec().init_size()) {
     StartNext();
   } else if (children_.empty() && !AwaitsContainers()) {
@@ -236,24 +350,29 @@ bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
 
 std::optional<v1::RunEnd> Run::Advance(SteadyTime now) {
   HearFromContainers();
-  if (!stopping_ && time_out_at_ && now >= *time_out_at_) {
-    const Duration limit = std::chrono::milliseconds(launch_.spec().time_limit_ms());
-    BeginStop(v1::CAUSE_TIMED_OUT, "timed out after " + FormatDuration(limit), grace());
+  if (!stopping_ && warn_at_ && now >= *warn_at_) {
+    warn_at_.reset();
+    Signal(launch_.spec().warning().signal());
   }
+  if (!stopping_ && time_limit_ > Duration() && now >= began_at_ + time_limit_)
+    BeginStop(v1::CAUSE_TIMED_OUT, "timed out after " + FormatDuration(time_limit_), grace());
   if (!stopping_ || now < check_at_) return std::nullopt;
 
   std::set<pid_t> left;
   if (enclosure_ != nullptr)
     std::ranges::copy(enclosure_->Processes(), std::inserter(left, left.end()));
   for (const auto& [pid, process] : children_) left.insert(pid);
+  left.insert(visitors_.begin(), visitors_.end());
   if (left.empty() && (containers_ == nullptr || containers_->Close())) return Finish();
 
   if (now >= kill_at_) {
     for (const pid_t pid : left) kill(pid, SIGKILL);
   } else if (now >= terminate_at_ && !std::exchange(terminated_, true)) {
+    if (conversations_ != nullptr) conversations_->HangUp();
     for (const pid_t pid : left) {
       kill(pid, SIGTERM);
-      kill(pid, SIGCONT);  // A stopped process would not see it.
+      if (launch_.spec().has_terminal()) kill(pid, SIGHUP);  // A shell on a terminal ignores that.
+      kill(pid, SIGCONT);                                    // A stopped process would not see it.
     }
   }
   // Nothing tells of the exit of a process that the keeper did not start.

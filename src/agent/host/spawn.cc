@@ -9,6 +9,7 @@
 
 #include <csignal>
 
+#include <sys/ioctl.h>
 #include "base/text.h"
 
 namespace berth {
@@ -42,8 +43,12 @@ struct Plan {
     [[maybe_unused]] const ssize_t best_effort = write(score, "1000", 4);
   }
   setsid();
-  dup2(request.stdout_fd, STDOUT_FILENO);
-  dup2(request.stderr_fd, STDERR_FILENO);
+  if (request.streams[0] >= 0) {
+    dup2(request.streams[0], STDIN_FILENO);
+    ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+  }
+  dup2(request.streams[1], STDOUT_FILENO);
+  dup2(request.streams[2], STDERR_FILENO);
   umask(request.umask);
   if (const Account& account = request.account;
       account.is_other && (setgroups(account.groups.size(), account.groups.data()) != 0 ||

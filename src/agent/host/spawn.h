@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include <array>
 #include "agent/host/accounts.h"
 #include "agent/host/command_line.h"
 
@@ -16,8 +17,9 @@ struct SpawnRequest {
   const CommandLine& line;
   const Account& account;
   std::vector<int> entrances;  // See Enclosure.
-  int stdout_fd = -1;
-  int stderr_fd = -1;
+  // stdin, stdout and stderr. For stdin, -1 stands for this process's, and a terminal becomes the
+  // controlling one.
+  std::array<int, 3> streams = {-1, -1, -1};
   mode_t umask = 022;
   bool killed_first = false;  // When the machine is short of memory.
 };
@@ -27,7 +29,7 @@ struct SpawnFailure {
   std::optional<int> exit_code;  // What a shell would give.
 };
 
-// Starts a process in a session of its own, with this process's stdin and no signal blocked. Paths
+// Starts a process in a session of its own, with no signal blocked. Paths
 // are opened as the account. Only for a process with one thread and no signal handlers.
 std::variant<pid_t, SpawnFailure> Spawn(const SpawnRequest& request);
 

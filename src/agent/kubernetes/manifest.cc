@@ -83,6 +83,7 @@ class PodMaker {
     RETURN_IF_ERROR(SetResources());
     SetTimes();
     Bind();
+    if (launch_.has_rendezvous() && launch_.rendezvous().rank() == 0) AddLeaderService(job);
     NoteExposure(job);
     return std::move(made_);
   }
@@ -281,6 +282,15 @@ class PodMaker {
     if (required.nodeselectorterms().empty()) required.add_nodeselectorterms();
     for (kube::NodeSelectorTerm& term : *required.mutable_nodeselectorterms())
       AddRule("metadata.name", node_.name(), term);
+  }
+
+  // The other members are told its name before this pod has an address.
+  void AddLeaderService(api::Job& job) const {
+    kube::Service& service = *job.add_k8s_service();
+    service.mutable_metadata()->set_name(launch_.rendezvous().address());
+    (*service.mutable_spec()->mutable_selector())[kRunLabel] = meta_.labels().at(kRunLabel);
+    service.mutable_spec()->set_clusterip("None");
+    service.mutable_spec()->set_publishnotreadyaddresses(true);
   }
 
   void NoteExposure(api::Job& job) {

@@ -179,6 +179,7 @@ std::string_view TypeOf(stored::PreemptionKind kind) {
     case stored::PREEMPTION_KIND_FAIR_SHARE: return "fairshare";
     case stored::PREEMPTION_KIND_BACKFILL: return "backfill";
     case stored::PREEMPTION_KIND_GANG_RESTART: return "gang-restart";
+    case stored::PREEMPTION_KIND_DRAIN: return "drain";
     default: return "no-preemption";
   }
 }
@@ -195,6 +196,8 @@ std::string_view NameOf(stored::JobEvent::ChangeCase change) {
     case stored::JobEvent::kReprioritized: return "ReprioritisedJob";
     case stored::JobEvent::kClaimed: return "JobClaimedRoom";
     case stored::JobEvent::kRejected: return "JobRejected";
+    case stored::JobEvent::kReleased: return "JobReleased";
+    case stored::JobEvent::kUpdated: return "JobUpdated";
     case stored::JobEvent::kNotice: return "Notice";
     case stored::JobEvent::CHANGE_NOT_SET: break;
   }

@@ -2,6 +2,7 @@
 #include "api/armada/validation.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "jobfile/annotations.h"
 #include "model/spec.h"
 #include "pod/armada_job.h"
 #include "server/submission.h"
@@ -40,20 +41,21 @@ Result<SubmitCommand> Prepare(Server& server, const Caller& caller, api::JobSubm
   v1::SubmitRequest converted;
   std::map<std::string, std::string> gangs;
   size_t bytes = 0;
-  RETURN_IF_ERROR(ForEachAt(
-      "jobRequestItems", *request.mutable_job_request_items(),
-      [&](api::JobSubmitRequestItem& item) {
-        RETURN_IF_ERROR(ValidateItem(item, server.policy()));
-        v1::JobSpec& spec = *converted.add_jobs();
-        ASSIGN_OR_RETURN(spec, FromArmadaJob(std::move(item), /*with_deadline=*/!queue_sets_time));
-        spec.set_queue(request.queue());
-        spec.set_job_set(request.job_set_id());
-        bytes += spec.ByteSizeLong();
-        if (bytes > kConvertedBytes)
-          return Invalid("podSpec: the jobs up to here are over the limit of {}",
-                         FormatBytes(kConvertedBytes));
-        return CheckGang(spec, gangs);
-      }));
+  RETURN_IF_ERROR(
+      ForEachAt("jobRequestItems", *request.mutable_job_request_items(),
+                [&](api::JobSubmitRequestItem& item) {
+                  RETURN_IF_ERROR(ValidateItem(item, server.policy()));
+                  v1::JobSpec& spec = *converted.add_jobs();
+                  ASSIGN_OR_RETURN(
+                      spec, FromAnnotatedJob(std::move(item), /*with_deadline=*/!queue_sets_time));
+                  spec.set_queue(request.queue());
+                  spec.set_job_set(request.job_set_id());
+                  bytes += spec.ByteSizeLong();
+                  if (bytes > kConvertedBytes)
+                    return Invalid("podSpec: the jobs up to here are over the limit of {}",
+                                   FormatBytes(kConvertedBytes));
+                  return CheckGang(spec, gangs);
+                }));
   return PrepareSubmit(converted, caller.user, {.loose_keys = true, .rejects = true});
 }
 

@@ -17,6 +17,15 @@ void Preempt(Server& server, const Caller& caller, const v1::PreemptRequest& req
 void Reprioritize(Server& server, const Caller& caller, const v1::ReprioritizeRequest& request,
                   const Reply<v1::ReprioritizeResponse>& reply);
 
+void UpdateJob(Server& server, const Caller& caller, const v1::UpdateJobRequest& request,
+               const Reply<v1::UpdateJobResponse>& reply);
+
+// Blocks until the new jobs are on disk. Two calls at once could retry a job twice.
+Result<v1::RetryResponse> Retry(Server& server, const Caller& caller,
+                                const v1::RetryRequest& request);
+
+void DescribeAdmitted(const Admitted& job, v1::Accepted& out);
+
 OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
                                       const v1::WatchRequest& request, const Waker& wake);
 OpenedSource<v1::WaitResponse> Wait(Server& server, const Caller& caller,

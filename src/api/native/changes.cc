@@ -101,4 +101,17 @@ void Reprioritize(Server& server, const Caller& caller, const v1::ReprioritizeRe
        WithCount(reply, &v1::ReprioritizeResponse::set_reprioritized)});
 }
 
+void UpdateJob(Server& server, const Caller& caller, const v1::UpdateJobRequest& request,
+               const Reply<v1::UpdateJobResponse>& reply) {
+  const Result<FoundJob> found =
+      FindJob(request.id(), server.feed().view()->state, server.views().history());
+  if (!found.ok()) return reply(found.status());
+  UpdateCommand command{
+      .number = found->job.id().number, .update = request.update(), .author = caller.user};
+  command.update.DiscardUnknownFields();
+  if (!found->whole && found->job.submission->is_array()) command.index = found->job.index;
+  server.engine().Run<int64_t>([command](Core& core) { return core.Update(command); },
+                               WithCount(reply, &v1::UpdateJobResponse::set_updated));
+}
+
 }  // namespace berth::native

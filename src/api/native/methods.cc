@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "server/logs.h"
 #include "server/service.h"
+#include "server/talk.h"
 #include "views/job_list.h"
 #include "views/report.h"
 
@@ -47,6 +48,13 @@ void AddNativeApi(Server& server, Services& services) {
   service.Unary<v1::PreemptRequest, v1::PreemptResponse>("Preempt", native::Preempt);
   service.Unary<v1::ReprioritizeRequest, v1::ReprioritizeResponse>("Reprioritize",
                                                                    native::Reprioritize);
+  service.Unary<v1::RetryRequest, v1::RetryResponse>(
+      "Retry", [one_at_a_time = std::make_shared<std::mutex>()](
+                   Server& retrying, const Caller& caller, const auto& request, const auto& reply) {
+        const std::lock_guard lock(*one_at_a_time);
+        reply(native::Retry(retrying, caller, request));
+      });
+  service.Unary<v1::UpdateJobRequest, v1::UpdateJobResponse>("UpdateJob", native::UpdateJob);
   service.Query<v1::GetJobRequest, v1::Job>("GetJob", [&](const auto& request) {
     return GetJob(request, server.feed().view(), server.views().history());
   });
@@ -54,6 +62,8 @@ void AddNativeApi(Server& server, Services& services) {
   service.Stream("Watch", native::Watch);
   service.Stream("Wait", native::Wait);
   service.Stream("Logs", OpenLogs);
+  // A source, so that it is forgotten when its caller goes. It gives one message.
+  service.Stream("Talk", OpenTalk).streams = false;
 
   service.Command<v1::Queue, v1::Queue>("CreateQueue", &Core::CreateQueue);
   service.Command<v1::UpdateQueueRequest, v1::Queue>("UpdateQueue", &Core::UpdateQueue);
@@ -84,6 +94,9 @@ void AddNativeApi(Server& server, Services& services) {
   service.Query<v1::GetReportRequest, v1::Report>(
       "GetReport", [&](const auto& request) { return MakeReport(request, *server.feed().view()); });
 
+  service.Query<v1::GetUsageRequest, v1::Usage>("GetUsage", [&](const auto& request) {
+    return server.views().GetUsage(request, server.feed(), WallNow());
+  });
   service.Query<v1::GetStatusRequest, v1::ServerStatus>(
       "GetStatus", [&](const auto& /*request*/) { return server.Describe(); });
   service.Unary<v1::StopRequest, v1::StopResponse>(
@@ -94,7 +107,8 @@ void AddNativeApi(Server& server, Services& services) {
         reply(response);
         stopping.RequestStop();
       });
-  service.MarkPrompt({"Submit", "Cancel", "Preempt", "Reprioritize", "Logs", "GetStatus", "Stop"});
+  service.MarkPrompt({"Submit", "Cancel", "Preempt", "Reprioritize", "UpdateJob", "Logs", "Talk",
+                      "GetStatus", "Stop"});
 }
 
 }  // namespace berth

@@ -2,23 +2,14 @@
 #include "server/submission.h"
 
 namespace berth::native {
-namespace {
-
-v1::SubmitResponse Describe(const std::vector<Admitted>& admitted) {
-  v1::SubmitResponse response;
-  for (const Admitted& job : admitted) {
-    v1::Accepted& accepted = *response.add_jobs();
-    if (job.first.number != 0) {
-      accepted.set_id(Ulid(job.first, job.time));
-      accepted.set_short_id(ShortId(job.first, /*is_array=*/false));
-    }
-    accepted.set_count(job.count);
-    accepted.set_duplicate(job.duplicate);
+void DescribeAdmitted(const Admitted& job, v1::Accepted& out) {
+  if (job.first.number != 0) {
+    out.set_id(Ulid(job.first, job.time));
+    out.set_short_id(ShortId(job.first, /*is_array=*/false));
   }
-  return response;
+  out.set_count(job.count);
+  out.set_duplicate(job.duplicate);
 }
-
-}  // namespace
 
 void Submit(Server& server, const Caller& caller, const v1::SubmitRequest& request,
             Reply<v1::SubmitResponse> reply) {
@@ -26,7 +17,10 @@ void Submit(Server& server, const Caller& caller, const v1::SubmitRequest& reque
   if (!command.ok()) return reply(command.status());
   berth::Submit(server, *std::move(command),
                 [reply = std::move(reply)](const Result<std::vector<Admitted>>& admitted) {
-                  admitted.ok() ? reply(Describe(*admitted)) : reply(admitted.status());
+                  if (!admitted.ok()) return reply(admitted.status());
+                  v1::SubmitResponse response;
+                  for (const Admitted& job : *admitted) DescribeAdmitted(job, *response.add_jobs());
+                  reply(std::move(response));
                 });
 }
 

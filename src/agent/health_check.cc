@@ -1,0 +1,50 @@
+#include "agent/health_check.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/logging.h"
+#include "base/programs.h"
+#include "base/text.h"
+
+namespace berth {
+namespace {
+
+// One that hangs, as on a dead mount, has failed.
+constexpr Duration kCheckLimit = std::chrono::seconds(20);
+
+}  // namespace
+
+HealthCheck::HealthCheck(Settings settings, std::function<void(const std::string&)> on_change)
+    : settings_(std::move(settings)),
+      on_change_(std::move(on_change)),
+      abandon_(eventfd(0, EFD_CLOEXEC)) {
+  Check();
+  checker_.emplace("berth-health", [this] {
+    if (std::exchange(has_rested_, true)) Check();
+    return settings_.interval;
+  });
+}
+
+HealthCheck::~HealthCheck() { eventfd_write(abandon_.get(), 1); }
+
+void HealthCheck::Check() {
+  // Such a command may complain on either stream.
+  const Status status = RunProgram({.words = {"sh", "-c", "exec >&2; " + settings_.command},
+                                    .environment = EnvironmentForPrograms(),
+                                    .file = "/bin/sh"},
+                                   kCheckLimit, abandon_.get())
+                            .status();
+  pollfd abandoned{abandon_.get(), POLLIN};
+  if (poll(&abandoned, 1, 0) > 0 || std::exchange(healthy_, status.ok()) == status.ok()) return;
+  if (healthy_) {
+    LogInfo("the health check passes again");
+    return on_change_("");
+  }
+  const std::string fault =
+      "the health check fails: " + Printable(ToValidUtf8(MessageOf(status).substr(0, 200)));
+  LogWarning("{}", fault);
+  on_change_(fault);
+}
+
+}  // namespace berth

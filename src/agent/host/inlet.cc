@@ -1,0 +1,40 @@
+#include "agent/host/inlet.h"
+
+#include <unistd.h>
+
+namespace berth {
+namespace {
+
+constexpr size_t kMostPending = 1 * kMiB;
+// Twice, because the first only ends a line that has been begun.
+constexpr std::string_view kEndOfFileKeys = "\4\4";
+
+}  // namespace
+
+Inlet::Inlet(Fd fd, int epoll)
+    : fd_(std::in_place, std::move(fd), epoll), is_terminal_(isatty(fd_->get()) == 1) {}
+
+bool Inlet::Take(const v1::TalkRequest& request) {
+  if (is_terminal_ && request.has_terminal()) ResizeTerminal(fd_->get(), request.terminal());
+  if (has_ended_ || request.input_offset() < 0 || request.input_offset() > taken_) return true;
+  std::string_view fresh = request.input();
+  fresh.remove_prefix(std::min<size_t>(taken_ - request.input_offset(), fresh.size()));
+  const size_t fitting = std::min(fresh.size(), kMostPending - pending_.size());
+  pending_ += fresh.substr(0, fitting);
+  taken_ += static_cast<int64_t>(fitting);
+  has_ended_ = request.end_of_input() && fitting == fresh.size();
+  if (has_ended_ && is_terminal_) pending_ += kEndOfFileKeys;
+  Pump();
+  return fitting == fresh.size() || (pending_.size() < kMostPending && Take(request));
+}
+
+void Inlet::Pump() {
+  while (!pending_.empty()) {
+    const ssize_t written = write(fd_->get(), pending_.data(), pending_.size());
+    if (written < 0 && errno == EAGAIN) return;
+    pending_.erase(0, written < 0 ? pending_.size() : written);  // Nobody reads any more.
+  }
+  if (has_ended_ && !is_terminal_) fd_.reset();
+}
+
+}  // namespace berth

@@ -1,0 +1,41 @@
+// The pipes and terminals between the keeper and the processes of a job.
+
+#pragma once
+
+#include "agent/host/accounts.h"
+#include "base/files.h"
+#include "berth/v1/types.pb.h"
+
+namespace berth {
+
+// The keeper's end never blocks. The other belongs to the account, which can so open it again, as
+// /dev/stderr or /dev/tty.
+struct Ends {
+  Fd ours;
+  Fd theirs;
+};
+
+enum class Flow { kToJob, kFromJob };
+
+Result<Ends> OpenPipe(const Account& account, Flow flow);
+Result<Ends> OpenTerminal(const Account& account, const v1::TerminalSize& size);
+void ResizeTerminal(int fd, const v1::TerminalSize& size);
+
+// A descriptor whose changes wake the set `epoll`, with a null `data.ptr`.
+class WatchedFd {
+ public:
+  WatchedFd(Fd fd, int epoll);
+  WatchedFd(const WatchedFd&) = delete;
+  WatchedFd& operator=(const WatchedFd&) = delete;
+  ~WatchedFd();
+
+  int get() const { return fd_.get(); }
+
+ private:
+  Fd fd_;
+  int epoll_;
+};
+
+Fd Duplicate(int fd);
+
+}  // namespace berth

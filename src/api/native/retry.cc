@@ -1,0 +1,346 @@
+// Retry: new jobs in place of those that did not succeed, one submission after another.
+
+#include <future>
+#include <map>
+
+#include "api/native/calls.h"
+#include "server/submission.h"
+#include "views/job_scan.h"
+
+namespace berth::native {
+namespace {
+
+using Indexes = absl::btree_set<uint32_t>;
+
+// Runs of equal steps, as long as they go.
+IndexRanges ToRanges(const std::vector<uint32_t>& indexes) {
+  IndexRanges ranges;
+  for (size_t at = 0; at < indexes.size();) {
+    const uint32_t step = at + 1 < indexes.size() ? indexes[at + 1] - indexes[at] : 1;
+    v1::IndexRange& range = *ranges.Add();
+    range.set_first(indexes[at]);
+    range.set_step(step);
+    for (++at; at < indexes.size() && indexes[at] - indexes[at - 1] == step;) ++at;
+    range.set_last(indexes[at - 1]);
+  }
+  return ranges;
+}
+
+template <class Visit>
+void ForEachIndex(const JobRange& members, Visit visit) {
+  for (uint32_t at = 0; at < members.count; ++at) visit(members.At(at).index);
+}
+
+class Retrier {
+ public:
+  Retrier(Server& server, const v1::RetryRequest& request) : server_(server), request_(request) {
+    view_->state.jobs.ForEach([&](const Job& job) {
+      if (job.shared().retry_of != 0) in_memory_[job.shared().retry_of].insert(job.id().number);
+    });
+  }
+
+  Result<v1::RetryResponse> Run(const std::string& caller) && {
+    v1::Selection selection = request_.selection();
+    selection.DiscardUnknownFields();
+    if (selection.ByteSizeLong() == 0) return Invalid("selection: say which jobs to retry");
+    if (selection.states().empty()) selection.MergeFrom(UnsuccessfulJobs());
+    ASSIGN_OR_RETURN(const std::vector<Job> selected, List(selection, caller));
+    for (const Job& job : selected) RETURN_IF_ERROR(Choose(job));
+    while (!chosen_.empty()) RETURN_IF_ERROR(SubmitInOrder(chosen_.begin()->first));
+    return std::move(response_);
+  }
+
+ private:
+  // One submission, and what has become of it.
+  struct Story {
+    std::vector<Job> unsuccessful;
+    absl::btree_set<uint64_t> retries;
+    absl::btree_map<uint32_t, uint64_t> retried;  // By index, the number of its retry.
+  };
+
+  Result<std::vector<Job>> List(const v1::Selection& selection, const std::string& caller) const {
+    ASSIGN_OR_RETURN(const Selector selector,
+                     Selector::Resolve(selection, caller, view_->state, history_));
+    std::vector<Job> jobs;
+    RETURN_IF_ERROR(
+        JobScan(view_, history_, selector, selector.spans()).ForEach([&](const Job& job) {
+          if (HasEnded(job.state)) jobs.push_back(job);
+        }));
+    return jobs;
+  }
+
+  Result<Story*> StoryOf(uint64_t number) {
+    const auto [entry, is_new] = stories_.try_emplace(number);
+    Story& story = entry->second;
+    if (!is_new || number >= view_->state.next_number) return &story;
+    v1::Selection selection = UnsuccessfulJobs();
+    selection.add_ids(std::to_string(number));
+    // What has expired is no obstacle.
+    story.unsuccessful = List(selection, "").value_or(std::vector<Job>());
+    ASSIGN_OR_RETURN(const std::vector<uint64_t> old, history_.FindRetries(number));
+    story.retries = in_memory_[number];
+    story.retries.insert(old.begin(), old.end());
+    for (const uint64_t retry : story.retries) {
+      ASSIGN_OR_RETURN(const FoundJob found,
+                       FindJob(std::to_string(retry), view_->state, history_));
+      for (const JobRange& members : MembersOf(retry, ArrayOf(found.job.submission->Spec())))
+        ForEachIndex(members, [&](uint32_t index) { story.retried[index] = retry; });
+    }
+    return &story;
+  }
+
+  bool IsWanted(const Job& job) const {
+    const auto& states = request_.selection().states();
+    if (!states.empty()) return std::ranges::count(states, job.state) > 0;
+    return job.state != v1::JOB_STATE_REJECTED && job.progress().cancelled_by().empty();
+  }
+
+  // Each member, or else its latest retry if that did not succeed either.
+  Status Choose(const Job& job) {
+    ASSIGN_OR_RETURN(const Story* story, StoryOf(job.id().number));
+    const bool wanted = IsWanted(job);
+    std::map<uint64_t, Indexes> later;
+    ForEachIndex(job.range(), [&](uint32_t index) {
+      if (const auto retry = story->retried.find(index); retry != story->retried.end()) {
+        later[retry->second].insert(index);
+      } else if (wanted) {
+        chosen_[job.id().number].emplace(index, job);
+      }
+    });
+    for (const auto& [number, indexes] : later) {
+      ASSIGN_OR_RETURN(const Story* next, StoryOf(number));
+      for (const uint32_t index : indexes) {
+        auto again = std::ranges::upper_bound(next->unsuccessful, index, {}, &Job::index);
+        if (again-- != next->unsuccessful.begin() && again->range().Contains({number, index}))
+          RETURN_IF_ERROR(Choose(again->Narrowed({number, index})));
+      }
+    }
+    return wanted ? CheckRepeatable(job) : Ok();
+  }
+
+  Status CheckRepeatable(const Job& job) {
+    if (!checked_.insert(job.id().number).second) return Ok();
+    const v1::JobSpec spec = job.submission->Spec();
+    const char* why = nullptr;
+    if (spec.sandbox() || !spec.launched_by().empty()) why = "only its framework can start it";
+    if (!spec.gang().id().empty()) why = "its gang was submitted member by member; do that again";
+    if (spec.has_terminal()) why = "it needs a terminal";
+    if (why == nullptr) return Ok();
+    return Error(Code::kFailedPrecondition, "job {} cannot be retried: {}", job.id().number, why);
+  }
+
+  // The number and all its retries, and theirs.
+  Result<std::vector<uint64_t>> LineageOf(uint64_t number) {
+    std::vector<uint64_t> all = {number};
+    for (size_t at = 0; at < all.size(); ++at) {
+      ASSIGN_OR_RETURN(const Story* story, StoryOf(all[at]));
+      all.insert(all.end(), story->retries.begin(), story->retries.end());
+    }
+    return all;
+  }
+
+  // The submissions that a dependency of job `number` is about. Of a job set, only those that
+  // matter here: the ones that did not succeed.
+  Result<std::vector<uint64_t>> TargetsOf(const Dependency& dependency, uint64_t number) {
+    if (dependency.number != 0) return LineageOf(dependency.number);
+    const auto [entry, is_new] = failed_in_sets_.try_emplace(dependency.set_key);
+    if (is_new) {
+      const auto [owner, name] = SplitOnce(dependency.set_key, '\0');
+      v1::Selection selection = UnsuccessfulJobs();
+      selection.set_job_set(std::string(*name));
+      ASSIGN_OR_RETURN(const std::vector<Job> jobs, List(selection, std::string(owner)));
+      for (const Job& job : jobs) {
+        if (job.shared().retry_of == 0) entry->second.insert(job.id().number);
+      }
+    }
+    ASSIGN_OR_RETURN(const uint64_t original, OriginalOf(number));
+    std::vector<uint64_t> all;
+    for (auto failed = entry->second.begin(); failed != entry->second.lower_bound(original);
+         ++failed) {
+      ASSIGN_OR_RETURN(const auto lineage, LineageOf(*failed));
+      all.insert(all.end(), lineage.begin(), lineage.end());
+    }
+    return all;
+  }
+
+  Result<uint64_t> OriginalOf(uint64_t number) {
+    while (true) {
+      ASSIGN_OR_RETURN(const Story* story, StoryOf(number));
+      if (story->unsuccessful.empty() || story->unsuccessful[0].shared().retry_of == 0)
+        return number;
+      number = story->unsuccessful[0].shared().retry_of;
+    }
+  }
+
+  // What it depends on goes first. Without recursion, because a chain can be long.
+  Status SubmitInOrder(uint64_t first) {
+    absl::flat_hash_set<uint64_t> entered = {first};
+    for (std::vector<uint64_t> path = {first}; !path.empty();) {
+      const size_t depth = path.size();
+      const uint64_t number = path.back();
+      for (const Dependency& dependency : chosen_[number].begin()->second.shared().dependencies) {
+        ASSIGN_OR_RETURN(const auto targets, TargetsOf(dependency, number));
+        for (const uint64_t target : targets) {
+          if (path.size() == depth && chosen_.contains(target) && entered.insert(target).second)
+            path.push_back(target);
+        }
+      }
+      if (path.size() > depth) continue;
+      path.pop_back();
+      RETURN_IF_ERROR(SubmitMembers(chosen_.extract(number).mapped()));
+    }
+    return Ok();
+  }
+
+  // Points a dependency at the retries of its target too, and takes out the members that it dooms.
+  Status PassOn(const Job& job, const v1::Dependency& written, const Dependency& dependency,
+                std::vector<uint32_t>& members, v1::JobSpec& spec) {
+    ASSIGN_OR_RETURN(const auto targets, TargetsOf(dependency, job.id().number));
+    if (written.has_job_set()) (*spec.add_dependencies() = written).set_ignores_past_failures(true);
+    if (dependency.when == v1::AFTER_FAILURE) {
+      // One that never ran had no failure to wait for, and has none now unless its target runs
+      // again.
+      if (job.LastRun() == nullptr && targets.size() <= 1) members.clear();
+    }
+    for (const uint64_t target : targets) {
+      ASSIGN_OR_RETURN(const Story* story, StoryOf(target));
+      const bool is_last = target == targets.back();
+      if (dependency.index && target != dependency.number && !Covers(target, *dependency.index))
+        continue;
+      if (!FindJob(std::to_string(target), server_.feed().view()->state, history_).ok()) continue;
+      v1::Dependency& passed = *spec.add_dependencies() = written;
+      passed.set_id(ShortId({target, dependency.index.value_or(0)}, dependency.index.has_value()));
+      passed.set_ignores_past_failures(written.ignores_past_failures() || !story->retries.empty());
+      if (dependency.when == v1::AFTER_FAILURE && (!is_last || written.has_job_set()))
+        passed.set_when(v1::AFTER_ANY);
+      if (dependency.when == v1::AFTER_FAILURE || dependency.when == v1::AFTER_ANY ||
+          (written.ignores_past_failures() && job.shared().retry_of == 0))
+        continue;
+      response_.set_blocked(response_.blocked() + DropDoomed(*story, dependency, members));
+    }
+    return Ok();
+  }
+
+  bool Covers(uint64_t retry, uint32_t index) const {
+    return std::ranges::any_of(stories_, [&](const auto& story) {
+      const auto found = story.second.retried.find(index);
+      return found != story.second.retried.end() && found->second == retry;
+    });
+  }
+
+  static int64_t DropDoomed(const Story& target, const Dependency& dependency,
+                            std::vector<uint32_t>& members) {
+    Indexes stay_failed;
+    for (const Job& failed : target.unsuccessful) {
+      ForEachIndex(failed.range(), [&](uint32_t index) {
+        if (!target.retried.contains(index) && dependency.index.value_or(index) == index)
+          stay_failed.insert(index);
+      });
+    }
+    return static_cast<int64_t>(std::erase_if(members, [&](uint32_t index) {
+      return dependency.when == v1::AFTER_EACH ? stay_failed.contains(index) : !stay_failed.empty();
+    }));
+  }
+
+  // Members whose specs have come to differ get a submission each.
+  Status SubmitMembers(const absl::btree_map<uint32_t, Job>& members) {
+    std::map<std::string_view, std::vector<uint32_t>> kinds;
+    for (const auto& [index, job] : members) {
+      kinds[job.shared().content].push_back(index);
+      if (job.shared().gang != nullptr) break;  // It stands for them all.
+    }
+    for (auto& [content, indexes] : kinds) {
+      const Job& job = members.at(indexes.front());
+      if (job.shared().gang != nullptr && HasMembersLeft(job.id().number)) continue;
+      v1::JobSpec spec = job.submission->Spec();
+      const auto written = std::exchange(*spec.mutable_dependencies(), {});
+      for (int at = 0; at < written.size(); ++at)
+        RETURN_IF_ERROR(PassOn(job, written[at], job.shared().dependencies.at(at), indexes, spec));
+      const IndexRanges all = ToRanges(indexes);
+      for (auto from = all.begin(); from != all.end();) {
+        const auto to = from + std::min<int>(all.end() - from, limits::kArrayRanges);
+        RETURN_IF_ERROR(SubmitOne(members, IndexRanges(std::exchange(from, to), to), spec));
+      }
+    }
+    return Ok();
+  }
+
+  bool HasMembersLeft(uint64_t number) const {
+    bool any = false;
+    view_->state.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
+      any = !HasEnded(job.state);
+      return !any;
+    });
+    return any;
+  }
+
+  Status SubmitOne(const absl::btree_map<uint32_t, Job>& members, const IndexRanges& array,
+                   const v1::JobSpec& like) {
+    const Job& job = members.at(array[0].first());
+    v1::SubmitRequest request;
+    request.set_dry_run(request_.dry_run());
+    for (const std::string_view variable : UnpackWords(*job.shared().environment))
+      request.add_env(std::string(variable));
+    v1::JobSpec& spec = *request.add_jobs() = like;
+    spec.set_retry_of(job.id().number);
+    spec.set_priority(job.priority());
+    spec.clear_key();
+    spec.clear_takes_input();
+    if (!spec.array().empty()) *spec.mutable_array() = array;
+    for (const JobRange& range : spec.has_table() ? MembersOf(0, array) : std::vector<JobRange>()) {
+      ForEachIndex(range, [&](uint32_t index) {
+        for (const std::string_view value : members.at(index).submission->rows()->ValuesOf(index))
+          spec.mutable_table()->add_values(std::string(value));
+      });
+    }
+    const Result<Admitted> admitted = SubmitAndWait(request, job.shared().owner);
+    if (!admitted.ok()) {
+      const std::string_view message = MessageOf(admitted.status());
+      return Error(admitted.status().code(), "job {}: {}{}", job.id().number,
+                   message.starts_with("jobs[0]: ") ? message.substr(9) : message,
+                   response_.retried() > 0 && !request_.dry_run()
+                       ? fmt::format("; {} retried before it", Plural(response_.retried(), "job"))
+                       : "");
+    }
+    response_.set_retried(response_.retried() + admitted->count);
+    Story& story = stories_[job.id().number];
+    // A dry run has no number, and the job's own leads nowhere new.
+    const uint64_t number = request_.dry_run() ? job.id().number : admitted->first.number;
+    for (const JobRange& range : MembersOf(0, ArrayOf(spec)))
+      ForEachIndex(range, [&](uint32_t index) { story.retried[index] = number; });
+    if (request_.dry_run()) return Ok();
+    story.retries.insert(number);
+    DescribeAdmitted(*admitted, *response_.add_jobs());
+    return Ok();
+  }
+
+  Result<Admitted> SubmitAndWait(const v1::SubmitRequest& request, const std::string& owner) {
+    ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, owner, {.is_retry = true}));
+    const auto done = std::make_shared<std::promise<Result<std::vector<Admitted>>>>();
+    berth::Submit(server_, std::move(command),
+                  [done](auto admitted) { done->set_value(std::move(admitted)); });
+    ASSIGN_OR_RETURN(const std::vector<Admitted> admitted, done->get_future().get());
+    return admitted.front();
+  }
+
+  Server& server_;
+  const v1::RetryRequest& request_;
+  const History& history_ = server_.views().history();
+  std::shared_ptr<const View> view_ = server_.feed().view();
+  std::map<uint64_t, absl::btree_set<uint64_t>> in_memory_;  // Retries, by what they repeat.
+  std::map<uint64_t, Story> stories_;
+  std::map<std::string, absl::btree_set<uint64_t>> failed_in_sets_;
+  absl::flat_hash_set<uint64_t> checked_;
+  // By number and index, the record of each member that is to be retried.
+  std::map<uint64_t, absl::btree_map<uint32_t, Job>> chosen_;
+  v1::RetryResponse response_;
+};
+
+}  // namespace
+
+Result<v1::RetryResponse> Retry(Server& server, const Caller& caller,
+                                const v1::RetryRequest& request) {
+  return Retrier(server, request).Run(caller.user);
+}
+
+}  // namespace berth::native

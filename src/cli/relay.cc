@@ -1,0 +1,188 @@
+#include "cli/relay.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/limits.h"
+#include "base/signals.h"
+#include "cli/terminal.h"
+
+namespace berth::cli {
+namespace {
+
+constexpr size_t kInputPerCall = 256 * kKiB;
+constexpr size_t kKeptForReplay = 64 * kMiB;
+constexpr Duration kFirstTalkPause = std::chrono::milliseconds(5);
+constexpr Duration kLongestTalkPause = std::chrono::milliseconds(250);
+// While there is nothing to send, it looks this often for a further run.
+constexpr int kRunCheckMs = 1000;
+
+class RawMode {
+ public:
+  static RawMode& Own() {
+    static RawMode mode;
+    return mode;
+  }
+
+  void Enter() {
+    const std::lock_guard lock(mutex_);
+    if (termios mode{}; !is_over_ && !saved_ && tcgetattr(STDIN_FILENO, &mode) == 0) {
+      saved_ = mode;
+      cfmakeraw(&mode);
+      tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+    }
+  }
+
+  void Leave() {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(is_over_, true) && saved_) tcsetattr(STDIN_FILENO, TCSADRAIN, &*saved_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::optional<termios> saved_;
+  bool is_over_ = false;
+};
+
+v1::TalkRequest RequestTo(const Relay::Target& target) {
+  v1::TalkRequest request;
+  request.set_id(target.id);
+  request.set_session(target.session);
+  request.set_run(target.run);
+  if (target.has_terminal) *request.mutable_terminal() = OwnTerminalSize();
+  return request;
+}
+
+class InputSender {
+ public:
+  InputSender(Endpoint server, Relay::Target target)
+      : client_(std::move(server)), target_(std::move(target)), run_(target_.run) {}
+
+  void Loop() {
+    if (target_.has_terminal && !Send()) return;
+    if (target_.has_terminal) RawMode::Own().Enter();
+    while (!AwaitInput() || Send()) {
+    }
+  }
+
+ private:
+  int64_t total() const { return dropped_ + std::ssize(kept_); }
+
+  // True if there is something to send, or to check.
+  bool AwaitInput() {
+    if (sent_ < total()) return true;
+    pollfd input{at_end_ ? -1 : STDIN_FILENO, POLLIN};
+    if (poll(&input, 1, kRunCheckMs) <= 0) return run_ != 0;
+    if (kept_.size() > (target_.session.empty() ? kKeptForReplay : 0) || dropped_ > 0)
+      dropped_ += std::ssize(std::exchange(kept_, {}));
+    std::string buffer(kInputPerCall, '\0');
+    const ssize_t length = read(STDIN_FILENO, buffer.data(), buffer.size());
+    // A command in the background may come to the foreground later.
+    if (length < 0 && (errno == EAGAIN || (errno == EIO && tcgetpgrp(STDIN_FILENO) > 0))) {
+      std::this_thread::sleep_for(kLongestTalkPause);
+      return false;
+    }
+    kept_.append(buffer, 0, std::max<ssize_t>(length, 0));
+    at_end_ = length <= 0;
+    return true;
+  }
+
+  // Waits until the job runs. False if it will take no more.
+  bool Send() {
+    for (Duration pause = kFirstTalkPause;; pause = std::min(2 * pause, kLongestTalkPause)) {
+      v1::TalkRequest request = RequestTo(target_);
+      request.set_run(run_);
+      request.set_input_offset(sent_);
+      if (sent_ >= dropped_) request.set_input(kept_.substr(sent_ - dropped_, kInputPerCall));
+      request.set_end_of_input(at_end_ && sent_ + std::ssize(request.input()) == total());
+      const Result<v1::TalkResponse> response = client_.Talk(request);
+      if (response.ok() && response->is_over()) {
+        if (run_ == 0 || !target_.session.empty()) return false;
+        run_ = sent_ = 0;
+      } else if (response.ok() && response->run() != 0) {
+        run_ = response->run();
+        sent_ = std::min(response->input_offset(), total());
+        return sent_ >= dropped_ || GiveUp();
+      } else if (!response.ok() && response.status().code() != Code::kUnavailable) {
+        if (total() > 0)
+          Note(fmt::format("warning: the input is lost: {}", MessageOf(response.status())));
+        return false;
+      }
+      std::this_thread::sleep_for(pause);
+    }
+  }
+
+  // Half of an input would give a wrong result, with nothing to show it.
+  bool GiveUp() {
+    v1::CancelRequest request;
+    request.mutable_selection()->add_ids(target_.id);
+    request.set_reason("it started again, and its input was too long to be sent twice");
+    client_.Cancel(request).IgnoreError();
+    return false;
+  }
+
+  Client client_;
+  Relay::Target target_;
+  uint32_t run_;
+  std::string kept_;  // The input after the first `dropped_` bytes.
+  int64_t dropped_ = 0;
+  int64_t sent_ = 0;
+  bool at_end_ = false;
+};
+
+void ForwardSignals(StopSignal& signals, Client client, const Relay::Target& target) {
+  while (true) {
+    const int signal = signals.Await().signal;
+    if (signal == SIGTTIN || (signal == SIGWINCH && !target.has_terminal)) continue;
+    v1::TalkRequest request = RequestTo(target);
+    request.set_signal(signal != SIGWINCH ? signal : 0);
+    const Result<v1::TalkResponse> response = client.Talk(request);
+    if (signal == SIGWINCH || (response.ok() && response->run() != 0)) continue;
+    Note(fmt::format("{} is not passed on: {}", SignalName(signal),
+                     response.ok() ? "the job is not running" : MessageOf(response.status())));
+    if (!response.ok() && (signal == SIGINT || signal == SIGTERM || signal == SIGHUP)) {
+      RestoreTerminal();
+      _exit(128 + signal);
+    }
+  }
+}
+
+}  // namespace
+
+bool HasInput() {
+  struct stat input {};
+  struct stat nothing {};
+  return fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &nothing) == 0 &&
+         !(S_ISCHR(input.st_mode) && input.st_rdev == nothing.st_rdev);
+}
+
+v1::TerminalSize OwnTerminalSize() {
+  winsize window{};
+  ioctl(STDIN_FILENO, TIOCGWINSZ, &window);
+  v1::TerminalSize size;
+  size.set_rows(window.ws_row > 0 ? window.ws_row : 24);
+  size.set_columns(window.ws_col > 0 ? window.ws_col : 80);
+  return size;
+}
+
+void RestoreTerminal() { RawMode::Own().Leave(); }
+
+Relay::Relay(std::vector<int> signals) {
+  // With SIGTTIN blocked, reading the terminal from the background fails, and stops nothing.
+  signals.insert(signals.end(), {SIGWINCH, SIGTTIN});
+  signals_ = std::make_shared<StopSignal>(signals);
+}
+
+void Relay::Start(const Endpoint& server, const Target& target) {
+  std::thread([signals = signals_, server, target] {
+    ForwardSignals(*signals, Client(server), target);
+  }).detach();
+  if (target.takes_input) std::thread([=] { InputSender(server, target).Loop(); }).detach();
+}
+
+}  // namespace berth::cli

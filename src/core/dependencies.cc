@@ -1,0 +1,213 @@
+#include "core/dependencies.h"
+
+#include "base/text.h"
+#include "core/runs.h"
+#include "scheduler/hold_reasons.h"
+
+namespace berth {
+namespace {
+
+// The first index of `array` that `target` lacks.
+std::optional<uint32_t> FindUnmatched(const IndexRanges& array, const IndexRanges& target) {
+  const std::vector<JobRange> others = MembersOf(0, target);
+  auto other = others.begin();
+  for (std::optional<JobRange> rest : MembersOf(0, array)) {
+    while (rest) {
+      while (other != others.end() && other->last().index < rest->index) ++other;
+      if (other == others.end() || !other->Contains(rest->first())) return rest->index;
+      const JobRange part = *rest->Between(0, other->last().index);
+      if (part.count > 1 && part.step % other->step != 0) return part.At(1).index;
+      rest = rest->Between(other->last().index + 1, UINT32_MAX);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Linker::Linker(const State& state, const Precedents& precedents, stored::Submitted& jobs,
+               std::vector<uint64_t> numbers)
+    : state_(state),
+      precedents_(precedents),
+      jobs_(jobs),
+      first_number_(state.next_number),
+      numbers_(std::move(numbers)) {
+  for (int at = 0; at < jobs.entries_size(); ++at) {
+    if (numbers_[at] >= first_number_) new_positions_.push_back(at);
+  }
+}
+
+const IndexRanges* Linker::ArrayOfTarget(uint64_t number) const {
+  if (const auto known = precedents_.jobs.find(number); known != precedents_.jobs.end())
+    return &known->second.array;
+  if (number >= first_number_) {
+    if (number - first_number_ >= new_positions_.size()) return nullptr;
+    return &jobs_.entries(new_positions_[number - first_number_]).particulars().array();
+  }
+  const IndexRanges* array = nullptr;
+  state_.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
+    array = job.submission->is_array() ? &job.submission->rare->array
+                                       : &stored::Particulars::default_instance().array();
+    return false;
+  });
+  return array;
+}
+
+Status Linker::Link(int position) {
+  const auto template_at = [&](int at) -> stored::Template& {
+    return *jobs_.mutable_templates(static_cast<int>(jobs_.entries(at).template_index()));
+  };
+  stored::Template& shared = template_at(position);
+  if (shared.spec().dependencies().empty()) return Ok();
+  for (; passed_ < position; ++passed_)
+    sets_so_far_.insert(SetKey(shared.owner(), template_at(passed_).spec().job_set()));
+  for (v1::Dependency& dependency : *shared.mutable_spec()->mutable_dependencies()) {
+    if (dependency.has_position())
+      dependency.set_id(std::to_string(numbers_[dependency.position()]));
+  }
+  for (const Dependency& dependency : DependenciesOf(shared)) {
+    RETURN_IF_ERROR(
+        Within("after", Check(dependency, shared, jobs_.entries(position).particulars().array())));
+  }
+  dependents_.push_back(numbers_[position]);
+  return Ok();
+}
+
+Status Linker::Check(const Dependency& dependency, const stored::Template& shared,
+                     const IndexRanges& array) {
+  if (dependency.number == 0) return AwaitSet(dependency);
+  const IndexRanges* target = ArrayOfTarget(dependency.number);
+  if (target == nullptr) return Invalid("there is no {}", NameTarget(dependency));
+  const Job* first = state_.jobs.Find({dependency.number, 0});
+  if (shared.spec().has_gang() && first != nullptr && first->GangKey() == GangKey(shared))
+    return Invalid("there is a cycle: {} starts with it, in one gang", NameTarget(dependency));
+  if (dependency.when != v1::AFTER_EACH) return Ok();
+  if (target->empty() || dependency.index)
+    return Invalid("waiting index by index needs a whole array as its target");
+  // The retry of an array has only some of its indexes.
+  if (shared.spec().retry_of() != 0) return Ok();
+  const std::optional<uint32_t> index = FindUnmatched(array, *target);
+  return index ? Invalid("the array that it waits for has no member with the index {}", *index)
+               : Ok();
+}
+
+Status Linker::AwaitSet(const Dependency& dependency) {
+  const std::string& key = dependency.set_key;
+  const auto known = precedents_.sets.find(key);
+  const bool has_had_jobs = known != precedents_.sets.end();
+  if (!has_had_jobs && !sets_so_far_.contains(key))
+    return Invalid("no job has been submitted to {} before this one", NameTarget(dependency));
+  if (state_.awaited_sets.Find(key) != nullptr || !awaited_.insert(key).second) return Ok();
+  stored::AwaitedSet& set = *jobs_.add_awaited_sets();
+  if (has_had_jobs) set = known->second;
+  set.set_key(key);
+  const auto [owner, name] = SplitOnce(key, '\0');
+  state_.jobs.Scan({set.first_number(), 0}, [&](const Job& job) {
+    const uint64_t number = job.submission->number;
+    if (set.first_unsuccessful() != 0 && number >= set.first_unsuccessful()) return false;
+    if (job.IsUnsuccessful() && job.shared().job_set == name && job.shared().owner == owner)
+      set.set_first_unsuccessful(number);
+    return true;
+  });
+  return Ok();
+}
+
+const std::vector<JobRange>& Linker::Unsuccessful(uint64_t number) const {
+  const auto [entry, is_new] = unsuccessful_.try_emplace(number);
+  std::vector<JobRange>& ranges = entry->second;
+  if (!is_new) return ranges;
+  if (const auto known = precedents_.jobs.find(number); known != precedents_.jobs.end())
+    ranges = known->second.unsuccessful;
+  state_.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
+    if (job.IsUnsuccessful()) ranges.push_back(job.range());
+    return true;
+  });
+  return ranges;
+}
+
+void Linker::CancelHopeless(Recorder& recorder) const {
+  for (const uint64_t number : dependents_) {
+    std::shared_ptr<const Template> shared;
+    state_.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
+      shared = job.submission->shared;
+      return false;
+    });
+    for (const Dependency& dependency : shared->dependencies) {
+      // Holds hears of what befalls the jobs of this command.
+      if (dependency.when == v1::AFTER_ANY || dependency.number >= first_number_) continue;
+      const std::vector<JobRange> failures = FailuresOf(dependency, number);
+      if (dependency.when == v1::AFTER_FAILURE) {
+        if (failures.empty() && !state_.IsLive(dependency, number))
+          CancelForDependency(recorder, number, nullptr, BlameSuccess(dependency));
+        continue;
+      }
+      if (dependency.ignores_past_failures) continue;
+      const bool is_array = dependency.number != 0 && !ArrayOfTarget(dependency.number)->empty();
+      for (const JobRange& failed : failures) {
+        const bool each = dependency.when == v1::AFTER_EACH;
+        CancelForDependency(recorder, number, each ? &failed : nullptr,
+                            BlameFailure(dependency, failed, is_array));
+        if (!each) break;
+      }
+    }
+  }
+}
+
+std::vector<JobRange> Linker::FailuresOf(const Dependency& dependency, uint64_t number) const {
+  if (dependency.number == 0) {
+    const AwaitedSet* set = state_.awaited_sets.Find(dependency.set_key);
+    if (set == nullptr || !set->HasFailureBefore(number)) return {};
+    return {JobRange{set->first_unsuccessful}};
+  }
+  const std::vector<JobRange>& all = Unsuccessful(dependency.number);
+  if (dependency.when == v1::AFTER_EACH || all.empty()) return all;
+  if (!dependency.index) return {JobRange::Of(all[0].first())};
+  const JobId member{dependency.number, *dependency.index};
+  if (std::ranges::none_of(all, [&](const JobRange& range) { return range.Contains(member); }))
+    return {};
+  return {JobRange::Of(member)};
+}
+
+void CancelForDependency(Recorder& recorder, uint64_t number, const JobRange* members,
+                         const std::string& cause) {
+  const State& state = recorder.state();
+  if (!state.IsLive(number)) return;
+  std::vector<Job> jobs;
+  state.ScanMembers(number, members != nullptr ? members->index : 0,
+                    members != nullptr ? members->last().index : UINT32_MAX, [&](const Job& job) {
+                      if (job.IsHeld()) jobs.push_back(job);
+                      return true;
+                    });
+  if (!jobs.empty() && jobs[0].shared().gang != nullptr) {
+    const Gang& gang = *state.gangs.Find(jobs[0].GangKey());
+    jobs.clear();
+    state.ForEachMember(gang, [&](const Job& job) { jobs.push_back(job); });
+  }
+  const std::string reason = "its dependency can no longer be met: " + cause;
+  for (const Job& job : jobs) {
+    const auto has = [&](JobId id) { return members->Contains({members->number, id.index}); };
+    if (members == nullptr ||
+        (has(job.id()) && (job.count == 1 || job.step % members->step == 0))) {
+      CancelJob(recorder, job, "", reason);
+      continue;
+    }
+    // The two step differently, which only a retry allows.
+    for (uint32_t at = 0; at < job.count; ++at) {
+      const JobId id = job.range().At(at);
+      if (has(id)) CancelJob(recorder, job.Narrowed({number, id.index, 1, job.step}), "", reason);
+    }
+  }
+}
+
+std::string BlameFailure(const Dependency& dependency, const JobRange& failed, bool is_array) {
+  if (dependency.when == v1::AFTER_EACH && failed.count > 1)
+    return fmt::format("the member of job {} with its index did not succeed", failed.number);
+  return fmt::format("job {}{} did not succeed", ShortId(failed.first(), is_array),
+                     dependency.number == 0 ? " of " + NameTarget(dependency) : "");
+}
+
+std::string BlameSuccess(const Dependency& dependency) {
+  return fmt::format("it waited for a failure, and {} succeeded", NameTarget(dependency));
+}
+
+}  // namespace berth

@@ -1,0 +1,16 @@
+// The flags for sweeps, pipelines, retries, warnings and output files.
+
+#pragma once
+
+#include "jobfile/job_options.h"
+
+namespace berth {
+
+Options WorkflowOptions(Draft& draft);
+
+// As the flags take them: "after 12", "after-any set:shards", "USR1@2m", "on 75,oom, after 10s".
+std::string FormatDependency(const v1::Dependency& dependency);
+std::string FormatWarning(const v1::Warning& warning);
+std::string FormatRetryRules(const v1::RetryRules& rules);
+
+}  // namespace berth

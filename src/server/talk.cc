@@ -1,0 +1,105 @@
+#include "server/talk.h"
+
+#include <future>
+
+#include <csignal>
+#include "base/system.h"
+#include "model/agent_protocol.h"
+#include "model/spec.h"
+#include "views/selector.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kMostInput = 1 * kMiB;
+constexpr Duration kTalkLimit = std::chrono::seconds(30);
+
+Status ValidateTalk(const v1::TalkRequest& request) {
+  if (request.input().size() > kMostInput) return Invalid("input: it is above the limit of 1Mi");
+  if (request.ByteSizeLong() > limits::kSpecBytes) return Invalid("start: it is too large");
+  if (request.signal() < 0 || request.signal() >= NSIG)
+    return Invalid("signal: {} is not one", request.signal());
+  if (request.session().empty() && (request.has_start() || request.has_position()))
+    return Invalid("session: it is needed with `start` and `position`");
+  for (const std::string& word : request.start().command())
+    RETURN_IF_ERROR(Within("command", ValidateWord(word)));
+  for (const std::string& variable : request.start().env())
+    RETURN_IF_ERROR(Within("env", ValidateVariable(variable)));
+  return Within("session", ValidateText(request.session()));
+}
+
+class TalkSource final : public Source<v1::TalkResponse> {
+ public:
+  // For an answer that needs no node.
+  explicit TalkSource(v1::TalkResponse response) {
+    agent::OutputChunk chunk;
+    *chunk.mutable_talk() = std::move(response);
+    promise_->set_value(std::move(chunk));
+  }
+
+  TalkSource(Connections& connections, ConnectionId connection, agent::ServerMessage question,
+             const Waker& wake)
+      : connections_(&connections), wake_(wake) {
+    id_ = connections.Ask(connection, std::move(question),
+                          [promise = promise_, wake](Result<agent::OutputChunk> chunk) {
+                            promise->set_value(std::move(chunk));
+                            wake({});
+                          });
+  }
+
+  ~TalkSource() override {
+    if (connections_ != nullptr) connections_->ForgetRead(id_);
+  }
+
+  Result<Pulled> Next(v1::TalkResponse& response) override {
+    if (answer_.wait_for(Duration()) != std::future_status::ready) {
+      const Duration left = due_ - SteadyNow();
+      if (left <= Duration()) return Error(Code::kUnavailable, "the job's node does not answer");
+      wake_(left);
+      return Pulled::kNothingYet;
+    }
+    ASSIGN_OR_RETURN(agent::OutputChunk chunk, answer_.get());
+    if (!chunk.error().empty()) return Error(Code::kFailedPrecondition, "{}", chunk.error());
+    response = std::move(*chunk.mutable_talk());
+    return Pulled::kLastMessage;
+  }
+
+ private:
+  using Promise = std::promise<Result<agent::OutputChunk>>;
+
+  Connections* connections_ = nullptr;
+  Waker wake_;
+  uint64_t id_ = 0;
+  std::shared_ptr<Promise> promise_ = std::make_shared<Promise>();
+  std::future<Result<agent::OutputChunk>> answer_ = promise_->get_future();
+  SteadyTime due_ = SteadyNow() + kTalkLimit;
+};
+
+}  // namespace
+
+OpenedSource<v1::TalkResponse> OpenTalk(Server& server, const Caller& /*caller*/,
+                                        const v1::TalkRequest& request, const Waker& wake) {
+  RETURN_IF_ERROR(ValidateTalk(request));
+  const auto view = server.feed().view();
+  ASSIGN_OR_RETURN(const FoundJob found,
+                   FindJob(request.id(), view->state, server.views().history()));
+  RETURN_IF_ERROR(found.ExpectOne());
+  const Job& job = found.job;
+  const v1::Run* run = job.LiveRun();
+  if (run == nullptr || (request.run() != 0 && request.run() != run->number())) {
+    v1::TalkResponse response;
+    response.set_is_over(HasEnded(job.state) || request.run() != 0);
+    if (response.is_over()) response.set_run(job.progress().runs_size());
+    return std::make_unique<TalkSource>(std::move(response));
+  }
+  if (!job.needs().launched_by.empty())
+    return Error(Code::kFailedPrecondition, "{} has no agent that could reach it", run->node());
+  agent::ServerMessage question;
+  *question.mutable_talk()->mutable_id() = ToMessage({job.id(), run->number()});
+  *question.mutable_talk()->mutable_request() = request;
+  return std::make_unique<TalkSource>(server.connections(),
+                                      view->presence.Of(job.progress().node_id()).connection,
+                                      std::move(question), wake);
+}
+
+}  // namespace berth

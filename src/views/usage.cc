@@ -1,0 +1,245 @@
+#include "views/usage.h"
+
+#include <array>
+#include <map>
+
+#include "base/text.h"
+#include "model/spec.h"
+
+namespace berth {
+namespace {
+
+// Every time zone is a whole number of these away from UTC.
+constexpr int64_t kQuarterUs = int64_t{15} * 60 * 1'000'000;
+constexpr double kHourUs = 3600e6;
+constexpr int kMostBoundaries = 10'000;
+constexpr size_t kMostRows = 100'000;
+// Stands in the place of a v1::Loss.
+constexpr int kStillRunning = -1;
+
+// In the order of the table's columns. All but the first are in hours.
+enum Sum : uint8_t { kRuns, kCpus, kGpus, kMemoryGib, kCpusUsed, kPeakMemoryGib, kSums };
+using Sums = std::array<double, kSums>;
+
+// Its sums are spread evenly over the quarters from `from` up to `to`.
+struct Charge {
+  auto operator<=>(const Charge&) const = default;
+
+  int64_t to = 0;
+  int64_t from = 0;
+  std::string_view queue;
+  std::string_view user;
+  std::string_view labels;  // As in Template.
+  int loss = 0;
+};
+
+// A run has up to three: the quarters in which it begins and ends, and the whole ones between.
+template <class Visit>
+void ForEachCharge(const Job& job, const v1::Run& run, const std::string& queue, int64_t end_us,
+                   Visit visit) {
+  const int64_t begin_us = run.lease_time_us();
+  end_us = std::max(end_us, begin_us + 1);
+  const auto length = static_cast<double>(end_us - begin_us);
+  const int64_t first = begin_us / kQuarterUs;
+  const int64_t last = (end_us - 1) / kQuarterUs;
+  const auto add = [&](int64_t from, int64_t to) {
+    const auto micros = static_cast<double>(std::min(end_us, to * kQuarterUs) -
+                                            std::max(begin_us, from * kQuarterUs));
+    const auto hours = [&](int64_t amount, int64_t unit) {
+      return static_cast<double>(amount) / static_cast<double>(unit) * micros / kHourUs;
+    };
+    visit(Charge{to, from, queue, job.shared().owner, job.shared().labels,
+                 run.has_end() ? run.end().loss() : kStillRunning},
+          Sums{from == first ? 1.0 : 0.0, hours(run.reserved_cpu_millis(), 1000),
+               hours(run.reserved_gpu_millis(), kWholeGpu),
+               hours(run.reserved_memory_bytes(), kGiB), hours(run.end().cpu_used_us(), 1) / length,
+               hours(run.end().peak_memory_bytes(), kGiB)});
+  };
+  add(first, first + 1);
+  if (last > first + 1) add(first + 1, last);
+  if (last > first) add(last, last + 1);
+}
+
+template <class Visit>
+void ForEachCharge(const stored::JobEvent& event, const State& state, Visit visit) {
+  const stored::Subject& subject = event.subject();
+  const Job* job = event.has_run_ended() ? state.jobs.Find(RangeOf(subject).first()) : nullptr;
+  if (job == nullptr) return;  // Also while history is rebuilt from a log that has been cut.
+  const v1::Run& run = job->progress().runs(static_cast<int>(subject.run()) - 1);
+  // The end is heard late if the server or the agent was away. Only lengths of time carry over from
+  // the node's clock.
+  int64_t end_us = std::min(event.time_us(), run.end().end_time_us());
+  if (run.start_time_us() > 0 && run.end().end_time_us() >= run.start_time_us()) {
+    end_us = run.lease_time_us() + std::min(event.time_us() - run.lease_time_us(),
+                                            run.end().end_time_us() - run.start_time_us());
+  }
+  ForEachCharge(*job, run, subject.queue(), end_us, visit);
+}
+
+std::string_view LabelIn(const std::vector<std::string_view>& labels, std::string_view key) {
+  for (size_t at = 0; at + 1 < labels.size(); at += 2) {
+    if (labels[at] == key) return labels[at + 1];
+  }
+  return "";
+}
+
+void AddHours(v1::Hours& hours, double cpu, double gpu, double memory_gib) {
+  hours.set_cpu(hours.cpu() + cpu);
+  hours.set_gpu(hours.gpu() + gpu);
+  hours.set_memory_gib(hours.memory_gib() + memory_gib);
+}
+
+class UsageTotals {
+ public:
+  explicit UsageTotals(const v1::GetUsageRequest& request) : request_(request) {
+    for (const int64_t time_us : request.boundary_times_us())
+      bounds_.push_back(time_us / kQuarterUs);
+    if (*request.boundary_times_us().rbegin() % kQuarterUs != 0) ++bounds_.back();
+  }
+
+  int64_t from() const { return bounds_.front(); }
+  int64_t to() const { return bounds_.back(); }
+  bool is_full() const { return rows_.size() > kMostRows; }
+
+  void Add(const Charge& charge, const Sums& sums) {
+    const std::vector<std::string_view> labels = UnpackWords(charge.labels);
+    if (is_full() || !IsWanted(charge, labels)) return;
+    Group group{0, std::string(request_.by_queue() ? charge.queue : ""),
+                std::string(request_.by_user() ? charge.user : "")};
+    for (const std::string& key : request_.by_labels())
+      group.label_values.emplace_back(LabelIn(labels, key));
+    group.period =
+        std::ranges::upper_bound(bounds_, std::max(charge.from, from())) - bounds_.begin() - 1;
+    for (; group.period + 1 < bounds_.size() && bounds_[group.period] < charge.to; ++group.period) {
+      const int64_t quarters = std::min(charge.to, bounds_[group.period + 1]) -
+                               std::max(charge.from, bounds_[group.period]);
+      if (quarters <= 0) continue;
+      AddPart(static_cast<double>(quarters) / static_cast<double>(charge.to - charge.from), sums,
+              charge.loss, rows_[group]);
+    }
+  }
+
+  v1::Usage Finish() && {
+    v1::Usage usage;
+    for (auto& [group, sums] : rows_) {
+      v1::UsageRow& row = *usage.add_rows() = std::move(sums);
+      row.set_from_time_us(bounds_[group.period] * kQuarterUs);
+      row.set_to_time_us(bounds_[group.period + 1] * kQuarterUs);
+      row.set_queue(group.queue);
+      row.set_user(group.user);
+      row.mutable_label_values()->Add(group.label_values.begin(), group.label_values.end());
+    }
+    return usage;
+  }
+
+ private:
+  struct Group {
+    auto operator<=>(const Group&) const = default;
+
+    size_t period = 0;
+    std::string queue;
+    std::string user;
+    std::vector<std::string> label_values;
+  };
+
+  bool IsWanted(const Charge& charge, const std::vector<std::string_view>& labels) const {
+    return (request_.queue().empty() || IsWithinQueue(charge.queue, request_.queue())) &&
+           (request_.user().empty() || charge.user == request_.user()) &&
+           std::ranges::all_of(request_.labels(), [&](const auto& wanted) {
+             return LabelIn(labels, wanted.first) == wanted.second;
+           });
+  }
+
+  static void AddPart(double part, const Sums& sums, int loss, v1::UsageRow& row) {
+    const auto add_held = [&](v1::Hours& hours, bool counts) {
+      const double times = counts ? part : 0;
+      AddHours(hours, times * sums[kCpus], times * sums[kGpus], times * sums[kMemoryGib]);
+    };
+    row.set_runs(row.runs() + std::llround(part * sums[kRuns]));
+    AddHours(*row.mutable_used(), part * sums[kCpusUsed], 0, part * sums[kPeakMemoryGib]);
+    add_held(*row.mutable_requested(), true);
+    add_held(*row.mutable_running(), loss == kStillRunning);
+    add_held(*row.mutable_lost_to_preemption(), loss == v1::LOSS_PREEMPTION);
+    add_held(*row.mutable_lost_to_node_faults(), loss == v1::LOSS_NODE_FAULT);
+  }
+
+  const v1::GetUsageRequest& request_;
+  std::vector<int64_t> bounds_;  // In quarters.
+  std::map<Group, v1::UsageRow> rows_;
+};
+
+Status ValidateUsageRequest(const v1::GetUsageRequest& request) {
+  const auto& times = request.boundary_times_us();
+  if (times.size() < 2 || times.size() > kMostBoundaries || times[0] < 0 ||
+      std::ranges::adjacent_find(times, std::greater_equal()) != times.end()) {
+    return Invalid("boundary_times_us: there must be from 2 to {} that ascend, from 1970 on",
+                   kMostBoundaries);
+  }
+  return CheckCount("labels", request.by_labels_size() + request.labels_size());
+}
+
+}  // namespace
+
+Status WriteUsage(const Batch<stored::JobEvent>& batch, Database& database) {
+  std::map<Charge, Sums> charges;
+  for (const auto& entry : batch.entries) {
+    ForEachCharge(*entry.event, batch.view->state, [&](const Charge& charge, const Sums& sums) {
+      Sums& total = charges[charge];
+      std::ranges::transform(total, sums, total.begin(), std::plus());
+    });
+  }
+  for (const auto& [charge, sums] : charges) {
+    RETURN_IF_ERROR(database.Run(
+        "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) "
+        "ON CONFLICT DO UPDATE SET runs = runs + ?7, cpu = cpu + ?8, gpu = gpu + ?9, "
+        "memory = memory + ?10, cpu_used = cpu_used + ?11, peak_memory = peak_memory + ?12",
+        {charge.to, charge.from, std::string(charge.queue), std::string(charge.user),
+         Blob{charge.labels}, charge.loss, sums[kRuns], sums[kCpus], sums[kGpus], sums[kMemoryGib],
+         sums[kCpusUsed], sums[kPeakMemoryGib]}));
+  }
+  return Ok();
+}
+
+Result<v1::Usage> ReadUsage(const v1::GetUsageRequest& request, const Readers& readers,
+                            const Feed& feed, Time now) {
+  RETURN_IF_ERROR(ValidateUsageRequest(request));
+  UsageTotals totals(request);
+  const auto add = std::bind_front(&UsageTotals::Add, &totals);
+  // One statement, so that the cursor is that of the rows. Its row has no quarter.
+  uint64_t read = 0;
+  RETURN_IF_ERROR(readers.Query(
+      "SELECT 0, sequence, '', '', '', 0, 0, 0, 0, 0, 0, 0 FROM cursors WHERE sink = 'history' "
+      "UNION ALL SELECT * FROM usage WHERE to_quarter > ? AND from_quarter < ?",
+      {totals.from(), totals.to()}, [&](const SqlRow& row) {
+        if (row.Integer(0) == 0) {
+          read = row.Integer(1);
+          return true;
+        }
+        add(Charge{row.Integer(0), row.Integer(1), row.Bytes(2), row.Bytes(3), row.Bytes(4),
+                   static_cast<int>(row.Integer(5))},
+            Sums{row.Real(6), row.Real(7), row.Real(8), row.Real(9), row.Real(10), row.Real(11)});
+        return !totals.is_full();
+      }));
+
+  const auto view = feed.view();
+  const State& state = view->state;
+  for (read = std::max(read, feed.cut()); read < state.sequence;) {
+    ASSIGN_OR_RETURN(const Rows rows, feed.Read(read, state.sequence));
+    read = rows.back()->sequence;
+    for (const auto& row : rows) {
+      for (const stored::Event& event : row->content.events())
+        ForEachCharge(event.job(), state, add);
+    }
+  }
+  state.jobs.ForEach([&](const Job& job) {
+    if (const v1::Run* run = job.LiveRun())
+      ForEachCharge(job, *run, job.shared().queue, Micros(now), add);
+  });
+  if (totals.is_full()) {
+    return Invalid("the answer has more than the limit of {} rows; ask for fewer dates or groups",
+                   kMostRows);
+  }
+  return std::move(totals).Finish();
+}
+
+}  // namespace berth
