@@ -2,12 +2,12 @@
 
 import csv
 import io
-from pathlib import Path
+from datetime import datetime
 
 import pytest
-from harness import until
+from harness import ROOT, until
 
-ZONE = {"TZ": "<+0545>-5:45"}  # As far from UTC's hours as zones get.
+ZONE = {"TZ": "Asia/Kathmandu"}  # Its midnight is at no whole hour of UTC.
 
 
 class Clock:
@@ -15,16 +15,12 @@ class Clock:
 
     def __init__(self, folder):
         self.file = folder / "clock"
-        (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
-        self.env = ZONE | {
-            "LD_PRELOAD": f"{library} libc.so.6",  # It cannot start with jemalloc's malloc.
-            "FAKETIME_TIMESTAMP_FILE": str(self.file),
-            "FAKETIME_NO_CACHE": "1",
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        }
+        library = ROOT / "build" / "src" / "base" / "libtesting_clock.so"
+        self.env = {"LD_PRELOAD": str(library), "TEST_CLOCK": str(self.file)}
 
-    def set(self, text):
-        self.file.with_suffix(".new").write_text(text)
+    def set(self, local_time):
+        seconds = int(datetime.fromisoformat(f"{local_time}+05:45").timestamp())
+        self.file.with_suffix(".new").write_text(str(seconds))
         self.file.with_suffix(".new").replace(self.file)
 
 

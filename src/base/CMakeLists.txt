@@ -13,3 +13,7 @@ add_library(berth_logging STATIC logging.cc)
 target_include_directories(berth_logging PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(berth_logging PRIVATE ${BERTH_WARNINGS})
 target_link_libraries(berth_logging PUBLIC berth_base PRIVATE spdlog::spdlog)
+
+if(BUILD_TESTING)
+  add_library(testing_clock MODULE testing_clock.cc)
+endif()
