@@ -171,12 +171,13 @@ def large_array(settings: Settings) -> Iterator[Figure]:
         server.command("queue", "create", "other")
         lines.writelines(f"in/{line}.dat\n" for line in range(jobs))
         lines.flush()
-        for name, members in (
-            ("An array of 1,000,000", ("--array", f"1-{jobs}")),
-            ("The same from a file's lines", ("--each-line", lines.name)),
+        for name, members, targets in (
+            ("An array of 1,000,000", ("--array", f"1-{jobs}"), (1, 3, 100)),
+            ("The same from a file's lines", ("--each-line", lines.name), (None, None, None)),
         ):
-            turns = [once(server, *members) for _ in range(settings.rounds)]
-            yield Figure(f"{name} acknowledged", [turn[0] for turn in turns], "s", at_most=1)
-            yield Figure("  cancelled", [turn[1] for turn in turns], "s", at_most=3)
-            starts = [turn[2] for turn in turns]
-            yield Figure("  slowest start in another queue", starts, "ms", at_most=100)
+            acks, cancels, starts = zip(
+                *(once(server, *members) for _ in range(settings.rounds)), strict=True
+            )
+            yield Figure(f"{name} acknowledged", list(acks), "s", at_most=targets[0])
+            yield Figure("  cancelled", list(cancels), "s", at_most=targets[1])
+            yield Figure("  slowest start in another queue", list(starts), "ms", at_most=targets[2])

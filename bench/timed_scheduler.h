@@ -23,6 +23,7 @@ class TimedScheduler final : public Scheduler {
   void OnDequeued(const Job& job) override { Timed()->OnDequeued(job); }
   void OnRunBegan(const Job& job) override { Timed()->OnRunBegan(job); }
   void OnRunLeaving(const Job& job) override { Timed()->OnRunLeaving(job); }
+  void OnRunAmended(const Job& job) override { Timed()->OnRunAmended(job); }
   void OnRunEnded(const Job& job) override { Timed()->OnRunEnded(job); }
 
   void SetTime(Now now) override { real_->SetTime(now); }

@@ -34,33 +34,55 @@ void CheckGang(const State& state, const Gang& gang, Faults& faults) {
     fault("is not spread");
 }
 
-void CheckHold(const State& state, const Job& job, Faults& faults) {
-  const uint64_t number = job.submission->number;
-  int64_t open = 0;
-  state.ScanMembers(number, 0, UINT32_MAX, [&](const Job& member) {
-    if (!member.IsSettled() && !member.IsHeld()) open += member.count;
+enum class Verdict : uint8_t { kMet, kOpen, kHopeless };
+
+Verdict JudgeDependency(const State& state, JobId id, Dependency target) {
+  if (target.when == v1::AFTER_EACH) target.index = id.index;
+  bool live = false;
+  bool failed = false;
+  state.jobs.ForEach([&](const Job& other) {
+    const bool is_target =
+        target.number == 0 ? other.id().number < id.number &&
+                                 SetKey(other.shared().owner, other.shared().job_set) == target.set_key
+                           : other.range().Contains({target.number, target.index.value_or(other.index)});
+    live = live || (is_target && !other.IsSettled());
+    failed = failed || (is_target && other.IsUnsuccessful());
+  });
+  if (target.when == v1::AFTER_FAILURE ? !live && !failed : failed && target.when != v1::AFTER_ANY)
+    return Verdict::kHopeless;
+  return live ? Verdict::kOpen : Verdict::kMet;
+}
+
+// Whether every member has this verdict, if `wanted`, or else none.
+bool AreDependencies(const State& state, const Job& job, Verdict verdict, bool wanted = true) {
+  for (uint32_t at = 0; at < job.count; ++at) {
+    Verdict worst = Verdict::kMet;
+    for (const Dependency& target : job.shared().dependencies)
+      worst = std::max(worst, JudgeDependency(state, job.range().At(at), target));
+    if ((worst == verdict) != wanted) return false;
+  }
+  return true;
+}
+
+// How many more of its array may be released.
+int64_t RoomUnderCap(const State& state, const Job& job) {
+  int64_t room = job.shared().at_once > 0 ? job.shared().at_once : INT64_MAX;
+  state.ScanMembers(job.id().number, 0, UINT32_MAX, [&](const Job& member) {
+    if (!member.IsSettled() && !member.IsHeld()) room -= member.count;
     return true;
   });
-  if (job.progress().resume_time_us() != 0 ||
-      (job.shared().at_once > 0 && open >= job.shared().at_once))
-    return;
-  for (uint32_t at = 0; at < job.count; ++at) {
-    const auto is_awaited = [&](Dependency target) {
-      if (target.when == v1::AFTER_EACH) target.index = job.range().At(at).index;
-      bool live = false;
-      state.jobs.ForEach([&](const Job& other) {
-        const bool is_target =
-            target.number == 0
-                ? other.id().number < number &&
-                      SetKey(other.shared().owner, other.shared().job_set) == target.set_key
-                : other.range().Contains({target.number, target.index.value_or(other.index)});
-        live = live || (is_target && !other.IsSettled());
-      });
-      return live;
-    };
-    if (std::ranges::none_of(job.shared().dependencies, is_awaited))
-      faults.push_back(Name(job) + " is held for nothing");
-  }
+  return room;
+}
+
+Faults CheckRelease(const State& state, const stored::JobEvent& event) {
+  const JobRange members = RangeOf(event.subject());
+  const Job job = state.FindJob(members.first())->Narrowed(members);
+  const bool right =
+      event.has_released()
+          ? AreDependencies(state, job, Verdict::kMet) && RoomUnderCap(state, job) >= job.count &&
+                job.progress().resume_time_us() <= event.time_us()
+          : job.shared().gang != nullptr || AreDependencies(state, job, Verdict::kHopeless);
+  return right ? Faults() : Faults{Name(job) + " is released or given up too early"};
 }
 
 void CheckTotals(const State& state, Faults& faults) {
@@ -109,6 +131,8 @@ void CheckStandings(const View& view, Faults& faults) {
 
 Faults CheckEvent(const State& state, const Policy& policy, const stored::Event& event) {
   const stored::JobEvent& change = event.job();
+  if (change.has_released() || change.cancelled().reason().starts_with("its dependency"))
+    return CheckRelease(state, change);
   if (!change.has_leased() && !change.has_preempted()) return {};
   const Job& job = *state.FindJob(RangeOf(change.subject()).first());
   if (change.has_preempted()) {
@@ -124,6 +148,7 @@ Faults CheckEvent(const State& state, const Policy& policy, const stored::Event&
   };
   Room room = ObviousRoom(state, node);
   room.Add({job.needs().resources, change.leased().memory_bytes()}, change.leased().gpus(), -1);
+  if (job.IsHeld()) fault("is held");
   if (room.IsOverdrawn()) fault("overcommits it");
   if (!Admits(node.spec(), job.needs())) fault("breaks a constraint");
   if (state.CordonOn(*node.described) != nullptr ||
@@ -166,12 +191,24 @@ Faults CheckAtRest(const View& view) {
   const ObviousModel model(view.state, view);
   view.state.jobs.ForEach([&](const Job& job) {
     if (job.state != v1::JOB_STATE_QUEUED) return;
-    if (job.IsHeld()) return CheckHold(view.state, job, faults);
+    if (job.IsHeld()) return;
     const std::string reason = explainer.Reason(job);
     if (model.CanStart(job)) faults.push_back(Name(job) + " could start, and waits: " + reason);
     if (reason.empty() || reason.find("are being placed") != std::string::npos) {
       faults.push_back(Name(job) + " has no true reason: " + reason);
     }
+  });
+  return faults;
+}
+
+Faults CheckHolds(const State& state, Time now) {
+  Faults faults;
+  state.jobs.ForEach([&](const Job& job) {
+    if (!job.IsHeld()) return;
+    const bool may_go = FromMicros(job.progress().resume_time_us()) <= now && RoomUnderCap(state, job) > 0;
+    if (!AreDependencies(state, job, Verdict::kHopeless, /*wanted=*/false) ||
+        (may_go && !AreDependencies(state, job, Verdict::kOpen)))
+      faults.push_back(Name(job) + " is held for nothing");
   });
   return faults;
 }

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 // What a scenario uses. The obvious model knows nothing of preemption and grants, and more nodes
 // than are looked at one by one make the scheduler use its indexes.
-enum class Kind { kPlain, kManyNodes, kEverything };
+enum class Kind { kPlain, kManyNodes, kEverything, kWorkflows };
 
 // Makes the core's decisions wrong, as a bug in the scheduler would.
 using Bug = std::function<void(stored::LogRow&)>;
@@ -98,7 +98,7 @@ class Scenario {
     for (size_t node = 0; node < (kind == Kind::kManyNodes ? 44 : 2 + seed % 5); ++node)
       Describe(node);
     nodes_ = cluster_.view().state.nodes.size();
-    if (kind == Kind::kEverything) return;
+    if (kind >= Kind::kEverything) return;
     cluster_.on_step = [this](const View& before, const Step& step) {
       EXPECT_THAT(Compare(before, *step.view, step.row, compared_), testing::IsEmpty())
           << Dump(before) << "\nand then" << Dump(*step.view);
@@ -109,6 +109,7 @@ class Scenario {
     const size_t index = Below(nodes_);
     const std::string node = NameOf(index);
     const uint32_t action = Below(100);
+    if (kind_ == Kind::kWorkflows && OneIn(6)) return Intervene(node);
     if (action < 28) return Submit();
     if (action < 62) return Report(node);
     if (action < 68) return Calm();
@@ -149,7 +150,7 @@ class Scenario {
       if (job.IsSettled() || testing::Test::HasFailure()) return;
       EXPECT_THAT(
           cluster_.Why(job.id()),
-          testing::ContainsRegex("cannot start on the known|members so far|may hold|their sizes"))
+          testing::ContainsRegex("cannot start on the known|members so far|may hold|their sizes|it waits for|at once"))
           << Dump(cluster_.view());
     });
   }
@@ -195,7 +196,7 @@ class Scenario {
     if (OneIn(6)) work.where = fmt::format("node_selector {{key: 'zone' value: '{}'}}", Below(2));
     if (OneIn(4)) work.where += " tolerations {key: 'special'}";
     if (OneIn(8)) work.priority_class = "urgent";
-    if (kind_ == Kind::kEverything) {
+    if (kind_ >= Kind::kEverything) {
       work.preemptible = OneIn(2);
       if (OneIn(5)) work.priority_class = "background";
     }
@@ -215,8 +216,47 @@ class Scenario {
       work.gang = fmt::format("size: {} spread: {} uniform_label: '{}'", 2 + Below(3), OneIn(4),
                               OneIn(4) ? "zone" : "");
     }
+    if (kind_ == Kind::kWorkflows) work.more = MakeWorkflow(work);
     // It may never fit.
     cluster_.TrySubmit({work}).IgnoreError();
+  }
+
+  uint64_t RecentNumber() {
+    const uint64_t next = cluster_.view().state.next_number;
+    return std::max<uint64_t>(next - 1 - Below(std::min<uint64_t>(next, 6)), 1);
+  }
+
+  std::string MakeWorkflow(const TestCluster::Work& work) {
+    std::string text = fmt::format("job_set: 's{}' retries: {}", Below(6), Below(3));
+    if (OneIn(3)) text += " retry_rules {delay_ms: 100000}";
+    if (work.count > 1) text += fmt::format(" at_once: {} max_failures: {}", Below(3), Below(3));
+    for (uint32_t left = Below(3); left > 0 && cluster_.view().state.next_number > 1; --left) {
+      const uint32_t when = 1 + Below(work.count > 1 ? 4 : 3);
+      const std::string target = when != v1::AFTER_EACH && OneIn(3)
+                                     ? fmt::format("job_set: 's{}'", Below(6))
+                                     : fmt::format("id: '{}{}'", RecentNumber(), OneIn(5) ? "_0" : "");
+      text += fmt::format(" dependencies {{when: {} {}}}", when, target);
+    }
+    return text;
+  }
+
+  void Intervene(const std::string& node) {
+    Core& core = cluster_.core();
+    UpdateCommand command{.number = RecentNumber(), .author = "admin"};
+    if (OneIn(4)) command.index = Below(3);
+    if (OneIn(2)) command.update.set_time_limit_ms(600'000 * Below(4));
+    if (OneIn(4)) command.update.set_cpu_millis(500 * (1 + Below(3)));
+    if (OneIn(4)) command.update.set_queue(Pick(kQueues));
+    if (OneIn(4)) command.update.set_at_once(Below(4));
+    core.Update(command).IgnoreError();
+    v1::CordonRequest drain;
+    drain.set_kind(v1::CORDON_KIND_NODE);
+    drain.set_name(node);
+    drain.set_drain_after_ms(60'000 * Below(3));
+    drain.set_dry_run(!OneIn(10));
+    ASSERT_OK(core.SetCordon(drain, "admin"));
+    if (OneIn(2)) core.Retire(cluster_.view().state.sequence);
+    cluster_.Settle();
   }
 
   void Change() {
@@ -226,7 +266,7 @@ class Scenario {
       cluster_.Cancel(range);
     } else if (OneIn(2)) {
       cluster_.Reprioritize(range, static_cast<int32_t>(Below(3)));
-    } else if (kind_ == Kind::kEverything) {
+    } else if (kind_ >= Kind::kEverything) {
       cluster_.Preempt(range);
     }
   }
@@ -333,6 +373,8 @@ TEST(Random, PlacementsAreThoseOfTheObviousModel) { EXPECT_GT(PlaySeeds(Kind::kP
 TEST(Random, SoTheyAreOnManyNodes) { EXPECT_GT(PlaySeeds(Kind::kManyNodes, 2), 0); }
 
 TEST(Random, InvariantsHoldWithPreemptionAndGrants) { PlaySeeds(Kind::kEverything, 40); }
+
+TEST(Random, SoTheyDoWithDependenciesCapsAndUpdates) { PlaySeeds(Kind::kWorkflows, 30); }
 
 TEST(Random, EqualInputsGiveEqualEvents) {
   for (uint32_t seed = 1; seed <= 4; ++seed) {

@@ -47,6 +47,7 @@ v1::JobSpec TestCluster::Work::ToSpec() const {
   spec.set_time_limit_ms(Millis(time));
   if (!gang.empty()) *spec.mutable_gang() = Parse<v1::Gang>(gang);
   *spec.mutable_constraints() = Parse<v1::Constraints>(where);
+  spec.MergeFrom(Parse<v1::JobSpec>(more));
   return spec;
 }
 
@@ -77,6 +78,7 @@ void TestCluster::Settle() {
     view_ = step.view;
   }
   EXPECT_THAT(CheckAtRest(*view_), IsEmpty()) << Dump(*view_);
+  EXPECT_THAT(CheckHolds(replayed_.state(), std::max(now_.wall, view_->state.time)), IsEmpty()) << Dump(*view_);
   EXPECT_EQ(replayed_.state().sequence, view_->state.sequence);
   EXPECT_TRUE(SnapshotOf(replayed_.state()) == SnapshotOf(view_->state));
 }
@@ -125,6 +127,16 @@ Result<Admitted> TestCluster::TrySubmit(const std::vector<Work>& jobs) {
   for (const Work& work : jobs) *request.add_jobs() = work.ToSpec();
   ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, jobs.front().owner));
   command.keys_checked_through = view_->state.sequence;
+  // The replayed state stands for history, because nothing leaves it.
+  replayed_.state().jobs.ForEach([&](const Job& job) {
+    if (jobs.front().more.empty()) return;
+    Precedents::OfJob& known = command.precedents.jobs[job.id().number];
+    known.array = ArrayOf(job.submission->Spec());
+    stored::AwaitedSet& set = command.precedents.sets[SetKey(job.shared().owner, job.shared().job_set)];
+    if (!job.IsUnsuccessful()) return;
+    known.unsuccessful.push_back(job.range());
+    if (set.first_unsuccessful() == 0) set.set_first_unsuccessful(job.id().number);
+  });
   const auto admitted = core_->Submit(std::move(command));
   Settle();
   RETURN_IF_ERROR(admitted.status());

@@ -30,6 +30,7 @@ class TestCluster {
     std::string gang;
     std::string where;
     bool has_image = false;
+    std::string more;  // Further fields of the spec, in text format.
 
     v1::JobSpec ToSpec() const;
   };

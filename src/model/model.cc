@@ -272,12 +272,8 @@ void Model::Amend(Job& job, const stored::Template& amended) {
 void Model::Update(Job& job, const stored::Updated& updated) {
   stored::Template shared = job.shared().Parse();
   ApplyUpdate(updated, shared);
-  // The observer holds on to the template of a run.
-  const bool runs = job.LiveRun() != nullptr;
-  if (runs) CountRun(job, -1);
   Amend(job, shared);
-  if (runs) CountRun(job, 1);
-  if (observer_ != nullptr && job.IsLeaving()) observer_->OnRunLeaving(job);
+  if (observer_ != nullptr && job.LiveRun() != nullptr) observer_->OnRunAmended(job);
 }
 
 void Model::AwaitSet(const stored::AwaitedSet& record) {

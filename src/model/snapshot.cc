@@ -64,8 +64,9 @@ class SnapshotWriter {
 
  private:
   void Add(const Job& job) {
-    const bool first = std::exchange(previous_, job.submission.get()) != job.submission.get() ||
-                       job.submission->rows() != nullptr;
+    const std::pair submission(job.id().number, &job.shared());
+    const bool first =
+        std::exchange(previous_, submission) != submission || job.submission->rows() != nullptr;
     stored::JobRecord& record = *part_.add_jobs();
     WriteRecord(job, first, record);
     if (first) record.set_template_index(IndexOf(job.shared()));
@@ -103,7 +104,7 @@ class SnapshotWriter {
   Status status_;
   stored::SnapshotPart part_;
   size_t bytes_ = 0;
-  const Submission* previous_ = nullptr;
+  std::pair<uint64_t, const Template*> previous_;
   absl::flat_hash_map<const Template*, uint64_t> templates_;
   absl::flat_hash_map<const std::string*, uint64_t> environments_;
 };

@@ -182,6 +182,16 @@ void Cluster::SetKind(Site& site, JobId id, Occupant::Kind kind) {
   Refresh(site);
 }
 
+void Cluster::Amend(Site& site, JobId id, const Template& shared) {
+  Occupant& occupant = *site.Find(id);
+  Count(site, occupant, -1);
+  occupant.shared = &shared;
+  Count(site, occupant, 1);
+  Refresh(site);
+  // It may end later now, so reservations are planned again.
+  Grow(site);
+}
+
 void Cluster::MarkLeaving(Site& site, JobId id, bool evicted) {
   SetKind(site, id, Occupant::Kind::kLeaving);
   if (evicted && !std::exchange(site.Find(id)->evicted, true)) ++site.pool->evicted;

@@ -45,6 +45,7 @@ class Cluster {
   void Vacate(Site& site, JobId id, const std::string& gang = "");
   // For a draft as for a fact, so it tells no pass.
   void SetKind(Site& site, JobId id, Occupant::Kind kind);
+  void Amend(Site& site, JobId id, const Template& shared);
   void MarkLeaving(Site& site, JobId id, bool evicted);
   // Takes (-1) or gives back (1) the room of a member that is only drafted: at once, or as a claim.
   void Pencil(const Seat& seat, bool at_once, int sign);

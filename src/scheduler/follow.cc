@@ -125,6 +125,10 @@ void IncrementalScheduler::OnRunLeaving(const Job& job) {
                        job.progress().preempted() && job.needs().preemptible);
 }
 
+void IncrementalScheduler::OnRunAmended(const Job& job) {
+  cluster_.Amend(cluster_.site(job.progress().node_id()), job.id(), job.shared());
+}
+
 void IncrementalScheduler::OnRunEnded(const Job& job) {
   Site& site = cluster_.site(job.progress().node_id());
   cluster_.Vacate(site, job.id(), EvictableGang(job));

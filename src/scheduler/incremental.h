@@ -34,6 +34,7 @@ class IncrementalScheduler final : public Scheduler {
   void OnDequeued(const Job& job) override { intake_.Remove(job); }
   void OnRunBegan(const Job& job) override;
   void OnRunLeaving(const Job& job) override;
+  void OnRunAmended(const Job& job) override;
   void OnRunEnded(const Job& job) override;
 
  private:

@@ -220,6 +220,19 @@ def test_a_gang_starts_whole(berth):
     assert {berth.run("logs", member).stdout for member in members} == {"3 node-1\n"}
 
 
+def test_a_gangs_leader_is_found_through_a_service(berth, kubernetes):
+    gang = berth.submit(*SMALL, "--gang", "2", "--", "sh", "-c", "echo $MASTER_ADDR; sleep 600")
+    await_running(berth, f"{gang}_0")
+    name = until(lambda: berth.run("logs", f"{gang}_1").stdout.strip())
+    leader = until(lambda: kubernetes.pod_of(berth.show(f"{gang}_0")["id"])["status"].get("podIP"))
+    slices = f"-lkubernetes.io/service-name={name}"
+    until(lambda: leader in json.dumps(kubernetes.get("endpointslices", slices)))
+    assert "only a job on a host" in berth.error("exec", f"{gang}_0", code=125)
+    assert "its output files" in berth.error("submit", *SMALL, "-o", "x", "--", "true")
+    berth.run("cancel", gang)
+    until(lambda: not kubernetes.get("services", "-larmada_job_run_id"))
+
+
 def test_services_and_ingresses_come_and_go_with_their_pod(berth, kubernetes):
     ports = {"ports": [{"containerPort": 80}, {"containerPort": 81}]}
     exposed = {"services": [{"type": "NodePort", "ports": [80]}], "ingress": [{"ports": [81]}]}
