@@ -55,6 +55,12 @@ def test_no_input_leaves_stdin_alone(served):
     assert run.wait(timeout=30) == 0
 
 
+def test_a_closed_stdin_is_empty_and_one_that_is_not_passed_on_is_warned_of(served):
+    served.run("run", "--", "cat", preexec_fn=lambda: os.close(0))
+    result = served.run("run", "--array", "1-2", "--", "cat", stdin=subprocess.PIPE)
+    assert "stdin is not passed" in result.stderr
+
+
 def test_signals_are_passed_on(served):
     script = "trap 'exit 7' USR1; echo ready; while :; do sleep 0.02; done"
     run = served.start("run", "--", "sh", "-c", script)

@@ -22,6 +22,9 @@ def test_a_drain_says_who_is_affected(served, gate):
     assert cordon_of(served, "here") is None
     assert [job["short_id"] for job in served.json(*drain)["jobs"]] == ["1", "2", "3"]
     assert "draining" in served.run("nodes").stdout
+    assert served.json(*drain[:3])["cordon"]["drain_time_us"] > 0, (
+        "a second look keeps the deadline"
+    )
     assert "is ambiguous" in served.error(*drain[:-1], "3/4/2099", code=2)
 
 

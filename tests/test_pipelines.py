@@ -75,6 +75,7 @@ def test_index_to_index(served, gate):
         ("{name: a, after: a}", "a cycle: 'a' waits for 'a'"),
         ("{name: a, set: s, after: b}, {name: b, after: 'set:s'}", "there is a cycle"),
         ("{name: merge}, {after: marge}", "did you mean 'merge'?"),
+        ("{name: 1}, {after: 1}", "could be an id or the name of a step"),
         ("{after: 99}", "there is no job 99"),
         ("{after: 'set:typo'}", "no job has been submitted to the job set 'typo'"),
         ("{after: ''}", "empty"),
@@ -123,10 +124,51 @@ def test_armadas_clients_use_annotations(rest):
         return pod(*command, annotations={f"berth/{k}": v for k, v in flags.items()})
 
     (shards,) = rest.submit(annotated("sh", "-c", "[ $BERTH_RUN = 2 ]", array="1-3%1", retries="1"))
-    (merge,) = rest.submit(annotated("true", after="set:s"))
+    (merge,) = rest.submit(annotated("true", after=shards))
     (alarm,) = rest.submit(annotated("true", **{"after-failure": merge}))
     rest.await_state("SUCCEEDED", shards, merge)
     rest.await_state("CANCELLED", alarm)
     assert rest.cluster.show("1")["members"]["succeeded"] == 3
     body = {"queue": "default", "jobSetId": "s", "jobRequestItems": [annotated("true", aftr="1")]}
     assert "did you mean 'after'" in rest("POST", "/v1/job/submit", body, status=400)["message"]
+
+
+def test_a_pipeline_can_be_retried_again_and_again(served):
+    first = served.submit("--set", "p", "--", "test", "-e", "fixed")
+    served.submit("--set", "p", "--after", first, "--", "true")
+    for _ in range(10):
+        served.run("wait", "--set", "p", code=1)
+        again = served.run("retry", "--set", "p").stdout.split()
+        assert [each["id"] for each in served.show(again[1])["spec"]["dependencies"]] == again[:1]
+    served.run("wait", "--set", "p", code=1)
+    (served.folder / "fixed").touch()
+    served.run("wait", *served.run("retry", "--set", "p").stdout.split())
+
+
+@pytest.mark.parametrize("target", ["shard", "set:p"])
+def test_a_step_waits_for_the_retries_of_many_jobs(cluster, target):
+    cluster.serve("--no-agent").agent("sim", "--simulate", "1")
+    shards = "- {name: shard, command: ['false']}\n" * 600
+    submit_file(cluster, f"set: p\njobs:\n{shards}- {{after: '{target}', command: ['true']}}")
+    cluster.run("wait", "--set", "p", code=1)
+    *_, merge = again = cluster.run("retry", "--set", "p").stdout.split()
+    assert len(again) == 601
+    assert cluster.finish(merge)["reason"].startswith(NEVER)
+
+
+def test_a_handler_of_a_failure_is_retried_too(served):
+    broken, needed = served.submit("--", "false"), served.submit("--", "test", "-e", "fixed")
+    handler = served.submit("--after-failure", broken, "--after", needed, "--", "true")
+    served.run("wait", broken, handler, code=1)
+    (served.folder / "fixed").touch()
+    _, again = served.run("retry", needed, handler).stdout.split()
+    served.run("wait", again)
+
+
+def test_a_gang_cannot_wait_for_itself_across_requests(rest):
+    gang = {"armadaproject.io/gangId": "g", "armadaproject.io/gangCardinality": "2"}
+    (first,) = rest.submit(pod("true", annotations=gang))
+    (between,) = rest.submit(pod("true", annotations={"berth/after": first}))
+    last = pod("true", annotations=gang | {"berth/after": between})
+    body = {"queue": "default", "jobSetId": "s", "jobRequestItems": [last]}
+    assert "there is a cycle" in rest.error("POST", "/v1/job/submit", body)

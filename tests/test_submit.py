@@ -192,6 +192,10 @@ def test_a_script_for_sbatch_runs_as_it_is(served):
         ("#SBATCH -d singleton", "s.sh:2: --dependency: 'singleton' is not afterok"),
         ("#SBATCH -n 4\ncd /\nsrun ./mpi", "s.sh:4: srun cannot start 4 tasks"),
         ("#SBATCH -J x\ntime srun --mpi=pmi2 ./a", "s.sh:3: srun only runs its command"),
+        ("#SBATCH -J x\nsrun \\\n -l ./a", "s.sh:4: srun only runs its command"),
+        ("#SBATCH -J x\ntimeout 5 srun ./a", "s.sh:3: srun is only a function of bash"),
+        ("#SBATCH -n 8\n#SBATCH --ntasks-per-node=2", "8 tasks need several nodes"),
+        ("#SBATCH -a 1-2\necho $((SLURM_JOB_ID % 9))", "s.sh:3: SLURM_JOB_ID of a member is no"),
         ("#SBATCH -J x\nrm -r $SLURM_TMPDIR/", "s.sh:3: berth does not set SLURM_TMPDIR"),
     ],
 )
@@ -212,3 +216,13 @@ def test_more_of_sbatchs_flags(served):
     assert spec["dependencies"][0]["id"] == "1"
     assert spec["constraints"]["affinity"][0]["rules"][0]["values"] == ["n08", "n09", "n10"]
     assert served.run("logs", "2").stdout == "2\n"
+
+
+def test_what_only_looks_like_a_use_of_slurm_is_let_through(served):
+    (served.folder / "s.sh").write_text(
+        "#!/bin/bash\n#SBATCH --mem-per-cpu=100M\nset -u\n"
+        'SLURM_OWN=1; echo "$SLURM_OWN; srun -n" $SLURM_JOB_PARTITION  # and $SLURM_FOO\n'
+        "if srun true; then srun \\\n echo $SLURM_MEM_PER_CPU; fi\n"
+    )
+    served.run("wait", served.submit("s.sh"))
+    assert served.run("logs", "1").stdout == "1; srun -n default\n100\n"

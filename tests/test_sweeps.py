@@ -48,6 +48,7 @@ def test_a_table_reads_the_same_however_it_was_saved(served, saved):
         ("a,a\n1,2\n", "t.csv:1: there are two columns 'a'"),
         ("1,2\n3,4\n", "the first row must name the columns"),
         ("PATH\n/x\n", "would replace a variable"),
+        ("a, b;a b\n1,5;2\n", "there are two columns 'a_b'"),
         ("a,b\n", "has no row below its header"),
     ],
 )
@@ -120,3 +121,26 @@ def test_a_sweep_over_the_api(served):
 
 def test_only_an_array_has_a_cap(served):
     assert "only an array" in served.error("submit", "--at-once", "2", "--", "true")
+
+
+def test_a_cap_that_comes_while_a_member_stops_lets_the_rest_go_on(served, gate):
+    job = served.submit("--array", "1-3", "--cpus", "4", *gate.job(before="trap '' TERM"))
+    gate.await_arrivals()
+    served.run("cancel", f"{job}_1")
+    served.run("update", job, "--at-once", "1")
+    gate.open()
+    assert counts(served, served.finish(job)["short_id"]) == {"cancelled": 1, "succeeded": 2}
+
+
+def test_an_array_of_many_ranges_is_whole_after_an_update_and_in_history(cluster):
+    cluster.serve("--no-agent", "--event-retention", "1s")
+    job = cluster.submit("--array", ",".join(str(n * n) for n in range(3000)), "--", "true")
+    cluster.run("update", f"{job}_25", "--cpus", "2")
+    cluster.run("update", job, "--time", "1h")
+    until(lambda: (now := cluster.json("status"))["snapshot_sequence"] == now["log_sequence"])
+    cluster.kill_server()
+    cluster.serve("--no-agent").run("cancel", job)
+    cluster.await_history()
+    cluster.kill_server()
+    assert len(cluster.serve("--no-agent").show(f"{job}_36")["spec"]["array"]) == 3000
+    assert sum(path.stat().st_size for path in cluster.state.glob("*.db")) < 10 << 20

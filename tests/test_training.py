@@ -127,3 +127,17 @@ def test_an_armada_gang_trains_only_if_it_says_so(rest):
 
     assert ranks("plain") == ["", ""]
     assert ranks("torch", **{"berth/training": "true"}) == ["0", "1"]
+
+
+def test_a_gang_does_not_start_again_without_a_member(served, gate):
+    job = served.submit("--gang", "2", *gate.job(before="[ $RANK = 0 ] && exit"))
+    served.run("wait", f"{job}_0")
+    served.run("preempt", job)
+    assert served.finish(f"{job}_1")["reason"].endswith("a member has already ended")
+
+
+def test_a_progress_bar_shows_at_once_and_slurms_ranks_are_those_of_the_gang(served, gate):
+    bar = r'printf "$SLURM_NODEID of $SLURM_NNODES\r"'
+    (served.folder / "s.sh").write_text(f"#!/bin/sh\n{bar}\nflock -s {gate.path} true\n")
+    logs = served.start("logs", "-f", served.submit("--gang", "2", "s.sh"), text=False)
+    assert sorted(logs.stdout.read(30).split(b"\r")[:2]) == [b"rank 0: 0 of 2", b"rank 1: 1 of 2"]

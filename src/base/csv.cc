@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include <map>
 #include "base/options.h"
 #include "base/text.h"
 
@@ -10,17 +9,19 @@ namespace berth {
 
 namespace {
 
-// The most frequent in the first line, outside quotes.
+// By the first line, outside quotes. Whoever writes tabs or semicolons does not quote commas.
 char FindSeparator(std::string_view text) {
-  std::map<char, int> counts = {{'\n', 0}};
+  std::string unquoted;
   bool quoted = false;
   for (const char c : text.substr(std::min(text.find_first_not_of(" \n"), text.size()))) {
     if (c == '\n' && !quoted) break;
     quoted = quoted != (c == '"');
-    if (!quoted && (c == ',' || c == ';' || c == '\t')) ++counts[c];
+    if (!quoted) unquoted += c;
   }
-  return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })
-      ->first;
+  for (const char separator : {'\t', ';', ','}) {
+    if (unquoted.find(separator) != std::string::npos) return separator;
+  }
+  return '\n';
 }
 
 }  // namespace
@@ -107,7 +108,8 @@ Result<int64_t> CsvReader::Integer(std::string_view column, int64_t most) const 
 
 std::string CsvCell(std::string_view text) {
   const bool formula = text.find_first_of("=+-@\t\r") == 0;
-  if (!formula && text.find_first_of(",\"\n\r") == std::string_view::npos) return std::string(text);
+  if (!formula && text.find_first_of(",;\t\"\n\r") == std::string_view::npos)
+    return std::string(text);
   return fmt::format("\"{}{}\"", formula ? "'" : "", fmt::join(Split(text, '"'), "\"\""));
 }
 

@@ -49,21 +49,46 @@ std::vector<std::string> Tokens(std::string_view text) {
   return tokens;
 }
 
-// "3 days ago", "in 2 hours" and "1h30m".
-std::optional<Duration> ParseLength(std::string_view text) {
-  std::string plain = Lower(Trim(text));
+bool IsUnit(std::string_view unit, std::string_view word) {
+  if (word.size() > 2 && word.ends_with('s')) word.remove_suffix(1);
+  return unit.starts_with(word) || (unit == "hour" && word == "hr") ||
+         (unit == "year" && word == "yr");
+}
+
+// "3 days ago", "in 2 hours", "1h30m" and "2-00:00:00".
+std::optional<Time> MoveBy(std::string plain, Time now, int direction) {
   if (plain.ends_with(" ago")) plain.resize(plain.size() - 4);
   if (plain.starts_with("in ")) plain.erase(0, 3);
-  if (plain.find_first_of(":-") != std::string::npos || plain == "0") return std::nullopt;
-  if (const Result<Duration> length = ParseDuration(plain); length.ok()) return *length;
+  const bool is_clock =
+      plain.find(':') != std::string::npos && plain.find('-') == std::string::npos;
+  if (const Result<Duration> length = ParseDuration(plain);
+      length.ok() && !is_clock && plain != "0")
+    return now + direction * *length;
   const std::vector<std::string> tokens = Tokens(plain);
-  const auto count = tokens.size() == 2 ? ParseInteger<uint16_t>(tokens[0]) : std::nullopt;
+  const auto count = tokens.size() == 2 ? ParseInteger<int16_t>(tokens[0]) : std::nullopt;
   if (!count || !plain.starts_with(tokens[0])) return std::nullopt;
+  const int64_t times = int64_t{direction} * *count;
   for (const auto& [unit, seconds] :
-       {std::pair("seconds", 1), std::pair("minutes", 60), std::pair("hours", 3600),
-        std::pair("days", 86'400), std::pair("weeks", 604'800)}) {
-    if (std::string_view(unit).starts_with(tokens[1]))
-      return std::chrono::seconds(int64_t{*count} * seconds);
+       {std::pair("second", 1), std::pair("minute", 60), std::pair("hour", 3600),
+        std::pair("day", 86'400), std::pair("week", 604'800)}) {
+    if (IsUnit(unit, tokens[1])) return now + std::chrono::seconds(times * seconds);
+  }
+  const int months = IsUnit("month", tokens[1]) ? 1 : IsUnit("year", tokens[1]) ? 12 : 0;
+  if (months == 0) return std::nullopt;
+  const absl::CivilSecond at = LocalCivil(now);
+  return LocalTime(absl::CivilSecond(at.year(), at.month() + times * months, at.day(), at.hour(),
+                                     at.minute(), at.second()));
+}
+
+// With a zone of its own, as in RFC 3339 and from `date`.
+std::optional<Time> ReadZoned(std::string_view text) {
+  for (const char* format :
+       {absl::RFC3339_full, "%Y-%m-%d %H:%M:%E*S%Ez", "%Y-%m-%d %H:%M:%E*S %z",
+        "%Y-%m-%d %H:%M:%E*S UTC", "%Y-%m-%d %H:%M UTC", "%a %b %d %H:%M:%S UTC %Y"}) {
+    absl::Time time;
+    if (absl::ParseTime(format, std::string(text), &time, nullptr) && time > absl::UnixEpoch() &&
+        time < absl::InfiniteFuture())
+      return FromMicros(absl::ToUnixMicros(time));
   }
   return std::nullopt;
 }
@@ -75,16 +100,24 @@ class DateReader {
       : text_(Trim(text)), now_(now), today_(LocalCivil(now)), direction_(direction) {}
 
   Result<Period> Read() {
-    if (const Result<Time> exact = ParseRfc3339(text_); exact.ok() && text_.find('-') == 4)
-      return Period{*exact, *exact};
-    if (Lower(text_) == "now") return Period{now_, now_};
-    if (const auto length = ParseLength(text_)) {
-      const Time time = std::max(now_ + direction_ * *length, FromMicros(1));
+    if (const std::optional<Time> exact = ReadZoned(text_)) return Period{*exact, *exact};
+    if (plain_ == "now") return Period{now_, now_};
+    const bool says_past = plain_.starts_with("last ") || plain_.ends_with(" ago");
+    const bool says_future = plain_.starts_with("next ") || plain_.starts_with("in ");
+    if (direction_ > 0 ? says_past : says_future)
+      return Invalid("{} is in the {}", Quoted(text_), says_past ? "past" : "future");
+    skips_current_ = plain_.starts_with("last ") || plain_.starts_with("next ");
+    if (const std::optional<Time> moved = MoveBy(plain_, now_, direction_)) {
+      const Time time = std::max(*moved, FromMicros(1));
       return Period{time, time};
     }
-    if (const std::string plain = Lower(text_); plain == "this month" || plain == "last month")
-      return Whole(absl::CivilMonth(today_) - (plain == "last month" ? 1 : 0));
-    if (!Sort(Tokens(text_))) return Refusal();
+    if (const Result<Duration> length = ParseDuration(plain_); length.ok() && plain_ != "0") {
+      return Invalid("{} is ambiguous; write {} for a length of time, or 'today {}'", Quoted(text_),
+                     FormatDuration(*length), text_);
+    }
+    if (const std::optional<Period> unit = ReadUnit()) return *unit;
+    if (!Sort(Tokens(text_)) || (month_ != 0 && numbers_.empty() && (clock_ || day_)))
+      return Refusal();
     if (!clock_ && !day_ && numbers_.size() <= (month_ != 0 ? 1 : 2)) {
       if (const auto period = ReadMonthOrYear()) return *period;
     }
@@ -109,6 +142,19 @@ class DateReader {
                    Quoted(text_), direction_ > 0 ? "tomorrow" : "yesterday");
   }
 
+  // "this week", "last month", "next year".
+  std::optional<Period> ReadUnit() const {
+    const auto [which, unit] = SplitOnce(plain_, ' ');
+    if (which != "this" && !skips_current_) return std::nullopt;
+    const int step = skips_current_ ? direction_ : 0;
+    if (unit == "month") return Whole(absl::CivilMonth(today_) + step);
+    if (unit == "year") return Whole(absl::CivilYear(today_) + step);
+    if (unit != "week") return std::nullopt;
+    const absl::CivilDay monday =
+        absl::PrevWeekday(today_ + 1, absl::Weekday::monday) + int64_t{7} * step;
+    return Period{Whole(monday).begin, Whole(monday + 7).begin};
+  }
+
   bool ReadClock(std::string_view token, std::string_view half) {
     const std::vector<std::string_view> parts = Split(token, ':');
     std::array<int, 3> values{};
@@ -125,12 +171,11 @@ class DateReader {
   bool ReadWord(const std::string& word) {
     constexpr std::array<std::string_view, 9> kFillers = {"st", "nd", "rd",   "th",  "of",
                                                           "at", "t",  "last", "next"};
+    if (word == "noon" || word == "midnight") return ReadClock("12", word == "noon" ? "pm" : "am");
     if (const int month = FindName(kMonths, word)) return std::exchange(month_, month) == 0;
     if (const int weekday = FindName(kWeekdays, word)) {
       const auto wanted = static_cast<absl::Weekday>(weekday - 1);
-      const absl::CivilDay from =
-          today_ -
-          (Lower(text_).starts_with("last") || Lower(text_).starts_with("next") ? 0 : direction_);
+      const absl::CivilDay from = today_ - (skips_current_ ? 0 : direction_);
       day_ = direction_ > 0 ? absl::NextWeekday(from, wanted) : absl::PrevWeekday(from, wanted);
       return true;
     }
@@ -165,7 +210,7 @@ class DateReader {
   std::optional<Period> ReadMonthOrYear() const {
     const auto year = std::ranges::find(numbers_, 4U, &std::string::size);
     if (numbers_.empty() && month_ != 0) {
-      const bool other_year = direction_ > 0 ? month_ < today_.month() : month_ > today_.month();
+      const bool other_year = direction_ * (today_.month() - month_) + (skips_current_ ? 1 : 0) > 0;
       return Whole(absl::CivilMonth(today_.year() + (other_year ? direction_ : 0), month_));
     }
     if (year == numbers_.end() || std::stoi(*year) < 1970) return std::nullopt;
@@ -218,9 +263,11 @@ class DateReader {
   }
 
   std::string_view text_;
+  std::string plain_ = Lower(text_);
   Time now_;
   absl::CivilDay today_;
   int direction_;
+  bool skips_current_ = false;  // By "last" or "next".
   std::vector<std::string> numbers_;
   int month_ = 0;
   std::optional<absl::CivilDay> day_;  // By a word.
@@ -233,8 +280,12 @@ Result<Period> ParsePastPeriod(std::string_view text, Time now) {
   return DateReader(text, now, -1).Read();
 }
 
+Result<Period> ParseComingPeriod(std::string_view text, Time now) {
+  return DateReader(text, now, 1).Read();
+}
+
 Result<Time> ParseComingTime(std::string_view text, Time now) {
-  ASSIGN_OR_RETURN(const Period period, DateReader(text, now, 1).Read());
+  ASSIGN_OR_RETURN(const Period period, ParseComingPeriod(text, now));
   if (period.begin < now) return Invalid("{} is in the past", FormatTime(period.begin));
   return period.begin;
 }

@@ -18,11 +18,14 @@ struct Period {
 
 // Reads "2026-03-01", "2026/3/1", "1.3.2026", "25/3/26", "March 1, 2026", "1 Mar", "March",
 // "2026-03", "today", "yesterday" and "monday", each day with an optional "14:00" or "2pm"; "now";
-// "last month"; "2h" or "3 days ago"; and RFC 3339. What leaves the year out is the latest such day
-// that has begun. One that can be read two ways, such as "3/4/2026", is refused with both.
+// "last month" and "this week"; "2h" or "3 days ago"; and RFC 3339. What leaves the year out is the
+// latest such day that has begun. One that can be read two ways, such as "3/4/2026", is refused
+// with both.
 Result<Period> ParsePastPeriod(std::string_view text, Time now);
 
 // Reads "2h" or "in 2h", and the days and times above. What leaves something out is the next such.
+Result<Period> ParseComingPeriod(std::string_view text, Time now);
+// The start of that, which must not have passed.
 Result<Time> ParseComingTime(std::string_view text, Time now);
 
 enum class CalendarUnit { kDay, kMonth };

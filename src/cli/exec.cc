@@ -48,6 +48,7 @@ class Exec final : public ClientCommand {
       *request.mutable_terminal() = OwnTerminalSize();
     }
 
+    std::signal(SIGPIPE, SIG_IGN);
     Relay relay({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2});
     ASSIGN_OR_RETURN(Client client, Connect());
     client.set_time_limit(kTalkPatience);
@@ -70,8 +71,14 @@ class Exec final : public ClientCommand {
       Result<v1::TalkResponse> response;
       RETURN_IF_ERROR(Persist(client, [&] { return (response = client.Talk(request)).status(); }));
       if (!WriteAll(STDOUT_FILENO, response->stdout_data()) ||
-          !WriteAll(STDERR_FILENO, response->stderr_data()))
-        return SystemError("cannot pass the output on");
+          !WriteAll(STDERR_FILENO, response->stderr_data())) {
+        const Result<int> outcome =
+            errno == EPIPE ? Result<int>(128 + SIGPIPE) : SystemError("cannot pass the output on");
+        request.clear_position();
+        request.set_signal(SIGKILL);
+        client.Talk(request).IgnoreError();
+        return outcome;
+      }
       if (response->has_exit_code()) return response->exit_code();
       if (response->is_over()) return Invalid("job {} has stopped running", request.id());
       position.set_stdout_offset(position.stdout_offset() + std::ssize(response->stdout_data()));

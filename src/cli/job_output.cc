@@ -8,7 +8,6 @@
 #include <atomic>
 #include <thread>
 #include "base/limits.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "model/job.h"
@@ -33,11 +32,14 @@ class LineWriter {
   void Write(std::string_view data) {
     std::string lines;
     while (!prefix_.empty() && !data.empty()) {
-      const auto [piece, rest] = SplitOnce(data, '\n');
+      // A progress bar ends its lines with a carriage return alone.
+      size_t end = data.find_first_of("\r\n");
+      if (end != std::string_view::npos && data.substr(end).starts_with("\r\n")) ++end;
+      const std::string_view piece = data.substr(0, end == std::string_view::npos ? end : end + 1);
       unfinished_ += piece;
-      data = rest.value_or("");
-      if (rest || unfinished_.size() >= kLongestLine)
-        lines.append(prefix_).append(std::exchange(unfinished_, {})).push_back('\n');
+      data.remove_prefix(piece.size());
+      if (end != std::string_view::npos || unfinished_.size() >= kLongestLine)
+        lines.append(prefix_).append(std::exchange(unfinished_, {}));
     }
     if (!prefix_.empty()) data = lines;
     std::fwrite(data.data(), 1, data.size(), file_);

@@ -19,6 +19,7 @@ constexpr size_t kInputPerCall = 256 * kKiB;
 constexpr size_t kKeptForReplay = 64 * kMiB;
 constexpr Duration kFirstTalkPause = std::chrono::milliseconds(5);
 constexpr Duration kLongestTalkPause = std::chrono::milliseconds(250);
+constexpr Duration kKeepAlive = std::chrono::seconds(5);
 // While there is nothing to send, it looks this often for a further run.
 constexpr int kRunCheckMs = 1000;
 
@@ -137,7 +138,11 @@ class InputSender {
 
 void ForwardSignals(StopSignal& signals, Client client, const Relay::Target& target) {
   while (true) {
-    const int signal = signals.Await().signal;
+    const std::optional<StopSignal::Cause> cause = signals.Await(kKeepAlive);
+    // The session would be killed while its output waits for a slow reader.
+    if (!cause && !target.session.empty()) client.Talk(RequestTo(target)).IgnoreError();
+    if (!cause) continue;
+    const int signal = cause->signal;
     if (signal == SIGTTIN || (signal == SIGWINCH && !target.has_terminal)) continue;
     v1::TalkRequest request = RequestTo(target);
     request.set_signal(signal != SIGWINCH ? signal : 0);

@@ -5,6 +5,7 @@
 #include <future>
 #include <thread>
 
+#include <sys/stat.h>
 #include "cli/command.h"
 #include "cli/job_output.h"
 #include "cli/relay.h"
@@ -171,6 +172,10 @@ class RunCommand final : public ClientCommand {
       return Misuse("--pty cannot go with --no-input, an image, an array or a gang");
     // With a key, a repeat must have the same spec, and may find the job under way.
     spec.set_takes_input(pty_ || (is_possible && !no_input_ && spec.key().empty() && HasInput()));
+    if (struct stat input{};
+        !spec.takes_input() && !no_input_ && fstat(STDIN_FILENO, &input) == 0 &&
+        (S_ISFIFO(input.st_mode) || (S_ISREG(input.st_mode) && input.st_size > 0)))
+      Note("warning: stdin is not passed to an array, a gang, or a job with an image or a key");
     if (!pty_) return Ok();
     *spec.mutable_terminal() = OwnTerminalSize();
     spec.set_no_requeue(true);

@@ -29,7 +29,13 @@ class Update final : public ClientCommand {
         {"memory", "SIZE", "Such as 4G.",
          Positive(ParseMemory, [&](int64_t bytes) { update.set_memory_bytes(bytes); }), "--mem"},
         {"gpus", "N", "Whole GPUs, or a fraction of one.",
-         Parsed(ParseCpus, [&](int64_t millis) { update.set_gpu_millis(millis); })},
+         [&](std::string_view text) {
+           const Result<int64_t> millis = ParseCpus(text);
+           if (millis.ok()) update.set_gpu_millis(*millis);
+           return millis.ok() ? Ok()
+                              : Invalid("{} is not a number of GPUs; their model cannot be changed",
+                                        Quoted(text));
+         }},
         {"queue", "QUEUE", "Moves it there.",
          Checked(ValidateQueueName, [&](auto name) { update.set_queue(name); })},
         {"at-once", "N", "The cap of an array; 0 for none.",

@@ -51,7 +51,7 @@ class UsageCommand final : public ClientCommand {
         {"since", "TIME",
          "Such as 7d, monday, March or 2026-03-01. Default: 30 days before the end.",
          Store(since_, period)},
-        {"until", "TIME", "A day or a month is included. Default: now.", Store(until_, period)},
+        {"until", "TIME", "A day or a month is included. Default: now.", Store(until_text_)},
         {"queue", "QUEUE", "Only this queue, with its subqueues.",
          Checked(ValidateQueueName, [this](auto name) { request_.set_queue(name); })},
         {"user", "USER", "Only this user.",
@@ -68,7 +68,9 @@ class UsageCommand final : public ClientCommand {
     RETURN_IF_ERROR(ExpectNoOperands(flags));
     if (csv_ && json()) return Misuse("choose --csv or --json");
     if (!flags.Has("by")) request_.set_by_queue(true);
-    const Time to = until_ ? until_->end : now_;
+    const Result<Time> end = FindEnd(flags.Has("until") ? until_text_ : "now");
+    RETURN_IF_ERROR(AsMisuse(Within("--until", end.status())));
+    const Time to = *end;
     const Time from = since_ ? since_->begin : std::max(to - kUsualSpan, Time());
     if (from >= to)
       return Misuse(fmt::format("the start, {}, is not before the end, {}", FormatTime(from),
@@ -84,12 +86,22 @@ class UsageCommand final : public ClientCommand {
       return 0;
     }
     if (!usage.rows().empty()) PrintTable(usage);
-    Note(fmt::format("{}from {} to {}", usage.rows().empty() ? "no job ran " : "", FormatTime(from),
-                     FormatTime(to)));
+    const std::string where =
+        request_.queue().empty() ? "" : "in a queue " + Quoted(request_.queue()) + " ";
+    Note(fmt::format("{}from {} to {}", usage.rows().empty() ? "no job ran " + where : "",
+                     FormatTime(from), FormatTime(to)));
     return 0;
   }
 
  private:
+  // "--since monday --until sunday" means the Sunday that is still to come.
+  Result<Time> FindEnd(std::string_view text) const {
+    ASSIGN_OR_RETURN(const Period past, ParsePastPeriod(text, now_));
+    if (!since_ || past.end > since_->begin) return past.end;
+    const Result<Period> coming = ParseComingPeriod(text, now_);
+    return coming.ok() && (coming->begin < coming->end) ? coming->end : past.end;
+  }
+
   Status AddGroups(std::string_view text) {
     for (const std::string_view group : Split(text, ',')) {
       const auto [kind, key] = SplitOnce(Trim(group), ':');
@@ -169,7 +181,7 @@ class UsageCommand final : public ClientCommand {
   Time now_ = WallNow();
   v1::GetUsageRequest request_;
   std::optional<Period> since_;
-  std::optional<Period> until_;
+  std::string until_text_;
   std::optional<CalendarUnit> unit_;
   bool csv_ = false;
 };

@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "core/gangs.h"
 #include "core/jobs.h"
+#include "core/retries.h"
 #include "core/runs.h"
 #include "model/agent_protocol.h"
 #include "model/spec.h"
@@ -497,6 +498,10 @@ void Agents::Preempt(const Job& job, std::string_view author, stored::Preempted 
     requeue = false;
     *why.mutable_reason() += fmt::format("; the job has used its {} after preemption",
                                          Plural(policy_.max_preemptions, "requeue"));
+  }
+  if (requeue && !recorder_.state().CanStartAgain(job)) {
+    requeue = false;
+    *why.mutable_reason() += fmt::format("; {}", kGangIsIncomplete);
   }
   PreemptJob(recorder_, job, author, why, requeue);
   Stop(*recorder_.state().jobs.Find(job.id()));

@@ -66,6 +66,11 @@ Result<v1::Cordon> Describe(Recorder& recorder, const v1::CordonRequest& request
 Result<v1::Cordon> AddCordon(Recorder& recorder, const v1::CordonRequest& request,
                              const std::string& author) {
   ASSIGN_OR_RETURN(v1::Cordon cordon, Describe(recorder, request, author));
+  if (const v1::Cordon* old = recorder.state().FindCordon(cordon.kind(), cordon.name());
+      old != nullptr && old->drain_time_us() != 0) {
+    cordon.set_drain_time_us(old->drain_time_us());
+    if (cordon.reason().empty()) cordon.set_reason(old->reason());
+  }
   if (request.has_drain_after_ms()) {
     if (request.kind() != v1::CORDON_KIND_NODE) return Invalid("only a node can be drained");
     RETURN_IF_ERROR(

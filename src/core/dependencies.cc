@@ -46,8 +46,7 @@ const IndexRanges* Linker::ArrayOfTarget(uint64_t number) const {
   }
   const IndexRanges* array = nullptr;
   state_.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
-    array = job.submission->is_array() ? &job.submission->rare->array
-                                       : &stored::Particulars::default_instance().array();
+    array = &job.submission->array();
     return false;
   });
   return array;
@@ -69,8 +68,41 @@ Status Linker::Link(int position) {
     RETURN_IF_ERROR(
         Within("after", Check(dependency, shared, jobs_.entries(position).particulars().array())));
   }
+  if (shared.spec().has_gang() && state_.gangs.Find(GangKey(shared)) != nullptr &&
+      LeadsTo(GangKey(shared), DependenciesOf(shared)))
+    return Invalid("after: there is a cycle: it waits for a member of its own gang");
   dependents_.push_back(numbers_[position]);
   return Ok();
+}
+
+bool Linker::LeadsTo(const std::string& gang, const std::vector<Dependency>& targets) const {
+  std::vector<Job> open;
+  absl::flat_hash_set<uint64_t> seen;
+  const auto reach = [&](const Job& job) {
+    if (!job.IsSettled() && seen.insert(job.id().number).second) open.push_back(job);
+    return true;
+  };
+  const auto follow = [&](const std::vector<Dependency>& dependencies, uint64_t number) {
+    for (const Dependency& target : dependencies) {
+      if (target.number != 0) {
+        state_.ScanMembers(target.number, 0, UINT32_MAX, reach);
+        continue;
+      }
+      state_.jobs.Scan({}, [&](const Job& job) {
+        if (job.id().number >= number) return false;
+        return !IsInSet(job, target.set_key) || reach(job);
+      });
+    }
+  };
+  for (follow(targets, UINT64_MAX); !open.empty();) {
+    const Job job = std::move(open.back());
+    open.pop_back();
+    if (job.GangKey() == gang) return true;
+    if (job.shared().gang != nullptr)
+      state_.ForEachMember(*state_.gangs.Find(job.GangKey()), reach);
+    follow(job.shared().dependencies, job.id().number);
+  }
+  return false;
 }
 
 Status Linker::Check(const Dependency& dependency, const stored::Template& shared,
@@ -78,9 +110,6 @@ Status Linker::Check(const Dependency& dependency, const stored::Template& share
   if (dependency.number == 0) return AwaitSet(dependency);
   const IndexRanges* target = ArrayOfTarget(dependency.number);
   if (target == nullptr) return Invalid("there is no {}", NameTarget(dependency));
-  const Job* first = state_.jobs.Find({dependency.number, 0});
-  if (shared.spec().has_gang() && first != nullptr && first->GangKey() == GangKey(shared))
-    return Invalid("there is a cycle: {} starts with it, in one gang", NameTarget(dependency));
   if (dependency.when != v1::AFTER_EACH) return Ok();
   if (target->empty() || dependency.index)
     return Invalid("waiting index by index needs a whole array as its target");
@@ -101,12 +130,10 @@ Status Linker::AwaitSet(const Dependency& dependency) {
   stored::AwaitedSet& set = *jobs_.add_awaited_sets();
   if (has_had_jobs) set = known->second;
   set.set_key(key);
-  const auto [owner, name] = SplitOnce(key, '\0');
   state_.jobs.Scan({set.first_number(), 0}, [&](const Job& job) {
     const uint64_t number = job.submission->number;
     if (set.first_unsuccessful() != 0 && number >= set.first_unsuccessful()) return false;
-    if (job.IsUnsuccessful() && job.shared().job_set == name && job.shared().owner == owner)
-      set.set_first_unsuccessful(number);
+    if (job.IsUnsuccessful() && IsInSet(job, key)) set.set_first_unsuccessful(number);
     return true;
   });
   return Ok();
@@ -135,13 +162,15 @@ void Linker::CancelHopeless(Recorder& recorder) const {
     for (const Dependency& dependency : shared->dependencies) {
       // Holds hears of what befalls the jobs of this command.
       if (dependency.when == v1::AFTER_ANY || dependency.number >= first_number_) continue;
-      const std::vector<JobRange> failures = FailuresOf(dependency, number);
+      std::vector<JobRange> failures = FailuresOf(dependency, number);
       if (dependency.when == v1::AFTER_FAILURE) {
         if (failures.empty() && !state_.IsLive(dependency, number))
           CancelForDependency(recorder, number, nullptr, BlameSuccess(dependency));
         continue;
       }
-      if (dependency.ignores_past_failures) continue;
+      if (dependency.ignores_past_failures && !failures.empty())
+        failures =
+            FailuresSince(precedents_.judged_through.value_or(UINT64_MAX), dependency, number);
       const bool is_array = dependency.number != 0 && !ArrayOfTarget(dependency.number)->empty();
       for (const JobRange& failed : failures) {
         const bool each = dependency.when == v1::AFTER_EACH;
@@ -151,6 +180,25 @@ void Linker::CancelHopeless(Recorder& recorder) const {
       }
     }
   }
+}
+
+std::vector<JobRange> Linker::FailuresSince(uint64_t sequence, const Dependency& dependency,
+                                            uint64_t number) const {
+  std::vector<JobRange> failures;
+  const auto note = [&](const Job& job) {
+    if (job.IsUnsuccessful() && job.progress().settled_sequence() > sequence)
+      failures.push_back(job.range());
+    return true;
+  };
+  if (dependency.number != 0) {
+    state_.ScanMembers(dependency.number, dependency.index.value_or(0),
+                       dependency.index.value_or(UINT32_MAX), note);
+  } else if (sequence != UINT64_MAX) {
+    state_.jobs.ForEach([&](const Job& job) {
+      if (job.id().number < number && IsInSet(job, dependency.set_key)) note(job);
+    });
+  }
+  return failures;
 }
 
 std::vector<JobRange> Linker::FailuresOf(const Dependency& dependency, uint64_t number) const {

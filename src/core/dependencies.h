@@ -21,6 +21,9 @@ struct Precedents {
     std::vector<JobRange> unsuccessful;
   };
 
+  // For a retry, whose own look at the past ended with this row: `ignores_past_failures` does not
+  // cover what has failed since. Those jobs must be in memory too.
+  std::optional<uint64_t> judged_through;
   std::map<uint64_t, OfJob> jobs;
   // By key. Only those that have had jobs.
   std::map<std::string, stored::AwaitedSet> sets;
@@ -43,9 +46,13 @@ class Linker {
   Status Check(const Dependency& dependency, const stored::Template& shared,
                const IndexRanges& array);
   Status AwaitSet(const Dependency& dependency);
+  // Whether the targets, or what they wait for, are members of this gang.
+  bool LeadsTo(const std::string& gang, const std::vector<Dependency>& targets) const;
   // Null if there is no such job.
   const IndexRanges* ArrayOfTarget(uint64_t number) const;
   const std::vector<JobRange>& Unsuccessful(uint64_t number) const;
+  std::vector<JobRange> FailuresSince(uint64_t sequence, const Dependency& dependency,
+                                      uint64_t number) const;
   // Those that count for this dependency of job `number`.
   std::vector<JobRange> FailuresOf(const Dependency& dependency, uint64_t number) const;
 

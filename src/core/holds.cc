@@ -79,7 +79,8 @@ void Holds::HearEnd(const stored::Subject& subject) {
   const uint64_t number = members.number;
   if (subject.is_array()) {
     const Template& shared = state_.FindJob(members.first())->shared();
-    if (shared.at_once > 0) due_.insert({number});
+    // One that was already stopping has not been told of a new cap.
+    if (shared.at_once > 0 || HasEnded(subject.before())) due_.insert({number});
     if (shared.max_failures > 0 && state_.arrays.Find(number)->failed >= shared.max_failures)
       failing_.insert(number);
   }
@@ -177,7 +178,8 @@ void Holds::Act() {
   for (; !pauses_.empty() && pauses_.begin()->first <= recorder_.time();
        pauses_.erase(pauses_.begin())) {
     const JobId id = pauses_.begin()->second;
-    due_.insert({id.number, id.index, id.index});
+    if (state_.arrays.Find(id.number) != nullptr) rested_.insert(id);
+    due_.insert({id.number});
   }
   // What is cancelled here must be heard before anything is let go, because it may doom that.
   const int events = recorder_.row().events_size();
@@ -212,8 +214,16 @@ void Holds::Release(const Stretch& stretch) {
     return *room > 0;
   };
   if (array != nullptr && stretch == Stretch{stretch.number}) {
+    bool goes_on = true;
+    for (auto id = rested_.lower_bound({stretch.number});
+         goes_on && id != rested_.end() && id->number == stretch.number;) {
+      const Job* job = state_.jobs.Find(*id);
+      const bool rests = job != nullptr && job->progress().resume_time_us() != 0;
+      goes_on = !rests || consider(*job);
+      id = rests && (ready.empty() || ready.back().id() != *id) ? std::next(id) : rested_.erase(id);
+    }
     array->held_records.Scan(0, [&](uint32_t index) {
-      return consider(*state_.jobs.Find({stretch.number, index}));
+      return goes_on && consider(*state_.jobs.Find({stretch.number, index}));
     });
   } else {
     state_.ScanMembers(stretch.number, stretch.low, stretch.high, consider);
@@ -234,6 +244,8 @@ void Holds::FindReady(const Job& job, int64_t& room, std::vector<Job>& ready) co
         return other.IsSettled();
       });
     }
+    // The retry of a target may lack indexes between its own.
+    if (blocker && rest->step % blocker->step != 0) blocker->count = 1;
     if (!blocker || blocker->index > rest->index) {
       JobRange free = blocker ? *rest->Between(0, blocker->index - 1) : *rest;
       free.count = std::min<int64_t>(free.count, room);

@@ -67,6 +67,7 @@ class Holds {
   const State& state_;
   absl::btree_set<Wait> waits_;
   absl::btree_set<std::pair<Time, JobId>> pauses_;
+  absl::btree_set<JobId> rested_;  // Members whose delay is over, and that may still be held.
   // For Act: targets that may have settled, arrays with a new failure, and what may be released.
   absl::btree_set<uint64_t> touched_jobs_;
   absl::btree_set<JobId> touched_members_;

@@ -42,9 +42,10 @@ Verdict JudgeDependency(const State& state, JobId id, Dependency target) {
   bool failed = false;
   state.jobs.ForEach([&](const Job& other) {
     const bool is_target =
-        target.number == 0 ? other.id().number < id.number &&
-                                 SetKey(other.shared().owner, other.shared().job_set) == target.set_key
-                           : other.range().Contains({target.number, target.index.value_or(other.index)});
+        target.number == 0
+            ? other.id().number < id.number &&
+                  SetKey(other.shared().owner, other.shared().job_set) == target.set_key
+            : other.range().Contains({target.number, target.index.value_or(other.index)});
     live = live || (is_target && !other.IsSettled());
     failed = failed || (is_target && other.IsUnsuccessful());
   });
@@ -205,7 +206,8 @@ Faults CheckHolds(const State& state, Time now) {
   Faults faults;
   state.jobs.ForEach([&](const Job& job) {
     if (!job.IsHeld()) return;
-    const bool may_go = FromMicros(job.progress().resume_time_us()) <= now && RoomUnderCap(state, job) > 0;
+    const bool may_go =
+        FromMicros(job.progress().resume_time_us()) <= now && RoomUnderCap(state, job) > 0;
     if (!AreDependencies(state, job, Verdict::kHopeless, /*wanted=*/false) ||
         (may_go && !AreDependencies(state, job, Verdict::kOpen)))
       faults.push_back(Name(job) + " is held for nothing");

@@ -150,7 +150,8 @@ class Scenario {
       if (job.IsSettled() || testing::Test::HasFailure()) return;
       EXPECT_THAT(
           cluster_.Why(job.id()),
-          testing::ContainsRegex("cannot start on the known|members so far|may hold|their sizes|it waits for|at once"))
+          testing::ContainsRegex(
+              "cannot start on the known|members so far|may hold|their sizes|it waits for|at once"))
           << Dump(cluster_.view());
     });
   }
@@ -232,9 +233,10 @@ class Scenario {
     if (work.count > 1) text += fmt::format(" at_once: {} max_failures: {}", Below(3), Below(3));
     for (uint32_t left = Below(3); left > 0 && cluster_.view().state.next_number > 1; --left) {
       const uint32_t when = 1 + Below(work.count > 1 ? 4 : 3);
-      const std::string target = when != v1::AFTER_EACH && OneIn(3)
-                                     ? fmt::format("job_set: 's{}'", Below(6))
-                                     : fmt::format("id: '{}{}'", RecentNumber(), OneIn(5) ? "_0" : "");
+      const std::string target =
+          when != v1::AFTER_EACH && OneIn(3)
+              ? fmt::format("job_set: 's{}'", Below(6))
+              : fmt::format("id: '{}{}'", RecentNumber(), OneIn(5) ? "_0" : "");
       text += fmt::format(" dependencies {{when: {} {}}}", when, target);
     }
     return text;

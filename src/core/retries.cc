@@ -125,10 +125,7 @@ RetryVerdict JudgeRetry(const State& state, const Policy& policy, const Job& job
                        });
   const uint32_t most = retry_policy->most_retries();
   if (used >= most) return {.note = fmt::format("no retry is left of {}", most)};
-  if (const v1::Gang* gang = job.shared().gang.get();
-      gang != nullptr && !gang->independent() &&
-      state.gangs.Find(job.GangKey())->unsettled < gang->size())
-    return {.note = "its gang cannot start again, because a member has already ended"};
+  if (!state.CanStartAgain(job)) return {.note = kGangIsIncomplete};
 
   const std::string changes = Amend(rule, *job.LiveRun(), *shared.mutable_spec());
   const Duration delay = DelayAfter(shared.spec().retry_rules(), used);

@@ -9,6 +9,9 @@
 
 namespace berth {
 
+inline constexpr const char* kGangIsIncomplete =
+    "its gang cannot start again, because a member has already ended";
+
 struct RetryVerdict {
   bool granted = false;
   std::string note;  // For the job's reason; empty if no retry was in question.

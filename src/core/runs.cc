@@ -29,7 +29,7 @@ bool WasPreempted(const Job& job, const v1::RunEnd& end) {
          (job.state == v1::JOB_STATE_PREEMPTED || job.shared().gang != nullptr || WasStopped(end));
 }
 
-Outcome Decide(const Job& job, const v1::RunEnd& end, int max_requeues) {
+Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, int max_requeues) {
   if (HasEnded(job.state)) return {job.state};
   if (WasPreempted(job, end)) return {v1::JOB_STATE_QUEUED, job.progress().reason()};
   if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
@@ -41,6 +41,8 @@ Outcome Decide(const Job& job, const v1::RunEnd& end, int max_requeues) {
   if (!job.shared().requeue) {
     return {v1::JOB_STATE_FAILED, end.message() + "; the job asked not to be requeued"};
   }
+  if (!state.CanStartAgain(job))
+    return {v1::JOB_STATE_FAILED, fmt::format("{}; {}", end.message(), kGangIsIncomplete)};
   const int64_t requeues = CountLosses(job, v1::LOSS_NODE_FAULT);
   if (requeues >= max_requeues) {
     return {v1::JOB_STATE_FAILED,
@@ -103,7 +105,7 @@ void StartRun(Recorder& recorder, const Job& job, const agent::Report& report) {
 
 void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1::RunEnd& end,
             const Policy& policy) {
-  Outcome outcome = Decide(job, end, policy.max_requeues);
+  Outcome outcome = Decide(recorder.state(), job, end, policy.max_requeues);
   recorder.Change(job, outcome.state, "", [&](stored::JobEvent& event) {
     stored::RunEnded& ended = *event.mutable_run_ended();
     *ended.mutable_end() = end;

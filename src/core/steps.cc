@@ -24,6 +24,10 @@ Status ResolveSteps(const StringMap<std::vector<uint32_t>>& names, uint32_t tota
   for (const v1::Dependency& dependency : spec.dependencies()) {
     if (dependency.has_position() && dependency.position() >= total)
       return Invalid("the request has no job at position {}", dependency.position());
+    if (total > 1 && dependency.has_id() && names.contains(dependency.id())) {
+      return Invalid("{} could be an id or the name of a step; put a letter into that name",
+                     Quoted(dependency.id()));
+    }
     if (!dependency.has_step()) {
       *linked.Add() = dependency;
       continue;

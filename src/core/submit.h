@@ -23,6 +23,8 @@ struct SubmitManner {
   // A job that could never start, or that its gang cannot take, is accepted and ends as rejected.
   // Every gang needs an id.
   bool rejects = false;
+  // Its clients know an array only by the ULID of its first member, so as a target that means all.
+  bool ulids_name_arrays = false;
   // The jobs are for FrontEnds::Accept, so they have room, which may be reserved, or on a front
   // end's own node.
   bool from_grant = false;

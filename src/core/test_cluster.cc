@@ -78,7 +78,8 @@ void TestCluster::Settle() {
     view_ = step.view;
   }
   EXPECT_THAT(CheckAtRest(*view_), IsEmpty()) << Dump(*view_);
-  EXPECT_THAT(CheckHolds(replayed_.state(), std::max(now_.wall, view_->state.time)), IsEmpty()) << Dump(*view_);
+  EXPECT_THAT(CheckHolds(replayed_.state(), std::max(now_.wall, view_->state.time)), IsEmpty())
+      << Dump(*view_);
   EXPECT_EQ(replayed_.state().sequence, view_->state.sequence);
   EXPECT_TRUE(SnapshotOf(replayed_.state()) == SnapshotOf(view_->state));
 }
@@ -132,7 +133,8 @@ Result<Admitted> TestCluster::TrySubmit(const std::vector<Work>& jobs) {
     if (jobs.front().more.empty()) return;
     Precedents::OfJob& known = command.precedents.jobs[job.id().number];
     known.array = ArrayOf(job.submission->Spec());
-    stored::AwaitedSet& set = command.precedents.sets[SetKey(job.shared().owner, job.shared().job_set)];
+    stored::AwaitedSet& set =
+        command.precedents.sets[SetKey(job.shared().owner, job.shared().job_set)];
     if (!job.IsUnsuccessful()) return;
     known.unsuccessful.push_back(job.range());
     if (set.first_unsuccessful() == 0) set.set_first_unsuccessful(job.id().number);

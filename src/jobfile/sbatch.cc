@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <absl/strings/str_replace.h>
 #include <re2/re2.h>
 #include "base/quantity.h"
 #include "base/system.h"
@@ -77,6 +78,11 @@ SbatchOptions::SbatchOptions(Draft& draft, std::vector<std::string>& ignored)
       return name == "account" ? Set("label", fmt::format("account={}", text)) : Set(name, text);
     };
   };
+  const auto path = [this](std::string_view name) {
+    return [this, name](std::string_view text) {
+      return Set(name, absl::StrReplaceAll(std::string(text), {{"%%", "%%"}, {"%J", "%j"}}));
+    };
+  };
   const auto hosts = [this](const char* test) {
     return [this, test](std::string_view text) {
       ASSIGN_OR_RETURN(const std::string names, ExpandHosts(text));
@@ -103,13 +109,18 @@ SbatchOptions::SbatchOptions(Draft& draft, std::vector<std::string>& ignored)
          if (text == "0") return Invalid("all of a node's memory cannot be asked for; name a size");
          return Set("memory", ConvertSize(text));
        }},
-      {"mem-per-cpu", "SIZE", "", Store(draft.memory_per_cpu, size)},
+      {"mem-per-cpu", "SIZE", "",
+       Parsed(size,
+              [this](int64_t bytes) {
+                draft_.memory_per_cpu = bytes;
+                SetVariable("SLURM_MEM_PER_CPU", std::to_string(bytes / kMiB));
+              })},
       {"time", "TIME", "", [this](auto text) { return Set("time", ConvertTime(text)); }, "-t"},
       {"comment", "TEXT", "",
        [this](auto text) { return Set("label", fmt::format("comment={}", text)); }},
       {"export", "ALL|NONE", "", [this](auto text) { return SetExport(text); }},
-      {"output", "PATTERN", "", same("output"), "-o"},
-      {"error", "PATTERN", "", same("error"), "-e"},
+      {"output", "PATTERN", "", path("output"), "-o"},
+      {"error", "PATTERN", "", path("error"), "-e"},
       {"dependency", "TYPE:ID", "", [this](auto text) { return SetDependencies(text); }, "-d"},
       {"kill-on-invalid-dep", "yes", "",
        [](std::string_view text) {
@@ -151,7 +162,11 @@ SbatchOptions::SbatchOptions(Draft& draft, std::vector<std::string>& ignored)
        }},
       {"nodes", "1", "", OnlyOne, "-N"},
       {"ntasks", "N", "", tasks, "-n"},
-      {"ntasks-per-node", "N", "", tasks},
+      {"ntasks-per-node", "N", "",
+       [this](auto text) {
+         SetVariable("SLURM_NTASKS_PER_NODE", text);
+         return SetTasks(text, tasks_per_node_);
+       }},
   };
 }
 
@@ -166,8 +181,9 @@ void SbatchOptions::SetVariable(std::string_view name, std::string_view value) c
 // All tasks are on the one node, so they only say how many CPUs the job has.
 Status SbatchOptions::SetTasks(std::string_view text, int64_t& count) {
   ASSIGN_OR_RETURN(count, ParseIntegerBetween(text, 1, 1'000'000));
-  return Set("cpus",
-             std::to_string(std::max<int64_t>(tasks_, 1) * std::max<int64_t>(cpus_per_task_, 1)));
+  if (tasks_per_node_ > 0 && tasks_ > tasks_per_node_)
+    return Invalid("{} tasks need several nodes; use #BERTH --gang N --spread", tasks_);
+  return Set("cpus", std::to_string(tasks() * std::max<int64_t>(cpus_per_task_, 1)));
 }
 
 Status SbatchOptions::SetExport(std::string_view text) const {
@@ -199,30 +215,57 @@ Status SbatchOptions::SetDependencies(std::string_view text) const {
   return Ok();
 }
 
-Status SbatchOptions::CheckCommand(std::string_view line) {
-  static const RE2 srun(R"((?:^|[;&|(`]|\b(?:then|do|else|time)\s)\s*(?:\w+=\S*\s+)*srun\s+(\S*))");
+Status SbatchOptions::CheckVariables(const std::string& code) const {
   static const RE2 variable(R"(\$\{?(SLURM\w+)(:?[-+=])?)");
-  static const RE2 known(
-      "SLURM_(JOB_?ID|JOB_(NAME|USER|ACCOUNT|PARTITION|NODELIST|NUM_NODES|CPUS_PER_NODE)|NODELIST|"
+  static const RE2 always_set(
+      "SLURM_(JOB_?ID|JOB_(NAME|USER|PARTITION|NODELIST|NUM_NODES|CPUS_PER_NODE)|NODELIST|"
       "NNODES|PROCID|LOCALID|NODEID|[CG]PUS_ON_NODE|MEM_PER_NODE|RESTART_COUNT|SUBMIT_(DIR|HOST)|"
       "NTASKS|NPROCS|CPUS_PER_TASK|ARRAY_(JOB_ID|TASK_(ID|COUNT|MIN|MAX|STEP)))");
+  static const RE2 id_as_number(R"((\(\([^)]*|\bexpr\s.*)\bSLURM_JOB_?ID\b)");
+  const v1::Process& process = draft_.spec.main(0);
   std::string name;
   std::string fallback;
-  for (re2::StringPiece rest(line.data(), line.size());
-       RE2::FindAndConsume(&rest, variable, &name, &fallback);) {
-    if (fallback.empty() && !RE2::FullMatch(name, known))
+  for (re2::StringPiece rest(code); RE2::FindAndConsume(&rest, variable, &name, &fallback);) {
+    const auto sets_it = [&](const std::string& own) { return own.starts_with(name + "="); };
+    if (fallback.empty() && !RE2::FullMatch(name, always_set) &&
+        std::ranges::none_of(process.env(), sets_it) && !assigned_.contains(name))
       return Invalid("berth does not set {}; give it a default, as in ${{{}:-...}}", name, name);
   }
-  std::string next;
-  if (!RE2::PartialMatch({line.data(), line.size()}, srun, &next)) return Ok();
+  if ((draft_.spec.has_gang() || !draft_.spec.array().empty()) &&
+      RE2::PartialMatch(code, id_as_number))
+    return Invalid("SLURM_JOB_ID of a member is no number here, but like 4812_17");
+  return Ok();
+}
+
+Status SbatchOptions::CheckCommand(std::string_view line) {
+  // As far as one line tells: comments and single quotes, and then text in double quotes.
+  static const RE2 inert(R"(("[^"]*")|'[^']*'|\s#.*)");
+  static const RE2 text(R"("[^"(`]*")");
+  static const RE2 assignment(R"(\b(SLURM\w+)=)");
+  static const RE2 any_srun(R"((?:^|[\s;&|(`])srun(?:\s+(\S*)|$))");
+  static const RE2 plain_srun(
+      R"((^|[;&|(`])\s*((if|elif|while|until|then|do|else|time|!|\{|\w+=\S*)\s+)*srun\s)");
+  std::string code(line);
+  RE2::GlobalReplace(&code, inert, R"(\1)");
+  std::string word;
+  for (re2::StringPiece rest(code); RE2::FindAndConsume(&rest, assignment, &word);)
+    assigned_.insert(word);
+  RETURN_IF_ERROR(CheckVariables(code));
+
+  RE2::GlobalReplace(&code, text, "text");
+  if (std::exchange(srun_goes_on_, false)) code.insert(0, "srun ");
+  if (!RE2::PartialMatch(code, any_srun, &word)) return Ok();
   has_srun_ = true;
-  if (next.starts_with('-') || next == "\\")
+  srun_goes_on_ = word == "\\";
+  if (word.starts_with('-'))
     return Invalid("srun only runs its command here, and takes no flags; leave it out");
-  if (tasks_ > 1)
-    return Invalid("srun cannot start {} tasks here; use mpirun, or #BERTH --gang", tasks_);
+  if (tasks() > 1)
+    return Invalid("srun cannot start {} tasks here; use mpirun, or #BERTH --gang", tasks());
   const std::string_view script = draft_.spec.main(0).script();
-  if (SplitOnce(script, '\n').before.find("bash") == std::string_view::npos)
-    return Invalid("srun is there only in a bash script; leave it out");
+  if (SplitOnce(script, '\n').before.find("bash") == std::string_view::npos ||
+      !RE2::PartialMatch(code, plain_srun))
+    return Invalid(
+        "srun is only a function of bash here, which nothing else can call; leave it out");
   return Ok();
 }
 
@@ -231,11 +274,13 @@ void SbatchOptions::Finish() {
   std::error_code ignored;
   SetVariable("SLURM_SUBMIT_DIR", ToValidUtf8(std::filesystem::current_path(ignored).string()));
   SetVariable("SLURM_SUBMIT_HOST", HostName());
-  for (const char* name : {"SLURM_NTASKS", "SLURM_NPROCS"})
-    SetVariable(name, std::to_string(std::max<int64_t>(tasks_, 1)));
-  // For one task it follows the job's CPUs, which a flag can still change.
-  if (tasks_ > 1)
+  if (draft_.spec.constraints().pool().empty()) SetVariable("SLURM_JOB_PARTITION", kDefaultPool);
+  // For one task these follow the job's gang and CPUs, which flags can still change.
+  if (tasks() > 1) {
+    for (const char* name : {"SLURM_NTASKS", "SLURM_NPROCS"})
+      SetVariable(name, std::to_string(tasks()));
     SetVariable("SLURM_CPUS_PER_TASK", std::to_string(std::max<int64_t>(cpus_per_task_, 1)));
+  }
   if (has_srun_) SetVariable("BASH_FUNC_srun%%", R"(() { command "$@"; })");
 }
 

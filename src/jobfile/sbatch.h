@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "jobfile/job_options.h"
 
 namespace berth {
@@ -24,12 +25,17 @@ class SbatchOptions {
   Status SetDependencies(std::string_view text) const;
   Status SetExport(std::string_view text) const;
   Status SetTasks(std::string_view text, int64_t& count);
+  int64_t tasks() const { return tasks_ > 0 ? tasks_ : std::max<int64_t>(tasks_per_node_, 1); }
+  Status CheckVariables(const std::string& code) const;
   void SetVariable(std::string_view name, std::string_view value) const;
 
   Draft& draft_;
   int64_t tasks_ = 0;
+  int64_t tasks_per_node_ = 0;
   int64_t cpus_per_task_ = 0;
+  std::set<std::string> assigned_;  // The variables that the script has set so far.
   bool has_srun_ = false;
+  bool srun_goes_on_ = false;  // The last line ended with "srun \".
 
   Options own_;
   Options options_;

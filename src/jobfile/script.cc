@@ -73,7 +73,7 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
   const Options own = JobOptions(draft);
   std::vector<std::string> ignored;
   SbatchOptions slurm(draft, ignored);
-  bool is_slurms = false;
+  bool is_slurms = process.script().find("SLURM_") != std::string::npos;
   bool has_late_flags = false;
   bool in_head = true;
   int number = 0;
@@ -102,7 +102,7 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
   if (draft.memory_per_cpu != 0 && draft.spec.resources().memory_bytes() != 0) {
     return Invalid("{}: --mem and --mem-per-cpu exclude each other", name);
   }
-  if (is_slurms || process.script().find("SLURM_") != std::string::npos) slurm.Finish();
+  if (is_slurms) slurm.Finish();
   if (!ignored.empty())
     drafts.warnings.push_back(
         fmt::format("{}: without effect: {}", name, fmt::join(ignored, ", ")));

@@ -7,18 +7,29 @@ namespace berth {
 
 Submission::Submission(uint64_t number, Time time, uint64_t sequence,
                        std::shared_ptr<const Template> shared,
-                       const stored::Particulars& particulars)
+                       const stored::Particulars& particulars, SharedArray array)
     : number(number),
       time(time),
       sequence(sequence),
       shared(std::move(shared)),
       name(particulars.name()),
       command(particulars.command()) {
-  if (particulars.array().empty() && particulars.key().empty()) return;
-  auto rest = std::make_unique<Rare>(Rare{particulars.array(), particulars.key()});
-  if (particulars.has_rows()) rest->rows.emplace(particulars.rows());
-  rare = std::move(rest);
+  if (array == nullptr && !particulars.array().empty())
+    array = std::make_shared<const IndexRanges>(particulars.array());
+  if (array == nullptr && particulars.key().empty()) return;
+  rare = std::make_unique<const Rare>(Rare{
+      std::move(array), particulars.key(),
+      particulars.has_rows() ? std::make_shared<const MemberRows>(particulars.rows()) : nullptr});
 }
+
+Submission::Submission(const Submission& other, std::shared_ptr<const Template> amended)
+    : number(other.number),
+      time(other.time),
+      sequence(other.sequence),
+      shared(std::move(amended)),
+      name(other.name),
+      command(other.command),
+      rare(other.rare != nullptr ? std::make_unique<const Rare>(*other.rare) : nullptr) {}
 
 v1::JobSpec Submission::Spec() const {
   v1::JobSpec spec = std::move(*shared->Parse().mutable_spec());
@@ -28,7 +39,7 @@ v1::JobSpec Submission::Spec() const {
   }
   if (rare != nullptr) {
     // A whole gang's indexes follow from its size.
-    if (!spec.has_gang() || !spec.gang().id().empty()) *spec.mutable_array() = rare->array;
+    if (!spec.has_gang() || !spec.gang().id().empty()) *spec.mutable_array() = array();
     spec.set_key(rare->key);
   }
   return spec;
@@ -85,6 +96,11 @@ JobRange RangeOf(const stored::Subject& subject) {
   return {subject.number(), subject.index(), subject.count(), subject.step()};
 }
 
+bool IsInSet(const Job& job, std::string_view key) {
+  const Halves parts = SplitOnce(key, '\0');
+  return job.shared().job_set == parts.after && job.shared().owner == parts.before;
+}
+
 int64_t CountLosses(const Job& job, v1::Loss loss) {
   return std::ranges::count(job.progress().runs(), loss,
                             [](const v1::Run& run) { return run.end().loss(); });
@@ -118,7 +134,7 @@ const std::string& ReasonOf(const stored::JobEvent& event) {
   return event.has_preempted() ? event.preempted().reason() : event.run_ended().reason();
 }
 
-void WriteRecord(const Job& job, bool with_submission, stored::JobRecord& record) {
+void WriteRecord(const Job& job, RecordDetail detail, stored::JobRecord& record) {
   const Submission& submission = *job.submission;
   record.set_number(submission.number);
   record.set_index(job.index);
@@ -126,14 +142,12 @@ void WriteRecord(const Job& job, bool with_submission, stored::JobRecord& record
   record.set_step(job.step);
   record.set_state(job.state);
   if (job.past != nullptr) *record.mutable_progress() = *job.past;
-  if (!with_submission) return;
+  if (detail == RecordDetail::kWithoutSubmission) return;
   record.set_submit_time_us(Micros(submission.time));
   record.set_submit_sequence(submission.sequence);
   stored::Particulars& particulars = *record.mutable_particulars();
-  if (submission.rare != nullptr) {
-    *particulars.mutable_array() = submission.rare->array;
-    particulars.set_key(submission.rare->key);
-  }
+  if (submission.rare != nullptr) particulars.set_key(submission.rare->key);
+  if (detail == RecordDetail::kWhole) *particulars.mutable_array() = submission.array();
   if (submission.rows() != nullptr)
     *particulars.mutable_rows() = submission.rows()->Of(job.range());
   particulars.set_name(submission.name);
@@ -141,10 +155,11 @@ void WriteRecord(const Job& job, bool with_submission, stored::JobRecord& record
 }
 
 std::shared_ptr<const Submission> ReadSubmission(const stored::JobRecord& record,
-                                                 std::shared_ptr<const Template> shared) {
+                                                 std::shared_ptr<const Template> shared,
+                                                 Submission::SharedArray array) {
   return std::make_shared<const Submission>(record.number(), FromMicros(record.submit_time_us()),
                                             record.submit_sequence(), std::move(shared),
-                                            record.particulars());
+                                            record.particulars(), std::move(array));
 }
 
 Job ReadJob(const stored::JobRecord& record, std::shared_ptr<const Submission> submission) {

@@ -10,24 +10,33 @@
 #include "berth/stored/records.pb.h"
 #include "berth/v1/types.pb.h"
 #include "model/rows.h"
+#include "model/spec.h"
 #include "model/templates.h"
 
 namespace berth {
 
 // One job or one array, as it was submitted.
 struct Submission {
+  using SharedArray = std::shared_ptr<const IndexRanges>;
+
   struct Rare {
-    google::protobuf::RepeatedPtrField<v1::IndexRange> array;
+    SharedArray array;
     std::string key;
-    std::optional<MemberRows> rows;
+    std::shared_ptr<const MemberRows> rows;
   };
 
+  // `array`, unless it is null, stands for that of `particulars`.
   Submission(uint64_t number, Time time, uint64_t sequence, std::shared_ptr<const Template> shared,
-             const stored::Particulars& particulars);
+             const stored::Particulars& particulars, SharedArray array = nullptr);
+  Submission(const Submission& other, std::shared_ptr<const Template> amended);
 
-  bool is_array() const { return rare != nullptr && !rare->array.empty(); }
+  bool is_array() const { return rare != nullptr && rare->array != nullptr; }
+  // Empty unless it is one.
+  const IndexRanges& array() const {
+    return is_array() ? *rare->array : stored::Particulars::default_instance().array();
+  }
   // Null if it has no table. It may have the rows of only some members, but of all that point here.
-  const MemberRows* rows() const { return rare != nullptr && rare->rows ? &*rare->rows : nullptr; }
+  const MemberRows* rows() const { return rare != nullptr ? rare->rows.get() : nullptr; }
   // The whole spec again, without the values of its table.
   v1::JobSpec Spec() const;
 
@@ -94,6 +103,9 @@ inline std::string GangKey(const stored::Template& shared) {
 
 JobRange RangeOf(const stored::Subject& subject);
 
+// `key` is a SetKey.
+bool IsInSet(const Job& job, std::string_view key);
+
 // Among its runs that have ended.
 int64_t CountLosses(const Job& job, v1::Loss loss);
 
@@ -102,10 +114,13 @@ void ApplyUpdate(const stored::Updated& updated, stored::Template& shared);
 // Why the job ended, or is queued again; empty if the event does not say.
 const std::string& ReasonOf(const stored::JobEvent& event);
 
-// Jobs in snapshots and history. The template is stored apart from the record.
-void WriteRecord(const Job& job, bool with_submission, stored::JobRecord& record);
+// Jobs in snapshots and history. The template is stored apart from the record, and so may the array
+// be, because it can have thousands of ranges.
+enum class RecordDetail : uint8_t { kWithoutSubmission, kWithoutArray, kWhole };
+void WriteRecord(const Job& job, RecordDetail detail, stored::JobRecord& record);
 std::shared_ptr<const Submission> ReadSubmission(const stored::JobRecord& record,
-                                                 std::shared_ptr<const Template> shared);
+                                                 std::shared_ptr<const Template> shared,
+                                                 Submission::SharedArray array);
 Job ReadJob(const stored::JobRecord& record, std::shared_ptr<const Submission> submission);
 
 }  // namespace berth

@@ -263,10 +263,8 @@ void Model::Apply(const stored::JobEvent& event) {
 
 // The other members of its array keep the submission that they have.
 void Model::Amend(Job& job, const stored::Template& amended) {
-  stored::JobRecord record;
-  WriteRecord(job, /*with_submission=*/true, record);
-  job.submission =
-      ReadSubmission(record, templates_.Intern(SerializeStably(amended), job.shared().environment));
+  job.submission = std::make_shared<const Submission>(
+      *job.submission, templates_.Intern(SerializeStably(amended), job.shared().environment));
 }
 
 void Model::Update(Job& job, const stored::Updated& updated) {
@@ -278,9 +276,8 @@ void Model::Update(Job& job, const stored::Updated& updated) {
 
 void Model::AwaitSet(const stored::AwaitedSet& record) {
   AwaitedSet set{.key = record.key(), .first_unsuccessful = record.first_unsuccessful()};
-  const auto [owner, name] = SplitOnce(record.key(), '\0');
   state_.jobs.Scan({record.first_number(), 0}, [&](const Job& job) {
-    if (!job.IsSettled() && job.shared().job_set == name && job.shared().owner == owner)
+    if (!job.IsSettled() && IsInSet(job, record.key()))
       set.live.Set(job.submission->number, job.submission->number);
     return true;
   });
@@ -422,7 +419,9 @@ void Model::CountQueued(const Job& job, int64_t sign) {
   if (job.IsHeld() && job.submission->is_array()) {
     Array& array = state_.arrays.Mutable(job.submission->number);
     array.held += sign * job.count;
-    sign > 0 ? array.held_records.Set(job.index, job.index) : array.held_records.Erase(job.index);
+    array.held_records.Erase(job.index);
+    if (sign > 0 && job.progress().resume_time_us() == 0)
+      array.held_records.Set(job.index, job.index);
   }
   if (observer_ == nullptr || job.IsHeld()) return;
   if (sign > 0) {

@@ -64,12 +64,14 @@ class SnapshotWriter {
 
  private:
   void Add(const Job& job) {
-    const std::pair submission(job.id().number, &job.shared());
-    const bool first =
-        std::exchange(previous_, submission) != submission || job.submission->rows() != nullptr;
+    const auto [number, shared] = std::exchange(previous_, {job.id().number, &job.shared()});
+    RecordDetail detail = RecordDetail::kWithoutSubmission;
+    if (shared != &job.shared() || job.submission->rows() != nullptr)
+      detail = RecordDetail::kWithoutArray;
+    if (number != job.id().number) detail = RecordDetail::kWhole;
     stored::JobRecord& record = *part_.add_jobs();
-    WriteRecord(job, first, record);
-    if (first) record.set_template_index(IndexOf(job.shared()));
+    WriteRecord(job, detail, record);
+    if (record.has_particulars()) record.set_template_index(IndexOf(job.shared()));
     Grow(record.ByteSizeLong());
   }
 
@@ -138,7 +140,10 @@ Status SnapshotReader::Read(std::string_view bytes) {
   for (const stored::AwaitedSet& set : part_.awaited_sets()) model_.AwaitSet(set);
   for (const stored::JobRecord& record : part_.jobs()) {
     if (record.has_particulars()) {
-      submission_ = ReadSubmission(record, templates_.at(record.template_index()));
+      const bool goes_on = submission_ != nullptr && submission_->number == record.number();
+      submission_ =
+          ReadSubmission(record, templates_.at(record.template_index()),
+                         goes_on && submission_->is_array() ? submission_->rare->array : nullptr);
     }
     Job job = ReadJob(record, submission_);
     model_.Enlist(job);

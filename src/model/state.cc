@@ -59,6 +59,12 @@ uint64_t AwaitedSet::FirstLive() const {
   return first;
 }
 
+bool State::CanStartAgain(const Job& job) const {
+  const v1::Gang* gang = job.shared().gang.get();
+  return gang == nullptr || gang->independent() ||
+         gangs.Find(job.GangKey())->unsettled == gang->size();
+}
+
 bool State::IsLive(uint64_t number) const {
   if (const Array* array = arrays.Find(number)) return array->unsettled > 0;
   const Job* job = jobs.Find({number, 0});

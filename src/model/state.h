@@ -96,7 +96,7 @@ struct Array {
   int64_t failed = 0;
   int64_t unsuccessful = 0;                 // The failed ones too.
   uint64_t settled_sequence = 0;            // Of its last member.
-  CowMap<uint32_t, uint32_t> held_records;  // Their first indexes.
+  CowMap<uint32_t, uint32_t> held_records;  // Their first indexes, but not of those with a delay.
 };
 
 // A job set, for as long as a job that depends on it has not settled.
@@ -150,6 +150,8 @@ struct State {
 
   // Whether some of the submission has yet to settle.
   bool IsLive(uint64_t number) const;
+  // False if the job works with a gang of which a member has settled, and would be waited for.
+  bool CanStartAgain(const Job& job) const;
   // Whether the target of a dependency of job `number` has yet to settle. For AFTER_EACH, any of
   // it.
   bool IsLive(const Dependency& dependency, uint64_t number) const;

@@ -6,6 +6,7 @@
 
 #include "base/ids.h"
 #include "base/quantity.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "model/requirements.h"
 #include "model/spec.h"
@@ -79,7 +80,7 @@ Status ValidateRetryRules(const v1::RetryRules& rules) {
 Status ValidateWarning(const v1::Warning& warning) {
   const int signal = warning.signal();
   if (signal < 1 || signal > kLastSignal || signal == SIGKILL || signal == SIGSTOP)
-    return Invalid("{} is not a signal that a job can catch", signal);
+    return Invalid("{} is not a signal that a job can catch", SignalName(signal));
   return ValidateAmount("lead_ms", warning.lead_ms(), limits::kDurationMs);
 }
 
@@ -95,7 +96,7 @@ Status ValidateWorkflow(const v1::JobSpec& spec) {
   for (const v1::Dependency& dependency : spec.dependencies())
     RETURN_IF_ERROR(Within("after", ValidateDependency(dependency, is_sweep)));
   RETURN_IF_ERROR(Within("retry_rules", ValidateRetryRules(spec.retry_rules())));
-  if (spec.has_warning()) RETURN_IF_ERROR(Within("warning", ValidateWarning(spec.warning())));
+  if (spec.has_warning()) RETURN_IF_ERROR(Within("signal", ValidateWarning(spec.warning())));
   RETURN_IF_ERROR(Within("output", ValidatePathPattern(spec.stdout_path())));
   RETURN_IF_ERROR(Within("error", ValidatePathPattern(spec.stderr_path())));
   if ((spec.takes_input() || spec.has_terminal()) &&

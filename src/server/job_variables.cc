@@ -33,8 +33,9 @@ void AddSlurmVariables(const Job& job, const v1::JobSpec& spec, agent::Launch& l
   add({"JOB_NAME"}, job.submission->name);
   add({"JOB_USER"}, job.shared().owner);
   add({"JOB_NODELIST", "NODELIST"}, launch.node());
-  add({"JOB_NUM_NODES", "NNODES"}, 1);
-  add({"PROCID", "LOCALID", "NODEID"}, 0);
+  add({"JOB_NUM_NODES", "NNODES", "NTASKS", "NPROCS"}, std::max(spec.gang().size(), 1U));
+  add({"PROCID", "NODEID"}, run.rendezvous().rank());
+  add({"LOCALID"}, 0);
   add({"CPUS_ON_NODE", "CPUS_PER_TASK", "JOB_CPUS_PER_NODE"},
       (run.reserved_cpu_millis() + 999) / 1000);
   add({"MEM_PER_NODE"}, run.reserved_memory_bytes() / kMiB);

@@ -60,11 +60,13 @@ class TargetFinder {
     const Job& job = found.job;
     // The ULID that an array was given is that of its first member.
     const bool each = dependency.when() == v1::AFTER_EACH;
-    const bool whole = found.whole || !job.submission->is_array() ||
-                       (each && ParseJobId(id)->submit_time_ms.has_value());
+    const bool whole =
+        found.whole || !job.submission->is_array() ||
+        ((each || command_.manner.ulids_name_arrays) && ParseJobId(id)->submit_time_ms &&
+         job.index == job.submission->array()[0].first());
     if (dependency.has_id()) dependency.set_id(ShortId(job.id(), /*is_array=*/!whole));
     Precedents::OfJob& known = command_.precedents.jobs[job.id().number];
-    if (job.submission->is_array()) known.array = job.submission->rare->array;
+    if (known.array.empty()) known.array = job.submission->array();
     if (whole && job.submission->is_array()) return FindFailures(job.id().number, each, known);
     if (job.IsUnsuccessful()) known.unsuccessful.push_back(job.range());
     return Ok();

@@ -9,6 +9,8 @@ namespace berth {
 namespace {
 
 constexpr size_t kDigestBytes = 16;
+// An array with more ranges is a blob of its own, and not part of each record.
+constexpr int kRangesInARecord = 16;
 
 // Stores templates and environments once, by digest, and notes that they are in use.
 class BlobWriter {
@@ -20,6 +22,16 @@ class BlobWriter {
     ASSIGN_OR_RETURN(const std::string content, Put(shared.content));
     ASSIGN_OR_RETURN(const std::string environment, Put(*shared.environment));
     return content + environment;
+  }
+
+  Result<std::string> Reference(const IndexRanges& array) {
+    const auto [entry, is_new] = arrays_.try_emplace(&array);
+    if (is_new) {
+      stored::Particulars holder;
+      *holder.mutable_array() = array;
+      entry->second = holder.SerializeAsString();
+    }
+    return Put(entry->second);
   }
 
  private:
@@ -36,12 +48,19 @@ class BlobWriter {
   Database& database_;
   uint64_t sequence_;
   absl::flat_hash_map<const std::string*, std::string> digests_;
+  std::map<const IndexRanges*, std::string> arrays_;
 };
 
 Status WriteJob(const Job& job, BlobWriter& blobs, Database& database) {
   stored::JobRecord record;
-  WriteRecord(job, /*with_submission=*/true, record);
-  ASSIGN_OR_RETURN(const std::string reference, blobs.Reference(job.shared()));
+  const IndexRanges& array = job.submission->array();
+  const bool apart = array.size() > kRangesInARecord;
+  WriteRecord(job, apart ? RecordDetail::kWithoutArray : RecordDetail::kWhole, record);
+  ASSIGN_OR_RETURN(std::string reference, blobs.Reference(job.shared()));
+  if (apart) {
+    ASSIGN_OR_RETURN(const std::string digest, blobs.Reference(array));
+    reference += digest;
+  }
   const v1::Run& run = job.LastRun() != nullptr ? *job.LastRun() : v1::Run::default_instance();
   return database.Run(
       "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -174,22 +193,30 @@ Status History::ForEachLatest(const Query& query,
 Result<std::vector<Job>> History::Select(const std::string& rest, const SqlValues& values) const {
   std::vector<Job> jobs;
   Templates interned;
-  StringMap<std::shared_ptr<const Template>> templates;
+  StringMap<std::pair<std::shared_ptr<const Template>, Submission::SharedArray>> templates;
   stored::JobRecord record;
   const auto take = [&](std::string_view reference, std::string_view bytes) {
-    if (reference.size() != 2 * kDigestBytes ||
+    if (reference.size() < 2 * kDigestBytes ||
         !record.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
       return Error(Code::kDataLoss, "a job in history is damaged");
     }
-    auto& shared = templates[reference];
+    auto& [shared, array] = templates[reference];
     if (shared == nullptr) {
       ASSIGN_OR_RETURN(std::string content, ReadBlob(reference.substr(0, kDigestBytes)));
-      ASSIGN_OR_RETURN(std::string environment, ReadBlob(reference.substr(kDigestBytes)));
+      ASSIGN_OR_RETURN(std::string environment,
+                       ReadBlob(reference.substr(kDigestBytes, kDigestBytes)));
       shared = interned.Intern(std::move(content), interned.Intern(std::move(environment)));
+    }
+    if (array == nullptr && reference.size() > 2 * kDigestBytes) {
+      ASSIGN_OR_RETURN(const std::string ranges, ReadBlob(reference.substr(2 * kDigestBytes)));
+      stored::Particulars holder;
+      BERTH_CHECK(holder.ParseFromString(ranges));
+      array = std::make_shared<const IndexRanges>(holder.array());
     }
     const bool same = !jobs.empty() && jobs.back().id().number == record.number() &&
                       jobs.back().submission->shared == shared && !record.particulars().has_rows();
-    jobs.push_back(ReadJob(record, same ? jobs.back().submission : ReadSubmission(record, shared)));
+    jobs.push_back(
+        ReadJob(record, same ? jobs.back().submission : ReadSubmission(record, shared, array)));
     return Ok();
   };
   Status taken;

@@ -35,6 +35,7 @@ CREATE TABLE control_events (
 INSERT INTO cursors SELECT 'control', sequence FROM cursors WHERE sink = 'history';
 )",
                                  R"(
+-- From here on, `template` may have a third digest: of a stored.Particulars with only the array.
 ALTER TABLE jobs ADD COLUMN retry_of INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX jobs_by_retry_of ON jobs (retry_of) WHERE retry_of > 0;
 

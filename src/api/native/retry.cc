@@ -83,7 +83,7 @@ class Retrier {
     for (const uint64_t retry : story.retries) {
       ASSIGN_OR_RETURN(const FoundJob found,
                        FindJob(std::to_string(retry), view_->state, history_));
-      for (const JobRange& members : MembersOf(retry, ArrayOf(found.job.submission->Spec())))
+      for (const JobRange& members : MembersOf(retry, found.job.submission->array()))
         ForEachIndex(members, [&](uint32_t index) { story.retried[index] = retry; });
     }
     return &story;
@@ -192,31 +192,55 @@ class Retrier {
     return Ok();
   }
 
-  // Points a dependency at the retries of its target too, and takes out the members that it dooms.
+  bool IsUnderWay(uint64_t number) const {
+    return number >= view_->state.next_number || view_->state.IsLive(number);
+  }
+
+  // Points a dependency at what is still to come of its target and that one's retries, and takes
+  // out the members that the past dooms. The core judges what fails after the view.
   Status PassOn(const Job& job, const v1::Dependency& written, const Dependency& dependency,
                 std::vector<uint32_t>& members, v1::JobSpec& spec) {
-    ASSIGN_OR_RETURN(const auto targets, TargetsOf(dependency, job.id().number));
-    if (written.has_job_set()) (*spec.add_dependencies() = written).set_ignores_past_failures(true);
-    if (dependency.when == v1::AFTER_FAILURE) {
-      // One that never ran had no failure to wait for, and has none now unless its target runs
-      // again.
-      if (job.LastRun() == nullptr && targets.size() <= 1) members.clear();
-    }
+    ASSIGN_OR_RETURN(std::vector<uint64_t> targets, TargetsOf(dependency, job.id().number));
+    std::erase_if(targets, [&](uint64_t target) {
+      return dependency.index && target != dependency.number && !Covers(target, *dependency.index);
+    });
+    const bool wants_success =
+        (dependency.when == v1::AFTER_SUCCESS || dependency.when == v1::AFTER_EACH) &&
+        (!written.ignores_past_failures() || job.shared().retry_of != 0);
+    bool may_fail = false;
+    bool any_under_way = false;
     for (const uint64_t target : targets) {
       ASSIGN_OR_RETURN(const Story* story, StoryOf(target));
+      const Indexes failed = StillFailed(*story, dependency);
+      any_under_way = any_under_way || IsUnderWay(target);
+      may_fail = may_fail || any_under_way || !failed.empty();
+      const size_t doomed = std::erase_if(members, [&](uint32_t index) {
+        return wants_success &&
+               (dependency.when == v1::AFTER_EACH ? failed.contains(index) : !failed.empty());
+      });
+      response_.set_blocked(response_.blocked() + static_cast<int64_t>(doomed));
+    }
+    // It waited for a failure that never came, so there is nothing to make up for.
+    if (dependency.when == v1::AFTER_FAILURE && !may_fail && job.LastRun() == nullptr)
+      members.clear();
+
+    v1::Dependency passed = written;
+    passed.set_ignores_past_failures(true);
+    if (written.has_job_set()) {
+      *spec.add_dependencies() = passed;
+      return Ok();
+    }
+    for (const uint64_t target : targets) {
+      // The last also leads a further retry to this lineage, unless it has expired.
       const bool is_last = target == targets.back();
-      if (dependency.index && target != dependency.number && !Covers(target, *dependency.index))
+      if (!IsUnderWay(target) &&
+          (!is_last || !FindJob(std::to_string(target), view_->state, history_).ok()))
         continue;
-      if (!FindJob(std::to_string(target), server_.feed().view()->state, history_).ok()) continue;
-      v1::Dependency& passed = *spec.add_dependencies() = written;
       passed.set_id(ShortId({target, dependency.index.value_or(0)}, dependency.index.has_value()));
-      passed.set_ignores_past_failures(written.ignores_past_failures() || !story->retries.empty());
-      if (dependency.when == v1::AFTER_FAILURE && (!is_last || written.has_job_set()))
-        passed.set_when(v1::AFTER_ANY);
-      if (dependency.when == v1::AFTER_FAILURE || dependency.when == v1::AFTER_ANY ||
-          (written.ignores_past_failures() && job.shared().retry_of == 0))
-        continue;
-      response_.set_blocked(response_.blocked() + DropDoomed(*story, dependency, members));
+      const bool is_decided =
+          dependency.when == v1::AFTER_FAILURE && !(is_last && IsUnderWay(target));
+      passed.set_when(is_decided ? v1::AFTER_ANY : dependency.when);
+      *spec.add_dependencies() = passed;
     }
     return Ok();
   }
@@ -228,39 +252,46 @@ class Retrier {
     });
   }
 
-  static int64_t DropDoomed(const Story& target, const Dependency& dependency,
-                            std::vector<uint32_t>& members) {
-    Indexes stay_failed;
+  static Indexes StillFailed(const Story& target, const Dependency& dependency) {
+    Indexes indexes;
     for (const Job& failed : target.unsuccessful) {
       ForEachIndex(failed.range(), [&](uint32_t index) {
         if (!target.retried.contains(index) && dependency.index.value_or(index) == index)
-          stay_failed.insert(index);
+          indexes.insert(index);
       });
     }
-    return static_cast<int64_t>(std::erase_if(members, [&](uint32_t index) {
-      return dependency.when == v1::AFTER_EACH ? stay_failed.contains(index) : !stay_failed.empty();
-    }));
+    return indexes;
   }
 
-  // Members whose specs have come to differ get a submission each.
   Status SubmitMembers(const absl::btree_map<uint32_t, Job>& members) {
-    std::map<std::string_view, std::vector<uint32_t>> kinds;
-    for (const auto& [index, job] : members) {
-      kinds[job.shared().content].push_back(index);
-      if (job.shared().gang != nullptr) break;  // It stands for them all.
+    // Where retries have raised the memory of some members, all get the most.
+    const Job& job = std::ranges::max_element(members, {}, [](const auto& member) {
+                       return member.second.needs().resources.memory_bytes;
+                     })->second;
+    const bool in_gang = job.shared().gang != nullptr;
+    if (in_gang && HasMembersLeft(job.id().number)) return Ok();
+    std::vector<uint32_t> indexes;
+    for (const auto& [index, member] : members) {
+      if (!in_gang || indexes.empty()) indexes.push_back(index);
     }
-    for (auto& [content, indexes] : kinds) {
-      const Job& job = members.at(indexes.front());
-      if (job.shared().gang != nullptr && HasMembersLeft(job.id().number)) continue;
-      v1::JobSpec spec = job.submission->Spec();
-      const auto written = std::exchange(*spec.mutable_dependencies(), {});
-      for (int at = 0; at < written.size(); ++at)
-        RETURN_IF_ERROR(PassOn(job, written[at], job.shared().dependencies.at(at), indexes, spec));
-      const IndexRanges all = ToRanges(indexes);
-      for (auto from = all.begin(); from != all.end();) {
-        const auto to = from + std::min<int>(all.end() - from, limits::kArrayRanges);
-        RETURN_IF_ERROR(SubmitOne(members, IndexRanges(std::exchange(from, to), to), spec));
-      }
+    v1::JobSpec spec = job.submission->Spec();
+    const auto written = std::exchange(*spec.mutable_dependencies(), {});
+    for (int at = 0; at < written.size(); ++at)
+      RETURN_IF_ERROR(PassOn(job, written[at], job.shared().dependencies.at(at), indexes, spec));
+    auto& dependencies = *spec.mutable_dependencies();
+    absl::flat_hash_set<std::string> seen;
+    dependencies.erase(std::remove_if(dependencies.begin(), dependencies.end(),
+                                      [&](const auto& one) {
+                                        return !seen.insert(one.SerializeAsString()).second;
+                                      }),
+                       dependencies.end());
+
+    const IndexRanges all = ToRanges(indexes);
+    const uint32_t parts = all.size() / (limits::kArrayRanges + 1) + 1;
+    if (spec.at_once() > 0) spec.set_at_once(std::max(spec.at_once() / parts, 1U));
+    for (auto from = all.begin(); from != all.end();) {
+      const auto to = from + std::min<int>(all.end() - from, limits::kArrayRanges);
+      RETURN_IF_ERROR(SubmitOne(members, IndexRanges(std::exchange(from, to), to), spec));
     }
     return Ok();
   }
@@ -316,6 +347,7 @@ class Retrier {
 
   Result<Admitted> SubmitAndWait(const v1::SubmitRequest& request, const std::string& owner) {
     ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, owner, {.is_retry = true}));
+    command.precedents.judged_through = view_->state.sequence;
     const auto done = std::make_shared<std::promise<Result<std::vector<Admitted>>>>();
     berth::Submit(server_, std::move(command),
                   [done](auto admitted) { done->set_value(std::move(admitted)); });
@@ -326,6 +358,7 @@ class Retrier {
   Server& server_;
   const v1::RetryRequest& request_;
   const History& history_ = server_.views().history();
+  std::shared_ptr<const void> pin_ = server_.views().Pin();
   std::shared_ptr<const View> view_ = server_.feed().view();
   std::map<uint64_t, absl::btree_set<uint64_t>> in_memory_;  // Retries, by what they repeat.
   std::map<uint64_t, Story> stories_;
