@@ -49,6 +49,8 @@ def test_a_table_reads_the_same_however_it_was_saved(served, saved):
         ("1,2\n3,4\n", "the first row must name the columns"),
         ("PATH\n/x\n", "would replace a variable"),
         ("a, b;a b\n1,5;2\n", "there are two columns 'a_b'"),
+        ("Title\na,b\n1,2\n", "t.csv:2: the line has 2 cells"),
+        ("Title;;\na;b\n1;2\n", "t.csv:2: column 2 has no name"),
         ("a,b\n", "has no row below its header"),
     ],
 )

@@ -9,19 +9,19 @@ namespace berth {
 
 namespace {
 
-// By the first line, outside quotes. Whoever writes tabs or semicolons does not quote commas.
+// By the first line that has any outside quotes. Whoever writes tabs or semicolons does not quote
+// commas.
 char FindSeparator(std::string_view text) {
-  std::string unquoted;
+  constexpr std::string_view kSeparators = "\t;,";
+  size_t best = std::string_view::npos;
   bool quoted = false;
-  for (const char c : text.substr(std::min(text.find_first_not_of(" \n"), text.size()))) {
-    if (c == '\n' && !quoted) break;
+  for (const char c : text) {
     quoted = quoted != (c == '"');
-    if (!quoted) unquoted += c;
+    if (quoted) continue;
+    if (c == '\n' && best != std::string_view::npos) break;
+    best = std::min(best, kSeparators.find(c));
   }
-  for (const char separator : {'\t', ';', ','}) {
-    if (unquoted.find(separator) != std::string::npos) return separator;
-  }
-  return '\n';
+  return best != std::string_view::npos ? kSeparators[best] : ',';
 }
 
 }  // namespace
@@ -82,8 +82,9 @@ Result<bool> CsvReader::Next() {
   if (!found) return false;
   const auto beyond = std::span(cells_).subspan(std::min(cells_.size(), header_.size()));
   if (!std::ranges::all_of(beyond, &std::string::empty)) {
-    return Invalid("{}: the line has {} cells, and the header {}", Where(), cells_.size(),
-                   header_.size());
+    return Invalid(
+        "{}: the line has {} cells, and the header {}; the first row must name the columns",
+        Where(), cells_.size(), header_.size());
   }
   cells_.resize(header_.size());
   return true;

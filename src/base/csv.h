@@ -35,7 +35,7 @@ class CsvReader {
 
   std::string name_;
   std::string_view rest_;
-  char separator_ = '\n';  // For a single column.
+  char separator_;
   int64_t line_ = 0;
   int64_t lines_read_ = 0;
   bool quote_is_open_ = false;

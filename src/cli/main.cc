@@ -4,7 +4,6 @@
 #include <array>
 #include <span>
 
-#include <fcntl.h>
 #include "agent/host/container_helper.h"
 #include "agent/host/keeper.h"
 #include "base/system.h"
@@ -141,8 +140,6 @@ std::span<const CommandEntry> AllCommands() { return kCommands; }
 }  // namespace berth::cli
 
 int main(int argc, char** argv) {
-  // Or the first file that is opened would be taken for it.
-  if (fcntl(STDIN_FILENO, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   const int code = berth::cli::Main({argv + std::min(argc, 1), argv + argc});
   berth::cli::Flush();
   // gRPC's threads may still be winding down, and must not see static objects destroyed.

@@ -132,7 +132,7 @@ Options NodeFlags::options() {
        "Where the members of a gang reach this node. Default: the host name.",
        Checked(ValidateText, [&](auto text) { node_.set_address(text); })},
       {"health-check", "COMMAND", "While this shell command fails, the node takes no new job.",
-       Checked(ValidateWord, [&](auto text) { health_.command = text; })},
+       Checked(ValidateWord, [&](auto text) { health_.command = std::move(text); })},
       {"health-interval", "TIME", "Between two health checks. Default: 1m.",
        Lasting(health_.interval)},
       {"images", "container|ignore",

@@ -162,7 +162,9 @@ void ForwardSignals(StopSignal& signals, Client client, const Relay::Target& tar
 bool HasInput() {
   struct stat input {};
   struct stat nothing {};
-  return fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &nothing) == 0 &&
+  // If it was closed, a library may have put an event counter there, which has no type.
+  return fstat(STDIN_FILENO, &input) == 0 && (input.st_mode & S_IFMT) != 0 &&
+         stat("/dev/null", &nothing) == 0 &&
          !(S_ISCHR(input.st_mode) && input.st_rdev == nothing.st_rdev);
 }
 

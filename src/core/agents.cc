@@ -441,6 +441,7 @@ void Agents::End(const Job& job, v1::Cause cause, const std::string& message) {
 void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end) {
   if (job.shared().gang == nullptr) return EndRun(recorder_, job, start_time_us, end, policy_);
   const State& state = recorder_.state();
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the record is about to change.
   const Job before = job;
   v1::RunEnd judged = end;
   // Members fail when one of them vanishes, long before its node is given up.

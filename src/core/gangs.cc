@@ -1,5 +1,7 @@
 #include "core/gangs.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include "scheduler/admission.h"
 
 namespace berth {

@@ -63,7 +63,11 @@ Result<v1::Table> ReadRows(const std::string& name, std::string_view text,
           remarks.try_emplace("numbers with a decimal comma are passed on as they are",
                               csv.Where());
       } else if (!cell.empty()) {
-        remarks.try_emplace("a column without a name is left out", csv.Where());
+        // Programs write the row's number there.
+        if (at > 0 || !ParseInteger<int64_t>(cell))
+          return Invalid("{}: column {} has no name; the first row must name the columns",
+                         csv.Where(), at + 1);
+        remarks.try_emplace("the first column has no name, and is left out", csv.Where());
       }
     }
     if (bytes > limits::kTableBytes)

@@ -14,7 +14,7 @@ class Service {
 
   // `serve(server, caller, request, reply)` replies when it likes.
   template <class Request, class Response, class Serve>
-  Method& Unary(const char* name, Serve serve) {
+  Method& Unary(const char* name, const Serve& serve) {
     return At(name) = UnaryMethod<Request, Response>(std::bind_front(serve, std::ref(server_)));
   }
 

@@ -1,5 +1,7 @@
 // Retry: new jobs in place of those that did not succeed, one submission after another.
 
+#include <absl/container/flat_hash_set.h>
+
 #include <future>
 #include <map>
 
@@ -110,9 +112,10 @@ class Retrier {
     for (const auto& [number, indexes] : later) {
       ASSIGN_OR_RETURN(const Story* next, StoryOf(number));
       for (const uint32_t index : indexes) {
-        auto again = std::ranges::upper_bound(next->unsuccessful, index, {}, &Job::index);
-        if (again-- != next->unsuccessful.begin() && again->range().Contains({number, index}))
-          RETURN_IF_ERROR(Choose(again->Narrowed({number, index})));
+        const auto after = std::ranges::upper_bound(next->unsuccessful, index, {}, &Job::index);
+        if (after == next->unsuccessful.begin()) continue;
+        if (const Job& again = *std::prev(after); again.range().Contains({number, index}))
+          RETURN_IF_ERROR(Choose(again.Narrowed({number, index})));
       }
     }
     return wanted ? CheckRepeatable(job) : Ok();
