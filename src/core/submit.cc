@@ -49,6 +49,7 @@ void Separate(v1::JobSpec& spec, stored::Particulars& particulars) {
 
 void MakeTemplate(const v1::JobSpec& spec, const std::string& owner, stored::Template& shared) {
   *shared.mutable_spec() = spec;
+  shared.DiscardUnknownFields();
   shared.set_owner(owner);
   if (spec.queue().empty()) {
     shared.mutable_spec()->set_queue(std::string(kDefaultQueue));
@@ -194,7 +195,8 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
     if (request.jobs(i).retry_of() != 0 && !manner.is_retry)
       return AboutJob(i, Invalid("retry_of: only a retry can set it"));
     spec = request.jobs(i);
-    spec.DiscardUnknownFields();
+    // Too slow for every job, so it is done where more than the template is kept of it.
+    if (!spec.key().empty() || !spec.array().empty()) spec.DiscardUnknownFields();
     stored::Submitted::Entry& entry = *command.jobs.add_entries();
     Separate(spec, *entry.mutable_particulars());
     const auto [found, is_new] = templates.try_emplace(SerializeStably(spec), templates.size());
