@@ -15,13 +15,15 @@ def submit_file(cluster, text):
 
 @pytest.mark.parametrize("flags", [(), ("--event-retention", "200ms")], ids=["log", "snapshot"])
 def test_the_example_survives_restarts_with_no_step_lost_or_run_twice(cluster, flags):
-    cluster.serve("--cpus", "4", *flags)
+    # However late a kill comes, that server has started only some of the shards.
+    some = ("--rate-limit", "0.001:200")
+    cluster.serve("--cpus", "4", *flags, *some)
     _, shard, _, report, alarm = cluster.submit(EXAMPLES / "pipeline.yaml").split()
-    for least in (100, 250):
+    for least, limit in ((100, some), (250, ())):
         until(lambda least=least: len(list(cluster.folder.glob("shards/*"))) >= least, pause=0.001)
         cluster.kill_server()
         assert not (cluster.folder / "merged").exists()
-        cluster.serve("--cpus", "4", *flags)
+        cluster.serve("--cpus", "4", *flags, *limit)
     cluster.run("wait", report)
     journal = (cluster.folder / "journal").read_text()
     assert journal == "prepared\nmerged\n500 shards add up to 41791750\n"
