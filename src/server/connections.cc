@@ -10,9 +10,10 @@ namespace {
 
 constexpr size_t kMessageBytes = 1 * kMiB;
 
-// `before` is the launch before it in the message, or null, and `spec` is that one's. Returns about
-// how large it is.
-size_t DescribeLaunch(const Job& job, const Job* before, v1::JobSpec& spec, agent::Launch& launch) {
+// `before` is the launch before it in the message, or null, and `spec` points to the latest spec
+// there. Returns about how large it is.
+size_t DescribeLaunch(const Job& job, const Job* before, const v1::JobSpec*& spec,
+                      agent::Launch& launch) {
   const Submission& submission = *job.submission;
   *launch.mutable_id() = ToMessage({job.id(), job.LiveRun()->number()});
   launch.set_ulid(Ulid(job.id(), submission.time));
@@ -26,11 +27,11 @@ size_t DescribeLaunch(const Job& job, const Job* before, v1::JobSpec& spec, agen
   launch.set_same_environment(before != nullptr &&
                               before->shared().environment == job.shared().environment);
   if (!launch.same_spec()) {
-    *launch.mutable_spec() = spec = submission.Spec();
+    spec = &(*launch.mutable_spec() = submission.Spec());
     launch.mutable_spec()->clear_array();
     launch.mutable_spec()->clear_dependencies();
   }
-  AddJobVariables(job, spec, launch);
+  AddJobVariables(job, *spec, launch);
   if (!launch.same_environment()) launch.set_environment(*job.shared().environment);
   return launch.ByteSizeLong();
 }
@@ -39,7 +40,7 @@ void SendOrders(Dispatch& dispatch, AgentPeer& peer) {
   agent::ServerMessage message;
   size_t bytes = 0;  // Without the first launch, which may be large and is worth sharing.
   const Job* before = nullptr;
-  v1::JobSpec spec;
+  const v1::JobSpec* spec = nullptr;
   for (const Job& job : dispatch.launches) {
     if (bytes >= kMessageBytes) {
       peer.Send(std::exchange(message, {}));

@@ -41,12 +41,13 @@ void AddSlurmVariables(const Job& job, const v1::JobSpec& spec, agent::Launch& l
   add({"MEM_PER_NODE"}, run.reserved_memory_bytes() / kMiB);
   add({"GPUS_ON_NODE"}, run.gpus_size());
   add({"RESTART_COUNT"}, run.number() - 1);
-  if (spec.array().empty()) return;
+  const IndexRanges& array = job.submission->array();
+  if (array.empty() || (spec.has_gang() && spec.gang().id().empty())) return;
   add({"ARRAY_JOB_ID"}, job.id().number);
   add({"ARRAY_TASK_ID"}, job.index);
-  add({"ARRAY_TASK_COUNT"}, CountMembers(spec.array()));
-  add({"ARRAY_TASK_MIN"}, spec.array(0).first());
-  add({"ARRAY_TASK_MAX"}, MembersOf(0, spec.array()).back().last().index);
+  add({"ARRAY_TASK_COUNT"}, CountMembers(array));
+  add({"ARRAY_TASK_MIN"}, array[0].first());
+  add({"ARRAY_TASK_MAX"}, MembersOf(0, array).back().last().index);
   add({"ARRAY_TASK_STEP"}, job.step);
 }
 
