@@ -3,7 +3,9 @@ find_package(Threads REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
-find_package(CURL 7.77 REQUIRED)  # Only for its headers.
+# Only for their headers.
+find_package(CURL 7.77 REQUIRED)
+find_package(PostgreSQL 14 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -41,9 +43,9 @@ endfunction()
 berth_static_package(google_libraries grpc++ protobuf re2 absl_flat_hash_map absl_statusor absl_time)
 
 # Events and jobs are many small objects, on which glibc's allocator spent a quarter of the core's time.
-option(BERTH_JEMALLOC "Allocate with jemalloc; turn it off for sanitizers" ON)
+option(BERTH_JEMALLOC "Allocate with jemalloc, unless there is a sanitizer" ON)
 add_library(berth_allocator INTERFACE)
-if(BERTH_JEMALLOC)
+if(BERTH_JEMALLOC AND NOT BERTH_SANITIZE)
   find_library(JEMALLOC libjemalloc_pic.a REQUIRED)
   target_link_libraries(berth_allocator INTERFACE -Wl,-u,malloc ${JEMALLOC} Threads::Threads)
 endif()

@@ -15,4 +15,19 @@ endif()
 
 set(BERTH_WARNINGS -Wall -Wextra -Wno-missing-field-initializers -Wnon-virtual-dtor -Werror)
 # g++ 12 reports these falsely inside its own std::string and std::optional.
-list(APPEND BERTH_WARNINGS -Wno-restrict -Wno-maybe-uninitialized)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND BERTH_WARNINGS -Wno-restrict -Wno-maybe-uninitialized)
+endif()
+
+set(BERTH_SANITIZE "" CACHE STRING "As for -fsanitize: address,undefined or thread")
+option(BERTH_FUZZ "Instrument for libFuzzer, which needs Clang" OFF)
+if(BERTH_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")
+  add_compile_options(-fsanitize=${BERTH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${BERTH_SANITIZE})
+  # Instrumented code draws false warnings.
+  set(BERTH_WARNINGS -w)
+endif()
+if(BERTH_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

@@ -25,6 +25,7 @@ endfunction()
 berth_schemas(berth_proto FILES
   berth/v1/types.proto berth/v1/scheduling.proto berth/v1/usage.proto berth/v1/api.proto
   berth/v1/simulation.proto berth/stored/events.proto berth/stored/records.proto
+  berth/stored/backup.proto
   berth/agent/agent.proto berth/agent/containers.proto berth/agent/keeper.proto)
 
 berth_schemas(berth_services GRPC FILES berth/v1/api.proto berth/agent/agent.proto)
@@ -43,6 +44,7 @@ berth_schemas(berth_compat FILES
   compat/oci.proto compat/armada/job.proto compat/armada/queue.proto compat/armada/submit.proto
   compat/armada/retry.proto compat/armada/event.proto compat/armada/query.proto
   compat/armada/executor.proto compat/armada/reporting.proto compat/armada/binoculars.proto
+  compat/armada/control_plane.proto
   compat/mesos/mesos.proto compat/mesos/scheduler.proto berth/stored/mesos.proto
   compat/hadoop/ipc.proto compat/hadoop/yarn.proto compat/hadoop/yarn_calls.proto
   berth/stored/yarn.proto)

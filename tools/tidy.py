@@ -73,7 +73,7 @@ def check(file: Path, flags: list[str]) -> bool:
 def main() -> int:
     PASSED.mkdir(exist_ok=True)
     entries = json.loads((ROOT / "build" / "compile_commands.json").read_text())
-    files = {*SOURCES.rglob("*.cc"), *ROOT.glob("bench/*.cc")}
+    files = {*SOURCES.rglob("*.cc"), *ROOT.glob("bench/*.cc"), *ROOT.glob("tests/fuzz/*.cc")}
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
     flags = {
         batch: compiler_flags(command)

@@ -10,7 +10,7 @@ namespace berth {
 namespace {
 
 constexpr Duration kFirstPause = std::chrono::milliseconds(20);
-constexpr Duration kLongestPause = std::chrono::seconds(2);
+constexpr size_t kMostLogged = 100;
 // With the largest output tails, a message stays far below the limit on requests.
 constexpr int kReportsPerMessage = 1000;
 
@@ -29,6 +29,7 @@ bool IsRefusal(const Status& status) {
 
 Agent::Agent(Parts parts)
     : dial_(std::move(parts.dial)),
+      longest_pause_(parts.longest_pause),
       on_fatal_(std::move(parts.on_fatal)),
       identity_(std::move(parts.identity)),
       launcher_(std::move(parts.launcher)),
@@ -61,7 +62,7 @@ Status Agent::AwaitWelcome(Duration patience) {
 void Agent::Loop() {
   NameThisThread("berth-agent");
   std::unique_lock lock(mutex_);
-  for (Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
+  for (Duration pause = kFirstPause;; pause = std::min(2 * pause, longest_pause_)) {
     changed_.wait(lock,
                   [&] { return stopping_ || journal_id_ || !launcher_->whole_executor().empty(); });
     if (stopping_) return;
@@ -88,6 +89,7 @@ void Agent::Loop() {
 agent::Hello Agent::MakeHello() {
   agent::Hello hello;
   hello.set_protocol_version(kAgentProtocolVersion);
+  hello.set_version(std::string(Version()));
   identity_.Introduce(hello);
   hello.set_whole_executor(launcher_->whole_executor());
   hello.set_journal_id(journal_id_.value_or("none"));
@@ -132,6 +134,7 @@ void Agent::Welcome(const agent::Welcome& welcome) {
   const bool had_problem = !std::exchange(problem_, Ok()).ok();
   if (!journal_id_) return;  // It only stands by.
   if (had_problem) LogInfo("connected to the server");
+  logged_.clear();
   welcomed_ = true;
   changed_.notify_all();
   SendNodeChanges();
@@ -156,7 +159,9 @@ void Agent::Disconnect() {
 }
 
 void Agent::Complain(const Status& problem) {
-  if (std::exchange(problem_, problem) != problem) LogWarning("{}", MessageOf(problem));
+  problem_ = problem;
+  if (logged_.size() >= kMostLogged) logged_.clear();
+  if (logged_.emplace(MessageOf(problem)).second) LogWarning("{}", MessageOf(problem));
 }
 
 void Agent::OnReady(Launcher::Inventory inventory) {

@@ -9,6 +9,7 @@
 #include <optional>
 #include <thread>
 
+#include <set>
 #include "agent/health_check.h"
 #include "agent/identity.h"
 #include "agent/launcher.h"
@@ -25,6 +26,7 @@ class Agent final : private Launcher::Listener {
     AgentIdentity identity;
     std::unique_ptr<Launcher> launcher;
     Dial dial;
+    Duration longest_pause = std::chrono::seconds(2);  // Between two attempts to connect.
     HealthCheck::Settings health;
     // Called once, from the agent's thread, if trying again cannot help.
     std::function<void(const Status&)> on_fatal;
@@ -59,6 +61,7 @@ class Agent final : private Launcher::Listener {
   void Complain(const Status& problem);
 
   Dial dial_;
+  Duration longest_pause_;
   std::function<void(const Status&)> on_fatal_;
 
   std::mutex mutex_;
@@ -73,7 +76,8 @@ class Agent final : private Launcher::Listener {
   std::shared_ptr<Link> link_;
   bool welcomed_ = false;
   bool stopping_ = false;
-  Status problem_;  // The latest, so that each is logged once.
+  Status problem_;                             // The latest.
+  std::set<std::string, std::less<>> logged_;  // Since it was last connected.
   Status fatal_;
 
   std::unique_ptr<Launcher> launcher_;

@@ -15,12 +15,13 @@ constexpr auto kDeliveryLimit = std::chrono::seconds(30);
 
 class GrpcLink final : public Link {
  public:
-  explicit GrpcLink(Endpoint server) : server_(std::move(server)) {}
+  explicit GrpcLink(Result<Endpoint> server) : server_(std::move(server)) {}
 
   Status Run(agent::Hello hello, const Receive& receive) override {
-    RETURN_IF_ERROR(server_.Refresh());
-    stub_ = agent::Agents::NewStub(MakeChannel(server_.address));
-    AddToken(context_, server_.token);
+    RETURN_IF_ERROR(server_.status());
+    ASSIGN_OR_RETURN(const auto channel, server_->Connect());
+    stub_ = agent::Agents::NewStub(channel);
+    AddToken(context_, server_->token());
     const auto stream = stub_->Attach(&context_);
     agent::AgentMessage first;
     *first.mutable_hello() = std::move(hello);
@@ -57,7 +58,7 @@ class GrpcLink final : public Link {
 
   void Deliver(const agent::OutputChunk& chunk) override {
     grpc::ClientContext context;
-    AddToken(context, server_.token);
+    AddToken(context, server_->token());
     context.set_deadline(std::chrono::system_clock::now() + kDeliveryLimit);
     agent::Delivered delivered;
     stub_->DeliverOutput(&context, chunk, &delivered);
@@ -77,7 +78,7 @@ class GrpcLink final : public Link {
     return message;
   }
 
-  Endpoint server_;
+  Result<Endpoint> server_;
   std::unique_ptr<agent::Agents::Stub> stub_;
   grpc::ClientContext context_;
 
@@ -90,8 +91,16 @@ class GrpcLink final : public Link {
 
 }  // namespace
 
-Dial DialOverGrpc(const Endpoint& server) {
-  return [=] { return std::make_shared<GrpcLink>(server); };
+Dial DialOverGrpc(const Endpoint& servers) {
+  return DialOverGrpc([next = servers]() mutable {
+    Endpoint current = next;
+    next.MoveOn();
+    return current;
+  });
+}
+
+Dial DialOverGrpc(std::function<Result<Endpoint>()> find) {
+  return [find = std::move(find)] { return std::make_shared<GrpcLink>(find()); };
 }
 
 }  // namespace berth

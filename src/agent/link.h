@@ -30,7 +30,9 @@ class Link {
 
 using Dial = std::function<std::shared_ptr<Link>()>;
 
-// Links over gRPC.
-Dial DialOverGrpc(const Endpoint& server);
+// Links over gRPC, to each of the servers in turn.
+Dial DialOverGrpc(const Endpoint& servers);
+// To the one that `find` gives each time. It must not block.
+Dial DialOverGrpc(std::function<Result<Endpoint>()> find);
 
 }  // namespace berth

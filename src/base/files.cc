@@ -54,12 +54,15 @@ Status WriteFile(const Path& path, std::string_view data) {
 Status ReplaceFile(const Path& path, std::string_view data) {
   const Path draft = path.string() + ".new";
   ASSIGN_OR_RETURN(const Fd fd, OpenFile(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW));
-  if (!WriteAll(fd.get(), data) || fsync(fd.get()) != 0 ||
-      rename(draft.c_str(), path.c_str()) != 0) {
-    Status status = SystemError("cannot write " + path.string());
-    unlink(draft.c_str());
-    return status;
-  }
+  Status status = WriteAll(fd.get(), data) && fsync(fd.get()) == 0
+                      ? MoveFile(draft, path)
+                      : SystemError("cannot write " + path.string());
+  if (!status.ok()) unlink(draft.c_str());
+  return status;
+}
+
+Status MoveFile(const Path& from, const Path& path) {
+  if (rename(from.c_str(), path.c_str()) != 0) return SystemError("cannot write " + path.string());
   ASSIGN_OR_RETURN(const Fd folder, OpenFile(path.parent_path() / ".", O_RDONLY | O_DIRECTORY));
   return fsync(folder.get()) == 0 ? Ok() : SystemError("cannot write " + path.string());
 }

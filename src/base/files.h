@@ -49,6 +49,9 @@ Status WriteFile(const Path& path, std::string_view data);
 // After a crash or a power loss the file is either as it was or complete. Its mode is 0600.
 Status ReplaceFile(const Path& path, std::string_view data);
 
+// Within one file system. Success means that the new name survives a power loss.
+Status MoveFile(const Path& from, const Path& path);
+
 // Makes the folder, and its parents, unless they exist.
 Status MakeFolder(const Path& path, mode_t mode);
 

@@ -16,13 +16,19 @@ class StateFolder {
 
   // Held for as long as a server runs.
   Path lock() const { return path_ / "server.lock"; }
-  // Its gRPC address. Only good while the lock is held.
+  // Its gRPC address, as for --server. Only good while the lock is held.
   Path address() const { return path_ / "server.address"; }
   // The output of a detached server.
   Path server_log() const { return path_ / "server.log"; }
   // A port that was picked because the default was busy.
   Path kept_port(const std::string& protocol) const { return path_ / (protocol + ".port"); }
   Path token() const { return path_ / "token"; }
+  // The certificate of the cluster's authority, while the server has TLS.
+  Path authority() const { return path_ / "ca.crt"; }
+  // Says where the store has been moved to.
+  Path moved() const { return path_ / "moved"; }
+  // The server and the token with which this machine's agent has joined.
+  Path joined() const { return path_ / "joined.yaml"; }
   Path log() const { return path_ / "log.db"; }
   Path views() const { return path_ / "history.db"; }
   Path agent(const std::string& executor, const std::string& name) const {

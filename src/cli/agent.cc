@@ -1,34 +1,48 @@
 #include "base/logging.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/kubernetes_flags.h"
 #include "cli/node_flags.h"
 #include "cli/stop_signal.h"
 #include "model/requirements.h"
+#include "net/field.h"
+#include "net/json_dialects.h"
 
 namespace berth::cli {
 namespace {
 
+constexpr Duration kJoinCheck = std::chrono::milliseconds(100);
+
 class AgentCommand final : public Command {
  public:
   Manual manual() const override {
-    return {.usage = "agent [flags]",
-            .about =
-                "Offers this machine, or a Kubernetes cluster, to a server, and reconnects "
-                "whenever it\n"
-                "has to. Stopping or killing the agent ends no job.",
-            .examples =
-                "BERTH_TOKEN=... berth agent --server head:50051\n"
-                "berth agent --kubernetes --executor east --namespace batch\n"
-                "berth agent --simulate 1000 --cpus 64"};
+    return {
+        .usage = "agent [flags]",
+        .about =
+            "Offers this machine, or a Kubernetes cluster, to a server, and reconnects "
+            "whenever it\n"
+            "has to. Stopping or killing the agent ends no job.",
+        .examples =
+            "berth agent --server head:50051 --join TOKEN    # from 'berth token create --agent'\n"
+            "berth agent --kubernetes --executor east --namespace batch\n"
+            "berth agent --simulate 1000 --cpus 64"};
   }
 
   Options options() override {
     const Options own = {
-        {"server", "HOST:PORT", "Default: BERTH_SERVER, or the server of the state folder.",
+        {"server", "HOST:PORT",
+         "Or a list with commas. Default: BERTH_SERVER, the one it has joined, or that of the "
+         "state folder.",
          Store(server_.server)},
         {"token", "TOKEN", "Prefer BERTH_TOKEN or the config file, which other users cannot see.",
          Store(server_.token)},
+        {"join", "TOKEN",
+         "As --token, and keeps it with the server, so that the next start needs neither.",
+         Store(server_.token)},
+        {"ca", "FILE",
+         "The authority of the server's certificate. Default: BERTH_CA, or as the token says.",
+         Store(server_.ca)},
         {"state", "DIR", "Where runs and their output are kept. Default: as for serve.",
          Store(server_.state)},
         {"config", "FILE", "A YAML file whose keys are these flags. Flags win.", Store(config_)},
@@ -43,13 +57,18 @@ class AgentCommand final : public Command {
   Result<int> Run(const Flags& flags) override {
     RETURN_IF_ERROR(ExpectNoOperands(flags));
     RETURN_IF_ERROR(ApplyConfig(flags, config_, options()));
+    const StateFolder state = StateFolder::Choose(server_.state);
+    if (server_.server.empty() && !GetEnv("BERTH_SERVER") && Exists(state.joined())) {
+      RETURN_IF_ERROR(ReadOptionsFile(state.joined(), options()));
+      RETURN_IF_ERROR(flags.ApplyTo(options()));
+      RETURN_IF_ERROR(ApplyConfig(flags, config_, options()));
+    }
     RETURN_IF_ERROR(CheckKinds(flags));
     ASSIGN_OR_RETURN(const Endpoint server, Endpoint::Find(server_));
     PrepareToRunLong();
     StopSignal stop;
     if (kubernetes_.like.kubernetes().namespaces().empty())
       kubernetes_.like.mutable_kubernetes()->add_namespaces()->set_name(kDefaultNamespace);
-    const StateFolder state = StateFolder::Choose(server_.state);
     ASSIGN_OR_RETURN(
         Agent::Parts parts,
         on_kubernetes_ ? node_.Prepare(state, kubernetes_)
@@ -58,18 +77,36 @@ class AgentCommand final : public Command {
     parts.on_fatal = [&](const Status& status) { stop.Raise(status); };
     LogInfo("offering {}{} to {}", simulated_ > 0 ? Plural(simulated_, "node") + " like " : "",
             on_kubernetes_ ? "the cluster " + parts.launcher->whole_executor() : node_.Describe(),
-            server.address.ToString());
-    const Agent agent(std::move(parts));
-    RETURN_IF_ERROR(stop.Await().status);
+            server.ToString());
+    Agent agent(std::move(parts));
+    std::optional<StopSignal::Cause> stop_cause;
+    for (bool is_joining = flags.Has("join"); is_joining && !stop_cause;
+         stop_cause = stop.Await({})) {
+      is_joining = !agent.AwaitWelcome(kJoinCheck).ok();
+      if (!is_joining) RETURN_IF_ERROR(KeepJoined(state, server));
+    }
+    RETURN_IF_ERROR((stop_cause ? *stop_cause : stop.Await()).status);
     return 0;
   }
 
  private:
+  Status KeepJoined(const StateFolder& state, const Endpoint& server) const {
+    std::string text = fmt::format("server: {}\ntoken: {}\n", JsonString(server.ToString()),
+                                   JsonString(server.token()));
+    if (!node_.executor().empty())
+      text += fmt::format("executor: {}\n", JsonString(node_.executor()));
+    if (!server_.ca.empty())
+      text += fmt::format("ca: {}\n", JsonString(std::filesystem::absolute(server_.ca).string()));
+    RETURN_IF_ERROR(ReplaceFile(state.joined(), text));
+    LogInfo("joined; from now on 'berth agent' needs no server or token");
+    return Ok();
+  }
+
   Status CheckKinds(const Flags& flags) {
     if (on_kubernetes_) {
-      for (const char* name :
-           {"simulate", "name", "cpus", "memory", "gpus", "resource", "ports", "reserve", "machine",
-            "images", "advertise", "health-check", "health-interval"}) {
+      for (const char* name : {"simulate", "name", "cpus", "memory", "gpus", "resource", "ports",
+                               "reserve", "machine", "images", "advertise", "health-check",
+                               "health-interval", "shared-account", "keeper-unit"}) {
         if (flags.Has(name))
           return Misuse(fmt::format(
               "--{} cannot go with --kubernetes, whose nodes describe themselves", name));

@@ -28,11 +28,14 @@ Status ExpectNoOperands(const Flags& flags) {
 }
 
 Options ClientCommand::ServerOptions(bool with_state_folder) {
-  Options options = {{"server", "HOST:PORT",
-                      "The server's gRPC address. Default: BERTH_SERVER, or the local server.",
-                      Store(server_.server)},
-                     {"token", "TOKEN", "Prefer BERTH_TOKEN, which other users cannot see.",
-                      Store(server_.token)}};
+  Options options = {
+      {"server", "HOST:PORT",
+       "Its gRPC address, or a list with commas. Default: BERTH_SERVER, or the local server.",
+       Store(server_.server)},
+      {"token", "TOKEN", "Prefer BERTH_TOKEN, which other users cannot see.", Store(server_.token)},
+      {"ca", "FILE",
+       "The authority of the server's certificate. Default: BERTH_CA, or as the token says.",
+       Store(server_.ca)}};
   if (with_state_folder) {
     options.push_back(
         {"state", "DIR", "The state folder of a local server.", Store(server_.state)});
@@ -46,6 +49,12 @@ Result<Client> ClientCommand::Connect() const {
                    by_folder ? Endpoint::InFolder(StateFolder::Choose(server_.state), server_.token)
                              : Endpoint::Find(server_));
   return Client(std::move(endpoint));
+}
+
+Result<Client> ClientCommand::ConnectToOne() const {
+  ASSIGN_OR_RETURN(Client client, Connect());
+  if (client.endpoint().size() == 1) return client;
+  return Misuse("name one of the servers with --server: " + client.endpoint().ToString());
 }
 
 bool ClientCommand::PrintedAsJson(const google::protobuf::Message& message) const {

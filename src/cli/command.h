@@ -52,6 +52,8 @@ class ClientCommand : public Command {
   }
 
   Result<Client> Connect() const;
+  // For a call that is about one process, and so cannot go to whichever server leads.
+  Result<Client> ConnectToOne() const;
 
   bool json() const { return json_; }
   // Prints the message if --json was given, and says whether it did.
@@ -65,6 +67,9 @@ class ClientCommand : public Command {
 // Like Client::Persist, and tells the user of each outage.
 Status Persist(Client& client, const std::function<Status()>& attempt);
 
+// "in force: grant; after a restart: listen".
+std::string DescribeReload(const v1::ReloadResponse& response);
+
 struct CommandEntry {
   std::string_view name;
   std::string_view summary;
@@ -76,7 +81,11 @@ std::span<const CommandEntry> AllCommands();
 // Prints what the last of these words, which follow "berth", could become.
 void Complete(std::span<const std::string> words);
 
+// The man page, in roff.
+void PrintManPage();
+
 std::unique_ptr<Command> MakeAgent();
+std::unique_ptr<Command> MakeBackup();
 std::unique_ptr<Command> MakeBench();
 std::unique_ptr<Command> MakeCancel();
 std::unique_ptr<Command> MakeCompletion();
@@ -86,12 +95,16 @@ std::unique_ptr<Command> MakeDrain();
 std::unique_ptr<Command> MakeExec();
 std::unique_ptr<Command> MakeExecutors();
 std::unique_ptr<Command> MakeJobs();
+std::unique_ptr<Command> MakeLogin();
 std::unique_ptr<Command> MakeLogs();
+std::unique_ptr<Command> MakeMigrate();
 std::unique_ptr<Command> MakeNodes();
 std::unique_ptr<Command> MakePreempt();
 std::unique_ptr<Command> MakeQueue();
+std::unique_ptr<Command> MakeReload();
 std::unique_ptr<Command> MakeReport();
 std::unique_ptr<Command> MakeReprioritize();
+std::unique_ptr<Command> MakeRestore();
 std::unique_ptr<Command> MakeRetry();
 std::unique_ptr<Command> MakeRun();
 std::unique_ptr<Command> MakeServe();
@@ -100,6 +113,7 @@ std::unique_ptr<Command> MakeSimulate();
 std::unique_ptr<Command> MakeStatus();
 std::unique_ptr<Command> MakeStop();
 std::unique_ptr<Command> MakeSubmit();
+std::unique_ptr<Command> MakeToken();
 std::unique_ptr<Command> MakeUncordon();
 std::unique_ptr<Command> MakeUpdate();
 std::unique_ptr<Command> MakeUsage();

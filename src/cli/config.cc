@@ -72,14 +72,22 @@ class Config final : public ClientCommand {
     ASSIGN_OR_RETURN(Client client, Connect());
     ASSIGN_OR_RETURN(const v1::ServerStatus status, client.GetStatus());
     const Endpoint& server = client.endpoint();
-    const Address http{server.address.host, static_cast<uint16_t>(status.http_port())};
+    const Address http{server.address().host, static_cast<uint16_t>(status.http_port())};
     Print(fmt::format(
         "currentContext: berth\ncontexts:\n  berth:\n    armadaUrl: {}\n    armadaRestUrl: {}\n    "
-        "forceNoTls: true\n",
-        JsonString(server.address.ToString()), JsonString("http://" + http.ToString())));
-    if (!server.token.empty())
+        "forceNoTls: {}\n",
+        JsonString(server.address().ToString()),
+        JsonString((status.http_is_secure() ? "https://" : "http://") + http.ToString()),
+        !server.is_secure()));
+    if (!server.token().empty())
       Print(fmt::format("    basicAuth:\n      username: berth\n      password: {}\n",
-                        JsonString(server.token)));
+                        JsonString(server.token())));
+    if (!server.authority().empty()) {
+      const Path file = server.folder() ? server.folder()->authority()
+                                        : Endpoint::ConfigFile().replace_filename("ca.crt");
+      Note("Go clients trust the server once SSL_CERT_FILE names its authority" +
+           (Exists(file) ? ", " + file.string() : ""));
+    }
     return Ok();
   }
 

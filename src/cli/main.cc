@@ -41,6 +41,12 @@ constexpr auto kCommands = std::to_array<CommandEntry>({
     {"serve", "Start a server, with an agent for this machine", MakeServe},
     {"agent", "Offer this machine, or a Kubernetes cluster, to a server", MakeAgent},
     {"stop", "Stop the server", MakeStop},
+    {"reload", "Have the server read its settings and certificates again", MakeReload},
+    {"token", "Create, list or revoke the tokens of users and agents", MakeToken},
+    {"login", "Use a server from now on, with a token", MakeLogin},
+    {"backup", "Write the whole store to a file, while it is in use", MakeBackup},
+    {"restore", "Make a store from a backup", MakeRestore},
+    {"migrate", "Move the store from SQLite to PostgreSQL", MakeMigrate},
     {"config", "Point the clients of Armada or Hadoop at the server", MakeConfig},
     {"bench", "Run one of Hadoop's benchmarks on the cluster", MakeBench},
     {"simulate", "Try the scheduler on a workload, on a virtual clock", MakeSimulate},
@@ -130,7 +136,25 @@ int Main(const std::vector<std::string>& words) {
     Complete(std::span(words).subspan(1));
     return 0;
   }
+  // Nor this, which the build calls.
+  if (first == "__manual") {
+    PrintManPage();
+    return 0;
+  }
   return Dispatch(first, std::span(words).subspan(1));
+}
+
+// Other accounts can read a process's arguments.
+void HideSecrets(std::span<char*> words) {
+  bool is_next = false;
+  for (char* word : words) {
+    const auto [name, value] = SplitOnce(word, '=');
+    const bool is_secret = name == "--token" || name == "--join" || name == "--database";
+    const size_t length = std::strlen(word);
+    const size_t hidden = is_next ? length : is_secret ? value.value_or("").size() : 0;
+    is_next = is_secret && !value;
+    std::fill_n(word + length - hidden, hidden, '*');
+  }
 }
 
 }  // namespace
@@ -140,7 +164,10 @@ std::span<const CommandEntry> AllCommands() { return kCommands; }
 }  // namespace berth::cli
 
 int main(int argc, char** argv) {
-  const int code = berth::cli::Main({argv + std::min(argc, 1), argv + argc});
+  const std::span given(argv + std::min(argc, 1), argv + argc);
+  const std::vector<std::string> words(given.begin(), given.end());
+  berth::cli::HideSecrets(given);
+  const int code = berth::cli::Main(words);
   berth::cli::Flush();
   // gRPC's threads may still be winding down, and must not see static objects destroyed.
   _exit(code);

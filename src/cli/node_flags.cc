@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include <unistd.h>
 #include "agent/host/containers.h"
 #include "agent/host/gpus.h"
 #include "agent/host/machine.h"
@@ -148,6 +149,11 @@ Options NodeFlags::options() {
        "Lets pod specs have host-paths, host-namespaces, privileged or service-account=NAME. Can "
        "be repeated.",
        [&](std::string_view text) { return AddAllowed(text, node_); }, "", true},
+      {"shared-account", "",
+       "Without root: takes every user's jobs, and runs them all as this account.",
+       Store(shares_account_)},
+      {"keeper-unit", "", "Starts the keeper of the jobs as the systemd unit berth-keeper@.",
+       Store(keeper_is_unit_)},
       {"output-limit", "SIZE", "Output kept of each run: its head and its tail. Default: 1G.",
        [&](std::string_view text) {
          ASSIGN_OR_RETURN(output_.bytes_per_run, ParseBytes(text));
@@ -164,6 +170,10 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
   if (node_.name().empty()) node_.set_name(HostName());
   RETURN_IF_ERROR(Within("choose a --name for this node", ValidateIdentifier(node_.name())));
   if (simulated == 0 && ValidateIdentifier(HostName()).ok()) node_.set_host(HostName());
+  if (shares_account_ && geteuid() == 0)
+    return Invalid(
+        "--shared-account is for an agent that is not root; root runs each job as its owner");
+  node_.set_administrator_only(simulated == 0 && geteuid() != 0 && !shares_account_);
   if (node_.runs_containers() && simulated == 0) RETURN_IF_ERROR(PrepareForContainers(node_));
   const Path folder = state.agent(node_.executor(), node_.name());
   ASSIGN_OR_RETURN(AgentIdentity identity, AgentIdentity::Claim(folder));
@@ -176,11 +186,12 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
   if (node_.ports().empty()) *node_.mutable_ports() = Ports(std::vector{kDefaultPorts}).ToMessage();
   RETURN_IF_ERROR(SetReservedApart(node_));
   RETURN_IF_ERROR(ValidateNode(node_));
-  return Agent::Parts{.identity = std::move(identity),
-                      .launcher = simulated > 0
-                                      ? MakeSimulatedLauncher(node_, simulated)
-                                      : MakeHostLauncher(folder, node_, output_, std::move(gpus)),
-                      .health = health_};
+  return Agent::Parts{
+      .identity = std::move(identity),
+      .launcher = simulated > 0
+                      ? MakeSimulatedLauncher(node_, simulated)
+                      : MakeHostLauncher(folder, node_, output_, std::move(gpus), keeper_is_unit_),
+      .health = health_};
 }
 
 Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state, kubernetes::Settings settings) {
@@ -231,7 +242,7 @@ Status ApplyConfig(const Flags& flags, const std::string& file, Options options)
   if (!flags.Has("config")) return Ok();
   // Giving up rows of the log is done by hand, once.
   std::erase_if(options, [](const Option& option) {
-    return option.name == "config" || option.name == "recover-to";
+    return option.name == "config" || option.name == "recover-to" || option.name == "check";
   });
   RETURN_IF_ERROR(ReadOptionsFile(file, options));
   return flags.ApplyTo(options);

@@ -32,6 +32,7 @@ class NodeFlags {
 
   // "local/gpu07 (8 CPUs, 32Gi of memory)", once prepared.
   std::string Describe() const;
+  const std::string& executor() const { return node_.executor(); }
 
  private:
   // Returns their indexes on the machine.
@@ -41,6 +42,8 @@ class NodeFlags {
   OutputLimits output_;
   HealthCheck::Settings health_;
   bool names_gpus_ = false;
+  bool shares_account_ = false;
+  bool keeper_is_unit_ = false;
 };
 
 // For a length of time above 0.

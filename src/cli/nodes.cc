@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/job_text.h"
 #include "model/ports.h"
@@ -34,6 +35,10 @@ std::string OtherFacts(const v1::NodeStatus& status) {
     if (amounts->cpu_millis() > 0)
       parts.push_back(fmt::format("{} {}", FormatAmount(kCpu, amounts->cpu_millis()), what));
   }
+  if (node.administrator_only()) parts.emplace_back("only the administrator's jobs");
+  if (!status.unknown_runs().empty())
+    parts.push_back(
+        fmt::format("{} that the store does not know", Plural(status.unknown_runs_size(), "run")));
   if (!node.machine().empty()) parts.push_back("machine " + node.machine());
   if (status.has_cordon()) parts.push_back("cordoned " + DescribeCordon(status.cordon()));
   return fmt::format("{}", fmt::join(parts, ", "));

@@ -36,6 +36,38 @@ std::string Describe(const v1::JobSize& size) {
          FormatDuration(std::chrono::milliseconds(size.time_limit_ms()));
 }
 
+Result<v1::Permission> ParsePermission(std::string_view text) {
+  const size_t equals = text.rfind('=');
+  const auto [kind, name] = SplitOnce(text.substr(0, equals), ':');
+  if (equals == std::string_view::npos || !name || (kind != "user" && kind != "group"))
+    return Invalid("{} is not of the form user:NAME=VERBS or group:NAME=VERBS", Quoted(text));
+  RETURN_IF_ERROR(ValidateSubject(*name));
+  v1::Permission permission;
+  permission.add_subjects()->set_name(std::string(*name));
+  permission.mutable_subjects(0)->set_is_group(kind == "group");
+  const std::string_view verbs = text.substr(equals + 1);
+  if (verbs == "all") permission.mutable_verbs()->Add(kVerbs.begin(), kVerbs.end());
+  if (verbs == "all" || verbs == "none") return permission;
+  for (const std::string_view verb : Split(verbs, ',')) {
+    if (std::ranges::count(kVerbs, Trim(verb)) == 0)
+      return Invalid("{} is not one of {}, all and none", Quoted(verb), fmt::join(kVerbs, ", "));
+    permission.add_verbs(std::string(Trim(verb)));
+  }
+  return permission;
+}
+
+std::string Describe(const v1::Permission& permission) {
+  std::vector<std::string> names;
+  for (const auto& subject : permission.subjects()) {
+    const bool is_group = subject.is_group() && subject.name() != kEveryone;
+    names.push_back((is_group ? "group " : "") + subject.name());
+  }
+  return fmt::format("{} may {}", fmt::join(names, " and "),
+                     permission.verbs_size() == std::ssize(kVerbs)
+                         ? "do all"
+                         : fmt::to_string(fmt::join(permission.verbs(), "/")));
+}
+
 std::string OtherFacts(const v1::QueueStatus& status) {
   const v1::Queue& queue = status.queue();
   std::vector<std::string> parts;
@@ -44,6 +76,8 @@ std::string OtherFacts(const v1::QueueStatus& status) {
     parts.push_back(fmt::format("{} a second", rate));
   if (queue.fair_users()) parts.emplace_back("fair users");
   if (!queue.retry_policies().empty()) parts.push_back("retry policy " + queue.retry_policies(0));
+  for (const v1::Permission& permission : queue.permissions())
+    parts.push_back(Describe(permission));
   if (queue.closed()) parts.emplace_back("deleted, and goes with its last job");
   if (status.has_cordon()) parts.push_back("cordoned " + DescribeCordon(status.cordon()));
   return fmt::format("{}", fmt::join(parts, ", "));
@@ -64,6 +98,7 @@ class QueueCommand final : public ClientCommand {
             .examples =
                 "berth queue create research --weight 3\n"
                 "berth queue update research --max-time 2d --default-memory 4G\n"
+                "berth queue update research --permit group:lab=submit,watch\n"
                 "berth queue create ml/vision --limit gpu=16 --limit urgent:cpu=10% --fair-users"};
   }
 
@@ -127,6 +162,12 @@ class QueueCommand final : public ClientCommand {
          "counts one class, and cpu=8@POOL one pool. Can be repeated.",
          Parsed(ParseLimit, [this](v1::Limit limit) { *change_.add_limits() = std::move(limit); }),
          "", true},
+        {"permit", "user:NAME=VERBS",
+         "What a user, or group:NAME, may do in it: any of submit, watch, cancel, preempt and "
+         "reprioritize, or all, or none. Can be repeated.",
+         Parsed(ParsePermission,
+                [this](v1::Permission one) { *change_.add_permissions() = std::move(one); }),
+         "", true},
         {"rate-limit", "N[:BURST]", "At most so many of its jobs start a second; 0 means no limit.",
          Parsed(ParseRateLimit,
                 [this](v1::RateLimit limit) { *change_.mutable_rate_limit() = std::move(limit); })},
@@ -161,6 +202,9 @@ class QueueCommand final : public ClientCommand {
     *queue.mutable_maxima() = SizeOf(change_.maxima());
     *queue.mutable_limits() = change_.limits();
     if (change_.has_rate_limit()) *queue.mutable_rate_limit() = change_.rate_limit();
+    for (const v1::Permission& permission : change_.permissions()) {
+      if (!permission.verbs().empty()) *queue.add_permissions() = permission;
+    }
     queue.set_fair_users(change_.fair_users());
     if (!change_.retry_policy().empty()) queue.add_retry_policies(change_.retry_policy());
     return queue;

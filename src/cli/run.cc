@@ -6,12 +6,14 @@
 #include <thread>
 
 #include <sys/stat.h>
+#include "base/system.h"
 #include "cli/command.h"
 #include "cli/job_output.h"
 #include "cli/relay.h"
 #include "cli/stop_signal.h"
 #include "cli/submission.h"
 #include "cli/terminal.h"
+#include "model/requirements.h"
 
 namespace berth::cli {
 namespace {

@@ -1,8 +1,4 @@
-#include <fcntl.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <array>
+#include <csignal>
 
 #include "api/armada/front_end.h"
 #include "api/mesos/front_end.h"
@@ -10,57 +6,195 @@
 #include "api/yarn/front_end.h"
 #include "base/logging.h"
 #include "cli/command.h"
-#include "cli/node_flags.h"
-#include "cli/policy_flags.h"
+#include "cli/detachment.h"
+#include "cli/serve_flags.h"
 #include "cli/stop_signal.h"
 #include "cli/terminal.h"
-#include "cli/yarn_flags.h"
-#include "jobfile/categories_file.h"
-#include "jobfile/job_options.h"
 #include "server/agent_session.h"
+#include "server/standby.h"
 #include "views/describe.h"
 
 namespace berth::cli {
 namespace {
 
 constexpr Duration kPatienceWithOwnAgent = std::chrono::seconds(30);
+// How often a server of a shared store looks whether its part has changed.
+constexpr Duration kTurnCheck = std::chrono::milliseconds(50);
+constexpr Duration kOwnAgentPause = std::chrono::milliseconds(250);
 
-// Moves a server to the background, once it is known to have started.
-class Detachment {
+// A server's process. With SQLite it leads from start to end; with PostgreSQL it takes turns.
+class ServerProcess {
  public:
-  // Returns an exit code in the foreground process, and nothing in the server.
-  Result<std::optional<int>> Fork() {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("cannot make a pipe");
-    const Fd heard(ends[0]);
-    ready_ = Fd(ends[1]);
-    const pid_t pid = fork();
-    if (pid < 0) return SystemError("cannot start a process");
-    if (pid == 0) {
-      setsid();
-      return std::nullopt;
-    }
-    ready_ = Fd();
-    if (char byte = 0; read(heard.get(), &byte, 1) == 1) return 0;
-    waitpid(pid, nullptr, 0);  // It has said what went wrong.
-    return kFailure;
-  }
+  ServerProcess(ServeFlags& settings, const Flags& flags, Detachment& detachment)
+      : settings_(settings),
+        flags_(flags),
+        detachment_(detachment),
+        stop_(settings.config.empty() ? std::vector{SIGINT, SIGTERM}
+                                      : std::vector{SIGINT, SIGTERM, SIGHUP}) {}
 
-  // Lets go of the terminal, and lets the foreground process exit.
-  Status Finish(const Path& log) {
-    ASSIGN_OR_RETURN(const Fd nothing, OpenFile("/dev/null", O_RDONLY));
-    ASSIGN_OR_RETURN(const Fd output, OpenFile(log, O_WRONLY | O_CREAT | O_APPEND));
-    Flush();
-    dup2(nothing.get(), STDIN_FILENO);
-    dup2(output.get(), STDOUT_FILENO);
-    dup2(output.get(), STDERR_FILENO);
-    if (chdir("/") != 0) return SystemError("cannot enter /");
-    [[maybe_unused]] const bool heard = WriteAll(std::exchange(ready_, {}).get(), "!");
-    return Ok();
+  Status Run() {
+    ASSIGN_OR_RETURN(claim_, Premises::Claim(folder_));
+    settings_.server.residents = {mesos_.resident()};
+    if (settings_.yarn.listens) settings_.server.residents.push_back(yarn_.resident());
+    ASSIGN_OR_RETURN(premises_, Premises::Open(folder_, settings_.server,
+                                               {.stop = [this] { stop_.Raise(Ok()); },
+                                                .reload = [this] { return Reload(); }}));
+    return settings_.server.database ? TakeTurns() : LeadAlone();
   }
 
  private:
-  Fd ready_;
+  Status LeadAlone() {
+    ASSIGN_OR_RETURN(Recovered recovered, Recover(folder_, settings_.server.recover_to));
+    ASSIGN_OR_RETURN(const auto server,
+                     Server::Open(*premises_, std::move(recovered),
+                                  [this](const Status& fault) { stop_.Raise(fault); }));
+    ASSIGN_OR_RETURN(const auto agent,
+                     StartAgent(DialInProcess(server->engine(), server->connections())));
+    // Before anyone can submit, so that the first job already finds its node.
+    if (agent != nullptr) RETURN_IF_ERROR(agent->AwaitWelcome(kPatienceWithOwnAgent));
+    RETURN_IF_ERROR(Listen(*server));
+    RETURN_IF_ERROR(Announce(server->grpc_address(), server->http(), server.get()));
+    while (Pause(std::chrono::hours(1))) {
+    }
+    SayGoodbye(*server);
+    return *end_;
+  }
+
+  Status TakeTurns() {
+    ASSIGN_OR_RETURN(const auto agent,
+                     StartAgent(DialOverGrpc([this] { return premises_->FindLeader(); })));
+    while (!end_) {
+      ASSIGN_OR_RETURN(std::optional<Recovered> recovered, StandBy());
+      if (!recovered) break;
+      const Status fault = Lead(*std::move(recovered), agent.get());
+      // Standing by would not mend these.
+      if (fault.code() == Code::kDataLoss || fault.code() == Code::kAlreadyExists ||
+          fault.code() == Code::kInvalidArgument)
+        return fault;
+      if (!fault.ok()) LogWarning("no longer leading: {}", MessageOf(fault));
+    }
+    return *end_;
+  }
+
+  // Nothing if the process is to end.
+  Result<std::optional<Recovered>> StandBy() {
+    ASSIGN_OR_RETURN(const auto standby, Standby::Open(*premises_));
+    for (Duration pause{}; Pause(pause); pause = kTurnCheck) {
+      ASSIGN_OR_RETURN(std::optional<Recovered> recovered, standby->Step());
+      if (recovered) return recovered;
+      RETURN_IF_ERROR(Announce(standby->grpc_address(), standby->http(), nullptr));
+    }
+    return std::nullopt;
+  }
+
+  // Until the process is to end, or else it returns why it cannot go on.
+  Status Lead(Recovered recovered, Agent* agent) {
+    std::mutex mutex;
+    Status fault;
+    ASSIGN_OR_RETURN(const auto server,
+                     Server::Open(*premises_, std::move(recovered), [&](const Status& cause) {
+                       const std::lock_guard lock(mutex);
+                       fault.Update(cause);
+                     }));
+    RETURN_IF_ERROR(Listen(*server));
+    // If it fails for good, that ends the process.
+    if (agent != nullptr && !has_announced_)
+      agent->AwaitWelcome(kPatienceWithOwnAgent).IgnoreError();
+    for (Duration pause{}; Pause(pause); pause = kTurnCheck) {
+      RETURN_IF_ERROR(Announce(server->grpc_address(), server->http(), server.get()));
+      RETURN_IF_ERROR(server->CheckLeads());
+      const std::lock_guard lock(mutex);
+      RETURN_IF_ERROR(fault);
+    }
+    SayGoodbye(*server);
+    return Ok();
+  }
+
+  // Null with --no-agent.
+  Result<std::unique_ptr<Agent>> StartAgent(Dial dial) {
+    if (settings_.no_agent) return nullptr;
+    ASSIGN_OR_RETURN(Agent::Parts parts, settings_.node.Prepare(folder_, "local", /*simulated=*/0));
+    parts.dial = std::move(dial);
+    parts.longest_pause = kOwnAgentPause;
+    parts.on_fatal = [this](const Status& fault) { stop_.Raise(fault); };
+    return std::make_unique<Agent>(std::move(parts));
+  }
+
+  Status Listen(Server& server) {
+    Services services;
+    AddNativeApi(server, services);
+    AddArmadaApi(server, services);
+    mesos_.AddTo(server, services);
+    if (settings_.yarn.listens) RETURN_IF_ERROR(yarn_.AddTo(server, services));
+    return server.Listen(std::move(services));
+  }
+
+  // False once the process is to end.
+  bool Pause(Duration limit) {
+    const std::optional<StopSignal::Cause> cause = stop_.Await(limit);
+    if (cause && cause->signal == SIGHUP) {
+      Reload().IgnoreError();
+    } else if (cause) {
+      end_ = cause->status;
+    }
+    return !end_;
+  }
+
+  Result<v1::ReloadResponse> Reload() {
+    const std::lock_guard lock(reload_mutex_);
+    Result<v1::ReloadResponse> done = settings_.Reload(flags_, *premises_);
+    if (!done.ok()) {
+      LogWarning("keeping the old settings: {}", MessageOf(done.status()));
+    } else {
+      LogInfo("reloaded; {}", DescribeReload(*done));
+    }
+    return done;
+  }
+
+  // Only the first time. `leader` is null for a standby.
+  Status Announce(const Address& grpc, const HttpListener& http, const Server* leader) {
+    if (std::exchange(has_announced_, true)) return Ok();
+    Print(leader != nullptr ? "berth is ready.\n" : "berth is standing by.\n");
+    const bool is_secure = premises_->listeners().grpc_is_secure();
+    Table table;
+    table.AddFact("  gRPC", (is_secure ? "https://" : "") + grpc.ToString());
+    table.AddFact("  HTTP", http.ToString());
+    if (settings_.mesos.listens && leader != nullptr)
+      table.AddFact("  Mesos", leader->http(kMesosListener).ToString());
+    if (const yarn::Settings& yarn = settings_.yarn; yarn.listens) {
+      table.AddFact("  YARN",
+                    fmt::format("{}, REST at {}{}", yarn.address.ToString(), yarn.web.ToString(),
+                                yarn.name_node ? ", once the NameNode is ready" : ""));
+    }
+    if (is_secure && settings_.server.listen.certificate_file.empty())
+      table.AddFact("  CA", folder_.authority().string());
+    table.AddFact("  State", folder_.path().string());
+    if (settings_.server.database) table.AddFact("  Store", settings_.server.database->name());
+    if (!settings_.no_agent) table.AddFact("  Node", settings_.node.Describe());
+    if (settings_.detach) table.AddFact("  Log", folder_.server_log().string());
+    table.Print();
+    Flush();
+    return settings_.detach ? detachment_.Finish(folder_.server_log()) : Ok();
+  }
+
+  static void SayGoodbye(Server& server) {
+    v1::ServerStatus last;
+    DescribeCluster(*server.feed().view(), last);
+    LogInfo("stopping; {} still running", Plural(last.runs(), "job"));
+  }
+
+  ServeFlags& settings_;
+  const Flags& flags_;
+  Detachment& detachment_;
+  StopSignal stop_;
+  const StateFolder folder_ = StateFolder::Choose(settings_.state);
+  const MesosApi mesos_{settings_.mesos};
+  const YarnApi yarn_{settings_.yarn};
+  Fd claim_;
+  std::unique_ptr<Premises> premises_;
+  std::mutex reload_mutex_;
+  bool has_announced_ = false;
+  std::optional<Status> end_;
 };
 
 class Serve final : public Command {
@@ -69,176 +203,39 @@ class Serve final : public Command {
     return {
         .usage = "serve [flags]",
         .about =
-            "Starts a server, and an agent that offers this machine. All state is in one folder.\n"
-            "Stopping or killing the server ends no job.",
+            "Starts a server, and an agent that offers this machine. All state is in one folder,\n"
+            "or in PostgreSQL. Stopping or killing the server ends no job.",
         .examples =
-            "berth serve --detach\nberth serve --cpus 6 --memory 24G\n"
-            "berth serve --config /etc/berth.yaml"};
+            "berth serve --detach\nberth serve --cpus 6 --memory 24G\nberth serve --host 0.0.0.0\n"
+            "berth serve --config /etc/berth/server.yaml --check"};
   }
 
-  Options options() override {
-    const Options own = {
-        {"state", "DIR",
-         "Default: BERTH_STATE, ~/.local/state/berth/HOSTNAME or, for root, /var/lib/berth.",
-         Store(state_)},
-        {"config", "FILE", "A YAML file whose keys are these flags. Flags win.", Store(config_)},
-        {"detach", "", "Goes to the background once it is ready.", Store(detach_)},
-        {"grpc-listen", "HOST:PORT", "For the API and agents. Default: port 50051.",
-         Store(settings_.grpc_address, Address::Parse)},
-        {"listen", "HOST:PORT", "For HTTP. Default: port 8080.",
-         Store(settings_.http_address, Address::Parse)},
-        {"mesos", "[HOST:PORT]", "Serves Mesos frameworks. Default: off, or else port 5050.",
-         [this](std::string_view text) {
-           mesos_.listens = text != "false";
-           mesos_.address.reset();
-           return text == "true" || text == "false" ? Ok()
-                                                    : Store(mesos_.address, Address::Parse)(text);
-         }},
-        {"offer-hold", "TIME",
-         "How long a framework can keep an offer from other work. Default: 2s.",
-         Lasting(mesos_.offer_hold)},
-        {"offer-timeout", "TIME", "When an unanswered offer is rescinded. Default: 30s.",
-         Lasting(mesos_.offer_timeout)},
-        {"host", "ADDRESS", "Where the default ports are opened. Default: 127.0.0.1.",
-         Store(settings_.host)},
-        {"insecure", "", "Allows listening beyond loopback, without encryption.",
-         Store(settings_.insecure)},
-        {"no-auth", "", "Asks nobody for a token. On loopback only.", Store(settings_.no_auth)},
-        {"no-agent", "", "Runs no jobs on this machine.", Store(no_agent_)},
-        {"node-grace", "TIME",
-         "How long an agent may be away before its runs are lost. Default: 5m.",
-         Lasting(settings_.policy.node_grace)},
-        {"max-requeues", "N", "How often a job is queued again after a lost run. Default: 5.",
-         Store(settings_.policy.max_requeues, Between(0, 1000))},
-        {"max-preemptions", "N",
-         "How often a job is queued again after a preemption or a drain. Default: 100.",
-         Store(settings_.policy.max_preemptions, Between(0, 10'000))},
-        {"node-failures", "N",
-         "Takes a node out once so many jobs in a row have failed there, while others work; 0 for "
-         "never. Default: 5.",
-         Store(settings_.policy.node_failures, Between(0, 1'000'000))},
-        {"node-rest", "TIME", "When such a node is tried again. Default: 10m.",
-         Lasting(settings_.policy.node_rest)},
-        {"error-categories", "FILE",
-         "Rules that name the kind of each failure, in Armada's format.", Store(categories_)},
-        {"default-retry-policy", "NAME", "For the queues that name none.",
-         Checked(ValidateIdentifier,
-                 [this](std::string name) {
-                   settings_.policy.default_retry_policy = std::move(name);
-                 })},
-        {"max-retries", "N", "The most retries that any retry policy grants a job. Default: 5.",
-         Store(settings_.policy.max_retries, Between(0, limits::kRetries))},
-        {"metrics-interval", "TIME", "How often /metrics is worked out anew. Default: 5s.",
-         Lasting(settings_.metrics_interval)},
-        {"reported-jobs", "N", "How many ended jobs keep their scheduling report. Default: 10000.",
-         Store(settings_.reported_jobs, Between(0, 10'000'000))},
-        {"history-retention", "TIME", "How long finished jobs are kept. Default: 30d.",
-         Lasting(settings_.retention.history)},
-        {"event-retention", "TIME", "How far back a watch can start or resume. Default: 14d.",
-         Lasting(settings_.retention.events)},
-        {"recover-to", "ROW", "If the log is damaged, gives up the rows after this one.",
-         Store(settings_.recover_to, Between(0, INT64_MAX))}};
-    return Join({own, YarnOptions(yarn_), PolicyOptions(settings_.policy), node_.options()});
-  }
+  Options options() override { return settings_.options(); }
 
   Result<int> Run(const Flags& flags) override {
     RETURN_IF_ERROR(ExpectNoOperands(flags));
-    RETURN_IF_ERROR(ApplyConfig(flags, config_, options()));
-    for (const Option& option : node_.options()) {
-      if (no_agent_ && flags.Has(option.name)) {
-        return Misuse(
-            fmt::format("--{} is for the agent, and there is none with --no-agent", option.name));
-      }
+    RETURN_IF_ERROR(settings_.Complete(flags));
+    if (settings_.check) {
+      RETURN_IF_ERROR(Listeners::Check(settings_.server.listen, settings_.server.access.no_auth));
+      Note("the settings are valid");
+      return 0;
     }
-    if (no_agent_ && node_.IsDescribed())
-      Note("warning: with no agent, the node settings in " + config_ + " have no effect");
-    for (const Option& option : YarnOptions(yarn_)) {
-      if (!yarn_.listens && option.name != "yarn" && flags.Has(option.name))
-        return Misuse(fmt::format("--{} has no effect without --yarn", option.name));
-    }
-    if (yarn_.listens) RETURN_IF_ERROR(yarn_.Complete(settings_.host));
-    if (!categories_.empty()) RETURN_IF_ERROR(LoadCategories());
-    if (detach_) {
+    if (settings_.detach) {
       ASSIGN_OR_RETURN(const std::optional<int> code, detachment_.Fork());
       if (code) return *code;
     }
-    RETURN_IF_ERROR(RunServer(StateFolder::Choose(state_)));
+    PrepareToRunLong();
+    RETURN_IF_ERROR(ServerProcess(settings_, flags, detachment_).Run());
     return 0;
   }
 
  private:
-  Status LoadCategories() {
-    ASSIGN_OR_RETURN(const std::string bytes, ReadFile(categories_));
-    IgnoredKeys ignored;
-    ASSIGN_OR_RETURN(settings_.policy.error_categories,
-                     ReadErrorCategories(categories_, bytes, ignored));
-    if (!ignored.empty())
-      Note(fmt::format("warning: {}: without effect: {}", categories_, fmt::join(ignored, ", ")));
-    return Ok();
+  static Path WorkingFolder() {
+    std::error_code gone;
+    return std::filesystem::current_path(gone);
   }
 
-  Status RunServer(const StateFolder& folder) {
-    PrepareToRunLong();
-    StopSignal stop;
-    const auto raise = [&](const Status& status) { stop.Raise(status); };
-    ASSIGN_OR_RETURN(const Fd claim, Server::Claim(folder));
-    mesos_.recovery_grace = settings_.policy.node_grace;
-    const MesosApi mesos_api(mesos_);
-    const YarnApi yarn_api(yarn_);
-    settings_.residents = {mesos_api.resident()};
-    if (yarn_.listens) settings_.residents.push_back(yarn_api.resident());
-    ASSIGN_OR_RETURN(const auto server, Server::Open(folder, settings_, raise));
-
-    std::optional<Agent> agent;
-    if (!no_agent_) {
-      ASSIGN_OR_RETURN(Agent::Parts parts, node_.Prepare(folder, "local", /*simulated=*/0));
-      parts.dial = DialInProcess(server->engine(), server->connections());
-      parts.on_fatal = raise;
-      // Before anyone can submit, so that the first job already finds its node.
-      RETURN_IF_ERROR(agent.emplace(std::move(parts)).AwaitWelcome(kPatienceWithOwnAgent));
-    }
-    Services services;
-    AddNativeApi(*server, services);
-    AddArmadaApi(*server, services);
-    mesos_api.AddTo(*server, services);
-    if (yarn_.listens) RETURN_IF_ERROR(yarn_api.AddTo(*server, services));
-    RETURN_IF_ERROR(server->Listen(std::move(services)));
-    Announce(*server, folder);
-    if (detach_) RETURN_IF_ERROR(detachment_.Finish(folder.server_log()));
-
-    Status cause = stop.Await().status;
-    v1::ServerStatus last;
-    DescribeCluster(*server->feed().view(), last);
-    LogInfo("stopping; {} still running", Plural(last.runs(), "job"));
-    return cause;
-  }
-
-  void Announce(const Server& server, const StateFolder& folder) const {
-    Print("berth is ready.\n");
-    Table table;
-    table.AddFact("  gRPC", server.grpc_address().ToString());
-    table.AddFact("  HTTP", server.http_address().ToString());
-    if (mesos_.listens) table.AddFact("  Mesos", server.http_address(kMesosListener).ToString());
-    if (yarn_.listens)
-      table.AddFact("  YARN",
-                    fmt::format("{}, REST at {}{}", yarn_.address.ToString(), yarn_.web.ToString(),
-                                yarn_.name_node ? ", once the NameNode is ready" : ""));
-    table.AddFact("  State", folder.path().string());
-    if (!no_agent_) table.AddFact("  Node", node_.Describe());
-    if (detach_) table.AddFact("  Log", folder.server_log().string());
-    table.Print();
-    Flush();
-  }
-
-  std::string state_;
-  std::string config_;
-  std::string categories_;
-  mesos::Settings mesos_;
-  yarn::Settings yarn_;
-  bool detach_ = false;
-  bool no_agent_ = false;
-  ServerSettings settings_;
-  NodeFlags node_;
+  ServeFlags settings_{WorkingFolder()};
   Detachment detachment_;
 };
 

@@ -53,12 +53,15 @@ class StatusCommand final : public ClientCommand {
       table.AddFact(condition.part() == "yarn" ? "YARN" : "State", CellOf(condition));
       table.AddFact("Warning", {condition.warning(), Colour::kYellow});
     }
-    table.AddFact("Server",
-                  fmt::format("{}, berth {}, process {}, up {}",
-                              client.endpoint().address.ToString(), status.version(), status.pid(),
-                              FormatDuration(WallNow() - FromMicros(status.start_time_us()))));
+    table.AddFact(
+        "Server",
+        fmt::format("{}, berth {}, process {}, up {}",
+                    DescribeServer(client.endpoint().address(), client.endpoint().is_secure()),
+                    status.version(), status.pid(),
+                    FormatDuration(WallNow() - FromMicros(status.start_time_us()))));
 
-    table.AddFact("Cluster", fmt::format("{}, epoch {}", status.cluster_id(), status.epoch()));
+    table.AddFact("Cluster", fmt::format("{}, epoch {}{}", status.cluster_id(), status.epoch(),
+                                         status.store() == "postgresql" ? ", in PostgreSQL" : ""));
     table.AddFact("Nodes",
                   fmt::format("{} of {} ready", status.ready_nodes(), status.known_nodes()));
     table.AddFact("Jobs", fmt::format("{} queued, {} running", status.queued(), status.runs()));
@@ -67,6 +70,11 @@ class StatusCommand final : public ClientCommand {
     table.AddFact("GPUs", GpusInUse(status.allocated(), status.capacity()));
     table.AddFact("Log", fmt::format("row {}; history at {}, snapshot at {}", status.log_sequence(),
                                      status.history_sequence(), status.snapshot_sequence()));
+    if (const std::string& fault = status.export_fault(); status.has_export_sequence()) {
+      const std::string place = fmt::format("at row {}", status.export_sequence());
+      table.AddFact("Pulsar",
+                    fault.empty() ? Cell(place) : Cell(place + "; " + fault, Colour::kYellow));
+    }
     table.Print();
     return 0;
   }

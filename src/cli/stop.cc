@@ -8,6 +8,10 @@ namespace berth::cli {
 namespace {
 
 Status CancelEverything(Client& client) {
+  // Anyone else would cancel their own jobs, and then be refused.
+  ASSIGN_OR_RETURN(const v1::Identity caller, client.WhoAmI());
+  if (std::ranges::count(caller.rights(), "administrator") == 0)
+    return Error(Code::kPermissionDenied, "{} is not an administrator", caller.user());
   v1::CancelRequest request;
   request.mutable_selection()->set_all_users(true);
   request.set_reason("the server was stopped");
@@ -44,10 +48,10 @@ class Stop final : public ClientCommand {
 
   Result<int> Run(const Flags& flags) override {
     RETURN_IF_ERROR(ExpectNoOperands(flags));
-    ASSIGN_OR_RETURN(Client client, Connect());
+    ASSIGN_OR_RETURN(Client client, ConnectToOne());
     if (cancel_jobs_) RETURN_IF_ERROR(CancelEverything(client));
     ASSIGN_OR_RETURN(const auto response, client.Stop());
-    if (const auto& folder = client.endpoint().folder)
+    if (const auto& folder = client.endpoint().folder())
       RETURN_IF_ERROR(AwaitUnlocked(folder->lock()));
     if (!PrintedAsJson(response)) {
       Note(fmt::format("the server has stopped; {} still running", Plural(response.runs(), "job")));

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "base/system.h"
 #include "base/time.h"
 #include "berth/v1/api.grpc.pb.h"
 #include "net/channel.h"
@@ -13,6 +14,8 @@ using Stub = v1::Berth::Stub;
 
 constexpr Duration kFirstPause = std::chrono::milliseconds(20);
 constexpr Duration kLongestPause = std::chrono::seconds(1);
+constexpr Duration kFailoverPatience = std::chrono::seconds(15);
+constexpr Duration kFailoverPause = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -24,12 +27,43 @@ Client::Client(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
 Client::Client(Client&& other) noexcept = default;
 Client::~Client() = default;
 
-Status Client::Connect() {
-  if (connection_ != nullptr) return Ok();
-  RETURN_IF_ERROR(endpoint_.Refresh());
-  connection_ =
-      std::make_unique<Connection>(Connection{v1::Berth::NewStub(MakeChannel(endpoint_.address))});
-  return Ok();
+Status Client::Deliver(const std::function<Status()>& call) {
+  const SteadyTime start = SteadyNow();
+  Status from_standby;
+  for (size_t tried = 1;; ++tried) {
+    Status status;
+    if (connection_ == nullptr) {
+      const auto channel = endpoint_.Connect();
+      if (!channel.ok() && !WasNotServed(channel.status())) return channel.status();
+      if (channel.ok())
+        connection_ = std::make_unique<Connection>(Connection{v1::Berth::NewStub(*channel)});
+      status = channel.status();
+    }
+    if (status.ok()) status = call();
+    if (!WasNotServed(status)) return Conclude(status);
+    connection_.reset();
+    if (MessageOf(status).starts_with(kNotLeading)) from_standby = status;
+    endpoint_.MoveOn();
+    if (tried % endpoint_.size() != 0) continue;
+    if (from_standby.ok()) return Unserved(status);
+    if (endpoint_.size() == 1 || SteadyNow() - start >= time_limit_.value_or(kFailoverPatience))
+      return from_standby;
+    std::this_thread::sleep_for(kFailoverPause);
+  }
+}
+
+Status Client::Unserved(const Status& status) const {
+  const std::string_view cause = MessageOf(status);
+  if (endpoint_.is_secure() && (cause.find("andshake") != std::string_view::npos ||
+                                cause.find("no TLS") != std::string_view::npos ||
+                                cause.find("Peer name") != std::string_view::npos)) {
+    return Error(Code::kUnavailable,
+                 "TLS to {} has failed ({}); name its CA with BERTH_CA or, if it runs with "
+                 "--insecure, write http:// before its address",
+                 endpoint_.ToString(), cause);
+  }
+  return Error(Code::kUnavailable, "no server answers at {}; start one with 'berth serve --detach'",
+               endpoint_.ToString());
 }
 
 Status Client::Conclude(const Status& status) {
@@ -40,34 +74,33 @@ Status Client::Conclude(const Status& status) {
     return status;
   }
   connection_.reset();
-  if (answers_ > 0 || !MessageOf(status).starts_with("failed to connect")) {
-    return Error(Code::kUnavailable, "lost the connection to the server at {} ({})",
-                 endpoint_.address.ToString(), MessageOf(status));
-  }
-  return Error(Code::kUnavailable, "no server answers at {}; start one with 'berth serve --detach'",
-               endpoint_.address.ToString());
+  const std::string lost = endpoint_.address().ToString();
+  endpoint_.MoveOn();
+  return Error(Code::kUnavailable, "lost the connection to the server at {} ({})", lost,
+               MessageOf(status));
 }
 
 template <class Response, class Method, class Request>
 Result<Response> Client::Call(Method method, const Request& request) {
-  RETURN_IF_ERROR(Connect());
-  grpc::ClientContext context;
-  AddToken(context, endpoint_.token);
-  if (time_limit_) context.set_deadline(std::chrono::system_clock::now() + *time_limit_);
   Response response;
-  RETURN_IF_ERROR(
-      Conclude(FromGrpc(std::invoke(method, *connection_->stub, &context, request, &response))));
+  RETURN_IF_ERROR(Deliver([&] {
+    grpc::ClientContext context;
+    AddToken(context, endpoint_.token());
+    if (time_limit_) context.set_deadline(std::chrono::system_clock::now() + *time_limit_);
+    return FromGrpc(std::invoke(method, *connection_->stub, &context, request, &response));
+  }));
   return response;
 }
 
 template <class Response, class Method, class Request>
 Status Client::Stream(Method method, const Request& request, const Visit<Response>& visit) {
-  RETURN_IF_ERROR(Connect());
-  grpc::ClientContext context;
-  AddToken(context, endpoint_.token);
-  const auto reader = std::invoke(method, *connection_->stub, &context, request);
-  for (Response response; reader->Read(&response); ++answers_) visit(response);
-  return Conclude(FromGrpc(reader->Finish()));
+  return Deliver([&] {
+    grpc::ClientContext context;
+    AddToken(context, endpoint_.token());
+    const auto reader = std::invoke(method, *connection_->stub, &context, request);
+    for (Response response; reader->Read(&response); ++answers_) visit(response);
+    return FromGrpc(reader->Finish());
+  });
 }
 
 Status Client::Persist(const std::function<Status()>& attempt,
@@ -188,6 +221,26 @@ Result<v1::ServerStatus> Client::GetStatus() {
 
 Result<v1::StopResponse> Client::Stop() {
   return Call<v1::StopResponse>(&Stub::Stop, v1::StopRequest());
+}
+
+Result<v1::ReloadResponse> Client::Reload() {
+  return Call<v1::ReloadResponse>(&Stub::Reload, v1::ReloadRequest());
+}
+
+Result<v1::CreateTokenResponse> Client::CreateToken(const v1::CreateTokenRequest& request) {
+  return Call<v1::CreateTokenResponse>(&Stub::CreateToken, request);
+}
+
+Result<v1::ListTokensResponse> Client::ListTokens() {
+  return Call<v1::ListTokensResponse>(&Stub::ListTokens, v1::ListTokensRequest());
+}
+
+Result<v1::Token> Client::RevokeToken(const v1::RevokeTokenRequest& request) {
+  return Call<v1::Token>(&Stub::RevokeToken, request);
+}
+
+Result<v1::Identity> Client::WhoAmI() {
+  return Call<v1::Identity>(&Stub::WhoAmI, v1::WhoAmIRequest());
 }
 
 }  // namespace berth

@@ -10,7 +10,8 @@
 namespace berth {
 
 // The native API; api.proto has the contract of each call. A lost connection is a kUnavailable, and
-// the next call connects anew. Not thread-safe.
+// the next call connects anew. Of several servers it finds the leader, and waits out a failover.
+// Not thread-safe.
 class Client {
  public:
   template <class Response>
@@ -54,6 +55,11 @@ class Client {
   Result<v1::Usage> GetUsage(const v1::GetUsageRequest& request);
   Result<v1::ServerStatus> GetStatus();
   Result<v1::StopResponse> Stop();
+  Result<v1::ReloadResponse> Reload();
+  Result<v1::CreateTokenResponse> CreateToken(const v1::CreateTokenRequest& request);
+  Result<v1::ListTokensResponse> ListTokens();
+  Result<v1::Token> RevokeToken(const v1::RevokeTokenRequest& request);
+  Result<v1::Identity> WhoAmI();
 
   // Repeats `attempt`, which uses this client, for as long as it fails for a lost connection, and
   // calls `on_loss` once per outage. A server that has never answered is not waited for.
@@ -66,8 +72,10 @@ class Client {
   Result<Response> Call(Method method, const Request& request);
   template <class Response, class Method, class Request>
   Status Stream(Method method, const Request& request, const Visit<Response>& visit);
-  Status Connect();
+  // `call` uses the connection.
+  Status Deliver(const std::function<Status()>& call);
   Status Conclude(const Status& status);
+  Status Unserved(const Status& status) const;
 
   Endpoint endpoint_;
   std::unique_ptr<Connection> connection_;

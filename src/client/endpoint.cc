@@ -3,11 +3,17 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "net/field.h"
+#include "net/tls.h"
 
 namespace berth {
 namespace {
 
-Result<Address> AddressOf(const StateFolder& folder) {
+// How gRPC starts the error of a call that it could not send.
+constexpr std::string_view kNoConnection = "failed to connect";
+// Where another server could be leading by now.
+constexpr Duration kPatienceWithOneOfMany = std::chrono::milliseconds(1500);
+
+Result<std::string> ServerOf(const StateFolder& folder) {
   if (!IsLocked(folder.lock())) {
     return Error(
         Code::kUnavailable,
@@ -21,16 +27,16 @@ Result<Address> AddressOf(const StateFolder& folder) {
                  folder.path().string());
   }
   RETURN_IF_ERROR(text.status());
-  return Address::Parse(Trim(*text));
+  return std::string(Trim(*text));
 }
 
 Result<Endpoint::Flags> ReadUserConfig() {
-  const Path file =
-      Path(GetEnv("XDG_CONFIG_HOME").value_or(HomeFolder() + "/.config")) / "berth/config.yaml";
+  const Path file = Endpoint::ConfigFile();
   Endpoint::Flags config;
   if (!Exists(file)) return config;
   RETURN_IF_ERROR(ReadOptionsFile(file, {{"server", "HOST:PORT", "", Store(config.server)},
-                                         {"token", "TOKEN", "", Store(config.token)}}));
+                                         {"token", "TOKEN", "", Store(config.token)},
+                                         {"ca", "FILE", "", Store(config.ca)}}));
   return config;
 }
 
@@ -40,52 +46,135 @@ Status CheckToken(const std::string& token) {
   return Invalid("the token holds characters that no token has");
 }
 
-Result<Address> ParseServer(const std::string& text) {
+std::string PinIn(const std::string& token) {
+  return std::string(token.starts_with(kTokenPrefix) ? SplitOnce(token, '.').after.value_or("")
+                                                     : "");
+}
+
+Result<Address> ParseServer(std::string_view text) {
   const bool has_port = text.find(':') != std::string::npos && !text.ends_with(']');
-  ASSIGN_OR_RETURN(Address address,
-                   Address::Parse(has_port ? text : fmt::format("{}:{}", text, kDefaultGrpcPort)));
-  if (address.host.empty() || address.host == "localhost") address.host = "127.0.0.1";
+  ASSIGN_OR_RETURN(
+      Address address,
+      Address::Parse(has_port ? std::string(text) : fmt::format("{}:{}", text, kDefaultGrpcPort)));
+  if (address.host.empty()) address.host = "127.0.0.1";
   return address;
+}
+
+// Whether all of the first are among the second.
+bool AreAmong(std::string_view some, std::string_view all) {
+  const auto places = [](std::string_view servers) {
+    std::set<std::string> found;
+    Result<Endpoint> endpoint = Endpoint::At(servers, "", "");
+    for (size_t at = 0; endpoint.ok() && at < endpoint->size(); ++at, endpoint->MoveOn()) {
+      const auto& [host, port] = endpoint->address();
+      found.insert(Address{host == "localhost" ? "127.0.0.1" : host, port}.ToString());
+    }
+    return found;
+  };
+  return !all.empty() && !places(some).empty() && std::ranges::includes(places(all), places(some));
 }
 
 }  // namespace
 
+Path Endpoint::ConfigFile() {
+  return Path(GetEnv("XDG_CONFIG_HOME").value_or(HomeFolder() + "/.config")) / "berth/config.yaml";
+}
+
 Result<Endpoint> Endpoint::Find(const Flags& flags) {
   const StateFolder folder = StateFolder::Choose(flags.state);
-  const Result<Address> local = AddressOf(folder);
   ASSIGN_OR_RETURN(const Flags config, ReadUserConfig());
-
   const std::string server =
       flags.server.empty() ? GetEnv("BERTH_SERVER").value_or(config.server) : flags.server;
-  Endpoint endpoint;
-  ASSIGN_OR_RETURN(endpoint.address, server.empty() ? local : ParseServer(server));
-  const auto is_it = [&](const Result<Address>& address) {
-    return address.ok() && address->ToString() == endpoint.address.ToString();
-  };
-
-  endpoint.token = Trim(flags.token.empty() ? GetEnv("BERTH_TOKEN").value_or("") : flags.token);
-  if (endpoint.token.empty() && (config.server.empty() || is_it(ParseServer(config.server)))) {
-    endpoint.token = Trim(config.token);
+  std::string token(Trim(flags.token.empty() ? GetEnv("BERTH_TOKEN").value_or("") : flags.token));
+  std::string ca = flags.ca.empty() ? GetEnv("BERTH_CA").value_or("") : flags.ca;
+  if (config.server.empty() || AreAmong(server, config.server)) {
+    if (token.empty()) token = Trim(config.token);
+    if (ca.empty()) ca = config.ca;
   }
-  if (is_it(local)) return InFolder(folder, endpoint.token);
-  RETURN_IF_ERROR(CheckToken(endpoint.token));
-  return endpoint;
+  if (server.empty() || (ca.empty() && AreAmong(server, ServerOf(folder).value_or(""))))
+    return InFolder(folder, token);
+  ASSIGN_OR_RETURN(std::string authority, ca.empty() ? "" : ReadFile(ca));
+  if (!ca.empty() && authority.find("BEGIN CERTIFICATE") == std::string::npos)
+    return Invalid("{} holds no certificate in PEM", ca);
+  return At(server, std::move(token), std::move(authority));
 }
 
 Result<Endpoint> Endpoint::InFolder(const StateFolder& folder, const std::string& token) {
-  RETURN_IF_ERROR(CheckToken(token));
-  Endpoint endpoint{.token = token, .folder = folder, .token_is_folders = token.empty()};
-  RETURN_IF_ERROR(endpoint.Refresh());
+  Endpoint endpoint;
+  endpoint.token_ = token;
+  endpoint.folder_ = folder;
+  endpoint.token_is_folders_ = token.empty();
+  RETURN_IF_ERROR(endpoint.ReadFolder());
   return endpoint;
 }
 
-Status Endpoint::Refresh() {
-  if (!folder) return Ok();
-  ASSIGN_OR_RETURN(address, AddressOf(*folder));
-  if (!token_is_folders) return Ok();
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(folder->token()));
-  token = Trim(text);
-  return CheckToken(token);
+Result<Endpoint> Endpoint::At(std::string_view servers, std::string token, std::string authority) {
+  RETURN_IF_ERROR(CheckToken(token));
+  Endpoint endpoint;
+  for (const std::string_view written : Split(servers, ',')) {
+    std::string_view text = Trim(written);
+    const bool says_plain = text.starts_with("http://");
+    const bool says_secure = text.starts_with("https://");
+    if (says_plain || says_secure) text.remove_prefix(text.find("//") + 2);
+    if (text.ends_with('/')) text.remove_suffix(1);
+    if (text.empty())
+      return Invalid("{} is not a list of servers, each HOST:PORT", Quoted(servers));
+    ASSIGN_OR_RETURN(Address address, ParseServer(text));
+    const bool is_secure =
+        says_secure ||
+        (!says_plain && (!IsLoopback(address.host) || !authority.empty() || !PinIn(token).empty()));
+    if (address.host == "localhost" && !is_secure) address.host = "127.0.0.1";
+    endpoint.servers_.push_back({std::move(address), is_secure});
+  }
+  endpoint.token_ = std::move(token);
+  endpoint.authority_ = std::move(authority);
+  return endpoint;
+}
+
+Status Endpoint::ReadFolder() {
+  ASSIGN_OR_RETURN(const std::string server, ServerOf(*folder_));
+  if (token_is_folders_) {
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(folder_->token()));
+    token_ = Trim(text);
+  }
+  ASSIGN_OR_RETURN(const Endpoint found, At(server, "", ""));
+  servers_ = found.servers_;
+  ASSIGN_OR_RETURN(authority_, is_secure() ? ReadFile(folder_->authority()) : "");
+  return CheckToken(token_);
+}
+
+Result<std::shared_ptr<grpc::Channel>> Endpoint::Connect() {
+  if (folder_) RETURN_IF_ERROR(ReadFolder());
+  ChannelSettings settings{.address = address(), .is_secure = is_secure()};
+  if (size() > 1) settings.patience = kPatienceWithOneOfMany;
+  if (const std::string pin = PinIn(token_); is_secure() && authority_.empty() && !pin.empty()) {
+    const Result<std::string> found = FetchAuthority(address(), pin, settings.patience);
+    if (found.status().code() == Code::kFailedPrecondition) return found.status();
+    if (!found.ok())
+      return Error(Code::kUnavailable, "{}: {}", kNoConnection, MessageOf(found.status()));
+    authority_ = *found;
+  }
+  settings.authority = authority_;
+  return MakeChannel(settings);
+}
+
+std::string Endpoint::ToString() const {
+  std::string text;
+  for (const Server& server : servers_)
+    text += (text.empty() ? "" : ",") + DescribeServer(server.address, server.is_secure);
+  return text;
+}
+
+std::string DescribeServer(const Address& address, bool is_secure) {
+  const bool is_usual = is_secure != IsLoopback(address.host);
+  return (is_usual ? "" : is_secure ? "https://" : "http://") + address.ToString();
+}
+
+bool WasNotServed(const Status& status) {
+  const std::string_view message = MessageOf(status);
+  return status.code() == Code::kUnavailable &&
+         (message.starts_with(kNoConnection) || message.starts_with(kNotLeading) ||
+          message.starts_with("DNS resolution failed"));
 }
 
 }  // namespace berth

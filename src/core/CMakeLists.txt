@@ -1,7 +1,7 @@
 berth_folder(core
   SOURCES admitter.cc agents.cc cordons.cc core.cc dependencies.cc front_ends.cc gangs.cc holds.cc
           jobs.cc maintenance.cc queues.cc recorder.cc retries.cc runs.cc steps.cc submit.cc
-          updates.cc
+          tokens.cc updates.cc
   LINKS berth_scheduler
   TESTS agents_test.cc backfill_test.cc explain_test.cc fair_share_test.cc front_ends_test.cc
         gangs_test.cc jobs_test.cc limits_test.cc offers_test.cc placement_test.cc preemption_test.cc random_test.cc

@@ -39,6 +39,16 @@ Status CheckMachines(const State& state, const agent::Hello& hello,
 // Stands for a front end. Nothing is sent there.
 constexpr ConnectionId kFrontEnd = UINT64_MAX;
 
+// Whether only rows that have been lost can have started it.
+bool IsUnknown(const State& state, RunId id) {
+  if (state.skipped.empty()) return false;
+  if (const Job* job = state.FindJob(id.job))
+    return std::cmp_greater(id.run, job->progress().runs_size());
+  return id.job.number >= state.next_number || std::ranges::any_of(state.skipped, [&](auto gap) {
+           return gap.first <= id.job.number && id.job.number < gap.second;
+         });
+}
+
 RunId LiveRunId(const Job& job) { return {job.id(), job.LiveRun()->number()}; }
 
 }  // namespace
@@ -127,9 +137,11 @@ void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
   Presence::OfConnection link{
       .id = connection, .nodes = std::make_shared<const std::vector<NodeId>>(std::move(nodes))};
   for (const RunId id : held) {
-    StopStale(connection, id);
-    link.stale_runs.Set(id, id);
+    const bool unknown = IsUnknown(recorder_.state(), id);
+    if (!unknown) StopStale(connection, id);
+    (unknown ? link.unknown_runs : link.stale_runs).Set(id, id);
   }
+  const bool clearing = !link.stale_runs.empty();
   if (!hello.whole_executor().empty()) {
     agent::Hello brief;
     brief.set_agent_id(hello.agent_id());
@@ -140,7 +152,7 @@ void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
     if (hello.unreachable().empty()) RemoveUnlisted(hello.whole_executor());
   }
   presence_.connections.Set(connection, std::move(link));
-  if (!held.empty()) SetClearing(connection, true);
+  if (clearing) SetClearing(connection, true);
 }
 
 // The same agent has come again, before the end of its old connection was noticed.
@@ -350,8 +362,11 @@ void Agents::SetPresence(NodeId node, Presence::OfNode presence) {
 }
 
 void Agents::Report(ConnectionId connection, const agent::Report& report) {
-  if (presence_.connections.Find(connection) == nullptr) return;
+  const auto* link = presence_.connections.Find(connection);
+  if (link == nullptr) return;
   const RunId id = FromMessage(report.id());
+  const bool unknown = link->unknown_runs.Find(id) != nullptr;
+  if (unknown && report.has_end()) presence_.connections.Mutable(connection).unknown_runs.Erase(id);
   const Job* job = recorder_.state().jobs.Find(id.job);
   const bool current = job != nullptr && job->LiveRun() != nullptr && LiveRunId(*job) == id &&
                        presence_.Of(job->progress().node_id()).connection == connection;
@@ -364,7 +379,7 @@ void Agents::Report(ConnectionId connection, const agent::Report& report) {
     }
     *recorder_.To(connection).orders.add_acknowledged() = report.id();
   } else if (!current) {
-    StopStale(connection, id);
+    if (!unknown) StopStale(connection, id);
   } else if (report.start_time_us() != 0 && job->LiveRun()->state() == v1::RUN_STATE_LEASED) {
     StartRun(recorder_, *job, report);
   }

@@ -34,6 +34,10 @@ Core::Core(Model model, Presence presence, const Policy& policy, Now now,
   v1::Queue queue;
   queue.set_name(std::string(kDefaultQueue));
   queue.set_fair_users(true);
+  v1::Permission& open = *queue.add_permissions();
+  open.add_verbs(WordOf(Verb::kSubmit));
+  open.add_subjects()->set_name(kEveryone);
+  open.mutable_subjects(0)->set_is_group(true);
   if (state().queues.Find(queue.name()) == nullptr) BERTH_CHECK(CreateQueue(queue, "").ok());
 }
 

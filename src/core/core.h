@@ -17,6 +17,7 @@
 #include "core/recorder.h"
 #include "core/retries.h"
 #include "core/submit.h"
+#include "core/tokens.h"
 #include "core/updates.h"
 #include "scheduler/scheduler.h"
 
@@ -44,7 +45,7 @@ class Core {
   // Applies to the commands that follow.
   void SetTime(Now now);
 
-  // The contracts are in submit.h, jobs.h, updates.h, queues.h, cordons.h and retries.h.
+  // The contracts are in submit.h, jobs.h, updates.h, queues.h, cordons.h, retries.h and tokens.h.
   Result<std::vector<Admitted>> Submit(SubmitCommand command) {
     return Admit(recorder_, *policy_, std::move(command));
   }
@@ -105,6 +106,13 @@ class Core {
                                             const std::string& author) {
     return RemoveCordon(recorder_, request, author);
   }
+  Result<v1::Token> CreateToken(stored::Token token, Duration lifetime, const std::string& author) {
+    return AddToken(recorder_, std::move(token), lifetime, author);
+  }
+  Result<v1::Token> RevokeToken(const std::string& id, const std::string& author) {
+    return RemoveToken(recorder_, id, author);
+  }
+
   Agents& agents() { return agents_; }
   FrontEnds& front_ends() { return front_ends_; }
 

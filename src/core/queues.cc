@@ -33,6 +33,21 @@ Status MergeLimits(const Policy& policy, const Limits& changes, Limits& limits) 
   return Ok();
 }
 
+void Merge(const v1::Permission& change, google::protobuf::RepeatedPtrField<v1::Permission>& all) {
+  std::set<std::pair<bool, std::string_view>> named;
+  for (const auto& subject : change.subjects()) named.emplace(subject.is_group(), subject.name());
+  const auto erase_if = [](auto& list, auto is_gone) {
+    list.erase(std::remove_if(list.begin(), list.end(), is_gone), list.end());
+  };
+  for (v1::Permission& old : all) {
+    erase_if(*old.mutable_subjects(), [&](const auto& one) {
+      return named.contains({one.is_group(), one.name()});
+    });
+  }
+  erase_if(all, [](const v1::Permission& one) { return one.subjects().empty(); });
+  if (!change.verbs().empty()) *all.Add() = change;
+}
+
 void Merge(const v1::JobSizeChange& change, v1::JobSize& size) {
   if (change.has_cpu_millis()) size.set_cpu_millis(change.cpu_millis());
   if (change.has_memory_bytes()) size.set_memory_bytes(change.memory_bytes());
@@ -105,6 +120,8 @@ Result<v1::Queue> ChangeQueue(Recorder& recorder, const Policy& policy,
   if (change.has_retry_policy()) queue.clear_retry_policies();
   if (!change.retry_policy().empty()) queue.add_retry_policies(change.retry_policy());
   RETURN_IF_ERROR(MergeLimits(policy, change.limits(), *queue.mutable_limits()));
+  RETURN_IF_ERROR(CheckCount("permissions", change.permissions_size()));
+  for (const v1::Permission& one : change.permissions()) Merge(one, *queue.mutable_permissions());
   return StoreQueue(recorder, std::move(queue), author);
 }
 

@@ -25,9 +25,10 @@ std::string DefaultName(const v1::Process& process) {
 }
 
 // Moves what sets a job apart out of its spec, which leaves the template.
-void Separate(v1::JobSpec& spec, stored::Particulars& particulars) {
+void Separate(v1::JobSpec& spec, const std::string& owner, stored::Particulars& particulars) {
   if (!spec.key().empty()) {
-    particulars.set_key_digest(Digest(SerializeStably(spec)));
+    // With the owner, so that nobody is handed another user's job as their own.
+    particulars.set_key_digest(Digest(owner + '\0' + SerializeStably(spec)));
     particulars.set_key(spec.key());
   }
   particulars.set_name(spec.name().empty() ? DefaultName(spec.main(0)) : spec.name());
@@ -90,7 +91,7 @@ Result<const KeyUse*> FindRepeat(const Recorder& recorder, const SubmitCommand& 
   }
   if (use == nullptr || use->time + kKeyLifetime <= recorder.time()) return nullptr;
   if (!command.manner.loose_keys && use->digest != particulars.key_digest()) {
-    return Error(Code::kAlreadyExists, "key: {} belongs to job {}, which has another spec",
+    return Error(Code::kAlreadyExists, "key: {} belongs to job {}, which has another spec or owner",
                  Quoted(particulars.key()), use->number);
   }
   return use;
@@ -198,7 +199,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
     // Too slow for every job, so it is done where more than the template is kept of it.
     if (!spec.key().empty() || !spec.array().empty()) spec.DiscardUnknownFields();
     stored::Submitted::Entry& entry = *command.jobs.add_entries();
-    Separate(spec, *entry.mutable_particulars());
+    Separate(spec, owner, *entry.mutable_particulars());
     const auto [found, is_new] = templates.try_emplace(SerializeStably(spec), templates.size());
     if (is_new) MakeTemplate(spec, owner, *command.jobs.add_templates());
     entry.set_template_index(found->second);

@@ -108,7 +108,10 @@ Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& pol
       }
       own = checked[&job.shared()];
     } else if (update.has_time_limit_ms()) {
-      const Status extends = CheckExtension(state, job, update);
+      const Status extends = command.may_extend
+                                 ? CheckExtension(state, job, update)
+                                 : Error(Code::kPermissionDenied,
+                                         "only an administrator can give a running job more time");
       if (extends.ok()) own.set_time_limit_ms(update.time_limit_ms());
       if (!waits) RETURN_IF_ERROR(extends);
     }

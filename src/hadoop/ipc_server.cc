@@ -193,11 +193,13 @@ Status ValidateUser(const std::string& user) {
   return fit ? Ok() : Invalid("{} cannot be the name of a user", Quoted(user));
 }
 
+std::unique_ptr<Dialogue> OpenIpc(std::shared_ptr<const IpcService> service, const Ip& peer) {
+  return std::make_unique<Session>(std::move(service), peer);
+}
+
 Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, IpcService service) {
   return TcpServer::Start(
-      address, [shared = std::make_shared<const IpcService>(std::move(service))](const Ip& peer) {
-        return std::make_unique<Session>(shared, peer);
-      });
+      address, std::bind_front(OpenIpc, std::make_shared<const IpcService>(std::move(service))));
 }
 
 }  // namespace berth::hadoop

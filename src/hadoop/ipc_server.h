@@ -36,6 +36,8 @@ struct IpcService {
 // NodeManagers make folders of that name.
 Status ValidateUser(const std::string& user);
 
+std::unique_ptr<Dialogue> OpenIpc(std::shared_ptr<const IpcService> service, const Ip& peer);
+
 Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, IpcService service);
 
 }  // namespace berth::hadoop

@@ -36,8 +36,7 @@ Status ReadPermissions(const api::Queue& from, v1::Queue& queue) {
     v1::Permission& owners = *queue.add_permissions();
     for (const std::string& user : from.user_owners()) add_subject(owners, user, false);
     for (const std::string& group : from.group_owners()) add_subject(owners, group, true);
-    for (const char* verb : {"submit", "cancel", "preempt", "reprioritize", "watch"})
-      owners.add_verbs(verb);
+    for (const char* verb : kVerbs) owners.add_verbs(verb);
   }
   return ForEachAt("permissions", from.permissions(), [&](const api::Queue::Permissions& written) {
     v1::Permission& permission = *queue.add_permissions();

@@ -43,10 +43,13 @@ inline Status CheckSameCluster(const std::string& cluster_id, uint64_t epoch,
                  "the agent another --state, or delete its folder",
                  cluster_id, welcome.cluster_id());
   }
+  if (epoch > welcome.epoch() && welcome.is_shared())
+    return Error(Code::kUnavailable, "this server is at epoch {}, and the agent has seen {}",
+                 welcome.epoch(), epoch);
   if (epoch > welcome.epoch()) {
     return Error(Code::kFailedPrecondition,
                  "the agent has seen epoch {} of this cluster, and this server is at {}, so its "
-                 "state is an old copy; to go on from that, delete the agent's folder",
+                 "state is an old copy; to go on from that, make a backup of it and restore that",
                  epoch, welcome.epoch());
   }
   return Ok();

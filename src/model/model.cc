@@ -108,7 +108,12 @@ void Model::Apply(const stored::ControlEvent& event) {
     case stored::ControlEvent::kCordonSet: SetCordon(event.cordon_set(), true); break;
     case stored::ControlEvent::kCordonLifted: SetCordon(event.cordon_lifted(), false); break;
     case stored::ControlEvent::kNextNumber:
+      state_.skipped.emplace_back(state_.next_number, event.next_number());
       state_.next_number = std::max(state_.next_number, event.next_number());
+      break;
+    case stored::ControlEvent::kTokenSet: SetToken(event.token_set()); break;
+    case stored::ControlEvent::kTokenDeleted:
+      state_.tokens.Erase(event.token_deleted().id());
       break;
     case stored::ControlEvent::kRetryPolicySet: SetRetryPolicy(event.retry_policy_set()); break;
     case stored::ControlEvent::kRetryPolicyDeleted:
@@ -134,6 +139,10 @@ void Model::SetQueue(const v1::Queue& settings) {
 
 void Model::SetRetryPolicy(const v1::RetryPolicy& policy) {
   state_.retry_policies.Set(policy.name(), std::make_shared<const v1::RetryPolicy>(policy));
+}
+
+void Model::SetToken(const stored::Token& token) {
+  state_.tokens.Set(token.facts().id(), std::make_shared<const stored::Token>(token));
 }
 
 void Model::SetRecord(const stored::Record& record) {

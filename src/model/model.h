@@ -73,6 +73,7 @@ class Model {
   void SetCordon(const v1::Cordon& cordon, bool is_set);
   void SetRetryPolicy(const v1::RetryPolicy& policy);
   void SetRecord(const stored::Record& record);
+  void SetToken(const stored::Token& token);
   void Amend(Job& job, const stored::Template& amended);
   void CountCapacity(const Node& node, int64_t sign);
 

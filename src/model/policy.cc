@@ -24,6 +24,7 @@ Status Policy::Apply(stored::Template& shared) const {
   RETURN_IF_ERROR(Within("class", CheckClass(spec.priority_class())));
   const PriorityClass& settings = classes.at(spec.priority_class());
   shared.set_urgency(settings.urgency);
+  shared.set_is_guest(!administrator.empty() && shared.owner() != administrator);
   shared.set_preemptible(settings.preemptible || spec.preemptible());
   for (const auto& entry : Resources::From(spec.resources()).named) {
     const auto has_it = [&](const auto& pool) { return pool.second.Amount(entry.first) > 0; };

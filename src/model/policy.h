@@ -51,6 +51,9 @@ struct Policy {
   std::string default_retry_policy;
   // Caps every retry policy, but not a job's own number of retries.
   int max_retries = 5;
+
+  // The account that runs the server. If it is empty, no owner is a guest.
+  std::string administrator;
 };
 
 // That fraction of an amount, rounded down but not by the error of the fraction itself.

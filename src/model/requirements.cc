@@ -78,6 +78,8 @@ std::string WhyNotItsKind(const v1::NodeSpec& node, const Requirements& needs) {
     return node.launched_by().empty() ? "no way to launch work of " + needs.launched_by
                                       : "only for work of " + node.launched_by();
   }
+  if (node.administrator_only() && needs.is_guest)
+    return "an agent that is not root, and has no --shared-account";
   const Requirements::Pod* pod = needs.pod.get();
   if (pod != nullptr && !node.takes_images()) return std::string(kNoImages);
   if (!needs.needs_kubernetes.empty() && !node.takes_pods())
@@ -132,6 +134,7 @@ Requirements Requirements::Of(const stored::Template& shared) {
                      .urgency = shared.urgency(),
                      .preemptible = shared.preemptible(),
                      .survives_preemption = !spec.no_requeue() && !spec.preemption_is_final(),
+                     .is_guest = shared.is_guest(),
                      .time_limit = std::chrono::milliseconds(spec.time_limit_ms()),
                      .class_name = spec.priority_class(),
                      .launched_by = spec.launched_by(),
@@ -162,6 +165,7 @@ Requirements Requirements::Of(const stored::Template& shared) {
   if (needs.pod != nullptr) needs.filter_key.insert(0, KeyOf(*needs.pod));
   if (!needs.launched_by.empty())
     needs.filter_key.insert(0, fmt::format("l{} ", needs.launched_by));
+  if (needs.is_guest) needs.filter_key.insert(0, 1, 'u');
   if (spec.has_constraints()) needs.filter_key += SerializeStably(needs.constraints);
 
   const auto add = [&](int64_t number) {

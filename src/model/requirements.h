@@ -36,6 +36,7 @@ struct Requirements {
   int32_t urgency = 0;  // Of its class.
   bool preemptible = false;
   bool survives_preemption = false;
+  bool is_guest = false;     // See stored::Template.
   Duration time_limit{};     // Zero for none.
   std::string key;           // Equal requirements, and only those, have equal keys.
   Resources floating;        // Of the pool.

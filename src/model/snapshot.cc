@@ -18,6 +18,10 @@ class SnapshotWriter {
   Status Write(const State& state) {
     part_.set_next_number(state.next_number);
     part_.set_time_us(Micros(state.time));
+    for (const auto& [from, to] : state.skipped) {
+      part_.add_skipped(from);
+      part_.add_skipped(to);
+    }
     state.queues.ForEach([&](const Queue& queue) { *part_.add_queues() = *queue.settings; });
     state.retry_policies.ForEach(
         [&](const auto& policy) { *part_.add_retry_policies() = *policy; });
@@ -32,6 +36,10 @@ class SnapshotWriter {
     state.records.ForEach([&](const auto& record) {
       *part_.add_records() = *record;
       Grow(record->ByteSizeLong());
+    });
+    state.tokens.ForEach([&](const auto& token) {
+      *part_.add_tokens() = *token;
+      Grow(token->ByteSizeLong());
     });
     state.awaited_sets.ForEach([&](const AwaitedSet& set) {
       stored::AwaitedSet& record = *part_.add_awaited_sets();
@@ -130,6 +138,9 @@ Status SnapshotReader::Read(std::string_view bytes) {
   for (const stored::NodeSet& node : part_.nodes()) model_.SetNode(node);
   for (const v1::Cordon& cordon : part_.cordons()) model_.SetCordon(cordon, /*is_set=*/true);
   for (const stored::Record& record : part_.records()) model_.SetRecord(record);
+  for (const stored::Token& token : part_.tokens()) model_.SetToken(token);
+  for (int at = 1; at < part_.skipped_size(); at += 2)
+    model_.state_.skipped.emplace_back(part_.skipped(at - 1), part_.skipped(at));
   for (const std::string& environment : part_.environments()) {
     environments_.push_back(model_.templates_.Intern(environment));
   }

@@ -428,6 +428,15 @@ Status ValidateSpec(const v1::JobSpec& spec) {
   return ValidateWorkflow(spec);
 }
 
+Status ValidateSubject(std::string_view name) {
+  if (name.empty() || name.size() > limits::kIdentifierBytes || !IsUtf8(name) ||
+      Printable(name) != name || Trim(name) != name) {
+    return Invalid("{} is not a name of 1 to {} bytes of plain text", Quoted(name),
+                   limits::kIdentifierBytes);
+  }
+  return Ok();
+}
+
 Status ValidateQueue(const v1::Queue& queue) {
   RETURN_IF_ERROR(Within("name", ValidateQueueName(queue.name())));
   if (!(queue.weight() >= kLeastWeight) || queue.weight() > kGreatestWeight) {

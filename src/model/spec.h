@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include <array>
 #include "base/ids.h"
 #include "base/limits.h"
 #include "base/status.h"
@@ -44,6 +45,17 @@ Status ValidateArray(const IndexRanges& array);
 
 Status ValidateSpec(const v1::JobSpec& spec);
 Status ValidateQueue(const v1::Queue& queue);
+
+// The group that every user is in.
+inline constexpr const char* kEveryone = "everyone";
+
+// Of v1::Permission.
+enum class Verb { kSubmit, kCancel, kPreempt, kReprioritize, kWatch };
+inline constexpr std::array kVerbs = {"submit", "cancel", "preempt", "reprioritize", "watch"};
+inline const char* WordOf(Verb verb) { return kVerbs.at(static_cast<size_t>(verb)); }
+
+// The name of a user or a group.
+Status ValidateSubject(std::string_view name);
 Status ValidateNode(const v1::NodeSpec& node);
 Status ValidateRetryPolicy(const v1::RetryPolicy& policy);
 

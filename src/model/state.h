@@ -115,6 +115,9 @@ struct AwaitedSet {
 
 using CordonKey = std::pair<v1::CordonKind, std::string>;
 
+// The reason with which an executor's cordon is lifted when Armada's clients delete its settings.
+inline constexpr const char* kSettingsDeleted = "its settings were deleted";
+
 // The first use of an idempotency key.
 struct KeyUse {
   std::string digest;
@@ -126,6 +129,9 @@ struct KeyUse {
 inline std::string ScopedKey(const std::string& queue, const std::string& key) {
   return queue + '\0' + key;
 }
+
+// By id.
+using Tokens = CowMap<std::string, std::shared_ptr<const stored::Token>>;
 
 // What follows from the log, up to row `sequence`.
 struct State {
@@ -195,6 +201,8 @@ struct State {
   uint64_t sequence = 0;
   Time time;  // Of the latest event.
   uint64_t next_number = 1;
+  // From the first of a pair up to the second, lost rows may have used the numbers.
+  std::vector<std::pair<uint64_t, uint64_t>> skipped;
 
   CowMap<std::string, Queue> queues;
   CowMap<NodeId, Node> nodes;
@@ -204,6 +212,7 @@ struct State {
   CowMap<CordonKey, std::shared_ptr<const v1::Cordon>> cordons;
   CowMap<std::string, std::shared_ptr<const v1::RetryPolicy>> retry_policies;
   CowMap<std::string, std::shared_ptr<const stored::Record>> records;
+  Tokens tokens;
   CowMap<std::string, Gang> gangs;  // By Job::GangKey.
   CowMap<uint64_t, Array> arrays;
   CowMap<std::string, AwaitedSet> awaited_sets;
@@ -233,6 +242,7 @@ struct Presence {
     ConnectionId id = 0;
     std::shared_ptr<const std::vector<NodeId>> nodes;
     CowMap<RunId, RunId> stale_runs;
+    CowMap<RunId, RunId> unknown_runs;  // Only lost rows knew them. They are left running.
     // Only for the agent of a whole executor, without nodes and runs.
     std::shared_ptr<const agent::Hello> hello;
   };

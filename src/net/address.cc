@@ -6,7 +6,11 @@
 
 #include <memory>
 
+#include <ifaddrs.h>
+#include <unistd.h>
+#include <set>
 #include "base/files.h"
+#include "base/system.h"
 #include "base/text.h"
 
 namespace berth {
@@ -44,7 +48,9 @@ bool IsLoopback(std::string_view host) {
   return host == "::1" || Lower(host) == "localhost";
 }
 
-Status CheckCanListen(const Address& address) {
+namespace {
+
+Result<Fd> Bind(const Address& address) {
   const std::string what = "cannot listen on " + address.ToString();
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
@@ -53,12 +59,46 @@ Status CheckCanListen(const Address& address) {
     return Invalid("{}: {}", what, gai_strerror(error));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-  const Fd probe(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  Fd probe(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const int on = 1;
   setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  if (probe && bind(probe.get(), found->ai_addr, found->ai_addrlen) == 0) return Ok();
+  if (probe && bind(probe.get(), found->ai_addr, found->ai_addrlen) == 0) return probe;
   return errno == EADDRINUSE ? Error(Code::kAlreadyExists, "{}: the port is in use", what)
                              : SystemError(what);
+}
+
+}  // namespace
+
+Status CheckCanListen(const Address& address) { return Bind(address).status(); }
+
+Result<Fd> Listen(Address& address) {
+  ASSIGN_OR_RETURN(Fd fd, Bind(address));
+  sockaddr_in6 own{};  // The port is at the same place in both families.
+  socklen_t size = sizeof own;
+  if (listen(fd.get(), SOMAXCONN) != 0 ||
+      getsockname(fd.get(), reinterpret_cast<sockaddr*>(&own), &size) != 0) {
+    return Error(Code::kAlreadyExists, "cannot listen on {}: {}", address.ToString(),
+                 ErrnoText(errno));
+  }
+  address.port = ntohs(own.sin6_port);
+  return fd;
+}
+
+std::vector<std::string> OwnNames() {
+  std::array<char, NI_MAXHOST> name{};
+  gethostname(name.data(), name.size() - 1);
+  std::set<std::string> names = {"localhost", "127.0.0.1", "::1", name.data(), HostName()};
+  ifaddrs* all = nullptr;
+  getifaddrs(&all);
+  for (const ifaddrs* one = all; one != nullptr; one = one->ifa_next) {
+    const int family = one->ifa_addr != nullptr ? one->ifa_addr->sa_family : AF_UNSPEC;
+    if ((family == AF_INET || family == AF_INET6) &&
+        getnameinfo(one->ifa_addr, family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6),
+                    name.data(), name.size(), nullptr, 0, NI_NUMERICHOST) == 0)
+      names.emplace(SplitOnce(name.data(), '%').before);
+  }
+  freeifaddrs(all);
+  return {names.begin(), names.end()};
 }
 
 }  // namespace berth

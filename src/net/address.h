@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/files.h"
 #include "base/status.h"
 
 namespace berth {
@@ -28,5 +29,11 @@ bool IsLoopback(std::string_view host);
 
 // Whether a server could listen there now. kAlreadyExists if the port is busy.
 Status CheckCanListen(const Address& address);
+
+// A socket that listens there and does not block. It fills in a port of 0.
+Result<Fd> Listen(Address& address);
+
+// This host's names and addresses, those of loopback among them.
+std::vector<std::string> OwnNames();
 
 }  // namespace berth

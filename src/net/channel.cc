@@ -10,6 +10,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "net/authority.h"
 
 namespace berth {
 
@@ -24,17 +25,25 @@ void PrepareGrpc() {
   });
 }
 
-std::shared_ptr<grpc::Channel> MakeChannel(const Address& server) {
+std::shared_ptr<grpc::Channel> MakeChannel(const ChannelSettings& settings) {
   PrepareGrpc();
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
+  // The last is how long connecting may take.
+  for (const char* name : {GRPC_ARG_KEEPALIVE_TIME_MS, GRPC_ARG_KEEPALIVE_TIMEOUT_MS,
+                           GRPC_ARG_MIN_RECONNECT_BACKOFF_MS})
+    arguments.SetInt(name, static_cast<int>(Millis(settings.patience)));
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return grpc::CreateCustomChannel(server.ToString(), grpc::InsecureChannelCredentials(),
-                                   arguments);
+  if (settings.is_secure && IsGenerated(settings.authority))
+    arguments.SetSslTargetNameOverride(kServerName);
+  return grpc::CreateCustomChannel(
+      settings.address.ToString(),
+      settings.is_secure ? grpc::SslCredentials({.pem_root_certs = settings.authority})
+                         : grpc::InsecureChannelCredentials(),
+      arguments);
 }
 
 void AddToken(grpc::ClientContext& context, const std::string& token) {

@@ -47,6 +47,12 @@ void DrivenCall::Open(const Method& method, const Caller& caller) {
   if (is_over_) return;
   method_ = &method;
   handler_ = method.open(caller, shared_from_this());
+  ticket_ = caller.ticket;
+  if (ticket_ != nullptr && (method.streams || method.duplex)) {
+    ticket_->OnLapse([weak = weak_from_this()](const Status& cause) {
+      if (const auto call = weak.lock()) call->Finish(cause, nullptr);
+    });
+  }
   Read();
 }
 
@@ -71,6 +77,7 @@ void DrivenCall::OnOver() {
   const std::lock_guard lock(mutex_);
   is_over_ = true;
   outbox_.clear();
+  ticket_.reset();
   Schedule();
 }
 

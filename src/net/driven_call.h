@@ -64,6 +64,7 @@ class DrivenCall : public Call, public std::enable_shared_from_this<DrivenCall> 
   std::mutex mutex_;
   std::unique_ptr<Handler> handler_;  // Used without the lock by whoever set `scheduled_`.
   std::deque<std::string> outbox_;
+  std::shared_ptr<Ticket> ticket_;
   std::optional<Status> status_;
   SteadyTime timer_;
   bool scheduled_ = false;

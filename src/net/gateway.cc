@@ -125,7 +125,7 @@ Route GatewayRoute(std::string verb, std::string pattern, Method method) {
           serve,
           shared->streams ? StreamError : UnaryError,
           shared->streams,
-          shared->is_public,
+          shared->needs,
           shared->most_bytes};
 }
 

@@ -11,18 +11,24 @@
 #include <mutex>
 #include <thread>
 
+#include <grpc/grpc_security.h>
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "net/channel.h"
+#include "net/doorway.h"
 #include "net/driven_call.h"
+#include "net/tls.h"
 
 namespace berth {
 namespace {
 
 // How long replies that are on their way get at shutdown.
 constexpr auto kLastReplies = std::chrono::milliseconds(50);
+// A connection without a call holds one of the few places for nothing.
+constexpr int kIdleConnectionMs = 300'000;
+constexpr int kHandshakeMs = 20'000;
 
 // What the calls of one server share.
 struct Shared {
@@ -73,7 +79,7 @@ class GrpcCall final : public DrivenCall {
     AcceptNext(shared_);
     const auto found = shared_.settings.methods.find(context_.method());
     const bool known = found != shared_.settings.methods.end();
-    const Result<Caller> caller = known && found->second.is_public ? Caller() : Authenticate();
+    const Result<Caller> caller = Admit(known ? found->second.needs : Right::kUse);
     if (!caller.ok()) return Finish(caller.status(), nullptr);
     if (known) return Open(found->second, *caller);
     Finish(Error(Code::kUnimplemented, "this server, of version {}, has no method {}", Version(),
@@ -81,10 +87,10 @@ class GrpcCall final : public DrivenCall {
            nullptr);
   }
 
-  Result<Caller> Authenticate() const {
+  Result<Caller> Admit(Right needs) const {
     const auto header = context_.client_metadata().find("authorization");
-    if (header == context_.client_metadata().end()) return shared_.settings.authenticate("");
-    return shared_.settings.authenticate({header->second.data(), header->second.size()});
+    if (header == context_.client_metadata().end()) return shared_.settings.admit("", needs);
+    return shared_.settings.admit({header->second.data(), header->second.size()}, needs);
   }
 
   void OnRead(bool ok) {
@@ -94,7 +100,7 @@ class GrpcCall final : public DrivenCall {
 
   Status Decode(Message& request) override {
     if (const size_t most =
-            method()->is_public ? limits::kPublicRequestBytes : method()->most_bytes;
+            method()->needs == Right::kNone ? limits::kPublicRequestBytes : method()->most_bytes;
         request_.Length() > most) {
       return Error(Code::kResourceExhausted, "the request is larger than the limit of {}",
                    FormatBytes(most));
@@ -125,13 +131,55 @@ class GrpcCall final : public DrivenCall {
   grpc::ByteBuffer request_;
 };
 
+// gRPC's C++ API can either reload one pair or choose among several, but not both.
+class ReloadedCredentials final : public grpc::ServerCredentials {
+ public:
+  explicit ReloadedCredentials(std::shared_ptr<Certificates> certificates)
+      : certificates_(std::move(certificates)) {}
+
+  void SetAuthMetadataProcessor(
+      const std::shared_ptr<grpc::AuthMetadataProcessor>& /*processor*/) override {}
+
+ private:
+  int AddPortToServer(const std::string& address, grpc_server* server) override {
+    grpc_server_credentials* const credentials = grpc_ssl_server_credentials_create_with_options(
+        grpc_ssl_server_credentials_create_options_using_config_fetcher(
+            GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE, Fetch, this));
+    const int port = grpc_server_add_http2_port(server, address.c_str(), credentials);
+    grpc_server_credentials_release(credentials);
+    return port;
+  }
+
+  // Before each handshake, one call at a time.
+  static grpc_ssl_certificate_config_reload_status Fetch(
+      void* self, grpc_ssl_server_certificate_config** config) {
+    auto& own = *static_cast<ReloadedCredentials*>(self);
+    const auto current = own.certificates_->current();
+    if (std::exchange(own.given_, current) == current)
+      return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
+    std::vector<grpc_ssl_pem_key_cert_pair> pairs;
+    pairs.reserve(current->pairs.size());
+    for (const KeyPair& pair : current->pairs)
+      pairs.push_back({pair.key.c_str(), pair.certificates.c_str()});
+    *config = grpc_ssl_server_certificate_config_create(nullptr, pairs.data(), pairs.size());
+    return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
+  }
+
+  std::shared_ptr<Certificates> certificates_;
+  std::shared_ptr<const Certificates::Current> given_;
+};
+
 class Server final : public GrpcServer {
  public:
-  explicit Server(Settings settings) { shared_.settings = std::move(settings); }
+  Server(Settings settings, Fd listener) {
+    shared_.settings = std::move(settings);
+    Serve(std::move(listener));
+  }
 
   ~Server() override {
-    if (server_ != nullptr) {
-      server_->Shutdown(std::chrono::system_clock::now() + kLastReplies);
+    doorway_.reset();
+    server_->Shutdown(std::chrono::system_clock::now() + kLastReplies);
+    {
       std::unique_lock lock(shared_.mutex);
       shared_.idle.wait(lock, [&] { return shared_.operations == 0; });
     }
@@ -140,34 +188,41 @@ class Server final : public GrpcServer {
     poller_.join();
   }
 
-  Status Listen() {
+  const Address& address() const override { return shared_.settings.listening.address; }
+
+ private:
+  void Serve(Fd listener) {
+    using Builder = grpc::ServerBuilder;
     PrepareGrpc();
+    const Listening& listening = shared_.settings.listening;
+    credentials_ = listening.certificates == nullptr
+                       ? grpc::InsecureServerCredentials()
+                       : std::make_shared<ReloadedCredentials>(listening.certificates);
     const auto keepalive_ms = static_cast<int>(Millis(shared_.settings.keepalive));
-    int port = 0;
-    grpc::ServerBuilder builder;
-    builder.AddListeningPort(address().ToString(), grpc::InsecureServerCredentials(), &port)
-        .RegisterAsyncGenericService(&shared_.service)
+    Builder builder;
+    acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+        Builder::experimental_type::ExternalConnectionType::FROM_FD, credentials_);
+    builder.RegisterAsyncGenericService(&shared_.service)
         .SetMaxReceiveMessageSize(limits::kRequestBytes)
-        // Otherwise two servers would share a port without noticing.
-        .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
+        .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleConnectionMs)
+        .AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeMs)
         .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive_ms)
         .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive_ms)
         .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0)
         .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
     shared_.queue = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
+    BERTH_CHECK(server_ != nullptr);
     poller_ = std::thread([this] { Poll(); });
-    if (server_ == nullptr) {
-      return Error(Code::kAlreadyExists, "cannot listen on {}", address().ToString());
-    }
-    shared_.settings.address.port = static_cast<uint16_t>(port);
     GrpcCall::AcceptNext(shared_);
-    return Ok();
+    doorway_.emplace(std::move(listener), listening.most_connections, [this](int from, int socket) {
+      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+      connection.listener_fd = from;
+      connection.fd = socket;
+      acceptor_->HandleNewConnection(&connection);
+    });
   }
 
-  const Address& address() const override { return shared_.settings.address; }
-
- private:
   void Poll() {
     NameThisThread("berth-grpc");
     void* tag = nullptr;
@@ -179,17 +234,18 @@ class Server final : public GrpcServer {
   }
 
   Shared shared_;
+  std::shared_ptr<grpc::ServerCredentials> credentials_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::unique_ptr<grpc::Server> server_;
   std::thread poller_;
+  std::optional<Doorway> doorway_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<GrpcServer>> GrpcServer::Start(Settings settings) {
-  RETURN_IF_ERROR(CheckCanListen(settings.address));
-  auto server = std::make_unique<Server>(std::move(settings));
-  RETURN_IF_ERROR(server->Listen());
-  return server;
+  ASSIGN_OR_RETURN(Fd listener, Listen(settings.listening.address));
+  return std::make_unique<Server>(std::move(settings), std::move(listener));
 }
 
 }  // namespace berth

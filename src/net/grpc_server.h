@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "net/address.h"
+#include "net/listening.h"
 #include "net/rpc.h"
 
 namespace berth {
@@ -14,10 +15,10 @@ namespace berth {
 class GrpcServer {
  public:
   struct Settings {
-    Address address;  // Port 0 picks a free one.
+    Listening listening;
     Methods methods;
     // Gets the "authorization" header, before any of the request is read.
-    std::function<Result<Caller>(std::string_view)> authenticate;
+    std::function<Result<Caller>(std::string_view, Right needs)> admit;
     // A peer that has gone silent is noticed within about twice this time.
     Duration keepalive = std::chrono::seconds(20);
   };

@@ -1,11 +1,11 @@
 #include "net/http_client.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 
 #include <array>
 #include <map>
 
+#include "base/library.h"
 #include "base/limits.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -20,28 +20,22 @@ constexpr Duration kSilenceCheck = std::chrono::seconds(1);
 // The functions of libcurl, without their prefix.
 struct Curl {
   void* library = dlopen("libcurl.so.4", RTLD_NOW);
-// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
-#define BERTH_CURL(name)                                                  \
-  decltype(&curl_##name) name = reinterpret_cast<decltype(&curl_##name)>( \
-      library != nullptr ? dlsym(library, "curl_" #name) : nullptr)
-  // NOLINTEND(bugprone-macro-parentheses)
-  BERTH_CURL(easy_init);
-  BERTH_CURL(easy_setopt);
-  BERTH_CURL(easy_getinfo);
-  BERTH_CURL(easy_strerror);
-  BERTH_CURL(easy_cleanup);
-  BERTH_CURL(slist_append);
-  BERTH_CURL(slist_free_all);
-  BERTH_CURL(multi_init);
-  BERTH_CURL(multi_setopt);
-  BERTH_CURL(multi_add_handle);
-  BERTH_CURL(multi_remove_handle);
-  BERTH_CURL(multi_poll);
-  BERTH_CURL(multi_wakeup);
-  BERTH_CURL(multi_perform);
-  BERTH_CURL(multi_info_read);
-  BERTH_CURL(multi_cleanup);
-#undef BERTH_CURL
+  BERTH_LOADED(curl_, easy_init);
+  BERTH_LOADED(curl_, easy_setopt);
+  BERTH_LOADED(curl_, easy_getinfo);
+  BERTH_LOADED(curl_, easy_strerror);
+  BERTH_LOADED(curl_, easy_cleanup);
+  BERTH_LOADED(curl_, slist_append);
+  BERTH_LOADED(curl_, slist_free_all);
+  BERTH_LOADED(curl_, multi_init);
+  BERTH_LOADED(curl_, multi_setopt);
+  BERTH_LOADED(curl_, multi_add_handle);
+  BERTH_LOADED(curl_, multi_remove_handle);
+  BERTH_LOADED(curl_, multi_poll);
+  BERTH_LOADED(curl_, multi_wakeup);
+  BERTH_LOADED(curl_, multi_perform);
+  BERTH_LOADED(curl_, multi_info_read);
+  BERTH_LOADED(curl_, multi_cleanup);
 };
 
 const Curl& LoadedCurl() {

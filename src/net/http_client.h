@@ -43,7 +43,7 @@ class HttpClient {
   };
   using OnDone = std::function<void(Result<Response>)>;
 
-  // Loads libcurl. If it were linked, its thirty libraries would slow every command's start.
+  // Loads libcurl.
   static Result<std::unique_ptr<HttpClient>> Make();
 
   virtual ~HttpClient() = default;

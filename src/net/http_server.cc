@@ -1,4 +1,3 @@
-// Asio and Beast are slow to compile, so no header includes them.
 #include "net/http_server.h"
 
 #include <boost/asio/io_context.hpp>
@@ -14,10 +13,12 @@
 #include <set>
 #include <thread>
 
+#include <fcntl.h>
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "net/stream.h"
 
 namespace berth {
 namespace {
@@ -38,6 +39,7 @@ constexpr size_t kReadAheadBytes = 64 * kKiB;
 class Connection;
 
 struct Shared {
+  Listening listening;
   HttpServer::Screen screen;
   asio::io_context context{1};
   std::set<std::shared_ptr<Connection>> connections;
@@ -75,7 +77,9 @@ class Exchange final : public HttpExchange, public std::enable_shared_from_this<
 
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, Shared& shared) : shared_(shared), socket_(std::move(socket)) {
+  Connection(tcp::socket socket, Shared& shared) : shared_(shared), stream_(std::move(socket)) {
+    if (const auto& certificates = shared.listening.certificates)
+      stream_.Secure(TlsSession::Accept(socket_.native_handle(), *certificates));
     error_code ignored;
     socket_.set_option(tcp::no_delay(true), ignored);
     socket_.set_option(asio::socket_base::keep_alive(true), ignored);
@@ -87,7 +91,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_->body_limit(UINT64_MAX);  // Until the route is known.
     is_head_ = false;
     CloseAfter(kIdleLimit);
-    http::async_read_header(socket_, buffer_, *parser_, AfterRead(&Connection::Screen));
+    http::async_read_header(stream_, buffer_, *parser_, AfterRead(&Connection::Screen));
   }
 
   void Respond(const HttpResponse& response) {
@@ -132,7 +136,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void Send(std::string bytes, Step next) {
     sending_ = std::move(bytes);
-    asio::async_write(socket_, asio::buffer(sending_),
+    asio::async_write(stream_, asio::buffer(sending_),
                       [self = shared_from_this(), next](error_code error, size_t /*bytes*/) {
                         std::string().swap(self->sending_);
                         error || !self->socket_.is_open() ? self->Close() : ((*self).*next)();
@@ -156,6 +160,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void Refuse(error_code error) {
     keep_alive_ = false;
+    if (stream_.fault().code() == Code::kInvalidArgument && stream_.is_secure()) {
+      stream_.DropTls();
+      return Respond({400, "this port has TLS; use https://\n"});
+    }
     if (error == http::error::body_limit) {
       return Respond({413, fmt::format("the request is larger than the limit of {}\n",
                                        FormatBytes(intake_.most_bytes))});
@@ -179,6 +187,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       const tcp::endpoint own = socket_.local_endpoint(ignored);
       request_.headers["host"] = Address{own.address().to_string(), own.port()}.ToString();
     }
+    request_.is_secure = stream_.is_secure();
     keep_alive_ = head.keep_alive();
     can_chunk_ = head.version() >= 11;
     is_head_ = head.method() == http::verb::head;
@@ -198,7 +207,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void ReadBody() {
     buffer_.reserve(64 * kKiB);  // Beast reads as much at a time as there is room for.
-    http::async_read(socket_, buffer_, *parser_, AfterRead(&Connection::Serve));
+    http::async_read(stream_, buffer_, *parser_, AfterRead(&Connection::Serve));
   }
 
   void Serve() {
@@ -217,10 +226,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
       if (self->exchange_ != exchange) return;
       // What it sends meanwhile is its next request.
       const auto room = self->buffer_.prepare(4 * kKiB);
-      const ssize_t bytes =
-          error ? 0 : recv(self->socket_.native_handle(), room.data(), room.size(), MSG_DONTWAIT);
-      if (bytes == 0 || (bytes < 0 && errno != EAGAIN)) return self->Close();
-      self->buffer_.commit(std::max<ssize_t>(bytes, 0));
+      const auto bytes = error ? std::nullopt : self->stream_.ReadNow(room.data(), room.size());
+      if (!bytes) return self->Close();
+      self->buffer_.commit(*bytes);
       if (self->buffer_.size() < kReadAheadBytes) self->WatchClient();
     });
   }
@@ -254,8 +262,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Conclude() {
     EndExchange();
     if (keep_alive_) return ReadHead();
-    error_code ignored;
-    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    stream_.FinishSending();
     CloseAfter(kLinger);
     Drain();
   }
@@ -270,7 +277,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   Shared& shared_;
-  tcp::socket socket_;
+  SocketStream stream_;
+  tcp::socket& socket_ = stream_.socket();
   asio::steady_timer timer_{shared_.context};
   boost::beast::flat_buffer buffer_;
   std::optional<http::request_parser<http::string_body>> parser_;
@@ -306,13 +314,10 @@ void Exchange::Abort() {
 
 class Server final : public HttpServer {
  public:
-  // Throws if it cannot listen.
-  Server(Address address, Screen screen)
-      : address_(std::move(address)), shared_{std::move(screen)} {
-    const auto found =
-        tcp::resolver(shared_.context).resolve(address_.host, std::to_string(address_.port));
-    acceptor_ = tcp::acceptor(shared_.context, found.begin()->endpoint());
-    address_.port = acceptor_.local_endpoint().port();
+  Server(Listening listening, const Fd& socket, Screen screen)
+      : shared_{std::move(listening), std::move(screen)} {
+    // Asio takes the family from each address, not from this.
+    acceptor_.assign(tcp::v6(), fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
     Accept();
     thread_ = std::thread([this] {
       NameThisThread("berth-http");
@@ -329,11 +334,13 @@ class Server final : public HttpServer {
     thread_.join();
   }
 
-  const Address& address() const override { return address_; }
+  const Address& address() const override { return shared_.listening.address; }
 
  private:
   void Accept() {
     acceptor_.async_accept([this](error_code error, tcp::socket socket) {
+      if (!error && shared_.connections.size() >= shared_.listening.most_connections)
+        return Accept();
       if (!error) {
         (*shared_.connections.insert(std::make_shared<Connection>(std::move(socket), shared_))
               .first)
@@ -345,7 +352,6 @@ class Server final : public HttpServer {
     });
   }
 
-  Address address_;
   Shared shared_;
   tcp::acceptor acceptor_{shared_.context};
   asio::steady_timer pause_{shared_.context};
@@ -354,14 +360,10 @@ class Server final : public HttpServer {
 
 }  // namespace
 
-Result<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& address, Screen screen) {
-  RETURN_IF_ERROR(CheckCanListen(address));
-  try {
-    return std::make_unique<Server>(address, std::move(screen));
-  } catch (const boost::system::system_error& error) {
-    return Error(Code::kAlreadyExists, "cannot listen on {}: {}", address.ToString(),
-                 error.code().message());
-  }
+Result<std::unique_ptr<HttpServer>> HttpServer::Start(const Listening& listening, Screen screen) {
+  Listening found = listening;
+  ASSIGN_OR_RETURN(const Fd socket, Listen(found.address));
+  return std::make_unique<Server>(std::move(found), socket, std::move(screen));
 }
 
 }  // namespace berth

@@ -8,6 +8,7 @@
 
 #include "base/status.h"
 #include "net/address.h"
+#include "net/listening.h"
 
 namespace berth {
 
@@ -23,6 +24,7 @@ struct HttpRequest {
   std::string query;                           // As it was sent.
   std::map<std::string, std::string> headers;  // There is always a "host".
   std::string body;
+  bool is_secure = false;
 };
 
 struct HttpResponse {
@@ -65,8 +67,8 @@ class HttpServer {
   // Gets a request before its body is read, and either answers it or says what does.
   using Screen = std::function<std::variant<HttpResponse, Intake>(const HttpRequest&)>;
 
-  // Port 0 picks a free one. kAlreadyExists if the port is busy. Neither function may block.
-  static Result<std::unique_ptr<HttpServer>> Start(const Address& address, Screen screen);
+  // kAlreadyExists if the port is busy. Neither function may block.
+  static Result<std::unique_ptr<HttpServer>> Start(const Listening& listening, Screen screen);
   virtual ~HttpServer() = default;
 
   virtual const Address& address() const = 0;

@@ -119,7 +119,8 @@ void AddIntrospection(Methods& methods) {
                  const Waker& /*wake*/) {
         return std::make_unique<HealthSource>(Serves(services, request));
       });
-  check.prompt = check.is_public = watch.prompt = watch.is_public = true;
+  check.prompt = watch.prompt = true;
+  check.needs = watch.needs = Right::kNone;
   methods["/grpc.health.v1.Health/Check"] = std::move(check);
   methods["/grpc.health.v1.Health/Watch"] = std::move(watch);
 
@@ -128,6 +129,7 @@ void AddIntrospection(Methods& methods) {
         .request_type = &ServerReflectionRequest::default_instance(),
         .duplex = true,
         .lockstep = true,
+        .needs = Right::kUse,
         .open = [services](const Caller& /*caller*/, std::shared_ptr<Call> call) {
           return std::make_unique<ReflectionHandler>(services, std::move(call));
         }};

@@ -62,7 +62,7 @@ HttpResponse Refusal(const Route* route, const Status& cause) {
 
 }  // namespace
 
-Route PlainRoute(std::string pattern, std::function<HttpResponse()> answer, bool is_public) {
+Route PlainRoute(std::string pattern, Right needs, std::function<HttpResponse()> answer) {
   return {.method = "GET",
           .pattern = std::move(pattern),
           .serve =
@@ -71,7 +71,7 @@ Route PlainRoute(std::string pattern, std::function<HttpResponse()> answer, bool
                 exchange->Respond(answer());
                 return HttpExchange::Observer();
               },
-          .is_public = is_public};
+          .needs = needs};
 }
 
 int HttpStatusOf(Code code) {
@@ -103,7 +103,7 @@ std::variant<HttpResponse, HttpServer::Intake> Router::Screen(const HttpRequest&
     allowed.emplace_back(route.method);
     const bool as_get = request.method == "HEAD" && route.method == "GET" && !route.streams;
     if (request.method != route.method && !as_get) continue;
-    const Result<Caller> caller = admit_(request, route.is_public);
+    const Result<Caller> caller = admit_(request, route.needs);
     if (!caller.ok()) return Refusal(&route, caller.status());
     Parameters parameters = ParseQuery(request.query);
     parameters.insert(parameters.end(), in_path->begin(), in_path->end());
@@ -113,7 +113,7 @@ std::variant<HttpResponse, HttpServer::Intake> Router::Screen(const HttpRequest&
     };
     return HttpServer::Intake{serve, route.most_bytes};
   }
-  if (const auto admitted = admit_(request, /*is_public=*/true); !admitted.ok())
+  if (const auto admitted = admit_(request, Right::kNone); !admitted.ok())
     return Refusal(nullptr, admitted.status());
   if (allowed.empty()) return HttpResponse{404, "not found\n"};
   return HttpResponse{.status = 405,

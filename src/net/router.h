@@ -28,22 +28,22 @@ struct Route {
   // How its clients expect a refusal. Default: as a line of text.
   std::function<HttpResponse(const Status&)> refuse;
   bool streams = false;
-  bool is_public = false;
+  Right needs = Right::kAdminister;
   size_t most_bytes = limits::kPublicRequestBytes;  // Of the body.
 };
 
 using Routes = std::vector<Route>;
 
 // For a GET that `answer` serves at once.
-Route PlainRoute(std::string pattern, std::function<HttpResponse()> answer, bool is_public = false);
+Route PlainRoute(std::string pattern, Right needs, std::function<HttpResponse()> answer);
 
 int HttpStatusOf(Code code);
 
 // Destroy the HTTP server that uses it first.
 class Router {
  public:
-  // `admit` is asked before any body is read, and told whether the route needs no token.
-  using Admit = std::function<Result<Caller>(const HttpRequest&, bool is_public)>;
+  // `admit` is asked before any body is read.
+  using Admit = std::function<Result<Caller>(const HttpRequest&, Right needs)>;
 
   Router(Routes routes, Admit admit) : routes_(std::move(routes)), admit_(std::move(admit)) {}
 

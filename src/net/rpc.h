@@ -11,15 +11,11 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/time.h"
+#include "net/caller.h"
 
 namespace berth {
 
 using Message = google::protobuf::Message;
-
-// Who is calling, once authenticated.
-struct Caller {
-  std::string user;
-};
 
 // One call in progress. Thread-safe and never blocks. Once the call is over, all of this is
 // ignored.
@@ -55,8 +51,7 @@ struct Method {
   bool lockstep = false;
   // It may answer with any number of messages.
   bool streams = false;
-  // It needs no token, and its caller has no name.
-  bool is_public = false;
+  Right needs = Right::kAdminister;
   // A request can take a hundred times its size once it is decoded.
   size_t most_bytes = limits::kRequestBytes;
   std::function<std::unique_ptr<Handler>(const Caller&, std::shared_ptr<Call>)> open;

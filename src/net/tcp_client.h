@@ -18,11 +18,14 @@ class TcpClient {
   // Fewer only if the peer has closed.
   Result<std::string> Read(size_t bytes);
 
+  // For another protocol on top. The socket does not block.
+  int fd() const { return socket_.get(); }
+  Status Await(short events);
+
  private:
   TcpClient(Fd socket, SteadyTime deadline) : socket_(std::move(socket)), deadline_(deadline) {}
 
   Status Dial(const Address& numeric);
-  Status Await(short events);
 
   Fd socket_;
   SteadyTime deadline_;

@@ -1,12 +1,17 @@
 #include "server/access.h"
 
 #include <absl/strings/escaping.h>
+
 #include "base/digest.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "client/endpoint.h"
+#include "model/spec.h"
 
 namespace berth {
 namespace {
+
+constexpr size_t kShortestToken = 16;
 
 std::string TokenIn(std::string_view authorization) {
   const auto [scheme, rest] = SplitOnce(authorization, ' ');
@@ -17,38 +22,170 @@ std::string TokenIn(std::string_view authorization) {
   return std::string(SplitOnce(pair, ':').after.value_or(""));
 }
 
+Result<std::string> ReadTokenFile(const Path& file) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file));
+  const Result<std::string> text = DecodeTextFile(bytes);
+  if (!text.ok()) return Invalid("{} is not text", file.string());
+  return std::string(Trim(*text));
+}
+
+Status CheckUsable(const stored::Token* token) {
+  if (token == nullptr)
+    return Error(Code::kUnauthenticated, "the token is not valid, or has been revoked");
+  const int64_t expiry = token->facts().expire_time_us();
+  if (expiry == 0 || WallNow() < FromMicros(expiry)) return Ok();
+  return Error(Code::kUnauthenticated,
+               "the token expired at {}; an administrator can make a new one",
+               FormatRfc3339(FromMicros(expiry)));
+}
+
+Caller UserCalled(std::string name, std::vector<std::string> groups, const Grants& grants) {
+  Caller caller{std::move(name), std::move(groups)};
+  caller.groups.emplace_back(kEveryone);
+  caller.Give(Right::kUse);
+  grants.Apply("user:" + caller.user, caller);
+  for (const std::string& group : caller.groups) grants.Apply("group:" + group, caller);
+  return caller;
+}
+
+// Of any executor, if that is empty.
+Caller AgentOf(const std::string& executor) {
+  Caller caller{.user = "agent:" + executor, .executor = executor};
+  caller.Give(Right::kExecuteJobs);
+  return caller;
+}
+
 }  // namespace
 
-Result<Access> Access::Load(const Path& token_file, bool open_to_all) {
-  if (!Exists(token_file)) RETURN_IF_ERROR(ReplaceFile(token_file, RandomHex(32) + "\n"));
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(token_file));
-  Access access;
-  access.token_ = Trim(text);
-  if (access.token_.empty()) {
-    return Invalid("{} is empty; delete it to have a new token made", token_file.string());
+Access::Access(Path own_token, bool open_to_all, std::string agent_token)
+    : own_token_(std::move(own_token)),
+      open_to_all_(open_to_all),
+      agent_token_(std::move(agent_token)),
+      administrator_(UserCalled(UserName(), {}, {})) {
+  administrator_.Give(Right::kAdminister);
+}
+
+Result<std::unique_ptr<Access>> Access::Load(const Path& own_token, const AccessSettings& settings,
+                                             std::string agent_token) {
+  std::unique_ptr<Access> access(new Access(own_token, settings.no_auth, std::move(agent_token)));
+  RETURN_IF_ERROR(access->Reload(settings));
+  if (!settings.oidc.issuer.empty()) {
+    ASSIGN_OR_RETURN(access->oidc_, Oidc::Start(settings.oidc));
   }
-  access.administrator_ = {UserName()};
-  access.open_to_all_ = open_to_all;
   return access;
 }
 
-Result<Caller> Access::Authenticate(std::string_view authorization) const {
-  if (open_to_all_ || SecretsEqual(TokenIn(authorization), token_)) return administrator_;
-  return Error(Code::kUnauthenticated,
-               "{}; set BERTH_TOKEN, or another client's password, to the contents of the file "
-               "'token' in the server's state folder",
-               authorization.empty() ? "the server needs a token" : "the token is not valid");
+Status Access::Reload(const AccessSettings& settings) {
+  if (!Exists(own_token_)) RETURN_IF_ERROR(ReplaceFile(own_token_, RandomHex(32) + "\n"));
+  ASSIGN_OR_RETURN(std::string own, ReadTokenFile(own_token_));
+  if (own.empty())
+    return Invalid("{} is empty; delete it to have a new token made", own_token_.string());
+  Rules rules{{std::move(own)}, settings.grants};
+  if (!settings.token_file.empty()) {
+    ASSIGN_OR_RETURN(std::string shared, ReadTokenFile(settings.token_file));
+    if (shared.size() < kShortestToken)
+      return Invalid("the token in {} is shorter than {} characters", settings.token_file,
+                     kShortestToken);
+    rules.administrator_tokens.push_back(std::move(shared));
+  }
+  turnstile_.SetLimits(settings.limits);
+  const std::lock_guard lock(mutex_);
+  rules_ = std::make_shared<const Rules>(std::move(rules));
+  return Ok();
 }
 
-Result<Caller> Access::Admit(const HttpRequest& request, bool is_public) const {
+void Access::SetTokens(Tokens tokens) {
+  const std::lock_guard lock(mutex_);
+  tokens_ = std::move(tokens);
+  turnstile_.CheckSoon();
+}
+
+std::shared_ptr<const stored::Token> Access::FindToken(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  const auto* found = tokens_.Find(id);
+  return found != nullptr ? *found : nullptr;
+}
+
+std::string Access::Mint(stored::Token& token) {
+  const std::string secret = RandomHex(20);
+  token.mutable_facts()->set_id(RandomHex(5));
+  token.set_hash(Sha256(secret));
+  return fmt::format("{}{}_{}", kTokenPrefix, token.facts().id(), secret);
+}
+
+Result<Caller> Access::Admit(std::string_view authorization, Right needs) {
+  if (needs == Right::kNone) return Caller();
+  ASSIGN_OR_RETURN(Known known, Authenticate(authorization));
+  Caller& caller = known.caller;
+  RETURN_IF_ERROR(CheckRight(caller, needs));
+  if (known.is_the_administrator) return std::move(caller);
+
+  const bool is_limited = caller.Has(Right::kUse) && !caller.Has(Right::kAdminister);
+  std::function<Status()> check;
+  if (!known.token_id.empty())
+    check = [this, id = known.token_id] { return CheckUsable(FindToken(id).get()); };
+  ASSIGN_OR_RETURN(caller.ticket,
+                   turnstile_.Admit(is_limited ? caller.user : "", std::move(check)));
+  return std::move(caller);
+}
+
+Result<Caller> Access::AdmitHttp(const HttpRequest& request, Right needs) {
   RETURN_IF_ERROR(CheckOrigin(request));
-  return is_public ? Caller() : Authenticate(request.Header("authorization"));
+  return Admit(request.Header("authorization"), needs);
+}
+
+Result<Access::Known> Access::Authenticate(std::string_view authorization) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Rules> rules = rules_;
+  lock.unlock();
+  const std::string token = TokenIn(authorization);
+  const auto is_token = [&](const std::string& known) {
+    return !known.empty() && SecretsEqual(token, known);
+  };
+  if (open_to_all_ || std::ranges::any_of(rules->administrator_tokens, is_token))
+    return Known{.caller = administrator_, .is_the_administrator = true};
+  if (is_token(agent_token_)) return Known{AgentOf("")};
+  if (token.starts_with(kTokenPrefix)) return AuthenticateStored(token, rules->grants);
+  if (oidc_ != nullptr && token.find('.') != std::string::npos)
+    return AuthenticateOidc(token, rules->grants);
+  return Error(
+      Code::kUnauthenticated,
+      "{}; set BERTH_TOKEN, or another client's password, to one from 'berth token create', or "
+      "to the contents of the file 'token' in the server's state folder",
+      authorization.empty() ? "the server needs a token" : "the token is not valid");
+}
+
+Result<Access::Known> Access::AuthenticateStored(std::string_view token, const Grants& grants) {
+  const auto [id, secret] =
+      SplitOnce(SplitOnce(token.substr(kTokenPrefix.size()), '.').before, '_');
+  std::shared_ptr<const stored::Token> found = FindToken(std::string(id));
+  if (found != nullptr && !SecretsEqual(Sha256(secret.value_or("")), found->hash()))
+    found = nullptr;
+  RETURN_IF_ERROR(CheckUsable(found.get()));
+  const v1::Token& facts = found->facts();
+  if (facts.user().empty()) return Known{AgentOf(facts.executor()), facts.id()};
+  Known known{UserCalled(facts.user(), {facts.groups().begin(), facts.groups().end()}, grants),
+              facts.id()};
+  if (facts.administrator()) known.caller.Give(Right::kAdminister);
+  return known;
+}
+
+Result<Access::Known> Access::AuthenticateOidc(std::string_view token, const Grants& grants) {
+  ASSIGN_OR_RETURN(Oidc::Identity identity, oidc_->Verify(token));
+  // Some issuers let people choose their names, and a job runs under its owner's.
+  if (identity.user == "root" || identity.user == administrator_.user)
+    return Error(Code::kUnauthenticated, "the OIDC token is refused: no issuer can vouch for {}",
+                 identity.user);
+  Caller caller = UserCalled(std::move(identity.user), std::move(identity.groups), grants);
+  for (const std::string& subject : identity.subjects) grants.Apply(subject, caller);
+  return Known{std::move(caller)};
 }
 
 Status Access::CheckOrigin(const HttpRequest& request) const {
   const std::string host = request.Header("host");
   if (const std::string origin = request.Header("origin");
-      !origin.empty() && origin != "http://" + host) {
+      !origin.empty() && origin != "https://" + host &&
+      (request.is_secure || origin != "http://" + host)) {
     return Error(Code::kPermissionDenied, "requests from other origins are refused");
   }
   // A foreign name that resolves to loopback would make a foreign page its own origin.

@@ -1,33 +1,75 @@
 #pragma once
 
+#include <mutex>
 #include <string>
-#include <string_view>
 
 #include "base/files.h"
+#include "model/state.h"
 #include "net/http_server.h"
-#include "net/rpc.h"
+#include "server/oidc.h"
+#include "server/rights.h"
+#include "server/turnstile.h"
 
 namespace berth {
 
-// Who may call, decided in one place for every listener. Thread-safe.
+struct AccessSettings {
+  bool no_auth = false;    // Every caller is the administrator.
+  std::string token_file;  // A second token of the administrator's, which servers can share.
+  Grants grants;
+  Turnstile::Limits limits;
+  OidcSettings oidc;
+};
+
+// Who is calling, and whether they have the right that a method needs, decided in one place for
+// every listener. The administrator is this process's account. Thread-safe, and never blocks.
 class Access {
  public:
-  // Writes a new administrator's token if the file is missing. The administrator is this process's
-  // account; with `open_to_all`, so is every caller.
-  static Result<Access> Load(const Path& token_file, bool open_to_all);
+  // Writes a new administrator's token if `own_token` is missing. `agent_token`, unless it is
+  // empty, admits the agents of the cluster's servers.
+  static Result<std::unique_ptr<Access>> Load(const Path& own_token, const AccessSettings& settings,
+                                              std::string agent_token);
 
-  // The token comes as Bearer, or as the password of Basic with any name.
-  Result<Caller> Authenticate(std::string_view authorization) const;
+  // Takes new grants and limits, and reads the token files again.
+  Status Reload(const AccessSettings& settings);
+  // Those that have been committed.
+  void SetTokens(Tokens tokens);
 
+  // A token comes as Bearer, or as the password of Basic with any name.
+  Result<Caller> Admit(std::string_view authorization, Right needs);
   // Also refuses what a web page of another site could have sent.
-  Result<Caller> Admit(const HttpRequest& request, bool is_public) const;
+  Result<Caller> AdmitHttp(const HttpRequest& request, Right needs);
+
+  // Fills in the token's id and hash, and returns what its holder sends.
+  static std::string Mint(stored::Token& token);
 
  private:
+  struct Rules {
+    std::vector<std::string> administrator_tokens;
+    Grants grants;
+  };
+  struct Known {
+    Caller caller;
+    std::string token_id;  // Of a stored one.
+    bool is_the_administrator = false;
+  };
+
+  Access(Path own_token, bool open_to_all, std::string agent_token);
+  Result<Known> Authenticate(std::string_view authorization);
+  Result<Known> AuthenticateStored(std::string_view token, const Grants& grants);
+  Result<Known> AuthenticateOidc(std::string_view token, const Grants& grants);
+  std::shared_ptr<const stored::Token> FindToken(const std::string& id);
   Status CheckOrigin(const HttpRequest& request) const;
 
-  std::string token_;
+  const Path own_token_;
+  const bool open_to_all_;
+  const std::string agent_token_;
   Caller administrator_;
-  bool open_to_all_ = false;
+  std::unique_ptr<Oidc> oidc_;
+
+  std::mutex mutex_;
+  std::shared_ptr<const Rules> rules_;
+  Tokens tokens_;
+  Turnstile turnstile_;
 };
 
 }  // namespace berth

@@ -38,8 +38,10 @@ class RemotePeer final : public AgentPeer {
 
 class AttachHandler final : public Handler {
  public:
-  AttachHandler(Engine& engine, Connections& connections, std::shared_ptr<Call> call)
-      : session_(engine, connections, std::make_shared<RemotePeer>(std::move(call))) {}
+  AttachHandler(Engine& engine, Connections& connections, const Caller& caller,
+                std::shared_ptr<Call> call)
+      : session_(engine, connections, std::make_shared<RemotePeer>(std::move(call)),
+                 caller.executor) {}
   void OnRequest(Message& request) override {
     session_.Receive(std::move(static_cast<agent::AgentMessage&>(request)));
   }
@@ -59,20 +61,36 @@ AgentSession::~AgentSession() {
 Status AgentSession::Check(const agent::AgentMessage& message) const {
   if (message.has_hello() != (connection_ == 0))
     return Invalid("a Hello must come first, and once");
+  for (const agent::NodeChange& change : message.node_changes()) {
+    if (change.has_spec()) RETURN_IF_ERROR(CheckExecutor(change.spec().executor()));
+  }
   if (!message.has_hello()) return Ok();
   const agent::Hello& hello = message.hello();
   if (hello.protocol_version() != kAgentProtocolVersion) {
-    return Error(
-        Code::kFailedPrecondition,
-        "the agent speaks version {} of the protocol, and this server (berth {}) version {}",
-        hello.protocol_version(), Version(), kAgentProtocolVersion);
+    return Error(Code::kFailedPrecondition,
+                 "the agent (berth {}) speaks version {} of the protocol, and this server (berth "
+                 "{}) version {}; upgrade the older",
+                 Quoted(hello.version()), hello.protocol_version(), Version(),
+                 kAgentProtocolVersion);
+  }
+  if (!hello.whole_executor().empty()) RETURN_IF_ERROR(CheckExecutor(hello.whole_executor()));
+  for (const v1::NodeSpec& node : hello.nodes()) {
+    RETURN_IF_ERROR(CheckExecutor(node.executor()));
+    if (!node.launched_by().empty()) return Invalid("launched_by: no agent's node has it");
   }
   return CheckSameCluster(hello.cluster_id(), hello.epoch(), connections_.welcome());
 }
 
+Status AgentSession::CheckExecutor(const std::string& executor) const {
+  if (executor_.empty() || executor == executor_) return Ok();
+  return Error(Code::kPermissionDenied,
+               "the token is for the executor '{0}', not {1}; add --executor {0}", executor_,
+               Quoted(executor));
+}
+
 void AgentSession::Receive(agent::AgentMessage message) {
   if (const Status refusal = Check(message); !refusal.ok()) return peer_->Close(refusal);
-  if (message.has_hello()) connection_ = connections_.Add(peer_);
+  if (message.has_hello()) connection_ = connections_.Add(peer_, executor_);
   if (message.has_measurements()) {
     connections_.SetMeasurements(connection_, std::move(*message.mutable_measurements()));
     if (!message.has_hello() && message.reports().empty() && message.node_changes().empty()) return;
@@ -95,16 +113,19 @@ Methods AgentMethods(Engine& engine, Connections& connections) {
   methods["/berth.agent.Agents/Attach"] = {
       .request_type = &agent::AgentMessage::default_instance(),
       .duplex = true,
-      .open = [&](const Caller& /*caller*/, std::shared_ptr<Call> call) {
-        return std::make_unique<AttachHandler>(engine, connections, std::move(call));
+      .needs = Right::kExecuteJobs,
+      .open = [&](const Caller& caller, std::shared_ptr<Call> call) {
+        return std::make_unique<AttachHandler>(engine, connections, caller, std::move(call));
       }};
-  methods["/berth.agent.Agents/DeliverOutput"] = UnaryMethod<agent::OutputChunk, agent::Delivered>(
-      [&](const Caller& /*caller*/, agent::OutputChunk chunk,
-          const Reply<agent::Delivered>& reply) {
-        connections.Deliver(std::move(chunk));
+  Method& deliver = methods["/berth.agent.Agents/DeliverOutput"] =
+      UnaryMethod<agent::OutputChunk, agent::Delivered>([&](const Caller& caller,
+                                                            agent::OutputChunk chunk,
+                                                            const Reply<agent::Delivered>& reply) {
+        connections.Deliver(std::move(chunk), caller.executor);
         reply(agent::Delivered());
       });
-  methods["/berth.agent.Agents/DeliverOutput"].prompt = true;
+  deliver.prompt = true;
+  deliver.needs = Right::kExecuteJobs;
   return methods;
 }
 

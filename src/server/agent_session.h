@@ -13,8 +13,13 @@ namespace berth {
 // when this is destroyed. Not thread-safe, and never blocks.
 class AgentSession {
  public:
-  AgentSession(Engine& engine, Connections& connections, std::shared_ptr<AgentPeer> peer)
-      : engine_(engine), connections_(connections), peer_(std::move(peer)) {}
+  // `executor`, unless it is empty, is the only one whose nodes it may have.
+  AgentSession(Engine& engine, Connections& connections, std::shared_ptr<AgentPeer> peer,
+               std::string executor = "")
+      : engine_(engine),
+        connections_(connections),
+        peer_(std::move(peer)),
+        executor_(std::move(executor)) {}
   AgentSession(const AgentSession&) = delete;
   AgentSession& operator=(const AgentSession&) = delete;
   ~AgentSession();
@@ -23,10 +28,12 @@ class AgentSession {
 
  private:
   Status Check(const agent::AgentMessage& message) const;
+  Status CheckExecutor(const std::string& executor) const;
 
   Engine& engine_;
   Connections& connections_;
   std::shared_ptr<AgentPeer> peer_;
+  std::string executor_;
   ConnectionId connection_ = 0;  // Until its Hello.
 };
 

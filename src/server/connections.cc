@@ -66,9 +66,10 @@ Status AgentGone() { return Error(Code::kUnavailable, "its agent has disconnecte
 
 }  // namespace
 
-ConnectionId Connections::Add(std::shared_ptr<AgentPeer> peer) {
+ConnectionId Connections::Add(std::shared_ptr<AgentPeer> peer, const std::string& executor) {
   const std::lock_guard lock(mutex_);
   peers_[++last_connection_] = std::move(peer);
+  executors_[last_connection_] = executor;
   return last_connection_;
 }
 
@@ -77,6 +78,7 @@ void Connections::Remove(ConnectionId connection) {
   {
     const std::lock_guard lock(mutex_);
     peers_.erase(connection);
+    executors_.erase(connection);
     measured_.erase(connection);
     std::erase_if(reads_, [&](const auto& entry) {
       if (entry.second.connection == connection) unanswered.push_back(entry.second.on_chunk);
@@ -142,11 +144,15 @@ void Connections::ForgetRead(uint64_t request_id) {
   reads_.erase(request_id);
 }
 
-void Connections::Deliver(agent::OutputChunk chunk) {
+void Connections::Deliver(agent::OutputChunk chunk, const std::string& executor) {
   std::unique_lock lock(mutex_);
-  const auto read = reads_.extract(chunk.request_id());
+  const auto found = reads_.find(chunk.request_id());
+  if (found == reads_.end() ||
+      (!executor.empty() && executors_.at(found->second.connection) != executor))
+    return;
+  const auto read = reads_.extract(found);
   lock.unlock();
-  if (read) read.mapped().on_chunk(std::move(chunk));
+  read.mapped().on_chunk(std::move(chunk));
 }
 
 }  // namespace berth

@@ -26,7 +26,8 @@ class Connections {
 
   const agent::Welcome& welcome() const { return welcome_; }
 
-  ConnectionId Add(std::shared_ptr<AgentPeer> peer);
+  // `executor` is the one that its token is for, if it is for one.
+  ConnectionId Add(std::shared_ptr<AgentPeer> peer, const std::string& executor);
   void Remove(ConnectionId connection);
 
   // What is meant for a connection that has gone is dropped.
@@ -37,7 +38,8 @@ class Connections {
   // the connection ends first. Returns an id for ForgetRead.
   uint64_t Ask(ConnectionId connection, agent::ServerMessage question, OnChunk on_chunk);
   void ForgetRead(uint64_t request_id);
-  void Deliver(agent::OutputChunk chunk);
+  // With an `executor`, it answers only what a connection of that one was asked.
+  void Deliver(agent::OutputChunk chunk, const std::string& executor = "");
 
   // The latest of each connection, as its agent sent them: they may name any run.
   using Measured = std::map<ConnectionId, std::shared_ptr<const agent::Measurements>>;
@@ -55,6 +57,7 @@ class Connections {
   const agent::Welcome welcome_;
   std::mutex mutex_;
   std::map<ConnectionId, std::shared_ptr<AgentPeer>> peers_;
+  std::map<ConnectionId, std::string> executors_;
   std::map<uint64_t, Read> reads_;
   Measured measured_;
   ConnectionId last_connection_ = 0;

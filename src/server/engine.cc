@@ -16,6 +16,11 @@ constexpr Duration kRoomCheckPause = std::chrono::milliseconds(250);
 
 Now ReadClocks() { return {WallNow(), SteadyNow()}; }
 
+bool ChangesTokens(const stored::Event& event) {
+  return event.has_control() &&
+         (event.control().has_token_set() || event.control().has_token_deleted());
+}
+
 }  // namespace
 
 Engine::Engine(Parts parts, Model model) : parts_(std::move(parts)) {
@@ -66,6 +71,15 @@ Status Engine::Sync() {
   return done->get_future().get();
 }
 
+Status Engine::SetPolicy(Policy policy) {
+  {
+    const std::lock_guard lock(mutex_);
+    RETURN_IF_ERROR(refusal_);
+    next_policy_ = std::move(policy);
+  }
+  return Sync();
+}
+
 Status Engine::refusal() const {
   const std::lock_guard lock(mutex_);
   return refusal_;
@@ -85,7 +99,8 @@ void Engine::CoreLoop() {
       Outlast(lock);
       continue;
     }
-    const bool worked = HasWork();
+    if (next_policy_ && !writing_ && !unsealed_) RemakeCore(lock);
+    const bool worked = !next_policy_ && HasWork();
     if (worked) Work(lock);
     unsealed_ = unsealed_ || worked;
     if (refusal_.ok() && !writing_ && std::exchange(unsealed_, false)) {
@@ -95,8 +110,8 @@ void Engine::CoreLoop() {
       writer_wanted_.notify_one();
       lock.lock();
     } else if (!worked) {
-      core_awaits_writer_ = unsealed_;
-      const auto deadline = core_->NextDeadline();
+      core_awaits_writer_ = unsealed_ || next_policy_;
+      const auto deadline = next_policy_ ? std::nullopt : core_->NextDeadline();
       if (deadline && core_->OutputBytes() < kRowBytes) {
         core_wanted_.wait_until(lock, *deadline);
       } else {
@@ -155,10 +170,13 @@ void Engine::WriterLoop() {
 Status Engine::Write(Commit& commit) {
   Step& step = commit.step;
   std::shared_ptr<const Row> row;
+  // Also without a row, for which no fence would stop it from sending orders.
+  if (!parts_.log.location().IsWanted()) return Error(Code::kUnavailable, "the lease has lapsed");
   if (!step.row.events().empty()) {
     const State& state = step.view->state;
     const std::string bytes = step.row.SerializeAsString();
     RETURN_IF_ERROR(parts_.log.Append(state.sequence, state.time, bytes));
+    if (std::ranges::any_of(step.row.events(), ChangesTokens)) parts_.on_tokens(state.tokens);
     row = std::make_shared<const Row>(Row{state.sequence, bytes.size(), std::move(step.row)});
   }
   parts_.dispatch(std::move(step.effects));
@@ -197,15 +215,20 @@ void Engine::Outlast(std::unique_lock<std::mutex>& lock) {
     if (core_wanted_.wait_for(lock, kRoomCheckPause, [&] { return stopping_; })) return;
     lock.unlock();
     room = parts_.log.CheckRoom().ok();
-    if (room) {
-      const auto view = parts_.feed.view();
-      MakeCore(Model(view->state), view->presence);
-    }
     lock.lock();
   }
+  RemakeCore(lock);
   LogInfo("there is room on the disk again");
-  unfinished_ = true;
   if (!stopping_) refusal_ = Ok();
+}
+
+void Engine::RemakeCore(std::unique_lock<std::mutex>& lock) {
+  if (next_policy_) parts_.policy = *std::exchange(next_policy_, std::nullopt);
+  lock.unlock();
+  const auto view = parts_.feed.view();
+  MakeCore(Model(view->state), view->presence);
+  unfinished_ = true;
+  lock.lock();
 }
 
 }  // namespace berth

@@ -28,9 +28,10 @@ class Engine {
     Feed& feed;
     Policy policy;
     std::vector<Resident::Maker> residents;
-    // Both are called on the writer's thread, and must not block.
+    // These are called on the writer's thread, and must not block.
     std::function<void(Effects)> dispatch;
-    std::function<void(const Status&)> on_fatal;  // A commit's outcome is unknown.
+    std::function<void(const Tokens&)> on_tokens;  // When they change, before any reply.
+    std::function<void(const Status&)> on_fatal;   // A commit's outcome is unknown.
   };
 
   // `model` is the state of the feed's view.
@@ -55,6 +56,9 @@ class Engine {
 
   // Blocks until all that came before is on disk.
   Status Sync();
+  // Blocks until the core has been made anew with it, from the last commit.
+  Status SetPolicy(Policy policy);
+
   // Why commands are refused now; OK if they are not.
   Status refusal() const;
   // Finishes the commit that is under way, and refuses all else.
@@ -80,6 +84,7 @@ class Engine {
   // These need `lock`, and release it meanwhile.
   void Work(std::unique_lock<std::mutex>& lock);
   void Outlast(std::unique_lock<std::mutex>& lock);
+  void RemakeCore(std::unique_lock<std::mutex>& lock);
   void RefuseWaiting(std::unique_lock<std::mutex>& lock);
 
   bool HasWork() const;
@@ -102,6 +107,7 @@ class Engine {
   bool core_awaits_writer_ = false;
   std::vector<Input> failed_;
   Status refusal_;
+  std::optional<Policy> next_policy_;
   bool stopping_ = false;
 
   std::thread core_thread_;

@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "base/system.h"
 #include "model/agent_protocol.h"
+#include "server/queries.h"
 #include "views/selector.h"
 
 namespace berth {
@@ -175,13 +176,12 @@ class LogSource final : public Source<v1::LogsResponse> {
 
 }  // namespace
 
-OpenedSource<v1::LogsResponse> OpenLogs(Server& server, const Caller& /*caller*/,
+OpenedSource<v1::LogsResponse> OpenLogs(Server& server, const Caller& caller,
                                         const v1::LogsRequest& request, const Waker& wake) {
   if (request.position().stdout_offset() < 0 || request.position().stderr_offset() < 0) {
     return Invalid("position: an offset is negative");
   }
-  ASSIGN_OR_RETURN(const FoundJob found,
-                   FindJob(request.id(), server.feed().view()->state, server.views().history()));
+  ASSIGN_OR_RETURN(const FoundJob found, FindJobFor(server, caller, request.id()));
   if (const std::string& launcher = found.job.needs().launched_by; !launcher.empty()) {
     return Error(Code::kFailedPrecondition,
                  "its output is {0}'s to keep; try '{0} logs -containerId {1}'", launcher,

@@ -69,7 +69,7 @@ MetricsPage::MetricsPage(Duration interval, std::function<void(MetricSet&)> coll
 HttpResponse MetricsPage::Serve() const {
   const std::lock_guard lock(mutex_);
   if (text_.empty()) return {503, "the first snapshot is not ready\n"};
-  return {200, text_, "text/plain; version=0.0.4; charset=utf-8"};
+  return {200, text_, kMetricsType};
 }
 
 }  // namespace berth

@@ -17,6 +17,9 @@ struct MetricFamily;
 
 namespace berth {
 
+inline constexpr const char* kMetricsType = "text/plain; version=0.0.4; charset=utf-8";
+inline constexpr const char* kLeaderHelp = "1 if this server leads, and 0 if it stands by.";
+
 // One snapshot. The samples of a name must agree on its kind, and differ in their labels.
 class MetricSet {
  public:

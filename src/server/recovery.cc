@@ -7,24 +7,8 @@
 namespace berth {
 namespace {
 
-// Nobody knows how many numbers the lost rows used, and none may be used again.
-constexpr uint64_t kNumbersSkipped = 1'000'000;
-
-Result<Recovered> OpenStores(const StateFolder& folder) {
-  Recovered stores;
-  ASSIGN_OR_RETURN(stores.log, Log::Open(folder.log()));
-  auto views = Views::Open(folder.views());
-  if (views.status().code() == Code::kDataLoss) {
-    return Error(Code::kFailedPrecondition,
-                 "{}; move it away, and history is rebuilt from what the log still has",
-                 MessageOf(views.status()));
-  }
-  ASSIGN_OR_RETURN(stores.views, std::move(views));
-  return stores;
-}
-
 // The snapshot is only a short cut while the log is whole.
-Result<Model> ReadSnapshot(const Log& log, Views& views) {
+Result<Model> ReadSnapshot(const Log& log, const Views& views) {
   const Log::Extent extent = log.extent();
   const uint64_t sequence = extent.snapshot.sequence;
   if (sequence == 0 || (extent.cut == 0 && views.cursor() < sequence)) return Model();
@@ -33,53 +17,56 @@ Result<Model> ReadSnapshot(const Log& log, Views& views) {
         "history is missing the jobs that ended up to row {} of the log, and the keys that were "
         "used up to row {}",
         sequence, extent.cut);
-    views.SkipTo(extent.cut);
   }
   SnapshotReader reader;
   const Status status = log.ReadSnapshot([&](std::string_view part) { return reader.Read(part); });
   if (status.ok()) return std::move(reader).Finish(sequence);
+  if (status.code() != Code::kDataLoss) return status;
   if (extent.cut > 0) return Error(status.code(), "{}; restore a backup", MessageOf(status));
   LogWarning("{}; reading the whole log instead", MessageOf(status));
   return Model();
 }
 
-// Jobs that settled in rows up to `in_history` leave memory as it goes.
-Status Replay(Recovered& stores, uint64_t in_history) {
-  ASSIGN_OR_RETURN(stores.model, ReadSnapshot(*stores.log, *stores.views));
-  Model& model = stores.model;
+// Jobs that history has leave memory as it goes.
+Status Replay(Recovered& recovered) {
+  Model& model = recovered.model;
+  const uint64_t in_history = recovered.views->history_cursor();
+  const auto retire = [&] {
+    if (const uint64_t through = std::min(in_history, model.state().sequence);
+        through > model.state().retired_through)
+      model.Retire(through, Time::max());
+  };
   stored::LogRow row;
   bool decoded = true;
-  RETURN_IF_ERROR(stores.log->Read(model.state().sequence, stores.log->extent().last,
-                                   [&](uint64_t sequence, std::string_view bytes) {
-                                     decoded = row.ParseFromArray(bytes.data(),
-                                                                  static_cast<int>(bytes.size()));
-                                     if (!decoded) return false;
-                                     for (const stored::Event& event : row.events())
-                                       model.Apply(event);
-                                     model.EndRow();
-                                     if (sequence <= in_history)
-                                       model.Retire(sequence, Time::max());
-                                     stores.replayed_bytes += bytes.size();
-                                     return true;
-                                   }));
+  const auto apply = [&](uint64_t /*sequence*/, std::string_view bytes) {
+    decoded = row.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+    if (!decoded) return false;
+    for (const stored::Event& event : row.events()) model.Apply(event);
+    model.EndRow();
+    retire();
+    recovered.replayed_bytes += bytes.size();
+    return true;
+  };
+  retire();
+  if (const uint64_t last = recovered.log->extent().last; last > model.state().sequence)
+    RETURN_IF_ERROR(recovered.log->Read(model.state().sequence, last, apply));
   if (decoded) return Ok();
-  return Error(Code::kDataLoss, "row {} of the log cannot be decoded", model.state().sequence + 1);
+  return Error(Code::kDataLoss, "row {} of {} cannot be decoded; restore a backup",
+               model.state().sequence + 1, recovered.stores.log.name());
 }
 
-Result<Recovered> RecoverWhole(const StateFolder& folder) {
-  ASSIGN_OR_RETURN(Recovered stores, OpenStores(folder));
-  const uint64_t last = stores.log->extent().last;
-  const uint64_t seen =
-      std::max(stores.views->history_cursor(), stores.views->watch_index_cursor());
-  RETURN_IF_ERROR(Replay(stores, stores.views->history_cursor()));
-  // SQLite drops the damaged end of its journal without a word.
-  if (seen > last) {
-    return Error(Code::kDataLoss,
-                 "{} is damaged: it ends at row {}, but history has seen row {}. Restore a backup, "
-                 "or go on without the lost rows with 'berth serve --recover-to {}'",
-                 folder.log().string(), last, seen, last);
-  }
-  return stores;
+// Lost rows may have used those before it, and none may be used again.
+Status SkipToNumber(uint64_t number, Recovered& recovered) {
+  const State& state = recovered.model.state();
+  stored::LogRow row;
+  stored::ControlEvent& skip = *row.add_events()->mutable_control();
+  skip.set_time_us(Micros(std::max(state.time, WallNow())));
+  skip.set_next_number(number);
+  RETURN_IF_ERROR(recovered.log->Append(state.sequence + 1, FromMicros(skip.time_us()),
+                                        row.SerializeAsString()));
+  recovered.model.Apply(row.events(0));
+  recovered.model.EndRow();
+  return Ok();
 }
 
 Result<Recovered> RecoverPart(const StateFolder& folder, uint64_t sequence) {
@@ -87,24 +74,83 @@ Result<Recovered> RecoverPart(const StateFolder& folder, uint64_t sequence) {
   RETURN_IF_ERROR(Log::Salvage(folder.log(), sequence, set_aside));
   LogWarning("gave up the rows after {}; the damaged log is kept as {}", sequence,
              set_aside.string());
-  ASSIGN_OR_RETURN(Recovered stores, OpenStores(folder));
-  RETURN_IF_ERROR(Replay(stores, stores.views->history_cursor()));
-  const State& state = stores.model.state();
-  ASSIGN_OR_RETURN(const uint64_t last_number, stores.views->LastNumber());
-  RETURN_IF_ERROR(stores.views->ForgetAfter(state.sequence, state.next_number));
 
-  stored::LogRow row;
-  stored::ControlEvent& skip = *row.add_events()->mutable_control();
-  skip.set_time_us(Micros(std::max(state.time, WallNow())));
-  skip.set_next_number(std::max(state.next_number, last_number) + kNumbersSkipped);
+  ASSIGN_OR_RETURN(Recovered recovered, OpenStores(Stores::In(folder)));
+  RETURN_IF_ERROR(recovered.log->BeginEpoch());
+  RETURN_IF_ERROR(CatchUp(recovered));
+  const State& state = recovered.model.state();
+  ASSIGN_OR_RETURN(const uint64_t last_number, recovered.views->LastNumber());
+  RETURN_IF_ERROR(recovered.views->ForgetAfter(state.sequence, state.next_number));
   RETURN_IF_ERROR(
-      stores.log->Append(state.sequence + 1, FromMicros(skip.time_us()), row.SerializeAsString()));
-  stores.model.Apply(row.events(0));
-  stores.model.EndRow();
-  return stores;
+      SkipToNumber(std::max(state.next_number, last_number) + kNumbersSkipped, recovered));
+  return recovered;
+}
+
+Result<Recovered> RecoverWhole(const StateFolder& folder) {
+  ASSIGN_OR_RETURN(Recovered recovered, OpenStores(Stores::In(folder)));
+  RETURN_IF_ERROR(TakeOver(recovered));
+  return recovered;
 }
 
 }  // namespace
+
+Result<Recovered> OpenStores(const Stores& stores) {
+  Recovered recovered{stores};
+  ASSIGN_OR_RETURN(recovered.log, Log::Open(stores.log));
+  auto views = Views::Open(stores.views, /*epoch=*/0);
+  if (views.status().code() == Code::kDataLoss && !stores.views.is_postgres()) {
+    return Error(Code::kFailedPrecondition,
+                 "{}; move it away, and history is rebuilt from what the log still has",
+                 MessageOf(views.status()));
+  }
+  ASSIGN_OR_RETURN(recovered.views, std::move(views));
+  return recovered;
+}
+
+Status CatchUp(Recovered& recovered) {
+  Log& log = *recovered.log;
+  const uint64_t old_snapshot = log.extent().snapshot.sequence;
+  // In this order, history is never behind the snapshot.
+  RETURN_IF_ERROR(log.Refresh());
+  RETURN_IF_ERROR(recovered.views->LoadCursors());
+
+  const Log::Extent extent = log.extent();
+  if (extent.snapshot.sequence != old_snapshot) recovered.replayed_bytes = 0;
+  if (const uint64_t read = recovered.model.state().sequence;
+      read == 0 || read < extent.cut || read > extent.last) {
+    ASSIGN_OR_RETURN(recovered.model, ReadSnapshot(log, *recovered.views));
+  }
+  recovered.views->SkipTo(extent.cut);
+  return Replay(recovered);
+}
+
+Status TakeOver(Recovered& recovered) {
+  Log& log = *recovered.log;
+  RETURN_IF_ERROR(log.BeginEpoch());
+  if (recovered.stores.views.is_postgres()) {
+    ASSIGN_OR_RETURN(recovered.views, Views::Open(recovered.stores.views, log.identity().epoch));
+  }
+  RETURN_IF_ERROR(CatchUp(recovered));
+
+  // SQLite drops the damaged end of its journal without a word.
+  const uint64_t last = log.extent().last;
+  if (const uint64_t seen =
+          std::max(recovered.views->history_cursor(), recovered.views->watch_index_cursor());
+      seen > last) {
+    return Error(
+        Code::kDataLoss,
+        "{} is damaged: it ends at row {}, but history has seen row {}. Restore a backup{}",
+        log.location().name(), last, seen,
+        log.location().is_postgres()
+            ? ""
+            : fmt::format(", or go on without the lost rows with 'berth serve --recover-to {}'",
+                          last));
+  }
+  if (log.numbers_to_skip() == 0) return Ok();
+  RETURN_IF_ERROR(
+      SkipToNumber(recovered.model.state().next_number + log.numbers_to_skip(), recovered));
+  return log.ForgetNumbersToSkip();
+}
 
 Result<Recovered> Recover(const StateFolder& folder, std::optional<uint64_t> recover_to) {
   Result<Recovered> whole = RecoverWhole(folder);

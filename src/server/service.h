@@ -6,7 +6,7 @@
 
 namespace berth {
 
-// Adds the methods of one gRPC service.
+// Adds the methods of one gRPC service. Each is for administrators, until it is allowed to others.
 class Service {
  public:
   Service(Server& server, Services& services, std::string name)
@@ -31,14 +31,29 @@ class Service {
     return Query<Request, Response>(name, std::bind_front(read, std::ref(server_)));
   }
 
-  // `change(core, request, author)` runs in the core.
+  template <class Request, class Response>
+  Method& Query(const char* name,
+                Result<Response> (*read)(Server&, const Caller&, const Request&)) {
+    return Unary<Request, Response>(
+        name, [read](Server& server, const Caller& caller, const Request& request,
+                     const Reply<Response>& reply) { reply(read(server, caller, request)); });
+  }
+
+  // `change(core, request, author)` runs in the core. It may take the Caller in place of the
+  // author.
   template <class Request, class Response, class Change>
   void Command(const char* name, Change change) {
     At(name) = UnaryMethod<Request, Response>(
         [&engine = server_.engine(), change](const Caller& caller, const Request& request,
                                              Reply<Response> reply) {
           engine.Run<Response>(
-              [=](Core& core) { return std::invoke(change, core, request, caller.user); },
+              [=](Core& core) {
+                if constexpr (std::is_invocable_v<Change, Core&, const Request&, const Caller&>) {
+                  return change(core, request, caller);
+                } else {
+                  return std::invoke(change, core, request, caller.user);
+                }
+              },
               std::move(reply), request.ByteSizeLong());
         });
     At(name).prompt = true;
@@ -48,6 +63,10 @@ class Service {
   Method& Stream(const char* name, OpenedSource<Response> (*open)(Server&, const Caller&,
                                                                   const Request&, const Waker&)) {
     return At(name) = StreamMethod<Request, Response>(std::bind_front(open, std::ref(server_)));
+  }
+
+  void Allow(Right right, std::initializer_list<const char*> names) {
+    for (const char* name : names) methods_.at(PathOf(name)).needs = right;
   }
 
   void MarkPrompt(std::initializer_list<const char*> names) {

@@ -1,4 +1,5 @@
 #include "server/submission.h"
+#include "server/permissions.h"
 #include "views/job_scan.h"
 
 namespace berth {
@@ -21,8 +22,11 @@ Result<bool> LookUpKeys(const Views& views, SubmitCommand& command) {
 // Fills in a command's precedents from one view, and from history as far as that had retired.
 class TargetFinder {
  public:
-  TargetFinder(Server& server, SubmitCommand& command)
-      : view_(server.feed().view()), history_(server.views().history()), command_(command) {}
+  TargetFinder(Server& server, const Caller& caller, SubmitCommand& command)
+      : view_(server.feed().view()),
+        history_(server.views().history()),
+        caller_(caller),
+        command_(command) {}
 
   Status FindAll() {
     std::vector<bool> seen(command_.jobs.templates_size());
@@ -58,6 +62,7 @@ class TargetFinder {
     }
     ASSIGN_OR_RETURN(const FoundJob found, FindJob(id, view_->state, history_));
     const Job& job = found.job;
+    RETURN_IF_ERROR(CheckMay(view_->state, caller_, Verb::kWatch, job));
     // The ULID that an array was given is that of its first member.
     const bool each = dependency.when() == v1::AFTER_EACH;
     const bool whole =
@@ -77,7 +82,7 @@ class TargetFinder {
     v1::Selection selection = UnsuccessfulJobs();
     selection.add_ids(std::to_string(number));
     ASSIGN_OR_RETURN(const Selector selector,
-                     Selector::Resolve(selection, "", view_->state, history_));
+                     Selector::Resolve(selection, {}, view_->state, history_));
     for (JobScan scan(view_, history_, selector, selector.spans());;) {
       ASSIGN_OR_RETURN(const std::optional<Job> job, scan.Next());
       if (job && job->IsSettled()) known.unsuccessful.push_back(job->range());
@@ -112,10 +117,24 @@ class TargetFinder {
 
   std::shared_ptr<const View> view_;
   const History& history_;
+  const Caller& caller_;
   SubmitCommand& command_;
   std::set<std::pair<uint64_t, bool>> searched_;
   std::set<std::string> sets_;
 };
+
+Status CheckAllowed(const State& state, const Caller& caller, const SubmitCommand& command,
+                    size_t most_jobs) {
+  for (const stored::Template& shared : command.jobs.templates()) {
+    // The core has better words for a queue that is missing.
+    if (const std::string& queue = shared.spec().queue(); state.queues.Find(queue) != nullptr)
+      RETURN_IF_ERROR(CheckVerb(state, caller, Verb::kSubmit, queue));
+  }
+  if (state.jobs.size() + command.jobs.entries_size() <= most_jobs) return Ok();
+  return Error(Code::kResourceExhausted,
+               "the server holds {} jobs, and its limit is {}; try again when some have ended",
+               state.jobs.size(), most_jobs);
+}
 
 bool HasDependencies(const SubmitCommand& command) {
   return std::ranges::any_of(command.jobs.templates(), [](const auto& shared) {
@@ -125,22 +144,27 @@ bool HasDependencies(const SubmitCommand& command) {
 
 }  // namespace
 
-void Submit(Server& server, SubmitCommand command, Reply<std::vector<Admitted>> reply) {
+void Submit(Server& server, const Caller& caller, SubmitCommand command,
+            Reply<std::vector<Admitted>> reply) {
   const bool depends = HasDependencies(command);
   auto pin = depends ? server.views().Pin() : nullptr;
   const Result<bool> has_keys = LookUpKeys(server.views(), command);
   if (!has_keys.ok()) return reply(has_keys.status());
-  if (const Status found = depends ? TargetFinder(server, command).FindAll() : Ok(); !found.ok())
+  if (const Status found = depends ? TargetFinder(server, caller, command).FindAll() : Ok();
+      !found.ok())
     return reply(found);
   const auto spare = *has_keys ? std::make_shared<SubmitCommand>(command) : nullptr;
   const size_t bytes = command.jobs.ByteSizeLong();
   server.engine().Run<std::vector<Admitted>>(
-      [command = std::move(command), pin = std::move(pin)](Core& core) mutable {
+      [command = std::move(command), pin = std::move(pin), caller,
+       most_jobs = server.premises().settings().most_jobs](
+          Core& core) mutable -> Result<std::vector<Admitted>> {
+        RETURN_IF_ERROR(CheckAllowed(core.state(), caller, command, most_jobs));
         return core.Submit(std::move(command));
       },
-      [&server, spare, reply = std::move(reply)](Result<std::vector<Admitted>> admitted) {
+      [&server, caller, spare, reply = std::move(reply)](Result<std::vector<Admitted>> admitted) {
         if (admitted.status().code() != Code::kAborted) return reply(std::move(admitted));
-        Submit(server, std::move(*spare), reply);
+        Submit(server, caller, std::move(*spare), reply);
       },
       bytes);
 }

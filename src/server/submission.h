@@ -5,7 +5,9 @@
 namespace berth {
 
 // Looks the command's keys and the targets of its dependencies up in history, then has the core
-// decide. Replies on any thread.
-void Submit(Server& server, SubmitCommand command, Reply<std::vector<Admitted>> reply);
+// decide. The caller must be allowed to submit to the queues and to watch the targets. Replies on
+// any thread.
+void Submit(Server& server, const Caller& caller, SubmitCommand command,
+            Reply<std::vector<Admitted>> reply);
 
 }  // namespace berth

@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "model/agent_protocol.h"
 #include "model/spec.h"
+#include "server/permissions.h"
 #include "views/selector.h"
 
 namespace berth {
@@ -77,12 +78,13 @@ class TalkSource final : public Source<v1::TalkResponse> {
 
 }  // namespace
 
-OpenedSource<v1::TalkResponse> OpenTalk(Server& server, const Caller& /*caller*/,
+OpenedSource<v1::TalkResponse> OpenTalk(Server& server, const Caller& caller,
                                         const v1::TalkRequest& request, const Waker& wake) {
   RETURN_IF_ERROR(ValidateTalk(request));
   const auto view = server.feed().view();
   ASSIGN_OR_RETURN(const FoundJob found,
                    FindJob(request.id(), view->state, server.views().history()));
+  RETURN_IF_ERROR(CheckOwns(caller, found.job, "enter it"));
   RETURN_IF_ERROR(found.ExpectOne());
   const Job& job = found.job;
   const v1::Run* run = job.LiveRun();

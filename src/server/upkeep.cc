@@ -30,12 +30,12 @@ std::function<Duration()> Retrying(const char* what, std::function<Result<Durati
 
 }  // namespace
 
-Upkeep::Upkeep(Log& log, Views& views, Feed& feed, Engine& engine, Retention retention,
-               size_t unsnapshotted_bytes)
-    : log_(log),
-      views_(views),
-      feed_(feed),
-      engine_(engine),
+Upkeep::Upkeep(Parts parts, Retention retention, size_t unsnapshotted_bytes)
+    : log_(parts.log),
+      views_(parts.views),
+      feed_(parts.feed),
+      engine_(parts.engine),
+      pulsar_(parts.pulsar),
       retention_(retention),
       snapshotted_bytes_(-static_cast<int64_t>(unsnapshotted_bytes)),
       snapshotted_at_(SteadyNow()) {
@@ -80,7 +80,13 @@ Result<Duration> Upkeep::Ingest() {
 Result<Duration> Upkeep::Compact() {
   RETURN_IF_ERROR(Snapshot());
   if (to_snapshot_ != nullptr) return kBatchTime;
-  ASSIGN_OR_RETURN(const bool more, log_.Cut(views_.cursor(), WallNow() - retention_.events));
+  const uint64_t exported = pulsar_ != nullptr ? pulsar_->cursor() : UINT64_MAX;
+  ASSIGN_OR_RETURN(bool more,
+                   log_.Cut(std::min(views_.cursor(), exported), WallNow() - retention_.events));
+  if (!more && exported < views_.cursor()) {
+    ASSIGN_OR_RETURN(more, log_.Cut(views_.cursor(),
+                                    WallNow() - std::max(retention_.events, pulsar_->backlog())));
+  }
   return more ? milliseconds(1) : CheckInterval(retention_.events, kPause);
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/background.h"
+#include "export/pulsar.h"
 #include "server/engine.h"
 #include "views/views.h"
 
@@ -18,9 +19,16 @@ struct Retention {
 // retention. A failure is logged and tried again.
 class Upkeep {
  public:
+  struct Parts {
+    Log& log;
+    Views& views;
+    Feed& feed;
+    Engine& engine;
+    const PulsarExport* pulsar;  // Or null.
+  };
+
   // `unsnapshotted_bytes` are those of the rows after the snapshot.
-  Upkeep(Log& log, Views& views, Feed& feed, Engine& engine, Retention retention,
-         size_t unsnapshotted_bytes);
+  Upkeep(Parts parts, Retention retention, size_t unsnapshotted_bytes);
   ~Upkeep();
 
  private:
@@ -33,6 +41,7 @@ class Upkeep {
   Views& views_;
   Feed& feed_;
   Engine& engine_;
+  const PulsarExport* pulsar_;
   Retention retention_;
   std::atomic<bool> stopping_ = false;
 

@@ -1,4 +1,5 @@
 berth_folder(store
-  SOURCES log.cc sqlite.cc
-  LINKS berth_base SQLite::SQLite3 ZLIB::ZLIB
-  TESTS log_test.cc)
+  SOURCES backup.cc database.cc lease.cc log.cc pipeline.cc postgres.cc sqlite.cc
+  LINKS berth_base berth_proto SQLite::SQLite3 ZLIB::ZLIB ${CMAKE_DL_LIBS}
+  TESTS database_test.cc log_test.cc)
+target_include_directories(berth_store SYSTEM PRIVATE ${PostgreSQL_INCLUDE_DIRS})

@@ -5,18 +5,20 @@
 #include <array>
 #include <cstdio>
 
+#include <thread>
 #include "base/system.h"
 
 namespace berth {
 namespace {
 
-// One entry per format version. A released one never changes.
-constexpr std::array kFormats = {R"(
+constexpr std::array kLogFormats = {Schema::Format{.sqlite = R"(
   CREATE TABLE store (
     cluster_id TEXT NOT NULL, epoch INTEGER NOT NULL, cut INTEGER NOT NULL DEFAULT 0,
     -- The manifest of the snapshot.
     snapshot_sequence INTEGER NOT NULL DEFAULT 0, snapshot_parts INTEGER NOT NULL DEFAULT 0,
-    snapshot_bytes INTEGER NOT NULL DEFAULT 0);
+    snapshot_bytes INTEGER NOT NULL DEFAULT 0,
+    numbers_to_skip INTEGER NOT NULL DEFAULT 0);
+  CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL);
   CREATE TABLE log (
     sequence INTEGER PRIMARY KEY, time_us INTEGER NOT NULL, crc32 INTEGER NOT NULL,
     data BLOB NOT NULL);
@@ -24,8 +26,37 @@ constexpr std::array kFormats = {R"(
     sequence INTEGER NOT NULL, part INTEGER NOT NULL, crc32 INTEGER NOT NULL, data BLOB NOT NULL,
     PRIMARY KEY (sequence, part));
   CREATE TABLE scratch (data BLOB);
-)"};
+)",
+                                                   .postgres = R"(
+  CREATE TABLE store (
+    cluster_id TEXT NOT NULL, epoch BIGINT NOT NULL UNIQUE, cut BIGINT NOT NULL DEFAULT 0,
+    snapshot_sequence BIGINT NOT NULL DEFAULT 0, snapshot_parts BIGINT NOT NULL DEFAULT 0,
+    snapshot_bytes BIGINT NOT NULL DEFAULT 0, numbers_to_skip BIGINT NOT NULL DEFAULT 0);
+  CREATE UNIQUE INDEX one_store ON store ((true));
+  CREATE TABLE secrets (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+  CREATE TABLE log (
+    sequence BIGINT PRIMARY KEY, time_us BIGINT NOT NULL, crc32 BIGINT NOT NULL,
+    data BYTEA NOT NULL);
+  CREATE TABLE snapshot_parts (
+    sequence BIGINT NOT NULL, part BIGINT NOT NULL, crc32 BIGINT NOT NULL, data BYTEA NOT NULL,
+    PRIMARY KEY (sequence, part));
+  CREATE TABLE scratch (data BYTEA);
+  -- Compression would take longer than the commit.
+  ALTER TABLE log ALTER data SET STORAGE EXTERNAL;
+  ALTER TABLE snapshot_parts ALTER data SET STORAGE EXTERNAL;
+  ALTER TABLE scratch ALTER data SET STORAGE EXTERNAL;
+  -- Not logged, so that a slow disk does not cost the leader its turn.
+  CREATE UNLOGGED TABLE lease (
+    one BOOLEAN PRIMARY KEY, holder TEXT NOT NULL, address TEXT NOT NULL,
+    until TIMESTAMPTZ NOT NULL);
+  -- The fence. The epoch is a key, so this lock holds up a change of it and of no other column.
+  CREATE FUNCTION hold_epoch(wanted BIGINT) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+    PERFORM FROM store WHERE epoch = wanted FOR KEY SHARE;
+    IF NOT FOUND THEN RAISE 'epoch % is over', wanted USING ERRCODE = 'BE001'; END IF;
+  END $$;
+)"}};
 
+constexpr Duration kReconnectPause = std::chrono::milliseconds(20);
 constexpr int64_t kRoomProbeBytes = 256 * kKiB;
 // Of one deletion, so that no commit waits long behind it.
 constexpr int64_t kBytesPerCut = 4 * kMiB;
@@ -40,38 +71,95 @@ int64_t Checksum(uint64_t number, std::string_view data) {
 
 }  // namespace
 
-Result<std::unique_ptr<Log>> Log::Load(const Path& path) {
-  ASSIGN_OR_RETURN(auto database, Database::Open(path));
-  RETURN_IF_ERROR(database->Migrate(kFormats));
-  std::unique_ptr<Log> log(new Log(std::move(database)));
-  RETURN_IF_ERROR(log->database_->Run(
-      "INSERT INTO store (cluster_id, epoch) SELECT ?, 0 WHERE NOT EXISTS (SELECT 1 FROM store)",
+const Schema& Log::schema() {
+  static const Schema schema{
+      "log", kLogFormats, {{"store"}, {"secrets"}, {"log"}, {"snapshot_parts"}}};
+  return schema;
+}
+
+Result<std::unique_ptr<Log>> Log::Open(const Location& location) {
+  ASSIGN_OR_RETURN(auto database, location.Open());
+  RETURN_IF_ERROR(database->Migrate(schema()));
+  RETURN_IF_ERROR(database->Run(
+      "INSERT INTO store (cluster_id, epoch) SELECT ?, 0 WHERE NOT EXISTS (SELECT 1 FROM store) "
+      "ON CONFLICT DO NOTHING",
       {RandomHex(8)}));
-  RETURN_IF_ERROR(log->database_->Query(
-      "SELECT cluster_id, epoch, cut, snapshot_sequence, snapshot_bytes FROM store", {},
-      [&](const SqlRow& row) {
-        log->identity_ = {std::string(row.Bytes(0)), static_cast<uint64_t>(row.Integer(1))};
-        log->extent_.cut = row.Integer(2);
-        log->extent_.snapshot = {static_cast<uint64_t>(row.Integer(3)), row.Integer(4)};
-        return false;
-      }));
+  std::unique_ptr<Log> log(new Log(location, std::move(database)));
+  RETURN_IF_ERROR(log->ReadManifest());
   return log;
 }
 
-Result<std::unique_ptr<Log>> Log::Open(const Path& path) {
-  ASSIGN_OR_RETURN(auto log, Load(path));
-  Extent& extent = log->extent_;
-  const Result<int64_t> last = log->database_->QueryInteger("SELECT max(sequence) FROM log");
+Status Log::ReadManifest() {
+  return database_->Query(
+      "SELECT cluster_id, epoch, cut, snapshot_sequence, snapshot_bytes, numbers_to_skip "
+      "FROM store",
+      {}, [&](const SqlRow& row) {
+        identity_ = {std::string(row.Bytes(0)), static_cast<uint64_t>(row.Integer(1))};
+        numbers_to_skip_ = row.Integer(5);
+        const std::lock_guard lock(extent_mutex_);
+        extent_.cut = row.Integer(2);
+        extent_.snapshot = {static_cast<uint64_t>(row.Integer(3)), row.Integer(4)};
+        return false;
+      });
+}
+
+Status Log::Refresh() {
+  // First, so that a cut of all rows meanwhile shows in the manifest.
+  const Result<int64_t> last = database_->QueryInteger("SELECT max(sequence) FROM log");
+  const uint64_t epoch = identity_.epoch;
+  RETURN_IF_ERROR(ReadManifest());
+  // A new writer may be of a later release.
+  if (identity_.epoch != epoch) RETURN_IF_ERROR(database_->Migrate(schema()));
   if (last.status().code() == Code::kDataLoss) {
     // Reading on to the damage finds the place to name.
-    RETURN_IF_ERROR(log->Read(std::max(extent.cut, extent.snapshot.sequence), INT64_MAX,
-                              [](uint64_t, std::string_view) { return true; }));
+    RETURN_IF_ERROR(Read(extent().snapshot.sequence, INT64_MAX,
+                         [](uint64_t, std::string_view) { return true; }));
   }
   RETURN_IF_ERROR(last.status());
-  extent.last = std::max<uint64_t>(*last, extent.snapshot.sequence);
-  RETURN_IF_ERROR(log->database_->Run("UPDATE store SET epoch = ?", {++log->identity_.epoch}));
-  log->database_->ReserveJournal();
-  return log;
+  const std::lock_guard lock(extent_mutex_);
+  extent_.last = std::max<uint64_t>(*last, extent_.snapshot.sequence);
+  return Ok();
+}
+
+Status Log::BeginEpoch() {
+  // A writer that is paused within a transaction would hold the epoch for ever.
+  RETURN_IF_ERROR(database_->EndFencedConnections());
+  int64_t epoch = 0;
+  RETURN_IF_ERROR(Write([&](Database& database) {
+    RETURN_IF_ERROR(database.Run("UPDATE store SET epoch = epoch + 1"));
+    ASSIGN_OR_RETURN(epoch, database.QueryInteger("SELECT epoch FROM store"));
+    return Ok();
+  }));
+  database_->Fence(epoch);
+  database_->PrepareForCommits();
+  RETURN_IF_ERROR(Refresh());
+  if (std::cmp_equal(identity_.epoch, epoch)) return Ok();
+  return Error(Code::kAborted, "another server has taken over");
+}
+
+Result<std::string> Log::Secret(const std::string& name, const std::function<std::string()>& make) {
+  for (std::optional<std::string> value;;) {
+    RETURN_IF_ERROR(database_->Query("SELECT value FROM secrets WHERE name = ?", {name},
+                                     [&](const SqlRow& row) { return !(value = row.Bytes(0)); }));
+    if (value) return *value;
+    RETURN_IF_ERROR(
+        database_->Run("INSERT INTO secrets VALUES (?, ?) ON CONFLICT DO NOTHING", {name, make()}));
+  }
+}
+
+Status Log::ForgetNumbersToSkip() {
+  numbers_to_skip_ = 0;
+  return Write(
+      [](Database& database) { return database.Run("UPDATE store SET numbers_to_skip = 0"); });
+}
+
+Result<uint64_t> Log::ReadNumber(const char* sql) const {
+  uint64_t number = 0;
+  RETURN_IF_ERROR(readers_.Query(sql, {}, [&](const SqlRow& row) {
+    number = row.Integer(0);
+    return false;
+  }));
+  return number;
 }
 
 Log::Extent Log::extent() const {
@@ -86,27 +174,48 @@ Status Log::Write(const std::function<Status(Database&)>& body) {
 
 Status Log::Append(uint64_t sequence, Time time, std::string_view row) {
   BERTH_CHECK(sequence == extent().last + 1);
-  const std::lock_guard write_lock(write_mutex_);
-  RETURN_IF_ERROR(database_->Run("INSERT INTO log VALUES (?, ?, ?, ?)",
-                                 {sequence, Micros(time), Checksum(sequence, row), Blob{row}}));
+  const SqlValues values = {sequence, Micros(time), Checksum(sequence, row), Blob{row}};
+  const auto insert = [&](Database& database) {
+    return database.Run("INSERT INTO log VALUES (?, ?, ?, ?)", values);
+  };
+  Status status = Write(insert);
+  const bool was_unknown = status.code() == Code::kUnavailable;
+  while (status.code() == Code::kUnavailable && location_.IsWanted()) {
+    std::this_thread::sleep_for(kReconnectPause);
+    // Within this epoch, a row with that number can only be this one.
+    status = Write([&](Database& database) {
+      ASSIGN_OR_RETURN(const uint64_t last, database.QueryInteger("SELECT max(sequence) FROM log"));
+      if (last == sequence) return Ok();
+      if (last + 1 == sequence || extent().cut + 1 == sequence) return insert(database);
+      return Error(Code::kDataLoss, "{} has lost rows that it had confirmed: it ends at {}, not {}",
+                   location_.name(), last, sequence - 1);
+    });
+  }
+  // The first try may have got through before the takeover.
+  if (was_unknown && status.code() == Code::kAborted)
+    return Error(Code::kUnavailable, "{}", MessageOf(status));
+  RETURN_IF_ERROR(status);
   const std::lock_guard lock(extent_mutex_);
   extent_.last = sequence;
   return Ok();
 }
 
 Status Log::CheckRoom() {
-  const std::lock_guard lock(write_mutex_);
-  // If this gets through, the journal can be written again from its start.
-  database_->Run("PRAGMA wal_checkpoint(PASSIVE)").IgnoreError();
-  RETURN_IF_ERROR(database_->Run("INSERT INTO scratch VALUES (zeroblob(?))", {kRoomProbeBytes}));
-  return database_->Run("DELETE FROM scratch");
+  if (const std::lock_guard lock(write_mutex_); !location_.is_postgres()) {
+    // If this gets through, the journal can be written again from its start.
+    database_->Run("PRAGMA wal_checkpoint(PASSIVE)").IgnoreError();
+  }
+  RETURN_IF_ERROR(Write([](Database& database) {
+    return database.Run("INSERT INTO scratch VALUES (?)", {Blob{std::string(kRoomProbeBytes, 0)}});
+  }));
+  return Write([](Database& database) { return database.Run("DELETE FROM scratch"); });
 }
 
 Status Log::Read(uint64_t after, uint64_t through,
                  const std::function<bool(uint64_t, std::string_view)>& visit) const {
   uint64_t next = after + 1;
   bool stopped = false;
-  Status status = readers_.Query(
+  Status status = readers_.Scan(
       "SELECT sequence, crc32, data FROM log WHERE sequence > ? AND sequence <= ? ORDER BY "
       "sequence",
       {after, through}, [&](const SqlRow& row) {
@@ -117,11 +226,15 @@ Status Log::Read(uint64_t after, uint64_t through,
       });
   if (!status.ok() && status.code() != Code::kDataLoss) return status;
   if (stopped || next > through) return Ok();
-  if (next <= extent().cut) return Error(Code::kOutOfRange, "row {} is past retention", next);
+  if (next <= ReadNumber("SELECT cut FROM store").value_or(extent().cut))
+    return Error(Code::kOutOfRange, "row {} is past retention", next);
+  if (location_.is_postgres())
+    return Error(Code::kDataLoss, "row {} of {} is damaged. Restore a backup", next,
+                 location_.name());
   return Error(Code::kDataLoss,
                "row {} of {} is damaged. Restore a backup, or give up that row and all later ones "
                "with 'berth serve --recover-to {}'",
-               next, database_->path().string(), next - 1);
+               next, location_.name(), next - 1);
 }
 
 Status Log::WriteSnapshot(uint64_t sequence,
@@ -157,11 +270,11 @@ Status Log::WriteSnapshot(uint64_t sequence,
 Status Log::DropUnusedParts() {
   for (bool more = true; more;) {
     RETURN_IF_ERROR(Write([&](Database& database) {
-      Status status = database.Run(
-          "DELETE FROM snapshot_parts WHERE rowid IN (SELECT rowid FROM snapshot_parts "
-          "WHERE sequence != (SELECT snapshot_sequence FROM store) LIMIT 8)");
-      more = database.changes() > 0;
-      return status;
+      ASSIGN_OR_RETURN(
+          more, database.Change("DELETE FROM snapshot_parts WHERE (sequence, part) IN "
+                                "(SELECT sequence, part FROM snapshot_parts WHERE sequence != "
+                                "(SELECT snapshot_sequence FROM store) LIMIT 8)"));
+      return Ok();
     }));
   }
   return Ok();
@@ -171,10 +284,11 @@ Status Log::ReadSnapshot(const PartSink& consume) const {
   int64_t read = 0;
   int64_t expected = -1;
   Status consumed;
-  Status status = readers_.Query(
-      "SELECT snapshot_parts, crc32, data FROM store JOIN snapshot_parts "
-      "ON sequence = snapshot_sequence ORDER BY part",
-      {}, [&](const SqlRow& row) {
+  const uint64_t sequence = extent().snapshot.sequence;
+  Status status = readers_.Scan(
+      "SELECT store.snapshot_parts, crc32, data FROM store JOIN snapshot_parts "
+      "ON sequence = snapshot_sequence WHERE sequence = ? ORDER BY part",
+      {sequence}, [&](const SqlRow& row) {
         expected = row.Integer(0);
         if (row.Integer(1) != Checksum(read, row.Bytes(2))) return false;
         consumed = consume(row.Bytes(2));
@@ -183,8 +297,9 @@ Status Log::ReadSnapshot(const PartSink& consume) const {
       });
   if (!status.ok() && status.code() != Code::kDataLoss) return status;
   if (read == expected) return Ok();
-  return Error(Code::kDataLoss, "part {} of the snapshot in {} is damaged", read,
-               database_->path().string());
+  if (ReadNumber("SELECT snapshot_sequence FROM store").value_or(sequence) != sequence)
+    return Error(Code::kOutOfRange, "the snapshot has been replaced");
+  return Error(Code::kDataLoss, "part {} of the snapshot in {} is damaged", read, location_.name());
 }
 
 Result<bool> Log::Cut(uint64_t through, Time before) {
@@ -201,36 +316,30 @@ Result<bool> Log::Cut(uint64_t through, Time before) {
         return bytes < kBytesPerCut;
       }));
   if (cut == old.cut) return false;
-
-  // Announced first, so that a reader who misses a row knows why.
-  const auto announce = [&](uint64_t sequence) {
-    const std::lock_guard lock(extent_mutex_);
-    extent_.cut = sequence;
-  };
-  announce(cut);
-  const Status status = Write([&](Database& database) {
+  RETURN_IF_ERROR(Write([&](Database& database) {
     RETURN_IF_ERROR(database.Run("DELETE FROM log WHERE sequence <= ?", {cut}));
     return database.Run("UPDATE store SET cut = ?", {cut});
-  });
-  if (status.ok()) return true;
-  announce(old.cut);
-  return status;
+  }));
+  const std::lock_guard lock(extent_mutex_);
+  extent_.cut = cut;
+  return true;
 }
 
 Status Log::Salvage(const Path& path, uint64_t sequence, const Path& set_aside) {
   const Path draft = path.string() + ".new";
   std::remove(draft.c_str());
   {
-    ASSIGN_OR_RETURN(const auto old, Load(path));
+    ASSIGN_OR_RETURN(const auto old, Open(Location::OfFile(path)));
     if (sequence < old->extent_.snapshot.sequence) {
       return Invalid("the snapshot already includes row {}", old->extent_.snapshot.sequence);
     }
-    ASSIGN_OR_RETURN(const auto log, Load(draft));
+    ASSIGN_OR_RETURN(const auto log, Open(Location::OfFile(draft)));
     RETURN_IF_ERROR(log->database_->Run("ATTACH ? AS old", {path.string()}));
     // Rows below the snapshot serve only watches, and may be damaged too.
     RETURN_IF_ERROR(log->Write([&](Database& database) {
       RETURN_IF_ERROR(database.Run("DELETE FROM main.store"));
       RETURN_IF_ERROR(database.Run("INSERT INTO main.store SELECT * FROM old.store"));
+      RETURN_IF_ERROR(database.Run("INSERT INTO main.secrets SELECT * FROM old.secrets"));
       RETURN_IF_ERROR(database.Run("UPDATE main.store SET cut = snapshot_sequence"));
       RETURN_IF_ERROR(database.Run(
           "INSERT INTO main.snapshot_parts SELECT * FROM old.snapshot_parts WHERE sequence = ?",

@@ -7,14 +7,15 @@
 #include <string_view>
 
 #include "base/time.h"
-#include "store/sqlite.h"
+#include "store/database.h"
 
 namespace berth {
 
 // The durable, ordered rows from which all state is rebuilt, and the snapshot that stands for the
 // oldest of them. Rows are numbered from 1 without gaps; what they hold is not its business.
 //
-// Thread-safe, but only one process may have it open. Errors are those of Database.
+// Thread-safe. Only one process may have a file open. On PostgreSQL any number may read, and the
+// one that began the latest epoch may write. Errors are those of Database.
 class Log {
  public:
   struct Identity {
@@ -32,13 +33,31 @@ class Log {
   };
   using PartSink = std::function<Status(std::string_view part)>;
 
-  // Makes a new cluster if the file is missing, and starts a new epoch.
-  static Result<std::unique_ptr<Log>> Open(const Path& path);
+  static const Schema& schema();
 
+  // Makes a new cluster if there is none.
+  static Result<std::unique_ptr<Log>> Open(const Location& location);
+
+  // Call it once, before writing, and before other threads use this. When it returns, no earlier
+  // writer can add anything.
+  Status BeginEpoch();
+  // For a reader: learns of what the writer has done.
+  Status Refresh();
+
+  // What all servers of the cluster share. The first to ask has it made. Before BeginEpoch.
+  Result<std::string> Secret(const std::string& name, const std::function<std::string()>& make);
+
+  // How many submission numbers may have been used by rows that a restore has lost; 0 once a row
+  // has skipped them.
+  int64_t numbers_to_skip() const { return numbers_to_skip_; }
+  Status ForgetNumbersToSkip();
+
+  const Location& location() const { return location_; }
   const Identity& identity() const { return identity_; }
   Extent extent() const;
 
-  // `sequence` must follow the last row. Success means that the row survives a power loss.
+  // `sequence` must follow the last row. Success means that the row survives a power loss. If the
+  // connection is lost, it reads back and tries again for as long as its location is wanted.
   Status Append(uint64_t sequence, Time time, std::string_view row);
   // Whether a commit of some size would find room.
   Status CheckRoom();
@@ -51,6 +70,7 @@ class Log {
   // Stores the parts that `produce` gives its sink, as the state after row `sequence`. The old
   // snapshot stands until the new one is whole. Appends go on meanwhile. One at a time.
   Status WriteSnapshot(uint64_t sequence, const std::function<Status(const PartSink&)>& produce);
+  // The one that extent() names. kOutOfRange if the writer has replaced it.
   Status ReadSnapshot(const PartSink& consume) const;
 
   // Deletes some of the oldest rows: only those up to `through` and the snapshot, and written
@@ -62,17 +82,20 @@ class Log {
   static Status Salvage(const Path& path, uint64_t sequence, const Path& set_aside);
 
  private:
-  explicit Log(std::unique_ptr<Database> database)
-      : database_(std::move(database)), readers_(database_->path()) {}
+  Log(Location location, std::unique_ptr<Database> database)
+      : location_(std::move(location)), database_(std::move(database)), readers_(location_) {}
 
-  static Result<std::unique_ptr<Log>> Load(const Path& path);
+  Status ReadManifest();
+  Result<uint64_t> ReadNumber(const char* sql) const;
   Status Write(const std::function<Status(Database&)>& body);
   Status DropUnusedParts();
 
+  Location location_;
   std::mutex write_mutex_;
   std::unique_ptr<Database> database_;
   Readers readers_;
   Identity identity_;
+  int64_t numbers_to_skip_ = 0;
 
   mutable std::mutex extent_mutex_;
   Extent extent_;

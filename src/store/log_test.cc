@@ -1,6 +1,6 @@
 #include "store/log.h"
 
-#include "base/testing.h"
+#include "store/scratch_store.h"
 
 namespace berth {
 namespace {
@@ -18,10 +18,16 @@ class LogTest : public testing::Test {
 
   void Reopen() {
     log_.reset();
-    log_ = Log::Open(path_).value();
+    log_ = OpenToWrite();
   }
 
-  void Tamper(const char* sql) { ASSERT_OK(Database::Open(path_).value()->Run(sql)); }
+  std::unique_ptr<Log> OpenToWrite() const {
+    auto log = Log::Open(store_.location()).value();
+    EXPECT_TRUE(log->BeginEpoch().ok());
+    return log;
+  }
+
+  void Tamper(const char* sql) { store_.Run(sql); }
 
   Result<std::vector<std::string>> RowsAfter(uint64_t after) const {
     std::vector<std::string> rows;
@@ -50,9 +56,9 @@ class LogTest : public testing::Test {
     return parts;
   }
 
-  ScratchFolder folder_;
-  Path path_ = folder_.path() / "log.db";
-  std::unique_ptr<Log> log_ = Log::Open(path_).value();
+  ScratchStore store_;
+  const bool is_postgres_ = store_.location().is_postgres();
+  std::unique_ptr<Log> log_ = OpenToWrite();
 };
 
 TEST_F(LogTest, KeepsItsRowsAndItsClusterButStartsANewEpoch) {
@@ -64,8 +70,10 @@ TEST_F(LogTest, KeepsItsRowsAndItsClusterButStartsANewEpoch) {
 }
 
 TEST_F(LogTest, EveryCommitIsSynced) {
-  constexpr int64_t kFull = 2;
-  EXPECT_EQ(Database::Open(path_).value()->QueryInteger("PRAGMA synchronous").value(), kFull);
+  const char* query = is_postgres_
+                          ? "SELECT count(*) WHERE current_setting('synchronous_commit') <> 'off'"
+                          : "SELECT synchronous = 2 FROM pragma_synchronous";
+  EXPECT_EQ(store_.Open()->QueryInteger(query).value(), 1);
 }
 
 TEST_F(LogTest, AnInterruptedSnapshotLeavesTheOldOne) {
@@ -101,16 +109,32 @@ TEST_F(LogTest, NumbersGoOnAfterEveryRowIsCut) {
 TEST_F(LogTest, DamageIsNamed) {
   ASSERT_OK(Snapshot(1));
   Tamper("UPDATE log SET data = 'row X' WHERE sequence = 4");
-  EXPECT_ERROR(RowsAfter(0), "row 4 of " + path_.string() + " is damaged");
+  EXPECT_ERROR(RowsAfter(0), "row 4 of " + store_.location().name() + " is damaged");
   Tamper("DELETE FROM log WHERE sequence = 2");
-  EXPECT_ERROR(RowsAfter(0), "--recover-to 1");
+  EXPECT_ERROR(RowsAfter(0), is_postgres_ ? "restore" : "--recover-to 1");
   Tamper("DELETE FROM snapshot_parts WHERE part = 1");
   EXPECT_ERROR(SnapshotParts(), "part 1 of the snapshot");
 }
 
+TEST_F(LogTest, AFormerWriterAddsNothing) {
+  const auto successor = OpenToWrite();
+  ASSERT_OK(successor->Append(6, FromMicros(6), "the successor's"));
+  EXPECT_FALSE(log_->Append(6, FromMicros(6), "late").ok());
+  ASSERT_OK(log_->Refresh());
+  EXPECT_THAT(RowsAfter(5).value(), ElementsAre("the successor's"));
+}
+
+TEST_F(LogTest, ASecretIsMadeOnce) {
+  const auto ask = [&](const char* made) {
+    return Log::Open(store_.location()).value()->Secret("key", [=] { return made; }).value();
+  };
+  EXPECT_EQ(ask("first"), "first");
+  EXPECT_EQ(ask("second"), "first");
+}
+
 TEST_F(LogTest, ALaterFormatIsRefused) {
-  Tamper("PRAGMA user_version = 99");
-  EXPECT_ERROR(Log::Open(path_), "has format version 99");
+  Tamper(is_postgres_ ? "UPDATE formats SET version = 99" : "PRAGMA user_version = 99");
+  EXPECT_ERROR(Log::Open(store_.location()), "has format version 99");
 }
 
 }  // namespace

@@ -10,7 +10,8 @@ namespace {
 constexpr size_t kUsualEvents = 100;
 constexpr size_t kMostEvents = 10'000;
 // Those of v1::CordonKind come first, in its order from 1.
-constexpr std::array<std::string_view, 4> kKinds = {"executor", "node", "queue", "retry policy"};
+constexpr std::array<std::string_view, 5> kKinds = {"executor", "node", "queue", "retry policy",
+                                                    "token"};
 
 std::string_view KindOf(v1::CordonKind kind) { return kKinds.at(kind - 1); }
 
@@ -58,6 +59,12 @@ v1::ControlEvent DescribeControlEvent(const stored::ControlEvent& event) {
   }
   if (event.has_retry_policy_set()) set("set", "retry policy", event.retry_policy_set().name());
   if (event.has_retry_policy_deleted()) set("delete", "retry policy", event.retry_policy_deleted());
+  if (event.has_token_set() || event.has_token_deleted()) {
+    const v1::Token& token =
+        event.has_token_set() ? event.token_set().facts() : event.token_deleted();
+    set(event.has_token_set() ? "set" : "delete", "token", token.id(),
+        token.user().empty() ? "for agents of " + token.executor() : "for " + token.user());
+  }
   if (event.has_executor_deleted()) set("delete", "executor", event.executor_deleted());
   if (const stored::BulkAction& action = event.bulk_action(); event.has_bulk_action()) {
     set(action.preempts() ? "preempt" : "cancel", KindOf(action.kind()), action.name(),
@@ -78,11 +85,9 @@ Status ControlHistory::Write(const Batch<stored::ControlEvent>& batch, Database&
 }
 
 Result<bool> ControlHistory::Expire(Time before, Database& database) {
-  RETURN_IF_ERROR(
-      database.Run("DELETE FROM control_events WHERE rowid IN "
-                   "(SELECT rowid FROM control_events ORDER BY rowid LIMIT 2000) AND time_us < ?",
-                   {Micros(before)}));
-  return database.changes() > 0;
+  ASSIGN_OR_RETURN(const int64_t deleted,
+                   ExpireFirst(database, "control_events", "time_us <", Micros(before)));
+  return deleted > 0;
 }
 
 Result<v1::ListControlEventsResponse> ControlHistory::List(
@@ -101,7 +106,7 @@ Result<v1::ListControlEventsResponse> ControlHistory::List(
 
   std::deque<v1::ControlEvent> events;
   bool intact = true;
-  RETURN_IF_ERROR(readers_.Query(
+  RETURN_IF_ERROR(readers_.Scan(
       "SELECT kind, event FROM control_events WHERE sequence <= ? ORDER BY rowid DESC",
       {stored_through}, [&](const SqlRow& row) {
         if (!is_wanted(row.Bytes(0))) return true;

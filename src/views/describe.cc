@@ -191,6 +191,13 @@ v1::ListNodesResponse DescribeNodes(const View& view) {
     *out.mutable_reserved_allocated() = node.reserved_allocated.ToMessage();
     if (const auto* narrowing = view.outlook.narrowings.Find(node.id()))
       *out.mutable_offered() = (*narrowing)->granted.ToMessage();
+    // An agent does not say on which of its nodes they are.
+    const auto* link = view.presence.connections.Find(view.presence.Of(node.id()).connection);
+    if (link != nullptr && !link->unknown_runs.empty() && link->nodes->front() == node.id()) {
+      link->unknown_runs.ForEach([&](RunId run) {
+        out.add_unknown_runs(fmt::format("{}.{}", ShortId(run.job, run.job.index > 0), run.run));
+      });
+    }
     if (const v1::Cordon* cordon = view.state.CordonOn(*node.described))
       *out.mutable_cordon() = *cordon;
   });

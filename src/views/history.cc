@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <fmt/ranges.h>
 #include "base/digest.h"
 #include "views/usage.h"
 
@@ -39,9 +40,10 @@ class BlobWriter {
     std::string& digest = digests_[&data];
     if (!digest.empty()) return digest;
     digest = Digest(data);
-    RETURN_IF_ERROR(database_.Run(
-        "INSERT INTO blobs VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET used_sequence = ?2",
-        {Blob{digest}, sequence_, Blob{data}}));
+    RETURN_IF_ERROR(
+        database_.Run("INSERT INTO blobs VALUES (?1, ?2, ?3) ON CONFLICT (digest) DO UPDATE SET "
+                      "used_sequence = ?2",
+                      {Blob{digest}, sequence_, Blob{data}}));
     return digest;
   }
 
@@ -77,17 +79,19 @@ Status WriteKeys(const stored::JobEvent& event, Database& database) {
     if (const stored::Particulars& particulars = entry.particulars(); !particulars.key().empty()) {
       const std::string& queue =
           submitted.templates(static_cast<int>(entry.template_index())).spec().queue();
-      RETURN_IF_ERROR(database.Run("INSERT OR REPLACE INTO keys VALUES (?, ?, ?, ?)",
-                                   {Blob{ScopedKey(queue, particulars.key())},
-                                    Blob{particulars.key_digest()}, number, event.time_us()}));
+      RETURN_IF_ERROR(
+          database.Run("INSERT INTO keys VALUES (?1, ?2, ?3, ?4) ON CONFLICT (key) "
+                       "DO UPDATE SET digest = ?2, number = ?3, time_us = ?4",
+                       {Blob{ScopedKey(queue, particulars.key())}, Blob{particulars.key_digest()},
+                        number, event.time_us()}));
     }
     ++number;
   }
   return Ok();
 }
 
-// The conditions of a query. Only fixed text goes into the SQL.
-std::string Conditions(const History::Query& query, SqlValues& values) {
+// The conditions of a query. Only fixed text goes into the SQL. `queues` holds one of the values.
+std::string Conditions(const History::Query& query, SqlValues& values, std::string& queues) {
   const v1::Selection& filter = query.filter;
   std::string sql = "sequence <= ? AND submit_time_us >= ?";
   values.insert(values.end(), {query.through, filter.since_time_us()});
@@ -104,8 +108,13 @@ std::string Conditions(const History::Query& query, SqlValues& values) {
   if (!filter.states().empty()) {
     int64_t mask = 0;
     for (const int state : filter.states()) mask |= int64_t{1} << state;
-    sql += " AND (1 << state) & ?";
+    sql += " AND ((1 << state) & ?) != 0";
     values.emplace_back(mask);
+  }
+  if (query.viewer != nullptr && query.viewer->queues) {
+    sql += " AND (owner = ? OR instr(?, ' ' || queue || ' ') > 0)";
+    queues = fmt::format(" {} ", fmt::join(*query.viewer->queues, " "));
+    values.insert(values.end(), {query.viewer->user, queues});
   }
   return sql;
 }
@@ -132,28 +141,24 @@ Status History::Write(const Batch<stored::JobEvent>& batch, Database& database) 
 }
 
 Result<bool> History::Expire(Time jobs_before, Time keys_before, Database& database) {
-  // Rows are in the order of their times, near enough, so only the first are looked at.
-  RETURN_IF_ERROR(database.Run(
-      "DELETE FROM keys WHERE rowid IN (SELECT rowid FROM keys ORDER BY rowid LIMIT 2000) "
-      "AND time_us < ?",
-      {Micros(keys_before)}));
-  const int64_t keys = database.changes();
-  RETURN_IF_ERROR(database.Run(
-      "DELETE FROM jobs WHERE rowid IN (SELECT rowid FROM jobs ORDER BY rowid LIMIT 2000) "
-      "AND end_time_us < ?",
-      {Micros(jobs_before)}));
-  const int64_t jobs = database.changes();
-  RETURN_IF_ERROR(database.Run(
-      "DELETE FROM blobs WHERE rowid IN (SELECT rowid FROM blobs WHERE used_sequence < "
-      "coalesce((SELECT sequence FROM jobs ORDER BY rowid LIMIT 1), ?) LIMIT 200)",
-      {INT64_MAX}));
-  return keys + jobs + database.changes() > 0;
+  ASSIGN_OR_RETURN(const int64_t keys,
+                   ExpireFirst(database, "keys", "time_us <", Micros(keys_before)));
+  ASSIGN_OR_RETURN(const int64_t jobs,
+                   ExpireFirst(database, "jobs", "end_time_us <", Micros(jobs_before)));
+  ASSIGN_OR_RETURN(
+      const int64_t blobs,
+      database.Change(
+          "DELETE FROM blobs WHERE digest IN (SELECT digest FROM blobs WHERE used_sequence < "
+          "coalesce((SELECT sequence FROM jobs ORDER BY rowid LIMIT 1), ?) LIMIT 200)",
+          {INT64_MAX}));
+  return keys + jobs + blobs > 0;
 }
 
 Result<std::vector<Job>> History::List(const Query& query, IdSpan span, size_t limit) const {
   if (!CanMatch(query.filter)) return std::vector<Job>();
   SqlValues values;
-  const std::string conditions = Conditions(query, values);
+  std::string queues;
+  const std::string conditions = Conditions(query, values, queues);
   values.insert(values.end(),
                 {span.first.number, span.first.index, span.last.number, span.last.index, limit});
   return Select(conditions +
@@ -185,9 +190,10 @@ Status History::ForEachLatest(const Query& query,
                               const std::function<bool(uint64_t)>& visit) const {
   if (!CanMatch(query.filter)) return Ok();
   SqlValues values;
-  const std::string conditions = Conditions(query, values);
-  return readers_.Query("SELECT number FROM jobs WHERE " + conditions + " ORDER BY rowid DESC",
-                        values, [&](const SqlRow& row) { return visit(row.Integer(0)); });
+  std::string queues;
+  const std::string conditions = Conditions(query, values, queues);
+  return readers_.Scan("SELECT number FROM jobs WHERE " + conditions + " ORDER BY rowid DESC",
+                       values, [&](const SqlRow& row) { return visit(row.Integer(0)); });
 }
 
 Result<std::vector<Job>> History::Select(const std::string& rest, const SqlValues& values) const {

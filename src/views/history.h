@@ -7,6 +7,7 @@
 
 #include "berth/v1/api.pb.h"
 #include "views/ingest.h"
+#include "views/viewer.h"
 
 namespace berth {
 
@@ -26,6 +27,7 @@ class History final : public Sink<stored::JobEvent> {
   struct Query {
     const v1::Selection& filter;  // Its ids are not looked at, nor is `all_users`.
     uint64_t through = 0;         // Only jobs settled in rows up to this one.
+    const Viewer* viewer = nullptr;
   };
 
   explicit History(const Readers& readers) : readers_(readers) {}

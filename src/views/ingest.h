@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <functional>
-#include "store/sqlite.h"
+#include "store/database.h"
 #include "views/feed.h"
 
 namespace berth {
@@ -21,6 +21,7 @@ struct Batch {
   };
 
   std::vector<Entry> entries;
+  Rows rows;  // Those that hold the entries, and any between.
   // At or after the last row. It still holds the jobs that the batch settles, as long as memory
   // retires jobs only behind the sink's cursor.
   std::shared_ptr<const View> view;
@@ -30,11 +31,24 @@ template <class Event>
 class Sink {
  public:
   virtual ~Sink() = default;
-  // Runs inside the transaction that moves the cursor.
-  virtual Status Write(const Batch<Event>& batch, Database& database) = 0;
+  // For a sink outside the database. It comes before the transaction, so it may be repeated.
+  virtual Status Send(const Batch<Event>& /*batch*/) { return Ok(); }
+  // Runs inside the transaction that moves the cursor, and so counts once.
+  virtual Status Write(const Batch<Event>& /*batch*/, Database& /*database*/) { return Ok(); }
 };
 
-// Feeds one sink, whose cursor is a row of the table `cursors`. Each event reaches it exactly once.
+// Deletes those of the table's first rows whose column passes a test such as "time_us <", and
+// counts them. Rows are in the order of the log, so no others need to be looked at.
+inline Result<int64_t> ExpireFirst(Database& database, const char* table, const char* test,
+                                   int64_t bound) {
+  return database.Change(
+      fmt::format("DELETE FROM {0} WHERE rowid <= (SELECT max(rowid) FROM "
+                  "(SELECT rowid FROM {0} ORDER BY rowid LIMIT 2000) AS oldest) AND {1} ?",
+                  table, test),
+      {bound});
+}
+
+// Feeds one sink, whose cursor is a row of the table `cursors`.
 template <class Event>
 class Ingest {
  public:
@@ -47,8 +61,7 @@ class Ingest {
         on_stored_(std::move(on_stored)) {}
 
   Status LoadCursor() {
-    ASSIGN_OR_RETURN(
-        cursor_, database_.QueryInteger("SELECT sequence FROM cursors WHERE sink = ?", {name_}));
+    ASSIGN_OR_RETURN(cursor_, StoredCursor());
     return Ok();
   }
 
@@ -60,26 +73,48 @@ class Ingest {
 
   // Writes one batch, if there are new rows. True if more are waiting.
   Result<bool> Step(const Feed& feed) {
+    if (is_in_doubt_) RETURN_IF_ERROR(ReadCursorBack());
     Batch<Event> batch{.view = feed.view()};
     const uint64_t last = batch.view->state.sequence;
     if (cursor_ == last) return false;
-    ASSIGN_OR_RETURN(const Rows rows, feed.Read(cursor_, last));
-    for (const auto& row : rows) {
+    ASSIGN_OR_RETURN(batch.rows, feed.Read(cursor_, last));
+    for (const auto& row : batch.rows) {
       for (const stored::Event& event : row->content.events()) {
         if (const Event* picked = Pick(event)) batch.entries.push_back({row->sequence, picked});
       }
     }
-    const uint64_t through = rows.back()->sequence;
-    RETURN_IF_ERROR(database_.Transaction([&] {
+    const uint64_t through = batch.rows.back()->sequence;
+    RETURN_IF_ERROR(sink_.Send(batch));
+    const Status stored = database_.Transaction([&] {
       RETURN_IF_ERROR(sink_.Write(batch, database_));
-      return database_.Run("INSERT OR REPLACE INTO cursors VALUES (?, ?)", {name_, through});
-    }));
+      return database_.Run(
+          "INSERT INTO cursors VALUES (?1, ?2) ON CONFLICT (sink) DO UPDATE SET sequence = ?2",
+          {name_, through});
+    });
+    is_in_doubt_ = stored.code() == Code::kUnavailable;
+    RETURN_IF_ERROR(stored);
     if (on_stored_) on_stored_(batch);
     cursor_ = through;
     return through < last;
   }
 
  private:
+  // The last batch may have been stored after all.
+  Status ReadCursorBack() {
+    uint64_t stored = 0;
+    RETURN_IF_ERROR(database_.Transaction([&] {
+      ASSIGN_OR_RETURN(stored, StoredCursor());
+      return Ok();
+    }));
+    SkipTo(stored);
+    is_in_doubt_ = false;
+    return Ok();
+  }
+
+  Result<int64_t> StoredCursor() {
+    return database_.QueryInteger("SELECT sequence FROM cursors WHERE sink = ?", {name_});
+  }
+
   static const Event* Pick(const stored::Event& event) {
     if constexpr (std::is_same_v<Event, stored::JobEvent>) {
       return event.has_job() ? &event.job() : nullptr;
@@ -93,6 +128,7 @@ class Ingest {
   Database& database_;
   std::function<void(const Batch<Event>&)> on_stored_;
   std::atomic<uint64_t> cursor_ = 0;
+  bool is_in_doubt_ = false;
 };
 
 }  // namespace berth

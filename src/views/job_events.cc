@@ -83,6 +83,27 @@ bool ForEachChange(const Row& row, const Selector& selector, RowPlace from, cons
   return true;
 }
 
+Result<WatchCursor> WatchCursor::Parse(std::string_view text) {
+  std::vector<uint64_t> numbers;
+  for (const std::string_view part : Split(text, '.'))
+    numbers.push_back(ParseInteger<uint64_t>(part).value_or(UINT64_MAX));
+  if (std::ranges::count(numbers, UINT64_MAX) == 0) {
+    if (numbers.size() == 1) return WatchCursor{numbers[0]};
+    if (numbers.size() == 4 && numbers[0] > 0 && numbers[1] < kWholeRow &&
+        numbers[3] <= UINT32_MAX) {
+      return WatchCursor{numbers[0],
+                         static_cast<uint32_t>(numbers[1]),
+                         {numbers[2], static_cast<uint32_t>(numbers[3])}};
+    }
+  }
+  return Invalid("cursor: {} is not one that a watch gave", Quoted(text));
+}
+
+std::string WatchCursor::ToString() const {
+  return event == kWholeRow ? std::to_string(row)
+                            : fmt::format("{}.{}.{}.{}", row, event, job.number, job.index);
+}
+
 void DescribeChange(const JobChange& change, v1::JobEvent& out) {
   const auto& [event, subject, members, position, joins] = change;
   out.set_event_time_us(event.time_us());

@@ -34,4 +34,23 @@ bool ForEachChange(const Row& row, const Selector& selector, RowPlace from,
 // All but the cursor.
 void DescribeChange(const JobChange& change, v1::JobEvent& out);
 
+// A place between two changes, whatever the selection: "ROW" after a whole row, and otherwise
+// "ROW.EVENT.NUMBER.INDEX".
+struct WatchCursor {
+  static constexpr uint32_t kWholeRow = UINT32_MAX;
+
+  static Result<WatchCursor> Parse(std::string_view text);
+  static WatchCursor After(const Row& row, const JobChange& change) {
+    return {row.sequence, static_cast<uint32_t>(change.position), change.members.last()};
+  }
+  std::string ToString() const;
+
+  uint64_t last_whole_row() const { return event == kWholeRow ? row : row - 1; }
+  auto operator<=>(const WatchCursor&) const = default;
+
+  uint64_t row = 0;
+  uint32_t event = kWholeRow;
+  JobId job;
+};
+
 }  // namespace berth

@@ -30,21 +30,21 @@ Result<absl::btree_set<uint64_t>> ChooseEnded(const Selector& selector, size_t w
   };
   std::ranges::sort(ended_in_memory, std::greater());
   for (const auto& [time, number] : ended_in_memory) choose(number);
-  RETURN_IF_ERROR(history.ForEachLatest({selector.filter(), view->state.retired_through}, choose));
+  RETURN_IF_ERROR(history.ForEachLatest(selector.InHistory(view->state), choose));
   return chosen;
 }
 
 }  // namespace
 
 Result<std::unique_ptr<JobList>> JobList::Open(const v1::ListJobsRequest& request,
-                                               const std::string& caller,
+                                               const Viewer& viewer,
                                                const std::shared_ptr<const View>& view,
                                                const History& history) {
   if (request.last_ended() > kMostEnded) {
     return Invalid("last_ended: {} is above the limit of {}", request.last_ended(), kMostEnded);
   }
   ASSIGN_OR_RETURN(const Selector selector,
-                   Selector::Resolve(request.selection(), caller, view->state, history));
+                   Selector::Resolve(request.selection(), viewer, view->state, history));
   std::vector<IdSpan> in_history = selector.spans();
   std::optional<absl::btree_set<uint64_t>> ended;
   if (request.has_last_ended()) {
@@ -94,7 +94,7 @@ Result<v1::Job> GetJob(const v1::GetJobRequest& request, const std::shared_ptr<c
     v1::ListJobsRequest members;
     members.mutable_selection()->add_ids(request.id());
     members.set_fold_arrays(true);
-    ASSIGN_OR_RETURN(const auto list, JobList::Open(members, "", view, history));
+    ASSIGN_OR_RETURN(const auto list, JobList::Open(members, {}, view, history));
     RETURN_IF_ERROR(list->Next(job).status());
   } else {
     JobDescriber(*view).Describe(found.job, job);

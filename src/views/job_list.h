@@ -14,7 +14,7 @@ namespace berth {
 class JobList {
  public:
   static Result<std::unique_ptr<JobList>> Open(const v1::ListJobsRequest& request,
-                                               const std::string& caller,
+                                               const Viewer& viewer,
                                                const std::shared_ptr<const View>& view,
                                                const History& history);
 

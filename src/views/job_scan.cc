@@ -52,7 +52,7 @@ Status JobScan::ReadHistory() {
     if (before && before->id() < span.first) settled_.Add(*before, selector_);
   }
   ASSIGN_OR_RETURN(const auto page,
-                   history_.List({selector_.filter(), through},
+                   history_.List(selector_.InHistory(view_->state),
                                  {settled_.from.value_or(span.first), span.last}, kPage));
   settled_.Take(page, selector_);
   return Ok();

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "base/text.h"
 #include "model/spec.h"
 #include "scheduler/standings.h"
 #include "views/describe.h"

@@ -1,6 +1,7 @@
 #include "views/selector.h"
 
 #include <algorithm>
+#include "base/text.h"
 
 namespace berth {
 namespace {
@@ -60,6 +61,12 @@ Result<FoundJob> FindJob(const std::string& id, const State& state, const Histor
                expired ? " any more: it is past the retention of history" : "");
 }
 
+Status CheckSees(const Viewer& viewer, const Job& job) {
+  if (viewer.Sees(job.shared().owner, job.shared().queue)) return Ok();
+  return Error(Code::kPermissionDenied, "job {} is another user's, and {} may not watch its queue",
+               job.id().number, viewer.user);
+}
+
 v1::Selection UnsuccessfulJobs() {
   v1::Selection selection;
   for (const v1::JobState state : {v1::JOB_STATE_FAILED, v1::JOB_STATE_CANCELLED,
@@ -68,8 +75,8 @@ v1::Selection UnsuccessfulJobs() {
   return selection;
 }
 
-Result<Selector> Selector::Resolve(v1::Selection selection, const std::string& caller,
-                                   const State& state, const History& history) {
+Result<Selector> Selector::Resolve(v1::Selection selection, Viewer viewer, const State& state,
+                                   const History& history) {
   for (const int wanted : selection.states()) {
     if (!v1::JobState_IsValid(wanted)) return Invalid("states: {} is not a state", wanted);
   }
@@ -78,6 +85,7 @@ Result<Selector> Selector::Resolve(v1::Selection selection, const std::string& c
   for (const std::string& id : selection.ids()) {
     ASSIGN_OR_RETURN(const FoundJob found, FindJob(id, state, history));
     const Job& job = found.job;
+    RETURN_IF_ERROR(CheckSees(viewer, job));
     const bool first = selector.spans_.empty();
     selector.spans_.push_back(found.whole ? IdSpan::OfSubmission(job.id().number)
                                           : IdSpan{job.id(), job.id()});
@@ -90,12 +98,19 @@ Result<Selector> Selector::Resolve(v1::Selection selection, const std::string& c
   }
   if (selection.ids().empty()) {
     selector.spans_.push_back(IdSpan::Everything());
-    if (selection.user().empty() && !selection.all_users()) selection.set_user(caller);
+    if (selection.user().empty() && !selection.all_users()) selection.set_user(viewer.user);
   }
   selector.spans_ = Merged(std::move(selector.spans_));
   selection.clear_ids();
   selector.filter_ = std::move(selection);
+  selector.viewer_ = std::move(viewer);
   return selector;
+}
+
+Selector Selector::Everything() {
+  Selector all;
+  all.spans_ = {IdSpan::Everything()};
+  return all;
 }
 
 Selector Selector::Unchangeable() const {
@@ -131,6 +146,7 @@ bool Selector::Matches(const Facts& facts) const {
   return allows(filter_.queue(), facts.queue) && allows(filter_.job_set(), facts.job_set) &&
          allows(filter_.name(), facts.name) && allows(filter_.user(), facts.owner) &&
          facts.submit_time_us >= filter_.since_time_us() &&
+         viewer_.Sees(facts.owner, facts.queue) &&
          (allows(filter_.node(), facts.node) ||
           SplitOnce(facts.node, '/').after == filter_.node()) &&
          (states.empty() || std::find(states.begin(), states.end(), facts.state) != states.end());

@@ -21,17 +21,25 @@ struct FoundJob {
 // Looks in memory, then in history. kNotFound says whether the job has expired or never existed.
 Result<FoundJob> FindJob(const std::string& id, const State& state, const History& history);
 
+// Says who may.
+Status CheckSees(const Viewer& viewer, const Job& job);
+
 // With the states of the jobs that have ended without success, and nothing else.
 v1::Selection UnsuccessfulJobs();
 
 // A selection, checked and with its ids looked up.
 class Selector {
  public:
-  static Result<Selector> Resolve(v1::Selection selection, const std::string& caller,
-                                  const State& state, const History& history);
+  static Selector Everything();
+  // It leaves out the jobs that the viewer may not see. An id of one is kPermissionDenied.
+  static Result<Selector> Resolve(v1::Selection selection, Viewer viewer, const State& state,
+                                  const History& history);
 
-  // With `user` filled in where the selection means the caller's jobs.
+  // With `user` filled in where the selection means the viewer's jobs.
   const v1::Selection& filter() const { return filter_; }
+  History::Query InHistory(const State& state) const {
+    return {filter_, state.retired_through, &viewer_};
+  }
   // In order, and apart from each other.
   const std::vector<IdSpan>& spans() const { return spans_; }
   const Topic& topic() const { return topic_; }
@@ -74,6 +82,7 @@ class Selector {
   bool Matches(const Facts& facts) const;
 
   v1::Selection filter_;
+  Viewer viewer_;
   std::vector<IdSpan> spans_;
   Topic topic_;
   uint64_t born_after_ = 0;

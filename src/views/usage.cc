@@ -91,7 +91,8 @@ void AddHours(v1::Hours& hours, double cpu, double gpu, double memory_gib) {
 
 class UsageTotals {
  public:
-  explicit UsageTotals(const v1::GetUsageRequest& request) : request_(request) {
+  UsageTotals(const v1::GetUsageRequest& request, const Viewer& viewer)
+      : request_(request), viewer_(viewer) {
     for (const int64_t time_us : request.boundary_times_us())
       bounds_.push_back(time_us / kQuarterUs);
     if (*request.boundary_times_us().rbegin() % kQuarterUs != 0) ++bounds_.back();
@@ -143,7 +144,8 @@ class UsageTotals {
   };
 
   bool IsWanted(const Charge& charge, const std::vector<std::string_view>& labels) const {
-    return (request_.queue().empty() || IsWithinQueue(charge.queue, request_.queue())) &&
+    return viewer_.Sees(std::string(charge.user), std::string(charge.queue)) &&
+           (request_.queue().empty() || IsWithinQueue(charge.queue, request_.queue())) &&
            (request_.user().empty() || charge.user == request_.user()) &&
            std::ranges::all_of(request_.labels(), [&](const auto& wanted) {
              return LabelIn(labels, wanted.first) == wanted.second;
@@ -164,6 +166,7 @@ class UsageTotals {
   }
 
   const v1::GetUsageRequest& request_;
+  const Viewer& viewer_;
   std::vector<int64_t> bounds_;  // In quarters.
   std::map<Group, v1::UsageRow> rows_;
 };
@@ -188,26 +191,31 @@ Status WriteUsage(const Batch<stored::JobEvent>& batch, Database& database) {
       std::ranges::transform(total, sums, total.begin(), std::plus());
     });
   }
+  // The labels can be too long for an index of PostgreSQL's.
+  const std::string add = fmt::format(
+      "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) "
+      "ON CONFLICT (to_quarter, from_quarter, queue, owner, {}, loss) DO UPDATE SET "
+      "runs = usage.runs + ?7, cpu = usage.cpu + ?8, gpu = usage.gpu + ?9, "
+      "memory = usage.memory + ?10, cpu_used = usage.cpu_used + ?11, "
+      "peak_memory = usage.peak_memory + ?12",
+      database.is_postgres() ? "sha256(labels)" : "labels");
   for (const auto& [charge, sums] : charges) {
-    RETURN_IF_ERROR(database.Run(
-        "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) "
-        "ON CONFLICT DO UPDATE SET runs = runs + ?7, cpu = cpu + ?8, gpu = gpu + ?9, "
-        "memory = memory + ?10, cpu_used = cpu_used + ?11, peak_memory = peak_memory + ?12",
-        {charge.to, charge.from, std::string(charge.queue), std::string(charge.user),
-         Blob{charge.labels}, charge.loss, sums[kRuns], sums[kCpus], sums[kGpus], sums[kMemoryGib],
-         sums[kCpusUsed], sums[kPeakMemoryGib]}));
+    RETURN_IF_ERROR(
+        database.Run(add, {charge.to, charge.from, charge.queue, charge.user, Blob{charge.labels},
+                           charge.loss, sums[kRuns], sums[kCpus], sums[kGpus], sums[kMemoryGib],
+                           sums[kCpusUsed], sums[kPeakMemoryGib]}));
   }
   return Ok();
 }
 
-Result<v1::Usage> ReadUsage(const v1::GetUsageRequest& request, const Readers& readers,
-                            const Feed& feed, Time now) {
+Result<v1::Usage> ReadUsage(const v1::GetUsageRequest& request, const Viewer& viewer,
+                            const Readers& readers, const Feed& feed, Time now) {
   RETURN_IF_ERROR(ValidateUsageRequest(request));
-  UsageTotals totals(request);
+  UsageTotals totals(request, viewer);
   const auto add = std::bind_front(&UsageTotals::Add, &totals);
   // One statement, so that the cursor is that of the rows. Its row has no quarter.
   uint64_t read = 0;
-  RETURN_IF_ERROR(readers.Query(
+  RETURN_IF_ERROR(readers.Scan(
       "SELECT 0, sequence, '', '', '', 0, 0, 0, 0, 0, 0, 0 FROM cursors WHERE sink = 'history' "
       "UNION ALL SELECT * FROM usage WHERE to_quarter > ? AND from_quarter < ?",
       {totals.from(), totals.to()}, [&](const SqlRow& row) {

@@ -6,55 +6,92 @@
 namespace berth {
 namespace {
 
-// One entry per format version. A released one never changes.
-constexpr std::array kFormats = {R"(
+constexpr std::array kViewFormats = {Schema::Format{.sqlite = R"(
   CREATE TABLE cursors (sink TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOUT ROWID;
-
-  -- In the order in which they settled. `record` is a stored.JobRecord, and `template` is two
-  -- digests: of a stored.Template and of an environment. The other columns are for searching.
+  -- In the order in which they settled. `record` is a stored.JobRecord. `template` is the digests of
+  -- a stored.Template, of an environment and perhaps of a stored.Particulars with only the array.
+  -- The other columns are for searching.
   CREATE TABLE jobs (
     number INTEGER NOT NULL, idx INTEGER NOT NULL, sequence INTEGER NOT NULL,
     state INTEGER NOT NULL, submit_time_us INTEGER NOT NULL, end_time_us INTEGER NOT NULL,
     queue TEXT NOT NULL, job_set TEXT NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL,
-    node TEXT NOT NULL, template BLOB NOT NULL, record BLOB NOT NULL);
+    node TEXT NOT NULL, template BLOB NOT NULL, record BLOB NOT NULL, retry_of INTEGER NOT NULL);
   CREATE UNIQUE INDEX jobs_by_id ON jobs (number, idx);
   CREATE INDEX jobs_by_job_set ON jobs (job_set, number, idx);
+  CREATE INDEX jobs_by_retry_of ON jobs (retry_of) WHERE retry_of > 0;
   CREATE TABLE blobs (digest BLOB PRIMARY KEY, used_sequence INTEGER NOT NULL, data BLOB NOT NULL);
   CREATE INDEX blobs_by_use ON blobs (used_sequence);
   CREATE TABLE keys (
     key BLOB PRIMARY KEY, digest BLOB NOT NULL, number INTEGER NOT NULL, time_us INTEGER NOT NULL);
-
   CREATE TABLE watch_index (
     job_set TEXT NOT NULL, last_sequence INTEGER NOT NULL, first_sequence INTEGER NOT NULL);
   CREATE INDEX watch_index_by_job_set ON watch_index (job_set, last_sequence);
+  -- `event` is a stored.ControlEvent.
+  CREATE TABLE control_events (
+    sequence INTEGER NOT NULL, time_us INTEGER NOT NULL, kind TEXT NOT NULL, event BLOB NOT NULL);
+  -- Quarters of an hour count from 1970. `labels` has keys and values in turn, each followed by a
+  -- NUL, and `loss` is a v1.Loss. The sums after `runs` are in hours, and those of memory in GiB.
+  CREATE TABLE usage (
+    to_quarter INTEGER NOT NULL, from_quarter INTEGER NOT NULL, queue TEXT NOT NULL,
+    owner TEXT NOT NULL, labels BLOB NOT NULL, loss INTEGER NOT NULL, runs REAL NOT NULL,
+    cpu REAL NOT NULL, gpu REAL NOT NULL, memory REAL NOT NULL, cpu_used REAL NOT NULL,
+    peak_memory REAL NOT NULL,
+    PRIMARY KEY (to_quarter, from_quarter, queue, owner, labels, loss)) WITHOUT ROWID;
 )",
-                                 R"(
--- `event` is a stored.ControlEvent.
-CREATE TABLE control_events (
-  sequence INTEGER NOT NULL, time_us INTEGER NOT NULL, kind TEXT NOT NULL, event BLOB NOT NULL);
-INSERT INTO cursors SELECT 'control', sequence FROM cursors WHERE sink = 'history';
-)",
-                                 R"(
--- From here on, `template` may have a third digest: of a stored.Particulars with only the array.
-ALTER TABLE jobs ADD COLUMN retry_of INTEGER NOT NULL DEFAULT 0;
-CREATE INDEX jobs_by_retry_of ON jobs (retry_of) WHERE retry_of > 0;
-
--- Quarters of an hour count from 1970. `labels` has keys and values in turn, each followed by a NUL,
--- and `loss` is a v1.Loss. The sums after `runs` are in hours, and those of memory in GiB.
-CREATE TABLE usage (
-  to_quarter INTEGER NOT NULL, from_quarter INTEGER NOT NULL, queue TEXT NOT NULL,
-  owner TEXT NOT NULL, labels BLOB NOT NULL, loss INTEGER NOT NULL, runs REAL NOT NULL,
-  cpu REAL NOT NULL, gpu REAL NOT NULL, memory REAL NOT NULL, cpu_used REAL NOT NULL,
-  peak_memory REAL NOT NULL,
-  PRIMARY KEY (to_quarter, from_quarter, queue, owner, labels, loss)) WITHOUT ROWID;
-)"};
+                                                    .postgres = R"(
+  CREATE TABLE cursors (sink TEXT PRIMARY KEY, sequence BIGINT NOT NULL);
+  CREATE TABLE jobs (
+    number BIGINT NOT NULL, idx BIGINT NOT NULL, sequence BIGINT NOT NULL, state INTEGER NOT NULL,
+    submit_time_us BIGINT NOT NULL, end_time_us BIGINT NOT NULL, queue TEXT NOT NULL,
+    job_set TEXT COLLATE "C" NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL, node TEXT NOT NULL,
+    template BYTEA NOT NULL, record BYTEA NOT NULL, retry_of BIGINT NOT NULL,
+    rowid BIGSERIAL PRIMARY KEY);
+  CREATE UNIQUE INDEX jobs_by_id ON jobs (number, idx);
+  CREATE INDEX jobs_by_job_set ON jobs (job_set, number, idx);
+  CREATE INDEX jobs_by_retry_of ON jobs (retry_of) WHERE retry_of > 0;
+  CREATE TABLE blobs (digest BYTEA PRIMARY KEY, used_sequence BIGINT NOT NULL, data BYTEA NOT NULL);
+  CREATE INDEX blobs_by_use ON blobs (used_sequence);
+  CREATE TABLE keys (
+    key BYTEA UNIQUE NOT NULL, digest BYTEA NOT NULL, number BIGINT NOT NULL,
+    time_us BIGINT NOT NULL, rowid BIGSERIAL PRIMARY KEY);
+  CREATE TABLE watch_index (
+    job_set TEXT COLLATE "C" NOT NULL, last_sequence BIGINT NOT NULL,
+    first_sequence BIGINT NOT NULL, rowid BIGSERIAL PRIMARY KEY);
+  CREATE INDEX watch_index_by_job_set ON watch_index (job_set, last_sequence);
+  CREATE TABLE control_events (
+    sequence BIGINT NOT NULL, time_us BIGINT NOT NULL, kind TEXT NOT NULL, event BYTEA NOT NULL,
+    rowid BIGSERIAL PRIMARY KEY);
+  CREATE TABLE usage (
+    to_quarter BIGINT NOT NULL, from_quarter BIGINT NOT NULL, queue TEXT NOT NULL,
+    owner TEXT NOT NULL, labels BYTEA NOT NULL, loss BIGINT NOT NULL, runs FLOAT8 NOT NULL,
+    cpu FLOAT8 NOT NULL, gpu FLOAT8 NOT NULL, memory FLOAT8 NOT NULL, cpu_used FLOAT8 NOT NULL,
+    peak_memory FLOAT8 NOT NULL);
+  CREATE UNIQUE INDEX usage_by_quarter
+    ON usage (to_quarter, from_quarter, queue, owner, sha256(labels), loss);
+  -- As SQLite calls it.
+  CREATE FUNCTION instr(TEXT, TEXT) RETURNS INTEGER IMMUTABLE RETURN strpos($1, $2);
+)"}};
 
 }  // namespace
 
-Result<std::unique_ptr<Views>> Views::Open(const Path& path) {
-  ASSIGN_OR_RETURN(auto database, Database::Open(path));
-  RETURN_IF_ERROR(database->Migrate(kFormats));
-  std::unique_ptr<Views> views(new Views(std::move(database)));
+const Schema& Views::schema() {
+  static const Schema schema{"history",
+                             kViewFormats,
+                             {{"cursors"},
+                              {"jobs", /*is_ordered=*/true},
+                              {"blobs"},
+                              {"keys", /*is_ordered=*/true},
+                              {"watch_index", /*is_ordered=*/true},
+                              {"control_events", /*is_ordered=*/true},
+                              {"usage"}}};
+  return schema;
+}
+
+Result<std::unique_ptr<Views>> Views::Open(const Location& location, uint64_t epoch) {
+  ASSIGN_OR_RETURN(auto database, location.Open());
+  RETURN_IF_ERROR(database->Migrate(schema()));
+  database->Fence(epoch);
+  std::unique_ptr<Views> views(new Views(location, std::move(database)));
   RETURN_IF_ERROR(views->LoadCursors());
   return views;
 }
@@ -78,10 +115,10 @@ uint64_t Views::Retirable() const {
   return pins_.empty() ? history_cursor() : *pins_.begin();
 }
 
-Result<v1::Usage> Views::GetUsage(const v1::GetUsageRequest& request, const Feed& feed,
-                                  Time now) const {
+Result<v1::Usage> Views::GetUsage(const v1::GetUsageRequest& request, const Viewer& viewer,
+                                  const Feed& feed, Time now) const {
   const auto pin = Pin();
-  return ReadUsage(request, readers_, feed, now);
+  return ReadUsage(request, viewer, readers_, feed, now);
 }
 
 Result<bool> Views::Step(const Feed& feed) {
@@ -105,7 +142,7 @@ Status Views::ForgetAfter(uint64_t sequence, uint64_t next_number) {
     RETURN_IF_ERROR(database_->Run("DELETE FROM watch_index WHERE first_sequence > ?", {sequence}));
     RETURN_IF_ERROR(database_->Run(
         "UPDATE watch_index SET last_sequence = ?1 WHERE last_sequence > ?1", {sequence}));
-    return database_->Run("UPDATE cursors SET sequence = min(sequence, ?)", {sequence});
+    return database_->Run("UPDATE cursors SET sequence = ?1 WHERE sequence > ?1", {sequence});
   }));
   return LoadCursors();
 }

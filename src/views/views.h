@@ -12,11 +12,16 @@
 
 namespace berth {
 
-// The sinks of the ingest pipeline, in a file of their own, so that they never take the log's lock.
-// The const members are thread-safe; the others are for one thread.
+// The sinks of the ingest pipeline. On SQLite they have a file of their own, so that they never
+// take the log's lock. The const members are thread-safe; the others are for one thread.
 class Views {
  public:
-  static Result<std::unique_ptr<Views>> Open(const Path& path);
+  static const Schema& schema();
+
+  // `epoch` is that of the log's writer, or 0 for a server that only reads.
+  static Result<std::unique_ptr<Views>> Open(const Location& location, uint64_t epoch);
+  // For such a server: learns how far the sinks are.
+  Status LoadCursors();
 
   const History& history() const { return history_; }
   const WatchIndex& watch_index() const { return watch_index_; }
@@ -26,7 +31,8 @@ class Views {
       const v1::ListControlEventsRequest& request, const Feed& feed) const {
     return control_history_.List(request, control_ingest_.cursor(), feed);
   }
-  Result<v1::Usage> GetUsage(const v1::GetUsageRequest& request, const Feed& feed, Time now) const;
+  Result<v1::Usage> GetUsage(const v1::GetUsageRequest& request, const Viewer& viewer,
+                             const Feed& feed, Time now) const;
 
   // While the result lasts, the jobs that history does not have yet stay in memory.
   std::shared_ptr<const void> Pin() const;
@@ -58,11 +64,11 @@ class Views {
   Result<bool> Expire(const Expiry& expiry);
 
  private:
-  explicit Views(std::unique_ptr<Database> database) : database_(std::move(database)) {}
-  Status LoadCursors();
+  Views(const Location& location, std::unique_ptr<Database> database)
+      : database_(std::move(database)), readers_(location) {}
 
   std::unique_ptr<Database> database_;
-  Readers readers_{database_->path()};
+  Readers readers_;
   History history_{readers_};
   WatchIndex watch_index_{readers_};
   ControlHistory control_history_{readers_};

@@ -18,11 +18,9 @@ Status WatchIndex::Write(const Batch<stored::JobEvent>& batch, Database& databas
 }
 
 Result<bool> WatchIndex::Expire(uint64_t cut, Database& database) {
-  RETURN_IF_ERROR(database.Run(
-      "DELETE FROM watch_index WHERE rowid IN "
-      "(SELECT rowid FROM watch_index ORDER BY rowid LIMIT 2000) AND last_sequence <= ?",
-      {cut}));
-  return database.changes() > 0;
+  ASSIGN_OR_RETURN(const int64_t deleted,
+                   ExpireFirst(database, "watch_index", "last_sequence <=", cut));
+  return deleted > 0;
 }
 
 Result<std::optional<WatchIndex::Stretch>> WatchIndex::Next(const std::string& job_set,

@@ -44,14 +44,26 @@ Status StartKeeper(const Path& folder) {
   return Error(Code::kUnavailable, "cannot start the keeper: {}", Trim(ReadFile(log).value_or("")));
 }
 
+// In the agent's own unit, a restart of that would take the jobs with it.
+Status StartKeeperUnit(const Path& folder) {
+  const auto run = [](std::vector<std::string> words) {
+    return RunProgram({std::move(words), EnvironmentForPrograms()}, std::chrono::seconds(30));
+  };
+  Result<std::string> said =
+      run({"systemd-escape", "--path", "--template=berth-keeper@.service", folder});
+  if (said.ok()) said = run({"systemctl", "start", std::string(Trim(*said))});
+  return Within("cannot start the keeper's unit", said.status());
+}
+
 class HostLauncher final : public Launcher {
  public:
   HostLauncher(Path folder, v1::NodeSpec node, OutputLimits limits,
-               std::vector<uint32_t> gpu_indexes)
+               std::vector<uint32_t> gpu_indexes, bool keeper_is_unit)
       : folder_(std::move(folder)),
         node_(std::move(node)),
         limits_(limits),
-        gpu_indexes_(std::move(gpu_indexes)) {}
+        gpu_indexes_(std::move(gpu_indexes)),
+        keeper_is_unit_(keeper_is_unit) {}
 
   ~HostLauncher() override {
     stopping_ = true;
@@ -116,7 +128,7 @@ class HostLauncher final : public Launcher {
   Status Connect() {
     Result<Fd> fd = ConnectToKeeper(folder_);
     if (!fd.ok()) {
-      RETURN_IF_ERROR(StartKeeper(folder_));
+      RETURN_IF_ERROR(keeper_is_unit_ ? StartKeeperUnit(folder_) : StartKeeper(folder_));
       fd = ConnectToKeeper(folder_);
       RETURN_IF_ERROR(fd.status());
     }
@@ -191,6 +203,7 @@ class HostLauncher final : public Launcher {
   v1::NodeSpec node_;
   OutputLimits limits_;
   std::vector<uint32_t> gpu_indexes_;
+  bool keeper_is_unit_;
   Listener* listener_ = nullptr;
   Fd wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::atomic<bool> stopping_ = false;
@@ -206,8 +219,10 @@ class HostLauncher final : public Launcher {
 }  // namespace
 
 std::unique_ptr<Launcher> MakeHostLauncher(const Path& folder, const v1::NodeSpec& node,
-                                           OutputLimits limits, std::vector<uint32_t> gpu_indexes) {
-  return std::make_unique<HostLauncher>(folder, node, limits, std::move(gpu_indexes));
+                                           OutputLimits limits, std::vector<uint32_t> gpu_indexes,
+                                           bool keeper_is_unit) {
+  return std::make_unique<HostLauncher>(folder, node, limits, std::move(gpu_indexes),
+                                        keeper_is_unit);
 }
 
 }  // namespace berth

@@ -9,9 +9,10 @@
 namespace berth {
 
 // Runs jobs on this machine, as the one node `node`, through the keeper of `folder`, an absolute
-// path. It starts that keeper, as this program's command "keeper", whenever there is none. See
-// KeeperSettings for `gpu_indexes`.
+// path. It starts that keeper whenever there is none: as this program's command "keeper", or as a
+// systemd unit. See KeeperSettings for `gpu_indexes`.
 std::unique_ptr<Launcher> MakeHostLauncher(const Path& folder, const v1::NodeSpec& node,
-                                           OutputLimits limits, std::vector<uint32_t> gpu_indexes);
+                                           OutputLimits limits, std::vector<uint32_t> gpu_indexes,
+                                           bool keeper_is_unit);
 
 }  // namespace berth

@@ -123,8 +123,9 @@ OpenedSource<binoculars::LogResponse> Logs(Server& server, const Caller& caller,
                                            const Waker& wake) {
   const auto& options = request.log_options();
   if (options.taillines() < 0) return Invalid("logOptions.tailLines: it is negative");
-  ASSIGN_OR_RETURN(const std::optional<Job> job,
-                   FindByUlid(request.job_id(), *server.feed().view(), server.views().history()));
+  ASSIGN_OR_RETURN(
+      const std::optional<Job> job,
+      FindByUlid(caller, request.job_id(), *server.feed().view(), server.views().history()));
   if (!job || job->LastRun() == nullptr)
     return Error(Code::kNotFound, "job {} {}", Quoted(request.job_id()),
                  job ? "has not run" : "does not exist");
@@ -154,6 +155,8 @@ void AddBinoculars(Server& server, Services& services) {
   Service service(server, services, "binoculars.Binoculars");
   service.Stream("Logs", Logs).streams = false;
   service.Command<binoculars::CordonRequest, Empty>("Cordon", Cordon);
+  service.Allow(Right::kUse, {"Logs"});
+  service.Allow(Right::kCordonNodes, {"Cordon"});
 }
 
 }  // namespace berth::armada

@@ -13,7 +13,8 @@ void AddHealth(Service& service) {
         response.set_status(api::HealthCheckResponse::SERVING);
         return response;
       });
-  method.prompt = method.is_public = true;
+  method.prompt = true;
+  method.needs = Right::kNone;
 }
 
 Status NoQueue(Code code, const std::string& name) {
@@ -25,13 +26,31 @@ std::optional<WrittenId> ParseUlid(const std::string& text) {
   return id.ok() && id->submit_time_ms ? std::optional(*id) : std::nullopt;
 }
 
-Result<std::optional<Job>> FindByUlid(const std::string& id, const View& view,
+Result<std::optional<Job>> FindByUlid(const Caller& caller, const std::string& id, const View& view,
                                       const History& history) {
   if (!ParseUlid(id)) return std::nullopt;
   const Result<FoundJob> found = FindJob(id, view.state, history);
   if (found.status().code() == Code::kNotFound) return std::nullopt;
   RETURN_IF_ERROR(found.status());
+  RETURN_IF_ERROR(CheckMay(view.state, caller, Verb::kWatch, found->job));
   return found->job;
+}
+
+Result<bool> ReachesAll(const State& state, const Caller& caller, Verb verb,
+                        const std::string& queue) {
+  if (HasVerb(state, caller, verb, queue)) return true;
+  if (HasVerb(state, caller, Verb::kSubmit, queue)) return false;
+  return CheckVerb(state, caller, verb, queue);
+}
+
+void HideValuesFrom(const Caller& caller, api::Job& job) {
+  if (ActsAs(caller, job.owner())) return;
+  auto& pod = *job.mutable_pod_spec();
+  for (auto* containers : {pod.mutable_initcontainers(), pod.mutable_containers()}) {
+    for (auto& container : *containers) {
+      for (auto& variable : *container.mutable_env()) variable.clear_value();
+    }
+  }
 }
 
 v1::Selection SelectJobSet(const std::string& queue, const std::string& job_set) {

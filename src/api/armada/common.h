@@ -3,6 +3,8 @@
 
 #include <google/protobuf/empty.pb.h>
 
+#include "compat/armada/job.pb.h"
+#include "server/permissions.h"
 #include "server/service.h"
 
 namespace berth::armada {
@@ -28,9 +30,17 @@ Status NoQueue(Code code, const std::string& name);
 
 // Nothing for any other text, berth's short ids among it.
 std::optional<WrittenId> ParseUlid(const std::string& text);
-// Nothing if `id` is no ULID, or no job has it.
-Result<std::optional<Job>> FindByUlid(const std::string& id, const View& view,
+// Nothing if `id` is no ULID, or no job has it. An error if the caller may not watch it.
+Result<std::optional<Job>> FindByUlid(const Caller& caller, const std::string& id, const View& view,
                                       const History& history);
+// Whether a call on a job set reaches all its jobs. Without the verb, someone who may submit to the
+// queue reaches their own, and anyone else is refused.
+Result<bool> ReachesAll(const State& state, const Caller& caller, Verb verb,
+                        const std::string& queue);
+
+// Only its owner sees the values of its variables.
+void HideValuesFrom(const Caller& caller, api::Job& job);
+
 v1::Selection SelectJobSet(const std::string& queue, const std::string& job_set);
 
 // The halves of EXECUTOR/NAME.

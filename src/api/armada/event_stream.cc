@@ -62,9 +62,10 @@ class EventSource final : public Source<api::EventStreamMessage> {
     std::optional<SteadyTime> queue_due;  // By when a missing queue must exist.
   };
 
-  EventSource(Server& server, Selector selector, Bounds bounds, const Waker& wake,
+  EventSource(Server& server, Caller caller, Selector selector, Bounds bounds, const Waker& wake,
               std::function<void(int)> count)
       : feed_(server.feed()),
+        caller_(std::move(caller)),
         selector_(std::move(selector)),
         bounds_(bounds),
         follower_(server.feed(), server.views(), selector_.topic(), bounds.after.LastWholeRow(),
@@ -141,6 +142,8 @@ class EventSource final : public Source<api::EventStreamMessage> {
           if (id <= after) continue;
           ready_.emplace_back().set_id(
               fmt::format("{}:{}:{}:{:d}", id.row, id.event, id.ordinal, i + 1 == messages.size()));
+          if (messages[i].has_submitted())
+            HideValuesFrom(caller_, *messages[i].mutable_submitted()->mutable_job());
           *ready_.back().mutable_message() = std::move(messages[i]);
         }
         bounds_.after = id_of(job.index, kMostEventsPerChange - 1);
@@ -150,6 +153,7 @@ class EventSource final : public Source<api::EventStreamMessage> {
   }
 
   const Feed& feed_;
+  Caller caller_;
   Selector selector_;
   Bounds bounds_;  // `after` moves on with what is made ready.
   Follower follower_;
@@ -186,12 +190,15 @@ OpenedSource<api::EventStreamMessage> Open(Server& server,
   if (!has_queue && (!request.watch() || request.errorifmissing() || request.queue().empty()))
     return NoQueue(Code::kNotFound, request.queue());
   if (request.id().empty()) return Invalid("id: name a job set");
+  if (has_queue)
+    RETURN_IF_ERROR(ReachesAll(view->state, caller, Verb::kWatch, request.queue()).status());
   ASSIGN_OR_RETURN(EventSource::Bounds bounds, BoundsOf(request, cut, view->state.sequence));
   if (!has_queue) bounds.queue_due = SteadyNow() + kPatienceWithQueue;
   ASSIGN_OR_RETURN(Selector selector, Selector::Resolve(SelectJobSet(request.queue(), request.id()),
-                                                        "", view->state, server.views().history()));
+                                                        ViewerOf(view->state, caller), view->state,
+                                                        server.views().history()));
   return std::make_unique<EventSource>(
-      server, std::move(selector), bounds, wake,
+      server, caller, std::move(selector), bounds, wake,
       [subscriptions, user = caller.user](int change) { subscriptions->Count(user, change); });
 }
 
@@ -212,6 +219,7 @@ void AddEvents(Server& server, Services& services) {
         request.set_errorifmissing(true);
         return open(caller, request, wake);
       });
+  service.Allow(Right::kUse, {"GetJobSetEvents", "Watch"});
   AddHealth(service);
   services.collectors.emplace_back([subscriptions](const View& /*view*/, MetricSet& metrics) {
     const std::lock_guard lock(subscriptions->mutex);

@@ -28,8 +28,7 @@ Result<Empty> UpsertSettings(Core& core, const api::ExecutorSettingsUpsertReques
 Result<Empty> DeleteSettings(Core& core, const api::ExecutorSettingsDeleteRequest& request,
                              const std::string& author) {
   RETURN_IF_ERROR(CheckName("name", request.name()));
-  return EmptyIf(
-      core.PutExecutorCordon(request.name(), false, "its settings were deleted", author));
+  return EmptyIf(core.PutExecutorCordon(request.name(), false, kSettingsDeleted, author));
 }
 
 Result<Empty> DeleteExecutor(Core& core, const api::ExecutorDeleteRequest& request,
@@ -157,11 +156,15 @@ Result<stored::BulkAction> ActionOf(const Request& request, v1::CordonKind kind,
 template <class Request>
 void AddBulk(Service& service, const char* name, v1::CordonKind kind) {
   const bool preempts = std::string_view(name).starts_with("Preempt");
-  service.Unary<Request, Empty>(name, [=](Server& server, const Caller& caller,
-                                          const Request& request, const Reply<Empty>& reply) {
-    const Result<stored::BulkAction> action = ActionOf(request, kind, preempts);
-    action.ok() ? CarryOut(server, caller.user, *action, reply) : reply(action.status());
-  });
+  service
+      .Unary<Request, Empty>(
+          name,
+          [=](Server& server, const Caller& caller, const Request& request,
+              const Reply<Empty>& reply) {
+            const Result<stored::BulkAction> action = ActionOf(request, kind, preempts);
+            action.ok() ? CarryOut(server, caller.user, *action, reply) : reply(action.status());
+          })
+      .needs = preempts ? Right::kPreemptAnyJobs : Right::kCancelAnyJobs;
 }
 
 }  // namespace
@@ -173,6 +176,8 @@ void AddExecutors(Server& server, Services& services) {
   executors.Command<api::ExecutorSettingsDeleteRequest, Empty>("DeleteExecutorSettings",
                                                                DeleteSettings);
   executors.Command<api::ExecutorDeleteRequest, Empty>("DeleteExecutor", DeleteExecutor);
+  executors.Allow(Right::kUpdateExecutorSettings,
+                  {"UpsertExecutorSettings", "DeleteExecutorSettings", "DeleteExecutor"});
   AddBulk<api::ExecutorCancelRequest>(executors, "CancelOnExecutor", v1::CORDON_KIND_EXECUTOR);
   AddBulk<api::ExecutorPreemptRequest>(executors, "PreemptOnExecutor", v1::CORDON_KIND_EXECUTOR);
   Service nodes(server, services, "api.Node");

@@ -16,6 +16,7 @@ struct Change {
   std::string queue;
   std::string job_set;
   std::string author;
+  bool reaches_all = false;  // Or else only the author's jobs.
   // What watchers hear of each job first. It may be empty.
   api::EventMessage notice;
   std::function<bool(const Job&)> applies = [](const Job& /*job*/) { return true; };
@@ -23,7 +24,7 @@ struct Change {
 };
 
 template <class Request>
-Result<Change> Begin(Server& server, const Caller& caller, const Request& request) {
+Result<Change> Begin(Server& server, const Caller& caller, Verb verb, const Request& request) {
   if (request.queue().empty()) return Invalid("queue: it is needed");
   if (request.job_set_id().empty()) return Invalid("jobSetId: it is needed");
   RETURN_IF_ERROR(Within("jobSetId", ValidateText(request.job_set_id())));
@@ -31,9 +32,18 @@ Result<Change> Begin(Server& server, const Caller& caller, const Request& reques
     if (request.reason().size() > kReasonBytes)
       return Invalid("reason: it is longer than the limit of {} bytes", kReasonBytes);
   }
-  if (server.feed().view()->state.queues.Find(request.queue()) == nullptr)
+  const auto view = server.feed().view();
+  if (view->state.queues.Find(request.queue()) == nullptr)
     return NoQueue(Code::kUnknown, request.queue());
-  return Change{request.queue(), request.job_set_id(), caller.user};
+  ASSIGN_OR_RETURN(const bool reaches_all, ReachesAll(view->state, caller, verb, request.queue()));
+  if constexpr (requires { request.job_ids(); }) {
+    for (const std::string& id : request.job_ids()) {
+      const auto written = reaches_all ? std::nullopt : ParseUlid(id);
+      const Job* job = written ? view->state.FindJob({written->number, *written->index}) : nullptr;
+      if (job != nullptr) RETURN_IF_ERROR(CheckMay(view->state, caller, verb, *job));
+    }
+  }
+  return Change{request.queue(), request.job_set_id(), caller.user, reaches_all};
 }
 
 // In their order, and each once.
@@ -51,22 +61,25 @@ Result<std::vector<std::string>> DistinctIds(
   return ids;
 }
 
-// Watchers get the notice for every id, even for one that is unknown or of another job set.
+// Watchers get the notice for every id, even for one that is unknown or of another job set, unless
+// the author reaches only their own jobs.
 void ChangeIds(Server& server, Change change, std::vector<std::string> ids, Reply<int64_t> reply) {
   const auto slice = [change = std::move(change)](Core& core, std::span<const std::string> some) {
     std::vector<JobRange> ranges;
     for (const std::string& id : some) {
-      core.Notify(change.queue, change.job_set, change.author, MakeNotice(change.notice, id));
+      if (change.reaches_all)
+        core.Notify(change.queue, change.job_set, change.author, MakeNotice(change.notice, id));
       const auto written = ParseUlid(id);
       if (!written) continue;
       const JobId wanted{written->number, *written->index};
       const Job* job = core.state().FindJob(wanted);
       if (job != nullptr && Micros(job->submission->time) / 1000 == written->submit_time_ms &&
           job->shared().queue == change.queue && job->shared().job_set == change.job_set &&
-          change.applies(*job)) {
+          (change.reaches_all || job->shared().owner == change.author) && change.applies(*job)) {
         ranges.push_back(JobRange::Of(wanted));
       }
     }
+    if (!change.reaches_all) core.Notify(ranges, change.author, MakeNotice(change.notice, ""));
     return change.run(core, ranges);
   };
   RunInSlices(server.engine(), std::move(ids), slice, std::move(reply));
@@ -75,8 +88,10 @@ void ChangeIds(Server& server, Change change, std::vector<std::string> ids, Repl
 Result<std::vector<JobRange>> FindInJobSet(Server& server, const Change& change) {
   const auto view = server.feed().view();
   const History& history = server.views().history();
-  ASSIGN_OR_RETURN(Selector selector, Selector::Resolve(SelectJobSet(change.queue, change.job_set),
-                                                        "", view->state, history));
+  v1::Selection selection = SelectJobSet(change.queue, change.job_set);
+  selection.set_all_users(change.reaches_all);
+  ASSIGN_OR_RETURN(Selector selector,
+                   Selector::Resolve(selection, Viewer{change.author}, view->state, history));
   std::vector<JobRange> ranges;
   RETURN_IF_ERROR(JobScan(view, history, std::move(selector), {}).ForEach([&](const Job& job) {
     if (!HasEnded(job.state) && change.applies(job)) ranges.push_back(job.range());
@@ -98,7 +113,7 @@ void ChangeJobSet(Server& server, Change change, Reply<int64_t> reply) {
 
 template <class Request>
 Result<Change> BeginCancel(Server& server, const Caller& caller, const Request& request) {
-  ASSIGN_OR_RETURN(Change change, Begin(server, caller, request));
+  ASSIGN_OR_RETURN(Change change, Begin(server, caller, Verb::kCancel, request));
   change.notice.mutable_cancelling()->set_requestor(caller.user);
   change.run = [author = caller.user, reason = request.reason()](Core& core, auto ranges) {
     return core.Cancel(ranges, author, reason);
@@ -109,8 +124,8 @@ Result<Change> BeginCancel(Server& server, const Caller& caller, const Request& 
 // Each of these returns an error, or else replies.
 Status CancelJobs(Server& server, const Caller& caller, api::JobCancelRequest request,
                   const Reply<api::CancellationResult>& reply) {
-  ASSIGN_OR_RETURN(Change change, BeginCancel(server, caller, request));
   if (!request.job_id().empty()) request.add_job_ids(request.job_id());
+  ASSIGN_OR_RETURN(Change change, BeginCancel(server, caller, request));
   ASSIGN_OR_RETURN(std::vector<std::string> ids, DistinctIds(request.job_ids()));
   api::CancellationResult result;
   result.mutable_cancelled_ids()->Add(ids.begin(), ids.end());
@@ -141,7 +156,7 @@ Status CancelJobSet(Server& server, const Caller& caller, const api::JobSetCance
 
 Status PreemptJobs(Server& server, const Caller& caller, const api::JobPreemptRequest& request,
                    const Reply<api::PreemptionResult>& reply) {
-  ASSIGN_OR_RETURN(Change change, Begin(server, caller, request));
+  ASSIGN_OR_RETURN(Change change, Begin(server, caller, Verb::kPreempt, request));
   ASSIGN_OR_RETURN(std::vector<std::string> ids, DistinctIds(request.job_ids()));
   change.notice.mutable_preempting()->set_requestor(caller.user);
   change.notice.mutable_preempting()->set_reason(request.reason());
@@ -158,7 +173,7 @@ Status PreemptJobs(Server& server, const Caller& caller, const api::JobPreemptRe
 Status ReprioritizeJobs(Server& server, const Caller& caller,
                         const api::JobReprioritizeRequest& request,
                         const Reply<api::JobReprioritizeResponse>& reply) {
-  ASSIGN_OR_RETURN(Change change, Begin(server, caller, request));
+  ASSIGN_OR_RETURN(Change change, Begin(server, caller, Verb::kReprioritize, request));
   ASSIGN_OR_RETURN(std::vector<std::string> ids, DistinctIds(request.job_ids()));
   const int32_t priority = FromArmadaPriority(request.new_priority());
   change.run = [author = caller.user, priority](Core& core, auto ranges) {
@@ -198,6 +213,7 @@ void AddJobChanges(Server& server, Services& services) {
                                                                OrRefuse(PreemptJobs));
   service.Unary<api::JobReprioritizeRequest, api::JobReprioritizeResponse>(
       "ReprioritizeJobs", OrRefuse(ReprioritizeJobs));
+  service.Allow(Right::kUse, {"CancelJobs", "CancelJobSet", "PreemptJobs", "ReprioritizeJobs"});
 }
 
 }  // namespace berth::armada

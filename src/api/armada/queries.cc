@@ -101,37 +101,40 @@ std::string ErrorOf(const Job& job) {
 }
 
 // Passes over the ids that no job has.
-Status ForEachJob(Server& server, const Ids& ids,
+Status ForEachJob(Server& server, const Caller& caller, const Ids& ids,
                   const std::function<void(const std::string&, const Job&)>& visit) {
   if (ids.size() > kMostIds)
     return Error(Code::kUnknown, "{} ids are more than the limit of {}", ids.size(), kMostIds);
   const auto view = server.feed().view();
   for (const std::string& id : ids) {
-    ASSIGN_OR_RETURN(const std::optional<Job> job, FindByUlid(id, *view, server.views().history()));
+    ASSIGN_OR_RETURN(const std::optional<Job> job,
+                     FindByUlid(caller, id, *view, server.views().history()));
     if (job) visit(id, *job);
   }
   return Ok();
 }
 
-Result<api::JobStatusResponse> GetStatus(Server& server, const api::JobStatusRequest& request) {
+Result<api::JobStatusResponse> GetStatus(Server& server, const Caller& caller,
+                                         const api::JobStatusRequest& request) {
   api::JobStatusResponse response;
   auto& states = *response.mutable_job_states();
-  RETURN_IF_ERROR(ForEachJob(server, request.job_ids(), [&](const std::string& id, const Job& job) {
-    states[id] = StateOf(job);
-  }));
+  RETURN_IF_ERROR(
+      ForEachJob(server, caller, request.job_ids(),
+                 [&](const std::string& id, const Job& job) { states[id] = StateOf(job); }));
   for (const std::string& id : request.job_ids()) states.insert({id, api::UNKNOWN});
   return response;
 }
 
 Result<api::JobStatusResponse> GetStatusByUri(
-    Server& server, const api::JobStatusUsingExternalJobUriRequest& request) {
+    Server& server, const Caller& caller, const api::JobStatusUsingExternalJobUriRequest& request) {
   if (request.queue().empty() || request.jobset().empty() || request.external_job_uri().empty())
     return Invalid("queue, jobset and externalJobUri are all needed");
   const auto view = server.feed().view();
   const History& history = server.views().history();
-  ASSIGN_OR_RETURN(
-      const Selector selector,
-      Selector::Resolve(SelectJobSet(request.queue(), request.jobset()), "", view->state, history));
+  RETURN_IF_ERROR(ReachesAll(view->state, caller, Verb::kWatch, request.queue()).status());
+  ASSIGN_OR_RETURN(const Selector selector,
+                   Selector::Resolve(SelectJobSet(request.queue(), request.jobset()),
+                                     ViewerOf(view->state, caller), view->state, history));
   api::JobStatusResponse response;
   RETURN_IF_ERROR(JobScan(view, history, selector, selector.spans()).ForEach([&](const Job& job) {
     // The search spares nearly every other job the parsing.
@@ -143,28 +146,34 @@ Result<api::JobStatusResponse> GetStatusByUri(
   return response;
 }
 
-Result<api::JobDetailsResponse> GetDetails(Server& server, const api::JobDetailsRequest& request) {
+Result<api::JobDetailsResponse> GetDetails(Server& server, const Caller& caller,
+                                           const api::JobDetailsRequest& request) {
   api::JobDetailsResponse response;
-  RETURN_IF_ERROR(ForEachJob(server, request.job_ids(), [&](const std::string& id, const Job& job) {
-    (*response.mutable_job_details())[id] = DescribeJob(job, request);
-  }));
+  RETURN_IF_ERROR(
+      ForEachJob(server, caller, request.job_ids(), [&](const std::string& id, const Job& job) {
+        api::JobDetails& details = (*response.mutable_job_details())[id] =
+            DescribeJob(job, request);
+        if (details.has_job_spec()) HideValuesFrom(caller, *details.mutable_job_spec());
+      }));
   return response;
 }
 
-Result<api::JobErrorsResponse> GetErrors(Server& server, const api::JobErrorsRequest& request) {
+Result<api::JobErrorsResponse> GetErrors(Server& server, const Caller& caller,
+                                         const api::JobErrorsRequest& request) {
   api::JobErrorsResponse response;
-  RETURN_IF_ERROR(ForEachJob(server, request.job_ids(), [&](const std::string& id, const Job& job) {
-    (*response.mutable_job_errors())[id] = ErrorOf(job);
-  }));
+  RETURN_IF_ERROR(
+      ForEachJob(server, caller, request.job_ids(), [&](const std::string& id, const Job& job) {
+        (*response.mutable_job_errors())[id] = ErrorOf(job);
+      }));
   return response;
 }
 
-Result<api::JobRunDetailsResponse> GetRunDetails(Server& server,
+Result<api::JobRunDetailsResponse> GetRunDetails(Server& server, const Caller& caller,
                                                  const api::JobRunDetailsRequest& request) {
   Ids jobs;
   for (const std::string& id : request.run_ids()) jobs.Add(std::string(SplitOnce(id, '-').before));
   api::JobRunDetailsResponse response;
-  RETURN_IF_ERROR(ForEachJob(server, jobs, [&](const std::string& ulid, const Job& job) {
+  RETURN_IF_ERROR(ForEachJob(server, caller, jobs, [&](const std::string& ulid, const Job& job) {
     for (const v1::Run& run : job.progress().runs()) {
       const std::string id = RunIdOf(ulid, run.number());
       if (std::ranges::count(request.run_ids(), id) > 0)
@@ -199,6 +208,8 @@ void AddQueries(Server& server, Services& services) {
   service.Query("GetJobErrors", GetErrors);
   service.Query("GetJobRunDetails", GetRunDetails);
   service.Query("GetActiveQueues", GetActiveQueues);
+  service.Allow(Right::kUse, {"GetJobStatus", "GetJobStatusUsingExternalJobUri", "GetJobDetails",
+                              "GetJobErrors", "GetJobRunDetails", "GetActiveQueues"});
 }
 
 }  // namespace berth::armada

@@ -119,10 +119,15 @@ void AddQueues(Server& server, Services& services) {
       return Get(server.feed().view()->state, request.name());
     });
     service.Stream("GetQueues", List);
+    service.Allow(Right::kCreateQueue,
+                  {"CreateQueue", "UpdateQueue", "CreateQueues", "UpdateQueues"});
+    service.Allow(Right::kDeleteQueue, {"DeleteQueue"});
+    service.Allow(Right::kUse, {"GetQueue", "GetQueues"});
   }
   Service service(server, services, "api.QueueService");
   service.Command<api::QueueCordonRequest, Empty>("CordonQueue", Cordoning(true));
   service.Command<api::QueueUncordonRequest, Empty>("UncordonQueue", Cordoning(false));
+  service.Allow(Right::kCordonQueue, {"CordonQueue", "UncordonQueue"});
 }
 
 }  // namespace berth::armada

@@ -108,11 +108,12 @@ class Reporter {
     });
   }
 
-  Result<std::string> OfJob(const std::string& written) {
+  Result<std::string> OfJob(const Caller& caller, const std::string& written) {
     const std::string id(Trim(written));
     if (!ParseUlid(id))
       return Invalid("{} is not a valid jobId", Printable(id.substr(0, limits::kIdentifierBytes)));
-    ASSIGN_OR_RETURN(std::optional<Job> job, FindByUlid(id, *view_, server_.views().history()));
+    ASSIGN_OR_RETURN(std::optional<Job> job,
+                     FindByUlid(caller, id, *view_, server_.views().history()));
     if (job && view_->state.FindJob(job->id()) == nullptr &&
         !server_.views().statistics().WasPlacedLately(job->id()))
       job.reset();
@@ -332,10 +333,11 @@ Result<Report> Wrap(const Result<std::string>& text) {
 }
 
 Result<schedulerobjects::SchedulingReport> GetSchedulingReport(
-    Server& server, const schedulerobjects::SchedulingReportRequest& request) {
+    Server& server, const Caller& caller,
+    const schedulerobjects::SchedulingReportRequest& request) {
   constexpr auto kWrap = Wrap<schedulerobjects::SchedulingReport>;
   if (request.has_most_recent_for_job())
-    return kWrap(Reporter(server).OfJob(request.most_recent_for_job().job_id()));
+    return kWrap(Reporter(server).OfJob(caller, request.most_recent_for_job().job_id()));
   if (request.has_most_recent_for_queue())
     return kWrap(Reporter(server).OfQueue(request.most_recent_for_queue().queue_name()));
   return kWrap(Reporter(server).OfScheduler(request.verbosity()));
@@ -347,8 +349,8 @@ Result<schedulerobjects::QueueReport> GetQueueReport(
 }
 
 Result<schedulerobjects::JobReport> GetJobReport(
-    Server& server, const schedulerobjects::JobReportRequest& request) {
-  return Wrap<schedulerobjects::JobReport>(Reporter(server).OfJob(request.job_id()));
+    Server& server, const Caller& caller, const schedulerobjects::JobReportRequest& request) {
+  return Wrap<schedulerobjects::JobReport>(Reporter(server).OfJob(caller, request.job_id()));
 }
 
 }  // namespace
@@ -358,6 +360,7 @@ void AddReports(Server& server, Services& services) {
   service.Query("GetSchedulingReport", GetSchedulingReport);
   service.Query("GetQueueReport", GetQueueReport);
   service.Query("GetJobReport", GetJobReport);
+  service.Allow(Right::kUse, {"GetSchedulingReport", "GetQueueReport", "GetJobReport"});
 }
 
 }  // namespace berth::armada

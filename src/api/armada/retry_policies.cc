@@ -115,6 +115,10 @@ void AddRetryPolicies(Server& server, Services& services) {
             [&](const auto& policy) { *list.add_retry_policies() = ToArmada(*policy); });
         return list;
       });
+  service.Allow(Right::kCreateRetryPolicy, {"CreateRetryPolicy"});
+  service.Allow(Right::kUpdateRetryPolicy, {"UpdateRetryPolicy"});
+  service.Allow(Right::kDeleteRetryPolicy, {"DeleteRetryPolicy"});
+  service.Allow(Right::kUse, {"GetRetryPolicy", "GetRetryPolicies"});
 }
 
 }  // namespace berth::armada

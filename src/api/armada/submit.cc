@@ -29,6 +29,7 @@ Result<SubmitCommand> Prepare(Server& server, const Caller& caller, api::JobSubm
   const auto view = server.feed().view();
   const Queue* queue = FindOpenQueue(view->state, request.queue());
   if (queue == nullptr) return NoQueue(Code::kPermissionDenied, request.queue());
+  RETURN_IF_ERROR(CheckVerb(view->state, caller, Verb::kSubmit, request.queue()));
   if (request.job_set_id().empty() || request.job_set_id().size() > kJobSetBytes)
     return Invalid("jobSetId: it needs from 1 to {} bytes", kJobSetBytes);
   if (request.job_request_items().empty()) return SubmitCommand();
@@ -74,7 +75,7 @@ void SubmitJobs(Server& server, const Caller& caller, api::JobSubmitRequest requ
   Result<SubmitCommand> command = Prepare(server, caller, std::move(request));
   if (!command.ok()) return reply(Translate(command.status(), queue));
   if (command->jobs.entries().empty()) return reply(api::JobSubmitResponse());
-  Submit(server, *std::move(command),
+  Submit(server, caller, *std::move(command),
          [reply, queue](const Result<std::vector<Admitted>>& admitted) {
            if (!admitted.ok()) return reply(Translate(admitted.status(), queue));
            api::JobSubmitResponse response;
@@ -90,6 +91,7 @@ void AddSubmit(Server& server, Services& services) {
   Service service(server, services, "api.Submit");
   service.Unary<api::JobSubmitRequest, api::JobSubmitResponse>("SubmitJobs", SubmitJobs).prompt =
       true;
+  service.Allow(Right::kUse, {"SubmitJobs"});
   AddHealth(service);
 }
 

@@ -36,6 +36,7 @@ class Door {
                                   ? std::nullopt
                                   : AcceptedEncoding(request.http))
       stream = std::make_shared<Stream>(exchange, *encoding);
+    const std::shared_ptr<Ticket> ticket = request.caller.ticket;
     if (request.http.body.size() <= kSmallBytes) {
       Enter(request, exchange, stream);
     } else {
@@ -45,7 +46,12 @@ class Door {
       });
     }
     if (stream == nullptr) return {};
-    return {[stream] { stream->OnWritten(); },
+    if (ticket != nullptr) {
+      ticket->OnLapse([weak = std::weak_ptr(stream)](const Status& /*cause*/) {
+        if (const auto open = weak.lock()) open->Abort();
+      });
+    }
+    return {[stream, ticket] { stream->OnWritten(); },
             [door = *this, stream] {
               stream->OnOver();
               door.server_.engine().Tell(
@@ -84,14 +90,14 @@ class Door {
     Call& call = std::get<Call>(read);
     const Call::Type type = call.type();
     server_.engine().Run<std::monostate>(
-        [door = *this, call = std::move(call), stream, user = request.caller.user,
+        [door = *this, call = std::move(call), stream, caller = request.caller,
          stream_id = request.http.Header("mesos-stream-id"),
          address = type == Call::SUBSCRIBE ? AddressOf(request.http)
                                            : Address()](Core& core) -> Result<std::monostate> {
           if (call.type() == Call::SUBSCRIBE) {
-            door.MasterOf(core).Subscribe(call.subscribe(), user, stream, address);
+            door.MasterOf(core).Subscribe(call.subscribe(), caller, stream, address);
           } else {
-            RETURN_IF_ERROR(door.MasterOf(core).Handle(call, user, stream_id));
+            RETURN_IF_ERROR(door.MasterOf(core).Handle(call, caller, stream_id));
           }
           return std::monostate();
         },
@@ -123,13 +129,19 @@ Routes RoutesOf(const Door& door) {
       {.method = "POST",
        .pattern = "/api/v1/scheduler",
        .serve = std::bind_front(&Door::ServeScheduler, door),
+       .needs = Right::kUse,
        .most_bytes = limits::kForeignRequestBytes},
-      {"GET", "/state", std::bind_front(&Door::ServePage, door, StatePage)},
-      {"GET", "/metrics/snapshot", std::bind_front(&Door::ServePage, door, SnapshotPage)},
-      {.method = "GET", .pattern = "/redirect", .serve = redirect, .is_public = true},
-      PlainRoute("/version", version, /*is_public=*/true),
-      PlainRoute(
-          "/health", [] { return HttpResponse(); }, /*is_public=*/true)};
+      {.method = "GET",
+       .pattern = "/state",
+       .serve = std::bind_front(&Door::ServePage, door, StatePage),
+       .needs = Right::kWatchAllEvents},
+      {.method = "GET",
+       .pattern = "/metrics/snapshot",
+       .serve = std::bind_front(&Door::ServePage, door, SnapshotPage),
+       .needs = Right::kUse},
+      {.method = "GET", .pattern = "/redirect", .serve = redirect, .needs = Right::kNone},
+      PlainRoute("/version", Right::kNone, version),
+      PlainRoute("/health", Right::kNone, [] { return HttpResponse(); })};
   Routes routes;
   for (const char* prefix : {"", "/master"}) {
     for (const Route& route : plain) {
@@ -153,7 +165,7 @@ Resident::Maker MesosApi::resident() const {
 
 void MesosApi::AddTo(Server& server, Services& services) const {
   if (settings_.listens)
-    services.listeners.push_back(
+    services.ports.push_back(
         {kMesosListener, settings_.address, mesos::kUsualPort, mesos::RoutesOf({server, master_})});
 }
 

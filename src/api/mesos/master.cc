@@ -3,6 +3,8 @@
 #include "api/mesos/launch.h"
 #include "base/limits.h"
 #include "base/system.h"
+#include "server/permissions.h"
+#include "server/rights.h"
 
 namespace berth::mesos {
 namespace {
@@ -49,9 +51,9 @@ void Master::Recover(stored::MesosFramework record) {
   if (context_.settings.listens) AwaitReturn(framework, context_.settings.recovery_grace);
 }
 
-void Master::Subscribe(const Call::Subscribe& subscribe, const std::string& user,
+void Master::Subscribe(const Call::Subscribe& subscribe, const Caller& caller,
                        const std::shared_ptr<Stream>& stream, const Address& address) {
-  const Result<Framework*> enrolled = Enrol(subscribe, user);
+  const Result<Framework*> enrolled = Enrol(subscribe, caller);
   if (!enrolled.ok()) return context_.outbox.End(stream, std::string(MessageOf(enrolled.status())));
   Framework& framework = **enrolled;
   if (framework.stream != nullptr) {
@@ -73,39 +75,46 @@ void Master::Subscribe(const Call::Subscribe& subscribe, const std::string& user
 }
 
 // An id that has never been seen is adopted.
-Result<Framework*> Master::Enrol(const Call::Subscribe& subscribe, const std::string& user) {
+Result<Framework*> Master::Enrol(const Call::Subscribe& subscribe, const Caller& caller) {
   RETURN_IF_ERROR(ValidateFramework(subscribe));
   wire::FrameworkInfo info = subscribe.framework_info();
   if (removed_.contains(info.id().value())) return Invalid("Framework has been removed");
   if (const auto known = frameworks_.find(info.id().value()); known != frameworks_.end()) {
     const Framework& old = known->second;
-    if (old.record.owner() != user) return Invalid("the framework is {}'s", old.record.owner());
+    if (old.record.owner() != caller.user)
+      return Invalid("the framework is {}'s", old.record.owner());
     if (old.info.principal() != info.principal()) return Invalid("principal: it cannot change");
     info.set_user(old.info.user());
     info.set_checkpoint(old.info.checkpoint());
   } else if (frameworks_.size() >= kMostFrameworks) {
     return Invalid("there are {} frameworks, which is the limit", kMostFrameworks);
   }
-  RETURN_IF_ERROR(MakeQueues(info, user));
+  RETURN_IF_ERROR(MakeQueues(info, caller));
   if (info.id().value().empty())
     info.mutable_id()->set_value(fmt::format("{}-{:04}", context_.incarnation, last_serial_));
   Framework& framework = frameworks_[info.id().value()];
   if (framework.serial == 0) {
     framework.serial = ++last_serial_;
-    framework.record.set_owner(user);
+    framework.record.set_owner(caller.user);
     framework.record.set_subscribe_time_us(Micros(context_.now()));
   }
   SetInfo(framework, std::move(info));
   return &framework;
 }
 
-Status Master::MakeQueues(const wire::FrameworkInfo& info, const std::string& user) {
+Status Master::MakeQueues(const wire::FrameworkInfo& info, const Caller& caller) {
   for (const std::string& role : RolesOf(info)) {
-    if (FindOpenQueue(context_.core.state(), QueueOf(role)) != nullptr) continue;
+    if (FindOpenQueue(context_.core.state(), QueueOf(role)) != nullptr) {
+      RETURN_IF_ERROR(CheckVerb(context_.core.state(), caller, Verb::kSubmit, QueueOf(role)));
+      continue;
+    }
+    RETURN_IF_ERROR(
+        Within("role " + Quoted(role) + " has no queue", CheckRight(caller, Right::kCreateQueue)));
     v1::Queue queue;
     queue.set_name(QueueOf(role));
     queue.set_fair_users(true);
-    RETURN_IF_ERROR(Within("role", context_.core.CreateQueue(queue, user).status()));
+    MakeOwner(caller, queue);
+    RETURN_IF_ERROR(Within("role", context_.core.CreateQueue(queue, caller.user).status()));
   }
   return Ok();
 }
@@ -122,14 +131,14 @@ void Master::SetRoles(Framework& framework, const Call::Subscribe& subscribe) {
                    {subscribe.suppressed_roles().begin(), subscribe.suppressed_roles().end()});
 }
 
-Status Master::Update(Framework& framework, const Call::Subscribe& update) {
+Status Master::Update(Framework& framework, const Call::Subscribe& update, const Caller& caller) {
   RETURN_IF_ERROR(ValidateFramework(update));
   const wire::FrameworkInfo& info = update.framework_info();
   const wire::FrameworkInfo& old = framework.info;
   if (info.principal() != old.principal() || info.user() != old.user() ||
       info.checkpoint() != old.checkpoint())
     return Invalid("principal, user and checkpoint cannot change");
-  RETURN_IF_ERROR(MakeQueues(info, framework.record.owner()));
+  RETURN_IF_ERROR(MakeQueues(info, caller));
   SetInfo(framework, info);
   SetRoles(framework, update);
   return Ok();
@@ -177,12 +186,12 @@ void Master::Remove(Framework& framework, const std::string& reason) {
   removed_.erase(oldest);
 }
 
-Status Master::Handle(const Call& call, const std::string& user, const std::string& stream_id) {
+Status Master::Handle(const Call& call, const Caller& caller, const std::string& stream_id) {
   const auto found = frameworks_.find(call.framework_id().value());
   if (found == frameworks_.end())
     return Invalid("framework_id: there is no framework {}", Quoted(call.framework_id().value()));
   Framework& framework = found->second;
-  if (framework.record.owner() != user)
+  if (framework.record.owner() != caller.user)
     return Error(Code::kPermissionDenied, "the framework is {}'s", framework.record.owner());
   if (framework.stream == nullptr)
     return Error(Code::kPermissionDenied, "the framework is not subscribed");
@@ -193,10 +202,16 @@ Status Master::Handle(const Call& call, const std::string& user, const std::stri
 
   switch (call.type()) {
     case Call::TEARDOWN: Remove(framework, "its framework was torn down"); break;
-    case Call::ACCEPT: Accept(context_, offers_, tasks_, framework, call.accept()); break;
+    case Call::ACCEPT:
+      // A permission may have been withdrawn since it subscribed.
+      for (const auto& [name, role] : framework.roles) {
+        RETURN_IF_ERROR(CheckVerb(context_.core.state(), caller, Verb::kSubmit, QueueOf(name)));
+      }
+      Accept(context_, offers_, tasks_, framework, call.accept());
+      break;
     case Call::DECLINE: offers_.Decline(framework, call.decline()); break;
     case Call::REVIVE:
-      RETURN_IF_ERROR(MakeQueues(framework.info, user));
+      RETURN_IF_ERROR(MakeQueues(framework.info, caller));
       offers_.Revive(framework, call.revive());
       break;
     case Call::SUPPRESS: offers_.Suppress(framework, call.suppress()); break;
@@ -206,7 +221,7 @@ Status Master::Handle(const Call& call, const std::string& user, const std::stri
     case Call::RECONCILE_OPERATIONS:
       AnswerOperations(framework, call.reconcile_operations());
       break;
-    case Call::UPDATE_FRAMEWORK: return Update(framework, call.update_framework());
+    case Call::UPDATE_FRAMEWORK: return Update(framework, call.update_framework(), caller);
     case Call::SHUTDOWN: {
       // A command task's executor has the task's id.
       Call::Kill kill;

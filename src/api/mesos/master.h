@@ -9,6 +9,7 @@
 #include "api/mesos/offers.h"
 #include "api/mesos/tasks.h"
 #include "core/resident.h"
+#include "net/caller.h"
 
 namespace berth::mesos {
 
@@ -38,10 +39,10 @@ class Master final : public Resident {
   ~Master() override;
 
   // `address` is where the framework reached it. A refusal is an event on the stream.
-  void Subscribe(const Call::Subscribe& subscribe, const std::string& user,
+  void Subscribe(const Call::Subscribe& subscribe, const Caller& caller,
                  const std::shared_ptr<Stream>& stream, const Address& address);
   // Any other valid call.
-  Status Handle(const Call& call, const std::string& user, const std::string& stream_id);
+  Status Handle(const Call& call, const Caller& caller, const std::string& stream_id);
   void OnStreamOver(const Stream& stream);
   Summary Summarize() const;
 
@@ -54,9 +55,10 @@ class Master final : public Resident {
 
  private:
   void Recover(stored::MesosFramework record);
-  Result<Framework*> Enrol(const Call::Subscribe& subscribe, const std::string& user);
-  Status MakeQueues(const wire::FrameworkInfo& info, const std::string& user);
-  Status Update(Framework& framework, const Call::Subscribe& update);
+  Result<Framework*> Enrol(const Call::Subscribe& subscribe, const Caller& caller);
+  // Refuses a role whose queue the caller may not use, or make.
+  Status MakeQueues(const wire::FrameworkInfo& info, const Caller& caller);
+  Status Update(Framework& framework, const Call::Subscribe& update, const Caller& caller);
   void SetInfo(Framework& framework, wire::FrameworkInfo info);
   void SetRoles(Framework& framework, const Call::Subscribe& subscribe);
   void Beat(Framework& framework);

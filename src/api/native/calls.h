@@ -4,6 +4,7 @@
 #include "berth/v1/api.pb.h"
 #include "net/rpc.h"
 #include "server/server.h"
+#include "server/service.h"
 
 namespace berth::native {
 
@@ -30,5 +31,8 @@ OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
                                       const v1::WatchRequest& request, const Waker& wake);
 OpenedSource<v1::WaitResponse> Wait(Server& server, const Caller& caller,
                                     const v1::WaitRequest& request, const Waker& wake);
+
+// And WhoAmI.
+void AddTokenCalls(Service& service);
 
 }  // namespace berth::native

@@ -3,6 +3,7 @@
 
 #include "api/native/calls.h"
 #include "model/spec.h"
+#include "server/permissions.h"
 #include "server/slices.h"
 #include "views/job_scan.h"
 
@@ -10,7 +11,7 @@ namespace berth::native {
 namespace {
 
 struct Change {
-  std::string_view verb;
+  Verb verb = Verb::kCancel;
   bool (*applies)(const Job&) = nullptr;
   // Returns how many jobs it changed.
   std::function<int64_t(Core&, std::span<const JobRange>)> run;
@@ -24,19 +25,24 @@ bool IsRunning(const Job& job) { return job.state == v1::JOB_STATE_ACTIVE && !jo
 
 Status FindJobs(Server& server, const Caller& caller, v1::Selection selection, Change& change) {
   selection.DiscardUnknownFields();
-  if (selection.ByteSizeLong() == 0) return Invalid("selection: say which jobs to {}", change.verb);
+  if (selection.ByteSizeLong() == 0)
+    return Invalid("selection: say which jobs to {}", WordOf(change.verb));
   const auto view = server.feed().view();
   const History& history = server.views().history();
   ASSIGN_OR_RETURN(Selector selector,
-                   Selector::Resolve(selection, caller.user, view->state, history));
+                   Selector::Resolve(selection, ViewerOf(view->state, caller, change.verb),
+                                     view->state, history));
   std::set<std::string> gangs;
-  return JobScan(view, history, std::move(selector), {}).ForEach([&](const Job& job) {
-    if (!change.applies(job)) return;
+  Status allowed;
+  RETURN_IF_ERROR(JobScan(view, history, std::move(selector), {}).ForEach([&](const Job& job) {
+    if (!allowed.ok() || !change.applies(job)) return;
+    allowed = CheckMay(view->state, caller, change.verb, job);
     // Once is enough, and by a later slice the gang could be running again.
     if (change.takes_gangs && job.shared().gang != nullptr && !gangs.insert(job.GangKey()).second)
       return;
     change.ranges.push_back(job.range());
-  });
+  }));
+  return allowed;
 }
 
 template <class Request>
@@ -77,7 +83,7 @@ void Cancel(Server& server, const Caller& caller, const v1::CancelRequest& reque
     return core.Cancel(ranges, author, reason);
   };
   Run(server, caller, request,
-      {"cancel", IsLive, cancel, WithCount(reply, &v1::CancelResponse::set_cancelled)});
+      {Verb::kCancel, IsLive, cancel, WithCount(reply, &v1::CancelResponse::set_cancelled)});
 }
 
 void Preempt(Server& server, const Caller& caller, const v1::PreemptRequest& request,
@@ -86,7 +92,7 @@ void Preempt(Server& server, const Caller& caller, const v1::PreemptRequest& req
     return core.Preempt(ranges, author, reason);
   };
   Run(server, caller, request,
-      {"preempt", IsRunning, preempt, WithCount(reply, &v1::PreemptResponse::set_preempted),
+      {Verb::kPreempt, IsRunning, preempt, WithCount(reply, &v1::PreemptResponse::set_preempted),
        /*takes_gangs=*/!request.dry_run()});
 }
 
@@ -97,17 +103,23 @@ void Reprioritize(Server& server, const Caller& caller, const v1::ReprioritizeRe
     return core.Reprioritize(ranges, author, priority);
   };
   Run(server, caller, request,
-      {"reprioritize", IsLive, change,
+      {Verb::kReprioritize, IsLive, change,
        WithCount(reply, &v1::ReprioritizeResponse::set_reprioritized)});
 }
 
 void UpdateJob(Server& server, const Caller& caller, const v1::UpdateJobRequest& request,
                const Reply<v1::UpdateJobResponse>& reply) {
-  const Result<FoundJob> found =
-      FindJob(request.id(), server.feed().view()->state, server.views().history());
-  if (!found.ok()) return reply(found.status());
-  UpdateCommand command{
-      .number = found->job.id().number, .update = request.update(), .author = caller.user};
+  const auto view = server.feed().view();
+  const Result<FoundJob> found = FindJob(request.id(), view->state, server.views().history());
+  Status allowed = found.ok() ? CheckOwns(caller, found->job, "update it") : found.status();
+  if (const std::string& queue = request.update().queue();
+      view->state.queues.Find(queue) != nullptr)
+    allowed.Update(CheckVerb(view->state, caller, Verb::kSubmit, queue));
+  if (!allowed.ok()) return reply(allowed);
+  UpdateCommand command{.number = found->job.id().number,
+                        .update = request.update(),
+                        .author = caller.user,
+                        .may_extend = caller.Has(Right::kAdminister)};
   command.update.DiscardUnknownFields();
   if (!found->whole && found->job.submission->is_array()) command.index = found->job.index;
   server.engine().Run<int64_t>([command](Core& core) { return core.Update(command); },

@@ -3,6 +3,9 @@
 #include "api/native/calls.h"
 #include "base/system.h"
 #include "server/logs.h"
+#include "server/permissions.h"
+#include "server/queries.h"
+#include "server/rights.h"
 #include "server/service.h"
 #include "server/talk.h"
 #include "views/job_list.h"
@@ -34,9 +37,56 @@ class ListSource final : public Source<v1::ListJobsResponse> {
 OpenedSource<v1::ListJobsResponse> ListJobs(Server& server, const Caller& caller,
                                             const v1::ListJobsRequest& request,
                                             const Waker& /*wake*/) {
-  ASSIGN_OR_RETURN(auto list, JobList::Open(request, caller.user, server.feed().view(),
+  const auto view = server.feed().view();
+  ASSIGN_OR_RETURN(auto list, JobList::Open(request, ViewerOf(view->state, caller), view,
                                             server.views().history()));
   return std::make_unique<ListSource>(std::move(list));
+}
+
+Result<v1::Job> GetJobFor(Server& server, const Caller& caller, const v1::GetJobRequest& request) {
+  ASSIGN_OR_RETURN(const FoundJob found, FindJobFor(server, caller, request.id()));
+  if (request.with_env()) RETURN_IF_ERROR(CheckOwns(caller, found.job, "see its environment"));
+  return GetJob(request, server.feed().view(), server.views().history());
+}
+
+Result<v1::Explanation> ExplainFor(Server& server, const Caller& caller,
+                                   const v1::ExplainRequest& request) {
+  RETURN_IF_ERROR(FindJobFor(server, caller, request.id()).status());
+  return ExplainJob(request.id(), *server.feed().view(), server.views().history(), WallNow());
+}
+
+Result<v1::Usage> GetUsageFor(Server& server, const Caller& caller,
+                              const v1::GetUsageRequest& request) {
+  return server.views().GetUsage(request, ViewerOf(server.feed().view()->state, caller),
+                                 server.feed(), WallNow());
+}
+
+Result<v1::ListControlEventsResponse> ListControlEventsFor(
+    Server& server, const Caller& caller, const v1::ListControlEventsRequest& request) {
+  v1::ListControlEventsRequest allowed = request;
+  if (std::ranges::count(request.kinds(), "token") > 0)
+    RETURN_IF_ERROR(CheckRight(caller, Right::kAdminister));
+  if (request.kinds().empty() && !caller.Has(Right::kAdminister)) {
+    for (const char* kind : {"executor", "node", "queue", "retry policy"}) allowed.add_kinds(kind);
+  }
+  return server.views().ListControlEvents(allowed, server.feed());
+}
+
+Status CheckMayCordon(const Caller& caller, const v1::CordonRequest& request) {
+  RETURN_IF_ERROR(CheckRight(caller, request.kind() == v1::CORDON_KIND_QUEUE ? Right::kCordonQueue
+                                     : request.kind() == v1::CORDON_KIND_NODE
+                                         ? Right::kCordonNodes
+                                         : Right::kUpdateExecutorSettings));
+  return request.has_drain_after_ms() ? CheckRight(caller, Right::kPreemptAnyJobs) : Ok();
+}
+
+template <class Response>
+auto Cordoning(Result<Response> (Core::*change)(const v1::CordonRequest&, const std::string&)) {
+  return [change](Core& core, const v1::CordonRequest& request,
+                  const Caller& caller) -> Result<Response> {
+    RETURN_IF_ERROR(CheckMayCordon(caller, request));
+    return (core.*change)(request, caller.user);
+  };
 }
 
 }  // namespace
@@ -55,9 +105,7 @@ void AddNativeApi(Server& server, Services& services) {
         reply(native::Retry(retrying, caller, request));
       });
   service.Unary<v1::UpdateJobRequest, v1::UpdateJobResponse>("UpdateJob", native::UpdateJob);
-  service.Query<v1::GetJobRequest, v1::Job>("GetJob", [&](const auto& request) {
-    return GetJob(request, server.feed().view(), server.views().history());
-  });
+  service.Query("GetJob", GetJobFor);
   service.Stream("ListJobs", ListJobs);
   service.Stream("Watch", native::Watch);
   service.Stream("Wait", native::Wait);
@@ -65,11 +113,16 @@ void AddNativeApi(Server& server, Services& services) {
   // A source, so that it is forgotten when its caller goes. It gives one message.
   service.Stream("Talk", OpenTalk).streams = false;
 
-  service.Command<v1::Queue, v1::Queue>("CreateQueue", &Core::CreateQueue);
+  service.Command<v1::Queue, v1::Queue>("CreateQueue",
+                                        [](Core& core, v1::Queue queue, const Caller& caller) {
+                                          MakeOwner(caller, queue);
+                                          return core.CreateQueue(queue, caller.user);
+                                        });
   service.Command<v1::UpdateQueueRequest, v1::Queue>("UpdateQueue", &Core::UpdateQueue);
   service.Command<v1::DeleteQueueRequest, v1::DeleteQueueResponse>(
       "DeleteQueue",
-      [](Core& core, const auto& request, const auto& author) -> Result<v1::DeleteQueueResponse> {
+      [](Core& core, const auto& request,
+         const std::string& author) -> Result<v1::DeleteQueueResponse> {
         RETURN_IF_ERROR(core.DeleteQueue(request.name(), author));
         return v1::DeleteQueueResponse();
       });
@@ -81,34 +134,30 @@ void AddNativeApi(Server& server, Services& services) {
   service.Query<v1::ListExecutorsRequest, v1::ListExecutorsResponse>(
       "ListExecutors",
       [&](const auto& /*request*/) { return DescribeExecutors(*server.feed().view()); });
-  service.Command<v1::CordonRequest, v1::Cordon>("SetCordon", &Core::SetCordon);
-  service.Command<v1::CordonRequest, v1::LiftCordonResponse>("LiftCordon", &Core::LiftCordon);
+  service.Command<v1::CordonRequest, v1::Cordon>("SetCordon", Cordoning(&Core::SetCordon));
+  service.Command<v1::CordonRequest, v1::LiftCordonResponse>("LiftCordon",
+                                                             Cordoning(&Core::LiftCordon));
 
-  service.Query<v1::ListControlEventsRequest, v1::ListControlEventsResponse>(
-      "ListControlEvents", [&](const auto& request) {
-        return server.views().ListControlEvents(request, server.feed());
-      });
-  service.Query<v1::ExplainRequest, v1::Explanation>("Explain", [&](const auto& request) {
-    return ExplainJob(request.id(), *server.feed().view(), server.views().history(), WallNow());
-  });
+  service.Query("ListControlEvents", ListControlEventsFor);
+  service.Query("Explain", ExplainFor);
   service.Query<v1::GetReportRequest, v1::Report>(
       "GetReport", [&](const auto& request) { return MakeReport(request, *server.feed().view()); });
 
-  service.Query<v1::GetUsageRequest, v1::Usage>("GetUsage", [&](const auto& request) {
-    return server.views().GetUsage(request, server.feed(), WallNow());
-  });
+  service.Query("GetUsage", GetUsageFor);
   service.Query<v1::GetStatusRequest, v1::ServerStatus>(
       "GetStatus", [&](const auto& /*request*/) { return server.Describe(); });
-  service.Unary<v1::StopRequest, v1::StopResponse>(
-      "Stop",
-      [](Server& stopping, const Caller& /*caller*/, const auto& /*request*/, const auto& reply) {
-        v1::StopResponse response;
-        response.set_runs(stopping.Describe().runs());
-        reply(response);
-        stopping.RequestStop();
-      });
-  service.MarkPrompt({"Submit", "Cancel", "Preempt", "Reprioritize", "UpdateJob", "Logs", "Talk",
-                      "GetStatus", "Stop"});
+  native::AddTokenCalls(service);
+
+  service.Allow(Right::kUse,
+                {"Submit",    "Cancel",     "Preempt",           "Reprioritize", "Retry",
+                 "UpdateJob", "GetJob",     "ListJobs",          "Watch",        "Wait",
+                 "Logs",      "Talk",       "ListQueues",        "ListNodes",    "ListExecutors",
+                 "SetCordon", "LiftCordon", "ListControlEvents", "Explain",      "GetReport",
+                 "GetUsage",  "GetStatus"});
+  service.Allow(Right::kCreateQueue, {"CreateQueue", "UpdateQueue"});
+  service.Allow(Right::kDeleteQueue, {"DeleteQueue"});
+  service.MarkPrompt(
+      {"Submit", "Cancel", "Preempt", "Reprioritize", "UpdateJob", "Logs", "Talk", "GetStatus"});
 }
 
 }  // namespace berth

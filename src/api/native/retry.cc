@@ -6,6 +6,7 @@
 #include <map>
 
 #include "api/native/calls.h"
+#include "server/permissions.h"
 #include "server/submission.h"
 #include "views/job_scan.h"
 
@@ -35,18 +36,21 @@ void ForEachIndex(const JobRange& members, Visit visit) {
 
 class Retrier {
  public:
-  Retrier(Server& server, const v1::RetryRequest& request) : server_(server), request_(request) {
+  Retrier(Server& server, const Caller& caller, const v1::RetryRequest& request)
+      : server_(server), caller_(caller), request_(request) {
     view_->state.jobs.ForEach([&](const Job& job) {
       if (job.shared().retry_of != 0) in_memory_[job.shared().retry_of].insert(job.id().number);
     });
   }
 
-  Result<v1::RetryResponse> Run(const std::string& caller) && {
+  Result<v1::RetryResponse> Run() && {
     v1::Selection selection = request_.selection();
     selection.DiscardUnknownFields();
     if (selection.ByteSizeLong() == 0) return Invalid("selection: say which jobs to retry");
     if (selection.states().empty()) selection.MergeFrom(UnsuccessfulJobs());
-    ASSIGN_OR_RETURN(const std::vector<Job> selected, List(selection, caller));
+    ASSIGN_OR_RETURN(const std::vector<Job> selected,
+                     List(selection, ViewerOf(view_->state, caller_)));
+    for (const Job& job : selected) RETURN_IF_ERROR(CheckOwns(caller_, job, "retry it"));
     for (const Job& job : selected) RETURN_IF_ERROR(Choose(job));
     while (!chosen_.empty()) RETURN_IF_ERROR(SubmitInOrder(chosen_.begin()->first));
     return std::move(response_);
@@ -60,9 +64,9 @@ class Retrier {
     absl::btree_map<uint32_t, uint64_t> retried;  // By index, the number of its retry.
   };
 
-  Result<std::vector<Job>> List(const v1::Selection& selection, const std::string& caller) const {
+  Result<std::vector<Job>> List(const v1::Selection& selection, const Viewer& viewer) const {
     ASSIGN_OR_RETURN(const Selector selector,
-                     Selector::Resolve(selection, caller, view_->state, history_));
+                     Selector::Resolve(selection, viewer, view_->state, history_));
     std::vector<Job> jobs;
     RETURN_IF_ERROR(
         JobScan(view_, history_, selector, selector.spans()).ForEach([&](const Job& job) {
@@ -78,7 +82,7 @@ class Retrier {
     v1::Selection selection = UnsuccessfulJobs();
     selection.add_ids(std::to_string(number));
     // What has expired is no obstacle.
-    story.unsuccessful = List(selection, "").value_or(std::vector<Job>());
+    story.unsuccessful = List(selection, {}).value_or(std::vector<Job>());
     ASSIGN_OR_RETURN(const std::vector<uint64_t> old, history_.FindRetries(number));
     story.retries = in_memory_[number];
     story.retries.insert(old.begin(), old.end());
@@ -151,7 +155,7 @@ class Retrier {
       const auto [owner, name] = SplitOnce(dependency.set_key, '\0');
       v1::Selection selection = UnsuccessfulJobs();
       selection.set_job_set(std::string(*name));
-      ASSIGN_OR_RETURN(const std::vector<Job> jobs, List(selection, std::string(owner)));
+      ASSIGN_OR_RETURN(const std::vector<Job> jobs, List(selection, Viewer{std::string(owner)}));
       for (const Job& job : jobs) {
         if (job.shared().retry_of == 0) entry->second.insert(job.id().number);
       }
@@ -352,13 +356,14 @@ class Retrier {
     ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, owner, {.is_retry = true}));
     command.precedents.judged_through = view_->state.sequence;
     const auto done = std::make_shared<std::promise<Result<std::vector<Admitted>>>>();
-    berth::Submit(server_, std::move(command),
+    berth::Submit(server_, caller_, std::move(command),
                   [done](auto admitted) { done->set_value(std::move(admitted)); });
     ASSIGN_OR_RETURN(const std::vector<Admitted> admitted, done->get_future().get());
     return admitted.front();
   }
 
   Server& server_;
+  const Caller& caller_;
   const v1::RetryRequest& request_;
   const History& history_ = server_.views().history();
   std::shared_ptr<const void> pin_ = server_.views().Pin();
@@ -376,7 +381,7 @@ class Retrier {
 
 Result<v1::RetryResponse> Retry(Server& server, const Caller& caller,
                                 const v1::RetryRequest& request) {
-  return Retrier(server, request).Run(caller.user);
+  return Retrier(server, caller, request).Run();
 }
 
 }  // namespace berth::native

@@ -15,7 +15,7 @@ void Submit(Server& server, const Caller& caller, const v1::SubmitRequest& reque
             Reply<v1::SubmitResponse> reply) {
   Result<SubmitCommand> command = PrepareSubmit(request, caller.user);
   if (!command.ok()) return reply(command.status());
-  berth::Submit(server, *std::move(command),
+  berth::Submit(server, caller, *std::move(command),
                 [reply = std::move(reply)](const Result<std::vector<Admitted>>& admitted) {
                   if (!admitted.ok()) return reply(admitted.status());
                   v1::SubmitResponse response;

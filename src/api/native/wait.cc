@@ -1,5 +1,6 @@
 #include "api/native/calls.h"
 #include "base/system.h"
+#include "server/permissions.h"
 #include "views/follower.h"
 #include "views/tally.h"
 
@@ -49,8 +50,9 @@ OpenedSource<v1::WaitResponse> Wait(Server& server, const Caller& caller,
                                     const v1::WaitRequest& request, const Waker& wake) {
   const auto view = server.feed().view();
   const History& history = server.views().history();
-  ASSIGN_OR_RETURN(const Selector selector,
-                   Selector::Resolve(request.selection(), caller.user, view->state, history));
+  ASSIGN_OR_RETURN(
+      const Selector selector,
+      Selector::Resolve(request.selection(), ViewerOf(view->state, caller), view->state, history));
   ASSIGN_OR_RETURN(Tally tally, Tally::Start(selector, view, history, /*with_history=*/true));
   return std::make_unique<WaitSource>(server, selector.topic(), view->state.sequence,
                                       std::move(tally), wake);

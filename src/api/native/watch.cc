@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "api/native/calls.h"
+#include "server/permissions.h"
 #include "views/follower.h"
 #include "views/job_events.h"
 #include "views/tally.h"
@@ -13,40 +14,7 @@ constexpr int kEventsPerResponse = 1000;
 // A quiet watcher gets a new cursor now and then, so that its place does not fall out of retention.
 constexpr Duration kCursorInterval = std::chrono::seconds(30);
 
-// A place between two changes, whatever the selection: "ROW" after a whole row, and otherwise
-// "ROW.EVENT.NUMBER.INDEX".
-struct Cursor {
-  static constexpr uint32_t kWholeRow = UINT32_MAX;
-
-  static Result<Cursor> Parse(std::string_view text) {
-    std::vector<uint64_t> numbers;
-    for (const std::string_view part : Split(text, '.')) {
-      numbers.push_back(ParseInteger<uint64_t>(part).value_or(UINT64_MAX));
-    }
-    if (std::ranges::count(numbers, UINT64_MAX) == 0) {
-      if (numbers.size() == 1) return Cursor{numbers[0]};
-      if (numbers.size() == 4 && numbers[0] > 0 && numbers[1] < kWholeRow &&
-          numbers[3] <= UINT32_MAX) {
-        return Cursor{numbers[0],
-                      static_cast<uint32_t>(numbers[1]),
-                      {numbers[2], static_cast<uint32_t>(numbers[3])}};
-      }
-    }
-    return Invalid("cursor: {} is not one that a watch gave", Quoted(text));
-  }
-
-  std::string ToString() const {
-    return event == kWholeRow ? std::to_string(row)
-                              : fmt::format("{}.{}.{}.{}", row, event, job.number, job.index);
-  }
-
-  uint64_t last_whole_row() const { return event == kWholeRow ? row : row - 1; }
-  auto operator<=>(const Cursor&) const = default;
-
-  uint64_t row = 0;
-  uint32_t event = kWholeRow;
-  JobId job;
-};
+using Cursor = WatchCursor;
 
 class WatchSource final : public Source<v1::WatchResponse> {
  public:
@@ -85,8 +53,7 @@ class WatchSource final : public Source<v1::WatchResponse> {
     if (cursor_.row == row.sequence)
       from = {static_cast<int>(std::min<uint32_t>(cursor_.event, INT_MAX)), cursor_.job.number};
     const bool fitted = ForEachChange(row, selector_, from, [&](const JobChange& change) {
-      const Cursor place{row.sequence, static_cast<uint32_t>(change.position),
-                         change.members.last()};
+      const Cursor place = Cursor::After(row, change);
       if (place <= cursor_ || change.event.has_notice()) return true;
       if (response.events_size() == kEventsPerResponse) return false;
       cursor_ = place;
@@ -133,8 +100,9 @@ OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
   const uint64_t cut = server.feed().cut();
   const auto view = server.feed().view();
   const History& history = server.views().history();
-  ASSIGN_OR_RETURN(Selector selector,
-                   Selector::Resolve(request.selection(), caller.user, view->state, history));
+  ASSIGN_OR_RETURN(
+      Selector selector,
+      Selector::Resolve(request.selection(), ViewerOf(view->state, caller), view->state, history));
   ASSIGN_OR_RETURN(const Cursor start, ChooseStart(request, selector, cut, view->state.sequence));
   std::optional<Tally> tally;
   if (request.until_idle()) {

@@ -51,7 +51,7 @@ class Surroundings {
     // They would be lost while their NodeManagers cannot call.
     if (!settings().name_node || has_containers) return Open();
     RETURN_IF_ERROR(CheckCanListen(settings().address));
-    RETURN_IF_ERROR(server_.CheckExposure(settings().web));
+    RETURN_IF_ERROR(server_.premises().listeners().CheckPlain(settings().web));
     RETURN_IF_ERROR(CheckCanListen(settings().web));
     Await(v1::PHASE_WAITING, WaitingFor("it has not answered yet"));
     opener_.emplace("berth-namenode", [this] { return TryToOpen(); });
@@ -101,9 +101,9 @@ class Surroundings {
 
   Status Open() {
     if (web_ == nullptr) {
-      ASSIGN_OR_RETURN(web_,
-                       server_.OpenHttp({kYarn, settings().web, 0,
-                                         RestRoutes(door_, settings(), server_.start_time())}));
+      ASSIGN_OR_RETURN(web_, server_.OpenHttp({kYarn, settings().web, 0,
+                                               RestRoutes(door_, settings(), server_.start_time()),
+                                               HttpPort::Tls::kNever}));
     }
     ASSIGN_OR_RETURN(
         ipc_,
@@ -113,7 +113,7 @@ class Surroundings {
     const std::lock_guard lock(mutex_);
     closed_.reset();
     if (!settings().hadoop_home.empty())
-      history_.emplace(settings(), shared_->site, server_.folder().path());
+      history_.emplace(settings(), shared_->site, server_.premises().folder().path());
     return Ok();
   }
 
@@ -125,7 +125,7 @@ class Surroundings {
   mutable std::mutex mutex_;
   std::optional<v1::Condition> closed_;  // Why the ports are.
   std::optional<HistoryServer> history_;
-  std::unique_ptr<Server::HttpListener> web_;
+  std::unique_ptr<HttpListener> web_;
   std::unique_ptr<TcpServer> ipc_;
   std::optional<Background> opener_;
 };

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/workers.h"
 #include "net/document.h"
+#include "server/permissions.h"
 
 namespace berth::yarn {
 namespace {
@@ -49,6 +50,7 @@ struct Query {
 
   std::vector<std::pair<std::string, std::string>> parameters;
   std::string user;
+  Caller caller;
   std::string host;
   std::shared_ptr<const DocumentFile> body;
 };
@@ -101,9 +103,12 @@ HttpResponse RefuseInJson(const Status& cause) { return Refuse(cause, /*as_xml=*
 
 Result<Query> ReadQuery(const RoutedRequest& request) {
   Query query{.parameters = request.parameters,
+              .caller = request.caller,
               .host = Printable(ToValidUtf8(request.http.Header("host")))};
   query.user = query.Get("user.name").empty() ? request.caller.user : query.Get("user.name");
   RETURN_IF_ERROR(hadoop::ValidateUser(query.user));
+  if (!ActsAs(query.caller, query.user))
+    return Error(Code::kPermissionDenied, "user.name: only an administrator can name another user");
   if (request.http.Header("content-type").find("xml") != std::string::npos)
     return Invalid("berth reads a body only in JSON");
   ASSIGN_OR_RETURN(query.body,
@@ -138,6 +143,7 @@ Route MakeRoute(const Door& door, const char* method, const std::string& path,
                 return HttpExchange::Observer();
               },
           .refuse = RefuseInJson,
+          .needs = Right::kUse,
           .most_bytes = limits::kForeignRequestBytes};
 }
 
@@ -180,6 +186,32 @@ Result<wire::ApplicationFilter> ReadFilter(const Query& query) {
   return filter;
 }
 
+// Without a verb it is for the owner alone.
+Status CheckAllowed(const Context& context, const Caller& caller, std::optional<Verb> verb,
+                    const Application& application) {
+  if (ActsAs(caller, application.record.user()) ||
+      (verb && HasVerb(context.state(), caller, *verb, application.record.queue())))
+    return Ok();
+  return Error(Code::kPermissionDenied, "{} is another user's", Format(application.id()));
+}
+
+// What is wrong with the name itself is said later.
+Status CheckMaySubmit(const Context& context, const Caller& caller, const std::string& name) {
+  const Result<std::string> queue = ResolveQueue(context, name);
+  return queue.ok() ? CheckVerb(context.state(), caller, Verb::kSubmit, *queue) : Ok();
+}
+
+std::vector<const Application*> SelectVisible(Context& context,
+                                              const wire::ApplicationFilter& filter,
+                                              const Query& query) {
+  std::vector<const Application*> selected = Select(context, filter, query.user);
+  std::erase_if(selected,
+                [viewer = ViewerOf(context.state(), query.caller)](const Application* one) {
+                  return !viewer.Sees(one->record.user(), one->record.queue());
+                });
+  return selected;
+}
+
 Result<Page> ListApplications(Context& context, const Query& query) {
   ASSIGN_OR_RETURN(wire::ApplicationFilter filter, ReadFilter(query));
   std::optional<wire::FinalStatus> wanted;
@@ -189,7 +221,7 @@ Result<Page> ListApplications(Context& context, const Query& query) {
   const int64_t limit = filter.limit();
   filter.clear_limit();
   Array list;
-  for (const Application* application : Select(context, filter, query.user)) {
+  for (const Application* application : SelectVisible(context, filter, query)) {
     if (std::ssize(list) < limit && (!wanted || application->record.final_status() == wanted))
       list.push_back(ApplicationJson(context, *application));
   }
@@ -200,7 +232,7 @@ Result<Page> CountApplications(Context& context, const Query& query) {
   ASSIGN_OR_RETURN(const wire::ApplicationFilter filter, ReadFilter(query));
   if (filter.types_size() > 1) return Invalid("applicationTypes: name at most one");
   std::map<int, int64_t> counts;
-  for (const Application* application : Select(context, filter, query.user))
+  for (const Application* application : SelectVisible(context, filter, query))
     ++counts[application->record.state()];
   Array items;
   for (int state = wire::ApplicationState_MIN; state <= wire::ApplicationState_MAX; ++state) {
@@ -246,6 +278,7 @@ Result<Page> SubmitApplication(Context& context, const Query& query) {
   ASSIGN_OR_RETURN(wire::Submission submission, ReadSubmission(query.Body()));
   const std::string location =
       fmt::format("http://{}/ws/v1/cluster/apps/{}", query.host, Format(submission.id()));
+  RETURN_IF_ERROR(CheckMaySubmit(context, query.caller, submission.queue()));
   const Status submitted = Submit(context, std::move(submission), query.user);
   if (!submitted.ok()) return Invalid("{}", MessageOf(submitted));
   return Page{.status = 202, .location = location};
@@ -255,6 +288,7 @@ Result<Page> SignalContainer(Context& context, const Query& query) {
   ASSIGN_OR_RETURN(const wire::ContainerId id, ParseContainerId(query.Get("container")));
   ASSIGN_OR_RETURN(const auto command, ParseName<wire::Signal::Command>("", query.Get("command")));
   ASSIGN_OR_RETURN(const Container* container, context.Get(id));
+  RETURN_IF_ERROR(CheckAllowed(context, query.caller, Verb::kCancel, *container->application));
   RETURN_IF_ERROR(SendSignal(context, *container, command));
   return Page();
 }
@@ -267,17 +301,27 @@ Result<int32_t> AttemptOf(Context& context, const Query& query, const Applicatio
   return id.number();
 }
 
-Result<Application*> ApplicationOf(Context& context, const std::string& text) {
+Result<Application*> ApplicationOf(Context& context, const Caller& caller, std::optional<Verb> verb,
+                                   const std::string& text) {
   ASSIGN_OR_RETURN(const wire::ApplicationId id, ParseApplicationId(text));
-  return context.Get(id);
+  ASSIGN_OR_RETURN(Application * application, context.Get(id));
+  RETURN_IF_ERROR(CheckAllowed(context, caller, verb, *application));
+  return application;
 }
 
-// Whoever has the token is the administrator, and may change any application.
+std::optional<Verb> VerbOf(std::string_view method, std::string_view path) {
+  if (method == "GET") return Verb::kWatch;
+  if (path == "/state") return Verb::kCancel;
+  return path == "/priority" ? std::optional(Verb::kReprioritize) : std::nullopt;
+}
+
 void AddApplicationRoutes(const Door& door, Routes& routes) {
   const auto add = [&](const char* method, const std::string& path, const ServeApplication& serve) {
     routes.push_back(MakeRoute(
-        door, method, "/apps/{app}" + path, [serve](Context& context, const Query& query) {
-          const Result<Application*> application = ApplicationOf(context, query.Get("app"));
+        door, method, "/apps/{app}" + path,
+        [serve, verb = VerbOf(method, path)](Context& context, const Query& query) {
+          const Result<Application*> application =
+              ApplicationOf(context, query.caller, verb, query.Get("app"));
           return application.ok() ? serve(context, query, **application) : application.status();
         }));
   };
@@ -306,7 +350,8 @@ void AddApplicationRoutes(const Door& door, Routes& routes) {
   add_setting(
       "queue", "appqueue",
       [](const Application& application) { return Json(YarnNameOf(application.record.queue())); },
-      [](Context& context, const Query&, Application& application, const std::string& queue) {
+      [](Context& context, const Query& query, Application& application, const std::string& queue) {
+        RETURN_IF_ERROR(CheckMaySubmit(context, query.caller, queue));
         const Status moved = Move(context, application, queue);
         return moved.ok() ? moved : Invalid("{}", MessageOf(moved));
       });
@@ -364,6 +409,8 @@ void AddApplicationRoutes(const Door& door, Routes& routes) {
         RETURN_IF_ERROR(AttemptOf(context, query, application).status());
         ASSIGN_OR_RETURN(const wire::ContainerId id, ParseContainerId(query.Get("container")));
         ASSIGN_OR_RETURN(const Container* container, context.Get(id));
+        if (container->application != &application)
+          return Invalid("{} is not of {}", Format(id), Format(application.id()));
         return Bare("container", ContainerJson(context, *container));
       });
 }
@@ -377,9 +424,11 @@ Route ProxyRoute(const Door& door, const Settings& settings) {
     const auto [id, path] =
         SplitOnce(std::string_view(request.http.path).substr(std::size("/proxy")), '/');
     door.Run<Way>(
-        [id = std::string(id), below = Below{std::string(path.value_or("")), request.http.query}](
+        [caller = request.caller, id = std::string(id),
+         below = Below{std::string(path.value_or("")), request.http.query}](
             Context& context) -> Result<Way> {
-          ASSIGN_OR_RETURN(const Application* application, ApplicationOf(context, id));
+          ASSIGN_OR_RETURN(const Application* application,
+                           ApplicationOf(context, caller, Verb::kWatch, id));
           return Track(*application, below);
         },
         [&settings, &workers = *workers, exchange,
@@ -393,7 +442,11 @@ Route ProxyRoute(const Door& door, const Settings& settings) {
         });
     return HttpExchange::Observer();
   };
-  return {.method = "GET", .pattern = "/proxy/...", .serve = serve, .refuse = RefuseInJson};
+  return {.method = "GET",
+          .pattern = "/proxy/...",
+          .serve = serve,
+          .refuse = RefuseInJson,
+          .needs = Right::kUse};
 }
 
 }  // namespace
@@ -420,12 +473,9 @@ Routes RestRoutes(const Door& door, const Settings& settings, Time start_time) {
       MakeRoute(door, "POST", "/containers/{container}/signal/{command}", SignalContainer),
       ProxyRoute(door, settings),
       // Clients look for it to tell that a resource manager is active.
-      PlainRoute(
-          "/cluster",
-          [] {
-            return HttpResponse{200, "This is berth. YARN's REST API is below /ws/v1/cluster.\n"};
-          },
-          /*is_public=*/true)};
+      PlainRoute("/cluster", Right::kNone, [] {
+        return HttpResponse{200, "This is berth. YARN's REST API is below /ws/v1/cluster.\n"};
+      })};
   AddApplicationRoutes(door, routes);
   return routes;
 }

@@ -1,0 +1,63 @@
+#include "api/native/calls.h"
+#include "server/rights.h"
+
+namespace berth::native {
+namespace {
+
+void CreateToken(Server& server, const Caller& caller, const v1::CreateTokenRequest& request,
+                 const Reply<v1::CreateTokenResponse>& reply) {
+  if (request.lifetime_ms() < 0 || request.lifetime_ms() > limits::kDurationMs)
+    return reply(Invalid("lifetime_ms: it is not between 0 and {}", limits::kDurationMs));
+  stored::Token token;
+  v1::Token& facts = *token.mutable_facts();
+  facts.set_user(request.user());
+  facts.set_executor(request.executor());
+  *facts.mutable_groups() = request.groups();
+  facts.set_administrator(request.administrator());
+
+  const Listeners& listeners = server.premises().listeners();
+  v1::CreateTokenResponse response;
+  response.set_secret(Access::Mint(token) + (listeners.pin().empty() ? "" : "." + listeners.pin()));
+  response.set_server(listeners.PublicServer());
+  server.engine().Run<v1::CreateTokenResponse>(
+      [token, response, author = caller.user,
+       lifetime = std::chrono::milliseconds(request.lifetime_ms())](
+          Core& core) mutable -> Result<v1::CreateTokenResponse> {
+        ASSIGN_OR_RETURN(*response.mutable_token(), core.CreateToken(token, lifetime, author));
+        return response;
+      },
+      reply, request.ByteSizeLong());
+}
+
+Result<v1::ListTokensResponse> ListTokens(Server& server,
+                                          const v1::ListTokensRequest& /*request*/) {
+  v1::ListTokensResponse list;
+  server.feed().view()->state.tokens.ForEach(
+      [&](const auto& token) { *list.add_tokens() = token->facts(); });
+  std::ranges::sort(*list.mutable_tokens(), {}, &v1::Token::create_time_us);
+  return list;
+}
+
+Result<v1::Identity> WhoAmI(Server& /*server*/, const Caller& caller,
+                            const v1::WhoAmIRequest& /*request*/) {
+  v1::Identity identity;
+  identity.set_user(caller.user);
+  identity.mutable_groups()->Add(caller.groups.begin(), caller.groups.end());
+  for (const std::string& right : RightsOf(caller)) identity.add_rights(right);
+  return identity;
+}
+
+}  // namespace
+
+void AddTokenCalls(Service& service) {
+  service.Unary<v1::CreateTokenRequest, v1::CreateTokenResponse>("CreateToken", CreateToken);
+  service.Query("ListTokens", ListTokens);
+  service.Command<v1::RevokeTokenRequest, v1::Token>(
+      "RevokeToken",
+      [](Core& core, const v1::RevokeTokenRequest& request, const std::string& author) {
+        return core.RevokeToken(request.id(), author);
+      });
+  service.Query("WhoAmI", WhoAmI).needs = Right::kUse;
+}
+
+}  // namespace berth::native

@@ -1,0 +1,269 @@
+#include "cli/serve_flags.h"
+
+#include "base/system.h"
+#include "cli/command.h"
+#include "cli/policy_flags.h"
+#include "cli/terminal.h"
+#include "cli/yarn_flags.h"
+#include "jobfile/categories_file.h"
+#include "jobfile/job_options.h"
+
+namespace berth::cli {
+namespace {
+
+constexpr int64_t kLeastMessageBytes = 16 * kKiB;
+constexpr Duration kShortestLease = std::chrono::seconds(1);
+
+Result<int64_t> ParseMessageSize(std::string_view text) {
+  ASSIGN_OR_RETURN(const int64_t bytes, ParseBytes(text));
+  if (bytes >= kLeastMessageBytes) return bytes;
+  return Invalid("it must be at least {}", FormatBytes(kLeastMessageBytes));
+}
+
+}  // namespace
+
+Result<Location> ParseDatabase(std::string_view url) { return Location::OfUrl(std::string(url)); }
+
+Status FindDatabase(std::optional<Location>& database) {
+  const std::optional<std::string> url = GetEnv("BERTH_DATABASE");
+  return database || !url ? Ok() : Within("BERTH_DATABASE", Store(database, ParseDatabase)(*url));
+}
+
+Option::Setter ServeFlags::File(std::string& target) {
+  return [this, &target](std::string_view name) {
+    target = name.empty() ? "" : base_ / name;
+    return Ok();
+  };
+}
+
+Options ServeFlags::GeneralOptions() {
+  return {
+      {"state", "DIR",
+       "Default: BERTH_STATE, ~/.local/state/berth/HOSTNAME or, for root, /var/lib/berth.",
+       Store(state)},
+      {"config", "FILE", "A YAML file whose keys are these flags. Flags win.", File(config)},
+      {"check", "", "Only checks the flags and the files that they name.", Store(check)},
+      {"detach", "", "Goes to the background once it is ready.", Store(detach)},
+      {"grpc-listen", "HOST:PORT", "For the API and agents. Default: port 50051.",
+       Store(server.listen.grpc_address, Address::Parse)},
+      {"listen", "HOST:PORT", "For HTTP. Default: port 8080.",
+       Store(server.listen.http_address, Address::Parse)},
+      {"mesos", "[HOST:PORT]", "Serves Mesos frameworks. Default: off, or else port 5050.",
+       [this](std::string_view text) {
+         mesos.listens = text != "false";
+         mesos.address.reset();
+         return text == "true" || text == "false" ? Ok()
+                                                  : Store(mesos.address, Address::Parse)(text);
+       }},
+      {"offer-hold", "TIME", "How long a framework can keep an offer from other work. Default: 2s.",
+       Lasting(mesos.offer_hold)},
+      {"offer-timeout", "TIME", "When an unanswered offer is rescinded. Default: 30s.",
+       Lasting(mesos.offer_timeout)},
+      {"host", "ADDRESS", "Where the default ports are opened. Default: 127.0.0.1.",
+       Store(server.listen.host)},
+      {"no-agent", "", "Runs no jobs on this machine.", Store(no_agent)},
+      {"node-grace", "TIME", "How long an agent may be away before its runs are lost. Default: 5m.",
+       Lasting(server.policy.node_grace)},
+      {"metrics-interval", "TIME", "How often /metrics is worked out anew. Default: 5s.",
+       Lasting(server.metrics_interval)},
+      {"reported-jobs", "N", "How many ended jobs keep their scheduling report. Default: 10000.",
+       Store(server.reported_jobs, Between(0, 10'000'000))},
+      {"history-retention", "TIME", "How long finished jobs are kept. Default: 30d.",
+       Lasting(server.retention.history)},
+      {"event-retention", "TIME", "How far back a watch can start or resume. Default: 14d.",
+       Lasting(server.retention.events)},
+      {"max-jobs", "N", "Submissions are refused beyond so many in memory. Default: 10000000.",
+       Store(server.most_jobs, Between(1, INT64_MAX))},
+      {"database", "URL",
+       "A PostgreSQL database that servers share. Default: BERTH_DATABASE, or SQLite.",
+       Store(server.database, ParseDatabase)},
+      {"lease", "TIME", "How long its leader may be silent before another takes over. Default: 3s.",
+       Lasting(server.lease)},
+      {"recover-to", "ROW", "If the log is damaged, gives up the rows after this one.",
+       Store(server.recover_to, Between(0, INT64_MAX))}};
+}
+
+Options ServeFlags::SchedulingOptions() {
+  const Options own = {
+      {"max-requeues", "N", "How often a job is queued again after a lost run. Default: 5.",
+       Store(server.policy.max_requeues, Between(0, 1000))},
+      {"max-preemptions", "N",
+       "How often a job is queued again after a preemption or a drain. Default: 100.",
+       Store(server.policy.max_preemptions, Between(0, 10'000))},
+      {"node-failures", "N",
+       "Takes a node out once so many jobs in a row have failed there, while others work; 0 for "
+       "never. Default: 5.",
+       Store(server.policy.node_failures, Between(0, 1'000'000))},
+      {"node-rest", "TIME", "When such a node is tried again. Default: 10m.",
+       Lasting(server.policy.node_rest)},
+      {"error-categories", "FILE", "Rules that name the kind of each failure, in Armada's format.",
+       File(categories_)},
+      {"default-retry-policy", "NAME", "For the queues that name none.",
+       Checked(ValidateIdentifier,
+               [this](std::string name) { server.policy.default_retry_policy = std::move(name); })},
+      {"max-retries", "N", "The most retries that any retry policy grants a job. Default: 5.",
+       Store(server.policy.max_retries, Between(0, limits::kRetries))}};
+  return Join({own, PolicyOptions(server.policy)});
+}
+
+Options ServeFlags::AccessOptions() {
+  AccessSettings& access = server.access;
+  return {{"grant", "RIGHT=SUBJECT,...",
+           "Gives user:NAME, group:NAME, scope:NAME or claim:NAME a right in all queues. Can be "
+           "repeated.",
+           [&access](std::string_view text) { return access.grants.Add(text); }, "", true},
+          {"token-file", "FILE", "A further token of the administrator's, which servers can share.",
+           File(access.token_file)},
+          {"request-rate", "N",
+           "The most requests a second of one user; 0 for no limit. Default: 2000.",
+           Store(access.limits.requests_per_second, Between(0, INT32_MAX))},
+          {"max-calls", "N", "The most open calls and watches of one user. Default: 2000.",
+           Store(access.limits.open_calls, Between(1, INT32_MAX))}};
+}
+
+Options ServeFlags::SecurityOptions() {
+  ListenSettings& listen = server.listen;
+  OidcSettings& oidc = server.access.oidc;
+  return {
+      {"public-address", "HOST", "How other machines reach this one. Default: the host name.",
+       Checked(ValidateText,
+               [&listen](std::string name) { listen.public_host = std::move(name); })},
+      {"insecure", "", "No TLS, even beyond loopback.", Store(listen.insecure)},
+      {"tls", "", "TLS also on loopback.", Store(listen.tls)},
+      {"tls-cert", "FILE", "Your own certificate and its chain, in PEM. Default: a generated one.",
+       File(listen.certificate_file)},
+      {"tls-key", "FILE", "Its key. Both are read again when they change.", File(listen.key_file)},
+      {"tls-name", "NAME",
+       "A further name or address for the generated certificate. Can be repeated.",
+       Checked(ValidateText,
+               [&listen](std::string name) { listen.tls_names.push_back(std::move(name)); }),
+       "", true},
+      {"max-connections", "N", "Of each port. Default: 10000.",
+       Store(listen.most_connections, Between(1, INT32_MAX))},
+      {"no-auth", "", "Asks nobody for a token. On loopback only.", Store(server.access.no_auth)},
+      {"oidc-issuer", "URL", "Accepts the bearer tokens of this OpenID Connect issuer.",
+       Checked(OidcSettings::CheckUrl, [&oidc](std::string url) { oidc.issuer = std::move(url); })},
+      {"oidc-audience", "NAME", "The audience that those tokens must name.", Store(oidc.audience)},
+      {"oidc-user-claim", "NAME", "The claim that names the user. Default: sub.",
+       Store(oidc.user_claim)},
+      {"oidc-groups-claim", "NAME", "The claim that lists their groups. Default: groups.",
+       Store(oidc.groups_claim)},
+      {"oidc-ca", "FILE", "The authority of the issuer's certificate. Default: the system's.",
+       File(oidc.authority_file)}};
+}
+
+Options ServeFlags::ExportOptions() {
+  PulsarSettings& pulsar = server.pulsar;
+  return {
+      {"pulsar", "URL", "Publishes events to this broker: ws://HOST:PORT or wss://HOST:PORT.",
+       [&pulsar](std::string_view url) { return pulsar.broker.SetUrl(url); }},
+      {"pulsar-job-topic", "TOPIC", "For job events. Default: events.",
+       Store(pulsar.job_topic, ParseTopic)},
+      {"pulsar-control-topic", "TOPIC", "For control-plane events. Default: control-plane.",
+       Store(pulsar.control_topic, ParseTopic)},
+      {"pulsar-message-size", "SIZE", "Of a batch of events. Default: 512K.",
+       Store(pulsar.message_bytes, ParseMessageSize)},
+      {"pulsar-backlog", "TIME", "How long events wait for a broker that is down. Default: 14d.",
+       Lasting(pulsar.backlog)},
+      {"pulsar-token-file", "FILE", "The token for the broker.", File(pulsar.broker.token_file)},
+      {"pulsar-ca", "FILE", "The authority of its certificate. Default: the system's.",
+       File(pulsar.broker.authority_file)}};
+}
+
+Options ServeFlags::options() {
+  Options all = Join({GeneralOptions(), SecurityOptions(), AccessOptions(), ExportOptions(),
+                      YarnOptions(yarn), SchedulingOptions(), node.options()});
+  for (Option& option : all) {
+    option.set = [this, name = std::string(option.name), repeats = option.repeats,
+                  set = option.set](std::string_view text) {
+      if (!repeats) written_.erase(name);
+      written_[name].emplace(text);
+      return set(text);
+    };
+  }
+  return all;
+}
+
+Status ServeFlags::Complete(const Flags& flags) {
+  RETURN_IF_ERROR(ApplyConfig(flags, config, options()));
+  RETURN_IF_ERROR(FindDatabase(server.database));
+  RETURN_IF_ERROR(CheckCombination(flags));
+  if (yarn.listens) RETURN_IF_ERROR(yarn.Complete(server.listen.host));
+  if (!categories_.empty()) RETURN_IF_ERROR(LoadCategories());
+  for (const std::string& file :
+       {server.access.token_file, server.access.oidc.authority_file,
+        server.pulsar.broker.token_file, server.pulsar.broker.authority_file}) {
+    if (!file.empty()) RETURN_IF_ERROR(ReadFile(file).status());
+  }
+  server.policy.administrator = UserName();
+  if (mesos.listens) server.listen.mesos_address = mesos.address;
+  // Whoever names a certificate wants it used.
+  if (!server.listen.certificate_file.empty()) server.listen.tls = true;
+  mesos.recovery_grace = server.policy.node_grace;
+  return Ok();
+}
+
+Status ServeFlags::CheckCombination(const Flags& flags) {
+  for (const Option& option : node.options()) {
+    if (no_agent && flags.Has(option.name))
+      return Misuse(
+          fmt::format("--{} is for the agent, and there is none with --no-agent", option.name));
+  }
+  if (no_agent && node.IsDescribed())
+    Note("warning: with no agent, the node settings in " + config + " have no effect");
+  for (const Option& option : YarnOptions(yarn)) {
+    if (!yarn.listens && option.name != "yarn" && flags.Has(option.name))
+      return Misuse(fmt::format("--{} has no effect without --yarn", option.name));
+  }
+  for (const auto& [name, values] : written_) {
+    for (const auto& [prefix, needed] :
+         {std::pair("pulsar-", "pulsar"), std::pair("oidc-", "oidc-issuer"),
+          std::pair("oidc-", "oidc-audience"), std::pair("tls-cert", "tls-key"),
+          std::pair("tls-key", "tls-cert")}) {
+      if (name.starts_with(prefix) && !written_.contains(needed))
+        return Misuse(fmt::format("--{} needs --{}", name, needed));
+    }
+  }
+  if (server.lease < kShortestLease) return Misuse("--lease must be at least 1s");
+  if (server.recover_to && server.database)
+    return Misuse("--recover-to is for SQLite; with PostgreSQL, restore a backup");
+  return Ok();
+}
+
+Status ServeFlags::LoadCategories() {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(categories_));
+  IgnoredKeys ignored;
+  ASSIGN_OR_RETURN(server.policy.error_categories,
+                   ReadErrorCategories(categories_, bytes, ignored));
+  if (!ignored.empty())
+    Note(fmt::format("warning: {}: without effect: {}", categories_, fmt::join(ignored, ", ")));
+  written_["error-categories"] = {bytes};
+  return Ok();
+}
+
+Result<v1::ReloadResponse> ServeFlags::Reload(const Flags& flags, Premises& premises) {
+  ServeFlags fresh(base_);
+  const Options all = fresh.options();
+  RETURN_IF_ERROR(flags.ApplyTo(all));
+  RETURN_IF_ERROR(fresh.Complete(flags));
+
+  v1::ReloadResponse response;
+  bool changes_policy = false;
+  const Options scheduling = SchedulingOptions();
+  const Options access = AccessOptions();
+  for (const Option& option : all) {
+    const std::string name(option.name);
+    if (written_[name] == fresh.written_[name]) continue;
+    const bool is_policy = std::ranges::count(scheduling, name, &Option::name) > 0;
+    changes_policy = changes_policy || is_policy;
+    const bool applies = is_policy || std::ranges::count(access, name, &Option::name) > 0;
+    applies ? response.add_applied(name) : response.add_need_restart(name);
+  }
+  RETURN_IF_ERROR(premises.ReloadAccess(fresh.server.access));
+  fresh.server.policy.node_grace = server.policy.node_grace;
+  if (changes_policy) RETURN_IF_ERROR(premises.SetPolicy(fresh.server.policy));
+  for (const std::string& name : response.applied()) written_[name] = fresh.written_[name];
+  return response;
+}
+
+}  // namespace berth::cli

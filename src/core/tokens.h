@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/recorder.h"
+
+namespace berth {
+
+// Fills in its author and its times, and forgets the tokens that expired long ago.
+Result<v1::Token> AddToken(Recorder& recorder, stored::Token token, Duration lifetime,
+                           const std::string& author);
+
+Result<v1::Token> RemoveToken(Recorder& recorder, const std::string& id, const std::string& author);
+
+// Refuses the names that berth gives to others than users.
+Status ValidateUser(std::string_view name);
+
+}  // namespace berth

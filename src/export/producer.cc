@@ -1,0 +1,103 @@
+#include "export/producer.h"
+
+#include <absl/strings/escaping.h>
+
+#include "base/files.h"
+#include "net/field.h"
+#include "net/http_client.h"
+#include "net/json_dialects.h"
+
+namespace berth {
+namespace {
+
+constexpr std::string_view kPersistent = "persistent://";
+// Their answers must fit in the socket's buffers, because they are read afterwards.
+constexpr int kMessagesAtOnce = 200;
+
+Status CheckAnswer(const std::string& text) {
+  ASSIGN_OR_RETURN(const auto answer, ParseJson("the broker's answer", text));
+  ASSIGN_OR_RETURN(const auto members, Field::DocumentsOf(*answer).front().Members());
+  for (const Field& member : members) {
+    if (member.key() == "result" && member.Text().value_or("") == "ok") return Ok();
+  }
+  return Error(Code::kUnavailable, "the broker refuses a message: {}",
+               text.substr(0, limits::kTextBytes));
+}
+
+}  // namespace
+
+Status Broker::SetUrl(std::string_view url) {
+  is_secure = url.starts_with("wss://");
+  if (url.ends_with('/')) url.remove_suffix(1);
+  const Result<Address> parsed = is_secure || url.starts_with("ws://")
+                                     ? Address::Parse(url.substr(url.find("//") + 1).substr(1))
+                                     : Invalid("no scheme");
+  if (!parsed.ok() || parsed->host.empty() || parsed->host.find('@') != std::string::npos)
+    return Invalid("it is not ws://HOST:PORT or wss://HOST:PORT, with the broker's web port");
+  address = *parsed;
+  return Ok();
+}
+
+Result<std::string> ParseTopic(std::string_view text) {
+  const std::string_view name = text.substr(text.starts_with(kPersistent) ? kPersistent.size() : 0);
+  const std::vector<std::string_view> parts = Split(name, '/');
+  const auto is_plain = [](std::string_view part) {
+    return !part.empty() && EscapeForUrl(part) == part;
+  };
+  if ((parts.size() != 1 && parts.size() != 3) || !std::ranges::all_of(parts, is_plain))
+    return Invalid("{} is neither NAME nor persistent://TENANT/NAMESPACE/NAME", Quoted(text));
+  return fmt::format("{}{}{}", kPersistent, parts.size() == 1 ? "public/default/" : "", name);
+}
+
+Status Producer::Publish(Messages messages) {
+  // The broker closes a connection that has been idle.
+  for (bool may_be_stale = socket_ != nullptr; !messages.empty();) {
+    if (socket_ == nullptr) RETURN_IF_ERROR(Connect());
+    const Status status = PublishSome(messages);
+    if (status.ok()) continue;
+    socket_.reset();
+    if (!std::exchange(may_be_stale, false)) return Within(topic_, status);
+  }
+  return Ok();
+}
+
+Status Producer::Connect() {
+  WebSocket::Settings settings{
+      .address = broker_.address,
+      .is_secure = broker_.is_secure,
+      // A batch of the broker's own would mix keys.
+      .target = fmt::format("/ws/v2/producer/persistent/{}?batchingEnabled=false&"
+                            "messageRoutingMode=SinglePartition",
+                            topic_.substr(kPersistent.size())),
+      .is_wanted = is_wanted_};
+  if (!broker_.token_file.empty()) {
+    ASSIGN_OR_RETURN(const std::string token, ReadFile(broker_.token_file));
+    settings.authorization = fmt::format("Bearer {}", Printable(Trim(token)));
+  }
+  if (!broker_.authority_file.empty()) {
+    ASSIGN_OR_RETURN(settings.authority, ReadFile(broker_.authority_file));
+  }
+  ASSIGN_OR_RETURN(socket_, WebSocket::Connect(std::move(settings)));
+  return Ok();
+}
+
+// Only one of each key, so that none can be stored while an earlier one is refused.
+Status Producer::PublishSome(Messages& messages) {
+  int sent = 0;
+  for (auto at = messages.begin(); at != messages.end() && sent < kMessagesAtOnce; ++at, ++sent) {
+    RETURN_IF_ERROR(
+        socket_->Send(fmt::format(R"({{"payload":"{}"{}}})", absl::Base64Escape(at->second.front()),
+                                  at->first.empty() ? "" : R"(,"key":)" + JsonString(at->first))));
+  }
+  for (int heard = 0; heard < sent; ++heard) {
+    ASSIGN_OR_RETURN(const std::string answer, socket_->Receive());
+    RETURN_IF_ERROR(CheckAnswer(answer));
+  }
+  for (auto at = messages.begin(); sent > 0; --sent) {
+    at->second.pop_front();
+    at = at->second.empty() ? messages.erase(at) : std::next(at);
+  }
+  return Ok();
+}
+
+}  // namespace berth

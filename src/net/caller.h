@@ -1,0 +1,57 @@
+#pragma once
+
+#include <bitset>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+
+namespace berth {
+
+// What a method or a route asks of its caller. Most are Armada's global permissions.
+enum class Right : uint8_t {
+  kNone,  // It needs no token, and its caller has no name.
+  kUse,   // Every user has it, and no agent. What they may do with a job is decided later.
+  kSubmitAnyJobs,
+  kCancelAnyJobs,
+  kPreemptAnyJobs,
+  kReprioritizeAnyJobs,
+  kWatchAllEvents,
+  kCreateQueue,
+  kDeleteQueue,
+  kCordonQueue,
+  kCordonNodes,
+  kExecuteJobs,
+  kUpdateExecutorSettings,
+  kCreateRetryPolicy,
+  kUpdateRetryPolicy,
+  kDeleteRetryPolicy,
+  kAdminister,  // It includes all others.
+};
+
+// One call's admission, which counts against its user's limit for as long as it exists.
+class Ticket {
+ public:
+  virtual ~Ticket() = default;
+  // For a call that lasts: `end` is called, on any thread, if its token is revoked or expires.
+  virtual void OnLapse(std::function<void(const Status&)> end) = 0;
+};
+
+// Who is calling, once authenticated.
+struct Caller {
+  bool Has(Right right) const {
+    return right == Right::kNone || rights[static_cast<size_t>(right)] ||
+           rights[static_cast<size_t>(Right::kAdminister)];
+  }
+  void Give(Right right) { rights.set(static_cast<size_t>(right)); }
+
+  std::string user;
+  std::vector<std::string> groups;
+  std::bitset<32> rights;
+  std::string executor;            // If it is set, the only one whose agent it can be.
+  std::shared_ptr<Ticket> ticket;  // Null for the server's own account.
+};
+
+}  // namespace berth

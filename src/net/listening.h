@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include "net/address.h"
+
+namespace berth {
+
+class Certificates;
+
+// Where and how a server takes connections.
+struct Listening {
+  Address address;                             // Port 0 picks a free one.
+  std::shared_ptr<Certificates> certificates;  // Null for no TLS.
+  size_t most_connections = 0;                 // Any more are closed at once.
+};
+
+}  // namespace berth

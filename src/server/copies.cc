@@ -1,0 +1,207 @@
+#include "server/copies.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "store/backup.h"
+
+namespace berth {
+namespace {
+
+using Produce = std::function<Status(const BackupSink&)>;
+
+constexpr int kTriesAtOneMoment = 20;
+// On top of kNumbersSkipped, for each minute of a backup's age.
+constexpr int64_t kNumbersPerMinute = 1000;
+
+struct Databases {
+  static Result<Databases> Open(const Stores& stores) {
+    Databases both;
+    ASSIGN_OR_RETURN(both.log, stores.log.Open());
+    ASSIGN_OR_RETURN(both.views, stores.views.Open());
+    return both;
+  }
+
+  std::array<std::pair<Database*, const Schema*>, 2> Each() const {
+    return {{{log.get(), &Log::schema()}, {views.get(), &Views::schema()}}};
+  }
+
+  std::unique_ptr<Database> log;
+  std::unique_ptr<Database> views;
+};
+
+Result<Copied> DescribeCopy(Database& log, Time time) {
+  Copied copied{.time = time};
+  RETURN_IF_ERROR(
+      log.Query("SELECT cluster_id, coalesce((SELECT max(sequence) FROM log), cut) FROM store", {},
+                [&](const SqlRow& row) {
+                  copied.cluster_id = row.Bytes(0);
+                  copied.sequence = row.Integer(1);
+                  return false;
+                }));
+  if (copied.cluster_id.empty()) return Error(Code::kNotFound, "{} holds no cluster", log.name());
+  return copied;
+}
+
+// The two are read as of different moments. History must be as of the earlier, so that the log has
+// all that it has, and not before the snapshot, which leaves out what history has.
+Result<std::optional<Copied>> DumpIfInStep(const Databases& from, bool is_last_try,
+                                           const BackupSink& write) {
+  stored::BackupPart first;
+  first.set_time_us(Micros(WallNow()));
+  ASSIGN_OR_RETURN(
+      const int64_t in_history,
+      from.views->QueryInteger(
+          "SELECT min(sequence) FROM cursors WHERE sink IN ('history', 'control', 'watch_index')"));
+  ASSIGN_OR_RETURN(const int64_t snapshot,
+                   from.log->QueryInteger("SELECT snapshot_sequence FROM store"));
+  // If it stays so, the store itself lacks that history.
+  if (in_history < snapshot && !is_last_try) return std::nullopt;
+
+  ASSIGN_OR_RETURN(const Copied copied, DescribeCopy(*from.log, FromMicros(first.time_us())));
+  for (const auto& [database, schema] : from.Each())
+    (*first.mutable_formats())[schema->name] = schema->formats.size();
+  RETURN_IF_ERROR(write(first));
+  for (const auto& [database, schema] : from.Each())
+    RETURN_IF_ERROR(DumpTables(*database, *schema, write));
+  return copied;
+}
+
+Result<Copied> Dump(const Stores& stores, const BackupSink& write) {
+  if (!stores.log.is_postgres() && !Exists(stores.log.file()))
+    return Error(Code::kNotFound, "there is no store at {}; name one with --state or --database",
+                 stores.log.name());
+  ASSIGN_OR_RETURN(const Databases from, Databases::Open(stores));
+  for (const auto& [database, schema] : from.Each()) {
+    ASSIGN_OR_RETURN(const int64_t format, database->FormatOf(*schema));
+    if (format == 0) return Error(Code::kNotFound, "{} holds no cluster", database->name());
+    if (format != std::ssize(schema->formats)) {
+      return Error(
+          Code::kFailedPrecondition,
+          "{} has format version {}, and this berth copies version {}; use the server's own berth",
+          database->name(), format, schema->formats.size());
+    }
+  }
+  std::optional<Copied> copied;
+  for (int tries = 1; !copied; ++tries) {
+    RETURN_IF_ERROR(from.views->ReadAtOnce([&] {
+      return from.log->ReadAtOnce([&] {
+        ASSIGN_OR_RETURN(copied, DumpIfInStep(from, tries == kTriesAtOneMoment, write));
+        return Ok();
+      });
+    }));
+  }
+  return *copied;
+}
+
+Status CheckUnused(Database& log) {
+  ASSIGN_OR_RETURN(const int64_t format, log.FormatOf(Log::schema()));
+  ASSIGN_OR_RETURN(const int64_t clusters,
+                   format == 0 ? 0 : log.QueryInteger("SELECT count(*) FROM store"));
+  if (clusters == 0) return Ok();
+  return Error(Code::kAlreadyExists, "{} already holds a cluster; {}", log.name(),
+               log.is_postgres()
+                   ? "use another database, or first drop the schema 'berth' from this one"
+                   : "choose another --state, or first move log.db* and history.db* away");
+}
+
+Status LoadPart(const Databases& to, const stored::BackupPart& part) {
+  if (part.table().empty()) return Ok();
+  for (const auto& [database, schema] : to.Each()) {
+    if (std::ranges::count(schema->tables, part.table(), &Schema::Table::name) > 0)
+      return LoadRows(*database, part);
+  }
+  return Error(Code::kDataLoss, "the backup has the unknown table {}", Quoted(part.table()));
+}
+
+// The log is committed last, and with it the row that makes this a cluster. `finish` is part of
+// that.
+Result<Copied> Load(const Stores& stores, const stored::BackupPart& first, const Produce& produce,
+                    const std::function<Status(Database& log)>& finish) {
+  ASSIGN_OR_RETURN(const Databases to, Databases::Open(stores));
+  RETURN_IF_ERROR(CheckUnused(*to.log));
+  for (const auto& [database, schema] : to.Each()) {
+    const auto found = first.formats().find(schema->name);
+    RETURN_IF_ERROR(database->Migrate(
+        *schema, found != first.formats().end() ? found->second : schema->formats.size()));
+  }
+  RETURN_IF_ERROR(to.log->Transaction([&] {
+    RETURN_IF_ERROR(to.views->Transaction([&] {
+      for (const auto& [database, schema] : to.Each()) {
+        for (const Schema::Table& table : schema->tables)
+          RETURN_IF_ERROR(database->Run(fmt::format("DELETE FROM {}", table.name)));
+      }
+      return produce([&](const stored::BackupPart& part) { return LoadPart(to, part); });
+    }));
+    return finish(*to.log);
+  }));
+  return DescribeCopy(*to.log, FromMicros(first.time_us()));
+}
+
+Status CheckFormats(const stored::BackupPart& first, const Path& file) {
+  for (const Schema* schema : {&Log::schema(), &Views::schema()}) {
+    const auto found = first.formats().find(schema->name);
+    if (found == first.formats().end() || found->second == 0)
+      return Error(Code::kDataLoss, "{} does not say its format; use another backup",
+                   file.string());
+    if (found->second > schema->formats.size()) {
+      return Error(Code::kFailedPrecondition,
+                   "{} has format version {}, and this berth reads up to {}; use a newer berth",
+                   file.string(), found->second, schema->formats.size());
+    }
+  }
+  return Ok();
+}
+
+}  // namespace
+
+Result<Copied> BackUp(const Stores& from, const Path& file) {
+  Copied copied;
+  RETURN_IF_ERROR(WriteBackupFile(file, [&](const BackupSink& write) {
+    ASSIGN_OR_RETURN(copied, Dump(from, write));
+    return Ok();
+  }));
+  return copied;
+}
+
+Result<Copied> Restore(const Path& file, const Stores& to) {
+  // All of it is checked before anything is made.
+  std::optional<stored::BackupPart> first;
+  RETURN_IF_ERROR(ReadBackupFile(file, [&](const stored::BackupPart& part) {
+    if (!first) first = part;
+    return Ok();
+  }));
+  RETURN_IF_ERROR(CheckFormats(first.value_or(stored::BackupPart()), file));
+
+  const Time now = WallNow();
+  const int64_t minutes =
+      std::max<int64_t>(Micros(now) - std::max<int64_t>(first->time_us(), 0), 0) / 60'000'000;
+  return Load(to, *first, std::bind_front(ReadBackupFile, file), [&](Database& log) {
+    // Agents have seen epochs that the backup has not, but none as high as the clock.
+    return log.Run(
+        "UPDATE store SET epoch = CASE WHEN epoch < ?1 THEN ?1 ELSE epoch END, numbers_to_skip = "
+        "numbers_to_skip + ?2",
+        {Micros(now) / 1'000'000, kNumbersSkipped + minutes * kNumbersPerMinute});
+  });
+}
+
+Result<Copied> CopyStores(const Stores& from, const Stores& to) {
+  stored::BackupPart first;
+  first.set_time_us(Micros(WallNow()));
+  return Load(
+      to, first, [&](const BackupSink& write) { return Dump(from, write).status(); },
+      [](Database& /*log*/) { return Ok(); });
+}
+
+Status MarkMoved(const StateFolder& folder, const Location& database) {
+  return ReplaceFile(folder.moved(), database.name() + "\n");
+}
+
+Status CheckNotMoved(const StateFolder& folder) {
+  const Result<std::string> moved = ReadFile(folder.moved());
+  if (!moved.ok()) return Ok();
+  return Error(Code::kFailedPrecondition,
+               "the store in {} has been moved to {}; name that with --database",
+               folder.path().string(), Trim(*moved));
+}
+
+}  // namespace berth

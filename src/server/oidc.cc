@@ -1,0 +1,171 @@
+#include "server/oidc.h"
+
+#include <boost/json/value.hpp>
+
+#include "base/files.h"
+#include "base/logging.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "core/tokens.h"
+#include "net/address.h"
+#include "server/jwt.h"
+
+namespace berth {
+namespace {
+
+// So long a key that the issuer has withdrawn is still taken.
+constexpr Duration kKeysLast = std::chrono::minutes(10);
+// Anyone can send a token that names an unknown key.
+constexpr Duration kBetweenFetches = std::chrono::seconds(2);
+constexpr Duration kIssuerPatience = std::chrono::seconds(10);
+constexpr double kClockSkewSeconds = 60;
+constexpr size_t kLongestJwt = 32 * kKiB;
+
+// A claim is one text, or a list of them.
+std::vector<std::string> TextsOf(const boost::json::value* claim) {
+  std::vector<std::string> texts;
+  if (claim != nullptr && claim->is_string()) texts.emplace_back(claim->get_string().subview());
+  if (claim == nullptr || !claim->is_array()) return texts;
+  for (const boost::json::value& item : claim->get_array()) {
+    if (item.is_string()) texts.emplace_back(item.get_string().subview());
+  }
+  return texts;
+}
+
+// "realm_access.roles" is within another, unless a claim has that whole name.
+const boost::json::value* FindClaim(const boost::json::object& claims, std::string_view name) {
+  if (const boost::json::value* whole = claims.if_contains(name)) return whole;
+  const auto [first, rest] = SplitOnce(name, '.');
+  const boost::json::value* outer = claims.if_contains(first);
+  return rest && outer != nullptr && outer->is_object() ? FindClaim(outer->get_object(), *rest)
+                                                        : nullptr;
+}
+
+std::optional<double> SecondsIn(const boost::json::object& claims, std::string_view name) {
+  const boost::json::value* claim = claims.if_contains(name);
+  if (claim == nullptr || !claim->is_number()) return std::nullopt;
+  return claim->to_number<double>();
+}
+
+Result<Oidc::Identity> ReadClaims(const boost::json::object& claims, const OidcSettings& settings) {
+  if (TextIn(claims, "iss") != settings.issuer)
+    return Invalid("its issuer is {}", Quoted(TextIn(claims, "iss")));
+  if (std::ranges::count(TextsOf(claims.if_contains("aud")), settings.audience) == 0)
+    return Invalid("its audience is not {}", Quoted(settings.audience));
+  const double now = Seconds(WallNow().time_since_epoch());
+  const std::optional<double> expiry = SecondsIn(claims, "exp");
+  if (!expiry) return Invalid("it has no expiry");
+  if (*expiry + kClockSkewSeconds < now) return Invalid("it has expired");
+  if (SecondsIn(claims, "nbf") > now + kClockSkewSeconds) return Invalid("it is not valid yet");
+
+  Oidc::Identity identity{TextIn(claims, settings.user_claim),
+                          TextsOf(FindClaim(claims, settings.groups_claim))};
+  RETURN_IF_ERROR(Within("claim " + Quoted(settings.user_claim), ValidateUser(identity.user)));
+  if (const auto* verified = claims.if_contains("email_verified");
+      settings.user_claim == "email" && verified != nullptr &&
+      *verified != boost::json::value(true))
+    return Invalid("its address has not been verified");
+  for (const auto& [key, value] : claims) {
+    const std::string_view name(key.data(), key.size());
+    if (value == boost::json::value(true))
+      identity.subjects.push_back(fmt::format("claim:{}", name));
+    for (const std::string& text : TextsOf(&value)) {
+      identity.subjects.push_back(fmt::format("claim:{}={}", name, text));
+      if (name != "scope" && name != "scp") continue;
+      for (const std::string_view scope : Split(text, ' '))
+        identity.subjects.push_back(fmt::format("scope:{}", scope));
+    }
+  }
+  return identity;
+}
+
+}  // namespace
+
+Status OidcSettings::CheckUrl(std::string_view url) {
+  if (url.starts_with("https://")) return Ok();
+  if (url.starts_with("http://")) {
+    const std::string host(SplitOnce(url.substr(url.find("//") + 2), '/').before);
+    const auto address = Address::Parse(host).value_or(Address{host});
+    if (host.find('@') == std::string::npos && IsLoopback(address.host)) return Ok();
+  }
+  return Invalid("{} does not start with https://", Quoted(url));
+}
+
+Result<std::unique_ptr<Oidc>> Oidc::Start(const OidcSettings& settings) {
+  ASSIGN_OR_RETURN(std::string authority,
+                   settings.authority_file.empty() ? "" : ReadFile(settings.authority_file));
+  ASSIGN_OR_RETURN(auto client, HttpClient::Make());
+  return std::unique_ptr<Oidc>(new Oidc(settings, std::move(authority), std::move(client)));
+}
+
+Oidc::Oidc(OidcSettings settings, std::string authority, std::unique_ptr<HttpClient> client)
+    : settings_(std::move(settings)),
+      authority_(std::move(authority)),
+      client_(std::move(client)) {}
+
+Oidc::~Oidc() {
+  stopping_ = true;
+  client_->Wake();
+}
+
+Result<Oidc::Identity> Oidc::Verify(std::string_view token) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const KeySet> keys = keys_;
+  lock.unlock();
+  if (keys == nullptr)
+    return Error(Code::kUnavailable, "the server does not have the keys of {} yet; see its log",
+                 settings_.issuer);
+
+  const Result<boost::json::object> claims =
+      token.size() <= kLongestJwt ? keys->Verify(token) : Invalid("it is too long");
+  if (claims.status().code() == Code::kNotFound) refresher_.Wake();
+  Result<Identity> identity = claims.ok() ? ReadClaims(*claims, settings_) : claims.status();
+  if (identity.ok()) return identity;
+  return Error(Code::kUnauthenticated, "the OIDC token is refused: {}",
+               MessageOf(identity.status()));
+}
+
+Duration Oidc::Refresh() {
+  if (const SteadyTime now = SteadyNow(); fetched_at_ && now < *fetched_at_ + kBetweenFetches)
+    return *fetched_at_ + kBetweenFetches - now;
+  Result<KeySet> keys = FetchKeys();
+  fetched_at_ = SteadyNow();
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(fault_, keys.status()) != fault_ && !keys.ok() && !stopping_)
+    LogWarning("cannot get the keys of {}: {}", settings_.issuer, MessageOf(fault_));
+  if (!keys.ok()) return kBetweenFetches;
+  keys_ = std::make_shared<const KeySet>(*std::move(keys));
+  return kKeysLast;
+}
+
+Result<KeySet> Oidc::FetchKeys() {
+  const std::string& issuer = settings_.issuer;
+  ASSIGN_OR_RETURN(const std::string page, Get(issuer + (issuer.ends_with('/') ? "" : "/") +
+                                               ".well-known/openid-configuration"));
+  const auto configuration = ParseJsonObject(page);
+  RETURN_IF_ERROR(Within("its configuration", configuration.status()));
+  if (const std::string named = TextIn(*configuration, "issuer"); named != issuer)
+    return Invalid("it calls itself {}; give exactly that to --oidc-issuer", Quoted(named));
+  const std::string url = TextIn(*configuration, "jwks_uri");
+  RETURN_IF_ERROR(Within("jwks_uri", OidcSettings::CheckUrl(url)));
+  ASSIGN_OR_RETURN(const std::string keys, Get(url));
+  return KeySet::Parse(keys);
+}
+
+Result<std::string> Oidc::Get(const std::string& url) {
+  std::optional<Result<HttpClient::Response>> answer;
+  const HttpClient::Id id =
+      client_->Send({.route = std::make_shared<const HttpRoute>(HttpRoute{url, authority_}),
+                     .method = "GET",
+                     .longest_silence = kIssuerPatience},
+                    [&](Result<HttpClient::Response> response) { answer = std::move(response); });
+  while (!answer && !stopping_) client_->Poll(kIssuerPatience);
+  client_->Cancel(id);
+  if (!answer) return Error(Code::kCancelled, "the server is stopping");
+  ASSIGN_OR_RETURN(HttpClient::Response response, *std::move(answer));
+  if (response.status != 200)
+    return Error(Code::kUnavailable, "{} answers with {}", Quoted(url), response.status);
+  return std::move(response.body);
+}
+
+}  // namespace berth

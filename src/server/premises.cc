@@ -1,0 +1,148 @@
+#include "server/premises.h"
+
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/logging.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "net/authority.h"
+#include "server/copies.h"
+
+namespace berth {
+namespace {
+
+struct FileSystem {
+  uint32_t magic;
+  std::string_view name;
+};
+
+// SQLite's locks and its shared memory cannot be trusted on these.
+constexpr std::array<FileSystem, 11> kNetworkFileSystems = {{{0x6969, "NFS"},
+                                                             {0x517B, "SMB"},
+                                                             {0xFF534D42, "CIFS"},
+                                                             {0xFE534D42, "SMB"},
+                                                             {0x0BD00BD0, "Lustre"},
+                                                             {0x47504653, "GPFS"},
+                                                             {0x19830326, "BeeGFS"},
+                                                             {0x00C36400, "CephFS"},
+                                                             {0x5346414F, "AFS"},
+                                                             {0x6B414653, "AFS"},
+                                                             {0x01021997, "9P"}}};
+
+Status CheckFileSystem(const Path& folder) {
+  struct statfs status {};
+  if (statfs(folder.c_str(), &status) != 0) return SystemError("cannot examine " + folder.string());
+  const auto* found = std::ranges::find(kNetworkFileSystems, static_cast<uint32_t>(status.f_type),
+                                        &FileSystem::magic);
+  if (found == kNetworkFileSystems.end()) return Ok();
+  return Error(Code::kFailedPrecondition,
+               "{} is on a network file system ({}), where the log is not safe; choose a local "
+               "folder with --state or BERTH_STATE",
+               folder.string(), found->name);
+}
+
+// A flag that is forgotten or added must not start another cluster, or an old copy of this one.
+Status CheckStoreIsMeant(const StateFolder& folder, bool is_shared) {
+  if (!is_shared) return CheckNotMoved(folder);
+  if (!Exists(folder.moved()) && Exists(folder.log())) {
+    return Error(
+        Code::kFailedPrecondition,
+        "{} has a store of its own; take it along with 'berth migrate', or choose another --state",
+        folder.path().string());
+  }
+  return Ok();
+}
+
+}  // namespace
+
+Result<Fd> Premises::Claim(const StateFolder& folder) {
+  RETURN_IF_ERROR(MakeFolder(folder.path(), 0711));
+  RETURN_IF_ERROR(CheckFileSystem(folder.path()));
+  Result<Fd> lock = LockFile(folder.lock());
+  if (lock.status().code() == Code::kAlreadyExists) {
+    return Error(
+        Code::kAlreadyExists,
+        "another server is running in {}; end it with 'berth stop', or choose another --state",
+        folder.path().string());
+  }
+  if (lock.ok()) unlink(folder.address().c_str());
+  return lock;
+}
+
+Premises::Premises(StateFolder folder, ServerSettings settings, Controls controls)
+    : folder_(std::move(folder)),
+      settings_(std::move(settings)),
+      controls_(std::move(controls)),
+      policies_{settings_.policy} {}
+
+Result<std::unique_ptr<Premises>> Premises::Open(const StateFolder& folder, ServerSettings settings,
+                                                 Controls controls) {
+  std::unique_ptr<Premises> premises(
+      new Premises(folder, std::move(settings), std::move(controls)));
+  const ServerSettings& own = premises->settings_;
+  RETURN_IF_ERROR(CheckStoreIsMeant(folder, own.database.has_value()));
+
+  std::string authority;
+  if (own.database || own.listen.WantsTls()) {
+    ASSIGN_OR_RETURN(const auto log,
+                     Log::Open(own.database.value_or(Location::OfFile(folder.log()))));
+    ASSIGN_OR_RETURN(authority, log->Secret("authority", MakeAuthority));
+    premises->authority_ = CertificateOf(authority);
+    if (own.database) {
+      ASSIGN_OR_RETURN(premises->agent_token_, log->Secret("agents", [] { return RandomHex(32); }));
+      RETURN_IF_ERROR(MarkMoved(folder, *own.database));
+    }
+  }
+  ASSIGN_OR_RETURN(premises->listeners_,
+                   Listeners::Prepare(folder, own.listen, authority, own.access.no_auth));
+  ASSIGN_OR_RETURN(premises->access_,
+                   Access::Load(folder.token(), own.access, premises->agent_token_));
+  if (own.access.no_auth)
+    LogWarning("--no-auth: anyone on this machine can run jobs as {}", UserName());
+  return premises;
+}
+
+const Policy& Premises::policy() const {
+  const std::lock_guard lock(mutex_);
+  return policies_.back();
+}
+
+Status Premises::ReloadAccess(const AccessSettings& settings) {
+  RETURN_IF_ERROR(listeners_->ReloadCertificates());
+  return access_->Reload(settings);
+}
+
+Status Premises::SetPolicy(Policy policy) {
+  const std::lock_guard engine_lock(engine_mutex_);
+  if (engine_ != nullptr) RETURN_IF_ERROR(engine_->SetPolicy(policy));
+  const std::lock_guard lock(mutex_);
+  policies_.push_back(std::move(policy));
+  return Ok();
+}
+
+void Premises::SetEngine(Engine* engine) {
+  const std::lock_guard lock(engine_mutex_);
+  engine_ = engine;
+}
+
+void Premises::SetLeader(const std::string& server) {
+  const std::lock_guard lock(mutex_);
+  leader_ = server;
+}
+
+Result<Endpoint> Premises::FindLeader() const {
+  const std::lock_guard lock(mutex_);
+  if (leader_.empty()) return Error(Code::kUnavailable, "no server leads yet");
+  // Twice, because one server of several is given up sooner when it goes silent.
+  const std::string scheme = leader_.find("://") != std::string::npos ? ""
+                             : IsLoopback(Address::Parse(leader_).value_or(Address()).host)
+                                 ? "http://"
+                                 : "https://";
+  return Endpoint::At(fmt::format("{0}{1},{0}{1}", scheme, leader_), agent_token_, authority_);
+}
+
+}  // namespace berth

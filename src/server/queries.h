@@ -1,0 +1,17 @@
+#pragma once
+
+#include "server/permissions.h"
+#include "server/server.h"
+#include "views/selector.h"
+
+namespace berth {
+
+// As FindJob, for a caller who must own the job or be allowed to watch it.
+inline Result<FoundJob> FindJobFor(Server& server, const Caller& caller, const std::string& id) {
+  const auto view = server.feed().view();
+  ASSIGN_OR_RETURN(FoundJob found, FindJob(id, view->state, server.views().history()));
+  RETURN_IF_ERROR(CheckMay(view->state, caller, Verb::kWatch, found.job));
+  return found;
+}
+
+}  // namespace berth

@@ -1,0 +1,132 @@
+#include "server/standby.h"
+
+#include <sys/stat.h>
+
+#include "base/digest.h"
+#include "base/logging.h"
+#include "base/system.h"
+#include "net/channel.h"
+#include "net/gateway.h"
+#include "server/server.h"
+#include "store/lease.h"
+
+namespace berth {
+namespace {
+
+// A connection to the log that stays silent for so long is made anew.
+constexpr Duration kLogPatience = std::chrono::seconds(20);
+
+// The same for a server that is started again, which then need not wait for its own lease.
+std::string HolderOf(const StateFolder& folder) {
+  struct stat lock {};
+  const Result<std::string> boot = ReadFile("/proc/sys/kernel/random/boot_id");
+  if (!boot.ok() || stat(folder.lock().c_str(), &lock) != 0) return RandomHex(16);
+  return Hex(Digest(fmt::format("{} {} {} {}", *boot, HostName(), lock.st_dev, lock.st_ino)));
+}
+
+}  // namespace
+
+struct Standby::Turn {
+  explicit Turn(Premises& premises)
+      : lease(*premises.settings().database, premises.settings().lease, HolderOf(premises.folder()),
+              premises.listeners().PublicServer()) {}
+
+  Lease lease;
+  std::atomic<bool> is_taken = false;
+};
+
+Result<std::unique_ptr<Standby>> Standby::Open(Premises& premises) {
+  std::unique_ptr<Standby> standby(new Standby(premises));
+  RETURN_IF_ERROR(standby->Listen());
+  return standby;
+}
+
+Standby::~Standby() { premises_.listeners().Withdraw(); }
+
+Status Standby::Refusal() const {
+  const std::lock_guard lock(mutex_);
+  return Error(Code::kUnavailable, "{}; {}", kNotLeading,
+               leader_.empty() ? "none does now" : leader_ + " does");
+}
+
+Status Standby::Listen() {
+  Access& access = premises_.access();
+  // A method that is not here needs kUse.
+  ASSIGN_OR_RETURN(grpc_,
+                   premises_.listeners().OpenGrpc(
+                       {.methods = ProcessMethods(premises_, [this] { return runs_.load(); }),
+                        .admit = [this, &access](std::string_view authorization, Right needs) {
+                          return needs == Right::kAdminister ? access.Admit(authorization, needs)
+                                                             : Refusal();
+                        }}));
+
+  Routes routes = {PlainRoute("/health", Right::kNone, [] { return HttpResponse{204}; }),
+                   PlainRoute("/ready", Right::kNone,
+                              [] {
+                                return HttpResponse{503, "standing by\n"};
+                              }),
+                   PlainRoute("/metrics", Right::kUse, [] {
+                     MetricSet metrics;
+                     metrics.Gauge("berth_leader", kLeaderHelp, {}, 0);
+                     return HttpResponse{200, metrics.Serialize(), kMetricsType};
+                   })};
+  // Only for the shape of their refusal.
+  for (const char* verb : {"GET", "POST", "PUT", "DELETE"})
+    routes.push_back(GatewayRoute(verb, "/...", {}));
+  ASSIGN_OR_RETURN(http_, premises_.listeners().OpenHttp(
+                              premises_.listeners().MainHttpPort(std::move(routes)),
+                              [this, &access](const HttpRequest& request, Right needs) {
+                                return needs == Right::kAdminister
+                                           ? Refusal()
+                                           : access.AdmitHttp(request, needs);
+                              }));
+  return Ok();
+}
+
+Result<std::optional<Recovered>> Standby::Step() {
+  const Result<bool> leads = Follow();
+  if (leads.value_or(false)) return std::move(replica_);
+  const Code code = leads.status().code();
+  if (code == Code::kDataLoss || code == Code::kFailedPrecondition) return leads.status();
+  if (std::exchange(fault_, leads.status()) != fault_ && !fault_.ok())
+    LogWarning("{}", MessageOf(fault_));
+  // A lease is taken only once.
+  if (turn_->is_taken) replica_.reset();
+  return std::nullopt;
+}
+
+Result<bool> Standby::Follow() {
+  if (!replica_) {
+    turn_ = std::make_shared<Turn>(premises_);
+    const auto is_wanted = [turn = turn_] { return !turn->is_taken || turn->lease.IsHeld(); };
+    const Location& database = *premises_.settings().database;
+    ASSIGN_OR_RETURN(replica_, OpenStores({database.Within(kLogPatience, is_wanted),
+                                           database.Within(database.patience(), is_wanted)}));
+  }
+  const uint64_t before = replica_->model.state().sequence;
+  RETURN_IF_ERROR(CatchUp(*replica_));
+  if (const State& state = replica_->model.state(); state.sequence != before) {
+    premises_.access().SetTokens(state.tokens);
+    int64_t runs = 0;
+    state.queues.ForEach([&](const Queue& queue) { runs += queue.runs; });
+    runs_ = runs;
+  }
+
+  ASSIGN_OR_RETURN(const std::optional<std::string> other, turn_->lease.TryToTake());
+  if (other) {
+    premises_.SetLeader(*other);
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(leader_, *other) != *other && !other->empty())
+      LogInfo("standing by; {} leads", *other);
+    return false;
+  }
+  turn_->is_taken = true;
+  RETURN_IF_ERROR(TakeOver(*replica_));
+  premises_.SetLeader(
+      DescribeServer(grpc_address().ForLocalClient(), premises_.listeners().grpc_is_secure()));
+  LogInfo("leading, from row {} and in epoch {}", replica_->model.state().sequence,
+          replica_->log->identity().epoch);
+  return true;
+}
+
+}  // namespace berth

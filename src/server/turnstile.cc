@@ -1,0 +1,81 @@
+#include "server/turnstile.h"
+
+#include "base/system.h"
+
+namespace berth {
+
+class Turnstile::Pass final : public Ticket {
+ public:
+  Pass(Turnstile& turnstile, Account* account, std::function<Status()> check)
+      : turnstile_(turnstile), account_(account), check_(std::move(check)) {}
+
+  ~Pass() override {
+    const std::lock_guard lock(turnstile_.mutex_);
+    if (account_ != nullptr) --account_->open_calls;
+    turnstile_.lasting_.erase(this);
+  }
+
+  void OnLapse(std::function<void(const Status&)> end) override {
+    const std::lock_guard lock(turnstile_.mutex_);
+    end_ = std::move(end);
+    if (check_ != nullptr) turnstile_.lasting_.insert(this);
+  }
+
+ private:
+  friend class Turnstile;
+
+  Turnstile& turnstile_;
+  Account* account_;
+  std::function<Status()> check_;
+  std::function<void(const Status&)> end_;
+};
+
+void Turnstile::SetLimits(Limits limits) {
+  const std::lock_guard lock(mutex_);
+  limits_ = limits;
+}
+
+void Turnstile::Settle(Account& account, SteadyTime now) const {
+  const auto rate = static_cast<double>(limits_.requests_per_second);
+  const double earned = rate * Seconds(now - std::exchange(account.at, now));
+  account.spent = std::clamp(account.spent - earned, 0.0, rate);
+}
+
+Result<std::shared_ptr<Ticket>> Turnstile::Admit(const std::string& user,
+                                                 std::function<Status()> check) {
+  if (user.empty()) return std::make_shared<Pass>(*this, nullptr, std::move(check));
+  const std::lock_guard lock(mutex_);
+  Account& account = accounts_[user];
+  Settle(account, SteadyNow());
+  if (const int64_t rate = limits_.requests_per_second;
+      rate > 0 && account.spent + 1 > static_cast<double>(rate)) {
+    return Error(Code::kResourceExhausted,
+                 "{} has made more than the limit of {} requests a second; try again", user, rate);
+  }
+  if (account.open_calls >= limits_.open_calls) {
+    return Error(Code::kResourceExhausted, "{} has {} calls open, which is the limit", user,
+                 account.open_calls);
+  }
+  ++account.spent;
+  ++account.open_calls;
+  return std::make_shared<Pass>(*this, &account, std::move(check));
+}
+
+Duration Turnstile::Check() {
+  std::vector<std::pair<std::function<Status()>, std::function<void(const Status&)>>> calls;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Pass* pass : lasting_) calls.emplace_back(pass->check_, pass->end_);
+    for (auto& [user, account] : accounts_) Settle(account, SteadyNow());
+    std::erase_if(accounts_, [](const auto& entry) {
+      return entry.second.open_calls == 0 && entry.second.spent == 0;
+    });
+  }
+  // Without the lock, which a call takes under its own.
+  for (const auto& [check, end] : calls) {
+    if (const Status status = check(); !status.ok()) end(status);
+  }
+  return std::chrono::seconds(1);
+}
+
+}  // namespace berth

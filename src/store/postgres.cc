@@ -1,0 +1,202 @@
+// Database on PostgreSQL, in the schema "berth". A transaction takes one round trip, unless it
+// reads.
+
+#include <thread>
+#include "base/system.h"
+#include "store/drivers.h"
+#include "store/pipeline.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kMostUnanswered = 1000;
+// A scan fetches more rows at a time for as long as they are small.
+constexpr int kFirstFetch = 8;
+constexpr int kLargestFetch = 256;
+constexpr size_t kFetchBytes = 1 * kMiB;
+constexpr const char* kFenced = "berth leader";
+
+class Postgres final : public Database {
+ public:
+  Postgres(std::string url, Location location)
+      : url_(std::move(url)), location_(std::move(location)) {}
+
+  Status Connect() {
+    if (pipeline_ != nullptr) return Ok();
+    if (in_transaction_) return Error(Code::kUnavailable, "{}: the connection was lost", name());
+    ASSIGN_OR_RETURN(pipeline_, Pipeline::Connect(url_, location_));
+    // Whatever the database's own defaults are.
+    RETURN_IF_ERROR(
+        Send("SELECT set_config('search_path', 'berth', false), "
+             "set_config('default_transaction_isolation', 'read committed', false), "
+             "set_config('statement_timeout', '0', false), set_config('jit', 'off', false), "
+             "set_config('synchronous_commit', "
+             "replace(current_setting('synchronous_commit'), 'off', 'on'), false)"));
+    return Finish().status();
+  }
+
+  bool is_postgres() const override { return true; }
+  const std::string& name() const override { return location_.name(); }
+
+  Result<int64_t> FormatOf(const Schema& schema) override {
+    ASSIGN_OR_RETURN(const int64_t tables,
+                     QueryInteger("SELECT count(*) FROM pg_tables WHERE "
+                                  "schemaname = 'berth' AND tablename = 'formats'"));
+    if (tables == 0) return 0;
+    return QueryInteger("SELECT version FROM formats WHERE name = ?", {schema.name});
+  }
+
+  Status Run(std::string_view sql, const SqlValues& values = {}) override {
+    RETURN_IF_ERROR(Send(sql, values));
+    return in_transaction_ && pipeline_->unanswered() < kMostUnanswered ? Ok() : Finish().status();
+  }
+
+  Result<int64_t> Change(std::string_view sql, const SqlValues& values) override {
+    ASSIGN_OR_RETURN(const PgResult result, Ask(sql, values));
+    return result.changes();
+  }
+
+  Status Query(std::string_view sql, const SqlValues& values, const VisitRow& visit) override {
+    ASSIGN_OR_RETURN(const PgResult result, AgainIfStale([&] { return Ask(sql, values); }));
+    result.ForEachRow(visit);
+    return Ok();
+  }
+
+  Status Scan(std::string_view sql, const SqlValues& values, const VisitRow& visit) override {
+    const bool stands_alone = !in_transaction_;
+    int count = kFirstFetch;
+    const auto fetch = [&] { return Ask(fmt::format("FETCH {} FROM scan", count), {}); };
+    Result<PgResult> rows = AgainIfStale([&]() -> Result<PgResult> {
+      if (stands_alone) RETURN_IF_ERROR(Send("BEGIN READ ONLY"));
+      RETURN_IF_ERROR(Send(fmt::format("DECLARE scan NO SCROLL CURSOR FOR {}", sql), values));
+      return fetch();
+    });
+    for (size_t bytes = 0; rows.ok() && rows->ForEachRow(visit, &bytes) && rows->rows() == count;) {
+      count = std::exchange(bytes, 0) < kFetchBytes ? std::min(2 * count, kLargestFetch)
+                                                    : std::max(count / 2, 1);
+      rows = fetch();
+    }
+    RETURN_IF_ERROR(rows.status());
+    return Run(stands_alone ? "COMMIT" : "CLOSE scan");
+  }
+
+  Status Transaction(const std::function<Status()>& body) override {
+    if (epoch_ == 0) return Enclose("BEGIN", body);
+    RETURN_IF_ERROR(Mark());
+    return Enclose("BEGIN", [&] {
+      RETURN_IF_ERROR(Run("SELECT hold_epoch(?)", {epoch_}));
+      return body();
+    });
+  }
+
+  Status ReadAtOnce(const std::function<Status()>& body) override {
+    return Enclose("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", body);
+  }
+
+  void Fence(uint64_t epoch) override { epoch_ = epoch; }
+
+  Status EndFencedConnections() override { return EndMarked(/*pid=*/0); }
+
+ private:
+  Status LockFormats() override {
+    // Any number, as long as every release uses the same.
+    return Run("SELECT pg_advisory_xact_lock(422541325416)");
+  }
+
+  Status ApplyFormat(const Schema& schema, size_t version) override {
+    RETURN_IF_ERROR(Run(fmt::format(
+        "DO $format$ BEGIN IF to_regnamespace('berth') IS NULL THEN CREATE SCHEMA berth; END IF; "
+        "CREATE TABLE IF NOT EXISTS formats (name TEXT PRIMARY KEY, version BIGINT NOT NULL); "
+        "{} END $format$",
+        schema.formats[version - 1].postgres)));
+    return Run("INSERT INTO formats VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET version = ?2",
+               {schema.name, version});
+  }
+
+  // The process behind a lost connection may still be about to commit, so it is ended first.
+  Status Mark() {
+    if (pipeline_ != nullptr && is_marked_) return Ok();
+    if (marked_pid_ != 0) RETURN_IF_ERROR(EndMarked(marked_pid_));
+    RETURN_IF_ERROR(Run(fmt::format("SET application_name = '{}'", kFenced)));
+    marked_pid_ = pipeline_->pid();
+    is_marked_ = true;
+    return Ok();
+  }
+
+  // With a pid of 0, all of them. It returns once they have gone.
+  Status EndMarked(int pid) {
+    const std::string others = fmt::format(
+        "FROM pg_stat_activity WHERE application_name = '{}' AND datname = current_database() AND "
+        "pid != pg_backend_pid() AND ? IN (0, pid)",
+        kFenced);
+    for (const SteadyTime start = SteadyNow(); SteadyNow() - start < location_.patience();) {
+      ASSIGN_OR_RETURN(const int64_t left,
+                       QueryInteger("SELECT count(pg_terminate_backend(pid)) " + others, {pid}));
+      if (left == 0) return Ok();
+      if (!location_.IsWanted()) break;
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+    return Error(Code::kUnavailable, "{}: an earlier connection does not end", name());
+  }
+
+  Status Enclose(const char* begin, const std::function<Status()>& body) {
+    RETURN_IF_ERROR(Send(begin));
+    in_transaction_ = true;
+    Status status = body();
+    if (status.ok()) status = Ask("COMMIT", {}).status();
+    in_transaction_ = false;
+    return Checked(status);
+  }
+
+  // A connection that has lain idle may have been closed long ago.
+  Result<PgResult> AgainIfStale(const std::function<Result<PgResult>()>& read) {
+    const bool may_be_stale = pipeline_ != nullptr && !in_transaction_;
+    const SteadyTime start = SteadyNow();
+    Result<PgResult> result = read();
+    const bool again = may_be_stale && result.status().code() == Code::kUnavailable &&
+                       SteadyNow() - start < location_.patience();
+    return again ? read() : std::move(result);
+  }
+
+  Result<PgResult> Ask(std::string_view sql, const SqlValues& values) {
+    RETURN_IF_ERROR(Send(sql, values));
+    return Finish();
+  }
+
+  Status Send(std::string_view sql, const SqlValues& values = {}) {
+    RETURN_IF_ERROR(Connect());
+    return Checked(pipeline_->Send(sql, values));
+  }
+
+  Result<PgResult> Finish() {
+    Result<PgResult> result = pipeline_->Finish();
+    RETURN_IF_ERROR(Checked(result.status()));
+    return result;
+  }
+
+  // Closing the connection also rolls back.
+  Status Checked(const Status& status) {
+    if (status.ok()) return status;
+    pipeline_.reset();
+    is_marked_ = false;
+    return status;
+  }
+
+  std::string url_;
+  Location location_;
+  std::unique_ptr<Pipeline> pipeline_;
+  bool in_transaction_ = false;
+  uint64_t epoch_ = 0;
+  bool is_marked_ = false;
+  int marked_pid_ = 0;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Database>> OpenPostgres(const std::string& url, const Location& location) {
+  auto database = std::make_unique<Postgres>(url, location);
+  RETURN_IF_ERROR(database->Connect());
+  return database;
+}
+
+}  // namespace berth

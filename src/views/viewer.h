@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+namespace berth {
+
+// Who asks a query, and which jobs it may show them.
+struct Viewer {
+  bool Sees(const std::string& owner, const std::string& queue) const {
+    return !queues || owner == user || queues->contains(queue);
+  }
+
+  std::string user;
+  // Those in which they also see others' jobs. Absent if they see all.
+  std::optional<std::set<std::string>> queues;
+};
+
+}  // namespace berth

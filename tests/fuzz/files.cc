@@ -1,0 +1,89 @@
+// What people and earlier processes have saved.
+
+#include "agent/host/frames.h"
+#include "agent/host/journal.h"
+#include "core/submit.h"
+#include "jobfile/armada_queue.h"
+#include "jobfile/categories_file.h"
+#include "jobfile/job_file.h"
+#include "jobfile/script.h"
+#include "sim/inputs.h"
+#include "targets.h"
+
+namespace berth::fuzz {
+namespace {
+
+// As the server would go on with them.
+Status CheckDrafts(const Result<Drafts>& drafts) {
+  RETURN_IF_ERROR(drafts.status());
+  v1::SubmitRequest request;
+  for (const Draft& draft : drafts->jobs) *request.add_jobs() = draft.spec;
+  PrepareSubmit(request, "someone").IgnoreError();
+  return Ok();
+}
+
+Status ParseScript(std::string_view bytes) {
+  const std::optional<std::string> script = AsScript(bytes);
+  if (!script) return Invalid("it is no script");
+  return CheckDrafts(ReadScript(*script, std::array{std::string("job.sh")}));
+}
+
+Status ParseSweep(std::string_view bytes) {
+  std::vector<std::string> warnings;
+  const Path file = AsFile(bytes);
+  return AnyOf(ReadSweepFile({SweepFile::Kind::kRows, file}, warnings),
+               ReadSweepFile({SweepFile::Kind::kLines, file}, warnings));
+}
+
+Status ParseSettings(std::string_view bytes) {
+  IgnoredKeys ignored;
+  return AnyOf(ReadQueueFile("file", bytes), ReadErrorCategories("file", bytes, ignored));
+}
+
+Status ParseWorkload(std::string_view bytes) {
+  const sim::InputFile file{"file", std::string(bytes)};
+  const sim::InputFile nodes{"nodes.csv", "sn,cpu_milli,memory_mib,gpu,model\na,8000,1024,2,T4\n"};
+  return AnyOf(sim::ReadWorkload(std::array{file}, std::nullopt),
+               sim::ReadWorkload(std::array{nodes, file}, std::nullopt));
+}
+
+Status ParseJournal(std::string_view bytes) {
+  return Journal(AsFile(bytes), "boot").runs().empty() ? Invalid("it has no run") : Ok();
+}
+
+std::string JournalSeed() {
+  std::string bytes;
+  agent::JournalEntry entry;
+  entry.set_journal_id("journal");
+  entry.set_boot_id("boot");
+  AppendFrame(entry, bytes);
+  entry.Clear();
+  entry.mutable_report()->mutable_id()->set_number(1);
+  entry.add_processes()->set_pid(2);
+  AppendFrame(entry, bytes);
+  return bytes;
+}
+
+}  // namespace
+
+Targets FileTargets() {
+  return {
+      {"job-file",
+       [](std::string_view bytes) { return CheckDrafts(ReadJobFile("file", bytes)); },
+       {Example("jobs.yaml"), Example("armada.yaml"), Example("pipeline.yaml"),
+        "jobs:\n- &a {command: [x], cpus: 2}\n- {<<: *a, name: b}\n"}},
+      {"script", ParseScript, {Example("slurm.sh"), Example("sweep.sh"), Example("flaky.sh")}},
+      {"sweep",
+       ParseSweep,
+       {Example("parameters.csv"), "a;b\r\n\"x\"\"\n\";2\r\n", {"\xFF\xFEx\0\n\0y\0", 8}}},
+      {"settings", ParseSettings, {Example("armada-queue.yaml"), Example("error-categories.yaml")}},
+      {"workload",
+       ParseWorkload,
+       {Example("simulation.yaml"),
+        "; MaxProcs: 8\n1 0 5 100 4 -1 -1 4 200 -1 1 3 1 -1 1 -1 -1 -1\n",
+        "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,qos,pod_phase,creation_time,"
+        "deletion_time,scheduled_time\np,1000,512,1,500,T4,LS,Running,0,100,5\n"}},
+      {"journal", ParseJournal, {JournalSeed()}}};
+}
+
+}  // namespace berth::fuzz

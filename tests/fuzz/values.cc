@@ -1,0 +1,73 @@
+// What people type.
+
+#include "api/yarn/wire.h"
+#include "base/dates.h"
+#include "base/ids.h"
+#include "base/quantity.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "cli/policy_flags.h"
+#include "cli/reserve_flag.h"
+#include "jobfile/job_options.h"
+#include "model/ports.h"
+#include "model/spec.h"
+#include "net/address.h"
+#include "net/networks.h"
+#include "targets.h"
+
+namespace berth::fuzz {
+namespace {
+
+Status ParseValue(std::string_view text) {
+  v1::NodeSpec node;
+  // Without a "/" it could be a host's name, which would be looked up.
+  const Status network =
+      text.find('/') != std::string_view::npos ? Networks().Add(text) : Invalid("no network");
+  return AnyOf(ParseJobId(text), ParseBytes(text), ParseCpus(text), ParseCount(text),
+               ParseKubernetesQuantity(text, 3), ParseDuration(text), ParseSignal(text),
+               Address::Parse(text), network, Ports::Parse(text), cli::ParseLimit(text),
+               cli::ParseRateLimit(text), cli::ParseReserve(text, node),
+               yarn::ParseApplicationId(text), yarn::ParseAttemptId(text),
+               yarn::ParseContainerId(text));
+}
+
+Status ParseDate(std::string_view text) {
+  const Time now = FromMicros(1'800'000'000'000'000);
+  return AnyOf(ParseRfc3339(text), ParsePastPeriod(text, now), ParseComingPeriod(text, now),
+               ParseComingTime(text, now));
+}
+
+Status ParseJobFlags(std::string_view text) {
+  const std::vector<std::string_view> lines = Split(text, '\n');
+  const std::vector<std::string> words(lines.begin(), lines.end());
+  Draft draft;
+  const Options options = JobOptions(draft);
+  ASSIGN_OR_RETURN(const Flags flags, ParseFlags(options, words, Operands::kLast));
+  RETURN_IF_ERROR(flags.ApplyTo(options));
+  if (draft.spec.main().empty()) draft.spec.add_main();
+  draft.spec.mutable_main(0)->add_command("true");
+  return ValidateSpec(draft.spec);
+}
+
+}  // namespace
+
+Targets ValueTargets() {
+  return {
+      {"values",
+       ParseValue,
+       {"4812_17", "01hgw2n7e00000004p9g00000h", "1.5Gi", "250m", "12e3", "1h30m", "2-00:00:00",
+        "SIGUSR1", "[::1]:50051", "10.0.0.0/8", "fd00::/64", "31000-32000,80", "urgent:cpu=10%@gpu",
+        "100:20", "ml:cpus=2", "application_1700000000000_0001",
+        "appattempt_1700000000000_0001_000001", "container_e02_1700000000000_0001_01_000003"}},
+      {"dates",
+       ParseDate,
+       {"2026-03-01T14:00:05.25+01:00", "friday 18:00", "yesterday", "2026-03", "2h",
+        "2026-03-01 14:00"}},
+      {"flags",
+       ParseJobFlags,
+       {"--cpus\n2\n--memory=4G\n--array\n1-100:3,200%5\n--env\nA=b\n--time\n1:30:00\n--\ntrue",
+        "--gpus\nA100:2\n--select\nzone=a\n--tolerate\nspot=true:NoSchedule\n--gang\n4\n--spread",
+        "--after\n12_3\n--retries\n3\n--signal\nUSR1@60s\n-o\nout-%j.txt\n--label\na=b"}}};
+}
+
+}  // namespace berth::fuzz
