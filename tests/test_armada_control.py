@@ -30,7 +30,8 @@ def test_a_queue_reads_back_as_it_was_written(rest):
         ]
     )
     lines = [json.loads(line) for line in rest.open("GET", "/v1/batched/queues?num=1")]
-    first = {"queue": {"name": "default", "priorityFactor": 1}}
+    open_to_all = {"subjects": [{"kind": "Group", "name": "everyone"}], "verbs": ["submit"]}
+    first = {"queue": {"name": "default", "priorityFactor": 1, "permissions": [open_to_all]}}
     assert lines == [{"result": {"Event": first}}, {"result": {"Event": {"end": {}}}}]
 
 

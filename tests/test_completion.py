@@ -35,7 +35,7 @@ def test_a_real_shell_completes_a_line(served, shell):
 @pytest.mark.parametrize(
     ("words", "candidates"),
     [
-        (["re"], ["report", "reprioritize", "retry"]),
+        (["re"], ["reload", "report", "reprioritize", "restore", "retry"]),
         (["show", ""], ["1"]),
         (["drain", ""], ["node"]),
         (["drain", "node", ""], ["here"]),

@@ -18,7 +18,7 @@ def test_the_port_is_closed_unless_asked_for_and_guarded_like_the_others(cluster
     )
     cluster.run("stop")
     flags = ("serve", *cluster.listen_flags, "--no-agent", "--mesos")
-    assert "--insecure" in cluster.error(*flags, "0.0.0.0:0")
+    assert "loopback only" in cluster.error(*flags, "0.0.0.0:0", "--no-auth")
     assert "--mesos" in cluster.error(*flags, "nonsense", code=2)
     (cluster.state / "mesos.port").write_text("0")
     assert "Mesos  127.0.0.1:" in cluster.run(*flags, "--detach").stdout

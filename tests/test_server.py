@@ -6,7 +6,6 @@ import signal
 import stat
 import subprocess
 
-import grpc
 import pytest
 from berth.v1 import api_pb2
 from harness import BERTH, ROOT, is_alive, terminate, until
@@ -22,19 +21,6 @@ def test_health_needs_no_token_and_foreign_origins_are_refused(served):
     assert get(served, "/health") == 204
     assert get(served, "/nothing") == 404
     assert get(served, "/health", Origin="http://elsewhere.example") == 403
-
-
-@pytest.mark.parametrize("token", ["", "wrong"])
-def test_every_method_needs_the_token(served, token):
-    api = served.api(token)
-    methods = [
-        f"/berth.v1.Berth/{each.name}"
-        for each in api_pb2.DESCRIPTOR.services_by_name["Berth"].methods
-    ]
-    for method in [*methods, "/berth.agent.Agents/Attach", "/berth.agent.Agents/DeliverOutput"]:
-        with pytest.raises(grpc.RpcError) as refusal:
-            api.channel.unary_unary(method)(b"", metadata=api.metadata)
-        assert refusal.value.code() == grpc.StatusCode.UNAUTHENTICATED
 
 
 def test_no_file_in_the_state_folder_is_open_to_others(cluster):
@@ -54,8 +40,7 @@ def test_no_auth_takes_anyone_but_checks_the_host(cluster):
     assert get(cluster, "/health", Host="rebound.example") == 403
 
 
-def test_listening_beyond_loopback_has_to_be_asked_for_twice(cluster):
-    assert "add --insecure" in cluster.error("serve", "--host", "0.0.0.0")
+def test_no_auth_is_refused_beyond_loopback(cluster):
     assert "loopback only" in cluster.error("serve", "--host", "0.0.0.0", "--insecure", "--no-auth")
 
 

@@ -161,7 +161,8 @@ class ReloadedCredentials final : public grpc::ServerCredentials {
     pairs.reserve(current->pairs.size());
     for (const KeyPair& pair : current->pairs)
       pairs.push_back({pair.key.c_str(), pair.certificates.c_str()});
-    *config = grpc_ssl_server_certificate_config_create(nullptr, pairs.data(), pairs.size());
+    // gRPC insists on authorities for clients, although none is asked for a certificate.
+ *config = grpc_ssl_server_certificate_config_create(pairs[0].cert_chain, pairs.data(), pairs.size());
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 

@@ -1,5 +1,5 @@
 berth_folder(fuzz_targets
-  SOURCES files.cc targets.cc values.cc wire.cc
+  SOURCES files.cc stores.cc targets.cc values.cc wire.cc
   LINKS berth_api_mesos berth_api_yarn berth_jobfile berth_sim
   TESTS targets_test.cc)
 target_sources(berth_fuzz_targets PRIVATE

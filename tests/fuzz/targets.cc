@@ -8,7 +8,7 @@ namespace berth::fuzz {
 
 Targets AllTargets() {
   Targets all;
-  for (const auto make : {ValueTargets, FileTargets, WireTargets})
+  for (const auto make : {ValueTargets, FileTargets, WireTargets, StoreTargets})
     std::ranges::move(make(), std::back_inserter(all));
   return all;
 }

@@ -20,6 +20,7 @@ using Targets = std::vector<Target>;
 
 Targets AllTargets();
 Targets FileTargets();
+Targets StoreTargets();
 Targets ValueTargets();
 Targets WireTargets();
 
