@@ -8,6 +8,7 @@ from pathlib import Path
 from bench import (
     of_armada,
     of_core,
+    of_failover,
     of_kubernetes,
     of_mesos,
     of_server,
@@ -24,6 +25,7 @@ MEASURES = {
     "life-cycles": of_server.life_cycles,
     "deep-queue": of_server.deep_queue,
     "large-array": of_server.large_array,
+    "failover": of_failover.failover,
     "watched": of_watches.submit_while_watched,
     "mesos-offer": of_mesos.offer_latency,
     "mesos-launch": of_mesos.launches,

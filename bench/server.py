@@ -17,6 +17,7 @@ from google.protobuf.message import Message
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 BERTH = str(BUILD / "berth")
+CHANNEL_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 100)]
 
 Response = TypeVar("Response", bound=Message)
 
@@ -56,7 +57,7 @@ class Server:
         self.address = (self._state / "server.address").read_text().strip()
         self.token = (self._state / "token").read_text().strip()
         self._metadata = (("authorization", f"Bearer {self.token}"),)
-        self._channel = grpc.insecure_channel(self.address, [("grpc.enable_http_proxy", 0)])
+        self._channel = grpc.insecure_channel(self.address, CHANNEL_OPTIONS)
         self._cleanup.callback(self._channel.close)
 
     def kill(self) -> None:

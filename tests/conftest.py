@@ -3,12 +3,14 @@ import pwd
 import shutil
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from armada_rest import CATEGORIES, HOST, Rest
 from harness import BERTH, Cluster, Gate
 from mesos_client import Master
+from tools.local_postgres import Postgres
 from yarn_client import Yarn
 
 
@@ -21,12 +23,45 @@ def folder():
     shutil.rmtree(path)
 
 
+def pytest_generate_tests(metafunc):
+    if "store" in metafunc.fixturenames and metafunc.definition.get_closest_marker("each_store"):
+        metafunc.parametrize("store", ["sqlite", "postgresql"])
+
+
 @pytest.fixture
-def cluster(folder):
+def store():
+    return "sqlite"
+
+
+@pytest.fixture
+def postgres():
+    with closing(Postgres()) as postgres:
+        yield postgres
+
+
+@pytest.fixture
+def cluster(request, folder, store):
     """With nothing started yet."""
     cluster = Cluster(folder)
+    if store == "postgresql":
+        cluster.env["BERTH_DATABASE"] = request.getfixturevalue("postgres").url
     yield cluster
     cluster.close()
+
+
+@pytest.fixture
+def another(folder):
+    """Makes a further machine, with its own state folder, ports and home."""
+    made = []
+
+    def make(name):
+        (folder / name).mkdir()
+        made.append(Cluster(folder / name))
+        return made[-1]
+
+    yield make
+    for cluster in made:
+        cluster.close()
 
 
 @pytest.fixture

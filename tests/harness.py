@@ -1,6 +1,7 @@
 """Real berth processes, in a temporary folder and on loopback."""
 
 import fcntl
+import http.client
 import json
 import os
 import pty
@@ -8,6 +9,7 @@ import signal
 import socket
 import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
 import grpc
@@ -15,7 +17,10 @@ from berth.v1 import api_pb2
 from google.protobuf.message_factory import GetMessageClass
 
 ROOT = Path(__file__).resolve().parent.parent
-BERTH = str(ROOT / "build" / "berth")
+BUILD = ROOT / os.environ.get("BERTH_TEST_BUILD", "build")
+BERTH = str(BUILD / "berth")
+# A build with a sanitizer is given these.
+SANITIZERS = {name: text for name, text in os.environ.items() if name.endswith("SAN_OPTIONS")}
 PATIENCE = 30
 
 
@@ -102,6 +107,7 @@ class Cluster:
             "PATH": "/usr/bin:/bin",
             "HOME": str(folder),
             "BERTH_STATE": str(self.state),
+            **SANITIZERS,
         }
         self.server = None
         self._processes = []
@@ -179,6 +185,31 @@ class Cluster:
         assert self.server.stdout.readline() == "berth is ready.\n"
         return self
 
+    def stand_by(self, *flags, **options):
+        self.server = self.start("serve", *self.listen_flags, *flags, stderr=None, **options)
+        assert self.server.stdout.readline() == "berth is standing by.\n"
+        return self
+
+    def get(self, path, **headers):
+        """The status and the text."""
+        with closing(http.client.HTTPConnection(self.http, timeout=PATIENCE)) as connection:
+            connection.request("GET", path, headers=headers)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def leads(self):
+        try:
+            return self.get("/ready")[0] == 200
+        except (OSError, http.client.HTTPException):
+            return False
+
+    def mint(self, *flags):
+        return self.json("token", "create", *flags)["secret"]
+
+    def user(self, name, *flags):
+        """The environment in which commands are that user's."""
+        return {"BERTH_TOKEN": self.mint("--user", name, *flags)}
+
     def kill_server(self):
         self.server.kill()
         self.server.wait()
@@ -242,9 +273,13 @@ class Cluster:
 class Api:
     """The native API through Python's gRPC client."""
 
-    def __init__(self, address, token):
+    def __init__(self, address, token, authority=None):
         options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
-        self.channel = grpc.insecure_channel(address, options)
+        self.channel = (
+            grpc.secure_channel(address, grpc.ssl_channel_credentials(authority), options)
+            if authority
+            else grpc.insecure_channel(address, options)
+        )
         self.metadata = [("authorization", f"Bearer {token}")] if token else []
 
     def __getattr__(self, name):

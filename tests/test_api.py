@@ -7,6 +7,8 @@ import pytest
 from berth.v1 import api_pb2, types_pb2
 from harness import until
 
+pytestmark = pytest.mark.each_store
+
 
 def spec(**fields):
     return types_pb2.JobSpec(main=[types_pb2.Process(command=["true"])], **fields)

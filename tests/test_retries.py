@@ -6,6 +6,8 @@ import pytest
 from armada_rest import CATEGORIES, HOST, Rest, job
 from harness import ROOT, until
 
+pytestmark = pytest.mark.each_store
+
 POLICY = {
     "name": "p",
     "retryLimit": 2,

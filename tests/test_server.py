@@ -1,6 +1,5 @@
 """Starting, stopping and configuring a server, and who may call it."""
 
-import http.client
 import re
 import signal
 import stat
@@ -11,16 +10,10 @@ from berth.v1 import api_pb2
 from harness import BERTH, ROOT, is_alive, terminate, until
 
 
-def get(cluster, path, **headers):
-    connection = http.client.HTTPConnection(cluster.http)
-    connection.request("GET", path, headers=headers)
-    return connection.getresponse().status
-
-
 def test_health_needs_no_token_and_foreign_origins_are_refused(served):
-    assert get(served, "/health") == 204
-    assert get(served, "/nothing") == 404
-    assert get(served, "/health", Origin="http://elsewhere.example") == 403
+    assert served.get("/health")[0] == 204
+    assert served.get("/nothing")[0] == 404
+    assert served.get("/health", Origin="http://elsewhere.example")[0] == 403
 
 
 def test_no_file_in_the_state_folder_is_open_to_others(cluster):
@@ -36,8 +29,8 @@ def test_no_file_in_the_state_folder_is_open_to_others(cluster):
 
 def test_no_auth_takes_anyone_but_checks_the_host(cluster):
     assert cluster.serve("--no-auth").api("").GetStatus(api_pb2.GetStatusRequest()).epoch == 1
-    assert get(cluster, "/health") == 204
-    assert get(cluster, "/health", Host="rebound.example") == 403
+    assert cluster.get("/health")[0] == 204
+    assert cluster.get("/health", Host="rebound.example")[0] == 403
 
 
 def test_no_auth_is_refused_beyond_loopback(cluster):

@@ -7,6 +7,8 @@ from datetime import datetime
 import pytest
 from harness import ROOT, until
 
+pytestmark = pytest.mark.each_store
+
 ZONE = {"TZ": "Asia/Kathmandu"}  # Its midnight is at no whole hour of UTC.
 
 

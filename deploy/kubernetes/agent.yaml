@@ -1,5 +1,6 @@
-# One agent for this cluster. Apply rights.yaml first, and make the secret:
-#   kubectl -n berth create secret generic berth-agent --from-literal=server=HOST:50051 --from-file=token
+# One agent for this cluster. Apply rights.yaml first, and make the secret from what the first prints:
+#   berth token create --agent --executor kubernetes
+#   kubectl -n berth create secret generic berth-agent --from-literal=server=HOST:50051 --from-literal=token=TOKEN
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: berth-agent, namespace: berth}

@@ -55,7 +55,7 @@ using VisitRow = std::function<bool(const SqlRow&)>;
 
 // Tables that change together.
 struct Schema {
-  // The SQL that leads on from the version before. A released one never changes.
+  // The SQL that leads on from the version before, with a ";" after each statement. A released one never changes.
   struct Format {
     const char* sqlite;
     const char* postgres;

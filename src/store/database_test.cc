@@ -7,11 +7,11 @@ namespace {
 
 constexpr auto kTestFormats = std::to_array<Schema::Format>({
     {"CREATE TABLE things (id INTEGER PRIMARY KEY, name TEXT, data BLOB, size REAL)",
-     "CREATE TABLE things (id bigint PRIMARY KEY, name text, data bytea, size double precision)"},
+     "CREATE TABLE things (id bigint PRIMARY KEY, name text, data bytea, size double precision);"},
     {"ALTER TABLE things ADD COLUMN more INTEGER DEFAULT 7",
-     "ALTER TABLE things ADD COLUMN more bigint DEFAULT 7"},
+     "ALTER TABLE things ADD COLUMN more bigint DEFAULT 7;"},
     {"CREATE TABLE half (id INTEGER); CREATE TABLE things (id INTEGER)",
-     "CREATE TABLE half (id bigint); CREATE TABLE things (id bigint)"},
+     "CREATE TABLE half (id bigint); CREATE TABLE things (id bigint);"},
 });
 
 class DatabaseTest : public testing::Test {

@@ -111,7 +111,7 @@ TEST_F(LogTest, DamageIsNamed) {
   Tamper("UPDATE log SET data = 'row X' WHERE sequence = 4");
   EXPECT_ERROR(RowsAfter(0), "row 4 of " + store_.location().name() + " is damaged");
   Tamper("DELETE FROM log WHERE sequence = 2");
-  EXPECT_ERROR(RowsAfter(0), is_postgres_ ? "restore" : "--recover-to 1");
+  EXPECT_ERROR(RowsAfter(0), is_postgres_ ? "Restore a backup" : "--recover-to 1");
   Tamper("DELETE FROM snapshot_parts WHERE part = 1");
   EXPECT_ERROR(SnapshotParts(), "part 1 of the snapshot");
 }
@@ -120,7 +120,7 @@ TEST_F(LogTest, AFormerWriterAddsNothing) {
   const auto successor = OpenToWrite();
   ASSERT_OK(successor->Append(6, FromMicros(6), "the successor's"));
   EXPECT_FALSE(log_->Append(6, FromMicros(6), "late").ok());
-  ASSERT_OK(log_->Refresh());
+  Reopen();
   EXPECT_THAT(RowsAfter(5).value(), ElementsAre("the successor's"));
 }
 

@@ -84,8 +84,8 @@ def test_the_manifests_run_an_agent_in_the_cluster(own_kubernetes, folder):
     kubernetes.import_image("berth:0.1.0", programs=[BERTH], libraries=[library])
     with kubernetes.network(), closing(Cluster(folder)) as cluster:
         cluster.address = cluster.address.replace("127.0.0.1", "10.88.0.1")
-        cluster.serve("--no-agent", "--insecure")
-        secret = (f"--from-literal=server={cluster.address}", f"--from-file={cluster.state}/token")
+        token = cluster.serve("--no-agent").mint("--agent", "--executor", "kubernetes")
+        secret = (f"--from-literal=server={cluster.address}", f"--from-literal=token={token}")
         kubernetes.kubectl("create", "secret", "generic", "-n", "berth", "berth-agent", *secret)
         kubernetes.kubectl("apply", "-f", DEPLOY / "agent.yaml")
         until(lambda: executor_status(cluster, "kubernetes").get("ready_nodes"), "the agent")
@@ -127,7 +127,7 @@ def test_two_clusters_and_a_host_serve_one_queue(kubernetes, own_kubernetes, reg
 
     with east.network(), closing(Cluster(folder)) as berth:
         berth.address = berth.address.replace("127.0.0.1", "10.200.0.1")
-        berth.serve("--insecure", *host)
+        berth.serve(*host)
         east.start_agent(berth, executor="east")
         west.start_agent(berth, executor="west")
 

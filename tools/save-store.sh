@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# save-store.sh BERTH URL: saves a small store of the present format in tests/stores, as a state
+# folder, as a backup and as a dump of PostgreSQL. URL names an empty database.
+set -euo pipefail
+berth=$(realpath "$1") url=$2 stores=$(realpath "$(dirname "$0")/../tests")/stores
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd /
+
+# So that the store says nothing of the machine that made it.
+b() { env -i PATH=/usr/bin:/bin BERTH_STATE="$work/state" "$berth" "$@"; }
+serve() { b serve --detach --listen :0 --grpc-listen :0 "$@" >/dev/null; }
+
+serve --name node --cpus 2 --memory 4G
+b queue create lab --weight 3 --permit user:ana=all
+b token create --user ana >/dev/null
+b wait "$(b submit --queue lab --array 1-3 --key k -- true)"
+b run -- sh -c 'exit 3' || true
+b stop
+# With a short retention it takes a snapshot soon, and the rest follows that.
+serve --no-agent --event-retention 2s
+b cancel "$(b submit -- true)"
+until b status --json | grep -q '"snapshot_sequence": *[1-9]'; do sleep 0.05; done
+b stop
+serve --no-agent
+b submit --env A=é -- true
+b stop
+
+version=$(python3 -c "import sqlite3
+print(max(sqlite3.connect(f'$work/state/{name}.db').execute('PRAGMA user_version').fetchone()[0]
+          for name in ('log', 'history')))")
+mkdir -p "$stores/$version"
+b backup "$stores/$version/backup"
+(cd "$work/state" && tar --owner=0 --group=0 -czf "$stores/$version/state.tar.gz" ./*.db)
+b migrate --database "$url"
+pg_dump --schema berth --no-owner "$url" | grep -Ev '^(--|\\(un)?restrict|$)' >"$stores/$version/postgresql.sql"
