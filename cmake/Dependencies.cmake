@@ -27,7 +27,9 @@ function(berth_static_package target)
   pkg_check_modules(${target} REQUIRED ${ARGN})
   set(archives)
   foreach(name IN LISTS ${target}_STATIC_LIBRARIES)
-    if(name MATCHES "^(absl_|grpc|gpr|upb|address_sorting|re2|protobuf)")
+    # ThreadSanitizer can pass over what it has not instrumented only if that is a shared object.
+    if(name MATCHES "^(absl_|grpc|gpr|upb|address_sorting|re2|protobuf)"
+       AND NOT BERTH_SANITIZE STREQUAL thread)
       list(APPEND archives -l:lib${name}.a)
     else()
       list(APPEND archives -l${name})

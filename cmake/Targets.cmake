@@ -12,6 +12,8 @@ target_precompile_headers(
   <google/protobuf/generated_message_reflection.h> <google/protobuf/map_field_inl.h>
   <google/protobuf/message.h>)
 
+add_library(berth_sanitizers OBJECT src/base/sanitizers.cc)
+
 function(berth_own_code target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(${target} PRIVATE ${BERTH_WARNINGS})
@@ -19,6 +21,10 @@ function(berth_own_code target)
   # Most of a file's time goes to its headers, so ten at once take a third as long. Names in anonymous
   # namespaces must then differ within a folder.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL EXECUTABLE)
+    target_link_libraries(${target} PRIVATE berth_sanitizers)
+  endif()
 endfunction()
 
 # berth_folder(NAME SOURCES ... LINKS ... [TESTS ...] [TEST_LINKS ...])

@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import pty
+import re
 import signal
 import socket
 import subprocess
@@ -266,6 +267,8 @@ class Cluster:
             if pid := keeper_of(folder):
                 terminate(pid)
             until(lambda folder=folder: not list(folder.glob("work/*")), "containers to be removed")
+        for log in self.folder.glob("**/keeper.log"):
+            assert not re.search("Sanitizer|runtime error", log.read_text()), log.read_text()
         for port in self._ports:
             port.close()
 

@@ -7,8 +7,7 @@ shift 2
 
 run_one() {
   mkdir -p "$folder/$1"
-  # Debian's protobuf has no sanitizer, so the containers that it shares with us look overrun.
-  if BERTH_FUZZ=$1 ASAN_OPTIONS=detect_container_overflow=0 "$program" -max_total_time="$seconds" \
+  if BERTH_FUZZ=$1 "$program" -max_total_time="$seconds" \
     -max_len=8192 -timeout=20 -rss_limit_mb=3000 -artifact_prefix="$folder/$1-" "$folder/$1" \
     >"$folder/$1.log" 2>&1; then
     echo "$1: $(grep '^Done' "$folder/$1.log")"
