@@ -17,7 +17,11 @@ from google.protobuf.message import Message
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 BERTH = str(BUILD / "berth")
-CHANNEL_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 100)]
+CHANNEL_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 100),
+]
 
 Response = TypeVar("Response", bound=Message)
 

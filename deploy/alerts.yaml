@@ -7,6 +7,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: berth does not answer. Running jobs go on, and no new one starts.
+      - alert: BerthHasNoLeader
+        expr: max(berth_leader) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: All servers stand by, so PostgreSQL is probably away. Running jobs go on.
       - alert: BerthRefusesWrites
         expr: berth_writes_refused == 1
         for: 1m

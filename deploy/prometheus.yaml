@@ -1,4 +1,5 @@
-# Scrapes a berth server on this machine. Prometheus must be able to read a copy of its token.
+# Scrapes a berth server on this machine. Any user's token will do: berth token create --user prometheus
+# With TLS, add 'scheme: https' and 'tls_config: {ca_file: ca.crt}'.
 rule_files: [alerts.yaml]
 scrape_configs:
   - job_name: berth

@@ -4,7 +4,9 @@ import subprocess
 
 
 def openssl(*words, data=None):
-    return subprocess.run(["openssl", *map(str, words)], input=data, capture_output=True, check=True).stdout
+    return subprocess.run(
+        ["openssl", *map(str, words)], input=data, capture_output=True, check=True
+    ).stdout
 
 
 class Authority:
@@ -18,4 +20,6 @@ class Authority:
         """For 127.0.0.1."""
         signer = ("-CA", self.certificate, "-CAkey", self._key)
         uses = ("-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE")
-        openssl(*self.NEW, *signer, *uses, "-subj", f"/CN={name}", "-keyout", key, "-out", certificate)
+        openssl(
+            *self.NEW, *signer, *uses, "-subj", f"/CN={name}", "-keyout", key, "-out", certificate
+        )

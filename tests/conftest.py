@@ -10,8 +10,9 @@ import pytest
 from armada_rest import CATEGORIES, HOST, Rest
 from harness import BERTH, Cluster, Gate
 from mesos_client import Master
-from tools.local_postgres import Postgres
 from yarn_client import Yarn
+
+from tools.local_postgres import Postgres
 
 
 @pytest.fixture

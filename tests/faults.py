@@ -16,6 +16,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from harness import Cluster, until
+
 from tools.local_postgres import Postgres
 
 ENDS = {"succeeded", "failed", "cancelled", "preempted", "rejected"}
@@ -79,31 +80,54 @@ class Site:
     """PostgreSQL, three servers with TLS, two agents, and a client that knows all the servers."""
 
     def __init__(self, folder, stack):
-        for words in ("link set lo up", "link add name bridge0 up type bridge", "addr add 10.77.0.1/24 dev bridge0"):
+        for words in (
+            "link set lo up",
+            "link add name bridge0 up type bridge",
+            "addr add 10.77.0.1/24 dev bridge0",
+        ):
             ip(words)
         machines = [stack.enter_context(closing(Machine(number))) for number in range(2, 8)]
         self.database = stack.enter_context(closing(Postgres(machines[0].host, machines[0].prefix)))
         self.database.machine = machines[0]
         (folder / "token").write_text("a token that all the servers share")
-        serve = ["serve", "--no-agent", "--lease=1s", "--host=0.0.0.0", "--database", self.database.url]
+        serve = [
+            "serve",
+            "--no-agent",
+            "--lease=1s",
+            "--host=0.0.0.0",
+            "--database",
+            self.database.url,
+        ]
         serve += ["--token-file", folder / "token"]
 
         def daemon(name, machine, words):
             return stack.enter_context(closing(Daemon(folder / name, machine, words)))
 
-        self.servers = [daemon(f"server{at}", machine, [*serve, "--public-address", machine.host]) for at, machine in enumerate(machines[1:4])]
+        self.servers = [
+            daemon(f"server{at}", machine, [*serve, "--public-address", machine.host])
+            for at, machine in enumerate(machines[1:4])
+        ]
         authority = self.servers[0].cluster.state / "ca.crt"
         until(authority.exists)
         self.client = stack.enter_context(closing(Cluster(folder)))
         servers = ",".join(each.machine.host for each in self.servers)
-        self.client.env |= {"BERTH_SERVER": servers, "BERTH_CA": str(authority), "BERTH_TOKEN": (folder / "token").read_text()}
+        self.client.env |= {
+            "BERTH_SERVER": servers,
+            "BERTH_CA": str(authority),
+            "BERTH_TOKEN": (folder / "token").read_text(),
+        }
         self.await_leader()
         join = ["agent", "--server", servers, "--token", self.client.mint("--agent"), "--cpus=8"]
-        self.agents = [daemon(f"agent{at}", machine, [*join, f"--name=node{at}"]) for at, machine in enumerate(machines[4:])]
+        self.agents = [
+            daemon(f"agent{at}", machine, [*join, f"--name=node{at}"])
+            for at, machine in enumerate(machines[4:])
+        ]
         until(lambda: len(self.client.node_states()) == 2)
 
     def await_leader(self):
-        text = until(lambda: self.client.run("status", "--json", code=None).stdout, "a leader", PATIENCE)
+        text = until(
+            lambda: self.client.run("status", "--json", code=None).stdout, "a leader", PATIENCE
+        )
         return json.loads(text)
 
     def revive(self):
@@ -132,7 +156,9 @@ class Load:
             script = f"echo $BERTH_JOB_ID.$BERTH_RUN >> {self.trace}; sleep {length}; exit {code}"
             flags = ["--set=load", f"--key={len(self.acknowledged)}", "--cpus=0.1", "--memory=16M"]
             # With its key it can be repeated when its outcome is unknown.
-            while (done := self.client.run("submit", *flags, "--", "sh", "-c", script, code=None)).returncode:
+            while (
+                done := self.client.run("submit", *flags, "--", "sh", "-c", script, code=None)
+            ).returncode:
                 time.sleep(0.05)
             job = done.stdout.strip()
             self.acknowledged.append(job)
@@ -151,10 +177,18 @@ def strike(site, chance, counts):
     """One or two faults at once, each healed after a while."""
     leader = site.await_leader()["pid"]
     leading = [each for each in site.servers if each.process.pid == leader]
-    groups = {"leader": leading or site.servers, "server": site.servers, "agent": site.agents, "database": [site.database]}
+    groups = {
+        "leader": leading or site.servers,
+        "server": site.servers,
+        "agent": site.agents,
+        "database": [site.database],
+    }
     cures = {}
     for _ in range(chance.choice([1, 1, 2])):
-        kind, how = chance.choice([*groups, "leader"]), chance.choice(["killed", "paused", "cut off"])
+        kind, how = (
+            chance.choice([*groups, "leader"]),
+            chance.choice(["killed", "paused", "cut off"]),
+        )
         victim = groups[kind][chance.randrange(6) % len(groups[kind])]
         if victim in cures:
             continue
@@ -192,7 +226,9 @@ def check(acknowledged, cancelled, executions, history, watches):
         "outcomes": dict(Counter(outcomes.values())),
         "events": len(history),
         "lost": len(set(acknowledged) - set(outcomes)),
-        "stored twice": len(set(outcomes) - set(acknowledged)) + len(acknowledged) - len(set(acknowledged)),
+        "stored twice": len(set(outcomes) - set(acknowledged))
+        + len(acknowledged)
+        - len(set(acknowledged)),
         "cancels undone": sum(outcomes.get(job) != "cancelled" for job in cancelled),
         "runs started twice": len(executions) - len(set(executions)),
         "watches with a gap": sum(seen != history for seen in watches),
@@ -210,19 +246,45 @@ def run(folder, seed, seconds):
         watch = ("watch", "--json", "--set=load")
         files = [folder / f"watch{at}" for at in range(2)]
         for file in files:
-            client.start(*watch, stdout=stack.enter_context(file.open("w")), stderr=subprocess.DEVNULL)
+            client.start(
+                *watch, stdout=stack.enter_context(file.open("w")), stderr=subprocess.DEVNULL
+            )
         until(lambda: all(file.read_text() for file in files))
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             strike(site, chance, faults)
         load.stop()
-        until(lambda: (status := site.await_leader())["queued"] + status["runs"] == 0, "all jobs to end", PATIENCE, 0.1)
+        until(
+            lambda: (status := site.await_leader())["queued"] + status["runs"] == 0,
+            "all jobs to end",
+            PATIENCE,
+            0.1,
+        )
         history = client.run(*watch, "--until-idle").stdout.splitlines()
         last = json.loads(history[-1])["cursor"]
-        until(lambda: all(f'"{last}"' in file.read_text() and file.read_text().endswith("\n") for file in files), "the watches", PATIENCE, 0.1)
+        until(
+            lambda: all(
+                f'"{last}"' in file.read_text() and file.read_text().endswith("\n")
+                for file in files
+            ),
+            "the watches",
+            PATIENCE,
+            0.1,
+        )
         seen = [[*map(json.loads, file.read_text().splitlines())] for file in files]
-        counts = check(load.acknowledged, load.cancelled, load.trace.read_text().split(), [*map(json.loads, history)], seen)
-        return {"seed": seed, "faults": dict(sorted(faults.items())), "epochs": site.await_leader()["epoch"], **counts}
+        counts = check(
+            load.acknowledged,
+            load.cancelled,
+            load.trace.read_text().split(),
+            [*map(json.loads, history)],
+            seen,
+        )
+        return {
+            "seed": seed,
+            "faults": dict(sorted(faults.items())),
+            "epochs": site.await_leader()["epoch"],
+            **counts,
+        }
 
 
 def main():

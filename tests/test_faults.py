@@ -13,7 +13,9 @@ import pytest
 @pytest.mark.usefixtures("_root")
 def test_a_minute_of_faults_loses_nothing(capsys):
     env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    done = subprocess.run([sys.executable, faults.__file__], env=env, stdout=subprocess.PIPE, check=False)
+    done = subprocess.run(
+        [sys.executable, faults.__file__], env=env, stdout=subprocess.PIPE, check=False
+    )
     report = json.loads(done.stdout)
     with capsys.disabled():
         print(f"\n{report}", file=sys.stderr)

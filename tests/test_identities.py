@@ -22,20 +22,30 @@ def pasted(cluster, *flags):
 
 
 def attach(cluster, token, *messages):
-    call = cluster.api().channel.stream_stream("/berth.agent.Agents/Attach", agent_pb2.AgentMessage.SerializeToString, agent_pb2.ServerMessage.FromString)
+    call = cluster.api().channel.stream_stream(
+        "/berth.agent.Agents/Attach",
+        agent_pb2.AgentMessage.SerializeToString,
+        agent_pb2.ServerMessage.FromString,
+    )
     return call(iter(messages), metadata=[("authorization", f"Bearer {token}")], timeout=60)
 
 
 def hello(executor="hosts", version=1):
     node = {"executor": executor, "name": "n", "capacity": {"cpu_millis": 1, "memory_bytes": 1}}
-    return agent_pb2.AgentMessage(hello={"protocol_version": version, "agent_id": "a", "journal_id": "j", "nodes": [node]})
+    return agent_pb2.AgentMessage(
+        hello={"protocol_version": version, "agent_id": "a", "journal_id": "j", "nodes": [node]}
+    )
 
 
 @pytest.mark.each_store
 def test_a_token_outlives_a_restart_and_revoking_it_ends_its_watch(cluster):
     ana = cluster.serve("--no-agent").user("ana", "--group", "lab")
     cluster.kill_server()
-    assert cluster.serve("--no-agent").json("login", env=ana) == {"user": "ana", "groups": ["lab", "everyone"], "rights": []}
+    assert cluster.serve("--no-agent").json("login", env=ana) == {
+        "user": "ana",
+        "groups": ["lab", "everyone"],
+        "rights": [],
+    }
     watch = cluster.start("watch", cluster.submit("--", "true", env=ana), env=ana)
     assert "submitted" in watch.stdout.readline()
     (token,) = cluster.json("token", "list")["tokens"]
@@ -53,7 +63,10 @@ def test_a_token_expires(served):
 def test_basic_takes_a_token_as_the_password_and_ignores_the_name(served):
     pair = base64.b64encode(f"root:{served.mint('--user', 'ana')}".encode()).decode()
     assert served.get("/metrics", Authorization=f"Basic {pair}")[0] in (200, 503)
-    assert served.get("/routes", Authorization=f"Basic {pair}") == (403, "ana is not an administrator\n")
+    assert served.get("/routes", Authorization=f"Basic {pair}") == (
+        403,
+        "ana is not an administrator\n",
+    )
 
 
 def test_no_secret_is_stored_or_logged_or_left_among_the_arguments(cluster):
@@ -94,7 +107,9 @@ def test_a_token_goes_to_no_server_of_another_cluster(cluster, another):
     token = cluster.serve("--tls", "--no-agent").mint("--user", "ana")
     other = another("other").serve("--tls", "--no-agent")
     laptop = another("laptop")
-    assert "not of the cluster" in laptop.error("login", "--server", other.address, "--token", token)
+    assert "not of the cluster" in laptop.error(
+        "login", "--server", other.address, "--token", token
+    )
     assert not (laptop.folder / ".config").exists()
 
 
@@ -102,15 +117,22 @@ def test_an_agent_can_be_only_its_executor_and_must_speak_the_protocol(cluster):
     token = cluster.serve("--no-agent").mint("--agent", "--executor", "east")
     assert "add --executor east" in cluster.error("agent", "--token", token)
     assert "a user's token" in cluster.error("agent", env=cluster.user("ana"))
-    with pytest.raises(grpc.RpcError, match="speaks version 99 .* upgrade the older"):
+    with pytest.raises(grpc.RpcError, match=r"speaks version 99 .* upgrade the older"):
         next(attach(cluster, token, hello("east", version=99)))
+    posing = agent_pb2.AgentMessage(
+        node_changes=[{"name": "n", "spec": {"executor": "east", "launched_by": "yarn"}}]
+    )
+    with pytest.raises(grpc.RpcError, match="launched_by"):
+        list(attach(cluster, token, hello("east"), posing))
     cluster.agent("node", "--token", token, "--executor", "east")
 
 
 def test_an_agent_cannot_report_on_the_run_of_another(served, gate):
     job = served.submit(*gate.job())
     gate.await_arrivals()
-    forged = agent_pb2.AgentMessage(reports=[{"id": {"number": int(job), "run": 1}, "end": {"exit_code": 9}}])
+    forged = agent_pb2.AgentMessage(
+        reports=[{"id": {"number": int(job), "run": 1}, "end": {"exit_code": 9}}]
+    )
     answers = attach(served, served.mint("--agent"), hello(), forged)
     assert next(answers).HasField("welcome")
     gate.open()
@@ -130,8 +152,12 @@ def test_a_root_agent_runs_each_job_as_its_owner_who_reaches_nothing_else(cluste
     private = [file for file in machine.state.rglob("*") if not file.is_dir()]
     assert {"joined.yaml", "keeper.socket", "1_0.1.out"} <= {file.name for file in private}
     private += [cluster.state / "token", cluster.state / "log.db", f"/proc/{agent.pid}/environ"]
-    script = 'for f; do if test -r "$f" || test -w "$f"; then echo "$f"; fi; done; env | grep TOKEN; id -un'
-    assert cluster.run("run", "--", "sh", "-c", script, "sh", *private, env=nobody).stdout == "nobody\n"
+    script = 'for f; do if test -r "$f" || test -w "$f"; then echo "$f"; fi; done; '
+    script += "env | grep TOKEN; id -un"
+    assert (
+        cluster.run("run", "--", "sh", "-c", script, "sh", *private, env=nobody).stdout
+        == "nobody\n"
+    )
     assert "another user's" in cluster.error("logs", "1", env=nobody)
 
     stranger = cluster.finish(cluster.submit("--", "true", env=cluster.user("no-such-account")))
@@ -146,7 +172,19 @@ def test_only_its_owner_can_enter_a_job(served, gate):
     job = served.submit(*gate.job(), env=nobody)
     gate.await_arrivals()
     assert served.run("exec", job, "--", "id", "-un", env=nobody).stdout == "nobody\n"
-    assert "another user's" in served.error("exec", job, "--", "id", env=served.user("daemon"), code=125)
+    assert "another user's" in served.error(
+        "exec", job, "--", "id", env=served.user("daemon"), code=125
+    )
+
+
+@pytest.mark.usefixtures("_root")
+def test_another_accounts_job_fails_to_start_as_clearly_as_ones_own(served):
+    nobody = served.user("nobody")
+    assert "not found" in served.error("run", "--", "no-such-program", env=nobody, code=127)
+    for path in ("/proc/self/timerslack_ns", "/dev/stdout"):
+        for env in (nobody, {}):
+            job = served.finish(served.submit("--output", path, "--", "echo", "1", env=env))
+            assert (job["state"], path in job["reason"]) == ("failed", True)
 
 
 def test_an_agent_without_root_takes_others_jobs_only_if_told_to(unprivileged):

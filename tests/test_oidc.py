@@ -32,12 +32,17 @@ class Issuer(http.server.ThreadingHTTPServer):
         context.load_cert_chain(folder / "issuer.crt", folder / "issuer.key")
         self.socket = context.wrap_socket(self.socket, server_side=True)
         self.url = f"https://127.0.0.1:{self.server_port}"
-        self.keys = {"RS256": rsa.generate_private_key(65537, 2048), "ES256": ec.generate_private_key(ec.SECP256R1())}
+        self.keys = {
+            "RS256": rsa.generate_private_key(65537, 2048),
+            "ES256": ec.generate_private_key(ec.SECP256R1()),
+        }
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def key_set(self):
         def describe(name, key):
-            return jwt.get_algorithm_by_name(name).to_jwk(key.public_key(), as_dict=True) | {"kid": name}
+            return jwt.get_algorithm_by_name(name).to_jwk(key.public_key(), as_dict=True) | {
+                "kid": name
+            }
 
         return {"keys": [describe(*each) for each in self.keys.items()]}
 
@@ -51,8 +56,19 @@ class Issuer(http.server.ThreadingHTTPServer):
 @pytest.fixture
 def issuer(cluster):
     with Issuer(cluster.folder) as issuer:
-        flags = ["--oidc-issuer", issuer.url, "--oidc-audience", "berth", "--oidc-ca", issuer.authority.certificate]
-        grants = ["create_queue=group:ops", "cordon_nodes=scope:nodes", "delete_queue=claim:role=boss"]
+        flags = [
+            "--oidc-issuer",
+            issuer.url,
+            "--oidc-audience",
+            "berth",
+            "--oidc-ca",
+            issuer.authority.certificate,
+        ]
+        grants = [
+            "create_queue=group:ops",
+            "cordon_nodes=scope:nodes",
+            "delete_queue=claim:role=boss",
+        ]
         cluster.serve("--no-agent", *flags, *(f"--grant={each}" for each in grants))
         until(lambda: cluster.run("login", env=issuer.token(), code=None).returncode == 0)
         yield issuer
@@ -60,8 +76,14 @@ def issuer(cluster):
 
 
 def test_claims_give_the_user_their_groups_and_their_rights(cluster, issuer):
-    token = issuer.token("ES256", groups=["ops"], scope="openid nodes", role="boss", aud=["x", "berth"])
-    assert cluster.json("login", env=token) == {"user": "ana", "groups": ["ops", "everyone"], "rights": ["create_queue", "delete_queue", "cordon_nodes"]}
+    token = issuer.token(
+        "ES256", groups=["ops"], scope="openid nodes", role="boss", aud=["x", "berth"]
+    )
+    assert cluster.json("login", env=token) == {
+        "user": "ana",
+        "groups": ["ops", "everyone"],
+        "rights": ["create_queue", "delete_queue", "cordon_nodes"],
+    }
     assert cluster.show(cluster.submit("--", "true", env=issuer.token()))["owner"] == "ana"
 
 

@@ -20,7 +20,10 @@ def contents(cluster):
     """What users can read back."""
     watch = api_pb2.WatchRequest(cursor="0", selection={"all_users": True})
     return {
-        "jobs": [cluster.json("show", "--env", job) for job in cluster.ids("--state", "succeeded,failed,cancelled")],
+        "jobs": [
+            cluster.json("show", "--env", job)
+            for job in cluster.ids("--state", "succeeded,failed,cancelled")
+        ],
         "queued": cluster.ids("--state", "queued"),
         "queues": [each["queue"] for each in cluster.json("queue")["queues"]],
         "tokens": cluster.json("token")["tokens"],
@@ -90,7 +93,9 @@ def test_a_job_that_a_restore_has_lost_is_shown_and_left_alone(cluster, gate):
     for file in cluster.state.glob("*.db*"):
         file.unlink()
     cluster.run("restore", "saved")
-    assert "1 run that the store does not know" in cluster.serve("--name", "here").run("nodes").stdout
+    assert (
+        "1 run that the store does not know" in cluster.serve("--name", "here").run("nodes").stdout
+    )
     assert is_alive(pid)
 
 
@@ -98,11 +103,27 @@ def test_a_damaged_backup_is_refused_before_anything_is_made(served, another):
     served.run("backup", "saved")
     whole = (served.folder / "saved").read_bytes()
     new = another("new")
-    for cause, data in [("cut short at byte", whole[:-20]), ("damaged", whole[:99] + b"??" + whole[101:]), ("not a backup", b"")]:
+    for cause, data in [
+        ("cut short at byte", whole[:-20]),
+        ("damaged", whole[:99] + b"??" + whole[101:]),
+        ("not a backup", b""),
+    ]:
         (new.folder / "bad").write_bytes(data)
         assert cause in new.error("restore", "bad")
     assert list(new.state.glob("*.db")) == []
     assert "there is no store" in new.error("backup", "nothing")
+
+
+def test_neither_a_backup_nor_a_restore_replaces_what_is_not_its_own(served):
+    served.run("run", "--", "true")
+    for file in ("state/log.db", "state/token"):
+        assert "is not a backup" in served.error("backup", file)
+    served.run("backup", "saved")
+    served.run("backup", "saved")
+    served.await_history()
+    served.run("stop")
+    (served.state / "log.db").unlink()
+    assert "history.db* away" in served.error("restore", "saved")
 
 
 def test_the_move_to_postgresql_keeps_all_and_ends_no_job(cluster, postgres, gate):
@@ -112,7 +133,9 @@ def test_the_move_to_postgresql_keeps_all_and_ends_no_job(cluster, postgres, gat
     before = contents(cluster)
     assert "another server is running" in cluster.error("migrate", "--database", postgres.url)
     cluster.run("stop")
-    assert "berth migrate" in cluster.error("serve", *cluster.listen_flags, "--database", postgres.url)
+    assert "berth migrate" in cluster.error(
+        "serve", *cluster.listen_flags, "--database", postgres.url
+    )
     cluster.run("migrate", "--database", postgres.url)
     assert "has been moved" in cluster.error("serve", *cluster.listen_flags)
     assert contents(cluster.serve("--database", postgres.url)) == before
@@ -165,9 +188,15 @@ def test_the_log_levels_off(request, cluster, store):
     pages = []
     for _ in range(4):
         for number in range(50):
-            api.Submit(api_pb2.SubmitRequest(jobs=[{"main": [{"command": [f"{number:9}" * 5000]}]}]))
+            api.Submit(
+                api_pb2.SubmitRequest(jobs=[{"main": [{"command": [f"{number:9}" * 5000]}]}])
+            )
         api.Cancel(api_pb2.CancelRequest(selection={"all_users": True}))
-        until(lambda: rows() < 5 and cluster.run("jobs", "-q", "--all", code=None).stdout == "", "the log to be cut", pause=0.1)
+        until(
+            lambda: rows() < 5 and cluster.run("jobs", "-q", "--all", code=None).stdout == "",
+            "the log to be cut",
+            pause=0.1,
+        )
         pages.append(sum(file.stat().st_size for file in cluster.state.glob("*.db")))
     assert pages[-1] <= pages[1] + 50 * 45_000
 
@@ -180,6 +209,8 @@ def test_check_reads_the_files_and_starts_nothing(cluster):
         ("grant: [make_queue=group:ops]", "berth.yaml:1: grant[0]: 'make_queue' is not one of"),
         ("tls-cert: absent.crt\ntls-key: absent.key", "absent.crt"),
         ("token-file: absent", "absent"),
+        ("token-file: /dev/null", "shorter than 16"),
+        ("host: 0.0.0.0\nyarn: true", "has no TLS"),
         ("pulsar: pulsar://broker:6650", "ws://"),
         ("pulsar-backlog: 1d", "needs --pulsar"),
     ]:
@@ -195,7 +226,10 @@ def test_a_reload_changes_what_can_change_and_ends_no_job(cluster, gate):
     gate.await_arrivals()
     ana = cluster.user("ana")
     config.write_text("cpus: 3\ngrant: [create_queue=user:ana]\npriority-class: [rush=5000]\n")
-    assert cluster.json("reload") == {"applied": ["grant", "priority-class"], "need_restart": ["cpus"]}
+    assert cluster.json("reload") == {
+        "applied": ["grant", "priority-class"],
+        "need_restart": ["cpus"],
+    }
     cluster.run("run", "--class", "rush", "--", "true")
 
     config.write_text("grant: [nonsense]\n")

@@ -67,7 +67,9 @@ def calls(job_id):
     services = {
         "api.Submit": {
             "SubmitJobs": (OWNER, in_set),
-            **dict.fromkeys(["ReprioritizeJobs", "PreemptJobs", "CancelJobs"], (OWNER, in_set | ids)),
+            **dict.fromkeys(
+                ["ReprioritizeJobs", "PreemptJobs", "CancelJobs"], (OWNER, in_set | ids)
+            ),
             "CancelJobSet": (OWNER, in_set | {"jobSetId": "other"}),
             "Health": (ANYONE, {}),
             **queues,
@@ -120,7 +122,9 @@ def calls(job_id):
         "grpc.reflection.v1alpha.ServerReflection": reflection,
         "berth.v1.Berth": native,
     }
-    return {f"/{name}/{method}": one for name, all_ in services.items() for method, one in all_.items()}
+    return {
+        f"/{name}/{method}": one for name, all_ in services.items() for method, one in all_.items()
+    }
 
 
 # Each is tried with the request of its method.
@@ -169,7 +173,9 @@ def routes(methods, application):
     table = {}
     for line in GATEWAY.strip().splitlines():
         route, _, name = line.rpartition(" ")
-        table[f"http {route}"] = next(one for path, one in methods.items() if path.endswith(f"/{name}"))
+        table[f"http {route}"] = next(
+            one for path, one in methods.items() if path.endswith(f"/{name}")
+        )
     for path, who in {"health": ANYONE, "ready": ANYONE, "metrics": USER, "routes": ADMIN}.items():
         table[f"http GET /{path}"] = who, {}
 
@@ -192,12 +198,23 @@ def routes(methods, application):
         (USER, "POST", "/apps/new-application"),
         (OWNER, "POST", "/apps,/containers/{container}/signal/{command}"),
         (OWNER, "GET", "/apps/{app},/apps/{app}/state,/apps/{app}/queue,/apps/{app}/priority"),
-        (OWNER, "GET", "/apps/{app}/timeouts,/apps/{app}/timeouts/LIFETIME,/apps/{app}/appattempts"),
+        (
+            OWNER,
+            "GET",
+            "/apps/{app}/timeouts,/apps/{app}/timeouts/LIFETIME,/apps/{app}/appattempts",
+        ),
         (OWNER, "GET", f"{attempt},{attempt}/containers,{attempt}/containers/{{container}}"),
-        (OWNER, "PUT", "/apps/{app}/state,/apps/{app}/queue,/apps/{app}/priority,/apps/{app}/timeout"),
+        (
+            OWNER,
+            "PUT",
+            "/apps/{app}/state,/apps/{app}/queue,/apps/{app}/priority,/apps/{app}/timeout",
+        ),
     ]:
         for path in paths.split(","):
-            table[f"yarn {verb} /ws/v1/cluster{path}"] = who, submission if path == "/apps" else parts
+            table[f"yarn {verb} /ws/v1/cluster{path}"] = (
+                who,
+                submission if path == "/apps" else parts,
+            )
     return table | {"yarn GET /proxy/...": (OWNER, parts), "yarn GET /cluster": (ANYONE, {})}
 
 
@@ -205,27 +222,38 @@ def try_call(channel, path, fields, token):
     request = b""
     if fields:
         method = descriptor_pool.Default().FindMethodByName(path[1:].replace("/", "."))
-        request = json_format.ParseDict(fields, GetMessageClass(method.input_type)()).SerializeToString()
+        request = json_format.ParseDict(
+            fields, GetMessageClass(method.input_type)()
+        ).SerializeToString()
     metadata = [("authorization", f"Bearer {token}")] if token else []
     call = channel.unary_stream(path)(request, metadata=metadata, timeout=60)
     try:
         next(call, None)
     except grpc.RpcError as error:
-        refusals = {grpc.StatusCode.UNAUTHENTICATED: "unknown", grpc.StatusCode.PERMISSION_DENIED: "denied"}
+        refusals = {
+            grpc.StatusCode.UNAUTHENTICATED: "unknown",
+            grpc.StatusCode.PERMISSION_DENIED: "denied",
+        }
         return refusals.get(error.code(), "served")
     call.cancel()
     return "served"
 
 
 def try_route(address, verb, pattern, fields, token):
-    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+    headers = {"Content-Type": "application/json"} | (
+        {"Authorization": f"Bearer {token}"} if token else {}
+    )
     path = pattern.replace("...", "{app}/").format(**fields)
     with closing(http.client.HTTPConnection(address, timeout=60)) as connection:
-        connection.request(verb, path, json.dumps(fields) if verb in ("POST", "PUT") else None, headers)
+        connection.request(
+            verb, path, json.dumps(fields) if verb in ("POST", "PUT") else None, headers
+        )
         answer = connection.getresponse()
         # Mesos refuses a subscription with its first event.
         if "Mesos-Stream-Id" in answer.headers:
-            return "denied" if b"may not submit" in answer.read(int(answer.readline())) else "served"
+            return (
+                "denied" if b"may not submit" in answer.read(int(answer.readline())) else "served"
+            )
         return {401: "unknown", 403: "denied"}.get(answer.status, "served")
 
 
@@ -235,10 +263,16 @@ def test_every_call_and_route_serves_only_the_right_user(cluster, yarn):
         yarn.serve("--no-agent", "--mesos", mesos.address, "--yarn-queue", "lab", *grants)
     cluster.run("queue", "create", "lab", "--permit", "user:ana=submit")
     tokens = {name: cluster.mint("--user", name) for name in [USER, OWNER, *RIGHTS]}
-    tokens |= {ADMIN: cluster.mint("--user", "boss", "--admin"), AGENT: cluster.mint("--agent"), ANYONE: ""}
+    tokens |= {
+        ADMIN: cluster.mint("--user", "boss", "--admin"),
+        AGENT: cluster.mint("--agent"),
+        ANYONE: "",
+    }
     cluster.agent("node", "--images", "ignore")
     cluster.run("cordon", "node", "node")
-    submitted = cluster.submit("--queue=lab", "--set=s", "--", "true", env={"BERTH_TOKEN": tokens[OWNER]})
+    submitted = cluster.submit(
+        "--queue=lab", "--set=s", "--", "true", env={"BERTH_TOKEN": tokens[OWNER]}
+    )
     yarn.node()
     master = yarn.unmanaged(queue="lab")
     master.allocate(row(1))
@@ -261,8 +295,12 @@ def test_every_call_and_route_serves_only_the_right_user(cluster, yarn):
     found, expected = {}, {}
     for name, (right, _) in table.items():
         wrong = AGENT if right == USER else USER
-        found[name] = [attempt(name, token) for token in ("", "guessed", tokens[wrong], tokens[right])]
-        expected[name] = ["served"] * 4 if right == ANYONE else ["unknown", "unknown", "denied", "served"]
+        found[name] = [
+            attempt(name, token) for token in ("", "guessed", tokens[wrong], tokens[right])
+        ]
+        expected[name] = (
+            ["served"] * 4 if right == ANYONE else ["unknown", "unknown", "denied", "served"]
+        )
     assert {name: one for name, one in found.items() if one != expected[name]} == {}
     assert cluster.server.wait() == 0  # Stop was the last.
 
@@ -271,7 +309,9 @@ def test_every_call_and_route_serves_only_the_right_user(cluster, yarn):
 def lab(cluster):
     """Job 1 is ana's, and waits in the queue lab/a."""
     cluster.serve("--no-agent", "--grant", "cancel_any_jobs=group:ops")
-    cluster.run("queue", "create", "lab", "--permit", "group:lab=submit", "--permit", "user:wes=watch")
+    cluster.run(
+        "queue", "create", "lab", "--permit", "group:lab=submit", "--permit", "user:wes=watch"
+    )
     cluster.run("queue", "create", "lab/a")
     ana = cluster.user("ana", "--group", "lab")
     cluster.submit("--queue=lab/a", "--env", "KEY=hush", "--", "true", env=ana)
@@ -292,7 +332,12 @@ def test_watching_gives_neither_the_environment_nor_a_say(lab):
     wes = lab.user("wes")
     assert "hush" not in lab.run("show", "--json", "1", env=wes).stdout
     assert "hush" in lab.run("show", "--env", "1").stdout
-    for command in (["show", "--env"], ["cancel"], ["update", "--cpus=2"], ["reprioritize", "--priority=1"]):
+    for command in (
+        ["show", "--env"],
+        ["cancel"],
+        ["update", "--cpus=2"],
+        ["reprioritize", "--priority=1"],
+    ):
         assert "another user's" in lab.error(*command, "1", env=wes)
     assert "--permit user:wes=submit" in lab.error("submit", "--queue=lab", "--", "true", env=wes)
     lab.run("cancel", "1", env=lab.user("olga", "--group", "ops"))
@@ -316,7 +361,9 @@ def test_armada_calls_on_a_shared_job_set_reach_only_ones_own_jobs(rest):
     (others,) = rest.submit(secretive)
 
     def post(user, path, **body):
-        return rest.open("POST", path, body, {"Authorization": f"Bearer {cluster.mint('--user', user)}"})
+        return rest.open(
+            "POST", path, body, {"Authorization": f"Bearer {cluster.mint('--user', user)}"}
+        )
 
     in_set = {"queue": "default", "jobSetId": "s"}
     made = post("bo", "/v1/job/submit", jobRequestItems=[job("true")], **in_set)
@@ -342,5 +389,29 @@ def test_control_plane_changes_name_their_author(cluster):
     cluster.run("cordon", "queue", "own", env=bo)
     listed = api_pb2.ListControlEventsRequest()
     events = cluster.api(bo["BERTH_TOKEN"]).ListControlEvents(listed).events
-    assert [(each.author, each.action, each.name) for each in events[1:]] == [("bo", "set", "own"), ("bo", "cordon", "own")]
+    assert [(each.author, each.action, each.name) for each in events[1:]] == [
+        ("bo", "set", "own"),
+        ("bo", "cordon", "own"),
+    ]
     assert "token" in [each.kind for each in cluster.api().ListControlEvents(listed).events]
+
+
+def test_nobody_can_take_up_the_key_or_the_gang_of_another(rest):
+    gang = {"armadaproject.io/gangId": "g", "armadaproject.io/gangCardinality": "2"}
+    squatter = {"Authorization": f"Bearer {rest.cluster.mint('--user', 'eve')}"}
+    body = {
+        "queue": "default",
+        "jobSetId": "s",
+        "jobRequestItems": [job("false", clientId="k", annotations=gang)],
+    }
+    assert rest.open("POST", "/v1/job/submit", body, squatter).status == 200
+    rest.await_state(
+        "SUCCEEDED",
+        *rest.submit(job("true", clientId="k", annotations=gang), job("true", annotations=gang)),
+    )
+
+
+def test_a_job_cannot_choose_a_memory_limit_beyond_its_request(served):
+    spec = {"main": [{"command": ["true"]}], "memory_limit_bytes": 0}
+    with pytest.raises(grpc.RpcError, match="memory_limit_bytes: only a framework"):
+        served.api().Submit(api_pb2.SubmitRequest(jobs=[spec]))

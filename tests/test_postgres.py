@@ -10,6 +10,7 @@ import grpc
 import pytest
 from berth.v1 import api_pb2
 from harness import BUILD, SANITIZERS, is_alive, until
+
 from tools.local_postgres import PASSWORD
 
 QUICK = ("--lease", "1s")
@@ -47,18 +48,25 @@ def test_a_standby_turns_callers_away(pair, cluster):
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])
 def test_a_standby_takes_over_and_no_job_or_watch_notices(pair, cluster, gate, blow):
-    first, second = pair
+    first, _ = pair
     cluster.agent("node")
     job = cluster.submit(*gate.job("echo before", "echo after"))
     (pid,) = gate.await_arrivals()
     watch = cluster.start("watch", job)
-    assert [watch.stdout.readline().split()[3] for _ in range(3)] == ["submitted", "leased", "started"]
+    assert [watch.stdout.readline().split()[3] for _ in range(3)] == [
+        "submitted",
+        "leased",
+        "started",
+    ]
     first.server.send_signal(blow)
     later = cluster.submit("--", "true")
     assert is_alive(pid)
     gate.open()
     cluster.run("wait", job, later)
-    assert (len(cluster.show(job)["runs"]), cluster.run("logs", job).stdout) == (1, "before\nafter\n")
+    assert (len(cluster.show(job)["runs"]), cluster.run("logs", job).stdout) == (
+        1,
+        "before\nafter\n",
+    )
     assert [line.split()[3] for line in watch.stdout] == ["succeeded"]
 
 
@@ -69,7 +77,9 @@ def test_a_leader_that_is_paused_and_resumed_writes_nothing(pair, postgres):
     first.server.send_signal(signal.SIGSTOP)
     until(second.leads)
     request = api_pb2.SubmitRequest(jobs=[{"main": [{"command": ["true"]}]}]).SerializeToString()
-    waiting = api.channel.unary_unary("/berth.v1.Berth/Submit").future(request, metadata=api.metadata)
+    waiting = api.channel.unary_unary("/berth.v1.Berth/Submit").future(
+        request, metadata=api.metadata
+    )
     log = "SELECT max(sequence), (SELECT epoch FROM berth.store) FROM berth.log"
     before = postgres.sql(log)
     first.server.send_signal(signal.SIGCONT)
@@ -114,6 +124,25 @@ def test_a_restart_of_the_database_ends_no_job(postgres, cluster, gate):
     postgres.start()
     until(cluster.leads)
     assert (cluster.finish(job)["state"], gate.arrivals()) == ("succeeded", [pid])
+
+
+def test_a_database_that_has_been_emptied_does_not_become_a_new_cluster(postgres, cluster):
+    flags = ("--no-agent", "--database", postgres.url, *QUICK)
+    cluster.serve(*flags)
+    until(lambda: postgres.psql("DROP SCHEMA berth CASCADE").returncode == 0)
+    assert cluster.server.wait(timeout=30) == 1
+    assert "does not hold the cluster" in cluster.error("serve", *cluster.listen_flags, *flags)
+    assert postgres.sql("SELECT count(*) FROM pg_tables WHERE schemaname = 'berth'") == "0"
+
+
+def test_a_turn_whose_first_commit_fails_is_given_up(postgres, cluster, yarn):
+    cluster.serve("--no-agent", "--database", postgres.url).run("stop")
+    postgres.sql("ALTER TABLE berth.log ADD CONSTRAINT broken CHECK (false) NOT VALID")
+    flags = ("--yarn", yarn.address, "--yarn-web", yarn.web)  # YARN writes at once.
+    cluster.start("serve", *cluster.listen_flags, "--database", postgres.url, *flags, stderr=None)
+    until(lambda: int(postgres.sql("SELECT epoch FROM berth.store")) > 2)
+    postgres.sql("ALTER TABLE berth.log DROP CONSTRAINT broken")
+    until(cluster.leads)
 
 
 class Cutter:
@@ -173,6 +202,10 @@ def test_a_database_that_cannot_be_used_is_named_without_its_password(postgres, 
     assert "name that with --database" in cluster.error(*serve[:-1])
     postgres.sql("UPDATE berth.log SET data = 'x' WHERE sequence = 2")
     refusal = cluster.error(*serve, postgres.url)
-    assert ("row 2 of" in refusal, "Restore a backup" in refusal, PASSWORD in refusal) == (True, True, False)
+    assert ("row 2 of" in refusal, "Restore a backup" in refusal, PASSWORD in refusal) == (
+        True,
+        True,
+        False,
+    )
     postgres.sql("UPDATE berth.formats SET version = 99")
     assert "format version 99" in cluster.error(*serve, postgres.url)

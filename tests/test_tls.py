@@ -26,11 +26,20 @@ def presented(address, authority):
 def test_stock_clients_verify_the_generated_certificate(cluster):
     cluster.serve("--tls").run("run", "--", "true")
     authority = cluster.state / "ca.crt"
-    assert Api(cluster.address, cluster.token, authority.read_bytes()).GetStatus(api_pb2.GetStatusRequest()).http_is_secure
+    assert (
+        Api(cluster.address, cluster.token, authority.read_bytes())
+        .GetStatus(api_pb2.GetStatusRequest())
+        .http_is_secure
+    )
     context = ssl.create_default_context(cafile=authority)
     with closing(http.client.HTTPSConnection(cluster.http, context=context)) as connection:
         for _ in range(2):
-            connection.request("POST", "/v1/job/status", b"{" + b" " * 300_000 + b"}", {"Authorization": f"Bearer {cluster.token}"})
+            connection.request(
+                "POST",
+                "/v1/job/status",
+                b"{" + b" " * 300_000 + b"}",
+                {"Authorization": f"Bearer {cluster.token}"},
+            )
             assert connection.getresponse().read().strip() == b"{}"
     assert "forceNoTls: false" in cluster.run("config", "armada").stdout
 
@@ -74,7 +83,9 @@ def test_the_operators_certificate_is_replaced_without_a_restart(cluster, anothe
     assert waiter.communicate(timeout=30) == ("", "")
 
     laptop = another("laptop")
-    laptop.run("status", "--server", cluster.address, "--ca", own.certificate, "--token", cluster.token)
+    laptop.run(
+        "status", "--server", cluster.address, "--ca", own.certificate, "--token", cluster.token
+    )
     laptop.run("login", "--server", cluster.address, "--token", cluster.mint("--user", "ana"))
 
 
@@ -89,4 +100,6 @@ def test_beyond_loopback_it_is_on_unless_refused(cluster, flags, scheme):
 
 @pytest.mark.usefixtures("_root")
 def test_yarns_rest_api_is_not_opened_without_tls_by_accident(cluster):
-    assert "--yarn-web 127.0.0.1" in cluster.error("serve", "--host", "0.0.0.0", "--yarn", prefix=ALONE)
+    assert "--yarn-web 127.0.0.1" in cluster.error(
+        "serve", "--host", "0.0.0.0", "--yarn", prefix=ALONE
+    )

@@ -53,18 +53,18 @@ class Postgres:
         with (self.folder / "log").open("a") as log:
             command = [*self._prefix, program("postgres"), *flags]
             self._process = subprocess.Popen(command, cwd=self.folder, stderr=log)
-        while self._psql("SELECT 1").returncode != 0:
+        while self.psql("SELECT 1").returncode != 0:
             if self._process.poll() is not None:
                 raise RuntimeError((self.folder / "log").read_text())
             time.sleep(0.05)
 
-    def _psql(self, statement: str) -> subprocess.CompletedProcess[str]:
+    def psql(self, statement: str) -> subprocess.CompletedProcess[str]:
         where = ["-h", str(self.folder), "-p", str(self.port), "-U", "berth", "postgres"]
         command = [program("psql"), "-XqAt", "-c", statement, *where]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     def sql(self, statement: str) -> str:
-        done = self._psql(statement)
+        done = self.psql(statement)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 

@@ -122,7 +122,7 @@ class MigrateCommand final : public StoreCommand {
     ASSIGN_OR_RETURN(const Fd claim, Premises::Claim(folder));
     ASSIGN_OR_RETURN(const Copied copied,
                      CopyStores(Stores::In(folder), {*database(), *database()}));
-    RETURN_IF_ERROR(MarkMoved(folder, *database()));
+    RETURN_IF_ERROR(MarkMoved(folder, *database(), copied.cluster_id));
     Note(fmt::format("moved {} to {}; from now on start the server with --database",
                      Describe(copied), database()->name()));
     return Ok();

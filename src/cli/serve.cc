@@ -67,10 +67,7 @@ class ServerProcess {
       ASSIGN_OR_RETURN(std::optional<Recovered> recovered, StandBy());
       if (!recovered) break;
       const Status fault = Lead(*std::move(recovered), agent.get());
-      // Standing by would not mend these.
-      if (fault.code() == Code::kDataLoss || fault.code() == Code::kAlreadyExists ||
-          fault.code() == Code::kInvalidArgument)
-        return fault;
+      if (fault.code() == Code::kDataLoss) return fault;
       if (!fault.ok()) LogWarning("no longer leading: {}", MessageOf(fault));
     }
     return *end_;
@@ -96,7 +93,10 @@ class ServerProcess {
                        const std::lock_guard lock(mutex);
                        fault.Update(cause);
                      }));
-    RETURN_IF_ERROR(Listen(*server));
+    if (const Status listening = Listen(*server); !listening.ok()) {
+      end_ = listening;
+      return Ok();
+    }
     // If it fails for good, that ends the process.
     if (agent != nullptr && !has_announced_)
       agent->AwaitWelcome(kPatienceWithOwnAgent).IgnoreError();
@@ -216,7 +216,6 @@ class Serve final : public Command {
     RETURN_IF_ERROR(ExpectNoOperands(flags));
     RETURN_IF_ERROR(settings_.Complete(flags));
     if (settings_.check) {
-      RETURN_IF_ERROR(Listeners::Check(settings_.server.listen, settings_.server.access.no_auth));
       Note("the settings are valid");
       return 0;
     }

@@ -191,16 +191,20 @@ Status ServeFlags::Complete(const Flags& flags) {
   if (yarn.listens) RETURN_IF_ERROR(yarn.Complete(server.listen.host));
   if (!categories_.empty()) RETURN_IF_ERROR(LoadCategories());
   for (const std::string& file :
-       {server.access.token_file, server.access.oidc.authority_file,
-        server.pulsar.broker.token_file, server.pulsar.broker.authority_file}) {
+       {server.access.oidc.authority_file, server.pulsar.broker.token_file,
+        server.pulsar.broker.authority_file}) {
     if (!file.empty()) RETURN_IF_ERROR(ReadFile(file).status());
   }
+  if (!server.access.token_file.empty())
+    RETURN_IF_ERROR(Access::ReadSharedToken(server.access.token_file).status());
   server.policy.administrator = UserName();
   if (mesos.listens) server.listen.mesos_address = mesos.address;
   // Whoever names a certificate wants it used.
   if (!server.listen.certificate_file.empty()) server.listen.tls = true;
+  if (yarn.listens) server.listen.yarn_address = yarn.web;
   mesos.recovery_grace = server.policy.node_grace;
-  return Ok();
+  // Now, and not when a standby is needed.
+  return Listeners::Check(server.listen, server.access.no_auth);
 }
 
 Status ServeFlags::CheckCombination(const Flags& flags) {
@@ -259,9 +263,10 @@ Result<v1::ReloadResponse> ServeFlags::Reload(const Flags& flags, Premises& prem
     const bool applies = is_policy || std::ranges::count(access, name, &Option::name) > 0;
     applies ? response.add_applied(name) : response.add_need_restart(name);
   }
-  RETURN_IF_ERROR(premises.ReloadAccess(fresh.server.access));
   fresh.server.policy.node_grace = server.policy.node_grace;
+  // First, because a full disk refuses it, while the rest has been checked.
   if (changes_policy) RETURN_IF_ERROR(premises.SetPolicy(fresh.server.policy));
+  RETURN_IF_ERROR(premises.ReloadAccess(fresh.server.access));
   for (const std::string& name : response.applied()) written_[name] = fresh.written_[name];
   return response;
 }

@@ -38,11 +38,12 @@ Status Admitter::CheckJob(const stored::Template& shared) {
                Shape::Of(std::make_shared<const Requirements>(Requirements::Of(shared))));
 }
 
-uint32_t Admitter::GenerationFor(const v1::JobSpec& spec) {
-  const std::string bound = GangKey(spec.queue(), spec.gang().id(), UINT32_MAX);
+uint32_t Admitter::GenerationFor(const stored::Template& shared) {
+  const v1::JobSpec& spec = shared.spec();
+  const std::string bound = GangKey(spec.queue(), shared.owner(), spec.gang().id(), UINT32_MAX);
   const Gang* latest = state_.gangs.Floor(bound);
   if (spec.gang().id().empty() || latest == nullptr || latest->founder->queue != spec.queue() ||
-      latest->founder->gang->id() != spec.gang().id())
+      latest->founder->owner != shared.owner() || latest->founder->gang->id() != spec.gang().id())
     return 0;
   const auto [is_over, is_new] = over_.try_emplace(bound, latest->queued == 0);
   if (is_new && is_over->second) {

@@ -19,7 +19,7 @@ class Admitter {
   Status Check(const std::string& queue, const Shape& shape);
   Status CheckJob(const stored::Template& shared);
   // Of the gang that a new member joins. An id is free again once all of its jobs have ended.
-  uint32_t GenerationFor(const v1::JobSpec& spec);
+  uint32_t GenerationFor(const stored::Template& shared);
   // The members must agree with those that came before, in this request or others. If they do not,
   // the error is kFailedPrecondition and they are not added.
   Status AddToGang(const stored::Template& shared, int64_t members);

@@ -25,10 +25,9 @@ std::string DefaultName(const v1::Process& process) {
 }
 
 // Moves what sets a job apart out of its spec, which leaves the template.
-void Separate(v1::JobSpec& spec, const std::string& owner, stored::Particulars& particulars) {
+void Separate(v1::JobSpec& spec, stored::Particulars& particulars) {
   if (!spec.key().empty()) {
-    // With the owner, so that nobody is handed another user's job as their own.
-    particulars.set_key_digest(Digest(owner + '\0' + SerializeStably(spec)));
+    particulars.set_key_digest(Digest(SerializeStably(spec)));
     particulars.set_key(spec.key());
   }
   particulars.set_name(spec.name().empty() ? DefaultName(spec.main(0)) : spec.name());
@@ -91,7 +90,7 @@ Result<const KeyUse*> FindRepeat(const Recorder& recorder, const SubmitCommand& 
   }
   if (use == nullptr || use->time + kKeyLifetime <= recorder.time()) return nullptr;
   if (!command.manner.loose_keys && use->digest != particulars.key_digest()) {
-    return Error(Code::kAlreadyExists, "key: {} belongs to job {}, which has another spec or owner",
+    return Error(Code::kAlreadyExists, "key: {} belongs to job {}, which has another spec",
                  Quoted(particulars.key()), use->number);
   }
   return use;
@@ -115,7 +114,7 @@ class Review {
     std::optional<Status>& verdict = verdicts_[entry.template_index()];
     if (!verdict) {
       RETURN_IF_ERROR(Complete(state_, policy_, shared));
-      if (in_gang) shared.set_gang_generation(admitter_.GenerationFor(shared.spec()));
+      if (in_gang) shared.set_gang_generation(admitter_.GenerationFor(shared));
       // A member that was rejected alone would leave the rest of its gang waiting for ever.
       verdict = (in_gang && command_.manner.rejects) || command_.manner.from_grant
                     ? Ok()
@@ -170,7 +169,7 @@ class Review {
 }  // namespace
 
 std::string SubmitCommand::KeyOf(const stored::Submitted::Entry& entry) const {
-  return ScopedKey(jobs.templates(static_cast<int>(entry.template_index())).spec().queue(),
+  return ScopedKey(jobs.templates(static_cast<int>(entry.template_index())).spec().queue(), owner,
                    entry.particulars().key());
 }
 
@@ -191,6 +190,8 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
     RETURN_IF_ERROR(AboutJob(i, ValidateSpec(request.jobs(i))));
     if (!request.jobs(i).reserved().empty() && !manner.from_grant)
       return AboutJob(i, Invalid("reserved: only a framework's tasks can use reserved resources"));
+    if (request.jobs(i).has_memory_limit_bytes() && !manner.from_grant)
+      return AboutJob(i, Invalid("memory_limit_bytes: only a framework's tasks can have it"));
     if (!request.jobs(i).launched_by().empty() && !manner.from_grant)
       return AboutJob(i, Invalid("launched_by: only a front end can set it"));
     if (request.jobs(i).retry_of() != 0 && !manner.is_retry)
@@ -199,7 +200,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
     // Too slow for every job, so it is done where more than the template is kept of it.
     if (!spec.key().empty() || !spec.array().empty()) spec.DiscardUnknownFields();
     stored::Submitted::Entry& entry = *command.jobs.add_entries();
-    Separate(spec, owner, *entry.mutable_particulars());
+    Separate(spec, *entry.mutable_particulars());
     const auto [found, is_new] = templates.try_emplace(SerializeStably(spec), templates.size());
     if (is_new) MakeTemplate(spec, owner, *command.jobs.add_templates());
     entry.set_template_index(found->second);

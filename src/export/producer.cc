@@ -85,6 +85,8 @@ Status Producer::Connect() {
 Status Producer::PublishSome(Messages& messages) {
   int sent = 0;
   for (auto at = messages.begin(); at != messages.end() && sent < kMessagesAtOnce; ++at, ++sent) {
+    // A former leader's would come after its successor's.
+    if (!is_wanted_()) return Error(Code::kCancelled, "the export is given up");
     RETURN_IF_ERROR(
         socket_->Send(fmt::format(R"({{"payload":"{}"{}}})", absl::Base64Escape(at->second.front()),
                                   at->first.empty() ? "" : R"(,"key":)" + JsonString(at->first))));

@@ -83,23 +83,26 @@ Result<std::unique_ptr<PulsarExport>> PulsarExport::Start(const PulsarSettings& 
                                                           const Feed& feed) {
   ASSIGN_OR_RETURN(auto database, location.Open());
   database->Fence(epoch);
-  std::unique_ptr<PulsarExport> made(new PulsarExport(settings, std::move(database), feed));
+  std::unique_ptr<PulsarExport> made(
+      new PulsarExport(settings, location, std::move(database), feed));
   RETURN_IF_ERROR(made->job_ingest_.LoadCursor());
   RETURN_IF_ERROR(made->control_ingest_.LoadCursor());
   made->publisher_.emplace("berth-pulsar", [own = made.get()] { return own->Step(); });
   return made;
 }
 
-PulsarExport::PulsarExport(const PulsarSettings& settings, std::unique_ptr<Database> database,
-                           const Feed& feed)
+PulsarExport::PulsarExport(const PulsarSettings& settings, const Location& location,
+                           std::unique_ptr<Database> database, const Feed& feed)
     : feed_(feed),
       backlog_(settings.backlog),
       database_(std::move(database)),
       job_sink_(std::make_unique<JobTopic>(
-          Producer(settings.broker, settings.job_topic, [this] { return !stopping_; }),
+          Producer(settings.broker, settings.job_topic,
+                   [this, location] { return !stopping_ && location.IsWanted(); }),
           settings.message_bytes)),
       control_sink_(std::make_unique<ControlTopic>(
-          Producer(settings.broker, settings.control_topic, [this] { return !stopping_; }),
+          Producer(settings.broker, settings.control_topic,
+                   [this, location] { return !stopping_ && location.IsWanted(); }),
           settings.message_bytes)) {}
 
 std::string PulsarExport::fault() const {

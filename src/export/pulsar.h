@@ -36,8 +36,8 @@ class PulsarExport {
   Duration backlog() const { return backlog_; }
 
  private:
-  PulsarExport(const PulsarSettings& settings, std::unique_ptr<Database> database,
-               const Feed& feed);
+  PulsarExport(const PulsarSettings& settings, const Location& location,
+               std::unique_ptr<Database> database, const Feed& feed);
   Duration Step();
 
   const Feed& feed_;

@@ -73,12 +73,14 @@ bool Job::IsLeaving() const {
 std::string Job::GangKey() const {
   const v1::Gang* gang = shared().gang.get();
   if (gang == nullptr) return "";
-  return gang->id().empty() ? std::to_string(submission->number)
-                            : berth::GangKey(shared().queue, gang->id(), shared().gang_generation);
+  return gang->id().empty()
+             ? std::to_string(submission->number)
+             : berth::GangKey(shared().queue, shared().owner, gang->id(), shared().gang_generation);
 }
 
-std::string GangKey(const std::string& queue, const std::string& id, uint32_t generation) {
-  return PackWords(std::array{queue, id}) + fmt::format("{:010}", generation);
+std::string GangKey(const std::string& queue, const std::string& owner, const std::string& id,
+                    uint32_t generation) {
+  return PackWords(std::array{queue, owner, id}) + fmt::format("{:010}", generation);
 }
 
 Job Job::Narrowed(JobRange members) const {

@@ -96,9 +96,11 @@ struct Job {
 bool HasEnded(v1::JobState state);
 
 // Of a gang with an id.
-std::string GangKey(const std::string& queue, const std::string& id, uint32_t generation);
+std::string GangKey(const std::string& queue, const std::string& owner, const std::string& id,
+                    uint32_t generation);
 inline std::string GangKey(const stored::Template& shared) {
-  return GangKey(shared.spec().queue(), shared.spec().gang().id(), shared.gang_generation());
+  return GangKey(shared.spec().queue(), shared.owner(), shared.spec().gang().id(),
+                 shared.gang_generation());
 }
 
 JobRange RangeOf(const stored::Subject& subject);

@@ -216,10 +216,10 @@ void Model::Submit(const stored::Submitted& submitted, Time time) {
       Put(std::move(job));
     }
     if (particulars.key().empty()) continue;
-    recent_keys_.push_back(std::make_shared<const State::RecentKey>(
-        State::RecentKey{ScopedKey(submission->shared->queue, particulars.key()),
-                         {particulars.key_digest(), submission->number, time},
-                         sequence}));
+    recent_keys_.push_back(std::make_shared<const State::RecentKey>(State::RecentKey{
+        ScopedKey(submission->shared->queue, submission->shared->owner, particulars.key()),
+        {particulars.key_digest(), submission->number, time},
+        sequence}));
     state_.keys.Set(recent_keys_.back()->scoped_key, recent_keys_.back());
   }
 }

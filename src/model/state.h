@@ -125,9 +125,10 @@ struct KeyUse {
   Time time;
 };
 
-// Keys are per queue.
-inline std::string ScopedKey(const std::string& queue, const std::string& key) {
-  return queue + '\0' + key;
+// Keys are per queue and owner, so that nobody can take up another user's.
+inline std::string ScopedKey(const std::string& queue, const std::string& owner,
+                             const std::string& key) {
+  return queue + '\0' + owner + '\0' + key;
 }
 
 // By id.

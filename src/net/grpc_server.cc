@@ -162,7 +162,8 @@ class ReloadedCredentials final : public grpc::ServerCredentials {
     for (const KeyPair& pair : current->pairs)
       pairs.push_back({pair.key.c_str(), pair.certificates.c_str()});
     // gRPC insists on authorities for clients, although none is asked for a certificate.
- *config = grpc_ssl_server_certificate_config_create(pairs[0].cert_chain, pairs.data(), pairs.size());
+    *config =
+        grpc_ssl_server_certificate_config_create(pairs[0].cert_chain, pairs.data(), pairs.size());
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 

@@ -75,6 +75,12 @@ Result<std::unique_ptr<Access>> Access::Load(const Path& own_token, const Access
   return access;
 }
 
+Result<std::string> Access::ReadSharedToken(const Path& file) {
+  ASSIGN_OR_RETURN(std::string token, ReadTokenFile(file));
+  if (token.size() >= kShortestToken) return token;
+  return Invalid("the token in {} is shorter than {} characters", file.string(), kShortestToken);
+}
+
 Status Access::Reload(const AccessSettings& settings) {
   if (!Exists(own_token_)) RETURN_IF_ERROR(ReplaceFile(own_token_, RandomHex(32) + "\n"));
   ASSIGN_OR_RETURN(std::string own, ReadTokenFile(own_token_));
@@ -82,11 +88,8 @@ Status Access::Reload(const AccessSettings& settings) {
     return Invalid("{} is empty; delete it to have a new token made", own_token_.string());
   Rules rules{{std::move(own)}, settings.grants};
   if (!settings.token_file.empty()) {
-    ASSIGN_OR_RETURN(std::string shared, ReadTokenFile(settings.token_file));
-    if (shared.size() < kShortestToken)
-      return Invalid("the token in {} is shorter than {} characters", settings.token_file,
-                     kShortestToken);
-    rules.administrator_tokens.push_back(std::move(shared));
+    ASSIGN_OR_RETURN(rules.administrator_tokens.emplace_back(),
+                     ReadSharedToken(settings.token_file));
   }
   turnstile_.SetLimits(settings.limits);
   const std::lock_guard lock(mutex_);

@@ -29,6 +29,9 @@ class Access {
   static Result<std::unique_ptr<Access>> Load(const Path& own_token, const AccessSettings& settings,
                                               std::string agent_token);
 
+  // That of AccessSettings::token_file.
+  static Result<std::string> ReadSharedToken(const Path& file);
+
   // Takes new grants and limits, and reads the token files again.
   Status Reload(const AccessSettings& settings);
   // Those that have been committed.

@@ -62,7 +62,7 @@ Status AgentSession::Check(const agent::AgentMessage& message) const {
   if (message.has_hello() != (connection_ == 0))
     return Invalid("a Hello must come first, and once");
   for (const agent::NodeChange& change : message.node_changes()) {
-    if (change.has_spec()) RETURN_IF_ERROR(CheckExecutor(change.spec().executor()));
+    if (change.has_spec()) RETURN_IF_ERROR(CheckNode(change.spec()));
   }
   if (!message.has_hello()) return Ok();
   const agent::Hello& hello = message.hello();
@@ -74,11 +74,13 @@ Status AgentSession::Check(const agent::AgentMessage& message) const {
                  kAgentProtocolVersion);
   }
   if (!hello.whole_executor().empty()) RETURN_IF_ERROR(CheckExecutor(hello.whole_executor()));
-  for (const v1::NodeSpec& node : hello.nodes()) {
-    RETURN_IF_ERROR(CheckExecutor(node.executor()));
-    if (!node.launched_by().empty()) return Invalid("launched_by: no agent's node has it");
-  }
+  for (const v1::NodeSpec& node : hello.nodes()) RETURN_IF_ERROR(CheckNode(node));
   return CheckSameCluster(hello.cluster_id(), hello.epoch(), connections_.welcome());
+}
+
+Status AgentSession::CheckNode(const v1::NodeSpec& node) const {
+  if (!node.launched_by().empty()) return Invalid("launched_by: no agent's node has it");
+  return CheckExecutor(node.executor());
 }
 
 Status AgentSession::CheckExecutor(const std::string& executor) const {

@@ -28,6 +28,7 @@ class AgentSession {
 
  private:
   Status Check(const agent::AgentMessage& message) const;
+  Status CheckNode(const v1::NodeSpec& node) const;
   Status CheckExecutor(const std::string& executor) const;
 
   Engine& engine_;

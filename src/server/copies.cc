@@ -93,11 +93,16 @@ Result<Copied> Dump(const Stores& stores, const BackupSink& write) {
   return *copied;
 }
 
-Status CheckUnused(Database& log) {
+Status CheckUnused(const Databases& both) {
+  Database& log = *both.log;
   ASSIGN_OR_RETURN(const int64_t format, log.FormatOf(Log::schema()));
   ASSIGN_OR_RETURN(const int64_t clusters,
                    format == 0 ? 0 : log.QueryInteger("SELECT count(*) FROM store"));
-  if (clusters == 0) return Ok();
+  // A history without its log may be all that is left of the time since the backup.
+  const bool has_history =
+      !log.is_postgres() &&
+      both.views->QueryInteger("SELECT max(sequence) FROM cursors").value_or(0) > 0;
+  if (clusters == 0 && !has_history) return Ok();
   return Error(Code::kAlreadyExists, "{} already holds a cluster; {}", log.name(),
                log.is_postgres()
                    ? "use another database, or first drop the schema 'berth' from this one"
@@ -118,7 +123,7 @@ Status LoadPart(const Databases& to, const stored::BackupPart& part) {
 Result<Copied> Load(const Stores& stores, const stored::BackupPart& first, const Produce& produce,
                     const std::function<Status(Database& log)>& finish) {
   ASSIGN_OR_RETURN(const Databases to, Databases::Open(stores));
-  RETURN_IF_ERROR(CheckUnused(*to.log));
+  RETURN_IF_ERROR(CheckUnused(to));
   for (const auto& [database, schema] : to.Each()) {
     const auto found = first.formats().find(schema->name);
     RETURN_IF_ERROR(database->Migrate(
@@ -192,8 +197,26 @@ Result<Copied> CopyStores(const Stores& from, const Stores& to) {
       [](Database& /*log*/) { return Ok(); });
 }
 
-Status MarkMoved(const StateFolder& folder, const Location& database) {
-  return ReplaceFile(folder.moved(), database.name() + "\n");
+Status MarkMoved(const StateFolder& folder, const Location& database,
+                 const std::string& cluster_id) {
+  return ReplaceFile(folder.moved(), fmt::format("{}\n{}\n", database.name(), cluster_id));
+}
+
+Status CheckHoldsCluster(const StateFolder& folder, const Location& database) {
+  const std::string moved = ReadFile(folder.moved()).value_or("");
+  const std::string_view wanted = Trim(SplitOnce(moved, '\n').after.value_or(""));
+  if (wanted.empty()) return Ok();
+  ASSIGN_OR_RETURN(const auto log, database.Open());
+  ASSIGN_OR_RETURN(const int64_t format, log->FormatOf(Log::schema()));
+  ASSIGN_OR_RETURN(
+      const int64_t found,
+      format == 0 ? 0
+                  : log->QueryInteger("SELECT count(*) FROM store WHERE cluster_id = ?", {wanted}));
+  if (found > 0) return Ok();
+  return Error(Code::kFailedPrecondition,
+               "{} does not hold the cluster {}, whose server this is; check --database, restore a "
+               "backup, or choose another --state",
+               database.name(), wanted);
 }
 
 Status CheckNotMoved(const StateFolder& folder) {
@@ -201,7 +224,7 @@ Status CheckNotMoved(const StateFolder& folder) {
   if (!moved.ok()) return Ok();
   return Error(Code::kFailedPrecondition,
                "the store in {} has been moved to {}; name that with --database",
-               folder.path().string(), Trim(*moved));
+               folder.path().string(), SplitOnce(*moved, '\n').before);
 }
 
 }  // namespace berth

@@ -23,7 +23,10 @@ Result<Copied> Restore(const Path& file, const Stores& to);
 Result<Copied> CopyStores(const Stores& from, const Stores& to);
 
 // A folder whose store is in PostgreSQL says so, and what it still holds is then refused.
-Status MarkMoved(const StateFolder& folder, const Location& database);
+Status MarkMoved(const StateFolder& folder, const Location& database,
+                 const std::string& cluster_id);
 Status CheckNotMoved(const StateFolder& folder);
+// So that a database that is mistaken or has been emptied does not become a new cluster.
+Status CheckHoldsCluster(const StateFolder& folder, const Location& database);
 
 }  // namespace berth

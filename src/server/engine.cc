@@ -77,7 +77,10 @@ Status Engine::SetPolicy(Policy policy) {
     RETURN_IF_ERROR(refusal_);
     next_policy_ = std::move(policy);
   }
-  return Sync();
+  const Status synced = Sync();
+  const std::lock_guard lock(mutex_);
+  // Once the core has taken it, it is in force whatever became of the commit.
+  return std::exchange(next_policy_, std::nullopt) ? synced : Ok();
 }
 
 Status Engine::refusal() const {
@@ -119,6 +122,9 @@ void Engine::CoreLoop() {
       }
     }
   }
+  // After a fatal error, whoever would call Stop may be among those that wait.
+  core_wanted_.wait(lock, [&] { return !writing_; });
+  RefuseWaiting(lock);
 }
 
 void Engine::Work(std::unique_lock<std::mutex>& lock) {
@@ -163,7 +169,8 @@ void Engine::WriterLoop() {
                 clean ? "changes are refused until there is room, and running jobs go on"
                       : "the server is stopping");
     }
-    if (std::exchange(core_awaits_writer_, false) || !status.ok()) core_wanted_.notify_one();
+    if (std::exchange(core_awaits_writer_, false) || !status.ok() || stopping_)
+      core_wanted_.notify_one();
   }
 }
 

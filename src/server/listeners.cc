@@ -45,8 +45,6 @@ Result<std::unique_ptr<Listeners>> Listeners::Prepare(const StateFolder& folder,
                                                       bool loopback_only) {
   std::unique_ptr<Listeners> listeners(new Listeners(folder, std::move(settings), loopback_only));
   const ListenSettings& own = listeners->settings_;
-  for (const auto& address : {own.grpc_address, own.http_address})
-    RETURN_IF_ERROR(listeners->CheckHost(HostOf(own, address)));
   if (!own.WantsTls()) return listeners;
 
   ASSIGN_OR_RETURN(listeners->certificates_,
@@ -67,8 +65,10 @@ Result<std::unique_ptr<Listeners>> Listeners::Prepare(const StateFolder& folder,
 
 Status Listeners::Check(const ListenSettings& settings, bool loopback_only) {
   const Listeners listeners(StateFolder::Choose(""), settings, loopback_only);
-  for (const auto& address : {settings.grpc_address, settings.http_address})
+  for (const auto& address : {settings.grpc_address, settings.http_address, settings.mesos_address})
     RETURN_IF_ERROR(listeners.CheckHost(HostOf(settings, address)));
+  if (settings.yarn_address)
+    RETURN_IF_ERROR(Within("YARN", listeners.CheckPlain(*settings.yarn_address)));
   if (!settings.WantsTls()) return Ok();
   return Certificates::Load({.authority = MakeAuthority(),
                              .names = NamesToCertify(settings),

@@ -20,9 +20,10 @@ struct ListenSettings {
   std::optional<Address> grpc_address;
   std::optional<Address> http_address;
   std::optional<Address> mesos_address;
-  std::string public_host;  // How other machines reach this one.
-  bool insecure = false;    // No TLS just for being beyond loopback.
-  bool tls = false;         // On the main ports, also on loopback.
+  std::optional<Address> yarn_address;  // Of its REST API, if it is served.
+  std::string public_host;              // How other machines reach this one.
+  bool insecure = false;                // No TLS just for being beyond loopback.
+  bool tls = false;                     // On the main ports, also on loopback.
   std::string certificate_file;
   std::string key_file;
   std::vector<std::string> tls_names;  // Further ones for the generated certificate.
@@ -61,7 +62,7 @@ class Listeners {
                                                     const std::string& authority,
                                                     bool loopback_only);
 
-  // Whether Prepare would take these settings and their files. It changes nothing.
+  // Whether ports could be opened with these settings and their files. It changes nothing.
   static Status Check(const ListenSettings& settings, bool loopback_only);
 
   // It also tells local clients where, until Withdraw. `server.listening` is filled in here.

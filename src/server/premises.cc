@@ -86,6 +86,7 @@ Result<std::unique_ptr<Premises>> Premises::Open(const StateFolder& folder, Serv
   const ServerSettings& own = premises->settings_;
   RETURN_IF_ERROR(CheckStoreIsMeant(folder, own.database.has_value()));
 
+  if (own.database) RETURN_IF_ERROR(CheckHoldsCluster(folder, *own.database));
   std::string authority;
   if (own.database || own.listen.WantsTls()) {
     ASSIGN_OR_RETURN(const auto log,
@@ -94,7 +95,7 @@ Result<std::unique_ptr<Premises>> Premises::Open(const StateFolder& folder, Serv
     premises->authority_ = CertificateOf(authority);
     if (own.database) {
       ASSIGN_OR_RETURN(premises->agent_token_, log->Secret("agents", [] { return RandomHex(32); }));
-      RETURN_IF_ERROR(MarkMoved(folder, *own.database));
+      RETURN_IF_ERROR(MarkMoved(folder, *own.database, log->identity().cluster_id));
     }
   }
   ASSIGN_OR_RETURN(premises->listeners_,

@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "net/channel.h"
 #include "net/gateway.h"
+#include "server/copies.h"
 #include "server/server.h"
 #include "store/lease.h"
 
@@ -100,6 +101,7 @@ Result<bool> Standby::Follow() {
     turn_ = std::make_shared<Turn>(premises_);
     const auto is_wanted = [turn = turn_] { return !turn->is_taken || turn->lease.IsHeld(); };
     const Location& database = *premises_.settings().database;
+    RETURN_IF_ERROR(CheckHoldsCluster(premises_.folder(), database.Within(kLogPatience)));
     ASSIGN_OR_RETURN(replica_, OpenStores({database.Within(kLogPatience, is_wanted),
                                            database.Within(database.patience(), is_wanted)}));
   }

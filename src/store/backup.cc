@@ -67,6 +67,13 @@ Result<std::string> ReadUpTo(std::FILE* file, size_t size) {
   return bytes;
 }
 
+bool IsBackup(const Path& file) {
+  const Result<Fd> fd = OpenFile(file, O_RDONLY);
+  std::string start(kFirstLine.size(), 0);
+  const ssize_t size = fd.ok() ? read(fd->get(), start.data(), start.size()) : -1;
+  return size == 0 || start == kFirstLine;
+}
+
 }  // namespace
 
 Status DumpTables(Database& database, const Schema& schema, const BackupSink& write) {
@@ -113,6 +120,9 @@ Status LoadRows(Database& database, const stored::BackupPart& part) {
 }
 
 Status WriteBackupFile(const Path& file, const std::function<Status(const BackupSink&)>& produce) {
+  if (std::error_code ignored; Exists(file) && !(is_regular_file(file, ignored) && IsBackup(file)))
+    return Error(Code::kAlreadyExists, "{} exists, and is not a backup; choose another name",
+                 file.string());
   const Path draft = fmt::format("{}.{}.partial", file.string(), RandomHex(4));
   ASSIGN_OR_RETURN(const Fd fd, OpenFile(draft, O_WRONLY | O_CREAT | O_EXCL));
   const auto failure = [&] { return SystemError("cannot write " + file.string()); };

@@ -7,6 +7,7 @@ namespace berth {
 Status Database::Migrate(const Schema& schema, std::optional<size_t> version) {
   const auto wanted = static_cast<int64_t>(version.value_or(schema.formats.size()));
   return Transaction([&] {
+    RETURN_IF_ERROR(ExpectNoPause());
     RETURN_IF_ERROR(LockFormats());
     ASSIGN_OR_RETURN(int64_t found, FormatOf(schema));
     if (found < 0 || found > wanted) {

@@ -55,7 +55,8 @@ using VisitRow = std::function<bool(const SqlRow&)>;
 
 // Tables that change together.
 struct Schema {
-  // The SQL that leads on from the version before, with a ";" after each statement. A released one never changes.
+  // The SQL that leads on from the version before, with a ";" after each statement. A released one
+  // never changes.
   struct Format {
     const char* sqlite;
     const char* postgres;
@@ -114,6 +115,8 @@ class Database {
   // From now on the database refuses its transactions unless the store is at this epoch. And when a
   // transaction begins, no earlier one of a lost connection can still commit.
   virtual void Fence(uint64_t /*epoch*/) {}
+  // In a transaction whose locks others wait for: the database ends it if this process goes silent.
+  virtual Status ExpectNoPause() { return Ok(); }
   // Ends the connections that Fence has marked, with whatever they hold.
   virtual Status EndFencedConnections() { return Ok(); }
   // Call it after a commit, and before any other connection writes. It makes commits quicker.

@@ -126,6 +126,7 @@ Status Log::BeginEpoch() {
   RETURN_IF_ERROR(database_->EndFencedConnections());
   int64_t epoch = 0;
   RETURN_IF_ERROR(Write([&](Database& database) {
+    RETURN_IF_ERROR(database.ExpectNoPause());
     RETURN_IF_ERROR(database.Run("UPDATE store SET epoch = epoch + 1"));
     ASSIGN_OR_RETURN(epoch, database.QueryInteger("SELECT epoch FROM store"));
     return Ok();
@@ -169,7 +170,9 @@ Log::Extent Log::extent() const {
 
 Status Log::Write(const std::function<Status(Database&)>& body) {
   const std::lock_guard lock(write_mutex_);
-  return database_->Transaction([&] { return body(*database_); });
+  Status status = database_->Transaction([&] { return body(*database_); });
+  if (status.code() == Code::kUnavailable) has_reconnected_ = true;
+  return status;
 }
 
 Status Log::Append(uint64_t sequence, Time time, std::string_view row) {
@@ -178,7 +181,9 @@ Status Log::Append(uint64_t sequence, Time time, std::string_view row) {
   const auto insert = [&](Database& database) {
     return database.Run("INSERT INTO log VALUES (?, ?, ?, ?)", values);
   };
-  Status status = Write(insert);
+  // A new connection may lead to a database that lacks rows, so then it reads back first.
+  Status status =
+      has_reconnected_ ? Error(Code::kUnavailable, "the connection was lost") : Write(insert);
   const bool was_unknown = status.code() == Code::kUnavailable;
   while (status.code() == Code::kUnavailable && location_.IsWanted()) {
     std::this_thread::sleep_for(kReconnectPause);
@@ -191,10 +196,11 @@ Status Log::Append(uint64_t sequence, Time time, std::string_view row) {
                    location_.name(), last, sequence - 1);
     });
   }
-  // The first try may have got through before the takeover.
-  if (was_unknown && status.code() == Code::kAborted)
+  // Whatever stopped the last try, the first may have got through.
+  if (was_unknown && !status.ok() && status.code() != Code::kDataLoss)
     return Error(Code::kUnavailable, "{}", MessageOf(status));
   RETURN_IF_ERROR(status);
+  if (was_unknown) has_reconnected_ = false;
   const std::lock_guard lock(extent_mutex_);
   extent_.last = sequence;
   return Ok();

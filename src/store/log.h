@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <atomic>
 #include "base/time.h"
 #include "store/database.h"
 
@@ -92,6 +93,7 @@ class Log {
 
   Location location_;
   std::mutex write_mutex_;
+  std::atomic<bool> has_reconnected_ = false;  // Since the last row.
   std::unique_ptr<Database> database_;
   Readers readers_;
   Identity identity_;

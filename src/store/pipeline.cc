@@ -189,10 +189,12 @@ Result<std::unique_ptr<Pipeline>> Pipeline::Connect(const std::string& url,
                                                     const Location& location) {
   if (!location.IsWanted()) return Error(Code::kUnavailable, "{} is given up", location.name());
   // The URL overrides what comes before it.
-  const std::array<const char*, 7> keys = {"connect_timeout", "target_session_attrs",
-                                           "keepalives_idle", "application_name",
-                                           "dbname",          "client_encoding"};
-  const std::array<const char*, 7> values = {"2", "read-write", "30", "berth", url.c_str(), "UTF8"};
+  const std::array<const char*, 8> keys = {"connect_timeout",  "target_session_attrs",
+                                           "keepalives_idle",  "tcp_user_timeout",
+                                           "application_name", "dbname",
+                                           "client_encoding"};
+  const std::array<const char*, 8> values = {"2",     "read-write", "30",  "20000",
+                                             "berth", url.c_str(),  "UTF8"};
   PGconn* const connection = Pq().connectdbParams(keys.data(), values.data(), /*expand_dbname=*/1);
   std::unique_ptr<Pipeline> pipeline(new Pipeline(connection, location));
   if (Pq().status(connection) != CONNECTION_OK) return pipeline->Lost();

@@ -95,6 +95,10 @@ class Postgres final : public Database {
 
   void Fence(uint64_t epoch) override { epoch_ = epoch; }
 
+  Status ExpectNoPause() override {
+    return Run("SET LOCAL idle_in_transaction_session_timeout = '3s'");
+  }
+
   Status EndFencedConnections() override { return EndMarked(/*pid=*/0); }
 
  private:

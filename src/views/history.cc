@@ -77,13 +77,13 @@ Status WriteKeys(const stored::JobEvent& event, Database& database) {
   uint64_t number = submitted.first_number();
   for (const stored::Submitted::Entry& entry : submitted.entries()) {
     if (const stored::Particulars& particulars = entry.particulars(); !particulars.key().empty()) {
-      const std::string& queue =
-          submitted.templates(static_cast<int>(entry.template_index())).spec().queue();
+      const stored::Template& shared =
+          submitted.templates(static_cast<int>(entry.template_index()));
       RETURN_IF_ERROR(
           database.Run("INSERT INTO keys VALUES (?1, ?2, ?3, ?4) ON CONFLICT (key) "
                        "DO UPDATE SET digest = ?2, number = ?3, time_us = ?4",
-                       {Blob{ScopedKey(queue, particulars.key())}, Blob{particulars.key_digest()},
-                        number, event.time_us()}));
+                       {Blob{ScopedKey(shared.spec().queue(), shared.owner(), particulars.key())},
+                        Blob{particulars.key_digest()}, number, event.time_us()}));
     }
     ++number;
   }

@@ -23,7 +23,8 @@ Status ParseToken(std::string_view text) {
   ASSIGN_OR_RETURN(const KeySet set, KeySet::Parse(keys));
   const auto [header, rest] = SplitOnce(token.value_or(""), '\n');
   set.Verify(token.value_or("")).IgnoreError();
-  set.Verify(absl::WebSafeBase64Escape(std::string(header)) + std::string(rest.value_or(""))).IgnoreError();
+  set.Verify(absl::WebSafeBase64Escape(std::string(header)) + std::string(rest.value_or("")))
+      .IgnoreError();
   return Ok();
 }
 
@@ -65,10 +66,16 @@ std::vector<std::string> BackupSeeds() {
 }  // namespace
 
 Targets StoreTargets() {
-  return {{"jwt", ParseToken,
-           {fmt::format("{}\n{}\n.e30.{}", kKeys, R"({"alg":"ES256","kid":"a"})", std::string(86, 'A')),
-            fmt::format(R"({{"keys":[{{"kty":"RSA","e":"AQAB","n":"{0}"}}]}})" "\n" R"({{"alg":"PS256"}})" "\n.e30.{0}", std::string(344, '_'))}},
-          {"backup", ParseBackup, BackupSeeds()}};
+  return {
+      {"jwt",
+       ParseToken,
+       {fmt::format("{}\n{}\n.e30.{}", kKeys, R"({"alg":"ES256","kid":"a"})", std::string(86, 'A')),
+        fmt::format(R"({{"keys":[{{"kty":"RSA","e":"AQAB","n":"{0}"}}]}})"
+                    "\n"
+                    R"({{"alg":"PS256"}})"
+                    "\n.e30.{0}",
+                    std::string(344, '_'))}},
+      {"backup", ParseBackup, BackupSeeds()}};
 }
 
 }  // namespace berth::fuzz

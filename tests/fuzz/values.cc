@@ -8,16 +8,16 @@
 #include "base/text.h"
 #include "cli/policy_flags.h"
 #include "cli/reserve_flag.h"
+#include "client/endpoint.h"
+#include "export/producer.h"
 #include "jobfile/job_options.h"
 #include "model/ports.h"
 #include "model/spec.h"
 #include "net/address.h"
 #include "net/networks.h"
-#include "targets.h"
-#include "client/endpoint.h"
-#include "export/producer.h"
 #include "server/oidc.h"
 #include "server/rights.h"
+#include "targets.h"
 #include "views/job_events.h"
 
 namespace berth::fuzz {
@@ -34,7 +34,8 @@ Status ParseValue(std::string_view text) {
                cli::ParseRateLimit(text), cli::ParseReserve(text, node),
                yarn::ParseApplicationId(text), yarn::ParseAttemptId(text),
                yarn::ParseContainerId(text), Grants().Add(text), WatchCursor::Parse(text),
- Endpoint::At(text, std::string(text), ""), ParseTopic(text), Broker().SetUrl(text), OidcSettings::CheckUrl(text));
+               Endpoint::At(text, std::string(text), ""), ParseTopic(text), Broker().SetUrl(text),
+               OidcSettings::CheckUrl(text));
 }
 
 Status ParseDate(std::string_view text) {
@@ -61,10 +62,29 @@ Targets ValueTargets() {
   return {
       {"values",
        ParseValue,
-       {"4812_17", "01hgw2n7e00000004p9g00000h", "1.5Gi", "250m", "12e3", "1h30m", "2-00:00:00",
-        "SIGUSR1", "[::1]:50051", "10.0.0.0/8", "fd00::/64", "31000-32000,80", "urgent:cpu=10%@gpu",
-        "100:20", "ml:cpus=2", "application_1700000000000_0001",
-        "appattempt_1700000000000_0001_000001", "container_e02_1700000000000_0001_01_000003", "cancel_any_jobs=group:ops,claim:a=b", "1843", "https://a:1,[::1]:2", "persistent://a/b/c", "wss://broker:8443"}},
+       {"4812_17",
+        "01hgw2n7e00000004p9g00000h",
+        "1.5Gi",
+        "250m",
+        "12e3",
+        "1h30m",
+        "2-00:00:00",
+        "SIGUSR1",
+        "[::1]:50051",
+        "10.0.0.0/8",
+        "fd00::/64",
+        "31000-32000,80",
+        "urgent:cpu=10%@gpu",
+        "100:20",
+        "ml:cpus=2",
+        "application_1700000000000_0001",
+        "appattempt_1700000000000_0001_000001",
+        "container_e02_1700000000000_0001_01_000003",
+        "cancel_any_jobs=group:ops,claim:a=b",
+        "1843",
+        "https://a:1,[::1]:2",
+        "persistent://a/b/c",
+        "wss://broker:8443"}},
       {"dates",
        ParseDate,
        {"2026-03-01T14:00:05.25+01:00", "friday 18:00", "yesterday", "2026-03", "2h",

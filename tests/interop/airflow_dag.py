@@ -2,11 +2,18 @@
 
 import os
 
+import grpc
 from airflow.sdk import DAG
 from armada.model import GrpcChannelArgs
 from armada.operators.armada import ArmadaOperator
 from armada_client.armada.submit_pb2 import JobSubmitRequestItem
 from google.protobuf.json_format import ParseDict
+
+
+class Token(grpc.AuthMetadataPlugin):
+    def __call__(self, _context, callback):
+        callback([("authorization", f"Bearer {os.environ['TOKEN']}")], None)
+
 
 with DAG("on_berth") as dag:
     for name, script in (("good", "echo {{ dag.dag_id }}"), ("bad", "exit 3")):
@@ -17,7 +24,7 @@ with DAG("on_berth") as dag:
         ArmadaOperator(
             task_id=name,
             name=name,
-            channel_args=GrpcChannelArgs(os.environ["ARMADA"]),
+            channel_args=GrpcChannelArgs(os.environ["ARMADA"], auth=Token()),
             armada_queue="default",
             job_request=ParseDict(item, JobSubmitRequestItem()),
             poll_interval=1,

@@ -10,7 +10,7 @@ from armada_rest import HOST
 
 def test_the_operator_runs_a_job_and_reports_a_failure(cluster):
     # The operator sends a token only over TLS.
-    cluster.serve(*HOST, "--no-auth")
+    cluster.serve(*HOST, "--tls")
     home = cluster.folder / "airflow"
     (home / "dags").mkdir(parents=True)
     dag = shutil.copy(Path(__file__).with_name("airflow_dag.py"), home / "dags")
@@ -18,6 +18,8 @@ def test_the_operator_runs_a_job_and_reports_a_failure(cluster):
         "AIRFLOW_HOME": str(home),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "ARMADA": cluster.address,
+        "TOKEN": cluster.token,
+        "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": str(cluster.state / "ca.crt"),
     }
     for arguments in (["-m", "airflow", "db", "migrate"], [dag]):
         result = subprocess.run(

@@ -20,8 +20,10 @@ def helm(*words):
 def test_it_passes_the_linter_and_the_api_server(kubernetes, values):
     helm("lint", "--strict", *values)
     kubernetes.apply({"kind": "Namespace", "metadata": {"name": "batch"}})
-    text = helm("template", *values, "berth").replace("namespace: \"default\"", "namespace: batch")
-    accepted = kubernetes.kubectl("apply", "-nbatch", "--dry-run=server", "--validate=strict", "-f-", text=text)
+    text = helm("template", *values, "berth").replace('namespace: "default"', "namespace: batch")
+    accepted = kubernetes.kubectl(
+        "apply", "-nbatch", "--dry-run=server", "--validate=strict", "-f-", text=text
+    )
     assert "deployment.apps/berth-agent created" in accepted
 
 
@@ -30,8 +32,12 @@ def test_its_server_and_its_agent_run_a_job(own_kubernetes):
     library = subprocess.check_output(["gcc", "-print-file-name=libcurl.so.4"], text=True).strip()
     kubernetes.import_image("berth:0.1.0", programs=[BERTH], libraries=[library])
     values = "server.volume.enabled=false,server.resources=null"
-    kubernetes.script("exec", HELM, "install", "berth", CHART, "-nbatch", "--create-namespace", "--set", values)
-    kubernetes.kubectl("wait", "-nbatch", "--for=condition=Available", "--timeout=60s", "deploy/berth")
+    kubernetes.script(
+        "exec", HELM, "install", "berth", CHART, "-nbatch", "--create-namespace", "--set", values
+    )
+    kubernetes.kubectl(
+        "wait", "-nbatch", "--for=condition=Available", "--timeout=60s", "deploy/berth"
+    )
 
     def berth(*words):
         return kubernetes.kubectl("exec", "-nbatch", "deploy/berth", "--", "berth", *words)
@@ -40,7 +46,10 @@ def test_its_server_and_its_agent_run_a_job(own_kubernetes):
     assert made["server"] == "berth.batch.svc:50051"
     # This cluster has no DNS.
     (pod,) = kubernetes.get("pods", "-nbatch", "-lapp.kubernetes.io/component=server")
-    secret = [f"--from-literal=server={pod['status']['podIP']}", f"--from-literal=token={made['secret']}"]
+    secret = [
+        f"--from-literal=server={pod['status']['podIP']}",
+        f"--from-literal=token={made['secret']}",
+    ]
     kubernetes.kubectl("create", "secret", "generic", "-nbatch", "berth-agent", *secret)
     until(lambda: json.loads(berth("status", "--json"))["ready_nodes"], "the agent", 60, 0.5)
     assert berth("run", *SMALL, "--", "echo", "hello").strip() == "hello"

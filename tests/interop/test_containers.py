@@ -280,3 +280,12 @@ def test_an_agent_without_the_programs_says_how_to_install_them(cluster):
         "serve", *cluster.listen_flags, *NODE, prefix=("unshare", "--mount", "sh", "-c", hide, "sh")
     )
     assert "containers need umoci; on Debian: apt install skopeo umoci runc" in error
+
+
+@pytest.mark.usefixtures("registry")
+def test_another_users_container_has_their_account_and_no_capability(cluster):
+    nobody = cluster.serve("--images", "container").user("nobody")
+    script = cluster.folder / "who.sh"
+    script.write_text("#!/bin/sh\nid -u; grep CapBnd /proc/self/status\n")
+    printed = cluster.run("run", "--image", "alpine", script, env=nobody).stdout
+    assert printed.split() == ["65534", "CapBnd:", "0" * 16]

@@ -13,7 +13,12 @@ def own_cgroups():
     lines = Path("/proc/self/cgroup").read_text().splitlines()
     own = {line.split(":")[1]: line.split(":", 2)[2] for line in lines}
     for mount, name in {"systemd": "name=systemd", "unified": "", "": ""}.items():
-        if name in own and (found := Path("/sys/fs/cgroup", mount, own[name][1:])).joinpath("cgroup.procs").exists():
+        if (
+            name in own
+            and (found := Path("/sys/fs/cgroup", mount, own[name][1:]))
+            .joinpath("cgroup.procs")
+            .exists()
+        ):
             yield found
 
 
@@ -53,7 +58,8 @@ def test_it_runs_jobs_for_root_and_for_an_ordinary_user(installed):
         setpriv --reuid nobody env HOME=/var/tmp/nobody sh -ec '
             berth serve --detach >&2; berth run -- id -un; berth stop'
         man --warnings berth 2>&1 | grep -c -e '^ *--database URL' -e warning:
-        test -s /usr/share/bash-completion/completions/berth -a -s /usr/share/zsh/vendor-completions/_berth
+        test -s /usr/share/bash-completion/completions/berth
+        test -s /usr/share/zsh/vendor-completions/_berth
         systemctl reload berth
         dpkg --remove berth >&2
         test -s /var/lib/berth/log.db -a ! -e /usr/bin/berth

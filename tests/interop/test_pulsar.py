@@ -43,12 +43,28 @@ class Broker:
         self._process = None
 
     def start(self):
-        opened = ["java.io", "java.nio", "java.util.zip", "sun.net", "sun.nio.ch", "jdk.internal.misc"]
-        java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{JARS}/*"]
+        opened = [
+            "java.io",
+            "java.nio",
+            "java.util.zip",
+            "sun.net",
+            "sun.nio.ch",
+            "jdk.internal.misc",
+        ]
+        java = [
+            "java",
+            "-Xmx512m",
+            "-XX:TieredStopAtLevel=1",
+            "-XX:+UseSerialGC",
+            "-cp",
+            f"{JARS}/*",
+        ]
         java += [f"--add-opens=java.base/{each}=ALL-UNNAMED" for each in opened]
         flags = ["--config", "standalone.conf", "--no-functions-worker", "--no-stream-storage"]
         flags += ["--bookkeeper-port", str(self._bookie)]
-        self._process = subprocess.Popen([*java, "org.apache.pulsar.PulsarStandaloneStarter", *flags], cwd=self.folder)
+        self._process = subprocess.Popen(
+            [*java, "org.apache.pulsar.PulsarStandaloneStarter", *flags], cwd=self.folder
+        )
 
     def read(self, topic):
         logger = pulsar.ConsoleLogger(pulsar.LoggerLevel.Error)
@@ -105,14 +121,24 @@ def test_both_topics_get_all_in_order_across_outages(cluster, broker):
     assert 8000 < max(len(data) for _, data in messages) <= 16 * 1024
     assert not any(b"hush" in data for _, data in messages)
     for job_set in "ab":
-        batches = [api_pb2.WatchResponse.FromString(data) for key, data in messages if key == job_set]
+        batches = [
+            api_pb2.WatchResponse.FromString(data) for key, data in messages if key == job_set
+        ]
         # At least once: a repeat has the cursor of the first.
         exported = {event.cursor: event for batch in batches for event in batch.events}
         watch = api_pb2.WatchRequest(selection={"job_set": job_set}, until_idle=True)
-        assert list(exported.values()) == [event for each in cluster.api().Watch(watch) for event in each.events]
+        assert list(exported.values()) == [
+            event for each in cluster.api().Watch(watch) for event in each.events
+        ]
 
-    changes = [control_plane_pb2.Event.FromString(data).executorSettingsUpsert for _, data in broker.read("control-plane")]
-    assert [(each.name, each.cordoned, each.cordonReason, each.setByUser) for each in changes] == [("local", True, "repairs", "root"), ("local", False, "", "root")]
+    changes = [
+        control_plane_pb2.Event.FromString(data).executorSettingsUpsert
+        for _, data in broker.read("control-plane")
+    ]
+    assert [(each.name, each.cordoned, each.cordonReason, each.setByUser) for each in changes] == [
+        ("local", True, "repairs", "root"),
+        ("local", False, "", "root"),
+    ]
 
 
 def test_the_log_waits_for_a_broker_only_as_long_as_the_backlog(cluster, broker):

@@ -100,6 +100,12 @@ class Configurer {
     return out_.args().empty() ? Invalid("neither the job nor its image has a command") : Ok();
   }
 
+  // There is no user namespace, so a container's root is the host's, and its owner's processes on
+  // the host could borrow that. In a sandbox it could leave them a set-user-id program.
+  bool RunsAsOwner() const {
+    return spec_.sandbox() || (plan_.uid() != 0 && !security_.privileged());
+  }
+
   Status SetUser() {
     Runtime::User& user = *out_.mutable_user() = image_.user;
     bool not_root = false;
@@ -116,8 +122,7 @@ class Configurer {
       user.add_additional_gids(pod_.securitycontext().fsgroup());
     out_.set_no_new_privileges(security_.has_allowprivilegeescalation() &&
                                !security_.allowprivilegeescalation());
-    if (spec_.sandbox()) {
-      // As root it could leave a set-user-id program there for its owner.
+    if (RunsAsOwner()) {
       user.Clear();
       user.set_uid(plan_.uid());
       user.set_gid(plan_.gid());
@@ -133,7 +138,7 @@ class Configurer {
                                  [&](const auto& one) { return CapabilityName(one) == name; });
     };
     // Or a program with file capabilities could make itself root again.
-    if (spec_.sandbox() && plan_.uid() != 0 && !security_.privileged()) {
+    if (plan_.uid() != 0 && !security_.privileged()) {
       out_.mutable_capabilities();
       return;
     }

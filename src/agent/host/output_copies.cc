@@ -5,6 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
 #include "agent/host/terminal.h"
 #include "model/agent_protocol.h"
 #include "model/workflow_rules.h"
@@ -58,6 +62,28 @@ std::string ValueInPath(const agent::Launch& launch, char letter) {
   return name;
 }
 
+// Through /proc/self/fd it could reach what the keeper has open for others.
+Result<Fd> OpenWithoutMagicLinks(const Path& path, int flags) {
+  const open_how how{static_cast<uint64_t>(flags | O_CLOEXEC), 0666, RESOLVE_NO_MAGICLINKS};
+  Fd fd(static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
+  if (fd) return fd;
+  if (errno == ELOOP) return Invalid("{} is not a plain file", path.string());
+  // Before Linux 5.6, and under some filters of system calls.
+  return errno == ENOSYS || errno == EPERM ? OpenFile(path, flags, 0666)
+                                           : SystemError("cannot open " + path.string());
+}
+
+// The keeper must not wait for a reader, nor write as root where the kernel takes that as a
+// command.
+bool IsPlainFile(const Fd& fd) {
+  struct stat status {};
+  struct statfs system {};
+  return fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode) &&
+         fstatfs(fd.get(), &system) == 0 && system.f_type != PROC_SUPER_MAGIC &&
+         system.f_type != SYSFS_MAGIC && system.f_type != CGROUP_SUPER_MAGIC &&
+         system.f_type != CGROUP2_SUPER_MAGIC;
+}
+
 Result<Fd> OpenCopy(const agent::Launch& launch, const Path& directory,
                     const std::string& pattern) {
   bool is_own = !launch.is_array();
@@ -72,12 +98,9 @@ Result<Fd> OpenCopy(const agent::Launch& launch, const Path& directory,
   std::filesystem::create_directories(path.parent_path(), ignored);
   // A further run adds to the file, and so do members that share it.
   const int truncates = is_own && launch.id().run() == 1 ? O_TRUNC : 0;
-  ASSIGN_OR_RETURN(
-      Fd fd,
-      OpenFile(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY | truncates, 0666));
-  // The keeper must not wait for a reader.
-  if (struct stat status{};
-      path != "/dev/null" && (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)))
+  ASSIGN_OR_RETURN(Fd fd, OpenWithoutMagicLinks(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK |
+                                                          O_NOCTTY | truncates));
+  if (path != "/dev/null" && !IsPlainFile(fd))
     return Invalid("{} is not a plain file", path.string());
   return fd;
 }

@@ -9,13 +9,26 @@
 
 #include <csignal>
 
+#include <poll.h>
 #include <sys/ioctl.h>
+#include <array>
 #include "base/text.h"
 
 namespace berth {
 namespace {
 
-enum class Stage { kNone, kFork, kEnclosure, kAccount, kDirectory, kProgram, kInterpreter };
+enum class Stage {
+  kNone,
+  kFork,
+  kEnclosure,
+  kAccount,
+  kDirectory,
+  kProgram,
+  kInterpreter,
+  kStopped
+};
+
+constexpr int kStopCheckMs = 20;
 
 // The child shares the keeper's memory until it executes, so all that it needs is made beforehand.
 struct Plan {
@@ -24,11 +37,14 @@ struct Plan {
   std::vector<const char*> environment;
   volatile Stage failed_at = Stage::kNone;
   volatile int error = 0;
+  int report = -1;  // For a child with memory of its own.
 };
 
 [[noreturn]] void GiveUp(Plan& plan, Stage stage, int error) {
   plan.failed_at = stage;
   plan.error = error;
+  const std::array<int, 2> failure = {static_cast<int>(stage), error};
+  [[maybe_unused]] const ssize_t best_effort = write(plan.report, failure.data(), sizeof failure);
   _exit(127);
 }
 
@@ -79,6 +95,38 @@ struct Plan {
   GiveUp(plan, Stage::kProgram, error);
 }
 
+// Its owner can stop it once it has their account, and after vfork that would stop the keeper too.
+pid_t ForkJob(Plan& plan) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return -1;
+  const Fd heard(ends[0]);
+  plan.report = ends[1];
+  const pid_t pid = fork();
+  if (pid == 0) BecomeJob(plan);
+  close(ends[1]);
+  for (pollfd watched{heard.get(), POLLIN}; pid > 0 && poll(&watched, 1, kStopCheckMs) <= 0;) {
+    siginfo_t change{};
+    if (waitid(P_PID, pid, &change, WSTOPPED | WNOHANG) != 0 || change.si_pid != pid) continue;
+    // What was stopped after it executed has closed the pipe.
+    if (poll(&watched, 1, 0) > 0) break;
+    kill(pid, SIGKILL);
+    plan.failed_at = Stage::kStopped;
+  }
+  if (std::array<int, 2> failure{};
+      pid > 0 && read(heard.get(), failure.data(), sizeof failure) > 0) {
+    plan.failed_at = static_cast<Stage>(failure[0]);
+    plan.error = failure[1];
+  }
+  return pid;
+}
+
+// fork would take 0.3 ms more, a third of all that a short job costs.
+__attribute__((noinline)) pid_t VforkJob(Plan& plan) {
+  const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
+  if (pid == 0) BecomeJob(plan);
+  return pid;
+}
+
 SpawnFailure Explain(const SpawnRequest& request, Stage stage, int error) {
   const std::string cause = ErrnoText(error);
   const std::string& program = request.line.program;
@@ -97,6 +145,7 @@ SpawnFailure Explain(const SpawnRequest& request, Stage stage, int error) {
       return {fmt::format("the command {} is not found", Quoted(program)), 127};
     case Stage::kInterpreter:
       return {fmt::format("the interpreter of {} does not exist", program), 127};
+    case Stage::kStopped: return {"it was stopped before it could start"};
     default: return {fmt::format("cannot start a process ({})", cause)};
   }
 }
@@ -112,9 +161,7 @@ std::variant<pid_t, SpawnFailure> Spawn(const SpawnRequest& request) {
   plan.arguments.push_back(nullptr);
   plan.environment.push_back(nullptr);
 
-  // fork would take 0.3 ms more, a third of all that a short job costs.
-  const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
-  if (pid == 0) BecomeJob(plan);
+  const pid_t pid = request.account.is_other ? ForkJob(plan) : VforkJob(plan);
   if (pid < 0) return Explain(request, Stage::kFork, errno);
   if (plan.failed_at == Stage::kNone) return pid;
   waitpid(pid, nullptr, 0);

@@ -2,6 +2,7 @@
 
 #include "api/native/calls.h"
 #include "base/system.h"
+#include "base/workers.h"
 #include "server/logs.h"
 #include "server/permissions.h"
 #include "server/queries.h"
@@ -98,11 +99,15 @@ void AddNativeApi(Server& server, Services& services) {
   service.Unary<v1::PreemptRequest, v1::PreemptResponse>("Preempt", native::Preempt);
   service.Unary<v1::ReprioritizeRequest, v1::ReprioritizeResponse>("Reprioritize",
                                                                    native::Reprioritize);
+  // One at a time, on a thread that no other call needs.
+  const auto retrier = std::make_shared<Workers>("berth-retry", 1);
+  server.Keep(retrier);
   service.Unary<v1::RetryRequest, v1::RetryResponse>(
-      "Retry", [one_at_a_time = std::make_shared<std::mutex>()](
-                   Server& retrying, const Caller& caller, const auto& request, const auto& reply) {
-        const std::lock_guard lock(*one_at_a_time);
-        reply(native::Retry(retrying, caller, request));
+      "Retry", [&worker = *retrier](Server& retrying, const Caller& caller, const auto& request,
+                                    const auto& reply) {
+        worker.Post([&retrying, caller, request, reply] {
+          reply(native::Retry(retrying, caller, request));
+        });
       });
   service.Unary<v1::UpdateJobRequest, v1::UpdateJobResponse>("UpdateJob", native::UpdateJob);
   service.Query("GetJob", GetJobFor);
