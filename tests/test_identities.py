@@ -1,9 +1,11 @@
 """Tokens, joining, and the accounts under which jobs run."""
 
 import base64
+import itertools
 import os
 import pwd
 import shlex
+import signal
 import stat
 from pathlib import Path
 
@@ -27,7 +29,9 @@ def attach(cluster, token, *messages):
         agent_pb2.AgentMessage.SerializeToString,
         agent_pb2.ServerMessage.FromString,
     )
-    return call(iter(messages), metadata=[("authorization", f"Bearer {token}")], timeout=60)
+    # It stays open for as long as the server runs.
+    requests = itertools.chain(messages, iter(cluster.server.wait, -signal.SIGKILL))
+    return call(requests, metadata=[("authorization", f"Bearer {token}")], timeout=60)
 
 
 def hello(executor="hosts", version=1):
@@ -130,11 +134,9 @@ def test_an_agent_can_be_only_its_executor_and_must_speak_the_protocol(cluster):
 def test_an_agent_cannot_report_on_the_run_of_another(served, gate):
     job = served.submit(*gate.job())
     gate.await_arrivals()
-    forged = agent_pb2.AgentMessage(
-        reports=[{"id": {"number": int(job), "run": 1}, "end": {"exit_code": 9}}]
-    )
-    answers = attach(served, served.mint("--agent"), hello(), forged)
-    assert next(answers).HasField("welcome")
+    forged = hello()
+    forged.reports.add(id={"number": int(job), "run": 1}, end={"exit_code": 9})
+    assert next(attach(served, served.mint("--agent"), forged)).HasField("welcome")
     gate.open()
     assert served.finish(job)["state"] == "succeeded"
 

@@ -19,5 +19,5 @@ run_one() {
 export -f run_one
 export program folder seconds
 
-{ (($# > 0)) && printf '%s\n' "$@" || "$program"; } |
+if (($# > 0)); then printf '%s\n' "$@"; else "$program"; fi |
   xargs --max-procs "$(nproc)" --replace bash -c 'run_one {}'

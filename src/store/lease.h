@@ -31,7 +31,7 @@ class Lease {
   std::string address_;
   std::string holder_;
   std::unique_ptr<Database> database_;
-  std::atomic<SteadyTime> held_until_{};
+  std::atomic<SteadyTime> held_until_;
   mutable std::atomic<bool> has_lapsed_ = false;
   std::optional<Background> renewer_;
 };
