@@ -28,6 +28,10 @@ if(BERTH_SANITIZE)
   # Instrumented code draws false warnings.
   set(BERTH_WARNINGS -w)
 endif()
+if(BERTH_SANITIZE STREQUAL thread)
+  # With the compiler's own macro, protobuf's headers would lay maps out unlike Debian's library.
+  add_compile_options(-U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1 -DBERTH_THREAD_SANITIZER)
+endif()
 if(BERTH_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()

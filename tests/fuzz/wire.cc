@@ -47,7 +47,7 @@ Status ParseHadoopConnection(std::string_view bytes) {
       .protocols = {{"open",
                      {.methods = {{"call",
                                    {&hadoop::ipc::ConnectionContext::default_instance(),
-                                    [](auto&, auto&, auto reply) { reply(""); }}}}}},
+                                    [](auto&, auto&, const auto& reply) { reply(""); }}}}}},
                     {"closed", {.needs_token = true}}},
       .token_key = "key"});
   const auto dialogue = hadoop::OpenIpc(service, Resolve("127.0.0.1").value()[0]);

@@ -30,6 +30,13 @@ enum class Stage {
 
 constexpr int kStopCheckMs = 20;
 
+// ThreadSanitizer makes a fork of every vfork.
+#ifdef BERTH_THREAD_SANITIZER
+constexpr bool kHasVfork = false;
+#else
+constexpr bool kHasVfork = true;
+#endif
+
 // The child shares the keeper's memory until it executes, so all that it needs is made beforehand.
 struct Plan {
   const SpawnRequest& request;
@@ -161,7 +168,7 @@ std::variant<pid_t, SpawnFailure> Spawn(const SpawnRequest& request) {
   plan.arguments.push_back(nullptr);
   plan.environment.push_back(nullptr);
 
-  const pid_t pid = request.account.is_other ? ForkJob(plan) : VforkJob(plan);
+  const pid_t pid = request.account.is_other || !kHasVfork ? ForkJob(plan) : VforkJob(plan);
   if (pid < 0) return Explain(request, Stage::kFork, errno);
   if (plan.failed_at == Stage::kNone) return pid;
   waitpid(pid, nullptr, 0);
