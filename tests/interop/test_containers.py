@@ -287,5 +287,6 @@ def test_another_users_container_has_their_account_and_no_capability(cluster):
     nobody = cluster.serve("--images", "container").user("nobody")
     script = cluster.folder / "who.sh"
     script.write_text("#!/bin/sh\nid -u; grep CapBnd /proc/self/status\n")
-    printed = cluster.run("run", "--image", "alpine", script, env=nobody).stdout
+    job = cluster.submit("--image", "alpine", script, env=nobody)
+    printed = cluster.run("logs", "--follow", job).stdout
     assert printed.split() == ["65534", "CapBnd:", "0" * 16]
