@@ -102,50 +102,52 @@ Targets WireTargets() {
   const std::string response =
       hadoop::AnswerChallenge(challenge, hadoop::Sign("kind", "identifier", "key"), "theirs")
           ->response;
-  return {{"armada-job",
-           ParseArmadaJob,
-           {R"json({"priority":1.5,"namespace":"a","annotations":{"berth/array":"1-3"},"podSpec":{
+  return {
+      {"armada-job",
+       ParseArmadaJob,
+       {R"json({"priority":1.5,"namespace":"a","annotations":{"berth/array":"1-3"},"podSpec":{
         "nodeSelector":{"a":"b"},"tolerations":[{"key":"k","operator":"Exists"}],
         "volumes":[{"name":"v","emptyDir":{"sizeLimit":"1Gi"}}],
         "containers":[{"name":"c","image":"i","args":["echo","$(A)"],"ports":[{"containerPort":80}],
         "env":[{"name":"A","value":"1"},{"name":"B","valueFrom":{"fieldRef":{"fieldPath":
         "metadata.name"}}}],"resources":{"limits":{"cpu":1,"memory":"1Gi"},
         "requests":{"cpu":"1","memory":"1Gi"}}}]}})json"}},
-          {"mesos-call",
-           ParseMesosCall,
-           {R"({"type":"SUBSCRIBE","subscribe":{"framework_info":{"user":"u","name":"n",
+      {"mesos-call",
+       ParseMesosCall,
+       {R"({"type":"SUBSCRIBE","subscribe":{"framework_info":{"user":"u","name":"n",
         "failover_timeout":1.5,"capabilities":[{"type":"MULTI_ROLE"}],"roles":["a"]}}})",
-            R"({"type":"ACCEPT","framework_id":{"value":"f"},"accept":{"offer_ids":[{"value":"o"}],
+        R"({"type":"ACCEPT","framework_id":{"value":"f"},"accept":{"offer_ids":[{"value":"o"}],
         "operations":[{"type":"LAUNCH","launch":{"task_infos":[{"name":"t","task_id":{"value":"t"},
         "agent_id":{"value":"a"},"data":"AAE=","command":{"value":"true"},"resources":[{"name":
         "ports","type":"RANGES","ranges":{"range":[{"begin":1,"end":2}]}}]}]}}]}})"}},
-          {"yarn-submission",
-           ParseYarnSubmission,
-           {R"({"application-id":"application_1_0001","application-name":"a","priority":1,
+      {"yarn-submission",
+       ParseYarnSubmission,
+       {R"({"application-id":"application_1_0001","application-name":"a","priority":1,
         "resource":{"memory":1024,"vCores":1},"application-tags":{"tag":["t"]},
         "am-container-spec":{"commands":{"command":"true"},
         "environment":{"entry":[{"key":"A","value":"b"}]},
         "credentials":{"secrets":{"entry":[{"key":"k","value":"AAE"}]}},
         "local-resources":{"entry":[{"key":"j","value":{"resource":"hdfs://h:1/a.jar","type":"FILE",
         "visibility":"APPLICATION","size":1,"timestamp":2}}]}}})"}},
-          {"hadoop-connection",
-           ParseHadoopConnection,
-           {HadoopGreeting(hadoop::kWithoutSasl) +
-                hadoop::Frame(
-                    {{"\x08\x02\x10\x00\x18\x05\x22\x00", 8}, "\x12\x03\x0A\x01u\x1A\x04open"}) +
-                hadoop::Frame({{"\x08\x02\x10\x00\x18\x02\x22\x00", 8},
-                               "\x0A\x04"
-                               "call\x12\x04open\x18\x01",
-                               ""}),
-            HadoopGreeting(hadoop::kWithSasl) +
-                hadoop::Frame({{"\x08\x02\x10\x00\x18\x41\x22\x00", 8}, "\x10\x01"})}},
-          {"hadoop-secrets",
-           ParseHadoopSecrets,
-           {challenge, response, hadoop::MakeCredentials({}, {{"name", "secret"}})}},
-          {"pod-log",
-           ParsePodLog,
-           {"0 0\n2026-03-01T14:00:05.123456789Z one\n2026-03-01T14:00:05.123456789Z two"}},
-          {"url", ParseUrl, {"/v1/a%2Fb/set/c?x=1+2&y=%41", "/proxy/a/b"}}};
+      {"hadoop-connection",
+       ParseHadoopConnection,
+       {HadoopGreeting(hadoop::kWithoutSasl) +
+            hadoop::Frame(
+                {{"\x08\x02\x10\x00\x18\x05\x22\x00", 8}, "\x12\x03\x0A\x01u\x1A\x04open"}) +
+            hadoop::Frame({{"\x08\x02\x10\x00\x18\x02\x22\x00", 8},
+                           "\x0A\x04"
+                           "call\x12\x04open\x18\x01",
+                           ""}),
+        HadoopGreeting(hadoop::kWithSasl) +
+            hadoop::Frame({{"\x08\x02\x10\x00\x18\x41\x22\x00", 8}, "\x10\x01"})}},
+      {"hadoop-secrets",
+       ParseHadoopSecrets,
+       {challenge, response, hadoop::MakeCredentials({}, {{"name", "secret"}})}},
+      {"pod-log",
+       ParsePodLog,
+       {"0 0\n2026-03-01T14:00:05.123456789Z one\n2026-03-01T14:00:05.123456789Z two",
+        "0 0\n9999-03-01T14:00:05Z late\n0006-03-01T14:00:05Z early\n2026-03-01T14:00:05Z now"}},
+      {"url", ParseUrl, {"/v1/a%2Fb/set/c?x=1+2&y=%41", "/proxy/a/b"}}};
 }
 
 }  // namespace berth::fuzz

@@ -13,7 +13,8 @@ constexpr int64_t kBillion = 1'000'000'000;
 std::optional<int64_t> ParseStamp(std::string_view stamp) {
   constexpr size_t kFractionAt = 20;
   const Result<Time> time = ParseRfc3339(stamp);
-  if (!time.ok()) return std::nullopt;
+  // Nanoseconds reach only from 1970 to 2262.
+  if (!time.ok() || Micros(*time) < 0 || Micros(*time) >= INT64_MAX / 1000 - 1) return std::nullopt;
   const auto nanos = stamp.size() > kFractionAt + 9
                          ? ParseInteger<int64_t>(stamp.substr(kFractionAt + 6, 3))
                          : std::nullopt;
