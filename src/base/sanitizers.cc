@@ -14,7 +14,10 @@ const char* __asan_default_options() { return "detect_container_overflow=0"; }
 
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
-// Nor have these, so the locks within them cannot be seen.
+// protobuf's maps lock where that is passed over, and unlock where it is not.
+const char* __tsan_default_options() { return "report_mutex_bugs=0"; }
+
+// Debian's builds of these have no sanitizer, so the locks within them cannot be seen.
 const char* __tsan_default_suppressions() {
   return "called_from_lib:libgrpc.so\n"
          "called_from_lib:libgrpc++.so\n"
