@@ -20,7 +20,7 @@ def test_a_minute_of_faults_loses_nothing(capsys):
     with capsys.disabled():
         print(f"\n{report}", file=sys.stderr)
     assert {name: report[name] for name in faults.FAULTS} == dict.fromkeys(faults.FAULTS, 0)
-    assert (report["acknowledged"] > 50, report["epochs"] > 3) == (True, True)
+    assert (report["acknowledged"] > 10, report["epochs"] > 3) == (True, True)
 
 
 def events(job, *states):

@@ -205,14 +205,18 @@ def test_usage_shows_others_only_to_those_who_may_watch(served):
     assert served.json(*by_user, env=served.user("ana"))["rows"] == []
 
 
-def test_a_user_is_held_to_the_rate_and_to_the_number_of_open_calls(cluster):
-    cluster.serve("--no-agent", "--request-rate", "5", "--max-calls", "2")
-    ana, bo = (cluster.api(cluster.mint("--user", name)) for name in ("ana", "bo"))
+def test_a_user_is_held_to_the_rate(cluster):
+    ana = cluster.api(cluster.serve("--no-agent", "--request-rate", "2").mint("--user", "ana"))
     with pytest.raises(grpc.RpcError, match=r"RESOURCE_EXHAUSTED[\s\S]*a second"):
         all(ana.GetStatus(api_pb2.GetStatusRequest()) for _ in range(1000))
-    watches = [bo.Watch(api_pb2.WatchRequest()) for _ in range(2)]
+    cluster.run("status", env=cluster.user("bo"))
+
+
+def test_a_user_is_held_to_the_number_of_open_calls(cluster):
+    ana = cluster.api(cluster.serve("--no-agent", "--max-calls", "2").mint("--user", "ana"))
+    watches = [ana.Watch(api_pb2.WatchRequest()) for _ in range(2)]
     for watch in watches:
         next(watch)
-    with pytest.raises(grpc.RpcError, match="RESOURCE_EXHAUSTED"):
-        bo.GetStatus(api_pb2.GetStatusRequest())
-    cluster.run("status")
+    with pytest.raises(grpc.RpcError, match="2 calls open"):
+        ana.GetStatus(api_pb2.GetStatusRequest())
+    cluster.run("status", env=cluster.user("bo"))

@@ -48,7 +48,7 @@ def test_a_standby_turns_callers_away(pair, cluster):
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])
 def test_a_standby_takes_over_and_no_job_or_watch_notices(pair, cluster, gate, blow):
-    first, _ = pair
+    first, second = pair
     cluster.agent("node")
     job = cluster.submit(*gate.job("echo before", "echo after"))
     (pid,) = gate.await_arrivals()
@@ -59,6 +59,7 @@ def test_a_standby_takes_over_and_no_job_or_watch_notices(pair, cluster, gate, b
         "started",
     ]
     first.server.send_signal(blow)
+    until(second.leads)
     later = cluster.submit("--", "true")
     assert is_alive(pid)
     gate.open()

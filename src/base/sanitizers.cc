@@ -28,7 +28,9 @@ const char* __tsan_default_suppressions() {
          "called_from_lib:libcrypto.so\n"
          // These also call our copies of the standard library's templates.
          "race:libgrpc.so\n"
-         "race:libabsl_\n";
+         "race:libabsl_\n"
+         // gRPC closes these sockets unseen, so the next use of a number looks like a race.
+         "race:^accept4$\n";
 }
 
 #ifdef BERTH_THREAD_SANITIZER
