@@ -12,6 +12,8 @@
 namespace berth::cli {
 namespace {
 
+// Each turn tries only one, and another may be leading by now.
+constexpr Duration kPauseAmongServers = std::chrono::milliseconds(250);
 constexpr Duration kJoinCheck = std::chrono::milliseconds(100);
 
 class AgentCommand final : public Command {
@@ -74,6 +76,7 @@ class AgentCommand final : public Command {
         on_kubernetes_ ? node_.Prepare(state, kubernetes_)
                        : node_.Prepare(state, simulated_ > 0 ? "simulated" : "hosts", simulated_));
     parts.dial = DialOverGrpc(server);
+    if (server.size() > 1) parts.longest_pause = kPauseAmongServers;
     parts.on_fatal = [&](const Status& status) { stop.Raise(status); };
     LogInfo("offering {}{} to {}", simulated_ > 0 ? Plural(simulated_, "node") + " like " : "",
             on_kubernetes_ ? "the cluster " + parts.launcher->whole_executor() : node_.Describe(),
