@@ -14,4 +14,4 @@ ENV BERTH_STATE=/state
 VOLUME /state
 EXPOSE 50051 8080
 ENTRYPOINT ["berth"]
-CMD ["serve", "--host", "0.0.0.0", "--no-agent"]
+CMD ["serve", "--host", "0.0.0.0", "--no-agent", "--no-sign-in"]

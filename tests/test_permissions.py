@@ -38,6 +38,8 @@ def calls(job_id):
         "GetJob": (OWNER, of_job),
         "Explain": (OWNER, of_job),
         "ListJobs": (OWNER, selected),
+        "FindJobs": (OWNER, selected),
+        "GroupJobs": (OWNER, selected | {"group_by": "JOB_FIELD_QUEUE"}),
         "Watch": (OWNER, selected),
         "Wait": (OWNER, selected),
         "Talk": (OWNER, of_job),
@@ -52,6 +54,11 @@ def calls(job_id):
         **dict.fromkeys(["ListQueues", "ListNodes", "ListExecutors", "WhoAmI"], (USER, {})),
         **dict.fromkeys(["ListControlEvents", "GetReport", "GetUsage", "GetStatus"], (USER, {})),
         **dict.fromkeys(["CreateToken", "ListTokens", "RevokeToken", "Reload"], (ADMIN, {})),
+        **dict.fromkeys(["GetNodeMap", "GetTrend"], (USER, {})),
+        **dict.fromkeys(["ListFrameworks", "ListApplications"], (USER, {})),
+        "KillApplication": (OWNER, {"id": application}),
+        "CreateSignInCode": (ADMIN, {}),
+        "SignIn": (ANYONE, {}),
         "Stop": (ADMIN, {}),
     }
     queues = {

@@ -63,6 +63,12 @@ class CowMap {
     if (root_) Walk(*root_, &from, visit);
   }
 
+  // The same backwards, from the greatest key that is not above `from`.
+  template <class Visit>
+  void ScanDown(const Key& from, Visit visit) const {
+    if (root_) WalkDown(*root_, from, visit);
+  }
+
   template <class Visit>
   void ForEach(Visit visit) const {
     auto always = [&](const Value& value) {
@@ -180,6 +186,15 @@ class CowMap {
       if (!(chunk.IsLeaf() ? visit(chunk.values[at]) : Walk(*chunk.children[at], from, visit))) {
         return false;
       }
+    }
+    return true;
+  }
+
+  template <class Visit>
+  static bool WalkDown(const Chunk& chunk, const Key& from, Visit& visit) {
+    for (size_t at = chunk.CountUpTo(from); at-- > 0;) {
+      if (!(chunk.IsLeaf() ? visit(chunk.values[at]) : WalkDown(*chunk.children[at], from, visit)))
+        return false;
     }
     return true;
   }

@@ -28,6 +28,15 @@ void ExpectSame(const SmallMap& map, const Plain& plain, int probe) {
   std::vector<int> expected;
   for (auto at = plain.lower_bound(probe); at != plain.end(); ++at) expected.push_back(at->second);
   RC_ASSERT(scanned == expected);
+
+  scanned.clear();
+  map.ScanDown(probe, [&](int value) {
+    scanned.push_back(value);
+    return true;
+  });
+  expected.clear();
+  for (auto at = plain.upper_bound(probe); at != plain.begin();) expected.push_back((--at)->second);
+  RC_ASSERT(scanned == expected);
 }
 
 TEST(CowMap, BehavesLikeAMapAndLeavesItsCopiesAlone) {

@@ -114,6 +114,7 @@ std::unique_ptr<Command> MakeStatus();
 std::unique_ptr<Command> MakeStop();
 std::unique_ptr<Command> MakeSubmit();
 std::unique_ptr<Command> MakeToken();
+std::unique_ptr<Command> MakeUi();
 std::unique_ptr<Command> MakeUncordon();
 std::unique_ptr<Command> MakeUpdate();
 std::unique_ptr<Command> MakeUsage();

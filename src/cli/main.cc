@@ -38,6 +38,7 @@ constexpr auto kCommands = std::to_array<CommandEntry>({
     {"usage", "Show the hours that queues, users or labels have used", MakeUsage},
     {"report", "Show what the scheduler did last", MakeReport},
     {"status", "Show the state of the server", MakeStatus},
+    {"ui", "Print a link to the web UI", MakeUi},
     {"serve", "Start a server, with an agent for this machine", MakeServe},
     {"agent", "Offer this machine, or a Kubernetes cluster, to a server", MakeAgent},
     {"stop", "Stop the server", MakeStop},

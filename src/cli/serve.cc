@@ -3,8 +3,10 @@
 #include "api/armada/front_end.h"
 #include "api/mesos/front_end.h"
 #include "api/native/methods.h"
+#include "api/web/front_end.h"
 #include "api/yarn/front_end.h"
 #include "base/logging.h"
+#include "base/system.h"
 #include "cli/command.h"
 #include "cli/detachment.h"
 #include "cli/serve_flags.h"
@@ -124,6 +126,7 @@ class ServerProcess {
     Services services;
     AddNativeApi(server, services);
     AddArmadaApi(server, services);
+    AddWebUi(services);
     mesos_.AddTo(server, services);
     if (settings_.yarn.listens) RETURN_IF_ERROR(yarn_.AddTo(server, services));
     return server.Listen(std::move(services));
@@ -159,6 +162,13 @@ class ServerProcess {
     Table table;
     table.AddFact("  gRPC", (is_secure ? "https://" : "") + grpc.ToString());
     table.AddFact("  HTTP", http.ToString());
+    if (leader != nullptr) {
+      const bool signs_in = !settings_.no_sign_in && !settings_.server.access.no_auth;
+      table.AddFact(
+          "  Web",
+          WebUiLink(http.server->address().ForLocalClient(), http.is_secure,
+                    signs_in ? premises_->access().sign_in_codes().Issue(UserName()) : ""));
+    }
     if (settings_.mesos.listens && leader != nullptr)
       table.AddFact("  Mesos", leader->http(kMesosListener).ToString());
     if (const yarn::Settings& yarn = settings_.yarn; yarn.listens) {

@@ -29,6 +29,7 @@ class ServeFlags {
   bool check = false;
   bool detach = false;
   bool no_agent = false;
+  bool no_sign_in = false;
   ServerSettings server;
   mesos::Settings mesos;
   yarn::Settings yarn;

@@ -239,6 +239,10 @@ Result<v1::Token> Client::RevokeToken(const v1::RevokeTokenRequest& request) {
   return Call<v1::Token>(&Stub::RevokeToken, request);
 }
 
+Result<v1::SignInCode> Client::CreateSignInCode() {
+  return Call<v1::SignInCode>(&Stub::CreateSignInCode, v1::CreateSignInCodeRequest());
+}
+
 Result<v1::Identity> Client::WhoAmI() {
   return Call<v1::Identity>(&Stub::WhoAmI, v1::WhoAmIRequest());
 }

@@ -60,6 +60,7 @@ class Client {
   Result<v1::ListTokensResponse> ListTokens();
   Result<v1::Token> RevokeToken(const v1::RevokeTokenRequest& request);
   Result<v1::Identity> WhoAmI();
+  Result<v1::SignInCode> CreateSignInCode();
 
   // Repeats `attempt`, which uses this client, for as long as it fails for a lost connection, and
   // calls `on_loss` once per outage. A server that has never answered is not waited for.

@@ -1,6 +1,7 @@
 #include "net/gateway.h"
 
 #include "base/text.h"
+#include "net/json.h"
 #include "net/json_dialects.h"
 
 namespace berth {
@@ -43,6 +44,19 @@ HttpResponse StreamError(const Status& error) {
                   static_cast<int>(error.code()), status, QuotedMessage(error), PhraseOf(status)));
 }
 
+HttpResponse NativeError(const Status& error) {
+  return Json(HttpStatusOf(error.code()),
+              fmt::format(R"({{"error":{{"code":"{}","message":{}}}}})"
+                          "\n",
+                          Lower(absl::StatusCodeToString(error.code())), QuotedMessage(error)));
+}
+
+struct Spelling {
+  Status (*read)(const Field&, Message&, const OnUnknownKey&);
+  std::string (*write)(const Message&);
+  HttpResponse (*refuse)(const Status&);
+};
+
 // {"a":{"b":"value"}} for "a.b".
 std::string AsJson(std::string_view name, std::string_view value) {
   const std::vector<std::string_view> keys = Split(name, '.');
@@ -53,8 +67,12 @@ std::string AsJson(std::string_view name, std::string_view value) {
 
 class GatewayCall final : public DrivenCall {
  public:
-  GatewayCall(RoutedRequest request, std::shared_ptr<HttpExchange> exchange)
-      : DrivenCall(request.workers), request_(std::move(request)), exchange_(std::move(exchange)) {}
+  GatewayCall(const Spelling& spelling, RoutedRequest request,
+              std::shared_ptr<HttpExchange> exchange)
+      : DrivenCall(request.workers),
+        spelling_(spelling),
+        request_(std::move(request)),
+        exchange_(std::move(exchange)) {}
 
  private:
   Status Decode(Message& message) override {
@@ -69,25 +87,25 @@ class GatewayCall final : public DrivenCall {
 
   Status Merge(std::string source, std::string_view json, Message& message) {
     ASSIGN_OR_RETURN(const auto file, ParseJson(std::move(source), json));
-    return ReadGoJson(Field::DocumentsOf(*file).front(), message,
-                      [this](const Field& member, const auto& /*known*/) {
-                        if (ignored_.size() < kLongestWarning)
-                          ignored_ += (ignored_.empty() ? "" : ", ") + member.path();
-                        return Ok();
-                      });
+    return spelling_.read(Field::DocumentsOf(*file).front(), message,
+                          [this](const Field& member, const auto& /*known*/) {
+                            if (ignored_.size() < kLongestWarning)
+                              ignored_ += (ignored_.empty() ? "" : ", ") + member.path();
+                            return Ok();
+                          });
   }
 
   std::string Encode(const Message& message) const override {
-    return method()->streams ? fmt::format("{{\"result\":{}}}\n", ToGoJson(message))
-                             : ToGoJson(message);
+    const std::string json = spelling_.write(message);
+    return method()->streams ? fmt::format("{{\"result\":{}}}\n", json) : json;
   }
 
   void Write(std::optional<std::string> message, const Status* end) override {
     const bool failed = end != nullptr && !end->ok();
     HttpResponse response = Json(200, std::move(message).value_or(""));
-    if (failed && !method()->streams) response = UnaryError(*end);
+    if (failed && !method()->streams) response = spelling_.refuse(*end);
     if (failed && method()->streams) {
-      const HttpResponse error = StreamError(*end);
+      const HttpResponse error = spelling_.refuse(*end);
       if (response.body.empty()) response.status = error.status;
       response.body += error.body;
     }
@@ -103,30 +121,40 @@ class GatewayCall final : public DrivenCall {
                    : exchange_->Begin(std::move(response));
   }
 
+  Spelling spelling_;
   RoutedRequest request_;
   std::shared_ptr<HttpExchange> exchange_;
   std::string ignored_;
   bool begun_ = false;
 };
 
-}  // namespace
-
-Route GatewayRoute(std::string verb, std::string pattern, Method method) {
+Route RouteOf(std::string verb, std::string pattern, Method method, const Spelling& spelling) {
   const auto shared = std::make_shared<const Method>(std::move(method));
-  const auto serve = [shared](RoutedRequest request, std::shared_ptr<HttpExchange> exchange) {
+  const auto serve = [shared, spelling](RoutedRequest request,
+                                        std::shared_ptr<HttpExchange> exchange) {
     const Caller caller = request.caller;
-    const auto call = std::make_shared<GatewayCall>(std::move(request), std::move(exchange));
+    const auto call =
+        std::make_shared<GatewayCall>(spelling, std::move(request), std::move(exchange));
     call->Open(*shared, caller);
     call->OnRequestArrived();
     return HttpExchange::Observer{[call] { call->OnWritten(); }, [call] { call->OnOver(); }};
   };
-  return {std::move(verb),
-          std::move(pattern),
-          serve,
-          shared->streams ? StreamError : UnaryError,
-          shared->streams,
-          shared->needs,
-          shared->most_bytes};
+  return {std::move(verb), std::move(pattern), serve, spelling.refuse, shared->streams,
+          shared->needs,   shared->most_bytes};
+}
+
+}  // namespace
+
+Route GatewayRoute(std::string verb, std::string pattern, Method method) {
+  const Spelling spelling{ReadGoJson, ToGoJson, method.streams ? StreamError : UnaryError};
+  return RouteOf(std::move(verb), std::move(pattern), std::move(method), spelling);
+}
+
+Route NativeRoute(std::string pattern, Method method) {
+  const auto read = [](const Field& field, Message& message, const OnUnknownKey& /*on_unknown*/) {
+    return ReadJson(field, message);
+  };
+  return RouteOf("POST", std::move(pattern), std::move(method), {read, ToJson, NativeError});
 }
 
 }  // namespace berth

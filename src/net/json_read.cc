@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "net/go_json_types.h"
+#include "net/json.h"
 #include "net/json_dialects.h"
 
 namespace berth {
@@ -21,6 +22,7 @@ using R = google::protobuf::Reflection;
 struct Manner {
   const OnUnknownKey& on_unknown;
   bool is_mesos = false;
+  bool is_native = false;
 };
 
 Status ReadMessage(const Field& field, Message& message, const Manner& manner);
@@ -47,13 +49,13 @@ const FieldDescriptor* FindField(const Descriptor& type, std::string_view key) {
   return nullptr;
 }
 
-void ListKeys(const Descriptor& type, std::vector<std::string_view>& keys) {
+void ListKeys(const Descriptor& type, const Manner& manner, std::vector<std::string_view>& keys) {
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor& field = *type.field(i);
     if (go_json::IsInlined(field)) {
-      ListKeys(*field.message_type(), keys);
+      ListKeys(*field.message_type(), manner, keys);
     } else {
-      keys.emplace_back(field.json_name());
+      keys.emplace_back(manner.is_native ? field.name() : field.json_name());
     }
   }
 }
@@ -73,12 +75,14 @@ Result<double> ReadDouble(const Field& field, const Manner& manner) {
   });
 }
 
-Result<int> ReadEnum(const Field& field, const google::protobuf::EnumDescriptor& type) {
+Result<int> ReadEnum(const Field& field, const google::protobuf::EnumDescriptor& type,
+                     const Manner& manner) {
   ASSIGN_OR_RETURN(const std::string text, field.Text());
-  std::vector<std::string_view> names;
+  std::vector<std::string> names;
   for (int i = 0; i < type.value_count(); ++i) {
     const auto& value = *type.value(i);
-    const std::string& own_word = value.options().GetExtension(word);
+    const std::string own_word =
+        manner.is_native ? EnumWord(type, value.number()) : value.options().GetExtension(word);
     names.emplace_back(own_word.empty() ? value.name() : own_word);
     if (SameName(text, names.back()) || text == value.name() ||
         ParseInteger<int>(text) == value.number())
@@ -119,7 +123,7 @@ Status ReadElement(const Field& source, Message& message, const FieldDescriptor&
       return put(ReadDouble(source, manner), &R::SetFloat, &R::AddFloat);
     case FieldDescriptor::CPPTYPE_BOOL: return put(source.Boolean(), &R::SetBool, &R::AddBool);
     case FieldDescriptor::CPPTYPE_ENUM: {
-      const Result<int> number = ReadEnum(source, *field.enum_type());
+      const Result<int> number = ReadEnum(source, *field.enum_type(), manner);
       if (!number.ok() && manner.is_mesos && !field.is_required()) return Ok();
       return put(number, &R::SetEnumValue, &R::AddEnumValue);
     }
@@ -151,7 +155,7 @@ Status ReadMember(const Field& member, Message& message, const Manner& manner) {
   const FieldDescriptor* field = FindField(*message.GetDescriptor(), member.key());
   if (field == nullptr) {
     std::vector<std::string_view> known;
-    ListKeys(*message.GetDescriptor(), known);
+    ListKeys(*message.GetDescriptor(), manner, known);
     return manner.on_unknown(member, known);
   }
   if (member.IsNull()) return Ok();
@@ -194,6 +198,10 @@ Status ReadGoJson(const Field& field, Message& message, const OnUnknownKey& on_u
 
 Status ReadMesosJson(const Field& field, Message& message) {
   return ReadMessage(field, message, {PassOverKey, /*is_mesos=*/true});
+}
+
+Status ReadJson(const Field& field, Message& message) {
+  return ReadMessage(field, message, {.on_unknown = RefuseKey, .is_native = true});
 }
 
 Status ParseGoJson(const std::string& name, std::string_view text, Message& message) {

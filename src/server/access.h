@@ -8,6 +8,7 @@
 #include "net/http_server.h"
 #include "server/oidc.h"
 #include "server/rights.h"
+#include "server/sign_in_codes.h"
 #include "server/turnstile.h"
 
 namespace berth {
@@ -42,6 +43,8 @@ class Access {
   // Also refuses what a web page of another site could have sent.
   Result<Caller> AdmitHttp(const HttpRequest& request, Right needs);
 
+  SignInCodes& sign_in_codes() { return sign_in_codes_; }
+
   // Fills in the token's id and hash, and returns what its holder sends.
   static std::string Mint(stored::Token& token);
 
@@ -68,6 +71,7 @@ class Access {
   const std::string agent_token_;
   Caller administrator_;
   std::unique_ptr<Oidc> oidc_;
+  SignInCodes sign_in_codes_;
 
   std::mutex mutex_;
   std::shared_ptr<const Rules> rules_;

@@ -63,11 +63,11 @@ Status CheckMay(const State& state, const Caller& caller, Verb verb, const Job& 
 Viewer ViewerOf(const State& state, const Caller& caller, Verb verb) {
   Viewer viewer{caller.user};
   if (caller.Has(Right::kWatchAllEvents) || caller.Has(RightFor(verb))) return viewer;
-  std::set<std::string>& seen = viewer.queues.emplace();
+  auto& seen = viewer.queues.emplace();
   // A queue comes after the one above it.
   state.queues.ForEach([&](const Queue& queue) {
     if (Permits(*queue.settings, caller, Verb::kWatch) || Permits(*queue.settings, caller, verb) ||
-        seen.contains(std::string(ParentQueue(queue.name()))))
+        seen.contains(ParentQueue(queue.name())))
       seen.insert(queue.name());
   });
   return viewer;

@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "net/channel.h"
+#include "net/gateway.h"
 #include "net/introspection.h"
 #include "server/agent_session.h"
 #include "server/rights.h"
@@ -86,6 +87,11 @@ Status Server::CheckLeads() const {
 Status Server::Listen(Services services) {
   services.methods.merge(AgentMethods(engine_, connections_));
   services.methods.merge(ProcessMethods(premises_, [this] { return Describe().runs(); }));
+  for (const auto& [path, method] : services.methods) {
+    if (const auto [service, name] = SplitOnce(std::string_view(path).substr(1), '/');
+        service == kNativeService)
+      services.routes.push_back(NativeRoute(fmt::format("{}{}", kNativeRoutes, *name), method));
+  }
   AddIntrospection(services.methods);
   metrics_.emplace(premises_.settings().metrics_interval,
                    [this, collectors = std::move(services.collectors)](MetricSet& metrics) {

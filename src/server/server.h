@@ -12,6 +12,10 @@
 
 namespace berth {
 
+inline constexpr const char* kNativeService = "berth.v1.Berth";
+// Each of its methods is also a route, with its name after this.
+inline constexpr std::string_view kNativeRoutes = "/berth/v1/";
+
 // What the front ends give a server to serve.
 struct Services {
   Methods methods;

@@ -72,6 +72,7 @@ Status Standby::Listen() {
                      return HttpResponse{200, metrics.Serialize(), kMetricsType};
                    })};
   // Only for the shape of their refusal.
+  routes.push_back(NativeRoute(fmt::format("{}...", kNativeRoutes), {}));
   for (const char* verb : {"GET", "POST", "PUT", "DELETE"})
     routes.push_back(GatewayRoute(verb, "/...", {}));
   ASSIGN_OR_RETURN(http_, premises_.listeners().OpenHttp(

@@ -11,7 +11,6 @@
 namespace berth {
 namespace {
 
-// The state of a folded array is the first of these that a member has.
 constexpr std::array kFoldOrder = {v1::JOB_STATE_ACTIVE,    v1::JOB_STATE_QUEUED,
                                    v1::JOB_STATE_FAILED,    v1::JOB_STATE_REJECTED,
                                    v1::JOB_STATE_PREEMPTED, v1::JOB_STATE_CANCELLED,
@@ -30,6 +29,25 @@ void Identify(const Job& job, v1::Job& out) {
 
 void HideValues(google::protobuf::RepeatedPtrField<std::string>& variables) {
   for (std::string& variable : variables) variable.erase(variable.find('='));
+}
+
+v1::NodeState StateOf(const Presence& presence, NodeId node) {
+  const Presence::OfNode known = presence.Of(node);
+  if (known.connection != 0) return known.clearing ? v1::NODE_STATE_CLEARING : v1::NODE_STATE_READY;
+  return known.lost ? v1::NODE_STATE_LOST : v1::NODE_STATE_DISCONNECTED;
+}
+
+// Calls `visit(thousandths)` with what runs hold of each.
+template <class Visit>
+void ForEachGpu(const Node& node, Visit visit) {
+  const auto& held = node.gpus_allocated;
+  const size_t devices = std::max<size_t>(node.capacity().gpu_millis / kWholeGpu, held.size());
+  for (size_t at = 0; at < devices; ++at) visit(at < held.size() ? held[at] : 0);
+}
+
+// Only nothing is 0.
+uint32_t PerCent(int64_t part, int64_t whole) {
+  return whole > 0 ? static_cast<uint32_t>((100 * std::min(part, whole) + whole - 1) / whole) : 0;
 }
 
 // Sums over the ready nodes, with each machine counted once.
@@ -83,6 +101,10 @@ void Count(v1::JobState state, int64_t jobs, v1::JobCounts& counts) {
   }
 }
 
+int FoldRank(v1::JobState state) {
+  return static_cast<int>(std::ranges::find(kFoldOrder, state) - kFoldOrder.begin());
+}
+
 std::string JobDescriber::Reason(const Job& job) {
   if (job.state == v1::JOB_STATE_ACTIVE && !view_.presence.IsConnected(job.progress().node_id())) {
     return job.LastRun()->node() + " is not connected; the run is kept for the grace period";
@@ -114,12 +136,12 @@ void JobDescriber::Fold(const Job& job, v1::Job& out) {
   const bool first_queued = job.state == v1::JOB_STATE_QUEUED && out.members().queued() == 0;
   Count(job.state, job.count, *out.mutable_members());
   if (job.LastRun() != nullptr) AddUse(job, *out.mutable_use());
-  const bool leads =
-      std::ranges::find(kFoldOrder, job.state) < std::ranges::find(kFoldOrder, out.state());
+  const bool leads = FoldRank(job.state) < FoldRank(out.state());
   if (leads) out.set_state(job.state);
   if (first_queued || (leads && out.members().queued() == 0)) {
-    out.set_reason(job.state == v1::JOB_STATE_FAILED ? ShortId(job.id(), true) + ": " + Reason(job)
-                                                     : Reason(job));
+    out.set_reason(job.state == v1::JOB_STATE_FAILED
+                       ? ShortId(job.id(), job.submission->is_array()) + ": " + Reason(job)
+                       : Reason(job));
   }
   out.set_end_time_us(
       HasEnded(out.state()) ? std::max(out.end_time_us(), job.progress().end_time_us()) : 0);
@@ -175,17 +197,14 @@ v1::ListQueuesResponse DescribeQueues(const View& view) {
   return list;
 }
 
-v1::ListNodesResponse DescribeNodes(const View& view) {
+v1::ListNodesResponse DescribeNodes(const View& view, std::string_view only) {
   v1::ListNodesResponse list;
   view.state.nodes.ForEach([&](const Node& node) {
+    if (!only.empty() && node.name() != only) return;
     v1::NodeStatus& out = *list.add_nodes();
     *out.mutable_node() = node.spec();
-    out.set_state(view.presence.Of(node.id()).lost ? v1::NODE_STATE_LOST
-                                                   : v1::NODE_STATE_DISCONNECTED);
-    if (view.presence.IsConnected(node.id())) {
-      out.set_state(view.presence.IsReady(node.id()) ? v1::NODE_STATE_READY
-                                                     : v1::NODE_STATE_CLEARING);
-    }
+    out.set_state(StateOf(view.presence, node.id()));
+    ForEachGpu(node, [&](int held) { out.add_gpus_allocated(held); });
     out.set_runs(node.runs);
     *out.mutable_allocated() = node.allocated.ToMessage();
     *out.mutable_reserved_allocated() = node.reserved_allocated.ToMessage();
@@ -202,6 +221,22 @@ v1::ListNodesResponse DescribeNodes(const View& view) {
       *out.mutable_cordon() = *cordon;
   });
   return list;
+}
+
+v1::NodeMap MapNodes(const View& view) {
+  v1::NodeMap map;
+  view.state.nodes.ForEach([&](const Node& node) {
+    v1::NodeLoad& out = *map.add_nodes();
+    out.set_name(node.name());
+    out.set_pool(node.described->pool);
+    out.set_state(StateOf(view.presence, node.id()));
+    out.set_cordoned(view.state.CordonOn(*node.described) != nullptr);
+    out.set_runs(node.runs);
+    out.set_cpu(PerCent(node.allocated.cpu_millis, node.capacity().cpu_millis));
+    out.set_memory(PerCent(node.allocated.memory_bytes, node.capacity().memory_bytes));
+    ForEachGpu(node, [&](int held) { out.add_gpus(PerCent(held, kWholeGpu)); });
+  });
+  return map;
 }
 
 v1::ListExecutorsResponse DescribeExecutors(const View& view) {

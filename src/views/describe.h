@@ -10,6 +10,9 @@ namespace berth {
 
 void Count(v1::JobState state, int64_t jobs, v1::JobCounts& counts);
 
+// The state of a folded array is that of its member with the least of these.
+int FoldRank(v1::JobState state);
+
 // One serves a whole list, so that it explains each shape once.
 class JobDescriber {
  public:
@@ -45,7 +48,9 @@ class FirstFailure {
 void AddDetails(const Job& job, bool with_env, v1::Job& out);
 
 v1::ListQueuesResponse DescribeQueues(const View& view);
-v1::ListNodesResponse DescribeNodes(const View& view);
+// With a name, which is EXECUTOR/NAME, only that one.
+v1::ListNodesResponse DescribeNodes(const View& view, std::string_view only = "");
+v1::NodeMap MapNodes(const View& view);
 v1::ListExecutorsResponse DescribeExecutors(const View& view);
 // Fills in the counts of jobs, nodes and resources.
 void DescribeCluster(const View& view, v1::ServerStatus& out);

@@ -63,13 +63,13 @@ Status WriteJob(const Job& job, BlobWriter& blobs, Database& database) {
     ASSIGN_OR_RETURN(const std::string digest, blobs.Reference(array));
     reference += digest;
   }
-  const v1::Run& run = job.LastRun() != nullptr ? *job.LastRun() : v1::Run::default_instance();
+  const JobFacts facts = JobFacts::Of(job);
   return database.Run(
-      "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {job.id().number, job.index, job.progress().settled_sequence(), static_cast<int>(job.state),
-       record.submit_time_us(), job.progress().end_time_us(), job.shared().queue,
-       job.shared().job_set, job.shared().owner, job.submission->name, run.node(), Blob{reference},
-       Blob{record.SerializeAsString()}, job.shared().retry_of});
+      "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {job.id().number, job.index, job.count, facts.is_array ? job.step : 0,
+       job.progress().settled_sequence(), static_cast<int>(job.state), facts.submit_time_us,
+       facts.end_time_us, facts.queue, facts.job_set, facts.owner, facts.name, facts.node,
+       facts.gang, Blob{reference}, Blob{record.SerializeAsString()}, job.shared().retry_of});
 }
 
 Status WriteKeys(const stored::JobEvent& event, Database& database) {
@@ -104,6 +104,11 @@ std::string Conditions(const History::Query& query, SqlValues& values, std::stri
   match("job_set = ?", filter.job_set());
   match("owner = ?", filter.user());
   match("name = ?", filter.name());
+  match("gang = ?", filter.gang());
+  if (const std::string& part = filter.search(); !part.empty()) {
+    sql += " AND (instr(lower(name), ?) > 0 OR instr(lower(job_set), ?) > 0)";
+    values.insert(values.end(), {part, part});
+  }
   match("? IN (node, substr(node, instr(node, '/') + 1))", filter.node());
   if (!filter.states().empty()) {
     int64_t mask = 0;
@@ -136,6 +141,10 @@ Status History::Write(const Batch<stored::JobEvent>& batch, Database& database) 
     const Job* job = batch.view->state.jobs.Find(RangeOf(event->subject()).first());
     BERTH_CHECK(job != nullptr);
     RETURN_IF_ERROR(WriteJob(*job, blobs, database));
+    ++unsealed_;
+  }
+  if (unsealed_ >= kRowsInABlock) {
+    ASSIGN_OR_RETURN(unsealed_, SealJobBlock(database));
   }
   return WriteUsage(batch, database);
 }
@@ -151,7 +160,8 @@ Result<bool> History::Expire(Time jobs_before, Time keys_before, Database& datab
           "DELETE FROM blobs WHERE digest IN (SELECT digest FROM blobs WHERE used_sequence < "
           "coalesce((SELECT sequence FROM jobs ORDER BY rowid LIMIT 1), ?) LIMIT 200)",
           {INT64_MAX}));
-  return keys + jobs + blobs > 0;
+  ASSIGN_OR_RETURN(const int64_t blocks, ExpireJobBlocks(database));
+  return keys + jobs + blobs + blocks > 0;
 }
 
 Result<std::vector<Job>> History::List(const Query& query, IdSpan span, size_t limit) const {
@@ -194,6 +204,13 @@ Status History::ForEachLatest(const Query& query,
   const std::string conditions = Conditions(query, values, queues);
   return readers_.Scan("SELECT number FROM jobs WHERE " + conditions + " ORDER BY rowid DESC",
                        values, [&](const SqlRow& row) { return visit(row.Integer(0)); });
+}
+
+Status History::Scan(const Query& query, IdSpan span,
+                     const std::function<void(const JobFacts&)>& visit) const {
+  if (!CanMatch(query.filter)) return Ok();
+  return ScanJobBlocks(readers_, query.through,
+                       {span.first.number, span.last.number, query.filter.since_time_us()}, visit);
 }
 
 Result<std::vector<Job>> History::Select(const std::string& rest, const SqlValues& values) const {

@@ -7,6 +7,7 @@
 
 #include "berth/v1/api.pb.h"
 #include "views/ingest.h"
+#include "views/job_blocks.h"
 #include "views/viewer.h"
 
 namespace berth {
@@ -44,6 +45,10 @@ class History final : public Sink<stored::JobEvent> {
   Result<std::vector<uint64_t>> FindRetries(uint64_t number) const;
   // Visits the numbers of matching records, the latest settled first, until `visit` returns false.
   Status ForEachLatest(const Query& query, const std::function<bool(uint64_t)>& visit) const;
+  // Visits every matching record that has a member in `span`, and perhaps others. It is far quicker
+  // than List.
+  Status Scan(const Query& query, IdSpan span,
+              const std::function<void(const JobFacts&)>& visit) const;
 
   Result<std::optional<KeyUse>> FindKey(const std::string& scoped_key) const;
 
@@ -52,6 +57,8 @@ class History final : public Sink<stored::JobEvent> {
   Result<std::string> ReadBlob(std::string_view digest) const;
 
   const Readers& readers_;
+  // About how many rows are in no block. At first that is not known, so it has them counted.
+  size_t unsealed_ = kRowsInABlock;
 };
 
 }  // namespace berth

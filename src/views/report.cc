@@ -65,20 +65,26 @@ void DescribePool(const View& view, const PoolOutlook& pool, v1::Report::OfPool&
   *out.mutable_offered() = offered.ToMessage();
 }
 
-std::map<std::string_view, const Job*> FirstQueued(const State& state) {
-  std::map<std::string_view, const Job*> firsts;
+using Firsts = std::map<std::string_view, const Job*>;
+
+Firsts FirstQueued(const State& state) {
+  Firsts firsts;
   const auto rank = [](const Job& job) { return std::pair(job.needs().urgency, job.priority()); };
+  const Template* last = nullptr;
   state.jobs.ForEach([&](const Job& job) {
-    if (!job.IsReleased()) return;
+    // One that is just like the last comes after it.
+    if (!job.IsReleased() || (job.past == nullptr && &job.shared() == last)) return;
+    last = job.past == nullptr ? &job.shared() : nullptr;
     const Job*& first = firsts[job.shared().queue];
     if (first == nullptr || rank(job) > rank(*first)) first = &job;
   });
   return firsts;
 }
 
-void DescribeQueues(const View& view, const std::string& only, v1::Report& report) {
+void DescribeQueues(const View& view, const v1::GetReportRequest& request, v1::Report& report) {
+  const std::string& only = request.queue();
   const Standings standings(view);
-  const auto firsts = FirstQueued(view.state);
+  const Firsts firsts = request.without_reasons() ? Firsts() : FirstQueued(view.state);
   Explainer explainer(view);
   view.state.queues.ForEach([&](const Queue& queue) {
     if (!only.empty() && queue.name() != only) return;
@@ -153,7 +159,7 @@ Result<v1::Report> MakeReport(const v1::GetReportRequest& request, const View& v
     *out.mutable_rounds() =
         RoundsOf(view.outlook, Scope::kExecutor, executor.name(), executor.pools());
   }
-  if (all || !request.queue().empty()) DescribeQueues(view, request.queue(), report);
+  if (all || !request.queue().empty()) DescribeQueues(view, request, report);
   if (!request.executor().empty() && report.executors().empty()) {
     return Error(Code::kNotFound, "there is no executor {}", Quoted(request.executor()));
   }

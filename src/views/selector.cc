@@ -8,13 +8,7 @@ namespace {
 
 Result<std::optional<Job>> FindRecord(const WrittenId& id, const State& state,
                                       const History& history) {
-  if (id.index) {
-    const JobId member{id.number, *id.index};
-    if (const Job* job = state.FindJob(member)) return job->Narrowed(JobRange::Of(member));
-    ASSIGN_OR_RETURN(const auto old, history.Find(member, state.retired_through));
-    if (!old) return std::nullopt;
-    return old->Narrowed(JobRange::Of(member));
-  }
+  if (id.index) return FindMember({id.number, *id.index}, state, history);
   std::optional<Job> first;
   state.jobs.Scan({id.number, 0}, [&](const Job& job) {
     if (job.id().number == id.number) first = job;
@@ -41,12 +35,25 @@ std::vector<IdSpan> Merged(std::vector<IdSpan> spans) {
   return merged;
 }
 
+// `part` is in lower case.
+bool HasInAnyCase(std::string_view text, std::string_view part) {
+  const auto lower = [](char c) { return 'A' <= c && c <= 'Z' ? static_cast<char>(c | 0x20) : c; };
+  return !std::ranges::search(text, part, {}, lower).empty();
+}
+
 }  // namespace
 
 Status FoundJob::ExpectOne() const {
   if (!whole || !job.submission->is_array()) return Ok();
   return Invalid("{} is an array; name one member, such as {}", job.id().number,
                  ShortId(job.id(), /*is_array=*/true));
+}
+
+Result<std::optional<Job>> FindMember(JobId id, const State& state, const History& history) {
+  if (const Job* job = state.FindJob(id)) return job->Narrowed(JobRange::Of(id));
+  ASSIGN_OR_RETURN(const auto old, history.Find(id, state.retired_through));
+  if (!old) return std::nullopt;
+  return old->Narrowed(JobRange::Of(id));
 }
 
 Result<FoundJob> FindJob(const std::string& id, const State& state, const History& history) {
@@ -101,6 +108,7 @@ Result<Selector> Selector::Resolve(v1::Selection selection, Viewer viewer, const
     if (selection.user().empty() && !selection.all_users()) selection.set_user(viewer.user);
   }
   selector.spans_ = Merged(std::move(selector.spans_));
+  selection.set_search(Lower(selection.search()));
   selection.clear_ids();
   selector.filter_ = std::move(selection);
   selector.viewer_ = std::move(viewer);
@@ -117,6 +125,7 @@ Selector Selector::Unchangeable() const {
   Selector wider = *this;
   wider.filter_.clear_states();
   wider.filter_.clear_node();
+  wider.filter_.clear_gang();
   return wider;
 }
 
@@ -127,29 +136,29 @@ Selector Selector::Pinned(std::vector<IdSpan> spans) const {
   return pinned;
 }
 
-bool Selector::Matches(const Job& job) const {
-  const v1::Run& run = job.LastRun() != nullptr ? *job.LastRun() : v1::Run::default_instance();
-  return Matches({job.shared().queue, job.shared().job_set, job.submission->name,
-                  job.shared().owner, run.node(), job.state, Micros(job.submission->time)});
-}
-
 bool Selector::Matches(const stored::Subject& subject) const {
-  return Matches({subject.queue(), subject.job_set(), subject.name(), subject.owner(),
-                  subject.node(), subject.after(), subject.submit_time_us()});
+  return Matches(JobFacts{.state = subject.after(),
+                          .submit_time_us = subject.submit_time_us(),
+                          .queue = subject.queue(),
+                          .job_set = subject.job_set(),
+                          .name = subject.name(),
+                          .owner = subject.owner(),
+                          .node = subject.node()});
 }
 
-bool Selector::Matches(const Facts& facts) const {
+bool Selector::Matches(const JobFacts& job) const {
   const auto allows = [](const std::string& wanted, std::string_view actual) {
     return wanted.empty() || wanted == actual;
   };
   const auto& states = filter_.states();
-  return allows(filter_.queue(), facts.queue) && allows(filter_.job_set(), facts.job_set) &&
-         allows(filter_.name(), facts.name) && allows(filter_.user(), facts.owner) &&
-         facts.submit_time_us >= filter_.since_time_us() &&
-         viewer_.Sees(facts.owner, facts.queue) &&
-         (allows(filter_.node(), facts.node) ||
-          SplitOnce(facts.node, '/').after == filter_.node()) &&
-         (states.empty() || std::find(states.begin(), states.end(), facts.state) != states.end());
+  const std::string& search = filter_.search();
+  return (states.empty() || std::find(states.begin(), states.end(), job.state) != states.end()) &&
+         allows(filter_.queue(), job.queue) && allows(filter_.job_set(), job.job_set) &&
+         allows(filter_.name(), job.name) && allows(filter_.user(), job.owner) &&
+         allows(filter_.gang(), job.gang) && job.submit_time_us >= filter_.since_time_us() &&
+         (allows(filter_.node(), job.node) || SplitOnce(job.node, '/').after == filter_.node()) &&
+         (search.empty() || HasInAnyCase(job.name, search) || HasInAnyCase(job.job_set, search)) &&
+         viewer_.Sees(job.owner, job.queue);
 }
 
 std::optional<JobRange> Selector::Clip(const JobRange& range, const IdSpan& span) {

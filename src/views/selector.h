@@ -18,6 +18,9 @@ struct FoundJob {
   bool whole = false;  // The id stands for every member.
 };
 
+// The record of just this job, if memory or history has it.
+Result<std::optional<Job>> FindMember(JobId id, const State& state, const History& history);
+
 // Looks in memory, then in history. kNotFound says whether the job has expired or never existed.
 Result<FoundJob> FindJob(const std::string& id, const State& state, const History& history);
 
@@ -45,16 +48,20 @@ class Selector {
   const Topic& topic() const { return topic_; }
   // No event about a selected job is in this row or before it; 0 if that is not known.
   uint64_t born_after() const { return born_after_; }
-  // Whether a job can enter or leave the selection as it runs.
-  bool IsChangeable() const { return !filter_.states().empty() || !filter_.node().empty(); }
+  // Whether events alone cannot tell that a job stays in the selection.
+  bool IsChangeable() const {
+    return !filter_.states().empty() || !filter_.node().empty() || !filter_.gang().empty();
+  }
 
   // Without the conditions that make it so.
   Selector Unchangeable() const;
   // Just these jobs, whatever becomes of them. They must be selected, and in order.
   Selector Pinned(std::vector<IdSpan> spans) const;
 
-  // Both look at the filter only, not at the spans. A subject is taken as it is after its event.
-  bool Matches(const Job& job) const;
+  // These look at the filter only, not at the spans. A subject is taken as it is after its event,
+  // and as in no gang.
+  bool Matches(const JobFacts& job) const;
+  bool Matches(const Job& job) const { return Matches(JobFacts::Of(job)); }
   bool Matches(const stored::Subject& subject) const;
 
   // Calls `visit(JobRange)` for each part of `range` that lies in the spans.
@@ -70,17 +77,6 @@ class Selector {
   static std::optional<JobRange> Clip(const JobRange& range, const IdSpan& span);
 
  private:
-  struct Facts {
-    const std::string& queue;
-    const std::string& job_set;
-    const std::string& name;
-    const std::string& owner;
-    const std::string& node;
-    v1::JobState state;
-    int64_t submit_time_us;
-  };
-  bool Matches(const Facts& facts) const;
-
   v1::Selection filter_;
   Viewer viewer_;
   std::vector<IdSpan> spans_;

@@ -37,6 +37,10 @@ void Statistics::CountOutcome(const stored::JobEvent& event, const State& state,
   if (event.has_leased()) {
     count(queue.scheduled, event.leased().made_room_by());
     NotePlacement(job->id());
+    if (subject.run() == 1) {
+      ++waits_.jobs;
+      waits_.seconds += Seconds(Duration(event.time_us() - subject.submit_time_us()));
+    }
   }
   if (event.has_preempted()) count(queue.preempted, event.preempted().kind());
   if (failed) ++queue.errors[{pool, end.category(), end.subcategory()}];
@@ -63,6 +67,11 @@ void Statistics::Count(const Batch<stored::ControlEvent>& batch) {
 Statistics::Counts Statistics::counts() const {
   const std::lock_guard lock(mutex_);
   return counts_;
+}
+
+Statistics::Waits Statistics::waits() const {
+  const std::lock_guard lock(mutex_);
+  return waits_;
 }
 
 bool Statistics::WasPlacedLately(JobId job) const {

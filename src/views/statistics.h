@@ -35,6 +35,12 @@ class Statistics {
         control;  // As v1::ControlEvent: action, kind.
   };
 
+  // Of the jobs that have got their first run, from their submission until then.
+  struct Waits {
+    int64_t jobs = 0;
+    double seconds = 0;
+  };
+
   // How many of the latest placements it remembers.
   void set_placements_kept(size_t count) { placements_kept_ = count; }
 
@@ -42,6 +48,7 @@ class Statistics {
   void Count(const Batch<stored::ControlEvent>& batch);
 
   Counts counts() const;
+  Waits waits() const;
   bool WasPlacedLately(JobId job) const;
 
  private:
@@ -51,6 +58,7 @@ class Statistics {
   size_t placements_kept_ = 0;
   mutable std::mutex mutex_;
   Counts counts_;
+  Waits waits_;
   std::deque<JobId> placements_;
   absl::flat_hash_map<JobId, int> placed_;  // How often each is in `placements_`.
 };

@@ -144,7 +144,7 @@ class UsageTotals {
   };
 
   bool IsWanted(const Charge& charge, const std::vector<std::string_view>& labels) const {
-    return viewer_.Sees(std::string(charge.user), std::string(charge.queue)) &&
+    return viewer_.Sees(charge.user, charge.queue) &&
            (request_.queue().empty() || IsWithinQueue(charge.queue, request_.queue())) &&
            (request_.user().empty() || charge.user == request_.user()) &&
            std::ranges::all_of(request_.labels(), [&](const auto& wanted) {

@@ -10,15 +10,20 @@ constexpr std::array kViewFormats = {Schema::Format{.sqlite = R"(
   CREATE TABLE cursors (sink TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOUT ROWID;
   -- In the order in which they settled. `record` is a stored.JobRecord. `template` is the digests of
   -- a stored.Template, of an environment and perhaps of a stored.Particulars with only the array.
-  -- The other columns are for searching.
+  -- The other columns are for searching. `step` is 0 for a job that is in no array.
   CREATE TABLE jobs (
-    number INTEGER NOT NULL, idx INTEGER NOT NULL, sequence INTEGER NOT NULL,
-    state INTEGER NOT NULL, submit_time_us INTEGER NOT NULL, end_time_us INTEGER NOT NULL,
-    queue TEXT NOT NULL, job_set TEXT NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL,
-    node TEXT NOT NULL, template BLOB NOT NULL, record BLOB NOT NULL, retry_of INTEGER NOT NULL);
+    number INTEGER NOT NULL, idx INTEGER NOT NULL, members INTEGER NOT NULL, step INTEGER NOT NULL,
+    sequence INTEGER NOT NULL, state INTEGER NOT NULL, submit_time_us INTEGER NOT NULL,
+    end_time_us INTEGER NOT NULL, queue TEXT NOT NULL, job_set TEXT NOT NULL, owner TEXT NOT NULL,
+    name TEXT NOT NULL, node TEXT NOT NULL, gang TEXT NOT NULL, template BLOB NOT NULL,
+    record BLOB NOT NULL, retry_of INTEGER NOT NULL);
   CREATE UNIQUE INDEX jobs_by_id ON jobs (number, idx);
   CREATE INDEX jobs_by_job_set ON jobs (job_set, number, idx);
   CREATE INDEX jobs_by_retry_of ON jobs (retry_of) WHERE retry_of > 0;
+  -- `block` is a stored.JobBlock of the jobs that settled after those of the block before.
+  CREATE TABLE job_blocks (
+    last_sequence INTEGER PRIMARY KEY, first_number INTEGER NOT NULL, last_number INTEGER NOT NULL,
+    last_submit_time_us INTEGER NOT NULL, block BLOB NOT NULL);
   CREATE TABLE blobs (digest BLOB PRIMARY KEY, used_sequence INTEGER NOT NULL, data BLOB NOT NULL);
   CREATE INDEX blobs_by_use ON blobs (used_sequence);
   CREATE TABLE keys (
@@ -41,14 +46,19 @@ constexpr std::array kViewFormats = {Schema::Format{.sqlite = R"(
                                                     .postgres = R"(
   CREATE TABLE cursors (sink TEXT PRIMARY KEY, sequence BIGINT NOT NULL);
   CREATE TABLE jobs (
-    number BIGINT NOT NULL, idx BIGINT NOT NULL, sequence BIGINT NOT NULL, state INTEGER NOT NULL,
-    submit_time_us BIGINT NOT NULL, end_time_us BIGINT NOT NULL, queue TEXT NOT NULL,
-    job_set TEXT COLLATE "C" NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL, node TEXT NOT NULL,
+    number BIGINT NOT NULL, idx BIGINT NOT NULL, members BIGINT NOT NULL, step BIGINT NOT NULL,
+    sequence BIGINT NOT NULL, state INTEGER NOT NULL, submit_time_us BIGINT NOT NULL,
+    end_time_us BIGINT NOT NULL, queue TEXT NOT NULL, job_set TEXT COLLATE "C" NOT NULL,
+    owner TEXT NOT NULL, name TEXT COLLATE "C" NOT NULL, node TEXT NOT NULL, gang TEXT NOT NULL,
     template BYTEA NOT NULL, record BYTEA NOT NULL, retry_of BIGINT NOT NULL,
     rowid BIGSERIAL PRIMARY KEY);
   CREATE UNIQUE INDEX jobs_by_id ON jobs (number, idx);
   CREATE INDEX jobs_by_job_set ON jobs (job_set, number, idx);
   CREATE INDEX jobs_by_retry_of ON jobs (retry_of) WHERE retry_of > 0;
+  CREATE TABLE job_blocks (
+    last_sequence BIGINT PRIMARY KEY, first_number BIGINT NOT NULL, last_number BIGINT NOT NULL,
+    last_submit_time_us BIGINT NOT NULL, block BYTEA NOT NULL);
+  ALTER TABLE job_blocks ALTER block SET STORAGE EXTERNAL;
   CREATE TABLE blobs (digest BYTEA PRIMARY KEY, used_sequence BIGINT NOT NULL, data BYTEA NOT NULL);
   CREATE INDEX blobs_by_use ON blobs (used_sequence);
   CREATE TABLE keys (
@@ -79,6 +89,7 @@ const Schema& Views::schema() {
                              kViewFormats,
                              {{"cursors"},
                               {"jobs", /*is_ordered=*/true},
+                              {"job_blocks"},
                               {"blobs"},
                               {"keys", /*is_ordered=*/true},
                               {"watch_index", /*is_ordered=*/true},
@@ -137,6 +148,7 @@ void Views::SkipTo(uint64_t sequence) {
 Status Views::ForgetAfter(uint64_t sequence, uint64_t next_number) {
   RETURN_IF_ERROR(database_->Transaction([&] {
     RETURN_IF_ERROR(database_->Run("DELETE FROM jobs WHERE sequence > ?", {sequence}));
+    RETURN_IF_ERROR(database_->Run("DELETE FROM job_blocks WHERE last_sequence > ?", {sequence}));
     RETURN_IF_ERROR(database_->Run("DELETE FROM control_events WHERE sequence > ?", {sequence}));
     RETURN_IF_ERROR(database_->Run("DELETE FROM keys WHERE number >= ?", {next_number}));
     RETURN_IF_ERROR(database_->Run("DELETE FROM watch_index WHERE first_sequence > ?", {sequence}));

@@ -1,10 +1,14 @@
 #include "api/mesos/front_end.h"
 
+#include <future>
 #include "api/mesos/calls.h"
 #include "api/mesos/master.h"
 #include "api/mesos/monitoring.h"
+#include "api/mesos/overview.h"
 #include "base/system.h"
 #include "net/json_dialects.h"
+#include "server/permissions.h"
+#include "server/service.h"
 
 namespace berth {
 namespace mesos {
@@ -74,6 +78,17 @@ class Door {
           workers.Post([render, summary = *std::move(summary)] { render(summary); });
         });
     return {};
+  }
+
+  // Blocks until the core has answered.
+  Result<v1::ListFrameworksResponse> ListFrameworksFor(const Caller& caller) const {
+    const auto done = std::make_shared<std::promise<Result<Summary>>>();
+    server_.engine().Run<Summary>(
+        [door = *this](Core& core) { return door.MasterOf(core).Summarize(); },
+        [done](Result<Summary> summary) { done->set_value(std::move(summary)); });
+    ASSIGN_OR_RETURN(const Summary summary, done->get_future().get());
+    const auto view = server_.feed().view();
+    return ListFrameworks(summary, view->state, ViewerOf(view->state, caller));
   }
 
  private:
@@ -164,9 +179,16 @@ Resident::Maker MesosApi::resident() const {
 }
 
 void MesosApi::AddTo(Server& server, Services& services) const {
-  if (settings_.listens)
-    services.ports.push_back(
-        {kMesosListener, settings_.address, mesos::kUsualPort, mesos::RoutesOf({server, master_})});
+  if (!settings_.listens) return;
+  const mesos::Door door(server, master_);
+  services.ports.push_back(
+      {kMesosListener, settings_.address, mesos::kUsualPort, mesos::RoutesOf(door)});
+  Service(server, services, kNativeService)
+      .Unary<v1::ListFrameworksRequest, v1::ListFrameworksResponse>(
+          "ListFrameworks",
+          [door](Server& /*server*/, const Caller& caller, const auto& /*request*/,
+                 const auto& reply) { reply(door.ListFrameworksFor(caller)); })
+      .needs = Right::kUse;
 }
 
 }  // namespace berth

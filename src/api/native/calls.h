@@ -32,7 +32,9 @@ OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
 OpenedSource<v1::WaitResponse> Wait(Server& server, const Caller& caller,
                                     const v1::WaitRequest& request, const Waker& wake);
 
-// And WhoAmI.
+// And WhoAmI, and signing in.
 void AddTokenCalls(Service& service);
+// GetJob, Explain, and those that list jobs.
+void AddJobQueries(Service& service);
 
 }  // namespace berth::native

@@ -5,56 +5,15 @@
 #include "base/workers.h"
 #include "server/logs.h"
 #include "server/permissions.h"
-#include "server/queries.h"
 #include "server/rights.h"
 #include "server/service.h"
 #include "server/talk.h"
-#include "views/job_list.h"
+#include "views/describe.h"
 #include "views/report.h"
+#include "views/trend.h"
 
 namespace berth {
 namespace {
-
-constexpr int kJobsPerResponse = 500;
-
-class ListSource final : public Source<v1::ListJobsResponse> {
- public:
-  explicit ListSource(std::unique_ptr<JobList> list) : list_(std::move(list)) {}
-
-  Result<Pulled> Next(v1::ListJobsResponse& response) override {
-    while (response.jobs_size() < kJobsPerResponse) {
-      v1::Job job;
-      ASSIGN_OR_RETURN(const bool found, list_->Next(job));
-      if (!found) return Pulled::kLastMessage;
-      *response.add_jobs() = std::move(job);
-    }
-    return Pulled::kMessage;
-  }
-
- private:
-  std::unique_ptr<JobList> list_;
-};
-
-OpenedSource<v1::ListJobsResponse> ListJobs(Server& server, const Caller& caller,
-                                            const v1::ListJobsRequest& request,
-                                            const Waker& /*wake*/) {
-  const auto view = server.feed().view();
-  ASSIGN_OR_RETURN(auto list, JobList::Open(request, ViewerOf(view->state, caller), view,
-                                            server.views().history()));
-  return std::make_unique<ListSource>(std::move(list));
-}
-
-Result<v1::Job> GetJobFor(Server& server, const Caller& caller, const v1::GetJobRequest& request) {
-  ASSIGN_OR_RETURN(const FoundJob found, FindJobFor(server, caller, request.id()));
-  if (request.with_env()) RETURN_IF_ERROR(CheckOwns(caller, found.job, "see its environment"));
-  return GetJob(request, server.feed().view(), server.views().history());
-}
-
-Result<v1::Explanation> ExplainFor(Server& server, const Caller& caller,
-                                   const v1::ExplainRequest& request) {
-  RETURN_IF_ERROR(FindJobFor(server, caller, request.id()).status());
-  return ExplainJob(request.id(), *server.feed().view(), server.views().history(), WallNow());
-}
 
 Result<v1::Usage> GetUsageFor(Server& server, const Caller& caller,
                               const v1::GetUsageRequest& request) {
@@ -90,10 +49,37 @@ auto Cordoning(Result<Response> (Core::*change)(const v1::CordonRequest&, const 
   };
 }
 
+void AddTrend(Server& server, Services& services, Service& service) {
+  const auto trend = std::make_shared<Trend>();
+  // It is sampled whenever the metrics are, on their thread.
+  services.collectors.emplace_back([&server, trend](const View& view, MetricSet& /*metrics*/) {
+    trend->Sample(view, server.views().statistics().waits(), WallNow());
+  });
+  service.Query<v1::GetTrendRequest, v1::Trend>(
+      "GetTrend", [trend](const v1::GetTrendRequest& request) -> Result<v1::Trend> {
+        if (request.span_ms() <= 0 || request.span_ms() > limits::kDurationMs)
+          return Invalid("span_ms: it is not between 1 and {}", limits::kDurationMs);
+        return trend->Since(WallNow() - std::chrono::milliseconds(request.span_ms()));
+      });
+}
+
+// A front end that is served puts its own in their place.
+void AddFrontEndDefaults(Service& service) {
+  service.Query<v1::ListFrameworksRequest, v1::ListFrameworksResponse>(
+      "ListFrameworks", [](const auto& /*request*/) { return v1::ListFrameworksResponse(); });
+  service.Query<v1::ListApplicationsRequest, v1::ListApplicationsResponse>(
+      "ListApplications", [](const auto& /*request*/) { return v1::ListApplicationsResponse(); });
+  service.Query<v1::KillApplicationRequest, v1::KillApplicationResponse>(
+      "KillApplication", [](const auto& /*request*/) {
+        return Error(Code::kFailedPrecondition, "the server runs without --yarn");
+      });
+  service.Allow(Right::kUse, {"ListFrameworks", "ListApplications", "KillApplication"});
+}
+
 }  // namespace
 
 void AddNativeApi(Server& server, Services& services) {
-  Service service(server, services, "berth.v1.Berth");
+  Service service(server, services, kNativeService);
   service.Unary<v1::SubmitRequest, v1::SubmitResponse>("Submit", native::Submit);
   service.Unary<v1::CancelRequest, v1::CancelResponse>("Cancel", native::Cancel);
   service.Unary<v1::PreemptRequest, v1::PreemptResponse>("Preempt", native::Preempt);
@@ -110,8 +96,7 @@ void AddNativeApi(Server& server, Services& services) {
         });
       });
   service.Unary<v1::UpdateJobRequest, v1::UpdateJobResponse>("UpdateJob", native::UpdateJob);
-  service.Query("GetJob", GetJobFor);
-  service.Stream("ListJobs", ListJobs);
+  native::AddJobQueries(service);
   service.Stream("Watch", native::Watch);
   service.Stream("Wait", native::Wait);
   service.Stream("Logs", OpenLogs);
@@ -134,8 +119,11 @@ void AddNativeApi(Server& server, Services& services) {
   service.Query<v1::ListQueuesRequest, v1::ListQueuesResponse>(
       "ListQueues", [&](const auto& /*request*/) { return DescribeQueues(*server.feed().view()); });
 
-  service.Query<v1::ListNodesRequest, v1::ListNodesResponse>(
-      "ListNodes", [&](const auto& /*request*/) { return DescribeNodes(*server.feed().view()); });
+  service.Query<v1::ListNodesRequest, v1::ListNodesResponse>("ListNodes", [&](const auto& request) {
+    return DescribeNodes(*server.feed().view(), request.name());
+  });
+  service.Query<v1::GetNodeMapRequest, v1::NodeMap>(
+      "GetNodeMap", [&](const auto& /*request*/) { return MapNodes(*server.feed().view()); });
   service.Query<v1::ListExecutorsRequest, v1::ListExecutorsResponse>(
       "ListExecutors",
       [&](const auto& /*request*/) { return DescribeExecutors(*server.feed().view()); });
@@ -144,7 +132,6 @@ void AddNativeApi(Server& server, Services& services) {
                                                              Cordoning(&Core::LiftCordon));
 
   service.Query("ListControlEvents", ListControlEventsFor);
-  service.Query("Explain", ExplainFor);
   service.Query<v1::GetReportRequest, v1::Report>(
       "GetReport", [&](const auto& request) { return MakeReport(request, *server.feed().view()); });
 
@@ -152,13 +139,14 @@ void AddNativeApi(Server& server, Services& services) {
   service.Query<v1::GetStatusRequest, v1::ServerStatus>(
       "GetStatus", [&](const auto& /*request*/) { return server.Describe(); });
   native::AddTokenCalls(service);
+  AddTrend(server, services, service);
+  AddFrontEndDefaults(service);
 
+  service.Allow(Right::kUse, {"Submit", "Cancel", "Preempt", "Reprioritize", "Retry", "UpdateJob",
+                              "Watch", "Wait", "Logs", "Talk", "SetCordon", "LiftCordon"});
   service.Allow(Right::kUse,
-                {"Submit",    "Cancel",     "Preempt",           "Reprioritize", "Retry",
-                 "UpdateJob", "GetJob",     "ListJobs",          "Watch",        "Wait",
-                 "Logs",      "Talk",       "ListQueues",        "ListNodes",    "ListExecutors",
-                 "SetCordon", "LiftCordon", "ListControlEvents", "Explain",      "GetReport",
-                 "GetUsage",  "GetStatus"});
+                {"ListQueues", "ListNodes", "GetNodeMap", "ListExecutors", "ListControlEvents",
+                 "GetReport", "GetUsage", "GetTrend", "GetStatus"});
   service.Allow(Right::kCreateQueue, {"CreateQueue", "UpdateQueue"});
   service.Allow(Right::kDeleteQueue, {"DeleteQueue"});
   service.MarkPrompt(

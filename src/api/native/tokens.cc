@@ -4,6 +4,8 @@
 namespace berth::native {
 namespace {
 
+constexpr Duration kSignedInFor = std::chrono::hours(7 * 24);
+
 void CreateToken(Server& server, const Caller& caller, const v1::CreateTokenRequest& request,
                  const Reply<v1::CreateTokenResponse>& reply) {
   if (request.lifetime_ms() < 0 || request.lifetime_ms() > limits::kDurationMs)
@@ -27,6 +29,25 @@ void CreateToken(Server& server, const Caller& caller, const v1::CreateTokenRequ
         return response;
       },
       reply, request.ByteSizeLong());
+}
+
+Result<v1::SignInCode> CreateSignInCode(Server& server, const Caller& caller,
+                                        const v1::CreateSignInCodeRequest& /*request*/) {
+  v1::SignInCode made;
+  made.set_code(server.premises().access().sign_in_codes().Issue(caller.user));
+  return made;
+}
+
+void SignIn(Server& server, const Caller& /*nobody*/, const v1::SignInCode& request,
+            const Reply<v1::CreateTokenResponse>& reply) {
+  const Result<std::string> user =
+      server.premises().access().sign_in_codes().Redeem(request.code());
+  if (!user.ok()) return reply(user.status());
+  v1::CreateTokenRequest token;
+  token.set_user(*user);
+  token.set_administrator(true);
+  token.set_lifetime_ms(Millis(kSignedInFor));
+  CreateToken(server, Caller{*user}, token, reply);
 }
 
 Result<v1::ListTokensResponse> ListTokens(Server& server,
@@ -58,6 +79,10 @@ void AddTokenCalls(Service& service) {
         return core.RevokeToken(request.id(), author);
       });
   service.Query("WhoAmI", WhoAmI).needs = Right::kUse;
+  service.Query("CreateSignInCode", CreateSignInCode);
+  Method& sign_in = service.Unary<v1::SignInCode, v1::CreateTokenResponse>("SignIn", SignIn);
+  sign_in.needs = Right::kNone;
+  sign_in.most_bytes = limits::kPublicRequestBytes;
 }
 
 }  // namespace berth::native

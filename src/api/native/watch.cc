@@ -97,6 +97,8 @@ Result<Cursor> ChooseStart(const v1::WatchRequest& request, const Selector& sele
 
 OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
                                       const v1::WatchRequest& request, const Waker& wake) {
+  if (!request.selection().gang().empty())
+    return Invalid("selection.gang: events do not name gangs; watch the members by their ids");
   const uint64_t cut = server.feed().cut();
   const auto view = server.feed().view();
   const History& history = server.views().history();

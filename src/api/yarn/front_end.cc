@@ -3,6 +3,7 @@
 #include "api/yarn/history_server.h"
 #include "api/yarn/launcher.h"
 #include "api/yarn/node_managers.h"
+#include "api/yarn/overview.h"
 #include "api/yarn/protocols.h"
 #include "api/yarn/rest.h"
 #include "base/logging.h"
@@ -153,6 +154,8 @@ Status YarnApi::AddTo(Server& server, Services& services) const {
   server.Keep(surroundings);
   services.describers.emplace_back(
       std::bind_front(&yarn::Surroundings::Describe, surroundings.get()));
+  Service native(server, services, kNativeService);
+  yarn::AddApplicationCalls({server.engine(), shared_->current}, native);
   return Within("YARN", surroundings->Start());
 }
 

@@ -2,6 +2,7 @@
 
 #include <boost/json/serialize.hpp>
 
+#include "api/yarn/allowed.h"
 #include "api/yarn/applications.h"
 #include "api/yarn/protocols.h"
 #include "api/yarn/proxy.h"
@@ -186,30 +187,10 @@ Result<wire::ApplicationFilter> ReadFilter(const Query& query) {
   return filter;
 }
 
-// Without a verb it is for the owner alone.
-Status CheckAllowed(const Context& context, const Caller& caller, std::optional<Verb> verb,
-                    const Application& application) {
-  if (ActsAs(caller, application.record.user()) ||
-      (verb && HasVerb(context.state(), caller, *verb, application.record.queue())))
-    return Ok();
-  return Error(Code::kPermissionDenied, "{} is another user's", Format(application.id()));
-}
-
 // What is wrong with the name itself is said later.
 Status CheckMaySubmit(const Context& context, const Caller& caller, const std::string& name) {
   const Result<std::string> queue = ResolveQueue(context, name);
   return queue.ok() ? CheckVerb(context.state(), caller, Verb::kSubmit, *queue) : Ok();
-}
-
-std::vector<const Application*> SelectVisible(Context& context,
-                                              const wire::ApplicationFilter& filter,
-                                              const Query& query) {
-  std::vector<const Application*> selected = Select(context, filter, query.user);
-  std::erase_if(selected,
-                [viewer = ViewerOf(context.state(), query.caller)](const Application* one) {
-                  return !viewer.Sees(one->record.user(), one->record.queue());
-                });
-  return selected;
 }
 
 Result<Page> ListApplications(Context& context, const Query& query) {
@@ -221,7 +202,7 @@ Result<Page> ListApplications(Context& context, const Query& query) {
   const int64_t limit = filter.limit();
   filter.clear_limit();
   Array list;
-  for (const Application* application : SelectVisible(context, filter, query)) {
+  for (const Application* application : SelectVisible(context, filter, query.caller, query.user)) {
     if (std::ssize(list) < limit && (!wanted || application->record.final_status() == wanted))
       list.push_back(ApplicationJson(context, *application));
   }
@@ -232,7 +213,7 @@ Result<Page> CountApplications(Context& context, const Query& query) {
   ASSIGN_OR_RETURN(const wire::ApplicationFilter filter, ReadFilter(query));
   if (filter.types_size() > 1) return Invalid("applicationTypes: name at most one");
   std::map<int, int64_t> counts;
-  for (const Application* application : SelectVisible(context, filter, query))
+  for (const Application* application : SelectVisible(context, filter, query.caller, query.user))
     ++counts[application->record.state()];
   Array items;
   for (int state = wire::ApplicationState_MIN; state <= wire::ApplicationState_MAX; ++state) {
@@ -299,14 +280,6 @@ Result<int32_t> AttemptOf(Context& context, const Query& query, const Applicatio
   if (found != &application)
     return Invalid("{} is not of {}", Format(id), Format(application.id()));
   return id.number();
-}
-
-Result<Application*> ApplicationOf(Context& context, const Caller& caller, std::optional<Verb> verb,
-                                   const std::string& text) {
-  ASSIGN_OR_RETURN(const wire::ApplicationId id, ParseApplicationId(text));
-  ASSIGN_OR_RETURN(Application * application, context.Get(id));
-  RETURN_IF_ERROR(CheckAllowed(context, caller, verb, *application));
-  return application;
 }
 
 std::optional<Verb> VerbOf(std::string_view method, std::string_view path) {

@@ -79,7 +79,7 @@ spec:
       containers:
         - name: server
           {{- include "berth.container" . | nindent 10 }}
-          command: [berth, serve, --no-agent, --config=/config/server.yaml]
+          command: [berth, serve, --no-agent, --no-sign-in, --config=/config/server.yaml]
           {{- if $own.tlsSecret }}
           args: [--tls-cert=/tls/tls.crt, --tls-key=/tls/tls.key]
           {{- end }}

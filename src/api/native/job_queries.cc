@@ -1,0 +1,106 @@
+#include "api/native/calls.h"
+#include "base/system.h"
+#include "model/agent_protocol.h"
+#include "server/queries.h"
+#include "views/job_finder.h"
+#include "views/job_list.h"
+#include "views/report.h"
+
+namespace berth::native {
+namespace {
+
+constexpr int kJobsPerResponse = 500;
+
+class ListSource final : public Source<v1::ListJobsResponse> {
+ public:
+  explicit ListSource(std::unique_ptr<JobList> list) : list_(std::move(list)) {}
+
+  Result<Pulled> Next(v1::ListJobsResponse& response) override {
+    while (response.jobs_size() < kJobsPerResponse) {
+      v1::Job job;
+      ASSIGN_OR_RETURN(const bool found, list_->Next(job));
+      if (!found) return Pulled::kLastMessage;
+      *response.add_jobs() = std::move(job);
+    }
+    return Pulled::kMessage;
+  }
+
+ private:
+  std::unique_ptr<JobList> list_;
+};
+
+OpenedSource<v1::ListJobsResponse> ListJobs(Server& server, const Caller& caller,
+                                            const v1::ListJobsRequest& request,
+                                            const Waker& /*wake*/) {
+  const auto view = server.feed().view();
+  ASSIGN_OR_RETURN(auto list, JobList::Open(request, ViewerOf(view->state, caller), view,
+                                            server.views().history()));
+  return std::make_unique<ListSource>(std::move(list));
+}
+
+void AddAllowed(const State& state, const Caller& caller, v1::Job& job) {
+  const bool owns = ActsAs(caller, job.owner());
+  for (const Verb verb : {Verb::kCancel, Verb::kPreempt, Verb::kReprioritize}) {
+    if (owns || HasVerb(state, caller, verb, job.queue()))
+      job.add_allowed(std::string(WordOf(verb)));
+  }
+  if (owns) job.add_allowed("retry");
+}
+
+// Only the agent that has the run is believed.
+void AddInUse(Server& server, const View& view, const Job& job, v1::Job& out) {
+  if (job.LiveRun() == nullptr) return;
+  const Connections::Measured measured = server.connections().measurements();
+  const auto own = measured.find(view.presence.Of(job.progress().node_id()).connection);
+  if (own == measured.end()) return;
+  for (const agent::Measurements::OfRun& use : own->second->runs()) {
+    if (FromMessage(use.id()) != RunId{job.id(), job.LiveRun()->number()}) continue;
+    out.mutable_in_use()->set_cpu_millis(use.cpu_millis());
+    out.mutable_in_use()->set_memory_bytes(use.memory_bytes());
+  }
+}
+
+Result<v1::Job> GetJobFor(Server& server, const Caller& caller, const v1::GetJobRequest& request) {
+  ASSIGN_OR_RETURN(const FoundJob found, FindJobFor(server, caller, request.id()));
+  if (request.with_env()) RETURN_IF_ERROR(CheckOwns(caller, found.job, "see its environment"));
+  const auto view = server.feed().view();
+  ASSIGN_OR_RETURN(v1::Job job, GetJob(request, view, server.views().history()));
+  AddAllowed(view->state, caller, job);
+  if (!job.has_members()) AddInUse(server, *view, found.job, job);
+  return job;
+}
+
+Result<v1::FindJobsResponse> FindJobsFor(Server& server, const Caller& caller,
+                                         const v1::FindJobsRequest& request) {
+  const auto view = server.feed().view();
+  ASSIGN_OR_RETURN(
+      v1::FindJobsResponse found,
+      berth::FindJobs(request, ViewerOf(view->state, caller), *view, server.views().history()));
+  for (v1::JobRow& row : *found.mutable_rows()) AddAllowed(view->state, caller, *row.mutable_job());
+  return found;
+}
+
+Result<v1::GroupJobsResponse> GroupJobsFor(Server& server, const Caller& caller,
+                                           const v1::GroupJobsRequest& request) {
+  const auto view = server.feed().view();
+  return GroupJobs(request, ViewerOf(view->state, caller), *view, server.views().history());
+}
+
+Result<v1::Explanation> ExplainFor(Server& server, const Caller& caller,
+                                   const v1::ExplainRequest& request) {
+  RETURN_IF_ERROR(FindJobFor(server, caller, request.id()).status());
+  return ExplainJob(request.id(), *server.feed().view(), server.views().history(), WallNow());
+}
+
+}  // namespace
+
+void AddJobQueries(Service& service) {
+  service.Query("GetJob", GetJobFor);
+  service.Query("Explain", ExplainFor);
+  service.Stream("ListJobs", ListJobs);
+  service.Query("FindJobs", FindJobsFor);
+  service.Query("GroupJobs", GroupJobsFor);
+  service.Allow(Right::kUse, {"GetJob", "Explain", "ListJobs", "FindJobs", "GroupJobs"});
+}
+
+}  // namespace berth::native

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/job.h"
+
+namespace berth {
+
+// What selecting, sorting and grouping look at in a record. The text is borrowed.
+struct JobFacts {
+  // The node is given apart, because reading it from the last run costs more than all the rest.
+  static JobFacts Of(const Job& job, std::string_view node) {
+    const Template& shared = job.shared();
+    return {.members = job.range(),
+            .is_array = job.submission->is_array(),
+            .state = job.state,
+            .submit_time_us = Micros(job.submission->time),
+            .end_time_us = HasEnded(job.state) ? job.progress().end_time_us() : 0,
+            .queue = shared.queue,
+            .job_set = shared.job_set,
+            .name = job.submission->name,
+            .owner = shared.owner,
+            .node = node,
+            .gang = shared.gang != nullptr ? shared.gang->id() : std::string_view()};
+  }
+  static JobFacts Of(const Job& job) {
+    return Of(job, job.LastRun() != nullptr ? job.LastRun()->node() : std::string_view());
+  }
+
+  JobRange members;
+  bool is_array = false;
+  v1::JobState state = v1::JOB_STATE_UNSPECIFIED;
+  int64_t submit_time_us = 0;
+  int64_t end_time_us = 0;
+  std::string_view queue;
+  std::string_view job_set;
+  std::string_view name;
+  std::string_view owner;
+  std::string_view node;
+  std::string_view gang;  // Its id, if it has one.
+};
+
+}  // namespace berth

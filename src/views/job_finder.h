@@ -1,0 +1,16 @@
+// Pages of jobs in any order, and counts by group. Each takes one pass over the live jobs and the
+// blocks of history, and reads whole records only for the rows that it returns.
+#pragma once
+
+#include "berth/v1/api.pb.h"
+#include "views/selector.h"
+
+namespace berth {
+
+Result<v1::FindJobsResponse> FindJobs(const v1::FindJobsRequest& request, const Viewer& viewer,
+                                      const View& view, const History& history);
+
+Result<v1::GroupJobsResponse> GroupJobs(const v1::GroupJobsRequest& request, const Viewer& viewer,
+                                        const View& view, const History& history);
+
+}  // namespace berth

@@ -1,0 +1,50 @@
+// Who is signed in, and whether the server is there.
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+
+import { linkTokenId, token } from "../lib/settings";
+import { call } from "./client";
+import type { Identity, ServerStatus } from "./types";
+
+export interface Session {
+  identity: Identity;
+  status: ServerStatus;
+}
+
+export const SessionContext = createContext<Session | null>(null);
+
+export function useSession(): Session {
+  const session = useContext(SessionContext);
+  if (!session) throw new Error("a page is shown before sign-in");
+  return session;
+}
+
+/** Whether the user has all of these rights. The server decides; this only hides what it refuses. */
+export function useRights(...wanted: string[]): boolean {
+  const { rights } = useSession().identity;
+  return rights.includes("administrator") || wanted.every((right) => rights.includes(right));
+}
+
+export async function signInWithToken(secret: string): Promise<void> {
+  await call("WhoAmI", {}, { secret });
+  linkTokenId.set("");
+  token.set(secret);
+}
+
+/** Uses up the code of a link from `berth serve` or `berth ui`, if the address has one. */
+export async function signInFromLink(): Promise<void> {
+  const code = new URLSearchParams(location.hash.slice(1)).get("sign-in");
+  if (!code) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  const made = await call("SignIn", { code }, { secret: "" });
+  linkTokenId.set(made.token?.id ?? "");
+  token.set(made.secret);
+}
+
+export async function signOut(): Promise<void> {
+  const [id, secret] = [linkTokenId.get(), token.get()];
+  linkTokenId.set("");
+  token.set("");
+  // Nobody else has such a token, and if this fails it still expires.
+  if (id) await call("RevokeToken", { id }, { secret }).catch(() => undefined);
+}

@@ -1,0 +1,47 @@
+import type { VNode } from "preact";
+
+import type { Job } from "../../api/types";
+import { bytes, capital, devices, duration, nowUs } from "../../lib/format";
+import { Card } from "../../parts/layout";
+import { Meter } from "../../parts/meters";
+
+/** Of its live run if that is measured, or else the most of any run that has ended. */
+export function Use({ job }: { job: Job }): VNode | null {
+  const { spec, use, in_use: now } = job;
+  const run = job.runs.at(-1);
+  const isRunning = run?.state === "running";
+  const ran = isRunning ? nowUs() - run.start_time_us : (use?.longest_run_us ?? 0);
+  if (!spec || (!isRunning && ran === 0)) return null;
+
+  const cpu = now?.cpu_millis ?? use?.cpu_millis ?? 0;
+  const memory = now?.memory_bytes ?? use?.peak_memory_bytes ?? 0;
+  const asked = spec.resources;
+  const isMeasured = now !== undefined || cpu > 0 || memory > 0;
+  return (
+    <Card title="Use against request">
+      {isMeasured && (
+        <Meter
+          name={now ? "CPU now" : "Mean CPU"}
+          kind="cpu"
+          used={cpu}
+          of={run?.reserved_cpu_millis ?? asked?.cpu_millis ?? 0}
+          format={devices}
+        />
+      )}
+      {memory > 0 && (
+        <Meter
+          name={now ? "Memory now" : "Peak memory"}
+          kind="memory"
+          used={memory}
+          of={run?.reserved_memory_bytes ?? asked?.memory_bytes ?? 0}
+          format={bytes}
+        />
+      )}
+      <Meter name="Time" used={ran} of={spec.time_limit_ms * 1000} format={duration} />
+      {!isMeasured && <p class="muted small">Its node has reported no use of CPU or memory.</p>}
+      {job.advice.map((advice) => (
+        <p class="note waiting">{capital(advice)}</p>
+      ))}
+    </Card>
+  );
+}

@@ -1,0 +1,74 @@
+import type { VNode } from "preact";
+
+import type { Explanation, Job } from "../../api/types";
+import { useQuery } from "../../api/use_query";
+import { capital, localTime, number, relative } from "../../lib/format";
+import { Card, Facts, Loaded } from "../../parts/layout";
+import { Bar, Share } from "../../parts/meters";
+
+function estimate({ estimated_start_time_us: us }: Explanation): string {
+  return us ? `${relative(us)}, at ${localTime(us)}, if jobs run to their time limits` : "";
+}
+
+export function WhyItWaits({ job }: { job: Job }): VNode {
+  const explanation = useQuery("Explain", { id: job.short_id }, { everyMs: 3000 });
+  return (
+    <Card title="Why it waits">
+      <Loaded query={explanation}>
+        {(why) => (
+          <>
+            <p class="note waiting lead">{capital(why.reason)}</p>
+            <Facts
+              of={[
+                [
+                  "Nodes ruled out",
+                  why.excluded.map(({ cause, nodes }) => (
+                    <div class="cause">
+                      <Bar fraction={nodes / why.known_nodes} kind="waiting" />
+                      <span>
+                        {number(nodes)} of {number(why.known_nodes)}: {cause}
+                      </span>
+                    </div>
+                  )),
+                ],
+                ["Place", why.place > 0 && `${number(why.place)} of ${number(why.queued)} queued`],
+                [
+                  "Share",
+                  why.shares.map((share) => (
+                    <div>
+                      {share.user ? `User ${share.user}` : `Queue ${share.queue}`} in pool{" "}
+                      {share.pool}
+                      <Share of={share} />
+                    </div>
+                  )),
+                ],
+                ["Expected start", estimate(why)],
+                ["Would help", why.advice.map((advice) => <div>{capital(advice)}</div>)],
+              ]}
+            />
+          </>
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+export function WhyItEnded({ job }: { job: Job }): VNode {
+  const end = job.runs.at(-1)?.end;
+  const hasFailed = job.state === "failed" || job.state === "rejected";
+  return (
+    <Card title={job.state === "failed" ? "Why it failed" : `Why it was ${job.state}`}>
+      <p class={`note lead ${hasFailed ? "bad" : "plain"}`}>
+        {capital(job.reason || "no reason was given")}
+      </p>
+      <Facts
+        of={[
+          ["First failure", job.first_failure],
+          ["Exit code", job.exit_code?.toString()],
+          ["Process", end?.process],
+          ["Category", [end?.category, end?.subcategory].filter(Boolean).join(" / ")],
+        ]}
+      />
+    </Card>
+  );
+}
