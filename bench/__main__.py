@@ -14,6 +14,7 @@ from bench import (
     of_server,
     of_traces,
     of_watches,
+    of_web,
     of_yarn,
 )
 from bench.figures import Figure, NotGivenError, Settings
@@ -27,6 +28,7 @@ MEASURES = {
     "large-array": of_server.large_array,
     "failover": of_failover.failover,
     "watched": of_watches.submit_while_watched,
+    "web": of_web.views,
     "mesos-offer": of_mesos.offer_latency,
     "mesos-launch": of_mesos.launches,
     "kubernetes": of_kubernetes.side_by_side,

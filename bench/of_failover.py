@@ -30,12 +30,7 @@ def take_over(leader: Server, standby: Server, token: str) -> list[float]:
     until(lambda: leader.status().ready_nodes == NODES)
     commands = [["sleep", str(3600 + number)] for number in range(JOBS)]
     submit_all(leader, [submit_request(commands[at : at + BATCH]) for at in range(0, JOBS, BATCH)])
-    # Until all have started, and the log is quiet.
-    while True:
-        before = leader.status()
-        time.sleep(0.5)
-        if before.runs == RUNNING and leader.status().log_sequence == before.log_sequence:
-            break
+    before = leader.await_quiet()
 
     start = time.monotonic()
     leader.kill()

@@ -34,9 +34,9 @@ def sweep(jobs: int) -> list[bytes]:
     ]
 
 
-def submit_all(server: Server, requests: list[bytes]) -> None:
+def submit_all(server: Server, requests: list[bytes], token: str = "") -> None:
     for request in requests:
-        accepted = server.call("Submit", request, api_pb2.SubmitResponse)
+        accepted = server.call("Submit", request, api_pb2.SubmitResponse, token)
         require(len(accepted.jobs) == BATCH, "a batch was not accepted whole")
 
 

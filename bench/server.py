@@ -8,6 +8,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -71,11 +72,14 @@ class Server:
     def command(self, *arguments: str) -> str:
         return subprocess.check_output([BERTH, *arguments], env=self._env, text=True).strip()
 
-    def call(self, method: str, request: bytes, response: type[Response]) -> Response:
+    def call(
+        self, method: str, request: bytes, response: type[Response], token: str = ""
+    ) -> Response:
         """Takes the request as bytes, so that a measurement need not include making it."""
         call: grpc.UnaryUnaryMultiCallable[bytes, bytes]
         call = self._channel.unary_unary(f"/berth.v1.Berth/{method}")
-        return response.FromString(call(request, metadata=self._metadata))
+        metadata = (("authorization", f"Bearer {token or self.token}"),)
+        return response.FromString(call(request, metadata=metadata))
 
     def stream(self, path: str, request: bytes) -> Iterator[bytes]:
         """Stays open until the server goes, or the result is dropped."""
@@ -84,7 +88,7 @@ class Server:
 
     def metric(self, name: str) -> float:
         """The sum of its series, in the last snapshot."""
-        url = f"http://127.0.0.1:{self.status().http_port}/metrics"
+        url = f"http://127.0.0.1:{self.http_port}/metrics"
         request = urllib.request.Request(url, headers=dict(self._metadata))
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
             lines = re.findall(rf"^{name}(?:{{.*}})? (\S+)$", answer.read().decode(), re.MULTILINE)
@@ -92,6 +96,18 @@ class Server:
 
     def status(self) -> api_pb2.ServerStatus:
         return self.call("GetStatus", b"", api_pb2.ServerStatus)
+
+    @cached_property
+    def http_port(self) -> int:
+        return self.status().http_port
+
+    def await_quiet(self) -> api_pb2.ServerStatus:
+        """Until history has every row, and the log has had no other for half a second."""
+        while True:
+            before = self.status()
+            time.sleep(0.5)
+            if self.status().log_sequence == before.history_sequence:
+                return before
 
     def memory(self, field: str) -> int:
         """In bytes: VmRSS is what is resident now, and VmHWM the most that has been."""

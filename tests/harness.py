@@ -10,7 +10,7 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import grpc
@@ -47,6 +47,12 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def assert_peak_memory_below(process, mib):
+    """A sanitizer's own memory would drown the process's."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    assert SANITIZERS or int(status.split("VmHWM:")[1].split()[0]) < mib * 1024
 
 
 def keeper_of(agent_folder):
@@ -191,12 +197,27 @@ class Cluster:
         assert self.server.stdout.readline() == "berth is standing by.\n"
         return self
 
-    def get(self, path, **headers):
-        """The status and the text."""
+    def get(self, path, body=None, **headers):
+        """The status and the text. With a body, it is a POST."""
         with closing(http.client.HTTPConnection(self.http, timeout=PATIENCE)) as connection:
-            connection.request("GET", path, headers=headers)
+            connection.request("GET" if body is None else "POST", path, body, headers)
             response = connection.getresponse()
             return response.status, response.read().decode()
+
+    def post(self, method, token=None, status=200, **request):
+        """A call of the native API in JSON. A stream comes as a list."""
+        found, text = self.get(
+            f"/berth/v1/{method}",
+            json.dumps(request),
+            Authorization=f"Bearer {token or self.token}",
+        )
+        assert found == status, text
+        lines = [json.loads(line) for line in text.splitlines()]
+        return [line["result"] for line in lines] if "result" in lines[0] else lines[0]
+
+    def web_link(self):
+        """The one that the server printed."""
+        return next(line for line in self.server.stdout if "/ui/" in line).split()[1]
 
     def leads(self):
         try:
@@ -249,6 +270,19 @@ class Cluster:
         """Until history has every row, so that settled jobs leave memory."""
         last = self.json("status")["log_sequence"]
         until(lambda: self.json("status")["history_sequence"] >= last)
+
+    def fill_disk(self, **spec):
+        """With the file "filler", and then with jobs until one is refused. Returns their ids."""
+        with (self.state / "filler").open("wb", buffering=0) as filler, suppress(OSError):
+            while True:
+                filler.write(bytes(4096))
+        # Smaller than the server's probe for room, which therefore fails too.
+        job = {"main": [{"command": ["true", "x" * 50_000]}], **spec}
+        api, accepted = self.api(), []
+        with suppress(grpc.RpcError):
+            while True:
+                accepted.append(api.Submit(api_pb2.SubmitRequest(jobs=[job])).jobs[0].short_id)
+        return accepted
 
     @property
     def token(self):

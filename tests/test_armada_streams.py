@@ -4,11 +4,10 @@ import base64
 import json
 import socket
 import struct
-from pathlib import Path
 
 import pytest
 from armada_rest import Rest, job
-from harness import until
+from harness import assert_peak_memory_below, until
 
 SUBSCRIPTIONS = "armada_event_api_active_subscriptions"
 
@@ -98,8 +97,7 @@ def test_a_watcher_that_does_not_read_holds_little_and_delays_nobody(cluster):
     assert rest.kinds(job_id, job_set="other") == "submitted queued"
     for _ in range(40_000):
         streams[0].readline()
-    status = Path(f"/proc/{cluster.server.pid}/status").read_text()
-    assert int(status.split("VmHWM:")[1].split()[0]) < 100 * 1024
+    assert_peak_memory_below(cluster.server, mib=100)
     cluster.run("stop")
     assert cluster.server.wait() == 0
 

@@ -95,22 +95,12 @@ def test_if_the_keeper_dies_its_runs_are_killed_and_run_again(served, gate):
     assert [run["end"]["cause"] for run in served.finish(job)["runs"]] == ["lost", "exited"]
 
 
-def fill(folder):
-    with (folder / "filler").open("wb", buffering=0) as filler, contextlib.suppress(OSError):
-        while True:
-            filler.write(bytes(4096))
-
-
 def test_a_full_disk_refuses_writes_and_service_resumes_with_room(small_disk, gate):
     cluster = small_disk.serve("--cpus", "2")
     running = cluster.submit(*gate.job(after="exit 7"))
     (pid,) = gate.await_arrivals()
-    fill(cluster.state)
-
-    accepted = []
-    while (attempt := cluster.run("submit", "-c", "2", "--", "true", code=None)).returncode == 0:
-        accepted.append(attempt.stdout.strip())
-    assert "log.db is full" in attempt.stderr
+    accepted = cluster.fill_disk(resources={"cpu_millis": 2000})
+    assert "log.db is full" in cluster.error("submit", "--", "true")
     assert "is full" in cluster.error("queue", "create", "q")
     assert "is full" in cluster.json("status")["writes_refused"]
     assert is_alive(pid)

@@ -35,7 +35,7 @@ def test_the_phases_of_a_server(cluster):
     waiter = cluster.start("status", "--wait", "--json")
     cluster.serve("--no-agent")
     assert (condition(cluster), ready(cluster)) == (("waiting", "no node has joined yet"), 200)
-    assert "no node has joined yet" in cluster.error("status", "--wait", "--timeout", "10ms")
+    assert "no node has joined yet" in cluster.error("status", "--wait", "--timeout", "1s")
     assert waiter.poll() is None
     agent = cluster.agent("a", "--simulate", "3")
     assert json.loads(waiter.communicate()[0])["conditions"][0]["message"] == "ready (3 nodes)"

@@ -2,10 +2,9 @@
 
 import base64
 import json
-from pathlib import Path
 
 from compat.mesos import scheduler_pb2
-from harness import until
+from harness import assert_peak_memory_below, until
 from mesos_client import capabilities, task, value
 
 SUBSCRIBE = {"type": "SUBSCRIBE", "subscribe": {"framework_info": {"user": "u", "name": "f"}}}
@@ -173,8 +172,7 @@ def test_a_subscriber_that_stops_reading_is_dropped_at_a_bounded_cost(master):
     tasks = [{"task_id": value("x" * 4000)}] * 1000
     answers = [framework.request("reconcile", {"tasks": tasks})[0] for _ in range(60)]
     assert (answers[0], answers[-1]) == (202, 400)
-    status = Path(f"/proc/{master.cluster.server.pid}/status").read_text()
-    assert int(status.split("VmHWM:")[1].split()[0]) < 300 * 1024
+    assert_peak_memory_below(master.cluster.server, mib=300)
 
 
 def test_the_pages_for_monitoring(master, gate):

@@ -337,12 +337,9 @@ def test_a_full_disk_ends_the_streams_and_loses_no_update(small_disk, master, ga
     framework.launch(framework.offer(), task("t", gate.job()))
     framework.follow("t", "TASK_STARTING")
     running = framework.update("t")
-    filler = small_disk.state / "filler"
-    with pytest.raises(OSError, match="No space"):
-        filler.write_bytes(bytes(32 << 20))
-    until(lambda: small_disk.run("submit", "--", "true", "x" * 100_000, code=None).returncode != 0)
+    small_disk.fill_disk()
     assert framework.request("revive")[0] == 503
-    filler.unlink()
+    (small_disk.state / "filler").unlink()
     until(framework.ended.is_set)
     until(lambda: small_disk.run("submit", "--", "true", code=None).returncode == 0)
     again = master.subscribe(id=framework.id)

@@ -3,6 +3,7 @@
 import http.client
 import importlib
 import json
+import re
 from contextlib import closing
 
 import grpc
@@ -25,7 +26,7 @@ cordon_nodes update_executor_settings create_retry_policy update_retry_policy
 delete_retry_policy""".split()  # noqa: SIM905
 
 
-def calls(job_id):
+def calls(job_id, application):
     """By method: who is right, and a request."""
     selected, of_job = {"selection": {"ids": [job_id]}}, {"id": job_id}
     in_set, ids = {"queue": "lab", "jobSetId": "s"}, {"jobIds": [job_id]}
@@ -34,7 +35,7 @@ def calls(job_id):
         "Submit": (OWNER, {"jobs": [spec]}),
         "Preempt": (OWNER, selected),
         "Reprioritize": (OWNER, selected),
-        "UpdateJob": (OWNER, of_job | {"update": {"cpuMillis": 500}}),
+        "UpdateJob": (OWNER, of_job | {"update": {"cpu_millis": 500}}),
         "GetJob": (OWNER, of_job),
         "Explain": (OWNER, of_job),
         "ListJobs": (OWNER, selected),
@@ -185,6 +186,8 @@ def routes(methods, application):
         )
     for path, who in {"health": ANYONE, "ready": ANYONE, "metrics": USER, "routes": ADMIN}.items():
         table[f"http GET /{path}"] = who, {}
+    for path in ("", "ui", "ui/...", "berth/v1/openapi.json"):
+        table[f"http GET /{path}"] = ANYONE, {"app": "jobs"}
 
     info = {"user": "root", "name": "f", "role": "lab"}
     for prefix in ("", "/master"):
@@ -264,7 +267,16 @@ def try_route(address, verb, pattern, fields, token):
         return {401: "unknown", 403: "denied"}.get(answer.status, "served")
 
 
-def test_every_call_and_route_serves_only_the_right_user(cluster, yarn):
+def as_json(path, fields):
+    """The native API's route for a method, and its request with enums as JSON spells them."""
+    text = re.sub(
+        r'"(JOB_FIELD|CORDON_KIND)_(\w+)"', lambda m: f'"{m[2].lower()}"', json.dumps(fields)
+    )
+    return f"http POST /berth/v1/{path.rpartition('/')[2]}", json.loads(text)
+
+
+@pytest.mark.parametrize("native", ["grpc", "json"])
+def test_every_call_and_route_serves_only_the_right_user(cluster, yarn, native):
     grants = [f"--grant={right}=user:{right}" for right in RIGHTS]
     with closing(Master(cluster)) as mesos:
         yarn.serve("--no-agent", "--mesos", mesos.address, "--yarn-queue", "lab", *grants)
@@ -284,20 +296,29 @@ def test_every_call_and_route_serves_only_the_right_user(cluster, yarn):
     master = yarn.unmanaged(queue="lab")
     master.allocate(row(1))
 
-    methods = calls(cluster.show(submitted)["id"])
+    methods = calls(cluster.show(submitted)["id"], name_of(master.application))
     table = routes(methods, name_of(master.application))
     table |= {f"grpc {path}": one for path, one in methods.items()}
+    twins = {}
+    for path, (right, fields) in methods.items():
+        if path.startswith("/berth.v1."):
+            route, body = as_json(path, fields)
+            table[route], twins[route] = (right, body), f"grpc {path}"
     served = cluster.get("/routes", Authorization=f"Bearer {cluster.token}")[1].splitlines()
     assert {line.rpartition(" ")[0] for line in served} == set(table)
+    # Some calls can be made only once.
+    for name in twins if native == "grpc" else twins.values():
+        del table[name]
 
     channel = cluster.api().channel
     addresses = {"http": cluster.http, "mesos": mesos.address, "yarn": yarn.web}
 
     def attempt(name, token):
         port, *where = name.split()
+        fields = cluster.post("CreateSignInCode") if name.endswith("/SignIn") else table[name][1]
         if port == "grpc":
-            return try_call(channel, *where, table[name][1], token)
-        return try_route(addresses[port], *where, table[name][1], token)
+            return try_call(channel, *where, fields, token)
+        return try_route(addresses[port], *where, fields, token)
 
     found, expected = {}, {}
     for name, (right, _) in table.items():

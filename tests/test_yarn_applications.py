@@ -156,13 +156,11 @@ def test_a_full_disk_refuses_calls_and_loses_no_container(yarn, small_disk):
     node, master = yarn.serve().node(), yarn.unmanaged()
     node.start(master.allocate(row(1)).allocated[0].id)
     node.beat()
-    filler = small_disk.state / "filler"
-    with pytest.raises(OSError, match="No space"):
-        filler.write_bytes(bytes(16 << 20))
+    small_disk.fill_disk()
     with pytest.raises(JavaError, match="RetriableException"):
-        yarn.submit(master={"commands": ["x" * (4 << 20)]})
+        yarn.submit()
     assert yarn.condition()[0] == "blocked"
-    filler.unlink()
+    (small_disk.state / "filler").unlink()
     until(lambda: yarn.condition()[0] != "blocked")
     assert node.beat().action == calls.RESYNC
     node.register()

@@ -5,6 +5,9 @@ export const MINUTE_US = 60 * SECOND_US;
 export const HOUR_US = 60 * MINUTE_US;
 export const DAY_US = 24 * HOUR_US;
 
+/** The one named resource that counts bytes. */
+export const DISK = "ephemeral-storage";
+
 const formats = [0, 1, 2, 3].map((n) => new Intl.NumberFormat("en", { maximumFractionDigits: n }));
 
 export function nowUs(): number {
@@ -71,7 +74,9 @@ export function resources(of: Resources | undefined): string {
     of.cpu_millis > 0 && `${devices(of.cpu_millis)} CPU`,
     of.memory_bytes > 0 && bytes(of.memory_bytes),
     of.gpu_millis > 0 && `${devices(of.gpu_millis)} GPU`,
-    ...Object.entries(of.named).map(([name, amount]) => `${number(amount)} ${name}`),
+    ...Object.entries(of.named).map(([name, amount]) =>
+      name === DISK ? `${bytes(amount)} disk` : `${number(amount)} ${name}`,
+    ),
   ]
     .filter(Boolean)
     .join(" · ");

@@ -47,7 +47,9 @@ const COLUMNS: Column<ControlEvent>[] = [
 
 export function History(): VNode {
   const { params } = useView();
-  const kinds: Record<string, string> = useRights("administrator") ? { ...KINDS, token: "Tokens" } : KINDS;
+  const kinds: Record<string, string> = useRights("administrator")
+    ? { ...KINDS, token: "Tokens" }
+    : KINDS;
   const kind = choiceOf(params.kind, kinds);
   const search = params.q?.trim().toLowerCase() ?? "";
   const request = { kinds: kind === "all" ? [] : [kind], last: LAST };

@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 
 import type { Report, ReportOfQueue, ReservationStatus, Rounds } from "../api/types";
 import { useQuery } from "../api/use_query";
-import { duration, number, plural, resources } from "../lib/format";
+import { capital, duration, number, plural, resources } from "../lib/format";
 import { Card, Loaded, Page } from "../parts/layout";
 import { Share } from "../parts/meters";
 import { type Column, PagedTable, Table } from "../parts/table";
@@ -68,7 +68,15 @@ const QUEUE_COLUMNS: Column<ReportOfQueue>[] = [
   LAST_PLACED,
   { title: "Queued", cell: ({ queued }) => number(queued), kind: "figures" },
   { title: "First", cell: (queue) => <JobLink name={queue.first_short_id} /> },
-  { title: "Why it waits", cell: (queue) => queue.first_reason, kind: "wide prose" },
+  {
+    title: "Why it waits",
+    kind: "wide prose",
+    cell: ({ first_reason, queued }) =>
+      capital(first_reason) ||
+      (queued > 0 && (
+        <span class="muted">Held by dependencies, an array’s cap or a retry’s delay</span>
+      )),
+  },
 ];
 
 const RESERVATION_COLUMNS: Column<ReservationStatus>[] = [

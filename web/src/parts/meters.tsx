@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 
 import type { Resources, ShareStatus } from "../api/types";
-import { bytes, devices, number, percent } from "../lib/format";
+import { bytes, devices, DISK, number, percent } from "../lib/format";
 
 function width(fraction: number): string {
   return `${100 * Math.min(fraction || 0, 1)}%`;
@@ -39,7 +39,7 @@ export function Meter({ name, kind, used, of, format }: MeterProps): VNode {
   );
 }
 
-/** One for each resource that there is any of. */
+/** One for each resource that there is any of, but for a disk that no job asks for. */
 export function ResourceMeters({ used, of }: { used?: Resources; of?: Resources }): VNode {
   const usual = [
     { name: "CPU", kind: "cpu", field: "cpu_millis", format: devices },
@@ -48,12 +48,12 @@ export function ResourceMeters({ used, of }: { used?: Resources; of?: Resources 
   ] as const;
   const meters: MeterProps[] = [
     ...usual.map((one) => ({ ...one, used: used?.[one.field] ?? 0, of: of?.[one.field] ?? 0 })),
-    ...Object.entries(of?.named ?? {}).map(([name, amount]) => ({
-      name,
-      used: used && Object.hasOwn(used.named, name) ? (used.named[name] ?? 0) : 0,
-      of: amount,
-      format: name === "ephemeral-storage" ? bytes : (count: number) => number(count),
-    })),
+    ...Object.entries(of?.named ?? {}).flatMap(([name, amount]) => {
+      const held = used && Object.hasOwn(used.named, name) ? (used.named[name] ?? 0) : 0;
+      const meter = { name, used: held, of: amount, format: (count: number) => number(count) };
+      if (name !== DISK) return [meter];
+      return held > 0 ? [{ ...meter, name: "Disk", format: bytes }] : [];
+    }),
   ];
   return <>{meters.map((meter) => meter.of > 0 && <Meter {...meter} />)}</>;
 }

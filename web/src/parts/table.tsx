@@ -13,7 +13,10 @@ export interface Column<Row> {
   cell: (row: Row) => ComponentChildren;
   /** In place of the title. */
   head?: ComponentChildren;
-  /** "figures" are set to the right, "wide" takes the room that is left, "minor" goes first. */
+  /**
+   * "figures" are set to the right, "wide" takes the room that is left; "least" goes first,
+   * then "minor".
+   */
   kind?: string;
   /** The value of the parameter "sort" that orders by it, and the way that a first click takes. */
   sort?: string;

@@ -33,11 +33,12 @@ function Detail({ row, job }: { row: JobRow; job: Job }): VNode {
   }
   const ended = total(members) - members.queued - members.active;
   const isWhole = total(members) === row.size;
+  const size = number(row.size);
   return (
     <span class="progress">
       <Progress counts={members} size={row.size} />
       <span>
-        {number(isWhole ? ended : total(members))}/{number(row.size)}
+        {isWhole ? `${number(ended)}/${size} done` : `${number(total(members))} of ${size}`}
       </span>
       <Clipped text={job.reason} muted />
     </span>
@@ -76,7 +77,7 @@ export const COLUMNS = {
   }),
   user: column("User", (job) => <Clipped text={job.owner} />, { sort: "user", ascends: true }),
   asks: column("Asks for", (_job, row) => <Clipped text={resources(row.resources)} muted />, {
-    kind: "minor",
+    kind: "least",
   }),
   ran: column("Ran", runTime, { kind: "figures" }),
   submitted: column("Submitted", (job) => <When us={job.submit_time_us} />, {

@@ -15,7 +15,7 @@ const SHADES = ["load-0", "load-1", "load-2", "load-3", "load-4"];
 
 /** From one tile to the next, in pixels, for a cluster of so many nodes. */
 export function pitchFor(nodes: number): number {
-  return nodes <= 64 ? 48 : nodes <= 600 ? 34 : nodes <= 3000 ? 18 : 10;
+  return nodes <= 64 ? 48 : nodes <= 200 ? 44 : nodes <= 600 ? 34 : nodes <= 3000 ? 18 : 10;
 }
 
 type Paint = (node: NodeLoad, x: number, y: number) => void;

@@ -44,7 +44,7 @@ const COLUMNS: Column<QueueStatus>[] = [
   { title: "Weight", cell: ({ queue }) => number(queue?.weight ?? 1, 3), kind: "figures" },
   count("Running", "active", "runs"),
   count("Queued", "queued", "queued"),
-  { title: "Share of the cluster", cell: (row) => <Gauge fraction={row.dominant_share} /> },
+  { title: "Dominant share", cell: (row) => <Gauge fraction={row.dominant_share} /> },
   {
     title: "Holds",
     cell: (row) => <Clipped text={resources(row.allocated)} muted />,
