@@ -16,19 +16,19 @@ from bench.server import Server, serving, until
 
 JOBS, NODES, QUEUES, USERS = 1_000_000, 10_000, 20, 50
 
-Request = dict[str, Any]
+Calls = list[tuple[str, dict[str, Any]]]
 
 
-def find(sort_by: str = "id", **selection: Any) -> list[tuple[str, Request]]:
+def find(sort_by: str = "id", **selection: Any) -> Calls:
     request = {"selection": selection | {"all_users": True}, "fold": True, "sort_by": sort_by}
     return [("FindJobs", request)]
 
 
-def group(field: str) -> list[tuple[str, Request]]:
+def group(field: str) -> Calls:
     return [("GroupJobs", {"selection": {"all_users": True}, "group_by": field})]
 
 
-VIEWS = {
+VIEWS: dict[str, Calls] = {
     "the first page": find(),
     "filtered by state": find(states=["queued", "succeeded"]),
     "filtered by queue": find(queue="queue-7"),
@@ -47,7 +47,7 @@ VIEWS = {
 }
 
 
-def ask(server: Server, calls: list[tuple[str, Request]]) -> bytes:
+def ask(server: Server, calls: Calls) -> bytes:
     """Returns the last answer."""
     with closing(http.client.HTTPConnection("127.0.0.1", server.http_port)) as connection:
         for method, request in calls:
@@ -121,5 +121,5 @@ def views(settings: Settings) -> Iterator[Figure]:
                 yield Figure("  added by browsing", [b - a for a, b in turns], "ms", at_most=20)
 
 
-def timed(server: Server, calls: list[tuple[str, Request]]) -> float:
+def timed(server: Server, calls: Calls) -> float:
     return seconds(lambda: ask(server, calls))

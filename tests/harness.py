@@ -279,9 +279,12 @@ class Cluster:
         # Smaller than the server's probe for room, which therefore fails too.
         job = {"main": [{"command": ["true", "x" * 50_000]}], **spec}
         api, accepted = self.api(), []
-        with suppress(grpc.RpcError):
+        try:
             while True:
                 accepted.append(api.Submit(api_pb2.SubmitRequest(jobs=[job])).jobs[0].short_id)
+        except grpc.RpcError as error:
+            if "is full" not in error.details():
+                raise
         return accepted
 
     @property

@@ -93,7 +93,8 @@ def test_the_operators_certificate_is_replaced_without_a_restart(cluster, anothe
 @pytest.mark.parametrize(("flags", "scheme"), [([], "https://"), (["--insecure"], "")])
 def test_beyond_loopback_it_is_on_unless_refused(cluster, flags, scheme):
     server = cluster.start("serve", "--host", "0.0.0.0", "--mesos", *flags, prefix=ALONE)
-    banner = [server.stdout.readline().split()[-1] for _ in range(4)]
+    banner = [server.stdout.readline().split()[-1] for _ in range(5)]
+    assert banner.pop(3).startswith(f"{scheme or 'http://'}127.0.0.1:8080/ui/#sign-in=")
     assert banner[1:] == [f"{scheme}0.0.0.0:{port}" for port in (50051, 8080, 5050)]
     cluster.run("run", "--", "true", prefix=["nsenter", f"--net=/proc/{server.pid}/ns/net"])
 

@@ -153,7 +153,7 @@ def test_only_the_last_thousand_are_remembered(yarn):
 
 
 def test_a_full_disk_refuses_calls_and_loses_no_container(yarn, small_disk):
-    node, master = yarn.serve().node(), yarn.unmanaged()
+    node, master = yarn.serve("--name", "here").node(), yarn.unmanaged()
     node.start(master.allocate(row(1)).allocated[0].id)
     node.beat()
     small_disk.fill_disk()

@@ -134,6 +134,7 @@ class Workload:
         self._submit("speech-team", "decoder-sweep", spec | {"labels": {"project": "dictation"}})
 
     def _run_here(self) -> None:
-        spec = job("fit-small-model", "ml", 120, 1, 0) | {"constraints": {"pool": "local"}}
+        spec = job("fit-small-model", "ml", 120, 1, 0)
+        spec["constraints"]["pool"] = "local"
         spec["resources"]["memory_bytes"] = 64 << 20
         self._submit("", "notebooks", spec | {"main": [{"command": ["sh", "-c", TRAINING]}]})

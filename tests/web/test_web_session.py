@@ -78,7 +78,8 @@ def test_a_page_of_another_origin_can_neither_act_nor_frame(cluster, tab):
         other.goto(f"http://127.0.0.1:{site.server_port}/")
         site.shutdown()
     url = f"{tab.origin}/berth/v1/CreateQueue"
-    send = "([url, name]) => fetch(url, {method: 'POST', mode: 'no-cors', body: JSON.stringify({name})})"
+    send = """([url, name]) =>
+        fetch(url, {method: "POST", mode: "no-cors", body: JSON.stringify({name})})"""
     other.evaluate(send, [url, "theirs"])
     with other.expect_console_message(lambda message: "frame-ancestors" in message.text):
         other.set_content(f'<iframe src="{tab.origin}/ui/"></iframe>')
