@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 from bench import (
@@ -11,6 +12,8 @@ from bench import (
     of_failover,
     of_kubernetes,
     of_mesos,
+    of_peers,
+    of_scale,
     of_server,
     of_traces,
     of_watches,
@@ -18,13 +21,15 @@ from bench import (
     of_yarn,
 )
 from bench.figures import Figure, NotGivenError, Settings
+from bench.peers.contender import leave_the_network
 
 CORES = 2
 MEASURES = {
-    "throughput": of_server.throughput,
     "latency": of_server.latency,
-    "life-cycles": of_server.life_cycles,
-    "deep-queue": of_server.deep_queue,
+    "life-cycles": of_scale.life_cycles,
+    "deep-queue": of_scale.deep_queue,
+    "huge-queue": of_scale.huge_queue,
+    "idle": of_scale.idle,
     "large-array": of_server.large_array,
     "failover": of_failover.failover,
     "watched": of_watches.submit_while_watched,
@@ -37,8 +42,9 @@ MEASURES = {
     "rounds": of_core.rounds,
     "packing": of_traces.packing,
     "backfill": of_traces.backfill,
-    "armada": of_armada.side_by_side,
+    "soak": of_scale.soak,
 }
+WITH_PEERS = {"throughput": of_peers.side_by_side, "armada": of_armada.side_by_side}
 
 
 def number(value: float) -> str:
@@ -47,7 +53,7 @@ def number(value: float) -> str:
 
 def describe(figure: Figure) -> str:
     spread = f"{number(min(figure.samples))} to {number(max(figure.samples))}"
-    line = f"{figure.name:<46}{number(figure.median):>9} {figure.unit:<11}{spread:<22}"
+    line = f"{figure.name:<46}{number(figure.median):>9} {figure.unit:<12}{spread:<22}"
     for word, target in (("at least", figure.at_least), ("at most", figure.at_most)):
         if target is not None:
             line += f"{word} {number(target)}: {'met' if figure.met else 'MISSED'}"
@@ -56,22 +62,32 @@ def describe(figure: Figure) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--only", choices=MEASURES, action="append", help="can be repeated")
+    parser.add_argument(
+        "--only", choices=MEASURES | WITH_PEERS, action="append", help="can be repeated"
+    )
+    parser.add_argument("--peers", action="store_true", help="only those beside other schedulers")
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
     parser.add_argument("--traces", type=Path, help="a folder with the public traces")
     parser.add_argument("--armada-simulator", type=Path, help="a build of Armada's cmd/simulator")
+    parser.add_argument("--hyperqueue", type=Path, help="the program hq")
+    parser.add_argument("--nomad", type=Path, help="the program nomad")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
 
     # The targets are for two cores, shared by server, agent, jobs and this client.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
-    print(f"{'MEASURE':<46}{'MEDIAN':>9} {'':<11}{'RANGE':<22}TARGET")
-    settings = Settings(arguments.rounds, arguments.traces, arguments.armada_simulator)
+    print(f"{'MEASURE':<46}{'MEDIAN':>9} {'':<12}{'RANGE':<22}TARGET")
+    settings = Settings(**{field.name: vars(arguments)[field.name] for field in fields(Settings)})
+    names = arguments.only or list(WITH_PEERS if arguments.peers else MEASURES)
+    if WITH_PEERS.keys() & names:
+        if not WITH_PEERS.keys() >= set(names):
+            parser.error(f"{' and '.join(WITH_PEERS)} run apart from the others")
+        leave_the_network()
     met = True
-    for name in arguments.only or MEASURES:
+    for name in names:
         try:
-            for figure in MEASURES[name](settings):
+            for figure in (MEASURES | WITH_PEERS)[name](settings):
                 print(describe(figure), flush=True)
                 met &= figure.met
         except RuntimeError as problem:

@@ -12,6 +12,8 @@ class Settings:
     rounds: int
     traces: Path | None
     armada_simulator: Path | None
+    hyperqueue: Path | None
+    nomad: Path | None
 
 
 class NotGivenError(RuntimeError):

@@ -125,13 +125,13 @@ def side_by_side(settings: Settings) -> Iterator[Figure]:
         def ours() -> float:
             return seconds(lambda: simulate(*files.values(), "--output", folder / "berth"))
 
-        # Armada's takes minutes, so it runs once, between berth's.
-        times = [ours() for _ in range(settings.rounds // 2)]
-        theirs = seconds(lambda: subprocess.run(command, capture_output=True, check=True))
-        times += [ours() for _ in range(settings.rounds - len(times))]
+        def theirs() -> float:
+            return seconds(lambda: subprocess.run(command, capture_output=True, check=True))
+
+        turns = [(theirs(), ours()) for _ in range(settings.rounds)]
         gaps = compare(folder)
-    yield Figure("Armada's simulator", [theirs], "s")
-    yield Figure("berth simulate", times, "s")
-    yield Figure("  faster", [theirs / time for time in times], "times", at_least=20)
+    yield Figure("Armada's simulator", [turn[0] for turn in turns], "s")
+    yield Figure("berth simulate", [turn[1] for turn in turns], "s")
+    yield Figure("  faster", [a / b for a, b in turns], "times", at_least=20)
     yield Figure("  shares apart, mean", [statistics.mean(gaps)], "points", at_most=1)
     yield Figure("  shares apart, most", [max(gaps)], "points")

@@ -2,11 +2,10 @@
 
 import json
 import os
-import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from berth.v1 import api_pb2, types_pb2
 
@@ -46,30 +45,6 @@ def require_cgroups(server: Server) -> None:
     require(not why_not, f"this measure needs cgroups, as root has them: {why_not}")
 
 
-def throughput(settings: Settings) -> Iterator[Figure]:
-    jobs = 5000
-
-    def xargs() -> None:
-        subprocess.run(["xargs", "-P2", "-n1", "/bin/true"], input=b"x\n" * jobs, check=True)
-
-    def berth(server: Server) -> Callable[[], object]:
-        array = ("submit", "--array", f"1-{jobs}", "--", "/bin/true")
-        return lambda: server.command("wait", "--quiet", server.command(*array))
-
-    with serving("--cpus", "2") as narrow, serving("--cpus", "32") as wide:
-        require_cgroups(narrow)
-        # Interleaved, because the speed of a machine drifts.
-        turns = [
-            [jobs / seconds(run) for run in (berth(narrow), xargs, berth(wide))]
-            for _ in range(settings.rounds)
-        ]
-    yield Figure("xargs -P2", [turn[1] for turn in turns], "jobs/s")
-    for column, cpus, target in ((0, 2, 50), (2, 32, 80)):
-        yield Figure(f"/bin/true, {cpus} CPUs offered", [turn[column] for turn in turns], "jobs/s")
-        ratios = [100 * turn[column] / turn[1] for turn in turns]
-        yield Figure("  against xargs", ratios, "%", at_least=target)
-
-
 def latency(settings: Settings) -> Iterator[Figure]:
     request = submit_request([[str(BUILD / "bench" / "bench_clock")]])
     samples = []
@@ -83,56 +58,6 @@ def latency(settings: Settings) -> Iterator[Figure]:
             samples.append((int(server.command("logs", "--follow", job.id)) - sent) / 1e6)
             time.sleep(0.02)
     yield Figure("Submit to process started", samples, "ms", at_most=3)
-
-
-def life_cycles(settings: Settings) -> Iterator[Figure]:
-    jobs, nodes = 200_000, 1000
-    requests = sweep(jobs)
-
-    def once() -> float:
-        with serving("--no-agent") as server:
-            server.spawn("agent", "--simulate", str(nodes))
-            until(lambda: server.status().ready_nodes == nodes)
-
-            def all_in_history() -> bool:
-                status = server.status()
-                return (
-                    status.queued + status.runs == 0
-                    and status.history_sequence == status.log_sequence
-                )
-
-            taken = seconds(lambda: submit_all(server, requests)) + seconds(
-                lambda: until(all_in_history)
-            )
-            counts = json.loads(server.command("wait", "--json"))["counts"]
-            require(counts["succeeded"] == jobs, f"not every job succeeded: {counts}")
-        return jobs / taken
-
-    yield Figure(
-        "Life cycles on simulated nodes",
-        [once() for _ in range(settings.rounds)],
-        "jobs/s",
-        at_least=15_000,
-    )
-
-
-def deep_queue(settings: Settings) -> Iterator[Figure]:
-    jobs = 1_000_000
-    requests = sweep(jobs)
-
-    def once() -> list[float]:
-        with serving("--no-agent") as server:
-            rate = jobs / seconds(lambda: submit_all(server, requests))
-            peak = server.memory("VmHWM")
-            server.kill()
-            restart = seconds(server.start)
-            restart += seconds(lambda: require(server.status().queued == jobs, "jobs were lost"))
-            return [rate, max(peak, server.memory("VmHWM")) / jobs, restart]
-
-    rates, sizes, restarts = map(list, zip(*(once() for _ in range(settings.rounds)), strict=True))
-    yield Figure("Separate jobs acknowledged", rates, "jobs/s", at_least=50_000)
-    yield Figure("Peak memory, 1,000,000 queued", sizes, "bytes/job", at_most=400)
-    yield Figure("Restart after kill -9 with those", restarts, "s", at_most=2)
 
 
 def large_array(settings: Settings) -> Iterator[Figure]:

@@ -35,6 +35,11 @@ def until(condition: Callable[[], bool]) -> None:
         time.sleep(0.005)
 
 
+def memory_of(pid: int, field: str) -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", status)[0])
+
+
 class Server:
     def __init__(self, state: Path, flags: tuple[str, ...], cleanup: ExitStack) -> None:
         self._state = state
@@ -46,8 +51,11 @@ class Server:
         self._env |= {"BERTH_STATE": str(state), "XDG_CONFIG_HOME": str(state)}
         self.start()
 
-    def spawn(self, *arguments: str) -> subprocess.Popen[bytes]:
-        process = subprocess.Popen([BERTH, *arguments], env=self._env, stdout=subprocess.PIPE)
+    def spawn(self, *arguments: str, quiet: bool = False) -> subprocess.Popen[bytes]:
+        sink = subprocess.DEVNULL if quiet else None
+        process = subprocess.Popen(
+            [BERTH, *arguments], env=self._env, stdout=sink or subprocess.PIPE, stderr=sink
+        )
         self._cleanup.callback(process.communicate)
         self._cleanup.callback(process.kill)
         return process
@@ -111,17 +119,32 @@ class Server:
 
     def memory(self, field: str) -> int:
         """In bytes: VmRSS is what is resident now, and VmHWM the most that has been."""
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return 1024 * int(re.findall(rf"{field}:\s*(\d+)", status)[0])
+        return memory_of(self._process.pid, field)
+
+    def keeper_memory(self) -> int:
+        found = subprocess.check_output(["pgrep", "-f", f"^berth keeper {self._state}/"])
+        return memory_of(int(found), "VmRSS")
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def disk_bytes(self) -> int:
+        # It fails when a file goes meanwhile, and still prints the sum.
+        counted = subprocess.run(["du", "-sB1", self._state], capture_output=True, check=False)
+        return int(counted.stdout.split()[0])
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Not in /tmp, which may be in memory, where a sync costs nothing."""
+    with tempfile.TemporaryDirectory(
+        dir=BUILD, prefix="bench-", ignore_cleanup_errors=True
+    ) as name:
+        yield Path(name)
 
 
 @contextmanager
 def serving(*flags: str) -> Iterator[Server]:
-    # Not in /tmp, which may be in memory, where a sync costs nothing.
-    with (
-        tempfile.TemporaryDirectory(
-            dir=BUILD, prefix="bench-", ignore_cleanup_errors=True
-        ) as state,
-        ExitStack() as cleanup,
-    ):
-        yield Server(Path(state), flags, cleanup)
+    with scratch_folder() as state, ExitStack() as cleanup:
+        yield Server(state, flags, cleanup)

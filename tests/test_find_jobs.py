@@ -81,6 +81,7 @@ def test_pages_and_groups_agree_with_the_list_across_blocks_of_history(cluster):
         (None, EVERYONE | {"search": "ALI", "job_set": "set-2"}),
         (None, EVERYONE | {"node": node_of(everything[0])}),
         (None, EVERYONE | {"since_time_us": everything[4200]["submit_time_us"]}),
+        (None, EVERYONE | {"until_time_us": everything[4200]["submit_time_us"]}),
         (None, {"ids": ["7", "4101", "4296", "4253_6"]}),
     ]:
         jobs = listed(cluster, selection, token)
@@ -111,7 +112,7 @@ def test_arrays_and_gangs_fold_into_a_row_each(cluster):
     cluster.serve("--no-agent")
     gang = spec("true", gang={"id": "g", "size": 3})
     huge = spec("true", array=[{"first": 1, "last": 10_000_000}])
-    cluster.post("Submit", jobs=[huge, spec("true"), gang, gang])
+    cluster.post("Submit", jobs=[huge, spec("true"), gang, gang | {"job_set": "other"}])
     cluster.run("cancel", "1_5")
 
     def rows(**selection):

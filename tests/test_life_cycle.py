@@ -122,9 +122,3 @@ def test_site_files_follow_the_config_file_or_the_server_and_replace_nothing(yar
     assert properties(conf) == found
     cluster.run("config", "hadoop", conf, "--force")
     assert properties(conf)["yarn.resourcemanager.address"] == yarn.address
-
-
-def test_a_benchmark_refuses_what_is_not_its_own(served):
-    assert "--rows is not for mrbench" in served.error("bench", "mrbench", "--rows", "5", code=2)
-    assert "name one of" in served.error("bench", "sort", code=2)
-    assert "YARN is off" in served.error("bench", "nnbench")

@@ -3,9 +3,9 @@ add_executable(berth
   executors.cc jobs.cc login.cc logs.cc nodes.cc preempt.cc queue.cc reload.cc report.cc
   reprioritize.cc retry.cc run.cc serve.cc show.cc simulate.cc status.cc stop.cc submit.cc token.cc
   ui.cc update.cc usage.cc wait.cc watch.cc why.cc
-  command.cc detachment.cc job_change.cc job_output.cc job_text.cc kubernetes_flags.cc main.cc
-  man_page.cc node_flags.cc policy_flags.cc progress_bar.cc relay.cc reserve_flag.cc selection.cc
-  serve_flags.cc stop_signal.cc submission.cc terminal.cc yarn_flags.cc)
+  cluster_bench.cc command.cc detachment.cc hadoop_bench.cc job_change.cc job_output.cc job_text.cc
+  kubernetes_flags.cc main.cc man_page.cc node_flags.cc policy_flags.cc progress_bar.cc relay.cc
+  reserve_flag.cc selection.cc serve_flags.cc stop_signal.cc submission.cc terminal.cc yarn_flags.cc)
 berth_own_code(berth)
 target_compile_options(berth PRIVATE -O1)
 target_link_libraries(berth PRIVATE berth_allocator berth_api_armada berth_api_mesos

@@ -1,16 +1,12 @@
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-
-#include <csignal>
+#include <thread>
 
 #include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/cluster_bench.h"
 #include "cli/command.h"
-#include "cli/stop_signal.h"
+#include "cli/hadoop_bench.h"
 #include "cli/terminal.h"
-#include "hadoop/benchmarks.h"
 #include "net/json_dialects.h"
 
 namespace berth::cli {
@@ -18,39 +14,55 @@ namespace {
 
 using hadoop::Benchmark;
 
-constexpr Duration kExitCheck = std::chrono::milliseconds(10);
-constexpr size_t kLastLines = 20;
+constexpr std::string_view kOwnBench = "cluster";
+constexpr int64_t kMostBenchJobs = 1'000'000;
+constexpr Duration kCancelPause = std::chrono::milliseconds(200);
+
+template <class Pairs, class Spell = std::identity>
+std::string JsonObject(const Pairs& pairs, Spell spell = {}) {
+  std::vector<std::string> members;
+  members.reserve(pairs.size());
+  for (const auto& [name, value] : pairs)
+    members.push_back(fmt::format("{}:{}", JsonString(name), spell(value)));
+  return fmt::format("{{{}}}", fmt::join(members, ","));
+}
 
 class Bench final : public ClientCommand {
  public:
   Bench() {
     about_ =
-        "Runs one of Hadoop's own benchmarks on the NodeManagers, and shows its time and "
-        "counters.\nThe defaults are:";
-    for (const Benchmark& benchmark : hadoop::Benchmarks()) {
+        "Measures the cluster with jobs that do nothing: how soon one starts, and how many are\n"
+        "submitted and run in a second. They ask for a CPU each, and compete with other work.\n"
+        "With a name, it runs that one of Hadoop's own benchmarks on the NodeManagers.\n"
+        "The defaults are:";
+    for (const Benchmark& benchmark : all_) {
       about_ += fmt::format("\n  {:<10}", benchmark.name);
       for (const auto& [name, usual] : benchmark.parameters)
-        about_ += fmt::format(" --{} {}", name, usual);
+        if (!usual.empty()) about_ += fmt::format(" --{} {}", name, usual);
     }
   }
 
   Manual manual() const override {
-    return {
-        .usage = "bench mrbench|nnbench|terasort|testdfsio [flags]",
-        .about = about_,
-        .examples =
-            "berth bench mrbench --runs 5\nberth bench testdfsio --files 4 --bytes 100M --json"};
+    return {.usage = "bench [flags]\nbench mrbench|nnbench|terasort|testdfsio [flags]",
+            .about = about_,
+            .examples =
+                "berth bench\nberth bench --jobs 100000 --pool cpu\n"
+                "berth bench testdfsio --files 4 --bytes 100M --json"};
   }
 
   Options options() override {
     const auto number = [this](const char* name, const char* help, int64_t least = 1) {
-      return Option{name, "N", help, [this, name, least](std::string_view text) {
-                      ASSIGN_OR_RETURN(const int64_t value, ParseCount(text));
+      return Option{name, "N", help, [this, name, least](std::string_view digits) {
+                      ASSIGN_OR_RETURN(const int64_t value, ParseCount(digits));
                       values_[name] = std::to_string(value);
                       return value >= least ? Ok() : Invalid("it must be at least {}", least);
                     }};
     };
+    const auto text = [this](const char* name) {
+      return [this, name](std::string_view value) { return Store(values_[name])(value); };
+    };
     const Options own = {
+        number("jobs", "How many jobs, all at once."),
         number("runs", "How many jobs, one after another."),
         number("maps", "Map tasks."),
         number("reduces", "Reduce tasks."),
@@ -62,117 +74,137 @@ class Bench final : public ClientCommand {
         number("delay", "Seconds until the maps start together.", 0),
         {"operation", "NAME",
          "write or read; for nnbench create_write, open_read, rename or delete.",
-         [this](std::string_view text) { return Store(values_["operation"])(text); }},
+         text("operation")},
+        {"pool", "POOL", "For the cluster's jobs. Default: any.", text("pool")},
+        {"image", "IMAGE", "For the cluster's jobs; it needs the program true.", text("image")},
         {"folder", "PATH", "For its data, in Hadoop's file system. Default: /benchmarks.",
          Store(folder_)},
-        {"queue", "QUEUE", "Default: that of the site files.", Store(queue_)},
+        {"queue", "QUEUE", "Default: \"default\", or that of Hadoop's site files.", Store(queue_)},
         {"hadoop-home", "DIR", "Default: HADOOP_HOME, or else the server's.", Store(home_)},
         JsonOption()};
     return Join({own, ServerOptions()});
   }
 
   Result<int> Run(const Flags& flags) override {
-    const auto all = hadoop::Benchmarks();
     const auto benchmark = std::ranges::find(
-        all, flags.operands.size() == 1 ? flags.operands[0] : "", &Benchmark::name);
-    if (benchmark == all.end())
-      return Misuse("name one of mrbench, nnbench, terasort and testdfsio");
+        all_, flags.operands.empty() ? kOwnBench : flags.operands[0], &Benchmark::name);
+    if (benchmark == all_.end() || flags.operands.size() > 1)
+      return Misuse("name one of cluster, mrbench, nnbench, terasort and testdfsio");
     for (const auto& [name, value] : values_) {
       if (std::ranges::count(benchmark->parameters, name, &Benchmark::Parameter::name) == 0)
         return Misuse(fmt::format("--{} is not for {}", name, benchmark->name));
     }
-    if (folder_.empty() || folder_.starts_with('-')) return Misuse("--folder: it needs a path");
     for (const auto& [name, usual] : benchmark->parameters) values_.emplace(name, usual);
-    const auto steps = benchmark->plan(values_, folder_);
-    if (!steps.ok()) return AsMisuse(steps.status());
-
-    ASSIGN_OR_RETURN(const v1::HadoopSite site, FindReadySite());
-    if (home_.empty()) home_ = GetEnv("HADOOP_HOME").value_or(site.home());
-    if (home_.empty()) return Misuse("say where Hadoop is, with --hadoop-home or HADOOP_HOME");
-    ASSIGN_OR_RETURN(const auto installation, hadoop::Installation::At(home_));
-    hadoop::Properties properties = hadoop::AddressesOf(site);
-    if (!queue_.empty()) properties["mapreduce.job.queuename"] = queue_;
-    for (const Benchmark::Step& step : *steps) {
-      RETURN_IF_ERROR(Within(
-          step.main_class,
-          Take(installation.Run(step.main_class, properties, step.arguments), step.is_timed)));
-    }
-    json() ? PrintJson(*benchmark) : PrintTable(*benchmark);
+    RETURN_IF_ERROR(benchmark->name == kOwnBench ? RunOwn() : RunHadoops(*benchmark));
     return 0;
   }
 
  private:
-  Result<v1::HadoopSite> FindReadySite() const {
-    ASSIGN_OR_RETURN(Client client, Connect());
-    ASSIGN_OR_RETURN(const v1::ServerStatus status, client.GetStatus());
-    const auto yarn = std::ranges::find(status.conditions(), "yarn", &v1::Condition::part);
-    if (yarn == status.conditions().end())
-      return Error(Code::kFailedPrecondition,
-                   "YARN is off; start the server with --yarn, and a NodeManager");
-    if (yarn->phase() != v1::PHASE_ACTIVE)
-      return Error(Code::kFailedPrecondition, "YARN is not ready: {}", yarn->message());
-    return status.hadoop();
+  static std::vector<Benchmark> AllBenchmarks() {
+    std::vector<Benchmark> all = {
+        {.name = kOwnBench,
+         .parameters = {{"jobs", "5000"}, {"runs", "20"}, {"pool", ""}, {"image", ""}}}};
+    std::ranges::copy(hadoop::Benchmarks(), std::back_inserter(all));
+    return all;
   }
 
-  Status Take(Program program, bool is_timed) {
-    const Fd output(memfd_create("output", MFD_CLOEXEC));
-    if (!output) return SystemError("cannot make a file in memory");
-    program.descriptors = {{STDOUT_FILENO, output.get()}, {STDERR_FILENO, output.get()}};
+  Status RunOwn() {
+    if (!home_.empty() || folder_ != kUsualFolder)
+      return Misuse("--folder and --hadoop-home are only for Hadoop's benchmarks");
+    ClusterBench bench;
+    ASSIGN_OR_RETURN(bench.runs, ParseCount(values_["runs"]));
+    ASSIGN_OR_RETURN(bench.jobs, ParseCount(values_["jobs"]));
+    if (std::max(bench.runs, bench.jobs) > kMostBenchJobs)
+      return Misuse(fmt::format("--jobs and --runs can be at most {}", kMostBenchJobs));
+    bench.spec.set_queue(queue_);
+    bench.spec.set_job_set("bench-" + RandomHex(4));
+    bench.spec.set_directory("/");
+    bench.spec.mutable_constraints()->set_pool(values_["pool"]);
+    bench.spec.add_main()->add_command("true");
+    bench.spec.mutable_main(0)->set_image(values_["image"]);
+
     const SteadyTime start = SteadyNow();
-    ASSIGN_OR_RETURN(const pid_t pid, StartProgram(program));
-    int status = 0;
-    while (waitpid(pid, &status, WNOHANG) == 0) {
-      if (!stop_.Await(kExitCheck)) continue;
-      kill(-pid, SIGTERM);
-      return Error(Code::kCancelled, "stopped; a job that it has submitted goes on");
-    }
-    if (is_timed) taken_ += SteadyNow() - start;
-    ASSIGN_OR_RETURN(const std::string log,
-                     ReadFile(fmt::format("/proc/self/fd/{}", output.get())));
-    hadoop::Findings untimed;
-    hadoop::Findings& findings = is_timed ? findings_ : untimed;
-    hadoop::ReadLog(log, findings);
-    if (!findings.failure.empty()) return Error(Code::kUnknown, "{}", findings.failure);
-    if (status == 0) return Ok();
-    std::vector<std::string_view> lines = Split(Trim(log), '\n');
-    std::erase_if(lines, [](std::string_view line) { return line.starts_with("\tat "); });
-    for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kLastLines)))
-      Note(line);
-    return Error(Code::kUnknown, "it failed");
-  }
-
-  void PrintTable(const Benchmark& benchmark) const {
+    ASSIGN_OR_RETURN(const ClusterFigures figures, MeasureUntilStopped(bench));
     Table table;
-    table.AddFact(std::string(benchmark.name), fmt::format("{:.1f} s", Seconds(taken_)));
-    for (const auto& [name, value] : findings_.results) table.AddFact(name, fmt::to_string(value));
-    for (const auto& [name, count] : findings_.counters)
-      table.AddFact("  " + name, std::to_string(count));
-    table.Print();
+    hadoop::Findings findings;
+    const auto add = [&](const std::string& key, const char* label, const auto& times) {
+      const double median = 1000 * Seconds(times[times.size() / 2]);
+      const double most = 1000 * Seconds(times.back());
+      findings.results.emplace_back(key + "_median_ms", median);
+      findings.results.emplace_back(key + "_most_ms", most);
+      table.AddFact(label, fmt::format("{:.1f} ms; the slowest {:.1f} ms", median, most));
+    };
+    add("acknowledged", "One job acknowledged", figures.acknowledged);
+    add("started", "  started", figures.started);
+    add("ended", "  known to have ended", figures.ended);
+    findings.results.emplace_back("submits_per_second", figures.submits_per_second);
+    findings.results.emplace_back("jobs_per_second", figures.jobs_per_second);
+    table.AddFact("Submit rate", fmt::format("{:.0f} jobs a second", figures.submits_per_second));
+    table.AddFact("Throughput", fmt::format("{:.0f} jobs a second", figures.jobs_per_second));
+    json() ? PrintJson(kOwnBench, SteadyNow() - start, findings) : table.Print();
+    return Ok();
   }
 
-  void PrintJson(const Benchmark& benchmark) const {
-    const auto members = [](const auto& pairs, auto spell) {
-      std::vector<std::string> texts;
-      texts.reserve(pairs.size());
-      for (const auto& [name, value] : pairs)
-        texts.push_back(fmt::format("{}:{}", JsonString(name), spell(value)));
-      return fmt::format("{{{}}}", fmt::join(texts, ","));
-    };
+  // However it ends, it leaves no job behind.
+  Result<ClusterFigures> MeasureUntilStopped(const ClusterBench& bench) {
+    ASSIGN_OR_RETURN(Client measuring, Connect());
+    ASSIGN_OR_RETURN(Client client, Connect());
+    RETURN_IF_ERROR(measuring.GetStatus().status());
+    Note(fmt::format("its jobs are in the job set {}", bench.spec.job_set()));
+    Result<ClusterFigures> figures;
+    std::atomic<bool> stopping = false;
+    std::thread thread([&] {
+      figures = Measure(bench, measuring, stopping);
+      stop_.Raise(Ok());
+    });
+    v1::CancelRequest cancel;
+    cancel.mutable_selection()->set_job_set(bench.spec.job_set());
+    std::optional<StopSignal::Cause> cause = stop_.Await();
+    // Again and again, because a submit may be under way.
+    for (; !cause || cause->signal != 0; cause = stop_.Await(kCancelPause)) {
+      stopping = true;
+      client.Cancel(cancel).IgnoreError();
+    }
+    thread.join();
+    if (figures.ok()) return figures;
+    RETURN_IF_ERROR(client.Cancel(cancel).status());
+    return stopping ? Error(Code::kCancelled, "stopped, and its jobs are cancelled") : figures;
+  }
+
+  Status RunHadoops(const Benchmark& benchmark) {
+    if (folder_.empty() || folder_.starts_with('-')) return Misuse("--folder: it needs a path");
+    const auto steps = benchmark.plan(values_, folder_);
+    if (!steps.ok()) return AsMisuse(steps.status());
+    ASSIGN_OR_RETURN(Client client, Connect());
+    ASSIGN_OR_RETURN(const HadoopFigures figures,
+                     Measure(HadoopBench{*steps, home_, queue_}, client, stop_));
+    Table table;
+    table.AddFact(std::string(benchmark.name), fmt::format("{:.1f} s", Seconds(figures.taken)));
+    for (const auto& [name, value] : figures.findings.results)
+      table.AddFact(name, fmt::to_string(value));
+    for (const auto& [name, count] : figures.findings.counters)
+      table.AddFact("  " + name, std::to_string(count));
+    json() ? PrintJson(benchmark.name, figures.taken, figures.findings) : table.Print();
+    return Ok();
+  }
+
+  void PrintJson(std::string_view name, Duration taken, const hadoop::Findings& findings) const {
     Print(fmt::format(
         R"({{"benchmark":{},"parameters":{},"seconds":{:.3f},"results":{},"counters":{}}})"
         "\n",
-        JsonString(benchmark.name), members(values_, JsonString), Seconds(taken_),
-        members(findings_.results, std::identity()), members(findings_.counters, std::identity())));
+        JsonString(name), JsonObject(values_, JsonString), Seconds(taken),
+        JsonObject(findings.results), JsonObject(findings.counters)));
   }
 
+  static constexpr const char* kUsualFolder = "/benchmarks";
+
   StopSignal stop_;
+  std::vector<Benchmark> all_ = AllBenchmarks();
   std::string about_;
   Benchmark::Values values_;
-  std::string folder_ = "/benchmarks";
+  std::string folder_ = kUsualFolder;
   std::string queue_;
   std::string home_;
-  Duration taken_{};
-  hadoop::Findings findings_;
 };
 
 }  // namespace

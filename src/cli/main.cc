@@ -49,7 +49,7 @@ constexpr auto kCommands = std::to_array<CommandEntry>({
     {"restore", "Make a store from a backup", MakeRestore},
     {"migrate", "Move the store from SQLite to PostgreSQL", MakeMigrate},
     {"config", "Point the clients of Armada or Hadoop at the server", MakeConfig},
-    {"bench", "Run one of Hadoop's benchmarks on the cluster", MakeBench},
+    {"bench", "Measure how fast the cluster starts and runs jobs", MakeBench},
     {"simulate", "Try the scheduler on a workload, on a virtual clock", MakeSimulate},
     {"completion", "Print the script that completes commands in bash or zsh", MakeCompletion},
 });

@@ -1,5 +1,6 @@
 #include "cli/serve_flags.h"
 
+#include "base/quantity.h"
 #include "base/system.h"
 #include "cli/command.h"
 #include "cli/policy_flags.h"

@@ -93,8 +93,9 @@ Status WriteKeys(const stored::JobEvent& event, Database& database) {
 // The conditions of a query. Only fixed text goes into the SQL. `queues` holds one of the values.
 std::string Conditions(const History::Query& query, SqlValues& values, std::string& queues) {
   const v1::Selection& filter = query.filter;
-  std::string sql = "sequence <= ? AND submit_time_us >= ?";
-  values.insert(values.end(), {query.through, filter.since_time_us()});
+  std::string sql = "sequence <= ? AND submit_time_us BETWEEN ? AND ?";
+  values.insert(values.end(), {query.through, filter.since_time_us(),
+                               filter.until_time_us() != 0 ? filter.until_time_us() : INT64_MAX});
   const auto match = [&](const char* condition, const std::string& text) {
     if (text.empty()) return;
     sql += fmt::format(" AND {}", condition);

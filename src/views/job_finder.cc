@@ -3,9 +3,9 @@
 #include <absl/container/node_hash_map.h>
 
 #include <array>
-
 #include <climits>
 #include <numeric>
+
 #include "base/text.h"
 #include "views/describe.h"
 #include "views/pager.h"
@@ -104,6 +104,7 @@ class Finder {
 
   void Add(const JobFacts& job) {
     counts_.Add(job);
+    latest_submit_time_us_ = std::max(latest_submit_time_us_, job.submit_time_us);
     if (folds_ && (job.is_array || !job.gang.empty())) return FoldOf(job).Add(job);
     rows_ += job.members.count;
     const int64_t number = NumberOf(FoldRank(job.state), job.end_time_us);
@@ -125,6 +126,7 @@ class Finder {
 
     v1::FindJobsResponse response;
     response.set_total_rows(rows_);
+    response.set_latest_submit_time_us(latest_submit_time_us_);
     *response.mutable_counts() = counts_.ToMessage();
     JobDescriber describer(view);
     for (const Row& row : std::move(pager_).Take()) {
@@ -149,10 +151,9 @@ class Finder {
   }
 
   Folded& FoldOf(const JobFacts& job) {
-    Folded& folded =
-        job.gang.empty()
-            ? arrays_[job.members.number]
-            : gangs_[PackWords(std::array{job.queue, job.owner, job.job_set, job.gang})];
+    Folded& folded = job.gang.empty()
+                         ? arrays_[job.members.number]
+                         : gangs_[PackWords(std::array{job.queue, job.owner, job.gang})];
     // Members share all but their nodes, or else the first speaks for them.
     if (field_ != v1::JOB_FIELD_NODE && job.members.first() < folded.first)
       folded.sort_text = TextOf(job, field_);
@@ -181,6 +182,7 @@ class Finder {
   Pager<Row> pager_;
   ByState counts_;
   int64_t rows_ = 0;
+  int64_t latest_submit_time_us_ = 0;
   absl::node_hash_map<uint64_t, Folded> arrays_;
   absl::node_hash_map<std::string, Folded> gangs_;
 };

@@ -156,6 +156,7 @@ bool Selector::Matches(const JobFacts& job) const {
          allows(filter_.queue(), job.queue) && allows(filter_.job_set(), job.job_set) &&
          allows(filter_.name(), job.name) && allows(filter_.user(), job.owner) &&
          allows(filter_.gang(), job.gang) && job.submit_time_us >= filter_.since_time_us() &&
+         (filter_.until_time_us() == 0 || job.submit_time_us <= filter_.until_time_us()) &&
          (allows(filter_.node(), job.node) || SplitOnce(job.node, '/').after == filter_.node()) &&
          (search.empty() || HasInAnyCase(job.name, search) || HasInAnyCase(job.job_set, search)) &&
          viewer_.Sees(job.owner, job.queue);

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from harness import is_alive, until
 from playwright.sync_api import expect
 
@@ -110,12 +111,39 @@ def test_bulk_changes_are_confirmed_and_touch_only_what_is_selected(cluster, tab
     tab.open("jobs?set=go&fold=no")
     tab.get_by_label("Select this page").check()
     tab.press("Select all 70 jobs that match")
+    latecomer = cluster.submit("--set=go", "--", "sleep", "999")
     tab.press("Cancel")
     tab.confirm("Cancel 70 jobs", "Cancelled 70 jobs.")
-    assert cluster.ids("--state", "queued,active") == ["1"]
+    assert cluster.ids("--state", "queued,active") == ["1", latecomer]
 
-    expect(tab.rows("Jobs").first).to_contain_text("Cancelled")
-    tab.get_by_label("Select job 2_70").check()
+    tab.open("jobs?id=2_70")
+    tab.get_by_label("Select job 2").check()
     tab.press("Retry")
     tab.confirm("Retry 1 job", "Retried 1 job.")
-    expect(tab.rows("Jobs").first).to_contain_text("3_70")
+    assert cluster.ids("--expand", "4") == ["4_70"]
+
+
+@pytest.mark.parametrize(
+    ("verbs", "offer"),
+    [
+        ("submit,cancel", "Select all 2 jobs that match"),
+        ("submit,watch", "Select all of mine that match"),
+    ],
+)
+def test_selecting_all_spares_what_is_hidden_or_not_ones_own(cluster, tab, verbs, offer):
+    cluster.serve("--no-agent").run("queue", "create", "q", "--permit", f"user:ana={verbs}")
+    ana = cluster.user("ana")
+    for env in (None, ana, ana):
+        cluster.submit("--queue=q", "--", "true", env=env)
+    tab.sign_in(ana["BERTH_TOKEN"], "jobs").get_by_label("Select job 3").check()
+    tab.press(offer)
+    tab.press("Cancel")
+    tab.confirm("Cancel 2 jobs", "Cancelled 2 jobs.")
+    assert cluster.ids("--all-users", "--state=queued") == ["1"]
+
+
+def test_preempting_a_member_is_announced_for_its_whole_gang(cluster, tab):
+    cluster.serve("--no-agent").agent("n", "--simulate", "1")
+    cluster.submit("--gang=3", "--", "sleep", "999")
+    tab.sign_in(path="jobs/1_1").press("Preempt")
+    tab.confirm("Preempt 3 jobs", "Preempted 3 jobs.")

@@ -18,6 +18,7 @@ struct Change {
   Reply<int64_t> reply;
   bool takes_gangs = false;
   std::vector<JobRange> ranges;
+  int64_t jobs = 0;  // How many it would change.
 };
 
 bool IsLive(const Job& job) { return !HasEnded(job.state); }
@@ -25,21 +26,29 @@ bool IsRunning(const Job& job) { return job.state == v1::JOB_STATE_ACTIVE && !jo
 
 Status FindJobs(Server& server, const Caller& caller, v1::Selection selection, Change& change) {
   selection.DiscardUnknownFields();
+  const Verb seen_by = selection.only_watched() ? Verb::kWatch : change.verb;
+  selection.clear_only_watched();
   if (selection.ByteSizeLong() == 0)
     return Invalid("selection: say which jobs to {}", WordOf(change.verb));
   const auto view = server.feed().view();
   const History& history = server.views().history();
-  ASSIGN_OR_RETURN(Selector selector,
-                   Selector::Resolve(selection, ViewerOf(view->state, caller, change.verb),
-                                     view->state, history));
+  ASSIGN_OR_RETURN(
+      Selector selector,
+      Selector::Resolve(selection, ViewerOf(view->state, caller, seen_by), view->state, history));
   std::set<std::string> gangs;
   Status allowed;
   RETURN_IF_ERROR(JobScan(view, history, std::move(selector), {}).ForEach([&](const Job& job) {
     if (!allowed.ok() || !change.applies(job)) return;
     allowed = CheckMay(view->state, caller, change.verb, job);
-    // Once is enough, and by a later slice the gang could be running again.
-    if (change.takes_gangs && job.shared().gang != nullptr && !gangs.insert(job.GangKey()).second)
-      return;
+    if (change.takes_gangs && job.shared().gang != nullptr) {
+      // Once is enough, and by a later slice the gang could be running again.
+      if (!gangs.insert(job.GangKey()).second) return;
+      view->state.ForEachMember(*view->state.gangs.Find(job.GangKey()), [&](const Job& member) {
+        if (change.applies(member)) change.jobs += member.count;
+      });
+    } else {
+      change.jobs += job.count;
+    }
     change.ranges.push_back(job.range());
   }));
   return allowed;
@@ -60,9 +69,7 @@ void Run(Server& server, const Caller& caller, const Request& request, Change ch
   };
   if (!request.dry_run())
     return RunInSlices(server.engine(), std::move(change.ranges), slice, change.reply);
-  int64_t count = 0;
-  for (const JobRange& range : change.ranges) count += range.count;
-  change.reply(count);
+  change.reply(change.jobs);
 }
 
 template <class Response>
@@ -93,7 +100,7 @@ void Preempt(Server& server, const Caller& caller, const v1::PreemptRequest& req
   };
   Run(server, caller, request,
       {Verb::kPreempt, IsRunning, preempt, WithCount(reply, &v1::PreemptResponse::set_preempted),
-       /*takes_gangs=*/!request.dry_run()});
+       /*takes_gangs=*/true});
 }
 
 void Reprioritize(Server& server, const Caller& caller, const v1::ReprioritizeRequest& request,

@@ -46,6 +46,7 @@ class Retrier {
   Result<v1::RetryResponse> Run() && {
     v1::Selection selection = request_.selection();
     selection.DiscardUnknownFields();
+    selection.clear_only_watched();
     if (selection.ByteSizeLong() == 0) return Invalid("selection: say which jobs to retry");
     if (selection.states().empty()) selection.MergeFrom(UnsuccessfulJobs());
     ASSIGN_OR_RETURN(const std::vector<Job> selected,

@@ -59,7 +59,7 @@ export function History(): VNode {
   return (
     <Page
       title="History"
-      about={`Who changed the cluster, or stopped jobs in bulk: the latest ${number(LAST)} changes.`}
+      about={`Who changed queues, cordons and settings: the latest ${number(LAST)} changes.`}
       actions={
         <>
           <Filter param="q" label="Author, name or reason" main />

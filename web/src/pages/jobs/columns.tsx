@@ -9,7 +9,7 @@ import { Progress, StateBadge } from "./state";
 
 /** A gang whose members were submitted one by one is known by all of these. */
 export function gangOf({ job, gang }: JobRow): Record<string, string | undefined> {
-  return { gang, queue: job?.queue, set: job?.job_set, user: job?.owner };
+  return { gang, queue: job?.queue, user: job?.owner };
 }
 
 export function rowKey(row: JobRow): string {

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { useRef } from "preact/hooks";
 
 import { useSession } from "../../api/session";
 import type { JobCounts } from "../../api/types";
@@ -8,6 +9,7 @@ import { choiceOf, useView } from "../../lib/location";
 import { Choice } from "../../parts/controls";
 import { Card, Empty, Loaded, Page } from "../../parts/layout";
 import { PAGE_SIZE, Pager, Table, useOffset, useOrder } from "../../parts/table";
+import type { Selected } from "./actions";
 import { COLUMNS, rowKey } from "./columns";
 import { Filters, isFiltered, NO_FILTERS, selectionOf, StateFilters } from "./filters";
 import { GROUPINGS, Groups } from "./groups";
@@ -72,10 +74,11 @@ export function Jobs(): VNode {
   const field = Object.hasOwn(GROUPINGS, group) ? choiceOf(group, GROUPINGS) : undefined;
   const order = useOrder(field ? "-size" : "-id");
   const page = { offset: useOffset(), limit: PAGE_SIZE, ascending: order.ascending };
-  const selection = selectionOf(view);
   const ticks = useTicks(JSON.stringify(view.params));
   // Rows that moved under the pointer would have the wrong job ticked.
   const paused = ticks.rows.length > 0;
+  const kept = useRef<Selected>({});
+  const selection = (kept.current = paused ? kept.current : selectionOf(view));
 
   const fold = view.params.fold !== "no";
   const jobs = useQuery(

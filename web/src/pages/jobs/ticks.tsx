@@ -2,6 +2,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
+import { useSession } from "../../api/session";
 import type { FindJobsResponse, JobRow } from "../../api/types";
 import { plural, total } from "../../lib/format";
 import type { Column } from "../../parts/table";
@@ -11,18 +12,18 @@ import { type State, STATES } from "./state";
 
 export interface Ticks {
   rows: JobRow[];
-  /** Whether they stand for every job that matches, on every page. */
-  all: boolean;
-  set: (rows: JobRow[], all?: boolean) => void;
+  /** If they stand for the jobs of every page: those of this user, or with "" everyone's. */
+  allOf?: string;
+  set: (rows: JobRow[], allOf?: string) => void;
 }
 
 /** They are forgotten when `scope` changes. */
 export function useTicks(scope: string): Ticks {
-  const [ticks, setTicks] = useState({ scope, rows: [] as JobRow[], all: false });
-  const set: Ticks["set"] = (rows, all = false) => setTicks({ scope, rows, all });
+  const [ticks, setTicks] = useState<Omit<Ticks, "set"> & { scope: string }>({ scope, rows: [] });
+  const set: Ticks["set"] = (rows, allOf) => setTicks({ scope, rows, allOf });
   if (ticks.scope === scope) return { ...ticks, set };
   set([]);
-  return { rows: [], all: false, set };
+  return { rows: [], set };
 }
 
 function canChange(row: JobRow): boolean {
@@ -69,12 +70,12 @@ function statesIn({ job }: JobRow): State[] {
 function targetsOf(rows: JobRow[], filter: Selected): Targets {
   const ids = rows.flatMap(({ job, gang }) => (job && !gang ? [job.short_id] : []));
   const gangs = rows.flatMap(({ job, gang }) =>
-    job && gang
-      ? [{ ...filter, gang, queue: job.queue, job_set: job.job_set, user: job.owner }]
-      : [],
+    job && gang ? [{ ...filter, gang, queue: job.queue, user: job.owner }] : [],
   );
+  // A filter for one member is narrower than the id of its folded row.
+  const named = { ...filter, ids: filter.ids?.some((id) => id.includes("_")) ? filter.ids : ids };
   return {
-    selections: ids.length > 0 ? [{ ...filter, ids }, ...gangs] : gangs,
+    selections: ids.length > 0 ? [named, ...gangs] : gangs,
     states: rows.flatMap(statesIn),
     allowed: (verb) => rows.every((row) => row.job?.allowed.includes(verb)),
   };
@@ -87,26 +88,37 @@ interface Props {
 }
 
 export function TickBar({ ticks, filter, found }: Props): VNode {
+  const { user } = useSession().identity;
   const matching = total(found.counts);
   const ticked = ticks.rows.reduce((sum, { job }) => sum + (total(job?.members) || 1), 0);
-  const some = targetsOf(ticks.rows, filter);
-  const states = STATES.filter((state) => found.counts?.[state]);
+  // Never a job that the table does not count: one that is hidden, or has come since.
+  const shown = { ...filter, only_watched: true, until_time_us: found.latest_submit_time_us };
+  const some = targetsOf(ticks.rows, shown);
+  const { allOf } = ticks;
+  const all = {
+    ...some,
+    selections: [allOf ? { ...shown, user: allOf } : shown],
+    states: STATES.filter((state) => found.counts?.[state]),
+  };
+  const own = found.rows.filter((row) => row.job?.owner === user);
+  const offer = found.rows.every(canChange)
+    ? { rows: found.rows, of: "", text: `Select all ${plural(matching, "job")} that match` }
+    : own.length > 0 && { rows: own, of: user, text: "Select all of mine that match" };
   return (
     <div class="tick-bar" role="group" aria-label="Selected jobs">
-      <strong>{plural(ticks.all ? matching : ticked, "job")} selected</strong>
-      {!ticks.all && matching > ticked && (
-        <button class="link" onClick={() => ticks.set(found.rows.filter(canChange), true)}>
-          Select all {plural(matching, "job")} that match
+      <strong>
+        {allOf ? "All of yours" : plural(allOf === "" ? matching : ticked, "job")} selected
+      </strong>
+      {allOf === undefined && matching > ticked && offer && (
+        <button class="link" onClick={() => ticks.set(offer.rows, offer.of)}>
+          {offer.text}
         </button>
       )}
       <button class="link" onClick={() => ticks.set([])}>
         Select none
       </button>
       <div class="row end">
-        <JobActions
-          targets={ticks.all ? { ...some, selections: [filter], states } : some}
-          onDone={() => ticks.set([])}
-        />
+        <JobActions targets={allOf === undefined ? some : all} onDone={() => ticks.set([])} />
       </div>
     </div>
   );
