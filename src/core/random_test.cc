@@ -378,6 +378,11 @@ TEST(Random, InvariantsHoldWithPreemptionAndGrants) { PlaySeeds(Kind::kEverythin
 
 TEST(Random, SoTheyDoWithDependenciesCapsAndUpdates) { PlaySeeds(Kind::kWorkflows, 30); }
 
+TEST(Random, AGangKeepsToTheNodeThatItChoseOnASharedMachine) {
+  Scenario scenario(617, Kind::kWorkflows);
+  Play(scenario);
+}
+
 TEST(Random, EqualInputsGiveEqualEvents) {
   for (uint32_t seed = 1; seed <= 4; ++seed) {
     Scenario first(seed, Kind::kEverything);

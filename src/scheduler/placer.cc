@@ -22,8 +22,9 @@ struct Fit {
   Seat seat;
 };
 
+// A node that `is_chosen` has been compared with the others of its machine already.
 std::optional<Fit> Assess(Site& site, const Prospect& prospect, const Prospect::Part& part,
-                          const Access& access) {
+                          const Access& access, bool is_chosen = false) {
   const auto gives_too_much = [&](const Site& one) {
     return part.needs->resources.memory_bytes == 0 &&
            part.needs->MemoryOn(one.capacity()) >= access.default_memory_below;
@@ -32,7 +33,7 @@ std::optional<Fit> Assess(Site& site, const Prospect& prospect, const Prospect::
     return gives_too_much(one) ? Room() : access.RoomOn(one);
   };
   if (!IsCandidate(site, prospect, part) || gives_too_much(site) ||
-      HasBetterSibling(site, prospect, part, room_for_it))
+      (!is_chosen && HasBetterSibling(site, prospect, part, room_for_it)))
     return std::nullopt;
   const Portion portion = site.PortionOf(*part.needs);
 
@@ -114,7 +115,7 @@ bool SeatAmong(std::span<Site* const> sites, const Prospect& prospect, const Acc
     int64_t left = part.count;
     for (auto best = fits.begin(); left > 0;) {
       if (best == fits.end()) return false;
-      if (const auto fit = Assess(*best->seat.site, prospect, part, access)) {
+      if (const auto fit = Assess(*best->seat.site, prospect, part, access, /*is_chosen=*/true)) {
         draft.Take(fit->seat, prospect.shape->spread);
         --left;
       } else {

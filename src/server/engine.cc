@@ -10,6 +10,7 @@ namespace {
 
 // A row this large takes no more commands, and they wait their turn.
 constexpr size_t kRowBytes = 1 * kMiB;
+constexpr size_t kSmallRowBytes = 4 * kKiB;
 constexpr size_t kInboxBytes = 512 * kMiB;
 constexpr int kPlacementsPerSlice = 512;
 constexpr Duration kRoomCheckPause = std::chrono::milliseconds(250);
@@ -107,8 +108,14 @@ void Engine::CoreLoop() {
     if (worked) Work(lock);
     unsealed_ = unsealed_ || worked;
     if (refusal_.ok() && !writing_ && std::exchange(unsealed_, false)) {
+      const bool is_small = core_->OutputBytes() <= kSmallRowBytes;
       sealed_ = {core_->TakeStep(), std::exchange(open_, {})};
       writing_ = true;
+      // With nothing to do meanwhile, waking the writer would only add to the wait.
+      if (is_small && !HasWork()) {
+        WriteSealed(lock);
+        continue;
+      }
       lock.unlock();
       writer_wanted_.notify_one();
       lock.lock();
@@ -152,6 +159,11 @@ void Engine::WriterLoop() {
   while (true) {
     writer_wanted_.wait(lock, [&] { return sealed_ || stopping_; });
     if (!sealed_) return;
+    WriteSealed(lock);
+  }
+}
+
+void Engine::WriteSealed(std::unique_lock<std::mutex>& lock) {
     Commit commit = *std::exchange(sealed_, std::nullopt);
     lock.unlock();
     const Status status = Write(commit);
@@ -171,7 +183,6 @@ void Engine::WriterLoop() {
     }
     if (std::exchange(core_awaits_writer_, false) || !status.ok() || stopping_)
       core_wanted_.notify_one();
-  }
 }
 
 Status Engine::Write(Commit& commit) {

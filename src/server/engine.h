@@ -17,7 +17,8 @@
 namespace berth {
 
 // Runs the core on one thread and commits on another. While one commit is on its way to the disk,
-// the core gathers the next. After a commit come its effects, then its view, then its replies.
+// the core gathers the next. With nothing to gather, it writes a small one itself. After a commit
+// come its effects, then its view, then its replies.
 //
 // On a full disk the core goes back to the last commit. Commands are refused, what agents say is
 // kept, and no node is lost, until there is room again. Thread-safe.
@@ -28,7 +29,7 @@ class Engine {
     Feed& feed;
     Policy policy;
     std::vector<Resident::Maker> residents;
-    // These are called on the writer's thread, and must not block.
+    // These are called by the thread that commits, and must not block.
     std::function<void(Effects)> dispatch;
     std::function<void(const Tokens&)> on_tokens;  // When they change, before any reply.
     std::function<void(const Status&)> on_fatal;   // A commit's outcome is unknown.
@@ -79,6 +80,7 @@ class Engine {
   void Post(Input input);
   void CoreLoop();
   void WriterLoop();
+  void WriteSealed(std::unique_lock<std::mutex>& lock);
   Status Write(Commit& commit);
 
   // These need `lock`, and release it meanwhile.

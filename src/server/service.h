@@ -20,7 +20,7 @@ class Service {
 
   // `read(request)` answers from what is committed.
   template <class Request, class Response, class Read>
-  Method& Query(const char* name, Read read) {
+  Method& Query(const char* name, const Read& read) {
     return At(name) = UnaryMethod<Request, Response>(
                [read](const Caller& /*caller*/, const Request& request,
                       const Reply<Response>& reply) { reply(read(request)); });

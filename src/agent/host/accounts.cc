@@ -15,7 +15,7 @@ std::string ShellOf(const passwd* entry) {
   return shell.ends_with("sh") ? std::string(shell) : "/bin/sh";
 }
 
-// The keeper has one thread, so the simple lookups are safe.
+// Only the keeper's main thread calls it, so the simple lookups are safe.
 Result<Account> LookUp(const std::string& owner) {
   if (geteuid() != 0)
     return Account{.name = UserName(), .home = HomeFolder(), .shell = ShellOf(getpwuid(geteuid()))};

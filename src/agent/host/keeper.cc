@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
+#include <thread>
 
 #include "agent/host/cgroup_tree.h"
 #include "agent/host/frames.h"
@@ -29,6 +31,21 @@ constexpr Duration kStartReportDelay = std::chrono::milliseconds(20);
 constexpr Duration kWaitForFirstAgent = std::chrono::seconds(10);
 constexpr Duration kMeasureInterval = std::chrono::seconds(2);
 constexpr Duration kJournalRetry = std::chrono::seconds(1);
+constexpr size_t kStartsPerHelper = 4;
+constexpr size_t kMostHelpers = 3;
+
+// vfork blocks its thread until the child has had a CPU, which would leave the others idle. The
+// threads are gone when it returns, so that the keeper can still fork.
+void StartSideBySide(std::span<Run* const> runs) {
+  std::atomic<size_t> next = 0;
+  const auto start = [&] {
+    for (size_t at = next++; at < runs.size(); at = next++) runs[at]->Start();
+  };
+  std::vector<std::jthread> helpers;
+  while (helpers.size() < std::min(runs.size() / kStartsPerHelper, kMostHelpers))
+    helpers.emplace_back(start);
+  start();
+}
 
 class Keeper {
  public:
@@ -179,10 +196,17 @@ class Keeper {
       if (!live_.contains(FromMessage(id))) journal_.Forget(FromMessage(id));
     }
     StoreJournal();  // First, or a successor would start these a second time.
+    std::vector<Run*> runs;
     for (agent::Launch& launch : fresh) {
       Live& live = live_[FromMessage(launch.id())];
       live.run = std::make_unique<Run>(host_, std::move(launch));
+      if (live.run->CanStartBesideOthers()) {
+        runs.push_back(live.run.get());
+      } else {
+        live.run->Start();
+      }
     }
+    StartSideBySide(runs);
     for (const agent::Stop& stop : orders.stops()) {
       const auto live = live_.find(FromMessage(stop.id()));
       std::optional<Duration> grace;

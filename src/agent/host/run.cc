@@ -68,7 +68,19 @@ Run::Run(Host& host, agent::Launch launch)
     return;
   }
   SetTimeLimit(std::chrono::milliseconds(launch_.spec().time_limit_ms()));
-  if (containers_ == nullptr) StartNext();
+}
+
+bool Run::CanStartBesideOthers() const {
+  // A script that is open for writing, here or in another child, could not be executed.
+  const auto has_script = [](const v1::Process& process) { return !process.script().empty(); };
+  return !stopping_ && containers_ == nullptr && !account_.is_other &&
+         !enclosure_->Entrances().empty() &&
+         std::ranges::none_of(launch_.spec().init(), has_script) &&
+         std::ranges::none_of(launch_.spec().main(), has_script);
+}
+
+void Run::Start() {
+  if (!stopping_ && containers_ == nullptr) StartNext();
 }
 
 Run::~Run() {

@@ -30,11 +30,16 @@ struct Host {
 // The processes of one run, from the first init process until no descendant is left.
 class Run {
  public:
-  // Starts it. If that fails, Advance says so like any other end.
+  // Makes it ready. If that or the start fails, Advance says so like any other end.
   Run(Host& host, agent::Launch launch);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run();
+
+  // Once, before all else.
+  void Start();
+  // Whether Start may be called on another thread, while only other such runs start.
+  bool CanStartBesideOthers() const;
 
   // 0 if no process could be started.
   int64_t start_time_us() const { return start_time_us_; }

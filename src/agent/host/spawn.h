@@ -30,7 +30,8 @@ struct SpawnFailure {
 };
 
 // Starts a process in a session of its own, with no signal blocked. Paths
-// are opened as the account. Only for a process with one thread and no signal handlers.
+// are opened as the account. Only for a process with no signal handlers, and with one thread unless
+// the account is its own.
 std::variant<pid_t, SpawnFailure> Spawn(const SpawnRequest& request);
 
 }  // namespace berth

@@ -8,6 +8,9 @@ namespace berth::native {
 namespace {
 
 constexpr Duration kProgressInterval = std::chrono::milliseconds(100);
+// While so many jobs wait, the end is far off, and rows are taken in batches.
+constexpr int64_t kLongQueue = 100;
+constexpr Duration kBatchInterval = std::chrono::milliseconds(10);
 
 class WaitSource final : public Source<v1::WaitResponse> {
  public:
@@ -17,6 +20,11 @@ class WaitSource final : public Source<v1::WaitResponse> {
         wake_(wake) {}
 
   Result<Pulled> Next(v1::WaitResponse& response) override {
+    const SteadyTime now = SteadyNow();
+    if (now < next_batch_) {
+      wake_(next_batch_ - now);
+      return Pulled::kNothingYet;
+    }
     ASSIGN_OR_RETURN(const Rows rows, tally_.IsSettled() ? Rows() : follower_.Next());
     for (const auto& row : rows) {
       if (!tally_.IsSettled()) tally_.Apply(*row);
@@ -26,7 +34,7 @@ class WaitSource final : public Source<v1::WaitResponse> {
     response.set_done(tally_.IsSettled());
     if (response.done()) return Pulled::kLastMessage;
 
-    const SteadyTime now = SteadyNow();
+    if (rows.empty() && tally_.counts().queued() > kLongQueue) next_batch_ = now + kBatchInterval;
     if (changed_ && now >= next_progress_) {
       changed_ = false;
       next_progress_ = now + kProgressInterval;
@@ -42,6 +50,7 @@ class WaitSource final : public Source<v1::WaitResponse> {
   Waker wake_;
   bool changed_ = true;
   SteadyTime next_progress_;
+  SteadyTime next_batch_;
 };
 
 }  // namespace
