@@ -77,14 +77,16 @@ def huge_queue(_settings: Settings) -> Iterator[Figure]:
 
 
 def idle(settings: Settings) -> Iterator[Figure]:
-    def at_rest() -> float:
+    def at_rest() -> tuple[int, int]:
         with serving() as server:
             server.command("run", "--", "true")
             time.sleep(6)  # Past a refresh of the metrics.
-            return (server.memory("VmRSS") + server.keeper_memory()) / MIB
+            return server.memory_with_keeper()
 
     sizes = [at_rest() for _ in range(settings.rounds)]
-    yield Figure("An idle server, its agent and keeper", sizes, "MiB", at_most=40)
+    once, twice = ([size / MIB for size in column] for column in zip(*sizes, strict=True))
+    yield Figure("An idle server, its agent and keeper", once, "MiB", at_most=40)
+    yield Figure("  with shared pages counted twice", twice, "MiB")
 
     agents, window = 1000, 20
     with serving("--no-agent") as server:
@@ -119,7 +121,7 @@ def soak(_settings: Settings) -> Iterator[Figure]:
                     job.constraints.pool, job.job_set = pool, f"set-{second}"
                 server.call("Submit", request.SerializeToString(), api_pb2.SubmitResponse)
             if second % sample_every == 0:
-                memory.append((server.memory("VmRSS") + server.keeper_memory()) / MIB)
+                memory.append(server.memory_with_keeper()[0] / MIB)
                 disk.append(server.disk_bytes() / MIB)
         server.command("wait", "--quiet", f"--set=set-{length - 1}")
     for name, samples in (("memory", memory), ("disk", disk)):

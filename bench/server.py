@@ -35,8 +35,8 @@ def until(condition: Callable[[], bool]) -> None:
         time.sleep(0.005)
 
 
-def memory_of(pid: int, field: str) -> int:
-    status = Path(f"/proc/{pid}/status").read_text()
+def memory_of(pid: int, field: str, file: str = "status") -> int:
+    status = Path(f"/proc/{pid}/{file}").read_text()
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", status)[0])
 
 
@@ -121,9 +121,14 @@ class Server:
         """In bytes: VmRSS is what is resident now, and VmHWM the most that has been."""
         return memory_of(self._process.pid, field)
 
-    def keeper_memory(self) -> int:
-        found = subprocess.check_output(["pgrep", "-f", f"^berth keeper {self._state}/"])
-        return memory_of(int(found), "VmRSS")
+    def memory_with_keeper(self) -> tuple[int, int]:
+        """What is resident: with the pages that the two share counted once, and twice."""
+        keeper = int(subprocess.check_output(["pgrep", "-f", f"^berth keeper {self._state}/"]))
+        own = sum(
+            memory_of(keeper, f"Private_{kind}", "smaps_rollup") for kind in ("Clean", "Dirty")
+        )
+        server = self.memory("VmRSS")
+        return server + own, server + memory_of(keeper, "VmRSS")
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()

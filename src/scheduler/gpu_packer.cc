@@ -18,15 +18,23 @@ constexpr size_t kCachedKinds = 512;
 constexpr float kNoFit = std::numeric_limits<float>::infinity();
 constexpr size_t kLanes = 16;
 
-// In lanes, so that the compiler can use vector instructions. The size is a multiple of kLanes.
-float LeastOf(std::span<const float> costs) {
+// The first of the least. It works in lanes, so that the compiler can use vector instructions, and
+// the size is a multiple of kLanes.
+std::optional<size_t> Cheapest(std::span<const float> costs) {
   std::array<float, kLanes> least{};
   least.fill(kNoFit);
   for (size_t first = 0; first < costs.size(); first += kLanes) {
     for (size_t lane = 0; lane < kLanes; ++lane)
       least[lane] = std::min(least[lane], costs[first + lane]);
   }
-  return std::ranges::min(least);
+  const float best = std::ranges::min(least);
+  if (best == kNoFit) return std::nullopt;
+  size_t first = costs.size();
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    for (size_t at = lane; least[lane] == best && at < first; at += kLanes)
+      if (costs[at] == best) first = at;
+  }
+  return first;
 }
 
 }  // namespace
@@ -193,10 +201,8 @@ Site* GpuPacker::Best(const Requirements& needs, const NodeFilter& filter) {
   if (costs_.size() > kCachedKinds) costs_.clear();
   Costs& costs = costs_[needs.key];
   CatchUp(needs, filter, costs);
-  const float least = LeastOf(costs.by_slot);
-  return least == kNoFit
-             ? nullptr
-             : slots_[std::ranges::find(costs.by_slot, least) - costs.by_slot.begin()].site;
+  const std::optional<size_t> slot = Cheapest(costs.by_slot);
+  return slot ? slots_[*slot].site : nullptr;
 }
 
 }  // namespace berth::scheduler
