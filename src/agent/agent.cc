@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
 #include <absl/container/flat_hash_set.h>
+
 #include "base/limits.h"
 #include "base/logging.h"
 #include "base/system.h"
@@ -176,7 +177,7 @@ void Agent::OnReady(Launcher::Inventory inventory) {
 
 void Agent::OnBroken(const Status& cause) {
   const std::lock_guard lock(mutex_);
-  const std::string why = ToValidUtf8(MessageOf(cause).substr(0, limits::kTextBytes / 2));
+  const std::string why = Shorten(MessageOf(cause), limits::kTextBytes / 2);
   if (std::exchange(why_not_ready_, why) == why) return;
   Complain(cause);
   journal_id_.reset();

@@ -7,9 +7,9 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
 
-#include <set>
 #include "agent/health_check.h"
 #include "agent/identity.h"
 #include "agent/launcher.h"

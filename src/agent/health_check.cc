@@ -41,8 +41,7 @@ void HealthCheck::Check() {
     LogInfo("the health check passes again");
     return on_change_("");
   }
-  const std::string fault =
-      "the health check fails: " + Printable(ToValidUtf8(MessageOf(status).substr(0, 200)));
+  const std::string fault = "the health check fails: " + Printable(Shorten(MessageOf(status), 200));
   LogWarning("{}", fault);
   on_change_(fault);
 }

@@ -1,10 +1,10 @@
 // What the commands and variables of a launch are made of, wherever it runs.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "berth/agent/agent.pb.h"
 
 namespace berth {

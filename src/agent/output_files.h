@@ -5,11 +5,11 @@
 // for each further second in which the stream grew.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <algorithm>
 #include "base/files.h"
 #include "base/ids.h"
 #include "base/system.h"

@@ -143,6 +143,20 @@ std::string ToValidUtf8(std::string_view text) {
   }
 }
 
+std::string Shorten(std::string_view text, size_t most_bytes) {
+  std::string valid = ToValidUtf8(text.substr(0, most_bytes));
+  std::erase(valid, '\0');
+  size_t end = std::min(valid.size(), most_bytes);
+  while ((valid[end] & 0xC0) == 0x80) --end;
+  valid.resize(end);
+  return valid;
+}
+
+bool IsDnsLabel(std::string_view name) {
+  return !name.empty() && name.size() <= 63 && name.front() != '-' && name.back() != '-' &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos;
+}
+
 std::string Printable(std::string_view text, std::string_view keep) {
   std::string safe;
   while (!text.empty()) {

@@ -66,6 +66,10 @@ std::optional<double> ParseDouble(std::string_view text);
 bool IsUtf8(std::string_view text);
 // With U+FFFD in place of each byte that is not valid.
 std::string ToValidUtf8(std::string_view text);
+// Valid UTF-8 without NULs, of at most so many bytes.
+std::string Shorten(std::string_view text, size_t most_bytes);
+
+bool IsDnsLabel(std::string_view name);
 
 // Safe to show on a terminal: control characters, other than those in `keep`, become escapes.
 std::string Printable(std::string_view text, std::string_view keep = "");

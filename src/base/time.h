@@ -1,13 +1,13 @@
 // Points and lengths of time, as values. The clocks are in base/system.h.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include <algorithm>
-#include <optional>
 #include "base/status.h"
 
 namespace berth {

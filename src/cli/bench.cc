@@ -128,8 +128,8 @@ class Bench final : public ClientCommand {
     Table table;
     hadoop::Findings findings;
     const auto add = [&](const std::string& key, const char* label, const auto& times) {
-      const double median = 1000 * Seconds(times[times.size() / 2]);
-      const double most = 1000 * Seconds(times.back());
+      const double median = static_cast<double>(times[times.size() / 2].count()) / 1000;
+      const double most = static_cast<double>(times.back().count()) / 1000;
       findings.results.emplace_back(key + "_median_ms", median);
       findings.results.emplace_back(key + "_most_ms", most);
       table.AddFact(label, fmt::format("{:.1f} ms; the slowest {:.1f} ms", median, most));

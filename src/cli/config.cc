@@ -1,4 +1,5 @@
 #include <sys/stat.h>
+
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/command.h"

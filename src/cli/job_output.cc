@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
-
-#include <atomic>
 #include <thread>
+
 #include "base/limits.h"
 #include "cli/command.h"
 #include "cli/terminal.h"

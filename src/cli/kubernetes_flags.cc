@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/node_flags.h"
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth::cli {
 namespace {

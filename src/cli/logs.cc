@@ -1,4 +1,5 @@
 #include <atomic>
+
 #include "cli/command.h"
 #include "cli/job_output.h"
 #include "cli/selection.h"

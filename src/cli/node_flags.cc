@@ -1,9 +1,10 @@
 #include "cli/node_flags.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 
-#include <unistd.h>
 #include "agent/host/containers.h"
 #include "agent/host/gpus.h"
 #include "agent/host/machine.h"
@@ -17,7 +18,9 @@
 #include "cli/reserve_flag.h"
 #include "jobfile/job_options.h"
 #include "jobfile/placement_options.h"
+#include "model/names.h"
 #include "model/ports.h"
+#include "model/spec.h"
 #include "model/state.h"
 #include "net/field.h"
 #include "pod/privileges.h"

@@ -3,6 +3,8 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "jobfile/job_options.h"
+#include "model/names.h"
+#include "model/queue_rules.h"
 #include "model/requirements.h"
 
 namespace berth::cli {

@@ -5,6 +5,8 @@
 #include "cli/policy_flags.h"
 #include "jobfile/armada_queue.h"
 #include "jobfile/job_options.h"
+#include "model/names.h"
+#include "model/queue_rules.h"
 #include "model/resources.h"
 
 namespace berth::cli {

@@ -6,9 +6,9 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "jobfile/job_options.h"
+#include "model/names.h"
 #include "model/ports.h"
 #include "model/resources.h"
-#include "model/spec.h"
 
 namespace berth::cli {
 namespace {

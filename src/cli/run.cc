@@ -1,3 +1,4 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -5,7 +6,6 @@
 #include <future>
 #include <thread>
 
-#include <sys/stat.h>
 #include "base/system.h"
 #include "cli/command.h"
 #include "cli/job_output.h"
@@ -13,6 +13,7 @@
 #include "cli/stop_signal.h"
 #include "cli/submission.h"
 #include "cli/terminal.h"
+#include "model/arrays.h"
 #include "model/requirements.h"
 
 namespace berth::cli {

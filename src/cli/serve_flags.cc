@@ -8,6 +8,7 @@
 #include "cli/yarn_flags.h"
 #include "jobfile/categories_file.h"
 #include "jobfile/job_options.h"
+#include "model/names.h"
 
 namespace berth::cli {
 namespace {

@@ -1,4 +1,5 @@
 #include <thread>
+
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/command.h"

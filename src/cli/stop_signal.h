@@ -1,10 +1,10 @@
 #pragma once
 
+#include <csignal>
 #include <mutex>
 #include <optional>
-
-#include <csignal>
 #include <vector>
+
 #include "base/files.h"
 #include "base/time.h"
 

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "jobfile/capture.h"
+#include "model/spec.h"
 
 namespace berth::cli {
 
@@ -42,19 +43,17 @@ Result<v1::SubmitResponse> SubmitDrafts(Client& client, const v1::SubmitRequest&
                                         const Drafts& drafts) {
   Result<v1::SubmitResponse> response = client.Submit(request);
   const Status& status = response.status();
-  const std::string_view message = MessageOf(status);
-  if (status.code() == Code::kUnavailable && message.starts_with("lost")) {
+  if (IsLostConnection(status)) {
     return Error(status.code(),
-                 "{}; the jobs may have been accepted, and --key makes a repeat safe", message);
+                 "{}; the jobs may have been accepted, and --key makes a repeat safe",
+                 MessageOf(status));
   }
-  const auto [job, problem] = SplitOnce(message, ']');
-  const auto index = job.starts_with("jobs[") ? ParseInteger<size_t>(job.substr(5)) : std::nullopt;
-  if (!index || *index >= drafts.jobs.size() || !problem || !problem->starts_with(": "))
-    return response;
-  const Draft& draft = drafts.jobs[*index];
+  const std::optional<JobAtFault> fault = FindJobAtFault(status);
+  if (!fault || fault->index >= drafts.jobs.size()) return response;
+  const Draft& draft = drafts.jobs[fault->index];
   const bool about_queue = status.code() == Code::kNotFound && !draft.queue_where.empty();
   const std::string& where = about_queue ? draft.queue_where : draft.where;
-  return Error(status.code(), "{}{}", where, problem->substr(where.empty() ? 2 : 0));
+  return Error(status.code(), "{}{}{}", where, where.empty() ? "" : ": ", fault->problem);
 }
 
 }  // namespace berth::cli

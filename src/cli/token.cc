@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "jobfile/job_options.h"
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth::cli {
 namespace {

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "jobfile/job_options.h"
+#include "model/names.h"
 
 namespace berth::cli {
 namespace {

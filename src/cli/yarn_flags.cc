@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "jobfile/job_options.h"
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth::cli {
 namespace {

@@ -16,8 +16,13 @@ constexpr Duration kFirstPause = std::chrono::milliseconds(20);
 constexpr Duration kLongestPause = std::chrono::seconds(1);
 constexpr Duration kFailoverPatience = std::chrono::seconds(15);
 constexpr Duration kFailoverPause = std::chrono::milliseconds(100);
+constexpr std::string_view kLostConnection = "lost the connection to the server";
 
 }  // namespace
+
+bool IsLostConnection(const Status& status) {
+  return status.code() == Code::kUnavailable && MessageOf(status).starts_with(kLostConnection);
+}
 
 struct Client::Connection {
   std::unique_ptr<Stub> stub;
@@ -76,8 +81,7 @@ Status Client::Conclude(const Status& status) {
   connection_.reset();
   const std::string lost = endpoint_.address().ToString();
   endpoint_.MoveOn();
-  return Error(Code::kUnavailable, "lost the connection to the server at {} ({})", lost,
-               MessageOf(status));
+  return Error(Code::kUnavailable, "{} at {} ({})", kLostConnection, lost, MessageOf(status));
 }
 
 template <class Response, class Method, class Request>

@@ -9,6 +9,9 @@
 
 namespace berth {
 
+// Whether a call failed after it may have reached the server.
+bool IsLostConnection(const Status& status);
+
 // The native API; api.proto has the contract of each call. A lost connection is a kUnavailable, and
 // the next call connects anew. Of several servers it finds the leader, and waits out a failover.
 // Not thread-safe.

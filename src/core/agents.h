@@ -14,6 +14,7 @@ namespace berth {
 
 // The core's side of agents: who is connected, what they report, and when their nodes are lost.
 // Nothing that an agent sends is trusted to be valid, current or new. Answers are effects.
+// agents_nodes.cc and agents_ends.cc have parts of it.
 class Agents {
  public:
   // The grace period of every node that is away starts at `now`.
@@ -42,7 +43,7 @@ class Agents {
   // Its runs are lost. It is removed, unless it has a cordon to come back to.
   void Dismiss(NodeId node);
   // For a job with a live run.
-  void Start(const Job& job);
+  void NoteStart(const Job& job);
   void End(const Job& job, int64_t start_time_us, const v1::RunEnd& end);
 
   // Sends the job's live run to its node, or asks for it to be stopped. If the agent is away,

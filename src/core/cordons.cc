@@ -1,7 +1,7 @@
 #include "core/cordons.h"
 
 #include "core/queues.h"
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth {
 namespace {

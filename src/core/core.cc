@@ -4,7 +4,7 @@
 
 #include "core/gangs.h"
 #include "core/runs.h"
-#include "model/spec.h"
+#include "model/queue_rules.h"
 #include "scheduler/demands.h"
 
 namespace berth {

@@ -29,7 +29,7 @@ struct Step {
   std::vector<std::function<void()>> outputs;  // Of the residents.
   stored::LogRow row;
   Effects effects;
-  std::vector<GrantChange> grants;
+  std::vector<GrantChange> grants;  // Those that no resident has taken.
   std::shared_ptr<const View> view;
 };
 
@@ -47,7 +47,7 @@ class Core {
 
   // The contracts are in submit.h, jobs.h, updates.h, queues.h, cordons.h, retries.h and tokens.h.
   Result<std::vector<Admitted>> Submit(SubmitCommand command) {
-    return Admit(recorder_, *policy_, std::move(command));
+    return SubmitJobs(recorder_, *policy_, std::move(command));
   }
   int64_t Cancel(std::span<const JobRange> ranges, const std::string& author,
                  const std::string& reason) {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "core/runs.h"
+#include "model/arrays.h"
 #include "scheduler/hold_reasons.h"
 
 namespace berth {

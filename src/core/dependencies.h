@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/recorder.h"
-#include "model/spec.h"
+#include "model/arrays.h"
 
 namespace berth {
 

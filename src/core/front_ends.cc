@@ -1,8 +1,8 @@
 #include "core/front_ends.h"
 
 #include <algorithm>
-
 #include <set>
+
 #include "base/limits.h"
 #include "core/runs.h"
 #include "model/spec.h"
@@ -139,7 +139,8 @@ Result<std::vector<Devices>> FrontEnds::Seat(std::span<const GrantId> ids,
 Result<std::vector<Admitted>> FrontEnds::Accept(std::span<const GrantId> ids,
                                                 SubmitCommand command) {
   ASSIGN_OR_RETURN(const std::vector<Devices> devices, Seat(ids, command));
-  ASSIGN_OR_RETURN(std::vector<Admitted> admitted, Admit(recorder_, policy_, std::move(command)));
+  ASSIGN_OR_RETURN(std::vector<Admitted> admitted,
+                   SubmitJobs(recorder_, policy_, std::move(command)));
   const Demands::Held& first = *demands_.FindGrant(ids.front());
   const NodeId node = first.grant.node;
   demands_.CountStartsFrom(first, std::ssize(admitted));

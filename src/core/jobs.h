@@ -2,10 +2,10 @@
 // to, passes over the rest, and returns how many jobs it changed.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 
-#include <functional>
 #include "core/agents.h"
 
 namespace berth {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "model/spec.h"
+#include "model/queue_rules.h"
 #include "scheduler/standings.h"
 
 namespace berth {

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/limits.h"
-#include "model/spec.h"
+#include "model/names.h"
+#include "model/queue_rules.h"
 
 namespace berth {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/limits.h"
 #include "base/quantity.h"
-#include "model/spec.h"
+#include "model/queue_rules.h"
 #include "scheduler/admission.h"
 
 namespace berth {

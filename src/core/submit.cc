@@ -5,23 +5,21 @@
 #include "base/digest.h"
 #include "base/limits.h"
 #include "base/quantity.h"
-#include "core/admitter.h"
+#include "core/fit_check.h"
 #include "core/queues.h"
 #include "core/runs.h"
-#include "core/steps.h"
+#include "core/workflow_steps.h"
+#include "model/arrays.h"
+#include "model/names.h"
+#include "model/queue_rules.h"
 #include "model/spec.h"
 
 namespace berth {
 namespace {
 
-Status AboutJob(int index, const Status& status) {
-  return status.ok() ? status : Within(fmt::format("jobs[{}]", index), status);
-}
-
 std::string DefaultName(const v1::Process& process) {
   const std::string& program = process.command().empty() ? process.image() : process.command(0);
-  // Cut bytewise, hence the repair.
-  return ToValidUtf8(program.substr(program.rfind('/') + 1, limits::kTextBytes / 2));
+  return Shorten(program.substr(program.rfind('/') + 1), limits::kTextBytes / 2);
 }
 
 // Moves what sets a job apart out of its spec, which leaves the template.
@@ -103,7 +101,7 @@ class Review {
       : state_(state),
         policy_(policy),
         command_(command),
-        admitter_(state, policy),
+        fit_check_(state, policy),
         verdicts_(command.jobs.templates_size()) {}
 
   // Completes the entry's template. An error refuses the whole command.
@@ -114,19 +112,19 @@ class Review {
     std::optional<Status>& verdict = verdicts_[entry.template_index()];
     if (!verdict) {
       RETURN_IF_ERROR(Complete(state_, policy_, shared));
-      if (in_gang) shared.set_gang_generation(admitter_.GenerationFor(shared));
+      if (in_gang) shared.set_gang_generation(fit_check_.GenerationFor(shared));
       // A member that was rejected alone would leave the rest of its gang waiting for ever.
       verdict = (in_gang && command_.manner.rejects) || command_.manner.from_grant
                     ? Ok()
-                    : admitter_.CheckJob(shared);
+                    : fit_check_.CheckJob(shared);
     }
     if (!verdict->ok() || !in_gang) return Note(*verdict, {number});
-    if (const Status joined = admitter_.AddToGang(shared, members); !joined.ok()) {
+    if (const Status joined = fit_check_.AddToGang(shared, members); !joined.ok()) {
       entry.set_template_index(command_.jobs.templates_size());
       (*command_.jobs.add_templates() = shared).mutable_spec()->clear_gang();
       return Note(joined, {number});
     }
-    return Note(admitter_.CheckGang(shared), {.gang = GangKey(shared)});
+    return Note(fit_check_.CheckGang(shared), {.gang = GangKey(shared)});
   }
 
   // Once the jobs have been submitted.
@@ -161,7 +159,7 @@ class Review {
   const State& state_;
   const Policy& policy_;
   SubmitCommand& command_;
-  Admitter admitter_;
+  FitCheck fit_check_;
   std::vector<std::optional<Status>> verdicts_;  // By template.
   std::vector<std::pair<Whom, Status>> rejections_;
 };
@@ -220,8 +218,8 @@ Status Complete(const State& state, const Policy& policy, stored::Template& shar
   return policy.Apply(shared);
 }
 
-Result<std::vector<Admitted>> Admit(Recorder& recorder, const Policy& policy,
-                                    SubmitCommand command) {
+Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& policy,
+                                         SubmitCommand command) {
   stored::Submitted& jobs = command.jobs;
   jobs.set_first_number(recorder.state().next_number);
   Review review(recorder.state(), policy, command);

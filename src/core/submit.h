@@ -64,7 +64,7 @@ struct Admitted {
 
 // Accepts every job or none. kAborted: keys have left memory since history was asked; ask it again
 // and repeat the command.
-Result<std::vector<Admitted>> Admit(Recorder& recorder, const Policy& policy,
-                                    SubmitCommand command);
+Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& policy,
+                                         SubmitCommand command);
 
 }  // namespace berth

@@ -4,6 +4,7 @@
 
 #include "core/invariants.h"
 #include "model/agent_protocol.h"
+#include "model/arrays.h"
 #include "model/snapshot.h"
 #include "model/spec.h"
 #include "scheduler/explain.h"

@@ -1,6 +1,6 @@
 #include "core/tokens.h"
 
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth {
 namespace {

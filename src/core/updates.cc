@@ -1,7 +1,9 @@
 #include "core/updates.h"
 
-#include "core/admitter.h"
+#include "core/fit_check.h"
 #include "core/queues.h"
+#include "model/queue_rules.h"
+#include "model/spec.h"
 
 namespace berth {
 namespace {
@@ -36,7 +38,7 @@ Status CheckExtension(const State& state, const Job& job, const v1::JobUpdate& u
 }
 
 // Returns the update together with what the maxima of its queue add to it.
-Result<v1::JobUpdate> CheckQueued(const State& state, Admitter& admitter, const Job& job,
+Result<v1::JobUpdate> CheckQueued(const State& state, FitCheck& fit_check, const Job& job,
                                   v1::JobUpdate update) {
   stored::Template shared = job.shared().Parse();
   const v1::JobSpec& spec = shared.spec();
@@ -55,7 +57,7 @@ Result<v1::JobUpdate> CheckQueued(const State& state, Admitter& admitter, const 
   if (spec.resources().memory_bytes() != asked.resources().memory_bytes())
     update.set_memory_bytes(spec.resources().memory_bytes());
   if (!spec.has_gang()) {
-    RETURN_IF_ERROR(admitter.CheckJob(shared));
+    RETURN_IF_ERROR(fit_check.CheckJob(shared));
     return update;
   }
   const auto needs = std::make_shared<const Requirements>(Requirements::Of(shared));
@@ -63,7 +65,7 @@ Result<v1::JobUpdate> CheckQueued(const State& state, Admitter& admitter, const 
   state.ForEachMember(*state.gangs.Find(job.GangKey()), [&](const Job& member) {
     shape.Add(member.id().number == job.id().number ? needs : member.shared().needs, member.count);
   });
-  RETURN_IF_ERROR(admitter.Check(spec.queue(), shape));
+  RETURN_IF_ERROR(fit_check.Check(spec.queue(), shape));
   return update;
 }
 
@@ -97,14 +99,14 @@ Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& pol
       in_gang ? std::ranges::all_of(jobs, is_queued) : std::ranges::any_of(jobs, is_queued);
   if (resizes && !waits) return Refuse(first, "is running, so it can only be given more time");
 
-  Admitter admitter(state, policy);
+  FitCheck fit_check(state, policy);
   absl::flat_hash_map<const Template*, v1::JobUpdate> checked;
   std::vector<std::pair<Job, v1::JobUpdate>> changes;
   for (const Job& job : jobs) {
     v1::JobUpdate own = for_runs;
     if (is_queued(job)) {
       if (!checked.contains(&job.shared())) {
-        ASSIGN_OR_RETURN(checked[&job.shared()], CheckQueued(state, admitter, job, update));
+        ASSIGN_OR_RETURN(checked[&job.shared()], CheckQueued(state, fit_check, job, update));
       }
       own = checked[&job.shared()];
     } else if (update.has_time_limit_ms()) {

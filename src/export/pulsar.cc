@@ -118,8 +118,8 @@ Duration PulsarExport::Step() {
     job_ingest_.SkipTo(cut);
     control_ingest_.SkipTo(cut);
   }
-  const Result<bool> more_jobs = job_ingest_.Step(feed_);
-  const Result<bool> more_control = control_ingest_.Step(feed_);
+  const Result<bool> more_jobs = job_ingest_.IngestBatch(feed_);
+  const Result<bool> more_control = control_ingest_.IngestBatch(feed_);
   const Status fault = more_jobs.ok() ? more_control.status() : more_jobs.status();
   const std::lock_guard lock(mutex_);
   if (std::exchange(fault_, fault) != fault && !fault.ok() && !stopping_)

@@ -3,9 +3,23 @@
 #include <google/protobuf/io/coded_stream.h>
 
 namespace berth::hadoop {
+namespace {
 
 using google::protobuf::io::CodedInputStream;
 using google::protobuf::io::CodedOutputStream;
+
+std::optional<std::string_view> TakePart(std::string_view& frame) {
+  CodedInputStream input(reinterpret_cast<const uint8_t*>(frame.data()),
+                         static_cast<int>(frame.size()));
+  uint32_t length = 0;
+  if (!input.ReadVarint32(&length) || length > frame.size() - input.CurrentPosition())
+    return std::nullopt;
+  const std::string_view part = frame.substr(input.CurrentPosition(), length);
+  frame.remove_prefix(input.CurrentPosition() + length);
+  return part;
+}
+
+}  // namespace
 
 std::string WithLength(std::string_view part) {
   std::array<uint8_t, 5> length{};
@@ -26,17 +40,6 @@ size_t FrameLength(std::string_view length_bytes) {
   size_t length = 0;
   for (const char byte : length_bytes) length = length << 8 | static_cast<uint8_t>(byte);
   return length;
-}
-
-std::optional<std::string_view> TakePart(std::string_view& frame) {
-  CodedInputStream input(reinterpret_cast<const uint8_t*>(frame.data()),
-                         static_cast<int>(frame.size()));
-  uint32_t length = 0;
-  if (!input.ReadVarint32(&length) || length > frame.size() - input.CurrentPosition())
-    return std::nullopt;
-  const std::string_view part = frame.substr(input.CurrentPosition(), length);
-  frame.remove_prefix(input.CurrentPosition() + length);
-  return part;
 }
 
 bool ParseWhole(std::string_view bytes, google::protobuf::Message& message) {

@@ -28,8 +28,7 @@ inline constexpr int32_t kSaslCall = -33;
 std::string Frame(std::initializer_list<std::string_view> parts);
 size_t FrameLength(std::string_view length_bytes);
 
-// These take the next message off the front of a frame, unless it is malformed.
-std::optional<std::string_view> TakePart(std::string_view& frame);
+// Takes the next message off the front of a frame, unless it is malformed.
 [[nodiscard]] bool TakeMessage(std::string_view& frame, google::protobuf::Message& message);
 
 // Unlike protobuf's own, it does not log.

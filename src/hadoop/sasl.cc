@@ -52,8 +52,6 @@ std::string DigestOf(Directives& said, const std::string& password, std::string_
       said["cnonce"], Hex(Md5(fmt::format("{}:{}", method, said["digest-uri"]))))));
 }
 
-}  // namespace
-
 std::string PasswordOf(std::string_view identifier, std::string_view key) {
   std::string password(20, '\0');
   BERTH_CHECK(HMAC(EVP_sha1(), key.data(), static_cast<int>(key.size()),
@@ -61,6 +59,8 @@ std::string PasswordOf(std::string_view identifier, std::string_view key) {
                    reinterpret_cast<uint8_t*>(password.data()), nullptr) != nullptr);
   return password;
 }
+
+}  // namespace
 
 ipc::Token Sign(std::string kind, std::string identifier, std::string_view key) {
   ipc::Token token;

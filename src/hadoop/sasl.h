@@ -8,7 +8,6 @@
 
 namespace berth::hadoop {
 
-std::string PasswordOf(std::string_view identifier, std::string_view key);
 ipc::Token Sign(std::string kind, std::string identifier, std::string_view key);
 
 std::string Challenge(std::string_view nonce);

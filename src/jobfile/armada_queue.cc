@@ -1,7 +1,8 @@
 #include "jobfile/armada_queue.h"
 
 #include "base/text.h"
-#include "model/spec.h"
+#include "model/names.h"
+#include "model/queue_rules.h"
 #include "net/json_dialects.h"
 #include "pod/pod_spec.h"
 

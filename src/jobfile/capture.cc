@@ -9,7 +9,9 @@
 #include "base/files.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "model/names.h"
 #include "model/requirements.h"
+#include "model/spec.h"
 
 namespace berth {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth {
 namespace {

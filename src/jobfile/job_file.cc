@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "jobfile/armada_file.h"
 #include "model/requirements.h"
+#include "model/spec.h"
 
 namespace berth {
 namespace {

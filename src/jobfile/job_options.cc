@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "jobfile/placement_options.h"
 #include "jobfile/workflow_options.h"
+#include "model/arrays.h"
+#include "model/names.h"
 
 namespace berth {
 namespace {
@@ -43,6 +45,31 @@ Result<v1::Pull> ParsePull(std::string_view text) {
   v1::Pull pull{};
   if (v1::Pull_Parse("PULL_" + Upper(text), &pull) && pull != v1::PULL_UNSPECIFIED) return pull;
   return Invalid("{} is not one of always, missing and never", Quoted(text));
+}
+
+// "1-1000", "0-99:10" or "1,4,7-9".
+Result<IndexRanges> ParseArray(std::string_view text) {
+  IndexRanges array;
+  for (const std::string_view part : Split(text, ',')) {
+    const auto [span, step_text] = SplitOnce(part, ':');
+    const auto [first_text, last_text] = SplitOnce(span, '-');
+    const auto first = ParseInteger<uint64_t>(Trim(first_text));
+    const auto last = ParseInteger<uint64_t>(Trim(last_text.value_or(first_text)));
+    const auto step = ParseInteger<uint64_t>(Trim(step_text.value_or("1")));
+    if (!first || !last || !step || *step == 0) {
+      return Invalid("{} is not a range of indexes, such as 1-1000, 0-99:10 or 1,4,7-9",
+                     Quoted(text));
+    }
+    const auto narrow = [](uint64_t number) { return std::min<uint64_t>(number, UINT32_MAX); };
+    v1::IndexRange& range = *array.Add();
+    range.set_first(narrow(*first));
+    range.set_last(narrow(*last));
+    range.set_step(narrow(*step));
+  }
+  std::sort(array.pointer_begin(), array.pointer_end(),
+            [](const auto* a, const auto* b) { return a->first() < b->first(); });
+  RETURN_IF_ERROR(ValidateArray(array));
+  return array;
 }
 
 // "RANGES[%AT_ONCE]".
@@ -85,30 +112,6 @@ Result<int64_t> ParseMemory(std::string_view text) {
   Result<int64_t> bytes = ParseBytes(text);
   if (bytes.ok() && *bytes < kMiB) return Invalid("no process can start in less than 1M");
   return bytes;
-}
-
-Result<IndexRanges> ParseArray(std::string_view text) {
-  IndexRanges array;
-  for (const std::string_view part : Split(text, ',')) {
-    const auto [span, step_text] = SplitOnce(part, ':');
-    const auto [first_text, last_text] = SplitOnce(span, '-');
-    const auto first = ParseInteger<uint64_t>(Trim(first_text));
-    const auto last = ParseInteger<uint64_t>(Trim(last_text.value_or(first_text)));
-    const auto step = ParseInteger<uint64_t>(Trim(step_text.value_or("1")));
-    if (!first || !last || !step || *step == 0) {
-      return Invalid("{} is not a range of indexes, such as 1-1000, 0-99:10 or 1,4,7-9",
-                     Quoted(text));
-    }
-    const auto narrow = [](uint64_t number) { return std::min<uint64_t>(number, UINT32_MAX); };
-    v1::IndexRange& range = *array.Add();
-    range.set_first(narrow(*first));
-    range.set_last(narrow(*last));
-    range.set_step(narrow(*step));
-  }
-  std::sort(array.pointer_begin(), array.pointer_end(),
-            [](const auto* a, const auto* b) { return a->first() < b->first(); });
-  RETURN_IF_ERROR(ValidateArray(array));
-  return array;
 }
 
 Status ParseNamedResource(std::string_view text, v1::Resources& resources) {

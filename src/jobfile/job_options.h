@@ -6,7 +6,7 @@
 #include "base/options.h"
 #include "berth/v1/types.pb.h"
 #include "jobfile/sweep_file.h"
-#include "model/spec.h"
+#include "model/arrays.h"
 
 namespace berth {
 
@@ -30,9 +30,6 @@ struct Drafts {
 // The job flags, which are also the directives of scripts and the keys of berth's job files. Those
 // about processes apply to the processes that the draft has by then.
 Options JobOptions(Draft& draft);
-
-// "1-1000", "0-99:10" or "1,4,7-9".
-Result<IndexRanges> ParseArray(std::string_view text);
 
 // "NAME=AMOUNT", for a named resource.
 Status ParseNamedResource(std::string_view text, v1::Resources& resources);

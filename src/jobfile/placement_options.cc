@@ -4,7 +4,9 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "jobfile/job_options.h"
+#include "model/names.h"
 #include "model/requirements.h"
+#include "model/spec.h"
 
 namespace berth {
 namespace {

@@ -1,12 +1,14 @@
 #include "jobfile/sbatch.h"
 
-#include <algorithm>
-
 #include <absl/strings/str_replace.h>
 #include <re2/re2.h>
+
+#include <algorithm>
+
 #include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "model/names.h"
 #include "model/requirements.h"
 
 namespace berth {

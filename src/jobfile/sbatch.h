@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+
 #include "jobfile/job_options.h"
 
 namespace berth {

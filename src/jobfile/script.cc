@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "jobfile/sbatch.h"
+#include "model/spec.h"
 
 namespace berth {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/csv.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth {
 namespace {

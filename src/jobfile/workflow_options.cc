@@ -4,6 +4,7 @@
 #include "base/quantity.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "model/names.h"
 #include "model/workflow_rules.h"
 
 namespace berth {

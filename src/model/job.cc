@@ -1,7 +1,9 @@
 #include "model/job.h"
 
 #include <array>
+
 #include "base/text.h"
+#include "model/arrays.h"
 
 namespace berth {
 

@@ -9,8 +9,8 @@
 #include "base/time.h"
 #include "berth/stored/records.pb.h"
 #include "berth/v1/types.pb.h"
+#include "model/arrays.h"
 #include "model/rows.h"
-#include "model/spec.h"
 #include "model/templates.h"
 
 namespace berth {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/arrays.h"
 #include "model/spec.h"
 
 namespace berth {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/names.h"
 #include "model/spec.h"
 
 namespace berth {

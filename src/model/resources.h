@@ -3,12 +3,12 @@
 #include <bit>
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <map>
 #include "berth/v1/types.pb.h"
 
 namespace berth {

@@ -9,6 +9,8 @@
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "model/arrays.h"
+#include "model/names.h"
 #include "model/placeholders.h"
 #include "model/requirements.h"
 #include "model/workflow_rules.h"
@@ -16,32 +18,8 @@
 namespace berth {
 namespace {
 
-constexpr int64_t kDefaultCpuMillis = 1000;
-constexpr int64_t kDefaultGraceMs = 30'000;
 // Keeps sums with the cluster's totals within 64 bits.
 constexpr int64_t kGreatestGangTotal = int64_t{1} << 61;
-constexpr double kLeastRate = 1e-6;
-constexpr double kGreatestRate = 1e9;
-constexpr double kLeastWeight = 1e-6;
-constexpr double kGreatestWeight = 1e9;
-
-Status ValidateName(std::string_view name, std::string_view punctuation) {
-  const auto alphanumeric = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-  };
-  const auto allowed = [&](char c) {
-    return alphanumeric(c) || punctuation.find(c) != std::string_view::npos;
-  };
-  if (name.empty()) return Invalid("a name is needed");
-  if (name.size() > limits::kIdentifierBytes || !alphanumeric(name[0]) ||
-      !std::ranges::all_of(name, allowed)) {
-    return Invalid(
-        "{} is not a valid name: start with a letter or digit, then use at most {} of these or "
-        "'{}'",
-        Quoted(name), limits::kIdentifierBytes, punctuation);
-  }
-  return Ok();
-}
 
 Status ValidateResources(const v1::Resources& resources) {
   RETURN_IF_ERROR(ValidateAmount("cpu_millis", resources.cpu_millis()));
@@ -115,29 +93,6 @@ Status ValidateProcess(const v1::Process& process) {
   return ValidateDirectory(process.directory());
 }
 
-Status ValidateSize(const v1::JobSize& size) {
-  RETURN_IF_ERROR(ValidateAmount("cpu_millis", size.cpu_millis()));
-  RETURN_IF_ERROR(ValidateAmount("memory_bytes", size.memory_bytes()));
-  return ValidateAmount("time_limit_ms", size.time_limit_ms(), limits::kDurationMs);
-}
-
-Status CheckMaxima(const v1::Queue& queue, const v1::JobSize& size) {
-  const auto check = [&](std::string_view field, auto get, auto format) {
-    const int64_t most = (queue.maxima().*get)();
-    if (most == 0 || (size.*get)() <= most) return Ok();
-    return Invalid("{}: {} is more than the {} that queue '{}' allows a job", field,
-                   format((size.*get)()), format(most), queue.name());
-  };
-  RETURN_IF_ERROR(check("cpus", &v1::JobSize::cpu_millis, FormatCpus));
-  RETURN_IF_ERROR(check("memory", &v1::JobSize::memory_bytes, FormatBytes));
-  return check("time", &v1::JobSize::time_limit_ms,
-               [](int64_t millis) { return FormatDuration(std::chrono::milliseconds(millis)); });
-}
-
-Status ValidateOptionalIdentifier(std::string_view field, std::string_view name) {
-  return name.empty() ? Ok() : Within(field, ValidateIdentifier(name));
-}
-
 Status ValidateLabels(const google::protobuf::Map<std::string, std::string>& labels) {
   RETURN_IF_ERROR(CheckCount("labels", labels.size()));
   for (const auto& [key, value] : labels) {
@@ -205,21 +160,6 @@ Status ValidateGang(const v1::JobSpec& spec) {
   return status.ok() ? Within("id", ValidateText(gang.id())) : status;
 }
 
-Status ValidateLimit(const v1::Limit& limit) {
-  if (limit.resource() != kCpu && limit.resource() != kMemory && limit.resource() != kGpu) {
-    RETURN_IF_ERROR(ValidateResourceName(limit.resource()));
-  }
-  if (limit.most_case() == v1::Limit::MOST_NOT_SET) {
-    return Invalid("{}: it needs an amount or a fraction", limit.resource());
-  }
-  if (!(limit.fraction() >= 0) || limit.fraction() > 1) {
-    return Invalid("{}: {}% is not between 0% and 100%", limit.resource(), 100 * limit.fraction());
-  }
-  RETURN_IF_ERROR(ValidateAmount(limit.resource(), limit.amount()));
-  RETURN_IF_ERROR(ValidateOptionalIdentifier("class", limit.priority_class()));
-  return ValidateOptionalIdentifier("pool", limit.pool());
-}
-
 // Each placeholder can grow a hundredfold on the node.
 Status ValidatePlaceholders(const v1::JobSpec& spec) {
   size_t count = 0;
@@ -238,29 +178,6 @@ Status ValidatePlaceholders(const v1::JobSpec& spec) {
   return CheckCount("placeholders", count);
 }
 
-template <class Texts>
-Status ValidateTexts(std::string_view field, const Texts& texts) {
-  for (const std::string& text : texts) RETURN_IF_ERROR(Within(field, ValidateText(text)));
-  return Within(field, CheckCount("entries", texts.size()));
-}
-
-Status ValidatePermissions(const v1::Queue& queue) {
-  size_t entries = queue.permissions_size();
-  for (const v1::Permission& permission : queue.permissions()) {
-    for (const auto& subject : permission.subjects()) RETURN_IF_ERROR(ValidateText(subject.name()));
-    RETURN_IF_ERROR(ValidateTexts("verbs", permission.verbs()));
-    entries += permission.subjects_size();
-  }
-  return CheckCount("entries and subjects", entries);
-}
-
-Status ValidateRetryRule(const v1::RetryPolicy::Rule& rule) {
-  if (rule.category().empty()) return Invalid("it needs a category");
-  RETURN_IF_ERROR(Within("category", ValidateText(rule.category())));
-  RETURN_IF_ERROR(Within("subcategory", ValidateText(rule.subcategory())));
-  return ValidateMemoryGrowth(rule.memory_step_bytes(), rule.memory_factor());
-}
-
 Status ValidateKubernetesNode(const v1::KubernetesNode& node) {
   RETURN_IF_ERROR(CheckCount("namespaces", node.namespaces_size()));
   for (const v1::OpenNamespace& open : node.namespaces())
@@ -270,118 +187,11 @@ Status ValidateKubernetesNode(const v1::KubernetesNode& node) {
   return Within("taken_by_others", ValidateResources(node.taken_by_others()));
 }
 
-uint32_t StepOf(const v1::IndexRange& range) { return std::max(range.step(), 1U); }
-uint32_t CountOf(const v1::IndexRange& range) {
-  return (range.last() - range.first()) / StepOf(range) + 1;
-}
-
 }  // namespace
-
-Status ValidateWord(std::string_view word) {
-  if (word.find('\0') != std::string_view::npos) return Invalid("{} holds a NUL", Quoted(word));
-  if (!IsUtf8(word)) return Invalid("{} is not UTF-8", Quoted(word));
-  return Ok();
-}
-
-Status ValidateAmount(std::string_view field, int64_t amount, int64_t limit) {
-  if (amount < 0) return Invalid("{}: {} is negative", field, amount);
-  if (amount > limit) return Invalid("{}: {} is above the limit of {}", field, amount, limit);
-  return Ok();
-}
-
-Status CheckCount(std::string_view what, size_t count) {
-  if (count <= limits::kListEntries) return Ok();
-  return Invalid("there are more than the limit of {} {}", limits::kListEntries, what);
-}
-
-Status ValidateIdentifier(std::string_view name) { return ValidateName(name, "._-"); }
-
-Status ValidateQueueName(std::string_view name) {
-  RETURN_IF_ERROR(ValidateName(name, "._-/"));
-  const std::vector<std::string_view> parts = Split(name, '/');
-  if (parts.size() > limits::kQueueDepth) {
-    return Invalid("{} is nested deeper than the limit of {}", Quoted(name), limits::kQueueDepth);
-  }
-  for (const std::string_view part : parts) {
-    if (!ValidateIdentifier(part).ok()) {
-      return Invalid("{} is not a valid name: each part must start with a letter or digit",
-                     Quoted(name));
-    }
-  }
-  return Ok();
-}
-
-std::string_view ParentQueue(std::string_view name) {
-  const size_t slash = name.rfind('/');
-  return name.substr(0, slash == std::string_view::npos ? 0 : slash);
-}
-
-bool IsWithinQueue(std::string_view name, std::string_view ancestor) {
-  return name.starts_with(ancestor) &&
-         (name.size() == ancestor.size() || name[ancestor.size()] == '/');
-}
-
-Status ValidateLabelKey(std::string_view key) { return ValidateName(key, "._-/"); }
 
 Status ValidateTaintEffect(std::string_view effect) {
   if (effect == "NoSchedule" || effect == "NoExecute") return Ok();
   return Invalid("the effect {} is neither NoSchedule nor NoExecute", Quoted(effect));
-}
-
-Status ValidateRateLimit(const v1::RateLimit& limit) {
-  const double rate = limit.per_second();
-  if (rate != 0 && (!(rate >= kLeastRate) || rate > kGreatestRate)) {
-    return Invalid("{} a second is not between {:f} and {:.0f}", rate, kLeastRate, kGreatestRate);
-  }
-  return ValidateAmount("burst", limit.burst());
-}
-
-Status ValidateText(std::string_view text) {
-  if (text.size() > limits::kTextBytes) {
-    return Invalid("{} is longer than the limit of {} bytes", Quoted(text), limits::kTextBytes);
-  }
-  return ValidateWord(text);
-}
-
-Status ValidateResourceName(std::string_view name) {
-  if (name == kCpu || name == "cpus" || name == kMemory || name == kGpu || name == "gpus" ||
-      name == "nvidia.com/gpu") {
-    return Invalid("{} has a setting of its own, and is not a named resource", Quoted(name));
-  }
-  return ValidateName(name, "._-/");
-}
-
-Status ValidateVariable(std::string_view variable) {
-  // The value may be a secret, so no message shows it.
-  const auto [name, value] = SplitOnce(variable, '=');
-  if (name.empty() || !value) return Invalid("{} is not of the form NAME=value", Quoted(name));
-  if (!ValidateWord(variable).ok()) return Invalid("{} is not UTF-8 text", Quoted(name));
-  return Ok();
-}
-
-Status ValidateArray(const IndexRanges& array) {
-  if (static_cast<size_t>(array.size()) > limits::kArrayRanges) {
-    return Invalid("it has more than the limit of {} ranges", limits::kArrayRanges);
-  }
-  int64_t previous = -1;
-  for (const v1::IndexRange& range : array) {
-    if (range.last() < range.first()) {
-      return Invalid("the range {}-{} ends before it starts", range.first(), range.last());
-    }
-    if (range.first() <= previous) {
-      return Invalid(
-          "ranges must ascend without overlapping, but one starts at {} after one that ends at {}",
-          range.first(), previous);
-    }
-    if (range.last() > limits::kArrayIndex || range.step() > limits::kArrayIndex) {
-      return Invalid("an index or step is above the limit of {}", limits::kArrayIndex);
-    }
-    previous = range.last();
-  }
-  if (const int64_t count = CountMembers(array); count > limits::kArraySize) {
-    return Invalid("{} members are more than the limit of {}", count, limits::kArraySize);
-  }
-  return Ok();
 }
 
 Status ValidateSpec(const v1::JobSpec& spec) {
@@ -428,54 +238,6 @@ Status ValidateSpec(const v1::JobSpec& spec) {
   return ValidateWorkflow(spec);
 }
 
-Status ValidateSubject(std::string_view name) {
-  if (name.empty() || name.size() > limits::kIdentifierBytes || !IsUtf8(name) ||
-      Printable(name) != name || Trim(name) != name) {
-    return Invalid("{} is not a name of 1 to {} bytes of plain text", Quoted(name),
-                   limits::kIdentifierBytes);
-  }
-  return Ok();
-}
-
-Status ValidateQueue(const v1::Queue& queue) {
-  RETURN_IF_ERROR(Within("name", ValidateQueueName(queue.name())));
-  if (!(queue.weight() >= kLeastWeight) || queue.weight() > kGreatestWeight) {
-    return Invalid("weight: {} is not between {:f} and {:.0f}", queue.weight(), kLeastWeight,
-                   kGreatestWeight);
-  }
-  RETURN_IF_ERROR(Within("defaults", ValidateSize(queue.defaults())));
-  RETURN_IF_ERROR(Within("maxima", ValidateSize(queue.maxima())));
-  RETURN_IF_ERROR(Within("rate_limit", ValidateRateLimit(queue.rate_limit())));
-  RETURN_IF_ERROR(CheckCount("limits", queue.limits_size()));
-  for (const v1::Limit& limit : queue.limits())
-    RETURN_IF_ERROR(Within("limits", ValidateLimit(limit)));
-  RETURN_IF_ERROR(CheckCount("labels", queue.labels_size()));
-  for (const auto& [key, value] : queue.labels()) {
-    if (key.empty() || value.empty()) return Invalid("labels: a label needs a key and a value");
-    RETURN_IF_ERROR(ValidateTexts("labels", std::array{key, value}));
-  }
-  RETURN_IF_ERROR(Within("permissions", ValidatePermissions(queue)));
-  RETURN_IF_ERROR(ValidateTexts("retry_policies", queue.retry_policies()));
-  return Within("defaults", CheckMaxima(queue, queue.defaults()));
-}
-
-Status ValidateRetryPolicy(const v1::RetryPolicy& policy) {
-  RETURN_IF_ERROR(Within("name", ValidateIdentifier(policy.name())));
-  RETURN_IF_ERROR(CheckCount("rules", policy.rules_size()));
-  for (int i = 0; i < policy.rules_size(); ++i) {
-    RETURN_IF_ERROR(Within(fmt::format("rules[{}]", i), ValidateRetryRule(policy.rules(i))));
-  }
-  return Ok();
-}
-
-bool HoldsIn(const v1::Queue& queue, const v1::Limit& limit, std::string_view pool) {
-  if (!limit.pool().empty()) return limit.pool() == pool;
-  return std::ranges::none_of(queue.limits(), [&](const v1::Limit& other) {
-    return other.pool() == pool && other.resource() == limit.resource() &&
-           other.priority_class() == limit.priority_class();
-  });
-}
-
 Status ValidateNode(const v1::NodeSpec& node) {
   RETURN_IF_ERROR(Within("executor", ValidateIdentifier(node.executor())));
   RETURN_IF_ERROR(Within("name", ValidateIdentifier(node.name())));
@@ -505,59 +267,15 @@ Status ValidateNode(const v1::NodeSpec& node) {
   return Within("capacity", ValidateResources(node.capacity()));
 }
 
-IndexRanges ArrayOf(const v1::JobSpec& spec) {
-  IndexRanges array = spec.array();
-  if (spec.has_gang() && spec.gang().id().empty()) array.Add()->set_last(spec.gang().size() - 1);
-  if (const v1::Table& table = spec.table(); array.empty() && !table.columns().empty()) {
-    array.Add()->set_first(1);
-    array[0].set_last(table.values_size() / table.columns_size());
-  }
-  return array;
+Status AboutJob(size_t index, const Status& status) {
+  return status.ok() ? status : Within(fmt::format("jobs[{}]", index), status);
 }
 
-std::vector<JobRange> MembersOf(uint64_t number, const IndexRanges& array) {
-  if (array.empty()) return {JobRange{number}};
-  std::vector<JobRange> members;
-  for (const v1::IndexRange& range : array) {
-    members.push_back({number, range.first(), CountOf(range), StepOf(range)});
-  }
-  return members;
-}
-
-int64_t CountMembers(const IndexRanges& array) {
-  int64_t count = array.empty() ? 1 : 0;
-  for (const v1::IndexRange& range : array) count += CountOf(range);
-  return count;
-}
-
-Status ApplyQueue(const v1::Queue& queue, stored::Template& shared) {
-  v1::JobSpec& spec = *shared.mutable_spec();
-  const auto choose = [&](const char* field, int64_t asked, int64_t by_queue, int64_t otherwise) {
-    if (asked != 0) return asked;
-    shared.add_defaulted(field);
-    return by_queue != 0 ? by_queue : otherwise;
-  };
-  const v1::JobSize& usual = queue.defaults();
-  const v1::JobSize& most = queue.maxima();
-  v1::JobSize size;
-  size.set_cpu_millis(choose(
-      "cpus", spec.resources().cpu_millis(), usual.cpu_millis(),
-      most.cpu_millis() > 0 ? std::min(most.cpu_millis(), kDefaultCpuMillis) : kDefaultCpuMillis));
-  // "No limit" would be above any maximum, so a maximum is also the last default.
-  size.set_memory_bytes(
-      choose("memory", spec.resources().memory_bytes(), usual.memory_bytes(), most.memory_bytes()));
-  size.set_time_limit_ms(
-      choose("time", spec.time_limit_ms(), usual.time_limit_ms(), most.time_limit_ms()));
-  RETURN_IF_ERROR(CheckMaxima(queue, size));
-
-  spec.mutable_resources()->set_cpu_millis(size.cpu_millis());
-  spec.mutable_resources()->set_memory_bytes(size.memory_bytes());
-  spec.set_time_limit_ms(size.time_limit_ms());
-  if (!spec.has_grace_ms()) {
-    spec.set_grace_ms(kDefaultGraceMs);
-    shared.add_defaulted("grace");
-  }
-  return Ok();
+std::optional<JobAtFault> FindJobAtFault(const Status& error) {
+  const auto [job, problem] = SplitOnce(MessageOf(error), ']');
+  if (!job.starts_with("jobs[") || !problem || !problem->starts_with(": ")) return std::nullopt;
+  const auto index = ParseInteger<size_t>(*SplitOnce(job, '[').after);
+  return index ? std::optional(JobAtFault{*index, problem->substr(2)}) : std::nullopt;
 }
 
 std::string SerializeStably(const google::protobuf::MessageLite& message) {

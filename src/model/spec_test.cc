@@ -1,9 +1,11 @@
+
 #include "model/spec.h"
 
 #include <google/protobuf/text_format.h>
 
 #include "base/testing.h"
 #include "model/ports.h"
+#include "model/queue_rules.h"
 
 namespace berth {
 namespace {

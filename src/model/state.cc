@@ -1,6 +1,6 @@
 #include "model/state.h"
 
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth {
 

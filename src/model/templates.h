@@ -3,10 +3,10 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <memory>
-#include <string>
-
 #include <optional>
+#include <string>
 #include <vector>
+
 #include "base/ids.h"
 #include "berth/stored/events.pb.h"
 #include "model/requirements.h"

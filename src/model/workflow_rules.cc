@@ -8,8 +8,9 @@
 #include "base/quantity.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "model/arrays.h"
+#include "model/names.h"
 #include "model/requirements.h"
-#include "model/spec.h"
 
 namespace berth {
 namespace {

@@ -9,6 +9,7 @@
 
 #include "base/status.h"
 #include "berth/v1/types.pb.h"
+#include "model/spec.h"
 
 namespace berth {
 

@@ -1,14 +1,14 @@
 #include "net/address.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <memory>
-
-#include <ifaddrs.h>
-#include <unistd.h>
 #include <set>
+
 #include "base/files.h"
 #include "base/system.h"
 #include "base/text.h"

@@ -58,7 +58,7 @@ grpc::Status ToGrpc(const Status& status) {
   // The message travels in a header, escaped, and clients refuse headers above 8 KiB.
   constexpr size_t kLongestMessage = 2000;
   return {static_cast<grpc::StatusCode>(status.code()),
-          ToValidUtf8(MessageOf(status).substr(0, kLongestMessage))};
+          Shorten(MessageOf(status), kLongestMessage)};
 }
 
 }  // namespace berth

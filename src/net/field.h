@@ -2,12 +2,12 @@
 
 #include <functional>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <set>
-#include <span>
 #include "base/options.h"
 #include "net/document.h"
 

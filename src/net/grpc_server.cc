@@ -2,6 +2,7 @@
 // sleep for 100 ms after each idle second, which an idle server's next caller would feel.
 #include "net/grpc_server.h"
 
+#include <grpc/grpc_security.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/security/server_credentials.h>
@@ -11,7 +12,6 @@
 #include <mutex>
 #include <thread>
 
-#include <grpc/grpc_security.h>
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "base/system.h"

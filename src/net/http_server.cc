@@ -8,12 +8,13 @@
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <fcntl.h>
+
 #include <mutex>
 #include <optional>
 #include <set>
 #include <thread>
 
-#include <fcntl.h>
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "base/system.h"

@@ -1,10 +1,10 @@
 #include <absl/strings/escaping.h>
-
 #include <boost/json/serialize.hpp>
+
+#include <bit>
 #include <cmath>
 #include <map>
 
-#include <bit>
 #include "base/text.h"
 #include "base/time.h"
 #include "net/go_json_types.h"

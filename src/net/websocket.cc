@@ -1,10 +1,9 @@
 #include "net/websocket.h"
 
-#include <fcntl.h>
-
 #include <boost/asio/io_context.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/websocket/stream.hpp>
+#include <fcntl.h>
 
 #include "base/system.h"
 #include "net/stream.h"

@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "model/names.h"
 #include "model/placeholders.h"
 #include "model/spec.h"
 #include "pod/exposure.h"

@@ -6,8 +6,8 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "berth/options.pb.h"
+#include "model/names.h"
 #include "model/placeholders.h"
-#include "model/spec.h"
 #include "pod/constraints.h"
 
 namespace berth {
@@ -191,6 +191,24 @@ Result<int64_t> SecondsAsMillis(std::string_view field, int64_t seconds, int64_t
   return seconds * 1000;
 }
 
+// Takes the name that the resource has in Kubernetes.
+Status AddQuantity(const std::string& written, const Quantities::mapped_type& quantity,
+                   Resources& resources) {
+  const std::string name = OwnResource(written);
+  const bool is_named = written != kCpu && written != kMemory && written != kNvidiaGpu;
+  if (is_named) RETURN_IF_ERROR(ValidateResourceName(name));
+  ASSIGN_OR_RETURN(const int64_t amount,
+                   ParseKubernetesQuantity(quantity.string(), UnitsOf(name) > 1 ? 3 : 0));
+  if (is_named) {
+    resources.AddNamed(name, amount);
+  } else {
+    (name == kCpu   ? resources.cpu_millis
+     : name == kGpu ? resources.gpu_millis
+                    : resources.memory_bytes) += amount;
+  }
+  return Ok();
+}
+
 }  // namespace
 
 std::string KubernetesResource(std::string_view own) {
@@ -211,23 +229,6 @@ std::string FormatQuantity(std::string_view own, int64_t amount) {
     if (steps > 1) return fmt::format("{}{}{}", rest, "MGTP"[steps - 2], mark);
   }
   return std::to_string(amount);
-}
-
-Status AddQuantity(const std::string& written, const Quantities::mapped_type& quantity,
-                   Resources& resources) {
-  const std::string name = OwnResource(written);
-  const bool is_named = written != kCpu && written != kMemory && written != kNvidiaGpu;
-  if (is_named) RETURN_IF_ERROR(ValidateResourceName(name));
-  ASSIGN_OR_RETURN(const int64_t amount,
-                   ParseKubernetesQuantity(quantity.string(), UnitsOf(name) > 1 ? 3 : 0));
-  if (is_named) {
-    resources.AddNamed(name, amount);
-  } else {
-    (name == kCpu   ? resources.cpu_millis
-     : name == kGpu ? resources.gpu_millis
-                    : resources.memory_bytes) += amount;
-  }
-  return Ok();
 }
 
 Result<Resources> ReadQuantities(const Quantities& quantities) {

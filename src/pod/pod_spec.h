@@ -25,9 +25,6 @@ inline int64_t UnitsOf(std::string_view own) { return own == kCpu || own == kGpu
 // Exact: "250m", "2", "512Mi".
 std::string FormatQuantity(std::string_view own, int64_t amount);
 
-// Takes the name that the resource has in Kubernetes.
-Status AddQuantity(const std::string& written, const Quantities::mapped_type& quantity,
-                   Resources& resources);
 Result<Resources> ReadQuantities(const Quantities& quantities);
 
 // Passes over what berth cannot count.

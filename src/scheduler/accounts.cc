@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/spec.h"
+#include "model/names.h"
 #include "scheduler/quotas.h"
 
 namespace berth::scheduler {

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "model/spec.h"
+#include "model/names.h"
+#include "model/queue_rules.h"
 #include "scheduler/room.h"
 
 namespace berth {

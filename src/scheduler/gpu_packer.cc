@@ -3,6 +3,7 @@
 #include <absl/hash/hash.h>
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 
 namespace berth::scheduler {
@@ -16,18 +17,18 @@ constexpr double kFullerWins = 1e-4;
 constexpr int64_t kHalfLife = 16'384;
 constexpr size_t kCachedKinds = 512;
 constexpr float kNoFit = std::numeric_limits<float>::infinity();
-constexpr size_t kLanes = 16;
+constexpr size_t kLanes = 4;
 
-// The first of the least. It works in lanes, so that the compiler can use vector instructions, and
-// the size is a multiple of kLanes.
+// The first of the least, in vector instructions. The size is a multiple of kLanes.
 std::optional<size_t> Cheapest(std::span<const float> costs) {
-  std::array<float, kLanes> least{};
-  least.fill(kNoFit);
-  for (size_t first = 0; first < costs.size(); first += kLanes) {
-    for (size_t lane = 0; lane < kLanes; ++lane)
-      least[lane] = std::min(least[lane], costs[first + lane]);
+  using Lanes = float __attribute__((vector_size(kLanes * sizeof(float))));
+  Lanes least = Lanes{} + kNoFit;
+  for (size_t at = 0; at < costs.size(); at += kLanes) {
+    Lanes next;
+    std::memcpy(&next, &costs[at], sizeof next);
+    least = next < least ? next : least;
   }
-  const float best = std::ranges::min(least);
+  const float best = std::min({least[0], least[1], least[2], least[3]});
   if (best == kNoFit) return std::nullopt;
   size_t first = costs.size();
   for (size_t lane = 0; lane < kLanes; ++lane) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/spec.h"
+#include "model/names.h"
 #include "scheduler/backlog.h"
 #include "scheduler/placer.h"
 #include "scheduler/victims.h"

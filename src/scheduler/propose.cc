@@ -170,9 +170,7 @@ void IncrementalScheduler::Rest() {
 
 std::optional<SteadyTime> IncrementalScheduler::NextDeadline() const {
   std::optional<SteadyTime> next;
-  for (const auto& [name, pool] : cluster_.pools()) {
-    if (pool.wake_at) next = std::min(next.value_or(*pool.wake_at), *pool.wake_at);
-  }
+  for (const auto& [name, pool] : cluster_.pools()) next = Earlier(next, pool.wake_at);
   return next;
 }
 

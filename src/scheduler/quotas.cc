@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "model/policy.h"
-#include "model/spec.h"
+#include "model/queue_rules.h"
 #include "scheduler/accounts.h"
 
 namespace berth::scheduler {

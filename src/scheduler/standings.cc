@@ -1,6 +1,6 @@
 #include "scheduler/standings.h"
 
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth {
 

@@ -6,7 +6,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "client/endpoint.h"
-#include "model/spec.h"
+#include "model/queue_rules.h"
 
 namespace berth {
 namespace {

@@ -14,8 +14,8 @@ constexpr size_t kMostAddressBytes = 512 * kKiB;
 void Tidy(v1::RunEnd& end) {
   end.DiscardUnknownFields();
   if (!v1::Cause_IsValid(end.cause())) end.set_cause(v1::CAUSE_UNSPECIFIED);
-  end.set_message(ToValidUtf8(std::string_view(end.message()).substr(0, limits::kTextBytes)));
-  end.set_process(ToValidUtf8(std::string_view(end.process()).substr(0, limits::kTextBytes)));
+  end.set_message(Shorten(end.message(), limits::kTextBytes));
+  end.set_process(Shorten(end.process(), limits::kTextBytes));
   // These are the server's to decide.
   end.clear_category();
   end.clear_subcategory();

@@ -80,7 +80,7 @@ void Connections::Remove(ConnectionId connection) {
     peers_.erase(connection);
     executors_.erase(connection);
     measured_.erase(connection);
-    std::erase_if(reads_, [&](const auto& entry) {
+    std::erase_if(questions_, [&](const auto& entry) {
       if (entry.second.connection == connection) unanswered.push_back(entry.second.on_chunk);
       return entry.second.connection == connection;
     });
@@ -118,8 +118,8 @@ uint64_t Connections::Ask(ConnectionId connection, agent::ServerMessage question
     return 0;
   }
   const std::shared_ptr<AgentPeer> peer = found->second;
-  const uint64_t id = ++last_read_;
-  reads_[id] = {connection, std::move(on_chunk)};
+  const uint64_t id = ++last_question_;
+  questions_[id] = {connection, std::move(on_chunk)};
   lock.unlock();
 
   if (question.has_talk()) question.mutable_talk()->set_request_id(id);
@@ -139,20 +139,20 @@ Connections::Measured Connections::measurements() {
   return measured_;
 }
 
-void Connections::ForgetRead(uint64_t request_id) {
+void Connections::ForgetQuestion(uint64_t request_id) {
   const std::lock_guard lock(mutex_);
-  reads_.erase(request_id);
+  questions_.erase(request_id);
 }
 
 void Connections::Deliver(agent::OutputChunk chunk, const std::string& executor) {
   std::unique_lock lock(mutex_);
-  const auto found = reads_.find(chunk.request_id());
-  if (found == reads_.end() ||
+  const auto found = questions_.find(chunk.request_id());
+  if (found == questions_.end() ||
       (!executor.empty() && executors_.at(found->second.connection) != executor))
     return;
-  const auto read = reads_.extract(found);
+  const auto question = questions_.extract(found);
   lock.unlock();
-  read.mapped().on_chunk(std::move(chunk));
+  question.mapped().on_chunk(std::move(chunk));
 }
 
 }  // namespace berth

@@ -35,9 +35,9 @@ class Connections {
 
   // The question is a ReadOutput or a Talk.
   // Calls `on_chunk` at most once, on any thread: with the agent's answer, or with kUnavailable if
-  // the connection ends first. Returns an id for ForgetRead.
+  // the connection ends first. Returns an id for ForgetQuestion.
   uint64_t Ask(ConnectionId connection, agent::ServerMessage question, OnChunk on_chunk);
-  void ForgetRead(uint64_t request_id);
+  void ForgetQuestion(uint64_t request_id);
   // With an `executor`, it answers only what a connection of that one was asked.
   void Deliver(agent::OutputChunk chunk, const std::string& executor = "");
 
@@ -47,7 +47,7 @@ class Connections {
   Measured measurements();
 
  private:
-  struct Read {
+  struct Question {
     ConnectionId connection = 0;
     OnChunk on_chunk;
   };
@@ -58,11 +58,11 @@ class Connections {
   std::mutex mutex_;
   std::map<ConnectionId, std::shared_ptr<AgentPeer>> peers_;
   std::map<ConnectionId, std::string> executors_;
-  std::map<uint64_t, Read> reads_;
+  std::map<uint64_t, Question> questions_;
   Measured measured_;
   ConnectionId last_connection_ = 0;
   // Starts from the epoch, so that an answer meant for an earlier server matches nothing.
-  uint64_t last_read_ = welcome_.epoch() << 40;
+  uint64_t last_question_ = welcome_.epoch() << 40;
 };
 
 }  // namespace berth

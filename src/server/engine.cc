@@ -164,25 +164,25 @@ void Engine::WriterLoop() {
 }
 
 void Engine::WriteSealed(std::unique_lock<std::mutex>& lock) {
-    Commit commit = *std::exchange(sealed_, std::nullopt);
-    lock.unlock();
-    const Status status = Write(commit);
-    const bool clean = status.code() == Code::kResourceExhausted;
-    if (status.ok()) commit = {};
-    if (!status.ok() && !clean) parts_.on_fatal(Within("cannot write the log", status));
-    lock.lock();
+  Commit commit = *std::exchange(sealed_, std::nullopt);
+  lock.unlock();
+  const Status status = Write(commit);
+  const bool clean = status.code() == Code::kResourceExhausted;
+  if (status.ok()) commit = {};
+  if (!status.ok() && !clean) parts_.on_fatal(Within("cannot write the log", status));
+  lock.lock();
 
-    writing_ = false;
-    if (!status.ok()) {
-      failed_ = std::move(commit.inputs);
-      stopping_ = stopping_ || !clean;
-      refusal_ =
-          Error(clean ? Code::kResourceExhausted : Code::kUnavailable, "{}; {}", MessageOf(status),
-                clean ? "changes are refused until there is room, and running jobs go on"
-                      : "the server is stopping");
-    }
-    if (std::exchange(core_awaits_writer_, false) || !status.ok() || stopping_)
-      core_wanted_.notify_one();
+  writing_ = false;
+  if (!status.ok()) {
+    failed_ = std::move(commit.inputs);
+    stopping_ = stopping_ || !clean;
+    refusal_ =
+        Error(clean ? Code::kResourceExhausted : Code::kUnavailable, "{}; {}", MessageOf(status),
+              clean ? "changes are refused until there is room, and running jobs go on"
+                    : "the server is stopping");
+  }
+  if (std::exchange(core_awaits_writer_, false) || !status.ok() || stopping_)
+    core_wanted_.notify_one();
 }
 
 Status Engine::Write(Commit& commit) {

@@ -80,11 +80,11 @@ class Engine {
   void Post(Input input);
   void CoreLoop();
   void WriterLoop();
-  void WriteSealed(std::unique_lock<std::mutex>& lock);
   Status Write(Commit& commit);
 
   // These need `lock`, and release it meanwhile.
   void Work(std::unique_lock<std::mutex>& lock);
+  void WriteSealed(std::unique_lock<std::mutex>& lock);
   void Outlast(std::unique_lock<std::mutex>& lock);
   void RemakeCore(std::unique_lock<std::mutex>& lock);
   void RefuseWaiting(std::unique_lock<std::mutex>& lock);

@@ -1,6 +1,6 @@
 #include "server/job_variables.h"
 
-#include "model/spec.h"
+#include "model/arrays.h"
 
 namespace berth {
 namespace {

@@ -1,13 +1,12 @@
 #include "server/jwt.h"
 
 #include <absl/strings/escaping.h>
+#include <boost/json/parse.hpp>
 #include <openssl/core_names.h>
 #include <openssl/ecdsa.h>
 #include <openssl/err.h>
 #include <openssl/param_build.h>
 #include <openssl/rsa.h>
-
-#include <boost/json/parse.hpp>
 
 #include "base/text.h"
 #include "net/openssl.h"

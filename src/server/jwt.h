@@ -3,6 +3,7 @@
 // JSON Web Tokens, signed with the RSA or elliptic-curve keys of a JSON Web Key Set.
 
 #include <boost/json/object.hpp>
+
 #include <memory>
 #include <vector>
 

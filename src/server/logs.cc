@@ -24,7 +24,7 @@ class LogSource final : public Source<v1::LogsResponse> {
         wake_(wake),
         job_changes_(server.feed(), {.numbers = {job.id().number}}, [wake] { wake({}); }) {}
 
-  ~LogSource() override { server_.connections().ForgetRead(read_id_); }
+  ~LogSource() override { server_.connections().ForgetQuestion(read_id_); }
 
   Result<Pulled> Next(v1::LogsResponse& response) override {
     job_changes_.Take();
@@ -68,7 +68,7 @@ class LogSource final : public Source<v1::LogsResponse> {
       return Pulled::kNothingYet;
     }
     answer_.reset();
-    server_.connections().ForgetRead(read_id_);
+    server_.connections().ForgetQuestion(read_id_);
     if (!chunk || !chunk->ok()) {
       if (!request_.follow()) return Error(Code::kFailedPrecondition, "{} does not answer", node_);
       wake_(kReconnectCheck);

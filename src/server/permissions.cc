@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "model/names.h"
+#include "model/queue_rules.h"
+
 namespace berth {
 namespace {
 

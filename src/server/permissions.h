@@ -3,7 +3,7 @@
 // What a caller may do with queues and jobs, for every front end. A verb is given by a queue's
 // permissions, by those of a queue above it, or by the matching right. Owners need none.
 
-#include "model/spec.h"
+#include "model/queue_rules.h"
 #include "model/state.h"
 #include "server/rights.h"
 #include "views/viewer.h"

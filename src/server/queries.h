@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/queue_rules.h"
 #include "server/permissions.h"
 #include "server/server.h"
 #include "views/selector.h"

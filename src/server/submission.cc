@@ -1,4 +1,6 @@
 #include "server/submission.h"
+
+#include "model/queue_rules.h"
 #include "server/permissions.h"
 #include "views/job_scan.h"
 

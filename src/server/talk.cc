@@ -1,11 +1,11 @@
 #include "server/talk.h"
 
+#include <csignal>
 #include <future>
 
-#include <csignal>
 #include "base/system.h"
 #include "model/agent_protocol.h"
-#include "model/spec.h"
+#include "model/names.h"
 #include "server/permissions.h"
 #include "views/selector.h"
 
@@ -49,7 +49,7 @@ class TalkSource final : public Source<v1::TalkResponse> {
   }
 
   ~TalkSource() override {
-    if (connections_ != nullptr) connections_->ForgetRead(id_);
+    if (connections_ != nullptr) connections_->ForgetQuestion(id_);
   }
 
   Result<Pulled> Next(v1::TalkResponse& response) override {

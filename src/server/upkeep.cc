@@ -54,7 +54,7 @@ Result<Duration> Upkeep::Ingest() {
   ingest_is_idle_ = false;
 
   const uint64_t before = views_.history_cursor();
-  const Result<bool> more = views_.Step(feed_);
+  const Result<bool> more = views_.IngestBatch(feed_);
   const uint64_t after = views_.history_cursor();
   if (const uint64_t through = views_.Retirable(); std::exchange(retired_, through) != through)
     engine_.Tell([through](Core& core) { core.Retire(through); });

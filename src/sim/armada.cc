@@ -4,6 +4,8 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "model/names.h"
+#include "model/queue_rules.h"
 #include "model/spec.h"
 #include "net/json_dialects.h"
 #include "pod/constraints.h"

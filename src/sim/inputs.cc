@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "model/spec.h"
+#include "model/queue_rules.h"
 #include "sim/readers.h"
 
 namespace berth::sim {

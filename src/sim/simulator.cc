@@ -8,7 +8,6 @@
 
 #include "core/core.h"
 #include "model/agent_protocol.h"
-#include "model/spec.h"
 #include "sim/sampler.h"
 
 namespace berth::sim {

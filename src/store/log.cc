@@ -4,8 +4,8 @@
 
 #include <array>
 #include <cstdio>
-
 #include <thread>
+
 #include "base/system.h"
 
 namespace berth {

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
 
-#include <atomic>
 #include "base/time.h"
 #include "store/database.h"
 

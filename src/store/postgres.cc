@@ -2,6 +2,7 @@
 // reads.
 
 #include <thread>
+
 #include "base/system.h"
 #include "store/drivers.h"
 #include "store/pipeline.h"

@@ -15,13 +15,13 @@ void Unsubscribe(Index& index, const Key& key, Feed::Subscription* subscription)
   if (entry->second.empty()) index.erase(entry);
 }
 
-}  // namespace
-
 Result<std::shared_ptr<const Row>> DecodeRow(uint64_t sequence, std::string_view bytes) {
   auto row = std::make_shared<Row>(Row{sequence, bytes.size()});
   if (row->content.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return row;
   return Error(Code::kDataLoss, "row {} of the log cannot be decoded", sequence);
 }
+
+}  // namespace
 
 Feed::Subscription::Subscription(Feed& feed, Topic topic, std::function<void()> wake)
     : feed_(feed), topic_(std::move(topic)), wake_(std::move(wake)) {

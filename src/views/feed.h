@@ -102,6 +102,4 @@ void ForEachJobSet(const stored::JobEvent& event, Visit visit) {
     visit(shared.spec().job_set());
 }
 
-Result<std::shared_ptr<const Row>> DecodeRow(uint64_t sequence, std::string_view bytes);
-
 }  // namespace berth

@@ -1,9 +1,10 @@
 #include "views/history.h"
 
 #include <absl/container/flat_hash_map.h>
-
 #include <fmt/ranges.h>
+
 #include "base/digest.h"
+#include "model/arrays.h"
 #include "views/usage.h"
 
 namespace berth {

@@ -3,10 +3,10 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <type_traits>
 #include <vector>
 
-#include <functional>
 #include "store/database.h"
 #include "views/feed.h"
 
@@ -72,7 +72,7 @@ class Ingest {
   uint64_t cursor() const { return cursor_; }
 
   // Writes one batch, if there are new rows. True if more are waiting.
-  Result<bool> Step(const Feed& feed) {
+  Result<bool> IngestBatch(const Feed& feed) {
     if (is_in_doubt_) RETURN_IF_ERROR(ReadCursorBack());
     Batch<Event> batch{.view = feed.view()};
     const uint64_t last = batch.view->state.sequence;

@@ -1,6 +1,6 @@
 #include "views/job_events.h"
 
-#include "model/spec.h"
+#include "model/arrays.h"
 
 namespace berth {
 namespace {

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "model/arrays.h"
 #include "views/describe.h"
 #include "views/pager.h"
 

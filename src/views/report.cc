@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/text.h"
-#include "model/spec.h"
 #include "scheduler/standings.h"
 #include "views/describe.h"
 

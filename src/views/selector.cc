@@ -1,6 +1,7 @@
 #include "views/selector.h"
 
 #include <algorithm>
+
 #include "base/text.h"
 
 namespace berth {
@@ -41,6 +42,13 @@ bool HasInAnyCase(std::string_view text, std::string_view part) {
   return !std::ranges::search(text, part, {}, lower).empty();
 }
 
+// Says who may.
+Status CheckSees(const Viewer& viewer, const Job& job) {
+  if (viewer.Sees(job.shared().owner, job.shared().queue)) return Ok();
+  return Error(Code::kPermissionDenied, "job {} is another user's, and {} may not watch its queue",
+               job.id().number, viewer.user);
+}
+
 }  // namespace
 
 Status FoundJob::ExpectOne() const {
@@ -66,12 +74,6 @@ Result<FoundJob> FindJob(const std::string& id, const State& state, const Histor
   const bool expired = !written.index && written.number > 0 && written.number < state.next_number;
   return Error(Code::kNotFound, "there is no job {}{}", Trim(id),
                expired ? " any more: it is past the retention of history" : "");
-}
-
-Status CheckSees(const Viewer& viewer, const Job& job) {
-  if (viewer.Sees(job.shared().owner, job.shared().queue)) return Ok();
-  return Error(Code::kPermissionDenied, "job {} is another user's, and {} may not watch its queue",
-               job.id().number, viewer.user);
 }
 
 v1::Selection UnsuccessfulJobs() {

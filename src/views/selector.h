@@ -24,9 +24,6 @@ Result<std::optional<Job>> FindMember(JobId id, const State& state, const Histor
 // Looks in memory, then in history. kNotFound says whether the job has expired or never existed.
 Result<FoundJob> FindJob(const std::string& id, const State& state, const History& history);
 
-// Says who may.
-Status CheckSees(const Viewer& viewer, const Job& job);
-
 // With the states of the jobs that have ended without success, and nothing else.
 v1::Selection UnsuccessfulJobs();
 

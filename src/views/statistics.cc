@@ -1,6 +1,6 @@
 #include "views/statistics.h"
 
-#include "model/spec.h"
+#include "model/arrays.h"
 #include "views/control_history.h"
 
 namespace berth {

@@ -1,6 +1,7 @@
 #include "views/trend.h"
 
 #include <cmath>
+
 #include "views/describe.h"
 
 namespace berth {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/text.h"
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth {
 namespace {

@@ -1,6 +1,7 @@
 #include "views/views.h"
 
 #include <array>
+
 #include "views/usage.h"
 
 namespace berth {
@@ -132,10 +133,10 @@ Result<v1::Usage> Views::GetUsage(const v1::GetUsageRequest& request, const View
   return ReadUsage(request, viewer, readers_, feed, now);
 }
 
-Result<bool> Views::Step(const Feed& feed) {
-  ASSIGN_OR_RETURN(const bool more_history, history_ingest_.Step(feed));
-  ASSIGN_OR_RETURN(const bool more_index, index_ingest_.Step(feed));
-  ASSIGN_OR_RETURN(const bool more_control, control_ingest_.Step(feed));
+Result<bool> Views::IngestBatch(const Feed& feed) {
+  ASSIGN_OR_RETURN(const bool more_history, history_ingest_.IngestBatch(feed));
+  ASSIGN_OR_RETURN(const bool more_index, index_ingest_.IngestBatch(feed));
+  ASSIGN_OR_RETURN(const bool more_control, control_ingest_.IngestBatch(feed));
   return more_history || more_index || more_control;
 }
 

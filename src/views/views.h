@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-
 #include <mutex>
 #include <set>
+
 #include "berth/v1/usage.pb.h"
 #include "views/control_history.h"
 #include "views/history.h"
@@ -47,7 +47,7 @@ class Views {
   }
 
   // Gives each sink one batch. True if more rows are waiting.
-  Result<bool> Step(const Feed& feed);
+  Result<bool> IngestBatch(const Feed& feed);
   // For rows that no longer exist.
   void SkipTo(uint64_t sequence);
   // Forgets the rows after this one, which the log has given up.

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include <numeric>
+
 #include "agent/launch_words.h"
 #include "base/programs.h"
 #include "base/text.h"

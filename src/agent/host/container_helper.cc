@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <climits>
 #include <csignal>
 
-#include <climits>
 #include "agent/host/frames.h"
 #include "agent/host/pod_space.h"
 #include "agent/launch_words.h"
@@ -28,7 +28,7 @@ agent::FromHelper FailureOf(v1::Cause cause, std::string_view message,
                             const std::string& process = "") {
   agent::FromHelper answer;
   answer.mutable_failure()->set_cause(cause);
-  answer.mutable_failure()->set_message(ToValidUtf8(message.substr(0, limits::kTextBytes / 2)));
+  answer.mutable_failure()->set_message(Shorten(message, limits::kTextBytes / 2));
   answer.mutable_failure()->set_process(process);
   return answer;
 }

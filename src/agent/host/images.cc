@@ -6,8 +6,8 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-
 #include <unistd.h>
+
 #include "base/digest.h"
 #include "base/programs.h"
 #include "base/system.h"

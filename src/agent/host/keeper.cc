@@ -109,8 +109,7 @@ class Keeper {
     const std::string digest =
         Digest(host_.folder.string() + std::string(SplitOnce(identity, ' ').before));
     auto cgroups = OpenCgroups("berth-" + Hex(digest).substr(0, 16));
-    limits_not_enforced_ =
-        ToValidUtf8(MessageOf(cgroups.status()).substr(0, limits::kTextBytes / 2));
+    limits_not_enforced_ = Shorten(MessageOf(cgroups.status()), limits::kTextBytes / 2);
     host_.enclosures = cgroups.ok() ? *std::move(cgroups) : OpenFamilies();
     journal_.SetCgroups(host_.enclosures->Roots());
     StoreJournal();

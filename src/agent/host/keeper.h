@@ -1,5 +1,6 @@
-// The keeper is the parent of every job on a host. It is a process of its own, with one thread and
-// no network, so that jobs outlive their agent. It exits when it has no job and no agent.
+// The keeper is the parent of every job on a host. It is a process of its own, with no network, so
+// that jobs outlive their agent. It has one thread, except while it starts several runs. It exits
+// when it has no job and no agent.
 #pragma once
 
 #include "base/files.h"

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <grp.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <unistd.h>
+
 #include "agent/host/terminal.h"
 #include "model/agent_protocol.h"
 #include "model/workflow_rules.h"

@@ -1,6 +1,8 @@
 #include "agent/host/run.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,8 +10,6 @@
 #include <cstring>
 #include <set>
 
-#include <netinet/in.h>
-#include <sys/socket.h>
 #include "agent/host/output_copies.h"
 #include "agent/host/sandboxes.h"
 #include "agent/host/spawn.h"

@@ -2,16 +2,16 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 
-#include <poll.h>
-#include <sys/ioctl.h>
-#include <array>
 #include "base/text.h"
 
 namespace berth {

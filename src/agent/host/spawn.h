@@ -2,12 +2,12 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include <array>
 #include "agent/host/accounts.h"
 #include "agent/host/command_line.h"
 

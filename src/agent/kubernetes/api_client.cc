@@ -164,7 +164,7 @@ Status ErrorFrom(int http_status, std::string_view body) {
     return Error(Code::kUnauthenticated, "the API server does not accept the credentials");
   if (Trim(body).empty())
     return Error(CodeOf(http_status), "the API server answers {}", http_status);
-  return Error(CodeOf(http_status), "{}", ToValidUtf8(Trim(body).substr(0, limits::kTextBytes)));
+  return Error(CodeOf(http_status), "{}", Shorten(Trim(body), limits::kTextBytes));
 }
 
 std::string PodsPath(const std::string& in_namespace, const std::string& name) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+
 #include "agent/kubernetes/credentials.h"
 #include "agent/kubernetes/event_loop.h"
 #include "compat/kubernetes/api.pb.h"

@@ -1,6 +1,7 @@
 #include "agent/kubernetes/credentials.h"
 
 #include <absl/strings/escaping.h>
+
 #include "base/programs.h"
 #include "base/system.h"
 #include "base/text.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+
 #include "net/http_client.h"
 
 namespace berth::kubernetes {

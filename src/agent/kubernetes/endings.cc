@@ -102,7 +102,7 @@ int64_t StartTimeOf(const kube::PodStatus& status) {
 v1::RunEnd MakeEnd(v1::Cause cause, std::string_view message, bool node_fault) {
   v1::RunEnd end;
   end.set_cause(cause);
-  end.set_message(ToValidUtf8(Trim(message).substr(0, limits::kTextBytes)));
+  end.set_message(Shorten(Trim(message), limits::kTextBytes));
   end.set_node_fault(node_fault);
   return end;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+
 #include "berth/v1/types.pb.h"
 #include "compat/kubernetes/objects.pb.h"
 #include "pod/pod_spec.h"

@@ -1,6 +1,7 @@
 #include "agent/kubernetes/event_loop.h"
 
 #include <random>
+
 #include "base/system.h"
 
 namespace berth::kubernetes {

@@ -8,6 +8,7 @@
 #include <thread>
 #include <utility>
 #include <vector>
+
 #include "net/http_client.h"
 
 namespace berth::kubernetes {

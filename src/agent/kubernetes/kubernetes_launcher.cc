@@ -1,6 +1,7 @@
 #include "agent/kubernetes/kubernetes_launcher.h"
 
 #include <future>
+
 #include "agent/kubernetes/endings.h"
 #include "agent/kubernetes/manifest.h"
 #include "agent/kubernetes/meter.h"

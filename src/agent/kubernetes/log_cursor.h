@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+
 #include "base/time.h"
 
 namespace berth::kubernetes {

@@ -2,7 +2,7 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
-#include <re2/re2.h>
+
 #include "agent/launch_words.h"
 #include "base/digest.h"
 #include "base/text.h"
@@ -18,11 +18,6 @@ constexpr const char* kExposureAnnotation = "berth/exposure";
 constexpr const char* kScriptsVolume = "berth-scripts";
 constexpr const char* kScriptsFolder = "/.berth";
 constexpr size_t kLabelBytes = 63;
-
-bool IsDnsLabel(const std::string& name) {
-  static const RE2 pattern("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?");
-  return RE2::FullMatch(name, pattern);
-}
 
 // A queue's name can be longer, and can have "/".
 std::string AsLabel(std::string name) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+
 #include "agent/kubernetes/api_client.h"
 #include "berth/agent/agent.pb.h"
 #include "compat/kubernetes/documents.pb.h"

@@ -84,7 +84,7 @@ void NodeBook::SetNode(const kube::Node& node) {
   if (const Status valid = ValidateNode(whole); !valid.ok()) {
     whole = DescribeNode({}, like_);
     whole.set_name(name);
-    whole.set_unavailable(ToValidUtf8(MessageOf(valid).substr(0, limits::kTextBytes / 2)));
+    whole.set_unavailable(Shorten(MessageOf(valid), limits::kTextBytes / 2));
   }
   nodes_[name] = {node.metadata().uid(), std::move(whole)};
   touched_.insert(name);

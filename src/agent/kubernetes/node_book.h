@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+
 #include "base/text.h"
 #include "berth/agent/agent.pb.h"
 #include "compat/kubernetes/objects.pb.h"

@@ -1,6 +1,7 @@
 #include "agent/kubernetes/pod_logs.h"
 
 #include <fcntl.h>
+
 #include "agent/kubernetes/endings.h"
 #include "base/text.h"
 

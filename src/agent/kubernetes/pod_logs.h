@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+
 #include "agent/kubernetes/api_client.h"
 #include "agent/kubernetes/log_cursor.h"
 #include "agent/kubernetes/settings.h"

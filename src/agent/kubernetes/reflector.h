@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+
 #include "agent/kubernetes/api_client.h"
 
 namespace berth::kubernetes {

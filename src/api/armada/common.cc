@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "compat/armada/submit.pb.h"
+#include "model/queue_rules.h"
 #include "views/selector.h"
 
 namespace berth::armada {

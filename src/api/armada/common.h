@@ -4,6 +4,7 @@
 #include <google/protobuf/empty.pb.h>
 
 #include "compat/armada/job.pb.h"
+#include "model/queue_rules.h"
 #include "server/permissions.h"
 #include "server/service.h"
 

@@ -4,6 +4,7 @@
 #include "api/armada/events.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "model/queue_rules.h"
 #include "views/follower.h"
 
 namespace berth::armada {

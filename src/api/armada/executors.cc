@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "compat/armada/executor.pb.h"
 #include "compat/armada/queue.pb.h"
-#include "model/spec.h"
+#include "model/names.h"
 #include "scheduler/admission.h"
 #include "server/slices.h"
 

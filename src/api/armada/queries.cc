@@ -3,6 +3,7 @@
 #include "api/armada/events.h"
 #include "base/text.h"
 #include "compat/armada/query.pb.h"
+#include "model/queue_rules.h"
 #include "pod/armada_job.h"
 #include "views/job_scan.h"
 

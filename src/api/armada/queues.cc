@@ -2,7 +2,6 @@
 #include "api/armada/common.h"
 #include "base/text.h"
 #include "jobfile/armada_queue.h"
-#include "model/spec.h"
 
 namespace berth::armada {
 namespace {

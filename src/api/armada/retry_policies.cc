@@ -9,11 +9,6 @@ namespace {
 
 constexpr size_t kNameBytes = 63;
 
-bool IsDnsLabel(const std::string& name) {
-  return !name.empty() && name.size() <= kNameBytes && name.front() != '-' && name.back() != '-' &&
-         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
-}
-
 Result<bool> Retries(const char* field, api::RetryAction action) {
   if (action != api::RETRY_ACTION_FAIL && action != api::RETRY_ACTION_RETRY)
     return Invalid("{}: it must be Fail or Retry", field);

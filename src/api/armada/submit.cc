@@ -3,6 +3,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "jobfile/annotations.h"
+#include "model/queue_rules.h"
 #include "model/spec.h"
 #include "pod/armada_job.h"
 #include "server/submission.h"
@@ -63,10 +64,10 @@ Result<SubmitCommand> Prepare(Server& server, const Caller& caller, api::JobSubm
 
 // The core's errors, in Armada's words and codes.
 Status Translate(const Status& error, const std::string& queue) {
-  const std::string_view message = MessageOf(error);
-  if (!message.starts_with("jobs[")) return error;
+  const std::optional<JobAtFault> fault = FindJobAtFault(error);
+  if (!fault) return error;
   if (error.code() == Code::kNotFound) return NoQueue(Code::kPermissionDenied, queue);
-  return Invalid("jobRequestItems{}", message.substr(4));
+  return Invalid("jobRequestItems[{}]: {}", fault->index, fault->problem);
 }
 
 void SubmitJobs(Server& server, const Caller& caller, api::JobSubmitRequest request,

@@ -1,7 +1,7 @@
 #include "api/mesos/framework.h"
 
 #include "base/limits.h"
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth::mesos {
 namespace {

@@ -1,6 +1,7 @@
 #include "api/mesos/front_end.h"
 
 #include <future>
+
 #include "api/mesos/calls.h"
 #include "api/mesos/master.h"
 #include "api/mesos/monitoring.h"

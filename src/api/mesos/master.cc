@@ -3,6 +3,7 @@
 #include "api/mesos/launch.h"
 #include "base/limits.h"
 #include "base/system.h"
+#include "model/queue_rules.h"
 #include "server/permissions.h"
 #include "server/rights.h"
 

@@ -1,9 +1,10 @@
 #include "api/mesos/offers.h"
 
 #include <cmath>
+
 #include "base/limits.h"
 #include "base/logging.h"
-#include "model/spec.h"
+#include "model/names.h"
 
 namespace berth::mesos {
 namespace {

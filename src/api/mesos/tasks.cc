@@ -63,7 +63,7 @@ Update EndOf(const stored::JobEvent& event) {
   if (end.cause() == v1::CAUSE_START_FAILED || end.cause() == v1::CAUSE_NO_IMAGE)
     return by_agent(wire::TASK_FAILED, TaskStatus::REASON_CONTAINER_LAUNCH_FAILED);
   if (end.process() == kFetchProcess) {
-    const std::string said = ToValidUtf8(Trim(end.output_tail()).substr(0, limits::kTextBytes));
+    const std::string said = Shorten(Trim(end.output_tail()), limits::kTextBytes);
     return MakeUpdate(wire::TASK_FAILED, TaskStatus::SOURCE_AGENT,
                       TaskStatus::REASON_CONTAINER_LAUNCH_FAILED,
                       "Failed to fetch the URIs: " + said);

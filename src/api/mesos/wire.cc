@@ -3,7 +3,8 @@
 #include <arpa/inet.h>
 
 #include "base/text.h"
-#include "model/spec.h"
+#include "model/names.h"
+#include "model/queue_rules.h"
 
 namespace berth::mesos {
 namespace {

@@ -2,7 +2,8 @@
 #include <set>
 
 #include "api/native/calls.h"
-#include "model/spec.h"
+#include "model/names.h"
+#include "model/queue_rules.h"
 #include "server/permissions.h"
 #include "server/slices.h"
 #include "views/job_scan.h"

@@ -1,6 +1,7 @@
 #include "api/native/calls.h"
 #include "base/system.h"
 #include "model/agent_protocol.h"
+#include "model/queue_rules.h"
 #include "server/queries.h"
 #include "views/job_finder.h"
 #include "views/job_list.h"

@@ -6,6 +6,8 @@
 #include <map>
 
 #include "api/native/calls.h"
+#include "model/arrays.h"
+#include "model/spec.h"
 #include "server/permissions.h"
 #include "server/submission.h"
 #include "views/job_scan.h"
@@ -334,9 +336,9 @@ class Retrier {
     }
     const Result<Admitted> admitted = SubmitAndWait(request, job.shared().owner);
     if (!admitted.ok()) {
-      const std::string_view message = MessageOf(admitted.status());
+      const std::optional<JobAtFault> fault = FindJobAtFault(admitted.status());
       return Error(admitted.status().code(), "job {}: {}{}", job.id().number,
-                   message.starts_with("jobs[0]: ") ? message.substr(9) : message,
+                   fault ? fault->problem : MessageOf(admitted.status()),
                    response_.retried() > 0 && !request_.dry_run()
                        ? fmt::format("; {} retried before it", Plural(response_.retried(), "job"))
                        : "");

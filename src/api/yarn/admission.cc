@@ -2,6 +2,7 @@
 
 #include "api/yarn/asks.h"
 #include "api/yarn/queues.h"
+#include "model/names.h"
 
 namespace berth::yarn {
 namespace {

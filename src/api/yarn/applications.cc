@@ -7,6 +7,7 @@
 #include "api/yarn/tokens.h"
 #include "base/text.h"
 #include "hadoop/credentials.h"
+#include "model/names.h"
 
 namespace berth::yarn {
 namespace {

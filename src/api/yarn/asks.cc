@@ -5,6 +5,7 @@
 #include "api/yarn/queues.h"
 #include "base/text.h"
 #include "core/queues.h"
+#include "model/queue_rules.h"
 
 namespace berth::yarn {
 namespace {

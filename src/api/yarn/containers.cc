@@ -234,7 +234,7 @@ bool HasStarted(const Context& context, const Container& container) {
 void NoteStart(Context& context, Container& container) {
   if (HasStarted(context, container)) return;
   if (!container.application->has_ended()) container.patience = {};
-  context.core.agents().Start(*LiveJob(context, container.job()));
+  context.core.agents().NoteStart(*LiveJob(context, container.job()));
   if (container.record.is_master()) OnMasterLaunched(context, container);
 }
 

@@ -10,7 +10,6 @@
 #include "berth/stored/yarn.pb.h"
 #include "core/core.h"
 #include "core/timers.h"
-#include "model/spec.h"
 
 namespace berth::yarn {
 

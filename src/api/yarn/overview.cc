@@ -6,6 +6,8 @@
 #include "api/yarn/protocols.h"
 #include "api/yarn/reports.h"
 #include "base/text.h"
+#include "model/names.h"
+#include "model/queue_rules.h"
 
 namespace berth::yarn {
 namespace {

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "core/queues.h"
+#include "model/names.h"
+#include "model/queue_rules.h"
 
 namespace berth::yarn {
 namespace {

@@ -1,10 +1,12 @@
 #include "api/yarn/reports.h"
 
 #include <ranges>
+
 #include "api/yarn/admission.h"
 #include "api/yarn/queues.h"
 #include "api/yarn/tokens.h"
 #include "base/text.h"
+#include "model/names.h"
 
 namespace berth::yarn {
 namespace {

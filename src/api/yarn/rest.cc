@@ -12,6 +12,7 @@
 #include "api/yarn/rest_submission.h"
 #include "base/text.h"
 #include "base/workers.h"
+#include "model/queue_rules.h"
 #include "net/document.h"
 #include "server/permissions.h"
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "model/spec.h"
+#include "model/queue_rules.h"
 
 namespace berth::yarn {
 

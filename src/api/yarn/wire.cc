@@ -79,13 +79,4 @@ wire::Resource ToSize(const Resources& resources) {
   return size;
 }
 
-std::string Shorten(std::string_view text, size_t most_bytes) {
-  std::string valid = ToValidUtf8(text.substr(0, most_bytes));
-  std::erase(valid, '\0');
-  size_t end = std::min(valid.size(), most_bytes);
-  while ((valid[end] & 0xC0) == 0x80) --end;
-  valid.resize(end);
-  return valid;
-}
-
 }  // namespace berth::yarn

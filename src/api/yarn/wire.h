@@ -68,8 +68,6 @@ wire::Resource ToSize(const Resources& resources);
 inline int32_t NextResponseId(int32_t id) { return id == INT32_MAX ? 0 : id + 1; }
 inline int64_t EpochMillis(Time time) { return Millis(time.time_since_epoch()); }
 
-// Valid UTF-8 without NULs, of at most so many bytes.
-std::string Shorten(std::string_view text, size_t most_bytes);
 inline constexpr size_t kDiagnosticsBytes = 16 * kKiB;
 
 // The enum's name without the prefix that keeps it apart from others.

@@ -11,10 +11,10 @@
 namespace berth {
 
 // Refuses the jobs of one request that could never start. Templates must be complete.
-class Admitter {
+class FitCheck {
  public:
   // Both must outlive it, and the state must not change meanwhile.
-  Admitter(const State& state, const Policy& policy) : state_(state), admission_(state, policy) {}
+  FitCheck(const State& state, const Policy& policy) : state_(state), admission_(state, policy) {}
 
   Status Check(const std::string& queue, const Shape& shape);
   Status CheckJob(const stored::Template& shared);

@@ -1,9 +1,10 @@
-#include "core/steps.h"
+#include "core/workflow_steps.h"
 
 #include <algorithm>
 #include <vector>
 
 #include "base/text.h"
+#include "model/names.h"
 #include "model/spec.h"
 
 namespace berth {
@@ -126,7 +127,7 @@ Status LinkSteps(stored::Submitted& jobs) {
     const auto index = static_cast<int>(jobs.entries(static_cast<int>(at)).template_index());
     v1::JobSpec& spec = *jobs.mutable_templates(index)->mutable_spec();
     const Status linked = resolved[index] ? Ok() : ResolveSteps(names, total, spec);
-    if (!linked.ok()) return Within(fmt::format("jobs[{}]: after", at), linked);
+    if (!linked.ok()) return AboutJob(at, Within("after", linked));
     resolved[index] = true;
     links += spec.dependencies_size();
     if (links > kMostLinks)

@@ -1,4 +1,4 @@
-#include "core/admitter.h"
+#include "core/fit_check.h"
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -26,19 +26,19 @@ std::string_view Difference(const v1::Gang& gang, bool requeue, const Requiremen
 
 }  // namespace
 
-Status Admitter::Check(const std::string& queue, const Shape& shape) {
+Status FitCheck::Check(const std::string& queue, const Shape& shape) {
   const auto [verdict, is_new] = verdicts_.try_emplace(queue + " " + shape.Key());
   if (const auto cause = is_new ? admission_.Refusal(queue, shape) : std::nullopt)
     verdict->second = Error(Code::kFailedPrecondition, "this job could never start: {}", *cause);
   return verdict->second;
 }
 
-Status Admitter::CheckJob(const stored::Template& shared) {
+Status FitCheck::CheckJob(const stored::Template& shared) {
   return Check(shared.spec().queue(),
                Shape::Of(std::make_shared<const Requirements>(Requirements::Of(shared))));
 }
 
-uint32_t Admitter::GenerationFor(const stored::Template& shared) {
+uint32_t FitCheck::GenerationFor(const stored::Template& shared) {
   const v1::JobSpec& spec = shared.spec();
   const std::string bound = GangKey(spec.queue(), shared.owner(), spec.gang().id(), UINT32_MAX);
   const Gang* latest = state_.gangs.Floor(bound);
@@ -53,7 +53,7 @@ uint32_t Admitter::GenerationFor(const stored::Template& shared) {
   return latest->founder->gang_generation + (is_over->second ? 1 : 0);
 }
 
-Status Admitter::AddToGang(const stored::Template& shared, int64_t members) {
+Status FitCheck::AddToGang(const stored::Template& shared, int64_t members) {
   const v1::JobSpec& spec = shared.spec();
   const auto needs = std::make_shared<const Requirements>(Requirements::Of(shared));
   const std::string key = GangKey(shared);
@@ -96,7 +96,7 @@ Status Admitter::AddToGang(const stored::Template& shared, int64_t members) {
   return Ok();
 }
 
-Status Admitter::CheckGang(const stored::Template& shared) {
+Status FitCheck::CheckGang(const stored::Template& shared) {
   const v1::JobSpec& spec = shared.spec();
   const std::string key = GangKey(shared);
   Forming& forming = gangs_.at(key);
