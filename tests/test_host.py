@@ -1,5 +1,6 @@
 """Limits, signals, accounts and output on a host."""
 
+import base64
 import os
 import pwd
 import re
@@ -190,3 +191,16 @@ def test_a_job_that_times_out_gets_sigterm_before_its_grace_period(served):
     job = served.submit("--time", "1s", "--grace", "10m", "--", "sh", "-c", script)
     end = served.finish(job)["runs"][0]["end"]
     assert (end["cause"], end["exit_code"]) == ("timed_out", 3)
+
+
+def test_runs_that_start_side_by_side_each_get_their_own_outcome(cluster):
+    cluster.serve("--cpus", "48")
+    kinds = [
+        ({"command": ["sh", "-c", "echo $BERTH_JOB_ID"]}, 0),
+        ({"command": ["missing"]}, 127),
+        ({"command": ["script"], "script": base64.b64encode(b"#!/bin/sh\nexit 3\n").decode()}, 3),
+    ] * 16
+    cluster.post("Submit", jobs=[{"main": [process]} for process, _ in kinds])
+    cluster.run("wait", code=1)
+    assert [job["exit_code"] for job in cluster.jobs("--all")] == [code for _, code in kinds]
+    assert [cluster.run("logs", job).stdout for job in (1, 46)] == ["1\n", "46\n"]
