@@ -74,9 +74,9 @@ def test_each_job_has_a_cgroup_weighted_by_its_cpus_which_goes_with_the_keeper(l
 def test_an_agent_respects_its_own_cgroup(limited):
     # An agent that runs as a job is inside that job's cgroup.
     agent = [limited.binary, "agent", "--name", "inner", "--state", limited.state]
-    limited.submit("--memory", "300M", "--", *agent)
+    limited.submit("--memory", "900M", "--", *agent)
     until(lambda: limited.node_states().get("inner") == "ready")
-    assert limited.json("nodes")["nodes"][1]["node"]["capacity"]["memory_bytes"] == 300 << 20
+    assert limited.json("nodes")["nodes"][1]["node"]["capacity"]["memory_bytes"] == 900 << 20
 
 
 def test_a_job_without_memory_is_the_first_to_be_killed(served):

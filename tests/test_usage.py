@@ -5,7 +5,7 @@ import io
 from datetime import datetime
 
 import pytest
-from harness import ROOT, until
+from harness import BUILD, until
 
 pytestmark = pytest.mark.each_store
 
@@ -17,7 +17,7 @@ class Clock:
 
     def __init__(self, folder):
         self.file = folder / "clock"
-        library = ROOT / "build" / "src" / "base" / "libtesting_clock.so"
+        library = BUILD / "src" / "base" / "libtesting_clock.so"
         self.env = {"LD_PRELOAD": str(library), "TEST_CLOCK": str(self.file)}
 
     def set(self, local_time):

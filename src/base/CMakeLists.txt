@@ -16,4 +16,7 @@ target_link_libraries(berth_logging PUBLIC berth_base PRIVATE spdlog::spdlog)
 
 if(BUILD_TESTING)
   add_library(testing_clock MODULE testing_clock.cc)
+  # It is preloaded, and so runs before any sanitizer is ready.
+  target_compile_options(testing_clock PRIVATE -fno-sanitize=all)
+  target_link_options(testing_clock PRIVATE -fno-sanitize=all)
 endif()

@@ -10,7 +10,10 @@
 extern "C" {
 
 // Debian's protobuf has no sanitizer, so the containers that it shares with us look overrun.
-const char* __asan_default_options() { return "detect_container_overflow=0"; }
+// And a test preloads a clock.
+const char* __asan_default_options() {
+  return "detect_container_overflow=0:verify_asan_link_order=0";
+}
 
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 

@@ -42,7 +42,7 @@ class LineWriter {
         lines.append(prefix_).append(std::exchange(unfinished_, {}));
     }
     if (!prefix_.empty()) data = lines;
-    std::fwrite(data.data(), 1, data.size(), file_);
+    if (!data.empty()) std::fwrite(data.data(), 1, data.size(), file_);
     std::fflush(file_);
     // Where SIGPIPE is blocked it waits for this thread alone, so it is passed to the process.
     if (std::ferror(file_) != 0 && errno == EPIPE && !std::exchange(closed_, true))

@@ -93,7 +93,7 @@ class InputSender {
     return true;
   }
 
-  // Waits until the job runs. False if it will take no more.
+  // Waits until the job runs, or this process ends with it. False if it will take no more.
   bool Send() {
     for (Duration pause = kFirstTalkPause;; pause = std::min(2 * pause, kLongestTalkPause)) {
       v1::TalkRequest request = RequestTo(target_);
@@ -103,7 +103,8 @@ class InputSender {
       request.set_end_of_input(at_end_ && sent_ + std::ssize(request.input()) == total());
       const Result<v1::TalkResponse> response = client_.Talk(request);
       if (response.ok() && response->is_over()) {
-        if (run_ == 0 || !target_.session.empty()) return false;
+        if (!target_.session.empty()) return false;
+        // A node can say so before the end is stored, so another run may yet follow.
         run_ = sent_ = 0;
       } else if (response.ok() && response->run() != 0) {
         run_ = response->run();

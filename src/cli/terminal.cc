@@ -33,7 +33,9 @@ size_t WidthOf(const Cell& cell) {
 
 }  // namespace
 
-void Print(std::string_view data) { std::fwrite(data.data(), 1, data.size(), stdout); }
+void Print(std::string_view data) {
+  if (!data.empty()) std::fwrite(data.data(), 1, data.size(), stdout);
+}
 
 bool Flush() { return std::fflush(stdout) == 0 && std::ferror(stdout) == 0; }
 
