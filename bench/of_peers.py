@@ -4,10 +4,10 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from bench.figures import Figure, NotGivenError, Settings, seconds
-from bench.peers.contender import Contender
+from bench.peers.contender import Contender, StuckError
 from bench.peers.hyperqueue import HyperQueue
 from bench.peers.nomad import Nomad
 from bench.peers.own import Berth, Xargs
@@ -26,11 +26,19 @@ TARGETS = {
 }
 
 
+def one_job(contender: Contender) -> float:
+    """hq submit --wait now and then misses the end of a very short job. That try is not counted."""
+    for _ in range(3):
+        with suppress(StuckError):
+            return seconds(contender.run_one)
+    return seconds(contender.run_one)
+
+
 def one_job_ms(contender: Contender) -> float:
     samples = []
     for number in range(SINGLES):
         time.sleep(0.05 + 0.017 * number)  # Uneven, so as not to fall in step with a timer.
-        samples.append(1000 * seconds(contender.run_one))
+        samples.append(1000 * one_job(contender))
     return statistics.median(samples)
 
 
@@ -55,7 +63,7 @@ def side_by_side(settings: Settings) -> Iterator[Figure]:
                 with ExitStack() as cleanup:
                     contender = kind(cpus, cleanup.enter_context(scratch_folder()), cleanup)
                     contender.start()
-                    contender.run_one()
+                    one_job(contender)
                     if cpus == NARROW:
                         singles[kind.name].append(one_job_ms(contender))
                     rates[kind.name, cpus].append(contender.jobs / seconds(contender.run_many))

@@ -3,8 +3,10 @@
 import ctypes
 import os
 import shlex
+import signal
 import subprocess
 import sys
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -26,6 +28,10 @@ def leave_the_network() -> None:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     # Without a second address, getaddrinfo takes IPv4 to be off.
     subprocess.run(["ip", "address", "add", "127.0.0.2/8", "dev", "lo"], check=True)
+
+
+class StuckError(RuntimeError):
+    """A command did not end in time, and was killed."""
 
 
 class Contender(ABC):
@@ -53,12 +59,22 @@ class Contender(ABC):
     def run_one(self) -> None:
         """The same for one, as a user would from a shell."""
 
-    def command(self, *words: str | Path, stdin: str = "") -> str:
-        done = subprocess.run(
-            words, env=self.env, cwd=self.folder, input=stdin, capture_output=True, text=True
-        )
-        require(done.returncode == 0, f"{shlex.join(map(str, words))}: {done.stderr[-500:]}")
-        return done.stdout
+    def command(self, *words: str | Path, stdin: str = "", patience: float = 120) -> str:
+        line, pipe = shlex.join(map(str, words)), subprocess.PIPE
+        with subprocess.Popen(
+            words, env=self.env, cwd=self.folder, stdin=pipe, stdout=pipe, stderr=pipe, text=True
+        ) as process:
+            # With a timeout, subprocess would poll for the end, and add to the time.
+            watchdog = threading.Timer(patience, process.kill)
+            watchdog.start()
+            try:
+                output, errors = process.communicate(stdin)
+            finally:
+                watchdog.cancel()
+        if process.returncode == -signal.SIGKILL:
+            raise StuckError(f"{line} did not end in {patience} s")
+        require(process.returncode == 0, f"{line}: {errors[-500:]}")
+        return output
 
     def jail(self, script: Sequence[str]) -> None:
         """The lines of the script start the daemons, in the background."""

@@ -22,12 +22,14 @@ class HyperQueue(Contender):
         )
         self.poll(lambda: "RUNNING" in self.command(self.program, "worker", "list"))
 
-    def _submit(self, *arguments: str) -> None:
+    def _submit(self, *arguments: str, patience: float = 120) -> None:
         """It exits with an error unless every task has succeeded."""
-        self.command(self.program, "submit", "--wait", "--stream=output", *arguments)
+        self.command(
+            self.program, "submit", "--wait", "--stream=output", *arguments, patience=patience
+        )
 
     def run_many(self) -> None:
         self._submit(f"--array=1-{self.jobs}", "/bin/true")
 
     def run_one(self) -> None:
-        self._submit("true")
+        self._submit("true", patience=2)
