@@ -67,6 +67,20 @@ TEST_F(DatabaseTest, AReadAtOnceSeesOneMoment) {
   EXPECT_EQ(Count(), 1);
 }
 
+TEST_F(DatabaseTest, APageFollowsAnIndexWhateverTheStatisticsSay) {
+  const bool is_postgres = database_->is_postgres();
+  std::string plan;
+  ASSERT_OK(database_->Query(
+      fmt::format("EXPLAIN {} SELECT * FROM things WHERE name = 'x' ORDER BY id LIMIT 1000",
+                  is_postgres ? "" : "QUERY PLAN"),
+      {}, [&](const SqlRow& row) {
+        plan += row.Bytes(is_postgres ? 0 : 3);
+        return true;
+      }));
+  EXPECT_THAT(plan, testing::HasSubstr("things"));
+  EXPECT_THAT(plan, testing::Not(testing::ContainsRegex("Sort|B-TREE")));
+}
+
 TEST_F(DatabaseTest, AScanGivesAllRowsOrStopsWhenTold) {
   ASSERT_OK(database_->Transaction([&] {
     for (int id = 0; id < 5000; ++id) RETURN_IF_ERROR(Add(id));

@@ -58,7 +58,14 @@ class Postgres final : public Database {
   }
 
   Status Query(std::string_view sql, const SqlValues& values, const VisitRow& visit) override {
-    ASSIGN_OR_RETURN(const PgResult result, AgainIfStale([&] { return Ask(sql, values); }));
+    const auto ask = [&]() -> Result<PgResult> {
+      // A page follows an index. While the statistics lag behind a burst of rows, the planner
+      // expects few, and would sort the rest of the table for every page.
+      if (sql.find(" LIMIT ") != std::string_view::npos)
+        RETURN_IF_ERROR(Send("SELECT set_config('enable_sort', 'off', true)"));
+      return Ask(sql, values);
+    };
+    ASSIGN_OR_RETURN(const PgResult result, AgainIfStale(ask));
     result.ForEachRow(visit);
     return Ok();
   }
