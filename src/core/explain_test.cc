@@ -1,3 +1,5 @@
+#include "scheduler/explain.h"
+
 #include "core/test_cluster.h"
 
 namespace berth {
@@ -32,6 +34,25 @@ TEST(Explain, EachNodeCountsOnceAndTheBindingCauseComesFirst) {
   EXPECT_THAT(why.advice(), ElementsAre("with 1 CPU it would fit on hosts/n0 now",
                                         "lift the cordon: berth uncordon node hosts/n2",
                                         "start the agent of hosts/n3"));
+}
+
+TEST(Explain, InOneListJobsOfAShapeKeepTheReasonsOfTheirQueues) {
+  TestCluster cluster;
+  cluster.AddNode("n", Host(2));
+  for (const char* queue : {"plain", "other", "closed"}) cluster.AddQueue(queue, 1);
+  cluster.AddQueue("capped", 1, "limits {resource: 'cpu' amount: 1000}");
+  cluster.Submit({.queue = "capped"});
+  cluster.Submit({.queue = "plain"});
+  cluster.Cordon(v1::CORDON_KIND_QUEUE, "closed");
+  std::vector<JobId> ids;
+  for (const char* queue : {"closed", "plain", "capped", "other"})
+    ids.push_back(cluster.Submit({.queue = queue}));
+
+  Explainer explainer(cluster.view());
+  std::vector<std::string> reasons;
+  for (const JobId id : ids) reasons.push_back(explainer.Reason(cluster.job(id)));
+  const std::string busy = "needs 1 CPU, and hosts/n has 0 CPUs free";
+  EXPECT_THAT(reasons, ElementsAre(HasSubstr("is cordoned"), busy, HasSubstr("'capped'"), busy));
 }
 
 TEST(Explain, TheMillionthJobHasItsPlaceAndAnEstimate) {

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "scheduler/admission.h"
 #include "scheduler/estimate.h"
 #include "scheduler/hold_reasons.h"
 #include "scheduler/standings.h"
@@ -67,6 +68,20 @@ double PartOfTheRoom(const View& view, const Standings& standings, const Job& jo
   return part;
 }
 
+// Whether nothing that is particular to the job's queue or owner can be in its way.
+bool OnlyNodesMatter(const View& view, const Job& job, const Shape& shape) {
+  const std::string& queue = job.shared().queue;
+  bool is_limited = false;
+  view.outlook.standings.ForEach([&](const auto& standing) {
+    if (standing->quotas.empty() && !standing->rate_limited) return;
+    Standing::Key key = AccountOf(view.state, job, standing->key.pool);
+    while (key != standing->key && key.kind != ShareKind::kPool) key = key.Parent();
+    is_limited = is_limited || key == standing->key;
+  });
+  return !is_limited && view.state.CordonOnQueue(queue) == nullptr &&
+         !Admission(view.state, *view.outlook.policy).Refusal(queue, shape);
+}
+
 }  // namespace
 
 Explainer::Work Explainer::WorkOf(const Job& job) const {
@@ -96,10 +111,18 @@ const Diagnosis& Explainer::DiagnosisOf(const Work& work) {
   std::string key =
       fmt::format("{} {} {} {}", shared.queue, shared.owner.size(), shared.owner, work.shape.Key());
   // Room that is reserved for a job is no obstacle to that one.
-  if (ReservationOf(work.lead.id()) != nullptr) key = ShortId(work.lead.id(), /*is_array=*/true);
+  const bool is_reserved = ReservationOf(work.lead.id()) != nullptr;
+  if (is_reserved) key = ShortId(work.lead.id(), /*is_array=*/true);
   const auto [entry, is_new] = diagnoses_.try_emplace(key);
-  if (is_new) entry->second = Diagnose(view_, work.lead, work.shape, executor_);
-  return entry->second;
+  if (!is_new) return entry->second;
+
+  const auto diagnose = [&] { return Diagnose(view_, work.lead, work.shape, executor_); };
+  if (is_reserved || !OnlyNodesMatter(view_, work.lead, work.shape))
+    return entry->second = diagnose();
+  // Such accounts share one visit of the nodes, under a key without a queue.
+  const auto [common, is_first] = diagnoses_.try_emplace(" " + work.shape.Key());
+  if (is_first) common->second = diagnose();
+  return entry->second = common->second;
 }
 
 const PoolOutlook::Reserved* Explainer::ReservationOf(JobId id) const {
