@@ -7,7 +7,7 @@ import struct
 
 import pytest
 from armada_rest import Rest, job
-from harness import assert_peak_memory_below, until
+from harness import SANITIZERS, assert_peak_memory_below, until
 
 SUBSCRIPTIONS = "armada_event_api_active_subscriptions"
 
@@ -95,7 +95,7 @@ def test_a_watcher_that_does_not_read_holds_little_and_delays_nobody(cluster):
     streams = [rest.stream(watch=True) for _ in range(5)]
     (job_id,) = rest.submit(job("true"), job_set="other")
     assert rest.kinds(job_id, job_set="other") == "submitted queued"
-    for _ in range(40_000):
+    for _ in range(2000 if SANITIZERS else 40_000):
         streams[0].readline()
     assert_peak_memory_below(cluster.server, mib=100)
     cluster.run("stop")

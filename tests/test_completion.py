@@ -5,6 +5,7 @@ import pty
 import subprocess
 
 import pytest
+from harness import until
 
 SET_UP = {
     "bash": (["bash", "--norc"], ""),
@@ -48,4 +49,5 @@ def test_a_real_shell_completes_a_line(served, shell):
 )
 def test_candidates(served, words, candidates):
     served.submit("--", "true")
-    assert served.run("__complete", *words).stdout.split() == candidates
+    # It gives up on a server that takes over a second.
+    until(lambda: served.run("__complete", *words).stdout.split() == candidates)

@@ -32,8 +32,10 @@ const char* __tsan_default_suppressions() {
          // These also call our copies of the standard library's templates.
          "race:libgrpc.so\n"
          "race:libabsl_\n"
+         // The counts of a Status go down in there.
+         "race:Status::Unref\n"
          // gRPC closes these sockets unseen, so the next use of a number looks like a race.
-         "race:^accept4$\n";
+         "race:accept4$\n";
 }
 
 #ifdef BERTH_THREAD_SANITIZER

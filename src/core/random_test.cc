@@ -356,6 +356,9 @@ void Play(Scenario& scenario) {
 }
 
 int64_t PlaySeeds(Kind kind, uint32_t seeds) {
+#ifdef BERTH_THREAD_SANITIZER
+  seeds = 1;  // There is only one thread here, and a seed takes up to a minute.
+#endif
   int64_t compared = 0;
   const char* chosen = std::getenv("BERTH_SEEDS");
   const auto [from, to] = SplitOnce(chosen != nullptr ? chosen : "", '-');
