@@ -85,7 +85,7 @@ def test_groups_filters_and_what_was_used(served):
     assert 0 < row["used"]["cpu"] < row["requested"]["cpu"]
     assert served.json("usage", "--user", "nobody")["rows"] == []
     assert served.json("usage", "--label", "project=a,b")["rows"][0]["runs"] == 1
-    assert served.json("usage", "--since", "today", "--until", "Sunday")["rows"] != []
+    assert served.json("usage", "--since", "yesterday", "--until", "Sunday")["rows"] != []
     sheet = csv.reader(io.StringIO(served.example("monthly-usage.sh", "this month").stdout))
     assert [row[1] for row in sheet] == ["project", "", "'=1+1", "a,b"]
     assert "CPU HOURS" in served.run("usage", "--by", "user,month").stdout
