@@ -80,12 +80,13 @@ def test_a_shell_on_a_terminal(served, gate, entered):
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 30, 100, 0, 0))
     shell = served.start(*command, stdin=theirs, stdout=theirs, stderr=theirs)
     until(lambda: termios.tcgetattr(ours) != before, "raw mode")
-    os.write(ours, b"stty size; echo job-$BERTH_JOB_ID; cat\n")
+    os.write(ours, b"PS1='after-$?> '; stty size; echo job-$BERTH_JOB_ID; cat\n")
     assert b"30 100" in read_until(ours, b"job-1")
     os.write(ours, b"ping\n")
     read_until(ours, b"ping\r\nping")
     os.write(ours, b"\x03")  # Ends cat, and not the job.
-    read_until(ours, b"^C")
+    # A cat that has not yet acted on the signal would still swallow the next line.
+    read_until(ours, b"after-130> ")
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 40, 90, 0, 0))
     shell.send_signal(signal.SIGWINCH)
     os.write(ours, b'until [ "$(stty size)" = "40 90" ]; do :; done; exit 5\n')
