@@ -5,6 +5,7 @@ import os
 import pwd
 import re
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -77,6 +78,11 @@ def test_an_agent_respects_its_own_cgroup(limited):
     limited.submit("--memory", "900M", "--", *agent)
     until(lambda: limited.node_states().get("inner") == "ready")
     assert limited.json("nodes")["nodes"][1]["node"]["capacity"]["memory_bytes"] == 900 << 20
+
+
+def test_a_job_does_not_inherit_the_keepers_short_time_slice(served):
+    show = ("grep", "-E", "^(se.slice|policy|prio) ", "/proc/self/sched")
+    assert served.run("run", "--", *show).stdout == subprocess.check_output(show, text=True)
 
 
 def test_a_job_without_memory_is_the_first_to_be_killed(served):

@@ -1,9 +1,12 @@
 #include "base/system.h"
 
+#include <linux/sched.h>
 #include <pthread.h>
 #include <pwd.h>
+#include <sched.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -65,6 +68,21 @@ void NameThisThread(const char* name) { pthread_setname_np(pthread_self(), name)
 
 void GiveWayToOtherThreads() {
   setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, getpid()) + 10);
+}
+
+void WakePromptly() {
+  // The kernel's sched_attr, whose header cannot be included beside <sched.h>.
+  struct {
+    uint32_t size = sizeof(*this);
+    uint32_t policy = SCHED_OTHER;
+    uint64_t flags = SCHED_FLAG_RESET_ON_FORK;
+    int32_t nice = getpriority(PRIO_PROCESS, 0);
+    uint32_t priority = 0;
+    uint64_t slice_ns = 100'000;  // The least. The shorter a slice, the sooner its turn.
+    uint64_t deadline_ns = 0;
+    uint64_t period_ns = 0;
+  } attributes;
+  if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 void RaiseFileLimit() {

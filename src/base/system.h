@@ -35,6 +35,9 @@ void NameThisThread(const char* name);
 
 // From now on this thread gets about a tenth of the CPU that another gets.
 void GiveWayToOtherThreads();
+// From now on this thread, when it wakes, takes the CPU from a job that is running, and gets no
+// greater share for it. What it starts does not inherit that. Linux has it from 6.12.
+void WakePromptly();
 // Lets the process, and those that it starts, open 65,536 files if the hard limit allows.
 void RaiseFileLimit();
 

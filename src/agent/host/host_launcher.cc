@@ -73,6 +73,7 @@ class HostLauncher final : public Launcher {
   void Start(Listener& listener) override {
     listener_ = &listener;
     attendant_.emplace("berth-host", [this] {
+      WakePromptly();
       const Status ended = Attend();
       const bool was_ready = std::exchange(ready_, false);
       SetSocket(nullptr);

@@ -343,6 +343,7 @@ Status RunKeeper(const Path& folder) {
   if (pid != 0) return pid > 0 ? Ok() : SystemError("cannot start a process");
 
   NameThisThread("berth-keeper");
+  WakePromptly();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   RaiseFileLimit();
   if (chdir("/") != 0) return SystemError("cannot enter /");
