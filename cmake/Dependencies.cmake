@@ -1,7 +1,6 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(OpenSSL REQUIRED)
-find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
 # Only for their headers.
 find_package(CURL 7.77 REQUIRED)
@@ -12,7 +11,6 @@ find_package(CLI11 REQUIRED)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
-pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 find_program(PROTOC protoc REQUIRED)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
@@ -21,14 +19,14 @@ if(BUILD_TESTING)
   find_library(RAPIDCHECK rapidcheck REQUIRED)
 endif()
 
-# gRPC, protobuf and Abseil are linked statically: as some sixty shared objects they take longer
-# to load than a short job takes to run.
+# As some sixty shared objects, these take longer to load than a short job takes to run. OpenSSL
+# stays shared, so that the system's updates reach it.
 function(berth_static_package target)
   pkg_check_modules(${target} REQUIRED ${ARGN})
   set(archives)
   foreach(name IN LISTS ${target}_STATIC_LIBRARIES)
     # ThreadSanitizer can pass over what it has not instrumented only if that is a shared object.
-    if(name MATCHES "^(absl_|grpc|gpr|upb|address_sorting|re2|protobuf)"
+    if(name MATCHES "^(absl_|grpc|gpr|upb|address_sorting|re2|protobuf|cares|sqlite3|yaml)"
        AND NOT BERTH_SANITIZE STREQUAL thread)
       list(APPEND archives -l:lib${name}.a)
     else()
@@ -43,6 +41,8 @@ function(berth_static_package target)
 endfunction()
 
 berth_static_package(google_libraries grpc++ protobuf re2 absl_flat_hash_map absl_statusor absl_time)
+berth_static_package(sqlite_library sqlite3)
+berth_static_package(yaml_library yaml-0.1)
 
 # Events and jobs are many small objects, on which glibc's allocator spent a quarter of the core's time.
 option(BERTH_JEMALLOC "Allocate with jemalloc, unless there is a sanitizer" ON)

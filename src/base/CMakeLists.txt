@@ -12,7 +12,7 @@ set_source_files_properties(system.cc PROPERTIES
 add_library(berth_logging STATIC logging.cc)
 target_include_directories(berth_logging PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(berth_logging PRIVATE ${BERTH_WARNINGS})
-target_link_libraries(berth_logging PUBLIC berth_base PRIVATE spdlog::spdlog)
+target_link_libraries(berth_logging PUBLIC berth_base PRIVATE spdlog::spdlog_header_only)
 
 if(BUILD_TESTING)
   add_library(testing_clock MODULE testing_clock.cc)
