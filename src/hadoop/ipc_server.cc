@@ -197,9 +197,11 @@ std::unique_ptr<Dialogue> OpenIpc(std::shared_ptr<const IpcService> service, con
   return std::make_unique<Session>(std::move(service), peer);
 }
 
-Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, IpcService service) {
+Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, size_t most_connections,
+                                            IpcService service) {
   return TcpServer::Start(
-      address, std::bind_front(OpenIpc, std::make_shared<const IpcService>(std::move(service))));
+      address, most_connections,
+      std::bind_front(OpenIpc, std::make_shared<const IpcService>(std::move(service))));
 }
 
 }  // namespace berth::hadoop

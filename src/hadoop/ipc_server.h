@@ -38,6 +38,7 @@ Status ValidateUser(const std::string& user);
 
 std::unique_ptr<Dialogue> OpenIpc(std::shared_ptr<const IpcService> service, const Ip& peer);
 
-Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, IpcService service);
+Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, size_t most_connections,
+                                            IpcService service);
 
 }  // namespace berth::hadoop

@@ -7,6 +7,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
 
+#include <atomic>
 #include <thread>
 
 #include "base/limits.h"
@@ -24,13 +25,22 @@ constexpr auto kTurnLimit = std::chrono::minutes(2);
 constexpr auto kLastWordsLimit = std::chrono::seconds(5);
 constexpr auto kAcceptPause = std::chrono::milliseconds(100);
 
+// Of the talks that exist. A pending answer can keep one, on any thread.
+using Count = std::shared_ptr<std::atomic<size_t>>;
+
 class Talk : public std::enable_shared_from_this<Talk> {
  public:
-  Talk(asio::io_context& context, tcp::socket socket, std::unique_ptr<Dialogue> dialogue)
-      : context_(context), socket_(std::move(socket)), dialogue_(std::move(dialogue)) {
+  Talk(asio::io_context& context, tcp::socket socket, std::unique_ptr<Dialogue> dialogue,
+       Count talks)
+      : context_(context),
+        socket_(std::move(socket)),
+        dialogue_(std::move(dialogue)),
+        talks_(std::move(talks)) {
+    ++*talks_;
     error_code ignored;
     socket_.set_option(tcp::no_delay(true), ignored);
   }
+  ~Talk() { --*talks_; }
 
   void Deliver() {
     dialogue_->OnBytes(std::exchange(heard_, {}), [self = shared_from_this()](Dialogue::Turn turn) {
@@ -81,6 +91,7 @@ class Talk : public std::enable_shared_from_this<Talk> {
   tcp::socket socket_;
   asio::steady_timer timer_{context_};
   std::unique_ptr<Dialogue> dialogue_;
+  Count talks_;
   Dialogue::Turn turn_;
   std::string heard_;
 };
@@ -94,7 +105,8 @@ Ip IpOf(const asio::ip::address& address) {
 class Acceptor final : public TcpServer {
  public:
   // Throws if it cannot listen.
-  Acceptor(const Address& address, Open open) : open_(std::move(open)) {
+  Acceptor(const Address& address, size_t most_connections, Open open)
+      : most_connections_(most_connections), open_(std::move(open)) {
     const auto found = tcp::resolver(context_).resolve(address.host, std::to_string(address.port));
     acceptor_ = tcp::acceptor(context_, found.begin()->endpoint());
     Accept();
@@ -113,16 +125,18 @@ class Acceptor final : public TcpServer {
  private:
   void Accept() {
     acceptor_.async_accept(peer_, [this](error_code error, tcp::socket socket) {
-      if (!error) {
-        std::make_shared<Talk>(context_, std::move(socket), open_(IpOf(peer_.address())))
+      if (!error && *talks_ < most_connections_) {
+        std::make_shared<Talk>(context_, std::move(socket), open_(IpOf(peer_.address())), talks_)
             ->Deliver();
-        return Accept();
       }
+      if (!error) return Accept();
       pause_.expires_after(kAcceptPause);
       pause_.async_wait([this](error_code /*error*/) { Accept(); });
     });
   }
 
+  size_t most_connections_;
+  Count talks_ = std::make_shared<std::atomic<size_t>>(0);
   Open open_;
   asio::io_context context_{1};
   tcp::acceptor acceptor_{context_};
@@ -133,10 +147,11 @@ class Acceptor final : public TcpServer {
 
 }  // namespace
 
-Result<std::unique_ptr<TcpServer>> TcpServer::Start(const Address& address, Open open) {
+Result<std::unique_ptr<TcpServer>> TcpServer::Start(const Address& address, size_t most_connections,
+                                                    Open open) {
   RETURN_IF_ERROR(CheckCanListen(address));
   try {
-    return std::make_unique<Acceptor>(address, std::move(open));
+    return std::make_unique<Acceptor>(address, most_connections, std::move(open));
   } catch (const boost::system::system_error& error) {
     return Error(Code::kAlreadyExists, "cannot listen on {}: {}", address.ToString(),
                  error.code().message());

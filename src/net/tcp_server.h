@@ -31,8 +31,9 @@ class TcpServer {
  public:
   using Open = std::function<std::unique_ptr<Dialogue>(const Ip& peer)>;
 
-  // kAlreadyExists if the port is busy.
-  static Result<std::unique_ptr<TcpServer>> Start(const Address& address, Open open);
+  // kAlreadyExists if the port is busy. Connections beyond the most are closed at once.
+  static Result<std::unique_ptr<TcpServer>> Start(const Address& address, size_t most_connections,
+                                                  Open open);
 
   virtual ~TcpServer() = default;
 };

@@ -75,6 +75,7 @@ class Listeners {
   Status CheckPlain(const Address& address) const;
   Status ReloadCertificates() const;
 
+  size_t most_connections() const { return settings_.most_connections; }
   bool grpc_is_secure() const;
   // How other machines reach the gRPC port, as for --server. Once that has been opened.
   std::string PublicServer() const;

@@ -108,7 +108,7 @@ class Surroundings {
     }
     ASSIGN_OR_RETURN(
         ipc_,
-        hadoop::ServeIpc(settings().address,
+        hadoop::ServeIpc(settings().address, server_.premises().listeners().most_connections(),
                          {Protocols(door_), ReadCluster(server_.feed().view()->state)->master_key(),
                           settings().admitted}));
     const std::lock_guard lock(mutex_);
