@@ -58,6 +58,17 @@ def test_a_token_outlives_a_restart_and_revoking_it_ends_its_watch(cluster):
     assert "revoked" in cluster.error("jobs", env=ana)
 
 
+def test_replacing_the_administrators_token_ends_its_watch(cluster):
+    old = {"BERTH_TOKEN": cluster.serve("--no-agent").token}
+    watch = cluster.start("watch", cluster.submit("--", "true"), env=old)
+    assert "submitted" in watch.stdout.readline()
+    (cluster.state / "token").unlink()
+    cluster.run("reload", env=old)
+    assert "replaced" in watch.communicate(timeout=30)[1]
+    assert "not valid" in cluster.error("jobs", env=old)
+    cluster.run("cancel", "1")
+
+
 def test_a_token_expires(served):
     brief = served.user("ana", "--expires", "1s")
     until(lambda: "expired at" in served.run("jobs", env=brief, code=None).stderr)

@@ -51,7 +51,7 @@ struct Caller {
   std::vector<std::string> groups;
   std::bitset<32> rights;
   std::string executor;            // If it is set, the only one whose agent it can be.
-  std::shared_ptr<Ticket> ticket;  // Null for the server's own account.
+  std::shared_ptr<Ticket> ticket;  // Null if the call needs no right.
 };
 
 }  // namespace berth

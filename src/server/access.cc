@@ -94,6 +94,7 @@ Status Access::Reload(const AccessSettings& settings) {
   turnstile_.SetLimits(settings.limits);
   const std::lock_guard lock(mutex_);
   rules_ = std::make_shared<const Rules>(std::move(rules));
+  turnstile_.CheckSoon();
   return Ok();
 }
 
@@ -101,6 +102,16 @@ void Access::SetTokens(Tokens tokens) {
   const std::lock_guard lock(mutex_);
   tokens_ = std::move(tokens);
   turnstile_.CheckSoon();
+}
+
+std::shared_ptr<const Access::Rules> Access::rules() {
+  const std::lock_guard lock(mutex_);
+  return rules_;
+}
+
+bool Access::IsAdministrators(std::string_view token) {
+  return std::ranges::any_of(rules()->administrator_tokens,
+                             [&](const std::string& known) { return SecretsEqual(token, known); });
 }
 
 std::shared_ptr<const stored::Token> Access::FindToken(const std::string& id) {
@@ -121,14 +132,9 @@ Result<Caller> Access::Admit(std::string_view authorization, Right needs) {
   ASSIGN_OR_RETURN(Known known, Authenticate(authorization));
   Caller& caller = known.caller;
   RETURN_IF_ERROR(CheckRight(caller, needs));
-  if (known.is_the_administrator) return std::move(caller);
-
   const bool is_limited = caller.Has(Right::kUse) && !caller.Has(Right::kAdminister);
-  std::function<Status()> check;
-  if (!known.token_id.empty())
-    check = [this, id = known.token_id] { return CheckUsable(FindToken(id).get()); };
   ASSIGN_OR_RETURN(caller.ticket,
-                   turnstile_.Admit(is_limited ? caller.user : "", std::move(check)));
+                   turnstile_.Admit(is_limited ? caller.user : "", std::move(known.check)));
   return std::move(caller);
 }
 
@@ -138,19 +144,20 @@ Result<Caller> Access::AdmitHttp(const HttpRequest& request, Right needs) {
 }
 
 Result<Access::Known> Access::Authenticate(std::string_view authorization) {
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Rules> rules = rules_;
-  lock.unlock();
+  if (open_to_all_) return Known{administrator_};
   const std::string token = TokenIn(authorization);
-  const auto is_token = [&](const std::string& known) {
-    return !known.empty() && SecretsEqual(token, known);
-  };
-  if (open_to_all_ || std::ranges::any_of(rules->administrator_tokens, is_token))
-    return Known{.caller = administrator_, .is_the_administrator = true};
-  if (is_token(agent_token_)) return Known{AgentOf("")};
-  if (token.starts_with(kTokenPrefix)) return AuthenticateStored(token, rules->grants);
+  if (IsAdministrators(token)) {
+    return Known{administrator_, [this, token] {
+                   return IsAdministrators(token)
+                              ? Ok()
+                              : Error(Code::kUnauthenticated,
+                                      "the administrator's token has been replaced");
+                 }};
+  }
+  if (!agent_token_.empty() && SecretsEqual(token, agent_token_)) return Known{AgentOf("")};
+  if (token.starts_with(kTokenPrefix)) return AuthenticateStored(token, rules()->grants);
   if (oidc_ != nullptr && token.find('.') != std::string::npos)
-    return AuthenticateOidc(token, rules->grants);
+    return AuthenticateOidc(token, rules()->grants);
   return Error(
       Code::kUnauthenticated,
       "{}; set BERTH_TOKEN, or another client's password, to one from 'berth token create', or "
@@ -166,9 +173,10 @@ Result<Access::Known> Access::AuthenticateStored(std::string_view token, const G
     found = nullptr;
   RETURN_IF_ERROR(CheckUsable(found.get()));
   const v1::Token& facts = found->facts();
-  if (facts.user().empty()) return Known{AgentOf(facts.executor()), facts.id()};
+  const auto check = [this, id = facts.id()] { return CheckUsable(FindToken(id).get()); };
+  if (facts.user().empty()) return Known{AgentOf(facts.executor()), check};
   Known known{UserCalled(facts.user(), {facts.groups().begin(), facts.groups().end()}, grants),
-              facts.id()};
+              check};
   if (facts.administrator()) known.caller.Give(Right::kAdminister);
   return known;
 }

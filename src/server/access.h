@@ -55,14 +55,15 @@ class Access {
   };
   struct Known {
     Caller caller;
-    std::string token_id;  // Of a stored one.
-    bool is_the_administrator = false;
+    std::function<Status()> check;  // Whether the token is still good. May be null.
   };
 
   Access(Path own_token, bool open_to_all, std::string agent_token);
   Result<Known> Authenticate(std::string_view authorization);
   Result<Known> AuthenticateStored(std::string_view token, const Grants& grants);
   Result<Known> AuthenticateOidc(std::string_view token, const Grants& grants);
+  std::shared_ptr<const Rules> rules();
+  bool IsAdministrators(std::string_view token);
   std::shared_ptr<const stored::Token> FindToken(const std::string& id);
   Status CheckOrigin(const HttpRequest& request) const;
 
