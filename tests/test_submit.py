@@ -218,6 +218,15 @@ def test_more_of_sbatchs_flags(served):
     assert served.run("logs", "2").stdout == "2\n"
 
 
+@pytest.mark.parametrize(
+    ("line", "flags"), [("", []), ("#SBATCH -p big", []), ("#SBATCH -p other", ["--pool", "big"])]
+)
+def test_slurms_partition_is_the_pool_where_the_job_runs(cluster, line, flags):
+    (cluster.folder / "s.sh").write_text(f"#!/bin/sh\n{line}\necho $SLURM_JOB_PARTITION\n")
+    cluster.serve("--pool", "big").run("wait", cluster.submit(*flags, "s.sh"))
+    assert cluster.run("logs", "1").stdout == "big\n"
+
+
 def test_what_only_looks_like_a_use_of_slurm_is_let_through(served):
     (served.folder / "s.sh").write_text(
         "#!/bin/bash\n#SBATCH --mem-per-cpu=100M\nset -u\n"

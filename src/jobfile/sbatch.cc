@@ -74,12 +74,6 @@ SbatchOptions::SbatchOptions(Draft& draft, std::vector<std::string>& ignored)
     return [this, name](std::string_view text) { return Set(name, text); };
   };
   const auto size = [](std::string_view text) { return ParseBytes(ConvertSize(text)); };
-  const auto noted = [this](std::string_view name, std::string_view variable) {
-    return [this, name, variable](std::string_view text) {
-      SetVariable(variable, text);
-      return name == "account" ? Set("label", fmt::format("account={}", text)) : Set(name, text);
-    };
-  };
   const auto path = [this](std::string_view name) {
     return [this, name](std::string_view text) {
       return Set(name, absl::StrReplaceAll(std::string(text), {{"%%", "%%"}, {"%J", "%j"}}));
@@ -129,7 +123,12 @@ SbatchOptions::SbatchOptions(Draft& draft, std::vector<std::string>& ignored)
          return text == "yes" ? Ok() : Invalid("only yes is supported");
        }},
       {"signal", "SIGNAL", "", [this](auto text) { return Set("signal", ConvertSignal(text)); }},
-      {"account", "NAME", "", noted("account", "SLURM_JOB_ACCOUNT"), "-A"},
+      {"account", "NAME", "",
+       [this](std::string_view text) {
+         SetVariable("SLURM_JOB_ACCOUNT", text);
+         return Set("label", fmt::format("account={}", text));
+       },
+       "-A"},
       {"constraint", "FEATURE", "",
        [this](std::string_view text) {
          if (text.find_first_of("|*[(") != std::string_view::npos)
@@ -150,7 +149,7 @@ SbatchOptions::SbatchOptions(Draft& draft, std::vector<std::string>& ignored)
       {"mail-type", "TYPE", "", ignore("mail-type")},
       {"mail-user", "USER", "", ignore("mail-user")},
       {"hint", "HINT", "", ignore("hint")},
-      {"partition", "POOL", "", noted("pool", "SLURM_JOB_PARTITION"), "-p"},
+      {"partition", "POOL", "", same("pool"), "-p"},
       {"qos", "CLASS", "", same("class"), "-q"},
       {"gpus", "[MODEL:]N", "", same("gpus"), "-G"},
       {"gpus-per-node", "[MODEL:]N", "", same("gpus")},
@@ -276,7 +275,6 @@ void SbatchOptions::Finish() {
   std::error_code ignored;
   SetVariable("SLURM_SUBMIT_DIR", ToValidUtf8(std::filesystem::current_path(ignored).string()));
   SetVariable("SLURM_SUBMIT_HOST", HostName());
-  if (draft_.spec.constraints().pool().empty()) SetVariable("SLURM_JOB_PARTITION", kDefaultPool);
   // For one task these follow the job's gang and CPUs, which flags can still change.
   if (tasks() > 1) {
     for (const char* name : {"SLURM_NTASKS", "SLURM_NPROCS"})

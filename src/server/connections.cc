@@ -12,8 +12,8 @@ constexpr size_t kMessageBytes = 1 * kMiB;
 
 // `before` is the launch before it in the message, or null, and `spec` points to the latest spec
 // there. Returns about how large it is.
-size_t DescribeLaunch(const Job& job, const Job* before, const v1::JobSpec*& spec,
-                      agent::Launch& launch) {
+size_t DescribeLaunch(const State& state, const Job& job, const Job* before,
+                      const v1::JobSpec*& spec, agent::Launch& launch) {
   const Submission& submission = *job.submission;
   *launch.mutable_id() = ToMessage({job.id(), job.LiveRun()->number()});
   launch.set_ulid(Ulid(job.id(), submission.time));
@@ -31,12 +31,12 @@ size_t DescribeLaunch(const Job& job, const Job* before, const v1::JobSpec*& spe
     launch.mutable_spec()->clear_array();
     launch.mutable_spec()->clear_dependencies();
   }
-  AddJobVariables(job, *spec, launch);
+  AddJobVariables(state, job, *spec, launch);
   if (!launch.same_environment()) launch.set_environment(*job.shared().environment);
   return launch.ByteSizeLong();
 }
 
-void SendOrders(Dispatch& dispatch, AgentPeer& peer) {
+void SendOrders(Dispatch& dispatch, const State& state, AgentPeer& peer) {
   agent::ServerMessage message;
   size_t bytes = 0;  // Without the first launch, which may be large and is worth sharing.
   const Job* before = nullptr;
@@ -48,7 +48,7 @@ void SendOrders(Dispatch& dispatch, AgentPeer& peer) {
       before = nullptr;
     }
     const size_t size =
-        DescribeLaunch(job, before, spec, *message.mutable_orders()->add_launches());
+        DescribeLaunch(state, job, before, spec, *message.mutable_orders()->add_launches());
     if (std::exchange(before, &job) != nullptr) bytes += size;
   }
   agent::Orders& orders = *message.mutable_orders();
@@ -94,7 +94,7 @@ std::shared_ptr<AgentPeer> Connections::Find(ConnectionId connection) {
   return found != peers_.end() ? found->second : nullptr;
 }
 
-void Connections::Dispatch(Effects&& effects) {
+void Connections::Dispatch(Effects&& effects, const State& state) {
   for (auto& [connection, dispatch] : effects) {
     const std::shared_ptr<AgentPeer> peer = Find(connection);
     if (peer == nullptr) continue;
@@ -103,7 +103,7 @@ void Connections::Dispatch(Effects&& effects) {
       *message.mutable_welcome() = welcome_;
       peer->Send(std::move(message));
     }
-    SendOrders(dispatch, *peer);
+    SendOrders(dispatch, state, *peer);
     if (!dispatch.close.ok()) peer->Close(dispatch.close);
   }
 }

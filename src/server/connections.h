@@ -31,7 +31,7 @@ class Connections {
   void Remove(ConnectionId connection);
 
   // What is meant for a connection that has gone is dropped.
-  void Dispatch(Effects&& effects);
+  void Dispatch(Effects&& effects, const State& state);
 
   // The question is a ReadOutput or a Talk.
   // Calls `on_chunk` at most once, on any thread: with the agent's answer, or with kUnavailable if

@@ -97,6 +97,7 @@ bool Engine::HasWork() const {
 
 void Engine::CoreLoop() {
   NameThisThread("berth-core");
+  WakePromptly();
   std::unique_lock lock(mutex_);
   while (!stopping_) {
     if (!refusal_.ok()) {
@@ -197,7 +198,7 @@ Status Engine::Write(Commit& commit) {
     if (std::ranges::any_of(step.row.events(), ChangesTokens)) parts_.on_tokens(state.tokens);
     row = std::make_shared<const Row>(Row{state.sequence, bytes.size(), std::move(step.row)});
   }
-  parts_.dispatch(std::move(step.effects));
+  parts_.dispatch(std::move(step.effects), step.view->state);
   parts_.feed.Publish(std::move(row), std::move(step.view));
   for (const auto& output : step.outputs) output();
   for (const Input& input : commit.inputs) {

@@ -30,7 +30,7 @@ class Engine {
     Policy policy;
     std::vector<Resident::Maker> residents;
     // These are called by the thread that commits, and must not block.
-    std::function<void(Effects)> dispatch;
+    std::function<void(Effects, const State&)> dispatch;
     std::function<void(const Tokens&)> on_tokens;  // When they change, before any reply.
     std::function<void(const Status&)> on_fatal;   // A commit's outcome is unknown.
   };

@@ -24,7 +24,8 @@ void AddGangVariables(const v1::JobSpec& spec, const v1::Run& run, agent::Launch
   add({"PET_NPROC_PER_NODE"}, std::max(run.gpus_size(), 1));
 }
 
-void AddSlurmVariables(const Job& job, const v1::JobSpec& spec, agent::Launch& launch) {
+void AddSlurmVariables(const State& state, const Job& job, const v1::JobSpec& spec,
+                       agent::Launch& launch) {
   const v1::Run& run = *job.LiveRun();
   const auto add = [&](std::initializer_list<const char*> names, const auto& value) {
     for (const char* name : names) AddVariable(fmt::format("SLURM_{}", name), value, launch);
@@ -32,6 +33,8 @@ void AddSlurmVariables(const Job& job, const v1::JobSpec& spec, agent::Launch& l
   add({"JOB_ID", "JOBID"}, ShortId(job.id(), job.submission->is_array()));
   add({"JOB_NAME"}, job.submission->name);
   add({"JOB_USER"}, job.shared().owner);
+  if (const Node* node = state.nodes.Find(job.progress().node_id()))
+    add({"JOB_PARTITION"}, node->described->pool);
   add({"JOB_NODELIST", "NODELIST"}, launch.node());
   add({"JOB_NUM_NODES", "NNODES", "NTASKS", "NPROCS"}, std::max(spec.gang().size(), 1U));
   add({"PROCID", "NODEID"}, run.rendezvous().rank());
@@ -53,7 +56,8 @@ void AddSlurmVariables(const Job& job, const v1::JobSpec& spec, agent::Launch& l
 
 }  // namespace
 
-void AddJobVariables(const Job& job, const v1::JobSpec& spec, agent::Launch& launch) {
+void AddJobVariables(const State& state, const Job& job, const v1::JobSpec& spec,
+                     agent::Launch& launch) {
   if (const MemberRows* rows = job.submission->rows()) {
     int column = 0;
     for (const std::string_view value : rows->ValuesOf(job.index))
@@ -63,7 +67,7 @@ void AddJobVariables(const Job& job, const v1::JobSpec& spec, agent::Launch& lau
     *launch.mutable_rendezvous() = run.rendezvous();
     AddGangVariables(spec, run, launch);
   }
-  if (spec.slurm_variables()) AddSlurmVariables(job, spec, launch);
+  if (spec.slurm_variables()) AddSlurmVariables(state, job, spec, launch);
 }
 
 }  // namespace berth

@@ -67,7 +67,7 @@ Server::Server(Premises& premises, Recovered recovered, OnFault on_fault)
                .feed = feed_,
                .policy = premises.policy(),
                .residents = premises.settings().residents,
-               .dispatch = [this](Effects effects) { connections_.Dispatch(std::move(effects)); },
+               .dispatch = std::bind_front(&Connections::Dispatch, &connections_),
                .on_tokens = std::bind_front(&Access::SetTokens, &premises.access()),
                .on_fatal = std::move(on_fault)},
               std::move(recovered.model)) {}
