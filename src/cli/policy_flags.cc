@@ -47,7 +47,7 @@ bool IsInThousandths(std::string_view resource) { return resource == kCpu || res
 Options PolicyOptions(Policy& policy) {
   return {{"priority-class", "NAME=N[:preemptible]",
            "Adds or changes a class. Built in: background=0:preemptible, default=1000, "
-           "urgent=2000. Can be repeated.",
+           "urgent=2000, and Armada's three. Can be repeated.",
            [&](auto text) { return SetClass(policy, text); }, "", true},
           {"floating", "NAME=N[@POOL]",
            "A resource of a pool that is on no node, such as licences. Can be repeated.",

@@ -122,8 +122,8 @@ class RunCommand final : public ClientCommand {
             "one\n"
             "killed it, 124 if it timed out, and 125 if berth itself failed. Ctrl-C cancels the "
             "job;\n"
-            "a lost connection does not. A single job without an image also gets your stdin, and\n"
-            "the signals USR1, USR2 and QUIT.",
+            "a lost connection does not. A single job on a host also gets the signals USR1, USR2\n"
+            "and QUIT, and without an image your stdin.",
         .examples =
             "berth run -- make -j8\nberth run --cpus 8 --memory 16G --time 1h -- ./simulate "
             "--fine\n"

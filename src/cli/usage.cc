@@ -34,11 +34,10 @@ class UsageCommand final : public ClientCommand {
   Manual manual() const override {
     return {.usage = "usage [flags]",
             .about =
-                "Shows the CPU, GPU and memory hours that everyone's jobs have held, how much of "
-                "that they\n"
-                "used, and the hours of runs that were cut short by preemption or by a node's "
-                "fault. It\n"
-                "also covers jobs that are running, and those that history no longer has.",
+                "Shows the CPU, GPU and memory hours that jobs have held, how much of that they\n"
+                "used, and the hours of runs that were cut short by preemption or by a node's\n"
+                "fault. It covers the jobs that you may watch, also those that are running and\n"
+                "those that history no longer has.",
             .examples =
                 "berth usage\nberth usage --by user,day --since monday\n"
                 "berth usage --by label:project --since 2026-01 --until 2026-03 --csv"};
