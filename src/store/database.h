@@ -99,6 +99,7 @@ class Database {
   virtual Status Run(std::string_view sql, const SqlValues& values = {}) = 0;
   // Returns how many rows it changed.
   virtual Result<int64_t> Change(std::string_view sql, const SqlValues& values = {}) = 0;
+  // One with a LIMIT should be in the order of an index, which PostgreSQL is then made to follow.
   virtual Status Query(std::string_view sql, const SqlValues& values, const VisitRow& visit) = 0;
   // For a SELECT whose rows may not all fit in memory, or be wanted.
   virtual Status Scan(std::string_view sql, const SqlValues& values, const VisitRow& visit) {
