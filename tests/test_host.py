@@ -80,9 +80,12 @@ def test_an_agent_respects_its_own_cgroup(limited):
     assert limited.json("nodes")["nodes"][1]["node"]["capacity"]["memory_bytes"] == 900 << 20
 
 
-def test_a_job_does_not_inherit_the_keepers_short_time_slice(served):
+@pytest.mark.parametrize("nice", ["0", "3", "-3"])
+def test_a_job_has_its_agents_priority_and_not_the_keepers_short_time_slice(cluster, nice):
+    prefix = ("nice", "-n", nice)
     show = ("grep", "-E", "^(se.slice|policy|prio) ", "/proc/self/sched")
-    assert served.run("run", "--", *show).stdout == subprocess.check_output(show, text=True)
+    expected = subprocess.check_output([*prefix, *show], text=True)
+    assert cluster.serve(prefix=prefix).run("run", "--", *show).stdout == expected
 
 
 def test_a_job_without_memory_is_the_first_to_be_killed(served):

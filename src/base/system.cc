@@ -82,7 +82,9 @@ void WakePromptly() {
     uint64_t deadline_ns = 0;
     uint64_t period_ns = 0;
   } attributes;
-  if (sched_getscheduler(0) == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
+  // The reset would also take from its children a priority that the operator has raised.
+  if (sched_getscheduler(0) == SCHED_OTHER && attributes.nice >= 0)
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 void RaiseFileLimit() {

@@ -35,7 +35,7 @@ enum class Right : uint8_t {
 class Ticket {
  public:
   virtual ~Ticket() = default;
-  // For a call that lasts: `end` is called, on any thread, if its token is revoked or expires.
+  // For a call that lasts: `end` is called, on any thread, once its token is no longer good.
   virtual void OnLapse(std::function<void(const Status&)> end) = 0;
 };
 
