@@ -69,6 +69,7 @@ def test_a_lost_nodes_job_runs_elsewhere_and_its_stale_run_is_killed(cluster, ga
     stale = gate.await_arrivals(2)
     cluster.agent("second")
     first.kill()
+    first.wait()
 
     assert "hosts/first was lost" in cluster.finish(fragile)["reason"]
     assert cluster.node_states() == {"first": "lost", "second": "ready"}

@@ -322,9 +322,14 @@ def test_logs_are_served_as_lines(rest, options, lines):
     rest.error("POST", "/v1/binoculars/log", {"jobId": UNKNOWN_ID}, status=404)
 
 
-def test_logs_have_the_time_of_each_line_and_a_limit(rest):
-    script = "echo early; s=$(date +%s); until [ $(date +%s) -gt $s ]; do :; done; echo late >&2"
-    timed, flood = rest.submit(job("sh", "-c", script), job("sh", "-c", "yes | head -c 9000000"))
+def test_logs_have_the_time_of_each_line_and_a_limit(rest, gate):
+    tick = "s=$(date +%s); until [ $(date +%s) -gt $s ]; do :; done; echo late >&2"
+    timed, flood = rest.submit(
+        job(*gate.job("echo early", tick)), job("sh", "-c", "yes | head -c 9000000")
+    )
+    # A line has the time at which the keeper read it.
+    until(lambda: rest.cluster.run("logs", timed, code=None).stdout == "early\n")
+    gate.open()
     rest.await_state("SUCCEEDED", timed, flood)
     early, late = rest("POST", "/v1/binoculars/log", {"jobId": timed})["log"]
     assert (early["line"], late["line"]) == ("early", "late")

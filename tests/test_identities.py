@@ -107,6 +107,7 @@ def test_a_machine_and_a_colleague_join_with_one_command_each(cluster, another):
     agent = machine.start(*pasted(cluster, "--agent"), "--name", "second", stderr=None)
     until((machine.state / "joined.yaml").exists)
     agent.kill()
+    agent.wait()
     until(lambda: cluster.node_states() != {"second": "ready"})
     machine.start("agent", "--name", "second", stderr=None)
 

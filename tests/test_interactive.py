@@ -151,6 +151,7 @@ def test_a_running_job_can_be_given_more_time_even_while_its_agent_is_away(clust
     assert "can only be extended" in cluster.error("update", job, "--time", "1s")
     assert "can only be given more time" in cluster.error("update", job, "--cpus", "2")
     agent.kill()
+    agent.wait()
     cluster.run("update", job, "--time", "1h")
     cluster.agent("far", "--cpus", "2")
     assert "timed out" in cluster.finish(other)["reason"]

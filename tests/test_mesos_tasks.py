@@ -152,6 +152,7 @@ def test_a_kill_can_shorten_the_grace_period(master, gate):
     )
     framework.launch(framework.offer(), stubborn)
     (pid,) = gate.await_arrivals()
+    until(lambda: master.cluster.show("1")["runs"][0]["state"] == "running")
     framework.call("kill", task_id=value("t"), agent_id=value("another"))
     assert master.cluster.show("1")["state"] == "active"
     framework.call("kill", task_id=value("t"))

@@ -13,7 +13,7 @@ from harness import BUILD, SANITIZERS, is_alive, until
 
 from tools.local_postgres import PASSWORD
 
-QUICK = ("--lease", "1s")
+QUICK = ("--lease", "2s")
 SYNC = b"S\0\0\0\4"  # Ends a pipeline of statements.
 
 

@@ -117,6 +117,7 @@ def test_can_be_interrupted_while_the_server_does_not_answer(served, gate):
     running = served.start("run", *gate.job("echo up"))
     running.stdout.readline()
     served.server.send_signal(signal.SIGSTOP)
+    until(lambda: os.waitid(os.P_PID, served.server.pid, os.WSTOPPED | os.WNOHANG), "its stop")
     running.send_signal(signal.SIGTERM)
     assert running.wait() == 143
     assert "job 1 is not cancelled" in running.stderr.read()

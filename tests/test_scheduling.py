@@ -36,7 +36,7 @@ def test_each_job_sees_its_own_gpus(cluster, gate):
     show = "echo $CUDA_VISIBLE_DEVICES"
     jobs = [cluster.submit("--gpus", gpus, *gate.job(before=show)) for gpus in ("T4:2", 0.5, 0.5)]
     gate.await_arrivals(3)
-    assert [cluster.run("logs", job).stdout for job in jobs] == ["0,1\n", "2\n", "2\n"]
+    until(lambda: [cluster.run("logs", job).stdout for job in jobs] == ["0,1\n", "2\n", "2\n"])
     assert "3/3" in cluster.run("nodes").stdout
     assert "no label gpu-model=A100" in cluster.error("submit", "--gpus", "A100:1", "--", "true")
 

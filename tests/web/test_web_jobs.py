@@ -15,7 +15,7 @@ def test_find_a_waiting_job_read_why_follow_its_logs_and_cancel_it(served, tab, 
     expect(tab.rows("Jobs")).to_have_count(3)
     tab.get_by_role("button", name="Queued").click()
     tab.keyboard.press("/")
-    tab.keyboard.type("needl")
+    tab.keyboard.insert_text("needl")
     expect(tab.rows("Jobs")).to_have_count(1)
     tab.follow(f"{wanted} Needle")
     expect(tab.card("Why it waits")).to_contain_text(
