@@ -205,11 +205,13 @@ def test_a_job_that_times_out_gets_sigterm_before_its_grace_period(served):
 def test_runs_that_start_side_by_side_each_get_their_own_outcome(cluster):
     cluster.serve("--cpus", "48")
     kinds = [
-        ({"command": ["sh", "-c", "echo $BERTH_JOB_ID"]}, 0),
+        ({"command": ["sh", "-c", "echo $BERTH_JOB_ID >&2; ls /proc/$$/fd"]}, 0),
         ({"command": ["missing"]}, 127),
         ({"command": ["script"], "script": base64.b64encode(b"#!/bin/sh\nexit 3\n").decode()}, 3),
     ] * 16
     cluster.post("Submit", jobs=[{"main": [process]} for process, _ in kinds])
     cluster.run("wait", code=1)
     assert [job["exit_code"] for job in cluster.jobs("--all")] == [code for _, code in kinds]
-    assert [cluster.run("logs", job).stdout for job in (1, 46)] == ["1\n", "46\n"]
+    for job in range(1, len(kinds), 3):
+        logs = cluster.run("logs", job)
+        assert (logs.stderr, logs.stdout) == (f"{job}\n", "0\n1\n2\n")

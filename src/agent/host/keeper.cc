@@ -32,7 +32,7 @@ constexpr Duration kWaitForFirstAgent = std::chrono::seconds(10);
 constexpr Duration kMeasureInterval = std::chrono::seconds(2);
 constexpr Duration kJournalRetry = std::chrono::seconds(1);
 constexpr size_t kStartsPerHelper = 4;
-constexpr size_t kMostHelpers = 3;
+constexpr size_t kMostHelpers = Spawner::kMostThreads - 1;
 
 // vfork blocks its thread until the child has had a CPU, which would leave the others idle. The
 // threads are gone when it returns, so that the keeper can still fork.

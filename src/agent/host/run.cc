@@ -259,7 +259,7 @@ std::variant<pid_t, SpawnFailure> Run::SpawnInside(const v1::Process& process,
                                                    const std::string& script,
                                                    std::array<int, 3> streams) {
   const v1::JobSpec& spec = launch_.spec();
-  return Spawn(
+  return host_.spawner.Spawn(
       {.line = MakeCommandLine(launch_, process, account_, host_.settings.node_labels(), script),
        .account = account_,
        .entrances = enclosure_->Entrances(),

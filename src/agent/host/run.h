@@ -25,6 +25,7 @@ struct Host {
   std::unique_ptr<Enclosures> enclosures;
   Accounts accounts;
   Fd epoll;
+  Spawner spawner;
 };
 
 // The processes of one run, from the first init process until no descendant is left.

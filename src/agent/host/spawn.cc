@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -12,6 +13,7 @@
 #include <array>
 #include <csignal>
 
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace berth {
@@ -40,6 +42,8 @@ constexpr bool kHasVfork = true;
 // The child shares the keeper's memory until it executes, so all that it needs is made beforehand.
 struct Plan {
   const SpawnRequest& request;
+  std::array<int, 3> streams = request.streams;
+  int first_unwanted = 0;  // Of the keeper's descriptors, if it shares them; otherwise 0.
   std::vector<const char*> arguments;
   std::vector<const char*> environment;
   volatile Stage failed_at = Stage::kNone;
@@ -55,23 +59,26 @@ struct Plan {
   _exit(127);
 }
 
-[[noreturn]] __attribute__((noinline)) void BecomeJob(Plan& plan) {
+// It never returns, so AddressSanitizer would leave its marks on the keeper's stack.
+[[noreturn]] __attribute__((no_sanitize_address)) void BecomeJob(Plan& plan) {
   const SpawnRequest& request = plan.request;
   for (const int entrance : request.entrances) {
     if (write(entrance, "0", 1) != 1) GiveUp(plan, Stage::kEnclosure, errno);
   }
+  if (plan.first_unwanted != 0 && close_range(plan.first_unwanted, ~0U, CLOSE_RANGE_UNSHARE) != 0)
+    GiveUp(plan, Stage::kFork, errno);
   if (request.entrances.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (request.killed_first) {
     const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     [[maybe_unused]] const ssize_t best_effort = write(score, "1000", 4);
   }
   setsid();
-  if (request.streams[0] >= 0) {
-    dup2(request.streams[0], STDIN_FILENO);
+  if (plan.streams[0] >= 0) {
+    dup2(plan.streams[0], STDIN_FILENO);
     ioctl(STDIN_FILENO, TIOCSCTTY, 0);
   }
-  dup2(request.streams[1], STDOUT_FILENO);
-  dup2(request.streams[2], STDERR_FILENO);
+  dup2(plan.streams[1], STDOUT_FILENO);
+  dup2(plan.streams[2], STDERR_FILENO);
   umask(request.umask);
   if (const Account& account = request.account;
       account.is_other && (setgroups(account.groups.size(), account.groups.data()) != 0 ||
@@ -128,9 +135,23 @@ pid_t ForkJob(Plan& plan) {
 }
 
 // fork would take 0.3 ms more, a third of all that a short job costs.
-__attribute__((noinline)) pid_t VforkJob(Plan& plan) {
-  const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
-  if (pid == 0) BecomeJob(plan);
+pid_t VforkJob(Plan& plan) {
+  alignas(16) std::array<char, 64 * kKiB> stack;
+  const int flags = CLONE_VM | CLONE_VFORK | SIGCHLD | (plan.first_unwanted != 0 ? CLONE_FILES : 0);
+  return clone([](void* given) -> int { BecomeJob(*static_cast<Plan*>(given)); },
+               stack.data() + stack.size(), flags, &plan);
+}
+
+pid_t VforkWithTray(Plan& plan, const std::array<Fd, 3>& tray, const Fd& nothing) {
+  for (size_t at = 0; at < tray.size(); ++at) {
+    if (plan.streams[at] < 0) continue;
+    plan.streams[at] = dup3(plan.streams[at], tray[at].get(), O_CLOEXEC);
+    BERTH_CHECK(plan.streams[at] >= 0);
+  }
+  const pid_t pid = VforkJob(plan);
+  for (const int stream : plan.streams) {
+    if (stream >= 0) dup3(nothing.get(), stream, O_CLOEXEC);
+  }
   return pid;
 }
 
@@ -159,7 +180,20 @@ SpawnFailure Explain(const SpawnRequest& request, Stage stage, int error) {
 
 }  // namespace
 
-std::variant<pid_t, SpawnFailure> Spawn(const SpawnRequest& request) {
+Spawner::Spawner() : nothing_(open("/dev/null", O_RDONLY | O_CLOEXEC)) {
+  int highest = 0;
+  for (Tray& tray : trays_) {
+    for (Fd& stream : tray.streams) {
+      stream = Fd(fcntl(nothing_.get(), F_DUPFD_CLOEXEC, 0));
+      if (!stream) return;
+      highest = std::max(highest, stream.get());
+    }
+  }
+  // Linux has it from 5.9.
+  if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0) above_trays_ = highest + 1;
+}
+
+std::variant<pid_t, SpawnFailure> Spawner::Spawn(const SpawnRequest& request) {
   Plan plan{request};
   for (const std::string& word : request.line.arguments) plan.arguments.push_back(word.c_str());
   for (const auto variable : UnpackWords(request.line.environment)) {
@@ -168,7 +202,16 @@ std::variant<pid_t, SpawnFailure> Spawn(const SpawnRequest& request) {
   plan.arguments.push_back(nullptr);
   plan.environment.push_back(nullptr);
 
-  const pid_t pid = request.account.is_other || !kHasVfork ? ForkJob(plan) : VforkJob(plan);
+  const auto vfork_job = [&] {
+    for (Tray& tray : trays_) {
+      const std::unique_lock lock(tray.in_use, std::try_to_lock);
+      if (!lock || above_trays_ == 0) continue;
+      plan.first_unwanted = above_trays_;
+      return VforkWithTray(plan, tray.streams, nothing_);
+    }
+    return VforkJob(plan);
+  };
+  const pid_t pid = request.account.is_other || !kHasVfork ? ForkJob(plan) : vfork_job();
   if (pid < 0) return Explain(request, Stage::kFork, errno);
   if (plan.failed_at == Stage::kNone) return pid;
   waitpid(pid, nullptr, 0);

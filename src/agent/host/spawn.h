@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <array>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <variant>
@@ -10,6 +11,7 @@
 
 #include "agent/host/accounts.h"
 #include "agent/host/command_line.h"
+#include "base/files.h"
 
 namespace berth {
 
@@ -29,9 +31,31 @@ struct SpawnFailure {
   std::optional<int> exit_code;  // What a shell would give.
 };
 
-// Starts a process in a session of its own, with no signal blocked. Paths
-// are opened as the account. Only for a process with no signal handlers, and with one thread unless
-// the account is its own.
-std::variant<pid_t, SpawnFailure> Spawn(const SpawnRequest& request);
+class Spawner {
+ public:
+  // So many threads can spawn at full speed.
+  static constexpr size_t kMostThreads = 4;
+
+  // Make it while the process has few files open.
+  Spawner();
+
+  // Starts a process in a session of its own, with no signal blocked. Paths are opened as the
+  // account. Only for a process with no signal handlers, and with one thread unless the account is
+  // its own.
+  std::variant<pid_t, SpawnFailure> Spawn(const SpawnRequest& request);
+
+ private:
+  // A child copies its parent's descriptors and closes them as it executes, and the keeper has a
+  // dozen for each run. So a child shares them at first, and then copies only the lowest, where a
+  // tray holds its streams.
+  struct Tray {
+    std::array<Fd, 3> streams;
+    std::mutex in_use;
+  };
+
+  Fd nothing_;  // What a tray holds between starts.
+  std::array<Tray, kMostThreads> trays_;
+  int above_trays_ = 0;  // 0 if they cannot be used.
+};
 
 }  // namespace berth
