@@ -1,6 +1,7 @@
 // Making and removing the three cgroups of a run takes as long as a short job does, so they are
 // kept and used again, with their files open.
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -56,6 +57,7 @@ class Cgroup {
       // Unlike cgroup.procs, this moves one thread, which takes no machine-wide lock.
       ASSIGN_OR_RETURN(tasks_.emplace_back(), OpenFile(folder / "tasks", O_WRONLY));
     }
+    ASSIGN_OR_RETURN(memory_, OpenFile(folders_.memory, O_RDONLY | O_DIRECTORY));
     ASSIGN_OR_RETURN(held_, OpenFile(folders_.memory / "memory.usage_in_bytes", O_RDONLY));
     ASSIGN_OR_RETURN(peak_, OpenFile(folders_.memory / "memory.max_usage_in_bytes", O_RDWR));
     ASSIGN_OR_RETURN(kills_, OpenFile(folders_.memory / "memory.oom_control", O_RDONLY));
@@ -91,7 +93,9 @@ class Cgroup {
   }
 
   const Folders& folders() const { return folders_; }
-  std::vector<pid_t> Processes() const { return ProcessesIn(folders_.memory); }
+  std::vector<pid_t> Processes() const {
+    return HasNone() ? std::vector<pid_t>() : ProcessesIn(folders_.memory);
+  }
 
   Enclosure::Use Measure() {
     const int64_t kills = Read(kills_, "oom_kill");
@@ -107,8 +111,18 @@ class Cgroup {
   bool IsNearlyEmpty() const { return Read(held_) <= kNearlyEmpty; }
 
  private:
+  // Neither processes nor cgroups. Every run ends with this, so it walks no path.
+  bool HasNone() const {
+    const Fd list(openat(memory_.get(), "cgroup.procs", O_RDONLY | O_CLOEXEC));
+    struct stat status {};
+    char first = 0;
+    return read(list.get(), &first, 1) == 0 && fstat(memory_.get(), &status) == 0 &&
+           status.st_nlink <= 2;
+  }
+
   Folders folders_;
   std::vector<Fd> tasks_;
+  Fd memory_;
   Fd held_;
   Fd peak_;
   Fd kills_;

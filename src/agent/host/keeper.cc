@@ -32,18 +32,30 @@ constexpr Duration kWaitForFirstAgent = std::chrono::seconds(10);
 constexpr Duration kMeasureInterval = std::chrono::seconds(2);
 constexpr Duration kJournalRetry = std::chrono::seconds(1);
 constexpr size_t kStartsPerHelper = 4;
-constexpr size_t kMostHelpers = Spawner::kMostThreads - 1;
 
-// vfork blocks its thread until the child has had a CPU, which would leave the others idle. The
-// threads are gone when it returns, so that the keeper can still fork.
-void StartSideBySide(std::span<Run* const> runs) {
+// vfork blocks its thread until the child has had a CPU, which would leave the others idle. So
+// helpers start the runs while this thread is still making them. The threads are gone when this
+// returns, so that the keeper can still fork.
+void StartSideBySide(size_t count, const std::function<Run&(size_t)>& make) {
+  static const size_t kMostHelpers =
+      std::clamp<size_t>(std::thread::hardware_concurrency(), 1, Spawner::kMostThreads) - 1;
+  std::vector<Run*> runs(count);
+  std::atomic<size_t> made = 0;
   std::atomic<size_t> next = 0;
   const auto start = [&] {
-    for (size_t at = next++; at < runs.size(); at = next++) runs[at]->Start();
+    for (size_t at = next++; at < count; at = next++) {
+      for (size_t seen = made; seen <= at; seen = made) made.wait(seen);
+      runs[at]->Start();
+    }
   };
   std::vector<std::jthread> helpers;
-  while (helpers.size() < std::min(runs.size() / kStartsPerHelper, kMostHelpers))
-    helpers.emplace_back(start);
+  for (size_t at = 0; at < count; ++at) {
+    runs[at] = &make(at);
+    ++made;
+    made.notify_all();
+    if (helpers.size() < std::min(count / kStartsPerHelper, kMostHelpers))
+      helpers.emplace_back(start);
+  }
   start();
 }
 
@@ -110,6 +122,7 @@ class Keeper {
         Digest(host_.folder.string() + std::string(SplitOnce(identity, ' ').before));
     auto cgroups = OpenCgroups("berth-" + Hex(digest).substr(0, 16));
     limits_not_enforced_ = Shorten(MessageOf(cgroups.status()), limits::kTextBytes / 2);
+    host_.has_cgroups = cgroups.ok();
     host_.enclosures = cgroups.ok() ? *std::move(cgroups) : OpenFamilies();
     journal_.SetCgroups(host_.enclosures->Roots());
     StoreJournal();
@@ -195,17 +208,7 @@ class Keeper {
       if (!live_.contains(FromMessage(id))) journal_.Forget(FromMessage(id));
     }
     StoreJournal();  // First, or a successor would start these a second time.
-    std::vector<Run*> runs;
-    for (agent::Launch& launch : fresh) {
-      Live& live = live_[FromMessage(launch.id())];
-      live.run = std::make_unique<Run>(host_, std::move(launch));
-      if (live.run->CanStartBesideOthers()) {
-        runs.push_back(live.run.get());
-      } else {
-        live.run->Start();
-      }
-    }
-    StartSideBySide(runs);
+    Start(fresh);
     for (const agent::Stop& stop : orders.stops()) {
       const auto live = live_.find(FromMessage(stop.id()));
       std::optional<Duration> grace;
@@ -216,6 +219,22 @@ class Keeper {
       if (const auto live = live_.find(FromMessage(extension.id())); live != live_.end())
         live->second.run->SetTimeLimit(std::chrono::milliseconds(extension.time_limit_ms()));
     }
+  }
+
+  void Start(std::span<agent::Launch> launches) {
+    const auto make = [&](agent::Launch& launch) {
+      Live& live = live_[FromMessage(launch.id())];
+      return (live.run = std::make_unique<Run>(host_, std::move(launch))).get();
+    };
+    std::vector<agent::Launch*> together;
+    for (agent::Launch& launch : launches) {
+      if (Run::CanStartBesideOthers(host_, launch)) {
+        together.push_back(&launch);
+      } else {
+        make(launch)->Start();
+      }
+    }
+    StartSideBySide(together.size(), [&](size_t at) -> Run& { return *make(*together[at]); });
   }
 
   void Hear(const agent::Talk& talk) {
@@ -259,7 +278,7 @@ class Keeper {
     for (auto at = live_.begin(); at != live_.end();) {
       auto& [id, live] = *at;
       for (const pid_t pid : live.run->TakeStarted()) {
-        if (journal_.cgroups().empty()) journal_.AddProcess(id, IdentifyProcess(pid));
+        if (!host_.has_cgroups) journal_.AddProcess(id, IdentifyProcess(pid));
       }
       std::optional<v1::RunEnd> end = live.run->Advance(now);
       const bool over = end.has_value();

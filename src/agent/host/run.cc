@@ -70,13 +70,13 @@ Run::Run(Host& host, agent::Launch launch)
   SetTimeLimit(std::chrono::milliseconds(launch_.spec().time_limit_ms()));
 }
 
-bool Run::CanStartBesideOthers() const {
+bool Run::CanStartBesideOthers(Host& host, const agent::Launch& launch) {
   // A script that is open for writing, here or in another child, could not be executed.
   const auto has_script = [](const v1::Process& process) { return !process.script().empty(); };
-  return !stopping_ && containers_ == nullptr && !account_.is_other &&
-         !enclosure_->Entrances().empty() &&
-         std::ranges::none_of(launch_.spec().init(), has_script) &&
-         std::ranges::none_of(launch_.spec().main(), has_script);
+  const Result<Account> account = host.accounts.For(launch.owner());
+  return account.ok() && !account->is_other && host.has_cgroups && !NamesImage(launch.spec()) &&
+         std::ranges::none_of(launch.spec().init(), has_script) &&
+         std::ranges::none_of(launch.spec().main(), has_script);
 }
 
 void Run::Start() {

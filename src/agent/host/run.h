@@ -23,6 +23,7 @@ struct Host {
   Path folder;
   agent::KeeperSettings settings;
   std::unique_ptr<Enclosures> enclosures;
+  bool has_cgroups = false;
   Accounts accounts;
   Fd epoll;
   Spawner spawner;
@@ -39,8 +40,9 @@ class Run {
 
   // Once, before all else.
   void Start();
-  // Whether Start may be called on another thread, while only other such runs start.
-  bool CanStartBesideOthers() const;
+  // Whether its Start may be called on another thread, while only other such runs are made and
+  // started.
+  static bool CanStartBesideOthers(Host& host, const agent::Launch& launch);
 
   // 0 if no process could be started.
   int64_t start_time_us() const { return start_time_us_; }
