@@ -86,7 +86,7 @@ def idle(settings: Settings) -> Iterator[Figure]:
     sizes = [at_rest() for _ in range(settings.rounds)]
     once, twice = ([size / MIB for size in column] for column in zip(*sizes, strict=True))
     yield Figure("An idle server, its agent and keeper", once, "MiB", at_most=40)
-    yield Figure("  with shared pages counted twice", twice, "MiB")
+    yield Figure("  with shared pages counted twice", twice, "MiB", at_most=40)
 
     agents, window = 1000, 20
     with serving("--no-agent") as server:

@@ -8,10 +8,24 @@ if(CCACHE)
 endif()
 
 find_program(MOLD mold)
+# Without --no-fork it returns while it still has the program open for writing.
+set(MOLD_OPTIONS -fuse-ld=mold -Wl,--no-fork)
 if(MOLD)
-  # Without --no-fork it returns while it still has the program open for writing.
-  add_link_options(-fuse-ld=mold -Wl,--no-fork)
+  add_link_options(${MOLD_OPTIONS})
 endif()
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -Wl,-z,pack-relative-relocs LINKER_PACKS_RELOCATIONS)
+
+# Unpacked, relocations are a megabyte that each process reads at its start and keeps resident. This
+# takes the system's linker, because glibc refuses a program that mold 1.10 has packed.
+function(berth_pack_relocations target)
+  if(LINKER_PACKS_RELOCATIONS AND NOT BERTH_SANITIZE)
+    get_property(options TARGET ${target} PROPERTY LINK_OPTIONS)
+    list(REMOVE_ITEM options ${MOLD_OPTIONS})
+    set_property(TARGET ${target} PROPERTY LINK_OPTIONS ${options} -Wl,-z,pack-relative-relocs)
+  endif()
+endfunction()
 
 set(BERTH_WARNINGS -Wall -Wextra -Wno-missing-field-initializers -Wnon-virtual-dtor -Werror)
 # g++ 12 reports these falsely inside its own std::string and std::optional.

@@ -7,6 +7,7 @@ add_executable(berth
   kubernetes_flags.cc main.cc man_page.cc node_flags.cc policy_flags.cc progress_bar.cc relay.cc
   reserve_flag.cc selection.cc serve_flags.cc stop_signal.cc submission.cc terminal.cc yarn_flags.cc)
 berth_own_code(berth)
+berth_pack_relocations(berth)
 target_compile_options(berth PRIVATE -O1)
 target_link_libraries(berth PRIVATE berth_allocator berth_api_armada berth_api_mesos
                                     berth_api_native berth_api_web berth_api_yarn berth_sim)
