@@ -146,7 +146,8 @@ def test_a_waiting_job_can_be_changed(served, gate):
 
 def test_a_running_job_can_be_given_more_time_even_while_its_agent_is_away(cluster, gate):
     agent = cluster.serve("--no-agent").agent("far", "--cpus", "2")
-    job, other = (cluster.submit("--time", "4s", *gate.job()) for _ in range(2))
+    # The agent must be back within this limit, also under a sanitizer.
+    job, other = (cluster.submit("--time", "15s", *gate.job()) for _ in range(2))
     gate.await_arrivals(2)
     assert "can only be extended" in cluster.error("update", job, "--time", "1s")
     assert "can only be given more time" in cluster.error("update", job, "--cpus", "2")
