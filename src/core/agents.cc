@@ -206,9 +206,11 @@ void Agents::Stop(const Job& job, std::optional<Duration> grace) {
   if (connection == 0) return;
   agent::Stop& stop = *recorder_.To(connection).orders.add_stops();
   *stop.mutable_id() = ToMessage(LiveRunId(job));
+  if (job.progress().killed()) grace = Duration();
   if (grace) stop.set_grace_ms(Millis(*grace));
+  stop.set_ceiling_ms(Millis(policy_.max_grace));
   stop.set_warns(job.progress().loss() == v1::LOSS_PREEMPTION &&
-                 job.state != v1::JOB_STATE_CANCELLED);
+                 job.state != v1::JOB_STATE_CANCELLED && !job.progress().killed());
 }
 
 void Agents::Extend(const Job& job) {

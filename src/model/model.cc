@@ -239,6 +239,9 @@ void Model::Apply(const stored::JobEvent& event) {
   auto progress = std::make_shared<stored::Progress>(job.progress());
   if (event.has_leased() || event.has_started() || event.has_run_ended())
     ChangeRuns(event, job.needs(), *progress);
+  if (event.has_killed()) progress->set_killed(true);
+  if (event.has_stalled())
+    progress->mutable_runs()->rbegin()->set_waits_for(event.stalled().waits_for());
   if (event.has_reprioritized()) progress->set_priority(event.reprioritized().priority());
   if (event.has_preempted()) {
     progress->set_preempted(true);
@@ -255,6 +258,7 @@ void Model::Apply(const stored::JobEvent& event) {
     if (event.has_cancelled()) {
       progress->set_cancelled_by(event.author());
       progress->set_remark(event.cancelled().remark());
+      progress->set_unneeded(event.cancelled().unneeded());
     }
   }
   if (subject.settled()) progress->set_settled_sequence(state_.sequence + 1);
@@ -381,6 +385,7 @@ void Model::ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
   BERTH_CHECK(subject.run() > 0 && static_cast<int>(subject.run()) == progress.runs_size());
   v1::Run& run = *progress.mutable_runs()->rbegin();
   BERTH_CHECK(run.state() != v1::RUN_STATE_ENDED);
+  if (!run.waits_for().empty()) run.clear_waits_for();
   if (event.has_started()) {
     run.set_state(v1::RUN_STATE_RUNNING);
     run.set_start_time_us(event.started().start_time_us());
@@ -394,6 +399,7 @@ void Model::ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
     progress.set_preempted(false);
     progress.clear_loss();
     progress.clear_extended();
+    progress.clear_killed();
   }
 }
 

@@ -42,8 +42,11 @@ struct Policy {
   Duration node_grace = std::chrono::minutes(5);
   int max_requeues = 5;
   int max_preemptions = 100;
-  // A node is taken out after so many failures in a row, for so long. 0 means never.
-  int node_failures = 5;
+  // The most that a job's grace period can be, and the lead of its warning signal.
+  Duration max_grace = std::chrono::minutes(10);
+  // An array keeps off a node after so many failures in a row there. 0 means never.
+  int node_failures = 20;
+  // How long a node is cordoned once that has happened to several users.
   Duration node_rest = std::chrono::minutes(10);
 
   ErrorCategories error_categories;

@@ -19,6 +19,7 @@ enum class Right : uint8_t {
   kPreemptAnyJobs,
   kReprioritizeAnyJobs,
   kWatchAllEvents,
+  kUseAnyClass,
   kCreateQueue,
   kDeleteQueue,
   kCordonQueue,

@@ -54,6 +54,8 @@ v1::EventType TypeOf(const stored::JobEvent& event) {
     case stored::JobEvent::kReleased: return v1::EVENT_TYPE_RELEASED;
     case stored::JobEvent::kUpdated: return v1::EVENT_TYPE_UPDATED;
     case stored::JobEvent::kClaimed:
+    case stored::JobEvent::kKilled:
+    case stored::JobEvent::kStalled:
     case stored::JobEvent::kNotice:
     case stored::JobEvent::CHANGE_NOT_SET: break;
   }
@@ -66,7 +68,8 @@ bool ForEachChange(const Row& row, const Selector& selector, RowPlace from, cons
   for (; from.position < row.content.events_size(); from = {from.position + 1}) {
     const stored::JobEvent& event = row.content.events(from.position).job();
     if (event.has_submitted() && !ForEachSubmitted(event, from, selector, visit)) return false;
-    if (!event.has_subject() || event.has_claimed()) continue;
+    if (!event.has_subject() || event.has_claimed() || event.has_killed() || event.has_stalled())
+      continue;
     const bool was_selected = selector.Matches(event.subject());
     bool is_selected = was_selected;
     if (event.updated().update().has_queue()) {

@@ -113,6 +113,8 @@ class Translator {
           BERTH_CHECK(Add().ParseFromString(notice.data()));
         return;
       case stored::JobEvent::kClaimed:
+      case stored::JobEvent::kKilled:
+      case stored::JobEvent::kStalled:
       case stored::JobEvent::kReleased:
       case stored::JobEvent::kUpdated:
       case stored::JobEvent::CHANGE_NOT_SET: return;

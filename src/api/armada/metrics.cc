@@ -198,6 +198,8 @@ std::string_view NameOf(stored::JobEvent::ChangeCase change) {
     case stored::JobEvent::kRejected: return "JobRejected";
     case stored::JobEvent::kReleased: return "JobReleased";
     case stored::JobEvent::kUpdated: return "JobUpdated";
+    case stored::JobEvent::kKilled: return "JobRunKilled";
+    case stored::JobEvent::kStalled: return "JobRunStalled";
     case stored::JobEvent::kNotice: return "Notice";
     case stored::JobEvent::CHANGE_NOT_SET: break;
   }
