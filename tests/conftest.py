@@ -1,7 +1,6 @@
 import os
 import pwd
 import shutil
-import subprocess
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -10,6 +9,7 @@ import pytest
 from armada_rest import CATEGORIES, HOST, Rest
 from harness import BERTH, Cluster, Gate
 from mesos_client import Master
+from namespaces import MountNamespace
 from yarn_client import Yarn
 
 from tools.local_postgres import Postgres
@@ -117,10 +117,17 @@ def unprivileged(_root, cluster):
 
 
 @pytest.fixture
-def small_disk(_root, cluster):
+def mounts(_root, cluster):
+    """A mount namespace, in which every process of `cluster` runs."""
+    with closing(MountNamespace()) as namespace:
+        cluster.namespace = namespace
+        yield namespace
+        cluster.close()
+        cluster.namespace = None
+
+
+@pytest.fixture
+def small_disk(mounts, cluster):
     """Puts the state folder on a real file system of 16 MiB."""
-    cluster.state.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", cluster.state], check=True)
-    yield cluster
-    cluster.close()
-    subprocess.run(["umount", "--lazy", cluster.state], check=True)
+    mounts.mount_tmpfs(cluster.state, "16m")
+    return cluster

@@ -108,6 +108,7 @@ class Cluster:
         self.state = folder / "state"
         self.binary = BERTH
         self.account = {}  # Arguments for Popen.
+        self.namespace = None  # A MountNamespace for all its processes.
         self._ports = [reserve_port(), reserve_port()]
         self.address, self.http = (f"127.0.0.1:{port.getsockname()[1]}" for port in self._ports)
         self.env = {
@@ -130,10 +131,21 @@ class Cluster:
             **self.account,
             **options,
         }
+        if self.namespace:
+            prefix = (*self.namespace.prefix, *prefix)
         command = [*prefix, self.binary, *map(str, arguments)]
         process = subprocess.Popen(command, env=self.env | (env or {}), **options)
         self._processes.append(process)
         return process
+
+    def reach(self, path):
+        """The name by which the test reaches what the cluster's processes know as `path`."""
+        return self.namespace.reach(path) if self.namespace else path
+
+    def glob(self, pattern):
+        """Below the cluster's folder, by the names that its processes know."""
+        top = self.reach(self.folder)
+        return [self.folder / found.relative_to(top) for found in top.glob(pattern)]
 
     def run(self, *arguments, code=0, **options):
         """Runs berth to its end, and checks the exit code unless that is None."""
@@ -247,8 +259,8 @@ class Cluster:
         return {node["node"]["name"]: node["state"] for node in self.json("nodes")["nodes"]}
 
     def agent_folder(self, name):
-        (folder,) = self.state.glob(f"agents/*/{name}")
-        return folder
+        (folder,) = self.reach(self.state).glob(f"agents/*/{name}")
+        return self.state / folder.relative_to(self.reach(self.state))
 
     def submit(self, *arguments, **options):
         return self.run("submit", *arguments, **options).stdout.strip()
@@ -271,9 +283,13 @@ class Cluster:
         last = self.json("status")["log_sequence"]
         until(lambda: self.json("status")["history_sequence"] >= last)
 
+    @property
+    def filler(self):
+        return self.reach(self.state / "filler")
+
     def fill_disk(self, **spec):
-        """With the file "filler", and then with jobs until one is refused. Returns their ids."""
-        with (self.state / "filler").open("wb", buffering=0) as filler, suppress(OSError):
+        """With the file `filler`, and then with jobs until one is refused. Returns their ids."""
+        with self.filler.open("wb", buffering=0) as filler, suppress(OSError):
             while True:
                 filler.write(bytes(4096))
         # Smaller than the server's probe for room, which therefore fails too.
@@ -289,7 +305,7 @@ class Cluster:
 
     @property
     def token(self):
-        return (self.state / "token").read_text().strip()
+        return self.reach(self.state / "token").read_text().strip()
 
     def api(self, token=None):
         return Api(self.address, self.token if token is None else token)
@@ -300,11 +316,12 @@ class Cluster:
             process.kill()
             process.communicate()
         # A keeper takes its jobs and its cgroups with it.
-        for folder in self.folder.glob("**/agents/*/*"):
+        for folder in self.glob("**/agents/*/*"):
             if pid := keeper_of(folder):
                 terminate(pid)
-            until(lambda folder=folder: not list(folder.glob("work/*")), "containers to be removed")
-        for log in self.folder.glob("**/keeper.log"):
+            work = self.reach(folder / "work")
+            until(lambda work=work: not list(work.glob("*")), "containers to be removed")
+        for log in self.reach(self.folder).glob("**/keeper.log"):
             assert not re.search("Sanitizer|runtime error", log.read_text()), log.read_text()
         for port in self._ports:
             port.close()

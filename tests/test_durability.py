@@ -108,7 +108,7 @@ def test_a_full_disk_refuses_writes_and_service_resumes_with_room(small_disk, ga
     until(lambda: not is_alive(pid))
     assert cluster.show(running)["state"] == "active"
 
-    (cluster.state / "filler").unlink()
+    cluster.filler.unlink()
     assert cluster.finish(running)["exit_code"] == 7
     accepted.append(cluster.submit("--", "true"))
     cluster.run("wait", *accepted)
@@ -127,7 +127,7 @@ def test_output_that_a_full_disk_lost_is_marked(small_disk, gate):
     cluster.agent("node", "--state", cluster.state, "--server", cluster.address, env=token)
     job = cluster.submit(*gate.job("head -c 20M /dev/zero", "echo end"))
     gate.await_arrivals()
-    subprocess.run(["mount", "-o", "remount,size=64m", cluster.state], check=True)
+    cluster.namespace.resize(cluster.state, "64m")
     gate.open()
     cluster.run("wait", job)
     output = cluster.run("logs", job).stdout.replace("\0", "")

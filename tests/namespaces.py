@@ -1,0 +1,39 @@
+"""Mounts that only a test's own processes can see."""
+
+import subprocess
+from pathlib import Path
+
+
+class MountNamespace:
+    """A private mount namespace. It ends once it is closed and its last process has exited."""
+
+    def __init__(self):
+        # The holder exits when its input closes, so it cannot outlive a test that is killed.
+        self._holder = subprocess.Popen(
+            ["unshare", "--mount", "--propagation", "private", "sh", "-c", "echo; exec cat"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        assert self._holder.stdout.readline(), "could not make a mount namespace"
+        enter = f'exec nsenter --mount --target {self._holder.pid} --wdns="$PWD" -- "$@"'
+        # Words that run the command after them inside, with the same process id and directory.
+        self.prefix = ("sh", "-c", enter, "sh")
+
+    def run(self, *command, **options):
+        return subprocess.run([*self.prefix, *map(str, command)], check=True, **options)
+
+    def reach(self, path):
+        """The name by which the test reaches what is at `path` inside."""
+        return Path(f"/proc/{self._holder.pid}/root{path}")
+
+    def mount_tmpfs(self, path, size):
+        """Makes the folder `path` a file system of a size such as "16m". Returns reach(path)."""
+        self.reach(path).mkdir(parents=True, exist_ok=True)
+        self.run("mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", path)
+        return self.reach(path)
+
+    def resize(self, path, size):
+        self.run("mount", "-o", f"remount,size={size}", path)
+
+    def close(self):
+        self._holder.communicate()
