@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import sqlite3
-import subprocess
 import threading
 
 import grpc
@@ -106,10 +105,11 @@ def test_a_full_disk_refuses_writes_and_service_resumes_with_room(small_disk, ga
     assert is_alive(pid)
     gate.open()
     until(lambda: not is_alive(pid))
-    assert cluster.show(running)["state"] == "active"
-
-    cluster.filler.unlink()
     assert cluster.finish(running)["exit_code"] == 7
+    assert cluster.show(accepted[0])["state"] == "queued"
+
+    cluster.namespace.resize(cluster.state, "64m")
+    until(lambda: not cluster.json("status").get("writes_refused"))
     accepted.append(cluster.submit("--", "true"))
     cluster.run("wait", *accepted)
     cluster.await_history()

@@ -340,7 +340,7 @@ def test_a_full_disk_ends_the_streams_and_loses_no_update(small_disk, master, ga
     running = framework.update("t")
     small_disk.fill_disk()
     assert framework.request("revive")[0] == 503
-    small_disk.filler.unlink()
+    small_disk.namespace.resize(small_disk.state, "64m")
     until(framework.ended.is_set)
     until(lambda: small_disk.run("submit", "--", "true", code=None).returncode == 0)
     again = master.subscribe(id=framework.id)

@@ -255,6 +255,6 @@ def test_connections_beyond_the_limit_are_closed(cluster, port):
 
 def test_submissions_are_refused_while_the_server_is_full(cluster):
     cluster.serve("--no-agent", "--max-jobs", "1").submit("--", "true")
-    assert "its limit is 1" in cluster.error("submit", "--", "true")
+    assert "its limit of 1" in cluster.error("submit", "--", "true")
     cluster.run("cancel", "1")
     until(lambda: cluster.run("submit", "--", "true", code=None).returncode == 0)

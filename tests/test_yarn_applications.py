@@ -160,7 +160,7 @@ def test_a_full_disk_refuses_calls_and_loses_no_container(yarn, small_disk):
     with pytest.raises(JavaError, match="RetriableException"):
         yarn.submit()
     assert yarn.condition()[0] == "blocked"
-    small_disk.filler.unlink()
+    small_disk.namespace.resize(small_disk.state, "64m")
     until(lambda: yarn.condition()[0] != "blocked")
     assert node.beat().action == calls.RESYNC
     node.register()

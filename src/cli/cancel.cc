@@ -18,14 +18,18 @@ class Cancel final : public JobChangeCommand {
 
  private:
   Options OwnOptions() override {
-    return {{"reason", "TEXT", "Stored with the jobs.", Store(*request_.mutable_reason())}};
+    return {{"reason", "TEXT", "Stored with the jobs.", Store(*request_.mutable_reason())},
+            {"force", "", "SIGKILL at once, also for runs that have already been told to stop.",
+             Store(force_)}};
   }
 
   Result<int64_t> Change(Client& client, bool dry_run) override {
+    request_.set_force(force_);
     return Call(client, &Client::Cancel, request_, dry_run, &v1::CancelResponse::cancelled);
   }
 
   v1::CancelRequest request_;
+  bool force_ = false;
 };
 
 }  // namespace

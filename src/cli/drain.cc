@@ -16,6 +16,7 @@ constexpr Duration kEmptyCheck = std::chrono::milliseconds(200);
 
 // `job` has its spec.
 std::string FateOf(const v1::Job& job, const v1::Cordon& cordon) {
+  if (job.state() != v1::JOB_STATE_ACTIVE) return "has been told to stop";
   const v1::JobSpec& spec = job.spec();
   const v1::Run& run = *job.runs().rbegin();
   const int64_t end_us = run.lease_time_us() + 1000 * spec.time_limit_ms();
@@ -34,11 +35,9 @@ class Drain final : public ClientCommand {
   Manual manual() const override {
     return {.usage = "drain node NAME [flags]",
             .about =
-                "Cordons a node, and lists the jobs that run there, with their owners. Those that "
-                "still\n"
-                "run at the deadline are preempted: they get their --signal and their grace "
-                "period, and\n"
-                "are queued again. 'berth uncordon' ends the drain.",
+                "Cordons a node, and lists the jobs that run there, with their owners. Those\n"
+                "that still run at the deadline are preempted: they get their --signal and their\n"
+                "grace period, and are queued again. 'berth uncordon' ends the drain.",
             .examples =
                 "berth drain node gpu07 --deadline 2h --reason 'new disk' --dry-run\n"
                 "berth drain node gpu07 --deadline now --wait && ssh gpu07 reboot"};
@@ -84,15 +83,36 @@ class Drain final : public ClientCommand {
   }
 
  private:
-  static Result<std::vector<v1::Job>> FindJobs(Client& client, const std::string& node) {
+  static Result<std::optional<v1::NodeStatus>> FindNode(Client& client, const std::string& name) {
+    ASSIGN_OR_RETURN(const auto list, client.ListNodes());
+    const auto node =
+        std::ranges::find(list.nodes(), name, [](const auto& one) { return FullName(one.node()); });
+    return node == list.nodes().end() ? std::nullopt : std::optional(*node);
+  }
+
+  // Adds those in these states whose run on the node has not ended.
+  static Status AddJobs(Client& client, const std::string& node,
+                        std::initializer_list<v1::JobState> states, std::vector<v1::Job>& jobs) {
     v1::ListJobsRequest request;
     request.mutable_selection()->set_node(node);
     request.mutable_selection()->set_all_users(true);
-    request.mutable_selection()->add_states(v1::JOB_STATE_ACTIVE);
+    for (const v1::JobState state : states) request.mutable_selection()->add_states(state);
+    return client.ListJobs(request, [&](const v1::ListJobsResponse& page) {
+      for (const v1::Job& job : page.jobs()) {
+        if (job.runs().rbegin()->state() != v1::RUN_STATE_ENDED) jobs.push_back(job);
+      }
+    });
+  }
+
+  static Result<std::vector<v1::Job>> FindJobs(Client& client, const std::string& node) {
     std::vector<v1::Job> jobs;
-    RETURN_IF_ERROR(client.ListJobs(request, [&](const v1::ListJobsResponse& page) {
-      jobs.insert(jobs.end(), page.jobs().begin(), page.jobs().end());
-    }));
+    RETURN_IF_ERROR(AddJobs(client, node, {v1::JOB_STATE_ACTIVE}, jobs));
+    // Jobs that have ended keep their runs until those have stopped. Looking for them reads
+    // history, so it is done only if the node has more runs.
+    ASSIGN_OR_RETURN(const std::optional<v1::NodeStatus> status, FindNode(client, node));
+    if (status && status->runs() > std::ssize(jobs))
+      RETURN_IF_ERROR(
+          AddJobs(client, node, {v1::JOB_STATE_CANCELLED, v1::JOB_STATE_PREEMPTED}, jobs));
     for (v1::Job& job : jobs) {
       v1::GetJobRequest lookup;
       lookup.set_id(job.id());
@@ -122,10 +142,8 @@ class Drain final : public ClientCommand {
 
   static Status AwaitEmpty(Client& client, const v1::Cordon& cordon) {
     for (;; std::this_thread::sleep_for(kEmptyCheck)) {
-      ASSIGN_OR_RETURN(const auto list, client.ListNodes());
-      const auto node = std::ranges::find(list.nodes(), cordon.name(),
-                                          [](const auto& one) { return FullName(one.node()); });
-      if (node == list.nodes().end()) return Ok();
+      ASSIGN_OR_RETURN(const std::optional<v1::NodeStatus> node, FindNode(client, cordon.name()));
+      if (!node) return Ok();
       if (!node->has_cordon()) return Invalid("the cordon of {} has been lifted", cordon.name());
       if (node->runs() == 0) return Ok();
     }

@@ -77,8 +77,6 @@ Options ServeFlags::GeneralOptions() {
        Lasting(server.retention.history)},
       {"event-retention", "TIME", "How far back a watch can start or resume. Default: 14d.",
        Lasting(server.retention.events)},
-      {"max-jobs", "N", "Submissions are refused beyond so many in memory. Default: 10000000.",
-       Store(server.most_jobs, Between(1, INT64_MAX))},
       {"database", "URL",
        "A PostgreSQL database that servers share. Default: BERTH_DATABASE, or SQLite.",
        Store(server.database, ParseDatabase)},
@@ -107,7 +105,19 @@ Options ServeFlags::SchedulingOptions() {
        Checked(ValidateIdentifier,
                [this](std::string name) { server.policy.default_retry_policy = std::move(name); })},
       {"max-retries", "N", "The most retries that any retry policy grants a job. Default: 5.",
-       Store(server.policy.max_retries, Between(0, limits::kRetries))}};
+       Store(server.policy.max_retries, Between(0, limits::kRetries))},
+      {"max-grace", "TIME",
+       "The longest grace period of a job, and the longest lead of its --signal when it is "
+       "preempted. Default: 10m.",
+       Lasting(server.policy.max_grace)},
+      {"max-jobs", "N", "Submissions are refused beyond so many in memory. Default: 10000000.",
+       Store(server.policy.max_jobs, Between(1, INT64_MAX))},
+      {"max-user-jobs", "N",
+       "The most of those for one user who is no administrator. Default: a quarter.",
+       Store(server.policy.max_user_jobs, Between(1, INT64_MAX))},
+      {"max-user-bytes", "SIZE",
+       "The most that such a user's scripts, arguments and variables take there. Default: 512M.",
+       Store(server.policy.max_user_bytes, ParseBytes)}};
   return Join({own, PolicyOptions(server.policy)});
 }
 

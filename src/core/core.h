@@ -53,6 +53,10 @@ class Core {
                  const std::string& reason) {
     return CancelJobs(recorder_, agents_, ranges, author, reason);
   }
+  int64_t Kill(std::span<const JobRange> ranges, const std::string& author,
+               const std::string& reason) {
+    return KillJobs(recorder_, agents_, ranges, author, reason);
+  }
   int64_t Preempt(std::span<const JobRange> ranges, const std::string& author,
                   const std::string& reason) {
     return PreemptJobs(recorder_, agents_, ranges, author, reason);
@@ -126,6 +130,8 @@ class Core {
   std::optional<SteadyTime> NextDeadline() const;
 
   const State& state() const { return recorder_.state(); }
+  const Model& model() const { return recorder_.model(); }
+  const Policy& policy() const { return *policy_; }
   size_t OutputBytes() const { return recorder_.bytes(); }
   // With residents, only straight after Advance.
   Step TakeStep();

@@ -215,6 +215,23 @@ Faults CheckHolds(const State& state, Time now) {
   return faults;
 }
 
+Faults CheckCounts(const Model& model) {
+  const Model fresh(model.state());
+  const auto counts = [](const Model& one, const std::string& owner) {
+    const Holdings& held = one.holdings();
+    return std::tuple(one.runs(), held.jobs(), held.name_bytes(), held.Of(owner).jobs,
+                      held.Of(owner).bytes);
+  };
+  std::set<std::string> owners = {""};
+  model.state().jobs.ForEach([&](const Job& job) { owners.insert(job.shared().owner); });
+  Faults faults;
+  for (const std::string& owner : owners) {
+    if (counts(model, owner) != counts(fresh, owner))
+      faults.push_back("the holdings of '" + owner + "' are miscounted");
+  }
+  return faults;
+}
+
 std::string Dump(const View& view) {
   std::string text;
   view.state.nodes.ForEach([&](const Node& node) {

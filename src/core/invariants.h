@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/model.h"
 #include "scheduler/outlook.h"
 
 namespace berth {
@@ -24,6 +25,8 @@ Faults CheckAtRest(const View& view);
 
 // The same for held jobs, in a state that no job has left: each has something to wait for.
 Faults CheckHolds(const State& state, Time now);
+// What the model has counted event by event is what its state adds up to.
+Faults CheckCounts(const Model& model);
 
 // The nodes, the live jobs and the reservations, for the message of a failed test.
 std::string Dump(const View& view);

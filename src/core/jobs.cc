@@ -5,21 +5,29 @@
 namespace berth {
 namespace {
 
-// Calls `change(const Job&)` for the parts of records in the ranges that have not ended, and adds
+// Calls `change(const Job&)` for the parts of records in the ranges that have not settled, and adds
 // up what it returns.
 template <class Change>
-int64_t ChangeLiveJobs(const State& state, std::span<const JobRange> ranges, Change change) {
+int64_t ChangeUnsettledJobs(const State& state, std::span<const JobRange> ranges, Change change) {
   int64_t changed = 0;
   std::vector<Job> jobs;
   for (const JobRange& range : ranges) {
     state.ScanMembers(range.number, range.index, range.last().index, [&](const Job& job) {
-      if (!HasEnded(job.state)) jobs.push_back(job);
+      if (!job.IsSettled()) jobs.push_back(job);
       return true;
     });
     for (const Job& job : jobs) changed += change(job);
     jobs.clear();
   }
   return changed;
+}
+
+// The same for those that have not ended.
+template <class Change>
+int64_t ChangeLiveJobs(const State& state, std::span<const JobRange> ranges, Change change) {
+  return ChangeUnsettledJobs(state, ranges, [&](const Job& job) -> int64_t {
+    return HasEnded(job.state) ? 0 : change(job);
+  });
 }
 
 int64_t CancelAndStop(Recorder& recorder, Agents& agents, const Job& job, const std::string& author,
@@ -34,7 +42,7 @@ int64_t CancelAndStop(Recorder& recorder, Agents& agents, const Job& job, const 
 std::vector<JobRange> StillMatching(const State& state, std::span<const JobRange> ranges,
                                     const std::function<bool(const Job&)>& matches) {
   std::vector<JobRange> parts;
-  ChangeLiveJobs(state, ranges, [&](const Job& job) {
+  ChangeUnsettledJobs(state, ranges, [&](const Job& job) {
     if (matches(job)) parts.push_back(job.range());
     return 0;
   });
@@ -54,6 +62,23 @@ int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange>
     cancelled +=
         CancelGang(recorder, agents, key, author, reason.empty() ? "with its gang" : reason);
   return cancelled;
+}
+
+int64_t KillJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
+                 const std::string& author, const std::string& reason) {
+  const State& state = recorder.state();
+  const int64_t ended = ChangeUnsettledJobs(
+      state, ranges, [](const Job& job) { return HasEnded(job.state) ? 1 : 0; });
+  const int64_t cancelled = CancelJobs(recorder, agents, ranges, author, reason);
+  ChangeUnsettledJobs(state, ranges, [&](const Job& job) {
+    if (job.progress().killed()) return 0;
+    const JobId id = job.id();
+    recorder.Change(*state.jobs.Find(id), job.state, author,
+                    [](stored::JobEvent& event) { event.mutable_killed(); });
+    agents.Stop(*state.jobs.Find(id));
+    return 0;
+  });
+  return ended + cancelled;
 }
 
 int64_t CancelGang(Recorder& recorder, Agents& agents, const std::string& key,

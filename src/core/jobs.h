@@ -10,7 +10,7 @@
 
 namespace berth {
 
-// The parts of the ranges that have not ended and that match now. Jobs that were selected from a
+// The parts of the ranges that have not settled and that match now. Jobs that were selected from a
 // view may have moved on since.
 std::vector<JobRange> StillMatching(const State& state, std::span<const JobRange> ranges,
                                     const std::function<bool(const Job&)>& matches);
@@ -18,6 +18,10 @@ std::vector<JobRange> StillMatching(const State& state, std::span<const JobRange
 // A gang that waits cannot start without a member, so it is cancelled whole.
 int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
                    const std::string& author, const std::string& reason);
+
+// Cancels them, and gives their runs no grace, not even those that were leaving already.
+int64_t KillJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
+                 const std::string& author, const std::string& reason);
 
 // What is left of it, if anything is.
 int64_t CancelGang(Recorder& recorder, Agents& agents, const std::string& key,

@@ -31,6 +31,7 @@ class Recorder {
 
   const State& state() const { return model_.state(); }
   Model& model() { return model_; }
+  const Model& model() const { return model_; }
 
   // The time of the events that follow. It never goes back, whatever the clock does.
   Time time() const { return time_; }

@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "base/limits.h"
 #include "base/quantity.h"
+#include "core/bounds.h"
 #include "core/fit_check.h"
 #include "core/queues.h"
 #include "core/runs.h"
@@ -94,6 +95,21 @@ Result<const KeyUse*> FindRepeat(const Recorder& recorder, const SubmitCommand& 
   return use;
 }
 
+// At most: the jobs may share a template or an environment with earlier ones.
+Holdings::Amount MeasureNewJobs(const stored::Submitted& jobs, std::span<const Admitted> admitted) {
+  Holdings::Amount amount{.bytes = std::ssize(jobs.environment())};
+  for (const stored::Template& shared : jobs.templates())
+    amount.bytes += Holdings::kTemplateOverhead + static_cast<int64_t>(shared.ByteSizeLong());
+  for (int i = 0; i < jobs.entries_size(); ++i) {
+    if (admitted[i].duplicate) continue;
+    const stored::Particulars& own = jobs.entries(i).particulars();
+    amount.jobs += std::max(own.array_size(), 1);
+    amount.bytes += std::ssize(own.name()) + std::ssize(own.command()) + std::ssize(own.key());
+    if (own.has_rows()) amount.bytes += static_cast<int64_t>(own.rows().ByteSizeLong());
+  }
+  return amount;
+}
+
 // Decides about the new jobs of one command.
 class Review {
  public:
@@ -111,6 +127,10 @@ class Review {
     const bool in_gang = shared.spec().has_gang();
     std::optional<Status>& verdict = verdicts_[entry.template_index()];
     if (!verdict) {
+      const SubmitManner& manner = command_.manner;
+      RETURN_IF_ERROR(LimitGrace(policy_,
+                                 manner.shortens_grace || manner.is_retry || manner.from_grant,
+                                 *shared.mutable_spec()));
       RETURN_IF_ERROR(Complete(state_, policy_, shared));
       if (in_gang) shared.set_gang_generation(fit_check_.GenerationFor(shared));
       // A member that was rejected alone would leave the rest of its gang waiting for ever.
@@ -240,6 +260,10 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
                         .count = CountMembers(array),
                         .is_array = !array.empty(),
                         .duplicate = use != nullptr});
+  }
+  if (next_number > jobs.first_number()) {
+    RETURN_IF_ERROR(CheckHoldings(recorder.model(), policy, command.owner,
+                                  MeasureNewJobs(jobs, admitted), command.by_administrator));
   }
   Linker linker(recorder.state(), command.precedents, jobs, numbers);
   for (int i = 0; i < jobs.entries_size(); ++i) {

@@ -30,6 +30,9 @@ struct SubmitManner {
   bool from_grant = false;
   // The job repeats one that has ended, and may say so.
   bool is_retry = false;
+  // A grace period above the server's ceiling is shortened, and not refused. So are those of
+  // retries and of jobs from grants.
+  bool shortens_grace = false;
 };
 
 struct SubmitCommand {
@@ -39,6 +42,7 @@ struct SubmitCommand {
   std::string owner;
   stored::Submitted jobs;  // Not yet numbered, and without the defaults of their queues.
   bool dry_run = false;
+  bool by_administrator = false;  // See CheckHoldings.
   SubmitManner manner;
 
   // Filled by the caller: the keys that history knows, and a row that it had reached before then.

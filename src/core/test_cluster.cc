@@ -81,6 +81,7 @@ void TestCluster::Settle() {
   EXPECT_THAT(CheckAtRest(*view_), IsEmpty()) << Dump(*view_);
   EXPECT_THAT(CheckHolds(replayed_.state(), std::max(now_.wall, view_->state.time)), IsEmpty())
       << Dump(*view_);
+  EXPECT_THAT(CheckCounts(core_->model()), IsEmpty());
   EXPECT_EQ(replayed_.state().sequence, view_->state.sequence);
   EXPECT_TRUE(SnapshotOf(replayed_.state()) == SnapshotOf(view_->state));
 }

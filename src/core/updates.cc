@@ -1,5 +1,6 @@
 #include "core/updates.h"
 
+#include "core/bounds.h"
 #include "core/fit_check.h"
 #include "core/queues.h"
 #include "model/queue_rules.h"
@@ -110,7 +111,7 @@ Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& pol
       }
       own = checked[&job.shared()];
     } else if (update.has_time_limit_ms()) {
-      const Status extends = command.may_extend
+      const Status extends = command.by_administrator
                                  ? CheckExtension(state, job, update)
                                  : Error(Code::kPermissionDenied,
                                          "only an administrator can give a running job more time");
@@ -119,6 +120,15 @@ Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& pol
     }
     if (own.ByteSizeLong() > 0) changes.emplace_back(job, std::move(own));
   }
+
+  // Each record gets a command of its own, and may split off from the members around it.
+  Holdings::Amount more{.bytes = std::ssize(first.shared().content)};
+  for (const auto& [job, own] : changes) {
+    more.bytes += std::ssize(job.submission->command);
+    if (state.FindJob(job.id())->count > job.count) ++more.jobs;
+  }
+  RETURN_IF_ERROR(CheckHoldings(recorder.model(), policy, first.shared().owner, more,
+                                command.by_administrator));
 
   int64_t updated = 0;
   for (const auto& [job, own] : changes) {

@@ -12,7 +12,7 @@ struct UpdateCommand {
   std::optional<uint32_t> index;  // Absent for the whole submission.
   v1::JobUpdate update;
   std::string author;
-  bool may_extend = true;  // A run.
+  bool by_administrator = true;  // Who may extend a run, and is spared a user's bounds.
 };
 
 // Changes the queued jobs, and gives the running ones more time if that is all that it changes; or

@@ -37,10 +37,17 @@ Model::Model(State state) : state_(std::move(state)), jobs_on_(state_.NextNodeId
   state_.queues.ForEach([&](const Queue& queue) {
     if (queue.settings->closed()) closed_queues_.insert(queue.name());
   });
-  state_.nodes.ForEach([&](const Node& node) { node_ids_[node.name()] = node.id(); });
+  state_.nodes.ForEach([&](const Node& node) {
+    node_ids_[node.name()] = node.id();
+    runs_ += node.runs;
+  });
   state_.jobs.ForEach([&](const Job& job) {
     if (job.LiveRun() != nullptr) jobs_on_[job.progress().node_id()].insert(job.id());
-    if (job.IsSettled()) settled_.emplace_back(job.progress().settled_sequence(), job.id());
+    if (job.IsSettled()) {
+      settled_.emplace_back(job.progress().settled_sequence(), job.id());
+    } else {
+      holdings_.Count(job, 1);
+    }
   });
   std::ranges::sort(settled_);
   state_.arrays.ForEach([&](const Array& array) {
@@ -277,8 +284,10 @@ void Model::Apply(const stored::JobEvent& event) {
 
 // The other members of its array keep the submission that they have.
 void Model::Amend(Job& job, const stored::Template& amended) {
+  holdings_.Count(job, -1);
   job.submission = std::make_shared<const Submission>(
       *job.submission, templates_.Intern(SerializeStably(amended), job.shared().environment));
+  holdings_.Count(job, 1);
 }
 
 void Model::Update(Job& job, const stored::Updated& updated) {
@@ -299,6 +308,7 @@ void Model::AwaitSet(const stored::AwaitedSet& record) {
 }
 
 void Model::Enlist(const Job& job) {
+  holdings_.Count(job, 1);
   const uint64_t number = job.submission->number;
   if (job.submission->is_array()) {
     if (state_.arrays.Find(number) == nullptr) state_.arrays.Set(number, {.number = number});
@@ -328,6 +338,7 @@ void Model::Enlist(const Job& job) {
 }
 
 void Model::Settle(const Job& job) {
+  holdings_.Count(job, -1);
   settled_.emplace_back(state_.sequence + 1, job.id());
   if (job.submission->is_array()) {
     Array& array = state_.arrays.Mutable(job.submission->number);
@@ -412,10 +423,12 @@ Job Model::Isolate(JobRange members) {
   CountQueued(whole, -1);
   if (members == all) return whole;
 
-  if (members.index > all.index) Put(whole.Narrowed(*all.Between(0, members.index - 1)));
-  if (const auto rest = all.Between(members.last().index + 1, all.last().index)) {
-    Put(whole.Narrowed(*rest));
-  }
+  const auto split_off = [&](JobRange part) {
+    holdings_.Count(whole, 1);
+    Put(whole.Narrowed(part));
+  };
+  if (members.index > all.index) split_off(*all.Between(0, members.index - 1));
+  if (const auto rest = all.Between(members.last().index + 1, all.last().index)) split_off(*rest);
   return whole.Narrowed(members);
 }
 
@@ -454,6 +467,7 @@ void Model::CountRun(const Job& job, int64_t sign) {
   queue.allocated.Add(allocation, sign);
   Node& node = state_.nodes.Mutable(job.progress().node_id());
   node.runs += sign;
+  runs_ += sign;
   node.allocated.Add(allocation, sign);
   for (const auto& [whose, amounts] : job.needs().reserved)
     node.reserved_allocated.Add(amounts, sign);

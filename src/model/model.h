@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "berth/stored/events.pb.h"
+#include "model/holdings.h"
 #include "model/state.h"
 
 namespace berth {
@@ -45,6 +46,9 @@ class Model {
   const Node* FindNode(const std::string& name) const;
   // The jobs with a live run there.
   const absl::btree_set<JobId>& JobsOn(NodeId node) const { return jobs_on_[node]; }
+  // The live ones, on all nodes.
+  int64_t runs() const { return runs_; }
+  const Holdings& holdings() const { return holdings_; }
 
   // See v1::Queue.closed.
   const absl::btree_set<std::string>& closed_queues() const { return closed_queues_; }
@@ -79,7 +83,7 @@ class Model {
 
   void Update(Job& job, const stored::Updated& updated);
   void AwaitSet(const stored::AwaitedSet& record);
-  // Counts a record that is new to this state into its gang, its array and its job set.
+  // Counts a record that is new to this state into its gang, array, job set and holdings.
   void Enlist(const Job& job);
   void Settle(const Job& job);
   void SettleInSets(const Job& job);
@@ -97,6 +101,8 @@ class Model {
   StringMap<NodeId> node_ids_;
   absl::btree_set<std::string> closed_queues_;
   std::vector<absl::btree_set<JobId>> jobs_on_;
+  int64_t runs_ = 0;
+  Holdings holdings_;
   // All in the order of the log.
   std::deque<std::pair<uint64_t, uint64_t>> settled_arrays_;
   std::deque<std::pair<uint64_t, JobId>> settled_;

@@ -15,6 +15,12 @@ Status Policy::CheckClass(const std::string& name) const {
                  fmt::format("{}", fmt::join(names, ", ")));
 }
 
+bool Policy::IsAboveDefault(const std::string& name) const {
+  const auto found = classes.find(name);
+  return found != classes.end() &&
+         found->second.urgency > classes.at(std::string(kDefaultClass)).urgency;
+}
+
 Status Policy::Apply(stored::Template& shared) const {
   v1::JobSpec& spec = *shared.mutable_spec();
   if (spec.priority_class().empty()) {
@@ -23,8 +29,10 @@ Status Policy::Apply(stored::Template& shared) const {
   }
   RETURN_IF_ERROR(Within("class", CheckClass(spec.priority_class())));
   const PriorityClass& settings = classes.at(spec.priority_class());
+  // The default can be above the ceiling too.
+  spec.set_grace_ms(std::min(spec.grace_ms(), Millis(max_grace)));
   shared.set_urgency(settings.urgency);
-  shared.set_is_guest(!administrator.empty() && shared.owner() != administrator);
+  shared.set_is_guest(IsGuest(shared.owner()));
   shared.set_preemptible(settings.preemptible || spec.preemptible());
   for (const auto& entry : Resources::From(spec.resources()).named) {
     const auto has_it = [&](const auto& pool) { return pool.second.Amount(entry.first) > 0; };

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "base/limits.h"
 #include "base/status.h"
 #include "base/time.h"
 #include "berth/stored/events.pb.h"
@@ -25,6 +26,11 @@ struct Policy {
   // Fills in the template's class, and notes its floating resources.
   Status Apply(stored::Template& shared) const;
   Status CheckClass(const std::string& name) const;
+  // False for a class that does not exist.
+  bool IsAboveDefault(const std::string& name) const;
+  bool IsGuest(const std::string& owner) const {
+    return !administrator.empty() && owner != administrator;
+  }
   Resources FloatingIn(const std::string& pool) const;
 
   std::map<std::string, PriorityClass> classes = {{"background", {0, true}},
@@ -42,7 +48,7 @@ struct Policy {
   Duration node_grace = std::chrono::minutes(5);
   int max_requeues = 5;
   int max_preemptions = 100;
-  // The most that a job's grace period can be, and the lead of its warning signal.
+  // The most that a job's grace period can be, and the lead of its warning when it is preempted.
   Duration max_grace = std::chrono::minutes(10);
   // An array keeps off a node after so many failures in a row there. 0 means never.
   int node_failures = 20;
@@ -54,6 +60,11 @@ struct Policy {
   std::string default_retry_policy;
   // Caps every retry policy, but not a job's own number of retries.
   int max_retries = 5;
+
+  // What memory may hold: see core/bounds.h.
+  int64_t max_jobs = 10'000'000;
+  int64_t max_user_jobs = 0;  // 0 means a quarter of `max_jobs`.
+  int64_t max_user_bytes = 512 * kMiB;
 
   // The account that runs the server. If it is empty, no owner is a guest.
   std::string administrator;

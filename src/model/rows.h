@@ -18,6 +18,9 @@ class MemberRows {
   std::vector<std::string_view> ValuesOf(uint32_t index) const;
   stored::Rows Of(const JobRange& members) const;
 
+  // Of memory: the values, and each row's index and start.
+  size_t bytes() const { return rows_.values().size() + 2 * sizeof(uint32_t) * starts_.size(); }
+
  private:
   std::string_view Packed(uint32_t index) const;
 

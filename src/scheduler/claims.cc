@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "scheduler/quotas.h"
+
 namespace berth::scheduler {
 namespace {
 
@@ -33,6 +35,7 @@ void Claims::Add(Claim claim, std::span<const Template* const> templates, Time n
                                  .since = now,
                                  .kind = Occupant::Kind::kClaim});
   }
+  by_lane_[kept->lane].insert(kept->members.front());
   to_check_.insert(kept->members.front());
 }
 
@@ -44,6 +47,9 @@ void Claims::Drop(JobId member) {
     by_member_.erase(claim->members[at]);
     cluster_.Vacate(*claim->seats[at].site, claim->members[at]);
   }
+  const auto of_lane = by_lane_.find(claim->lane);
+  of_lane->second.erase(claim->members.front());
+  if (of_lane->second.empty()) by_lane_.erase(of_lane);
   to_check_.erase(claim->members.front());
   awaiting_quota_.erase(claim->members.front());
   backlog_.Add(*claim->lane, claim->rank, 1);
@@ -74,6 +80,41 @@ const Claim* Claims::NextReady() {
     if (readiness == Readiness::kAwaitsQuota) awaiting_quota_.insert(claim.members.front());
   }
   return nullptr;
+}
+
+const Claim* Claims::FindMovable(Pool& pool, int32_t urgency, Time now, std::vector<Seat>& seats) {
+  // The claims of a lane are alike, so its first stands for all.
+  std::vector<std::pair<JobId, Prospect*>> candidates;
+  for (const auto& [lane, firsts] : by_lane_) {
+    for (const auto& prospect : lane->known->prospects) {
+      if (prospect->pool == &pool && prospect->open && prospect->shape->lead().urgency >= urgency)
+        candidates.emplace_back(*firsts.begin(), prospect.get());
+    }
+  }
+  std::ranges::sort(candidates, {}, [](const auto& one) {
+    return std::pair(-int64_t{one.second->shape->lead().urgency}, one.first);
+  });
+  for (const auto& [first, prospect] : candidates) {
+    const Claim& claim = *by_member_.at(first);
+    if (prospect->open && CanMove(claim, *prospect, now, seats)) return &claim;
+  }
+  return nullptr;
+}
+
+// As if it had no claim: a gang may keep some of its seats, and no quota counts it twice.
+bool Claims::CanMove(const Claim& claim, Prospect& prospect, Time now, std::vector<Seat>& seats) {
+  const auto count = [&](int sign) {
+    for (size_t at = 0; at < claim.members.size(); ++at)
+      cluster_.CountOnTrial(*claim.seats[at].site, claim.members[at], sign);
+  };
+  const Shape& shape = *prospect.shape;
+  Share& account = Accounts::AccountOf(*claim.lane->party, *prospect.pool);
+  count(-1);
+  const bool fits = FindSeats(cluster_, prospect, Access::Of(shape, now, nullptr), seats);
+  const bool may_start = fits && !FindBar(account, {shape, SizeOf(seats)});
+  count(1);
+  if (!fits) prospect.pool->prospects.Close(prospect);
+  return may_start;
 }
 
 // Has the members run, as a trial, starting with the one that is likeliest to fail.

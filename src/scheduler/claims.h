@@ -2,6 +2,7 @@
 
 #include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <memory>
 #include <optional>
@@ -48,15 +49,20 @@ class Claims {
   void RecheckQuotas() { to_check_.merge(awaiting_quota_); }
   // A claim whose room and quotas are free now, or null. The same again until it is dropped.
   const Claim* NextReady();
+  // A claim, at least so urgent, whose work can start at once in the pool's free room, and so need
+  // not wait for its victims; or null. Fills in the seats there.
+  const Claim* FindMovable(Pool& pool, int32_t urgency, Time now, std::vector<Seat>& seats);
 
  private:
   enum class Readiness { kReady, kAwaitsRoom, kAwaitsQuota };
   Readiness Check(Claim& claim);
+  bool CanMove(const Claim& claim, Prospect& prospect, Time now, std::vector<Seat>& seats);
 
   Cluster& cluster_;
   Backlog& backlog_;
   absl::btree_map<JobId, std::shared_ptr<Claim>> by_member_;
-  // Both have claims' first members.
+  // These have claims' first members.
+  absl::flat_hash_map<const Lane*, absl::btree_set<JobId>> by_lane_;
   absl::btree_set<JobId> to_check_;
   absl::btree_set<JobId> awaiting_quota_;
 };

@@ -211,6 +211,11 @@ void Cluster::Pencil(const Seat& seat, bool at_once, int sign) {
   Refresh(site);
 }
 
+void Cluster::CountOnTrial(Site& site, JobId id, int sign) {
+  Count(site, *site.Find(id), sign);
+  Refresh(site);
+}
+
 void Cluster::Recount(const KnownQueue& queue) {
   for (const auto& site : sites_) {
     const size_t pool = site->pool->index;

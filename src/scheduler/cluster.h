@@ -50,6 +50,9 @@ class Cluster {
   // Takes (-1) or gives back (1) the room of a member that is only drafted: at once, or as a claim.
   void Pencil(const Seat& seat, bool at_once, int sign);
 
+  // Leaves an occupant out of the rooms and the shares for a trial (-1), or puts it back (1).
+  void CountOnTrial(Site& site, JobId id, int sign);
+
   // Moves a queue's occupants to the accounts that they now belong to, and counts its quotas.
   void Recount(const KnownQueue& queue);
 

@@ -43,6 +43,10 @@ class IncrementalScheduler final : public Scheduler {
   void DropClaimsUnder(const KnownQueue& queue);
 
   bool StartClaim();
+  // Starts the work of a claim, at least so urgent, in the pool's free room. It ends the pass.
+  bool MoveClaim(Pool& pool, int32_t urgency);
+  // On the plan's seats.
+  void ProposeStartsFor(const Claim& claim);
   Pool* NextDuePool();
   void Decide();
   void FindMembers();

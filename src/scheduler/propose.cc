@@ -46,9 +46,13 @@ const Decision* IncrementalScheduler::Propose() {
       publisher_.NotePass(*pool, now_);
       if (pool->limits_for != pool->layout) claims_.RecheckQuotas();
       pass_.emplace(cluster_, rate_, *pool, now_);
+      // Work with a claim has had its turn, so only what is more urgent gets free room before it.
+      if (MoveClaim(*pool, pool->prospects.most_urgent_open())) return &decision_;
     }
     const Pass::Outcome outcome = pass_->Next(plan_);
     if (outcome == Pass::Outcome::kDone) {
+      Pool& pool = pass_->pool();
+      if (!pool.room.HasNewGrowths() && MoveClaim(pool, INT32_MIN)) return &decision_;
       pass_.reset();
       continue;
     }
@@ -78,18 +82,31 @@ Pool* IncrementalScheduler::NextDuePool() {
 bool IncrementalScheduler::StartClaim() {
   const Claim* claim = claims_.NextReady();
   if (claim == nullptr) return false;
-  members_ = claim->members;
-  plan_ = {.lane = claim->lane,
-           .rank = claim->rank,
-           .seats = claim->seats,
-           .sheltered = claim->sheltered,
-           .made_room_by = claim->made_room_by};
+  plan_ = {
+      .seats = claim->seats, .sheltered = claim->sheltered, .made_room_by = claim->made_room_by};
+  ProposeStartsFor(*claim);
+  return true;
+}
+
+bool IncrementalScheduler::MoveClaim(Pool& pool, int32_t urgency) {
+  std::vector<Seat> seats;
+  const Claim* claim = claims_.FindMovable(pool, urgency, now_.wall, seats);
+  if (claim == nullptr) return false;
+  Rest();
+  plan_ = {.seats = std::move(seats), .sheltered = claim->sheltered};
+  ProposeStartsFor(*claim);
+  return true;
+}
+
+void IncrementalScheduler::ProposeStartsFor(const Claim& claim) {
+  members_ = claim.members;
+  plan_.lane = claim.lane;
+  plan_.rank = claim.rank;
   Pool& pool = *plan_.seats.front().site->pool;
   plan_.account = &Accounts::AccountOf(*plan_.lane->party, pool);
   claims_.Drop(members_.front());
   publisher_.NotePass(pool, now_);
   ProposeStarts();
-  return true;
 }
 
 void IncrementalScheduler::FindMembers() {

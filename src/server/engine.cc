@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kRowBytes = 1 * kMiB;
 constexpr size_t kSmallRowBytes = 4 * kKiB;
 constexpr size_t kInboxBytes = 512 * kMiB;
+// A command up to this size is let in anyway, so that one user's large ones shut nobody out.
+constexpr size_t kSmallCommandBytes = 64 * kKiB;
 constexpr int kPlacementsPerSlice = 512;
 constexpr Duration kRoomCheckPause = std::chrono::milliseconds(250);
 
@@ -25,13 +27,17 @@ bool ChangesTokens(const stored::Event& event) {
 }  // namespace
 
 Engine::Engine(Parts parts, Model model) : parts_(std::move(parts)) {
+  reserve_ = DiskReserve::For(model);
+  parts_.log.SetReserve(reserve_.whole());
   MakeCore(std::move(model), Presence());
   core_thread_ = std::thread([this] { CoreLoop(); });
   writer_thread_ = std::thread([this] { WriterLoop(); });
 }
 
 void Engine::MakeCore(Model model, Presence presence) {
-  core_.emplace(std::move(model), std::move(presence), parts_.policy, ReadClocks());
+  const Now now = ReadClocks();
+  core_made_at_ = now.steady;
+  core_.emplace(std::move(model), std::move(presence), parts_.policy, now);
   for (const Resident::Maker& make : parts_.residents) core_->front_ends().Host(make(*core_));
 }
 
@@ -51,11 +57,12 @@ void Engine::Stop() {
 void Engine::Post(Input input) {
   std::unique_lock lock(mutex_);
   Status refusal = refusal_;
-  if (refusal.ok() && input.bytes > 0 && inbox_bytes_ + input.bytes > kInboxBytes) {
+  if (refusal.ok() && input.bytes > kSmallCommandBytes &&
+      inbox_bytes_ + input.bytes > kInboxBytes) {
     refusal =
         Error(Code::kResourceExhausted, "the server has too many requests waiting; try again");
   }
-  if (input.reply != nullptr && !refusal.ok()) {
+  if (input.reply != nullptr && !refusal.ok() && (!input.may_use_reserve || stopping_)) {
     lock.unlock();
     return input.reply(refusal);
   }
@@ -95,6 +102,10 @@ bool Engine::HasWork() const {
          core_->NextDeadline().value_or(SteadyTime::max()) <= SteadyNow();
 }
 
+bool Engine::HasCommands() const {
+  return std::ranges::any_of(inbox_, [](const Input& input) { return input.reply != nullptr; });
+}
+
 void Engine::CoreLoop() {
   NameThisThread("berth-core");
   WakePromptly();
@@ -110,7 +121,12 @@ void Engine::CoreLoop() {
     unsealed_ = unsealed_ || worked;
     if (refusal_.ok() && !writing_ && std::exchange(unsealed_, false)) {
       const bool is_small = core_->OutputBytes() <= kSmallRowBytes;
-      sealed_ = {core_->TakeStep(), std::exchange(open_, {})};
+      const DiskReserve reserve = DiskReserve::For(core_->model());
+      // Runs may start before their part of the reserve is there. Refusing that row would only
+      // have the scheduler make it again, whenever there is a little room.
+      const int64_t must_leave =
+          reserve.for_administrator + std::min(reserve.for_agents, reserve_.for_agents);
+      sealed_ = {core_->TakeStep(), std::exchange(open_, {}), reserve, must_leave};
       writing_ = true;
       // With nothing to do meanwhile, waking the writer would only add to the wait.
       if (is_small && !HasWork()) {
@@ -164,7 +180,7 @@ void Engine::WriterLoop() {
   }
 }
 
-void Engine::WriteSealed(std::unique_lock<std::mutex>& lock) {
+bool Engine::WriteSealed(std::unique_lock<std::mutex>& lock) {
   Commit commit = *std::exchange(sealed_, std::nullopt);
   lock.unlock();
   const Status status = Write(commit);
@@ -179,11 +195,13 @@ void Engine::WriteSealed(std::unique_lock<std::mutex>& lock) {
     stopping_ = stopping_ || !clean;
     refusal_ =
         Error(clean ? Code::kResourceExhausted : Code::kUnavailable, "{}; {}", MessageOf(status),
-              clean ? "changes are refused until there is room, and running jobs go on"
+              clean ? "changes are refused until there is room, and running jobs go on; an "
+                      "administrator can still cancel, cordon and stop"
                     : "the server is stopping");
   }
   if (std::exchange(core_awaits_writer_, false) || !status.ok() || stopping_)
     core_wanted_.notify_one();
+  return status.ok();
 }
 
 Status Engine::Write(Commit& commit) {
@@ -194,7 +212,9 @@ Status Engine::Write(Commit& commit) {
   if (!step.row.events().empty()) {
     const State& state = step.view->state;
     const std::string bytes = step.row.SerializeAsString();
-    RETURN_IF_ERROR(parts_.log.Append(state.sequence, state.time, bytes));
+    RETURN_IF_ERROR(parts_.log.Append(state.sequence, state.time, bytes, commit.must_leave));
+    reserve_ = commit.reserve;
+    parts_.log.SetReserve(reserve_.whole());
     if (std::ranges::any_of(step.row.events(), ChangesTokens)) parts_.on_tokens(state.tokens);
     row = std::make_shared<const Row>(Row{state.sequence, bytes.size(), std::move(step.row)});
   }
@@ -207,7 +227,8 @@ Status Engine::Write(Commit& commit) {
   return Ok();
 }
 
-// Leaves in the inbox, in their order, the inputs that no commit holds and that cannot be refused.
+// Leaves in the inbox, in their order, the inputs that no commit holds and that are still to be
+// run.
 void Engine::RefuseWaiting(std::unique_lock<std::mutex>& lock) {
   std::vector<Input> all = std::exchange(failed_, {});
   std::ranges::move(std::exchange(open_, {}), std::back_inserter(all));
@@ -215,7 +236,8 @@ void Engine::RefuseWaiting(std::unique_lock<std::mutex>& lock) {
   inbox_bytes_ = 0;
   std::vector<Input> refused;
   for (Input& input : all) {
-    if (input.reply == nullptr) {
+    if (input.reply == nullptr || (input.may_use_reserve && !stopping_)) {
+      input.bytes = 0;
       inbox_.push_back(std::move(input));
     } else {
       refused.push_back(std::move(input));
@@ -230,15 +252,64 @@ void Engine::RefuseWaiting(std::unique_lock<std::mutex>& lock) {
 void Engine::Outlast(std::unique_lock<std::mutex>& lock) {
   LogWarning("{}", MessageOf(refusal_));
   RefuseWaiting(lock);
-  for (bool room = false; !room;) {
-    if (core_wanted_.wait_for(lock, kRoomCheckPause, [&] { return stopping_; })) return;
-    lock.unlock();
-    room = parts_.log.CheckRoom().ok();
-    lock.lock();
+  bool core_is_ahead = true;  // Of the last commit.
+  bool agents_have_room = true;
+  const auto commit = [&](bool commands) {
+    if (core_is_ahead) RemakeCore(lock);
+    core_is_ahead = !CommitInReserve(lock, commands);
+    return !core_is_ahead;
+  };
+  while (true) {
+    core_wanted_.wait_for(lock, kRoomCheckPause, [&] { return stopping_ || HasCommands(); });
+    if (stopping_) return;
+    // There may be room for the check, and still not for a command's row.
+    if (!HasCommands()) {
+      lock.unlock();
+      const bool room = parts_.log.CheckRoom().ok();
+      lock.lock();
+      if (room) break;
+    }
+    // Agents first, so that a job which has ended meanwhile is not cancelled.
+    if (agents_have_room) agents_have_room = commit(/*commands=*/false);
+    if (stopping_ || !HasCommands()) continue;
+    const uint64_t before = parts_.log.extent().last;
+    commit(/*commands=*/true);
+    // With fewer jobs left to cancel, more of the reserve may be the agents'.
+    agents_have_room = agents_have_room || parts_.log.extent().last > before;
   }
   RemakeCore(lock);
   LogInfo("there is room on the disk again");
   if (!stopping_) refusal_ = Ok();
+}
+
+bool Engine::CommitInReserve(std::unique_lock<std::mutex>& lock, bool commands) {
+  std::vector<Input> inputs;
+  for (Input& input : std::exchange(inbox_, {})) {
+    input.bytes = 0;
+    // If the reserve is used up too, it is refused.
+    if (commands) input.may_use_reserve = false;
+    if ((input.reply != nullptr) == commands) {
+      inputs.push_back(std::move(input));
+    } else {
+      inbox_.push_back(std::move(input));
+    }
+  }
+  inbox_bytes_ = 0;
+  lock.unlock();
+  // Front ends cannot be heard now, so the clock that would give them and their nodes up stands
+  // still. Drains go by the calendar.
+  core_->SetTime({WallNow(), core_made_at_});
+  for (const Input& input : inputs) input.run(*core_);
+  core_->Advance(/*budget=*/0);
+  const DiskReserve reserve = DiskReserve::For(core_->model());
+  Step step = core_->TakeStep();
+  lock.lock();
+
+  sealed_ = {std::move(step), std::move(inputs), reserve, commands ? 0 : reserve.for_administrator};
+  writing_ = true;
+  if (WriteSealed(lock)) return true;
+  RefuseWaiting(lock);
+  return false;
 }
 
 void Engine::RemakeCore(std::unique_lock<std::mutex>& lock) {

@@ -49,6 +49,15 @@ Status CheckVerb(const State& state, const Caller& caller, Verb verb, std::strin
                caller.user, WordOf(verb), queue);
 }
 
+Status CheckMayUseClass(const Policy& policy, const Caller& caller, const std::string& name) {
+  if (caller.Has(Right::kUseAnyClass) || !policy.IsAboveDefault(name)) return Ok();
+  return Error(
+      Code::kPermissionDenied,
+      "{0} may not use the class '{1}', which is more urgent than '{2}'; choose another, or "
+      "ask an administrator to allow it with 'serve --grant {3}=user:{0}'",
+      caller.user, name, kDefaultClass, WordOf(Right::kUseAnyClass));
+}
+
 Status CheckOwns(const Caller& caller, const Job& job, std::string_view deed) {
   if (ActsAs(caller, job.shared().owner)) return Ok();
   return Error(Code::kPermissionDenied,

@@ -3,6 +3,7 @@
 // What a caller may do with queues and jobs, for every front end. A verb is given by a queue's
 // permissions, by those of a queue above it, or by the matching right. Owners need none.
 
+#include "model/policy.h"
 #include "model/queue_rules.h"
 #include "model/state.h"
 #include "server/rights.h"
@@ -13,6 +14,9 @@ namespace berth {
 bool HasVerb(const State& state, const Caller& caller, Verb verb, std::string_view queue);
 // Says how to get it.
 Status CheckVerb(const State& state, const Caller& caller, Verb verb, std::string_view queue);
+
+// A class that is more urgent than the default needs a right. Says how to get it.
+Status CheckMayUseClass(const Policy& policy, const Caller& caller, const std::string& name);
 
 // An administrator counts as the owner of everything.
 inline bool ActsAs(const Caller& caller, const std::string& owner) {

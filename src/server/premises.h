@@ -25,7 +25,6 @@ struct ServerSettings {
   PulsarSettings pulsar;
   Duration metrics_interval = std::chrono::seconds(5);
   size_t reported_jobs = 10'000;  // How many of the latest placements reports can show.
-  size_t most_jobs = 10'000'000;  // In memory. Members of an array that wait together are one.
 };
 
 // What a server's process keeps whether it leads or stands by. Thread-safe.

@@ -40,22 +40,23 @@ class Service {
   }
 
   // `change(core, request, author)` runs in the core. It may take the Caller in place of the
-  // author.
+  // author. `on_full_disk` holds for administrators only.
   template <class Request, class Response, class Change>
-  void Command(const char* name, Change change) {
-    At(name) = UnaryMethod<Request, Response>(
-        [&engine = server_.engine(), change](const Caller& caller, const Request& request,
-                                             Reply<Response> reply) {
-          engine.Run<Response>(
-              [=](Core& core) {
-                if constexpr (std::is_invocable_v<Change, Core&, const Request&, const Caller&>) {
-                  return change(core, request, caller);
-                } else {
-                  return std::invoke(change, core, request, caller.user);
-                }
-              },
-              std::move(reply), request.ByteSizeLong());
-        });
+  void Command(const char* name, Change change, OnFullDisk on_full_disk = OnFullDisk::kRefuse) {
+    At(name) = UnaryMethod<Request, Response>([&engine = server_.engine(), change, on_full_disk](
+                                                  const Caller& caller, const Request& request,
+                                                  Reply<Response> reply) {
+      engine.Run<Response>(
+          [=](Core& core) {
+            if constexpr (std::is_invocable_v<Change, Core&, const Request&, const Caller&>) {
+              return change(core, request, caller);
+            } else {
+              return std::invoke(change, core, request, caller.user);
+            }
+          },
+          std::move(reply), request.ByteSizeLong(),
+          on_full_disk == OnFullDisk::kUseReserve ? ReserveIfAdministrator(caller) : on_full_disk);
+    });
     At(name).prompt = true;
   }
 

@@ -125,17 +125,15 @@ class TargetFinder {
   std::set<std::string> sets_;
 };
 
-Status CheckAllowed(const State& state, const Caller& caller, const SubmitCommand& command,
-                    size_t most_jobs) {
+Status CheckAllowed(const Core& core, const Caller& caller, const SubmitCommand& command) {
+  const State& state = core.state();
   for (const stored::Template& shared : command.jobs.templates()) {
     // The core has better words for a queue that is missing.
     if (const std::string& queue = shared.spec().queue(); state.queues.Find(queue) != nullptr)
       RETURN_IF_ERROR(CheckVerb(state, caller, Verb::kSubmit, queue));
+    RETURN_IF_ERROR(CheckMayUseClass(core.policy(), caller, shared.spec().priority_class()));
   }
-  if (state.jobs.size() + command.jobs.entries_size() <= most_jobs) return Ok();
-  return Error(Code::kResourceExhausted,
-               "the server holds {} jobs, and its limit is {}; try again when some have ended",
-               state.jobs.size(), most_jobs);
+  return Ok();
 }
 
 bool HasDependencies(const SubmitCommand& command) {
@@ -148,6 +146,7 @@ bool HasDependencies(const SubmitCommand& command) {
 
 void Submit(Server& server, const Caller& caller, SubmitCommand command,
             Reply<std::vector<Admitted>> reply) {
+  command.by_administrator = caller.Has(Right::kAdminister);
   const bool depends = HasDependencies(command);
   auto pin = depends ? server.views().Pin() : nullptr;
   const Result<bool> has_keys = LookUpKeys(server.views(), command);
@@ -158,10 +157,9 @@ void Submit(Server& server, const Caller& caller, SubmitCommand command,
   const auto spare = *has_keys ? std::make_shared<SubmitCommand>(command) : nullptr;
   const size_t bytes = command.jobs.ByteSizeLong();
   server.engine().Run<std::vector<Admitted>>(
-      [command = std::move(command), pin = std::move(pin), caller,
-       most_jobs = server.premises().settings().most_jobs](
-          Core& core) mutable -> Result<std::vector<Admitted>> {
-        RETURN_IF_ERROR(CheckAllowed(core.state(), caller, command, most_jobs));
+      [command = std::move(command), pin = std::move(pin),
+       caller](Core& core) mutable -> Result<std::vector<Admitted>> {
+        RETURN_IF_ERROR(CheckAllowed(core, caller, command));
         return core.Submit(std::move(command));
       },
       [&server, caller, spare, reply = std::move(reply)](Result<std::vector<Admitted>> admitted) {

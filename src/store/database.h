@@ -122,6 +122,10 @@ class Database {
   virtual Status EndFencedConnections() { return Ok(); }
   // Call it after a commit, and before any other connection writes. It makes commits quicker.
   virtual void PrepareForCommits() {}
+  // Takes room on the disk, which nothing else can then fill, for a commit of `bytes` and for
+  // `reserve` more. Call it outside a transaction, on the only connection that writes. It does
+  // nothing on PostgreSQL, or where the file system cannot allocate ahead.
+  virtual Status TakeRoom(int64_t /*bytes*/, int64_t /*reserve*/) { return Ok(); }
 
  protected:
   // Both are called in a transaction.

@@ -168,22 +168,29 @@ Log::Extent Log::extent() const {
   return extent_;
 }
 
-Status Log::Write(const std::function<Status(Database&)>& body) {
+void Log::SetReserve(int64_t bytes) {
+  if (reserve_.exchange(bytes) >= bytes) return;
   const std::lock_guard lock(write_mutex_);
+  database_->TakeRoom(0, bytes).IgnoreError();
+}
+
+Status Log::Write(const std::function<Status(Database&)>& body, size_t bytes, int64_t reserve) {
+  const std::lock_guard lock(write_mutex_);
+  if (reserve > 0) RETURN_IF_ERROR(database_->TakeRoom(static_cast<int64_t>(bytes), reserve));
   Status status = database_->Transaction([&] { return body(*database_); });
   if (status.code() == Code::kUnavailable) has_reconnected_ = true;
   return status;
 }
 
-Status Log::Append(uint64_t sequence, Time time, std::string_view row) {
+Status Log::Append(uint64_t sequence, Time time, std::string_view row, int64_t reserve) {
   BERTH_CHECK(sequence == extent().last + 1);
   const SqlValues values = {sequence, Micros(time), Checksum(sequence, row), Blob{row}};
   const auto insert = [&](Database& database) {
     return database.Run("INSERT INTO log VALUES (?, ?, ?, ?)", values);
   };
   // A new connection may lead to a database that lacks rows, so then it reads back first.
-  Status status =
-      has_reconnected_ ? Error(Code::kUnavailable, "the connection was lost") : Write(insert);
+  Status status = has_reconnected_ ? Error(Code::kUnavailable, "the connection was lost")
+                                   : Write(insert, row.size(), reserve);
   const bool was_unknown = status.code() == Code::kUnavailable;
   while (status.code() == Code::kUnavailable && location_.IsWanted()) {
     std::this_thread::sleep_for(kReconnectPause);
@@ -211,9 +218,10 @@ Status Log::CheckRoom() {
     // If this gets through, the journal can be written again from its start.
     database_->Run("PRAGMA wal_checkpoint(PASSIVE)").IgnoreError();
   }
-  RETURN_IF_ERROR(Write([](Database& database) {
+  const auto probe = [](Database& database) {
     return database.Run("INSERT INTO scratch VALUES (?)", {Blob{std::string(kRoomProbeBytes, 0)}});
-  }));
+  };
+  RETURN_IF_ERROR(Write(probe, kRoomProbeBytes, reserve_));
   return Write([](Database& database) { return database.Run("DELETE FROM scratch"); });
 }
 
@@ -252,10 +260,11 @@ Status Log::WriteSnapshot(uint64_t sequence,
   Status status = produce([&](std::string_view part) {
     bytes += std::ssize(part);
     const int64_t checksum = Checksum(parts, part);
-    return Write([&](Database& database) {
+    const auto insert = [&](Database& database) {
       return database.Run("INSERT INTO snapshot_parts VALUES (?, ?, ?, ?)",
                           {sequence, parts++, checksum, Blob{part}});
-    });
+    };
+    return Write(insert, part.size(), reserve_);
   });
   if (status.ok()) {
     status = Write([&](Database& database) {
@@ -322,10 +331,11 @@ Result<bool> Log::Cut(uint64_t through, Time before) {
         return bytes < kBytesPerCut;
       }));
   if (cut == old.cut) return false;
-  RETURN_IF_ERROR(Write([&](Database& database) {
+  const auto erase = [&](Database& database) {
     RETURN_IF_ERROR(database.Run("DELETE FROM log WHERE sequence <= ?", {cut}));
     return database.Run("UPDATE store SET cut = ?", {cut});
-  }));
+  };
+  RETURN_IF_ERROR(Write(erase, /*bytes=*/0, reserve_));
   const std::lock_guard lock(extent_mutex_);
   extent_.cut = cut;
   return true;

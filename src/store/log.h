@@ -59,7 +59,13 @@ class Log {
 
   // `sequence` must follow the last row. Success means that the row survives a power loss. If the
   // connection is lost, it reads back and tries again for as long as its location is wanted.
-  Status Append(uint64_t sequence, Time time, std::string_view row);
+  //
+  // The disk counts as full unless room for `reserve` more bytes stays taken (see
+  // Database::TakeRoom). A row with a smaller reserve can then use that room.
+  Status Append(uint64_t sequence, Time time, std::string_view row, int64_t reserve = 0);
+  // The reserve that snapshots, cuts and CheckRoom leave alone. It is taken at once, if there is
+  // room.
+  void SetReserve(int64_t bytes);
   // Whether a commit of some size would find room.
   Status CheckRoom();
 
@@ -88,14 +94,16 @@ class Log {
 
   Status ReadManifest();
   Result<uint64_t> ReadNumber(const char* sql) const;
-  Status Write(const std::function<Status(Database&)>& body);
+  // `bytes` is about how much the body stores.
+  Status Write(const std::function<Status(Database&)>& body, size_t bytes = 0, int64_t reserve = 0);
   Status DropUnusedParts();
 
   Location location_;
   std::mutex write_mutex_;
   std::atomic<bool> has_reconnected_ = false;  // Since the last row.
+  std::atomic<int64_t> reserve_ = 0;
   std::unique_ptr<Database> database_;
-  Readers readers_;
+  Readers readers_;  // After `database_`, which must be the last to close.
   Identity identity_;
   int64_t numbers_to_skip_ = 0;
 

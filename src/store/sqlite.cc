@@ -4,11 +4,15 @@
 
 #include "base/text.h"
 #include "store/drivers.h"
+#include "store/journal_room.h"
 
 namespace berth {
 namespace {
 
 constexpr int kBusyTimeoutMs = 30'000;
+constexpr int64_t kJournalLimitBytes = 16 * kMiB;
+// What a commit writes besides its data: the pages that lead to it, and the list of free ones.
+constexpr int64_t kCommitOverhead = 64 * kKiB;
 
 int Bind(sqlite3_stmt* statement, int at, const SqlValue& value) {
   // To SQLite a null pointer means NULL, not an empty string.
@@ -73,9 +77,10 @@ class Sqlite final : public Database {
     }
     sqlite3_busy_timeout(handle_, kBusyTimeoutMs);
     // Debian's SQLite would overwrite every deleted page, which doubles the cost of retention.
-    return RunScript(
+    RETURN_IF_ERROR(RunScript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
-        "PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY");
+        "PRAGMA temp_store = MEMORY"));
+    return LimitJournal(kJournalLimitBytes);
   }
 
   bool is_postgres() const override { return false; }
@@ -134,7 +139,41 @@ class Sqlite final : public Database {
     }
   }
 
+  Status TakeRoom(int64_t bytes, int64_t reserve) override {
+    if (!room_) {
+      Result<JournalRoom> opened = JournalRoom::Open(path_);
+      // Out of descriptors, for instance. That is no reason to stop storing.
+      if (!opened.ok()) return Ok();
+      room_ = *std::move(opened);
+    }
+    // So that the reserve is still there when SQLite has cut a long journal short.
+    RETURN_IF_ERROR(LimitJournal(kJournalLimitBytes + reserve / kMiB * kMiB));
+    // Each page has a header in the journal.
+    const int64_t wanted = bytes + bytes / 32 + kCommitOverhead + reserve;
+    if (room_->AllocateFromEnd(wanted) || (RestartJournal() && room_->AllocateFromStart(wanted)))
+      return Ok();
+    return DiskIsFull();
+  }
+
  private:
+  Status LimitJournal(int64_t bytes) {
+    if (std::exchange(journal_limit_, bytes) == bytes) return Ok();
+    return RunScript(fmt::format("PRAGMA journal_size_limit = {}", bytes));
+  }
+
+  // True if the next commit will be written at the journal's start. It waits for no reader.
+  bool RestartJournal() {
+    sqlite3_busy_timeout(handle_, 0);
+    const int code =
+        sqlite3_wal_checkpoint_v2(handle_, nullptr, SQLITE_CHECKPOINT_RESTART, nullptr, nullptr);
+    sqlite3_busy_timeout(handle_, kBusyTimeoutMs);
+    return code == SQLITE_OK;
+  }
+
+  Status DiskIsFull() const {
+    return Error(Code::kResourceExhausted, "the disk that holds {} is full", path_);
+  }
+
   Status ApplyFormat(const Schema& schema, size_t version) override {
     RETURN_IF_ERROR(RunScript(schema.formats[version - 1].sqlite));
     return RunScript(fmt::format("PRAGMA user_version = {}", version));
@@ -158,7 +197,7 @@ class Sqlite final : public Database {
     const int code = sqlite3_extended_errcode(handle_);
     if (code == SQLITE_FULL || code == SQLITE_IOERR_SHMSIZE ||
         (code == SQLITE_IOERR_WRITE && (system_error == EDQUOT || system_error == EFBIG))) {
-      return Error(Code::kResourceExhausted, "the disk that holds {} is full", path_);
+      return DiskIsFull();
     }
     if ((code & 0xFF) == SQLITE_CORRUPT || code == SQLITE_NOTADB)
       return Error(Code::kDataLoss, "{} is damaged: {}", path_, sqlite3_errmsg(handle_));
@@ -168,6 +207,8 @@ class Sqlite final : public Database {
   std::string path_;
   sqlite3* handle_ = nullptr;
   StringMap<sqlite3_stmt*> statements_;
+  int64_t journal_limit_ = 0;
+  std::optional<JournalRoom> room_;
 };
 
 }  // namespace

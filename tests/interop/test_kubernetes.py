@@ -173,6 +173,17 @@ def test_cancel_keeps_the_last_words_and_following_sees_them(berth, kubernetes):
     until(lambda: not kubernetes.get("pods"), "the pod to go")
 
 
+def test_a_forced_cancel_shortens_the_grace_of_a_pod_that_is_leaving(berth, kubernetes):
+    stubborn = ("--", "sh", "-c", "trap '' TERM; echo hello; sleep 600")
+    job_id = berth.submit(*SMALL, "--grace", "10m", *stubborn)
+    assert berth.start("logs", "-f", job_id).stdout.readline() == "hello\n"
+    berth.run("cancel", job_id)
+    until(lambda: "deletionTimestamp" in kubernetes.get("pods")[0]["metadata"])
+    berth.run("cancel", "--force", job_id)
+    until(lambda: not kubernetes.get("pods"), "the pod to go")
+    assert end_of(berth, job_id)["cause"] == "stopped"
+
+
 def test_an_urgent_job_preempts_and_the_victim_runs_again(berth):
     victim = berth.submit(*SMALL, "--cpus", "2", "--preemptible", *SLEEPER)
     await_running(berth, victim)

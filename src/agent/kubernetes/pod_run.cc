@@ -113,6 +113,9 @@ void PodRun::Stop(const agent::Stop& order) {
   if (order.stale() && !std::exchange(is_stale_, true)) terminating_timeout_ = {};
   std::optional<Duration> grace;
   if (order.stale() || order.has_grace_ms()) grace = std::chrono::milliseconds(order.grace_ms());
+  if (order.has_ceiling_ms())
+    grace = std::min<Duration>(grace.value_or(Duration::max()),
+                               std::chrono::milliseconds(order.ceiling_ms()));
   GiveUp(MakeEnd(v1::CAUSE_STOPPED, "stopped"), grace);
 }
 
@@ -216,7 +219,9 @@ void PodRun::WatchDeletion() {
 
 void PodRun::ExpectTermination() {
   if (terminating_timeout_) return;
-  const Duration grace = std::chrono::seconds(pod_.metadata().deletiongraceperiodseconds());
+  // The watch may have yet to bring a shorter one that has been asked for.
+  const Duration grace = std::chrono::seconds(std::min<int64_t>(
+      pod_.metadata().deletiongraceperiodseconds(), grace_seconds_.value_or(INT64_MAX)));
   const Duration patience =
       is_stale_ ? kStaleTerminatingTimeout : grace + around_.settings.terminating_timeout;
   terminating_timeout_ = around_.loop.After(patience, [this, patience] {
@@ -234,6 +239,7 @@ void PodRun::ExpectTermination() {
 void PodRun::Delete(int64_t grace_seconds) {
   if (grace_seconds_ && *grace_seconds_ <= grace_seconds) return;
   grace_seconds_ = grace_seconds;
+  terminating_timeout_ = {};
   backoff_.Reset();
   SendDelete();
 }

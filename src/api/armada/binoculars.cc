@@ -154,7 +154,7 @@ Result<Empty> Cordon(Core& core, const binoculars::CordonRequest& request,
 void AddBinoculars(Server& server, Services& services) {
   Service service(server, services, "binoculars.Binoculars");
   service.Stream("Logs", Logs).streams = false;
-  service.Command<binoculars::CordonRequest, Empty>("Cordon", Cordon);
+  service.Command<binoculars::CordonRequest, Empty>("Cordon", Cordon, OnFullDisk::kUseReserve);
   service.Allow(Right::kUse, {"Logs"});
   service.Allow(Right::kCordonNodes, {"Cordon"});
 }

@@ -84,7 +84,7 @@ class Filter {
   std::map<const Requirements*, bool> allowed_;
 };
 
-void CarryOut(Server& server, const std::string& author, const stored::BulkAction& action,
+void CarryOut(Server& server, const Caller& caller, const stored::BulkAction& action,
               const Reply<Empty>& reply) {
   const auto view = server.feed().view();
   const auto filter = std::make_shared<Filter>(action);
@@ -97,7 +97,7 @@ void CarryOut(Server& server, const std::string& author, const stored::BulkActio
 
   // The first item stands for the record, so that it is committed with the first of the jobs.
   ranges.insert(ranges.begin(), JobRange());
-  const auto slice = [=](Core& core, std::span<const JobRange> some) {
+  const auto slice = [=, author = caller.user](Core& core, std::span<const JobRange> some) {
     if (some.front().number == 0) core.Record(action, author);
     const std::vector<JobRange> chosen = StillMatching(
         core.state(), some, [&](const Job& job) { return filter->Matches(core.state(), job); });
@@ -105,7 +105,8 @@ void CarryOut(Server& server, const std::string& author, const stored::BulkActio
                ? core.Preempt(chosen, author, kBulkPreemption)
                : core.Cancel(chosen, author, "with the other jobs of " + action.name());
   };
-  RunInSlices(server.engine(), std::move(ranges), slice, Then(reply, Empty()));
+  RunInSlices(server.engine(), std::move(ranges), slice, Then(reply, Empty()),
+              action.preempts() ? OnFullDisk::kRefuse : ReserveIfAdministrator(caller));
 }
 
 Status ReadStates(const api::QueueCancelRequest& request, stored::BulkAction& action) {
@@ -162,7 +163,7 @@ void AddBulk(Service& service, const char* name, v1::CordonKind kind) {
           [=](Server& server, const Caller& caller, const Request& request,
               const Reply<Empty>& reply) {
             const Result<stored::BulkAction> action = ActionOf(request, kind, preempts);
-            action.ok() ? CarryOut(server, caller.user, *action, reply) : reply(action.status());
+            action.ok() ? CarryOut(server, caller, *action, reply) : reply(action.status());
           })
       .needs = preempts ? Right::kPreemptAnyJobs : Right::kCancelAnyJobs;
 }
@@ -171,8 +172,8 @@ void AddBulk(Service& service, const char* name, v1::CordonKind kind) {
 
 void AddExecutors(Server& server, Services& services) {
   Service executors(server, services, "api.Executor");
-  executors.Command<api::ExecutorSettingsUpsertRequest, Empty>("UpsertExecutorSettings",
-                                                               UpsertSettings);
+  executors.Command<api::ExecutorSettingsUpsertRequest, Empty>(
+      "UpsertExecutorSettings", UpsertSettings, OnFullDisk::kUseReserve);
   executors.Command<api::ExecutorSettingsDeleteRequest, Empty>("DeleteExecutorSettings",
                                                                DeleteSettings);
   executors.Command<api::ExecutorDeleteRequest, Empty>("DeleteExecutor", DeleteExecutor);

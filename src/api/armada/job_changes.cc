@@ -2,6 +2,7 @@
 #include "api/armada/common.h"
 #include "api/armada/events.h"
 #include "base/text.h"
+#include "core/bounds.h"
 #include "model/names.h"
 #include "model/queue_rules.h"
 #include "pod/armada_job.h"
@@ -18,6 +19,8 @@ struct Change {
   std::string job_set;
   std::string author;
   bool reaches_all = false;  // Or else only the author's jobs.
+  bool by_administrator = false;
+  OnFullDisk on_full_disk = OnFullDisk::kRefuse;
   // What watchers hear of each job first. It may be empty.
   api::EventMessage notice;
   std::function<bool(const Job&)> applies = [](const Job& /*job*/) { return true; };
@@ -44,7 +47,8 @@ Result<Change> Begin(Server& server, const Caller& caller, Verb verb, const Requ
       if (job != nullptr) RETURN_IF_ERROR(CheckMay(view->state, caller, verb, *job));
     }
   }
-  return Change{request.queue(), request.job_set_id(), caller.user, reaches_all};
+  return Change{request.queue(), request.job_set_id(), caller.user, reaches_all,
+                caller.Has(Right::kAdminister)};
 }
 
 // In their order, and each once.
@@ -64,12 +68,11 @@ Result<std::vector<std::string>> DistinctIds(
 
 // Watchers get the notice for every id, even for one that is unknown or of another job set, unless
 // the author reaches only their own jobs.
-void ChangeIds(Server& server, Change change, std::vector<std::string> ids, Reply<int64_t> reply) {
-  const auto slice = [change = std::move(change)](Core& core, std::span<const std::string> some) {
+void ChangeIds(Server& server, const Change& change, std::vector<std::string> ids,
+               Reply<int64_t> reply) {
+  const auto slice = [change](Core& core, std::span<const std::string> some) -> Result<int64_t> {
     std::vector<JobRange> ranges;
     for (const std::string& id : some) {
-      if (change.reaches_all)
-        core.Notify(change.queue, change.job_set, change.author, MakeNotice(change.notice, id));
       const auto written = ParseUlid(id);
       if (!written) continue;
       const JobId wanted{written->number, *written->index};
@@ -80,10 +83,17 @@ void ChangeIds(Server& server, Change change, std::vector<std::string> ids, Repl
         ranges.push_back(JobRange::Of(wanted));
       }
     }
-    if (!change.reaches_all) core.Notify(ranges, change.author, MakeNotice(change.notice, ""));
+    if (!change.by_administrator)
+      RETURN_IF_ERROR(CheckMaySplit(core.model(), core.policy(), ranges));
+    if (change.reaches_all) {
+      for (const std::string& id : some)
+        core.Notify(change.queue, change.job_set, change.author, MakeNotice(change.notice, id));
+    } else {
+      core.Notify(ranges, change.author, MakeNotice(change.notice, ""));
+    }
     return change.run(core, ranges);
   };
-  RunInSlices(server.engine(), std::move(ids), slice, std::move(reply));
+  RunInSlices(server.engine(), std::move(ids), slice, std::move(reply), change.on_full_disk);
 }
 
 Result<std::vector<JobRange>> FindInJobSet(Server& server, const Change& change) {
@@ -100,21 +110,22 @@ Result<std::vector<JobRange>> FindInJobSet(Server& server, const Change& change)
   return ranges;
 }
 
-void ChangeJobSet(Server& server, Change change, Reply<int64_t> reply) {
+void ChangeJobSet(Server& server, const Change& change, Reply<int64_t> reply) {
   Result<std::vector<JobRange>> ranges = FindInJobSet(server, change);
   if (!ranges.ok()) return reply(ranges.status());
-  const auto slice = [change = std::move(change)](Core& core, std::span<const JobRange> found) {
+  const auto slice = [change](Core& core, std::span<const JobRange> found) {
     const std::vector<JobRange> some = StillMatching(core.state(), found, change.applies);
     if (change.notice.events_case() != api::EventMessage::EVENTS_NOT_SET)
       core.Notify(some, change.author, MakeNotice(change.notice, ""));
     return change.run(core, some);
   };
-  RunInSlices(server.engine(), *std::move(ranges), slice, std::move(reply));
+  RunInSlices(server.engine(), *std::move(ranges), slice, std::move(reply), change.on_full_disk);
 }
 
 template <class Request>
 Result<Change> BeginCancel(Server& server, const Caller& caller, const Request& request) {
   ASSIGN_OR_RETURN(Change change, Begin(server, caller, Verb::kCancel, request));
+  change.on_full_disk = ReserveIfAdministrator(caller);
   change.notice.mutable_cancelling()->set_requestor(caller.user);
   change.run = [author = caller.user, reason = request.reason()](Core& core, auto ranges) {
     return core.Cancel(ranges, author, reason);
@@ -132,9 +143,9 @@ Status CancelJobs(Server& server, const Caller& caller, api::JobCancelRequest re
   result.mutable_cancelled_ids()->Add(ids.begin(), ids.end());
   if (ids.empty()) {
     result.add_cancelled_ids("");
-    ChangeJobSet(server, std::move(change), Then(reply, result));
+    ChangeJobSet(server, change, Then(reply, result));
   } else {
-    ChangeIds(server, std::move(change), std::move(ids), Then(reply, result));
+    ChangeIds(server, change, std::move(ids), Then(reply, result));
   }
   return Ok();
 }
@@ -151,7 +162,7 @@ Status CancelJobSet(Server& server, const Caller& caller, const api::JobSetCance
       return job.state == v1::JOB_STATE_QUEUED ? queued : active;
     };
   }
-  ChangeJobSet(server, std::move(change), Then(reply, Empty()));
+  ChangeJobSet(server, change, Then(reply, Empty()));
   return Ok();
 }
 
@@ -167,7 +178,7 @@ Status PreemptJobs(Server& server, const Caller& caller, const api::JobPreemptRe
   };
   api::PreemptionResult result;
   for (const std::string& id : ids) (*result.mutable_preemption_results())[id];
-  ChangeIds(server, std::move(change), std::move(ids), Then(reply, result));
+  ChangeIds(server, change, std::move(ids), Then(reply, result));
   return Ok();
 }
 
@@ -184,13 +195,13 @@ Status ReprioritizeJobs(Server& server, const Caller& caller,
   auto& results = *response.mutable_reprioritization_results();
   if (ids.empty()) {
     results["all jobs in job set " + change.job_set];
-    ChangeJobSet(server, std::move(change), Then(reply, response));
+    ChangeJobSet(server, change, Then(reply, response));
     return Ok();
   }
   for (const std::string& id : ids) results[id];
   change.notice.mutable_reprioritizing()->set_requestor(caller.user);
   change.notice.mutable_reprioritizing()->set_new_priority(ToArmadaPriority(priority));
-  ChangeIds(server, std::move(change), std::move(ids), Then(reply, response));
+  ChangeIds(server, change, std::move(ids), Then(reply, response));
   return Ok();
 }
 

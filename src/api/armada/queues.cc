@@ -124,7 +124,8 @@ void AddQueues(Server& server, Services& services) {
     service.Allow(Right::kUse, {"GetQueue", "GetQueues"});
   }
   Service service(server, services, "api.QueueService");
-  service.Command<api::QueueCordonRequest, Empty>("CordonQueue", Cordoning(true));
+  service.Command<api::QueueCordonRequest, Empty>("CordonQueue", Cordoning(true),
+                                                  OnFullDisk::kUseReserve);
   service.Command<api::QueueUncordonRequest, Empty>("UncordonQueue", Cordoning(false));
   service.Allow(Right::kCordonQueue, {"CordonQueue", "UncordonQueue"});
 }

@@ -58,8 +58,9 @@ Result<SubmitCommand> Prepare(Server& server, const Caller& caller, api::JobSubm
                                    FormatBytes(kConvertedBytes));
                   return CheckGang(spec, gangs);
                 }));
-  return PrepareSubmit(converted, caller.user,
-                       {.loose_keys = true, .rejects = true, .ulids_name_arrays = true});
+  return PrepareSubmit(
+      converted, caller.user,
+      {.loose_keys = true, .rejects = true, .ulids_name_arrays = true, .shortens_grace = true});
 }
 
 // The core's errors, in Armada's words and codes.

@@ -13,6 +13,7 @@ namespace {
 constexpr const char* kFrameworkRecords = "mesos/f";
 constexpr Duration kHeartbeatInterval = std::chrono::seconds(15);
 constexpr size_t kMostFrameworks = 10'000;
+constexpr size_t kMostFrameworksOfUser = kMostFrameworks / 4;
 constexpr size_t kRemovedKept = 1000;
 
 template <class Record>
@@ -89,6 +90,14 @@ Result<Framework*> Master::Enrol(const Call::Subscribe& subscribe, const Caller&
     info.set_checkpoint(old.info.checkpoint());
   } else if (frameworks_.size() >= kMostFrameworks) {
     return Invalid("there are {} frameworks, which is the limit", kMostFrameworks);
+  } else if (frameworks_.size() >= kMostFrameworksOfUser && !caller.Has(Right::kAdminister) &&
+             std::cmp_greater_equal(std::ranges::count(frameworks_, caller.user,
+                                                       [](const auto& one) -> const std::string& {
+                                                         return one.second.record.owner();
+                                                       }),
+                                    kMostFrameworksOfUser)) {
+    return Invalid("{} has {} frameworks, which is berth's limit for one user; tear some down",
+                   caller.user, kMostFrameworksOfUser);
   }
   RETURN_IF_ERROR(MakeQueues(info, caller));
   if (info.id().value().empty())

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "api/native/calls.h"
+#include "core/bounds.h"
 #include "model/names.h"
 #include "model/queue_rules.h"
 #include "server/permissions.h"
@@ -23,6 +24,7 @@ struct Change {
 };
 
 bool IsLive(const Job& job) { return !HasEnded(job.state); }
+bool IsUnsettled(const Job& job) { return !job.IsSettled(); }
 bool IsRunning(const Job& job) { return job.state == v1::JOB_STATE_ACTIVE && !job.IsLeaving(); }
 
 Status FindJobs(Server& server, const Caller& caller, v1::Selection selection, Change& change) {
@@ -62,15 +64,17 @@ void Run(Server& server, const Caller& caller, const Request& request, Change ch
     status = Within("reason", ValidateText(request.reason()));
   if (status.ok()) status = FindJobs(server, caller, request.selection(), change);
   if (!status.ok()) return change.reply(status);
-  const auto slice = [run = change.run, states = request.selection().states()](
-                         Core& core, std::span<const JobRange> some) {
+  if (request.dry_run()) return change.reply(change.jobs);
+  const auto slice = [run = change.run, states = request.selection().states(),
+                      by_administrator = caller.Has(Right::kAdminister)](
+                         Core& core, std::span<const JobRange> some) -> Result<int64_t> {
+    if (!by_administrator) RETURN_IF_ERROR(CheckMaySplit(core.model(), core.policy(), some));
     return run(core, StillMatching(core.state(), some, [&](const Job& job) {
                  return states.empty() || std::ranges::count(states, job.state) > 0;
                }));
   };
-  if (!request.dry_run())
-    return RunInSlices(server.engine(), std::move(change.ranges), slice, change.reply);
-  change.reply(change.jobs);
+  RunInSlices(server.engine(), std::move(change.ranges), slice, change.reply,
+              change.verb == Verb::kCancel ? ReserveIfAdministrator(caller) : OnFullDisk::kRefuse);
 }
 
 template <class Response>
@@ -87,11 +91,13 @@ Reply<int64_t> WithCount(const Reply<Response>& reply, void (Response::*set)(int
 
 void Cancel(Server& server, const Caller& caller, const v1::CancelRequest& request,
             const Reply<v1::CancelResponse>& reply) {
-  const auto cancel = [author = caller.user, reason = request.reason()](Core& core, auto ranges) {
-    return core.Cancel(ranges, author, reason);
+  const auto cancel = [author = caller.user, reason = request.reason(), force = request.force()](
+                          Core& core, auto ranges) {
+    return force ? core.Kill(ranges, author, reason) : core.Cancel(ranges, author, reason);
   };
   Run(server, caller, request,
-      {Verb::kCancel, IsLive, cancel, WithCount(reply, &v1::CancelResponse::set_cancelled)});
+      {Verb::kCancel, request.force() ? IsUnsettled : IsLive, cancel,
+       WithCount(reply, &v1::CancelResponse::set_cancelled)});
 }
 
 void Preempt(Server& server, const Caller& caller, const v1::PreemptRequest& request,
@@ -127,7 +133,7 @@ void UpdateJob(Server& server, const Caller& caller, const v1::UpdateJobRequest&
   UpdateCommand command{.number = found->job.id().number,
                         .update = request.update(),
                         .author = caller.user,
-                        .may_extend = caller.Has(Right::kAdminister)};
+                        .by_administrator = caller.Has(Right::kAdminister)};
   command.update.DiscardUnknownFields();
   if (!found->whole && found->job.submission->is_array()) command.index = found->job.index;
   server.engine().Run<int64_t>([command](Core& core) { return core.Update(command); },

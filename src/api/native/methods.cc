@@ -127,7 +127,8 @@ void AddNativeApi(Server& server, Services& services) {
   service.Query<v1::ListExecutorsRequest, v1::ListExecutorsResponse>(
       "ListExecutors",
       [&](const auto& /*request*/) { return DescribeExecutors(*server.feed().view()); });
-  service.Command<v1::CordonRequest, v1::Cordon>("SetCordon", Cordoning(&Core::SetCordon));
+  service.Command<v1::CordonRequest, v1::Cordon>("SetCordon", Cordoning(&Core::SetCordon),
+                                                 OnFullDisk::kUseReserve);
   service.Command<v1::CordonRequest, v1::LiftCordonResponse>("LiftCordon",
                                                              Cordoning(&Core::LiftCordon));
 

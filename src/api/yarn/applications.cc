@@ -13,6 +13,7 @@ namespace berth::yarn {
 namespace {
 
 constexpr size_t kMostApplications = 10'000;
+constexpr int64_t kMostApplicationsOfUser = kMostApplications / 4;
 constexpr size_t kSettledKept = 1000;
 constexpr int kUsualAttempts = 2;
 // Also of those that do not count.
@@ -157,6 +158,16 @@ Status Submit(Context& context, wire::Submission submission, const std::string& 
   if (context.applications.size() - context.settled.size() >= kMostApplications)
     return Error(Code::kFailedPrecondition, "{} applications are active, which is the limit",
                  kMostApplications);
+  const auto is_users = [&](const auto& one) {
+    return !one.second.has_ended() && one.second.record.user() == user;
+  };
+  if (std::ssize(context.applications) >= kMostApplicationsOfUser &&
+      std::ranges::count_if(context.applications, is_users) >= kMostApplicationsOfUser) {
+    return Error(Code::kFailedPrecondition,
+                 "{} has {} active applications, which is berth's limit for one user; try again "
+                 "when some have ended",
+                 user, kMostApplicationsOfUser);
+  }
   if (submission.has_reservation()) return Invalid("berth has no reservations of YARN's kind");
   RETURN_IF_ERROR(CheckTexts(submission));
   ASSIGN_OR_RETURN(std::string queue, ResolveQueue(context, submission.queue()));

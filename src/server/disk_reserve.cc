@@ -1,0 +1,28 @@
+#include "server/disk_reserve.h"
+
+#include <algorithm>
+
+#include "base/limits.h"
+
+namespace berth {
+namespace {
+
+constexpr int64_t kLeastReserve = 1 * kMiB;
+constexpr int64_t kEventBytes = 256;  // Without the job's names.
+
+// Even a small commit writes some whole pages. Beyond so many, changes are taken to share commits.
+int64_t RoomForCommits(int64_t changes) { return 16 * kKiB * std::min<int64_t>(changes, 2048); }
+
+}  // namespace
+
+DiskReserve DiskReserve::For(const Model& model) {
+  const Holdings& held = model.holdings();
+  const auto nodes = static_cast<int64_t>(model.state().nodes.size());
+  // A run may yet start, be killed and end.
+  const int64_t of_runs = 3 * model.runs();
+  return {.for_administrator = kLeastReserve + RoomForCommits(held.jobs() + nodes) +
+                               kEventBytes * held.jobs() + held.name_bytes(),
+          .for_agents = kLeastReserve + RoomForCommits(of_runs) + kEventBytes * of_runs};
+}
+
+}  // namespace berth

@@ -1,0 +1,64 @@
+#include "store/journal_room.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace berth {
+namespace {
+
+// Allocating makes the next sync slower, so it is done in steps.
+constexpr int64_t kAllocationStep = 1 * kMiB;
+// The index has one block for about 4,000 pages of the journal.
+constexpr int64_t kIndexBlockBytes = 32 * kKiB;
+constexpr int64_t kJournalBytesPerIndexBlock = 15 * kMiB;
+
+// Whether the disk could hold the file at that size. On ext4 an allocation that fails keeps what it
+// got, and would leave other files nothing.
+bool CouldGrowTo(const Fd& file, int64_t bytes) {
+  struct stat own {};
+  struct statvfs disk {};
+  if (fstat(file.get(), &own) != 0 || fstatvfs(file.get(), &disk) != 0 || disk.f_blocks == 0)
+    return true;
+  const auto free_blocks = geteuid() == 0 ? disk.f_bfree : disk.f_bavail;
+  return std::cmp_less_equal(bytes - own.st_blocks * S_BLKSIZE, free_blocks * disk.f_frsize);
+}
+
+// False only for a lack of room. Any other error is left for the commit to find.
+bool AllocateBlocks(const Fd& file, int64_t from, int64_t to) {
+  if (TEMP_FAILURE_RETRY(fallocate(file.get(), FALLOC_FL_KEEP_SIZE, from, to - from)) == 0)
+    return true;
+  return errno != ENOSPC && errno != EDQUOT;
+}
+
+}  // namespace
+
+Result<JournalRoom> JournalRoom::Open(const std::string& database) {
+  JournalRoom room;
+  ASSIGN_OR_RETURN(room.journal_, OpenFile(database + "-wal", O_WRONLY));
+  ASSIGN_OR_RETURN(room.index_, OpenFile(database + "-shm", O_WRONLY));
+  return room;
+}
+
+bool JournalRoom::AllocateFromEnd(int64_t bytes) {
+  const int64_t size = lseek(journal_.get(), 0, SEEK_END);
+  // SQLite has cut the file short, which freed all blocks beyond its end.
+  if (size < std::exchange(size_, size)) allocated_ = 0;
+  return AllocateFromStart(size + bytes);
+}
+
+bool JournalRoom::AllocateFromStart(int64_t bytes) {
+  if (bytes <= allocated_) return true;
+  const int64_t end = (bytes / kAllocationStep + 1) * kAllocationStep;
+  if (!CouldGrowTo(journal_, end) ||
+      !AllocateBlocks(index_, 0, (end / kJournalBytesPerIndexBlock + 1) * kIndexBlockBytes) ||
+      !AllocateBlocks(journal_, allocated_, end))
+    return false;
+  allocated_ = end;
+  return true;
+}
+
+}  // namespace berth
