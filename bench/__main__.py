@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bench import (
     of_armada,
+    of_baseline,
     of_core,
     of_failover,
     of_kubernetes,
@@ -42,6 +43,7 @@ MEASURES = {
     "rounds": of_core.rounds,
     "packing": of_traces.packing,
     "backfill": of_traces.backfill,
+    "baseline": of_baseline.side_by_side,
     "soak": of_scale.soak,
 }
 WITH_PEERS = {"throughput": of_peers.side_by_side, "armada": of_armada.side_by_side}
@@ -71,6 +73,7 @@ def main() -> int:
     parser.add_argument("--armada-simulator", type=Path, help="a build of Armada's cmd/simulator")
     parser.add_argument("--hyperqueue", type=Path, help="the program hq")
     parser.add_argument("--nomad", type=Path, help="the program nomad")
+    parser.add_argument("--baseline", type=Path, help="another build of berth")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")

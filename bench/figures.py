@@ -14,6 +14,7 @@ class Settings:
     armada_simulator: Path | None
     hyperqueue: Path | None
     nomad: Path | None
+    baseline: Path | None
 
 
 class NotGivenError(RuntimeError):

@@ -45,18 +45,21 @@ def require_cgroups(server: Server) -> None:
     require(not why_not, f"this measure needs cgroups, as root has them: {why_not}")
 
 
-def latency(settings: Settings) -> Iterator[Figure]:
+def time_to_start_ms(server: Server) -> float:
     request = submit_request([[str(BUILD / "bench" / "bench_clock")]])
-    samples = []
+    sent = time.time_ns()
+    (job,) = server.call("Submit", request, api_pb2.SubmitResponse).jobs
+    time.sleep(0.15)  # Keeps out of the job's way, and lets the server fall idle again.
+    started = int(server.command("logs", "--follow", job.id))
+    time.sleep(0.02)
+    return (started - sent) / 1e6
+
+
+def latency(settings: Settings) -> Iterator[Figure]:
     with serving() as server:
         require_cgroups(server)
         server.status()
-        for _ in range(20 * settings.rounds):
-            sent = time.time_ns()
-            (job,) = server.call("Submit", request, api_pb2.SubmitResponse).jobs
-            time.sleep(0.15)  # Keeps out of the job's way, and lets the server fall idle again.
-            samples.append((int(server.command("logs", "--follow", job.id)) - sent) / 1e6)
-            time.sleep(0.02)
+        samples = [time_to_start_ms(server) for _ in range(20 * settings.rounds)]
     yield Figure("Submit to process started", samples, "ms", at_most=3)
 
 

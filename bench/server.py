@@ -41,7 +41,10 @@ def memory_of(pid: int, field: str, file: str = "status") -> int:
 
 
 class Server:
-    def __init__(self, state: Path, flags: tuple[str, ...], cleanup: ExitStack) -> None:
+    def __init__(
+        self, state: Path, flags: tuple[str, ...], cleanup: ExitStack, program: str = BERTH
+    ) -> None:
+        self._program = program
         self._state = state
         self._flags = flags
         self._cleanup = cleanup
@@ -54,7 +57,7 @@ class Server:
     def spawn(self, *arguments: str, quiet: bool = False) -> subprocess.Popen[bytes]:
         sink = subprocess.DEVNULL if quiet else None
         process = subprocess.Popen(
-            [BERTH, *arguments], env=self._env, stdout=sink or subprocess.PIPE, stderr=sink
+            [self._program, *arguments], env=self._env, stdout=sink or subprocess.PIPE, stderr=sink
         )
         self._cleanup.callback(process.communicate)
         self._cleanup.callback(process.kill)
@@ -78,7 +81,9 @@ class Server:
         self._process.wait()
 
     def command(self, *arguments: str) -> str:
-        return subprocess.check_output([BERTH, *arguments], env=self._env, text=True).strip()
+        return subprocess.check_output(
+            [self._program, *arguments], env=self._env, text=True
+        ).strip()
 
     def call(
         self, method: str, request: bytes, response: type[Response], token: str = ""
@@ -127,7 +132,10 @@ class Server:
         own = sum(
             memory_of(keeper, f"Private_{kind}", "smaps_rollup") for kind in ("Clean", "Dirty")
         )
+        # Its guard is a fork, which has little of its own.
+        guards = subprocess.check_output(["pgrep", "--parent", str(keeper)]).split()
         server = self.memory("VmRSS")
+        server += sum(memory_of(int(pid), "Private_Dirty", "smaps_rollup") for pid in guards)
         return server + own, server + memory_of(keeper, "VmRSS")
 
     def cpu_seconds(self) -> float:
@@ -150,6 +158,6 @@ def scratch_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def serving(*flags: str) -> Iterator[Server]:
+def serving(*flags: str, program: str = BERTH) -> Iterator[Server]:
     with scratch_folder() as state, ExitStack() as cleanup:
-        yield Server(state, flags, cleanup)
+        yield Server(state, flags, cleanup, program)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from armada_rest import CATEGORIES, HOST, Rest
 from harness import BERTH, Cluster, Gate
+from lab import Lab
 from mesos_client import Master
 from namespaces import MountNamespace
 from yarn_client import Yarn
@@ -131,3 +132,10 @@ def small_disk(mounts, cluster):
     """Puts the state folder on a real file system of 16 MiB."""
     mounts.mount_tmpfs(cluster.state, "16m")
     return cluster
+
+
+@pytest.fixture
+def lab(_root, cluster):
+    """With nothing started yet."""
+    with closing(Lab(cluster)) as lab:
+        yield lab

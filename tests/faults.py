@@ -1,7 +1,8 @@
-"""Kills, pauses and cuts off real servers, agents and PostgreSQL under load, and then checks what
-the clients saw. It needs root, and stays within network namespaces of its own."""
+"""Kills, pauses and cuts off real servers, agents and PostgreSQL under load and beside a careless
+user, and then checks what the clients saw. It needs root, and stays in namespaces of its own."""
 
 import argparse
+import itertools
 import json
 import os
 import random
@@ -9,18 +10,22 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from fault_users import Careful, Careless, Worker, submit
 from harness import Cluster, until
+from namespaces import HungMount
 
 from tools.local_postgres import Postgres
 
 ENDS = {"succeeded", "failed", "cancelled", "preempted", "rejected"}
 PATIENCE = 120
+NODE_GRACE = 4
+# Long enough for the server to notice that an agent is silent, and then to give its node up.
+LONG_OUTAGE = NODE_GRACE + 6
 
 
 def ip(words, prefix=()):
@@ -94,6 +99,7 @@ class Site:
             "serve",
             "--no-agent",
             "--lease=1s",
+            f"--node-grace={NODE_GRACE}s",
             "--host=0.0.0.0",
             "--database",
             self.database.url,
@@ -118,6 +124,7 @@ class Site:
         }
         self.await_leader()
         join = ["agent", "--server", servers, "--token", self.client.mint("--agent"), "--cpus=8"]
+        join += ["--output-budget=64M"]
         self.agents = [
             daemon(f"agent{at}", machine, [*join, f"--name=node{at}"])
             for at, machine in enumerate(machines[4:])
@@ -138,7 +145,7 @@ class Site:
                 each.start()
 
 
-class Load:
+class Load(Worker):
     """Submits, and now and then cancels, through the command line."""
 
     def __init__(self, client, seed):
@@ -146,31 +153,31 @@ class Load:
         self.trace = client.folder / "trace"
         self.trace.touch()
         self.acknowledged, self.cancelled = [], set()
-        self._enough = threading.Event()
-        self._thread = threading.Thread(target=self._work, daemon=True)
-        self._thread.start()
+        super().__init__(pause=0.02)
 
-    def _work(self):
-        while not self._enough.wait(0.02):
-            length, code = self._random.choice([0, 0, 0.1, 2]), self._random.choice([0, 0, 0, 3])
-            script = f"echo $BERTH_JOB_ID.$BERTH_RUN >> {self.trace}; sleep {length}; exit {code}"
-            flags = ["--set=load", f"--key={len(self.acknowledged)}", "--cpus=0.1", "--memory=16M"]
-            # With its key it can be repeated when its outcome is unknown.
-            while (
-                done := self.client.run("submit", *flags, "--", "sh", "-c", script, code=None)
-            ).returncode:
-                time.sleep(0.05)
-            job = done.stdout.strip()
-            self.acknowledged.append(job)
-            if self._random.random() < 0.1:
-                answer = self.client.run("cancel", "--json", job, code=None).stdout
-                if answer and json.loads(answer)["cancelled"]:
-                    self.cancelled.add(job)
+    def step(self):
+        length, code = self._random.choice([0, 0, 0.1, 2]), self._random.choice([0, 0, 0, 3])
+        script = f"echo $BERTH_JOB_ID.$BERTH_RUN >> {self.trace}; sleep {length}; exit {code}"
+        flags = ["--set=load", "--cpus=0.1", "--memory=16M", "--", "sh", "-c", script]
+        job = submit(self.client, len(self.acknowledged), *flags)
+        self.acknowledged.append(job)
+        if self._random.random() < 0.1:
+            answer = self.client.run("cancel", "--json", job, code=None).stdout
+            if answer and json.loads(answer)["cancelled"]:
+                self.cancelled.add(job)
 
-    def stop(self):
-        self._enough.set()
-        self._thread.join(PATIENCE)
-        assert not self._thread.is_alive(), "a submission never got through"
+
+def lose_a_node(site, chance, counts):
+    """Cuts off the agent with the most runs, for so long that their jobs start on the other."""
+    nodes = until(
+        lambda: site.client.run("nodes", "--json", code=None).stdout, "a leader", PATIENCE
+    )
+    busiest = max(json.loads(nodes)["nodes"], key=lambda node: node["runs"])
+    machine = site.agents[int(busiest["node"]["name"].removeprefix("node"))].machine
+    counts["node lost"] += 1
+    machine.cut_off()
+    time.sleep(LONG_OUTAGE + chance.random())
+    machine.connect()
 
 
 def strike(site, chance, counts):
@@ -236,13 +243,16 @@ def check(acknowledged, cancelled, executions, history, watches):
 
 
 FAULTS = ("lost", "stored twice", "cancels undone", "runs started twice", "watches with a gap")
+HARMS = ("careful jobs that failed", "careful jobs that were late", "jobs on two hosts at once")
 
 
-def run(folder, seed, seconds):
+def run(folder, hung_folder, seed, seconds):
     chance, faults = random.Random(seed), Counter()
     with ExitStack() as stack:
         site = Site(folder, stack)
         client, load = site.client, Load(site.client, seed)
+        stack.enter_context(closing(HungMount(hung_folder, prefix=())))
+        careful, careless = Careful(client, seed), Careless(client, hung_folder)
         watch = ("watch", "--json", "--set=load")
         files = [folder / f"watch{at}" for at in range(2)]
         for file in files:
@@ -251,9 +261,10 @@ def run(folder, seed, seconds):
             )
         until(lambda: all(file.read_text() for file in files))
         end = time.monotonic() + seconds
-        while time.monotonic() < end:
-            strike(site, chance, faults)
-        load.stop()
+        for turn in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
+            (lose_a_node if turn % 8 == 3 else strike)(site, chance, faults)
+        for worker in (load, careful, careless):
+            worker.stop(PATIENCE)
         until(
             lambda: (status := site.await_leader())["queued"] + status["runs"] == 0,
             "all jobs to end",
@@ -283,7 +294,9 @@ def run(folder, seed, seconds):
             "seed": seed,
             "faults": dict(sorted(faults.items())),
             "epochs": site.await_leader()["epoch"],
+            "mistakes": dict(careless.counts),
             **counts,
+            **careful.check(),
         }
 
 
@@ -295,11 +308,20 @@ def main():
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     flags = parser.parse_args()
     if not flags.inside:
-        os.execvp("unshare", ["unshare", "--net", sys.executable, *sys.argv, "--inside"])
-    with tempfile.TemporaryDirectory(prefix="berth-faults-") as folder:
-        report = run((flags.keep or Path(folder)).resolve(), flags.seed, flags.seconds)
+        own = ["unshare", "--net", "--mount", "--propagation=private"]
+        os.execvp("unshare", [*own, sys.executable, *sys.argv, "--inside"])
+    with tempfile.TemporaryDirectory(prefix="berth-faults-") as temporary:
+        top = Path(temporary)
+        (top / "site").mkdir()
+        folder = (flags.keep or top / "site").resolve()
+        for each in (top, folder):
+            each.chmod(0o755)
+        try:
+            report = run(folder, top / "hung", flags.seed, flags.seconds)
+        finally:
+            subprocess.run(["umount", "--lazy", "--quiet", top / "hung"], check=False)
     print(json.dumps(report, indent=2))
-    return any(report[name] for name in FAULTS)
+    return any(report[name] for name in FAULTS + HARMS)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,27 @@
 """Mounts that only a test's own processes can see."""
 
+import os
 import subprocess
 from pathlib import Path
+
+
+class HungMount:
+    """A FUSE file system that never answers. Closing it makes all who wait for it fail.
+
+    Whatever looks at it hangs, so `prefix` must enter a mount namespace of the test's own, unless
+    the caller is in one.
+    """
+
+    def __init__(self, path, prefix):
+        path.mkdir(exist_ok=True)
+        self.path = path
+        self._device = os.open("/dev/fuse", os.O_RDWR)
+        options = f"fd={self._device},rootmode=40000,user_id=0,group_id=0,allow_other"
+        command = ["mount", "--internal-only", "--no-canonicalize", "-t", "fuse", "-o", options]
+        subprocess.run([*prefix, *command, "hung", path], pass_fds=[self._device], check=True)
+
+    def close(self):
+        os.close(self._device)
 
 
 class MountNamespace:

@@ -1,4 +1,4 @@
-"""Drains, failing nodes and health checks."""
+"""Drains and health checks."""
 
 from harness import ROOT, until
 
@@ -48,24 +48,6 @@ def test_a_deadline_outlives_a_restart(served, gate):
     served.kill_server()
     served.serve("--name", "here")
     until(lambda: served.show(job)["state"] == "queued")
-
-
-def test_a_node_where_jobs_keep_failing_is_taken_out_and_tried_again(cluster):
-    cluster.serve("--name", "good", "--node-failures", "3", "--node-rest", "2s")
-    cluster.agent("bad")
-
-    def run_on(node, command):
-        cluster.run("run", "--select", f"berth/node={node}", "--", command, code=None)
-
-    for _ in range(3):
-        run_on("bad", "false")
-    assert cordon_of(cluster, "bad") is None, "nothing shows that another node does better"
-    run_on("good", "true")
-    for _ in range(3):
-        run_on("bad", "false")
-    assert "6 jobs in a row failed there" in cordon_of(cluster, "bad")["reason"]
-    run_on("bad", "true")
-    assert cordon_of(cluster, "bad") is None
 
 
 def test_a_node_takes_no_job_while_its_health_check_fails(cluster, gate):

@@ -49,7 +49,8 @@ def test_the_callers_environment_is_captured_and_the_agents_is_not(cluster):
     cluster.serve("--cpus", "4", env={"AGENTS_OWN": "x"})
     mine = {"CONDA": "a\nb", "TMPDIR": "/x", "RANK": "3", "CUDA_VISIBLE_DEVICES": "0"}
     seen = environment(cluster, "--cpus", "1.5", "--set", "s", "--env", "A=1", env=mine)
-    assert {"AGENTS_OWN", "TMPDIR", "RANK", "BERTH_STATE", "BERTH_ARRAY_INDEX"}.isdisjoint(seen)
+    assert {"AGENTS_OWN", "RANK", "BERTH_STATE", "BERTH_ARRAY_INDEX"}.isdisjoint(seen)
+    assert seen["TMPDIR"] != "/x"
     wanted = {
         "CONDA": "a\nb",
         "A": "1",

@@ -7,18 +7,19 @@ from bench.server import BERTH, Server
 
 class Berth(Contender):
     name = "berth"
+    program = BERTH
 
     def start(self) -> None:
-        server = Server(self.folder, ("--cpus", str(self.cpus)), self.cleanup)
+        server = Server(self.folder, ("--cpus", str(self.cpus)), self.cleanup, self.program)
         self.env["BERTH_STATE"] = str(self.folder)
         require_cgroups(server)
 
     def run_many(self) -> None:
-        array = self.command(BERTH, "submit", f"--array=1-{self.jobs}", "--", "/bin/true")
-        self.command(BERTH, "wait", array.strip())
+        array = self.command(self.program, "submit", f"--array=1-{self.jobs}", "--", "/bin/true")
+        self.command(self.program, "wait", array.strip())
 
     def run_one(self) -> None:
-        self.command(BERTH, "run", "--", "true")
+        self.command(self.program, "run", "--", "true")
 
 
 class Xargs(Contender):

@@ -6,6 +6,7 @@
 #include "base/logging.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "model/faults.h"
 
 namespace berth {
 namespace {
@@ -14,6 +15,7 @@ constexpr Duration kFirstPause = std::chrono::milliseconds(20);
 constexpr size_t kMostLogged = 100;
 // With the largest output tails, a message stays far below the limit on requests.
 constexpr int kReportsPerMessage = 1000;
+constexpr Duration kRepeatInterval = std::chrono::seconds(5);
 
 bool IsRefusal(const Status& status) {
   switch (status.code()) {
@@ -32,13 +34,16 @@ Agent::Agent(Parts parts)
     : dial_(std::move(parts.dial)),
       longest_pause_(parts.longest_pause),
       on_fatal_(std::move(parts.on_fatal)),
+      servers_(std::move(parts.servers)),
       identity_(std::move(parts.identity)),
+      lease_(identity_.folder(), std::move(parts.server_folder)),
       launcher_(std::move(parts.launcher)),
       reads_(*launcher_, [this](RunId run) { return IsOver(run); }) {
   if (!parts.health.command.empty())
     health_.emplace(std::move(parts.health), std::bind_front(&Agent::OnHealth, this));
   launcher_->Start(*this);
   if (!identity_.cluster_id().empty()) launcher_->Join(identity_.cluster_id());
+  if (launcher_->PausesRuns()) lease_tender_.emplace("berth-lease", [this] { return TendLease(); });
   thread_ = std::thread([this] { Loop(); });
 }
 
@@ -50,6 +55,7 @@ Agent::~Agent() {
     Disconnect();
   }
   thread_.join();
+  lease_tender_.reset();
   reads_.Stop();
   launcher_.reset();
 }
@@ -100,9 +106,12 @@ agent::Hello Agent::MakeHello() {
   }
   untold_.clear();
   hello.mutable_nodes()->Add(nodes_.begin(), nodes_.end());
+  told_unavailable_ = WhyUnavailable();
   for (v1::NodeSpec& node : *hello.mutable_nodes()) {
-    if (!unhealthy_.empty()) node.set_unavailable(unhealthy_);
+    if (!told_unavailable_.empty()) node.set_unavailable(told_unavailable_);
   }
+  hello.set_wants_lease(launcher_->PausesRuns());
+  lease_.NoteQuestion();
   for (const auto& [run, report] : held_) *hello.add_runs() = report.id();
   return hello;
 }
@@ -113,6 +122,12 @@ void Agent::Receive(const std::shared_ptr<Link>& link, agent::ServerMessage mess
     if (link != link_) return;
     if (message.has_welcome()) Welcome(message.welcome());
     if (!welcomed_) return;
+    if (message.has_lease() && lease_tender_) {
+      const Duration interval = lease_.interval();
+      launcher_->Renew(lease_.NoteAnswer(message.lease(), !message.has_welcome()));
+      if (lease_.interval() != interval || lease_.IsRenewalDue()) lease_tender_->Wake();
+    }
+    if (message.goodbye()) lease_.NoteGoodbye();
     for (const agent::Launch& launch : message.orders().launches()) {
       *held_[FromMessage(launch.id())].mutable_id() = launch.id();
     }
@@ -138,9 +153,45 @@ void Agent::Welcome(const agent::Welcome& welcome) {
   logged_.clear();
   welcomed_ = true;
   changed_.notify_all();
+  lease_.NoteWelcome();
+  SendAvailability();
   SendNodeChanges();
   std::vector<agent::Report> reports;
   for (const auto& [run, report] : held_) reports.push_back(report);
+  SendReports(std::move(reports));
+}
+
+Duration Agent::TendLease() {
+  std::unique_lock lock(mutex_);
+  if (welcomed_) {
+    RepeatFailedStarts();
+    if (lease_.IsRenewalDue()) {
+      lease_.NoteQuestion();
+      agent::AgentMessage message;
+      message.set_renews_lease(true);
+      link_->Send(std::move(message));
+    }
+  } else if (servers_ && (lease_.has_goodbye() || servers_->folder())) {
+    const Duration time = TimeSinceBoot();
+    const bool has_goodbye = lease_.has_goodbye();
+    lock.unlock();
+    const bool is_stopped = (servers_->folder() && IsServerStopped(*servers_->folder())) ||
+                            (has_goodbye && RefusesConnections(*servers_));
+    lock.lock();
+    if (is_stopped && !welcomed_ && lease_.is_known()) launcher_->Renew(lease_.From(time));
+  }
+  return std::min(lease_.interval(), kRepeatInterval);
+}
+
+// The server holds these back while it asks other nodes, and forgets them if its policy is
+// reloaded.
+void Agent::RepeatFailedStarts() {
+  if (SteadyNow() < repeat_at_) return;
+  repeat_at_ = SteadyNow() + kRepeatInterval;
+  std::vector<agent::Report> reports;
+  for (const auto& [run, report] : held_) {
+    if (FaultOf(report.end()) == Fault::kMissing) reports.push_back(report);
+  }
   SendReports(std::move(reports));
 }
 
@@ -223,11 +274,39 @@ void Agent::OnAnswer(agent::OutputChunk answer) {
   if (welcomed_) reads_.Deliver(std::move(answer), link_);
 }
 
-// The next hello tells the server.
+void Agent::OnProbed(const agent::ProbeResult& result) {
+  agent::AgentMessage message;
+  *message.add_probe_results() = result;
+  const std::lock_guard lock(mutex_);
+  if (welcomed_) link_->Send(std::move(message));
+}
+
 void Agent::OnHealth(const std::string& fault) {
   const std::lock_guard lock(mutex_);
   unhealthy_ = fault;
-  Disconnect();
+  if (welcomed_) SendAvailability();
+}
+
+void Agent::OnUnavailable(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(unavailable_, reason) == reason) return;
+  if (reason.empty()) {
+    LogInfo("the node takes jobs again");
+  } else {
+    LogWarning("the node takes no job: {}", reason);
+  }
+  if (welcomed_) SendAvailability();
+}
+
+const std::string& Agent::WhyUnavailable() const {
+  return unavailable_.empty() ? unhealthy_ : unavailable_;
+}
+
+void Agent::SendAvailability() {
+  if (told_unavailable_ == WhyUnavailable()) return;
+  agent::AgentMessage message;
+  message.set_unavailable(told_unavailable_ = WhyUnavailable());
+  link_->Send(std::move(message));
 }
 
 bool Agent::IsOver(RunId run) {

@@ -10,6 +10,7 @@
 #include <set>
 #include <thread>
 
+#include "agent/agent_lease.h"
 #include "agent/health_check.h"
 #include "agent/identity.h"
 #include "agent/launcher.h"
@@ -28,6 +29,10 @@ class Agent final : private Launcher::Listener {
     Dial dial;
     Duration longest_pause = std::chrono::seconds(2);  // Between two attempts to connect.
     HealthCheck::Settings health;
+    // Only for the agent inside a server whose store is in that folder.
+    std::string server_folder;
+    // For any other that can tell whether its servers have stopped.
+    std::optional<Endpoint> servers;
     // Called once, from the agent's thread, if trying again cannot help.
     std::function<void(const Status&)> on_fatal;
   };
@@ -42,6 +47,8 @@ class Agent final : private Launcher::Listener {
   void OnReady(Launcher::Inventory inventory) override;
   void OnBroken(const Status& cause) override;
   void OnNodes(std::vector<agent::NodeChange> changes) override;
+  void OnUnavailable(const std::string& reason) override;
+  void OnProbed(const agent::ProbeResult& result) override;
   void OnReports(std::vector<agent::Report> reports) override;
   void OnMeasured(agent::Measurements measurements) override;
   void OnOutput(RunId run) override { reads_.Resume(run); }
@@ -51,10 +58,14 @@ class Agent final : private Launcher::Listener {
   void Loop();
   void Receive(const std::shared_ptr<Link>& link, agent::ServerMessage message);
   bool IsOver(RunId run);
+  Duration TendLease();
 
   // These need `mutex_`.
   agent::Hello MakeHello();
   void SendNodeChanges();
+  const std::string& WhyUnavailable() const;
+  void SendAvailability();
+  void RepeatFailedStarts();
   void Welcome(const agent::Welcome& welcome);
   void SendReports(std::vector<agent::Report> reports);
   void Disconnect();
@@ -63,14 +74,19 @@ class Agent final : private Launcher::Listener {
   Dial dial_;
   Duration longest_pause_;
   std::function<void(const Status&)> on_fatal_;
+  std::optional<Endpoint> servers_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   AgentIdentity identity_;
+  AgentLease lease_;
   std::optional<std::string> journal_id_;  // Set while the launcher is ready.
   std::string why_not_ready_ = "its agent is starting";
   std::vector<v1::NodeSpec> nodes_;
-  std::string unhealthy_;
+  std::string unhealthy_;    // By the operator's check,
+  std::string unavailable_;  // and by the launcher.
+  std::string told_unavailable_;
+  SteadyTime repeat_at_;
   std::vector<agent::NodeChange> untold_;  // Since the hello. They are in `nodes_` too.
   absl::flat_hash_map<RunId, agent::Report> held_;
   std::shared_ptr<Link> link_;
@@ -83,6 +99,7 @@ class Agent final : private Launcher::Listener {
   std::unique_ptr<Launcher> launcher_;
   OutputReads reads_;
   std::optional<HealthCheck> health_;
+  std::optional<Background> lease_tender_;
   std::thread thread_;
 };
 

@@ -14,6 +14,7 @@ class AgentIdentity {
   // Makes the folder and a new identity if there is none.
   static Result<AgentIdentity> Claim(const Path& folder);
 
+  Path folder() const { return file_.parent_path(); }
   // Empty until it has been welcomed once.
   const std::string& cluster_id() const { return cluster_id_; }
 

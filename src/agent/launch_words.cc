@@ -7,18 +7,14 @@
 #include "pod/armada_job.h"
 
 namespace berth {
-namespace {
 
-// As the kernel reads it: a program, and the rest of the line as one argument.
-std::vector<std::string> Interpreter(std::string_view script) {
+std::vector<std::string> InterpreterOf(std::string_view script) {
   const std::string_view line = Trim(SplitOnce(script.substr(2), '\n').before);
   const size_t space = std::min(line.find_first_of(" \t"), line.size());
   std::vector<std::string> words = {std::string(line.substr(0, space))};
   if (space < line.size()) words.emplace_back(Trim(line.substr(space)));
   return words;
 }
-
-}  // namespace
 
 NodeLabels AllLabelsOf(const v1::NodeSpec& node) {
   NodeLabels labels = node.labels();
@@ -76,7 +72,7 @@ std::vector<std::string> CommandOf(const agent::Launch& launch, const v1::Proces
   std::vector<std::string> command;
   auto words = process.command().begin();
   if (!process.script().empty()) {
-    command = Interpreter(process.script());
+    command = InterpreterOf(process.script());
     command.push_back(script_file);
     ++words;
   }

@@ -30,6 +30,9 @@ std::vector<uint32_t> GpusOf(const agent::Launch& launch);
 // With its placeholders filled in.
 std::string Fill(const std::string& text, const agent::Launch& launch);
 
+// Its "#!" line as the kernel reads it: a program, and the rest as one argument.
+std::vector<std::string> InterpreterOf(std::string_view script);
+
 // A script is passed to its interpreter as `script_file`, so that may be on a file system where
 // nothing can be executed.
 std::vector<std::string> CommandOf(const agent::Launch& launch, const v1::Process& process,

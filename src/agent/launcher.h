@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "berth/agent/keeper.pb.h"
 #include "model/agent_protocol.h"
 
 namespace berth {
@@ -29,6 +30,9 @@ class Launcher {
     virtual void OnBroken(const Status& cause) = 0;
     // Only from the launcher of a whole executor, while it is ready.
     virtual void OnNodes(std::vector<agent::NodeChange> changes) = 0;
+    // Why its nodes can start no run for now; empty once they can again.
+    virtual void OnUnavailable(const std::string& reason) = 0;
+    virtual void OnProbed(const agent::ProbeResult& result) = 0;
     virtual void OnReports(std::vector<agent::Report> reports) = 0;
     virtual void OnMeasured(agent::Measurements measurements) = 0;
     virtual void OnOutput(RunId run) = 0;
@@ -48,6 +52,11 @@ class Launcher {
   // Never blocks. A launch of a run that it holds does nothing; every other launch is answered, in
   // the end, by a report with an end. It holds a run until that is acknowledged.
   virtual void Execute(agent::Orders orders) = 0;
+
+  // Whether it pauses its runs when their lease ends. Only then does it get leases and probes.
+  virtual bool PausesRuns() const { return false; }
+  // Never blocks.
+  virtual void Renew(const agent::KeeperLease& /*lease*/) {}
 
   // What there is now; `wait` is not looked at. May block on a disk.
   virtual agent::OutputChunk ReadOutput(const agent::ReadOutput& request) = 0;

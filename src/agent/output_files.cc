@@ -82,6 +82,10 @@ class Marks {
   int64_t bytes_ = 0;
 };
 
+void RemoveStream(const Path& file) {
+  for (const Path& part : {file, GapsFile(file), TimesFile(file)}) unlink(part.c_str());
+}
+
 }  // namespace
 
 Path OutputFile(const Path& folder, RunId run, Stream stream) {
@@ -172,6 +176,37 @@ bool OutputWriter::SaveGaps() {
   return gaps_saved_;
 }
 
+int64_t KeepWithin(int64_t limit, OutputWriter& first, OutputWriter* second) {
+  for (int64_t before = INT64_MAX;;) {
+    const int64_t kept = first.kept() + (second != nullptr ? second->kept() : 0);
+    if (kept <= limit || std::exchange(before, kept) == kept) return kept;
+    // The larger stream has over half of the limit, so a head of a quarter leaves it a tail. At
+    // least a sixteenth goes, so that not every write has to make room.
+    OutputWriter& larger = second != nullptr && second->kept() > first.kept() ? *second : first;
+    larger.Drop(limit / 4, std::max(limit / 16, std::min(kept - limit, larger.kept() - limit / 2)));
+  }
+}
+
+int64_t ShrinkOutput(const Path& folder, RunId run, int64_t limit) {
+  const auto resume = [&](Stream stream) {
+    const Path file = OutputFile(folder, run, stream);
+    std::error_code missing;
+    const auto size = static_cast<int64_t>(std::filesystem::file_size(file, missing));
+    const std::vector<Gap> gaps = ReadGaps(file);
+    OutputWriter writer(file);
+    if (!missing) writer.ResumeAt(std::max(size, gaps.empty() ? 0 : gaps.back().to));
+    return writer;
+  };
+  OutputWriter out = resume(Stream::kStdout);
+  OutputWriter err = resume(Stream::kStderr);
+  return KeepWithin(limit, out, &err);
+}
+
+void RemoveOutput(const Path& folder, RunId run) {
+  for (const Stream stream : {Stream::kStdout, Stream::kStderr})
+    RemoveStream(OutputFile(folder, run, stream));
+}
+
 Result<OutputPiece> ReadOutputFile(const Path& file, int64_t offset) {
   ASSIGN_OR_RETURN(const auto opened, OpenWithSize(file));
   const auto& [fd, size] = opened;
@@ -182,7 +217,8 @@ Result<OutputPiece> ReadOutputFile(const Path& file, int64_t offset) {
     if (gap.to <= offset) continue;
     if (gap.from <= offset) {
       return OutputPiece{
-          fmt::format("\n[berth: {} of output not kept]\n", FormatBytes(gap.to - offset)), gap.to};
+          fmt::format("\n[berth: {} of output not kept]\n", FormatBytes(gap.to - offset)), gap.to,
+          gap.to - offset};
     }
     data.resize(std::min(std::ssize(data), gap.from - offset));
     break;
@@ -256,6 +292,7 @@ agent::OutputChunk ReadRunOutput(const Path& folder, const agent::ReadOutput& re
     chunk.set_error(ToValidUtf8(MessageOf(out.ok() ? err.status() : out.status())));
     return chunk;
   }
+  chunk.set_missing_bytes(out->missing + err->missing);
   chunk.set_stdout_data(std::move(out->data));
   chunk.set_stderr_data(std::move(err->data));
   chunk.mutable_position()->set_stdout_offset(out->next);
@@ -277,9 +314,7 @@ void SweepOutput(const Path& folder, Time before) {
         continue;
       const auto fd = OpenFile(file, O_RDONLY);
       if (!fd.ok() || flock(fd->get(), LOCK_EX | LOCK_NB) != 0) continue;
-      unlink(file.c_str());
-      unlink(GapsFile(file).c_str());
-      unlink(TimesFile(file).c_str());
+      RemoveStream(file);
     }
     rmdir(group.c_str());  // Only if it is empty.
   }

@@ -19,6 +19,7 @@ namespace berth {
 
 struct OutputLimits {
   int64_t bytes_per_run = 1 * kGiB;
+  int64_t budget_bytes = 0;  // For all runs. 0 means a quarter of the file system.
   Duration age = std::chrono::hours(30 * 24);
 
   Duration SweepInterval() const {
@@ -80,9 +81,17 @@ class OutputWriter {
   bool can_free_ = true;
 };
 
+// Drops the middle of the larger stream until both keep no more than `limit` together. Returns what
+// they keep. A run with one stream has no `second`.
+int64_t KeepWithin(int64_t limit, OutputWriter& first, OutputWriter* second = nullptr);
+// The same for a run that has no writer.
+int64_t ShrinkOutput(const Path& folder, RunId run, int64_t limit);
+void RemoveOutput(const Path& folder, RunId run);
+
 struct OutputPiece {
-  std::string data;  // For a gap, a line that says how much is missing.
-  int64_t next = 0;  // Where to go on.
+  std::string data;     // For a gap, a line that says how much is missing.
+  int64_t next = 0;     // Where to go on.
+  int64_t missing = 0;  // The size of that gap.
 };
 
 // Up to 1 MiB from `offset` on; nothing at the end, or if there is no file. Safe beside a writer.

@@ -76,6 +76,7 @@ class AgentCommand final : public Command {
         on_kubernetes_ ? node_.Prepare(state, kubernetes_)
                        : node_.Prepare(state, simulated_ > 0 ? "simulated" : "hosts", simulated_));
     parts.dial = DialOverGrpc(server);
+    parts.servers = server;
     if (server.size() > 1) parts.longest_pause = kPauseAmongServers;
     parts.on_fatal = [&](const Status& status) { stop.Raise(status); };
     LogInfo("offering {}{} to {}", simulated_ > 0 ? Plural(simulated_, "node") + " like " : "",
@@ -107,9 +108,10 @@ class AgentCommand final : public Command {
 
   Status CheckKinds(const Flags& flags) {
     if (on_kubernetes_) {
-      for (const char* name : {"simulate", "name", "cpus", "memory", "gpus", "resource", "ports",
-                               "reserve", "machine", "images", "advertise", "health-check",
-                               "health-interval", "shared-account", "keeper-unit"}) {
+      for (const char* name :
+           {"simulate", "name", "cpus", "memory", "gpus", "resource", "ports", "reserve", "machine",
+            "images", "advertise", "health-check", "health-interval", "shared-account",
+            "keeper-unit", "max-processes", "tmp-dir"}) {
         if (flags.Has(name))
           return Misuse(fmt::format(
               "--{} cannot go with --kubernetes, whose nodes describe themselves", name));

@@ -58,34 +58,39 @@ class LineWriter {
 
 }  // namespace
 
-Status CopyOutput(Client& client, v1::LogsRequest request, const std::string& prefix) {
+Result<int64_t> CopyOutput(Client& client, v1::LogsRequest request, const std::string& prefix) {
   LineWriter out(stdout, prefix);
   LineWriter err(stderr, prefix);
+  int64_t missing = 0;
   const auto attempt = [&] {
     return client.Logs(v1::LogsRequest(request), [&](const v1::LogsResponse& response) {
       out.Write(response.stdout_data());
       err.Write(response.stderr_data());
+      missing += response.missing_bytes();
       request.set_run(response.run());
       request.clear_tail_lines();
       *request.mutable_position() = response.position();
     });
   };
-  return request.follow() ? Persist(client, attempt) : attempt();
+  RETURN_IF_ERROR(request.follow() ? Persist(client, attempt) : attempt());
+  return missing;
 }
 
-Result<v1::Job> FollowJob(Client& client, v1::LogsRequest request, const std::string& prefix) {
+Result<FollowedJob> FollowJob(Client& client, v1::LogsRequest request, const std::string& prefix) {
   request.set_follow(true);
   v1::GetJobRequest lookup;
   lookup.set_id(request.id());
   for (;; request.set_run(request.run() + 1)) {
     // Output that is gone does not change how the job ended.
-    const Status copied = CopyOutput(client, request, prefix);
+    const Result<int64_t> missing = CopyOutput(client, request, prefix);
+    const Status& copied = missing.status();
     Result<v1::Job> job;
     RETURN_IF_ERROR(Persist(client, [&] { return (job = client.GetJob(lookup)).status(); }));
     const auto run = static_cast<int>(request.run());
     if (!copied.ok() && (run > job->runs_size() || !job->runs(run - 1).has_end())) return copied;
     if (!copied.ok()) Note(fmt::format("warning: {}", MessageOf(copied)));
-    if (HasEnded(job->state()) && run >= job->runs_size()) return job;
+    if (HasEnded(job->state()) && run >= job->runs_size())
+      return FollowedJob{*std::move(job), missing.value_or(1) == 0};
     Note(fmt::format("job {} starts again: {}", job->short_id(),
                      job->runs(run - 1).end().message()));
   }

@@ -8,11 +8,16 @@
 namespace berth::cli {
 
 // Copies a run's stdout and stderr to this process's, with `prefix` before each line. When it
-// follows, it resumes after a lost connection.
-Status CopyOutput(Client& client, v1::LogsRequest request, const std::string& prefix);
+// follows, it resumes after a lost connection. Returns how many bytes the node had not kept.
+Result<int64_t> CopyOutput(Client& client, v1::LogsRequest request, const std::string& prefix);
 
-// The same for each run from `request.run()` on, until the job has ended. Returns the job then.
-Result<v1::Job> FollowJob(Client& client, v1::LogsRequest request, const std::string& prefix);
+struct FollowedJob {
+  v1::Job job;
+  bool output_is_whole = true;  // Of its last run.
+};
+
+// The same for each run from `request.run()` on, until the job has ended.
+Result<FollowedJob> FollowJob(Client& client, v1::LogsRequest request, const std::string& prefix);
 
 inline std::string RankPrefix(size_t rank) { return fmt::format("rank {}: ", rank); }
 

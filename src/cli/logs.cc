@@ -72,7 +72,7 @@ class Logs final : public ClientCommand {
     request.set_run(run_);
     request.set_follow(follow_);
     if (tail_) request.set_tail_lines(*tail_);
-    if (!follow_ || run_ != 0) return CopyOutput(client, request, prefix);
+    if (!follow_ || run_ != 0) return CopyOutput(client, request, prefix).status();
     const bool next = job.runs().empty() || job.state() == v1::JOB_STATE_QUEUED;
     request.set_run(job.runs_size() + (next ? 1 : 0));
     return FollowJob(client, request, prefix).status();

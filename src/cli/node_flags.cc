@@ -29,6 +29,7 @@ namespace berth::cli {
 namespace {
 
 constexpr int64_t kLeastOutputLimit = 4 * kKiB;
+constexpr int64_t kMostProcesses = 4'194'304;  // The greatest that Linux has.
 constexpr Ports::Range kDefaultPorts = {31'000, 32'000};
 
 v1::Resources SimulatedMachine() {
@@ -86,6 +87,14 @@ Option::Setter Identifier(std::string& target) {
   return [&target](std::string_view text) {
     target = text;
     return ValidateIdentifier(text);
+  };
+}
+
+Option::Setter OutputSize(int64_t& target) {
+  return [&target](std::string_view text) {
+    ASSIGN_OR_RETURN(target, ParseBytes(text));
+    if (target >= kLeastOutputLimit) return Ok();
+    return Invalid("it must be at least {}", FormatBytes(kLeastOutputLimit));
   };
 }
 
@@ -156,14 +165,21 @@ Options NodeFlags::options() {
        "Without root: takes every user's jobs, and runs them all as this account.",
        Store(shares_account_)},
       {"keeper-unit", "", "Starts the keeper of the jobs as the systemd unit berth-keeper@.",
-       Store(keeper_is_unit_)},
-      {"output-limit", "SIZE", "Output kept of each run: its head and its tail. Default: 1G.",
+       Store(host_.keeper_is_unit)},
+      {"max-processes", "N",
+       "The most processes and threads of one run. Default: a share of the machine's, by CPUs.",
+       Store(host_.max_processes, Between(1, kMostProcesses))},
+      {"tmp-dir", "DIR", "Where each run gets its own TMPDIR. Default: /tmp.",
        [&](std::string_view text) {
-         ASSIGN_OR_RETURN(output_.bytes_per_run, ParseBytes(text));
-         if (output_.bytes_per_run >= kLeastOutputLimit) return Ok();
-         return Invalid("it must be at least {}", FormatBytes(kLeastOutputLimit));
+         host_.temporary_folder = text;
+         return text.starts_with('/') ? Ok() : Invalid("it must be an absolute path");
        }},
-      {"output-retention", "TIME", "How long output is kept. Default: 30d.", Lasting(output_.age)},
+      {"output-limit", "SIZE", "Output kept of each run: its head and its tail. Default: 1G.",
+       OutputSize(host_.output.bytes_per_run)},
+      {"output-budget", "SIZE", "Output kept of all runs together. Default: a quarter of the disk.",
+       OutputSize(host_.output.budget_bytes)},
+      {"output-retention", "TIME", "How long output is kept. Default: 30d.",
+       Lasting(host_.output.age)},
   };
 }
 
@@ -182,18 +198,20 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state,
   ASSIGN_OR_RETURN(AgentIdentity identity, AgentIdentity::Claim(folder));
   WarnOfAbandonedNodes(folder.parent_path().parent_path());
 
-  std::vector<uint32_t> gpus = simulated > 0 ? std::vector<uint32_t>() : FindGpus();
+  if (std::error_code why; simulated == 0 && !is_directory(host_.temporary_folder, why))
+    return Invalid("--tmp-dir: {} is not a folder", host_.temporary_folder.string());
+  if (simulated == 0) host_.gpu_indexes = FindGpus();
   v1::Resources capacity = simulated > 0 ? SimulatedMachine() : DiscoverMachine(folder);
   capacity.MergeFrom(node_.capacity());
   *node_.mutable_capacity() = capacity;
   if (node_.ports().empty()) *node_.mutable_ports() = Ports(std::vector{kDefaultPorts}).ToMessage();
   RETURN_IF_ERROR(SetReservedApart(node_));
   RETURN_IF_ERROR(ValidateNode(node_));
+  host_.folder = folder;
+  host_.node = node_;
   return Agent::Parts{
       .identity = std::move(identity),
-      .launcher = simulated > 0
-                      ? MakeSimulatedLauncher(node_, simulated)
-                      : MakeHostLauncher(folder, node_, output_, std::move(gpus), keeper_is_unit_),
+      .launcher = simulated > 0 ? MakeSimulatedLauncher(node_, simulated) : MakeHostLauncher(host_),
       .health = health_};
 }
 
@@ -209,7 +227,7 @@ Result<Agent::Parts> NodeFlags::Prepare(const StateFolder& state, kubernetes::Se
   RETURN_IF_ERROR(ValidateNode(example));
 
   settings.folder = state.agent(like.executor(), "kubernetes");
-  settings.output = output_;
+  settings.output = host_.output;
   ASSIGN_OR_RETURN(AgentIdentity identity, AgentIdentity::Claim(settings.folder));
   ASSIGN_OR_RETURN(auto launcher, kubernetes::MakeLauncher(std::move(settings)));
   return Agent::Parts{.identity = std::move(identity), .launcher = std::move(launcher)};

@@ -39,11 +39,10 @@ class NodeFlags {
   std::vector<uint32_t> FindGpus();
 
   v1::NodeSpec node_;
-  OutputLimits output_;
+  HostSettings host_;  // Prepare fills in its folder, node and GPUs.
   HealthCheck::Settings health_;
   bool names_gpus_ = false;
   bool shares_account_ = false;
-  bool keeper_is_unit_ = false;
 };
 
 // For a length of time above 0.

@@ -63,10 +63,12 @@ class Attendant {
     v1::GetJobRequest request;
     request.set_id(id_);
     const auto job = client_.GetJob(request);
-    if (job.ok() && job->state() == v1::JOB_STATE_QUEUED &&
-        std::exchange(reason_, job->reason()) != reason_) {
-      Note(fmt::format("job {} is waiting: {}", id_, reason_));
-    }
+    if (!job.ok()) return;
+    std::string reason = job->state() == v1::JOB_STATE_QUEUED ? job->reason() : "";
+    if (const auto run = job->runs().rbegin(); !job->runs().empty() && !run->waits_for().empty())
+      reason = fmt::format("{} has not answered on {}", run->waits_for(), run->node());
+    if (!reason.empty() && std::exchange(reason_, reason) != reason)
+      Note(fmt::format("job {} is waiting: {}", id_, reason));
   }
 
   bool Cancel() {
@@ -98,8 +100,16 @@ class Attendant {
 };
 
 // Says what the code alone would not.
-int ExitCodeOf(const v1::Job& job) {
-  if (job.state() == v1::JOB_STATE_SUCCEEDED) return 0;
+int ExitCodeOf(const FollowedJob& followed) {
+  const v1::Job& job = followed.job;
+  if (job.state() == v1::JOB_STATE_SUCCEEDED) {
+    if (followed.output_is_whole) return 0;
+    Note(
+        fmt::format("job {} succeeded, but some of its output is missing here; have it write "
+                    "large output to a file, as with --output",
+                    job.short_id()));
+    return kBerthFailed;
+  }
   const v1::Cause cause =
       job.runs().empty() ? v1::CAUSE_STOPPED : job.runs().rbegin()->end().cause();
   if (job.state() == v1::JOB_STATE_FAILED && cause == v1::CAUSE_EXITED) return job.exit_code();
@@ -194,7 +204,7 @@ class RunCommand final : public ClientCommand {
         v1::LogsRequest logs;
         logs.set_id(array.empty() ? id : fmt::format("{}_{}", id, members.At(i).index));
         logs.set_run(1);
-        ASSIGN_OR_RETURN(const v1::Job job,
+        ASSIGN_OR_RETURN(const FollowedJob job,
                          FollowJob(client, logs, array.empty() ? "" : logs.id() + ": "));
         RestoreTerminal();
         if (attendant.signal() != 0) return kFailure;
@@ -206,7 +216,7 @@ class RunCommand final : public ClientCommand {
 
   // The code is that of the member that failed, and not of those that were stopped for it.
   static Result<int> FollowGang(const Client& client, const std::string& id, uint32_t size) {
-    std::vector<v1::Job> members(size);
+    std::vector<FollowedJob> members(size);
     RETURN_IF_ERROR(ForEachRank(client.endpoint(), size, [&](Client& own, size_t rank) {
       v1::LogsRequest logs;
       logs.set_id(fmt::format("{}_{}", id, rank));
@@ -214,9 +224,11 @@ class RunCommand final : public ClientCommand {
       ASSIGN_OR_RETURN(members[rank], FollowJob(own, logs, RankPrefix(rank)));
       return Ok();
     }));
-    return ExitCodeOf(*std::ranges::min_element(members, {}, [](const v1::Job& job) {
-      return std::tuple(job.state() == v1::JOB_STATE_SUCCEEDED, job.state() != v1::JOB_STATE_FAILED,
-                        job.end_time_us());
+    return ExitCodeOf(*std::ranges::min_element(members, {}, [](const FollowedJob& member) {
+      const v1::JobState state = member.job.state();
+      return std::tuple(state == v1::JOB_STATE_SUCCEEDED, state != v1::JOB_STATE_FAILED,
+                        state == v1::JOB_STATE_SUCCEEDED && member.output_is_whole,
+                        member.job.end_time_us());
     }));
   }
 

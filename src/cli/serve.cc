@@ -117,6 +117,7 @@ class ServerProcess {
     if (settings_.no_agent) return nullptr;
     ASSIGN_OR_RETURN(Agent::Parts parts, settings_.node.Prepare(folder_, "local", /*simulated=*/0));
     parts.dial = std::move(dial);
+    if (!settings_.server.database) parts.server_folder = folder_.path();
     parts.longest_pause = kOwnAgentPause;
     parts.on_fatal = [this](const Status& fault) { stop_.Raise(fault); };
     return std::make_unique<Agent>(std::move(parts));
@@ -191,6 +192,7 @@ class ServerProcess {
     v1::ServerStatus last;
     DescribeCluster(*server.feed().view(), last);
     LogInfo("stopping; {} still running", Plural(last.runs(), "job"));
+    server.connections().SayGoodbye();
   }
 
   ServeFlags& settings_;

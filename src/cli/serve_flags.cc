@@ -94,10 +94,10 @@ Options ServeFlags::SchedulingOptions() {
        "How often a job is queued again after a preemption or a drain. Default: 100.",
        Store(server.policy.max_preemptions, Between(0, 10'000))},
       {"node-failures", "N",
-       "Takes a node out once so many jobs in a row have failed there, while others work; 0 for "
-       "never. Default: 5.",
+       "An array that succeeds elsewhere leaves a node after so many failures in a row there; 0 "
+       "for never. Default: 20.",
        Store(server.policy.node_failures, Between(0, 1'000'000))},
-      {"node-rest", "TIME", "When such a node is tried again. Default: 10m.",
+      {"node-rest", "TIME", "How long a node is cordoned once three users' arrays have left it. Default: 10m.",
        Lasting(server.policy.node_rest)},
       {"error-categories", "FILE", "Rules that name the kind of each failure, in Armada's format.",
        File(categories_)},

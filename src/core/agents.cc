@@ -2,8 +2,9 @@
 
 #include <map>
 
-#include "core/runs.h"
+#include "core/avoidance.h"
 #include "model/agent_protocol.h"
+#include "model/faults.h"
 
 namespace berth {
 namespace {
@@ -41,6 +42,7 @@ void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
     return;
   }
   recorder_.To(connection).welcome = true;
+  if (hello.wants_lease()) recorder_.To(connection).lease = policy_.node_grace;
   if (const auto* old = presence_.AgentOf(hello.whole_executor())) Replace(old->id);
 
   absl::btree_set<RunId> held;
@@ -52,9 +54,14 @@ void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
         known != nullptr && known->described->record.journal_id() == hello.journal_id();
     if (known != nullptr && presence_.IsConnected(known->id()))
       Replace(presence_.Of(known->id()).connection);
+    // Another agent has the name now. The former may only be cut off, and its lease still good.
+    Time given_up_at;
+    if (known != nullptr && known->described->record.agent_id() != hello.agent_id() &&
+        known->described->record.grace_ms() != 0 && deadline_of_.contains(known->id()))
+      given_up_at = recorder_.time() + (deadline_of_.at(known->id()) - now_);
     nodes.push_back(Register(hello, spec));
     SetPresence(nodes.back(), {.connection = connection});
-    Reconcile(nodes.back(), same_journal, held);
+    Reconcile(nodes.back(), same_journal, given_up_at, held);
   }
   Presence::OfConnection link{
       .id = connection, .nodes = std::make_shared<const std::vector<NodeId>>(std::move(nodes))};
@@ -138,7 +145,8 @@ void Agents::NoteStart(const Job& job) {
 }
 
 // Takes this node's current runs out of `held`.
-void Agents::Reconcile(NodeId node, bool same_journal, absl::btree_set<RunId>& held) {
+void Agents::Reconcile(NodeId node, bool same_journal, Time given_up_at,
+                       absl::btree_set<RunId>& held) {
   const absl::btree_set<JobId> expected = recorder_.model().JobsOn(node);  // Changes below.
   for (const JobId id : expected) {
     const Job& job = *recorder_.state().jobs.Find(id);
@@ -146,7 +154,8 @@ void Agents::Reconcile(NodeId node, bool same_journal, absl::btree_set<RunId>& h
       if (job.progress().extended()) Extend(job);
       if (job.IsLeaving()) Stop(job);
     } else if (!same_journal || job.LiveRun()->state() != v1::RUN_STATE_LEASED) {
-      End(job, v1::CAUSE_LOST, job.LiveRun()->node() + " came back without this run");
+      End(job, v1::CAUSE_LOST, job.LiveRun()->node() + " came back without this run",
+          {.not_before = given_up_at});
     } else if (job.IsLeaving()) {
       End(job, v1::CAUSE_STOPPED, "stopped before it started");
     } else {
@@ -167,9 +176,21 @@ void Agents::SetPresence(NodeId node, Presence::OfNode presence) {
   scheduler_.SetReady(node, presence_.IsReady(node));
   if (const auto old = deadline_of_.extract(node)) deadlines_.erase({old.mapped(), node});
   if (presence.connection == 0 && !presence.lost) {
-    deadline_of_[node] = now_ + policy_.node_grace;
-    deadlines_.emplace(now_ + policy_.node_grace, node);
+    deadline_of_[node] = now_ + GraceOf(node);
+    deadlines_.emplace(now_ + GraceOf(node), node);
   }
+}
+
+Duration Agents::GraceOf(NodeId node) const {
+  const int64_t promised_ms = recorder_.state().nodes.Find(node)->described->record.grace_ms();
+  return std::max<Duration>(policy_.node_grace, std::chrono::milliseconds(promised_ms));
+}
+
+const Job* Agents::FindCurrent(ConnectionId connection, RunId id) const {
+  const Job* job = recorder_.state().jobs.Find(id.job);
+  const bool current = job != nullptr && job->LiveRun() != nullptr && LiveRunId(*job) == id &&
+                       presence_.Of(job->progress().node_id()).connection == connection;
+  return current ? job : nullptr;
 }
 
 void Agents::Report(ConnectionId connection, const agent::Report& report) {
@@ -178,27 +199,51 @@ void Agents::Report(ConnectionId connection, const agent::Report& report) {
   const RunId id = FromMessage(report.id());
   const bool unknown = link->unknown_runs.Find(id) != nullptr;
   if (unknown && report.has_end()) presence_.connections.Mutable(connection).unknown_runs.Erase(id);
-  const Job* job = recorder_.state().jobs.Find(id.job);
-  const bool current = job != nullptr && job->LiveRun() != nullptr && LiveRunId(*job) == id &&
-                       presence_.Of(job->progress().node_id()).connection == connection;
+  const Job* job = FindCurrent(connection, id);
   if (report.has_end()) {
-    if (current) {
+    if (job != nullptr) {
+      if (FaultOf(report.end()) == Fault::kMissing && report.start_time_us() == 0 &&
+          !job->IsLeaving() && MayMove(*job) && probes_.Hold(connection, *job, report))
+        return;
       End(*job, report.start_time_us(), report.end());
     } else if (auto& stale = presence_.connections.Mutable(connection).stale_runs; !stale.empty()) {
       stale.Erase(id);
       if (stale.empty()) SetClearing(connection, false);
     }
     *recorder_.To(connection).orders.add_acknowledged() = report.id();
-  } else if (!current) {
+  } else if (job == nullptr) {
     if (!unknown) StopStale(connection, id);
-  } else if (report.start_time_us() != 0 && job->LiveRun()->state() == v1::RUN_STATE_LEASED) {
+  } else if (job->LiveRun()->state() != v1::RUN_STATE_LEASED) {
+    return;
+  } else if (report.start_time_us() != 0) {
     StartRun(recorder_, *job, report);
+  } else if (!report.waits_for().empty() && report.waits_for() != job->LiveRun()->waits_for()) {
+    recorder_.Change(*job, job->state, "", [&](stored::JobEvent& event) {
+      event.mutable_stalled()->set_waits_for(report.waits_for());
+    });
+  }
+}
+
+void Agents::ConcludeProbes() {
+  absl::btree_set<uint64_t> steered;
+  for (auto& [connection, report, lacking] : probes_.TakeVerdicts(now_)) {
+    const Job* job = FindCurrent(connection, FromMessage(report.id()));
+    if (job == nullptr) continue;  // Its agent will repeat the report.
+    const uint64_t number = job->id().number;
+    report.mutable_end()->set_node_fault(!lacking.empty());
+    End(*job, 0, report.end(), {.avoided_nodes = lacking});
+    *recorder_.To(connection).orders.add_acknowledged() = report.id();
+    if (!lacking.empty() && steered.insert(number).second)
+      KeepArrayOff(recorder_, policy_, number, lacking);
   }
 }
 
 void Agents::Launch(const Job& job) {
   const ConnectionId connection = presence_.Of(job.progress().node_id()).connection;
-  if (connection != 0) recorder_.To(connection).launches.push_back(job);
+  if (connection == 0) return;
+  Dispatch& dispatch = recorder_.To(connection);
+  dispatch.launches.push_back(job);
+  dispatch.max_grace = policy_.max_grace;
 }
 
 void Agents::Stop(const Job& job, std::optional<Duration> grace) {
@@ -227,9 +272,9 @@ void Agents::StopStale(ConnectionId connection, RunId id) {
   stop.set_stale(true);
 }
 
-std::optional<SteadyTime> Agents::NextLoss() const {
-  if (deadlines_.empty()) return std::nullopt;
-  return deadlines_.begin()->first;
+std::optional<SteadyTime> Agents::NextDeadline() const {
+  const std::optional<SteadyTime> next = probes_.NextDeadline();
+  return deadlines_.empty() ? next : Earlier(next, deadlines_.begin()->first);
 }
 
 std::optional<NodeId> Agents::LoseNext() {
@@ -244,7 +289,7 @@ std::optional<NodeId> Agents::LoseNext() {
                   !lost.spec().launched_by().empty() ? "heartbeat was missing"
                   : agent_is_away                    ? "agent was away"
                                                      : "cluster was unreachable",
-                  FormatDuration(policy_.node_grace));
+                  FormatDuration(GraceOf(node)));
   LoseRuns(node, message, /*node_fault=*/false);
   return node;
 }

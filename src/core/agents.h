@@ -8,6 +8,8 @@
 
 #include "berth/agent/agent.pb.h"
 #include "core/recorder.h"
+#include "core/runs.h"
+#include "core/start_probes.h"
 #include "scheduler/scheduler.h"
 
 namespace berth {
@@ -28,6 +30,13 @@ class Agents {
   void Connect(ConnectionId connection, const agent::Hello& hello);
   void Disconnect(ConnectionId connection);
   void Report(ConnectionId connection, const agent::Report& report);
+  // See v1.NodeSpec.unavailable.
+  void SetUnavailable(ConnectionId connection, const std::string& reason);
+  void HearProbe(ConnectionId connection, const agent::ProbeResult& result) {
+    probes_.Hear(connection, result, now_);
+  }
+  // Ends the runs that failed to start, once it is known whose fault that was.
+  void ConcludeProbes();
 
   // For the agent of a whole executor. The runs of a node that is gone are lost.
   void ChangeNodes(ConnectionId connection,
@@ -44,7 +53,7 @@ class Agents {
   void Dismiss(NodeId node);
   // For a job with a live run.
   void NoteStart(const Job& job);
-  void End(const Job& job, int64_t start_time_us, const v1::RunEnd& end);
+  void End(const Job& job, int64_t start_time_us, const v1::RunEnd& end, NextRun next = {});
 
   // Sends the job's live run to its node, or asks for it to be stopped. If the agent is away,
   // reconciliation does that when it returns.
@@ -57,7 +66,7 @@ class Agents {
   // Removes the executor's nodes that are not connected and have no run.
   void DeleteExecutor(const std::string& name, std::string_view author);
 
-  std::optional<SteadyTime> NextLoss() const;
+  std::optional<SteadyTime> NextDeadline() const;
   // Gives up one node whose grace period is over. Nothing if there is none.
   std::optional<NodeId> LoseNext();
 
@@ -73,11 +82,14 @@ class Agents {
   void Replace(ConnectionId old);
   void Remove(NodeId id, std::string_view author);
   void RemoveUnlisted(const std::string& executor);
-  void Reconcile(NodeId node, bool same_journal, absl::btree_set<RunId>& held);
+  void Reconcile(NodeId node, bool same_journal, Time given_up_at, absl::btree_set<RunId>& held);
+  // Null unless that run is live, and on a node of this connection.
+  const Job* FindCurrent(ConnectionId connection, RunId id) const;
+  Duration GraceOf(NodeId node) const;
   void LoseRuns(NodeId node, const std::string& message, bool node_fault);
   void SetPresence(NodeId node, Presence::OfNode presence);
   void SetClearing(ConnectionId connection, bool clearing);
-  void End(const Job& job, v1::Cause cause, const std::string& message);
+  void End(const Job& job, v1::Cause cause, const std::string& message, NextRun next = {});
   int64_t EvictGang(const std::string& key, std::string_view author, const stored::Preempted& why);
   void Preempt(const Job& job, std::string_view author, stored::Preempted why);
   // What the end of a run does to the rest of its gang, unless that had been stopped already.
@@ -89,6 +101,7 @@ class Agents {
   const Policy& policy_;
   Presence presence_;
   SteadyTime now_;
+  StartProbes probes_{recorder_, presence_};
   absl::btree_map<std::string, absl::btree_set<NodeId>> by_host_;
   // For the nodes that are away and not yet lost.
   absl::btree_map<NodeId, SteadyTime> deadline_of_;

@@ -17,15 +17,16 @@ void Agents::LoseRuns(NodeId node, const std::string& message, bool node_fault) 
   }
 }
 
-void Agents::End(const Job& job, v1::Cause cause, const std::string& message) {
+void Agents::End(const Job& job, v1::Cause cause, const std::string& message, NextRun next) {
   v1::RunEnd end;
   end.set_cause(cause);
   end.set_message(message);
-  End(job, 0, end);
+  End(job, 0, end, std::move(next));
 }
 
-void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end) {
-  if (job.shared().gang == nullptr) return EndRun(recorder_, job, start_time_us, end, policy_);
+void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end, NextRun next) {
+  if (job.shared().gang == nullptr)
+    return EndRun(recorder_, job, start_time_us, end, policy_, std::move(next));
   const State& state = recorder_.state();
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the record is about to change.
   const Job before = job;
@@ -38,7 +39,7 @@ void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end) {
       *judged.mutable_message() += fmt::format(" while {} of its gang was away", absent);
     }
   }
-  EndRun(recorder_, before, start_time_us, judged, policy_);
+  EndRun(recorder_, before, start_time_us, judged, policy_, std::move(next));
   if (!before.IsLeaving()) ShareFate(Job(*state.jobs.Find(before.id())));
   const Gang* gang = state.gangs.Find(before.GangKey());
   if (gang != nullptr && gang->queued + gang->held == gang->unsettled)

@@ -120,6 +120,7 @@ NodeId Agents::Register(const agent::Hello& hello, const v1::NodeSpec& spec) {
   *record.mutable_spec() = spec;
   record.set_agent_id(hello.agent_id());
   record.set_journal_id(hello.journal_id());
+  if (hello.wants_lease()) record.set_grace_ms(Millis(policy_.node_grace));
   const std::string machine = SharedMachine(spec);
   if (spec.machine().empty()) record.mutable_spec()->set_machine(machine);
   Record(record);
@@ -134,6 +135,16 @@ NodeId Agents::Register(const agent::Hello& hello, const v1::NodeSpec& spec) {
   }
   for (const stored::NodeSet& other : others) Record(other);
   return record.id();
+}
+
+void Agents::SetUnavailable(ConnectionId connection, const std::string& reason) {
+  const auto* link = presence_.connections.Find(connection);
+  if (link == nullptr) return;
+  for (const NodeId node : *link->nodes) {
+    stored::NodeSet record = recorder_.state().nodes.Find(node)->described->record;
+    record.mutable_spec()->set_unavailable(reason);
+    Record(record);
+  }
 }
 
 void Agents::Record(const stored::NodeSet& record) {

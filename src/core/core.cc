@@ -29,7 +29,8 @@ Core::Core(Model model, Presence presence, const Policy& policy, Now now,
       agents_(recorder_, *scheduler_, *policy_, std::move(presence), now.steady),
       front_ends_(recorder_, *scheduler_, agents_, *policy_),
       holds_(recorder_),
-      maintenance_(recorder_, agents_, *policy_) {
+      maintenance_(recorder_, agents_),
+      failing_nodes_(recorder_, *policy_) {
   SetTime(now);
   v1::Queue queue;
   queue.set_name(std::string(kDefaultQueue));
@@ -54,6 +55,7 @@ void Core::Retire(uint64_t sequence) {
 }
 
 bool Core::Advance(int budget) {
+  agents_.ConcludeProbes();
   front_ends_.CatchUp();
   Follow();
   bool more = Schedule(budget);
@@ -70,6 +72,7 @@ bool Core::Follow() {
     for (; followed_ < row.events_size(); ++followed_) {
       holds_.Hear(row.events(followed_).job());
       maintenance_.Hear(row.events(followed_));
+      failing_nodes_.Hear(row.events(followed_).job());
     }
     holds_.Act();
     maintenance_.Act();
@@ -106,12 +109,12 @@ void Core::CarryOut(const Decision& decision) {
   const std::vector<v1::Rendezvous> plan = PlanRendezvous(recorder_.model(), decision.starts);
   for (size_t at = 0; at < decision.starts.size(); ++at) {
     BERTH_CHECK(agents_.presence().IsReady(decision.starts[at].node));
-    agents_.Launch(Lease(recorder_, decision.starts[at], plan.empty() ? nullptr : &plan[at]));
+    agents_.Launch(LeaseRun(recorder_, decision.starts[at], plan.empty() ? nullptr : &plan[at]));
   }
 }
 
 std::optional<SteadyTime> Core::NextDeadline() const {
-  std::optional<SteadyTime> next = Earlier(agents_.NextLoss(), scheduler_->NextDeadline());
+  std::optional<SteadyTime> next = Earlier(agents_.NextDeadline(), scheduler_->NextDeadline());
   // These are stored, so they go by the calendar. It is looked at again in case it has jumped.
   for (const std::optional<Time> time : {holds_.NextDeadline(), maintenance_.NextDeadline()}) {
     if (time) next = Earlier(next, now_.steady + std::min(*time - now_.wall, kCalendarCheck));

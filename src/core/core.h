@@ -9,6 +9,7 @@
 
 #include "core/agents.h"
 #include "core/cordons.h"
+#include "core/failing_nodes.h"
 #include "core/front_ends.h"
 #include "core/holds.h"
 #include "core/jobs.h"
@@ -151,6 +152,7 @@ class Core {
   FrontEnds front_ends_;
   Holds holds_;
   Maintenance maintenance_;
+  FailingNodes failing_nodes_;
   int followed_ = 0;  // Events of the open row.
   Now now_;
 };

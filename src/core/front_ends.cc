@@ -146,7 +146,7 @@ Result<std::vector<Admitted>> FrontEnds::Accept(std::span<const GrantId> ids,
   demands_.CountStartsFrom(first, std::ssize(admitted));
   for (const GrantId id : ids) demands_.Release(id);
   for (size_t at = 0; at < admitted.size(); ++at) {
-    agents_.Launch(Lease(recorder_, {admitted[at].first, node, devices[at]}));
+    agents_.Launch(LeaseRun(recorder_, {admitted[at].first, node, devices[at]}));
   }
   return admitted;
 }

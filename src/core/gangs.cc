@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "model/faults.h"
 #include "scheduler/admission.h"
 
 namespace berth {
@@ -62,7 +63,8 @@ void AvoidFaultyNodes(Recorder& recorder, const Policy& policy, const Gang& gang
   absl::btree_set<std::string> faulty;
   state.ForEachMember(gang, [&](const Job& job) {
     members.push_back(job);
-    if (job.LastRun() != nullptr && job.LastRun()->end().node_fault())
+    if (job.LastRun() != nullptr && job.LastRun()->end().node_fault() &&
+        !HasTakenItselfOut(job.LastRun()->end()))
       faulty.insert(job.LastRun()->node());
   });
   if (faulty.empty()) return;

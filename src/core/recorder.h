@@ -16,9 +16,12 @@ namespace berth {
 // What one connection is to be sent, in this order.
 struct Dispatch {
   bool welcome = false;
-  std::vector<Job> launches;  // Each as it was when leased.
-  agent::Orders orders;       // Stops and acknowledgements.
-  Status close;               // Unless OK, the connection ends with this.
+  std::vector<Job> launches;                     // Each as it was when leased.
+  Duration max_grace{};                          // For those.
+  agent::Orders orders;                          // Stops and acknowledgements.
+  std::vector<std::pair<uint64_t, Job>> probes;  // By id. Each has a live run on some node.
+  std::optional<Duration> lease;                 // Only with a welcome.
+  Status close;                                  // Unless OK, the connection ends with this.
 };
 
 using Effects = std::map<ConnectionId, Dispatch>;

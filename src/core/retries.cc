@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "base/quantity.h"
+#include "model/faults.h"
 #include "model/queue_rules.h"
 #include "scheduler/admission.h"
 
@@ -49,8 +50,7 @@ Duration DelayAfter(const v1::RetryRules& rules, int64_t used) {
 std::optional<v1::RetryPolicy> PolicyFor(const State& state, const Policy& policy,
                                          const v1::JobSpec& spec, const v1::RunEnd& end) {
   const bool lost = end.cause() == v1::CAUSE_LOST;
-  if (end.node_fault() || end.loss() == v1::LOSS_NODE_FAULT ||
-      (lost && (spec.no_requeue() || !spec.loss_is_failure())))
+  if (IsMishap(end) && (!IsPlainLoss(end) || spec.no_requeue() || !spec.loss_is_failure()))
     return std::nullopt;
   v1::RetryPolicy found;
   if (HasOwnRetries(spec)) {
@@ -140,15 +140,6 @@ RetryVerdict JudgeRetry(const State& state, const Policy& policy, const Job& job
   }
   verdict.amended = std::move(shared);
   return verdict;
-}
-
-std::optional<stored::Template> AwayFromItsNode(const State& state, const Policy& policy,
-                                                const Job& job) {
-  stored::Template shared = job.shared().Parse();
-  shared.mutable_spec()->mutable_constraints()->add_avoided_nodes(job.LiveRun()->node());
-  const auto needs = std::make_shared<const Requirements>(Requirements::Of(shared));
-  if (Admission(state, policy).Refusal(job.shared().queue, Shape::Of(needs))) return std::nullopt;
-  return shared;
 }
 
 Status StoreRetryPolicy(Recorder& recorder, const v1::RetryPolicy& retry_policy,

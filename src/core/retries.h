@@ -24,11 +24,6 @@ struct RetryVerdict {
 RetryVerdict JudgeRetry(const State& state, const Policy& policy, const Job& job,
                         const v1::RunEnd& end);
 
-// The job's template, changed to keep off the node of its live run. Nothing if no other will do.
-// Not for a gang.
-std::optional<stored::Template> AwayFromItsNode(const State& state, const Policy& policy,
-                                                const Job& job);
-
 // Replaces the policy of that name, if there is one.
 Status StoreRetryPolicy(Recorder& recorder, const v1::RetryPolicy& retry_policy,
                         const std::string& author);

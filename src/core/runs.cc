@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
+#include "core/avoidance.h"
 #include "core/retries.h"
+#include "model/faults.h"
 
 namespace berth {
 namespace {
+
+// Such a run costs nothing, so this only ends a circle among nodes that keep failing.
+constexpr int64_t kMostUnstartedRuns = 100;
 
 struct Outcome {
   v1::JobState state;
   std::string reason;
 };
-
-// It ended through no doing of the job's.
-bool IsMishap(const v1::RunEnd& end) {
-  return end.cause() == v1::CAUSE_LOST || end.node_fault() || end.loss() == v1::LOSS_NODE_FAULT;
-}
 
 bool WasStopped(const v1::RunEnd& end) {
   // A restarted agent cannot tell its own deletion of a pod from another's.
@@ -29,22 +29,24 @@ bool WasPreempted(const Job& job, const v1::RunEnd& end) {
          (job.state == v1::JOB_STATE_PREEMPTED || job.shared().gang != nullptr || WasStopped(end));
 }
 
-Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, int max_requeues) {
+Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, bool never_started,
+               int max_requeues) {
   if (HasEnded(job.state)) return {job.state};
   if (WasPreempted(job, end)) return {v1::JOB_STATE_QUEUED, job.progress().reason()};
   if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
     return {v1::JOB_STATE_SUCCEEDED};
   }
-  const bool plain_loss = end.cause() == v1::CAUSE_LOST && !end.node_fault();
-  if (!IsMishap(end) || (plain_loss && job.shared().loss_is_failure))
+  if (!IsMishap(end) || (IsPlainLoss(end) && job.shared().loss_is_failure))
     return {v1::JOB_STATE_FAILED, end.message()};
-  if (!job.shared().requeue) {
+  if (never_started ? !MayMove(job) : !job.shared().requeue) {
     return {v1::JOB_STATE_FAILED, end.message() + "; the job asked not to be requeued"};
   }
   if (!state.CanStartAgain(job))
     return {v1::JOB_STATE_FAILED, fmt::format("{}; {}", end.message(), kGangIsIncomplete)};
-  const int64_t requeues = CountLosses(job, v1::LOSS_NODE_FAULT);
-  if (requeues >= max_requeues) {
+  const int64_t requeues = std::ranges::count_if(job.progress().runs(), [&](const v1::Run& run) {
+    return run.end().loss() == v1::LOSS_NODE_FAULT && NeverStarted(run) == never_started;
+  });
+  if (requeues >= (never_started ? kMostUnstartedRuns : max_requeues)) {
     return {v1::JOB_STATE_FAILED,
             fmt::format("{}; the job has used its {}", end.message(), Plural(requeues, "requeue"))};
   }
@@ -69,7 +71,8 @@ void ReviewFailure(const State& state, const Policy& policy, const Job& job, Tim
 
 }  // namespace
 
-const Job& Lease(Recorder& recorder, const Placement& placement, const v1::Rendezvous* rendezvous) {
+const Job& LeaseRun(Recorder& recorder, const Placement& placement,
+                    const v1::Rendezvous* rendezvous) {
   const State& state = recorder.state();
   const Job& record = *state.FindJob(placement.job);
   const Node& node = *state.nodes.Find(placement.node);
@@ -103,9 +106,17 @@ void StartRun(Recorder& recorder, const Job& job, const agent::Report& report) {
   });
 }
 
+// A front end that forbids requeues has placed the job itself, or has promised its client one run.
+bool MayMove(const Job& job) {
+  return job.shared().requeue ||
+         (job.shared().gang == nullptr && !job.shared().Parse().spec().has_payload());
+}
+
 void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1::RunEnd& end,
-            const Policy& policy) {
-  Outcome outcome = Decide(recorder.state(), job, end, policy.max_requeues);
+            const Policy& policy, NextRun next) {
+  const bool never_started =
+      NeverStarted(end, std::max(start_time_us, job.LiveRun()->start_time_us()));
+  Outcome outcome = Decide(recorder.state(), job, end, never_started, policy.max_requeues);
   recorder.Change(job, outcome.state, "", [&](stored::JobEvent& event) {
     stored::RunEnded& ended = *event.mutable_run_ended();
     *ended.mutable_end() = end;
@@ -114,10 +125,15 @@ void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1:
     } else if (outcome.state == v1::JOB_STATE_QUEUED && job.shared().gang != nullptr) {
       // See AvoidFaultyNodes.
       if (end.cause() == v1::CAUSE_LOST) ended.mutable_end()->set_node_fault(true);
-    } else if (outcome.state == v1::JOB_STATE_QUEUED && end.node_fault()) {
-      if (auto away = AwayFromItsNode(recorder.state(), policy, job))
+    } else if (outcome.state == v1::JOB_STATE_QUEUED && end.node_fault() &&
+               !HasTakenItselfOut(end)) {
+      next.avoided_nodes.push_back(job.LiveRun()->node());
+      if (auto away = AwayFrom(recorder.state(), policy, job, next.avoided_nodes))
         *ended.mutable_amended() = *std::move(away);
     }
+    if (outcome.state == v1::JOB_STATE_QUEUED && next.not_before > recorder.time() &&
+        !job.shared().Parse().spec().may_overlap())
+      ended.set_resume_time_us(std::max(ended.resume_time_us(), Micros(next.not_before)));
     if (IsMishap(end)) ended.mutable_end()->set_loss(v1::LOSS_NODE_FAULT);
     event.mutable_subject()->set_after(outcome.state);
     event.mutable_subject()->set_settled(HasEnded(outcome.state));

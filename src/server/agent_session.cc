@@ -14,6 +14,7 @@ constexpr size_t kMostAddressBytes = 512 * kKiB;
 void Tidy(v1::RunEnd& end) {
   end.DiscardUnknownFields();
   if (!v1::Cause_IsValid(end.cause())) end.set_cause(v1::CAUSE_UNSPECIFIED);
+  if (!v1::StartError_IsValid(end.start_error())) end.clear_start_error();
   end.set_message(Shorten(end.message(), limits::kTextBytes));
   end.set_process(Shorten(end.process(), limits::kTextBytes));
   // These are the server's to decide.
@@ -93,17 +94,26 @@ Status AgentSession::CheckExecutor(const std::string& executor) const {
 void AgentSession::Receive(agent::AgentMessage message) {
   if (const Status refusal = Check(message); !refusal.ok()) return peer_->Close(refusal);
   if (message.has_hello()) connection_ = connections_.Add(peer_, executor_);
-  if (message.has_measurements()) {
+  if (message.has_measurements())
     connections_.SetMeasurements(connection_, std::move(*message.mutable_measurements()));
-    if (!message.has_hello() && message.reports().empty() && message.node_changes().empty()) return;
-  }
+  if (message.renews_lease()) connections_.RenewLease(connection_);
+  if (!message.has_hello() && message.reports().empty() && message.node_changes().empty() &&
+      message.probe_results().empty() && !message.has_unavailable())
+    return;
   for (agent::Report& report : *message.mutable_reports()) {
     if (report.has_end()) Tidy(*report.mutable_end());
+    if (!report.waits_for().empty())
+      report.set_waits_for(Shorten(report.waits_for(), limits::kTextBytes));
     if (!report.addresses().empty() && report.ByteSizeLong() > kMostAddressBytes)
       report.clear_addresses();
   }
   engine_.Tell([connection = connection_, message = std::move(message)](Core& core) {
     if (message.has_hello()) core.agents().Connect(connection, message.hello());
+    if (message.has_unavailable())
+      core.agents().SetUnavailable(connection,
+                                   Shorten(message.unavailable(), limits::kTextBytes / 2));
+    for (const agent::ProbeResult& result : message.probe_results())
+      core.agents().HearProbe(connection, result);
     for (const agent::Report& report : message.reports()) core.agents().Report(connection, report);
     if (!message.node_changes().empty())
       core.agents().ChangeNodes(connection, message.node_changes());

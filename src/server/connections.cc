@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "model/agent_protocol.h"
+#include "model/faults.h"
 #include "server/job_variables.h"
 
 namespace berth {
@@ -12,7 +13,7 @@ constexpr size_t kMessageBytes = 1 * kMiB;
 
 // `before` is the launch before it in the message, or null, and `spec` points to the latest spec
 // there. Returns about how large it is.
-size_t DescribeLaunch(const State& state, const Job& job, const Job* before,
+size_t DescribeLaunch(const State& state, const Job& job, const Job* before, Duration max_grace,
                       const v1::JobSpec*& spec, agent::Launch& launch) {
   const Submission& submission = *job.submission;
   *launch.mutable_id() = ToMessage({job.id(), job.LiveRun()->number()});
@@ -23,6 +24,8 @@ size_t DescribeLaunch(const State& state, const Job& job, const Job* before,
   launch.set_node(std::string(*SplitOnce(job.LiveRun()->node(), '/').after));
   launch.set_memory_bytes(job.LiveRun()->reserved_memory_bytes());
   launch.set_preemptible(job.needs().preemptible);
+  launch.set_unstarted_runs(std::ranges::count_if(
+      job.progress().runs(), [](const v1::Run& run) { return NeverStarted(run); }));
   launch.set_same_spec(before != nullptr && before->submission == job.submission);
   launch.set_same_environment(before != nullptr &&
                               before->shared().environment == job.shared().environment);
@@ -30,6 +33,9 @@ size_t DescribeLaunch(const State& state, const Job& job, const Job* before,
     spec = &(*launch.mutable_spec() = submission.Spec());
     launch.mutable_spec()->clear_array();
     launch.mutable_spec()->clear_dependencies();
+    // The job may have been accepted under a higher ceiling.
+    if (spec->grace_ms() > Millis(max_grace))
+      launch.mutable_spec()->set_grace_ms(Millis(max_grace));
   }
   AddJobVariables(state, job, *spec, launch);
   if (!launch.same_environment()) launch.set_environment(*job.shared().environment);
@@ -47,8 +53,8 @@ void SendOrders(Dispatch& dispatch, const State& state, AgentPeer& peer) {
       bytes = 0;
       before = nullptr;
     }
-    const size_t size =
-        DescribeLaunch(state, job, before, spec, *message.mutable_orders()->add_launches());
+    const size_t size = DescribeLaunch(state, job, before, dispatch.max_grace, spec,
+                                       *message.mutable_orders()->add_launches());
     if (std::exchange(before, &job) != nullptr) bytes += size;
   }
   agent::Orders& orders = *message.mutable_orders();
@@ -60,6 +66,23 @@ void SendOrders(Dispatch& dispatch, const State& state, AgentPeer& peer) {
       0) {
     peer.Send(std::move(message));
   }
+}
+
+void SendProbes(const Dispatch& dispatch, const State& state, AgentPeer& peer) {
+  for (const auto& [id, job] : dispatch.probes) {
+    agent::ServerMessage message;
+    agent::Probe& probe = *message.mutable_orders()->add_probes();
+    probe.set_id(id);
+    const v1::JobSpec* spec = nullptr;
+    DescribeLaunch(state, job, nullptr, dispatch.max_grace, spec, *probe.mutable_launch());
+    peer.Send(std::move(message));
+  }
+}
+
+agent::ServerMessage LeaseMessage(std::optional<Duration> length) {
+  agent::ServerMessage message;
+  if (length) message.mutable_lease()->set_length_ms(Millis(*length));
+  return message;
 }
 
 Status AgentGone() { return Error(Code::kUnavailable, "its agent has disconnected"); }
@@ -79,6 +102,7 @@ void Connections::Remove(ConnectionId connection) {
     const std::lock_guard lock(mutex_);
     peers_.erase(connection);
     executors_.erase(connection);
+    leases_.erase(connection);
     measured_.erase(connection);
     std::erase_if(questions_, [&](const auto& entry) {
       if (entry.second.connection == connection) unanswered.push_back(entry.second.on_chunk);
@@ -99,13 +123,40 @@ void Connections::Dispatch(Effects&& effects, const State& state) {
     const std::shared_ptr<AgentPeer> peer = Find(connection);
     if (peer == nullptr) continue;
     if (dispatch.welcome) {
-      agent::ServerMessage message;
+      agent::ServerMessage message = LeaseMessage(dispatch.lease);
       *message.mutable_welcome() = welcome_;
       peer->Send(std::move(message));
     }
     SendOrders(dispatch, state, *peer);
-    if (!dispatch.close.ok()) peer->Close(dispatch.close);
+    SendProbes(dispatch, state, *peer);
+    if (!dispatch.close.ok()) {
+      peer->Close(dispatch.close);
+    } else if (dispatch.lease) {
+      // After the orders, which stop the runs that have been given up.
+      if (const std::lock_guard lock(mutex_); peers_.contains(connection))
+        leases_[connection] = *dispatch.lease;
+      RenewLease(connection);
+    }
   }
+}
+
+void Connections::RenewLease(ConnectionId connection) {
+  std::unique_lock lock(mutex_);
+  const auto lease = leases_.find(connection);
+  if (lease == leases_.end() || !leads_()) return;
+  agent::ServerMessage message = LeaseMessage(lease->second);
+  const std::shared_ptr<AgentPeer> peer = peers_.at(connection);
+  lock.unlock();
+  peer->Send(std::move(message));
+}
+
+void Connections::SayGoodbye() {
+  agent::ServerMessage message;
+  message.set_goodbye(true);
+  std::unique_lock lock(mutex_);
+  const auto peers = peers_;
+  lock.unlock();
+  for (const auto& [connection, peer] : peers) peer->Send(message);
 }
 
 uint64_t Connections::Ask(ConnectionId connection, agent::ServerMessage question,

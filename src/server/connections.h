@@ -22,7 +22,9 @@ class Connections {
  public:
   using OnChunk = std::function<void(Result<agent::OutputChunk>)>;
 
-  explicit Connections(agent::Welcome welcome) : welcome_(std::move(welcome)) {}
+  // `leads` tells whether no other server can have taken over yet.
+  Connections(agent::Welcome welcome, std::function<bool()> leads)
+      : welcome_(std::move(welcome)), leads_(std::move(leads)) {}
 
   const agent::Welcome& welcome() const { return welcome_; }
 
@@ -32,6 +34,11 @@ class Connections {
 
   // What is meant for a connection that has gone is dropped.
   void Dispatch(Effects&& effects, const State& state);
+
+  // Sends the connection its lease again. That needs no commit, so it works on a full disk too.
+  void RenewLease(ConnectionId connection);
+  // Tells every agent that the server is stopping in good order.
+  void SayGoodbye();
 
   // The question is a ReadOutput or a Talk.
   // Calls `on_chunk` at most once, on any thread: with the agent's answer, or with kUnavailable if
@@ -55,9 +62,11 @@ class Connections {
   std::shared_ptr<AgentPeer> Find(ConnectionId connection);
 
   const agent::Welcome welcome_;
+  const std::function<bool()> leads_;
   std::mutex mutex_;
   std::map<ConnectionId, std::shared_ptr<AgentPeer>> peers_;
   std::map<ConnectionId, std::string> executors_;
+  std::map<ConnectionId, Duration> leases_;
   std::map<uint64_t, Question> questions_;
   Measured measured_;
   ConnectionId last_connection_ = 0;

@@ -88,6 +88,7 @@ class LogSource final : public Source<v1::LogsResponse> {
     response.set_stdout_data(std::move(*read.mutable_stdout_data()));
     response.set_stderr_data(std::move(*read.mutable_stderr_data()));
     *response.mutable_position() = read.position();
+    response.set_missing_bytes(read.missing_bytes());
     if (read.has_times()) response.mutable_times()->Swap(read.mutable_times());
     return Pulled::kMessage;
   }

@@ -62,7 +62,7 @@ Server::Server(Premises& premises, Recovered recovered, OnFault on_fault)
       log_(std::move(recovered.log)),
       views_(std::move(recovered.views)),
       feed_(*log_, std::make_shared<const View>(View{recovered.model.state()})),
-      connections_(WelcomeOf(*log_)),
+      connections_(WelcomeOf(*log_), [this] { return CheckLeads().ok(); }),
       engine_({.log = *log_,
                .feed = feed_,
                .policy = premises.policy(),

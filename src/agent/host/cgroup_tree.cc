@@ -87,7 +87,12 @@ bool RemoveCgroup(const Path& cgroup) {
   return rmdir(cgroup.c_str()) == 0 || errno == ENOENT;
 }
 
+void LimitTasksIn(const Path& cgroup, int64_t tasks) {
+  WriteFile(cgroup / "pids.max", std::to_string(tasks)).IgnoreError();
+}
+
 void DestroyCgroup(const Path& cgroup) {
+  LimitTasksIn(cgroup, 0);
   for (int tries = 0; tries < 500 && !RemoveCgroup(cgroup); ++tries) {
     for (const pid_t pid : ProcessesIn(cgroup)) kill(pid, SIGKILL);
     std::this_thread::sleep_for(std::chrono::milliseconds(10));

@@ -27,6 +27,9 @@ std::optional<int64_t> ReadNumber(const Path& file, std::string_view key = "");
 // Those of the cgroups below it too.
 std::vector<pid_t> ProcessesIn(const Path& cgroup);
 
+// Does nothing to a cgroup without the controller "pids".
+void LimitTasksIn(const Path& cgroup, int64_t tasks);
+
 // Removes it and those below it. False if one still has processes.
 bool RemoveCgroup(const Path& cgroup);
 // The same after killing its processes, for which it waits some seconds at most.

@@ -1,4 +1,4 @@
-// Making and removing the three cgroups of a run takes as long as a short job does, so they are
+// Making and removing the four cgroups of a run takes as long as a short job does, so they are
 // kept and used again, with their files open.
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -19,14 +19,14 @@ constexpr size_t kMostKept = 256;
 
 struct Folders {
   Folders Below(const std::string& name) const {
-    return {memory / name, cpu / name, cpuacct / name};
+    return {memory / name, cpu / name, cpuacct / name, pids.empty() ? pids : pids / name};
   }
 
   // Controllers can share a hierarchy.
   std::vector<Path> Distinct() const {
-    std::vector<Path> all = {memory};
-    for (const Path& folder : {cpu, cpuacct}) {
-      if (std::ranges::count(all, folder) == 0) all.push_back(folder);
+    std::vector<Path> all;
+    for (const Path& folder : {pids, memory, cpu, cpuacct}) {
+      if (!folder.empty() && std::ranges::count(all, folder) == 0) all.push_back(folder);
     }
     return all;
   }
@@ -34,6 +34,7 @@ struct Folders {
   Path memory;
   Path cpu;
   Path cpuacct;
+  Path pids;  // Empty where that controller cannot be used.
 };
 
 int64_t Read(const Fd& file, std::string_view key = "") {
@@ -62,24 +63,32 @@ class Cgroup {
     ASSIGN_OR_RETURN(peak_, OpenFile(folders_.memory / "memory.max_usage_in_bytes", O_RDWR));
     ASSIGN_OR_RETURN(kills_, OpenFile(folders_.memory / "memory.oom_control", O_RDONLY));
     ASSIGN_OR_RETURN(cpu_time_, OpenFile(folders_.cpuacct / "cpuacct.usage", O_RDWR));
+    if (folders_.pids.empty()) return Ok();
+    ASSIGN_OR_RETURN(refused_forks_, OpenFile(folders_.pids / "pids.events", O_RDONLY));
     return Ok();
   }
 
-  Status Prepare(const v1::Resources& resources) {
-    if (resources.memory_bytes() != memory_bytes_) {
+  void LimitTasks(int64_t tasks) {
+    if (refused_forks_ && std::exchange(most_tasks_, tasks) != tasks)
+      LimitTasksIn(folders_.pids, tasks);
+  }
+
+  Status Prepare(const Enclosures::Limits& limits) {
+    LimitTasks(limits.tasks);
+    if (limits.memory_bytes != memory_bytes_) {
       // With swap the limit would only slow a job down. Its limit may never be the lower one.
       const Path swap = folders_.memory / "memory.memsw.limit_in_bytes";
       const std::string limit =
-          resources.memory_bytes() > 0 ? std::to_string(resources.memory_bytes()) : "-1";
+          limits.memory_bytes > 0 ? std::to_string(limits.memory_bytes) : "-1";
       WriteFile(swap, "-1").IgnoreError();
       RETURN_IF_ERROR(WriteFile(folders_.memory / "memory.limit_in_bytes", limit));
       WriteFile(swap, limit).IgnoreError();
-      memory_bytes_ = resources.memory_bytes();
+      memory_bytes_ = limits.memory_bytes;
     }
-    if (resources.cpu_millis() != cpu_millis_) {
-      const int64_t shares = std::clamp<int64_t>(resources.cpu_millis() * 1024 / 1000, 2, 262'144);
+    if (limits.cpu_millis != cpu_millis_) {
+      const int64_t shares = std::clamp<int64_t>(limits.cpu_millis * 1024 / 1000, 2, 262'144);
       RETURN_IF_ERROR(WriteFile(folders_.cpu / "cpu.shares", std::to_string(shares)));
-      cpu_millis_ = resources.cpu_millis();
+      cpu_millis_ = limits.cpu_millis;
     }
     if (WriteAll(peak_.get(), "0") && WriteAll(cpu_time_.get(), "0")) return Ok();
     return SystemError("cannot reset " + folders_.memory.string());
@@ -99,13 +108,17 @@ class Cgroup {
 
   Enclosure::Use Measure() {
     const int64_t kills = Read(kills_, "oom_kill");
-    return {Read(cpu_time_) / 1000, Read(peak_), std::exchange(kills_seen_, kills) != kills};
+    const int64_t refusals = Read(refused_forks_, "max");
+    return {Read(cpu_time_) / 1000, Read(peak_), std::exchange(kills_seen_, kills) != kills,
+            std::exchange(refusals_seen_, refusals) != refusals};
   }
 
   Enclosure::Sample TakeSample() const {
-    const int64_t idle =
-        ReadNumber(folders_.memory / "memory.stat", "total_inactive_file").value_or(0);
-    return {Read(cpu_time_) / 1000, std::max<int64_t>(Read(held_) - idle, 0)};
+    const std::string figures = ReadFile(folders_.memory / "memory.stat").value_or("");
+    const int64_t used = Read(held_) - NumberIn(figures, "total_inactive_file").value_or(0);
+    return {Read(cpu_time_) / 1000, std::max<int64_t>(used, 0),
+            used - NumberIn(figures, "total_active_file").value_or(0),
+            refused_forks_ ? 0 : std::ssize(Processes())};
   }
 
   bool IsNearlyEmpty() const { return Read(held_) <= kNearlyEmpty; }
@@ -127,6 +140,9 @@ class Cgroup {
   Fd peak_;
   Fd kills_;
   Fd cpu_time_;
+  Fd refused_forks_;
+  int64_t most_tasks_ = -1;
+  int64_t refusals_seen_ = 0;
   int64_t memory_bytes_ = 0;
   int64_t cpu_millis_ = 1000;
   int64_t kills_seen_ = 0;
@@ -138,18 +154,25 @@ class Loan final : public Enclosure {
  public:
   Loan(std::unique_ptr<Cgroup> cgroup, Kept& kept) : cgroup_(std::move(cgroup)), kept_(kept) {}
   ~Loan() override {
-    if (kept_.size() < kMostKept && cgroup_->IsNearlyEmpty()) kept_.push_back(std::move(cgroup_));
+    if (kept_.size() < kMostKept && cgroup_->IsNearlyEmpty() && (is_empty_ || Processes().empty()))
+      kept_.push_back(std::move(cgroup_));
   }
 
   std::vector<int> Entrances() const override { return cgroup_->Entrances(); }
   std::vector<Path> Cgroups() const override { return cgroup_->folders().Distinct(); }
-  std::vector<pid_t> Processes() const override { return cgroup_->Processes(); }
+  std::vector<pid_t> Processes() const override {
+    std::vector<pid_t> processes = cgroup_->Processes();
+    is_empty_ = processes.empty();
+    return processes;
+  }
+  void StopForks() override { cgroup_->LimitTasks(0); }
   Sample TakeSample() const override { return cgroup_->TakeSample(); }
   Use Measure() override { return cgroup_->Measure(); }
 
  private:
   std::unique_ptr<Cgroup> cgroup_;
   Kept& kept_;
+  mutable bool is_empty_ = true;  // When it was last looked at.
 };
 
 class CgroupsV1 final : public Enclosures {
@@ -161,19 +184,23 @@ class CgroupsV1 final : public Enclosures {
   }
 
   Result<std::unique_ptr<Enclosure>> Make(const std::string& /*ulid*/,
-                                          const v1::Resources& resources) override {
+                                          const Limits& limits) override {
     std::unique_ptr<Cgroup> cgroup;
     if (!kept_.empty()) {
       cgroup = std::move(kept_.back());
       kept_.pop_back();
     }
     // A small limit can be below what a used cgroup still holds.
-    if (cgroup == nullptr || !cgroup->Prepare(resources).ok()) {
+    if (cgroup == nullptr || !cgroup->Prepare(limits).ok()) {
       cgroup = std::make_unique<Cgroup>(roots_.Below(fmt::format("run-{}", ++made_)));
       RETURN_IF_ERROR(cgroup->Create());
-      RETURN_IF_ERROR(cgroup->Prepare(resources));
+      RETURN_IF_ERROR(cgroup->Prepare(limits));
     }
     return std::make_unique<Loan>(std::move(cgroup), kept_);
+  }
+
+  void LimitTasks(int64_t tasks) override {
+    if (!roots_.pids.empty()) LimitTasksIn(roots_.pids, tasks);
   }
 
   std::vector<std::string> Roots() const override {
@@ -197,7 +224,10 @@ Result<std::unique_ptr<Enclosures>> OpenCgroupsV1(const std::string& name) {
     return Error(Code::kNotFound,
                  "the cgroup controllers memory, cpu and cpuacct are not all mounted");
   }
-  const Folders roots = Folders{memory->folder, cpu->folder, cpuacct->folder}.Below(name);
+  Folders own{memory->folder, cpu->folder, cpuacct->folder};
+  if (const auto pids = FindOwnCgroup("pids"); pids && access(pids->folder.c_str(), W_OK) == 0)
+    own.pids = pids->folder;
+  const Folders roots = own.Below(name);
   auto cgroups = std::make_unique<CgroupsV1>(roots);
   for (const Path& root : roots.Distinct()) {
     if (Exists(root)) DestroyCgroup(root);

@@ -18,17 +18,18 @@ class UnifiedCgroup final : public Enclosure {
   explicit UnifiedCgroup(Path folder) : folder_(std::move(folder)) {}
   ~UnifiedCgroup() override { RemoveCgroup(folder_); }
 
-  Status Create(const v1::Resources& resources) {
+  Status Create(const Enclosures::Limits& limits) {
     RETURN_IF_ERROR(MakeFolder(folder_, 0755));
-    if (resources.memory_bytes() > 0) {
-      RETURN_IF_ERROR(WriteFile(folder_ / "memory.max", std::to_string(resources.memory_bytes())));
+    if (limits.memory_bytes > 0) {
+      RETURN_IF_ERROR(WriteFile(folder_ / "memory.max", std::to_string(limits.memory_bytes)));
       // With swap the limit would only slow a job down.
       WriteFile(folder_ / "memory.swap.max", "0").IgnoreError();
     }
-    if (const int64_t weight = std::clamp<int64_t>(resources.cpu_millis() / 10, 1, 10'000);
+    if (const int64_t weight = std::clamp<int64_t>(limits.cpu_millis / 10, 1, 10'000);
         weight != 100) {
       RETURN_IF_ERROR(WriteFile(folder_ / "cpu.weight", std::to_string(weight)));
     }
+    LimitTasksIn(folder_, limits.tasks);
     ASSIGN_OR_RETURN(entrance_, OpenFile(folder_ / "cgroup.procs", O_WRONLY));
     return Ok();
   }
@@ -36,18 +37,22 @@ class UnifiedCgroup final : public Enclosure {
   std::vector<int> Entrances() const override { return {entrance_.get()}; }
   std::vector<Path> Cgroups() const override { return {folder_}; }
   std::vector<pid_t> Processes() const override { return ProcessesIn(folder_); }
+  void StopForks() override { LimitTasksIn(folder_, 0); }
 
   Sample TakeSample() const override {
-    const int64_t held = ReadNumber(folder_ / "memory.current").value_or(0);
-    const int64_t idle = ReadNumber(folder_ / "memory.stat", "inactive_file").value_or(0);
-    return {ReadNumber(folder_ / "cpu.stat", "usage_usec").value_or(0),
-            std::max<int64_t>(held - idle, 0)};
+    const std::string figures = ReadFile(folder_ / "memory.stat").value_or("");
+    const int64_t used = ReadNumber(folder_ / "memory.current").value_or(0) -
+                         NumberIn(figures, "inactive_file").value_or(0);
+    return {ReadNumber(folder_ / "cpu.stat", "usage_usec").value_or(0), std::max<int64_t>(used, 0),
+            used - NumberIn(figures, "active_file").value_or(0),
+            Exists(folder_ / "pids.max") ? 0 : std::ssize(Processes())};
   }
 
   Use Measure() override {
     return {ReadNumber(folder_ / "cpu.stat", "usage_usec").value_or(0),
             ReadNumber(folder_ / "memory.peak").value_or(0),
-            ReadNumber(folder_ / "memory.events", "oom_kill") > 0};
+            ReadNumber(folder_ / "memory.events", "oom_kill") > 0,
+            ReadNumber(folder_ / "pids.events", "max") > 0};
   }
 
  private:
@@ -61,11 +66,13 @@ class CgroupsV2 final : public Enclosures {
   ~CgroupsV2() override { DestroyCgroup(root_); }
 
   Result<std::unique_ptr<Enclosure>> Make(const std::string& /*ulid*/,
-                                          const v1::Resources& resources) override {
+                                          const Limits& limits) override {
     auto cgroup = std::make_unique<UnifiedCgroup>(root_ / fmt::format("run-{}", ++made_));
-    RETURN_IF_ERROR(cgroup->Create(resources));
+    RETURN_IF_ERROR(cgroup->Create(limits));
     return cgroup;
   }
+
+  void LimitTasks(int64_t tasks) override { LimitTasksIn(root_, tasks); }
 
   std::vector<std::string> Roots() const override { return {root_.string()}; }
 
@@ -75,7 +82,10 @@ class CgroupsV2 final : public Enclosures {
 };
 
 Status HandDownControllers(const Path& cgroup) {
-  return WriteFile(cgroup / "cgroup.subtree_control", "+memory +cpu");
+  RETURN_IF_ERROR(WriteFile(cgroup / "cgroup.subtree_control", "+memory +cpu"));
+  // Without it, the keeper counts a run's processes itself.
+  WriteFile(cgroup / "cgroup.subtree_control", "+pids").IgnoreError();
+  return Ok();
 }
 
 // Moves berth's processes out of the way, unless there are others, which are not berth's to move.

@@ -33,13 +33,13 @@ class EnvironmentBuilder {
 
 CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& process,
                             const Account& account, const NodeLabels& labels,
-                            const std::string& script_file) {
+                            const RunFiles& files) {
   CommandLine line;
   line.directory = process.directory().empty() ? launch.spec().directory() : process.directory();
   line.directory_is_default = line.directory.empty();
   if (line.directory_is_default) line.directory = account.home;
 
-  line.arguments = CommandOf(launch, process, script_file);
+  line.arguments = CommandOf(launch, process, files.script);
 
   std::vector<std::string> variables;
   for (const std::string& variable : process.env()) variables.push_back(Fill(variable, launch));
@@ -52,6 +52,7 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
   // CUDA would otherwise count the fastest first, and not as nvidia-smi does.
   if (!GpusOf(launch).empty()) environment.Add("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
   environment.Add("PWD", line.directory);
+  environment.Add("TMPDIR", files.temporary_folder);
   for (const auto variable : UnpackWords(launch.environment())) environment.Add(variable);
   const int64_t whole_cpus = (launch.spec().resources().cpu_millis() + 999) / 1000;
   environment.Add("OMP_NUM_THREADS", std::to_string(whole_cpus));

@@ -19,9 +19,14 @@ struct CommandLine {
   bool directory_is_default = false;  // The root stands in for a home that is missing.
 };
 
-// `script_file` holds the process's script, if it has one.
+// What the keeper has made for the process.
+struct RunFiles {
+  std::string script;  // Holds its script, if it has one.
+  std::string temporary_folder;
+};
+
 CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& process,
                             const Account& account, const NodeLabels& labels,
-                            const std::string& script_file);
+                            const RunFiles& files);
 
 }  // namespace berth

@@ -54,7 +54,7 @@ class Conversations::Session {
   ~Session() { HangUp(); }
 
   void Signal(int signal) const {
-    if (!exit_code) kill(-pid, signal);
+    if (!exit_code && kill(-pid, signal) != 0) kill(pid, signal);  // It may have no group yet.
   }
 
   // A shell passes the first on to its jobs, if it is quick enough.
@@ -75,6 +75,7 @@ class Conversations::Session {
   pid_t pid;
   Inlet input;
   std::optional<int> exit_code;
+  Status fault;
   SteadyTime heard_at = SteadyNow();
 
  private:
@@ -129,9 +130,11 @@ void Conversations::Hear(const agent::Talk& talk) {
   if (request.signal() != 0) session->second->Signal(request.signal());
 }
 
-void Conversations::OnExit(pid_t pid, int exit_code) {
+void Conversations::OnExit(pid_t pid, int exit_code, const Status& fault) {
   for (const auto& [name, session] : sessions_) {
-    if (session->pid == pid && !session->exit_code) session->exit_code = exit_code;
+    if (session->pid != pid || session->exit_code) continue;
+    session->exit_code = exit_code;
+    session->fault = fault;
   }
 }
 
@@ -144,6 +147,7 @@ Result<bool> Conversations::Answer(const v1::TalkRequest& request, v1::TalkRespo
   if (found == sessions_.end() && !request.session().empty())
     return Invalid("the process was killed, because nobody talked to it for too long");
   Session* session = found != sessions_.end() ? found->second.get() : nullptr;
+  if (session != nullptr) RETURN_IF_ERROR(session->fault);
   if (session == nullptr && !input_)
     return request.input().empty() ? Result<bool>(true) : Invalid("the job takes no input");
   Inlet& input = session != nullptr ? session->input : *input_;

@@ -29,7 +29,8 @@ class Conversations {
   ~Conversations();
 
   void Hear(const agent::Talk& talk);
-  void OnExit(pid_t pid, int exit_code);
+  // `fault` is set if it could not be started.
+  void OnExit(pid_t pid, int exit_code, const Status& fault);
   // Kills the further processes.
   void HangUp();
   // Moves data, and adds the answers that are due. Once the run is over, all are.

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,18 +14,21 @@
 
 namespace berth {
 
-// Destroy it only when it has no processes.
+// Destroy it only when it has no processes that can be killed.
 class Enclosure {
  public:
   struct Use {
     int64_t cpu_us = 0;  // 0 if it is not measured, as is the next.
     int64_t peak_memory_bytes = 0;
     bool out_of_memory = false;  // The kernel has killed one of its processes for memory.
+    bool hit_process_limit = false;
   };
 
   struct Sample {
-    int64_t cpu_us = 0;        // So far.
-    int64_t memory_bytes = 0;  // Without the cached files that it has not used lately.
+    int64_t cpu_us = 0;               // So far.
+    int64_t memory_bytes = 0;         // Without the cached files that it has not used lately.
+    int64_t unreclaimable_bytes = 0;  // Without any cached file.
+    int64_t unlimited_tasks = 0;  // Its processes and threads, if the kernel does not limit those.
   };
 
   virtual ~Enclosure() = default;
@@ -41,6 +45,8 @@ class Enclosure {
 
   // Those that are alive.
   virtual std::vector<pid_t> Processes() const = 0;
+  // Before they are killed, so that none can put a new one in its place.
+  virtual void StopForks() {}
   virtual Sample TakeSample() const = 0;
   // Call it once, at the end.
   virtual Use Measure() = 0;
@@ -51,9 +57,16 @@ class Enclosures {
  public:
   virtual ~Enclosures() = default;
 
-  // No memory means no limit.
+  struct Limits {
+    int64_t cpu_millis = 0;
+    int64_t memory_bytes = 0;  // 0 means no limit.
+    int64_t tasks = 0;         // Processes and threads.
+  };
+
   virtual Result<std::unique_ptr<Enclosure>> Make(const std::string& ulid,
-                                                  const v1::Resources& resources) = 0;
+                                                  const Limits& limits) = 0;
+  // For all of its enclosures together, where the kernel can.
+  virtual void LimitTasks(int64_t /*tasks*/) {}
   // The cgroups below which all of its own are.
   virtual std::vector<std::string> Roots() const = 0;
 };
@@ -64,8 +77,8 @@ Result<std::unique_ptr<Enclosures>> OpenCgroupsV1(const std::string& name);
 Result<std::unique_ptr<Enclosures>> OpenCgroupsV2(const std::string& name);
 
 // Enforces nothing, and measures only living processes. This process must be a subreaper, and have
-// no other children.
-std::unique_ptr<Enclosures> OpenFamilies();
+// no children but those of runs and `helpers`, which must outlive the result.
+std::unique_ptr<Enclosures> OpenFamilies(const std::set<pid_t>& helpers);
 // What KillOrphans needs to know a process by.
 agent::StartedProcess IdentifyProcess(pid_t pid);
 // Kills the processes of these runs that an earlier keeper left, and their descendants.

@@ -24,6 +24,7 @@ struct ProcessStatus {
   uint64_t start_ticks = 0;
   int64_t cpu_ticks = 0;  // With those of the children that it has waited for.
   int64_t resident_pages = 0;
+  int64_t threads = 0;
 };
 
 // Nothing if it is not alive.
@@ -39,7 +40,8 @@ std::optional<ProcessStatus> ReadStatus(pid_t pid) {
     return std::nullopt;
   const auto number = [&](size_t at) { return ParseInteger<int64_t>(fields[at]).value_or(0); };
   return ProcessStatus{static_cast<pid_t>(number(2)), static_cast<uint64_t>(number(kStart)),
-                       number(12) + number(13) + number(14) + number(15), number(kResident)};
+                       number(12) + number(13) + number(14) + number(15), number(kResident),
+                       number(kThreads)};
 }
 
 ProcessTable ReadProcessTable() {
@@ -53,11 +55,14 @@ ProcessTable ReadProcessTable() {
 }
 
 // Where the kernel lists children, most runs end without a look at the whole table.
-bool HasNoChildBut(const std::set<pid_t>& known) {
-  const auto list = ReadFile(fmt::format("/proc/self/task/{}/children", getpid()));
-  return list.ok() && std::ranges::all_of(Split(*list, ' '), [&](std::string_view child) {
-           return child.empty() || known.contains(ParseInteger<pid_t>(child).value_or(0));
-         });
+template <class IsKnown>
+bool HasNoChildBut(IsKnown is_known) {
+  return std::ranges::all_of(ListFolder("/proc/self/task"), [&](const Path& thread) {
+    const auto list = ReadFile(thread / "children");
+    return list.ok() && std::ranges::all_of(Split(*list, ' '), [&](std::string_view child) {
+             return child.empty() || is_known(ParseInteger<pid_t>(child).value_or(0));
+           });
+  });
 }
 
 std::vector<pid_t> WithDescendants(std::vector<pid_t> processes, ProcessTable table) {
@@ -77,6 +82,9 @@ std::string UlidOf(pid_t pid) {
 }
 
 struct Everyone {
+  bool Knows(pid_t pid) const { return started.contains(pid) || helpers.contains(pid); }
+
+  const std::set<pid_t>& helpers;
   std::set<pid_t> started;
   std::multiset<std::string> ulids;
   // All runs are sampled at once, and share one look at the machine.
@@ -103,16 +111,23 @@ class Family final : public Enclosure {
   }
 
   std::vector<pid_t> Processes() const override {
-    if (started_.empty() && HasNoChildBut(everyone_.started)) return {};
+    if (started_.empty() && HasNoChildBut(std::bind_front(&Everyone::Knows, &everyone_))) return {};
     ProcessTable table = ReadProcessTable();
     std::vector<pid_t> heads(started_.begin(), started_.end());
     for (auto [child, end] = table.equal_range(getpid()); child != end; ++child) {
-      if (everyone_.started.contains(child->second)) continue;
+      if (everyone_.Knows(child->second)) continue;
       // One that has cleared its environment goes with the first run that ends.
       const std::string ulid = UlidOf(child->second);
       if (ulid == *ulid_ || !everyone_.ulids.contains(ulid)) heads.push_back(child->second);
     }
     return WithDescendants(std::move(heads), std::move(table));
+  }
+
+  // A signal to a group also reaches what is being forked.
+  void StopForks() override {
+    for (const pid_t pid : Processes()) {
+      if (const pid_t group = getpgid(pid); group > 1 && group != getpgrp()) kill(-group, SIGSTOP);
+    }
   }
 
   Sample TakeSample() const override {
@@ -125,7 +140,9 @@ class Family final : public Enclosure {
       const ProcessStatus status = ReadStatus(pid).value_or(ProcessStatus());
       sample.cpu_us += status.cpu_ticks * 1'000'000 / sysconf(_SC_CLK_TCK);
       sample.memory_bytes += status.resident_pages * sysconf(_SC_PAGESIZE);
+      sample.unlimited_tasks += status.threads;
     }
+    sample.unreclaimable_bytes = sample.memory_bytes;
     return sample;
   }
 
@@ -139,8 +156,10 @@ class Family final : public Enclosure {
 
 class Families final : public Enclosures {
  public:
+  explicit Families(const std::set<pid_t>& helpers) : everyone_{helpers} {}
+
   Result<std::unique_ptr<Enclosure>> Make(const std::string& ulid,
-                                          const v1::Resources& /*resources*/) override {
+                                          const Limits& /*limits*/) override {
     return std::make_unique<Family>(everyone_, ulid);
   }
   std::vector<std::string> Roots() const override { return {}; }
@@ -151,7 +170,9 @@ class Families final : public Enclosures {
 
 }  // namespace
 
-std::unique_ptr<Enclosures> OpenFamilies() { return std::make_unique<Families>(); }
+std::unique_ptr<Enclosures> OpenFamilies(const std::set<pid_t>& helpers) {
+  return std::make_unique<Families>(helpers);
+}
 
 agent::StartedProcess IdentifyProcess(pid_t pid) {
   agent::StartedProcess process;

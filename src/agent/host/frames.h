@@ -10,10 +10,15 @@
 #include <string_view>
 
 #include "base/files.h"
+#include "base/time.h"
 
 namespace berth {
 
-inline constexpr uint32_t kKeeperProtocolVersion = 1;
+inline constexpr uint32_t kKeeperProtocolVersion = 2;
+// A keeper that takes longer to read a message counts as stopped, and starts no run of it.
+inline constexpr Duration kKeeperPatience = std::chrono::seconds(5);
+// The message of such a run's end. It reads on with " on NODE".
+inline constexpr std::string_view kKeeperWasLate = "the keeper did not take it in time";
 
 void AppendFrame(const google::protobuf::MessageLite& message, std::string& bytes);
 // Takes the first message off `bytes`, if it is whole.

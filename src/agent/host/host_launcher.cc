@@ -13,7 +13,9 @@
 
 #include "agent/host/frames.h"
 #include "agent/host/images.h"
+#include "agent/host/keeper_watchdog.h"
 #include "agent/host/sandboxes.h"
+#include "agent/host/temporary_folders.h"
 #include "agent/launch_words.h"
 #include "agent/output_files.h"
 #include "base/background.h"
@@ -27,6 +29,7 @@ namespace berth {
 namespace {
 
 constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(100);
+constexpr int kWatchIntervalMs = 1000;
 
 // With no environment, no terminal and every signal at its default, so that jobs inherit none of
 // what the agent was started with.
@@ -55,15 +58,30 @@ Status StartKeeperUnit(const Path& folder) {
   return Within("cannot start the keeper's unit", said.status());
 }
 
+agent::KeeperSettings DescribeSettings(const HostSettings& host) {
+  agent::KeeperSettings settings;
+  settings.set_protocol_version(kKeeperProtocolVersion);
+  settings.set_node_name(host.node.name());
+  *settings.mutable_node_labels() = AllLabelsOf(host.node);
+  settings.set_cpu_millis(host.node.capacity().cpu_millis());
+  settings.mutable_gpu_indexes()->Add(host.gpu_indexes.begin(), host.gpu_indexes.end());
+  settings.set_output_bytes_per_run(host.output.bytes_per_run);
+  settings.set_output_budget_bytes(host.output.budget_bytes);
+  settings.set_output_retention_ms(Millis(host.output.age));
+  settings.set_temporary_folder(host.temporary_folder);
+  settings.set_max_processes(host.max_processes);
+  if (host.node.runs_containers()) {
+    agent::ContainerSettings& containers = *settings.mutable_containers();
+    for (const std::string& variable : EnvironmentForPrograms())
+      containers.add_environment(variable);
+    *containers.mutable_allows() = host.node.allows();
+  }
+  return settings;
+}
+
 class HostLauncher final : public Launcher {
  public:
-  HostLauncher(Path folder, v1::NodeSpec node, OutputLimits limits,
-               std::vector<uint32_t> gpu_indexes, bool keeper_is_unit)
-      : folder_(std::move(folder)),
-        node_(std::move(node)),
-        limits_(limits),
-        gpu_indexes_(std::move(gpu_indexes)),
-        keeper_is_unit_(keeper_is_unit) {}
+  explicit HostLauncher(HostSettings settings) : settings_(std::move(settings)) {}
 
   ~HostLauncher() override {
     stopping_ = true;
@@ -85,6 +103,7 @@ class HostLauncher final : public Launcher {
       SweepOutput(folder_, WallNow() - limits_.age);
       SweepSandboxes(folder_, WallNow() - limits_.age);
       SweepImages(folder_, WallNow());
+      TemporaryFolders::Sweep(folder_, settings_.temporary_folder);
       return limits_.SweepInterval();
     });
   }
@@ -92,6 +111,14 @@ class HostLauncher final : public Launcher {
   void Execute(agent::Orders orders) override {
     agent::ToKeeper message;
     *message.mutable_orders() = std::move(orders);
+    Send(message);
+  }
+
+  bool PausesRuns() const override { return true; }
+
+  void Renew(const agent::KeeperLease& lease) override {
+    agent::ToKeeper message;
+    *message.mutable_lease() = lease;
     Send(message);
   }
 
@@ -117,11 +144,27 @@ class HostLauncher final : public Launcher {
   void SetSocket(std::unique_ptr<FramedSocket> socket) {
     const std::lock_guard lock(mutex_);
     socket_ = std::move(socket);
+    watchdog_ = {};
+    runs_of_older_keeper_.reset();
   }
 
-  void Send(const agent::ToKeeper& message) {
+  void Send(agent::ToKeeper& message) {
     const std::lock_guard lock(mutex_);
     if (socket_ == nullptr) return;
+    const SteadyTime now = SteadyNow();
+    message.set_send_time_us(now.time_since_epoch().count());
+    for (const agent::Launch& launch : message.orders().launches()) {
+      if (runs_of_older_keeper_) {
+        runs_of_older_keeper_->insert(FromMessage(launch.id()));
+      } else {
+        watchdog_.NoteLaunch(FromMessage(launch.id()), now);
+      }
+    }
+    if (runs_of_older_keeper_) {
+      for (const agent::RunId& id : message.orders().acknowledged())
+        runs_of_older_keeper_->erase(FromMessage(id));
+      if (runs_of_older_keeper_->empty()) eventfd_write(wake_.get(), 1);
+    }
     socket_->Send(message);
     if (socket_->has_unsent()) eventfd_write(wake_.get(), 1);
   }
@@ -129,22 +172,12 @@ class HostLauncher final : public Launcher {
   Status Connect() {
     Result<Fd> fd = ConnectToKeeper(folder_);
     if (!fd.ok()) {
-      RETURN_IF_ERROR(keeper_is_unit_ ? StartKeeperUnit(folder_) : StartKeeper(folder_));
+      RETURN_IF_ERROR(settings_.keeper_is_unit ? StartKeeperUnit(folder_) : StartKeeper(folder_));
       fd = ConnectToKeeper(folder_);
       RETURN_IF_ERROR(fd.status());
     }
     agent::ToKeeper first;
-    first.mutable_settings()->set_protocol_version(kKeeperProtocolVersion);
-    first.mutable_settings()->set_node_name(node_.name());
-    first.mutable_settings()->set_output_bytes_per_run(limits_.bytes_per_run);
-    *first.mutable_settings()->mutable_node_labels() = AllLabelsOf(node_);
-    first.mutable_settings()->mutable_gpu_indexes()->Add(gpu_indexes_.begin(), gpu_indexes_.end());
-    if (node_.runs_containers()) {
-      agent::ContainerSettings& containers = *first.mutable_settings()->mutable_containers();
-      for (const std::string& variable : EnvironmentForPrograms())
-        containers.add_environment(variable);
-      *containers.mutable_allows() = node_.allows();
-    }
+    *first.mutable_settings() = DescribeSettings(settings_);
     auto socket = std::make_unique<FramedSocket>(*std::move(fd));
     socket->Send(first);
     SetSocket(std::move(socket));
@@ -161,13 +194,80 @@ class HostLauncher final : public Launcher {
         socket_->Flush();
         if (socket_->has_unsent()) watched[0].events |= POLLOUT;
       }
-      poll(watched.data(), watched.size(), -1);
+      poll(watched.data(), watched.size(), kWatchIntervalMs);
       if (eventfd_t count = 0; watched[1].revents != 0) eventfd_read(wake_.get(), &count);
       if (!socket_->Receive([&](std::string_view bytes) { status.Update(Hear(bytes)); })) {
         return Error(Code::kUnavailable, "the keeper has exited; starting another");
       }
+      if (ready_) status.Update(Watch());
     }
     return status;
+  }
+
+  // Call it after receiving, so that an answer which has come counts.
+  Status Watch() {
+    std::unique_lock lock(mutex_);
+    if (runs_of_older_keeper_) {
+      // Without an agent and without runs, it exits.
+      const bool is_idle = runs_of_older_keeper_->empty() && !socket_->has_unsent();
+      return is_idle ? Error(Code::kUnavailable, "replacing the keeper of an older release") : Ok();
+    }
+    const SteadyTime now = SteadyNow();
+    const bool pings = watchdog_.TakePing(now);
+    const bool is_silent = watchdog_.IsSilent(now);
+    const bool has_late_launches = is_silent && watchdog_.HasLateLaunches(now);
+    lock.unlock();
+    if (pings) {
+      agent::ToKeeper message;
+      message.set_ping(true);
+      Send(message);
+    }
+    if (std::exchange(is_silent_, is_silent) != is_silent) TellAvailability();
+    if (has_late_launches) GiveBackUnread(now);
+    return Ok();
+  }
+
+  void TellAvailability() {
+    listener_->OnUnavailable(
+        is_silent_ ? "its keeper, the process that starts jobs, has stopped answering" : fault_);
+  }
+
+  void GiveBackUnread(SteadyTime now) {
+    const Journal journal = Journal::Of(folder_);
+    // The keeper could not write the file, which therefore proves nothing.
+    if (journal.id() != journal_id_) return;
+    std::vector<agent::Report> reports;
+    for (const std::lock_guard lock(mutex_); const RunId run : watchdog_.TakeUnread(now, journal)) {
+      agent::Report& report = reports.emplace_back();
+      *report.mutable_id() = ToMessage(run);
+      v1::RunEnd& end = *report.mutable_end();
+      end.set_cause(v1::CAUSE_START_FAILED);
+      end.set_start_error(v1::START_ERROR_KEEPER);
+      end.set_node_fault(true);
+      end.set_message(fmt::format("{} on {}", kKeeperWasLate, settings_.node.name()));
+    }
+    listener_->OnReports(std::move(reports));
+  }
+
+  void Greet(const agent::KeeperInventory& keeper) {
+    Inventory inventory{.journal_id = keeper.journal_id(), .nodes = {settings_.node}};
+    v1::NodeSpec& node = inventory.nodes[0];
+    node.set_limits_not_enforced(keeper.limits_not_enforced());
+    if (node.runs_containers() && !node.limits_not_enforced().empty()) {
+      LogWarning("no job with an image is taken, because containers need cgroups: {}",
+                 node.limits_not_enforced());
+      node.set_takes_images(false);
+    }
+    for (const auto& run : keeper.runs()) inventory.runs.push_back(FromMessage(run));
+    if (keeper.protocol_version() < kKeeperProtocolVersion) {
+      const std::lock_guard lock(mutex_);
+      runs_of_older_keeper_.emplace(inventory.runs.begin(), inventory.runs.end());
+      if (!inventory.runs.empty())
+        LogWarning("the keeper is of an older release, and stays until the node has no job");
+    }
+    journal_id_ = keeper.journal_id();
+    ready_ = true;
+    listener_->OnReady(std::move(inventory));
   }
 
   Status Hear(std::string_view bytes) {
@@ -176,19 +276,19 @@ class HostLauncher final : public Launcher {
         message.inventory().protocol_version() > kKeeperProtocolVersion) {
       return Error(Code::kUnavailable, "the keeper in {} is of a newer release", folder_.string());
     }
-    if (message.has_inventory()) {
-      Inventory inventory{.journal_id = message.inventory().journal_id(), .nodes = {node_}};
-      v1::NodeSpec& node = inventory.nodes[0];
-      node.set_limits_not_enforced(message.inventory().limits_not_enforced());
-      if (node.runs_containers() && !node.limits_not_enforced().empty()) {
-        LogWarning("no job with an image is taken, because containers need cgroups: {}",
-                   node.limits_not_enforced());
-        node.set_takes_images(false);
-      }
-      for (const auto& run : message.inventory().runs()) inventory.runs.push_back(FromMessage(run));
-      ready_ = true;
-      listener_->OnReady(std::move(inventory));
+    // First, so that the hello has it.
+    if (message.has_unavailable() || message.has_inventory()) {
+      fault_ = message.unavailable();
+      TellAvailability();
     }
+    if (message.has_inventory()) Greet(message.inventory());
+    {
+      const std::lock_guard lock(mutex_);
+      if (message.pong() != 0) watchdog_.NotePong(SteadyTime(Duration(message.pong())));
+      for (const agent::Report& report : message.reports())
+        watchdog_.NoteReport(FromMessage(report.id()));
+    }
+    for (const agent::ProbeResult& result : message.probe_results()) listener_->OnProbed(result);
     auto& reports = *message.mutable_reports();
     listener_->OnReports(
         {std::make_move_iterator(reports.begin()), std::make_move_iterator(reports.end())});
@@ -200,18 +300,24 @@ class HostLauncher final : public Launcher {
     return Ok();
   }
 
-  Path folder_;
-  v1::NodeSpec node_;
-  OutputLimits limits_;
-  std::vector<uint32_t> gpu_indexes_;
-  bool keeper_is_unit_;
+  const HostSettings settings_;
+  const Path& folder_ = settings_.folder;
+  const OutputLimits& limits_ = settings_.output;
   Listener* listener_ = nullptr;
   Fd wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::atomic<bool> stopping_ = false;
+
+  // The attendant's thread owns these.
   bool ready_ = false;
+  std::string journal_id_;
+  std::string fault_;  // Why the keeper can start no run.
+  bool is_silent_ = false;
 
   std::mutex mutex_;
   std::unique_ptr<FramedSocket> socket_;
+  KeeperWatchdog watchdog_;
+  // Set if the keeper has outlived an upgrade. It knows no ping, and is replaced once it is idle.
+  std::optional<std::set<RunId>> runs_of_older_keeper_;
 
   std::optional<Background> attendant_;
   std::optional<Background> sweeper_;
@@ -219,11 +325,8 @@ class HostLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<Launcher> MakeHostLauncher(const Path& folder, const v1::NodeSpec& node,
-                                           OutputLimits limits, std::vector<uint32_t> gpu_indexes,
-                                           bool keeper_is_unit) {
-  return std::make_unique<HostLauncher>(folder, node, limits, std::move(gpu_indexes),
-                                        keeper_is_unit);
+std::unique_ptr<Launcher> MakeHostLauncher(HostSettings settings) {
+  return std::make_unique<HostLauncher>(std::move(settings));
 }
 
 }  // namespace berth

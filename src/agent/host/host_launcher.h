@@ -8,11 +8,19 @@
 
 namespace berth {
 
-// Runs jobs on this machine, as the one node `node`, through the keeper of `folder`, an absolute
-// path. It starts that keeper whenever there is none: as this program's command "keeper", or as a
-// systemd unit. See KeeperSettings for `gpu_indexes`.
-std::unique_ptr<Launcher> MakeHostLauncher(const Path& folder, const v1::NodeSpec& node,
-                                           OutputLimits limits, std::vector<uint32_t> gpu_indexes,
-                                           bool keeper_is_unit);
+// See agent.KeeperSettings for those without a comment.
+struct HostSettings {
+  Path folder;  // The agent's, as an absolute path.
+  v1::NodeSpec node;
+  OutputLimits output;
+  std::vector<uint32_t> gpu_indexes;
+  Path temporary_folder = "/tmp";
+  int64_t max_processes = 0;
+  bool keeper_is_unit = false;  // Of systemd.
+};
+
+// Runs jobs on this machine, as one node, through the keeper of the agent's folder. It starts that
+// keeper whenever there is none: as this program's command "keeper", or as a systemd unit.
+std::unique_ptr<Launcher> MakeHostLauncher(HostSettings settings);
 
 }  // namespace berth

@@ -27,6 +27,10 @@ Journal::Journal(Path file, std::string boot_id)
   if (id_.empty() || !whole || !rest.empty()) id_ = RandomHex(8);
 }
 
+Journal Journal::Of(const Path& folder) {
+  return {folder / "journal", ReadFile("/proc/sys/kernel/random/boot_id").value_or("unknown")};
+}
+
 void Journal::Apply(const agent::JournalEntry& entry) {
   if (entry.has_forgotten()) runs_.erase(FromMessage(entry.forgotten()));
   if (entry.has_report()) runs_[FromMessage(entry.report().id())].MergeFrom(entry);

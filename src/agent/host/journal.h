@@ -17,6 +17,8 @@ class Journal {
  public:
   // Reads what a predecessor left. `boot_id` is the kernel's.
   Journal(Path file, std::string boot_id);
+  // That of the keeper in an agent's folder. Others may read it too, if they never Flush.
+  static Journal Of(const Path& folder);
 
   const std::string& id() const { return id_; }
   const std::map<RunId, agent::JournalEntry>& runs() const { return runs_; }

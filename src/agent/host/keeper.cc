@@ -3,19 +3,21 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <csignal>
-#include <thread>
 
-#include "agent/host/cgroup_tree.h"
 #include "agent/host/frames.h"
+#include "agent/host/host_health.h"
 #include "agent/host/journal.h"
+#include "agent/host/keeper_lease.h"
+#include "agent/host/orphans.h"
+#include "agent/host/probes.h"
 #include "agent/host/run.h"
 #include "agent/host/sandboxes.h"
 #include "base/digest.h"
@@ -31,46 +33,21 @@ constexpr Duration kStartReportDelay = std::chrono::milliseconds(20);
 constexpr Duration kWaitForFirstAgent = std::chrono::seconds(10);
 constexpr Duration kMeasureInterval = std::chrono::seconds(2);
 constexpr Duration kJournalRetry = std::chrono::seconds(1);
-constexpr size_t kStartsPerHelper = 4;
-
-// vfork blocks its thread until the child has had a CPU, which would leave the others idle. So
-// helpers start the runs while this thread is still making them. The threads are gone when this
-// returns, so that the keeper can still fork.
-void StartSideBySide(size_t count, const std::function<Run&(size_t)>& make) {
-  static const size_t kMostHelpers =
-      std::clamp<size_t>(std::thread::hardware_concurrency(), 1, Spawner::kMostThreads) - 1;
-  std::vector<Run*> runs(count);
-  std::atomic<size_t> made = 0;
-  std::atomic<size_t> next = 0;
-  const auto start = [&] {
-    for (size_t at = next++; at < count; at = next++) {
-      for (size_t seen = made; seen <= at; seen = made) made.wait(seen);
-      runs[at]->Start();
-    }
-  };
-  std::vector<std::jthread> helpers;
-  for (size_t at = 0; at < count; ++at) {
-    runs[at] = &make(at);
-    ++made;
-    made.notify_all();
-    if (helpers.size() < std::min(count / kStartsPerHelper, kMostHelpers))
-      helpers.emplace_back(start);
-  }
-  start();
-}
+// Ranking runs by their memory may take one part in so many of the keeper's time.
+constexpr int kPartForRanking = 10;
 
 class Keeper {
  public:
-  Keeper(const Path& folder, Fd listener, const sigset_t& signals)
+  Keeper(const Path& folder, const Fd& lock, Fd listener, const sigset_t& signals)
       : host_{.folder = folder, .epoll = Fd(epoll_create1(EPOLL_CLOEXEC))},
-        journal_(folder / "journal",
-                 ReadFile("/proc/sys/kernel/random/boot_id").value_or("unknown")),
+        journal_(Journal::Of(folder)),
         listener_(std::move(listener)),
         signals_(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)) {
     BERTH_CHECK(host_.epoll && signals_);
     Watch(EPOLL_CTL_ADD, listener_.get(), EPOLLIN, &listener_);
     Watch(EPOLL_CTL_ADD, signals_.get(), EPOLLIN, &signals_);
     TakeOver();
+    guard_ = GuardAgainstOrphans(host_.helpers, folder, journal_.cgroups(), lock);
   }
 
   void Loop() {
@@ -84,8 +61,10 @@ class Keeper {
       Advance();
     }
     // The successor reports these as lost.
+    agent::Stop at_once;
+    at_once.set_grace_ms(0);
     for (auto& [id, live] : live_) {
-      live.run->Stop(Duration(0));
+      live.run->Stop(at_once);
       live.run->Advance(SteadyNow());
     }
   }
@@ -93,25 +72,23 @@ class Keeper {
  private:
   struct Live {
     std::unique_ptr<Run> run;
-    std::optional<SteadyTime> report_start_at;
+    SteadyTime report_start_at = SteadyNow() + kStartReportDelay;
     bool start_is_reported = false;
+    std::string reported_wait;
     std::optional<int64_t> awaited_beyond;  // See AwaitOutput.
   };
 
   // Ends what a predecessor left: its jobs' exit codes died with it.
   void TakeOver() {
-    std::vector<agent::JournalEntry> unended;
+    KillLeftovers(journal_, journal_.cgroups());
     std::vector<agent::Report> lost;
     for (const auto& [id, entry] : journal_.runs()) {
       if (entry.report().has_end()) continue;
-      unended.push_back(entry);
       RetireSandbox(host_.folder, id);
       v1::RunEnd& end = *lost.emplace_back(entry.report()).mutable_end();
       end.set_cause(v1::CAUSE_LOST);
       end.set_message("lost: its machine restarted, or its keeper process was killed");
     }
-    for (const std::string& cgroup : journal_.cgroups()) DestroyCgroup(cgroup);
-    if (journal_.cgroups().empty()) KillOrphans(unended);
     for (const agent::Report& report : lost) journal_.Update(report);
     std::error_code ignored;
     std::filesystem::remove_all(host_.folder / "scripts", ignored);
@@ -123,7 +100,10 @@ class Keeper {
     auto cgroups = OpenCgroups("berth-" + Hex(digest).substr(0, 16));
     limits_not_enforced_ = Shorten(MessageOf(cgroups.status()), limits::kTextBytes / 2);
     host_.has_cgroups = cgroups.ok();
-    host_.enclosures = cgroups.ok() ? *std::move(cgroups) : OpenFamilies();
+    host_.enclosures = cgroups.ok() ? *std::move(cgroups) : OpenFamilies(host_.helpers.pids());
+    // The rest is for the keeper itself, and for whoever must log in to look.
+    host_.task_capacity = DiscoverTaskCapacity();
+    host_.enclosures->LimitTasks(host_.task_capacity / 10 * 9);
     journal_.SetCgroups(host_.enclosures->Roots());
     StoreJournal();
   }
@@ -136,10 +116,15 @@ class Keeper {
   int TimeoutMs() const {
     const SteadyTime now = SteadyNow();
     SteadyTime due = now + (journal_is_stored_ ? std::chrono::hours(1) : kJournalRetry);
-    if (!live_.empty()) due = std::min(due, measure_at_);
+    if (!live_.empty()) due = std::min({due, measure_at_, disk_pressure_.deadline()});
+    if (live_.size() > 1) due = std::min(due, rank_at_);
     if (stay_until_ > now) due = std::min(due, stay_until_);
+    if (const std::optional<Duration> left = lease_.TimeToNextLook())
+      due = std::min(due, now + *left);
     for (const auto& [id, live] : live_) {
-      due = std::min({due, live.run->deadline().value_or(due), live.report_start_at.value_or(due)});
+      due = std::min(due, live.run->deadline().value_or(due));
+      if (!live.start_is_reported && live.run->start_time_us() != 0)
+        due = std::min(due, live.report_start_at);
     }
     return due <= now ? 0 : static_cast<int>(Millis(due - now) + 1);
   }
@@ -167,6 +152,7 @@ class Keeper {
     agent_.reset();
     introduced_ = false;
     awaits_room_ = false;
+    lease_.ForgetAgent();
   }
 
   void Converse() {
@@ -176,7 +162,14 @@ class Keeper {
       agent::ToKeeper message;
       if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return;
       if (message.has_settings()) Introduce(message.settings());
-      if (message.has_orders()) Execute(*message.mutable_orders());
+      if (!introduced_) return;
+      const SteadyTime sent_at{Duration(message.send_time_us())};
+      if (message.has_orders()) Execute(*message.mutable_orders(), sent_at);
+      if (message.has_lease()) lease_.Accept(message.lease());
+      if (message.ping()) {
+        outbox_.set_pong(message.send_time_us());
+        CheckHealth();
+      }
       if (message.has_await_output()) Await(message.await_output());
       if (message.has_talk()) Hear(message.talk());
     });
@@ -185,7 +178,17 @@ class Keeper {
 
   void Introduce(const agent::KeeperSettings& settings) {
     host_.settings = settings;
+    host_.temporary_folders.SetPlace(settings.temporary_folder());
+    const OutputLimits limits{.budget_bytes = settings.output_budget_bytes(),
+                              .age = std::chrono::milliseconds(settings.output_retention_ms())};
+    if (host_.output_budget) {
+      host_.output_budget->SetLimits(limits);
+    } else {
+      host_.output_budget.emplace(host_.folder, limits);
+    }
     outbox_.Clear();
+    CheckHealth();
+    told_fault_.reset();
     agent::KeeperInventory& inventory = *outbox_.mutable_inventory();
     inventory.set_protocol_version(kKeeperProtocolVersion);
     inventory.set_journal_id(journal_.id());
@@ -197,7 +200,11 @@ class Keeper {
     introduced_ = true;
   }
 
-  void Execute(agent::Orders& orders) {
+  void CheckHealth() {
+    health_.Check(std::array{host_.folder, host_.temporary_folders.place()}, SteadyNow());
+  }
+
+  void Execute(agent::Orders& orders, SteadyTime sent_at) {
     std::vector<agent::Launch> fresh;
     ForEachLaunch(orders, [&](const agent::Launch& launch) {
       if (journal_.runs().contains(FromMessage(launch.id()))) return;
@@ -208,33 +215,32 @@ class Keeper {
       if (!live_.contains(FromMessage(id))) journal_.Forget(FromMessage(id));
     }
     StoreJournal();  // First, or a successor would start these a second time.
-    Start(fresh);
+    if (!fresh.empty()) Admit(fresh, sent_at);
     for (const agent::Stop& stop : orders.stops()) {
-      const auto live = live_.find(FromMessage(stop.id()));
-      std::optional<Duration> grace;
-      if (stop.stale() || stop.has_grace_ms()) grace = std::chrono::milliseconds(stop.grace_ms());
-      if (live != live_.end()) live->second.run->Stop(grace, stop.warns());
+      if (const auto live = live_.find(FromMessage(stop.id())); live != live_.end())
+        live->second.run->Stop(stop);
     }
+    for (const agent::Probe& probe : orders.probes())
+      probes_.Start(probe, host_.settings, SteadyNow());
     for (const agent::Extension& extension : orders.extensions()) {
       if (const auto live = live_.find(FromMessage(extension.id())); live != live_.end())
         live->second.run->SetTimeLimit(std::chrono::milliseconds(extension.time_limit_ms()));
     }
   }
 
-  void Start(std::span<agent::Launch> launches) {
-    const auto make = [&](agent::Launch& launch) {
-      Live& live = live_[FromMessage(launch.id())];
-      return (live.run = std::make_unique<Run>(host_, std::move(launch))).get();
-    };
-    std::vector<agent::Launch*> together;
+  // They must be in the journal's file by now: see KeeperWatchdog.
+  void Admit(std::span<agent::Launch> launches, SteadyTime sent_at) {
+    const bool are_late = SteadyNow() > sent_at + kKeeperPatience;
+    CheckHealth();
     for (agent::Launch& launch : launches) {
-      if (Run::CanStartBesideOthers(host_, launch)) {
-        together.push_back(&launch);
-      } else {
-        make(launch)->Start();
+      Live& live = live_[FromMessage(launch.id())];
+      live.run = std::make_unique<Run>(host_, std::move(launch));
+      if (are_late) {
+        live.run->Refuse({std::string(kKeeperWasLate), v1::START_ERROR_KEEPER});
+      } else if (!health_.fault().message.empty()) {
+        live.run->Refuse(health_.fault());
       }
     }
-    StartSideBySide(together.size(), [&](size_t at) -> Run& { return *make(*together[at]); });
   }
 
   void Hear(const agent::Talk& talk) {
@@ -267,6 +273,7 @@ class Keeper {
     int status = 0;
     rusage usage{};
     for (pid_t pid = 0; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+      if (host_.helpers.OnExit(pid)) continue;
       for (auto& [id, live] : live_) {
         if (live.run->OnExit(pid, status, usage)) break;
       }
@@ -275,25 +282,17 @@ class Keeper {
 
   void Advance() {
     const SteadyTime now = SteadyNow();
+    const bool must_pause = lease_.HasLapsed();
     for (auto at = live_.begin(); at != live_.end();) {
       auto& [id, live] = *at;
+      live.run->SetPaused(must_pause, now);
+      std::optional<v1::RunEnd> end = live.run->Advance(now);
       for (const pid_t pid : live.run->TakeStarted()) {
         if (!host_.has_cgroups) journal_.AddProcess(id, IdentifyProcess(pid));
       }
-      std::optional<v1::RunEnd> end = live.run->Advance(now);
       const bool over = end.has_value();
       live.run->Answer(now, over, outbox_);
-      if (!live.start_is_reported && !live.report_start_at && live.run->start_time_us() != 0)
-        live.report_start_at = now + kStartReportDelay;
-      if (over || (live.report_start_at && now >= *live.report_start_at)) {
-        live.report_start_at.reset();
-        live.start_is_reported = true;
-        agent::Report& report = *outbox_.add_reports();
-        *report.mutable_id() = ToMessage(id);
-        report.set_start_time_us(live.run->start_time_us());
-        if (end) *report.mutable_end() = *std::move(end);
-        journal_.Update(report);
-      }
+      Report(id, live, std::move(end), now);
       if (live.awaited_beyond && (over || live.run->readable_bytes() > *live.awaited_beyond)) {
         live.awaited_beyond.reset();
         *outbox_.add_output_ready() = ToMessage(id);
@@ -301,11 +300,59 @@ class Keeper {
       if (over) ended_.push_back(std::move(live.run));
       at = over ? live_.erase(at) : std::next(at);
     }
+    probes_.Advance(now, outbox_);
+    RelieveDisk(now);
     if (now >= measure_at_) Measure(now);
     Send();
-    // After the report, which need not wait for either.
+    // After the report, which need not wait for any of these.
     StoreJournal();
     ended_.clear();
+    host_.accounts.Tidy(now);
+    if (now >= rank_at_ && live_.size() > 1) RankByMemory();
+  }
+
+  // Adds a report to the outbox, if the run has news.
+  void Report(RunId id, Live& live, std::optional<v1::RunEnd> end, SteadyTime now) {
+    const int64_t start_time_us = live.run->start_time_us();
+    const bool tells_start =
+        !live.start_is_reported && start_time_us != 0 && now >= live.report_start_at;
+    const std::string& waits_for = live.run->waits_for();
+    const bool tells_wait = !waits_for.empty() && waits_for != live.reported_wait;
+    if (!end && !tells_start && !tells_wait) return;
+
+    agent::Report& report = *outbox_.add_reports();
+    *report.mutable_id() = ToMessage(id);
+    if (!end && !tells_start) return report.set_waits_for(live.reported_wait = waits_for);
+    live.start_is_reported = true;
+    report.set_start_time_us(start_time_us);
+    if (start_time_us != 0) health_.NoteStart();
+    if (end) {
+      health_.NoteFailure(*end, now);
+      *report.mutable_end() = *std::move(end);
+    }
+    journal_.Update(report);
+  }
+
+  void RelieveDisk(SteadyTime now) {
+    if (const auto culprit = disk_pressure_.TakeCulprit(now);
+        culprit && live_.contains(culprit->run))
+      live_.at(culprit->run).run->KillFor(*culprit);
+    if (live_.empty() || !disk_pressure_.IsDue(host_.temporary_folders.place(), now)) return;
+    std::vector<DiskPressure::Folder> folders;
+    for (const auto& [id, live] : live_) {
+      if (auto folder = live.run->TemporaryFolder()) folders.push_back(*std::move(folder));
+    }
+    disk_pressure_.Measure(std::move(folders), now);
+  }
+
+  void RankByMemory() {
+    std::vector<MemoryUser*> users;
+    for (auto& [id, live] : live_) {
+      if (MemoryUser* user = live.run->memory_user()) users.push_back(user);
+    }
+    const SteadyTime began = SteadyNow();
+    const Duration safe_for = memory_ranking_.Rank(users);
+    rank_at_ = began + std::max(safe_for, kPartForRanking * (SteadyNow() - began));
   }
 
   // An agent that does not read is sent no more of these.
@@ -318,10 +365,9 @@ class Keeper {
   }
 
   void Send() {
-    const bool news = outbox_.has_inventory() || outbox_.has_measurements() ||
-                      !outbox_.reports().empty() || !outbox_.output_ready().empty() ||
-                      !outbox_.answers().empty();
-    if (introduced_ && news) agent_->Send(outbox_);
+    if (told_fault_ != health_.fault().message)
+      outbox_.set_unavailable(told_fault_.emplace(health_.fault().message));
+    if (introduced_ && outbox_.ByteSizeLong() > 0) agent_->Send(outbox_);
     outbox_.Clear();
     if (agent_ && std::exchange(awaits_room_, agent_->has_unsent()) != awaits_room_) {
       Watch(EPOLL_CTL_MOD, agent_->fd(), awaits_room_ ? EPOLLIN | EPOLLOUT : EPOLLIN, &agent_);
@@ -338,6 +384,14 @@ class Keeper {
   Journal journal_;
   bool journal_is_stored_ = true;
   std::string limits_not_enforced_;
+  std::unique_ptr<Helper> guard_;
+  HostHealth health_;
+  std::optional<std::string> told_fault_;
+  KeeperLease lease_;
+  Probes probes_{host_.helpers};
+  DiskPressure disk_pressure_{host_.helpers};
+  MemoryRanking memory_ranking_;
+  SteadyTime rank_at_;
   std::map<RunId, Live> live_;
   std::vector<std::unique_ptr<Run>> ended_;
 
@@ -352,6 +406,19 @@ class Keeper {
   bool terminated_ = false;
 };
 
+// Jobs inherit these. RDMA needs the first, and Fortran programs often raise their stack's limit.
+void RaiseLimitsForJobs() {
+  rlimit locked{RLIM_INFINITY, RLIM_INFINITY};
+  if (setrlimit(RLIMIT_MEMLOCK, &locked) != 0 && getrlimit(RLIMIT_MEMLOCK, &locked) == 0) {
+    locked.rlim_cur = locked.rlim_max;
+    setrlimit(RLIMIT_MEMLOCK, &locked);
+  }
+  if (rlimit stack{}; getrlimit(RLIMIT_STACK, &stack) == 0) {
+    stack.rlim_max = RLIM_INFINITY;
+    setrlimit(RLIMIT_STACK, &stack);
+  }
+}
+
 }  // namespace
 
 Status RunKeeper(const Path& folder) {
@@ -365,6 +432,7 @@ Status RunKeeper(const Path& folder) {
   WakePromptly();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   RaiseFileLimit();
+  RaiseLimitsForJobs();
   if (chdir("/") != 0) return SystemError("cannot enter /");
   // Blocked, not ignored: jobs would inherit that.
   sigset_t signals;
@@ -373,7 +441,7 @@ Status RunKeeper(const Path& folder) {
     sigaddset(&signals, signal);
   }
   sigprocmask(SIG_SETMASK, &signals, nullptr);
-  Keeper(folder, std::move(listener), signals).Loop();
+  Keeper(folder, lock, std::move(listener), signals).Loop();
   return Ok();
 }
 

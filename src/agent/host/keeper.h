@@ -1,6 +1,6 @@
 // The keeper is the parent of every job on a host. It is a process of its own, with no network, so
-// that jobs outlive their agent. It has one thread, except while it starts several runs. It exits
-// when it has no job and no agent.
+// that jobs outlive their agent. Its loop never waits for anything that a job names: helpers and
+// the job's own process do that. It exits when it has no job and no agent.
 #pragma once
 
 #include "base/files.h"

@@ -1,6 +1,7 @@
 #include "agent/host/machine.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -15,14 +16,20 @@ namespace {
 
 using Limit = std::optional<int64_t>;
 
-// Lowers `amount` to the limits of this process's cgroup and of those above it.
+// This process's cgroup, and those above it.
+std::vector<Path> OwnCgroups(std::string_view controller) {
+  const auto own = FindOwnCgroup(controller);
+  if (!own) return {};
+  std::vector<Path> folders = {own->folder};
+  while (folders.back() != own->mount) folders.push_back(folders.back().parent_path());
+  return folders;
+}
+
+// Lowers `amount` to the limits of those.
 template <class Read>
 void ApplyLimits(std::string_view controller, int64_t& amount, Read read) {
-  const auto own = FindOwnCgroup(controller);
-  if (!own) return;
-  for (Path folder = own->folder;; folder = folder.parent_path()) {
+  for (const Path& folder : OwnCgroups(controller)) {
     if (const Limit limit = read(folder); limit > 0) amount = std::min(amount, *limit);
-    if (folder == own->mount) return;
   }
 }
 
@@ -64,6 +71,38 @@ v1::Resources DiscoverMachine(const Path& folder) {
         static_cast<int64_t>(std::min<uint64_t>(disk.f_blocks * disk.f_frsize, limits::kQuantity));
   }
   return machine;
+}
+
+int64_t DiscoverTaskCapacity() {
+  int64_t tasks = std::min(ReadNumber("/proc/sys/kernel/pid_max").value_or(INT32_MAX),
+                           ReadNumber("/proc/sys/kernel/threads-max").value_or(INT32_MAX));
+  if (rlimit limit{}; geteuid() != 0 && getrlimit(RLIMIT_NPROC, &limit) == 0)
+    tasks = static_cast<int64_t>(std::min<rlim_t>(tasks, limit.rlim_cur));
+  for (const char* controller : {"pids", ""})
+    ApplyLimits(controller, tasks,
+                [](const Path& folder) { return ReadNumber(folder / "pids.max"); });
+  return tasks;
+}
+
+MemoryGauge::MemoryGauge() : version_1_(OwnCgroups("memory")), version_2_(OwnCgroups("")) {}
+
+int64_t MemoryGauge::Headroom() const {
+  const std::string machine = ReadFile("/proc/meminfo").value_or("");
+  int64_t headroom = NumberIn(machine, "MemAvailable:").value_or(0) * kKiB;
+  const int64_t total = NumberIn(machine, "MemTotal:").value_or(0) * kKiB;
+  const auto apply = [&](const Path& folder, const char* most, const char* used,
+                         const std::string& prefix) {
+    const Limit limit = ReadNumber(folder / most);
+    if (!limit || *limit >= total) return;
+    const std::string figures = ReadFile(folder / "memory.stat").value_or("");
+    headroom = std::min(headroom, *limit - ReadNumber(folder / used).value_or(0) +
+                                      NumberIn(figures, prefix + "inactive_file").value_or(0) +
+                                      NumberIn(figures, prefix + "active_file").value_or(0));
+  };
+  for (const Path& folder : version_1_)
+    apply(folder, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
+  for (const Path& folder : version_2_) apply(folder, "memory.max", "memory.current", "");
+  return std::max<int64_t>(headroom, 0);
 }
 
 }  // namespace berth

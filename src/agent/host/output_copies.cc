@@ -1,51 +1,15 @@
 #include "agent/host/output_copies.h"
 
 #include <fcntl.h>
-#include <grp.h>
-#include <linux/magic.h>
-#include <linux/openat2.h>
+#include <poll.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/host/terminal.h"
 #include "model/agent_protocol.h"
 #include "model/workflow_rules.h"
 
 namespace berth {
 namespace {
-
-// While it lasts, this process has the rights and the umask of a job.
-class Impersonation {
- public:
-  Impersonation(const Account& account, mode_t mask)
-      : is_other_(account.is_other), mask_(umask(mask)) {
-    if (!is_other_) return;
-    groups_.resize(getgroups(0, nullptr));
-    BERTH_CHECK(getgroups(static_cast<int>(groups_.size()), groups_.data()) >= 0);
-    works_ = setgroups(account.groups.size(), account.groups.data()) == 0 &&
-             setegid(account.gid) == 0 && seteuid(account.uid) == 0;
-  }
-  Impersonation(const Impersonation&) = delete;
-  Impersonation& operator=(const Impersonation&) = delete;
-
-  ~Impersonation() {
-    umask(mask_);
-    if (!is_other_) return;
-    BERTH_CHECK(seteuid(0) == 0 && setegid(group_) == 0);
-    setgroups(groups_.size(), groups_.data());
-  }
-
-  bool works() const { return works_; }
-
- private:
-  bool is_other_;
-  mode_t mask_;
-  gid_t group_ = getegid();
-  std::vector<gid_t> groups_;
-  bool works_ = true;
-};
 
 std::string ValueInPath(const agent::Launch& launch, char letter) {
   const JobId id = FromMessage(launch.id()).job;
@@ -62,66 +26,163 @@ std::string ValueInPath(const agent::Launch& launch, char letter) {
   return name;
 }
 
-// Through /proc/self/fd it could reach what the keeper has open for others.
-Result<Fd> OpenWithoutMagicLinks(const Path& path, int flags) {
-  const open_how how{static_cast<uint64_t>(flags | O_CLOEXEC), 0666, RESOLVE_NO_MAGICLINKS};
-  Fd fd(static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
-  if (fd) return fd;
-  if (errno == ELOOP) return Invalid("{} is not a plain file", path.string());
-  // Before Linux 5.6, and under some filters of system calls.
-  return errno == ENOSYS || errno == EPERM ? OpenFile(path, flags, 0666)
-                                           : SystemError("cannot open " + path.string());
+const std::string& PatternOf(const v1::JobSpec& spec, size_t stream) {
+  return stream == 0 ? spec.stdout_path() : spec.stderr_path();
 }
 
-// The keeper must not wait for a reader, nor write as root where the kernel takes that as a
-// command.
-bool IsPlainFile(const Fd& fd) {
-  struct stat status {};
-  struct statfs system {};
-  return fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode) &&
-         fstatfs(fd.get(), &system) == 0 && system.f_type != PROC_SUPER_MAGIC &&
-         system.f_type != SYSFS_MAGIC && system.f_type != CGROUP_SUPER_MAGIC &&
-         system.f_type != CGROUP2_SUPER_MAGIC;
-}
-
-Result<Fd> OpenCopy(const agent::Launch& launch, const Path& directory,
-                    const std::string& pattern) {
+// Only the first run that starts does. Later runs and retries add to the file, as do members that
+// share it.
+bool Replaces(const agent::Launch& launch, const std::string& pattern) {
   bool is_own = !launch.is_array();
-  ASSIGN_OR_RETURN(const Path written, FillPath(pattern, [&](char letter) {
-                     is_own = is_own || letter == 'j' || letter == 'a';
-                     return ValueInPath(launch, letter);
-                   }));
-  if (written.is_relative() && !Exists(directory))
-    return Error(Code::kNotFound, "{} does not exist", directory.string());
-  const Path path = directory / written;
+  FillPath(pattern, [&](char letter) {
+    is_own = is_own || letter == 'j' || letter == 'a';
+    return "";
+  }).IgnoreError();
+  return is_own && launch.id().run() == 1 + launch.unstarted_runs() &&
+         launch.spec().retry_of() == 0;
+}
+
+Result<Fd> OpenCopy(const Path& path, bool replaces) {
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
-  // A further run adds to the file, and so do members that share it.
-  const int truncates = is_own && launch.id().run() == 1 ? O_TRUNC : 0;
-  ASSIGN_OR_RETURN(Fd fd, OpenWithoutMagicLinks(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK |
-                                                          O_NOCTTY | truncates));
-  if (path != "/dev/null" && !IsPlainFile(fd))
+  const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY;
+  ASSIGN_OR_RETURN(Fd fd, OpenFile(path, flags | (replaces ? O_TRUNC : 0), 0666));
+  struct stat status {};
+  if (path != "/dev/null" && (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)))
     return Invalid("{} is not a plain file", path.string());
   return fd;
 }
 
+// In the helper. It has a pipe for each file.
+class Copier {
+ public:
+  Copier(const agent::Launch& launch, const Account& account, const HelperContext& keeper)
+      : launch_(launch), account_(account), keeper_(keeper) {}
+
+  void Run() {
+    if (const Status opened = OpenAll(); !opened.ok())
+      return keeper_.Fail(v1::START_ERROR_OUTPUT_FILE, MessageOf(opened));
+    keeper_.Succeed();
+    std::vector<pollfd> pipes;
+    pipes.reserve(keeper_.descriptors.size());
+    for (const int fd : keeper_.descriptors) pipes.push_back({fd, POLLIN});
+    for (size_t open = pipes.size(); open > 0;) {
+      poll(pipes.data(), pipes.size(), -1);
+      for (size_t at = 0; at < pipes.size(); ++at) {
+        if (pipes[at].revents == 0 || CopySome(pipes[at].fd, files_[at])) continue;
+        pipes[at].fd = -1;
+        --open;
+      }
+    }
+    agent::HelperNews news;
+    news.set_is_complete(true);
+    if (std::ranges::all_of(files_, [](const File& file) { return bool(file.fd); }))
+      keeper_.Tell(news);
+  }
+
+ private:
+  struct File {
+    Path path;
+    Fd fd;  // Closed after an error.
+  };
+
+  Status OpenAll() {
+    const v1::JobSpec& spec = launch_.spec();
+    if (!BecomeAccount(account_)) return SystemError("cannot become " + account_.name);
+    umask(spec.has_umask() ? spec.umask() : 022);
+    ASSIGN_OR_RETURN(const auto paths, OutputPathsOf(launch_, account_));
+    for (size_t stream = 0; stream < paths.size(); ++stream) {
+      const Path& path = paths.at(stream);
+      if (path.empty()) continue;
+      keeper_.WaitFor("its output file " + path.string());
+      const std::string& pattern = PatternOf(spec, stream);
+      // Its folders are made, but not the job's directory.
+      if (!pattern.starts_with('/') && !spec.directory().empty() && !Exists(spec.directory()))
+        return Error(Code::kNotFound, "{} does not exist", spec.directory());
+      ASSIGN_OR_RETURN(Fd fd, OpenCopy(path, Replaces(launch_, pattern)));
+      files_.push_back({path, std::move(fd)});
+    }
+    return Ok();
+  }
+
+  // False at the end of the pipe. After an error it goes on reading, so that the job does too.
+  bool CopySome(int pipe, File& file) {
+    std::array<char, 64 * kKiB> buffer;
+    const ssize_t length = read(pipe, buffer.data(), buffer.size());
+    if (!file.fd) return length > 0;
+    // A network file system may tell of a full disk only when a descriptor is closed.
+    const bool written = length > 0 ? WriteAll(file.fd.get(), {buffer.data(), size_t(length)})
+                                    : close(dup(file.fd.get())) == 0;
+    if (!written) {
+      keeper_.Fail(v1::START_ERROR_UNSPECIFIED,
+                   fmt::format("cannot write {} ({})", file.path.string(), ErrnoText(errno)));
+      file.fd = Fd();
+    }
+    return length > 0;
+  }
+
+  const agent::Launch& launch_;
+  const Account& account_;
+  const HelperContext& keeper_;
+  std::vector<File> files_;
+};
+
 }  // namespace
 
-Result<std::array<Fd, 2>> OpenOutputCopies(const agent::Launch& launch, const Account& account) {
+Result<std::array<Path, 2>> OutputPathsOf(const agent::Launch& launch, const Account& account) {
   const v1::JobSpec& spec = launch.spec();
-  std::array<Fd, 2> files;
-  if (spec.stdout_path().empty() && spec.stderr_path().empty()) return files;
-  const Impersonation as_job(account, spec.has_umask() ? spec.umask() : 022);
-  if (!as_job.works()) return SystemError("cannot become " + account.name);
   const Path directory = spec.directory().empty() ? account.home : spec.directory();
-  if (!spec.stdout_path().empty()) {
-    ASSIGN_OR_RETURN(files[0], OpenCopy(launch, directory, spec.stdout_path()));
-    files[1] = Duplicate(files[0].get());
+  std::array<Path, 2> paths;
+  for (size_t stream = 0; stream < paths.size(); ++stream) {
+    const std::string& pattern = PatternOf(spec, stream);
+    if (pattern.empty()) continue;
+    ASSIGN_OR_RETURN(const Path written,
+                     FillPath(pattern, [&](char letter) { return ValueInPath(launch, letter); }));
+    paths.at(stream) = directory / written;
   }
-  if (!spec.stderr_path().empty()) {
-    ASSIGN_OR_RETURN(files[1], OpenCopy(launch, directory, spec.stderr_path()));
+  return paths;
+}
+
+Result<std::unique_ptr<OutputCopies>> OutputCopies::Open(const agent::Launch& launch,
+                                                         const Account& account,
+                                                         std::vector<int> entrances,
+                                                         Helpers& helpers, int epoll) {
+  auto copies = std::make_unique<OutputCopies>();
+  copies->stderr_follows_ = launch.spec().stderr_path().empty();
+  HelperPlan plan{
+      .name = "berth-output",
+      .entrances = std::move(entrances),
+      .work = [&](const HelperContext& keeper) { Copier(launch, account, keeper).Run(); }};
+  std::vector<Fd> theirs;
+  for (size_t stream = 0; stream < copies->pipes_.size(); ++stream) {
+    if (PatternOf(launch.spec(), stream).empty()) continue;
+    ASSIGN_OR_RETURN(Ends ends, OpenPipe(account, Flow::kToJob));
+    copies->pipes_.at(stream).fd.emplace(std::move(ends.ours), epoll);
+    plan.descriptors.push_back(theirs.emplace_back(std::move(ends.theirs)).get());
   }
-  return files;
+  ASSIGN_OR_RETURN(copies->helper_, helpers.Start(plan));
+  return copies;
+}
+
+void OutputCopies::Write(Stream stream, std::string_view data) {
+  Pipe& pipe = pipes_[stream == Stream::kStdout || stderr_follows_ ? 0 : 1];
+  if (pipe.fd) pipe.unsent += data;
+}
+
+bool OutputCopies::Flush() {
+  for (Pipe& pipe : pipes_) {
+    while (!pipe.unsent.empty()) {
+      const ssize_t length = write(pipe.fd->get(), pipe.unsent.data(), pipe.unsent.size());
+      if (length < 0 && errno == EAGAIN) break;
+      pipe.unsent.erase(0, length < 0 ? pipe.unsent.size() : length);  // Or the helper has gone.
+    }
+  }
+  return pipes_[0].unsent.empty() && pipes_[1].unsent.empty();
+}
+
+void OutputCopies::Close() {
+  if (!Flush()) return;
+  for (Pipe& pipe : pipes_) pipe.fd.reset();
 }
 
 }  // namespace berth

@@ -1,36 +1,37 @@
 #include "agent/host/spawn.h"
 
 #include <fcntl.h>
-#include <grp.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
+#include <atomic>
+#include <condition_variable>
 #include <csignal>
+#include <deque>
+#include <mutex>
+#include <thread>
 
 #include "base/limits.h"
+#include "base/system.h"
 #include "base/text.h"
 
 namespace berth {
-namespace {
 
-enum class Stage {
-  kNone,
-  kFork,
-  kEnclosure,
-  kAccount,
-  kDirectory,
-  kProgram,
-  kInterpreter,
-  kStopped
+enum class SpawnStage { kFork, kEnclosure, kAccount, kDirectory, kProgram, kInterpreter };
+
+struct SpawnProgress {
+  SpawnStage stage = SpawnStage::kFork;
+  int error = 0;  // Unless it is 0, the stage has failed.
 };
 
-constexpr int kStopCheckMs = 20;
+namespace {
+
+// So many threads start processes while none of those hangs.
+constexpr size_t kUsualThreads = 4;
+constexpr Duration kSpareThreadLifetime = std::chrono::seconds(30);
 
 // ThreadSanitizer makes a fork of every vfork.
 #ifdef BERTH_THREAD_SANITIZER
@@ -39,183 +40,313 @@ constexpr bool kHasVfork = false;
 constexpr bool kHasVfork = true;
 #endif
 
-// The child shares the keeper's memory until it executes, so all that it needs is made beforehand.
-struct Plan {
-  const SpawnRequest& request;
-  std::array<int, 3> streams = request.streams;
-  int first_unwanted = 0;  // Of the keeper's descriptors, if it shares them; otherwise 0.
-  std::vector<const char*> arguments;
-  std::vector<const char*> environment;
-  volatile Stage failed_at = Stage::kNone;
-  volatile int error = 0;
-  int report = -1;  // For a child with memory of its own.
-};
-
-[[noreturn]] void GiveUp(Plan& plan, Stage stage, int error) {
-  plan.failed_at = stage;
-  plan.error = error;
-  const std::array<int, 2> failure = {static_cast<int>(stage), error};
-  [[maybe_unused]] const ssize_t best_effort = write(plan.report, failure.data(), sizeof failure);
-  _exit(127);
-}
-
-// It never returns, so AddressSanitizer would leave its marks on the keeper's stack.
-[[noreturn]] __attribute__((no_sanitize_address)) void BecomeJob(Plan& plan) {
-  const SpawnRequest& request = plan.request;
-  for (const int entrance : request.entrances) {
-    if (write(entrance, "0", 1) != 1) GiveUp(plan, Stage::kEnclosure, errno);
-  }
-  if (plan.first_unwanted != 0 && close_range(plan.first_unwanted, ~0U, CLOSE_RANGE_UNSHARE) != 0)
-    GiveUp(plan, Stage::kFork, errno);
-  if (request.entrances.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
-  if (request.killed_first) {
-    const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    [[maybe_unused]] const ssize_t best_effort = write(score, "1000", 4);
-  }
-  setsid();
-  if (plan.streams[0] >= 0) {
-    dup2(plan.streams[0], STDIN_FILENO);
-    ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-  }
-  dup2(plan.streams[1], STDOUT_FILENO);
-  dup2(plan.streams[2], STDERR_FILENO);
-  umask(request.umask);
-  if (const Account& account = request.account;
-      account.is_other && (setgroups(account.groups.size(), account.groups.data()) != 0 ||
-                           setgid(account.gid) != 0 || setuid(account.uid) != 0)) {
-    GiveUp(plan, Stage::kAccount, errno);
-  }
-  if (chdir(request.line.directory.c_str()) != 0 && !request.line.directory_is_default) {
-    GiveUp(plan, Stage::kDirectory, errno);
-  }
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-
-  int error = ENOENT;
-  for (const std::string& candidate : request.line.candidates) {
-    execve(candidate.c_str(), const_cast<char* const*>(plan.arguments.data()),
-           const_cast<char* const*>(plan.environment.data()));
-    const int cause = errno;
-    if (cause == ENOENT && access(candidate.c_str(), F_OK) == 0)
-      GiveUp(plan, Stage::kInterpreter, cause);
-    // A folder of the PATH that the account cannot enter does not make the program forbidden.
-    const bool missing =
-        cause == ENOENT || cause == ENOTDIR ||
-        (request.line.candidates.size() > 1 && access(candidate.c_str(), F_OK) != 0);
-    if (!missing) error = cause;
-    if (!missing && cause != EACCES) break;
-  }
-  GiveUp(plan, Stage::kProgram, error);
-}
-
-// Its owner can stop it once it has their account, and after vfork that would stop the keeper too.
-pid_t ForkJob(Plan& plan) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return -1;
-  const Fd heard(ends[0]);
-  plan.report = ends[1];
-  const pid_t pid = fork();
-  if (pid == 0) BecomeJob(plan);
-  close(ends[1]);
-  for (pollfd watched{heard.get(), POLLIN}; pid > 0 && poll(&watched, 1, kStopCheckMs) <= 0;) {
-    siginfo_t change{};
-    if (waitid(P_PID, pid, &change, WSTOPPED | WNOHANG) != 0 || change.si_pid != pid) continue;
-    // What was stopped after it executed has closed the pipe.
-    if (poll(&watched, 1, 0) > 0) break;
-    kill(pid, SIGKILL);
-    plan.failed_at = Stage::kStopped;
-  }
-  if (std::array<int, 2> failure{};
-      pid > 0 && read(heard.get(), failure.data(), sizeof failure) > 0) {
-    plan.failed_at = static_cast<Stage>(failure[0]);
-    plan.error = failure[1];
-  }
-  return pid;
-}
-
-// fork would take 0.3 ms more, a third of all that a short job costs.
-pid_t VforkJob(Plan& plan) {
-  alignas(16) std::array<char, 64 * kKiB> stack;
-  const int flags = CLONE_VM | CLONE_VFORK | SIGCHLD | (plan.first_unwanted != 0 ? CLONE_FILES : 0);
-  return clone([](void* given) -> int { BecomeJob(*static_cast<Plan*>(given)); },
-               stack.data() + stack.size(), flags, &plan);
-}
-
-pid_t VforkWithTray(Plan& plan, const std::array<Fd, 3>& tray, const Fd& nothing) {
-  for (size_t at = 0; at < tray.size(); ++at) {
-    if (plan.streams[at] < 0) continue;
-    plan.streams[at] = dup3(plan.streams[at], tray[at].get(), O_CLOEXEC);
-    BERTH_CHECK(plan.streams[at] >= 0);
-  }
-  const pid_t pid = VforkJob(plan);
-  for (const int stream : plan.streams) {
-    if (stream >= 0) dup3(nothing.get(), stream, O_CLOEXEC);
-  }
-  return pid;
-}
-
-SpawnFailure Explain(const SpawnRequest& request, Stage stage, int error) {
-  const std::string cause = ErrnoText(error);
+StartFailure Explain(const SpawnRequest& request, SpawnProgress progress) {
+  const std::string cause = ErrnoText(progress.error);
+  const bool is_missing = progress.error == ENOENT;
   const std::string& program = request.line.program;
-  switch (stage) {
-    case Stage::kEnclosure: return {fmt::format("cannot enter the cgroup ({})", cause)};
-    case Stage::kAccount:
-      return {fmt::format("cannot become {} ({})", request.account.name, cause)};
-    case Stage::kDirectory:
-      if (error == ENOENT) return {request.line.directory + " does not exist"};
-      return {fmt::format("cannot enter {} ({})", request.line.directory, cause)};
-    case Stage::kProgram:
-      if (error != ENOENT) return {fmt::format("cannot run {} ({})", Quoted(program), cause), 126};
-      if (program.find('/') != std::string::npos) {
-        return {fmt::format("{} does not exist", program), 127};
+  const std::string& directory = request.line.directory;
+  switch (progress.stage) {
+    case SpawnStage::kFork: break;
+    case SpawnStage::kEnclosure:
+      return {fmt::format("cannot enter the cgroup ({})", cause), v1::START_ERROR_RESOURCES};
+    case SpawnStage::kAccount:
+      return {fmt::format("cannot become {} ({})", request.account.name, cause),
+              v1::START_ERROR_ACCOUNT};
+    case SpawnStage::kDirectory:
+      return {is_missing ? directory + " does not exist"
+                         : fmt::format("cannot enter {} ({})", directory, cause),
+              v1::START_ERROR_DIRECTORY};
+    case SpawnStage::kProgram:
+      if (!is_missing) {
+        return {fmt::format("cannot run {} ({})", Quoted(program), cause), v1::START_ERROR_PROGRAM,
+                126};
       }
-      return {fmt::format("the command {} is not found", Quoted(program)), 127};
-    case Stage::kInterpreter:
-      return {fmt::format("the interpreter of {} does not exist", program), 127};
-    case Stage::kStopped: return {"it was stopped before it could start"};
-    default: return {fmt::format("cannot start a process ({})", cause)};
+      return {program.find('/') != std::string::npos
+                  ? program + " does not exist"
+                  : fmt::format("the command {} is not found", Quoted(program)),
+              v1::START_ERROR_PROGRAM, 127};
+    case SpawnStage::kInterpreter:
+      return {fmt::format("the interpreter of {} does not exist", program), v1::START_ERROR_PROGRAM,
+              127};
   }
+  return {fmt::format("cannot start a process ({})", cause), v1::START_ERROR_RESOURCES};
 }
 
 }  // namespace
 
-Spawner::Spawner() : nothing_(open("/dev/null", O_RDONLY | O_CLOEXEC)) {
-  int highest = 0;
-  for (Tray& tray : trays_) {
-    for (Fd& stream : tray.streams) {
-      stream = Fd(fcntl(nothing_.get(), F_DUPFD_CLOEXEC, 0));
-      if (!stream) return;
-      highest = std::max(highest, stream.get());
+// After vfork the child shares the keeper's memory, so all that it needs is made beforehand.
+class Spawner::Child final : public Spawn {
+ public:
+  explicit Child(SpawnRequest request) : request_(std::move(request)), streams_(request_.streams) {
+    for (const std::string& word : request_.line.arguments) arguments_.push_back(word.c_str());
+    for (const auto variable : UnpackWords(request_.line.environment))
+      environment_.push_back(variable.data());
+    arguments_.push_back(nullptr);
+    environment_.push_back(nullptr);
+  }
+
+  pid_t pid() const override { return __atomic_load_n(&pid_, __ATOMIC_ACQUIRE); }
+
+  bool IsDone() override {
+    SpawnProgress told;
+    ssize_t length = -1;
+    while (heard_ && (length = read(heard_.get(), &told, sizeof told)) > 0) progress_ = told;
+    return length == 0 || is_done_;
+  }
+
+  std::optional<StartFailure> Failure() override {
+    IsDone();
+    const SpawnProgress progress = progress_;
+    if (progress.error != 0) return Explain(request_, progress);
+    if (progress.stage < SpawnStage::kProgram)
+      return StartFailure{"it was killed before it started"};
+    return std::nullopt;
+  }
+
+  std::string WaitsFor() override {
+    IsDone();
+    const SpawnStage stage = progress_.load().stage;
+    if (stage == SpawnStage::kDirectory) return "its directory " + request_.line.directory;
+    return stage == SpawnStage::kProgram ? "its program " + request_.line.program : "a process";
+  }
+
+  void Fail(int error) {
+    progress_ = {SpawnStage::kFork, error};
+    is_done_ = true;
+  }
+
+  // Another account must not share the keeper's memory.
+  void Fork() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return Fail(errno);
+    heard_ = Fd(ends[0]);
+    const Fd report(report_ = ends[1]);
+    const pid_t pid = fork();
+    if (pid == 0) Become();
+    if (pid < 0) return Fail(errno);
+    pid_ = pid;
+  }
+
+  // fork would take 0.3 ms more, a third of all that a short job costs. This blocks its thread
+  // until the child has executed. With `first_unwanted`, the child shares the keeper's descriptors
+  // at first, and then copies only those below that one.
+  void Vfork(int first_unwanted) {
+    first_unwanted_ = first_unwanted;
+    alignas(16) std::array<char, 64 * kKiB> stack;
+    const int flags = CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID | SIGCHLD |
+                      (first_unwanted != 0 ? CLONE_FILES : 0);
+    if (clone([](void* self) -> int { static_cast<Child*>(self)->Become(); },
+              stack.data() + stack.size(), flags, this, &pid_) < 0)
+      return Fail(errno);
+    is_done_ = true;
+  }
+
+  std::array<int, 3>& streams() { return streams_; }
+
+ private:
+  void Note(SpawnStage stage, int error = 0) {
+    const SpawnProgress progress{stage, error};
+    progress_ = progress;
+    if (report_ >= 0) std::ignore = write(report_, &progress, sizeof progress);
+  }
+
+  [[noreturn]] void GiveUp(SpawnStage stage, int error) {
+    Note(stage, error);
+    _exit(127);
+  }
+
+  // It never returns, so AddressSanitizer would leave its marks on the keeper's stack.
+  [[noreturn]] __attribute__((no_sanitize_address)) void Become() {
+    for (const int entrance : request_.entrances) {
+      if (write(entrance, "0", 1) != 1) GiveUp(SpawnStage::kEnclosure, errno);
+    }
+    if (first_unwanted_ != 0 && close_range(first_unwanted_, ~0U, CLOSE_RANGE_UNSHARE) != 0)
+      GiveUp(SpawnStage::kFork, errno);
+    if (request_.entrances.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (request_.killed_first) {
+      const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+      std::ignore = write(score, "1000", 4);
+    }
+    setsid();
+    TakeStreams();
+    umask(request_.umask);
+    if (!BecomeAccount(request_.account)) GiveUp(SpawnStage::kAccount, errno);
+    // From here on it may hang, and a signal must be able to end that.
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    Note(SpawnStage::kDirectory);
+    if (chdir(request_.line.directory.c_str()) != 0 && !request_.line.directory_is_default)
+      GiveUp(SpawnStage::kDirectory, errno);
+    Note(SpawnStage::kProgram);
+    Execute();
+  }
+
+  // And closes all else, or one that hangs would hold the keeper's lock and other runs' pipes.
+  void TakeStreams() {
+    if (streams_[0] >= 0) {
+      dup2(streams_[0], STDIN_FILENO);
+      ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+    }
+    dup2(streams_[1], STDOUT_FILENO);
+    dup2(streams_[2], STDERR_FILENO);
+    if (report_ >= 0) {
+      report_ = dup3(report_, STDERR_FILENO + 1, O_CLOEXEC);
+      prctl(PR_SET_NAME, "berth-start");
+    }
+    closefrom(std::max(report_, STDERR_FILENO) + 1);
+  }
+
+  [[noreturn]] void Execute() {
+    const std::vector<std::string>& candidates = request_.line.candidates;
+    int error = ENOENT;
+    for (const std::string& candidate : candidates) {
+      execve(candidate.c_str(), const_cast<char* const*>(arguments_.data()),
+             const_cast<char* const*>(environment_.data()));
+      const int cause = errno;
+      if (cause == ENOENT && access(candidate.c_str(), F_OK) == 0)
+        GiveUp(SpawnStage::kInterpreter, cause);
+      // A folder of the PATH that the account cannot enter does not make the program forbidden.
+      const bool missing = cause == ENOENT || cause == ENOTDIR ||
+                           (candidates.size() > 1 && access(candidate.c_str(), F_OK) != 0);
+      if (!missing) error = cause;
+      if (!missing && cause != EACCES) break;
+    }
+    GiveUp(SpawnStage::kProgram, error);
+  }
+
+  const SpawnRequest request_;
+  std::vector<const char*> arguments_;
+  std::vector<const char*> environment_;
+  std::array<int, 3> streams_;
+  int first_unwanted_ = 0;
+  int report_ = -1;  // With `heard_`, the pipe from a child that has memory of its own.
+  Fd heard_;
+
+  pid_t pid_ = 0;  // After vfork, the kernel writes it.
+  std::atomic<SpawnProgress> progress_;
+  std::atomic<bool> is_done_ = false;
+  static_assert(std::atomic<SpawnProgress>::is_always_lock_free);
+};
+
+// The threads that call vfork, each of which is blocked for as long as its child hangs.
+class Spawner::Threads : public std::enable_shared_from_this<Threads> {
+ public:
+  Threads() : nothing_(open("/dev/null", O_RDONLY | O_CLOEXEC)) {
+    int highest = 0;
+    for (Tray& tray : trays_) {
+      for (Fd& stream : tray.streams) {
+        stream = Fd(fcntl(nothing_.get(), F_DUPFD_CLOEXEC, 0));
+        if (!stream) return;
+        highest = std::max(highest, stream.get());
+      }
+    }
+    // Linux has it from 5.9.
+    if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0) above_trays_ = highest + 1;
+  }
+
+  void Post(std::shared_ptr<Child> child) {
+    static const size_t kUseful =
+        std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kUsualThreads);
+    std::unique_lock lock(mutex_);
+    waiting_.push_back(std::move(child));
+    if (waiting_.size() > idle_ && count_ < kUseful) Grow();
+    lock.unlock();
+    posted_.notify_one();
+  }
+
+  void Hurry() {
+    const std::lock_guard lock(mutex_);
+    while (waiting_.size() > idle_) Grow();
+  }
+
+ private:
+  // A child copies its parent's descriptors, and the keeper has a dozen for each run. So its
+  // streams are put among the lowest, and it copies only those.
+  struct Tray {
+    std::array<Fd, 3> streams;
+    std::mutex in_use;
+  };
+
+  // If there can be no further thread, there can be no process either.
+  void Grow() {
+    try {
+      std::thread([self = shared_from_this()] { self->Work(); }).detach();
+      ++count_;
+      ++idle_;
+    } catch (const std::system_error& error) {
+      waiting_.back()->Fail(error.code().value());
+      waiting_.pop_back();
     }
   }
-  // Linux has it from 5.9.
-  if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0) above_trays_ = highest + 1;
-}
 
-std::variant<pid_t, SpawnFailure> Spawner::Spawn(const SpawnRequest& request) {
-  Plan plan{request};
-  for (const std::string& word : request.line.arguments) plan.arguments.push_back(word.c_str());
-  for (const auto variable : UnpackWords(request.line.environment)) {
-    plan.environment.push_back(variable.data());
+  void Work() {
+    NameThisThread("berth-start");
+    WakePromptly();
+    std::unique_lock lock(mutex_);
+    const auto has_work = [&] { return !waiting_.empty(); };
+    while (true) {
+      if (count_ <= kUsualThreads) posted_.wait(lock, has_work);
+      if (!posted_.wait_for(lock, kSpareThreadLifetime, has_work)) break;
+      std::shared_ptr<Child> child = std::move(waiting_.front());
+      waiting_.pop_front();
+      --idle_;
+      lock.unlock();
+      Start(*child);
+      child.reset();
+      lock.lock();
+      ++idle_;
+    }
+    --idle_;
+    --count_;
   }
-  plan.arguments.push_back(nullptr);
-  plan.environment.push_back(nullptr);
 
-  const auto vfork_job = [&] {
+  void Start(Child& child) {
     for (Tray& tray : trays_) {
       const std::unique_lock lock(tray.in_use, std::try_to_lock);
       if (!lock || above_trays_ == 0) continue;
-      plan.first_unwanted = above_trays_;
-      return VforkWithTray(plan, tray.streams, nothing_);
+      for (size_t at = 0; int& stream : child.streams()) {
+        if (const Fd& place = tray.streams.at(at++); stream >= 0) {
+          stream = dup3(stream, place.get(), O_CLOEXEC);
+          BERTH_CHECK(stream >= 0);
+        }
+      }
+      child.Vfork(above_trays_);
+      for (const int stream : child.streams()) {
+        if (stream >= 0) dup3(nothing_.get(), stream, O_CLOEXEC);
+      }
+      return;
     }
-    return VforkJob(plan);
-  };
-  const pid_t pid = request.account.is_other || !kHasVfork ? ForkJob(plan) : vfork_job();
-  if (pid < 0) return Explain(request, Stage::kFork, errno);
-  if (plan.failed_at == Stage::kNone) return pid;
-  waitpid(pid, nullptr, 0);
-  return Explain(request, plan.failed_at, plan.error);
+    child.Vfork(0);
+  }
+
+  Fd nothing_;  // What a tray holds between starts.
+  std::array<Tray, kUsualThreads> trays_;
+  int above_trays_ = 0;  // 0 if they cannot be used.
+
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::deque<std::shared_ptr<Child>> waiting_;
+  size_t count_ = 0;
+  size_t idle_ = 0;
+};
+
+Spawner::Spawner() : threads_(std::make_shared<Threads>()) {}
+
+std::shared_ptr<Spawn> Spawner::Start(SpawnRequest request, bool wants_pid) {
+  const bool forks = request.account.is_other || !kHasVfork;
+  const auto child = std::make_shared<Child>(std::move(request));
+  if (forks) {
+    child->Fork();
+    return child;
+  }
+  threads_->Post(child);
+  if (wants_pid) Hurry();
+  // That takes a few microseconds of a thread that is free, and depends on nothing of the job's.
+  while (wants_pid && child->pid() == 0 && !child->IsDone()) std::this_thread::yield();
+  return child;
 }
+
+void Spawner::Hurry() { threads_->Hurry(); }
 
 }  // namespace berth

@@ -1,12 +1,13 @@
+// Starting a job's process. Its directory and its program may be on a file system that hangs, so
+// the caller never waits for it: it gets a Spawn, and looks at that later.
 #pragma once
 
 #include <sys/types.h>
 
 #include <array>
-#include <mutex>
+#include <memory>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "agent/host/accounts.h"
@@ -15,9 +16,11 @@
 
 namespace berth {
 
+// Its descriptors must stay open until the process exists or the start has failed, and the
+// entrances until the process has ended.
 struct SpawnRequest {
-  const CommandLine& line;
-  const Account& account;
+  CommandLine line;
+  Account account;
   std::vector<int> entrances;  // See Enclosure.
   // stdin, stdout and stderr. For stdin, -1 stands for this process's, and a terminal becomes the
   // controlling one.
@@ -26,36 +29,44 @@ struct SpawnRequest {
   bool killed_first = false;  // When the machine is short of memory.
 };
 
-struct SpawnFailure {
-  std::string message;           // It reads on with " on NODE".
+struct StartFailure {
+  std::string message;  // It reads on with " on NODE".
+  v1::StartError error = v1::START_ERROR_UNSPECIFIED;
   std::optional<int> exit_code;  // What a shell would give.
 };
 
+// One process on its way to executing its program. Nothing here blocks.
+class Spawn {
+ public:
+  virtual ~Spawn() = default;
+
+  // 0 until the process exists. It is known before the process can exit, and the caller reaps it.
+  virtual pid_t pid() const = 0;
+  // Whether it has executed, failed or been killed.
+  virtual bool IsDone() = 0;
+  // Once it is done or has been reaped.
+  virtual std::optional<StartFailure> Failure() = 0;
+  // While it is not done. See v1.Run.waits_for.
+  virtual std::string WaitsFor() = 0;
+};
+
+// For one thread of a process that has no signal handlers.
 class Spawner {
  public:
-  // So many threads can spawn at full speed.
-  static constexpr size_t kMostThreads = 4;
-
   // Make it while the process has few files open.
   Spawner();
 
-  // Starts a process in a session of its own, with no signal blocked. Paths are opened as the
-  // account. Only for a process with no signal handlers, and with one thread unless the account is
-  // its own.
-  std::variant<pid_t, SpawnFailure> Spawn(const SpawnRequest& request);
+  // The process has a session of its own, with no signal blocked. Paths are opened as the account.
+  // With `wants_pid`, the process exists or has failed when this returns.
+  std::shared_ptr<Spawn> Start(SpawnRequest request, bool wants_pid);
+  // For when a process has been slow to exist: starts that hang no longer hold up those behind.
+  void Hurry();
 
  private:
-  // A child copies its parent's descriptors and closes them as it executes, and the keeper has a
-  // dozen for each run. So a child shares them at first, and then copies only the lowest, where a
-  // tray holds its streams.
-  struct Tray {
-    std::array<Fd, 3> streams;
-    std::mutex in_use;
-  };
+  class Child;
+  class Threads;
 
-  Fd nothing_;  // What a tray holds between starts.
-  std::array<Tray, kMostThreads> trays_;
-  int above_trays_ = 0;  // 0 if they cannot be used.
+  std::shared_ptr<Threads> threads_;
 };
 
 }  // namespace berth

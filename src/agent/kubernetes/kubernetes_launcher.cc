@@ -247,9 +247,11 @@ class KubernetesLauncher final : public Launcher {
                    .on_gone = [this](const std::string& uid) { OnPodGone(uid); },
                    .on_listed = [this](const Status& status) { OnListed(status); }}};
 
+  OutputBudget output_budget_{settings_.folder, settings_.output};
   Surroundings around_{.loop = loop_,
                        .api = api_,
                        .settings = settings_,
+                       .output_budget = output_budget_,
                        .report = [this](const agent::Report& report) { Report(report); },
                        .expect =
                            [this](RunId id, const std::string& uid) {

@@ -14,6 +14,7 @@ namespace {
 
 constexpr const char* kRunLabel = "armada_job_run_id";
 constexpr const char* kQueueLabel = "armada_queue_id";
+constexpr const char* kOwnerAnnotation = "armada_owner";
 constexpr const char* kExposureAnnotation = "berth/exposure";
 constexpr const char* kScriptsVolume = "berth-scripts";
 constexpr const char* kScriptsFolder = "/.berth";
@@ -140,7 +141,7 @@ class PodMaker {
     labels["armada_preemptible"] = launch_.preemptible() ? "true" : "false";
     auto& annotations = *meta_.mutable_annotations();
     annotations["armada_jobset_id"] = spec_.job_set();
-    annotations["armada_owner"] = launch_.owner();
+    annotations[kOwnerAnnotation] = launch_.owner();
     annotations["armadaproject.io/pool"] = PoolOf(node_);
     return Ok();
   }
@@ -333,6 +334,11 @@ std::string OwnerMark(const std::string& cluster_id, const std::string& executor
 Result<kube::Pod> MakePod(const agent::Launch& launch, const v1::NodeSpec& node,
                           const Settings& settings, const std::string& owner_mark) {
   return PodMaker(launch, node, settings).Make(owner_mark);
+}
+
+std::string UserOf(const kube::Pod& pod) {
+  const auto user = pod.metadata().annotations().find(kOwnerAnnotation);
+  return user != pod.metadata().annotations().end() ? user->second : "";
 }
 
 std::optional<RunId> RunOf(const kube::Pod& pod) {

@@ -21,6 +21,9 @@ Result<kube::Pod> MakePod(const agent::Launch& launch, const v1::NodeSpec& node,
 // Also for a pod of Armada's or of another berth, so check the owner.
 std::optional<RunId> RunOf(const kube::Pod& pod);
 
+// Whose job it is.
+std::string UserOf(const kube::Pod& pod);
+
 // The services and ingresses of a pod from MakePod. It carries them, so that a restarted agent can
 // go on making them.
 api::Job ExposureOf(const kube::Pod& pod);

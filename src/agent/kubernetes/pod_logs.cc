@@ -21,13 +21,14 @@ constexpr int kMostFollowers = 200;
 }  // namespace
 
 PodLogs::PodLogs(EventLoop& loop, ApiClient& api, const Settings& settings, int& followers,
-                 RunId run, std::string pod_path)
+                 OutputBudget& budget, RunId run, const std::string& owner, std::string pod_path)
     : loop_(loop),
       api_(api),
       settings_(settings),
       followers_(followers),
       run_(run),
       pod_path_(std::move(pod_path)),
+      in_budget_(budget, run, owner, std::bind_front(&PodLogs::Shrink, this)),
       interval_(kShortestInterval) {
   const std::string saved = ReadFile(CursorsFile()).value_or("");
   for (const std::string_view line : Split(saved, '\n')) {
@@ -170,11 +171,12 @@ void PodLogs::Flush() {
     writer_.emplace(OutputFile(settings_.folder, run_, Stream::kStdout), Time()).ResumeAt(written_);
   if (!unwritten_.empty()) writer_->Append(std::exchange(unwritten_, {}), unwritten_at_);
   written_ = writer_->written();
-  const int64_t limit = settings_.output.bytes_per_run;
-  for (int64_t before = 0; writer_->kept() > limit && writer_->kept() != before;) {
-    before = writer_->kept();
-    writer_->Drop(limit / 4, limit / 16);
-  }
+  in_budget_.Update(KeepWithin(limit_bytes_, *writer_));
+}
+
+int64_t PodLogs::Shrink(int64_t limit) {
+  limit_bytes_ = limit;
+  return writer_ ? KeepWithin(limit, *writer_) : ShrinkOutput(settings_.folder, run_, limit);
 }
 
 // Not synced, as the output is not. What an agent wrote after it, the next writes again.
@@ -190,7 +192,8 @@ void PodLogs::Save() {
     std::ignore = WriteAll(file->get(), text);
 }
 
-void PodLogs::Describe(bool with_tail, v1::RunEnd& end) const {
+void PodLogs::Describe(bool with_tail, v1::RunEnd& end) {
+  in_budget_.Close();
   end.set_stdout_bytes(written_);
   if (!with_tail) return;
   const int64_t from =

@@ -5,6 +5,7 @@
 #include "agent/kubernetes/api_client.h"
 #include "agent/kubernetes/log_cursor.h"
 #include "agent/kubernetes/settings.h"
+#include "agent/output_budget.h"
 #include "compat/kubernetes/objects.pb.h"
 #include "pod/pod_spec.h"
 
@@ -16,8 +17,8 @@ namespace berth::kubernetes {
 class PodLogs {
  public:
   // `followers` counts the open streams of all pods. It goes on from where an earlier agent was.
-  PodLogs(EventLoop& loop, ApiClient& api, const Settings& settings, int& followers, RunId run,
-          std::string pod_path);
+  PodLogs(EventLoop& loop, ApiClient& api, const Settings& settings, int& followers,
+          OutputBudget& budget, RunId run, const std::string& owner, std::string pod_path);
   PodLogs(const PodLogs&) = delete;
   PodLogs& operator=(const PodLogs&) = delete;
   ~PodLogs();
@@ -31,9 +32,9 @@ class PodLogs {
   // late.
   void Follow();
 
-  // As Collect, but for the last time. Call nothing but Describe after it.
+  // As Collect, but for the last time. Call nothing after it but Describe, once.
   void Finish(std::function<void()> then);
-  void Describe(bool with_tail, v1::RunEnd& end) const;
+  void Describe(bool with_tail, v1::RunEnd& end);
 
  private:
   struct Source {
@@ -55,6 +56,7 @@ class PodLogs {
   LogCursor::Sink Sink();
   void Flush();
   void Save();
+  int64_t Shrink(int64_t limit);
 
   EventLoop& loop_;
   ApiClient& api_;
@@ -62,6 +64,8 @@ class PodLogs {
   int& followers_;
   RunId run_;
   std::string pod_path_;
+  int64_t limit_bytes_ = settings_.output.bytes_per_run;
+  OutputBudget::Entry in_budget_;
 
   std::deque<Source> sources_;  // Those that have started, in that order.
   std::vector<std::function<void()>> waiting_;

@@ -94,7 +94,8 @@ void PodRun::Observe(const kube::Pod& pod) {
   }
   pod_ = Essentials(pod);
   if (!logs_ && !is_finishing_) {
-    logs_.emplace(around_.loop, around_.api, around_.settings, around_.followers, id_, path());
+    logs_.emplace(around_.loop, around_.api, around_.settings, around_.followers,
+                  around_.output_budget, id_, UserOf(pod), path());
     exposer_.emplace(around_.loop, around_.api, pod, [this](const Status& made) {
       made.ok() ? Review() : GiveUp(MakeEnd(v1::CAUSE_REFUSED, MessageOf(made)));
     });

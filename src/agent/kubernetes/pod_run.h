@@ -10,6 +10,7 @@ struct Surroundings {
   EventLoop& loop;
   ApiClient& api;
   const Settings& settings;
+  OutputBudget& output_budget;
   std::function<void(const agent::Report&)> report;
   // Called when an answer tells of the run's pod before the watch has.
   std::function<void(RunId, const std::string& uid)> expect;

@@ -1,0 +1,42 @@
+#include "agent/host/keeper_lease.h"
+
+#include "agent/agent_lease.h"
+#include "base/state_folder.h"
+
+namespace berth {
+
+// A server on this machine stands still with it, while the machine is suspended.
+Duration KeeperLease::Now() const {
+  return server_folder_.empty() ? TimeSinceBoot() : SteadyNow().time_since_epoch();
+}
+
+void KeeperLease::Accept(const agent::KeeperLease& lease) {
+  if (!lease.is_reconciled() && HasLapsed()) return;
+  length_ = std::chrono::milliseconds(lease.length_ms());
+  server_folder_ = lease.server_folder();
+  agent_is_in_server_ = !server_folder_.empty();
+  end_ = agent_is_in_server_ ? Now() + length_ : Duration(lease.end_time_us());
+}
+
+void KeeperLease::ForgetAgent() {
+  if (std::exchange(agent_is_in_server_, false)) end_ = Now() + length_;
+}
+
+bool KeeperLease::HasLapsed() {
+  if (!end_ || agent_is_in_server_) return false;
+  const Duration now = Now();
+  if (now >= *end_) return true;
+  if (server_folder_.empty() || now < look_at_) return false;
+  look_at_ = now + length_ / kRenewalsPerLease;
+  // The next server gives every node a whole grace period from its start.
+  if (IsServerStopped(StateFolder::Choose(server_folder_))) end_ = now + length_;
+  return false;
+}
+
+std::optional<Duration> KeeperLease::TimeToNextLook() const {
+  const Duration now = Now();
+  if (!end_ || agent_is_in_server_ || now >= *end_) return std::nullopt;
+  return (server_folder_.empty() ? *end_ : std::min(*end_, look_at_)) - now;
+}
+
+}  // namespace berth

@@ -1,0 +1,44 @@
+// The TMPDIR of each run. Those of one keeper are in a folder with a name that nobody can guess,
+// which it holds locked.
+#pragma once
+
+#include <string>
+
+#include "agent/host/accounts.h"
+#include "base/files.h"
+#include "base/ids.h"
+
+namespace berth {
+
+class TemporaryFolders {
+ public:
+  // `agent_folder` tells its folders from those of other agents.
+  explicit TemporaryFolders(const Path& agent_folder);
+  TemporaryFolders(const TemporaryFolders&) = delete;
+  TemporaryFolders& operator=(const TemporaryFolders&) = delete;
+  // Removes all that is left, for which it waits some seconds at most.
+  ~TemporaryFolders();
+
+  // For the folders made from now on.
+  void SetPlace(Path place);
+  const Path& place() const { return place_; }
+
+  // Only the account can enter it.
+  Result<Path> Make(RunId run, const Account& account);
+
+  // A helper's work: empties the folder, as the account and without leaving its file system.
+  static void Empty(const Path& folder, const Account& account);
+  // Removes what the agent's former keepers have left in `place`. It may take long.
+  static void Sweep(const Path& agent_folder, const Path& place);
+
+ private:
+  Status MakeParent();
+
+  std::string prefix_;
+  Path place_;
+  Path parent_;
+  Fd lock_;  // Of `parent_`. It also keeps systemd-tmpfiles away.
+  std::vector<Fd> former_locks_;
+};
+
+}  // namespace berth
