@@ -1,6 +1,7 @@
 berth_folder(base
-  SOURCES background.cc csv.cc dates.cc digest.cc files.cc ids.cc options.cc parse_flags.cc
-          programs.cc quantity.cc signals.cc state_folder.cc status.cc system.cc text.cc time.cc workers.cc
+  SOURCES background.cc csv.cc dates.cc digest.cc encoding.cc files.cc ids.cc options.cc
+          parse_flags.cc programs.cc quantity.cc signals.cc state_folder.cc status.cc system.cc
+          text.cc time.cc workers.cc
   LINKS google_libraries fmt::fmt OpenSSL::Crypto
   TESTS cow_map_test.cc dates_test.cc ids_test.cc options_test.cc
         quantity_test.cc text_test.cc time_test.cc)

@@ -1,5 +1,7 @@
 #include "base/csv.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "base/options.h"
@@ -9,16 +11,15 @@ namespace berth {
 
 namespace {
 
-// By the first line that has any outside quotes. Whoever writes tabs or semicolons does not quote
-// commas.
+// By the first line that is not blank. Whoever writes tabs or semicolons does not quote commas.
 char FindSeparator(std::string_view text) {
   constexpr std::string_view kSeparators = "\t;,";
   size_t best = std::string_view::npos;
   bool quoted = false;
-  for (const char c : text) {
+  for (const char c : text.substr(std::min(text.find_first_not_of(" \t\n"), text.size()))) {
     quoted = quoted != (c == '"');
     if (quoted) continue;
-    if (c == '\n' && best != std::string_view::npos) break;
+    if (c == '\n') break;
     best = std::min(best, kSeparators.find(c));
   }
   return best != std::string_view::npos ? kSeparators[best] : ',';
@@ -26,15 +27,18 @@ char FindSeparator(std::string_view text) {
 
 }  // namespace
 
-CsvReader::CsvReader(std::string name, std::string_view text)
-    : name_(std::move(name)), rest_(text), separator_(FindSeparator(text)) {
+CsvReader::CsvReader(std::string name, std::string_view text, std::vector<std::string> header)
+    : name_(std::move(name)),
+      rest_(text),
+      separator_(header.size() == 1 ? ',' : FindSeparator(text)),
+      header_(std::move(header)) {
   // Excel's own way to say it.
   if (rest_.starts_with("sep=") && rest_.find('\n') == 5) {
     separator_ = rest_[4];
     rest_.remove_prefix(6);
     ++lines_read_;
   }
-  ReadRow(header_);
+  if (header_.empty()) ReadRow(header_);
   std::ranges::transform(header_, std::back_inserter(columns_), Lower);
 }
 
@@ -46,24 +50,30 @@ bool CsvReader::HasColumn(std::string_view column) const {
 std::string CsvReader::ReadCell() {
   std::string cell;
   const size_t start = rest_.find_first_not_of(' ');
-  if (start != std::string_view::npos && rest_[start] == '"') {
+  const bool is_quoted = start != std::string_view::npos && rest_[start] == '"';
+  if (is_quoted) {
     rest_.remove_prefix(start);
     for (bool first = true; rest_.starts_with('"'); first = false) {
       const auto [inside, after] = SplitOnce(rest_.substr(1), '"');
       cell.append(first ? "" : "\"").append(inside);
-      quote_is_open_ = !after;
+      if (!after) fault_.Update(Invalid("{}: a quote is not closed", Where()));
       rest_ = after.value_or("");
     }
     lines_read_ += std::ranges::count(cell, '\n');
   }
   const size_t end = std::min(rest_.find_first_of(std::string{separator_, '\n'}), rest_.size());
+  if (is_quoted && !Trim(rest_.substr(0, end)).empty()) {
+    fault_.Update(Invalid(
+        "{}: {} follows a closing quote; quote the whole cell, and double the quotes within it",
+        Where(), Quoted(rest_.substr(0, end))));
+  }
   cell += rest_.substr(0, end);
   rest_.remove_prefix(end);
   return std::string(Trim(cell));
 }
 
 bool CsvReader::ReadRow(std::vector<std::string>& cells) {
-  while (!rest_.empty()) {
+  for (follows_blank_ = false; !rest_.empty(); follows_blank_ = true) {
     line_ = ++lines_read_;
     cells.clear();
     for (bool more = true; more;) {
@@ -78,13 +88,16 @@ bool CsvReader::ReadRow(std::vector<std::string>& cells) {
 
 Result<bool> CsvReader::Next() {
   const bool found = ReadRow(cells_);
-  if (quote_is_open_) return Invalid("{}: a quote is not closed", Where());
+  RETURN_IF_ERROR(fault_);
   if (!found) return false;
-  const auto beyond = std::span(cells_).subspan(std::min(cells_.size(), header_.size()));
-  if (!std::ranges::all_of(beyond, &std::string::empty)) {
+  written_cells_ = cells_.size();
+  // Even an empty one too many may mean that a comma within a value has moved the others.
+  if (cells_.size() > header_.size()) {
     return Invalid(
-        "{}: the line has {} cells, and the header {}; the first row must name the columns",
-        Where(), cells_.size(), header_.size());
+        "{}: the line has {} cells, and the header {}; put a value that holds {} in quotes, and "
+        "let the first row name every column, with no title above it",
+        Where(), cells_.size(), header_.size(),
+        separator_ == '\t' ? "a tab" : Quoted({&separator_, 1}));
   }
   cells_.resize(header_.size());
   return true;
@@ -105,6 +118,13 @@ Result<int64_t> CsvReader::Integer(std::string_view column, int64_t most) const 
   if (number.ok()) return number;
   if (!HasColumn(column)) return Invalid("{}: the header has no column {}", Where(), column);
   return Within(fmt::format("{}: {}", Where(), column), number.status());
+}
+
+bool NamesTotal(const std::string& cell) {
+  static const RE2 total(
+      R"((?i)((grand |sub[- ]?)?total(s|e|es|t)?|totaal|gesamt\w*|summe|summa|suma|somme|итого|)"
+      R"(合计|总计|合計)( ?\(.*\)| ?:.*)?)");
+  return RE2::FullMatch(cell, total);
 }
 
 std::string CsvCell(std::string_view text) {

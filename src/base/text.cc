@@ -1,40 +1,48 @@
 #include "base/text.h"
 
-#include <iconv.h>
+#include <absl/strings/str_replace.h>
+#include <boost/locale/utf.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "base/encoding.h"
+
 namespace berth {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+struct Character {
+  uint32_t code = 0;
+  size_t length = 0;  // 0 if it is not valid UTF-8.
+};
 
-// The length of the character that starts `text`, or 0 if it is not valid UTF-8.
-size_t CharacterLength(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const size_t length = 2 + (lead >= 0xE0 ? 1 : 0) + (lead >= 0xF0 ? 1 : 0);
-  if (text.size() < length) return 0;
-  uint32_t code = lead & (0x7F >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return 0;
-    code = code << 6 | (text[i] & 0x3F);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  return overlong || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000) ? 0 : length;
+Character FirstCharacter(std::string_view text) {
+  namespace utf = boost::locale::utf;
+  const char* next = text.data();
+  const utf::code_point code = utf::utf_traits<char>::decode(next, text.data() + text.size());
+  if (code == utf::illegal || code == utf::incomplete) return {};
+  return {code, static_cast<size_t>(next - text.data())};
 }
 
 size_t ValidPrefix(std::string_view text) {
   size_t at = 0;
   while (at < text.size()) {
-    const size_t length = CharacterLength(text.substr(at));
+    const size_t length = FirstCharacter(text.substr(at)).length;
     if (length == 0) break;
     at += length;
   }
   return at;
+}
+
+// The controls of writing direction, and Unicode's own line ends.
+bool RearrangesText(uint32_t code) {
+  return code == 0x061C || code == 0x200E || code == 0x200F || (code >= 0x2028 && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+std::string PlainWord(std::string_view word) {
+  return Lower(word.substr(std::min(word.find_first_not_of('-'), word.size())));
 }
 
 // Counts a swap of neighbours as one edit.
@@ -55,29 +63,6 @@ size_t EditDistance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
-}
-
-// Goes by the byte order mark or, without one, by the zero byte of a first ASCII character.
-const char* Utf16Flavour(std::string_view bytes) {
-  if (bytes.size() < 2) return nullptr;
-  if (bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0)) return "UTF-16LE";
-  if (bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0)) return "UTF-16BE";
-  return nullptr;
-}
-
-// Where `bytes` are broken, the result ends in a byte that is not UTF-8.
-std::string ConvertToUtf8(std::string_view bytes, const char* encoding) {
-  std::string text(bytes.size() * 2, '\0');
-  char* in = const_cast<char*>(bytes.data());
-  char* out = text.data();
-  size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  text.resize(text.size() - out_left);
-  if (in_left > 0) text += '\xFF';
-  return text;
 }
 
 }  // namespace
@@ -161,11 +146,12 @@ std::string Printable(std::string_view text, std::string_view keep) {
   std::string safe;
   while (!text.empty()) {
     const auto lead = static_cast<unsigned char>(text[0]);
-    const size_t length = CharacterLength(text);
-    const bool control =
-        lead < 0x20 || lead == 0x7F ||
-        (length == 2 && lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0);
-    if ((length > 0 && !control) || keep.find(text[0]) != std::string_view::npos) {
+    const auto [code, length] = FirstCharacter(text);
+    const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+    if (RearrangesText(code)) {
+      safe += fmt::format("\\u{:04x}", code);
+      text.remove_prefix(length);
+    } else if (length > 0 && (!control || keep.find(text[0]) != std::string_view::npos)) {
       safe += text.substr(0, length);
       text.remove_prefix(length);
     } else {
@@ -198,17 +184,19 @@ std::string Plural(int64_t count, std::string_view noun) {
 
 std::string Suggestion(std::string_view word, std::span<const std::string_view> known) {
   if (word.empty() || word.size() > 100) return "";
-  const std::string typed = Lower(word);
+  const std::string typed = PlainWord(word);
+  // With more than one edit, a short word is another word.
+  const size_t most_edits = (typed.size() + 2) / 4;
   std::string_view best;
-  std::pair<size_t, size_t> best_distances = {typed.size() / 4 + 2, 0};
+  std::pair<size_t, size_t> best_distances = {most_edits + 1, 0};
   for (const std::string_view candidate : known) {
-    const std::string lower = Lower(candidate);
+    const std::string lower = PlainWord(candidate);
     const size_t edits = EditDistance(typed, lower);
     size_t distance = edits;
     // "mem" for "memory", "timeout" for "time".
     if (std::min(typed.size(), lower.size()) >= 3 &&
         (lower.starts_with(typed) || typed.starts_with(lower))) {
-      distance = std::min(distance, typed.size() / 4 + 1);
+      distance = std::min(distance, most_edits);
     }
     if (std::pair(distance, edits) < best_distances) {
       best = candidate;
@@ -219,23 +207,8 @@ std::string Suggestion(std::string_view word, std::span<const std::string_view> 
 }
 
 Result<std::string> DecodeTextFile(std::string_view bytes) {
-  std::string converted;
-  if (const char* flavour = Utf16Flavour(bytes)) bytes = converted = ConvertToUtf8(bytes, flavour);
-  while (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
-
-  std::string text;
-  text.reserve(bytes.size());
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    if (bytes[i] != '\r') {
-      text += bytes[i];
-    } else if (i + 1 == bytes.size() || bytes[i + 1] != '\n') {
-      text += '\n';
-    }
-  }
-  if (const size_t good = std::min(ValidPrefix(text), text.find('\0')); good < text.size()) {
-    return Invalid("{}: this is not UTF-8 or UTF-16 text; save the file as UTF-8",
-                   std::ranges::count(std::string_view(text).substr(0, good), '\n') + 1);
-  }
+  ASSIGN_OR_RETURN(std::string text, DecodeText(bytes));
+  absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
   return text;
 }
 

@@ -29,6 +29,7 @@ Result<v1::SubmitRequest> PrepareRequest(Drafts& drafts, const Flags& flags) {
   const Options options = JobOptions(current);
   for (size_t i = 0; i < drafts.jobs.size(); ++i) {
     std::swap(current, drafts.jobs[i]);
+    current.selected.clear();
     RETURN_IF_ERROR(AsMisuse(flags.ApplyTo(options)));
     if (i > 0 && flags.Has("key"))
       current.spec.set_key(fmt::format("{}/{}", current.spec.key(), i));

@@ -16,6 +16,21 @@ Result<std::string> ReadOperand(const std::string& name) {
                  program ? "is a program, not a script or a job file" : "does not exist", name);
 }
 
+// `command` is a script and its arguments. The script may well have flags of the same names.
+void WarnOfOwnFlags(const Options& options, std::span<const std::string> command) {
+  for (const std::string& word : command.subspan(1)) {
+    const std::string_view flag = SplitOnce(word, '=').before;
+    const auto has_it = [&](const Option& option) {
+      return flag == fmt::format("--{}", option.name) ||
+             std::ranges::count(Split(option.aliases, ','), flag) > 0;
+    };
+    if (flag.starts_with('-') && std::ranges::any_of(options, has_it)) {
+      Note(fmt::format("warning: {0} goes to {1}, not to berth; berth's flags come before {1}",
+                       flag, command[0]));
+    }
+  }
+}
+
 class Submit final : public ClientCommand {
  public:
   Manual manual() const override {
@@ -63,9 +78,13 @@ class Submit final : public ClientCommand {
   // What follows a script is its arguments. What follows a job file is more flags and files.
   Result<Drafts> ReadFiles(Flags& flags) {
     ASSIGN_OR_RETURN(const std::string first, ReadOperand(flags.operands[0]));
-    if (auto script = AsScript(first)) return ReadScript(*std::move(script), flags.operands);
-
+    ASSIGN_OR_RETURN(std::optional<std::string> script, AsScript(flags.operands[0], first));
     const Options all = options();
+    if (script) {
+      WarnOfOwnFlags(all, flags.operands);
+      return ReadScript(*std::move(script), flags.operands);
+    }
+
     const Result<Flags> rest =
         ParseFlags(all, std::span(flags.operands).subspan(1), Operands::kAnywhere);
     RETURN_IF_ERROR(AsMisuse(rest.ok() ? rest->ApplyTo(all) : rest.status()));

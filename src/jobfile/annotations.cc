@@ -10,12 +10,16 @@ constexpr std::string_view kAnnotationPrefix = "berth/";
 constexpr auto kAnnotations = std::to_array<std::string_view>(
     {"name", "array", "at-once", "max-failures", "after", "after-any", "after-failure",
      "after-each", "retries", "retry-on", "retry-delay", "retry-memory", "signal", "output",
-     "error", "requeue", "training"});
+     "error", "requeue", "training", "may-overlap"});
 
 Status SetSwitch(std::string_view name, std::string_view value, v1::JobSpec& spec) {
   if (value != "true" && value != "false")
     return Invalid("{} is neither true nor false", Quoted(value));
   if (value == "false") return Ok();
+  if (name == "may-overlap") {
+    spec.set_may_overlap(true);
+    return Ok();
+  }
   if (name == "requeue") {
     spec.set_no_requeue(false);
     spec.set_preemption_is_final(false);
@@ -48,7 +52,8 @@ Result<v1::JobSpec> FromAnnotatedJob(api::JobSubmitRequestItem item, bool with_d
     if (std::ranges::count(kAnnotations, name) == 0) {
       set = Invalid("berth has no such annotation{}", Suggestion(name, kAnnotations));
     } else {
-      set = option != options.end() ? option->set(value) : SetSwitch(name, value, draft.spec);
+      set = option != options.end() && !option->is_switch() ? option->set(value)
+                                                            : SetSwitch(name, value, draft.spec);
     }
     RETURN_IF_ERROR(
         Within(fmt::format("annotations.{}{}", kAnnotationPrefix, Printable(name)), set));

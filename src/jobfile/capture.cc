@@ -8,7 +8,9 @@
 
 #include "base/files.h"
 #include "base/quantity.h"
+#include "base/system.h"
 #include "base/text.h"
+#include "jobfile/column_case.h"
 #include "model/names.h"
 #include "model/requirements.h"
 #include "model/spec.h"
@@ -17,15 +19,21 @@ namespace berth {
 namespace {
 
 // These are about the caller's machine or the caller's own job.
-constexpr std::array<std::string_view, 12> kNeverCaptured = {
-    "CUDA_VISIBLE_DEVICES", "HOSTNAME",   "TMPDIR",     "SSH_AUTH_SOCK", "RANK",
-    "LOCAL_RANK",           "NODE_RANK",  "GROUP_RANK", "WORLD_SIZE",    "LOCAL_WORLD_SIZE",
-    "MASTER_ADDR",          "MASTER_PORT"};
+constexpr auto kNeverCaptured = std::to_array<std::string_view>(
+    {"ARMADA_QUEUE", "CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "HOSTNAME", "MESOS_DIRECTORY",
+     "MESOS_EXECUTOR_ID", "MESOS_FRAMEWORK_ID", "MESOS_SANDBOX", "MESOS_SLAVE_ID", "TMPDIR",
+     "SSH_AUTH_SOCK", "RANK", "LOCAL_RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE",
+     "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"});
 
-constexpr std::array<std::string_view, 7> kPrefixesNeverCaptured = {
-    "BERTH_", "BASH_FUNC_srun", "OMPI_COMM_WORLD_", "PET_", "PMI_", "PMIX_", "SLURM_"};
+constexpr auto kPrefixesNeverCaptured =
+    std::to_array<std::string_view>({"ARMADA_GANG_", "ARMADA_JOB_", "BERTH_", "BASH_FUNC_srun",
+                                     "OMPI_COMM_WORLD_", "PET_", "PMI_", "PMIX_", "SLURM_"});
 
-bool IsCaptured(std::string_view name) {
+bool IsCaptured(std::string_view variable) {
+  const std::string_view name = SplitOnce(variable, '=').before;
+  // Where a host has chosen the number for the caller's job, it says so in this second variable.
+  if (name == "OMP_NUM_THREADS")
+    return GetEnv("BERTH_OMP_NUM_THREADS") != SplitOnce(variable, '=').after;
   return std::ranges::count(kNeverCaptured, name) == 0 &&
          std::ranges::none_of(kPrefixesNeverCaptured,
                               [&](auto prefix) { return name.starts_with(prefix); });
@@ -33,7 +41,7 @@ bool IsCaptured(std::string_view name) {
 
 void CaptureEnvironment(v1::SubmitRequest& request, std::vector<std::string>& warnings) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!IsCaptured(SplitOnce(*entry, '=').before)) continue;
+    if (!IsCaptured(*entry)) continue;
     if (const Status valid = ValidateVariable(*entry); valid.ok()) {
       request.add_env(*entry);
     } else {
@@ -52,7 +60,7 @@ Result<v1::SubmitRequest> Capture(Drafts& drafts) {
 
   v1::SubmitRequest request;
   bool inherits = false;
-  std::map<std::pair<SweepFile::Kind, std::string>, v1::Table> sweeps;
+  std::map<SweepFile, v1::Table> sweeps;
   size_t table_bytes = 0;
   for (Draft& draft : drafts.jobs) {
     v1::JobSpec& spec = *request.add_jobs() = std::move(draft.spec);
@@ -62,14 +70,19 @@ Result<v1::SubmitRequest> Capture(Drafts& drafts) {
         return Invalid("--mem-per-cpu is too large");
       spec.mutable_resources()->set_memory_bytes(draft.memory_per_cpu * cpus);
     }
-    if (draft.sweep) {
+    const SweepFile& sweep = draft.sweep;
+    if (!sweep.columns.empty() && sweep.kind != SweepFile::Kind::kRows)
+      return Invalid("--columns goes with --each-row");
+    if (sweep.as_is && sweep.path.empty())
+      return Invalid("--as-is goes with --each-row or --each-line");
+    if (!sweep.path.empty()) {
       if (!spec.array().empty())
         return Invalid("--array cannot go with a file of lines or rows; for a cap, use --at-once");
-      if (!sweeps.contains({draft.sweep->kind, draft.sweep->path})) {
-        ASSIGN_OR_RETURN(auto table, ReadSweepFile(*draft.sweep, drafts.warnings));
-        sweeps[{draft.sweep->kind, draft.sweep->path}] = std::move(table);
+      if (!sweeps.contains(sweep)) {
+        ASSIGN_OR_RETURN(sweeps[sweep], ReadSweepFile(sweep, drafts.warnings));
       }
-      *spec.mutable_table() = sweeps[{draft.sweep->kind, draft.sweep->path}];
+      *spec.mutable_table() = sweeps[sweep];
+      if (!sweep.as_is) RETURN_IF_ERROR(MatchColumnCase(sweep.path, spec));
       table_bytes += spec.table().ByteSizeLong();
       if (table_bytes > limits::kRequestBytes) break;
     }

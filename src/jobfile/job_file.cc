@@ -26,6 +26,22 @@ Status ReadCommand(const Field& command, Draft& draft) {
   return Ok();
 }
 
+Status RefuseObject(const Field& document) {
+  std::string kind;
+  for (const Field& member : document.Members().value_or(std::vector<Field>())) {
+    if (Lower(member.key()) == "kind") kind = member.Text().value_or("");
+  }
+  if (kind == "Queue")
+    return document.Fail("this describes a queue, not jobs; use 'berth queue create -f FILE'");
+  const char* pod_spec = kind == "Pod"       ? "spec"
+                         : kind == "CronJob" ? "spec.jobTemplate.spec.template.spec"
+                                             : "spec.template.spec";
+  return document.Fail(fmt::format(
+      "berth does not read Kubernetes manifests{}; put its {} in a file as 'jobs: [{{podSpec: "
+      "...}}]', or use 'berth submit --image IMAGE -- COMMAND'",
+      kind.empty() ? "" : ", such as this " + Quoted(kind), pod_spec));
+}
+
 class Reader {
  public:
   Reader() : keys_(Field::KeysFor(options_)) {
@@ -39,9 +55,7 @@ class Reader {
   }
 
   Status ReadDocument(const Field& document) {
-    if (document.Has("apiVersion") || document.Has("kind")) {
-      return document.Fail("this describes a Kubernetes or Armada object, not jobs");
-    }
+    if (document.Has("apiVersion") || document.Has("kind")) return RefuseObject(document);
     if (IsArmadaDocument(document)) {
       return ReadArmadaDocument(document, ignored_,
                                 [this](Draft draft) { return Add(std::move(draft)); });
@@ -73,6 +87,7 @@ class Reader {
     ASSIGN_OR_RETURN(const auto jobs, list.Items());
     for (const Field& job : jobs) {
       draft_ = shared;
+      draft_.selected.clear();
       RETURN_IF_ERROR(job.Read(keys_));
       RETURN_IF_ERROR(AddOwn(job));
     }
@@ -88,7 +103,7 @@ class Reader {
 
   Status Add(Draft draft) {
     // A sweep is whole only once its file has been read.
-    if (!draft.sweep) RETURN_IF_ERROR(Within(draft.where, ValidateSpec(draft.spec)));
+    if (draft.sweep.path.empty()) RETURN_IF_ERROR(Within(draft.where, ValidateSpec(draft.spec)));
     bytes_ += draft.spec.ByteSizeLong();
     if (drafts_.jobs.size() == limits::kJobsPerRequest || bytes_ > limits::kRequestBytes) {
       return Invalid("{}: the jobs up to here are over the limit of {} jobs or {}; use an array",

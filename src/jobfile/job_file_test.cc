@@ -90,7 +90,7 @@ TEST(JobFile, ErrorsNameTheFileTheLineAndTheField) {
        "f:3: jobs[1].comand: unknown key; did you mean 'command'?"},
       {"command: [a, [b]]", "f:1: command[1]: expected one value, but found a list"},
       {"command: x\narray: 1-99999999999", "f:2: array: an index or step is above the limit"},
-      {"kind: Queue\nname: q", "f:1: this describes a Kubernetes or Armada object, not jobs"},
+      {"kind: Queue\nname: q", "f:1: this describes a queue, not jobs; use 'berth queue create -f"},
       {Armada(""), "f:4: jobs[0].podSpec: containers: a pod needs one"},
       {Armada("containers: [{command: [x]}]"),
        "f:4: jobs[0].podSpec.containers[0]: image: a container needs one"},

@@ -188,10 +188,17 @@ Options JobOptions(Draft& draft) {
          spec.set_no_requeue(text == "true");
          return Ok();
        }},
+      {"may-overlap", "",
+       "Runs on while its node is cut off, although it may then be started on another too. "
+       "Default: it is paused.",
+       [&](auto text) {
+         spec.set_may_overlap(text == "true");
+         return Ok();
+       }},
       {"key", "KEY", "Makes it safe to repeat: for 7 days the same key gives the same id.",
        Checked(ValidateText, [&](auto text) { spec.set_key(text); })},
   };
-  return Join({own, PlacementOptions(spec), WorkflowOptions(draft)});
+  return Join({own, PlacementOptions(draft), WorkflowOptions(draft)});
 }
 
 }  // namespace berth

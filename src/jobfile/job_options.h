@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,11 @@ struct Draft {
   bool clean_env = false;
   int64_t memory_per_cpu = 0;  // Used if the spec ends up without memory.
   // Read only once it is known which one counts, because it may be a pipe.
-  std::optional<SweepFile> sweep;
+  SweepFile sweep;
+  // The labels that have been given one value by the source that is being read: a script, a job of
+  // a file, or the command line. A later source may replace that value, and this one may not.
+  std::set<std::string> selected;
+  bool gpus_name_model = false;  // The selector of a GPU model came with --gpus, and goes with it.
   // For messages: "FILE:LINE: FIELD" of the job and of its queue, or empty.
   std::string where;
   std::string queue_where;

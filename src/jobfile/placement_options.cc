@@ -40,12 +40,42 @@ Result<v1::LabelRule> ParseRule(std::string_view text) {
   return rule;
 }
 
-Status Select(v1::Constraints& constraints, std::string_view text) {
-  ASSIGN_OR_RETURN(const v1::LabelRule rule, ParseRule(text));
-  if (rule.test() == v1::LABEL_OPERATOR_IN && rule.values_size() == 1) {
-    (*constraints.mutable_node_selector())[rule.key()] = rule.values(0);
-    return Ok();
+Status SelectValue(Draft& draft, const std::string& key, const std::string& value) {
+  std::string& selected = (*draft.spec.mutable_constraints()->mutable_node_selector())[key];
+  const bool is_model = key == kGpuModelLabel;
+  const bool agrees = is_model ? Lower(selected) == Lower(value) : selected == value;
+  if (!draft.selected.insert(key).second && !agrees) {
+    return Invalid(
+        "no node can have both {0}={1} and {0}={2}; for either, write --select {0}={1},{2}", key,
+        selected, value);
   }
+  selected = value;
+  if (is_model) draft.gpus_name_model = false;
+  return Ok();
+}
+
+// It replaces all of an earlier --gpus, with the model.
+Status SetGpus(Draft& draft, std::string_view text) {
+  const std::string key(kGpuModelLabel);
+  google::protobuf::Map<std::string, std::string> named;
+  RETURN_IF_ERROR(ParseGpus(text, *draft.spec.mutable_resources(), named));
+  auto& selector = *draft.spec.mutable_constraints()->mutable_node_selector();
+  if (std::exchange(draft.gpus_name_model, false)) {
+    selector.erase(key);
+    draft.selected.erase(key);
+  }
+  if (named.empty() || draft.spec.resources().gpu_millis() == 0) return Ok();
+  const bool is_selected = draft.selected.contains(key);
+  RETURN_IF_ERROR(SelectValue(draft, key, named.at(key)));
+  draft.gpus_name_model = !is_selected;
+  return Ok();
+}
+
+Status Select(Draft& draft, std::string_view text) {
+  ASSIGN_OR_RETURN(const v1::LabelRule rule, ParseRule(text));
+  if (rule.test() == v1::LABEL_OPERATOR_IN && rule.values_size() == 1)
+    return SelectValue(draft, rule.key(), rule.values(0));
+  v1::Constraints& constraints = *draft.spec.mutable_constraints();
   if (constraints.affinity().empty()) constraints.add_affinity();
   for (v1::NodeTerm& term : *constraints.mutable_affinity()) *term.add_rules() = rule;
   return Ok();
@@ -102,19 +132,17 @@ std::string FormatToleration(const v1::Toleration& toleration) {
          (toleration.effect().empty() ? "" : ":" + toleration.effect());
 }
 
-Options PlacementOptions(v1::JobSpec& spec) {
+Options PlacementOptions(Draft& draft) {
+  v1::JobSpec& spec = draft.spec;
   return {
       {"gpus", "[MODEL:]N", "Whole GPUs, or a fraction of one such as 0.5. Default: none.",
-       [&](auto text) {
-         return ParseGpus(text, *spec.mutable_resources(),
-                          *spec.mutable_constraints()->mutable_node_selector());
-       }},
+       [&](auto text) { return SetGpus(draft, text); }},
       {"pool", "POOL", "Default: any pool in which it fits.",
        Checked(ValidateIdentifier, [&](auto text) { spec.mutable_constraints()->set_pool(text); })},
       {"select", "KEY=VALUE",
        "Only nodes with this label. Also KEY=A,B, KEY!=A, KEY>N, KEY<N, KEY and !KEY. Can be "
-       "repeated.",
-       [&](auto text) { return Select(*spec.mutable_constraints(), text); }, "", true},
+       "repeated, and all must hold.",
+       [&](auto text) { return Select(draft, text); }, "", true},
       {"tolerate", "KEY[=VALUE]", "May run on nodes with this taint. Can be repeated.",
        Parsed(ParseToleration,
               [&](v1::Toleration one) {

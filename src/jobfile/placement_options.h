@@ -8,7 +8,9 @@
 
 namespace berth {
 
-Options PlacementOptions(v1::JobSpec& spec);
+struct Draft;
+
+Options PlacementOptions(Draft& draft);
 
 // "[MODEL:]N". The model goes into `labels`.
 Status ParseGpus(std::string_view text, v1::Resources& resources,

@@ -47,11 +47,17 @@ Result<std::string> ExpandHosts(std::string_view text) {
   for (re2::StringPiece rest(text.data(), text.size()); !rest.empty();) {
     if (!RE2::Consume(&rest, host, &prefix, &ranges, &suffix))
       return Invalid("{} is not a list of nodes, such as gpu[01-04],login", Quoted(text));
-    if (ranges.empty()) names.push_back(prefix + suffix);
+    if (ranges.empty()) {
+      names.push_back(prefix + suffix);
+      continue;
+    }
     for (const std::string_view range : Split(ranges, ',')) {
       const auto [from, to] = SplitOnce(range, '-');
+      const auto first = ParseInteger<uint32_t>(from);
       const auto last = ParseInteger<uint32_t>(to.value_or(from));
-      for (int64_t at = ParseInteger<uint32_t>(from).value_or(0); last && at <= *last; ++at) {
+      if (!first || !last || *first > *last)
+        return Invalid("{} is not a range from low to high, such as 1-5", Quoted(range));
+      for (int64_t at = *first; at <= *last; ++at) {
         names.push_back(fmt::format("{}{:0{}}{}", prefix, at, from.size(), suffix));
         RETURN_IF_ERROR(CheckCount("nodes", names.size()));
       }

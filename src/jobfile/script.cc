@@ -1,7 +1,11 @@
 #include "jobfile/script.h"
 
 #include <absl/strings/str_replace.h>
+#include <re2/re2.h>
 
+#include <algorithm>
+
+#include "base/encoding.h"
 #include "base/text.h"
 #include "jobfile/sbatch.h"
 #include "model/spec.h"
@@ -48,18 +52,19 @@ Status RewordForSlurm(const Status& status) {
 
 }  // namespace
 
-std::optional<std::string> AsScript(std::string_view bytes) {
-  const bool plain = bytes.starts_with("#!");
-  if (plain && SplitOnce(bytes, '\n').before.find('\r') == std::string_view::npos) {
-    return std::string(bytes);
+Result<std::optional<std::string>> AsScript(const std::string& name, std::string_view bytes) {
+  Result<std::string> text = DecodeText(bytes);
+  if (!text.ok()) {
+    return Invalid("{}:{}{}", name, MessageOf(text.status()),
+                   bytes.starts_with("#!") ? ", or run it as a command, after --" : "");
   }
-  if (Result<std::string> text = DecodeTextFile(bytes); text.ok()) {
-    return text->starts_with("#!") ? std::optional(*std::move(text)) : std::nullopt;
-  }
-  if (!plain) return std::nullopt;
-  std::string script(bytes);
-  std::erase(script, '\r');
-  return script;
+  if (!text->starts_with("#!")) return std::nullopt;
+  static const RE2 before_line_end(R"(\r+(\n|$))");
+  RE2::GlobalReplace(&*text, before_line_end, R"(\1)");
+  // Any other CR belongs to a command, such as sed's, unless it is what ends the lines.
+  if (SplitOnce(*text, '\n').before.find('\r') != std::string_view::npos)
+    std::ranges::replace(*text, '\r', '\n');
+  return *std::move(text);
 }
 
 Result<Drafts> ReadScript(std::string script, std::span<const std::string> command) {
@@ -77,6 +82,7 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
   bool is_slurms = process.script().find("SLURM_") != std::string::npos;
   bool has_late_flags = false;
   bool in_head = true;
+  bool may_write_script = false;  // Whose flags would then not be its own.
   int number = 0;
   for (const std::string_view written : Split(process.script(), '\n')) {
     const std::string plain =
@@ -85,9 +91,23 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
     const std::string_view mark = line.substr(0, line.find_first_of(" \t-"));
     ++number;
     in_head = in_head && (line.empty() || line.starts_with('#'));
+    may_write_script =
+        may_write_script || (!in_head && (line.find("<<") != std::string_view::npos ||
+                                          line.find("#!") != std::string_view::npos));
     if (is_slurms && !line.starts_with('#'))
       RETURN_IF_ERROR(Within(fmt::format("{}:{}", name, number), slurm.CheckCommand(line)));
-    if (mark != "#BERTH" && mark != "#SBATCH") continue;
+    if (const std::string upper = Upper(mark); upper != "#BERTH" && upper != "#SBATCH") continue;
+    if (mark != Upper(mark)) {
+      if (!in_head || !Trim(line.substr(mark.size())).starts_with('-')) continue;
+      return Invalid("{0}:{1}: write {2} in capitals, or #{2} for a comment", name, number,
+                     Upper(mark));
+    }
+    // Late #SBATCH lines do not count in Slurm either, so the script means what it always did.
+    if (!in_head && mark == "#BERTH" && !may_write_script) {
+      return Invalid(
+          "{}:{}: move this line above the first command, or write ##BERTH for a comment", name,
+          number);
+    }
     if (!in_head && !std::exchange(has_late_flags, true)) {
       drafts.warnings.push_back(
           fmt::format("{}:{}: {} lines after the first command are ignored", name, number, mark));

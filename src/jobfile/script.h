@@ -8,9 +8,9 @@
 
 namespace berth {
 
-// The script in a file that starts with "#!", or nothing. One that was saved with a byte order
-// mark, as UTF-16 or with CRLF is made plain; any other is kept byte for byte.
-std::optional<std::string> AsScript(std::string_view bytes);
+// The script in a file that starts with "#!", as UTF-8 with "\n" line ends, or nothing. Bytes that
+// are not text are an error, with the file and the line.
+Result<std::optional<std::string>> AsScript(const std::string& name, std::string_view bytes);
 
 // One job, set by the #BERTH and #SBATCH lines before the script's first command. `command` is the
 // script's name and arguments.

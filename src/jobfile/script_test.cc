@@ -14,21 +14,32 @@ Result<Drafts> Read(const std::string& body) {
 
 v1::JobSpec SpecOf(const std::string& body) { return Read(body).value().jobs.at(0).spec; }
 
-TEST(Script, IsMadePlainOnlyIfItWasSavedOtherwise) {
-  EXPECT_EQ(AsScript("\xEF\xBB\xBF#!/bin/sh\r\necho\r\n"), "#!/bin/sh\necho\n");
-  EXPECT_EQ(AsScript("#!/bin/sh\nprintf '\r\xFF'\n"), "#!/bin/sh\nprintf '\r\xFF'\n");
-  EXPECT_EQ(AsScript("command: x\n"), std::nullopt);
+TEST(Script, GetsPlainLineEndsAndKeepsACommandsOwnReturns) {
+  for (const char* saved : {"\xEF\xBB\xBF#!/bin/sh\r\necho\r\n", "#!/bin/sh\necho\r\n",
+                            "#!/bin/sh\r\r\necho\r\r\n", "#!/bin/sh\recho\n"})
+    EXPECT_EQ(AsScript("s", saved).value(), "#!/bin/sh\necho\n");
+  EXPECT_EQ(AsScript("s", "#!/bin/sh\ntr -d '\r'\n").value(), "#!/bin/sh\ntr -d '\r'\n");
+  EXPECT_EQ(AsScript("s", "command: x\n").value(), std::nullopt);
+  EXPECT_ERROR(AsScript("s", "#!/bin/sh\n# caf\xE9\n"), "s:2: this is not UTF-8");
+}
+
+TEST(Script, ARangeOfNodesMustAscend) {
+  for (const char* nodes : {"gpu[5-1]", "gpu[1-]", "gpu[-3]", "gpu[1,,2]", "gpu[1-2-3]"})
+    EXPECT_ERROR(Read(std::string("#SBATCH --exclude=") + nodes), "s.sh:2: --exclude: ") << nodes;
+  EXPECT_THAT(SpecOf("#SBATCH -x gpu[08-10],b").constraints().affinity(0).rules(0).values(),
+              ElementsAre("gpu08", "gpu09", "gpu10", "b"));
 }
 
 TEST(Script, DirectivesCountUntilTheFirstCommand) {
-  const Drafts drafts =
-      Read(
-          "# A comment.\n\n#BERTH -c 2 --name 'two words' # why\n##BERTH -c 3\ntrue\n#BERTH -c 4\n")
-          .value();
+  const Drafts drafts = Read(
+                            "# A comment.\n\n#BERTH -c 2 --name 'two words' # why\n##BERTH -c "
+                            "3\ncat <<END\n#BERTH -c 4\n")
+                            .value();
   EXPECT_EQ(drafts.jobs[0].spec.resources().cpu_millis(), 2000);
   EXPECT_EQ(drafts.jobs[0].spec.name(), "two words");
   EXPECT_THAT(drafts.warnings,
               ElementsAre("s.sh:7: #BERTH lines after the first command are ignored"));
+  EXPECT_ERROR(Read("set -e\n#BERTH -c 4\n"), "s.sh:3: move this line above the first command");
 }
 
 TEST(Script, APastedDirectiveStillCounts) {

@@ -5,17 +5,27 @@
 #include "base/csv.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "jobfile/sweep_checks.h"
 #include "model/names.h"
 
 namespace berth {
 namespace {
 
-v1::Table ReadLines(std::string_view text) {
+Status InFile(const SweepFile& file, const Status& from_line) {
+  return from_line.ok() ? from_line : Invalid("{}:{}", file.path, MessageOf(from_line));
+}
+
+Result<v1::Table> ReadLines(const SweepFile& file, std::string_view text) {
+  Sheet sheet;
+  int64_t number = 0;
+  for (const std::string_view line : Split(text, '\n')) {
+    ++number;
+    if (!Trim(line).empty()) sheet.rows.push_back({number, {std::string(Trim(line))}, 1});
+  }
+  if (!file.as_is) RETURN_IF_ERROR(InFile(file, CheckComments(sheet)));
   v1::Table table;
   table.add_columns("BERTH_LINE");
-  for (const std::string_view line : Split(text, '\n')) {
-    if (!Trim(line).empty()) table.add_values(std::string(Trim(line)));
-  }
+  for (Sheet::Row& row : sheet.rows) table.add_values(std::move(row.cells[0]));
   return table;
 }
 
@@ -24,8 +34,10 @@ Result<std::string> VariableFor(const std::string& column) {
   std::string name = column;
   RE2::GlobalReplace(&name, "[^A-Za-z0-9_]+", "_");
   if (std::isdigit(name[0]) != 0 || name == "_") {
-    return Invalid("the first row must name the columns, and {} cannot be the name of a variable",
-                   Quoted(column));
+    return Invalid(
+        "{} cannot be the name of a variable; the first row must name the columns, or else name "
+        "them with --columns",
+        Quoted(column));
   }
   if (name == "PATH" || name == "PWD" || name == "CUDA_VISIBLE_DEVICES" ||
       name.starts_with("BERTH_"))
@@ -34,47 +46,58 @@ Result<std::string> VariableFor(const std::string& column) {
   return name;
 }
 
-Result<v1::Table> ReadRows(const std::string& name, std::string_view text,
-                           std::vector<std::string>& warnings) {
-  static const RE2 decimal_comma(R"(-?\d+,\d+([eE][-+]?\d+)?)");
-  CsvReader csv(name, text);
-  v1::Table table;
+Result<Sheet> ReadSheet(const SweepFile& file, std::string_view text) {
+  CsvReader csv(file.path, text, file.columns);
   RETURN_IF_ERROR(Within(csv.Where(), CheckCount("columns", csv.header().size())));
-  for (const std::string& column : csv.header()) {
-    if (column.empty()) continue;
-    const Result<std::string> variable = VariableFor(column);
-    RETURN_IF_ERROR(Within(csv.Where(), variable.status()));
-    if (std::ranges::count(table.columns(), *variable) > 0)
-      return Invalid("{}: there are two columns {}", csv.Where(), Quoted(*variable));
-    if (*variable != column)
-      warnings.push_back(fmt::format("{}: the column {} is ${}", name, Quoted(column), *variable));
-    table.add_columns(*variable);
-  }
-  std::map<std::string_view, std::string> remarks;  // The first place of each.
+  if (csv.header().size() == 1 && csv.header()[0].starts_with("```"))
+    return Invalid("{}: remove the Markdown fence", csv.Where());
+  Sheet sheet{.header = {csv.line(), csv.header()}, .separator = csv.separator()};
   for (size_t bytes = 0; bytes <= limits::kTableBytes;) {
     ASSIGN_OR_RETURN(const bool found, csv.Next());
-    if (!found) break;
+    if (!found) return sheet;
     for (size_t at = 0; at < csv.cells().size(); ++at) {
       const std::string& cell = csv.cells()[at];
       bytes += cell.size() + 2;
-      if (!csv.header()[at].empty()) {
-        table.add_values(cell);
-        if (csv.separator() != ',' && RE2::FullMatch(cell, decimal_comma))
-          remarks.try_emplace("numbers with a decimal comma are passed on as they are",
-                              csv.Where());
-      } else if (!cell.empty()) {
-        // Programs write the row's number there.
-        if (at > 0 || !ParseInteger<int64_t>(cell))
-          return Invalid("{}: column {} has no name; the first row must name the columns",
-                         csv.Where(), at + 1);
-        remarks.try_emplace("the first column has no name, and is left out", csv.Where());
+      // Programs write the row's number in a first column without a name.
+      if (csv.header()[at].empty() && !cell.empty() && (at > 0 || !ParseInteger<int64_t>(cell))) {
+        return Invalid(
+            "{}: column {} has no name; the first row must name the columns, with no title above "
+            "it, or else name them with --columns",
+            csv.Where(), at + 1);
       }
     }
-    if (bytes > limits::kTableBytes)
-      return Invalid("{}: the table is above the limit of 16Mi", name);
+    sheet.rows.push_back({csv.line(), csv.cells(), csv.written_cells(), csv.follows_blank()});
   }
-  for (const auto& [remark, where] : remarks)
-    warnings.push_back(fmt::format("{}: {}", where, remark));
+  return Invalid("{}: the table is above the limit of 16Mi", file.path);
+}
+
+Result<v1::Table> ReadRows(const SweepFile& file, std::string_view text,
+                           std::vector<std::string>& warnings) {
+  ASSIGN_OR_RETURN(Sheet sheet, ReadSheet(file, text));
+  const std::vector<std::string>& header = sheet.header.cells;
+  const std::string where =
+      file.columns.empty() ? fmt::format("{}:{}", file.path, sheet.header.line) : "--columns";
+  v1::Table table;
+  for (const std::string& column : header) {
+    if (column.empty()) continue;
+    const Result<std::string> variable = VariableFor(column);
+    RETURN_IF_ERROR(Within(where, variable.status()));
+    if (std::ranges::count(table.columns(), *variable) > 0)
+      return Invalid("{}: there are two columns {}", where, Quoted(*variable));
+    if (*variable != column) {
+      warnings.push_back(
+          fmt::format("{}: the column {} is ${}", file.path, Quoted(column), *variable));
+    }
+    table.add_columns(*variable);
+  }
+  if (!file.as_is) RETURN_IF_ERROR(InFile(file, CheckSheet(sheet)));
+  if (!sheet.rows.empty() && header[0].empty() && !sheet.rows[0].cells[0].empty())
+    warnings.push_back(where + ": the first column has no name, and is left out");
+  for (Sheet::Row& row : sheet.rows) {
+    for (size_t at = 0; at < header.size(); ++at) {
+      if (!header[at].empty()) table.add_values(std::move(row.cells[at]));
+    }
+  }
   return table;
 }
 
@@ -87,11 +110,14 @@ Result<v1::Table> ReadSweepFile(const SweepFile& file, std::vector<std::string>&
   if (bytes.starts_with("PK\3\4"))
     return Invalid("{} is a workbook or an archive; save it as CSV", name);
   const Result<std::string> text = DecodeTextFile(bytes);
-  if (!text.ok()) return Invalid("{}:{}", name, MessageOf(text.status()));
+  RETURN_IF_ERROR(InFile(file, text.status()));
   const bool has_rows = file.kind == SweepFile::Kind::kRows;
-  ASSIGN_OR_RETURN(v1::Table table, has_rows ? ReadRows(name, *text, warnings) : ReadLines(*text));
+  ASSIGN_OR_RETURN(v1::Table table,
+                   has_rows ? ReadRows(file, *text, warnings) : ReadLines(file, *text));
   if (!table.values().empty()) return table;
-  return Invalid("{} has no {}", name, has_rows ? "row below its header" : "lines");
+  if (table.columns().empty() || !has_rows || !file.columns.empty())
+    return Invalid("{} has no lines", name);
+  return Invalid("{} has no row below its header; if it has no header, add --columns", name);
 }
 
 }  // namespace berth

@@ -38,6 +38,15 @@ Status AddDependencies(v1::JobSpec& spec, v1::After when, std::string_view text)
   return Ok();
 }
 
+Status SetColumns(SweepFile& sweep, std::string_view text) {
+  sweep.columns.clear();
+  for (const std::string_view name : Split(text, ',')) {
+    if (Trim(name).empty()) return Invalid("a name is empty");
+    sweep.columns.emplace_back(Trim(name));
+  }
+  return CheckCount("columns", sweep.columns.size());
+}
+
 Status AddRetryCauses(v1::RetryRules& rules, std::string_view text) {
   for (const std::string_view part : Split(text, ',')) {
     const auto* named = std::ranges::find(kRetryCauses, Lower(Trim(part)), &NamedCause::name);
@@ -100,7 +109,8 @@ Options WorkflowOptions(Draft& draft) {
   v1::JobSpec& spec = draft.spec;
   const auto sweep = [&](SweepFile::Kind kind) {
     return Checked(ValidateWord, [&draft, kind](std::string path) {
-      draft.sweep = {kind, std::move(path)};
+      draft.sweep.kind = kind;
+      draft.sweep.path = std::move(path);
     });
   };
   const auto after = [&](v1::After when) {
@@ -114,6 +124,11 @@ Options WorkflowOptions(Draft& draft) {
        sweep(SweepFile::Kind::kLines)},
       {"each-row", "CSV", "An array with a member for each row, and a variable for each column.",
        sweep(SweepFile::Kind::kRows)},
+      {"columns", "NAME,...", "Names the columns of a CSV file that has no header.",
+       [&](auto text) { return SetColumns(draft.sweep, text); }},
+      {"as-is", "",
+       "Makes a job of each line or row, even if it looks like a comment, units or a total.",
+       Store(draft.sweep.as_is)},
       {"at-once", "N", "At most so many members of the array run at a time. Default: any number.",
        Parsed(Between(0, limits::kArraySize), [&](int64_t n) { spec.set_at_once(n); })},
       {"max-failures", "N", "Once so many members have failed, cancels those that wait.",

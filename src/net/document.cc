@@ -1,7 +1,6 @@
 #include "net/document.h"
 
 #include <absl/container/flat_hash_set.h>
-#include <absl/strings/str_replace.h>
 #include <yaml.h>
 
 #include <algorithm>
@@ -178,7 +177,7 @@ class Builder {
 
 // What pasting and editors leave behind, on the line of an error or just before it.
 std::string HintFor(const std::vector<std::string_view>& lines, size_t at) {
-  for (size_t back = 0; back <= std::min<size_t>(at, 1); ++back) {
+  for (size_t back = 0; back <= std::min<size_t>(at, 2); ++back) {
     const std::string_view line = lines[at - back];
     const std::string_view indent = line.substr(0, line.find_first_not_of(" \t"));
     const size_t number = at - back + 1;
@@ -217,8 +216,7 @@ Result<std::unique_ptr<const DocumentFile>> ParseDocuments(std::string name,
                                                            std::string_view bytes) {
   Result<std::string> decoded = DecodeTextFile(bytes);
   if (!decoded.ok()) return Invalid("{}:{}", name, MessageOf(decoded.status()));
-  // Files that were joined keep their byte order marks.
-  const std::string text = JoinSurrogates(absl::StrReplaceAll(*decoded, {{"\n\uFEFF", "\n"}}));
+  const std::string text = JoinSurrogates(*std::move(decoded));
 
   auto file = std::make_unique<DocumentFile>(DocumentFile{.name = std::move(name)});
   Builder builder(*file);

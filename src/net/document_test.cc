@@ -55,6 +55,7 @@ TEST(Document, ErrorsNameTheLine) {
 TEST(Document, ErrorsNameWhatPastingLeftBehind) {
   EXPECT_THAT(Read("a:\u00A01\nb: 2"), testing::HasSubstr("line 1 has a no-break space"));
   EXPECT_THAT(Read("```yaml\na: 1\n```"), testing::HasSubstr("Markdown fence on line 1"));
+  EXPECT_THAT(Read("// a\n{\n  \"b\": 1\n}"), testing::HasSubstr("the comment on line 1 with #"));
 }
 
 TEST(Document, NestingAndAliasesHaveLimits) {

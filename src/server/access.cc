@@ -25,7 +25,7 @@ std::string TokenIn(std::string_view authorization) {
 Result<std::string> ReadTokenFile(const Path& file) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file));
   const Result<std::string> text = DecodeTextFile(bytes);
-  if (!text.ok()) return Invalid("{} is not text", file.string());
+  if (!text.ok()) return Invalid("{}:{}", file.string(), MessageOf(text.status()));
   return std::string(Trim(*text));
 }
 

@@ -12,6 +12,13 @@ namespace {
 constexpr int64_t kMostSeconds = limits::kDurationMs / 1000;
 
 // To the server 0 would mean the default.
+Result<std::string> ReadName(const CsvReader& csv, std::string_view column) {
+  std::string name(csv.Text(column));
+  if (!NamesTotal(name)) return name;
+  return Invalid("{}: {} looks like a total; remove the row, or rename it", csv.Where(),
+                 Quoted(name));
+}
+
 Result<Resources> ReadSize(const CsvReader& csv) {
   ASSIGN_OR_RETURN(const int64_t cpu_millis, csv.Integer("cpu_milli", limits::kQuantity));
   ASSIGN_OR_RETURN(const int64_t mebibytes, csv.Integer("memory_mib", limits::kQuantity / kMiB));
@@ -63,7 +70,7 @@ Status ReadAlibabaNodes(CsvReader& csv, Workload& workload) {
     size.gpu_millis = gpus * kWholeGpu;
     v1::NodeSpec& node = workload.nodes.emplace_back();
     node.set_executor("cluster");
-    node.set_name(std::string(csv.Text("sn")));
+    ASSIGN_OR_RETURN(*node.mutable_name(), ReadName(csv, "sn"));
     *node.mutable_capacity() = size.ToMessage();
     if (!csv.Text("model").empty())
       (*node.mutable_labels())[std::string(kGpuModelLabel)] = csv.Text("model");
@@ -79,11 +86,11 @@ Status ReadAlibabaPods(CsvReader& csv, Workload& workload) {
     ASSIGN_OR_RETURN(const bool more, csv.Next());
     if (!more) return Ok();
     ASSIGN_OR_RETURN(const Resources size, ReadPodSize(csv));
+    ASSIGN_OR_RETURN(const std::string name, ReadName(csv, "name"));
     const std::string models(csv.Text("gpu_spec"));
     auto& spec = specs[{size, models}];
     if (spec == nullptr) spec = std::make_shared<const v1::JobSpec>(SpecOf(size, models));
-    RETURN_IF_ERROR(ReadTimes(csv, workload.batches.emplace_back(
-                                       Batch{std::string(csv.Text("name")), csv.Where(), spec})));
+    RETURN_IF_ERROR(ReadTimes(csv, workload.batches.emplace_back(Batch{name, csv.Where(), spec})));
   }
 }
 

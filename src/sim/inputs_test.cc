@@ -51,7 +51,7 @@ TEST(Inputs, ALogsJobIsAGangOfItsProcessorsAndIsCutAtItsLimit) {
 TEST(Inputs, ATableReadsTheSameAsASpreadsheetSavesIt) {
   const std::string saved =
       "\xEF\xBB\xBF\"Name\";GPU_milli;num_gpu;memory_mib;cpu_milli;gpu_spec\r\n\r\n\"a;\"\"b\"\"\";"
-      "4.6E+02;1;1;500.0;T4|P100;\r\n;;;;;\r\n";
+      "4.6E+02;1;1;500.0;T4|P100\r\n;;;;;\r\n";
   const Workload workload = Read({kNodes, {"pods.csv", saved}}).value();
   ASSERT_EQ(workload.batches.size(), 1U);
   EXPECT_EQ(workload.batches[0].name, "a;\"b\"");
@@ -92,6 +92,8 @@ TEST(Inputs, ABadLineGetsItsNumberAndTheCause) {
       {{kNodes, pods("p,1,1,0,0,,5,1,5")}, "pods.csv:2: the pod is deleted before it starts"},
       {{kNodes, pods("p,1,1,0,0,,0,1,0,extra")},
        "pods.csv:2: the line has 10 cells, and the header 9"},
+      {{kNodes, pods("Total,1,1,0,0,,0,1,0")}, "pods.csv:2: 'Total' looks like a total"},
+      {{{"n.csv", "sn,cpu_milli,memory_mib,gpu\nTotal,1,1,0\n"}}, "n.csv:2: 'Total' looks like a"},
       {{kNodes}, "the files have no jobs"},
       {{{"e", " \n"}}, "e: the file is empty"},
       {{{"j.yaml", "command: x"}}, "j.yaml:1: this is none of"},

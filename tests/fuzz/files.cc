@@ -23,7 +23,7 @@ Status CheckDrafts(const Result<Drafts>& drafts) {
 }
 
 Status ParseScript(std::string_view bytes) {
-  const std::optional<std::string> script = AsScript(bytes);
+  ASSIGN_OR_RETURN(const std::optional<std::string> script, AsScript("job.sh", bytes));
   if (!script) return Invalid("it is no script");
   return CheckDrafts(ReadScript(*script, std::array{std::string("job.sh")}));
 }
