@@ -71,6 +71,14 @@ def test_a_job_across_midnight_a_preemption_and_a_restart_is_charged_once(cluste
     assert float(night["requested_cpu_hours"]) == 6
 
 
+def test_a_month_ago_is_in_the_month_before(cluster):
+    clock = Clock(cluster.folder)
+    clock.set("2026-12-31 12:00:00")
+    cluster.serve("--no-agent", env=clock.env)
+    said = cluster.run("usage", "--since", "1 month ago", env=clock.env | ZONE).stderr
+    assert "from 2026-11-30 12:00:00" in said
+
+
 def test_groups_filters_and_what_was_used(served):
     served.run("queue", "create", "ml/vision")
     burn = ("--", "sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done")

@@ -45,6 +45,13 @@ std::vector<std::pair<std::string_view, std::string>> OwnVariables(const agent::
   return variables;
 }
 
+int64_t DefaultThreads(const agent::Launch& launch) {
+  const int64_t cpus = (launch.spec().resources().cpu_millis() + 999) / 1000;
+  // In a gang, torchrun starts a worker for each GPU.
+  const int64_t workers = launch.has_rendezvous() ? std::max(launch.gpus_size(), 1) : 1;
+  return std::max<int64_t>(cpus / workers, 1);
+}
+
 std::optional<int> ExitCodeOfStartError(std::string_view message) {
   const auto says = [&](std::string_view words) {
     return message.find(words) != std::string_view::npos;

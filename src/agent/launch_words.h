@@ -47,4 +47,9 @@ inline const v1::Process& ProcessAt(const v1::JobSpec& spec, int index) {
 }
 inline int CountProcesses(const v1::JobSpec& spec) { return spec.init_size() + spec.main_size(); }
 
+// For OMP_NUM_THREADS, where nobody has set it. The job then also gets the number in
+// kThreadsVariable, so that a job which it submits does not inherit it.
+int64_t DefaultThreads(const agent::Launch& launch);
+inline constexpr const char* kThreadsVariable = "BERTH_OMP_NUM_THREADS";
+
 }  // namespace berth

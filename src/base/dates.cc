@@ -76,8 +76,10 @@ std::optional<Time> MoveBy(std::string plain, Time now, int direction) {
   const int months = IsUnit("month", tokens[1]) ? 1 : IsUnit("year", tokens[1]) ? 12 : 0;
   if (months == 0) return std::nullopt;
   const absl::CivilSecond at = LocalCivil(now);
-  return LocalTime(absl::CivilSecond(at.year(), at.month() + times * months, at.day(), at.hour(),
-                                     at.minute(), at.second()));
+  const absl::CivilMonth month = absl::CivilMonth(at) + times * months;
+  const int last_day = (absl::CivilDay(month + 1) - 1).day();
+  return LocalTime(absl::CivilSecond(month.year(), month.month(), std::min(at.day(), last_day),
+                                     at.hour(), at.minute(), at.second()));
 }
 
 // With a zone of its own, as in RFC 3339 and from `date`.

@@ -42,6 +42,13 @@ TEST(Dates, WordsAndWholeMonths) {
   EXPECT_EQ(Past("next monday"), "'next monday' is in the future");
 }
 
+TEST(Dates, AShorterMonthEndsOnItsLastDay) {
+  const auto at = [](std::string_view text) { return ParsePastPeriod(text, Time())->begin; };
+  EXPECT_EQ(ParsePastPeriod("1 month ago", at("2026-12-31 9:00"))->begin, at("2026-11-30 9:00"));
+  EXPECT_EQ(ParsePastPeriod("1 year ago", at("2028-02-29 9:00"))->begin, at("2027-02-28 9:00"));
+  EXPECT_EQ(ParseComingTime("in 1 month", at("2026-01-31 9:00")).value(), at("2026-02-28 9:00"));
+}
+
 TEST(Dates, Moments) {
   for (const char* text : {"2026-03-17 14:00", "2026-03-17T14:00:00", "yesterday 2pm", "14:00",
                            "17 March at 2:00 PM", "22h", "22 hrs ago", "0-22:00:00"})

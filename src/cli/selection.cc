@@ -5,6 +5,8 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/terminal.h"
+#include "server/rights.h"
 
 namespace berth::cli {
 namespace {
@@ -50,12 +52,25 @@ Options SelectionOptions(v1::Selection& selection) {
          return Ok();
        }},
       {"user", "USER", "This user's jobs, not yours.", Filter(*selection.mutable_user())},
-      {"all-users", "", "Everyone's jobs, not only yours.",
+      {"all-users", "", "Also others' jobs, as far as you are permitted.",
        [&](std::string_view text) {
          selection.set_all_users(text == "true");
          return Ok();
        }},
   };
+}
+
+void NoteHiddenJobs(Client& client, std::string_view user) {
+  const Result<v1::Identity> caller = client.WhoAmI();
+  if (!caller.ok() || caller->user() == user) return;
+  for (const Right right : {Right::kAdminister, Right::kWatchAllEvents}) {
+    if (std::ranges::count(caller->rights(), WordOf(right)) > 0) return;
+  }
+  Note("others' jobs are left out, except in the queues in which you may watch");
+}
+
+void NoteHiddenJobs(Client& client, const v1::Selection& selection) {
+  if (selection.all_users() || !selection.user().empty()) NoteHiddenJobs(client, selection.user());
 }
 
 Status SelectIds(const Flags& flags, v1::Selection& selection) {

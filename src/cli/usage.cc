@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/selection.h"
 #include "cli/terminal.h"
 #include "jobfile/job_options.h"
 #include "model/names.h"
@@ -59,7 +60,7 @@ class UsageCommand final : public ClientCommand {
         {"label", "KEY=VALUE", "Only jobs with this label. Can be repeated.",
          [this](std::string_view text) { return ParseLabel(text, *request_.mutable_labels()); }, "",
          true},
-        {"csv", "", "Prints CSV, with every figure.", Store(csv_)},
+        {"csv", "", "Prints CSV, with every figure. What was not measured is empty.", Store(csv_)},
         JsonOption()};
     return Join({own, ServerOptions()});
   }
@@ -71,14 +72,20 @@ class UsageCommand final : public ClientCommand {
     const Result<Time> end = FindEnd(flags.Has("until") ? until_text_ : "now");
     RETURN_IF_ERROR(AsMisuse(Within("--until", end.status())));
     const Time to = *end;
-    const Time from = since_ ? since_->begin : std::max(to - kUsualSpan, Time());
+    const Time from = std::max(since_ ? since_->begin : to - kUsualSpan, Time());
     if (from >= to)
       return Misuse(fmt::format("the start, {}, is not before the end, {}", FormatTime(from),
                                 FormatTime(to)));
     for (const Time time :
          unit_ ? SplitByCalendar(from, to, *unit_, kMostPeriods) : std::vector{from, to})
       request_.add_boundary_times_us(Micros(time));
+    if (static_cast<size_t>(request_.boundary_times_us_size()) > kMostPeriods + 1) {
+      return Misuse(fmt::format("that is more than the limit of {} {}; use a later --since{}",
+                                kMostPeriods, unit_ == CalendarUnit::kDay ? "days" : "months",
+                                unit_ == CalendarUnit::kDay ? ", or --by month" : ""));
+    }
     ASSIGN_OR_RETURN(Client client, Connect());
+    NoteHiddenJobs(client, request_.user());
     ASSIGN_OR_RETURN(const v1::Usage usage, client.GetUsage(request_));
     if (PrintedAsJson(usage)) return 0;
     if (csv_) {
@@ -172,7 +179,11 @@ class UsageCommand final : public ClientCommand {
       text += std::to_string(row.runs());
       for (const auto& [name, part] : kParts) {
         const v1::Hours& hours = (row.*part)();
-        text += fmt::format(",{:.6f},{:.6f},{:.6f}", hours.cpu(), hours.gpu(), hours.memory_gib());
+        for (const double figure : {hours.cpu(), hours.gpu(), hours.memory_gib()}) {
+          // Whatever is measured uses something.
+          const bool is_known = figure > 0 || part != &v1::UsageRow::used;
+          text += is_known ? fmt::format(",{:.6f}", figure) : ",";
+        }
       }
     }
     Print(text + "\n");

@@ -5,13 +5,38 @@
 #include "base/limits.h"
 #include "model/names.h"
 #include "model/queue_rules.h"
+#include "model/requirements.h"
 
 namespace berth {
 namespace {
 
 using Limits = google::protobuf::RepeatedPtrField<v1::Limit>;
 
-Status MergeLimits(const Policy& policy, const Limits& changes, Limits& limits) {
+// A limit on a misspelt resource or pool would limit nothing.
+Status CheckLimitApplies(const State& state, const Policy& policy, const v1::Limit& limit) {
+  std::set<std::string_view> resources = {kCpu, kMemory, kGpu, kEphemeralStorage};
+  std::set<std::string_view> pools = {kDefaultPool};
+  for (const auto& [name, amount] : state.known_capacity.named) resources.insert(name);
+  state.nodes.ForEach([&](const Node& node) { pools.insert(node.described->pool); });
+  for (const auto& [pool, floating] : policy.floating) {
+    pools.insert(pool);
+    for (const auto& [name, amount] : floating.named) resources.insert(name);
+  }
+  // Armada's queue files name the pools and the devices of clusters that may have yet to join.
+  const bool is_armadas = limit.has_fraction() && !limit.priority_class().empty();
+  if (!resources.contains(limit.resource()) &&
+      !(is_armadas && limit.resource().find('/') != std::string::npos)) {
+    return Invalid("{} is not one of the resources {}; for a new one, start a node with it first",
+                   Quoted(limit.resource()), fmt::join(resources, ", "));
+  }
+  if (limit.pool().empty() || pools.contains(limit.pool()) || is_armadas || state.nodes.empty())
+    return Ok();
+  return Invalid("{} is not one of the pools {}; for a new one, start a node in it first",
+                 Quoted(limit.pool()), fmt::join(pools, ", "));
+}
+
+Status MergeLimits(const State& state, const Policy& policy, const Limits& changes,
+                   Limits& limits) {
   if (static_cast<size_t>(changes.size()) > limits::kListEntries) {
     return Invalid("limits: there are more than the limit of {}", limits::kListEntries);
   }
@@ -29,6 +54,7 @@ Status MergeLimits(const Policy& policy, const Limits& changes, Limits& limits) 
     if (removes) continue;
     if (!change.priority_class().empty())
       RETURN_IF_ERROR(Within("limits", policy.CheckClass(change.priority_class())));
+    RETURN_IF_ERROR(Within("limits", CheckLimitApplies(state, policy, change)));
     *limits.Add() = change;
   }
   return Ok();
@@ -71,9 +97,10 @@ Result<const Queue*> FindQueue(const State& state, const std::string& name) {
   std::vector<std::string_view> names;
   state.queues.ForEach([&](const Queue& queue) { names.emplace_back(queue.name()); });
   const std::string suggestion = Suggestion(name, names);
-  return Error(
-      Code::kNotFound, "there is no queue '{}'{}", name,
-      suggestion.empty() ? "; make it with 'berth queue create " + name + "'" : suggestion);
+  return Error(Code::kNotFound, "there is no queue '{}'{}", name,
+               suggestion.empty()
+                   ? "; make it with 'berth queue create " + name + "', or ask an administrator to"
+                   : suggestion);
 }
 
 Result<v1::Queue> StoreQueue(Recorder& recorder, v1::Queue queue, const std::string& author) {
@@ -105,7 +132,7 @@ Result<v1::Queue> AddQueue(Recorder& recorder, const Policy& policy, v1::Queue q
   if (!queue.has_weight()) queue.set_weight(1);
   Limits limits;
   limits.Swap(queue.mutable_limits());
-  RETURN_IF_ERROR(MergeLimits(policy, limits, *queue.mutable_limits()));
+  RETURN_IF_ERROR(MergeLimits(recorder.state(), policy, limits, *queue.mutable_limits()));
   return StoreQueue(recorder, std::move(queue), author);
 }
 
@@ -120,7 +147,7 @@ Result<v1::Queue> ChangeQueue(Recorder& recorder, const Policy& policy,
   if (change.has_fair_users()) queue.set_fair_users(change.fair_users());
   if (change.has_retry_policy()) queue.clear_retry_policies();
   if (!change.retry_policy().empty()) queue.add_retry_policies(change.retry_policy());
-  RETURN_IF_ERROR(MergeLimits(policy, change.limits(), *queue.mutable_limits()));
+  RETURN_IF_ERROR(MergeLimits(recorder.state(), policy, change.limits(), *queue.mutable_limits()));
   RETURN_IF_ERROR(CheckCount("permissions", change.permissions_size()));
   for (const v1::Permission& one : change.permissions()) Merge(one, *queue.mutable_permissions());
   return StoreQueue(recorder, std::move(queue), author);

@@ -125,6 +125,8 @@ void ApplyUpdate(const stored::Updated& updated, stored::Template& shared) {
   if (has(update.has_memory_bytes(), "memory")) resources.set_memory_bytes(update.memory_bytes());
   if (has(update.has_queue(), "queue")) spec.set_queue(update.queue());
   if (update.has_gpu_millis()) resources.set_gpu_millis(update.gpu_millis());
+  if (update.has_gpu_millis() && update.gpu_millis() == 0 && spec.has_constraints())
+    spec.mutable_constraints()->mutable_node_selector()->erase(std::string(kGpuModelLabel));
   if (update.has_at_once()) spec.set_at_once(update.at_once());
   for (const std::string& node : updated.avoided_nodes()) {
     if (std::ranges::count(spec.constraints().avoided_nodes(), node) == 0)

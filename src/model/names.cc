@@ -1,6 +1,7 @@
 #include "model/names.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "model/resources.h"
@@ -86,9 +87,19 @@ Status ValidateText(std::string_view text) {
 }
 
 Status ValidateResourceName(std::string_view name) {
-  if (name == kCpu || name == "cpus" || name == kMemory || name == kGpu || name == "gpus" ||
-      name == "nvidia.com/gpu") {
-    return Invalid("{} has a setting of its own, and is not a named resource", Quoted(name));
+  constexpr auto kOwnSettings =
+      std::to_array<std::pair<std::string_view, std::string_view>>({{kCpu, kCpu},
+                                                                    {"cpus", kCpu},
+                                                                    {kMemory, kMemory},
+                                                                    {"mem", kMemory},
+                                                                    {kGpu, kGpu},
+                                                                    {"gpus", kGpu},
+                                                                    {"nvidia.com/gpu", kGpu}});
+  const std::string lower = Lower(name);
+  for (const auto& [spelling, resource] : kOwnSettings) {
+    if (lower != spelling) continue;
+    return Invalid("{} has a setting of its own, and is not a named resource; use --{}",
+                   Quoted(name), resource == kMemory ? "memory" : std::string(resource) + "s");
   }
   return ValidateName(name, "._-/");
 }

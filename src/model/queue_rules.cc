@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/quantity.h"
+#include "base/text.h"
 #include "base/time.h"
 #include "model/names.h"
 #include "model/resources.h"
@@ -39,7 +40,9 @@ Status CheckMaxima(const v1::Queue& queue, const v1::JobSize& size) {
 
 Status ValidateLimit(const v1::Limit& limit) {
   if (limit.resource() != kCpu && limit.resource() != kMemory && limit.resource() != kGpu) {
-    RETURN_IF_ERROR(ValidateResourceName(limit.resource()));
+    if (!ValidateResourceName(limit.resource()).ok()) {
+      return Invalid("{} is not cpu, memory, gpu or a named resource", Quoted(limit.resource()));
+    }
   }
   if (limit.most_case() == v1::Limit::MOST_NOT_SET) {
     return Invalid("{}: it needs an amount or a fraction", limit.resource());

@@ -17,10 +17,20 @@ bool Tolerates(const Requirements& needs, const v1::Taint& taint) {
   });
 }
 
+// GPU models match in any case, and a node also goes by its name with its executor.
+bool HasLabel(const v1::NodeSpec& node, std::string_view key, std::string_view wanted) {
+  const auto value = LabelOf(node, key);
+  if (!value || value == wanted) return value.has_value();
+  if (key == kGpuModelLabel) return Lower(*value) == Lower(wanted);
+  const auto [executor, name] = SplitOnce(wanted, '/');
+  return key == kNodeLabel && executor == node.executor() && name == value;
+}
+
 bool Holds(const v1::LabelRule& rule, const v1::NodeSpec& node) {
   const auto value = LabelOf(node, rule.key());
   const auto is_listed = [&] {
-    return value && std::ranges::find(rule.values(), *value) != rule.values().end();
+    return std::ranges::any_of(
+        rule.values(), [&](const std::string& one) { return HasLabel(node, rule.key(), one); });
   };
   switch (rule.test()) {
     case v1::LABEL_OPERATOR_IN: return is_listed();
@@ -51,7 +61,7 @@ bool IsInPool(const v1::NodeSpec& node, const Requirements& needs) {
 const std::string* MissingLabel(const v1::NodeSpec& node, const Requirements& needs) {
   const std::string* missing = nullptr;
   for (const auto& [key, value] : needs.constraints.node_selector()) {
-    if (LabelOf(node, key) != value && (missing == nullptr || key < *missing)) missing = &key;
+    if (!HasLabel(node, key, value) && (missing == nullptr || key < *missing)) missing = &key;
   }
   return missing;
 }

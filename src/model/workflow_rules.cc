@@ -65,7 +65,7 @@ Status ValidateRetryRules(const v1::RetryRules& rules) {
   RETURN_IF_ERROR(
       CheckCount("exit codes and causes", rules.exit_codes_size() + rules.causes_size()));
   for (const int code : rules.exit_codes()) {
-    if (code < 1 || code > 255) return Invalid("exit_codes: {} is not from 1 to 255", code);
+    if (code < 1 || code > 255) return Invalid("the exit code {} is not from 1 to 255", code);
   }
   for (const int cause : rules.causes()) {
     if (!v1::Cause_IsValid(cause)) return Invalid("causes: {} is not a cause", cause);
@@ -90,9 +90,10 @@ Status ValidateWarning(const v1::Warning& warning) {
 Status ValidateWorkflow(const v1::JobSpec& spec) {
   if (spec.has_table()) RETURN_IF_ERROR(Within("table", ValidateTable(spec)));
   const bool is_sweep = !spec.has_gang() && (spec.has_table() || !spec.array().empty());
-  if (spec.at_once() > 0 && !is_sweep) return Invalid("at_once: only an array can have a cap");
+  if (spec.at_once() > 0 && !is_sweep)
+    return Invalid("only an array can have a cap on how many run at once");
   if (spec.max_failures() > 0 && !is_sweep)
-    return Invalid("max_failures: only an array can stop after some failures");
+    return Invalid("only an array can stop after some failures");
   RETURN_IF_ERROR(CheckCount("dependencies", spec.dependencies_size()));
   for (const v1::Dependency& dependency : spec.dependencies())
     RETURN_IF_ERROR(Within("after", ValidateDependency(dependency, is_sweep)));

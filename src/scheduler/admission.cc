@@ -1,6 +1,7 @@
 #include "scheduler/admission.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "model/names.h"
@@ -9,6 +10,21 @@
 
 namespace berth {
 namespace {
+
+// "; the GPU models are A100, T4", if the work names a model.
+std::string ListGpuModels(const State& state, const v1::Constraints& constraints) {
+  bool names_one = constraints.node_selector().contains(std::string(kGpuModelLabel));
+  for (const v1::NodeTerm& term : constraints.affinity())
+    names_one =
+        names_one || std::ranges::count(term.rules(), kGpuModelLabel, &v1::LabelRule::key) > 0;
+  if (!names_one) return "";
+  std::set<std::string_view> models;
+  state.nodes.ForEach([&](const Node& node) {
+    if (const auto model = LabelOf(node.spec(), kGpuModelLabel)) models.insert(*model);
+  });
+  if (models.empty()) return "; no node names a GPU model";
+  return fmt::format("; the GPU models are {}", fmt::join(models, ", "));
+}
 
 std::string ExplainNoAdmission(const State& state, const Requirements& needs) {
   std::map<std::string, int64_t> causes;
@@ -26,7 +42,7 @@ std::string ExplainNoAdmission(const State& state, const Requirements& needs) {
   parts.reserve(causes.size());
   for (const auto& [cause, nodes] : causes)
     parts.push_back(fmt::format("{} on {}", cause, Plural(nodes, "node")));
-  return fmt::format("{}", fmt::join(parts, "; "));
+  return fmt::format("{}{}", fmt::join(parts, "; "), ListGpuModels(state, needs.constraints));
 }
 
 // Nothing if some node could hold one such member.

@@ -159,6 +159,7 @@ class UsageTotals {
     };
     row.set_runs(row.runs() + std::llround(part * sums[kRuns]));
     AddHours(*row.mutable_used(), part * sums[kCpusUsed], 0, part * sums[kPeakMemoryGib]);
+    row.mutable_used()->clear_gpu();  // It is not measured.
     add_held(*row.mutable_requested(), true);
     add_held(*row.mutable_running(), loss == kStillRunning);
     add_held(*row.mutable_lost_to_preemption(), loss == v1::LOSS_PREEMPTION);

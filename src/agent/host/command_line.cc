@@ -19,6 +19,7 @@ class EnvironmentBuilder {
     const auto [name, value] = SplitOnce(variable, '=');
     Add(name, value.value_or(""));
   }
+  bool Has(std::string_view name) const { return starts_.contains(name); }
   std::string_view ValueOf(std::string_view name) const {
     return packed_.c_str() + starts_.at(name);
   }
@@ -54,8 +55,10 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
   environment.Add("PWD", line.directory);
   environment.Add("TMPDIR", files.temporary_folder);
   for (const auto variable : UnpackWords(launch.environment())) environment.Add(variable);
-  const int64_t whole_cpus = (launch.spec().resources().cpu_millis() + 999) / 1000;
-  environment.Add("OMP_NUM_THREADS", std::to_string(whole_cpus));
+  if (!environment.Has("OMP_NUM_THREADS")) {
+    for (const char* name : {"OMP_NUM_THREADS", kThreadsVariable})
+      environment.Add(name, std::to_string(DefaultThreads(launch)));
+  }
   environment.Add("PATH", kDefaultPath);
   environment.Add("HOME", account.home);
   environment.Add("USER", account.name);

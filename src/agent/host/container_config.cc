@@ -235,7 +235,6 @@ class Configurer {
       variables_[std::string(name)] = value.value_or("");
     };
     variables_["PATH"] = kDefaultPath;
-    variables_["OMP_NUM_THREADS"] = std::to_string((spec_.resources().cpu_millis() + 999) / 1000);
     for (const std::string& variable : image_.config.env()) set(variable);
     for (const std::string_view variable : UnpackWords(plan_.launch().environment())) set(variable);
     for (const auto& [name, value] : OwnVariables(plan_.launch(), plan_.node_labels()))
@@ -245,6 +244,9 @@ class Configurer {
     std::iota(visible.begin(), visible.end(), 0);
     variables_["CUDA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(visible, ","));
     for (const std::string& variable : process_.env()) set(Fill(variable, plan_.launch()));
+    const std::string threads = std::to_string(DefaultThreads(plan_.launch()));
+    if (variables_.try_emplace("OMP_NUM_THREADS", threads).second)
+      variables_[kThreadsVariable] = threads;
   }
 
   void AddGpus() {

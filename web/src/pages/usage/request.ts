@@ -86,7 +86,13 @@ export function toCsv(keys: Key[], rows: UsageRow[]): string {
   const lines = rows.map((row) => [
     ...keys.map((key) => csvCell(key.of(row))),
     row.runs,
-    ...PARTS.flatMap((part) => units.map((unit) => (row[part]?.[unit] ?? 0).toFixed(6))),
+    ...PARTS.flatMap((part) =>
+      units.map((unit) => {
+        const figure = row[part]?.[unit] ?? 0;
+        // Whatever is measured uses something.
+        return figure > 0 || part !== "used" ? figure.toFixed(6) : "";
+      }),
+    ),
   ]);
   return [head, ...lines].map((cells) => cells.join() + "\n").join("");
 }
