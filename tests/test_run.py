@@ -99,7 +99,7 @@ def test_a_job_inherits_no_descriptor_and_no_signal_setting(served):
 def test_says_why_it_waits_and_cancels_on_an_interrupt(served, gate):
     served.submit("--cpus", "4", *gate.job())
     waiting = served.start("run", "--", "true")
-    assert "job 2 is waiting: needs 1 CPU, and local/here has 0 CPUs" in waiting.stderr.readline()
+    assert "job 2 is waiting: needs 1 CPU, and local/here is full" in waiting.stderr.readline()
     waiting.send_signal(signal.SIGINT)
     assert waiting.wait() == 130
     assert served.show("2")["state"] == "cancelled"

@@ -81,7 +81,7 @@ def test_why_and_report_explain_a_deep_queue(cluster, gate):
     gate.await_arrivals(1)
     last = f"{array}_1000000"
     why = cluster.json("why", last)
-    assert why["reason"] == "needs 1 CPU, and local/here has 0 CPUs free"
+    assert why["reason"] == "needs 1 CPU, and local/here is full"
     assert (why["place"], why["excluded"]) == (
         1_000_000,
         [{"cause": "too little cpu free", "nodes": 1}],

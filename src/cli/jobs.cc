@@ -9,6 +9,15 @@ namespace {
 
 constexpr uint32_t kEndedByDefault = 20;
 
+// `berth show` has all of it.
+std::string Abridged(const std::string& name) {
+  constexpr size_t kMostBytes = 60;
+  if (name.size() <= kMostBytes) return name;
+  size_t end = kMostBytes - 3;
+  while (end > 0 && (name[end] & 0xC0) == 0x80) --end;
+  return name.substr(0, end) + "...";
+}
+
 std::vector<Cell> RowOf(const v1::Job& job, bool with_owner) {
   const v1::Run& run = job.runs().empty() ? v1::Run::default_instance() : *job.runs().rbegin();
   const bool queued = job.state() == v1::JOB_STATE_QUEUED;
@@ -17,7 +26,7 @@ std::vector<Cell> RowOf(const v1::Job& job, bool with_owner) {
   std::vector<Cell> row = {job.short_id(),
                            StateCell(job.state()),
                            job.queue(),
-                           job.name(),
+                           Abridged(job.name()),
                            FormatDuration(std::chrono::floor<std::chrono::seconds>(
                                WallNow() - FromMicros(job.submit_time_us()))),
                            queued ? "" : RunTime(run),
@@ -62,6 +71,7 @@ class Jobs final : public ClientCommand {
 
     ASSIGN_OR_RETURN(Client client, Connect());
     RETURN_IF_ERROR(json() ? ListAsJson(client) : List(client));
+    NoteHiddenJobs(client, selection);
     return 0;
   }
 

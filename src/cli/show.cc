@@ -8,6 +8,7 @@
 #include "cli/selection.h"
 #include "jobfile/placement_options.h"
 #include "jobfile/workflow_options.h"
+#include "model/error_categories.h"
 #include "model/resources.h"
 #include "net/json.h"
 
@@ -127,6 +128,7 @@ void PrintFacts(const v1::Job& job) {
   table.AddFact("Preemptible", spec.preemptible() ? "yes" : "");
   AddPlacement(spec, table);
   table.AddFact("Requeue", spec.no_requeue() ? "no" : "");
+  table.AddFact("May overlap", spec.may_overlap() ? "yes" : "");
   AddWorkflow(spec, table);
   table.AddFact("Needs Kubernetes", fmt::format("{}", fmt::join(spec.needs_kubernetes(), ", ")));
   table.AddFact("Needs a container", fmt::to_string(fmt::join(spec.needs_container(), ", ")));
@@ -161,7 +163,9 @@ void PrintRuns(const v1::Job& job) {
     const v1::RunEnd& end = run.end();
     std::string outcome = end.message().empty() ? "succeeded" : end.message();
     if (!run.has_end()) outcome = EnumWord(run.state());
-    if (!end.category().empty())
+    if (!run.waits_for().empty()) outcome = "waiting for " + run.waits_for();
+    // An internal category says no more than the message, in the words of Armada's API.
+    if (!end.category().empty() && end.category() != kInternalCategory)
       outcome += fmt::format(" ({}{}{})", end.category(), end.subcategory().empty() ? "" : "/",
                              end.subcategory());
     const std::string gpus =

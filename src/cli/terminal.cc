@@ -14,6 +14,9 @@
 namespace berth::cli {
 namespace {
 
+// A wider cell pushes only its own row aside.
+constexpr size_t kWidestColumn = 80;
+
 bool UsesColour() {
   static const bool kUses =
       isatty(STDOUT_FILENO) == 1 && !GetEnv("NO_COLOR") && GetEnv("TERM") != "dumb";
@@ -75,13 +78,17 @@ void Table::Print() const {
   std::vector<size_t> widths;
   for (const auto& row : rows_) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], WidthOf(row[i]));
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (const size_t width = WidthOf(row[i]); width <= kWidestColumn)
+        widths[i] = std::max(widths[i], width);
+    }
   }
   for (const auto& row : rows_) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
       line += row[i].Render();
-      if (i + 1 < row.size()) line.append(widths[i] - WidthOf(row[i]) + 2, ' ');
+      if (i + 1 < row.size())
+        line.append(widths[i] - std::min(widths[i], WidthOf(row[i])) + 2, ' ');
     }
     cli::Print(line.erase(line.find_last_not_of(' ') + 1) + "\n");
   }

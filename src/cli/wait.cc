@@ -27,6 +27,7 @@ class Wait final : public ClientCommand {
   Result<int> Run(const Flags& flags) override {
     RETURN_IF_ERROR(SelectIds(flags, *request_.mutable_selection()));
     ASSIGN_OR_RETURN(Client client, Connect());
+    NoteHiddenJobs(client, request_.selection());
     RETURN_IF_ERROR(PinSelection(client));
     v1::WaitResponse last;
     RETURN_IF_ERROR(Persist(client, [&] {

@@ -14,10 +14,12 @@ std::string DescribeEstimate(int64_t start_time_us) {
                      FormatDuration(std::max(start - WallNow(), Duration())));
 }
 
-void PrintExplanation(const v1::Explanation& why) {
+void PrintExplanation(const v1::Explanation& why, const v1::JobCounts& members) {
+  const char* whose = Total(members) > 0 ? ", for its next member" : "";
   Table table;
   table.AddFact("Job", why.short_id());
   table.AddFact("State", StateCell(why.state()));
+  table.AddFact("Members", DescribeCounts(members));
   table.AddFact("Reason", why.reason());
   // Further lines of one kind have no label.
   std::string label = "Nodes";
@@ -26,7 +28,7 @@ void PrintExplanation(const v1::Explanation& why) {
                                                         why.known_nodes(), exclusion.cause()));
   }
   if (why.place() > 0)
-    table.AddFact("Place", fmt::format("{} of {} queued", why.place(), why.queued()));
+    table.AddFact("Place", fmt::format("{} of {} queued{}", why.place(), why.queued(), whose));
   label = "Share";
   for (const v1::ShareStatus& share : why.shares()) {
     table.AddFact(
@@ -36,7 +38,7 @@ void PrintExplanation(const v1::Explanation& why) {
                     Percent(share.share()), share.pool(), Percent(share.fair_share())));
   }
   if (why.state() == v1::JOB_STATE_QUEUED)
-    table.AddFact("Start", DescribeEstimate(why.estimated_start_time_us()));
+    table.AddFact("Start", DescribeEstimate(why.estimated_start_time_us()) + whose);
   label = "Would help";
   for (const std::string& advice : why.advice()) table.AddFact(std::exchange(label, ""), advice);
   table.Print();
@@ -63,7 +65,11 @@ class Why final : public ClientCommand {
     request.set_id(selection.ids(0));
     ASSIGN_OR_RETURN(Client client, Connect());
     ASSIGN_OR_RETURN(const v1::Explanation why, client.Explain(request));
-    if (!PrintedAsJson(why)) PrintExplanation(why);
+    if (PrintedAsJson(why)) return 0;
+    v1::GetJobRequest whole;
+    whole.set_id(why.short_id());
+    ASSIGN_OR_RETURN(const v1::Job job, client.GetJob(whole));
+    PrintExplanation(why, job.members());
     return 0;
   }
 };

@@ -52,7 +52,7 @@ TEST(Explain, InOneListJobsOfAShapeKeepTheReasonsOfTheirQueues) {
   std::vector<std::string> reasons;
   reasons.reserve(ids.size());
   for (const JobId id : ids) reasons.push_back(explainer.Reason(cluster.job(id)));
-  const std::string busy = "needs 1 CPU, and hosts/n has 0 CPUs free";
+  const std::string busy = "needs 1 CPU, and hosts/n is full";
   EXPECT_THAT(reasons, ElementsAre(HasSubstr("is cordoned"), busy, HasSubstr("'capped'"), busy));
 }
 

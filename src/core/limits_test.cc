@@ -89,7 +89,7 @@ TEST(Limits, ARateLimitIsNoLongerTheReasonOnceItAllowsAStart) {
   const JobId array = cluster.Submit({.queue = "slow", .count = 2});
   cluster.Submit({.count = 2});
   cluster.Pass(1s);
-  EXPECT_EQ(cluster.Why(Member(array, 1)), "needs 1 CPU, and hosts/n has 0 CPUs free");
+  EXPECT_EQ(cluster.Why(Member(array, 1)), "needs 1 CPU, and hosts/n is full");
 }
 
 TEST(Limits, AFloatingResourceIsLimitedInThePoolAndOnNoNode) {

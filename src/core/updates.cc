@@ -12,7 +12,7 @@ namespace {
 Status ValidateUpdate(const v1::JobUpdate& update) {
   if (update.ByteSizeLong() == 0) return Invalid("update: say what to change");
   if (update.has_cpu_millis() && update.cpu_millis() == 0)
-    return Invalid("cpu_millis: it must be more than 0");
+    return Invalid("a job needs more than 0 CPUs");
   // The same rules as for a new job.
   v1::JobSpec spec;
   spec.add_main()->add_command("true");
@@ -88,7 +88,7 @@ Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& pol
   const bool in_gang = first.shared().gang != nullptr;
   if (in_gang && command.index) return Refuse(first, "is of a gang, which changes as a whole");
   if (update.has_at_once() && (in_gang || command.index || !first.submission->is_array()))
-    return Invalid("at_once: only a whole array can have a cap");
+    return Invalid("only a whole array can have a cap");
 
   // What a job that runs can have of it.
   v1::JobUpdate for_runs;

@@ -140,7 +140,9 @@ class Examination {
                     "their pool does not have " + FormatResources(shape_.floating));
     }
     const std::string& limit = LimitIn(node);
-    if (view_.state.CordonOn(*node.described) != nullptr) return refuse(Obstacle::kCordon);
+    if (view_.state.CordonOn(*node.described) != nullptr)
+      return refuse(Obstacle::kCordon,
+                    view_.presence.IsConnected(node.id()) ? "" : "not connected");
     if (!view_.presence.IsConnected(node.id())) return refuse(Obstacle::kAway);
     if (!view_.presence.IsReady(node.id())) return refuse(Obstacle::kClearing);
     if (!limit.empty()) return refuse(Obstacle::kLimit, node.described->pool);
@@ -248,10 +250,10 @@ class Examination {
   }
 
   void Tell(Obstacle obstacle, const std::string& detail, const Refusals& nodes) {
-    const auto tell = [&](std::string cause, std::string exclusion, std::string advice = "") {
+    const auto tell = [&](std::string cause, std::string exclusion, Diagnosis::Advice advice = {}) {
       diagnosis_.causes.push_back(std::move(cause));
       diagnosis_.excluded.push_back({std::move(exclusion), nodes.nodes});
-      if (!advice.empty() && std::ranges::count(diagnosis_.advice, advice) == 0)
+      if (!advice.text.empty() && std::ranges::count(diagnosis_.advice, advice) == 0)
         diagnosis_.advice.push_back(std::move(advice));
     };
     const std::string could =
@@ -259,11 +261,13 @@ class Examination {
     switch (obstacle) {
       case Obstacle::kLimit:
         return tell(LeastLimitIn(detail), "a limit is reached in their pool",
-                    "ask for less, or have the limit raised ('berth queue update --limit', or "
-                    "'berth serve --floating')");
+                    {"ask for less, or raise the limit ('berth queue update --limit', or "
+                     "'berth serve --floating')",
+                     {Deed::kChangeQueue},
+                     "ask for less, or ask an administrator to raise the limit"});
       case Obstacle::kBusy:
         return tell(DescribeBusy(detail, nodes), fmt::format("too little {} free", detail),
-                    AdviseSize(detail, nodes));
+                    {AdviseSize(detail, nodes)});
       case Obstacle::kFull:
         return tell(fmt::format("{} {} as many pods as {} may", nodes.Where(),
                                 nodes.Verb("has", "have"), nodes.Verb("it", "they")),
@@ -271,26 +275,21 @@ class Examination {
       case Obstacle::kKept:
         return tell(fmt::format("the room on {} is {}", nodes.Where(), detail),
                     "the room is " + detail,
-                    detail == DescribeNarrowing(Narrowing::Cause::kReservation)
-                        ? AdviseBorrowing(*nodes.closest)
-                        : "");
+                    {detail == DescribeNarrowing(Narrowing::Cause::kReservation)
+                         ? AdviseBorrowing(*nodes.closest)
+                         : ""});
       case Obstacle::kCordon: {
         const v1::Cordon& cordon = *view_.state.CordonOn(*nodes.closest->described);
-        return tell(fmt::format("{} cordoned{} {}", could, nodes.Verb("", ", one of them"),
+        const std::string also = detail.empty() ? "" : detail + ", and ";
+        return tell(fmt::format("{} {}cordoned{} {}", could, also, nodes.Verb("", ", one of them"),
                                 DescribeCordon(cordon)),
-                    "cordoned",
-                    &cordon == nodes.closest->described->cordon.get()
-                        ? "see 'kubectl describe node " + nodes.closest->spec().name() + "'"
-                        : fmt::format("lift the cordon: berth uncordon {} {}",
-                                      cordon.kind() == v1::CORDON_KIND_NODE ? "node" : "executor",
-                                      cordon.name()));
+                    also + "cordoned", AdviseReturn(*nodes.closest));
       }
       case Obstacle::kAway:
         if (const auto why = view_.presence.WhyUnreachable(nodes.closest->spec().executor());
             !why.empty())
           return tell(fmt::format("{} unreachable: {}", could, why), "unreachable");
-        return tell(could + " not connected", "not connected",
-                    "start the agent of " + nodes.closest->name());
+        return tell(could + " not connected", "not connected", AdviseReturn(*nodes.closest));
       case Obstacle::kClearing:
         return tell("stale runs are being killed on " + nodes.Where(),
                     "stale runs are being killed");
@@ -301,12 +300,39 @@ class Examination {
     }
   }
 
+  // Every step that it takes for the node to be used again.
+  Diagnosis::Advice AdviseReturn(const Node& node) const {
+    Diagnosis::Advice advice{.otherwise = "ask an administrator to bring back " + node.name()};
+    const auto add = [&](Deed deed, const std::string& step) {
+      advice.takes.push_back(deed);
+      advice.text += (advice.text.empty() ? "" : ", and ") + step;
+    };
+    if (!view_.presence.IsConnected(node.id()))
+      add(Deed::kTendNodes, "start the agent of " + node.name());
+    if (node.described->cordon != nullptr) {
+      add(Deed::kTendNodes, node.spec().has_kubernetes()
+                                ? "see 'kubectl describe node " + node.spec().name() + "'"
+                                : "mend what the agent of " + node.name() + " reports");
+    }
+    if (view_.state.FindCordon(v1::CORDON_KIND_NODE, node.name()) != nullptr)
+      add(Deed::kUncordonNode, "lift the cordon: berth uncordon node " + node.name());
+    if (const std::string& executor = node.spec().executor();
+        view_.state.FindCordon(v1::CORDON_KIND_EXECUTOR, executor) != nullptr)
+      add(Deed::kUncordonExecutor, "lift the cordon: berth uncordon executor " + executor);
+    return advice;
+  }
+
   std::string DescribeBusy(std::string_view resource, const Refusals& busy) const {
     const bool by_default = resource == kMemory && needs_.resources.memory_bytes == 0;
-    return fmt::format("needs {}{}, and {} {} {} free",
+    std::string room = fmt::format("{} {} free", busy.Verb("has", "have at most"),
+                                   FormatAmount(resource, busy.most));
+    if (busy.most == 0) {
+      room = resource == kCpu || resource == kMemory ? busy.Verb("is full", "are full")
+                                                     : busy.Verb("has none free", "have none free");
+    }
+    return fmt::format("needs {}{}, and {} {}",
                        FormatAmount(resource, needs_.On(busy.closest->capacity()).Amount(resource)),
-                       by_default ? " (the default for its CPUs)" : "", busy.Where(),
-                       busy.Verb("has", "have at most"), FormatAmount(resource, busy.most));
+                       by_default ? " (the default for its CPUs)" : "", busy.Where(), room);
   }
 
   // Only if that one change makes it fit.
@@ -378,14 +404,22 @@ Diagnosis Diagnose(const View& view, const Job& job, const Shape& shape,
     diagnosis = ExamineNodes(view, job, shape, executor);
     if (const auto never = Admission(view.state, *view.outlook.policy).Refusal(queue, shape)) {
       diagnosis.causes = {"it cannot start on the known nodes: " + *never};
-      diagnosis.advice = {"change the nodes or the limits, or cancel it and submit it changed"};
+      diagnosis.advice = {
+          {"change the nodes or the limits, or cancel it and submit it changed",
+           {Deed::kTendNodes},
+           "cancel it and submit it changed, or ask an administrator for such a node or limit"}};
       diagnosis.nodes.clear();
     }
   }
   if (const v1::Cordon* cordon = view.state.CordonOnQueue(queue)) {
     diagnosis.causes = {
         fmt::format("queue '{}' is cordoned {}", cordon->name(), DescribeCordon(*cordon))};
-    diagnosis.advice = {"lift the cordon: berth uncordon queue " + cordon->name()};
+    // With no usable node, lifting this cordon is not enough.
+    if (!diagnosis.nodes.empty()) diagnosis.advice.clear();
+    diagnosis.advice.insert(diagnosis.advice.begin(),
+                            {"lift the cordon: berth uncordon queue " + cordon->name(),
+                             {Deed::kUncordonQueue},
+                             "use another queue, or ask an administrator to open this one"});
     diagnosis.nodes.clear();
   }
   return diagnosis;

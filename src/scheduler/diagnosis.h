@@ -2,6 +2,7 @@
 // nothing.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,27 @@
 
 namespace berth {
 
+// What not every user may do.
+enum class Deed {
+  kChangeJob,
+  kReprioritizeJob,
+  kChangeQueue,
+  kUncordonQueue,
+  kUncordonNode,
+  kUncordonExecutor,
+  kTendNodes,
+};
+// Whether the reader of an explanation may do that.
+using MayDo = std::function<bool(Deed)>;
+
 struct Diagnosis {
+  struct Advice {
+    bool operator==(const Advice&) const = default;
+
+    std::string text;
+    std::vector<Deed> takes;
+    std::string otherwise;  // For a reader who may not do all that it takes.
+  };
   struct Exclusion {
     std::string cause;
     int64_t nodes = 0;
@@ -18,7 +39,7 @@ struct Diagnosis {
 
   std::vector<std::string> causes;  // The binding one first. Never empty.
   std::vector<Exclusion> excluded;
-  std::vector<std::string> advice;
+  std::vector<Advice> advice;
   std::vector<std::string> pools;  // Where it could fit.
   // The usable nodes that could hold a member. Empty if more than their load is in its way.
   std::vector<NodeId> nodes;

@@ -178,8 +178,12 @@ std::string Explainer::Reason(const Job& job) {
   return entry->second;
 }
 
-v1::Explanation Explainer::Explain(const Job& job, Time now) {
-  if (job.IsHeld()) return DetailHold(view_.state, job);
+v1::Explanation Explainer::Explain(const Job& job, Time now, const MayDo& may) {
+  if (job.IsHeld()) {
+    v1::Explanation held = DetailHold(view_.state, job);
+    if (!may(Deed::kChangeJob)) held.clear_advice();
+    return held;
+  }
   const Work work = WorkOf(job);
   const Diagnosis& diagnosis = DiagnosisOf(work);
   const Template& shared = job.shared();
@@ -208,10 +212,11 @@ v1::Explanation Explainer::Explain(const Job& job, Time now) {
       out.add_advice("submit the rest of its gang");
     return out;
   }
-  for (const std::string& advice : diagnosis.advice) out.add_advice(advice);
+  for (const Diagnosis::Advice& advice : diagnosis.advice)
+    out.add_advice(std::ranges::all_of(advice.takes, may) ? advice.text : advice.otherwise);
   if (diagnosis.nodes.empty()) return out;
   if (queueing.ahead > 0 && queueing.highest_priority >= job.priority() &&
-      queueing.highest_priority < INT32_MAX) {
+      queueing.highest_priority < INT32_MAX && may(Deed::kReprioritizeJob)) {
     out.add_advice(
         fmt::format("move it ahead in its queue: berth reprioritize {} --priority {}",
                     ShortId(job.id(), job.submission->is_array() && shared.gang == nullptr),

@@ -26,7 +26,8 @@ class Explainer {
   }
   // All of it, for the record's first member. It visits every live job. It leaves the ids and the
   // state to the caller.
-  v1::Explanation Explain(const Job& job, Time now);
+  v1::Explanation Explain(
+      const Job& job, Time now, const MayDo& may = [](Deed) { return true; });
 
  private:
   // What is scheduled for a job: itself, or its gang under the first member.

@@ -3,4 +3,4 @@ berth_folder(views
           job_events.cc job_finder.cc job_list.cc job_scan.cc job_use.cc report.cc selector.cc
           statistics.cc tally.cc trend.cc usage.cc views.cc watch_index.cc
   LINKS berth_logging berth_scheduler berth_store
-  TESTS trend_test.cc)
+  TESTS describe_test.cc trend_test.cc)

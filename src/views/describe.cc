@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <map>
 #include <set>
 
@@ -109,6 +110,10 @@ std::string JobDescriber::Reason(const Job& job) {
   if (job.state == v1::JOB_STATE_ACTIVE && !view_.presence.IsConnected(job.progress().node_id())) {
     return job.LastRun()->node() + " is not connected; the run is kept for the grace period";
   }
+  if (job.state == v1::JOB_STATE_ACTIVE && !job.LastRun()->waits_for().empty()) {
+    return fmt::format("starting on {}: waiting for {}", job.LastRun()->node(),
+                       job.LastRun()->waits_for());
+  }
   return job.state == v1::JOB_STATE_QUEUED ? explainer_.Reason(job) : job.progress().reason();
 }
 
@@ -138,7 +143,9 @@ void JobDescriber::Fold(const Job& job, v1::Job& out) {
   if (job.LastRun() != nullptr) AddUse(job, *out.mutable_use());
   const bool leads = FoldRank(job.state) < FoldRank(out.state());
   if (leads) out.set_state(job.state);
-  if (first_queued || (leads && out.members().queued() == 0)) {
+  // Most active members have nothing to say, and must not hide one that is stuck.
+  const bool may_be_stuck = job.state == v1::JOB_STATE_ACTIVE && out.reason().empty();
+  if (first_queued || ((leads || may_be_stuck) && out.members().queued() == 0)) {
     out.set_reason(job.state == v1::JOB_STATE_FAILED
                        ? ShortId(job.id(), job.submission->is_array()) + ": " + Reason(job)
                        : Reason(job));
@@ -220,6 +227,14 @@ v1::ListNodesResponse DescribeNodes(const View& view, std::string_view only) {
     if (const v1::Cordon* cordon = view.state.CordonOn(*node.described))
       *out.mutable_cordon() = *cordon;
   });
+  // "n2" comes before "n10".
+  std::sort(
+      list.mutable_nodes()->pointer_begin(), list.mutable_nodes()->pointer_end(),
+      [](const v1::NodeStatus* a, const v1::NodeStatus* b) {
+        const int order = strverscmp(a->node().executor().c_str(), b->node().executor().c_str());
+        return (order != 0 ? order
+                           : strverscmp(a->node().name().c_str(), b->node().name().c_str())) < 0;
+      });
   return list;
 }
 

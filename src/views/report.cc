@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "scheduler/standings.h"
 #include "views/describe.h"
+#include "views/job_list.h"
 
 namespace berth {
 namespace {
@@ -66,17 +67,21 @@ void DescribePool(const View& view, const PoolOutlook& pool, v1::Report::OfPool&
 
 using Firsts = std::map<std::string_view, const Job*>;
 
+// A held job is the first only where all are held.
 Firsts FirstQueued(const State& state) {
   Firsts firsts;
+  Firsts held;
   const auto rank = [](const Job& job) { return std::pair(job.needs().urgency, job.priority()); };
   const Template* last = nullptr;
   state.jobs.ForEach([&](const Job& job) {
+    if (job.IsHeld()) held.try_emplace(job.shared().queue, &job);
     // One that is just like the last comes after it.
     if (!job.IsReleased() || (job.past == nullptr && &job.shared() == last)) return;
     last = job.past == nullptr ? &job.shared() : nullptr;
     const Job*& first = firsts[job.shared().queue];
     if (first == nullptr || rank(job) > rank(*first)) first = &job;
   });
+  firsts.merge(held);
   return firsts;
 }
 
@@ -100,16 +105,52 @@ void DescribeQueues(const View& view, const v1::GetReportRequest& request, v1::R
   });
 }
 
-// Of a whole array, the first member that waits, or else the first that is active.
-Job ChooseMember(const State& state, const FoundJob& found) {
-  Job job = found.job;
-  if (!found.whole) return job;
-  state.jobs.Scan({job.id().number, 0}, [&](const Job& member) {
-    if (member.id().number != job.id().number) return false;
-    if (member.state < job.state) job = member;
-    return job.state != v1::JOB_STATE_QUEUED;
+// Nothing if no member waits.
+std::optional<v1::Explanation> ExplainWaitingMembers(const View& view, uint64_t number, Time now,
+                                                     const MayDo& may) {
+  constexpr size_t kMostReasons = 3;
+  Explainer explainer(view);
+  std::optional<Job> next;
+  std::map<std::string, int64_t> counts;
+  int64_t waiting = 0;
+  view.state.ScanMembers(number, 0, UINT32_MAX, [&](const Job& member) {
+    if (member.state != v1::JOB_STATE_QUEUED) return true;
+    if (!next || (next->IsHeld() && !member.IsHeld())) next = member;
+    counts[explainer.Reason(member)] += member.count;
+    waiting += member.count;
+    return true;
   });
-  return job;
+  if (!next) return std::nullopt;
+  v1::Explanation out = explainer.Explain(*next, now, may);
+  out.set_state(v1::JOB_STATE_QUEUED);
+  if (counts.size() == 1) return out;
+
+  std::vector<std::pair<std::string, int64_t>> reasons(counts.begin(), counts.end());
+  std::ranges::stable_sort(reasons, std::greater(), [](const auto& one) { return one.second; });
+  reasons.resize(std::min(reasons.size(), kMostReasons));
+  std::vector<std::string> parts;
+  for (const auto& [reason, members] : reasons) {
+    parts.push_back(fmt::format("for {}, {}", Plural(members, "member"), reason));
+    waiting -= members;
+  }
+  if (waiting > 0) parts.push_back(fmt::format("for {} more, other reasons", waiting));
+  out.set_reason(fmt::to_string(fmt::join(parts, "; ")));
+  return out;
+}
+
+Result<v1::Explanation> ExplainArray(const Job& first, const std::shared_ptr<const View>& view,
+                                     const History& history, Time now, const MayDo& may) {
+  if (auto waiting = ExplainWaitingMembers(*view, first.id().number, now, may))
+    return *std::move(waiting);
+  v1::GetJobRequest request;
+  request.set_id(ShortId(first.id(), /*is_array=*/false));
+  ASSIGN_OR_RETURN(const v1::Job array, GetJob(request, view, history));
+  v1::Explanation out;
+  out.set_state(array.state());
+  out.set_reason(array.reason().empty() && array.members().active() > 0
+                     ? "none of its members waits"
+                     : array.reason());
+  return out;
 }
 
 }  // namespace
@@ -125,21 +166,24 @@ Activity ActivityOf(const Outlook& outlook, Scope scope, const std::string& name
   return activity;
 }
 
-Result<v1::Explanation> ExplainJob(const std::string& id, const View& view, const History& history,
-                                   Time now) {
-  ASSIGN_OR_RETURN(const FoundJob found, FindJob(id, view.state, history));
-  const Job job = ChooseMember(view.state, found);
+Result<v1::Explanation> ExplainJob(const std::string& id, const std::shared_ptr<const View>& view,
+                                   const History& history, Time now, const MayDo& may) {
+  ASSIGN_OR_RETURN(const FoundJob found, FindJob(id, view->state, history));
+  const Job& job = found.job;
+  const bool is_array = job.submission->is_array();
   v1::Explanation out;
-  if (job.state == v1::JOB_STATE_QUEUED) {
-    out = Explainer(view).Explain(job, now);
+  out.set_state(job.state);
+  if (found.whole && is_array) {
+    ASSIGN_OR_RETURN(out, ExplainArray(job, view, history, now, may));
+  } else if (job.state == v1::JOB_STATE_QUEUED) {
+    out.MergeFrom(Explainer(*view).Explain(job, now, may));
   } else {
-    out.set_reason(JobDescriber(view).Reason(job));
+    out.set_reason(JobDescriber(*view).Reason(job));
     if (out.reason().empty() && job.LiveRun() != nullptr)
       out.set_reason("it runs on " + job.LiveRun()->node());
   }
   out.set_id(Ulid(job.id(), job.submission->time));
-  out.set_short_id(ShortId(job.id(), job.submission->is_array()));
-  out.set_state(job.state);
+  out.set_short_id(ShortId(job.id(), is_array && !found.whole));
   return out;
 }
 

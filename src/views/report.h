@@ -2,6 +2,7 @@
 #pragma once
 
 #include "berth/v1/api.pb.h"
+#include "scheduler/diagnosis.h"
 #include "views/selector.h"
 
 namespace berth {
@@ -10,8 +11,10 @@ namespace berth {
 Activity ActivityOf(const Outlook& outlook, Scope scope, const std::string& name,
                     const std::vector<std::string>& pools);
 
-Result<v1::Explanation> ExplainJob(const std::string& id, const View& view, const History& history,
-                                   Time now);
+// For a whole array, the reason covers all members that wait, and the rest is about the next of
+// them.
+Result<v1::Explanation> ExplainJob(const std::string& id, const std::shared_ptr<const View>& view,
+                                   const History& history, Time now, const MayDo& may);
 Result<v1::Report> MakeReport(const v1::GetReportRequest& request, const View& view);
 
 }  // namespace berth

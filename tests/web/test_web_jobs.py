@@ -60,6 +60,17 @@ def test_a_failed_job_says_why_and_links_to_what_it_depends_on(served, tab):
     expect(tab.get_by_role("heading", level=1)).to_have_text("fetch")
 
 
+def test_a_run_that_is_slow_to_start_says_what_it_waits_for(served, tab, gate):
+    job = served.submit("--may-overlap", *gate.job())
+    gate.await_arrivals()
+    stalled = served.post("GetJob", id=job)
+    stalled["runs"][0] |= {"state": "leased", "waits_for": "its directory /data"}
+    tab.route("**/GetJob", lambda route: route.fulfill(json=stalled))
+    tab.sign_in(path=f"jobs/{job}")
+    expect(tab.card("Timeline")).to_contain_text("Starting; waiting for its directory /data")
+    expect(tab.card("Spec")).to_contain_text("May overlapYes")
+
+
 def test_every_view_has_an_address(cluster, tab):
     cluster.serve("--no-agent").run("queue", "create", "lab")
     for name in "bca":

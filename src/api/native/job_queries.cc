@@ -89,8 +89,21 @@ Result<v1::GroupJobsResponse> GroupJobsFor(Server& server, const Caller& caller,
 
 Result<v1::Explanation> ExplainFor(Server& server, const Caller& caller,
                                    const v1::ExplainRequest& request) {
-  RETURN_IF_ERROR(FindJobFor(server, caller, request.id()).status());
-  return ExplainJob(request.id(), *server.feed().view(), server.views().history(), WallNow());
+  ASSIGN_OR_RETURN(const FoundJob found, FindJobFor(server, caller, request.id()));
+  const auto view = server.feed().view();
+  return ExplainJob(request.id(), view, server.views().history(), WallNow(), [&](Deed deed) {
+    switch (deed) {
+      case Deed::kChangeJob: return ActsAs(caller, found.job.shared().owner);
+      case Deed::kReprioritizeJob:
+        return CheckMay(view->state, caller, Verb::kReprioritize, found.job).ok();
+      case Deed::kChangeQueue: return caller.Has(Right::kCreateQueue);
+      case Deed::kUncordonQueue: return caller.Has(Right::kCordonQueue);
+      case Deed::kUncordonNode: return caller.Has(Right::kCordonNodes);
+      case Deed::kUncordonExecutor: return caller.Has(Right::kUpdateExecutorSettings);
+      case Deed::kTendNodes: break;
+    }
+    return caller.Has(Right::kAdminister);
+  });
 }
 
 }  // namespace

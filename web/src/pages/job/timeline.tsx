@@ -20,7 +20,8 @@ function toneOf({ end }: Run): Tone {
   return end.cause === "preempted" ? "odd" : end.cause === "stopped" ? "plain" : "bad";
 }
 
-function outcomeOf({ end, state }: Run): string {
+function outcomeOf({ end, state, waits_for }: Run): string {
+  if (waits_for) return `starting; waiting for ${waits_for}`;
   if (!end) return state === "leased" ? "starting" : "running";
   return (end.message || "succeeded") + (end.retried ? "; retried" : "");
 }

@@ -56,6 +56,8 @@ export function WhyItWaits({ job }: { job: Job }): VNode {
 export function WhyItEnded({ job }: { job: Job }): VNode {
   const end = job.runs.at(-1)?.end;
   const hasFailed = job.state === "failed" || job.state === "rejected";
+  // An internal category says no more than the reason, in the words of Armada's API.
+  const category = end?.category === "internal" ? [] : [end?.category, end?.subcategory];
   return (
     <Card title={job.state === "failed" ? "Why it failed" : `Why it was ${job.state}`}>
       <p class={`note lead ${hasFailed ? "bad" : "plain"}`}>
@@ -66,7 +68,7 @@ export function WhyItEnded({ job }: { job: Job }): VNode {
           ["First failure", job.first_failure],
           ["Exit code", job.exit_code?.toString()],
           ["Process", end?.process],
-          ["Category", [end?.category, end?.subcategory].filter(Boolean).join(" / ")],
+          ["Category", category.filter(Boolean).join(" / ")],
         ]}
       />
     </Card>
