@@ -29,6 +29,7 @@ def test_only_the_jobs_that_name_a_hung_mount_wait_and_they_can_be_ended(lab, cl
     timed = [submit("--time", "2s", *flags) for flags in hung_jobs(hung).values()]
     for what, job in jobs.items():
         until(lambda job=job, what=what: waits_for(cluster, job) == what, what)
+        assert f"starting on hosts/a: waiting for {what}" in cluster.run("why", job).stdout
 
     assert lab.careful.run("run", "--", "echo", "fine").stdout == "fine\n"
     assert cluster.run("run", "--", "echo", "fine").stdout == "fine\n"

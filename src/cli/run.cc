@@ -64,11 +64,11 @@ class Attendant {
     request.set_id(id_);
     const auto job = client_.GetJob(request);
     if (!job.ok()) return;
-    std::string reason = job->state() == v1::JOB_STATE_QUEUED ? job->reason() : "";
-    if (const auto run = job->runs().rbegin(); !job->runs().empty() && !run->waits_for().empty())
-      reason = fmt::format("{} has not answered on {}", run->waits_for(), run->node());
-    if (!reason.empty() && std::exchange(reason_, reason) != reason)
-      Note(fmt::format("job {} is waiting: {}", id_, reason));
+    const bool is_stalled = !job->runs().empty() && !job->runs().rbegin()->waits_for().empty();
+    if ((job->state() == v1::JOB_STATE_QUEUED || is_stalled) &&
+        std::exchange(reason_, job->reason()) != reason_) {
+      Note(fmt::format("job {} is {}{}", id_, is_stalled ? "" : "waiting: ", reason_));
+    }
   }
 
   bool Cancel() {
