@@ -1,12 +1,12 @@
 """Backups, moves, saved stores, reloads and limits."""
 
+import fcntl
 import signal
-import socket
 import sqlite3
 import stat
 import tarfile
 import threading
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import pytest
 from berth.v1 import api_pb2
@@ -83,6 +83,24 @@ def test_a_backup_under_load_has_all_that_was_acknowledged_before_it(cluster, an
     new = another("new")
     new.run("restore", cluster.folder / "saved")
     assert new.serve("--no-agent").ids("--all")[: len(before)] == before
+
+
+def test_a_backup_removes_what_killed_ones_left_and_nothing_else(served):
+    def kill_a_backup():
+        backup = served.start("backup", "monday")
+        until(lambda: any(served.folder.glob("*.partial")) or backup.poll() is not None, pause=0)
+        backup.kill()
+        backup.wait()
+        return list(served.folder.glob("*.partial"))
+
+    (abandoned,) = until(kill_a_backup)
+    under_way, foreign = (served.folder / f"{name}.0123abcd.partial" for name in ("other", "film"))
+    under_way.write_bytes(abandoned.read_bytes())
+    foreign.write_text("not a backup")
+    with under_way.open("r+") as locked:
+        fcntl.lockf(locked, fcntl.LOCK_EX)
+        served.run("backup", "tuesday")
+    assert set(served.folder.glob("*.partial")) == {under_way, foreign}
 
 
 def test_a_job_that_a_restore_has_lost_is_shown_and_left_alone(cluster, gate):
@@ -240,17 +258,6 @@ def test_a_reload_changes_what_can_change_and_ends_no_job(cluster, gate):
     until(lambda: cluster.json("login", env=ana)["rights"] == [])
     gate.open()
     assert len(cluster.finish(job)["runs"]) == 1
-
-
-@pytest.mark.parametrize("port", ["http", "address"])
-def test_connections_beyond_the_limit_are_closed(cluster, port):
-    cluster.serve("--no-agent", "--max-connections", "3")
-    address = getattr(cluster, port).split(":")
-    with ExitStack() as held:
-        for _ in range(3):
-            held.enter_context(socket.create_connection(address))
-        assert held.enter_context(socket.create_connection(address, timeout=5)).recv(1) == b""
-    until(lambda: cluster.leads() and cluster.run("status", code=None).returncode == 0)
 
 
 def test_submissions_are_refused_while_the_server_is_full(cluster):

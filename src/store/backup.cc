@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <fmt/ranges.h>
+#include <fnmatch.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -74,6 +75,16 @@ bool IsBackup(const Path& file) {
   return size == 0 || start == kFirstLine;
 }
 
+// Whatever their names, since those often have the date. One that is being written is locked.
+void RemoveAbandonedDrafts(const Path& folder) {
+  for (const Path& draft : ListFolder(folder)) {
+    std::error_code ignored;
+    if (fnmatch("*.????????.partial", draft.filename().c_str(), 0) == 0 &&
+        is_regular_file(symlink_status(draft, ignored)) && IsBackup(draft) && LockFile(draft).ok())
+      unlink(draft.c_str());
+  }
+}
+
 }  // namespace
 
 Status DumpTables(Database& database, const Schema& schema, const BackupSink& write) {
@@ -123,8 +134,11 @@ Status WriteBackupFile(const Path& file, const std::function<Status(const Backup
   if (std::error_code ignored; Exists(file) && !(is_regular_file(file, ignored) && IsBackup(file)))
     return Error(Code::kAlreadyExists, "{} exists, and is not a backup; choose another name",
                  file.string());
+  RemoveAbandonedDrafts(file.has_parent_path() ? file.parent_path() : ".");
   const Path draft = fmt::format("{}.{}.partial", file.string(), RandomHex(4));
   ASSIGN_OR_RETURN(const Fd fd, OpenFile(draft, O_WRONLY | O_CREAT | O_EXCL));
+  // Where the file system has no locks, no other backup gets one either, and so none removes it.
+  const Result<Fd> lock = LockFile(draft);
   const auto failure = [&] { return SystemError("cannot write " + file.string()); };
   uint32_t parts = 0;
   const auto write = [&](const stored::BackupPart& part) {

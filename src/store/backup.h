@@ -16,7 +16,7 @@ Status DumpTables(Database& database, const Schema& schema, const BackupSink& wr
 Status LoadRows(Database& database, const stored::BackupPart& part);
 
 // `produce` gives its sink each part but the last. The file appears once it is whole and on disk.
-// It replaces only an empty file or a backup.
+// It replaces only an empty file or a backup. What killed backups left in its folder is removed.
 Status WriteBackupFile(const Path& file, const std::function<Status(const BackupSink&)>& produce);
 
 // kDataLoss, naming the place, if it is damaged or cut short. Earlier parts have been passed on
