@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/limits.h"
 #include "net/websocket.h"
 
 namespace berth {
@@ -25,6 +26,9 @@ class Producer {
  public:
   // By key, in order. An empty key is none.
   using Messages = std::map<std::string, std::deque<std::string>>;
+
+  // A broker takes frames of 1 MiB, in which the message is in Base64, beside its key.
+  static constexpr int64_t kLargestMessage = 760 * kKiB;
 
   // It gives up waiting as soon as `is_wanted` returns false.
   Producer(Broker broker, std::string topic, std::function<bool()> is_wanted)

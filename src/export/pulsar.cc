@@ -99,11 +99,11 @@ PulsarExport::PulsarExport(const PulsarSettings& settings, const Location& locat
       job_sink_(std::make_unique<JobTopic>(
           Producer(settings.broker, settings.job_topic,
                    [this, location] { return !stopping_ && location.IsWanted(); }),
-          settings.message_bytes)),
+          std::min(settings.message_bytes, Producer::kLargestMessage))),
       control_sink_(std::make_unique<ControlTopic>(
           Producer(settings.broker, settings.control_topic,
                    [this, location] { return !stopping_ && location.IsWanted(); }),
-          settings.message_bytes)) {}
+          std::min(settings.message_bytes, Producer::kLargestMessage))) {}
 
 std::string PulsarExport::fault() const {
   const std::lock_guard lock(mutex_);
