@@ -238,6 +238,25 @@ def test_an_image_is_the_jobs_image(master):
     assert master.cluster.show("1")["spec"]["main"][0]["image"] == "alpine"
 
 
+@pytest.mark.parametrize(
+    ("container", "printed"),
+    [
+        ({"type": "DOCKER", "docker": {"image": "alpine"}}, "one two\n"),
+        (
+            {"type": "MESOS", "mesos": {"image": {"type": "DOCKER", "docker": {"name": "a"}}}},
+            "two\n",
+        ),
+    ],
+)
+def test_only_the_docker_containerizer_passes_on_the_first_argument(master, container, printed):
+    framework = master.serve("--images", "ignore").subscribe()
+    command = {"shell": False, "value": "echo", "arguments": ["one", "two"]}
+    assert framework.run(task("t", command, container=container))["state"] == "TASK_FINISHED"
+    assert master.cluster.run("logs", "1").stdout == printed
+    process = master.cluster.show("1")["spec"]["main"][0]
+    assert process.get("after_entrypoint", False) == (container["type"] == "DOCKER")
+
+
 def test_operations_that_berth_lacks_get_errors(master):
     framework = master.serve().subscribe()
     offer = framework.offer()

@@ -273,6 +273,15 @@ def test_the_example_and_a_mesos_task_run_in_containers(master, registry):
     )
 
 
+def test_a_docker_task_without_a_shell_keeps_the_entrypoint(master, registry):
+    registry.push("team/echo:1", Entrypoint=["echo", "entrypoint"], Cmd=["own"], Env=["PATH=/bin"])
+    framework = master.serve("--images", "container").subscribe()
+    docker = {"type": "DOCKER", "docker": {"image": f"{registry.address}/team/echo:1"}}
+    command = {"shell": False, "value": "value", "arguments": ["one", "two"]}
+    assert framework.run(task("t", command, container=docker))["state"] == "TASK_FINISHED"
+    assert master.cluster.run("logs", "1").stdout == "entrypoint value one two\n"
+
+
 @pytest.mark.usefixtures("_root")
 def test_an_agent_without_the_programs_says_how_to_install_them(cluster):
     hide = 'mount --bind /dev/null "$(command -v umoci)" && exec "$@"'

@@ -56,7 +56,9 @@ Status AddUri(const wire::CommandInfo::URI& uri, v1::Process& fetch) {
   return Ok();
 }
 
-Status ReadCommand(const wire::CommandInfo& command, v1::JobSpec& spec) {
+// Without a shell, Mesos's own containerizer runs `value`, with `arguments` as the whole argv. Its
+// Docker containerizer passes both to the image's entrypoint.
+Status ReadCommand(const wire::CommandInfo& command, bool is_docker, v1::JobSpec& spec) {
   if (command.value().empty() && (command.shell() || spec.main(0).image().empty()))
     return Invalid("value: there is nothing to run");
   v1::Process& process = *spec.mutable_main(0);
@@ -66,8 +68,8 @@ Status ReadCommand(const wire::CommandInfo& command, v1::JobSpec& spec) {
     process.add_command("/bin/sh");
     process.add_command("-c");
     arguments = {};
-  } else if (command.value().empty()) {
-    process.set_after_entrypoint(!arguments.empty());
+  } else if (is_docker || command.value().empty()) {
+    process.set_after_entrypoint(!command.value().empty() || !arguments.empty());
   } else if (!arguments.empty()) {
     process.set_argument_zero(*arguments.front());
     arguments = arguments.subspan(1);
@@ -179,7 +181,8 @@ Result<v1::JobSpec> SpecOf(const wire::TaskInfo& task, const std::string& framew
   process.add_env(fmt::format("MESOS_FRAMEWORK_ID={}", kJobSetPlaceholder));
   process.add_env("MESOS_EXECUTOR_ID=" + EscapePlaceholders(id));
   process.add_env("MESOS_SLAVE_ID=" + task.agent_id().value());
-  RETURN_IF_ERROR(Within("command", ReadCommand(task.command(), spec)));
+  RETURN_IF_ERROR(
+      Within("command", ReadCommand(task.command(), task.container().has_docker(), spec)));
   return spec;
 }
 
