@@ -64,6 +64,7 @@ class Master:
     def __init__(self, cluster):
         self.cluster = cluster
         self.frameworks = []
+        self.token = None  # The administrator's.
         self._port = reserve_port()
         self.address = f"127.0.0.1:{self._port.getsockname()[1]}"
 
@@ -74,7 +75,7 @@ class Master:
     def open(self, body=None, headers=None, verb="POST", path=SCHEDULER):
         """A header that is None is left out."""
         usual = {
-            "Authorization": f"Bearer {self.cluster.token}",
+            "Authorization": f"Bearer {self.token or self.cluster.token}",
             "Content-Type": "application/json",
         }
         headers = {

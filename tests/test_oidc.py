@@ -10,7 +10,7 @@ import jwt
 import pytest
 from certificates import Authority
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from harness import until
+from harness import PATIENCE, until
 
 
 class Issuer(http.server.ThreadingHTTPServer):
@@ -106,8 +106,35 @@ def test_a_token_that_is_not_right_in_every_way_is_refused(cluster, issuer):
 def test_new_keys_are_fetched_and_withdrawn_ones_dropped(cluster, issuer):
     old = issuer.token()
     issuer.keys = {"PS384": issuer.keys["RS256"]}
-    until(lambda: cluster.run("jobs", env=issuer.token("PS384"), code=None).returncode == 0)
+    cluster.run("jobs", env=issuer.token("PS384"))
     assert "has no key" in cluster.error("jobs", env=old)
+
+
+def test_the_first_call_after_a_key_is_replaced_under_its_old_id(cluster, issuer):
+    issuer.keys["RS256"] = rsa.generate_private_key(65537, 2048)
+    assert cluster.post("WhoAmI", issuer.token()["BERTH_TOKEN"])["user"] == "ana"
+
+
+@pytest.mark.parametrize("groups", [300, 1800])
+def test_a_token_with_many_groups(cluster, issuer, groups):
+    token = issuer.token(groups=[f"a-rather-long-name-{n}" for n in range(groups - 1)] + ["ops"])
+    assert len(token["BERTH_TOKEN"]) > 30 * groups
+    assert cluster.json("login", env=token)["rights"] == ["create_queue"]
+    assert len(cluster.post("WhoAmI", token["BERTH_TOKEN"])["groups"]) == groups + 1
+
+
+def test_a_token_beyond_the_limit_is_refused_with_the_limit(cluster, issuer):
+    assert "limit of 60" in cluster.error("jobs", env=issuer.token(more="x" * 50_000))
+
+
+def test_a_watch_ends_when_its_token_expires(cluster, issuer):
+    job = cluster.submit("--", "true", env=issuer.token())
+    expiry = time.time() + 5
+    watch = cluster.start("watch", job, env=issuer.token(exp=expiry))
+    assert "submitted" in watch.stdout.readline()
+    assert watch.wait(PATIENCE) == 1
+    assert time.time() >= expiry
+    assert "has expired" in watch.stderr.read()
 
 
 def test_an_issuer_needs_https_and_an_audience(cluster):

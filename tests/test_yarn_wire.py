@@ -5,7 +5,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import PATIENCE, until
+from harness import PATIENCE
 from yarn_client import (
     ADMIN,
     CLIENTS,
@@ -74,19 +74,14 @@ def test_a_bad_frame_closes_only_its_connection(yarn, sent, words):
     assert bystander("getNewApplication", b"", calls.NewApplication).id.id == 1
 
 
-def test_connections_beyond_the_limit_are_closed(yarn):
+def test_the_connection_that_has_been_idle_longest_makes_room(yarn):
     yarn.serve("--no-agent", "--max-connections", "3")
-
-    def is_served():
-        try:
-            return yarn.connect()("getNewApplication") is not None
-        except (EOFError, ConnectionError):
-            return False
-
-    first = yarn.connect()
-    assert [is_served() for _ in range(3)] == [True, True, False]
-    first.close()
-    until(is_served)
+    connections = []
+    for _ in range(4):
+        connections.append(yarn.connect())
+        assert connections[-1]("getNewApplication") is not None
+    assert connections[0].stream.read() == b""
+    assert connections[1]("getNewApplication") is not None
 
 
 def test_other_protocols_are_told_what_the_port_is(yarn):

@@ -60,6 +60,8 @@ class Session final : public Dialogue {
     Call(frame, std::move(next));
   }
 
+  bool IsAuthenticated() const override { return stage_ == Stage::kCalls; }
+
  private:
   enum class Stage { kGreeting, kSasl, kContext, kCalls };
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "base/time.h"
 
 namespace berth {
 
@@ -32,11 +33,27 @@ enum class Right : uint8_t {
   kAdminister,  // It includes all others.
 };
 
+using Rights = std::bitset<32>;
+
+// Whoever admits callers must not block. While it has yet to learn something, it answers with
+// kUndecided, and is asked again after the pause.
+inline constexpr Code kUndecided = Code::kAborted;
+inline constexpr Duration kPauseWhileUndecided = std::chrono::milliseconds(100);
+
 // One call's admission, which counts against its user's limit for as long as it exists.
 class Ticket {
  public:
   virtual ~Ticket() = default;
-  // For a call that lasts: `end` is called, on any thread, once its token is no longer good.
+
+  // The rest is for a call that lasts. It lapses when its token is no longer good, its caller has
+  // lost the right that the method needs, or one of its conditions fails.
+
+  // `condition` gets the caller's rights as they are then. It is called on any thread, also after
+  // the call is over.
+  virtual void Require(std::function<Status(const Rights&)> condition) = 0;
+  // The cause, if it has lapsed.
+  virtual Status Check() const = 0;
+  // `end` is called, on any thread, within a second of the lapse.
   virtual void OnLapse(std::function<void(const Status&)> end) = 0;
 };
 
@@ -50,7 +67,7 @@ struct Caller {
 
   std::string user;
   std::vector<std::string> groups;
-  std::bitset<32> rights;
+  Rights rights;
   std::string executor;            // If it is set, the only one whose agent it can be.
   std::shared_ptr<Ticket> ticket;  // Null if the call needs no right.
 };

@@ -12,8 +12,9 @@
 namespace berth {
 namespace {
 
-// Also between two counts, so that a flood of connections costs little.
+// Also between two sweeps, so that a flood of connections costs little.
 constexpr Duration kPauseWhenFull = std::chrono::milliseconds(100);
+constexpr Duration kSweepInterval = std::chrono::seconds(2);
 
 ino_t InodeOf(int descriptor) {
   struct stat status {};
@@ -22,41 +23,82 @@ ino_t InodeOf(int descriptor) {
 
 }  // namespace
 
-Doorway::Doorway(Fd listener, size_t most_connections, std::function<void(int, int)> take)
+bool Doorway::Socket::IsOpen() const { return InodeOf(descriptor) == inode; }
+
+void Doorway::Socket::ShutDown() const {
+  if (IsOpen()) shutdown(descriptor, SHUT_RDWR);
+}
+
+Doorway::Doorway(Fd listener, Settings settings)
     : listener_(std::move(listener)),
-      most_connections_(most_connections),
-      take_(std::move(take)),
+      settings_(std::move(settings)),
+      table_(settings_.most_connections),
       thread_([this] { Loop(); }) {}
 
-Doorway::~Doorway() {
+Doorway::~Doorway() { Close(); }
+
+void Doorway::Close() {
   shutdown(listener_.get(), SHUT_RDWR);
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
+}
+
+std::shared_ptr<ConnectionTable::Entry> Doorway::Find(const Peer& peer) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = by_peer_.find(peer);
+  return found != by_peer_.end() ? found->second : nullptr;
 }
 
 void Doorway::Loop() {
   NameThisThread("berth-accept");
   for (pollfd watched{listener_.get(), POLLIN}; (watched.revents & POLLHUP) == 0;) {
-    const int socket = accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    sockaddr_in6 from{};
+    socklen_t size = sizeof from;
+    auto* address = reinterpret_cast<sockaddr*>(&from);
+    const int socket = accept4(listener_.get(), address, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (socket < 0) {
       if (errno == EMFILE || errno == ENFILE) std::this_thread::sleep_for(kPauseWhenFull);
-      poll(&watched, 1, -1);
-    } else if (handed_on_.erase(socket); HasRoom()) {
+      if (SteadyNow() - swept_at_ >= kSweepInterval) Sweep();
+      poll(&watched, 1, static_cast<int>(Millis(kSweepInterval)));
+      // The port is in the same place in both versions.
+    } else if (Admit(socket, {Ip::Of(*address), ntohs(from.sin6_port)})) {
       const int on = 1;
       setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-      handed_on_[socket] = InodeOf(socket);
-      take_(listener_.get(), socket);
+      settings_.take(listener_.get(), socket);
     } else {
       close(socket);
     }
   }
 }
 
-bool Doorway::HasRoom() {
-  if (handed_on_.size() >= most_connections_ && SteadyNow() - counted_at_ >= kPauseWhenFull) {
-    std::erase_if(handed_on_, [](const auto& one) { return InodeOf(one.first) != one.second; });
-    counted_at_ = SteadyNow();
+bool Doorway::Admit(int descriptor, const Peer& peer) {
+  Forget(descriptor);
+  if (table_.IsFull() && SteadyNow() - swept_at_ >= kPauseWhenFull) Sweep();
+  const Socket socket{descriptor, InodeOf(descriptor)};
+  auto entry = table_.Add(peer.first, [socket] { socket.ShutDown(); });
+  if (entry == nullptr) return false;
+  handed_on_[descriptor] = {socket, peer, entry};
+  const std::lock_guard lock(mutex_);
+  by_peer_[peer] = std::move(entry);
+  return true;
+}
+
+void Doorway::Sweep() {
+  std::vector<int> gone;
+  for (const auto& [descriptor, one] : handed_on_) {
+    if (one.entry->IsOverdue(kOpeningLimit, settings_.idle_limit)) one.socket.ShutDown();
+    if (!one.socket.IsOpen()) gone.push_back(descriptor);
   }
-  return handed_on_.size() < most_connections_;
+  for (const int descriptor : gone) Forget(descriptor);
+  swept_at_ = SteadyNow();
+}
+
+void Doorway::Forget(int descriptor) {
+  const auto old = handed_on_.extract(descriptor);
+  if (old.empty()) return;
+  const std::lock_guard lock(mutex_);
+  // The peer may have used its port again.
+  const auto found = by_peer_.find(old.mapped().peer);
+  if (found != by_peer_.end() && found->second == old.mapped().entry) by_peer_.erase(found);
 }
 
 }  // namespace berth

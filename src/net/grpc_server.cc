@@ -9,6 +9,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include <atomic>
 #include <mutex>
 #include <thread>
 
@@ -27,8 +28,22 @@ namespace {
 // How long replies that are on their way get at shutdown.
 constexpr auto kLastReplies = std::chrono::milliseconds(50);
 // A connection without a call holds one of the few places for nothing.
-constexpr int kIdleConnectionMs = 300'000;
-constexpr int kHandshakeMs = 20'000;
+constexpr Duration kIdleConnection = std::chrono::minutes(5);
+// gRPC closes it more politely, but not while a request that never arrives keeps a call open.
+constexpr Duration kStuckConnection = kIdleConnection + std::chrono::minutes(1);
+// Well above the longest token, so that a longer one is refused in our words.
+constexpr int kMetadataBytes = 128 * kKiB;
+
+// From "ipv4:10.0.0.1:4242" or "ipv6:%5Bfe80::1%25eth0%5D:4242".
+Doorway::Peer ParsePeer(std::string_view uri) {
+  const size_t colon = uri.rfind(':');
+  std::string_view host = SplitOnce(uri.substr(0, colon), ':').after.value_or("");
+  for (const std::string_view bracket : {"%5B", "["}) {
+    if (host.starts_with(bracket)) host.remove_prefix(bracket.size());
+  }
+  return {Ip::Parse(std::string(host.substr(0, host.find_first_of("%]")))).value_or(Ip()),
+          ParseInteger<uint16_t>(uri.substr(colon + 1)).value_or(0)};
+}
 
 // What the calls of one server share.
 struct Shared {
@@ -44,6 +59,7 @@ struct Shared {
   std::mutex mutex;
   std::condition_variable idle;
   int64_t operations = 0;  // Those that the queue has yet to return.
+  std::optional<Doorway> doorway;
   CallWorkers workers;
 };
 
@@ -56,6 +72,9 @@ class GrpcCall final : public DrivenCall {
   };
 
   explicit GrpcCall(Shared& shared) : DrivenCall(shared.workers), shared_(shared) {}
+  ~GrpcCall() override {
+    if (has_begun_ && connection_ != nullptr) connection_->EndCall();
+  }
 
   static void AcceptNext(Shared& shared) {
     const auto call = std::make_shared<GrpcCall>(shared);
@@ -77,25 +96,50 @@ class GrpcCall final : public DrivenCall {
       return shared_.CountOperation(-1);
     }
     AcceptNext(shared_);
+    connection_ = shared_.doorway->Find(ParsePeer(context_.peer()));
+    Screen(SteadyNow());
+  }
+
+  void Screen(SteadyTime arrival) {
     const auto found = shared_.settings.methods.find(context_.method());
     const bool known = found != shared_.settings.methods.end();
-    const Result<Caller> caller = Admit(known ? found->second.needs : Right::kUse);
+    const Right needs = known ? found->second.needs : Right::kUse;
+    const Result<Caller> caller = shared_.settings.admit(Authorization(), needs, arrival);
+    if (caller.status().code() == kUndecided)
+      return After(kPauseWhileUndecided, [arrival](GrpcCall& call) { call.Screen(arrival); });
     if (!caller.ok()) return Finish(caller.status(), nullptr);
+    // No limit on a user's calls bounds those without a token.
+    if (needs == Right::kNone) After(kOpeningLimit, &GrpcCall::ExpectRequest);
+    if (needs != Right::kNone && connection_ != nullptr) connection_->Authenticate();
     if (known) return Open(found->second, *caller);
     Finish(Error(Code::kUnimplemented, "this server, of version {}, has no method {}", Version(),
                  Quoted(context_.method())),
            nullptr);
   }
 
-  Result<Caller> Admit(Right needs) const {
+  std::string_view Authorization() const {
     const auto header = context_.client_metadata().find("authorization");
-    if (header == context_.client_metadata().end()) return shared_.settings.admit("", needs);
-    return shared_.settings.admit({header->second.data(), header->second.size()}, needs);
+    if (header == context_.client_metadata().end()) return "";
+    return {header->second.data(), header->second.size()};
+  }
+
+  // On a worker, unless the call is gone by then.
+  void After(Duration delay, std::function<void(GrpcCall&)> task) {
+    shared_.workers.prompt.Post(
+        [weak = weak_from_this(), task = std::move(task)] {
+          if (const auto call = weak.lock()) task(static_cast<GrpcCall&>(*call));
+        },
+        delay);
+  }
+
+  void ExpectRequest() {
+    if (!has_begun_) Finish(Error(Code::kDeadlineExceeded, "the request is missing"), nullptr);
   }
 
   void OnRead(bool ok) {
-    if (ok) return OnRequestArrived();
-    Finish(method()->duplex ? Ok() : Invalid("the request is missing"), nullptr);
+    if (!ok) return Finish(method()->duplex ? Ok() : Invalid("the request is missing"), nullptr);
+    if (!has_begun_.exchange(true) && connection_ != nullptr) connection_->BeginCall();
+    OnRequestArrived();
   }
 
   Status Decode(Message& request) override {
@@ -129,6 +173,8 @@ class GrpcCall final : public DrivenCall {
   Operation write_{[](GrpcCall& call, bool /*ok*/) { call.OnWritten(); }};
   Operation over_{[](GrpcCall& call, bool /*ok*/) { call.OnOver(); }};
   grpc::ByteBuffer request_;
+  std::shared_ptr<ConnectionTable::Entry> connection_;
+  std::atomic<bool> has_begun_ = false;  // A whole request has arrived.
 };
 
 // gRPC's C++ API can either reload one pair or choose among several, but not both.
@@ -179,7 +225,7 @@ class Server final : public GrpcServer {
   }
 
   ~Server() override {
-    doorway_.reset();
+    shared_.doorway->Close();
     server_->Shutdown(std::chrono::system_clock::now() + kLastReplies);
     {
       std::unique_lock lock(shared_.mutex);
@@ -206,8 +252,9 @@ class Server final : public GrpcServer {
         Builder::experimental_type::ExternalConnectionType::FROM_FD, credentials_);
     builder.RegisterAsyncGenericService(&shared_.service)
         .SetMaxReceiveMessageSize(limits::kRequestBytes)
-        .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleConnectionMs)
-        .AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeMs)
+        .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS,
+                            static_cast<int>(Millis(kIdleConnection)))
+        .AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, kMetadataBytes)
         .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive_ms)
         .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive_ms)
         .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0)
@@ -215,14 +262,16 @@ class Server final : public GrpcServer {
     shared_.queue = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     BERTH_CHECK(server_ != nullptr);
-    poller_ = std::thread([this] { Poll(); });
-    GrpcCall::AcceptNext(shared_);
-    doorway_.emplace(std::move(listener), listening.most_connections, [this](int from, int socket) {
+    const auto take = [this](int from, int socket) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
       connection.listener_fd = from;
       connection.fd = socket;
       acceptor_->HandleNewConnection(&connection);
-    });
+    };
+    shared_.doorway.emplace(std::move(listener),
+                            Doorway::Settings{listening.most_connections, kStuckConnection, take});
+    poller_ = std::thread([this] { Poll(); });
+    GrpcCall::AcceptNext(shared_);
   }
 
   void Poll() {
@@ -240,7 +289,6 @@ class Server final : public GrpcServer {
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::unique_ptr<grpc::Server> server_;
   std::thread poller_;
-  std::optional<Doorway> doorway_;
 };
 
 }  // namespace

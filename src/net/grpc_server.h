@@ -17,8 +17,8 @@ class GrpcServer {
   struct Settings {
     Listening listening;
     Methods methods;
-    // Gets the "authorization" header, before any of the request is read.
-    std::function<Result<Caller>(std::string_view, Right needs)> admit;
+    // Gets the "authorization" header, before any of the request is read. See kUndecided.
+    std::function<Result<Caller>(std::string_view, Right needs, SteadyTime arrival)> admit;
     // A peer that has gone silent is noticed within about twice this time.
     Duration keepalive = std::chrono::seconds(20);
   };

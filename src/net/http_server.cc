@@ -19,6 +19,7 @@
 #include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "net/connection_table.h"
 #include "net/stream.h"
 
 namespace berth {
@@ -34,7 +35,8 @@ constexpr auto kIdleLimit = std::chrono::seconds(60);
 // How long a client that is still sending gets to read a refusal.
 constexpr auto kLinger = std::chrono::seconds(5);
 constexpr auto kPauseAfterFailedAccept = std::chrono::milliseconds(100);
-constexpr size_t kHeaderBytes = 32 * kKiB;
+// Room for the longest token. Beast throws on a header of 64 KiB.
+constexpr size_t kHeaderBytes = 63 * kKiB;
 constexpr size_t kReadAheadBytes = 64 * kKiB;
 
 class Connection;
@@ -42,6 +44,7 @@ class Connection;
 struct Shared {
   Listening listening;
   HttpServer::Screen screen;
+  ConnectionTable table{listening.most_connections};
   asio::io_context context{1};
   std::set<std::shared_ptr<Connection>> connections;
 };
@@ -86,13 +89,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
     socket_.set_option(asio::socket_base::keep_alive(true), ignored);
   }
 
-  void ReadHead() {
+  void Start(const Ip& peer) {
+    entry_ = shared_.table.Add(peer, [this] { Close(); });
+    entry_ != nullptr ? ReadHead(kOpeningLimit) : Close();
+  }
+
+  void ReadHead(Duration limit) {
     parser_.emplace();
     parser_->header_limit(kHeaderBytes);
     parser_->body_limit(UINT64_MAX);  // Until the route is known.
     is_head_ = false;
-    CloseAfter(kIdleLimit);
-    http::async_read_header(stream_, buffer_, *parser_, AfterRead(&Connection::Screen));
+    CloseAfter(limit);
+    http::async_read_header(stream_, buffer_, *parser_, AfterRead(&Connection::TakeHead));
   }
 
   void Respond(const HttpResponse& response) {
@@ -121,6 +129,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     error_code ignored;
     socket_.close(ignored);
     timer_.cancel();
+    entry_.reset();
     shared_.connections.erase(self);
   }
 
@@ -169,6 +178,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return Respond({413, fmt::format("the request is larger than the limit of {}\n",
                                        FormatBytes(intake_.most_bytes))});
     }
+    if (error == http::error::header_limit) {
+      return Respond({431, fmt::format("the headers are larger than the limit of {}\n",
+                                       FormatBytes(kHeaderBytes))});
+    }
     const bool malformed =
         error.category() == make_error_code(http::error::bad_method).category() &&
         error != http::error::end_of_stream && error != http::error::partial_message;
@@ -176,7 +189,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     Respond({400, fmt::format("this is not a valid HTTP request: {}\n", error.message())});
   }
 
-  void Screen() {
+  void TakeHead() {
     const auto& head = parser_->get();
     const auto [path, query] = SplitOnce(head.target(), '?');
     request_ = {std::string(head.method_string()), std::string(path),
@@ -192,12 +205,25 @@ class Connection : public std::enable_shared_from_this<Connection> {
     keep_alive_ = head.keep_alive();
     can_chunk_ = head.version() >= 11;
     is_head_ = head.method() == http::verb::head;
+    request_.arrival = SteadyNow();
+    CloseAfter(kIdleLimit);
+    Screen();
+  }
+
+  void Screen() {
+    if (!socket_.is_open()) return;
     auto verdict = shared_.screen(request_);
+    if (const auto* again = std::get_if<HttpServer::AskAgain>(&verdict)) {
+      const auto pause = std::make_shared<asio::steady_timer>(shared_.context, again->pause);
+      return pause->async_wait(
+          [self = shared_from_this(), pause](error_code /*error*/) { self->Screen(); });
+    }
     if (const auto* response = std::get_if<HttpResponse>(&verdict)) {
       keep_alive_ = keep_alive_ && parser_->is_done();
       return Respond(*response);
     }
     intake_ = std::get<HttpServer::Intake>(std::move(verdict));
+    if (intake_.is_authenticated) entry_->Authenticate();
     if (parser_->content_length().value_or(0) > intake_.most_bytes)
       return Refuse(http::error::body_limit);
     parser_->body_limit(intake_.most_bytes);
@@ -215,6 +241,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!socket_.is_open()) return;
     close_at_ = Clock::time_point::max();
     request_.body = std::move(parser_->get().body());
+    entry_->BeginCall();
     exchange_ = std::make_shared<Exchange>(shared_.context, *this);
     observer_ = std::exchange(intake_, {}).serve(std::exchange(request_, {}), exchange_);
     WatchClient();
@@ -256,13 +283,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void EndExchange() {
-    if (exchange_ != nullptr) std::exchange(exchange_, nullptr)->Detach();
+    if (exchange_ != nullptr) {
+      std::exchange(exchange_, nullptr)->Detach();
+      entry_->EndCall();
+    }
     if (const auto on_over = std::exchange(observer_, {}).on_over) on_over();
   }
 
   void Conclude() {
     EndExchange();
-    if (keep_alive_) return ReadHead();
+    if (keep_alive_) return ReadHead(kIdleLimit);
     stream_.FinishSending();
     CloseAfter(kLinger);
     Drain();
@@ -281,6 +311,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   SocketStream stream_;
   tcp::socket& socket_ = stream_.socket();
   asio::steady_timer timer_{shared_.context};
+  std::shared_ptr<ConnectionTable::Entry> entry_;  // Null once it is closed.
   boost::beast::flat_buffer buffer_;
   std::optional<http::request_parser<http::string_body>> parser_;
   HttpRequest request_;
@@ -339,13 +370,11 @@ class Server final : public HttpServer {
 
  private:
   void Accept() {
-    acceptor_.async_accept([this](error_code error, tcp::socket socket) {
-      if (!error && shared_.connections.size() >= shared_.listening.most_connections)
-        return Accept();
+    acceptor_.async_accept(peer_, [this](error_code error, tcp::socket socket) {
       if (!error) {
         (*shared_.connections.insert(std::make_shared<Connection>(std::move(socket), shared_))
               .first)
-            ->ReadHead();
+            ->Start(Ip::Of(*peer_.data()));
         return Accept();
       }
       pause_.expires_after(kPauseAfterFailedAccept);
@@ -355,6 +384,7 @@ class Server final : public HttpServer {
 
   Shared shared_;
   tcp::acceptor acceptor_{shared_.context};
+  tcp::endpoint peer_;
   asio::steady_timer pause_{shared_.context};
   std::thread thread_;
 };

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "base/status.h"
+#include "base/time.h"
 #include "net/address.h"
 #include "net/listening.h"
 
@@ -25,6 +26,7 @@ struct HttpRequest {
   std::map<std::string, std::string> headers;  // There is always a "host".
   std::string body;
   bool is_secure = false;
+  SteadyTime arrival;  // Of its head.
 };
 
 struct HttpResponse {
@@ -63,9 +65,14 @@ class HttpServer {
   struct Intake {
     Serve serve;
     size_t most_bytes = 0;  // A larger body is refused.
+    bool is_authenticated = false;
   };
+  struct AskAgain {
+    Duration pause;
+  };
+  using Verdict = std::variant<HttpResponse, Intake, AskAgain>;
   // Gets a request before its body is read, and either answers it or says what does.
-  using Screen = std::function<std::variant<HttpResponse, Intake>(const HttpRequest&)>;
+  using Screen = std::function<Verdict(const HttpRequest&)>;
 
   // kAlreadyExists if the port is busy. Neither function may block.
   static Result<std::unique_ptr<HttpServer>> Start(const Listening& listening, Screen screen);

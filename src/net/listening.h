@@ -12,7 +12,7 @@ class Certificates;
 struct Listening {
   Address address;                             // Port 0 picks a free one.
   std::shared_ptr<Certificates> certificates;  // Null for no TLS.
-  size_t most_connections = 0;                 // Any more are closed at once.
+  size_t most_connections = 0;                 // See ConnectionTable.
 };
 
 }  // namespace berth

@@ -16,9 +16,31 @@ constexpr std::array<uint8_t, 12> kMappedPrefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
 
 }  // namespace
 
+Ip Ip::Of(const sockaddr& address) {
+  Ip ip;
+  if (address.sa_family == AF_INET6) {
+    std::memcpy(ip.bytes.data(), &reinterpret_cast<const sockaddr_in6&>(address).sin6_addr, 16);
+  } else {
+    std::memcpy(std::ranges::copy(kMappedPrefix, ip.bytes.data()).out,
+                &reinterpret_cast<const sockaddr_in&>(address).sin_addr, 4);
+  }
+  return ip;
+}
+
+std::optional<Ip> Ip::Parse(const std::string& text) {
+  Ip ip;
+  if (inet_pton(AF_INET6, text.c_str(), ip.bytes.data()) == 1) return ip;
+  uint8_t* rest = std::ranges::copy(kMappedPrefix, ip.bytes.data()).out;
+  return inet_pton(AF_INET, text.c_str(), rest) == 1 ? std::optional(ip) : std::nullopt;
+}
+
+bool Ip::IsV4() const {
+  return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), bytes.begin());
+}
+
 std::string Ip::ToString() const {
   std::array<char, INET6_ADDRSTRLEN> text{};
-  const bool mapped = std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), bytes.begin());
+  const bool mapped = IsV4();
   return inet_ntop(mapped ? AF_INET : AF_INET6, &bytes[mapped ? kMappedPrefix.size() : 0],
                    text.data(), text.size());
 }
@@ -29,15 +51,8 @@ Result<std::vector<Ip>> Resolve(const std::string& host) {
   if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &found); error != 0)
     return Error(Code::kNotFound, "cannot resolve {}: {}", Quoted(host), gai_strerror(error));
   std::vector<Ip> ips;
-  for (const addrinfo* one = found; one != nullptr; one = one->ai_next) {
-    auto& bytes = ips.emplace_back().bytes;
-    if (one->ai_family == AF_INET6) {
-      std::memcpy(bytes.data(), &reinterpret_cast<sockaddr_in6*>(one->ai_addr)->sin6_addr, 16);
-    } else {
-      std::memcpy(std::ranges::copy(kMappedPrefix, bytes.data()).out,
-                  &reinterpret_cast<sockaddr_in*>(one->ai_addr)->sin_addr, 4);
-    }
-  }
+  for (const addrinfo* one = found; one != nullptr; one = one->ai_next)
+    ips.push_back(Ip::Of(*one->ai_addr));
   freeaddrinfo(found);
   return ips;
 }

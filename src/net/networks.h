@@ -2,16 +2,25 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/status.h"
 
+struct sockaddr;
+
 namespace berth {
 
 // One of version 4 is mapped into version 6.
 struct Ip {
+  static Ip Of(const sockaddr& address);
+  // Nothing unless it is a number.
+  static std::optional<Ip> Parse(const std::string& text);
+
+  bool IsV4() const;
   std::string ToString() const;
+  auto operator<=>(const Ip&) const = default;
 
   std::array<uint8_t, 16> bytes{};
 };

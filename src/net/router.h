@@ -42,12 +42,12 @@ int HttpStatusOf(Code code);
 // Destroy the HTTP server that uses it first.
 class Router {
  public:
-  // `admit` is asked before any body is read.
+  // `admit` is asked before any body is read. See kUndecided.
   using Admit = std::function<Result<Caller>(const HttpRequest&, Right needs)>;
 
   Router(Routes routes, Admit admit) : routes_(std::move(routes)), admit_(std::move(admit)) {}
 
-  std::variant<HttpResponse, HttpServer::Intake> Screen(const HttpRequest& request);
+  HttpServer::Verdict Screen(const HttpRequest& request);
 
  private:
   Routes routes_;

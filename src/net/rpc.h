@@ -120,8 +120,13 @@ Method StreamMethod(
       Response response;
       const Result<Pulled> pulled = (*source)->Next(response);
       if (!pulled.ok() || *pulled == Pulled::kEnd) return call->Finish(pulled.status(), nullptr);
+      if (*pulled == Pulled::kNothingYet) return;
+      // After the source has read, so that nothing which came after a lapse can leave.
+      if (const Status lapse = caller.ticket != nullptr ? caller.ticket->Check() : Ok();
+          !lapse.ok())
+        return call->Finish(lapse, nullptr);
       if (*pulled == Pulled::kLastMessage) return call->Finish(Ok(), &response);
-      if (*pulled == Pulled::kMessage) call->Send(response);
+      call->Send(response);
     }
     std::function<OpenedSource<Response>(const Caller&, Request, Waker)> open;
     Caller caller;

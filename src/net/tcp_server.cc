@@ -7,11 +7,11 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
 
-#include <atomic>
 #include <thread>
 
 #include "base/limits.h"
 #include "base/system.h"
+#include "net/connection_table.h"
 
 namespace berth {
 namespace {
@@ -25,32 +25,36 @@ constexpr auto kTurnLimit = std::chrono::minutes(2);
 constexpr auto kLastWordsLimit = std::chrono::seconds(5);
 constexpr auto kAcceptPause = std::chrono::milliseconds(100);
 
-// Of the talks that exist. A pending answer can keep one, on any thread.
-using Count = std::shared_ptr<std::atomic<size_t>>;
-
 class Talk : public std::enable_shared_from_this<Talk> {
  public:
-  Talk(asio::io_context& context, tcp::socket socket, std::unique_ptr<Dialogue> dialogue,
-       Count talks)
-      : context_(context),
-        socket_(std::move(socket)),
-        dialogue_(std::move(dialogue)),
-        talks_(std::move(talks)) {
-    ++*talks_;
+  Talk(asio::io_context& context, tcp::socket socket, std::unique_ptr<Dialogue> dialogue)
+      : context_(context), socket_(std::move(socket)), dialogue_(std::move(dialogue)) {
     error_code ignored;
     socket_.set_option(tcp::no_delay(true), ignored);
   }
-  ~Talk() { --*talks_; }
+
+  void Start(ConnectionTable& table, const Ip& peer) {
+    entry_ = table.Add(peer, Closer());
+    if (entry_ != nullptr) Deliver();
+  }
+
+ private:
+  using Completion = std::function<void(error_code, size_t)>;
+
+  std::function<void()> Closer() {
+    return [weak = weak_from_this()] {
+      error_code ignored;
+      if (const auto self = weak.lock()) self->socket_.close(ignored);
+    };
+  }
 
   void Deliver() {
+    entry_->BeginCall();
     dialogue_->OnBytes(std::exchange(heard_, {}), [self = shared_from_this()](Dialogue::Turn turn) {
       asio::post(self->context_,
                  [self, turn = std::move(turn)]() mutable { self->Take(std::move(turn)); });
     });
   }
-
- private:
-  using Completion = std::function<void(error_code, size_t)>;
 
   // A talk that has nothing pending goes, and closes its socket.
   Completion Then(void (Talk::*step)()) {
@@ -61,9 +65,13 @@ class Talk : public std::enable_shared_from_this<Talk> {
 
   void Take(Dialogue::Turn turn) {
     turn_ = std::move(turn);
-    timer_.expires_after(turn_.hear > 0 ? Duration(kTurnLimit) : kLastWordsLimit);
-    timer_.async_wait([weak = weak_from_this()](error_code error) {
-      if (const auto self = weak.lock(); self != nullptr && !error) self->socket_.close(error);
+    entry_->EndCall();
+    const bool is_authenticated = dialogue_->IsAuthenticated();
+    if (is_authenticated) entry_->Authenticate();
+    const Duration limit = is_authenticated ? Duration(kTurnLimit) : opening_due_ - SteadyNow();
+    timer_.expires_after(turn_.hear > 0 ? limit : kLastWordsLimit);
+    timer_.async_wait([close = Closer()](error_code error) {
+      if (!error) close();
     });
     if (turn_.say.empty()) return Listen();
     asio::async_write(socket_, asio::buffer(turn_.say), Then(&Talk::Listen));
@@ -91,22 +99,17 @@ class Talk : public std::enable_shared_from_this<Talk> {
   tcp::socket socket_;
   asio::steady_timer timer_{context_};
   std::unique_ptr<Dialogue> dialogue_;
-  Count talks_;
+  const SteadyTime opening_due_ = SteadyNow() + kOpeningLimit;
+  std::shared_ptr<ConnectionTable::Entry> entry_;
   Dialogue::Turn turn_;
   std::string heard_;
 };
-
-Ip IpOf(const asio::ip::address& address) {
-  return {
-      (address.is_v6() ? address.to_v6() : make_address_v6(asio::ip::v4_mapped, address.to_v4()))
-          .to_bytes()};
-}
 
 class Acceptor final : public TcpServer {
  public:
   // Throws if it cannot listen.
   Acceptor(const Address& address, size_t most_connections, Open open)
-      : most_connections_(most_connections), open_(std::move(open)) {
+      : table_(most_connections), open_(std::move(open)) {
     const auto found = tcp::resolver(context_).resolve(address.host, std::to_string(address.port));
     acceptor_ = tcp::acceptor(context_, found.begin()->endpoint());
     Accept();
@@ -125,18 +128,17 @@ class Acceptor final : public TcpServer {
  private:
   void Accept() {
     acceptor_.async_accept(peer_, [this](error_code error, tcp::socket socket) {
-      if (!error && *talks_ < most_connections_) {
-        std::make_shared<Talk>(context_, std::move(socket), open_(IpOf(peer_.address())), talks_)
-            ->Deliver();
+      if (!error) {
+        const Ip peer = Ip::Of(*peer_.data());
+        std::make_shared<Talk>(context_, std::move(socket), open_(peer))->Start(table_, peer);
+        return Accept();
       }
-      if (!error) return Accept();
       pause_.expires_after(kAcceptPause);
       pause_.async_wait([this](error_code /*error*/) { Accept(); });
     });
   }
 
-  size_t most_connections_;
-  Count talks_ = std::make_shared<std::atomic<size_t>>(0);
+  ConnectionTable table_;
   Open open_;
   asio::io_context context_{1};
   tcp::acceptor acceptor_{context_};

@@ -23,6 +23,8 @@ class Dialogue {
 
   // First with no bytes. It must not block.
   virtual void OnBytes(std::string bytes, Next next) = 0;
+  // Whether the peer has said who it is, and been accepted. It has little time for that.
+  virtual bool IsAuthenticated() const = 0;
 };
 
 // Serves dialogues on one thread until it is destroyed. A connection closes if one turn takes
@@ -31,7 +33,7 @@ class TcpServer {
  public:
   using Open = std::function<std::unique_ptr<Dialogue>(const Ip& peer)>;
 
-  // kAlreadyExists if the port is busy. Connections beyond the most are closed at once.
+  // kAlreadyExists if the port is busy. For `most_connections`, see ConnectionTable.
   static Result<std::unique_ptr<TcpServer>> Start(const Address& address, size_t most_connections,
                                                   Open open);
 

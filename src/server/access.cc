@@ -39,13 +39,17 @@ Status CheckUsable(const stored::Token* token) {
                FormatRfc3339(FromMicros(expiry)));
 }
 
-Caller UserCalled(std::string name, std::vector<std::string> groups, const Grants& grants) {
+Caller UserCalled(std::string name, std::vector<std::string> groups) {
   Caller caller{std::move(name), std::move(groups)};
   caller.groups.emplace_back(kEveryone);
   caller.Give(Right::kUse);
-  grants.Apply("user:" + caller.user, caller);
-  for (const std::string& group : caller.groups) grants.Apply("group:" + group, caller);
   return caller;
+}
+
+std::vector<std::string> SubjectsOf(const Caller& caller, std::vector<std::string> subjects = {}) {
+  subjects.push_back("user:" + caller.user);
+  for (const std::string& group : caller.groups) subjects.push_back("group:" + group);
+  return subjects;
 }
 
 // Of any executor, if that is empty.
@@ -61,7 +65,7 @@ Access::Access(Path own_token, bool open_to_all, std::string agent_token)
     : own_token_(std::move(own_token)),
       open_to_all_(open_to_all),
       agent_token_(std::move(agent_token)),
-      administrator_(UserCalled(UserName(), {}, {})) {
+      administrator_(UserCalled(UserName(), {})) {
   administrator_.Give(Right::kAdminister);
 }
 
@@ -127,23 +131,39 @@ std::string Access::Mint(stored::Token& token) {
   return fmt::format("{}{}_{}", kTokenPrefix, token.facts().id(), secret);
 }
 
-Result<Caller> Access::Admit(std::string_view authorization, Right needs) {
+Result<Caller> Access::Admit(std::string_view authorization, Right needs, SteadyTime arrival) {
   if (needs == Right::kNone) return Caller();
-  ASSIGN_OR_RETURN(Known known, Authenticate(authorization));
-  Caller& caller = known.caller;
-  RETURN_IF_ERROR(CheckRight(caller, needs));
+  ASSIGN_OR_RETURN(Known known, Authenticate(authorization, arrival));
+  Caller caller = known.caller;
+  ASSIGN_OR_RETURN(caller.rights, Authorize(known, needs));
   const bool is_limited = caller.Has(Right::kUse) && !caller.Has(Right::kAdminister);
+  Turnstile::Recheck recheck;
+  if (known.check != nullptr) {
+    recheck = [this, known = std::move(known), needs]() -> Result<Rights> {
+      RETURN_IF_ERROR(known.check());
+      return Authorize(known, needs);
+    };
+  }
   ASSIGN_OR_RETURN(caller.ticket,
-                   turnstile_.Admit(is_limited ? caller.user : "", std::move(known.check)));
-  return std::move(caller);
+                   turnstile_.Admit(is_limited ? caller.user : "", std::move(recheck)));
+  return caller;
+}
+
+Result<Rights> Access::Authorize(const Known& known, Right needs) {
+  Caller caller{
+      .user = known.caller.user, .rights = known.caller.rights, .executor = known.caller.executor};
+  const std::shared_ptr<const Rules> current = rules();
+  for (const std::string& subject : known.subjects) current->grants.Apply(subject, caller);
+  RETURN_IF_ERROR(CheckRight(caller, needs));
+  return caller.rights;
 }
 
 Result<Caller> Access::AdmitHttp(const HttpRequest& request, Right needs) {
   RETURN_IF_ERROR(CheckOrigin(request));
-  return Admit(request.Header("authorization"), needs);
+  return Admit(request.Header("authorization"), needs, request.arrival);
 }
 
-Result<Access::Known> Access::Authenticate(std::string_view authorization) {
+Result<Access::Known> Access::Authenticate(std::string_view authorization, SteadyTime arrival) {
   if (open_to_all_) return Known{administrator_};
   const std::string token = TokenIn(authorization);
   if (IsAdministrators(token)) {
@@ -155,9 +175,9 @@ Result<Access::Known> Access::Authenticate(std::string_view authorization) {
                  }};
   }
   if (!agent_token_.empty() && SecretsEqual(token, agent_token_)) return Known{AgentOf("")};
-  if (token.starts_with(kTokenPrefix)) return AuthenticateStored(token, rules()->grants);
+  if (token.starts_with(kTokenPrefix)) return AuthenticateStored(token);
   if (oidc_ != nullptr && token.find('.') != std::string::npos)
-    return AuthenticateOidc(token, rules()->grants);
+    return AuthenticateOidc(token, arrival);
   return Error(
       Code::kUnauthenticated,
       "{}; set BERTH_TOKEN, or another client's password, to one from 'berth token create', or "
@@ -165,7 +185,7 @@ Result<Access::Known> Access::Authenticate(std::string_view authorization) {
       authorization.empty() ? "the server needs a token" : "the token is not valid");
 }
 
-Result<Access::Known> Access::AuthenticateStored(std::string_view token, const Grants& grants) {
+Result<Access::Known> Access::AuthenticateStored(std::string_view token) {
   const auto [id, secret] =
       SplitOnce(SplitOnce(token.substr(kTokenPrefix.size()), '.').before, '_');
   std::shared_ptr<const stored::Token> found = FindToken(std::string(id));
@@ -175,21 +195,26 @@ Result<Access::Known> Access::AuthenticateStored(std::string_view token, const G
   const v1::Token& facts = found->facts();
   const auto check = [this, id = facts.id()] { return CheckUsable(FindToken(id).get()); };
   if (facts.user().empty()) return Known{AgentOf(facts.executor()), check};
-  Known known{UserCalled(facts.user(), {facts.groups().begin(), facts.groups().end()}, grants),
-              check};
+  Known known{UserCalled(facts.user(), {facts.groups().begin(), facts.groups().end()}), check};
+  known.subjects = SubjectsOf(known.caller);
   if (facts.administrator()) known.caller.Give(Right::kAdminister);
   return known;
 }
 
-Result<Access::Known> Access::AuthenticateOidc(std::string_view token, const Grants& grants) {
-  ASSIGN_OR_RETURN(Oidc::Identity identity, oidc_->Verify(token));
+Result<Access::Known> Access::AuthenticateOidc(std::string_view token, SteadyTime arrival) {
+  ASSIGN_OR_RETURN(Oidc::Identity identity, oidc_->Verify(token, arrival));
   // Some issuers let people choose their names, and a job runs under its owner's.
   if (identity.user == "root" || identity.user == administrator_.user)
     return Error(Code::kUnauthenticated, "the OIDC token is refused: no issuer can vouch for {}",
                  identity.user);
-  Caller caller = UserCalled(std::move(identity.user), std::move(identity.groups), grants);
-  for (const std::string& subject : identity.subjects) grants.Apply(subject, caller);
-  return Known{std::move(caller)};
+  Known known{UserCalled(std::move(identity.user), std::move(identity.groups)),
+              [end = identity.end_seconds] {
+                if (Seconds(WallNow().time_since_epoch()) < end) return Ok();
+                return Error(Code::kUnauthenticated,
+                             "the OIDC token has expired; call again with a new one");
+              }};
+  known.subjects = SubjectsOf(known.caller, std::move(identity.subjects));
+  return known;
 }
 
 Status Access::CheckOrigin(const HttpRequest& request) const {

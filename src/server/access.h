@@ -38,8 +38,9 @@ class Access {
   // Those that have been committed.
   void SetTokens(Tokens tokens);
 
-  // A token comes as Bearer, or as the password of Basic with any name.
-  Result<Caller> Admit(std::string_view authorization, Right needs);
+  // A token comes as Bearer, or as the password of Basic with any name. kUndecided while an
+  // OIDC issuer is asked for its keys.
+  Result<Caller> Admit(std::string_view authorization, Right needs, SteadyTime arrival);
   // Also refuses what a web page of another site could have sent.
   Result<Caller> AdmitHttp(const HttpRequest& request, Right needs);
 
@@ -54,14 +55,17 @@ class Access {
     Grants grants;
   };
   struct Known {
-    Caller caller;
-    std::function<Status()> check;  // Whether the token is still good. May be null.
+    Caller caller;                      // With only the rights that the token itself gives.
+    std::function<Status()> check;      // Whether the token is still good. May be null.
+    std::vector<std::string> subjects;  // By which grants give it more.
   };
 
   Access(Path own_token, bool open_to_all, std::string agent_token);
-  Result<Known> Authenticate(std::string_view authorization);
-  Result<Known> AuthenticateStored(std::string_view token, const Grants& grants);
-  Result<Known> AuthenticateOidc(std::string_view token, const Grants& grants);
+  Result<Known> Authenticate(std::string_view authorization, SteadyTime arrival);
+  Result<Known> AuthenticateStored(std::string_view token);
+  Result<Known> AuthenticateOidc(std::string_view token, SteadyTime arrival);
+  // All that the caller has now, which must include `needs`.
+  Result<Rights> Authorize(const Known& known, Right needs);
   std::shared_ptr<const Rules> rules();
   bool IsAdministrators(std::string_view token);
   std::shared_ptr<const stored::Token> FindToken(const std::string& id);

@@ -152,8 +152,8 @@ Result<boost::json::object> KeySet::Verify(std::string_view token) const {
                    FromBase64Url(parts[2])))
       return ParseJsonObject(FromBase64Url(parts[1]));
   }
-  if (is_known) return Invalid("its signature is wrong");
-  return Error(Code::kNotFound, "the issuer has no key {}; if that is new, try again", Quoted(id));
+  if (is_known) return Error(Code::kNotFound, "its signature is wrong");
+  return Error(Code::kNotFound, "the issuer has no key {}", Quoted(id));
 }
 
 }  // namespace berth

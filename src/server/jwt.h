@@ -23,7 +23,7 @@ class KeySet {
   // Passes over the keys that it cannot use, but needs one.
   static Result<KeySet> Parse(std::string_view json);
 
-  // Its claims, none of which has been looked at. kNotFound if no key has the id that it names.
+  // Its claims, none of which has been looked at. kNotFound if none of the keys has signed it.
   Result<boost::json::object> Verify(std::string_view token) const;
 
  private:

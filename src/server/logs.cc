@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "base/system.h"
 #include "model/agent_protocol.h"
+#include "server/lasting_calls.h"
 #include "server/queries.h"
 #include "views/selector.h"
 
@@ -189,6 +190,7 @@ OpenedSource<v1::LogsResponse> OpenLogs(Server& server, const Caller& caller,
                  found.job.submission->name);
   }
   RETURN_IF_ERROR(found.ExpectOne());
+  RequireWatch(server, caller, {found.job});
   return std::make_unique<LogSource>(server, request, found.job, wake);
 }
 

@@ -4,10 +4,12 @@
 
 #include "base/files.h"
 #include "base/logging.h"
+#include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "core/tokens.h"
 #include "net/address.h"
+#include "net/caller.h"
 #include "server/jwt.h"
 
 namespace berth {
@@ -19,7 +21,8 @@ constexpr Duration kKeysLast = std::chrono::minutes(10);
 constexpr Duration kBetweenFetches = std::chrono::seconds(2);
 constexpr Duration kIssuerPatience = std::chrono::seconds(10);
 constexpr double kClockSkewSeconds = 60;
-constexpr size_t kLongestJwt = 32 * kKiB;
+// The limits on headers in HTTP and gRPC must leave room for it.
+constexpr size_t kLongestJwt = 60 * kKiB;
 
 // A claim is one text, or a list of them.
 std::vector<std::string> TextsOf(const boost::json::value* claim) {
@@ -60,6 +63,8 @@ Result<Oidc::Identity> ReadClaims(const boost::json::object& claims, const OidcS
 
   Oidc::Identity identity{TextIn(claims, settings.user_claim),
                           TextsOf(FindClaim(claims, settings.groups_claim))};
+  // The allowance for clocks is only for a token that needs it to be admitted.
+  identity.end_seconds = *expiry + (now < *expiry ? 0 : kClockSkewSeconds);
   RETURN_IF_ERROR(Within("claim " + Quoted(settings.user_claim), ValidateUser(identity.user)));
   if (const auto* verified = claims.if_contains("email_verified");
       settings.user_claim == "email" && verified != nullptr &&
@@ -108,17 +113,28 @@ Oidc::~Oidc() {
   client_->Wake();
 }
 
-Result<Oidc::Identity> Oidc::Verify(std::string_view token) {
+Result<Oidc::Identity> Oidc::Verify(std::string_view token, SteadyTime arrival) {
+  if (token.size() > kLongestJwt) {
+    return Error(Code::kUnauthenticated,
+                 "the OIDC token is refused: it is longer than berth's limit of {}; have the "
+                 "issuer put fewer groups or claims into it",
+                 FormatBytes(kLongestJwt));
+  }
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const KeySet> keys = keys_;
+  const bool may_be_stale = asked_at_ < arrival;
   lock.unlock();
+
+  const Result<boost::json::object> claims =
+      keys != nullptr ? keys->Verify(token) : Error(Code::kNotFound, "there are no keys");
+  if (claims.status().code() == Code::kNotFound && may_be_stale &&
+      SteadyNow() - arrival < kIssuerPatience) {
+    refresher_.Wake();
+    return Error(kUndecided, "the keys of {} are being fetched", settings_.issuer);
+  }
   if (keys == nullptr)
     return Error(Code::kUnavailable, "the server does not have the keys of {} yet; see its log",
                  settings_.issuer);
-
-  const Result<boost::json::object> claims =
-      token.size() <= kLongestJwt ? keys->Verify(token) : Invalid("it is too long");
-  if (claims.status().code() == Code::kNotFound) refresher_.Wake();
   Result<Identity> identity = claims.ok() ? ReadClaims(*claims, settings_) : claims.status();
   if (identity.ok()) return identity;
   return Error(Code::kUnauthenticated, "the OIDC token is refused: {}",
@@ -126,11 +142,13 @@ Result<Oidc::Identity> Oidc::Verify(std::string_view token) {
 }
 
 Duration Oidc::Refresh() {
-  if (const SteadyTime now = SteadyNow(); fetched_at_ && now < *fetched_at_ + kBetweenFetches)
+  const SteadyTime now = SteadyNow();
+  if (fetched_at_ && now < *fetched_at_ + kBetweenFetches)
     return *fetched_at_ + kBetweenFetches - now;
   Result<KeySet> keys = FetchKeys();
   fetched_at_ = SteadyNow();
   const std::lock_guard lock(mutex_);
+  asked_at_ = now;
   if (std::exchange(fault_, keys.status()) != fault_ && !keys.ok() && !stopping_)
     LogWarning("cannot get the keys of {}: {}", settings_.issuer, MessageOf(fault_));
   if (!keys.ok()) return kBetweenFetches;

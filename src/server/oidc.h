@@ -32,13 +32,15 @@ class Oidc {
     std::string user;
     std::vector<std::string> groups;
     std::vector<std::string> subjects;  // Its scopes and claims, as Grants has them.
+    double end_seconds = 0;             // When calls that were admitted with it end, from 1970.
   };
 
   static Result<std::unique_ptr<Oidc>> Start(const OidcSettings& settings);
   ~Oidc();
 
-  // Never blocks. kUnavailable until there are keys, and otherwise kUnauthenticated with the cause.
-  Result<Identity> Verify(std::string_view token);
+  // Never blocks. If no known key has signed it, kUndecided until the keys have been fetched after
+  // `arrival`. kUnavailable while there are none, and otherwise kUnauthenticated with the cause.
+  Result<Identity> Verify(std::string_view token, SteadyTime arrival);
 
  private:
   Oidc(OidcSettings settings, std::string authority, std::unique_ptr<HttpClient> client);
@@ -54,6 +56,7 @@ class Oidc {
 
   std::mutex mutex_;
   std::shared_ptr<const KeySet> keys_;
+  SteadyTime asked_at_;  // When the last fetch that has ended began.
   Status fault_;
   Background refresher_{"berth-oidc", [this] { return Refresh(); }};
 };

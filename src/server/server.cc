@@ -61,7 +61,8 @@ Server::Server(Premises& premises, Recovered recovered, OnFault on_fault)
       start_time_(WallNow()),
       log_(std::move(recovered.log)),
       views_(std::move(recovered.views)),
-      feed_(*log_, std::make_shared<const View>(View{recovered.model.state()})),
+      shared_feed_(std::make_shared<Feed>(
+          *log_, std::make_shared<const View>(View{recovered.model.state()}))),
       connections_(WelcomeOf(*log_), [this] { return CheckLeads().ok(); }),
       engine_({.log = *log_,
                .feed = feed_,
@@ -114,9 +115,10 @@ Status Server::Listen(Services services) {
     audit_.insert(Audit("grpc", path, method.needs));
   describers_ = std::move(services.describers);
 
-  const auto admit = [this](std::string_view authorization, Right needs) -> Result<Caller> {
+  const auto admit = [this](std::string_view authorization, Right needs,
+                            SteadyTime arrival) -> Result<Caller> {
     RETURN_IF_ERROR(CheckLeads());
-    return premises_.access().Admit(authorization, needs);
+    return premises_.access().Admit(authorization, needs, arrival);
   };
   ASSIGN_OR_RETURN(
       grpc_, premises_.listeners().OpenGrpc({.methods = std::move(services.methods),

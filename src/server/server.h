@@ -55,6 +55,10 @@ class Server {
   const Policy& policy() const { return premises_.policy(); }
   Engine& engine() { return engine_; }
   Feed& feed() { return feed_; }
+  // What gives the latest view, also once the server is gone.
+  std::function<std::shared_ptr<const View>()> LatestView() const {
+    return [feed = shared_feed_] { return feed->view(); };
+  }
   Connections& connections() { return connections_; }
   const Views& views() const { return *views_; }
   Time start_time() const { return start_time_; }
@@ -69,7 +73,8 @@ class Server {
   Time start_time_;
   std::unique_ptr<Log> log_;
   std::unique_ptr<Views> views_;
-  Feed feed_;
+  std::shared_ptr<Feed> shared_feed_;
+  Feed& feed_ = *shared_feed_;
   Connections connections_;
   Engine engine_;
   std::unique_ptr<PulsarExport> export_;

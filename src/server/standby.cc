@@ -53,13 +53,14 @@ Status Standby::Refusal() const {
 Status Standby::Listen() {
   Access& access = premises_.access();
   // A method that is not here needs kUse.
-  ASSIGN_OR_RETURN(grpc_,
-                   premises_.listeners().OpenGrpc(
-                       {.methods = ProcessMethods(premises_, [this] { return runs_.load(); }),
-                        .admit = [this, &access](std::string_view authorization, Right needs) {
-                          return needs == Right::kAdminister ? access.Admit(authorization, needs)
-                                                             : Refusal();
-                        }}));
+  ASSIGN_OR_RETURN(
+      grpc_, premises_.listeners().OpenGrpc(
+                 {.methods = ProcessMethods(premises_, [this] { return runs_.load(); }),
+                  .admit = [this, &access](std::string_view authorization, Right needs,
+                                           SteadyTime arrival) {
+                    return needs == Right::kAdminister ? access.Admit(authorization, needs, arrival)
+                                                       : Refusal();
+                  }}));
 
   Routes routes = {PlainRoute("/health", Right::kNone, [] { return HttpResponse{204}; }),
                    PlainRoute("/ready", Right::kNone,

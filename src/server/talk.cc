@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "model/agent_protocol.h"
 #include "model/names.h"
+#include "server/lasting_calls.h"
 #include "server/permissions.h"
 #include "views/selector.h"
 
@@ -87,6 +88,9 @@ OpenedSource<v1::TalkResponse> OpenTalk(Server& server, const Caller& caller,
   RETURN_IF_ERROR(CheckOwns(caller, found.job, "enter it"));
   RETURN_IF_ERROR(found.ExpectOne());
   const Job& job = found.job;
+  Require(server, caller, [job](const State& /*state*/, const Caller& now) {
+    return CheckOwns(now, job, "enter it");
+  });
   const v1::Run* run = job.LiveRun();
   if (run == nullptr || (request.run() != 0 && request.run() != run->number())) {
     v1::TalkResponse response;

@@ -6,8 +6,34 @@ namespace berth {
 
 class Turnstile::Pass final : public Ticket {
  public:
-  Pass(Turnstile& turnstile, Account* account, std::function<Status()> check)
-      : turnstile_(turnstile), account_(account), check_(std::move(check)) {}
+  // What a call must go on meeting. The checker may still use it when the call is over.
+  class Terms {
+   public:
+    explicit Terms(Recheck recheck) : recheck_(std::move(recheck)) {}
+
+    void Add(std::function<Status(const Rights&)> condition) {
+      const std::lock_guard lock(mutex_);
+      conditions_.push_back(std::move(condition));
+    }
+
+    Status Check() {
+      if (recheck_ == nullptr) return Ok();
+      ASSIGN_OR_RETURN(const Rights rights, recheck_());
+      const std::lock_guard lock(mutex_);
+      for (const auto& condition : conditions_) RETURN_IF_ERROR(condition(rights));
+      return Ok();
+    }
+
+   private:
+    const Recheck recheck_;
+    std::mutex mutex_;
+    std::vector<std::function<Status(const Rights&)>> conditions_;
+  };
+
+  Pass(Turnstile& turnstile, Account* account, Recheck recheck)
+      : turnstile_(turnstile),
+        account_(account),
+        terms_(std::make_shared<Terms>(std::move(recheck))) {}
 
   ~Pass() override {
     const std::lock_guard lock(turnstile_.mutex_);
@@ -15,10 +41,16 @@ class Turnstile::Pass final : public Ticket {
     turnstile_.lasting_.erase(this);
   }
 
+  void Require(std::function<Status(const Rights&)> condition) override {
+    terms_->Add(std::move(condition));
+  }
+
+  Status Check() const override { return terms_->Check(); }
+
   void OnLapse(std::function<void(const Status&)> end) override {
     const std::lock_guard lock(turnstile_.mutex_);
     end_ = std::move(end);
-    if (check_ != nullptr) turnstile_.lasting_.insert(this);
+    turnstile_.lasting_.insert(this);
   }
 
  private:
@@ -26,7 +58,7 @@ class Turnstile::Pass final : public Ticket {
 
   Turnstile& turnstile_;
   Account* account_;
-  std::function<Status()> check_;
+  std::shared_ptr<Terms> terms_;
   std::function<void(const Status&)> end_;
 };
 
@@ -41,9 +73,8 @@ void Turnstile::Settle(Account& account, SteadyTime now) const {
   account.spent = std::clamp(account.spent - earned, 0.0, rate);
 }
 
-Result<std::shared_ptr<Ticket>> Turnstile::Admit(const std::string& user,
-                                                 std::function<Status()> check) {
-  if (user.empty()) return std::make_shared<Pass>(*this, nullptr, std::move(check));
+Result<std::shared_ptr<Ticket>> Turnstile::Admit(const std::string& user, Recheck recheck) {
+  if (user.empty()) return std::make_shared<Pass>(*this, nullptr, std::move(recheck));
   const std::lock_guard lock(mutex_);
   Account& account = accounts_[user];
   Settle(account, SteadyNow());
@@ -58,22 +89,22 @@ Result<std::shared_ptr<Ticket>> Turnstile::Admit(const std::string& user,
   }
   ++account.spent;
   ++account.open_calls;
-  return std::make_shared<Pass>(*this, &account, std::move(check));
+  return std::make_shared<Pass>(*this, &account, std::move(recheck));
 }
 
 Duration Turnstile::Check() {
-  std::vector<std::pair<std::function<Status()>, std::function<void(const Status&)>>> calls;
+  std::vector<std::pair<std::shared_ptr<Pass::Terms>, std::function<void(const Status&)>>> calls;
   {
     const std::lock_guard lock(mutex_);
-    for (const Pass* pass : lasting_) calls.emplace_back(pass->check_, pass->end_);
+    for (const Pass* pass : lasting_) calls.emplace_back(pass->terms_, pass->end_);
     for (auto& [user, account] : accounts_) Settle(account, SteadyNow());
     std::erase_if(accounts_, [](const auto& entry) {
       return entry.second.open_calls == 0 && entry.second.spent == 0;
     });
   }
   // Without the lock, which a call takes under its own.
-  for (const auto& [check, end] : calls) {
-    if (const Status status = check(); !status.ok()) end(status);
+  for (const auto& [terms, end] : calls) {
+    if (const Status status = terms->Check(); !status.ok()) end(status);
   }
   return std::chrono::seconds(1);
 }

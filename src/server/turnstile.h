@@ -9,7 +9,7 @@
 
 namespace berth {
 
-// Counts each user's calls, and ends the lasting ones whose token has lapsed. It must outlive its
+// Counts each user's calls, and ends the lasting ones that have lapsed. It must outlive its
 // tickets. Thread-safe.
 class Turnstile {
  public:
@@ -20,9 +20,12 @@ class Turnstile {
 
   void SetLimits(Limits limits);
 
-  // kResourceExhausted if `user` is at a limit; an empty one has none. `check` says whether the
-  // token is still good, and may be null.
-  Result<std::shared_ptr<Ticket>> Admit(const std::string& user, std::function<Status()> check);
+  // Gives the caller's rights as they are now, or why they would no longer be admitted.
+  using Recheck = std::function<Result<Rights>()>;
+
+  // kResourceExhausted if `user` is at a limit; an empty one has none. Without `recheck`, the
+  // ticket never lapses.
+  Result<std::shared_ptr<Ticket>> Admit(const std::string& user, Recheck recheck);
   // Otherwise that is done once a second.
   void CheckSoon() { checker_.Wake(); }
 

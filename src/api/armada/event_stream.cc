@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "model/queue_rules.h"
+#include "server/lasting_calls.h"
 #include "views/follower.h"
 
 namespace berth::armada {
@@ -195,9 +196,17 @@ OpenedSource<api::EventStreamMessage> Open(Server& server,
     RETURN_IF_ERROR(ReachesAll(view->state, caller, Verb::kWatch, request.queue()).status());
   ASSIGN_OR_RETURN(EventSource::Bounds bounds, BoundsOf(request, cut, view->state.sequence));
   if (!has_queue) bounds.queue_due = SteadyNow() + kPatienceWithQueue;
-  ASSIGN_OR_RETURN(Selector selector, Selector::Resolve(SelectJobSet(request.queue(), request.id()),
-                                                        ViewerOf(view->state, caller), view->state,
-                                                        server.views().history()));
+  const v1::Selection selection = SelectJobSet(request.queue(), request.id());
+  RETURN_IF_ERROR(RequireWatch(server, caller, selection, view->state));
+  Require(server, caller,
+          [queue = request.queue(), sees_values = caller.Has(Right::kAdminister)](
+              const State& state, const Caller& now) {
+            if (sees_values) return CheckRight(now, Right::kAdminister);
+            if (state.queues.Find(queue) == nullptr) return Ok();
+            return ReachesAll(state, now, Verb::kWatch, queue).status();
+          });
+  ASSIGN_OR_RETURN(Selector selector, Selector::Resolve(selection, ViewerOf(view->state, caller),
+                                                        view->state, server.views().history()));
   return std::make_unique<EventSource>(
       server, caller, std::move(selector), bounds, wake,
       [subscriptions, user = caller.user](int change) { subscriptions->Count(user, change); });

@@ -8,6 +8,7 @@
 #include "api/mesos/overview.h"
 #include "base/system.h"
 #include "net/json_dialects.h"
+#include "server/lasting_calls.h"
 #include "server/permissions.h"
 #include "server/service.h"
 
@@ -42,6 +43,7 @@ class Door {
                                   : AcceptedEncoding(request.http))
       stream = std::make_shared<Stream>(exchange, *encoding);
     const std::shared_ptr<Ticket> ticket = request.caller.ticket;
+    if (stream != nullptr) EndOnLapse(request.caller, stream);
     if (request.http.body.size() <= kSmallBytes) {
       Enter(request, exchange, stream);
     } else {
@@ -51,11 +53,6 @@ class Door {
       });
     }
     if (stream == nullptr) return {};
-    if (ticket != nullptr) {
-      ticket->OnLapse([weak = std::weak_ptr(stream)](const Status& /*cause*/) {
-        if (const auto open = weak.lock()) open->Abort();
-      });
-    }
     return {[stream, ticket] { stream->OnWritten(); },
             [door = *this, stream] {
               stream->OnOver();
@@ -96,6 +93,16 @@ class Door {
   Master& MasterOf(Core& core) const {
     core.front_ends().CatchUp();
     return **master_;
+  }
+
+  void EndOnLapse(const Caller& caller, const std::weak_ptr<Stream>& stream) const {
+    Require(server_, caller, [stream](const State& state, const Caller& now) {
+      const auto open = stream.lock();
+      return open != nullptr ? CheckVerbs(state, now, Verb::kSubmit, open->queues()) : Ok();
+    });
+    caller.ticket->OnLapse([stream](const Status& /*cause*/) {
+      if (const auto open = stream.lock()) open->Lapse();
+    });
   }
 
   void Enter(const RoutedRequest& request, const Exchange& exchange,

@@ -137,7 +137,12 @@ void Master::SetInfo(Framework& framework, wire::FrameworkInfo info) {
 }
 
 void Master::SetRoles(Framework& framework, const Call::Subscribe& subscribe) {
-  offers_.SetRoles(framework, RolesOf(framework.info),
+  const std::vector<std::string> roles = RolesOf(framework.info);
+  std::vector<std::string> queues;
+  queues.reserve(roles.size());
+  for (const std::string& role : roles) queues.emplace_back(QueueOf(role));
+  framework.stream->SetQueues(std::move(queues));
+  offers_.SetRoles(framework, roles,
                    {subscribe.suppressed_roles().begin(), subscribe.suppressed_roles().end()});
 }
 
@@ -164,7 +169,8 @@ void Master::OnStreamOver(const Stream& stream) {
   if (found == by_stream_.end()) return;
   Framework& framework = *found->second;
   Disconnect(framework);
-  AwaitReturn(framework, {});
+  // It did not choose to go, and needs time to get a new token before its tasks are killed.
+  AwaitReturn(framework, stream.has_lapsed() ? context_.settings.recovery_grace : Duration());
 }
 
 void Master::Disconnect(Framework& framework) {

@@ -46,6 +46,21 @@ void Stream::Abort() {
   exchange_->Abort();
 }
 
+void Stream::Lapse() {
+  has_lapsed_ = true;
+  Abort();
+}
+
+void Stream::SetQueues(std::vector<std::string> queues) {
+  const std::lock_guard lock(mutex_);
+  queues_ = std::move(queues);
+}
+
+std::vector<std::string> Stream::queues() {
+  const std::lock_guard lock(mutex_);
+  return queues_;
+}
+
 void Stream::Send(std::string records, bool is_last) {
   const std::lock_guard lock(mutex_);
   if (is_over_) return;

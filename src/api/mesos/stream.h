@@ -29,6 +29,13 @@ class Stream {
   bool Promise(size_t bytes);
   void Send(std::string records, bool is_last);
   void Abort();
+  // Ends it because its token or a permission has ended.
+  void Lapse();
+  bool has_lapsed() const { return has_lapsed_; }
+
+  // Those of its framework's roles, in which its user must be allowed to submit.
+  void SetQueues(std::vector<std::string> queues);
+  std::vector<std::string> queues();
 
   void OnWritten();
   void OnOver() { is_over_ = true; }
@@ -40,9 +47,11 @@ class Stream {
   const Encoding encoding_;
   const std::string id_;
   std::atomic<bool> is_over_ = false;
+  std::atomic<bool> has_lapsed_ = false;
   std::atomic<size_t> unsent_ = 0;
 
   std::mutex mutex_;
+  std::vector<std::string> queues_;
   std::string waiting_;
   std::optional<size_t> writing_;  // So many bytes.
   bool begun_ = false;

@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "api/native/calls.h"
+#include "server/lasting_calls.h"
 #include "server/permissions.h"
 #include "views/follower.h"
 #include "views/job_events.h"
@@ -105,6 +106,7 @@ OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
   ASSIGN_OR_RETURN(
       Selector selector,
       Selector::Resolve(request.selection(), ViewerOf(view->state, caller), view->state, history));
+  RETURN_IF_ERROR(RequireWatch(server, caller, request.selection(), view->state));
   ASSIGN_OR_RETURN(const Cursor start, ChooseStart(request, selector, cut, view->state.sequence));
   std::optional<Tally> tally;
   if (request.until_idle()) {

@@ -1,0 +1,165 @@
+#include "net/connection_table.h"
+
+#include <sys/resource.h>
+
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "base/system.h"
+
+namespace berth {
+namespace {
+
+// A server has up to five ports, and needs descriptors for its store too.
+constexpr rlim_t kDescriptorsPerAnonymous = 8;
+
+size_t MostAnonymous() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  return files.rlim_cur / kDescriptorsPerAnonymous;
+}
+
+// In version 6 one host can have a whole network of 64 bits.
+Ip HostOf(Ip peer) {
+  if (!peer.IsV4()) std::fill(peer.bytes.begin() + 8, peer.bytes.end(), 0);
+  return peer;
+}
+
+}  // namespace
+
+// All of it, and of the members, is under `mutex`.
+struct ConnectionTable::Groups {
+  // In the order in which they make room, all else being equal.
+  enum class Activity : uint8_t { kAnonymous, kIdle, kInCall };
+  using Key = std::pair<Ip, Activity>;
+
+  bool IsFull() const { return size >= most || anonymous >= most_anonymous; }
+  // Null if none may go.
+  Member* ChooseVictim(const Ip& newcomer) const;
+
+  const size_t most;
+  const size_t most_anonymous = MostAnonymous();
+  std::mutex mutex;
+  std::map<Key, std::list<Member*>> by_key;  // The oldest first. None is empty.
+  size_t size = 0;
+  size_t anonymous = 0;
+};
+
+class ConnectionTable::Member final : public Entry {
+  using Activity = Groups::Activity;
+
+ public:
+  // Under the lock, as is Evict.
+  Member(std::shared_ptr<Groups> groups, const Ip& host, std::function<void()> close)
+      : groups_(std::move(groups)), key_(host, Activity::kAnonymous), close_(std::move(close)) {
+    Join();
+  }
+
+  ~Member() override {
+    const std::lock_guard lock(groups_->mutex);
+    if (!is_evicted_) Leave();
+  }
+
+  std::function<void()> Evict() {
+    Leave();
+    is_evicted_ = true;
+    return std::move(close_);
+  }
+
+  SteadyTime since() const { return since_; }
+
+  void Authenticate() override {
+    const std::lock_guard lock(groups_->mutex);
+    if (!std::exchange(is_authenticated_, true)) Regroup();
+  }
+
+  void BeginCall() override {
+    const std::lock_guard lock(groups_->mutex);
+    if (++calls_ == 1) Regroup();
+  }
+
+  void EndCall() override {
+    const std::lock_guard lock(groups_->mutex);
+    if (--calls_ == 0) Regroup();
+  }
+
+  bool IsOverdue(Duration anonymous, Duration authenticated) const override {
+    const std::lock_guard lock(groups_->mutex);
+    return calls_ == 0 && SteadyNow() - since_ >= (is_authenticated_ ? authenticated : anonymous);
+  }
+
+ private:
+  void Join() {
+    std::list<Member*>& group = groups_->by_key[key_];
+    place_ = group.insert(group.end(), this);
+    since_ = SteadyNow();
+    ++groups_->size;
+    if (key_.second == Activity::kAnonymous) ++groups_->anonymous;
+  }
+
+  void Leave() {
+    const auto group = groups_->by_key.find(key_);
+    group->second.erase(place_);
+    if (group->second.empty()) groups_->by_key.erase(group);
+    --groups_->size;
+    if (key_.second == Activity::kAnonymous) --groups_->anonymous;
+  }
+
+  void Regroup() {
+    if (is_evicted_) return;
+    Leave();
+    if (is_authenticated_) key_.second = calls_ > 0 ? Activity::kInCall : Activity::kIdle;
+    Join();
+  }
+
+  const std::shared_ptr<Groups> groups_;
+  Groups::Key key_;
+  std::function<void()> close_;
+  std::list<Member*>::iterator place_;
+  SteadyTime since_;
+  int64_t calls_ = 0;
+  bool is_authenticated_ = false;
+  bool is_evicted_ = false;
+};
+
+ConnectionTable::Member* ConnectionTable::Groups::ChooseVictim(const Ip& newcomer) const {
+  Member* victim = nullptr;
+  std::tuple<int64_t, Activity, SteadyTime> first;
+  for (const auto& [key, group] : by_key) {
+    const auto& [host, activity] = key;
+    if (activity != Activity::kAnonymous && size < most) continue;
+    if (activity == Activity::kInCall && (host == newcomer || 10 * group.size() <= 9 * most))
+      continue;
+    const decltype(first) rank(-std::ssize(group), activity, group.front()->since());
+    if (victim != nullptr && rank >= first) continue;
+    victim = group.front();
+    first = rank;
+  }
+  return victim;
+}
+
+ConnectionTable::ConnectionTable(size_t most) : groups_(new Groups{.most = most}) {}
+
+std::shared_ptr<ConnectionTable::Entry> ConnectionTable::Add(const Ip& peer,
+                                                             std::function<void()> close) {
+  const Ip host = HostOf(peer);
+  std::unique_lock lock(groups_->mutex);
+  std::function<void()> close_victim;
+  if (groups_->IsFull()) {
+    Member* victim = groups_->ChooseVictim(host);
+    if (victim == nullptr) return nullptr;
+    close_victim = victim->Evict();
+  }
+  auto entry = std::make_shared<Member>(groups_, host, std::move(close));
+  lock.unlock();
+  if (close_victim) close_victim();
+  return entry;
+}
+
+bool ConnectionTable::IsFull() const {
+  const std::lock_guard lock(groups_->mutex);
+  return groups_->IsFull();
+}
+
+}  // namespace berth
