@@ -11,9 +11,9 @@ class Wait final : public ClientCommand {
   Manual manual() const override {
     return {.usage = "wait [ID...] [flags]",
             .about =
-                "Waits until the selected jobs have ended. Exits with 0 only if there were some, "
-                "and all\n"
-                "of them succeeded. Jobs that have ended before count too.",
+                "Waits until the selected jobs have ended. Exits with 0 only if there were some,\n"
+                "and each succeeded or waited for a failure that never came. Jobs that have ended\n"
+                "before count too, and one that failed counts as its latest retry.",
             .examples = "berth wait 4812\nberth wait --set sweep && ./collect"};
   }
 
@@ -40,12 +40,21 @@ class Wait final : public ClientCommand {
       });
     }));
     const v1::JobCounts& counts = last.counts();
-    if (!PrintedAsJson(last) && !quiet_)
-      Note(Total(counts) == 0 ? "no jobs match" : DescribeCounts(counts));
-    return Total(counts) > 0 && counts.succeeded() == Total(counts) ? 0 : kFailure;
+    if (!PrintedAsJson(last) && !quiet_) Note(Describe(last));
+    return Total(counts) > 0 && counts.succeeded() + last.unneeded() == Total(counts) ? 0
+                                                                                      : kFailure;
   }
 
  private:
+  static std::string Describe(const v1::WaitResponse& response) {
+    if (Total(response.counts()) == 0) return "no jobs match";
+    v1::JobCounts needed = response.counts();
+    needed.set_cancelled(needed.cancelled() - response.unneeded());
+    if (response.unneeded() == 0) return DescribeCounts(needed);
+    return fmt::format("{}{}{} not needed", DescribeCounts(needed), Total(needed) > 0 ? ", " : "",
+                       response.unneeded());
+  }
+
   // After a lost connection, states and nodes would select other jobs than at the start.
   Status PinSelection(Client& client) {
     v1::ListJobsRequest list;

@@ -26,6 +26,11 @@ std::optional<uint32_t> FindUnmatched(const IndexRanges& array, const IndexRange
 
 }  // namespace
 
+std::optional<UnmetTarget> UnmetTarget::Of(const Job& job) {
+  if (!job.IsUnsuccessful() && !job.IsUnneeded()) return std::nullopt;
+  return UnmetTarget{job.range(), job.IsUnneeded()};
+}
+
 Linker::Linker(const State& state, const Precedents& precedents, stored::Submitted& jobs,
                std::vector<uint64_t> numbers)
     : state_(state),
@@ -140,17 +145,18 @@ Status Linker::AwaitSet(const Dependency& dependency) {
   return Ok();
 }
 
-const std::vector<JobRange>& Linker::Unsuccessful(uint64_t number) const {
-  const auto [entry, is_new] = unsuccessful_.try_emplace(number);
-  std::vector<JobRange>& ranges = entry->second;
-  if (!is_new) return ranges;
+const std::vector<UnmetTarget>& Linker::AllFailures(uint64_t number) const {
+  const auto [entry, is_new] = failures_.try_emplace(number);
+  std::vector<UnmetTarget>& failures = entry->second;
+  if (!is_new) return failures;
   if (const auto known = precedents_.jobs.find(number); known != precedents_.jobs.end())
-    ranges = known->second.unsuccessful;
+    failures = known->second.failures;
   state_.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
-    if (job.IsUnsuccessful()) ranges.push_back(job.range());
+    if (const auto failure = UnmetTarget::Of(job)) failures.push_back(*failure);
     return true;
   });
-  return ranges;
+  std::ranges::stable_sort(failures, {}, &UnmetTarget::unneeded);
+  return failures;
 }
 
 void Linker::CancelHopeless(Recorder& recorder) const {
@@ -163,32 +169,34 @@ void Linker::CancelHopeless(Recorder& recorder) const {
     for (const Dependency& dependency : shared->dependencies) {
       // Holds hears of what befalls the jobs of this command.
       if (dependency.when == v1::AFTER_ANY || dependency.number >= first_number_) continue;
-      std::vector<JobRange> failures = FailuresOf(dependency, number);
+      std::vector<UnmetTarget> failures = FailuresOf(dependency, number);
       if (dependency.when == v1::AFTER_FAILURE) {
-        if (failures.empty() && !state_.IsLive(dependency, number))
-          CancelForDependency(recorder, number, nullptr, BlameSuccess(dependency));
+        if (std::ranges::all_of(failures, &UnmetTarget::unneeded) &&
+            !state_.IsLive(dependency, number))
+          CancelForDependency(recorder, number, nullptr,
+                              BlameNoFailure(dependency, failures.empty()));
         continue;
       }
       if (dependency.ignores_past_failures && !failures.empty())
         failures =
             FailuresSince(precedents_.judged_through.value_or(UINT64_MAX), dependency, number);
       const bool is_array = dependency.number != 0 && !ArrayOfTarget(dependency.number)->empty();
-      for (const JobRange& failed : failures) {
+      for (const UnmetTarget& failure : failures) {
         const bool each = dependency.when == v1::AFTER_EACH;
-        CancelForDependency(recorder, number, each ? &failed : nullptr,
-                            BlameFailure(dependency, failed, is_array));
+        CancelForDependency(recorder, number, each ? &failure.members : nullptr,
+                            BlameFailure(dependency, failure, is_array));
         if (!each) break;
       }
     }
   }
 }
 
-std::vector<JobRange> Linker::FailuresSince(uint64_t sequence, const Dependency& dependency,
-                                            uint64_t number) const {
-  std::vector<JobRange> failures;
+std::vector<UnmetTarget> Linker::FailuresSince(uint64_t sequence, const Dependency& dependency,
+                                               uint64_t number) const {
+  std::vector<UnmetTarget> failures;
   const auto note = [&](const Job& job) {
-    if (job.IsUnsuccessful() && job.progress().settled_sequence() > sequence)
-      failures.push_back(job.range());
+    const std::optional<UnmetTarget> failure = UnmetTarget::Of(job);
+    if (failure && job.progress().settled_sequence() > sequence) failures.push_back(*failure);
     return true;
   };
   if (dependency.number != 0) {
@@ -196,29 +204,31 @@ std::vector<JobRange> Linker::FailuresSince(uint64_t sequence, const Dependency&
                        dependency.index.value_or(UINT32_MAX), note);
   } else if (sequence != UINT64_MAX) {
     state_.jobs.ForEach([&](const Job& job) {
-      if (job.id().number < number && IsInSet(job, dependency.set_key)) note(job);
+      if (job.id().number < number && !job.IsUnneeded() && IsInSet(job, dependency.set_key))
+        note(job);
     });
   }
   return failures;
 }
 
-std::vector<JobRange> Linker::FailuresOf(const Dependency& dependency, uint64_t number) const {
+std::vector<UnmetTarget> Linker::FailuresOf(const Dependency& dependency, uint64_t number) const {
   if (dependency.number == 0) {
     const AwaitedSet* set = state_.awaited_sets.Find(dependency.set_key);
     if (set == nullptr || !set->HasFailureBefore(number)) return {};
-    return {JobRange{set->first_unsuccessful}};
+    return {UnmetTarget{JobRange{set->first_unsuccessful}}};
   }
-  const std::vector<JobRange>& all = Unsuccessful(dependency.number);
-  if (dependency.when == v1::AFTER_EACH || all.empty()) return all;
-  if (!dependency.index) return {JobRange::Of(all[0].first())};
-  const JobId member{dependency.number, *dependency.index};
-  if (std::ranges::none_of(all, [&](const JobRange& range) { return range.Contains(member); }))
-    return {};
-  return {JobRange::Of(member)};
+  const std::vector<UnmetTarget>& all = AllFailures(dependency.number);
+  if (dependency.when == v1::AFTER_EACH) return all;
+  for (const UnmetTarget& failure : all) {
+    const JobId member{dependency.number, dependency.index.value_or(failure.members.index)};
+    if (failure.members.Contains(member))
+      return {UnmetTarget{JobRange::Of(member), failure.unneeded}};
+  }
+  return {};
 }
 
 void CancelForDependency(Recorder& recorder, uint64_t number, const JobRange* members,
-                         const std::string& cause) {
+                         const Blame& blame) {
   const State& state = recorder.state();
   if (!state.IsLive(number)) return;
   std::vector<Job> jobs;
@@ -232,31 +242,39 @@ void CancelForDependency(Recorder& recorder, uint64_t number, const JobRange* me
     jobs.clear();
     state.ForEachMember(gang, [&](const Job& job) { jobs.push_back(job); });
   }
-  const std::string reason = "its dependency can no longer be met: " + cause;
+  const std::string reason = "its dependency can no longer be met: " + blame.cause;
+  const auto cancel = [&](const Job& job) {
+    blame.unneeded ? CancelUnneeded(recorder, job, reason) : CancelJob(recorder, job, "", reason);
+  };
   for (const Job& job : jobs) {
     const auto has = [&](JobId id) { return members->Contains({members->number, id.index}); };
     if (members == nullptr ||
         (has(job.id()) && (job.count == 1 || job.step % members->step == 0))) {
-      CancelJob(recorder, job, "", reason);
+      cancel(job);
       continue;
     }
     // The two step differently, which only a retry allows.
     for (uint32_t at = 0; at < job.count; ++at) {
       const JobId id = job.range().At(at);
-      if (has(id)) CancelJob(recorder, job.Narrowed({number, id.index, 1, job.step}), "", reason);
+      if (has(id)) cancel(job.Narrowed({number, id.index, 1, job.step}));
     }
   }
 }
 
-std::string BlameFailure(const Dependency& dependency, const JobRange& failed, bool is_array) {
-  if (dependency.when == v1::AFTER_EACH && failed.count > 1)
-    return fmt::format("the member of job {} with its index did not succeed", failed.number);
-  return fmt::format("job {}{} did not succeed", ShortId(failed.first(), is_array),
-                     dependency.number == 0 ? " of " + NameTarget(dependency) : "");
+Blame BlameFailure(const Dependency& dependency, const UnmetTarget& failure, bool is_array) {
+  const JobRange& members = failure.members;
+  const std::string target =
+      dependency.when == v1::AFTER_EACH && members.count > 1
+          ? fmt::format("the member of job {} with its index", members.number)
+          : fmt::format("job {}{}", ShortId(members.first(), is_array),
+                        dependency.number == 0 ? " of " + NameTarget(dependency) : "");
+  return {target + (failure.unneeded ? " was not needed" : " did not succeed"), failure.unneeded};
 }
 
-std::string BlameSuccess(const Dependency& dependency) {
-  return fmt::format("it waited for a failure, and {} succeeded", NameTarget(dependency));
+Blame BlameNoFailure(const Dependency& dependency, bool succeeded) {
+  return {fmt::format("it waited for a failure, and {} {}", NameTarget(dependency),
+                      succeeded ? "succeeded" : "was not needed"),
+          /*unneeded=*/true};
 }
 
 }  // namespace berth

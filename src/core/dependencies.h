@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,13 +15,24 @@
 
 namespace berth {
 
+// Members of a target that have settled without success.
+struct UnmetTarget {
+  // Nothing for any other job.
+  static std::optional<UnmetTarget> Of(const Job& job);
+
+  JobRange members;
+  // They were never needed. That releases no job which waits for a failure, and holds up none which
+  // waits for their job set. A job that waits for their own success is not needed either.
+  bool unneeded = false;
+};
+
 // What a view and history know of the targets of a command. Jobs that have settled since that view
 // must still be in memory when the command runs.
 struct Precedents {
   struct OfJob {
     IndexRanges array;
-    // All that matter: for a dependency on the whole, one is enough.
-    std::vector<JobRange> unsuccessful;
+    // All that matter: for a dependency on the whole, one that was needed is enough.
+    std::vector<UnmetTarget> failures;
   };
 
   // For a retry, whose own look at the past ended with this row: `ignores_past_failures` does not
@@ -52,11 +64,12 @@ class Linker {
   bool LeadsTo(const std::string& gang, const std::vector<Dependency>& targets) const;
   // Null if there is no such job.
   const IndexRanges* ArrayOfTarget(uint64_t number) const;
-  const std::vector<JobRange>& Unsuccessful(uint64_t number) const;
-  std::vector<JobRange> FailuresSince(uint64_t sequence, const Dependency& dependency,
-                                      uint64_t number) const;
+  // Those that were needed come first.
+  const std::vector<UnmetTarget>& AllFailures(uint64_t number) const;
+  std::vector<UnmetTarget> FailuresSince(uint64_t sequence, const Dependency& dependency,
+                                         uint64_t number) const;
   // Those that count for this dependency of job `number`.
-  std::vector<JobRange> FailuresOf(const Dependency& dependency, uint64_t number) const;
+  std::vector<UnmetTarget> FailuresOf(const Dependency& dependency, uint64_t number) const;
 
   const State& state_;
   const Precedents& precedents_;
@@ -68,16 +81,21 @@ class Linker {
   absl::flat_hash_set<std::string> sets_so_far_;  // Of the entries before `passed_`.
   absl::flat_hash_set<std::string> awaited_;
   std::vector<uint64_t> dependents_;
-  mutable std::map<uint64_t, std::vector<JobRange>> unsuccessful_;
+  mutable std::map<uint64_t, std::vector<UnmetTarget>> failures_;
 };
+
+// Why a dependency can no longer be met.
+struct Blame {
+  std::string cause;
+  bool unneeded = false;  // See Job::IsUnneeded.
+};
+Blame BlameFailure(const Dependency& dependency, const UnmetTarget& failure, bool is_array);
+// The target has succeeded, or else was not needed.
+Blame BlameNoFailure(const Dependency& dependency, bool succeeded);
 
 // Cancels the held jobs of a submission, and the rest of their gang. With `members`, only those
 // that have their indexes.
 void CancelForDependency(Recorder& recorder, uint64_t number, const JobRange* members,
-                         const std::string& cause);
-
-// Each says why a dependency can no longer be met.
-std::string BlameFailure(const Dependency& dependency, const JobRange& failed, bool is_array);
-std::string BlameSuccess(const Dependency& dependency);
+                         const Blame& blame);
 
 }  // namespace berth

@@ -1,7 +1,6 @@
 #include "core/holds.h"
 
 #include "base/text.h"
-#include "core/dependencies.h"
 #include "core/runs.h"
 
 namespace berth {
@@ -38,7 +37,7 @@ void Holds::Register(uint64_t number, const Template& shared) {
 
 void Holds::Hear(const stored::JobEvent& event) {
   const stored::Subject& subject = event.subject();
-  if (subject.settled()) return HearEnd(subject);
+  if (subject.settled()) return HearEnd(subject, event.cancelled().unneeded());
   if (const int64_t until = event.run_ended().resume_time_us(); until != 0) {
     pauses_.emplace(FromMicros(until), RangeOf(subject).first());
     due_.insert({subject.number()});  // Its place under a cap is free meanwhile.
@@ -67,14 +66,14 @@ std::vector<Holds::Wait> Holds::Take(const Wait& first, GoesOn goes_on) {
   return taken;
 }
 
-void Holds::FailWaits(const std::vector<Wait>& waits, const JobRange& failed, bool is_array) {
+void Holds::FailWaits(const std::vector<Wait>& waits, const UnmetTarget& failure, bool is_array) {
   for (const Wait& wait : waits) {
     CancelForDependency(recorder_, wait.waiter, nullptr,
-                        BlameFailure(wait.AsDependency(), failed, is_array));
+                        BlameFailure(wait.AsDependency(), failure, is_array));
   }
 }
 
-void Holds::HearEnd(const stored::Subject& subject) {
+void Holds::HearEnd(const stored::Subject& subject, bool unneeded) {
   const JobRange members = RangeOf(subject);
   const uint64_t number = members.number;
   if (subject.is_array()) {
@@ -87,20 +86,21 @@ void Holds::HearEnd(const stored::Subject& subject) {
   if (waits_.empty()) return;
 
   const bool failed = subject.after() != v1::JOB_STATE_SUCCEEDED;
+  const UnmetTarget failure{members, unneeded};
   const auto wants_success = [](const Wait& wait) {
     return wait.index == Wait::kWhole && wait.when == v1::AFTER_SUCCESS;
   };
   if (!waits_.rbegin()->set_key.empty()) {
     const std::string key = SetKey(subject.owner(), subject.job_set());
     touched_sets_.insert(key);
-    if (failed) {
-      FailWaits(Take({key, 0, Wait::kWhole, v1::AFTER_SUCCESS, number + 1}, wants_success), members,
+    if (failed && !unneeded) {
+      FailWaits(Take({key, 0, Wait::kWhole, v1::AFTER_SUCCESS, number + 1}, wants_success), failure,
                 subject.is_array());
     }
   }
   touched_jobs_.insert(number);
   if (failed) {
-    FailWaits(Take({"", number, Wait::kWhole, v1::AFTER_SUCCESS}, wants_success), members,
+    FailWaits(Take({"", number, Wait::kWhole, v1::AFTER_SUCCESS}, wants_success), failure,
               subject.is_array());
   }
   for (auto wait = waits_.lower_bound({"", number, Wait::kWhole, v1::AFTER_EACH});
@@ -108,7 +108,7 @@ void Holds::HearEnd(const stored::Subject& subject) {
     due_.insert({wait->waiter, members.index, members.last().index});
     if (!failed) continue;
     CancelForDependency(recorder_, wait->waiter, &members,
-                        BlameFailure(wait->AsDependency(), members, /*is_array=*/true));
+                        BlameFailure(wait->AsDependency(), failure, /*is_array=*/true));
   }
   for (auto wait = waits_.lower_bound({"", number, members.index});
        wait != waits_.end() && wait->number == number && wait->index <= members.last().index;
@@ -117,7 +117,7 @@ void Holds::HearEnd(const stored::Subject& subject) {
     if (!members.Contains(id)) continue;
     touched_members_.insert(id);
     if (failed && wait->when == v1::AFTER_SUCCESS)
-      FailWaits({*wait}, JobRange::Of(id), subject.is_array());
+      FailWaits({*wait}, {JobRange::Of(id), unneeded}, subject.is_array());
   }
 }
 
@@ -129,18 +129,21 @@ void Holds::ConcludeJob(uint64_t number) {
   const Job* job = state_.jobs.Find({number, 0});
   const bool has_failure =
       array != nullptr ? array->unsuccessful > 0 : job == nullptr || job->IsUnsuccessful();
+  const bool was_needed =
+      has_failure || (array != nullptr ? array->succeeded > 0 : !job->IsUnneeded());
   for (const Wait& wait :
        Take({"", number}, [](const Wait& one) { return one.index == Wait::kWhole; }))
-    Conclude(wait, has_failure);
+    Conclude(wait, has_failure, was_needed);
 }
 
 void Holds::ConcludeMember(JobId id) {
   const Job* job = state_.FindJob(id);
   if (job != nullptr && !job->IsSettled()) return;
   const bool has_failure = job == nullptr || job->IsUnsuccessful();
+  const bool was_needed = has_failure || !job->IsUnneeded();
   for (const Wait& wait :
        Take({"", id.number, id.index}, [&](const Wait& one) { return one.index == id.index; }))
-    Conclude(wait, has_failure);
+    Conclude(wait, has_failure, was_needed);
 }
 
 void Holds::ConcludeSet(const std::string& key) {
@@ -152,14 +155,15 @@ void Holds::ConcludeSet(const std::string& key) {
       return one.when == when && one.waiter <= first_live;
     };
     for (const Wait& wait : Take({key, 0, Wait::kWhole, when}, is_over))
-      Conclude(wait, set.HasFailureBefore(wait.waiter));
+      Conclude(wait, set.HasFailureBefore(wait.waiter), /*was_needed=*/true);
   }
 }
 
-void Holds::Conclude(const Wait& wait, bool has_failure) {
+void Holds::Conclude(const Wait& wait, bool has_failure, bool was_needed) {
   due_.insert({wait.waiter});
   if (wait.when == v1::AFTER_FAILURE && !has_failure)
-    CancelForDependency(recorder_, wait.waiter, nullptr, BlameSuccess(wait.AsDependency()));
+    CancelForDependency(recorder_, wait.waiter, nullptr,
+                        BlameNoFailure(wait.AsDependency(), was_needed));
 }
 
 void Holds::StopSweep(uint64_t number) {

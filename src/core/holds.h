@@ -5,6 +5,7 @@
 #include <optional>
 #include <tuple>
 
+#include "core/dependencies.h"
 #include "core/recorder.h"
 
 namespace berth {
@@ -49,12 +50,12 @@ class Holds {
   };
 
   void Register(uint64_t number, const Template& shared);
-  void HearEnd(const stored::Subject& subject);
+  void HearEnd(const stored::Subject& subject, bool unneeded);
   // Removes the waits from `first` on, for as long as `goes_on(const Wait&)`.
   template <class GoesOn>
   std::vector<Wait> Take(const Wait& first, GoesOn goes_on);
-  void FailWaits(const std::vector<Wait>& waits, const JobRange& failed, bool is_array);
-  void Conclude(const Wait& wait, bool has_failure);
+  void FailWaits(const std::vector<Wait>& waits, const UnmetTarget& failure, bool is_array);
+  void Conclude(const Wait& wait, bool has_failure, bool was_needed);
   void ConcludeJob(uint64_t number);
   void ConcludeMember(JobId id);
   void ConcludeSet(const std::string& key);

@@ -40,6 +40,7 @@ Verdict JudgeDependency(const State& state, JobId id, Dependency target) {
   if (target.when == v1::AFTER_EACH) target.index = id.index;
   bool live = false;
   bool failed = false;
+  bool unneeded = false;
   state.jobs.ForEach([&](const Job& other) {
     const bool is_target =
         target.number == 0
@@ -48,8 +49,10 @@ Verdict JudgeDependency(const State& state, JobId id, Dependency target) {
             : other.range().Contains({target.number, target.index.value_or(other.index)});
     live = live || (is_target && !other.IsSettled());
     failed = failed || (is_target && other.IsUnsuccessful());
+    unneeded = unneeded || (is_target && target.number != 0 && other.IsUnneeded());
   });
-  if (target.when == v1::AFTER_FAILURE ? !live && !failed : failed && target.when != v1::AFTER_ANY)
+  if (target.when == v1::AFTER_FAILURE ? !live && !failed
+                                       : (failed || unneeded) && target.when != v1::AFTER_ANY)
     return Verdict::kHopeless;
   return live ? Verdict::kOpen : Verdict::kMet;
 }

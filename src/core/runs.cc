@@ -172,4 +172,12 @@ void CancelJob(Recorder& recorder, const Job& job, std::string_view author,
   });
 }
 
+void CancelUnneeded(Recorder& recorder, const Job& job, std::string_view reason) {
+  recorder.Change(job, v1::JOB_STATE_CANCELLED, "", [&](stored::JobEvent& event) {
+    event.mutable_subject()->set_settled(true);
+    event.mutable_cancelled()->set_reason(std::string(reason));
+    event.mutable_cancelled()->set_unneeded(true);
+  });
+}
+
 }  // namespace berth

@@ -41,5 +41,7 @@ void RejectJob(Recorder& recorder, const Job& job, std::string_view reason);
 // `reason` is all that is said.
 void CancelJob(Recorder& recorder, const Job& job, std::string_view author,
                std::string_view reason);
+// The job must be queued. See Job::IsUnneeded.
+void CancelUnneeded(Recorder& recorder, const Job& job, std::string_view reason);
 
 }  // namespace berth

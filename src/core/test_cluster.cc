@@ -137,9 +137,9 @@ Result<Admitted> TestCluster::TrySubmit(const std::vector<Work>& jobs) {
     known.array = ArrayOf(job.submission->Spec());
     stored::AwaitedSet& set =
         command.precedents.sets[SetKey(job.shared().owner, job.shared().job_set)];
-    if (!job.IsUnsuccessful()) return;
-    known.unsuccessful.push_back(job.range());
-    if (set.first_unsuccessful() == 0) set.set_first_unsuccessful(job.id().number);
+    if (const auto failure = UnmetTarget::Of(job)) known.failures.push_back(*failure);
+    if (job.IsUnsuccessful() && set.first_unsuccessful() == 0)
+      set.set_first_unsuccessful(job.id().number);
   });
   const auto admitted = core_->Submit(std::move(command));
   Settle();

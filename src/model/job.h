@@ -80,7 +80,12 @@ struct Job {
   bool IsLeaving() const;
   // It has ended and holds nothing, so it never changes again and belongs in history.
   bool IsSettled() const { return progress().settled_sequence() != 0; }
-  bool IsUnsuccessful() const { return IsSettled() && state != v1::JOB_STATE_SUCCEEDED; }
+  // It was cancelled because the failure that it, or a job before it, waited for never came.
+  bool IsUnneeded() const { return progress().unneeded(); }
+  // It was needed, and has settled without success.
+  bool IsUnsuccessful() const {
+    return IsSettled() && state != v1::JOB_STATE_SUCCEEDED && !IsUnneeded();
+  }
 
   // The same record for only `members`, which must be some of its own.
   Job Narrowed(JobRange members) const;

@@ -342,7 +342,8 @@ void Model::Settle(const Job& job) {
   settled_.emplace_back(state_.sequence + 1, job.id());
   if (job.submission->is_array()) {
     Array& array = state_.arrays.Mutable(job.submission->number);
-    (job.IsUnsuccessful() ? array.unsuccessful : array.succeeded) += job.count;
+    if (job.IsUnsuccessful()) array.unsuccessful += job.count;
+    if (job.state == v1::JOB_STATE_SUCCEEDED) array.succeeded += job.count;
     if (job.state == v1::JOB_STATE_FAILED) array.failed += job.count;
     array.unsettled -= job.count;
     array.settled_sequence = state_.sequence + 1;

@@ -75,7 +75,7 @@ class TargetFinder {
     Precedents::OfJob& known = command_.precedents.jobs[job.id().number];
     if (known.array.empty()) known.array = job.submission->array();
     if (whole && job.submission->is_array()) return FindFailures(job.id().number, each, known);
-    if (job.IsUnsuccessful()) known.unsuccessful.push_back(job.range());
+    if (const auto failure = UnmetTarget::Of(job)) known.failures.push_back(*failure);
     return Ok();
   }
 
@@ -87,8 +87,21 @@ class TargetFinder {
                      Selector::Resolve(selection, {}, view_->state, history_));
     for (JobScan scan(view_, history_, selector, selector.spans());;) {
       ASSIGN_OR_RETURN(const std::optional<Job> job, scan.Next());
-      if (job && job->IsSettled()) known.unsuccessful.push_back(job->range());
-      if (!job || (job->IsSettled() && !all)) return Ok();
+      if (!job) return Ok();
+      if (const auto failure = UnmetTarget::Of(*job)) known.failures.push_back(*failure);
+      if (job->IsUnsuccessful() && !all) return Ok();
+    }
+  }
+
+  // Among the jobs of history that match; 0 if there is none.
+  Result<uint64_t> FirstUnsuccessful(const v1::Selection& filter) const {
+    constexpr size_t kPage = 64;
+    for (IdSpan rest = IdSpan::Everything();;) {
+      ASSIGN_OR_RETURN(const auto jobs, history_.List({filter, INT64_MAX}, rest, kPage));
+      const auto first = std::ranges::find_if(jobs, &Job::IsUnsuccessful);
+      if (first != jobs.end()) return first->id().number;
+      if (jobs.size() < kPage) return 0;
+      rest.first = jobs.back().id();
     }
   }
 
@@ -108,9 +121,8 @@ class TargetFinder {
     v1::Selection filter = UnsuccessfulJobs();
     filter.set_job_set(name);
     filter.set_user(command_.owner);
-    ASSIGN_OR_RETURN(const auto failed,
-                     history_.List({filter, INT64_MAX}, IdSpan::Everything(), 1));
-    if (!failed.empty()) set.set_first_unsuccessful(failed[0].id().number);
+    ASSIGN_OR_RETURN(const uint64_t failed, FirstUnsuccessful(filter));
+    set.set_first_unsuccessful(failed);
     filter.clear_states();
     ASSIGN_OR_RETURN(const auto old, history_.List({filter, INT64_MAX}, IdSpan::Everything(), 1));
     if (any || !old.empty()) command_.precedents.sets[key] = std::move(set);

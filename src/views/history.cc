@@ -187,15 +187,15 @@ Result<std::optional<Job>> History::Find(JobId id, uint64_t through) const {
   return jobs[0];
 }
 
-Result<std::vector<uint64_t>> History::FindRetries(uint64_t number) const {
-  std::vector<uint64_t> numbers;
-  RETURN_IF_ERROR(
-      readers_.Query("SELECT DISTINCT number FROM jobs WHERE retry_of > 0 AND retry_of = ?",
-                     {number}, [&](const SqlRow& row) {
-                       numbers.push_back(row.Integer(0));
-                       return true;
-                     }));
-  return numbers;
+Result<std::map<uint64_t, uint64_t>> History::FindRetries(uint64_t first, uint64_t last) const {
+  std::map<uint64_t, uint64_t> originals;
+  RETURN_IF_ERROR(readers_.Query(
+      "SELECT DISTINCT number, retry_of FROM jobs WHERE retry_of > 0 AND retry_of BETWEEN ? AND ?",
+      {first, last}, [&](const SqlRow& row) {
+        originals.emplace(row.Integer(0), row.Integer(1));
+        return true;
+      }));
+  return originals;
 }
 
 Status History::ForEachLatest(const Query& query,

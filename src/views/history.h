@@ -41,8 +41,8 @@ class History final : public Sink<stored::JobEvent> {
   Result<std::vector<Job>> List(const Query& query, IdSpan span, size_t limit) const;
   // The record that holds this job.
   Result<std::optional<Job>> Find(JobId id, uint64_t through) const;
-  // The submissions that repeat this one.
-  Result<std::vector<uint64_t>> FindRetries(uint64_t number) const;
+  // The retries of the submissions from `first` to `last`, each with the number that it repeats.
+  Result<std::map<uint64_t, uint64_t>> FindRetries(uint64_t first, uint64_t last) const;
   // Visits the numbers of matching records, the latest settled first, until `visit` returns false.
   Status ForEachLatest(const Query& query, const std::function<bool(uint64_t)>& visit) const;
   // Visits every matching record that has a member in `span`, and perhaps others. It is far quicker

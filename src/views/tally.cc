@@ -3,34 +3,65 @@
 #include "views/describe.h"
 #include "views/job_events.h"
 #include "views/job_scan.h"
+#include "views/latest_retries.h"
 
 namespace berth {
 
 Result<Tally> Tally::Start(const Selector& selector, const std::shared_ptr<const View>& view,
                            const History& history, bool with_history) {
   Tally tally(selector, view->state.sequence);
-  std::vector<IdSpan> unsettled;
+  std::vector<IdSpan> selected;
+  std::vector<uint64_t> without_success;
   JobScan scan(view, history, selector, with_history ? selector.spans() : std::vector<IdSpan>());
   RETURN_IF_ERROR(scan.ForEach([&](const Job& job) {
-    Count(job.state, job.count, tally.counts_);
-    if (job.IsSettled()) return;
-    tally.unsettled_ += job.count;
-    if (selector.IsChangeable()) unsettled.push_back({job.id(), job.range().last()});
+    tally.CountRecord(job, 1);
+    if (!job.IsSettled()) tally.unsettled_ += job.count;
+    if (selector.IsChangeable()) selected.push_back({job.id(), job.range().last()});
+    if (HasEnded(job.state) && job.state != v1::JOB_STATE_SUCCEEDED)
+      without_success.push_back(job.id().number);
   }));
-  if (selector.IsChangeable()) tally.selector_ = selector.Pinned(std::move(unsettled));
+  if (selector.IsChangeable()) tally.selector_ = selector.Pinned(std::move(selected));
+  if (with_history) RETURN_IF_ERROR(tally.CountRetries(without_success, view, history));
   return tally;
+}
+
+void Tally::CountRecord(const Job& job, int64_t sign) {
+  Count(job.state, sign * job.count, counts_);
+  if (job.IsUnneeded()) unneeded_ += sign * job.count;
+}
+
+Status Tally::CountRetries(const std::vector<uint64_t>& numbers,
+                           const std::shared_ptr<const View>& view, const History& history) {
+  ASSIGN_OR_RETURN(const Replacements found, FindLatestRetries(numbers, selector_, view, history));
+  has_retries_ = !found.retried.empty();
+  for (const Job& job : found.retried) CountRecord(job, -1);
+  std::vector<IdSpan> unsettled;
+  for (const Job& job : found.retries) {
+    CountRecord(job, 1);
+    if (job.IsSettled()) continue;
+    unsettled_ += job.count;
+    unsettled.push_back({job.id(), job.range().last()});
+    // A retry is in the same job set.
+    if (!topic_.numbers.empty() && topic_.numbers.back() != job.id().number)
+      topic_.numbers.push_back(job.id().number);
+  }
+  if (!unsettled.empty()) retries_ = selector_.Pinned(std::move(unsettled));
+  return Ok();
 }
 
 void Tally::Apply(const Row& row) {
   if (row.sequence <= sequence_) return;
-  ForEachChange(row, selector_, {}, [&](const JobChange& change) {
+  const auto count = [&](const JobChange& change) {
     const int64_t jobs = change.members.count;
     if (change.joins <= 0) Count(change.subject.before(), -jobs, counts_);
     if (change.joins >= 0) Count(change.subject.after(), jobs, counts_);
+    if (change.event.cancelled().unneeded()) unneeded_ += jobs;
     unsettled_ += change.joins * jobs;
     if (change.subject.settled()) unsettled_ -= jobs;
     return true;
-  });
+  };
+  ForEachChange(row, selector_, {}, count);
+  if (retries_) ForEachChange(row, *retries_, {}, count);
 }
 
 }  // namespace berth

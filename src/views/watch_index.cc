@@ -1,5 +1,7 @@
 #include "views/watch_index.h"
 
+#include "base/text.h"
+
 namespace berth {
 
 Status WatchIndex::Write(const Batch<stored::JobEvent>& batch, Database& database) {

@@ -78,6 +78,13 @@ class Retrier {
     return jobs;
   }
 
+  // False if the submission is past the retention of history.
+  Result<bool> IsKept(uint64_t number) const {
+    const Status found = FindJob(std::to_string(number), view_->state, history_).status();
+    if (found.ok() || found.code() == Code::kNotFound) return found.ok();
+    return found;
+  }
+
   Result<Story*> StoryOf(uint64_t number) {
     const auto [entry, is_new] = stories_.try_emplace(number);
     Story& story = entry->second;
@@ -85,10 +92,13 @@ class Retrier {
     v1::Selection selection = UnsuccessfulJobs();
     selection.add_ids(std::to_string(number));
     // What has expired is no obstacle.
-    story.unsuccessful = List(selection, {}).value_or(std::vector<Job>());
-    ASSIGN_OR_RETURN(const std::vector<uint64_t> old, history_.FindRetries(number));
+    ASSIGN_OR_RETURN(const bool is_kept, IsKept(number));
+    if (is_kept) {
+      ASSIGN_OR_RETURN(story.unsuccessful, List(selection, {}));
+    }
+    ASSIGN_OR_RETURN(const auto old, history_.FindRetries(number, number));
     story.retries = in_memory_[number];
-    story.retries.insert(old.begin(), old.end());
+    for (const auto& [retry, original] : old) story.retries.insert(retry);
     for (const uint64_t retry : story.retries) {
       ASSIGN_OR_RETURN(const FoundJob found,
                        FindJob(std::to_string(retry), view_->state, history_));
@@ -221,14 +231,17 @@ class Retrier {
     bool any_under_way = false;
     for (const uint64_t target : targets) {
       ASSIGN_OR_RETURN(const Story* story, StoryOf(target));
-      const Indexes failed = StillFailed(*story, dependency);
+      const Indexes failed = NotRetried(*story, dependency, /*unneeded=*/false);
       any_under_way = any_under_way || IsUnderWay(target);
       may_fail = may_fail || any_under_way || !failed.empty();
-      const size_t doomed = std::erase_if(members, [&](uint32_t index) {
-        return wants_success &&
-               (dependency.when == v1::AFTER_EACH ? failed.contains(index) : !failed.empty());
-      });
-      response_.set_blocked(response_.blocked() + static_cast<int64_t>(doomed));
+      if (!wants_success) continue;
+      const auto take_out = [&](const Indexes& ended) {
+        return static_cast<int64_t>(std::erase_if(members, [&](uint32_t index) {
+          return dependency.when == v1::AFTER_EACH ? ended.contains(index) : !ended.empty();
+        }));
+      };
+      response_.set_blocked(response_.blocked() + take_out(failed));
+      if (dependency.number != 0) take_out(NotRetried(*story, dependency, /*unneeded=*/true));
     }
     // It waited for a failure that never came, so there is nothing to make up for.
     if (dependency.when == v1::AFTER_FAILURE && !may_fail && job.LastRun() == nullptr)
@@ -243,9 +256,10 @@ class Retrier {
     for (const uint64_t target : targets) {
       // The last also leads a further retry to this lineage, unless it has expired.
       const bool is_last = target == targets.back();
-      if (!IsUnderWay(target) &&
-          (!is_last || !FindJob(std::to_string(target), view_->state, history_).ok()))
-        continue;
+      if (!IsUnderWay(target)) {
+        ASSIGN_OR_RETURN(const bool is_named, is_last ? IsKept(target) : Result<bool>(false));
+        if (!is_named) continue;
+      }
       passed.set_id(ShortId({target, dependency.index.value_or(0)}, dependency.index.has_value()));
       const bool is_decided =
           dependency.when == v1::AFTER_FAILURE && !(is_last && IsUnderWay(target));
@@ -262,9 +276,11 @@ class Retrier {
     });
   }
 
-  static Indexes StillFailed(const Story& target, const Dependency& dependency) {
+  // Of the members that did not succeed, either those that were needed or the others.
+  static Indexes NotRetried(const Story& target, const Dependency& dependency, bool unneeded) {
     Indexes indexes;
     for (const Job& failed : target.unsuccessful) {
+      if (failed.IsUnneeded() != unneeded) continue;
       ForEachIndex(failed.range(), [&](uint32_t index) {
         if (!target.retried.contains(index) && dependency.index.value_or(index) == index)
           indexes.insert(index);

@@ -1,5 +1,6 @@
 #include "api/native/calls.h"
 #include "base/system.h"
+#include "server/lasting_calls.h"
 #include "server/permissions.h"
 #include "views/follower.h"
 #include "views/tally.h"
@@ -14,10 +15,10 @@ constexpr Duration kBatchInterval = std::chrono::milliseconds(10);
 
 class WaitSource final : public Source<v1::WaitResponse> {
  public:
-  WaitSource(Server& server, const Topic& topic, uint64_t sequence, Tally tally, const Waker& wake)
-      : follower_(server.feed(), server.views(), topic, sequence, [wake] { wake({}); }),
-        tally_(std::move(tally)),
-        wake_(wake) {}
+  WaitSource(Server& server, uint64_t sequence, Tally tally, Waker wake)
+      : server_(server), tally_(std::move(tally)), wake_(std::move(wake)) {
+    FollowFrom(sequence);
+  }
 
   Result<Pulled> Next(v1::WaitResponse& response) override {
     const SteadyTime now = SteadyNow();
@@ -25,12 +26,14 @@ class WaitSource final : public Source<v1::WaitResponse> {
       wake_(next_batch_ - now);
       return Pulled::kNothingYet;
     }
-    ASSIGN_OR_RETURN(const Rows rows, tally_.IsSettled() ? Rows() : follower_.Next());
+    ASSIGN_OR_RETURN(const Rows rows, tally_.IsSettled() ? Rows() : follower_->Next());
     for (const auto& row : rows) {
       if (!tally_.IsSettled()) tally_.Apply(*row);
       changed_ = true;
     }
+    if (!rows.empty() && tally_.IsSettled()) RETURN_IF_ERROR(TakeUpRetries());
     *response.mutable_counts() = tally_.counts();
+    response.set_unneeded(tally_.unneeded());
     response.set_done(tally_.IsSettled());
     if (response.done()) return Pulled::kLastMessage;
 
@@ -45,7 +48,27 @@ class WaitSource final : public Source<v1::WaitResponse> {
   }
 
  private:
-  Follower follower_;
+  void FollowFrom(uint64_t sequence) {
+    follower_.emplace(server_.feed(), server_.views(), tally_.topic(), sequence,
+                      [wake = wake_] { wake({}); });
+  }
+
+  // Jobs may have been retried during the wait.
+  Status TakeUpRetries() {
+    const v1::JobCounts& counts = tally_.counts();
+    if (counts.failed() + counts.rejected() + counts.preempted() + counts.cancelled() == 0)
+      return Ok();
+    const auto view = server_.feed().view();
+    ASSIGN_OR_RETURN(Tally fresh, Tally::Start(tally_.selector(), view, server_.views().history(),
+                                               /*with_history=*/true));
+    if (!fresh.has_retries()) return Ok();
+    tally_ = std::move(fresh);
+    FollowFrom(view->state.sequence);
+    return Ok();
+  }
+
+  Server& server_;
+  std::optional<Follower> follower_;
   Tally tally_;
   Waker wake_;
   bool changed_ = true;
@@ -62,9 +85,9 @@ OpenedSource<v1::WaitResponse> Wait(Server& server, const Caller& caller,
   ASSIGN_OR_RETURN(
       const Selector selector,
       Selector::Resolve(request.selection(), ViewerOf(view->state, caller), view->state, history));
+  RETURN_IF_ERROR(RequireWatch(server, caller, request.selection(), view->state));
   ASSIGN_OR_RETURN(Tally tally, Tally::Start(selector, view, history, /*with_history=*/true));
-  return std::make_unique<WaitSource>(server, selector.topic(), view->state.sequence,
-                                      std::move(tally), wake);
+  return std::make_unique<WaitSource>(server, view->state.sequence, std::move(tally), wake);
 }
 
 }  // namespace berth::native
