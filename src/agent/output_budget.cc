@@ -171,12 +171,14 @@ OutputBudget::Entry::~Entry() {
 }
 
 void OutputBudget::Entry::Update(int64_t kept_bytes) {
+  if (!is_open_) return;
   const int64_t before = budget_.bytes_;
   budget_.Resize(owner_, run_, kept_bytes);
   if (budget_.bytes_ > before) budget_.MakeRoom(budget_.bytes_ - before);
 }
 
 void OutputBudget::Entry::Close() {
+  if (!is_open_) return;
   const Time now = WallNow();
   Large& large = owner_.large.at(run_);
   const Record record{run_.job.number, run_.job.index, run_.run, large.bytes, Micros(now)};

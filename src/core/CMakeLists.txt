@@ -5,5 +5,6 @@ berth_folder(core
           tokens.cc updates.cc workflow_steps.cc
   LINKS berth_scheduler
   TESTS agents_test.cc backfill_test.cc explain_test.cc fair_share_test.cc front_ends_test.cc
-        gangs_test.cc jobs_test.cc limits_test.cc offers_test.cc placement_test.cc preemption_test.cc random_test.cc
-        sharing_test.cc invariants.cc obvious_model.cc test_cluster.cc)
+        gangs_test.cc jobs_test.cc limits_test.cc offers_test.cc placement_test.cc
+        preemption_test.cc random_test.cc sharing_test.cc invariants.cc obvious_model.cc
+        test_cluster.cc)
