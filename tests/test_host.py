@@ -77,7 +77,8 @@ def test_an_agent_respects_its_own_cgroup(limited):
     agent = [limited.binary, "agent", "--name", "inner", "--state", limited.state]
     limited.submit("--memory", "900M", "--", *agent)
     until(lambda: limited.node_states().get("inner") == "ready")
-    assert limited.json("nodes")["nodes"][1]["node"]["capacity"]["memory_bytes"] == 900 << 20
+    nodes = {each["node"]["name"]: each["node"] for each in limited.json("nodes")["nodes"]}
+    assert nodes["inner"]["capacity"]["memory_bytes"] == 900 << 20
 
 
 @pytest.mark.parametrize("nice", ["0", "3", "-3"])

@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -58,8 +59,10 @@ Result<Account> LookUpAccount(const std::string& owner) {
 }
 
 bool BecomeAccount(const Account& account) {
-  return !account.is_other || (setgroups(account.groups.size(), account.groups.data()) == 0 &&
-                               setgid(account.gid) == 0 && setuid(account.uid) == 0);
+  // Its copy of the keeper's memory holds other users' jobs, so the account must not trace it.
+  return !account.is_other ||
+         (setgroups(account.groups.size(), account.groups.data()) == 0 &&
+          setgid(account.gid) == 0 && setuid(account.uid) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0);
 }
 
 const Result<Account>* Accounts::Lookup::Answer() {

@@ -1,8 +1,10 @@
 #include "agent/host/output_copies.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "model/agent_protocol.h"
@@ -42,13 +44,22 @@ bool Replaces(const agent::Launch& launch, const std::string& pattern) {
          launch.spec().retry_of() == 0;
 }
 
+// A file of the kernel's would take the output as commands, and keep none of it.
+bool IsPlainFile(const Fd& fd) {
+  struct stat status {};
+  struct statfs system {};
+  return fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode) &&
+         fstatfs(fd.get(), &system) == 0 && system.f_type != PROC_SUPER_MAGIC &&
+         system.f_type != SYSFS_MAGIC && system.f_type != CGROUP_SUPER_MAGIC &&
+         system.f_type != CGROUP2_SUPER_MAGIC;
+}
+
 Result<Fd> OpenCopy(const Path& path, bool replaces) {
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY;
   ASSIGN_OR_RETURN(Fd fd, OpenFile(path, flags | (replaces ? O_TRUNC : 0), 0666));
-  struct stat status {};
-  if (path != "/dev/null" && (fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)))
+  if (path != "/dev/null" && !IsPlainFile(fd))
     return Invalid("{} is not a plain file", path.string());
   return fd;
 }
