@@ -30,8 +30,10 @@ namespace {
 
 // A short job's start is reported with its end, which saves the server a commit.
 constexpr Duration kStartReportDelay = std::chrono::milliseconds(20);
+constexpr Duration kLongestGathering = std::chrono::milliseconds(20);
 constexpr Duration kWaitForFirstAgent = std::chrono::seconds(10);
 constexpr Duration kMeasureInterval = std::chrono::seconds(2);
+constexpr Duration kLeastHealthPause = std::chrono::milliseconds(20);
 constexpr Duration kJournalRetry = std::chrono::seconds(1);
 // Ranking runs by their memory may take one part in so many of the keeper's time.
 constexpr int kPartForRanking = 10;
@@ -59,6 +61,8 @@ class Keeper {
       // Runs are destroyed only in Advance, so the pointers of these events are good.
       for (int i = 0; i < count; ++i) Handle(events[i].data.ptr);
       Advance();
+      // The CPUs are busy meanwhile, and the ends that gather go to the server in one commit.
+      if (std::exchange(has_new_runs_, false)) host_.spawner.AwaitBacklog(kLongestGathering);
     }
     // The successor reports these as lost.
     agent::Stop at_once;
@@ -201,7 +205,10 @@ class Keeper {
   }
 
   void CheckHealth() {
-    health_.Check(std::array{host_.folder, host_.temporary_folders.place()}, SteadyNow());
+    const SteadyTime now = SteadyNow();
+    if (now < check_health_at_) return;
+    check_health_at_ = now + kLeastHealthPause;
+    health_.Check(std::array{host_.folder, host_.temporary_folders.place()}, now);
   }
 
   void Execute(agent::Orders& orders, SteadyTime sent_at) {
@@ -231,6 +238,7 @@ class Keeper {
   // They must be in the journal's file by now: see KeeperWatchdog.
   void Admit(std::span<agent::Launch> launches, SteadyTime sent_at) {
     const bool are_late = SteadyNow() > sent_at + kKeeperPatience;
+    has_new_runs_ = true;
     CheckHealth();
     for (agent::Launch& launch : launches) {
       Live& live = live_[FromMessage(launch.id())];
@@ -386,6 +394,7 @@ class Keeper {
   std::string limits_not_enforced_;
   std::unique_ptr<Helper> guard_;
   HostHealth health_;
+  SteadyTime check_health_at_;
   std::optional<std::string> told_fault_;
   KeeperLease lease_;
   Probes probes_{host_.helpers};
@@ -393,6 +402,7 @@ class Keeper {
   MemoryRanking memory_ranking_;
   SteadyTime rank_at_;
   std::map<RunId, Live> live_;
+  bool has_new_runs_ = false;
   std::vector<std::unique_ptr<Run>> ended_;
 
   Fd listener_;

@@ -169,7 +169,8 @@ bool Run::EndCleaning(SteadyTime now) {
   if (temporary_folder_.empty()) return true;
   check_at_ = now + kLongestCheckPause;
   if (cleaner_ != nullptr && cleaner_->is_alive() && now < give_up_at_) return false;
-  if (rmdir(temporary_folder_.c_str()) == 0 || errno == ENOENT || cleaner_ != nullptr) return true;
+  if (host_.temporary_folders.Remove(temporary_folder_, account_) || cleaner_ != nullptr)
+    return true;
   auto started = host_.helpers.Start({.name = "berth-clean", .work = [&](const auto& /*keeper*/) {
                                         TemporaryFolders::Empty(temporary_folder_, account_);
                                       }});

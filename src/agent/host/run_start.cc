@@ -113,7 +113,7 @@ std::optional<StartFailure> Run::Prepare() {
 
   const RunId id = FromMessage(launch_.id());
   const Status on_disk = [&] {
-    ASSIGN_OR_RETURN(temporary_folder_, host_.temporary_folders.Make(id, account_));
+    ASSIGN_OR_RETURN(temporary_folder_, host_.temporary_folders.Make(account_));
     if (!launch_.spec().sandbox()) return Ok();
     ASSIGN_OR_RETURN(const Path sandbox, MakeSandbox(host_.folder, id, account_));
     launch_.mutable_spec()->set_directory(sandbox.string());

@@ -31,6 +31,7 @@ namespace {
 
 // So many threads start processes while none of those hangs.
 constexpr size_t kUsualThreads = 4;
+constexpr Duration kLongestUsualStart = std::chrono::milliseconds(50);
 constexpr Duration kSpareThreadLifetime = std::chrono::seconds(30);
 
 // ThreadSanitizer makes a fork of every vfork.
@@ -255,8 +256,15 @@ class Spawner::Threads : public std::enable_shared_from_this<Threads> {
     posted_.notify_one();
   }
 
-  void Hurry() {
+  void AwaitBacklog(Duration limit) {
+    std::unique_lock lock(mutex_);
+    if (waiting_.size() > idle_) emptied_.wait_for(lock, limit, [&] { return waiting_.empty(); });
+  }
+
+  // If no thread has taken up a start for so long, each that waits gets one.
+  void Hurry(Duration patience) {
     const std::lock_guard lock(mutex_);
+    if (SteadyNow() < taken_at_ + patience) return;
     while (waiting_.size() > idle_) Grow();
   }
 
@@ -291,6 +299,8 @@ class Spawner::Threads : public std::enable_shared_from_this<Threads> {
       std::shared_ptr<Child> child = std::move(waiting_.front());
       waiting_.pop_front();
       --idle_;
+      taken_at_ = SteadyNow();
+      if (waiting_.empty()) emptied_.notify_one();
       lock.unlock();
       Start(*child);
       child.reset();
@@ -326,9 +336,11 @@ class Spawner::Threads : public std::enable_shared_from_this<Threads> {
 
   std::mutex mutex_;
   std::condition_variable posted_;
+  std::condition_variable emptied_;
   std::deque<std::shared_ptr<Child>> waiting_;
   size_t count_ = 0;
   size_t idle_ = 0;
+  SteadyTime taken_at_;
 };
 
 Spawner::Spawner() : threads_(std::make_shared<Threads>()) {}
@@ -341,12 +353,14 @@ std::shared_ptr<Spawn> Spawner::Start(SpawnRequest request, bool wants_pid) {
     return child;
   }
   threads_->Post(child);
-  if (wants_pid) Hurry();
+  if (wants_pid) threads_->Hurry({});
   // That takes a few microseconds of a thread that is free, and depends on nothing of the job's.
   while (wants_pid && child->pid() == 0 && !child->IsDone()) std::this_thread::yield();
   return child;
 }
 
-void Spawner::Hurry() { threads_->Hurry(); }
+void Spawner::AwaitBacklog(Duration limit) { threads_->AwaitBacklog(limit); }
+
+void Spawner::Hurry() { threads_->Hurry(kLongestUsualStart); }
 
 }  // namespace berth

@@ -59,6 +59,8 @@ class Spawner {
   // The process has a session of its own, with no signal blocked. Paths are opened as the account.
   // With `wants_pid`, the process exists or has failed when this returns.
   std::shared_ptr<Spawn> Start(SpawnRequest request, bool wants_pid);
+  // If more starts wait than there are threads for, blocks until none does, or for `limit`.
+  void AwaitBacklog(Duration limit);
   // For when a process has been slow to exist: starts that hang no longer hold up those behind.
   void Hurry();
 

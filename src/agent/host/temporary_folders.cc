@@ -1,5 +1,6 @@
 #include "agent/host/temporary_folders.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -11,6 +12,8 @@
 
 namespace berth {
 namespace {
+
+constexpr size_t kMostSpares = 256;  // Of one account.
 
 // find follows no link, whatever the depth. Go's module cache, for one, has read-only folders.
 constexpr const char* kEmptyScript =
@@ -32,6 +35,17 @@ void RemoveTree(const Path& folder, Duration limit) {
   rmdir(folder.c_str());
 }
 
+// Whether it is as a new one: empty, and for its owner alone.
+bool IsPristine(int parent, const char* name) {
+  const Fd folder(
+      openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC));
+  // Room for one entry more than "." and "..", which take 24 bytes each.
+  alignas(dirent64) std::array<char, sizeof(dirent64) + 48> entries;
+  struct stat status {};
+  return fstat(folder.get(), &status) == 0 && (status.st_mode & ALLPERMS) == 0700 &&
+         getdents64(folder.get(), entries.data(), entries.size()) == 48;
+}
+
 }  // namespace
 
 TemporaryFolders::TemporaryFolders(const Path& agent_folder) : prefix_(PrefixOf(agent_folder)) {}
@@ -45,6 +59,7 @@ void TemporaryFolders::SetPlace(Path place) {
   // Runs may still be using the old parent, which must then stay locked.
   if (lock_ && rmdir(parent_.c_str()) != 0) former_locks_.push_back(std::move(lock_));
   lock_ = Fd();
+  spares_.clear();
 }
 
 Status TemporaryFolders::MakeParent() {
@@ -57,8 +72,14 @@ Status TemporaryFolders::MakeParent() {
   return fchmod(lock_.get(), 0711) == 0 ? Ok() : SystemError("cannot set up " + name);
 }
 
-Result<Path> TemporaryFolders::Make(RunId run, const Account& account) {
-  const std::string name = fmt::format("{}_{}-{}", run.job.number, run.job.index, run.run);
+Result<Path> TemporaryFolders::Make(const Account& account) {
+  for (std::vector<std::string>& spares = spares_[account.uid]; !spares.empty();) {
+    const std::string spare = std::move(spares.back());
+    spares.pop_back();
+    // It may have been cleared away.
+    if (faccessat(lock_.get(), spare.c_str(), F_OK, 0) == 0) return parent_ / spare;
+  }
+  const std::string name = std::to_string(++last_name_);
   const auto make = [&] { return mkdirat(lock_.get(), name.c_str(), 0700) == 0; };
   bool made = lock_ && make();
   // The parent may have been cleared away.
@@ -70,6 +91,20 @@ Result<Path> TemporaryFolders::Make(RunId run, const Account& account) {
                                              AT_SYMLINK_NOFOLLOW) == 0))
     return parent_ / name;
   return SystemError("cannot make a folder in " + place_.string());
+}
+
+bool TemporaryFolders::Remove(const Path& folder, const Account& account) {
+  std::vector<std::string>& spares = spares_[account.uid];
+  const Path name = folder.filename();
+  if (spares.size() < kMostSpares && folder.parent_path() == parent_ &&
+      IsPristine(lock_.get(), name.c_str())) {
+    std::string spare = std::to_string(++last_name_);
+    if (renameat(lock_.get(), name.c_str(), lock_.get(), spare.c_str()) == 0) {
+      spares.push_back(std::move(spare));
+      return true;
+    }
+  }
+  return rmdir(folder.c_str()) == 0 || errno == ENOENT;
 }
 
 void TemporaryFolders::Empty(const Path& folder, const Account& account) {

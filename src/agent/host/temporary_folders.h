@@ -2,11 +2,12 @@
 // which it holds locked.
 #pragma once
 
+#include <map>
 #include <string>
+#include <vector>
 
 #include "agent/host/accounts.h"
 #include "base/files.h"
-#include "base/ids.h"
 
 namespace berth {
 
@@ -24,7 +25,10 @@ class TemporaryFolders {
   const Path& place() const { return place_; }
 
   // Only the account can enter it.
-  Result<Path> Make(RunId run, const Account& account);
+  Result<Path> Make(const Account& account);
+  // False if it is not empty. Making and removing a folder takes a tenth of a short job's time, so
+  // it may live on under a new name, for the account's next run.
+  bool Remove(const Path& folder, const Account& account);
 
   // A helper's work: empties the folder, as the account and without leaving its file system.
   static void Empty(const Path& folder, const Account& account);
@@ -39,6 +43,8 @@ class TemporaryFolders {
   Path parent_;
   Fd lock_;  // Of `parent_`. It also keeps systemd-tmpfiles away.
   std::vector<Fd> former_locks_;
+  uint64_t last_name_ = 0;
+  std::map<uid_t, std::vector<std::string>> spares_;  // Empty folders in `parent_`.
 };
 
 }  // namespace berth
