@@ -65,6 +65,7 @@ class Cgroup {
     ASSIGN_OR_RETURN(cpu_time_, OpenFile(folders_.cpuacct / "cpuacct.usage", O_RDWR));
     if (folders_.pids.empty()) return Ok();
     ASSIGN_OR_RETURN(refused_forks_, OpenFile(folders_.pids / "pids.events", O_RDONLY));
+    ASSIGN_OR_RETURN(tasks_now_, OpenFile(folders_.pids / "pids.current", O_RDONLY));
     return Ok();
   }
 
@@ -126,11 +127,12 @@ class Cgroup {
  private:
   // Neither processes nor cgroups. Every run ends with this, so it walks no path.
   bool HasNone() const {
-    const Fd list(openat(memory_.get(), "cgroup.procs", O_RDONLY | O_CLOEXEC));
     struct stat status {};
+    if (fstat(memory_.get(), &status) != 0 || status.st_nlink > 2) return false;
+    if (tasks_now_ && Read(tasks_now_) == 0) return true;
+    const Fd list(openat(memory_.get(), "cgroup.procs", O_RDONLY | O_CLOEXEC));
     char first = 0;
-    return read(list.get(), &first, 1) == 0 && fstat(memory_.get(), &status) == 0 &&
-           status.st_nlink <= 2;
+    return read(list.get(), &first, 1) == 0;
   }
 
   Folders folders_;
@@ -141,6 +143,7 @@ class Cgroup {
   Fd kills_;
   Fd cpu_time_;
   Fd refused_forks_;
+  Fd tasks_now_;
   int64_t most_tasks_ = -1;
   int64_t refusals_seen_ = 0;
   int64_t memory_bytes_ = 0;

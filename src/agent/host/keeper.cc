@@ -30,7 +30,6 @@ namespace {
 
 // A short job's start is reported with its end, which saves the server a commit.
 constexpr Duration kStartReportDelay = std::chrono::milliseconds(20);
-constexpr Duration kLongestGathering = std::chrono::milliseconds(20);
 constexpr Duration kWaitForFirstAgent = std::chrono::seconds(10);
 constexpr Duration kMeasureInterval = std::chrono::seconds(2);
 constexpr Duration kLeastHealthPause = std::chrono::milliseconds(20);
@@ -53,17 +52,7 @@ class Keeper {
   }
 
   void Loop() {
-    std::array<epoll_event, 64> events;
-    // It stays while it alone knows how a run ended.
-    while (!terminated_ && (agent_ || !live_.empty() || SteadyNow() < stay_until_ ||
-                            (!journal_is_stored_ && !journal_.runs().empty()))) {
-      const int count = epoll_wait(host_.epoll.get(), events.data(), events.size(), TimeoutMs());
-      // Runs are destroyed only in Advance, so the pointers of these events are good.
-      for (int i = 0; i < count; ++i) Handle(events[i].data.ptr);
-      Advance();
-      // The CPUs are busy meanwhile, and the ends that gather go to the server in one commit.
-      if (std::exchange(has_new_runs_, false)) host_.spawner.AwaitBacklog(kLongestGathering);
-    }
+    host_.spawner.Drive(std::bind_front(&Keeper::Turn, this));
     // The successor reports these as lost.
     agent::Stop at_once;
     at_once.set_grace_ms(0);
@@ -81,6 +70,19 @@ class Keeper {
     std::string reported_wait;
     std::optional<int64_t> awaited_beyond;  // See AwaitOutput.
   };
+
+  // See StartThreads::Turn.
+  bool Turn(bool is_behind) {
+    std::array<epoll_event, 64> events;
+    const int count =
+        epoll_wait(host_.epoll.get(), events.data(), events.size(), is_behind ? 0 : TimeoutMs());
+    // Runs are destroyed only in Advance, so the pointers of these events are good.
+    for (int i = 0; i < count; ++i) Handle(events[i].data.ptr);
+    Advance();
+    // It stays while it alone knows how a run ended.
+    return !terminated_ && (agent_ || !live_.empty() || SteadyNow() < stay_until_ ||
+                            (!journal_is_stored_ && !journal_.runs().empty()));
+  }
 
   // Ends what a predecessor left: its jobs' exit codes died with it.
   void TakeOver() {
@@ -238,7 +240,6 @@ class Keeper {
   // They must be in the journal's file by now: see KeeperWatchdog.
   void Admit(std::span<agent::Launch> launches, SteadyTime sent_at) {
     const bool are_late = SteadyNow() > sent_at + kKeeperPatience;
-    has_new_runs_ = true;
     CheckHealth();
     for (agent::Launch& launch : launches) {
       Live& live = live_[FromMessage(launch.id())];
@@ -402,7 +403,6 @@ class Keeper {
   MemoryRanking memory_ranking_;
   SteadyTime rank_at_;
   std::map<RunId, Live> live_;
-  bool has_new_runs_ = false;
   std::vector<std::unique_ptr<Run>> ended_;
 
   Fd listener_;
@@ -439,7 +439,6 @@ Status RunKeeper(const Path& folder) {
   if (pid != 0) return pid > 0 ? Ok() : SystemError("cannot start a process");
 
   NameThisThread("berth-keeper");
-  WakePromptly();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   RaiseFileLimit();
   RaiseLimitsForJobs();

@@ -44,9 +44,9 @@ double Run::PartOfCpus() const {
 }
 
 std::optional<DiskPressure::Folder> Run::TemporaryFolder() const {
-  if (temporary_folder_.empty()) return std::nullopt;
+  if (temporary_folder_.path.empty()) return std::nullopt;
   return DiskPressure::Folder{
-      FromMessage(launch_.id()), temporary_folder_, PartOfCpus(),
+      FromMessage(launch_.id()), temporary_folder_.path, PartOfCpus(),
       Resources::From(launch_.spec().resources()).Amount(kEphemeralStorage)};
 }
 

@@ -157,7 +157,7 @@ class Run {
   std::unique_ptr<OutputCopies> copies_;  // Null if it names no output file.
   OutputCapture output_;
   std::vector<Path> scripts_;
-  Path temporary_folder_;
+  TemporaryFolders::Folder temporary_folder_;
   std::unique_ptr<Helper> cleaner_;
   std::unique_ptr<Containers> containers_;        // Null if it has none.
   std::unique_ptr<Conversations> conversations_;  // Null until it is needed.

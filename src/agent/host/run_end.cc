@@ -166,13 +166,13 @@ bool Run::EndOutputFiles(SteadyTime now) {
 
 // What cannot be removed goes when the keeper exits.
 bool Run::EndCleaning(SteadyTime now) {
-  if (temporary_folder_.empty()) return true;
+  if (temporary_folder_.path.empty()) return true;
   check_at_ = now + kLongestCheckPause;
   if (cleaner_ != nullptr && cleaner_->is_alive() && now < give_up_at_) return false;
   if (host_.temporary_folders.Remove(temporary_folder_, account_) || cleaner_ != nullptr)
     return true;
   auto started = host_.helpers.Start({.name = "berth-clean", .work = [&](const auto& /*keeper*/) {
-                                        TemporaryFolders::Empty(temporary_folder_, account_);
+                                        TemporaryFolders::Empty(temporary_folder_.path, account_);
                                       }});
   if (started.ok()) cleaner_ = *std::move(started);
   return !started.ok();

@@ -83,8 +83,6 @@ void Run::AdvanceStart(SteadyTime now) {
 }
 
 void Run::NoteSlowStart(SteadyTime now) {
-  if (std::ranges::any_of(starting_, [](const Starting& one) { return !one.is_known; }))
-    host_.spawner.Hurry();
   if (now < began_at_ + kSlowStart || start_time_us_ != 0 || paused_at_) return;
   if (!starting_.empty()) {
     waits_for_ = starting_.front().spawn->WaitsFor();
@@ -266,7 +264,7 @@ std::shared_ptr<Spawn> Run::SpawnInside(const v1::Process& process, const std::s
   const v1::JobSpec& spec = launch_.spec();
   return host_.spawner.Start(
       {.line = MakeCommandLine(launch_, process, account_, host_.settings.node_labels(),
-                               {script, temporary_folder_}),
+                               {script, temporary_folder_.path}),
        .account = account_,
        .entrances = enclosure_->Entrances(),
        .streams = streams,

@@ -8,9 +8,7 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <condition_variable>
 #include <csignal>
-#include <deque>
 #include <mutex>
 #include <thread>
 
@@ -19,20 +17,14 @@
 #include "base/text.h"
 
 namespace berth {
-
-enum class SpawnStage { kFork, kEnclosure, kAccount, kDirectory, kProgram, kInterpreter };
-
-struct SpawnProgress {
-  SpawnStage stage = SpawnStage::kFork;
-  int error = 0;  // Unless it is 0, the stage has failed.
-};
-
 namespace {
 
-// So many threads start processes while none of those hangs.
-constexpr size_t kUsualThreads = 4;
-constexpr Duration kLongestUsualStart = std::chrono::milliseconds(50);
-constexpr Duration kSpareThreadLifetime = std::chrono::seconds(30);
+enum class Stage { kFork, kEnclosure, kAccount, kDirectory, kProgram, kInterpreter };
+
+struct Progress {
+  Stage stage = Stage::kFork;
+  int error = 0;  // Unless it is 0, the stage has failed.
+};
 
 // ThreadSanitizer makes a fork of every vfork.
 #ifdef BERTH_THREAD_SANITIZER
@@ -41,23 +33,23 @@ constexpr bool kHasVfork = false;
 constexpr bool kHasVfork = true;
 #endif
 
-StartFailure Explain(const SpawnRequest& request, SpawnProgress progress) {
+StartFailure Explain(const SpawnRequest& request, Progress progress) {
   const std::string cause = ErrnoText(progress.error);
   const bool is_missing = progress.error == ENOENT;
   const std::string& program = request.line.program;
   const std::string& directory = request.line.directory;
   switch (progress.stage) {
-    case SpawnStage::kFork: break;
-    case SpawnStage::kEnclosure:
+    case Stage::kFork: break;
+    case Stage::kEnclosure:
       return {fmt::format("cannot enter the cgroup ({})", cause), v1::START_ERROR_RESOURCES};
-    case SpawnStage::kAccount:
+    case Stage::kAccount:
       return {fmt::format("cannot become {} ({})", request.account.name, cause),
               v1::START_ERROR_ACCOUNT};
-    case SpawnStage::kDirectory:
+    case Stage::kDirectory:
       return {is_missing ? directory + " does not exist"
                          : fmt::format("cannot enter {} ({})", directory, cause),
               v1::START_ERROR_DIRECTORY};
-    case SpawnStage::kProgram:
+    case Stage::kProgram:
       if (!is_missing) {
         return {fmt::format("cannot run {} ({})", Quoted(program), cause), v1::START_ERROR_PROGRAM,
                 126};
@@ -66,17 +58,15 @@ StartFailure Explain(const SpawnRequest& request, SpawnProgress progress) {
                   ? program + " does not exist"
                   : fmt::format("the command {} is not found", Quoted(program)),
               v1::START_ERROR_PROGRAM, 127};
-    case SpawnStage::kInterpreter:
+    case Stage::kInterpreter:
       return {fmt::format("the interpreter of {} does not exist", program), v1::START_ERROR_PROGRAM,
               127};
   }
   return {fmt::format("cannot start a process ({})", cause), v1::START_ERROR_RESOURCES};
 }
 
-}  // namespace
-
 // After vfork the child shares the keeper's memory, so all that it needs is made beforehand.
-class Spawner::Child final : public Spawn {
+class Child final : public Spawn {
  public:
   explicit Child(SpawnRequest request) : request_(std::move(request)), streams_(request_.streams) {
     for (const std::string& word : request_.line.arguments) arguments_.push_back(word.c_str());
@@ -89,7 +79,7 @@ class Spawner::Child final : public Spawn {
   pid_t pid() const override { return __atomic_load_n(&pid_, __ATOMIC_ACQUIRE); }
 
   bool IsDone() override {
-    SpawnProgress told;
+    Progress told;
     ssize_t length = -1;
     while (heard_ && (length = read(heard_.get(), &told, sizeof told)) > 0) progress_ = told;
     return length == 0 || is_done_;
@@ -97,22 +87,21 @@ class Spawner::Child final : public Spawn {
 
   std::optional<StartFailure> Failure() override {
     IsDone();
-    const SpawnProgress progress = progress_;
+    const Progress progress = progress_;
     if (progress.error != 0) return Explain(request_, progress);
-    if (progress.stage < SpawnStage::kProgram)
-      return StartFailure{"it was killed before it started"};
+    if (progress.stage < Stage::kProgram) return StartFailure{"it was killed before it started"};
     return std::nullopt;
   }
 
   std::string WaitsFor() override {
     IsDone();
-    const SpawnStage stage = progress_.load().stage;
-    if (stage == SpawnStage::kDirectory) return "its directory " + request_.line.directory;
-    return stage == SpawnStage::kProgram ? "its program " + request_.line.program : "a process";
+    const Stage stage = progress_.load().stage;
+    if (stage == Stage::kDirectory) return "its directory " + request_.line.directory;
+    return stage == Stage::kProgram ? "its program " + request_.line.program : "a process";
   }
 
   void Fail(int error) {
-    progress_ = {SpawnStage::kFork, error};
+    progress_ = {Stage::kFork, error};
     is_done_ = true;
   }
 
@@ -145,13 +134,13 @@ class Spawner::Child final : public Spawn {
   std::array<int, 3>& streams() { return streams_; }
 
  private:
-  void Note(SpawnStage stage, int error = 0) {
-    const SpawnProgress progress{stage, error};
+  void Note(Stage stage, int error = 0) {
+    const Progress progress{stage, error};
     progress_ = progress;
     if (report_ >= 0) std::ignore = write(report_, &progress, sizeof progress);
   }
 
-  [[noreturn]] void GiveUp(SpawnStage stage, int error) {
+  [[noreturn]] void GiveUp(Stage stage, int error) {
     Note(stage, error);
     _exit(127);
   }
@@ -159,10 +148,10 @@ class Spawner::Child final : public Spawn {
   // It never returns, so AddressSanitizer would leave its marks on the keeper's stack.
   [[noreturn]] __attribute__((no_sanitize_address)) void Become() {
     for (const int entrance : request_.entrances) {
-      if (write(entrance, "0", 1) != 1) GiveUp(SpawnStage::kEnclosure, errno);
+      if (write(entrance, "0", 1) != 1) GiveUp(Stage::kEnclosure, errno);
     }
     if (first_unwanted_ != 0 && close_range(first_unwanted_, ~0U, CLOSE_RANGE_UNSHARE) != 0)
-      GiveUp(SpawnStage::kFork, errno);
+      GiveUp(Stage::kFork, errno);
     if (request_.entrances.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (request_.killed_first) {
       const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
@@ -171,15 +160,15 @@ class Spawner::Child final : public Spawn {
     setsid();
     TakeStreams();
     umask(request_.umask);
-    if (!BecomeAccount(request_.account)) GiveUp(SpawnStage::kAccount, errno);
+    if (!BecomeAccount(request_.account)) GiveUp(Stage::kAccount, errno);
     // From here on it may hang, and a signal must be able to end that.
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
-    Note(SpawnStage::kDirectory);
+    Note(Stage::kDirectory);
     if (chdir(request_.line.directory.c_str()) != 0 && !request_.line.directory_is_default)
-      GiveUp(SpawnStage::kDirectory, errno);
-    Note(SpawnStage::kProgram);
+      GiveUp(Stage::kDirectory, errno);
+    Note(Stage::kProgram);
     Execute();
   }
 
@@ -206,14 +195,14 @@ class Spawner::Child final : public Spawn {
              const_cast<char* const*>(environment_.data()));
       const int cause = errno;
       if (cause == ENOENT && access(candidate.c_str(), F_OK) == 0)
-        GiveUp(SpawnStage::kInterpreter, cause);
+        GiveUp(Stage::kInterpreter, cause);
       // A folder of the PATH that the account cannot enter does not make the program forbidden.
       const bool missing = cause == ENOENT || cause == ENOTDIR ||
                            (candidates.size() > 1 && access(candidate.c_str(), F_OK) != 0);
       if (!missing) error = cause;
       if (!missing && cause != EACCES) break;
     }
-    GiveUp(SpawnStage::kProgram, error);
+    GiveUp(Stage::kProgram, error);
   }
 
   const SpawnRequest request_;
@@ -225,15 +214,18 @@ class Spawner::Child final : public Spawn {
   Fd heard_;
 
   pid_t pid_ = 0;  // After vfork, the kernel writes it.
-  std::atomic<SpawnProgress> progress_;
+  std::atomic<Progress> progress_;
   std::atomic<bool> is_done_ = false;
-  static_assert(std::atomic<SpawnProgress>::is_always_lock_free);
+  static_assert(std::atomic<Progress>::is_always_lock_free);
 };
 
-// The threads that call vfork, each of which is blocked for as long as its child hangs.
-class Spawner::Threads : public std::enable_shared_from_this<Threads> {
+}  // namespace
+
+// A child copies its parent's descriptors, and the keeper has a dozen for each run. So its streams
+// are put among the lowest, and it copies only those. Thread-safe.
+class Spawner::Trays {
  public:
-  Threads() : nothing_(open("/dev/null", O_RDONLY | O_CLOEXEC)) {
+  Trays() : nothing_(open("/dev/null", O_RDONLY | O_CLOEXEC)) {
     int highest = 0;
     for (Tray& tray : trays_) {
       for (Fd& stream : tray.streams) {
@@ -244,71 +236,6 @@ class Spawner::Threads : public std::enable_shared_from_this<Threads> {
     }
     // Linux has it from 5.9.
     if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0) above_trays_ = highest + 1;
-  }
-
-  void Post(std::shared_ptr<Child> child) {
-    static const size_t kUseful =
-        std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kUsualThreads);
-    std::unique_lock lock(mutex_);
-    waiting_.push_back(std::move(child));
-    if (waiting_.size() > idle_ && count_ < kUseful) Grow();
-    lock.unlock();
-    posted_.notify_one();
-  }
-
-  void AwaitBacklog(Duration limit) {
-    std::unique_lock lock(mutex_);
-    if (waiting_.size() > idle_) emptied_.wait_for(lock, limit, [&] { return waiting_.empty(); });
-  }
-
-  // If no thread has taken up a start for so long, each that waits gets one.
-  void Hurry(Duration patience) {
-    const std::lock_guard lock(mutex_);
-    if (SteadyNow() < taken_at_ + patience) return;
-    while (waiting_.size() > idle_) Grow();
-  }
-
- private:
-  // A child copies its parent's descriptors, and the keeper has a dozen for each run. So its
-  // streams are put among the lowest, and it copies only those.
-  struct Tray {
-    std::array<Fd, 3> streams;
-    std::mutex in_use;
-  };
-
-  // If there can be no further thread, there can be no process either.
-  void Grow() {
-    try {
-      std::thread([self = shared_from_this()] { self->Work(); }).detach();
-      ++count_;
-      ++idle_;
-    } catch (const std::system_error& error) {
-      waiting_.back()->Fail(error.code().value());
-      waiting_.pop_back();
-    }
-  }
-
-  void Work() {
-    NameThisThread("berth-start");
-    WakePromptly();
-    std::unique_lock lock(mutex_);
-    const auto has_work = [&] { return !waiting_.empty(); };
-    while (true) {
-      if (count_ <= kUsualThreads) posted_.wait(lock, has_work);
-      if (!posted_.wait_for(lock, kSpareThreadLifetime, has_work)) break;
-      std::shared_ptr<Child> child = std::move(waiting_.front());
-      waiting_.pop_front();
-      --idle_;
-      taken_at_ = SteadyNow();
-      if (waiting_.empty()) emptied_.notify_one();
-      lock.unlock();
-      Start(*child);
-      child.reset();
-      lock.lock();
-      ++idle_;
-    }
-    --idle_;
-    --count_;
   }
 
   void Start(Child& child) {
@@ -330,20 +257,19 @@ class Spawner::Threads : public std::enable_shared_from_this<Threads> {
     child.Vfork(0);
   }
 
-  Fd nothing_;  // What a tray holds between starts.
-  std::array<Tray, kUsualThreads> trays_;
-  int above_trays_ = 0;  // 0 if they cannot be used.
+ private:
+  struct Tray {
+    std::array<Fd, 3> streams;
+    std::mutex in_use;
+  };
 
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::condition_variable emptied_;
-  std::deque<std::shared_ptr<Child>> waiting_;
-  size_t count_ = 0;
-  size_t idle_ = 0;
-  SteadyTime taken_at_;
+  Fd nothing_;  // What a tray holds between starts.
+  std::array<Tray, StartThreads::kUsualThreads> trays_;
+  int above_trays_ = 0;  // 0 if they cannot be used.
 };
 
-Spawner::Spawner() : threads_(std::make_shared<Threads>()) {}
+Spawner::Spawner()
+    : trays_(std::make_shared<Trays>()), threads_(std::make_shared<StartThreads>()) {}
 
 std::shared_ptr<Spawn> Spawner::Start(SpawnRequest request, bool wants_pid) {
   const bool forks = request.account.is_other || !kHasVfork;
@@ -352,15 +278,12 @@ std::shared_ptr<Spawn> Spawner::Start(SpawnRequest request, bool wants_pid) {
     child->Fork();
     return child;
   }
-  threads_->Post(child);
-  if (wants_pid) threads_->Hurry({});
+  threads_->Post({.run = [child, trays = trays_] { trays->Start(*child); },
+                  .fail = [&failed = *child](int error) { failed.Fail(error); }},
+                 /*at_once=*/wants_pid);
   // That takes a few microseconds of a thread that is free, and depends on nothing of the job's.
   while (wants_pid && child->pid() == 0 && !child->IsDone()) std::this_thread::yield();
   return child;
 }
-
-void Spawner::AwaitBacklog(Duration limit) { threads_->AwaitBacklog(limit); }
-
-void Spawner::Hurry() { threads_->Hurry(kLongestUsualStart); }
 
 }  // namespace berth

@@ -12,6 +12,7 @@
 
 #include "agent/host/accounts.h"
 #include "agent/host/command_line.h"
+#include "agent/host/start_threads.h"
 #include "base/files.h"
 
 namespace berth {
@@ -50,7 +51,7 @@ class Spawn {
   virtual std::string WaitsFor() = 0;
 };
 
-// For one thread of a process that has no signal handlers.
+// For a process that has no signal handlers.
 class Spawner {
  public:
   // Make it while the process has few files open.
@@ -59,16 +60,14 @@ class Spawner {
   // The process has a session of its own, with no signal blocked. Paths are opened as the account.
   // With `wants_pid`, the process exists or has failed when this returns.
   std::shared_ptr<Spawn> Start(SpawnRequest request, bool wants_pid);
-  // If more starts wait than there are threads for, blocks until none does, or for `limit`.
-  void AwaitBacklog(Duration limit);
-  // For when a process has been slow to exist: starts that hang no longer hold up those behind.
-  void Hurry();
+  // Runs the caller's loop, whose turns alone may call Start. See StartThreads.
+  void Drive(const StartThreads::Turn& turn) { threads_->Drive(turn); }
 
  private:
-  class Child;
-  class Threads;
+  class Trays;
 
-  std::shared_ptr<Threads> threads_;
+  std::shared_ptr<Trays> trays_;
+  std::shared_ptr<StartThreads> threads_;
 };
 
 }  // namespace berth

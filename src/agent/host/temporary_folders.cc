@@ -1,6 +1,5 @@
 #include "agent/host/temporary_folders.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -9,11 +8,14 @@
 #include "agent/launch_words.h"
 #include "base/digest.h"
 #include "base/programs.h"
+#include "base/system.h"
 
 namespace berth {
 namespace {
 
 constexpr size_t kMostSpares = 256;  // Of one account.
+// Programs that clean /tmp take an old and empty folder for abandoned.
+constexpr int64_t kSpareLifetimeS = 3600;
 
 // find follows no link, whatever the depth. Go's module cache, for one, has read-only folders.
 constexpr const char* kEmptyScript =
@@ -35,15 +37,11 @@ void RemoveTree(const Path& folder, Duration limit) {
   rmdir(folder.c_str());
 }
 
-// Whether it is as a new one: empty, and for its owner alone.
-bool IsPristine(int parent, const char* name) {
-  const Fd folder(
-      openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC));
-  // Room for one entry more than "." and "..", which take 24 bytes each.
-  alignas(dirent64) std::array<char, sizeof(dirent64) + 48> entries;
+// Whatever is made in a folder, or removed from it, changes its time of modification.
+bool IsUntouched(const TemporaryFolders::Folder& folder) {
   struct stat status {};
-  return fstat(folder.get(), &status) == 0 && (status.st_mode & ALLPERMS) == 0700 &&
-         getdents64(folder.get(), entries.data(), entries.size()) == 48;
+  return lstat(folder.path.c_str(), &status) == 0 && status.st_mode == (S_IFDIR | 0700) &&
+         status.st_mtim.tv_sec == folder.modified_s && status.st_mtim.tv_nsec == 0;
 }
 
 }  // namespace
@@ -72,12 +70,13 @@ Status TemporaryFolders::MakeParent() {
   return fchmod(lock_.get(), 0711) == 0 ? Ok() : SystemError("cannot set up " + name);
 }
 
-Result<Path> TemporaryFolders::Make(const Account& account) {
-  for (std::vector<std::string>& spares = spares_[account.uid]; !spares.empty();) {
-    const std::string spare = std::move(spares.back());
+Result<TemporaryFolders::Folder> TemporaryFolders::Make(const Account& account) {
+  const int64_t now_s = Micros(WallNow()) / 1'000'000;
+  for (std::vector<Folder>& spares = spares_[account.uid]; !spares.empty();) {
+    Folder spare = std::move(spares.back());
     spares.pop_back();
-    // It may have been cleared away.
-    if (faccessat(lock_.get(), spare.c_str(), F_OK, 0) == 0) return parent_ / spare;
+    if (IsUntouched(spare) && now_s < spare.modified_s + kSpareLifetimeS) return spare;
+    rmdir(spare.path.c_str());
   }
   const std::string name = std::to_string(++last_name_);
   const auto make = [&] { return mkdirat(lock_.get(), name.c_str(), 0700) == 0; };
@@ -87,24 +86,25 @@ Result<Path> TemporaryFolders::Make(const Account& account) {
     RETURN_IF_ERROR(MakeParent());
     made = make();
   }
-  if (made && (!account.is_other || fchownat(lock_.get(), name.c_str(), account.uid, account.gid,
-                                             AT_SYMLINK_NOFOLLOW) == 0))
-    return parent_ / name;
+  // In the past, so that even a change in this tick of the clock shows.
+  const std::array<timespec, 2> times = {{{.tv_nsec = UTIME_OMIT}, {.tv_sec = now_s - 2}}};
+  if (made && utimensat(lock_.get(), name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) == 0 &&
+      (!account.is_other ||
+       fchownat(lock_.get(), name.c_str(), account.uid, account.gid, AT_SYMLINK_NOFOLLOW) == 0))
+    return Folder{parent_ / name, now_s - 2};
   return SystemError("cannot make a folder in " + place_.string());
 }
 
-bool TemporaryFolders::Remove(const Path& folder, const Account& account) {
-  std::vector<std::string>& spares = spares_[account.uid];
-  const Path name = folder.filename();
-  if (spares.size() < kMostSpares && folder.parent_path() == parent_ &&
-      IsPristine(lock_.get(), name.c_str())) {
-    std::string spare = std::to_string(++last_name_);
-    if (renameat(lock_.get(), name.c_str(), lock_.get(), spare.c_str()) == 0) {
+bool TemporaryFolders::Remove(const Folder& folder, const Account& account) {
+  std::vector<Folder>& spares = spares_[account.uid];
+  if (spares.size() < kMostSpares && IsUntouched(folder)) {
+    Folder spare{folder.path.parent_path() / std::to_string(++last_name_), folder.modified_s};
+    if (rename(folder.path.c_str(), spare.path.c_str()) == 0) {
       spares.push_back(std::move(spare));
       return true;
     }
   }
-  return rmdir(folder.c_str()) == 0 || errno == ENOENT;
+  return rmdir(folder.path.c_str()) == 0 || errno == ENOENT;
 }
 
 void TemporaryFolders::Empty(const Path& folder, const Account& account) {

@@ -13,6 +13,11 @@ namespace berth {
 
 class TemporaryFolders {
  public:
+  struct Folder {
+    Path path;
+    int64_t modified_s = 0;  // Its time of modification, until somebody uses it.
+  };
+
   // `agent_folder` tells its folders from those of other agents.
   explicit TemporaryFolders(const Path& agent_folder);
   TemporaryFolders(const TemporaryFolders&) = delete;
@@ -25,10 +30,10 @@ class TemporaryFolders {
   const Path& place() const { return place_; }
 
   // Only the account can enter it.
-  Result<Path> Make(const Account& account);
+  Result<Folder> Make(const Account& account);
   // False if it is not empty. Making and removing a folder takes a tenth of a short job's time, so
-  // it may live on under a new name, for the account's next run.
-  bool Remove(const Path& folder, const Account& account);
+  // one that was never used lives on under a new name, for the account's next run.
+  bool Remove(const Folder& folder, const Account& account);
 
   // A helper's work: empties the folder, as the account and without leaving its file system.
   static void Empty(const Path& folder, const Account& account);
@@ -44,7 +49,7 @@ class TemporaryFolders {
   Fd lock_;  // Of `parent_`. It also keeps systemd-tmpfiles away.
   std::vector<Fd> former_locks_;
   uint64_t last_name_ = 0;
-  std::map<uid_t, std::vector<std::string>> spares_;  // Empty folders in `parent_`.
+  std::map<uid_t, std::vector<Folder>> spares_;
 };
 
 }  // namespace berth
