@@ -14,7 +14,7 @@ namespace {
 
 constexpr Duration kLongestUsualStart = std::chrono::milliseconds(50);
 // The ends that gather during a batch go to the server in one commit, but they must not wait long.
-constexpr Duration kLongestBatch = std::chrono::milliseconds(20);
+constexpr Duration kLongestBatch = std::chrono::milliseconds(50);
 constexpr Duration kSpareThreadLifetime = std::chrono::seconds(30);
 constexpr size_t kStartsPerWorker = 4;
 

@@ -1,5 +1,6 @@
 #include "agent/host/temporary_folders.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -13,9 +14,9 @@
 namespace berth {
 namespace {
 
-constexpr size_t kMostSpares = 256;  // Of one account.
+constexpr size_t kMostSpares = 256;
 // Programs that clean /tmp take an old and empty folder for abandoned.
-constexpr int64_t kSpareLifetimeS = 3600;
+constexpr Duration kSpareLifetime = std::chrono::hours(1);
 
 // find follows no link, whatever the depth. Go's module cache, for one, has read-only folders.
 constexpr const char* kEmptyScript =
@@ -37,11 +38,16 @@ void RemoveTree(const Path& folder, Duration limit) {
   rmdir(folder.c_str());
 }
 
-// Whatever is made in a folder, or removed from it, changes its time of modification.
-bool IsUntouched(const TemporaryFolders::Folder& folder) {
-  struct stat status {};
-  return lstat(folder.path.c_str(), &status) == 0 && status.st_mode == (S_IFDIR | 0700) &&
-         status.st_mtim.tv_sec == folder.modified_s && status.st_mtim.tv_nsec == 0;
+// Whether it is as a new one: empty, and for its owner alone.
+bool IsPristine(const Fd& folder) {
+  // Once its times have been asked for, Linux 6.13 stamps all files more finely. On ext4 that adds
+  // a write to each sync of the server's log.
+  struct statx status {};
+  // Room for one entry more than "." and "..", which take 24 bytes each.
+  alignas(dirent64) std::array<char, sizeof(dirent64) + 48> entries;
+  return statx(folder.get(), "", AT_EMPTY_PATH, STATX_MODE, &status) == 0 &&
+         (status.stx_mode & ALLPERMS) == 0700 && lseek(folder.get(), 0, SEEK_SET) == 0 &&
+         getdents64(folder.get(), entries.data(), entries.size()) == 48;
 }
 
 }  // namespace
@@ -58,6 +64,7 @@ void TemporaryFolders::SetPlace(Path place) {
   if (lock_ && rmdir(parent_.c_str()) != 0) former_locks_.push_back(std::move(lock_));
   lock_ = Fd();
   spares_.clear();
+  spare_count_ = 0;
 }
 
 Status TemporaryFolders::MakeParent() {
@@ -71,11 +78,14 @@ Status TemporaryFolders::MakeParent() {
 }
 
 Result<TemporaryFolders::Folder> TemporaryFolders::Make(const Account& account) {
-  const int64_t now_s = Micros(WallNow()) / 1'000'000;
   for (std::vector<Folder>& spares = spares_[account.uid]; !spares.empty();) {
     Folder spare = std::move(spares.back());
     spares.pop_back();
-    if (IsUntouched(spare) && now_s < spare.modified_s + kSpareLifetimeS) return spare;
+    --spare_count_;
+    const Path name = spare.path.filename();
+    if (SteadyNow() < spare.made_at + kSpareLifetime &&
+        faccessat(lock_.get(), name.c_str(), F_OK, 0) == 0)
+      return spare;
     rmdir(spare.path.c_str());
   }
   const std::string name = std::to_string(++last_name_);
@@ -86,21 +96,19 @@ Result<TemporaryFolders::Folder> TemporaryFolders::Make(const Account& account) 
     RETURN_IF_ERROR(MakeParent());
     made = make();
   }
-  // In the past, so that even a change in this tick of the clock shows.
-  const std::array<timespec, 2> times = {{{.tv_nsec = UTIME_OMIT}, {.tv_sec = now_s - 2}}};
-  if (made && utimensat(lock_.get(), name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) == 0 &&
-      (!account.is_other ||
-       fchownat(lock_.get(), name.c_str(), account.uid, account.gid, AT_SYMLINK_NOFOLLOW) == 0))
-    return Folder{parent_ / name, now_s - 2};
+  constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC;
+  Fd fd(made ? openat(lock_.get(), name.c_str(), kFlags) : -1);
+  if (fd && (!account.is_other || fchown(fd.get(), account.uid, account.gid) == 0))
+    return Folder{parent_ / name, std::move(fd), SteadyNow()};
   return SystemError("cannot make a folder in " + place_.string());
 }
 
-bool TemporaryFolders::Remove(const Folder& folder, const Account& account) {
-  std::vector<Folder>& spares = spares_[account.uid];
-  if (spares.size() < kMostSpares && IsUntouched(folder)) {
-    Folder spare{folder.path.parent_path() / std::to_string(++last_name_), folder.modified_s};
-    if (rename(folder.path.c_str(), spare.path.c_str()) == 0) {
-      spares.push_back(std::move(spare));
+bool TemporaryFolders::Remove(Folder& folder, const Account& account) {
+  if (spare_count_ < kMostSpares && folder.path.parent_path() == parent_ && IsPristine(folder.fd)) {
+    const std::string name = std::to_string(++last_name_);
+    if (renameat(lock_.get(), folder.path.filename().c_str(), lock_.get(), name.c_str()) == 0) {
+      spares_[account.uid].push_back({parent_ / name, std::move(folder.fd), folder.made_at});
+      ++spare_count_;
       return true;
     }
   }

@@ -15,7 +15,8 @@ class TemporaryFolders {
  public:
   struct Folder {
     Path path;
-    int64_t modified_s = 0;  // Its time of modification, until somebody uses it.
+    Fd fd;
+    SteadyTime made_at;
   };
 
   // `agent_folder` tells its folders from those of other agents.
@@ -32,8 +33,8 @@ class TemporaryFolders {
   // Only the account can enter it.
   Result<Folder> Make(const Account& account);
   // False if it is not empty. Making and removing a folder takes a tenth of a short job's time, so
-  // one that was never used lives on under a new name, for the account's next run.
-  bool Remove(const Folder& folder, const Account& account);
+  // it may live on under a new name, for the account's next run.
+  bool Remove(Folder& folder, const Account& account);
 
   // A helper's work: empties the folder, as the account and without leaving its file system.
   static void Empty(const Path& folder, const Account& account);
@@ -49,7 +50,8 @@ class TemporaryFolders {
   Fd lock_;  // Of `parent_`. It also keeps systemd-tmpfiles away.
   std::vector<Fd> former_locks_;
   uint64_t last_name_ = 0;
-  std::map<uid_t, std::vector<Folder>> spares_;
+  std::map<uid_t, std::vector<Folder>> spares_;  // Empty folders in `parent_`.
+  size_t spare_count_ = 0;
 };
 
 }  // namespace berth
