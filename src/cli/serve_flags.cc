@@ -97,7 +97,8 @@ Options ServeFlags::SchedulingOptions() {
        "An array that succeeds elsewhere leaves a node after so many failures in a row there; 0 "
        "for never. Default: 20.",
        Store(server.policy.node_failures, Between(0, 1'000'000))},
-      {"node-rest", "TIME", "How long a node is cordoned once three users' arrays have left it. Default: 10m.",
+      {"node-rest", "TIME",
+       "How long a node is cordoned once three users' arrays have left it. Default: 10m.",
        Lasting(server.policy.node_rest)},
       {"error-categories", "FILE", "Rules that name the kind of each failure, in Armada's format.",
        File(categories_)},

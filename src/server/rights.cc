@@ -11,9 +11,9 @@ namespace {
 constexpr auto kFirstNamedRight = static_cast<size_t>(Right::kSubmitAnyJobs);
 constexpr auto kRightWords = std::to_array<std::string_view>(
     {"submit_any_jobs", "cancel_any_jobs", "preempt_any_jobs", "reprioritize_any_jobs",
-     "watch_all_events", "use_any_class", "create_queue", "delete_queue", "cordon_queue", "cordon_nodes",
-     "execute_jobs", "update_executor_settings", "create_retry_policy", "update_retry_policy",
-     "delete_retry_policy", "administrator"});
+     "watch_all_events", "use_any_class", "create_queue", "delete_queue", "cordon_queue",
+     "cordon_nodes", "execute_jobs", "update_executor_settings", "create_retry_policy",
+     "update_retry_policy", "delete_retry_policy", "administrator"});
 static_assert(kFirstNamedRight + kRightWords.size() == static_cast<size_t>(Right::kAdminister) + 1);
 
 }  // namespace

@@ -174,8 +174,9 @@ bool Run::EndCleaning(SteadyTime now) {
   auto started = host_.helpers.Start({.name = "berth-clean", .work = [&](const auto& /*keeper*/) {
                                         TemporaryFolders::Empty(temporary_folder_.path, account_);
                                       }});
-  if (started.ok()) cleaner_ = *std::move(started);
-  return !started.ok();
+  if (!started.ok()) return true;
+  cleaner_ = *std::move(started);
+  return false;
 }
 
 v1::RunEnd Run::Finish() {

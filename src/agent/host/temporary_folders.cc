@@ -58,7 +58,7 @@ TemporaryFolders::~TemporaryFolders() {
   if (lock_) RemoveTree(parent_, std::chrono::seconds(5));
 }
 
-void TemporaryFolders::SetPlace(Path place) {
+void TemporaryFolders::SetPlace(const Path& place) {
   if (std::exchange(place_, place) == place) return;
   // Runs may still be using the old parent, which must then stay locked.
   if (lock_ && rmdir(parent_.c_str()) != 0) former_locks_.push_back(std::move(lock_));

@@ -27,7 +27,7 @@ class TemporaryFolders {
   ~TemporaryFolders();
 
   // For the folders made from now on.
-  void SetPlace(Path place);
+  void SetPlace(const Path& place);
   const Path& place() const { return place_; }
 
   // Only the account can enter it.
