@@ -34,7 +34,8 @@ def small_machine(_root, cluster):
     agent = ["agent", "--name", "inner", "--cpus", "2", "--state", cluster.state]
     cluster.submit("--memory", "1G", "--", cluster.binary, *agent, "--tmp-dir", cluster.folder)
     until(lambda: cluster.node_states().get("inner") == "ready")
-    return User(cluster, CAREFUL), User(cluster, CARELESS)
+    # An account of its own, because the limit on its processes counts those of other tests too.
+    return User(cluster, CAREFUL), User(cluster, "games")
 
 
 def test_a_job_that_forks_without_end_fails_nobody_else(small_machine, cluster, gate):
@@ -50,6 +51,13 @@ def test_a_job_that_forks_without_end_fails_nobody_else(small_machine, cluster, 
     greedy = "for i in $(seq 3000); do sleep 600 & done"
     job = cluster.finish(careless.submit("--grace", "0", "--", "sh", "-c", greedy))
     assert "it reached its limit of 300 processes" in job["reason"]
+
+
+def test_many_small_jobs_that_fork_without_end_fail_nobody_else(small_machine, gate):
+    careful, careless = small_machine
+    careless.submit("--array", "1-9", "--cpus", "0.1", "--", PYTHON, "-c", FORKS, gate.trace)
+    gate.await_arrivals(6)
+    careful.run("wait", careful.submit("--array", "1-50", "--", "sh", "-c", "true | true | true"))
 
 
 def test_a_node_that_cannot_fork_is_taken_out_and_its_job_waits(unprivileged):
@@ -112,6 +120,30 @@ def test_a_job_that_fills_its_tmpdir_is_killed_and_its_neighbour_is_not(lab, clu
     assert "its TMPDIR held 44Mi, more than its share of 16Mi" in cluster.finish(greedy)["reason"]
     gate.open()
     assert (cluster.finish(modest)["state"], node.why_out) == ("succeeded", None)
+
+
+@pytest.mark.parametrize(
+    "litter",
+    [
+        "[open(f'{n}', 'w').close() for n in range(2900)]",
+        "kept = tempfile.TemporaryFile(); kept.write(bytes(60 << 20)); kept.flush()",
+    ],
+)
+def test_so_is_one_that_fills_it_with_empty_or_nameless_files(lab, cluster, litter):
+    node, scratch = lab.serve().node("a"), cluster.folder / "scratch"
+    node.mounts.mount_tmpfs(scratch, "64m,nr_inodes=3000")
+    node.start("--tmp-dir", scratch)
+    code = f"import os, signal, tempfile; os.chdir(os.environ['TMPDIR']); {litter}; signal.pause()"
+    job = cluster.finish(lab.careless.submit("--", PYTHON, "-c", code))
+    assert "more than its share" in job["reason"]
+
+
+def test_a_job_may_remove_its_own_tmpdir(lab):
+    lab.serve().node("a").start()
+    for _ in range(3):
+        lab.careful.run("run", "--", "sh", "-ec", "echo > $TMPDIR/file; rm -r $TMPDIR")
+        lab.careful.run("run", "--", "sh", "-ec", "rmdir $TMPDIR")
+        lab.careful.run("run", "--", "true")
 
 
 def test_the_submitters_tmpdir_is_not_the_jobs_unless_it_is_asked_for(served):

@@ -79,6 +79,32 @@ def test_a_paused_run_that_is_still_wanted_goes_on(lab, cluster, ticking):
     assert [run["end"]["exit_code"] for run in cluster.finish(job)["runs"]] == [0]
 
 
+def test_a_shell_with_job_control_does_not_notice_a_pause(lab, cluster, ticking, gate):
+    _, ticker = ticking
+    lab.careful.submit(*ticker.job)
+    script = f"set -m; echo $$ >> {gate.trace}; flock -s {gate.path} true; exit $?"
+    array = lab.careful.submit("--array", "1-20", "--cpus", "0.1", "--", "bash", "-c", script)
+    gate.await_arrivals(20)
+    ticker.await_ticks()
+    cluster.server.send_signal(signal.SIGSTOP)
+    until(ticker.is_paused)
+    cluster.server.send_signal(signal.SIGCONT)
+    ticker.await_ticks()
+    gate.open()
+    lab.careful.run("wait", array)
+
+
+def test_a_keeper_that_was_stopped_still_pauses_its_runs_in_time(lab, ticking):
+    node, ticker = ticking
+    lab.careful.submit(*ticker.job)
+    ticker.await_ticks()
+    lab.node("b").start()
+    node.stop_keeper()
+    node.agent.kill()
+    ticker.await_ticks(run=2)
+    assert ticker.ticks() == sorted(ticker.ticks())
+
+
 @pytest.mark.parametrize("flag", ["--may-overlap", "--no-requeue"])
 def test_a_run_is_not_paused_if_it_may_overlap_or_has_no_successor(lab, cluster, ticking, flag):
     node, ticker = ticking

@@ -38,7 +38,7 @@ def test_a_node_with_a_full_disk_is_taken_out_until_it_has_room(lab, cluster, di
     lab.careful.run("run", *full.only, "--", "true")
 
 
-@pytest.mark.parametrize("missing", ["directory", "program", "output"])
+@pytest.mark.parametrize("missing", ["directory", "program", "interpreter", "output"])
 def test_jobs_leave_a_node_that_lacks_what_they_name(lab, cluster, missing):
     project = lab.serve("--max-requeues", "0").careful.folder
     (project / "train").write_text("#!/bin/sh\n")
@@ -49,7 +49,9 @@ def test_jobs_leave_a_node_that_lacks_what_they_name(lab, cluster, missing):
     for name in ("b", "c"):
         lab.node(name).start("--cpus", "2")
     (project / "work").mkdir()
+    (cluster.folder / "job.sh").write_text("#!/usr/bin/env train\n")
     flags = {
+        "interpreter": ["--env", f"PATH={project}", cluster.folder / "job.sh"],
         "directory": ["--chdir", project / "work", "--", "true"],
         "program": ["--", project / "train"],
         "output": ["--output", project / "out-%a", "--", "true"],
@@ -62,6 +64,29 @@ def test_jobs_leave_a_node_that_lacks_what_they_name(lab, cluster, missing):
     assert 0 < sum(path[0] == "blind" for path in paths) <= 16, "the queued members keep off it"
     assert blind.why_out is None
     lab.careless.run("run", *blind.only, "--chdir", "/", "--", "true")
+
+
+@pytest.mark.parametrize(("size", "outcome", "runs"), [(2, "succeeded", 2), (3, "failed", 1)])
+def test_a_gang_leaves_such_a_node_if_it_can_and_else_fails_once(
+    lab, cluster, gate, size, outcome, runs
+):
+    project = lab.serve().careful.folder
+    (project / "work").mkdir()
+    blind = lab.node("blind")
+    blind.mounts.mount_tmpfs(project, "1m")
+    blind.start()
+    for name in "bc":
+        lab.node(name).start()
+    if size == 2:
+        cluster.run("cordon", "node", "c")
+    gang = lab.careful.submit("--gang", size, "--spread", "--chdir", project / "work", *gate.job())
+    until(lambda: all(job["runs"] and job["runs"][0].get("end") for job in lab.members(gang)))
+    cluster.run("uncordon", "node", "c", code=None)
+    gate.open()
+    lab.careful.run("wait", gang, code=None)
+    members = lab.members(gang)
+    assert outcome in {job["state"] for job in members}
+    assert {len(job["runs"]) for job in members} == {runs}
 
 
 @pytest.mark.parametrize("mistake", ["directory", "program", "format", "memory"])

@@ -7,7 +7,8 @@ berth_folder(agent
           host/conversations.cc host/gpus.cc host/inlet.cc host/output_copies.cc host/terminal.cc
           host/helpers.cc host/host_health.cc host/keeper_lease.cc host/keeper_watchdog.cc
           host/memory_ranking.cc host/orphans.cc host/probes.cc host/run_end.cc host/run_start.cc
-          host/temporary_folders.cc host/start_threads.cc host/disk_pressure.cc host/container_config.cc
+          host/temporary_folders.cc host/start_threads.cc
+          host/processes.cc host/disk_pressure.cc host/container_config.cc
           host/container_helper.cc host/containers.cc host/images.cc host/pod_space.cc
           simulated/simulated_launcher.cc kubernetes/api_client.cc kubernetes/credentials.cc
           kubernetes/endings.cc kubernetes/event_loop.cc kubernetes/exposer.cc

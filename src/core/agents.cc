@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/avoidance.h"
+#include "core/gangs.h"
 #include "model/agent_protocol.h"
 #include "model/faults.h"
 
@@ -230,6 +231,9 @@ void Agents::ConcludeProbes() {
     const Job* job = FindCurrent(connection, FromMessage(report.id()));
     if (job == nullptr) continue;  // Its agent will repeat the report.
     const uint64_t number = job->id().number;
+    if (const Gang* gang = recorder_.state().gangs.Find(job->GangKey());
+        gang != nullptr && !CanAvoid(recorder_.state(), policy_, *gang, lacking))
+      lacking.clear();
     report.mutable_end()->set_node_fault(!lacking.empty());
     End(*job, 0, report.end(), {.avoided_nodes = lacking});
     *recorder_.To(connection).orders.add_acknowledged() = report.id();

@@ -57,6 +57,21 @@ std::vector<v1::Rendezvous> PlanRendezvous(const Model& model, std::span<const P
   return all;
 }
 
+bool CanAvoid(const State& state, const Policy& policy, const Gang& gang,
+              std::span<const std::string> nodes) {
+  stored::Updated updated;
+  updated.mutable_avoided_nodes()->Add(nodes.begin(), nodes.end());
+  Shape shape = Shape::Of(*gang.founder->gang);
+  std::string queue;
+  state.ForEachMember(gang, [&](const Job& job) {
+    stored::Template shared = job.shared().Parse();
+    ApplyUpdate(updated, shared);
+    shape.Add(std::make_shared<const Requirements>(Requirements::Of(shared)), job.count);
+    queue = job.shared().queue;
+  });
+  return !Admission(state, policy).Refusal(queue, shape);
+}
+
 void AvoidFaultyNodes(Recorder& recorder, const Policy& policy, const Gang& gang) {
   const State& state = recorder.state();
   std::vector<Job> members;
@@ -67,16 +82,10 @@ void AvoidFaultyNodes(Recorder& recorder, const Policy& policy, const Gang& gang
         !HasTakenItselfOut(job.LastRun()->end()))
       faulty.insert(job.LastRun()->node());
   });
-  if (faulty.empty()) return;
+  if (faulty.empty() || !CanAvoid(state, policy, gang, std::vector(faulty.begin(), faulty.end())))
+    return;
   stored::Updated updated;
   updated.mutable_avoided_nodes()->Add(faulty.begin(), faulty.end());
-  Shape shape = Shape::Of(*gang.founder->gang);
-  for (const Job& job : members) {
-    stored::Template shared = job.shared().Parse();
-    ApplyUpdate(updated, shared);
-    shape.Add(std::make_shared<const Requirements>(Requirements::Of(shared)), job.count);
-  }
-  if (Admission(state, policy).Refusal(members[0].shared().queue, shape)) return;
   for (const Job& job : members) {
     recorder.Change(job, job.state, "",
                     [&](stored::JobEvent& event) { *event.mutable_updated() = updated; });

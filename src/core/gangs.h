@@ -15,6 +15,10 @@ namespace berth {
 // gang whose leader is on that node has the port.
 std::vector<v1::Rendezvous> PlanRendezvous(const Model& model, std::span<const Placement> starts);
 
+// Whether it could still start if all of it kept off these nodes.
+bool CanAvoid(const State& state, const Policy& policy, const Gang& gang,
+              std::span<const std::string> nodes);
+
 // For a gang none of which runs any more: keeps all of it off the nodes that were to blame for its
 // last runs, unless it could then never start.
 void AvoidFaultyNodes(Recorder& recorder, const Policy& policy, const Gang& gang);

@@ -43,10 +43,13 @@ Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, bool n
   }
   if (!state.CanStartAgain(job))
     return {v1::JOB_STATE_FAILED, fmt::format("{}; {}", end.message(), kGangIsIncomplete)};
+  // The rest of a gang may have started, and then starts again with it.
+  const bool is_free = never_started && job.shared().gang == nullptr;
   const int64_t requeues = std::ranges::count_if(job.progress().runs(), [&](const v1::Run& run) {
-    return run.end().loss() == v1::LOSS_NODE_FAULT && NeverStarted(run) == never_started;
+    return run.end().loss() == v1::LOSS_NODE_FAULT &&
+           (job.shared().gang != nullptr || NeverStarted(run) == never_started);
   });
-  if (requeues >= (never_started ? kMostUnstartedRuns : max_requeues)) {
+  if (requeues >= (is_free ? kMostUnstartedRuns : max_requeues)) {
     return {v1::JOB_STATE_FAILED,
             fmt::format("{}; the job has used its {}", end.message(), Plural(requeues, "requeue"))};
   }

@@ -31,7 +31,8 @@ def output_of(cluster, item):
 
 def children_of_keeper(cluster, name):
     keeper = keeper_of(cluster.agent_folder("here"))
-    children = Path(f"/proc/{keeper}/task/{keeper}/children").read_text().split()
+    lists = Path(f"/proc/{keeper}/task").glob("*/children")
+    children = [pid for of_thread in lists for pid in of_thread.read_text().split()]
     return [int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == f"{name}\n"]
 
 

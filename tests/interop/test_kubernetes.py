@@ -174,12 +174,13 @@ def test_cancel_keeps_the_last_words_and_following_sees_them(berth, kubernetes):
 
 
 def test_a_forced_cancel_shortens_the_grace_of_a_pod_that_is_leaving(berth, kubernetes):
-    stubborn = ("--", "sh", "-c", "trap '' TERM; echo hello; sleep 600")
+    stubborn = ("--", "sh", "-c", "trap '' TERM; echo hello; sleep 15")
     job_id = berth.submit(*SMALL, "--grace", "10m", *stubborn)
     assert berth.start("logs", "-f", job_id).stdout.readline() == "hello\n"
     berth.run("cancel", job_id)
     until(lambda: "deletionTimestamp" in kubernetes.get("pods")[0]["metadata"])
     berth.run("cancel", "--force", job_id)
+    until(lambda: kubernetes.get("pods")[0]["metadata"]["deletionGracePeriodSeconds"] == 1)
     until(lambda: not kubernetes.get("pods"), "the pod to go")
     assert end_of(berth, job_id)["cause"] == "stopped"
 

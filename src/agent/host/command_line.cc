@@ -41,6 +41,12 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
   if (line.directory_is_default) line.directory = account.home;
 
   line.arguments = CommandOf(launch, process, files.script);
+  // This does what env would, so that an interpreter which is missing counts as a missing program.
+  if (!process.script().empty() && line.arguments.size() > 2 &&
+      line.arguments[0] == "/usr/bin/env" && line.arguments[1] != files.script &&
+      !line.arguments[1].starts_with('-') &&
+      line.arguments[1].find_first_of("= \t") == std::string::npos)
+    line.arguments.erase(line.arguments.begin());
 
   std::vector<std::string> variables;
   for (const std::string& variable : process.env()) variables.push_back(Fill(variable, launch));

@@ -2,8 +2,13 @@
 
 #include <ftw.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <numeric>
 
 #include "agent/output_budget.h"
+#include "base/quantity.h"
+#include "base/text.h"
 
 namespace berth {
 namespace {
@@ -17,37 +22,73 @@ constexpr Duration kPatienceWithMeasuring = std::chrono::minutes(1);
 constexpr int kPartForMeasuring = 10;
 constexpr Duration kLeastPauseAfterMeasuring = std::chrono::milliseconds(500);
 
+constexpr int64_t kMostInodesToLeave = 100'000;
+
+struct DiskUse {
+  void Add(const struct stat& status) {
+    bytes += status.st_blocks * S_BLKSIZE;
+    ++files;
+  }
+
+  int64_t bytes = 0;
+  int64_t files = 0;
+};
+
 // In a helper, which has one thread.
-int64_t SizeOnDisk(const Path& folder) {
-  static int64_t bytes = 0;
-  bytes = 0;
+DiskUse MeasureFolder(const DiskPressure::Folder& folder) {
+  static DiskUse use;
+  use = {};
   const auto add = [](const char* /*name*/, const struct stat* status, int type, FTW* /*at*/) {
-    if (type != FTW_NS) bytes += status->st_blocks * S_BLKSIZE;
+    if (type != FTW_NS) use.Add(*status);
     return 0;
   };
-  nftw(folder.c_str(), add, /*descriptors=*/64, FTW_PHYS | FTW_MOUNT);
-  return bytes;
+  nftw(folder.path.c_str(), add, /*descriptors=*/64, FTW_PHYS | FTW_MOUNT);
+
+  std::set<ino_t> seen;
+  for (const pid_t pid : folder.processes) {
+    for (const Path& link : ListFolder(fmt::format("/proc/{}/fd", pid))) {
+      // By its name first, because a file elsewhere may be on a mount that hangs.
+      std::error_code gone;
+      struct stat status {};
+      if (read_symlink(link, gone).native().starts_with(folder.path.native() + "/") &&
+          stat(link.c_str(), &status) == 0 && status.st_nlink == 0 &&
+          seen.insert(status.st_ino).second)
+        use.Add(status);
+    }
+  }
+  return use;
 }
 
 }  // namespace
 
 bool DiskPressure::IsDue(const Path& place, SteadyTime now) {
   if (helper_ != nullptr || now < due_) return false;
-  std::error_code unknown;
-  const std::filesystem::space_info disk = std::filesystem::space(place, unknown);
-  disk_bytes_ = static_cast<int64_t>(disk.capacity);
-  const int64_t spare =
-      unknown ? INT64_MAX : static_cast<int64_t>(disk.available) - RoomToLeave(disk_bytes_);
+  due_ = now + kLongestDiskPause;
+  struct statvfs disk {};
+  if (statvfs(place.c_str(), &disk) != 0 || disk.f_blocks == 0) return false;
+  const auto bytes = static_cast<int64_t>(disk.f_blocks * disk.f_frsize);
+  const auto free_bytes = static_cast<int64_t>(disk.f_bavail * disk.f_frsize);
+  const auto inodes = static_cast<int64_t>(disk.f_files);
+  const auto free_inodes = static_cast<int64_t>(disk.f_favail);
+  const int64_t spare = free_bytes - RoomToLeave(bytes);
   due_ = now +
          std::clamp(Duration(spare / kBytesPerMicrosecond), kShortestDiskPause, kLongestDiskPause);
-  return spare < 0;
+  counts_files_ = spare >= 0;
+  total_ = counts_files_ ? inodes : bytes;
+  used_ = total_ - (counts_files_ ? free_inodes : free_bytes);
+  const bool is_short = spare < 0 || free_inodes < std::min(inodes / 10, kMostInodesToLeave);
+  if (!is_short) last_sizes_.clear();
+  return is_short;
 }
 
 void DiskPressure::Measure(std::vector<Folder> folders, SteadyTime now) {
   folders_ = std::move(folders);
   const auto measure = [&](const HelperContext& keeper) {
     agent::HelperNews news;
-    for (const Folder& folder : folders_) news.add_sizes_bytes(SizeOnDisk(folder.path));
+    for (const Folder& folder : folders_) {
+      const DiskUse use = MeasureFolder(folder);
+      news.add_sizes(counts_files_ ? use.files : use.bytes);
+    }
     keeper.Tell(news);
   };
   if (folders_.empty()) return;
@@ -60,14 +101,24 @@ void DiskPressure::Measure(std::vector<Folder> folders, SteadyTime now) {
 
 std::optional<DiskPressure::Culprit> DiskPressure::TakeCulprit(SteadyTime now) {
   if (helper_ == nullptr || (helper_->is_alive() && now < due_)) return std::nullopt;
+  const auto& sizes = helper_->Hear().sizes();
+  // Where something else has filled the disk, only a run that still grows is to blame.
+  const bool runs_filled_it = 2 * std::reduce(sizes.begin(), sizes.end()) >= used_;
+  const auto before = std::exchange(last_sizes_, {});
+  const auto format = [&](int64_t size) {
+    return counts_files_ ? Plural(size, "file") : FormatBytes(size);
+  };
   std::optional<Culprit> worst;
-  for (size_t at = 0; const int64_t bytes : helper_->Hear().sizes_bytes()) {
+  int64_t worst_excess = 0;
+  for (size_t at = 0; const int64_t size : sizes) {
     const Folder& folder = folders_.at(at++);
-    const int64_t share =
-        std::max(folder.reserved_bytes,
-                 static_cast<int64_t>(folder.part * static_cast<double>(disk_bytes_)));
-    if (bytes - share > (worst ? worst->bytes - worst->share_bytes : 0))
-      worst = {folder.run, bytes, share};
+    last_sizes_[folder.run] = size;
+    const bool grows = before.contains(folder.run) && size > before.at(folder.run);
+    const int64_t share = std::max(counts_files_ ? 0 : folder.reserved_bytes,
+                                   static_cast<int64_t>(folder.part * static_cast<double>(total_)));
+    if (size - share <= worst_excess || !(runs_filled_it || grows)) continue;
+    worst_excess = size - share;
+    worst = {folder.run, format(size), format(share)};
   }
   helper_.reset();
   due_ = now + std::max(kLeastPauseAfterMeasuring, kPartForMeasuring * (now - began_at_));

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "agent/host/enclosure.h"
+#include "agent/host/processes.h"
 #include "agent/launch_words.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -19,36 +20,11 @@ namespace {
 // The living processes of the machine, by parent.
 using ProcessTable = std::multimap<pid_t, pid_t>;
 
-struct ProcessStatus {
-  pid_t parent = 0;
-  uint64_t start_ticks = 0;
-  int64_t cpu_ticks = 0;  // With those of the children that it has waited for.
-  int64_t resident_pages = 0;
-  int64_t threads = 0;
-};
-
-// Nothing if it is not alive.
-std::optional<ProcessStatus> ReadStatus(pid_t pid) {
-  // PID (NAME) STATE PARENT ..., where the name may hold anything.
-  const std::string stat = ReadFile(fmt::format("/proc/{}/stat", pid)).value_or("");
-  const auto fields = Split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-  constexpr size_t kThreads = 18;
-  constexpr size_t kStart = 20;
-  constexpr size_t kResident = 22;
-  // A process looks dead as soon as its first thread has exited.
-  if (fields.size() <= kResident || (fields[1] == "Z" && fields[kThreads] == "1"))
-    return std::nullopt;
-  const auto number = [&](size_t at) { return ParseInteger<int64_t>(fields[at]).value_or(0); };
-  return ProcessStatus{static_cast<pid_t>(number(2)), static_cast<uint64_t>(number(kStart)),
-                       number(12) + number(13) + number(14) + number(15), number(kResident),
-                       number(kThreads)};
-}
-
 ProcessTable ReadProcessTable() {
   ProcessTable table;
   for (const Path& entry : ListFolder("/proc")) {
     const auto pid = ParseInteger<pid_t>(entry.filename().string());
-    if (const auto status = pid ? ReadStatus(*pid) : std::nullopt)
+    if (const auto status = pid ? ReadProcessStatus(*pid) : std::nullopt)
       table.emplace(status->parent, *pid);
   }
   return table;
@@ -137,7 +113,7 @@ class Family final : public Enclosure {
     }
     Sample sample;
     for (const pid_t pid : WithDescendants({started_.begin(), started_.end()}, everyone_.sampled)) {
-      const ProcessStatus status = ReadStatus(pid).value_or(ProcessStatus());
+      const ProcessStatus status = ReadProcessStatus(pid).value_or(ProcessStatus());
       sample.cpu_us += status.cpu_ticks * 1'000'000 / sysconf(_SC_CLK_TCK);
       sample.memory_bytes += status.resident_pages * sysconf(_SC_PAGESIZE);
       sample.unlimited_tasks += status.threads;
@@ -177,7 +153,7 @@ std::unique_ptr<Enclosures> OpenFamilies(const std::set<pid_t>& helpers) {
 agent::StartedProcess IdentifyProcess(pid_t pid) {
   agent::StartedProcess process;
   process.set_pid(pid);
-  process.set_start_ticks(ReadStatus(pid).value_or(ProcessStatus()).start_ticks);
+  process.set_start_ticks(ReadProcessStatus(pid).value_or(ProcessStatus()).start_ticks);
   return process;
 }
 

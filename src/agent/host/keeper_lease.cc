@@ -1,9 +1,18 @@
 #include "agent/host/keeper_lease.h"
 
+#include <csignal>
+
 #include "agent/agent_lease.h"
 #include "base/state_folder.h"
 
 namespace berth {
+
+KeeperLease::KeeperLease() {
+  sigevent wake{};
+  wake.sigev_notify = SIGEV_SIGNAL;
+  wake.sigev_signo = SIGCONT;
+  BERTH_CHECK(timer_create(CLOCK_BOOTTIME, &wake, &alarm_) == 0);
+}
 
 // A server on this machine stands still with it, while the machine is suspended.
 Duration KeeperLease::Now() const {
@@ -16,6 +25,9 @@ void KeeperLease::Accept(const agent::KeeperLease& lease) {
   server_folder_ = lease.server_folder();
   agent_is_in_server_ = !server_folder_.empty();
   end_ = agent_is_in_server_ ? Now() + length_ : Duration(lease.end_time_us());
+  const int64_t alarm_us = agent_is_in_server_ ? 0 : lease.end_time_us();
+  const itimerspec once{.it_value = {alarm_us / 1'000'000, alarm_us % 1'000'000 * 1000}};
+  timer_settime(alarm_, TIMER_ABSTIME, &once, nullptr);
 }
 
 void KeeperLease::ForgetAgent() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ctime>
 #include <optional>
 #include <string>
 
@@ -12,6 +13,11 @@ namespace berth {
 // server may start their jobs elsewhere. It has no end until the first lease comes.
 class KeeperLease {
  public:
+  KeeperLease();
+  KeeperLease(const KeeperLease&) = delete;
+  KeeperLease& operator=(const KeeperLease&) = delete;
+  ~KeeperLease() { timer_delete(alarm_); }
+
   void Accept(const agent::KeeperLease& lease);
   void ForgetAgent();
   // Also extends it, if the server is this machine's and cannot give the runs up for now.
@@ -22,6 +28,8 @@ class KeeperLease {
  private:
   Duration Now() const;
 
+  // Sends this process SIGCONT at the end, so that even a keeper that was stopped pauses its runs.
+  timer_t alarm_{};
   std::optional<Duration> end_;
   Duration length_{};
   std::string server_folder_;

@@ -4,8 +4,8 @@
 
 #include <csignal>
 
+#include "agent/host/processes.h"
 #include "agent/host/sandboxes.h"
-#include "base/quantity.h"
 #include "base/text.h"
 #include "model/agent_protocol.h"
 #include "model/resources.h"
@@ -16,6 +16,8 @@ namespace {
 // A process that was being forked has missed the signal, and another may have continued it.
 constexpr Duration kFirstPauseCheck = std::chrono::milliseconds(5);
 constexpr Duration kLongestPauseCheck = std::chrono::seconds(1);
+// One that waits for a disk, or for its child to execute, does not stop meanwhile.
+constexpr Duration kPatienceWithParents = std::chrono::milliseconds(100);
 constexpr Duration kLongestHold = std::chrono::seconds(5);
 
 }  // namespace
@@ -45,17 +47,16 @@ double Run::PartOfCpus() const {
 
 std::optional<DiskPressure::Folder> Run::TemporaryFolder() const {
   if (temporary_folder_.path.empty()) return std::nullopt;
-  return DiskPressure::Folder{
-      FromMessage(launch_.id()), temporary_folder_.path, PartOfCpus(),
-      Resources::From(launch_.spec().resources()).Amount(kEphemeralStorage)};
+  return DiskPressure::Folder{FromMessage(launch_.id()), temporary_folder_.path, PartOfCpus(),
+                              Resources::From(launch_.spec().resources()).Amount(kEphemeralStorage),
+                              Processes()};
 }
 
 void Run::KillFor(const DiskPressure::Culprit& culprit) {
   BeginStop(v1::CAUSE_SIGNALLED,
             fmt::format("killed: a disk of {} was nearly full, and its TMPDIR held {}, more than "
                         "its share of {}; reserve what it needs with --resource {}=SIZE",
-                        host_.settings.node_name(), FormatBytes(culprit.bytes),
-                        FormatBytes(culprit.share_bytes), kEphemeralStorage),
+                        host_.settings.node_name(), culprit.held, culprit.share, kEphemeralStorage),
             {});
 }
 
@@ -147,13 +148,17 @@ void Run::SetPaused(bool paused, SteadyTime now) {
   if (warn_at_) *warn_at_ += length;
   // What is about to be killed must not run again first.
   if (now >= kill_at_) return;
-  for (const pid_t pid : Processes()) kill(pid, SIGCONT);
+  ContinueChildrenFirst(Processes());
 }
 
 void Run::KeepPaused(SteadyTime now) {
   if (now < check_pause_at_) return;
-  for (const pid_t pid : Processes()) kill(pid, SIGSTOP);
-  check_pause_at_ = now + std::clamp(now - *paused_at_, kFirstPauseCheck, kLongestPauseCheck);
+  const Duration length = now - *paused_at_;
+  const bool is_urgent = length >= kPatienceWithParents;
+  const bool is_done = StopParentsFirst(Processes(), /*at_once=*/is_urgent);
+  check_pause_at_ =
+      now + (is_done || is_urgent ? std::clamp(length, kFirstPauseCheck, kLongestPauseCheck)
+                                  : kFirstPauseCheck);
 }
 
 std::optional<SteadyTime> Run::deadline() const {

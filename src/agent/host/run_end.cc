@@ -19,6 +19,7 @@ int64_t MicrosOf(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv
 
 // A process that outlasts SIGKILL is stuck in the kernel, and will run nothing of the job's again.
 constexpr Duration kPatienceAfterKill = std::chrono::seconds(30);
+constexpr Duration kPatienceWithHungStart = std::chrono::seconds(1);
 // Only for a run that has been stopped. Any other waits for its output files as long as it takes.
 constexpr Duration kPatienceWithOutputFiles = std::chrono::seconds(5);
 constexpr Duration kPatienceWithCleaning = std::chrono::minutes(5);
@@ -44,6 +45,8 @@ void Run::Stop(const agent::Stop& order) {
 
 void Run::BeginStop(v1::Cause cause, std::string message, Duration grace, Duration delay) {
   const SteadyTime now = SteadyNow();
+  // A start that hangs has nothing to save.
+  if (!waits_for_.empty()) grace = delay = {};
   stopping_ = true;
   check_at_ = {};
   terminate_at_ = std::min(terminate_at_, now + delay);
@@ -123,7 +126,8 @@ bool Run::EndProcesses(SteadyTime now) {
   if (now >= kill_at_) {
     if (!left.empty() && !is_unborn) enclosure_->StopForks();
     for (const pid_t pid : left) kill(pid, SIGKILL);
-    give_up_at_ = std::min(give_up_at_, now + kPatienceAfterKill);
+    give_up_at_ = std::min(
+        give_up_at_, now + (waits_for_.empty() ? kPatienceAfterKill : kPatienceWithHungStart));
   } else if (now >= terminate_at_ && !std::exchange(terminated_, true)) {
     if (conversations_ != nullptr) conversations_->HangUp();
     for (const pid_t pid : left) {

@@ -26,6 +26,10 @@ constexpr Duration kSlowStart = std::chrono::seconds(1);
 constexpr int64_t kMostTasksPerCpu = 4096;
 constexpr int64_t kLeastTasks = 1024;
 
+// Three quarters of the machine's, so that some are left when every run has reached its limit, or
+// one account has with many small runs.
+int64_t TasksForRuns(const Host& host) { return host.task_capacity / 4 * 3; }
+
 // False once it has been reaped.
 bool IsChild(pid_t pid) {
   siginfo_t info{};
@@ -138,12 +142,9 @@ Enclosures::Limits Run::ChooseLimits() {
   if (limit == 0 || limit > reserved || !host_.has_cgroups)
     memory_user_ = {.reserved_bytes = reserved, .is_killed_first = limit == 0 || limit > reserved};
 
-  // Three quarters of the machine's tasks go with its CPUs, so that runs which all reach their
-  // limits leave some. A run with a small part of the CPUs gets more than that, or it could not
-  // work.
+  // A run with a small part of the CPUs gets more than its share, or it could not work.
   const int64_t cpu_millis = spec.resources().cpu_millis();
-  const auto share =
-      static_cast<int64_t>(0.75 * PartOfCpus() * static_cast<double>(host_.task_capacity));
+  const auto share = static_cast<int64_t>(PartOfCpus() * static_cast<double>(TasksForRuns(host_)));
   most_tasks_ = host_.settings.max_processes() > 0
                     ? host_.settings.max_processes()
                     : std::max(std::min(share, (cpu_millis + 999) / 1000 * kMostTasksPerCpu),
@@ -269,6 +270,7 @@ std::shared_ptr<Spawn> Run::SpawnInside(const v1::Process& process, const std::s
        .entrances = enclosure_->Entrances(),
        .streams = streams,
        .umask = spec.has_umask() ? spec.umask() : 022,
+       .account_tasks = TasksForRuns(host_),
        .killed_first = memory_user_ && memory_user_->is_killed_first},
       wants_pid);
 }

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -160,6 +161,10 @@ class Child final : public Spawn {
     setsid();
     TakeStreams();
     umask(request_.umask);
+    if (rlimit tasks{}; request_.account.is_other && getrlimit(RLIMIT_NPROC, &tasks) == 0) {
+      tasks.rlim_cur = tasks.rlim_max = std::min<rlim_t>(tasks.rlim_max, request_.account_tasks);
+      setrlimit(RLIMIT_NPROC, &tasks);
+    }
     if (!BecomeAccount(request_.account)) GiveUp(Stage::kAccount, errno);
     // From here on it may hang, and a signal must be able to end that.
     sigset_t none;

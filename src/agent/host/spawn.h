@@ -27,6 +27,7 @@ struct SpawnRequest {
   // controlling one.
   std::array<int, 3> streams = {-1, -1, -1};
   mode_t umask = 022;
+  int64_t account_tasks = 0;  // The most for all that another account runs on the machine.
   bool killed_first = false;  // When the machine is short of memory.
 };
 

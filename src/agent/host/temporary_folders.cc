@@ -77,40 +77,64 @@ Status TemporaryFolders::MakeParent() {
   return fchmod(lock_.get(), 0711) == 0 ? Ok() : SystemError("cannot set up " + name);
 }
 
-Result<TemporaryFolders::Folder> TemporaryFolders::Make(const Account& account) {
+std::optional<TemporaryFolders::Folder> TemporaryFolders::TakeSpare(const Account& account) {
   for (std::vector<Folder>& spares = spares_[account.uid]; !spares.empty();) {
     Folder spare = std::move(spares.back());
     spares.pop_back();
     --spare_count_;
-    const Path name = spare.path.filename();
     if (SteadyNow() < spare.made_at + kSpareLifetime &&
-        faccessat(lock_.get(), name.c_str(), F_OK, 0) == 0)
+        faccessat(lock_.get(), spare.name.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0)
       return spare;
     rmdir(spare.path.c_str());
   }
-  const std::string name = std::to_string(++last_name_);
-  const auto make = [&] { return mkdirat(lock_.get(), name.c_str(), 0700) == 0; };
-  bool made = lock_ && make();
-  // The parent may have been cleared away.
-  if (!made && (!lock_ || errno == ENOENT)) {
-    RETURN_IF_ERROR(MakeParent());
-    made = make();
-  }
+  return std::nullopt;
+}
+
+Fd TemporaryFolders::MakeOwned(const std::string& name, const Account& account) const {
   constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC;
-  Fd fd(made ? openat(lock_.get(), name.c_str(), kFlags) : -1);
-  if (fd && (!account.is_other || fchown(fd.get(), account.uid, account.gid) == 0))
-    return Folder{parent_ / name, std::move(fd), SteadyNow()};
-  return SystemError("cannot make a folder in " + place_.string());
+  if (mkdirat(lock_.get(), name.c_str(), 0700) != 0) return {};
+  Fd fd(openat(lock_.get(), name.c_str(), kFlags));
+  if (fd && account.is_other && fchown(fd.get(), account.uid, account.gid) != 0) return {};
+  return fd;
+}
+
+bool TemporaryFolders::Rename(Folder& folder, const Account& account) {
+  // Scripts remove their TMPDIR, for which they must own the folder that it is in.
+  const std::string within = account.is_other ? fmt::format("u{}/", account.uid) : "";
+  const std::string name = within + std::to_string(++last_name_);
+  const auto rename = [&] {
+    return renameat(lock_.get(), folder.name.c_str(), lock_.get(), name.c_str()) == 0;
+  };
+  if (!rename() && !(errno == ENOENT && !within.empty() && MakeOwned(within, account) && rename()))
+    return false;
+  folder.name = name;
+  folder.path = parent_ / name;
+  return true;
+}
+
+Result<TemporaryFolders::Folder> TemporaryFolders::Make(const Account& account) {
+  if (std::optional<Folder> spare = TakeSpare(account)) return *std::move(spare);
+  // It is made where no other account can put something else in its place.
+  const std::string name = std::to_string(++last_name_);
+  Fd fd = lock_ ? MakeOwned(name, account) : Fd();
+  // The parent may have been cleared away.
+  if (!fd && (!lock_ || errno == ENOENT)) {
+    RETURN_IF_ERROR(MakeParent());
+    fd = MakeOwned(name, account);
+  }
+  if (!fd) return SystemError("cannot make a folder in " + place_.string());
+  Folder folder{parent_ / name, name, std::move(fd), SteadyNow()};
+  // If that fails, the folder is good where it is.
+  if (account.is_other) Rename(folder, account);
+  return folder;
 }
 
 bool TemporaryFolders::Remove(Folder& folder, const Account& account) {
-  if (spare_count_ < kMostSpares && folder.path.parent_path() == parent_ && IsPristine(folder.fd)) {
-    const std::string name = std::to_string(++last_name_);
-    if (renameat(lock_.get(), folder.path.filename().c_str(), lock_.get(), name.c_str()) == 0) {
-      spares_[account.uid].push_back({parent_ / name, std::move(folder.fd), folder.made_at});
-      ++spare_count_;
-      return true;
-    }
+  if (spare_count_ < kMostSpares && folder.path.native().starts_with(parent_.native()) &&
+      IsPristine(folder.fd) && Rename(folder, account)) {
+    spares_[account.uid].push_back(std::exchange(folder, {}));
+    ++spare_count_;
+    return true;
   }
   return rmdir(folder.path.c_str()) == 0 || errno == ENOENT;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ class TemporaryFolders {
  public:
   struct Folder {
     Path path;
+    std::string name;  // The end of that, below the keeper's folder.
     Fd fd;
     SteadyTime made_at;
   };
@@ -43,6 +45,11 @@ class TemporaryFolders {
 
  private:
   Status MakeParent();
+  std::optional<Folder> TakeSpare(const Account& account);
+  // Leaves errno set if it fails.
+  Fd MakeOwned(const std::string& name, const Account& account) const;
+  // To a name that no run has had.
+  bool Rename(Folder& folder, const Account& account);
 
   std::string prefix_;
   Path place_;
