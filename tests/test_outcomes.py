@@ -146,3 +146,26 @@ def test_a_retry_fails_if_history_cannot_be_read(shared):
         history.execute("UPDATE jobs SET record = x'ff' WHERE number = ?", [broken])
     assert "history is damaged" in shared.error("retry", blocked)
     assert shared.submit("--", "true") == "3"
+
+
+@pytest.mark.parametrize("retry", ["succeeded", "succeeds", "fails"])
+@pytest.mark.parametrize("target", ["1", "1_2", "set:sweep"])
+def test_a_new_job_takes_a_retried_target_for_its_latest_retry(shared, gate, target, retry):
+    mended = shared.folder / "mended"
+    passes = f"test $BERTH_ARRAY_INDEX != 2 && exit; test -e {mended} || exit 1"
+    job = gate.job(passes, "false" if retry == "fails" else "true")
+    shared.run("wait", shared.submit("--set", "sweep", "--array", "1-3", *job), code=1)
+    mended.touch()
+    shared.run("retry", "1")
+    gate.await_arrivals()
+    if retry == "succeeded":
+        gate.open()
+        shared.run("wait", "1")
+        restart(shared)
+    flags = ("--after", "--after-failure", "--after-any")
+    jobs = [shared.submit(flag, target, "--", "true") for flag in flags]
+    if retry != "succeeded":
+        assert [shared.show(job)["state"] for job in jobs] == ["queued"] * 3
+    gate.open()
+    ran = [bool(shared.finish(job)["runs"]) for job in jobs]
+    assert ran == [retry != "fails", retry == "fails", True]

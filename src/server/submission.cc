@@ -2,6 +2,7 @@
 
 #include "model/queue_rules.h"
 #include "server/permissions.h"
+#include "server/retried_targets.h"
 #include "views/job_scan.h"
 
 namespace berth {
@@ -36,19 +37,47 @@ class TargetFinder {
       const auto index = static_cast<int>(command_.jobs.entries(at).template_index());
       if (seen[index]) continue;
       seen[index] = true;
-      for (v1::Dependency& dependency :
-           *command_.jobs.mutable_templates(index)->mutable_spec()->mutable_dependencies()) {
-        const Status found = Find(dependency);
-        if (found.ok()) continue;
-        // kNotFound would be taken to be about the job's queue.
-        return Error(found.code() == Code::kNotFound ? Code::kInvalidArgument : found.code(),
-                     "jobs[{}]: after: {}", at, MessageOf(found));
-      }
+      const Status found = FindEach(*command_.jobs.mutable_templates(index)->mutable_spec());
+      if (found.ok()) continue;
+      // kNotFound would be taken to be about the job's queue.
+      return Error(found.code() == Code::kNotFound ? Code::kInvalidArgument : found.code(),
+                   "jobs[{}]: after: {}", at, MessageOf(found));
     }
     return Ok();
   }
 
  private:
+  Status FindEach(v1::JobSpec& spec) {
+    for (v1::Dependency& written : std::exchange(*spec.mutable_dependencies(), {})) {
+      RETURN_IF_ERROR(Find(written));
+      ASSIGN_OR_RETURN(std::vector<v1::Dependency> instead, InPlaceOf(written));
+      if (instead.empty()) *spec.add_dependencies() = std::move(written);
+      for (v1::Dependency& dependency : instead) {
+        RETURN_IF_ERROR(Find(dependency));
+        *spec.add_dependencies() = std::move(dependency);
+        command_.precedents.judged_through = view_->state.sequence;
+      }
+    }
+    return Ok();
+  }
+
+  // See FollowRetries. A retry has had its own dependencies pointed at the right jobs.
+  Result<std::vector<v1::Dependency>> InPlaceOf(const v1::Dependency& dependency) {
+    const auto [known, is_new] = replacements_.try_emplace(dependency.SerializeAsString());
+    if (!is_new || command_.manner.is_retry || dependency.has_position() ||
+        dependency.ignores_past_failures())
+      return known->second;
+    const auto& precedents = command_.precedents;
+    const bool may_have_failed =
+        dependency.has_job_set()
+            ? precedents.sets.contains(SetKey(command_.owner, dependency.job_set()))
+            : !precedents.jobs.at(ParseJobId(dependency.id())->number).failures.empty();
+    if (may_have_failed) {
+      ASSIGN_OR_RETURN(known->second, FollowRetries(dependency, command_.owner, view_, history_));
+    }
+    return known->second;
+  }
+
   Status Find(v1::Dependency& dependency) {
     if (dependency.has_job_set()) return FindSet(dependency.job_set());
     std::string id = dependency.id();
@@ -135,6 +164,7 @@ class TargetFinder {
   SubmitCommand& command_;
   std::set<std::pair<uint64_t, bool>> searched_;
   std::set<std::string> sets_;
+  std::map<std::string, std::vector<v1::Dependency>> replacements_;
 };
 
 Status CheckAllowed(const Core& core, const Caller& caller, const SubmitCommand& command) {

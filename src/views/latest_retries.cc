@@ -83,6 +83,7 @@ Result<Replacements> FindLatestRetries(std::span<const uint64_t> numbers, const 
                       std::back_inserter(found.retried));
     counted[retry] = MembersIf(
         again, [&](uint32_t index) { return HasIndex(before, index) || HasIndex(own, index); });
+    if (!counted[retry].empty()) found.latest = retry;
     std::ranges::move(
         MembersIf(counted[retry], [&](uint32_t index) { return !HasIndex(own, index); }),
         std::back_inserter(found.retries));

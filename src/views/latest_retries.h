@@ -12,6 +12,7 @@ namespace berth {
 struct Replacements {
   std::vector<Job> retried;
   std::vector<Job> retries;  // Those that are not selected themselves, in order of id.
+  uint64_t latest = 0;       // The highest number of any retry that counts.
 };
 
 // Looks only for the retries of these submissions, which must be in order. A retry that the

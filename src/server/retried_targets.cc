@@ -1,0 +1,101 @@
+#include "server/retried_targets.h"
+
+#include <set>
+
+#include "base/text.h"
+#include "views/job_scan.h"
+#include "views/latest_retries.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kMostRetriesNamed = 100;
+
+// A target, with each member that was retried replaced by its latest retry.
+struct TargetState {
+  uint64_t latest_retry = 0;  // 0 if there is none, and then the rest is not filled in.
+  int64_t failures = 0;
+  bool has_live_originals = false;
+  std::set<uint64_t> live_retries;
+  std::set<uint64_t> retried_again;
+};
+
+Result<TargetState> FindTargetState(const v1::Selection& target,
+                                    const std::shared_ptr<const View>& view,
+                                    const History& history) {
+  v1::Selection failed = UnsuccessfulJobs();
+  failed.MergeFrom(target);
+  ASSIGN_OR_RETURN(const Selector of_failed, Selector::Resolve(failed, {}, view->state, history));
+  TargetState state;
+  std::vector<uint64_t> numbers;
+  RETURN_IF_ERROR(JobScan(view, history, of_failed, of_failed.spans()).ForEach([&](const Job& job) {
+    numbers.push_back(job.id().number);
+    if (job.IsUnsuccessful()) state.failures += job.count;
+  }));
+  ASSIGN_OR_RETURN(const Selector of_all, Selector::Resolve(target, {}, view->state, history));
+  ASSIGN_OR_RETURN(const Replacements found, FindLatestRetries(numbers, of_all, view, history));
+  if (found.retried.empty()) return state;
+  state.latest_retry = found.latest;
+
+  for (const Job& job : found.retried) {
+    if (job.IsUnsuccessful()) state.failures -= job.count;
+    state.retried_again.insert(job.id().number);
+  }
+  for (const Job& job : found.retries) {
+    if (job.IsUnsuccessful()) state.failures += job.count;
+    if (!job.IsSettled()) state.live_retries.insert(job.id().number);
+  }
+  // The retries in a job set are among its own jobs.
+  RETURN_IF_ERROR(JobScan(view, history, of_all, {}).ForEach([&](const Job& job) {
+    if (job.IsSettled()) return;
+    if (job.shared().retry_of != 0 && target.ids().empty()) {
+      state.live_retries.insert(job.id().number);
+    } else {
+      state.has_live_originals = true;
+    }
+  }));
+  return state;
+}
+
+}  // namespace
+
+Result<std::vector<v1::Dependency>> FollowRetries(const v1::Dependency& dependency,
+                                                  const std::string& owner,
+                                                  const std::shared_ptr<const View>& view,
+                                                  const History& history) {
+  v1::Selection target;
+  if (dependency.has_job_set()) {
+    target.set_job_set(dependency.job_set());
+    target.set_user(owner);
+  } else {
+    target.add_ids(dependency.id());
+  }
+  ASSIGN_OR_RETURN(const TargetState state, FindTargetState(target, view, history));
+  std::vector<v1::Dependency> instead;
+  const v1::After when = dependency.when();
+  if (state.latest_retry == 0 || (state.failures > 0 && when != v1::AFTER_ANY)) return instead;
+  // Dependencies cannot say "if any of these fails", nor pair an array with part of another.
+  std::set<uint64_t> retries = state.live_retries;
+  if ((when == v1::AFTER_FAILURE && (retries.size() > 1 || state.has_live_originals)) ||
+      (when == v1::AFTER_EACH && !retries.empty()))
+    return instead;
+
+  if (when != v1::AFTER_FAILURE) {
+    instead.push_back(dependency);
+    instead.back().set_ignores_past_failures(true);
+    // A job set waits for its retries anyway.
+    if (dependency.has_job_set() && retries.size() > kMostRetriesNamed) return instead;
+  } else if (retries.empty()) {
+    retries.insert(state.latest_retry);
+  }
+  const std::optional<std::string_view> index = SplitOnce(dependency.id(), '_').after;
+  for (const uint64_t retry : retries) {
+    v1::Dependency& added = instead.emplace_back();
+    added.set_when(when);
+    added.set_id(index ? fmt::format("{}_{}", retry, *index) : std::to_string(retry));
+    added.set_ignores_past_failures(state.retried_again.contains(retry));
+  }
+  return instead;
+}
+
+}  // namespace berth
