@@ -162,7 +162,14 @@ def test_an_array_that_fails_everywhere_is_kept_off_no_node(lab, cluster):
     lab.serve("--node-failures", "3")
     nodes = [lab.node(name).start("--cpus", "1") for name in "ab"]
     for user in (lab.careful, lab.careless, User(cluster, THIRD)):
-        array = user.submit("--array", "1-30", "--", "sh", "-c", "test $BERTH_ARRAY_INDEX -le 2")
+        # A success that came after three failures on the other node would rightly count against
+        # that node, so the failures wait until both successes are stored.
+        gate = user.folder / "gate"
+        wait = f"until test -e {gate}; do sleep 0.01; done"
+        script = f"test $BERTH_ARRAY_INDEX -le 2 && exit; {wait}; false"
+        array = user.submit("--array", "1-30", "--", "sh", "-c", script)
+        user.run("wait", f"{array}_1", f"{array}_2")
+        gate.touch()
         user.run("wait", array, code=1)
         members = lab.members(array)
         assert sum(job["state"] == "succeeded" for job in members) == 2
