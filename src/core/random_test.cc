@@ -1,5 +1,8 @@
 // Random commands and faults. TestCluster checks the invariants after each, and the placements are
 // compared with those of the obvious model. BERTH_SEEDS=FIRST-LAST chooses the seeds.
+// BERTH_PLACEMENTS=FILE appends every lease and preemption to FILE, so that two builds can be
+// compared with diff.
+#include <fstream>
 #include <random>
 #include <set>
 
@@ -355,6 +358,21 @@ void Play(Scenario& scenario) {
   if (!testing::Test::HasFailure()) scenario.Heal();
 }
 
+void WritePlacements(const TestCluster& cluster, Kind kind, uint32_t seed) {
+  const char* path = std::getenv("BERTH_PLACEMENTS");
+  if (path == nullptr) return;
+  stored::LogRow rows;  // Protobuf reads rows that follow one another as a single row.
+  ASSERT_TRUE(rows.ParseFromString(cluster.log()));
+  std::ofstream file(path, std::ios::app);
+  for (const stored::Event& event : rows.events()) {
+    const stored::JobEvent& job = event.job();
+    if (!job.has_leased() && !job.has_preempted()) continue;
+    file << fmt::format("kind {} seed {} at {}: {} {}\n", static_cast<int>(kind), seed,
+                        job.time_us(), ShortId(RangeOf(job.subject()).first(), true),
+                        job.has_leased() ? job.leased().ShortDebugString() : "preempted");
+  }
+}
+
 int64_t PlaySeeds(Kind kind, uint32_t seeds) {
 #ifdef BERTH_THREAD_SANITIZER
   seeds = 1;  // There is only one thread here, and a seed takes up to a minute.
@@ -368,6 +386,7 @@ int64_t PlaySeeds(Kind kind, uint32_t seeds) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Scenario scenario(seed, kind);
     Play(scenario);
+    WritePlacements(scenario.cluster(), kind, seed);
     compared += scenario.compared();
   }
   return compared;
