@@ -46,7 +46,7 @@ class Bench {
                                                    static_cast<int64_t>(1 + random_() % 50));
       }
       BERTH_CHECK(core_.Submit(*PrepareSubmit(request, "bench")).ok());
-      core_.TakeStepWithoutView();
+      core_.TakeBatchWithoutView();
     }
   }
 
@@ -61,7 +61,7 @@ class Bench {
       *node.mutable_capacity() = Resources{64'000, 256 * kGiB}.ToMessage();
     }
     core_.agents().Connect(1, hello);
-    view_ = core_.TakeStep().view;
+    view_ = core_.TakeBatch().view;
   }
 
   // Until the core has nothing more to do. Runs that it stops are gone at once. As in the server,
@@ -69,7 +69,7 @@ class Bench {
   void Schedule() {
     for (bool more = true; more;) {
       more = core_.Advance(kSlice);
-      const Step step = core_.TakeStep();
+      const Step step = core_.TakeBatch();
       view_ = step.view;
       for (const auto& [connection, dispatch] : step.effects) {
         for (const Job& job : dispatch.launches)

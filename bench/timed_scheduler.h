@@ -17,12 +17,12 @@ class TimedScheduler final : public Scheduler {
 
   const Decision* Propose() override { return Timed()->Propose(); }
   void Confirm() override { Timed()->Confirm(); }
-  void Rest() override { Timed()->Rest(); }
-  const Outlook& Publish() override { return Timed()->Publish(); }
+  void Pause() override { Timed()->Pause(); }
+  const SchedulerSnapshot& Publish() override { return Timed()->Publish(); }
   void OnQueued(const Job& job) override { Timed()->OnQueued(job); }
   void OnDequeued(const Job& job) override { Timed()->OnDequeued(job); }
   void OnRunBegan(const Job& job) override { Timed()->OnRunBegan(job); }
-  void OnRunLeaving(const Job& job) override { Timed()->OnRunLeaving(job); }
+  void OnRunTerminating(const Job& job) override { Timed()->OnRunTerminating(job); }
   void OnRunAmended(const Job& job) override { Timed()->OnRunAmended(job); }
   void OnRunEnded(const Job& job) override { Timed()->OnRunEnded(job); }
 

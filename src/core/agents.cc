@@ -153,11 +153,11 @@ void Agents::Reconcile(NodeId node, bool same_journal, Time given_up_at,
     const Job& job = *recorder_.state().jobs.Find(id);
     if (held.erase(LiveRunId(job)) > 0) {
       if (job.progress().extended()) Extend(job);
-      if (job.IsLeaving()) Stop(job);
+      if (job.IsTerminating()) Stop(job);
     } else if (!same_journal || job.LiveRun()->state() != v1::RUN_STATE_LEASED) {
       End(job, v1::CAUSE_LOST, job.LiveRun()->node() + " came back without this run",
           {.not_before = given_up_at});
-    } else if (job.IsLeaving()) {
+    } else if (job.IsTerminating()) {
       End(job, v1::CAUSE_STOPPED, "stopped before it started");
     } else {
       Launch(job);
@@ -204,7 +204,7 @@ void Agents::Report(ConnectionId connection, const agent::Report& report) {
   if (report.has_end()) {
     if (job != nullptr) {
       if (FaultOf(report.end()) == Fault::kMissing && report.start_time_us() == 0 &&
-          !job->IsLeaving() && MayMove(*job) && probes_.Hold(connection, *job, report))
+          !job->IsTerminating() && MayMove(*job) && probes_.Hold(connection, *job, report))
         return;
       End(*job, report.start_time_us(), report.end());
     } else if (auto& stale = presence_.connections.Mutable(connection).stale_runs; !stale.empty()) {

@@ -32,7 +32,7 @@ void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end, N
   const Job before = job;
   v1::RunEnd judged = end;
   // Members fail when one of them vanishes, long before its node is given up.
-  if (!job.IsLeaving() && !job.shared().gang->independent() && end.exit_code() != 0 &&
+  if (!job.IsTerminating() && !job.shared().gang->independent() && end.exit_code() != 0 &&
       (end.cause() == v1::CAUSE_EXITED || end.cause() == v1::CAUSE_SIGNALLED)) {
     if (const std::string absent = FindAbsentPeer(state, presence_, job); !absent.empty()) {
       judged.set_loss(v1::LOSS_NODE_FAULT);
@@ -40,7 +40,7 @@ void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end, N
     }
   }
   EndRun(recorder_, before, start_time_us, judged, policy_, std::move(next));
-  if (!before.IsLeaving()) ShareFate(Job(*state.jobs.Find(before.id())));
+  if (!before.IsTerminating()) ShareFate(Job(*state.jobs.Find(before.id())));
   const Gang* gang = state.gangs.Find(before.GangKey());
   if (gang != nullptr && gang->queued + gang->held == gang->unsettled)
     AvoidFaultyNodes(recorder_, policy_, *gang);
@@ -64,7 +64,7 @@ void Agents::ShareFate(const Job& job) {
 
 int64_t Agents::Evict(JobId id, std::string_view author, const stored::Preempted& why) {
   const Job job = *recorder_.state().FindJob(id);
-  if (job.state != v1::JOB_STATE_ACTIVE || job.IsLeaving()) return 0;
+  if (job.state != v1::JOB_STATE_ACTIVE || job.IsTerminating()) return 0;
   if (job.shared().gang != nullptr) return EvictGang(job.GangKey(), author, why);
   Preempt(job, author, why);
   return 1;
@@ -91,7 +91,7 @@ int64_t Agents::EvictGang(const std::string& key, std::string_view author,
   const State& state = recorder_.state();
   std::vector<Job> running;
   state.ForEachMember(*state.gangs.Find(key), [&](const Job& job) {
-    if (job.state == v1::JOB_STATE_ACTIVE && !job.IsLeaving()) running.push_back(job);
+    if (job.state == v1::JOB_STATE_ACTIVE && !job.IsTerminating()) running.push_back(job);
   });
   for (const Job& job : running) Preempt(job, author, why);
   return static_cast<int64_t>(running.size());

@@ -52,7 +52,7 @@ TEST(Pods, TheSurplusOverANodesLimitWaitsOrPreempts) {
   EXPECT_EQ(cluster.RunsOn("a").size(), 110);
   EXPECT_THAT(cluster.Why(Member(array, 150)), HasSubstr("hosts/a has as many pods as it may"));
   const JobId urgent = cluster.Submit({.priority_class = "urgent", .has_image = true});
-  EXPECT_EQ(cluster.StopLeaving(), 1);
+  EXPECT_EQ(cluster.StopTerminating(), 1);
   EXPECT_EQ(cluster.NodeOf(urgent), "a");
   EXPECT_ERROR(cluster.TrySubmit({{.needs = {10}, .gang = "size: 111", .has_image = true}}),
                "at most 110");

@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "scheduler/admission.h"
+#include "scheduler/feasibility/admission.h"
 
 namespace berth {
 namespace {

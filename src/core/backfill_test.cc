@@ -51,7 +51,7 @@ TEST_F(Backfill, PreemptibleJobsBorrowTheRoomUntilTheLargeJobCanStart) {
   cluster_.Finish(running_);
   EXPECT_THAT(cluster_.job(borrower).progress().reason(),
               HasSubstr("whose reserved room it had borrowed"));
-  cluster_.StopLeaving();
+  cluster_.StopTerminating();
   EXPECT_EQ(cluster_.NodeOf(large_), "n");
 }
 
@@ -101,7 +101,7 @@ TEST(Reservations, AJobThatIsOvertakenManyTimesGetsOne) {
   cluster.Submit({.priority_class = "background"});
   cluster.Submit({.needs = Gpus(2)});
   cluster.Submit({.count = 5});
-  EXPECT_EQ((*cluster.view().outlook.pools.Find("default"))->reservations.size(), 1U);
+  EXPECT_EQ((*cluster.view().scheduler.pools.Find("default"))->reservations.size(), 1U);
 }
 
 struct StreamCase {
@@ -132,7 +132,7 @@ TEST(Reservations, WithoutTimeLimitsAStreamOfSmallJobsStillStarvesNobody) {
       cluster.Finish(Member(stream, exit % 3 * 4 + exit / 3));
     }
     EXPECT_NE(cluster.NodeOf(large), "");
-    EXPECT_THAT(cluster.Leaving(), IsEmpty());
+    EXPECT_THAT(cluster.Terminating(), IsEmpty());
   }
 }
 

@@ -5,7 +5,7 @@
 #include "core/gangs.h"
 #include "core/runs.h"
 #include "model/queue_rules.h"
-#include "scheduler/demands.h"
+#include "scheduler/backlog/demands.h"
 
 namespace berth {
 namespace {
@@ -92,7 +92,7 @@ bool Core::Schedule(int budget) {
     CarryOut(*decision);
     scheduler_->Confirm();
   }
-  scheduler_->Rest();
+  scheduler_->Pause();
   return true;
 }
 
@@ -122,15 +122,15 @@ std::optional<SteadyTime> Core::NextDeadline() const {
   return Earlier(next, front_ends_.NextDeadline());
 }
 
-Step Core::TakeStepWithoutView() {
+Step Core::TakeBatchWithoutView() {
   if (followed_ < recorder_.row().events_size()) Follow();
   followed_ = 0;
   return {front_ends_.TakeOutputs(), recorder_.TakeRow(), recorder_.TakeEffects(),
           scheduler_->demands().TakeChanges()};
 }
 
-Step Core::TakeStep() {
-  Step step = TakeStepWithoutView();
+Step Core::TakeBatch() {
+  Step step = TakeBatchWithoutView();
   step.view =
       std::make_shared<const View>(View{state(), agents_.presence(), scheduler_->Publish()});
   return step;

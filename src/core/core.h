@@ -135,9 +135,9 @@ class Core {
   const Policy& policy() const { return *policy_; }
   size_t OutputBytes() const { return recorder_.bytes(); }
   // With residents, only straight after Advance.
-  Step TakeStep();
+  Step TakeBatch();
   // For a caller that reads no views. It is quicker, because the state then shares nothing.
-  Step TakeStepWithoutView();
+  Step TakeBatchWithoutView();
 
  private:
   // Draws the consequences of the events so far, and of the time. True if there were any.

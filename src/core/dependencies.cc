@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "core/runs.h"
 #include "model/arrays.h"
-#include "scheduler/hold_reasons.h"
+#include "scheduler/explain/wording.h"
 
 namespace berth {
 namespace {

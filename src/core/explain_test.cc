@@ -1,4 +1,4 @@
-#include "scheduler/explain.h"
+#include "scheduler/explain/explainer.h"
 
 #include "core/test_cluster.h"
 

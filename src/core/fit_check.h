@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/text.h"
-#include "scheduler/admission.h"
+#include "scheduler/feasibility/admission.h"
 
 namespace berth {
 

@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "core/runs.h"
 #include "model/spec.h"
-#include "scheduler/demands.h"
+#include "scheduler/backlog/demands.h"
 
 namespace berth {
 namespace {
@@ -45,8 +45,8 @@ struct Granted {
     if (node.described->slots == kUnlimitedSlots) room.slots = 1;
     Resources size = needs.On(node.capacity());
     size.Add(needs.floating);
-    const Portion portion{size, size.memory_bytes};
-    if (!room.Fits(portion))
+    const NodeRequest request{size, size.memory_bytes};
+    if (!room.Fits(request))
       return Invalid("the jobs need more than the grant's {}", FormatResources(whole));
     for (const auto& [queue, amounts] : needs.reserved) {
       if (!amounts.FitsIn(reserved[queue]))
@@ -54,12 +54,12 @@ struct Granted {
       reserved[queue].Add(amounts, -1);
     }
     const Devices devices = room.ChooseDevices(size.gpu_millis);
-    room.Add(portion, devices, -1);
+    room.Add(request, devices, -1);
     return devices;
   }
 
   const Template& holder;
-  Room room;
+  Available room;
   ReservedAmounts reserved;
   Resources whole;
 };
@@ -69,7 +69,7 @@ struct Granted {
 Result<DemandId> FrontEnds::AddDemand(const Ask& ask) {
   const State& state = recorder_.state();
   RETURN_IF_ERROR(CheckDemandCount(ask.count));
-  for (const auto* nodes : {&ask.wishes.preferred, &ask.wishes.avoided}) {
+  for (const auto* nodes : {&ask.preferences.preferred, &ask.preferences.avoided}) {
     for (const NodeId node : *nodes)
       RETURN_IF_ERROR(Found(state.nodes.Find(node) != nullptr, "node", node));
   }
@@ -83,7 +83,7 @@ Result<DemandId> FrontEnds::AddDemand(const Ask& ask) {
   RETURN_IF_ERROR(Complete(state, policy_, shared));
   return demands_.Add(std::make_shared<const Template>(SerializeStably(shared),
                                                        std::make_shared<const std::string>()),
-                      ask.count, ask.wishes, ask.number.value_or(state.next_number - 1),
+                      ask.count, ask.preferences, ask.number.value_or(state.next_number - 1),
                       ask.offers);
 }
 

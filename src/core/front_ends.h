@@ -23,7 +23,7 @@ class FrontEnds {
     v1::JobSpec spec;
     std::string owner;
     int64_t count = 1;
-    Wishes wishes;
+    NodePreferences preferences;
     std::optional<OfferTerms> offers;
     std::string sharer;  // See stored::Template.
     // It waits behind the jobs up to this one. Default: all that there are.
@@ -36,7 +36,7 @@ class FrontEnds {
   // Its grants stay. Deleting a queue removes its demands, and revokes their grants.
   Status RemoveDemand(DemandId id);
 
-  // The contracts of these three are in scheduler/demands.h.
+  // The contracts of these three are in scheduler/backlog/demands.h.
   Status SetDeclined(DemandId id, NodeId node, std::vector<OfferSize> sizes);
   Status SetYields(DemandId id, bool yields);
   Status Yield(GrantId id);
@@ -64,7 +64,7 @@ class FrontEnds {
 
   // The rest is for the core.
 
-  void Host(std::unique_ptr<Resident> resident) { residents_.push_back(std::move(resident)); }
+  void Host(std::unique_ptr<CorePlugin> resident) { residents_.push_back(std::move(resident)); }
   void SetTime(SteadyTime now) { steady_ = now; }
   void NoteLoss(NodeId node);
   std::optional<SteadyTime> NextDeadline() const;
@@ -82,7 +82,7 @@ class FrontEnds {
   const Policy& policy_;
   SteadyTime steady_;
   int heard_ = 0;  // Events of the open row.
-  std::vector<std::unique_ptr<Resident>> residents_;
+  std::vector<std::unique_ptr<CorePlugin>> residents_;
 };
 
 }  // namespace berth

@@ -16,11 +16,11 @@ class FrontEnd : public testing::Test {
 
   FrontEnds& front_ends() { return cluster_.core().front_ends(); }
 
-  DemandId Ask(const TestCluster::Work& work, int64_t count, Wishes wishes = {}) {
+  DemandId Ask(const TestCluster::Work& work, int64_t count, NodePreferences preferences = {}) {
     TestCluster::Work in_role = work;
     in_role.queue = "role";
     const DemandId demand =
-        front_ends().AddDemand({in_role.ToSpec(), "framework", count, std::move(wishes)}).value();
+        front_ends().AddDemand({in_role.ToSpec(), "framework", count, std::move(preferences)}).value();
     cluster_.Settle();
     return demand;
   }
@@ -101,7 +101,7 @@ TEST_F(FrontEnd, WorkWithTheBetterClaimRevokesGrantsBeforeItPreempts) {
   Ask({}, 1);
   EXPECT_EQ(cluster_.NodeOf(cluster_.Submit({.queue = "jobs"})), "n1");
   EXPECT_THAT(Changes(), ElementsAre("grant 1 on n1", "revoke 1 on n1"));
-  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+  EXPECT_THAT(cluster_.Terminating(), IsEmpty());
 }
 
 TEST_F(FrontEnd, ADemandPreemptsAndIsGrantedWhenTheVictimHasGone) {
@@ -109,7 +109,7 @@ TEST_F(FrontEnd, ADemandPreemptsAndIsGrantedWhenTheVictimHasGone) {
   cluster_.Submit({.queue = "jobs", .count = 2, .preemptible = true});
   Ask({}, 2);
   EXPECT_THAT(Changes(), IsEmpty());
-  EXPECT_EQ(cluster_.StopLeaving(), 1);
+  EXPECT_EQ(cluster_.StopTerminating(), 1);
   EXPECT_THAT(Changes(), ElementsAre(HasSubstr("grant")));
 }
 

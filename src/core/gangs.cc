@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "model/faults.h"
-#include "scheduler/admission.h"
+#include "scheduler/feasibility/admission.h"
 
 namespace berth {
 namespace {

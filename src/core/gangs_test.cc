@@ -94,7 +94,7 @@ TEST(Gangs, AGangIsPreemptedWholeAndStartsAgainWhole) {
   cluster.AddNodes(3, Host(1));
   const JobId gang = cluster.Submit({.priority_class = "background", .gang = "size: 3"});
   const JobId urgent = cluster.Submit({});
-  EXPECT_EQ(cluster.StopLeaving(), 3);
+  EXPECT_EQ(cluster.StopTerminating(), 3);
   EXPECT_THAT(cluster.Running({"default"}), ElementsAre(1));
   cluster.Finish(urgent);
   EXPECT_EQ(cluster.job(Member(gang, 2)).LiveRun()->number(), 2U);
@@ -108,7 +108,7 @@ TEST(Gangs, AUniformGangPreemptsWithinOneDomain) {
   cluster.Submit({.count = 3, .priority_class = "background"});
   cluster.Submit({});
   const JobId gang = cluster.Submit({.gang = "size: 2 uniform_label: 'rack'"});
-  EXPECT_EQ(cluster.StopLeaving(), 2);
+  EXPECT_EQ(cluster.StopTerminating(), 2);
   EXPECT_EQ(cluster.NodeOf(gang)[0], 'a');
 }
 
@@ -117,12 +117,12 @@ TEST(Gangs, WhenAMemberReturnsToTheQueueTheOthersStopAndUrgentWorkStillStarts) {
   cluster.AddNodes(3, Host(1));
   const JobId gang = cluster.Submit({.preemptible = true, .gang = "size: 3"});
   cluster.Connect(cluster.NodeOf(gang), {.journal_id = "rebooted"});
-  EXPECT_THAT(cluster.Leaving(), ElementsAre(Member(gang, 1), Member(gang, 2)));
+  EXPECT_THAT(cluster.Terminating(), ElementsAre(Member(gang, 1), Member(gang, 2)));
   EXPECT_THAT(cluster.Running({"default"}), ElementsAre(2));
   EXPECT_THAT(cluster.Why(gang), HasSubstr("waits for 2 members to stop"));
 
   const JobId urgent = cluster.Submit({.count = 2, .priority_class = "urgent"});
-  cluster.StopLeaving();
+  cluster.StopTerminating();
   EXPECT_NE(cluster.NodeOf(Member(urgent, 1)), "");
   EXPECT_EQ(cluster.view().state.queues.Find("default")->queued, 3);
 }
@@ -143,7 +143,7 @@ TEST(Gangs, PreemptingOneMemberByHandStopsAllWithTheReasonAndWhoAsked) {
   cluster.AddNode("n", Host(3));
   const JobId gang = cluster.Submit({.no_requeue = true, .gang = "size: 3"});
   EXPECT_EQ(cluster.Preempt(JobRange::Of(Member(gang, 1)), "bad switch"), 3);
-  EXPECT_EQ(cluster.StopLeaving(), 3);
+  EXPECT_EQ(cluster.StopTerminating(), 3);
   for (uint32_t index = 0; index < 3; ++index) {
     EXPECT_EQ(cluster.job(Member(gang, index)).state, v1::JOB_STATE_PREEMPTED);
     EXPECT_EQ(cluster.job(Member(gang, index)).progress().reason(),

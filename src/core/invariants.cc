@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "core/obvious_model.h"
-#include "scheduler/explain.h"
+#include "scheduler/explain/explainer.h"
 
 namespace berth {
 namespace {
@@ -19,7 +19,7 @@ void CheckGang(const State& state, const Gang& gang, Faults& faults) {
   std::set<int64_t> lease_times;
   state.ForEachMember(gang, [&](const Job& job) {
     if (job.IsReleased()) queued += job.count;
-    if (job.LiveRun() == nullptr || job.IsLeaving()) return;
+    if (job.LiveRun() == nullptr || job.IsTerminating()) return;
     ++running;
     nodes.insert(job.progress().node_id());
     lease_times.insert(job.LiveRun()->lease_time_us());
@@ -119,14 +119,14 @@ void CheckTotals(const State& state, Faults& faults) {
 // Claims and grants count too, and the state has neither, so only a view without them is checked.
 void CheckStandings(const View& view, Faults& faults) {
   bool has_soft_state = false;
-  view.outlook.narrowings.ForEach([&](const auto& narrowing) {
-    has_soft_state = has_soft_state || !narrowing->claimants.empty() || narrowing->has_grants;
+  view.scheduler.withheld.ForEach([&](const auto& withheld) {
+    has_soft_state = has_soft_state || !withheld->claimants.empty() || withheld->has_grants;
   });
   if (has_soft_state) return;
-  view.outlook.standings.ForEach([&](const auto& standing) {
-    if (standing->used != ObviousUse(view.state, standing->key)) {
+  view.scheduler.shares.ForEach([&](const auto& share) {
+    if (share->used != ObviousUse(view.state, share->key)) {
       faults.push_back(fmt::format("the scheduler is wrong about what '{}' holds in {}",
-                                   standing->key.queue, standing->key.pool));
+                                   share->key.queue, share->key.pool));
     }
   });
 }
@@ -150,10 +150,10 @@ Faults CheckEvent(const State& state, const Policy& policy, const stored::Event&
   const auto fault = [&](std::string_view what) {
     faults.push_back(fmt::format("{} on {} {}", Name(job), node.name(), what));
   };
-  Room room = ObviousRoom(state, node);
+  Available room = ObviousAvailable(state, node);
   room.Add({job.needs().resources, change.leased().memory_bytes()}, change.leased().gpus(), -1);
   if (job.IsHeld()) fault("is held");
-  if (room.IsOverdrawn()) fault("overcommits it");
+  if (room.IsOvercommitted()) fault("overcommits it");
   if (!Admits(node.spec(), job.needs())) fault("breaks a constraint");
   if (state.CordonOn(*node.described) != nullptr ||
       state.CordonOnQueue(job.shared().queue) != nullptr)
@@ -179,9 +179,9 @@ Faults CheckView(const View& view) {
   CheckTotals(view.state, faults);
   view.state.gangs.ForEach([&](const Gang& gang) { CheckGang(view.state, gang, faults); });
   CheckStandings(view, faults);
-  view.outlook.pools.ForEach([&](const auto& pool) {
+  view.scheduler.pools.ForEach([&](const auto& pool) {
     std::set<JobId> holders;
-    for (const PoolOutlook::Reserved& reserved : pool->reservations) {
+    for (const PoolSnapshot::Reservation& reserved : pool->reservations) {
       if (!holders.insert(reserved.job).second)
         faults.push_back(ShortId(reserved.job, true) + " has two reservations");
     }
@@ -253,7 +253,7 @@ std::string Dump(const View& view) {
         needs.preemptible ? " (preemptible)" : "", job.priority(), FormatResources(needs.resources),
         FormatResources(needs.floating), FormatDuration(needs.time_limit),
         job.shared().gang ? ", " + job.shared().gang->ShortDebugString() : "",
-        job.LiveRun() != nullptr ? job.LiveRun()->node() + (job.IsLeaving() ? " leaving" : "")
+        job.LiveRun() != nullptr ? job.LiveRun()->node() + (job.IsTerminating() ? " leaving" : "")
                                  : explainer.Reason(job));
   });
   return text;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/model.h"
-#include "scheduler/outlook.h"
+#include "model/view.h"
 
 namespace berth {
 

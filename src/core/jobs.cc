@@ -53,7 +53,7 @@ int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange>
                    const std::string& author, const std::string& reason) {
   absl::btree_set<std::string> broken_gangs;
   int64_t cancelled = ChangeLiveJobs(recorder.state(), ranges, [&](const Job& job) {
-    if (job.shared().gang != nullptr && (job.LiveRun() == nullptr || job.IsLeaving())) {
+    if (job.shared().gang != nullptr && (job.LiveRun() == nullptr || job.IsTerminating())) {
       broken_gangs.insert(job.GangKey());
     }
     return CancelAndStop(recorder, agents, job, author, reason);

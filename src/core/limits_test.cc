@@ -76,7 +76,7 @@ TEST(Limits, AClaimThatALimitHeldUpStartsWhenThePoolGrowsAgain) {
   cluster.Submit({.needs = Cpus(2), .priority_class = "background", .gang = "size: 1"});
   const JobId urgent = cluster.Submit({.queue = "q", .needs = Cpus(2)});
   cluster.Disconnect("spare");
-  cluster.StopLeaving();
+  cluster.StopTerminating();
   EXPECT_EQ(cluster.NodeOf(urgent), "");
   cluster.Connect("spare", {});
   EXPECT_EQ(cluster.NodeOf(urgent), "n");

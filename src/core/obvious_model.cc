@@ -4,7 +4,7 @@
 #include <map>
 
 #include "model/queue_rules.h"
-#include "scheduler/standings.h"
+#include "scheduler/fairshare/share_tree.h"
 
 namespace berth {
 namespace {
@@ -21,15 +21,15 @@ void ForEachRun(const State& state, Visit visit) {
 }
 
 // From the pool's down to the job's account.
-std::vector<Standing::Key> PathOf(const State& state, const Job& job, const std::string& pool) {
-  std::vector<Standing::Key> path = {AccountOf(state, job, pool)};
+std::vector<ShareKey> PathOf(const State& state, const Job& job, const std::string& pool) {
+  std::vector<ShareKey> path = {AccountOf(state, job, pool)};
   while (path.front().kind != ShareKind::kPool) path.insert(path.begin(), path.front().Parent());
   return path;
 }
 
 }  // namespace
 
-Room ObviousRoom(const State& state, const Node& node) {
+Available ObviousAvailable(const State& state, const Node& node) {
   const auto shares_machine = [&](const Node& other) {
     return other.id() == node.id() ||
            (!node.spec().machine().empty() && other.spec().machine() == node.spec().machine());
@@ -38,21 +38,21 @@ Room ObviousRoom(const State& state, const Node& node) {
   state.nodes.ForEach([&](const Node& other) {
     if (shares_machine(other)) largest.RaiseTo(other.capacity());
   });
-  Room own = Room::Of(*node.described);
-  Room machine = Room::Of(largest);
+  Available own = Available::Of(*node.described);
+  Available machine = Available::Of(largest);
   ForEachRun(state, [&](const Job& job, const Node& on) {
-    const Portion portion{job.needs().resources, job.LiveRun()->reserved_memory_bytes()};
-    if (on.id() == node.id()) own.Add(portion, job.Gpus(), -1);
-    if (shares_machine(on)) machine.Add(portion, job.Gpus(), -1);
+    const NodeRequest request{job.needs().resources, job.LiveRun()->reserved_memory_bytes()};
+    if (on.id() == node.id()) own.Add(request, job.Gpus(), -1);
+    if (shares_machine(on)) machine.Add(request, job.Gpus(), -1);
   });
   own.Narrow(machine);
   return own;
 }
 
-Resources ObviousUse(const State& state, const Standing::Key& share) {
+Resources ObviousUse(const State& state, const ShareKey& share) {
   Resources used;
   ForEachRun(state, [&](const Job& job, const Node& on) {
-    if (job.IsLeaving() || on.described->pool != share.pool) return;
+    if (job.IsTerminating() || on.described->pool != share.pool) return;
     if (std::ranges::count(PathOf(state, job, share.pool), share) > 0) used.Add(job.Allocation());
   });
   return used;
@@ -108,16 +108,16 @@ int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
   if (!view_.presence.IsReady(node.id()) || state_.CordonOn(*node.described) != nullptr ||
       !Admits(node.spec(), job.needs()))
     return 0;
-  Room room = ObviousRoom(state_, node);
-  if (room.IsOverdrawn()) return 0;
-  if (const auto* narrowing = view_.outlook.narrowings.Find(node.id())) {
-    const auto& reservations = (*view_.outlook.pools.Find(node.described->pool))->reservations;
+  Available room = ObviousAvailable(state_, node);
+  if (room.IsOvercommitted()) return 0;
+  if (const auto* withheld = view_.scheduler.withheld.Find(node.id())) {
+    const auto& reservations = (*view_.scheduler.pools.Find(node.described->pool))->reservations;
     const auto holds_it = [&](const auto& one) {
       return std::ranges::count(one.nodes, node.id()) > 0;
     };
-    if ((*narrowing)->cause != Narrowing::Cause::kMachine ||
+    if ((*withheld)->cause != Withheld::Cause::kMachine ||
         std::ranges::any_of(reservations, holds_it))
-      room.Narrow((*narrowing)->open);
+      room.Narrow((*withheld)->open);
   }
   return room.Count({job.needs().resources, job.needs().MemoryOn(node.capacity())});
 }
@@ -126,19 +126,19 @@ int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
 bool ObviousModel::IsHeldBack(const Job& job, const std::string& pool) const {
   bool held_back = false;
   bool soft_state = false;
-  view_.outlook.narrowings.ForEach([&](const auto& narrowing) {
-    held_back = held_back || std::ranges::count(narrowing->claimants, job.id()) > 0;
-    soft_state = soft_state || !narrowing->claimants.empty() || narrowing->has_grants;
+  view_.scheduler.withheld.ForEach([&](const auto& withheld) {
+    held_back = held_back || std::ranges::count(withheld->claimants, job.id()) > 0;
+    soft_state = soft_state || !withheld->claimants.empty() || withheld->has_grants;
   });
-  for (const Standing::Key& key : PathOf(state_, job, pool)) {
-    const auto* standing = view_.outlook.standings.Find(key);
-    if (standing == nullptr) continue;
-    held_back = held_back || (*standing)->rate_limited;
-    for (const Quota& quota : (*standing)->quotas) {
+  for (const ShareKey& key : PathOf(state_, job, pool)) {
+    const auto* share = view_.scheduler.shares.Find(key);
+    if (share == nullptr) continue;
+    held_back = held_back || (*share)->rate_limited;
+    for (const Quota& quota : (*share)->quotas) {
       const bool counts = quota.resource == kMemory ||
                           quota.Taken(job.needs(), job.needs().resources, job.needs().floating) > 0;
       held_back =
-          held_back || (counts && (soft_state || (quota.kept > 0 && quota.kept_for != job.id())));
+          held_back || (counts && (soft_state || (quota.reserved > 0 && quota.reserved_for != job.id())));
     }
   }
   return held_back;
@@ -174,7 +174,7 @@ bool ObviousModel::CanStartIn(const Job& job, const std::string& pool) const {
     Resources floating;
     size.Add(job.needs().On(node.capacity()), members);
     floating.Add(job.needs().floating, members);
-    within_limits = within_limits && IsWithinLimits(state_, *view_.outlook.policy, job, node, size,
+    within_limits = within_limits && IsWithinLimits(state_, *view_.scheduler.policy, job, node, size,
                                                     floating, &capacity);
     // It leaves gangs on shared machines to the other checks.
     if (node.spec().machine().empty() || members == 1)
@@ -205,7 +205,7 @@ bool ObviousModel::GoesFirst(const Job& one, const Job& other, const std::string
     return rank(one) > rank(other) ||
            (rank(one) == rank(other) && one.id() < other.id() && length(one) <= length(other));
   }
-  const auto level = [&](const Standing::Key& share) {
+  const auto level = [&](const ShareKey& share) {
     const double weight =
         share.kind == ShareKind::kQueue ? state_.queues.Find(share.queue)->settings->weight() : 1;
     return DominantShare(ObviousUse(state_, share), Capacity(pool)) / weight;
@@ -231,10 +231,10 @@ std::optional<NodeId> ObviousModel::BestFit(const Job& job, const std::string& p
     if (node.described->pool != pool || node.capacity().gpu_millis > 0 ||
         CountFitting(job, node) == 0)
       return;
-    if (!IsWithinLimits(state_, *view_.outlook.policy, job, node, job.needs().On(node.capacity()),
+    if (!IsWithinLimits(state_, *view_.scheduler.policy, job, node, job.needs().On(node.capacity()),
                         {}, nullptr))
       return;
-    const Resources left = ObviousRoom(state_, node).amounts;
+    const Resources left = ObviousAvailable(state_, node).amounts;
     const std::tuple fit(left.cpu_millis, left.memory_bytes, node.id());
     best = std::min(best.value_or(fit), fit);
   });

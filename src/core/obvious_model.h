@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/outlook.h"
+#include "model/view.h"
 
 namespace berth {
 
 // What the runs on a node, and on the other nodes of its machine, leave of it.
-Room ObviousRoom(const State& state, const Node& node);
+Available ObviousAvailable(const State& state, const Node& node);
 // What the runs below one share hold, without those that are leaving.
-Resources ObviousUse(const State& state, const Standing::Key& share);
+Resources ObviousUse(const State& state, const ShareKey& share);
 // Without a `capacity`, limits that are fractions are passed over.
 bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, const Node& node,
                     const Resources& size, const Resources& floating, const Resources* capacity);

@@ -77,7 +77,7 @@ TEST_F(Offering, AnOfferPreemptsNothing) {
   cluster_.AddQueue("role");
   cluster_.Submit({.count = 2, .priority_class = "background"});
   EXPECT_EQ(CpuMillisOfferedTo(Subscribe("role")), 0);
-  EXPECT_TRUE(cluster_.Leaving().empty());
+  EXPECT_TRUE(cluster_.Terminating().empty());
 }
 
 TEST_F(Offering, OffersDoNotStarveALargeJob) {
@@ -161,7 +161,7 @@ TEST_F(Offering, RandomFrameworksNeverOvercommitOrGoToAndFro) {
     } else if (!runs.empty()) {
       cluster_.Finish(any(runs).job);
     }
-    cluster_.StopLeaving();
+    cluster_.StopTerminating();
     Settle();
     cluster_.view().state.nodes.ForEach([&](const Node& node) {
       Resources held = node.allocated;

@@ -105,7 +105,7 @@ TEST(Placement, ANodeThatReportsNoGpusForAMomentTakesNoWorkAndLosesNone) {
   cluster.AddNode("n", Host(4, 2));
   EXPECT_EQ(cluster.NodeOf(next), "n");
   EXPECT_EQ(cluster.job(running).LiveRun()->number(), 1U);
-  EXPECT_THAT(cluster.Leaving(), IsEmpty());
+  EXPECT_THAT(cluster.Terminating(), IsEmpty());
 }
 
 TEST(Placement, ASurplusOverANodesCountOfPodsStaysQueued) {
@@ -127,7 +127,7 @@ TEST(Placement, TwoNodesOfOneMachineShareItsCapacity) {
   EXPECT_THAT(cluster.Running({"default"}), ElementsAre(3));
   EXPECT_THAT(cluster.Why(Member(array, 2)),
               HasSubstr("in use by another node of the same machine"));
-  EXPECT_EQ((*cluster.view().outlook.pools.Find("default"))->capacity, Host(8));
+  EXPECT_EQ((*cluster.view().scheduler.pools.Find("default"))->capacity, Host(8));
   cluster.Finish(large);
   EXPECT_THAT(cluster.Running({"default"}), ElementsAre(4));
 }

@@ -33,7 +33,7 @@ TEST_F(Preemption, TheNewcomerStartsWhenTheVictimHasGoneAndTheVictimIsQueuedAgai
   EXPECT_THAT(cluster_.TakeOrders(), ElementsAre("stop 1_0.1 on n"));
   EXPECT_THAT(cluster_.Why(urgent), HasSubstr("room is being freed for it on hosts/n"));
 
-  cluster_.StopLeaving();
+  cluster_.StopTerminating();
   EXPECT_THAT(cluster_.TakeOrders(), ElementsAre("launch 2_0.1 on n", "ack 1_0.1 on n"));
   EXPECT_EQ(cluster_.job(victim).LastRun()->end().cause(), v1::CAUSE_PREEMPTED);
   EXPECT_EQ(cluster_.job(victim).LastRun()->end().message(),
@@ -47,7 +47,7 @@ TEST_F(Preemption, AVictimThatMayNotBeRequeuedEndsAsPreempted) {
   const JobId victim = cluster_.Submit({.no_requeue = true, .priority_class = "background"});
   cluster_.Submit({});
   EXPECT_EQ(cluster_.job(victim).state, v1::JOB_STATE_PREEMPTED);
-  cluster_.StopLeaving();
+  cluster_.StopTerminating();
   EXPECT_TRUE(cluster_.job(victim).IsSettled());
 }
 
@@ -63,7 +63,7 @@ TEST_F(Preemption, OnlyPreemptibleJobsAreVictims) {
   cluster_.AddNode("n", Host(2));
   cluster_.Submit({.queue = "a", .count = 2});
   cluster_.Submit({.queue = "b", .priority_class = "urgent"});
-  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+  EXPECT_THAT(cluster_.Terminating(), IsEmpty());
 }
 
 TEST_F(Preemption, TheLeastUrgentYieldFirstAndNoMoreThanIsNeeded) {
@@ -71,7 +71,7 @@ TEST_F(Preemption, TheLeastUrgentYieldFirstAndNoMoreThanIsNeeded) {
   const JobId low = cluster_.Submit({.count = 2, .priority_class = "background"});
   const JobId middle = cluster_.Submit({.count = 6, .priority_class = "middle"});
   cluster_.Submit({.needs = Cpus(3), .priority_class = "urgent"});
-  EXPECT_THAT(cluster_.Leaving(), ElementsAre(low, Member(low, 1), Member(middle, 5)));
+  EXPECT_THAT(cluster_.Terminating(), ElementsAre(low, Member(low, 1), Member(middle, 5)));
 }
 
 TEST_F(Preemption, ASmallVictimIsSparedIfALargeOneMustGoAnyway) {
@@ -79,7 +79,7 @@ TEST_F(Preemption, ASmallVictimIsSparedIfALargeOneMustGoAnyway) {
   const JobId large = cluster_.Submit({.needs = Cpus(3), .priority_class = "background"});
   cluster_.Submit({.priority_class = "background"});
   cluster_.Submit({.needs = Cpus(3)});
-  EXPECT_THAT(cluster_.Leaving(), ElementsAre(large));
+  EXPECT_THAT(cluster_.Terminating(), ElementsAre(large));
 }
 
 TEST_F(Preemption, TheRunThatLosesLeastGoes) {
@@ -89,7 +89,7 @@ TEST_F(Preemption, TheRunThatLosesLeastGoes) {
   const JobId young = cluster_.Submit({.queue = "b", .priority_class = "background"});
   cluster_.Submit({});
   cluster_.Submit({.priority_class = "urgent"});
-  EXPECT_THAT(cluster_.Leaving(), ElementsAre(young));
+  EXPECT_THAT(cluster_.Terminating(), ElementsAre(young));
 }
 
 TEST_F(Preemption, NobodyIsEvictedUnlessTheNewcomerThenStarts) {
@@ -100,7 +100,7 @@ TEST_F(Preemption, NobodyIsEvictedUnlessTheNewcomerThenStarts) {
   }
   cluster_.Submit({.needs = Cpus(2), .priority_class = "urgent"});
   cluster_.Submit({.priority_class = "urgent", .gang = "size: 3"});
-  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+  EXPECT_THAT(cluster_.Terminating(), IsEmpty());
 }
 
 TEST_F(Preemption, NobodyIsEvictedForAJobThatWouldStillBreakItsLimit) {
@@ -111,12 +111,12 @@ TEST_F(Preemption, NobodyIsEvictedForAJobThatWouldStillBreakItsLimit) {
   cluster_.Submit({.queue = "b", .count = 2, .priority_class = "background"});
   const JobId too_large =
       cluster_.Submit({.queue = "a", .needs = Cpus(3), .priority_class = "urgent"});
-  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+  EXPECT_THAT(cluster_.Terminating(), IsEmpty());
 
   cluster_.Cancel(JobRange::Of(too_large));
   const JobId urgent = cluster_.Submit({.queue = "a", .priority_class = "urgent"});
-  EXPECT_THAT(cluster_.Leaving(), ElementsAre(Member(own, 1)));
-  cluster_.StopLeaving();
+  EXPECT_THAT(cluster_.Terminating(), ElementsAre(Member(own, 1)));
+  cluster_.StopTerminating();
   EXPECT_EQ(cluster_.NodeOf(urgent), "n");
 }
 
@@ -125,7 +125,7 @@ TEST_F(Preemption, FreeRoomInAnotherPoolComesFirst) {
   cluster_.Submit({.priority_class = "background"});
   cluster_.AddNode("spare", Host(1), "pool: 'other'");
   EXPECT_EQ(cluster_.NodeOf(cluster_.Submit({})), "spare");
-  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+  EXPECT_THAT(cluster_.Terminating(), IsEmpty());
 }
 
 TEST_F(Preemption, FreedRoomIsKeptForTheJobThatItWasFreedFor) {
@@ -135,7 +135,7 @@ TEST_F(Preemption, FreedRoomIsKeptForTheJobThatItWasFreedFor) {
   cluster_.Finish(victims);
   EXPECT_THAT(cluster_.Why(cluster_.Submit({.queue = "b"})),
               HasSubstr("kept for a job that preempted others"));
-  cluster_.StopLeaving();
+  cluster_.StopTerminating();
   EXPECT_EQ(cluster_.NodeOf(large), "n");
 }
 
@@ -143,14 +143,14 @@ TEST_F(Preemption, OneVictimMakesRoomForSeveralNewcomersEvenAcrossARestart) {
   cluster_.AddNodes(2, Host(4));
   cluster_.Submit({.needs = Cpus(4), .count = 2, .priority_class = "background"});
   cluster_.Submit({.queue = "a", .count = 4});
-  const std::vector<JobId> leaving = cluster_.Leaving();
+  const std::vector<JobId> leaving = cluster_.Terminating();
   ASSERT_EQ(leaving.size(), 1U);
   const std::string node = cluster_.NodeOf(leaving[0]);
   cluster_.Restart();
   cluster_.TakeOrders();
   cluster_.Connect(node, {.runs = cluster_.RunsOn(node)});
   EXPECT_THAT(cluster_.TakeOrders(), ElementsAre(HasSubstr("stop 1_")));
-  cluster_.StopLeaving();
+  cluster_.StopTerminating();
   EXPECT_THAT(cluster_.Running({"a"}), ElementsAre(4));
 }
 
@@ -159,16 +159,16 @@ TEST_F(Preemption, ALateQueueGetsItsFairShareAndNoMore) {
   cluster_.UpdateQueue("b", "weight: 2");
   cluster_.Submit({.queue = "a", .count = 50, .preemptible = true});
   cluster_.Submit({.queue = "b", .count = 50, .preemptible = true});
-  EXPECT_EQ(cluster_.StopLeaving(), 8);
+  EXPECT_EQ(cluster_.StopTerminating(), 8);
   EXPECT_THAT(cluster_.Running({"a", "b"}), ElementsAre(4, 8));
-  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+  EXPECT_THAT(cluster_.Terminating(), IsEmpty());
 }
 
 TEST_F(Preemption, UsersOfOneQueueGetTheirSharesToo) {
   cluster_.AddNode("n", Host(4));
   const JobId first = cluster_.Submit({.count = 9, .owner = "ada", .preemptible = true});
   cluster_.Submit({.count = 9, .owner = "bob"});
-  EXPECT_EQ(cluster_.Leaving().size(), 2U);
+  EXPECT_EQ(cluster_.Terminating().size(), 2U);
   EXPECT_THAT(cluster_.job(Member(first, 3)).progress().reason(),
               HasSubstr("to give user bob its fair share"));
 }
@@ -179,17 +179,17 @@ TEST_F(Preemption, NodesThatAreAwayForAMomentExposeNobody) {
   cluster_.Submit({.count = 7});
   cluster_.Submit({.queue = "b", .count = 9});
   cluster_.Disconnect("n1");
-  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+  EXPECT_THAT(cluster_.Terminating(), IsEmpty());
   cluster_.Restart();
   cluster_.Connect("n0", {.runs = cluster_.RunsOn("n0")});
-  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+  EXPECT_THAT(cluster_.Terminating(), IsEmpty());
 }
 
 TEST_F(Preemption, FairnessNeverPreemptsMoreUrgentWork) {
   cluster_.AddNode("n", Host(4));
   cluster_.Submit({.queue = "a", .count = 4, .preemptible = true});
   cluster_.Submit({.queue = "b", .priority_class = "background"});
-  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+  EXPECT_THAT(cluster_.Terminating(), IsEmpty());
 }
 
 TEST_F(Preemption, APreemptibleJobDoesNotStartOnlyToBePreempted) {
@@ -206,9 +206,9 @@ TEST_F(Preemption, GangsOfUnequalSizesSettleAtFairShares) {
   for (const int size : {6, 5, 4, 3}) {
     cluster_.Submit({.queue = "b", .preemptible = true, .gang = fmt::format("size: {}", size)});
   }
-  EXPECT_EQ(cluster_.StopLeaving(), 4);
+  EXPECT_EQ(cluster_.StopTerminating(), 4);
   EXPECT_THAT(cluster_.Running({"a", "b"}), ElementsAre(4, 4));
-  EXPECT_THAT(cluster_.Leaving(), IsEmpty());
+  EXPECT_THAT(cluster_.Terminating(), IsEmpty());
 }
 
 class ProtectedFraction : public Preemption {
@@ -220,10 +220,10 @@ TEST_F(ProtectedFraction, KeepsSoMuchOfAFairShareFromFairnessButNotFromUrgency) 
   cluster_.AddNode("n", Host(8));
   cluster_.Submit({.queue = "a", .count = 20, .preemptible = true});
   cluster_.Submit({.queue = "b", .count = 20});
-  cluster_.StopLeaving();
+  cluster_.StopTerminating();
   EXPECT_THAT(cluster_.Running({"a", "b"}), ElementsAre(6, 2));
   cluster_.Submit({.queue = "b", .count = 5, .priority_class = "urgent"});
-  cluster_.StopLeaving();
+  cluster_.StopTerminating();
   EXPECT_THAT(cluster_.Running({"a", "b"}), ElementsAre(1, 7));
 }
 

@@ -23,18 +23,18 @@ enum class Kind { kPlain, kManyNodes, kEverything, kWorkflows };
 using Bug = std::function<void(stored::LogRow&)>;
 
 bool HasReservation(const View& view,
-                    const std::function<bool(const PoolOutlook::Reserved&)>& matches) {
+                    const std::function<bool(const PoolSnapshot::Reservation&)>& matches) {
   bool found = false;
-  view.outlook.pools.ForEach(
+  view.scheduler.pools.ForEach(
       [&](const auto& pool) { found = found || std::ranges::any_of(pool->reservations, matches); });
   return found;
 }
 
 std::multiset<JobId> KeptFor(const View& view) {
   std::multiset<JobId> jobs;
-  view.outlook.standings.ForEach([&](const auto& standing) {
-    for (const Quota& quota : standing->quotas) {
-      if (quota.kept > 0) jobs.insert(quota.kept_for);
+  view.scheduler.shares.ForEach([&](const auto& share) {
+    for (const Quota& quota : share->quotas) {
+      if (quota.reserved > 0) jobs.insert(quota.reserved_for);
     }
   });
   return jobs;
@@ -45,7 +45,7 @@ std::vector<std::string> Compare(const View& before, const View& after, const st
                                  int64_t& compared) {
   // A job that room or a quota was kept for goes first, and what it lets go of is no longer in the
   // view.
-  const auto has_ended = [&](const PoolOutlook::Reserved& old) {
+  const auto has_ended = [&](const PoolSnapshot::Reservation& old) {
     return !HasReservation(
         after, [&](const auto& kept) { return kept.job == old.job && kept.nodes == old.nodes; });
   };
@@ -102,7 +102,7 @@ class Scenario {
       Describe(node);
     nodes_ = cluster_.view().state.nodes.size();
     if (kind >= Kind::kEverything) return;
-    cluster_.on_step = [this](const View& before, const Step& step) {
+    cluster_.on_batch = [this](const View& before, const Step& step) {
       EXPECT_THAT(Compare(before, *step.view, step.row, compared_), testing::IsEmpty())
           << Dump(before) << "\nand then" << Dump(*step.view);
     };
@@ -294,11 +294,11 @@ class Scenario {
 
   // Preemption must come to an end, and a further round must then do nothing.
   void Calm() {
-    for (int rounds = 0; cluster_.StopLeaving() > 0; ++rounds)
+    for (int rounds = 0; cluster_.StopTerminating() > 0; ++rounds)
       ASSERT_LT(rounds, 30) << "preemption goes on for ever" << Dump(cluster_.view());
-    const std::vector<JobId> leaving = cluster_.Leaving();
+    const std::vector<JobId> leaving = cluster_.Terminating();
     cluster_.Cordon(v1::CORDON_KIND_QUEUE, "idle");
-    EXPECT_EQ(cluster_.Leaving(), leaving) << Dump(cluster_.view());
+    EXPECT_EQ(cluster_.Terminating(), leaving) << Dump(cluster_.view());
   }
 
   void Administer(const std::string& node) {
@@ -420,7 +420,7 @@ bool IsNoticed(const Bug& bug) {
   Scenario scenario(1, Kind::kPlain);
   scenario.cluster().slice = 1000;
   bool noticed = false;
-  scenario.cluster().on_step = [&](const View& before, const Step& step) {
+  scenario.cluster().on_batch = [&](const View& before, const Step& step) {
     stored::LogRow row = step.row;
     bug(row);
     int64_t compared = 0;

@@ -7,7 +7,7 @@
 
 #include "base/time.h"
 #include "berth/stored/events.pb.h"
-#include "scheduler/grants.h"
+#include "scheduler/backlog/grants.h"
 
 namespace berth {
 
@@ -18,11 +18,11 @@ class Core;
 //
 // It is made anew with each core, from its records, and goes with it. It may give the core any
 // command, except from its destructor.
-class Resident {
+class CorePlugin {
  public:
-  using Maker = std::function<std::unique_ptr<Resident>(Core&)>;
+  using Maker = std::function<std::unique_ptr<CorePlugin>(Core&)>;
 
-  virtual ~Resident() = default;
+  virtual ~CorePlugin() = default;
 
   // In order, and some time after they were applied: the state may have moved on.
   virtual void OnEvent(const stored::Event& event) = 0;

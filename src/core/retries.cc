@@ -7,7 +7,7 @@
 #include "base/quantity.h"
 #include "model/faults.h"
 #include "model/queue_rules.h"
-#include "scheduler/admission.h"
+#include "scheduler/feasibility/admission.h"
 
 namespace berth {
 namespace {

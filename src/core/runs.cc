@@ -93,7 +93,7 @@ const Job& LeaseRun(Recorder& recorder, const Placement& placement,
                     event.mutable_leased()->set_node_id(node.id());
                     event.mutable_leased()->set_memory_bytes(needs.MemoryOn(node.capacity()));
                     event.mutable_leased()->set_gpus(placement.gpus);
-                    event.mutable_leased()->set_sheltered(placement.sheltered);
+                    event.mutable_leased()->set_fair_share_exempt(placement.fair_share_exempt);
                     event.mutable_leased()->set_made_room_by(placement.made_room_by);
                     if (rendezvous != nullptr)
                       *event.mutable_leased()->mutable_rendezvous() = *rendezvous;

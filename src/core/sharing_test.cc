@@ -22,7 +22,7 @@ TEST(Claims, AJobThatWaitsForItsVictimTakesRoomThatComesFreeElsewhere) {
     const JobId urgent =
         cluster.Submit({.queue = "q", .needs = Cpus(2), .priority_class = "urgent"});
     const JobId later = cluster.Submit({.needs = Cpus(2)});
-    ASSERT_THAT(cluster.Leaving(), ElementsAre(victim));
+    ASSERT_THAT(cluster.Terminating(), ElementsAre(victim));
 
     cluster.Finish(other);
     EXPECT_EQ(cluster.NodeOf(urgent), "b");
@@ -37,7 +37,7 @@ TEST(Claims, AGangKeepsItsFreeSeatAndGivesUpTheVictims) {
   cluster.AddNode("b", Host(2));
   const JobId gang =
       cluster.Submit({.needs = Cpus(2), .priority_class = "urgent", .gang = "size: 2"});
-  ASSERT_EQ(cluster.Leaving().size(), 1U);
+  ASSERT_EQ(cluster.Terminating().size(), 1U);
   cluster.AddNode("c", Host(2));
   EXPECT_THAT((std::set{cluster.NodeOf(gang), cluster.NodeOf(Member(gang, 1))}),
               ElementsAre("b", "c"));

@@ -7,7 +7,7 @@
 #include "model/arrays.h"
 #include "model/snapshot.h"
 #include "model/spec.h"
-#include "scheduler/explain.h"
+#include "scheduler/explain/explainer.h"
 
 namespace berth {
 namespace {
@@ -65,14 +65,14 @@ void TestCluster::Settle() {
   for (bool more = true; more;) {
     ASSERT_LT(++steps, 10'000) << "the scheduler does not come to rest";
     more = core_->Advance(slice);
-    const Step step = core_->TakeStep();
+    const Step step = core_->TakeBatch();
     for (const stored::Event& event : step.row.events()) {
       EXPECT_THAT(CheckEvent(replayed_.state(), policy_, event), IsEmpty());
       replayed_.Apply(event);
     }
     if (!step.row.events().empty()) replayed_.EndRow();
     EXPECT_THAT(CheckView(*step.view), IsEmpty());
-    if (on_step) on_step(*view_, step);
+    if (on_batch) on_batch(*view_, step);
     log_ += SerializeStably(step.row);
     Note(step.effects);
     grants_.insert(grants_.end(), step.grants.begin(), step.grants.end());
@@ -226,9 +226,9 @@ void TestCluster::Finish(JobId id) {
   ReportExit(NodeOf(id), {id, job(id).LiveRun()->number()});
 }
 
-int TestCluster::StopLeaving() {
+int TestCluster::StopTerminating() {
   int stopped = 0;
-  for (const JobId id : Leaving()) {
+  for (const JobId id : Terminating()) {
     if (!view_->presence.IsConnected(job(id).progress().node_id())) continue;
     agent::Report report;
     *report.mutable_id() = ToMessage({id, job(id).LiveRun()->number()});
@@ -281,10 +281,10 @@ std::vector<RunId> TestCluster::RunsOn(const std::string& node) const {
   return runs;
 }
 
-std::vector<JobId> TestCluster::Leaving() const {
+std::vector<JobId> TestCluster::Terminating() const {
   std::vector<JobId> leaving;
   view_->state.jobs.ForEach([&](const Job& one) {
-    if (one.IsLeaving()) leaving.push_back(one.id());
+    if (one.IsTerminating()) leaving.push_back(one.id());
   });
   return leaving;
 }

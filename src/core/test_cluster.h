@@ -68,7 +68,7 @@ class TestCluster {
   // The job's live run exits with 0.
   void Finish(JobId id);
   // The runs that have been told to stop do so, on the nodes that are connected. Returns how many.
-  int StopLeaving();
+  int StopTerminating();
 
   void Pass(Duration time);
   void SetWallClock(Time time) { now_.wall = time; }
@@ -84,7 +84,7 @@ class TestCluster {
   std::string NodeOf(JobId id) const;
   std::vector<RunId> RunsOn(const std::string& node) const;
   // The jobs whose runs have been told to stop.
-  std::vector<JobId> Leaving() const;
+  std::vector<JobId> Terminating() const;
   Time now() const { return now_.wall; }
   std::vector<int64_t> Running(const std::vector<std::string>& queues) const;
   // Since the last call, as "launch 1_0.1 on a", "stop ...", "kill ...", "ack ..." or "close ...".
@@ -98,7 +98,7 @@ class TestCluster {
   // How many jobs the core may place in one step.
   int slice = 7;
   // Told of every step, and of the state before it.
-  std::function<void(const View& before, const Step& step)> on_step;
+  std::function<void(const View& before, const Step& step)> on_batch;
 
  private:
   void Note(const Effects& effects);

@@ -68,7 +68,7 @@ Devices Job::Gpus() const {
   return devices;
 }
 
-bool Job::IsLeaving() const {
+bool Job::IsTerminating() const {
   return LiveRun() != nullptr && (HasEnded(state) || progress().preempted());
 }
 

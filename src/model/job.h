@@ -77,7 +77,7 @@ struct Job {
   // It is the scheduler's to place.
   bool IsReleased() const { return state == v1::JOB_STATE_QUEUED && !IsHeld(); }
   // Its live run has been told to stop.
-  bool IsLeaving() const;
+  bool IsTerminating() const;
   // It has ended and holds nothing, so it never changes again and belongs in history.
   bool IsSettled() const { return progress().settled_sequence() != 0; }
   // It was cancelled because the failure that it, or a job before it, waited for never came.

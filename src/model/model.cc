@@ -70,7 +70,7 @@ void Model::Observe(ModelObserver& observer) {
   state_.jobs.ForEach([&](const Job& job) {
     if (job.IsReleased()) observer.OnQueued(job);
     if (job.LiveRun() != nullptr) observer.OnRunBegan(job);
-    if (job.IsLeaving()) observer.OnRunLeaving(job);
+    if (job.IsTerminating()) observer.OnRunTerminating(job);
   });
 }
 
@@ -242,7 +242,7 @@ void Model::Apply(const stored::JobEvent& event) {
   BERTH_CHECK(job.state == subject.before() && !job.IsSettled());
   BERTH_CHECK(!HasEnded(job.state) || subject.after() == job.state);
 
-  const bool was_leaving = job.IsLeaving();
+  const bool was_leaving = job.IsTerminating();
   auto progress = std::make_shared<stored::Progress>(job.progress());
   if (event.has_leased() || event.has_started() || event.has_run_ended())
     ChangeRuns(event, job.needs(), *progress);
@@ -277,7 +277,7 @@ void Model::Apply(const stored::JobEvent& event) {
   if (event.has_run_ended()) CountRun(job, -1);
   if (event.run_ended().has_amended()) Amend(job, event.run_ended().amended());
   if (event.has_updated()) Update(job, event.updated());
-  if (observer_ != nullptr && job.IsLeaving() && !was_leaving) observer_->OnRunLeaving(job);
+  if (observer_ != nullptr && job.IsTerminating() && !was_leaving) observer_->OnRunTerminating(job);
   if (job.IsSettled()) Settle(job);
   Put(std::move(job));
 }
@@ -390,7 +390,7 @@ void Model::ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
     if (event.leased().has_rendezvous()) *run.mutable_rendezvous() = event.leased().rendezvous();
     ForEachDevice(event.leased().gpus(), [&](uint32_t device) { run.add_gpus(device); });
     progress.set_node_id(event.leased().node_id());
-    progress.set_sheltered(event.leased().sheltered());
+    progress.set_fair_share_exempt(event.leased().fair_share_exempt());
     return;
   }
 

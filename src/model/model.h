@@ -30,7 +30,7 @@ class ModelObserver {
   virtual void OnQueued(const Job& job) = 0;
   virtual void OnDequeued(const Job& job) = 0;
   virtual void OnRunBegan(const Job& job) = 0;
-  virtual void OnRunLeaving(const Job& job) = 0;
+  virtual void OnRunTerminating(const Job& job) = 0;
   // It has another template, which needs the same room. The old one lasts until this returns.
   virtual void OnRunAmended(const Job& job) = 0;
   virtual void OnRunEnded(const Job& job) = 0;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "scheduler/demands.h"
-#include "scheduler/intake.h"
-#include "scheduler/pass.h"
+#include "scheduler/backlog/demands.h"
+#include "scheduler/backlog/intake.h"
+#include "scheduler/actions/pass.h"
 #include "scheduler/publisher.h"
 #include "scheduler/scheduler.h"
 
@@ -16,15 +16,15 @@ class IncrementalScheduler final : public Scheduler {
 
   void SetTime(Now now) override {
     now_ = now;
-    publisher_.SetTime(now.steady);
+    publisher_.SetTime(now);
   }
   void SetReady(NodeId node, bool ready) override;
   Demands& demands() override { return demands_; }
   const Decision* Propose() override;
   void Confirm() override;
-  void Rest() override;
+  void Pause() override;
   std::optional<SteadyTime> NextDeadline() const override;
-  const Outlook& Publish() override { return publisher_.Publish(); }
+  const SchedulerSnapshot& Publish() override { return publisher_.Publish(!demands_.empty()); }
 
   void OnQueue(const Queue& queue) override;
   void OnQueueDeleted(const std::string& name) override;
@@ -33,14 +33,14 @@ class IncrementalScheduler final : public Scheduler {
   void OnQueued(const Job& job) override { intake_.Add(job); }
   void OnDequeued(const Job& job) override { intake_.Remove(job); }
   void OnRunBegan(const Job& job) override;
-  void OnRunLeaving(const Job& job) override;
+  void OnRunTerminating(const Job& job) override;
   void OnRunAmended(const Job& job) override;
   void OnRunEnded(const Job& job) override;
 
  private:
-  void SetAvailability(Site& site, bool ready);
-  void Clear(const Site& site);
-  void DropClaimsUnder(const KnownQueue& queue);
+  void SetAvailability(NodeState& node, bool ready);
+  void Clear(const NodeState& node);
+  void DropClaimsUnder(const QueueState& queue);
 
   bool StartClaim();
   // Starts the work of a claim, at least so urgent, in the pool's free room. It ends the pass.
@@ -59,8 +59,8 @@ class IncrementalScheduler final : public Scheduler {
   Backlog backlog_;
   Claims claims_;
   Demands demands_;
-  Intake intake_;
-  Publisher publisher_;
+  JobIntake intake_;
+  SnapshotPublisher publisher_;
   TokenBucket rate_;
   bool nodes_changed_ = false;
 

@@ -1,3 +1,4 @@
+// Everything that the scheduler keeps for one pool.
 #pragma once
 
 #include <absl/container/btree_set.h>
@@ -9,38 +10,39 @@
 #include <tuple>
 #include <vector>
 
-#include "scheduler/free_room.h"
-#include "scheduler/prospects.h"
-#include "scheduler/share.h"
+#include "scheduler/backlog/fit_cache.h"
+#include "scheduler/fairshare/share_node.h"
+#include "scheduler/nodes/node_indexes.h"
 
 namespace berth::scheduler {
 
-// Room promised to a job whose turn has come. Each of its nodes has a Hold.
-struct Reservation {
-  Share* account = nullptr;
-  Turn turn;
-  Waiting waiting;
+// A backfill reservation: resources that are kept for an account's head job, so that smaller jobs
+// cannot starve it. Each of its nodes has a NodeReservation.
+struct Reservation : ReservationInfo {
+  ShareNode* account = nullptr;
+  JobOrderKey key;
+  LaneHead head;
   Time made;
-  bool within_share = false;  // Its account was below its fair share then.
-
-  std::vector<Site*> sites;
-  Time time;                         // That of its holds.
-  std::optional<uint64_t> tried_at;  // After so many growths it did not fit.
+  bool within_share = false;  // The account was below its fair share when this was made.
+  std::vector<NodeState*> nodes;
+  // NodeIndexes::freed_count when the job last did not fit. It is not tried again until that rises.
+  std::optional<uint64_t> failed_at;
 };
 
-// All that the scheduler keeps for one pool. It stays where it is.
+// A pool never moves, because nodes and shares point to it.
 struct Pool {
-  // A long search for victims that failed, which is not repeated for a while.
-  struct Pause {
+  // After a long search for victims has failed, the job does not search again until this time has
+  // passed and the pool has changed.
+  struct Backoff {
     SteadyTime until;
-    uint64_t disturbances = 0;
+    uint64_t changes = 0;
   };
 
   uint64_t Tick() { return ++clock; }
-  // Something has changed that a pass has to look at.
-  void Disturb() {
+  // Something has changed that may let a job start.
+  void MarkDirty() {
     dirty = true;
-    ++disturbances;
+    ++changes;
   }
   void WakeAt(SteadyTime time) { wake_at = std::min(wake_at.value_or(time), time); }
 
@@ -48,33 +50,39 @@ struct Pool {
   size_t index = 0;
   Resources capacity;  // Of the nodes that are connected or have runs, cordoned or not.
   Resources floating;
-  uint64_t layout = 1;  // Rises with each change to nodes, limits or cordons.
+  uint64_t config_version = 1;  // Rises with each change to nodes, limits or cordons.
+  uint64_t quotas_version = 0;  // The config_version for which the quotas were last scaled.
 
-  FreeRoom room;
-  Prospects prospects;
-  Share root;
+  NodeIndexes indexes;
+  FitCache fit_cache;
+  ShareNode root;
+
   std::vector<std::unique_ptr<Reservation>> reservations;
-  absl::btree_set<std::tuple<Time, JobId, Site*>> endings;  // Of the runs with a time limit.
-  Urgencies victim_urgencies;
-  int64_t evicted = 0;   // Runs that are leaving because they were preempted.
-  int64_t yielding = 0;  // Offers.
-  absl::flat_hash_map<JobId, Pause> pauses;
+  absl::btree_set<std::tuple<Time, JobId, NodeState*>> endings;  // Of the runs with a time limit.
 
-  uint64_t clock = 0;        // Only orders what happens in the pool.
-  uint64_t opened_at = 0;    // When a prospect was last opened.
-  uint64_t released_at = 0;  // When a reservation last ended, or the layout changed.
-  uint64_t limits_for = 0;   // The layout that the quotas' amounts follow.
-  uint64_t disturbances = 0;
-  bool open_one_needs_room =
-      false;  // Work of an open shape fits only nodes that a limit rules out.
+  Urgencies victim_urgencies;  // Of the preemptible runs and the grants.
+  int64_t evicted = 0;         // Runs that are terminating because they were preempted.
+  int64_t yielding = 0;        // Offers that any job may take over.
+  absl::flat_hash_map<JobId, Backoff> preemption_backoffs;
+
+  // A logical clock. It tells whether a cached result is older than a change that affects it.
+  uint64_t clock = 0;
+  uint64_t opened_at = 0;    // When the FitCache last opened a shape.
+  uint64_t released_at = 0;  // When a reservation last ended, or config_version rose.
+  // A job fitted only on nodes where its default memory would exceed a quota. Its shape stays open,
+  // so the next freed node has to restart backfill although it opens no shape.
+  bool quota_rules_out_nodes = false;
+
+  // What makes a pass due.
   bool dirty = false;
-  bool revisit = false;  // A pass is due although nothing has changed.
+  bool revisit = false;  // The last pass was cut short.
   std::optional<SteadyTime> wake_at;
+  uint64_t changes = 0;  // Calls of MarkDirty.
 
-  // What the outlook has not been told of.
-  std::vector<Share*> changed_shares;
-  absl::btree_set<NodeId> changed_sites;
-  bool changed = true;
+  // What has changed since the last snapshot.
+  std::vector<ShareNode*> changed_shares;
+  absl::btree_set<NodeId> changed_nodes;
+  bool changed = true;  // Its capacity, or its reservations.
 };
 
 }  // namespace berth::scheduler

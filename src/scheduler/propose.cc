@@ -1,33 +1,10 @@
 #include <algorithm>
 
+#include "scheduler/actions/eviction_search.h"
+#include "scheduler/explain/wording.h"
 #include "scheduler/incremental.h"
 
 namespace berth::scheduler {
-namespace {
-
-std::string ReasonFor(const Victim& victim, const std::string& newcomer, const Share& account) {
-  switch (victim.grounds) {
-    case Grounds::kBorrowed:
-      return fmt::format("preempted for {}, whose reserved room it had borrowed", newcomer);
-    case Grounds::kUrgency: return fmt::format("preempted for {}, which is more urgent", newcomer);
-    case Grounds::kFairShare: break;
-  }
-  const bool among_users = victim.occupant.account->queue == account.queue;
-  return fmt::format(
-      "preempted for {}, to give {} its fair share", newcomer,
-      among_users ? "user " + account.user : "queue '" + account.queue->settings->name() + "'");
-}
-
-stored::PreemptionKind KindOf(const Victim& victim) {
-  switch (victim.grounds) {
-    case Grounds::kBorrowed: return stored::PREEMPTION_KIND_BACKFILL;
-    case Grounds::kUrgency: return stored::PREEMPTION_KIND_URGENCY;
-    case Grounds::kFairShare: break;
-  }
-  return stored::PREEMPTION_KIND_FAIR_SHARE;
-}
-
-}  // namespace
 
 const Decision* IncrementalScheduler::Propose() {
   decision_.starts.clear();
@@ -44,19 +21,19 @@ const Decision* IncrementalScheduler::Propose() {
       Pool* pool = NextDuePool();
       if (pool == nullptr) break;
       publisher_.NotePass(*pool, now_);
-      if (pool->limits_for != pool->layout) claims_.RecheckQuotas();
+      if (pool->quotas_version != pool->config_version) claims_.RecheckQuotas();
       pass_.emplace(cluster_, rate_, *pool, now_);
       // Work with a claim has had its turn, so only what is more urgent gets free room before it.
-      if (MoveClaim(*pool, pool->prospects.most_urgent_open())) return &decision_;
+      if (MoveClaim(*pool, pool->fit_cache.most_urgent_open())) return &decision_;
     }
     const Pass::Outcome outcome = pass_->Next(plan_);
     if (outcome == Pass::Outcome::kDone) {
       Pool& pool = pass_->pool();
-      if (!pool.room.HasNewGrowths() && MoveClaim(pool, INT32_MIN)) return &decision_;
+      if (!pool.indexes.HasUnseenFreed() && MoveClaim(pool, INT32_MIN)) return &decision_;
       pass_.reset();
       continue;
     }
-    decision_.yield = outcome == Pass::Outcome::kTired;
+    decision_.yield = outcome == Pass::Outcome::kYield;
     if (!decision_.yield) Decide();
     return &decision_;
   }
@@ -83,17 +60,17 @@ bool IncrementalScheduler::StartClaim() {
   const Claim* claim = claims_.NextReady();
   if (claim == nullptr) return false;
   plan_ = {
-      .seats = claim->seats, .sheltered = claim->sheltered, .made_room_by = claim->made_room_by};
+      .assignments = claim->assignments, .fair_share_exempt = claim->fair_share_exempt, .made_room_by = claim->made_room_by};
   ProposeStartsFor(*claim);
   return true;
 }
 
 bool IncrementalScheduler::MoveClaim(Pool& pool, int32_t urgency) {
-  std::vector<Seat> seats;
-  const Claim* claim = claims_.FindMovable(pool, urgency, now_.wall, seats);
+  std::vector<Assignment> assignments;
+  const Claim* claim = claims_.FindMovable(pool, urgency, now_.wall, assignments);
   if (claim == nullptr) return false;
-  Rest();
-  plan_ = {.seats = std::move(seats), .sheltered = claim->sheltered};
+  Pause();
+  plan_ = {.assignments = std::move(assignments), .fair_share_exempt = claim->fair_share_exempt};
   ProposeStartsFor(*claim);
   return true;
 }
@@ -102,8 +79,8 @@ void IncrementalScheduler::ProposeStartsFor(const Claim& claim) {
   members_ = claim.members;
   plan_.lane = claim.lane;
   plan_.rank = claim.rank;
-  Pool& pool = *plan_.seats.front().site->pool;
-  plan_.account = &Accounts::AccountOf(*plan_.lane->party, pool);
+  Pool& pool = *plan_.assignments.front().node->pool;
+  plan_.account = &Tenants::AccountOf(*plan_.lane->tenant, pool);
   claims_.Drop(members_.front());
   publisher_.NotePass(pool, now_);
   ProposeStarts();
@@ -119,18 +96,18 @@ void IncrementalScheduler::FindMembers() {
 
 void IncrementalScheduler::ProposeStarts() {
   const bool is_demand = Demands::IsDemand(*plan_.lane);
-  for (size_t at = 0; at < plan_.seats.size(); ++at) {
-    publisher_.NoteStart(*plan_.account, plan_.seats[at], plan_.lane->known->shape.lead().urgency,
+  for (size_t at = 0; at < plan_.assignments.size(); ++at) {
+    publisher_.NoteStart(*plan_.account, plan_.assignments[at], plan_.lane->known->shape.lead().urgency,
                          is_demand ? JobId() : members_[at]);
   }
   if (is_demand) {
-    return demands_.GrantNow(*plan_.lane, plan_.rank, plan_.seats.front(), now_.wall);
+    return demands_.GrantNow(*plan_.lane, plan_.rank, plan_.assignments.front(), now_.wall);
   }
   intake_.Expect(plan_.rank.number, plan_.lane);
   for (size_t at = 0; at < members_.size(); ++at) {
-    const Seat& seat = plan_.seats[at];
+    const Assignment& assignment = plan_.assignments[at];
     decision_.starts.push_back(
-        {members_[at], seat.site->id(), seat.gpus, plan_.sheltered, plan_.made_room_by});
+        {members_[at], assignment.node->id(), assignment.gpus, plan_.fair_share_exempt, plan_.made_room_by});
   }
 }
 
@@ -143,27 +120,30 @@ void IncrementalScheduler::Decide() {
   CountStarts(rate_, *plan_.account->queue, std::ssize(members_));
   if (!plan_.is_claim) return ProposeStarts();
 
-  std::string newcomer = "a front end";
+  std::string preemptor;
   stored::Preempted why;
   if (!Demands::IsDemand(*plan_.lane)) {
     const Job& job = *state_.FindJob(plan_.rank.id());
     const bool in_gang = job.shared().gang != nullptr;
-    newcomer = "job " + ShortId(job.id(), job.submission->is_array() && !in_gang);
+    preemptor = ShortId(job.id(), job.submission->is_array() && !in_gang);
     why.set_newcomer(Ulid(plan_.rank.id(), job.submission->time));
     if (job.count > 1 && !in_gang) decision_.claimant = job.id();
   }
   for (const Victim& victim : plan_.victims) {
-    if (victim.occupant.kind == Occupant::Kind::kGrant) {
-      demands_.Revoke(victim.occupant.id);
+    if (victim.tenancy.kind == Tenancy::Kind::kGrant) {
+      demands_.Revoke(victim.tenancy.id);
       continue;
     }
-    ForEachRun(victim, [&](Site& site, JobId id) {
-      if (const Occupant& run = *site.Find(id); run.HoldsLater())
-        publisher_.NoteEviction(site, run);
+    ForEachRun(victim, [&](NodeState& node, JobId id) {
+      if (const Tenancy& run = *node.Find(id); run.HoldsLater())
+        publisher_.NoteEviction(node, run);
     });
-    why.set_reason(ReasonFor(victim, newcomer, *plan_.account));
-    why.set_kind(plan_.made_room_by = KindOf(victim));
-    decision_.evictions.push_back({victim.occupant.id, why});
+    const ShareNode& account = *plan_.account;
+    const bool among_users = victim.tenancy.account->queue == account.queue;
+    why.set_kind(plan_.made_room_by = victim.cause);
+    why.set_reason(DescribePreemption(victim.cause, preemptor, account.queue->settings->name(),
+                                      among_users ? account.user : ""));
+    decision_.evictions.push_back({victim.tenancy.id, why});
   }
 }
 
@@ -171,16 +151,16 @@ void IncrementalScheduler::Confirm() {
   intake_.Expect(0, nullptr);
   if (!std::exchange(plan_.is_claim, false)) return;
   if (Demands::IsDemand(*plan_.lane)) {
-    return demands_.ClaimFor(*plan_.lane, plan_.rank, plan_.seats.front(), now_.wall);
+    return demands_.ClaimFor(*plan_.lane, plan_.rank, plan_.assignments.front(), now_.wall);
   }
   std::vector<const Template*> templates;
   templates.reserve(members_.size());
   for (const JobId id : members_) templates.push_back(&state_.FindJob(id)->shared());
-  claims_.Add({plan_.lane, plan_.rank, members_, plan_.seats, plan_.sheltered, plan_.made_room_by},
+  claims_.Add({plan_.lane, plan_.rank, members_, plan_.assignments, plan_.fair_share_exempt, plan_.made_room_by},
               templates, now_.wall);
 }
 
-void IncrementalScheduler::Rest() {
+void IncrementalScheduler::Pause() {
   if (pass_) pass_->pool().revisit = true;
   pass_.reset();
 }

@@ -5,43 +5,50 @@
 namespace berth::scheduler {
 namespace {
 
-Standing::Key KeyOf(const Share& share) {
+ShareKey KeyOf(const ShareNode& share) {
   return {share.pool->name, share.queue != nullptr ? share.queue->settings->name() : "", share.kind,
           share.user};
 }
 
-Narrowing NarrowingOf(const Site& site) {
-  Narrowing narrowing{
-      .node = site.id(), .free = site.Free(), .open = site.Open(), .has_grants = site.grants > 0};
-  for (const Site* sibling : site.Siblings()) {
-    if (sibling->grants > 0) narrowing.cause = Narrowing::Cause::kGrant;
-    if (sibling->claims > 0) narrowing.cause = Narrowing::Cause::kClaim;
-    if (sibling != &site && sibling->hold != nullptr)
-      narrowing.cause = Narrowing::Cause::kReservation;
+Withheld WithheldOn(const NodeState& node) {
+  Withheld withheld{.node = node.id(),
+                    .free = node.Free(),
+                    .unreserved = node.Unreserved(),
+                    .after_evictions = node.AfterEvictions(/*with_reserved=*/true),
+                    .has_grants = node.grants > 0};
+  if (node.reserved != nullptr) withheld.reservation = *node.reserved;
+  for (const NodeState* sibling : node.Siblings()) {
+    if (sibling->grants > 0) withheld.cause = v1::REASON_GRANTED;
+    if (sibling->claims > 0) {
+      withheld.cause = v1::REASON_CLAIMED;
+      withheld.for_job = std::ranges::find(sibling->tenancies, false, &Tenancy::HoldsNow)->id;
+    }
+    if (sibling != &node && sibling->reserved != nullptr) {
+      withheld.cause = v1::REASON_RESERVED;
+      withheld.for_job = sibling->reserved->job;
+    }
   }
-  for (const Occupant& occupant : site.occupants) {
-    if (occupant.kind == Occupant::Kind::kGrant) narrowing.granted.Add(occupant.Size());
-    if (!occupant.HoldsNow()) narrowing.claimants.push_back(occupant.id);
+  for (const Tenancy& tenancy : node.tenancies) {
+    if (tenancy.kind == Tenancy::Kind::kGrant) withheld.granted.Add(tenancy.Size());
+    if (!tenancy.HoldsNow()) withheld.claimants.push_back(tenancy.id);
   }
-  return narrowing;
+  return withheld;
 }
 
-PoolOutlook OutlookOf(const Pool& pool) {
-  PoolOutlook outlook{pool.name, pool.capacity};
+PoolSnapshot SnapshotOf(const Pool& pool) {
+  PoolSnapshot snapshot{pool.name, pool.capacity};
   for (const auto& reservation : pool.reservations) {
-    auto& reserved = outlook.reservations.emplace_back(
-        PoolOutlook::Reserved{reservation->turn.id,
-                              reservation->account->queue->settings->name(),
-                              {},
-                              reservation->time});
-    std::ranges::transform(reservation->sites, std::back_inserter(reserved.nodes), &Site::id);
+    auto& copy = snapshot.reservations.emplace_back(PoolSnapshot::Reservation{
+        static_cast<const ReservationInfo&>(*reservation),
+        reservation->account->queue->settings->name()});
+    std::ranges::transform(reservation->nodes, std::back_inserter(copy.nodes), &NodeState::id);
   }
-  return outlook;
+  return snapshot;
 }
 
 }  // namespace
 
-void Publisher::NotePass(const Pool& pool, Now now) {
+void SnapshotPublisher::NotePass(const Pool& pool, Now now) {
   if (!std::exchange(in_round_, true)) {
     round_ = {round_.number + 1, now.wall};
     round_start_ = now.steady;
@@ -52,16 +59,17 @@ void Publisher::NotePass(const Pool& pool, Now now) {
   latest_[pool.index] = round_;
 }
 
-void Publisher::SetTime(SteadyTime now) {
+void SnapshotPublisher::SetTime(Now now) {
+  snapshot_.time = now.wall;
   if (!timing_) return;
-  round_.duration = now - round_start_;
-  for (RoundTally& latest : latest_) {
+  round_.duration = now.steady - round_start_;
+  for (RoundStats& latest : latest_) {
     if (latest.number == round_.number) latest.duration = round_.duration;
   }
-  for (Entry* entry : in_this_round_) TallyOf(*entry).duration = round_.duration;
+  for (Entry* entry : in_this_round_) StatsOf(*entry).duration = round_.duration;
   timing_ = in_round_;
   if (timing_) return;
-  RoundTimes& times = outlook_.round_times;
+  RoundTimes& times = snapshot_.round_times;
   size_t bucket = 0;
   for (Duration bound = RoundTimes::kFirstBound;
        round_.duration > bound && bucket + 1 < times.counts.size(); bound *= 2)
@@ -70,7 +78,7 @@ void Publisher::SetTime(SteadyTime now) {
   times.sum += round_.duration;
 }
 
-RoundTally& Publisher::TallyOf(Entry& entry) {
+RoundStats& SnapshotPublisher::StatsOf(Entry& entry) {
   Activity& activity = entry.activity;
   if (activity.active.number != round_.number) {
     if (activity.active.placed > 0) activity.placing = activity.active;
@@ -82,32 +90,32 @@ RoundTally& Publisher::TallyOf(Entry& entry) {
 }
 
 template <class Update>
-RoundTally& Publisher::Note(const Share& account, const Site& site, Update update) {
+RoundStats& SnapshotPublisher::Note(const ShareNode& account, const NodeState& node, Update update) {
   const auto note = [&](Scope scope, const std::string& name) -> Entry& {
     std::unique_ptr<Entry>& entry = entries_.at(static_cast<size_t>(scope))[name];
     if (entry == nullptr) entry = std::make_unique<Entry>(Entry{{scope, name}});
-    update(TallyOf(*entry));
+    update(StatsOf(*entry));
     return *entry;
   };
   const std::string& queue = account.queue->settings->name();
-  const std::string& executor = site.spec().executor();
-  note(Scope::kPool, site.pool->name);
+  const std::string& executor = node.spec().executor();
+  note(Scope::kPool, node.pool->name);
   note(Scope::kQueue, queue);
   std::unique_ptr<Entry>& both = note(Scope::kExecutor, executor).queues[queue];
   if (both == nullptr) {
     both =
         std::make_unique<Entry>(Entry{{Scope::kQueueOnExecutor, QueueOnExecutor(executor, queue)}});
   }
-  RoundTally& tally = TallyOf(*both);
-  update(tally);
-  return tally;
+  RoundStats& stats = StatsOf(*both);
+  update(stats);
+  return stats;
 }
 
-void Publisher::NoteStart(const Share& account, const Seat& seat, int32_t urgency, JobId job) {
-  const Resources size = SizeOf({&seat, 1});
-  RoundTally& own = Note(account, *seat.site, [&](RoundTally& tally) {
-    ++tally.placed;
-    tally.placed_resources.Add(size);
+void SnapshotPublisher::NoteStart(const ShareNode& account, const Assignment& assignment, int32_t urgency, JobId job) {
+  const Resources size = SizeOf({&assignment, 1});
+  RoundStats& own = Note(account, *assignment.node, [&](RoundStats& stats) {
+    ++stats.placed;
+    stats.placed_resources.Add(size);
   });
   if (own.first_placed.number == 0) own.first_placed = job;
   auto& parts = own.placed_by_urgency;
@@ -116,27 +124,27 @@ void Publisher::NoteStart(const Share& account, const Seat& seat, int32_t urgenc
   part->second.Add(size);
 }
 
-void Publisher::NoteEviction(const Site& site, const Occupant& occupant) {
-  RoundTally& own = Note(*occupant.account, site, [&](RoundTally& tally) {
-    ++tally.preempted;
-    tally.preempted_resources.Add(occupant.Size());
+void SnapshotPublisher::NoteEviction(const NodeState& node, const Tenancy& tenancy) {
+  RoundStats& own = Note(*tenancy.account, node, [&](RoundStats& stats) {
+    ++stats.preempted;
+    stats.preempted_resources.Add(tenancy.Size());
   });
-  if (own.preempted == 1) own.first_preempted = occupant.id;
+  if (own.preempted == 1) own.first_preempted = tenancy.id;
 }
 
-void Publisher::ForgetQueue(const KnownQueue& queue) {
-  Publish();
-  const auto forget = [&](const Share* share, const auto& self) -> void {
-    outlook_.standings.Erase(KeyOf(*share));
+void SnapshotPublisher::ForgetQueue(const QueueState& queue) {
+  Publish(snapshot_.has_demands);
+  const auto forget = [&](const ShareNode* share, const auto& self) -> void {
+    snapshot_.shares.Erase(KeyOf(*share));
     for (const auto& child : share->children) self(child.get(), self);
   };
-  for (const Share* share : queue.shares) {
+  for (const ShareNode* share : queue.shares) {
     if (share != nullptr) forget(share, forget);
   }
   const auto drop = [&](StringMap<std::unique_ptr<Entry>>& entries) {
     const auto entry = entries.extract(queue.settings->name());
     if (!entry) return;
-    outlook_.activity.Erase(entry.mapped()->key);
+    snapshot_.activity.Erase(entry.mapped()->key);
     std::erase(in_this_round_, entry.mapped().get());
   };
   drop(entries_.at(static_cast<size_t>(Scope::kQueue)));
@@ -144,42 +152,42 @@ void Publisher::ForgetQueue(const KnownQueue& queue) {
     drop(executor->queues);
 }
 
-void Publisher::PublishPool(Pool& pool) {
+void SnapshotPublisher::PublishPool(Pool& pool) {
   if (std::exchange(pool.changed, false)) {
-    outlook_.pools.Set(pool.name, std::make_shared<const PoolOutlook>(OutlookOf(pool)));
+    snapshot_.pools.Set(pool.name, std::make_shared<const PoolSnapshot>(SnapshotOf(pool)));
   }
   if (pool.index < latest_.size() && latest_[pool.index].number != 0) {
-    outlook_.latest_rounds.Set(pool.name, std::exchange(latest_[pool.index], {}));
+    snapshot_.latest_rounds.Set(pool.name, std::exchange(latest_[pool.index], {}));
   }
-  for (Share* share : pool.changed_shares) {
+  for (ShareNode* share : pool.changed_shares) {
     share->unpublished = false;
-    auto standing = std::make_shared<const Standing>(Standing{KeyOf(*share), share->weight,
-                                                              share->used, share->wanted,
-                                                              share->quotas, share->rate_limited});
-    outlook_.standings.Set(standing->key, standing);
+    auto status = std::make_shared<const ShareStatus>(
+        ShareStatus{static_cast<const ShareUsage&>(*share), KeyOf(*share)});
+    snapshot_.shares.Set(status->key, status);
   }
   pool.changed_shares.clear();
-  for (const NodeId node : std::exchange(pool.changed_sites, {})) {
-    Site& site = cluster_.site(node);
-    site.published = site.narrowed != nullptr || site.grants > 0;
-    if (site.published) {
-      outlook_.narrowings.Set(node, std::make_shared<const Narrowing>(NarrowingOf(site)));
+  for (const NodeId id : std::exchange(pool.changed_nodes, {})) {
+    NodeState& node = cluster_.node(id);
+    node.published = node.narrowed != nullptr || node.grants > 0;
+    if (node.published) {
+      snapshot_.withheld.Set(id, std::make_shared<const Withheld>(WithheldOn(node)));
     } else {
-      outlook_.narrowings.Erase(node);
+      snapshot_.withheld.Erase(id);
     }
   }
 }
 
-const Outlook& Publisher::Publish() {
+const SchedulerSnapshot& SnapshotPublisher::Publish(bool has_demands) {
+  snapshot_.has_demands = has_demands;
   for (auto& [name, pool] : cluster_.pools()) PublishPool(pool);
   for (Entry* entry : changed_) {
     entry->changed = false;
     Activity& activity = entry->activity;
     if (activity.active.placed > 0) activity.placing = activity.active;
-    outlook_.activity.Set(entry->key, std::make_shared<const Activity>(activity));
+    snapshot_.activity.Set(entry->key, std::make_shared<const Activity>(activity));
   }
   changed_.clear();
-  return outlook_;
+  return snapshot_;
 }
 
 }  // namespace berth::scheduler

@@ -4,29 +4,29 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/outlook.h"
-#include "scheduler/preemption.h"
+#include "model/view.h"
+#include "scheduler/nodes/cluster.h"
 
 namespace berth::scheduler {
 
 // Keeps the outlook, at a cost that follows what has changed since it was last asked for.
-class Publisher {
+class SnapshotPublisher {
  public:
-  Publisher(Cluster& cluster, std::shared_ptr<const Policy> policy)
-      : cluster_(cluster), outlook_{.policy = std::move(policy)} {}
+  SnapshotPublisher(Cluster& cluster, std::shared_ptr<const Policy> policy)
+      : cluster_(cluster), snapshot_{.policy = std::move(policy)} {}
 
   // A round lasts from a pass on an idle scheduler until it has nothing more to do.
   void NotePass(const Pool& pool, Now now);
   void EndRound() { in_round_ = false; }
   // Times the latest round, unless it had already ended before the last call.
-  void SetTime(SteadyTime now);
-  void NoteStart(const Share& account, const Seat& seat, int32_t urgency, JobId job);
-  void NoteEviction(const Site& site, const Occupant& occupant);
+  void SetTime(Now now);
+  void NoteStart(const ShareNode& account, const Assignment& assignment, int32_t urgency, JobId job);
+  void NoteEviction(const NodeState& node, const Tenancy& tenancy);
 
   // Its shares must still exist.
-  void ForgetQueue(const KnownQueue& queue);
+  void ForgetQueue(const QueueState& queue);
 
-  const Outlook& Publish();
+  const SchedulerSnapshot& Publish(bool has_demands);
 
  private:
   struct Entry {
@@ -38,19 +38,19 @@ class Publisher {
 
   // Returns the tally of the queue on the executor.
   template <class Update>
-  RoundTally& Note(const Share& account, const Site& site, Update update);
-  RoundTally& TallyOf(Entry& entry);
+  RoundStats& Note(const ShareNode& account, const NodeState& node, Update update);
+  RoundStats& StatsOf(Entry& entry);
 
   void PublishPool(Pool& pool);
 
   Cluster& cluster_;
-  Outlook outlook_;
-  RoundTally round_;
+  SchedulerSnapshot snapshot_;
+  RoundStats round_;
   SteadyTime round_start_;
   bool in_round_ = false;
   bool timing_ = false;
   std::vector<Entry*> in_this_round_;
-  std::vector<RoundTally> latest_;                            // By the index of the pool.
+  std::vector<RoundStats> latest_;                            // By the index of the pool.
   std::array<StringMap<std::unique_ptr<Entry>>, 3> entries_;  // By scope.
   std::vector<Entry*> changed_;
 };

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "model/model.h"
-#include "scheduler/grants.h"
-#include "scheduler/outlook.h"
+#include "scheduler/backlog/grants.h"
+#include "model/view.h"
 
 namespace berth {
 
@@ -22,7 +22,7 @@ struct Placement {
   NodeId node = 0;
   Devices gpus = 0;
   // See stored::Leased.
-  bool sheltered = false;
+  bool fair_share_exempt = false;
   stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
 };
 
@@ -59,11 +59,11 @@ class Scheduler : public ModelObserver {
   // before null, it calls Rest before anything else changes.
   virtual const Decision* Propose() = 0;
   virtual void Confirm() = 0;
-  virtual void Rest() = 0;
+  virtual void Pause() = 0;
   // When there may be something to do although nothing has changed.
   virtual std::optional<SteadyTime> NextDeadline() const = 0;
 
-  virtual const Outlook& Publish() = 0;
+  virtual const SchedulerSnapshot& Publish() = 0;
 };
 
 }  // namespace berth

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scheduler/outlook.h"
+#include "model/scheduler_snapshot.h"
 #include "sim/simulator.h"
 
 namespace berth::sim {

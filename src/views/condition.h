@@ -2,7 +2,7 @@
 #pragma once
 
 #include "berth/v1/api.pb.h"
-#include "scheduler/outlook.h"
+#include "model/scheduler_snapshot.h"
 
 namespace berth {
 

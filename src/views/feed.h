@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "berth/stored/events.pb.h"
-#include "scheduler/outlook.h"
+#include "model/scheduler_snapshot.h"
 #include "store/log.h"
 
 namespace berth {

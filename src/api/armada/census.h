@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "scheduler/outlook.h"
+#include "model/scheduler_snapshot.h"
 #include "server/connections.h"
 
 namespace berth::armada {

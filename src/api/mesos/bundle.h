@@ -5,7 +5,7 @@
 
 #include "api/mesos/wire.h"
 #include "model/ports.h"
-#include "scheduler/grants.h"
+#include "scheduler/backlog/grants.h"
 
 namespace berth::mesos {
 

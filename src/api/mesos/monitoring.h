@@ -4,7 +4,7 @@
 #include <string>
 
 #include "api/mesos/master.h"
-#include "scheduler/outlook.h"
+#include "model/scheduler_snapshot.h"
 
 namespace berth::mesos {
 

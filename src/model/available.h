@@ -1,0 +1,63 @@
+// Arithmetic on the free resources of one node.
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include "model/resources.h"
+#include "model/state.h"
+
+namespace berth {
+
+// What one job asks of one node. `memory_bytes` replaces the memory in `resources`, because a job
+// that names no memory gets a different amount on each node.
+struct NodeRequest {
+  const Resources& resources;
+  int64_t memory_bytes;
+};
+
+// The free resources of a node. Amounts go below zero if the node shrinks under its runs.
+struct Available {
+  static Available Of(const Resources& capacity, int64_t slots = kUnlimitedSlots);
+  // The node with no run on it.
+  static Available Of(const Node::Description& node) { return Of(node.capacity, node.slots); }
+  // What the node's live runs leave.
+  static Available Of(const Node& node);
+
+  bool Fits(const NodeRequest& request) const {
+    return request.resources.cpu_millis <= amounts.cpu_millis &&
+           request.memory_bytes <= amounts.memory_bytes && slots > 0 &&
+           ((request.resources.gpu_millis == 0 && request.resources.named.empty()) ||
+            FitsRest(request.resources));
+  }
+  // How many such requests fit side by side.
+  int64_t Count(const NodeRequest& request) const;
+  // For a request that does not fit although a slot is free: the resource that is short.
+  std::string_view Shortage(const NodeRequest& request) const;
+  // The most of a resource that one such request could get. Two half-free GPUs give 0.5 to a job
+  // that asks for a fraction, and nothing to one that asks for a whole GPU.
+  int64_t MostFor(const NodeRequest& request, std::string_view resource) const;
+  bool IsOvercommitted() const;
+
+  // Which devices a request for GPUs should get, provided that it fits: for a fraction the fullest
+  // device that holds it, and otherwise the first free ones.
+  Devices ChooseDevices(int64_t gpu_millis) const;
+
+  // `sign` is -1 to take the resources, and 1 to give them back.
+  void Add(const NodeRequest& request, Devices devices, int sign);
+  void Subtract(const Available& other);
+  // Subtracts too, but takes no amount below zero.
+  void Withhold(const Available& held);
+  // Leaves the lesser of the two for each resource and each device.
+  void Narrow(const Available& other);
+
+  Resources amounts;
+  absl::InlinedVector<int16_t, 8> gpus;  // The thousandths that are free on each device.
+  int64_t slots = 0;                     // How many more runs the node allows.
+
+ private:
+  bool FitsRest(const Resources& resources) const;
+  int64_t CountGpus(int64_t gpu_millis) const;
+  void SumGpus();
+};
+
+}  // namespace berth

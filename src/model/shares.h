@@ -1,0 +1,86 @@
+// What is known about each node of a pool's share tree. The scheduler keeps these values and
+// publishes them, and scheduler/fairshare/tree.h computes fair shares from them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/state.h"
+
+namespace berth {
+
+// The levels of the tree, from the root down. Queues nest. A queue's own jobs are a child beside
+// its subqueues, and have a child for each user if the queue's users share equally.
+enum class ShareKind : uint8_t { kPool, kQueue, kOwnJobs, kUser };
+
+// Names a node of the tree.
+struct ShareKey {
+  // The leaf in which the job waits and runs, which is called its account.
+  static ShareKey AccountOf(const State& state, const Job& job, const std::string& pool);
+
+  // Must not be called for a root.
+  ShareKey Parent() const;
+
+  auto operator<=>(const ShareKey&) const = default;
+
+  std::string pool;
+  std::string queue;
+  ShareKind kind = ShareKind::kPool;
+  std::string user;
+};
+
+// What waiting work asks for in total. It uses floating point, because a million jobs that ask for
+// much memory overflow any integer.
+class PendingResources {
+ public:
+  // `times` is negative to subtract.
+  void Add(const Resources& resources, int64_t times);
+  // Counts demands for offers, which take all that they can get.
+  void AddUnbounded(int64_t times) { unbounded_ += times; }
+
+  // A gang counts as one.
+  int64_t count() const { return count_; }
+  bool is_unbounded() const { return unbounded_ > 0; }
+  double Amount(std::string_view resource) const;
+  // The dominant share that the waiting work and `used` would have together.
+  double ShareWith(const Resources& used, const Resources& capacity) const;
+
+ private:
+  int64_t count_ = 0;
+  int64_t unbounded_ = 0;
+  double cpu_millis_ = 0;
+  double memory_bytes_ = 0;
+  double gpu_millis_ = 0;
+  std::vector<std::pair<std::string, double>> named_;
+};
+
+// A limit on one resource, with its usage. scheduler/feasibility/quota.h has the rules.
+struct Quota {
+  std::string resource;
+  std::string priority_class;      // Empty if it counts all classes.
+  std::optional<double> fraction;  // Set if `amount` is this fraction of the pool.
+  int64_t amount = 0;
+  int64_t used_now = 0;
+  int64_t used_later = 0;  // Once terminating runs have gone and claims have started.
+
+  // `reserved` of it is kept for one blocked job, so that smaller jobs cannot starve that one.
+  JobId reserved_for;
+  int64_t reserved = 0;
+  int32_t reserved_urgency = 0;
+};
+
+// The amounts are totals over a node of the tree and all below it.
+struct ShareUsage {
+  double weight = 1;
+  Resources used;  // With claims and grants, and without terminating runs.
+  PendingResources pending;
+  std::vector<Quota> quotas;
+  bool rate_limited = false;  // Only set on an account.
+};
+
+struct ShareStatus : ShareUsage {
+  ShareKey key;
+};
+
+}  // namespace berth

@@ -1,0 +1,16 @@
+// The action that starts an account's other jobs while its head job waits.
+#pragma once
+
+#include <optional>
+
+#include "scheduler/actions/allocate.h"
+
+namespace berth::scheduler {
+
+// Finds the account's first job that can start now, and fills in the plan as AllocateAction does.
+// Among jobs of equal class and priority the shortest time limit goes first, which gets most jobs
+// through the gaps before a reservation. The next call resumes where this one stopped, unless
+// resources or quotas have been freed meanwhile.
+std::optional<Candidate> Backfill(ShareNode& account, AllocateAction& allocate, Plan& plan);
+
+}  // namespace berth::scheduler

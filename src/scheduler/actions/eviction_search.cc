@@ -1,0 +1,295 @@
+#include "scheduler/actions/eviction_search.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+
+#include "scheduler/fairshare/share_quotas.h"
+#include "scheduler/nodes/trial_placement.h"
+
+namespace berth::scheduler {
+namespace {
+
+// The search for one member ends at so many nodes that would do, and the search for a gang's domain
+// at so many that would not.
+constexpr int kChoices = 16;
+
+PlacementTerms TermsOf(const Preemptor& preemptor, Time now) {
+  PlacementTerms terms = PlacementTerms::Of(*preemptor.pool_shape.shape, now, preemptor.own);
+  // Nobody is evicted for a run that may be evicted in turn, or whose start has no known time.
+  terms.may_borrow = false;
+  terms.end = Time::max();
+  return terms;
+}
+
+// Calls `visit(Site&, JobId)` for the members of a group until it returns false.
+template <class Visit>
+bool ForEachIn(const Victims::Group& group, VictimOrder from, Visit visit) {
+  const auto& victims = group.account->victims.in_order;
+  for (auto at = victims.lower_bound(from);
+       at != victims.end() && at->first.tier == group.loss.tier; ++at) {
+    if (!visit(*at->second, at->first.id)) return false;
+  }
+  return true;
+}
+
+// One try, within one domain if the gang needs that. All of it is undone when it goes.
+class Attempt {
+ public:
+  Attempt(Cluster& cluster, const Preemptor& preemptor, const PlacementTerms& terms, const Victims& victims,
+          int64_t& visits)
+      : cluster_(cluster),
+        preemptor_(preemptor),
+        pool_shape_(preemptor.pool_shape),
+        terms_(terms),
+        victims_(victims),
+        visits_(visits),
+        trial_(cluster, pool_shape_.shape->topology, /*at_once=*/false) {}
+  Attempt(const Attempt&) = delete;
+  Attempt& operator=(const Attempt&) = delete;
+  ~Attempt() {
+    for (const Eviction& eviction : evictions_) Undo(eviction);
+  }
+
+  bool Run(std::optional<std::span<NodeState* const>> domain, Plan& plan) {
+    domain_ = domain;
+    for (const PoolShape::Part& part : pool_shape_.parts) {
+      hopeless_.clear();
+      resume_.clear();
+      may_fit_ = pool_shape_.may_fit || pool_shape_.shape->members > 1 || terms_.own != nullptr;
+      for (int64_t member = 0; member < part.count; ++member) {
+        if (!AssignMember(part)) return false;
+      }
+    }
+    size_ = SizeOf(trial_.assignments());
+    while (const QuotaViolation violation = RemainingViolation()) {
+      if (!EvictWithin(violation)) return false;
+    }
+    Reprieve();
+    plan.assignments = trial_.assignments();
+    plan.victims.clear();
+    for (const Eviction& eviction : evictions_) plan.victims.push_back(eviction.victim);
+    return true;
+  }
+
+ private:
+  struct Eviction {
+    Victim victim;
+    std::vector<std::pair<NodeState*, JobId>> runs;
+  };
+
+  QuotaViolation RemainingViolation() const {
+    return CheckQuotas(preemptor_.account, *pool_shape_.shape, size_, preemptor_.is_head, Horizon::Kind::kAfterEvictions);
+  }
+
+  bool IsInReach(const NodeState& node, const PoolShape::Part& part) const {
+    return IsCandidate(node, pool_shape_, part) &&
+           (!domain_ || std::ranges::binary_search(*domain_, node.id(), {}, &NodeState::id));
+  }
+
+  bool AssignMember(const PoolShape::Part& part) {
+    std::optional<Assignment> assignment;
+    if (may_fit_) assignment = FindNode(cluster_, pool_shape_, part, terms_, domain_);
+    may_fit_ = assignment.has_value();
+    if (!assignment) assignment = AssignToTerminating(part);
+    if (!assignment && preemptor_.with_victims) assignment = AssignByEviction(part);
+    if (assignment) trial_.Take(*assignment);
+    return assignment.has_value();
+  }
+
+  std::optional<Assignment> AssignAfterEvictions(NodeState& node, const PoolShape::Part& part,
+                                                 bool with_reserved) const {
+    const Fit fit = FitOn(node, pool_shape_, part, Horizon::AfterEvictions(with_reserved));
+    if (!fit) return std::nullopt;
+    return Assignment{&node, part.needs, fit.request().memory_bytes,
+                      fit.available().ChooseDevices(part.needs->resources.gpu_millis)};
+  }
+
+  std::optional<Assignment> AssignToTerminating(const PoolShape::Part& part) {
+    std::optional<Assignment> assignment;
+    const auto visit = [&](NodeId id) {
+      NodeState& node = cluster_.node(id);
+      ++visits_;
+      if (IsInReach(node, part)) assignment = AssignAfterEvictions(node, part, terms_.MayUse(node));
+      return !assignment;
+    };
+    const Resources& size = part.needs->resources;
+    const NodeIndexes& indexes = pool_shape_.pool->indexes;
+    if (size.gpu_millis > 0) {
+      indexes.terminating_with_gpus().Ascend(size.gpu_millis, size.cpu_millis, visit);
+    } else {
+      indexes.terminating().Ascend(size.cpu_millis, part.least_memory, visit);
+    }
+    return assignment;
+  }
+
+  std::optional<Assignment> AssignByEviction(const PoolShape::Part& part) {
+    struct Choice {
+      NodeState* node;
+      std::vector<Victim> victims;
+      Victim::Loss loss;
+    };
+    std::vector<Choice> choices;
+    const auto consider = [&](NodeState& node) {
+      if (!IsInReach(node, part) || hopeless_.contains(node.id()) ||
+          std::ranges::find(choices, &node, &Choice::node) != choices.end()) {
+        return;
+      }
+      ++visits_;
+      if (auto victims = victims_.On(node, part)) {
+        Choice& choice = choices.emplace_back(Choice{&node, *std::move(victims)});
+        for (const Victim& victim : choice.victims) choice.loss.Add(victim.loss);
+      } else {
+        hopeless_.insert(node.id());
+      }
+    };
+    const auto consider_machine = [&](NodeState& node, JobId /*victim*/) {
+      for (NodeState* sibling : node.Siblings()) consider(*sibling);
+      return choices.size() < kChoices;
+    };
+    if (terms_.own != nullptr) {
+      for (NodeState* node : terms_.own->nodes) {
+        if (!consider_machine(*node, {})) break;
+      }
+    }
+    for (const Victims::Group& group : victims_.GroupsUnder(pool_shape_.pool->root)) {
+      // Victims that were of no use to one member are of none to the next.
+      VictimOrder& from =
+          resume_.try_emplace({group.account, group.loss.tier}, VictimOrder{group.loss.tier})
+              .first->second;
+      const auto visit = [&](NodeState& node, JobId id) {
+        if (choices.empty()) from = VictimOrder::Of(*node.Find(id));
+        return consider_machine(node, id);
+      };
+      if (!ForEachIn(group, from, visit)) break;
+    }
+
+    std::ranges::stable_sort(choices, {}, &Choice::loss);
+    for (const Choice& choice : choices) {
+      for (const Victim& victim : choice.victims) Evict(victim);
+      if (auto assignment = AssignAfterEvictions(*choice.node, part, /*with_reserved=*/true)) return assignment;
+      // Victims on another node of the machine were not enough: this node's own size binds.
+      for (size_t left = choice.victims.size(); left > 0; --left) {
+        Undo(evictions_.back());
+        evictions_.pop_back();
+      }
+    }
+    return std::nullopt;
+  }
+
+  bool EvictWithin(const QuotaViolation& violation) {
+    if (!preemptor_.with_victims) return false;
+    std::optional<Victim> best;
+    for (const Victims::Group& group : victims_.GroupsUnder(*violation.share)) {
+      ForEachIn(group, {group.loss.tier}, [&](NodeState& node, JobId id) {
+        ++visits_;
+        const Tenancy& tenancy = *node.Find(id);
+        if (AmountTaken(*violation.quota, tenancy) == 0) {
+          return true;
+        }
+        const auto victim = victims_.Consider(node, tenancy, {});
+        if (victim && (!best || victim->loss < best->loss)) best = victim;
+        return !victim;
+      });
+    }
+    if (best) Evict(*best);
+    return best.has_value();
+  }
+
+  void Evict(const Victim& victim) {
+    Eviction& eviction = evictions_.emplace_back(Eviction{victim});
+    ForEachRun(victim, [&](NodeState& node, JobId id) {
+      if (node.Find(id)->HoldsLater()) eviction.runs.emplace_back(&node, id);
+    });
+    Redo(eviction);
+  }
+
+  void Redo(const Eviction& eviction) {
+    for (const auto& [node, id] : eviction.runs)
+      cluster_.SetKind(*node, id, Tenancy::Kind::kTerminating);
+  }
+
+  void Undo(const Eviction& eviction) {
+    for (const auto& [node, id] : eviction.runs)
+      cluster_.SetKind(*node, id, eviction.victim.tenancy.kind);
+  }
+
+  // A later victim, such as a gang, may have freed enough to make an earlier one needless.
+  void Reprieve() {
+    if (evictions_.size() < 2) return;
+    std::ranges::stable_sort(evictions_, std::greater(),
+                             [](const Eviction& eviction) { return eviction.victim.loss; });
+    std::erase_if(evictions_, [&](const Eviction& eviction) {
+      Undo(eviction);
+      const bool needed = RemainingViolation() || std::ranges::any_of(eviction.runs, [&](const auto& run) {
+                            const NodeState& node = *run.first;
+                            return node.own.later.IsOvercommitted() ||
+                                   (node.machine && node.machine->balance.later.IsOvercommitted()) ||
+                                   (node.reserved != nullptr && !terms_.MayUse(node));
+                          });
+      if (needed) Redo(eviction);
+      return !needed;
+    });
+  }
+
+  Cluster& cluster_;
+  const Preemptor& preemptor_;
+  const PoolShape& pool_shape_;
+  const PlacementTerms& terms_;
+  const Victims& victims_;
+  int64_t& visits_;
+  TrialPlacement trial_;
+  std::optional<std::span<NodeState* const>> domain_;
+  std::vector<Eviction> evictions_;
+  absl::flat_hash_set<NodeId> hopeless_;
+  absl::flat_hash_map<std::pair<const ShareNode*, int64_t>, VictimOrder> resume_;  // By group.
+  bool may_fit_ = false;                                                       // In free room.
+  Resources size_;
+};
+
+// The domains that are worth trying, the likeliest first: that of the job's own reservation, those
+// where runs are terminating, and those of the first victims.
+std::vector<std::string_view> FindDomains(Cluster& cluster, const Preemptor& preemptor,
+                                          const Victims& victims) {
+  const PoolShape& pool_shape = preemptor.pool_shape;
+  std::vector<std::string_view> samples;
+  const auto add = [&](const NodeState& node, JobId /*victim*/) {
+    const auto domain = pool_shape.shape->topology.DomainOf(node.spec());
+    if (domain && pool_shape.parts.front().filter->Has(node.id()) &&
+        std::ranges::find(samples, *domain) == samples.end())
+      samples.push_back(*domain);
+    return samples.size() < kChoices;
+  };
+  if (preemptor.own != nullptr) add(*preemptor.own->nodes.front(), {});
+  pool_shape.pool->indexes.terminating().Descend(
+      [&](NodeId node) { return add(cluster.node(node), {}) && samples.size() < kChoices / 2; });
+  if (!preemptor.with_victims) return samples;
+  for (const Victims::Group& group : victims.GroupsUnder(pool_shape.pool->root)) {
+    if (!ForEachIn(group, {group.loss.tier}, add)) break;
+  }
+  return samples;
+}
+
+}  // namespace
+
+bool FindVictims(Cluster& cluster, const Preemptor& preemptor, Time now, Plan& plan,
+                 int64_t& visits) {
+  const PoolShape& pool_shape = preemptor.pool_shape;
+  const PlacementTerms terms = TermsOf(preemptor, now);
+  const Victims victims(preemptor.account, pool_shape, terms, cluster.policy().protected_fraction,
+                        now);
+  const QuotaViolation violation = CheckQuotas(preemptor.account,
+                          *pool_shape.shape, pool_shape.least, preemptor.is_head, Horizon::Kind::kAfterEvictions);
+  if (violation && (!preemptor.with_victims || victims.GroupsUnder(*violation.share).empty())) return false;
+
+  if (pool_shape.shape->topology.label.empty()) {
+    return Attempt(cluster, preemptor, terms, victims, visits).Run(std::nullopt, plan);
+  }
+  return std::ranges::any_of(FindDomains(cluster, preemptor, victims), [&](std::string_view value) {
+    const std::vector<NodeState*> domain = NodesInDomain(pool_shape, value);
+    visits += static_cast<int64_t>(domain.size());
+    return Attempt(cluster, preemptor, terms, victims, visits).Run(domain, plan);
+  });
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,73 @@
+// Choosing the nodes for a job among those that are free now.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "scheduler/backlog/backlog.h"
+#include "scheduler/feasibility/fit.h"
+
+namespace berth::scheduler {
+
+// Which resources one attempt at placement may use.
+struct PlacementTerms : ReservationAccess {
+  // `own` is the job's reservation, or null.
+  static PlacementTerms Of(const Shape& shape, Time now, const Reservation* own) {
+    PlacementTerms terms{ReservationAccess::Of(shape, now), own};
+    if (own != nullptr) terms.own_job = own->job;
+    return terms;
+  }
+
+  const Reservation* own = nullptr;
+  // Members that name no memory avoid the nodes where they would get this much or more.
+  int64_t default_memory_below = INT64_MAX;
+};
+
+// Whether the node is worth asking Fit about: it is a usable node of the pool, its constraints
+// match, and neither a trial placement nor a front end's preferences rule it out.
+bool IsCandidate(const NodeState& node, const PoolShape& pool_shape, const PoolShape::Part& part);
+
+// Fit, for a node that is a candidate.
+inline Fit FitOn(const NodeState& node, const PoolShape& pool_shape, const PoolShape::Part& part,
+                 Horizon horizon) {
+  return {*pool_shape.shape, *part.needs, node, horizon, Fit::Constraints::kKnownToHold};
+}
+
+// How many members the resources at the horizon hold, whatever the topology allows.
+inline int64_t CapacityInMembers(const Fit& fit) { return fit.available().Count(fit.request()); }
+
+// Whether another node of the same machine and domain holds more members of a gang. A gang uses
+// only the best node of a machine, so that it never counts the machine's resources twice.
+// `members_on(const NodeState&)` says how many a candidate holds.
+template <class MembersOn>
+bool HasBetterSibling(const NodeState& node, const PoolShape& pool_shape,
+                      const PoolShape::Part& part, MembersOn members_on) {
+  if (node.machine == nullptr || pool_shape.shape->members == 1) return false;
+  const Topology& topology = pool_shape.shape->topology;
+  const auto rank = [&](const NodeState& one) { return std::pair(members_on(one), one.id()); };
+  return std::ranges::any_of(node.Siblings(), [&](const NodeState* other) {
+    return IsCandidate(*other, pool_shape, part) &&
+           topology.DomainOf(other->spec()) == topology.DomainOf(node.spec()) &&
+           rank(*other) > rank(node);
+  });
+}
+
+// The nodes of one domain that admit any member of the gang, sorted by id. Empty if some member
+// has no node there.
+std::vector<NodeState*> NodesInDomain(const PoolShape& pool_shape, std::string_view domain);
+
+// The best node for one member, among the given nodes or else in the whole pool. A job without GPUs
+// prefers a node without them, and there the one with the fewest free CPUs. Among nodes with GPUs,
+// the GpuPacker chooses.
+std::optional<Assignment> FindNode(Cluster& cluster, const PoolShape& pool_shape,
+                                   const PoolShape::Part& part, const PlacementTerms& terms,
+                                   std::optional<std::span<NodeState* const>> among);
+
+// Nodes for all members, in the order of the shape's parts. False if they do not all fit. Either
+// way, the cluster is left as it was.
+bool FindNodes(Cluster& cluster, const PoolShape& pool_shape, const PlacementTerms& terms,
+               std::vector<Assignment>& assignments);
+
+}  // namespace berth::scheduler

@@ -1,0 +1,203 @@
+#include "scheduler/actions/offer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/names.h"
+#include "scheduler/feasibility/quota.h"
+#include "scheduler/backlog/backlog.h"
+#include "scheduler/actions/node_search.h"
+#include "scheduler/actions/victims.h"
+
+namespace berth {
+
+bool OfferSize::FitsIn(const OfferSize& other) const {
+  return shared.FitsIn(other.shared) && std::ranges::all_of(reserved, [&](const auto& part) {
+           const auto theirs = other.reserved.find(part.first);
+           return part.second.FitsIn(theirs != other.reserved.end() ? theirs->second : Resources());
+         });
+}
+
+void OfferSize::Add(const OfferSize& other, int64_t times) {
+  shared.Add(other.shared, times);
+  for (const auto& [queue, amounts] : other.reserved) reserved[queue].Add(amounts, times);
+}
+
+namespace scheduler {
+namespace {
+
+// Has `change(name, amount)` give each resource's new amount.
+template <class Change>
+void Transform(Resources& resources, Change change) {
+  resources.cpu_millis = change(kCpu, resources.cpu_millis);
+  resources.memory_bytes = change(kMemory, resources.memory_bytes);
+  resources.gpu_millis = change(kGpu, resources.gpu_millis);
+  for (auto& [name, amount] : resources.named) amount = change(name, amount);
+  std::erase_if(resources.named, [](const auto& entry) { return entry.second == 0; });
+}
+
+bool HasGpus(const NodeState& node) {
+  return node.has_gpus || std::ranges::any_of(node.spec().reserved(), [](const v1::Reserved& part) {
+           return !part.gpus().empty();
+         });
+}
+
+class Search {
+ public:
+  Search(const ShareNode& account, const PoolShape& pool_shape, bool to_share, Time now)
+      : account_(account),
+        pool_shape_(pool_shape),
+        state_(*pool_shape.known->offer_state),
+        least_(pool_shape.shape->total),
+        terms_(PlacementTerms::Of(*pool_shape.shape, now, nullptr)),
+        victims_(account, pool_shape, terms_, /*protected_fraction=*/1, now),
+        to_share_(to_share) {
+    if (!to_share) return;
+    Resources unused = account.pool->capacity;
+    Transform(unused, [&](std::string_view name, int64_t all) {
+      const int64_t fair = std::llround(account.fair * static_cast<double>(all));
+      return std::max<int64_t>(fair - account.used.Amount(name), 0);
+    });
+    // Or a share of half a GPU would never be offered one.
+    unused.gpu_millis += kWholeGpu - 1;
+    if (least_.FitsIn(unused)) unused_ = std::move(unused);
+  }
+
+  std::optional<Offer> On(NodeState& node) const {
+    if (!IsCandidate(node, pool_shape_, pool_shape_.parts.front()) ||
+        (HasGpus(node) && !state_.terms.takes_gpu_nodes))
+      return std::nullopt;
+    if (auto offer = Size(node, {})) return offer;
+    if (node.grants == 0 || node.reserved != nullptr) return std::nullopt;
+    std::vector<Victim> displaced;
+    for (const Tenancy& tenancy : node.tenancies) {
+      if (tenancy.offer == nullptr || tenancy.offer->taker == state_.terms.taker) continue;
+      if (tenancy.offer->yields ? state_.terms.yields : !HasBetterClaim(tenancy)) continue;
+      if (const auto victim = victims_.Consider(node, tenancy, displaced))
+        displaced.push_back(*victim);
+    }
+    return displaced.empty() ? std::nullopt : Size(node, displaced);
+  }
+
+ private:
+  bool HasBetterClaim(const Tenancy& other) const {
+    if (other.id.number > state_.woke_after) return false;
+    return !to_share_ ||
+           (unused_ && IsAboveProtectedShare(other.account->DominantShare(), other.account->fair, 1));
+  }
+
+  std::optional<Offer> Size(NodeState& node, std::span<const Victim> displaced) const {
+    if (displaced.empty() && node.Unreserved().amounts.cpu_millis < least_.cpu_millis &&
+        node.spec().reserved().empty())
+      return std::nullopt;
+    Offer offer{&node};
+    Available available = node.Unreserved();
+    for (const Victim& victim : displaced) {
+      available.Add(victim.tenancy.request(), victim.tenancy.gpus, 1);
+      offer.displaced.push_back(victim.tenancy.id);
+    }
+    Resources allowed = available.amounts;
+    allowed.gpu_millis = std::ranges::count(available.gpus, kWholeGpu) * kWholeGpu;
+    Transform(allowed,
+              [&](std::string_view name, int64_t amount) { return Allowed(name, amount); });
+    Resources cut = allowed;
+    if (unused_)
+      Transform(cut, [&](std::string_view name, int64_t amount) {
+        return std::min(amount, unused_->Amount(name));
+      });
+
+    offer.size.reserved = ReservedLeft(node, offer.displaced);
+    // If it has declined its share of the node, it may have a use for the whole.
+    if (!Fill(offer, cut) && (!displaced.empty() || !Fill(offer, allowed))) return std::nullopt;
+    offer.gpus = available.ChooseDevices(offer.size.shared.gpu_millis);
+    offer.spare_cpu_millis = allowed.cpu_millis - offer.size.shared.cpu_millis;
+    return offer;
+  }
+
+  // Says whether the offer is then worth making.
+  bool Fill(Offer& offer, Resources shared) const {
+    shared.gpu_millis -= shared.gpu_millis % kWholeGpu;
+    Resources total;
+    for (const auto& [queue, amounts] : offer.size.reserved) total.Add(amounts);
+    // Memory without CPUs would only make some frameworks decline the rest.
+    if (least_.FitsIn(total) && !least_.FitsIn(shared)) shared = {};
+    total.Add(shared);
+    offer.size.shared = std::move(shared);
+    return least_.FitsIn(total) && !IsDeclined(*offer.node, offer.size);
+  }
+
+  int64_t Allowed(std::string_view name, int64_t amount) const {
+    for (const ShareNode* share = &account_; share != nullptr; share = share->parent) {
+      for (const Quota& quota : share->quotas) {
+        if (quota.resource == name && AppliesTo(quota, pool_shape_.shape->lead()))
+          amount = std::min(amount, Headroom(quota, Horizon::Kind::kNow) - quota.reserved);
+      }
+    }
+    return std::max<int64_t>(amount, 0);
+  }
+
+  ReservedAmounts ReservedLeft(const NodeState& node, std::span<const JobId> displaced) const {
+    ReservedAmounts left;
+    for (const v1::Reserved& part : node.spec().reserved()) {
+      if (!IsWithinQueue(account_.queue->settings->name(), part.queue())) continue;
+      Resources amounts = Resources::From(part.resources());
+      for (const Tenancy& tenancy : node.tenancies) {
+        const auto held = tenancy.needs().reserved.find(part.queue());
+        if (held != tenancy.needs().reserved.end() &&
+            std::ranges::count(displaced, tenancy.id) == 0)
+          amounts.Add(held->second, -1);
+      }
+      // A node can come back with less than its runs hold.
+      Transform(amounts, [](std::string_view /*name*/, int64_t amount) {
+        return std::max<int64_t>(amount, 0);
+      });
+      if (amounts != Resources()) left[part.queue()] = std::move(amounts);
+    }
+    return left;
+  }
+
+  bool IsDeclined(const NodeState& node, const OfferSize& size) const {
+    const auto found = state_.declined.find(node.id());
+    return found != state_.declined.end() &&
+           std::ranges::any_of(found->second,
+                               [&](const OfferSize& one) { return size.FitsIn(one); });
+  }
+
+  const ShareNode& account_;
+  const PoolShape& pool_shape_;
+  const OfferState& state_;
+  const Resources& least_;
+  PlacementTerms terms_;
+  Victims victims_;
+  bool to_share_;
+  std::optional<Resources> unused_;
+};
+
+}  // namespace
+
+std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool to_share, Time now) {
+  const Search search(account, pool_shape, to_share, now);
+  const std::span<NodeState* const> nodes = pool_shape.pool->indexes.FreedSince(pool_shape.failed_at)
+                                           .value_or(pool_shape.parts.front().admitted->nodes);
+  for (size_t left = nodes.size(); left > 0; --left) {
+    if (auto offer = search.On(*nodes[pool_shape.next_node++ % nodes.size()])) return offer;
+  }
+  return std::nullopt;
+}
+
+Resources CountedOf(const Resources& offer, const Resources& capacity) {
+  const auto part = [&](std::string_view name) {
+    return static_cast<double>(offer.Amount(name)) /
+           static_cast<double>(std::max<int64_t>(capacity.Amount(name), 1));
+  };
+  const double fraction = std::min(part(kCpu), part(kMemory));
+  Resources counted = offer;
+  Transform(counted, [&](std::string_view name, int64_t amount) {
+    return std::min<int64_t>(amount,
+                             std::llround(fraction * static_cast<double>(capacity.Amount(name))));
+  });
+  return counted;
+}
+
+}  // namespace scheduler
+}  // namespace berth

@@ -1,0 +1,37 @@
+// The action that makes room for a job by stopping others.
+#pragma once
+
+#include "scheduler/actions/plan.h"
+
+namespace berth::scheduler {
+
+// Whether preemptible runs are using resources of the reservation.
+bool HasBorrowers(const Reservation& reservation);
+
+// Lasts for one pass. It decides whether a search for victims is worth its cost, and FindVictims
+// does the search.
+class PreemptAction {
+ public:
+  explicit PreemptAction(PassContext& pass) : pass_(pass), pool_(pass.pool()) {}
+
+  // Lets the jobs search again whose Pool::Backoff is over.
+  void ExpireBackoffs();
+
+  // Whether the pool has anything that a claim could get: victims, or runs already preempted.
+  bool IsPossible() const { return !pool_.victim_urgencies.empty() || pool_.evicted > 0; }
+  // A quick test of whether a job of the account may have victims. `shape` may be null.
+  bool MayPreempt(const ShareNode& account, int32_t urgency, const Shape* shape);
+
+  // Fills in the plan's assignments and victims if the job can start once those have gone.
+  bool Try(const Candidate& job, Plan& plan);
+
+  // Whether failed searches have taken so long that the pass should let other commands run.
+  bool IsOverBudget() const;
+
+ private:
+  PassContext& pass_;
+  Pool& pool_;
+  int64_t wasted_visits_ = 0;  // The nodes that failed searches have looked at.
+};
+
+}  // namespace berth::scheduler

@@ -1,0 +1,237 @@
+#include "scheduler/actions/victims.h"
+
+#include <algorithm>
+
+namespace berth::scheduler {
+namespace {
+
+// Levels this close count as equal. Jobs that end all the time even out so small a gap for free.
+constexpr double kTolerance = 1.02;
+constexpr double kRounding = 1 + 1e-9;
+// What starting again costs, so that of runs that have just begun the smallest goes.
+constexpr std::chrono::seconds kRestartCost(60);
+
+Resources SizeOf(const Tenancy& tenancy) {
+  if (tenancy.offer != nullptr) return tenancy.offer->counted;
+  return tenancy.gang != nullptr ? tenancy.gang->total : tenancy.Size();
+}
+
+double SlackOf(const ShareNode& account) {
+  const double share = account.DominantShare();
+  return share > account.fair * kRounding ? account.fair / share : 1;
+}
+
+double ShareWithout(const ShareNode& share, std::span<const Victim> chosen) {
+  Resources used = share.used;
+  for (const Victim& victim : chosen) {
+    if (victim.tenancy.account->IsUnder(share)) used.Add(SizeOf(victim.tenancy), -1);
+  }
+  return DominantShare(used, share.pool->capacity);
+}
+
+// Gives (1) or takes back (-1) what a victim has of this node's machine.
+void Free(const Victim& victim, const NodeState& node, int sign, Available& available) {
+  const Tenancy& one = victim.tenancy;
+  if (one.gang == nullptr) return available.Add(one.request(), one.gpus, sign);
+  for (const NodeState* sibling : node.Siblings()) {
+    for (const Tenancy& member : sibling->tenancies) {
+      if (member.gang == one.gang && member.HoldsLater())
+        available.Add(member.request(), member.gpus, sign);
+    }
+  }
+}
+
+// Whether the victim has any of what the room lacks.
+bool Helps(const Tenancy& tenancy, const NodeRequest& request, const Available& available) {
+  const Resources& asked = request.resources;
+  const Resources& has = tenancy.needs().resources;
+  if (tenancy.gang != nullptr || available.slots <= 0 || asked.cpu_millis > available.amounts.cpu_millis ||
+      request.memory_bytes > available.amounts.memory_bytes) {
+    return true;
+  }
+  const Resources gpus{.gpu_millis = asked.gpu_millis};
+  return (has.gpu_millis > 0 && !available.Fits({gpus, 0})) ||
+         std::ranges::any_of(asked.named, [&](const auto& entry) {
+           return entry.second > available.amounts.Amount(entry.first) && has.Amount(entry.first) > 0;
+         });
+}
+
+Victim::Loss LossOf(std::span<const Victim> victims) {
+  Victim::Loss loss;
+  for (const Victim& victim : victims) loss.Add(victim.loss);
+  return loss;
+}
+
+}  // namespace
+
+void Victim::Loss::Add(const Loss& other) {
+  tier = std::max(tier, other.tier);
+  slack = std::max(slack, other.slack);
+  work += other.work;
+}
+
+bool MayHaveVictims(const ShareNode& account, int32_t urgency, const Shape* shape) {
+  if (account.pool->yielding > 0) return true;
+  const int32_t least = account.pool->victim_urgencies.least();
+  if (least != urgency || account.pool->victim_urgencies.empty()) return least < urgency;
+  for (const ShareNode* share = &account; share->parent != nullptr; share = share->parent) {
+    const ShareNode& parent = *share->parent;
+    const double exposed = parent.victims.unprotected.empty() ? 0 : parent.victims.unprotected.front().first;
+    if (parent.victims.granted_level == 0 && exposed == 0) continue;
+    const double level = share->Level();
+    if (parent.victims.granted_level > level * kRounding) return true;
+    if (exposed > level * kTolerance &&
+        (shape == nullptr || exposed > share->LevelWith(shape->total) * kRounding)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+Victims::Victims(const ShareNode& account, const PoolShape& pool_shape, const PlacementTerms& terms,
+                 double protected_fraction, Time now)
+    : account_(account),
+      pool_shape_(pool_shape),
+      shape_(*pool_shape.shape),
+      size_(pool_shape.most),
+      is_demand_(pool_shape.known->preferences != nullptr),
+      terms_(terms),
+      protected_fraction_(protected_fraction),
+      now_(now) {}
+
+bool Victims::IsFair(const ShareNode& account, bool is_grant, std::span<const Victim> chosen) const {
+  if (account.pool != account_.pool || &account == &account_) return false;
+  const ShareNode* ours = &account_;
+  const ShareNode* theirs = &account;
+  for (;; theirs = theirs->parent) {
+    while (ours->depth > theirs->depth) ours = ours->parent;
+    const double share = ShareWithout(*theirs, chosen);
+    if (!is_grant && !IsAboveProtectedShare(share, theirs->fair, protected_fraction_)) return false;
+    if (ours->parent != theirs->parent) continue;
+
+    const double level = share / theirs->weight;
+    // Nothing can take the room back from such a job, so it cannot go to and fro.
+    if (is_grant && !is_demand_ && !shape_.lead().preemptible) {
+      return level > ours->Level() * kRounding;
+    }
+    return level > ours->LevelWith(size_) * kRounding &&
+           (is_grant || level > ours->Level() * kTolerance);
+  }
+}
+
+std::optional<Victim> Victims::Consider(NodeState& node, const Tenancy& tenancy,
+                                        std::span<const Victim> chosen) const {
+  const bool is_grant = tenancy.kind == Tenancy::Kind::kGrant;
+  const Requirements& needs = tenancy.needs();
+  if (!is_grant && (tenancy.kind != Tenancy::Kind::kRun || !needs.preemptible))
+    return std::nullopt;
+
+  stored::PreemptionKind cause = stored::PREEMPTION_KIND_FAIR_SHARE;
+  if (tenancy.offer != nullptr && tenancy.offer->yields)
+    return Victim{&node, tenancy, cause};
+  if (tenancy.borrower && node.reservation == terms_.own) {
+    cause = stored::PREEMPTION_KIND_BACKFILL;
+  } else if (needs.urgency < terms_.urgency) {
+    cause = stored::PREEMPTION_KIND_URGENCY;
+  } else if (needs.urgency > terms_.urgency || tenancy.fair_share_exempt ||
+             !IsFair(*tenancy.account, is_grant, chosen)) {
+    return std::nullopt;
+  }
+  Victim victim{&node, tenancy, cause};
+  if (is_grant) return victim;
+  const std::chrono::duration<double> lost = now_ - tenancy.since + kRestartCost;
+  victim.loss = {cause == stored::PREEMPTION_KIND_BACKFILL ? VictimOrder::kGrantTier + 1 : needs.urgency,
+                 SlackOf(*tenancy.account),
+                 lost.count() * DominantShare(SizeOf(tenancy), node.pool->capacity)};
+  return victim;
+}
+
+std::optional<std::vector<Victim>> Victims::On(NodeState& node, const PoolShape::Part& part) const {
+  const bool with_reserved = terms_.MayUse(node);
+  const Fit fit = FitOn(node, pool_shape_, part, Horizon::AfterEvictions(with_reserved));
+  if (fit) return std::vector<Victim>();
+  const NodeRequest& request = fit.request();
+  Available available = fit.available();
+
+  std::vector<Victim> all;
+  for (NodeState* sibling : node.Siblings()) {
+    for (const Tenancy& tenancy : sibling->tenancies) {
+      // Its room is already promised to the reservation.
+      if (!with_reserved && sibling->EndsBeforeReservation(tenancy)) continue;
+      const auto same_gang = [&](const Victim& other) {
+        return other.tenancy.gang == tenancy.gang;
+      };
+      if (tenancy.gang != nullptr && std::ranges::any_of(all, same_gang)) continue;
+      if (const auto victim = Consider(*sibling, tenancy, {})) all.push_back(*victim);
+    }
+  }
+  std::ranges::sort(all, [](const Victim& a, const Victim& b) {
+    return std::tie(a.loss, b.tenancy.id) < std::tie(b.loss, a.tenancy.id);
+  });
+
+  // One victim alone can lose less than the several that come first, or be allowed where they
+  // together are not.
+  const auto single = std::ranges::find_if(all, [&](const Victim& victim) {
+    Free(victim, node, 1, available);
+    const bool enough = available.Fits(request);
+    Free(victim, node, -1, available);
+    return enough;
+  });
+
+  std::vector<Victim> chosen;
+  for (auto next = all.begin(); next != single && !available.Fits(request); ++next) {
+    if (!Helps(next->tenancy, request, available)) continue;
+    if (!chosen.empty() && !Consider(*next->node, next->tenancy, chosen)) continue;
+    chosen.push_back(*next);
+    Free(*next, node, 1, available);
+  }
+  const bool enough = available.Fits(request);
+  for (size_t at = chosen.size(); enough && at-- > 0;) {
+    Free(chosen[at], node, -1, available);
+    if (available.Fits(request)) {
+      chosen.erase(chosen.begin() + at);
+    } else {
+      Free(chosen[at], node, 1, available);
+    }
+  }
+  if (single != all.end() && (!enough || single->loss <= LossOf(chosen)))
+    return std::vector{*single};
+  return enough ? std::optional(std::move(chosen)) : std::nullopt;
+}
+
+void Victims::AddGroups(const ShareNode& share, std::vector<Group>& groups) const {
+  if (share.victims.runs == 0 && share.victims.grants == 0) return;
+  if (share.victims.grants > 0 || share.pool->victim_urgencies.least() < terms_.urgency) {
+    for (const auto& child : share.children) AddGroups(*child, groups);
+  } else {
+    // Only fairness can be grounds, so most of the tree can be passed over.
+    const ShareNode* ours = &account_;
+    while (ours != nullptr && ours->parent != &share) ours = ours->parent;
+    const double floor = ours != nullptr ? ours->Level() * kTolerance : 0;
+    if (ours != nullptr) AddGroups(*ours, groups);
+    for (const auto& [level, child] : share.victims.unprotected) {
+      if (level <= floor) break;
+      if (child != ours) AddGroups(*child, groups);
+    }
+  }
+  for (auto next = share.victims.in_order.begin(); next != share.victims.in_order.end();) {
+    const int64_t tier = next->first.tier;
+    const bool is_grant = tier == VictimOrder::kGrantTier;
+    if (tier > terms_.urgency) break;
+    if (tier < terms_.urgency || IsFair(share, /*is_grant=*/false, {})) {
+      groups.push_back({&share, {tier, is_grant ? 0 : SlackOf(share)}, next->first.id});
+    }
+    next = share.victims.in_order.lower_bound({tier + 1});
+  }
+}
+
+std::vector<Victims::Group> Victims::GroupsUnder(const ShareNode& share) const {
+  std::vector<Group> groups;
+  AddGroups(share, groups);
+  std::ranges::sort(groups, [](const Group& a, const Group& b) {
+    return std::tie(a.loss, b.first) < std::tie(b.loss, a.first);
+  });
+  return groups;
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,145 @@
+#include "scheduler/backlog/claims.h"
+
+#include <algorithm>
+
+#include "scheduler/actions/node_search.h"
+#include "scheduler/fairshare/share_quotas.h"
+
+namespace berth::scheduler {
+namespace {
+
+bool IsOverQuota(const Tenancy& tenancy) {
+  for (const ShareNode* share = tenancy.account; share != nullptr; share = share->parent) {
+    for (const Quota& quota : share->quotas) {
+      if (quota.used_now > quota.amount &&
+          AmountTaken(quota, tenancy) > 0) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void Claims::Add(Claim claim, std::span<const Template* const> templates, Time now) {
+  const auto kept = std::make_shared<Claim>(std::move(claim));
+  ++kept->lane->pins;
+  backlog_.Remove(*kept->lane, kept->rank, 1);
+  for (size_t at = 0; at < kept->members.size(); ++at) {
+    const Assignment& assignment = kept->assignments[at];
+    by_member_[kept->members[at]] = kept;
+    cluster_.Occupy(*assignment.node, {.id = kept->members[at],
+                                 .shared = templates[at],
+                                 .memory_bytes = assignment.memory_bytes,
+                                 .gpus = assignment.gpus,
+                                 .since = now,
+                                 .kind = Tenancy::Kind::kClaim});
+  }
+  by_lane_[kept->lane].insert(kept->members.front());
+  to_check_.insert(kept->members.front());
+}
+
+void Claims::Drop(JobId member) {
+  const auto found = by_member_.find(member);
+  if (found == by_member_.end()) return;
+  const std::shared_ptr<Claim> claim = found->second;
+  for (size_t at = 0; at < claim->members.size(); ++at) {
+    by_member_.erase(claim->members[at]);
+    cluster_.Vacate(*claim->assignments[at].node, claim->members[at]);
+  }
+  const auto of_lane = by_lane_.find(claim->lane);
+  of_lane->second.erase(claim->members.front());
+  if (of_lane->second.empty()) by_lane_.erase(of_lane);
+  to_check_.erase(claim->members.front());
+  awaiting_quota_.erase(claim->members.front());
+  backlog_.Add(*claim->lane, claim->rank, 1);
+  backlog_.Unpin(*claim->lane);
+}
+
+void Claims::DropOn(const NodeState& node) {
+  while (node.claims > 0) {
+    Drop(std::ranges::find(node.tenancies, Tenancy::Kind::kClaim, &Tenancy::kind)->id);
+  }
+}
+
+void Claims::Recheck(const NodeState& node) {
+  RecheckQuotas();
+  for (const NodeState* sibling : node.Siblings()) {
+    if (sibling->claims == 0) continue;
+    for (const Tenancy& tenancy : sibling->tenancies) {
+      if (!tenancy.HoldsNow()) to_check_.insert(by_member_.at(tenancy.id)->members.front());
+    }
+  }
+}
+
+const Claim* Claims::NextReady() {
+  for (; !to_check_.empty(); to_check_.erase(to_check_.begin())) {
+    Claim& claim = *by_member_.at(*to_check_.begin());
+    const Readiness readiness = Check(claim);
+    if (readiness == Readiness::kReady) return &claim;
+    if (readiness == Readiness::kAwaitsQuota) awaiting_quota_.insert(claim.members.front());
+  }
+  return nullptr;
+}
+
+const Claim* Claims::FindMovable(Pool& pool, int32_t urgency, Time now, std::vector<Assignment>& assignments) {
+  // The claims of a lane are alike, so its first stands for all.
+  std::vector<std::pair<JobId, PoolShape*>> candidates;
+  for (const auto& [lane, firsts] : by_lane_) {
+    for (const auto& pool_shape : lane->known->in_pools) {
+      if (pool_shape->pool == &pool && pool_shape->may_fit && pool_shape->shape->lead().urgency >= urgency)
+        candidates.emplace_back(*firsts.begin(), pool_shape.get());
+    }
+  }
+  std::ranges::sort(candidates, {}, [](const auto& one) {
+    return std::pair(-int64_t{one.second->shape->lead().urgency}, one.first);
+  });
+  for (const auto& [first, pool_shape] : candidates) {
+    const Claim& claim = *by_member_.at(first);
+    if (pool_shape->may_fit && CanMove(claim, *pool_shape, now, assignments)) return &claim;
+  }
+  return nullptr;
+}
+
+// As if it had no claim: a gang may keep some of its seats, and no quota counts it twice.
+bool Claims::CanMove(const Claim& claim, PoolShape& pool_shape, Time now, std::vector<Assignment>& assignments) {
+  const auto count = [&](int sign) {
+    for (size_t at = 0; at < claim.members.size(); ++at)
+      cluster_.CountTentatively(*claim.assignments[at].node, claim.members[at], sign);
+  };
+  const Shape& shape = *pool_shape.shape;
+  ShareNode& account = Tenants::AccountOf(*claim.lane->tenant, *pool_shape.pool);
+  count(-1);
+  const bool fits = FindNodes(cluster_, pool_shape, PlacementTerms::Of(shape, now, nullptr), assignments);
+  const bool may_start = fits && !CheckQuotas(account, shape, SizeOf(assignments), /*is_head=*/false);
+  count(1);
+  if (!fits) pool_shape.pool->fit_cache.Close(pool_shape);
+  return may_start;
+}
+
+// Has the members run, as a trial, starting with the one that is likeliest to fail.
+Claims::Readiness Claims::Check(Claim& claim) {
+  const size_t size = claim.members.size();
+  const size_t first = claim.unready;
+  Readiness readiness = Readiness::kReady;
+  size_t tried = 0;
+  for (; tried < size && readiness == Readiness::kReady; ++tried) {
+    claim.unready = (first + tried) % size;
+    NodeState& node = *claim.assignments[claim.unready].node;
+    const JobId member = claim.members[claim.unready];
+    cluster_.SetKind(node, member, Tenancy::Kind::kRun);
+    if (node.own.now.IsOvercommitted() || (node.machine != nullptr && node.machine->balance.now.IsOvercommitted())) {
+      readiness = Readiness::kAwaitsRoom;
+    } else if (IsOverQuota(*node.Find(member))) {
+      readiness = Readiness::kAwaitsQuota;
+    }
+  }
+  while (tried-- > 0) {
+    const size_t at = (first + tried) % size;
+    cluster_.SetKind(*claim.assignments[at].node, claim.members[at], Tenancy::Kind::kClaim);
+  }
+  return readiness;
+}
+
+}  // namespace berth::scheduler

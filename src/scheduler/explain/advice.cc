@@ -1,0 +1,156 @@
+#include "scheduler/explain/advice.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "scheduler/feasibility/fit.h"
+
+namespace berth {
+namespace {
+
+void SetAmount(Resources& resources, const std::string& name, int64_t amount) {
+  if (name == kCpu) {
+    resources.cpu_millis = amount;
+  } else if (name == kMemory) {
+    resources.memory_bytes = amount;
+  } else if (name == kGpu) {
+    resources.gpu_millis = amount;
+  } else {
+    resources.AddNamed(name, amount - resources.Amount(name));
+  }
+}
+
+// Each method returns one line of advice, or an empty one if it has none.
+class Adviser {
+ public:
+  Adviser(ExplainContext& context, const SchedulingUnit& unit, const MayDo& may)
+      : context_(context), unit_(unit), may_(may) {}
+
+  std::string OnExclusion(const v1::Reason& reason) const {
+    switch (reason.code()) {
+      case v1::REASON_INSUFFICIENT_RESOURCE: return AskForLess(reason);
+      case v1::REASON_RESERVED: return UseReservedResources(reason);
+      case v1::REASON_QUOTA:
+      case v1::REASON_QUOTA_RESERVED:
+        return may_(PrivilegedAction::kChangeQueue)
+                   ? "ask for less, or raise the limit ('berth queue update --limit', or "
+                     "'berth serve --floating')"
+                   : "ask for less, or ask an administrator to raise the limit";
+      case v1::REASON_NODE_NOT_CONNECTED:
+        // An agent that is there, and cannot reach its cluster, need not be started.
+        return reason.value().empty() ? BringBack(NodeOf(reason)) : "";
+      case v1::REASON_NODE_CORDONED: return BringBack(NodeOf(reason));
+      default: return "";
+    }
+  }
+
+  std::string OnUnschedulable() const {
+    return may_(PrivilegedAction::kManageNodes)
+               ? "change the nodes or the limits, or cancel it and submit it changed"
+               : "cancel it and submit it changed, or ask an administrator for such a node or limit";
+  }
+
+  std::string OnQueueCordon(const v1::Reason& reason) const {
+    return may_(PrivilegedAction::kUncordonQueue)
+               ? "lift the cordon: berth uncordon queue " + reason.queue()
+               : "use another queue, or ask an administrator to open this one";
+  }
+
+  std::string MoveAhead(const Competition& competition) const {
+    const int32_t highest = competition.highest_priority_ahead;
+    if (competition.ahead == 0 || highest < unit_.lead.priority() || highest == INT32_MAX ||
+        !may_(PrivilegedAction::kReprioritizeJob))
+      return "";
+    return fmt::format("move it ahead in its queue: berth reprioritize {} --priority {}",
+                       context_.NameOf(unit_.lead.id()), highest + 1);
+  }
+
+ private:
+  const Timeline& NodeOf(const v1::Reason& reason) const {
+    return *std::ranges::find_if(context_.timelines(), [&](const Timeline& node) {
+      return node.described->name == reason.node();
+    });
+  }
+
+  // Only if that one change would make the job fit.
+  std::string AskForLess(const v1::Reason& reason) const {
+    if (reason.available() <= 0 || unit_.shape.members > 1) return "";
+    Requirements smaller = unit_.shape.lead();
+    SetAmount(smaller.resources, reason.resource(), reason.available());
+    const Timeline& node = NodeOf(reason);
+    if (!Fit(unit_.shape, smaller, node, Horizon::Now(context_.AccessOf(unit_).MayUse(node))))
+      return "";
+    return fmt::format("with {} it would fit on {} now",
+                       FormatAmount(reason.resource(), reason.available()), reason.node());
+  }
+
+  static std::string UseReservedResources(const v1::Reason& reason) {
+    if (reason.time_us() == 0) return "with --preemptible it could use the reserved room";
+    return fmt::format(
+        "with --preemptible, or a --time that ends by {}, it could use the reserved room",
+        FormatTime(FromMicros(reason.time_us())));
+  }
+
+  // Every step that it takes for the node to be used again.
+  std::string BringBack(const Timeline& node) const {
+    const std::string& name = node.described->name;
+    const std::string& executor = node.spec().executor();
+    std::vector<std::string> steps;
+    bool may_do_all = true;
+    const auto add = [&](PrivilegedAction action, std::string step) {
+      may_do_all = may_do_all && may_(action);
+      steps.push_back(std::move(step));
+    };
+    if (!context_.view().presence.IsConnected(node.id()))
+      add(PrivilegedAction::kManageNodes, "start the agent of " + name);
+    if (node.described->cordon != nullptr)
+      add(PrivilegedAction::kManageNodes, "mend what the agent of " + name + " reports");
+    if (context_.state().FindCordon(v1::CORDON_KIND_NODE, name) != nullptr)
+      add(PrivilegedAction::kUncordonNode, "lift the cordon: berth uncordon node " + name);
+    if (context_.state().FindCordon(v1::CORDON_KIND_EXECUTOR, executor) != nullptr) {
+      add(PrivilegedAction::kUncordonExecutor,
+          "lift the cordon: berth uncordon executor " + executor);
+    }
+    return may_do_all ? fmt::to_string(fmt::join(steps, ", and "))
+                      : "ask an administrator to bring back " + name;
+  }
+
+  ExplainContext& context_;
+  const SchedulingUnit& unit_;
+  const MayDo& may_;
+};
+
+}  // namespace
+
+std::vector<std::string> AdviseOnHold(const Job& job, const v1::Reason& reason, const MayDo& may) {
+  if (reason.code() == v1::REASON_GANG_INCOMPLETE) return {"submit the rest of its gang"};
+  if (reason.code() != v1::REASON_ARRAY_CAP || !may(PrivilegedAction::kChangeJob)) return {};
+  return {fmt::format("raise the cap: berth update {} --at-once {}", job.submission->number,
+                      2 * reason.members())};
+}
+
+std::vector<std::string> Advise(ExplainContext& context, const SchedulingUnit& unit,
+                                const Diagnosis& diagnosis, const Competition& competition,
+                                const MayDo& may) {
+  const Adviser adviser(context, unit, may);
+  std::vector<std::string> advice;
+  const auto add = [&](std::string line) {
+    if (!line.empty() && std::ranges::find(advice, line) == advice.end())
+      advice.push_back(std::move(line));
+  };
+  if (const v1::Reason& first = diagnosis.reasons.front();
+      first.code() == v1::REASON_QUEUE_CORDONED) {
+    add(adviser.OnQueueCordon(first));
+    // Without a usable node, lifting the cordon is not enough.
+    if (!diagnosis.nodes.empty()) return advice;
+  }
+  if (diagnosis.is_unschedulable) {
+    add(adviser.OnUnschedulable());
+    return advice;
+  }
+  for (const v1::Reason& exclusion : diagnosis.exclusions) add(adviser.OnExclusion(exclusion));
+  if (diagnosis.waits_for_nodes) add(adviser.MoveAhead(competition));
+  return advice;
+}
+
+}  // namespace berth

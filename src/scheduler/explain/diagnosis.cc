@@ -1,0 +1,274 @@
+#include "scheduler/explain/diagnosis.h"
+
+#include <map>
+
+#include "scheduler/feasibility/admission.h"
+#include "scheduler/feasibility/domains.h"
+#include "scheduler/feasibility/quota.h"
+
+namespace berth {
+namespace {
+
+v1::Reason ReasonWith(v1::ReasonCode code) {
+  v1::Reason reason;
+  reason.set_code(code);
+  return reason;
+}
+
+// The nodes that refuse for one cause, and the one among them that comes closest to taking the job.
+struct NodeGroup {
+  void Add(const Timeline& node, const Refusal& its) {
+    if (nodes++ > 0 && its.available <= refusal.available) return;
+    closest = &node;
+    refusal = its;
+  }
+
+  int64_t nodes = 0;
+  const Timeline* closest = nullptr;
+  Refusal refusal;
+};
+
+// The quotas in a unit's way. They differ by pool, and by the default memory of a node.
+class QuotaSurvey {
+ public:
+  QuotaSurvey(ExplainContext& context, const SchedulingUnit& unit)
+      : context_(context), unit_(unit) {}
+
+  // The quota that keeps the unit off such nodes, or null.
+  const v1::Reason* ViolationOn(const Timeline& node) {
+    const Resources size = unit_.shape.SizeOn(node.capacity());
+    const auto [entry, is_new] = checked_.try_emplace({node.described->pool, size.memory_bytes});
+    if (is_new) entry->second = Check(node.described->pool, size);
+    return entry->second ? &*entry->second : nullptr;
+  }
+
+  // Of the violations in a pool, the one on the nodes that give the least memory.
+  const v1::Reason& LeastViolationIn(std::string_view pool) const {
+    const auto is_violation = [](const auto& entry) { return entry.second.has_value(); };
+    return *std::find_if(checked_.lower_bound({pool, 0}), checked_.end(), is_violation)->second;
+  }
+
+  bool allows_any() const { return allows_any_; }
+  bool rate_limited() const { return rate_limited_; }
+  std::vector<std::string> Pools() const {
+    std::vector<std::string> pools;
+    for (const auto& [key, violation] : checked_) {
+      if (pools.empty() || pools.back() != key.first) pools.emplace_back(key.first);
+    }
+    return pools;
+  }
+
+ private:
+  bool HasReservation(const ShareTree::Node& account, const std::string& pool) const {
+    const JobId id = unit_.lead.id();
+    for (const ShareTree::Node* share = &account; share != nullptr; share = share->parent) {
+      if (std::ranges::count(share->quotas, id, &Quota::reserved_for) > 0) return true;
+    }
+    const auto* snapshot = context_.view().scheduler.pools.Find(pool);
+    return snapshot != nullptr &&
+           std::ranges::count((*snapshot)->reservations, id, &ReservationInfo::job) > 0;
+  }
+
+  std::optional<v1::Reason> Check(const std::string& pool, const Resources& size) {
+    if (const ShareTree::Node* account = context_.AccountOf(unit_.lead, pool)) {
+      rate_limited_ = rate_limited_ || account->rate_limited;
+      const QuotaRequest request{unit_.shape, size, Horizon::Kind::kNow,
+                                 HasReservation(*account, pool)};
+      if (const auto violation = FindQuotaViolation(*account, request)) {
+        v1::Reason reason = QuotaReason(violation.code, *violation.quota, request,
+                                        violation.share->key.queue, pool);
+        if (violation.code == v1::REASON_QUOTA_RESERVED)
+          reason.set_job(context_.NameOf(violation.quota->reserved_for));
+        return reason;
+      }
+    }
+    allows_any_ = true;
+    return std::nullopt;
+  }
+
+  ExplainContext& context_;
+  const SchedulingUnit& unit_;
+  std::map<std::pair<std::string_view, int64_t>, std::optional<v1::Reason>> checked_;
+  bool allows_any_ = false;
+  bool rate_limited_ = false;
+};
+
+// What every node says to the members of one part of a shape.
+class NodeSurvey {
+ public:
+  NodeSurvey(ExplainContext& context, const SchedulingUnit& unit, size_t part,
+             std::string_view executor)
+      : context_(context),
+        shape_(unit.shape),
+        part_(part),
+        needs_(*unit.shape.parts[part].needs),
+        access_(context.AccessOf(unit)),
+        quotas_(context, unit),
+        counter_(unit.shape) {
+    for (const Timeline& node : context.timelines()) {
+      if (executor.empty() || node.spec().executor() == executor) Ask(node);
+    }
+  }
+
+  // Whether all members of the part would fit now.
+  bool Fits() const { return counter_.Most(part_) >= shape_.parts[part_].count; }
+
+  Diagnosis Conclude() && {
+    Diagnosis diagnosis{.part = part_, .pools = quotas_.Pools(), .nodes = std::move(candidates_)};
+    diagnosis.waits_for_nodes = !diagnosis.nodes.empty() && !quotas_.rate_limited();
+    if (const auto overall = OverallReason()) diagnosis.reasons.push_back(*overall);
+    v1::Reason unsuitable = ReasonWith(v1::REASON_UNSUITABLE_NODES);
+    for (const auto& [cause, group] : groups_) {
+      const v1::Reason& reason = diagnosis.exclusions.emplace_back(ReasonFor(group));
+      if (!group.refusal.IsPermanent()) {
+        diagnosis.reasons.push_back(reason);
+        continue;
+      }
+      *unsuitable.add_causes() = reason;
+      unsuitable.set_nodes(unsuitable.nodes() + reason.nodes());
+      unsuitable.set_node(reason.node());
+    }
+    if (unsuitable.nodes() > 0) diagnosis.reasons.push_back(std::move(unsuitable));
+    return diagnosis;
+  }
+
+ private:
+  void Refuse(const Timeline& node, const Refusal& refusal) {
+    // Nodes that are cordoned and also away need more steps to come back, so they are told apart.
+    const bool is_also_away = refusal.code == v1::REASON_NODE_CORDONED &&
+                              !context_.view().presence.IsConnected(node.id());
+    groups_[{refusal.Cause(), is_also_away}].Add(node, refusal);
+  }
+
+  void Ask(const Timeline& node) {
+    const std::string& pool = node.described->pool;
+    const Fit fit(shape_, needs_, node, Horizon::Now(access_.MayUse(node)));
+    const Refusal refusal = fit.refusal();
+    if (refusal.IsPermanent()) return Refuse(node, refusal);
+    if (!shape_.floating.named.empty() &&
+        !shape_.floating.FitsIn(context_.view().scheduler.policy->FloatingIn(pool)))
+      return Refuse(node, {v1::REASON_NO_FLOATING_RESOURCES});
+
+    // A quota is named in place of a node's load, since freeing that node would not help.
+    const v1::Reason* violation = quotas_.ViolationOn(node);
+    if (violation != nullptr && node.ready && !node.cordoned)
+      return Refuse(node, {v1::REASON_QUOTA, pool});
+    if (node.IsUsable() && refusal.code != v1::REASON_FOREIGN_WORK)
+      candidates_.push_back(node.id());
+    if (!fit) return Refuse(node, refusal);
+    counter_.Add(*node.described, part_, fit.members());
+    fitting_.Add(node, {});
+  }
+
+  std::optional<v1::Reason> OverallReason() const {
+    if (quotas_.rate_limited()) return ReasonWith(v1::REASON_RATE_LIMIT);
+    if (Fits() && shape_.parts.size() == 1) {
+      // A long round is committed in slices, and readers see the views between them.
+      v1::Reason reason = ReasonWith(v1::REASON_NOT_TRIED_YET);
+      reason.set_nodes(fitting_.nodes);
+      reason.set_node(fitting_.closest->described->name);
+      return reason;
+    }
+    if (shape_.members == 1 || !quotas_.allows_any()) return std::nullopt;
+    v1::Reason reason = ReasonWith(v1::REASON_GANG_DOES_NOT_FIT);
+    *reason.mutable_gang() = *shape_.gang;
+    reason.set_members(shape_.members);
+    reason.set_needed(shape_.parts[part_].count);
+    reason.set_available(counter_.Most(part_));
+    if (shape_.parts.size() > 1) *reason.mutable_resources() = needs_.resources.ToMessage();
+    return reason;
+  }
+
+  v1::Reason ReasonFor(const NodeGroup& group) const {
+    const Timeline& node = *group.closest;
+    v1::Reason reason = group.refusal.code == v1::REASON_QUOTA
+                            ? quotas_.LeastViolationIn(node.described->pool)
+                            : group.refusal.ToReason();
+    reason.set_nodes(group.nodes);
+    reason.set_node(node.described->name);
+    AddDetails(node, reason);
+    return reason;
+  }
+
+  void AddDetails(const Timeline& node, v1::Reason& reason) const {
+    const View& view = context_.view();
+    switch (reason.code()) {
+      case v1::REASON_INSUFFICIENT_RESOURCE:
+        reason.set_is_default(reason.resource() == kMemory && needs_.resources.memory_bytes == 0);
+        break;
+      case v1::REASON_RESERVED:
+      case v1::REASON_CLAIMED:
+        // The reservation can also be on another node of the same machine.
+        if (node.reserved == nullptr || !node.Free().Fits(node.RequestOf(needs_))) {
+          reason.set_job(context_.NameOf((*view.scheduler.withheld.Find(node.id()))->for_job));
+          break;
+        }
+        reason.set_job(context_.NameOf(node.reserved->job));
+        if (node.reserved->start != Time::max()) reason.set_time_us(Micros(node.reserved->start));
+        break;
+      case v1::REASON_NODE_CORDONED:
+        *reason.mutable_cordon() = *view.state.CordonOn(*node.described);
+        if (!view.presence.IsConnected(node.id()))
+          reason.add_causes()->set_code(v1::REASON_NODE_NOT_CONNECTED);
+        break;
+      case v1::REASON_NODE_NOT_CONNECTED:
+        reason.set_value(view.presence.WhyUnreachable(node.spec().executor()));
+        break;
+      case v1::REASON_NO_FLOATING_RESOURCES:
+        *reason.mutable_resources() = shape_.floating.ToMessage();
+        break;
+      default: break;
+    }
+  }
+
+  ExplainContext& context_;
+  const Shape& shape_;
+  size_t part_;
+  const Requirements& needs_;
+  ReservationAccess access_;
+  QuotaSurvey quotas_;
+  DomainCounter counter_;
+  std::map<std::pair<decltype(Refusal().Cause()), bool>, NodeGroup> groups_;  // In order of code.
+  NodeGroup fitting_;
+  std::vector<NodeId> candidates_;
+};
+
+Diagnosis SurveyNodes(ExplainContext& context, const SchedulingUnit& unit,
+                      std::string_view executor) {
+  for (size_t part = 0;; ++part) {
+    NodeSurvey survey(context, unit, part, executor);
+    if (!survey.Fits() || part + 1 == unit.shape.parts.size()) return std::move(survey).Conclude();
+  }
+}
+
+}  // namespace
+
+Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::string_view executor) {
+  const State& state = context.state();
+  const std::string& queue = unit.lead.shared().queue;
+  Diagnosis diagnosis;
+  const auto overrule = [&](v1::Reason reason) {
+    diagnosis.reasons = {std::move(reason)};
+    diagnosis.waits_for_nodes = false;
+  };
+
+  if (state.nodes.empty()) {
+    overrule(ReasonWith(v1::REASON_NO_NODES));
+  } else {
+    diagnosis = SurveyNodes(context, unit, executor);
+    if (auto never = Admission(state, *context.view().scheduler.policy).Check(queue, unit.shape)) {
+      overrule(*std::move(never));
+      diagnosis.nodes.clear();
+      diagnosis.is_unschedulable = true;
+    }
+  }
+  if (const v1::Cordon* cordon = state.CordonOnQueue(queue)) {
+    v1::Reason reason = ReasonWith(v1::REASON_QUEUE_CORDONED);
+    reason.set_queue(cordon->name());
+    *reason.mutable_cordon() = *cordon;
+    overrule(std::move(reason));
+  }
+  return diagnosis;
+}
+
+}  // namespace berth

@@ -1,0 +1,31 @@
+// Why a job that the scheduler has tried has no nodes. It is computed from a view when someone asks,
+// so it costs the scheduler nothing.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scheduler/explain/context.h"
+
+namespace berth {
+
+struct Diagnosis {
+  // The one that matters most comes first. Never empty.
+  std::vector<v1::Reason> reasons;
+  // The nodes that do not take a member, grouped by cause. Each node counts once.
+  std::vector<v1::Reason> exclusions;
+  // Of a gang with unequal members, the exclusions are about the first part that does not fit.
+  size_t part = 0;
+  // The pools with a node that could hold a member.
+  std::vector<std::string> pools;
+  // The usable nodes that could hold a member, and where no quota blocks the job.
+  std::vector<NodeId> nodes;
+  // Whether it would start once `nodes` had room. False if something else is in its way too.
+  bool waits_for_nodes = false;
+  bool is_unschedulable = false;  // Also set if a cordon on its queue is given as the reason.
+};
+
+// It visits every node. With `executor`, it looks only at the nodes of that executor.
+Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::string_view executor);
+
+}  // namespace berth

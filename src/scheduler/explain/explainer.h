@@ -1,0 +1,62 @@
+// The entry point for explanations.
+#pragma once
+
+#include <absl/container/btree_set.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "berth/v1/scheduling.pb.h"
+#include "scheduler/explain/advice.h"
+#include "scheduler/explain/diagnosis.h"
+
+namespace berth {
+
+// Says why the queued jobs of one view wait. It remembers its results for each shape, so a list of
+// many equal jobs visits the nodes once. Of a record with several members, each method is about the
+// first. Not thread-safe. The view must outlive it.
+class Explainer {
+ public:
+  // The first of a job's reasons, and all of them in one line of English.
+  struct Summary {
+    v1::ReasonCode code = v1::REASON_UNSPECIFIED;
+    std::string text;
+  };
+
+  // With `executor`, it looks only at the nodes of that executor, which must have some.
+  explicit Explainer(const View& view, std::string executor = "")
+      : context_(view), executor_(std::move(executor)) {}
+
+  // The one that matters most comes first. Never empty.
+  std::vector<v1::Reason> Reasons(const Job& job);
+  Summary Summarize(const Job& job);
+  // See Diagnosis::exclusions.
+  const std::vector<v1::Reason>& Exclusions(const Job& job);
+
+  // Everything that `berth why` shows, but for the job's ids and state. It visits every live job.
+  v1::Explanation Explain(
+      const Job& job, Time now, const MayDo& may = [](PrivilegedAction) { return true; });
+
+ private:
+  struct Cached {
+    Diagnosis diagnosis;
+    Summary summary;
+  };
+
+  // A reason that makes the state of the nodes irrelevant, if there is one.
+  std::optional<v1::Reason> WhyNotScheduled(const SchedulingUnit& unit);
+  std::vector<v1::Reason> ReasonsOf(const SchedulingUnit& unit);
+  const Cached& DiagnosisOf(const SchedulingUnit& unit);
+  bool HasAnyReservation(JobId id);
+  bool OnlyNodesMatter(const SchedulingUnit& unit);
+  void AddShares(const Job& job, const Diagnosis& diagnosis, v1::Explanation& out);
+
+  ExplainContext context_;
+  std::string executor_;
+  std::map<std::string, std::shared_ptr<const Cached>> diagnoses_;
+  std::map<std::string, Summary> gang_summaries_;  // By Job::GangKey.
+  std::optional<absl::btree_set<JobId>> quota_holders_;
+};
+
+}  // namespace berth

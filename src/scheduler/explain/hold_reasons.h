@@ -1,0 +1,22 @@
+// Why a queued job has not reached the scheduler.
+#pragma once
+
+#include <optional>
+
+#include "model/state.h"
+
+namespace berth {
+
+// For a job that is held. Of a record with several members, it is about the first.
+v1::Reason WhyHeld(const State& state, const Job& job);
+
+// Nothing if the whole gang is ready to be scheduled.
+std::optional<v1::Reason> WhyGangIsNotReady(const State& state, const Gang& gang);
+
+// When the delay before the job's retry ends, if that is still to come.
+std::optional<Time> RetryTime(const State& state, const Job& job);
+
+// A REASON_DEPENDENCY that names the target and the outcome that is waited for.
+v1::Reason DependencyReason(const Dependency& dependency);
+
+}  // namespace berth

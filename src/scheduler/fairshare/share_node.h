@@ -1,0 +1,122 @@
+// The scheduler's share tree: each pool is divided among queues, their subqueues and their users.
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include <limits>
+#include <tuple>
+#include <vector>
+
+#include "scheduler/backlog/job_order.h"
+#include "scheduler/fairshare/tree.h"
+#include "scheduler/nodes/node_state.h"
+
+namespace berth::scheduler {
+
+struct QueueState;
+
+// What FairOrder keeps in each node during a pass.
+struct OrderState {
+  // The node's place among its siblings. The least goes first.
+  struct Place {
+    // Above 0 if its next job is preemptible and more urgent work waits, which would preempt it.
+    int64_t deference = 0;
+    double level = 0;
+    JobId head;
+    auto operator<=>(const Place&) const = default;
+  };
+
+  Place place;
+  const Shape* next_preemptible = nullptr;  // Its next job, if `place.level` already counts that.
+  std::vector<ShareNode*> heap;             // The children that still have a turn.
+};
+
+// The order in which victims are considered: grants first, then the least urgent runs, and among
+// equally urgent ones the youngest.
+struct VictimOrder {
+  static constexpr int64_t kGrantTier = std::numeric_limits<int64_t>::min();
+
+  static VictimOrder Of(const Tenancy& tenancy);
+  bool operator<(const VictimOrder& other) const {
+    return std::tie(tier, other.since, other.id) < std::tie(other.tier, since, id);
+  }
+
+  int64_t tier = 0;  // A run's urgency, or kGrantTier.
+  Time since = Time::max();
+  JobId id{UINT64_MAX};
+};
+
+// What could be preempted in and below a node of the tree.
+struct VictimSummary {
+  int64_t runs = 0;
+  int64_t grants = 0;
+  // UpdateFairShares sets these two. `unprotected` has the children that have preemptible runs and
+  // are above their protected share, with their levels, from the highest down.
+  std::vector<std::pair<double, const ShareNode*>> unprotected;
+  double granted_level = 0;                           // The highest of a child that has grants.
+  absl::btree_map<VictimOrder, NodeState*> in_order;  // Only in an account.
+};
+
+// The first job of each of an account's lanes.
+struct WaitingJobs {
+  JobOrder by_age;
+  JobOrder by_length;  // For backfill. It stays empty until a job with a time limit waits.
+  // Backfill resumes here. The jobs before it did not fit at `backfill_at`, by Pool::clock.
+  JobOrderKey backfill_from;
+  uint64_t backfill_at = 0;
+  uint64_t stalled_in = 0;  // The last pass in which its head job could not start.
+};
+
+// An account's head job, while that cannot start, and what is reserved for it. An account has at
+// most one reservation of nodes and one of quotas. The times are those of Pool::clock.
+struct BlockedJob {
+  JobId job;
+  uint64_t since = 0;
+  uint64_t listed_in = 0;       // The last pass that listed it as due for a reservation.
+  uint64_t crowded_out_at = 0;  // When other reservations left too few nodes for it.
+  Reservation* reservation = nullptr;
+  JobId quota_job;  // The job for which the account has reserved quotas, if any.
+};
+
+// A node of the tree. Jobs wait and run in the leaves, which are called accounts: the jobs of one
+// queue, or of one user in a queue whose users share equally.
+struct ShareNode : ShareTreeNode<ShareNode> {
+  double DominantShare() const;
+  // Its dominant share divided by its weight. Fairness makes this equal among siblings.
+  double Level() const { return DominantShare() / weight; }
+  double LevelWith(const Resources& more) const;
+  // Also true for the node itself.
+  bool IsUnder(const ShareNode& ancestor) const;
+  bool IsCordoned() const;
+
+  Pool* pool = nullptr;
+  QueueState* queue = nullptr;  // Null at the root.
+  int depth = 0;
+  bool unpublished = false;     // It has changed since the last snapshot.
+  uint64_t quota_freed_at = 0;  // When one of its quotas last gained headroom, by Pool::clock.
+  OrderState order;
+  VictimSummary victims;
+
+  // These are only for accounts.
+  WaitingJobs waiting;
+  BlockedJob blocked;
+  std::string user;
+};
+
+// Counts a tenancy in (1) or out (-1) of its account, and of every node above that.
+void Charge(const Tenancy& tenancy, NodeState& node, int sign);
+// Counts a tenancy in the quotas of one node of the tree only.
+void ChargeQuotas(const Tenancy& tenancy, ShareNode& share, int sign);
+// Counts so many waiting jobs or gangs into an account and the nodes above it. `times` is negative
+// to count them out.
+void AddPending(ShareNode& account, const Shape& shape, int64_t times);
+// Has the next snapshot include the node.
+void MarkChanged(ShareNode& share);
+
+// Computes the pool's fair shares, and from them whose runs fairness may preempt.
+void UpdateFairShares(Pool& pool, double protected_fraction);
+
+// Whether a dominant share is more than the part of the fair share that fairness never preempts.
+bool IsAboveProtectedShare(double dominant_share, double fair, double protected_fraction);
+
+}  // namespace berth::scheduler

@@ -1,0 +1,32 @@
+// The quotas in the scheduler's share tree: setting them up, and reserving them for blocked jobs.
+// feasibility/quota.h has the rules.
+#pragma once
+
+#include "scheduler/feasibility/quota.h"
+#include "scheduler/pool.h"
+
+namespace berth::scheduler {
+
+using QuotaViolation = QuotaViolationAt<ShareNode>;
+
+// Builds the node's quotas anew from its queue's settings, with no usage.
+void SetQuotas(ShareNode& share);
+// Recomputes the quotas in and below `share` that are fractions of the pool.
+void RescaleQuotas(ShareNode& share);
+
+// The first quota that keeps a job of the account from getting `size`. `is_head` says that it is
+// the account's head job, which is the one that the account's reservations are for.
+inline QuotaViolation CheckQuotas(ShareNode& account, const Shape& shape, const Resources& size,
+                                  bool is_head, Horizon::Kind horizon = Horizon::Kind::kNow) {
+  const bool has_reservation =
+      is_head && (account.blocked.quota_job != JobId() || account.blocked.reservation != nullptr);
+  return FindQuotaViolation(account, {shape, size, horizon, has_reservation});
+}
+
+// Reserves the violated quota for the job, unless it is reserved already. What the account had
+// reserved for another job is released.
+void ReserveQuota(ShareNode& account, const QuotaViolation& violation, JobId job,
+                  const PoolShape& pool_shape);
+void ReleaseQuotaReservation(ShareNode& account);
+
+}  // namespace berth::scheduler

@@ -1,0 +1,210 @@
+#include "scheduler/feasibility/admission.h"
+
+#include <map>
+#include <set>
+
+#include "model/names.h"
+#include "scheduler/feasibility/domains.h"
+#include "scheduler/feasibility/quota.h"
+
+namespace berth {
+namespace {
+
+v1::Reason Unschedulable(const State& state) {
+  v1::Reason reason;
+  reason.set_code(v1::REASON_UNSCHEDULABLE);
+  reason.set_nodes(static_cast<int64_t>(state.nodes.size()));
+  return reason;
+}
+
+v1::Reason& AddCause(v1::Reason& reason, v1::ReasonCode code) {
+  v1::Reason& cause = *reason.add_causes();
+  cause.set_code(code);
+  return cause;
+}
+
+bool IsAboutGpuModel(const v1::Reason& cause, const v1::Constraints& constraints) {
+  if (cause.code() == v1::REASON_NODE_SELECTOR) return cause.name() == kGpuModelLabel;
+  return cause.code() == v1::REASON_NODE_AFFINITY &&
+         std::ranges::any_of(constraints.affinity(), [](const v1::NodeTerm& term) {
+           return std::ranges::count(term.rules(), kGpuModelLabel, &v1::LabelRule::key) > 0;
+         });
+}
+
+// Lists the known GPU models if one of the causes is a model, which is easily misspelt.
+void AddGpuModels(const State& state, const v1::Constraints& constraints, v1::Reason& reason) {
+  const auto is_about_model = [&](const auto& cause) {
+    return IsAboutGpuModel(cause, constraints);
+  };
+  if (std::ranges::none_of(reason.causes(), is_about_model)) return;
+  std::set<std::string> models;
+  state.nodes.ForEach([&](const Node& node) {
+    if (const auto model = LabelOf(node.spec(), kGpuModelLabel)) models.emplace(*model);
+  });
+  reason.set_name(std::string(kGpuModelLabel));
+  reason.mutable_choices()->Add(models.begin(), models.end());
+}
+
+// What the nodes say to one member of a gang, or to a single job.
+class MemberSurvey {
+ public:
+  MemberSurvey(const State& state, const std::shared_ptr<const Requirements>& needs)
+      : state_(state), needs_(*needs) {
+    const Shape alone = Shape::Of(needs);
+    state.nodes.Scan(0, [&](const Node& node) {
+      const Refusal refusal = Fit(alone, needs_, *node.described).refusal();
+      fits_ = !refusal;
+      if (refusal.code == v1::REASON_NODE_TOO_SMALL) {
+        CountTooSmall(node);
+      } else if (refusal) {
+        auto& [first, nodes] = mismatches_.try_emplace(refusal.Cause(), refusal, 0).first->second;
+        ++nodes;
+      }
+      return !fits_;
+    });
+  }
+
+  bool fits() const { return fits_; }
+
+  void AddCauses(v1::Reason& reason) const {
+    const std::string& pool = needs_.constraints().pool();
+    if (too_small_ > 0) return AddSizeCauses(reason);
+    if (!pool.empty() && state_.pools.Find(pool) == nullptr)
+      return AddCause(reason, v1::REASON_NO_SUCH_POOL).set_pool(pool);
+    for (const auto& [cause, group] : mismatches_)
+      (*reason.add_causes() = group.first.ToReason()).set_nodes(group.second);
+    AddGpuModels(state_, needs_.constraints(), reason);
+  }
+
+ private:
+  void CountTooSmall(const Node& node) {
+    ++too_small_;
+    largest_.RaiseTo(node.described->whole_capacity);
+    for (const v1::Reserved& part : node.spec().reserved())
+      set_aside_.Add(Resources::From(part.resources()));
+  }
+
+  void AddSizeCauses(v1::Reason& reason) const {
+    needs_.resources.ForEach([&](std::string_view name, int64_t amount) {
+      if (amount <= largest_.Amount(name)) return;
+      v1::Reason& cause = AddCause(reason, v1::REASON_LARGER_THAN_ANY_NODE);
+      cause.set_resource(std::string(name));
+      cause.set_needed(amount);
+      cause.set_available(largest_.Amount(name));
+      cause.set_nodes(too_small_);
+    });
+    if (reason.causes().empty()) {
+      *AddCause(reason, v1::REASON_NO_NODE_HAS_ALL).mutable_resources() =
+          needs_.resources.ToMessage();
+    } else if (set_aside_ != Resources()) {
+      *AddCause(reason, v1::REASON_SET_ASIDE_FOR_QUEUES).mutable_resources() =
+          set_aside_.ToMessage();
+    }
+  }
+
+  const State& state_;
+  const Requirements& needs_;
+  bool fits_ = false;
+  std::map<decltype(Refusal().Cause()), std::pair<Refusal, int64_t>> mismatches_;
+  int64_t too_small_ = 0;  // Nodes that match the constraints.
+  Resources largest_;
+  Resources set_aside_;
+};
+
+// For a shape that no pool's nodes could hold. `counter` has seen all nodes.
+v1::Reason WhyNoNodes(const State& state, const Shape& shape, const DomainCounter& counter) {
+  v1::Reason reason = Unschedulable(state);
+  for (const Shape::Part& part : shape.parts) {
+    if (const MemberSurvey survey(state, part.needs); !survey.fits()) {
+      survey.AddCauses(reason);
+      return reason;
+    }
+  }
+  const int64_t most = counter.Most(0);
+  v1::Reason& cause =
+      AddCause(reason, most == 0 ? v1::REASON_NO_TOPOLOGY_DOMAIN : v1::REASON_GANG_TOO_LARGE);
+  if (most == 0) cause.set_name(shape.topology.label);
+  *cause.mutable_gang() = *shape.gang;
+  cause.set_members(shape.members);
+  cause.set_needed(shape.parts.front().count);
+  cause.set_available(most);
+  return reason;
+}
+
+}  // namespace
+
+std::optional<v1::Reason> Admission::CheckQuotas(const std::string& queue, const Shape& shape,
+                                                 const Resources& size,
+                                                 const std::string& pool) const {
+  const QuotaRequest request{shape, size, Horizon::Kind::kWhenEmpty};
+  std::optional<v1::Reason> reason;
+  const auto blocks = [&](const Quota& quota, const std::string& of_queue) {
+    if (CheckQuota(quota, request) == v1::REASON_UNSPECIFIED) return false;
+    reason = Unschedulable(state_);
+    *reason->add_causes() =
+        QuotaReason(v1::REASON_LARGER_THAN_QUOTA, quota, request, of_queue, pool);
+    return true;
+  };
+
+  const Resources floating = policy_.FloatingIn(pool);
+  for (const auto& [name, amount] : shape.floating.named) {
+    if (blocks({.resource = name, .amount = floating.Amount(name)}, "")) return reason;
+  }
+  const Resources* capacity = state_.pools.Find(pool);
+  for (std::string name = queue; !name.empty(); name = std::string(ParentQueue(name))) {
+    for (Quota& quota : QuotasOf(*state_.queues.Find(name)->settings, pool)) {
+      // A fraction of a pool that has no node yet says nothing.
+      if (quota.fraction && capacity == nullptr) continue;
+      if (capacity != nullptr) ScaleQuota(quota, *capacity, floating);
+      if (blocks(quota, name)) return reason;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<v1::Reason> Admission::CheckWithoutNodes(const std::string& queue,
+                                                       const Shape& shape) const {
+  const std::string& named = shape.lead().constraints().pool();
+  if (!named.empty()) return CheckQuotas(queue, shape, shape.total, named);
+  // The pools that have floating resources are the only ones known besides the default.
+  for (const auto& [pool, floating] : policy_.floating) {
+    if (!shape.floating.named.empty() && !CheckQuotas(queue, shape, shape.total, pool))
+      return std::nullopt;
+  }
+  return CheckQuotas(queue, shape, shape.total, std::string(kDefaultPool));
+}
+
+std::optional<v1::Reason> Admission::Check(const std::string& queue, const Shape& shape) {
+  if (state_.nodes.empty()) return CheckWithoutNodes(queue, shape);
+
+  DomainCounter counter(shape);
+  std::optional<v1::Reason> over_quota;
+  bool fits = false;
+  const auto visit = [&](const Node& node) {
+    if (!counter.AddWhenEmpty(*node.described)) return true;
+    over_quota = CheckQuotas(queue, shape, shape.SizeOn(node.capacity()), node.described->pool);
+    fits = !over_quota;
+    if (fits) last_fit_ = node.id();
+    return !fits;
+  };
+  const NodeId start = last_fit_;
+  state_.nodes.Scan(start, visit);
+  if (!fits)
+    state_.nodes.Scan(0, [&](const Node& node) { return node.id() < start && visit(node); });
+  if (fits || over_quota) return over_quota;
+  return WhyNoNodes(state_, shape, counter);
+}
+
+std::string Admission::FirstPool(const Shape& shape) const {
+  if (const std::string& named = shape.lead().constraints().pool(); !named.empty()) return named;
+  std::optional<std::string_view> first;
+  DomainCounter counter(shape);
+  state_.nodes.Scan(0, [&](const Node& node) {
+    const std::string_view pool = node.described->pool;
+    if ((!first || pool < *first) && counter.AddWhenEmpty(*node.described)) first = pool;
+    return !first || state_.pools.size() > 1;
+  });
+  return std::string(first.value_or(kDefaultPool));
+}
+
+}  // namespace berth

@@ -1,0 +1,36 @@
+// Whether a job could ever start, however long it waited.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/policy.h"
+#include "scheduler/feasibility/shape.h"
+
+namespace berth {
+
+// Cordoned and disconnected nodes count, since they may come back. While no node has joined at all,
+// only quotas refuse a job.
+class Admission {
+ public:
+  // Both must outlive it.
+  Admission(const State& state, const Policy& policy) : state_(state), policy_(policy) {}
+
+  // Nothing if the shape could start in some pool, with that pool to itself. Otherwise a
+  // REASON_UNSCHEDULABLE, with its causes.
+  std::optional<v1::Reason> Check(const std::string& queue, const Shape& shape);
+
+  // The pool that the shape names. Otherwise the first by name that could hold it, or the default.
+  std::string FirstPool(const Shape& shape) const;
+
+ private:
+  std::optional<v1::Reason> CheckQuotas(const std::string& queue, const Shape& shape,
+                                        const Resources& size, const std::string& pool) const;
+  std::optional<v1::Reason> CheckWithoutNodes(const std::string& queue, const Shape& shape) const;
+
+  const State& state_;
+  const Policy& policy_;
+  NodeId last_fit_ = 0;  // The next search starts here, because one request's jobs are much alike.
+};
+
+}  // namespace berth

@@ -1,0 +1,47 @@
+#include "scheduler/feasibility/domains.h"
+
+#include "scheduler/feasibility/fit.h"
+
+namespace berth {
+
+bool DomainCounter::Add(const Node::Description& node, size_t part, int64_t members) {
+  const v1::NodeSpec& spec = node.record.spec();
+  const size_t parts = shape_.parts.size();
+  Totals& domain = domains_[{node.pool, *shape_.topology.DomainOf(spec)}];
+  domain.members.resize(parts);
+
+  const auto [of_node, is_new] = nodes_.try_emplace(node.record.id(), parts);
+  if (is_new) {
+    domain.allowed += std::min(shape_.topology.max_per_node, shape_.members);
+    domain.capacity.Add(node.whole_capacity);
+  }
+  Counts& counted = spec.machine().empty()
+                        ? of_node->second
+                        : domain.machines.try_emplace(spec.machine(), parts).first->second;
+  members = std::min(members, shape_.parts[part].count);
+  if (members > counted[part]) domain.members[part] += members - std::exchange(counted[part], members);
+
+  for (size_t at = 0; at < parts; ++at) {
+    if (domain.members[at] < shape_.parts[at].count) return false;
+  }
+  return domain.allowed >= shape_.members && shape_.total.FitsIn(domain.capacity);
+}
+
+bool DomainCounter::AddWhenEmpty(const Node::Description& node) {
+  // Every submission comes this way, and one job needs no counting.
+  if (shape_.members == 1) return static_cast<bool>(Fit(shape_, shape_.lead(), node));
+  bool holds_shape = false;
+  for (size_t part = 0; part < shape_.parts.size(); ++part) {
+    if (const Fit fit(shape_, *shape_.parts[part].needs, node); fit)
+      holds_shape = Add(node, part, fit.members());
+  }
+  return holds_shape;
+}
+
+int64_t DomainCounter::Most(size_t part) const {
+  int64_t most = 0;
+  for (const auto& [key, domain] : domains_) most = std::max(most, domain.members[part]);
+  return most;
+}
+
+}  // namespace berth

@@ -1,0 +1,74 @@
+#include "scheduler/feasibility/quota.h"
+
+#include "model/policy.h"
+#include "model/queue_rules.h"
+
+namespace berth {
+
+std::vector<Quota> QuotasOf(const v1::Queue& queue, const std::string& pool) {
+  std::vector<Quota> quotas;
+  for (const v1::Limit& limit : queue.limits()) {
+    if (!HoldsIn(queue, limit, pool)) continue;
+    quotas.push_back(
+        {.resource = limit.resource(),
+         .priority_class = limit.priority_class(),
+         .fraction = limit.has_fraction() ? std::optional(limit.fraction()) : std::nullopt,
+         .amount = limit.amount()});
+  }
+  return quotas;
+}
+
+void ScaleQuota(Quota& quota, const Resources& capacity, const Resources& floating) {
+  if (!quota.fraction) return;
+  quota.amount =
+      PartOf(*quota.fraction, capacity.Amount(quota.resource) + floating.Amount(quota.resource));
+}
+
+int64_t AmountTaken(const Quota& quota, const Requirements& needs, const Resources& size,
+                    const Resources& floating) {
+  if (!AppliesTo(quota, needs)) return 0;
+  return size.Amount(quota.resource) + floating.Amount(quota.resource);
+}
+
+int64_t Headroom(const Quota& quota, Horizon::Kind horizon) {
+  switch (horizon) {
+    case Horizon::Kind::kNow: return quota.amount - std::max(quota.used_now, quota.used_later);
+    case Horizon::Kind::kAfterEvictions:
+    case Horizon::Kind::kAtTime: return quota.amount - quota.used_later;
+    case Horizon::Kind::kWhenEmpty: break;
+  }
+  return quota.amount;
+}
+
+v1::ReasonCode CheckQuota(const Quota& quota, const QuotaRequest& request) {
+  const int64_t taken = request.AmountOf(quota);
+  if (taken == 0) return v1::REASON_UNSPECIFIED;
+  if (taken > Headroom(quota, request.horizon)) return v1::REASON_QUOTA;
+  if (request.ignores_reservations || request.horizon == Horizon::Kind::kWhenEmpty)
+    return v1::REASON_UNSPECIFIED;
+
+  // A reservation only blocks jobs that are smaller than its own, and no more urgent. Sizes are
+  // compared without default memory, so that a job is never let through by getting more of that.
+  const Shape& shape = request.shape;
+  const bool is_smaller =
+      AmountTaken(quota, shape.lead(), shape.total, shape.floating) < quota.reserved;
+  const bool is_blocked = is_smaller && shape.lead().urgency <= quota.reserved_urgency &&
+                          taken + quota.reserved > Headroom(quota, Horizon::Kind::kAfterEvictions);
+  return is_blocked ? v1::REASON_QUOTA_RESERVED : v1::REASON_UNSPECIFIED;
+}
+
+v1::Reason QuotaReason(v1::ReasonCode code, const Quota& quota, const QuotaRequest& request,
+                       const std::string& queue, const std::string& pool) {
+  v1::Reason reason;
+  reason.set_code(code);
+  reason.set_resource(quota.resource);
+  reason.set_needed(request.AmountOf(quota));
+  reason.set_available(quota.amount);
+  reason.set_in_use(quota.amount - Headroom(quota, request.horizon));
+  reason.set_priority_class(quota.priority_class);
+  reason.set_queue(queue);
+  reason.set_pool(pool);
+  return reason;
+}
+
+}  // namespace berth

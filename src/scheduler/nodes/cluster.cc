@@ -1,0 +1,301 @@
+#include "scheduler/nodes/cluster.h"
+
+#include <algorithm>
+
+#include "scheduler/fairshare/share_quotas.h"
+
+namespace berth::scheduler {
+namespace {
+
+// Counts an occupant in all that belongs to the node's pool.
+void CountInPool(NodeState& node, const Tenancy& tenancy, int sign) {
+  Pool& pool = *node.pool;
+  Charge(tenancy, node, sign);
+  pool.evicted += tenancy.evicted ? sign : 0;
+  if (tenancy.End() == Time::max()) return;
+  if (sign > 0) {
+    pool.endings.emplace(tenancy.End(), tenancy.id, &node);
+  } else {
+    pool.endings.erase({tenancy.End(), tenancy.id, &node});
+  }
+}
+
+void UpdateMachineLimit(NodeState& node) {
+  if (node.machine == nullptr) return node.machine_limit.reset();
+  if (node.machine_limit == nullptr) node.machine_limit = std::make_unique<Balance>();
+  *node.machine_limit = node.machine->balance;
+  for (const NodeState* sibling : node.machine->nodes) {
+    if (sibling != &node && sibling->reserved != nullptr)
+      node.machine_limit->later.Withhold(sibling->WithheldAt(Time::min()));
+  }
+}
+
+}  // namespace
+
+Resources SizeOf(std::span<const Assignment> assignments) {
+  Resources size;
+  for (const Assignment& assignment : assignments) {
+    size.Add(assignment.needs->resources);
+    size.memory_bytes += assignment.memory_bytes - assignment.needs->resources.memory_bytes;
+  }
+  return size;
+}
+
+Pool& Cluster::PoolNamed(const std::string& name) {
+  const auto [entry, is_new] = pools_.try_emplace(name);
+  Pool& pool = entry->second;
+  if (is_new) {
+    pool.name = name;
+    pool.index = pools_.size() - 1;
+    pool.floating = policy_.FloatingIn(name);
+    pool.root.pool = &pool;
+    SetQuotas(pool.root);
+  }
+  return pool;
+}
+
+NodeState& Cluster::Describe(const Node& description) {
+  if (description.id() == nodes_.size()) {
+    nodes_.push_back(std::make_unique<NodeState>());
+  } else {
+    Leave(node(description.id()));
+  }
+  NodeState& described = node(description.id());
+  described.node_id = description.id();
+  described.has_gpus = description.capacity().gpu_millis > 0;
+  described.described = description.described;
+  Join(described);
+  return described;
+}
+
+void Cluster::Leave(NodeState& node) {
+  if (node.reserved != nullptr) Release(*node.reservation);
+  for (const Tenancy& tenancy : node.tenancies) CountInPool(node, tenancy, -1);
+  filters_.Remove(node);
+  Pool& pool = *node.pool;
+  pool.indexes.Remove(node);
+  pool.capacity.Add(std::exchange(node.counted, {}), -1);
+  pool.changed = true;
+  ++pool.config_version;
+  pool.MarkDirty();
+  if (Machine* machine = std::exchange(node.machine, nullptr)) {
+    std::erase(machine->nodes, &node);
+    if (!machine->nodes.empty()) Remeasure(*machine->nodes.front());
+  }
+}
+
+void Cluster::Join(NodeState& node) {
+  node.pool = &PoolNamed(node.described->pool);
+  node.pool->indexes.Add(node);
+  filters_.Add(node);
+  for (Tenancy& tenancy : node.tenancies) {
+    tenancy.account = &Tenants::AccountOf(tenants_.TenantOf(*tenancy.shared), *node.pool);
+    CountInPool(node, tenancy, 1);
+  }
+  if (!node.spec().machine().empty()) {
+    node.machine = &machines_[node.spec().machine()];
+    node.machine->nodes.push_back(&node);
+  }
+  Remeasure(node);
+}
+
+// Works out the rooms of a node and its siblings from their capacities.
+void Cluster::Remeasure(NodeState& node) {
+  Resources largest;
+  for (NodeState* sibling : node.Siblings()) {
+    largest.RaiseTo(sibling->capacity());
+    sibling->own.now = sibling->own.later = Available::Of(*sibling->described);
+  }
+  Machine* machine = node.machine;
+  if (machine != nullptr) machine->balance.now = machine->balance.later = Available::Of(largest);
+  for (NodeState* sibling : node.Siblings()) {
+    for (const Tenancy& tenancy : sibling->tenancies) {
+      sibling->own.Count(tenancy, 1);
+      if (machine != nullptr) machine->balance.Count(tenancy, 1);
+    }
+    sibling->overcommitted = sibling->own.now.IsOvercommitted();
+  }
+  CountCapacity(node);
+}
+
+// Nodes of one machine bring their pool no more than the machine has. A node that is away counts
+// while its runs do, or their queues would seem to be above their shares.
+void Cluster::CountCapacity(NodeState& node) {
+  std::map<size_t, Resources> so_far;
+  for (NodeState* sibling : node.Siblings()) {
+    Pool& pool = *sibling->pool;
+    Resources& machine = so_far[pool.index];
+    const Resources before = machine;
+    if (sibling->ready || !sibling->tenancies.empty()) machine.RaiseTo(sibling->capacity());
+    pool.capacity.Add(sibling->counted, -1);
+    sibling->counted = machine;
+    sibling->counted.Add(before, -1);
+    pool.capacity.Add(sibling->counted);
+    pool.changed = true;
+    ++pool.config_version;
+  }
+  Refresh(node);
+  NoteFreed(node);
+}
+
+void Cluster::SetAvailability(NodeState& node, bool ready, bool cordoned) {
+  if (node.ready == ready && node.cordoned == cordoned) return;
+  node.ready = ready;
+  node.cordoned = cordoned;
+  if (node.reserved != nullptr && !node.IsUsable()) Release(*node.reservation);
+  CountCapacity(node);
+}
+
+void Cluster::Count(NodeState& node, const Tenancy& tenancy, int sign) {
+  node.own.Count(tenancy, sign);
+  if (node.machine != nullptr) node.machine->balance.Count(tenancy, sign);
+  node.terminating += tenancy.HoldsLater() ? 0 : sign;
+  node.claims += tenancy.HoldsNow() ? 0 : sign;
+  node.grants += tenancy.kind == Tenancy::Kind::kGrant ? sign : 0;
+  node.timed += tenancy.End() == Time::max() ? 0 : sign;
+  CountInPool(node, tenancy, sign);
+}
+
+void Cluster::Occupy(NodeState& node, Tenancy tenancy, const std::string& gang) {
+  tenancy.account = &Tenants::AccountOf(tenants_.TenantOf(*tenancy.shared), *node.pool);
+  if (!gang.empty()) {
+    tenancy.gang = &gangs_[gang];
+    tenancy.gang->members[tenancy.id] = &node;
+  }
+  node.tenancies.push_back(tenancy);
+  Count(node, tenancy, 1);
+  // Recovery finds runs on nodes that have shrunk since.
+  if (!node.ready) node.overcommitted = node.own.now.IsOvercommitted();
+  if (!node.ready && node.tenancies.size() == 1) CountCapacity(node);
+  Refresh(node);
+  node.pool->MarkDirty();
+}
+
+void Cluster::Vacate(NodeState& node, JobId id, const std::string& gang) {
+  Tenancy& place = *node.Find(id);
+  const Tenancy tenancy = std::exchange(place, node.tenancies.back());
+  node.tenancies.pop_back();
+  Count(node, tenancy, -1);
+  if (tenancy.gang != nullptr) {
+    tenancy.gang->members.erase(id);
+    if (tenancy.gang->members.empty()) gangs_.erase(gang);
+  }
+  if (!node.ready && node.tenancies.empty()) CountCapacity(node);
+  if (node.overcommitted && !node.own.now.IsOvercommitted()) {
+    node.overcommitted = false;
+    ++node.pool->config_version;
+  }
+  Refresh(node);
+  NoteFreed(node);
+}
+
+void Cluster::SetKind(NodeState& node, JobId id, Tenancy::Kind kind) {
+  Tenancy& tenancy = *node.Find(id);
+  Count(node, tenancy, -1);
+  tenancy.kind = kind;
+  Count(node, tenancy, 1);
+  Refresh(node);
+}
+
+void Cluster::Amend(NodeState& node, JobId id, const Template& shared) {
+  Tenancy& tenancy = *node.Find(id);
+  Count(node, tenancy, -1);
+  tenancy.shared = &shared;
+  Count(node, tenancy, 1);
+  Refresh(node);
+  // It may end later now, so reservations are planned again.
+  NoteFreed(node);
+}
+
+void Cluster::MarkTerminating(NodeState& node, JobId id, bool evicted) {
+  SetKind(node, id, Tenancy::Kind::kTerminating);
+  if (evicted && !std::exchange(node.Find(id)->evicted, true)) ++node.pool->evicted;
+  // Claims and holds may now count on this room, and let go of other.
+  NoteFreed(node);
+}
+
+void Cluster::CountTrial(const Assignment& assignment, bool at_once, int sign) {
+  NodeState& node = *assignment.node;
+  const auto add = [&](Balance& balance) {
+    if (at_once) balance.now.Add(assignment.request(), assignment.gpus, sign);
+    balance.later.Add(assignment.request(), assignment.gpus, sign);
+  };
+  add(node.own);
+  if (node.machine != nullptr) add(node.machine->balance);
+  if (!at_once) node.claims -= sign;
+  Refresh(node);
+}
+
+void Cluster::CountTentatively(NodeState& node, JobId id, int sign) {
+  Count(node, *node.Find(id), sign);
+  Refresh(node);
+}
+
+void Cluster::Recount(const QueueState& queue) {
+  for (const auto& node : nodes_) {
+    const size_t pool = node->pool->index;
+    ShareNode* share = pool < queue.shares.size() ? queue.shares[pool] : nullptr;
+    for (Tenancy& tenancy : node->tenancies) {
+      if (share == nullptr || !tenancy.account->IsUnder(*share)) continue;
+      ChargeQuotas(tenancy, *share, 1);
+      Charge(tenancy, *node, -1);
+      tenancy.account = &Tenants::AccountOf(tenants_.TenantOf(*tenancy.shared), *node->pool);
+      Charge(tenancy, *node, 1);
+    }
+  }
+}
+
+void Cluster::Reserve(NodeState& node, Reservation& reservation, Available needed) {
+  bool frees_resources = false;
+  if (const NodeReservation* old = node.reserved.get()) {
+    const bool needs_other = std::tie(needed.amounts, needed.gpus, needed.slots) !=
+                             std::tie(old->needed.amounts, old->needed.gpus, old->needed.slots);
+    if (!needs_other && reservation.start == old->start) return;
+    // A later start lets longer jobs backfill. So does a known start in place of an unknown one.
+    frees_resources = needs_other || reservation.start > old->start || old->start == Time::max();
+  }
+  node.reservation = &reservation;
+  node.reserved = std::make_unique<NodeReservation>(
+      NodeReservation{static_cast<const ReservationInfo&>(reservation), std::move(needed)});
+  node.pool->changed = true;
+  Refresh(node);
+  if (frees_resources) NoteFreed(node);
+}
+
+void Cluster::Unreserve(NodeState& node) {
+  for (Tenancy& tenancy : node.tenancies) tenancy.borrower = false;
+  node.reservation = nullptr;
+  node.reserved.reset();
+  node.pool->changed = true;
+  Refresh(node);
+  NoteFreed(node);
+}
+
+void Cluster::Release(Reservation& reservation) {
+  for (NodeState* node : reservation.nodes) Unreserve(*node);
+  Pool& pool = *reservation.account->pool;
+  reservation.account->blocked.reservation = nullptr;
+  pool.released_at = pool.Tick();
+  pool.changed = true;
+  std::erase_if(pool.reservations, [&](const auto& one) { return one.get() == &reservation; });
+}
+
+void Cluster::Refresh(NodeState& node) {
+  for (NodeState* sibling : node.Siblings()) {
+    UpdateMachineLimit(*sibling);
+    sibling->Refresh();
+    sibling->pool->indexes.Update(*sibling);
+    if (sibling->narrowed != nullptr || sibling->grants > 0 || sibling->published) {
+      sibling->pool->changed_nodes.insert(sibling->id());
+    }
+  }
+}
+
+void Cluster::NoteFreed(NodeState& node) {
+  for (NodeState* sibling : node.Siblings()) {
+    sibling->pool->indexes.NoteFreed(*sibling);
+    sibling->pool->MarkDirty();
+  }
+}
+
+}  // namespace berth::scheduler

@@ -1,0 +1,138 @@
+#include <algorithm>
+
+#include "scheduler/incremental.h"
+
+namespace berth::scheduler {
+namespace {
+
+// Only a preemptible gang needs to be known as one once it runs.
+std::string EvictableGang(const Job& job) { return job.needs().preemptible ? job.GangKey() : ""; }
+
+}  // namespace
+
+IncrementalScheduler::IncrementalScheduler(const State& state, std::shared_ptr<const Policy> policy)
+    : state_(state),
+      policy_(std::move(policy)),
+      cluster_(*policy_),
+      backlog_(cluster_),
+      claims_(cluster_, backlog_),
+      demands_(cluster_, backlog_, claims_, rate_),
+      intake_(state_, backlog_, claims_),
+      publisher_(cluster_, policy_) {
+  rate_.SetLimit(policy_->rate_limit);
+}
+
+void IncrementalScheduler::OnQueue(const Queue& queue) {
+  Tenants& tenants = cluster_.tenants();
+  QueueState* known = tenants.Find(queue.name());
+  if (known == nullptr) {
+    tenants.Set(queue.settings).cordoned = state_.CordonOnQueue(queue.name()) != nullptr;
+    return;
+  }
+  DropClaimsUnder(*known);
+  const bool regroups = known->settings->fair_users() != queue.settings->fair_users();
+  const auto for_each_queued = [&](void (JobIntake::*visit)(const Job&)) {
+    state_.jobs.ForEach([&](const Job& job) {
+      if (job.IsReleased() && job.shared().queue == queue.name()) (intake_.*visit)(job);
+    });
+  };
+  if (regroups) for_each_queued(&JobIntake::Remove);
+  cluster_.Recount(tenants.Set(queue.settings));
+  if (!regroups) return;
+  for_each_queued(&JobIntake::Add);
+  demands_.Requeue(queue.name());
+}
+
+void IncrementalScheduler::DropClaimsUnder(const QueueState& queue) {
+  claims_.DropIf([&](const Claim& claim) {
+    const QueueState* above = claim.lane->tenant->queue;
+    while (above != nullptr && above != &queue) above = above->parent;
+    return above != nullptr;
+  });
+}
+
+void IncrementalScheduler::OnQueueDeleted(const std::string& name) {
+  demands_.RemoveQueue(name);
+  backlog_.Sweep();
+  publisher_.ForgetQueue(*cluster_.tenants().Find(name));
+  cluster_.tenants().Erase(name);
+}
+
+void IncrementalScheduler::OnNode(const Node& description) {
+  if (description.id() < cluster_.nodes().size()) {
+    for (const NodeState* sibling : cluster_.node(description.id()).Siblings()) Clear(*sibling);
+  }
+  NodeState& node = cluster_.Describe(description);
+  SetAvailability(node, node.ready);
+  nodes_changed_ = true;
+}
+
+void IncrementalScheduler::OnCordon(const v1::Cordon& cordon) {
+  if (cordon.kind() != v1::CORDON_KIND_QUEUE) {
+    for (const auto& node : cluster_.nodes()) {
+      const bool of_node = cordon.kind() == v1::CORDON_KIND_NODE;
+      if (cordon.name() == (of_node ? node->described->name : node->spec().executor())) {
+        SetAvailability(*node, node->ready);
+      }
+    }
+    return;
+  }
+  cluster_.tenants().ForEachQueue([&](QueueState& queue) {
+    queue.cordoned = state_.CordonOnQueue(queue.settings->name()) != nullptr;
+  });
+  claims_.DropIf([](const Claim& claim) { return claim.lane->tenant->queue->cordoned; });
+  demands_.RevokeCordonedOffers();
+  for (auto& [name, pool] : cluster_.pools()) {
+    ++pool.config_version;
+    pool.MarkDirty();
+  }
+}
+
+void IncrementalScheduler::SetReady(NodeId node, bool ready) {
+  SetAvailability(cluster_.node(node), ready);
+}
+
+void IncrementalScheduler::SetAvailability(NodeState& node, bool ready) {
+  const bool cordoned = state_.CordonOn(*node.described) != nullptr;
+  if (!ready || cordoned) Clear(node);
+  cluster_.SetAvailability(node, ready, cordoned);
+}
+
+void IncrementalScheduler::Clear(const NodeState& node) {
+  claims_.DropOn(node);
+  demands_.RevokeOn(node);
+}
+
+void IncrementalScheduler::OnRunBegan(const Job& job) {
+  NodeState& node = cluster_.node(job.progress().node_id());
+  const Requirements& needs = job.needs();
+  Tenancy run = Tenancy::Of(job);
+  run.borrower = node.reserved != nullptr && needs.preemptible && needs.survives_preemption &&
+                 needs.urgency <= node.reserved->urgency && !node.EndsBeforeReservation(run) &&
+                 !node.Unreserved().Fits(run.request());
+  cluster_.Occupy(node, run, EvictableGang(job));
+  if (needs.resources.gpu_millis > 0) node.pool->indexes.packer().Observe(run.request());
+}
+
+void IncrementalScheduler::OnRunTerminating(const Job& job) {
+  cluster_.MarkTerminating(cluster_.node(job.progress().node_id()), job.id(),
+                       job.progress().preempted() && job.needs().preemptible);
+}
+
+void IncrementalScheduler::OnRunAmended(const Job& job) {
+  cluster_.Amend(cluster_.node(job.progress().node_id()), job.id(), job.shared());
+}
+
+void IncrementalScheduler::OnRunEnded(const Job& job) {
+  NodeState& node = cluster_.node(job.progress().node_id());
+  cluster_.Vacate(node, job.id(), EvictableGang(job));
+  claims_.Recheck(node);
+  if (job.shared().gang != nullptr) intake_.TouchGang(job.GangKey());
+}
+
+}  // namespace berth::scheduler
+
+std::unique_ptr<berth::Scheduler> berth::Scheduler::Make(const State& state,
+                                                         std::shared_ptr<const Policy> policy) {
+  return std::make_unique<scheduler::IncrementalScheduler>(state, std::move(policy));
+}
