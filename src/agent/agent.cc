@@ -13,7 +13,8 @@ namespace {
 
 constexpr Duration kFirstPause = std::chrono::milliseconds(20);
 constexpr size_t kMostLogged = 100;
-// With the largest output tails, a message stays far below the limit on requests.
+// Keeps a message far below the server's limit on request size, even if every report has a full
+// output tail.
 constexpr int kReportsPerMessage = 1000;
 constexpr Duration kRepeatInterval = std::chrono::seconds(5);
 
@@ -148,7 +149,7 @@ void Agent::Welcome(const agent::Welcome& welcome) {
   if (!fatal_.ok()) return Disconnect();
   launcher_->Join(welcome.cluster_id());
   const bool had_problem = !std::exchange(problem_, Ok()).ok();
-  if (!journal_id_) return;  // It only stands by.
+  if (!journal_id_) return;  // The launcher is not ready, so take no orders.
   if (had_problem) LogInfo("connected to the server");
   logged_.clear();
   welcomed_ = true;
@@ -161,6 +162,8 @@ void Agent::Welcome(const agent::Welcome& welcome) {
   SendReports(std::move(reports));
 }
 
+// Renews the lease: from the server if it is connected, or else locally if the server is known to
+// have stopped. Returns when to call again.
 Duration Agent::TendLease() {
   std::unique_lock lock(mutex_);
   if (welcomed_) {
@@ -183,8 +186,8 @@ Duration Agent::TendLease() {
   return std::min(lease_.interval(), kRepeatInterval);
 }
 
-// The server holds these back while it asks other nodes, and forgets them if its policy is
-// reloaded.
+// Resends the reports of runs that failed because this node lacks something. The server holds such
+// a report back while it probes other nodes, and drops it if its policy is reloaded meanwhile.
 void Agent::RepeatFailedStarts() {
   if (SteadyNow() < repeat_at_) return;
   repeat_at_ = SteadyNow() + kRepeatInterval;

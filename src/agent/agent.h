@@ -1,3 +1,4 @@
+// The agent: the part of berth that carries out a server's orders on a set of nodes.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -19,19 +20,24 @@
 
 namespace berth {
 
-// Connects a launcher to the server, and again whenever either is lost. It keeps each run's latest
-// report until the server acknowledges its end. Destruction disconnects, and ends no run.
+// Relays orders from the server to a launcher, and reports back. It reconnects whenever the
+// connection or the launcher is lost, and keeps each run's latest report until the server
+// acknowledges the run's end.
+//
+// The agent works on threads of its own from construction. Destroying it disconnects, and leaves
+// the runs going.
 class Agent final : private Launcher::Listener {
  public:
   struct Parts {
     AgentIdentity identity;
     std::unique_ptr<Launcher> launcher;
     Dial dial;
-    Duration longest_pause = std::chrono::seconds(2);  // Between two attempts to connect.
+    Duration longest_pause = std::chrono::seconds(2);
     HealthCheck::Settings health;
-    // Only for the agent inside a server whose store is in that folder.
+    // The server's state folder, if this agent runs inside the server. Otherwise empty.
     std::string server_folder;
-    // For any other that can tell whether its servers have stopped.
+    // For an agent outside the server: where its servers are. While it can tell that they have all
+    // stopped, it extends its lease by itself.
     std::optional<Endpoint> servers;
     // Called once, from the agent's thread, if trying again cannot help.
     std::function<void(const Status&)> on_fatal;
@@ -40,7 +46,8 @@ class Agent final : private Launcher::Listener {
   explicit Agent(Parts parts);
   ~Agent() override;
 
-  // Blocks until the server has welcomed it, it has failed for good, or `patience` is over.
+  // Blocks until the server has welcomed the agent, the agent has failed for good, or `timeout` has
+  // passed.
   Status AwaitWelcome(Duration patience);
 
  private:
@@ -60,7 +67,7 @@ class Agent final : private Launcher::Listener {
   bool IsOver(RunId run);
   Duration TendLease();
 
-  // These need `mutex_`.
+  // The caller of these must hold `mutex_`.
   agent::Hello MakeHello();
   void SendNodeChanges();
   const std::string& WhyUnavailable() const;
@@ -83,17 +90,19 @@ class Agent final : private Launcher::Listener {
   std::optional<std::string> journal_id_;  // Set while the launcher is ready.
   std::string why_not_ready_ = "its agent is starting";
   std::vector<v1::NodeSpec> nodes_;
-  std::string unhealthy_;    // By the operator's check,
-  std::string unavailable_;  // and by the launcher.
+  std::string unhealthy_;    // Why the operator's health check fails, if it does.
+  std::string unavailable_;  // Why the launcher can start no run, if so.
   std::string told_unavailable_;
   SteadyTime repeat_at_;
-  std::vector<agent::NodeChange> untold_;  // Since the hello. They are in `nodes_` too.
+  // Node changes that the server has not been sent. `nodes_` already includes them.
+  std::vector<agent::NodeChange> untold_;
   absl::flat_hash_map<RunId, agent::Report> held_;
   std::shared_ptr<Link> link_;
   bool welcomed_ = false;
   bool stopping_ = false;
-  Status problem_;                             // The latest.
-  std::set<std::string, std::less<>> logged_;  // Since it was last connected.
+  Status problem_;  // The most recent connection or launcher error.
+  // Errors logged since the last Welcome, so that each is logged once.
+  std::set<std::string, std::less<>> logged_;
   Status fatal_;
 
   std::unique_ptr<Launcher> launcher_;

@@ -83,7 +83,8 @@ void AgentLease::NoteWelcome() {
 }
 
 agent::KeeperLease AgentLease::From(Duration time) const {
-  // For clocks that drift, and a keeper that is slow to stop every process.
+  // The lease ends early, to allow for clock drift and for the time that the keeper needs to pause
+  // every process. The margin is 6 s of a 60 s grace period, 1 s of 5 s, and 0.5 s of 1 s.
   const Duration margin =
       std::max(grace_ / 10, std::min<Duration>(grace_ / 2, std::chrono::seconds(1)));
   agent::KeeperLease lease;

@@ -1,5 +1,6 @@
-// The agent's side of its lease: the server's promise to give up none of the node's runs for a
-// while. The keeper pauses them when that ends, so that no job runs on two hosts at once.
+// The agent's side of its lease. A lease is the server's promise not to give up any of the node's
+// runs for some time. When it expires the keeper pauses the runs, so that no job runs on two hosts
+// at once.
 #pragma once
 
 #include <optional>
@@ -17,33 +18,40 @@ inline constexpr int kRenewalsPerLease = 10;
 // Unlike SteadyNow, it also counts the time for which the machine was suspended.
 Duration TimeSinceBoot();
 
-// Whether the folder has the store, and no server has it open.
+// Whether `folder` holds a store that no server has open.
 bool IsServerStopped(const StateFolder& folder);
-// Whether each of the servers' machines answers that nothing listens at its address. A firewall or
-// a proxy may answer the same. It blocks for some seconds at most.
+// Whether every one of the servers' addresses refuses connections. That suggests that no server is
+// running, but a firewall or a proxy can give the same answer. Blocks for up to a second per
+// address, and for name look-ups.
 bool RefusesConnections(Endpoint servers);
 
-// Not thread-safe.
+// Tracks when to renew the lease, and turns the server's answers into leases for the keeper. Not
+// thread-safe.
 class AgentLease {
  public:
   // `folder` is the agent's. See agent.KeeperLease for `server_folder`, which may be empty.
   AgentLease(const Path& folder, std::string server_folder);
 
-  // A lease counts from the question, because the answer may have been delayed.
+  // Call it on asking for a lease. A lease counts from the request, because the answer may be
+  // delayed.
   void NoteQuestion() { asked_at_ = TimeSinceBoot(); }
-  // The lease that comes with a Welcome is not reconciled, and another answer follows it.
+  // Returns the lease to pass to the keeper. The lease that comes with a Welcome is not reconciled,
+  // and a second answer to the same request follows it.
   agent::KeeperLease NoteAnswer(const agent::Lease& lease, bool is_reconciled);
   // Whether a server has said how long a lease is.
   bool is_known() const { return grace_ != Duration::max(); }
   bool IsRenewalDue() const;
-  // How often to look whether a renewal is due.
+  // How often to call IsRenewalDue.
   Duration interval() const { return grace_ / kRenewalsPerLease; }
 
-  // A goodbye holds until the next Welcome, even if the agent is restarted.
+  // Records that the server has shut down cleanly. This is kept on disk until the next Welcome, so
+  // it survives a restart of the agent.
   void NoteGoodbye();
   void NoteWelcome();
   bool has_goodbye() const { return has_goodbye_; }
-  // For a server that was not running at `time`: the next gives every node a whole grace period.
+  // Returns a lease that starts at `time`, as given by TimeSinceBoot. It may be used without asking
+  // if no server was running at `time`, because a starting server gives every node a whole grace
+  // period.
   agent::KeeperLease From(Duration time) const;
 
  private:

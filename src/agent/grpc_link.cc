@@ -1,3 +1,4 @@
+// The Link of an agent that reaches its server over gRPC.
 #include <deque>
 #include <mutex>
 
@@ -84,7 +85,8 @@ class GrpcLink final : public Link {
 
   std::mutex mutex_;
   Background* writer_ = nullptr;
-  // Bounded by the agent's runs: each has two reports, and no new run comes while it is stuck.
+  // Messages that wait for the writer. The number of runs bounds it: each run has about two
+  // reports, and no new run arrives while the connection is stuck.
   std::deque<agent::AgentMessage> outbox_;
   size_t last_bytes_ = 0;
 };

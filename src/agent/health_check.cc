@@ -10,7 +10,7 @@
 namespace berth {
 namespace {
 
-// One that hangs, as on a dead mount, has failed.
+// A check that hangs, for example on a dead mount, counts as failed.
 constexpr Duration kCheckLimit = std::chrono::seconds(20);
 
 }  // namespace
@@ -29,7 +29,7 @@ HealthCheck::HealthCheck(Settings settings, std::function<void(const std::string
 HealthCheck::~HealthCheck() { eventfd_write(abandon_.get(), 1); }
 
 void HealthCheck::Check() {
-  // Such a command may complain on either stream.
+  // RunProgram takes its error message from stderr, but a check may print its reason on stdout.
   const Status status = RunProgram({.words = {"sh", "-c", "exec >&2; " + settings_.command},
                                     .environment = EnvironmentForPrograms(),
                                     .file = "/bin/sh"},

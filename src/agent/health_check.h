@@ -1,3 +1,4 @@
+// The operator's health check of a node.
 #pragma once
 
 #include <functional>
@@ -9,16 +10,16 @@
 
 namespace berth {
 
-// Runs an operator's command again and again, for as long as it exists.
+// Runs a command periodically, on a thread of its own. Destruction aborts a check in progress.
 class HealthCheck {
  public:
   struct Settings {
-    std::string command;  // For the shell.
+    std::string command;  // Run by /bin/sh. It passes if it exits with 0.
     Duration interval = std::chrono::minutes(1);
   };
 
-  // `on_change` is called when it starts to fail, with the reason, and with "" when it passes
-  // again. The first check is over when this returns.
+  // Calls `on_change` with the reason when the check starts to fail, and with "" when it passes
+  // again. The first check runs within the constructor.
   HealthCheck(Settings settings, std::function<void(const std::string&)> on_change);
   ~HealthCheck();
 

@@ -1,3 +1,4 @@
+// An agent's persistent identity.
 #pragma once
 
 #include <string>
@@ -7,19 +8,21 @@
 
 namespace berth {
 
-// Who an agent is and whom it serves, kept in its folder. While it exists, no other agent can use
-// that folder. Not thread-safe.
+// The agent's id, the cluster that it serves and the highest epoch that it has seen, stored in the
+// agent's folder. The object locks that folder against other agents. Not thread-safe.
 class AgentIdentity {
  public:
-  // Makes the folder and a new identity if there is none.
+  // Locks `folder` and loads the identity, creating both if need be. Fails with kAlreadyExists if
+  // another agent has the lock.
   static Result<AgentIdentity> Claim(const Path& folder);
 
   Path folder() const { return file_.parent_path(); }
-  // Empty until it has been welcomed once.
+  // Empty until a server has welcomed the agent for the first time.
   const std::string& cluster_id() const { return cluster_id_; }
 
   void Introduce(agent::Hello& hello) const;
-  // Refuses another cluster than before, and an older epoch.
+  // Stores the server's cluster id and epoch. Fails if the agent has served a different cluster, or
+  // has seen a later epoch.
   Status Accept(const agent::Welcome& welcome);
 
  private:

@@ -1,4 +1,5 @@
-// What the commands and variables of a launch are made of, wherever it runs.
+// Derives a job's commands and environment variables from its launch. Hosts, containers and pods
+// all use these, so a job sees the same wherever it runs.
 #pragma once
 
 #include <optional>
@@ -17,38 +18,42 @@ inline constexpr std::string_view kDefaultPath =
 
 using NodeLabels = google::protobuf::Map<std::string, std::string>;
 
-// Its own, and those that every node has.
+// The node's labels, plus the built-in ones for its name and its executor.
 NodeLabels AllLabelsOf(const v1::NodeSpec& node);
 
-// What berth sets, apart from CUDA_VISIBLE_DEVICES. The names last as long as the launch.
+// The variables that berth sets for a job, except CUDA_VISIBLE_DEVICES. The names may point into
+// `launch`.
 std::vector<std::pair<std::string_view, std::string>> OwnVariables(const agent::Launch& launch,
                                                                    const NodeLabels& labels);
 
-// The indexes of its GPUs on the node, reserved ones included.
+// The indexes on the node of the run's GPUs, including those in JobSpec.reserved.
 std::vector<uint32_t> GpusOf(const agent::Launch& launch);
 
-// With its placeholders filled in.
+// Returns `text` with its placeholders filled in, if the spec has `has_placeholders` set.
 std::string Fill(const std::string& text, const agent::Launch& launch);
 
-// Its "#!" line as the kernel reads it: a program, and the rest as one argument.
+// Splits a script's "#!" line as the kernel does: into a program and at most one argument. `script`
+// must start with "#!".
 std::vector<std::string> InterpreterOf(std::string_view script);
 
-// A script is passed to its interpreter as `script_file`, so that may be on a file system where
-// nothing can be executed.
+// The argv of `process`. A script is run by passing `script_file` to its interpreter, so the file
+// may be on a file system that is mounted noexec.
 std::vector<std::string> CommandOf(const agent::Launch& launch, const v1::Process& process,
                                    const std::string& script_file);
 
-// As a shell would give, if runc's message says that the program is missing or cannot run.
+// The exit code that a shell would give for runc's error `message`: 127 if the program is missing,
+// and 126 if it cannot be executed. Nothing for any other error.
 std::optional<int> ExitCodeOfStartError(std::string_view message);
 
-// Counts the init processes, then the main ones.
+// `index` counts the init processes and then the main ones.
 inline const v1::Process& ProcessAt(const v1::JobSpec& spec, int index) {
   return index < spec.init_size() ? spec.init(index) : spec.main(index - spec.init_size());
 }
 inline int CountProcesses(const v1::JobSpec& spec) { return spec.init_size() + spec.main_size(); }
 
-// For OMP_NUM_THREADS, where nobody has set it. The job then also gets the number in
-// kThreadsVariable, so that a job which it submits does not inherit it.
+// The value of OMP_NUM_THREADS for a job that does not set it. berth then also sets
+// kThreadsVariable, so that a job submitted from inside this one can tell the default from a user's
+// choice, and does not inherit it.
 int64_t DefaultThreads(const agent::Launch& launch);
 inline constexpr const char* kThreadsVariable = "BERTH_OMP_NUM_THREADS";
 

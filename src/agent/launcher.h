@@ -1,3 +1,4 @@
+// The interface between the agent and whatever runs its jobs.
 #pragma once
 
 #include <span>
@@ -10,8 +11,8 @@
 
 namespace berth {
 
-// What runs jobs for an agent: a host, a Kubernetes cluster, or simulated nodes. Thread-safe.
-// Destroying it ends no run.
+// Runs jobs on a host, on a Kubernetes cluster or on simulated nodes. Thread-safe. Destroying a
+// launcher leaves real runs going.
 class Launcher {
  public:
   struct Inventory {
@@ -20,17 +21,18 @@ class Launcher {
     std::vector<RunId> runs;
   };
 
-  // Called from any thread, even from within a call to the launcher.
+  // Receives the launcher's events. It may be called from any thread, even from within a call to
+  // the launcher.
   class Listener {
    public:
     virtual ~Listener() = default;
-    // It takes orders from now on. The latest report of each run follows.
+    // The launcher takes orders from now on. The latest report of each run follows.
     virtual void OnReady(Inventory inventory) = 0;
-    // Until the next OnReady orders are dropped, as the last ones may have been.
+    // The launcher drops orders until the next OnReady, and may have dropped the most recent ones.
     virtual void OnBroken(const Status& cause) = 0;
-    // Only from the launcher of a whole executor, while it is ready.
+    // Called only by a launcher that has a whole_executor(), and only while it is ready.
     virtual void OnNodes(std::vector<agent::NodeChange> changes) = 0;
-    // Why its nodes can start no run for now; empty once they can again.
+    // Gives the reason why the nodes cannot start runs at present, or "" once they can again.
     virtual void OnUnavailable(const std::string& reason) = 0;
     virtual void OnProbed(const agent::ProbeResult& result) = 0;
     virtual void OnReports(std::vector<agent::Report> reports) = 0;
@@ -44,25 +46,28 @@ class Launcher {
   // Call it once. `listener` must outlive the launcher.
   virtual void Start(Listener& listener) = 0;
 
-  // See agent.Hello. Such a launcher shares its nodes with others, and is not ready before Join
-  // has told it whose runs are its own. That never blocks, and may be repeated.
+  // See agent.Hello.whole_executor. Such a launcher shares its nodes with other systems, so it is
+  // not ready until Join has given it the cluster id by which it recognises its own runs. Join
+  // never blocks, and may be repeated.
   virtual std::string whole_executor() const { return ""; }
   virtual void Join(const std::string& /*cluster_id*/) {}
 
-  // Never blocks. A launch of a run that it holds does nothing; every other launch is answered, in
-  // the end, by a report with an end. It holds a run until that is acknowledged.
+  // Carries out the orders, without blocking. A launch of a run that the launcher already has is
+  // ignored. Every other launch eventually yields a report with an end, and the launcher keeps the
+  // run until that end is acknowledged.
   virtual void Execute(agent::Orders orders) = 0;
 
   // Whether it pauses its runs when their lease ends. Only then does it get leases and probes.
   virtual bool PausesRuns() const { return false; }
-  // Never blocks.
+  // Replaces the lease. Never blocks.
   virtual void Renew(const agent::KeeperLease& /*lease*/) {}
 
-  // What there is now; `wait` is not looked at. May block on a disk.
+  // Returns the output that exists now, and ignores `request.wait()`. May block on the disk.
   virtual agent::OutputChunk ReadOutput(const agent::ReadOutput& request) = 0;
   // Asks for one OnOutput, when the run has written more than `bytes_seen` or is over.
   virtual void AwaitOutput(RunId run, int64_t bytes_seen) = 0;
-  // Asks for one OnAnswer. False if its runs cannot be talked to. Never blocks.
+  // Starts an attach or exec request, which one OnAttachResponse answers. Returns false if the
+  // launcher supports neither. Never blocks.
   virtual bool Talk(const agent::Talk& /*talk*/) { return false; }
 };
 

@@ -1,3 +1,4 @@
+// The transport between an agent and its server: gRPC, or plain calls within one process.
 #pragma once
 
 #include <functional>
@@ -16,23 +17,26 @@ class Link {
 
   virtual ~Link() = default;
 
-  // Connects and passes on what arrives, until the connection ends. Returns why it did. Orders come
-  // one at a time and in order. `receive` must not block, and is not called after the return.
+  // Connects, sends `hello`, and passes each incoming message to `receive` until the connection
+  // ends. Returns why it ended. Orders arrive one at a time and in order. `receive` must not block,
+  // and is not called after Run has returned.
   virtual Status Run(agent::Hello hello, const Receive& receive) = 0;
   // Makes Run return, even if it has not begun.
   virtual void Close() = 0;
 
-  // Never blocks. Only after a Welcome.
+  // Queues a message, without blocking. Call it only after the Welcome.
   virtual void Send(agent::AgentMessage message) = 0;
-  // May block. If it fails, the server asks again.
+  // Sends the answer to an output or attach request. May block. A failure is ignored, because the
+  // server asks again.
   virtual void Deliver(const agent::OutputChunk& chunk) = 0;
 };
 
+// Makes a new link, which does not connect until its Run is called.
 using Dial = std::function<std::shared_ptr<Link>()>;
 
-// Links over gRPC, to each of the servers in turn.
+// Dials over gRPC, trying the next of the servers at each call.
 Dial DialOverGrpc(const Endpoint& servers);
-// To the one that `find` gives each time. It must not block.
+// Dials the server that `find` returns at each call. `find` must not block.
 Dial DialOverGrpc(std::function<Result<Endpoint>()> find);
 
 }  // namespace berth

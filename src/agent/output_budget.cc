@@ -13,18 +13,20 @@ namespace {
 constexpr const char* kOwnersFolder = "output-owners";
 constexpr int64_t kBlock = 4 * kKiB;
 constexpr Duration kDiskCheck = std::chrono::milliseconds(50);
-// So that no write waits long, as after the budget has been lowered.
+// These bound the work of one write, for example after the budget has been lowered.
 constexpr int kMostStepsPerWrite = 64;
 constexpr int kMostExpiredAtOnce = 1000;
 
-// In whole blocks, with one more for the files beside it.
+// The disk space that so much output takes: whole blocks, and one more for the .gaps and .times
+// files.
 int64_t OnDisk(int64_t bytes) {
   return bytes == 0 ? 0 : (bytes + kBlock - 1) / kBlock * kBlock + kBlock;
 }
 
 }  // namespace
 
-// Stored as it is in memory. All zeros once it no longer counts.
+// An ended run in its owner's file. This struct's layout is the file format. A record is zeroed
+// when its run's output is deleted.
 struct OutputBudget::Record {
   RunId id() const { return {{number, index}, run}; }
   bool ReadFrom(const Fd& file, int64_t offset) {
@@ -59,7 +61,7 @@ void OutputBudget::SetLimits(const OutputLimits& limits) {
 OutputBudget::Owner& OutputBudget::Open(const std::string& file_name) {
   Owner& owner = owners_[file_name];
   if (owner.file) return owner;
-  // Without its file, an owner's runs count only while they go on.
+  // If the file cannot be opened, the owner's runs are charged only while they are live.
   MakeFolder(folder_ / kOwnersFolder, 0700).IgnoreError();
   owner.file = OpenFile(folder_ / kOwnersFolder / file_name, O_RDWR | O_CREAT).value_or(Fd());
   owner.oldest = owner.end = std::max<int64_t>(lseek(owner.file.get(), 0, SEEK_DATA), 0);
@@ -106,7 +108,8 @@ void OutputBudget::MakeRoom(int64_t written) {
     std::error_code unknown;
     free_ = static_cast<int64_t>(std::filesystem::space(folder_, unknown).available);
   }
-  // On a disk that was nearly full to begin with, output may still have half of what is left.
+  // The reserve is capped at the size of all output, so that on a disk that was nearly full to
+  // begin with, output may still take half of what was left.
   debt_ = free_ < std::min(reserve_, bytes_) ? debt_ + written : 0;
   for (int steps = 0; steps < kMostStepsPerWrite && (bytes_ > budget_ || debt_ > 0); ++steps) {
     Owner& largest = std::ranges::max_element(owners_, {}, [](const auto& entry) {
@@ -127,7 +130,8 @@ bool OutputBudget::ShrinkLargest(Owner& owner) {
   const auto [bytes, run] = *owner.by_size.rbegin();
   const Large& large = owner.large.at(run);
   const int64_t limit = std::max(bytes / 2, small_);
-  // A file system that cannot free the middle of a file keeps more, but the run grows no further.
+  // On a file system that cannot punch holes the run keeps more than `limit`. It is charged only
+  // `limit`, because it grows no further and nothing more can be reclaimed from it.
   const int64_t kept =
       std::min(large.shrink ? large.shrink(limit) : ShrinkOutput(folder_, run, limit), limit);
   Resize(owner, run, kept);

@@ -1,3 +1,4 @@
+// The limit on the disk space that the output of all of an agent's runs may take.
 #pragma once
 
 #include <absl/container/btree_set.h>
@@ -10,34 +11,36 @@
 
 namespace berth {
 
-// So much of a disk of this size is to stay free of what runs write.
+// How much of a disk of this size runs must leave free.
 inline int64_t RoomToLeave(int64_t disk_bytes) { return std::min(disk_bytes / 10, 2 * kGiB); }
 
-// Holds the output in an agent's folder within its budget, and keeps it from filling the disk.
+// Keeps the output in an agent's folder within its budget, and keeps it from filling the disk. Not
+// thread-safe.
 //
-// Room is always taken from the owner who holds the most: first from the middle of their largest
-// run, and once all of their runs are small, by deleting the oldest. When the disk is nearly full
-// for another reason, only as much is taken as is newly written. Not thread-safe.
+// Space is always reclaimed from the owner who uses the most. First the middle of their largest run
+// is cut out, and once all of their runs are small, their oldest is deleted. If something else has
+// nearly filled the disk, only as much is reclaimed as is newly written.
 //
-// The runs that have ended are listed in a file for each owner, under output-owners/, so that only
-// the large ones need memory.
+// Ended runs are listed in one file per owner, under output-owners/, so only the large ones take
+// memory.
 class OutputBudget {
   struct Owner;
 
  public:
-  // The output of a run that goes on. The budget must outlive it.
+  // Charges the output of one live run to the budget, which must outlive the entry.
   class Entry {
    public:
-    // `shrink` cuts the output down to so many bytes, now and for good, and returns what is kept.
+    // `shrink(n)` must cut the run's output down to n bytes, keep it within n from then on, and
+    // return how many bytes are kept.
     Entry(OutputBudget& budget, RunId run, const std::string& owner,
           std::function<int64_t(int64_t)> shrink);
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
     ~Entry();
 
-    // After each write. It may shrink this run or others.
+    // Call it after each write. It may shrink this run or others.
     void Update(int64_t kept_bytes);
-    // Once, when the run has written its last.
+    // Call it once, after the run's last write. The output then stays charged to its owner.
     void Close();
 
    private:
@@ -55,14 +58,15 @@ class OutputBudget {
   struct Large {
     int64_t bytes = 0;
     std::function<int64_t(int64_t)> shrink;  // Null once the run has ended.
-    int64_t offset = 0;                      // Then: of its record in the owner's file.
+    int64_t offset = 0;  // For an ended run: where its record is in the owner's file.
   };
   struct Owner {
     Fd file;
-    int64_t oldest = 0;  // The offsets of the first record that counts, and of the file's end.
+    // The offsets in `file` of the oldest record that is in use, and of the end.
+    int64_t oldest = 0;
     int64_t end = 0;
     int64_t bytes = 0;
-    std::map<RunId, Large> large;  // With every run that goes on.
+    std::map<RunId, Large> large;  // Large ended runs, and all live runs.
     absl::btree_set<std::pair<int64_t, RunId>> by_size;
   };
   struct Record;
@@ -72,20 +76,20 @@ class OutputBudget {
   void Resize(Owner& owner, RunId run, int64_t bytes);
   void ForgetExpired();
   void MakeRoom(int64_t written);
-  // Each returns false if it found nothing to take.
+  // Each returns false if it found nothing to reclaim.
   bool ShrinkLargest(Owner& owner);
   bool RemoveOldest(Owner& owner, Time ended_before);
 
   Path folder_;
   int64_t budget_ = 0;
   int64_t small_ = 0;    // A run is not cut below this.
-  int64_t reserve_ = 0;  // So much of the disk stays free.
+  int64_t reserve_ = 0;  // The bytes of the disk to leave free.
   Duration age_{};
 
   std::map<std::string, Owner> owners_;
   int64_t bytes_ = 0;
-  int64_t free_ = 0;  // Of the disk, as last seen, less what has been written since.
-  int64_t debt_ = 0;  // Written into the reserve, and not yet made up for.
+  int64_t free_ = 0;  // Free disk space at the last check, less what was written since.
+  int64_t debt_ = 0;  // Bytes written into the reserve, and not yet reclaimed.
   SteadyTime look_at_;
 };
 

@@ -14,7 +14,7 @@ class OutputBudgetTest : public testing::Test {
     return OutputFile(folder_.path(), {{number, 0}, 1}, Stream::kStdout);
   }
 
-  // A whole run.
+  // Simulates a run that writes `bytes` and ends.
   void Print(uint64_t number, const std::string& owner, int64_t bytes) {
     OutputWriter writer(FileOf(number));
     int64_t limit = INT64_MAX;

@@ -42,7 +42,7 @@ Result<std::string> ReadAt(const Fd& fd, int64_t offset, int64_t most) {
   return data;
 }
 
-// A missing file is an empty one.
+// Treats a missing file as empty.
 Result<std::pair<Fd, int64_t>> OpenWithSize(const Path& file) {
   Result<Fd> fd = OpenFile(file, O_RDONLY);
   if (fd.status().code() == Code::kNotFound) return std::pair<Fd, int64_t>();
@@ -51,7 +51,7 @@ Result<std::pair<Fd, int64_t>> OpenWithSize(const Path& file) {
   return std::pair(*std::move(fd), size);
 }
 
-// The marks of a stream, which can be too many to read whole.
+// Random access to a stream's marks, which can be too many to read whole.
 class Marks {
  public:
   explicit Marks(const Path& file) {
@@ -66,7 +66,7 @@ class Marks {
     return pread(fd_.get(), &mark, sizeof mark, index * sizeof mark) == sizeof mark ? mark : Mark();
   }
 
-  // How many come before the first for which `is_before` is false.
+  // The number of leading marks for which `is_before` is true, by binary search.
   template <class IsBefore>
   int64_t CountWhile(IsBefore is_before) const {
     int64_t low = 0;
@@ -96,7 +96,7 @@ Path OutputFile(const Path& folder, RunId run, Stream stream) {
 
 OutputWriter::~OutputWriter() {
   if (!gaps_saved_) SaveGaps();
-  // Its age counts from the end of the run.
+  // SweepOutput goes by the modification time, and retention counts from the end of the run.
   if (fd_) futimens(fd_.get(), nullptr);
 }
 
@@ -106,7 +106,7 @@ bool OutputWriter::Open() {
     return OpenFile(file_, O_WRONLY | O_CREAT | (written_ == 0 ? O_TRUNC : 0)).value_or(Fd());
   };
   if (fd_ = open(); !fd_ && MakeFolder(file_.parent_path(), 0700).ok()) fd_ = open();
-  // Keeps SweepOutput away.
+  // SweepOutput skips locked files.
   if (fd_) flock(fd_.get(), LOCK_SH | LOCK_NB);
   return static_cast<bool>(fd_);
 }
@@ -129,7 +129,7 @@ void OutputWriter::AddMark(Time now) {
 
 void OutputWriter::Append(std::string_view data, Time now) {
   const int64_t end = written_ + std::ssize(data);
-  // No byte goes behind a gap that readers do not know of, or they would read its zeros.
+  // Save the gaps before writing past them, or a reader would take their zeros for output.
   if (can_free_ && Open() && (gaps_saved_ || SaveGaps())) {
     if (SecondOf(now) > SecondOf(marked_)) AddMark(now);
     written_ += std::max<ssize_t>(pwrite(fd_.get(), data.data(), data.size(), written_), 0);
@@ -146,7 +146,7 @@ void OutputWriter::Drop(int64_t head, int64_t bytes) {
     if (old.from <= gap.to && old.to > head) gap.to += old.to - std::max(old.from, head);
   }
   AddGap(gap);
-  // Where the file system cannot free the middle, it is the end that has to go.
+  // If the file system cannot punch holes, all further output is discarded instead.
   can_free_ = !SaveGaps() ||
               fallocate(fd_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, gap.from,
                         gap.to - gap.from) == 0 ||
@@ -180,8 +180,8 @@ int64_t KeepWithin(int64_t limit, OutputWriter& first, OutputWriter* second) {
   for (int64_t before = INT64_MAX;;) {
     const int64_t kept = first.kept() + (second != nullptr ? second->kept() : 0);
     if (kept <= limit || std::exchange(before, kept) == kept) return kept;
-    // The larger stream has over half of the limit, so a head of a quarter leaves it a tail. At
-    // least a sixteenth goes, so that not every write has to make room.
+    // The larger stream has over half of the limit, so a head of a quarter of the limit leaves it a
+    // tail. At least a sixteenth is dropped, so that not every write has to drop something.
     OutputWriter& larger = second != nullptr && second->kept() > first.kept() ? *second : first;
     larger.Drop(limit / 4, std::max(limit / 16, std::min(kept - limit, larger.kept() - limit / 2)));
   }
@@ -212,7 +212,8 @@ Result<OutputPiece> ReadOutputFile(const Path& file, int64_t offset) {
   const auto& [fd, size] = opened;
   ASSIGN_OR_RETURN(std::string data,
                    ReadAt(fd, offset, std::clamp<int64_t>(size - offset, 0, kPieceBytes)));
-  // A gap is listed before it is made, so the list is read after the data.
+  // The writer lists a gap before it punches the hole. Reading the list after the data therefore
+  // catches every hole in that data.
   for (const Gap& gap : ReadGaps(file)) {
     if (gap.to <= offset) continue;
     if (gap.from <= offset) {
@@ -233,7 +234,7 @@ Result<int64_t> FindLastLines(const Path& file, uint32_t lines) {
   if (lines == 0) return size;
   const std::vector<Gap> gaps = ReadGaps(file);
   const int64_t first = gaps.empty() ? 0 : gaps.back().to;
-  // The last byte belongs to the last line, whether or not it ends it.
+  // Skip the last byte: it belongs to the last line, whether or not it is a newline.
   for (int64_t end = size - 1; end > first;) {
     const int64_t start = std::max(first, end - 64 * kKiB);
     ASSIGN_OR_RETURN(const std::string data, ReadAt(fd, start, end - start));
@@ -246,7 +247,7 @@ Result<int64_t> FindLastLines(const Path& file, uint32_t lines) {
 }
 
 Result<int64_t> FindOutputSince(const Path& file, Time time) {
-  // A mark comes before its bytes, so the size is taken first.
+  // The writer stores a mark before its bytes, so take the size before reading the marks.
   ASSIGN_OR_RETURN(const auto opened, OpenWithSize(file));
   const Marks marks(file);
   const int64_t first =
@@ -308,7 +309,7 @@ void SweepOutput(const Path& folder, Time before) {
       const Time changed =
           FromMicros(status.st_mtim.tv_sec * 1'000'000 + status.st_mtim.tv_nsec / 1000);
       if (changed >= before) continue;
-      // Gaps and marks go with their stream.
+      // RemoveStream deletes these together with their stream.
       if ((file.extension() == ".gaps" || file.extension() == ".times") &&
           Exists(group / file.stem()))
         continue;

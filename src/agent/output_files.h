@@ -1,8 +1,10 @@
-// The output of runs, on their agent's disk: one file per stream, made with its first byte.
+// The output of runs on their agent's disk. Each stream has one file, created with its first byte.
 //
-// A byte's place in the file is its place in the stream. What is not kept is a hole in the file,
-// and is listed in a second file, FILE.gaps, as lines of "FROM TO". A third, FILE.times, has a Mark
-// for each further second in which the stream grew.
+// A byte's offset in the file is its offset in the stream. Bytes that are not kept are a hole in
+// the file, called a gap. FILE.gaps lists the gaps, as lines of "FROM TO". FILE.times has a
+// TimeMark for each second, after the run's first, in which the stream grew.
+//
+// Throughout, `folder` is the agent's folder.
 #pragma once
 
 #include <algorithm>
@@ -29,7 +31,6 @@ struct OutputLimits {
 
 enum class Stream { kStdout, kStderr };
 
-// `folder` is the agent's.
 Path OutputFile(const Path& folder, RunId run, Stream stream);
 
 struct Gap {
@@ -37,12 +38,14 @@ struct Gap {
   int64_t to = 0;
 };
 
-// The bytes from `offset` on were written then or later. Stored as it is in memory.
+// Says that the bytes from `offset` on were written at `time_us` or later. This struct's layout is
+// the format of FILE.times.
 struct Mark {
   int64_t offset = 0;
   int64_t time_us = 0;
 };
 
+// Writes one stream. It locks the file against SweepOutput until it is destroyed. Not thread-safe.
 class OutputWriter {
  public:
   explicit OutputWriter(Path file, Time start = WallNow())
@@ -50,17 +53,19 @@ class OutputWriter {
   OutputWriter(OutputWriter&&) = default;
   ~OutputWriter();
 
-  // Goes on where an earlier writer had written so much. Only before the first Append.
+  // Continues a stream to which an earlier writer had written `written` bytes. Call it before the
+  // first Append.
   void ResumeAt(int64_t written);
 
-  // What cannot be written, as on a full disk, becomes a gap.
+  // Data that cannot be written, for example on a full disk, becomes a gap.
   void Append(std::string_view data, Time now = WallNow());
-  // Gives up `bytes` more after the first `head` bytes. Both must leave some of the file.
+  // Discards the `bytes` oldest bytes that are still kept after the first `head` bytes. Some of the
+  // file must remain after them.
   void Drop(int64_t head, int64_t bytes);
 
   int64_t written() const { return written_; }
   int64_t kept() const { return written_ - dropped_; }
-  // How far a reader can get.
+  // The offset up to which a reader can read.
   int64_t readable() const { return readable_; }
 
  private:
@@ -76,38 +81,40 @@ class OutputWriter {
   int64_t written_ = 0;
   int64_t readable_ = 0;
   int64_t dropped_ = 0;
-  std::vector<Gap> gaps_;  // In order, and apart.
+  std::vector<Gap> gaps_;  // Sorted. No two touch or overlap.
   bool gaps_saved_ = true;
   bool can_free_ = true;
 };
 
-// Drops the middle of the larger stream until both keep no more than `limit` together. Returns what
-// they keep. A run with one stream has no `second`.
+// Cuts out the middle of the larger stream, repeatedly, until the two together keep at most `limit`
+// bytes. Returns how many they keep. `second` is null for a run with one stream.
 int64_t KeepWithin(int64_t limit, OutputWriter& first, OutputWriter* second = nullptr);
-// The same for a run that has no writer.
+// Like KeepWithin, for a run whose files no writer has open.
 int64_t ShrinkOutput(const Path& folder, RunId run, int64_t limit);
 void RemoveOutput(const Path& folder, RunId run);
 
 struct OutputPiece {
   std::string data;     // For a gap, a line that says how much is missing.
-  int64_t next = 0;     // Where to go on.
-  int64_t missing = 0;  // The size of that gap.
+  int64_t next = 0;     // The offset for the next read.
+  int64_t missing = 0;  // The size of the gap, if this piece is one.
 };
 
-// Up to 1 MiB from `offset` on; nothing at the end, or if there is no file. Safe beside a writer.
+// Reads up to 1 MiB from `offset`. The data is empty at the end, or if there is no file. Safe to
+// call while a writer is at work.
 Result<OutputPiece> ReadOutputFile(const Path& file, int64_t offset);
-// The offset of the last so many lines, or of the end of the last gap if that is later.
+// The offset at which the last `lines` lines start, or the end of the last gap if that is later.
 Result<int64_t> FindLastLines(const Path& file, uint32_t lines);
 
-// The offset of what was written in that second or later. The run must have started before it.
+// The offset of the first byte written in the second of `time`, or later. The run must have started
+// before that second.
 Result<int64_t> FindOutputSince(const Path& file, Time time);
-// Those that hold for the bytes from `from` up to `to`.
+// The marks that apply to the bytes in [from, to).
 std::vector<Mark> ReadMarks(const Path& file, int64_t from, int64_t to);
 
-// See Launcher::ReadOutput. `folder` is the agent's.
+// Implements Launcher::ReadOutput.
 agent::OutputChunk ReadRunOutput(const Path& folder, const agent::ReadOutput& request);
 
-// Deletes the output of the runs that ended before then.
+// Deletes the output of the runs that ended before `before`.
 void SweepOutput(const Path& folder, Time before);
 
 }  // namespace berth

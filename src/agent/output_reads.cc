@@ -3,7 +3,7 @@
 namespace berth {
 namespace {
 
-// Bounds what a reader who has gone away costs.
+// Bounds how long a request stays parked after its client has gone away.
 constexpr Duration kLongestWait = std::chrono::seconds(10);
 
 }  // namespace
@@ -29,7 +29,8 @@ void OutputReads::Deliver(agent::OutputChunk chunk, std::shared_ptr<Link> link) 
 
 void OutputReads::Answer(Read read) {
   const RunId run = FromMessage(read.request.id());
-  // Asked first, so that nothing can be written between the read and the answer.
+  // Check this before reading. Otherwise the run could write and end in between, and the chunk
+  // would wrongly be marked complete.
   const bool over = is_over_(run);
   agent::OutputChunk chunk = launcher_.ReadOutput(read.request);
   const bool nothing = chunk.stdout_data().empty() && chunk.stderr_data().empty();

@@ -1,3 +1,4 @@
+// The agent's handling of the server's requests for output.
 #pragma once
 
 #include <functional>
@@ -11,18 +12,19 @@
 
 namespace berth {
 
-// Answers the server's requests for output, on threads of its own, and holds back those that wait
-// for more. Thread-safe.
+// Reads and delivers output on threads of its own. A request that waits for new output is parked
+// until the run writes or ends, or for at most 10 s. Thread-safe.
 class OutputReads {
  public:
-  // `is_over` tells whether a run will write no more. Both must outlive the call of Stop.
+  // `is_over` tells whether a run will write no more. It and `launcher` must stay valid until Stop
+  // has returned.
   OutputReads(Launcher& launcher, std::function<bool(RunId)> is_over)
       : launcher_(launcher), is_over_(std::move(is_over)) {}
 
   void Serve(agent::ReadOutput request, std::shared_ptr<Link> link);
-  // For an answer that is ready.
+  // Sends an answer that needs no read, without blocking the caller.
   void Deliver(agent::OutputChunk chunk, std::shared_ptr<Link> link);
-  // The run has written more, or is over.
+  // Retries the parked requests for a run that has written more, or has ended.
   void Resume(RunId run);
   // Waits for the reads that are under way, and ignores later calls.
   void Stop();

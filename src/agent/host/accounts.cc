@@ -38,7 +38,7 @@ void TellAccount(const std::string& owner, const HelperContext& keeper) {
 
 }  // namespace
 
-// A helper has one thread, so the simple look-ups are safe.
+// A helper has one thread, so the non-reentrant getpwnam and getpwuid are safe.
 Result<Account> LookUpAccount(const std::string& owner) {
   if (geteuid() != 0)
     return Account{.name = UserName(), .home = HomeFolder(), .shell = ShellOf(getpwuid(geteuid()))};
@@ -59,7 +59,8 @@ Result<Account> LookUpAccount(const std::string& owner) {
 }
 
 bool BecomeAccount(const Account& account) {
-  // Its copy of the keeper's memory holds other users' jobs, so the account must not trace it.
+  // A forked child's copy of the keeper's memory holds other users' jobs, so the account must not
+  // be able to trace the child or dump its core.
   return !account.is_other ||
          (setgroups(account.groups.size(), account.groups.data()) == 0 &&
           setgid(account.gid) == 0 && setuid(account.uid) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0);
@@ -85,7 +86,7 @@ const Result<Account>* Accounts::Lookup::Answer() {
 }
 
 std::shared_ptr<Accounts::Lookup> Accounts::Find(const std::string& owner) {
-  // An agent that is not root has one account for all.
+  // An agent that is not root runs every job under the same account.
   Known& known = known_[geteuid() == 0 ? owner : ""];
   const SteadyTime now = SteadyNow();
   if (known.lookup != nullptr && now < known.forget_at &&

@@ -1,5 +1,5 @@
-// Whose account a job runs under: for root, the one of its owner's name; for anyone else, their
-// own.
+// The Unix accounts that jobs run under. An agent that is root runs each job under the account with
+// its owner's name. Any other agent runs all jobs under its own account.
 #pragma once
 
 #include <sys/types.h>
@@ -18,28 +18,31 @@ namespace berth {
 struct Account {
   std::string name;
   std::string home;
-  bool is_other = false;  // Than this process's own; only then do the ids matter.
+  // Whether the account differs from this process's. The ids below matter only if it does.
+  bool is_other = false;
   uid_t uid = 0;
   gid_t gid = 0;
   std::vector<gid_t> groups;
   std::string shell = "/bin/sh";
 };
 
-// kNotFound if there is none. Any other error is the name service's. It may block for ever, so it
-// is only for helpers.
+// Fails with kNotFound if there is no such account. Any other error comes from the name service.
+// This can block for ever, so call it only in a helper process.
 Result<Account> LookUpAccount(const std::string& owner);
 
-// Gives this process the account for good. Leaves errno set when it returns false.
+// Switches this process to the account, irreversibly. On failure, returns false and leaves errno
+// set.
 [[nodiscard]] bool BecomeAccount(const Account& account);
 
-// The keeper's look-ups, which never block. An answer is used again for a minute.
+// Looks accounts up in helper processes, so that the keeper never blocks, and caches each account
+// for a minute. Errors are not cached.
 class Accounts {
  public:
-  // One look-up, shared by all who wait for it. It is given up with the last of them.
+  // One look-up, shared by all runs that wait for it. Tidy cancels it once none does.
   class Lookup {
    public:
-    // Null while it is under way. Errors are as from LookUpAccount, or kResourceExhausted if no
-    // helper could be started.
+    // Null while the look-up is in progress. Errors are those of LookUpAccount, or
+    // kResourceExhausted if no helper could be started.
     const Result<Account>* Answer();
 
    private:

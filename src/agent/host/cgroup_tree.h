@@ -1,4 +1,4 @@
-// What both versions of cgroups have in common.
+// Operations on the cgroup file system that work for both cgroup v1 and v2.
 #pragma once
 
 #include <sys/types.h>
@@ -16,23 +16,24 @@ struct OwnCgroup {
   Path folder;  // `mount`, or below it.
 };
 
-// This process's cgroup in the version 1 hierarchy of `controller`, or, if that is empty, in
-// version 2. Nothing if it is not mounted.
+// Finds this process's cgroup in the v1 hierarchy of `controller`, or in the v2 hierarchy if
+// `controller` is empty. Returns nothing if that hierarchy is not mounted.
 std::optional<OwnCgroup> FindOwnCgroup(std::string_view controller);
 
-// The number that starts a file, or the one after `key` at the start of a line.
+// Parses the first number of the text or file. With a `key`, parses the number on the line "KEY
+// NUMBER" instead.
 std::optional<int64_t> NumberIn(std::string_view text, std::string_view key = "");
 std::optional<int64_t> ReadNumber(const Path& file, std::string_view key = "");
 
-// Those of the cgroups below it too.
+// The processes in the cgroup and in its descendants.
 std::vector<pid_t> ProcessesIn(const Path& cgroup);
 
-// Does nothing to a cgroup without the controller "pids".
+// Sets pids.max. Does nothing if the cgroup lacks the pids controller.
 void LimitTasksIn(const Path& cgroup, int64_t tasks);
 
-// Removes it and those below it. False if one still has processes.
+// Removes the cgroup and its descendants. Returns false if one still has processes.
 bool RemoveCgroup(const Path& cgroup);
-// The same after killing its processes, for which it waits some seconds at most.
+// Kills the cgroup's processes and removes it. Blocks for up to about 5 s.
 void DestroyCgroup(const Path& cgroup);
 
 }  // namespace berth

@@ -1,5 +1,5 @@
-// Making and removing the four cgroups of a run takes as long as a short job does, so they are
-// kept and used again, with their files open.
+// Process tracking with cgroup v1. Creating and removing a run's four cgroups takes as long as a
+// short job does, so they are pooled and reused, with their files left open.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,7 +13,8 @@
 namespace berth {
 namespace {
 
-// What a cgroup still holds would count towards its next run's peak and limit.
+// A cgroup that is still charged more memory than this is not reused, because the charge would
+// count towards the next run's peak and limit.
 constexpr int64_t kNearlyEmpty = 1 * kMiB;
 constexpr size_t kMostKept = 256;
 
@@ -22,7 +23,7 @@ struct Folders {
     return {memory / name, cpu / name, cpuacct / name, pids.empty() ? pids : pids / name};
   }
 
-  // Controllers can share a hierarchy.
+  // The paths without duplicates, which arise when controllers share a hierarchy.
   std::vector<Path> Distinct() const {
     std::vector<Path> all;
     for (const Path& folder : {pids, memory, cpu, cpuacct}) {
@@ -55,7 +56,7 @@ class Cgroup {
   Status Create() {
     for (const Path& folder : folders_.Distinct()) {
       RETURN_IF_ERROR(MakeFolder(folder, 0755));
-      // Unlike cgroup.procs, this moves one thread, which takes no machine-wide lock.
+      // Unlike cgroup.procs, `tasks` moves a single thread, which takes no machine-wide lock.
       ASSIGN_OR_RETURN(tasks_.emplace_back(), OpenFile(folder / "tasks", O_WRONLY));
     }
     ASSIGN_OR_RETURN(memory_, OpenFile(folders_.memory, O_RDONLY | O_DIRECTORY));
@@ -77,7 +78,8 @@ class Cgroup {
   Status Prepare(const Enclosures::Limits& limits) {
     LimitTasks(limits.tasks);
     if (limits.memory_bytes != memory_bytes_) {
-      // With swap the limit would only slow a job down. Its limit may never be the lower one.
+      // Limit swap too, or a job over its limit would only be slowed down. The kernel requires the
+      // memory-plus-swap limit to be at least the memory limit, so it is lifted first.
       const Path swap = folders_.memory / "memory.memsw.limit_in_bytes";
       const std::string limit =
           limits.memory_bytes > 0 ? std::to_string(limits.memory_bytes) : "-1";
@@ -125,7 +127,8 @@ class Cgroup {
   bool IsNearlyEmpty() const { return Read(held_) <= kNearlyEmpty; }
 
  private:
-  // Neither processes nor cgroups. Every run ends with this, so it walks no path.
+  // Whether the cgroup has neither processes nor child cgroups. Every run's end calls this, so it
+  // uses the open descriptors instead of resolving paths.
   bool HasNone() const {
     struct stat status {};
     if (fstat(memory_.get(), &status) != 0 || status.st_nlink > 2) return false;
@@ -153,6 +156,7 @@ class Cgroup {
 
 using Kept = std::vector<std::unique_ptr<Cgroup>>;
 
+// Borrows a cgroup for one run, and returns it to the pool if it can be reused.
 class Loan final : public Enclosure {
  public:
   Loan(std::unique_ptr<Cgroup> cgroup, Kept& kept) : cgroup_(std::move(cgroup)), kept_(kept) {}
@@ -175,7 +179,7 @@ class Loan final : public Enclosure {
  private:
   std::unique_ptr<Cgroup> cgroup_;
   Kept& kept_;
-  mutable bool is_empty_ = true;  // When it was last looked at.
+  mutable bool is_empty_ = true;  // As of the last call of Processes.
 };
 
 class CgroupsV1 final : public Enclosures {
@@ -193,7 +197,8 @@ class CgroupsV1 final : public Enclosures {
       cgroup = std::move(kept_.back());
       kept_.pop_back();
     }
-    // A small limit can be below what a used cgroup still holds.
+    // Prepare fails on a reused cgroup if the new limit is below the memory that is still charged
+    // to it.
     if (cgroup == nullptr || !cgroup->Prepare(limits).ok()) {
       cgroup = std::make_unique<Cgroup>(roots_.Below(fmt::format("run-{}", ++made_)));
       RETURN_IF_ERROR(cgroup->Create());

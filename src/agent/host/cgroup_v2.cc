@@ -1,4 +1,5 @@
-// Each run gets a new cgroup, because a peak cannot be reset before Linux 6.12.
+// Process tracking with cgroup v2. Each run gets a new cgroup, because memory.peak cannot be reset
+// before Linux 6.12.
 #include <fcntl.h>
 
 #include <algorithm>
@@ -10,7 +11,8 @@
 namespace berth {
 namespace {
 
-// Where berth's own processes go: a cgroup with processes cannot hand controllers down.
+// The child cgroup for berth's own processes. A cgroup that has processes cannot enable controllers
+// for its children.
 constexpr std::string_view kLeaf = "berth-self";
 
 class UnifiedCgroup final : public Enclosure {
@@ -22,7 +24,7 @@ class UnifiedCgroup final : public Enclosure {
     RETURN_IF_ERROR(MakeFolder(folder_, 0755));
     if (limits.memory_bytes > 0) {
       RETURN_IF_ERROR(WriteFile(folder_ / "memory.max", std::to_string(limits.memory_bytes)));
-      // With swap the limit would only slow a job down.
+      // Forbid swap, or a job over its limit would only be slowed down.
       WriteFile(folder_ / "memory.swap.max", "0").IgnoreError();
     }
     if (const int64_t weight = std::clamp<int64_t>(limits.cpu_millis / 10, 1, 10'000);
@@ -83,12 +85,13 @@ class CgroupsV2 final : public Enclosures {
 
 Status HandDownControllers(const Path& cgroup) {
   RETURN_IF_ERROR(WriteFile(cgroup / "cgroup.subtree_control", "+memory +cpu"));
-  // Without it, the keeper counts a run's processes itself.
+  // The pids controller is optional: without it, the keeper counts a run's processes itself.
   WriteFile(cgroup / "cgroup.subtree_control", "+pids").IgnoreError();
   return Ok();
 }
 
-// Moves berth's processes out of the way, unless there are others, which are not berth's to move.
+// Moves berth's processes from `cgroup` into the leaf, and then enables the controllers. Fails if
+// the cgroup has other programs' processes, which berth must not move.
 Status Vacate(const Path& cgroup) {
   const std::string list = ReadFile(cgroup / "cgroup.procs").value_or("");
   const auto processes = Split(Trim(list), '\n');
@@ -100,7 +103,7 @@ Status Vacate(const Path& cgroup) {
     }
   }
   RETURN_IF_ERROR(MakeFolder(cgroup / kLeaf, 0755));
-  // One that has exited meanwhile cannot be moved, and need not be.
+  // A process that has exited meanwhile cannot be moved, and need not be.
   for (const auto pid : processes) WriteFile(cgroup / kLeaf / "cgroup.procs", pid).IgnoreError();
   return HandDownControllers(cgroup);
 }

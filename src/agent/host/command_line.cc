@@ -7,7 +7,7 @@
 namespace berth {
 namespace {
 
-// The first value that a variable is given stands.
+// Builds a packed environment. If a variable is added twice, the first value wins.
 class EnvironmentBuilder {
  public:
   // `name` must outlive the builder.
@@ -41,7 +41,8 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
   if (line.directory_is_default) line.directory = account.home;
 
   line.arguments = CommandOf(launch, process, files.script);
-  // This does what env would, so that an interpreter which is missing counts as a missing program.
+  // For "#!/usr/bin/env python", run python directly. A missing interpreter is then reported as a
+  // missing program, and not as a job that exited with 127.
   if (!process.script().empty() && line.arguments.size() > 2 &&
       line.arguments[0] == "/usr/bin/env" && line.arguments[1] != files.script &&
       !line.arguments[1].starts_with('-') &&
@@ -56,7 +57,7 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
   }
   for (const auto& [name, value] : OwnVariables(launch, labels)) environment.Add(name, value);
   environment.Add("CUDA_VISIBLE_DEVICES", fmt::to_string(fmt::join(GpusOf(launch), ",")));
-  // CUDA would otherwise count the fastest first, and not as nvidia-smi does.
+  // By default CUDA numbers the fastest GPU first, which need not match nvidia-smi's indexes.
   if (!GpusOf(launch).empty()) environment.Add("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
   environment.Add("PWD", line.directory);
   environment.Add("TMPDIR", files.temporary_folder);

@@ -1,4 +1,4 @@
-// What a process of a job is started with.
+// Builds the arguments, environment and working directory of a job's process on a host.
 #pragma once
 
 #include <string>
@@ -11,17 +11,19 @@
 namespace berth {
 
 struct CommandLine {
-  std::string program;  // As it was named.
+  std::string program;  // As the job named it.
   std::vector<std::string> arguments;
   std::vector<std::string> candidates;  // The paths at which to look for the program, in order.
   std::string environment;              // NAME=value, each followed by a NUL.
   std::string directory;
-  bool directory_is_default = false;  // The root stands in for a home that is missing.
+  // If true, `directory` is the account's home, and the process starts in / if it cannot enter
+  // that.
+  bool directory_is_default = false;
 };
 
-// What the keeper has made for the process.
+// The files that the keeper has created for the process.
 struct RunFiles {
-  std::string script;  // Holds its script, if it has one.
+  std::string script;  // The path of its script, if it has one.
   std::string temporary_folder;
 };
 

@@ -19,7 +19,7 @@ using Runtime = oci::Runtime;
 
 constexpr const char* kScriptInContainer = "/.berth-script";
 
-// By their numbers.
+// In the order of the kernel's capability numbers.
 constexpr std::string_view kAllCapabilities =
     "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE "
     "NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO "
@@ -27,10 +27,11 @@ constexpr std::string_view kAllCapabilities =
     "SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE MAC_ADMIN SYSLOG "
     "WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE";
 
-// These need no capability, and reach parts of the kernel that namespaces do not divide.
+// System calls that are denied with EPERM. They need no capability, yet reach parts of the kernel
+// that namespaces do not isolate.
 constexpr std::string_view kForbiddenCalls =
     "add_key keyctl request_key bpf perf_event_open userfaultfd syslog unshare setns";
-// For these, programs have an older call to fall back on.
+// System calls that are denied with ENOSYS, so that programs fall back on older ones.
 constexpr std::string_view kAbsentCalls = "clone3 io_uring_setup io_uring_enter io_uring_register";
 
 constexpr std::string_view kMaskedPaths =
@@ -69,7 +70,7 @@ class Configurer {
     config_.set_oci_version("1.0.2");
     config_.mutable_root()->set_path("rootfs");
     config_.mutable_root()->set_readonly(security_.readonlyrootfilesystem());
-    // Relative, so that it is below the agent's own.
+    // A relative path puts the cgroup below the agent's own.
     kernel_.set_cgroups_path(fmt::format("berth-{}-{}", folder_.path.filename().string(), index_));
     kernel_.add_namespaces()->set_type("mount");
     if (!pod_.hostpid()) kernel_.add_namespaces()->set_type("pid");
@@ -101,8 +102,9 @@ class Configurer {
     return out_.args().empty() ? Invalid("neither the job nor its image has a command") : Ok();
   }
 
-  // There is no user namespace, so a container's root is the host's, and its owner's processes on
-  // the host could borrow that. In a sandbox it could leave them a set-user-id program.
+  // Whether the container must run as the job's owner instead of the image's user. There is no user
+  // namespace, so root in a container is root on the host, and the owner's processes on the host
+  // could make use of that. With a sandbox, root could also leave them a set-user-id program.
   bool RunsAsOwner() const {
     return spec_.sandbox() || (plan_.uid() != 0 && !security_.privileged());
   }
@@ -138,7 +140,7 @@ class Configurer {
       return std::ranges::any_of(names,
                                  [&](const auto& one) { return CapabilityName(one) == name; });
     };
-    // Or a program with file capabilities could make itself root again.
+    // Grant no capabilities at all, or a program with file capabilities could become root again.
     if (plan_.uid() != 0 && !security_.privileged()) {
       out_.mutable_capabilities();
       return;
@@ -214,7 +216,8 @@ class Configurer {
   Status AddVolumes() {
     std::vector<kube::VolumeMount> mounts(container_.volumemounts().begin(),
                                           container_.volumemounts().end());
-    std::ranges::sort(mounts, {}, &kube::VolumeMount::mountpath);  // A parent goes first.
+    // Mounts a parent before its children.
+    std::ranges::sort(mounts, {}, &kube::VolumeMount::mountpath);
     for (const kube::VolumeMount& mount : mounts) {
       const auto volume = std::ranges::find(pod_.volumes(), mount.name(), &kube::Volume::name);
       if (volume == pod_.volumes().end())
@@ -228,7 +231,7 @@ class Configurer {
     return Ok();
   }
 
-  // Later ones win.
+  // Sources are applied in rising order of precedence.
   void SetVariables() {
     const auto set = [&](std::string_view variable) {
       const auto [name, value] = SplitOnce(variable, '=');
@@ -239,7 +242,7 @@ class Configurer {
     for (const std::string_view variable : UnpackWords(plan_.launch().environment())) set(variable);
     for (const auto& [name, value] : OwnVariables(plan_.launch(), plan_.node_labels()))
       variables_[std::string(name)] = value;
-    // It has only its own, which CUDA numbers from 0.
+    // The container sees only its own GPUs, which CUDA numbers from 0.
     std::vector<size_t> visible(GpusOf(plan_.launch()).size());
     std::iota(visible.begin(), visible.end(), 0);
     variables_["CUDA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(visible, ","));
@@ -253,7 +256,7 @@ class Configurer {
     const std::vector<uint32_t> gpus = GpusOf(plan_.launch());
     if (gpus.empty()) return;
     const auto& environment = plan_.settings().environment();
-    // NVIDIA's hook brings the devices that this variable names, and the driver's libraries.
+    // NVIDIA's hook adds the devices that NVIDIA_VISIBLE_DEVICES names, and the driver's libraries.
     if (const auto hook = FindProgram("nvidia-container-runtime-hook",
                                       {environment.begin(), environment.end()})) {
       variables_["NVIDIA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(gpus, ","));

@@ -1,4 +1,4 @@
-// What runc is told about one container.
+// Builds the OCI runtime configuration (runc's config.json) of one container.
 #pragma once
 
 #include "agent/host/images.h"
@@ -7,7 +7,7 @@
 
 namespace berth {
 
-// Where the helper has put what the containers of a run share.
+// The layout of the work folder in which the container helper keeps a run's bundles and volumes.
 struct PodFolder {
   Path Bundle(int index) const { return path / fmt::format("container-{}", index); }
   Path Script(int index) const { return Bundle(index) / "script"; }
@@ -18,8 +18,9 @@ struct PodFolder {
   Path path;
 };
 
-// `index` is as for ProcessAt, and `pod` is empty for a job that came without one. The container
-// has its helper's network, IPC and host name. Privileges must have been checked.
+// `index` is as for ProcessAt. `pod` is empty for a job that was not submitted as a pod. The
+// container shares the network, IPC and UTS namespaces of its helper. The caller must have checked
+// the job's privileges.
 Result<oci::Runtime> ConfigureContainer(const agent::ContainerPlan& plan, const kube::PodSpec& pod,
                                         int index, const Image& image, const PodFolder& folder);
 

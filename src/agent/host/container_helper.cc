@@ -108,7 +108,8 @@ class ContainerHelper {
         answer.mutable_failure()->set_exit_code(*code);
       return keeper_.Send(answer);
     }
-    // First, so that the keeper knows the process when it exits.
+    // Send the pid before starting the container, so that the keeper recognises the process when it
+    // exits.
     agent::FromHelper answer;
     answer.set_pid(*pid);
     keeper_.Send(answer);
@@ -151,7 +152,8 @@ class ContainerHelper {
 
   Status Runc(std::vector<std::string> words, std::map<int, int> descriptors = {}) const {
     words.insert(words.begin(), {"runc", "--root", folder_.path / "runc"});
-    // With systemd's NOTIFY_SOCKET it would wait for the container to say that it is ready.
+    // Pass on only PATH. With systemd's NOTIFY_SOCKET, runc would wait for the container to report
+    // that it is ready.
     std::vector<std::string> environment = environment_;
     std::erase_if(environment,
                   [](const std::string& variable) { return !variable.starts_with("PATH="); });
@@ -184,9 +186,11 @@ class ContainerHelper {
 
 void RunContainerHelper() {
   NameThisThread("berth-container");
-  // It must outlast its containers, also at a shutdown.
+  // The helper must outlast its containers to clean up after them, even at a shutdown.
   for (const int signal : {SIGPIPE, SIGTERM, SIGINT, SIGHUP}) std::signal(signal, SIG_IGN);
-  umask(0);  // Its files are for any user of a container, below a folder that only root can enter.
+  // A container may run as any user, and must be able to use the helper's files. They are safe
+  // below a folder that only root can enter.
+  umask(0);
   ContainerHelper().Serve();
 }
 

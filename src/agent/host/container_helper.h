@@ -1,14 +1,17 @@
-// A run with images has a helper process, because pulling and runc take too long for the keeper.
+// The container helper. Each run with images has one such process, because pulling images and
+// calling runc are too slow for the keeper's loop.
 //
-// It pulls, holds what the containers share, and has runc create each one. When runc exits the
-// container becomes the keeper's child, and the helper moves it into the run's cgroups before it
-// starts. So it is stopped, limited and measured like any process, and the tools count towards no
-// job's memory. When the keeper hangs up or dies, the helper removes everything.
+// The helper pulls the images, holds the namespaces and mounts that the containers share, and has
+// runc create each container. When runc exits, the container becomes a child of the keeper, and the
+// helper moves it into the run's cgroups before starting it. So a container is stopped, limited and
+// measured like any other process, and the tools count towards no job's memory. When the keeper
+// closes its socket or dies, the helper removes everything.
 #pragma once
 
 namespace berth {
 
-// The whole of such a process. Its stdin is the keeper's socket, and its output is the job's.
+// The helper's main function. Its stdin is the socket to the keeper, and its stdout and stderr are
+// the job's.
 void RunContainerHelper();
 
 }  // namespace berth

@@ -1,3 +1,4 @@
+// The keeper's side of running containers. See container_helper.h for the other side.
 #pragma once
 
 #include <deque>
@@ -11,15 +12,17 @@ namespace berth {
 // Whether this machine can run containers. The error says what to install.
 Status CheckContainerPrograms();
 
-// The keeper's end of the helper of one run; see container_helper.h. Nothing here blocks.
+// Starts the container helper of one run, and exchanges messages with it. No method blocks.
 class Containers {
  public:
   struct Answer {
-    std::optional<int> index;  // Absent from the first, which says that the images are there.
+    // The process that was asked for. Absent in the first answer, which says whether the images and
+    // the namespaces are ready.
+    std::optional<int> index;
     agent::FromHelper answer;
   };
 
-  // Its socket joins the set `epoll`, with a null `data.ptr`.
+  // Starts the helper. Its socket is added to `epoll`, with a null `data.ptr`.
   static Result<std::unique_ptr<Containers>> Open(agent::ContainerPlan plan,
                                                   const OutputCapture& output, int epoll);
 
@@ -29,17 +32,20 @@ class Containers {
   Containers& operator=(const Containers&) = delete;
   ~Containers();
 
-  // Only after the first answer. `index` is as for ProcessAt.
+  // Asks for a container to be started. Call it only after the first answer. `index` is as for
+  // ProcessAt.
   void Start(int index);
   bool is_starting() const { return !asked_.empty() && asked_.back(); }
 
-  // Each question gets one, even if the helper dies.
+  // Returns the answers that have arrived. Open and each Start get exactly one, even if the helper
+  // dies.
   std::vector<Answer> TakeAnswers();
 
-  // Whether that process was the helper.
+  // Call it for each reaped process. Returns whether that was the helper.
   bool OnExit(pid_t pid);
 
-  // Has the helper remove all that it made, once no container is starting. True when it has.
+  // Tells the helper to clean up and exit, unless a container is still starting. Call it until it
+  // returns true, which means that the helper has exited.
   bool Close();
 
  private:

@@ -18,12 +18,14 @@ constexpr size_t kMostUnread = 512 * kKiB;
 
 }  // namespace
 
-// One stream of a session. It is read only as fast as the caller asks for it.
+// A session's stdout or stderr. It is read only as fast as the client asks for it, and data is kept
+// until the client has confirmed it, so that a request can be repeated.
 class Conversations::Outlet {
  public:
   Outlet(Fd fd, int epoll) : fd_(std::move(fd), epoll) {}
 
-  // Forgets what is before `offset`, and returns all that follows. True if there is no more now.
+  // Discards the data before `offset`, and puts what follows in `data`. Returns true if the pipe
+  // has no more for now.
   bool Read(int64_t offset, std::string& data) {
     const size_t heard = std::clamp<int64_t>(offset - offset_, 0, std::ssize(unread_));
     unread_.erase(0, heard);
@@ -54,16 +56,17 @@ class Conversations::Session {
   ~Session() { HangUp(); }
 
   void Signal(int signal) const {
-    if (!exit_code && kill(-pid, signal) != 0) kill(pid, signal);  // It may have no group yet.
+    // The process may not have its own group yet.
+    if (!exit_code && kill(-pid, signal) != 0) kill(pid, signal);
   }
 
-  // A shell passes the first on to its jobs, if it is quick enough.
+  // SIGHUP comes first, because a shell that is quick enough forwards it to its own jobs.
   void HangUp() const {
     Signal(SIGHUP);
     Signal(SIGKILL);
   }
 
-  // False if there is nothing to tell.
+  // Returns false if there is neither new output nor an exit.
   bool Read(const v1::OutputPosition& from, v1::TalkResponse& response) {
     bool drained = out_.Read(from.stdout_offset(), *response.mutable_stdout_data());
     if (err_)

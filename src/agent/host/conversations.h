@@ -1,3 +1,4 @@
+// The keeper's side of attach and exec, whose requests arrive as agent.Talk.
 #pragma once
 
 #include <functional>
@@ -11,8 +12,12 @@
 
 namespace berth {
 
-// All that Talk does for one run: its input, and the further processes that are started inside it.
-// Nothing here blocks.
+// Serves the attach and exec requests of one run. A request with no session name attaches to the
+// job itself, to write to its stdin or to signal it. A request with one addresses an exec session:
+// an extra process inside the run, which is killed after 30 s without a request.
+//
+// A request that waits for output, or for room for its input, is answered within 10 s. No method
+// blocks.
 class Conversations {
  public:
   struct Parts {
@@ -20,7 +25,7 @@ class Conversations {
     int epoll;
     // Starts a process in the run, with these as its stdin, stdout and stderr.
     std::function<Result<pid_t>(const v1::TalkRequest::Start&, std::array<int, 3>)> start;
-    // To the run's own processes.
+    // Sends a signal to the job's own processes.
     std::function<void(int)> signal;
   };
 
@@ -28,12 +33,14 @@ class Conversations {
   Conversations(Parts parts, Fd input);
   ~Conversations();
 
+  // Accepts a request. A later Advance answers it.
   void Hear(const agent::Talk& talk);
-  // `fault` is set if it could not be started.
+  // Call it when a session's process has been reaped. `fault` is set if it failed to start.
   void OnExit(pid_t pid, int exit_code, const Status& fault);
-  // Kills the further processes.
+  // Kills the processes of all sessions.
   void HangUp();
-  // Moves data, and adds the answers that are due. Once the run is over, all are.
+  // Writes buffered input, and adds the answers that are due to `outbox`. With `is_over`, which
+  // says that the run has ended, all are due.
   void Advance(SteadyTime now, bool is_over, agent::FromKeeper& outbox);
   std::optional<SteadyTime> deadline() const;
 
@@ -48,7 +55,7 @@ class Conversations {
   };
 
   Status Open(const v1::TalkRequest& request);
-  // False if it is worth waiting for more.
+  // Fills in `response`. Returns false if the request should wait for more output or room.
   Result<bool> Answer(const v1::TalkRequest& request, v1::TalkResponse& response);
 
   Parts parts_;

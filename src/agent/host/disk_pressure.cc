@@ -13,12 +13,12 @@
 namespace berth {
 namespace {
 
-// How fast runs can fill a disk, at the most.
+// The assumed top speed at which runs fill a disk. It decides how soon to check again.
 constexpr int64_t kBytesPerMicrosecond = 4000;
 constexpr Duration kShortestDiskPause = std::chrono::milliseconds(20);
 constexpr Duration kLongestDiskPause = std::chrono::seconds(2);
 constexpr Duration kPatienceWithMeasuring = std::chrono::minutes(1);
-// Measuring may take one part in so many of the time, on a disk that stays nearly full.
+// On a disk that stays nearly full, wait this many times as long as measuring took.
 constexpr int kPartForMeasuring = 10;
 constexpr Duration kLeastPauseAfterMeasuring = std::chrono::milliseconds(500);
 
@@ -34,7 +34,7 @@ struct DiskUse {
   int64_t files = 0;
 };
 
-// In a helper, which has one thread.
+// Runs in a helper, which has one thread. nftw's callback cannot capture, hence the static.
 DiskUse MeasureFolder(const DiskPressure::Folder& folder) {
   static DiskUse use;
   use = {};
@@ -47,7 +47,8 @@ DiskUse MeasureFolder(const DiskPressure::Folder& folder) {
   std::set<ino_t> seen;
   for (const pid_t pid : folder.processes) {
     for (const Path& link : ListFolder(fmt::format("/proc/{}/fd", pid))) {
-      // By its name first, because a file elsewhere may be on a mount that hangs.
+      // Check the link's text before calling stat, because a file elsewhere may be on a mount that
+      // hangs.
       std::error_code gone;
       struct stat status {};
       if (read_symlink(link, gone).native().starts_with(folder.path.native() + "/") &&
@@ -102,7 +103,8 @@ void DiskPressure::Measure(std::vector<Folder> folders, SteadyTime now) {
 std::optional<DiskPressure::Culprit> DiskPressure::TakeCulprit(SteadyTime now) {
   if (helper_ == nullptr || (helper_->is_alive() && now < due_)) return std::nullopt;
   const auto& sizes = helper_->Hear().sizes();
-  // Where something else has filled the disk, only a run that still grows is to blame.
+  // If the runs hold less than half of what is used, something else has filled the disk, and only a
+  // run that is still growing is blamed.
   const bool runs_filled_it = 2 * std::reduce(sizes.begin(), sizes.end()) >= used_;
   const auto before = std::exchange(last_sizes_, {});
   const auto format = [&](int64_t size) {

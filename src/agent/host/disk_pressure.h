@@ -1,3 +1,4 @@
+// Keeps runs from filling the disk that holds their TMPDIRs.
 #pragma once
 
 #include <map>
@@ -13,29 +14,32 @@
 
 namespace berth {
 
-// When the disk of the runs' TMPDIRs is nearly out of room or of inodes, finds the run that is
-// furthest over its share of that. A helper measures the folders, so nothing here blocks.
+// When that disk is nearly out of space or of inodes, finds the run that is furthest over its
+// share. A helper process measures the folders, so no method waits for that.
 class DiskPressure {
  public:
   struct Folder {
     RunId run;
     Path path;
-    double part = 0;             // Of the node's CPUs. It may have as much of the disk,
-    int64_t reserved_bytes = 0;  // or this, if that is more.
-    std::set<pid_t> processes;   // The files that they have open count, even if they have no name.
+    // The run's fraction of the node's CPUs. Its share of the disk is the same fraction, or
+    // `reserved_bytes` if that is more.
+    double part = 0;
+    int64_t reserved_bytes = 0;
+    // Deleted files in `path` count too, while one of these processes has them open.
+    std::set<pid_t> processes;
   };
   struct Culprit {
     RunId run;
-    std::string held;  // As "44Mi" or "2900 files", and so is the next.
+    std::string held;  // Both are formatted for a message, like "44Mi" or "2900 files".
     std::string share;
   };
 
   explicit DiskPressure(Helpers& helpers) : helpers_(helpers) {}
 
-  // Whether it is time to Measure. `place` is on that disk.
+  // Whether the disk that holds `place` is nearly full, and it is time to call Measure.
   bool IsDue(const Path& place, SteadyTime now);
   void Measure(std::vector<Folder> folders, SteadyTime now);
-  // Once for each Measure that finds one.
+  // Returns the run to kill, at most once for each Measure, when its helper has finished.
   std::optional<Culprit> TakeCulprit(SteadyTime now);
 
   // When IsDue or TakeCulprit must be called again, while there are runs.
@@ -45,7 +49,8 @@ class DiskPressure {
   Helpers& helpers_;
   std::unique_ptr<Helper> helper_;
   std::vector<Folder> folders_;
-  // The next three are in bytes, unless it is inodes that are short.
+  // If inodes are short, `total_`, `used_` and `last_sizes_` count files. Otherwise they count
+  // bytes.
   bool counts_files_ = false;
   int64_t total_ = 0;
   int64_t used_ = 0;

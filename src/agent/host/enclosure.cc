@@ -5,7 +5,7 @@
 namespace berth {
 
 Result<std::unique_ptr<Enclosures>> OpenCgroups(const std::string& name) {
-  // Where both are mounted, a controller belongs to version 1 if that has it.
+  // If both versions are mounted, a controller that is attached to v1 is not available in v2.
   return FindOwnCgroup("memory") ? OpenCgroupsV1(name) : OpenCgroupsV2(name);
 }
 

@@ -1,4 +1,6 @@
-// What holds the processes of a run together: a cgroup or, without one, their descent.
+// Tracks which processes belong to a run, and limits and measures them. There are three
+// implementations: cgroup v1, cgroup v2, and a fallback that follows parentage and enforces
+// nothing.
 #pragma once
 
 #include <sys/types.h>
@@ -14,45 +16,47 @@
 
 namespace berth {
 
-// Destroy it only when it has no processes that can be killed.
+// The processes of one run. Destroy it only when none is left that can be killed.
 class Enclosure {
  public:
   struct Use {
-    int64_t cpu_us = 0;  // 0 if it is not measured, as is the next.
+    int64_t cpu_us = 0;  // This and `peak_memory_bytes` are 0 if they are not measured.
     int64_t peak_memory_bytes = 0;
-    bool out_of_memory = false;  // The kernel has killed one of its processes for memory.
+    bool out_of_memory = false;  // The OOM killer has killed one of the processes.
     bool hit_process_limit = false;
   };
 
   struct Sample {
-    int64_t cpu_us = 0;               // So far.
-    int64_t memory_bytes = 0;         // Without the cached files that it has not used lately.
-    int64_t unreclaimable_bytes = 0;  // Without any cached file.
-    int64_t unlimited_tasks = 0;  // Its processes and threads, if the kernel does not limit those.
+    int64_t cpu_us = 0;               // Since the run began.
+    int64_t memory_bytes = 0;         // Excludes inactive page cache.
+    int64_t unreclaimable_bytes = 0;  // Excludes all page cache.
+    // The number of processes and threads, if the kernel does not limit them. Otherwise 0.
+    int64_t unlimited_tasks = 0;
   };
 
   virtual ~Enclosure() = default;
 
-  // A new process enters by writing "0" to each of these descriptors. If there are none, it must
-  // make itself a subreaper instead.
+  // A new process joins the run's cgroups by writing "0" to each of these descriptors. If there are
+  // none, it must make itself a subreaper instead.
   virtual std::vector<int> Entrances() const = 0;
-  // Its cgroups, into which a process that exists can be moved.
+  // The paths of the run's cgroups, for moving an existing process into them.
   virtual std::vector<Path> Cgroups() const { return {}; }
 
-  // About the processes that the keeper itself starts.
+  // The keeper calls these for the processes that it starts itself.
   virtual void OnStarted(pid_t /*pid*/) {}
   virtual void OnReaped(pid_t /*pid*/) {}
 
-  // Those that are alive.
+  // The run's living processes.
   virtual std::vector<pid_t> Processes() const = 0;
-  // Before they are killed, so that none can put a new one in its place.
+  // Call it before killing the processes, so that none can fork a replacement.
   virtual void StopForks() {}
   virtual Sample TakeSample() const = 0;
-  // Call it once, at the end.
+  // The run's totals. Call it once, at the end.
   virtual Use Measure() = 0;
 };
 
-// Must outlive its enclosures. Its destruction removes the cgroups that it made.
+// Makes a tracker for each run, and must outlive them all. Its destructor removes the cgroups that
+// it made.
 class Enclosures {
  public:
   virtual ~Enclosures() = default;
@@ -65,23 +69,26 @@ class Enclosures {
 
   virtual Result<std::unique_ptr<Enclosure>> Make(const std::string& ulid,
                                                   const Limits& limits) = 0;
-  // For all of its enclosures together, where the kernel can.
+  // Limits the processes and threads of all runs together, where the kernel can.
   virtual void LimitTasks(int64_t /*tasks*/) {}
-  // The cgroups below which all of its own are.
+  // The paths of the cgroups that contain all of the runs' cgroups.
   virtual std::vector<std::string> Roots() const = 0;
 };
 
-// Below this process's own cgroup, in one called `name`. Whatever was in that is killed.
+// Creates the runs' cgroups below a cgroup `name`, which is a child of this process's own. Any
+// processes already in it are killed. OpenCgroups picks the version that has the memory controller.
 Result<std::unique_ptr<Enclosures>> OpenCgroups(const std::string& name);
 Result<std::unique_ptr<Enclosures>> OpenCgroupsV1(const std::string& name);
 Result<std::unique_ptr<Enclosures>> OpenCgroupsV2(const std::string& name);
 
-// Enforces nothing, and measures only living processes. This process must be a subreaper, and have
-// no children but those of runs and `helpers`, which must outlive the result.
+// The fallback for hosts without cgroups. It enforces nothing, and measures only living processes.
+// This process must be a subreaper, with no children but the runs' processes and `helpers`.
+// `helpers` must outlive the result.
 std::unique_ptr<Enclosures> OpenFamilies(const std::set<pid_t>& helpers);
-// What KillOrphans needs to know a process by.
+// The pid and the start time, by which KillOrphans recognises a process.
 agent::StartedProcess IdentifyProcess(pid_t pid);
-// Kills the processes of these runs that an earlier keeper left, and their descendants.
+// Without cgroups: kills the processes that an earlier keeper left of these runs, and their
+// descendants.
 void KillOrphans(std::span<const agent::JournalEntry> runs);
 
 }  // namespace berth

@@ -1,6 +1,6 @@
-// Without cgroups a run's processes are found by descent. Each process that the keeper starts is a
-// subreaper, so its descendants stay below it however they detach. When it exits they fall to the
-// keeper, and are told apart by their environment.
+// Process tracking without cgroups, by parentage. Each process that the keeper starts is a
+// subreaper, so its descendants stay below it however they detach. When it exits they are
+// reparented to the keeper, which tells whose they are from the ULID in their environment.
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,7 +30,8 @@ ProcessTable ReadProcessTable() {
   return table;
 }
 
-// Where the kernel lists children, most runs end without a look at the whole table.
+// Whether every child of this process is known. Where the kernel provides the "children" files,
+// this lets most runs end without a scan of all of /proc.
 template <class IsKnown>
 bool HasNoChildBut(IsKnown is_known) {
   return std::ranges::all_of(ListFolder("/proc/self/task"), [&](const Path& thread) {
@@ -57,13 +58,14 @@ std::string UlidOf(pid_t pid) {
   return "";
 }
 
+// What the trackers of all runs share.
 struct Everyone {
   bool Knows(pid_t pid) const { return started.contains(pid) || helpers.contains(pid); }
 
   const std::set<pid_t>& helpers;
   std::set<pid_t> started;
   std::multiset<std::string> ulids;
-  // All runs are sampled at once, and share one look at the machine.
+  // All runs are sampled at the same time, so they share one scan of /proc.
   ProcessTable sampled;
   SteadyTime sampled_at;
 };
@@ -92,14 +94,16 @@ class Family final : public Enclosure {
     std::vector<pid_t> heads(started_.begin(), started_.end());
     for (auto [child, end] = table.equal_range(getpid()); child != end; ++child) {
       if (everyone_.Knows(child->second)) continue;
-      // One that has cleared its environment goes with the first run that ends.
+      // An orphan that has cleared its environment is claimed by every run, so the first run to end
+      // kills it.
       const std::string ulid = UlidOf(child->second);
       if (ulid == *ulid_ || !everyone_.ulids.contains(ulid)) heads.push_back(child->second);
     }
     return WithDescendants(std::move(heads), std::move(table));
   }
 
-  // A signal to a group also reaches what is being forked.
+  // Stops whole process groups, because a signal to a group also reaches a child that is being
+  // forked.
   void StopForks() override {
     for (const pid_t pid : Processes()) {
       if (const pid_t group = getpgid(pid); group > 1 && group != getpgrp()) kill(-group, SIGSTOP);
@@ -168,7 +172,7 @@ void KillOrphans(std::span<const agent::JournalEntry> runs) {
     return ulids.contains(UlidOf(pid)) ||
            (started.contains(pid) && started[pid] == IdentifyProcess(pid).start_ticks());
   };
-  // Again and again, because they may fork meanwhile.
+  // Repeat, because the processes may fork while they are being killed.
   for (int round = 0; round < 20 && !runs.empty(); ++round) {
     ProcessTable table = ReadProcessTable();
     std::vector<pid_t> heads;

@@ -57,7 +57,7 @@ void FramedSocket::Flush() {
   while (sent_ < unsent_.size()) {
     const ssize_t length = send(fd(), unsent_.data() + sent_, unsent_.size() - sent_, MSG_NOSIGNAL);
     if (length < 0 && errno == EAGAIN) break;
-    // After any other error Receive finds that the peer has gone.
+    // On any other error, drop the data. Receive will find that the peer has gone.
     sent_ = length < 0 ? unsent_.size() : sent_ + length;
   }
   if (sent_ >= unsent_.size() / 2) unsent_.erase(0, std::exchange(sent_, 0));

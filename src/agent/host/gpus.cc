@@ -13,7 +13,8 @@ namespace {
 
 constexpr Duration kDiscoveryLimit = std::chrono::seconds(20);
 
-// "NVIDIA A100-SXM4-80GB" is an A100: no brand, and nothing after the first word with a digit.
+// Shortens "NVIDIA A100-SXM4-80GB" to "A100": drops the brand, and everything after the first word
+// with a digit.
 std::string ModelOf(std::string_view name) {
   std::vector<std::string_view> words;
   for (const std::string_view word : Split(Trim(name), ' ')) {

@@ -1,3 +1,4 @@
+// Discovery of a host's NVIDIA GPUs.
 #pragma once
 
 #include <cstdint>
@@ -7,12 +8,12 @@
 namespace berth {
 
 struct FoundGpus {
-  std::vector<uint32_t> indexes;  // As nvidia-smi counts.
+  std::vector<uint32_t> indexes;  // As nvidia-smi numbers them.
   std::string model;              // "A100" or "RTX-4090"; empty if they differ.
 };
 
-// Those that nvidia-smi lists and that this process's CUDA_VISIBLE_DEVICES, if it is set, leaves.
-// None without that program; if it fails, that is logged.
+// The GPUs that nvidia-smi lists, restricted to this process's CUDA_VISIBLE_DEVICES if that is set.
+// Finds none if nvidia-smi is missing or fails, and logs a failure.
 FoundGpus DiscoverGpus();
 
 }  // namespace berth

@@ -15,7 +15,7 @@
 namespace berth {
 namespace {
 
-// Or `ps` would show another keeper.
+// Overwrites the command line, or `ps` would show the helper as a second keeper.
 void Rename(const char* name) {
   NameThisThread(name);
   const size_t room = ReadFile("/proc/self/cmdline").value_or("").size();
@@ -23,7 +23,7 @@ void Rename(const char* name) {
   if (room > 0) std::string_view(name).copy(program_invocation_name, room - 1);
 }
 
-// Gives them the numbers from 3 on, and closes the rest.
+// Renumbers the descriptors from 3 up, points 0 to 2 at /dev/null, and closes all others.
 bool KeepOnly(std::vector<int>& descriptors) {
   const int first = STDERR_FILENO + 1;
   const int end = first + static_cast<int>(descriptors.size());
@@ -84,7 +84,7 @@ Helper::~Helper() {
   epoll_ctl(all_.epoll_, EPOLL_CTL_DEL, socket_.get(), nullptr);
   if (!is_alive()) return;
   kill(-pid_, SIGKILL);
-  kill(pid_, SIGKILL);  // It may have no group yet.
+  kill(pid_, SIGKILL);  // The helper may not have its own group yet.
 }
 
 bool Helper::is_alive() const { return all_.pids_.contains(pid_); }

@@ -1,5 +1,6 @@
-// Whatever may block, such as opening a file that a job names, is done by a helper: a forked copy
-// of the keeper, which can be seen in `ps` and killed.
+// Helper processes. The keeper's loop must never block, so anything that might, such as opening a
+// file that a job names, is done in a helper: a forked copy of the keeper, which shows in `ps` and
+// can be killed.
 #pragma once
 
 #include <sys/types.h>
@@ -15,7 +16,8 @@
 
 namespace berth {
 
-// In the helper: what it has of the keeper.
+// The helper's side of its connection to the keeper. Each method sends a status that replaces the
+// previous one.
 struct HelperContext {
   void Tell(const agent::HelperNews& news) const;
   void WaitFor(const std::string& what) const;
@@ -23,19 +25,22 @@ struct HelperContext {
   void Fail(v1::StartError error, std::string_view message) const;
 
   int socket = -1;
-  std::vector<int> descriptors;  // Those of its plan, under new numbers.
+  // HelperPlan::descriptors, in the same order but renumbered.
+  std::vector<int> descriptors;
 };
 
 struct HelperPlan {
-  const char* name = "";         // For `ps`; at most 15 characters.
-  std::vector<int> descriptors;  // It has no others, and its standard three are /dev/null.
-  std::vector<int> entrances;    // See Enclosure.
+  const char* name = "";  // For `ps`; at most 15 characters.
+  // The descriptors that the helper keeps. All others are closed, and stdin, stdout and stderr are
+  // /dev/null.
+  std::vector<int> descriptors;
+  std::vector<int> entrances;  // See ProcessTracker::CgroupJoinFds.
   std::function<void(const HelperContext&)> work;
 };
 
 class Helpers;
 
-// In the keeper. Nothing here blocks. Destruction kills it.
+// The keeper's handle of one helper. No method blocks. Destroying the handle kills the helper.
 class Helper {
  public:
   Helper(Helpers& all, pid_t pid, Fd socket) : all_(all), pid_(pid), socket_(std::move(socket)) {}
@@ -44,7 +49,7 @@ class Helper {
   ~Helper();
 
   bool is_alive() const;
-  // The latest that it has told.
+  // The latest status that the helper has sent. Empty if there has been none.
   const agent::HelperNews& Hear();
 
  private:
@@ -54,16 +59,18 @@ class Helper {
   agent::HelperNews news_;
 };
 
+// Starts helpers, and tracks which are alive. It must outlive every Helper.
 class Helpers {
  public:
-  // News from a helper wakes the set `epoll`, with a null `data.ptr`.
+  // A status from a helper wakes `epoll`, with a null `data.ptr`.
   explicit Helpers(int epoll) : epoll_(epoll) {}
 
-  // It has a session of its own, and no signal but SIGKILL ends it.
+  // Forks a helper that runs `plan.work` and exits. It has a session of its own, and blocks every
+  // signal that can be blocked.
   Result<std::unique_ptr<Helper>> Start(const HelperPlan& plan);
-  // False if that process was no helper.
+  // Call it for each reaped process. Returns whether that was a helper.
   bool OnExit(pid_t pid) { return pids_.erase(pid) > 0; }
-  // Of those that have not been reaped.
+  // The helpers that have not been reaped.
   const std::set<pid_t>& pids() const { return pids_; }
 
  private:

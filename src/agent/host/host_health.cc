@@ -8,7 +8,8 @@ namespace berth {
 namespace {
 
 constexpr Duration kLongestRest = std::chrono::minutes(5);
-// Far below what the output budget leaves free, so that no job's output takes a node out.
+// A disk counts as full below 16 MiB or 1/128 of its size, whichever is less. That is far below
+// what the output budget leaves free, so no job's output can take a node out of service.
 constexpr uint64_t kLeastFreeBytes = 16 * kMiB;
 constexpr uint64_t kLeastFreePart = 128;
 

@@ -1,3 +1,4 @@
+// The keeper's own judgement of whether its host can start runs.
 #pragma once
 
 #include <span>
@@ -8,18 +9,18 @@
 
 namespace berth {
 
-// Whether this host can start runs, from its disks and from the starts that have failed. Its
-// reasons are shown to every user, so they hold nothing of a job.
+// Takes the node out of service while a disk is full, and for a while after a start has failed
+// through the node's fault. Every user sees the reason, so it never includes anything from a job.
 class HostHealth {
  public:
-  // After a fault of the node it takes no run for some seconds, and twice as long each time until
-  // one has started again.
+  // If the failure is the node's fault, the node takes no runs for 2 s. That time doubles with each
+  // further fault, up to 5 minutes, until a run starts again.
   void NoteFailure(const v1::RunEnd& end, SteadyTime now);
   void NoteStart() { rest_ = kFirstRest; }
-  // `folders` are those that runs need room in.
+  // Updates fault(). `folders` are those in which runs need free space.
   void Check(std::span<const Path> folders, SteadyTime now);
 
-  // Its message is empty while runs can start.
+  // Why no run can start. The message is empty while runs can.
   const StartFailure& fault() const { return fault_; }
 
  private:

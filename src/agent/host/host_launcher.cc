@@ -31,8 +31,8 @@ namespace {
 constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(100);
 constexpr int kWatchIntervalMs = 1000;
 
-// With no environment, no terminal and every signal at its default, so that jobs inherit none of
-// what the agent was started with.
+// Starts the keeper with no environment, no terminal and every signal at its default, so that jobs
+// inherit nothing from how the agent was started.
 Status StartKeeper(const Path& folder) {
   const Path log = folder / "keeper.log";
   ASSIGN_OR_RETURN(const Fd output, OpenFile(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND));
@@ -47,7 +47,7 @@ Status StartKeeper(const Path& folder) {
   return Error(Code::kUnavailable, "cannot start the keeper: {}", Trim(ReadFile(log).value_or("")));
 }
 
-// In the agent's own unit, a restart of that would take the jobs with it.
+// The keeper needs a unit of its own, or restarting the agent's unit would kill the jobs.
 Status StartKeeperUnit(const Path& folder) {
   const auto run = [](std::vector<std::string> words) {
     return RunProgram({std::move(words), EnvironmentForPrograms()}, std::chrono::seconds(30));
@@ -184,7 +184,8 @@ class HostLauncher final : public Launcher {
     return Ok();
   }
 
-  // For as long as one keeper lasts. Only this thread replaces `socket_` or receives from it.
+  // Connects to a keeper, and handles its messages until it exits or the launcher stops. Only this
+  // thread replaces `socket_` or receives from it.
   Status Attend() {
     RETURN_IF_ERROR(Connect());
     Status status;
@@ -204,11 +205,13 @@ class HostLauncher final : public Launcher {
     return status;
   }
 
-  // Call it after receiving, so that an answer which has come counts.
+  // Pings the keeper and checks that it answers. Call it after receiving, so that a pong which has
+  // already arrived counts.
   Status Watch() {
     std::unique_lock lock(mutex_);
     if (runs_of_older_keeper_) {
-      // Without an agent and without runs, it exits.
+      // Disconnect once the older keeper is idle. With no agent and no runs it exits, and a current
+      // one is started.
       const bool is_idle = runs_of_older_keeper_->empty() && !socket_->has_unsent();
       return is_idle ? Error(Code::kUnavailable, "replacing the keeper of an older release") : Ok();
     }
@@ -232,9 +235,12 @@ class HostLauncher final : public Launcher {
         is_silent_ ? "its keeper, the process that starts jobs, has stopped answering" : fault_);
   }
 
+  // Reports the launches that an unresponsive keeper will never start as failed, so that the server
+  // can place them elsewhere. See KeeperWatchdog.
   void GiveBackUnread(SteadyTime now) {
     const Journal journal = Journal::Of(folder_);
-    // The keeper could not write the file, which therefore proves nothing.
+    // A different id means that the keeper could not write its journal, so a run's absence from it
+    // proves nothing.
     if (journal.id() != journal_id_) return;
     std::vector<agent::Report> reports;
     for (const std::lock_guard lock(mutex_); const RunId run : watchdog_.TakeUnread(now, journal)) {
@@ -276,7 +282,7 @@ class HostLauncher final : public Launcher {
         message.inventory().protocol_version() > kKeeperProtocolVersion) {
       return Error(Code::kUnavailable, "the keeper in {} is of a newer release", folder_.string());
     }
-    // First, so that the hello has it.
+    // Report this before OnReady, so that the agent's Hello includes it.
     if (message.has_unavailable() || message.has_inventory()) {
       fault_ = message.unavailable();
       TellAvailability();
@@ -307,7 +313,7 @@ class HostLauncher final : public Launcher {
   Fd wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::atomic<bool> stopping_ = false;
 
-  // The attendant's thread owns these.
+  // Only `keeper_thread_` uses these.
   bool ready_ = false;
   std::string journal_id_;
   std::string fault_;  // Why the keeper can start no run.
@@ -316,7 +322,8 @@ class HostLauncher final : public Launcher {
   std::mutex mutex_;
   std::unique_ptr<FramedSocket> socket_;
   KeeperWatchdog watchdog_;
-  // Set if the keeper has outlived an upgrade. It knows no ping, and is replaced once it is idle.
+  // The runs of a keeper from before an upgrade; unset for a current keeper. Such a keeper does not
+  // answer pings, and is replaced once it has no runs.
   std::optional<std::set<RunId>> runs_of_older_keeper_;
 
   std::optional<Background> attendant_;

@@ -1,3 +1,5 @@
+// The launcher that runs jobs as processes on the agent's own machine. The folders beside this file
+// hold the keeper, which does the actual work in a separate process.
 #pragma once
 
 #include <memory>
@@ -8,19 +10,19 @@
 
 namespace berth {
 
-// See agent.KeeperSettings for those without a comment.
+// See agent.KeeperSettings for the fields that have no comment.
 struct HostSettings {
-  Path folder;  // The agent's, as an absolute path.
+  Path folder;  // The agent's folder, as an absolute path.
   v1::NodeSpec node;
   OutputLimits output;
   std::vector<uint32_t> gpu_indexes;
   Path temporary_folder = "/tmp";
   int64_t max_processes = 0;
-  bool keeper_is_unit = false;  // Of systemd.
+  bool keeper_is_unit = false;  // Starts the keeper as a systemd unit.
 };
 
-// Runs jobs on this machine, as one node, through the keeper of the agent's folder. It starts that
-// keeper whenever there is none: as this program's command "keeper", or as a systemd unit.
+// Offers this machine as one node, and forwards orders to the keeper of the agent's folder.
+// Whenever no keeper is running it starts one, as `berth keeper` or as a systemd unit.
 std::unique_ptr<Launcher> MakeHostLauncher(HostSettings settings);
 
 }  // namespace berth

@@ -1,4 +1,5 @@
-// images/DIGEST has an image as umoci unpacks it, and image-names/DIGEST says which one a name is.
+// images/DIGEST holds an image as umoci unpacks it. image-names/HASH, where HASH is the hash of an
+// image's name, holds the digest that the name last resolved to.
 #include "agent/host/images.h"
 
 #include <absl/strings/escaping.h>
@@ -27,7 +28,8 @@ Result<std::string> RunTool(const ImageTools& tools, std::vector<std::string> wo
   return out.ok() ? out : Error(out.status().code(), "{}", GistOfLogLine(MessageOf(out.status())));
 }
 
-// Always a registry: skopeo's other transports would read this machine's files.
+// The reference to pass to skopeo. It always names a registry, because skopeo's other transports
+// would let a job read this machine's files.
 std::string SourceOf(const std::string& name, std::string_view digest) {
   if (digest.empty()) return "docker://" + name;
   const std::string_view tagged = SplitOnce(name, '@').before;
@@ -60,7 +62,8 @@ Result<Image> OpenImage(const Path& place) {
 
 Status Download(const ImageTools& tools, const std::string& source, const Path& place) {
   ASSIGN_OR_RETURN(const auto work, MakeWorkFolder(tools.folder));
-  // By the descriptor, because neither program takes a path with a colon.
+  // Name the folder through its descriptor, because neither skopeo nor umoci accepts a path with a
+  // colon.
   const std::string here = fmt::format("/proc/{}/fd/{}", getpid(), work.second.get());
   const std::string layout = here + "/layout:image";
   const Path bundle = work.first / "bundle";
@@ -72,9 +75,9 @@ Status Download(const ImageTools& tools, const std::string& source, const Path& 
                      RunTool(tools, {"skopeo", "inspect", "--config", "oci:" + layout}));
     RETURN_IF_ERROR(RunTool(tools, {"umoci", "unpack", "--image", layout, bundle}).status());
     RETURN_IF_ERROR(ReplaceFile(bundle / "image.json", config));
-    // Or a power loss could leave an image with empty files.
+    // Sync before the rename, or a power loss could leave an image with empty files.
     if (syncfs(work.second.get()) != 0) return SystemError("cannot store it");
-    // It may have come under another name meanwhile.
+    // Another run may have pulled the same digest under a different name meanwhile.
     return rename(bundle.c_str(), place.c_str()) == 0 || Exists(place)
                ? Ok()
                : SystemError("cannot store it");
@@ -85,7 +88,7 @@ Status Download(const ImageTools& tools, const std::string& source, const Path& 
   return status;
 }
 
-// The runs of an array then wait for one download.
+// Waits for the lock on an image's name, so that the members of an array share one download.
 Result<Fd> AwaitLock(const ImageTools& tools, const Path& file) {
   for (pollfd abandoned{tools.abandon_on, POLLIN}; abandoned.revents == 0;
        poll(&abandoned, 1, kLockRetryMs)) {
@@ -102,14 +105,14 @@ void SweepUnheld(const Path& parent, const Path& bin, Time before) {
     if (!fd.ok() || flock(fd->get(), LOCK_EX | LOCK_NB) != 0 || fstat(fd->get(), &status) != 0 ||
         Time(std::chrono::seconds(status.st_mtim.tv_sec)) >= before)
       continue;
-    // Those of a helper that was killed still have cgroups.
+    // The containers of a helper that was killed still have cgroups, which runc must remove.
     for (const Path& container : ListFolder(folder / "runc")) {
       RunProgram({{"runc", "--root", folder / "runc", "delete", "--force", container.filename()},
                   EnvironmentForPrograms()},
                  std::chrono::minutes(1))
           .IgnoreError();
     }
-    // First out of sight, so that nobody finds half of it.
+    // Rename the folder before deleting it, so that nobody finds it half deleted.
     const Path doomed = bin / RandomHex(8);
     std::error_code ignored;
     if (rename(folder.c_str(), doomed.c_str()) == 0) std::filesystem::remove_all(doomed, ignored);
@@ -143,7 +146,8 @@ Result<Image> ProvideImage(const ImageTools& tools, const std::string& name, v1:
   const std::string digest = Hex(Sha256(manifest));
   if (!pinned.empty() && pinned != "sha256:" + digest)
     return Invalid("the registry gives another digest");
-  // By digest, so that no registry can put something else in the place of another's image.
+  // Download by digest, which skopeo verifies, so that no registry can put other content in the
+  // place of another registry's image.
   if (!Exists(images / digest))
     RETURN_IF_ERROR(Download(tools, SourceOf(name, "sha256:" + digest), images / digest));
   if (ReadFile(record).value_or("") != digest) RETURN_IF_ERROR(ReplaceFile(record, digest));

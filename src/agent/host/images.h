@@ -1,4 +1,5 @@
-// The images that a host has pulled, unpacked in its agent's folder. Many processes share them.
+// The cache of container images that a host has pulled, unpacked in the agent's folder. The
+// container helpers of all runs share it, and coordinate through file locks.
 #pragma once
 
 #include "base/files.h"
@@ -8,30 +9,33 @@
 
 namespace berth {
 
-// The environment and the descriptor are as for RunProgram.
+// How to run skopeo and umoci. `folder` is the agent's. `environment` and `abandon_on` are as for
+// RunProgram.
 struct ImageTools {
   Path folder;
   std::vector<std::string> environment;
   int abandon_on = -1;
 };
 
-// It stays on the disk for as long as this exists.
+// An unpacked image. It is safe from SweepImages for as long as this object exists.
 struct Image {
   Path root;
   oci::Image::Config config;
-  oci::Runtime::User user;  // That of the config, by number.
+  oci::Runtime::User user;  // The config's user, resolved to numeric ids.
   Fd hold;
 };
 
+// Returns the image from the cache, or pulls it, as `pull` directs. Blocks for the whole pull.
 Result<Image> ProvideImage(const ImageTools& tools, const std::string& name, v1::Pull pull);
 
-// A new, empty folder for the caller, which is safe from SweepImages while the descriptor is open.
+// Creates an empty work folder in the agent's `folder`. It is safe from SweepImages while the
+// returned descriptor is open.
 Result<std::pair<Path, Fd>> MakeWorkFolder(const Path& folder);
 
 // Deletes the images that no run has used for 7 days, and work folders that were left behind.
 void SweepImages(const Path& folder, Time now);
 
-// What a line from the log of skopeo or runc says, without its time and level.
+// Extracts the message from a log line of skopeo or runc, without its time and level.
 std::string GistOfLogLine(std::string_view line);
 
 }  // namespace berth

@@ -6,7 +6,7 @@ namespace berth {
 namespace {
 
 constexpr size_t kMostPending = 1 * kMiB;
-// Twice, because the first only ends a line that has been begun.
+// Ctrl-D twice, because in the middle of a line the first only flushes that line.
 constexpr std::string_view kEndOfFileKeys = "\4\4";
 
 }  // namespace
@@ -32,7 +32,8 @@ void Inlet::Pump() {
   while (!pending_.empty()) {
     const ssize_t written = write(fd_->get(), pending_.data(), pending_.size());
     if (written < 0 && errno == EAGAIN) return;
-    pending_.erase(0, written < 0 ? pending_.size() : written);  // Nobody reads any more.
+    // On an error nobody reads any more, so drop the input.
+    pending_.erase(0, written < 0 ? pending_.size() : written);
   }
   if (has_ended_ && !is_terminal_) fd_.reset();
 }

@@ -21,7 +21,7 @@ Journal::Journal(Path file, std::string boot_id)
       id_ = entry.journal_id();
       cgroups_.assign(entry.cgroups().begin(), entry.cgroups().end());
     }
-    if (id_.empty()) entry.clear_processes();  // They were of another boot.
+    if (id_.empty()) entry.clear_processes();  // Pids from another boot mean nothing.
     Apply(entry);
   }
   if (id_.empty() || !whole || !rest.empty()) id_ = RandomHex(8);

@@ -1,3 +1,4 @@
+// The keeper's journal: the file from which a new keeper learns what its predecessor was running.
 #pragma once
 
 #include <map>
@@ -10,19 +11,22 @@
 
 namespace berth {
 
-// The runs that a keeper holds, and the file from which its successor learns of them. The file is
-// not synced: it need not outlive the machine, because runs do not either. Where it may have missed
-// a run, after a reboot or a failed write, the successor has another id.
+// The runs that a keeper has, in memory and in an append-only file that is compacted now and then.
+// The file is never synced, because runs do not survive a reboot either. If the file may be missing
+// a run, after a reboot or a failed write, the next keeper gets a new id(). See
+// agent.Hello.journal_id. Not thread-safe.
 class Journal {
  public:
   // Reads what a predecessor left. `boot_id` is the kernel's.
   Journal(Path file, std::string boot_id);
-  // That of the keeper in an agent's folder. Others may read it too, if they never Flush.
+  // Loads the journal in an agent's folder. Processes other than the keeper may do so too, but must
+  // never call Flush.
   static Journal Of(const Path& folder);
 
   const std::string& id() const { return id_; }
   const std::map<RunId, agent::JournalEntry>& runs() const { return runs_; }
-  // Until they are set, the predecessor's, if that was since the last boot.
+  // The root cgroups of the runs. Before SetCgroups they are the predecessor's, or none after a
+  // reboot.
   const std::vector<std::string>& cgroups() const { return cgroups_; }
 
   // Changes take effect at once, and reach the file with the next Flush.
@@ -32,7 +36,8 @@ class Journal {
   void Update(const agent::Report& report);
   void Forget(RunId run);
 
-  // False if the file could not be written. It is then gone, and the next call tries again.
+  // Returns false if the file could not be written. The file is then deleted, and the next call
+  // tries to write it afresh.
   bool Flush();
 
  private:
@@ -46,9 +51,9 @@ class Journal {
   std::vector<std::string> cgroups_;
   std::map<RunId, agent::JournalEntry> runs_;
 
-  Fd fd_;  // Without one, the file must be written anew.
+  Fd fd_;  // If closed, the next Flush rewrites the whole file.
   std::string unwritten_;
-  size_t room_ = 0;  // How much may be appended before then.
+  size_t room_ = 0;  // The bytes that may be appended before the file is compacted.
 };
 
 }  // namespace berth

@@ -28,13 +28,14 @@
 namespace berth {
 namespace {
 
-// A short job's start is reported with its end, which saves the server a commit.
+// A start is reported only after this delay. A shorter job's start is reported with its end, which
+// saves the server a commit.
 constexpr Duration kStartReportDelay = std::chrono::milliseconds(20);
 constexpr Duration kWaitForFirstAgent = std::chrono::seconds(10);
 constexpr Duration kMeasureInterval = std::chrono::seconds(2);
 constexpr Duration kLeastHealthPause = std::chrono::milliseconds(20);
 constexpr Duration kJournalRetry = std::chrono::seconds(1);
-// Ranking runs by their memory may take one part in so many of the keeper's time.
+// Ranking runs by memory may take at most a tenth of the keeper's time.
 constexpr int kPartForRanking = 10;
 
 class Keeper {
@@ -53,7 +54,7 @@ class Keeper {
 
   void Loop() {
     host_.spawner.Drive(std::bind_front(&Keeper::Turn, this));
-    // The successor reports these as lost.
+    // Kill the runs that are left after a SIGTERM. The next keeper reports them as lost.
     agent::Stop at_once;
     at_once.set_grace_ms(0);
     for (auto& [id, live] : live_) {
@@ -68,7 +69,8 @@ class Keeper {
     SteadyTime report_start_at = SteadyNow() + kStartReportDelay;
     bool start_is_reported = false;
     std::string reported_wait;
-    std::optional<int64_t> awaited_beyond;  // See AwaitOutput.
+    // If set, tell the agent when the output exceeds this size. See agent.AwaitOutput.
+    std::optional<int64_t> awaited_beyond;
   };
 
   // See StartThreads::Turn.
@@ -76,15 +78,17 @@ class Keeper {
     std::array<epoll_event, 64> events;
     const int count =
         epoll_wait(host_.epoll.get(), events.data(), events.size(), is_behind ? 0 : TimeoutMs());
-    // Runs are destroyed only in Advance, so the pointers of these events are good.
+    // Runs are destroyed only in Advance, so the pointers in these events are still valid.
     for (int i = 0; i < count; ++i) Handle(events[i].data.ptr);
     Advance();
-    // It stays while it alone knows how a run ended.
+    // The keeper also stays while the journal cannot be written, because only its memory then says
+    // how the runs ended.
     return !terminated_ && (agent_ || !live_.empty() || SteadyNow() < stay_until_ ||
                             (!journal_is_stored_ && !journal_.runs().empty()));
   }
 
-  // Ends what a predecessor left: its jobs' exit codes died with it.
+  // Kills the runs that a previous keeper left, and marks them lost, because only their parent
+  // could have learnt their exit codes. Then sets up process tracking.
   void TakeOver() {
     KillLeftovers(journal_, journal_.cgroups());
     std::vector<agent::Report> lost;
@@ -99,7 +103,8 @@ class Keeper {
     std::error_code ignored;
     std::filesystem::remove_all(host_.folder / "scripts", ignored);
 
-    // The agent's id tells apart equal paths in different containers.
+    // The cgroup's name includes the agent's id, because agents in different containers can have
+    // the same folder path.
     const std::string identity = ReadFile(host_.folder / "identity").value_or("");
     const std::string digest =
         Digest(host_.folder.string() + std::string(SplitOnce(identity, ' ').before));
@@ -107,7 +112,7 @@ class Keeper {
     limits_not_enforced_ = Shorten(MessageOf(cgroups.status()), limits::kTextBytes / 2);
     host_.has_cgroups = cgroups.ok();
     host_.enclosures = cgroups.ok() ? *std::move(cgroups) : OpenFamilies(host_.helpers.pids());
-    // The rest is for the keeper itself, and for whoever must log in to look.
+    // Leave a tenth of the machine's tasks for the keeper, and for an operator who must log in.
     host_.task_capacity = DiscoverTaskCapacity();
     host_.enclosures->LimitTasks(host_.task_capacity / 10 * 9);
     journal_.SetCgroups(host_.enclosures->Roots());
@@ -139,11 +144,11 @@ class Keeper {
     if (tag == &listener_) return Accept();
     if (tag == &signals_) return Reap();
     if (tag == &agent_) return Converse();
-    if (tag == nullptr) return;  // A run has news, which Advance finds.
+    if (tag == nullptr) return;  // Only a wake-up. Advance finds what has changed.
     static_cast<OutputCapture*>(tag)->Pump();
   }
 
-  // Only one agent can hold the folder, so the newcomer replaces one that has gone.
+  // Only one agent can lock the folder, so a new connection means that the previous agent has gone.
   void Accept() {
     Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!socket) return;
@@ -223,7 +228,8 @@ class Keeper {
     for (const agent::RunId& id : orders.acknowledged()) {
       if (!live_.contains(FromMessage(id))) journal_.Forget(FromMessage(id));
     }
-    StoreJournal();  // First, or a successor would start these a second time.
+    // Journal the runs before starting them, or a successor could start them a second time.
+    StoreJournal();
     if (!fresh.empty()) Admit(fresh, sent_at);
     for (const agent::Stop& stop : orders.stops()) {
       if (const auto live = live_.find(FromMessage(stop.id())); live != live_.end())
@@ -237,7 +243,8 @@ class Keeper {
     }
   }
 
-  // They must be in the journal's file by now: see KeeperWatchdog.
+  // Creates the runs. They must already be in the journal's file when their age is checked here:
+  // see KeeperWatchdog.
   void Admit(std::span<agent::Launch> launches, SteadyTime sent_at) {
     const bool are_late = SteadyNow() > sent_at + kKeeperPatience;
     CheckHealth();
@@ -277,7 +284,8 @@ class Keeper {
     for (ssize_t i = 0; i < bytes / static_cast<ssize_t>(sizeof signals[0]); ++i) {
       terminated_ = terminated_ || signals[i].ssi_signo == SIGTERM;
     }
-    // At a shutdown the jobs get the signal too, and that is a loss of the node, not their failure.
+    // At a shutdown the jobs get SIGTERM too. Leave them unreaped, so that they count as lost with
+    // the node, and not as failed.
     if (terminated_) return;
     int status = 0;
     rusage usage{};
@@ -313,14 +321,14 @@ class Keeper {
     RelieveDisk(now);
     if (now >= measure_at_) Measure(now);
     Send();
-    // After the report, which need not wait for any of these.
+    // These come after Send, so that they do not delay the reports.
     StoreJournal();
     ended_.clear();
     host_.accounts.Tidy(now);
     if (now >= rank_at_ && live_.size() > 1) RankByMemory();
   }
 
-  // Adds a report to the outbox, if the run has news.
+  // Adds a report to the outbox if the run has started, has ended, or is waiting for something new.
   void Report(RunId id, Live& live, std::optional<v1::RunEnd> end, SteadyTime now) {
     const int64_t start_time_us = live.run->start_time_us();
     const bool tells_start =
@@ -364,7 +372,7 @@ class Keeper {
     rank_at_ = began + std::max(safe_for, kPartForRanking * (SteadyNow() - began));
   }
 
-  // An agent that does not read is sent no more of these.
+  // Samples the runs' usage, unless the agent has stopped reading and the samples would pile up.
   void Measure(SteadyTime now) {
     measure_at_ = now + kMeasureInterval;
     for (auto& [id, live] : live_) {
@@ -416,7 +424,8 @@ class Keeper {
   bool terminated_ = false;
 };
 
-// Jobs inherit these. RDMA needs the first, and Fortran programs often raise their stack's limit.
+// Raises limits that jobs inherit. RDMA needs unlimited locked memory, and Fortran programs often
+// raise their own stack limit.
 void RaiseLimitsForJobs() {
   rlimit locked{RLIM_INFINITY, RLIM_INFINITY};
   if (setrlimit(RLIMIT_MEMLOCK, &locked) != 0 && getrlimit(RLIMIT_MEMLOCK, &locked) == 0) {
@@ -443,7 +452,7 @@ Status RunKeeper(const Path& folder) {
   RaiseFileLimit();
   RaiseLimitsForJobs();
   if (chdir("/") != 0) return SystemError("cannot enter /");
-  // Blocked, not ignored: jobs would inherit that.
+  // Block these signals instead of ignoring them, because jobs would inherit an ignored signal.
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGCHLD, SIGTERM, SIGHUP, SIGINT, SIGPIPE, SIGXFSZ}) {

@@ -14,7 +14,8 @@ KeeperLease::KeeperLease() {
   BERTH_CHECK(timer_create(CLOCK_BOOTTIME, &wake, &alarm_) == 0);
 }
 
-// A server on this machine stands still with it, while the machine is suspended.
+// Time spent suspended counts only if the server is remote. A server on this machine is suspended
+// along with the keeper.
 Duration KeeperLease::Now() const {
   return server_folder_.empty() ? TimeSinceBoot() : SteadyNow().time_since_epoch();
 }

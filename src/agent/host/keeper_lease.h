@@ -1,3 +1,4 @@
+// The keeper's side of the lease. See agent_lease.h for the agent's.
 #pragma once
 
 #include <ctime>
@@ -9,8 +10,9 @@
 
 namespace berth {
 
-// The keeper's knowledge of how long the server will keep its runs. Once that has lapsed, the
-// server may start their jobs elsewhere. It has no end until the first lease comes.
+// Tracks until when the server will not give up the keeper's runs. After that the server may start
+// their jobs elsewhere, so the keeper must pause them. Before the first lease arrives, it never
+// lapses.
 class KeeperLease {
  public:
   KeeperLease();
@@ -18,9 +20,11 @@ class KeeperLease {
   KeeperLease& operator=(const KeeperLease&) = delete;
   ~KeeperLease() { timer_delete(alarm_); }
 
+  // Ignores a lease that is not reconciled, if the current one has lapsed.
   void Accept(const agent::KeeperLease& lease);
   void ForgetAgent();
-  // Also extends it, if the server is this machine's and cannot give the runs up for now.
+  // Also extends the lease if it is from a server on this machine that is not running, and so
+  // cannot give the runs up.
   bool HasLapsed();
   // How soon HasLapsed must be called again.
   std::optional<Duration> TimeToNextLook() const;
@@ -28,12 +32,15 @@ class KeeperLease {
  private:
   Duration Now() const;
 
-  // Sends this process SIGCONT at the end, so that even a keeper that was stopped pauses its runs.
+  // Sends this process SIGCONT when the lease ends, so that even a keeper that was stopped by a
+  // signal wakes up and pauses its runs.
   timer_t alarm_{};
   std::optional<Duration> end_;
   Duration length_{};
   std::string server_folder_;
-  bool agent_is_in_server_ = false;  // That server never gives up the runs of its own agent.
+  // True while the agent inside the server is connected. A server never gives up the runs of its
+  // own agent.
+  bool agent_is_in_server_ = false;
   Duration look_at_{};
 };
 

@@ -1,3 +1,4 @@
+// The agent's check that its keeper is responsive.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -10,23 +11,24 @@
 
 namespace berth {
 
-// Notices that a keeper has stopped, and finds the runs that it will never start. Not thread-safe.
+// Detects a keeper that has stopped answering, and finds the runs that it will never start. Not
+// thread-safe.
 //
-// The keeper writes a run to its journal, and then starts it only if the launch is younger than
-// kKeeperPatience. So an older launch that is not in the journal can safely go to another node.
+// The keeper first writes a run to its journal, and then starts it only if the launch is younger
+// than kKeeperTimeout. So an older launch that is not in the journal can safely go to another node.
 class KeeperWatchdog {
  public:
   void NoteLaunch(RunId run, SteadyTime sent_at) { unconfirmed_.try_emplace(run, sent_at); }
   void NoteReport(RunId run) { unconfirmed_.erase(run); }
-  // True if a ping is to be sent now.
+  // Returns true if the caller must send a ping now.
   bool TakePing(SteadyTime now);
-  // The keeper has read all that was sent up to that ping.
+  // A pong proves that the keeper has read everything that was sent before its ping.
   void NotePong(SteadyTime ping_sent_at);
 
   bool IsSilent(SteadyTime now) const;
   bool HasLateLaunches(SteadyTime now) const;
-  // Forgets the launches that were late at `now`, and returns those that are not in `journal`. That
-  // must have been read after `now`.
+  // Forgets the launches that were older than kKeeperTimeout at `now`, and returns those of them
+  // that are not in `journal`. The journal must have been read after `now`.
   std::vector<RunId> TakeUnread(SteadyTime now, const Journal& journal);
 
  private:

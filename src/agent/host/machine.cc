@@ -25,7 +25,7 @@ std::vector<Path> OwnCgroups(std::string_view controller) {
   return folders;
 }
 
-// Lowers `amount` to the limits of those.
+// Lowers `amount` to the smallest limit that `read` finds in those cgroups.
 template <class Read>
 void ApplyLimits(std::string_view controller, int64_t& amount, Read read) {
   for (const Path& folder : OwnCgroups(controller)) {

@@ -1,3 +1,4 @@
+// Discovery of the resources that a host has, within the limits that the agent runs under.
 #pragma once
 
 #include "base/files.h"
@@ -5,19 +6,19 @@
 
 namespace berth {
 
-// The CPUs and memory that this process may use, within its affinity and its cgroups, and as
-// ephemeral storage the size of the file system that holds `folder`.
+// The CPUs and memory that this process may use, given its affinity and its cgroups. The ephemeral
+// storage is the size of the file system that holds `folder`.
 v1::Resources DiscoverMachine(const Path& folder);
 
-// How many processes and threads this process and those below it can have at most.
+// The most processes and threads that this process and its descendants can have together.
 int64_t DiscoverTaskCapacity();
 
 class MemoryGauge {
  public:
   MemoryGauge();
 
-  // How much more can be used before the kernel kills for memory, on the machine or in a cgroup
-  // that holds this process.
+  // The bytes that can still be allocated before the OOM killer acts, either on the machine or in a
+  // cgroup that contains this process.
   int64_t Headroom() const;
 
  private:

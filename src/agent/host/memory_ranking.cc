@@ -6,7 +6,7 @@
 namespace berth {
 namespace {
 
-// How fast a CPU can touch new pages.
+// The assumed top speed at which one CPU touches new pages.
 constexpr int64_t kBytesPerCpuMicrosecond = 3000;
 constexpr unsigned kMostFillingCpus = 16;
 constexpr Duration kShortestRankingPause = std::chrono::milliseconds(10);
@@ -33,7 +33,7 @@ Duration MemoryRanking::Rank(std::span<MemoryUser* const> users) const {
     MemoryUser& user = *users[at];
     const bool first = any_is_over ? is_over(&user) : could_be_over[at];
     if (std::exchange(user.is_killed_first, first) == first) continue;
-    // Twice, for what was forked meanwhile.
+    // Twice, to catch processes that were forked during the first round.
     for (int round = 0; round < 2; ++round) {
       for (const pid_t pid : user.enclosure->Processes()) {
         WriteFile(fmt::format("/proc/{}/oom_score_adj", pid), first ? "1000" : usual_score_)

@@ -1,5 +1,6 @@
-// When memory runs out, the kernel kills the largest process, which may be of a run that is within
-// its reservation. So the keeper tells it, through oom_score_adj, which runs to take first.
+// Steers the OOM killer. When memory runs out the kernel kills the largest process, which may
+// belong to a run that is within its reservation. So the keeper sets oom_score_adj to say which
+// runs to kill first.
 #pragma once
 
 #include <span>
@@ -14,16 +15,17 @@ namespace berth {
 struct MemoryUser {
   const Enclosure* enclosure = nullptr;
   int64_t reserved_bytes = 0;
-  int64_t used_bytes = 0;       // At the last look.
-  bool is_killed_first = true;  // Its processes start so.
+  int64_t used_bytes = 0;       // As of the last Rank.
+  bool is_killed_first = true;  // Whether its processes have the highest oom_score_adj.
 };
 
 class MemoryRanking {
  public:
   MemoryRanking();
 
-  // Those that are over their reservation go first. If none is, those go first that are growing and
-  // could be over when memory runs out. Returns how long it cannot run out, whatever they do.
+  // Marks the runs that are over their reservation to be killed first. If none is, marks those that
+  // are growing and could be over it by the time that memory runs out. Returns when to call again,
+  // which is about how soon memory could run out.
   Duration Rank(std::span<MemoryUser* const> users) const;
 
  private:

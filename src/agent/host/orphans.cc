@@ -20,7 +20,7 @@ void KillLeftovers(const Journal& journal, std::span<const std::string> cgroups)
 std::unique_ptr<Helper> GuardAgainstOrphans(Helpers& helpers, const Path& folder,
                                             std::span<const std::string> cgroups, const Fd& lock) {
   const auto guard = [&](const HelperContext& keeper) {
-    // The keeper never writes here, so this returns when it has gone.
+    // The keeper never writes to this socket, so the read returns only when the keeper has died.
     char nothing = 0;
     if (read(keeper.socket, &nothing, 1) <= 0) KillLeftovers(Journal::Of(folder), cgroups);
   };

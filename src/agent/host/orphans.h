@@ -1,4 +1,4 @@
-// A keeper that is killed leaves the processes of its runs behind. They must not go on, because the
+// Kills the processes that a dead keeper has left behind. They must not go on running, because the
 // server will start their jobs again.
 #pragma once
 
@@ -11,11 +11,13 @@
 
 namespace berth {
 
-// Kills all that is in `cgroups` or, if there are none, the processes of the journal's live runs.
+// Kills every process in `cgroups`. If there are no cgroups, kills the processes of the journal's
+// unfinished runs.
 void KillLeftovers(const Journal& journal, std::span<const std::string> cgroups);
 
-// Starts a helper that does so as soon as this process dies, even if no agent is there to start a
-// successor. It holds the keeper's `lock` until it has. Null if no helper can be started.
+// Starts the guard: a helper that calls KillLeftovers as soon as this process dies, even if no
+// agent is there to start a new keeper. The guard holds the keeper's `lock` until it is done.
+// Returns null if no helper can be started.
 std::unique_ptr<Helper> GuardAgainstOrphans(Helpers& helpers, const Path& folder,
                                             std::span<const std::string> cgroups, const Fd& lock);
 

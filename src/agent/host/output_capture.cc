@@ -21,7 +21,8 @@ OutputCapture::OutputCapture(const Path& folder, const agent::Launch& launch, in
 
 OutputCapture::~OutputCapture() { Unwatch(); }
 
-// Closing would not be enough: a process that is just starting may still hold a copy.
+// Closing a descriptor would not remove it from epoll while a process that is just starting still
+// has a copy.
 void OutputCapture::Unwatch() {
   if (!std::exchange(is_watched_, false)) return;
   for (const Pipe& pipe : pipes_) epoll_ctl(epoll_, EPOLL_CTL_DEL, pipe.outlet.get(), nullptr);

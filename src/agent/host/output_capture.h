@@ -1,3 +1,4 @@
+// Captures the stdout and stderr of a run on a host.
 #pragma once
 
 #include <array>
@@ -13,34 +14,37 @@
 
 namespace berth {
 
-// Takes the two streams of a run from pipes to files. At the limit it keeps the head and the tail.
+// Copies a run's two streams from pipes to its output files. Over the limit it keeps the head and
+// the tail, and drops the middle.
 class OutputCapture {
  public:
-  // Its pipes join the set `epoll`, with `data.ptr` pointing to this object. `launch` and `budget`
-  // must outlive it.
+  // Open adds the pipes to `epoll`, with `data.ptr` pointing to this object. `launch` and `budget`
+  // must outlive the object.
   OutputCapture(const Path& folder, const agent::Launch& launch, int64_t limit_bytes,
                 OutputBudget& budget, int epoll);
   OutputCapture(const OutputCapture&) = delete;
   OutputCapture& operator=(const OutputCapture&) = delete;
   ~OutputCapture();
 
-  // With a size, stdout is a terminal.
+  // Creates the pipes. If `terminal` is not null, stdout is a terminal of that size instead.
   Status Open(const Account& account, const v1::TerminalSize* terminal);
-  // What comes also goes there, unless that is null. While it is behind, the run's writes block.
+  // Also sends the output to `copies`, unless that is null. While the copies lag behind, the pipes
+  // are not read, so the run's writes block.
   void CopyTo(OutputCopies* copies) { copies_ = copies; }
-  // The keeper's end.
+  // The keeper's end of the pipe.
   int outlet(Stream stream) const { return pipes_[static_cast<int>(stream)].outlet.get(); }
-  // For the run's processes.
+  // The end for the run's processes.
   int inlet(Stream stream) const { return pipes_[static_cast<int>(stream)].inlet.get(); }
 
-  // Moves some of what is waiting. False if there was nothing.
+  // Reads once from each pipe. Returns false if both were empty.
   bool Pump();
-  // Call it whenever the copies may have made room.
+  // Pauses or resumes reading, depending on whether the copies lag behind. Call it whenever they
+  // may have caught up.
   void PaceToCopies();
-  // How far a reader of both streams can get.
+  // The bytes that a reader can get, both streams together.
   int64_t readable() const { return pipes_[0].file.readable() + pipes_[1].file.readable(); }
 
-  // Once no process is left: moves the rest, and takes no more.
+  // Reads what is left, and stops watching the pipes. Call it once the run has no processes.
   void Drain();
   // Fills in the sizes and, if `with_tail`, the tail.
   void Describe(bool with_tail, v1::RunEnd& end) const;
@@ -59,7 +63,7 @@ class OutputCapture {
   std::array<Pipe, 2> pipes_;
   int64_t limit_bytes_;
   OutputBudget& budget_;
-  std::optional<OutputBudget::Entry> in_budget_;  // From the first byte.
+  std::optional<OutputBudget::Entry> in_budget_;  // Set when the first byte arrives.
   OutputCopies* copies_ = nullptr;
   int epoll_;
   bool is_watched_ = false;

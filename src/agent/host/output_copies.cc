@@ -32,8 +32,8 @@ const std::string& PatternOf(const v1::JobSpec& spec, size_t stream) {
   return stream == 0 ? spec.stdout_path() : spec.stderr_path();
 }
 
-// Only the first run that starts does. Later runs and retries add to the file, as do members that
-// share it.
+// Whether to truncate the file. Only the first run of a job that starts does so. Later runs and
+// retries append, and so do array members whose pattern gives them all the same file.
 bool Replaces(const agent::Launch& launch, const std::string& pattern) {
   bool is_own = !launch.is_array();
   FillPath(pattern, [&](char letter) {
@@ -44,7 +44,8 @@ bool Replaces(const agent::Launch& launch, const std::string& pattern) {
          launch.spec().retry_of() == 0;
 }
 
-// A file of the kernel's would take the output as commands, and keep none of it.
+// Files in /proc, /sys and cgroups do not count: they would take the output as commands, and keep
+// none of it.
 bool IsPlainFile(const Fd& fd) {
   struct stat status {};
   struct statfs system {};
@@ -64,7 +65,7 @@ Result<Fd> OpenCopy(const Path& path, bool replaces) {
   return fd;
 }
 
-// In the helper. It has a pipe for each file.
+// Runs in the helper, and copies from one pipe to each file.
 class Copier {
  public:
   Copier(const agent::Launch& launch, const Account& account, const HelperContext& keeper)
@@ -107,7 +108,7 @@ class Copier {
       if (path.empty()) continue;
       keeper_.WaitFor("its output file " + path.string());
       const std::string& pattern = PatternOf(spec, stream);
-      // Its folders are made, but not the job's directory.
+      // The file's parent folders are created, but a missing working directory must not be.
       if (!pattern.starts_with('/') && !spec.directory().empty() && !Exists(spec.directory()))
         return Error(Code::kNotFound, "{} does not exist", spec.directory());
       ASSIGN_OR_RETURN(Fd fd, OpenCopy(path, Replaces(launch_, pattern)));
@@ -116,12 +117,13 @@ class Copier {
     return Ok();
   }
 
-  // False at the end of the pipe. After an error it goes on reading, so that the job does too.
+  // Returns false at the end of the pipe. After a write error it keeps reading and discards the
+  // data, so that the job does not block.
   bool CopySome(int pipe, File& file) {
     std::array<char, 64 * kKiB> buffer;
     const ssize_t length = read(pipe, buffer.data(), buffer.size());
     if (!file.fd) return length > 0;
-    // A network file system may tell of a full disk only when a descriptor is closed.
+    // A network file system may report a full disk only when a descriptor is closed.
     const bool written = length > 0 ? WriteAll(file.fd.get(), {buffer.data(), size_t(length)})
                                     : close(dup(file.fd.get())) == 0;
     if (!written) {
@@ -185,7 +187,8 @@ bool OutputCopies::Flush() {
     while (!pipe.unsent.empty()) {
       const ssize_t length = write(pipe.fd->get(), pipe.unsent.data(), pipe.unsent.size());
       if (length < 0 && errno == EAGAIN) break;
-      pipe.unsent.erase(0, length < 0 ? pipe.unsent.size() : length);  // Or the helper has gone.
+      // On an error the helper has gone, so drop the data.
+      pipe.unsent.erase(0, length < 0 ? pipe.unsent.size() : length);
     }
   }
   return pipes_[0].unsent.empty() && pipes_[1].unsent.empty();

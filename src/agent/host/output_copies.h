@@ -1,6 +1,6 @@
-// The files of JobSpec.stdout_path and stderr_path. A helper opens and writes them, as the job's
-// account and in its cgroup, so that they count against the owner's quota and only the job waits
-// for them.
+// Copies a run's output to the files that JobSpec.stdout_path and stderr_path name. A helper opens
+// and writes them, under the job's account and in its cgroup. So they count against the owner's
+// quota, and a slow file system delays only that job.
 #pragma once
 
 #include <memory>
@@ -14,29 +14,30 @@
 
 namespace berth {
 
-// By Stream. Each is empty if the job names none.
+// The paths of the two files, indexed by Stream. A path is empty if the job names none.
 Result<std::array<Path, 2>> OutputPathsOf(const agent::Launch& launch, const Account& account);
 
-// The keeper's end. Nothing here blocks.
+// The keeper's side of that helper. No method blocks.
 class OutputCopies {
  public:
   static bool AreWanted(const v1::JobSpec& spec) {
     return !spec.stdout_path().empty() || !spec.stderr_path().empty();
   }
-  // Room in its pipes wakes the set `epoll`, with a null `data.ptr`.
+  // Starts the helper. Free space in the pipes to it wakes `epoll`, with a null `data.ptr`.
   static Result<std::unique_ptr<OutputCopies>> Open(const agent::Launch& launch,
                                                     const Account& account,
                                                     std::vector<int> entrances, Helpers& helpers,
                                                     int epoll);
 
-  // It succeeds once the files are open. Later it fails if a write does, or else is complete.
+  // The helper's status has `succeeded` once the files are open. After that it has `failure` if a
+  // write fails, or `is_complete` when everything is written.
   Helper& helper() { return *helper_; }
 
-  // Keeps what the helper cannot take yet.
+  // Buffers the data until Flush.
   void Write(Stream stream, std::string_view data);
-  // False while some of that is left.
+  // Sends buffered data to the helper. Returns false if some is left.
   bool Flush();
-  // Has the helper exit once it has written all. Call it until it has.
+  // Makes the helper exit once it has written everything. Call it until the helper has exited.
   void Close();
 
  private:

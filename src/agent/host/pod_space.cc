@@ -23,7 +23,7 @@ Status Check(int result, std::string_view what) {
   return result == 0 ? Ok() : SystemError(fmt::format("cannot {}", what));
 }
 
-// Its pages count towards the memory of the job that writes them.
+// Mounts a tmpfs. Its pages count towards the memory of the job that writes them.
 Status MountMemory(const Path& place, int64_t most_bytes) {
   const std::string options =
       most_bytes > 0 ? fmt::format("mode=1777,size={}", most_bytes) : "mode=1777";
@@ -74,7 +74,8 @@ Status RaiseLoopback() {
   return Check(ioctl(any.get(), SIOCSIFFLAGS, &request), "bring up the loopback");
 }
 
-// It runs in the host's network, and exits with this process, which keeps its end of the socket.
+// slirp4netns runs in the host's network. It exits when this process does, because this process
+// deliberately leaves its end of the socket open.
 Status StartSlirp(const Fd& network, const std::vector<std::string>& environment) {
   std::array<int, 2> ends{};
   RETURN_IF_ERROR(
@@ -144,10 +145,10 @@ Status EnterPodSpace(const kube::PodSpec& pod, const std::string& host_name,
 Status MountRoot(const Image& image, const Path& bundle) {
   for (const char* name : {"rootfs", "upper", "work"})
     RETURN_IF_ERROR(MakeFolder(bundle / name, 0755));
-  // By short names, because a comma or a colon in a path would end an option.
+  // Use relative names, because a comma or a colon in a path would end a mount option.
   RETURN_IF_ERROR(Check(chdir(bundle.c_str()), "enter its folder"));
   RETURN_IF_ERROR(Check(symlink(image.root.c_str(), "lower"), "link its image"));
-  // An image can hold device files.
+  // MS_NODEV, because an image can contain device files.
   return Check(
       mount("overlay", "rootfs", "overlay", MS_NODEV, "lowerdir=lower,upperdir=upper,workdir=work"),
       "mount an overlay in " + bundle.string());

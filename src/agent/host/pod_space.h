@@ -1,17 +1,21 @@
-// What the containers of one run share on a host: a network, IPC, a host name and volumes.
+// Sets up what the containers of one run share on a host: a network, IPC, a host name and volumes.
+// The container helper calls these.
 #pragma once
 
 #include "agent/host/container_config.h"
 
 namespace berth {
 
-// Moves this process into new namespaces, apart from those of the host that the pod asks for, and
-// fills the folder. Mounts and network go when it and its containers have exited. With slirp4netns
-// the pod reaches what the host does, but not the host's loopback; without, it has only its own.
+// Moves this process into new namespaces, except where the pod asks for the host's, and creates the
+// volumes and the /etc files in `folder`. The mounts and the network vanish when this process and
+// its containers have exited.
+//
+// With slirp4netns installed, the pod can reach whatever the host can, except the host's loopback.
+// Without it, the pod has only a loopback of its own.
 Status EnterPodSpace(const kube::PodSpec& pod, const std::string& host_name,
                      const PodFolder& folder, const std::vector<std::string>& environment);
 
-// A writable layer over the image, as the "rootfs" of the bundle.
+// Mounts a writable overlay of the image as the bundle's "rootfs". Changes the working directory.
 Status MountRoot(const Image& image, const Path& bundle);
 
 }  // namespace berth

@@ -21,7 +21,7 @@ bool IsExecutable(const std::string& file) {
          S_ISREG(status.st_mode);
 }
 
-// Whether it could be written, once its folders have been made.
+// Whether the file could be written, once its missing parent folders have been created.
 bool CanWrite(const Path& file) {
   if (access(file.c_str(), W_OK) == 0) return true;
   return errno == ENOENT && file.has_relative_path() && CanWrite(file.parent_path());

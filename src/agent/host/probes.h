@@ -1,3 +1,4 @@
+// Answers agent.Probe, which asks whether this host has what a job needs in order to start.
 #pragma once
 
 #include <list>
@@ -7,14 +8,14 @@
 
 namespace berth {
 
-// The keeper's answers to agent.Probe. Nothing here blocks.
+// Runs each probe in a helper, under the job's account. No method blocks.
 class Probes {
  public:
   explicit Probes(Helpers& helpers) : helpers_(helpers) {}
 
-  // One that hangs, or that comes while too many are under way, gets no answer.
+  // A probe gets no answer if it takes over 5 s, or if 64 others are in progress.
   void Start(const agent::Probe& probe, const agent::KeeperSettings& settings, SteadyTime now);
-  // Adds the answers that have come.
+  // Adds the results of finished probes to `outbox`.
   void Advance(SteadyTime now, agent::FromKeeper& outbox);
 
  private:

@@ -27,7 +27,7 @@ std::optional<ProcessStatus> ReadProcessStatus(pid_t pid) {
   constexpr size_t kThreads = 18;
   constexpr size_t kStart = 20;
   constexpr size_t kResident = 22;
-  // A process looks dead as soon as its first thread has exited.
+  // A process shows as a zombie as soon as its first thread has exited, even if others still run.
   if (fields.size() <= kResident || (fields[1] == "Z" && fields[kThreads] == "1"))
     return std::nullopt;
   const auto number = [&](size_t at) { return ParseInteger<int64_t>(fields[at]).value_or(0); };

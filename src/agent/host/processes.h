@@ -1,4 +1,4 @@
-// Looking at processes through /proc, and pausing them.
+// Inspects processes through /proc, and pauses and resumes sets of them.
 #pragma once
 
 #include <sys/types.h>
@@ -12,18 +12,19 @@ namespace berth {
 struct ProcessStatus {
   pid_t parent = 0;
   uint64_t start_ticks = 0;
-  int64_t cpu_ticks = 0;  // With those of the children that it has waited for.
+  int64_t cpu_ticks = 0;  // Includes the children that the process has waited for.
   int64_t resident_pages = 0;
   int64_t threads = 0;
   bool is_stopped = false;
 };
 
-// Nothing if it is not alive.
+// Returns nothing if the process has exited.
 std::optional<ProcessStatus> ReadProcessStatus(pid_t pid);
 
-// A shell that sees its child stop goes on to its next command, as after Ctrl-Z. So this stops only
-// the processes whose parent has stopped already or is not among them, and must be repeated until
-// it returns true. With `at_once`, it stops them all.
+// Sends SIGSTOP from the top of the process tree down, because a shell that sees its child stop
+// goes on to its next command, as after Ctrl-Z. One call stops only the processes whose parent has
+// already stopped or is not in the set. Repeat it until it returns true, which means that all have
+// stopped. With `at_once`, it signals them all regardless of order.
 bool StopParentsFirst(const std::set<pid_t>& processes, bool at_once);
 void ContinueChildrenFirst(const std::set<pid_t>& processes);
 

@@ -13,10 +13,12 @@
 namespace berth {
 namespace {
 
-// A process that was being forked has missed the signal, and another may have continued it.
+// A paused run is checked again and again: a process that was being forked has missed SIGSTOP, and
+// a stopped one may have been continued.
 constexpr Duration kFirstPauseCheck = std::chrono::milliseconds(5);
 constexpr Duration kLongestPauseCheck = std::chrono::seconds(1);
-// One that waits for a disk, or for its child to execute, does not stop meanwhile.
+// After this long, processes are stopped without waiting for their parents. A parent that is
+// waiting for a disk, or for its vfork child to execute, cannot stop.
 constexpr Duration kPatienceWithParents = std::chrono::milliseconds(100);
 constexpr Duration kLongestHold = std::chrono::seconds(5);
 
@@ -113,7 +115,8 @@ void Run::Signal(int signal) const {
 void Run::SetTimeLimit(Duration limit) {
   if (limit == time_limit_) return;
   time_limit_ = limit;
-  // A limit that is no longer than the lead leaves the job half of it.
+  // If the limit is no longer than the warning's lead, the warning comes halfway. With a lead of 60
+  // s, a limit of 100 s warns at 40 s, and a limit of 30 s at 15 s.
   const bool warns = limit > Duration() && launch_.spec().has_warning();
   warn_at_ = warns ? std::optional(began_at_ + (limit > lead() ? limit - lead() : limit / 2))
                    : std::nullopt;
@@ -146,7 +149,7 @@ void Run::SetPaused(bool paused, SteadyTime now) {
   const Duration length = now - *std::exchange(paused_at_, std::nullopt);
   began_at_ += length;
   if (warn_at_) *warn_at_ += length;
-  // What is about to be killed must not run again first.
+  // Do not resume processes that are about to be killed: their job may be running elsewhere.
   if (now >= kill_at_) return;
   ContinueChildrenFirst(Processes());
 }

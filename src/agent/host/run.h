@@ -1,3 +1,5 @@
+// The keeper's state machine for one run. run_start.cc has its start, run_end.cc its end, and
+// run.cc the rest.
 #pragma once
 
 #include <sys/resource.h>
@@ -30,67 +32,71 @@ struct Host {
   Helpers helpers{epoll.get()};
   Accounts accounts{helpers};
   TemporaryFolders temporary_folders{folder};
-  std::optional<OutputBudget> output_budget;  // Once there are settings.
+  std::optional<OutputBudget> output_budget;  // Set when the first settings arrive.
   agent::KeeperSettings settings;
   std::unique_ptr<Enclosures> enclosures;
   bool has_cgroups = false;
-  int64_t task_capacity = 0;  // Processes and threads, for all runs together.
+  int64_t task_capacity = 0;  // The most processes and threads that the machine allows.
 };
 
-// One run, from the look-up of its account until nothing of it is left. Nothing here waits for
-// anything that the job names. run_start.cc has its start, and run_end.cc its end.
+// One run, from the look-up of its account until its processes and its TMPDIR are gone. No method
+// waits for a file or an account that the job names. Only the keeper's loop may use it.
 class Run {
  public:
-  // If it cannot be started, Advance says so like any other end.
+  // Starts nothing yet. If the run later fails to start, Advance returns that like any other end.
   Run(Host& host, agent::Launch launch);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run();
 
-  // In place of its first Advance.
+  // Fails the run without starting it. Call it before the first Advance.
   void Refuse(const StartFailure& failure) { FailToStart(failure); }
 
   // 0 until a process of the job has been executed.
   int64_t start_time_us() const { return start_time_us_; }
-  // See v1.Run.waits_for. Empty unless its start has been slow.
+  // See v1.Run.waits_for. Empty unless the start has taken over a second.
   const std::string& waits_for() const { return waits_for_; }
   int64_t readable_bytes() const { return output_.readable(); }
-  // Null if the kernel holds it to its reservation, or it has no processes.
+  // Null if a cgroup limits the run to its reservation, or if the run has no processes.
   MemoryUser* memory_user();
-  // Nothing before it has one.
+  // Returns nothing until the run has a TMPDIR.
   std::optional<DiskPressure::Folder> TemporaryFolder() const;
 
-  // The processes that it has started since the last call.
+  // The processes that the run has started since the last call.
   std::vector<pid_t> TakeStarted() { return std::exchange(started_, {}); }
 
-  // Has Advance send SIGTERM to every process, and SIGKILL after the grace period.
+  // Makes Advance send SIGTERM to every process, and SIGKILL after the grace period.
   void Stop(const agent::Stop& order);
   void KillFor(const DiskPressure::Culprit& culprit);
-  // While its job could be started elsewhere, its processes are stopped and its time stands still.
-  // This does nothing to a job that is never queued again, or that may overlap.
+  // Pauses the run while the lease has lapsed and its job could be started elsewhere. Its processes
+  // are stopped, and the time does not count towards its limit. Does nothing if the spec has
+  // `no_requeue` or `may_overlap`.
   void SetPaused(bool paused, SteadyTime now);
-  // From its start; zero for none.
+  // The limit counts from the run's start. Zero means none.
   void SetTimeLimit(Duration limit);
+  // Accepts an attach or exec request.
   void Hear(const agent::Talk& talk);
-  // Adds the answers to what it has heard, as they become due. Call it after each Advance.
+  // Adds the attach and exec responses that are due to `outbox`. Call it after each Advance.
   void Answer(SteadyTime now, bool is_over, agent::FromKeeper& outbox);
-  // False if the process is not one that this run started.
+  // Call it for each reaped process. Returns false if this run did not start that process.
   bool OnExit(pid_t pid, int status, const rusage& usage);
 
-  // Adds what it holds now, and the CPU that it has used since the last call.
+  // Adds the run's current memory use, and its CPU use since the last call. Also kills a run that
+  // has too many processes, where the kernel does not limit them.
   void Measure(agent::Measurements& measurements);
-  // Does what is due. Returns the end once nothing is left; call only Answer after that.
+  // Does whatever is due. Returns the run's end once nothing of it is left. After that, call only
+  // AnswerAttachRequests.
   std::optional<v1::RunEnd> Advance(SteadyTime now);
-  // When Advance has something to do even if no process exits.
+  // When Advance must next be called, even if nothing happens.
   std::optional<SteadyTime> deadline() const;
 
  private:
   enum class Phase : uint8_t {
-    kAccount,      // It waits for that to be looked up,
-    kOutputFiles,  // and then for those to be opened.
+    kAccount,      // Waiting for the account to be looked up.
+    kOutputFiles,  // Waiting for the output files to be opened.
     kProcesses,
-    kLastOutput,  // No process is left. It waits for its output files to be written,
-    kCleaning,    // and then for its TMPDIR to be emptied.
+    kLastOutput,  // No process is left. Waiting for the output files to be written.
+    kCleaning,    // Waiting for the TMPDIR to be emptied.
   };
 
   // A process of the job that has yet to execute its program.
@@ -98,9 +104,10 @@ class Run {
     std::shared_ptr<Spawn> spawn;
     const v1::Process* process = nullptr;
     Time time = WallNow();
-    bool is_known = false;  // It is among `children_`.
+    bool is_known = false;  // Whether its pid is in `children_`.
   };
 
+  // An attach or exec request that is held, until `due` at most, while the run is starting.
   struct Unheard {
     agent::Talk talk;
     SteadyTime due;
@@ -129,7 +136,7 @@ class Run {
   void OpenConversations(Fd input);
   Result<pid_t> StartVisitor(const v1::TalkRequest::Start& start, std::array<int, 3> streams);
   void Signal(int signal) const;
-  // Without its helpers.
+  // The run's living processes, not counting helpers.
   std::set<pid_t> Processes() const;
   void KeepPaused(SteadyTime now);
   double PartOfCpus() const;
@@ -138,7 +145,8 @@ class Run {
   Duration grace() const { return std::chrono::milliseconds(launch_.spec().grace_ms()); }
 
   // run_end.cc
-  // SIGTERM is due after `delay`, and SIGKILL after `grace` more, unless they already are sooner.
+  // Schedules SIGTERM after `delay`, and SIGKILL `grace` after that. An earlier schedule is never
+  // postponed, and the first cause is kept.
   void BeginStop(v1::Cause cause, std::string message, Duration grace, Duration delay = {});
   // Each returns true once its phase is over.
   bool EndProcesses(SteadyTime now);
@@ -154,31 +162,32 @@ class Run {
   std::unique_ptr<Enclosure> enclosure_;
   int64_t most_tasks_ = 0;
   std::optional<MemoryUser> memory_user_;
-  std::unique_ptr<OutputCopies> copies_;  // Null if it names no output file.
+  std::unique_ptr<OutputCopies> copies_;  // Null if the job names no output file.
   OutputCapture output_;
   std::vector<Path> scripts_;
   TemporaryFolders::Folder temporary_folder_;
   std::unique_ptr<Helper> cleaner_;
-  std::unique_ptr<Containers> containers_;        // Null if it has none.
-  std::unique_ptr<Conversations> conversations_;  // Null until it is needed.
+  std::unique_ptr<Containers> containers_;        // Null if the run has no containers.
+  std::unique_ptr<Conversations> conversations_;  // Null until needed.
   std::list<Unheard> unheard_;
-  Fd stdin_;  // The processes' end, if it takes input.
+  Fd stdin_;  // The job's end of its stdin, if it takes input.
   SteadyTime began_at_ = SteadyNow();
   std::optional<SteadyTime> warn_at_;
 
-  int steps_started_ = 0;  // Each init process is a step, and the main ones together are the last.
+  // Each init process is one stage, and all main processes together are the last.
+  int steps_started_ = 0;
   std::vector<Starting> starting_;
   SteadyTime look_at_start_at_;
   Duration start_pause_{};
   std::string waits_for_;
   std::map<pid_t, const v1::Process*> children_;
-  std::map<pid_t, std::shared_ptr<Spawn>> visitors_;  // Started by Talk.
+  std::map<pid_t, std::shared_ptr<Spawn>> visitors_;  // The processes of exec sessions.
   std::vector<pid_t> started_;
   int64_t start_time_us_ = 0;
   int64_t children_cpu_us_ = 0;
   SteadyTime sampled_at_ = SteadyNow();
   int64_t sampled_cpu_us_ = 0;
-  v1::RunEnd end_;  // The first cause stands, as does the first exit code that is not 0.
+  v1::RunEnd end_;  // Keeps the first cause, and the first exit code that is not 0.
 
   std::optional<SteadyTime> paused_at_;
   SteadyTime check_pause_at_;
@@ -189,7 +198,8 @@ class Run {
   bool terminated_ = false;
   SteadyTime terminate_at_ = SteadyTime::max();
   SteadyTime kill_at_ = SteadyTime::max();
-  SteadyTime give_up_at_ = SteadyTime::max();  // On the phase of its end that it is in.
+  // When to stop waiting in the current phase of the run's end.
+  SteadyTime give_up_at_ = SteadyTime::max();
   SteadyTime check_at_;
   Duration check_pause_ = std::chrono::milliseconds(1);
 };

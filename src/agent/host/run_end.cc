@@ -1,4 +1,4 @@
-// The part of Run that ends it: its processes, then its output files, then its TMPDIR.
+// The end of a Run: stopping its processes, finishing its output files, and emptying its TMPDIR.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,16 +11,19 @@
 namespace berth {
 namespace {
 
-// What a job leaves behind may still be flushing, as `tee` or `gzip` at the end of a pipe is.
+// How long leftover processes get before SIGTERM. They may still be flushing, as `tee` or `gzip` at
+// the end of a pipe does.
 constexpr Duration kLinger = std::chrono::seconds(2);
 constexpr Duration kLongestCheckPause = std::chrono::milliseconds(200);
 
 int64_t MicrosOf(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
 
-// A process that outlasts SIGKILL is stuck in the kernel, and will run nothing of the job's again.
+// How long to wait after SIGKILL. A process that outlasts it is stuck in the kernel, and will never
+// run the job's code again.
 constexpr Duration kPatienceAfterKill = std::chrono::seconds(30);
 constexpr Duration kPatienceWithHungStart = std::chrono::seconds(1);
-// Only for a run that has been stopped. Any other waits for its output files as long as it takes.
+// Applies only to a run that was stopped or is out of time. Any other waits for its output files
+// for as long as it takes.
 constexpr Duration kPatienceWithOutputFiles = std::chrono::seconds(5);
 constexpr Duration kPatienceWithCleaning = std::chrono::minutes(5);
 
@@ -45,7 +48,7 @@ void Run::Stop(const agent::Stop& order) {
 
 void Run::BeginStop(v1::Cause cause, std::string message, Duration grace, Duration delay) {
   const SteadyTime now = SteadyNow();
-  // A start that hangs has nothing to save.
+  // A run whose start hangs has no work to save, so it needs no grace period.
   if (!waits_for_.empty()) grace = delay = {};
   stopping_ = true;
   check_at_ = {};
@@ -57,7 +60,7 @@ void Run::BeginStop(v1::Cause cause, std::string message, Duration grace, Durati
 }
 
 bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
-  HearFromContainers(pid);  // It may be a container that has just been made.
+  HearFromContainers(pid);  // `pid` may be a container whose answer is still unread.
   if (containers_ != nullptr && containers_->OnExit(pid)) {
     BeginStop(v1::CAUSE_LOST,
               "lost: the process that holds its containers' network and volumes has died", {});
@@ -96,7 +99,8 @@ bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
 
   if (stopping_) {
     check_at_ = {};
-    // It may have left after a warning, and what it leaves behind need not wait for the lead.
+    // If the job exited after a warning signal, its leftover processes need not wait out the
+    // warning's lead.
     if (children_.empty()) BeginStop(end_.cause(), "", grace(), kLinger);
   } else if (end_.exit_code() == 0 && steps_started_ <= launch_.spec().init_size()) {
     StartNext();
@@ -114,7 +118,8 @@ bool Run::EndProcesses(SteadyTime now) {
   const bool is_unborn = std::ranges::any_of(starting_, [](auto& one) { return !one.is_known; });
   if (!is_unborn && (left.empty() || now >= give_up_at_) &&
       (containers_ == nullptr || containers_->Close())) {
-    // A helper that has yet to open the files has nothing to write.
+    // If the run never got past opening its output files, there is nothing to write, so do not wait
+    // for the helper.
     give_up_at_ = phase_ == Phase::kProcesses ? SteadyTime::max() : now;
     phase_ = Phase::kLastOutput;
     starting_.clear();
@@ -132,11 +137,12 @@ bool Run::EndProcesses(SteadyTime now) {
     if (conversations_ != nullptr) conversations_->HangUp();
     for (const pid_t pid : left) {
       kill(pid, SIGTERM);
-      if (launch_.spec().has_terminal()) kill(pid, SIGHUP);  // A shell on a terminal ignores that.
-      if (!paused_at_) kill(pid, SIGCONT);                   // A stopped process would not see it.
+      // An interactive shell ignores SIGTERM.
+      if (launch_.spec().has_terminal()) kill(pid, SIGHUP);
+      if (!paused_at_) kill(pid, SIGCONT);  // A stopped process would not handle SIGTERM.
     }
   }
-  // Nothing tells of the exit of a process that the keeper did not start.
+  // The keeper gets no SIGCHLD for processes that it did not start, so it polls for those.
   const SteadyTime next_signal = terminated_ ? kill_at_ : terminate_at_;
   check_at_ = now < kill_at_ && !children_.empty() ? next_signal : now + check_pause_;
   check_pause_ = std::min(2 * check_pause_, kLongestCheckPause);
@@ -168,7 +174,7 @@ bool Run::EndOutputFiles(SteadyTime now) {
   return true;
 }
 
-// What cannot be removed goes when the keeper exits.
+// Whatever cannot be removed now is tried again when the keeper exits.
 bool Run::EndCleaning(SteadyTime now) {
   if (temporary_folder_.path.empty()) return true;
   check_at_ = now + kLongestCheckPause;
@@ -192,7 +198,8 @@ v1::RunEnd Run::Finish() {
   const bool by_itself = end_.cause() == v1::CAUSE_EXITED || end_.cause() == v1::CAUSE_SIGNALLED ||
                          end_.cause() == v1::CAUSE_START_FAILED ||
                          end_.cause() == v1::CAUSE_OUTPUT_FAILED;
-  // Even with exit code 0: a pipeline's last command does not know that its input was cut short.
+  // An OOM kill fails the run even if its exit code is 0, because the last command of a pipeline
+  // does not know that its input was cut short.
   if (use.out_of_memory && by_itself) {
     const int64_t limit = launch_.spec().resources().memory_bytes();
     end_.set_cause(v1::CAUSE_OUT_OF_MEMORY);

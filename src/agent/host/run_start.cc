@@ -1,4 +1,5 @@
-// The part of Run that starts it: its account, its files, then its processes in their order.
+// The start of a Run: looking up its account, creating its files, and starting its processes in
+// order.
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -17,8 +18,8 @@
 namespace berth {
 namespace {
 
-// Nothing tells that a process has executed. Most have by the first look, and a short job has
-// ended.
+// No event says that a process has called exec, so the keeper polls, with a growing interval. By
+// the first poll most have, and a short job has already ended.
 constexpr Duration kFirstStartPause = std::chrono::milliseconds(10);
 constexpr Duration kLongestStartPause = std::chrono::milliseconds(250);
 constexpr Duration kSlowStart = std::chrono::seconds(1);
@@ -26,11 +27,11 @@ constexpr Duration kSlowStart = std::chrono::seconds(1);
 constexpr int64_t kMostTasksPerCpu = 4096;
 constexpr int64_t kLeastTasks = 1024;
 
-// Three quarters of the machine's, so that some are left when every run has reached its limit, or
-// one account has with many small runs.
+// The processes and threads that runs share: three quarters of the machine's. So some are left even
+// if every run reaches its limit, or if one account reaches its own with many small runs.
 int64_t TasksForRuns(const Host& host) { return host.task_capacity / 4 * 3; }
 
-// False once it has been reaped.
+// Whether `pid` is a child of this process that has not been reaped.
 bool IsChild(pid_t pid) {
   siginfo_t info{};
   return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
@@ -45,7 +46,7 @@ bool IsPortFree(uint16_t port) {
          errno != EADDRINUSE;
 }
 
-// From the node's count of its GPUs to the machine's.
+// Converts the launch's GPU indexes from the node's numbering to the machine's.
 void MapGpus(const agent::KeeperSettings& settings, agent::Launch& launch) {
   const auto map = [&](google::protobuf::RepeatedField<uint32_t>& gpus) {
     for (uint32_t& gpu : gpus) {
@@ -135,14 +136,15 @@ std::optional<StartFailure> Run::Prepare() {
 Enclosures::Limits Run::ChooseLimits() {
   v1::JobSpec& spec = *launch_.mutable_spec();
   const int64_t reserved = std::max(launch_.memory_bytes(), spec.resources().memory_bytes());
-  // From here on only the limit matters.
+  // From here on, the spec's memory means the limit, and no longer the reservation.
   if (spec.has_memory_limit_bytes())
     spec.mutable_resources()->set_memory_bytes(spec.memory_limit_bytes());
   const int64_t limit = spec.resources().memory_bytes();
   if (limit == 0 || limit > reserved || !host_.has_cgroups)
     memory_user_ = {.reserved_bytes = reserved, .is_killed_first = limit == 0 || limit > reserved};
 
-  // A run with a small part of the CPUs gets more than its share, or it could not work.
+  // The run's limit on tasks follows its share of the CPUs, up to 4,096 per CPU. A small run could
+  // not work with that, so it gets at least 1,024, or an eighth of the machine's if that is less.
   const int64_t cpu_millis = spec.resources().cpu_millis();
   const auto share = static_cast<int64_t>(PartOfCpus() * static_cast<double>(TasksForRuns(host_)));
   most_tasks_ = host_.settings.max_processes() > 0
@@ -251,7 +253,8 @@ bool Run::StartProcess(int index) {
     return false;
   }
   const Stream errors = launch_.spec().has_terminal() ? Stream::kStdout : Stream::kStderr;
-  // Without cgroups, a child that the keeper does not know would be taken for another run's orphan.
+  // Without cgroups the pid is needed at once, or the child would be taken for another run's
+  // orphan.
   starting_.push_back({.process = &process});
   starting_.back().spawn = SpawnInside(
       process, *script, {stdin_.get(), output_.inlet(Stream::kStdout), output_.inlet(errors)},
@@ -277,7 +280,8 @@ std::shared_ptr<Spawn> Run::SpawnInside(const v1::Process& process, const std::s
 
 void Run::FollowStarts(pid_t just_reaped) {
   for (auto one = starting_.begin(); one != starting_.end();) {
-    // First, because the pid is there by the time that it is done.
+    // Check IsDone before reading the pid. In the other order, the spawn could finish in between,
+    // and its pid would be missed.
     const bool is_done = one->spawn->IsDone();
     const pid_t pid = one->spawn->pid();
     if (pid != 0 && !std::exchange(one->is_known, true)) Adopt(pid, *one->process);
@@ -301,7 +305,7 @@ void Run::Adopt(pid_t pid, const v1::Process& process) {
   children_[pid] = &process;
   enclosure_->OnStarted(pid);
   started_.push_back(pid);
-  // A signal that is due has missed it.
+  // The process has missed the SIGTERM that the others were sent.
   if (terminated_) kill(pid, SIGTERM);
   check_at_ = check_pause_at_ = {};
 }

@@ -9,7 +9,7 @@
 namespace berth {
 namespace {
 
-// Beside the sandbox, where the job cannot write.
+// The suffix of the marker file. The file is next to the sandbox, where the job cannot write.
 constexpr const char* kRetired = ".retired";
 
 Path PathOf(const Path& folder, RunId run) {

@@ -1,4 +1,5 @@
-// Folders that runs have to themselves. See JobSpec.sandbox. `folder` is the agent's.
+// Sandboxes: working directories that belong to a single run. See JobSpec.sandbox. Throughout,
+// `folder` is the agent's folder.
 #pragma once
 
 #include "agent/host/accounts.h"
@@ -8,13 +9,14 @@
 
 namespace berth {
 
-// It is the account's, and has the links "stdout" and "stderr" to the run's output.
+// Creates the run's sandbox, owned by the account. It contains the links "stdout" and "stderr", to
+// the run's output.
 Result<Path> MakeSandbox(const Path& folder, RunId run, const Account& account);
 
-// After its run has ended, if it has one.
+// Marks the run's sandbox, if it has one, as no longer in use. Its retention counts from now.
 void RetireSandbox(const Path& folder, RunId run);
 
-// Deletes those that were retired before then.
+// Deletes the sandboxes that were retired before `before`.
 void SweepSandboxes(const Path& folder, Time before);
 
 }  // namespace berth

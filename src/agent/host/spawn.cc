@@ -24,10 +24,10 @@ enum class Stage { kFork, kEnclosure, kAccount, kDirectory, kProgram, kInterpret
 
 struct Progress {
   Stage stage = Stage::kFork;
-  int error = 0;  // Unless it is 0, the stage has failed.
+  int error = 0;  // An errno if the stage has failed, or else 0.
 };
 
-// ThreadSanitizer makes a fork of every vfork.
+// ThreadSanitizer turns every vfork into a fork.
 #ifdef BERTH_THREAD_SANITIZER
 constexpr bool kHasVfork = false;
 #else
@@ -66,7 +66,8 @@ StartFailure Explain(const SpawnRequest& request, Progress progress) {
   return {fmt::format("cannot start a process ({})", cause), v1::START_ERROR_RESOURCES};
 }
 
-// After vfork the child shares the keeper's memory, so all that it needs is made beforehand.
+// After vfork the child shares the keeper's memory, and must not allocate. So the constructor
+// prepares everything that it needs.
 class Child final : public Spawn {
  public:
   explicit Child(SpawnRequest request) : request_(std::move(request)), streams_(request_.streams) {
@@ -106,7 +107,7 @@ class Child final : public Spawn {
     is_done_ = true;
   }
 
-  // Another account must not share the keeper's memory.
+  // For a job of another account, which must not share the keeper's memory.
   void Fork() {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return Fail(errno);
@@ -118,9 +119,11 @@ class Child final : public Spawn {
     pid_ = pid;
   }
 
-  // fork would take 0.3 ms more, a third of all that a short job costs. This blocks its thread
-  // until the child has executed. With `first_unwanted`, the child shares the keeper's descriptors
-  // at first, and then copies only those below that one.
+  // For a job of the keeper's own account. fork would take 0.3 ms more, a third of the whole cost
+  // of a short job. This blocks the calling thread until the child has executed.
+  //
+  // If `first_unwanted` is not 0, the child shares the keeper's descriptor table at first, and then
+  // copies only the descriptors below that number.
   void Vfork(int first_unwanted) {
     first_unwanted_ = first_unwanted;
     alignas(16) std::array<char, 64 * kKiB> stack;
@@ -146,7 +149,8 @@ class Child final : public Spawn {
     _exit(127);
   }
 
-  // It never returns, so AddressSanitizer would leave its marks on the keeper's stack.
+  // Runs in the child. It never returns, so AddressSanitizer would leave its poisoning on the
+  // keeper's stack.
   [[noreturn]] __attribute__((no_sanitize_address)) void Become() {
     for (const int entrance : request_.entrances) {
       if (write(entrance, "0", 1) != 1) GiveUp(Stage::kEnclosure, errno);
@@ -166,7 +170,7 @@ class Child final : public Spawn {
       setrlimit(RLIMIT_NPROC, &tasks);
     }
     if (!BecomeAccount(request_.account)) GiveUp(Stage::kAccount, errno);
-    // From here on it may hang, and a signal must be able to end that.
+    // The steps below can hang, so a signal must be able to end the process.
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -177,7 +181,8 @@ class Child final : public Spawn {
     Execute();
   }
 
-  // And closes all else, or one that hangs would hold the keeper's lock and other runs' pipes.
+  // Installs the three streams and closes every other descriptor. Otherwise a child that hangs
+  // would hold on to the keeper's lock and to other runs' pipes.
   void TakeStreams() {
     if (streams_[0] >= 0) {
       dup2(streams_[0], STDIN_FILENO);
@@ -201,7 +206,8 @@ class Child final : public Spawn {
       const int cause = errno;
       if (cause == ENOENT && access(candidate.c_str(), F_OK) == 0)
         GiveUp(Stage::kInterpreter, cause);
-      // A folder of the PATH that the account cannot enter does not make the program forbidden.
+      // If the account cannot enter a folder of the PATH, the program counts as missing there, and
+      // not as forbidden.
       const bool missing = cause == ENOENT || cause == ENOTDIR ||
                            (candidates.size() > 1 && access(candidate.c_str(), F_OK) != 0);
       if (!missing) error = cause;
@@ -215,7 +221,9 @@ class Child final : public Spawn {
   std::vector<const char*> environment_;
   std::array<int, 3> streams_;
   int first_unwanted_ = 0;
-  int report_ = -1;  // With `heard_`, the pipe from a child that has memory of its own.
+  // After fork, the write end of the pipe on which the child reports its progress.
+  // `progress_reader_` is the other end.
+  int report_ = -1;
   Fd heard_;
 
   pid_t pid_ = 0;  // After vfork, the kernel writes it.
@@ -226,8 +234,10 @@ class Child final : public Spawn {
 
 }  // namespace
 
-// A child copies its parent's descriptors, and the keeper has a dozen for each run. So its streams
-// are put among the lowest, and it copies only those. Thread-safe.
+// Reserves a few low descriptor numbers for the streams of starting children. Copying the whole
+// descriptor table would be slow, because the keeper has a dozen descriptors for each run. So a
+// child's streams are moved into a free slot, and it copies only the table up to the slots.
+// Thread-safe.
 class Spawner::Trays {
  public:
   Trays() : nothing_(open("/dev/null", O_RDONLY | O_CLOEXEC)) {
@@ -239,7 +249,7 @@ class Spawner::Trays {
         highest = std::max(highest, stream.get());
       }
     }
-    // Linux has it from 5.9.
+    // Tests for close_range, which Linux has from 5.9.
     if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0) above_trays_ = highest + 1;
   }
 
@@ -268,9 +278,10 @@ class Spawner::Trays {
     std::mutex in_use;
   };
 
-  Fd nothing_;  // What a tray holds between starts.
+  Fd nothing_;  // /dev/null, which fills a slot between starts.
   std::array<Tray, StartThreads::kUsualThreads> trays_;
-  int above_trays_ = 0;  // 0 if they cannot be used.
+  // The first descriptor above all slots, or 0 if slots cannot be used.
+  int above_trays_ = 0;
 };
 
 Spawner::Spawner()
@@ -286,7 +297,8 @@ std::shared_ptr<Spawn> Spawner::Start(SpawnRequest request, bool wants_pid) {
   threads_->Post({.run = [child, trays = trays_] { trays->Start(*child); },
                   .fail = [&failed = *child](int error) { failed.Fail(error); }},
                  /*at_once=*/wants_pid);
-  // That takes a few microseconds of a thread that is free, and depends on nothing of the job's.
+  // This wait is short: a free thread creates the process within microseconds, before it touches
+  // anything that the job names.
   while (wants_pid && child->pid() == 0 && !child->IsDone()) std::this_thread::yield();
   return child;
 }

@@ -13,7 +13,8 @@ namespace berth {
 namespace {
 
 constexpr Duration kLongestUsualStart = std::chrono::milliseconds(50);
-// The ends that gather during a batch go to the server in one commit, but they must not wait long.
+// How long the leader makes starts before it takes another turn. Runs that end meanwhile reach the
+// server in one commit, but their reports must not wait long.
 constexpr Duration kLongestBatch = std::chrono::milliseconds(50);
 constexpr Duration kSpareThreadLifetime = std::chrono::seconds(30);
 constexpr size_t kStartsPerWorker = 4;
@@ -52,7 +53,8 @@ void StartThreads::ReplaceLeader(const Turn& turn) {
   }
   ++term_;
   leader_blocked_at_.reset();
-  // The starts behind one that hangs are often of the same array, so the workers double.
+  // The starts that are queued behind a hung one are often of the same array, and will hang too. So
+  // double the workers.
   for (size_t left = workers_ + 1; left > 0 && waiting_.size() > idle_ && !AddWorker();) --left;
   posted_.notify_all();
 }

@@ -1,9 +1,10 @@
-// The threads that call vfork, which blocks its caller for as long as the child hangs.
+// The threads that run the keeper's loop and call vfork, which blocks its caller for as long as the
+// child hangs.
 //
-// Handing each start to another thread would add a tenth to the cost of a short job. So the thread
-// that runs the keeper's loop makes the starts itself, between two turns of the loop. If one blocks
-// it for 50 ms, a new thread takes the loop over, as in the leader/followers pattern. Workers help
-// with large batches.
+// Handing each start to another thread would add a tenth to the cost of a short job. So the leader,
+// the thread that runs the loop, makes the starts itself between two turns. If a start blocks it
+// for 50 ms, a new thread takes the loop over, as in the leader/followers pattern. Worker threads
+// help with large batches.
 #pragma once
 
 #include <condition_variable>
@@ -20,22 +21,26 @@ namespace berth {
 
 class StartThreads : public std::enable_shared_from_this<StartThreads> {
  public:
-  // So many start processes at a time, while none of those hangs.
+  // The most threads that start processes at once, unless some of them hang.
   static constexpr size_t kUsualThreads = 4;
 
   struct Task {
-    std::function<void()> run;      // It may block for ever, so it must own all that it uses.
-    std::function<void(int)> fail;  // Instead, with an errno, if there is no thread for it.
+    // May block for ever, so it must own everything that it uses.
+    std::function<void()> run;
+    // Called instead of `run`, with an errno, if no thread can be started.
+    std::function<void(int)> fail;
   };
-  // One turn of the loop, which must not wait for events if `is_behind`. False after the last.
+  // One iteration of the loop. If `is_behind`, tasks are waiting, and it must not block for events.
+  // It returns false to end the loop.
   using Turn = std::function<bool(bool is_behind)>;
 
   StartThreads();
 
-  // Calls `turn` again and again, on one thread at a time. The calling thread only keeps watch, so
-  // it returns even if tasks still hang.
+  // Calls `turn` until it returns false, on one thread at a time. The calling thread only watches
+  // for a blocked leader, so this returns even if tasks still hang.
   void Drive(const Turn& turn);
-  // Only from a turn. The task runs after that turn or, if `at_once`, beside it.
+  // Call it only from within a turn. The task runs after that turn at the latest. With `at_once`, a
+  // worker starts it immediately.
   void Post(Task task, bool at_once);
 
  private:
@@ -43,7 +48,7 @@ class StartThreads : public std::enable_shared_from_this<StartThreads> {
   void Work();
   void WakeWatcherIn(Duration time) const;
 
-  // These need `mutex_`.
+  // The caller of these must hold `mutex_`.
   void ReplaceLeader(const Turn& turn);
   std::error_code AddWorker();
   void RunNext(std::unique_lock<std::mutex>& lock);
@@ -54,7 +59,7 @@ class StartThreads : public std::enable_shared_from_this<StartThreads> {
   std::deque<Task> waiting_;
   size_t workers_ = 0;
   size_t idle_ = 0;
-  uint64_t term_ = 0;  // Of the thread that has the loop.
+  uint64_t term_ = 0;  // Identifies the current leader. It rises with each replacement.
   std::optional<SteadyTime> leader_blocked_at_;
   bool is_over_ = false;
 };

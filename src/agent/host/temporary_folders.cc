@@ -15,13 +15,16 @@ namespace berth {
 namespace {
 
 constexpr size_t kMostSpares = 256;
-// Programs that clean /tmp take an old and empty folder for abandoned.
+// Spares are not kept longer, because programs that clean /tmp take an old, empty folder for
+// abandoned.
 constexpr Duration kSpareLifetime = std::chrono::hours(1);
 
-// find follows no link, whatever the depth. Go's module cache, for one, has read-only folders.
+// find follows no symbolic link, and copes with any depth. The chmod is for read-only folders, such
+// as those of Go's module cache.
 constexpr const char* kEmptyScript =
     R"(find "$0" -xdev -type d ! -perm -700 -exec chmod u+rwx {} \; ; find "$0" -xdev -mindepth 1 -delete)";
-// Root needs no chmod, which would follow a link that an owner put in a folder's place.
+// Root needs no chmod, and must not use it: chmod would follow a link that the owner had put in a
+// folder's place.
 constexpr const char* kEmptyScriptForRoot = R"(find "$0" -xdev -mindepth 1 -delete)";
 
 const char* EmptyScript() { return geteuid() == 0 ? kEmptyScriptForRoot : kEmptyScript; }
@@ -38,10 +41,10 @@ void RemoveTree(const Path& folder, Duration limit) {
   rmdir(folder.c_str());
 }
 
-// Whether it is as a new one: empty, and for its owner alone.
+// Whether the folder is as good as new: empty, and with mode 0700.
 bool IsPristine(const Fd& folder) {
-  // Once its times have been asked for, Linux 6.13 stamps all files more finely. On ext4 that adds
-  // a write to each sync of the server's log.
+  // Ask only for the mode. Once a file's times have been read, Linux 6.13 stamps all files more
+  // finely, which on ext4 adds a write to each sync of the server's log.
   struct statx status {};
   // Room for one entry more than "." and "..", which take 24 bytes each.
   alignas(dirent64) std::array<char, sizeof(dirent64) + 48> entries;
@@ -99,7 +102,8 @@ Fd TemporaryFolders::MakeOwned(const std::string& name, const Account& account) 
 }
 
 bool TemporaryFolders::Rename(Folder& folder, const Account& account) {
-  // Scripts remove their TMPDIR, for which they must own the folder that it is in.
+  // Some scripts remove their TMPDIR, which requires that they own its parent. So each account has
+  // a folder of its own in between.
   const std::string within = account.is_other ? fmt::format("u{}/", account.uid) : "";
   const std::string name = within + std::to_string(++last_name_);
   const auto rename = [&] {
@@ -114,17 +118,18 @@ bool TemporaryFolders::Rename(Folder& folder, const Account& account) {
 
 Result<TemporaryFolders::Folder> TemporaryFolders::Make(const Account& account) {
   if (std::optional<Folder> spare = TakeSpare(account)) return *std::move(spare);
-  // It is made where no other account can put something else in its place.
+  // Create the folder directly in the parent, where no other account can replace it before it is
+  // chowned.
   const std::string name = std::to_string(++last_name_);
   Fd fd = lock_ ? MakeOwned(name, account) : Fd();
-  // The parent may have been cleared away.
+  // The parent may not exist yet, or may have been deleted by a cleaner of /tmp.
   if (!fd && (!lock_ || errno == ENOENT)) {
     RETURN_IF_ERROR(MakeParent());
     fd = MakeOwned(name, account);
   }
   if (!fd) return SystemError("cannot make a folder in " + place_.string());
   Folder folder{parent_ / name, name, std::move(fd), SteadyNow()};
-  // If that fails, the folder is good where it is.
+  // If the rename fails, the folder is still usable where it is.
   if (account.is_other) Rename(folder, account);
   return folder;
 }

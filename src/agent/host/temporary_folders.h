@@ -1,5 +1,5 @@
-// The TMPDIR of each run. Those of one keeper are in a folder with a name that nobody can guess,
-// which it holds locked.
+// The TMPDIR of each run. A keeper's TMPDIRs are all in one parent folder, which has an unguessable
+// name and which the keeper holds locked.
 #pragma once
 
 #include <map>
@@ -16,31 +16,33 @@ class TemporaryFolders {
  public:
   struct Folder {
     Path path;
-    std::string name;  // The end of that, below the keeper's folder.
+    std::string name;  // The path relative to the parent folder.
     Fd fd;
     SteadyTime made_at;
   };
 
-  // `agent_folder` tells its folders from those of other agents.
+  // A hash of `agent_folder` is part of the parent's name, which tells it from those of other
+  // agents.
   explicit TemporaryFolders(const Path& agent_folder);
   TemporaryFolders(const TemporaryFolders&) = delete;
   TemporaryFolders& operator=(const TemporaryFolders&) = delete;
-  // Removes all that is left, for which it waits some seconds at most.
+  // Removes whatever is left, blocking for at most 5 s.
   ~TemporaryFolders();
 
-  // For the folders made from now on.
+  // Sets where the parent folder goes, for example /tmp. Existing TMPDIRs stay where they are.
   void SetPlace(const Path& place);
   const Path& place() const { return place_; }
 
-  // Only the account can enter it.
+  // Returns an empty folder that only the account can enter.
   Result<Folder> Make(const Account& account);
-  // False if it is not empty. Making and removing a folder takes a tenth of a short job's time, so
-  // it may live on under a new name, for the account's next run.
+  // Returns false if the folder is not empty. Creating and removing a folder takes a tenth of a
+  // short job's time, so the folder may instead be renamed and kept for the account's next run.
   bool Remove(Folder& folder, const Account& account);
 
-  // A helper's work: empties the folder, as the account and without leaving its file system.
+  // Empties the folder, as the account, without crossing into other file systems. Call it only in a
+  // helper: it replaces the process.
   static void Empty(const Path& folder, const Account& account);
-  // Removes what the agent's former keepers have left in `place`. It may take long.
+  // Removes what this agent's earlier keepers have left in `place`. May block for minutes.
   static void Sweep(const Path& agent_folder, const Path& place);
 
  private:
@@ -48,13 +50,14 @@ class TemporaryFolders {
   std::optional<Folder> TakeSpare(const Account& account);
   // Leaves errno set if it fails.
   Fd MakeOwned(const std::string& name, const Account& account) const;
-  // To a name that no run has had.
+  // Renames the folder to a name that no run has had.
   bool Rename(Folder& folder, const Account& account);
 
   std::string prefix_;
   Path place_;
   Path parent_;
-  Fd lock_;  // Of `parent_`. It also keeps systemd-tmpfiles away.
+  // Holds the lock on `parent_`, which also keeps systemd-tmpfiles from cleaning it.
+  Fd lock_;
   std::vector<Fd> former_locks_;
   uint64_t last_name_ = 0;
   std::map<uid_t, std::vector<Folder>> spares_;  // Empty folders in `parent_`.

@@ -48,7 +48,8 @@ WatchedFd::WatchedFd(Fd fd, int epoll) : fd_(std::move(fd)), epoll_(epoll) {
   epoll_ctl(epoll_, EPOLL_CTL_ADD, fd_.get(), &event);
 }
 
-// Closing would not be enough: a process that is just starting may still hold a copy.
+// Closing the descriptor would not remove it from epoll while a process that is just starting still
+// has a copy.
 WatchedFd::~WatchedFd() { epoll_ctl(epoll_, EPOLL_CTL_DEL, fd_.get(), nullptr); }
 
 Fd Duplicate(int fd) { return Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0)); }

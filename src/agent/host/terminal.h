@@ -1,4 +1,4 @@
-// The pipes and terminals between the keeper and the processes of a job.
+// The pipes and pseudo-terminals between the keeper and the processes of a job.
 
 #pragma once
 
@@ -8,8 +8,8 @@
 
 namespace berth {
 
-// The keeper's end never blocks. The other belongs to the account, which can so open it again, as
-// /dev/stderr or /dev/tty.
+// The two ends of a pipe or a terminal. `ours` is the keeper's, and is non-blocking. `theirs` is
+// owned by the job's account, so that the job can reopen it as /dev/stderr or /dev/tty.
 struct Ends {
   Fd ours;
   Fd theirs;
@@ -21,7 +21,8 @@ Result<Ends> OpenPipe(const Account& account, Flow flow);
 Result<Ends> OpenTerminal(const Account& account, const v1::TerminalSize& size);
 void ResizeTerminal(int fd, const v1::TerminalSize& size);
 
-// A descriptor whose changes wake the set `epoll`, with a null `data.ptr`.
+// Owns a descriptor, and keeps it in `epoll`: edge-triggered, for reading and writing, with a null
+// `data.ptr`.
 class WatchedFd {
  public:
   WatchedFd(Fd fd, int epoll);

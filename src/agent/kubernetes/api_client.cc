@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kMagic("k8s\0", 4);
 constexpr int kMostUnderWay = 32;
-// Credentials that fail are not read, or asked of a plugin, more often.
+// Rejected credentials are reloaded, from files or an exec plugin, at most this often.
 constexpr Duration kLeastCredentialAge = std::chrono::seconds(1);
 
 constexpr Duration kPauseAfterFailedRenewal = std::chrono::seconds(10);
@@ -45,7 +45,7 @@ ApiClient::ApiClient(EventLoop& loop, ClusterSource source, Credentials first, d
       per_second_(per_second),
       allowance_(per_second),
       allowance_at_(SteadyNow()) {
-  // Or it would follow `kubectl config use-context` to another cluster.
+  // Pin the context, or a reload would follow `kubectl config use-context` to another cluster.
   source_.context = credentials_.context;
 }
 
@@ -87,7 +87,7 @@ void ApiClient::Pump() {
   }
 }
 
-// If it fails, the old ones may still be good.
+// If reloading fails, the old credentials are kept, because they may still work.
 void ApiClient::Renew() {
   Result<Credentials> fresh = LoadCredentials(source_);
   if (fresh.ok() && fresh->route->origin != credentials_.route->origin)
@@ -123,7 +123,7 @@ void ApiClient::End(Key key, const std::string& token, Result<HttpClient::Respon
   Call& call = calls_.at(key);
   Withdraw(call);
   if (response.ok() && response->status == 401) {
-    // They may have been rotated.
+    // The credentials may have been rotated. Reload them, and retry the request once.
     if (renewal_.ok() && credentials_.token == token)
       renew_at_ = std::min(renew_at_, loaded_at_ + kLeastCredentialAge);
     if (!std::exchange(call.is_repeat, true)) {

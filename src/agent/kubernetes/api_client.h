@@ -1,4 +1,4 @@
-// Calls to an API server, in its protobuf encoding.
+// A rate-limited client of the Kubernetes API server, which uses its protobuf encoding.
 #pragma once
 
 #include <set>
@@ -12,7 +12,7 @@ namespace berth::kubernetes {
 namespace meta = k8s::io::apimachinery::pkg::apis::meta::v1;
 
 struct ApiRequest {
-  // Requests wait for the rate limit in this order.
+  // Under the rate limit, requests go out by priority, and then in the order of arrival.
   enum class Urgency { kFirst, kSoon, kInTurn };
 
   const char* method = "GET";
@@ -20,22 +20,27 @@ struct ApiRequest {
   std::string body;  // From Wrap.
   Urgency urgency = Urgency::kSoon;
   Duration longest_silence = std::chrono::seconds(60);
-  bool lasts = false;  // It does not count among those under way.
+  // A long-lived stream. It does not count towards the limit on requests in flight.
+  bool lasts = false;
   bool wants_json = false;
   std::function<void(std::string_view)> on_data;  // See HttpClient.
   std::function<void()> on_sent;
 };
 
-// Errors have the server's message, and these codes: kInvalidArgument, kUnauthenticated,
+// Sends requests, and reloads the credentials when they expire or are rejected. Use it only on the
+// event loop's thread.
+//
+// An error has the API server's message and one of these codes: kInvalidArgument, kUnauthenticated,
 // kPermissionDenied, kNotFound, kAlreadyExists for any conflict, kOutOfRange for an expired
-// version, and kUnavailable for all that may pass, after which a change may or may not have been
-// made.
+// resource version, or kUnavailable for anything transient. After kUnavailable, a change may or may
+// not have been made.
 class ApiClient {
  public:
   using OnDone = std::function<void(Result<std::string> body)>;
 
   ApiClient(EventLoop& loop, ClusterSource source, Credentials first, double per_second);
 
+  // Calls `on_done` once, unless the returned handle is destroyed first.
   Pending Send(ApiRequest request, OnDone on_done);
 
  private:
@@ -43,7 +48,7 @@ class ApiClient {
   struct Call {
     ApiRequest request;
     OnDone on_done;
-    HttpClient::Id transfer = 0;  // 0 while it waits.
+    HttpClient::Id transfer = 0;  // 0 while the call is queued.
     bool is_repeat = false;
   };
 
@@ -57,7 +62,7 @@ class ApiClient {
   EventLoop& loop_;
   ClusterSource source_;
   Credentials credentials_;
-  Status renewal_;  // Why the last failed.
+  Status renewal_;  // The result of the last reload of the credentials.
   SteadyTime loaded_at_;
   SteadyTime renew_at_;
 
@@ -72,10 +77,11 @@ class ApiClient {
   Pending pump_;
 };
 
+// Encode and decode the envelope that Kubernetes puts around a protobuf object.
 std::string Wrap(const google::protobuf::Message& object, const char* api_version = "v1");
 Status Unwrap(std::string_view body, google::protobuf::MessageLite& object);
 
-// From the body of an error.
+// Converts an error response to a Status, with the codes listed at ApiClient.
 Status ErrorFrom(int http_status, std::string_view body);
 
 inline bool MayPass(const Status& status) {

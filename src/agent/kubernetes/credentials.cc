@@ -18,7 +18,7 @@ constexpr Duration kRereadAfter = std::chrono::minutes(1);
 constexpr Duration kPluginLimit = std::chrono::minutes(1);
 constexpr const char* kServiceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-// Paths count from the file that has them.
+// Resolves the relative paths in a kubeconfig against the folder that it is in.
 void Anchor(const Path& folder, Kubeconfig& config) {
   const auto anchor = [&](std::string* path) {
     if (!path->empty()) *path = folder / *path;
@@ -35,7 +35,8 @@ void Anchor(const Path& folder, Kubeconfig& config) {
   }
 }
 
-// Of several files, the first that sets something wins, and missing ones are passed over.
+// Merges the files as kubectl does: the first that sets something wins. If there are several,
+// missing ones are skipped.
 Result<Kubeconfig> ReadKubeconfig(const std::vector<std::string_view>& files) {
   Kubeconfig all;
   for (const Path path : files) {

@@ -1,4 +1,5 @@
-// How to reach an API server, and as whom.
+// Loads the address of an API server and the credentials for it, from a kubeconfig or from a pod's
+// service account.
 #pragma once
 
 #include <optional>
@@ -20,7 +21,7 @@ struct Credentials {
   std::string context;  // Empty for a service account.
 };
 
-// Reads every file anew, so what has been rotated takes effect. It waits for an exec plugin.
+// Reads every file afresh, so rotated credentials take effect. Blocks while an exec plugin runs.
 Result<Credentials> LoadCredentials(const ClusterSource& source);
 
 }  // namespace berth::kubernetes

@@ -39,7 +39,8 @@ const kube::ContainerStatus* FindCulprit(const kube::Pod& pod) {
   return culprit;
 }
 
-// What befell the pod as a whole, whatever its containers then exited with.
+// The end of a pod that was evicted, deleted, timed out or rejected as a whole. It takes precedence
+// over the containers' exit codes.
 std::optional<v1::RunEnd> FateOf(const kube::Pod& pod) {
   const kube::PodStatus& status = pod.status();
   if (status.reason() == "Evicted") {

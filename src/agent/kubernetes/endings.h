@@ -1,4 +1,5 @@
-// What a pod's status means for its run.
+// Pure functions that interpret a pod's status: whether its run has started, how it ended, and why
+// it is stuck.
 #pragma once
 
 #include <optional>
@@ -13,26 +14,29 @@ inline bool HasEnded(const kube::PodStatus& status) {
   return status.phase() == "Succeeded" || status.phase() == "Failed";
 }
 
-// The init containers first.
+// The statuses of all containers, init containers first.
 std::vector<const kube::ContainerStatus*> ContainersOf(const kube::PodStatus& status);
 
-// That of its first container, to the second; 0 if none has started.
+// When the first container started, in microseconds but rounded to the second. 0 if none has.
 int64_t StartTimeOf(const kube::PodStatus& status);
 
 v1::RunEnd MakeEnd(v1::Cause cause, std::string_view message, bool node_fault = false);
 
-// For a pod that has ended, or is being deleted. It has neither times nor output.
+// The end of the run, for a pod that has ended or is being deleted. The result has no times and no
+// output.
 v1::RunEnd EndOf(const kube::Pod& pod);
 
-// What keeps a container from starting, and is the job's own fault.
+// An error that keeps a container from starting and is the job's own fault, such as a wrong image
+// name or a missing secret.
 struct Hindrance {
   v1::RunEnd end;
   bool may_pass = false;
-  bool may_have_passed = false;  // The kubelet says the same while a further pull goes well.
+  // The kubelet keeps reporting ImagePullBackOff during a retry, even one that is going well.
+  bool may_have_passed = false;
 };
 std::optional<Hindrance> HindranceOf(const kube::PodStatus& status);
 
-// What the status says of a pod that does not start; may be empty.
+// What the status says about why the pod has not started. May be empty.
 std::string WhyPending(const kube::PodStatus& status);
 
 }  // namespace berth::kubernetes

@@ -1,4 +1,5 @@
-// The endings that a cluster on one machine cannot be made to produce. tests/interop has the rest.
+// Tests the pod statuses that a one-machine cluster cannot be made to produce. tests/interop has
+// the rest.
 #include "agent/kubernetes/endings.h"
 
 #include <google/protobuf/text_format.h>

@@ -1,4 +1,5 @@
-// The one thread on which all of a Kubernetes launcher runs.
+// The event loop of the Kubernetes launcher. Timers, HTTP transfers and all of their callbacks run
+// on its one thread, so the launcher's parts need no locks.
 #pragma once
 
 #include <atomic>
@@ -13,7 +14,7 @@
 
 namespace berth::kubernetes {
 
-// Something that has yet to happen, and is called off when this is destroyed or replaced.
+// The handle of a timer or a request. Destroying or overwriting the handle cancels the operation.
 class [[nodiscard]] Pending {
  public:
   Pending() = default;
@@ -27,14 +28,15 @@ class [[nodiscard]] Pending {
     if (cancel_) cancel_();
   }
 
-  // It stays true after the thing has happened.
+  // Stays true after the operation has completed, until the handle is reset.
   explicit operator bool() const { return static_cast<bool>(cancel_); }
 
  private:
   std::function<void()> cancel_;
 };
 
-// Pauses that double from 100 ms to 10 s, each cut by a random part so that retries drift apart.
+// Exponential backoff from 100 ms to 10 s. Each delay is shortened by up to a quarter at random, so
+// that retries spread out.
 class Backoff {
  public:
   Duration Next();
@@ -45,12 +47,13 @@ class Backoff {
   int failures_ = 0;
 };
 
-// Must outlive every Pending that it has returned. No callback runs within the call that gave it.
+// The loop must outlive every handle that it has returned. A callback never runs within the call
+// that registered it.
 class EventLoop {
  public:
   explicit EventLoop(std::unique_ptr<HttpClient> http) : http_(std::move(http)) {}
 
-  // These three are for other threads. After Stop nothing more runs.
+  // Only these three may be called from other threads. No callback runs after Stop has returned.
   void Start();
   void Stop();
   void Post(std::function<void()> task);

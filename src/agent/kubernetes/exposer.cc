@@ -5,7 +5,8 @@
 namespace berth::kubernetes {
 namespace {
 
-// An earlier run's object of the same name goes some time after its pod.
+// How often to retry a conflict. An earlier run's object of the same name is deleted only some time
+// after its pod.
 constexpr int kMostConflicts = 15;
 
 }  // namespace
@@ -39,7 +40,8 @@ void Exposer::MakeNext() {
         {.method = "POST", .target = all, .body = Wrap(object, version)},
         [this, one = all + "/" +
                      EscapeForUrl(object.metadata().name())](const Result<std::string>& body) {
-          // A full quota is noticed before the name that exists.
+          // The object may exist from an earlier attempt. Check that after a denial too, because
+          // the API server reports an exhausted quota before a duplicate name.
           const Code code = body.status().code();
           if (code != Code::kAlreadyExists && code != Code::kPermissionDenied) return Take(body);
           next_ = api_.Send({.target = one}, [this, body](const Result<std::string>& found) {

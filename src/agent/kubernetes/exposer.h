@@ -1,3 +1,4 @@
+// Creates the services and ingresses that belong to a job's pod.
 #pragma once
 
 #include "agent/kubernetes/api_client.h"
@@ -7,11 +8,12 @@
 
 namespace berth::kubernetes {
 
-// Makes the services and ingresses of one pod, unless they exist. The pod owns them, so Kubernetes
-// deletes them with it.
+// Creates them one after another, and accepts those that already exist and are this pod's. Each
+// names the pod as its owner, so Kubernetes deletes them with it.
 class Exposer {
  public:
-  // `on_done` is called once, unless there is nothing to make, with an error if one is refused.
+  // Calls `on_done` once: when all exist, or with an error when one is refused. If there is nothing
+  // to create, it is never called, and is_done() is true at once.
   Exposer(EventLoop& loop, ApiClient& api, const kube::Pod& pod,
           std::function<void(const Status&)> on_done);
 
@@ -19,7 +21,7 @@ class Exposer {
     return made_ == objects_.k8s_service_size() + objects_.k8s_ingress_size();
   }
 
-  // See v1.Run.
+  // The address of each exposed port. See v1.Run.addresses.
   google::protobuf::Map<int32_t, std::string> Addresses(const std::string& host_ip) const;
 
  private:

@@ -15,10 +15,10 @@
 namespace berth::kubernetes {
 namespace {
 
-// A watch on a cluster that is cut off is just silent.
+// The API server is probed regularly, because a watch on an unreachable cluster just falls silent.
 constexpr Duration kProbeInterval = std::chrono::seconds(5);
 constexpr Duration kProbeLimit = std::chrono::seconds(15);
-// Each change of a node is a write to the server's log.
+// Node changes are batched, because each message of them costs a write to the server's log.
 constexpr Duration kNodeChangeDelay = std::chrono::milliseconds(200);
 constexpr Duration kOutputPoll = std::chrono::milliseconds(500);
 constexpr Duration kLongestOutputWait = std::chrono::seconds(5);
@@ -119,7 +119,8 @@ class KubernetesLauncher final : public Launcher {
     if (around_.is_reachable || !nodes_.is_current() || !pods_.is_current()) return;
     around_.is_reachable = true;
     book_.TakeChanges();
-    // A pod's name and labels say whose it is, so nothing can be forgotten.
+    // The journal id is constant: a pod's name and labels identify its run, so no run can be
+    // forgotten.
     Inventory inventory{.journal_id = "pods", .nodes = book_.All()};
     LogInfo("the cluster has {}", Plural(std::ssize(inventory.nodes), "node"));
     reports_.clear();
@@ -163,7 +164,7 @@ class KubernetesLauncher final : public Launcher {
     const std::optional<RunId> id =
         labels.contains(kOwnerLabel) && labels.at(kOwnerLabel) == owner_mark_ ? RunOf(pod)
                                                                               : std::nullopt;
-    // A pod that someone has copied is theirs.
+    // If the run already has a pod, this one is someone's copy of it, and counts as foreign.
     if (!id || (Find(*id) != nullptr && Find(*id)->has_had_pod())) {
       book_.SetPod(pod);
       return NoteNodeChange();
@@ -195,7 +196,7 @@ class KubernetesLauncher final : public Launcher {
     });
   }
 
-  // Those of one turn of the loop go together.
+  // Queues a report. All reports of one turn of the loop are sent together.
   void Report(const agent::Report& report) {
     reports_.push_back(report);
     if (reports_.size() > 1) return;

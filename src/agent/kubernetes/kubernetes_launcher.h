@@ -1,3 +1,4 @@
+// The launcher that runs jobs as pods on one Kubernetes cluster.
 #pragma once
 
 #include "agent/kubernetes/settings.h"
@@ -5,8 +6,9 @@
 
 namespace berth::kubernetes {
 
-// Runs jobs as pods, on the nodes of one cluster. It keeps nothing but their output: its pods are
-// its journal. It fails if the credentials cannot be read, and waits for a cluster that is down.
+// The launcher stores nothing but the jobs' output: after a restart it learns its runs from their
+// pods. This fails if the credentials cannot be read. If the cluster is down, it succeeds, and the
+// launcher keeps retrying.
 Result<std::unique_ptr<Launcher>> MakeLauncher(Settings settings);
 
 }  // namespace berth::kubernetes

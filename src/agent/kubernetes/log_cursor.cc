@@ -53,7 +53,8 @@ void LogCursor::PassOn(const Sink& sink) {
     // A line without a timestamp is the kubelet's own, as when the log is gone.
     const auto [stamp, rest] = SplitOnce(text, ' ');
     const std::optional<int64_t> time_ns = rest ? ParseStamp(stamp) : std::nullopt;
-    // Lines of stdout and stderr can be a little out of order, so only a prefix is passed over.
+    // Lines of stdout and stderr can be slightly out of order, so old lines are skipped only until
+    // the first new one.
     if (time_ns && is_catching_up_) {
       is_catching_up_ =
           *time_ns < last_ns_ || (*time_ns == last_ns_ && ++seen_at_last_ <= lines_at_last_);

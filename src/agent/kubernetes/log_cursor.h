@@ -1,3 +1,4 @@
+// Removes the duplicates from repeated fetches of a container's log.
 #pragma once
 
 #include <functional>
@@ -8,21 +9,22 @@
 
 namespace berth::kubernetes {
 
-// Reads the log of one container, with timestamps, in several fetches that overlap: Kubernetes can
-// only start at a second. Each line is passed on once, without its timestamp.
+// Tracks how much of one container's timestamped log has been read. Fetches overlap, because
+// Kubernetes can start one only at a whole second. The cursor passes each line to the sink once,
+// without its timestamp.
 class LogCursor {
  public:
   using Sink = std::function<void(std::string_view text, Time written)>;
 
-  // What the next fetch should start at, in RFC 3339; empty for the beginning.
+  // The `sinceTime` for the next fetch, in RFC 3339. Empty means from the beginning.
   std::string Since() const;
 
   void BeginFetch();
   void Read(std::string_view data, const Sink& sink);
-  // Passes on a last line that has no end. Only if no more of it can come.
+  // Passes on a last line that lacks its newline. Call it only if no more of that line can come.
   void Finish(const Sink& sink);
 
-  // One line, with no space at its ends.
+  // Serializes the position as one line, with no space at either end.
   std::string Save() const;
   void Restore(std::string_view saved);
 
@@ -36,7 +38,9 @@ class LogCursor {
   bool is_catching_up_ = true;
   int64_t seen_at_last_ = 0;
   std::string line_;
-  std::optional<bool> passes_rest_;  // Set within a line that is too long to keep whole.
+  // Set in the middle of a line that is too long to buffer: whether the rest of it goes to the
+  // sink.
+  std::optional<bool> passes_rest_;
 };
 
 }  // namespace berth::kubernetes

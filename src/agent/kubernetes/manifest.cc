@@ -20,14 +20,14 @@ constexpr const char* kScriptsVolume = "berth-scripts";
 constexpr const char* kScriptsFolder = "/.berth";
 constexpr size_t kLabelBytes = 63;
 
-// A queue's name can be longer, and can have "/".
+// Makes a label value of a queue's name, which may be too long for one, or contain "/".
 std::string AsLabel(std::string name) {
   name.resize(std::min(name.size(), kLabelBytes));
   std::ranges::replace(name, '/', '_');
   return name.substr(0, name.find_last_not_of("._-") + 1);
 }
 
-// Kubernetes expands $(NAME) in commands and variables.
+// Escapes "$", because Kubernetes expands $(NAME) in commands and variables.
 std::string Literal(const std::string& text) { return absl::StrReplaceAll(text, {{"$", "$$"}}); }
 
 void AddRule(const std::string& field, const std::string& value, kube::NodeSelectorTerm& term) {
@@ -37,7 +37,8 @@ void AddRule(const std::string& field, const std::string& value, kube::NodeSelec
   rule.add_values(value);
 }
 
-// Only kube-scheduler binds such a claim, or honours such a rule.
+// Whether the pod has a volume claim, a scheduling gate or a rule about other pods. Only
+// kube-scheduler handles those, so such a pod cannot be bound to its node directly.
 bool NeedsKubeScheduler(const kube::PodSpec& pod) {
   const auto is_claim = [](const kube::Volume& volume) {
     return volume.volumesource().has_persistentvolumeclaim() ||
@@ -48,8 +49,8 @@ bool NeedsKubeScheduler(const kube::PodSpec& pod) {
          pod.affinity().has_podantiaffinity() || !pod.topologyspreadconstraints().empty();
 }
 
-// The spec can differ from the submitted pod, by flags or by a retry, and it is the spec that the
-// scheduler has counted. So it wins.
+// Builds the pod of one launch. Flags or a retry can make the job's spec differ from the pod that
+// was submitted. The spec then wins, because it is what the scheduler has counted.
 class PodMaker {
  public:
   PodMaker(const agent::Launch& launch, const v1::NodeSpec& node, const Settings& settings)
@@ -107,7 +108,8 @@ class PodMaker {
     }
   }
 
-  // As an annotation that is mounted, which needs no further object and no further right.
+  // Stores the script in an annotation, and mounts that through the downward API. Unlike a
+  // ConfigMap, this needs no further object and no further permission.
   void AddScript(const std::string& script, kube::Container& container) {
     const std::string key = "script.berth/" + container.name();
     (*meta_.mutable_annotations())[key] = script;
@@ -161,7 +163,7 @@ class PodMaker {
       variable.set_name(std::string(name));
       variable.set_value(Literal(std::string(value)));
     };
-    // The process has the container's own variables first.
+    // The process's variables begin with those that the container already has.
     for (int at = container.env_size(); at < process.env_size(); ++at) {
       const std::string variable = Fill(process.env(at), launch_);
       const auto [name, value] = SplitOnce(variable, '=');
@@ -175,7 +177,8 @@ class PodMaker {
     }
   }
 
-  // What the node does not have belongs to its pool.
+  // Whether this is a floating resource: one that the pool provides, and that the node and
+  // Kubernetes know nothing of.
   bool IsFloating(const std::string& name) const {
     return name != kCpu && name != kMemory && name != kNvidiaGpu &&
            !node_.capacity().named().contains(name) &&
@@ -189,7 +192,8 @@ class PodMaker {
       const std::string key = KubernetesResource(name);
       (*resources.mutable_requests())[key].set_string(
           FormatQuantity(name, std::max<int64_t>(own.Amount(name) + amount, 0)));
-      // As on a host, CPUs are a weight, and memory that nobody named is no limit.
+      // As on a host, CPUs are only a weight, and memory is a limit only if the job asked for an
+      // amount.
       const bool is_soft =
           name == kCpu || (name == kMemory && spec_.resources().memory_bytes() == 0);
       if (!is_soft || resources.limits().contains(key))
@@ -208,7 +212,8 @@ class PodMaker {
     Grow(missing, *pod_.mutable_containers(0)->mutable_resources());
     if (!RequestsOf(pod_).FitsIn(counted))
       return Invalid("its containers request more than the job has");
-    // The processes of berth's own jobs share their resources, which containers cannot.
+    // The processes of a native job share its resources, but containers cannot. So the first
+    // container requests everything, and each of the others gets the job's memory as its limit.
     for (int at = 1;
          !is_armadas_ && spec_.resources().memory_bytes() > 0 && at < pod_.containers_size();
          ++at) {
@@ -228,17 +233,18 @@ class PodMaker {
 
   void SetTimes() {
     pod_.set_restartpolicy("Never");
-    // With none, Kubernetes would forget the pod without waiting for its processes.
+    // At least 1 s: with 0, Kubernetes would remove the pod without waiting for its processes.
     pod_.set_terminationgraceperiodseconds(std::max<int64_t>((spec_.grace_ms() + 999) / 1000, 1));
     if (spec_.time_limit_ms() > 0)
       pod_.set_activedeadlineseconds((spec_.time_limit_ms() + 999) / 1000);
-    // berth's classes are not the cluster's, and only berth preempts.
+    // berth's priority classes need not exist in the cluster, and only berth may preempt.
     pod_.clear_priorityclassname();
     pod_.clear_priority();
     pod_.clear_preemptionpolicy();
   }
 
-  // The kubelet would refuse a pod that selects on one of these.
+  // Whether the label exists only in berth's view of the node. The kubelet would refuse a pod that
+  // selects on it.
   bool IsOnlyBerths(const std::string& label) const {
     return label == kNodeLabel || label == kExecutorLabel || label == kGpuModelLabel ||
            settings_.like.labels().contains(label);
@@ -280,7 +286,8 @@ class PodMaker {
       AddRule("metadata.name", node_.name(), term);
   }
 
-  // The other members are told its name before this pod has an address.
+  // Adds a headless service for a gang's rank 0, because the other members are told its name before
+  // its pod has an address.
   void AddLeaderService(api::Job& job) const {
     kube::Service& service = *job.add_k8s_service();
     service.mutable_metadata()->set_name(launch_.rendezvous().address());

@@ -1,3 +1,4 @@
+// Measures the CPU and memory use of running pods.
 #pragma once
 
 #include <map>
@@ -9,8 +10,7 @@
 
 namespace berth::kubernetes {
 
-// Asks what the running pods use, every 10 s: of the metrics server or, without one, of the
-// kubelets.
+// Polls the metrics server every 10 s. If there is none, it asks each node's kubelet instead.
 class Meter {
  public:
   struct Subjects {
@@ -18,7 +18,7 @@ class Meter {
     std::set<std::string> nodes;
   };
 
-  // `pod_selector` is a label selector that all subjects match.
+  // `pod_selector` is a label selector that matches every pod that `list` returns.
   Meter(EventLoop& loop, ApiClient& api, std::string pod_selector, std::function<Subjects()> list,
         std::function<void(agent::Measurements)> on_measured);
 

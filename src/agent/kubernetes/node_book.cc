@@ -11,7 +11,8 @@ namespace {
 constexpr const char* kPoolLabel = "armadaproject.io/pool";
 constexpr const char* kGpuProductLabel = "nvidia.com/gpu.product";
 
-// These come and go with a node's health. As taints they would have jobs refused for good.
+// Whether the taint comes and goes with a node's health. Such a taint makes the node unavailable
+// instead, because as a taint it would get jobs refused permanently.
 bool IsPassing(const std::string& taint) {
   return taint.starts_with("node.kubernetes.io/") ||
          taint.starts_with("node.cloudprovider.kubernetes.io/") ||
@@ -80,7 +81,8 @@ v1::NodeSpec LessOthers(v1::NodeSpec spec, int64_t pods, const Resources& reques
 void NodeBook::SetNode(const kube::Node& node) {
   const std::string& name = node.metadata().name();
   v1::NodeSpec whole = DescribeNode(node, like_);
-  // Or the server would refuse the agent, with all of its other nodes.
+  // Report an invalid node as unavailable. Otherwise the server would refuse the agent, and with it
+  // all of the other nodes.
   if (const Status valid = ValidateNode(whole); !valid.ok()) {
     whole = DescribeNode({}, like_);
     whole.set_name(name);

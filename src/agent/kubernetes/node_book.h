@@ -1,3 +1,4 @@
+// Converts a Kubernetes cluster's nodes to berth's.
 #pragma once
 
 #include <map>
@@ -10,19 +11,20 @@
 
 namespace berth::kubernetes {
 
-// The nodes of a cluster as berth sees them: what each has, less what pods of others hold.
+// Tracks the nodes of a cluster. The capacity that berth sees is a node's allocatable resources,
+// less the requests of the foreign pods on it.
 class NodeBook {
  public:
-  // See Settings.
+  // See Settings::node_template.
   explicit NodeBook(v1::NodeSpec like) : like_(std::move(like)) {}
 
   void SetNode(const kube::Node& node);
   void RemoveNode(const std::string& uid);
-  // Only for those that are not berth's.
+  // Call these only for foreign pods, which this agent did not create.
   void SetPod(const kube::Pod& pod);
   void RemovePod(const std::string& uid);
 
-  // As of the last TakeChanges. Null if there is none.
+  // These two give the nodes as of the last TakeChanges. Find returns null for an unknown node.
   const v1::NodeSpec* Find(const std::string& name) const;
   std::vector<v1::NodeSpec> All() const;
 

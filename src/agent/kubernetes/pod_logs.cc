@@ -10,10 +10,12 @@ namespace {
 
 constexpr Duration kShortestInterval = std::chrono::seconds(10);
 constexpr Duration kLongestInterval = std::chrono::minutes(10);
-// By default the kubelet rotates at 10 MiB.
+// A pod that logs more than this between two fetches is streamed. By default the kubelet rotates a
+// log at 10 MiB.
 constexpr int64_t kMuchOutput = 1 * kMiB;
 constexpr Duration kLongestSilence = std::chrono::seconds(20);
-// A stream ends by itself soon after its container, unless its node is gone.
+// How long Finish waits for an open stream. A stream ends by itself soon after its container does,
+// unless its node is gone.
 constexpr Duration kStreamLinger = std::chrono::seconds(3);
 constexpr Duration kLastFetchPatience = std::chrono::seconds(20);
 constexpr int kMostFollowers = 200;
@@ -45,7 +47,7 @@ PodLogs::~PodLogs() {
   for (const Source& source : sources_) followers_ -= source.is_following ? 1 : 0;
 }
 
-// Beside the output, and swept with it.
+// The file is next to the output, so SweepOutput deletes it too.
 Path PodLogs::CursorsFile() const {
   return OutputFile(settings_.folder, run_, Stream::kStdout).string() + ".cursors";
 }
@@ -108,7 +110,7 @@ void PodLogs::Finish(std::function<void()> then) {
   });
 }
 
-// One container after another, so that the output of an init container comes first.
+// Fetches one container after another, so that the output of an init container comes first.
 void PodLogs::Advance() {
   for (Source& source : sources_) {
     if (!source.fetch && std::exchange(source.is_wanted, false) && !source.is_complete)
@@ -151,7 +153,7 @@ void PodLogs::EndFetch(Source& source, const Status& status, bool is_last) {
         loop_.After(backoff_.Next(), [this, &source] { Fetch(source, /*follow=*/false); });
     return;
   }
-  // After a stream, it is no loss that the pod is gone.
+  // If the log was streamed, nothing is lost when the last fetch finds the pod gone.
   if (!status.ok() && is_last && !(follows_ && status.code() == Code::kNotFound)) trouble_ = status;
   Save();
   Advance();
@@ -179,7 +181,8 @@ int64_t PodLogs::Shrink(int64_t limit) {
   return writer_ ? KeepWithin(limit, *writer_) : ShrinkOutput(settings_.folder, run_, limit);
 }
 
-// Not synced, as the output is not. What an agent wrote after it, the next writes again.
+// Stores the cursors. Like the output, they are not synced. After a restart, the next agent fetches
+// and writes again whatever came after the last Save.
 void PodLogs::Save() {
   Flush();
   writer_.reset();
@@ -187,7 +190,7 @@ void PodLogs::Save() {
   std::string text = fmt::format("{}\n", written_);
   for (const Source& source : sources_)
     text += fmt::format("{} {}\n", source.name, source.cursor.Save());
-  // It never gets shorter, so a kill cannot leave it empty.
+  // The text never gets shorter, so the file is not truncated, and a kill cannot leave it empty.
   if (const Result<Fd> file = OpenFile(CursorsFile(), O_WRONLY | O_CREAT); file.ok())
     std::ignore = WriteAll(file->get(), text);
 }

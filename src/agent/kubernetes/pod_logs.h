@@ -1,3 +1,4 @@
+// Collects a pod's logs on the agent's disk.
 #pragma once
 
 #include <deque>
@@ -11,12 +12,12 @@
 
 namespace berth::kubernetes {
 
-// Copies the logs of a pod's containers into its run's stdout, on the agent's disk: when someone
-// reads, when the pod stops, and now and then, because the kubelet rotates them. A stream for every
-// pod would cost the API server too much.
+// Copies the logs of a pod's containers into its run's stdout file. It fetches them when someone
+// reads the output, when the pod stops, and periodically, because the kubelet rotates them. A
+// permanent stream for every pod would cost the API server too much.
 class PodLogs {
  public:
-  // `followers` counts the open streams of all pods. It goes on from where an earlier agent was.
+  // Resumes where an earlier agent left off. `followers` counts the open streams of all pods.
   PodLogs(EventLoop& loop, ApiClient& api, const Settings& settings, int& followers,
           OutputBudget& budget, RunId run, const std::string& owner, std::string pod_path);
   PodLogs(const PodLogs&) = delete;
@@ -25,14 +26,14 @@ class PodLogs {
 
   void Update(const kube::PodStatus& status);
 
-  // `then` is called when all that was written by now is on the disk, or cannot be had.
+  // Calls `then` once everything that was logged so far is on the disk, or has proved unobtainable.
   void Collect(std::function<void()> then);
 
-  // Keeps a stream open: for a pod that is being deleted, or writes much, a later fetch may be too
-  // late.
+  // Switches to streaming. Use it when a later fetch may come too late: if the pod is being
+  // deleted, or writes enough for its log to be rotated.
   void Follow();
 
-  // As Collect, but for the last time. Call nothing after it but Describe, once.
+  // The final Collect. Afterwards call only Describe, once.
   void Finish(std::function<void()> then);
   void Describe(bool with_tail, v1::RunEnd& end);
 
@@ -67,7 +68,7 @@ class PodLogs {
   int64_t limit_bytes_ = settings_.output.bytes_per_run;
   OutputBudget::Entry in_budget_;
 
-  std::deque<Source> sources_;  // Those that have started, in that order.
+  std::deque<Source> sources_;  // The containers that have started, in that order.
   std::vector<std::function<void()>> waiting_;
   bool follows_ = false;
   bool is_finishing_ = false;
@@ -77,7 +78,7 @@ class PodLogs {
 
   std::optional<OutputWriter> writer_;  // Only during a fetch, because it holds a descriptor.
   int64_t written_ = 0;
-  std::string unwritten_;  // All from one second.
+  std::string unwritten_;  // Buffered text, all of it logged in the same second.
   Time unwritten_at_;
 
   Duration interval_;

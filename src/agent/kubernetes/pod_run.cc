@@ -9,7 +9,7 @@
 namespace berth::kubernetes {
 namespace {
 
-// Until its stale runs have ended, the whole cluster takes no work.
+// This timeout is short because the whole cluster takes no work until its stale runs have ended.
 constexpr Duration kStaleTerminatingTimeout = std::chrono::seconds(10);
 
 kube::Pod Essentials(const kube::Pod& pod) {
@@ -67,10 +67,10 @@ void PodRun::OnCreated(const Result<std::string>& body) {
     around_.expect(id_, made.metadata().uid());
     return Observe(made);
   }
-  // All runs of a job have one name for their pod, so that of the last may be in the way. If it is
-  // this run's own, from a request whose answer was lost, the watch brings it.
+  // All runs of a job use the same pod name, so the previous run's pod may be in the way. If the
+  // pod is this run's own, from a request whose response was lost, the watch will deliver it.
   if (status.code() == Code::kAlreadyExists) return RetryCreate(status);
-  // A quota is freed in time, and a new namespace gets its service account in a moment.
+  // These pass too: a quota frees up in time, and a new namespace soon gets its service account.
   if (MayPass(status) || IsOverQuota(status) ||
       Says(status, R"(serviceaccount "default" not found)"))
     return RetryCreate(status);
@@ -140,7 +140,7 @@ void PodRun::GiveUp(v1::RunEnd verdict, std::optional<Duration> grace) {
   Review();
 }
 
-// Does whatever is due. It may be called at any time.
+// Takes whatever step the current state calls for. Safe to call at any time.
 void PodRun::Review() {
   if (is_acknowledged_) return exists() ? Delete(0) : around_.forget(id_);
   if (is_finishing_) return;
@@ -214,13 +214,14 @@ void PodRun::WatchDeletion() {
   logs_->Follow();
   const int64_t usual = pod_.spec().terminationgraceperiodseconds();
   if (verdict_) Delete(std::min(usual, shorter_grace_seconds_.value_or(usual)));
-  // Only from when the API server has answered, so that its outage is no fault of the pod's.
+  // Start the timeout only once the API server has answered, so that its outage is not blamed on
+  // the pod.
   if (pod_.metadata().has_deletiontimestamp() || !last_problem_.empty()) ExpectTermination();
 }
 
 void PodRun::ExpectTermination() {
   if (terminating_timeout_) return;
-  // The watch may have yet to bring a shorter one that has been asked for.
+  // The pod's status may not show yet that a shorter grace period was requested.
   const Duration grace = std::chrono::seconds(std::min<int64_t>(
       pod_.metadata().deletiongraceperiodseconds(), grace_seconds_.value_or(INT64_MAX)));
   const Duration patience =
@@ -236,7 +237,8 @@ void PodRun::ExpectTermination() {
   });
 }
 
-// Kubernetes only ever shortens a grace period. With none it forgets the pod at once.
+// A further request is sent only for a shorter grace period, because Kubernetes never lengthens
+// one. With 0, it removes the pod at once.
 void PodRun::Delete(int64_t grace_seconds) {
   if (grace_seconds_ && *grace_seconds_ <= grace_seconds) return;
   grace_seconds_ = grace_seconds;
@@ -252,7 +254,7 @@ void PodRun::SendDelete() {
   request_ =
       around_.api.Send({.method = "DELETE", .target = path(), .body = Wrap(options)},
                        [this](const Result<std::string>& body) {
-                         // The watch tells when it is gone.
+                         // The watch reports when the pod is gone.
                          if (const Code code = body.status().code();
                              body.ok() || code == Code::kNotFound || code == Code::kAlreadyExists)
                            return;

@@ -1,3 +1,4 @@
+// The lifecycle of one run on Kubernetes.
 #pragma once
 
 #include "agent/kubernetes/exposer.h"
@@ -12,24 +13,27 @@ struct Surroundings {
   const Settings& settings;
   OutputBudget& output_budget;
   std::function<void(const agent::Report&)> report;
-  // Called when an answer tells of the run's pod before the watch has.
+  // Called when the response to a create request names the run's pod before the watch has.
   std::function<void(RunId, const std::string& uid)> expect;
-  // It must not destroy the run within the call.
+  // Called when the run is no longer needed. It must not destroy the run within the call.
   std::function<void(RunId)> forget;
-  bool is_reachable = false;  // If not, what is known of a pod may be old.
+  // Whether the API server can be reached. If not, a pod's last known status may be stale.
+  bool is_reachable = false;
   int followers = 0;
 };
 
-// One run, from the request for its pod until that is deleted.
+// One run, from the request that creates its pod until that pod is deleted. Use it only on the
+// event loop's thread.
 //
-// The end is reported when the pod holds nothing any more, and its output is on the disk. A pod
-// that ended by itself is kept until that is acknowledged, because it is the only record of the end
-// that outlives the agent.
+// The end is reported once the pod holds no resources and its output is on the disk. A pod that
+// ended by itself is kept until the server acknowledges the end, because the pod is the only record
+// of it that outlives the agent.
 class PodRun {
  public:
   PodRun(Surroundings& around, RunId id);
 
-  // One of these three comes first.
+  // The first call must be one of these three. Observe comes first for a pod that an earlier agent
+  // created, and is called again for every update of the pod.
   void Create(const kube::Pod& pod);
   void Refuse(v1::RunEnd end) { Finish(std::move(end)); }
   void Observe(const kube::Pod& pod);
@@ -38,7 +42,7 @@ class PodRun {
   void Stop(const agent::Stop& order);
   void Acknowledge();
 
-  // See PodLogs.
+  // See PodLogs::Collect.
   void CollectOutput(std::function<void()> then);
 
   const agent::Report& report() const { return report_; }
@@ -46,7 +50,7 @@ class PodRun {
   bool exists() const { return has_had_pod() && !is_gone_; }
   bool is_acknowledged() const { return is_acknowledged_; }
   bool is_running() const { return report_.start_time_us() != 0 && !is_finishing_; }
-  // It has the name, the namespace and the node at least.
+  // A trimmed copy of the pod, with at least its name, its namespace and its node.
   const kube::Pod& pod() const { return pod_; }
 
  private:
@@ -63,7 +67,7 @@ class PodRun {
   void WatchDeletion();
   void ExpectTermination();
   void GiveUpPending();
-  // Has the pod deleted, and the run end so unless it has a verdict already.
+  // Deletes the pod, and ends the run with `verdict` unless an earlier call gave one.
   void GiveUp(v1::RunEnd verdict, std::optional<Duration> grace = std::nullopt);
   void Delete(int64_t grace_seconds);
   void SendDelete();
@@ -72,14 +76,14 @@ class PodRun {
   Surroundings& around_;
   RunId id_;
   agent::Report report_;
-  kube::Pod pod_;         // Without the parts that it has no use for.
-  int64_t began_us_ = 0;  // 0 for one that was adopted.
+  kube::Pod pod_;         // Only the fields that TrimPod keeps.
+  int64_t began_us_ = 0;  // When Create was called. 0 for a pod of an earlier agent.
 
-  std::string manifest_;  // Until the pod is known to exist.
+  std::string manifest_;  // The encoded pod, kept until it is known to exist.
   bool create_is_under_way_ = false;
   std::string last_problem_;
   std::optional<v1::RunEnd> verdict_;
-  std::optional<int64_t> grace_seconds_;  // Of the deletion that has been asked for.
+  std::optional<int64_t> grace_seconds_;  // The grace period of the last delete request.
   std::optional<int64_t> shorter_grace_seconds_;
   bool is_stale_ = false;
   bool is_hindered_too_long_ = false;

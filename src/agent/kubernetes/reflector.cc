@@ -7,7 +7,8 @@ namespace {
 
 constexpr int kPageSize = 500;
 constexpr auto kWatchLength = std::chrono::seconds(300);
-// One that ends sooner counts as a failure, so that it is not repeated in a tight loop.
+// A watch that ends sooner than this counts as a failure, so that it is not repeated in a tight
+// loop.
 constexpr auto kSoundWatch = std::chrono::seconds(5);
 
 }  // namespace

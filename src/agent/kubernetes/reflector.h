@@ -1,3 +1,4 @@
+// List-and-watch of Kubernetes objects, like client-go's Reflector.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -11,9 +12,11 @@ namespace berth::kubernetes {
 class Reflector {
  public:
   struct Handlers {
-    std::function<void(const std::string& serialized)> on_object;  // Also for its last state.
+    // Called for each new or changed object, and with its last state before `on_gone`.
+    std::function<void(const std::string& serialized)> on_object;
     std::function<void(const std::string& uid)> on_gone;
-    std::function<void(const Status&)> on_listed;  // After each attempt.
+    // Called with the result of each attempt to list.
+    std::function<void(const Status&)> on_listed;
   };
 
   // `target` ends with "?" or "&".
@@ -23,10 +26,10 @@ class Reflector {
   // Starts, or starts over.
   void List();
 
-  // This object exists by now, so a later list without it means that it is gone.
+  // Records that this object exists, so that it is reported gone if a later list lacks it.
   void Expect(const std::string& uid) { listed_in_[uid] = lists_; }
 
-  // Whether a list has been completed since the last one that failed, and since Doubt.
+  // Whether a list has completed since the last failure, and since the last Invalidate.
   bool is_current() const { return is_current_; }
   void Doubt();
 
@@ -43,7 +46,8 @@ class Reflector {
   std::string target_;
   Handlers handlers_;
 
-  absl::flat_hash_map<std::string, uint64_t> listed_in_;  // By uid.
+  // By uid: the number of the last list during which the object was seen.
+  absl::flat_hash_map<std::string, uint64_t> listed_in_;
   uint64_t lists_ = 0;
   bool is_current_ = false;
   std::string version_;

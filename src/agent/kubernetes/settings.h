@@ -1,3 +1,4 @@
+// The settings of the Kubernetes launcher.
 #pragma once
 
 #include "agent/kubernetes/credentials.h"
@@ -7,20 +8,21 @@ namespace berth::kubernetes {
 
 struct Settings {
   ClusterSource source;
-  // What its nodes have in common: the executor, namespaces and what is allowed; the default pool;
-  // further labels and taints.
+  // What all nodes have in common: the executor, the namespaces, the allowed privileges, the
+  // default pool, and extra labels and taints.
   v1::NodeSpec like;
   std::string node_selector;  // As for kubectl. Empty for all.
   int64_t requests_per_second = 200;
   std::string ingress_suffix = "svc";
 
-  // How long a pod may be without a running container; may fail to pull, or to find a secret; and
-  // may outlast its grace period.
+  // How long a pod may go without a running container.
   Duration pending_timeout = std::chrono::minutes(15);
+  // How long a pod may keep failing to pull an image or to find a secret.
   Duration pull_timeout = std::chrono::seconds(90);
+  // How long a deleted pod may outlast its grace period.
   Duration terminating_timeout = std::chrono::minutes(5);
 
-  Path folder;  // The agent's.
+  Path folder;  // The agent's folder.
   OutputLimits output;
 };
 

@@ -82,7 +82,7 @@ class SimulatedLauncher final : public Launcher {
     bool awaited = false;
   };
 
-  // The rest need `mutex_`, which also keeps reports in order.
+  // The caller of the methods below must hold `mutex_`, which also keeps reports in order.
   void Launch(const agent::Launch& launch, std::vector<agent::Report>& reports) {
     const RunId id = FromMessage(launch.id());
     const int64_t now = Micros(WallNow());

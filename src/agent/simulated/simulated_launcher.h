@@ -1,3 +1,4 @@
+// A launcher with simulated nodes, for tests and benchmarks of large clusters.
 #pragma once
 
 #include <memory>
@@ -6,9 +7,9 @@
 
 namespace berth {
 
-// Offers `count` nodes like `like`, named NAME-1, NAME-2 and so on, which start no process and
-// write no output. A run succeeds at once, unless its first main command is "sleep SECONDS", which
-// takes that long, or "false", which fails. Runs do not outlive the launcher.
+// Offers `count` copies of `node_template`, named NAME-1, NAME-2 and so on. They start no process
+// and write no output. A run succeeds at once, unless its first main command is "sleep SECONDS",
+// which takes that long, or "false", which fails. Runs do not outlive the launcher.
 std::unique_ptr<Launcher> MakeSimulatedLauncher(const v1::NodeSpec& like, int64_t count);
 
 }  // namespace berth
