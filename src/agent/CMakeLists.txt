@@ -1,10 +1,10 @@
 berth_folder(agent
   SOURCES agent.cc agent_lease.cc grpc_link.cc health_check.cc identity.cc launch_words.cc
           output_budget.cc output_files.cc output_reads.cc host/accounts.cc host/cgroup_tree.cc
-          host/cgroup_v1.cc host/cgroup_v2.cc host/command_line.cc host/enclosure.cc
+          host/cgroup_v1.cc host/cgroup_v2.cc host/command_line.cc host/tracker.cc
           host/families.cc host/frames.cc host/host_launcher.cc host/journal.cc host/keeper.cc
           host/machine.cc host/output_capture.cc host/run.cc host/sandboxes.cc host/spawn.cc
-          host/conversations.cc host/gpus.cc host/inlet.cc host/output_copies.cc host/terminal.cc
+          host/conversations.cc host/gpus.cc host/job_end.cc host/output_copies.cc host/terminal.cc
           host/helpers.cc host/host_health.cc host/keeper_lease.cc host/keeper_watchdog.cc
           host/memory_ranking.cc host/orphans.cc host/probes.cc host/run_end.cc host/run_start.cc
           host/temporary_folders.cc host/start_threads.cc

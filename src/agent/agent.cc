@@ -11,12 +11,12 @@
 namespace berth {
 namespace {
 
-constexpr Duration kFirstPause = std::chrono::milliseconds(20);
-constexpr size_t kMostLogged = 100;
+constexpr Duration kMinReconnectDelay = std::chrono::milliseconds(20);
+constexpr size_t kMaxLoggedProblems = 100;
 // Keeps a message far below the server's limit on request size, even if every report has a full
 // output tail.
 constexpr int kReportsPerMessage = 1000;
-constexpr Duration kRepeatInterval = std::chrono::seconds(5);
+constexpr Duration kResendInterval = std::chrono::seconds(5);
 
 bool IsRefusal(const Status& status) {
   switch (status.code()) {
@@ -33,7 +33,7 @@ bool IsRefusal(const Status& status) {
 
 Agent::Agent(Parts parts)
     : dial_(std::move(parts.dial)),
-      longest_pause_(parts.longest_pause),
+      max_reconnect_delay_(parts.longest_pause),
       on_fatal_(std::move(parts.on_fatal)),
       servers_(std::move(parts.servers)),
       identity_(std::move(parts.identity)),
@@ -44,7 +44,8 @@ Agent::Agent(Parts parts)
     health_.emplace(std::move(parts.health), std::bind_front(&Agent::OnHealth, this));
   launcher_->Start(*this);
   if (!identity_.cluster_id().empty()) launcher_->Join(identity_.cluster_id());
-  if (launcher_->PausesRuns()) lease_tender_.emplace("berth-lease", [this] { return TendLease(); });
+  if (launcher_->PausesRuns())
+    lease_thread_.emplace("berth-lease", [this] { return MaintainLease(); });
   thread_ = std::thread([this] { Loop(); });
 }
 
@@ -56,21 +57,21 @@ Agent::~Agent() {
     Disconnect();
   }
   thread_.join();
-  lease_tender_.reset();
+  lease_thread_.reset();
   reads_.Stop();
   launcher_.reset();
 }
 
-Status Agent::AwaitWelcome(Duration patience) {
+Status Agent::AwaitWelcome(Duration timeout) {
   std::unique_lock lock(mutex_);
-  if (changed_.wait_for(lock, patience, [&] { return welcomed_ || !fatal_.ok(); })) return fatal_;
+  if (changed_.wait_for(lock, timeout, [&] { return welcomed_ || !fatal_.ok(); })) return fatal_;
   return problem_.ok() ? Error(Code::kDeadlineExceeded, "the agent is slow to start") : problem_;
 }
 
 void Agent::Loop() {
   NameThisThread("berth-agent");
   std::unique_lock lock(mutex_);
-  for (Duration pause = kFirstPause;; pause = std::min(2 * pause, longest_pause_)) {
+  for (Duration delay = kMinReconnectDelay;; delay = std::min(2 * delay, max_reconnect_delay_)) {
     changed_.wait(lock,
                   [&] { return stopping_ || journal_id_ || !launcher_->whole_executor().empty(); });
     if (stopping_) return;
@@ -81,16 +82,16 @@ void Agent::Loop() {
         std::move(hello), [&](agent::ServerMessage message) { Receive(link, std::move(message)); });
     lock.lock();
 
-    if (problem_.ok()) pause = kFirstPause;
+    if (problem_.ok()) delay = kMinReconnectDelay;
     if (link_ == link && IsRefusal(ended)) fatal_ = Within("the server refuses this agent", ended);
     if (link_ == link && fatal_.ok())
-      Complain(Within("no connection to the server; retrying", ended));
+      LogProblem(Within("no connection to the server; retrying", ended));
     Disconnect();
     if (const Status fatal = fatal_; !fatal.ok()) {
       lock.unlock();
       return on_fatal_(fatal);
     }
-    changed_.wait_for(lock, pause, [&] { return stopping_; });
+    changed_.wait_for(lock, delay, [&] { return stopping_; });
   }
 }
 
@@ -98,22 +99,22 @@ agent::Hello Agent::MakeHello() {
   agent::Hello hello;
   hello.set_protocol_version(kAgentProtocolVersion);
   hello.set_version(std::string(Version()));
-  identity_.Introduce(hello);
+  identity_.FillHello(hello);
   hello.set_whole_executor(launcher_->whole_executor());
   hello.set_journal_id(journal_id_.value_or("none"));
   if (!journal_id_) {
     hello.set_unreachable(why_not_ready_);
     return hello;
   }
-  untold_.clear();
+  unsent_node_changes_.clear();
   hello.mutable_nodes()->Add(nodes_.begin(), nodes_.end());
-  told_unavailable_ = WhyUnavailable();
+  sent_unavailable_ = WhyUnavailable();
   for (v1::NodeSpec& node : *hello.mutable_nodes()) {
-    if (!told_unavailable_.empty()) node.set_unavailable(told_unavailable_);
+    if (!sent_unavailable_.empty()) node.set_unavailable(sent_unavailable_);
   }
   hello.set_wants_lease(launcher_->PausesRuns());
-  lease_.NoteQuestion();
-  for (const auto& [run, report] : held_) *hello.add_runs() = report.id();
+  lease_.NoteRequest();
+  for (const auto& [run, report] : runs_) *hello.add_runs() = report.id();
   return hello;
 }
 
@@ -123,20 +124,20 @@ void Agent::Receive(const std::shared_ptr<Link>& link, agent::ServerMessage mess
     if (link != link_) return;
     if (message.has_welcome()) Welcome(message.welcome());
     if (!welcomed_) return;
-    if (message.has_lease() && lease_tender_) {
+    if (message.has_lease() && lease_thread_) {
       const Duration interval = lease_.interval();
-      launcher_->Renew(lease_.NoteAnswer(message.lease(), !message.has_welcome()));
-      if (lease_.interval() != interval || lease_.IsRenewalDue()) lease_tender_->Wake();
+      launcher_->Renew(lease_.NoteResponse(message.lease(), !message.has_welcome()));
+      if (lease_.interval() != interval || lease_.IsRenewalDue()) lease_thread_->Wake();
     }
     if (message.goodbye()) lease_.NoteGoodbye();
     for (const agent::Launch& launch : message.orders().launches()) {
-      *held_[FromMessage(launch.id())].mutable_id() = launch.id();
+      *runs_[FromMessage(launch.id())].mutable_id() = launch.id();
     }
-    for (const agent::RunId& id : message.orders().acknowledged()) held_.erase(FromMessage(id));
+    for (const agent::RunId& id : message.orders().acknowledged()) runs_.erase(FromMessage(id));
   }
   if (message.has_orders()) launcher_->Execute(std::move(*message.mutable_orders()));
   if (message.has_read_output()) reads_.Serve(message.read_output(), link);
-  if (message.has_talk() && !launcher_->Talk(message.talk())) {
+  if (message.has_talk() && !launcher_->AttachOrExec(message.talk())) {
     agent::OutputChunk refusal;
     refusal.set_request_id(message.talk().request_id());
     refusal.set_error("only a job on a host can be entered, or sent input and signals");
@@ -158,18 +159,18 @@ void Agent::Welcome(const agent::Welcome& welcome) {
   SendAvailability();
   SendNodeChanges();
   std::vector<agent::Report> reports;
-  for (const auto& [run, report] : held_) reports.push_back(report);
+  for (const auto& [run, report] : runs_) reports.push_back(report);
   SendReports(std::move(reports));
 }
 
 // Renews the lease: from the server if it is connected, or else locally if the server is known to
 // have stopped. Returns when to call again.
-Duration Agent::TendLease() {
+Duration Agent::MaintainLease() {
   std::unique_lock lock(mutex_);
   if (welcomed_) {
-    RepeatFailedStarts();
+    ResendFailedStarts();
     if (lease_.IsRenewalDue()) {
-      lease_.NoteQuestion();
+      lease_.NoteRequest();
       agent::AgentMessage message;
       message.set_renews_lease(true);
       link_->Send(std::move(message));
@@ -181,18 +182,18 @@ Duration Agent::TendLease() {
     const bool is_stopped = (servers_->folder() && IsServerStopped(*servers_->folder())) ||
                             (has_goodbye && RefusesConnections(*servers_));
     lock.lock();
-    if (is_stopped && !welcomed_ && lease_.is_known()) launcher_->Renew(lease_.From(time));
+    if (is_stopped && !welcomed_ && lease_.is_known()) launcher_->Renew(lease_.LeaseFrom(time));
   }
-  return std::min(lease_.interval(), kRepeatInterval);
+  return std::min(lease_.interval(), kResendInterval);
 }
 
 // Resends the reports of runs that failed because this node lacks something. The server holds such
 // a report back while it probes other nodes, and drops it if its policy is reloaded meanwhile.
-void Agent::RepeatFailedStarts() {
-  if (SteadyNow() < repeat_at_) return;
-  repeat_at_ = SteadyNow() + kRepeatInterval;
+void Agent::ResendFailedStarts() {
+  if (SteadyNow() < resend_at_) return;
+  resend_at_ = SteadyNow() + kResendInterval;
   std::vector<agent::Report> reports;
-  for (const auto& [run, report] : held_) {
+  for (const auto& [run, report] : runs_) {
     if (FaultOf(report.end()) == Fault::kMissing) reports.push_back(report);
   }
   SendReports(std::move(reports));
@@ -213,16 +214,16 @@ void Agent::Disconnect() {
   changed_.notify_all();
 }
 
-void Agent::Complain(const Status& problem) {
+void Agent::LogProblem(const Status& problem) {
   problem_ = problem;
-  if (logged_.size() >= kMostLogged) logged_.clear();
+  if (logged_.size() >= kMaxLoggedProblems) logged_.clear();
   if (logged_.emplace(MessageOf(problem)).second) LogWarning("{}", MessageOf(problem));
 }
 
 void Agent::OnReady(Launcher::Inventory inventory) {
   const std::lock_guard lock(mutex_);
-  held_.clear();
-  for (const RunId run : inventory.runs) *held_[run].mutable_id() = ToMessage(run);
+  runs_.clear();
+  for (const RunId run : inventory.runs) *runs_[run].mutable_id() = ToMessage(run);
   journal_id_ = std::move(inventory.journal_id);
   nodes_ = std::move(inventory.nodes);
   why_not_ready_.clear();
@@ -233,7 +234,7 @@ void Agent::OnBroken(const Status& cause) {
   const std::lock_guard lock(mutex_);
   const std::string why = Shorten(MessageOf(cause), limits::kTextBytes / 2);
   if (std::exchange(why_not_ready_, why) == why) return;
-  Complain(cause);
+  LogProblem(cause);
   journal_id_.reset();
   Disconnect();
 }
@@ -243,25 +244,25 @@ void Agent::OnNodes(std::vector<agent::NodeChange> changes) {
   absl::flat_hash_set<std::string> names;
   for (const agent::NodeChange& change : changes) names.insert(change.name());
   std::erase_if(nodes_, [&](const v1::NodeSpec& node) { return names.contains(node.name()); });
-  std::erase_if(untold_,
+  std::erase_if(unsent_node_changes_,
                 [&](const agent::NodeChange& older) { return names.contains(older.name()); });
   for (agent::NodeChange& change : changes) {
     if (change.has_spec()) nodes_.push_back(change.spec());
-    untold_.push_back(std::move(change));
+    unsent_node_changes_.push_back(std::move(change));
   }
   if (welcomed_) SendNodeChanges();
 }
 
 void Agent::SendNodeChanges() {
   agent::AgentMessage message;
-  for (agent::NodeChange& change : std::exchange(untold_, {}))
+  for (agent::NodeChange& change : std::exchange(unsent_node_changes_, {}))
     *message.add_node_changes() = std::move(change);
   if (!message.node_changes().empty()) link_->Send(std::move(message));
 }
 
 void Agent::OnReports(std::vector<agent::Report> reports) {
   const std::lock_guard lock(mutex_);
-  for (const agent::Report& report : reports) held_[FromMessage(report.id())] = report;
+  for (const agent::Report& report : reports) runs_[FromMessage(report.id())] = report;
   if (welcomed_) SendReports(std::move(reports));
 }
 
@@ -272,7 +273,7 @@ void Agent::OnMeasured(agent::Measurements measurements) {
   if (welcomed_) link_->Send(std::move(message));
 }
 
-void Agent::OnAnswer(agent::OutputChunk answer) {
+void Agent::OnAttachResponse(agent::OutputChunk answer) {
   const std::lock_guard lock(mutex_);
   if (welcomed_) reads_.Deliver(std::move(answer), link_);
 }
@@ -306,16 +307,16 @@ const std::string& Agent::WhyUnavailable() const {
 }
 
 void Agent::SendAvailability() {
-  if (told_unavailable_ == WhyUnavailable()) return;
+  if (sent_unavailable_ == WhyUnavailable()) return;
   agent::AgentMessage message;
-  message.set_unavailable(told_unavailable_ = WhyUnavailable());
+  message.set_unavailable(sent_unavailable_ = WhyUnavailable());
   link_->Send(std::move(message));
 }
 
 bool Agent::IsOver(RunId run) {
   const std::lock_guard lock(mutex_);
-  const auto found = held_.find(run);
-  return found == held_.end() || found->second.has_end();
+  const auto found = runs_.find(run);
+  return found == runs_.end() || found->second.has_end();
 }
 
 }  // namespace berth

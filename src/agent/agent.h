@@ -48,7 +48,7 @@ class Agent final : private Launcher::Listener {
 
   // Blocks until the server has welcomed the agent, the agent has failed for good, or `timeout` has
   // passed.
-  Status AwaitWelcome(Duration patience);
+  Status AwaitWelcome(Duration timeout);
 
  private:
   void OnReady(Launcher::Inventory inventory) override;
@@ -59,27 +59,27 @@ class Agent final : private Launcher::Listener {
   void OnReports(std::vector<agent::Report> reports) override;
   void OnMeasured(agent::Measurements measurements) override;
   void OnOutput(RunId run) override { reads_.Resume(run); }
-  void OnAnswer(agent::OutputChunk answer) override;
+  void OnAttachResponse(agent::OutputChunk answer) override;
   void OnHealth(const std::string& fault);
 
   void Loop();
   void Receive(const std::shared_ptr<Link>& link, agent::ServerMessage message);
   bool IsOver(RunId run);
-  Duration TendLease();
+  Duration MaintainLease();
 
   // The caller of these must hold `mutex_`.
   agent::Hello MakeHello();
   void SendNodeChanges();
   const std::string& WhyUnavailable() const;
   void SendAvailability();
-  void RepeatFailedStarts();
+  void ResendFailedStarts();
   void Welcome(const agent::Welcome& welcome);
   void SendReports(std::vector<agent::Report> reports);
   void Disconnect();
-  void Complain(const Status& problem);
+  void LogProblem(const Status& problem);
 
   Dial dial_;
-  Duration longest_pause_;
+  Duration max_reconnect_delay_;
   std::function<void(const Status&)> on_fatal_;
   std::optional<Endpoint> servers_;
 
@@ -92,11 +92,11 @@ class Agent final : private Launcher::Listener {
   std::vector<v1::NodeSpec> nodes_;
   std::string unhealthy_;    // Why the operator's health check fails, if it does.
   std::string unavailable_;  // Why the launcher can start no run, if so.
-  std::string told_unavailable_;
-  SteadyTime repeat_at_;
+  std::string sent_unavailable_;
+  SteadyTime resend_at_;
   // Node changes that the server has not been sent. `nodes_` already includes them.
-  std::vector<agent::NodeChange> untold_;
-  absl::flat_hash_map<RunId, agent::Report> held_;
+  std::vector<agent::NodeChange> unsent_node_changes_;
+  absl::flat_hash_map<RunId, agent::Report> runs_;
   std::shared_ptr<Link> link_;
   bool welcomed_ = false;
   bool stopping_ = false;
@@ -108,7 +108,7 @@ class Agent final : private Launcher::Listener {
   std::unique_ptr<Launcher> launcher_;
   OutputReads reads_;
   std::optional<HealthCheck> health_;
-  std::optional<Background> lease_tender_;
+  std::optional<Background> lease_thread_;
   std::thread thread_;
 };
 

@@ -12,12 +12,14 @@
 namespace berth {
 namespace {
 
-constexpr timeval kConnectLimit = {.tv_sec = 1};
+constexpr timeval kRefusalCheckTimeout = {.tv_sec = 1};
 
-bool IsRefused(const addrinfo& place) {
-  const Fd probe(socket(place.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  setsockopt(probe.get(), SOL_SOCKET, SO_SNDTIMEO, &kConnectLimit, sizeof kConnectLimit);
-  return connect(probe.get(), place.ai_addr, place.ai_addrlen) != 0 && errno == ECONNREFUSED;
+bool IsRefused(const addrinfo& candidate) {
+  const Fd probe(socket(candidate.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  setsockopt(probe.get(), SOL_SOCKET, SO_SNDTIMEO, &kRefusalCheckTimeout,
+             sizeof kRefusalCheckTimeout);
+  return connect(probe.get(), candidate.ai_addr, candidate.ai_addrlen) != 0 &&
+         errno == ECONNREFUSED;
 }
 
 bool IsRefused(const Address& address) {
@@ -26,9 +28,9 @@ bool IsRefused(const Address& address) {
   if (getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found) != 0)
     return false;
   const absl::Cleanup release = [&] { freeaddrinfo(found); };
-  const addrinfo* place = found;
-  while (place != nullptr && IsRefused(*place)) place = place->ai_next;
-  return place == nullptr;
+  const addrinfo* candidate = found;
+  while (candidate != nullptr && IsRefused(*candidate)) candidate = candidate->ai_next;
+  return candidate == nullptr;
 }
 
 }  // namespace
@@ -58,18 +60,18 @@ AgentLease::AgentLease(const Path& folder, std::string server_folder)
   }
 }
 
-agent::KeeperLease AgentLease::NoteAnswer(const agent::Lease& lease, bool is_reconciled) {
+agent::KeeperLease AgentLease::NoteResponse(const agent::Lease& lease, bool is_reconciled) {
   grace_ = std::chrono::milliseconds(lease.length_ms());
-  const Duration asked_at = asked_at_.value_or(Duration());
-  if (is_reconciled) asked_at_.reset();
-  renew_at_ = asked_at + interval() / 2;
-  agent::KeeperLease granted = From(asked_at);
+  const Duration requested_at = requested_at_.value_or(Duration());
+  if (is_reconciled) requested_at_.reset();
+  renew_at_ = requested_at + interval() / 2;
+  agent::KeeperLease granted = LeaseFrom(requested_at);
   granted.set_is_reconciled(is_reconciled);
   return granted;
 }
 
 bool AgentLease::IsRenewalDue() const {
-  return server_folder_.empty() && !asked_at_ && TimeSinceBoot() >= renew_at_;
+  return server_folder_.empty() && !requested_at_ && TimeSinceBoot() >= renew_at_;
 }
 
 void AgentLease::NoteGoodbye() {
@@ -82,7 +84,7 @@ void AgentLease::NoteWelcome() {
   if (std::exchange(has_goodbye_, false)) unlink(goodbye_file_.c_str());
 }
 
-agent::KeeperLease AgentLease::From(Duration time) const {
+agent::KeeperLease AgentLease::LeaseFrom(Duration time) const {
   // The lease ends early, to allow for clock drift and for the time that the keeper needs to pause
   // every process. The margin is 6 s of a 60 s grace period, 1 s of 5 s, and 0.5 s of 1 s.
   const Duration margin =

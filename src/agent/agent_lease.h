@@ -34,10 +34,10 @@ class AgentLease {
 
   // Call it on asking for a lease. A lease counts from the request, because the answer may be
   // delayed.
-  void NoteQuestion() { asked_at_ = TimeSinceBoot(); }
+  void NoteRequest() { requested_at_ = TimeSinceBoot(); }
   // Returns the lease to pass to the keeper. The lease that comes with a Welcome is not reconciled,
   // and a second answer to the same request follows it.
-  agent::KeeperLease NoteAnswer(const agent::Lease& lease, bool is_reconciled);
+  agent::KeeperLease NoteResponse(const agent::Lease& lease, bool is_reconciled);
   // Whether a server has said how long a lease is.
   bool is_known() const { return grace_ != Duration::max(); }
   bool IsRenewalDue() const;
@@ -52,13 +52,13 @@ class AgentLease {
   // Returns a lease that starts at `time`, as given by TimeSinceBoot. It may be used without asking
   // if no server was running at `time`, because a starting server gives every node a whole grace
   // period.
-  agent::KeeperLease From(Duration time) const;
+  agent::KeeperLease LeaseFrom(Duration time) const;
 
  private:
   Path goodbye_file_;
   std::string server_folder_;
   Duration grace_ = Duration::max();
-  std::optional<Duration> asked_at_;  // Set while an answer is awaited.
+  std::optional<Duration> requested_at_;  // Set while an answer is awaited.
   Duration renew_at_ = Duration::max();
   bool has_goodbye_ = false;
 };

@@ -12,7 +12,7 @@ namespace berth {
 namespace {
 
 constexpr size_t kMergeBelowBytes = 256 * kKiB;
-constexpr auto kDeliveryLimit = std::chrono::seconds(30);
+constexpr auto kDeliveryTimeout = std::chrono::seconds(30);
 
 class GrpcLink final : public Link {
  public:
@@ -60,7 +60,7 @@ class GrpcLink final : public Link {
   void Deliver(const agent::OutputChunk& chunk) override {
     grpc::ClientContext context;
     AddToken(context, server_->token());
-    context.set_deadline(std::chrono::system_clock::now() + kDeliveryLimit);
+    context.set_deadline(std::chrono::system_clock::now() + kDeliveryTimeout);
     agent::Delivered delivered;
     stub_->DeliverOutput(&context, chunk, &delivered);
   }

@@ -11,7 +11,7 @@ namespace berth {
 namespace {
 
 // A check that hangs, for example on a dead mount, counts as failed.
-constexpr Duration kCheckLimit = std::chrono::seconds(20);
+constexpr Duration kHealthCheckTimeout = std::chrono::seconds(20);
 
 }  // namespace
 
@@ -21,7 +21,7 @@ HealthCheck::HealthCheck(Settings settings, std::function<void(const std::string
       abandon_(eventfd(0, EFD_CLOEXEC)) {
   Check();
   checker_.emplace("berth-health", [this] {
-    if (std::exchange(has_rested_, true)) Check();
+    if (std::exchange(is_past_first_wait_, true)) Check();
     return settings_.interval;
   });
 }
@@ -33,7 +33,7 @@ void HealthCheck::Check() {
   const Status status = RunProgram({.words = {"sh", "-c", "exec >&2; " + settings_.command},
                                     .environment = EnvironmentForPrograms(),
                                     .file = "/bin/sh"},
-                                   kCheckLimit, abandon_.get())
+                                   kHealthCheckTimeout, abandon_.get())
                             .status();
   pollfd abandoned{abandon_.get(), POLLIN};
   if (poll(&abandoned, 1, 0) > 0 || std::exchange(healthy_, status.ok()) == status.ok()) return;

@@ -30,7 +30,7 @@ class HealthCheck {
   std::function<void(const std::string&)> on_change_;
   Fd abandon_;
   bool healthy_ = true;
-  bool has_rested_ = false;
+  bool is_past_first_wait_ = false;
   std::optional<Background> checker_;
 };
 

@@ -39,7 +39,7 @@ Status AgentIdentity::Save() const {
   return ReplaceFile(file_, fmt::format("{} {} {}\n", agent_id_, cluster_id_, epoch_));
 }
 
-void AgentIdentity::Introduce(agent::Hello& hello) const {
+void AgentIdentity::FillHello(agent::Hello& hello) const {
   hello.set_agent_id(agent_id_);
   hello.set_cluster_id(cluster_id_);
   hello.set_epoch(epoch_);

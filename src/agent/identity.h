@@ -20,7 +20,7 @@ class AgentIdentity {
   // Empty until a server has welcomed the agent for the first time.
   const std::string& cluster_id() const { return cluster_id_; }
 
-  void Introduce(agent::Hello& hello) const;
+  void FillHello(agent::Hello& hello) const;
   // Stores the server's cluster id and epoch. Fails if the agent has served a different cluster, or
   // has seen a later epoch.
   Status Accept(const agent::Welcome& welcome);

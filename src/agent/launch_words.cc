@@ -23,8 +23,8 @@ NodeLabels AllLabelsOf(const v1::NodeSpec& node) {
   return labels;
 }
 
-std::vector<std::pair<std::string_view, std::string>> OwnVariables(const agent::Launch& launch,
-                                                                   const NodeLabels& labels) {
+std::vector<std::pair<std::string_view, std::string>> BuiltInVariables(const agent::Launch& launch,
+                                                                       const NodeLabels& labels) {
   const RunId id = FromMessage(launch.id());
   const v1::JobSpec& spec = launch.spec();
   std::vector<std::pair<std::string_view, std::string>> variables = {
@@ -45,7 +45,7 @@ std::vector<std::pair<std::string_view, std::string>> OwnVariables(const agent::
   return variables;
 }
 
-int64_t DefaultThreads(const agent::Launch& launch) {
+int64_t DefaultOmpThreads(const agent::Launch& launch) {
   const int64_t cpus = (launch.spec().resources().cpu_millis() + 999) / 1000;
   // In a gang, torchrun starts a worker for each GPU.
   const int64_t workers = launch.has_rendezvous() ? std::max(launch.gpus_size(), 1) : 1;
@@ -67,7 +67,7 @@ std::vector<uint32_t> GpusOf(const agent::Launch& launch) {
   return gpus;
 }
 
-std::string Fill(const std::string& text, const agent::Launch& launch) {
+std::string FillLaunchPlaceholders(const std::string& text, const agent::Launch& launch) {
   const v1::JobSpec& spec = launch.spec();
   return spec.has_placeholders() ? FillPlaceholders(text, {launch.ulid(), spec.queue(),
                                                            spec.job_set(), spec.directory()})
@@ -83,7 +83,8 @@ std::vector<std::string> CommandOf(const agent::Launch& launch, const v1::Proces
     command.push_back(script_file);
     ++words;
   }
-  for (; words != process.command().end(); ++words) command.push_back(Fill(*words, launch));
+  for (; words != process.command().end(); ++words)
+    command.push_back(FillLaunchPlaceholders(*words, launch));
   return command;
 }
 

@@ -23,14 +23,14 @@ NodeLabels AllLabelsOf(const v1::NodeSpec& node);
 
 // The variables that berth sets for a job, except CUDA_VISIBLE_DEVICES. The names may point into
 // `launch`.
-std::vector<std::pair<std::string_view, std::string>> OwnVariables(const agent::Launch& launch,
-                                                                   const NodeLabels& labels);
+std::vector<std::pair<std::string_view, std::string>> BuiltInVariables(const agent::Launch& launch,
+                                                                       const NodeLabels& labels);
 
 // The indexes on the node of the run's GPUs, including those in JobSpec.reserved.
 std::vector<uint32_t> GpusOf(const agent::Launch& launch);
 
 // Returns `text` with its placeholders filled in, if the spec has `has_placeholders` set.
-std::string Fill(const std::string& text, const agent::Launch& launch);
+std::string FillLaunchPlaceholders(const std::string& text, const agent::Launch& launch);
 
 // Splits a script's "#!" line as the kernel does: into a program and at most one argument. `script`
 // must start with "#!".
@@ -52,9 +52,9 @@ inline const v1::Process& ProcessAt(const v1::JobSpec& spec, int index) {
 inline int CountProcesses(const v1::JobSpec& spec) { return spec.init_size() + spec.main_size(); }
 
 // The value of OMP_NUM_THREADS for a job that does not set it. berth then also sets
-// kThreadsVariable, so that a job submitted from inside this one can tell the default from a user's
-// choice, and does not inherit it.
-int64_t DefaultThreads(const agent::Launch& launch);
-inline constexpr const char* kThreadsVariable = "BERTH_OMP_NUM_THREADS";
+// kOmpThreadsVariable, so that a job submitted from inside this one can tell the default from a
+// user's choice, and does not inherit it.
+int64_t DefaultOmpThreads(const agent::Launch& launch);
+inline constexpr const char* kOmpThreadsVariable = "BERTH_OMP_NUM_THREADS";
 
 }  // namespace berth

@@ -38,7 +38,7 @@ class Launcher {
     virtual void OnReports(std::vector<agent::Report> reports) = 0;
     virtual void OnMeasured(agent::Measurements measurements) = 0;
     virtual void OnOutput(RunId run) = 0;
-    virtual void OnAnswer(agent::OutputChunk answer) = 0;
+    virtual void OnAttachResponse(agent::OutputChunk answer) = 0;
   };
 
   virtual ~Launcher() = default;
@@ -68,7 +68,7 @@ class Launcher {
   virtual void AwaitOutput(RunId run, int64_t bytes_seen) = 0;
   // Starts an attach or exec request, which one OnAttachResponse answers. Returns false if the
   // launcher supports neither. Never blocks.
-  virtual bool Talk(const agent::Talk& /*talk*/) { return false; }
+  virtual bool AttachOrExec(const agent::Talk& /*request*/) { return false; }
 };
 
 }  // namespace berth

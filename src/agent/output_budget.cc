@@ -12,10 +12,10 @@ namespace {
 
 constexpr const char* kOwnersFolder = "output-owners";
 constexpr int64_t kBlock = 4 * kKiB;
-constexpr Duration kDiskCheck = std::chrono::milliseconds(50);
+constexpr Duration kFreeSpaceCheckInterval = std::chrono::milliseconds(50);
 // These bound the work of one write, for example after the budget has been lowered.
-constexpr int kMostStepsPerWrite = 64;
-constexpr int kMostExpiredAtOnce = 1000;
+constexpr int kMaxReclaimsPerWrite = 64;
+constexpr int kMaxExpiredPerCheck = 1000;
 
 // The disk space that so much output takes: whole blocks, and one more for the .gaps and .times
 // files.
@@ -53,8 +53,8 @@ void OutputBudget::SetLimits(const OutputLimits& limits) {
   const auto disk = static_cast<int64_t>(std::filesystem::space(folder_, unknown).capacity);
   const bool has_size = !unknown && disk > 0;
   budget_ = limits.budget_bytes > 0 ? limits.budget_bytes : has_size ? disk / 4 : INT64_MAX;
-  small_ = std::clamp(budget_ / 4096, 16 * kKiB, 4 * kMiB);
-  reserve_ = has_size ? RoomToLeave(disk) : INT64_MIN;
+  min_run_bytes_ = std::clamp(budget_ / 4096, 16 * kKiB, 4 * kMiB);
+  reserve_ = has_size ? DiskReserveBytes(disk) : INT64_MIN;
   age_ = limits.age;
 }
 
@@ -69,7 +69,7 @@ OutputBudget::Owner& OutputBudget::Open(const std::string& file_name) {
   for (ssize_t length = 0; (length = pread(owner.file.get(), records.data(), sizeof records,
                                            owner.end)) >= static_cast<ssize_t>(sizeof(Record));) {
     for (const Record& record : std::span(records).first(length / sizeof(Record))) {
-      if (record.bytes > small_) {
+      if (record.bytes > min_run_bytes_) {
         owner.large[record.id()].offset = owner.end;
         Resize(owner, record.id(), record.bytes);
       } else {
@@ -89,21 +89,21 @@ void OutputBudget::Count(Owner& owner, int64_t bytes) {
 void OutputBudget::Resize(Owner& owner, RunId run, int64_t bytes) {
   const int64_t before = std::exchange(owner.large.at(run).bytes, bytes);
   owner.by_size.erase({before, run});
-  if (bytes > small_) owner.by_size.emplace(bytes, run);
+  if (bytes > min_run_bytes_) owner.by_size.emplace(bytes, run);
   Count(owner, OnDisk(bytes) - OnDisk(before));
 }
 
 void OutputBudget::ForgetExpired() {
   const Time before = WallNow() - age_;
   for (auto& [name, owner] : owners_) {
-    for (int steps = 0; steps < kMostExpiredAtOnce && RemoveOldest(owner, before);) ++steps;
+    for (int steps = 0; steps < kMaxExpiredPerCheck && RemoveOldest(owner, before);) ++steps;
   }
 }
 
-void OutputBudget::MakeRoom(int64_t written) {
+void OutputBudget::Reclaim(int64_t written) {
   free_ -= written;
-  if (const SteadyTime now = SteadyNow(); now >= look_at_) {
-    look_at_ = now + kDiskCheck;
+  if (const SteadyTime now = SteadyNow(); now >= check_disk_at_) {
+    check_disk_at_ = now + kFreeSpaceCheckInterval;
     ForgetExpired();
     std::error_code unknown;
     free_ = static_cast<int64_t>(std::filesystem::space(folder_, unknown).available);
@@ -111,7 +111,7 @@ void OutputBudget::MakeRoom(int64_t written) {
   // The reserve is capped at the size of all output, so that on a disk that was nearly full to
   // begin with, output may still take half of what was left.
   debt_ = free_ < std::min(reserve_, bytes_) ? debt_ + written : 0;
-  for (int steps = 0; steps < kMostStepsPerWrite && (bytes_ > budget_ || debt_ > 0); ++steps) {
+  for (int steps = 0; steps < kMaxReclaimsPerWrite && (bytes_ > budget_ || debt_ > 0); ++steps) {
     Owner& largest = std::ranges::max_element(owners_, {}, [](const auto& entry) {
                        return entry.second.bytes;
                      })->second;
@@ -128,8 +128,8 @@ void OutputBudget::MakeRoom(int64_t written) {
 bool OutputBudget::ShrinkLargest(Owner& owner) {
   if (owner.by_size.empty()) return false;
   const auto [bytes, run] = *owner.by_size.rbegin();
-  const Large& large = owner.large.at(run);
-  const int64_t limit = std::max(bytes / 2, small_);
+  const TrackedRun& large = owner.large.at(run);
+  const int64_t limit = std::max(bytes / 2, min_run_bytes_);
   // On a file system that cannot punch holes the run keeps more than `limit`. It is charged only
   // `limit`, because it grows no further and nothing more can be reclaimed from it.
   const int64_t kept =
@@ -138,7 +138,7 @@ bool OutputBudget::ShrinkLargest(Owner& owner) {
   if (Record record; !large.shrink && record.ReadFrom(owner.file, large.offset)) {
     record.bytes = kept;
     record.WriteTo(owner.file, large.offset);
-    if (kept <= small_) owner.large.erase(run);
+    if (kept <= min_run_bytes_) owner.large.erase(run);
   }
   return true;
 }
@@ -178,13 +178,13 @@ void OutputBudget::Entry::Update(int64_t kept_bytes) {
   if (!is_open_) return;
   const int64_t before = budget_.bytes_;
   budget_.Resize(owner_, run_, kept_bytes);
-  if (budget_.bytes_ > before) budget_.MakeRoom(budget_.bytes_ - before);
+  if (budget_.bytes_ > before) budget_.Reclaim(budget_.bytes_ - before);
 }
 
 void OutputBudget::Entry::Close() {
   if (!is_open_) return;
   const Time now = WallNow();
-  Large& large = owner_.large.at(run_);
+  TrackedRun& large = owner_.large.at(run_);
   const Record record{run_.job.number, run_.job.index, run_.run, large.bytes, Micros(now)};
   if (large.bytes == 0 || !record.WriteTo(owner_.file, owner_.end)) return;
   is_open_ = false;

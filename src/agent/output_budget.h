@@ -12,7 +12,7 @@
 namespace berth {
 
 // How much of a disk of this size runs must leave free.
-inline int64_t RoomToLeave(int64_t disk_bytes) { return std::min(disk_bytes / 10, 2 * kGiB); }
+inline int64_t DiskReserveBytes(int64_t disk_bytes) { return std::min(disk_bytes / 10, 2 * kGiB); }
 
 // Keeps the output in an agent's folder within its budget, and keeps it from filling the disk. Not
 // thread-safe.
@@ -55,7 +55,7 @@ class OutputBudget {
   void SetLimits(const OutputLimits& limits);
 
  private:
-  struct Large {
+  struct TrackedRun {
     int64_t bytes = 0;
     std::function<int64_t(int64_t)> shrink;  // Null once the run has ended.
     int64_t offset = 0;  // For an ended run: where its record is in the owner's file.
@@ -66,7 +66,7 @@ class OutputBudget {
     int64_t oldest = 0;
     int64_t end = 0;
     int64_t bytes = 0;
-    std::map<RunId, Large> large;  // Large ended runs, and all live runs.
+    std::map<RunId, TrackedRun> large;  // Large ended runs, and all live runs.
     absl::btree_set<std::pair<int64_t, RunId>> by_size;
   };
   struct Record;
@@ -75,22 +75,22 @@ class OutputBudget {
   void Count(Owner& owner, int64_t bytes);
   void Resize(Owner& owner, RunId run, int64_t bytes);
   void ForgetExpired();
-  void MakeRoom(int64_t written);
+  void Reclaim(int64_t written);
   // Each returns false if it found nothing to reclaim.
   bool ShrinkLargest(Owner& owner);
   bool RemoveOldest(Owner& owner, Time ended_before);
 
   Path folder_;
   int64_t budget_ = 0;
-  int64_t small_ = 0;    // A run is not cut below this.
-  int64_t reserve_ = 0;  // The bytes of the disk to leave free.
+  int64_t min_run_bytes_ = 0;  // A run is not cut below this.
+  int64_t reserve_ = 0;        // The bytes of the disk to leave free.
   Duration age_{};
 
   std::map<std::string, Owner> owners_;
   int64_t bytes_ = 0;
   int64_t free_ = 0;  // Free disk space at the last check, less what was written since.
   int64_t debt_ = 0;  // Bytes written into the reserve, and not yet reclaimed.
-  SteadyTime look_at_;
+  SteadyTime check_disk_at_;
 };
 
 }  // namespace berth

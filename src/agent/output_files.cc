@@ -22,8 +22,8 @@ Path TimesFile(const Path& file) { return file.string() + ".times"; }
 
 auto SecondOf(Time time) { return std::chrono::floor<std::chrono::seconds>(time); }
 
-std::vector<Gap> ReadGaps(const Path& file) {
-  std::vector<Gap> gaps;
+std::vector<OutputGap> ReadGaps(const Path& file) {
+  std::vector<OutputGap> gaps;
   const std::string text = ReadFile(GapsFile(file)).value_or("");
   for (const std::string_view line : Split(text, '\n')) {
     const auto [before, after] = SplitOnce(line, ' ');
@@ -34,9 +34,9 @@ std::vector<Gap> ReadGaps(const Path& file) {
   return gaps;
 }
 
-Result<std::string> ReadAt(const Fd& fd, int64_t offset, int64_t most) {
-  std::string data(most, '\0');
-  const ssize_t length = most == 0 ? 0 : pread(fd.get(), data.data(), data.size(), offset);
+Result<std::string> ReadAt(const Fd& fd, int64_t offset, int64_t max_bytes) {
+  std::string data(max_bytes, '\0');
+  const ssize_t length = max_bytes == 0 ? 0 : pread(fd.get(), data.data(), data.size(), offset);
   if (length < 0) return SystemError("cannot read the output");
   data.resize(length);
   return data;
@@ -52,18 +52,19 @@ Result<std::pair<Fd, int64_t>> OpenWithSize(const Path& file) {
 }
 
 // Random access to a stream's marks, which can be too many to read whole.
-class Marks {
+class TimeMarks {
  public:
-  explicit Marks(const Path& file) {
+  explicit TimeMarks(const Path& file) {
     if (auto opened = OpenWithSize(TimesFile(file)); opened.ok())
       std::tie(fd_, bytes_) = *std::move(opened);
   }
 
-  int64_t size() const { return bytes_ / static_cast<int64_t>(sizeof(Mark)); }
+  int64_t size() const { return bytes_ / static_cast<int64_t>(sizeof(TimeMark)); }
 
-  Mark At(int64_t index) const {
-    Mark mark;
-    return pread(fd_.get(), &mark, sizeof mark, index * sizeof mark) == sizeof mark ? mark : Mark();
+  TimeMark At(int64_t index) const {
+    TimeMark mark;
+    return pread(fd_.get(), &mark, sizeof mark, index * sizeof mark) == sizeof mark ? mark
+                                                                                    : TimeMark();
   }
 
   // The number of leading marks for which `is_before` is true, by binary search.
@@ -114,14 +115,14 @@ bool OutputWriter::Open() {
 void OutputWriter::ResumeAt(int64_t written) {
   if (written == 0) return;
   written_ = readable_ = written;
-  marks_ = Marks(file_).CountWhile([&](const Mark& mark) { return mark.offset < written; });
-  for (const Gap& gap : ReadGaps(file_)) AddGap(gap);
+  marks_ = TimeMarks(file_).CountWhile([&](const TimeMark& mark) { return mark.offset < written; });
+  for (const OutputGap& gap : ReadGaps(file_)) AddGap(gap);
   gaps_saved_ = true;
   Open();
 }
 
 void OutputWriter::AddMark(Time now) {
-  const Mark mark{written_, Micros(marked_ = now)};
+  const TimeMark mark{written_, Micros(marked_ = now)};
   const auto fd = OpenFile(TimesFile(file_), O_WRONLY | O_CREAT);
   if (fd.ok() && pwrite(fd->get(), &mark, sizeof mark, marks_ * sizeof mark) == sizeof mark)
     ++marks_;
@@ -141,8 +142,8 @@ void OutputWriter::Append(std::string_view data, Time now) {
 
 void OutputWriter::Drop(int64_t head, int64_t bytes) {
   if (!can_free_) return;
-  Gap gap{head, head + bytes};
-  for (const Gap& old : gaps_) {
+  OutputGap gap{head, head + bytes};
+  for (const OutputGap& old : gaps_) {
     if (old.from <= gap.to && old.to > head) gap.to += old.to - std::max(old.from, head);
   }
   AddGap(gap);
@@ -153,26 +154,26 @@ void OutputWriter::Drop(int64_t head, int64_t bytes) {
               errno != EOPNOTSUPP;
 }
 
-void OutputWriter::AddGap(Gap gap) {
-  std::erase_if(gaps_, [&](const Gap& old) {
+void OutputWriter::AddGap(OutputGap gap) {
+  std::erase_if(gaps_, [&](const OutputGap& old) {
     if (old.to < gap.from || old.from > gap.to) return false;
     gap = {std::min(old.from, gap.from), std::max(old.to, gap.to)};
     dropped_ -= old.to - old.from;
     return true;
   });
-  gaps_.insert(std::ranges::upper_bound(gaps_, gap.from, {}, &Gap::from), gap);
+  gaps_.insert(std::ranges::upper_bound(gaps_, gap.from, {}, &OutputGap::from), gap);
   dropped_ += gap.to - gap.from;
   gaps_saved_ = false;
 }
 
 bool OutputWriter::SaveGaps() {
   std::string text;
-  for (const Gap& gap : gaps_) text += fmt::format("{} {}\n", gap.from, gap.to);
+  for (const OutputGap& gap : gaps_) text += fmt::format("{} {}\n", gap.from, gap.to);
   // Not ReplaceFile: every job of the node would wait for its syncs.
-  const std::string draft = GapsFile(file_).string() + ".new";
-  const auto fd = OpenFile(draft, O_WRONLY | O_CREAT | O_TRUNC);
-  gaps_saved_ =
-      fd.ok() && WriteAll(fd->get(), text) && rename(draft.c_str(), GapsFile(file_).c_str()) == 0;
+  const std::string temporary = GapsFile(file_).string() + ".new";
+  const auto fd = OpenFile(temporary, O_WRONLY | O_CREAT | O_TRUNC);
+  gaps_saved_ = fd.ok() && WriteAll(fd->get(), text) &&
+                rename(temporary.c_str(), GapsFile(file_).c_str()) == 0;
   return gaps_saved_;
 }
 
@@ -192,7 +193,7 @@ int64_t ShrinkOutput(const Path& folder, RunId run, int64_t limit) {
     const Path file = OutputFile(folder, run, stream);
     std::error_code missing;
     const auto size = static_cast<int64_t>(std::filesystem::file_size(file, missing));
-    const std::vector<Gap> gaps = ReadGaps(file);
+    const std::vector<OutputGap> gaps = ReadGaps(file);
     OutputWriter writer(file);
     if (!missing) writer.ResumeAt(std::max(size, gaps.empty() ? 0 : gaps.back().to));
     return writer;
@@ -214,7 +215,7 @@ Result<OutputPiece> ReadOutputFile(const Path& file, int64_t offset) {
                    ReadAt(fd, offset, std::clamp<int64_t>(size - offset, 0, kPieceBytes)));
   // The writer lists a gap before it punches the hole. Reading the list after the data therefore
   // catches every hole in that data.
-  for (const Gap& gap : ReadGaps(file)) {
+  for (const OutputGap& gap : ReadGaps(file)) {
     if (gap.to <= offset) continue;
     if (gap.from <= offset) {
       return OutputPiece{
@@ -232,7 +233,7 @@ Result<int64_t> FindLastLines(const Path& file, uint32_t lines) {
   ASSIGN_OR_RETURN(const auto opened, OpenWithSize(file));
   const auto& [fd, size] = opened;
   if (lines == 0) return size;
-  const std::vector<Gap> gaps = ReadGaps(file);
+  const std::vector<OutputGap> gaps = ReadGaps(file);
   const int64_t first = gaps.empty() ? 0 : gaps.back().to;
   // Skip the last byte: it belongs to the last line, whether or not it is a newline.
   for (int64_t end = size - 1; end > first;) {
@@ -249,17 +250,17 @@ Result<int64_t> FindLastLines(const Path& file, uint32_t lines) {
 Result<int64_t> FindOutputSince(const Path& file, Time time) {
   // The writer stores a mark before its bytes, so take the size before reading the marks.
   ASSIGN_OR_RETURN(const auto opened, OpenWithSize(file));
-  const Marks marks(file);
+  const TimeMarks marks(file);
   const int64_t first =
-      marks.CountWhile([&](Mark mark) { return FromMicros(mark.time_us) < SecondOf(time); });
+      marks.CountWhile([&](TimeMark mark) { return FromMicros(mark.time_us) < SecondOf(time); });
   return first < marks.size() ? marks.At(first).offset : opened.second;
 }
 
-std::vector<Mark> ReadMarks(const Path& file, int64_t from, int64_t to) {
-  const Marks marks(file);
-  const int64_t begin = marks.CountWhile([&](Mark mark) { return mark.offset <= from; });
-  const int64_t end = marks.CountWhile([&](Mark mark) { return mark.offset < to; });
-  std::vector<Mark> found;
+std::vector<TimeMark> ReadTimeMarks(const Path& file, int64_t from, int64_t to) {
+  const TimeMarks marks(file);
+  const int64_t begin = marks.CountWhile([&](TimeMark mark) { return mark.offset <= from; });
+  const int64_t end = marks.CountWhile([&](TimeMark mark) { return mark.offset < to; });
+  std::vector<TimeMark> found;
   for (int64_t at = std::max<int64_t>(begin - 1, 0); at < end; ++at) found.push_back(marks.At(at));
   return found;
 }
@@ -279,7 +280,7 @@ agent::OutputChunk ReadRunOutput(const Path& folder, const agent::ReadOutput& re
     ASSIGN_OR_RETURN(OutputPiece piece, ReadOutputFile(file, offset));
     if (!request.with_times()) return piece;
     v1::OutputTimes& times = *chunk.mutable_times();
-    for (const Mark& mark : ReadMarks(file, offset, piece.next)) {
+    for (const TimeMark& mark : ReadTimeMarks(file, offset, piece.next)) {
       v1::OutputMark& out =
           stream == Stream::kStdout ? *times.add_stdout_marks() : *times.add_stderr_marks();
       out.set_offset(std::max<int64_t>(mark.offset - offset, 0));

@@ -33,14 +33,14 @@ enum class Stream { kStdout, kStderr };
 
 Path OutputFile(const Path& folder, RunId run, Stream stream);
 
-struct Gap {
+struct OutputGap {
   int64_t from = 0;
   int64_t to = 0;
 };
 
 // Says that the bytes from `offset` on were written at `time_us` or later. This struct's layout is
 // the format of FILE.times.
-struct Mark {
+struct TimeMark {
   int64_t offset = 0;
   int64_t time_us = 0;
 };
@@ -70,7 +70,7 @@ class OutputWriter {
 
  private:
   bool Open();
-  void AddGap(Gap gap);
+  void AddGap(OutputGap gap);
   bool SaveGaps();
   void AddMark(Time now);
 
@@ -81,7 +81,7 @@ class OutputWriter {
   int64_t written_ = 0;
   int64_t readable_ = 0;
   int64_t dropped_ = 0;
-  std::vector<Gap> gaps_;  // Sorted. No two touch or overlap.
+  std::vector<OutputGap> gaps_;  // Sorted. No two touch or overlap.
   bool gaps_saved_ = true;
   bool can_free_ = true;
 };
@@ -109,7 +109,7 @@ Result<int64_t> FindLastLines(const Path& file, uint32_t lines);
 // before that second.
 Result<int64_t> FindOutputSince(const Path& file, Time time);
 // The marks that apply to the bytes in [from, to).
-std::vector<Mark> ReadMarks(const Path& file, int64_t from, int64_t to);
+std::vector<TimeMark> ReadTimeMarks(const Path& file, int64_t from, int64_t to);
 
 // Implements Launcher::ReadOutput.
 agent::OutputChunk ReadRunOutput(const Path& folder, const agent::ReadOutput& request);

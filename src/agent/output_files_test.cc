@@ -65,8 +65,8 @@ TEST_F(OutputFilesTest, KeepsTheSecondInWhichEachByteWasWritten) {
   EXPECT_EQ(ReadFrom(FindOutputSince(file_, at(12.9)).value()), "bbccdd");
   EXPECT_EQ(ReadFrom(FindOutputSince(file_, at(13)).value()), "dd");
   EXPECT_EQ(ReadFrom(FindOutputSince(file_, at(16)).value()), "");
-  EXPECT_TRUE(ReadMarks(file_, 0, 2).empty());
-  const std::vector<Mark> marks = ReadMarks(file_, 5, 8);
+  EXPECT_TRUE(ReadTimeMarks(file_, 0, 2).empty());
+  const std::vector<TimeMark> marks = ReadTimeMarks(file_, 5, 8);
   ASSERT_EQ(marks.size(), 2U);
   EXPECT_EQ(marks[0].time_us, Micros(at(12.25)));
   EXPECT_EQ(marks[1].offset, 6);

@@ -4,7 +4,7 @@ namespace berth {
 namespace {
 
 // Bounds how long a request stays parked after its client has gone away.
-constexpr Duration kLongestWait = std::chrono::seconds(10);
+constexpr Duration kMaxOutputWait = std::chrono::seconds(10);
 
 }  // namespace
 
@@ -49,7 +49,7 @@ void OutputReads::Answer(Read read) {
     waiting_.emplace(run, std::move(read));
   }
   launcher_.AwaitOutput(run, chunk.position().stdout_offset() + chunk.position().stderr_offset());
-  Post([this, run] { Resume(run); }, kLongestWait);
+  Post([this, run] { Resume(run); }, kMaxOutputWait);
 }
 
 void OutputReads::Resume(RunId run) {

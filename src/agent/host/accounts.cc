@@ -11,14 +11,14 @@
 namespace berth {
 namespace {
 
-constexpr Duration kAnswerLifetime = std::chrono::minutes(1);
+constexpr Duration kAccountCacheLifetime = std::chrono::minutes(1);
 
 std::string ShellOf(const passwd* entry) {
   const std::string_view shell = entry != nullptr ? entry->pw_shell : "";
   return shell.ends_with("sh") ? std::string(shell) : "/bin/sh";
 }
 
-void TellAccount(const std::string& owner, const HelperContext& keeper) {
+void SendAccount(const std::string& owner, const HelperContext& keeper) {
   const Result<Account> account = LookUpAccount(owner);
   if (!account.ok()) {
     const bool is_missing = account.status().code() == Code::kNotFound;
@@ -26,14 +26,14 @@ void TellAccount(const std::string& owner, const HelperContext& keeper) {
                        MessageOf(account.status()));
   }
   agent::HelperNews news;
-  agent::HelperNews::Account& told = *news.mutable_account();
-  told.set_name(ToValidUtf8(account->name));
-  told.set_home(ToValidUtf8(account->home));
-  told.set_shell(ToValidUtf8(account->shell));
-  told.set_uid(account->uid);
-  told.set_gid(account->gid);
-  told.mutable_groups()->Add(account->groups.begin(), account->groups.end());
-  keeper.Tell(news);
+  agent::HelperNews::Account& found = *news.mutable_account();
+  found.set_name(ToValidUtf8(account->name));
+  found.set_home(ToValidUtf8(account->home));
+  found.set_shell(ToValidUtf8(account->shell));
+  found.set_uid(account->uid);
+  found.set_gid(account->gid);
+  found.mutable_groups()->Add(account->groups.begin(), account->groups.end());
+  keeper.SendStatus(news);
 }
 
 }  // namespace
@@ -66,13 +66,13 @@ bool BecomeAccount(const Account& account) {
           setgid(account.gid) == 0 && setuid(account.uid) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0);
 }
 
-const Result<Account>* Accounts::Lookup::Answer() {
+const Result<Account>* AccountCache::Lookup::Poll() {
   if (helper_ == nullptr) return &answer_;
-  const agent::HelperNews& news = helper_->Hear();
-  if (const auto& told = news.account(); news.has_account()) {
-    answer_ = Account{told.name(), told.home(), told.uid() != 0,
-                      told.uid(),  told.gid(),  {told.groups().begin(), told.groups().end()},
-                      told.shell()};
+  const agent::HelperNews& news = helper_->LatestStatus();
+  if (const auto& found = news.account(); news.has_account()) {
+    answer_ = Account{found.name(), found.home(), found.uid() != 0,
+                      found.uid(),  found.gid(),  {found.groups().begin(), found.groups().end()},
+                      found.shell()};
   } else if (!news.failure().empty()) {
     const bool is_missing = news.start_error() == v1::START_ERROR_ACCOUNT;
     answer_ = Error(is_missing ? Code::kNotFound : Code::kUnavailable, "{}", news.failure());
@@ -85,26 +85,26 @@ const Result<Account>* Accounts::Lookup::Answer() {
   return &answer_;
 }
 
-std::shared_ptr<Accounts::Lookup> Accounts::Find(const std::string& owner) {
+std::shared_ptr<AccountCache::Lookup> AccountCache::Find(const std::string& owner) {
   // An agent that is not root runs every job under the same account.
-  Known& known = known_[geteuid() == 0 ? owner : ""];
+  Entry& entry = entries_[geteuid() == 0 ? owner : ""];
   const SteadyTime now = SteadyNow();
-  if (known.lookup != nullptr && now < known.forget_at &&
-      (known.lookup->helper_ != nullptr || known.lookup->answer_.ok()))
-    return known.lookup;
-  known = {std::make_shared<Lookup>(), now + kAnswerLifetime};
+  if (entry.lookup != nullptr && now < entry.forget_at &&
+      (entry.lookup->helper_ != nullptr || entry.lookup->answer_.ok()))
+    return entry.lookup;
+  entry = {std::make_shared<Lookup>(), now + kAccountCacheLifetime};
   auto helper =
-      helpers_.Start({.name = "berth-account", .work = std::bind_front(TellAccount, owner)});
+      helpers_.Start({.name = "berth-account", .work = std::bind_front(SendAccount, owner)});
   if (helper.ok()) {
-    known.lookup->helper_ = *std::move(helper);
+    entry.lookup->helper_ = *std::move(helper);
   } else {
-    known.lookup->answer_ = Error(Code::kResourceExhausted, "{}", MessageOf(helper.status()));
+    entry.lookup->answer_ = Error(Code::kResourceExhausted, "{}", MessageOf(helper.status()));
   }
-  return known.lookup;
+  return entry.lookup;
 }
 
-void Accounts::Tidy(SteadyTime now) {
-  std::erase_if(known_, [&](const auto& entry) {
+void AccountCache::Expire(SteadyTime now) {
+  std::erase_if(entries_, [&](const auto& entry) {
     const auto& [lookup, forget_at] = entry.second;
     return now >= forget_at || (lookup.use_count() == 1 && lookup->helper_ != nullptr);
   });

@@ -36,36 +36,36 @@ Result<Account> LookUpAccount(const std::string& owner);
 
 // Looks accounts up in helper processes, so that the keeper never blocks, and caches each account
 // for a minute. Errors are not cached.
-class Accounts {
+class AccountCache {
  public:
-  // One look-up, shared by all runs that wait for it. Tidy cancels it once none does.
+  // One look-up, shared by all runs that wait for it. Expire cancels it once none does.
   class Lookup {
    public:
     // Null while the look-up is in progress. Errors are those of LookUpAccount, or
     // kResourceExhausted if no helper could be started.
-    const Result<Account>* Answer();
+    const Result<Account>* Poll();
 
    private:
-    friend class Accounts;
+    friend class AccountCache;
 
     std::unique_ptr<Helper> helper_;
     Result<Account> answer_;
   };
 
-  explicit Accounts(Helpers& helpers) : helpers_(helpers) {}
+  explicit AccountCache(Helpers& helpers) : helpers_(helpers) {}
 
   std::shared_ptr<Lookup> Find(const std::string& owner);
   // Stops the look-ups that nobody waits for, and forgets old answers.
-  void Tidy(SteadyTime now);
+  void Expire(SteadyTime now);
 
  private:
-  struct Known {
+  struct Entry {
     std::shared_ptr<Lookup> lookup;
     SteadyTime forget_at;
   };
 
   Helpers& helpers_;
-  std::map<std::string, Known> known_;
+  std::map<std::string, Entry> entries_;
 };
 
 }  // namespace berth

@@ -53,7 +53,7 @@ std::optional<OwnCgroup> FindOwnCgroup(std::string_view controller) {
   return std::nullopt;
 }
 
-std::optional<int64_t> NumberIn(std::string_view text, std::string_view key) {
+std::optional<int64_t> ParseKeyedNumber(std::string_view text, std::string_view key) {
   for (std::string_view line : Split(text, '\n')) {
     if (!key.empty()) {
       const auto [name, rest] = SplitOnce(line, ' ');
@@ -65,8 +65,8 @@ std::optional<int64_t> NumberIn(std::string_view text, std::string_view key) {
   return std::nullopt;
 }
 
-std::optional<int64_t> ReadNumber(const Path& file, std::string_view key) {
-  return NumberIn(ReadFile(file).value_or(""), key);
+std::optional<int64_t> ReadKeyedNumber(const Path& file, std::string_view key) {
+  return ParseKeyedNumber(ReadFile(file).value_or(""), key);
 }
 
 std::vector<pid_t> ProcessesIn(const Path& cgroup) {

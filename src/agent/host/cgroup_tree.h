@@ -22,8 +22,8 @@ std::optional<OwnCgroup> FindOwnCgroup(std::string_view controller);
 
 // Parses the first number of the text or file. With a `key`, parses the number on the line "KEY
 // NUMBER" instead.
-std::optional<int64_t> NumberIn(std::string_view text, std::string_view key = "");
-std::optional<int64_t> ReadNumber(const Path& file, std::string_view key = "");
+std::optional<int64_t> ParseKeyedNumber(std::string_view text, std::string_view key = "");
+std::optional<int64_t> ReadKeyedNumber(const Path& file, std::string_view key = "");
 
 // The processes in the cgroup and in its descendants.
 std::vector<pid_t> ProcessesIn(const Path& cgroup);

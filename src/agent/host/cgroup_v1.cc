@@ -15,11 +15,11 @@ namespace {
 
 // A cgroup that is still charged more memory than this is not reused, because the charge would
 // count towards the next run's peak and limit.
-constexpr int64_t kNearlyEmpty = 1 * kMiB;
-constexpr size_t kMostKept = 256;
+constexpr int64_t kMaxReusableCharge = 1 * kMiB;
+constexpr size_t kMaxPooledCgroups = 256;
 
-struct Folders {
-  Folders Below(const std::string& name) const {
+struct CgroupV1Paths {
+  CgroupV1Paths Below(const std::string& name) const {
     return {memory / name, cpu / name, cpuacct / name, pids.empty() ? pids : pids / name};
   }
 
@@ -38,18 +38,18 @@ struct Folders {
   Path pids;  // Empty where that controller cannot be used.
 };
 
-int64_t Read(const Fd& file, std::string_view key = "") {
+int64_t ReadCounter(const Fd& file, std::string_view key = "") {
   std::array<char, 256> text;
   const ssize_t length = std::max<ssize_t>(pread(file.get(), text.data(), text.size(), 0), 0);
-  return NumberIn({text.data(), static_cast<size_t>(length)}, key).value_or(0);
+  return ParseKeyedNumber({text.data(), static_cast<size_t>(length)}, key).value_or(0);
 }
 
-class Cgroup {
+class CgroupV1 {
  public:
-  explicit Cgroup(Folders folders) : folders_(std::move(folders)) {}
-  Cgroup(const Cgroup&) = delete;
-  Cgroup& operator=(const Cgroup&) = delete;
-  ~Cgroup() {
+  explicit CgroupV1(CgroupV1Paths folders) : folders_(std::move(folders)) {}
+  CgroupV1(const CgroupV1&) = delete;
+  CgroupV1& operator=(const CgroupV1&) = delete;
+  ~CgroupV1() {
     for (const Path& folder : folders_.Distinct()) RemoveCgroup(folder);
   }
 
@@ -60,7 +60,7 @@ class Cgroup {
       ASSIGN_OR_RETURN(tasks_.emplace_back(), OpenFile(folder / "tasks", O_WRONLY));
     }
     ASSIGN_OR_RETURN(memory_, OpenFile(folders_.memory, O_RDONLY | O_DIRECTORY));
-    ASSIGN_OR_RETURN(held_, OpenFile(folders_.memory / "memory.usage_in_bytes", O_RDONLY));
+    ASSIGN_OR_RETURN(usage_, OpenFile(folders_.memory / "memory.usage_in_bytes", O_RDONLY));
     ASSIGN_OR_RETURN(peak_, OpenFile(folders_.memory / "memory.max_usage_in_bytes", O_RDWR));
     ASSIGN_OR_RETURN(kills_, OpenFile(folders_.memory / "memory.oom_control", O_RDONLY));
     ASSIGN_OR_RETURN(cpu_time_, OpenFile(folders_.cpuacct / "cpuacct.usage", O_RDWR));
@@ -71,11 +71,11 @@ class Cgroup {
   }
 
   void LimitTasks(int64_t tasks) {
-    if (refused_forks_ && std::exchange(most_tasks_, tasks) != tasks)
+    if (refused_forks_ && std::exchange(max_tasks_, tasks) != tasks)
       LimitTasksIn(folders_.pids, tasks);
   }
 
-  Status Prepare(const Enclosures::Limits& limits) {
+  Status Prepare(const ProcessTrackerFactory::Limits& limits) {
     LimitTasks(limits.tasks);
     if (limits.memory_bytes != memory_bytes_) {
       // Limit swap too, or a job over its limit would only be slowed down. The kernel requires the
@@ -97,75 +97,79 @@ class Cgroup {
     return SystemError("cannot reset " + folders_.memory.string());
   }
 
-  std::vector<int> Entrances() const {
-    std::vector<int> entrances;
-    entrances.reserve(tasks_.size());
-    for (const Fd& fd : tasks_) entrances.push_back(fd.get());
-    return entrances;
+  std::vector<int> CgroupJoinFds() const {
+    std::vector<int> cgroup_join_fds;
+    cgroup_join_fds.reserve(tasks_.size());
+    for (const Fd& fd : tasks_) cgroup_join_fds.push_back(fd.get());
+    return cgroup_join_fds;
   }
 
-  const Folders& folders() const { return folders_; }
+  const CgroupV1Paths& folders() const { return folders_; }
   std::vector<pid_t> Processes() const {
-    return HasNone() ? std::vector<pid_t>() : ProcessesIn(folders_.memory);
+    return IsEmpty() ? std::vector<pid_t>() : ProcessesIn(folders_.memory);
   }
 
-  Enclosure::Use Measure() {
-    const int64_t kills = Read(kills_, "oom_kill");
-    const int64_t refusals = Read(refused_forks_, "max");
-    return {Read(cpu_time_) / 1000, Read(peak_), std::exchange(kills_seen_, kills) != kills,
+  ProcessTracker::Use Measure() {
+    const int64_t kills = ReadCounter(kills_, "oom_kill");
+    const int64_t refusals = ReadCounter(refused_forks_, "max");
+    return {ReadCounter(cpu_time_) / 1000, ReadCounter(peak_),
+            std::exchange(kills_seen_, kills) != kills,
             std::exchange(refusals_seen_, refusals) != refusals};
   }
 
-  Enclosure::Sample TakeSample() const {
-    const std::string figures = ReadFile(folders_.memory / "memory.stat").value_or("");
-    const int64_t used = Read(held_) - NumberIn(figures, "total_inactive_file").value_or(0);
-    return {Read(cpu_time_) / 1000, std::max<int64_t>(used, 0),
-            used - NumberIn(figures, "total_active_file").value_or(0),
+  ProcessTracker::Sample TakeSample() const {
+    const std::string stats = ReadFile(folders_.memory / "memory.stat").value_or("");
+    const int64_t used =
+        ReadCounter(usage_) - ParseKeyedNumber(stats, "total_inactive_file").value_or(0);
+    return {ReadCounter(cpu_time_) / 1000, std::max<int64_t>(used, 0),
+            used - ParseKeyedNumber(stats, "total_active_file").value_or(0),
             refused_forks_ ? 0 : std::ssize(Processes())};
   }
 
-  bool IsNearlyEmpty() const { return Read(held_) <= kNearlyEmpty; }
+  bool IsNearlyEmpty() const { return ReadCounter(usage_) <= kMaxReusableCharge; }
 
  private:
   // Whether the cgroup has neither processes nor child cgroups. Every run's end calls this, so it
   // uses the open descriptors instead of resolving paths.
-  bool HasNone() const {
+  bool IsEmpty() const {
     struct stat status {};
     if (fstat(memory_.get(), &status) != 0 || status.st_nlink > 2) return false;
-    if (tasks_now_ && Read(tasks_now_) == 0) return true;
+    if (tasks_now_ && ReadCounter(tasks_now_) == 0) return true;
     const Fd list(openat(memory_.get(), "cgroup.procs", O_RDONLY | O_CLOEXEC));
     char first = 0;
     return read(list.get(), &first, 1) == 0;
   }
 
-  Folders folders_;
+  CgroupV1Paths folders_;
   std::vector<Fd> tasks_;
   Fd memory_;
-  Fd held_;
+  Fd usage_;
   Fd peak_;
   Fd kills_;
   Fd cpu_time_;
   Fd refused_forks_;
   Fd tasks_now_;
-  int64_t most_tasks_ = -1;
+  int64_t max_tasks_ = -1;
   int64_t refusals_seen_ = 0;
   int64_t memory_bytes_ = 0;
   int64_t cpu_millis_ = 1000;
   int64_t kills_seen_ = 0;
 };
 
-using Kept = std::vector<std::unique_ptr<Cgroup>>;
+using CgroupPool = std::vector<std::unique_ptr<CgroupV1>>;
 
 // Borrows a cgroup for one run, and returns it to the pool if it can be reused.
-class Loan final : public Enclosure {
+class CgroupV1Tracker final : public ProcessTracker {
  public:
-  Loan(std::unique_ptr<Cgroup> cgroup, Kept& kept) : cgroup_(std::move(cgroup)), kept_(kept) {}
-  ~Loan() override {
-    if (kept_.size() < kMostKept && cgroup_->IsNearlyEmpty() && (is_empty_ || Processes().empty()))
-      kept_.push_back(std::move(cgroup_));
+  CgroupV1Tracker(std::unique_ptr<CgroupV1> cgroup, CgroupPool& pool)
+      : cgroup_(std::move(cgroup)), pool_(pool) {}
+  ~CgroupV1Tracker() override {
+    if (pool_.size() < kMaxPooledCgroups && cgroup_->IsNearlyEmpty() &&
+        (is_empty_ || Processes().empty()))
+      pool_.push_back(std::move(cgroup_));
   }
 
-  std::vector<int> Entrances() const override { return cgroup_->Entrances(); }
+  std::vector<int> CgroupJoinFds() const override { return cgroup_->CgroupJoinFds(); }
   std::vector<Path> Cgroups() const override { return cgroup_->folders().Distinct(); }
   std::vector<pid_t> Processes() const override {
     std::vector<pid_t> processes = cgroup_->Processes();
@@ -177,34 +181,34 @@ class Loan final : public Enclosure {
   Use Measure() override { return cgroup_->Measure(); }
 
  private:
-  std::unique_ptr<Cgroup> cgroup_;
-  Kept& kept_;
+  std::unique_ptr<CgroupV1> cgroup_;
+  CgroupPool& pool_;
   mutable bool is_empty_ = true;  // As of the last call of Processes.
 };
 
-class CgroupsV1 final : public Enclosures {
+class CgroupV1TrackerFactory final : public ProcessTrackerFactory {
  public:
-  explicit CgroupsV1(Folders roots) : roots_(std::move(roots)) {}
-  ~CgroupsV1() override {
-    kept_.clear();
+  explicit CgroupV1TrackerFactory(CgroupV1Paths roots) : roots_(std::move(roots)) {}
+  ~CgroupV1TrackerFactory() override {
+    pool_.clear();
     for (const Path& root : roots_.Distinct()) DestroyCgroup(root);
   }
 
-  Result<std::unique_ptr<Enclosure>> Make(const std::string& /*ulid*/,
-                                          const Limits& limits) override {
-    std::unique_ptr<Cgroup> cgroup;
-    if (!kept_.empty()) {
-      cgroup = std::move(kept_.back());
-      kept_.pop_back();
+  Result<std::unique_ptr<ProcessTracker>> Make(const std::string& /*ulid*/,
+                                               const Limits& limits) override {
+    std::unique_ptr<CgroupV1> cgroup;
+    if (!pool_.empty()) {
+      cgroup = std::move(pool_.back());
+      pool_.pop_back();
     }
     // Prepare fails on a reused cgroup if the new limit is below the memory that is still charged
     // to it.
     if (cgroup == nullptr || !cgroup->Prepare(limits).ok()) {
-      cgroup = std::make_unique<Cgroup>(roots_.Below(fmt::format("run-{}", ++made_)));
+      cgroup = std::make_unique<CgroupV1>(roots_.Below(fmt::format("run-{}", ++made_)));
       RETURN_IF_ERROR(cgroup->Create());
       RETURN_IF_ERROR(cgroup->Prepare(limits));
     }
-    return std::make_unique<Loan>(std::move(cgroup), kept_);
+    return std::make_unique<CgroupV1Tracker>(std::move(cgroup), pool_);
   }
 
   void LimitTasks(int64_t tasks) override {
@@ -217,14 +221,14 @@ class CgroupsV1 final : public Enclosures {
   }
 
  private:
-  Folders roots_;
-  Kept kept_;
+  CgroupV1Paths roots_;
+  CgroupPool pool_;
   int64_t made_ = 0;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Enclosures>> OpenCgroupsV1(const std::string& name) {
+Result<std::unique_ptr<ProcessTrackerFactory>> OpenCgroupsV1(const std::string& name) {
   const auto memory = FindOwnCgroup("memory");
   const auto cpu = FindOwnCgroup("cpu");
   const auto cpuacct = FindOwnCgroup("cpuacct");
@@ -232,11 +236,11 @@ Result<std::unique_ptr<Enclosures>> OpenCgroupsV1(const std::string& name) {
     return Error(Code::kNotFound,
                  "the cgroup controllers memory, cpu and cpuacct are not all mounted");
   }
-  Folders own{memory->folder, cpu->folder, cpuacct->folder};
+  CgroupV1Paths own{memory->folder, cpu->folder, cpuacct->folder};
   if (const auto pids = FindOwnCgroup("pids"); pids && access(pids->folder.c_str(), W_OK) == 0)
     own.pids = pids->folder;
-  const Folders roots = own.Below(name);
-  auto cgroups = std::make_unique<CgroupsV1>(roots);
+  const CgroupV1Paths roots = own.Below(name);
+  auto cgroups = std::make_unique<CgroupV1TrackerFactory>(roots);
   for (const Path& root : roots.Distinct()) {
     if (Exists(root)) DestroyCgroup(root);
     RETURN_IF_ERROR(MakeFolder(root, 0755));

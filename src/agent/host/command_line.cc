@@ -50,12 +50,13 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
     line.arguments.erase(line.arguments.begin());
 
   std::vector<std::string> variables;
-  for (const std::string& variable : process.env()) variables.push_back(Fill(variable, launch));
+  for (const std::string& variable : process.env())
+    variables.push_back(FillLaunchPlaceholders(variable, launch));
   EnvironmentBuilder environment;
   for (auto variable = variables.rbegin(); variable != variables.rend(); ++variable) {
     environment.Add(*variable);
   }
-  for (const auto& [name, value] : OwnVariables(launch, labels)) environment.Add(name, value);
+  for (const auto& [name, value] : BuiltInVariables(launch, labels)) environment.Add(name, value);
   environment.Add("CUDA_VISIBLE_DEVICES", fmt::to_string(fmt::join(GpusOf(launch), ",")));
   // By default CUDA numbers the fastest GPU first, which need not match nvidia-smi's indexes.
   if (!GpusOf(launch).empty()) environment.Add("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
@@ -63,8 +64,8 @@ CommandLine MakeCommandLine(const agent::Launch& launch, const v1::Process& proc
   environment.Add("TMPDIR", files.temporary_folder);
   for (const auto variable : UnpackWords(launch.environment())) environment.Add(variable);
   if (!environment.Has("OMP_NUM_THREADS")) {
-    for (const char* name : {"OMP_NUM_THREADS", kThreadsVariable})
-      environment.Add(name, std::to_string(DefaultThreads(launch)));
+    for (const char* name : {"OMP_NUM_THREADS", kOmpThreadsVariable})
+      environment.Add(name, std::to_string(DefaultOmpThreads(launch)));
   }
   environment.Add("PATH", kDefaultPath);
   environment.Add("HOME", account.home);

@@ -32,7 +32,8 @@ constexpr std::string_view kAllCapabilities =
 constexpr std::string_view kForbiddenCalls =
     "add_key keyctl request_key bpf perf_event_open userfaultfd syslog unshare setns";
 // System calls that are denied with ENOSYS, so that programs fall back on older ones.
-constexpr std::string_view kAbsentCalls = "clone3 io_uring_setup io_uring_enter io_uring_register";
+constexpr std::string_view kUnimplementedCalls =
+    "clone3 io_uring_setup io_uring_enter io_uring_register";
 
 constexpr std::string_view kMaskedPaths =
     "/proc/acpi /proc/asound /proc/kcore /proc/keys /proc/latency_stats /proc/sched_debug "
@@ -52,10 +53,10 @@ const kube::Container& ContainerAt(const kube::PodSpec& pod, int index) {
                                        : kube::Container::default_instance();
 }
 
-class Configurer {
+class ContainerConfigBuilder {
  public:
-  Configurer(const agent::ContainerPlan& plan, const kube::PodSpec& pod, int index,
-             const Image& image, const PodFolder& folder)
+  ContainerConfigBuilder(const agent::ContainerPlan& plan, const kube::PodSpec& pod, int index,
+                         const Image& image, const PodFolder& folder)
       : plan_(plan),
         spec_(plan.launch().spec()),
         process_(ProcessAt(spec_, index)),
@@ -71,9 +72,10 @@ class Configurer {
     config_.mutable_root()->set_path("rootfs");
     config_.mutable_root()->set_readonly(security_.readonlyrootfilesystem());
     // A relative path puts the cgroup below the agent's own.
-    kernel_.set_cgroups_path(fmt::format("berth-{}-{}", folder_.path.filename().string(), index_));
-    kernel_.add_namespaces()->set_type("mount");
-    if (!pod_.hostpid()) kernel_.add_namespaces()->set_type("pid");
+    linux_config_.set_cgroups_path(
+        fmt::format("berth-{}-{}", folder_.path.filename().string(), index_));
+    linux_config_.add_namespaces()->set_type("mount");
+    if (!pod_.hostpid()) linux_config_.add_namespaces()->set_type("pid");
     if (spec_.resources().memory_bytes() == 0) out_.set_oom_score_adj(1000);
 
     RETURN_IF_ERROR(SetCommand());
@@ -159,23 +161,23 @@ class Configurer {
   }
 
   void Confine() {
-    Runtime::DeviceRule& devices = *kernel_.mutable_resources()->add_devices();
+    Runtime::DeviceRule& devices = *linux_config_.mutable_resources()->add_devices();
     devices.set_allow(security_.privileged());
     devices.set_access("rwm");
     if (security_.privileged()) return;
-    AddWords(kMaskedPaths, *kernel_.mutable_masked_paths());
-    AddWords(kReadOnlyPaths, *kernel_.mutable_readonly_paths());
+    AddWords(kMaskedPaths, *linux_config_.mutable_masked_paths());
+    AddWords(kReadOnlyPaths, *linux_config_.mutable_readonly_paths());
 
-    kernel_.mutable_seccomp()->set_default_action("SCMP_ACT_ALLOW");
+    linux_config_.mutable_seccomp()->set_default_action("SCMP_ACT_ALLOW");
     const auto refuse = [&](std::string_view calls, int error) -> Runtime::Seccomp::Rule& {
-      Runtime::Seccomp::Rule& rule = *kernel_.mutable_seccomp()->add_syscalls();
+      Runtime::Seccomp::Rule& rule = *linux_config_.mutable_seccomp()->add_syscalls();
       AddWords(calls, *rule.mutable_names());
       rule.set_action("SCMP_ACT_ERRNO");
       rule.set_errno_ret(error);
       return rule;
     };
     refuse(kForbiddenCalls, EPERM);
-    refuse(kAbsentCalls, ENOSYS);
+    refuse(kUnimplementedCalls, ENOSYS);
     Runtime::Seccomp::Argument& flags = *refuse("clone", EPERM).add_args();
     flags.set_op("SCMP_CMP_MASKED_EQ");
     flags.set_value(CLONE_NEWUSER);
@@ -240,16 +242,17 @@ class Configurer {
     variables_["PATH"] = kDefaultPath;
     for (const std::string& variable : image_.config.env()) set(variable);
     for (const std::string_view variable : UnpackWords(plan_.launch().environment())) set(variable);
-    for (const auto& [name, value] : OwnVariables(plan_.launch(), plan_.node_labels()))
+    for (const auto& [name, value] : BuiltInVariables(plan_.launch(), plan_.node_labels()))
       variables_[std::string(name)] = value;
     // The container sees only its own GPUs, which CUDA numbers from 0.
     std::vector<size_t> visible(GpusOf(plan_.launch()).size());
     std::iota(visible.begin(), visible.end(), 0);
     variables_["CUDA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(visible, ","));
-    for (const std::string& variable : process_.env()) set(Fill(variable, plan_.launch()));
-    const std::string threads = std::to_string(DefaultThreads(plan_.launch()));
+    for (const std::string& variable : process_.env())
+      set(FillLaunchPlaceholders(variable, plan_.launch()));
+    const std::string threads = std::to_string(DefaultOmpThreads(plan_.launch()));
     if (variables_.try_emplace("OMP_NUM_THREADS", threads).second)
-      variables_[kThreadsVariable] = threads;
+      variables_[kOmpThreadsVariable] = threads;
   }
 
   void AddGpus() {
@@ -280,10 +283,10 @@ class Configurer {
       device.set_major(gnu_dev_major(status.st_rdev));
       device.set_minor(gnu_dev_minor(status.st_rdev));
     };
-    Runtime::Device& device = *kernel_.add_devices();
+    Runtime::Device& device = *linux_config_.add_devices();
     describe(device);
     device.set_path(path);
-    Runtime::DeviceRule& rule = *kernel_.mutable_resources()->add_devices();
+    Runtime::DeviceRule& rule = *linux_config_.mutable_resources()->add_devices();
     describe(rule);
     rule.set_allow(true);
     rule.set_access("rw");
@@ -301,7 +304,7 @@ class Configurer {
 
   Runtime config_;
   Runtime::Process& out_ = *config_.mutable_process();
-  Runtime::Linux& kernel_ = *config_.mutable_linux_();
+  Runtime::Linux& linux_config_ = *config_.mutable_linux_();
   std::map<std::string, std::string> variables_;
 };
 
@@ -309,7 +312,7 @@ class Configurer {
 
 Result<oci::Runtime> ConfigureContainer(const agent::ContainerPlan& plan, const kube::PodSpec& pod,
                                         int index, const Image& image, const PodFolder& folder) {
-  return Configurer(plan, pod, index, image, folder).Configure();
+  return ContainerConfigBuilder(plan, pod, index, image, folder).Configure();
 }
 
 }  // namespace berth

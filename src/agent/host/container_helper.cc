@@ -22,7 +22,7 @@
 namespace berth {
 namespace {
 
-constexpr Duration kRuncLimit = std::chrono::minutes(2);
+constexpr Duration kRuncTimeout = std::chrono::minutes(2);
 
 agent::FromHelper FailureOf(v1::Cause cause, std::string_view message,
                             const std::string& process = "") {
@@ -66,8 +66,8 @@ class ContainerHelper {
     for (int index = 0; index < CountProcesses(spec); ++index) {
       const v1::Process& process = ProcessAt(spec, index);
       if (process.image().empty() || images_.contains(process.image())) continue;
-      Result<Image> image = ProvideImage({plan.folder(), environment_, keeper_.fd()},
-                                         process.image(), process.pull());
+      Result<Image> image =
+          EnsureImage({plan.folder(), environment_, keeper_.fd()}, process.image(), process.pull());
       if (!image.ok()) {
         return FailureOf(v1::CAUSE_NO_IMAGE,
                          fmt::format("cannot get the image {} ({})", Quoted(process.image()),
@@ -84,9 +84,9 @@ class ContainerHelper {
   }
 
   Status Enter() {
-    ASSIGN_OR_RETURN(std::tie(folder_.path, hold_), MakeWorkFolder(plan_.folder()));
+    ASSIGN_OR_RETURN(std::tie(folder_.path, folder_lock_), MakeWorkFolder(plan_.folder()));
     if (pod_.hostname().size() > HOST_NAME_MAX) return Invalid("its hostname is too long");
-    RETURN_IF_ERROR(EnterPodSpace(
+    RETURN_IF_ERROR(EnterPodNamespaces(
         pod_, pod_.hostname().empty() ? PodNameOf(plan_.launch().ulid()) : pod_.hostname(), folder_,
         environment_));
     const v1::JobSpec& spec = plan_.launch().spec();
@@ -136,8 +136,9 @@ class ContainerHelper {
         {{STDOUT_FILENO, STDOUT_FILENO}, {STDERR_FILENO, STDERR_FILENO}});
     if (!made.ok()) {
       const std::string said = ReadFile(log).value_or("");
-      return said.empty() ? made
-                          : Error(made.code(), "{}", GistOfLogLine(Split(Trim(said), '\n').back()));
+      return said.empty()
+                 ? made
+                 : Error(made.code(), "{}", MessageOfLogLine(Split(Trim(said), '\n').back()));
     }
     ASSIGN_OR_RETURN(const std::string pid, ReadFile(bundle / "pid"));
     for (const std::string& cgroup : plan_.cgroups())
@@ -158,7 +159,7 @@ class ContainerHelper {
     std::erase_if(environment,
                   [](const std::string& variable) { return !variable.starts_with("PATH="); });
     return RunProgram({std::move(words), std::move(environment), std::move(descriptors)},
-                      kRuncLimit)
+                      kRuncTimeout)
         .status();
   }
 
@@ -178,7 +179,7 @@ class ContainerHelper {
   kube::PodSpec pod_;
   std::map<std::string, Image> images_;
   PodFolder folder_;
-  Fd hold_;
+  Fd folder_lock_;
   std::vector<int> created_;
 };
 

@@ -23,8 +23,8 @@ Status CheckContainerPrograms() {
              : Error(Code::kFailedPrecondition, "containers need an agent that runs as root");
 }
 
-Result<std::unique_ptr<Containers>> Containers::Open(agent::ContainerPlan plan,
-                                                     const OutputCapture& output, int epoll) {
+Result<std::unique_ptr<ContainerHelperClient>> ContainerHelperClient::Open(
+    agent::ContainerPlan plan, const OutputCapture& output, int epoll) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0)
     return SystemError("cannot make a socket");
@@ -36,40 +36,42 @@ Result<std::unique_ptr<Containers>> Containers::Open(agent::ContainerPlan plan,
   ASSIGN_OR_RETURN(const pid_t helper,
                    StartProgram({.words = {"berth", "container-helper"},
                                  .descriptors = {{STDIN_FILENO, theirs.get()},
-                                                 {STDOUT_FILENO, output.inlet(Stream::kStdout)},
-                                                 {STDERR_FILENO, output.inlet(Stream::kStderr)}},
+                                                 {STDOUT_FILENO, output.job_end(Stream::kStdout)},
+                                                 {STDERR_FILENO, output.job_end(Stream::kStderr)}},
                                  .file = "/proc/self/exe"}));
 
-  auto containers = std::make_unique<Containers>(std::move(ours), helper, epoll);
+  auto containers = std::make_unique<ContainerHelperClient>(std::move(ours), helper, epoll);
   agent::ToHelper first;
   *first.mutable_plan() = std::move(plan);
   containers->socket_.Send(first);
-  containers->asked_.emplace_back();
+  containers->unanswered_.emplace_back();
   return containers;
 }
 
-Containers::~Containers() { epoll_ctl(epoll_, EPOLL_CTL_DEL, socket_.fd(), nullptr); }
+ContainerHelperClient::~ContainerHelperClient() {
+  epoll_ctl(epoll_, EPOLL_CTL_DEL, socket_.fd(), nullptr);
+}
 
-void Containers::Start(int index) {
+void ContainerHelperClient::Start(int index) {
   agent::ToHelper request;
   request.set_start(index);
   socket_.Send(request);
-  asked_.emplace_back(index);
+  unanswered_.emplace_back(index);
 }
 
-std::vector<Containers::Answer> Containers::TakeAnswers() {
+std::vector<ContainerHelperClient::Answer> ContainerHelperClient::TakeAnswers() {
   std::vector<Answer> answers;
-  if (asked_.empty()) return answers;
+  if (unanswered_.empty()) return answers;
   const auto next = [&]() -> agent::FromHelper& {
-    answers.push_back({asked_.front()});
-    asked_.pop_front();
+    answers.push_back({unanswered_.front()});
+    unanswered_.pop_front();
     return answers.back().answer;
   };
   socket_.Flush();
   const bool connected = socket_.Receive([&](std::string_view bytes) {
     BERTH_CHECK(next().ParseFromArray(bytes.data(), static_cast<int>(bytes.size())));
   });
-  while ((!connected || helper_ == 0) && !asked_.empty()) {
+  while ((!connected || helper_ == 0) && !unanswered_.empty()) {
     v1::RunEnd& failure = *next().mutable_failure();
     failure.set_cause(v1::CAUSE_START_FAILED);
     failure.set_node_fault(true);
@@ -78,13 +80,13 @@ std::vector<Containers::Answer> Containers::TakeAnswers() {
   return answers;
 }
 
-bool Containers::OnExit(pid_t pid) {
+bool ContainerHelperClient::OnExit(pid_t pid) {
   if (pid != helper_) return false;
   helper_ = 0;
   return true;
 }
 
-bool Containers::Close() {
+bool ContainerHelperClient::Close() {
   if (!is_starting()) shutdown(socket_.fd(), SHUT_WR);
   return helper_ == 0;
 }

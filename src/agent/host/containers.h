@@ -13,7 +13,7 @@ namespace berth {
 Status CheckContainerPrograms();
 
 // Starts the container helper of one run, and exchanges messages with it. No method blocks.
-class Containers {
+class ContainerHelperClient {
  public:
   struct Answer {
     // The process that was asked for. Absent in the first answer, which says whether the images and
@@ -23,19 +23,20 @@ class Containers {
   };
 
   // Starts the helper. Its socket is added to `epoll`, with a null `data.ptr`.
-  static Result<std::unique_ptr<Containers>> Open(agent::ContainerPlan plan,
-                                                  const OutputCapture& output, int epoll);
+  static Result<std::unique_ptr<ContainerHelperClient>> Open(agent::ContainerPlan plan,
+                                                             const OutputCapture& output,
+                                                             int epoll);
 
-  Containers(Fd socket, pid_t helper, int epoll)
+  ContainerHelperClient(Fd socket, pid_t helper, int epoll)
       : socket_(std::move(socket)), helper_(helper), epoll_(epoll) {}
-  Containers(const Containers&) = delete;
-  Containers& operator=(const Containers&) = delete;
-  ~Containers();
+  ContainerHelperClient(const ContainerHelperClient&) = delete;
+  ContainerHelperClient& operator=(const ContainerHelperClient&) = delete;
+  ~ContainerHelperClient();
 
   // Asks for a container to be started. Call it only after the first answer. `index` is as for
   // ProcessAt.
   void Start(int index);
-  bool is_starting() const { return !asked_.empty() && asked_.back(); }
+  bool is_starting() const { return !unanswered_.empty() && unanswered_.back(); }
 
   // Returns the answers that have arrived. Open and each Start get exactly one, even if the helper
   // dies.
@@ -52,7 +53,7 @@ class Containers {
   FramedSocket socket_;
   pid_t helper_;  // 0 once it has exited.
   int epoll_;
-  std::deque<std::optional<int>> asked_;
+  std::deque<std::optional<int>> unanswered_;
 };
 
 }  // namespace berth

@@ -18,9 +18,10 @@ namespace berth {
 //
 // A request that waits for output, or for room for its input, is answered within 10 s. No method
 // blocks.
-class Conversations {
+class ExecSessions {
  public:
-  struct Parts {
+  // What the sessions need from their run.
+  struct RunHooks {
     const Account& account;
     int epoll;
     // Starts a process in the run, with these as its stdin, stdout and stderr.
@@ -30,11 +31,11 @@ class Conversations {
   };
 
   // `input` is the keeper's end of the run's stdin, if it has one.
-  Conversations(Parts parts, Fd input);
-  ~Conversations();
+  ExecSessions(RunHooks hooks, Fd input);
+  ~ExecSessions();
 
   // Accepts a request. A later Advance answers it.
-  void Hear(const agent::Talk& talk);
+  void HandleRequest(const agent::Talk& talk);
   // Call it when a session's process has been reaped. `fault` is set if it failed to start.
   void OnExit(pid_t pid, int exit_code, const Status& fault);
   // Kills the processes of all sessions.
@@ -45,10 +46,10 @@ class Conversations {
   std::optional<SteadyTime> deadline() const;
 
  private:
-  class Outlet;
+  class OutputPipe;
   class Session;
 
-  struct Question {
+  struct PendingRequest {
     agent::Talk talk;
     SteadyTime due;
     Status fault;
@@ -58,10 +59,10 @@ class Conversations {
   // Fills in `response`. Returns false if the request should wait for more output or room.
   Result<bool> Answer(const v1::TalkRequest& request, v1::TalkResponse& response);
 
-  Parts parts_;
-  std::optional<Inlet> input_;
+  RunHooks hooks_;
+  std::optional<StdinPipe> input_;
   std::map<std::string, std::unique_ptr<Session>> sessions_;
-  std::list<Question> questions_;
+  std::list<PendingRequest> requests_;
 };
 
 }  // namespace berth

@@ -15,14 +15,14 @@ namespace {
 
 // The assumed top speed at which runs fill a disk. It decides how soon to check again.
 constexpr int64_t kBytesPerMicrosecond = 4000;
-constexpr Duration kShortestDiskPause = std::chrono::milliseconds(20);
-constexpr Duration kLongestDiskPause = std::chrono::seconds(2);
-constexpr Duration kPatienceWithMeasuring = std::chrono::minutes(1);
+constexpr Duration kMinDiskCheckInterval = std::chrono::milliseconds(20);
+constexpr Duration kMaxDiskCheckInterval = std::chrono::seconds(2);
+constexpr Duration kMeasureTimeout = std::chrono::minutes(1);
 // On a disk that stays nearly full, wait this many times as long as measuring took.
-constexpr int kPartForMeasuring = 10;
-constexpr Duration kLeastPauseAfterMeasuring = std::chrono::milliseconds(500);
+constexpr int kMeasureIntervalFactor = 10;
+constexpr Duration kMinIntervalAfterMeasuring = std::chrono::milliseconds(500);
 
-constexpr int64_t kMostInodesToLeave = 100'000;
+constexpr int64_t kMaxInodeReserve = 100'000;
 
 struct DiskUse {
   void Add(const struct stat& status) {
@@ -64,20 +64,20 @@ DiskUse MeasureFolder(const DiskPressure::Folder& folder) {
 
 bool DiskPressure::IsDue(const Path& place, SteadyTime now) {
   if (helper_ != nullptr || now < due_) return false;
-  due_ = now + kLongestDiskPause;
+  due_ = now + kMaxDiskCheckInterval;
   struct statvfs disk {};
   if (statvfs(place.c_str(), &disk) != 0 || disk.f_blocks == 0) return false;
   const auto bytes = static_cast<int64_t>(disk.f_blocks * disk.f_frsize);
   const auto free_bytes = static_cast<int64_t>(disk.f_bavail * disk.f_frsize);
   const auto inodes = static_cast<int64_t>(disk.f_files);
   const auto free_inodes = static_cast<int64_t>(disk.f_favail);
-  const int64_t spare = free_bytes - RoomToLeave(bytes);
-  due_ = now +
-         std::clamp(Duration(spare / kBytesPerMicrosecond), kShortestDiskPause, kLongestDiskPause);
+  const int64_t spare = free_bytes - DiskReserveBytes(bytes);
+  due_ = now + std::clamp(Duration(spare / kBytesPerMicrosecond), kMinDiskCheckInterval,
+                          kMaxDiskCheckInterval);
   counts_files_ = spare >= 0;
   total_ = counts_files_ ? inodes : bytes;
   used_ = total_ - (counts_files_ ? free_inodes : free_bytes);
-  const bool is_short = spare < 0 || free_inodes < std::min(inodes / 10, kMostInodesToLeave);
+  const bool is_short = spare < 0 || free_inodes < std::min(inodes / 10, kMaxInodeReserve);
   if (!is_short) last_sizes_.clear();
   return is_short;
 }
@@ -90,19 +90,19 @@ void DiskPressure::Measure(std::vector<Folder> folders, SteadyTime now) {
       const DiskUse use = MeasureFolder(folder);
       news.add_sizes(counts_files_ ? use.files : use.bytes);
     }
-    keeper.Tell(news);
+    keeper.SendStatus(news);
   };
   if (folders_.empty()) return;
   auto helper = helpers_.Start({.name = "berth-measure", .work = measure});
   if (!helper.ok()) return;
   helper_ = *std::move(helper);
   began_at_ = now;
-  due_ = now + kPatienceWithMeasuring;
+  due_ = now + kMeasureTimeout;
 }
 
 std::optional<DiskPressure::Culprit> DiskPressure::TakeCulprit(SteadyTime now) {
   if (helper_ == nullptr || (helper_->is_alive() && now < due_)) return std::nullopt;
-  const auto& sizes = helper_->Hear().sizes();
+  const auto& sizes = helper_->LatestStatus().sizes();
   // If the runs hold less than half of what is used, something else has filled the disk, and only a
   // run that is still growing is blamed.
   const bool runs_filled_it = 2 * std::reduce(sizes.begin(), sizes.end()) >= used_;
@@ -116,14 +116,15 @@ std::optional<DiskPressure::Culprit> DiskPressure::TakeCulprit(SteadyTime now) {
     const Folder& folder = folders_.at(at++);
     last_sizes_[folder.run] = size;
     const bool grows = before.contains(folder.run) && size > before.at(folder.run);
-    const int64_t share = std::max(counts_files_ ? 0 : folder.reserved_bytes,
-                                   static_cast<int64_t>(folder.part * static_cast<double>(total_)));
+    const int64_t share =
+        std::max(counts_files_ ? 0 : folder.reserved_bytes,
+                 static_cast<int64_t>(folder.cpu_fraction * static_cast<double>(total_)));
     if (size - share <= worst_excess || !(runs_filled_it || grows)) continue;
     worst_excess = size - share;
     worst = {folder.run, format(size), format(share)};
   }
   helper_.reset();
-  due_ = now + std::max(kLeastPauseAfterMeasuring, kPartForMeasuring * (now - began_at_));
+  due_ = now + std::max(kMinIntervalAfterMeasuring, kMeasureIntervalFactor * (now - began_at_));
   return worst;
 }
 

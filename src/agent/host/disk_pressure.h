@@ -23,7 +23,7 @@ class DiskPressure {
     Path path;
     // The run's fraction of the node's CPUs. Its share of the disk is the same fraction, or
     // `reserved_bytes` if that is more.
-    double part = 0;
+    double cpu_fraction = 0;
     int64_t reserved_bytes = 0;
     // Deleted files in `path` count too, while one of these processes has them open.
     std::set<pid_t> processes;

@@ -17,7 +17,7 @@
 namespace berth {
 
 // The processes of one run. Destroy it only when none is left that can be killed.
-class Enclosure {
+class ProcessTracker {
  public:
   struct Use {
     int64_t cpu_us = 0;  // This and `peak_memory_bytes` are 0 if they are not measured.
@@ -34,11 +34,11 @@ class Enclosure {
     int64_t unlimited_tasks = 0;
   };
 
-  virtual ~Enclosure() = default;
+  virtual ~ProcessTracker() = default;
 
   // A new process joins the run's cgroups by writing "0" to each of these descriptors. If there are
   // none, it must make itself a subreaper instead.
-  virtual std::vector<int> Entrances() const = 0;
+  virtual std::vector<int> CgroupJoinFds() const = 0;
   // The paths of the run's cgroups, for moving an existing process into them.
   virtual std::vector<Path> Cgroups() const { return {}; }
 
@@ -57,9 +57,9 @@ class Enclosure {
 
 // Makes a tracker for each run, and must outlive them all. Its destructor removes the cgroups that
 // it made.
-class Enclosures {
+class ProcessTrackerFactory {
  public:
-  virtual ~Enclosures() = default;
+  virtual ~ProcessTrackerFactory() = default;
 
   struct Limits {
     int64_t cpu_millis = 0;
@@ -67,8 +67,8 @@ class Enclosures {
     int64_t tasks = 0;         // Processes and threads.
   };
 
-  virtual Result<std::unique_ptr<Enclosure>> Make(const std::string& ulid,
-                                                  const Limits& limits) = 0;
+  virtual Result<std::unique_ptr<ProcessTracker>> Make(const std::string& ulid,
+                                                       const Limits& limits) = 0;
   // Limits the processes and threads of all runs together, where the kernel can.
   virtual void LimitTasks(int64_t /*tasks*/) {}
   // The paths of the cgroups that contain all of the runs' cgroups.
@@ -77,14 +77,14 @@ class Enclosures {
 
 // Creates the runs' cgroups below a cgroup `name`, which is a child of this process's own. Any
 // processes already in it are killed. OpenCgroups picks the version that has the memory controller.
-Result<std::unique_ptr<Enclosures>> OpenCgroups(const std::string& name);
-Result<std::unique_ptr<Enclosures>> OpenCgroupsV1(const std::string& name);
-Result<std::unique_ptr<Enclosures>> OpenCgroupsV2(const std::string& name);
+Result<std::unique_ptr<ProcessTrackerFactory>> OpenCgroups(const std::string& name);
+Result<std::unique_ptr<ProcessTrackerFactory>> OpenCgroupsV1(const std::string& name);
+Result<std::unique_ptr<ProcessTrackerFactory>> OpenCgroupsV2(const std::string& name);
 
 // The fallback for hosts without cgroups. It enforces nothing, and measures only living processes.
 // This process must be a subreaper, with no children but the runs' processes and `helpers`.
 // `helpers` must outlive the result.
-std::unique_ptr<Enclosures> OpenFamilies(const std::set<pid_t>& helpers);
+std::unique_ptr<ProcessTrackerFactory> OpenSubreaperTrackers(const std::set<pid_t>& helpers);
 // The pid and the start time, by which KillOrphans recognises a process.
 agent::StartedProcess IdentifyProcess(pid_t pid);
 // Without cgroups: kills the processes that an earlier keeper left of these runs, and their

@@ -59,7 +59,7 @@ std::string UlidOf(pid_t pid) {
 }
 
 // What the trackers of all runs share.
-struct Everyone {
+struct SubreaperState {
   bool Knows(pid_t pid) const { return started.contains(pid) || helpers.contains(pid); }
 
   const std::set<pid_t>& helpers;
@@ -70,36 +70,37 @@ struct Everyone {
   SteadyTime sampled_at;
 };
 
-class Family final : public Enclosure {
+class SubreaperTracker final : public ProcessTracker {
  public:
-  Family(Everyone& everyone, const std::string& ulid)
-      : everyone_(everyone), ulid_(everyone.ulids.insert(ulid)) {}
-  ~Family() override { everyone_.ulids.erase(ulid_); }
+  SubreaperTracker(SubreaperState& shared, const std::string& ulid)
+      : shared_(shared), ulid_(shared.ulids.insert(ulid)) {}
+  ~SubreaperTracker() override { shared_.ulids.erase(ulid_); }
 
-  std::vector<int> Entrances() const override { return {}; }
+  std::vector<int> CgroupJoinFds() const override { return {}; }
 
   void OnStarted(pid_t pid) override {
     started_.insert(pid);
-    everyone_.started.insert(pid);
+    shared_.started.insert(pid);
   }
 
   void OnReaped(pid_t pid) override {
     started_.erase(pid);
-    everyone_.started.erase(pid);
+    shared_.started.erase(pid);
   }
 
   std::vector<pid_t> Processes() const override {
-    if (started_.empty() && HasNoChildBut(std::bind_front(&Everyone::Knows, &everyone_))) return {};
+    if (started_.empty() && HasNoChildBut(std::bind_front(&SubreaperState::Knows, &shared_)))
+      return {};
     ProcessTable table = ReadProcessTable();
-    std::vector<pid_t> heads(started_.begin(), started_.end());
+    std::vector<pid_t> roots(started_.begin(), started_.end());
     for (auto [child, end] = table.equal_range(getpid()); child != end; ++child) {
-      if (everyone_.Knows(child->second)) continue;
+      if (shared_.Knows(child->second)) continue;
       // An orphan that has cleared its environment is claimed by every run, so the first run to end
       // kills it.
       const std::string ulid = UlidOf(child->second);
-      if (ulid == *ulid_ || !everyone_.ulids.contains(ulid)) heads.push_back(child->second);
+      if (ulid == *ulid_ || !shared_.ulids.contains(ulid)) roots.push_back(child->second);
     }
-    return WithDescendants(std::move(heads), std::move(table));
+    return WithDescendants(std::move(roots), std::move(table));
   }
 
   // Stops whole process groups, because a signal to a group also reaches a child that is being
@@ -111,12 +112,12 @@ class Family final : public Enclosure {
   }
 
   Sample TakeSample() const override {
-    if (SteadyNow() - everyone_.sampled_at > std::chrono::seconds(1)) {
-      everyone_.sampled = ReadProcessTable();
-      everyone_.sampled_at = SteadyNow();
+    if (SteadyNow() - shared_.sampled_at > std::chrono::seconds(1)) {
+      shared_.sampled = ReadProcessTable();
+      shared_.sampled_at = SteadyNow();
     }
     Sample sample;
-    for (const pid_t pid : WithDescendants({started_.begin(), started_.end()}, everyone_.sampled)) {
+    for (const pid_t pid : WithDescendants({started_.begin(), started_.end()}, shared_.sampled)) {
       const ProcessStatus status = ReadProcessStatus(pid).value_or(ProcessStatus());
       sample.cpu_us += status.cpu_ticks * 1'000'000 / sysconf(_SC_CLK_TCK);
       sample.memory_bytes += status.resident_pages * sysconf(_SC_PAGESIZE);
@@ -129,29 +130,29 @@ class Family final : public Enclosure {
   Use Measure() override { return {}; }
 
  private:
-  Everyone& everyone_;
+  SubreaperState& shared_;
   std::multiset<std::string>::iterator ulid_;
   std::set<pid_t> started_;
 };
 
-class Families final : public Enclosures {
+class SubreaperTrackerFactory final : public ProcessTrackerFactory {
  public:
-  explicit Families(const std::set<pid_t>& helpers) : everyone_{helpers} {}
+  explicit SubreaperTrackerFactory(const std::set<pid_t>& helpers) : shared_{helpers} {}
 
-  Result<std::unique_ptr<Enclosure>> Make(const std::string& ulid,
-                                          const Limits& /*limits*/) override {
-    return std::make_unique<Family>(everyone_, ulid);
+  Result<std::unique_ptr<ProcessTracker>> Make(const std::string& ulid,
+                                               const Limits& /*limits*/) override {
+    return std::make_unique<SubreaperTracker>(shared_, ulid);
   }
   std::vector<std::string> Roots() const override { return {}; }
 
  private:
-  Everyone everyone_;
+  SubreaperState shared_;
 };
 
 }  // namespace
 
-std::unique_ptr<Enclosures> OpenFamilies(const std::set<pid_t>& helpers) {
-  return std::make_unique<Families>(helpers);
+std::unique_ptr<ProcessTrackerFactory> OpenSubreaperTrackers(const std::set<pid_t>& helpers) {
+  return std::make_unique<SubreaperTrackerFactory>(helpers);
 }
 
 agent::StartedProcess IdentifyProcess(pid_t pid) {
@@ -175,12 +176,12 @@ void KillOrphans(std::span<const agent::JournalEntry> runs) {
   // Repeat, because the processes may fork while they are being killed.
   for (int round = 0; round < 20 && !runs.empty(); ++round) {
     ProcessTable table = ReadProcessTable();
-    std::vector<pid_t> heads;
+    std::vector<pid_t> roots;
     for (const auto& [parent, pid] : table) {
-      if (is_theirs(pid)) heads.push_back(pid);
+      if (is_theirs(pid)) roots.push_back(pid);
     }
-    if (heads.empty()) return;
-    for (const pid_t pid : WithDescendants(std::move(heads), std::move(table))) kill(pid, SIGKILL);
+    if (roots.empty()) return;
+    for (const pid_t pid : WithDescendants(std::move(roots), std::move(table))) kill(pid, SIGKILL);
   }
 }
 

@@ -10,15 +10,8 @@
 #include <string_view>
 
 #include "base/files.h"
-#include "base/time.h"
 
 namespace berth {
-
-inline constexpr uint32_t kKeeperProtocolVersion = 2;
-// A keeper that takes longer to read a message counts as stopped, and starts no run of it.
-inline constexpr Duration kKeeperPatience = std::chrono::seconds(5);
-// The message of such a run's end. It reads on with " on NODE".
-inline constexpr std::string_view kKeeperWasLate = "the keeper did not take it in time";
 
 void AppendFrame(const google::protobuf::MessageLite& message, std::string& bytes);
 // Removes the first frame from `bytes` and returns its message. Returns nothing if the frame is
@@ -46,9 +39,5 @@ class FramedSocket {
   size_t sent_ = 0;  // The bytes at the front of `unsent_` that have been sent.
   std::string received_;
 };
-
-// The socket is in `folder`, whose path may be longer than a socket's address can be.
-Result<Fd> ListenAsKeeper(const Path& folder);
-Result<Fd> ConnectToKeeper(const Path& folder);
 
 }  // namespace berth

@@ -11,7 +11,7 @@
 namespace berth {
 namespace {
 
-constexpr Duration kDiscoveryLimit = std::chrono::seconds(20);
+constexpr Duration kGpuDiscoveryTimeout = std::chrono::seconds(20);
 
 // Shortens "NVIDIA A100-SXM4-80GB" to "A100": drops the brand, and everything after the first word
 // with a digit.
@@ -39,7 +39,7 @@ FoundGpus DiscoverGpus() {
   const Result<std::string> list =
       RunProgram({.words = {"nvidia-smi", "--query-gpu=index,uuid,name", "--format=csv,noheader"},
                   .environment = EnvironmentForPrograms()},
-                 kDiscoveryLimit);
+                 kGpuDiscoveryTimeout);
   if (!list.ok()) {
     LogWarning("no GPU is found, because nvidia-smi fails: {}", MessageOf(list.status()));
     return {};

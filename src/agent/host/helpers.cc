@@ -16,11 +16,11 @@ namespace berth {
 namespace {
 
 // Overwrites the command line, or `ps` would show the helper as a second keeper.
-void Rename(const char* name) {
+void SetProcessTitle(const char* name) {
   NameThisThread(name);
-  const size_t room = ReadFile("/proc/self/cmdline").value_or("").size();
-  std::fill_n(program_invocation_name, room, '\0');
-  if (room > 0) std::string_view(name).copy(program_invocation_name, room - 1);
+  const size_t length = ReadFile("/proc/self/cmdline").value_or("").size();
+  std::fill_n(program_invocation_name, length, '\0');
+  if (length > 0) std::string_view(name).copy(program_invocation_name, length - 1);
 }
 
 // Renumbers the descriptors from 3 up, points 0 to 2 at /dev/null, and closes all others.
@@ -35,61 +35,61 @@ bool KeepOnly(std::vector<int>& descriptors) {
   return std::ranges::min(descriptors) >= 0;
 }
 
-[[noreturn]] void BecomeHelper(const HelperPlan& plan, int socket) {
+[[noreturn]] void BecomeHelper(const HelperSpec& spec, int socket) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
   setsid();
-  Rename(plan.name);
-  HelperContext context{socket, plan.descriptors};
-  const auto enter = [](int entrance) { return WriteAll(entrance, "0"); };
+  SetProcessTitle(spec.name);
+  HelperContext context{socket, spec.descriptors};
+  const auto enter = [](int join_fd) { return WriteAll(join_fd, "0"); };
   context.descriptors.push_back(socket);
-  if (!std::ranges::all_of(plan.entrances, enter) || !KeepOnly(context.descriptors)) {
+  if (!std::ranges::all_of(spec.cgroup_join_fds, enter) || !KeepOnly(context.descriptors)) {
     context.Fail(v1::START_ERROR_RESOURCES,
                  fmt::format("cannot set up a process ({})", ErrnoText(errno)));
     _exit(1);
   }
   context.socket = context.descriptors.back();
   context.descriptors.pop_back();
-  plan.work(context);
+  spec.work(context);
   _exit(0);
 }
 
 }  // namespace
 
-void HelperContext::Tell(const agent::HelperNews& news) const {
+void HelperContext::SendStatus(const agent::HelperNews& news) const {
   std::ignore = WriteAll(socket, news.SerializeAsString());
 }
 
 void HelperContext::WaitFor(const std::string& what) const {
   agent::HelperNews news;
   news.set_waits_for(Shorten(what, limits::kTextBytes / 2));
-  Tell(news);
+  SendStatus(news);
 }
 
 void HelperContext::Succeed() const {
   agent::HelperNews news;
   news.set_succeeded(true);
-  Tell(news);
+  SendStatus(news);
 }
 
 void HelperContext::Fail(v1::StartError error, std::string_view message) const {
   agent::HelperNews news;
   news.set_start_error(error);
   news.set_failure(Shorten(message, limits::kTextBytes / 2));
-  Tell(news);
+  SendStatus(news);
 }
 
 Helper::~Helper() {
-  epoll_ctl(all_.epoll_, EPOLL_CTL_DEL, socket_.get(), nullptr);
+  epoll_ctl(helpers_.epoll_, EPOLL_CTL_DEL, socket_.get(), nullptr);
   if (!is_alive()) return;
   kill(-pid_, SIGKILL);
   kill(pid_, SIGKILL);  // The helper may not have its own group yet.
 }
 
-bool Helper::is_alive() const { return all_.pids_.contains(pid_); }
+bool Helper::is_alive() const { return helpers_.pids_.contains(pid_); }
 
-const agent::HelperNews& Helper::Hear() {
+const agent::HelperNews& Helper::LatestStatus() {
   constexpr int kSizeOnly = MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC;
   for (ssize_t size = 0; (size = recv(socket_.get(), nullptr, 0, kSizeOnly)) > 0;) {
     std::string bytes(size, '\0');
@@ -99,14 +99,14 @@ const agent::HelperNews& Helper::Hear() {
   return news_;
 }
 
-Result<std::unique_ptr<Helper>> Helpers::Start(const HelperPlan& plan) {
+Result<std::unique_ptr<Helper>> Helpers::Start(const HelperSpec& spec) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return SystemError("cannot make a socket");
   Fd ours(ends[0]);
   const Fd theirs(ends[1]);
   const pid_t pid = fork();
-  if (pid == 0) BecomeHelper(plan, theirs.get());
+  if (pid == 0) BecomeHelper(spec, theirs.get());
   if (pid < 0) return Error(Code::kUnavailable, "cannot start a process ({})", ErrnoText(errno));
   pids_.insert(pid);
   epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = nullptr}};

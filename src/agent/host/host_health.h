@@ -16,7 +16,7 @@ class HostHealth {
   // If the failure is the node's fault, the node takes no runs for 2 s. That time doubles with each
   // further fault, up to 5 minutes, until a run starts again.
   void NoteFailure(const v1::RunEnd& end, SteadyTime now);
-  void NoteStart() { rest_ = kFirstRest; }
+  void NoteStart() { backoff_ = kMinBackoff; }
   // Updates fault(). `folders` are those in which runs need free space.
   void Check(std::span<const Path> folders, SteadyTime now);
 
@@ -24,11 +24,11 @@ class HostHealth {
   const StartFailure& fault() const { return fault_; }
 
  private:
-  static constexpr Duration kFirstRest = std::chrono::seconds(2);
+  static constexpr Duration kMinBackoff = std::chrono::seconds(2);
 
   StartFailure fault_;
-  SteadyTime rest_until_;
-  Duration rest_ = kFirstRest;
+  SteadyTime backoff_until_;
+  Duration backoff_ = kMinBackoff;
 };
 
 }  // namespace berth

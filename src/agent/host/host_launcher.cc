@@ -13,6 +13,7 @@
 
 #include "agent/host/frames.h"
 #include "agent/host/images.h"
+#include "agent/host/keeper_protocol.h"
 #include "agent/host/keeper_watchdog.h"
 #include "agent/host/sandboxes.h"
 #include "agent/host/temporary_folders.h"
@@ -28,7 +29,7 @@
 namespace berth {
 namespace {
 
-constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(100);
+constexpr Duration kKeeperRetryDelay = std::chrono::milliseconds(100);
 constexpr int kWatchIntervalMs = 1000;
 
 // Starts the keeper with no environment, no terminal and every signal at its default, so that jobs
@@ -90,14 +91,14 @@ class HostLauncher final : public Launcher {
 
   void Start(Listener& listener) override {
     listener_ = &listener;
-    attendant_.emplace("berth-host", [this] {
+    keeper_thread_.emplace("berth-host", [this] {
       WakePromptly();
-      const Status ended = Attend();
+      const Status ended = ServeKeeper();
       const bool was_ready = std::exchange(ready_, false);
       SetSocket(nullptr);
       if (stopping_) return Background::kUntilWoken;
       listener_->OnBroken(ended);
-      return was_ready ? std::chrono::milliseconds(5) : kPauseAfterFailure;
+      return was_ready ? std::chrono::milliseconds(5) : kKeeperRetryDelay;
     });
     sweeper_.emplace("berth-sweep", [this] {
       SweepOutput(folder_, WallNow() - limits_.age);
@@ -129,9 +130,9 @@ class HostLauncher final : public Launcher {
     Send(message);
   }
 
-  bool Talk(const agent::Talk& talk) override {
+  bool AttachOrExec(const agent::Talk& request) override {
     agent::ToKeeper message;
-    *message.mutable_talk() = talk;
+    *message.mutable_talk() = request;
     Send(message);
     return true;
   }
@@ -186,7 +187,7 @@ class HostLauncher final : public Launcher {
 
   // Connects to a keeper, and handles its messages until it exits or the launcher stops. Only this
   // thread replaces `socket_` or receives from it.
-  Status Attend() {
+  Status ServeKeeper() {
     RETURN_IF_ERROR(Connect());
     Status status;
     while (status.ok() && !stopping_) {
@@ -197,17 +198,17 @@ class HostLauncher final : public Launcher {
       }
       poll(watched.data(), watched.size(), kWatchIntervalMs);
       if (eventfd_t count = 0; watched[1].revents != 0) eventfd_read(wake_.get(), &count);
-      if (!socket_->Receive([&](std::string_view bytes) { status.Update(Hear(bytes)); })) {
+      if (!socket_->Receive([&](std::string_view bytes) { status.Update(HandleMessage(bytes)); })) {
         return Error(Code::kUnavailable, "the keeper has exited; starting another");
       }
-      if (ready_) status.Update(Watch());
+      if (ready_) status.Update(CheckKeeper());
     }
     return status;
   }
 
   // Pings the keeper and checks that it answers. Call it after receiving, so that a pong which has
   // already arrived counts.
-  Status Watch() {
+  Status CheckKeeper() {
     std::unique_lock lock(mutex_);
     if (runs_of_older_keeper_) {
       // Disconnect once the older keeper is idle. With no agent and no runs it exits, and a current
@@ -225,19 +226,19 @@ class HostLauncher final : public Launcher {
       message.set_ping(true);
       Send(message);
     }
-    if (std::exchange(is_silent_, is_silent) != is_silent) TellAvailability();
-    if (has_late_launches) GiveBackUnread(now);
+    if (std::exchange(is_silent_, is_silent) != is_silent) ReportAvailability();
+    if (has_late_launches) FailUnreadLaunches(now);
     return Ok();
   }
 
-  void TellAvailability() {
+  void ReportAvailability() {
     listener_->OnUnavailable(
         is_silent_ ? "its keeper, the process that starts jobs, has stopped answering" : fault_);
   }
 
   // Reports the launches that an unresponsive keeper will never start as failed, so that the server
   // can place them elsewhere. See KeeperWatchdog.
-  void GiveBackUnread(SteadyTime now) {
+  void FailUnreadLaunches(SteadyTime now) {
     const Journal journal = Journal::Of(folder_);
     // A different id means that the keeper could not write its journal, so a run's absence from it
     // proves nothing.
@@ -250,12 +251,12 @@ class HostLauncher final : public Launcher {
       end.set_cause(v1::CAUSE_START_FAILED);
       end.set_start_error(v1::START_ERROR_KEEPER);
       end.set_node_fault(true);
-      end.set_message(fmt::format("{} on {}", kKeeperWasLate, settings_.node.name()));
+      end.set_message(fmt::format("{} on {}", kLateLaunchMessage, settings_.node.name()));
     }
     listener_->OnReports(std::move(reports));
   }
 
-  void Greet(const agent::KeeperInventory& keeper) {
+  void HandleInventory(const agent::KeeperInventory& keeper) {
     Inventory inventory{.journal_id = keeper.journal_id(), .nodes = {settings_.node}};
     v1::NodeSpec& node = inventory.nodes[0];
     node.set_limits_not_enforced(keeper.limits_not_enforced());
@@ -276,7 +277,7 @@ class HostLauncher final : public Launcher {
     listener_->OnReady(std::move(inventory));
   }
 
-  Status Hear(std::string_view bytes) {
+  Status HandleMessage(std::string_view bytes) {
     agent::FromKeeper message;
     if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
         message.inventory().protocol_version() > kKeeperProtocolVersion) {
@@ -285,9 +286,9 @@ class HostLauncher final : public Launcher {
     // Report this before OnReady, so that the agent's Hello includes it.
     if (message.has_unavailable() || message.has_inventory()) {
       fault_ = message.unavailable();
-      TellAvailability();
+      ReportAvailability();
     }
-    if (message.has_inventory()) Greet(message.inventory());
+    if (message.has_inventory()) HandleInventory(message.inventory());
     {
       const std::lock_guard lock(mutex_);
       if (message.pong() != 0) watchdog_.NotePong(SteadyTime(Duration(message.pong())));
@@ -302,7 +303,7 @@ class HostLauncher final : public Launcher {
       listener_->OnMeasured(std::move(*message.mutable_measurements()));
     for (const agent::RunId& run : message.output_ready()) listener_->OnOutput(FromMessage(run));
     for (agent::OutputChunk& answer : *message.mutable_answers())
-      listener_->OnAnswer(std::move(answer));
+      listener_->OnAttachResponse(std::move(answer));
     return Ok();
   }
 
@@ -326,7 +327,7 @@ class HostLauncher final : public Launcher {
   // answer pings, and is replaced once it has no runs.
   std::optional<std::set<RunId>> runs_of_older_keeper_;
 
-  std::optional<Background> attendant_;
+  std::optional<Background> keeper_thread_;
   std::optional<Background> sweeper_;
 };
 

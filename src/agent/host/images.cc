@@ -19,13 +19,14 @@ namespace berth {
 namespace {
 
 constexpr Duration kImageLifetime = std::chrono::hours(7 * 24);
-constexpr Duration kLongestPull = std::chrono::hours(2);
+constexpr Duration kPullTimeout = std::chrono::hours(2);
 constexpr int kLockRetryMs = 20;
 
 Result<std::string> RunTool(const ImageTools& tools, std::vector<std::string> words) {
   Result<std::string> out =
-      RunProgram({std::move(words), tools.environment}, kLongestPull, tools.abandon_on);
-  return out.ok() ? out : Error(out.status().code(), "{}", GistOfLogLine(MessageOf(out.status())));
+      RunProgram({std::move(words), tools.environment}, kPullTimeout, tools.abandon_on);
+  return out.ok() ? out
+                  : Error(out.status().code(), "{}", MessageOfLogLine(MessageOf(out.status())));
 }
 
 // The reference to pass to skopeo. It always names a registry, because skopeo's other transports
@@ -37,16 +38,16 @@ std::string SourceOf(const std::string& name, std::string_view digest) {
                      digest);
 }
 
-Result<Fd> Hold(const Path& folder) {
-  ASSIGN_OR_RETURN(Fd hold, OpenFile(folder, O_RDONLY | O_DIRECTORY));
-  if (flock(hold.get(), LOCK_SH) != 0 || futimens(hold.get(), nullptr) != 0)
+Result<Fd> LockShared(const Path& folder) {
+  ASSIGN_OR_RETURN(Fd in_use, OpenFile(folder, O_RDONLY | O_DIRECTORY));
+  if (flock(in_use.get(), LOCK_SH) != 0 || futimens(in_use.get(), nullptr) != 0)
     return SystemError("cannot lock " + folder.string());
-  return hold;
+  return in_use;
 }
 
 Result<Image> OpenImage(const Path& place) {
   Image image{.root = place / "rootfs"};
-  ASSIGN_OR_RETURN(image.hold, Hold(place));
+  ASSIGN_OR_RETURN(image.in_use, LockShared(place));
   const auto read = [&](const char* name, google::protobuf::Message& message) {
     ASSIGN_OR_RETURN(const std::string text, ReadFile(place / name));
     return ParseGoJson(name, text, message);
@@ -98,7 +99,7 @@ Result<Fd> AwaitLock(const ImageTools& tools, const Path& file) {
   return Error(Code::kCancelled, "it was stopped");
 }
 
-void SweepUnheld(const Path& parent, const Path& bin, Time before) {
+void SweepUnlocked(const Path& parent, const Path& bin, Time before) {
   for (const Path& folder : ListFolder(parent)) {
     const Result<Fd> fd = OpenFile(folder, O_RDONLY | O_DIRECTORY);
     struct stat status {};
@@ -121,7 +122,7 @@ void SweepUnheld(const Path& parent, const Path& bin, Time before) {
 
 }  // namespace
 
-Result<Image> ProvideImage(const ImageTools& tools, const std::string& name, v1::Pull pull) {
+Result<Image> EnsureImage(const ImageTools& tools, const std::string& name, v1::Pull pull) {
   const Path images = tools.folder / "images";
   const Path record = tools.folder / "image-names" / Hex(Digest(name));
   const auto cached = [&]() -> Result<Image> {
@@ -158,23 +159,23 @@ Result<std::pair<Path, Fd>> MakeWorkFolder(const Path& folder) {
   const Path work = folder / "work" / RandomHex(8);
   RETURN_IF_ERROR(MakeFolder(work.parent_path(), 0700));
   RETURN_IF_ERROR(MakeFolder(work, 0755));
-  ASSIGN_OR_RETURN(Fd hold, Hold(work));
-  return std::pair(work, std::move(hold));
+  ASSIGN_OR_RETURN(Fd in_use, LockShared(work));
+  return std::pair(work, std::move(in_use));
 }
 
 void SweepImages(const Path& folder, Time now) {
-  SweepUnheld(folder / "images", folder / "work", now - kImageLifetime);
-  SweepUnheld(folder / "work", folder / "work", now - std::chrono::minutes(1));
+  SweepUnlocked(folder / "images", folder / "work", now - kImageLifetime);
+  SweepUnlocked(folder / "work", folder / "work", now - std::chrono::minutes(1));
 }
 
-std::string GistOfLogLine(std::string_view line) {
+std::string MessageOfLogLine(std::string_view line) {
   constexpr std::string_view kMark = " msg=\"";
   const size_t at = line.find(kMark);
   if (at == std::string_view::npos) return std::string(line);
   const size_t start = at + kMark.size();
   const std::string quoted(line.substr(start, line.rfind('"') - start));
-  std::string gist;
-  return absl::CUnescape(quoted, &gist) ? ToValidUtf8(gist) : quoted;
+  std::string message;
+  return absl::CUnescape(quoted, &message) ? ToValidUtf8(message) : quoted;
 }
 
 }  // namespace berth

@@ -22,11 +22,11 @@ struct Image {
   Path root;
   oci::Image::Config config;
   oci::Runtime::User user;  // The config's user, resolved to numeric ids.
-  Fd hold;
+  Fd in_use;
 };
 
 // Returns the image from the cache, or pulls it, as `pull` directs. Blocks for the whole pull.
-Result<Image> ProvideImage(const ImageTools& tools, const std::string& name, v1::Pull pull);
+Result<Image> EnsureImage(const ImageTools& tools, const std::string& name, v1::Pull pull);
 
 // Creates an empty work folder in the agent's `folder`. It is safe from SweepImages while the
 // returned descriptor is open.
@@ -36,6 +36,6 @@ Result<std::pair<Path, Fd>> MakeWorkFolder(const Path& folder);
 void SweepImages(const Path& folder, Time now);
 
 // Extracts the message from a log line of skopeo or runc, without its time and level.
-std::string GistOfLogLine(std::string_view line);
+std::string MessageOfLogLine(std::string_view line);
 
 }  // namespace berth

@@ -9,10 +9,10 @@
 namespace berth {
 
 // Buffers up to 1 MiB of input, and writes it to a process as fast as that reads. No method blocks.
-class Inlet {
+class StdinPipe {
  public:
   // `fd` is the keeper's end of a pipe or a terminal.
-  Inlet(Fd fd, int epoll);
+  StdinPipe(Fd fd, int epoll);
 
   // Buffers as much of the request's input as fits, skipping what an earlier request delivered, and
   // applies its terminal size. Returns false if some did not fit.

@@ -74,8 +74,8 @@ void Journal::Forget(RunId run) {
 
 bool Journal::Flush() {
   const std::string bytes = std::exchange(unwritten_, {});
-  if (fd_ && bytes.size() <= room_ && WriteAll(fd_.get(), bytes)) {
-    room_ -= bytes.size();
+  if (fd_ && bytes.size() <= appendable_bytes_ && WriteAll(fd_.get(), bytes)) {
+    appendable_bytes_ -= bytes.size();
     return true;
   }
   if (Rewrite()) return true;
@@ -93,10 +93,10 @@ bool Journal::Rewrite() {
   AppendFrame(first, bytes);
   for (const auto& [run, entry] : runs_) AppendFrame(entry, bytes);
 
-  const std::string draft = file_.string() + ".new";
-  fd_ = OpenFile(draft, O_WRONLY | O_CREAT | O_TRUNC).value_or(Fd());
-  room_ = bytes.size() + 4 * kMiB;
-  return fd_ && WriteAll(fd_.get(), bytes) && rename(draft.c_str(), file_.c_str()) == 0;
+  const std::string temporary = file_.string() + ".new";
+  fd_ = OpenFile(temporary, O_WRONLY | O_CREAT | O_TRUNC).value_or(Fd());
+  appendable_bytes_ = bytes.size() + 4 * kMiB;
+  return fd_ && WriteAll(fd_.get(), bytes) && rename(temporary.c_str(), file_.c_str()) == 0;
 }
 
 }  // namespace berth

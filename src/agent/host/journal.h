@@ -53,7 +53,7 @@ class Journal {
 
   Fd fd_;  // If closed, the next Flush rewrites the whole file.
   std::string unwritten_;
-  size_t room_ = 0;  // The bytes that may be appended before the file is compacted.
+  size_t appendable_bytes_ = 0;  // The bytes that may be appended before the file is compacted.
 };
 
 }  // namespace berth

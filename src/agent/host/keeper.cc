@@ -16,6 +16,7 @@
 #include "agent/host/host_health.h"
 #include "agent/host/journal.h"
 #include "agent/host/keeper_lease.h"
+#include "agent/host/keeper_protocol.h"
 #include "agent/host/orphans.h"
 #include "agent/host/probes.h"
 #include "agent/host/run.h"
@@ -33,10 +34,10 @@ namespace {
 constexpr Duration kStartReportDelay = std::chrono::milliseconds(20);
 constexpr Duration kWaitForFirstAgent = std::chrono::seconds(10);
 constexpr Duration kMeasureInterval = std::chrono::seconds(2);
-constexpr Duration kLeastHealthPause = std::chrono::milliseconds(20);
+constexpr Duration kMinHealthCheckInterval = std::chrono::milliseconds(20);
 constexpr Duration kJournalRetry = std::chrono::seconds(1);
 // Ranking runs by memory may take at most a tenth of the keeper's time.
-constexpr int kPartForRanking = 10;
+constexpr int kRankingIntervalFactor = 10;
 
 class Keeper {
  public:
@@ -48,8 +49,8 @@ class Keeper {
     BERTH_CHECK(host_.epoll && signals_);
     Watch(EPOLL_CTL_ADD, listener_.get(), EPOLLIN, &listener_);
     Watch(EPOLL_CTL_ADD, signals_.get(), EPOLLIN, &signals_);
-    TakeOver();
-    guard_ = GuardAgainstOrphans(host_.helpers, folder, journal_.cgroups(), lock);
+    RecoverFromJournal();
+    guard_ = StartOrphanGuard(host_.helpers, folder, journal_.cgroups(), lock);
   }
 
   void Loop() {
@@ -64,7 +65,7 @@ class Keeper {
   }
 
  private:
-  struct Live {
+  struct LiveRun {
     std::unique_ptr<Run> run;
     SteadyTime report_start_at = SteadyNow() + kStartReportDelay;
     bool start_is_reported = false;
@@ -73,7 +74,7 @@ class Keeper {
     std::optional<int64_t> awaited_beyond;
   };
 
-  // See StartThreads::Turn.
+  // See SpawnThreads::Turn.
   bool Turn(bool is_behind) {
     std::array<epoll_event, 64> events;
     const int count =
@@ -89,7 +90,7 @@ class Keeper {
 
   // Kills the runs that a previous keeper left, and marks them lost, because only their parent
   // could have learnt their exit codes. Then sets up process tracking.
-  void TakeOver() {
+  void RecoverFromJournal() {
     KillLeftovers(journal_, journal_.cgroups());
     std::vector<agent::Report> lost;
     for (const auto& [id, entry] : journal_.runs()) {
@@ -111,11 +112,12 @@ class Keeper {
     auto cgroups = OpenCgroups("berth-" + Hex(digest).substr(0, 16));
     limits_not_enforced_ = Shorten(MessageOf(cgroups.status()), limits::kTextBytes / 2);
     host_.has_cgroups = cgroups.ok();
-    host_.enclosures = cgroups.ok() ? *std::move(cgroups) : OpenFamilies(host_.helpers.pids());
+    host_.trackers =
+        cgroups.ok() ? *std::move(cgroups) : OpenSubreaperTrackers(host_.helpers.pids());
     // Leave a tenth of the machine's tasks for the keeper, and for an operator who must log in.
     host_.task_capacity = DiscoverTaskCapacity();
-    host_.enclosures->LimitTasks(host_.task_capacity / 10 * 9);
-    journal_.SetCgroups(host_.enclosures->Roots());
+    host_.trackers->LimitTasks(host_.task_capacity / 10 * 9);
+    journal_.SetCgroups(host_.trackers->Roots());
     StoreJournal();
   }
 
@@ -130,7 +132,7 @@ class Keeper {
     if (!live_.empty()) due = std::min({due, measure_at_, disk_pressure_.deadline()});
     if (live_.size() > 1) due = std::min(due, rank_at_);
     if (stay_until_ > now) due = std::min(due, stay_until_);
-    if (const std::optional<Duration> left = lease_.TimeToNextLook())
+    if (const std::optional<Duration> left = lease_.TimeToNextCheck())
       due = std::min(due, now + *left);
     for (const auto& [id, live] : live_) {
       due = std::min(due, live.run->deadline().value_or(due));
@@ -143,7 +145,7 @@ class Keeper {
   void Handle(void* tag) {
     if (tag == &listener_) return Accept();
     if (tag == &signals_) return Reap();
-    if (tag == &agent_) return Converse();
+    if (tag == &agent_) return ReceiveFromAgent();
     if (tag == nullptr) return;  // Only a wake-up. Advance finds what has changed.
     static_cast<OutputCapture*>(tag)->Pump();
   }
@@ -161,19 +163,19 @@ class Keeper {
   void DropAgent() {
     if (agent_) Watch(EPOLL_CTL_DEL, agent_->fd(), 0, nullptr);
     agent_.reset();
-    introduced_ = false;
-    awaits_room_ = false;
+    has_settings_ = false;
+    is_send_blocked_ = false;
     lease_.ForgetAgent();
   }
 
-  void Converse() {
+  void ReceiveFromAgent() {
     if (!agent_) return;
     agent_->Flush();
     const bool connected = agent_->Receive([&](std::string_view bytes) {
       agent::ToKeeper message;
       if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return;
-      if (message.has_settings()) Introduce(message.settings());
-      if (!introduced_) return;
+      if (message.has_settings()) ApplySettings(message.settings());
+      if (!has_settings_) return;
       const SteadyTime sent_at{Duration(message.send_time_us())};
       if (message.has_orders()) Execute(*message.mutable_orders(), sent_at);
       if (message.has_lease()) lease_.Accept(message.lease());
@@ -181,13 +183,13 @@ class Keeper {
         outbox_.set_pong(message.send_time_us());
         CheckHealth();
       }
-      if (message.has_await_output()) Await(message.await_output());
-      if (message.has_talk()) Hear(message.talk());
+      if (message.has_await_output()) AwaitOutput(message.await_output());
+      if (message.has_talk()) RouteAttachRequest(message.talk());
     });
     if (!connected) DropAgent();
   }
 
-  void Introduce(const agent::KeeperSettings& settings) {
+  void ApplySettings(const agent::KeeperSettings& settings) {
     host_.settings = settings;
     host_.temporary_folders.SetPlace(settings.temporary_folder());
     const OutputLimits limits{.budget_bytes = settings.output_budget_bytes(),
@@ -199,7 +201,7 @@ class Keeper {
     }
     outbox_.Clear();
     CheckHealth();
-    told_fault_.reset();
+    sent_fault_.reset();
     agent::KeeperInventory& inventory = *outbox_.mutable_inventory();
     inventory.set_protocol_version(kKeeperProtocolVersion);
     inventory.set_journal_id(journal_.id());
@@ -208,13 +210,13 @@ class Keeper {
       *inventory.add_runs() = entry.report().id();
       *outbox_.add_reports() = entry.report();
     }
-    introduced_ = true;
+    has_settings_ = true;
   }
 
   void CheckHealth() {
     const SteadyTime now = SteadyNow();
     if (now < check_health_at_) return;
-    check_health_at_ = now + kLeastHealthPause;
+    check_health_at_ = now + kMinHealthCheckInterval;
     health_.Check(std::array{host_.folder, host_.temporary_folders.place()}, now);
   }
 
@@ -246,29 +248,29 @@ class Keeper {
   // Creates the runs. They must already be in the journal's file when their age is checked here:
   // see KeeperWatchdog.
   void Admit(std::span<agent::Launch> launches, SteadyTime sent_at) {
-    const bool are_late = SteadyNow() > sent_at + kKeeperPatience;
+    const bool are_late = SteadyNow() > sent_at + kKeeperTimeout;
     CheckHealth();
     for (agent::Launch& launch : launches) {
-      Live& live = live_[FromMessage(launch.id())];
+      LiveRun& live = live_[FromMessage(launch.id())];
       live.run = std::make_unique<Run>(host_, std::move(launch));
       if (are_late) {
-        live.run->Refuse({std::string(kKeeperWasLate), v1::START_ERROR_KEEPER});
+        live.run->Refuse({std::string(kLateLaunchMessage), v1::START_ERROR_KEEPER});
       } else if (!health_.fault().message.empty()) {
         live.run->Refuse(health_.fault());
       }
     }
   }
 
-  void Hear(const agent::Talk& talk) {
+  void RouteAttachRequest(const agent::Talk& talk) {
     if (const auto live = live_.find(FromMessage(talk.id())); live != live_.end())
-      return live->second.run->Hear(talk);
+      return live->second.run->QueueAttachRequest(talk);
     agent::OutputChunk& answer = *outbox_.add_answers();
     answer.set_request_id(talk.request_id());
     answer.mutable_talk()->set_run(talk.id().run());
     answer.mutable_talk()->set_is_over(true);
   }
 
-  void Await(const agent::AwaitOutput& request) {
+  void AwaitOutput(const agent::AwaitOutput& request) {
     const auto live = live_.find(FromMessage(request.id()));
     if (live == live_.end()) {
       *outbox_.add_output_ready() = request.id();
@@ -308,7 +310,7 @@ class Keeper {
         if (!host_.has_cgroups) journal_.AddProcess(id, IdentifyProcess(pid));
       }
       const bool over = end.has_value();
-      live.run->Answer(now, over, outbox_);
+      live.run->AnswerAttachRequests(now, over, outbox_);
       Report(id, live, std::move(end), now);
       if (live.awaited_beyond && (over || live.run->readable_bytes() > *live.awaited_beyond)) {
         live.awaited_beyond.reset();
@@ -318,28 +320,28 @@ class Keeper {
       at = over ? live_.erase(at) : std::next(at);
     }
     probes_.Advance(now, outbox_);
-    RelieveDisk(now);
+    RelieveDiskPressure(now);
     if (now >= measure_at_) Measure(now);
     Send();
     // These come after Send, so that they do not delay the reports.
     StoreJournal();
     ended_.clear();
-    host_.accounts.Tidy(now);
+    host_.accounts.Expire(now);
     if (now >= rank_at_ && live_.size() > 1) RankByMemory();
   }
 
   // Adds a report to the outbox if the run has started, has ended, or is waiting for something new.
-  void Report(RunId id, Live& live, std::optional<v1::RunEnd> end, SteadyTime now) {
+  void Report(RunId id, LiveRun& live, std::optional<v1::RunEnd> end, SteadyTime now) {
     const int64_t start_time_us = live.run->start_time_us();
-    const bool tells_start =
+    const bool reports_start =
         !live.start_is_reported && start_time_us != 0 && now >= live.report_start_at;
     const std::string& waits_for = live.run->waits_for();
-    const bool tells_wait = !waits_for.empty() && waits_for != live.reported_wait;
-    if (!end && !tells_start && !tells_wait) return;
+    const bool reports_wait = !waits_for.empty() && waits_for != live.reported_wait;
+    if (!end && !reports_start && !reports_wait) return;
 
     agent::Report& report = *outbox_.add_reports();
     *report.mutable_id() = ToMessage(id);
-    if (!end && !tells_start) return report.set_waits_for(live.reported_wait = waits_for);
+    if (!end && !reports_start) return report.set_waits_for(live.reported_wait = waits_for);
     live.start_is_reported = true;
     report.set_start_time_us(start_time_us);
     if (start_time_us != 0) health_.NoteStart();
@@ -350,7 +352,7 @@ class Keeper {
     journal_.Update(report);
   }
 
-  void RelieveDisk(SteadyTime now) {
+  void RelieveDiskPressure(SteadyTime now) {
     if (const auto culprit = disk_pressure_.TakeCulprit(now);
         culprit && live_.contains(culprit->run))
       live_.at(culprit->run).run->KillFor(*culprit);
@@ -363,31 +365,31 @@ class Keeper {
   }
 
   void RankByMemory() {
-    std::vector<MemoryUser*> users;
+    std::vector<OomCandidate*> candidates;
     for (auto& [id, live] : live_) {
-      if (MemoryUser* user = live.run->memory_user()) users.push_back(user);
+      if (OomCandidate* candidate = live.run->oom_candidate()) candidates.push_back(candidate);
     }
     const SteadyTime began = SteadyNow();
-    const Duration safe_for = memory_ranking_.Rank(users);
-    rank_at_ = began + std::max(safe_for, kPartForRanking * (SteadyNow() - began));
+    const Duration safe_for = oom_ranking_.Rank(candidates);
+    rank_at_ = began + std::max(safe_for, kRankingIntervalFactor * (SteadyNow() - began));
   }
 
   // Samples the runs' usage, unless the agent has stopped reading and the samples would pile up.
   void Measure(SteadyTime now) {
     measure_at_ = now + kMeasureInterval;
     for (auto& [id, live] : live_) {
-      if (live.start_is_reported && !awaits_room_)
+      if (live.start_is_reported && !is_send_blocked_)
         live.run->Measure(*outbox_.mutable_measurements());
     }
   }
 
   void Send() {
-    if (told_fault_ != health_.fault().message)
-      outbox_.set_unavailable(told_fault_.emplace(health_.fault().message));
-    if (introduced_ && outbox_.ByteSizeLong() > 0) agent_->Send(outbox_);
+    if (sent_fault_ != health_.fault().message)
+      outbox_.set_unavailable(sent_fault_.emplace(health_.fault().message));
+    if (has_settings_ && outbox_.ByteSizeLong() > 0) agent_->Send(outbox_);
     outbox_.Clear();
-    if (agent_ && std::exchange(awaits_room_, agent_->has_unsent()) != awaits_room_) {
-      Watch(EPOLL_CTL_MOD, agent_->fd(), awaits_room_ ? EPOLLIN | EPOLLOUT : EPOLLIN, &agent_);
+    if (agent_ && std::exchange(is_send_blocked_, agent_->has_unsent()) != is_send_blocked_) {
+      Watch(EPOLL_CTL_MOD, agent_->fd(), is_send_blocked_ ? EPOLLIN | EPOLLOUT : EPOLLIN, &agent_);
     }
   }
 
@@ -397,27 +399,27 @@ class Keeper {
     }
   }
 
-  Host host_;
+  KeeperContext host_;
   Journal journal_;
   bool journal_is_stored_ = true;
   std::string limits_not_enforced_;
   std::unique_ptr<Helper> guard_;
   HostHealth health_;
   SteadyTime check_health_at_;
-  std::optional<std::string> told_fault_;
+  std::optional<std::string> sent_fault_;
   KeeperLease lease_;
   Probes probes_{host_.helpers};
   DiskPressure disk_pressure_{host_.helpers};
-  MemoryRanking memory_ranking_;
+  OomRanking oom_ranking_;
   SteadyTime rank_at_;
-  std::map<RunId, Live> live_;
+  std::map<RunId, LiveRun> live_;
   std::vector<std::unique_ptr<Run>> ended_;
 
   Fd listener_;
   Fd signals_;
   std::optional<FramedSocket> agent_;
-  bool introduced_ = false;
-  bool awaits_room_ = false;
+  bool has_settings_ = false;
+  bool is_send_blocked_ = false;
   agent::FromKeeper outbox_;
   SteadyTime stay_until_ = SteadyNow() + kWaitForFirstAgent;
   SteadyTime measure_at_;

@@ -39,17 +39,17 @@ bool KeeperLease::HasLapsed() {
   if (!end_ || agent_is_in_server_) return false;
   const Duration now = Now();
   if (now >= *end_) return true;
-  if (server_folder_.empty() || now < look_at_) return false;
-  look_at_ = now + length_ / kRenewalsPerLease;
+  if (server_folder_.empty() || now < check_server_at_) return false;
+  check_server_at_ = now + length_ / kRenewalsPerLease;
   // The next server gives every node a whole grace period from its start.
   if (IsServerStopped(StateFolder::Choose(server_folder_))) end_ = now + length_;
   return false;
 }
 
-std::optional<Duration> KeeperLease::TimeToNextLook() const {
+std::optional<Duration> KeeperLease::TimeToNextCheck() const {
   const Duration now = Now();
   if (!end_ || agent_is_in_server_ || now >= *end_) return std::nullopt;
-  return (server_folder_.empty() ? *end_ : std::min(*end_, look_at_)) - now;
+  return (server_folder_.empty() ? *end_ : std::min(*end_, check_server_at_)) - now;
 }
 
 }  // namespace berth

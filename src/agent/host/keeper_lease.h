@@ -27,7 +27,7 @@ class KeeperLease {
   // cannot give the runs up.
   bool HasLapsed();
   // How soon HasLapsed must be called again.
-  std::optional<Duration> TimeToNextLook() const;
+  std::optional<Duration> TimeToNextCheck() const;
 
  private:
   Duration Now() const;
@@ -41,7 +41,7 @@ class KeeperLease {
   // True while the agent inside the server is connected. A server never gives up the runs of its
   // own agent.
   bool agent_is_in_server_ = false;
-  Duration look_at_{};
+  Duration check_server_at_{};
 };
 
 }  // namespace berth

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/host/frames.h"
+#include "agent/host/keeper_protocol.h"
 
 namespace berth {
 namespace {
@@ -24,18 +24,18 @@ void KeeperWatchdog::NotePong(SteadyTime ping_sent_at) {
 }
 
 bool KeeperWatchdog::IsSilent(SteadyTime now) const {
-  return unanswered_since_ && now > *unanswered_since_ + kKeeperPatience;
+  return unanswered_since_ && now > *unanswered_since_ + kKeeperTimeout;
 }
 
 bool KeeperWatchdog::HasLateLaunches(SteadyTime now) const {
   return std::ranges::any_of(
-      unconfirmed_, [&](const auto& launch) { return now > launch.second + kKeeperPatience; });
+      unconfirmed_, [&](const auto& launch) { return now > launch.second + kKeeperTimeout; });
 }
 
 std::vector<RunId> KeeperWatchdog::TakeUnread(SteadyTime now, const Journal& journal) {
   std::vector<RunId> unread;
   absl::erase_if(unconfirmed_, [&](const auto& launch) {
-    const bool is_late = now > launch.second + kKeeperPatience;
+    const bool is_late = now > launch.second + kKeeperTimeout;
     if (is_late && !journal.runs().contains(launch.first)) unread.push_back(launch.first);
     return is_late;
   });

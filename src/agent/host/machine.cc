@@ -42,12 +42,13 @@ int64_t DiscoverCpuMillis() {
   const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
   int64_t millis = 1000 * (known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN));
   ApplyLimits("cpu", millis, [](const Path& folder) {
-    return CpuMillis(ReadNumber(folder / "cpu.cfs_quota_us"),
-                     ReadNumber(folder / "cpu.cfs_period_us"));
+    return CpuMillis(ReadKeyedNumber(folder / "cpu.cfs_quota_us"),
+                     ReadKeyedNumber(folder / "cpu.cfs_period_us"));
   });
   ApplyLimits("", millis, [](const Path& folder) {
     const std::string text = ReadFile(folder / "cpu.max").value_or("");
-    return CpuMillis(NumberIn(text), NumberIn(SplitOnce(text, ' ').after.value_or("")));
+    return CpuMillis(ParseKeyedNumber(text),
+                     ParseKeyedNumber(SplitOnce(text, ' ').after.value_or("")));
   });
   return millis;
 }
@@ -55,8 +56,8 @@ int64_t DiscoverCpuMillis() {
 int64_t DiscoverMemory() {
   int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   ApplyLimits("memory", bytes,
-              [](const Path& folder) { return ReadNumber(folder / "memory.limit_in_bytes"); });
-  ApplyLimits("", bytes, [](const Path& folder) { return ReadNumber(folder / "memory.max"); });
+              [](const Path& folder) { return ReadKeyedNumber(folder / "memory.limit_in_bytes"); });
+  ApplyLimits("", bytes, [](const Path& folder) { return ReadKeyedNumber(folder / "memory.max"); });
   return bytes;
 }
 
@@ -74,13 +75,13 @@ v1::Resources DiscoverMachine(const Path& folder) {
 }
 
 int64_t DiscoverTaskCapacity() {
-  int64_t tasks = std::min(ReadNumber("/proc/sys/kernel/pid_max").value_or(INT32_MAX),
-                           ReadNumber("/proc/sys/kernel/threads-max").value_or(INT32_MAX));
+  int64_t tasks = std::min(ReadKeyedNumber("/proc/sys/kernel/pid_max").value_or(INT32_MAX),
+                           ReadKeyedNumber("/proc/sys/kernel/threads-max").value_or(INT32_MAX));
   if (rlimit limit{}; geteuid() != 0 && getrlimit(RLIMIT_NPROC, &limit) == 0)
     tasks = static_cast<int64_t>(std::min<rlim_t>(tasks, limit.rlim_cur));
   for (const char* controller : {"pids", ""})
     ApplyLimits(controller, tasks,
-                [](const Path& folder) { return ReadNumber(folder / "pids.max"); });
+                [](const Path& folder) { return ReadKeyedNumber(folder / "pids.max"); });
   return tasks;
 }
 
@@ -88,16 +89,17 @@ MemoryGauge::MemoryGauge() : version_1_(OwnCgroups("memory")), version_2_(OwnCgr
 
 int64_t MemoryGauge::Headroom() const {
   const std::string machine = ReadFile("/proc/meminfo").value_or("");
-  int64_t headroom = NumberIn(machine, "MemAvailable:").value_or(0) * kKiB;
-  const int64_t total = NumberIn(machine, "MemTotal:").value_or(0) * kKiB;
+  int64_t headroom = ParseKeyedNumber(machine, "MemAvailable:").value_or(0) * kKiB;
+  const int64_t total = ParseKeyedNumber(machine, "MemTotal:").value_or(0) * kKiB;
   const auto apply = [&](const Path& folder, const char* most, const char* used,
                          const std::string& prefix) {
-    const Limit limit = ReadNumber(folder / most);
+    const Limit limit = ReadKeyedNumber(folder / most);
     if (!limit || *limit >= total) return;
     const std::string figures = ReadFile(folder / "memory.stat").value_or("");
-    headroom = std::min(headroom, *limit - ReadNumber(folder / used).value_or(0) +
-                                      NumberIn(figures, prefix + "inactive_file").value_or(0) +
-                                      NumberIn(figures, prefix + "active_file").value_or(0));
+    headroom =
+        std::min(headroom, *limit - ReadKeyedNumber(folder / used).value_or(0) +
+                               ParseKeyedNumber(figures, prefix + "inactive_file").value_or(0) +
+                               ParseKeyedNumber(figures, prefix + "active_file").value_or(0));
   };
   for (const Path& folder : version_1_)
     apply(folder, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_");

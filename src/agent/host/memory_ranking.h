@@ -12,21 +12,21 @@
 namespace berth {
 
 // A run whose memory is not limited to its reservation.
-struct MemoryUser {
-  const Enclosure* enclosure = nullptr;
+struct OomCandidate {
+  const ProcessTracker* tracker = nullptr;
   int64_t reserved_bytes = 0;
   int64_t used_bytes = 0;       // As of the last Rank.
   bool is_killed_first = true;  // Whether its processes have the highest oom_score_adj.
 };
 
-class MemoryRanking {
+class OomRanking {
  public:
-  MemoryRanking();
+  OomRanking();
 
   // Marks the runs that are over their reservation to be killed first. If none is, marks those that
   // are growing and could be over it by the time that memory runs out. Returns when to call again,
   // which is about how soon memory could run out.
-  Duration Rank(std::span<MemoryUser* const> users) const;
+  Duration Rank(std::span<OomCandidate* const> candidates) const;
 
  private:
   MemoryGauge gauge_;

@@ -17,8 +17,8 @@ void KillLeftovers(const Journal& journal, std::span<const std::string> cgroups)
   KillOrphans(live);
 }
 
-std::unique_ptr<Helper> GuardAgainstOrphans(Helpers& helpers, const Path& folder,
-                                            std::span<const std::string> cgroups, const Fd& lock) {
+std::unique_ptr<Helper> StartOrphanGuard(Helpers& helpers, const Path& folder,
+                                         std::span<const std::string> cgroups, const Fd& lock) {
   const auto guard = [&](const HelperContext& keeper) {
     // The keeper never writes to this socket, so the read returns only when the keeper has died.
     char nothing = 0;

@@ -18,7 +18,7 @@ void KillLeftovers(const Journal& journal, std::span<const std::string> cgroups)
 // Starts the guard: a helper that calls KillLeftovers as soon as this process dies, even if no
 // agent is there to start a new keeper. The guard holds the keeper's `lock` until it is done.
 // Returns null if no helper can be started.
-std::unique_ptr<Helper> GuardAgainstOrphans(Helpers& helpers, const Path& folder,
-                                            std::span<const std::string> cgroups, const Fd& lock);
+std::unique_ptr<Helper> StartOrphanGuard(Helpers& helpers, const Path& folder,
+                                         std::span<const std::string> cgroups, const Fd& lock);
 
 }  // namespace berth

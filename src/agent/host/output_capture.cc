@@ -25,19 +25,20 @@ OutputCapture::~OutputCapture() { Unwatch(); }
 // has a copy.
 void OutputCapture::Unwatch() {
   if (!std::exchange(is_watched_, false)) return;
-  for (const Pipe& pipe : pipes_) epoll_ctl(epoll_, EPOLL_CTL_DEL, pipe.outlet.get(), nullptr);
+  for (const Pipe& pipe : pipes_) epoll_ctl(epoll_, EPOLL_CTL_DEL, pipe.keeper_end.get(), nullptr);
 }
 
 Status OutputCapture::Open(const Account& account, const v1::TerminalSize* terminal) {
   is_watched_ = true;
   for (size_t at = 0; at < pipes_.size(); ++at) {
-    ASSIGN_OR_RETURN(Ends ends, at == 0 && terminal != nullptr ? OpenTerminal(account, *terminal)
-                                                               : OpenPipe(account, Flow::kFromJob));
+    ASSIGN_OR_RETURN(PipeEnds ends, at == 0 && terminal != nullptr
+                                        ? OpenTerminal(account, *terminal)
+                                        : OpenPipe(account, PipeDirection::kFromJob));
     Pipe& pipe = pipes_[at];
-    pipe.outlet = std::move(ends.ours);
-    pipe.inlet = std::move(ends.theirs);
+    pipe.keeper_end = std::move(ends.ours);
+    pipe.job_end = std::move(ends.theirs);
     epoll_event event{.events = EPOLLIN, .data = {.ptr = this}};
-    if (epoll_ctl(epoll_, EPOLL_CTL_ADD, pipe.outlet.get(), &event) != 0)
+    if (epoll_ctl(epoll_, EPOLL_CTL_ADD, pipe.keeper_end.get(), &event) != 0)
       return SystemError("cannot set up a pipe");
   }
   return Ok();
@@ -47,7 +48,7 @@ bool OutputCapture::Pump() {
   std::array<char, 64 * kKiB> buffer;
   bool moved = false;
   for (const Stream stream : {Stream::kStdout, Stream::kStderr}) {
-    const ssize_t length = read(outlet(stream), buffer.data(), buffer.size());
+    const ssize_t length = read(keeper_end(stream), buffer.data(), buffer.size());
     if (length <= 0) continue;
     moved = true;
     const std::string_view data(buffer.data(), length);
@@ -75,7 +76,7 @@ void OutputCapture::PaceToCopies() {
   const bool is_behind = copies_ != nullptr && !copies_->Flush();
   if (std::exchange(is_held_up_, is_behind) == is_behind || !is_watched_) return;
   epoll_event event{.events = is_behind ? 0U : EPOLLIN, .data = {.ptr = this}};
-  for (const Pipe& pipe : pipes_) epoll_ctl(epoll_, EPOLL_CTL_MOD, pipe.outlet.get(), &event);
+  for (const Pipe& pipe : pipes_) epoll_ctl(epoll_, EPOLL_CTL_MOD, pipe.keeper_end.get(), &event);
 }
 
 void OutputCapture::Drain() {

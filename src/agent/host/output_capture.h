@@ -32,9 +32,9 @@ class OutputCapture {
   // are not read, so the run's writes block.
   void CopyTo(OutputCopies* copies) { copies_ = copies; }
   // The keeper's end of the pipe.
-  int outlet(Stream stream) const { return pipes_[static_cast<int>(stream)].outlet.get(); }
+  int keeper_end(Stream stream) const { return pipes_[static_cast<int>(stream)].keeper_end.get(); }
   // The end for the run's processes.
-  int inlet(Stream stream) const { return pipes_[static_cast<int>(stream)].inlet.get(); }
+  int job_end(Stream stream) const { return pipes_[static_cast<int>(stream)].job_end.get(); }
 
   // Reads once from each pipe. Returns false if both were empty.
   bool Pump();
@@ -52,8 +52,8 @@ class OutputCapture {
  private:
   struct Pipe {
     OutputWriter file;
-    Fd outlet;
-    Fd inlet;
+    Fd keeper_end;
+    Fd job_end;
   };
 
   int64_t Shrink(int64_t limit_bytes);

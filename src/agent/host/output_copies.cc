@@ -34,7 +34,7 @@ const std::string& PatternOf(const v1::JobSpec& spec, size_t stream) {
 
 // Whether to truncate the file. Only the first run of a job that starts does so. Later runs and
 // retries append, and so do array members whose pattern gives them all the same file.
-bool Replaces(const agent::Launch& launch, const std::string& pattern) {
+bool ShouldTruncate(const agent::Launch& launch, const std::string& pattern) {
   bool is_own = !launch.is_array();
   FillPath(pattern, [&](char letter) {
     is_own = is_own || letter == 'j' || letter == 'a';
@@ -55,11 +55,11 @@ bool IsPlainFile(const Fd& fd) {
          system.f_type != CGROUP2_SUPER_MAGIC;
 }
 
-Result<Fd> OpenCopy(const Path& path, bool replaces) {
+Result<Fd> OpenCopy(const Path& path, bool truncates) {
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY;
-  ASSIGN_OR_RETURN(Fd fd, OpenFile(path, flags | (replaces ? O_TRUNC : 0), 0666));
+  ASSIGN_OR_RETURN(Fd fd, OpenFile(path, flags | (truncates ? O_TRUNC : 0), 0666));
   if (path != "/dev/null" && !IsPlainFile(fd))
     return Invalid("{} is not a plain file", path.string());
   return fd;
@@ -89,7 +89,7 @@ class Copier {
     agent::HelperNews news;
     news.set_is_complete(true);
     if (std::ranges::all_of(files_, [](const File& file) { return bool(file.fd); }))
-      keeper_.Tell(news);
+      keeper_.SendStatus(news);
   }
 
  private:
@@ -111,7 +111,7 @@ class Copier {
       // The file's parent folders are created, but a missing working directory must not be.
       if (!pattern.starts_with('/') && !spec.directory().empty() && !Exists(spec.directory()))
         return Error(Code::kNotFound, "{} does not exist", spec.directory());
-      ASSIGN_OR_RETURN(Fd fd, OpenCopy(path, Replaces(launch_, pattern)));
+      ASSIGN_OR_RETURN(Fd fd, OpenCopy(path, ShouldTruncate(launch_, pattern)));
       files_.push_back({path, std::move(fd)});
     }
     return Ok();
@@ -158,22 +158,22 @@ Result<std::array<Path, 2>> OutputPathsOf(const agent::Launch& launch, const Acc
 
 Result<std::unique_ptr<OutputCopies>> OutputCopies::Open(const agent::Launch& launch,
                                                          const Account& account,
-                                                         std::vector<int> entrances,
+                                                         std::vector<int> cgroup_join_fds,
                                                          Helpers& helpers, int epoll) {
   auto copies = std::make_unique<OutputCopies>();
   copies->stderr_follows_ = launch.spec().stderr_path().empty();
-  HelperPlan plan{
+  HelperSpec helper_spec{
       .name = "berth-output",
-      .entrances = std::move(entrances),
+      .cgroup_join_fds = std::move(cgroup_join_fds),
       .work = [&](const HelperContext& keeper) { Copier(launch, account, keeper).Run(); }};
   std::vector<Fd> theirs;
   for (size_t stream = 0; stream < copies->pipes_.size(); ++stream) {
     if (PatternOf(launch.spec(), stream).empty()) continue;
-    ASSIGN_OR_RETURN(Ends ends, OpenPipe(account, Flow::kToJob));
+    ASSIGN_OR_RETURN(PipeEnds ends, OpenPipe(account, PipeDirection::kToJob));
     copies->pipes_.at(stream).fd.emplace(std::move(ends.ours), epoll);
-    plan.descriptors.push_back(theirs.emplace_back(std::move(ends.theirs)).get());
+    helper_spec.descriptors.push_back(theirs.emplace_back(std::move(ends.theirs)).get());
   }
-  ASSIGN_OR_RETURN(copies->helper_, helpers.Start(plan));
+  ASSIGN_OR_RETURN(copies->helper_, helpers.Start(helper_spec));
   return copies;
 }
 

@@ -26,8 +26,8 @@ class OutputCopies {
   // Starts the helper. Free space in the pipes to it wakes `epoll`, with a null `data.ptr`.
   static Result<std::unique_ptr<OutputCopies>> Open(const agent::Launch& launch,
                                                     const Account& account,
-                                                    std::vector<int> entrances, Helpers& helpers,
-                                                    int epoll);
+                                                    std::vector<int> cgroup_join_fds,
+                                                    Helpers& helpers, int epoll);
 
   // The helper's status has `succeeded` once the files are open. After that it has `failure` if a
   // write fails, or `is_complete` when everything is written.

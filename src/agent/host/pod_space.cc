@@ -123,8 +123,8 @@ Status WriteEtc(const Path& folder, const kube::PodSpec& pod, const std::string&
 
 }  // namespace
 
-Status EnterPodSpace(const kube::PodSpec& pod, const std::string& host_name,
-                     const PodFolder& folder, const std::vector<std::string>& environment) {
+Status EnterPodNamespaces(const kube::PodSpec& pod, const std::string& host_name,
+                          const PodFolder& folder, const std::vector<std::string>& environment) {
   RETURN_IF_ERROR(Check(unshare(CLONE_NEWNS | CLONE_NEWUTS | (pod.hostipc() ? 0 : CLONE_NEWIPC)),
                         "make namespaces"));
   RETURN_IF_ERROR(

@@ -12,8 +12,8 @@ namespace berth {
 //
 // With slirp4netns installed, the pod can reach whatever the host can, except the host's loopback.
 // Without it, the pod has only a loopback of its own.
-Status EnterPodSpace(const kube::PodSpec& pod, const std::string& host_name,
-                     const PodFolder& folder, const std::vector<std::string>& environment);
+Status EnterPodNamespaces(const kube::PodSpec& pod, const std::string& host_name,
+                          const PodFolder& folder, const std::vector<std::string>& environment);
 
 // Mounts a writable overlay of the image as the bundle's "rootfs". Changes the working directory.
 Status MountRoot(const Image& image, const Path& bundle);

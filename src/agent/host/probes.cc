@@ -12,8 +12,8 @@
 namespace berth {
 namespace {
 
-constexpr size_t kMostProbes = 64;
-constexpr Duration kProbeLimit = std::chrono::seconds(5);
+constexpr size_t kMaxConcurrentProbes = 64;
+constexpr Duration kStartProbeTimeout = std::chrono::seconds(5);
 
 bool IsExecutable(const std::string& file) {
   struct stat status {};
@@ -51,20 +51,20 @@ bool CanStart(const agent::Launch& launch, const agent::KeeperSettings& settings
 
 void Probes::Start(const agent::Probe& probe, const agent::KeeperSettings& settings,
                    SteadyTime now) {
-  if (probes_.size() >= kMostProbes) return;
+  if (probes_.size() >= kMaxConcurrentProbes) return;
   const auto work = [&](const HelperContext& keeper) {
     if (CanStart(probe.launch(), settings)) keeper.Succeed();
   };
   if (auto helper = helpers_.Start({.name = "berth-probe", .work = work}); helper.ok())
-    probes_.push_back({probe.id(), *std::move(helper), now + kProbeLimit});
+    probes_.push_back({probe.id(), *std::move(helper), now + kStartProbeTimeout});
 }
 
 void Probes::Advance(SteadyTime now, agent::FromKeeper& outbox) {
-  std::erase_if(probes_, [&](const UnderWay& probe) {
+  std::erase_if(probes_, [&](const RunningProbe& probe) {
     if (probe.helper->is_alive()) return now >= probe.give_up_at;
     agent::ProbeResult& result = *outbox.add_probe_results();
     result.set_id(probe.id);
-    result.set_can_start(probe.helper->Hear().succeeded());
+    result.set_can_start(probe.helper->LatestStatus().succeeded());
     return true;
   });
 }

@@ -19,14 +19,14 @@ class Probes {
   void Advance(SteadyTime now, agent::FromKeeper& outbox);
 
  private:
-  struct UnderWay {
+  struct RunningProbe {
     uint64_t id = 0;
     std::unique_ptr<Helper> helper;
     SteadyTime give_up_at;
   };
 
   Helpers& helpers_;
-  std::list<UnderWay> probes_;
+  std::list<RunningProbe> probes_;
 };
 
 }  // namespace berth

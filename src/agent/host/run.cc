@@ -15,16 +15,16 @@ namespace {
 
 // A paused run is checked again and again: a process that was being forked has missed SIGSTOP, and
 // a stopped one may have been continued.
-constexpr Duration kFirstPauseCheck = std::chrono::milliseconds(5);
-constexpr Duration kLongestPauseCheck = std::chrono::seconds(1);
+constexpr Duration kMinPauseCheckInterval = std::chrono::milliseconds(5);
+constexpr Duration kMaxPauseCheckInterval = std::chrono::seconds(1);
 // After this long, processes are stopped without waiting for their parents. A parent that is
 // waiting for a disk, or for its vfork child to execute, cannot stop.
-constexpr Duration kPatienceWithParents = std::chrono::milliseconds(100);
-constexpr Duration kLongestHold = std::chrono::seconds(5);
+constexpr Duration kOrderedStopTimeout = std::chrono::milliseconds(100);
+constexpr Duration kMaxAttachWaitForStart = std::chrono::seconds(5);
 
 }  // namespace
 
-Run::Run(Host& host, agent::Launch launch)
+Run::Run(KeeperContext& host, agent::Launch launch)
     : host_(host),
       launch_(std::move(launch)),
       output_(host.folder, launch_, host.settings.output_bytes_per_run(), *host.output_budget,
@@ -37,11 +37,11 @@ Run::~Run() {
   if (launch_.spec().sandbox()) RetireSandbox(host_.folder, FromMessage(launch_.id()));
 }
 
-MemoryUser* Run::memory_user() {
-  return memory_user_ && phase_ == Phase::kProcesses ? &*memory_user_ : nullptr;
+OomCandidate* Run::oom_candidate() {
+  return oom_candidate_ && phase_ == Phase::kProcesses ? &*oom_candidate_ : nullptr;
 }
 
-double Run::PartOfCpus() const {
+double Run::CpuFraction() const {
   const int64_t own = launch_.spec().resources().cpu_millis();
   return static_cast<double>(own) /
          static_cast<double>(std::max({host_.settings.cpu_millis(), own, int64_t{1}}));
@@ -49,7 +49,7 @@ double Run::PartOfCpus() const {
 
 std::optional<DiskPressure::Folder> Run::TemporaryFolder() const {
   if (temporary_folder_.path.empty()) return std::nullopt;
-  return DiskPressure::Folder{FromMessage(launch_.id()), temporary_folder_.path, PartOfCpus(),
+  return DiskPressure::Folder{FromMessage(launch_.id()), temporary_folder_.path, CpuFraction(),
                               Resources::From(launch_.spec().resources()).Amount(kEphemeralStorage),
                               Processes()};
 }
@@ -62,20 +62,24 @@ void Run::KillFor(const DiskPressure::Culprit& culprit) {
             {});
 }
 
-void Run::OpenConversations(Fd input) {
-  conversations_ = std::make_unique<Conversations>(
-      Conversations::Parts{account_, host_.epoll.get(), std::bind_front(&Run::StartVisitor, this),
-                           std::bind_front(&Run::Signal, this)},
+void Run::OpenExecSessions(Fd input) {
+  exec_sessions_ = std::make_unique<ExecSessions>(
+      ExecSessions::RunHooks{account_, host_.epoll.get(),
+                             std::bind_front(&Run::StartExecProcess, this),
+                             std::bind_front(&Run::Signal, this)},
       std::move(input));
 }
 
-void Run::Hear(const agent::Talk& talk) { unheard_.push_back({talk, SteadyNow() + kLongestHold}); }
+void Run::QueueAttachRequest(const agent::Talk& talk) {
+  attach_requests_.push_back({talk, SteadyNow() + kMaxAttachWaitForStart});
+}
 
-void Run::Answer(SteadyTime now, bool is_over, agent::FromKeeper& outbox) {
+void Run::AnswerAttachRequests(SteadyTime now, bool is_over, agent::FromKeeper& outbox) {
   // A run that is starting has no input and no process to signal yet.
   const bool is_ready = !IsStarting();
-  for (; !unheard_.empty() && (is_ready || now >= unheard_.front().due); unheard_.pop_front()) {
-    const agent::Talk& talk = unheard_.front().talk;
+  for (; !attach_requests_.empty() && (is_ready || now >= attach_requests_.front().due);
+       attach_requests_.pop_front()) {
+    const agent::Talk& talk = attach_requests_.front().talk;
     if (!is_ready) {
       agent::OutputChunk& answer = *outbox.add_answers();
       answer.set_request_id(talk.request_id());
@@ -83,13 +87,14 @@ void Run::Answer(SteadyTime now, bool is_over, agent::FromKeeper& outbox) {
       if (!talk.request().session().empty()) answer.set_error("the job has yet to start");
       continue;
     }
-    if (conversations_ == nullptr) OpenConversations(Fd());
-    conversations_->Hear(talk);
+    if (exec_sessions_ == nullptr) OpenExecSessions(Fd());
+    exec_sessions_->HandleRequest(talk);
   }
-  if (conversations_ != nullptr) conversations_->Advance(now, is_over, outbox);
+  if (exec_sessions_ != nullptr) exec_sessions_->Advance(now, is_over, outbox);
 }
 
-Result<pid_t> Run::StartVisitor(const v1::TalkRequest::Start& start, std::array<int, 3> streams) {
+Result<pid_t> Run::StartExecProcess(const v1::TalkRequest::Start& start,
+                                    std::array<int, 3> streams) {
   if (stopping_) return Invalid("the job is stopping");
   if (paused_at_) return Invalid("the job is paused");
   if (containers_ != nullptr) return Invalid("a job in a container cannot be entered");
@@ -103,8 +108,8 @@ Result<pid_t> Run::StartVisitor(const v1::TalkRequest::Start& start, std::array<
   std::shared_ptr<Spawn> spawn = SpawnInside(process, "", streams, /*wants_pid=*/true);
   const pid_t pid = spawn->pid();
   if (pid == 0) return Invalid("{} on {}", spawn->Failure()->message, host_.settings.node_name());
-  enclosure_->OnStarted(pid);
-  visitors_[pid] = std::move(spawn);
+  tracker_->OnStarted(pid);
+  exec_processes_[pid] = std::move(spawn);
   return pid;
 }
 
@@ -118,8 +123,10 @@ void Run::SetTimeLimit(Duration limit) {
   // If the limit is no longer than the warning's lead, the warning comes halfway. With a lead of 60
   // s, a limit of 100 s warns at 40 s, and a limit of 30 s at 15 s.
   const bool warns = limit > Duration() && launch_.spec().has_warning();
-  warn_at_ = warns ? std::optional(began_at_ + (limit > lead() ? limit - lead() : limit / 2))
-                   : std::nullopt;
+  warn_at_ =
+      warns
+          ? std::optional(began_at_ + (limit > warning_lead() ? limit - warning_lead() : limit / 2))
+          : std::nullopt;
 }
 
 bool Run::IsOutOfTime(SteadyTime now) const {
@@ -128,12 +135,12 @@ bool Run::IsOutOfTime(SteadyTime now) const {
 
 std::set<pid_t> Run::Processes() const {
   std::set<pid_t> all;
-  if (enclosure_ != nullptr) {
-    std::ranges::copy_if(enclosure_->Processes(), std::inserter(all, all.end()),
+  if (tracker_ != nullptr) {
+    std::ranges::copy_if(tracker_->Processes(), std::inserter(all, all.end()),
                          [&](pid_t pid) { return !host_.helpers.pids().contains(pid); });
   }
   for (const auto& [pid, process] : children_) all.insert(pid);
-  for (const auto& [pid, spawn] : visitors_) all.insert(pid);
+  for (const auto& [pid, spawn] : exec_processes_) all.insert(pid);
   return all;
 }
 
@@ -157,16 +164,16 @@ void Run::SetPaused(bool paused, SteadyTime now) {
 void Run::KeepPaused(SteadyTime now) {
   if (now < check_pause_at_) return;
   const Duration length = now - *paused_at_;
-  const bool is_urgent = length >= kPatienceWithParents;
+  const bool is_urgent = length >= kOrderedStopTimeout;
   const bool is_done = StopParentsFirst(Processes(), /*at_once=*/is_urgent);
-  check_pause_at_ =
-      now + (is_done || is_urgent ? std::clamp(length, kFirstPauseCheck, kLongestPauseCheck)
-                                  : kFirstPauseCheck);
+  check_pause_at_ = now + (is_done || is_urgent
+                               ? std::clamp(length, kMinPauseCheckInterval, kMaxPauseCheckInterval)
+                               : kMinPauseCheckInterval);
 }
 
 std::optional<SteadyTime> Run::deadline() const {
-  std::optional<SteadyTime> next = conversations_ ? conversations_->deadline() : std::nullopt;
-  if (IsStarting()) next = Earlier(next, look_at_start_at_);
+  std::optional<SteadyTime> next = exec_sessions_ ? exec_sessions_->deadline() : std::nullopt;
+  if (IsStarting()) next = Earlier(next, poll_start_at_);
   if (paused_at_) next = Earlier(next, check_pause_at_);
   if (stopping_) return Earlier(next, check_at_);
   if (paused_at_) return next;
@@ -189,8 +196,8 @@ std::optional<v1::RunEnd> Run::Advance(SteadyTime now) {
 }
 
 void Run::Measure(agent::Measurements& measurements) {
-  if (enclosure_ == nullptr) return;
-  const Enclosure::Sample sample = enclosure_->TakeSample();
+  if (tracker_ == nullptr) return;
+  const ProcessTracker::Sample sample = tracker_->TakeSample();
   const SteadyTime now = SteadyNow();
   const int64_t elapsed_us = (now - std::exchange(sampled_at_, now)).count();
   const int64_t used_us = sample.cpu_us - std::exchange(sampled_cpu_us_, sample.cpu_us);
@@ -198,11 +205,11 @@ void Run::Measure(agent::Measurements& measurements) {
   *use.mutable_id() = launch_.id();
   use.set_cpu_millis(1000 * std::max<int64_t>(used_us, 0) / std::max<int64_t>(elapsed_us, 1));
   use.set_memory_bytes(sample.memory_bytes);
-  if (sample.unlimited_tasks > most_tasks_) {
+  if (sample.unlimited_tasks > max_tasks_) {
     BeginStop(v1::CAUSE_SIGNALLED,
               fmt::format("killed: it had more than {} processes and threads, the limit for it on "
                           "{}; ask for more --cpus, or have the agent's --max-processes raised",
-                          most_tasks_, host_.settings.node_name()),
+                          max_tasks_, host_.settings.node_name()),
               {});
   }
 }

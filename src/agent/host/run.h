@@ -25,16 +25,16 @@
 namespace berth {
 
 // What the runs of one keeper share.
-struct Host {
+struct KeeperContext {
   Path folder;
   Fd epoll;
   Spawner spawner;
   Helpers helpers{epoll.get()};
-  Accounts accounts{helpers};
+  AccountCache accounts{helpers};
   TemporaryFolders temporary_folders{folder};
   std::optional<OutputBudget> output_budget;  // Set when the first settings arrive.
   agent::KeeperSettings settings;
-  std::unique_ptr<Enclosures> enclosures;
+  std::unique_ptr<ProcessTrackerFactory> trackers;
   bool has_cgroups = false;
   int64_t task_capacity = 0;  // The most processes and threads that the machine allows.
 };
@@ -44,7 +44,7 @@ struct Host {
 class Run {
  public:
   // Starts nothing yet. If the run later fails to start, Advance returns that like any other end.
-  Run(Host& host, agent::Launch launch);
+  Run(KeeperContext& host, agent::Launch launch);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run();
@@ -58,7 +58,7 @@ class Run {
   const std::string& waits_for() const { return waits_for_; }
   int64_t readable_bytes() const { return output_.readable(); }
   // Null if a cgroup limits the run to its reservation, or if the run has no processes.
-  MemoryUser* memory_user();
+  OomCandidate* oom_candidate();
   // Returns nothing until the run has a TMPDIR.
   std::optional<DiskPressure::Folder> TemporaryFolder() const;
 
@@ -75,9 +75,9 @@ class Run {
   // The limit counts from the run's start. Zero means none.
   void SetTimeLimit(Duration limit);
   // Accepts an attach or exec request.
-  void Hear(const agent::Talk& talk);
+  void QueueAttachRequest(const agent::Talk& talk);
   // Adds the attach and exec responses that are due to `outbox`. Call it after each Advance.
-  void Answer(SteadyTime now, bool is_over, agent::FromKeeper& outbox);
+  void AnswerAttachRequests(SteadyTime now, bool is_over, agent::FromKeeper& outbox);
   // Call it for each reaped process. Returns false if this run did not start that process.
   bool OnExit(pid_t pid, int status, const rusage& usage);
 
@@ -108,7 +108,7 @@ class Run {
   };
 
   // An attach or exec request that is held, until `due` at most, while the run is starting.
-  struct Unheard {
+  struct QueuedRequest {
     agent::Talk talk;
     SteadyTime due;
   };
@@ -118,30 +118,32 @@ class Run {
   bool IsStarting() const;
   void NoteSlowStart(SteadyTime now);
   std::optional<StartFailure> Prepare();
-  Enclosures::Limits ChooseLimits();
+  ProcessTrackerFactory::Limits ChooseLimits();
   Status OpenStreams();
   void AwaitOutputFiles();
   void StartNext();
   bool StartProcess(int index);
   std::shared_ptr<Spawn> SpawnInside(const v1::Process& process, const std::string& script,
                                      std::array<int, 3> streams, bool wants_pid);
-  void FollowStarts(pid_t just_reaped = 0);
+  void PollSpawns(pid_t just_reaped = 0);
   void Adopt(pid_t pid, const v1::Process& process);
   Status OpenContainers();
-  void HearFromContainers(pid_t just_reaped = 0);
+  void PollContainers(pid_t just_reaped = 0);
   Result<std::string> WriteScript(const v1::Process& process);
   void FailToStart(const StartFailure& failure, v1::Cause cause = v1::CAUSE_START_FAILED);
 
   // run.cc
-  void OpenConversations(Fd input);
-  Result<pid_t> StartVisitor(const v1::TalkRequest::Start& start, std::array<int, 3> streams);
+  void OpenExecSessions(Fd input);
+  Result<pid_t> StartExecProcess(const v1::TalkRequest::Start& start, std::array<int, 3> streams);
   void Signal(int signal) const;
   // The run's living processes, not counting helpers.
   std::set<pid_t> Processes() const;
   void KeepPaused(SteadyTime now);
-  double PartOfCpus() const;
+  double CpuFraction() const;
   bool IsOutOfTime(SteadyTime now) const;
-  Duration lead() const { return std::chrono::milliseconds(launch_.spec().warning().lead_ms()); }
+  Duration warning_lead() const {
+    return std::chrono::milliseconds(launch_.spec().warning().lead_ms());
+  }
   Duration grace() const { return std::chrono::milliseconds(launch_.spec().grace_ms()); }
 
   // run_end.cc
@@ -154,34 +156,34 @@ class Run {
   bool EndCleaning(SteadyTime now);
   v1::RunEnd Finish();
 
-  Host& host_;
+  KeeperContext& host_;
   agent::Launch launch_;
   Phase phase_ = Phase::kAccount;
-  std::shared_ptr<Accounts::Lookup> lookup_;
+  std::shared_ptr<AccountCache::Lookup> lookup_;
   Account account_;
-  std::unique_ptr<Enclosure> enclosure_;
-  int64_t most_tasks_ = 0;
-  std::optional<MemoryUser> memory_user_;
+  std::unique_ptr<ProcessTracker> tracker_;
+  int64_t max_tasks_ = 0;
+  std::optional<OomCandidate> oom_candidate_;
   std::unique_ptr<OutputCopies> copies_;  // Null if the job names no output file.
   OutputCapture output_;
   std::vector<Path> scripts_;
   TemporaryFolders::Folder temporary_folder_;
   std::unique_ptr<Helper> cleaner_;
-  std::unique_ptr<Containers> containers_;        // Null if the run has no containers.
-  std::unique_ptr<Conversations> conversations_;  // Null until needed.
-  std::list<Unheard> unheard_;
+  std::unique_ptr<ContainerHelperClient> containers_;  // Null if the run has no containers.
+  std::unique_ptr<ExecSessions> exec_sessions_;        // Null until needed.
+  std::list<QueuedRequest> attach_requests_;
   Fd stdin_;  // The job's end of its stdin, if it takes input.
   SteadyTime began_at_ = SteadyNow();
   std::optional<SteadyTime> warn_at_;
 
   // Each init process is one stage, and all main processes together are the last.
-  int steps_started_ = 0;
+  int stages_started_ = 0;
   std::vector<Starting> starting_;
-  SteadyTime look_at_start_at_;
-  Duration start_pause_{};
+  SteadyTime poll_start_at_;
+  Duration start_poll_interval_{};
   std::string waits_for_;
   std::map<pid_t, const v1::Process*> children_;
-  std::map<pid_t, std::shared_ptr<Spawn>> visitors_;  // The processes of exec sessions.
+  std::map<pid_t, std::shared_ptr<Spawn>> exec_processes_;  // The processes of exec sessions.
   std::vector<pid_t> started_;
   int64_t start_time_us_ = 0;
   int64_t children_cpu_us_ = 0;
@@ -201,7 +203,7 @@ class Run {
   // When to stop waiting in the current phase of the run's end.
   SteadyTime give_up_at_ = SteadyTime::max();
   SteadyTime check_at_;
-  Duration check_pause_ = std::chrono::milliseconds(1);
+  Duration exit_poll_interval_ = std::chrono::milliseconds(1);
 };
 
 }  // namespace berth

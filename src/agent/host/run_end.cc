@@ -14,18 +14,18 @@ namespace {
 // How long leftover processes get before SIGTERM. They may still be flushing, as `tee` or `gzip` at
 // the end of a pipe does.
 constexpr Duration kLinger = std::chrono::seconds(2);
-constexpr Duration kLongestCheckPause = std::chrono::milliseconds(200);
+constexpr Duration kMaxExitPollInterval = std::chrono::milliseconds(200);
 
 int64_t MicrosOf(const timeval& time) { return time.tv_sec * 1'000'000 + time.tv_usec; }
 
 // How long to wait after SIGKILL. A process that outlasts it is stuck in the kernel, and will never
 // run the job's code again.
-constexpr Duration kPatienceAfterKill = std::chrono::seconds(30);
-constexpr Duration kPatienceWithHungStart = std::chrono::seconds(1);
+constexpr Duration kKillTimeout = std::chrono::seconds(30);
+constexpr Duration kHungStartKillTimeout = std::chrono::seconds(1);
 // Applies only to a run that was stopped or is out of time. Any other waits for its output files
 // for as long as it takes.
-constexpr Duration kPatienceWithOutputFiles = std::chrono::seconds(5);
-constexpr Duration kPatienceWithCleaning = std::chrono::minutes(5);
+constexpr Duration kOutputFilesTimeout = std::chrono::seconds(5);
+constexpr Duration kCleanupTimeout = std::chrono::minutes(5);
 
 }  // namespace
 
@@ -37,7 +37,7 @@ void Run::Stop(const agent::Stop& order) {
   Duration delay{};
   if (order.warns() && launch_.spec().has_warning() && start_time_us_ != 0) {
     if (!stopping_) Signal(launch_.spec().warning().signal());
-    delay = limited(lead());
+    delay = limited(warning_lead());
     if (time_limit_ > Duration()) delay = std::min(delay, began_at_ + time_limit_ - SteadyNow());
   }
   was_told_to_stop_ = true;
@@ -60,24 +60,24 @@ void Run::BeginStop(v1::Cause cause, std::string message, Duration grace, Durati
 }
 
 bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
-  HearFromContainers(pid);  // `pid` may be a container whose answer is still unread.
+  PollContainers(pid);  // `pid` may be a container whose answer is still unread.
   if (containers_ != nullptr && containers_->OnExit(pid)) {
     BeginStop(v1::CAUSE_LOST,
               "lost: the process that holds its containers' network and volumes has died", {});
     return true;
   }
-  FollowStarts(pid);
+  PollSpawns(pid);
   const auto child = children_.extract(pid);
-  const auto visitor = visitors_.extract(pid);
-  if (!child && !visitor) return false;
-  enclosure_->OnReaped(pid);
+  const auto exec_process = exec_processes_.extract(pid);
+  if (!child && !exec_process) return false;
+  tracker_->OnReaped(pid);
   children_cpu_us_ += MicrosOf(usage.ru_utime) + MicrosOf(usage.ru_stime);
 
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   const int code = signal != 0 ? 128 + signal : WEXITSTATUS(status);
-  if (visitor) {
-    const std::optional<StartFailure> failure = visitor.mapped()->Failure();
-    conversations_->OnExit(
+  if (exec_process) {
+    const std::optional<StartFailure> failure = exec_process.mapped()->Failure();
+    exec_sessions_->OnExit(
         pid, code,
         failure ? Invalid("{} on {}", failure->message, host_.settings.node_name()) : Ok());
     check_at_ = {};
@@ -102,7 +102,7 @@ bool Run::OnExit(pid_t pid, int status, const rusage& usage) {
     // If the job exited after a warning signal, its leftover processes need not wait out the
     // warning's lead.
     if (children_.empty()) BeginStop(end_.cause(), "", grace(), kLinger);
-  } else if (end_.exit_code() == 0 && steps_started_ <= launch_.spec().init_size()) {
+  } else if (end_.exit_code() == 0 && stages_started_ <= launch_.spec().init_size()) {
     StartNext();
   } else if (children_.empty() && starting_.empty() &&
              (containers_ == nullptr || !containers_->is_starting())) {
@@ -115,8 +115,8 @@ bool Run::EndProcesses(SteadyTime now) {
   if (phase_ > Phase::kProcesses) return true;
   if (now < check_at_) return false;
   const std::set<pid_t> left = Processes();
-  const bool is_unborn = std::ranges::any_of(starting_, [](auto& one) { return !one.is_known; });
-  if (!is_unborn && (left.empty() || now >= give_up_at_) &&
+  const bool awaits_pid = std::ranges::any_of(starting_, [](auto& one) { return !one.is_known; });
+  if (!awaits_pid && (left.empty() || now >= give_up_at_) &&
       (containers_ == nullptr || containers_->Close())) {
     // If the run never got past opening its output files, there is nothing to write, so do not wait
     // for the helper.
@@ -129,12 +129,12 @@ bool Run::EndProcesses(SteadyTime now) {
   }
 
   if (now >= kill_at_) {
-    if (!left.empty() && !is_unborn) enclosure_->StopForks();
+    if (!left.empty() && !awaits_pid) tracker_->StopForks();
     for (const pid_t pid : left) kill(pid, SIGKILL);
-    give_up_at_ = std::min(
-        give_up_at_, now + (waits_for_.empty() ? kPatienceAfterKill : kPatienceWithHungStart));
+    give_up_at_ =
+        std::min(give_up_at_, now + (waits_for_.empty() ? kKillTimeout : kHungStartKillTimeout));
   } else if (now >= terminate_at_ && !std::exchange(terminated_, true)) {
-    if (conversations_ != nullptr) conversations_->HangUp();
+    if (exec_sessions_ != nullptr) exec_sessions_->HangUp();
     for (const pid_t pid : left) {
       kill(pid, SIGTERM);
       // An interactive shell ignores SIGTERM.
@@ -144,8 +144,8 @@ bool Run::EndProcesses(SteadyTime now) {
   }
   // The keeper gets no SIGCHLD for processes that it did not start, so it polls for those.
   const SteadyTime next_signal = terminated_ ? kill_at_ : terminate_at_;
-  check_at_ = now < kill_at_ && !children_.empty() ? next_signal : now + check_pause_;
-  check_pause_ = std::min(2 * check_pause_, kLongestCheckPause);
+  check_at_ = now < kill_at_ && !children_.empty() ? next_signal : now + exit_poll_interval_;
+  exit_poll_interval_ = std::min(2 * exit_poll_interval_, kMaxExitPollInterval);
   return false;
 }
 
@@ -154,11 +154,11 @@ bool Run::EndOutputFiles(SteadyTime now) {
   if (copies_ != nullptr) {
     copies_->Close();
     if (was_told_to_stop_ || IsOutOfTime(now))
-      give_up_at_ = std::min(give_up_at_, now + kPatienceWithOutputFiles);
-    check_at_ = now + kLongestCheckPause;
+      give_up_at_ = std::min(give_up_at_, now + kOutputFilesTimeout);
+    check_at_ = now + kMaxExitPollInterval;
     if (copies_->helper().is_alive() && now < give_up_at_) return false;
 
-    const agent::HelperNews& news = copies_->helper().Hear();
+    const agent::HelperNews& news = copies_->helper().LatestStatus();
     if (!news.is_complete() && end_.cause() == v1::CAUSE_EXITED && end_.exit_code() == 0) {
       end_.set_cause(v1::CAUSE_OUTPUT_FAILED);
       end_.set_message(fmt::format(
@@ -170,14 +170,14 @@ bool Run::EndOutputFiles(SteadyTime now) {
     copies_.reset();
   }
   phase_ = Phase::kCleaning;
-  give_up_at_ = now + kPatienceWithCleaning;
+  give_up_at_ = now + kCleanupTimeout;
   return true;
 }
 
 // Whatever cannot be removed now is tried again when the keeper exits.
 bool Run::EndCleaning(SteadyTime now) {
   if (temporary_folder_.path.empty()) return true;
-  check_at_ = now + kLongestCheckPause;
+  check_at_ = now + kMaxExitPollInterval;
   if (cleaner_ != nullptr && cleaner_->is_alive() && now < give_up_at_) return false;
   if (host_.temporary_folders.Remove(temporary_folder_, account_) || cleaner_ != nullptr)
     return true;
@@ -190,17 +190,17 @@ bool Run::EndCleaning(SteadyTime now) {
 }
 
 v1::RunEnd Run::Finish() {
-  const Enclosure::Use use = enclosure_ != nullptr ? enclosure_->Measure() : Enclosure::Use();
+  const ProcessTracker::Use use = tracker_ != nullptr ? tracker_->Measure() : ProcessTracker::Use();
   end_.set_end_time_us(Micros(WallNow()));
   end_.set_cpu_used_us(use.cpu_us != 0 ? use.cpu_us : children_cpu_us_);
   end_.set_peak_memory_bytes(use.peak_memory_bytes);
 
-  const bool by_itself = end_.cause() == v1::CAUSE_EXITED || end_.cause() == v1::CAUSE_SIGNALLED ||
-                         end_.cause() == v1::CAUSE_START_FAILED ||
-                         end_.cause() == v1::CAUSE_OUTPUT_FAILED;
+  const bool ended_by_itself =
+      end_.cause() == v1::CAUSE_EXITED || end_.cause() == v1::CAUSE_SIGNALLED ||
+      end_.cause() == v1::CAUSE_START_FAILED || end_.cause() == v1::CAUSE_OUTPUT_FAILED;
   // An OOM kill fails the run even if its exit code is 0, because the last command of a pipeline
   // does not know that its input was cut short.
-  if (use.out_of_memory && by_itself) {
+  if (use.out_of_memory && ended_by_itself) {
     const int64_t limit = launch_.spec().resources().memory_bytes();
     end_.set_cause(v1::CAUSE_OUT_OF_MEMORY);
     end_.clear_start_error();
@@ -210,11 +210,11 @@ v1::RunEnd Run::Finish() {
                                      " ran short; reserve what it needs with --memory");
   }
   const bool succeeded = end_.cause() == v1::CAUSE_EXITED && end_.exit_code() == 0;
-  if (use.hit_process_limit && by_itself && !succeeded) {
+  if (use.hit_process_limit && ended_by_itself && !succeeded) {
     *end_.mutable_message() += fmt::format(
         "; it reached its limit of {} processes and threads, which grows with --cpus unless the "
         "agent has --max-processes",
-        most_tasks_);
+        max_tasks_);
   }
   output_.Describe(/*with_tail=*/!succeeded && end_.cause() != v1::CAUSE_STOPPED, end_);
   return std::move(end_);

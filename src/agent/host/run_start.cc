@@ -20,16 +20,16 @@ namespace {
 
 // No event says that a process has called exec, so the keeper polls, with a growing interval. By
 // the first poll most have, and a short job has already ended.
-constexpr Duration kFirstStartPause = std::chrono::milliseconds(10);
-constexpr Duration kLongestStartPause = std::chrono::milliseconds(250);
+constexpr Duration kMinStartPollInterval = std::chrono::milliseconds(10);
+constexpr Duration kMaxStartPollInterval = std::chrono::milliseconds(250);
 constexpr Duration kSlowStart = std::chrono::seconds(1);
 
-constexpr int64_t kMostTasksPerCpu = 4096;
-constexpr int64_t kLeastTasks = 1024;
+constexpr int64_t kMaxTasksPerCpu = 4096;
+constexpr int64_t kMinTasksPerRun = 1024;
 
 // The processes and threads that runs share: three quarters of the machine's. So some are left even
 // if every run reaches its limit, or if one account reaches its own with many small runs.
-int64_t TasksForRuns(const Host& host) { return host.task_capacity / 4 * 3; }
+int64_t TasksForRuns(const KeeperContext& host) { return host.task_capacity / 4 * 3; }
 
 // Whether `pid` is a child of this process that has not been reaped.
 bool IsChild(pid_t pid) {
@@ -71,20 +71,21 @@ bool Run::IsStarting() const {
 void Run::AdvanceStart(SteadyTime now) {
   if (phase_ == Phase::kAccount && !stopping_ && !paused_at_) {
     if (lookup_ == nullptr) lookup_ = host_.accounts.Find(launch_.owner());
-    if (lookup_->Answer() != nullptr) {
+    if (lookup_->Poll() != nullptr) {
       phase_ = Phase::kOutputFiles;
       if (const std::optional<StartFailure> failure = Prepare()) FailToStart(*failure);
       lookup_.reset();
     }
   }
   if (phase_ == Phase::kOutputFiles && !stopping_ && !paused_at_) AwaitOutputFiles();
-  HearFromContainers();
-  FollowStarts();
+  PollContainers();
+  PollSpawns();
   if (!IsStarting()) return waits_for_.clear();
-  if (now < look_at_start_at_) return;
-  if (start_pause_ > Duration()) NoteSlowStart(now);
-  start_pause_ = std::clamp(2 * start_pause_, kFirstStartPause, kLongestStartPause);
-  look_at_start_at_ = now + start_pause_;
+  if (now < poll_start_at_) return;
+  if (start_poll_interval_ > Duration()) NoteSlowStart(now);
+  start_poll_interval_ =
+      std::clamp(2 * start_poll_interval_, kMinStartPollInterval, kMaxStartPollInterval);
+  poll_start_at_ = now + start_poll_interval_;
 }
 
 void Run::NoteSlowStart(SteadyTime now) {
@@ -94,13 +95,13 @@ void Run::NoteSlowStart(SteadyTime now) {
   } else if (phase_ == Phase::kAccount) {
     waits_for_ = "the look-up of its account";
   } else {
-    waits_for_ = copies_->helper().Hear().waits_for();
+    waits_for_ = copies_->helper().LatestStatus().waits_for();
   }
   waits_for_ = Shorten(waits_for_, limits::kTextBytes / 2);
 }
 
 std::optional<StartFailure> Run::Prepare() {
-  const Result<Account>& account = *lookup_->Answer();
+  const Result<Account>& account = *lookup_->Poll();
   switch (account.status().code()) {
     case Code::kOk: account_ = *account; break;
     case Code::kNotFound: return StartFailureOf(account.status(), v1::START_ERROR_ACCOUNT);
@@ -125,15 +126,15 @@ std::optional<StartFailure> Run::Prepare() {
   if (!on_disk.ok()) return StartFailureOf(on_disk, v1::START_ERROR_DISK);
 
   const Status in_kernel = [&] {
-    ASSIGN_OR_RETURN(enclosure_, host_.enclosures->Make(launch_.ulid(), ChooseLimits()));
+    ASSIGN_OR_RETURN(tracker_, host_.trackers->Make(launch_.ulid(), ChooseLimits()));
     return OpenStreams();
   }();
   if (!in_kernel.ok()) return StartFailureOf(in_kernel, v1::START_ERROR_RESOURCES);
-  if (memory_user_) memory_user_->enclosure = enclosure_.get();
+  if (oom_candidate_) oom_candidate_->tracker = tracker_.get();
   return std::nullopt;
 }
 
-Enclosures::Limits Run::ChooseLimits() {
+ProcessTrackerFactory::Limits Run::ChooseLimits() {
   v1::JobSpec& spec = *launch_.mutable_spec();
   const int64_t reserved = std::max(launch_.memory_bytes(), spec.resources().memory_bytes());
   // From here on, the spec's memory means the limit, and no longer the reservation.
@@ -141,41 +142,42 @@ Enclosures::Limits Run::ChooseLimits() {
     spec.mutable_resources()->set_memory_bytes(spec.memory_limit_bytes());
   const int64_t limit = spec.resources().memory_bytes();
   if (limit == 0 || limit > reserved || !host_.has_cgroups)
-    memory_user_ = {.reserved_bytes = reserved, .is_killed_first = limit == 0 || limit > reserved};
+    oom_candidate_ = {.reserved_bytes = reserved,
+                      .is_killed_first = limit == 0 || limit > reserved};
 
   // The run's limit on tasks follows its share of the CPUs, up to 4,096 per CPU. A small run could
   // not work with that, so it gets at least 1,024, or an eighth of the machine's if that is less.
   const int64_t cpu_millis = spec.resources().cpu_millis();
-  const auto share = static_cast<int64_t>(PartOfCpus() * static_cast<double>(TasksForRuns(host_)));
-  most_tasks_ = host_.settings.max_processes() > 0
-                    ? host_.settings.max_processes()
-                    : std::max(std::min(share, (cpu_millis + 999) / 1000 * kMostTasksPerCpu),
-                               std::min(kLeastTasks, host_.task_capacity / 8));
-  return {cpu_millis, limit, most_tasks_};
+  const auto share = static_cast<int64_t>(CpuFraction() * static_cast<double>(TasksForRuns(host_)));
+  max_tasks_ = host_.settings.max_processes() > 0
+                   ? host_.settings.max_processes()
+                   : std::max(std::min(share, (cpu_millis + 999) / 1000 * kMaxTasksPerCpu),
+                              std::min(kMinTasksPerRun, host_.task_capacity / 8));
+  return {cpu_millis, limit, max_tasks_};
 }
 
 Status Run::OpenStreams() {
   const v1::JobSpec& spec = launch_.spec();
   if (OutputCopies::AreWanted(spec)) {
-    ASSIGN_OR_RETURN(copies_, OutputCopies::Open(launch_, account_, enclosure_->Entrances(),
+    ASSIGN_OR_RETURN(copies_, OutputCopies::Open(launch_, account_, tracker_->CgroupJoinFds(),
                                                  host_.helpers, host_.epoll.get()));
     output_.CopyTo(copies_.get());
   }
   RETURN_IF_ERROR(output_.Open(account_, spec.has_terminal() ? &spec.terminal() : nullptr));
   if (spec.has_terminal()) {
-    stdin_ = Duplicate(output_.inlet(Stream::kStdout));
-    OpenConversations(Duplicate(output_.outlet(Stream::kStdout)));
+    stdin_ = Duplicate(output_.job_end(Stream::kStdout));
+    OpenExecSessions(Duplicate(output_.keeper_end(Stream::kStdout)));
   } else if (spec.takes_input()) {
-    ASSIGN_OR_RETURN(Ends ends, OpenPipe(account_, Flow::kToJob));
+    ASSIGN_OR_RETURN(PipeEnds ends, OpenPipe(account_, PipeDirection::kToJob));
     stdin_ = std::move(ends.theirs);
-    OpenConversations(std::move(ends.ours));
+    OpenExecSessions(std::move(ends.ours));
   }
   return Ok();
 }
 
 void Run::AwaitOutputFiles() {
   if (copies_ != nullptr) {
-    const agent::HelperNews& news = copies_->helper().Hear();
+    const agent::HelperNews& news = copies_->helper().LatestStatus();
     if (!news.failure().empty()) return FailToStart({news.failure(), news.start_error()});
     if (!copies_->helper().is_alive())
       return FailToStart({"the process that writes its output file was killed"});
@@ -193,14 +195,15 @@ Status Run::OpenContainers() {
   *plan.mutable_launch() = launch_;
   *plan.mutable_settings() = host_.settings.containers();
   *plan.mutable_node_labels() = host_.settings.node_labels();
-  for (const Path& cgroup : enclosure_->Cgroups()) plan.add_cgroups(cgroup);
+  for (const Path& cgroup : tracker_->Cgroups()) plan.add_cgroups(cgroup);
   plan.set_uid(account_.uid);
   plan.set_gid(account_.gid);
-  ASSIGN_OR_RETURN(containers_, Containers::Open(std::move(plan), output_, host_.epoll.get()));
+  ASSIGN_OR_RETURN(containers_,
+                   ContainerHelperClient::Open(std::move(plan), output_, host_.epoll.get()));
   return Ok();
 }
 
-void Run::HearFromContainers(pid_t just_reaped) {
+void Run::PollContainers(pid_t just_reaped) {
   if (containers_ == nullptr) return;
   for (const auto& [index, answer] : containers_->TakeAnswers()) {
     check_at_ = {};
@@ -228,10 +231,10 @@ void Run::HearFromContainers(pid_t just_reaped) {
 
 void Run::StartNext() {
   const v1::JobSpec& spec = launch_.spec();
-  start_pause_ = {};
-  look_at_start_at_ = {};
-  if (const int step = steps_started_++; step < spec.init_size()) {
-    StartProcess(step);
+  start_poll_interval_ = {};
+  poll_start_at_ = {};
+  if (const int stage = stages_started_++; stage < spec.init_size()) {
+    StartProcess(stage);
     return;
   }
   for (int index = spec.init_size(); index < CountProcesses(spec); ++index) {
@@ -257,9 +260,9 @@ bool Run::StartProcess(int index) {
   // orphan.
   starting_.push_back({.process = &process});
   starting_.back().spawn = SpawnInside(
-      process, *script, {stdin_.get(), output_.inlet(Stream::kStdout), output_.inlet(errors)},
+      process, *script, {stdin_.get(), output_.job_end(Stream::kStdout), output_.job_end(errors)},
       /*wants_pid=*/!host_.has_cgroups);
-  FollowStarts();
+  PollSpawns();
   return !stopping_;
 }
 
@@ -270,15 +273,15 @@ std::shared_ptr<Spawn> Run::SpawnInside(const v1::Process& process, const std::s
       {.line = MakeCommandLine(launch_, process, account_, host_.settings.node_labels(),
                                {script, temporary_folder_.path}),
        .account = account_,
-       .entrances = enclosure_->Entrances(),
+       .cgroup_join_fds = tracker_->CgroupJoinFds(),
        .streams = streams,
        .umask = spec.has_umask() ? spec.umask() : 022,
        .account_tasks = TasksForRuns(host_),
-       .killed_first = memory_user_ && memory_user_->is_killed_first},
+       .killed_first = oom_candidate_ && oom_candidate_->is_killed_first},
       wants_pid);
 }
 
-void Run::FollowStarts(pid_t just_reaped) {
+void Run::PollSpawns(pid_t just_reaped) {
   for (auto one = starting_.begin(); one != starting_.end();) {
     // Check IsDone before reading the pid. In the other order, the spawn could finish in between,
     // and its pid would be missed.
@@ -303,7 +306,7 @@ void Run::FollowStarts(pid_t just_reaped) {
 
 void Run::Adopt(pid_t pid, const v1::Process& process) {
   children_[pid] = &process;
-  enclosure_->OnStarted(pid);
+  tracker_->OnStarted(pid);
   started_.push_back(pid);
   // The process has missed the SIGTERM that the others were sent.
   if (terminated_) kill(pid, SIGTERM);

@@ -20,7 +20,7 @@
 namespace berth {
 namespace {
 
-enum class Stage { kFork, kEnclosure, kAccount, kDirectory, kProgram, kInterpreter };
+enum class Stage { kFork, kCgroup, kAccount, kDirectory, kProgram, kInterpreter };
 
 struct Progress {
   Stage stage = Stage::kFork;
@@ -41,7 +41,7 @@ StartFailure Explain(const SpawnRequest& request, Progress progress) {
   const std::string& directory = request.line.directory;
   switch (progress.stage) {
     case Stage::kFork: break;
-    case Stage::kEnclosure:
+    case Stage::kCgroup:
       return {fmt::format("cannot enter the cgroup ({})", cause), v1::START_ERROR_RESOURCES};
     case Stage::kAccount:
       return {fmt::format("cannot become {} ({})", request.account.name, cause),
@@ -81,9 +81,11 @@ class Child final : public Spawn {
   pid_t pid() const override { return __atomic_load_n(&pid_, __ATOMIC_ACQUIRE); }
 
   bool IsDone() override {
-    Progress told;
+    Progress reported;
     ssize_t length = -1;
-    while (heard_ && (length = read(heard_.get(), &told, sizeof told)) > 0) progress_ = told;
+    while (progress_reader_ &&
+           (length = read(progress_reader_.get(), &reported, sizeof reported)) > 0)
+      progress_ = reported;
     return length == 0 || is_done_;
   }
 
@@ -111,10 +113,10 @@ class Child final : public Spawn {
   void Fork() {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return Fail(errno);
-    heard_ = Fd(ends[0]);
-    const Fd report(report_ = ends[1]);
+    progress_reader_ = Fd(ends[0]);
+    const Fd report(progress_writer_ = ends[1]);
     const pid_t pid = fork();
-    if (pid == 0) Become();
+    if (pid == 0) RunChild();
     if (pid < 0) return Fail(errno);
     pid_ = pid;
   }
@@ -129,7 +131,7 @@ class Child final : public Spawn {
     alignas(16) std::array<char, 64 * kKiB> stack;
     const int flags = CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID | SIGCHLD |
                       (first_unwanted != 0 ? CLONE_FILES : 0);
-    if (clone([](void* self) -> int { static_cast<Child*>(self)->Become(); },
+    if (clone([](void* self) -> int { static_cast<Child*>(self)->RunChild(); },
               stack.data() + stack.size(), flags, this, &pid_) < 0)
       return Fail(errno);
     is_done_ = true;
@@ -141,7 +143,7 @@ class Child final : public Spawn {
   void Note(Stage stage, int error = 0) {
     const Progress progress{stage, error};
     progress_ = progress;
-    if (report_ >= 0) std::ignore = write(report_, &progress, sizeof progress);
+    if (progress_writer_ >= 0) std::ignore = write(progress_writer_, &progress, sizeof progress);
   }
 
   [[noreturn]] void GiveUp(Stage stage, int error) {
@@ -151,13 +153,13 @@ class Child final : public Spawn {
 
   // Runs in the child. It never returns, so AddressSanitizer would leave its poisoning on the
   // keeper's stack.
-  [[noreturn]] __attribute__((no_sanitize_address)) void Become() {
-    for (const int entrance : request_.entrances) {
-      if (write(entrance, "0", 1) != 1) GiveUp(Stage::kEnclosure, errno);
+  [[noreturn]] __attribute__((no_sanitize_address)) void RunChild() {
+    for (const int join_fd : request_.cgroup_join_fds) {
+      if (write(join_fd, "0", 1) != 1) GiveUp(Stage::kCgroup, errno);
     }
     if (first_unwanted_ != 0 && close_range(first_unwanted_, ~0U, CLOSE_RANGE_UNSHARE) != 0)
       GiveUp(Stage::kFork, errno);
-    if (request_.entrances.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (request_.cgroup_join_fds.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (request_.killed_first) {
       const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
       std::ignore = write(score, "1000", 4);
@@ -190,11 +192,11 @@ class Child final : public Spawn {
     }
     dup2(streams_[1], STDOUT_FILENO);
     dup2(streams_[2], STDERR_FILENO);
-    if (report_ >= 0) {
-      report_ = dup3(report_, STDERR_FILENO + 1, O_CLOEXEC);
+    if (progress_writer_ >= 0) {
+      progress_writer_ = dup3(progress_writer_, STDERR_FILENO + 1, O_CLOEXEC);
       prctl(PR_SET_NAME, "berth-start");
     }
-    closefrom(std::max(report_, STDERR_FILENO) + 1);
+    closefrom(std::max(progress_writer_, STDERR_FILENO) + 1);
   }
 
   [[noreturn]] void Execute() {
@@ -223,8 +225,8 @@ class Child final : public Spawn {
   int first_unwanted_ = 0;
   // After fork, the write end of the pipe on which the child reports its progress.
   // `progress_reader_` is the other end.
-  int report_ = -1;
-  Fd heard_;
+  int progress_writer_ = -1;
+  Fd progress_reader_;
 
   pid_t pid_ = 0;  // After vfork, the kernel writes it.
   std::atomic<Progress> progress_;
@@ -238,34 +240,34 @@ class Child final : public Spawn {
 // descriptor table would be slow, because the keeper has a dozen descriptors for each run. So a
 // child's streams are moved into a free slot, and it copies only the table up to the slots.
 // Thread-safe.
-class Spawner::Trays {
+class Spawner::StreamSlots {
  public:
-  Trays() : nothing_(open("/dev/null", O_RDONLY | O_CLOEXEC)) {
+  StreamSlots() : dev_null_(open("/dev/null", O_RDONLY | O_CLOEXEC)) {
     int highest = 0;
-    for (Tray& tray : trays_) {
-      for (Fd& stream : tray.streams) {
-        stream = Fd(fcntl(nothing_.get(), F_DUPFD_CLOEXEC, 0));
+    for (Slot& slot : slots_) {
+      for (Fd& stream : slot.streams) {
+        stream = Fd(fcntl(dev_null_.get(), F_DUPFD_CLOEXEC, 0));
         if (!stream) return;
         highest = std::max(highest, stream.get());
       }
     }
     // Tests for close_range, which Linux has from 5.9.
-    if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0) above_trays_ = highest + 1;
+    if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0) above_slots_ = highest + 1;
   }
 
   void Start(Child& child) {
-    for (Tray& tray : trays_) {
-      const std::unique_lock lock(tray.in_use, std::try_to_lock);
-      if (!lock || above_trays_ == 0) continue;
+    for (Slot& slot : slots_) {
+      const std::unique_lock lock(slot.in_use, std::try_to_lock);
+      if (!lock || above_slots_ == 0) continue;
       for (size_t at = 0; int& stream : child.streams()) {
-        if (const Fd& place = tray.streams.at(at++); stream >= 0) {
+        if (const Fd& place = slot.streams.at(at++); stream >= 0) {
           stream = dup3(stream, place.get(), O_CLOEXEC);
           BERTH_CHECK(stream >= 0);
         }
       }
-      child.Vfork(above_trays_);
+      child.Vfork(above_slots_);
       for (const int stream : child.streams()) {
-        if (stream >= 0) dup3(nothing_.get(), stream, O_CLOEXEC);
+        if (stream >= 0) dup3(dev_null_.get(), stream, O_CLOEXEC);
       }
       return;
     }
@@ -273,19 +275,19 @@ class Spawner::Trays {
   }
 
  private:
-  struct Tray {
+  struct Slot {
     std::array<Fd, 3> streams;
     std::mutex in_use;
   };
 
-  Fd nothing_;  // /dev/null, which fills a slot between starts.
-  std::array<Tray, StartThreads::kUsualThreads> trays_;
+  Fd dev_null_;  // /dev/null, which fills a slot between starts.
+  std::array<Slot, SpawnThreads::kUsualThreads> slots_;
   // The first descriptor above all slots, or 0 if slots cannot be used.
-  int above_trays_ = 0;
+  int above_slots_ = 0;
 };
 
 Spawner::Spawner()
-    : trays_(std::make_shared<Trays>()), threads_(std::make_shared<StartThreads>()) {}
+    : slots_(std::make_shared<StreamSlots>()), threads_(std::make_shared<SpawnThreads>()) {}
 
 std::shared_ptr<Spawn> Spawner::Start(SpawnRequest request, bool wants_pid) {
   const bool forks = request.account.is_other || !kHasVfork;
@@ -294,7 +296,7 @@ std::shared_ptr<Spawn> Spawner::Start(SpawnRequest request, bool wants_pid) {
     child->Fork();
     return child;
   }
-  threads_->Post({.run = [child, trays = trays_] { trays->Start(*child); },
+  threads_->Post({.run = [child, slots = slots_] { slots->Start(*child); },
                   .fail = [&failed = *child](int error) { failed.Fail(error); }},
                  /*at_once=*/wants_pid);
   // This wait is short: a free thread creates the process within microseconds, before it touches

@@ -22,7 +22,7 @@ namespace berth {
 struct SpawnRequest {
   CommandLine line;
   Account account;
-  std::vector<int> entrances;  // See ProcessTracker::CgroupJoinFds.
+  std::vector<int> cgroup_join_fds;  // See ProcessTracker::CgroupJoinFds.
   // stdin, stdout and stderr. If stdin is -1, the keeper's is inherited. If it is a terminal, it
   // becomes the controlling terminal.
   std::array<int, 3> streams = {-1, -1, -1};
@@ -64,13 +64,13 @@ class Spawner {
   // account. With `wants_pid`, this returns only once the process exists or the start has failed.
   std::shared_ptr<Spawn> Start(SpawnRequest request, bool wants_pid);
   // Runs the caller's event loop. Start may be called only from within `turn`. See SpawnThreads.
-  void Drive(const StartThreads::Turn& turn) { threads_->Drive(turn); }
+  void Drive(const SpawnThreads::Turn& turn) { threads_->Drive(turn); }
 
  private:
-  class Trays;
+  class StreamSlots;
 
-  std::shared_ptr<Trays> trays_;
-  std::shared_ptr<StartThreads> threads_;
+  std::shared_ptr<StreamSlots> slots_;
+  std::shared_ptr<SpawnThreads> threads_;
 };
 
 }  // namespace berth

@@ -12,29 +12,29 @@
 namespace berth {
 namespace {
 
-constexpr Duration kLongestUsualStart = std::chrono::milliseconds(50);
+constexpr Duration kBlockedLeaderTimeout = std::chrono::milliseconds(50);
 // How long the leader makes starts before it takes another turn. Runs that end meanwhile reach the
 // server in one commit, but their reports must not wait long.
-constexpr Duration kLongestBatch = std::chrono::milliseconds(50);
+constexpr Duration kMaxStartBatchTime = std::chrono::milliseconds(50);
 constexpr Duration kSpareThreadLifetime = std::chrono::seconds(30);
 constexpr size_t kStartsPerWorker = 4;
 
 }  // namespace
 
-StartThreads::StartThreads() : timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
+SpawnThreads::SpawnThreads() : timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
   BERTH_CHECK(timer_);
 }
 
-void StartThreads::WakeWatcherIn(Duration time) const {
+void SpawnThreads::WakeWatcherIn(Duration time) const {
   const itimerspec once{.it_value = {.tv_nsec = std::chrono::nanoseconds(time).count()}};
   timerfd_settime(timer_.get(), 0, &once, nullptr);
 }
 
-void StartThreads::Drive(const Turn& turn) {
+void SpawnThreads::Drive(const Turn& turn) {
   std::unique_lock lock(mutex_);
   while (!is_over_) {
     if (term_ == 0 ||
-        (leader_blocked_at_ && SteadyNow() >= *leader_blocked_at_ + kLongestUsualStart))
+        (leader_blocked_at_ && SteadyNow() >= *leader_blocked_at_ + kBlockedLeaderTimeout))
       ReplaceLeader(turn);
     lock.unlock();
     uint64_t expiries = 0;
@@ -43,13 +43,13 @@ void StartThreads::Drive(const Turn& turn) {
   }
 }
 
-void StartThreads::ReplaceLeader(const Turn& turn) {
+void SpawnThreads::ReplaceLeader(const Turn& turn) {
   try {
     std::thread([self = shared_from_this(), &turn, term = term_ + 1] {
       self->Lead(turn, term);
     }).detach();
   } catch (const std::system_error&) {
-    return WakeWatcherIn(kLongestUsualStart);
+    return WakeWatcherIn(kBlockedLeaderTimeout);
   }
   ++term_;
   leader_blocked_at_.reset();
@@ -59,7 +59,7 @@ void StartThreads::ReplaceLeader(const Turn& turn) {
   posted_.notify_all();
 }
 
-void StartThreads::Lead(const Turn& turn, uint64_t term) {
+void SpawnThreads::Lead(const Turn& turn, uint64_t term) {
   WakePromptly();
   std::unique_lock lock(mutex_);
   while (true) {
@@ -68,10 +68,10 @@ void StartThreads::Lead(const Turn& turn, uint64_t term) {
     const bool goes_on = turn(is_behind);
     lock.lock();
     if (!goes_on) break;
-    for (const SteadyTime end = SteadyNow() + kLongestBatch;
+    for (const SteadyTime end = SteadyNow() + kMaxStartBatchTime;
          !waiting_.empty() && SteadyNow() < end;) {
       leader_blocked_at_ = SteadyNow();
-      WakeWatcherIn(kLongestUsualStart);
+      WakeWatcherIn(kBlockedLeaderTimeout);
       RunNext(lock);
       if (term_ != term) return;
       leader_blocked_at_.reset();
@@ -82,7 +82,7 @@ void StartThreads::Lead(const Turn& turn, uint64_t term) {
   WakeWatcherIn(Duration(1));
 }
 
-void StartThreads::RunNext(std::unique_lock<std::mutex>& lock) {
+void SpawnThreads::RunNext(std::unique_lock<std::mutex>& lock) {
   Task task = std::move(waiting_.front());
   waiting_.pop_front();
   lock.unlock();
@@ -90,7 +90,7 @@ void StartThreads::RunNext(std::unique_lock<std::mutex>& lock) {
   lock.lock();
 }
 
-void StartThreads::Post(Task task, bool at_once) {
+void SpawnThreads::Post(Task task, bool at_once) {
   static const size_t kUseful =
       std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kUsualThreads) - 1;
   std::unique_lock lock(mutex_);
@@ -107,7 +107,7 @@ void StartThreads::Post(Task task, bool at_once) {
   posted_.notify_one();
 }
 
-std::error_code StartThreads::AddWorker() {
+std::error_code SpawnThreads::AddWorker() {
   try {
     std::thread([self = shared_from_this()] { self->Work(); }).detach();
   } catch (const std::system_error& error) {
@@ -118,7 +118,7 @@ std::error_code StartThreads::AddWorker() {
   return {};
 }
 
-void StartThreads::Work() {
+void SpawnThreads::Work() {
   NameThisThread("berth-start");
   WakePromptly();
   std::unique_lock lock(mutex_);

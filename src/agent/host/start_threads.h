@@ -19,7 +19,7 @@
 
 namespace berth {
 
-class StartThreads : public std::enable_shared_from_this<StartThreads> {
+class SpawnThreads : public std::enable_shared_from_this<SpawnThreads> {
  public:
   // The most threads that start processes at once, unless some of them hang.
   static constexpr size_t kUsualThreads = 4;
@@ -34,7 +34,7 @@ class StartThreads : public std::enable_shared_from_this<StartThreads> {
   // It returns false to end the loop.
   using Turn = std::function<bool(bool is_behind)>;
 
-  StartThreads();
+  SpawnThreads();
 
   // Calls `turn` until it returns false, on one thread at a time. The calling thread only watches
   // for a blocked leader, so this returns even if tasks still hang.

@@ -14,7 +14,7 @@
 namespace berth {
 namespace {
 
-constexpr size_t kMostSpares = 256;
+constexpr size_t kMaxSpareFolders = 256;
 // Spares are not kept longer, because programs that clean /tmp take an old, empty folder for
 // abandoned.
 constexpr Duration kSpareLifetime = std::chrono::hours(1);
@@ -135,7 +135,7 @@ Result<TemporaryFolders::Folder> TemporaryFolders::Make(const Account& account) 
 }
 
 bool TemporaryFolders::Remove(Folder& folder, const Account& account) {
-  if (spare_count_ < kMostSpares && folder.path.native().starts_with(parent_.native()) &&
+  if (spare_count_ < kMaxSpareFolders && folder.path.native().starts_with(parent_.native()) &&
       IsPristine(folder.fd) && Rename(folder, account)) {
     spares_[account.uid].push_back(std::exchange(folder, {}));
     ++spare_count_;

@@ -10,7 +10,7 @@
 namespace berth {
 namespace {
 
-Result<Ends> HandOver(Ends ends, const Account& account) {
+Result<PipeEnds> GiveToAccount(PipeEnds ends, const Account& account) {
   if ((account.is_other && fchown(ends.theirs.get(), account.uid, account.gid) != 0) ||
       fcntl(ends.ours.get(), F_SETFL, O_NONBLOCK) != 0)
     return SystemError("cannot set up a pipe");
@@ -19,23 +19,23 @@ Result<Ends> HandOver(Ends ends, const Account& account) {
 
 }  // namespace
 
-Result<Ends> OpenPipe(const Account& account, Flow flow) {
+Result<PipeEnds> OpenPipe(const Account& account, PipeDirection flow) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("cannot make a pipe");
-  if (flow == Flow::kToJob) std::swap(ends[0], ends[1]);
-  return HandOver({Fd(ends[0]), Fd(ends[1])}, account);
+  if (flow == PipeDirection::kToJob) std::swap(ends[0], ends[1]);
+  return GiveToAccount({Fd(ends[0]), Fd(ends[1])}, account);
 }
 
-Result<Ends> OpenTerminal(const Account& account, const v1::TerminalSize& size) {
+Result<PipeEnds> OpenTerminal(const Account& account, const v1::TerminalSize& size) {
   constexpr int kFlags = O_RDWR | O_NOCTTY | O_CLOEXEC;
-  Ends ends{Fd(posix_openpt(kFlags))};
+  PipeEnds ends{Fd(posix_openpt(kFlags))};
   std::array<char, 64> name{};
   if (!ends.ours || unlockpt(ends.ours.get()) != 0 ||
       ptsname_r(ends.ours.get(), name.data(), name.size()) != 0)
     return SystemError("cannot make a terminal");
   ASSIGN_OR_RETURN(ends.theirs, OpenFile(name.data(), kFlags));
   ResizeTerminal(ends.ours.get(), size);
-  return HandOver(std::move(ends), account);
+  return GiveToAccount(std::move(ends), account);
 }
 
 void ResizeTerminal(int fd, const v1::TerminalSize& size) {

@@ -10,15 +10,15 @@ namespace berth {
 
 // The two ends of a pipe or a terminal. `ours` is the keeper's, and is non-blocking. `theirs` is
 // owned by the job's account, so that the job can reopen it as /dev/stderr or /dev/tty.
-struct Ends {
+struct PipeEnds {
   Fd ours;
   Fd theirs;
 };
 
-enum class Flow { kToJob, kFromJob };
+enum class PipeDirection { kToJob, kFromJob };
 
-Result<Ends> OpenPipe(const Account& account, Flow flow);
-Result<Ends> OpenTerminal(const Account& account, const v1::TerminalSize& size);
+Result<PipeEnds> OpenPipe(const Account& account, PipeDirection flow);
+Result<PipeEnds> OpenTerminal(const Account& account, const v1::TerminalSize& size);
 void ResizeTerminal(int fd, const v1::TerminalSize& size);
 
 // Owns a descriptor, and keeps it in `epoll`: edge-triggered, for reading and writing, with a null

@@ -10,11 +10,11 @@ namespace berth::kubernetes {
 namespace {
 
 constexpr std::string_view kMagic("k8s\0", 4);
-constexpr int kMostUnderWay = 32;
+constexpr int kMaxInFlight = 32;
 // Rejected credentials are reloaded, from files or an exec plugin, at most this often.
-constexpr Duration kLeastCredentialAge = std::chrono::seconds(1);
+constexpr Duration kMinCredentialReloadInterval = std::chrono::seconds(1);
 
-constexpr Duration kPauseAfterFailedRenewal = std::chrono::seconds(10);
+constexpr Duration kRenewalRetryDelay = std::chrono::seconds(10);
 
 Code CodeOf(int http_status) {
   switch (http_status) {
@@ -31,7 +31,7 @@ Code CodeOf(int http_status) {
 }
 
 bool IsCounted(const ApiRequest& request) {
-  return !request.lasts && request.urgency != ApiRequest::Urgency::kFirst;
+  return !request.is_stream && request.priority != ApiRequest::Priority::kHigh;
 }
 
 }  // namespace
@@ -43,18 +43,18 @@ ApiClient::ApiClient(EventLoop& loop, ClusterSource source, Credentials first, d
       loaded_at_(SteadyNow()),
       renew_at_(credentials_.renew_at),
       per_second_(per_second),
-      allowance_(per_second),
-      allowance_at_(SteadyNow()) {
+      tokens_(per_second),
+      refilled_at_(SteadyNow()) {
   // Pin the context, or a reload would follow `kubectl config use-context` to another cluster.
   source_.context = credentials_.context;
 }
 
-Pending ApiClient::Send(ApiRequest request, OnDone on_done) {
-  const Key key(request.urgency, ++calls_made_);
+CancelHandle ApiClient::Send(ApiRequest request, OnDone on_done) {
+  const Key key(request.priority, ++calls_made_);
   calls_[key] = {std::move(request), std::move(on_done)};
   waiting_.insert(key);
   PumpAfter({});
-  return Pending([this, key] {
+  return CancelHandle([this, key] {
     waiting_.erase(key);
     if (auto call = calls_.extract(key)) Withdraw(call.mapped());
   });
@@ -63,7 +63,7 @@ Pending ApiClient::Send(ApiRequest request, OnDone on_done) {
 void ApiClient::Withdraw(Call& call) {
   if (call.transfer == 0) return;
   loop_.http().Cancel(std::exchange(call.transfer, 0));
-  under_way_ -= IsCounted(call.request) ? 1 : 0;
+  in_flight_ -= IsCounted(call.request) ? 1 : 0;
   PumpAfter({});
 }
 
@@ -73,15 +73,15 @@ void ApiClient::PumpAfter(Duration delay) {
 
 void ApiClient::Pump() {
   const SteadyTime now = SteadyNow();
-  allowance_ = std::min(
-      per_second_, allowance_ + per_second_ * Seconds(now - std::exchange(allowance_at_, now)));
+  tokens_ = std::min(per_second_,
+                     tokens_ + per_second_ * Seconds(now - std::exchange(refilled_at_, now)));
   if (now >= renew_at_ && !waiting_.empty()) Renew();
   while (!waiting_.empty()) {
     const Key key = *waiting_.begin();
-    if (under_way_ >= kMostUnderWay && IsCounted(calls_.at(key).request)) return;
-    if (allowance_ < 1)
-      return PumpAfter(Duration(static_cast<int64_t>(1e6 * (1 - allowance_) / per_second_) + 1));
-    allowance_ -= 1;
+    if (in_flight_ >= kMaxInFlight && IsCounted(calls_.at(key).request)) return;
+    if (tokens_ < 1)
+      return PumpAfter(Duration(static_cast<int64_t>(1e6 * (1 - tokens_) / per_second_) + 1));
+    tokens_ -= 1;
     waiting_.erase(waiting_.begin());
     Begin(key);
   }
@@ -96,7 +96,7 @@ void ApiClient::Renew() {
     LogWarning("cannot renew the credentials: {}", MessageOf(renewal_));
   if (fresh.ok()) credentials_ = *std::move(fresh);
   loaded_at_ = SteadyNow();
-  renew_at_ = renewal_.ok() ? credentials_.renew_at : loaded_at_ + kPauseAfterFailedRenewal;
+  renew_at_ = renewal_.ok() ? credentials_.renew_at : loaded_at_ + kRenewalRetryDelay;
 }
 
 void ApiClient::Begin(Key key) {
@@ -111,11 +111,11 @@ void ApiClient::Begin(Key key) {
   if (!credentials_.token.empty()) headers.push_back("Authorization: Bearer " + credentials_.token);
   call.transfer = loop_.http().Send(
       {credentials_.route, request.method, request.target, std::move(headers), request.body,
-       request.longest_silence, request.on_data},
+       request.idle_timeout, request.on_data},
       [this, key, token = credentials_.token](Result<HttpClient::Response> response) {
         End(key, token, std::move(response));
       });
-  under_way_ += IsCounted(request) ? 1 : 0;
+  in_flight_ += IsCounted(request) ? 1 : 0;
   if (request.on_sent) request.on_sent();
 }
 
@@ -125,7 +125,7 @@ void ApiClient::End(Key key, const std::string& token, Result<HttpClient::Respon
   if (response.ok() && response->status == 401) {
     // The credentials may have been rotated. Reload them, and retry the request once.
     if (renewal_.ok() && credentials_.token == token)
-      renew_at_ = std::min(renew_at_, loaded_at_ + kLeastCredentialAge);
+      renew_at_ = std::min(renew_at_, loaded_at_ + kMinCredentialReloadInterval);
     if (!std::exchange(call.is_repeat, true)) {
       waiting_.insert(key);
       return;

@@ -13,15 +13,15 @@ namespace meta = k8s::io::apimachinery::pkg::apis::meta::v1;
 
 struct ApiRequest {
   // Under the rate limit, requests go out by priority, and then in the order of arrival.
-  enum class Urgency { kFirst, kSoon, kInTurn };
+  enum class Priority { kHigh, kNormal, kLow };
 
   const char* method = "GET";
   std::string target;
   std::string body;  // From Wrap.
-  Urgency urgency = Urgency::kSoon;
-  Duration longest_silence = std::chrono::seconds(60);
+  Priority priority = Priority::kNormal;
+  Duration idle_timeout = std::chrono::seconds(60);
   // A long-lived stream. It does not count towards the limit on requests in flight.
-  bool lasts = false;
+  bool is_stream = false;
   bool wants_json = false;
   std::function<void(std::string_view)> on_data;  // See HttpClient.
   std::function<void()> on_sent;
@@ -41,10 +41,10 @@ class ApiClient {
   ApiClient(EventLoop& loop, ClusterSource source, Credentials first, double per_second);
 
   // Calls `on_done` once, unless the returned handle is destroyed first.
-  Pending Send(ApiRequest request, OnDone on_done);
+  CancelHandle Send(ApiRequest request, OnDone on_done);
 
  private:
-  using Key = std::pair<ApiRequest::Urgency, uint64_t>;
+  using Key = std::pair<ApiRequest::Priority, uint64_t>;
   struct Call {
     ApiRequest request;
     OnDone on_done;
@@ -67,14 +67,14 @@ class ApiClient {
   SteadyTime renew_at_;
 
   double per_second_;
-  double allowance_;
-  SteadyTime allowance_at_;
+  double tokens_;
+  SteadyTime refilled_at_;
 
   std::map<Key, Call> calls_;
   std::set<Key> waiting_;
   uint64_t calls_made_ = 0;
-  int under_way_ = 0;
-  Pending pump_;
+  int in_flight_ = 0;
+  CancelHandle pump_;
 };
 
 // Encode and decode the envelope that Kubernetes puts around a protobuf object.
@@ -84,14 +84,14 @@ Status Unwrap(std::string_view body, google::protobuf::MessageLite& object);
 // Converts an error response to a Status, with the codes listed at ApiClient.
 Status ErrorFrom(int http_status, std::string_view body);
 
-inline bool MayPass(const Status& status) {
+inline bool IsTransient(const Status& status) {
   return status.code() == Code::kUnavailable || status.code() == Code::kUnauthenticated;
 }
 
-inline bool Says(const Status& status, std::string_view words) {
+inline bool MessageContains(const Status& status, std::string_view words) {
   return MessageOf(status).find(words) != std::string_view::npos;
 }
-inline bool IsOverQuota(const Status& status) { return Says(status, "exceeded quota"); }
+inline bool IsOverQuota(const Status& status) { return MessageContains(status, "exceeded quota"); }
 
 // "/api/v1/namespaces/NAMESPACE/pods", with "/NAME" if there is one.
 std::string PodsPath(const std::string& in_namespace, const std::string& name = "");

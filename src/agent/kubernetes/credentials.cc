@@ -15,11 +15,11 @@ using Kubeconfig = k8s::documents::Kubeconfig;
 using Entries = google::protobuf::RepeatedPtrField<Kubeconfig::Entry>;
 
 constexpr Duration kRereadAfter = std::chrono::minutes(1);
-constexpr Duration kPluginLimit = std::chrono::minutes(1);
+constexpr Duration kPluginTimeout = std::chrono::minutes(1);
 constexpr const char* kServiceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 // Resolves the relative paths in a kubeconfig against the folder that it is in.
-void Anchor(const Path& folder, Kubeconfig& config) {
+void ResolvePaths(const Path& folder, Kubeconfig& config) {
   const auto anchor = [&](std::string* path) {
     if (!path->empty()) *path = folder / *path;
   };
@@ -45,7 +45,7 @@ Result<Kubeconfig> ReadKubeconfig(const std::vector<std::string_view>& files) {
     for (const Field& document : Field::DocumentsOf(*file)) {
       Kubeconfig config;
       RETURN_IF_ERROR(ReadGoJson(document, config, PassOverKey));
-      Anchor(std::filesystem::absolute(path).parent_path(), config);
+      ResolvePaths(std::filesystem::absolute(path).parent_path(), config);
       if (!all.current_context().empty()) config.clear_current_context();
       all.MergeFrom(config);
     }
@@ -85,7 +85,7 @@ Status RunPlugin(const Kubeconfig::Exec& exec, const Kubeconfig::Cluster& cluste
                   JsonString(exec.api_version()),
                   exec.provide_cluster_info() ? about_cluster : ""));
 
-  const Result<std::string> printed = RunProgram(std::move(plugin), kPluginLimit);
+  const Result<std::string> printed = RunProgram(std::move(plugin), kPluginTimeout);
   if (printed.status().code() == Code::kNotFound && !exec.install_hint().empty())
     return Invalid("{}; {}", MessageOf(printed.status()), Trim(exec.install_hint()));
   RETURN_IF_ERROR(printed.status());

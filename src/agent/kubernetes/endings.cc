@@ -21,7 +21,7 @@ const kube::PodCondition* FindCondition(const kube::PodStatus& status, std::stri
 }
 
 // The container that failed first, or null. A sidecar is killed at the end, so it does not count.
-const kube::ContainerStatus* FindCulprit(const kube::Pod& pod) {
+const kube::ContainerStatus* FindFailedContainer(const kube::Pod& pod) {
   const kube::ContainerStatus* culprit = nullptr;
   const auto order = [](const kube::ContainerStatus* one) {
     const auto& ended = one->state().terminated();
@@ -41,7 +41,7 @@ const kube::ContainerStatus* FindCulprit(const kube::Pod& pod) {
 
 // The end of a pod that was evicted, deleted, timed out or rejected as a whole. It takes precedence
 // over the containers' exit codes.
-std::optional<v1::RunEnd> FateOf(const kube::Pod& pod) {
+std::optional<v1::RunEnd> PodLevelEndOf(const kube::Pod& pod) {
   const kube::PodStatus& status = pod.status();
   if (status.reason() == "Evicted") {
     const bool over_own_limit =
@@ -109,8 +109,8 @@ v1::RunEnd MakeEnd(v1::Cause cause, std::string_view message, bool node_fault) {
 }
 
 v1::RunEnd EndOf(const kube::Pod& pod) {
-  std::optional<v1::RunEnd> end = FateOf(pod);
-  const kube::ContainerStatus* culprit = FindCulprit(pod);
+  std::optional<v1::RunEnd> end = PodLevelEndOf(pod);
+  const kube::ContainerStatus* culprit = FindFailedContainer(pod);
   if (culprit != nullptr) {
     if (!end) end = FailureOf(*culprit, pod);
     if (!end->has_exit_code()) end->set_exit_code(culprit->state().terminated().exitcode());
@@ -124,7 +124,7 @@ v1::RunEnd EndOf(const kube::Pod& pod) {
                               /*node_fault=*/true));
 }
 
-std::optional<Hindrance> HindranceOf(const kube::PodStatus& status) {
+std::optional<StartBlocker> StartBlockerOf(const kube::PodStatus& status) {
   for (const kube::ContainerStatus* container : ContainersOf(status)) {
     const auto& waiting = container->state().waiting();
     const std::string& reason = waiting.reason();
@@ -133,13 +133,13 @@ std::optional<Hindrance> HindranceOf(const kube::PodStatus& status) {
         is_hopeless || reason == "ErrImagePull" || reason == "ImagePullBackOff";
     if (!is_of_image && reason != "CreateContainerConfigError" && reason != "CreateContainerError")
       continue;
-    Hindrance hindrance{
+    StartBlocker blocker{
         is_of_image
             ? MakeEnd(v1::CAUSE_NO_IMAGE, "cannot get the image: " + waiting.message())
             : MakeEnd(v1::CAUSE_START_FAILED, "cannot start its container: " + waiting.message()),
         !is_hopeless, reason == "ImagePullBackOff"};
-    hindrance.end.set_process(container->name());
-    return hindrance;
+    blocker.end.set_process(container->name());
+    return blocker;
   }
   return std::nullopt;
 }

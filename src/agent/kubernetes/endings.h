@@ -28,13 +28,13 @@ v1::RunEnd EndOf(const kube::Pod& pod);
 
 // An error that keeps a container from starting and is the job's own fault, such as a wrong image
 // name or a missing secret.
-struct Hindrance {
+struct StartBlocker {
   v1::RunEnd end;
-  bool may_pass = false;
+  bool is_transient = false;
   // The kubelet keeps reporting ImagePullBackOff during a retry, even one that is going well.
-  bool may_have_passed = false;
+  bool may_be_retrying = false;
 };
-std::optional<Hindrance> HindranceOf(const kube::PodStatus& status);
+std::optional<StartBlocker> StartBlockerOf(const kube::PodStatus& status);
 
 // What the status says about why the pod has not started. May be empty.
 std::string WhyPending(const kube::PodStatus& status);

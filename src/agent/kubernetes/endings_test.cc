@@ -9,7 +9,7 @@
 namespace berth::kubernetes {
 namespace {
 
-TEST(Endings, AreNamedAndBlamed) {
+TEST(PodStatus, GivesTheCauseAndWhoseFaultItIs) {
   const struct {
     const char* pod;
     v1::Cause cause;

@@ -32,10 +32,10 @@ void EventLoop::Post(std::function<void()> task) {
   http_->Wake();
 }
 
-Pending EventLoop::After(Duration delay, std::function<void()> task) {
+CancelHandle EventLoop::After(Duration delay, std::function<void()> task) {
   const std::pair key(SteadyNow() + delay, ++timers_made_);
   timers_[key] = std::move(task);
-  return Pending([this, key] { timers_.erase(key); });
+  return CancelHandle([this, key] { timers_.erase(key); });
 }
 
 void EventLoop::Turn() {

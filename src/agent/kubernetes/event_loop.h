@@ -15,16 +15,16 @@
 namespace berth::kubernetes {
 
 // The handle of a timer or a request. Destroying or overwriting the handle cancels the operation.
-class [[nodiscard]] Pending {
+class [[nodiscard]] CancelHandle {
  public:
-  Pending() = default;
-  explicit Pending(std::function<void()> cancel) : cancel_(std::move(cancel)) {}
-  Pending(Pending&& other) noexcept : cancel_(std::exchange(other.cancel_, nullptr)) {}
-  Pending& operator=(Pending other) noexcept {
+  CancelHandle() = default;
+  explicit CancelHandle(std::function<void()> cancel) : cancel_(std::move(cancel)) {}
+  CancelHandle(CancelHandle&& other) noexcept : cancel_(std::exchange(other.cancel_, nullptr)) {}
+  CancelHandle& operator=(CancelHandle other) noexcept {
     cancel_.swap(other.cancel_);
     return *this;
   }
-  ~Pending() {
+  ~CancelHandle() {
     if (cancel_) cancel_();
   }
 
@@ -58,7 +58,7 @@ class EventLoop {
   void Stop();
   void Post(std::function<void()> task);
 
-  Pending After(Duration delay, std::function<void()> task);
+  CancelHandle After(Duration delay, std::function<void()> task);
   HttpClient& http() { return *http_; }
 
  private:

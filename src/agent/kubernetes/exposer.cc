@@ -7,16 +7,16 @@ namespace {
 
 // How often to retry a conflict. An earlier run's object of the same name is deleted only some time
 // after its pod.
-constexpr int kMostConflicts = 15;
+constexpr int kMaxConflictRetries = 15;
 
 }  // namespace
 
-Exposer::Exposer(EventLoop& loop, ApiClient& api, const kube::Pod& pod,
-                 std::function<void(const Status&)> on_done)
+ServiceCreator::ServiceCreator(EventLoop& loop, ApiClient& api, const kube::Pod& pod,
+                               std::function<void(const Status&)> on_done)
     : loop_(loop),
       api_(api),
       pod_uid_(pod.metadata().uid()),
-      objects_(ExposureOf(pod)),
+      objects_(ServicesOf(pod)),
       on_done_(std::move(on_done)) {
   const auto own = [&](auto& object) {
     object.mutable_metadata()->set_namespace_(pod.metadata().namespace_());
@@ -31,7 +31,7 @@ Exposer::Exposer(EventLoop& loop, ApiClient& api, const kube::Pod& pod,
   if (!is_done()) MakeNext();
 }
 
-void Exposer::MakeNext() {
+void ServiceCreator::MakeNext() {
   const auto make = [this](const auto& object, const char* root, const char* version,
                            const char* plural) {
     const std::string all = fmt::format("/{}/{}/namespaces/{}/{}", root, version,
@@ -45,7 +45,7 @@ void Exposer::MakeNext() {
           const Code code = body.status().code();
           if (code != Code::kAlreadyExists && code != Code::kPermissionDenied) return Take(body);
           next_ = api_.Send({.target = one}, [this, body](const Result<std::string>& found) {
-            Take(found.ok() || MayPass(found.status()) ? found : body);
+            Take(found.ok() || IsTransient(found.status()) ? found : body);
           });
         });
   };
@@ -54,7 +54,7 @@ void Exposer::MakeNext() {
        "ingresses");
 }
 
-void Exposer::Take(const Result<std::string>& body) {
+void ServiceCreator::Take(const Result<std::string>& body) {
   const auto accept = [&](auto& object) {
     std::remove_reference_t<decltype(object)> stored;
     RETURN_IF_ERROR(body.ok() ? Unwrap(*body, stored) : body.status());
@@ -73,12 +73,13 @@ void Exposer::Take(const Result<std::string>& body) {
     return is_done() ? on_done_(status) : MakeNext();
   }
   const bool is_conflict = status.code() == Code::kAlreadyExists || IsOverQuota(status);
-  if (!MayPass(status) && (!is_conflict || backoff_.failures() >= kMostConflicts))
+  if (!IsTransient(status) && (!is_conflict || backoff_.failures() >= kMaxConflictRetries))
     return on_done_(status);
   next_ = loop_.After(backoff_.Next(), [this] { MakeNext(); });
 }
 
-google::protobuf::Map<int32_t, std::string> Exposer::Addresses(const std::string& host_ip) const {
+google::protobuf::Map<int32_t, std::string> ServiceCreator::Addresses(
+    const std::string& host_ip) const {
   google::protobuf::Map<int32_t, std::string> addresses;
   for (const kube::Service& service : objects_.k8s_service()) {
     for (const kube::ServicePort& port : service.spec().ports()) {

@@ -10,12 +10,12 @@ namespace berth::kubernetes {
 
 // Creates them one after another, and accepts those that already exist and are this pod's. Each
 // names the pod as its owner, so Kubernetes deletes them with it.
-class Exposer {
+class ServiceCreator {
  public:
   // Calls `on_done` once: when all exist, or with an error when one is refused. If there is nothing
   // to create, it is never called, and is_done() is true at once.
-  Exposer(EventLoop& loop, ApiClient& api, const kube::Pod& pod,
-          std::function<void(const Status&)> on_done);
+  ServiceCreator(EventLoop& loop, ApiClient& api, const kube::Pod& pod,
+                 std::function<void(const Status&)> on_done);
 
   bool is_done() const {
     return made_ == objects_.k8s_service_size() + objects_.k8s_ingress_size();
@@ -36,7 +36,7 @@ class Exposer {
   std::function<void(const Status&)> on_done_;
   int made_ = 0;
   Backoff backoff_;
-  Pending next_;
+  CancelHandle next_;
 };
 
 }  // namespace berth::kubernetes

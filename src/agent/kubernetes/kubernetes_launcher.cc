@@ -17,11 +17,11 @@ namespace {
 
 // The API server is probed regularly, because a watch on an unreachable cluster just falls silent.
 constexpr Duration kProbeInterval = std::chrono::seconds(5);
-constexpr Duration kProbeLimit = std::chrono::seconds(15);
+constexpr Duration kApiProbeTimeout = std::chrono::seconds(15);
 // Node changes are batched, because each message of them costs a write to the server's log.
 constexpr Duration kNodeChangeDelay = std::chrono::milliseconds(200);
 constexpr Duration kOutputPoll = std::chrono::milliseconds(500);
-constexpr Duration kLongestOutputWait = std::chrono::seconds(5);
+constexpr Duration kCollectOutputTimeout = std::chrono::seconds(5);
 
 class KubernetesLauncher final : public Launcher {
  public:
@@ -70,7 +70,7 @@ class KubernetesLauncher final : public Launcher {
       run != nullptr ? run->CollectOutput([collected] { collected->set_value(); })
                      : collected->set_value();
     });
-    done.wait_for(kLongestOutputWait);
+    done.wait_for(kCollectOutputTimeout);
     return ReadRunOutput(settings_.folder, request);
   }
 
@@ -90,7 +90,7 @@ class KubernetesLauncher final : public Launcher {
     nodes_.List();
     pods_.List();
     Probe();
-    meter_.emplace(
+    usage_poller_.emplace(
         loop_, api_, fmt::format("{}={}", kOwnerLabel, owner_mark_),
         [this] { return ListRunning(); },
         [this](agent::Measurements measured) { listener_->OnMeasured(std::move(measured)); });
@@ -98,13 +98,13 @@ class KubernetesLauncher final : public Launcher {
 
   void Probe() {
     probe_ = api_.Send({.target = "/version",
-                        .urgency = ApiRequest::Urgency::kFirst,
-                        .longest_silence = kProbeLimit,
+                        .priority = ApiRequest::Priority::kHigh,
+                        .idle_timeout = kApiProbeTimeout,
                         .wants_json = true},
                        [this](const Result<std::string>& answer) {
-                         if (MayPass(answer.status()) && around_.is_reachable) {
-                           nodes_.Doubt();
-                           pods_.Doubt();
+                         if (IsTransient(answer.status()) && context_.is_reachable) {
+                           nodes_.Invalidate();
+                           pods_.Invalidate();
                            OnListed(answer.status());
                          }
                          probe_ = loop_.After(kProbeInterval, [this] { Probe(); });
@@ -113,15 +113,15 @@ class KubernetesLauncher final : public Launcher {
 
   void OnListed(const Status& status) {
     if (!status.ok()) {
-      around_.is_reachable = false;
+      context_.is_reachable = false;
       return listener_->OnBroken(status);
     }
-    if (around_.is_reachable || !nodes_.is_current() || !pods_.is_current()) return;
-    around_.is_reachable = true;
-    book_.TakeChanges();
+    if (context_.is_reachable || !nodes_.is_current() || !pods_.is_current()) return;
+    context_.is_reachable = true;
+    node_tracker_.TakeChanges();
     // The journal id is constant: a pod's name and labels identify its run, so no run can be
     // forgotten.
-    Inventory inventory{.journal_id = "pods", .nodes = book_.All()};
+    Inventory inventory{.journal_id = "pods", .nodes = node_tracker_.All()};
     LogInfo("the cluster has {}", Plural(std::ssize(inventory.nodes), "node"));
     reports_.clear();
     for (const auto& [id, run] : runs_) {
@@ -139,10 +139,10 @@ class KubernetesLauncher final : public Launcher {
 
   void Launch(const agent::Launch& launch) {
     const RunId id = FromMessage(launch.id());
-    const auto [entry, is_new] = runs_.try_emplace(id, around_, id);
+    const auto [entry, is_new] = runs_.try_emplace(id, context_, id);
     if (!is_new) return;
     PodRun& run = entry->second;
-    const v1::NodeSpec* node = book_.Find(launch.node());
+    const v1::NodeSpec* node = node_tracker_.Find(launch.node());
     if (node == nullptr)
       return run.Refuse(MakeEnd(v1::CAUSE_START_FAILED, launch.node() + " has left its cluster",
                                 /*node_fault=*/true));
@@ -166,32 +166,32 @@ class KubernetesLauncher final : public Launcher {
                                                                               : std::nullopt;
     // If the run already has a pod, this one is someone's copy of it, and counts as foreign.
     if (!id || (Find(*id) != nullptr && Find(*id)->has_had_pod())) {
-      book_.SetPod(pod);
+      node_tracker_.SetPod(pod);
       return NoteNodeChange();
     }
     run_of_pod_[uid] = *id;
-    const auto [entry, is_adopted] = runs_.try_emplace(*id, around_, *id);
+    const auto [entry, is_adopted] = runs_.try_emplace(*id, context_, *id);
     if (is_adopted) Report(entry->second.report());
     entry->second.Observe(pod);
   }
 
   void OnPodGone(const std::string& uid) {
     if (const auto own = run_of_pod_.extract(uid)) return runs_.at(own.mapped()).OnGone();
-    book_.RemovePod(uid);
+    node_tracker_.RemovePod(uid);
     NoteNodeChange();
   }
 
   void OnNode(const std::string& serialized) {
-    if (kube::Node node; node.ParseFromString(serialized)) book_.SetNode(node);
+    if (kube::Node node; node.ParseFromString(serialized)) node_tracker_.SetNode(node);
     NoteNodeChange();
   }
 
   void NoteNodeChange() {
-    if (node_changes_ || !book_.may_have_changes()) return;
+    if (node_changes_ || !node_tracker_.may_have_changes()) return;
     node_changes_ = loop_.After(kNodeChangeDelay, [this] {
       node_changes_ = {};
-      if (!around_.is_reachable) return;
-      if (auto changes = book_.TakeChanges(); !changes.empty())
+      if (!context_.is_reachable) return;
+      if (auto changes = node_tracker_.TakeChanges(); !changes.empty())
         listener_->OnNodes(std::move(changes));
     });
   }
@@ -202,19 +202,19 @@ class KubernetesLauncher final : public Launcher {
     if (reports_.size() > 1) return;
     reporting_ = loop_.After({}, [this] {
       std::vector<agent::Report> reports = std::exchange(reports_, {});
-      if (around_.is_reachable) listener_->OnReports(std::move(reports));
+      if (context_.is_reachable) listener_->OnReports(std::move(reports));
     });
   }
 
-  Meter::Subjects ListRunning() const {
-    Meter::Subjects subjects;
+  UsagePoller::Targets ListRunning() const {
+    UsagePoller::Targets targets;
     for (const auto& [id, run] : runs_) {
       if (!run.is_running()) continue;
-      subjects.runs[{run.pod().metadata().namespace_(), run.pod().metadata().name()}] =
+      targets.runs[{run.pod().metadata().namespace_(), run.pod().metadata().name()}] =
           ToMessage(id);
-      subjects.nodes.insert(run.pod().spec().nodename());
+      targets.nodes.insert(run.pod().spec().nodename());
     }
-    return subjects;
+    return targets;
   }
 
   void Forget(RunId id) {
@@ -230,14 +230,14 @@ class KubernetesLauncher final : public Launcher {
   ApiClient api_;
   std::string owner_mark_;
 
-  NodeBook book_{settings_.like};
+  NodeTracker node_tracker_{settings_.like};
   Reflector nodes_{loop_,
                    api_,
                    "/api/v1/nodes?labelSelector=" + EscapeForUrl(settings_.node_selector) + "&",
                    {.on_object = [this](const std::string& node) { OnNode(node); },
                     .on_gone =
                         [this](const std::string& uid) {
-                          book_.RemoveNode(uid);
+                          node_tracker_.RemoveNode(uid);
                           NoteNodeChange();
                         },
                     .on_listed = [this](const Status& status) { OnListed(status); }}};
@@ -249,26 +249,26 @@ class KubernetesLauncher final : public Launcher {
                    .on_listed = [this](const Status& status) { OnListed(status); }}};
 
   OutputBudget output_budget_{settings_.folder, settings_.output};
-  Surroundings around_{.loop = loop_,
-                       .api = api_,
-                       .settings = settings_,
-                       .output_budget = output_budget_,
-                       .report = [this](const agent::Report& report) { Report(report); },
-                       .expect =
-                           [this](RunId id, const std::string& uid) {
-                             run_of_pod_[uid] = id;
-                             pods_.Expect(uid);
-                           },
-                       .forget = [this](RunId id) { Forget(id); }};
+  PodRunContext context_{.loop = loop_,
+                         .api = api_,
+                         .settings = settings_,
+                         .output_budget = output_budget_,
+                         .report = [this](const agent::Report& report) { Report(report); },
+                         .expect =
+                             [this](RunId id, const std::string& uid) {
+                               run_of_pod_[uid] = id;
+                               pods_.Expect(uid);
+                             },
+                         .forget = [this](RunId id) { Forget(id); }};
   std::map<RunId, PodRun> runs_;
   StringMap<RunId> run_of_pod_;  // By uid, for the pods that exist.
   std::vector<agent::Report> reports_;
 
-  std::optional<Meter> meter_;
-  std::map<RunId, Pending> output_polls_;
-  Pending probe_;
-  Pending node_changes_;
-  Pending reporting_;
+  std::optional<UsagePoller> usage_poller_;
+  std::map<RunId, CancelHandle> output_polls_;
+  CancelHandle probe_;
+  CancelHandle node_changes_;
+  CancelHandle reporting_;
   std::optional<Background> sweeper_;
 };
 

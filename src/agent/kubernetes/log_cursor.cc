@@ -6,7 +6,7 @@
 namespace berth::kubernetes {
 namespace {
 
-constexpr size_t kLongestKeptLine = 256 * kKiB;
+constexpr size_t kMaxBufferedLine = 256 * kKiB;
 constexpr int64_t kBillion = 1'000'000'000;
 
 // The kubelet writes all nine digits: "2026-03-01T14:00:05.250000000Z".
@@ -39,7 +39,7 @@ void LogCursor::Read(std::string_view data, const Sink& sink) {
     const size_t length = std::min(data.find('\n'), data.size() - 1) + 1;
     line_ += data.substr(0, length);
     data.remove_prefix(length);
-    if (line_.ends_with('\n') || line_.size() > kLongestKeptLine) PassOn(sink);
+    if (line_.ends_with('\n') || line_.size() > kMaxBufferedLine) PassOn(sink);
   }
 }
 

@@ -15,7 +15,7 @@ namespace {
 constexpr const char* kRunLabel = "armada_job_run_id";
 constexpr const char* kQueueLabel = "armada_queue_id";
 constexpr const char* kOwnerAnnotation = "armada_owner";
-constexpr const char* kExposureAnnotation = "berth/exposure";
+constexpr const char* kServicesAnnotation = "berth/exposure";
 constexpr const char* kScriptsVolume = "berth-scripts";
 constexpr const char* kScriptsFolder = "/.berth";
 constexpr size_t kLabelBytes = 63;
@@ -51,19 +51,19 @@ bool NeedsKubeScheduler(const kube::PodSpec& pod) {
 
 // Builds the pod of one launch. Flags or a retry can make the job's spec differ from the pod that
 // was submitted. The spec then wins, because it is what the scheduler has counted.
-class PodMaker {
+class PodBuilder {
  public:
-  PodMaker(const agent::Launch& launch, const v1::NodeSpec& node, const Settings& settings)
+  PodBuilder(const agent::Launch& launch, const v1::NodeSpec& node, const Settings& settings)
       : launch_(launch),
         spec_(launch.spec()),
         node_(node),
         settings_(settings),
-        is_armadas_(spec_.payload().type() == kArmadaPayload) {}
+        is_armada_job_(spec_.payload().type() == kArmadaPayload) {}
 
   Result<kube::Pod> Make(const std::string& owner_mark) && {
     RETURN_IF_ERROR(CheckPrivileges(spec_, node_.allows()));
     api::Job job;
-    if (is_armadas_) {
+    if (is_armada_job_) {
       job = ToArmadaJob(spec_, launch_.ulid(), launch_.owner(), Time());
       pod_.Swap(job.mutable_pod_spec());
       meta_.mutable_labels()->swap(*job.mutable_labels());
@@ -81,7 +81,7 @@ class PodMaker {
     SetTimes();
     Bind();
     if (launch_.has_rendezvous() && launch_.rendezvous().rank() == 0) AddLeaderService(job);
-    NoteExposure(job);
+    AnnotateServices(job);
     return std::move(made_);
   }
 
@@ -165,11 +165,11 @@ class PodMaker {
     };
     // The process's variables begin with those that the container already has.
     for (int at = container.env_size(); at < process.env_size(); ++at) {
-      const std::string variable = Fill(process.env(at), launch_);
+      const std::string variable = FillLaunchPlaceholders(process.env(at), launch_);
       const auto [name, value] = SplitOnce(variable, '=');
       add(name, value.value_or(""), /*wins=*/true);
     }
-    for (const auto& [name, value] : OwnVariables(launch_, AllLabelsOf(node_)))
+    for (const auto& [name, value] : BuiltInVariables(launch_, AllLabelsOf(node_)))
       add(name, value, /*wins=*/false);
     for (const std::string_view variable : UnpackWords(launch_.environment())) {
       const auto [name, value] = SplitOnce(variable, '=');
@@ -215,7 +215,7 @@ class PodMaker {
     // The processes of a native job share its resources, but containers cannot. So the first
     // container requests everything, and each of the others gets the job's memory as its limit.
     for (int at = 1;
-         !is_armadas_ && spec_.resources().memory_bytes() > 0 && at < pod_.containers_size();
+         !is_armada_job_ && spec_.resources().memory_bytes() > 0 && at < pod_.containers_size();
          ++at) {
       kube::ResourceRequirements& other = *pod_.mutable_containers(at)->mutable_resources();
       (*other.mutable_requests())["memory"].set_string("0");
@@ -245,7 +245,7 @@ class PodMaker {
 
   // Whether the label exists only in berth's view of the node. The kubelet would refuse a pod that
   // selects on it.
-  bool IsOnlyBerths(const std::string& label) const {
+  bool IsBerthOnlyLabel(const std::string& label) const {
     return label == kNodeLabel || label == kExecutorLabel || label == kGpuModelLabel ||
            settings_.like.labels().contains(label);
   }
@@ -253,14 +253,15 @@ class PodMaker {
   void Bind() {
     auto& selector = *pod_.mutable_nodeselector();
     for (auto at = selector.begin(); at != selector.end();)
-      at = IsOnlyBerths(at->first) ? selector.erase(at) : std::next(at);
+      at = IsBerthOnlyLabel(at->first) ? selector.erase(at) : std::next(at);
     const auto& terms = pod_.affinity()
                             .nodeaffinity()
                             .requiredduringschedulingignoredduringexecution()
                             .nodeselectorterms();
     if (std::ranges::any_of(terms, [&](const kube::NodeSelectorTerm& term) {
-          return std::ranges::any_of(term.matchexpressions(),
-                                     [&](const auto& rule) { return IsOnlyBerths(rule.key()); });
+          return std::ranges::any_of(term.matchexpressions(), [&](const auto& rule) {
+            return IsBerthOnlyLabel(rule.key());
+          });
         })) {
       pod_.mutable_affinity()
           ->mutable_nodeaffinity()
@@ -296,8 +297,8 @@ class PodMaker {
     service.mutable_spec()->set_publishnotreadyaddresses(true);
   }
 
-  void NoteExposure(api::Job& job) {
-    meta_.mutable_annotations()->erase(kExposureAnnotation);
+  void AnnotateServices(api::Job& job) {
+    meta_.mutable_annotations()->erase(kServicesAnnotation);
     if (job.k8s_service().empty()) return;
     api::Job exposure;
     exposure.mutable_k8s_service()->Swap(job.mutable_k8s_service());
@@ -317,7 +318,7 @@ class PodMaker {
         *tls.mutable_secretname() += "ingress-tls-certificate";
       }
     }
-    (*meta_.mutable_annotations())[kExposureAnnotation] =
+    (*meta_.mutable_annotations())[kServicesAnnotation] =
         absl::Base64Escape(exposure.SerializeAsString());
   }
 
@@ -325,7 +326,7 @@ class PodMaker {
   const v1::JobSpec& spec_;
   const v1::NodeSpec& node_;
   const Settings& settings_;
-  bool is_armadas_;
+  bool is_armada_job_;
 
   kube::Pod made_;
   k8s::io::apimachinery::pkg::apis::meta::v1::ObjectMeta& meta_ = *made_.mutable_metadata();
@@ -340,7 +341,7 @@ std::string OwnerMark(const std::string& cluster_id, const std::string& executor
 
 Result<kube::Pod> MakePod(const agent::Launch& launch, const v1::NodeSpec& node,
                           const Settings& settings, const std::string& owner_mark) {
-  return PodMaker(launch, node, settings).Make(owner_mark);
+  return PodBuilder(launch, node, settings).Make(owner_mark);
 }
 
 std::string UserOf(const kube::Pod& pod) {
@@ -360,12 +361,12 @@ std::optional<RunId> RunOf(const kube::Pod& pod) {
   return RunId{{job->number, job->index.value_or(0)}, *run};
 }
 
-api::Job ExposureOf(const kube::Pod& pod) {
+api::Job ServicesOf(const kube::Pod& pod) {
   const auto& annotations = pod.metadata().annotations();
   api::Job exposure;
   std::string bytes;
-  const bool has = annotations.contains(kExposureAnnotation) &&
-                   absl::Base64Unescape(annotations.at(kExposureAnnotation), &bytes) &&
+  const bool has = annotations.contains(kServicesAnnotation) &&
+                   absl::Base64Unescape(annotations.at(kServicesAnnotation), &bytes) &&
                    exposure.ParseFromString(bytes);
   return has ? exposure : api::Job();
 }

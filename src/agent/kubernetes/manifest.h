@@ -29,6 +29,6 @@ std::string UserOf(const kube::Pod& pod);
 
 // The services and ingresses to create for a pod from MakePod. The pod carries them in an
 // annotation, so that a restarted agent can finish creating them.
-api::Job ExposureOf(const kube::Pod& pod);
+api::Job ServicesOf(const kube::Pod& pod);
 
 }  // namespace berth::kubernetes

@@ -7,31 +7,32 @@
 namespace berth::kubernetes {
 namespace {
 
-constexpr Duration kMeterInterval = std::chrono::seconds(10);
+constexpr Duration kUsagePollInterval = std::chrono::seconds(10);
 
-ApiRequest MeterRequest(std::string target) {
+ApiRequest UsageRequest(std::string target) {
   return {.target = std::move(target),
-          .urgency = ApiRequest::Urgency::kInTurn,
-          .longest_silence = kMeterInterval,
+          .priority = ApiRequest::Priority::kLow,
+          .idle_timeout = kUsagePollInterval,
           .wants_json = true};
 }
 
 }  // namespace
 
-Meter::Meter(EventLoop& loop, ApiClient& api, std::string pod_selector,
-             std::function<Subjects()> list, std::function<void(agent::Measurements)> on_measured)
+UsagePoller::UsagePoller(EventLoop& loop, ApiClient& api, std::string pod_selector,
+                         std::function<Targets()> list,
+                         std::function<void(agent::Measurements)> on_measured)
     : loop_(loop),
       api_(api),
       pod_selector_(std::move(pod_selector)),
       list_(std::move(list)),
       on_measured_(std::move(on_measured)),
-      next_(loop.After(kMeterInterval, [this] { Begin(); })) {}
+      next_(loop.After(kUsagePollInterval, [this] { Begin(); })) {}
 
-void Meter::Begin() {
-  subjects_ = list_();
-  if (subjects_.runs.empty()) return End();
+void UsagePoller::Begin() {
+  targets_ = list_();
+  if (targets_.runs.empty()) return End();
   next_ = api_.Send(
-      MeterRequest("/apis/metrics.k8s.io/v1beta1/pods?labelSelector=" +
+      UsageRequest("/apis/metrics.k8s.io/v1beta1/pods?labelSelector=" +
                    EscapeForUrl(pod_selector_)),
       [this](const Result<std::string>& body) {
         k8s::documents::PodMetricsList list;
@@ -52,11 +53,11 @@ void Meter::Begin() {
       });
 }
 
-void Meter::AskKubelets() {
-  if (subjects_.nodes.empty()) return End();
-  const std::string node = subjects_.nodes.extract(subjects_.nodes.begin()).value();
+void UsagePoller::AskKubelets() {
+  if (targets_.nodes.empty()) return End();
+  const std::string node = targets_.nodes.extract(targets_.nodes.begin()).value();
   next_ = api_.Send(
-      MeterRequest("/api/v1/nodes/" + EscapeForUrl(node) +
+      UsageRequest("/api/v1/nodes/" + EscapeForUrl(node) +
                    "/proxy/stats/summary?only_cpu_and_memory=true"),
       [this](const Result<std::string>& body) {
         if (body.status().code() == Code::kPermissionDenied) {
@@ -74,18 +75,19 @@ void Meter::AskKubelets() {
       });
 }
 
-void Meter::Add(const k8s::documents::ObjectName& pod, int64_t cpu_millis, int64_t memory_bytes) {
-  const auto run = subjects_.runs.find({pod.namespace_(), pod.name()});
-  if (run == subjects_.runs.end()) return;
+void UsagePoller::Add(const k8s::documents::ObjectName& pod, int64_t cpu_millis,
+                      int64_t memory_bytes) {
+  const auto run = targets_.runs.find({pod.namespace_(), pod.name()});
+  if (run == targets_.runs.end()) return;
   agent::Measurements::OfRun& use = *measured_.add_runs();
   *use.mutable_id() = run->second;
   use.set_cpu_millis(cpu_millis);
   use.set_memory_bytes(memory_bytes);
 }
 
-void Meter::End() {
+void UsagePoller::End() {
   on_measured_(std::exchange(measured_, {}));
-  next_ = loop_.After(kMeterInterval, [this] { Begin(); });
+  next_ = loop_.After(kUsagePollInterval, [this] { Begin(); });
 }
 
 }  // namespace berth::kubernetes

@@ -11,16 +11,16 @@
 namespace berth::kubernetes {
 
 // Polls the metrics server every 10 s. If there is none, it asks each node's kubelet instead.
-class Meter {
+class UsagePoller {
  public:
-  struct Subjects {
+  struct Targets {
     std::map<std::pair<std::string, std::string>, agent::RunId> runs;  // By namespace and pod.
     std::set<std::string> nodes;
   };
 
   // `pod_selector` is a label selector that matches every pod that `list` returns.
-  Meter(EventLoop& loop, ApiClient& api, std::string pod_selector, std::function<Subjects()> list,
-        std::function<void(agent::Measurements)> on_measured);
+  UsagePoller(EventLoop& loop, ApiClient& api, std::string pod_selector,
+              std::function<Targets()> list, std::function<void(agent::Measurements)> on_measured);
 
  private:
   void Begin();
@@ -31,13 +31,13 @@ class Meter {
   EventLoop& loop_;
   ApiClient& api_;
   std::string pod_selector_;
-  std::function<Subjects()> list_;
+  std::function<Targets()> list_;
   std::function<void(agent::Measurements)> on_measured_;
 
-  Subjects subjects_;
+  Targets targets_;
   agent::Measurements measured_;
   bool has_warned_ = false;
-  Pending next_;
+  CancelHandle next_;
 };
 
 }  // namespace berth::kubernetes

@@ -13,7 +13,7 @@ constexpr const char* kGpuProductLabel = "nvidia.com/gpu.product";
 
 // Whether the taint comes and goes with a node's health. Such a taint makes the node unavailable
 // instead, because as a taint it would get jobs refused permanently.
-bool IsPassing(const std::string& taint) {
+bool IsTransientTaint(const std::string& taint) {
   return taint.starts_with("node.kubernetes.io/") ||
          taint.starts_with("node.cloudprovider.kubernetes.io/") ||
          taint == "ToBeDeletedByClusterAutoscaler" || taint == "karpenter.sh/disrupted";
@@ -25,7 +25,7 @@ std::string WhyUnavailable(const kube::Node& node) {
   const auto ready = std::ranges::find(conditions, "Ready", &kube::PodCondition::type);
   if (ready == conditions.end() || ready->status() != "True") return "it is not ready";
   for (const kube::Node::Taint& taint : node.spec().taints()) {
-    if (IsPassing(taint.key()) && taint.effect() != "PreferNoSchedule")
+    if (IsTransientTaint(taint.key()) && taint.effect() != "PreferNoSchedule")
       return "it has the taint " + taint.key();
   }
   return "";
@@ -52,7 +52,7 @@ v1::NodeSpec DescribeNode(const kube::Node& node, v1::NodeSpec spec) {
   if (labels.contains(kPoolLabel)) spec.set_pool(labels.at(kPoolLabel));
 
   for (const kube::Node::Taint& taint : node.spec().taints()) {
-    if (IsPassing(taint.key()) || taint.effect() == "PreferNoSchedule") continue;
+    if (IsTransientTaint(taint.key()) || taint.effect() == "PreferNoSchedule") continue;
     v1::Taint& own = *spec.add_taints();
     own.set_key(taint.key());
     own.set_value(taint.value());
@@ -61,7 +61,7 @@ v1::NodeSpec DescribeNode(const kube::Node& node, v1::NodeSpec spec) {
   return spec;
 }
 
-v1::NodeSpec LessOthers(v1::NodeSpec spec, int64_t pods, const Resources& requests) {
+v1::NodeSpec SubtractForeignPods(v1::NodeSpec spec, int64_t pods, const Resources& requests) {
   const Resources whole = Resources::From(spec.capacity());
   Resources left = whole;
   left.Add(requests, -1);
@@ -78,13 +78,13 @@ v1::NodeSpec LessOthers(v1::NodeSpec spec, int64_t pods, const Resources& reques
 
 }  // namespace
 
-void NodeBook::SetNode(const kube::Node& node) {
+void NodeTracker::SetNode(const kube::Node& node) {
   const std::string& name = node.metadata().name();
-  v1::NodeSpec whole = DescribeNode(node, like_);
+  v1::NodeSpec whole = DescribeNode(node, node_template_);
   // Report an invalid node as unavailable. Otherwise the server would refuse the agent, and with it
   // all of the other nodes.
   if (const Status valid = ValidateNode(whole); !valid.ok()) {
-    whole = DescribeNode({}, like_);
+    whole = DescribeNode({}, node_template_);
     whole.set_name(name);
     whole.set_unavailable(Shorten(MessageOf(valid), limits::kTextBytes / 2));
   }
@@ -92,7 +92,7 @@ void NodeBook::SetNode(const kube::Node& node) {
   touched_.insert(name);
 }
 
-void NodeBook::RemoveNode(const std::string& uid) {
+void NodeTracker::RemoveNode(const std::string& uid) {
   const auto found = std::ranges::find(
       nodes_, uid, [](const auto& entry) -> const std::string& { return entry.second.uid; });
   if (found == nodes_.end()) return;
@@ -100,7 +100,7 @@ void NodeBook::RemoveNode(const std::string& uid) {
   nodes_.erase(found);
 }
 
-void NodeBook::SetPod(const kube::Pod& pod) {
+void NodeTracker::SetPod(const kube::Pod& pod) {
   RemovePod(pod.metadata().uid());
   if (pod.spec().nodename().empty() || HasEnded(pod.status())) return;
   const auto& [node, requests] =
@@ -108,11 +108,11 @@ void NodeBook::SetPod(const kube::Pod& pod) {
   Count(node, requests, 1);
 }
 
-void NodeBook::RemovePod(const std::string& uid) {
+void NodeTracker::RemovePod(const std::string& uid) {
   if (const auto pod = pods_.extract(uid)) Count(pod.mapped().first, pod.mapped().second, -1);
 }
 
-void NodeBook::Count(const std::string& node, const Resources& requests, int sign) {
+void NodeTracker::Count(const std::string& node, const Resources& requests, int sign) {
   Load& load = loads_[node];
   load.pods += sign;
   load.requests.Add(requests, sign);
@@ -120,32 +120,32 @@ void NodeBook::Count(const std::string& node, const Resources& requests, int sig
   touched_.insert(node);
 }
 
-const v1::NodeSpec* NodeBook::Find(const std::string& name) const {
-  const auto found = told_.find(name);
-  return found != told_.end() ? &found->second : nullptr;
+const v1::NodeSpec* NodeTracker::Find(const std::string& name) const {
+  const auto found = reported_.find(name);
+  return found != reported_.end() ? &found->second : nullptr;
 }
 
-std::vector<v1::NodeSpec> NodeBook::All() const {
+std::vector<v1::NodeSpec> NodeTracker::All() const {
   std::vector<v1::NodeSpec> all;
-  all.reserve(told_.size());
-  for (const auto& [name, spec] : told_) all.push_back(spec);
+  all.reserve(reported_.size());
+  for (const auto& [name, spec] : reported_) all.push_back(spec);
   return all;
 }
 
-std::vector<agent::NodeChange> NodeBook::TakeChanges() {
+std::vector<agent::NodeChange> NodeTracker::TakeChanges() {
   std::vector<agent::NodeChange> changes;
   for (const std::string& name : std::exchange(touched_, {})) {
     const auto node = nodes_.find(name);
     if (node == nodes_.end()) {
-      if (told_.erase(name) > 0) changes.emplace_back().set_name(name);
+      if (reported_.erase(name) > 0) changes.emplace_back().set_name(name);
       continue;
     }
     const Load load = loads_.contains(name) ? loads_.at(name) : Load();
-    v1::NodeSpec spec = LessOthers(node->second.whole, load.pods, load.requests);
-    if (SerializeStably(spec) == SerializeStably(told_[name])) continue;
+    v1::NodeSpec spec = SubtractForeignPods(node->second.whole, load.pods, load.requests);
+    if (SerializeStably(spec) == SerializeStably(reported_[name])) continue;
     changes.emplace_back().set_name(name);
     *changes.back().mutable_spec() = spec;
-    told_[name] = std::move(spec);
+    reported_[name] = std::move(spec);
   }
   return changes;
 }

@@ -13,10 +13,10 @@ namespace berth::kubernetes {
 
 // Tracks the nodes of a cluster. The capacity that berth sees is a node's allocatable resources,
 // less the requests of the foreign pods on it.
-class NodeBook {
+class NodeTracker {
  public:
   // See Settings::node_template.
-  explicit NodeBook(v1::NodeSpec like) : like_(std::move(like)) {}
+  explicit NodeTracker(v1::NodeSpec node_template) : node_template_(std::move(node_template)) {}
 
   void SetNode(const kube::Node& node);
   void RemoveNode(const std::string& uid);
@@ -43,12 +43,12 @@ class NodeBook {
 
   void Count(const std::string& node, const Resources& requests, int sign);
 
-  v1::NodeSpec like_;
+  v1::NodeSpec node_template_;
   StringMap<Known> nodes_;  // By name.
   StringMap<Load> loads_;
   StringMap<std::pair<std::string, Resources>> pods_;  // By uid.
   std::set<std::string> touched_;
-  std::map<std::string, v1::NodeSpec> told_;
+  std::map<std::string, v1::NodeSpec> reported_;
 };
 
 }  // namespace berth::kubernetes

@@ -8,17 +8,17 @@
 namespace berth::kubernetes {
 namespace {
 
-constexpr Duration kShortestInterval = std::chrono::seconds(10);
-constexpr Duration kLongestInterval = std::chrono::minutes(10);
+constexpr Duration kMinFetchInterval = std::chrono::seconds(10);
+constexpr Duration kMaxFetchInterval = std::chrono::minutes(10);
 // A pod that logs more than this between two fetches is streamed. By default the kubelet rotates a
 // log at 10 MiB.
-constexpr int64_t kMuchOutput = 1 * kMiB;
-constexpr Duration kLongestSilence = std::chrono::seconds(20);
+constexpr int64_t kFollowThresholdBytes = 1 * kMiB;
+constexpr Duration kFetchIdleTimeout = std::chrono::seconds(20);
 // How long Finish waits for an open stream. A stream ends by itself soon after its container does,
 // unless its node is gone.
 constexpr Duration kStreamLinger = std::chrono::seconds(3);
-constexpr Duration kLastFetchPatience = std::chrono::seconds(20);
-constexpr int kMostFollowers = 200;
+constexpr Duration kLastFetchTimeout = std::chrono::seconds(20);
+constexpr int kMaxFollowers = 200;
 
 }  // namespace
 
@@ -31,7 +31,7 @@ PodLogs::PodLogs(EventLoop& loop, ApiClient& api, const Settings& settings, int&
       run_(run),
       pod_path_(std::move(pod_path)),
       in_budget_(budget, run, owner, std::bind_front(&PodLogs::Shrink, this)),
-      interval_(kShortestInterval) {
+      interval_(kMinFetchInterval) {
   const std::string saved = ReadFile(CursorsFile()).value_or("");
   for (const std::string_view line : Split(saved, '\n')) {
     const auto [first, cursor] = SplitOnce(line, ' ');
@@ -70,8 +70,9 @@ void PodLogs::Update(const kube::PodStatus& status) {
 void PodLogs::CollectLater() {
   next_ = loop_.After(interval_, [this] {
     Collect([this] {
-      const bool grew_much = written_ - std::exchange(written_before_, written_) > kMuchOutput;
-      interval_ = grew_much ? kShortestInterval : std::min(2 * interval_, kLongestInterval);
+      const bool grew_much =
+          written_ - std::exchange(written_before_, written_) > kFollowThresholdBytes;
+      interval_ = grew_much ? kMinFetchInterval : std::min(2 * interval_, kMaxFetchInterval);
       if (is_finishing_) return;
       Save();
       CollectLater();
@@ -93,16 +94,16 @@ void PodLogs::Follow() {
 
 void PodLogs::Finish(std::function<void()> then) {
   is_finishing_ = true;
-  retry_until_ = SteadyNow() + kLastFetchPatience;
-  trouble_ = Ok();
+  retry_until_ = SteadyNow() + kLastFetchTimeout;
+  fetch_error_ = Ok();
   next_ = loop_.After(kStreamLinger, [this] {
     for (Source& source : sources_) {
       if (source.is_following) EndFetch(source, Ok(), /*is_last=*/false);
     }
   });
   Collect([this, then = std::move(then)] {
-    if (!trouble_.ok()) {
-      Sink()(fmt::format("[berth: some output may be missing: {}]\n", MessageOf(trouble_)),
+    if (!fetch_error_.ok()) {
+      Sink()(fmt::format("[berth: some output may be missing: {}]\n", MessageOf(fetch_error_)),
              WallNow());
       Save();
     }
@@ -114,8 +115,7 @@ void PodLogs::Finish(std::function<void()> then) {
 void PodLogs::Advance() {
   for (Source& source : sources_) {
     if (!source.fetch && std::exchange(source.is_wanted, false) && !source.is_complete)
-      Fetch(source,
-            follows_ && !is_finishing_ && !source.has_exited && followers_ < kMostFollowers);
+      Fetch(source, follows_ && !is_finishing_ && !source.has_exited && followers_ < kMaxFollowers);
     if (source.fetch && (!source.is_following || is_finishing_)) return;
   }
   for (const auto& then : std::exchange(waiting_, {})) then();
@@ -131,8 +131,8 @@ void PodLogs::Fetch(Source& source, bool follow) {
   followers_ += follow ? 1 : 0;
   source.fetch = api_.Send(
       {.target = std::move(target),
-       .longest_silence = follow ? std::chrono::hours(24) : kLongestSilence,
-       .lasts = follow,
+       .idle_timeout = follow ? std::chrono::hours(24) : kFetchIdleTimeout,
+       .is_stream = follow,
        .on_data =
            [this, &source](std::string_view data) {
              source.cursor.Read(data, Sink());
@@ -148,13 +148,14 @@ void PodLogs::EndFetch(Source& source, const Status& status, bool is_last) {
   source.fetch = {};
   if (status.ok() && (is_last || was_following)) source.cursor.Finish(Sink());
   source.is_complete = status.ok() && is_last;
-  if (is_last && MayPass(status) && SteadyNow() < retry_until_) {
+  if (is_last && IsTransient(status) && SteadyNow() < retry_until_) {
     source.fetch =
         loop_.After(backoff_.Next(), [this, &source] { Fetch(source, /*follow=*/false); });
     return;
   }
   // If the log was streamed, nothing is lost when the last fetch finds the pod gone.
-  if (!status.ok() && is_last && !(follows_ && status.code() == Code::kNotFound)) trouble_ = status;
+  if (!status.ok() && is_last && !(follows_ && status.code() == Code::kNotFound))
+    fetch_error_ = status;
   Save();
   Advance();
 }

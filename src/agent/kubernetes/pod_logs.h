@@ -45,7 +45,7 @@ class PodLogs {
     bool is_wanted = false;
     bool is_following = false;
     bool is_complete = false;
-    Pending fetch;
+    CancelHandle fetch;
   };
 
   Path CursorsFile() const;
@@ -74,7 +74,7 @@ class PodLogs {
   bool is_finishing_ = false;
   SteadyTime retry_until_;
   Backoff backoff_;
-  Status trouble_;
+  Status fetch_error_;
 
   std::optional<OutputWriter> writer_;  // Only during a fetch, because it holds a descriptor.
   int64_t written_ = 0;
@@ -83,7 +83,7 @@ class PodLogs {
 
   Duration interval_;
   int64_t written_before_ = 0;
-  Pending next_;
+  CancelHandle next_;
 };
 
 }  // namespace berth::kubernetes

@@ -12,7 +12,7 @@ namespace {
 // This timeout is short because the whole cluster takes no work until its stale runs have ended.
 constexpr Duration kStaleTerminatingTimeout = std::chrono::seconds(10);
 
-kube::Pod Essentials(const kube::Pod& pod) {
+kube::Pod TrimPod(const kube::Pod& pod) {
   kube::Pod kept;
   meta::ObjectMeta& metadata = *kept.mutable_metadata();
   metadata.set_name(pod.metadata().name());
@@ -36,54 +36,54 @@ kube::Pod Essentials(const kube::Pod& pod) {
 
 }  // namespace
 
-PodRun::PodRun(Surroundings& around, RunId id) : around_(around), id_(id) {
+PodRun::PodRun(PodRunContext& context, RunId id) : context_(context), id_(id) {
   *report_.mutable_id() = ToMessage(id);
 }
 
 void PodRun::Create(const kube::Pod& pod) {
-  pod_ = Essentials(pod);
+  pod_ = TrimPod(pod);
   began_us_ = Micros(WallNow());
   manifest_ = Wrap(pod);
   SendCreate();
 }
 
 void PodRun::SendCreate() {
-  request_ = around_.api.Send({.method = "POST",
-                               .target = PodsPath(pod_.metadata().namespace_()),
-                               .body = manifest_,
-                               .urgency = ApiRequest::Urgency::kInTurn,
-                               .on_sent =
-                                   [this] {
-                                     create_is_under_way_ = true;
-                                     WatchProgress();
-                                   }},
-                              [this](const Result<std::string>& body) { OnCreated(body); });
+  request_ = context_.api.Send({.method = "POST",
+                                .target = PodsPath(pod_.metadata().namespace_()),
+                                .body = manifest_,
+                                .priority = ApiRequest::Priority::kLow,
+                                .on_sent =
+                                    [this] {
+                                      create_in_flight_ = true;
+                                      WatchProgress();
+                                    }},
+                               [this](const Result<std::string>& body) { OnCreated(body); });
 }
 
 void PodRun::OnCreated(const Result<std::string>& body) {
   kube::Pod made;
   const Status status = body.ok() ? Unwrap(*body, made) : body.status();
   if (status.ok()) {
-    around_.expect(id_, made.metadata().uid());
+    context_.expect(id_, made.metadata().uid());
     return Observe(made);
   }
   // All runs of a job use the same pod name, so the previous run's pod may be in the way. If the
   // pod is this run's own, from a request whose response was lost, the watch will deliver it.
   if (status.code() == Code::kAlreadyExists) return RetryCreate(status);
   // These pass too: a quota frees up in time, and a new namespace soon gets its service account.
-  if (MayPass(status) || IsOverQuota(status) ||
-      Says(status, R"(serviceaccount "default" not found)"))
+  if (IsTransient(status) || IsOverQuota(status) ||
+      MessageContains(status, R"(serviceaccount "default" not found)"))
     return RetryCreate(status);
-  if (status.code() == Code::kNotFound || Says(status, "is being terminated"))
+  if (status.code() == Code::kNotFound || MessageContains(status, "is being terminated"))
     return Finish(MakeEnd(v1::CAUSE_NO_NAMESPACE, MessageOf(status)));
   Finish(MakeEnd(v1::CAUSE_REFUSED, MessageOf(status)));
 }
 
 void PodRun::RetryCreate(const Status& cause) {
-  create_is_under_way_ = false;
+  create_in_flight_ = false;
   last_problem_ = MessageOf(cause);
-  request_ = around_.loop.After(backoff_.Next(), [this] { SendCreate(); });
-  Review();
+  request_ = context_.loop.After(backoff_.Next(), [this] { SendCreate(); });
+  Reconcile();
 }
 
 void PodRun::Observe(const kube::Pod& pod) {
@@ -92,22 +92,22 @@ void PodRun::Observe(const kube::Pod& pod) {
     manifest_ = std::string();
     last_problem_.clear();
   }
-  pod_ = Essentials(pod);
+  pod_ = TrimPod(pod);
   if (!logs_ && !is_finishing_) {
-    logs_.emplace(around_.loop, around_.api, around_.settings, around_.followers,
-                  around_.output_budget, id_, UserOf(pod), path());
-    exposer_.emplace(around_.loop, around_.api, pod, [this](const Status& made) {
-      made.ok() ? Review() : GiveUp(MakeEnd(v1::CAUSE_REFUSED, MessageOf(made)));
+    logs_.emplace(context_.loop, context_.api, context_.settings, context_.followers,
+                  context_.output_budget, id_, UserOf(pod), path());
+    service_creator_.emplace(context_.loop, context_.api, pod, [this](const Status& made) {
+      made.ok() ? Reconcile() : GiveUp(MakeEnd(v1::CAUSE_REFUSED, MessageOf(made)));
     });
   }
   if (logs_) logs_->Update(pod_.status());
-  Review();
+  Reconcile();
 }
 
 void PodRun::OnGone() {
   is_gone_ = true;
   request_ = {};
-  Review();
+  Reconcile();
 }
 
 void PodRun::Stop(const agent::Stop& order) {
@@ -122,7 +122,7 @@ void PodRun::Stop(const agent::Stop& order) {
 
 void PodRun::Acknowledge() {
   is_acknowledged_ = report_.has_end();
-  Review();
+  Reconcile();
 }
 
 void PodRun::CollectOutput(std::function<void()> then) {
@@ -137,16 +137,16 @@ void PodRun::GiveUp(v1::RunEnd verdict, std::optional<Duration> grace) {
     const int64_t seconds = std::max<int64_t>((Millis(*grace) + 999) / 1000, 1);
     shorter_grace_seconds_ = std::min(seconds, shorter_grace_seconds_.value_or(seconds));
   }
-  Review();
+  Reconcile();
 }
 
 // Takes whatever step the current state calls for. Safe to call at any time.
-void PodRun::Review() {
-  if (is_acknowledged_) return exists() ? Delete(0) : around_.forget(id_);
+void PodRun::Reconcile() {
+  if (is_acknowledged_) return exists() ? Delete(0) : context_.forget(id_);
   if (is_finishing_) return;
   if (!has_had_pod()) {
     // If an earlier request did make the pod after all, it is deleted when the watch brings it.
-    if (verdict_ && !create_is_under_way_) Finish(*verdict_);
+    if (verdict_ && !create_in_flight_) Finish(*verdict_);
     return;
   }
   if (is_gone_ || HasEnded(pod_.status())) {
@@ -160,17 +160,17 @@ void PodRun::Review() {
   }
 
   if (const int64_t start_us = StartTimeOf(pod_.status());
-      start_us != 0 && report_.start_time_us() == 0 && exposer_->is_done()) {
+      start_us != 0 && report_.start_time_us() == 0 && service_creator_->is_done()) {
     report_.set_start_time_us(std::max(start_us, began_us_));
-    *report_.mutable_addresses() = exposer_->Addresses(pod_.status().hostip());
-    around_.report(report_);
+    *report_.mutable_addresses() = service_creator_->Addresses(pod_.status().hostip());
+    context_.report(report_);
   }
   if (verdict_ || pod_.metadata().has_deletiontimestamp()) return WatchDeletion();
   WatchProgress();
 }
 
 void PodRun::WatchProgress() {
-  const Settings& settings = around_.settings;
+  const Settings& settings = context_.settings;
   const auto runs = [](const kube::ContainerStatus* container) {
     return container->state().has_running();
   };
@@ -178,31 +178,31 @@ void PodRun::WatchProgress() {
       std::ranges::any_of(ContainersOf(pod_.status()), runs)) {
     pending_timeout_ = {};
   } else if (!pending_timeout_) {
-    pending_timeout_ = around_.loop.After(settings.pending_timeout, [this] { GiveUpPending(); });
+    pending_timeout_ = context_.loop.After(settings.pending_timeout, [this] { GiveUpPending(); });
   }
 
-  const std::optional<Hindrance> hindrance = HindranceOf(pod_.status());
-  if (!hindrance) {
-    hindrance_timeout_ = {};
-    is_hindered_too_long_ = false;
-  } else if (!hindrance->may_pass || (is_hindered_too_long_ && !hindrance->may_have_passed)) {
-    GiveUp(hindrance->end);
-  } else if (!hindrance_timeout_) {
-    hindrance_timeout_ = around_.loop.After(settings.pull_timeout, [this] {
-      is_hindered_too_long_ = true;
-      if (around_.is_reachable) Review();
+  const std::optional<StartBlocker> blocker = StartBlockerOf(pod_.status());
+  if (!blocker) {
+    blocker_timeout_ = {};
+    is_blocked_too_long_ = false;
+  } else if (!blocker->is_transient || (is_blocked_too_long_ && !blocker->may_be_retrying)) {
+    GiveUp(blocker->end);
+  } else if (!blocker_timeout_) {
+    blocker_timeout_ = context_.loop.After(settings.pull_timeout, [this] {
+      is_blocked_too_long_ = true;
+      if (context_.is_reachable) Reconcile();
     });
   }
 }
 
 void PodRun::GiveUpPending() {
   pending_timeout_ = {};
-  if (!around_.is_reachable) return WatchProgress();
-  if (const auto hindrance = HindranceOf(pod_.status())) return GiveUp(hindrance->end);
+  if (!context_.is_reachable) return WatchProgress();
+  if (const auto blocker = StartBlockerOf(pod_.status())) return GiveUp(blocker->end);
   const std::string why = last_problem_ + WhyPending(pod_.status());
   GiveUp(MakeEnd(v1::CAUSE_STUCK_PENDING,
                  fmt::format("its pod did not start within {}{}{}",
-                             FormatDuration(around_.settings.pending_timeout),
+                             FormatDuration(context_.settings.pending_timeout),
                              why.empty() ? "" : ": ", why),
                  /*node_fault=*/true),
          Duration());
@@ -210,7 +210,7 @@ void PodRun::GiveUpPending() {
 
 void PodRun::WatchDeletion() {
   pending_timeout_ = {};
-  hindrance_timeout_ = {};
+  blocker_timeout_ = {};
   logs_->Follow();
   const int64_t usual = pod_.spec().terminationgraceperiodseconds();
   if (verdict_) Delete(std::min(usual, shorter_grace_seconds_.value_or(usual)));
@@ -224,14 +224,14 @@ void PodRun::ExpectTermination() {
   // The pod's status may not show yet that a shorter grace period was requested.
   const Duration grace = std::chrono::seconds(std::min<int64_t>(
       pod_.metadata().deletiongraceperiodseconds(), grace_seconds_.value_or(INT64_MAX)));
-  const Duration patience =
-      is_stale_ ? kStaleTerminatingTimeout : grace + around_.settings.terminating_timeout;
-  terminating_timeout_ = around_.loop.After(patience, [this, patience] {
+  const Duration timeout =
+      is_stale_ ? kStaleTerminatingTimeout : grace + context_.settings.terminating_timeout;
+  terminating_timeout_ = context_.loop.After(timeout, [this, timeout] {
     terminating_timeout_ = {};
-    if (!around_.is_reachable) return ExpectTermination();
+    if (!context_.is_reachable) return ExpectTermination();
     if (verdict_ && verdict_->cause() != v1::CAUSE_STOPPED) return Finish(*verdict_);
     Finish(MakeEnd(v1::CAUSE_STUCK_TERMINATING,
-                   fmt::format("its pod did not stop within {}{}{}", FormatDuration(patience),
+                   fmt::format("its pod did not stop within {}{}{}", FormatDuration(timeout),
                                last_problem_.empty() ? "" : ": ", last_problem_),
                    verdict_ || EndOf(pod_).node_fault()));
   });
@@ -252,25 +252,25 @@ void PodRun::SendDelete() {
   options.set_graceperiodseconds(*grace_seconds_);
   options.mutable_preconditions()->set_uid(pod_.metadata().uid());
   request_ =
-      around_.api.Send({.method = "DELETE", .target = path(), .body = Wrap(options)},
-                       [this](const Result<std::string>& body) {
-                         // The watch reports when the pod is gone.
-                         if (const Code code = body.status().code();
-                             body.ok() || code == Code::kNotFound || code == Code::kAlreadyExists)
-                           return;
-                         request_ = around_.loop.After(backoff_.Next(), [this] { SendDelete(); });
-                         if (MayPass(body.status()) || !last_problem_.empty()) return;
-                         last_problem_ = MessageOf(body.status());
-                         LogWarning("cannot delete a pod: {}", last_problem_);
-                         Review();
-                       });
+      context_.api.Send({.method = "DELETE", .target = path(), .body = Wrap(options)},
+                        [this](const Result<std::string>& body) {
+                          // The watch reports when the pod is gone.
+                          if (const Code code = body.status().code();
+                              body.ok() || code == Code::kNotFound || code == Code::kAlreadyExists)
+                            return;
+                          request_ = context_.loop.After(backoff_.Next(), [this] { SendDelete(); });
+                          if (IsTransient(body.status()) || !last_problem_.empty()) return;
+                          last_problem_ = MessageOf(body.status());
+                          LogWarning("cannot delete a pod: {}", last_problem_);
+                          Reconcile();
+                        });
 }
 
 void PodRun::Finish(v1::RunEnd end) {
   is_finishing_ = true;
   if (!exists()) request_ = {};
   pending_timeout_ = {};
-  hindrance_timeout_ = {};
+  blocker_timeout_ = {};
   terminating_timeout_ = {};
 
   // Kubernetes has times only to the second.
@@ -290,7 +290,7 @@ void PodRun::Finish(v1::RunEnd end) {
     if (logs_)
       logs_->Describe(/*with_tail=*/!succeeded && end.cause() != v1::CAUSE_STOPPED,
                       *report_.mutable_end());
-    around_.report(report_);
+    context_.report(report_);
   };
   logs_ ? logs_->Finish(std::move(tell)) : tell();
 }

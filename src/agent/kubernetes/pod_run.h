@@ -7,7 +7,7 @@
 namespace berth::kubernetes {
 
 // What the runs of one launcher share.
-struct Surroundings {
+struct PodRunContext {
   EventLoop& loop;
   ApiClient& api;
   const Settings& settings;
@@ -30,7 +30,7 @@ struct Surroundings {
 // of it that outlives the agent.
 class PodRun {
  public:
-  PodRun(Surroundings& around, RunId id);
+  PodRun(PodRunContext& context, RunId id);
 
   // The first call must be one of these three. Observe comes first for a pod that an earlier agent
   // created, and is called again for every update of the pod.
@@ -62,7 +62,7 @@ class PodRun {
   void OnCreated(const Result<std::string>& body);
   void RetryCreate(const Status& cause);
 
-  void Review();
+  void Reconcile();
   void WatchProgress();
   void WatchDeletion();
   void ExpectTermination();
@@ -73,31 +73,31 @@ class PodRun {
   void SendDelete();
   void Finish(v1::RunEnd end);
 
-  Surroundings& around_;
+  PodRunContext& context_;
   RunId id_;
   agent::Report report_;
   kube::Pod pod_;         // Only the fields that TrimPod keeps.
   int64_t began_us_ = 0;  // When Create was called. 0 for a pod of an earlier agent.
 
   std::string manifest_;  // The encoded pod, kept until it is known to exist.
-  bool create_is_under_way_ = false;
+  bool create_in_flight_ = false;
   std::string last_problem_;
   std::optional<v1::RunEnd> verdict_;
   std::optional<int64_t> grace_seconds_;  // The grace period of the last delete request.
   std::optional<int64_t> shorter_grace_seconds_;
   bool is_stale_ = false;
-  bool is_hindered_too_long_ = false;
+  bool is_blocked_too_long_ = false;
   bool is_gone_ = false;
   bool is_finishing_ = false;
   bool is_acknowledged_ = false;
 
-  std::optional<Exposer> exposer_;
+  std::optional<ServiceCreator> service_creator_;
   std::optional<PodLogs> logs_;
   Backoff backoff_;
-  Pending request_;
-  Pending pending_timeout_;
-  Pending hindrance_timeout_;
-  Pending terminating_timeout_;
+  CancelHandle request_;
+  CancelHandle pending_timeout_;
+  CancelHandle blocker_timeout_;
+  CancelHandle terminating_timeout_;
 };
 
 }  // namespace berth::kubernetes

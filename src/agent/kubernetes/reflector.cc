@@ -9,7 +9,7 @@ constexpr int kPageSize = 500;
 constexpr auto kWatchLength = std::chrono::seconds(300);
 // A watch that ends sooner than this counts as a failure, so that it is not repeated in a tight
 // loop.
-constexpr auto kSoundWatch = std::chrono::seconds(5);
+constexpr auto kMinHealthyWatch = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -18,7 +18,7 @@ void Reflector::List() {
   AskForPage("");
 }
 
-void Reflector::Doubt() {
+void Reflector::Invalidate() {
   if (std::exchange(is_current_, false)) List();
 }
 
@@ -29,7 +29,7 @@ void Reflector::ListLater() {
 void Reflector::AskForPage(const std::string& from) {
   next_ = api_.Send(
       {.target = fmt::format("{}limit={}&continue={}", target_, kPageSize, EscapeForUrl(from)),
-       .urgency = ApiRequest::Urgency::kFirst},
+       .priority = ApiRequest::Priority::kHigh},
       [this](const Result<std::string>& body) { TakePage(body); });
 }
 
@@ -69,15 +69,15 @@ void Reflector::Watch() {
       {.target =
            fmt::format("{}watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
                        target_, kWatchLength.count(), EscapeForUrl(version_)),
-       .urgency = ApiRequest::Urgency::kFirst,
-       .longest_silence = kWatchLength + std::chrono::seconds(30),
+       .priority = ApiRequest::Priority::kHigh,
+       .idle_timeout = kWatchLength + std::chrono::seconds(30),
        .on_data = [this](std::string_view data) { TakeEvents(data); }},
       [this, began = SteadyNow()](const Result<std::string>& ended) {
-        const bool was_sound = SteadyNow() - began > kSoundWatch;
-        if (was_sound) backoff_.Reset();
+        const bool was_healthy = SteadyNow() - began > kMinHealthyWatch;
+        if (was_healthy) backoff_.Reset();
         if (ended.status().code() == Code::kPermissionDenied) handlers_.on_listed(ended.status());
         if (!ended.ok()) return ListLater();
-        next_ = loop_.After(was_sound ? Duration() : backoff_.Next(), [this] { Watch(); });
+        next_ = loop_.After(was_healthy ? Duration() : backoff_.Next(), [this] { Watch(); });
       });
 }
 

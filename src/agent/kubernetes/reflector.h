@@ -31,7 +31,7 @@ class Reflector {
 
   // Whether a list has completed since the last failure, and since the last Invalidate.
   bool is_current() const { return is_current_; }
-  void Doubt();
+  void Invalidate();
 
  private:
   void AskForPage(const std::string& from);
@@ -53,7 +53,7 @@ class Reflector {
   std::string version_;
   std::string unread_;
   Backoff backoff_;
-  Pending next_;
+  CancelHandle next_;
 };
 
 }  // namespace berth::kubernetes

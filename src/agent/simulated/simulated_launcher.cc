@@ -13,34 +13,34 @@
 namespace berth {
 namespace {
 
-struct Script {
-  Duration lasts{};
+struct SimulatedOutcome {
+  Duration duration{};
   v1::RunEnd end;
 };
 
-Script ScriptFor(const v1::JobSpec& spec) {
+SimulatedOutcome OutcomeOf(const v1::JobSpec& spec) {
   std::vector<std::string_view> command(spec.main(0).command().begin(),
                                         spec.main(0).command().end());
   if (command.size() == 3 && command[0].ends_with("sh") && command[1] == "-c")
     command = Split(command[2], ' ');
   const std::string_view program =
       command.empty() ? "" : command[0].substr(command[0].rfind('/') + 1);
-  Script script;
+  SimulatedOutcome outcome;
   if (program == "sleep" && command.size() == 2) {
     const double seconds = std::clamp(ParseDouble(command[1]).value_or(0), 0.0, 1e9);
-    script.lasts = Duration(static_cast<int64_t>(seconds * 1e6));
+    outcome.duration = Duration(static_cast<int64_t>(seconds * 1e6));
   }
   const Duration limit = std::chrono::milliseconds(spec.time_limit_ms());
-  if (limit > Duration(0) && limit < script.lasts) {
-    script.lasts = limit;
-    script.end.set_cause(v1::CAUSE_TIMED_OUT);
-    script.end.set_message("timed out after " + FormatDuration(limit));
-    return script;
+  if (limit > Duration(0) && limit < outcome.duration) {
+    outcome.duration = limit;
+    outcome.end.set_cause(v1::CAUSE_TIMED_OUT);
+    outcome.end.set_message("timed out after " + FormatDuration(limit));
+    return outcome;
   }
-  script.end.set_cause(v1::CAUSE_EXITED);
-  script.end.set_exit_code(program == "false" ? 1 : 0);
-  if (program == "false") script.end.set_message("exited with code 1");
-  return script;
+  outcome.end.set_cause(v1::CAUSE_EXITED);
+  outcome.end.set_exit_code(program == "false" ? 1 : 0);
+  if (program == "false") outcome.end.set_message("exited with code 1");
+  return outcome;
 }
 
 class SimulatedLauncher final : public Launcher {
@@ -63,7 +63,7 @@ class SimulatedLauncher final : public Launcher {
       End(FromMessage(stop.id()), end, reports);
     }
     for (const agent::RunId& id : orders.acknowledged()) runs_.erase(FromMessage(id));
-    Tell(std::move(reports));
+    SendReports(std::move(reports));
   }
 
   agent::OutputChunk ReadOutput(const agent::ReadOutput& /*request*/) override { return {}; }
@@ -87,18 +87,18 @@ class SimulatedLauncher final : public Launcher {
     const RunId id = FromMessage(launch.id());
     const int64_t now = Micros(WallNow());
     if (!runs_.try_emplace(id, Run{now}).second) return;
-    Script script = ScriptFor(launch.spec());
-    if (script.lasts == Duration(0)) return End(id, script.end, reports);
+    SimulatedOutcome outcome = OutcomeOf(launch.spec());
+    if (outcome.duration == Duration(0)) return End(id, outcome.end, reports);
     *reports.emplace_back().mutable_id() = launch.id();
     reports.back().set_start_time_us(now);
     clock_.Post(
-        [this, id, end = std::move(script.end)] {
+        [this, id, end = std::move(outcome.end)] {
           const std::lock_guard lock(mutex_);
           std::vector<agent::Report> ended;
           End(id, end, ended);
-          Tell(std::move(ended));
+          SendReports(std::move(ended));
         },
-        script.lasts);
+        outcome.duration);
   }
 
   void End(RunId id, const v1::RunEnd& end, std::vector<agent::Report>& reports) {
@@ -112,7 +112,7 @@ class SimulatedLauncher final : public Launcher {
     if (run->second.awaited) to_resume_.push_back(id);
   }
 
-  void Tell(std::vector<agent::Report> reports) {
+  void SendReports(std::vector<agent::Report> reports) {
     if (!reports.empty()) listener_->OnReports(std::move(reports));
     for (const RunId id : std::exchange(to_resume_, {})) listener_->OnOutput(id);
   }
@@ -127,10 +127,10 @@ class SimulatedLauncher final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<Launcher> MakeSimulatedLauncher(const v1::NodeSpec& like, int64_t count) {
-  std::vector<v1::NodeSpec> nodes(count, like);
+std::unique_ptr<Launcher> MakeSimulatedLauncher(const v1::NodeSpec& node_template, int64_t count) {
+  std::vector<v1::NodeSpec> nodes(count, node_template);
   for (int64_t i = 0; i < count; ++i) {
-    nodes[i].set_name(fmt::format("{}-{}", like.name(), i + 1));
+    nodes[i].set_name(fmt::format("{}-{}", node_template.name(), i + 1));
     nodes[i].set_takes_images(true);
     nodes[i].set_takes_pods(true);
     nodes[i].set_runs_containers(true);
