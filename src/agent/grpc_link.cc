@@ -1,3 +1,4 @@
+// The Link of an agent that reaches its server over gRPC.
 #include <deque>
 #include <mutex>
 
@@ -11,7 +12,7 @@ namespace berth {
 namespace {
 
 constexpr size_t kMergeBelowBytes = 256 * kKiB;
-constexpr auto kDeliveryLimit = std::chrono::seconds(30);
+constexpr auto kDeliveryTimeout = std::chrono::seconds(30);
 
 class GrpcLink final : public Link {
  public:
@@ -59,7 +60,7 @@ class GrpcLink final : public Link {
   void Deliver(const agent::OutputChunk& chunk) override {
     grpc::ClientContext context;
     AddToken(context, server_->token());
-    context.set_deadline(std::chrono::system_clock::now() + kDeliveryLimit);
+    context.set_deadline(std::chrono::system_clock::now() + kDeliveryTimeout);
     agent::Delivered delivered;
     stub_->DeliverOutput(&context, chunk, &delivered);
   }
@@ -84,7 +85,8 @@ class GrpcLink final : public Link {
 
   std::mutex mutex_;
   Background* writer_ = nullptr;
-  // Bounded by the agent's runs: each has two reports, and no new run comes while it is stuck.
+  // Messages that wait for the writer. The number of runs bounds it: each run has about two
+  // reports, and no new run arrives while the connection is stuck.
   std::deque<agent::AgentMessage> outbox_;
   size_t last_bytes_ = 0;
 };

@@ -10,8 +10,8 @@
 namespace berth {
 namespace {
 
-// One that hangs, as on a dead mount, has failed.
-constexpr Duration kCheckLimit = std::chrono::seconds(20);
+// A check that hangs, for example on a dead mount, counts as failed.
+constexpr Duration kHealthCheckTimeout = std::chrono::seconds(20);
 
 }  // namespace
 
@@ -21,7 +21,7 @@ HealthCheck::HealthCheck(Settings settings, std::function<void(const std::string
       abandon_(eventfd(0, EFD_CLOEXEC)) {
   Check();
   checker_.emplace("berth-health", [this] {
-    if (std::exchange(has_rested_, true)) Check();
+    if (std::exchange(is_past_first_wait_, true)) Check();
     return settings_.interval;
   });
 }
@@ -29,11 +29,11 @@ HealthCheck::HealthCheck(Settings settings, std::function<void(const std::string
 HealthCheck::~HealthCheck() { eventfd_write(abandon_.get(), 1); }
 
 void HealthCheck::Check() {
-  // Such a command may complain on either stream.
+  // RunProgram takes its error message from stderr, but a check may print its reason on stdout.
   const Status status = RunProgram({.words = {"sh", "-c", "exec >&2; " + settings_.command},
                                     .environment = EnvironmentForPrograms(),
                                     .file = "/bin/sh"},
-                                   kCheckLimit, abandon_.get())
+                                   kHealthCheckTimeout, abandon_.get())
                             .status();
   pollfd abandoned{abandon_.get(), POLLIN};
   if (poll(&abandoned, 1, 0) > 0 || std::exchange(healthy_, status.ok()) == status.ok()) return;

@@ -19,7 +19,7 @@ using Runtime = oci::Runtime;
 
 constexpr const char* kScriptInContainer = "/.berth-script";
 
-// By their numbers.
+// In the order of the kernel's capability numbers.
 constexpr std::string_view kAllCapabilities =
     "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE "
     "NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO "
@@ -27,11 +27,13 @@ constexpr std::string_view kAllCapabilities =
     "SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE MAC_ADMIN SYSLOG "
     "WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE";
 
-// These need no capability, and reach parts of the kernel that namespaces do not divide.
+// System calls that are denied with EPERM. They need no capability, yet reach parts of the kernel
+// that namespaces do not isolate.
 constexpr std::string_view kForbiddenCalls =
     "add_key keyctl request_key bpf perf_event_open userfaultfd syslog unshare setns";
-// For these, programs have an older call to fall back on.
-constexpr std::string_view kAbsentCalls = "clone3 io_uring_setup io_uring_enter io_uring_register";
+// System calls that are denied with ENOSYS, so that programs fall back on older ones.
+constexpr std::string_view kUnimplementedCalls =
+    "clone3 io_uring_setup io_uring_enter io_uring_register";
 
 constexpr std::string_view kMaskedPaths =
     "/proc/acpi /proc/asound /proc/kcore /proc/keys /proc/latency_stats /proc/sched_debug "
@@ -51,10 +53,10 @@ const kube::Container& ContainerAt(const kube::PodSpec& pod, int index) {
                                        : kube::Container::default_instance();
 }
 
-class Configurer {
+class ContainerConfigBuilder {
  public:
-  Configurer(const agent::ContainerPlan& plan, const kube::PodSpec& pod, int index,
-             const Image& image, const PodFolder& folder)
+  ContainerConfigBuilder(const agent::ContainerPlan& plan, const kube::PodSpec& pod, int index,
+                         const Image& image, const PodFolder& folder)
       : plan_(plan),
         spec_(plan.launch().spec()),
         process_(ProcessAt(spec_, index)),
@@ -69,10 +71,11 @@ class Configurer {
     config_.set_oci_version("1.0.2");
     config_.mutable_root()->set_path("rootfs");
     config_.mutable_root()->set_readonly(security_.readonlyrootfilesystem());
-    // Relative, so that it is below the agent's own.
-    kernel_.set_cgroups_path(fmt::format("berth-{}-{}", folder_.path.filename().string(), index_));
-    kernel_.add_namespaces()->set_type("mount");
-    if (!pod_.hostpid()) kernel_.add_namespaces()->set_type("pid");
+    // A relative path puts the cgroup below the agent's own.
+    linux_config_.set_cgroups_path(
+        fmt::format("berth-{}-{}", folder_.path.filename().string(), index_));
+    linux_config_.add_namespaces()->set_type("mount");
+    if (!pod_.hostpid()) linux_config_.add_namespaces()->set_type("pid");
     if (spec_.resources().memory_bytes() == 0) out_.set_oom_score_adj(1000);
 
     RETURN_IF_ERROR(SetCommand());
@@ -101,8 +104,9 @@ class Configurer {
     return out_.args().empty() ? Invalid("neither the job nor its image has a command") : Ok();
   }
 
-  // There is no user namespace, so a container's root is the host's, and its owner's processes on
-  // the host could borrow that. In a sandbox it could leave them a set-user-id program.
+  // Whether the container must run as the job's owner instead of the image's user. There is no user
+  // namespace, so root in a container is root on the host, and the owner's processes on the host
+  // could make use of that. With a sandbox, root could also leave them a set-user-id program.
   bool RunsAsOwner() const {
     return spec_.sandbox() || (plan_.uid() != 0 && !security_.privileged());
   }
@@ -138,7 +142,7 @@ class Configurer {
       return std::ranges::any_of(names,
                                  [&](const auto& one) { return CapabilityName(one) == name; });
     };
-    // Or a program with file capabilities could make itself root again.
+    // Grant no capabilities at all, or a program with file capabilities could become root again.
     if (plan_.uid() != 0 && !security_.privileged()) {
       out_.mutable_capabilities();
       return;
@@ -157,23 +161,23 @@ class Configurer {
   }
 
   void Confine() {
-    Runtime::DeviceRule& devices = *kernel_.mutable_resources()->add_devices();
+    Runtime::DeviceRule& devices = *linux_config_.mutable_resources()->add_devices();
     devices.set_allow(security_.privileged());
     devices.set_access("rwm");
     if (security_.privileged()) return;
-    AddWords(kMaskedPaths, *kernel_.mutable_masked_paths());
-    AddWords(kReadOnlyPaths, *kernel_.mutable_readonly_paths());
+    AddWords(kMaskedPaths, *linux_config_.mutable_masked_paths());
+    AddWords(kReadOnlyPaths, *linux_config_.mutable_readonly_paths());
 
-    kernel_.mutable_seccomp()->set_default_action("SCMP_ACT_ALLOW");
+    linux_config_.mutable_seccomp()->set_default_action("SCMP_ACT_ALLOW");
     const auto refuse = [&](std::string_view calls, int error) -> Runtime::Seccomp::Rule& {
-      Runtime::Seccomp::Rule& rule = *kernel_.mutable_seccomp()->add_syscalls();
+      Runtime::Seccomp::Rule& rule = *linux_config_.mutable_seccomp()->add_syscalls();
       AddWords(calls, *rule.mutable_names());
       rule.set_action("SCMP_ACT_ERRNO");
       rule.set_errno_ret(error);
       return rule;
     };
     refuse(kForbiddenCalls, EPERM);
-    refuse(kAbsentCalls, ENOSYS);
+    refuse(kUnimplementedCalls, ENOSYS);
     Runtime::Seccomp::Argument& flags = *refuse("clone", EPERM).add_args();
     flags.set_op("SCMP_CMP_MASKED_EQ");
     flags.set_value(CLONE_NEWUSER);
@@ -214,7 +218,8 @@ class Configurer {
   Status AddVolumes() {
     std::vector<kube::VolumeMount> mounts(container_.volumemounts().begin(),
                                           container_.volumemounts().end());
-    std::ranges::sort(mounts, {}, &kube::VolumeMount::mountpath);  // A parent goes first.
+    // Mounts a parent before its children.
+    std::ranges::sort(mounts, {}, &kube::VolumeMount::mountpath);
     for (const kube::VolumeMount& mount : mounts) {
       const auto volume = std::ranges::find(pod_.volumes(), mount.name(), &kube::Volume::name);
       if (volume == pod_.volumes().end())
@@ -228,7 +233,7 @@ class Configurer {
     return Ok();
   }
 
-  // Later ones win.
+  // Sources are applied in rising order of precedence.
   void SetVariables() {
     const auto set = [&](std::string_view variable) {
       const auto [name, value] = SplitOnce(variable, '=');
@@ -237,23 +242,24 @@ class Configurer {
     variables_["PATH"] = kDefaultPath;
     for (const std::string& variable : image_.config.env()) set(variable);
     for (const std::string_view variable : UnpackWords(plan_.launch().environment())) set(variable);
-    for (const auto& [name, value] : OwnVariables(plan_.launch(), plan_.node_labels()))
+    for (const auto& [name, value] : BuiltInVariables(plan_.launch(), plan_.node_labels()))
       variables_[std::string(name)] = value;
-    // It has only its own, which CUDA numbers from 0.
+    // The container sees only its own GPUs, which CUDA numbers from 0.
     std::vector<size_t> visible(GpusOf(plan_.launch()).size());
     std::iota(visible.begin(), visible.end(), 0);
     variables_["CUDA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(visible, ","));
-    for (const std::string& variable : process_.env()) set(Fill(variable, plan_.launch()));
-    const std::string threads = std::to_string(DefaultThreads(plan_.launch()));
+    for (const std::string& variable : process_.env())
+      set(FillLaunchPlaceholders(variable, plan_.launch()));
+    const std::string threads = std::to_string(DefaultOmpThreads(plan_.launch()));
     if (variables_.try_emplace("OMP_NUM_THREADS", threads).second)
-      variables_[kThreadsVariable] = threads;
+      variables_[kOmpThreadsVariable] = threads;
   }
 
   void AddGpus() {
     const std::vector<uint32_t> gpus = GpusOf(plan_.launch());
     if (gpus.empty()) return;
     const auto& environment = plan_.settings().environment();
-    // NVIDIA's hook brings the devices that this variable names, and the driver's libraries.
+    // NVIDIA's hook adds the devices that NVIDIA_VISIBLE_DEVICES names, and the driver's libraries.
     if (const auto hook = FindProgram("nvidia-container-runtime-hook",
                                       {environment.begin(), environment.end()})) {
       variables_["NVIDIA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(gpus, ","));
@@ -277,10 +283,10 @@ class Configurer {
       device.set_major(gnu_dev_major(status.st_rdev));
       device.set_minor(gnu_dev_minor(status.st_rdev));
     };
-    Runtime::Device& device = *kernel_.add_devices();
+    Runtime::Device& device = *linux_config_.add_devices();
     describe(device);
     device.set_path(path);
-    Runtime::DeviceRule& rule = *kernel_.mutable_resources()->add_devices();
+    Runtime::DeviceRule& rule = *linux_config_.mutable_resources()->add_devices();
     describe(rule);
     rule.set_allow(true);
     rule.set_access("rw");
@@ -298,7 +304,7 @@ class Configurer {
 
   Runtime config_;
   Runtime::Process& out_ = *config_.mutable_process();
-  Runtime::Linux& kernel_ = *config_.mutable_linux_();
+  Runtime::Linux& linux_config_ = *config_.mutable_linux_();
   std::map<std::string, std::string> variables_;
 };
 
@@ -306,7 +312,7 @@ class Configurer {
 
 Result<oci::Runtime> ConfigureContainer(const agent::ContainerPlan& plan, const kube::PodSpec& pod,
                                         int index, const Image& image, const PodFolder& folder) {
-  return Configurer(plan, pod, index, image, folder).Configure();
+  return ContainerConfigBuilder(plan, pod, index, image, folder).Configure();
 }
 
 }  // namespace berth

@@ -22,7 +22,7 @@
 namespace berth {
 namespace {
 
-constexpr Duration kRuncLimit = std::chrono::minutes(2);
+constexpr Duration kRuncTimeout = std::chrono::minutes(2);
 
 agent::FromHelper FailureOf(v1::Cause cause, std::string_view message,
                             const std::string& process = "") {
@@ -66,8 +66,8 @@ class ContainerHelper {
     for (int index = 0; index < CountProcesses(spec); ++index) {
       const v1::Process& process = ProcessAt(spec, index);
       if (process.image().empty() || images_.contains(process.image())) continue;
-      Result<Image> image = ProvideImage({plan.folder(), environment_, keeper_.fd()},
-                                         process.image(), process.pull());
+      Result<Image> image =
+          EnsureImage({plan.folder(), environment_, keeper_.fd()}, process.image(), process.pull());
       if (!image.ok()) {
         return FailureOf(v1::CAUSE_NO_IMAGE,
                          fmt::format("cannot get the image {} ({})", Quoted(process.image()),
@@ -84,9 +84,9 @@ class ContainerHelper {
   }
 
   Status Enter() {
-    ASSIGN_OR_RETURN(std::tie(folder_.path, hold_), MakeWorkFolder(plan_.folder()));
+    ASSIGN_OR_RETURN(std::tie(folder_.path, folder_lock_), MakeWorkFolder(plan_.folder()));
     if (pod_.hostname().size() > HOST_NAME_MAX) return Invalid("its hostname is too long");
-    RETURN_IF_ERROR(EnterPodSpace(
+    RETURN_IF_ERROR(EnterPodNamespaces(
         pod_, pod_.hostname().empty() ? PodNameOf(plan_.launch().ulid()) : pod_.hostname(), folder_,
         environment_));
     const v1::JobSpec& spec = plan_.launch().spec();
@@ -108,7 +108,8 @@ class ContainerHelper {
         answer.mutable_failure()->set_exit_code(*code);
       return keeper_.Send(answer);
     }
-    // First, so that the keeper knows the process when it exits.
+    // Send the pid before starting the container, so that the keeper recognises the process when it
+    // exits.
     agent::FromHelper answer;
     answer.set_pid(*pid);
     keeper_.Send(answer);
@@ -135,8 +136,9 @@ class ContainerHelper {
         {{STDOUT_FILENO, STDOUT_FILENO}, {STDERR_FILENO, STDERR_FILENO}});
     if (!made.ok()) {
       const std::string said = ReadFile(log).value_or("");
-      return said.empty() ? made
-                          : Error(made.code(), "{}", GistOfLogLine(Split(Trim(said), '\n').back()));
+      return said.empty()
+                 ? made
+                 : Error(made.code(), "{}", MessageOfLogLine(Split(Trim(said), '\n').back()));
     }
     ASSIGN_OR_RETURN(const std::string pid, ReadFile(bundle / "pid"));
     for (const std::string& cgroup : plan_.cgroups())
@@ -151,12 +153,13 @@ class ContainerHelper {
 
   Status Runc(std::vector<std::string> words, std::map<int, int> descriptors = {}) const {
     words.insert(words.begin(), {"runc", "--root", folder_.path / "runc"});
-    // With systemd's NOTIFY_SOCKET it would wait for the container to say that it is ready.
+    // Pass on only PATH. With systemd's NOTIFY_SOCKET, runc would wait for the container to report
+    // that it is ready.
     std::vector<std::string> environment = environment_;
     std::erase_if(environment,
                   [](const std::string& variable) { return !variable.starts_with("PATH="); });
     return RunProgram({std::move(words), std::move(environment), std::move(descriptors)},
-                      kRuncLimit)
+                      kRuncTimeout)
         .status();
   }
 
@@ -176,7 +179,7 @@ class ContainerHelper {
   kube::PodSpec pod_;
   std::map<std::string, Image> images_;
   PodFolder folder_;
-  Fd hold_;
+  Fd folder_lock_;
   std::vector<int> created_;
 };
 
@@ -184,9 +187,11 @@ class ContainerHelper {
 
 void RunContainerHelper() {
   NameThisThread("berth-container");
-  // It must outlast its containers, also at a shutdown.
+  // The helper must outlast its containers to clean up after them, even at a shutdown.
   for (const int signal : {SIGPIPE, SIGTERM, SIGINT, SIGHUP}) std::signal(signal, SIG_IGN);
-  umask(0);  // Its files are for any user of a container, below a folder that only root can enter.
+  // A container may run as any user, and must be able to use the helper's files. They are safe
+  // below a folder that only root can enter.
+  umask(0);
   ContainerHelper().Serve();
 }
 

@@ -1,6 +1,6 @@
-// Without cgroups a run's processes are found by descent. Each process that the keeper starts is a
-// subreaper, so its descendants stay below it however they detach. When it exits they fall to the
-// keeper, and are told apart by their environment.
+// Process tracking without cgroups, by parentage. Each process that the keeper starts is a
+// subreaper, so its descendants stay below it however they detach. When it exits they are
+// reparented to the keeper, which tells whose they are from the ULID in their environment.
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,7 +30,8 @@ ProcessTable ReadProcessTable() {
   return table;
 }
 
-// Where the kernel lists children, most runs end without a look at the whole table.
+// Whether every child of this process is known. Where the kernel provides the "children" files,
+// this lets most runs end without a scan of all of /proc.
 template <class IsKnown>
 bool HasNoChildBut(IsKnown is_known) {
   return std::ranges::all_of(ListFolder("/proc/self/task"), [&](const Path& thread) {
@@ -57,49 +58,53 @@ std::string UlidOf(pid_t pid) {
   return "";
 }
 
-struct Everyone {
+// What the trackers of all runs share.
+struct SubreaperState {
   bool Knows(pid_t pid) const { return started.contains(pid) || helpers.contains(pid); }
 
   const std::set<pid_t>& helpers;
   std::set<pid_t> started;
   std::multiset<std::string> ulids;
-  // All runs are sampled at once, and share one look at the machine.
+  // All runs are sampled at the same time, so they share one scan of /proc.
   ProcessTable sampled;
   SteadyTime sampled_at;
 };
 
-class Family final : public Enclosure {
+class SubreaperTracker final : public ProcessTracker {
  public:
-  Family(Everyone& everyone, const std::string& ulid)
-      : everyone_(everyone), ulid_(everyone.ulids.insert(ulid)) {}
-  ~Family() override { everyone_.ulids.erase(ulid_); }
+  SubreaperTracker(SubreaperState& shared, const std::string& ulid)
+      : shared_(shared), ulid_(shared.ulids.insert(ulid)) {}
+  ~SubreaperTracker() override { shared_.ulids.erase(ulid_); }
 
-  std::vector<int> Entrances() const override { return {}; }
+  std::vector<int> CgroupJoinFds() const override { return {}; }
 
   void OnStarted(pid_t pid) override {
     started_.insert(pid);
-    everyone_.started.insert(pid);
+    shared_.started.insert(pid);
   }
 
   void OnReaped(pid_t pid) override {
     started_.erase(pid);
-    everyone_.started.erase(pid);
+    shared_.started.erase(pid);
   }
 
   std::vector<pid_t> Processes() const override {
-    if (started_.empty() && HasNoChildBut(std::bind_front(&Everyone::Knows, &everyone_))) return {};
+    if (started_.empty() && HasNoChildBut(std::bind_front(&SubreaperState::Knows, &shared_)))
+      return {};
     ProcessTable table = ReadProcessTable();
-    std::vector<pid_t> heads(started_.begin(), started_.end());
+    std::vector<pid_t> roots(started_.begin(), started_.end());
     for (auto [child, end] = table.equal_range(getpid()); child != end; ++child) {
-      if (everyone_.Knows(child->second)) continue;
-      // One that has cleared its environment goes with the first run that ends.
+      if (shared_.Knows(child->second)) continue;
+      // An orphan that has cleared its environment is claimed by every run, so the first run to end
+      // kills it.
       const std::string ulid = UlidOf(child->second);
-      if (ulid == *ulid_ || !everyone_.ulids.contains(ulid)) heads.push_back(child->second);
+      if (ulid == *ulid_ || !shared_.ulids.contains(ulid)) roots.push_back(child->second);
     }
-    return WithDescendants(std::move(heads), std::move(table));
+    return WithDescendants(std::move(roots), std::move(table));
   }
 
-  // A signal to a group also reaches what is being forked.
+  // Stops whole process groups, because a signal to a group also reaches a child that is being
+  // forked.
   void StopForks() override {
     for (const pid_t pid : Processes()) {
       if (const pid_t group = getpgid(pid); group > 1 && group != getpgrp()) kill(-group, SIGSTOP);
@@ -107,12 +112,12 @@ class Family final : public Enclosure {
   }
 
   Sample TakeSample() const override {
-    if (SteadyNow() - everyone_.sampled_at > std::chrono::seconds(1)) {
-      everyone_.sampled = ReadProcessTable();
-      everyone_.sampled_at = SteadyNow();
+    if (SteadyNow() - shared_.sampled_at > std::chrono::seconds(1)) {
+      shared_.sampled = ReadProcessTable();
+      shared_.sampled_at = SteadyNow();
     }
     Sample sample;
-    for (const pid_t pid : WithDescendants({started_.begin(), started_.end()}, everyone_.sampled)) {
+    for (const pid_t pid : WithDescendants({started_.begin(), started_.end()}, shared_.sampled)) {
       const ProcessStatus status = ReadProcessStatus(pid).value_or(ProcessStatus());
       sample.cpu_us += status.cpu_ticks * 1'000'000 / sysconf(_SC_CLK_TCK);
       sample.memory_bytes += status.resident_pages * sysconf(_SC_PAGESIZE);
@@ -125,29 +130,29 @@ class Family final : public Enclosure {
   Use Measure() override { return {}; }
 
  private:
-  Everyone& everyone_;
+  SubreaperState& shared_;
   std::multiset<std::string>::iterator ulid_;
   std::set<pid_t> started_;
 };
 
-class Families final : public Enclosures {
+class SubreaperTrackerFactory final : public ProcessTrackerFactory {
  public:
-  explicit Families(const std::set<pid_t>& helpers) : everyone_{helpers} {}
+  explicit SubreaperTrackerFactory(const std::set<pid_t>& helpers) : shared_{helpers} {}
 
-  Result<std::unique_ptr<Enclosure>> Make(const std::string& ulid,
-                                          const Limits& /*limits*/) override {
-    return std::make_unique<Family>(everyone_, ulid);
+  Result<std::unique_ptr<ProcessTracker>> Make(const std::string& ulid,
+                                               const Limits& /*limits*/) override {
+    return std::make_unique<SubreaperTracker>(shared_, ulid);
   }
   std::vector<std::string> Roots() const override { return {}; }
 
  private:
-  Everyone everyone_;
+  SubreaperState shared_;
 };
 
 }  // namespace
 
-std::unique_ptr<Enclosures> OpenFamilies(const std::set<pid_t>& helpers) {
-  return std::make_unique<Families>(helpers);
+std::unique_ptr<ProcessTrackerFactory> OpenSubreaperTrackers(const std::set<pid_t>& helpers) {
+  return std::make_unique<SubreaperTrackerFactory>(helpers);
 }
 
 agent::StartedProcess IdentifyProcess(pid_t pid) {
@@ -168,15 +173,15 @@ void KillOrphans(std::span<const agent::JournalEntry> runs) {
     return ulids.contains(UlidOf(pid)) ||
            (started.contains(pid) && started[pid] == IdentifyProcess(pid).start_ticks());
   };
-  // Again and again, because they may fork meanwhile.
+  // Repeat, because the processes may fork while they are being killed.
   for (int round = 0; round < 20 && !runs.empty(); ++round) {
     ProcessTable table = ReadProcessTable();
-    std::vector<pid_t> heads;
+    std::vector<pid_t> roots;
     for (const auto& [parent, pid] : table) {
-      if (is_theirs(pid)) heads.push_back(pid);
+      if (is_theirs(pid)) roots.push_back(pid);
     }
-    if (heads.empty()) return;
-    for (const pid_t pid : WithDescendants(std::move(heads), std::move(table))) kill(pid, SIGKILL);
+    if (roots.empty()) return;
+    for (const pid_t pid : WithDescendants(std::move(roots), std::move(table))) kill(pid, SIGKILL);
   }
 }
 

@@ -32,9 +32,9 @@ const std::string& PatternOf(const v1::JobSpec& spec, size_t stream) {
   return stream == 0 ? spec.stdout_path() : spec.stderr_path();
 }
 
-// Only the first run that starts does. Later runs and retries add to the file, as do members that
-// share it.
-bool Replaces(const agent::Launch& launch, const std::string& pattern) {
+// Whether to truncate the file. Only the first run of a job that starts does so. Later runs and
+// retries append, and so do array members whose pattern gives them all the same file.
+bool ShouldTruncate(const agent::Launch& launch, const std::string& pattern) {
   bool is_own = !launch.is_array();
   FillPath(pattern, [&](char letter) {
     is_own = is_own || letter == 'j' || letter == 'a';
@@ -44,7 +44,8 @@ bool Replaces(const agent::Launch& launch, const std::string& pattern) {
          launch.spec().retry_of() == 0;
 }
 
-// A file of the kernel's would take the output as commands, and keep none of it.
+// Files in /proc, /sys and cgroups do not count: they would take the output as commands, and keep
+// none of it.
 bool IsPlainFile(const Fd& fd) {
   struct stat status {};
   struct statfs system {};
@@ -54,17 +55,17 @@ bool IsPlainFile(const Fd& fd) {
          system.f_type != CGROUP2_SUPER_MAGIC;
 }
 
-Result<Fd> OpenCopy(const Path& path, bool replaces) {
+Result<Fd> OpenCopy(const Path& path, bool truncates) {
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY;
-  ASSIGN_OR_RETURN(Fd fd, OpenFile(path, flags | (replaces ? O_TRUNC : 0), 0666));
+  ASSIGN_OR_RETURN(Fd fd, OpenFile(path, flags | (truncates ? O_TRUNC : 0), 0666));
   if (path != "/dev/null" && !IsPlainFile(fd))
     return Invalid("{} is not a plain file", path.string());
   return fd;
 }
 
-// In the helper. It has a pipe for each file.
+// Runs in the helper, and copies from one pipe to each file.
 class Copier {
  public:
   Copier(const agent::Launch& launch, const Account& account, const HelperContext& keeper)
@@ -88,7 +89,7 @@ class Copier {
     agent::HelperNews news;
     news.set_is_complete(true);
     if (std::ranges::all_of(files_, [](const File& file) { return bool(file.fd); }))
-      keeper_.Tell(news);
+      keeper_.SendStatus(news);
   }
 
  private:
@@ -107,21 +108,22 @@ class Copier {
       if (path.empty()) continue;
       keeper_.WaitFor("its output file " + path.string());
       const std::string& pattern = PatternOf(spec, stream);
-      // Its folders are made, but not the job's directory.
+      // The file's parent folders are created, but a missing working directory must not be.
       if (!pattern.starts_with('/') && !spec.directory().empty() && !Exists(spec.directory()))
         return Error(Code::kNotFound, "{} does not exist", spec.directory());
-      ASSIGN_OR_RETURN(Fd fd, OpenCopy(path, Replaces(launch_, pattern)));
+      ASSIGN_OR_RETURN(Fd fd, OpenCopy(path, ShouldTruncate(launch_, pattern)));
       files_.push_back({path, std::move(fd)});
     }
     return Ok();
   }
 
-  // False at the end of the pipe. After an error it goes on reading, so that the job does too.
+  // Returns false at the end of the pipe. After a write error it keeps reading and discards the
+  // data, so that the job does not block.
   bool CopySome(int pipe, File& file) {
     std::array<char, 64 * kKiB> buffer;
     const ssize_t length = read(pipe, buffer.data(), buffer.size());
     if (!file.fd) return length > 0;
-    // A network file system may tell of a full disk only when a descriptor is closed.
+    // A network file system may report a full disk only when a descriptor is closed.
     const bool written = length > 0 ? WriteAll(file.fd.get(), {buffer.data(), size_t(length)})
                                     : close(dup(file.fd.get())) == 0;
     if (!written) {
@@ -156,22 +158,22 @@ Result<std::array<Path, 2>> OutputPathsOf(const agent::Launch& launch, const Acc
 
 Result<std::unique_ptr<OutputCopies>> OutputCopies::Open(const agent::Launch& launch,
                                                          const Account& account,
-                                                         std::vector<int> entrances,
+                                                         std::vector<int> cgroup_join_fds,
                                                          Helpers& helpers, int epoll) {
   auto copies = std::make_unique<OutputCopies>();
   copies->stderr_follows_ = launch.spec().stderr_path().empty();
-  HelperPlan plan{
+  HelperSpec helper_spec{
       .name = "berth-output",
-      .entrances = std::move(entrances),
+      .cgroup_join_fds = std::move(cgroup_join_fds),
       .work = [&](const HelperContext& keeper) { Copier(launch, account, keeper).Run(); }};
   std::vector<Fd> theirs;
   for (size_t stream = 0; stream < copies->pipes_.size(); ++stream) {
     if (PatternOf(launch.spec(), stream).empty()) continue;
-    ASSIGN_OR_RETURN(Ends ends, OpenPipe(account, Flow::kToJob));
+    ASSIGN_OR_RETURN(PipeEnds ends, OpenPipe(account, PipeDirection::kToJob));
     copies->pipes_.at(stream).fd.emplace(std::move(ends.ours), epoll);
-    plan.descriptors.push_back(theirs.emplace_back(std::move(ends.theirs)).get());
+    helper_spec.descriptors.push_back(theirs.emplace_back(std::move(ends.theirs)).get());
   }
-  ASSIGN_OR_RETURN(copies->helper_, helpers.Start(plan));
+  ASSIGN_OR_RETURN(copies->helper_, helpers.Start(helper_spec));
   return copies;
 }
 
@@ -185,7 +187,8 @@ bool OutputCopies::Flush() {
     while (!pipe.unsent.empty()) {
       const ssize_t length = write(pipe.fd->get(), pipe.unsent.data(), pipe.unsent.size());
       if (length < 0 && errno == EAGAIN) break;
-      pipe.unsent.erase(0, length < 0 ? pipe.unsent.size() : length);  // Or the helper has gone.
+      // On an error the helper has gone, so drop the data.
+      pipe.unsent.erase(0, length < 0 ? pipe.unsent.size() : length);
     }
   }
   return pipes_[0].unsent.empty() && pipes_[1].unsent.empty();

@@ -20,14 +20,14 @@
 namespace berth {
 namespace {
 
-enum class Stage { kFork, kEnclosure, kAccount, kDirectory, kProgram, kInterpreter };
+enum class Stage { kFork, kCgroup, kAccount, kDirectory, kProgram, kInterpreter };
 
 struct Progress {
   Stage stage = Stage::kFork;
-  int error = 0;  // Unless it is 0, the stage has failed.
+  int error = 0;  // An errno if the stage has failed, or else 0.
 };
 
-// ThreadSanitizer makes a fork of every vfork.
+// ThreadSanitizer turns every vfork into a fork.
 #ifdef BERTH_THREAD_SANITIZER
 constexpr bool kHasVfork = false;
 #else
@@ -41,7 +41,7 @@ StartFailure Explain(const SpawnRequest& request, Progress progress) {
   const std::string& directory = request.line.directory;
   switch (progress.stage) {
     case Stage::kFork: break;
-    case Stage::kEnclosure:
+    case Stage::kCgroup:
       return {fmt::format("cannot enter the cgroup ({})", cause), v1::START_ERROR_RESOURCES};
     case Stage::kAccount:
       return {fmt::format("cannot become {} ({})", request.account.name, cause),
@@ -66,7 +66,8 @@ StartFailure Explain(const SpawnRequest& request, Progress progress) {
   return {fmt::format("cannot start a process ({})", cause), v1::START_ERROR_RESOURCES};
 }
 
-// After vfork the child shares the keeper's memory, so all that it needs is made beforehand.
+// After vfork the child shares the keeper's memory, and must not allocate. So the constructor
+// prepares everything that it needs.
 class Child final : public Spawn {
  public:
   explicit Child(SpawnRequest request) : request_(std::move(request)), streams_(request_.streams) {
@@ -80,9 +81,11 @@ class Child final : public Spawn {
   pid_t pid() const override { return __atomic_load_n(&pid_, __ATOMIC_ACQUIRE); }
 
   bool IsDone() override {
-    Progress told;
+    Progress reported;
     ssize_t length = -1;
-    while (heard_ && (length = read(heard_.get(), &told, sizeof told)) > 0) progress_ = told;
+    while (progress_reader_ &&
+           (length = read(progress_reader_.get(), &reported, sizeof reported)) > 0)
+      progress_ = reported;
     return length == 0 || is_done_;
   }
 
@@ -106,27 +109,29 @@ class Child final : public Spawn {
     is_done_ = true;
   }
 
-  // Another account must not share the keeper's memory.
+  // For a job of another account, which must not share the keeper's memory.
   void Fork() {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return Fail(errno);
-    heard_ = Fd(ends[0]);
-    const Fd report(report_ = ends[1]);
+    progress_reader_ = Fd(ends[0]);
+    const Fd report(progress_writer_ = ends[1]);
     const pid_t pid = fork();
-    if (pid == 0) Become();
+    if (pid == 0) RunChild();
     if (pid < 0) return Fail(errno);
     pid_ = pid;
   }
 
-  // fork would take 0.3 ms more, a third of all that a short job costs. This blocks its thread
-  // until the child has executed. With `first_unwanted`, the child shares the keeper's descriptors
-  // at first, and then copies only those below that one.
+  // For a job of the keeper's own account. fork would take 0.3 ms more, a third of the whole cost
+  // of a short job. This blocks the calling thread until the child has executed.
+  //
+  // If `first_unwanted` is not 0, the child shares the keeper's descriptor table at first, and then
+  // copies only the descriptors below that number.
   void Vfork(int first_unwanted) {
     first_unwanted_ = first_unwanted;
     alignas(16) std::array<char, 64 * kKiB> stack;
     const int flags = CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID | SIGCHLD |
                       (first_unwanted != 0 ? CLONE_FILES : 0);
-    if (clone([](void* self) -> int { static_cast<Child*>(self)->Become(); },
+    if (clone([](void* self) -> int { static_cast<Child*>(self)->RunChild(); },
               stack.data() + stack.size(), flags, this, &pid_) < 0)
       return Fail(errno);
     is_done_ = true;
@@ -138,7 +143,7 @@ class Child final : public Spawn {
   void Note(Stage stage, int error = 0) {
     const Progress progress{stage, error};
     progress_ = progress;
-    if (report_ >= 0) std::ignore = write(report_, &progress, sizeof progress);
+    if (progress_writer_ >= 0) std::ignore = write(progress_writer_, &progress, sizeof progress);
   }
 
   [[noreturn]] void GiveUp(Stage stage, int error) {
@@ -146,14 +151,15 @@ class Child final : public Spawn {
     _exit(127);
   }
 
-  // It never returns, so AddressSanitizer would leave its marks on the keeper's stack.
-  [[noreturn]] __attribute__((no_sanitize_address)) void Become() {
-    for (const int entrance : request_.entrances) {
-      if (write(entrance, "0", 1) != 1) GiveUp(Stage::kEnclosure, errno);
+  // Runs in the child. It never returns, so AddressSanitizer would leave its poisoning on the
+  // keeper's stack.
+  [[noreturn]] __attribute__((no_sanitize_address)) void RunChild() {
+    for (const int join_fd : request_.cgroup_join_fds) {
+      if (write(join_fd, "0", 1) != 1) GiveUp(Stage::kCgroup, errno);
     }
     if (first_unwanted_ != 0 && close_range(first_unwanted_, ~0U, CLOSE_RANGE_UNSHARE) != 0)
       GiveUp(Stage::kFork, errno);
-    if (request_.entrances.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (request_.cgroup_join_fds.empty()) prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (request_.killed_first) {
       const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
       std::ignore = write(score, "1000", 4);
@@ -166,7 +172,7 @@ class Child final : public Spawn {
       setrlimit(RLIMIT_NPROC, &tasks);
     }
     if (!BecomeAccount(request_.account)) GiveUp(Stage::kAccount, errno);
-    // From here on it may hang, and a signal must be able to end that.
+    // The steps below can hang, so a signal must be able to end the process.
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -177,7 +183,8 @@ class Child final : public Spawn {
     Execute();
   }
 
-  // And closes all else, or one that hangs would hold the keeper's lock and other runs' pipes.
+  // Installs the three streams and closes every other descriptor. Otherwise a child that hangs
+  // would hold on to the keeper's lock and to other runs' pipes.
   void TakeStreams() {
     if (streams_[0] >= 0) {
       dup2(streams_[0], STDIN_FILENO);
@@ -185,11 +192,11 @@ class Child final : public Spawn {
     }
     dup2(streams_[1], STDOUT_FILENO);
     dup2(streams_[2], STDERR_FILENO);
-    if (report_ >= 0) {
-      report_ = dup3(report_, STDERR_FILENO + 1, O_CLOEXEC);
+    if (progress_writer_ >= 0) {
+      progress_writer_ = dup3(progress_writer_, STDERR_FILENO + 1, O_CLOEXEC);
       prctl(PR_SET_NAME, "berth-start");
     }
-    closefrom(std::max(report_, STDERR_FILENO) + 1);
+    closefrom(std::max(progress_writer_, STDERR_FILENO) + 1);
   }
 
   [[noreturn]] void Execute() {
@@ -201,7 +208,8 @@ class Child final : public Spawn {
       const int cause = errno;
       if (cause == ENOENT && access(candidate.c_str(), F_OK) == 0)
         GiveUp(Stage::kInterpreter, cause);
-      // A folder of the PATH that the account cannot enter does not make the program forbidden.
+      // If the account cannot enter a folder of the PATH, the program counts as missing there, and
+      // not as forbidden.
       const bool missing = cause == ENOENT || cause == ENOTDIR ||
                            (candidates.size() > 1 && access(candidate.c_str(), F_OK) != 0);
       if (!missing) error = cause;
@@ -215,8 +223,10 @@ class Child final : public Spawn {
   std::vector<const char*> environment_;
   std::array<int, 3> streams_;
   int first_unwanted_ = 0;
-  int report_ = -1;  // With `heard_`, the pipe from a child that has memory of its own.
-  Fd heard_;
+  // After fork, the write end of the pipe on which the child reports its progress.
+  // `progress_reader_` is the other end.
+  int progress_writer_ = -1;
+  Fd progress_reader_;
 
   pid_t pid_ = 0;  // After vfork, the kernel writes it.
   std::atomic<Progress> progress_;
@@ -226,36 +236,38 @@ class Child final : public Spawn {
 
 }  // namespace
 
-// A child copies its parent's descriptors, and the keeper has a dozen for each run. So its streams
-// are put among the lowest, and it copies only those. Thread-safe.
-class Spawner::Trays {
+// Reserves a few low descriptor numbers for the streams of starting children. Copying the whole
+// descriptor table would be slow, because the keeper has a dozen descriptors for each run. So a
+// child's streams are moved into a free slot, and it copies only the table up to the slots.
+// Thread-safe.
+class Spawner::StreamSlots {
  public:
-  Trays() : nothing_(open("/dev/null", O_RDONLY | O_CLOEXEC)) {
+  StreamSlots() : dev_null_(open("/dev/null", O_RDONLY | O_CLOEXEC)) {
     int highest = 0;
-    for (Tray& tray : trays_) {
-      for (Fd& stream : tray.streams) {
-        stream = Fd(fcntl(nothing_.get(), F_DUPFD_CLOEXEC, 0));
+    for (Slot& slot : slots_) {
+      for (Fd& stream : slot.streams) {
+        stream = Fd(fcntl(dev_null_.get(), F_DUPFD_CLOEXEC, 0));
         if (!stream) return;
         highest = std::max(highest, stream.get());
       }
     }
-    // Linux has it from 5.9.
-    if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0) above_trays_ = highest + 1;
+    // Tests for close_range, which Linux has from 5.9.
+    if (close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0) above_slots_ = highest + 1;
   }
 
   void Start(Child& child) {
-    for (Tray& tray : trays_) {
-      const std::unique_lock lock(tray.in_use, std::try_to_lock);
-      if (!lock || above_trays_ == 0) continue;
+    for (Slot& slot : slots_) {
+      const std::unique_lock lock(slot.in_use, std::try_to_lock);
+      if (!lock || above_slots_ == 0) continue;
       for (size_t at = 0; int& stream : child.streams()) {
-        if (const Fd& place = tray.streams.at(at++); stream >= 0) {
+        if (const Fd& place = slot.streams.at(at++); stream >= 0) {
           stream = dup3(stream, place.get(), O_CLOEXEC);
           BERTH_CHECK(stream >= 0);
         }
       }
-      child.Vfork(above_trays_);
+      child.Vfork(above_slots_);
       for (const int stream : child.streams()) {
-        if (stream >= 0) dup3(nothing_.get(), stream, O_CLOEXEC);
+        if (stream >= 0) dup3(dev_null_.get(), stream, O_CLOEXEC);
       }
       return;
     }
@@ -263,18 +275,19 @@ class Spawner::Trays {
   }
 
  private:
-  struct Tray {
+  struct Slot {
     std::array<Fd, 3> streams;
     std::mutex in_use;
   };
 
-  Fd nothing_;  // What a tray holds between starts.
-  std::array<Tray, StartThreads::kUsualThreads> trays_;
-  int above_trays_ = 0;  // 0 if they cannot be used.
+  Fd dev_null_;  // /dev/null, which fills a slot between starts.
+  std::array<Slot, SpawnThreads::kUsualThreads> slots_;
+  // The first descriptor above all slots, or 0 if slots cannot be used.
+  int above_slots_ = 0;
 };
 
 Spawner::Spawner()
-    : trays_(std::make_shared<Trays>()), threads_(std::make_shared<StartThreads>()) {}
+    : slots_(std::make_shared<StreamSlots>()), threads_(std::make_shared<SpawnThreads>()) {}
 
 std::shared_ptr<Spawn> Spawner::Start(SpawnRequest request, bool wants_pid) {
   const bool forks = request.account.is_other || !kHasVfork;
@@ -283,10 +296,11 @@ std::shared_ptr<Spawn> Spawner::Start(SpawnRequest request, bool wants_pid) {
     child->Fork();
     return child;
   }
-  threads_->Post({.run = [child, trays = trays_] { trays->Start(*child); },
+  threads_->Post({.run = [child, slots = slots_] { slots->Start(*child); },
                   .fail = [&failed = *child](int error) { failed.Fail(error); }},
                  /*at_once=*/wants_pid);
-  // That takes a few microseconds of a thread that is free, and depends on nothing of the job's.
+  // This wait is short: a free thread creates the process within microseconds, before it touches
+  // anything that the job names.
   while (wants_pid && child->pid() == 0 && !child->IsDone()) std::this_thread::yield();
   return child;
 }

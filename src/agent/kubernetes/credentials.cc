@@ -15,11 +15,11 @@ using Kubeconfig = k8s::documents::Kubeconfig;
 using Entries = google::protobuf::RepeatedPtrField<Kubeconfig::Entry>;
 
 constexpr Duration kRereadAfter = std::chrono::minutes(1);
-constexpr Duration kPluginLimit = std::chrono::minutes(1);
+constexpr Duration kPluginTimeout = std::chrono::minutes(1);
 constexpr const char* kServiceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-// Paths count from the file that has them.
-void Anchor(const Path& folder, Kubeconfig& config) {
+// Resolves the relative paths in a kubeconfig against the folder that it is in.
+void ResolvePaths(const Path& folder, Kubeconfig& config) {
   const auto anchor = [&](std::string* path) {
     if (!path->empty()) *path = folder / *path;
   };
@@ -35,7 +35,8 @@ void Anchor(const Path& folder, Kubeconfig& config) {
   }
 }
 
-// Of several files, the first that sets something wins, and missing ones are passed over.
+// Merges the files as kubectl does: the first that sets something wins. If there are several,
+// missing ones are skipped.
 Result<Kubeconfig> ReadKubeconfig(const std::vector<std::string_view>& files) {
   Kubeconfig all;
   for (const Path path : files) {
@@ -44,7 +45,7 @@ Result<Kubeconfig> ReadKubeconfig(const std::vector<std::string_view>& files) {
     for (const Field& document : Field::DocumentsOf(*file)) {
       Kubeconfig config;
       RETURN_IF_ERROR(ReadGoJson(document, config, PassOverKey));
-      Anchor(std::filesystem::absolute(path).parent_path(), config);
+      ResolvePaths(std::filesystem::absolute(path).parent_path(), config);
       if (!all.current_context().empty()) config.clear_current_context();
       all.MergeFrom(config);
     }
@@ -84,7 +85,7 @@ Status RunPlugin(const Kubeconfig::Exec& exec, const Kubeconfig::Cluster& cluste
                   JsonString(exec.api_version()),
                   exec.provide_cluster_info() ? about_cluster : ""));
 
-  const Result<std::string> printed = RunProgram(std::move(plugin), kPluginLimit);
+  const Result<std::string> printed = RunProgram(std::move(plugin), kPluginTimeout);
   if (printed.status().code() == Code::kNotFound && !exec.install_hint().empty())
     return Invalid("{}; {}", MessageOf(printed.status()), Trim(exec.install_hint()));
   RETURN_IF_ERROR(printed.status());

@@ -6,7 +6,7 @@
 namespace berth::kubernetes {
 namespace {
 
-constexpr size_t kLongestKeptLine = 256 * kKiB;
+constexpr size_t kMaxBufferedLine = 256 * kKiB;
 constexpr int64_t kBillion = 1'000'000'000;
 
 // The kubelet writes all nine digits: "2026-03-01T14:00:05.250000000Z".
@@ -39,7 +39,7 @@ void LogCursor::Read(std::string_view data, const Sink& sink) {
     const size_t length = std::min(data.find('\n'), data.size() - 1) + 1;
     line_ += data.substr(0, length);
     data.remove_prefix(length);
-    if (line_.ends_with('\n') || line_.size() > kLongestKeptLine) PassOn(sink);
+    if (line_.ends_with('\n') || line_.size() > kMaxBufferedLine) PassOn(sink);
   }
 }
 
@@ -53,7 +53,8 @@ void LogCursor::PassOn(const Sink& sink) {
     // A line without a timestamp is the kubelet's own, as when the log is gone.
     const auto [stamp, rest] = SplitOnce(text, ' ');
     const std::optional<int64_t> time_ns = rest ? ParseStamp(stamp) : std::nullopt;
-    // Lines of stdout and stderr can be a little out of order, so only a prefix is passed over.
+    // Lines of stdout and stderr can be slightly out of order, so old lines are skipped only until
+    // the first new one.
     if (time_ns && is_catching_up_) {
       is_catching_up_ =
           *time_ns < last_ns_ || (*time_ns == last_ns_ && ++seen_at_last_ <= lines_at_last_);

@@ -8,15 +8,17 @@
 namespace berth::kubernetes {
 namespace {
 
-constexpr Duration kShortestInterval = std::chrono::seconds(10);
-constexpr Duration kLongestInterval = std::chrono::minutes(10);
-// By default the kubelet rotates at 10 MiB.
-constexpr int64_t kMuchOutput = 1 * kMiB;
-constexpr Duration kLongestSilence = std::chrono::seconds(20);
-// A stream ends by itself soon after its container, unless its node is gone.
+constexpr Duration kMinFetchInterval = std::chrono::seconds(10);
+constexpr Duration kMaxFetchInterval = std::chrono::minutes(10);
+// A pod that logs more than this between two fetches is streamed. By default the kubelet rotates a
+// log at 10 MiB.
+constexpr int64_t kFollowThresholdBytes = 1 * kMiB;
+constexpr Duration kFetchIdleTimeout = std::chrono::seconds(20);
+// How long Finish waits for an open stream. A stream ends by itself soon after its container does,
+// unless its node is gone.
 constexpr Duration kStreamLinger = std::chrono::seconds(3);
-constexpr Duration kLastFetchPatience = std::chrono::seconds(20);
-constexpr int kMostFollowers = 200;
+constexpr Duration kLastFetchTimeout = std::chrono::seconds(20);
+constexpr int kMaxFollowers = 200;
 
 }  // namespace
 
@@ -29,7 +31,7 @@ PodLogs::PodLogs(EventLoop& loop, ApiClient& api, const Settings& settings, int&
       run_(run),
       pod_path_(std::move(pod_path)),
       in_budget_(budget, run, owner, std::bind_front(&PodLogs::Shrink, this)),
-      interval_(kShortestInterval) {
+      interval_(kMinFetchInterval) {
   const std::string saved = ReadFile(CursorsFile()).value_or("");
   for (const std::string_view line : Split(saved, '\n')) {
     const auto [first, cursor] = SplitOnce(line, ' ');
@@ -45,7 +47,7 @@ PodLogs::~PodLogs() {
   for (const Source& source : sources_) followers_ -= source.is_following ? 1 : 0;
 }
 
-// Beside the output, and swept with it.
+// The file is next to the output, so SweepOutput deletes it too.
 Path PodLogs::CursorsFile() const {
   return OutputFile(settings_.folder, run_, Stream::kStdout).string() + ".cursors";
 }
@@ -68,8 +70,9 @@ void PodLogs::Update(const kube::PodStatus& status) {
 void PodLogs::CollectLater() {
   next_ = loop_.After(interval_, [this] {
     Collect([this] {
-      const bool grew_much = written_ - std::exchange(written_before_, written_) > kMuchOutput;
-      interval_ = grew_much ? kShortestInterval : std::min(2 * interval_, kLongestInterval);
+      const bool grew_much =
+          written_ - std::exchange(written_before_, written_) > kFollowThresholdBytes;
+      interval_ = grew_much ? kMinFetchInterval : std::min(2 * interval_, kMaxFetchInterval);
       if (is_finishing_) return;
       Save();
       CollectLater();
@@ -91,16 +94,16 @@ void PodLogs::Follow() {
 
 void PodLogs::Finish(std::function<void()> then) {
   is_finishing_ = true;
-  retry_until_ = SteadyNow() + kLastFetchPatience;
-  trouble_ = Ok();
+  retry_until_ = SteadyNow() + kLastFetchTimeout;
+  fetch_error_ = Ok();
   next_ = loop_.After(kStreamLinger, [this] {
     for (Source& source : sources_) {
       if (source.is_following) EndFetch(source, Ok(), /*is_last=*/false);
     }
   });
   Collect([this, then = std::move(then)] {
-    if (!trouble_.ok()) {
-      Sink()(fmt::format("[berth: some output may be missing: {}]\n", MessageOf(trouble_)),
+    if (!fetch_error_.ok()) {
+      Sink()(fmt::format("[berth: some output may be missing: {}]\n", MessageOf(fetch_error_)),
              WallNow());
       Save();
     }
@@ -108,12 +111,11 @@ void PodLogs::Finish(std::function<void()> then) {
   });
 }
 
-// One container after another, so that the output of an init container comes first.
+// Fetches one container after another, so that the output of an init container comes first.
 void PodLogs::Advance() {
   for (Source& source : sources_) {
     if (!source.fetch && std::exchange(source.is_wanted, false) && !source.is_complete)
-      Fetch(source,
-            follows_ && !is_finishing_ && !source.has_exited && followers_ < kMostFollowers);
+      Fetch(source, follows_ && !is_finishing_ && !source.has_exited && followers_ < kMaxFollowers);
     if (source.fetch && (!source.is_following || is_finishing_)) return;
   }
   for (const auto& then : std::exchange(waiting_, {})) then();
@@ -129,8 +131,8 @@ void PodLogs::Fetch(Source& source, bool follow) {
   followers_ += follow ? 1 : 0;
   source.fetch = api_.Send(
       {.target = std::move(target),
-       .longest_silence = follow ? std::chrono::hours(24) : kLongestSilence,
-       .lasts = follow,
+       .idle_timeout = follow ? std::chrono::hours(24) : kFetchIdleTimeout,
+       .is_stream = follow,
        .on_data =
            [this, &source](std::string_view data) {
              source.cursor.Read(data, Sink());
@@ -146,13 +148,14 @@ void PodLogs::EndFetch(Source& source, const Status& status, bool is_last) {
   source.fetch = {};
   if (status.ok() && (is_last || was_following)) source.cursor.Finish(Sink());
   source.is_complete = status.ok() && is_last;
-  if (is_last && MayPass(status) && SteadyNow() < retry_until_) {
+  if (is_last && IsTransient(status) && SteadyNow() < retry_until_) {
     source.fetch =
         loop_.After(backoff_.Next(), [this, &source] { Fetch(source, /*follow=*/false); });
     return;
   }
-  // After a stream, it is no loss that the pod is gone.
-  if (!status.ok() && is_last && !(follows_ && status.code() == Code::kNotFound)) trouble_ = status;
+  // If the log was streamed, nothing is lost when the last fetch finds the pod gone.
+  if (!status.ok() && is_last && !(follows_ && status.code() == Code::kNotFound))
+    fetch_error_ = status;
   Save();
   Advance();
 }
@@ -179,7 +182,8 @@ int64_t PodLogs::Shrink(int64_t limit) {
   return writer_ ? KeepWithin(limit, *writer_) : ShrinkOutput(settings_.folder, run_, limit);
 }
 
-// Not synced, as the output is not. What an agent wrote after it, the next writes again.
+// Stores the cursors. Like the output, they are not synced. After a restart, the next agent fetches
+// and writes again whatever came after the last Save.
 void PodLogs::Save() {
   Flush();
   writer_.reset();
@@ -187,7 +191,7 @@ void PodLogs::Save() {
   std::string text = fmt::format("{}\n", written_);
   for (const Source& source : sources_)
     text += fmt::format("{} {}\n", source.name, source.cursor.Save());
-  // It never gets shorter, so a kill cannot leave it empty.
+  // The text never gets shorter, so the file is not truncated, and a kill cannot leave it empty.
   if (const Result<Fd> file = OpenFile(CursorsFile(), O_WRONLY | O_CREAT); file.ok())
     std::ignore = WriteAll(file->get(), text);
 }
