@@ -13,6 +13,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace berth {
 namespace {

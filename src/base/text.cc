@@ -1,39 +1,15 @@
 #include "base/text.h"
 
-#include <absl/strings/str_replace.h>
-#include <boost/locale/utf.hpp>
+#include <absl/strings/ascii.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "base/encoding.h"
+#include "base/utf8.h"
 
 namespace berth {
 namespace {
-
-struct Character {
-  uint32_t code = 0;
-  size_t length = 0;  // 0 if it is not valid UTF-8.
-};
-
-Character FirstCharacter(std::string_view text) {
-  namespace utf = boost::locale::utf;
-  const char* next = text.data();
-  const utf::code_point code = utf::utf_traits<char>::decode(next, text.data() + text.size());
-  if (code == utf::illegal || code == utf::incomplete) return {};
-  return {code, static_cast<size_t>(next - text.data())};
-}
-
-size_t ValidPrefix(std::string_view text) {
-  size_t at = 0;
-  while (at < text.size()) {
-    const size_t length = FirstCharacter(text.substr(at)).length;
-    if (length == 0) break;
-    at += length;
-  }
-  return at;
-}
 
 // The controls of writing direction, and Unicode's own line ends.
 bool RearrangesText(uint32_t code) {
@@ -74,15 +50,11 @@ std::string_view Trim(std::string_view text) {
 }
 
 std::string Lower(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
+  return absl::AsciiStrToLower({text.data(), text.size()});
 }
 
 std::string Upper(std::string_view text) {
-  std::string upper(text);
-  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return upper;
+  return absl::AsciiStrToUpper({text.data(), text.size()});
 }
 
 Halves SplitOnce(std::string_view text, char separator) {
@@ -115,28 +87,6 @@ std::optional<double> ParseDouble(std::string_view text) {
   return value;
 }
 
-bool IsUtf8(std::string_view text) { return ValidPrefix(text) == text.size(); }
-
-std::string ToValidUtf8(std::string_view text) {
-  std::string valid;
-  while (true) {
-    const size_t length = ValidPrefix(text);
-    valid += text.substr(0, length);
-    if (length == text.size()) return valid;
-    valid += "\uFFFD";
-    text.remove_prefix(length + 1);
-  }
-}
-
-std::string Shorten(std::string_view text, size_t most_bytes) {
-  std::string valid = ToValidUtf8(text.substr(0, most_bytes));
-  std::erase(valid, '\0');
-  size_t end = std::min(valid.size(), most_bytes);
-  while ((valid[end] & 0xC0) == 0x80) --end;
-  valid.resize(end);
-  return valid;
-}
-
 bool IsDnsLabel(std::string_view name) {
   return !name.empty() && name.size() <= 63 && name.front() != '-' && name.back() != '-' &&
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos;
@@ -146,7 +96,7 @@ std::string Printable(std::string_view text, std::string_view keep) {
   std::string safe;
   while (!text.empty()) {
     const auto lead = static_cast<unsigned char>(text[0]);
-    const auto [code, length] = FirstCharacter(text);
+    const auto [code, length] = FirstCodePoint(text);
     const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
     if (RearrangesText(code)) {
       safe += fmt::format("\\u{:04x}", code);
@@ -163,10 +113,9 @@ std::string Printable(std::string_view text, std::string_view keep) {
 }
 
 std::string Quoted(std::string_view text) {
-  size_t length = 100;
-  if (text.size() <= length) return fmt::format("'{}'", Printable(text));
-  while (length > 96 && (text[length] & 0xC0) == 0x80) --length;
-  return fmt::format("'{}...'", Printable(text.substr(0, length)));
+  constexpr size_t kMaxQuotedBytes = 100;
+  return fmt::format("'{}{}'", Printable(Utf8Prefix(text, kMaxQuotedBytes)),
+                     text.size() > kMaxQuotedBytes ? "..." : "");
 }
 
 std::string EscapeMarkup(std::string_view text) {
@@ -204,12 +153,6 @@ std::string Suggestion(std::string_view word, std::span<const std::string_view> 
     }
   }
   return best.empty() ? "" : fmt::format("; did you mean '{}'?", best);
-}
-
-Result<std::string> DecodeTextFile(std::string_view bytes) {
-  ASSIGN_OR_RETURN(std::string text, DecodeText(bytes));
-  absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
-  return text;
 }
 
 }  // namespace berth

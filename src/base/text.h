@@ -63,12 +63,6 @@ std::optional<Integer> ParseInteger(std::string_view text, int base = 10) {
 // Finite numbers only.
 std::optional<double> ParseDouble(std::string_view text);
 
-bool IsUtf8(std::string_view text);
-// With U+FFFD in place of each byte that is not valid.
-std::string ToValidUtf8(std::string_view text);
-// Valid UTF-8 without NULs, of at most so many bytes.
-std::string Shorten(std::string_view text, size_t most_bytes);
-
 bool IsDnsLabel(std::string_view name);
 
 // Safe to show on a terminal: control characters, other than those in `keep`, become escapes.
@@ -84,9 +78,5 @@ std::string Plural(int64_t count, std::string_view noun);
 
 // "; did you mean 'memory'?" if one of `known` is close to `word`, and otherwise empty.
 std::string Suggestion(std::string_view word, std::span<const std::string_view> known);
-
-// Turns the bytes of a text file into UTF-8 with "\n" line ends and no byte order mark. Reads
-// UTF-8 and UTF-16. Anything else is an error that starts with the number of the line.
-Result<std::string> DecodeTextFile(std::string_view bytes);
 
 }  // namespace berth

@@ -1,6 +1,7 @@
 #include "export/pulsar.h"
 
 #include "base/logging.h"
+#include "base/utf8.h"
 #include "export/control_plane.h"
 #include "views/job_events.h"
 

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace berth::hadoop {
 namespace {

@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "hadoop/sasl.h"
 
 namespace berth::hadoop {

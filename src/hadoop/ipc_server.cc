@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "hadoop/exceptions.h"
 #include "hadoop/sasl.h"
 

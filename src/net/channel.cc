@@ -10,6 +10,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "net/authority.h"
 
 namespace berth {

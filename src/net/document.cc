@@ -7,6 +7,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace berth {
 namespace {
@@ -19,17 +20,17 @@ std::string_view TextOf(const yaml_char_t* text) {
 std::string JoinSurrogates(std::string text) {
   const std::string_view start = Trim(text);
   if (!start.starts_with('{') && !start.starts_with('[')) return text;
-  const auto escape_at = [&](size_t at, uint32_t block) -> std::optional<uint32_t> {
+  const auto escape_at = [&](size_t at) -> std::optional<uint16_t> {
     if (at + 6 > text.size() || text.compare(at, 2, "\\u") != 0) return std::nullopt;
-    const auto unit = ParseInteger<uint32_t>(std::string_view(text).substr(at + 2, 4), 16);
-    return unit && (*unit & 0xFC00) == block ? std::optional(*unit & 0x3FF) : std::nullopt;
+    return ParseInteger<uint16_t>(std::string_view(text).substr(at + 2, 4), 16);
   };
   std::string joined;
   joined.reserve(text.size());
   for (size_t at = 0; at < text.size();) {
-    const auto high = text[at] == '\\' ? escape_at(at, 0xD800) : std::nullopt;
-    if (const auto low = high ? escape_at(at + 6, 0xDC00) : std::nullopt; high && low) {
-      joined += fmt::format("\\U{:08x}", 0x10000 + (*high << 10 | *low));
+    const auto high = text[at] == '\\' ? escape_at(at) : std::nullopt;
+    const auto low = high ? escape_at(at + 6) : std::nullopt;
+    if (const auto code_point = high && low ? DecodeSurrogatePair(*high, *low) : std::nullopt) {
+      joined += fmt::format("\\U{:08x}", *code_point);
       at += 12;
     } else {
       const size_t length = text[at] == '\\' ? 2 : 1;

@@ -1,6 +1,7 @@
 #include "net/gateway.h"
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "net/json.h"
 #include "net/json_dialects.h"
 

@@ -1,12 +1,14 @@
+#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <boost/json/serialize.hpp>
 
-#include <bit>
+#include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "base/text.h"
 #include "base/time.h"
+#include "base/utf8.h"
 #include "net/go_json_types.h"
 #include "net/json_dialects.h"
 
@@ -118,20 +120,16 @@ std::string MesosObject(const Message& message) {
   return text + "}";
 }
 
-// Of JSON that is valid UTF-8.
-std::string ToAscii(std::string_view json) {
+// Writes each character beyond ASCII as \u escapes. `json` must be valid UTF-8.
+std::string ToAscii(std::string json) {
+  if (std::ranges::all_of(json, [](char c) { return absl::ascii_isascii(c); })) return json;
   std::string ascii;
-  for (size_t at = 0; at < json.size();) {
-    const auto lead = static_cast<uint8_t>(json[at++]);
-    const int length = std::countl_one(lead);
-    if (length == 0) {
-      ascii += static_cast<char>(lead);
-      continue;
+  for (const uint16_t unit : ToUtf16(json)) {
+    if (unit <= 0x7F) {
+      ascii += static_cast<char>(unit);
+    } else {
+      ascii += fmt::format("\\u{:04x}", unit);
     }
-    uint32_t code = lead & (0xFFU >> length);
-    for (int i = 1; i < length; ++i) code = code << 6 | (json[at++] & 0x3F);
-    if (code > 0xFFFF) ascii += fmt::format("\\u{:04x}", 0xD7C0 + (code >> 10));
-    ascii += fmt::format("\\u{:04x}", code > 0xFFFF ? 0xDC00 | (code & 0x3FF) : code);
   }
   return ascii;
 }
