@@ -1,3 +1,4 @@
+// A task that repeats on a thread of its own.
 #pragma once
 
 #include <condition_variable>
@@ -9,13 +10,17 @@
 
 namespace berth {
 
-// A thread that repeats a task. The task returns how long to rest, and Wake() ends the rest early.
-// The first call is at once. Destruction waits for a call that is under way, so declare this
-// member after those that the task uses.
+// Calls a task at once, and then again and again. Each call returns how long to sleep before the
+// next one, and Wake() ends that sleep early.
+//
+// The destructor waits for a call that is in progress, so declare a PeriodicTask after the members
+// that its task uses.
 class Background {
  public:
+  // The sleep of a task that has nothing to do until Wake() is called.
   static constexpr Duration kUntilWoken = std::chrono::hours(24);
 
+  // `name` names the thread, and must outlive this object.
   Background(const char* name, std::function<Duration()> task);
   ~Background();
 

@@ -1,4 +1,4 @@
-// An ordered map whose copies share their chunks.
+// A copy-on-write ordered map, which lets the core freeze its state in constant time.
 #pragma once
 
 #include <algorithm>
@@ -11,11 +11,12 @@
 
 namespace berth {
 
-// A B+ tree with value semantics. A copy takes constant time, and a later change copies only the
-// chunks on its path. Different copies may be used from different threads without locks.
+// A B+ tree with value semantics. Copies share their chunks (the tree's nodes), so a copy takes
+// constant time, and a later change copies only the chunks on its path. Different copies may be
+// used from different threads without locks.
 //
-// Pointers into the map last until its next change. Chunks are dropped when empty and never merged,
-// which suits keys that arrive and leave roughly in order.
+// A pointer into the map is valid until the map's next change. Chunks are dropped when empty and
+// never merged, which suits keys that are added and removed roughly in order.
 template <class Key, class Value, size_t kFanOut = 32>
 class CowMap {
  public:
@@ -63,7 +64,7 @@ class CowMap {
     if (root_) Walk(*root_, &from, visit);
   }
 
-  // The same backwards, from the greatest key that is not above `from`.
+  // Like Scan, but in descending order from the greatest key that is not above `from`.
   template <class Visit>
   void ScanDown(const Key& from, Visit visit) const {
     if (root_) WalkDown(*root_, from, visit);
@@ -81,8 +82,9 @@ class CowMap {
  private:
   struct Chunk;
 
-  // Not std::shared_ptr, whose use_count() does not order this thread's writes after the reads of
-  // the thread that just let go.
+  // A reference-counted pointer to a chunk. std::shared_ptr will not do: its use_count() is a
+  // relaxed load, so this thread's writes to a chunk could race with the reads of a thread that has
+  // just released it.
   class Ref {
    public:
     Ref() = default;
@@ -105,6 +107,7 @@ class CowMap {
     const Chunk& operator*() const { return *chunk_; }
     const Chunk* operator->() const { return chunk_; }
 
+    // Returns the chunk for writing, after copying it if another map shares it.
     Chunk& Unshare() {
       if (chunk_->owners.load(std::memory_order_acquire) != 1) {
         *this = Ref(new Chunk{chunk_->keys, chunk_->values, chunk_->children});
@@ -123,6 +126,7 @@ class CowMap {
     std::atomic<uint32_t> owners = 1;
 
     bool IsLeaf() const { return children.empty(); }
+    // The number of keys that are less than or equal to `key`.
     size_t CountUpTo(const Key& key) const {
       if (keys.empty() || !(key < keys.back())) return keys.size();
       return std::upper_bound(keys.begin(), keys.end(), key) - keys.begin();
@@ -156,7 +160,8 @@ class CowMap {
       InsertAt(chunk.children, at, std::move(sibling));
     }
     if (chunk.keys.size() <= kFanOut) return Ref();
-    // Appending leaves full chunks behind, not half-full ones.
+    // When the key is the greatest in the map, the old chunk stays full. Otherwise ascending keys
+    // would leave every chunk half empty.
     const size_t keep = rightmost && at == kFanOut ? kFanOut : kFanOut / 2;
     return Ref(new Chunk{TakeFrom(chunk.keys, keep), TakeFrom(chunk.values, keep),
                          TakeFrom(chunk.children, keep)});

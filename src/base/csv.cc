@@ -11,7 +11,8 @@ namespace berth {
 
 namespace {
 
-// By the first line that is not blank. Whoever writes tabs or semicolons does not quote commas.
+// Looks at the first line that is not blank. A tab wins over a semicolon, and a semicolon over a
+// comma, because files with those separators leave the commas in their cells unquoted.
 char FindSeparator(std::string_view text) {
   constexpr std::string_view kSeparators = "\t;,";
   size_t best = std::string_view::npos;
@@ -32,7 +33,7 @@ CsvReader::CsvReader(std::string name, std::string_view text, std::vector<std::s
       rest_(text),
       separator_(header.size() == 1 ? ',' : FindSeparator(text)),
       header_(std::move(header)) {
-  // Excel's own way to say it.
+  // Excel declares the separator in a first line such as "sep=;".
   if (rest_.starts_with("sep=") && rest_.find('\n') == 5) {
     separator_ = rest_[4];
     rest_.remove_prefix(6);
@@ -46,7 +47,8 @@ bool CsvReader::HasColumn(std::string_view column) const {
   return std::ranges::find(columns_, column) != columns_.end();
 }
 
-// Up to the separator or the end of the line. A quote counts only at the start.
+// Reads up to the next separator or the end of the line. A quote is special only at the start of a
+// cell.
 std::string CsvReader::ReadCell() {
   std::string cell;
   const size_t start = rest_.find_first_not_of(' ');
@@ -91,7 +93,8 @@ Result<bool> CsvReader::Next() {
   RETURN_IF_ERROR(fault_);
   if (!found) return false;
   written_cells_ = cells_.size();
-  // Even an empty one too many may mean that a comma within a value has moved the others.
+  // Extra cells are refused even if they are empty: an unquoted comma in a value may have shifted
+  // the later columns.
   if (cells_.size() > header_.size()) {
     return Invalid(
         "{}: the line has {} cells, and the header {}; put a value that holds {} in quotes, and "

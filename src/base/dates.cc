@@ -25,7 +25,8 @@ absl::CivilSecond LocalCivil(Time time) {
   return absl::ToCivilSecond(absl::FromUnixMicros(Micros(time)), absl::LocalTimeZone());
 }
 
-// From 1, by at least three of its letters; 0 if it is none.
+// The position, from 1, of the name that starts with `word`, which needs three letters or more. 0
+// if there is none.
 template <size_t kSize>
 int FindName(const std::array<std::string_view, kSize>& names, std::string_view word) {
   const auto found = std::ranges::find_if(
@@ -33,7 +34,8 @@ int FindName(const std::array<std::string_view, kSize>& names, std::string_view 
   return found == names.end() ? 0 : static_cast<int>(found - names.begin()) + 1;
 }
 
-// Runs of digits with their colons, and runs of letters.
+// Splits into runs of letters and runs of digits and colons: "1 Mar 2:30pm" gives "1", "mar",
+// "2:30" and "pm".
 std::vector<std::string> Tokens(std::string_view text) {
   const auto kind = [](char c) {
     return std::isdigit(c) != 0 || c == ':' ? 1 : std::isalpha(c) != 0 ? 2 : 0;
@@ -55,7 +57,7 @@ bool IsUnit(std::string_view unit, std::string_view word) {
          (unit == "year" && word == "yr");
 }
 
-// "3 days ago", "in 2 hours", "1h30m" and "2-00:00:00".
+// Reads a time relative to `now`: "3 days ago", "in 2 hours", "1h30m" or "2-00:00:00".
 std::optional<Time> MoveBy(std::string plain, Time now, int direction) {
   if (plain.ends_with(" ago")) plain.resize(plain.size() - 4);
   if (plain.starts_with("in ")) plain.erase(0, 3);
@@ -82,7 +84,7 @@ std::optional<Time> MoveBy(std::string plain, Time now, int direction) {
                                      at.hour(), at.minute(), at.second()));
 }
 
-// With a zone of its own, as in RFC 3339 and from `date`.
+// Reads a time that states its zone, as RFC 3339 and the output of `date` do.
 std::optional<Time> ReadZoned(std::string_view text) {
   for (const char* format :
        {absl::RFC3339_full, "%Y-%m-%d %H:%M:%E*S%Ez", "%Y-%m-%d %H:%M:%E*S %z",
@@ -144,7 +146,7 @@ class DateReader {
                    Quoted(text_), direction_ > 0 ? "tomorrow" : "yesterday");
   }
 
-  // "this week", "last month", "next year".
+  // Reads "this week", "last month", "next year" and the like.
   std::optional<Period> ReadUnit() const {
     const auto [which, unit] = SplitOnce(plain_, ' ');
     if (which != "this" && !skips_current_) return std::nullopt;
@@ -157,6 +159,7 @@ class DateReader {
     return Period{Whole(monday).begin, Whole(monday + 7).begin};
   }
 
+  // `half` is "am", "pm", or empty for the 24-hour clock.
   bool ReadClock(std::string_view token, std::string_view half) {
     const std::vector<std::string_view> parts = Split(token, ':');
     std::array<int, 3> values{};
@@ -189,6 +192,8 @@ class DateReader {
     return std::ranges::count(kFillers, word) > 0;
   }
 
+  // Distributes the tokens over `numbers_`, `month_`, `day_` and `clock_`. False if they cannot
+  // form a date.
   bool Sort(const std::vector<std::string>& tokens) {
     for (size_t at = 0; at < tokens.size(); ++at) {
       const std::string& token = tokens[at];
@@ -222,7 +227,8 @@ class DateReader {
     return Whole(absl::CivilMonth(std::stoi(*year), month));
   }
 
-  // `order` has a letter for each number: "ymd".
+  // Reads `numbers_` in one order of year, month and day, such as "ymd" or "dm". Returns nullopt if
+  // that gives no valid date.
   std::optional<absl::CivilDay> ReadAs(std::string_view order) const {
     if (order.size() != numbers_.size()) return std::nullopt;
     int64_t year = 0;
@@ -248,7 +254,8 @@ class DateReader {
     if (numbers_.empty())
       return day_ || clock_ ? Result<absl::CivilDay>(day_.value_or(today_)) : Refusal();
     std::vector<std::string_view> orders = {"dm", "md", "dmy", "mdy"};
-    // Only those who put the day first write it with dots, and only a dash follows a short year.
+    // By convention, dates with dots have the day first, and a two-digit year comes first only in
+    // dates with dashes.
     if (text_.find('.') != std::string_view::npos) orders = {"dm", "dmy"};
     if (numbers_[0].size() == 4 || text_.find('-') != std::string_view::npos)
       orders.emplace_back("ymd");
@@ -269,10 +276,10 @@ class DateReader {
   Time now_;
   absl::CivilDay today_;
   int direction_;
-  bool skips_current_ = false;  // By "last" or "next".
+  bool skips_current_ = false;  // The text starts with "last" or "next".
   std::vector<std::string> numbers_;
   int month_ = 0;
-  std::optional<absl::CivilDay> day_;  // By a word.
+  std::optional<absl::CivilDay> day_;  // Set by a word such as "today" or "monday".
   std::optional<int> clock_;           // Seconds into the day.
 };
 

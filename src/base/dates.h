@@ -10,27 +10,32 @@
 
 namespace berth {
 
-// What a text names: a whole day or month, or a moment, which begins and ends at once.
+// The span of time that a text names. "2026-03-01" is a whole day, and "March" a whole month. For a
+// single moment, such as "14:00", `begin` equals `end`.
 struct Period {
   Time begin;
   Time end;
 };
 
-// Reads "2026-03-01", "2026/3/1", "1.3.2026", "25/3/26", "March 1, 2026", "1 Mar", "March",
-// "2026-03", "today", "yesterday" and "monday", each day with an optional "14:00" or "2pm"; "now";
-// "last month" and "this week"; "2h" or "3 days ago"; and RFC 3339. What leaves the year out is the
-// latest such day that has begun. One that can be read two ways, such as "3/4/2026", is refused
-// with both.
+// Accepts these forms:
+// - a day, with an optional "14:00" or "2pm": "2026-03-01", "2026/3/1", "1.3.2026", "25/3/26",
+// "March 1, 2026", "1 Mar", "today", "yesterday", "monday";
+// - a longer period: "March", "2026-03", "last month", "this week";
+// - a moment: "now", "2h", "3 days ago", or RFC 3339.
+//
+// An incomplete date is its latest occurrence that has begun: in March 2026, "24 Dec" is in 2025.
+// An ambiguous one, such as "3/4/2026", is refused, and the error lists its readings.
 Result<Period> ParsePastPeriod(std::string_view text, Time now);
 
-// Reads "2h" or "in 2h", and the days and times above. What leaves something out is the next such.
+// Accepts the same days and times, and "2h" or "in 2h". An incomplete date is its next occurrence.
 Result<Period> ParseComingPeriod(std::string_view text, Time now);
-// The start of that, which must not have passed.
+// The beginning of ParseFuturePeriod's result. It is an error if that lies in the past.
 Result<Time> ParseComingTime(std::string_view text, Time now);
 
 enum class CalendarUnit { kDay, kMonth };
 
-// `from`, the start of each further unit before `to`, and `to`. It gives up after `most`.
+// The boundaries that divide [from, to) into local days or months: `from`, the start of each later
+// unit, and `to`. After `max` inner boundaries the rest is left as one piece.
 std::vector<Time> SplitByCalendar(Time from, Time to, CalendarUnit unit, size_t most);
 
 }  // namespace berth

@@ -1,3 +1,4 @@
+// Hashes, and comparing secrets. Digests are raw bytes; Hex makes them printable.
 #pragma once
 
 #include <string>
@@ -7,12 +8,12 @@ namespace berth {
 
 std::string Sha256(std::string_view data);
 
-// Its first 16 bytes. Stored, so it never changes.
+// The first 16 bytes of the SHA-256. These digests are stored, so the function must never change.
 std::string Digest(std::string_view data);
 
 std::string Hex(std::string_view bytes);
 
-// Takes a time that does not depend on where the two differ.
+// Compares in constant time, so that timing does not reveal where the two differ.
 bool SecretsEqual(std::string_view a, std::string_view b);
 
 }  // namespace berth

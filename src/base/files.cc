@@ -89,7 +89,8 @@ std::vector<Path> ListFolder(const Path& path) {
 
 bool Exists(const Path& path) { return access(path.c_str(), F_OK) == 0; }
 
-// Locks of an open file description, because they can be tested without being taken.
+// These are open file description (OFD) locks. Unlike flock's, they can be tested without being
+// taken.
 Result<Fd> LockFile(const Path& path) {
   ASSIGN_OR_RETURN(Fd fd, OpenFile(path, O_RDWR | O_CREAT));
   flock lock{.l_type = F_WRLCK};

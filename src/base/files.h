@@ -1,4 +1,4 @@
-// Files, with errors that name the path. Every descriptor is closed on exec.
+// File operations whose errors name the path. Every descriptor is opened with O_CLOEXEC.
 #pragma once
 
 #include <sys/types.h>
@@ -37,19 +37,20 @@ class Fd {
 
 Result<Fd> OpenFile(const Path& path, int flags, mode_t mode = 0600);
 
-// Refuses more than `limit` bytes without reading much past them.
+// Fails if the file is larger than `limit` bytes, and then reads little more than that.
 Result<std::string> ReadFile(const Path& path, size_t limit = limits::kFileBytes);
 
 // Leaves errno set when it returns false.
 [[nodiscard]] bool WriteAll(int fd, std::string_view data);
 
-// Writes to a file that exists, such as a setting of a cgroup.
+// Writes to an existing file, such as a cgroup's control file, without truncating or syncing it.
 Status WriteFile(const Path& path, std::string_view data);
 
-// After a crash or a power loss the file is either as it was or complete. Its mode is 0600.
+// Creates or replaces a file atomically: after a crash or a power loss it has either its old or its
+// new contents. Its mode is 0600.
 Status ReplaceFile(const Path& path, std::string_view data);
 
-// Within one file system. Success means that the new name survives a power loss.
+// Renames a file within one file system. On success the new name survives a power loss.
 Status MoveFile(const Path& from, const Path& path);
 
 // Makes the folder, and its parents, unless they exist.
@@ -60,8 +61,8 @@ std::vector<Path> ListFolder(const Path& path);
 
 bool Exists(const Path& path);
 
-// Holds an exclusive lock until the descriptor is closed or the process ends. kAlreadyExists if
-// someone else holds it.
+// Takes an exclusive lock, which lasts until the descriptor is closed or the process ends. Creates
+// the file if it is missing. kAlreadyExists if the lock is already held.
 Result<Fd> LockFile(const Path& path);
 bool IsLocked(const Path& path);
 // Blocks until nobody holds the lock.

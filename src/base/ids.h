@@ -1,4 +1,4 @@
-// Ids of jobs and runs, and their spellings.
+// Ids of jobs and runs, and their text forms.
 #pragma once
 
 #include <compare>
@@ -25,6 +25,7 @@ struct JobId {
   }
 };
 
+// One attempt to run a job.
 struct RunId {
   JobId job;
   uint32_t run = 0;
@@ -57,17 +58,18 @@ struct JobRange {
   bool operator==(const JobRange&) const = default;
 };
 
-// 48 bits of the submit time in milliseconds, 48 of the number and 32 of the index, in lower case.
+// The job's id as a ULID in lower case. Its 128 bits are the submit time in milliseconds (48), the
+// submission's number (48) and the index (32).
 std::string Ulid(JobId id, Time submitted);
 
 // "4812", or "4812_17" for a member of an array.
 std::string ShortId(JobId id, bool is_array);
 
-// An id as someone wrote it.
+// A job id as a user gave it: "4812", "4812_17" or a ULID.
 struct WrittenId {
   uint64_t number = 0;
   std::optional<uint32_t> index;          // Absent from "4812", which means every member.
-  std::optional<int64_t> submit_time_ms;  // Only a ULID has it.
+  std::optional<int64_t> submit_time_ms;  // Set only for a ULID.
 };
 
 Result<WrittenId> ParseJobId(std::string_view text);

@@ -1,11 +1,12 @@
+// Support for shared libraries that are loaded with dlopen on first use. Linking libcurl and libpq
+// would load dozens of their dependencies, and slow the start of every command.
 #pragma once
-
-// Libraries that are loaded on first use. If they were linked, the dozens that they need would slow
-// every command's start.
 
 #include <dlfcn.h>
 
-// Declares the member `name`, which is the function PREFIXname of the member `library`, or null.
+// For use in a struct whose member `library` is a handle from dlopen. BERTH_LOADED(curl_,
+// easy_init) declares the member `easy_init`, which points to curl_easy_init, or is null if the
+// library or the function is missing.
 // NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define BERTH_LOADED(prefix, name)                                          \
   decltype(&prefix##name) name = reinterpret_cast<decltype(&prefix##name)>( \

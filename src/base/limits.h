@@ -13,8 +13,8 @@ inline constexpr int64_t kGiB = 1024 * kMiB;
 namespace limits {
 
 inline constexpr size_t kRequestBytes = 64 * kMiB;
-inline constexpr size_t kForeignRequestBytes = 8 * kMiB;  // In another system's protocol.
-inline constexpr size_t kPublicRequestBytes = 4 * kKiB;   // Without a token.
+inline constexpr size_t kForeignRequestBytes = 8 * kMiB;  // For Armada, Mesos and YARN.
+inline constexpr size_t kPublicRequestBytes = 4 * kKiB;   // For calls that need no token.
 inline constexpr size_t kFileBytes = 64 * kMiB;
 inline constexpr size_t kJobsPerRequest = 100'000;
 // One job's spec, script included, and its environment.
@@ -22,13 +22,13 @@ inline constexpr size_t kSpecBytes = 4 * kMiB;
 inline constexpr size_t kEnvironmentBytes = 2 * kMiB;
 inline constexpr size_t kProcessesPerJob = 64;
 inline constexpr size_t kNamedResources = 64;
-// Labels or taints of a node; selectors, rules, tolerations, dependencies or columns of a job; each
-// list of a queue.
+// The length of any one list: a node's labels or taints; a job's selectors, rules, tolerations,
+// dependencies or columns; each list in a queue's settings.
 inline constexpr size_t kListEntries = 1000;
 inline constexpr uint32_t kRetries = 1000;
 inline constexpr int64_t kGpusPerNode = 64;
 inline constexpr uint32_t kGangSize = 100'000;
-inline constexpr size_t kKindsPerGang = 64;  // Of members with equal requirements.
+inline constexpr size_t kKindsPerGang = 64;  // Distinct sets of requirements among its members.
 inline constexpr size_t kNodesPerMachine = 16;
 inline constexpr size_t kQueueDepth = 16;
 // Names of queues, executors, nodes and resources.
@@ -39,16 +39,17 @@ inline constexpr size_t kTextBytes = 1024;
 inline constexpr int64_t kArraySize = 10'000'000;
 inline constexpr size_t kArrayRanges = 10'000;
 inline constexpr size_t kTableBytes = 16 * kMiB;
-// Linux starts no program with a larger variable.
+// One row of an array's table. Linux refuses to start a program with an environment variable above
+// 128 KiB.
 inline constexpr size_t kRowBytes = 127 * kKiB;
 inline constexpr uint32_t kArrayIndex = 2'000'000'000;
 
-// Of a YAML or JSON file, with its aliases expanded.
+// The depth, the number of values and the size of a YAML or JSON file, with its aliases expanded.
 inline constexpr size_t kNesting = 64;
 inline constexpr size_t kDocumentValues = 5'000'000;
 inline constexpr size_t kExpandedBytes = 256 * kMiB;
 
-// Any one amount of a resource: 1 PiB of memory.
+// The largest amount of any resource. For memory that is 1 PiB.
 inline constexpr int64_t kQuantity = int64_t{1} << 50;
 inline constexpr int64_t kDurationMs = int64_t{100} * 365 * 24 * 3600 * 1000;
 inline constexpr size_t kNodesPerAgent = 100'000;

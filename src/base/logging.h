@@ -1,4 +1,5 @@
-// The log of a server, agent or keeper, on stderr. Thread-safe.
+// Diagnostic messages of a server, agent or keeper. They go to stderr, with control characters
+// escaped. Thread-safe.
 #pragma once
 
 #include <fmt/format.h>

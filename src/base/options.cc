@@ -29,7 +29,7 @@ Option::Setter Store(std::string& target) {
 }
 
 Result<int64_t> ParseIntegerBetween(std::string_view text, int64_t least, int64_t most) {
-  // Some writers of JSON spell 3 as 3.0.
+  // Some JSON encoders write 3 as 3.0.
   const auto [whole, fraction] = SplitOnce(Trim(text), '.');
   const bool is_whole = fraction.value_or("").find_first_not_of('0') == std::string_view::npos;
   const auto number = is_whole ? ParseInteger<int64_t>(whole) : std::nullopt;

@@ -1,5 +1,5 @@
-// Named settings. One table of them serves the command line, directives in scripts and the keys of
-// a file, so that all three agree on names, values and errors.
+// Tables of named settings. One table serves the command line, directives in scripts and the keys
+// of a file, so that all three agree on names, values and errors.
 #pragma once
 
 #include <functional>
@@ -16,7 +16,7 @@ struct Option {
   using Setter = std::function<Status(std::string_view value)>;
 
   bool is_switch() const { return value_name.empty(); }
-  // As with "[HOST:PORT]". Without one, the value is "true".
+  // True if `value_name` is in brackets, as in "[HOST:PORT]". The flag alone then means "true".
   bool value_is_optional() const {
     return value_name.starts_with('[') && value_name.ends_with(']');
   }
@@ -26,13 +26,14 @@ struct Option {
   std::string_view help;
   Setter set;
   std::string_view aliases;  // Further flags, such as "--mem,-m".
+  // Whether it may be set several times. In a file it then accepts a list or a map.
   bool repeats = false;
 };
 using Options = std::vector<Option>;
 
 Options Join(std::initializer_list<Options> groups);
 
-// Setters. Their targets must outlive them.
+// Setters that store the value in `target`, which must outlive them.
 Option::Setter Store(bool& target);
 Option::Setter Store(std::string& target);
 template <class Target, class Parse>
@@ -44,18 +45,21 @@ Option::Setter Store(Target& target, Parse parse) {
 }
 
 Result<int64_t> ParseIntegerBetween(std::string_view text, int64_t least, int64_t most);
+// A parser for Store, as in Store(retries, Between(0, 10)).
 inline auto Between(int64_t least, int64_t most) {
   return [=](std::string_view text) { return ParseIntegerBetween(text, least, most); };
 }
 
-// A command line whose flags are recognised, but whose values are not yet looked at.
+// A parsed command line. The names of its flags are checked, but their values are not until
+// ApplyTo.
 struct Flags {
   struct Given {
     std::string name;
     std::string value;
   };
 
-  // Passes over flags that `options` does not have. An error starts with the flag.
+  // Calls each flag's setter, and skips flags that are not in `options`. An error starts with the
+  // flag's name.
   Status ApplyTo(const Options& options) const;
   bool Has(std::string_view name) const;
 
@@ -66,13 +70,13 @@ struct Flags {
 
 enum class Operands {
   kAnywhere,
-  kLast,  // The first one ends the flags: the rest is another program's command line.
+  kLast,  // The first operand ends the flags. The rest is another program's command line.
 };
 
 Result<Flags> ParseFlags(const Options& options, std::span<const std::string> words,
                          Operands operands);
 
-// One line or more for each option, aligned.
+// The help text for `options`, wrapped and aligned.
 std::string DescribeOptions(const Options& options);
 
 }  // namespace berth

@@ -1,4 +1,5 @@
-// The one file that includes CLI11, which is slow to compile.
+// Implements ParseFlags of base/options.h. This is the only file that includes CLI11, which is slow
+// to compile.
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -19,8 +20,8 @@ Status UnknownFlag(std::string_view word, const Options& options) {
   return Invalid("unknown flag {}{}", Quoted(flag), Suggestion(flag, known));
 }
 
-// CLI11 would take the next word as the value of "--name=", so that gets a NUL for a value, which
-// no real word holds.
+// CLI11 would take the word after "--name=" as its value. So an empty value is marked with a NUL,
+// which no real argument can contain, and the mark is removed after parsing.
 constexpr std::string_view kEmptyValue("\0", 1);
 
 std::string MarkEmptyValue(const std::string& word) {
@@ -28,7 +29,8 @@ std::string MarkEmptyValue(const std::string& word) {
   return empty ? word + std::string(kEmptyValue) : word;
 }
 
-// As in "--set $UNSET --dry-run". A value that really looks like a flag can follow a "=".
+// Whether a flag has taken the next flag as its value, as in "--set $UNSET --dry-run". A value that
+// really looks like a flag can be written after "=".
 bool IsNextFlag(const std::string& value, std::span<const std::string> words, const CLI::App& app) {
   const auto took_it = [&](const std::string& flag, const std::string& next) {
     return next == value && LooksLikeFlag(flag) && flag.find('=') == std::string::npos;

@@ -20,7 +20,8 @@ namespace {
 
 // Above every descriptor that a program is given, so that no dup2 overwrites the source of another.
 constexpr int kFirstSpareDescriptor = 16;
-// Only a kernel without pidfd_open depends on it.
+// The interval of polling. With pidfd_open an exit is noticed at once, and only older kernels wait
+// this long.
 constexpr int kExitCheckMs = 100;
 
 std::vector<char*> PointersTo(const std::vector<std::string>& words) {
@@ -93,7 +94,8 @@ Result<pid_t> StartProgram(const Program& program) {
     const Fd& spare = spares.emplace_back(fcntl(ours, F_DUPFD_CLOEXEC, kFirstSpareDescriptor));
     posix_spawn_file_actions_adddup2(&files, spare.get(), theirs);
   }
-  // Libraries open sockets that an exec would keep, and with them the server's ports.
+  // Close all other descriptors. Libraries open sockets without O_CLOEXEC, so the child would
+  // otherwise keep the server's ports open.
   int unused = STDERR_FILENO + 1;
   for (; program.descriptors.lower_bound(unused) != program.descriptors.end(); ++unused) {
     if (!program.descriptors.contains(unused)) posix_spawn_file_actions_addclose(&files, unused);

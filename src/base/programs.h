@@ -13,27 +13,31 @@
 
 namespace berth {
 
-// It starts in a session of its own, with every signal at its default.
+// What to run. The process gets a session of its own, and default handling of every signal.
 struct Program {
   std::vector<std::string> words;
   std::vector<std::string> environment;  // NAME=value.
-  // Its descriptors, by which of ours they are. The standard three default to /dev/null, and it
-  // gets no others.
+  // Maps each of the child's descriptors to the one of ours that it copies. Stdin, stdout and
+  // stderr default to /dev/null, and no other descriptor is inherited.
   std::map<int, int> descriptors;
-  std::string file;  // Default: the first word, which is looked for in the PATH of `environment`.
+  std::string file;  // The executable. By default the first word, as FindProgram resolves it.
 };
 
-// This process's, without berth's own variables, which can hold its token.
+// This process's environment, less variables that are not UTF-8 and the BERTH_ variables, which can
+// hold a token.
 std::vector<std::string> EnvironmentForPrograms();
 
+// Searches the PATH of `environment`, then /usr/sbin and /usr/bin. A name with a "/" is not
+// searched for.
 std::optional<Path> FindProgram(const std::string& name,
                                 const std::vector<std::string>& environment);
 
-// The caller must wait for it.
+// The caller must reap the child with waitpid.
 Result<pid_t> StartProgram(const Program& program);
 
-// Returns its stdout or, if it fails, the last line of its stderr. It is killed after `limit`, or
-// when the descriptor `abandon_on` has input or is closed.
+// Runs the program to its end, and returns its stdout. If it fails, the error is the last line of
+// its stderr. Its process group is killed after `limit` (kDeadlineExceeded), or when the descriptor
+// `abandon_on` becomes readable or its other end is closed (kCancelled).
 Result<std::string> RunProgram(Program program, Duration limit, int abandon_on = -1);
 
 }  // namespace berth

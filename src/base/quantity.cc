@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kPrefixes = "KMGTPE";
 constexpr size_t kLongestNumber = 200;
 
-// digits x 10^exponent, followed by a suffix.
+// The number `digits` x 10^`exponent`, and the text that follows it.
 struct Decimal {
   bool negative = false;
   std::string digits;
@@ -40,7 +40,7 @@ Decimal ReadDecimal(std::string_view text) {
   return number;
 }
 
-// number x 1024^binary_power, rounded up.
+// Returns `number` x 1024^`binary_power`, rounded up. `text` is for errors.
 Result<int64_t> Evaluate(std::string_view text, Decimal number, size_t binary_power) {
   std::string& digits = number.digits;
   digits.erase(0, digits.find_first_not_of('0'));
@@ -67,6 +67,7 @@ Result<int64_t> Evaluate(std::string_view text, Decimal number, size_t binary_po
   return value;
 }
 
+// The power of ten that a suffix stands for: -3 for "m", 6 for "M" or "e6".
 std::optional<int64_t> DecimalPower(std::string_view suffix) {
   if (suffix.empty()) return 0;
   if (suffix.size() == 1) {

@@ -1,4 +1,5 @@
-// Defaults for builds with a sanitizer. They are compiled in because a keeper has no environment.
+// Default options for builds with a sanitizer. They are compiled in because the keeper starts with
+// an empty environment, and would not see ASAN_OPTIONS.
 
 #ifdef BERTH_THREAD_SANITIZER
 #include <dlfcn.h>
@@ -9,18 +10,20 @@
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" {
 
-// Debian's protobuf has no sanitizer, so the containers that it shares with us look overrun.
-// And a test preloads a clock.
+// Debian's protobuf is not instrumented, so containers that it shares with our code cause false
+// overflow reports. The check of the link order is off because a test preloads testing_clock.
 const char* __asan_default_options() {
   return "detect_container_overflow=0:verify_asan_link_order=0";
 }
 
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
-// protobuf's maps lock where that is passed over, and unlock where it is not.
+// Protobuf's maps lock a mutex in suppressed library code and unlock it in ours, which looks like
+// an unlock without a lock.
 const char* __tsan_default_options() { return "report_mutex_bugs=0"; }
 
-// Debian's builds of these have no sanitizer, so the locks within them cannot be seen.
+// Debian's builds of these libraries are not instrumented, so ThreadSanitizer cannot see their
+// locks.
 const char* __tsan_default_suppressions() {
   return "called_from_lib:libgrpc.so\n"
          "called_from_lib:libgrpc++.so\n"
@@ -29,18 +32,18 @@ const char* __tsan_default_suppressions() {
          "called_from_lib:libprotobuf.so\n"
          "called_from_lib:libssl.so\n"
          "called_from_lib:libcrypto.so\n"
-         // These also call our copies of the standard library's templates.
+         // These libraries also call our instrumented copies of standard templates.
          "race:libgrpc.so\n"
          "race:libabsl_\n"
-         // The counts of a Status go down in there.
+         // A Status's reference count is decremented in uninstrumented code.
          "race:Status::Unref\n"
-         // gRPC closes these sockets unseen, so the next use of a number looks like a race.
+         // gRPC closes accepted sockets unseen, so reusing a descriptor looks like a race.
          "race:accept4$\n";
 }
 
 #ifdef BERTH_THREAD_SANITIZER
-// What a thread did before it started an operation happens before the queue returns that operation.
-// These stand in for gRPC's functions, to say so.
+// Whatever a thread did before it started a gRPC operation happens before the completion queue
+// returns that operation. These wrappers of gRPC's functions tell ThreadSanitizer so.
 #define BERTH_NEXT(name) reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name))
 
 grpc_call_error grpc_call_start_batch(grpc_call* call, const grpc_op* ops, size_t count, void* tag,

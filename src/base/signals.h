@@ -1,3 +1,4 @@
+// Converting between the numbers and the names of signals.
 #pragma once
 
 #include <string>

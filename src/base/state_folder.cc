@@ -10,7 +10,7 @@ namespace {
 Path DefaultPath() {
   if (const auto chosen = GetEnv("BERTH_STATE")) return *chosen;
   if (geteuid() == 0) return "/var/lib/berth";
-  // By host, because a home is often shared among machines.
+  // Each host has its own folder, because machines often share a home folder.
   return Path(GetEnv("XDG_STATE_HOME").value_or(HomeFolder() + "/.local/state")) / "berth" /
          HostName();
 }

@@ -1,3 +1,4 @@
+// The location and the layout of the state folder.
 #pragma once
 
 #include <string>
@@ -9,23 +10,23 @@ namespace berth {
 // Where a server and the agents of one machine keep their files, and where local clients look.
 class StateFolder {
  public:
-  // `path`, if it is not empty; else BERTH_STATE; else the default for this account and host.
+  // Uses `path` if it is not empty, then BERTH_STATE, then the default for this account and host.
   static StateFolder Choose(const std::string& path);
 
   const Path& path() const { return path_; }
 
-  // Held for as long as a server runs.
+  // Locked for as long as a server runs.
   Path lock() const { return path_ / "server.lock"; }
-  // Its gRPC address, as for --server. Only good while the lock is held.
+  // The server's gRPC address, in the form that --server takes. Valid only while the lock is held.
   Path address() const { return path_ / "server.address"; }
   // The output of a detached server.
   Path server_log() const { return path_ / "server.log"; }
-  // A port that was picked because the default was busy.
+  // The port that the server picked because the default one was busy, for its next start.
   Path kept_port(const std::string& protocol) const { return path_ / (protocol + ".port"); }
   Path token() const { return path_ / "token"; }
   // The certificate of the cluster's authority, while the server has TLS.
   Path authority() const { return path_ / "ca.crt"; }
-  // Says where the store has been moved to.
+  // Exists if the store has been moved to another database, and names that database.
   Path moved() const { return path_ / "moved"; }
   // The server and the token with which this machine's agent has joined.
   Path joined() const { return path_ / "joined.yaml"; }

@@ -1,5 +1,5 @@
-// Errors. What a user, a peer or a disk can cause is a Status; a broken invariant stops the
-// process.
+// Error handling. A failure that a user, a peer or a disk can cause is returned as a Status. A
+// broken invariant stops the process through BERTH_CHECK.
 #pragma once
 
 #include <absl/status/status.h>
@@ -31,11 +31,12 @@ Status Invalid(fmt::format_string<Args...> format, const Args&... args) {
   return FormatError(Code::kInvalidArgument, format, fmt::make_format_args(args...));
 }
 
-// "what: the text for errno". A missing file is kNotFound and a full disk kResourceExhausted.
+// An error for the current errno, with the message "WHAT: ERRNO'S TEXT". The code is kNotFound,
+// kPermissionDenied, kResourceExhausted for a full disk, or else kFailedPrecondition.
 Status SystemError(std::string_view what);
 std::string ErrnoText(int error);
 
-// `status` with "context: " before its message. Success stays success.
+// Puts "CONTEXT: " before the message of an error. An OK status is returned unchanged.
 Status Within(std::string_view context, const Status& status);
 
 inline std::string_view MessageOf(const Status& status) {
@@ -46,7 +47,8 @@ inline std::string_view MessageOf(const Status& status) {
 
 }  // namespace berth
 
-// Stays on in release builds. No request may be able to make it fail.
+// Aborts unless `condition` holds, in release builds too. No request may be able to make a check
+// fail.
 #define BERTH_CHECK(condition) \
   ((condition) ? void() : ::berth::CheckFailed(#condition, __FILE__, __LINE__))
 

@@ -78,11 +78,13 @@ void WakePromptly() {
     uint64_t flags = SCHED_FLAG_RESET_ON_FORK;
     int32_t nice = getpriority(PRIO_PROCESS, 0);
     uint32_t priority = 0;
-    uint64_t slice_ns = 100'000;  // The least. The shorter a slice, the sooner its turn.
+    // The minimum. A thread with a shorter slice is scheduled sooner.
+    uint64_t slice_ns = 100'000;
     uint64_t deadline_ns = 0;
     uint64_t period_ns = 0;
   } attributes;
-  // The reset would also take from its children a priority that the operator has raised.
+  // With a negative nice value, SCHED_FLAG_RESET_ON_FORK would also take from children the higher
+  // priority that the operator chose.
   if (sched_getscheduler(0) == SCHED_OTHER && attributes.nice >= 0)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }

@@ -1,4 +1,5 @@
-// What this process can ask of its machine. Not for src/model, src/scheduler or src/core.
+// The clocks, the environment, and settings of this process and its threads. The model, the
+// scheduler and the core must not use these, because they have to be deterministic.
 #pragma once
 
 #include <cstddef>
@@ -15,10 +16,10 @@ std::string_view Version();
 Time WallNow();
 SteadyTime SteadyNow();
 
-// Without the domain.
+// The host's name without its domain.
 std::string HostName();
 
-// This process's account, or its number if it has no name.
+// The name of this process's account, or its uid if it has no name.
 std::string UserName();
 
 // HOME, or else the home of this process's account.
@@ -27,18 +28,21 @@ std::string HomeFolder();
 // An empty value counts as not set.
 std::optional<std::string> GetEnv(const char* name);
 
-// Fit for secrets.
+// So many cryptographically secure random bytes, in hexadecimal. `bytes` is at most 256.
 std::string RandomHex(size_t bytes);
 
-// Shown by top and debuggers; at most 15 characters.
+// Sets the name that top and debuggers show. It may have at most 15 characters.
 void NameThisThread(const char* name);
 
-// From now on this thread gets about a tenth of the CPU that another gets.
+// Raises this thread's nice value by 10, so that under contention it gets about a tenth of the CPU
+// time that another thread gets.
 void GiveWayToOtherThreads();
-// From now on this thread, when it wakes, takes the CPU from a job that is running, and gets no
-// greater share for it. What it starts does not inherit that. Linux has it from 6.12.
+// Asks the kernel for the shortest time slice. When this thread wakes, it then preempts a running
+// job, without getting a greater share of the CPU. Children do not inherit the setting. It has no
+// effect before Linux 6.12.
 void WakePromptly();
-// Lets the process, and those that it starts, open 65,536 files if the hard limit allows.
+// Raises the limit on open files to 65,536, or as far as the hard limit allows. Children inherit
+// it.
 void RaiseFileLimit();
 
 }  // namespace berth

@@ -19,7 +19,7 @@ std::string ErrorOf(const Result<T>& result) {
   return ErrorOf(result.status());
 }
 
-// A folder that lasts as long as this object.
+// A temporary folder, which is deleted with its contents when this object is destroyed.
 class ScratchFolder {
  public:
   ScratchFolder() { std::filesystem::create_directory(path_); }

@@ -1,5 +1,6 @@
-// For end-to-end tests. With this library preloaded, the calendar stands still at the number of
-// seconds that the file TEST_CLOCK holds. libfaketime cannot start beside jemalloc.
+// A fake wall clock for end-to-end tests. With this library preloaded, system_clock stands still at
+// the Unix time, in seconds, that is written in the file named by TEST_CLOCK. libfaketime is not
+// used because it cannot start beside jemalloc.
 
 #include <chrono>
 #include <cstdlib>

@@ -11,7 +11,7 @@
 namespace berth {
 namespace {
 
-// The controls of writing direction, and Unicode's own line ends.
+// Whether `code` is a control of writing direction, or Unicode's line or paragraph separator.
 bool RearrangesText(uint32_t code) {
   return code == 0x061C || code == 0x200E || code == 0x200F || (code >= 0x2028 && code <= 0x202E) ||
          (code >= 0x2066 && code <= 0x2069);
@@ -21,7 +21,7 @@ std::string PlainWord(std::string_view word) {
   return Lower(word.substr(std::min(word.find_first_not_of('-'), word.size())));
 }
 
-// Counts a swap of neighbours as one edit.
+// The Damerau-Levenshtein distance, in which swapping two neighbours counts as one edit.
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> older(b.size() + 1);
   std::vector<size_t> old(b.size() + 1);
@@ -134,7 +134,7 @@ std::string Plural(int64_t count, std::string_view noun) {
 std::string Suggestion(std::string_view word, std::span<const std::string_view> known) {
   if (word.empty() || word.size() > 100) return "";
   const std::string typed = PlainWord(word);
-  // With more than one edit, a short word is another word.
+  // Allow about one edit in four letters. With more, a short word would match unrelated ones.
   const size_t most_edits = (typed.size() + 2) / 4;
   std::string_view best;
   std::pair<size_t, size_t> best_distances = {most_edits + 1, 0};
@@ -142,7 +142,7 @@ std::string Suggestion(std::string_view word, std::span<const std::string_view> 
     const std::string lower = PlainWord(candidate);
     const size_t edits = EditDistance(typed, lower);
     size_t distance = edits;
-    // "mem" for "memory", "timeout" for "time".
+    // A prefix counts as close too: "mem" suggests "memory", and "timeout" suggests "time".
     if (std::min(typed.size(), lower.size()) >= 3 &&
         (lower.starts_with(typed) || typed.starts_with(lower))) {
       distance = std::min(distance, most_edits);

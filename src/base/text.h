@@ -1,5 +1,5 @@
-// Small operations on text. Debian's Abseil has a string_view of its own, which its string
-// functions take in place of the standard one; hence the few here that it also has.
+// Small operations on strings. Some duplicate Abseil's, because Debian's Abseil has its own
+// string_view type, and its functions do not accept std::string_view.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -22,14 +22,15 @@ struct StringHash {
   size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
 };
 
-// Can be searched with a std::string_view. Its order is unspecified.
+// A hash map that can be searched with a std::string_view. Its order is unspecified.
 template <class Value>
 using StringMap = absl::flat_hash_map<std::string, Value, StringHash, std::equal_to<>>;
 
-// Comes with text that was pasted from a web page.
+// Often found in text that was pasted from a web page.
 inline constexpr std::string_view kNoBreakSpace = "\u00A0";
 
 std::string_view Trim(std::string_view text);
+// These two change only ASCII letters.
 std::string Lower(std::string_view text);
 std::string Upper(std::string_view text);
 
@@ -42,7 +43,7 @@ struct Halves {
 };
 Halves SplitOnce(std::string_view text, char separator);
 
-// Many strings in one, each followed by a NUL, and back.
+// Joins strings into one, with a NUL after each. UnpackWords reverses that.
 template <class Strings>
 std::string PackWords(const Strings& words) {
   std::string packed;
@@ -51,7 +52,7 @@ std::string PackWords(const Strings& words) {
 }
 std::vector<std::string_view> UnpackWords(std::string_view packed);
 
-// All of `text` must be the number.
+// Returns nullopt unless all of `text` is a number that fits the type.
 template <class Integer>
 std::optional<Integer> ParseInteger(std::string_view text, int base = 10) {
   Integer value{};
@@ -60,17 +61,18 @@ std::optional<Integer> ParseInteger(std::string_view text, int base = 10) {
   if (error != std::errc() || stop != end) return std::nullopt;
   return value;
 }
-// Finite numbers only.
+// Likewise. Infinity and NaN are refused.
 std::optional<double> ParseDouble(std::string_view text);
 
 bool IsDnsLabel(std::string_view name);
 
-// Safe to show on a terminal: control characters, other than those in `keep`, become escapes.
+// Makes text safe to show on a terminal. Invalid bytes, controls of writing direction, and control
+// characters other than those in `keep` become escapes such as \x1b.
 std::string Printable(std::string_view text, std::string_view keep = "");
-// Printable, cut to a sensible length and in single quotes, for messages.
+// For user input in messages: printable, cut to 100 bytes, and in single quotes.
 std::string Quoted(std::string_view text);
 
-// For HTML and XML, also within quotes.
+// Escapes text for HTML or XML, including the values of attributes.
 std::string EscapeMarkup(std::string_view text);
 
 // "1 job", "2 jobs".

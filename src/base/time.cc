@@ -20,7 +20,7 @@ struct Unit {
 constexpr std::array<Unit, 5> kUnits = {
     {{"d", 86'400'000}, {"h", 3'600'000}, {"m", 60'000}, {"s", 1000}, {"ms", 1}}};
 
-// "1h30m", in milliseconds.
+// Reads a form like "1h30m", and returns milliseconds.
 std::optional<double> ParseUnits(std::string_view text) {
   double total = 0;
   do {
@@ -36,7 +36,7 @@ std::optional<double> ParseUnits(std::string_view text) {
   return total;
 }
 
-// "1:30:00" or "2-00:00:00", in milliseconds.
+// Reads a form like "1:30:00" or "2-00:00:00", and returns milliseconds.
 std::optional<double> ParseClock(std::string_view text) {
   const auto [before, after] = SplitOnce(text, '-');
   const auto parts = Split(after.value_or(before), ':');
@@ -69,7 +69,7 @@ Result<Duration> ParseDuration(std::string_view text) {
                    Quoted(text));
   }
   if (*millis > limits::kDurationMs) return Invalid("{} is more than 100 years", Quoted(text));
-  // A tiny limit must not round to 0, which means none.
+  // A tiny duration must not round to 0, because a time limit of 0 means no limit.
   return Duration(std::chrono::milliseconds(std::max<int64_t>(std::llround(*millis), *millis > 0)));
 }
 

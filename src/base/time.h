@@ -13,9 +13,9 @@
 namespace berth {
 
 using Duration = std::chrono::microseconds;
-// The calendar's time, for records. It can jump.
+// Wall-clock time, for records. It can jump.
 using Time = std::chrono::sys_time<Duration>;
-// Time that only runs forward, for deadlines.
+// Monotonic time, for deadlines.
 using SteadyTime = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
 // One moment, on both clocks.
@@ -29,16 +29,16 @@ inline Time FromMicros(int64_t micros) { return Time(Duration(micros)); }
 inline double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 inline int64_t Millis(Duration duration) { return duration.count() / 1000; }
 
-// Of two deadlines, either of which may be missing.
+// The earlier of two deadlines. A missing one counts as never.
 inline std::optional<SteadyTime> Earlier(std::optional<SteadyTime> a, std::optional<SteadyTime> b) {
   return a && b ? std::min(a, b) : std::max(a, b);
 }
 
-// Reads "90m", "1h30m", "1.5h", "1:30:00" and "2-00:00:00". Refuses "90" and "1:30", which mean
-// different things to different people, and names the choices.
+// Reads "90m", "1h30m", "1.5h", "1:30:00" and "2-00:00:00". "90" and "1:30" are ambiguous, and the
+// error says what to write instead.
 Result<Duration> ParseDuration(std::string_view text);
 
-// The two largest units: "250ms", "42s", "1h30m", "2d4h".
+// Shows at most the two largest units: "250ms", "42s", "1h30m", "2d4h".
 std::string FormatDuration(Duration duration);
 
 // In the local time zone: "2026-03-01 14:00:05".

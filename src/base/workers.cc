@@ -37,7 +37,7 @@ void Workers::Loop() {
   while (true) {
     if (!tasks_.empty() && tasks_.begin()->first <= SteadyNow()) {
       auto task = tasks_.extract(tasks_.begin());
-      // This thread may have been the one that watched the time for the others.
+      // This thread may have been the only one in a timed wait, so another must take that over.
       if (!tasks_.empty()) changed_.notify_one();
       lock.unlock();
       task.mapped()();

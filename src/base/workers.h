@@ -1,3 +1,4 @@
+// A thread pool whose tasks can be delayed.
 #pragma once
 
 #include <condition_variable>
@@ -11,13 +12,15 @@
 
 namespace berth {
 
-// Threads that run tasks in the order in which they are due.
+// Starts tasks in the order in which they become due. The queue has no bound.
 class Workers {
  public:
+  // `name` names the threads, and must outlive the pool.
   Workers(const char* name, int threads);
   ~Workers() { Stop(); }
 
-  // Runs the tasks that are due, also those that they post, and no others.
+  // Runs the tasks that are already due, including any that those post, and joins the threads.
+  // Tasks that are due later never run.
   void Stop();
 
   // Thread-safe.

@@ -49,6 +49,8 @@ Status Client::Deliver(const std::function<Status()>& call) {
     connection_.reset();
     if (MessageOf(status).starts_with(kNotLeading)) from_standby = status;
     endpoint_.MoveOn();
+    // Once every server has been tried: a standby among them may be about to take over, so go round
+    // again.
     if (tried % endpoint_.size() != 0) continue;
     if (from_standby.ok()) return Unserved(status);
     if (endpoint_.size() == 1 || SteadyNow() - start >= time_limit_.value_or(kFailoverPatience))
@@ -72,7 +74,7 @@ Status Client::Unserved(const Status& status) const {
 }
 
 Status Client::Conclude(const Status& status) {
-  // A server that goes away shows as any of these.
+  // gRPC reports a server that goes away with any of these three codes.
   const Code code = status.code();
   if (code != Code::kUnavailable && code != Code::kCancelled && code != Code::kUnknown) {
     ++answers_;

@@ -1,3 +1,4 @@
+// A blocking client of the native API.
 #pragma once
 
 #include <functional>
@@ -9,12 +10,12 @@
 
 namespace berth {
 
-// Whether a call failed after it may have reached the server.
+// Whether a call failed after it may have reached the server, so that its outcome is unknown.
 bool IsLostConnection(const Status& status);
 
-// The native API; api.proto has the contract of each call. A lost connection is a kUnavailable, and
-// the next call connects anew. Of several servers it finds the leader, and waits out a failover.
-// Not thread-safe.
+// api.proto has the contract of each call. A lost connection gives kUnavailable, and the next call
+// reconnects. Given several servers, the client finds the leader, and waits for a failover to
+// finish. Not thread-safe.
 class Client {
  public:
   template <class Response>
@@ -26,7 +27,7 @@ class Client {
 
   const Endpoint& endpoint() const { return endpoint_; }
 
-  // For each later call that is not a stream. By default there is none.
+  // Sets a deadline for each later unary call. By default there is none.
   void set_time_limit(Duration limit) { time_limit_ = limit; }
 
   Result<v1::SubmitResponse> Submit(const v1::SubmitRequest& request);
@@ -65,8 +66,9 @@ class Client {
   Result<v1::Identity> WhoAmI();
   Result<v1::SignInCode> CreateSignInCode();
 
-  // Repeats `attempt`, which uses this client, for as long as it fails for a lost connection, and
-  // calls `on_loss` once per outage. A server that has never answered is not waited for.
+  // Repeats `attempt`, which must use this client, for as long as it fails with kUnavailable. Calls
+  // `on_loss` once per outage. If no server has ever answered this client, the first failure is
+  // returned at once.
   Status Persist(const std::function<Status()>& attempt, const std::function<void()>& on_loss);
 
  private:
@@ -76,14 +78,19 @@ class Client {
   Result<Response> Call(Method method, const Request& request);
   template <class Response, class Method, class Request>
   Status Stream(Method method, const Request& request, const Visit<Response>& visit);
-  // `call` uses the connection.
+  // Connects if need be and runs `call`. Tries the next server whenever the call was certainly not
+  // served.
   Status Deliver(const std::function<Status()>& call);
+  // Returns the status of a call that was sent, in the form of IsLostConnection if the server has
+  // gone.
   Status Conclude(const Status& status);
+  // The error, with advice, for a call that reached no server.
   Status Unserved(const Status& status) const;
 
   Endpoint endpoint_;
   std::unique_ptr<Connection> connection_;
   std::optional<Duration> time_limit_;
+  // How many replies and streamed messages have arrived.
   int64_t answers_ = 0;
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 // How gRPC starts the error of a call that it could not send.
 constexpr std::string_view kNoConnection = "failed to connect";
-// Where another server could be leading by now.
+// With several servers a silent one is given up quickly, because another could be leading by now.
 constexpr Duration kPatienceWithOneOfMany = std::chrono::milliseconds(1500);
 
 Result<std::string> ServerOf(const StateFolder& folder) {
@@ -40,7 +40,7 @@ Result<Endpoint::Flags> ReadUserConfig() {
   return config;
 }
 
-// gRPC would stop the process over a header that is not printable ASCII.
+// gRPC aborts the process if a header is not printable ASCII.
 Status CheckToken(const std::string& token) {
   if (std::ranges::all_of(token, [](char c) { return c >= ' ' && c <= '~'; })) return Ok();
   return Invalid("the token holds characters that no token has");
@@ -60,7 +60,7 @@ Result<Address> ParseServer(std::string_view text) {
   return address;
 }
 
-// Whether all of the first are among the second.
+// Whether every server in the list `some` is also in the list `all`.
 bool AreAmong(std::string_view some, std::string_view all) {
   const auto places = [](std::string_view servers) {
     std::set<std::string> found;

@@ -1,3 +1,4 @@
+// Finding a cluster's servers and the credentials for them, from flags, the environment and files.
 #pragma once
 
 #include <optional>
@@ -8,28 +9,30 @@
 
 namespace berth {
 
-// What the tokens that a server makes start with. After a "." they may have the pin of its
-// authority.
+// The start of every token that a server issues. A token may end in "." and the pin of the
+// cluster's certificate authority (see PinOf).
 inline constexpr std::string_view kTokenPrefix = "berth_";
 
-// The servers of one cluster, and the token for them.
+// The servers of one cluster, of which one is current, and the token for them. Not thread-safe.
 class Endpoint {
  public:
-  // `server` is HOST:PORT, or several with commas between them. Each has TLS if it starts with
-  // "https://", and not with "http://". Otherwise it has TLS unless it is on loopback and neither a
-  // CA nor a pin is given.
+  // `server` is HOST:PORT, or a list of those separated by commas. "https://" before an address
+  // turns TLS on, and "http://" turns it off. Without either, TLS is used unless the address is on
+  // loopback and neither a CA nor a pin is given.
   struct Flags {
     std::string server;
     std::string token;
     std::string state;
-    std::string ca;  // A file.
+    std::string ca;  // The path of a CA certificate.
   };
 
-  // By flag, then the environment, then the user's config file, then the state folder. A token
-  // from either file goes only to the server that the same place names. With no server to be found,
-  // the kUnavailable says how to start one.
+  // Takes each setting from the first place that has it: the flags, the environment, the user's
+  // config file, the state folder. A token from the config file or the state folder is sent only to
+  // the server named in the same place. If no server is found, the kUnavailable says how to start
+  // one.
   static Result<Endpoint> Find(const Flags& flags);
-  // The server of that folder, whatever else is set.
+  // The server that runs in `folder`, whatever the environment and the config file say. An empty
+  // `token` means the folder's own.
   static Result<Endpoint> InFolder(const StateFolder& folder, const std::string& token);
   // `authority` is in PEM, and may be empty.
   static Result<Endpoint> At(std::string_view servers, std::string token, std::string authority);
@@ -37,8 +40,8 @@ class Endpoint {
   // The user's config file.
   static Path ConfigFile();
 
-  // A channel to the current server. It fails while a folder's server is down, because anyone could
-  // then be listening at its address.
+  // Makes a channel to the current server. For a state folder's server this fails while the server
+  // is down, because anyone could then be listening at its address and would receive the token.
   Result<std::shared_ptr<grpc::Channel>> Connect();
   // Makes the next server the current one.
   void MoveOn() { current_ = (current_ + 1) % servers_.size(); }
@@ -47,11 +50,12 @@ class Endpoint {
   const Address& address() const { return servers_[current_].address; }
   bool is_secure() const { return servers_[current_].is_secure; }
   const std::string& token() const { return token_; }
-  // In PEM; empty for the system's. That of a pin is there once it has connected.
+  // The trusted CA in PEM, or empty for the system's CAs. If the token has a pin, Connect fills
+  // this in.
   const std::string& authority() const { return authority_; }
-  // Set if the server is this folder's.
+  // The state folder in which the server was found, if any.
   const std::optional<StateFolder>& folder() const { return folder_; }
-  // As for Flags.
+  // The servers, in the form of Flags::server.
   std::string ToString() const;
 
  private:
@@ -70,10 +74,11 @@ class Endpoint {
   bool token_is_folders_ = false;
 };
 
-// A server as Endpoint::Flags has it.
+// One server in the form of Endpoint::Flags::server, with a scheme only where the default is wrong.
 std::string DescribeServer(const Address& address, bool is_secure);
 
-// Whether no server has done anything with the call that failed so, and another may be tried.
+// Whether a call that failed with `status` certainly had no effect, so that it is safe to try
+// another server.
 bool WasNotServed(const Status& status);
 
 }  // namespace berth

@@ -34,7 +34,7 @@ void DescribeBulkAction(const stored::ControlEvent& event, controlplaneevents::E
     auto& cancel = Fill(event, *out.mutable_cancelonqueue());
     if (action.queued()) cancel.add_jobstates(controlplaneevents::QUEUED);
     for (const int state : action.run_states()) {
-      // berth does not tell a pending run from a leased one.
+      // berth's state "leased" covers both LEASED and PENDING in Armada.
       if (state == v1::RUN_STATE_LEASED) cancel.add_jobstates(controlplaneevents::LEASED);
       cancel.add_jobstates(state == v1::RUN_STATE_LEASED ? controlplaneevents::PENDING
                                                          : controlplaneevents::RUNNING);

@@ -1,3 +1,4 @@
+// Translates berth's control events into Armada's control-plane events.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,8 @@
 
 namespace berth {
 
-// Nothing for what Armada has no event for: queues, retry policies, tokens, and nodes' cordons.
+// Returns nullopt where Armada has no such event: for changes to queues, retry policies and tokens,
+// and for cordons of nodes.
 std::optional<controlplaneevents::Event> ToControlPlaneEvent(const stored::ControlEvent& event);
 
 }  // namespace berth

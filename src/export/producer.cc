@@ -11,7 +11,7 @@ namespace berth {
 namespace {
 
 constexpr std::string_view kPersistent = "persistent://";
-// Their answers must fit in the socket's buffers, because they are read afterwards.
+// Acknowledgements are read only after this many sends, so they must fit in the socket's buffers.
 constexpr int kMessagesAtOnce = 200;
 
 Status CheckAnswer(const std::string& text) {
@@ -50,7 +50,7 @@ Result<std::string> ParseTopic(std::string_view text) {
 }
 
 Status Producer::Publish(Messages messages) {
-  // The broker closes a connection that has been idle.
+  // The broker closes idle connections, so a failure on an old connection gets one retry.
   for (bool may_be_stale = socket_ != nullptr; !messages.empty();) {
     if (socket_ == nullptr) RETURN_IF_ERROR(Connect());
     const Status status = PublishSome(messages);
@@ -65,7 +65,7 @@ Status Producer::Connect() {
   WebSocket::Settings settings{
       .address = broker_.address,
       .is_secure = broker_.is_secure,
-      // A batch of the broker's own would mix keys.
+      // The broker's own batching would mix messages with different keys.
       .target = fmt::format("/ws/v2/producer/persistent/{}?batchingEnabled=false&"
                             "messageRoutingMode=SinglePartition",
                             topic_.substr(kPersistent.size())),
@@ -81,11 +81,12 @@ Status Producer::Connect() {
   return Ok();
 }
 
-// Only one of each key, so that none can be stored while an earlier one is refused.
+// Sends at most one message of each key, so that the broker cannot store a message after refusing
+// an earlier one with the same key.
 Status Producer::PublishSome(Messages& messages) {
   int sent = 0;
   for (auto at = messages.begin(); at != messages.end() && sent < kMessagesAtOnce; ++at, ++sent) {
-    // A former leader's would come after its successor's.
+    // A former leader must stop at once, or its messages would arrive after its successor's.
     if (!is_wanted_()) return Error(Code::kCancelled, "the export is given up");
     RETURN_IF_ERROR(
         socket_->Send(fmt::format(R"({{"payload":"{}"{}}})", absl::Base64Escape(at->second.front()),

@@ -1,3 +1,4 @@
+// A Pulsar producer that uses the broker's WebSocket API.
 #pragma once
 
 #include <deque>
@@ -13,28 +14,31 @@ struct Broker {
 
   Address address;
   bool is_secure = false;
-  // Both are read for each connection. Default: no token, and the system's authorities.
+  // Both files are read again for each connection. By default no token is sent, and the system's
+  // CAs are trusted.
   std::string token_file;
   std::string authority_file;
 };
 
-// "persistent://TENANT/NAMESPACE/NAME", from that or one of Pulsar's short forms.
+// Returns the full name "persistent://TENANT/NAMESPACE/NAME". Also accepts Pulsar's short forms,
+// "TENANT/NAMESPACE/NAME" and "NAME".
 Result<std::string> ParseTopic(std::string_view text);
 
-// Publishes to one topic through a broker's WebSocket API. Not thread-safe.
+// Publishes to one topic, and connects when it needs to. Not thread-safe.
 class Producer {
  public:
-  // By key, in order. An empty key is none.
+  // Each key's messages, in order. Those under the empty key are sent without a key.
   using Messages = std::map<std::string, std::deque<std::string>>;
 
-  // A broker takes frames of 1 MiB, in which the message is in Base64, beside its key.
+  // A broker accepts frames of 1 MiB, which must hold the key and the message in Base64.
   static constexpr int64_t kLargestMessage = 760 * kKiB;
 
-  // It gives up waiting as soon as `is_wanted` returns false.
+  // Publish gives up as soon as `is_wanted` returns false.
   Producer(Broker broker, std::string topic, std::function<bool()> is_wanted)
       : broker_(std::move(broker)), topic_(std::move(topic)), is_wanted_(std::move(is_wanted)) {}
 
-  // Returns once the broker has stored them all. After an error it has the first few of each key.
+  // Returns once the broker has stored all messages. After an error it may have stored some: for
+  // each key, a prefix of its messages.
   Status Publish(Messages messages);
 
  private:

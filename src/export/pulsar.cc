@@ -10,9 +10,11 @@ namespace {
 
 constexpr Duration kBatchPause = std::chrono::milliseconds(100);
 constexpr Duration kPauseAfterFault = std::chrono::seconds(1);
-// The tags and lengths around an event and the cursor.
+// Protobuf's overhead for an event and the cursor: their tags and lengths.
 constexpr size_t kFramingBytes = 8;
 
+// Publishes job events as WatchResponse messages of about `message_bytes` at most, keyed by job
+// set.
 class JobTopic final : public Sink<stored::JobEvent> {
  public:
   JobTopic(Producer producer, size_t message_bytes)
@@ -65,7 +67,7 @@ class ControlTopic final : public Sink<stored::ControlEvent> {
       if (described->ByteSizeLong() <= message_bytes_) {
         messages[""].push_back(described->SerializeAsString());
       } else {
-        // The broker would refuse it for ever.
+        // Skip the event. The broker would refuse it on every try, and the export would stall.
         LogWarning("a bulk action in row {} is too large for --pulsar-message-size", sequence);
       }
     }

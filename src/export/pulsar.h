@@ -1,3 +1,4 @@
+// Exports job events and control events from the log to two Pulsar topics.
 #pragma once
 
 #include "base/background.h"
@@ -13,25 +14,26 @@ struct PulsarSettings {
   std::string job_topic = "persistent://public/default/events";
   std::string control_topic = "persistent://public/default/control-plane";
   int64_t message_bytes = 512 * kKiB;
-  // How long the log keeps what has not been published.
+  // How long the log keeps rows that have not been published.
   Duration backlog = std::chrono::hours(14 * 24);
 };
 
-// Two sinks of the ingest pipeline, on a thread and a connection of their own, so that a broker
-// that is down delays nothing else. Thread-safe.
+// Two sinks of the ingest pipeline. They have their own thread and database connection, so that a
+// broker that is down delays nothing else. Delivery is at least once. Thread-safe.
 class PulsarExport {
  public:
-  // The cursors are kept beside those of Views, which must have been opened there.
+  // The sinks' cursors are stored in the database of Views, which must already have been opened at
+  // `location`. `feed` must outlive the export.
   static Result<std::unique_ptr<PulsarExport>> Start(const PulsarSettings& settings,
                                                      const Location& location, uint64_t epoch,
                                                      const Feed& feed);
   ~PulsarExport() { stopping_ = true; }
 
-  // The last row that both topics have.
+  // The last row of the log that has been published to both topics.
   uint64_t cursor() const { return std::min(job_ingest_.cursor(), control_ingest_.cursor()); }
-  // Why it waits; empty if it does not.
+  // Why the export is stalled; empty if it is not.
   std::string fault() const;
-  // Those that were cut from the log before both topics had them, since the start.
+  // How many rows, since Start, were cut from the log before both topics had them.
   int64_t lost_rows() const { return lost_rows_; }
   Duration backlog() const { return backlog_; }
 

@@ -22,8 +22,9 @@ Result<Steps> PlanMrBench(const Values& values, const std::string& folder) {
 }
 
 Result<Steps> PlanNnBench(const Values& values, const std::string& folder) {
-  // Its maps wait for a common start, by default for two minutes. A time that has passed would
-  // count in its rates, so it is as near as jobs can keep.
+  // NNBench's map tasks wait for a common start time, by default two minutes away. A start time
+  // that passes before they are ready distorts the rates, so `delay` should be just long enough for
+  // them to start.
   const auto start =
       std::chrono::floor<std::chrono::seconds>(WallNow()).time_since_epoch().count() +
       ParseInteger<int64_t>(values.at("delay")).value_or(0);

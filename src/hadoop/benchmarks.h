@@ -1,4 +1,4 @@
-// Hadoop's stock benchmarks.
+// The command lines of Hadoop's stock benchmarks, and parsing their output.
 #pragma once
 
 #include <span>
@@ -13,6 +13,7 @@ struct Benchmark {
     std::string_view usual;
   };
   using Values = std::map<std::string, std::string, std::less<>>;
+  // One run of a Java program.
   struct Step {
     const char* main_class;
     std::vector<std::string> arguments;
@@ -21,18 +22,19 @@ struct Benchmark {
 
   std::string_view name;
   std::vector<Parameter> parameters;
-  // `values` has all of the parameters. `folder` is for its data, which an earlier run may have
-  // left.
+  // Returns the steps to run. `values` must have a value for every parameter. `folder` is where the
+  // benchmark keeps its data, and may still hold that of an earlier run.
   Result<std::vector<Step>> (*plan)(const Values& values, const std::string& folder);
 };
 
 std::span<const Benchmark> Benchmarks();
 
-// What a step has logged.
+// The figures found in a step's output.
 struct Findings {
-  std::vector<std::pair<std::string, int64_t>> counters;  // Summed over its jobs.
-  std::vector<std::pair<std::string, double>> results;    // The benchmark's own.
-  std::string failure;                                    // Some exit with 0 although a job failed.
+  // Summed over the step's MapReduce jobs.
+  std::vector<std::pair<std::string, int64_t>> counters;
+  std::vector<std::pair<std::string, double>> results;  // What the benchmark itself reports.
+  std::string failure;  // Set if a job failed. Some benchmarks exit with 0 even then.
 };
 void ReadLog(std::string_view log, Findings& findings);
 

@@ -10,7 +10,8 @@ constexpr std::string_view kProtobufFormat = "HDTS\1";
 // An alias, an identifier, a password, a kind and a service.
 constexpr size_t kItemsOfAToken = 5;
 constexpr size_t kItemsOfASecret = 2;
-// A number above 127 starts with this less its count of bytes.
+// Hadoop's variable-length integers (VInt): a number up to 127 is one byte. A larger one is this
+// marker minus its length in bytes, and then those bytes, big-endian. So 256 is 8E 01 00.
 constexpr int kLongNumber = 0x90;
 
 std::string Number(size_t value) {
@@ -35,6 +36,7 @@ std::optional<size_t> TakeNumber(std::string_view& rest) {
   return value;
 }
 
+// The list of tokens or of secrets, with its entries still serialized.
 struct Section {
   size_t count = 0;
   std::string_view entries;

@@ -1,4 +1,4 @@
-// The file of tokens and secrets that a container gets.
+// Hadoop's credentials file, which carries a container's tokens and secrets.
 #pragma once
 
 #include <map>
@@ -8,12 +8,12 @@
 
 namespace berth::hadoop {
 
-// Both are by alias. A token is as Hadoop writes one by itself.
+// Both maps are keyed by alias. Each token must already be serialized in Hadoop's Writable format.
 std::string MakeCredentials(const std::map<std::string, std::string>& tokens,
                             const std::map<std::string, std::string>& secrets);
 
-// Adds it with an empty alias, and last, so that it replaces another such. `credentials` may be
-// empty, or in either of Hadoop's formats.
+// Appends `token` under the empty alias. Because it comes last, Hadoop prefers it to an earlier
+// token with that alias. `credentials` may be empty, or in the Writable or the protobuf format.
 Result<std::string> AddToken(std::string_view credentials, const ipc::Token& token);
 
 }  // namespace berth::hadoop

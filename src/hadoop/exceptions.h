@@ -1,4 +1,5 @@
-// Hadoop's clients rebuild the Java class that an error names, and act on it.
+// Attaches a Java exception class to a Status. Hadoop's clients rethrow an error as the class that
+// it names, and decide by that class whether to retry.
 #pragma once
 
 #include "base/status.h"
@@ -8,9 +9,9 @@ namespace berth::hadoop {
 inline constexpr const char* kAccessDenied = "org.apache.hadoop.security.AccessControlException";
 inline constexpr const char* kRetriable = "org.apache.hadoop.ipc.RetriableException";
 
-// `cause`, with the class that it is thrown as. Success stays success.
+// Returns `cause` marked with the class that the client is to throw. An OK status is unchanged.
 Status As(const char* java_class, Status cause);
-// Empty if it has none.
+// The class that ThrownAs attached, or empty.
 std::string JavaClassOf(const Status& cause);
 
 }  // namespace berth::hadoop

@@ -1,4 +1,5 @@
-// Hadoop IPC's framing: a length, and then messages that each have a length of their own.
+// Hadoop IPC's framing. A frame is a four-byte big-endian length, followed by protobuf messages
+// that each start with their own length as a varint.
 #pragma once
 
 #include <optional>
@@ -10,7 +11,8 @@ namespace berth::hadoop {
 
 namespace ipc = ::hadoop::ipc;
 
-// A client opens with these, a service class, and one of the two ways to authenticate.
+// A client's greeting is seven bytes: the magic, the version, a service class, and kWithSasl or
+// kWithoutSasl.
 inline constexpr std::string_view kMagic = "hrpc";
 inline constexpr char kIpcVersion = 9;
 inline constexpr char kWithoutSasl = 0;
@@ -19,20 +21,22 @@ inline constexpr size_t kGreetingBytes = 7;
 
 inline constexpr size_t kLengthBytes = 4;
 
-// In place of the id of a call.
+// Reserved call ids, which mark frames that are not calls.
 inline constexpr int32_t kContextCall = -3;
 inline constexpr int32_t kPingCall = -4;
 inline constexpr int32_t kSaslCall = -33;
 
-// Of serialized messages.
+// Builds a frame from serialized messages.
 std::string Frame(std::initializer_list<std::string_view> parts);
+// Decodes a big-endian length.
 size_t FrameLength(std::string_view length_bytes);
 
-// Takes the next message off the front of a frame, unless it is malformed.
+// Parses the first message in `frame`, and removes it from there. False if it is malformed.
 [[nodiscard]] bool TakeMessage(std::string_view& frame, google::protobuf::Message& message);
 
-// Unlike protobuf's own, it does not log.
+// Like ParseFromString, but does not log when a required field is missing.
 [[nodiscard]] bool ParseWhole(std::string_view bytes, google::protobuf::Message& message);
+// `part`, preceded by its length as a varint.
 std::string WithLength(std::string_view part);
 
 }  // namespace berth::hadoop

@@ -25,7 +25,7 @@ Program Installation::Run(std::string_view main_class, const Properties& propert
   const auto java_home = GetEnv("JAVA_HOME");
   Program program{
       .words = {java_home ? *java_home + "/bin/java" : "java",
-                // Java 17 needs the second, and Java 8 does not know it.
+                // Java 17 needs --add-opens, which Java 8 must be told to ignore.
                 "-XX:+IgnoreUnrecognizedVMOptions", "--add-opens=java.base/java.lang=ALL-UNNAMED",
                 "-Dhadoop.home.dir=" + home_.string(),
                 "-Djava.library.path=" + (home_ / "lib/native").string(), "-cp", class_path,

@@ -1,3 +1,4 @@
+// Running the programs of a Hadoop installation on this machine.
 #pragma once
 
 #include "base/programs.h"
@@ -5,7 +6,8 @@
 
 namespace berth::hadoop {
 
-// Hadoop's jars on this machine, below share/hadoop. Its scripts are not used.
+// A Hadoop home. Java is started directly with the jars below share/hadoop, and Hadoop's shell
+// scripts are not used.
 class Installation {
  public:
   static Result<Installation> At(const Path& home);
@@ -13,8 +15,9 @@ class Installation {
   // "3.4.2".
   const std::string& version() const { return version_; }
 
-  // Runs a main class that takes Hadoop's generic options, with the site files of HADOOP_CONF_DIR
-  // or of etc/hadoop, and with `properties` over those. `main_class` is below org.apache.hadoop.
+  // Returns the command that runs `main_class`, which is relative to org.apache.hadoop and must
+  // accept Hadoop's generic options. It reads the site files in HADOOP_CONF_DIR or etc/hadoop, and
+  // `properties` override those.
   Program Run(std::string_view main_class, const Properties& properties,
               const std::vector<std::string>& arguments) const;
 

@@ -1,4 +1,4 @@
-// Hadoop IPC, as a client.
+// A blocking client of Hadoop IPC.
 #pragma once
 
 #include "hadoop/frames.h"
@@ -10,15 +10,15 @@ struct IpcCall {
   std::string protocol;
   std::string method;
   std::string request;
-  // With a token the caller needs no name.
+  // The caller is identified by `token` if it is set, and otherwise by `user`.
   std::optional<ipc::Token> token;
   std::string user;
 };
 
-// Makes one call on a new connection, and blocks.
+// Sends the greeting, authenticates and makes one call. `connection` must be new.
 Status CallIpc(TcpClient& connection, const IpcCall& call, google::protobuf::Message& response);
 
-// An error says why it is not ready.
+// OK if the NameNode answers and has left safe mode. Otherwise the error says why it is not ready.
 Status CheckNameNode(const Address& address);
 
 }  // namespace berth::hadoop

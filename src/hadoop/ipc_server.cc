@@ -11,7 +11,7 @@ namespace {
 
 using Header = ipc::ResponseHeader;
 
-// Of a frame before the connection's context.
+// The largest frame that is accepted before the client has identified itself.
 constexpr size_t kOpeningBytes = 16 * kKiB;
 constexpr size_t kUserBytes = 128;
 constexpr const char* kBadRequest = "org.apache.hadoop.ipc.RpcServerException";
@@ -40,6 +40,9 @@ Dialogue::Turn Failure(Header header, Header::Detail detail, const Status& cause
   return {Frame({header.SerializeAsString()}), fatal ? 0 : kLengthBytes};
 }
 
+// A connection goes through these stages: the greeting, SASL if the client asks for it, the
+// connection context, and then any number of calls. Each frame takes two reads: its length and its
+// body.
 class Session final : public Dialogue {
  public:
   Session(std::shared_ptr<const IpcService> service, Ip peer)
@@ -116,7 +119,8 @@ class Session final : public Dialogue {
       token.set_protocol("");
       token.set_server_id("default");
       token.set_challenge(Challenge(nonce_));
-      // A client that holds any token at all starts with SASL.
+      // A client that holds any token at all starts with SASL, even for a protocol that takes none,
+      // so SIMPLE is offered too.
       ipc::Sasl::Auth& simple = *said.add_auths();
       simple.set_method("SIMPLE");
       simple.set_mechanism("");

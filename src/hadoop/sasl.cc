@@ -23,7 +23,7 @@ std::string Md5(std::string_view data) {
   return digest;
 }
 
-// name=value,name="value"
+// Parses a list of the form name=value,name="value".
 Directives ParseDirectives(std::string_view text) {
   Directives directives;
   bool quoted = false;
@@ -67,7 +67,7 @@ ipc::Token Sign(std::string kind, std::string identifier, std::string_view key) 
   token.set_password(PasswordOf(identifier, key));
   token.set_identifier(std::move(identifier));
   token.set_kind(std::move(kind));
-  token.set_service("");  // Its holder fills that in.
+  token.set_service("");  // The holder sets this to the server's address.
   return token;
 }
 

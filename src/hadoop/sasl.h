@@ -1,4 +1,5 @@
-// Tokens, and DIGEST-MD5 (RFC 2831), by which Hadoop proves that it holds one.
+// Hadoop's tokens, and the SASL mechanism DIGEST-MD5 (RFC 2831) by which a client proves that it
+// holds one.
 #pragma once
 
 #include <functional>
@@ -8,14 +9,17 @@
 
 namespace berth::hadoop {
 
+// Makes a token whose password is the HMAC-SHA1 of `identifier` under `key`.
 ipc::Token Sign(std::string kind, std::string identifier, std::string_view key);
 
+// The server's first message.
 std::string Challenge(std::string_view nonce);
 
 struct Answer {
   std::string response;
-  std::string proof;  // What a server that knows the password says to it.
+  std::string proof;  // The reply to expect from a server that knows the password.
 };
+// The client's side of the exchange.
 Result<Answer> AnswerChallenge(std::string_view challenge, const ipc::Token& token,
                                const std::string& client_nonce);
 
@@ -23,7 +27,8 @@ struct Proven {
   std::string identifier;
   std::string proof;
 };
-// For a response to the challenge with this nonce, by the holder of a token signed with this key.
+// The server's side. Checks that `response` answers the challenge with `nonce`, and comes from the
+// holder of a token signed with `key`. Returns the token's identifier, and the proof to send back.
 Result<Proven> CheckResponse(std::string_view response, const std::string& nonce,
                              std::string_view key);
 

@@ -30,14 +30,14 @@ Properties AddressesOf(const v1::HadoopSite& site) {
 Properties PropertiesOf(const v1::HadoopSite& site) {
   Properties properties = AddressesOf(site);
   properties.insert({
-      // A restart takes less than a second, and Hadoop would wait 30.
+      // The server restarts in under a second, and by default Hadoop waits 30 s to reconnect.
       {"yarn.resourcemanager.connect.retry-interval.ms", "1000"},
-      // After 15 minutes without a server it would stop, and its containers with it.
+      // By default a NodeManager stops, with its containers, after 15 minutes without a server.
       {"yarn.nodemanager.resourcemanager.connect.max-wait.ms", "-1"},
-      // With Hadoop's free port, a NodeManager that restarts is another node.
+      // By default a NodeManager picks a free port, and so would be a new node after a restart.
       {"yarn.nodemanager.address", "${yarn.nodemanager.hostname}:8041"},
       {"yarn.nodemanager.aux-services", "mapreduce_shuffle"},
-      // Hadoop's list lacks the last, without which no MapReduce job finds its classes.
+      // The default list lacks HADOOP_MAPRED_HOME, which MapReduce jobs need to find their classes.
       {"yarn.nodemanager.env-whitelist",
        "JAVA_HOME,HADOOP_HOME,HADOOP_COMMON_HOME,HADOOP_HDFS_HOME,HADOOP_YARN_HOME,HADOOP_CONF_DIR,"
        "CLASSPATH_PREPEND_DISTCACHE,PATH,LANG,TZ,HADOOP_MAPRED_HOME"},

@@ -1,4 +1,4 @@
-// What Hadoop's programs must be told in order to use a server.
+// The configuration (*-site.xml) that Hadoop's programs need in order to use a berth server.
 #pragma once
 
 #include <map>
@@ -10,12 +10,13 @@ namespace berth::hadoop {
 
 using Properties = std::map<std::string, std::string>;
 
-// Only where things are.
+// The properties that give the addresses of the services.
 Properties AddressesOf(const v1::HadoopSite& site);
-// Those, and what NodeManagers and MapReduce need besides.
+// The addresses, plus the settings that NodeManagers and MapReduce need.
 Properties PropertiesOf(const v1::HadoopSite& site);
 
-// By the files' names. Each property goes to the one that Hadoop keeps it in.
+// Returns the contents of the site files, keyed by file name. Each property goes to the file in
+// which Hadoop customarily keeps it.
 std::map<std::string, std::string> SiteFiles(const Properties& properties);
 
 }  // namespace berth::hadoop

@@ -1,3 +1,4 @@
+// Addresses of the form HOST:PORT, and listening on them.
 #pragma once
 
 #include <cstdint>
@@ -17,23 +18,24 @@ struct Address {
   static Result<Address> Parse(std::string_view text);
   std::string ToString() const;
 
-  // Where a client on this machine reaches a listener, which differs for "0.0.0.0" and "::".
+  // The address at which a local client reaches a listener: "0.0.0.0" and "::" become loopback.
   Address ForLocalClient() const;
 
   std::string host;
   uint16_t port = 0;
 };
 
-// By its spelling alone: no name is resolved.
+// Whether `host` is "localhost" or a loopback address. No name is resolved.
 bool IsLoopback(std::string_view host);
 
 // Whether a server could listen there now. kAlreadyExists if the port is busy.
 Status CheckCanListen(const Address& address);
 
-// A socket that listens there and does not block. It fills in a port of 0.
+// Returns a non-blocking listening socket. If the port is 0, `address` gets the port that the
+// kernel picked. kAlreadyExists if the port is busy.
 Result<Fd> Listen(Address& address);
 
-// This host's names and addresses, those of loopback among them.
+// This host's names and IP addresses, including the loopback ones.
 std::vector<std::string> OwnNames();
 
 }  // namespace berth

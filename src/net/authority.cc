@@ -12,12 +12,12 @@ namespace {
 
 constexpr std::string_view kAuthorityName = "berth cluster ";
 constexpr Duration kAuthorityLifetime = std::chrono::hours(24 * 365 * 30);
-// For machines whose clocks are behind.
+// Certificates are valid from a day ago, for machines whose clocks are behind.
 constexpr long kBackdatedSeconds = 24 * 3600;
 
 CryptoKey MakeKey() { return CryptoKey(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256")); }
 
-// Without an issuer it is its own.
+// With a null `issuer` the certificate is self-signed.
 Certificate Sign(const std::string& name, EVP_PKEY* key, Duration lifetime,
                  const std::vector<std::pair<int, std::string>>& extensions, X509* issuer,
                  EVP_PKEY* issuers_key) {
@@ -43,7 +43,7 @@ Certificate Sign(const std::string& name, EVP_PKEY* key, Duration lifetime,
   return made;
 }
 
-// Empty if no certificate can have it.
+// Formats an entry of subjectAltName, with a comma before it. Empty if `name` is not valid there.
 std::string AsAlternativeName(const std::string& name) {
   in6_addr address{};
   if (inet_pton(AF_INET, name.c_str(), &address) == 1 ||

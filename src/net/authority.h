@@ -1,6 +1,6 @@
+// The certificate authority (CA) that a cluster generates for itself. Certificates and keys are in
+// PEM.
 #pragma once
-
-// The certificate authority that a cluster makes for itself. Certificates and keys are in PEM.
 
 #include <string>
 #include <vector>
@@ -9,29 +9,32 @@
 
 namespace berth {
 
-// In every certificate that it issues. berth's own clients ask for this name, so they can reach a
-// server by any address.
+// A name in every certificate that the cluster's CA issues. berth's own clients verify this name,
+// and so can reach a server by any address.
 inline constexpr const char* kServerName = "server.berth.invalid";
 
 struct KeyPair {
   bool operator==(const KeyPair&) const = default;
 
-  std::string certificates;  // Its own, then those that lead to an authority.
+  std::string certificates;  // The leaf certificate, then the chain that leads to a CA.
   std::string key;
 };
 
-// Its certificate and its key, as one text.
+// Generates a CA, and returns its certificate and its private key in one text.
 std::string MakeAuthority();
+// Extracts the certificate from a result of MakeAuthority.
 std::string CertificateOf(const std::string& authority);
 
-// For these names and addresses, and kServerName.
+// Issues a server certificate for kServerName and `names`, which may include IP addresses.
+// `authority` is a result of MakeAuthority.
 KeyPair IssueCertificate(const std::string& authority, const std::vector<std::string>& names,
                          Duration lifetime);
 
-// Whether MakeAuthority made it.
+// Whether `certificate` is that of a CA from MakeAuthority, judging by its name.
 bool IsGenerated(const std::string& certificate);
 
-// What a token carries to tell this certificate from all others.
+// A certificate's fingerprint. Tokens carry their CA's pin, so that a client can recognize the CA
+// without being given a file.
 std::string PinOf(const std::string& certificate);
 
 }  // namespace berth

@@ -1,3 +1,4 @@
+// The identity and the rights of whoever makes a gRPC call or an HTTP request.
 #pragma once
 
 #include <bitset>
@@ -11,10 +12,10 @@
 
 namespace berth {
 
-// What a method or a route asks of its caller. Most are Armada's global permissions.
+// The permission that a method or a route requires. Most are Armada's global permissions.
 enum class Right : uint8_t {
-  kNone,  // It needs no token, and its caller has no name.
-  kUse,   // Every user has it, and no agent. What they may do with a job is decided later.
+  kNone,  // No token is needed, and the caller is anonymous.
+  kUse,   // All users have it, and no agent. Access to a queue or job is checked later.
   kSubmitAnyJobs,
   kCancelAnyJobs,
   kPreemptAnyJobs,
@@ -30,28 +31,30 @@ enum class Right : uint8_t {
   kCreateRetryPolicy,
   kUpdateRetryPolicy,
   kDeleteRetryPolicy,
-  kAdminister,  // It includes all others.
+  kAdminister,  // Implies all other rights.
 };
 
 using Rights = std::bitset<32>;
 
-// Whoever admits callers must not block. While it has yet to learn something, it answers with
-// kUndecided, and is asked again after the pause.
+// A function that authenticates callers must not block. If it cannot decide yet, for instance while
+// it fetches keys, it returns kAuthPending, and is called again after kAuthRetryDelay.
 inline constexpr Code kUndecided = Code::kAborted;
 inline constexpr Duration kPauseWhileUndecided = std::chrono::milliseconds(100);
 
-// One call's admission, which counts against its user's limit for as long as it exists.
+// Represents an admitted call, which counts against its user's limit on concurrent calls until the
+// ticket is destroyed.
+//
+// Long-lived calls use the methods below to notice that they have lost their authorization. A
+// ticket lapses when the token is no longer valid, the caller has lost the right that the method
+// needs, or a condition given to Require fails.
 class Ticket {
  public:
   virtual ~Ticket() = default;
 
-  // The rest is for a call that lasts. It lapses when its token is no longer good, its caller has
-  // lost the right that the method needs, or one of its conditions fails.
-
-  // `condition` gets the caller's rights as they are then. It is called on any thread, also after
-  // the call is over.
+  // Adds a condition, which is checked against the caller's current rights. It may be called on any
+  // thread, even after the call is over.
   virtual void Require(std::function<Status(const Rights&)> condition) = 0;
-  // The cause, if it has lapsed.
+  // OK, or the reason why the ticket has lapsed.
   virtual Status Check() const = 0;
   // `end` is called, on any thread, within a second of the lapse.
   virtual void OnLapse(std::function<void(const Status&)> end) = 0;
@@ -68,7 +71,7 @@ struct Caller {
   std::string user;
   std::vector<std::string> groups;
   Rights rights;
-  std::string executor;            // If it is set, the only one whose agent it can be.
+  std::string executor;            // If set, the caller may act as an agent only for this executor.
   std::shared_ptr<Ticket> ticket;  // Null if the call needs no right.
 };
 

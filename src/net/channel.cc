@@ -18,7 +18,7 @@ namespace berth {
 void PrepareGrpc() {
   static std::once_flag once;
   std::call_once(once, [] {
-    // Debian builds Abseil with its slow checks on.
+    // Debian builds Abseil with deadlock detection on, which is slow.
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     if (GetEnv("GRPC_VERBOSITY")) return;
     gpr_set_log_function([](gpr_log_func_args* /*entry*/) {});
@@ -33,7 +33,7 @@ std::shared_ptr<grpc::Channel> MakeChannel(const ChannelSettings& settings) {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // The last is how long connecting may take.
+  // Despite its name, MIN_RECONNECT_BACKOFF is the timeout for connecting.
   for (const char* name : {GRPC_ARG_KEEPALIVE_TIME_MS, GRPC_ARG_KEEPALIVE_TIMEOUT_MS,
                            GRPC_ARG_MIN_RECONNECT_BACKOFF_MS})
     arguments.SetInt(name, static_cast<int>(Millis(settings.patience)));

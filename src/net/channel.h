@@ -1,4 +1,4 @@
-// What gRPC's clients and servers have in common.
+// gRPC channels for clients, and the helpers that clients and servers share.
 #pragma once
 
 #include <grpcpp/channel.h>
@@ -13,17 +13,19 @@
 
 namespace berth {
 
-// Quietens gRPC's own log, whose errors reach users as a Status anyway.
+// Sets up the gRPC library, once per process. It silences gRPC's and protobuf's logs unless
+// GRPC_VERBOSITY is set, because their errors reach users as a Status anyway.
 void PrepareGrpc();
 
-// Starts the kUnavailable of a server that has done nothing with a call, because it stands by.
+// The start of the kUnavailable message with which a standby refuses a call. Such a call had no
+// effect.
 inline constexpr std::string_view kNotLeading = "this server does not lead";
 
 struct ChannelSettings {
   Address address;
   bool is_secure = false;
-  std::string authority;  // In PEM. Default: those of the system.
-  // A server that has gone silent is given up within about twice this time.
+  std::string authority;  // The CA to trust, in PEM. By default, the system's CAs.
+  // The keepalive interval and timeout. A silent server is given up within about twice this time.
   Duration patience = std::chrono::seconds(20);
 };
 

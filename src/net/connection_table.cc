@@ -11,7 +11,8 @@
 namespace berth {
 namespace {
 
-// A server has up to five ports, and needs descriptors for its store too.
+// The anonymous connections of one port may use an eighth of the descriptors. A server has up to
+// five ports, and needs descriptors for its store too.
 constexpr rlim_t kDescriptorsPerAnonymous = 8;
 
 size_t MostAnonymous() {
@@ -20,7 +21,7 @@ size_t MostAnonymous() {
   return files.rlim_cur / kDescriptorsPerAnonymous;
 }
 
-// In version 6 one host can have a whole network of 64 bits.
+// With IPv6 one host can own a whole /64, so that counts as one address.
 Ip HostOf(Ip peer) {
   if (!peer.IsV4()) std::fill(peer.bytes.begin() + 8, peer.bytes.end(), 0);
   return peer;
@@ -28,20 +29,21 @@ Ip HostOf(Ip peer) {
 
 }  // namespace
 
-// All of it, and of the members, is under `mutex`.
+// `mutex` guards this struct and every Member.
 struct ConnectionTable::Groups {
-  // In the order in which they make room, all else being equal.
+  // Between groups of equal size, the earlier state is evicted first.
   enum class Activity : uint8_t { kAnonymous, kIdle, kInCall };
   using Key = std::pair<Ip, Activity>;
 
   bool IsFull() const { return size >= most || anonymous >= most_anonymous; }
-  // Null if none may go.
+  // Returns null if no connection may be evicted.
   Member* ChooseVictim(const Ip& newcomer) const;
 
   const size_t most;
   const size_t most_anonymous = MostAnonymous();
   std::mutex mutex;
-  std::map<Key, std::list<Member*>> by_key;  // The oldest first. None is empty.
+  // Each list has its oldest connection first, and no list is empty.
+  std::map<Key, std::list<Member*>> by_key;
   size_t size = 0;
   size_t anonymous = 0;
 };
@@ -50,7 +52,7 @@ class ConnectionTable::Member final : public Entry {
   using Activity = Groups::Activity;
 
  public:
-  // Under the lock, as is Evict.
+  // The constructor and Evict need the caller to hold the lock.
   Member(std::shared_ptr<Groups> groups, const Ip& host, std::function<void()> close)
       : groups_(std::move(groups)), key_(host, Activity::kAnonymous), close_(std::move(close)) {
     Join();
@@ -128,6 +130,7 @@ ConnectionTable::Member* ConnectionTable::Groups::ChooseVictim(const Ip& newcome
   std::tuple<int64_t, Activity, SteadyTime> first;
   for (const auto& [key, group] : by_key) {
     const auto& [host, activity] = key;
+    // If only the limit on anonymous connections is reached, evicting another kind would not help.
     if (activity != Activity::kAnonymous && size < most) continue;
     if (activity == Activity::kInCall && (host == newcomer || 10 * group.size() <= 9 * most))
       continue;

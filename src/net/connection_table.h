@@ -1,3 +1,4 @@
+// Limits the number of connections to a port, fairly among the peers.
 #pragma once
 
 #include <functional>
@@ -11,30 +12,35 @@ namespace berth {
 // How long a new connection has for its handshake and its first request.
 inline constexpr Duration kOpeningLimit = std::chrono::seconds(20);
 
-// The open connections of one port, and which of them makes room for a new one when the port is
-// full. So an address needs no limit of its own, and yet cannot keep others out.
+// Tracks the open connections of one port, and picks one to evict when the port is full. So no
+// address needs a limit of its own, and yet none can keep the others out. Thread-safe.
 //
-// Connections are grouped by address and by whether they are anonymous, idle or in a call, and the
-// largest group loses its oldest. Calls are spared, unless another address than the newcomer's has
-// them on more than nine tenths of the port. Thread-safe.
+// Connections are grouped by address and by state: anonymous, idle or in a call. The oldest
+// connection of the largest group is evicted. Connections in a call are spared, unless their group
+// fills more than 90% of the port and the newcomer has another address. For example, on a full port
+// of 100, an address with 91 calls loses one to another address, but with 90 it loses none.
+//
+// Anonymous connections also have a limit of their own: an eighth of the limit on open files.
 class ConnectionTable {
  public:
-  // A connection leaves the table when this is destroyed, which may be after the table is.
+  // One connection. Destroying the entry removes it from the table, and the entry may outlive the
+  // table.
   class Entry {
    public:
     virtual ~Entry() = default;
-    // It has shown a good token, and is no longer anonymous.
+    // Records that the peer has shown a valid token.
     virtual void Authenticate() = 0;
     virtual void BeginCall() = 0;
     virtual void EndCall() = 0;
-    // Whether it has had no call for so long: the first if it is anonymous, or else the second.
+    // Whether the connection has gone without a call for its time limit, which is `anonymous` or
+    // `authenticated` according to its state.
     virtual bool IsOverdue(Duration anonymous, Duration authenticated) const = 0;
   };
 
   explicit ConnectionTable(size_t most);
 
-  // Null if there is no room. `close` is called if the connection has to go, within a later call of
-  // Add.
+  // Returns null if the table is full and nothing may be evicted. If this connection is evicted
+  // later, `close` is called from within the Add that evicts it.
   std::shared_ptr<Entry> Add(const Ip& peer, std::function<void()> close);
   bool IsFull() const;
 

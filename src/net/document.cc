@@ -16,7 +16,8 @@ std::string_view TextOf(const yaml_char_t* text) {
   return text == nullptr ? "" : reinterpret_cast<const char*>(text);
 }
 
-// JSON spells an emoji as two \u escapes, where YAML wants one \U. Nothing else of JSON needs help.
+// JSON writes a character above U+FFFF as two \u escapes, a surrogate pair, which libyaml refuses.
+// This rewrites each pair as one \U escape. libyaml reads the rest of JSON as it is.
 std::string JoinSurrogates(std::string text) {
   const std::string_view start = Trim(text);
   if (!start.starts_with('{') && !start.starts_with('[')) return text;
@@ -66,7 +67,8 @@ class Builder {
   }
 
  private:
-  // What a value would take if its aliases were written out.
+  // The size that a value would have with its aliases expanded. Limiting it stops a small file from
+  // expanding exponentially.
   struct Extent {
     size_t values = 0;
     size_t bytes = 0;
@@ -176,7 +178,8 @@ class Builder {
   StringMap<Anchored> anchors_;
 };
 
-// What pasting and editors leave behind, on the line of an error or just before it.
+// Advice on common mistakes from pasting and editors, found on the line of an error (index `at`) or
+// the two before it. Empty if there is none.
 std::string HintFor(const std::vector<std::string_view>& lines, size_t at) {
   for (size_t back = 0; back <= std::min<size_t>(at, 2); ++back) {
     const std::string_view line = lines[at - back];

@@ -12,7 +12,8 @@
 namespace berth {
 namespace {
 
-// Also between two sweeps, so that a flood of connections costs little.
+// The pause after running out of descriptors. It is also the least time between two sweeps of a
+// full table, so that a flood of connections costs little.
 constexpr Duration kPauseWhenFull = std::chrono::milliseconds(100);
 constexpr Duration kSweepInterval = std::chrono::seconds(2);
 
@@ -59,7 +60,7 @@ void Doorway::Loop() {
       if (errno == EMFILE || errno == ENFILE) std::this_thread::sleep_for(kPauseWhenFull);
       if (SteadyNow() - swept_at_ >= kSweepInterval) Sweep();
       poll(&watched, 1, static_cast<int>(Millis(kSweepInterval)));
-      // The port is in the same place in both versions.
+      // The port is at the same offset in sockaddr_in and sockaddr_in6.
     } else if (Admit(socket, {Ip::Of(*address), ntohs(from.sin6_port)})) {
       const int on = 1;
       setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -96,7 +97,7 @@ void Doorway::Forget(int descriptor) {
   const auto old = handed_on_.extract(descriptor);
   if (old.empty()) return;
   const std::lock_guard lock(mutex_);
-  // The peer may have used its port again.
+  // The peer may have reused its port for a newer connection, whose entry must stay.
   const auto found = by_peer_.find(old.mapped().peer);
   if (found != by_peer_.end() && found->second == old.mapped().entry) by_peer_.erase(found);
 }

@@ -1,3 +1,4 @@
+// The accept loop in front of gRPC.
 #pragma once
 
 #include <sys/types.h>
@@ -12,14 +13,15 @@
 
 namespace berth {
 
-// Accepts connections for a library that has no limit on them, and shuts down those that must make
-// room or have no call for too long, until it is destroyed.
+// Accepts connections on its own thread, and passes them to a library that cannot limit them
+// itself. It keeps them in a ConnectionTable, and shuts down those that are evicted or have gone
+// too long without a call.
 class Doorway {
  public:
   struct Settings {
     size_t most_connections = 0;
     Duration idle_limit{};  // For an authenticated connection.
-    // Gets each socket, on a thread of its own, and must close it in the end.
+    // Called on the acceptor's thread with each new socket. It takes ownership of the socket.
     std::function<void(int listener, int socket)> take;
   };
   using Peer = std::pair<Ip, uint16_t>;
@@ -27,13 +29,14 @@ class Doorway {
   Doorway(Fd listener, Settings settings);
   ~Doorway();
 
-  // Returns once `take` is no longer called.
+  // Stops accepting. `take` is not called after this returns.
   void Close();
-  // Null if that connection is gone. Thread-safe.
+  // The entry of the connection from `peer`, or null if it is gone. Thread-safe.
   std::shared_ptr<ConnectionTable::Entry> Find(const Peer& peer) const;
 
  private:
-  // The library does not say when it closes one, and the descriptor may then be used again.
+  // The library does not report closing a socket, and its descriptor may then be reused. The inode
+  // tells whether the descriptor still refers to the same socket.
   struct Socket {
     bool IsOpen() const;
     void ShutDown() const;
@@ -55,7 +58,8 @@ class Doorway {
   Fd listener_;
   const Settings settings_;
   ConnectionTable table_;
-  std::map<int, HandedOn> handed_on_;  // By descriptor. Some have been closed since.
+  // By descriptor. Includes sockets closed since the last sweep.
+  std::map<int, HandedOn> handed_on_;
   SteadyTime swept_at_;
   mutable std::mutex mutex_;
   std::map<Peer, std::shared_ptr<ConnectionTable::Entry>> by_peer_;

@@ -31,7 +31,7 @@ void DrivenCall::Wake(Duration delay) {
     wants_ready_ = true;
     return Schedule();
   }
-  // One timer is enough: whoever is woken early asks again.
+  // A pending timer that fires earlier is enough: a handler that is woken too soon asks again.
   const SteadyTime due = SteadyNow() + delay;
   if (timer_ > SteadyNow() && timer_ <= due) return;
   timer_ = due;
@@ -107,7 +107,7 @@ void DrivenCall::Schedule() {
       .Post([call = shared_from_this()] { call->RunHandler(); });
 }
 
-// One step at a time, so that calls take turns on the workers.
+// Runs one callback of the handler and then yields, so that calls take turns on the workers.
 void DrivenCall::RunHandler() {
   std::unique_lock lock(mutex_);
   if (is_over_) {

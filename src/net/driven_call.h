@@ -1,5 +1,5 @@
-// The part of a call that is the same on every transport: when its handler runs, and in what order
-// its messages leave.
+// The part of a call that gRPC and HTTP share: when its handler runs, and in what order its
+// messages are sent.
 #pragma once
 
 #include <deque>
@@ -20,20 +20,25 @@ struct CallWorkers {
     prompt.Stop();
   }
 
+  // For methods that may take long.
   Workers queries{"berth-query", 4};
+  // For methods that are `low_latency` or `duplex`, and for timers.
   Workers prompt{"berth-api", 2};
 };
 
+// The server's side of one call. A transport derives from this class, implements reading and
+// writing, and reports its events through Open and the On... methods. Thread-safe.
 class DrivenCall : public Call, public std::enable_shared_from_this<DrivenCall> {
  public:
-  // `workers` must outlast the call of OnOver, and be stopped after it.
+  // `workers` must keep running until OnOver has been called, because the handler is destroyed on
+  // one of them.
   explicit DrivenCall(CallWorkers& workers) : workers_(workers) {}
 
   void Send(const Message& message) final;
   void Finish(const Status& status, const Message* last) final;
   void Wake(Duration delay) final;
 
-  // What the transport reports. `method` must outlive the handler.
+  // The transport calls these four. `method` must outlive the handler.
   void Open(const Method& method, const Caller& caller);
   void OnRequestArrived();
   void OnWritten();
@@ -43,18 +48,20 @@ class DrivenCall : public Call, public std::enable_shared_from_this<DrivenCall> 
   // Null before Open.
   const Method* method() const { return method_; }
 
-  // Of the request that arrived last.
+  // Parses the request that arrived last.
   virtual Status Decode(Message& request) = 0;
   virtual std::string Encode(const Message& message) const = 0;
-  // These two are called under a lock and never after OnOver. They must not block or call back.
-  // Each Write is answered by OnWritten before the next; one with an `end` is the last.
+  // Read and Write are called under the call's lock, and never after OnOver. They must not block or
+  // call back into this object. The next Write comes only after the transport has called OnWritten.
+  // A Write with a non-null `end` is the last one.
   virtual void Read() {}
   virtual void Write(std::optional<std::string> message, const Status* end) = 0;
 
  private:
   void RunHandler();
   void Deliver();
-  // These need `mutex_`.
+  // Both need `mutex_`. Pump starts the next write or read, if one is due. Schedule posts
+  // RunHandler if the handler has something to do.
   void Pump();
   void Schedule();
 
@@ -62,7 +69,8 @@ class DrivenCall : public Call, public std::enable_shared_from_this<DrivenCall> 
   const Method* method_ = nullptr;
 
   std::mutex mutex_;
-  std::unique_ptr<Handler> handler_;  // Used without the lock by whoever set `scheduled_`.
+  // The thread that runs while `scheduled_` is set uses this without the lock.
+  std::unique_ptr<Handler> handler_;
   std::deque<std::string> outbox_;
   std::shared_ptr<Ticket> ticket_;
   std::optional<Status> status_;

@@ -179,7 +179,7 @@ Status ReadOptionsFile(const Path& path, const Options& options, OtherKeys other
   for (const Field& document : Field::DocumentsOf(*file)) {
     Field::Keys keys = Field::KeysFor(options);
     if (others == OtherKeys::kPassedOver) {
-      // The first key that matches is used.
+      // Add a reader that does nothing for every member. The options come earlier, and so win.
       for (const Field& member : document.Members().value_or(std::vector<Field>()))
         keys.push_back({member.key(), [](const Field& /*field*/) { return Ok(); }});
     }

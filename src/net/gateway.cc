@@ -52,13 +52,14 @@ HttpResponse NativeError(const Status& error) {
                           Lower(absl::StatusCodeToString(error.code())), QuotedMessage(error)));
 }
 
+// How one family of routes reads requests, and writes responses and errors.
 struct Spelling {
   Status (*read)(const Field&, Message&, const OnUnknownKey&);
   std::string (*write)(const Message&);
   HttpResponse (*refuse)(const Status&);
 };
 
-// {"a":{"b":"value"}} for "a.b".
+// Turns a URL parameter into JSON: a.b=value becomes {"a":{"b":"value"}}.
 std::string AsJson(std::string_view name, std::string_view value) {
   const std::vector<std::string_view> keys = Split(name, '.');
   std::string json;

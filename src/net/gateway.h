@@ -1,5 +1,6 @@
-// Methods over HTTP, in JSON. A stream is one object to a line, each with a "result", or the last
-// with an "error". The pattern's parameters and those of the query set the fields that they name.
+// Serves RPC methods over HTTP as JSON. Parameters in the path and the query set the request's
+// fields of the same names. A stream has one object per line, each with a "result"; after a failure
+// the last has an "error" instead.
 #pragma once
 
 #include <string>
@@ -9,11 +10,12 @@
 
 namespace berth {
 
-// As Go's grpc-gateway serves it, with the JSON of net/json_dialects.h. Keys that a request does
-// not have are named in a Warning header.
+// A route that behaves as Go's grpc-gateway does, with the Go dialect of net/json_dialects.h.
+// Unknown keys in a request are ignored, and listed in a Warning header.
 Route GatewayRoute(std::string verb, std::string pattern, Method method);
 
-// A POST, with the JSON of net/json.h. Every error is {"error":{"code":"not_found","message":"…"}}.
+// A POST route with the native JSON of net/json.h. Every error has the form
+// {"error":{"code":"not_found","message":"…"}}.
 Route NativeRoute(std::string pattern, Method method);
 
 }  // namespace berth

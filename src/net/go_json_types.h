@@ -1,4 +1,4 @@
-// What reading and writing net/json_dialects.h have in common.
+// The special cases that the reader and the writer of Go's JSON dialect share.
 #pragma once
 
 #include <google/protobuf/descriptor.h>
@@ -7,7 +7,8 @@
 
 namespace berth::go_json {
 
-// Kubernetes' messages that are one JSON value. Their fields are used by position.
+// Kubernetes messages that appear in JSON as a single value, and not as an object. The reader and
+// the writer address their fields by position.
 enum class Special { kNone, kQuantity, kIntOrString, kTime };
 
 inline Special SpecialOf(const google::protobuf::Descriptor& type) {
@@ -19,6 +20,7 @@ inline Special SpecialOf(const google::protobuf::Descriptor& type) {
                                                                          : Special::kNone;
 }
 
+// Whether the field's members appear directly in its parent, as those of an embedded Go struct do.
 inline bool IsInlined(const google::protobuf::FieldDescriptor& field) {
   return field.options().GetExtension(inlined);
 }

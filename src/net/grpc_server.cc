@@ -1,5 +1,5 @@
-// Built on a completion queue, not on gRPC's callback API: in gRPC 1.51 the threads behind that API
-// sleep for 100 ms after each idle second, which an idle server's next caller would feel.
+// This uses a completion queue, and not gRPC's callback API. In gRPC 1.51 the threads behind that
+// API sleep for 100 ms after each idle second, which would delay the next call to an idle server.
 #include "net/grpc_server.h"
 
 #include <grpc/grpc_security.h>
@@ -25,16 +25,17 @@
 namespace berth {
 namespace {
 
-// How long replies that are on their way get at shutdown.
+// How long shutdown waits for replies that are being sent.
 constexpr auto kLastReplies = std::chrono::milliseconds(50);
-// A connection without a call holds one of the few places for nothing.
+// gRPC closes a connection that has had no call for this long, because connections are limited.
 constexpr Duration kIdleConnection = std::chrono::minutes(5);
-// gRPC closes it more politely, but not while a request that never arrives keeps a call open.
+// The acceptor's backstop. gRPC closes idle connections gracefully, but does not count one as idle
+// while a call waits for a request that never arrives.
 constexpr Duration kStuckConnection = kIdleConnection + std::chrono::minutes(1);
-// Well above the longest token, so that a longer one is refused in our words.
+// Well above the longest valid token, so that a longer one gets berth's error and not gRPC's.
 constexpr int kMetadataBytes = 128 * kKiB;
 
-// From "ipv4:10.0.0.1:4242" or "ipv6:%5Bfe80::1%25eth0%5D:4242".
+// Parses gRPC's name for a peer: "ipv4:10.0.0.1:4242" or "ipv6:%5Bfe80::1%25eth0%5D:4242".
 Doorway::Peer ParsePeer(std::string_view uri) {
   const size_t colon = uri.rfind(':');
   std::string_view host = SplitOnce(uri.substr(0, colon), ':').after.value_or("");
@@ -58,14 +59,15 @@ struct Shared {
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::mutex mutex;
   std::condition_variable idle;
-  int64_t operations = 0;  // Those that the queue has yet to return.
+  int64_t operations = 0;  // Started, and not yet returned by the completion queue.
   std::optional<Doorway> doorway;
   CallWorkers workers;
 };
 
 class GrpcCall final : public DrivenCall {
  public:
-  // What the queue returns. It keeps its call alive until then.
+  // The tag of an operation in the completion queue. It keeps the call alive until the operation
+  // completes.
   struct Operation {
     void (*on_done)(GrpcCall& call, bool ok);
     std::shared_ptr<GrpcCall> call;
@@ -91,7 +93,7 @@ class GrpcCall final : public DrivenCall {
   }
 
   void OnAccepted(bool ok) {
-    if (!ok) {  // The server is shutting down, and a call that never began is never reported over.
+    if (!ok) {  // Shutdown. gRPC never completes `over_` for a call that did not begin.
       over_.call.reset();
       return shared_.CountOperation(-1);
     }
@@ -108,7 +110,7 @@ class GrpcCall final : public DrivenCall {
     if (caller.status().code() == kUndecided)
       return After(kPauseWhileUndecided, [arrival](GrpcCall& call) { call.Screen(arrival); });
     if (!caller.ok()) return Finish(caller.status(), nullptr);
-    // No limit on a user's calls bounds those without a token.
+    // Calls without a token count against no user's limit, so their requests get a deadline.
     if (needs == Right::kNone) After(kOpeningLimit, &GrpcCall::ExpectRequest);
     if (needs != Right::kNone && connection_ != nullptr) connection_->Authenticate();
     if (known) return Open(found->second, *caller);
@@ -123,7 +125,7 @@ class GrpcCall final : public DrivenCall {
     return {header->second.data(), header->second.size()};
   }
 
-  // On a worker, unless the call is gone by then.
+  // Runs `task` on a worker after `delay`, unless the call has been destroyed by then.
   void After(Duration delay, std::function<void(GrpcCall&)> task) {
     shared_.workers.prompt.Post(
         [weak = weak_from_this(), task = std::move(task)] {
@@ -177,7 +179,8 @@ class GrpcCall final : public DrivenCall {
   std::atomic<bool> has_begun_ = false;  // A whole request has arrived.
 };
 
-// gRPC's C++ API can either reload one pair or choose among several, but not both.
+// TLS credentials on gRPC's C API. The C++ API can either reload one certificate or choose among
+// several, but not both.
 class ReloadedCredentials final : public grpc::ServerCredentials {
  public:
   explicit ReloadedCredentials(std::shared_ptr<Certificates> certificates)
@@ -196,7 +199,7 @@ class ReloadedCredentials final : public grpc::ServerCredentials {
     return port;
   }
 
-  // Before each handshake, one call at a time.
+  // gRPC calls this before each handshake, and never concurrently.
   static grpc_ssl_certificate_config_reload_status Fetch(
       void* self, grpc_ssl_server_certificate_config** config) {
     auto& own = *static_cast<ReloadedCredentials*>(self);
@@ -207,7 +210,7 @@ class ReloadedCredentials final : public grpc::ServerCredentials {
     pairs.reserve(current->pairs.size());
     for (const KeyPair& pair : current->pairs)
       pairs.push_back({pair.key.c_str(), pair.certificates.c_str()});
-    // gRPC insists on authorities for clients, although none is asked for a certificate.
+    // gRPC requires a CA for client certificates although none is requested, so pass our own chain.
     *config =
         grpc_ssl_server_certificate_config_create(pairs[0].cert_chain, pairs.data(), pairs.size());
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;

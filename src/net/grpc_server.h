@@ -1,3 +1,4 @@
+// The gRPC transport for the methods of net/rpc.h.
 #pragma once
 
 #include <functional>
@@ -17,7 +18,8 @@ class GrpcServer {
   struct Settings {
     Listening listening;
     Methods methods;
-    // Gets the "authorization" header, before any of the request is read. See kUndecided.
+    // Authenticates a call from its "authorization" header, before any of the request is read. It
+    // must not block, and may return kAuthPending.
     std::function<Result<Caller>(std::string_view, Right needs, SteadyTime arrival)> admit;
     // A peer that has gone silent is noticed within about twice this time.
     Duration keepalive = std::chrono::seconds(20);

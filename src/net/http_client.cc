@@ -57,7 +57,7 @@ class Transfer {
       Set(CURLOPT_POSTFIELDS, request_.body.data());
       Set(CURLOPT_POSTFIELDSIZE, static_cast<long>(request_.body.size()));
     }
-    // With a connection to itself, a stream that stalls cannot hold up other requests.
+    // HTTP/1.1 gives each request its own connection, so a stalled stream cannot hold up others.
     Set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
     Set(CURLOPT_TCP_KEEPALIVE, 1L);
     Set(CURLOPT_NOSIGNAL, 1L);
@@ -96,7 +96,9 @@ class Transfer {
     const std::string& origin = request_.route->origin;
     if (!result_) {
       on_done_(Error(Code::kUnavailable, "{} does not answer", origin));
-    } else if (result_ == CURLE_COULDNT_CONNECT) {  // Its own text has a time, so no two are alike.
+      // curl's message includes the elapsed time, so repeats of this error would all look
+      // different.
+    } else if (result_ == CURLE_COULDNT_CONNECT) {
       on_done_(Error(Code::kUnavailable, "cannot connect to {}", origin));
     } else if (result_ != CURLE_OK) {
       on_done_(Error(Code::kUnavailable, "{}: {}", origin,
@@ -120,7 +122,8 @@ class Transfer {
   void SetRoute(const HttpRoute& route) {
     std::string url = route.origin + request_.target;
     if (!route.server_name.empty()) {
-      // curl checks the URL's host, and can be told to connect elsewhere.
+      // curl verifies the certificate against the URL's host. So put `server_name` in the URL, and
+      // have curl connect to the real host.
       const size_t start = url.find("//") + 2;
       const size_t length = url.find('/', start) - start;
       detour_ = curl_.slist_append(nullptr, ("::" + url.substr(start, length)).c_str());
@@ -146,7 +149,8 @@ class Transfer {
     return static_cast<int>(code);
   }
 
-  // Only gathers, because from here nobody may call libcurl.
+  // Only buffers the data. The caller's callbacks may call libcurl, which is forbidden from within
+  // its write callback.
   static size_t Receive(char* data, size_t /*one*/, size_t size, Transfer* transfer) {
     transfer->received_.append(data, size);
     transfer->heard_at_ = SteadyNow();
@@ -191,7 +195,7 @@ class CurlClient final : public HttpClient {
       Transfer::NoteEnd(*message);
 
     const SteadyTime now = SteadyNow();
-    // By id, because a callback can change the map.
+    // Find the next transfer by id, because a callback can change the map.
     for (auto next = transfers_.begin(); next != transfers_.end();) {
       const auto [id, transfer] = *next;
       transfer->PassOnData();

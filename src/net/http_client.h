@@ -1,4 +1,4 @@
-// Many HTTP requests at once, on one thread.
+// An asynchronous HTTP client on libcurl, which runs many requests on one thread.
 #pragma once
 
 #include <functional>
@@ -11,18 +11,20 @@
 
 namespace berth {
 
-// Certificates and keys are in PEM.
+// A server, and how to connect to it. Certificates and keys are in PEM.
 struct HttpRoute {
-  std::string origin;     // "https://host:port", with a path if all others are below that.
-  std::string authority;  // Default: those of the system.
+  // "https://host:port", optionally with a path that prefixes every target.
+  std::string origin;
+  std::string authority;  // The CA to trust. By default, the system's CAs.
   bool trusts_any = false;
-  std::string server_name;  // What the certificate must be for. Default: the host.
+  std::string server_name;  // The name to verify in its certificate. By default, the host.
+  // The client's certificate and key, if the server wants them.
   std::string certificate;
   std::string key;
-  std::string proxy;  // Default: as the environment says.
+  std::string proxy;  // By default, the proxy that the environment names.
 };
 
-// Only Wake is thread-safe. Callbacks come from within Poll, and may send and cancel.
+// Only Wake is thread-safe. Callbacks run within Poll, and may call Send and Cancel.
 class HttpClient {
  public:
   using Id = uint64_t;
@@ -33,8 +35,10 @@ class HttpClient {
     std::string target;  // The path and the query.
     std::vector<std::string> headers;
     std::string body;
+    // The request fails with kUnavailable if none of the response's body arrives for this long.
     Duration longest_silence{};
-    // If set, it gets the body of a success piece by piece, and the response has none.
+    // If set, this receives the body of a 2xx response as it arrives, and Response::body stays
+    // empty.
     std::function<void(std::string_view)> on_data;
   };
   struct Response {
@@ -43,22 +47,22 @@ class HttpClient {
   };
   using OnDone = std::function<void(Result<Response>)>;
 
-  // Loads libcurl.
+  // Loads libcurl on first use, and fails if it is not installed.
   static Result<std::unique_ptr<HttpClient>> Make();
 
   virtual ~HttpClient() = default;
 
   virtual Id Send(Request request, OnDone on_done) = 0;
-  // No callback follows. It may have finished already.
+  // No callback of the request runs after this. It is harmless if the request has finished.
   virtual void Cancel(Id id) = 0;
 
-  // Waits at most so long for something to happen, and deals with it.
+  // Waits up to `longest` for activity, and runs the callbacks that are due.
   virtual void Poll(Duration longest) = 0;
-  // Ends that wait, or the next.
+  // Interrupts the current wait in Poll, or else the next one.
   virtual void Wake() = 0;
 };
 
-// For a part of a path, or a value in a query.
+// Percent-encodes a segment of a path, or a value in a query.
 std::string EscapeForUrl(std::string_view text);
 
 }  // namespace berth

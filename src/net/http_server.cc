@@ -30,12 +30,13 @@ namespace http = boost::beast::http;
 using asio::ip::tcp;
 using boost::system::error_code;
 
-// For a request to arrive, and for a whole response to leave. A stream has no limit.
+// The time allowed for a request to arrive, and for a whole response to be sent. A streamed
+// response has no limit.
 constexpr auto kIdleLimit = std::chrono::seconds(60);
 // How long a client that is still sending gets to read a refusal.
 constexpr auto kLinger = std::chrono::seconds(5);
 constexpr auto kPauseAfterFailedAccept = std::chrono::milliseconds(100);
-// Room for the longest token. Beast throws on a header of 64 KiB.
+// Enough for the longest token, and below 64 KiB, at which Beast throws.
 constexpr size_t kHeaderBytes = 63 * kKiB;
 constexpr size_t kReadAheadBytes = 64 * kKiB;
 
@@ -49,7 +50,7 @@ struct Shared {
   std::set<std::shared_ptr<Connection>> connections;
 };
 
-// Carries what any thread says to the connection's own.
+// Forwards calls from any thread to the connection, on the server's thread.
 class Exchange final : public HttpExchange, public std::enable_shared_from_this<Exchange> {
  public:
   Exchange(asio::io_context& context, Connection& connection)
@@ -97,7 +98,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void ReadHead(Duration limit) {
     parser_.emplace();
     parser_->header_limit(kHeaderBytes);
-    parser_->body_limit(UINT64_MAX);  // Until the route is known.
+    parser_->body_limit(UINT64_MAX);  // The real limit is set once the route is known.
     is_head_ = false;
     CloseAfter(limit);
     http::async_read_header(stream_, buffer_, *parser_, AfterRead(&Connection::TakeHead));
@@ -153,7 +154,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
                       });
   }
 
-  // The timer is set again only when it fires, which spares each request its system calls.
+  // A later deadline does not reset the timer, which checks `close_at_` when it fires. That saves
+  // system calls on every request.
   void CloseAfter(Duration limit) {
     close_at_ = Clock::now() + limit;
     if (!timing_ || close_at_ < timer_.expiry()) SetTimer();
@@ -233,7 +235,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void ReadBody() {
-    buffer_.reserve(64 * kKiB);  // Beast reads as much at a time as there is room for.
+    buffer_.reserve(64 * kKiB);  // Beast reads only as much at a time as the buffer holds.
     http::async_read(stream_, buffer_, *parser_, AfterRead(&Connection::Serve));
   }
 
@@ -247,12 +249,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
     WatchClient();
   }
 
-  // Without this a quiet stream would never notice that its client has gone.
+  // Reads from the socket during an exchange. Otherwise a stream with nothing to send would never
+  // notice that its client has gone.
   void WatchClient() {
     socket_.async_wait(tcp::socket::wait_read, [self = shared_from_this(),
                                                 exchange = exchange_](error_code error) {
       if (self->exchange_ != exchange) return;
-      // What it sends meanwhile is its next request.
+      // Any bytes are the start of the client's next request, so keep them.
       const auto room = self->buffer_.prepare(4 * kKiB);
       const auto bytes = error ? std::nullopt : self->stream_.ReadNow(room.data(), room.size());
       if (!bytes) return self->Close();
@@ -298,7 +301,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     Drain();
   }
 
-  // Closing with input unread would reset the connection, and the client could lose the response.
+  // Discards input until the client closes. Closing with unread input would reset the connection,
+  // and the client could lose the response.
   void Drain() {
     buffer_.clear();
     socket_.async_read_some(buffer_.prepare(64 * kKiB),
@@ -348,7 +352,7 @@ class Server final : public HttpServer {
  public:
   Server(Listening listening, const Fd& socket, Screen screen)
       : shared_{std::move(listening), std::move(screen)} {
-    // Asio takes the family from each address, not from this.
+    // v6 works for an IPv4 socket too, because Asio takes the family from each address.
     acceptor_.assign(tcp::v6(), fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
     Accept();
     thread_ = std::thread([this] {
@@ -358,7 +362,7 @@ class Server final : public HttpServer {
   }
 
   ~Server() override {
-    // Behind the replies that have been posted.
+    // Posted, so that replies that are already queued go first.
     asio::post(shared_.context, [this] {
       while (!shared_.connections.empty()) (*shared_.connections.begin())->Close();
       shared_.context.stop();

@@ -1,3 +1,5 @@
+// An HTTP/1.1 server with optional TLS and streamed responses. net/router.h adds routes and
+// authentication.
 #pragma once
 
 #include <functional>
@@ -14,19 +16,19 @@
 namespace berth {
 
 struct HttpRequest {
-  // Empty if it is missing. `name` is in lower case.
+  // A header's value, or empty if it is missing. `name` must be in lower case.
   std::string Header(const std::string& name) const {
     const auto found = headers.find(name);
     return found != headers.end() ? found->second : "";
   }
 
   std::string method;
-  std::string path;                            // As it was sent, without the query.
-  std::string query;                           // As it was sent.
+  std::string path;                            // Not decoded, and without the query.
+  std::string query;                           // Not decoded.
   std::map<std::string, std::string> headers;  // There is always a "host".
   std::string body;
   bool is_secure = false;
-  SteadyTime arrival;  // Of its head.
+  SteadyTime arrival;  // When the headers had been read.
 };
 
 struct HttpResponse {
@@ -36,21 +38,23 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;  // Values must be printable ASCII.
 };
 
-// The answer to one request: Respond, or else Begin and any number of Continue. Each call waits
-// for the `on_written` of the one before. Thread-safe, and never blocks or calls back. Once the
-// exchange is over, all of this is ignored.
+// Sends the response to one request. Call either Respond, or Begin and then Continue for each
+// further piece. Wait for `on_written` before each Continue.
+//
+// Thread-safe. No method blocks or calls back, and all are ignored once the exchange is over.
 class HttpExchange {
  public:
   // Both are called on the server's thread, and must not block.
   struct Observer {
     std::function<void()> on_written;
-    std::function<void()> on_over;  // Once: after the last write, or when the client has gone.
+    // Called once: after the last write, or when the client has gone.
+    std::function<void()> on_over;
   };
 
   virtual ~HttpExchange() = default;
 
   virtual void Respond(HttpResponse response) = 0;
-  // The body is the first piece of a stream.
+  // Starts a streamed response, whose first piece is the body of `start`.
   virtual void Begin(HttpResponse start) = 0;
   virtual void Continue(std::string piece, bool is_last) = 0;
   // Closes the connection, even while a write waits.
@@ -60,21 +64,25 @@ class HttpExchange {
 // Serves HTTP/1.1 on one thread until it is destroyed, which ends the exchanges that are left.
 class HttpServer {
  public:
-  // Gets the whole request.
+  // Handles a request whose body has been read.
   using Serve = std::function<HttpExchange::Observer(HttpRequest, std::shared_ptr<HttpExchange>)>;
+  // Read the body, and then call `serve`.
   struct Intake {
     Serve serve;
     size_t most_bytes = 0;  // A larger body is refused.
     bool is_authenticated = false;
   };
+  // Call the header handler again after `pause`.
   struct AskAgain {
     Duration pause;
   };
   using Verdict = std::variant<HttpResponse, Intake, AskAgain>;
-  // Gets a request before its body is read, and either answers it or says what does.
+  // Called when a request's headers have arrived, before its body is read. It answers at once,
+  // accepts the request, or asks to be called again.
   using Screen = std::function<Verdict(const HttpRequest&)>;
 
-  // kAlreadyExists if the port is busy. Neither function may block.
+  // kAlreadyExists if the port is busy. `on_headers` and every Serve run on the server's thread,
+  // and must not block.
   static Result<std::unique_ptr<HttpServer>> Start(const Listening& listening, Screen screen);
   virtual ~HttpServer() = default;
 

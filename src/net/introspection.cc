@@ -23,7 +23,8 @@ bool Serves(const Services& services, const HealthCheckRequest& request) {
   return request.service().empty() || services.contains(request.service());
 }
 
-// A server that answers is serving, so there is never a second message.
+// The stream of Health.Watch. The status never changes while the server answers, so it sends one
+// message and stays open.
 class HealthSource final : public Source<HealthCheckResponse> {
  public:
   explicit HealthSource(bool known) : known_(known) {}

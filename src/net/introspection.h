@@ -1,11 +1,12 @@
+// gRPC's standard health and reflection services.
 #pragma once
 
 #include "net/rpc.h"
 
 namespace berth {
 
-// Adds gRPC's own services, health and reflection, which describe the methods that are there now.
-// The health checks need no token.
+// Adds both services to `methods`. They describe the methods that are present at this call, so call
+// it last. Health checks need no token.
 void AddIntrospection(Methods& methods);
 
 }  // namespace berth

@@ -1,3 +1,4 @@
+// Converts protobuf messages to and from the JSON of the native API.
 #pragma once
 
 #include <google/protobuf/message.h>
@@ -10,14 +11,15 @@ namespace berth {
 
 class Field;
 
-// The native API's JSON, on one line. Fields keep their names from the schema, and are all present
-// except for optional ones and messages that are not set. Integers are numbers, bytes are base64,
-// and an enum is its name in lower case without the prefix: JOB_STATE_QUEUED is "queued".
+// Writes one line. Fields keep their names from the schema, and all are present except unset
+// optional fields and unset messages. Integers are numbers, and bytes are Base64. An enum value is
+// its name in lower case without the prefix: JOB_STATE_QUEUED is "queued".
 std::string ToJson(const google::protobuf::Message& message);
-// Merges that into `message`. Any field may be left out, and an unknown key is an error.
+// Merges JSON of that form into `message`. Any field may be left out, and an unknown key is an
+// error.
 Status ReadJson(const Field& field, google::protobuf::Message& message);
 
-// That spelling of an enum's value; its number if this release does not know it.
+// An enum value as ToJson writes it, or its number if this release does not know the value.
 std::string EnumWord(const google::protobuf::EnumDescriptor& type, int number);
 
 template <class Enum>

@@ -1,10 +1,11 @@
-// Messages in other systems' JSON.
+// Converts protobuf messages to and from the JSON of other systems.
 //
-// Go's is how encoding/json spells generated structs, which Kubernetes and Armada use. Keys are in
-// lower camel case, zeros are left out, and integers and enums are numbers. berth/options.proto has
-// the exceptions.
+// The Go dialect is what Go's encoding/json makes of generated structs. Kubernetes and Armada use
+// it. Keys are in lower camel case, zero values are left out, and integers and enums are numbers.
+// The options in berth/options.proto mark the exceptions.
 //
-// Mesos's has the schema's own names for keys and enums, every field that is set, and only ASCII.
+// The Mesos dialect uses the schema's own names for keys and enum values, includes every field that
+// is set, and is pure ASCII.
 #pragma once
 
 #include <google/protobuf/message.h>
@@ -17,13 +18,13 @@
 
 namespace berth {
 
-// Both are on one line.
+// Both write one line.
 std::string ToGoJson(const google::protobuf::Message& message);
 std::string ToMesosJson(const google::protobuf::Message& message);
-// With its quotes. Bytes that are not UTF-8 become U+FFFD.
+// A JSON string literal, with its quotes. Bytes that are not UTF-8 become U+FFFD.
 std::string JsonString(std::string_view text);
 
-// Gets a member whose key is none of `known`. Reading goes on if it returns OK.
+// Called for a member whose key is not one of `known`. Reading continues if it returns OK.
 using OnUnknownKey =
     std::function<Status(const Field& member, std::span<const std::string_view> known)>;
 
@@ -35,16 +36,17 @@ inline Status PassOverKey(const Field& /*member*/, std::span<const std::string_v
   return Ok();
 }
 
-// Merges JSON or YAML into `message`. Keys match in any case and with any underscores or dashes,
-// null is passed over, numbers may be quoted, and enums may be named.
+// Merges JSON or YAML into `message`. Keys match regardless of case, underscores and dashes. Null
+// values are skipped, numbers may be quoted, and enum values may be given by name.
 Status ReadGoJson(const Field& field, google::protobuf::Message& message,
                   const OnUnknownKey& on_unknown = RefuseKey);
-// The same from the text of a program's answer, whose unknown keys are passed over.
+// Parses strict JSON from another program, and reads it as ReadGoJson does. Unknown keys are
+// ignored. `name` is used in errors.
 Status ParseGoJson(const std::string& name, std::string_view text,
                    google::protobuf::Message& message);
 
-// As ReadGoJson, except that unknown keys and unknown names of optional enums are passed over, and
-// a number may be "Infinity". Required fields are the caller's to check.
+// Like ReadGoJson, except that unknown keys and unknown values of optional enums are ignored, and a
+// number may be "Infinity". The caller must check for required fields.
 Status ReadMesosJson(const Field& field, google::protobuf::Message& message);
 
 }  // namespace berth

@@ -1,4 +1,4 @@
-// ParseJson, of net/document.h.
+// Implements ParseJson of net/document.h.
 #include <boost/json/basic_parser_impl.hpp>
 
 #include "base/limits.h"
@@ -9,7 +9,7 @@ namespace {
 
 namespace json = boost::json;
 
-// Numbers keep their spelling, so that no amount is rounded on its way.
+// The handler for Boost.JSON's event parser. Numbers are kept as text, so that none is rounded.
 class TreeBuilder {
  public:
   static constexpr size_t max_object_size = SIZE_MAX;

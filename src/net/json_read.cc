@@ -1,3 +1,4 @@
+// Reads JSON into protobuf messages, for the native API and for both foreign dialects.
 #include <absl/strings/escaping.h>
 
 #include <cmath>
@@ -27,6 +28,7 @@ struct Manner {
 
 Status ReadMessage(const Field& field, Message& message, const Manner& manner);
 
+// Compares regardless of case and underscores. Dashes are ignored only in `b`.
 bool SameName(std::string_view a, std::string_view b) {
   for (;; a.remove_prefix(1), b.remove_prefix(1)) {
     while (a.starts_with('_')) a.remove_prefix(1);
@@ -38,7 +40,7 @@ bool SameName(std::string_view a, std::string_view b) {
   }
 }
 
-// The field that has this key, or the inlined one below which it is.
+// The field named by `key`, or the inlined field that contains it. Null if there is none.
 const FieldDescriptor* FindField(const Descriptor& type, std::string_view key) {
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor& field = *type.field(i);
@@ -162,7 +164,7 @@ Status ReadMember(const Field& member, Message& message, const Manner& manner) {
   if (go_json::IsInlined(*field))
     return ReadMember(member, *message.GetReflection()->MutableMessage(&message, field), manner);
   if (!field->is_repeated()) return ReadElement(member, message, *field, manner);
-  message.GetReflection()->ClearField(&message, field);  // Of a repeated key the last one counts.
+  message.GetReflection()->ClearField(&message, field);  // If a key repeats, the last one wins.
   if (field->is_map()) return ReadMap(member, message, *field, manner);
   return member.ForEachItem(
       [&](const Field& item) { return ReadElement(item, message, *field, manner); });

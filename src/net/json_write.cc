@@ -1,3 +1,4 @@
+// Writes protobuf messages in the Go and Mesos dialects of JSON.
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <boost/json/serialize.hpp>
@@ -68,7 +69,7 @@ std::string Element(const Message& message, const FieldDescriptor& field, int in
                           : reflection.GetMessage(message, &field));
 }
 
-// Maps are sorted by their keys, as text.
+// A field's whole value: one element, a list or a map. Maps are sorted by the text of their keys.
 std::string Whole(const Message& message, const FieldDescriptor& field, Dialect dialect) {
   if (!field.is_repeated()) return Element(message, field, 0, dialect);
   const R& reflection = *message.GetReflection();
@@ -102,6 +103,8 @@ void AddMembers(const Message& message, std::vector<std::string>& members) {
     if (is_zero && !field->options().GetExtension(keeps_zero)) continue;
     std::string& member =
         members.emplace_back(fmt::format(R"("{}":{})", field->json_name(), value));
+    // Go wraps a oneof in a struct field. The schema marks those that appear in JSON by a
+    // capitalized name.
     if (const auto* choice = field->real_containing_oneof();
         choice && std::isupper(choice->name()[0]) != 0) {
       member = fmt::format(R"("{}":{{{}}})", choice->name(), member);

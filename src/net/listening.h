@@ -1,3 +1,4 @@
+// The settings that the gRPC and HTTP servers share.
 #pragma once
 
 #include <memory>
@@ -8,7 +9,6 @@ namespace berth {
 
 class Certificates;
 
-// Where and how a server takes connections.
 struct Listening {
   Address address;                             // Port 0 picks a free one.
   std::shared_ptr<Certificates> certificates;  // Null for no TLS.

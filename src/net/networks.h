@@ -1,4 +1,4 @@
-// Addresses of the Internet protocols, and sets of them.
+// IP addresses, and lists of allowed networks.
 #pragma once
 
 #include <array>
@@ -12,10 +12,10 @@ struct sockaddr;
 
 namespace berth {
 
-// One of version 4 is mapped into version 6.
+// An IPv6 address. An IPv4 address is stored in its mapped form, ::ffff:a.b.c.d.
 struct Ip {
   static Ip Of(const sockaddr& address);
-  // Nothing unless it is a number.
+  // Returns nullopt unless `text` is a numeric address.
   static std::optional<Ip> Parse(const std::string& text);
 
   bool IsV4() const;
@@ -25,15 +25,15 @@ struct Ip {
   std::array<uint8_t, 16> bytes{};
 };
 
-// Takes a name or a number. Blocks, and gives at least one.
+// Resolves a name or a numeric address to at least one address. May block.
 Result<std::vector<Ip>> Resolve(const std::string& host);
 
-// The hosts that a listener admits. Loopback is always among them.
+// The hosts that may connect to a listener. Loopback is always included.
 class Networks {
  public:
   Networks();
 
-  // "10.1.0.0/16", an address, or a name, which is resolved now.
+  // Adds a network such as "10.1.0.0/16", an address, or a host name. A name is resolved once, now.
   Status Add(std::string_view text);
   bool Has(const Ip& ip) const;
   bool IsOnlyLoopback() const { return !added_; }

@@ -22,7 +22,7 @@ std::string Written(const std::function<void(BIO*)>& write) {
   return {data, size};
 }
 
-// By default OpenSSL would ask on the terminal.
+// Without this callback, OpenSSL would ask for a passphrase on the terminal.
 int NoPassphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context*/) { return -1; }
 
 }  // namespace

@@ -1,6 +1,5 @@
+// Owning pointers for OpenSSL's objects, and conversions to and from PEM.
 #pragma once
-
-// OpenSSL's objects, owned.
 
 #include <openssl/bio.h>
 #include <openssl/evp.h>
@@ -22,15 +21,15 @@ using Owned = std::unique_ptr<T, Freeing<free>>;
 using CryptoKey = Owned<EVP_PKEY, EVP_PKEY_free>;
 using Certificate = Owned<X509, X509_free>;
 
-// Both pass over whatever else the text holds. The key is null if there is none without a
-// passphrase.
+// Both skip any other contents of `pem`. ReadKey returns null if there is no key, or the key needs
+// a passphrase.
 std::vector<Certificate> ReadCertificates(const std::string& pem);
 CryptoKey ReadKey(const std::string& pem);
 
 std::string ToPem(const X509& certificate);
 std::string ToPem(const EVP_PKEY& key);
 
-// The cause of this thread's last failure, which it forgets.
+// Returns the reason for this thread's last OpenSSL error, and clears its queue of errors.
 std::string TakeOpensslError();
 
 }  // namespace berth

@@ -9,7 +9,7 @@ namespace {
 
 using Parameters = decltype(RoutedRequest::parameters);
 
-// A "%" that starts no escape stands for itself.
+// Decodes percent-escapes. A "%" that starts no valid escape stands for itself.
 std::string Unescape(std::string_view text, bool plus_is_space) {
   std::string plain;
   for (size_t at = 0; at < text.size(); ++at) {

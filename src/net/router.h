@@ -1,4 +1,4 @@
-// Finds what serves an HTTP request, and who is asking.
+// Matches HTTP requests to routes, and authenticates their callers.
 #pragma once
 
 #include <functional>
@@ -15,34 +15,35 @@ namespace berth {
 struct RoutedRequest {
   HttpRequest http;
   Caller caller;
-  // Those of the query, then those of the path. Decoded.
+  // The decoded parameters: first those of the query, then those of the path.
   std::vector<std::pair<std::string, std::string>> parameters;
   CallWorkers& workers;
 };
 
 struct Route {
   std::string method;   // GET also serves HEAD, unless `streams`.
-  std::string pattern;  // "/v1/queue/{name}". A last part "..." matches all that follows.
-  // Must not block.
+  std::string pattern;  // Such as "/v1/queue/{name}". A last segment "..." matches any rest.
+  // Runs on the HTTP server's thread, and must not block.
   std::function<HttpExchange::Observer(RoutedRequest, std::shared_ptr<HttpExchange>)> serve;
-  // How its clients expect a refusal. Default: as a line of text.
+  // Formats an error as this route's clients expect. By default it is a line of text.
   std::function<HttpResponse(const Status&)> refuse;
   bool streams = false;
   Right needs = Right::kAdminister;
-  size_t most_bytes = limits::kPublicRequestBytes;  // Of the body.
+  size_t most_bytes = limits::kPublicRequestBytes;  // The limit on the body.
 };
 
 using Routes = std::vector<Route>;
 
-// For a GET that `answer` serves at once.
+// A GET route that `answer` serves at once, on the HTTP server's thread.
 Route PlainRoute(std::string pattern, Right needs, std::function<HttpResponse()> answer);
 
 int HttpStatusOf(Code code);
 
-// Destroy the HTTP server that uses it first.
+// The router must outlive the HTTP server that uses it.
 class Router {
  public:
-  // `admit` is asked before any body is read. See kUndecided.
+  // Authenticates a request before its body is read. It must not block, and may return
+  // kAuthPending.
   using Admit = std::function<Result<Caller>(const HttpRequest&, Right needs)>;
 
   Router(Routes routes, Admit admit) : routes_(std::move(routes)), admit_(std::move(admit)) {}

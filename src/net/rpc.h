@@ -1,4 +1,5 @@
-// Remote methods as their implementers see them, with no transport in sight.
+// The interfaces for implementing RPC methods. They are independent of the transport, so one method
+// serves both gRPC and HTTP.
 #pragma once
 
 #include <google/protobuf/message.h>
@@ -17,59 +18,63 @@ namespace berth {
 
 using Message = google::protobuf::Message;
 
-// One call in progress. Thread-safe and never blocks. Once the call is over, all of this is
-// ignored.
+// A handler's way to answer one call. Thread-safe. No method blocks, and all are ignored once the
+// call is over.
 class Call {
  public:
   virtual ~Call() = default;
-  // Queues without a bound: wait for Handler::OnReady before sending much.
+  // Queues a message. The queue has no bound, so wait for Handler::OnReady before sending much.
   virtual void Send(const Message& message) = 0;
-  // Ends the call after what was sent, and after `last` if that is not null.
+  // Ends the call, after the queued messages and `last`, which may be null.
   virtual void Finish(const Status& status, const Message* last) = 0;
-  // Asks for Handler::OnReady.
+  // Asks for a call of Handler::OnReady after `delay`. That call may come earlier.
   virtual void Wake(Duration delay) = 0;
 };
 
-// Serves one call, from one thread at a time. It is destroyed when the call is over, for any cause.
+// Serves one call. It is used by one thread at a time, and destroyed when the call is over for any
+// reason.
 class Handler {
  public:
   virtual ~Handler() = default;
   // The message is of the method's request type, and may be moved from.
   virtual void OnRequest(Message& request) = 0;
-  // All that was sent has left, after a Send or a Wake.
+  // Called after a Wake, or a Send of a method that is not duplex, once all queued messages have
+  // been written.
   virtual void OnReady() {}
 };
 
 struct Method {
   const Message* request_type = nullptr;
-  // The caller streams requests. Such a handler runs on the network's thread and must not block;
-  // any other runs on a worker.
+  // The client streams requests. OnRequest may then run on the network's thread, and must not
+  // block. The handlers of other methods always run on a worker.
   bool duplex = false;
-  // It never reads much, so it gets workers that long queries cannot occupy.
+  // The handler is always quick, so it runs on workers that long queries cannot occupy.
   bool prompt = false;
-  // The next request is read only when the answers so far have left.
+  // For a duplex method: the next request is read only when all answers so far have been written.
   bool lockstep = false;
-  // It may answer with any number of messages.
+  // The server streams responses.
   bool streams = false;
   Right needs = Right::kAdminister;
-  // A request can take a hundred times its size once it is decoded.
+  // The limit on an encoded request. Decoded, it can take a hundred times as much memory.
   size_t most_bytes = limits::kRequestBytes;
+  // Makes the handler for one call.
   std::function<std::unique_ptr<Handler>(const Caller&, std::shared_ptr<Call>)> open;
 };
 
 // By path: "/PACKAGE.SERVICE/METHOD".
 using Methods = std::map<std::string, Method>;
 
-// Call it once, from any thread.
+// Completes a unary call. Call it exactly once, from any thread.
 template <class T>
 using Reply = std::function<void(Result<T>)>;
 
-// `serve` gets the one request, and finishes the call.
+// A method with a single request. `serve` must see to it that the call is finished.
 Method OneRequestMethod(
     const Message& request_type,
     std::function<void(const Caller&, Message&, const std::shared_ptr<Call>&)> serve);
 
-// `serve(const Caller&, Request, Reply<Response>)`.
+// A method with one request and one response. It calls `serve(const Caller&, Request,
+// Reply<Response>)`.
 template <class Request, class Response, class Serve>
 Method UnaryMethod(Serve serve) {
   return OneRequestMethod(Request::default_instance(), [serve = std::move(serve)](
@@ -88,12 +93,12 @@ using Waker = std::function<void(Duration delay)>;
 enum class Pulled {
   kMessage,
   kLastMessage,
-  kNothingYet,  // The source will use its Waker.
+  kNothingYet,  // The source will call its Waker when it may have more.
   kEnd,
 };
 
-// A stream of responses that is pulled only as fast as the caller reads, so that a slow caller
-// costs no memory.
+// A stream of responses. The next one is pulled only when the last has been written, so a slow
+// client costs no memory.
 template <class Response>
 class Source {
  public:
@@ -105,6 +110,7 @@ class Source {
 template <class Response>
 using OpenedSource = Result<std::unique_ptr<Source<Response>>>;
 
+// A method with one request, whose responses come from the Source that `open` returns.
 template <class Request, class Response>
 Method StreamMethod(
     const std::function<OpenedSource<Response>(const Caller&, Request, Waker)>& open) {
@@ -121,7 +127,8 @@ Method StreamMethod(
       const Result<Pulled> pulled = (*source)->Next(response);
       if (!pulled.ok() || *pulled == Pulled::kEnd) return call->Finish(pulled.status(), nullptr);
       if (*pulled == Pulled::kNothingYet) return;
-      // After the source has read, so that nothing which came after a lapse can leave.
+      // Check the ticket after the source has read, so that the caller never sees data from after
+      // its authorization ended.
       if (const Status lapse = caller.ticket != nullptr ? caller.ticket->Check() : Ok();
           !lapse.ok())
         return call->Finish(lapse, nullptr);

@@ -1,6 +1,6 @@
+// A socket stream with optional TLS for Asio and Beast. Include this only in the few files that use
+// Asio, which is slow to compile.
 #pragma once
-
-// Only for the few files that use Asio, which is slow to compile.
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
@@ -12,8 +12,9 @@
 
 namespace berth {
 
-// A socket with or without TLS, as Asio and Beast want one. Unlike Asio's own TLS stream it can be
-// read without a pending operation, which is how a server notices that a client has gone.
+// Meets Asio's requirements for an asynchronous stream. Unlike asio::ssl::stream it can also be
+// read without starting an operation (ReadNow), which is how a server notices that a client has
+// gone. Not thread-safe.
 class SocketStream {
  public:
   using Socket = boost::asio::ip::tcp::socket;
@@ -29,7 +30,7 @@ class SocketStream {
   bool is_secure() const { return tls_.has_value(); }
   // Why TLS has failed, if it has.
   const Status& fault() const { return fault_; }
-  // After such a failure, to say so.
+  // Goes back to plain text, so that the server can tell a client without TLS what is wrong.
   void DropTls() { tls_.reset(); }
 
   void FinishSending() {
@@ -38,7 +39,8 @@ class SocketStream {
     socket_.shutdown(Socket::shutdown_send, ignored);
   }
 
-  // What has arrived, which may be nothing. Absent once the peer has closed.
+  // Reads what has already arrived, and returns its size, which may be 0. Returns nullopt if the
+  // peer has closed or the read failed.
   std::optional<size_t> ReadNow(void* data, size_t size) {
     if (tls_) {
       const auto progress = tls_->Read(data, size);
@@ -81,7 +83,7 @@ class SocketStream {
 
   template <class Buffer, class Handler>
   void Attempt(Buffer buffer, Handler handler) {
-    // Once it is closed, the descriptor may be another's.
+    // TLS must not touch a closed socket, because its descriptor may have been reused.
     Result<TlsSession::Progress> progress = Invalid("it is closed");
     if (socket_.is_open()) progress = buffer.size() > 0 ? Move(buffer) : TlsSession::Progress();
     if (socket_.is_open()) fault_.Update(progress.status());
@@ -104,7 +106,7 @@ class SocketStream {
   Status fault_;
 };
 
-// Beast's WebSocket looks for this.
+// Beast's WebSocket finds this function by its name.
 // NOLINTNEXTLINE(readability-identifier-naming)
 inline void beast_close_socket(SocketStream& stream) {
   boost::system::error_code ignored;

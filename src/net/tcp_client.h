@@ -1,3 +1,4 @@
+// A blocking TCP client.
 #pragma once
 
 #include "base/files.h"
@@ -7,19 +8,22 @@
 
 namespace berth {
 
-// A connection whose calls block, but not past one deadline.
+// A connection with one deadline for its whole life: `limit` after Connect has resolved the host.
+// Calls that would block past it fail with kDeadlineExceeded. Not thread-safe.
 class TcpClient {
  public:
-  // With `admitted`, only an address among those is tried: for a host that a caller has named.
+  // If `admitted` is not null, only addresses within it are tried. Pass it whenever the host's name
+  // comes from a request.
   static Result<TcpClient> Connect(const Address& address, Duration limit,
                                    const Networks* admitted = nullptr);
 
   Status Write(std::string_view bytes);
-  // Fewer only if the peer has closed.
+  // Returns `bytes` bytes, or fewer if the peer has closed.
   Result<std::string> Read(size_t bytes);
 
-  // For another protocol on top. The socket does not block.
+  // The non-blocking socket, for running another protocol such as TLS over it.
   int fd() const { return socket_.get(); }
+  // Waits for `events`, as poll takes them.
   Status Await(short events);
 
  private:

@@ -21,7 +21,7 @@ using asio::ip::tcp;
 using boost::system::error_code;
 
 constexpr auto kTurnLimit = std::chrono::minutes(2);
-// How long a peer that is still sending gets to read the last words.
+// How long a peer that is still sending gets to read the final message.
 constexpr auto kLastWordsLimit = std::chrono::seconds(5);
 constexpr auto kAcceptPause = std::chrono::milliseconds(100);
 
@@ -56,7 +56,8 @@ class Talk : public std::enable_shared_from_this<Talk> {
     });
   }
 
-  // A talk that has nothing pending goes, and closes its socket.
+  // Pending operations own the connection. After an error none is left, so the connection is
+  // destroyed, and closes its socket.
   Completion Then(void (Talk::*step)()) {
     return [self = shared_from_this(), step](error_code error, size_t /*bytes*/) {
       if (!error) ((*self).*step)();
@@ -89,7 +90,8 @@ class Talk : public std::enable_shared_from_this<Talk> {
                      Then(&Talk::Deliver));
   }
 
-  // Closing with input unread would reset the connection, and the peer could lose the last words.
+  // Discards input until the peer closes. Closing with unread input would reset the connection, and
+  // the peer could lose the final message.
   void Drain() {
     heard_.resize(16 * kKiB);
     socket_.async_read_some(asio::buffer(heard_), Then(&Talk::Drain));
@@ -120,7 +122,7 @@ class Acceptor final : public TcpServer {
   }
 
   ~Acceptor() override {
-    // Behind the answers that have been posted.
+    // Posted, so that answers that are already queued go first.
     asio::post(context_, [this] { context_.stop(); });
     thread_.join();
   }

@@ -1,3 +1,4 @@
+// A TCP server for binary protocols that always know how many bytes come next.
 #pragma once
 
 #include <functional>
@@ -8,27 +9,31 @@
 
 namespace berth {
 
-// The server's side of one connection, in a protocol that always knows how many bytes come next.
+// The protocol's state for one connection. The server repeats three steps: it calls OnBytes, writes
+// what the session asks it to, and reads as many bytes as the session asks for.
 class Dialogue {
  public:
-  // The next read waits for the write, so a peer that does not read costs no more memory.
+  // The read starts only after the write is done, so a peer that does not read cannot make the
+  // server buffer more.
   struct Turn {
     std::string say;
     size_t hear = 0;  // 0 closes the connection.
   };
-  // Call it once, from any thread, and before the server is destroyed.
+  // Call it exactly once for each OnBytes, from any thread, and before the server is destroyed.
   using Next = std::function<void(Turn)>;
 
   virtual ~Dialogue() = default;
 
-  // First with no bytes. It must not block.
+  // Receives the bytes that were asked for. The first call, just after connecting, has none. Must
+  // not block.
   virtual void OnBytes(std::string bytes, Next next) = 0;
-  // Whether the peer has said who it is, and been accepted. It has little time for that.
+  // Whether the peer has identified itself and been accepted. Otherwise its connection is closed
+  // after kHandshakeTimeout.
   virtual bool IsAuthenticated() const = 0;
 };
 
-// Serves dialogues on one thread until it is destroyed. A connection closes if one turn takes
-// minutes.
+// Serves sessions on one thread until it is destroyed. A connection is closed if one write and read
+// take more than two minutes.
 class TcpServer {
  public:
   using Open = std::function<std::unique_ptr<Dialogue>(const Ip& peer)>;

@@ -12,26 +12,31 @@ struct ssl_ctx_st;
 
 namespace berth {
 
-// What a server presents: the operator's certificate if there is one, and one of the cluster's
-// authority to whoever asks for kServerName. Thread-safe.
+// A server presents the operator's certificate, if there is one. It also has a certificate from the
+// cluster's own CA, which it renews by itself, for gRPC clients that ask for kServerName.
+// Thread-safe.
 class Certificates {
  public:
   struct Settings {
+    // The cluster's CA, from MakeAuthority.
     std::string authority;
-    std::vector<std::string> names;  // For the authority's certificate, if it is the only one.
+    // The names in the CA's certificate for this server. Unused if the operator has one.
+    std::vector<std::string> names;
+    // The operator's certificate and key; empty if there are none.
     std::string certificate_file;
     std::string key_file;
-    std::function<void(const Status&)> on_bad_files;  // Once for each fault.
+    std::function<void(const Status&)> on_bad_files;  // Called once for each new error.
   };
   struct Current {
     std::vector<KeyPair> pairs;
-    std::shared_ptr<ssl_ctx_st> context;  // With the first of them.
+    std::shared_ptr<ssl_ctx_st> context;  // An OpenSSL context that presents the first pair.
   };
 
   static Result<std::shared_ptr<Certificates>> Load(Settings settings);
 
-  // It reads the files again once a second, and keeps the last pair that was good.
+  // Reads the files again if a second has passed. If they are bad, the last good pair stays in use.
   std::shared_ptr<const Current> current();
+  // Reads the files again at once.
   Status Reload();
 
  private:
@@ -47,11 +52,12 @@ class Certificates {
   Status fault_;
 };
 
-// TLS on a socket that does not block, and that must outlive it. The first read or write shakes
-// hands.
+// TLS on a non-blocking socket, which must outlive the session. The first Read or Write does the
+// handshake. Not thread-safe.
 class TlsSession {
  public:
-  // Unless some bytes were moved, wait for the socket to be ready so, and call again.
+  // If `bytes` is 0, wait until the socket is writable (if `wants_to_write`) or readable, and call
+  // again.
   struct Progress {
     size_t bytes = 0;
     bool wants_to_write = false;
@@ -65,7 +71,7 @@ class TlsSession {
   // kInvalidArgument if the peer speaks plain HTTP.
   Result<Progress> Read(void* data, size_t size);
   Result<Progress> Write(const void* data, size_t size);
-  // Tells the peer that nothing follows, if that can be done at once.
+  // Sends close_notify, if that can be done without waiting.
   void Finish();
 
  private:
@@ -77,9 +83,9 @@ class TlsSession {
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> session_;
 };
 
-// The certificate with that pin, from among those that the server presents. kFailedPrecondition if
-// it has none. That proves nothing about the server, which is for a connection that trusts the
-// result.
+// Connects to `server`, and returns the certificate in its chain that has the pin `pin`.
+// kFailedPrecondition if there is none. This does not authenticate the server, because anyone can
+// present a CA's certificate. The caller must then make a connection that trusts only the result.
 Result<std::string> FetchAuthority(const Address& server, const std::string& pin,
                                    Duration patience);
 

@@ -1,3 +1,4 @@
+// A blocking WebSocket client.
 #pragma once
 
 #include <functional>
@@ -7,13 +8,13 @@
 
 namespace berth {
 
-// A client whose calls block, for half a minute at most. After an error it is of no more use.
+// Each call blocks for at most 30 s. Discard the socket after any error. Not thread-safe.
 class WebSocket {
  public:
   struct Settings {
     Address address;
     bool is_secure = false;
-    std::string authority;  // In PEM. Default: those of the system.
+    std::string authority;  // The CA to trust, in PEM. By default, the system's CAs.
     std::string target;
     std::string authorization;
     std::function<bool()> is_wanted;  // Waiting ends as soon as it returns false.
@@ -22,7 +23,7 @@ class WebSocket {
   static Result<std::unique_ptr<WebSocket>> Connect(Settings settings);
   virtual ~WebSocket() = default;
 
-  // One message of text each.
+  // Each sends or receives one text message.
   virtual Status Send(const std::string& text) = 0;
   virtual Result<std::string> Receive() = 0;
 };

@@ -19,7 +19,7 @@ using Cell = stored::BackupPart::Cell;
 
 constexpr std::string_view kFirstLine = "berth backup\n";
 constexpr size_t kPartBytes = 1 * kMiB;
-// Far above any row, and a bound on what a damaged size can cost.
+// Far larger than any real part. It bounds the memory that a damaged size field can cost.
 constexpr size_t kLargestPart = 1 * kGiB;
 
 struct PartHeader {
@@ -27,12 +27,12 @@ struct PartHeader {
   uint32_t checksum = 0;
 };
 
-// Starts from the number, so that a missing part is noticed too.
+// The checksum is seeded with the part's number, so that a missing part is detected too.
 uint32_t PartChecksum(uint32_t number, const std::string& bytes) {
   return crc32_z(number, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-// Returns about how large it is.
+// Returns the cell's approximate size in bytes.
 size_t SetCell(const SqlValue& from, Cell& cell) {
   if (const auto* text = std::get_if<std::string_view>(&from.value))
     cell.set_text(std::string(*text));
@@ -56,7 +56,8 @@ bool IsSqlName(std::string_view name) {
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_0123456789") == std::string::npos;
 }
 
-// Fewer at the end of the file. It takes memory only as the bytes arrive.
+// Reads `size` bytes, or fewer at the end of the file. Memory is allocated only as bytes arrive,
+// because `size` may be damaged.
 Result<std::string> ReadUpTo(std::FILE* file, size_t size) {
   std::string bytes;
   while (bytes.size() < size && std::feof(file) == 0) {
@@ -68,6 +69,7 @@ Result<std::string> ReadUpTo(std::FILE* file, size_t size) {
   return bytes;
 }
 
+// An empty file counts as a backup.
 bool IsBackup(const Path& file) {
   const Result<Fd> fd = OpenFile(file, O_RDONLY);
   std::string start(kFirstLine.size(), 0);
@@ -75,7 +77,8 @@ bool IsBackup(const Path& file) {
   return size == 0 || start == kFirstLine;
 }
 
-// Whatever their names, since those often have the date. One that is being written is locked.
+// Removes the partial files of backups of any name, because names often contain the date and so
+// never recur. A partial file that is still being written is locked, and stays.
 void RemoveAbandonedDrafts(const Path& folder) {
   for (const Path& draft : ListFolder(folder)) {
     std::error_code ignored;
@@ -137,7 +140,8 @@ Status WriteBackupFile(const Path& file, const std::function<Status(const Backup
   RemoveAbandonedDrafts(file.has_parent_path() ? file.parent_path() : ".");
   const Path draft = fmt::format("{}.{}.partial", file.string(), RandomHex(4));
   ASSIGN_OR_RETURN(const Fd fd, OpenFile(draft, O_WRONLY | O_CREAT | O_EXCL));
-  // Where the file system has no locks, no other backup gets one either, and so none removes it.
+  // A failure to lock is harmless. If the file system has no locks, no other backup gets this lock
+  // either, and so none removes the file.
   const Result<Fd> lock = LockFile(draft);
   const auto failure = [&] { return SystemError("cannot write " + file.string()); };
   uint32_t parts = 0;

@@ -1,6 +1,6 @@
+// Backup files. Their format does not depend on the database, so they also move a store between
+// SQLite and PostgreSQL.
 #pragma once
-
-// Copies of a store that do not depend on its kind of database.
 
 #include "berth/stored/backup.pb.h"
 #include "store/database.h"
@@ -9,18 +9,19 @@ namespace berth {
 
 using BackupSink = std::function<Status(const stored::BackupPart&)>;
 
-// Every row of the schema's tables, in parts of about 1 MiB.
+// Passes every row of the schema's tables to `write`, in parts of about 1 MiB.
 Status DumpTables(Database& database, const Schema& schema, const BackupSink& write);
 
-// Adds the rows of a part that DumpTables made.
+// Inserts the rows of one part that DumpTables made.
 Status LoadRows(Database& database, const stored::BackupPart& part);
 
-// `produce` gives its sink each part but the last. The file appears once it is whole and on disk.
-// It replaces only an empty file or a backup. What killed backups left in its folder is removed.
+// Writes the parts that `produce` passes to its sink, and then an end marker. The file appears
+// under its name only when it is complete and synced. An existing file is replaced only if it is
+// empty or a backup. Partial files that killed backups left in the same folder are removed.
 Status WriteBackupFile(const Path& file, const std::function<Status(const BackupSink&)>& produce);
 
-// kDataLoss, naming the place, if it is damaged or cut short. Earlier parts have been passed on
-// then.
+// Passes each part to `consume`. A damaged or truncated file gives kDataLoss with the offset, after
+// the parts before the damage have been consumed.
 Status ReadBackupFile(const Path& file, const BackupSink& consume);
 
 }  // namespace berth

@@ -1,7 +1,6 @@
+// One interface to SQLite and PostgreSQL. Statements must be in the SQL that both understand, with
+// parameters written "?" or "?N".
 #pragma once
-
-// SQL, on SQLite or PostgreSQL. Statements are in what the two have in common, with parameters
-// written "?" or "?N".
 
 #include <cstdint>
 #include <functional>
@@ -22,7 +21,7 @@ struct Blob {
   std::string_view bytes;
 };
 
-// The text or bytes must outlive the call that takes it.
+// A parameter of a statement. It does not own its text or bytes, which must outlive the call.
 struct SqlValue {
   // NOLINTBEGIN(google-explicit-constructor): lists of arguments would drown in casts.
   SqlValue(std::integral auto number) : value(static_cast<int64_t>(number)) {}
@@ -36,7 +35,8 @@ struct SqlValue {
 };
 using SqlValues = std::vector<SqlValue>;
 
-// Good only during the call that gets it. NULL reads as 0 or as empty.
+// One row of a result, valid only during the callback that receives it. NULL reads as 0 or as
+// empty.
 class SqlRow {
  public:
   virtual ~SqlRow() = default;
@@ -53,17 +53,17 @@ class SqlRow {
 // Returns whether to go on.
 using VisitRow = std::function<bool(const SqlRow&)>;
 
-// Tables that change together.
+// A set of tables that share a format version.
 struct Schema {
-  // The SQL that leads on from the version before, with a ";" after each statement. A released one
-  // never changes.
+  // The migration from the previous version, with a ";" after each statement. A migration that has
+  // been released must never change.
   struct Format {
     const char* sqlite;
     const char* postgres;
   };
   struct Table {
     const char* name;
-    bool is_ordered = false;  // Queries count on the order of its column "rowid".
+    bool is_ordered = false;  // Queries rely on the order of "rowid", so a backup keeps it.
   };
 
   std::string name;
@@ -71,12 +71,14 @@ struct Schema {
   std::vector<Table> tables;
 };
 
-// One connection, whose commits survive a power loss. Not thread-safe.
+// One connection, whose commits survive a power loss. Not thread-safe. Its errors are:
 //
-// kResourceExhausted: the disk is full. kAborted: another server has taken over. With either,
-// nothing was stored. kDataLoss: the database is damaged. kUnavailable: the connection was lost,
-// and the next statement makes a new one. After that or any other error in a commit, the outcome is
-// unknown.
+// kResourceExhausted: the disk is full. Nothing was stored.
+// kAborted: another server has taken over. Nothing was stored.
+// kDataLoss: the database is damaged.
+// kUnavailable: the connection was lost. The next statement reconnects.
+//
+// If a commit fails with any code but the first two, its outcome is unknown.
 class Database {
  public:
   Database() = default;
@@ -85,23 +87,25 @@ class Database {
   virtual ~Database() = default;
 
   virtual bool is_postgres() const = 0;
-  // For messages. It holds no password.
+  // Names the database in messages. It contains no password.
   virtual const std::string& name() const = 0;
 
-  // Brings the schema to a format version, by default the latest. All or nothing. Refuses one that
-  // is later already.
+  // Migrates the schema to `version`, by default the latest, in one transaction. Fails if the
+  // database already has a later version.
   Status Migrate(const Schema& schema, std::optional<size_t> version = std::nullopt);
-  // 0 if the database does not have it.
+  // The schema's format version in this database, or 0 if the schema has not been created.
   virtual Result<int64_t> FormatOf(const Schema& schema) = 0;
 
-  // Each takes one statement. Within a transaction, Run may return before the statement has run,
-  // and its error then comes from a later call.
+  // Run, Change, Query and Scan each take a single statement. Within a transaction, Run may return
+  // before its statement has executed, and a later call then returns its error.
   virtual Status Run(std::string_view sql, const SqlValues& values = {}) = 0;
   // Returns how many rows it changed.
   virtual Result<int64_t> Change(std::string_view sql, const SqlValues& values = {}) = 0;
-  // One with a LIMIT should be in the order of an index, which PostgreSQL is then made to follow.
+  // A query with a LIMIT should ask for the order of an index, because PostgreSQL is told to avoid
+  // sorting for it.
   virtual Status Query(std::string_view sql, const SqlValues& values, const VisitRow& visit) = 0;
-  // For a SELECT whose rows may not all fit in memory, or be wanted.
+  // Like Query, but fetches rows as they are visited. Use it if the result may not fit in memory,
+  // or `visit` may stop early.
   virtual Status Scan(std::string_view sql, const SqlValues& values, const VisitRow& visit) {
     return Query(sql, values, visit);
   }
@@ -110,42 +114,47 @@ class Database {
 
   // Commits if `body` succeeds, and otherwise rolls back.
   virtual Status Transaction(const std::function<Status()>& body) = 0;
-  // All that `body` reads is as of its first statement.
+  // Runs `body` in a transaction for reading, which sees the database as of its first statement.
   virtual Status ReadAtOnce(const std::function<Status()>& body) = 0;
 
-  // From now on the database refuses its transactions unless the store is at this epoch. And when a
-  // transaction begins, no earlier one of a lost connection can still commit.
+  // From now on, this connection's transactions fail with kAborted unless the store is at `epoch`.
+  // After a reconnect, a transaction also begins only when the lost connection can no longer
+  // commit. Does nothing on SQLite.
   virtual void Fence(uint64_t /*epoch*/) {}
-  // In a transaction whose locks others wait for: the database ends it if this process goes silent.
+  // Makes PostgreSQL abort the current transaction if this process goes silent for 3 s. Call it in
+  // a transaction that takes locks for which other servers wait.
   virtual Status ExpectNoPause() { return Ok(); }
-  // Ends the connections that Fence has marked, with whatever they hold.
+  // Terminates all other fenced connections, which releases their locks.
   virtual Status EndFencedConnections() { return Ok(); }
-  // Call it after a commit, and before any other connection writes. It makes commits quicker.
+  // Makes later commits faster, by extending SQLite's write-ahead log in advance. Call it after a
+  // commit, and before any other connection writes.
   virtual void PrepareForCommits() {}
-  // Takes room on the disk, which nothing else can then fill, for a commit of `bytes` and for
-  // `reserve` more. Call it outside a transaction, on the only connection that writes. It does
-  // nothing on PostgreSQL, or where the file system cannot allocate ahead.
+  // Allocates disk space for a commit of `bytes`, and `reserve` bytes more, so that nothing else
+  // can fill it. Call it outside a transaction, on the only connection that writes. Does nothing on
+  // PostgreSQL, or if the file system cannot preallocate.
   virtual Status TakeRoom(int64_t /*bytes*/, int64_t /*reserve*/) { return Ok(); }
 
  protected:
-  // Both are called in a transaction.
+  // Migrate calls both within its transaction. LockFormats keeps two servers from migrating at
+  // once.
   virtual Status LockFormats() { return Ok(); }
   virtual Status ApplyFormat(const Schema& schema, size_t version) = 0;
 };
 
-// Where a database is.
+// Where a database is, and how long to wait for it. Open makes a connection.
 class Location {
  public:
-  // It is made if it is missing, for its owner's eyes only.
+  // An SQLite file. If it is missing, Open creates it with mode 0600.
   static Location OfFile(Path file);
-  // "postgresql://...", as libpq reads it.
+  // A PostgreSQL database, by a URL in libpq's syntax: "postgresql://...".
   static Result<Location> OfUrl(const std::string& url);
 
   bool is_postgres() const { return !url_.empty(); }
   const Path& file() const { return file_; }
   const std::string& name() const { return name_; }
 
-  // PostgreSQL is given up after so long a silence, and as soon as `is_wanted` returns false.
+  // Returns a copy whose connections stop waiting for PostgreSQL after `timeout` of silence, or as
+  // soon as `is_wanted` returns false.
   Location Within(Duration patience, std::function<bool()> is_wanted = {}) const;
   bool IsWanted() const { return !is_wanted_ || is_wanted_(); }
   Duration patience() const { return patience_; }
@@ -160,7 +169,8 @@ class Location {
   std::function<bool()> is_wanted_;
 };
 
-// Connections for queries, which wait neither for a writer nor for each other. Thread-safe.
+// A pool of connections for queries, which wait neither for a writer nor for each other. It opens
+// another connection whenever all are busy. Thread-safe.
 class Readers {
  public:
   explicit Readers(Location location) : location_(std::move(location)) {}

@@ -1,6 +1,5 @@
+// The entry points of the two database drivers. Other code goes through Location.
 #pragma once
-
-// For Location.
 
 #include "store/database.h"
 
@@ -9,7 +8,8 @@ namespace berth {
 Result<std::unique_ptr<Database>> OpenSqlite(const Path& file);
 Result<std::unique_ptr<Database>> OpenPostgres(const std::string& url, const Location& location);
 
-// Its host and database. An error repeats nothing of the URL.
+// Validates the URL, and returns it without user, password or options. An error quotes no part of
+// the URL, which may contain a password.
 Result<std::string> DescribePostgresUrl(const std::string& url);
 
 }  // namespace berth

@@ -10,14 +10,14 @@
 namespace berth {
 namespace {
 
-// Allocating makes the next sync slower, so it is done in steps.
+// An allocation slows the next sync, so space is allocated in large steps.
 constexpr int64_t kAllocationStep = 1 * kMiB;
-// The index has one block for about 4,000 pages of the journal.
+// The index has one block for about 4,000 pages of the write-ahead log.
 constexpr int64_t kIndexBlockBytes = 32 * kKiB;
 constexpr int64_t kJournalBytesPerIndexBlock = 15 * kMiB;
 
-// Whether the disk could hold the file at that size. On ext4 an allocation that fails keeps what it
-// got, and would leave other files nothing.
+// Whether the disk has space for the file to grow to `bytes`. This is checked first because a
+// failed fallocate on ext4 keeps the blocks that it got, which would leave none for other files.
 bool CouldGrowTo(const Fd& file, int64_t bytes) {
   struct stat own {};
   struct statvfs disk {};
@@ -27,7 +27,7 @@ bool CouldGrowTo(const Fd& file, int64_t bytes) {
   return std::cmp_less_equal(bytes - own.st_blocks * S_BLKSIZE, free_blocks * disk.f_frsize);
 }
 
-// False only for a lack of room. Any other error is left for the commit to find.
+// Returns false only if the disk is full. Any other error is left for the commit to find.
 bool AllocateBlocks(const Fd& file, int64_t from, int64_t to) {
   if (TEMP_FAILURE_RETRY(fallocate(file.get(), FALLOC_FL_KEEP_SIZE, from, to - from)) == 0)
     return true;
@@ -45,7 +45,7 @@ Result<JournalRoom> JournalRoom::Open(const std::string& database) {
 
 bool JournalRoom::AllocateFromEnd(int64_t bytes) {
   const int64_t size = lseek(journal_.get(), 0, SEEK_END);
-  // SQLite has cut the file short, which freed all blocks beyond its end.
+  // If SQLite has truncated the file, that freed all blocks beyond its end.
   if (size < std::exchange(size_, size)) allocated_ = 0;
   return AllocateFromStart(size + bytes);
 }

@@ -1,3 +1,4 @@
+// Reserves disk space for SQLite's commits.
 #pragma once
 
 #include <string>
@@ -6,24 +7,26 @@
 
 namespace berth {
 
-// Disk blocks that are allocated beyond the ends of SQLite's journal and of its index. A commit
-// writes to no other file, so within them it cannot find the disk full.
+// Preallocates blocks beyond the ends of SQLite's write-ahead log (the "-wal" file) and of its
+// index ("-shm"). A commit writes to no other file, so one that fits in these blocks cannot find
+// the disk full.
 //
-// It must outlast this process's connections to the database, because closing any descriptor of the
-// index drops their locks.
+// This object must outlive all of the process's connections to the database, because closing any
+// descriptor of the index releases their POSIX locks.
 class JournalRoom {
  public:
-  // The journal must exist.
+  // The write-ahead log must already exist.
   static Result<JournalRoom> Open(const std::string& database);
 
-  // Each is false if the disk is full. For so many bytes after the journal's end, or its start.
+  // Make sure that `bytes` are allocated, counted from the write-ahead log's end or from its start.
+  // Both return false if the disk is full.
   bool AllocateFromEnd(int64_t bytes);
   bool AllocateFromStart(int64_t bytes);
 
  private:
   Fd journal_;
   Fd index_;
-  int64_t size_ = 0;  // Of the journal, when it was last looked at.
+  int64_t size_ = 0;  // The write-ahead log's size at the last AllocateFromEnd.
   int64_t allocated_ = 0;
 };
 

@@ -5,7 +5,8 @@
 namespace berth {
 namespace {
 
-// One statement takes and renews. The table is empty after a crash of the database.
+// Takes or renews the lease. It is an upsert because the table is unlogged, and so is empty after
+// PostgreSQL has crashed.
 constexpr const char* kTake =
     "INSERT INTO lease VALUES (true, ?1, ?2, clock_timestamp() + ?3 * interval '1 microsecond') "
     "ON CONFLICT (one) DO UPDATE SET holder = ?1, address = ?2, until = excluded.until "
@@ -39,7 +40,7 @@ Result<std::optional<std::string>> Lease::TryToTake() {
   const SteadyTime start = SteadyNow();
   ASSIGN_OR_RETURN(const int64_t taken,
                    database_->QueryInteger(kTake, {holder_, address_, length_.count()}));
-  if (taken == 0) return "";  // Another was quicker.
+  if (taken == 0) return "";  // Another server took it first.
   held_until_ = start + length_;
   renewer_.emplace("berth-lease", [this] { return Renew(); });
   return std::nullopt;

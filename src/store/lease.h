@@ -1,3 +1,4 @@
+// Leader election among the servers that share a PostgreSQL database.
 #pragma once
 
 #include <atomic>
@@ -7,20 +8,26 @@
 
 namespace berth {
 
-// The turn to lead, among the servers of one PostgreSQL database. It only decides who tries: what
-// keeps a former leader from writing is the log's epoch. Once taken it is renewed in the
-// background, until it lapses or this is destroyed, which hands it on at once.
+// The lease only decides which server tries to lead. It is the log's epoch that keeps a former
+// leader from writing.
+//
+// Once taken, the lease is renewed in the background until it lapses or this object is destroyed.
+// Destruction releases it, so that a standby can take over at once.
 class Lease {
  public:
-  // The log must have been opened there once. `address` is what the others are told. No two
-  // processes at a time may have one `holder`, so one that follows another need not wait.
+  // The log must have been opened at `location` before, because that creates the lease's table.
+  // `address` is what other servers are told about the holder. `holder` must be unique among
+  // running processes. A restarted server that uses the same one gets the lease without waiting.
   Lease(const Location& location, Duration length, std::string holder, std::string address);
   ~Lease();
 
-  // Takes it if it is free. Otherwise returns the address of its holder. Not after it was taken.
+  // Takes the lease if it is free, and returns nullopt. Otherwise returns the holder's address,
+  // which is empty if another server has only just won. Do not call it again after it has taken the
+  // lease.
   Result<std::optional<std::string>> TryToTake();
 
-  // By this machine's clock, and never again once it was not. Thread-safe.
+  // Whether the lease is still held, by this machine's clock. Once false it stays false, so call it
+  // only after the lease was taken. Thread-safe.
   bool IsHeld() const;
 
  private:

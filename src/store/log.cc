@@ -58,11 +58,12 @@ constexpr std::array kLogFormats = {Schema::Format{.sqlite = R"(
 
 constexpr Duration kReconnectPause = std::chrono::milliseconds(20);
 constexpr int64_t kRoomProbeBytes = 256 * kKiB;
-// Of one deletion, so that no commit waits long behind it.
+// Bounds on one deletion, so that no commit waits long behind it.
 constexpr int64_t kBytesPerCut = 4 * kMiB;
 constexpr int64_t kRowsPerCut = 2000;
 
-// Starts from the number, so that a good row in the wrong place is noticed too.
+// The checksum is seeded with the row's number, so that an intact row in the wrong place is
+// detected too.
 int64_t Checksum(uint64_t number, std::string_view data) {
   if (data.empty()) data = "";  // SQLite gives null for an empty blob, which zlib takes as a reset.
   return static_cast<int64_t>(crc32_z(static_cast<uint32_t>(number),
@@ -104,14 +105,15 @@ Status Log::ReadManifest() {
 }
 
 Status Log::Refresh() {
-  // First, so that a cut of all rows meanwhile shows in the manifest.
+  // Read before the manifest. If the writer cuts all rows in between, the manifest then has the
+  // snapshot that replaced them.
   const Result<int64_t> last = database_->QueryInteger("SELECT max(sequence) FROM log");
   const uint64_t epoch = identity_.epoch;
   RETURN_IF_ERROR(ReadManifest());
-  // A new writer may be of a later release.
+  // A new writer may run a later release. Migrate fails if it has changed the format.
   if (identity_.epoch != epoch) RETURN_IF_ERROR(database_->Migrate(schema()));
   if (last.status().code() == Code::kDataLoss) {
-    // Reading on to the damage finds the place to name.
+    // Read up to the damage, to get an error that names the row.
     RETURN_IF_ERROR(Read(extent().snapshot.sequence, INT64_MAX,
                          [](uint64_t, std::string_view) { return true; }));
   }
@@ -122,7 +124,7 @@ Status Log::Refresh() {
 }
 
 Status Log::BeginEpoch() {
-  // A writer that is paused within a transaction would hold the epoch for ever.
+  // A former writer that is frozen within a transaction would hold its lock on the epoch forever.
   RETURN_IF_ERROR(database_->EndFencedConnections());
   int64_t epoch = 0;
   RETURN_IF_ERROR(Write([&](Database& database) {
@@ -188,13 +190,14 @@ Status Log::Append(uint64_t sequence, Time time, std::string_view row, int64_t r
   const auto insert = [&](Database& database) {
     return database.Run("INSERT INTO log VALUES (?, ?, ?, ?)", values);
   };
-  // A new connection may lead to a database that lacks rows, so then it reads back first.
+  // After a reconnect the database may be a promoted replica that lacks rows, so go through the
+  // loop below, which checks the last row first.
   Status status = has_reconnected_ ? Error(Code::kUnavailable, "the connection was lost")
                                    : Write(insert, row.size(), reserve);
   const bool was_unknown = status.code() == Code::kUnavailable;
   while (status.code() == Code::kUnavailable && location_.IsWanted()) {
     std::this_thread::sleep_for(kReconnectPause);
-    // Within this epoch, a row with that number can only be this one.
+    // No one else writes in this epoch, so a row with this number can only be ours.
     status = Write([&](Database& database) {
       ASSIGN_OR_RETURN(const uint64_t last, database.QueryInteger("SELECT max(sequence) FROM log"));
       if (last == sequence) return Ok();
@@ -203,7 +206,7 @@ Status Log::Append(uint64_t sequence, Time time, std::string_view row, int64_t r
                    location_.name(), last, sequence - 1);
     });
   }
-  // Whatever stopped the last try, the first may have got through.
+  // Whatever error ended the last try, the first one may have been committed.
   if (was_unknown && !status.ok() && status.code() != Code::kDataLoss)
     return Error(Code::kUnavailable, "{}", MessageOf(status));
   RETURN_IF_ERROR(status);
@@ -215,7 +218,7 @@ Status Log::Append(uint64_t sequence, Time time, std::string_view row, int64_t r
 
 Status Log::CheckRoom() {
   if (const std::lock_guard lock(write_mutex_); !location_.is_postgres()) {
-    // If this gets through, the journal can be written again from its start.
+    // After a complete checkpoint, SQLite can reuse the write-ahead log from its start.
     database_->Run("PRAGMA wal_checkpoint(PASSIVE)").IgnoreError();
   }
   const auto probe = [](Database& database) {
@@ -277,7 +280,7 @@ Status Log::WriteSnapshot(uint64_t sequence,
     const std::lock_guard lock(extent_mutex_);
     extent_.snapshot = {sequence, bytes};
   }
-  // After a failure too: on a full disk, the log needs the room that half a snapshot has taken.
+  // Clean up after a failure too: on a full disk, the log needs the space of the partial snapshot.
   status.Update(DropUnusedParts());
   return status;
 }
@@ -351,7 +354,8 @@ Status Log::Salvage(const Path& path, uint64_t sequence, const Path& set_aside) 
     }
     ASSIGN_OR_RETURN(const auto log, Open(Location::OfFile(draft)));
     RETURN_IF_ERROR(log->database_->Run("ATTACH ? AS old", {path.string()}));
-    // Rows below the snapshot serve only watches, and may be damaged too.
+    // Rows that the snapshot includes are dropped. Only watches need them, and they may be damaged
+    // too.
     RETURN_IF_ERROR(log->Write([&](Database& database) {
       RETURN_IF_ERROR(database.Run("DELETE FROM main.store"));
       RETURN_IF_ERROR(database.Run("INSERT INTO main.store SELECT * FROM old.store"));
@@ -360,7 +364,7 @@ Status Log::Salvage(const Path& path, uint64_t sequence, const Path& set_aside) 
       RETURN_IF_ERROR(database.Run(
           "INSERT INTO main.snapshot_parts SELECT * FROM old.snapshot_parts WHERE sequence = ?",
           {old->extent_.snapshot.sequence}));
-      // With a limit, not a bound on the key, which would look at the first damaged row.
+      // Use LIMIT, because with an upper bound on the key SQLite would read the first damaged row.
       return database.Run(
           "INSERT INTO main.log SELECT * FROM old.log WHERE sequence > ? ORDER BY sequence LIMIT ?",
           {old->extent_.snapshot.sequence, sequence - old->extent_.snapshot.sequence});

@@ -1,3 +1,4 @@
+// The event log and its snapshot, on SQLite or PostgreSQL.
 #pragma once
 
 #include <atomic>
@@ -12,11 +13,13 @@
 
 namespace berth {
 
-// The durable, ordered rows from which all state is rebuilt, and the snapshot that stands for the
-// oldest of them. Rows are numbered from 1 without gaps; what they hold is not its business.
+// The durable, ordered rows from which all state is rebuilt, and the snapshot that replaces the
+// oldest of them. Rows are numbered from 1 without gaps, and their contents are opaque to this
+// class.
 //
-// Thread-safe. Only one process may have a file open. On PostgreSQL any number may read, and the
-// one that began the latest epoch may write. Errors are those of Database.
+// Thread-safe, except where a method says otherwise. Only one process may have an SQLite log open.
+// On PostgreSQL any number may read, and only the one that began the latest epoch may write. The
+// error codes are those of Database.
 class Log {
  public:
   struct Identity {
@@ -24,7 +27,7 @@ class Log {
     uint64_t epoch = 0;
   };
   struct Snapshot {
-    uint64_t sequence = 0;  // The last row that it stands for; 0 if there is no snapshot.
+    uint64_t sequence = 0;  // The last row that it includes; 0 if there is no snapshot.
     int64_t bytes = 0;
   };
   struct Extent {
@@ -36,20 +39,21 @@ class Log {
 
   static const Schema& schema();
 
-  // Makes a new cluster if there is none.
+  // Migrates the database to the latest format. An empty one gets a new cluster id.
   static Result<std::unique_ptr<Log>> Open(const Location& location);
 
-  // Call it once, before writing, and before other threads use this. When it returns, no earlier
-  // writer can add anything.
+  // Makes this process the writer. When it returns, no earlier writer can add anything. Call it
+  // once, before writing, and before other threads use the log.
   Status BeginEpoch();
-  // For a reader: learns of what the writer has done.
+  // For a standby: reads the identity and the extent again, to learn what the writer has done.
   Status Refresh();
 
-  // What all servers of the cluster share. The first to ask has it made. Before BeginEpoch.
+  // Returns a secret that all servers of the cluster share. The first server to ask stores the
+  // result of `make`. Call it only before BeginEpoch.
   Result<std::string> Secret(const std::string& name, const std::function<std::string()>& make);
 
-  // How many submission numbers may have been used by rows that a restore has lost; 0 once a row
-  // has skipped them.
+  // After a restore, how many submission numbers the lost rows may have used. The server skips that
+  // many, so that no job id is used twice, and then calls ForgetNumbersToSkip.
   int64_t numbers_to_skip() const { return numbers_to_skip_; }
   Status ForgetNumbersToSkip();
 
@@ -57,35 +61,39 @@ class Log {
   const Identity& identity() const { return identity_; }
   Extent extent() const;
 
-  // `sequence` must follow the last row. Success means that the row survives a power loss. If the
-  // connection is lost, it reads back and tries again for as long as its location is wanted.
+  // Appends a row, whose `sequence` must follow the last one. On success the row survives a power
+  // loss. If the connection is lost, Append checks whether the row was stored, and retries for as
+  // long as Location::IsWanted. If it gives up, kUnavailable means that the outcome is unknown.
   //
-  // The disk counts as full unless room for `reserve` more bytes stays taken (see
-  // Database::TakeRoom). A row with a smaller reserve can then use that room.
+  // The disk counts as full unless `reserve` more bytes stay allocated after the row (see
+  // Database::ReserveSpace). A later row with a smaller `reserve` can use that space.
   Status Append(uint64_t sequence, Time time, std::string_view row, int64_t reserve = 0);
-  // The reserve that snapshots, cuts and CheckRoom leave alone. It is taken at once, if there is
-  // room.
+  // Sets the reserve that snapshots, cuts and CheckSpace must leave, and allocates it at once if
+  // the disk has space.
   void SetReserve(int64_t bytes);
-  // Whether a commit of some size would find room.
+  // Tests whether the disk has space again, by committing and deleting a scratch row of 256 KiB.
   Status CheckRoom();
 
-  // Visits the rows after `after`, up to `through`, until `visit` returns false. kOutOfRange if
-  // they have been cut, and kDataLoss, naming the row, if one is damaged or missing.
+  // Visits the rows in (after, through] until `visit` returns false. kOutOfRange if they have been
+  // cut. kDataLoss, with the row's number, if one is damaged or missing.
   Status Read(uint64_t after, uint64_t through,
               const std::function<bool(uint64_t sequence, std::string_view row)>& visit) const;
 
-  // Stores the parts that `produce` gives its sink, as the state after row `sequence`. The old
-  // snapshot stands until the new one is whole. Appends go on meanwhile. One at a time.
+  // Stores the parts that `produce` passes to its sink, as the state after row `sequence`. The old
+  // snapshot stays valid until the new one is complete, and appends continue meanwhile. Only one
+  // call may be in progress at a time.
   Status WriteSnapshot(uint64_t sequence, const std::function<Status(const PartSink&)>& produce);
-  // The one that extent() names. kOutOfRange if the writer has replaced it.
+  // Reads the snapshot that extent() names. kOutOfRange if the writer has replaced it since.
   Status ReadSnapshot(const PartSink& consume) const;
 
-  // Deletes some of the oldest rows: only those up to `through` and the snapshot, and written
-  // before `before`. True if there may be more to delete.
+  // Deletes a bounded batch of the oldest rows. A row goes only if it is at or below `through`, is
+  // included in the snapshot, and was written before `before`. Returns true if there may be more to
+  // delete.
   Result<bool> Cut(uint64_t through, Time before);
 
-  // Gives up the rows after `sequence`, which may be unreadable, by copying the others to a new
-  // file. The old one stays beside it, as `set_aside`. The log must not be open.
+  // Recovers a damaged SQLite log by dropping the rows after `sequence`. The snapshot and the rows
+  // from there to `sequence` are copied to a new file, which replaces `path`. The old file is kept
+  // as `set_aside`. The log must not be open.
   static Status Salvage(const Path& path, uint64_t sequence, const Path& set_aside);
 
  private:
@@ -94,16 +102,16 @@ class Log {
 
   Status ReadManifest();
   Result<uint64_t> ReadNumber(const char* sql) const;
-  // `bytes` is about how much the body stores.
+  // Runs `body` in a transaction. `bytes` is roughly how much it stores.
   Status Write(const std::function<Status(Database&)>& body, size_t bytes = 0, int64_t reserve = 0);
   Status DropUnusedParts();
 
   Location location_;
   std::mutex write_mutex_;
-  std::atomic<bool> has_reconnected_ = false;  // Since the last row.
+  std::atomic<bool> has_reconnected_ = false;  // The connection was lost since the last append.
   std::atomic<int64_t> reserve_ = 0;
   std::unique_ptr<Database> database_;
-  Readers readers_;  // After `database_`, which must be the last to close.
+  Readers readers_;  // Declared after `database_`, which must close last (see WalReserve).
   Identity identity_;
   int64_t numbers_to_skip_ = 0;
 

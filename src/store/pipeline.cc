@@ -62,6 +62,7 @@ class PgRow final : public SqlRow {
  public:
   PgRow(const PGresult* result, int row) : result_(result), row_(row) {}
 
+  // Integers arrive big-endian, in 2, 4 or 8 bytes, and need their sign extended.
   int64_t Integer(int column) const override {
     const std::string_view bytes = Bytes(column);
     uint64_t bits = !bytes.empty() && (bytes[0] & 0x80) != 0 ? UINT64_MAX : 0;
@@ -90,7 +91,7 @@ class PgRow final : public SqlRow {
   int row_;
 };
 
-// In the binary format.
+// A statement's parameters in PostgreSQL's binary format, as the arrays that libpq takes.
 struct Parameters {
   explicit Parameters(const SqlValues& given) : formats(given.size(), 1), numbers(given.size()) {
     for (const SqlValue& one : given) {
@@ -106,7 +107,7 @@ struct Parameters {
     }
   }
 
-  // No text that berth stores has a NUL, but a search may.
+  // PostgreSQL refuses text with a NUL. berth stores no such text, but a search term may have one.
   std::string_view Storable(std::string_view text) {
     if (text.find('\0') == std::string_view::npos) return text;
     std::ranges::replace(mended.emplace_back(text), '\0', '\x01');
@@ -132,6 +133,7 @@ struct Parameters {
   std::list<std::string> mended;
 };
 
+// Turns "?" and "?N" into PostgreSQL's "$N".
 std::string WithNumberedParameters(std::string_view sql) {
   std::string numbered;
   int count = 0;
@@ -156,7 +158,8 @@ Result<std::string> DescribePostgresUrl(const std::string& url) {
   for (const auto* one = options; one != nullptr && one->keyword != nullptr; ++one)
     given[one->keyword] = one->val != nullptr ? one->val : "";
   Pq().conninfoFree(options);
-  // There it is the rest of a password, which libpq's messages would repeat.
+  // An "@" in these fields means that part of a badly escaped password has ended up there, and
+  // libpq's messages would reveal it.
   if (options == nullptr ||
       (given["host"] + given["port"] + given["dbname"]).find('@') != std::string::npos) {
     return Invalid(
@@ -188,7 +191,7 @@ bool PgResult::ForEachRow(const VisitRow& visit, size_t* bytes) const {
 Result<std::unique_ptr<Pipeline>> Pipeline::Connect(const std::string& url,
                                                     const Location& location) {
   if (!location.IsWanted()) return Error(Code::kUnavailable, "{} is given up", location.name());
-  // The URL overrides what comes before it.
+  // The URL, passed as "dbname", overrides the settings before it, but not those after it.
   const std::array<const char*, 8> keys = {"connect_timeout",  "target_session_attrs",
                                            "keepalives_idle",  "tcp_user_timeout",
                                            "application_name", "dbname",
@@ -238,7 +241,7 @@ Result<PgResult> Pipeline::Finish() {
   for (PgResult last;;) {
     RETURN_IF_ERROR(AwaitResult());
     PGresult* const next = Pq().getResult(connection_);
-    if (next == nullptr) continue;  // That ends the results of one statement.
+    if (next == nullptr) continue;  // Null marks the end of one statement's results.
     PgResult result(next);
     const ExecStatusType status = Pq().resultStatus(next);
     if (status == PGRES_PIPELINE_SYNC) return last;
@@ -252,7 +255,7 @@ Status Pipeline::AwaitResult() {
     if (Pq().isBusy(connection_) == 0) return Ok();
     const int unsent = Pq().flush(connection_);
     if (unsent < 0) break;
-    if (Pq().isBusy(connection_) == 0) return Ok();  // Sending also reads.
+    if (Pq().isBusy(connection_) == 0) return Ok();  // PQflush also reads input.
     pollfd watched{Pq().socket(connection_), static_cast<short>(POLLIN | (unsent * POLLOUT))};
     if (poll(&watched, 1, kWantedCheckMs) > 0) {
       heard = SteadyNow();
@@ -273,14 +276,16 @@ Status Pipeline::FailureOf(const pg_result* result) const {
   const char* const field = Pq().resultErrorField(result, PG_DIAG_SQLSTATE);
   if (field == nullptr) return Lost();
   const std::string_view state = field;
-  // Only this part of the message, because the details can hold what was to be stored.
+  // Only the primary message is used, because the details can quote the values being stored.
   const std::string_view message = Pq().resultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
   if (state == "BE001") return Error(Code::kAborted, "another server has taken over");
   if (state == "53100")
     return Error(Code::kResourceExhausted, "the disk that holds {} is full", location_.name());
   if (state == "XX001" || state == "XX002")
     return Error(Code::kDataLoss, "{} is damaged: {}", location_.name(), message);
-  // Connections, deadlocks, resources, operators, locks, and a primary that has become a replica.
+  // These states may pass: a failed connection (08), a deadlock (40), a lack of resources (53), an
+  // operator's intervention (57), an unavailable lock (55P03), and a primary that has become a
+  // replica (25006).
   const bool passes = state.starts_with("08") || state.starts_with("40") ||
                       state.starts_with("53") || state.starts_with("57") || state == "55P03" ||
                       state == "25006";

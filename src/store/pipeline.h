@@ -1,6 +1,5 @@
+// A thin wrapper of libpq for the PostgreSQL driver. libpq is loaded on first use.
 #pragma once
-
-// libpq, for the PostgreSQL driver.
 
 #include "base/text.h"
 #include "store/database.h"
@@ -10,35 +9,38 @@ struct pg_result;
 
 namespace berth {
 
-// What one statement gave.
+// The result of one statement.
 class PgResult {
  public:
   explicit PgResult(pg_result* result = nullptr);
 
   int rows() const;
   int64_t changes() const;
-  // Adds the size of the rows to `bytes`. False if `visit` has stopped it.
+  // Visits each row, and adds its size to `*bytes` unless that is null. Returns false if `visit`
+  // stopped early.
   bool ForEachRow(const VisitRow& visit, size_t* bytes = nullptr) const;
 
  private:
   std::unique_ptr<pg_result, void (*)(pg_result*)> result_;
 };
 
-// A connection on which statements are sent without waiting for each other. After any error it is
-// of no more use. Errors are those of Database.
+// A connection in libpq's pipeline mode, in which statements are sent without waiting for earlier
+// results. Discard it after any error. The error codes are those of Database. Not thread-safe.
 class Pipeline {
  public:
-  // `location` must outlive it.
+  // `location` must outlive the connection.
   static Result<std::unique_ptr<Pipeline>> Connect(const std::string& url,
                                                    const Location& location);
   ~Pipeline();
 
-  // Of the process that serves it.
+  // The pid of the connection's backend process in PostgreSQL.
   int pid() const;
+  // The number of statements sent since the last Finish.
   size_t unanswered() const { return unanswered_; }
 
   Status Send(std::string_view sql, const SqlValues& values = {});
-  // Waits for all that has been sent, and returns what the last statement gave.
+  // Waits for all statements that were sent. Returns the first error, or the last statement's
+  // result.
   Result<PgResult> Finish();
 
  private:
@@ -50,6 +52,7 @@ class Pipeline {
 
   pg_conn* connection_;
   const Location& location_;
+  // The names of the prepared statements, by their SQL.
   StringMap<std::string> prepared_;
   size_t unanswered_ = 0;
 };

@@ -1,5 +1,5 @@
-// Database on PostgreSQL, in the schema "berth". A transaction takes one round trip, unless it
-// reads.
+// Implements Database on PostgreSQL, in the schema "berth". Statements are pipelined, so a
+// transaction that only writes takes one round trip.
 
 #include <thread>
 
@@ -11,10 +11,12 @@ namespace berth {
 namespace {
 
 constexpr size_t kMostUnanswered = 1000;
-// A scan fetches more rows at a time for as long as they are small.
+// A scan doubles the number of rows per fetch while a fetch stays below kFetchBytes, and otherwise
+// halves it.
 constexpr int kFirstFetch = 8;
 constexpr int kLargestFetch = 256;
 constexpr size_t kFetchBytes = 1 * kMiB;
+// The application_name of fenced connections, by which a successor finds and terminates them.
 constexpr const char* kFenced = "berth leader";
 
 class Postgres final : public Database {
@@ -26,7 +28,7 @@ class Postgres final : public Database {
     if (pipeline_ != nullptr) return Ok();
     if (in_transaction_) return Error(Code::kUnavailable, "{}: the connection was lost", name());
     ASSIGN_OR_RETURN(pipeline_, Pipeline::Connect(url_, location_));
-    // Whatever the database's own defaults are.
+    // Override the database's defaults for the settings that berth depends on.
     RETURN_IF_ERROR(
         Send("SELECT set_config('search_path', 'berth', false), "
              "set_config('default_transaction_isolation', 'read committed', false), "
@@ -59,8 +61,8 @@ class Postgres final : public Database {
 
   Status Query(std::string_view sql, const SqlValues& values, const VisitRow& visit) override {
     const auto ask = [&]() -> Result<PgResult> {
-      // A page follows an index. While the statistics lag behind a burst of rows, the planner
-      // expects few, and would sort the rest of the table for every page.
+      // Make a paged query follow its index. While the statistics lag behind a burst of inserts,
+      // the planner expects few rows, and would sort the rest of the table for every page.
       if (sql.find(" LIMIT ") != std::string_view::npos)
         RETURN_IF_ERROR(Send("SELECT set_config('enable_sort', 'off', true)"));
       return Ask(sql, values);
@@ -111,7 +113,7 @@ class Postgres final : public Database {
 
  private:
   Status LockFormats() override {
-    // Any number, as long as every release uses the same.
+    // The key is arbitrary, but every release must use the same one.
     return Run("SELECT pg_advisory_xact_lock(422541325416)");
   }
 
@@ -125,7 +127,8 @@ class Postgres final : public Database {
                {schema.name, version});
   }
 
-  // The process behind a lost connection may still be about to commit, so it is ended first.
+  // Labels this connection as fenced. The backend of the previous, lost connection may still be
+  // about to commit, so it is terminated first.
   Status Mark() {
     if (pipeline_ != nullptr && is_marked_) return Ok();
     if (marked_pid_ != 0) RETURN_IF_ERROR(EndMarked(marked_pid_));
@@ -135,7 +138,8 @@ class Postgres final : public Database {
     return Ok();
   }
 
-  // With a pid of 0, all of them. It returns once they have gone.
+  // Terminates the fenced backend `pid`, or all other fenced backends if `pid` is 0, and waits
+  // until they have gone.
   Status EndMarked(int pid) {
     const std::string others = fmt::format(
         "FROM pg_stat_activity WHERE application_name = '{}' AND datname = current_database() AND "
@@ -160,7 +164,8 @@ class Postgres final : public Database {
     return Checked(status);
   }
 
-  // A connection that has lain idle may have been closed long ago.
+  // Tries `read` a second time if it fails on a connection that had been idle, which the server may
+  // have closed long ago.
   Result<PgResult> AgainIfStale(const std::function<Result<PgResult>()>& read) {
     const bool may_be_stale = pipeline_ != nullptr && !in_transaction_;
     const SteadyTime start = SteadyNow();
@@ -186,7 +191,7 @@ class Postgres final : public Database {
     return result;
   }
 
-  // Closing the connection also rolls back.
+  // Closes the connection after any error, which also rolls back its transaction.
   Status Checked(const Status& status) {
     if (status.ok()) return status;
     pipeline_.reset();

@@ -1,3 +1,4 @@
+// A database for the tests that SQLite and PostgreSQL must both pass.
 #pragma once
 
 #include "base/system.h"
@@ -6,8 +7,8 @@
 
 namespace berth {
 
-// An empty database for the contract tests: a file, or the one of PostgreSQL's that the variable
-// BERTH_TEST_DATABASE names. tests/test_postgres.py runs them on that.
+// An empty database. It is a temporary SQLite file, unless BERTH_TEST_DATABASE holds a PostgreSQL
+// URL, as it does under tests/test_postgres.py. That database's schema "berth" is dropped.
 class ScratchStore {
  public:
   ScratchStore() {

@@ -1,3 +1,4 @@
+// Implements Database on SQLite.
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <unistd.h>
@@ -11,7 +12,7 @@ namespace {
 
 constexpr int kBusyTimeoutMs = 30'000;
 constexpr int64_t kJournalLimitBytes = 16 * kMiB;
-// What a commit writes besides its data: the pages that lead to it, and the list of free ones.
+// What a commit writes besides its data: the B-tree pages above it, and the free list.
 constexpr int64_t kCommitOverhead = 64 * kKiB;
 
 int Bind(sqlite3_stmt* statement, int at, const SqlValue& value) {
@@ -69,7 +70,8 @@ class Sqlite final : public Database {
   }
 
   Status Open() {
-    // Only if it is missing: closing any descriptor of the file would drop SQLite's locks on it.
+    // Create the file with mode 0600. An existing one must not be opened here, because closing any
+    // descriptor of it would release SQLite's locks.
     if (!Exists(path_)) RETURN_IF_ERROR(OpenFile(path_, O_RDWR | O_CREAT).status());
     if (sqlite3_open_v2(path_.c_str(), &handle_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                         nullptr) != SQLITE_OK) {
@@ -125,13 +127,14 @@ class Sqlite final : public Database {
   }
   Status ReadAtOnce(const std::function<Status()>& body) override { return Enclose("BEGIN", body); }
 
-  // A sync is a third quicker when the journal need not grow.
+  // Pads the write-ahead log to its usual size. A sync is a third faster when the file need not
+  // grow.
   void PrepareForCommits() override {
-    // SQLite starts the journal over after 1,000 pages, and takes zeros for its end.
+    // SQLite restarts the write-ahead log after 1,000 pages, and treats zeros as its end.
     constexpr int64_t kJournalBytes = 4200 * kKiB;
     const auto journal = OpenFile(path_ + "-wal", O_WRONLY | O_APPEND);
     if (!journal.ok()) return;
-    // Page by page: after larger writes the kernel would sync in larger units.
+    // Write page by page. After larger writes the kernel would also sync in larger units.
     const std::string page(4 * kKiB, '\0');
     for (int64_t size = lseek(journal->get(), 0, SEEK_END); size < kJournalBytes;
          size += std::ssize(page)) {
@@ -142,13 +145,13 @@ class Sqlite final : public Database {
   Status TakeRoom(int64_t bytes, int64_t reserve) override {
     if (!room_) {
       Result<JournalRoom> opened = JournalRoom::Open(path_);
-      // Out of descriptors, for instance. That is no reason to stop storing.
+      // The process may be out of descriptors, for instance. Then commit without a reserve.
       if (!opened.ok()) return Ok();
       room_ = *std::move(opened);
     }
-    // So that the reserve is still there when SQLite has cut a long journal short.
+    // SQLite truncates a long write-ahead log to this limit, which must leave the reserve in place.
     RETURN_IF_ERROR(LimitJournal(kJournalLimitBytes + reserve / kMiB * kMiB));
-    // Each page has a header in the journal.
+    // The thirty-second covers the header that each page has in the write-ahead log.
     const int64_t wanted = bytes + bytes / 32 + kCommitOverhead + reserve;
     if (room_->AllocateFromEnd(wanted) || (RestartJournal() && room_->AllocateFromStart(wanted)))
       return Ok();
@@ -161,7 +164,8 @@ class Sqlite final : public Database {
     return RunScript(fmt::format("PRAGMA journal_size_limit = {}", bytes));
   }
 
-  // True if the next commit will be written at the journal's start. It waits for no reader.
+  // Checkpoints without waiting for readers. True if the next commit will be written at the start
+  // of the write-ahead log.
   bool RestartJournal() {
     sqlite3_busy_timeout(handle_, 0);
     const int code =
