@@ -32,9 +32,9 @@ void Background::Loop(const std::function<Duration()>& task) {
   while (!stopping_) {
     woken_ = false;
     lock.unlock();
-    const Duration rest = task();
+    const Duration delay = task();
     lock.lock();
-    if (rest > Duration(0)) changed_.wait_for(lock, rest, [&] { return woken_ || stopping_; });
+    if (delay > Duration(0)) changed_.wait_for(lock, delay, [&] { return woken_ || stopping_; });
   }
 }
 

@@ -58,14 +58,14 @@ std::string CsvReader::ReadCell() {
     for (bool first = true; rest_.starts_with('"'); first = false) {
       const auto [inside, after] = SplitOnce(rest_.substr(1), '"');
       cell.append(first ? "" : "\"").append(inside);
-      if (!after) fault_.Update(Invalid("{}: a quote is not closed", Where()));
+      if (!after) quote_error_.Update(Invalid("{}: a quote is not closed", Where()));
       rest_ = after.value_or("");
     }
     lines_read_ += std::ranges::count(cell, '\n');
   }
   const size_t end = std::min(rest_.find_first_of(std::string{separator_, '\n'}), rest_.size());
   if (is_quoted && !Trim(rest_.substr(0, end)).empty()) {
-    fault_.Update(Invalid(
+    quote_error_.Update(Invalid(
         "{}: {} follows a closing quote; quote the whole cell, and double the quotes within it",
         Where(), Quoted(rest_.substr(0, end))));
   }
@@ -90,7 +90,7 @@ bool CsvReader::ReadRow(std::vector<std::string>& cells) {
 
 Result<bool> CsvReader::Next() {
   const bool found = ReadRow(cells_);
-  RETURN_IF_ERROR(fault_);
+  RETURN_IF_ERROR(quote_error_);
   if (!found) return false;
   written_cells_ = cells_.size();
   // Extra cells are refused even if they are empty: an unquoted comma in a value may have shifted
@@ -111,13 +111,13 @@ std::string_view CsvReader::Text(std::string_view column) const {
   return found == columns_.end() ? std::string_view() : cells_[found - columns_.begin()];
 }
 
-Result<int64_t> CsvReader::Integer(std::string_view column, int64_t most) const {
+Result<int64_t> CsvReader::Integer(std::string_view column, int64_t max) const {
   // A spreadsheet may write 12000 as 1.2000E+04.
   const std::string_view text = Text(column);
   const auto scaled =
       text.find_first_of("eE") != std::string_view::npos ? ParseDouble(text) : std::nullopt;
   Result<int64_t> number =
-      ParseIntegerBetween(scaled ? fmt::format("{:f}", *scaled) : std::string(text), 0, most);
+      ParseIntegerBetween(scaled ? fmt::format("{:f}", *scaled) : std::string(text), 0, max);
   if (number.ok()) return number;
   if (!HasColumn(column)) return Invalid("{}: the header has no column {}", Where(), column);
   return Within(fmt::format("{}: {}", Where(), column), number.status());

@@ -34,7 +34,7 @@ class CsvReader {
   // The current row's cell in `column`; empty if there is no such column.
   std::string_view Text(std::string_view column) const;
   // The same cell as a whole number from 0 to `max`.
-  Result<int64_t> Integer(std::string_view column, int64_t most) const;
+  Result<int64_t> Integer(std::string_view column, int64_t max) const;
   std::string Where() const { return fmt::format("{}:{}", name_, line_); }
 
  private:
@@ -48,7 +48,7 @@ class CsvReader {
   int64_t lines_read_ = 0;
   size_t written_cells_ = 0;
   bool follows_blank_ = false;
-  Status fault_;  // The first quoting error, which Next() returns.
+  Status quote_error_;  // The first quoting error, which Next() returns.
   std::vector<std::string> columns_;
   std::vector<std::string> header_;
   std::vector<std::string> cells_;

@@ -36,7 +36,7 @@ int FindName(const std::array<std::string_view, kSize>& names, std::string_view 
 
 // Splits into runs of letters and runs of digits and colons: "1 Mar 2:30pm" gives "1", "mar",
 // "2:30" and "pm".
-std::vector<std::string> Tokens(std::string_view text) {
+std::vector<std::string> Tokenize(std::string_view text) {
   const auto kind = [](char c) {
     return std::isdigit(c) != 0 || c == ':' ? 1 : std::isalpha(c) != 0 ? 2 : 0;
   };
@@ -58,7 +58,7 @@ bool IsUnit(std::string_view unit, std::string_view word) {
 }
 
 // Reads a time relative to `now`: "3 days ago", "in 2 hours", "1h30m" or "2-00:00:00".
-std::optional<Time> MoveBy(std::string plain, Time now, int direction) {
+std::optional<Time> ReadRelative(std::string plain, Time now, int direction) {
   if (plain.ends_with(" ago")) plain.resize(plain.size() - 4);
   if (plain.starts_with("in ")) plain.erase(0, 3);
   const bool is_clock =
@@ -66,7 +66,7 @@ std::optional<Time> MoveBy(std::string plain, Time now, int direction) {
   if (const Result<Duration> length = ParseDuration(plain);
       length.ok() && !is_clock && plain != "0")
     return now + direction * *length;
-  const std::vector<std::string> tokens = Tokens(plain);
+  const std::vector<std::string> tokens = Tokenize(plain);
   const auto count = tokens.size() == 2 ? ParseInteger<int16_t>(tokens[0]) : std::nullopt;
   if (!count || !plain.starts_with(tokens[0])) return std::nullopt;
   const int64_t times = int64_t{direction} * *count;
@@ -105,23 +105,23 @@ class DateReader {
 
   Result<Period> Read() {
     if (const std::optional<Time> exact = ReadZoned(text_)) return Period{*exact, *exact};
-    if (plain_ == "now") return Period{now_, now_};
-    const bool says_past = plain_.starts_with("last ") || plain_.ends_with(" ago");
-    const bool says_future = plain_.starts_with("next ") || plain_.starts_with("in ");
+    if (lowered_ == "now") return Period{now_, now_};
+    const bool says_past = lowered_.starts_with("last ") || lowered_.ends_with(" ago");
+    const bool says_future = lowered_.starts_with("next ") || lowered_.starts_with("in ");
     if (direction_ > 0 ? says_past : says_future)
       return Invalid("{} is in the {}", Quoted(text_), says_past ? "past" : "future");
-    skips_current_ = plain_.starts_with("last ") || plain_.starts_with("next ");
-    if (const std::optional<Time> moved = MoveBy(plain_, now_, direction_)) {
+    skips_current_ = lowered_.starts_with("last ") || lowered_.starts_with("next ");
+    if (const std::optional<Time> moved = ReadRelative(lowered_, now_, direction_)) {
       const Time time = std::max(*moved, FromMicros(1));
       return Period{time, time};
     }
-    if (const Result<Duration> length = ParseDuration(plain_); length.ok() && plain_ != "0") {
+    if (const Result<Duration> length = ParseDuration(lowered_); length.ok() && lowered_ != "0") {
       return Invalid("{} is ambiguous; write {} for a length of time, or 'today {}'", Quoted(text_),
                      FormatDuration(*length), text_);
     }
     if (const std::optional<Period> unit = ReadUnit()) return *unit;
-    if (!Sort(Tokens(text_)) || (month_ != 0 && numbers_.empty() && (clock_ || day_)))
-      return Refusal();
+    if (!ClassifyTokens(Tokenize(text_)) || (month_ != 0 && numbers_.empty() && (clock_ || day_)))
+      return NotATime();
     if (!clock_ && !day_ && numbers_.size() <= (month_ != 0 ? 1 : 2)) {
       if (const auto period = ReadMonthOrYear()) return *period;
     }
@@ -141,14 +141,14 @@ class DateReader {
     return {LocalTime(absl::CivilSecond(civil)), LocalTime(absl::CivilSecond(civil + 1))};
   }
 
-  Status Refusal() const {
+  Status NotATime() const {
     return Invalid("{} is not a time; write 90m, 2d, {}, 2026-03-01 or '2026-03-01 14:00'",
                    Quoted(text_), direction_ > 0 ? "tomorrow" : "yesterday");
   }
 
   // Reads "this week", "last month", "next year" and the like.
   std::optional<Period> ReadUnit() const {
-    const auto [which, unit] = SplitOnce(plain_, ' ');
+    const auto [which, unit] = SplitOnce(lowered_, ' ');
     if (which != "this" && !skips_current_) return std::nullopt;
     const int step = skips_current_ ? direction_ : 0;
     if (unit == "month") return Whole(absl::CivilMonth(today_) + step);
@@ -194,7 +194,7 @@ class DateReader {
 
   // Distributes the tokens over `numbers_`, `month_`, `day_` and `clock_`. False if they cannot
   // form a date.
-  bool Sort(const std::vector<std::string>& tokens) {
+  bool ClassifyTokens(const std::vector<std::string>& tokens) {
     for (size_t at = 0; at < tokens.size(); ++at) {
       const std::string& token = tokens[at];
       const bool has_half =
@@ -252,7 +252,7 @@ class DateReader {
 
   Result<absl::CivilDay> ReadDay() const {
     if (numbers_.empty())
-      return day_ || clock_ ? Result<absl::CivilDay>(day_.value_or(today_)) : Refusal();
+      return day_ || clock_ ? Result<absl::CivilDay>(day_.value_or(today_)) : NotATime();
     std::vector<std::string_view> orders = {"dm", "md", "dmy", "mdy"};
     // By convention, dates with dots have the day first, and a two-digit year comes first only in
     // dates with dashes.
@@ -267,12 +267,12 @@ class DateReader {
       if (!one || std::ranges::count(readings, absl::FormatCivilTime(*one)) > 0) continue;
       readings.push_back(absl::FormatCivilTime(date = *one));
     }
-    if (readings.size() <= 1) return readings.empty() ? Result<absl::CivilDay>(Refusal()) : date;
+    if (readings.size() <= 1) return readings.empty() ? Result<absl::CivilDay>(NotATime()) : date;
     return Invalid("{} is ambiguous; write {}", Quoted(text_), fmt::join(readings, " or "));
   }
 
   std::string_view text_;
-  std::string plain_ = Lower(text_);
+  std::string lowered_ = Lower(text_);
   Time now_;
   absl::CivilDay today_;
   int direction_;
@@ -299,10 +299,10 @@ Result<Time> ParseComingTime(std::string_view text, Time now) {
   return period.begin;
 }
 
-std::vector<Time> SplitByCalendar(Time from, Time to, CalendarUnit unit, size_t most) {
+std::vector<Time> SplitByCalendar(Time from, Time to, CalendarUnit unit, size_t max) {
   std::vector<Time> bounds = {from};
   const absl::CivilSecond first = LocalCivil(from);
-  for (int64_t step = 1; bounds.size() <= most; ++step) {
+  for (int64_t step = 1; bounds.size() <= max; ++step) {
     const Time next = unit == CalendarUnit::kDay
                           ? LocalTime(absl::CivilSecond(absl::CivilDay(first) + step))
                           : LocalTime(absl::CivilSecond(absl::CivilMonth(first) + step));

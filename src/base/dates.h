@@ -36,6 +36,6 @@ enum class CalendarUnit { kDay, kMonth };
 
 // The boundaries that divide [from, to) into local days or months: `from`, the start of each later
 // unit, and `to`. After `max` inner boundaries the rest is left as one piece.
-std::vector<Time> SplitByCalendar(Time from, Time to, CalendarUnit unit, size_t most);
+std::vector<Time> SplitByCalendar(Time from, Time to, CalendarUnit unit, size_t max);
 
 }  // namespace berth

@@ -52,12 +52,12 @@ Status WriteFile(const Path& path, std::string_view data) {
 }
 
 Status ReplaceFile(const Path& path, std::string_view data) {
-  const Path draft = path.string() + ".new";
-  ASSIGN_OR_RETURN(const Fd fd, OpenFile(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW));
+  const Path temporary = path.string() + ".new";
+  ASSIGN_OR_RETURN(const Fd fd, OpenFile(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW));
   Status status = WriteAll(fd.get(), data) && fsync(fd.get()) == 0
-                      ? MoveFile(draft, path)
+                      ? MoveFile(temporary, path)
                       : SystemError("cannot write " + path.string());
-  if (!status.ok()) unlink(draft.c_str());
+  if (!status.ok()) unlink(temporary.c_str());
   return status;
 }
 

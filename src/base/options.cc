@@ -28,13 +28,13 @@ Option::Setter Store(std::string& target) {
   };
 }
 
-Result<int64_t> ParseIntegerBetween(std::string_view text, int64_t least, int64_t most) {
+Result<int64_t> ParseIntegerBetween(std::string_view text, int64_t min, int64_t max) {
   // Some JSON encoders write 3 as 3.0.
   const auto [whole, fraction] = SplitOnce(Trim(text), '.');
   const bool is_whole = fraction.value_or("").find_first_not_of('0') == std::string_view::npos;
   const auto number = is_whole ? ParseInteger<int64_t>(whole) : std::nullopt;
-  if (number && *number >= least && *number <= most) return *number;
-  return Invalid("{} is not a whole number from {} to {}", Quoted(text), least, most);
+  if (number && *number >= min && *number <= max) return *number;
+  return Invalid("{} is not a whole number from {} to {}", Quoted(text), min, max);
 }
 
 Status Flags::ApplyTo(const Options& options) const {

@@ -44,10 +44,10 @@ Option::Setter Store(Target& target, Parse parse) {
   };
 }
 
-Result<int64_t> ParseIntegerBetween(std::string_view text, int64_t least, int64_t most);
+Result<int64_t> ParseIntegerBetween(std::string_view text, int64_t min, int64_t max);
 // A parser for Store, as in Store(retries, Between(0, 10)).
-inline auto Between(int64_t least, int64_t most) {
-  return [=](std::string_view text) { return ParseIntegerBetween(text, least, most); };
+inline auto Between(int64_t min, int64_t max) {
+  return [=](std::string_view text) { return ParseIntegerBetween(text, min, max); };
 }
 
 // A parsed command line. The names of its flags are checked, but their values are not until

@@ -90,9 +90,9 @@ Result<pid_t> StartProgram(const Program& program) {
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
     posix_spawn_file_actions_addopen(&files, standard, "/dev/null", O_RDWR, 0);
   std::vector<Fd> spares;
-  for (const auto& [theirs, ours] : program.descriptors) {
-    const Fd& spare = spares.emplace_back(fcntl(ours, F_DUPFD_CLOEXEC, kFirstSpareDescriptor));
-    posix_spawn_file_actions_adddup2(&files, spare.get(), theirs);
+  for (const auto& [child_fd, parent_fd] : program.descriptors) {
+    const Fd& spare = spares.emplace_back(fcntl(parent_fd, F_DUPFD_CLOEXEC, kFirstSpareDescriptor));
+    posix_spawn_file_actions_adddup2(&files, spare.get(), child_fd);
   }
   // Close all other descriptors. Libraries open sockets without O_CLOEXEC, so the child would
   // otherwise keep the server's ports open.
@@ -130,8 +130,8 @@ Result<std::string> RunProgram(Program program, Duration limit, int abandon_on) 
   const Result<int> code = AwaitExit(pid, limit, abandon_on);
   RETURN_IF_ERROR(Within(program.words.front(), code.status()));
   if (*code == 0) return ReadBack(out);
-  const std::string said = ReadBack(err).value_or("");
-  const std::string_view last = Split(Trim(said), '\n').back();
+  const std::string stderr_text = ReadBack(err).value_or("");
+  const std::string_view last = Split(Trim(stderr_text), '\n').back();
   if (last.empty())
     return Error(Code::kUnknown, "{} exited with code {}", program.words.front(), *code);
   return Error(Code::kUnknown, "{}", ToValidUtf8(last));

@@ -12,7 +12,7 @@ namespace berth {
 namespace {
 
 constexpr std::string_view kPrefixes = "KMGTPE";
-constexpr size_t kLongestNumber = 200;
+constexpr size_t kMaxDigits = 200;
 
 // The number `digits` x 10^`exponent`, and the text that follows it.
 struct Decimal {
@@ -46,7 +46,7 @@ Result<int64_t> Evaluate(std::string_view text, Decimal number, size_t binary_po
   digits.erase(0, digits.find_first_not_of('0'));
   if (digits.empty()) return 0;
   if (number.negative) return Invalid("{} is negative", Quoted(text));
-  if (digits.size() > kLongestNumber) return Invalid("{} has too many digits", Quoted(text));
+  if (digits.size() > kMaxDigits) return Invalid("{} has too many digits", Quoted(text));
   for (; binary_power > 0; --binary_power) {
     int carry = 0;
     for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {

@@ -12,7 +12,7 @@ namespace berth {
 namespace {
 
 // Whether `code` is a control of writing direction, or Unicode's line or paragraph separator.
-bool RearrangesText(uint32_t code) {
+bool IsLayoutControl(uint32_t code) {
   return code == 0x061C || code == 0x200E || code == 0x200F || (code >= 0x2028 && code <= 0x202E) ||
          (code >= 0x2066 && code <= 0x2069);
 }
@@ -98,7 +98,7 @@ std::string Printable(std::string_view text, std::string_view keep) {
     const auto lead = static_cast<unsigned char>(text[0]);
     const auto [code, length] = FirstCodePoint(text);
     const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
-    if (RearrangesText(code)) {
+    if (IsLayoutControl(code)) {
       safe += fmt::format("\\u{:04x}", code);
       text.remove_prefix(length);
     } else if (length > 0 && (!control || keep.find(text[0]) != std::string_view::npos)) {
@@ -135,9 +135,9 @@ std::string Suggestion(std::string_view word, std::span<const std::string_view> 
   if (word.empty() || word.size() > 100) return "";
   const std::string typed = PlainWord(word);
   // Allow about one edit in four letters. With more, a short word would match unrelated ones.
-  const size_t most_edits = (typed.size() + 2) / 4;
+  const size_t max_edits = (typed.size() + 2) / 4;
   std::string_view best;
-  std::pair<size_t, size_t> best_distances = {most_edits + 1, 0};
+  std::pair<size_t, size_t> best_distances = {max_edits + 1, 0};
   for (const std::string_view candidate : known) {
     const std::string lower = PlainWord(candidate);
     const size_t edits = EditDistance(typed, lower);
@@ -145,7 +145,7 @@ std::string Suggestion(std::string_view word, std::span<const std::string_view> 
     // A prefix counts as close too: "mem" suggests "memory", and "timeout" suggests "time".
     if (std::min(typed.size(), lower.size()) >= 3 &&
         (lower.starts_with(typed) || typed.starts_with(lower))) {
-      distance = std::min(distance, most_edits);
+      distance = std::min(distance, max_edits);
     }
     if (std::pair(distance, edits) < best_distances) {
       best = candidate;

@@ -12,9 +12,9 @@ namespace {
 
 using Stub = v1::Berth::Stub;
 
-constexpr Duration kFirstPause = std::chrono::milliseconds(20);
-constexpr Duration kLongestPause = std::chrono::seconds(1);
-constexpr Duration kFailoverPatience = std::chrono::seconds(15);
+constexpr Duration kInitialBackoff = std::chrono::milliseconds(20);
+constexpr Duration kMaxBackoff = std::chrono::seconds(1);
+constexpr Duration kFailoverTimeout = std::chrono::seconds(15);
 constexpr Duration kFailoverPause = std::chrono::milliseconds(100);
 constexpr std::string_view kLostConnection = "lost the connection to the server";
 
@@ -32,7 +32,7 @@ Client::Client(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
 Client::Client(Client&& other) noexcept = default;
 Client::~Client() = default;
 
-Status Client::Deliver(const std::function<Status()>& call) {
+Status Client::CallWithFailover(const std::function<Status()>& call) {
   const SteadyTime start = SteadyNow();
   Status from_standby;
   for (size_t tried = 1;; ++tried) {
@@ -45,21 +45,21 @@ Status Client::Deliver(const std::function<Status()>& call) {
       status = channel.status();
     }
     if (status.ok()) status = call();
-    if (!WasNotServed(status)) return Conclude(status);
+    if (!WasNotServed(status)) return HandleOutcome(status);
     connection_.reset();
     if (MessageOf(status).starts_with(kNotLeading)) from_standby = status;
     endpoint_.MoveOn();
     // Once every server has been tried: a standby among them may be about to take over, so go round
     // again.
     if (tried % endpoint_.size() != 0) continue;
-    if (from_standby.ok()) return Unserved(status);
-    if (endpoint_.size() == 1 || SteadyNow() - start >= time_limit_.value_or(kFailoverPatience))
+    if (from_standby.ok()) return UnreachableError(status);
+    if (endpoint_.size() == 1 || SteadyNow() - start >= time_limit_.value_or(kFailoverTimeout))
       return from_standby;
     std::this_thread::sleep_for(kFailoverPause);
   }
 }
 
-Status Client::Unserved(const Status& status) const {
+Status Client::UnreachableError(const Status& status) const {
   const std::string_view cause = MessageOf(status);
   if (endpoint_.is_secure() && (cause.find("andshake") != std::string_view::npos ||
                                 cause.find("no TLS") != std::string_view::npos ||
@@ -73,7 +73,7 @@ Status Client::Unserved(const Status& status) const {
                endpoint_.ToString());
 }
 
-Status Client::Conclude(const Status& status) {
+Status Client::HandleOutcome(const Status& status) {
   // gRPC reports a server that goes away with any of these three codes.
   const Code code = status.code();
   if (code != Code::kUnavailable && code != Code::kCancelled && code != Code::kUnknown) {
@@ -89,7 +89,7 @@ Status Client::Conclude(const Status& status) {
 template <class Response, class Method, class Request>
 Result<Response> Client::Call(Method method, const Request& request) {
   Response response;
-  RETURN_IF_ERROR(Deliver([&] {
+  RETURN_IF_ERROR(CallWithFailover([&] {
     grpc::ClientContext context;
     AddToken(context, endpoint_.token());
     if (time_limit_) context.set_deadline(std::chrono::system_clock::now() + *time_limit_);
@@ -100,7 +100,7 @@ Result<Response> Client::Call(Method method, const Request& request) {
 
 template <class Response, class Method, class Request>
 Status Client::Stream(Method method, const Request& request, const Visit<Response>& visit) {
-  return Deliver([&] {
+  return CallWithFailover([&] {
     grpc::ClientContext context;
     AddToken(context, endpoint_.token());
     const auto reader = std::invoke(method, *connection_->stub, &context, request);
@@ -112,12 +112,12 @@ Status Client::Stream(Method method, const Request& request, const Visit<Respons
 Status Client::Persist(const std::function<Status()>& attempt,
                        const std::function<void()>& on_loss) {
   int64_t answers_at_loss = 0;
-  for (Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
+  for (Duration pause = kInitialBackoff;; pause = std::min(2 * pause, kMaxBackoff)) {
     Status status = attempt();
     if (status.code() != Code::kUnavailable || answers_ == 0) return status;
     if (std::exchange(answers_at_loss, answers_) != answers_) {
       on_loss();
-      pause = kFirstPause;
+      pause = kInitialBackoff;
     }
     std::this_thread::sleep_for(pause);
   }

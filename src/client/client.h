@@ -80,12 +80,12 @@ class Client {
   Status Stream(Method method, const Request& request, const Visit<Response>& visit);
   // Connects if need be and runs `call`. Tries the next server whenever the call was certainly not
   // served.
-  Status Deliver(const std::function<Status()>& call);
+  Status CallWithFailover(const std::function<Status()>& call);
   // Returns the status of a call that was sent, in the form of IsLostConnection if the server has
   // gone.
-  Status Conclude(const Status& status);
+  Status HandleOutcome(const Status& status);
   // The error, with advice, for a call that reached no server.
-  Status Unserved(const Status& status) const;
+  Status UnreachableError(const Status& status) const;
 
   Endpoint endpoint_;
   std::unique_ptr<Connection> connection_;

@@ -11,7 +11,7 @@ namespace {
 // How gRPC starts the error of a call that it could not send.
 constexpr std::string_view kNoConnection = "failed to connect";
 // With several servers a silent one is given up quickly, because another could be leading by now.
-constexpr Duration kPatienceWithOneOfMany = std::chrono::milliseconds(1500);
+constexpr Duration kTimeoutWithSeveralServers = std::chrono::milliseconds(1500);
 
 Result<std::string> ServerOf(const StateFolder& folder) {
   if (!IsLocked(folder.lock())) {
@@ -103,7 +103,7 @@ Result<Endpoint> Endpoint::InFolder(const StateFolder& folder, const std::string
   Endpoint endpoint;
   endpoint.token_ = token;
   endpoint.folder_ = folder;
-  endpoint.token_is_folders_ = token.empty();
+  endpoint.token_from_folder_ = token.empty();
   RETURN_IF_ERROR(endpoint.ReadFolder());
   return endpoint;
 }
@@ -133,7 +133,7 @@ Result<Endpoint> Endpoint::At(std::string_view servers, std::string token, std::
 
 Status Endpoint::ReadFolder() {
   ASSIGN_OR_RETURN(const std::string server, ServerOf(*folder_));
-  if (token_is_folders_) {
+  if (token_from_folder_) {
     ASSIGN_OR_RETURN(const std::string text, ReadFile(folder_->token()));
     token_ = Trim(text);
   }
@@ -146,9 +146,9 @@ Status Endpoint::ReadFolder() {
 Result<std::shared_ptr<grpc::Channel>> Endpoint::Connect() {
   if (folder_) RETURN_IF_ERROR(ReadFolder());
   ChannelSettings settings{.address = address(), .is_secure = is_secure()};
-  if (size() > 1) settings.patience = kPatienceWithOneOfMany;
+  if (size() > 1) settings.timeout = kTimeoutWithSeveralServers;
   if (const std::string pin = PinIn(token_); is_secure() && authority_.empty() && !pin.empty()) {
-    const Result<std::string> found = FetchAuthority(address(), pin, settings.patience);
+    const Result<std::string> found = FetchAuthority(address(), pin, settings.timeout);
     if (found.status().code() == Code::kFailedPrecondition) return found.status();
     if (!found.ok())
       return Error(Code::kUnavailable, "{}: {}", kNoConnection, MessageOf(found.status()));
@@ -166,8 +166,8 @@ std::string Endpoint::ToString() const {
 }
 
 std::string DescribeServer(const Address& address, bool is_secure) {
-  const bool is_usual = is_secure != IsLoopback(address.host);
-  return (is_usual ? "" : is_secure ? "https://" : "http://") + address.ToString();
+  const bool is_default_scheme = is_secure != IsLoopback(address.host);
+  return (is_default_scheme ? "" : is_secure ? "https://" : "http://") + address.ToString();
 }
 
 bool WasNotServed(const Status& status) {

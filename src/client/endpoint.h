@@ -71,7 +71,7 @@ class Endpoint {
   std::string token_;
   std::string authority_;
   std::optional<StateFolder> folder_;
-  bool token_is_folders_ = false;
+  bool token_from_folder_ = false;
 };
 
 // One server in the form of Endpoint::Flags::server, with a scheme only where the default is wrong.

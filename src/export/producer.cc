@@ -12,9 +12,9 @@ namespace {
 
 constexpr std::string_view kPersistent = "persistent://";
 // Acknowledgements are read only after this many sends, so they must fit in the socket's buffers.
-constexpr int kMessagesAtOnce = 200;
+constexpr int kMaxUnacknowledged = 200;
 
-Status CheckAnswer(const std::string& text) {
+Status CheckAcknowledgement(const std::string& text) {
   ASSIGN_OR_RETURN(const auto answer, ParseJson("the broker's answer", text));
   ASSIGN_OR_RETURN(const auto members, Field::DocumentsOf(*answer).front().Members());
   for (const Field& member : members) {
@@ -85,16 +85,17 @@ Status Producer::Connect() {
 // an earlier one with the same key.
 Status Producer::PublishSome(Messages& messages) {
   int sent = 0;
-  for (auto at = messages.begin(); at != messages.end() && sent < kMessagesAtOnce; ++at, ++sent) {
+  for (auto at = messages.begin(); at != messages.end() && sent < kMaxUnacknowledged;
+       ++at, ++sent) {
     // A former leader must stop at once, or its messages would arrive after its successor's.
     if (!is_wanted_()) return Error(Code::kCancelled, "the export is given up");
     RETURN_IF_ERROR(
         socket_->Send(fmt::format(R"({{"payload":"{}"{}}})", absl::Base64Escape(at->second.front()),
                                   at->first.empty() ? "" : R"(,"key":)" + JsonString(at->first))));
   }
-  for (int heard = 0; heard < sent; ++heard) {
+  for (int acknowledged = 0; acknowledged < sent; ++acknowledged) {
     ASSIGN_OR_RETURN(const std::string answer, socket_->Receive());
-    RETURN_IF_ERROR(CheckAnswer(answer));
+    RETURN_IF_ERROR(CheckAcknowledgement(answer));
   }
   for (auto at = messages.begin(); sent > 0; --sent) {
     at->second.pop_front();

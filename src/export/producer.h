@@ -31,7 +31,7 @@ class Producer {
   using Messages = std::map<std::string, std::deque<std::string>>;
 
   // A broker accepts frames of 1 MiB, which must hold the key and the message in Base64.
-  static constexpr int64_t kLargestMessage = 760 * kKiB;
+  static constexpr int64_t kMaxMessageBytes = 760 * kKiB;
 
   // Publish gives up as soon as `is_wanted` returns false.
   Producer(Broker broker, std::string topic, std::function<bool()> is_wanted)

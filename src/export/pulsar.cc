@@ -9,7 +9,7 @@ namespace berth {
 namespace {
 
 constexpr Duration kBatchPause = std::chrono::milliseconds(100);
-constexpr Duration kPauseAfterFault = std::chrono::seconds(1);
+constexpr Duration kRetryDelay = std::chrono::seconds(1);
 // Protobuf's overhead for an event and the cursor: their tags and lengths.
 constexpr size_t kFramingBytes = 8;
 
@@ -22,30 +22,31 @@ class JobTopic final : public Sink<stored::JobEvent> {
 
   Status Send(const Batch<stored::JobEvent>& batch) override {
     Producer::Messages messages;
-    std::map<std::string, Draft> drafts;
+    std::map<std::string, PendingMessage> pending_by_job_set;
     for (const auto& row : batch.rows) {
       ForEachChange(*row, Selector::Everything(), {}, [&](const JobChange& change) {
         if (change.event.has_notice()) return true;
         v1::JobEvent event;
         DescribeChange(change, event);
         event.set_cursor(WatchCursor::After(*row, change).ToString());
-        Draft& draft = drafts[event.job_set()];
+        PendingMessage& pending = pending_by_job_set[event.job_set()];
         const size_t bytes = event.ByteSizeLong() + kFramingBytes;
-        if (draft.bytes > 0 && draft.bytes + bytes + event.cursor().size() > message_bytes_)
-          messages[event.job_set()].push_back(std::exchange(draft, {}).content.SerializeAsString());
-        draft.bytes += bytes;
-        draft.content.set_cursor(event.cursor());
-        *draft.content.add_events() = std::move(event);
+        if (pending.bytes > 0 && pending.bytes + bytes + event.cursor().size() > message_bytes_)
+          messages[event.job_set()].push_back(
+              std::exchange(pending, {}).content.SerializeAsString());
+        pending.bytes += bytes;
+        pending.content.set_cursor(event.cursor());
+        *pending.content.add_events() = std::move(event);
         return true;
       });
     }
-    for (const auto& [job_set, draft] : drafts)
-      messages[job_set].push_back(draft.content.SerializeAsString());
+    for (const auto& [job_set, pending] : pending_by_job_set)
+      messages[job_set].push_back(pending.content.SerializeAsString());
     return producer_.Publish(std::move(messages));
   }
 
  private:
-  struct Draft {
+  struct PendingMessage {
     v1::WatchResponse content;
     size_t bytes = 0;
   };
@@ -90,7 +91,7 @@ Result<std::unique_ptr<PulsarExport>> PulsarExport::Start(const PulsarSettings& 
       new PulsarExport(settings, location, std::move(database), feed));
   RETURN_IF_ERROR(made->job_ingest_.LoadCursor());
   RETURN_IF_ERROR(made->control_ingest_.LoadCursor());
-  made->publisher_.emplace("berth-pulsar", [own = made.get()] { return own->Step(); });
+  made->publisher_.emplace("berth-pulsar", [own = made.get()] { return own->PublishBatch(); });
   return made;
 }
 
@@ -102,18 +103,18 @@ PulsarExport::PulsarExport(const PulsarSettings& settings, const Location& locat
       job_sink_(std::make_unique<JobTopic>(
           Producer(settings.broker, settings.job_topic,
                    [this, location] { return !stopping_ && location.IsWanted(); }),
-          std::min(settings.message_bytes, Producer::kLargestMessage))),
+          std::min(settings.message_bytes, Producer::kMaxMessageBytes))),
       control_sink_(std::make_unique<ControlTopic>(
           Producer(settings.broker, settings.control_topic,
                    [this, location] { return !stopping_ && location.IsWanted(); }),
-          std::min(settings.message_bytes, Producer::kLargestMessage))) {}
+          std::min(settings.message_bytes, Producer::kMaxMessageBytes))) {}
 
 std::string PulsarExport::fault() const {
   const std::lock_guard lock(mutex_);
   return ToValidUtf8(MessageOf(fault_));
 }
 
-Duration PulsarExport::Step() {
+Duration PulsarExport::PublishBatch() {
   if (const uint64_t cut = feed_.cut(); cursor() < cut) {
     LogWarning("the export to Pulsar lacks rows {} to {}, which the log no longer has",
                cursor() + 1, cut);
@@ -127,7 +128,7 @@ Duration PulsarExport::Step() {
   const std::lock_guard lock(mutex_);
   if (std::exchange(fault_, fault) != fault && !fault.ok() && !stopping_)
     LogWarning("the export to Pulsar has to wait: {}", MessageOf(fault));
-  if (!fault.ok()) return kPauseAfterFault;
+  if (!fault.ok()) return kRetryDelay;
   return *more_jobs || *more_control ? Duration() : kBatchPause;
 }
 

@@ -40,7 +40,7 @@ class PulsarExport {
  private:
   PulsarExport(const PulsarSettings& settings, const Location& location,
                std::unique_ptr<Database> database, const Feed& feed);
-  Duration Step();
+  Duration PublishBatch();
 
   const Feed& feed_;
   Duration backlog_;

@@ -77,7 +77,7 @@ Result<Steps> PlanDfsIo(const Values& values, const std::string& folder) {
 }
 
 template <class Value>
-Value& Slot(std::vector<std::pair<std::string, Value>>& list, std::string_view name) {
+Value& FindOrAdd(std::vector<std::pair<std::string, Value>>& list, std::string_view name) {
   const auto found = std::ranges::find(
       list, name, [](const auto& entry) -> std::string_view { return entry.first; });
   return found != list.end() ? found->second : list.emplace_back(name, 0).second;
@@ -108,20 +108,21 @@ void ReadLog(std::string_view log, Findings& findings) {
     if (const size_t equals = line.rfind('=');
         line.starts_with("\t\t") && equals != std::string_view::npos) {
       if (const auto count = ParseInteger<int64_t>(line.substr(equals + 1)))
-        Slot(findings.counters, ToValidUtf8(line.substr(2, equals - 2))) += *count;
+        FindOrAdd(findings.counters, ToValidUtf8(line.substr(2, equals - 2))) += *count;
     } else if (const size_t at = line.find("failed with state"); at != std::string_view::npos) {
       findings.failure = ToValidUtf8(fmt::format("a job {}", line.substr(at)));
     } else if (before.ends_with("AvgTime (milliseconds)")) {
       if (const auto time = ParseDouble(Split(line, '\t').back()))
-        Slot(findings.results, "AvgTime (milliseconds)") = *time;
+        FindOrAdd(findings.results, "AvgTime (milliseconds)") = *time;
     }
     for (const std::string_view logger : {"TestDFSIO: ", "NNBench: "}) {
       const size_t start = line.find(logger);
       const size_t colon = line.rfind(": ");
       if (start == std::string_view::npos || colon < start + logger.size()) continue;
       if (const auto value = ParseDouble(Trim(line.substr(colon + 2))))
-        Slot(findings.results,
-             ToValidUtf8(Trim(line.substr(start + logger.size(), colon - start - logger.size())))) =
+        FindOrAdd(
+            findings.results,
+            ToValidUtf8(Trim(line.substr(start + logger.size(), colon - start - logger.size())))) =
             *value;
     }
     before = line;

@@ -10,7 +10,7 @@ namespace berth::hadoop {
 struct Benchmark {
   struct Parameter {
     std::string_view name;
-    std::string_view usual;
+    std::string_view default_value;
   };
   using Values = std::map<std::string, std::string, std::less<>>;
   // One run of a Java program.

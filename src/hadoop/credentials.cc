@@ -12,24 +12,24 @@ constexpr size_t kItemsOfAToken = 5;
 constexpr size_t kItemsOfASecret = 2;
 // Hadoop's variable-length integers (VInt): a number up to 127 is one byte. A larger one is this
 // marker minus its length in bytes, and then those bytes, big-endian. So 256 is 8E 01 00.
-constexpr int kLongNumber = 0x90;
+constexpr int kVIntMarker = 0x90;
 
-std::string Number(size_t value) {
+std::string EncodeVInt(size_t value) {
   if (value < 128) return {static_cast<char>(value)};
   const int bytes = (static_cast<int>(std::bit_width(value)) + 7) / 8;
-  std::string text{static_cast<char>(kLongNumber - bytes)};
+  std::string text{static_cast<char>(kVIntMarker - bytes)};
   for (int at = bytes - 1; at >= 0; --at) text += static_cast<char>(value >> (8 * at));
   return text;
 }
 
-std::string Item(std::string_view bytes) { return Number(bytes.size()).append(bytes); }
+std::string EncodeItem(std::string_view bytes) { return EncodeVInt(bytes.size()).append(bytes); }
 
-std::optional<size_t> TakeNumber(std::string_view& rest) {
+std::optional<size_t> TakeVInt(std::string_view& rest) {
   if (rest.empty()) return std::nullopt;
   const int first = static_cast<uint8_t>(rest[0]);
   rest.remove_prefix(1);
   if (first < 128) return first;
-  const int bytes = kLongNumber - first;
+  const int bytes = kVIntMarker - first;
   if (bytes < 1 || bytes > 4 || bytes > std::ssize(rest)) return std::nullopt;
   const size_t value = FrameLength(rest.substr(0, bytes));
   rest.remove_prefix(bytes);
@@ -43,11 +43,11 @@ struct Section {
 };
 
 std::optional<Section> TakeSection(std::string_view& rest, size_t items_each) {
-  const auto count = TakeNumber(rest);
+  const auto count = TakeVInt(rest);
   if (!count) return std::nullopt;
   const std::string_view start = rest;
   for (size_t left = *count * items_each; left > 0; --left) {
-    const auto size = TakeNumber(rest);
+    const auto size = TakeVInt(rest);
     if (!size || *size > rest.size()) return std::nullopt;
     rest.remove_prefix(*size);
   }
@@ -58,10 +58,10 @@ std::optional<Section> TakeSection(std::string_view& rest, size_t items_each) {
 
 std::string MakeCredentials(const std::map<std::string, std::string>& tokens,
                             const std::map<std::string, std::string>& secrets) {
-  std::string text = std::string(kWritableFormat) + Number(tokens.size());
-  for (const auto& [alias, token] : tokens) text += Item(alias) + token;
-  text += Number(secrets.size());
-  for (const auto& [alias, secret] : secrets) text += Item(alias) + Item(secret);
+  std::string text = std::string(kWritableFormat) + EncodeVInt(tokens.size());
+  for (const auto& [alias, token] : tokens) text += EncodeItem(alias) + token;
+  text += EncodeVInt(secrets.size());
+  for (const auto& [alias, secret] : secrets) text += EncodeItem(alias) + EncodeItem(secret);
   return text;
 }
 
@@ -79,9 +79,10 @@ Result<std::string> AddToken(std::string_view credentials, const ipc::Token& tok
   const std::string_view secrets = rest;
   if (!credentials.starts_with(kWritableFormat) || !tokens || !TakeSection(rest, kItemsOfASecret))
     return Invalid("they are not in one of Hadoop's formats");
-  return fmt::format("{}{}{}{}{}{}{}{}{}", kWritableFormat, Number(tokens->count + 1),
-                     tokens->entries, Item(""), Item(token.identifier()), Item(token.password()),
-                     Item(token.kind()), Item(token.service()), secrets);
+  return fmt::format("{}{}{}{}{}{}{}{}{}", kWritableFormat, EncodeVInt(tokens->count + 1),
+                     tokens->entries, EncodeItem(""), EncodeItem(token.identifier()),
+                     EncodeItem(token.password()), EncodeItem(token.kind()),
+                     EncodeItem(token.service()), secrets);
 }
 
 }  // namespace berth::hadoop

@@ -3,17 +3,17 @@
 namespace berth::hadoop {
 namespace {
 
-constexpr const char* kClassMark = "berth/java-class";
+constexpr const char* kJavaClassPayload = "berth/java-class";
 
 }  // namespace
 
 Status As(const char* java_class, Status cause) {
-  cause.SetPayload(kClassMark, absl::Cord(java_class));
+  cause.SetPayload(kJavaClassPayload, absl::Cord(java_class));
   return cause;
 }
 
 std::string JavaClassOf(const Status& cause) {
-  return std::string(cause.GetPayload(kClassMark).value_or(absl::Cord()));
+  return std::string(cause.GetPayload(kJavaClassPayload).value_or(absl::Cord()));
 }
 
 }  // namespace berth::hadoop

@@ -10,7 +10,7 @@ namespace berth::hadoop {
 namespace {
 
 constexpr int kProtobufKind = 2;
-constexpr Duration kNameNodePatience = std::chrono::seconds(3);
+constexpr Duration kNameNodeTimeout = std::chrono::seconds(3);
 
 std::string RequestHeaderOf(int32_t call_id, const std::string& client_id) {
   ipc::RequestHeader header;
@@ -24,14 +24,14 @@ std::string RequestHeaderOf(int32_t call_id, const std::string& client_id) {
 Status Receive(TcpClient& connection, google::protobuf::Message& response) {
   ASSIGN_OR_RETURN(const std::string length, connection.Read(kLengthBytes));
   if (length.size() < kLengthBytes) return Error(Code::kUnavailable, "it closed the connection");
-  const Status foreign = Invalid("its answer is not Hadoop IPC");
-  if (FrameLength(length) > limits::kForeignRequestBytes) return foreign;
+  const Status malformed = Invalid("its answer is not Hadoop IPC");
+  if (FrameLength(length) > limits::kForeignRequestBytes) return malformed;
   ASSIGN_OR_RETURN(const std::string bytes, connection.Read(FrameLength(length)));
   std::string_view frame = bytes;
   ipc::ResponseHeader header;
-  if (!TakeMessage(frame, header)) return foreign;
+  if (!TakeMessage(frame, header)) return malformed;
   if (header.outcome() == ipc::ResponseHeader::SUCCESS)
-    return TakeMessage(frame, response) ? Ok() : foreign;
+    return TakeMessage(frame, response) ? Ok() : malformed;
   // A stack trace follows the first line.
   return Error(Code::kUnknown, "{}",
                ToValidUtf8(fmt::format("{}: {}", header.exception_class(),
@@ -39,23 +39,25 @@ Status Receive(TcpClient& connection, google::protobuf::Message& response) {
 }
 
 Status Authenticate(TcpClient& connection, const ipc::Token& token) {
-  const auto exchange = [&](const ipc::Sasl& said, ipc::Sasl& heard) {
+  const auto exchange = [&](const ipc::Sasl& outgoing, ipc::Sasl& received) {
     RETURN_IF_ERROR(
-        connection.Write(Frame({RequestHeaderOf(kSaslCall, ""), said.SerializeAsString()})));
-    return Receive(connection, heard);
+        connection.Write(Frame({RequestHeaderOf(kSaslCall, ""), outgoing.SerializeAsString()})));
+    return Receive(connection, received);
   };
-  ipc::Sasl said;
-  ipc::Sasl heard;
-  said.set_state(ipc::Sasl::NEGOTIATE);
-  RETURN_IF_ERROR(exchange(said, heard));
-  const auto offer = std::ranges::find(heard.auths(), "TOKEN", &ipc::Sasl::Auth::method);
-  if (offer == heard.auths().end()) return Invalid("it takes no tokens");
-  ASSIGN_OR_RETURN(const Answer answer, AnswerChallenge(offer->challenge(), token, RandomHex(20)));
-  said.set_state(ipc::Sasl::INITIATE);
-  said.set_token(answer.response);
-  (*said.add_auths() = *offer).clear_challenge();
-  RETURN_IF_ERROR(exchange(said, heard));
-  if (heard.state() == ipc::Sasl::SUCCESS && SecretsEqual(heard.token(), answer.proof)) return Ok();
+  ipc::Sasl outgoing;
+  ipc::Sasl received;
+  outgoing.set_state(ipc::Sasl::NEGOTIATE);
+  RETURN_IF_ERROR(exchange(outgoing, received));
+  const auto offer = std::ranges::find(received.auths(), "TOKEN", &ipc::Sasl::Auth::method);
+  if (offer == received.auths().end()) return Invalid("it takes no tokens");
+  ASSIGN_OR_RETURN(const ChallengeResponse answer,
+                   AnswerChallenge(offer->challenge(), token, RandomHex(20)));
+  outgoing.set_state(ipc::Sasl::INITIATE);
+  outgoing.set_token(answer.response);
+  (*outgoing.add_auths() = *offer).clear_challenge();
+  RETURN_IF_ERROR(exchange(outgoing, received));
+  if (received.state() == ipc::Sasl::SUCCESS && SecretsEqual(received.token(), answer.proof))
+    return Ok();
   return Error(Code::kUnauthenticated, "it does not know the key of the token");
 }
 
@@ -68,19 +70,19 @@ Status CallIpc(TcpClient& connection, const IpcCall& call, google::protobuf::Mes
   ipc::ConnectionContext context;
   context.set_protocol(call.protocol);
   if (!call.token) context.mutable_user()->set_effective(call.user);
-  ipc::MethodHeader named;
-  named.set_method(call.method);
-  named.set_protocol(call.protocol);
-  named.set_protocol_version(1);
+  ipc::MethodHeader method_header;
+  method_header.set_method(call.method);
+  method_header.set_protocol(call.protocol);
+  method_header.set_protocol_version(1);
   const std::string client_id = RandomHex(8);
   RETURN_IF_ERROR(connection.Write(
       Frame({RequestHeaderOf(kContextCall, client_id), context.SerializeAsString()}) +
-      Frame({RequestHeaderOf(0, client_id), named.SerializeAsString(), call.request})));
+      Frame({RequestHeaderOf(0, client_id), method_header.SerializeAsString(), call.request})));
   return Receive(connection, response);
 }
 
 Status CheckNameNode(const Address& address) {
-  ASSIGN_OR_RETURN(TcpClient connection, TcpClient::Connect(address, kNameNodePatience));
+  ASSIGN_OR_RETURN(TcpClient connection, TcpClient::Connect(address, kNameNodeTimeout));
   ipc::SafeModeRequest request;
   request.set_action(ipc::SafeModeRequest::GET);
   ipc::SafeModeResponse response;

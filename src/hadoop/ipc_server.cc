@@ -12,8 +12,8 @@ namespace {
 using Header = ipc::ResponseHeader;
 
 // The largest frame that is accepted before the client has identified itself.
-constexpr size_t kOpeningBytes = 16 * kKiB;
-constexpr size_t kUserBytes = 128;
+constexpr size_t kMaxHandshakeFrameBytes = 16 * kKiB;
+constexpr size_t kMaxUserBytes = 128;
 constexpr const char* kBadRequest = "org.apache.hadoop.ipc.RpcServerException";
 constexpr const char* kInvalidToken = "org.apache.hadoop.security.token.SecretManager$InvalidToken";
 
@@ -27,11 +27,11 @@ Header HeaderFor(const ipc::RequestHeader& request) {
   return header;
 }
 
-Dialogue::Turn Success(const Header& header, std::string_view response) {
+Dialogue::NextIo Success(const Header& header, std::string_view response) {
   return {Frame({header.SerializeAsString(), response}), kLengthBytes};
 }
 
-Dialogue::Turn Failure(Header header, Header::Detail detail, const Status& cause) {
+Dialogue::NextIo Failure(Header header, Header::Detail detail, const Status& cause) {
   const bool fatal = detail >= Header::INVALID_RPC_HEADER;
   header.set_outcome(fatal ? Header::FATAL : Header::ERROR);
   header.set_detail(detail);
@@ -43,22 +43,23 @@ Dialogue::Turn Failure(Header header, Header::Detail detail, const Status& cause
 // A connection goes through these stages: the greeting, SASL if the client asks for it, the
 // connection context, and then any number of calls. Each frame takes two reads: its length and its
 // body.
-class Session final : public Dialogue {
+class IpcSession final : public Dialogue {
  public:
-  Session(std::shared_ptr<const IpcService> service, Ip peer)
+  IpcSession(std::shared_ptr<const IpcService> service, Ip peer)
       : service_(std::move(service)), peer_(peer) {
     request_.set_call_id(-1);
   }
 
   void OnBytes(std::string bytes, Next next) override {
     if (bytes.empty()) return next(Open());
-    if (stage_ == Stage::kGreeting) return next(Greet(bytes));
-    if (!std::exchange(has_length_, !has_length_)) return next(Expect(FrameLength(bytes)));
+    if (stage_ == Stage::kGreeting) return next(ReadGreeting(bytes));
+    if (!std::exchange(has_length_, !has_length_)) return next(ExpectFrame(FrameLength(bytes)));
     std::string_view frame = bytes;
     if (!TakeMessage(frame, request_)) return next(Malformed("the header"));
-    if (request_.call_id() == kPingCall) return next({.hear = kLengthBytes});
+    if (request_.call_id() == kPingCall) return next({.read_bytes = kLengthBytes});
     if (stage_ == Stage::kSasl && request_.call_id() == kSaslCall) return next(Negotiate(frame));
-    if (stage_ == Stage::kContext && request_.call_id() == kContextCall) return next(Meet(frame));
+    if (stage_ == Stage::kContext && request_.call_id() == kContextCall)
+      return next(ReadContext(frame));
     if (stage_ != Stage::kCalls || request_.call_id() < 0)
       return next(Malformed("the order of frames"));
     Call(frame, std::move(next));
@@ -69,24 +70,24 @@ class Session final : public Dialogue {
  private:
   enum class Stage { kGreeting, kSasl, kContext, kCalls };
 
-  Turn Fail(Header::Detail detail, const char* java_class, const Status& cause) const {
+  NextIo Fail(Header::Detail detail, const char* java_class, const Status& cause) const {
     return Failure(HeaderFor(request_), detail, As(java_class, cause));
   }
 
-  Turn Malformed(std::string_view what) const {
+  NextIo Malformed(std::string_view what) const {
     return Fail(Header::INVALID_RPC_HEADER, kBadRequest, Invalid("{} is not valid", what));
   }
 
-  Turn Open() const {
+  NextIo Open() const {
     if (!service_->admitted.Has(peer_)) {
       return Fail(
           Header::UNAUTHORIZED, kAccessDenied,
           Invalid("{} is not among the hosts of the server's --yarn-allow", peer_.ToString()));
     }
-    return {.hear = kGreetingBytes};
+    return {.read_bytes = kGreetingBytes};
   }
 
-  Turn Greet(std::string_view greeting) {
+  NextIo ReadGreeting(std::string_view greeting) {
     if (greeting.starts_with("GET "))
       return {"HTTP/1.1 404 Not Found\r\nConnection: close\r\n\r\nThis port is for Hadoop IPC.\n"};
     if (!greeting.starts_with(kMagic) || greeting[kMagic.size()] != kIpcVersion) {
@@ -96,24 +97,25 @@ class Session final : public Dialogue {
     if (greeting.back() != kWithSasl && greeting.back() != kWithoutSasl)
       return Malformed("the way to authenticate");
     stage_ = greeting.back() == kWithSasl ? Stage::kSasl : Stage::kContext;
-    return {.hear = kLengthBytes};
+    return {.read_bytes = kLengthBytes};
   }
 
-  Turn Expect(size_t length) const {
-    const size_t most = stage_ == Stage::kCalls ? limits::kForeignRequestBytes : kOpeningBytes;
-    if (length > 0 && length <= most) return {.hear = length};
+  NextIo ExpectFrame(size_t length) const {
+    const size_t max_bytes =
+        stage_ == Stage::kCalls ? limits::kForeignRequestBytes : kMaxHandshakeFrameBytes;
+    if (length > 0 && length <= max_bytes) return {.read_bytes = length};
     return Fail(Header::INVALID_RPC_HEADER, kBadRequest,
-                Invalid("a frame must have from 1 to {} bytes, not {}", most, length));
+                Invalid("a frame must have from 1 to {} bytes, not {}", max_bytes, length));
   }
 
-  Turn Negotiate(std::string_view frame) {
-    ipc::Sasl heard;
-    ipc::Sasl said;
-    if (!TakeMessage(frame, heard)) return Malformed("the SASL message");
-    if (heard.state() == ipc::Sasl::NEGOTIATE && nonce_.empty()) {
+  NextIo Negotiate(std::string_view frame) {
+    ipc::Sasl received;
+    ipc::Sasl outgoing;
+    if (!TakeMessage(frame, received)) return Malformed("the SASL message");
+    if (received.state() == ipc::Sasl::NEGOTIATE && nonce_.empty()) {
       nonce_ = RandomHex(20);
-      said.set_state(ipc::Sasl::NEGOTIATE);
-      ipc::Sasl::Auth& token = *said.add_auths();
+      outgoing.set_state(ipc::Sasl::NEGOTIATE);
+      ipc::Sasl::Auth& token = *outgoing.add_auths();
       token.set_method("TOKEN");
       token.set_mechanism("DIGEST-MD5");
       token.set_protocol("");
@@ -121,24 +123,25 @@ class Session final : public Dialogue {
       token.set_challenge(Challenge(nonce_));
       // A client that holds any token at all starts with SASL, even for a protocol that takes none,
       // so SIMPLE is offered too.
-      ipc::Sasl::Auth& simple = *said.add_auths();
+      ipc::Sasl::Auth& simple = *outgoing.add_auths();
       simple.set_method("SIMPLE");
       simple.set_mechanism("");
-      return Success(HeaderFor(request_), said.SerializeAsString());
+      return Success(HeaderFor(request_), outgoing.SerializeAsString());
     }
-    if (heard.state() != ipc::Sasl::INITIATE || heard.auths_size() != 1 || nonce_.empty())
+    if (received.state() != ipc::Sasl::INITIATE || received.auths_size() != 1 || nonce_.empty())
       return Malformed("the order of SASL messages");
     stage_ = Stage::kContext;
-    if (heard.auths(0).method() == "SIMPLE") return {.hear = kLengthBytes};
-    Result<Proven> proven = CheckResponse(heard.token(), nonce_, service_->token_key);
-    if (!proven.ok()) return Fail(Header::UNAUTHORIZED, kInvalidToken, proven.status());
-    caller_.identifier = std::move(proven->identifier);
-    said.set_state(ipc::Sasl::SUCCESS);
-    said.set_token(proven->proof);
-    return Success(HeaderFor(request_), said.SerializeAsString());
+    if (received.auths(0).method() == "SIMPLE") return {.read_bytes = kLengthBytes};
+    Result<VerifiedResponse> verified =
+        CheckResponse(received.token(), nonce_, service_->token_key);
+    if (!verified.ok()) return Fail(Header::UNAUTHORIZED, kInvalidToken, verified.status());
+    caller_.identifier = std::move(verified->identifier);
+    outgoing.set_state(ipc::Sasl::SUCCESS);
+    outgoing.set_token(verified->proof);
+    return Success(HeaderFor(request_), outgoing.SerializeAsString());
   }
 
-  Turn Meet(std::string_view frame) {
+  NextIo ReadContext(std::string_view frame) {
     ipc::ConnectionContext context;
     if (!TakeMessage(frame, context)) return Malformed("the connection's context");
     if (caller_.identifier.empty()) {
@@ -147,31 +150,31 @@ class Session final : public Dialogue {
         return Fail(Header::UNAUTHORIZED, kAccessDenied, fit);
     }
     stage_ = Stage::kCalls;
-    return {.hear = kLengthBytes};
+    return {.read_bytes = kLengthBytes};
   }
 
   void Call(std::string_view frame, Next next) const {
-    ipc::MethodHeader named;
-    if (!TakeMessage(frame, named)) return next(Malformed("the name of the method"));
-    const auto protocol = service_->protocols.find(named.protocol());
+    ipc::MethodHeader method_header;
+    if (!TakeMessage(frame, method_header)) return next(Malformed("the name of the method"));
+    const auto protocol = service_->protocols.find(method_header.protocol());
     if (protocol == service_->protocols.end()) {
       return next(Fail(Header::NO_SUCH_PROTOCOL, "org.apache.hadoop.ipc.RpcNoSuchProtocolException",
-                       Invalid("berth does not serve {}", Quoted(named.protocol()))));
+                       Invalid("berth does not serve {}", Quoted(method_header.protocol()))));
     }
     if (protocol->second.needs_token == caller_.identifier.empty()) {
       return next(Fail(Header::UNAUTHORIZED, kAccessDenied,
-                       Invalid("{} {}", named.protocol(),
+                       Invalid("{} {}", method_header.protocol(),
                                caller_.identifier.empty() ? "needs a token" : "takes no token")));
     }
-    const auto method = protocol->second.methods.find(named.method());
+    const auto method = protocol->second.methods.find(method_header.method());
     if (method == protocol->second.methods.end()) {
       return next(Fail(Header::NO_SUCH_METHOD, "org.apache.hadoop.ipc.RpcNoSuchMethodException",
-                       Invalid("berth does not serve {}", Quoted(named.method()))));
+                       Invalid("berth does not serve {}", Quoted(method_header.method()))));
     }
     const std::unique_ptr<Message> request(method->second.request_type->New());
     if (!TakeMessage(frame, *request)) {
       return next(Fail(Header::DESERIALIZING_REQUEST, kBadRequest,
-                       Invalid("the request of {} is not valid", named.method())));
+                       Invalid("the request of {} is not valid", method_header.method())));
     }
     method->second.serve(caller_, *request,
                          [header = HeaderFor(request_),
@@ -194,14 +197,14 @@ class Session final : public Dialogue {
 }  // namespace
 
 Status ValidateUser(const std::string& user) {
-  const bool fit = !user.empty() && user.size() <= kUserBytes && IsUtf8(user) &&
+  const bool fit = !user.empty() && user.size() <= kMaxUserBytes && IsUtf8(user) &&
                    Printable(user) == user && user[0] != '.' && user[0] != '-' &&
                    user.find('/') == std::string::npos;
   return fit ? Ok() : Invalid("{} cannot be the name of a user", Quoted(user));
 }
 
 std::unique_ptr<Dialogue> OpenIpc(std::shared_ptr<const IpcService> service, const Ip& peer) {
-  return std::make_unique<Session>(std::move(service), peer);
+  return std::make_unique<IpcSession>(std::move(service), peer);
 }
 
 Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, size_t most_connections,

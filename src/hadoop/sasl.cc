@@ -43,13 +43,14 @@ Directives ParseDirectives(std::string_view text) {
 }
 
 // `method` is "AUTHENTICATE" for the client's digest, and empty for the server's.
-std::string DigestOf(Directives& said, const std::string& password, std::string_view method) {
-  const std::string secret =
-      Md5(fmt::format("{}:{}:{}", said["username"], said["realm"], absl::Base64Escape(password)));
+std::string DigestOf(Directives& directives, const std::string& password, std::string_view method) {
+  const std::string secret = Md5(fmt::format("{}:{}:{}", directives["username"],
+                                             directives["realm"], absl::Base64Escape(password)));
   return Hex(Md5(fmt::format(
       "{}:{}:00000001:{}:auth:{}",
-      Hex(Md5(fmt::format("{}:{}:{}", secret, said["nonce"], said["cnonce"]))), said["nonce"],
-      said["cnonce"], Hex(Md5(fmt::format("{}:{}", method, said["digest-uri"]))))));
+      Hex(Md5(fmt::format("{}:{}:{}", secret, directives["nonce"], directives["cnonce"]))),
+      directives["nonce"], directives["cnonce"],
+      Hex(Md5(fmt::format("{}:{}", method, directives["digest-uri"]))))));
 }
 
 std::string PasswordOf(std::string_view identifier, std::string_view key) {
@@ -76,33 +77,33 @@ std::string Challenge(std::string_view nonce) {
                      nonce);
 }
 
-Result<Answer> AnswerChallenge(std::string_view challenge, const ipc::Token& token,
-                               const std::string& client_nonce) {
-  Directives said = ParseDirectives(challenge);
-  if (const auto offered = Split(said["qop"], ','); std::ranges::count(offered, "auth") == 0)
+Result<ChallengeResponse> AnswerChallenge(std::string_view challenge, const ipc::Token& token,
+                                          const std::string& client_nonce) {
+  Directives directives = ParseDirectives(challenge);
+  if (const auto offered = Split(directives["qop"], ','); std::ranges::count(offered, "auth") == 0)
     return Invalid("it wants hadoop.rpc.protection to be more than 'authentication'");
-  said["username"] = absl::Base64Escape(token.identifier());
-  said["cnonce"] = client_nonce;
-  said["digest-uri"] = kDigestUri;
-  return Answer{
+  directives["username"] = absl::Base64Escape(token.identifier());
+  directives["cnonce"] = client_nonce;
+  directives["digest-uri"] = kDigestUri;
+  return ChallengeResponse{
       fmt::format(R"(charset=utf-8,username="{}",realm="{}",nonce="{}",nc=00000001,cnonce="{}",)"
                   R"(digest-uri="{}",maxbuf=65536,response={},qop=auth)",
-                  said["username"], said["realm"], said["nonce"], client_nonce, kDigestUri,
-                  DigestOf(said, token.password(), "AUTHENTICATE")),
-      "rspauth=" + DigestOf(said, token.password(), "")};
+                  directives["username"], directives["realm"], directives["nonce"], client_nonce,
+                  kDigestUri, DigestOf(directives, token.password(), "AUTHENTICATE")),
+      "rspauth=" + DigestOf(directives, token.password(), "")};
 }
 
-Result<Proven> CheckResponse(std::string_view response, const std::string& nonce,
-                             std::string_view key) {
-  Directives said = ParseDirectives(response);
-  Proven proven;
-  const bool is_formed = absl::Base64Unescape(said["username"], &proven.identifier);
-  const std::string password = PasswordOf(proven.identifier, key);
-  if (!is_formed || said["nonce"] != nonce ||
-      !SecretsEqual(said["response"], DigestOf(said, password, "AUTHENTICATE")))
+Result<VerifiedResponse> CheckResponse(std::string_view response, const std::string& nonce,
+                                       std::string_view key) {
+  Directives directives = ParseDirectives(response);
+  VerifiedResponse verified;
+  const bool is_formed = absl::Base64Unescape(directives["username"], &verified.identifier);
+  const std::string password = PasswordOf(verified.identifier, key);
+  if (!is_formed || directives["nonce"] != nonce ||
+      !SecretsEqual(directives["response"], DigestOf(directives, password, "AUTHENTICATE")))
     return Error(Code::kUnauthenticated, "the token is not valid");
-  proven.proof = "rspauth=" + DigestOf(said, password, "");
-  return proven;
+  verified.proof = "rspauth=" + DigestOf(directives, password, "");
+  return verified;
 }
 
 }  // namespace berth::hadoop

@@ -15,21 +15,21 @@ ipc::Token Sign(std::string kind, std::string identifier, std::string_view key);
 // The server's first message.
 std::string Challenge(std::string_view nonce);
 
-struct Answer {
+struct ChallengeResponse {
   std::string response;
   std::string proof;  // The reply to expect from a server that knows the password.
 };
 // The client's side of the exchange.
-Result<Answer> AnswerChallenge(std::string_view challenge, const ipc::Token& token,
-                               const std::string& client_nonce);
+Result<ChallengeResponse> AnswerChallenge(std::string_view challenge, const ipc::Token& token,
+                                          const std::string& client_nonce);
 
-struct Proven {
+struct VerifiedResponse {
   std::string identifier;
   std::string proof;
 };
 // The server's side. Checks that `response` answers the challenge with `nonce`, and comes from the
 // holder of a token signed with `key`. Returns the token's identifier, and the proof to send back.
-Result<Proven> CheckResponse(std::string_view response, const std::string& nonce,
-                             std::string_view key);
+Result<VerifiedResponse> CheckResponse(std::string_view response, const std::string& nonce,
+                                       std::string_view key);
 
 }  // namespace berth::hadoop

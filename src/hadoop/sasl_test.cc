@@ -19,7 +19,7 @@ ipc::Token KnownToken() {
   return Sign("K", identifier, kKey);
 }
 
-Answer KnownAnswer() {
+ChallengeResponse KnownAnswer() {
   return *AnswerChallenge(Challenge("abcDEF123"), KnownToken(),
                           "8xBakH8QRKnKFTRHLyXKt+ugGUaZqA36Tm5nnsWg");
 }
@@ -28,10 +28,10 @@ TEST(Sasl, AgreesWithHadoop) {
   EXPECT_EQ(absl::Base64Escape(KnownToken().password()), "LBHm6YqSwdwFCjRxHsu1UTww+XE=");
   EXPECT_THAT(KnownAnswer().response,
               testing::HasSubstr("response=f75a3013b1757c7420dc5d89694c33e2"));
-  const Proven proven = *CheckResponse(KnownAnswer().response, "abcDEF123", kKey);
-  EXPECT_EQ(proven.identifier, KnownToken().identifier());
-  EXPECT_EQ(proven.proof, "rspauth=2b535ae1da440e23e941e93b31f5a0b0");
-  EXPECT_EQ(proven.proof, KnownAnswer().proof);
+  const VerifiedResponse verified = *CheckResponse(KnownAnswer().response, "abcDEF123", kKey);
+  EXPECT_EQ(verified.identifier, KnownToken().identifier());
+  EXPECT_EQ(verified.proof, "rspauth=2b535ae1da440e23e941e93b31f5a0b0");
+  EXPECT_EQ(verified.proof, KnownAnswer().proof);
 }
 
 TEST(Sasl, RefusesAnotherKeyAReplayAndNothing) {

@@ -88,7 +88,7 @@ KeyPair IssueCertificate(const std::string& authority, const std::vector<std::st
   return {ToPem(*certificate) + ToPem(*issuer), ToPem(*key)};
 }
 
-bool IsGenerated(const std::string& certificate) {
+bool IsGeneratedAuthority(const std::string& certificate) {
   const std::vector<Certificate> all = ReadCertificates(certificate);
   std::array<char, 64> name{};
   return all.size() == 1 &&

@@ -31,7 +31,7 @@ KeyPair IssueCertificate(const std::string& authority, const std::vector<std::st
                          Duration lifetime);
 
 // Whether `certificate` is that of a CA from MakeAuthority, judging by its name.
-bool IsGenerated(const std::string& certificate);
+bool IsGeneratedAuthority(const std::string& certificate);
 
 // A certificate's fingerprint. Tokens carry their CA's pin, so that a client can recognize the CA
 // without being given a file.

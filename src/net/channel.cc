@@ -36,9 +36,9 @@ std::shared_ptr<grpc::Channel> MakeChannel(const ChannelSettings& settings) {
   // Despite its name, MIN_RECONNECT_BACKOFF is the timeout for connecting.
   for (const char* name : {GRPC_ARG_KEEPALIVE_TIME_MS, GRPC_ARG_KEEPALIVE_TIMEOUT_MS,
                            GRPC_ARG_MIN_RECONNECT_BACKOFF_MS})
-    arguments.SetInt(name, static_cast<int>(Millis(settings.patience)));
+    arguments.SetInt(name, static_cast<int>(Millis(settings.timeout)));
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  if (settings.is_secure && IsGenerated(settings.authority))
+  if (settings.is_secure && IsGeneratedAuthority(settings.authority))
     arguments.SetSslTargetNameOverride(kServerName);
   return grpc::CreateCustomChannel(
       settings.address.ToString(),
@@ -57,9 +57,9 @@ Status FromGrpc(const grpc::Status& status) {
 
 grpc::Status ToGrpc(const Status& status) {
   // The message travels in a header, escaped, and clients refuse headers above 8 KiB.
-  constexpr size_t kLongestMessage = 2000;
+  constexpr size_t kMaxMessageBytes = 2000;
   return {static_cast<grpc::StatusCode>(status.code()),
-          Shorten(MessageOf(status), kLongestMessage)};
+          Shorten(MessageOf(status), kMaxMessageBytes)};
 }
 
 }  // namespace berth

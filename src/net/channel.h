@@ -26,7 +26,7 @@ struct ChannelSettings {
   bool is_secure = false;
   std::string authority;  // The CA to trust, in PEM. By default, the system's CAs.
   // The keepalive interval and timeout. A silent server is given up within about twice this time.
-  Duration patience = std::chrono::seconds(20);
+  Duration timeout = std::chrono::seconds(20);
 };
 
 // Connects on first use, and never through a proxy named in the environment.

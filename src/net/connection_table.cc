@@ -15,7 +15,7 @@ namespace {
 // five ports, and needs descriptors for its store too.
 constexpr rlim_t kDescriptorsPerAnonymous = 8;
 
-size_t MostAnonymous() {
+size_t MaxAnonymous() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   return files.rlim_cur / kDescriptorsPerAnonymous;
@@ -35,12 +35,12 @@ struct ConnectionTable::Groups {
   enum class Activity : uint8_t { kAnonymous, kIdle, kInCall };
   using Key = std::pair<Ip, Activity>;
 
-  bool IsFull() const { return size >= most || anonymous >= most_anonymous; }
+  bool IsFull() const { return size >= max_size || anonymous >= max_anonymous; }
   // Returns null if no connection may be evicted.
   Member* ChooseVictim(const Ip& newcomer) const;
 
-  const size_t most;
-  const size_t most_anonymous = MostAnonymous();
+  const size_t max_size;
+  const size_t max_anonymous = MaxAnonymous();
   std::mutex mutex;
   // Each list has its oldest connection first, and no list is empty.
   std::map<Key, std::list<Member*>> by_key;
@@ -131,8 +131,8 @@ ConnectionTable::Member* ConnectionTable::Groups::ChooseVictim(const Ip& newcome
   for (const auto& [key, group] : by_key) {
     const auto& [host, activity] = key;
     // If only the limit on anonymous connections is reached, evicting another kind would not help.
-    if (activity != Activity::kAnonymous && size < most) continue;
-    if (activity == Activity::kInCall && (host == newcomer || 10 * group.size() <= 9 * most))
+    if (activity != Activity::kAnonymous && size < max_size) continue;
+    if (activity == Activity::kInCall && (host == newcomer || 10 * group.size() <= 9 * max_size))
       continue;
     const decltype(first) rank(-std::ssize(group), activity, group.front()->since());
     if (victim != nullptr && rank >= first) continue;
@@ -142,7 +142,7 @@ ConnectionTable::Member* ConnectionTable::Groups::ChooseVictim(const Ip& newcome
   return victim;
 }
 
-ConnectionTable::ConnectionTable(size_t most) : groups_(new Groups{.most = most}) {}
+ConnectionTable::ConnectionTable(size_t max_size) : groups_(new Groups{.max_size = max_size}) {}
 
 std::shared_ptr<ConnectionTable::Entry> ConnectionTable::Add(const Ip& peer,
                                                              std::function<void()> close) {

@@ -37,7 +37,7 @@ class ConnectionTable {
     virtual bool IsOverdue(Duration anonymous, Duration authenticated) const = 0;
   };
 
-  explicit ConnectionTable(size_t most);
+  explicit ConnectionTable(size_t max_size);
 
   // Returns null if the table is full and nothing may be evicted. If this connection is evicted
   // later, `close` is called from within the Add that evicts it.

@@ -14,7 +14,7 @@ using testing::IsEmpty;
 // Connections are numbered from 0, in the order in which they come.
 class Port {
  public:
-  explicit Port(size_t most) : table_(most) {}
+  explicit Port(size_t max_size) : table_(max_size) {}
 
   // Null if it is refused.
   ConnectionTable::Entry* Connect(const std::string& address) {

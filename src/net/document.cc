@@ -69,23 +69,23 @@ class Builder {
  private:
   // The size that a value would have with its aliases expanded. Limiting it stops a small file from
   // expanding exponentially.
-  struct Extent {
+  struct ExpandedSize {
     size_t values = 0;
     size_t bytes = 0;
   };
   struct Anchored {
     const Value* value = nullptr;
-    Extent extent;
+    ExpandedSize size;
   };
   struct Unfinished {
     Value* value;
     std::string anchor;
-    Extent before;
+    ExpandedSize before;
   };
 
-  Status Grow(Extent extent) {
-    total_.values += extent.values;
-    total_.bytes += extent.bytes;
+  Status Grow(ExpandedSize size) {
+    total_.values += size.values;
+    total_.bytes += size.bytes;
     if (total_.values <= limits::kDocumentValues && total_.bytes <= limits::kExpandedBytes) {
       return Ok();
     }
@@ -94,8 +94,8 @@ class Builder {
                                    limits::kDocumentValues, FormatBytes(limits::kExpandedBytes)));
   }
 
-  void Attach(const Value& value, std::string_view anchor, Extent extent) {
-    if (!anchor.empty()) anchors_[std::string(anchor)] = {&value, extent};
+  void Attach(const Value& value, std::string_view anchor, ExpandedSize size) {
+    if (!anchor.empty()) anchors_[std::string(anchor)] = {&value, size};
     if (!open_.empty()) {
       open_.back().value->children.push_back(&value);
     } else if (value.kind != Value::Kind::kNull) {
@@ -108,21 +108,21 @@ class Builder {
     const std::string_view text(reinterpret_cast<const char*>(scalar.value), scalar.length);
     const bool null = scalar.plain_implicit != 0 &&
                       (text.empty() || text == "~" || (text.size() == 4 && Lower(text) == "null"));
-    const Extent extent{1, text.size()};
+    const ExpandedSize size{1, text.size()};
     Attach(file_.storage.emplace_back(Value{null ? Value::Kind::kNull : Value::Kind::kScalar,
                                             line_,
                                             std::string(text),
                                             {},
                                             scalar.style != YAML_PLAIN_SCALAR_STYLE}),
-           TextOf(scalar.anchor), extent);
-    return Grow(extent);
+           TextOf(scalar.anchor), size);
+    return Grow(size);
   }
 
   Status Alias(std::string_view anchor) {
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end()) return Fail(line_, "there is no anchor " + Quoted(anchor));
     Attach(*found->second.value, "", {});
-    return Grow(found->second.extent);
+    return Grow(found->second.size);
   }
 
   Status Open(Value::Kind kind, std::string_view anchor) {
@@ -173,7 +173,7 @@ class Builder {
 
   DocumentFile& file_;
   int line_ = 0;
-  Extent total_;
+  ExpandedSize total_;
   std::vector<Unfinished> open_;
   StringMap<Anchored> anchors_;
 };

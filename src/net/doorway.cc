@@ -64,7 +64,7 @@ void Doorway::Loop() {
     } else if (Admit(socket, {Ip::Of(*address), ntohs(from.sin6_port)})) {
       const int on = 1;
       setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-      settings_.take(listener_.get(), socket);
+      settings_.on_accept(listener_.get(), socket);
     } else {
       close(socket);
     }
@@ -77,7 +77,7 @@ bool Doorway::Admit(int descriptor, const Peer& peer) {
   const Socket socket{descriptor, InodeOf(descriptor)};
   auto entry = table_.Add(peer.first, [socket] { socket.ShutDown(); });
   if (entry == nullptr) return false;
-  handed_on_[descriptor] = {socket, peer, entry};
+  tracked_[descriptor] = {socket, peer, entry};
   const std::lock_guard lock(mutex_);
   by_peer_[peer] = std::move(entry);
   return true;
@@ -85,7 +85,7 @@ bool Doorway::Admit(int descriptor, const Peer& peer) {
 
 void Doorway::Sweep() {
   std::vector<int> gone;
-  for (const auto& [descriptor, one] : handed_on_) {
+  for (const auto& [descriptor, one] : tracked_) {
     if (one.entry->IsOverdue(kOpeningLimit, settings_.idle_limit)) one.socket.ShutDown();
     if (!one.socket.IsOpen()) gone.push_back(descriptor);
   }
@@ -94,7 +94,7 @@ void Doorway::Sweep() {
 }
 
 void Doorway::Forget(int descriptor) {
-  const auto old = handed_on_.extract(descriptor);
+  const auto old = tracked_.extract(descriptor);
   if (old.empty()) return;
   const std::lock_guard lock(mutex_);
   // The peer may have reused its port for a newer connection, whose entry must stay.

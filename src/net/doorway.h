@@ -22,14 +22,14 @@ class Doorway {
     size_t most_connections = 0;
     Duration idle_limit{};  // For an authenticated connection.
     // Called on the acceptor's thread with each new socket. It takes ownership of the socket.
-    std::function<void(int listener, int socket)> take;
+    std::function<void(int listener, int socket)> on_accept;
   };
   using Peer = std::pair<Ip, uint16_t>;
 
   Doorway(Fd listener, Settings settings);
   ~Doorway();
 
-  // Stops accepting. `take` is not called after this returns.
+  // Stops accepting. `on_accept` is not called after this returns.
   void Close();
   // The entry of the connection from `peer`, or null if it is gone. Thread-safe.
   std::shared_ptr<ConnectionTable::Entry> Find(const Peer& peer) const;
@@ -44,7 +44,7 @@ class Doorway {
     int descriptor = -1;
     ino_t inode = 0;
   };
-  struct HandedOn {
+  struct Tracked {
     Socket socket;
     Peer peer;
     std::shared_ptr<ConnectionTable::Entry> entry;
@@ -59,7 +59,7 @@ class Doorway {
   const Settings settings_;
   ConnectionTable table_;
   // By descriptor. Includes sockets closed since the last sweep.
-  std::map<int, HandedOn> handed_on_;
+  std::map<int, Tracked> tracked_;
   SteadyTime swept_at_;
   mutable std::mutex mutex_;
   std::map<Peer, std::shared_ptr<ConnectionTable::Entry>> by_peer_;

@@ -8,15 +8,15 @@
 namespace berth {
 namespace {
 
-constexpr size_t kLongestWarning = 500;
-constexpr size_t kLongestMessage = 2000;
+constexpr size_t kMaxWarningBytes = 500;
+constexpr size_t kMaxMessageBytes = 2000;
 
 HttpResponse Json(int status, std::string body) {
   return {status, std::move(body), "application/json"};
 }
 
 std::string QuotedMessage(const Status& error) {
-  return JsonString(MessageOf(error).substr(0, kLongestMessage));
+  return JsonString(MessageOf(error).substr(0, kMaxMessageBytes));
 }
 
 HttpResponse UnaryError(const Status& error) {
@@ -53,7 +53,7 @@ HttpResponse NativeError(const Status& error) {
 }
 
 // How one family of routes reads requests, and writes responses and errors.
-struct Spelling {
+struct JsonCodec {
   Status (*read)(const Field&, Message&, const OnUnknownKey&);
   std::string (*write)(const Message&);
   HttpResponse (*refuse)(const Status&);
@@ -69,10 +69,9 @@ std::string AsJson(std::string_view name, std::string_view value) {
 
 class GatewayCall final : public DrivenCall {
  public:
-  GatewayCall(const Spelling& spelling, RoutedRequest request,
-              std::shared_ptr<HttpExchange> exchange)
+  GatewayCall(const JsonCodec& codec, RoutedRequest request, std::shared_ptr<HttpExchange> exchange)
       : DrivenCall(request.workers),
-        spelling_(spelling),
+        codec_(codec),
         request_(std::move(request)),
         exchange_(std::move(exchange)) {}
 
@@ -89,25 +88,25 @@ class GatewayCall final : public DrivenCall {
 
   Status Merge(std::string source, std::string_view json, Message& message) {
     ASSIGN_OR_RETURN(const auto file, ParseJson(std::move(source), json));
-    return spelling_.read(Field::DocumentsOf(*file).front(), message,
-                          [this](const Field& member, const auto& /*known*/) {
-                            if (ignored_.size() < kLongestWarning)
-                              ignored_ += (ignored_.empty() ? "" : ", ") + member.path();
-                            return Ok();
-                          });
+    return codec_.read(Field::DocumentsOf(*file).front(), message,
+                       [this](const Field& member, const auto& /*known*/) {
+                         if (ignored_.size() < kMaxWarningBytes)
+                           ignored_ += (ignored_.empty() ? "" : ", ") + member.path();
+                         return Ok();
+                       });
   }
 
   std::string Encode(const Message& message) const override {
-    const std::string json = spelling_.write(message);
+    const std::string json = codec_.write(message);
     return method()->streams ? fmt::format("{{\"result\":{}}}\n", json) : json;
   }
 
   void Write(std::optional<std::string> message, const Status* end) override {
     const bool failed = end != nullptr && !end->ok();
     HttpResponse response = Json(200, std::move(message).value_or(""));
-    if (failed && !method()->streams) response = spelling_.refuse(*end);
+    if (failed && !method()->streams) response = codec_.refuse(*end);
     if (failed && method()->streams) {
-      const HttpResponse error = spelling_.refuse(*end);
+      const HttpResponse error = codec_.refuse(*end);
       if (response.body.empty()) response.status = error.status;
       response.body += error.body;
     }
@@ -117,39 +116,38 @@ class GatewayCall final : public DrivenCall {
       std::ranges::replace_if(
           ignored_, [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '?');
       response.headers["Warning"] =
-          fmt::format(R"(299 berth "unknown keys: {}")", ignored_.substr(0, kLongestWarning));
+          fmt::format(R"(299 berth "unknown keys: {}")", ignored_.substr(0, kMaxWarningBytes));
     }
     end != nullptr ? exchange_->Respond(std::move(response))
                    : exchange_->Begin(std::move(response));
   }
 
-  Spelling spelling_;
+  JsonCodec codec_;
   RoutedRequest request_;
   std::shared_ptr<HttpExchange> exchange_;
   std::string ignored_;
   bool begun_ = false;
 };
 
-Route RouteOf(std::string verb, std::string pattern, Method method, const Spelling& spelling) {
+Route RouteOf(std::string verb, std::string pattern, Method method, const JsonCodec& codec) {
   const auto shared = std::make_shared<const Method>(std::move(method));
-  const auto serve = [shared, spelling](RoutedRequest request,
-                                        std::shared_ptr<HttpExchange> exchange) {
+  const auto serve = [shared, codec](RoutedRequest request,
+                                     std::shared_ptr<HttpExchange> exchange) {
     const Caller caller = request.caller;
-    const auto call =
-        std::make_shared<GatewayCall>(spelling, std::move(request), std::move(exchange));
+    const auto call = std::make_shared<GatewayCall>(codec, std::move(request), std::move(exchange));
     call->Open(*shared, caller);
     call->OnRequestArrived();
     return HttpExchange::Observer{[call] { call->OnWritten(); }, [call] { call->OnOver(); }};
   };
-  return {std::move(verb), std::move(pattern), serve, spelling.refuse, shared->streams,
+  return {std::move(verb), std::move(pattern), serve, codec.refuse, shared->streams,
           shared->needs,   shared->most_bytes};
 }
 
 }  // namespace
 
 Route GatewayRoute(std::string verb, std::string pattern, Method method) {
-  const Spelling spelling{ReadGoJson, ToGoJson, method.streams ? StreamError : UnaryError};
-  return RouteOf(std::move(verb), std::move(pattern), std::move(method), spelling);
+  const JsonCodec codec{ReadGoJson, ToGoJson, method.streams ? StreamError : UnaryError};
+  return RouteOf(std::move(verb), std::move(pattern), std::move(method), codec);
 }
 
 Route NativeRoute(std::string pattern, Method method) {

@@ -17,21 +17,21 @@
 #include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "net/certificates.h"
 #include "net/channel.h"
 #include "net/doorway.h"
 #include "net/driven_call.h"
-#include "net/tls.h"
 
 namespace berth {
 namespace {
 
 // How long shutdown waits for replies that are being sent.
-constexpr auto kLastReplies = std::chrono::milliseconds(50);
+constexpr auto kShutdownGrace = std::chrono::milliseconds(50);
 // gRPC closes a connection that has had no call for this long, because connections are limited.
-constexpr Duration kIdleConnection = std::chrono::minutes(5);
+constexpr Duration kIdleConnectionTimeout = std::chrono::minutes(5);
 // The acceptor's backstop. gRPC closes idle connections gracefully, but does not count one as idle
 // while a call waits for a request that never arrives.
-constexpr Duration kStuckConnection = kIdleConnection + std::chrono::minutes(1);
+constexpr Duration kStuckConnectionTimeout = kIdleConnectionTimeout + std::chrono::minutes(1);
 // Well above the longest valid token, so that a longer one gets berth's error and not gRPC's.
 constexpr int kMetadataBytes = 128 * kKiB;
 
@@ -60,7 +60,7 @@ struct Shared {
   std::mutex mutex;
   std::condition_variable idle;
   int64_t operations = 0;  // Started, and not yet returned by the completion queue.
-  std::optional<Doorway> doorway;
+  std::optional<Doorway> acceptor;
   CallWorkers workers;
 };
 
@@ -98,17 +98,17 @@ class GrpcCall final : public DrivenCall {
       return shared_.CountOperation(-1);
     }
     AcceptNext(shared_);
-    connection_ = shared_.doorway->Find(ParsePeer(context_.peer()));
-    Screen(SteadyNow());
+    connection_ = shared_.acceptor->Find(ParsePeer(context_.peer()));
+    Admit(SteadyNow());
   }
 
-  void Screen(SteadyTime arrival) {
+  void Admit(SteadyTime arrival) {
     const auto found = shared_.settings.methods.find(context_.method());
     const bool known = found != shared_.settings.methods.end();
     const Right needs = known ? found->second.needs : Right::kUse;
     const Result<Caller> caller = shared_.settings.admit(Authorization(), needs, arrival);
     if (caller.status().code() == kUndecided)
-      return After(kPauseWhileUndecided, [arrival](GrpcCall& call) { call.Screen(arrival); });
+      return After(kPauseWhileUndecided, [arrival](GrpcCall& call) { call.Admit(arrival); });
     if (!caller.ok()) return Finish(caller.status(), nullptr);
     // Calls without a token count against no user's limit, so their requests get a deadline.
     if (needs == Right::kNone) After(kOpeningLimit, &GrpcCall::ExpectRequest);
@@ -145,11 +145,11 @@ class GrpcCall final : public DrivenCall {
   }
 
   Status Decode(Message& request) override {
-    if (const size_t most =
+    if (const size_t max_bytes =
             method()->needs == Right::kNone ? limits::kPublicRequestBytes : method()->most_bytes;
-        request_.Length() > most) {
+        request_.Length() > max_bytes) {
       return Error(Code::kResourceExhausted, "the request is larger than the limit of {}",
-                   FormatBytes(most));
+                   FormatBytes(max_bytes));
     }
     if (grpc::SerializationTraits<Message>::Deserialize(&request_, &request).ok()) return Ok();
     return Invalid("the request is not a valid {}; its text must be UTF-8", request.GetTypeName());
@@ -228,8 +228,8 @@ class Server final : public GrpcServer {
   }
 
   ~Server() override {
-    shared_.doorway->Close();
-    server_->Shutdown(std::chrono::system_clock::now() + kLastReplies);
+    shared_.acceptor->Close();
+    server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
     {
       std::unique_lock lock(shared_.mutex);
       shared_.idle.wait(lock, [&] { return shared_.operations == 0; });
@@ -251,12 +251,12 @@ class Server final : public GrpcServer {
                        : std::make_shared<ReloadedCredentials>(listening.certificates);
     const auto keepalive_ms = static_cast<int>(Millis(shared_.settings.keepalive));
     Builder builder;
-    acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+    grpc_acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
         Builder::experimental_type::ExternalConnectionType::FROM_FD, credentials_);
     builder.RegisterAsyncGenericService(&shared_.service)
         .SetMaxReceiveMessageSize(limits::kRequestBytes)
         .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS,
-                            static_cast<int>(Millis(kIdleConnection)))
+                            static_cast<int>(Millis(kIdleConnectionTimeout)))
         .AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, kMetadataBytes)
         .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive_ms)
         .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive_ms)
@@ -265,14 +265,15 @@ class Server final : public GrpcServer {
     shared_.queue = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     BERTH_CHECK(server_ != nullptr);
-    const auto take = [this](int from, int socket) {
+    const auto on_accept = [this](int from, int socket) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
       connection.listener_fd = from;
       connection.fd = socket;
-      acceptor_->HandleNewConnection(&connection);
+      grpc_acceptor_->HandleNewConnection(&connection);
     };
-    shared_.doorway.emplace(std::move(listener),
-                            Doorway::Settings{listening.most_connections, kStuckConnection, take});
+    shared_.acceptor.emplace(
+        std::move(listener),
+        Doorway::Settings{listening.most_connections, kStuckConnectionTimeout, on_accept});
     poller_ = std::thread([this] { Poll(); });
     GrpcCall::AcceptNext(shared_);
   }
@@ -289,7 +290,7 @@ class Server final : public GrpcServer {
 
   Shared shared_;
   std::shared_ptr<grpc::ServerCredentials> credentials_;
-  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> grpc_acceptor_;
   std::unique_ptr<grpc::Server> server_;
   std::thread poller_;
 };

@@ -13,9 +13,9 @@
 namespace berth {
 namespace {
 
-constexpr size_t kLargestResponse = 256 * kMiB;
+constexpr size_t kMaxResponseBytes = 256 * kMiB;
 constexpr long kKeptConnections = 64;
-constexpr Duration kSilenceCheck = std::chrono::seconds(1);
+constexpr Duration kMaxPollWait = std::chrono::seconds(1);
 
 // The functions of libcurl, without their prefix.
 struct Curl {
@@ -73,7 +73,7 @@ class Transfer {
     curl_.multi_remove_handle(multi_, easy_);
     curl_.easy_cleanup(easy_);
     curl_.slist_free_all(headers_);
-    curl_.slist_free_all(detour_);
+    curl_.slist_free_all(connect_to_);
   }
 
   static void NoteEnd(const CURLMsg& message) {
@@ -85,11 +85,11 @@ class Transfer {
   void PassOnData() {
     if (!request_.on_data || received_.empty() || status() / 100 != 2) return;
     request_.on_data(std::exchange(received_, {}));
-    heard_at_ = SteadyNow();
+    last_data_at_ = SteadyNow();
   }
 
   bool IsOver(SteadyTime now) const {
-    return result_ || now - heard_at_ > request_.longest_silence;
+    return result_ || now - last_data_at_ > request_.longest_silence;
   }
 
   void Finish() {
@@ -126,8 +126,8 @@ class Transfer {
       // have curl connect to the real host.
       const size_t start = url.find("//") + 2;
       const size_t length = url.find('/', start) - start;
-      detour_ = curl_.slist_append(nullptr, ("::" + url.substr(start, length)).c_str());
-      Set(CURLOPT_CONNECT_TO, detour_);
+      connect_to_ = curl_.slist_append(nullptr, ("::" + url.substr(start, length)).c_str());
+      Set(CURLOPT_CONNECT_TO, connect_to_);
       url.replace(start, length, route.server_name);
     }
     Set(CURLOPT_URL, url.c_str());
@@ -153,19 +153,19 @@ class Transfer {
   // its write callback.
   static size_t Receive(char* data, size_t /*one*/, size_t size, Transfer* transfer) {
     transfer->received_.append(data, size);
-    transfer->heard_at_ = SteadyNow();
-    return transfer->received_.size() <= kLargestResponse ? size : 0;
+    transfer->last_data_at_ = SteadyNow();
+    return transfer->received_.size() <= kMaxResponseBytes ? size : 0;
   }
 
   const Curl& curl_ = LoadedCurl();
   CURLM* multi_;
   CURL* easy_ = curl_.easy_init();
   curl_slist* headers_ = nullptr;
-  curl_slist* detour_ = nullptr;
+  curl_slist* connect_to_ = nullptr;
   HttpClient::Request request_;
   HttpClient::OnDone on_done_;
   std::string received_;
-  SteadyTime heard_at_ = SteadyNow();
+  SteadyTime last_data_at_ = SteadyNow();
   std::optional<CURLcode> result_;
   std::array<char, CURL_ERROR_SIZE> error_{};
 };
@@ -187,7 +187,7 @@ class CurlClient final : public HttpClient {
   void Cancel(Id id) override { transfers_.erase(id); }
 
   void Poll(Duration longest) override {
-    const Duration wait = std::clamp(longest, Duration(0), kSilenceCheck);
+    const Duration wait = std::clamp(longest, Duration(0), kMaxPollWait);
     curl_.multi_poll(multi_, nullptr, 0, static_cast<int>(Millis(wait + Duration(999))), nullptr);
     int count = 0;
     curl_.multi_perform(multi_, &count);

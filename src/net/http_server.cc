@@ -32,7 +32,7 @@ using boost::system::error_code;
 
 // The time allowed for a request to arrive, and for a whole response to be sent. A streamed
 // response has no limit.
-constexpr auto kIdleLimit = std::chrono::seconds(60);
+constexpr auto kIdleTimeout = std::chrono::seconds(60);
 // How long a client that is still sending gets to read a refusal.
 constexpr auto kLinger = std::chrono::seconds(5);
 constexpr auto kPauseAfterFailedAccept = std::chrono::milliseconds(100);
@@ -44,7 +44,7 @@ class Connection;
 
 struct Shared {
   Listening listening;
-  HttpServer::Screen screen;
+  HttpServer::HeaderHandler on_headers;
   ConnectionTable table{listening.most_connections};
   asio::io_context context{1};
   std::set<std::shared_ptr<Connection>> connections;
@@ -105,12 +105,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void Respond(const HttpResponse& response) {
-    CloseAfter(kIdleLimit);
+    CloseAfter(kIdleTimeout);
     const bool has_body = response.status != 204;
     Send(Head(response,
               has_body ? fmt::format("Content-Length: {}\r\n", response.body.size()) : "") +
              (has_body && !is_head_ ? response.body : ""),
-         &Connection::Conclude);
+         &Connection::FinishResponse);
   }
 
   void Begin(const HttpResponse& start) {
@@ -121,7 +121,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void Continue(const std::string& piece, bool is_last) {
     Send(Chunk(piece) + (is_last && can_chunk_ ? "0\r\n\r\n" : ""),
-         is_last ? &Connection::Conclude : &Connection::AskForMore);
+         is_last ? &Connection::FinishResponse : &Connection::AskForMore);
   }
 
   void Close() {
@@ -178,7 +178,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
     if (error == http::error::body_limit) {
       return Respond({413, fmt::format("the request is larger than the limit of {}\n",
-                                       FormatBytes(intake_.most_bytes))});
+                                       FormatBytes(accepted_.most_bytes))});
     }
     if (error == http::error::header_limit) {
       return Respond({431, fmt::format("the headers are larger than the limit of {}\n",
@@ -208,27 +208,27 @@ class Connection : public std::enable_shared_from_this<Connection> {
     can_chunk_ = head.version() >= 11;
     is_head_ = head.method() == http::verb::head;
     request_.arrival = SteadyNow();
-    CloseAfter(kIdleLimit);
-    Screen();
+    CloseAfter(kIdleTimeout);
+    CallHeaderHandler();
   }
 
-  void Screen() {
+  void CallHeaderHandler() {
     if (!socket_.is_open()) return;
-    auto verdict = shared_.screen(request_);
-    if (const auto* again = std::get_if<HttpServer::AskAgain>(&verdict)) {
+    auto decision = shared_.on_headers(request_);
+    if (const auto* again = std::get_if<HttpServer::RetryLater>(&decision)) {
       const auto pause = std::make_shared<asio::steady_timer>(shared_.context, again->pause);
       return pause->async_wait(
-          [self = shared_from_this(), pause](error_code /*error*/) { self->Screen(); });
+          [self = shared_from_this(), pause](error_code /*error*/) { self->CallHeaderHandler(); });
     }
-    if (const auto* response = std::get_if<HttpResponse>(&verdict)) {
+    if (const auto* response = std::get_if<HttpResponse>(&decision)) {
       keep_alive_ = keep_alive_ && parser_->is_done();
       return Respond(*response);
     }
-    intake_ = std::get<HttpServer::Intake>(std::move(verdict));
-    if (intake_.is_authenticated) entry_->Authenticate();
-    if (parser_->content_length().value_or(0) > intake_.most_bytes)
+    accepted_ = std::get<HttpServer::Accepted>(std::move(decision));
+    if (accepted_.is_authenticated) entry_->Authenticate();
+    if (parser_->content_length().value_or(0) > accepted_.most_bytes)
       return Refuse(http::error::body_limit);
-    parser_->body_limit(intake_.most_bytes);
+    parser_->body_limit(accepted_.most_bytes);
     if (parser_->is_done()) return Serve();
     if (Lower(request_.Header("expect")) != "100-continue") return ReadBody();
     Send("HTTP/1.1 100 Continue\r\n\r\n", &Connection::ReadBody);
@@ -245,7 +245,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     request_.body = std::move(parser_->get().body());
     entry_->BeginCall();
     exchange_ = std::make_shared<Exchange>(shared_.context, *this);
-    observer_ = std::exchange(intake_, {}).serve(std::exchange(request_, {}), exchange_);
+    observer_ = std::exchange(accepted_, {}).serve(std::exchange(request_, {}), exchange_);
     WatchClient();
   }
 
@@ -293,9 +293,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (const auto on_over = std::exchange(observer_, {}).on_over) on_over();
   }
 
-  void Conclude() {
+  void FinishResponse() {
     EndExchange();
-    if (keep_alive_) return ReadHead(kIdleLimit);
+    if (keep_alive_) return ReadHead(kIdleTimeout);
     stream_.FinishSending();
     CloseAfter(kLinger);
     Drain();
@@ -319,7 +319,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   boost::beast::flat_buffer buffer_;
   std::optional<http::request_parser<http::string_body>> parser_;
   HttpRequest request_;
-  HttpServer::Intake intake_;
+  HttpServer::Accepted accepted_;
   std::shared_ptr<Exchange> exchange_;
   HttpExchange::Observer observer_;
   std::string sending_;
@@ -350,8 +350,8 @@ void Exchange::Abort() {
 
 class Server final : public HttpServer {
  public:
-  Server(Listening listening, const Fd& socket, Screen screen)
-      : shared_{std::move(listening), std::move(screen)} {
+  Server(Listening listening, const Fd& socket, HeaderHandler on_headers)
+      : shared_{std::move(listening), std::move(on_headers)} {
     // v6 works for an IPv4 socket too, because Asio takes the family from each address.
     acceptor_.assign(tcp::v6(), fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
     Accept();
@@ -395,10 +395,11 @@ class Server final : public HttpServer {
 
 }  // namespace
 
-Result<std::unique_ptr<HttpServer>> HttpServer::Start(const Listening& listening, Screen screen) {
+Result<std::unique_ptr<HttpServer>> HttpServer::Start(const Listening& listening,
+                                                      HeaderHandler on_headers) {
   Listening found = listening;
   ASSIGN_OR_RETURN(const Fd socket, Listen(found.address));
-  return std::make_unique<Server>(std::move(found), socket, std::move(screen));
+  return std::make_unique<Server>(std::move(found), socket, std::move(on_headers));
 }
 
 }  // namespace berth

@@ -67,23 +67,24 @@ class HttpServer {
   // Handles a request whose body has been read.
   using Serve = std::function<HttpExchange::Observer(HttpRequest, std::shared_ptr<HttpExchange>)>;
   // Read the body, and then call `serve`.
-  struct Intake {
+  struct Accepted {
     Serve serve;
     size_t most_bytes = 0;  // A larger body is refused.
     bool is_authenticated = false;
   };
   // Call the header handler again after `pause`.
-  struct AskAgain {
+  struct RetryLater {
     Duration pause;
   };
-  using Verdict = std::variant<HttpResponse, Intake, AskAgain>;
+  using Decision = std::variant<HttpResponse, Accepted, RetryLater>;
   // Called when a request's headers have arrived, before its body is read. It answers at once,
   // accepts the request, or asks to be called again.
-  using Screen = std::function<Verdict(const HttpRequest&)>;
+  using HeaderHandler = std::function<Decision(const HttpRequest&)>;
 
   // kAlreadyExists if the port is busy. `on_headers` and every Serve run on the server's thread,
   // and must not block.
-  static Result<std::unique_ptr<HttpServer>> Start(const Listening& listening, Screen screen);
+  static Result<std::unique_ptr<HttpServer>> Start(const Listening& listening,
+                                                   HeaderHandler on_headers);
   virtual ~HttpServer() = default;
 
   virtual const Address& address() const = 0;

@@ -20,13 +20,13 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using R = google::protobuf::Reflection;
 
-struct Manner {
+struct ReadOptions {
   const OnUnknownKey& on_unknown;
   bool is_mesos = false;
   bool is_native = false;
 };
 
-Status ReadMessage(const Field& field, Message& message, const Manner& manner);
+Status ReadMessage(const Field& field, Message& message, const ReadOptions& options);
 
 // Compares regardless of case and underscores. Dashes are ignored only in `b`.
 bool SameName(std::string_view a, std::string_view b) {
@@ -51,40 +51,41 @@ const FieldDescriptor* FindField(const Descriptor& type, std::string_view key) {
   return nullptr;
 }
 
-void ListKeys(const Descriptor& type, const Manner& manner, std::vector<std::string_view>& keys) {
+void ListKeys(const Descriptor& type, const ReadOptions& options,
+              std::vector<std::string_view>& keys) {
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor& field = *type.field(i);
     if (go_json::IsInlined(field)) {
-      ListKeys(*field.message_type(), manner, keys);
+      ListKeys(*field.message_type(), options, keys);
     } else {
-      keys.emplace_back(manner.is_native ? field.name() : field.json_name());
+      keys.emplace_back(options.is_native ? field.name() : field.json_name());
     }
   }
 }
 
 template <class Integer>
 Result<Integer> ReadInteger(const Field& field) {
-  constexpr auto kMost =
+  constexpr auto kMax =
       static_cast<int64_t>(std::min<uint64_t>(std::numeric_limits<Integer>::max(), INT64_MAX));
-  return field.Parsed(Between(std::numeric_limits<Integer>::min(), kMost));
+  return field.Parsed(Between(std::numeric_limits<Integer>::min(), kMax));
 }
 
-Result<double> ReadDouble(const Field& field, const Manner& manner) {
+Result<double> ReadDouble(const Field& field, const ReadOptions& options) {
   return field.Parsed([&](std::string_view text) -> Result<double> {
-    if (manner.is_mesos && text == "Infinity") return std::numeric_limits<double>::infinity();
+    if (options.is_mesos && text == "Infinity") return std::numeric_limits<double>::infinity();
     if (const auto number = ParseDouble(text)) return *number;
     return Invalid("{} is not a number", Quoted(text));
   });
 }
 
 Result<int> ReadEnum(const Field& field, const google::protobuf::EnumDescriptor& type,
-                     const Manner& manner) {
+                     const ReadOptions& options) {
   ASSIGN_OR_RETURN(const std::string text, field.Text());
   std::vector<std::string> names;
   for (int i = 0; i < type.value_count(); ++i) {
     const auto& value = *type.value(i);
     const std::string own_word =
-        manner.is_native ? EnumWord(type, value.number()) : value.options().GetExtension(word);
+        options.is_native ? EnumWord(type, value.number()) : value.options().GetExtension(word);
     names.emplace_back(own_word.empty() ? value.name() : own_word);
     if (SameName(text, names.back()) || text == value.name() ||
         ParseInteger<int>(text) == value.number())
@@ -103,7 +104,7 @@ Result<std::string> ReadString(const Field& field, bool is_bytes) {
 
 // Sets the field, or adds an element to it.
 Status ReadElement(const Field& source, Message& message, const FieldDescriptor& field,
-                   const Manner& manner) {
+                   const ReadOptions& options) {
   const R& reflection = *message.GetReflection();
   const auto put = [&](auto value, auto set, auto add) {
     RETURN_IF_ERROR(value.status());
@@ -120,13 +121,13 @@ Status ReadElement(const Field& source, Message& message, const FieldDescriptor&
     case FieldDescriptor::CPPTYPE_UINT64:
       return put(ReadInteger<uint64_t>(source), &R::SetUInt64, &R::AddUInt64);
     case FieldDescriptor::CPPTYPE_DOUBLE:
-      return put(ReadDouble(source, manner), &R::SetDouble, &R::AddDouble);
+      return put(ReadDouble(source, options), &R::SetDouble, &R::AddDouble);
     case FieldDescriptor::CPPTYPE_FLOAT:
-      return put(ReadDouble(source, manner), &R::SetFloat, &R::AddFloat);
+      return put(ReadDouble(source, options), &R::SetFloat, &R::AddFloat);
     case FieldDescriptor::CPPTYPE_BOOL: return put(source.Boolean(), &R::SetBool, &R::AddBool);
     case FieldDescriptor::CPPTYPE_ENUM: {
-      const Result<int> number = ReadEnum(source, *field.enum_type(), manner);
-      if (!number.ok() && manner.is_mesos && !field.is_required()) return Ok();
+      const Result<int> number = ReadEnum(source, *field.enum_type(), options);
+      if (!number.ok() && options.is_mesos && !field.is_required()) return Ok();
       return put(number, &R::SetEnumValue, &R::AddEnumValue);
     }
     case FieldDescriptor::CPPTYPE_STRING:
@@ -137,48 +138,48 @@ Status ReadElement(const Field& source, Message& message, const FieldDescriptor&
   return ReadMessage(source,
                      field.is_repeated() ? *reflection.AddMessage(&message, &field)
                                          : *reflection.MutableMessage(&message, &field),
-                     manner);
+                     options);
 }
 
 Status ReadMap(const Field& source, Message& message, const FieldDescriptor& field,
-               const Manner& manner) {
+               const ReadOptions& options) {
   ASSIGN_OR_RETURN(const std::vector<Field> members, source.Members());
   for (const Field& member : members) {
     Message& entry = *message.GetReflection()->AddMessage(&message, &field);
     entry.GetReflection()->SetString(&entry, field.message_type()->map_key(),
                                      std::string(member.key()));
     if (!member.IsNull())
-      RETURN_IF_ERROR(ReadElement(member, entry, *field.message_type()->map_value(), manner));
+      RETURN_IF_ERROR(ReadElement(member, entry, *field.message_type()->map_value(), options));
   }
   return Ok();
 }
 
-Status ReadMember(const Field& member, Message& message, const Manner& manner) {
+Status ReadMember(const Field& member, Message& message, const ReadOptions& options) {
   const FieldDescriptor* field = FindField(*message.GetDescriptor(), member.key());
   if (field == nullptr) {
     std::vector<std::string_view> known;
-    ListKeys(*message.GetDescriptor(), manner, known);
-    return manner.on_unknown(member, known);
+    ListKeys(*message.GetDescriptor(), options, known);
+    return options.on_unknown(member, known);
   }
   if (member.IsNull()) return Ok();
   if (go_json::IsInlined(*field))
-    return ReadMember(member, *message.GetReflection()->MutableMessage(&message, field), manner);
-  if (!field->is_repeated()) return ReadElement(member, message, *field, manner);
+    return ReadMember(member, *message.GetReflection()->MutableMessage(&message, field), options);
+  if (!field->is_repeated()) return ReadElement(member, message, *field, options);
   message.GetReflection()->ClearField(&message, field);  // If a key repeats, the last one wins.
-  if (field->is_map()) return ReadMap(member, message, *field, manner);
+  if (field->is_map()) return ReadMap(member, message, *field, options);
   return member.ForEachItem(
-      [&](const Field& item) { return ReadElement(item, message, *field, manner); });
+      [&](const Field& item) { return ReadElement(item, message, *field, options); });
 }
 
-Status ReadMessage(const Field& field, Message& message, const Manner& manner) {
+Status ReadMessage(const Field& field, Message& message, const ReadOptions& options) {
   const Descriptor& type = *message.GetDescriptor();
   const R& reflection = *message.GetReflection();
   switch (go_json::SpecialOf(type)) {
-    case Special::kQuantity: return ReadElement(field, message, *type.field(0), manner);
+    case Special::kQuantity: return ReadElement(field, message, *type.field(0), options);
     case Special::kIntOrString: {
       const bool is_text = field.IsQuoted() || !ReadInteger<int64_t>(field).ok();
       reflection.SetInt64(&message, type.field(0), is_text ? 1 : 0);
-      return ReadElement(field, message, *type.field(is_text ? 2 : 1), manner);
+      return ReadElement(field, message, *type.field(is_text ? 2 : 1), options);
     }
     case Special::kTime: {
       ASSIGN_OR_RETURN(const Time time, field.Parsed(ParseRfc3339));
@@ -188,7 +189,7 @@ Status ReadMessage(const Field& field, Message& message, const Manner& manner) {
     case Special::kNone: break;
   }
   ASSIGN_OR_RETURN(const std::vector<Field> members, field.Members());
-  for (const Field& member : members) RETURN_IF_ERROR(ReadMember(member, message, manner));
+  for (const Field& member : members) RETURN_IF_ERROR(ReadMember(member, message, options));
   return Ok();
 }
 

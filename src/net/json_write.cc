@@ -70,7 +70,7 @@ std::string Element(const Message& message, const FieldDescriptor& field, int in
 }
 
 // A field's whole value: one element, a list or a map. Maps are sorted by the text of their keys.
-std::string Whole(const Message& message, const FieldDescriptor& field, Dialect dialect) {
+std::string FieldValue(const Message& message, const FieldDescriptor& field, Dialect dialect) {
   if (!field.is_repeated()) return Element(message, field, 0, dialect);
   const R& reflection = *message.GetReflection();
   std::vector<std::string> parts(reflection.FieldSize(message, &field));
@@ -97,7 +97,7 @@ void AddMembers(const Message& message, std::vector<std::string>& members) {
       AddMembers(message.GetReflection()->GetMessage(message, field), members);
       continue;
     }
-    const std::string value = Whole(message, *field, Dialect::kGo);
+    const std::string value = FieldValue(message, *field, Dialect::kGo);
     const bool is_zero =
         field->message_type() == nullptr && (value == "0" || value == "false" || value == R"("")");
     if (is_zero && !field->options().GetExtension(keeps_zero)) continue;
@@ -118,7 +118,7 @@ std::string MesosObject(const Message& message) {
   std::string text = "{";
   for (const FieldDescriptor* field : fields) {
     text.append(text.size() > 1 ? ",\"" : "\"").append(field->name()).append("\":");
-    text += Whole(message, *field, Dialect::kMesos);
+    text += FieldValue(message, *field, Dialect::kMesos);
   }
   return text + "}";
 }

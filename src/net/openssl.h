@@ -12,11 +12,11 @@
 namespace berth {
 
 template <auto free>
-struct Freeing {
+struct OpensslDeleter {
   void operator()(auto* object) const { free(object); }
 };
 template <class T, auto free>
-using Owned = std::unique_ptr<T, Freeing<free>>;
+using Owned = std::unique_ptr<T, OpensslDeleter<free>>;
 
 using CryptoKey = Owned<EVP_PKEY, EVP_PKEY_free>;
 using Certificate = Owned<X509, X509_free>;
@@ -28,6 +28,10 @@ CryptoKey ReadKey(const std::string& pem);
 
 std::string ToPem(const X509& certificate);
 std::string ToPem(const EVP_PKEY& key);
+
+// A context with the settings that all of berth's servers and clients share: TLS 1.2 or later, no
+// renegotiation, and partial writes.
+std::shared_ptr<SSL_CTX> MakeTlsContext();
 
 // Returns the reason for this thread's last OpenSSL error, and clears its queue of errors.
 std::string TakeOpensslError();

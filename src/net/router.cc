@@ -94,7 +94,7 @@ int HttpStatusOf(Code code) {
   }
 }
 
-HttpServer::Verdict Router::Screen(const HttpRequest& request) {
+HttpServer::Decision Router::Screen(const HttpRequest& request) {
   const std::vector<std::string_view> path = Split(request.path, '/');
   std::vector<std::string_view> allowed;
   for (const Route& route : routes_) {
@@ -104,7 +104,7 @@ HttpServer::Verdict Router::Screen(const HttpRequest& request) {
     const bool as_get = request.method == "HEAD" && route.method == "GET" && !route.streams;
     if (request.method != route.method && !as_get) continue;
     const Result<Caller> caller = admit_(request, route.needs);
-    if (caller.status().code() == kUndecided) return HttpServer::AskAgain{kPauseWhileUndecided};
+    if (caller.status().code() == kUndecided) return HttpServer::RetryLater{kPauseWhileUndecided};
     if (!caller.ok()) return Refusal(&route, caller.status());
     Parameters parameters = ParseQuery(request.query);
     parameters.insert(parameters.end(), in_path->begin(), in_path->end());
@@ -112,7 +112,7 @@ HttpServer::Verdict Router::Screen(const HttpRequest& request) {
                            HttpRequest whole, std::shared_ptr<HttpExchange> exchange) {
       return route.serve({std::move(whole), caller, parameters, workers_}, std::move(exchange));
     };
-    return HttpServer::Intake{serve, route.most_bytes, route.needs != Right::kNone};
+    return HttpServer::Accepted{serve, route.most_bytes, route.needs != Right::kNone};
   }
   if (const auto admitted = admit_(request, Right::kNone); !admitted.ok())
     return Refusal(nullptr, admitted.status());

@@ -48,7 +48,7 @@ class Router {
 
   Router(Routes routes, Admit admit) : routes_(std::move(routes)), admit_(std::move(admit)) {}
 
-  HttpServer::Verdict Screen(const HttpRequest& request);
+  HttpServer::Decision Screen(const HttpRequest& request);
 
  private:
   Routes routes_;

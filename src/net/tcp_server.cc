@@ -20,15 +20,15 @@ namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
 
-constexpr auto kTurnLimit = std::chrono::minutes(2);
+constexpr auto kIoTimeout = std::chrono::minutes(2);
 // How long a peer that is still sending gets to read the final message.
-constexpr auto kLastWordsLimit = std::chrono::seconds(5);
+constexpr auto kLingerTimeout = std::chrono::seconds(5);
 constexpr auto kAcceptPause = std::chrono::milliseconds(100);
 
-class Talk : public std::enable_shared_from_this<Talk> {
+class TcpConnection : public std::enable_shared_from_this<TcpConnection> {
  public:
-  Talk(asio::io_context& context, tcp::socket socket, std::unique_ptr<Dialogue> dialogue)
-      : context_(context), socket_(std::move(socket)), dialogue_(std::move(dialogue)) {
+  TcpConnection(asio::io_context& context, tcp::socket socket, std::unique_ptr<Dialogue> session)
+      : context_(context), socket_(std::move(socket)), session_(std::move(session)) {
     error_code ignored;
     socket_.set_option(tcp::no_delay(true), ignored);
   }
@@ -50,67 +50,69 @@ class Talk : public std::enable_shared_from_this<Talk> {
 
   void Deliver() {
     entry_->BeginCall();
-    dialogue_->OnBytes(std::exchange(heard_, {}), [self = shared_from_this()](Dialogue::Turn turn) {
-      asio::post(self->context_,
-                 [self, turn = std::move(turn)]() mutable { self->Take(std::move(turn)); });
-    });
+    session_->OnBytes(
+        std::exchange(received_, {}), [self = shared_from_this()](Dialogue::NextIo io) {
+          asio::post(self->context_,
+                     [self, io = std::move(io)]() mutable { self->StartIo(std::move(io)); });
+        });
   }
 
   // Pending operations own the connection. After an error none is left, so the connection is
   // destroyed, and closes its socket.
-  Completion Then(void (Talk::*step)()) {
+  Completion Then(void (TcpConnection::*step)()) {
     return [self = shared_from_this(), step](error_code error, size_t /*bytes*/) {
       if (!error) ((*self).*step)();
     };
   }
 
-  void Take(Dialogue::Turn turn) {
-    turn_ = std::move(turn);
+  void StartIo(Dialogue::NextIo io) {
+    io_ = std::move(io);
     entry_->EndCall();
-    const bool is_authenticated = dialogue_->IsAuthenticated();
+    const bool is_authenticated = session_->IsAuthenticated();
     if (is_authenticated) entry_->Authenticate();
-    const Duration limit = is_authenticated ? Duration(kTurnLimit) : opening_due_ - SteadyNow();
-    timer_.expires_after(turn_.hear > 0 ? limit : kLastWordsLimit);
+    const Duration limit =
+        is_authenticated ? Duration(kIoTimeout) : handshake_deadline_ - SteadyNow();
+    timer_.expires_after(io_.read_bytes > 0 ? limit : kLingerTimeout);
     timer_.async_wait([close = Closer()](error_code error) {
       if (!error) close();
     });
-    if (turn_.say.empty()) return Listen();
-    asio::async_write(socket_, asio::buffer(turn_.say), Then(&Talk::Listen));
+    if (io_.output.empty()) return ReadNext();
+    asio::async_write(socket_, asio::buffer(io_.output), Then(&TcpConnection::ReadNext));
   }
 
-  void Listen() {
-    std::string().swap(turn_.say);
-    if (turn_.hear == 0) {
+  void ReadNext() {
+    std::string().swap(io_.output);
+    if (io_.read_bytes == 0) {
       error_code ignored;
       socket_.shutdown(tcp::socket::shutdown_send, ignored);
       return Drain();
     }
     // The buffer grows as the bytes arrive, whatever size the peer has announced.
-    asio::async_read(socket_, asio::dynamic_buffer(heard_), asio::transfer_exactly(turn_.hear),
-                     Then(&Talk::Deliver));
+    asio::async_read(socket_, asio::dynamic_buffer(received_),
+                     asio::transfer_exactly(io_.read_bytes), Then(&TcpConnection::Deliver));
   }
 
   // Discards input until the peer closes. Closing with unread input would reset the connection, and
   // the peer could lose the final message.
   void Drain() {
-    heard_.resize(16 * kKiB);
-    socket_.async_read_some(asio::buffer(heard_), Then(&Talk::Drain));
+    received_.resize(16 * kKiB);
+    socket_.async_read_some(asio::buffer(received_), Then(&TcpConnection::Drain));
   }
 
   asio::io_context& context_;
   tcp::socket socket_;
   asio::steady_timer timer_{context_};
-  std::unique_ptr<Dialogue> dialogue_;
-  const SteadyTime opening_due_ = SteadyNow() + kOpeningLimit;
+  std::unique_ptr<Dialogue> session_;
+  const SteadyTime handshake_deadline_ = SteadyNow() + kOpeningLimit;
   std::shared_ptr<ConnectionTable::Entry> entry_;
-  Dialogue::Turn turn_;
-  std::string heard_;
+  Dialogue::NextIo io_;
+  std::string received_;
 };
 
-class Acceptor final : public TcpServer {
+class AsioTcpServer final : public TcpServer {
  public:
   // Throws if it cannot listen.
-  Acceptor(const Address& address, size_t most_connections, Open open)
+  AsioTcpServer(const Address& address, size_t most_connections, Open open)
       : table_(most_connections), open_(std::move(open)) {
     const auto found = tcp::resolver(context_).resolve(address.host, std::to_string(address.port));
     acceptor_ = tcp::acceptor(context_, found.begin()->endpoint());
@@ -121,7 +123,7 @@ class Acceptor final : public TcpServer {
     });
   }
 
-  ~Acceptor() override {
+  ~AsioTcpServer() override {
     // Posted, so that answers that are already queued go first.
     asio::post(context_, [this] { context_.stop(); });
     thread_.join();
@@ -132,7 +134,8 @@ class Acceptor final : public TcpServer {
     acceptor_.async_accept(peer_, [this](error_code error, tcp::socket socket) {
       if (!error) {
         const Ip peer = Ip::Of(*peer_.data());
-        std::make_shared<Talk>(context_, std::move(socket), open_(peer))->Start(table_, peer);
+        std::make_shared<TcpConnection>(context_, std::move(socket), open_(peer))
+            ->Start(table_, peer);
         return Accept();
       }
       pause_.expires_after(kAcceptPause);
@@ -155,7 +158,7 @@ Result<std::unique_ptr<TcpServer>> TcpServer::Start(const Address& address, size
                                                     Open open) {
   RETURN_IF_ERROR(CheckCanListen(address));
   try {
-    return std::make_unique<Acceptor>(address, most_connections, std::move(open));
+    return std::make_unique<AsioTcpServer>(address, most_connections, std::move(open));
   } catch (const boost::system::system_error& error) {
     return Error(Code::kAlreadyExists, "cannot listen on {}: {}", address.ToString(),
                  error.code().message());

@@ -15,12 +15,12 @@ class Dialogue {
  public:
   // The read starts only after the write is done, so a peer that does not read cannot make the
   // server buffer more.
-  struct Turn {
-    std::string say;
-    size_t hear = 0;  // 0 closes the connection.
+  struct NextIo {
+    std::string output;
+    size_t read_bytes = 0;  // 0 closes the connection.
   };
   // Call it exactly once for each OnBytes, from any thread, and before the server is destroyed.
-  using Next = std::function<void(Turn)>;
+  using Next = std::function<void(NextIo)>;
 
   virtual ~Dialogue() = default;
 

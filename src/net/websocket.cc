@@ -26,16 +26,16 @@ namespace asio = boost::asio;
 namespace websocket = boost::beast::websocket;
 using boost::system::error_code;
 
-constexpr Duration kConnectPatience = std::chrono::seconds(2);
-constexpr Duration kPatience = std::chrono::seconds(30);
-constexpr auto kWantedCheck = std::chrono::milliseconds(50);
+constexpr Duration kConnectTimeout = std::chrono::seconds(2);
+constexpr Duration kCallTimeout = std::chrono::seconds(30);
+constexpr auto kCancelPollInterval = std::chrono::milliseconds(50);
 
 class BeastSocket final : public WebSocket {
  public:
   explicit BeastSocket(Settings settings) : settings_(std::move(settings)) {}
 
   Status Open() {
-    ASSIGN_OR_RETURN(const TcpClient tcp, TcpClient::Connect(settings_.address, kConnectPatience));
+    ASSIGN_OR_RETURN(const TcpClient tcp, TcpClient::Connect(settings_.address, kConnectTimeout));
     SocketStream& below = stream_.next_layer();
     error_code error;
     below.socket().assign(asio::ip::tcp::v6(), fcntl(tcp.fd(), F_DUPFD_CLOEXEC, 0), error);
@@ -78,8 +78,9 @@ class BeastSocket final : public WebSocket {
   Status Await() {
     outcome_.reset();
     const std::string name = settings_.address.ToString();
-    for (const SteadyTime start = SteadyNow(); !outcome_; context_.run_one_for(kWantedCheck)) {
-      if (!settings_.is_wanted() || SteadyNow() - start > kPatience)
+    for (const SteadyTime start = SteadyNow(); !outcome_;
+         context_.run_one_for(kCancelPollInterval)) {
+      if (!settings_.is_wanted() || SteadyNow() - start > kCallTimeout)
         return Error(Code::kUnavailable, "{} does not answer", name);
       context_.restart();
     }

@@ -20,7 +20,7 @@ using Cell = stored::BackupPart::Cell;
 constexpr std::string_view kFirstLine = "berth backup\n";
 constexpr size_t kPartBytes = 1 * kMiB;
 // Far larger than any real part. It bounds the memory that a damaged size field can cost.
-constexpr size_t kLargestPart = 1 * kGiB;
+constexpr size_t kMaxPartBytes = 1 * kGiB;
 
 struct PartHeader {
   uint32_t size = 0;
@@ -79,12 +79,13 @@ bool IsBackup(const Path& file) {
 
 // Removes the partial files of backups of any name, because names often contain the date and so
 // never recur. A partial file that is still being written is locked, and stays.
-void RemoveAbandonedDrafts(const Path& folder) {
-  for (const Path& draft : ListFolder(folder)) {
+void RemoveAbandonedPartials(const Path& folder) {
+  for (const Path& partial : ListFolder(folder)) {
     std::error_code ignored;
-    if (fnmatch("*.????????.partial", draft.filename().c_str(), 0) == 0 &&
-        is_regular_file(symlink_status(draft, ignored)) && IsBackup(draft) && LockFile(draft).ok())
-      unlink(draft.c_str());
+    if (fnmatch("*.????????.partial", partial.filename().c_str(), 0) == 0 &&
+        is_regular_file(symlink_status(partial, ignored)) && IsBackup(partial) &&
+        LockFile(partial).ok())
+      unlink(partial.c_str());
   }
 }
 
@@ -137,12 +138,12 @@ Status WriteBackupFile(const Path& file, const std::function<Status(const Backup
   if (std::error_code ignored; Exists(file) && !(is_regular_file(file, ignored) && IsBackup(file)))
     return Error(Code::kAlreadyExists, "{} exists, and is not a backup; choose another name",
                  file.string());
-  RemoveAbandonedDrafts(file.has_parent_path() ? file.parent_path() : ".");
-  const Path draft = fmt::format("{}.{}.partial", file.string(), RandomHex(4));
-  ASSIGN_OR_RETURN(const Fd fd, OpenFile(draft, O_WRONLY | O_CREAT | O_EXCL));
+  RemoveAbandonedPartials(file.has_parent_path() ? file.parent_path() : ".");
+  const Path partial = fmt::format("{}.{}.partial", file.string(), RandomHex(4));
+  ASSIGN_OR_RETURN(const Fd fd, OpenFile(partial, O_WRONLY | O_CREAT | O_EXCL));
   // A failure to lock is harmless. If the file system has no locks, no other backup gets this lock
   // either, and so none removes the file.
-  const Result<Fd> lock = LockFile(draft);
+  const Result<Fd> lock = LockFile(partial);
   const auto failure = [&] { return SystemError("cannot write " + file.string()); };
   uint32_t parts = 0;
   const auto write = [&](const stored::BackupPart& part) {
@@ -157,8 +158,8 @@ Status WriteBackupFile(const Path& file, const std::function<Status(const Backup
   stored::BackupPart last;
   last.set_is_last(true);
   if (status.ok()) status = write(last);
-  if (status.ok()) status = fsync(fd.get()) == 0 ? MoveFile(draft, file) : failure();
-  if (!status.ok()) unlink(draft.c_str());
+  if (status.ok()) status = fsync(fd.get()) == 0 ? MoveFile(partial, file) : failure();
+  if (!status.ok()) unlink(partial.c_str());
   return status;
 }
 
@@ -175,7 +176,7 @@ Status ReadBackupFile(const Path& file, const BackupSink& consume) {
     start.copy(reinterpret_cast<char*>(&header), sizeof header);
     const size_t size = le32toh(header.size);
     ASSIGN_OR_RETURN(const std::string bytes,
-                     ReadUpTo(input.get(), size <= kLargestPart ? size : 0));
+                     ReadUpTo(input.get(), size <= kMaxPartBytes ? size : 0));
     if (size == 0 || bytes.size() != size ||
         le32toh(header.checksum) != PartChecksum(number, bytes) || !part.ParseFromString(bytes)) {
       return Error(Code::kDataLoss, "{} is damaged or cut short at byte {}; use another backup",

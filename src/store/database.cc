@@ -7,7 +7,7 @@ namespace berth {
 Status Database::Migrate(const Schema& schema, std::optional<size_t> version) {
   const auto wanted = static_cast<int64_t>(version.value_or(schema.formats.size()));
   return Transaction([&] {
-    RETURN_IF_ERROR(ExpectNoPause());
+    RETURN_IF_ERROR(LimitIdleTime());
     RETURN_IF_ERROR(LockFormats());
     ASSIGN_OR_RETURN(int64_t found, FormatOf(schema));
     if (found < 0 || found > wanted) {
@@ -43,9 +43,9 @@ Result<Location> Location::OfUrl(const std::string& url) {
   return location;
 }
 
-Location Location::Within(Duration patience, std::function<bool()> is_wanted) const {
+Location Location::Within(Duration timeout, std::function<bool()> is_wanted) const {
   Location location = *this;
-  location.patience_ = patience;
+  location.timeout_ = timeout;
   location.is_wanted_ = std::move(is_wanted);
   return location;
 }
@@ -54,7 +54,7 @@ Result<std::unique_ptr<Database>> Location::Open() const {
   return is_postgres() ? OpenPostgres(url_, *this) : OpenSqlite(file_);
 }
 
-Status Readers::Lend(const std::function<Status(Database&)>& use) const {
+Status Readers::WithConnection(const std::function<Status(Database&)>& use) const {
   std::unique_ptr<Database> database;
   if (const std::lock_guard lock(mutex_); !idle_.empty()) {
     database = std::move(idle_.back());

@@ -123,7 +123,7 @@ class Database {
   virtual void Fence(uint64_t /*epoch*/) {}
   // Makes PostgreSQL abort the current transaction if this process goes silent for 3 s. Call it in
   // a transaction that takes locks for which other servers wait.
-  virtual Status ExpectNoPause() { return Ok(); }
+  virtual Status LimitIdleTime() { return Ok(); }
   // Terminates all other fenced connections, which releases their locks.
   virtual Status EndFencedConnections() { return Ok(); }
   // Makes later commits faster, by extending SQLite's write-ahead log in advance. Call it after a
@@ -132,7 +132,7 @@ class Database {
   // Allocates disk space for a commit of `bytes`, and `reserve` bytes more, so that nothing else
   // can fill it. Call it outside a transaction, on the only connection that writes. Does nothing on
   // PostgreSQL, or if the file system cannot preallocate.
-  virtual Status TakeRoom(int64_t /*bytes*/, int64_t /*reserve*/) { return Ok(); }
+  virtual Status ReserveSpace(int64_t /*bytes*/, int64_t /*reserve*/) { return Ok(); }
 
  protected:
   // Migrate calls both within its transaction. LockFormats keeps two servers from migrating at
@@ -155,9 +155,9 @@ class Location {
 
   // Returns a copy whose connections stop waiting for PostgreSQL after `timeout` of silence, or as
   // soon as `is_wanted` returns false.
-  Location Within(Duration patience, std::function<bool()> is_wanted = {}) const;
+  Location Within(Duration timeout, std::function<bool()> is_wanted = {}) const;
   bool IsWanted() const { return !is_wanted_ || is_wanted_(); }
-  Duration patience() const { return patience_; }
+  Duration timeout() const { return timeout_; }
 
   Result<std::unique_ptr<Database>> Open() const;
 
@@ -165,7 +165,7 @@ class Location {
   Path file_;
   std::string url_;
   std::string name_;
-  Duration patience_ = std::chrono::minutes(5);
+  Duration timeout_ = std::chrono::minutes(5);
   std::function<bool()> is_wanted_;
 };
 
@@ -176,14 +176,14 @@ class Readers {
   explicit Readers(Location location) : location_(std::move(location)) {}
 
   Status Query(std::string_view sql, const SqlValues& values, const VisitRow& visit) const {
-    return Lend([&](Database& database) { return database.Query(sql, values, visit); });
+    return WithConnection([&](Database& database) { return database.Query(sql, values, visit); });
   }
   Status Scan(std::string_view sql, const SqlValues& values, const VisitRow& visit) const {
-    return Lend([&](Database& database) { return database.Scan(sql, values, visit); });
+    return WithConnection([&](Database& database) { return database.Scan(sql, values, visit); });
   }
 
  private:
-  Status Lend(const std::function<Status(Database&)>& use) const;
+  Status WithConnection(const std::function<Status(Database&)>& use) const;
 
   Location location_;
   mutable std::mutex mutex_;

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kAllocationStep = 1 * kMiB;
 // The index has one block for about 4,000 pages of the write-ahead log.
 constexpr int64_t kIndexBlockBytes = 32 * kKiB;
-constexpr int64_t kJournalBytesPerIndexBlock = 15 * kMiB;
+constexpr int64_t kWalBytesPerIndexBlock = 15 * kMiB;
 
 // Whether the disk has space for the file to grow to `bytes`. This is checked first because a
 // failed fallocate on ext4 keeps the blocks that it got, which would leave none for other files.
@@ -36,26 +36,26 @@ bool AllocateBlocks(const Fd& file, int64_t from, int64_t to) {
 
 }  // namespace
 
-Result<JournalRoom> JournalRoom::Open(const std::string& database) {
-  JournalRoom room;
-  ASSIGN_OR_RETURN(room.journal_, OpenFile(database + "-wal", O_WRONLY));
-  ASSIGN_OR_RETURN(room.index_, OpenFile(database + "-shm", O_WRONLY));
-  return room;
+Result<WalReserve> WalReserve::Open(const std::string& database) {
+  WalReserve reserve;
+  ASSIGN_OR_RETURN(reserve.wal_, OpenFile(database + "-wal", O_WRONLY));
+  ASSIGN_OR_RETURN(reserve.index_, OpenFile(database + "-shm", O_WRONLY));
+  return reserve;
 }
 
-bool JournalRoom::AllocateFromEnd(int64_t bytes) {
-  const int64_t size = lseek(journal_.get(), 0, SEEK_END);
+bool WalReserve::AllocateFromEnd(int64_t bytes) {
+  const int64_t size = lseek(wal_.get(), 0, SEEK_END);
   // If SQLite has truncated the file, that freed all blocks beyond its end.
   if (size < std::exchange(size_, size)) allocated_ = 0;
   return AllocateFromStart(size + bytes);
 }
 
-bool JournalRoom::AllocateFromStart(int64_t bytes) {
+bool WalReserve::AllocateFromStart(int64_t bytes) {
   if (bytes <= allocated_) return true;
   const int64_t end = (bytes / kAllocationStep + 1) * kAllocationStep;
-  if (!CouldGrowTo(journal_, end) ||
-      !AllocateBlocks(index_, 0, (end / kJournalBytesPerIndexBlock + 1) * kIndexBlockBytes) ||
-      !AllocateBlocks(journal_, allocated_, end))
+  if (!CouldGrowTo(wal_, end) ||
+      !AllocateBlocks(index_, 0, (end / kWalBytesPerIndexBlock + 1) * kIndexBlockBytes) ||
+      !AllocateBlocks(wal_, allocated_, end))
     return false;
   allocated_ = end;
   return true;

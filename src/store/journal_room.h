@@ -13,10 +13,10 @@ namespace berth {
 //
 // This object must outlive all of the process's connections to the database, because closing any
 // descriptor of the index releases their POSIX locks.
-class JournalRoom {
+class WalReserve {
  public:
   // The write-ahead log must already exist.
-  static Result<JournalRoom> Open(const std::string& database);
+  static Result<WalReserve> Open(const std::string& database);
 
   // Make sure that `bytes` are allocated, counted from the write-ahead log's end or from its start.
   // Both return false if the disk is full.
@@ -24,7 +24,7 @@ class JournalRoom {
   bool AllocateFromStart(int64_t bytes);
 
  private:
-  Fd journal_;
+  Fd wal_;
   Fd index_;
   int64_t size_ = 0;  // The write-ahead log's size at the last AllocateFromEnd.
   int64_t allocated_ = 0;

@@ -57,7 +57,7 @@ constexpr std::array kLogFormats = {Schema::Format{.sqlite = R"(
 )"}};
 
 constexpr Duration kReconnectPause = std::chrono::milliseconds(20);
-constexpr int64_t kRoomProbeBytes = 256 * kKiB;
+constexpr int64_t kSpaceProbeBytes = 256 * kKiB;
 // Bounds on one deletion, so that no commit waits long behind it.
 constexpr int64_t kBytesPerCut = 4 * kMiB;
 constexpr int64_t kRowsPerCut = 2000;
@@ -128,7 +128,7 @@ Status Log::BeginEpoch() {
   RETURN_IF_ERROR(database_->EndFencedConnections());
   int64_t epoch = 0;
   RETURN_IF_ERROR(Write([&](Database& database) {
-    RETURN_IF_ERROR(database.ExpectNoPause());
+    RETURN_IF_ERROR(database.LimitIdleTime());
     RETURN_IF_ERROR(database.Run("UPDATE store SET epoch = epoch + 1"));
     ASSIGN_OR_RETURN(epoch, database.QueryInteger("SELECT epoch FROM store"));
     return Ok();
@@ -173,12 +173,12 @@ Log::Extent Log::extent() const {
 void Log::SetReserve(int64_t bytes) {
   if (reserve_.exchange(bytes) >= bytes) return;
   const std::lock_guard lock(write_mutex_);
-  database_->TakeRoom(0, bytes).IgnoreError();
+  database_->ReserveSpace(0, bytes).IgnoreError();
 }
 
 Status Log::Write(const std::function<Status(Database&)>& body, size_t bytes, int64_t reserve) {
   const std::lock_guard lock(write_mutex_);
-  if (reserve > 0) RETURN_IF_ERROR(database_->TakeRoom(static_cast<int64_t>(bytes), reserve));
+  if (reserve > 0) RETURN_IF_ERROR(database_->ReserveSpace(static_cast<int64_t>(bytes), reserve));
   Status status = database_->Transaction([&] { return body(*database_); });
   if (status.code() == Code::kUnavailable) has_reconnected_ = true;
   return status;
@@ -222,9 +222,9 @@ Status Log::CheckRoom() {
     database_->Run("PRAGMA wal_checkpoint(PASSIVE)").IgnoreError();
   }
   const auto probe = [](Database& database) {
-    return database.Run("INSERT INTO scratch VALUES (?)", {Blob{std::string(kRoomProbeBytes, 0)}});
+    return database.Run("INSERT INTO scratch VALUES (?)", {Blob{std::string(kSpaceProbeBytes, 0)}});
   };
-  RETURN_IF_ERROR(Write(probe, kRoomProbeBytes, reserve_));
+  RETURN_IF_ERROR(Write(probe, kSpaceProbeBytes, reserve_));
   return Write([](Database& database) { return database.Run("DELETE FROM scratch"); });
 }
 
@@ -345,14 +345,14 @@ Result<bool> Log::Cut(uint64_t through, Time before) {
 }
 
 Status Log::Salvage(const Path& path, uint64_t sequence, const Path& set_aside) {
-  const Path draft = path.string() + ".new";
-  std::remove(draft.c_str());
+  const Path partial = path.string() + ".new";
+  std::remove(partial.c_str());
   {
     ASSIGN_OR_RETURN(const auto old, Open(Location::OfFile(path)));
     if (sequence < old->extent_.snapshot.sequence) {
       return Invalid("the snapshot already includes row {}", old->extent_.snapshot.sequence);
     }
-    ASSIGN_OR_RETURN(const auto log, Open(Location::OfFile(draft)));
+    ASSIGN_OR_RETURN(const auto log, Open(Location::OfFile(partial)));
     RETURN_IF_ERROR(log->database_->Run("ATTACH ? AS old", {path.string()}));
     // Rows that the snapshot includes are dropped. Only watches need them, and they may be damaged
     // too.
@@ -372,7 +372,7 @@ Status Log::Salvage(const Path& path, uint64_t sequence, const Path& set_aside) 
   }
   std::error_code error;
   std::filesystem::create_hard_link(path, set_aside, error);
-  if (!error) std::filesystem::rename(draft, path, error);
+  if (!error) std::filesystem::rename(partial, path, error);
   if (!error) return Ok();
   return Error(Code::kFailedPrecondition, "cannot keep {} as {}: {}", path.string(),
                set_aside.string(), error.message());

@@ -14,8 +14,8 @@
 namespace berth {
 namespace {
 
-constexpr int kOldestServer = 140000;
-constexpr int kWantedCheckMs = 50;
+constexpr int kMinServerVersion = 140000;
+constexpr int kCancelPollMs = 50;
 enum Type : Oid { kBytea = 17, kInt8 = 20, kText = 25, kFloat8 = 701 };
 
 // The functions of libpq, without their prefix.
@@ -110,8 +110,8 @@ struct Parameters {
   // PostgreSQL refuses text with a NUL. berth stores no such text, but a search term may have one.
   std::string_view Storable(std::string_view text) {
     if (text.find('\0') == std::string_view::npos) return text;
-    std::ranges::replace(mended.emplace_back(text), '\0', '\x01');
-    return mended.back();
+    std::ranges::replace(sanitized.emplace_back(text), '\0', '\x01');
+    return sanitized.back();
   }
 
   void AddNumber(Type type, uint64_t bits) {
@@ -130,7 +130,7 @@ struct Parameters {
   std::vector<int> lengths;
   std::vector<int> formats;
   std::vector<uint64_t> numbers;
-  std::list<std::string> mended;
+  std::list<std::string> sanitized;
 };
 
 // Turns "?" and "?N" into PostgreSQL's "$N".
@@ -188,8 +188,8 @@ bool PgResult::ForEachRow(const VisitRow& visit, size_t* bytes) const {
   return true;
 }
 
-Result<std::unique_ptr<Pipeline>> Pipeline::Connect(const std::string& url,
-                                                    const Location& location) {
+Result<std::unique_ptr<PostgresConnection>> PostgresConnection::Connect(const std::string& url,
+                                                                        const Location& location) {
   if (!location.IsWanted()) return Error(Code::kUnavailable, "{} is given up", location.name());
   // The URL, passed as "dbname", overrides the settings before it, but not those after it.
   const std::array<const char*, 8> keys = {"connect_timeout",  "target_session_attrs",
@@ -199,9 +199,9 @@ Result<std::unique_ptr<Pipeline>> Pipeline::Connect(const std::string& url,
   const std::array<const char*, 8> values = {"2",     "read-write", "30",  "20000",
                                              "berth", url.c_str(),  "UTF8"};
   PGconn* const connection = Pq().connectdbParams(keys.data(), values.data(), /*expand_dbname=*/1);
-  std::unique_ptr<Pipeline> pipeline(new Pipeline(connection, location));
-  if (Pq().status(connection) != CONNECTION_OK) return pipeline->Lost();
-  if (Pq().serverVersion(connection) < kOldestServer ||
+  std::unique_ptr<PostgresConnection> wrapper(new PostgresConnection(connection, location));
+  if (Pq().status(connection) != CONNECTION_OK) return wrapper->ConnectionError();
+  if (Pq().serverVersion(connection) < kMinServerVersion ||
       Pq().parameterStatus(connection, "server_encoding") != std::string_view("UTF8")) {
     return Error(Code::kFailedPrecondition,
                  "{} must be on PostgreSQL 14 or later, and have the encoding UTF8",
@@ -210,15 +210,15 @@ Result<std::unique_ptr<Pipeline>> Pipeline::Connect(const std::string& url,
   Pq().setNoticeProcessor(
       connection, [](void* /*nothing*/, const char* /*notice*/) {}, nullptr);
   if (Pq().setnonblocking(connection, 1) != 0 || Pq().enterPipelineMode(connection) == 0)
-    return pipeline->Lost();
-  return pipeline;
+    return wrapper->ConnectionError();
+  return wrapper;
 }
 
-Pipeline::~Pipeline() { Pq().finish(connection_); }
+PostgresConnection::~PostgresConnection() { Pq().finish(connection_); }
 
-int Pipeline::pid() const { return Pq().backendPID(connection_); }
+int PostgresConnection::pid() const { return Pq().backendPID(connection_); }
 
-Status Pipeline::Send(std::string_view sql, const SqlValues& values) {
+Status PostgresConnection::Send(std::string_view sql, const SqlValues& values) {
   const Parameters parameters(values);
   const auto count = static_cast<int>(values.size());
   std::string& name = prepared_[sql];
@@ -226,18 +226,18 @@ Status Pipeline::Send(std::string_view sql, const SqlValues& values) {
     name = fmt::format("s{}", prepared_.size());
     if (Pq().sendPrepare(connection_, name.c_str(), WithNumberedParameters(sql).c_str(), count,
                          parameters.types.data()) == 0)
-      return Lost();
+      return ConnectionError();
   }
   ++unanswered_;
   const int sent =
       Pq().sendQueryPrepared(connection_, name.c_str(), count, parameters.values.data(),
                              parameters.lengths.data(), parameters.formats.data(), /*binary=*/1);
-  return sent != 0 ? Ok() : Lost();
+  return sent != 0 ? Ok() : ConnectionError();
 }
 
-Result<PgResult> Pipeline::Finish() {
+Result<PgResult> PostgresConnection::Finish() {
   unanswered_ = 0;
-  if (Pq().pipelineSync(connection_) == 0) return Lost();
+  if (Pq().pipelineSync(connection_) == 0) return ConnectionError();
   for (PgResult last;;) {
     RETURN_IF_ERROR(AwaitResult());
     PGresult* const next = Pq().getResult(connection_);
@@ -250,31 +250,31 @@ Result<PgResult> Pipeline::Finish() {
   }
 }
 
-Status Pipeline::AwaitResult() {
+Status PostgresConnection::AwaitResult() {
   for (SteadyTime heard = SteadyNow(); Pq().status(connection_) == CONNECTION_OK;) {
     if (Pq().isBusy(connection_) == 0) return Ok();
     const int unsent = Pq().flush(connection_);
     if (unsent < 0) break;
     if (Pq().isBusy(connection_) == 0) return Ok();  // PQflush also reads input.
     pollfd watched{Pq().socket(connection_), static_cast<short>(POLLIN | (unsent * POLLOUT))};
-    if (poll(&watched, 1, kWantedCheckMs) > 0) {
+    if (poll(&watched, 1, kCancelPollMs) > 0) {
       heard = SteadyNow();
       if (Pq().consumeInput(connection_) == 0) break;
-    } else if (!location_.IsWanted() || SteadyNow() - heard > location_.patience()) {
+    } else if (!location_.IsWanted() || SteadyNow() - heard > location_.timeout()) {
       return Error(Code::kUnavailable, "{} does not answer", location_.name());
     }
   }
-  return Lost();
+  return ConnectionError();
 }
 
-Status Pipeline::Lost() const {
+Status PostgresConnection::ConnectionError() const {
   return Error(Code::kUnavailable, "{}: {}", location_.name(),
                SplitOnce(Pq().errorMessage(connection_), '\n').before);
 }
 
-Status Pipeline::FailureOf(const pg_result* result) const {
+Status PostgresConnection::FailureOf(const pg_result* result) const {
   const char* const field = Pq().resultErrorField(result, PG_DIAG_SQLSTATE);
-  if (field == nullptr) return Lost();
+  if (field == nullptr) return ConnectionError();
   const std::string_view state = field;
   // Only the primary message is used, because the details can quote the values being stored.
   const std::string_view message = Pq().resultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
@@ -286,10 +286,10 @@ Status Pipeline::FailureOf(const pg_result* result) const {
   // These states may pass: a failed connection (08), a deadlock (40), a lack of resources (53), an
   // operator's intervention (57), an unavailable lock (55P03), and a primary that has become a
   // replica (25006).
-  const bool passes = state.starts_with("08") || state.starts_with("40") ||
-                      state.starts_with("53") || state.starts_with("57") || state == "55P03" ||
-                      state == "25006";
-  return Error(passes ? Code::kUnavailable : Code::kInternal, "{}: {} (PostgreSQL code {})",
+  const bool is_transient = state.starts_with("08") || state.starts_with("40") ||
+                            state.starts_with("53") || state.starts_with("57") ||
+                            state == "55P03" || state == "25006";
+  return Error(is_transient ? Code::kUnavailable : Code::kInternal, "{}: {} (PostgreSQL code {})",
                location_.name(), message, state);
 }
 

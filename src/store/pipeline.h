@@ -26,12 +26,12 @@ class PgResult {
 
 // A connection in libpq's pipeline mode, in which statements are sent without waiting for earlier
 // results. Discard it after any error. The error codes are those of Database. Not thread-safe.
-class Pipeline {
+class PostgresConnection {
  public:
   // `location` must outlive the connection.
-  static Result<std::unique_ptr<Pipeline>> Connect(const std::string& url,
-                                                   const Location& location);
-  ~Pipeline();
+  static Result<std::unique_ptr<PostgresConnection>> Connect(const std::string& url,
+                                                             const Location& location);
+  ~PostgresConnection();
 
   // The pid of the connection's backend process in PostgreSQL.
   int pid() const;
@@ -44,10 +44,10 @@ class Pipeline {
   Result<PgResult> Finish();
 
  private:
-  Pipeline(pg_conn* connection, const Location& location)
+  PostgresConnection(pg_conn* connection, const Location& location)
       : connection_(connection), location_(location) {}
   Status AwaitResult();
-  Status Lost() const;
+  Status ConnectionError() const;
   Status FailureOf(const pg_result* result) const;
 
   pg_conn* connection_;

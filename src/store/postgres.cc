@@ -10,14 +10,14 @@
 namespace berth {
 namespace {
 
-constexpr size_t kMostUnanswered = 1000;
+constexpr size_t kMaxUnanswered = 1000;
 // A scan doubles the number of rows per fetch while a fetch stays below kFetchBytes, and otherwise
 // halves it.
-constexpr int kFirstFetch = 8;
-constexpr int kLargestFetch = 256;
+constexpr int kFirstFetchRows = 8;
+constexpr int kMaxFetchRows = 256;
 constexpr size_t kFetchBytes = 1 * kMiB;
 // The application_name of fenced connections, by which a successor finds and terminates them.
-constexpr const char* kFenced = "berth leader";
+constexpr const char* kFencedApplicationName = "berth leader";
 
 class Postgres final : public Database {
  public:
@@ -25,9 +25,9 @@ class Postgres final : public Database {
       : url_(std::move(url)), location_(std::move(location)) {}
 
   Status Connect() {
-    if (pipeline_ != nullptr) return Ok();
+    if (connection_ != nullptr) return Ok();
     if (in_transaction_) return Error(Code::kUnavailable, "{}: the connection was lost", name());
-    ASSIGN_OR_RETURN(pipeline_, Pipeline::Connect(url_, location_));
+    ASSIGN_OR_RETURN(connection_, PostgresConnection::Connect(url_, location_));
     // Override the database's defaults for the settings that berth depends on.
     RETURN_IF_ERROR(
         Send("SELECT set_config('search_path', 'berth', false), "
@@ -51,11 +51,11 @@ class Postgres final : public Database {
 
   Status Run(std::string_view sql, const SqlValues& values = {}) override {
     RETURN_IF_ERROR(Send(sql, values));
-    return in_transaction_ && pipeline_->unanswered() < kMostUnanswered ? Ok() : Finish().status();
+    return in_transaction_ && connection_->unanswered() < kMaxUnanswered ? Ok() : Finish().status();
   }
 
   Result<int64_t> Change(std::string_view sql, const SqlValues& values) override {
-    ASSIGN_OR_RETURN(const PgResult result, Ask(sql, values));
+    ASSIGN_OR_RETURN(const PgResult result, Execute(sql, values));
     return result.changes();
   }
 
@@ -65,24 +65,24 @@ class Postgres final : public Database {
       // the planner expects few rows, and would sort the rest of the table for every page.
       if (sql.find(" LIMIT ") != std::string_view::npos)
         RETURN_IF_ERROR(Send("SELECT set_config('enable_sort', 'off', true)"));
-      return Ask(sql, values);
+      return Execute(sql, values);
     };
-    ASSIGN_OR_RETURN(const PgResult result, AgainIfStale(ask));
+    ASSIGN_OR_RETURN(const PgResult result, RetryIfStale(ask));
     result.ForEachRow(visit);
     return Ok();
   }
 
   Status Scan(std::string_view sql, const SqlValues& values, const VisitRow& visit) override {
     const bool stands_alone = !in_transaction_;
-    int count = kFirstFetch;
-    const auto fetch = [&] { return Ask(fmt::format("FETCH {} FROM scan", count), {}); };
-    Result<PgResult> rows = AgainIfStale([&]() -> Result<PgResult> {
+    int count = kFirstFetchRows;
+    const auto fetch = [&] { return Execute(fmt::format("FETCH {} FROM scan", count), {}); };
+    Result<PgResult> rows = RetryIfStale([&]() -> Result<PgResult> {
       if (stands_alone) RETURN_IF_ERROR(Send("BEGIN READ ONLY"));
       RETURN_IF_ERROR(Send(fmt::format("DECLARE scan NO SCROLL CURSOR FOR {}", sql), values));
       return fetch();
     });
     for (size_t bytes = 0; rows.ok() && rows->ForEachRow(visit, &bytes) && rows->rows() == count;) {
-      count = std::exchange(bytes, 0) < kFetchBytes ? std::min(2 * count, kLargestFetch)
+      count = std::exchange(bytes, 0) < kFetchBytes ? std::min(2 * count, kMaxFetchRows)
                                                     : std::max(count / 2, 1);
       rows = fetch();
     }
@@ -91,25 +91,25 @@ class Postgres final : public Database {
   }
 
   Status Transaction(const std::function<Status()>& body) override {
-    if (epoch_ == 0) return Enclose("BEGIN", body);
-    RETURN_IF_ERROR(Mark());
-    return Enclose("BEGIN", [&] {
+    if (epoch_ == 0) return RunInTransaction("BEGIN", body);
+    RETURN_IF_ERROR(MarkFenced());
+    return RunInTransaction("BEGIN", [&] {
       RETURN_IF_ERROR(Run("SELECT hold_epoch(?)", {epoch_}));
       return body();
     });
   }
 
   Status ReadAtOnce(const std::function<Status()>& body) override {
-    return Enclose("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", body);
+    return RunInTransaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", body);
   }
 
   void Fence(uint64_t epoch) override { epoch_ = epoch; }
 
-  Status ExpectNoPause() override {
+  Status LimitIdleTime() override {
     return Run("SET LOCAL idle_in_transaction_session_timeout = '3s'");
   }
 
-  Status EndFencedConnections() override { return EndMarked(/*pid=*/0); }
+  Status EndFencedConnections() override { return TerminateFenced(/*pid=*/0); }
 
  private:
   Status LockFormats() override {
@@ -129,23 +129,23 @@ class Postgres final : public Database {
 
   // Labels this connection as fenced. The backend of the previous, lost connection may still be
   // about to commit, so it is terminated first.
-  Status Mark() {
-    if (pipeline_ != nullptr && is_marked_) return Ok();
-    if (marked_pid_ != 0) RETURN_IF_ERROR(EndMarked(marked_pid_));
-    RETURN_IF_ERROR(Run(fmt::format("SET application_name = '{}'", kFenced)));
-    marked_pid_ = pipeline_->pid();
+  Status MarkFenced() {
+    if (connection_ != nullptr && is_marked_) return Ok();
+    if (marked_pid_ != 0) RETURN_IF_ERROR(TerminateFenced(marked_pid_));
+    RETURN_IF_ERROR(Run(fmt::format("SET application_name = '{}'", kFencedApplicationName)));
+    marked_pid_ = connection_->pid();
     is_marked_ = true;
     return Ok();
   }
 
   // Terminates the fenced backend `pid`, or all other fenced backends if `pid` is 0, and waits
   // until they have gone.
-  Status EndMarked(int pid) {
+  Status TerminateFenced(int pid) {
     const std::string others = fmt::format(
         "FROM pg_stat_activity WHERE application_name = '{}' AND datname = current_database() AND "
         "pid != pg_backend_pid() AND ? IN (0, pid)",
-        kFenced);
-    for (const SteadyTime start = SteadyNow(); SteadyNow() - start < location_.patience();) {
+        kFencedApplicationName);
+    for (const SteadyTime start = SteadyNow(); SteadyNow() - start < location_.timeout();) {
       ASSIGN_OR_RETURN(const int64_t left,
                        QueryInteger("SELECT count(pg_terminate_backend(pid)) " + others, {pid}));
       if (left == 0) return Ok();
@@ -155,53 +155,53 @@ class Postgres final : public Database {
     return Error(Code::kUnavailable, "{}: an earlier connection does not end", name());
   }
 
-  Status Enclose(const char* begin, const std::function<Status()>& body) {
+  Status RunInTransaction(const char* begin, const std::function<Status()>& body) {
     RETURN_IF_ERROR(Send(begin));
     in_transaction_ = true;
     Status status = body();
-    if (status.ok()) status = Ask("COMMIT", {}).status();
+    if (status.ok()) status = Execute("COMMIT", {}).status();
     in_transaction_ = false;
-    return Checked(status);
+    return CloseOnError(status);
   }
 
   // Tries `read` a second time if it fails on a connection that had been idle, which the server may
   // have closed long ago.
-  Result<PgResult> AgainIfStale(const std::function<Result<PgResult>()>& read) {
-    const bool may_be_stale = pipeline_ != nullptr && !in_transaction_;
+  Result<PgResult> RetryIfStale(const std::function<Result<PgResult>()>& read) {
+    const bool may_be_stale = connection_ != nullptr && !in_transaction_;
     const SteadyTime start = SteadyNow();
     Result<PgResult> result = read();
     const bool again = may_be_stale && result.status().code() == Code::kUnavailable &&
-                       SteadyNow() - start < location_.patience();
+                       SteadyNow() - start < location_.timeout();
     return again ? read() : std::move(result);
   }
 
-  Result<PgResult> Ask(std::string_view sql, const SqlValues& values) {
+  Result<PgResult> Execute(std::string_view sql, const SqlValues& values) {
     RETURN_IF_ERROR(Send(sql, values));
     return Finish();
   }
 
   Status Send(std::string_view sql, const SqlValues& values = {}) {
     RETURN_IF_ERROR(Connect());
-    return Checked(pipeline_->Send(sql, values));
+    return CloseOnError(connection_->Send(sql, values));
   }
 
   Result<PgResult> Finish() {
-    Result<PgResult> result = pipeline_->Finish();
-    RETURN_IF_ERROR(Checked(result.status()));
+    Result<PgResult> result = connection_->Finish();
+    RETURN_IF_ERROR(CloseOnError(result.status()));
     return result;
   }
 
   // Closes the connection after any error, which also rolls back its transaction.
-  Status Checked(const Status& status) {
+  Status CloseOnError(const Status& status) {
     if (status.ok()) return status;
-    pipeline_.reset();
+    connection_.reset();
     is_marked_ = false;
     return status;
   }
 
   std::string url_;
   Location location_;
-  std::unique_ptr<Pipeline> pipeline_;
+  std::unique_ptr<PostgresConnection> connection_;
   bool in_transaction_ = false;
   uint64_t epoch_ = 0;
   bool is_marked_ = false;

@@ -11,7 +11,7 @@ namespace berth {
 namespace {
 
 constexpr int kBusyTimeoutMs = 30'000;
-constexpr int64_t kJournalLimitBytes = 16 * kMiB;
+constexpr int64_t kWalLimitBytes = 16 * kMiB;
 // What a commit writes besides its data: the B-tree pages above it, and the free list.
 constexpr int64_t kCommitOverhead = 64 * kKiB;
 
@@ -82,7 +82,7 @@ class Sqlite final : public Database {
     RETURN_IF_ERROR(RunScript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
         "PRAGMA temp_store = MEMORY"));
-    return LimitJournal(kJournalLimitBytes);
+    return LimitWal(kWalLimitBytes);
   }
 
   bool is_postgres() const override { return false; }
@@ -123,50 +123,53 @@ class Sqlite final : public Database {
   }
 
   Status Transaction(const std::function<Status()>& body) override {
-    return Enclose("BEGIN IMMEDIATE", body);
+    return RunInTransaction("BEGIN IMMEDIATE", body);
   }
-  Status ReadAtOnce(const std::function<Status()>& body) override { return Enclose("BEGIN", body); }
+  Status ReadAtOnce(const std::function<Status()>& body) override {
+    return RunInTransaction("BEGIN", body);
+  }
 
   // Pads the write-ahead log to its usual size. A sync is a third faster when the file need not
   // grow.
   void PrepareForCommits() override {
     // SQLite restarts the write-ahead log after 1,000 pages, and treats zeros as its end.
-    constexpr int64_t kJournalBytes = 4200 * kKiB;
-    const auto journal = OpenFile(path_ + "-wal", O_WRONLY | O_APPEND);
-    if (!journal.ok()) return;
+    constexpr int64_t kWalBytes = 4200 * kKiB;
+    const auto wal = OpenFile(path_ + "-wal", O_WRONLY | O_APPEND);
+    if (!wal.ok()) return;
     // Write page by page. After larger writes the kernel would also sync in larger units.
     const std::string page(4 * kKiB, '\0');
-    for (int64_t size = lseek(journal->get(), 0, SEEK_END); size < kJournalBytes;
+    for (int64_t size = lseek(wal->get(), 0, SEEK_END); size < kWalBytes;
          size += std::ssize(page)) {
-      if (!WriteAll(journal->get(), page)) return;
+      if (!WriteAll(wal->get(), page)) return;
     }
   }
 
-  Status TakeRoom(int64_t bytes, int64_t reserve) override {
-    if (!room_) {
-      Result<JournalRoom> opened = JournalRoom::Open(path_);
+  Status ReserveSpace(int64_t bytes, int64_t reserve) override {
+    if (!wal_reserve_) {
+      Result<WalReserve> opened = WalReserve::Open(path_);
       // The process may be out of descriptors, for instance. Then commit without a reserve.
       if (!opened.ok()) return Ok();
-      room_ = *std::move(opened);
+      wal_reserve_ = *std::move(opened);
     }
     // SQLite truncates a long write-ahead log to this limit, which must leave the reserve in place.
-    RETURN_IF_ERROR(LimitJournal(kJournalLimitBytes + reserve / kMiB * kMiB));
+    RETURN_IF_ERROR(LimitWal(kWalLimitBytes + reserve / kMiB * kMiB));
     // The thirty-second covers the header that each page has in the write-ahead log.
     const int64_t wanted = bytes + bytes / 32 + kCommitOverhead + reserve;
-    if (room_->AllocateFromEnd(wanted) || (RestartJournal() && room_->AllocateFromStart(wanted)))
+    if (wal_reserve_->AllocateFromEnd(wanted) ||
+        (RestartWal() && wal_reserve_->AllocateFromStart(wanted)))
       return Ok();
     return DiskIsFull();
   }
 
  private:
-  Status LimitJournal(int64_t bytes) {
-    if (std::exchange(journal_limit_, bytes) == bytes) return Ok();
+  Status LimitWal(int64_t bytes) {
+    if (std::exchange(wal_limit_, bytes) == bytes) return Ok();
     return RunScript(fmt::format("PRAGMA journal_size_limit = {}", bytes));
   }
 
   // Checkpoints without waiting for readers. True if the next commit will be written at the start
   // of the write-ahead log.
-  bool RestartJournal() {
+  bool RestartWal() {
     sqlite3_busy_timeout(handle_, 0);
     const int code =
         sqlite3_wal_checkpoint_v2(handle_, nullptr, SQLITE_CHECKPOINT_RESTART, nullptr, nullptr);
@@ -183,7 +186,7 @@ class Sqlite final : public Database {
     return RunScript(fmt::format("PRAGMA user_version = {}", version));
   }
 
-  Status Enclose(const char* begin, const std::function<Status()>& body) {
+  Status RunInTransaction(const char* begin, const std::function<Status()>& body) {
     RETURN_IF_ERROR(Run(begin));
     Status status = body();
     if (status.ok()) status = Run("COMMIT");
@@ -211,8 +214,8 @@ class Sqlite final : public Database {
   std::string path_;
   sqlite3* handle_ = nullptr;
   StringMap<sqlite3_stmt*> statements_;
-  int64_t journal_limit_ = 0;
-  std::optional<JournalRoom> room_;
+  int64_t wal_limit_ = 0;
+  std::optional<WalReserve> wal_reserve_;
 };
 
 }  // namespace
