@@ -11,7 +11,8 @@ namespace berth {
 
 namespace {
 
-// By the first line that is not blank. Whoever writes tabs or semicolons does not quote commas.
+// Looks at the first line that is not blank. A tab wins over a semicolon, and a semicolon over a
+// comma, because files with those separators leave the commas in their cells unquoted.
 char FindSeparator(std::string_view text) {
   constexpr std::string_view kSeparators = "\t;,";
   size_t best = std::string_view::npos;
@@ -32,7 +33,7 @@ CsvReader::CsvReader(std::string name, std::string_view text, std::vector<std::s
       rest_(text),
       separator_(header.size() == 1 ? ',' : FindSeparator(text)),
       header_(std::move(header)) {
-  // Excel's own way to say it.
+  // Excel declares the separator in a first line such as "sep=;".
   if (rest_.starts_with("sep=") && rest_.find('\n') == 5) {
     separator_ = rest_[4];
     rest_.remove_prefix(6);
@@ -46,7 +47,8 @@ bool CsvReader::HasColumn(std::string_view column) const {
   return std::ranges::find(columns_, column) != columns_.end();
 }
 
-// Up to the separator or the end of the line. A quote counts only at the start.
+// Reads up to the next separator or the end of the line. A quote is special only at the start of a
+// cell.
 std::string CsvReader::ReadCell() {
   std::string cell;
   const size_t start = rest_.find_first_not_of(' ');
@@ -56,14 +58,14 @@ std::string CsvReader::ReadCell() {
     for (bool first = true; rest_.starts_with('"'); first = false) {
       const auto [inside, after] = SplitOnce(rest_.substr(1), '"');
       cell.append(first ? "" : "\"").append(inside);
-      if (!after) fault_.Update(Invalid("{}: a quote is not closed", Where()));
+      if (!after) quote_error_.Update(Invalid("{}: a quote is not closed", Where()));
       rest_ = after.value_or("");
     }
     lines_read_ += std::ranges::count(cell, '\n');
   }
   const size_t end = std::min(rest_.find_first_of(std::string{separator_, '\n'}), rest_.size());
   if (is_quoted && !Trim(rest_.substr(0, end)).empty()) {
-    fault_.Update(Invalid(
+    quote_error_.Update(Invalid(
         "{}: {} follows a closing quote; quote the whole cell, and double the quotes within it",
         Where(), Quoted(rest_.substr(0, end))));
   }
@@ -88,10 +90,11 @@ bool CsvReader::ReadRow(std::vector<std::string>& cells) {
 
 Result<bool> CsvReader::Next() {
   const bool found = ReadRow(cells_);
-  RETURN_IF_ERROR(fault_);
+  RETURN_IF_ERROR(quote_error_);
   if (!found) return false;
   written_cells_ = cells_.size();
-  // Even an empty one too many may mean that a comma within a value has moved the others.
+  // Extra cells are refused even if they are empty: an unquoted comma in a value may have shifted
+  // the later columns.
   if (cells_.size() > header_.size()) {
     return Invalid(
         "{}: the line has {} cells, and the header {}; put a value that holds {} in quotes, and "
@@ -108,13 +111,13 @@ std::string_view CsvReader::Text(std::string_view column) const {
   return found == columns_.end() ? std::string_view() : cells_[found - columns_.begin()];
 }
 
-Result<int64_t> CsvReader::Integer(std::string_view column, int64_t most) const {
+Result<int64_t> CsvReader::Integer(std::string_view column, int64_t max) const {
   // A spreadsheet may write 12000 as 1.2000E+04.
   const std::string_view text = Text(column);
   const auto scaled =
       text.find_first_of("eE") != std::string_view::npos ? ParseDouble(text) : std::nullopt;
   Result<int64_t> number =
-      ParseIntegerBetween(scaled ? fmt::format("{:f}", *scaled) : std::string(text), 0, most);
+      ParseIntegerBetween(scaled ? fmt::format("{:f}", *scaled) : std::string(text), 0, max);
   if (number.ok()) return number;
   if (!HasColumn(column)) return Invalid("{}: the header has no column {}", Where(), column);
   return Within(fmt::format("{}: {}", Where(), column), number.status());

@@ -52,12 +52,12 @@ Status WriteFile(const Path& path, std::string_view data) {
 }
 
 Status ReplaceFile(const Path& path, std::string_view data) {
-  const Path draft = path.string() + ".new";
-  ASSIGN_OR_RETURN(const Fd fd, OpenFile(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW));
+  const Path temporary = path.string() + ".new";
+  ASSIGN_OR_RETURN(const Fd fd, OpenFile(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW));
   Status status = WriteAll(fd.get(), data) && fsync(fd.get()) == 0
-                      ? MoveFile(draft, path)
+                      ? MoveFile(temporary, path)
                       : SystemError("cannot write " + path.string());
-  if (!status.ok()) unlink(draft.c_str());
+  if (!status.ok()) unlink(temporary.c_str());
   return status;
 }
 
@@ -89,7 +89,8 @@ std::vector<Path> ListFolder(const Path& path) {
 
 bool Exists(const Path& path) { return access(path.c_str(), F_OK) == 0; }
 
-// Locks of an open file description, because they can be tested without being taken.
+// These are open file description (OFD) locks. Unlike flock's, they can be tested without being
+// taken.
 Result<Fd> LockFile(const Path& path) {
   ASSIGN_OR_RETURN(Fd fd, OpenFile(path, O_RDWR | O_CREAT));
   flock lock{.l_type = F_WRLCK};

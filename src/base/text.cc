@@ -1,42 +1,18 @@
 #include "base/text.h"
 
-#include <absl/strings/str_replace.h>
-#include <boost/locale/utf.hpp>
+#include <absl/strings/ascii.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "base/encoding.h"
+#include "base/utf8.h"
 
 namespace berth {
 namespace {
 
-struct Character {
-  uint32_t code = 0;
-  size_t length = 0;  // 0 if it is not valid UTF-8.
-};
-
-Character FirstCharacter(std::string_view text) {
-  namespace utf = boost::locale::utf;
-  const char* next = text.data();
-  const utf::code_point code = utf::utf_traits<char>::decode(next, text.data() + text.size());
-  if (code == utf::illegal || code == utf::incomplete) return {};
-  return {code, static_cast<size_t>(next - text.data())};
-}
-
-size_t ValidPrefix(std::string_view text) {
-  size_t at = 0;
-  while (at < text.size()) {
-    const size_t length = FirstCharacter(text.substr(at)).length;
-    if (length == 0) break;
-    at += length;
-  }
-  return at;
-}
-
-// The controls of writing direction, and Unicode's own line ends.
-bool RearrangesText(uint32_t code) {
+// Whether `code` is a control of writing direction, or Unicode's line or paragraph separator.
+bool IsLayoutControl(uint32_t code) {
   return code == 0x061C || code == 0x200E || code == 0x200F || (code >= 0x2028 && code <= 0x202E) ||
          (code >= 0x2066 && code <= 0x2069);
 }
@@ -45,7 +21,7 @@ std::string PlainWord(std::string_view word) {
   return Lower(word.substr(std::min(word.find_first_not_of('-'), word.size())));
 }
 
-// Counts a swap of neighbours as one edit.
+// The Damerau-Levenshtein distance, in which swapping two neighbours counts as one edit.
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> older(b.size() + 1);
   std::vector<size_t> old(b.size() + 1);
@@ -74,15 +50,11 @@ std::string_view Trim(std::string_view text) {
 }
 
 std::string Lower(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
+  return absl::AsciiStrToLower({text.data(), text.size()});
 }
 
 std::string Upper(std::string_view text) {
-  std::string upper(text);
-  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return upper;
+  return absl::AsciiStrToUpper({text.data(), text.size()});
 }
 
 Halves SplitOnce(std::string_view text, char separator) {
@@ -115,28 +87,6 @@ std::optional<double> ParseDouble(std::string_view text) {
   return value;
 }
 
-bool IsUtf8(std::string_view text) { return ValidPrefix(text) == text.size(); }
-
-std::string ToValidUtf8(std::string_view text) {
-  std::string valid;
-  while (true) {
-    const size_t length = ValidPrefix(text);
-    valid += text.substr(0, length);
-    if (length == text.size()) return valid;
-    valid += "\uFFFD";
-    text.remove_prefix(length + 1);
-  }
-}
-
-std::string Shorten(std::string_view text, size_t most_bytes) {
-  std::string valid = ToValidUtf8(text.substr(0, most_bytes));
-  std::erase(valid, '\0');
-  size_t end = std::min(valid.size(), most_bytes);
-  while ((valid[end] & 0xC0) == 0x80) --end;
-  valid.resize(end);
-  return valid;
-}
-
 bool IsDnsLabel(std::string_view name) {
   return !name.empty() && name.size() <= 63 && name.front() != '-' && name.back() != '-' &&
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos;
@@ -146,9 +96,9 @@ std::string Printable(std::string_view text, std::string_view keep) {
   std::string safe;
   while (!text.empty()) {
     const auto lead = static_cast<unsigned char>(text[0]);
-    const auto [code, length] = FirstCharacter(text);
+    const auto [code, length] = FirstCodePoint(text);
     const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
-    if (RearrangesText(code)) {
+    if (IsLayoutControl(code)) {
       safe += fmt::format("\\u{:04x}", code);
       text.remove_prefix(length);
     } else if (length > 0 && (!control || keep.find(text[0]) != std::string_view::npos)) {
@@ -163,10 +113,9 @@ std::string Printable(std::string_view text, std::string_view keep) {
 }
 
 std::string Quoted(std::string_view text) {
-  size_t length = 100;
-  if (text.size() <= length) return fmt::format("'{}'", Printable(text));
-  while (length > 96 && (text[length] & 0xC0) == 0x80) --length;
-  return fmt::format("'{}...'", Printable(text.substr(0, length)));
+  constexpr size_t kMaxQuotedBytes = 100;
+  return fmt::format("'{}{}'", Printable(Utf8Prefix(text, kMaxQuotedBytes)),
+                     text.size() > kMaxQuotedBytes ? "..." : "");
 }
 
 std::string EscapeMarkup(std::string_view text) {
@@ -185,18 +134,18 @@ std::string Plural(int64_t count, std::string_view noun) {
 std::string Suggestion(std::string_view word, std::span<const std::string_view> known) {
   if (word.empty() || word.size() > 100) return "";
   const std::string typed = PlainWord(word);
-  // With more than one edit, a short word is another word.
-  const size_t most_edits = (typed.size() + 2) / 4;
+  // Allow about one edit in four letters. With more, a short word would match unrelated ones.
+  const size_t max_edits = (typed.size() + 2) / 4;
   std::string_view best;
-  std::pair<size_t, size_t> best_distances = {most_edits + 1, 0};
+  std::pair<size_t, size_t> best_distances = {max_edits + 1, 0};
   for (const std::string_view candidate : known) {
     const std::string lower = PlainWord(candidate);
     const size_t edits = EditDistance(typed, lower);
     size_t distance = edits;
-    // "mem" for "memory", "timeout" for "time".
+    // A prefix counts as close too: "mem" suggests "memory", and "timeout" suggests "time".
     if (std::min(typed.size(), lower.size()) >= 3 &&
         (lower.starts_with(typed) || typed.starts_with(lower))) {
-      distance = std::min(distance, most_edits);
+      distance = std::min(distance, max_edits);
     }
     if (std::pair(distance, edits) < best_distances) {
       best = candidate;
@@ -204,12 +153,6 @@ std::string Suggestion(std::string_view word, std::span<const std::string_view> 
     }
   }
   return best.empty() ? "" : fmt::format("; did you mean '{}'?", best);
-}
-
-Result<std::string> DecodeTextFile(std::string_view bytes) {
-  ASSIGN_OR_RETURN(std::string text, DecodeText(bytes));
-  absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
-  return text;
 }
 
 }  // namespace berth

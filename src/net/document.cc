@@ -7,6 +7,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace berth {
 namespace {
@@ -15,21 +16,22 @@ std::string_view TextOf(const yaml_char_t* text) {
   return text == nullptr ? "" : reinterpret_cast<const char*>(text);
 }
 
-// JSON spells an emoji as two \u escapes, where YAML wants one \U. Nothing else of JSON needs help.
+// JSON writes a character above U+FFFF as two \u escapes, a surrogate pair, which libyaml refuses.
+// This rewrites each pair as one \U escape. libyaml reads the rest of JSON as it is.
 std::string JoinSurrogates(std::string text) {
   const std::string_view start = Trim(text);
   if (!start.starts_with('{') && !start.starts_with('[')) return text;
-  const auto escape_at = [&](size_t at, uint32_t block) -> std::optional<uint32_t> {
+  const auto escape_at = [&](size_t at) -> std::optional<uint16_t> {
     if (at + 6 > text.size() || text.compare(at, 2, "\\u") != 0) return std::nullopt;
-    const auto unit = ParseInteger<uint32_t>(std::string_view(text).substr(at + 2, 4), 16);
-    return unit && (*unit & 0xFC00) == block ? std::optional(*unit & 0x3FF) : std::nullopt;
+    return ParseInteger<uint16_t>(std::string_view(text).substr(at + 2, 4), 16);
   };
   std::string joined;
   joined.reserve(text.size());
   for (size_t at = 0; at < text.size();) {
-    const auto high = text[at] == '\\' ? escape_at(at, 0xD800) : std::nullopt;
-    if (const auto low = high ? escape_at(at + 6, 0xDC00) : std::nullopt; high && low) {
-      joined += fmt::format("\\U{:08x}", 0x10000 + (*high << 10 | *low));
+    const auto high = text[at] == '\\' ? escape_at(at) : std::nullopt;
+    const auto low = high ? escape_at(at + 6) : std::nullopt;
+    if (const auto code_point = high && low ? DecodeSurrogatePair(*high, *low) : std::nullopt) {
+      joined += fmt::format("\\U{:08x}", *code_point);
       at += 12;
     } else {
       const size_t length = text[at] == '\\' ? 2 : 1;
@@ -65,24 +67,25 @@ class Builder {
   }
 
  private:
-  // What a value would take if its aliases were written out.
-  struct Extent {
+  // The size that a value would have with its aliases expanded. Limiting it stops a small file from
+  // expanding exponentially.
+  struct ExpandedSize {
     size_t values = 0;
     size_t bytes = 0;
   };
   struct Anchored {
     const Value* value = nullptr;
-    Extent extent;
+    ExpandedSize size;
   };
   struct Unfinished {
     Value* value;
     std::string anchor;
-    Extent before;
+    ExpandedSize before;
   };
 
-  Status Grow(Extent extent) {
-    total_.values += extent.values;
-    total_.bytes += extent.bytes;
+  Status Grow(ExpandedSize size) {
+    total_.values += size.values;
+    total_.bytes += size.bytes;
     if (total_.values <= limits::kDocumentValues && total_.bytes <= limits::kExpandedBytes) {
       return Ok();
     }
@@ -91,8 +94,8 @@ class Builder {
                                    limits::kDocumentValues, FormatBytes(limits::kExpandedBytes)));
   }
 
-  void Attach(const Value& value, std::string_view anchor, Extent extent) {
-    if (!anchor.empty()) anchors_[std::string(anchor)] = {&value, extent};
+  void Attach(const Value& value, std::string_view anchor, ExpandedSize size) {
+    if (!anchor.empty()) anchors_[std::string(anchor)] = {&value, size};
     if (!open_.empty()) {
       open_.back().value->children.push_back(&value);
     } else if (value.kind != Value::Kind::kNull) {
@@ -105,21 +108,21 @@ class Builder {
     const std::string_view text(reinterpret_cast<const char*>(scalar.value), scalar.length);
     const bool null = scalar.plain_implicit != 0 &&
                       (text.empty() || text == "~" || (text.size() == 4 && Lower(text) == "null"));
-    const Extent extent{1, text.size()};
+    const ExpandedSize size{1, text.size()};
     Attach(file_.storage.emplace_back(Value{null ? Value::Kind::kNull : Value::Kind::kScalar,
                                             line_,
                                             std::string(text),
                                             {},
                                             scalar.style != YAML_PLAIN_SCALAR_STYLE}),
-           TextOf(scalar.anchor), extent);
-    return Grow(extent);
+           TextOf(scalar.anchor), size);
+    return Grow(size);
   }
 
   Status Alias(std::string_view anchor) {
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end()) return Fail(line_, "there is no anchor " + Quoted(anchor));
     Attach(*found->second.value, "", {});
-    return Grow(found->second.extent);
+    return Grow(found->second.size);
   }
 
   Status Open(Value::Kind kind, std::string_view anchor) {
@@ -170,12 +173,13 @@ class Builder {
 
   DocumentFile& file_;
   int line_ = 0;
-  Extent total_;
+  ExpandedSize total_;
   std::vector<Unfinished> open_;
   StringMap<Anchored> anchors_;
 };
 
-// What pasting and editors leave behind, on the line of an error or just before it.
+// Advice on common mistakes from pasting and editors, found on the line of an error (index `at`) or
+// the two before it. Empty if there is none.
 std::string HintFor(const std::vector<std::string_view>& lines, size_t at) {
   for (size_t back = 0; back <= std::min<size_t>(at, 2); ++back) {
     const std::string_view line = lines[at - back];

@@ -12,7 +12,8 @@
 namespace berth {
 namespace {
 
-// Also between two sweeps, so that a flood of connections costs little.
+// The pause after running out of descriptors. It is also the least time between two sweeps of a
+// full table, so that a flood of connections costs little.
 constexpr Duration kPauseWhenFull = std::chrono::milliseconds(100);
 constexpr Duration kSweepInterval = std::chrono::seconds(2);
 
@@ -59,11 +60,11 @@ void Doorway::Loop() {
       if (errno == EMFILE || errno == ENFILE) std::this_thread::sleep_for(kPauseWhenFull);
       if (SteadyNow() - swept_at_ >= kSweepInterval) Sweep();
       poll(&watched, 1, static_cast<int>(Millis(kSweepInterval)));
-      // The port is in the same place in both versions.
+      // The port is at the same offset in sockaddr_in and sockaddr_in6.
     } else if (Admit(socket, {Ip::Of(*address), ntohs(from.sin6_port)})) {
       const int on = 1;
       setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-      settings_.take(listener_.get(), socket);
+      settings_.on_accept(listener_.get(), socket);
     } else {
       close(socket);
     }
@@ -76,7 +77,7 @@ bool Doorway::Admit(int descriptor, const Peer& peer) {
   const Socket socket{descriptor, InodeOf(descriptor)};
   auto entry = table_.Add(peer.first, [socket] { socket.ShutDown(); });
   if (entry == nullptr) return false;
-  handed_on_[descriptor] = {socket, peer, entry};
+  tracked_[descriptor] = {socket, peer, entry};
   const std::lock_guard lock(mutex_);
   by_peer_[peer] = std::move(entry);
   return true;
@@ -84,7 +85,7 @@ bool Doorway::Admit(int descriptor, const Peer& peer) {
 
 void Doorway::Sweep() {
   std::vector<int> gone;
-  for (const auto& [descriptor, one] : handed_on_) {
+  for (const auto& [descriptor, one] : tracked_) {
     if (one.entry->IsOverdue(kOpeningLimit, settings_.idle_limit)) one.socket.ShutDown();
     if (!one.socket.IsOpen()) gone.push_back(descriptor);
   }
@@ -93,10 +94,10 @@ void Doorway::Sweep() {
 }
 
 void Doorway::Forget(int descriptor) {
-  const auto old = handed_on_.extract(descriptor);
+  const auto old = tracked_.extract(descriptor);
   if (old.empty()) return;
   const std::lock_guard lock(mutex_);
-  // The peer may have used its port again.
+  // The peer may have reused its port for a newer connection, whose entry must stay.
   const auto found = by_peer_.find(old.mapped().peer);
   if (found != by_peer_.end() && found->second == old.mapped().entry) by_peer_.erase(found);
 }

@@ -1,5 +1,5 @@
-// Built on a completion queue, not on gRPC's callback API: in gRPC 1.51 the threads behind that API
-// sleep for 100 ms after each idle second, which an idle server's next caller would feel.
+// This uses a completion queue, and not gRPC's callback API. In gRPC 1.51 the threads behind that
+// API sleep for 100 ms after each idle second, which would delay the next call to an idle server.
 #include "net/grpc_server.h"
 
 #include <grpc/grpc_security.h>
@@ -17,24 +17,25 @@
 #include "base/quantity.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "net/certificates.h"
 #include "net/channel.h"
 #include "net/doorway.h"
 #include "net/driven_call.h"
-#include "net/tls.h"
 
 namespace berth {
 namespace {
 
-// How long replies that are on their way get at shutdown.
-constexpr auto kLastReplies = std::chrono::milliseconds(50);
-// A connection without a call holds one of the few places for nothing.
-constexpr Duration kIdleConnection = std::chrono::minutes(5);
-// gRPC closes it more politely, but not while a request that never arrives keeps a call open.
-constexpr Duration kStuckConnection = kIdleConnection + std::chrono::minutes(1);
-// Well above the longest token, so that a longer one is refused in our words.
+// How long shutdown waits for replies that are being sent.
+constexpr auto kShutdownGrace = std::chrono::milliseconds(50);
+// gRPC closes a connection that has had no call for this long, because connections are limited.
+constexpr Duration kIdleConnectionTimeout = std::chrono::minutes(5);
+// The acceptor's backstop. gRPC closes idle connections gracefully, but does not count one as idle
+// while a call waits for a request that never arrives.
+constexpr Duration kStuckConnectionTimeout = kIdleConnectionTimeout + std::chrono::minutes(1);
+// Well above the longest valid token, so that a longer one gets berth's error and not gRPC's.
 constexpr int kMetadataBytes = 128 * kKiB;
 
-// From "ipv4:10.0.0.1:4242" or "ipv6:%5Bfe80::1%25eth0%5D:4242".
+// Parses gRPC's name for a peer: "ipv4:10.0.0.1:4242" or "ipv6:%5Bfe80::1%25eth0%5D:4242".
 Doorway::Peer ParsePeer(std::string_view uri) {
   const size_t colon = uri.rfind(':');
   std::string_view host = SplitOnce(uri.substr(0, colon), ':').after.value_or("");
@@ -58,14 +59,15 @@ struct Shared {
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::mutex mutex;
   std::condition_variable idle;
-  int64_t operations = 0;  // Those that the queue has yet to return.
-  std::optional<Doorway> doorway;
+  int64_t operations = 0;  // Started, and not yet returned by the completion queue.
+  std::optional<Doorway> acceptor;
   CallWorkers workers;
 };
 
 class GrpcCall final : public DrivenCall {
  public:
-  // What the queue returns. It keeps its call alive until then.
+  // The tag of an operation in the completion queue. It keeps the call alive until the operation
+  // completes.
   struct Operation {
     void (*on_done)(GrpcCall& call, bool ok);
     std::shared_ptr<GrpcCall> call;
@@ -91,24 +93,24 @@ class GrpcCall final : public DrivenCall {
   }
 
   void OnAccepted(bool ok) {
-    if (!ok) {  // The server is shutting down, and a call that never began is never reported over.
+    if (!ok) {  // Shutdown. gRPC never completes `over_` for a call that did not begin.
       over_.call.reset();
       return shared_.CountOperation(-1);
     }
     AcceptNext(shared_);
-    connection_ = shared_.doorway->Find(ParsePeer(context_.peer()));
-    Screen(SteadyNow());
+    connection_ = shared_.acceptor->Find(ParsePeer(context_.peer()));
+    Admit(SteadyNow());
   }
 
-  void Screen(SteadyTime arrival) {
+  void Admit(SteadyTime arrival) {
     const auto found = shared_.settings.methods.find(context_.method());
     const bool known = found != shared_.settings.methods.end();
     const Right needs = known ? found->second.needs : Right::kUse;
     const Result<Caller> caller = shared_.settings.admit(Authorization(), needs, arrival);
     if (caller.status().code() == kUndecided)
-      return After(kPauseWhileUndecided, [arrival](GrpcCall& call) { call.Screen(arrival); });
+      return After(kPauseWhileUndecided, [arrival](GrpcCall& call) { call.Admit(arrival); });
     if (!caller.ok()) return Finish(caller.status(), nullptr);
-    // No limit on a user's calls bounds those without a token.
+    // Calls without a token count against no user's limit, so their requests get a deadline.
     if (needs == Right::kNone) After(kOpeningLimit, &GrpcCall::ExpectRequest);
     if (needs != Right::kNone && connection_ != nullptr) connection_->Authenticate();
     if (known) return Open(found->second, *caller);
@@ -123,7 +125,7 @@ class GrpcCall final : public DrivenCall {
     return {header->second.data(), header->second.size()};
   }
 
-  // On a worker, unless the call is gone by then.
+  // Runs `task` on a worker after `delay`, unless the call has been destroyed by then.
   void After(Duration delay, std::function<void(GrpcCall&)> task) {
     shared_.workers.prompt.Post(
         [weak = weak_from_this(), task = std::move(task)] {
@@ -143,11 +145,11 @@ class GrpcCall final : public DrivenCall {
   }
 
   Status Decode(Message& request) override {
-    if (const size_t most =
+    if (const size_t max_bytes =
             method()->needs == Right::kNone ? limits::kPublicRequestBytes : method()->most_bytes;
-        request_.Length() > most) {
+        request_.Length() > max_bytes) {
       return Error(Code::kResourceExhausted, "the request is larger than the limit of {}",
-                   FormatBytes(most));
+                   FormatBytes(max_bytes));
     }
     if (grpc::SerializationTraits<Message>::Deserialize(&request_, &request).ok()) return Ok();
     return Invalid("the request is not a valid {}; its text must be UTF-8", request.GetTypeName());
@@ -177,7 +179,8 @@ class GrpcCall final : public DrivenCall {
   std::atomic<bool> has_begun_ = false;  // A whole request has arrived.
 };
 
-// gRPC's C++ API can either reload one pair or choose among several, but not both.
+// TLS credentials on gRPC's C API. The C++ API can either reload one certificate or choose among
+// several, but not both.
 class ReloadedCredentials final : public grpc::ServerCredentials {
  public:
   explicit ReloadedCredentials(std::shared_ptr<Certificates> certificates)
@@ -196,7 +199,7 @@ class ReloadedCredentials final : public grpc::ServerCredentials {
     return port;
   }
 
-  // Before each handshake, one call at a time.
+  // gRPC calls this before each handshake, and never concurrently.
   static grpc_ssl_certificate_config_reload_status Fetch(
       void* self, grpc_ssl_server_certificate_config** config) {
     auto& own = *static_cast<ReloadedCredentials*>(self);
@@ -207,7 +210,7 @@ class ReloadedCredentials final : public grpc::ServerCredentials {
     pairs.reserve(current->pairs.size());
     for (const KeyPair& pair : current->pairs)
       pairs.push_back({pair.key.c_str(), pair.certificates.c_str()});
-    // gRPC insists on authorities for clients, although none is asked for a certificate.
+    // gRPC requires a CA for client certificates although none is requested, so pass our own chain.
     *config =
         grpc_ssl_server_certificate_config_create(pairs[0].cert_chain, pairs.data(), pairs.size());
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
@@ -225,8 +228,8 @@ class Server final : public GrpcServer {
   }
 
   ~Server() override {
-    shared_.doorway->Close();
-    server_->Shutdown(std::chrono::system_clock::now() + kLastReplies);
+    shared_.acceptor->Close();
+    server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
     {
       std::unique_lock lock(shared_.mutex);
       shared_.idle.wait(lock, [&] { return shared_.operations == 0; });
@@ -248,12 +251,12 @@ class Server final : public GrpcServer {
                        : std::make_shared<ReloadedCredentials>(listening.certificates);
     const auto keepalive_ms = static_cast<int>(Millis(shared_.settings.keepalive));
     Builder builder;
-    acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+    grpc_acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
         Builder::experimental_type::ExternalConnectionType::FROM_FD, credentials_);
     builder.RegisterAsyncGenericService(&shared_.service)
         .SetMaxReceiveMessageSize(limits::kRequestBytes)
         .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS,
-                            static_cast<int>(Millis(kIdleConnection)))
+                            static_cast<int>(Millis(kIdleConnectionTimeout)))
         .AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, kMetadataBytes)
         .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive_ms)
         .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive_ms)
@@ -262,14 +265,15 @@ class Server final : public GrpcServer {
     shared_.queue = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     BERTH_CHECK(server_ != nullptr);
-    const auto take = [this](int from, int socket) {
+    const auto on_accept = [this](int from, int socket) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
       connection.listener_fd = from;
       connection.fd = socket;
-      acceptor_->HandleNewConnection(&connection);
+      grpc_acceptor_->HandleNewConnection(&connection);
     };
-    shared_.doorway.emplace(std::move(listener),
-                            Doorway::Settings{listening.most_connections, kStuckConnection, take});
+    shared_.acceptor.emplace(
+        std::move(listener),
+        Doorway::Settings{listening.most_connections, kStuckConnectionTimeout, on_accept});
     poller_ = std::thread([this] { Poll(); });
     GrpcCall::AcceptNext(shared_);
   }
@@ -286,7 +290,7 @@ class Server final : public GrpcServer {
 
   Shared shared_;
   std::shared_ptr<grpc::ServerCredentials> credentials_;
-  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> grpc_acceptor_;
   std::unique_ptr<grpc::Server> server_;
   std::thread poller_;
 };

@@ -13,9 +13,9 @@
 namespace berth {
 namespace {
 
-constexpr size_t kLargestResponse = 256 * kMiB;
+constexpr size_t kMaxResponseBytes = 256 * kMiB;
 constexpr long kKeptConnections = 64;
-constexpr Duration kSilenceCheck = std::chrono::seconds(1);
+constexpr Duration kMaxPollWait = std::chrono::seconds(1);
 
 // The functions of libcurl, without their prefix.
 struct Curl {
@@ -57,7 +57,7 @@ class Transfer {
       Set(CURLOPT_POSTFIELDS, request_.body.data());
       Set(CURLOPT_POSTFIELDSIZE, static_cast<long>(request_.body.size()));
     }
-    // With a connection to itself, a stream that stalls cannot hold up other requests.
+    // HTTP/1.1 gives each request its own connection, so a stalled stream cannot hold up others.
     Set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
     Set(CURLOPT_TCP_KEEPALIVE, 1L);
     Set(CURLOPT_NOSIGNAL, 1L);
@@ -73,7 +73,7 @@ class Transfer {
     curl_.multi_remove_handle(multi_, easy_);
     curl_.easy_cleanup(easy_);
     curl_.slist_free_all(headers_);
-    curl_.slist_free_all(detour_);
+    curl_.slist_free_all(connect_to_);
   }
 
   static void NoteEnd(const CURLMsg& message) {
@@ -85,18 +85,20 @@ class Transfer {
   void PassOnData() {
     if (!request_.on_data || received_.empty() || status() / 100 != 2) return;
     request_.on_data(std::exchange(received_, {}));
-    heard_at_ = SteadyNow();
+    last_data_at_ = SteadyNow();
   }
 
   bool IsOver(SteadyTime now) const {
-    return result_ || now - heard_at_ > request_.longest_silence;
+    return result_ || now - last_data_at_ > request_.longest_silence;
   }
 
   void Finish() {
     const std::string& origin = request_.route->origin;
     if (!result_) {
       on_done_(Error(Code::kUnavailable, "{} does not answer", origin));
-    } else if (result_ == CURLE_COULDNT_CONNECT) {  // Its own text has a time, so no two are alike.
+      // curl's message includes the elapsed time, so repeats of this error would all look
+      // different.
+    } else if (result_ == CURLE_COULDNT_CONNECT) {
       on_done_(Error(Code::kUnavailable, "cannot connect to {}", origin));
     } else if (result_ != CURLE_OK) {
       on_done_(Error(Code::kUnavailable, "{}: {}", origin,
@@ -120,11 +122,12 @@ class Transfer {
   void SetRoute(const HttpRoute& route) {
     std::string url = route.origin + request_.target;
     if (!route.server_name.empty()) {
-      // curl checks the URL's host, and can be told to connect elsewhere.
+      // curl verifies the certificate against the URL's host. So put `server_name` in the URL, and
+      // have curl connect to the real host.
       const size_t start = url.find("//") + 2;
       const size_t length = url.find('/', start) - start;
-      detour_ = curl_.slist_append(nullptr, ("::" + url.substr(start, length)).c_str());
-      Set(CURLOPT_CONNECT_TO, detour_);
+      connect_to_ = curl_.slist_append(nullptr, ("::" + url.substr(start, length)).c_str());
+      Set(CURLOPT_CONNECT_TO, connect_to_);
       url.replace(start, length, route.server_name);
     }
     Set(CURLOPT_URL, url.c_str());
@@ -146,22 +149,23 @@ class Transfer {
     return static_cast<int>(code);
   }
 
-  // Only gathers, because from here nobody may call libcurl.
+  // Only buffers the data. The caller's callbacks may call libcurl, which is forbidden from within
+  // its write callback.
   static size_t Receive(char* data, size_t /*one*/, size_t size, Transfer* transfer) {
     transfer->received_.append(data, size);
-    transfer->heard_at_ = SteadyNow();
-    return transfer->received_.size() <= kLargestResponse ? size : 0;
+    transfer->last_data_at_ = SteadyNow();
+    return transfer->received_.size() <= kMaxResponseBytes ? size : 0;
   }
 
   const Curl& curl_ = LoadedCurl();
   CURLM* multi_;
   CURL* easy_ = curl_.easy_init();
   curl_slist* headers_ = nullptr;
-  curl_slist* detour_ = nullptr;
+  curl_slist* connect_to_ = nullptr;
   HttpClient::Request request_;
   HttpClient::OnDone on_done_;
   std::string received_;
-  SteadyTime heard_at_ = SteadyNow();
+  SteadyTime last_data_at_ = SteadyNow();
   std::optional<CURLcode> result_;
   std::array<char, CURL_ERROR_SIZE> error_{};
 };
@@ -183,7 +187,7 @@ class CurlClient final : public HttpClient {
   void Cancel(Id id) override { transfers_.erase(id); }
 
   void Poll(Duration longest) override {
-    const Duration wait = std::clamp(longest, Duration(0), kSilenceCheck);
+    const Duration wait = std::clamp(longest, Duration(0), kMaxPollWait);
     curl_.multi_poll(multi_, nullptr, 0, static_cast<int>(Millis(wait + Duration(999))), nullptr);
     int count = 0;
     curl_.multi_perform(multi_, &count);
@@ -191,7 +195,7 @@ class CurlClient final : public HttpClient {
       Transfer::NoteEnd(*message);
 
     const SteadyTime now = SteadyNow();
-    // By id, because a callback can change the map.
+    // Find the next transfer by id, because a callback can change the map.
     for (auto next = transfers_.begin(); next != transfers_.end();) {
       const auto [id, transfer] = *next;
       transfer->PassOnData();

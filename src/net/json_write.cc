@@ -1,12 +1,15 @@
+// Writes protobuf messages in the Go and Mesos dialects of JSON.
+#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <boost/json/serialize.hpp>
 
-#include <bit>
+#include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "base/text.h"
 #include "base/time.h"
+#include "base/utf8.h"
 #include "net/go_json_types.h"
 #include "net/json_dialects.h"
 
@@ -66,8 +69,8 @@ std::string Element(const Message& message, const FieldDescriptor& field, int in
                           : reflection.GetMessage(message, &field));
 }
 
-// Maps are sorted by their keys, as text.
-std::string Whole(const Message& message, const FieldDescriptor& field, Dialect dialect) {
+// A field's whole value: one element, a list or a map. Maps are sorted by the text of their keys.
+std::string FieldValue(const Message& message, const FieldDescriptor& field, Dialect dialect) {
   if (!field.is_repeated()) return Element(message, field, 0, dialect);
   const R& reflection = *message.GetReflection();
   std::vector<std::string> parts(reflection.FieldSize(message, &field));
@@ -94,12 +97,14 @@ void AddMembers(const Message& message, std::vector<std::string>& members) {
       AddMembers(message.GetReflection()->GetMessage(message, field), members);
       continue;
     }
-    const std::string value = Whole(message, *field, Dialect::kGo);
+    const std::string value = FieldValue(message, *field, Dialect::kGo);
     const bool is_zero =
         field->message_type() == nullptr && (value == "0" || value == "false" || value == R"("")");
     if (is_zero && !field->options().GetExtension(keeps_zero)) continue;
     std::string& member =
         members.emplace_back(fmt::format(R"("{}":{})", field->json_name(), value));
+    // Go wraps a oneof in a struct field. The schema marks those that appear in JSON by a
+    // capitalized name.
     if (const auto* choice = field->real_containing_oneof();
         choice && std::isupper(choice->name()[0]) != 0) {
       member = fmt::format(R"("{}":{{{}}})", choice->name(), member);
@@ -113,25 +118,21 @@ std::string MesosObject(const Message& message) {
   std::string text = "{";
   for (const FieldDescriptor* field : fields) {
     text.append(text.size() > 1 ? ",\"" : "\"").append(field->name()).append("\":");
-    text += Whole(message, *field, Dialect::kMesos);
+    text += FieldValue(message, *field, Dialect::kMesos);
   }
   return text + "}";
 }
 
-// Of JSON that is valid UTF-8.
-std::string ToAscii(std::string_view json) {
+// Writes each character beyond ASCII as \u escapes. `json` must be valid UTF-8.
+std::string ToAscii(std::string json) {
+  if (std::ranges::all_of(json, [](char c) { return absl::ascii_isascii(c); })) return json;
   std::string ascii;
-  for (size_t at = 0; at < json.size();) {
-    const auto lead = static_cast<uint8_t>(json[at++]);
-    const int length = std::countl_one(lead);
-    if (length == 0) {
-      ascii += static_cast<char>(lead);
-      continue;
+  for (const uint16_t unit : ToUtf16(json)) {
+    if (unit <= 0x7F) {
+      ascii += static_cast<char>(unit);
+    } else {
+      ascii += fmt::format("\\u{:04x}", unit);
     }
-    uint32_t code = lead & (0xFFU >> length);
-    for (int i = 1; i < length; ++i) code = code << 6 | (json[at++] & 0x3F);
-    if (code > 0xFFFF) ascii += fmt::format("\\u{:04x}", 0xD7C0 + (code >> 10));
-    ascii += fmt::format("\\u{:04x}", code > 0xFFFF ? 0xDC00 | (code & 0x3FF) : code);
   }
   return ascii;
 }

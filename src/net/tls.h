@@ -1,57 +1,22 @@
+// The TLS protocol on a socket, for servers and clients.
 #pragma once
 
 #include <memory>
-#include <mutex>
 
-#include "base/files.h"
 #include "net/address.h"
-#include "net/authority.h"
+#include "net/certificates.h"
 
 struct ssl_st;
 struct ssl_ctx_st;
 
 namespace berth {
 
-// What a server presents: the operator's certificate if there is one, and one of the cluster's
-// authority to whoever asks for kServerName. Thread-safe.
-class Certificates {
- public:
-  struct Settings {
-    std::string authority;
-    std::vector<std::string> names;  // For the authority's certificate, if it is the only one.
-    std::string certificate_file;
-    std::string key_file;
-    std::function<void(const Status&)> on_bad_files;  // Once for each fault.
-  };
-  struct Current {
-    std::vector<KeyPair> pairs;
-    std::shared_ptr<ssl_ctx_st> context;  // With the first of them.
-  };
-
-  static Result<std::shared_ptr<Certificates>> Load(Settings settings);
-
-  // It reads the files again once a second, and keeps the last pair that was good.
-  std::shared_ptr<const Current> current();
-  Status Reload();
-
- private:
-  explicit Certificates(Settings settings) : settings_(std::move(settings)) {}
-  Status Refresh();
-
-  Settings settings_;
-  std::mutex mutex_;
-  std::shared_ptr<const Current> current_;
-  KeyPair issued_;
-  Time renew_at_;
-  SteadyTime read_at_;
-  Status fault_;
-};
-
-// TLS on a socket that does not block, and that must outlive it. The first read or write shakes
-// hands.
+// TLS on a non-blocking socket, which must outlive the session. The first Read or Write does the
+// handshake. Not thread-safe.
 class TlsSession {
  public:
-  // Unless some bytes were moved, wait for the socket to be ready so, and call again.
+  // If `bytes` is 0, wait until the socket is writable (if `wants_to_write`) or readable, and call
+  // again.
   struct Progress {
     size_t bytes = 0;
     bool wants_to_write = false;
@@ -65,7 +30,7 @@ class TlsSession {
   // kInvalidArgument if the peer speaks plain HTTP.
   Result<Progress> Read(void* data, size_t size);
   Result<Progress> Write(const void* data, size_t size);
-  // Tells the peer that nothing follows, if that can be done at once.
+  // Sends close_notify, if that can be done without waiting.
   void Finish();
 
  private:
@@ -77,10 +42,9 @@ class TlsSession {
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> session_;
 };
 
-// The certificate with that pin, from among those that the server presents. kFailedPrecondition if
-// it has none. That proves nothing about the server, which is for a connection that trusts the
-// result.
-Result<std::string> FetchAuthority(const Address& server, const std::string& pin,
-                                   Duration patience);
+// Connects to `server`, and returns the certificate in its chain that has the pin `pin`.
+// kFailedPrecondition if there is none. This does not authenticate the server, because anyone can
+// present a CA's certificate. The caller must then make a connection that trusts only the result.
+Result<std::string> FetchAuthority(const Address& server, const std::string& pin, Duration timeout);
 
 }  // namespace berth
