@@ -1,4 +1,4 @@
-// How limits and the server's policy are written in flags and files.
+// The flags for the scheduling policy, and the text form of limits.
 #pragma once
 
 #include <string>
@@ -8,14 +8,15 @@
 
 namespace berth::cli {
 
-// For `serve` and `simulate`.
+// The flags that `serve` and `simulate` share. `policy` must outlive the options.
 Options PolicyOptions(Policy& policy);
 
-// "[CLASS:]RESOURCE=AMOUNT[@POOL]". The amount may be a percentage, or "none" to leave it unset.
+// Parses "[CLASS:]RESOURCE=AMOUNT[@POOL]", such as "gpu=8". The amount may be a percentage, or
+// "none" to leave it unset.
 Result<v1::Limit> ParseLimit(std::string_view text);
 std::string FormatLimit(const v1::Limit& limit);
 
-// "PER_SECOND[:BURST]".
+// Parses "PER_SECOND[:BURST]", such as "0.5:10".
 Result<v1::RateLimit> ParseRateLimit(std::string_view text);
 
 }  // namespace berth::cli

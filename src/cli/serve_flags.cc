@@ -216,11 +216,11 @@ Status ServeFlags::Complete(const Flags& flags) {
     RETURN_IF_ERROR(Access::ReadSharedToken(server.access.token_file).status());
   server.policy.administrator = UserName();
   if (mesos.listens) server.listen.mesos_address = mesos.address;
-  // Whoever names a certificate wants it used.
+  // A certificate that is named explicitly is used on loopback too.
   if (!server.listen.certificate_file.empty()) server.listen.tls = true;
   if (yarn.listens) server.listen.yarn_address = yarn.web;
   mesos.recovery_grace = server.policy.node_grace;
-  // Now, and not when a standby is needed.
+  // Check the ports now, so that a mistake does not first show when a standby takes over.
   return Listeners::Check(server.listen, server.access.no_auth);
 }
 
@@ -280,8 +280,10 @@ Result<v1::ReloadResponse> ServeFlags::Reload(const Flags& flags, Premises& prem
     const bool applies = is_policy || std::ranges::count(access, name, &Option::name) > 0;
     applies ? response.add_applied(name) : response.add_need_restart(name);
   }
+  // --node-grace is part of the policy, but changes only with a restart.
   fresh.server.policy.node_grace = server.policy.node_grace;
-  // First, because a full disk refuses it, while the rest has been checked.
+  // The policy goes first, because a full disk can still refuse it. The other settings have been
+  // validated, so a reload is unlikely to stop halfway.
   if (changes_policy) RETURN_IF_ERROR(premises.SetPolicy(fresh.server.policy));
   RETURN_IF_ERROR(premises.ReloadAccess(fresh.server.access));
   for (const std::string& name : response.applied()) written_[name] = fresh.written_[name];

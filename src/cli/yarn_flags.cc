@@ -9,7 +9,7 @@ namespace {
 
 constexpr uint16_t kNameNodePort = 8020;
 
-// Also as fs.defaultFS spells it.
+// Accepts HOST, HOST:PORT, and the form of Hadoop's fs.defaultFS: "hdfs://HOST:PORT/".
 Result<Address> ParseNameNode(std::string_view text) {
   if (text.starts_with("hdfs://")) text.remove_prefix(std::size("hdfs://") - 1);
   if (text.ends_with('/')) text.remove_suffix(1);

@@ -1,3 +1,4 @@
+// The flags of the YARN front end.
 #pragma once
 
 #include "api/yarn/settings.h"
@@ -5,7 +6,7 @@
 
 namespace berth::cli {
 
-// What `serve` and `config hadoop` share. The settings must outlive them.
+// `serve` and `config hadoop` share these flags. `settings` must outlive the options.
 Options YarnOptions(yarn::Settings& settings);
 
 }  // namespace berth::cli

@@ -52,7 +52,7 @@ std::vector<std::string> SubjectsOf(const Caller& caller, std::vector<std::strin
   return subjects;
 }
 
-// Of any executor, if that is empty.
+// The caller that an agent's token stands for. With an empty `executor` it may serve any executor.
 Caller AgentOf(const std::string& executor) {
   Caller caller{.user = "agent:" + executor, .executor = executor};
   caller.Give(Right::kExecuteJobs);
@@ -136,6 +136,7 @@ Result<Caller> Access::Admit(std::string_view authorization, Right needs, Steady
   ASSIGN_OR_RETURN(Known known, Authenticate(authorization, arrival));
   Caller caller = known.caller;
   ASSIGN_OR_RETURN(caller.rights, Authorize(known, needs));
+  // Agents and administrators have no rate limit.
   const bool is_limited = caller.Has(Right::kUse) && !caller.Has(Right::kAdminister);
   Turnstile::Recheck recheck;
   if (known.check != nullptr) {
@@ -203,7 +204,7 @@ Result<Access::Known> Access::AuthenticateStored(std::string_view token) {
 
 Result<Access::Known> Access::AuthenticateOidc(std::string_view token, SteadyTime arrival) {
   ASSIGN_OR_RETURN(Oidc::Identity identity, oidc_->Verify(token, arrival));
-  // Some issuers let people choose their names, and a job runs under its owner's.
+  // Some issuers let people choose their own names, and a job runs under its owner's account.
   if (identity.user == "root" || identity.user == administrator_.user)
     return Error(Code::kUnauthenticated, "the OIDC token is refused: no issuer can vouch for {}",
                  identity.user);
@@ -224,7 +225,8 @@ Status Access::CheckOrigin(const HttpRequest& request) const {
       (request.is_secure || origin != "http://" + host)) {
     return Error(Code::kPermissionDenied, "requests from other origins are refused");
   }
-  // A foreign name that resolves to loopback would make a foreign page its own origin.
+  // Guards against DNS rebinding: if another site's name resolves to loopback, its pages pass the
+  // origin check above, and without tokens nothing else would stop them.
   const auto address =
       Address::Parse(host).value_or(Address::Parse(host + ":80").value_or(Address()));
   if (open_to_all_ && !IsLoopback(address.host)) {

@@ -1,3 +1,4 @@
+// Authentication: turns the credentials of a request into a Caller with rights.
 #pragma once
 
 #include <mutex>
@@ -15,38 +16,46 @@ namespace berth {
 
 struct AccessSettings {
   bool no_auth = false;    // Every caller is the administrator.
-  std::string token_file;  // A second token of the administrator's, which servers can share.
+  std::string token_file;  // Holds a second administrator's token, which servers can share.
   Grants grants;
   Turnstile::Limits limits;
   OidcSettings oidc;
 };
 
-// Who is calling, and whether they have the right that a method needs, decided in one place for
-// every listener. The administrator is this process's account. Thread-safe, and never blocks.
+// Decides who is calling, and whether they have the right that a method or route needs. Every
+// listener uses the same Authenticator. The administrator is the account that this process runs as.
+//
+// Thread-safe. Admit and AdmitHttp never block. Must outlive the tickets of the callers that it
+// admits.
 class Access {
  public:
-  // Writes a new administrator's token if `own_token` is missing. `agent_token`, unless it is
-  // empty, admits the agents of the cluster's servers.
+  // `own_token` is the file with the administrator's token, and is created if it is missing.
+  // `agent_token` admits the agents built into the servers that share a store; it may be empty.
   static Result<std::unique_ptr<Access>> Load(const Path& own_token, const AccessSettings& settings,
                                               std::string agent_token);
 
-  // That of AccessSettings::token_file.
+  // Reads and validates the token in AuthSettings::token_file.
   static Result<std::string> ReadSharedToken(const Path& file);
 
-  // Takes new grants and limits, and reads the token files again.
+  // Applies new granted rights and limits, and reads the token files again. After an error the old
+  // settings stay in force.
   Status Reload(const AccessSettings& settings);
-  // Those that have been committed.
+  // Replaces the stored tokens with the latest committed ones. Open calls whose token is gone are
+  // ended.
   void SetTokens(Tokens tokens);
 
-  // A token comes as Bearer, or as the password of Basic with any name. kUndecided while an
-  // OIDC issuer is asked for its keys.
+  // Authenticates a call, checks that the caller has `needs`, and counts the call against the rate
+  // limits. `authorization` is the header's value: a Bearer token, or Basic with any user name and
+  // the token as the password. Returns kUndecided while the keys of an OIDC issuer are being
+  // fetched; call again with the same `arrival`.
   Result<Caller> Admit(std::string_view authorization, Right needs, SteadyTime arrival);
-  // Also refuses what a web page of another site could have sent.
+  // Like Admit, and also refuses requests that a web page of another site could have sent.
   Result<Caller> AdmitHttp(const HttpRequest& request, Right needs);
 
   SignInCodes& sign_in_codes() { return sign_in_codes_; }
 
-  // Fills in the token's id and hash, and returns what its holder sends.
+  // Makes a new secret, stores its hash and a new id in `token`, and returns the text that the
+  // token's holder must send.
   static std::string Mint(stored::Token& token);
 
  private:
@@ -55,16 +64,16 @@ class Access {
     Grants grants;
   };
   struct Known {
-    Caller caller;                      // With only the rights that the token itself gives.
-    std::function<Status()> check;      // Whether the token is still good. May be null.
-    std::vector<std::string> subjects;  // By which grants give it more.
+    Caller caller;                      // Has only the rights that the token itself gives.
+    std::function<Status()> check;      // Tests that the token is still valid. May be null.
+    std::vector<std::string> subjects;  // What --grant can name the caller by: "group:ops".
   };
 
   Access(Path own_token, bool open_to_all, std::string agent_token);
   Result<Known> Authenticate(std::string_view authorization, SteadyTime arrival);
   Result<Known> AuthenticateStored(std::string_view token);
   Result<Known> AuthenticateOidc(std::string_view token, SteadyTime arrival);
-  // All that the caller has now, which must include `needs`.
+  // Returns all the rights that the caller has now, or an error if `needs` is not among them.
   Result<Rights> Authorize(const Known& known, Right needs);
   std::shared_ptr<const Rules> rules();
   bool IsAdministrators(std::string_view token);

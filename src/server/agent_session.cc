@@ -10,14 +10,14 @@ namespace {
 
 constexpr size_t kMostAddressBytes = 512 * kKiB;
 
-// What is stored and shown is bounded, whatever the agent sends.
+// Bounds what is stored and shown of a run's end, whatever the agent has sent.
 void Tidy(v1::RunEnd& end) {
   end.DiscardUnknownFields();
   if (!v1::Cause_IsValid(end.cause())) end.set_cause(v1::CAUSE_UNSPECIFIED);
   if (!v1::StartError_IsValid(end.start_error())) end.clear_start_error();
   end.set_message(Shorten(end.message(), limits::kTextBytes));
   end.set_process(Shorten(end.process(), limits::kTextBytes));
-  // These are the server's to decide.
+  // Only the server may set these fields.
   end.clear_category();
   end.clear_subcategory();
   end.clear_retried();

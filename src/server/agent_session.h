@@ -1,3 +1,4 @@
+// The receiving side of an agent's connection, over gRPC or inside the server's process.
 #pragma once
 
 #include <memory>
@@ -9,11 +10,12 @@
 
 namespace berth {
 
-// All that one connection of an agent says, on its way to the core. The connection counts as lost
-// when this is destroyed. Not thread-safe, and never blocks.
+// Validates the messages of one agent connection and passes them to the core. An invalid message
+// closes the connection. Destroying the session tells the core that the agent has disconnected. Not
+// thread-safe, and never blocks.
 class AgentSession {
  public:
-  // `executor`, unless it is empty, is the only one whose nodes it may have.
+  // If `executor` is not empty, the agent may report only nodes of that executor.
   AgentSession(Engine& engine, Connections& connections, std::shared_ptr<AgentPeer> peer,
                std::string executor = "")
       : engine_(engine),
@@ -35,13 +37,14 @@ class AgentSession {
   Connections& connections_;
   std::shared_ptr<AgentPeer> peer_;
   std::string executor_;
-  ConnectionId connection_ = 0;  // Until its Hello.
+  ConnectionId connection_ = 0;  // 0 until the agent's Hello has arrived.
 };
 
-// The service berth.agent.Agents.
+// The methods of the gRPC service berth.agent.Agents. Both arguments must outlive them.
 Methods AgentMethods(Engine& engine, Connections& connections);
 
-// For the agent inside the server: the same messages, without a network in between.
+// Connects the server's built-in agent. It exchanges the same messages as a remote one, without
+// gRPC. Both arguments must outlive the agent.
 Dial DialInProcess(Engine& engine, Connections& connections);
 
 }  // namespace berth

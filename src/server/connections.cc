@@ -11,8 +11,9 @@ namespace {
 
 constexpr size_t kMessageBytes = 1 * kMiB;
 
-// `before` is the launch before it in the message, or null, and `spec` points to the latest spec
-// there. Returns about how large it is.
+// Fills in `launch` for the job's live run, and returns its size in bytes. Consecutive launches in
+// a message share their spec and environment when they can: `before` is the job of the previous
+// launch, or null, and `spec` tracks the last spec that the message holds.
 size_t DescribeLaunch(const State& state, const Job& job, const Job* before, Duration max_grace,
                       const v1::JobSpec*& spec, agent::Launch& launch) {
   const Submission& submission = *job.submission;
@@ -33,7 +34,7 @@ size_t DescribeLaunch(const State& state, const Job& job, const Job* before, Dur
     spec = &(*launch.mutable_spec() = submission.Spec());
     launch.mutable_spec()->clear_array();
     launch.mutable_spec()->clear_dependencies();
-    // The job may have been accepted under a higher ceiling.
+    // The job may have been accepted when --max-grace was higher.
     if (spec->grace_ms() > Millis(max_grace))
       launch.mutable_spec()->set_grace_ms(Millis(max_grace));
   }
@@ -44,7 +45,9 @@ size_t DescribeLaunch(const State& state, const Job& job, const Job* before, Dur
 
 void SendOrders(Dispatch& dispatch, const State& state, AgentPeer& peer) {
   agent::ServerMessage message;
-  size_t bytes = 0;  // Without the first launch, which may be large and is worth sharing.
+  // The first launch of a message is not counted: its spec may be large, and a new message would
+  // have to repeat it.
+  size_t bytes = 0;
   const Job* before = nullptr;
   const v1::JobSpec* spec = nullptr;
   for (const Job& job : dispatch.launches) {
@@ -132,7 +135,8 @@ void Connections::Dispatch(Effects&& effects, const State& state) {
     if (!dispatch.close.ok()) {
       peer->Close(dispatch.close);
     } else if (dispatch.lease) {
-      // After the orders, which stop the runs that have been given up.
+      // The lease follows the orders. Renewing it resumes paused runs, so the runs that the server
+      // has given up must be stopped first.
       if (const std::lock_guard lock(mutex_); peers_.contains(connection))
         leases_[connection] = *dispatch.lease;
       RenewLease(connection);

@@ -1,3 +1,4 @@
+// The sending side of the connections to agents.
 #pragma once
 
 #include <functional>
@@ -17,38 +18,46 @@ class AgentPeer {
   virtual void Close(const Status& cause) = 0;
 };
 
-// The agents that are connected, and all that the server sends them. Thread-safe.
+// The agents that are connected now. Everything that the server sends to an agent goes through
+// here: the effects of commits, lease renewals, and requests for output. Thread-safe.
 class Connections {
  public:
   using OnChunk = std::function<void(Result<agent::OutputChunk>)>;
 
-  // `leads` tells whether no other server can have taken over yet.
+  // `leads` returns true while no other server can have taken over. Agents' leases are renewed only
+  // then.
   Connections(agent::Welcome welcome, std::function<bool()> leads)
       : welcome_(std::move(welcome)), leads_(std::move(leads)) {}
 
   const agent::Welcome& welcome() const { return welcome_; }
 
-  // `executor` is the one that its token is for, if it is for one.
+  // `executor` is the executor that the agent's token is restricted to, or empty.
   ConnectionId Add(std::shared_ptr<AgentPeer> peer, const std::string& executor);
+  // Fails the connection's pending requests with kUnavailable.
   void Remove(ConnectionId connection);
 
-  // What is meant for a connection that has gone is dropped.
+  // Sends the effects of a commit. Those for a connection that has closed are dropped, because the
+  // core reconciles with the agent when it connects again.
   void Dispatch(Effects&& effects, const State& state);
 
-  // Sends the connection its lease again. That needs no commit, so it works on a full disk too.
+  // Renews the agent's lease. This needs no commit, so it also works on a full disk.
   void RenewLease(ConnectionId connection);
-  // Tells every agent that the server is stopping in good order.
+  // Tells every agent that the server is shutting down cleanly.
   void SayGoodbye();
 
-  // The question is a ReadOutput or a Talk.
-  // Calls `on_chunk` at most once, on any thread: with the agent's answer, or with kUnavailable if
-  // the connection ends first. Returns an id for ForgetQuestion.
+  // Sends `request`, which holds a `read_output` or a `talk` (attach) message. Calls `on_chunk` at
+  // most once, on any thread and possibly before returning: with the agent's answer, or with
+  // kUnavailable if the connection ends first. There is no timeout. Returns an id for
+  // ForgetRequest.
   uint64_t Ask(ConnectionId connection, agent::ServerMessage question, OnChunk on_chunk);
+  // Drops a pending request. Its callback may already be running on another thread.
   void ForgetQuestion(uint64_t request_id);
-  // With an `executor`, it answers only what a connection of that one was asked.
+  // Hands an agent's answer to the request that it names. If `executor` is not empty, the answer is
+  // ignored unless the request went to an agent whose token is for that executor.
   void Deliver(agent::OutputChunk chunk, const std::string& executor = "");
 
-  // The latest of each connection, as its agent sent them: they may name any run.
+  // The latest resource usage from each connection. It is not validated, so an agent may name runs
+  // that are not its own.
   using Measured = std::map<ConnectionId, std::shared_ptr<const agent::Measurements>>;
   void SetMeasurements(ConnectionId connection, agent::Measurements measurements);
   Measured measurements();
@@ -70,7 +79,7 @@ class Connections {
   std::map<uint64_t, Question> questions_;
   Measured measured_;
   ConnectionId last_connection_ = 0;
-  // Starts from the epoch, so that an answer meant for an earlier server matches nothing.
+  // Request ids start from the epoch, so that an answer meant for an earlier server matches none.
   uint64_t last_question_ = welcome_.epoch() << 40;
 };
 

@@ -10,7 +10,8 @@ namespace {
 using Produce = std::function<Status(const BackupSink&)>;
 
 constexpr int kTriesAtOneMoment = 20;
-// On top of kNumbersSkipped, for each minute of a backup's age.
+// A restore skips this many job numbers for each minute of the backup's age, on top of
+// kNumbersSkipped.
 constexpr int64_t kNumbersPerMinute = 1000;
 
 struct Databases {
@@ -42,8 +43,10 @@ Result<Copied> DescribeCopy(Database& log, Time time) {
   return copied;
 }
 
-// The two are read as of different moments. History must be as of the earlier, so that the log has
-// all that it has, and not before the snapshot, which leaves out what history has.
+// The log and the views are read in separate transactions, and so at different moments. The caller
+// starts reading the views first, so that history has nothing that the log lacks. History must also
+// have reached the log's snapshot, which leaves out settled jobs. If it has not, this writes
+// nothing and returns nullopt, and the caller tries again.
 Result<std::optional<Copied>> DumpIfInStep(const Databases& from, bool is_last_try,
                                            const BackupSink& write) {
   stored::BackupPart first;
@@ -54,7 +57,8 @@ Result<std::optional<Copied>> DumpIfInStep(const Databases& from, bool is_last_t
           "SELECT min(sequence) FROM cursors WHERE sink IN ('history', 'control', 'watch_index')"));
   ASSIGN_OR_RETURN(const int64_t snapshot,
                    from.log->QueryInteger("SELECT snapshot_sequence FROM store"));
-  // If it stays so, the store itself lacks that history.
+  // If history is still behind on the last try, the store itself lacks those jobs, and is copied as
+  // it is.
   if (in_history < snapshot && !is_last_try) return std::nullopt;
 
   ASSIGN_OR_RETURN(const Copied copied, DescribeCopy(*from.log, FromMicros(first.time_us())));
@@ -98,7 +102,8 @@ Status CheckUnused(const Databases& both) {
   ASSIGN_OR_RETURN(const int64_t format, log.FormatOf(Log::schema()));
   ASSIGN_OR_RETURN(const int64_t clusters,
                    format == 0 ? 0 : log.QueryInteger("SELECT count(*) FROM store"));
-  // A history without its log may be all that is left of the time since the backup.
+  // Refuse to overwrite a history whose log is gone: it may be the only record of the time since
+  // the backup.
   const bool has_history =
       !log.is_postgres() &&
       both.views->QueryInteger("SELECT max(sequence) FROM cursors").value_or(0) > 0;
@@ -118,8 +123,8 @@ Status LoadPart(const Databases& to, const stored::BackupPart& part) {
   return Error(Code::kDataLoss, "the backup has the unknown table {}", Quoted(part.table()));
 }
 
-// The log is committed last, and with it the row that makes this a cluster. `finish` is part of
-// that.
+// Fills empty stores with the parts that `produce` gives. The log's transaction commits last,
+// because it holds the row that makes the stores a cluster. `finish` runs inside that transaction.
 Result<Copied> Load(const Stores& stores, const stored::BackupPart& first, const Produce& produce,
                     const std::function<Status(Database& log)>& finish) {
   ASSIGN_OR_RETURN(const Databases to, Databases::Open(stores));
@@ -169,7 +174,7 @@ Result<Copied> BackUp(const Stores& from, const Path& file) {
 }
 
 Result<Copied> Restore(const Path& file, const Stores& to) {
-  // All of it is checked before anything is made.
+  // Read the whole file once, so that damage is found before anything is created.
   std::optional<stored::BackupPart> first;
   RETURN_IF_ERROR(ReadBackupFile(file, [&](const stored::BackupPart& part) {
     if (!first) first = part;
@@ -181,7 +186,8 @@ Result<Copied> Restore(const Path& file, const Stores& to) {
   const int64_t minutes =
       std::max<int64_t>(Micros(now) - std::max<int64_t>(first->time_us(), 0), 0) / 60'000'000;
   return Load(to, *first, std::bind_front(ReadBackupFile, file), [&](Database& log) {
-    // Agents have seen epochs that the backup has not, but none as high as the clock.
+    // Agents refuse an older epoch, and may have seen later ones than the backup has. The time in
+    // seconds is higher than any of those.
     return log.Run(
         "UPDATE store SET epoch = CASE WHEN epoch < ?1 THEN ?1 ELSE epoch END, numbers_to_skip = "
         "numbers_to_skip + ?2",

@@ -1,32 +1,36 @@
+// Copies of a whole store: backup, restore, and migration from SQLite to PostgreSQL.
 #pragma once
-
-// Backups, and the move from SQLite to PostgreSQL.
 
 #include "server/recovery.h"
 
 namespace berth {
 
-// What a copy holds.
+// Identifies the state that a backup or a migration has copied.
 struct Copied {
   std::string cluster_id;
-  uint64_t sequence = 0;  // Its last row.
+  uint64_t sequence = 0;  // The last row of the log in the copy.
   Time time;
 };
 
-// Servers may go on writing meanwhile. All that was acknowledged before the call is in the file.
+// Writes a backup file. Servers may keep running meanwhile. The file holds everything that was
+// acknowledged before the call.
 Result<Copied> BackUp(const Stores& from, const Path& file);
 
-// Both need stores that hold no cluster, and that no server uses. After an error they still hold
-// none.
+// Loads a backup file into `to`, which must hold no cluster and be used by no server. After an
+// error `to` still holds no cluster.
 Result<Copied> Restore(const Path& file, const Stores& to);
-// No server may use `from` either, so that nothing is lost.
+// Like Restore, but reads from other stores. No server may be using `from`, because its later
+// commits would be lost.
 Result<Copied> CopyStores(const Stores& from, const Stores& to);
 
-// A folder whose store is in PostgreSQL says so, and what it still holds is then refused.
+// Records in the state folder that its cluster is stored in PostgreSQL.
 Status MarkMoved(const StateFolder& folder, const Location& database,
                  const std::string& cluster_id);
+// Fails after MarkMoved, so that SQLite files left in the folder are not taken for the current
+// state.
 Status CheckNotMoved(const StateFolder& folder);
-// So that a database that is mistaken or has been emptied does not become a new cluster.
+// Fails if MarkMoved has recorded a cluster that `database` does not hold. A wrong or emptied
+// database would otherwise start a new cluster silently.
 Status CheckHoldsCluster(const StateFolder& folder, const Location& database);
 
 }  // namespace berth

@@ -8,9 +8,10 @@ namespace berth {
 namespace {
 
 constexpr int64_t kLeastReserve = 1 * kMiB;
-constexpr int64_t kEventBytes = 256;  // Without the job's names.
+constexpr int64_t kEventBytes = 256;  // One event, not counting the job's names.
 
-// Even a small commit writes some whole pages. Beyond so many, changes are taken to share commits.
+// Even a small commit writes several whole pages. More than 2,048 changes are assumed to share
+// commits.
 int64_t RoomForCommits(int64_t changes) { return 16 * kKiB * std::min<int64_t>(changes, 2048); }
 
 }  // namespace
@@ -18,7 +19,7 @@ int64_t RoomForCommits(int64_t changes) { return 16 * kKiB * std::min<int64_t>(c
 DiskReserve DiskReserve::For(const Model& model) {
   const Holdings& held = model.holdings();
   const auto nodes = static_cast<int64_t>(model.state().nodes.size());
-  // A run may yet start, be killed and end.
+  // A run can have three more events: it starts, is killed, and ends.
   const int64_t of_runs = 3 * model.runs();
   return {.for_administrator = kLeastReserve + RoomForCommits(held.jobs() + nodes) +
                                kEventBytes * held.jobs() + held.name_bytes(),

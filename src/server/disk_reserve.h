@@ -1,11 +1,12 @@
+// The disk space that is set aside so that work can still be stopped on a full disk.
 #pragma once
 
 #include "model/model.h"
 
 namespace berth {
 
-// How much room on the log's disk is kept from ordinary commits. It grows with the work that would
-// have to be stopped.
+// The bytes on the log's disk that ordinary commits must leave free. The reserve grows with the
+// number of jobs, runs and nodes.
 struct DiskReserve {
   static DiskReserve For(const Model& model);
 

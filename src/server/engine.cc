@@ -8,11 +8,13 @@
 namespace berth {
 namespace {
 
-// A row this large takes no more commands, and they wait their turn.
+// Once a row is this large, further commands wait for the next one.
 constexpr size_t kRowBytes = 1 * kMiB;
+// The core's thread may write a row of up to this size itself.
 constexpr size_t kSmallRowBytes = 4 * kKiB;
 constexpr size_t kInboxBytes = 512 * kMiB;
-// A command up to this size is let in anyway, so that one user's large ones shut nobody out.
+// Commands up to this size are accepted even when the inbox is full, so that one user's large
+// submissions cannot shut out everyone else.
 constexpr size_t kSmallCommandBytes = 64 * kKiB;
 constexpr int kPlacementsPerSlice = 512;
 constexpr Duration kRoomCheckPause = std::chrono::milliseconds(250);
@@ -87,7 +89,7 @@ Status Engine::SetPolicy(Policy policy) {
   }
   const Status synced = Sync();
   const std::lock_guard lock(mutex_);
-  // Once the core has taken it, it is in force whatever became of the commit.
+  // If the core has taken the policy, it is in force even though the commit may have failed.
   return std::exchange(next_policy_, std::nullopt) ? synced : Ok();
 }
 
@@ -122,13 +124,13 @@ void Engine::CoreLoop() {
     if (refusal_.ok() && !writing_ && std::exchange(unsealed_, false)) {
       const bool is_small = core_->OutputBytes() <= kSmallRowBytes;
       const DiskReserve reserve = DiskReserve::For(core_->model());
-      // Runs may start before their part of the reserve is there. Refusing that row would only
-      // have the scheduler make it again, whenever there is a little room.
+      // The row need not leave space for the reports of the runs that it starts. If it were refused
+      // for that, the scheduler would make the same row again each time a little space appeared.
       const int64_t must_leave =
           reserve.for_administrator + std::min(reserve.for_agents, reserve_.for_agents);
       sealed_ = {core_->TakeStep(), std::exchange(open_, {}), reserve, must_leave};
       writing_ = true;
-      // With nothing to do meanwhile, waking the writer would only add to the wait.
+      // The core has nothing else to do, so handing the row to the writer would only add latency.
       if (is_small && !HasWork()) {
         WriteSealed(lock);
         continue;
@@ -146,14 +148,16 @@ void Engine::CoreLoop() {
       }
     }
   }
-  // After a fatal error, whoever would call Stop may be among those that wait.
+  // Refuse the waiting commands here, and not only in Stop: after a fatal error, the thread that
+  // would call Stop may itself be waiting for a reply.
   core_wanted_.wait(lock, [&] { return !writing_; });
   RefuseWaiting(lock);
 }
 
 void Engine::Work(std::unique_lock<std::mutex>& lock) {
   core_->SetTime(ReadClocks());
-  // Only those that are here now, so that a stream of input cannot hold up placements.
+  // Run only the inputs that are waiting now, so that a steady stream of them cannot starve
+  // scheduling.
   for (size_t left = inbox_.size(); left > 0 && core_->OutputBytes() < kRowBytes; --left) {
     Input& input = open_.emplace_back(std::move(inbox_.front()));
     inbox_.pop_front();
@@ -163,7 +167,7 @@ void Engine::Work(std::unique_lock<std::mutex>& lock) {
     lock.lock();
   }
   lock.unlock();
-  // Before and after, because the scheduler times its rounds by these.
+  // Set the time before and after Advance, because the scheduler measures its rounds that way.
   core_->SetTime(ReadClocks());
   unfinished_ = core_->Advance(kPlacementsPerSlice);
   core_->SetTime(ReadClocks());
@@ -184,6 +188,7 @@ bool Engine::WriteSealed(std::unique_lock<std::mutex>& lock) {
   Commit commit = *std::exchange(sealed_, std::nullopt);
   lock.unlock();
   const Status status = Write(commit);
+  // A full disk is the only failure after which it is certain that nothing was stored.
   const bool clean = status.code() == Code::kResourceExhausted;
   if (status.ok()) commit = {};
   if (!status.ok() && !clean) parts_.on_fatal(Within("cannot write the log", status));
@@ -207,7 +212,8 @@ bool Engine::WriteSealed(std::unique_lock<std::mutex>& lock) {
 Status Engine::Write(Commit& commit) {
   Step& step = commit.step;
   std::shared_ptr<const Row> row;
-  // Also without a row, for which no fence would stop it from sending orders.
+  // The store's epoch check stops a deposed leader only when it writes a row. A batch without
+  // events could still send orders, so check the lease here.
   if (!parts_.log.location().IsWanted()) return Error(Code::kUnavailable, "the lease has lapsed");
   if (!step.row.events().empty()) {
     const State& state = step.view->state;
@@ -227,8 +233,6 @@ Status Engine::Write(Commit& commit) {
   return Ok();
 }
 
-// Leaves in the inbox, in their order, the inputs that no commit holds and that are still to be
-// run.
 void Engine::RefuseWaiting(std::unique_lock<std::mutex>& lock) {
   std::vector<Input> all = std::exchange(failed_, {});
   std::ranges::move(std::exchange(open_, {}), std::back_inserter(all));
@@ -252,7 +256,7 @@ void Engine::RefuseWaiting(std::unique_lock<std::mutex>& lock) {
 void Engine::Outlast(std::unique_lock<std::mutex>& lock) {
   LogWarning("{}", MessageOf(refusal_));
   RefuseWaiting(lock);
-  bool core_is_ahead = true;  // Of the last commit.
+  bool core_is_ahead = true;  // The core holds changes that were not committed.
   bool agents_have_room = true;
   const auto commit = [&](bool commands) {
     if (core_is_ahead) RemakeCore(lock);
@@ -262,19 +266,21 @@ void Engine::Outlast(std::unique_lock<std::mutex>& lock) {
   while (true) {
     core_wanted_.wait_for(lock, kRoomCheckPause, [&] { return stopping_ || HasCommands(); });
     if (stopping_) return;
-    // There may be room for the check, and still not for a command's row.
+    // Commit waiting commands before checking for space: the check could pass while their row still
+    // does not fit.
     if (!HasCommands()) {
       lock.unlock();
       const bool room = parts_.log.CheckRoom().ok();
       lock.lock();
       if (room) break;
     }
-    // Agents first, so that a job which has ended meanwhile is not cancelled.
+    // Store agents' reports first, so that a job which has already ended is not cancelled.
     if (agents_have_room) agents_have_room = commit(/*commands=*/false);
     if (stopping_ || !HasCommands()) continue;
     const uint64_t before = parts_.log.extent().last;
     commit(/*commands=*/true);
-    // With fewer jobs left to cancel, more of the reserve may be the agents'.
+    // Cancelling jobs shrinks the administrator's part of the reserve, which may leave space for
+    // agents.
     agents_have_room = agents_have_room || parts_.log.extent().last > before;
   }
   RemakeCore(lock);
@@ -286,7 +292,7 @@ bool Engine::CommitInReserve(std::unique_lock<std::mutex>& lock, bool commands) 
   std::vector<Input> inputs;
   for (Input& input : std::exchange(inbox_, {})) {
     input.bytes = 0;
-    // If the reserve is used up too, it is refused.
+    // A command gets one try in the reserve. If that fails too, the command is refused.
     if (commands) input.may_use_reserve = false;
     if ((input.reply != nullptr) == commands) {
       inputs.push_back(std::move(input));
@@ -296,8 +302,8 @@ bool Engine::CommitInReserve(std::unique_lock<std::mutex>& lock, bool commands) 
   }
   inbox_bytes_ = 0;
   lock.unlock();
-  // Front ends cannot be heard now, so the clock that would give them and their nodes up stands
-  // still. Drains go by the calendar.
+  // Front ends' heartbeats are refused now, so freeze the steady clock that would time out their
+  // clients and nodes. The wall clock goes on, because drains have deadlines in it.
   core_->SetTime({WallNow(), core_made_at_});
   for (const Input& input : inputs) input.run(*core_);
   core_->Advance(/*budget=*/0);

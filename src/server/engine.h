@@ -1,3 +1,4 @@
+// The threads that run the core and commit what it produces.
 #pragma once
 
 #include <condition_variable>
@@ -17,21 +18,25 @@
 
 namespace berth {
 
-// What becomes of a command while the disk is full.
+// Whether a command is refused while the disk is full, or is stored in the DiskReserve.
 enum class OnFullDisk : uint8_t { kRefuse, kUseReserve };
 
-// For a cancel or a cordon.
+// The choice for a cancel or a cordon: only an administrator's may use the reserve.
 inline OnFullDisk ReserveIfAdministrator(const Caller& caller) {
   return caller.Has(Right::kAdminister) ? OnFullDisk::kUseReserve : OnFullDisk::kRefuse;
 }
 
-// Runs the core on one thread and commits on another. While one commit is on its way to the disk,
-// the core gathers the next. With nothing to gather, it writes a small one itself. After a commit
-// come its effects, then its view, then its replies.
+// Runs the core on one thread and writes its batches to the log on another. While one batch is
+// being synced, the core gathers the next. If it has nothing to gather, the core's thread writes a
+// small batch itself. After each commit the engine sends the effects, then publishes the view, then
+// replies to the commands.
 //
-// On a full disk the core goes back to the last commit. Until there is room again no run starts, no
-// node is lost, and commands are refused, except those that may use the DiskReserve. What agents
-// say is stored in their part of it, and is kept in memory once that is used up. Thread-safe.
+// When the disk is full, the core is rolled back to the last commit. Until there is space again no
+// run starts, no node is declared lost, and commands are refused unless they may use the
+// DiskReserve. Agents' reports are stored in the agents' part of the reserve, and wait in memory
+// once that is used up. Any other write error stops the engine.
+//
+// Thread-safe. The log and the feed must outlive the engine.
 class Engine {
  public:
   struct Parts {
@@ -39,19 +44,20 @@ class Engine {
     Feed& feed;
     Policy policy;
     std::vector<Resident::Maker> residents;
-    // These are called by the thread that commits, and must not block.
+    // The thread that commits calls these three, so they must not block.
     std::function<void(Effects, const State&)> dispatch;
-    std::function<void(const Tokens&)> on_tokens;  // When they change, before any reply.
+    std::function<void(const Tokens&)> on_tokens;  // Called when tokens change, before any reply.
     std::function<void(const Status&)> on_fatal;   // A commit's outcome is unknown.
   };
 
-  // `model` is the state of the feed's view.
+  // Starts both threads. `model` must have the same state as the feed's current view.
   Engine(Parts parts, Model model);
   ~Engine() { Stop(); }
 
-  // Replies, on any thread, once all that the result depends on is on disk. The reply must not
-  // block. `bytes` is the size of a large command: too many bytes waiting are refused. A command
-  // that may use the reserve is run again if its commit fails.
+  // Runs `command` on the core's thread. Calls `reply`, on any thread, once everything that the
+  // result depends on is on disk; `reply` must not block. `bytes` is the size of the request: a
+  // large one is refused while too many bytes are waiting. A command that may use the reserve is
+  // run again if its commit fails.
   template <class T>
   void Run(std::function<Result<T>(Core&)> command, Reply<T> reply, size_t bytes = 0,
            OnFullDisk on_full_disk = OnFullDisk::kRefuse) {
@@ -65,17 +71,19 @@ class Engine {
           .may_use_reserve = on_full_disk == OnFullDisk::kUseReserve});
   }
 
-  // For input that has no reply and cannot be refused. It is run again if its commit fails.
+  // Runs `input` on the core's thread. For input that has no reply and cannot be refused, such as
+  // an agent's report. It is run again if its commit fails.
   void Tell(std::function<void(Core&)> input) { Post({.run = std::move(input)}); }
 
-  // Blocks until all that came before is on disk.
+  // Blocks until everything that was posted before the call is on disk.
   Status Sync();
-  // Blocks until the core has been made anew with it, from the last commit.
+  // Rebuilds the core from the last commit with a new policy, and blocks until that is done. After
+  // an error the old policy stays in force.
   Status SetPolicy(Policy policy);
 
-  // Why commands are refused now; OK if they are not.
+  // The error that commands get now, or OK if they are accepted.
   Status refusal() const;
-  // Finishes the commit that is under way, and refuses all else.
+  // Finishes the commit in progress, refuses all other commands, and joins the threads.
   void Stop();
 
  private:
@@ -85,11 +93,12 @@ class Engine {
     size_t bytes = 0;
     bool may_use_reserve = false;
   };
+  // A batch that is ready to be written, with the inputs that produced it.
   struct Commit {
     Step step;
     std::vector<Input> inputs;
-    DiskReserve reserve;     // For the state after it.
-    int64_t must_leave = 0;  // Of that reserve.
+    DiskReserve reserve;     // What the state after this commit needs.
+    int64_t must_leave = 0;  // The commit fails unless this many bytes of it stay free.
   };
 
   void MakeCore(Model model, Presence presence);
@@ -98,37 +107,50 @@ class Engine {
   void WriterLoop();
   Status Write(Commit& commit);
 
-  // These need `lock`, and release it meanwhile.
+  // The next six are called with `lock` held, and release it while they work.
+  //
+  // Runs the waiting inputs and one slice of scheduling.
   void Work(std::unique_lock<std::mutex>& lock);
+  // Commits `sealed_`. On failure, sets `refusal_` and returns false.
   bool WriteSealed(std::unique_lock<std::mutex>& lock);
+  // Runs the engine on a full disk, until there is space again or the engine stops.
   void Outlast(std::unique_lock<std::mutex>& lock);
-  // Commits the commands in the inbox, or else the inputs that have no reply. After a failure the
-  // core must be made anew.
+  // Runs and commits part of the inbox in the reserve: the commands if `commands` is true, and
+  // otherwise the inputs from Tell. After a failure the core must be rebuilt.
   bool CommitInReserve(std::unique_lock<std::mutex>& lock, bool commands);
+  // Replaces the core with one made from the last committed view.
   void RemakeCore(std::unique_lock<std::mutex>& lock);
+  // Refuses the uncommitted commands. Inputs from Tell, and commands that may use the reserve, go
+  // back to the inbox in their original order.
   void RefuseWaiting(std::unique_lock<std::mutex>& lock);
 
   bool HasWork() const;
   bool HasCommands() const;
 
   Parts parts_;
-  DiskReserve reserve_;  // As of the last row. While `writing_`, it belongs to whoever writes.
+  // The reserve as of the last committed row. While `writing_` is set, only the thread that writes
+  // may use it.
+  DiskReserve reserve_;
 
-  // The core's thread owns these.
+  // Only the core's thread uses these.
   std::optional<Core> core_;
   SteadyTime core_made_at_;
-  std::vector<Input> open_;  // Run since the last step.
-  bool unfinished_ = true;   // Advance may have more to do.
-  bool unsealed_ = false;    // The core has run since the last step, so its view may differ.
+  std::vector<Input> open_;  // Inputs that have run since the last batch was taken.
+  bool unfinished_ = true;   // Core::Advance may have more to do.
+  bool unsealed_ = false;    // The core has run since the last batch was taken.
 
+  // Guards the members from here to `stopping_`.
   mutable std::mutex mutex_;
   std::condition_variable core_wanted_;
   std::condition_variable writer_wanted_;
   std::deque<Input> inbox_;
   size_t inbox_bytes_ = 0;
+  // The commit that waits for a thread to write it.
   std::optional<Commit> sealed_;
+  // Set from when a commit is sealed until its write has ended.
   bool writing_ = false;
   bool core_awaits_writer_ = false;
+  // The inputs of the commit that failed.
   std::vector<Input> failed_;
   Status refusal_;
   std::optional<Policy> next_policy_;

@@ -9,8 +9,8 @@ void AddVariable(std::string_view name, const auto& value, agent::Launch& launch
   launch.add_variables(fmt::format("{}={}", name, value));
 }
 
-// PyTorch's env:// reads the plain ones. torchrun reads those with "PET_" as its flags, and gives
-// its workers plain ones of its own.
+// PyTorch's env:// rendezvous reads the variables without a prefix. torchrun reads those with
+// "PET_" in place of its flags, and sets the unprefixed ones for its workers itself.
 void AddGangVariables(const v1::JobSpec& spec, const v1::Run& run, agent::Launch& launch) {
   const v1::Rendezvous& place = run.rendezvous();
   const auto add = [&](std::initializer_list<const char*> names, const auto& value) {
@@ -20,7 +20,7 @@ void AddGangVariables(const v1::JobSpec& spec, const v1::Run& run, agent::Launch
   add({"WORLD_SIZE", "PET_NNODES"}, spec.gang().size());
   add({"MASTER_ADDR", "PET_MASTER_ADDR"}, place.address());
   add({"MASTER_PORT", "PET_MASTER_PORT"}, place.port());
-  add({"LOCAL_RANK"}, 0);  // It sees only its own GPUs.
+  add({"LOCAL_RANK"}, 0);  // Each member sees only its own GPUs.
   add({"PET_NPROC_PER_NODE"}, std::max(run.gpus_size(), 1));
 }
 

@@ -1,3 +1,4 @@
+// The environment variables that the server computes for a run.
 #pragma once
 
 #include "berth/agent/agent.pb.h"
@@ -5,8 +6,9 @@
 
 namespace berth {
 
-// Fills in Launch.variables, for the job's live run: its row, its place in its gang, and what a
-// script that was written for Slurm reads.
+// Fills in `launch.variables` for the job's live run: the columns of its row in a table of
+// parameters, its rank in its gang, and Slurm's variables if the spec asks for them. Also sets
+// `launch.rendezvous`. The job must have a live run, and `launch.node` must be set.
 void AddJobVariables(const State& state, const Job& job, const v1::JobSpec& spec,
                      agent::Launch& launch);
 

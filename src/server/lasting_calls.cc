@@ -6,7 +6,7 @@ namespace berth {
 
 void Require(Server& server, const Caller& caller,
              std::function<Status(const State&, const Caller&)> condition) {
-  // Without the ticket, which would otherwise keep itself alive.
+  // The ticket will own this copy, so the copy must not own the ticket.
   Caller admitted = caller;
   admitted.ticket = nullptr;
   caller.ticket->Require([view = server.LatestView(), admitted = std::move(admitted),
@@ -42,6 +42,7 @@ Status RequireWatch(Server& server, const Caller& caller, const v1::Selection& s
     RequireWatch(server, caller, std::move(jobs));
     return Ok();
   }
+  // Callers may always watch their own jobs.
   if (selection.user().empty() ? !selection.all_users() : selection.user() == caller.user)
     return Ok();
   std::vector<std::string> queues;

@@ -1,4 +1,5 @@
-// Ends a call that lasts once its caller loses the permission that it was opened with.
+// Permission checks that are repeated for as long as a long-running call, such as a watch, is open.
+// The call is ended when its caller loses a permission that it was opened with.
 #pragma once
 
 #include <span>
@@ -8,18 +9,20 @@
 
 namespace berth {
 
-// The call lapses once `condition` fails. That gets the latest state, and the caller with the
-// rights that they have then. It is called on any thread, also after the call and the server.
+// Ends the caller's call once `condition` fails. `condition` gets the latest state, and the caller
+// with their current rights. It is called on any thread, possibly after the call has ended or the
+// server has been destroyed.
 void Require(Server& server, const Caller& caller,
              std::function<Status(const State&, const Caller&)> condition);
 
-// The caller must go on being allowed to watch these jobs, in whatever queue they are.
+// Ends the call once the caller may no longer watch one of these jobs, in the queue that the job is
+// in by then.
 void RequireWatch(Server& server, const Caller& caller, std::vector<Job> jobs);
-// The same for all that the selection shows them as of `state`.
+// The same for all the jobs that `selection` shows to the caller in `state`.
 Status RequireWatch(Server& server, const Caller& caller, const v1::Selection& selection,
                     const State& state);
 
-// CheckVerb for each of the queues that exists.
+// Calls CheckVerb for each of `queues`, and skips those that do not exist.
 Status CheckVerbs(const State& state, const Caller& caller, Verb verb,
                   std::span<const std::string> queues);
 

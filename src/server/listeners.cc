@@ -102,8 +102,8 @@ bool Listeners::grpc_is_secure() const {
   return IsSecure(HostOf(settings_, settings_.grpc_address), HttpPort::Tls::kAsMainPorts);
 }
 
-// A port that was picked once is tried first from then on, so that agents and clients find it
-// again.
+// If the default port is busy, a free one is chosen and recorded in the state folder. Later starts
+// try the recorded port first, so that agents and clients find the server again.
 template <class Start>
 auto Listeners::Open(const HttpPort& port, Start start) -> decltype(start(Listening())) {
   const std::lock_guard lock(mutex_);

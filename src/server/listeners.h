@@ -1,3 +1,4 @@
+// The server's gRPC and HTTP ports: where they listen, and which of them use TLS.
 #pragma once
 
 #include <map>
@@ -12,37 +13,39 @@
 namespace berth {
 
 struct ListenSettings {
-  // Whether a port could have TLS.
+  // True if any port may use TLS, so that a certificate is needed.
   bool WantsTls() const;
 
   std::string host = "127.0.0.1";
-  // Without these, the default port on `host`, or a free one if that is busy.
+  // A port without an address uses its default number on `host`, or a free one if that is busy.
   std::optional<Address> grpc_address;
   std::optional<Address> http_address;
   std::optional<Address> mesos_address;
-  std::optional<Address> yarn_address;  // Of its REST API, if it is served.
-  std::string public_host;              // How other machines reach this one.
-  bool insecure = false;                // No TLS just for being beyond loopback.
-  bool tls = false;                     // On the main ports, also on loopback.
+  std::optional<Address> yarn_address;  // YARN's REST API, if it is served.
+  std::string public_host;              // The name by which other machines reach this one.
+  bool insecure = false;                // Do not turn TLS on for addresses beyond loopback.
+  bool tls = false;                     // Use TLS on the main ports even on loopback.
   std::string certificate_file;
   std::string key_file;
-  std::vector<std::string> tls_names;  // Further ones for the generated certificate.
-  size_t most_connections = 10'000;    // Of each port.
+  std::vector<std::string> tls_names;  // Extra names for the generated certificate.
+  size_t most_connections = 10'000;    // The limit for each port.
 };
 
-// HTTP on one port.
+// An HTTP port to open, and the routes that it serves.
 struct HttpPort {
+  // When the port uses TLS. Only with kAsMainPorts does --tls apply on loopback.
   enum class Tls { kAsMainPorts, kBeyondLoopback, kNever };
 
   std::string name;
-  std::optional<Address> address;  // As in ListenSettings.
+  std::optional<Address> address;  // If absent, `usual_port` or else a free port.
   uint16_t usual_port = 0;
   Routes routes;
   Tls tls = Tls::kBeyondLoopback;
 };
 
+// An open HTTP port. Destroying it closes the port.
 struct HttpListener {
-  // "127.0.0.1:8080", after "https://" if it has TLS.
+  // "127.0.0.1:8080", or "https://127.0.0.1:8080" with TLS.
   std::string ToString() const {
     return (is_secure ? "https://" : "") + server->address().ToString();
   }
@@ -52,34 +55,38 @@ struct HttpListener {
   bool is_secure = false;
 };
 
-// Opens a server's ports, and decides which have TLS. A port that is opened again has the same
-// number. Thread-safe.
+// Opens a server's ports, and decides which of them use TLS. A port that is opened again, as when a
+// standby takes over, keeps its number. Thread-safe.
 class Listeners {
  public:
-  // `authority` is needed if the settings want TLS. With `loopback_only`, all else is refused.
+  // `authority` is the cluster's certificate authority with its key, and is needed if
+  // settings.WantsTls(). With `loopback_only`, any other address is refused.
   static Result<std::unique_ptr<Listeners>> Prepare(const StateFolder& folder,
                                                     ListenSettings settings,
                                                     const std::string& authority,
                                                     bool loopback_only);
 
-  // Whether ports could be opened with these settings and their files. It changes nothing.
+  // Validates the settings and the certificate files, without opening a port or writing a file.
   static Status Check(const ListenSettings& settings, bool loopback_only);
 
-  // It also tells local clients where, until Withdraw. `server.listening` is filled in here.
+  // Opens the gRPC port, and writes its address to the state folder for local clients. Fills in
+  // `server.listening`.
   Result<std::unique_ptr<GrpcServer>> OpenGrpc(GrpcServer::Settings server);
+  // Removes the address that OpenGrpc wrote.
   void Withdraw() const;
   Result<std::unique_ptr<HttpListener>> OpenHttp(HttpPort port, Router::Admit admit);
   HttpPort MainHttpPort(Routes routes) const;
 
-  // Whether a port that never has TLS may be there.
+  // Checks that a port which cannot use TLS may listen on `address`.
   Status CheckPlain(const Address& address) const;
   Status ReloadCertificates() const;
 
   size_t most_connections() const { return settings_.most_connections; }
   bool grpc_is_secure() const;
-  // How other machines reach the gRPC port, as for --server. Once that has been opened.
+  // The value of --server by which other machines reach the gRPC port. Call only after OpenGrpc.
   std::string PublicServer() const;
-  // What a token carries so that its holder knows the server; empty without TLS.
+  // The fingerprint of the certificate authority. New tokens carry it, so that their holders can
+  // verify the server. Empty if gRPC has no TLS.
   const std::string& pin() const { return pin_; }
 
  private:
@@ -87,7 +94,8 @@ class Listeners {
       : folder_(std::move(folder)), settings_(std::move(settings)), loopback_only_(loopback_only) {}
   Status CheckHost(const std::string& host) const;
   bool IsSecure(const std::string& host, HttpPort::Tls tls) const;
-  // `start(Listening)` gives what listens.
+  // Chooses the port's address and certificate, and returns the server that `start(Listening)`
+  // makes.
   template <class Start>
   auto Open(const HttpPort& port, Start start) -> decltype(start(Listening()));
 

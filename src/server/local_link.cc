@@ -1,3 +1,4 @@
+// The connection between the server and its built-in agent. Declared in agent_session.h.
 #include <condition_variable>
 #include <mutex>
 #include <optional>
@@ -35,7 +36,7 @@ class LocalPeer final : public AgentPeer {
  private:
   std::mutex receive_mutex_;
   const Link::Receive* receive_ = nullptr;
-  // Apart from the other, because the agent may close while it receives.
+  // A second mutex, because the agent may call Close from inside Send.
   std::mutex close_mutex_;
   std::condition_variable changed_;
   Status closed_;

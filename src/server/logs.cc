@@ -13,7 +13,7 @@ namespace berth {
 namespace {
 
 constexpr Duration kAnswerLimit = std::chrono::seconds(30);
-// Nothing in the log tells that an agent is back.
+// No event is logged when an agent reconnects, so a stream polls for that.
 constexpr Duration kReconnectCheck = std::chrono::milliseconds(100);
 
 // Asks the run's node for one chunk at a time, and for the next only when the caller has read that.
@@ -56,7 +56,8 @@ class LogSource final : public Source<v1::LogsResponse> {
     std::optional<Result<agent::OutputChunk>> chunk;
   };
 
-  // Nothing if it is time to look at the job again.
+  // Handles the node's answer, or its absence. Returns nullopt if the answer had no output, so that
+  // the caller looks at the job again.
   Result<std::optional<Pulled>> TakeAnswer(v1::LogsResponse& response) {
     std::optional<Result<agent::OutputChunk>> chunk;
     {
@@ -94,6 +95,7 @@ class LogSource final : public Source<v1::LogsResponse> {
     return Pulled::kMessage;
   }
 
+  // Ends the stream if the run's output has all been read, and otherwise asks the node for more.
   Result<Pulled> Continue(const View& view, const Job& job) {
     const v1::Run& run = job.progress().runs(static_cast<int>(request_.run()) - 1);
     const bool lost = run.end().cause() == v1::CAUSE_LOST;
@@ -106,9 +108,10 @@ class LogSource final : public Source<v1::LogsResponse> {
                    FormatBytes(unread), run.node());
     }
     if (!run.has_end() && drained_ && !request_.follow()) return Pulled::kEnd;
-    if (complete_) return Pulled::kNothingYet;  // Until its end is on disk.
+    if (complete_) return Pulled::kNothingYet;  // Wait for the run's end to be committed.
 
-    // The node has no mark for the run's first second.
+    // The node records no timestamp for the run's first second, so read from the start in that
+    // case.
     if (request_.since_time_us() / 1'000'000 <= run.start_time_us() / 1'000'000)
       request_.clear_since_time_us();
     node_ = run.node();
@@ -127,6 +130,7 @@ class LogSource final : public Source<v1::LogsResponse> {
     return Pulled::kNothingYet;
   }
 
+  // Finds the connection of the agent that holds the run's output.
   static Presence::OfNode FindKeeperOfOutput(const View& view, const Job& job, const v1::Run& run) {
     Presence::OfNode presence = view.presence.Of(job.progress().node_id());
     if (&run != job.LastRun()) {
@@ -136,7 +140,7 @@ class LogSource final : public Source<v1::LogsResponse> {
       });
     }
     if (presence.connection != 0) return presence;
-    // The agent of a cluster has the output also of the nodes that have left.
+    // An agent that serves a whole cluster also has the output from nodes that have left it.
     const auto* link = view.presence.AgentOf(SplitOnce(run.node(), '/').before);
     if (link != nullptr && link->hello->unreachable().empty()) presence = {.connection = link->id};
     return presence;
@@ -169,11 +173,11 @@ class LogSource final : public Source<v1::LogsResponse> {
   Feed::Subscription job_changes_;
 
   std::string node_;
-  std::shared_ptr<Answer> answer_;  // Set while the node has been asked.
+  std::shared_ptr<Answer> answer_;  // Set while a request to the node is pending.
   uint64_t read_id_ = 0;
   SteadyTime answer_due_;
   bool drained_ = false;   // The last chunk was empty.
-  bool complete_ = false;  // And the node knows that no more will come.
+  bool complete_ = false;  // The node has said that no more output will come.
 };
 
 }  // namespace

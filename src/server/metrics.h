@@ -1,4 +1,4 @@
-// Prometheus metrics, worked out in the background and served from the last snapshot.
+// Prometheus metrics. They are collected in the background, and a scrape gets the latest result.
 #pragma once
 
 #include <functional>
@@ -20,13 +20,14 @@ namespace berth {
 inline constexpr const char* kMetricsType = "text/plain; version=0.0.4; charset=utf-8";
 inline constexpr const char* kLeaderHelp = "1 if this server leads, and 0 if it stands by.";
 
-// One snapshot. The samples of a name must agree on its kind, and differ in their labels.
+// The samples of one collection. Samples with the same name must be of the same type and have
+// different labels. Not thread-safe.
 class MetricSet {
  public:
   using Labels = std::vector<std::pair<std::string_view, std::string_view>>;
   struct Bucket {
     double bound = 0;
-    int64_t count = 0;  // Of the values up to the bound. The last bucket has them all.
+    int64_t count = 0;  // Cumulative: values up to `bound`. The last bucket counts all.
   };
 
   MetricSet();
@@ -45,12 +46,14 @@ class MetricSet {
                                 const Labels& labels);
 
   std::vector<prometheus::MetricFamily> families_;
+  // The index in `families_` of each name.
   std::map<std::string, size_t> places_;
 };
 
+// The /metrics page, refreshed on a thread of its own.
 class MetricsPage {
  public:
-  // `collect` runs on a thread that gives way to all others.
+  // Calls `collect` at once and then after each `interval`, on a low-priority thread.
   MetricsPage(Duration interval, std::function<void(MetricSet&)> collect);
 
   // Thread-safe, and never waits for a refresh.

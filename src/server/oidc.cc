@@ -15,16 +15,16 @@
 namespace berth {
 namespace {
 
-// So long a key that the issuer has withdrawn is still taken.
+// Keys are fetched this often, so a key that the issuer withdraws is accepted for up to this long.
 constexpr Duration kKeysLast = std::chrono::minutes(10);
-// Anyone can send a token that names an unknown key.
+// Anyone can trigger a fetch with a token that names an unknown key, so fetches are spaced out.
 constexpr Duration kBetweenFetches = std::chrono::seconds(2);
 constexpr Duration kIssuerPatience = std::chrono::seconds(10);
 constexpr double kClockSkewSeconds = 60;
-// The limits on headers in HTTP and gRPC must leave room for it.
+// The header size limits of the HTTP and gRPC servers must stay above this.
 constexpr size_t kLongestJwt = 60 * kKiB;
 
-// A claim is one text, or a list of them.
+// The strings of a claim, which may be one string or a list of them.
 std::vector<std::string> TextsOf(const boost::json::value* claim) {
   std::vector<std::string> texts;
   if (claim != nullptr && claim->is_string()) texts.emplace_back(claim->get_string().subview());
@@ -35,7 +35,8 @@ std::vector<std::string> TextsOf(const boost::json::value* claim) {
   return texts;
 }
 
-// "realm_access.roles" is within another, unless a claim has that whole name.
+// Finds a claim by name. If no claim is called "realm_access.roles", that name means the member
+// "roles" of the claim "realm_access".
 const boost::json::value* FindClaim(const boost::json::object& claims, std::string_view name) {
   if (const boost::json::value* whole = claims.if_contains(name)) return whole;
   const auto [first, rest] = SplitOnce(name, '.');
@@ -63,7 +64,8 @@ Result<Oidc::Identity> ReadClaims(const boost::json::object& claims, const OidcS
 
   Oidc::Identity identity{TextIn(claims, settings.user_claim),
                           TextsOf(FindClaim(claims, settings.groups_claim))};
-  // The allowance for clocks is only for a token that needs it to be admitted.
+  // Calls end at the token's expiry. The allowance for clock skew is added only if the token had
+  // already expired on arrival, because its calls would otherwise end at once.
   identity.end_seconds = *expiry + (now < *expiry ? 0 : kClockSkewSeconds);
   RETURN_IF_ERROR(Within("claim " + Quoted(settings.user_claim), ValidateUser(identity.user)));
   if (const auto* verified = claims.if_contains("email_verified");

@@ -1,3 +1,4 @@
+// Authentication with the bearer tokens of an OpenID Connect issuer.
 #pragma once
 
 #include <atomic>
@@ -14,32 +15,37 @@ namespace berth {
 class KeySet;
 
 struct OidcSettings {
-  // Refuses a URL whose keys could be changed on their way.
+  // Accepts only HTTPS, or HTTP on loopback, so that nobody can replace the keys in transit.
   static Status CheckUrl(std::string_view url);
 
-  std::string issuer;  // Empty for none.
+  std::string issuer;  // Empty if OIDC is off.
   std::string audience;
   std::string user_claim = "sub";
   std::string groups_claim = "groups";
-  std::string authority_file;  // Default: the system's authorities.
+  std::string authority_file;  // The CA of the issuer's certificate. Default: the system's.
 };
 
-// Checks the bearer tokens of one OpenID Connect issuer, whose keys it fetches in the background.
-// Thread-safe.
+// Verifies the tokens of one issuer, and fetches the issuer's keys in the background. Thread-safe.
 class Oidc {
  public:
   struct Identity {
     std::string user;
     std::vector<std::string> groups;
-    std::vector<std::string> subjects;  // Its scopes and claims, as Grants has them.
-    double end_seconds = 0;             // When calls that were admitted with it end, from 1970.
+    std::vector<std::string> subjects;  // Its scopes and claims, as GrantedRights names them.
+    double end_seconds = 0;             // When open calls with this token are ended, in Unix time.
   };
 
   static Result<std::unique_ptr<Oidc>> Start(const OidcSettings& settings);
   ~Oidc();
 
-  // Never blocks. If no known key has signed it, kUndecided until the keys have been fetched after
-  // `arrival`. kUnavailable while there are none, and otherwise kUnauthenticated with the cause.
+  // Checks a token's signature and claims. Never blocks.
+  //
+  // kUndecided: no known key has signed the token, and the keys are being fetched again. Call again
+  // with the same `arrival`; this lasts for at most 10 seconds.
+  //
+  // kUnavailable: the issuer's keys have never been fetched.
+  //
+  // kUnauthenticated: the token is refused, and the message says why.
   Result<Identity> Verify(std::string_view token, SteadyTime arrival);
 
  private:
@@ -52,11 +58,12 @@ class Oidc {
   const std::string authority_;
   std::unique_ptr<HttpClient> client_;
   std::atomic<bool> stopping_ = false;
+  // When the last fetch ended. Only the refresher's thread uses this.
   std::optional<SteadyTime> fetched_at_;
 
   std::mutex mutex_;
   std::shared_ptr<const KeySet> keys_;
-  SteadyTime asked_at_;  // When the last fetch that has ended began.
+  SteadyTime asked_at_;  // When the last completed fetch began.
   Status fault_;
   Background refresher_{"berth-oidc", [this] { return Refresh(); }};
 };

@@ -76,7 +76,7 @@ Viewer ViewerOf(const State& state, const Caller& caller, Verb verb) {
   Viewer viewer{caller.user};
   if (caller.Has(Right::kWatchAllEvents) || caller.Has(RightFor(verb))) return viewer;
   auto& seen = viewer.queues.emplace();
-  // A queue comes after the one above it.
+  // Queues are visited in order of name, so a parent comes before its children.
   state.queues.ForEach([&](const Queue& queue) {
     if (Permits(*queue.settings, caller, Verb::kWatch) || Permits(*queue.settings, caller, verb) ||
         seen.contains(ParentQueue(queue.name())))

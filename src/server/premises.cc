@@ -20,7 +20,7 @@ struct FileSystem {
   std::string_view name;
 };
 
-// SQLite's locks and its shared memory cannot be trusted on these.
+// SQLite's locking and shared memory are not reliable on these file systems.
 constexpr std::array<FileSystem, 11> kNetworkFileSystems = {{{0x6969, "NFS"},
                                                              {0x517B, "SMB"},
                                                              {0xFF534D42, "CIFS"},
@@ -45,7 +45,8 @@ Status CheckFileSystem(const Path& folder) {
                folder.string(), found->name);
 }
 
-// A flag that is forgotten or added must not start another cluster, or an old copy of this one.
+// Forgetting --database must not revive an old SQLite copy of the cluster, and adding it must not
+// silently start a new cluster.
 Status CheckStoreIsMeant(const StateFolder& folder, bool is_shared) {
   if (!is_shared) return CheckNotMoved(folder);
   if (!Exists(folder.moved()) && Exists(folder.log())) {
@@ -138,7 +139,8 @@ void Premises::SetLeader(const std::string& server) {
 Result<Endpoint> Premises::FindLeader() const {
   const std::lock_guard lock(mutex_);
   if (leader_.empty()) return Error(Code::kUnavailable, "no server leads yet");
-  // Twice, because one server of several is given up sooner when it goes silent.
+  // The leader is listed twice, because a client with several servers gives up sooner on one that
+  // has gone silent.
   const std::string scheme = leader_.find("://") != std::string::npos ? ""
                              : IsLoopback(Address::Parse(leader_).value_or(Address()).host)
                                  ? "http://"

@@ -1,3 +1,4 @@
+// A server's settings, and the state that lasts for the life of its process.
 #pragma once
 
 #include <list>
@@ -20,44 +21,49 @@ struct ServerSettings {
   std::vector<Resident::Maker> residents;
   Retention retention;
   std::optional<uint64_t> recover_to;
-  std::optional<Location> database;  // PostgreSQL. Default: SQLite, in the state folder.
+  std::optional<Location> database;  // PostgreSQL. If absent, SQLite in the state folder.
+  // How long the leader may be silent before a standby takes over.
   Duration lease = std::chrono::seconds(3);
   PulsarSettings pulsar;
   Duration metrics_interval = std::chrono::seconds(5);
   size_t reported_jobs = 10'000;  // How many of the latest placements reports can show.
 };
 
-// What a server's process keeps whether it leads or stands by. Thread-safe.
+// What a server process keeps whether it leads or stands by: its settings, listeners, authenticator
+// and current policy. It must outlive every Server and Standby that uses it. Thread-safe.
 class Premises {
  public:
-  // Both are called from any thread.
+  // What the Stop and Reload RPCs call, from any thread.
   struct Controls {
     std::function<void()> stop;
     std::function<Result<v1::ReloadResponse>()> reload;
   };
 
-  // Makes the folder, and keeps other servers out of it for as long as the result is open.
+  // Creates the state folder if needed, and locks it against other servers until the result is
+  // closed. Refuses a folder on a network file system.
   static Result<Fd> Claim(const StateFolder& folder);
-  // In a folder that has been claimed.
+  // The caller must hold the lock from LockFolder. Opens no port yet.
   static Result<std::unique_ptr<Premises>> Open(const StateFolder& folder, ServerSettings settings,
                                                 Controls controls);
 
   const StateFolder& folder() const { return folder_; }
-  // As they were at the start.
+  // The settings at startup. A reload does not change them.
   const ServerSettings& settings() const { return settings_; }
   const Controls& controls() const { return controls_; }
   Access& access() { return *access_; }
   Listeners& listeners() { return *listeners_; }
 
-  // It stays good when another takes its place.
+  // The current policy. The reference stays valid after SetPolicy.
   const Policy& policy() const;
-  // Each returns once it is in force.
+  // Reads the certificates and token files again, and applies new granted rights and limits.
   Status ReloadAccess(const AccessSettings& settings);
+  // Blocks until the policy is in force. After an error the old one stays.
   Status SetPolicy(Policy policy);
-  // The one that is told of a new policy, or null.
+  // Sets the engine that SetPolicy updates: the leader's, or null while this process does not lead.
   void SetEngine(Engine* engine);
 
-  // With a shared store: where the server's own agent goes. `server` is as for --server.
+  // With a shared store, the built-in agent connects to whichever server leads. SetLeader records
+  // that server, in the form of --server, and FindLeader gives the endpoint to dial.
   void SetLeader(const std::string& server);
   Result<Endpoint> FindLeader() const;
 
@@ -67,7 +73,7 @@ class Premises {
   const StateFolder folder_;
   const ServerSettings settings_;
   const Controls controls_;
-  std::string authority_;  // Only its certificate.
+  std::string authority_;  // The certificate authority's certificate, without its key.
   std::string agent_token_;
   std::unique_ptr<Access> access_;
   std::unique_ptr<Listeners> listeners_;
@@ -75,6 +81,7 @@ class Premises {
   std::mutex engine_mutex_;
   Engine* engine_ = nullptr;
   mutable std::mutex mutex_;
+  // Every policy so far, because readers may still refer to old ones. The last is current.
   std::list<Policy> policies_;
   std::string leader_;
 };

@@ -1,3 +1,4 @@
+// Looking up a job on behalf of a caller.
 #pragma once
 
 #include "model/queue_rules.h"
@@ -7,7 +8,7 @@
 
 namespace berth {
 
-// As FindJob, for a caller who must own the job or be allowed to watch it.
+// Like FindJob, but fails unless the caller owns the job or may watch it.
 inline Result<FoundJob> FindJobFor(Server& server, const Caller& caller, const std::string& id) {
   const auto view = server.feed().view();
   ASSIGN_OR_RETURN(FoundJob found, FindJob(id, view->state, server.views().history()));

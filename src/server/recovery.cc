@@ -7,7 +7,8 @@
 namespace berth {
 namespace {
 
-// The snapshot is only a short cut while the log is whole.
+// Returns an empty model if the log must be replayed from its start. Until the log has been cut,
+// that makes up for a damaged snapshot, or for a history that is behind the snapshot.
 Result<Model> ReadSnapshot(const Log& log, const Views& views) {
   const Log::Extent extent = log.extent();
   const uint64_t sequence = extent.snapshot.sequence;
@@ -27,7 +28,8 @@ Result<Model> ReadSnapshot(const Log& log, const Views& views) {
   return Model();
 }
 
-// Jobs that history has leave memory as it goes.
+// Applies the rows that the model lacks. Settled jobs that history already has are dropped along
+// the way, which bounds the memory that replay needs.
 Status Replay(Recovered& recovered) {
   Model& model = recovered.model;
   const uint64_t in_history = recovered.views->history_cursor();
@@ -55,7 +57,7 @@ Status Replay(Recovered& recovered) {
                model.state().sequence + 1, recovered.stores.log.name());
 }
 
-// Lost rows may have used those before it, and none may be used again.
+// Logs that the next job gets `number`, because lost rows may have used the numbers below it.
 Status SkipToNumber(uint64_t number, Recovered& recovered) {
   const State& state = recovered.model.state();
   stored::LogRow row;
@@ -110,7 +112,8 @@ Result<Recovered> OpenStores(const Stores& stores) {
 Status CatchUp(Recovered& recovered) {
   Log& log = *recovered.log;
   const uint64_t old_snapshot = log.extent().snapshot.sequence;
-  // In this order, history is never behind the snapshot.
+  // Refresh the log first. History's cursor, which is read later, is then never behind the
+  // snapshot.
   RETURN_IF_ERROR(log.Refresh());
   RETURN_IF_ERROR(recovered.views->LoadCursors());
 
@@ -132,7 +135,8 @@ Status TakeOver(Recovered& recovered) {
   }
   RETURN_IF_ERROR(CatchUp(recovered));
 
-  // SQLite drops the damaged end of its journal without a word.
+  // SQLite silently drops the damaged end of its write-ahead log. The loss shows only in that a
+  // sink has seen rows which the log no longer has.
   const uint64_t last = log.extent().last;
   if (const uint64_t seen =
           std::max(recovered.views->history_cursor(), recovered.views->watch_index_cursor());

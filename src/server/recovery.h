@@ -1,3 +1,5 @@
+// Rebuilding the state from the stores, at startup or as a standby. Replay only applies events:
+// nothing is scheduled or launched.
 #pragma once
 
 #include <memory>
@@ -10,10 +12,11 @@
 
 namespace berth {
 
-// Nobody knows how many numbers lost rows have used, so at least so many are left out.
+// After rows of the log are lost, at least this many job numbers are skipped. The lost rows used an
+// unknown count of them, and a number must never be used twice.
 inline constexpr uint64_t kNumbersSkipped = 1'000'000;
 
-// On PostgreSQL both are one database.
+// Where the log and the views are stored. On PostgreSQL they are in the same database.
 struct Stores {
   static Stores In(const StateFolder& folder) {
     return {Location::OfFile(folder.log()), Location::OfFile(folder.views())};
@@ -23,23 +26,27 @@ struct Stores {
   Location views;
 };
 
+// Open stores, and the state that has been read from them.
 struct Recovered {
   Stores stores;
   std::unique_ptr<Log> log;
   std::unique_ptr<Views> views;
-  Model model;                // After the last row that has been read.
-  size_t replayed_bytes = 0;  // Of the rows after the snapshot.
+  Model model;                // The state after the last row that has been read.
+  size_t replayed_bytes = 0;  // The size of the rows read since the snapshot.
 };
 
-// The steps of Recover, for a standby. CatchUp reads what is new, and may be repeated after an
-// error. TakeOver shuts out the last writer, and reads the rest.
+// The next three are the stages of Recover, which a standby calls itself.
+//
+// Opens the stores, and reads no rows yet.
 Result<Recovered> OpenStores(const Stores& stores);
+// Applies the rows that are new since the last call. May be called again after an error.
 Status CatchUp(Recovered& recovered);
+// Starts a new epoch, which fences off the previous writer, and applies the remaining rows.
 Status TakeOver(Recovered& recovered);
 
-// Opens the stores and rebuilds the state from the snapshot and the rows after it. No policy runs
-// and nothing is launched. Damage is a kDataLoss that names the place; if there is any, and
-// `recover_to` is given, the rows after that one are given up instead.
+// Opens the SQLite stores in `folder`, and rebuilds the state from the snapshot and the rows after
+// it. If the log is damaged, returns kDataLoss with the place of the damage, unless `recover_to` is
+// given: then the rows after that one are discarded, and the damaged file is kept beside the log.
 Result<Recovered> Recover(const StateFolder& folder, std::optional<uint64_t> recover_to);
 
 }  // namespace berth

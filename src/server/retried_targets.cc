@@ -11,9 +11,9 @@ namespace {
 
 constexpr size_t kMostRetriesNamed = 100;
 
-// A target, with each member that was retried replaced by its latest retry.
+// The state of a dependency's target, counting the latest retry in place of each retried member.
 struct TargetState {
-  uint64_t latest_retry = 0;  // 0 if there is none, and then the rest is not filled in.
+  uint64_t latest_retry = 0;  // 0 if nothing was retried; ignore the other fields then.
   int64_t failures = 0;
   bool has_live_originals = false;
   std::set<uint64_t> live_retries;
@@ -45,7 +45,7 @@ Result<TargetState> FindTargetState(const v1::Selection& target,
     if (job.IsUnsuccessful()) state.failures += job.count;
     if (!job.IsSettled()) state.live_retries.insert(job.id().number);
   }
-  // The retries in a job set are among its own jobs.
+  // A job set includes the retries of its jobs, so this scan finds those too.
   RETURN_IF_ERROR(JobScan(view, history, of_all, {}).ForEach([&](const Job& job) {
     if (job.IsSettled()) return;
     if (job.shared().retry_of != 0 && target.ids().empty()) {
@@ -74,7 +74,8 @@ Result<std::vector<v1::Dependency>> FollowRetries(const v1::Dependency& dependen
   std::vector<v1::Dependency> instead;
   const v1::After when = dependency.when();
   if (state.latest_retry == 0 || (state.failures > 0 && when != v1::AFTER_ANY)) return instead;
-  // Dependencies cannot say "if any of these fails", nor pair an array with part of another.
+  // Leave unchanged what dependencies cannot express: "if any one of these jobs fails", and pairing
+  // an array's members with a retry of only some of the target's.
   std::set<uint64_t> retries = state.live_retries;
   if ((when == v1::AFTER_FAILURE && (retries.size() > 1 || state.has_live_originals)) ||
       (when == v1::AFTER_EACH && !retries.empty()))
@@ -83,7 +84,7 @@ Result<std::vector<v1::Dependency>> FollowRetries(const v1::Dependency& dependen
   if (when != v1::AFTER_FAILURE) {
     instead.push_back(dependency);
     instead.back().set_ignores_past_failures(true);
-    // A job set waits for its retries anyway.
+    // A dependency on a job set waits for the retries in it even if they are not named.
     if (dependency.has_job_set() && retries.size() > kMostRetriesNamed) return instead;
   } else if (retries.empty()) {
     retries.insert(state.latest_retry);

@@ -1,4 +1,5 @@
-// A target that has been retried stands for its latest retries, for a new job as for `wait`.
+// Dependencies on jobs that have been retried. Such a dependency means the latest retries of its
+// target, as in `berth wait`.
 #pragma once
 
 #include <memory>
@@ -9,8 +10,12 @@
 
 namespace berth {
 
-// The dependencies that mean that, in place of one on a short id or on a job set of `owner`. Empty
-// if it is right as it is. They ignore failures up to the view's row, and no later one.
+// Returns the dependencies to store in place of `dependency`, whose target is a short id or a job
+// set of `owner`. An empty result means that it needs no change.
+//
+// For example, job 7 failed and its retry, job 9, is running. "After the success of 7" becomes
+// "after 7, ignoring past failures" and "after the success of 9". Only failures up to the view's
+// row are ignored.
 Result<std::vector<v1::Dependency>> FollowRetries(const v1::Dependency& dependency,
                                                   const std::string& owner,
                                                   const std::shared_ptr<const View>& view,

@@ -1,6 +1,6 @@
+// Rights, which are permissions that hold in every queue: their names, and who has been granted
+// them.
 #pragma once
-
-// The rights that hold in every queue: their names, and who has been granted them.
 
 #include <map>
 #include <string>
@@ -10,20 +10,22 @@
 
 namespace berth {
 
-// "cancel_any_jobs", as Armada calls it. Not for kNone or kUse.
+// The name of a right, such as "cancel_any_jobs". Most are Armada's names. `right` must not be
+// kNone or kUse.
 std::string_view WordOf(Right right);
-// Those beyond kUse.
+// The names of the caller's rights other than kUse. For an administrator, only "administrator".
 std::vector<std::string> RightsOf(const Caller& caller);
 
-// Names the right that is missing.
+// Returns kPermissionDenied, with the cause, unless the caller has `right`.
 Status CheckRight(const Caller& caller, Right right);
 
+// The rights that --grant gives to users, groups, and OIDC scopes and claims.
 class Grants {
  public:
-  // "RIGHT=SUBJECT,...". A subject is user:NAME, group:NAME, scope:NAME, claim:NAME or
+  // Parses "RIGHT=SUBJECT,...". A subject is user:NAME, group:NAME, scope:NAME, claim:NAME or
   // claim:NAME=VALUE.
   Status Add(std::string_view text);
-  // Gives the caller the rights of that subject.
+  // Adds the rights of `subject`, such as "group:ops", to the caller.
   void Apply(const std::string& subject, Caller& caller) const;
 
  private:

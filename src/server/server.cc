@@ -75,7 +75,8 @@ Server::Server(Premises& premises, Recovered recovered, OnFault on_fault)
 
 Server::~Server() {
   premises_.listeners().Withdraw();
-  // First, so that the last replies leave and nothing is published while the rest is taken down.
+  // Stop the engine before any member is destroyed, so that the last replies are sent and nothing
+  // is published during the teardown.
   engine_.Stop();
   premises_.SetEngine(nullptr);
 }
@@ -101,7 +102,8 @@ Status Server::Listen(Services services) {
                      for (const auto& collect : collectors) collect(*view, metrics);
                    });
   services.routes.push_back(PlainRoute("/health", Right::kNone, [] { return HttpResponse{204}; }));
-  // Also without nodes, because agents may come through a load balancer that asks here.
+  // The server is ready even without nodes, because agents may connect through a load balancer that
+  // checks this route.
   services.routes.push_back(PlainRoute("/ready", Right::kNone, [this] {
     return WhyBlocked() ? HttpResponse{503, "blocked\n"} : HttpResponse{200, "ready\n"};
   }));
@@ -127,7 +129,7 @@ Status Server::Listen(Services services) {
                                                  policy().node_grace / 4, std::chrono::seconds(2),
                                                  std::chrono::seconds(20))}));
 
-  // Last, so that whoever waits for /health finds all the rest.
+  // The main HTTP port opens last, so that everything is listening once /health answers.
   services.ports.push_back(premises_.listeners().MainHttpPort(std::move(services.routes)));
   for (HttpPort& port : services.ports) {
     std::unique_ptr<HttpListener>& listener = http_[port.name];
@@ -149,7 +151,8 @@ Result<std::unique_ptr<HttpListener>> Server::OpenHttp(HttpPort port) {
 }
 
 std::optional<std::string> Server::WhyBlocked() const {
-  // SQLite would go on writing to a file that the next start cannot find.
+  // If the file has been deleted, SQLite goes on writing to it, but the next start will not find
+  // it.
   if (const Location& log = log_->location(); !log.is_postgres() && !Exists(log.file()))
     return "the database is missing: " + log.name();
   Status refusal = CheckLeads();

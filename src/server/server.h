@@ -1,3 +1,4 @@
+// The leading server, which ties together the stores, the engine, agents' connections and ports.
 #pragma once
 
 #include <functional>
@@ -13,38 +14,43 @@
 namespace berth {
 
 inline constexpr const char* kNativeService = "berth.v1.Berth";
-// Each of its methods is also a route, with its name after this.
+// Each method of the native service is also an HTTP route: this prefix and the method's name.
 inline constexpr std::string_view kNativeRoutes = "/berth/v1/";
 
-// What the front ends give a server to serve.
+// Everything that the front ends add to a server.
 struct Services {
   Methods methods;
   Routes routes;
-  std::vector<HttpPort> ports;  // Beside the main one.
+  std::vector<HttpPort> ports;  // HTTP ports other than the main one.
+  // Each adds samples to /metrics.
   std::vector<std::function<void(const View&, MetricSet&)>> collectors;
+  // Each adds to the answer of GetStatus.
   std::vector<std::function<void(const View&, v1::ServerStatus&)>> describers;
 };
 
-// A server while it leads: the parts that front ends use, which are all thread-safe. Destruction
-// stops it; running jobs go on.
+// A server for as long as it leads. Front ends reach the engine, the feed and the views through it,
+// and those parts are all thread-safe. Destroying it stops the server; running jobs go on.
 class Server {
  public:
-  // Called from any thread when the server can write no more, and should be destroyed.
+  // Called from any thread when the server can no longer write. The owner should then destroy it.
   using OnFault = std::function<void(const Status&)>;
 
-  // The stores must have been taken over.
+  // Starts the engine and the background tasks, but opens no port. `recovered` must come from
+  // Recover, or have been through TakeOver. `context` must outlive the server.
   static Result<std::unique_ptr<Server>> Open(Premises& premises, Recovered recovered,
                                               OnFault on_fault);
   ~Server();
 
-  // Serves these, agents, health checks and metrics, and tells local clients where.
+  // Opens the ports, and serves `services`, agents, health checks and metrics. Call once.
   Status Listen(Services services);
-  // For a port that opens at another time. It must be part of something that the server keeps.
+  // Opens an HTTP port at another time than Listen. The result must be owned by something that was
+  // passed to Keep, so that it does not outlive the server.
   Result<std::unique_ptr<HttpListener>> OpenHttp(HttpPort port);
-  // Before Listen. The part goes with the server, after the engine's last reply.
+  // Keeps `part` alive until the server is destroyed, which is after the engine's last reply. Call
+  // before Listen.
   void Keep(std::shared_ptr<void> part) { kept_.push_back(std::move(part)); }
 
-  // An error once its lease has lapsed.
+  // Returns kUnavailable once the server's lease has expired.
   Status CheckLeads() const;
   v1::ServerStatus Describe() const;
 
@@ -55,7 +61,7 @@ class Server {
   const Policy& policy() const { return premises_.policy(); }
   Engine& engine() { return engine_; }
   Feed& feed() { return feed_; }
-  // What gives the latest view, also once the server is gone.
+  // Returns a function that gives the latest view, and that may outlive the server.
   std::function<std::shared_ptr<const View>()> LatestView() const {
     return [feed = shared_feed_] { return feed->view(); };
   }
@@ -65,7 +71,7 @@ class Server {
 
  private:
   Server(Premises& premises, Recovered recovered, OnFault on_fault);
-  // Nothing unless someone must act.
+  // Why the server cannot take changes, or nullopt if it can.
   std::optional<std::string> WhyBlocked() const;
   void Measure(const View& view, MetricSet& metrics) const;
 
@@ -80,18 +86,18 @@ class Server {
   std::unique_ptr<PulsarExport> export_;
   std::optional<Upkeep> upkeep_;
   std::optional<MetricsPage> metrics_;
-  std::atomic<uint16_t> http_port_ = 0;  // 0 until it listens.
+  std::atomic<uint16_t> http_port_ = 0;  // 0 until Listen has succeeded.
   std::atomic<bool> http_is_secure_ = false;
   std::mutex audit_mutex_;
-  std::set<std::string> audit_;  // All that is served, and who may call it.
+  std::set<std::string> audit_;  // The lines of /routes: what is served, and who may call it.
   std::vector<std::shared_ptr<void>> kept_;
   decltype(Services::describers) describers_;
   std::map<std::string, std::unique_ptr<HttpListener>> http_;
   std::unique_ptr<GrpcServer> grpc_;
 };
 
-// The calls of the native API that are about one process, so a standby serves them too.
-// `count_runs` is for the answer to Stop.
+// The Stop and Reload methods of the native API. They concern one process, so a standby serves them
+// too. `count_runs` gives the number of live runs for the answer to Stop.
 Methods ProcessMethods(Premises& premises, std::function<int64_t()> count_runs);
 
 }  // namespace berth

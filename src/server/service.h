@@ -1,3 +1,4 @@
+// A builder with which front ends register their gRPC methods.
 #pragma once
 
 #include <string>
@@ -6,19 +7,22 @@
 
 namespace berth {
 
-// Adds the methods of one gRPC service. Each is for administrators, until it is allowed to others.
+// Adds the methods of one gRPC service to `services`. A method is for administrators only, until
+// Allow or its `needs` says otherwise. The methods refer to the server, and not to this object.
 class Service {
  public:
   Service(Server& server, Services& services, std::string name)
       : server_(server), methods_(services.methods), name_(std::move(name)) {}
 
-  // `serve(server, caller, request, reply)` replies when it likes.
+  // Adds a method whose handler, `serve(server, caller, request, reply)`, may reply later and from
+  // any thread.
   template <class Request, class Response, class Serve>
   Method& Unary(const char* name, const Serve& serve) {
     return At(name) = UnaryMethod<Request, Response>(std::bind_front(serve, std::ref(server_)));
   }
 
-  // `read(request)` answers from what is committed.
+  // Adds a method that reads committed state and returns its answer at once. `read` takes the
+  // request; in the overloads, also the server and the caller.
   template <class Request, class Response, class Read>
   Method& Query(const char* name, const Read& read) {
     return At(name) = UnaryMethod<Request, Response>(
@@ -39,8 +43,9 @@ class Service {
                      const Reply<Response>& reply) { reply(read(server, caller, request)); });
   }
 
-  // `change(core, request, author)` runs in the core. It may take the Caller in place of the
-  // author. `on_full_disk` holds for administrators only.
+  // Adds a method that changes state. `change(core, request, author)` runs on the core's thread,
+  // and may take the Caller in place of the author's name. `on_full_disk` applies only to
+  // administrators; other callers are refused on a full disk.
   template <class Request, class Response, class Change>
   void Command(const char* name, Change change, OnFullDisk on_full_disk = OnFullDisk::kRefuse) {
     At(name) = UnaryMethod<Request, Response>([&engine = server_.engine(), change, on_full_disk](
@@ -66,10 +71,12 @@ class Service {
     return At(name) = StreamMethod<Request, Response>(std::bind_front(open, std::ref(server_)));
   }
 
+  // Opens methods that have been added to callers who have `right`.
   void Allow(Right right, std::initializer_list<const char*> names) {
     for (const char* name : names) methods_.at(PathOf(name)).needs = right;
   }
 
+  // Runs these methods on the workers that long queries cannot occupy.
   void MarkPrompt(std::initializer_list<const char*> names) {
     for (const char* name : names) methods_.at(PathOf(name)).prompt = true;
   }

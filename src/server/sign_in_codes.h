@@ -1,3 +1,4 @@
+// One-time codes for signing in to the web UI.
 #pragma once
 
 #include <deque>
@@ -9,12 +10,13 @@
 
 namespace berth {
 
-// Codes that stand for an administrator once, so that a link need not hold a token. They are only
-// in this process's memory. Thread-safe.
+// A code signs an administrator in once, so that a link need not contain a token. Codes expire
+// after an hour, only the latest 100 are kept, and they exist only in this process's memory.
+// Thread-safe.
 class SignInCodes {
  public:
   std::string Issue(const std::string& user);
-  // Returns the user.
+  // Uses the code up, and returns the user that it was issued to.
   Result<std::string> Redeem(std::string_view code);
 
  private:

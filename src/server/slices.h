@@ -1,4 +1,4 @@
-// Commands about many jobs, which must not hold the core up.
+// Runs a command over many jobs in slices, so that it does not keep other commands from the core.
 #pragma once
 
 #include <span>
@@ -8,16 +8,17 @@
 
 namespace berth {
 
-// Returns how many jobs it changed.
+// Processes `count` items, starting at index `from`. Returns how many jobs it changed.
 using SliceCommand = std::function<Result<int64_t>(Core&, size_t from, size_t count)>;
 
-// Runs `command` on slices of `total` items, and replies with the sum. Each slice enters the core
-// when the one before is on disk, so other commands get their turn. An error after some slices says
-// how many jobs those changed.
+// Runs `command` over `total` items, a slice at a time, and replies with the sum of its results. A
+// slice enters the core only when the previous one is on disk, so other commands run in between.
+// The whole is not atomic: after an error the earlier slices stay committed, and the message says
+// how many jobs they changed.
 void RunInSlices(Engine& engine, size_t total, SliceCommand command, Reply<int64_t> reply,
                  OnFullDisk on_full_disk);
 
-// `command(Core&, std::span<const Item>)`.
+// The same for a list of items, with `command(Core&, std::span<const Item>)`.
 template <class Item, class Command>
 void RunInSlices(Engine& engine, std::vector<Item> items, Command command, Reply<int64_t> reply,
                  OnFullDisk on_full_disk = OnFullDisk::kRefuse) {

@@ -14,10 +14,11 @@
 namespace berth {
 namespace {
 
-// A connection to the log that stays silent for so long is made anew.
+// A connection to the log that is silent for this long is replaced.
 constexpr Duration kLogPatience = std::chrono::seconds(20);
 
-// The same for a server that is started again, which then need not wait for its own lease.
+// The name under which this server holds the lease. It stays the same when the server restarts in
+// the same folder, so that it need not wait for its own lease to expire.
 std::string HolderOf(const StateFolder& folder) {
   struct stat lock {};
   const Result<std::string> boot = ReadFile("/proc/sys/kernel/random/boot_id");
@@ -27,6 +28,8 @@ std::string HolderOf(const StateFolder& folder) {
 
 }  // namespace
 
+// One attempt to become the leader. The stores' connections share it, and stop working once the
+// lease has been taken and then lost.
 struct Standby::Turn {
   explicit Turn(Premises& premises)
       : lease(*premises.settings().database, premises.settings().lease, HolderOf(premises.folder()),
@@ -52,7 +55,8 @@ Status Standby::Refusal() const {
 
 Status Standby::Listen() {
   Access& access = premises_.access();
-  // A method that is not here needs kUse.
+  // Stop and Reload need kAdminister. A method that is not in the table counts as needing kUse, and
+  // is refused with the leader's address.
   ASSIGN_OR_RETURN(
       grpc_, premises_.listeners().OpenGrpc(
                  {.methods = ProcessMethods(premises_, [this] { return runs_.load(); }),
@@ -72,7 +76,8 @@ Status Standby::Listen() {
                      metrics.Gauge("berth_leader", kLeaderHelp, {}, 0);
                      return HttpResponse{200, metrics.Serialize(), kMetricsType};
                    })};
-  // Only for the shape of their refusal.
+  // These routes need kAdminister, and so are always refused below. They exist so that the refusal
+  // has the format that each API's clients expect.
   routes.push_back(NativeRoute(fmt::format("{}...", kNativeRoutes), {}));
   for (const char* verb : {"GET", "POST", "PUT", "DELETE"})
     routes.push_back(GatewayRoute(verb, "/...", {}));
@@ -93,7 +98,7 @@ Result<std::optional<Recovered>> Standby::Step() {
   if (code == Code::kDataLoss || code == Code::kFailedPrecondition) return leads.status();
   if (std::exchange(fault_, leads.status()) != fault_ && !fault_.ok())
     LogWarning("{}", MessageOf(fault_));
-  // A lease is taken only once.
+  // A Lease can be taken only once, so after a failed takeover start again with a new one.
   if (turn_->is_taken) replica_.reset();
   return std::nullopt;
 }

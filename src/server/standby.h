@@ -1,3 +1,4 @@
+// A server that waits to take over from the leader of a shared store.
 #pragma once
 
 #include <memory>
@@ -9,16 +10,18 @@
 
 namespace berth {
 
-// A server of a shared store while another leads. It follows the log, so that it can take over at
-// once, and turns callers away. Not thread-safe.
+// Follows the log while another server leads, so that it can take over at once. It refuses all
+// calls except Stop, Reload, health checks and metrics. Not thread-safe.
 class Standby {
  public:
-  // Opens the main ports, until it is destroyed.
+  // Opens the main gRPC and HTTP ports, which stay open until the standby is destroyed.
   static Result<std::unique_ptr<Standby>> Open(Premises& premises);
   ~Standby();
 
-  // Reads what is new, and takes over if the lease is free. The result holds the lease until its
-  // log and views are destroyed. An error is one that trying again cannot mend.
+  // Applies the log's new rows, and takes over if the lease is free. Returns nullopt if this server
+  // does not lead yet; call again. The result holds the lease until its log and views are
+  // destroyed. Transient failures are only logged, so an error means that trying again will not
+  // help.
   Result<std::optional<Recovered>> Step();
 
   const Address& grpc_address() const { return grpc_->address(); }
@@ -29,7 +32,7 @@ class Standby {
 
   explicit Standby(Premises& premises) : premises_(premises) {}
   Status Listen();
-  // Whether it has taken over.
+  // Returns true if this server has taken over.
   Result<bool> Follow();
   Status Refusal() const;
 

@@ -8,7 +8,7 @@
 namespace berth {
 namespace {
 
-// True if the command has a key.
+// Fills in the idempotency keys that history knows. Returns true if the command has any key.
 Result<bool> LookUpKeys(const Views& views, SubmitCommand& command) {
   bool any = false;
   command.keys_checked_through = views.history_cursor();
@@ -22,7 +22,9 @@ Result<bool> LookUpKeys(const Views& views, SubmitCommand& command) {
   return any;
 }
 
-// Fills in a command's precedents from one view, and from history as far as that had retired.
+// Finds out what has already happened to the targets of a command's dependencies, and records that
+// in `command.precedents`. It reads one view, and history for the jobs that had left memory by
+// then.
 class TargetFinder {
  public:
   TargetFinder(Server& server, const Caller& caller, SubmitCommand& command)
@@ -39,7 +41,7 @@ class TargetFinder {
       seen[index] = true;
       const Status found = FindEach(*command_.jobs.mutable_templates(index)->mutable_spec());
       if (found.ok()) continue;
-      // kNotFound would be taken to be about the job's queue.
+      // Front ends would take kNotFound to mean that the job's queue is missing.
       return Error(found.code() == Code::kNotFound ? Code::kInvalidArgument : found.code(),
                    "jobs[{}]: after: {}", at, MessageOf(found));
     }
@@ -61,7 +63,8 @@ class TargetFinder {
     return Ok();
   }
 
-  // See FollowRetries. A retry has had its own dependencies pointed at the right jobs.
+  // The replacements for a dependency whose target has been retried; see FollowRetries. A retry
+  // needs none, because its dependencies already name the right jobs.
   Result<std::vector<v1::Dependency>> InPlaceOf(const v1::Dependency& dependency) {
     const auto [known, is_new] = replacements_.try_emplace(dependency.SerializeAsString());
     if (!is_new || command_.manner.is_retry || dependency.has_position() ||
@@ -82,7 +85,7 @@ class TargetFinder {
     if (dependency.has_job_set()) return FindSet(dependency.job_set());
     std::string id = dependency.id();
     if (dependency.has_position()) {
-      // A repeat stands for the job that first had its key.
+      // If the target's key has been used before, the target is the job that first used it.
       const auto& entry = command_.jobs.entries(static_cast<int>(dependency.position()));
       if (entry.particulars().key().empty()) return Ok();
       const std::string key = command_.KeyOf(entry);
@@ -94,7 +97,8 @@ class TargetFinder {
     ASSIGN_OR_RETURN(const FoundJob found, FindJob(id, view_->state, history_));
     const Job& job = found.job;
     RETURN_IF_ERROR(CheckMay(view_->state, caller_, Verb::kWatch, job));
-    // The ULID that an array was given is that of its first member.
+    // An array's ULID is also that of its first member. It means the whole array for --after-each,
+    // and for front ends that know arrays only by ULID.
     const bool each = dependency.when() == v1::AFTER_EACH;
     const bool whole =
         found.whole || !job.submission->is_array() ||
@@ -108,6 +112,8 @@ class TargetFinder {
     return Ok();
   }
 
+  // Records the members of an array that did not succeed: all of them if `all` is set, and
+  // otherwise only up to the first real failure.
   Status FindFailures(uint64_t number, bool all, Precedents::OfJob& known) {
     if (!searched_.emplace(number, all).second) return Ok();
     v1::Selection selection = UnsuccessfulJobs();
@@ -122,7 +128,7 @@ class TargetFinder {
     }
   }
 
-  // Among the jobs of history that match; 0 if there is none.
+  // The number of the first unsuccessful job in history that matches `filter`, or 0.
   Result<uint64_t> FirstUnsuccessful(const v1::Selection& filter) const {
     constexpr size_t kPage = 64;
     for (IdSpan rest = IdSpan::Everything();;) {
@@ -146,7 +152,8 @@ class TargetFinder {
       if (any) set.set_first_number(job.id().number);
       return !any;
     });
-    // Up to the row that is pinned or beyond, so that nothing falls between this and the core.
+    // Search all of history, which reaches at least the pinned row. The core has every job that
+    // settled later, so none is missed.
     v1::Selection filter = UnsuccessfulJobs();
     filter.set_job_set(name);
     filter.set_user(command_.owner);
@@ -170,7 +177,7 @@ class TargetFinder {
 Status CheckAllowed(const Core& core, const Caller& caller, const SubmitCommand& command) {
   const State& state = core.state();
   for (const stored::Template& shared : command.jobs.templates()) {
-    // The core has better words for a queue that is missing.
+    // The core gives a better error for a queue that does not exist.
     if (const std::string& queue = shared.spec().queue(); state.queues.Find(queue) != nullptr)
       RETURN_IF_ERROR(CheckVerb(state, caller, Verb::kSubmit, queue));
     RETURN_IF_ERROR(CheckMayUseClass(core.policy(), caller, shared.spec().priority_class()));
@@ -190,12 +197,16 @@ void Submit(Server& server, const Caller& caller, SubmitCommand command,
             Reply<std::vector<Admitted>> reply) {
   command.by_administrator = caller.Has(Right::kAdminister);
   const bool depends = HasDependencies(command);
+  // The pin keeps jobs that settle from now on in memory, so that a target cannot leave for history
+  // between this lookup and the core.
   auto pin = depends ? server.views().Pin() : nullptr;
   const Result<bool> has_keys = LookUpKeys(server.views(), command);
   if (!has_keys.ok()) return reply(has_keys.status());
   if (const Status found = depends ? TargetFinder(server, caller, command).FindAll() : Ok();
       !found.ok())
     return reply(found);
+  // The core answers kAborted if keys have left memory since the lookup. This copy is then
+  // submitted again.
   const auto spare = *has_keys ? std::make_shared<SubmitCommand>(command) : nullptr;
   const size_t bytes = command.jobs.ByteSizeLong();
   server.engine().Run<std::vector<Admitted>>(

@@ -1,12 +1,13 @@
+// Submitting jobs, for every front end.
 #pragma once
 
 #include "server/server.h"
 
 namespace berth {
 
-// Looks the command's keys and the targets of its dependencies up in history, then has the core
-// decide. The caller must be allowed to submit to the queues and to watch the targets. Replies on
-// any thread.
+// Looks up the command's idempotency keys and the targets of its dependencies in history, and then
+// passes the command to the core. Fails unless the caller may submit to the queues, use the
+// priority classes and watch the targets. Replies on any thread, once the jobs are on disk.
 void Submit(Server& server, const Caller& caller, SubmitCommand command,
             Reply<std::vector<Admitted>> reply);
 

@@ -32,7 +32,7 @@ Status ValidateTalk(const v1::TalkRequest& request) {
 
 class TalkSource final : public Source<v1::TalkResponse> {
  public:
-  // For an answer that needs no node.
+  // For an answer that the server gives itself, without asking a node.
   explicit TalkSource(v1::TalkResponse response) {
     agent::OutputChunk chunk;
     *chunk.mutable_talk() = std::move(response);

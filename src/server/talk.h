@@ -1,3 +1,4 @@
+// Attaching to a running job: its input, signals and `berth exec`. The RPC is called Talk.
 #pragma once
 
 #include "net/rpc.h"
@@ -5,7 +6,8 @@
 
 namespace berth {
 
-// Passes a v1::TalkRequest to the node of the job's live run, and its answer back.
+// Forwards one request to the node of the job's live run, and gives the node's answer as a single
+// message. Only the job's owner or an administrator may attach.
 OpenedSource<v1::TalkResponse> OpenTalk(Server& server, const Caller& caller,
                                         const v1::TalkRequest& request, const Waker& wake);
 

@@ -6,7 +6,8 @@ namespace berth {
 
 class Turnstile::Pass final : public Ticket {
  public:
-  // What a call must go on meeting. The checker may still use it when the call is over.
+  // The conditions that a call must keep meeting. They are shared with the checker's thread, which
+  // may still be testing them when the call ends.
   class Terms {
    public:
     explicit Terms(Recheck recheck) : recheck_(std::move(recheck)) {}
@@ -102,7 +103,8 @@ Duration Turnstile::Check() {
       return entry.second.open_calls == 0 && entry.second.spent == 0;
     });
   }
-  // Without the lock, which a call takes under its own.
+  // `mutex_` must not be held here. Ending a call takes the call's lock, and a call takes `mutex_`
+  // while it holds that lock.
   for (const auto& [terms, end] : calls) {
     if (const Status status = terms->Check(); !status.ok()) end(status);
   }

@@ -1,3 +1,4 @@
+// Per-user limits on requests and on open calls.
 #pragma once
 
 #include <map>
@@ -9,30 +10,33 @@
 
 namespace berth {
 
-// Counts each user's calls, and ends the lasting ones that have lapsed. It must outlive its
-// tickets. Thread-safe.
+// Limits each user's request rate and open calls, and issues a Ticket for each call. Once a second
+// it also checks the tickets of long-running calls, and ends those that are no longer authorized.
+// Thread-safe. Must outlive its tickets.
 class Turnstile {
  public:
   struct Limits {
-    int64_t requests_per_second = 2000;  // A second's worth may come at once. 0 means no limit.
+    int64_t requests_per_second = 2000;  // Also the size of a burst. 0 means no limit.
     int64_t open_calls = 2000;
   };
 
   void SetLimits(Limits limits);
 
-  // Gives the caller's rights as they are now, or why they would no longer be admitted.
+  // Returns the caller's current rights, or the reason why they would no longer be admitted.
   using Recheck = std::function<Result<Rights>()>;
 
-  // kResourceExhausted if `user` is at a limit; an empty one has none. Without `recheck`, the
-  // ticket never lapses.
+  // Counts a call, which stays open until its ticket is destroyed. Returns kResourceExhausted if
+  // `user` is at a limit. An empty `user` has no limits. With a null `recheck`, the call is never
+  // ended.
   Result<std::shared_ptr<Ticket>> Admit(const std::string& user, Recheck recheck);
-  // Otherwise that is done once a second.
+  // Checks the long-running calls now, without waiting for the next second.
   void CheckSoon() { checker_.Wake(); }
 
  private:
   class Pass;
   struct Account {
-    double spent = 0;  // Requests, less those that the time since has earned.
+    double spent = 0;  // A leaky bucket: each request adds 1, and it drains at the allowed rate.
+    // When `spent` was last drained.
     SteadyTime at;
     int64_t open_calls = 0;
   };

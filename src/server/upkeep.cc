@@ -13,7 +13,7 @@ constexpr Duration kBatchTime = milliseconds(50);
 constexpr Duration kPause = std::chrono::seconds(1);
 constexpr int64_t kLeastBytesBetweenSnapshots = 16 * kMiB;
 
-// Often enough that little outlives its retention by more than a quarter.
+// How often to check a retention period, so that data outlives it by about a quarter at most.
 Duration CheckInterval(Duration retention, Duration most) {
   return std::clamp(retention / 4, kBatchTime, most);
 }
@@ -49,7 +49,8 @@ Upkeep::Upkeep(Parts parts, Retention retention, size_t unsnapshotted_bytes)
 Upkeep::~Upkeep() { stopping_ = true; }
 
 Result<Duration> Upkeep::Ingest() {
-  // The row that woke it is often a launch, which should have the disk and the CPU to itself.
+  // After being idle, wait before ingesting. The row that woke this thread is often a launch, which
+  // should not have to compete for the disk and the CPU.
   if (!std::exchange(batch_is_ripe_, true)) return kBatchTime;
   ingest_is_idle_ = false;
 
@@ -83,6 +84,8 @@ Result<Duration> Upkeep::Compact() {
   const uint64_t exported = pulsar_ != nullptr ? pulsar_->cursor() : UINT64_MAX;
   ASSIGN_OR_RETURN(bool more,
                    log_.Cut(std::min(views_.cursor(), exported), WallNow() - retention_.events));
+  // Rows that Pulsar lacks are kept beyond the retention of events, but not beyond
+  // --pulsar-backlog.
   if (!more && exported < views_.cursor()) {
     ASSIGN_OR_RETURN(more, log_.Cut(views_.cursor(),
                                     WallNow() - std::max(retention_.events, pulsar_->backlog())));
@@ -94,7 +97,9 @@ Status Upkeep::Snapshot() {
   if (to_snapshot_ == nullptr) {
     const Log::Snapshot last = log_.extent().snapshot;
     const auto bytes = static_cast<int64_t>(feed_.published_bytes());
-    // Never more work than the log itself was, and often enough for the log to be cut in time.
+    // A snapshot is due when the log has grown by the size of the last one, so that snapshots cost
+    // no more than the log did. It is also due after some time, so that the log can be cut when its
+    // events expire.
     const bool due =
         bytes - snapshotted_bytes_ >= std::max(kLeastBytesBetweenSnapshots, last.bytes) ||
         SteadyNow() - snapshotted_at_ >= CheckInterval(retention_.events, std::chrono::hours(1));

@@ -1,3 +1,4 @@
+// The background tasks that follow the commits.
 #pragma once
 
 #include <atomic>
@@ -15,8 +16,9 @@ struct Retention {
   Duration events = std::chrono::hours(14 * 24);  // How far back a watch can resume.
 };
 
-// What goes on behind the commits, for as long as it exists: the ingest pipeline, snapshots and
-// retention. A failure is logged and tried again.
+// Runs two threads until it is destroyed. One ingests new rows into the views, and expires old
+// history. The other writes snapshots and cuts the log. A task that fails is logged and tried
+// again. The parts must outlive this object.
 class Upkeep {
  public:
   struct Parts {
@@ -24,15 +26,15 @@ class Upkeep {
     Views& views;
     Feed& feed;
     Engine& engine;
-    const PulsarExport* pulsar;  // Or null.
+    const PulsarExport* pulsar;  // Null if nothing is exported.
   };
 
-  // `unsnapshotted_bytes` are those of the rows after the snapshot.
+  // `unsnapshotted_bytes` is the size of the rows that the log has after its snapshot.
   Upkeep(Parts parts, Retention retention, size_t unsnapshotted_bytes);
   ~Upkeep();
 
  private:
-  // Each returns how long to rest.
+  // Each does one round of its thread's work, and returns how long to sleep before the next.
   Result<Duration> Ingest();
   Result<Duration> Compact();
   Status Snapshot();
@@ -45,16 +47,19 @@ class Upkeep {
   Retention retention_;
   std::atomic<bool> stopping_ = false;
 
-  // For Ingest.
+  // The state of Ingest.
   std::optional<Feed::Subscription> new_rows_;
   std::atomic<bool> ingest_is_idle_ = false;
+  // False after going idle, so that the next round first waits for a batch to gather.
   bool batch_is_ripe_ = true;
   uint64_t retired_ = views_.history_cursor();
   SteadyTime expire_at_;
 
-  // For Compact.
+  // The state of Compact.
+  //
+  // The view to write as a snapshot once history has reached it, or null.
   std::shared_ptr<const View> to_snapshot_;
-  int64_t snapshotted_bytes_;  // On the scale of Feed::published_bytes.
+  int64_t snapshotted_bytes_;  // Feed::published_bytes at the last snapshot.
   SteadyTime snapshotted_at_;
 
   std::optional<Background> ingest_;

@@ -12,15 +12,18 @@
 namespace berth::native {
 namespace {
 
+// One change to the selected jobs.
 struct Change {
   Verb verb = Verb::kCancel;
   bool (*applies)(const Job&) = nullptr;
-  // Returns how many jobs it changed.
+  // Changes one slice, and returns how many jobs it changed.
   std::function<int64_t(Core&, std::span<const JobRange>)> run;
   Reply<int64_t> reply;
+  // Whether changing one member changes its whole gang.
   bool takes_gangs = false;
+  // FindJobsToChange fills in these two.
   std::vector<JobRange> ranges;
-  int64_t jobs = 0;  // How many it would change.
+  int64_t jobs = 0;  // The count that a dry run reports.
 };
 
 bool IsLive(const Job& job) { return !HasEnded(job.state); }
@@ -44,7 +47,8 @@ Status FindJobs(Server& server, const Caller& caller, v1::Selection selection, C
     if (!allowed.ok() || !change.applies(job)) return;
     allowed = CheckMay(view->state, caller, change.verb, job);
     if (change.takes_gangs && job.shared().gang != nullptr) {
-      // Once is enough, and by a later slice the gang could be running again.
+      // List each gang once. A second entry could fall into a later slice, by which time the gang
+      // may be running again.
       if (!gangs.insert(job.GangKey()).second) return;
       view->state.ForEachMember(*view->state.gangs.Find(job.GangKey()), [&](const Job& member) {
         if (change.applies(member)) change.jobs += member.count;

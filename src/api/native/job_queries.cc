@@ -1,3 +1,4 @@
+// The methods of the native API that read jobs, limited to what the caller may see.
 #include "api/native/calls.h"
 #include "base/system.h"
 #include "model/agent_protocol.h"
@@ -39,6 +40,7 @@ OpenedSource<v1::ListJobsResponse> ListJobs(Server& server, const Caller& caller
   return std::make_unique<ListSource>(std::move(list));
 }
 
+// Lists the actions that the caller may take on the job.
 void AddAllowed(const State& state, const Caller& caller, v1::Job& job) {
   const bool owns = ActsAs(caller, job.owner());
   for (const Verb verb : {Verb::kCancel, Verb::kPreempt, Verb::kReprioritize}) {
@@ -48,7 +50,7 @@ void AddAllowed(const State& state, const Caller& caller, v1::Job& job) {
   if (owns) job.add_allowed("retry");
 }
 
-// Only the agent that has the run is believed.
+// Adds the live run's measured usage. Only the agent of the run's node is trusted for that.
 void AddInUse(Server& server, const View& view, const Job& job, v1::Job& out) {
   if (job.LiveRun() == nullptr) return;
   const Connections::Measured measured = server.connections().measurements();

@@ -26,6 +26,7 @@ Result<v1::ListControlEventsResponse> ListControlEventsFor(
   v1::ListControlEventsRequest allowed = request;
   if (std::ranges::count(request.kinds(), "token") > 0)
     RETURN_IF_ERROR(CheckRight(caller, Right::kAdminister));
+  // Only administrators may see the events about tokens.
   if (request.kinds().empty() && !caller.Has(Right::kAdminister)) {
     for (const char* kind : {"executor", "node", "queue", "retry policy"}) allowed.add_kinds(kind);
   }
@@ -51,7 +52,7 @@ auto Cordoning(Result<Response> (Core::*change)(const v1::CordonRequest&, const 
 
 void AddTrend(Server& server, Services& services, Service& service) {
   const auto trend = std::make_shared<Trend>();
-  // It is sampled whenever the metrics are, on their thread.
+  // The trend is sampled each time that metrics are collected, on the same thread.
   services.collectors.emplace_back([&server, trend](const View& view, MetricSet& /*metrics*/) {
     trend->Sample(view, server.views().statistics().waits(), WallNow());
   });
@@ -63,7 +64,7 @@ void AddTrend(Server& server, Services& services, Service& service) {
       });
 }
 
-// A front end that is served puts its own in their place.
+// The answers for when Mesos or YARN is off. Those front ends replace these methods with their own.
 void AddFrontEndDefaults(Service& service) {
   service.Query<v1::ListFrameworksRequest, v1::ListFrameworksResponse>(
       "ListFrameworks", [](const auto& /*request*/) { return v1::ListFrameworksResponse(); });

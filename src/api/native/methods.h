@@ -1,3 +1,4 @@
+// The native front end.
 #pragma once
 
 #include "net/rpc.h"
@@ -5,7 +6,8 @@
 
 namespace berth {
 
-// The service berth.v1.Berth, whose contract is in api.proto.
+// Adds the service berth.v1.Berth, whose contract is in api.proto. Call before adding other front
+// ends, which replace some of its methods.
 void AddNativeApi(Server& server, Services& services);
 
 }  // namespace berth

@@ -17,7 +17,7 @@ namespace {
 
 using Indexes = absl::btree_set<uint32_t>;
 
-// Runs of equal steps, as long as they go.
+// Packs sorted indexes into ranges with a constant step: 1, 3, 5, 6 become 1-5:2 and 6.
 IndexRanges ToRanges(const std::vector<uint32_t>& indexes) {
   IndexRanges ranges;
   for (size_t at = 0; at < indexes.size();) {
@@ -36,6 +36,9 @@ void ForEachIndex(const JobRange& members, Visit visit) {
   for (uint32_t at = 0; at < members.count; ++at) visit(members.At(at).index);
 }
 
+// Carries out one request. It first chooses the members to retry, and then submits one new job or
+// array for each original submission, with targets before their dependents. All decisions rest on
+// one view, and on history.
 class Retrier {
  public:
   Retrier(Server& server, const Caller& caller, const v1::RetryRequest& request)
@@ -60,13 +63,16 @@ class Retrier {
   }
 
  private:
-  // One submission, and what has become of it.
+  // What failed in one submission, and how that has been retried.
   struct Story {
+    // In order of index.
     std::vector<Job> unsuccessful;
+    // The numbers of its direct retries.
     absl::btree_set<uint64_t> retries;
-    absl::btree_map<uint32_t, uint64_t> retried;  // By index, the number of its retry.
+    absl::btree_map<uint32_t, uint64_t> retried;  // The number of each member's retry, by index.
   };
 
+  // The selected jobs that have ended.
   Result<std::vector<Job>> List(const v1::Selection& selection, const Viewer& viewer) const {
     ASSIGN_OR_RETURN(const Selector selector,
                      Selector::Resolve(selection, viewer, view_->state, history_));
@@ -78,7 +84,7 @@ class Retrier {
     return jobs;
   }
 
-  // False if the submission is past the retention of history.
+  // Returns false if the submission has expired from history.
   Result<bool> IsKept(uint64_t number) const {
     const Status found = FindJob(std::to_string(number), view_->state, history_).status();
     if (found.ok() || found.code() == Code::kNotFound) return found.ok();
@@ -91,7 +97,7 @@ class Retrier {
     if (!is_new || number >= view_->state.next_number) return &story;
     v1::Selection selection = UnsuccessfulJobs();
     selection.add_ids(std::to_string(number));
-    // What has expired is no obstacle.
+    // A submission that has expired counts as having no failures.
     ASSIGN_OR_RETURN(const bool is_kept, IsKept(number));
     if (is_kept) {
       ASSIGN_OR_RETURN(story.unsuccessful, List(selection, {}));
@@ -108,13 +114,16 @@ class Retrier {
     return &story;
   }
 
+  // Rejected jobs, and jobs that someone cancelled, are retried only if the request names their
+  // state.
   bool IsWanted(const Job& job) const {
     const auto& states = request_.selection().states();
     if (!states.empty()) return std::ranges::count(states, job.state) > 0;
     return job.state != v1::JOB_STATE_REJECTED && job.progress().cancelled_by().empty();
   }
 
-  // Each member, or else its latest retry if that did not succeed either.
+  // Chooses the members of `job` to retry. A member that was retried before is replaced by its
+  // latest retry, and is chosen only if that did not succeed either.
   Status Choose(const Job& job) {
     ASSIGN_OR_RETURN(const Story* story, StoryOf(job.id().number));
     const bool wanted = IsWanted(job);
@@ -149,7 +158,7 @@ class Retrier {
     return Error(Code::kFailedPrecondition, "job {} cannot be retried: {}", job.id().number, why);
   }
 
-  // The number and all its retries, and theirs.
+  // Returns `number`, its retries, their retries, and so on.
   Result<std::vector<uint64_t>> LineageOf(uint64_t number) {
     std::vector<uint64_t> all = {number};
     for (size_t at = 0; at < all.size(); ++at) {
@@ -159,8 +168,8 @@ class Retrier {
     return all;
   }
 
-  // The submissions that a dependency of job `number` is about. Of a job set, only those that
-  // matter here: the ones that did not succeed.
+  // The submissions that a dependency of job `number` refers to, with their retries. For a job set,
+  // only the unsuccessful submissions that came before the job's original matter.
   Result<std::vector<uint64_t>> TargetsOf(const Dependency& dependency, uint64_t number) {
     if (dependency.number != 0) return LineageOf(dependency.number);
     const auto [entry, is_new] = failed_in_sets_.try_emplace(dependency.set_key);
@@ -183,6 +192,7 @@ class Retrier {
     return all;
   }
 
+  // Follows a chain of retries back to its first submission.
   Result<uint64_t> OriginalOf(uint64_t number) {
     while (true) {
       ASSIGN_OR_RETURN(const Story* story, StoryOf(number));
@@ -192,7 +202,8 @@ class Retrier {
     }
   }
 
-  // What it depends on goes first. Without recursion, because a chain can be long.
+  // Submits the retry of `first`, after the retries of the chosen jobs that it depends on. The
+  // search is depth-first with an explicit stack, because a chain can be too long for recursion.
   Status SubmitInOrder(uint64_t first) {
     absl::flat_hash_set<uint64_t> entered = {first};
     for (std::vector<uint64_t> path = {first}; !path.empty();) {
@@ -212,12 +223,19 @@ class Retrier {
     return Ok();
   }
 
+  // True if the submission is live, or newer than the view, as the retries made here are.
   bool IsUnderWay(uint64_t number) const {
     return number >= view_->state.next_number || view_->state.IsLive(number);
   }
 
-  // Points a dependency at what is still to come of its target and that one's retries, and takes
-  // out the members that the past dooms. The core judges what fails after the view.
+  // Rewrites one dependency of `job` for its retry, and adds the result to `spec`. `written` is the
+  // dependency as the spec has it, and `dependency` is its resolved form.
+  //
+  // The new dependencies name the target and its retries, where those are still live. They ignore
+  // past failures, so those are judged here: members that a past failure blocks for good are
+  // removed from `members`. The core judges the failures after the view. For example, job 8 needs
+  // the success of job 7, and both failed. If 7 was retried as 9, the retry of 8 waits for 9. If 7
+  // was not retried, 8 is counted as blocked.
   Status PassOn(const Job& job, const v1::Dependency& written, const Dependency& dependency,
                 std::vector<uint32_t>& members, v1::JobSpec& spec) {
     ASSIGN_OR_RETURN(std::vector<uint64_t> targets, TargetsOf(dependency, job.id().number));
@@ -243,7 +261,8 @@ class Retrier {
       response_.set_blocked(response_.blocked() + take_out(failed));
       if (dependency.number != 0) take_out(NotRetried(*story, dependency, /*unneeded=*/true));
     }
-    // It waited for a failure that never came, so there is nothing to make up for.
+    // The job never ran because the failure that it waited for never came, so there is nothing to
+    // retry.
     if (dependency.when == v1::AFTER_FAILURE && !may_fail && job.LastRun() == nullptr)
       members.clear();
 
@@ -254,7 +273,8 @@ class Retrier {
       return Ok();
     }
     for (const uint64_t target : targets) {
-      // The last also leads a further retry to this lineage, unless it has expired.
+      // The last target is named even if it has ended, unless it has expired. A later retry of this
+      // job finds the target's retries through it.
       const bool is_last = target == targets.back();
       if (!IsUnderWay(target)) {
         ASSIGN_OR_RETURN(const bool is_named, is_last ? IsKept(target) : Result<bool>(false));
@@ -269,6 +289,7 @@ class Retrier {
     return Ok();
   }
 
+  // True if the submission `retry` repeats the member `index`.
   bool Covers(uint64_t retry, uint32_t index) const {
     return std::ranges::any_of(stories_, [&](const auto& story) {
       const auto found = story.second.retried.find(index);
@@ -276,7 +297,8 @@ class Retrier {
     });
   }
 
-  // Of the members that did not succeed, either those that were needed or the others.
+  // The unsuccessful members of `target` that the dependency refers to and that have no retry.
+  // `unneeded` selects either those for which Job::IsUnneeded holds, or the others.
   static Indexes NotRetried(const Story& target, const Dependency& dependency, bool unneeded) {
     Indexes indexes;
     for (const Job& failed : target.unsuccessful) {
@@ -289,8 +311,10 @@ class Retrier {
     return indexes;
   }
 
+  // Retries the chosen members of one submission. A gang is retried whole, and only once all its
+  // members have ended. An array with too many index ranges is split into several submissions.
   Status SubmitMembers(const absl::btree_map<uint32_t, Job>& members) {
-    // Where retries have raised the memory of some members, all get the most.
+    // Automatic retries may have raised the memory of some members. All get the largest amount.
     const Job& job = std::ranges::max_element(members, {}, [](const auto& member) {
                        return member.second.needs().resources.memory_bytes;
                      })->second;
@@ -361,7 +385,8 @@ class Retrier {
     }
     response_.set_retried(response_.retried() + admitted->count);
     Story& story = stories_[job.id().number];
-    // A dry run has no number, and the job's own leads nowhere new.
+    // A dry run makes no new job. The original's number marks the members as retried, without
+    // adding to the lineage.
     const uint64_t number = request_.dry_run() ? job.id().number : admitted->first.number;
     for (const JobRange& range : MembersOf(0, ArrayOf(spec)))
       ForEachIndex(range, [&](uint32_t index) { story.retried[index] = number; });
@@ -387,11 +412,12 @@ class Retrier {
   const History& history_ = server_.views().history();
   std::shared_ptr<const void> pin_ = server_.views().Pin();
   std::shared_ptr<const View> view_ = server_.feed().view();
-  std::map<uint64_t, absl::btree_set<uint64_t>> in_memory_;  // Retries, by what they repeat.
+  // The retries that the view has, by the number of the submission that they repeat.
+  std::map<uint64_t, absl::btree_set<uint64_t>> in_memory_;
   std::map<uint64_t, Story> stories_;
   std::map<std::string, absl::btree_set<uint64_t>> failed_in_sets_;
   absl::flat_hash_set<uint64_t> checked_;
-  // By number and index, the record of each member that is to be retried.
+  // The members still to be retried, by the number of their submission and their index.
   std::map<uint64_t, absl::btree_map<uint32_t, Job>> chosen_;
   v1::RetryResponse response_;
 };

@@ -1,3 +1,4 @@
+// The methods of the native API for tokens and for signing in.
 #include "api/native/calls.h"
 #include "server/rights.h"
 

@@ -9,7 +9,7 @@ namespace berth::native {
 namespace {
 
 constexpr Duration kProgressInterval = std::chrono::milliseconds(100);
-// While so many jobs wait, the end is far off, and rows are taken in batches.
+// With more jobs than this still queued, the end is far off, so rows are read in batches.
 constexpr int64_t kLongQueue = 100;
 constexpr Duration kBatchInterval = std::chrono::milliseconds(10);
 
@@ -53,7 +53,8 @@ class WaitSource final : public Source<v1::WaitResponse> {
                       [wake = wake_] { wake({}); });
   }
 
-  // Jobs may have been retried during the wait.
+  // Called when all jobs have settled. If some were retried during the wait, waits for the retries
+  // too.
   Status TakeUpRetries() {
     const v1::JobCounts& counts = tally_.counts();
     if (counts.failed() + counts.rejected() + counts.preempted() + counts.cancelled() == 0)

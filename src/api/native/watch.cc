@@ -12,7 +12,8 @@ namespace berth::native {
 namespace {
 
 constexpr int kEventsPerResponse = 1000;
-// A quiet watcher gets a new cursor now and then, so that its place does not fall out of retention.
+// A watcher with no events is sent a new cursor this often, so that its position does not fall out
+// of retention.
 constexpr Duration kCursorInterval = std::chrono::seconds(30);
 
 using Cursor = WatchCursor;
@@ -48,7 +49,7 @@ class WatchSource final : public Source<v1::WatchResponse> {
   }
 
  private:
-  // False if the response filled up before the row was done.
+  // Adds the row's events to the response. Returns false if the response filled up first.
   bool Take(const Row& row, v1::WatchResponse& response) {
     RowPlace from;
     if (cursor_.row == row.sequence)
@@ -76,6 +77,8 @@ class WatchSource final : public Source<v1::WatchResponse> {
   std::optional<Cursor> sent_;
 };
 
+// Without a cursor, a watch of ids or of a job set starts at their oldest retained event, and any
+// other watch starts now. The log has the rows after `cut`, up to `last`.
 Result<Cursor> ChooseStart(const v1::WatchRequest& request, const Selector& selector, uint64_t cut,
                            uint64_t last) {
   if (request.cursor().empty()) {

@@ -1,3 +1,4 @@
+// The web UI's files, which are compiled into the binary.
 #pragma once
 
 #include <span>
@@ -11,7 +12,7 @@ struct WebFile {
   std::string_view bytes;
 };
 
-// What web/tools/build.ts has made of the folder web/.
+// Defined in a source file that web/tools/build.ts generates from the folder web/.
 std::span<const WebFile> WebFiles();
 
 }  // namespace berth

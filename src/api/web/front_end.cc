@@ -7,7 +7,8 @@ namespace {
 
 constexpr const char* kUi = "/ui/";
 constexpr std::string_view kAssets = "/ui/assets/";
-// Nothing inline, nothing from elsewhere, no framing, and no text that becomes markup.
+// The Content-Security-Policy: no inline code, nothing from other origins, no framing, and no
+// strings parsed as HTML.
 constexpr const char* kPolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -27,7 +28,7 @@ HttpResponse ServeFile(std::string_view name) {
            {"Cache-Control", "no-cache"}}};
 }
 
-// Every view is the one page, which reads its own address.
+// The UI is a single-page app, so every path but an asset's gets index.html.
 HttpExchange::Observer ServeUi(const RoutedRequest& request,
                                const std::shared_ptr<HttpExchange>& exchange) {
   const std::string_view path = request.http.path;
@@ -52,7 +53,7 @@ void AddWebUi(Services& services) {
 }
 
 std::string WebUiLink(const Address& http, bool is_secure, std::string_view code) {
-  // A browser sends no fragment, so the code is in no proxy's log.
+  // The code goes in the fragment, which browsers do not send, so it appears in no proxy's log.
   return fmt::format("{}://{}{}{}{}", is_secure ? "https" : "http", http.ToString(), kUi,
                      code.empty() ? "" : "#sign-in=", code);
 }

@@ -1,3 +1,4 @@
+// The front end that serves the web UI.
 #pragma once
 
 #include <string>
@@ -6,10 +7,11 @@
 
 namespace berth {
 
-// The files of the web UI, and the native API's OpenAPI description. They need no token.
+// Adds routes for the UI's files and for the native API's OpenAPI description. They need no token.
 void AddWebUi(Services& services);
 
-// The address of the UI on this HTTP port. With a code from SignInCodes, it signs in.
+// The URL of the UI on this HTTP port. If `code`, from SignInCodes, is not empty, opening the link
+// signs in.
 std::string WebUiLink(const Address& http, bool is_secure, std::string_view code);
 
 }  // namespace berth
