@@ -1,12 +1,16 @@
+// Signatures are verified by cjose, which no other file uses.
 #include "server/jwt.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <boost/json/parse.hpp>
-#include <openssl/core_names.h>
-#include <openssl/ecdsa.h>
+#include <cjose/header.h>
+#include <cjose/jwk.h>
+#include <cjose/jws.h>
 #include <openssl/err.h>
-#include <openssl/param_build.h>
-#include <openssl/rsa.h>
+
+#include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "net/openssl.h"
@@ -14,97 +18,115 @@
 namespace berth {
 namespace {
 
-using BigNumber = Owned<BIGNUM, BN_free>;
+using Jwk = Owned<cjose_jwk_t, cjose_jwk_release>;
+using Jws = Owned<cjose_jws_t, cjose_jws_release>;
 
-constexpr int kLeastRsaBits = 2048;
-constexpr size_t kMostKeys = 100;
+constexpr int kMinRsaBits = 2048;
+constexpr size_t kMaxKeys = 100;
 
-// Empty if it is not valid.
+constexpr auto kRsaAlgorithms =
+    std::to_array<std::string_view>({"RS256", "RS384", "RS512", "PS256", "PS384", "PS512"});
+
+struct Curve {
+  std::string_view name;
+  std::string_view algorithm;
+  cjose_jwk_ec_curve id;
+};
+constexpr auto kCurves = std::to_array<Curve>({{"P-256", "ES256", CJOSE_JWK_EC_P_256},
+                                               {"P-384", "ES384", CJOSE_JWK_EC_P_384},
+                                               {"P-521", "ES512", CJOSE_JWK_EC_P_521}});
+
+bool IsAcceptedAlgorithm(std::string_view algorithm) {
+  return std::ranges::count(kRsaAlgorithms, algorithm) > 0 ||
+         std::ranges::count(kCurves, algorithm, &Curve::algorithm) > 0;
+}
+
+// Every part of a token must pass this before cjose sees it. The decoder of cjose 0.6.2.1 aborts
+// the process on misplaced padding, such as "A===".
+bool IsBase64Url(std::string_view text) {
+  while (text.ends_with('=')) text.remove_suffix(1);
+  return text.size() % 4 != 1 && std::ranges::all_of(text, [](char c) {
+           return absl::ascii_isalnum(c) || c == '-' || c == '_';
+         });
+}
+
+// Returns "" if `text` is not valid.
 std::string FromBase64Url(std::string_view text) {
   std::string bytes;
   return absl::WebSafeBase64Unescape({text.data(), text.size()}, &bytes) ? bytes : "";
 }
 
-const unsigned char* Unsigned(std::string_view bytes) {
-  return reinterpret_cast<const unsigned char*>(bytes.data());
+uint8_t* MutableBytes(std::string& bytes) { return reinterpret_cast<uint8_t*>(bytes.data()); }
+
+// The number of significant bits in a big-endian integer.
+int CountBits(std::string& number) {
+  const Owned<BIGNUM, BN_free> parsed(
+      BN_bin2bn(MutableBytes(number), static_cast<int>(number.size()), nullptr));
+  return parsed != nullptr ? BN_num_bits(parsed.get()) : 0;
 }
 
-BigNumber NumberOf(std::string_view bytes) {
-  return BigNumber(BN_bin2bn(Unsigned(bytes), static_cast<int>(bytes.size()), nullptr));
+// These two return null for a key that cannot be used. They pass cjose the public numbers, and not
+// the JSON, because cjose_jwk_import has the decoder above and also takes private and HMAC keys.
+Jwk ReadRsaKey(const boost::json::object& key) {
+  std::string modulus = FromBase64Url(StringMember(key, "n"));
+  std::string exponent = FromBase64Url(StringMember(key, "e"));
+  if (CountBits(modulus) < kMinRsaBits || CountBits(exponent) < 2) return nullptr;
+  const cjose_jwk_rsa_keyspec spec{.e = MutableBytes(exponent),
+                                   .elen = exponent.size(),
+                                   .n = MutableBytes(modulus),
+                                   .nlen = modulus.size()};
+  return Jwk(cjose_jwk_create_RSA_spec(&spec, nullptr));
 }
 
-// Null if it is of another kind, or not valid.
-CryptoKey ReadWebKey(const boost::json::object& key) {
-  const std::string type = TextIn(key, "kty");
-  const std::string curve = TextIn(key, "crv");
-  const std::string point =
-      "\x04" + FromBase64Url(TextIn(key, "x")) + FromBase64Url(TextIn(key, "y"));
-  const BigNumber modulus = NumberOf(FromBase64Url(TextIn(key, "n")));
-  const BigNumber exponent = NumberOf(FromBase64Url(TextIn(key, "e")));
-  const Owned<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free> builder(OSSL_PARAM_BLD_new());
-  if (type == "RSA" && BN_num_bits(modulus.get()) >= kLeastRsaBits &&
-      BN_num_bits(exponent.get()) > 1) {
-    OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_N, modulus.get());
-    OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_E, exponent.get());
-  } else if (type == "EC" && (curve == "P-256" || curve == "P-384" || curve == "P-521")) {
-    OSSL_PARAM_BLD_push_utf8_string(builder.get(), OSSL_PKEY_PARAM_GROUP_NAME, curve.c_str(), 0);
-    OSSL_PARAM_BLD_push_octet_string(builder.get(), OSSL_PKEY_PARAM_PUB_KEY, point.data(),
-                                     point.size());
-  } else {
-    return nullptr;
-  }
-  const Owned<OSSL_PARAM, OSSL_PARAM_free> parameters(OSSL_PARAM_BLD_to_param(builder.get()));
-  const Owned<EVP_PKEY_CTX, EVP_PKEY_CTX_free> context(
-      EVP_PKEY_CTX_new_from_name(nullptr, type.c_str(), nullptr));
-  EVP_PKEY* made = nullptr;
-  if (EVP_PKEY_fromdata_init(context.get()) == 1)
-    EVP_PKEY_fromdata(context.get(), &made, EVP_PKEY_PUBLIC_KEY, parameters.get());
-  ERR_clear_error();
-  return CryptoKey(made);
-}
-
-// A token has the two numbers side by side, and OpenSSL wants them in DER.
-std::string ToDerSignature(std::string_view numbers) {
-  const Owned<ECDSA_SIG, ECDSA_SIG_free> signature(ECDSA_SIG_new());
-  ECDSA_SIG_set0(signature.get(), NumberOf(numbers.substr(0, numbers.size() / 2)).release(),
-                 NumberOf(numbers.substr(numbers.size() / 2)).release());
-  std::string der(i2d_ECDSA_SIG(signature.get(), nullptr), 0);
-  auto* end = reinterpret_cast<unsigned char*>(der.data());
-  i2d_ECDSA_SIG(signature.get(), &end);
-  return der;
-}
-
-// Null for "none", for the algorithms with a shared secret, and for all that are unknown.
-const EVP_MD* HashOf(std::string_view algorithm) {
-  if (!algorithm.starts_with("RS") && !algorithm.starts_with("PS") && !algorithm.starts_with("ES"))
-    return nullptr;
-  algorithm.remove_prefix(2);
-  return algorithm == "256"   ? EVP_sha256()
-         : algorithm == "384" ? EVP_sha384()
-         : algorithm == "512" ? EVP_sha512()
-                              : nullptr;
-}
-
-bool IsSignedBy(EVP_PKEY* key, std::string_view algorithm, std::string_view text,
-                std::string signature) {
-  const bool is_elliptic = algorithm.starts_with("ES");
-  if (EVP_PKEY_is_a(key, is_elliptic ? "EC" : "RSA") != 1) return false;
-  if (is_elliptic) signature = ToDerSignature(signature);
-  const Owned<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
-  EVP_PKEY_CTX* of_key = nullptr;
-  const bool good =
-      EVP_DigestVerifyInit(context.get(), &of_key, HashOf(algorithm), nullptr, key) == 1 &&
-      (!algorithm.starts_with("PS") ||
-       EVP_PKEY_CTX_set_rsa_padding(of_key, RSA_PKCS1_PSS_PADDING) == 1) &&
-      EVP_DigestVerify(context.get(), Unsigned(signature), signature.size(), Unsigned(text),
-                       text.size()) == 1;
-  ERR_clear_error();
-  return good;
+Jwk ReadEcKey(const boost::json::object& key, const Curve& curve) {
+  std::string x = FromBase64Url(StringMember(key, "x"));
+  std::string y = FromBase64Url(StringMember(key, "y"));
+  const cjose_jwk_ec_keyspec spec{.crv = curve.id,
+                                  .x = MutableBytes(x),
+                                  .xlen = x.size(),
+                                  .y = MutableBytes(y),
+                                  .ylen = y.size()};
+  return Jwk(cjose_jwk_create_EC_spec(&spec, nullptr));
 }
 
 }  // namespace
 
-std::string TextIn(const boost::json::object& object, std::string_view key) {
+struct KeySet::Key {
+  // Returns null for a key that cannot be used.
+  static std::shared_ptr<const Key> Read(const boost::json::object& json) {
+    if (StringMember(json, "use") == "enc") return nullptr;
+    auto key = std::make_shared<Key>();
+    key->id = StringMember(json, "kid");
+    const std::string type = StringMember(json, "kty");
+    const auto* curve = std::ranges::find(kCurves, StringMember(json, "crv"), &Curve::name);
+    if (type == "RSA") {
+      key->jwk = ReadRsaKey(json);
+      key->algorithms.assign(kRsaAlgorithms.begin(), kRsaAlgorithms.end());
+    } else if (type == "EC" && curve != kCurves.end()) {
+      key->jwk = ReadEcKey(json, *curve);
+      key->algorithms = {curve->algorithm};
+    }
+    ERR_clear_error();
+    if (const std::string named = StringMember(json, "alg"); !named.empty())
+      std::erase_if(key->algorithms, [&](std::string_view other) { return other != named; });
+    return key->jwk != nullptr && !key->algorithms.empty() ? key : nullptr;
+  }
+
+  bool HasSigned(cjose_jws_t& token) const {
+    // cjose uses whichever algorithm the header names, so test the name that cjose has parsed.
+    const char* algorithm = cjose_header_get(cjose_jws_get_protected(&token), "alg", nullptr);
+    if (algorithm == nullptr || std::ranges::count(algorithms, algorithm) == 0) return false;
+    const bool verified = cjose_jws_verify(&token, jwk.get(), nullptr);
+    ERR_clear_error();
+    return verified;
+  }
+
+  std::string id;
+  Jwk jwk;
+  std::vector<std::string_view> algorithms;
+};
+
+std::string StringMember(const boost::json::object& object, std::string_view key) {
   const boost::json::value* value = object.if_contains(key);
   return value != nullptr && value->is_string() ? std::string(value->get_string().subview()) : "";
 }
@@ -121,36 +143,33 @@ Result<KeySet> KeySet::Parse(std::string_view json) {
   if (!document["keys"].is_array()) return Invalid("it has no list of keys");
   KeySet set;
   for (const boost::json::value& entry : document["keys"].get_array()) {
-    if (!entry.is_object() || TextIn(entry.get_object(), "use") == "enc" ||
-        set.keys_.size() == kMostKeys)
-      continue;
-    if (CryptoKey key = ReadWebKey(entry.get_object()))
-      set.keys_.push_back({TextIn(entry.get_object(), "kid"), std::move(key)});
+    if (!entry.is_object() || set.keys_.size() == kMaxKeys) continue;
+    if (auto key = Key::Read(entry.get_object())) set.keys_.push_back(std::move(key));
   }
   if (set.keys_.empty())
-    return Invalid("it has no elliptic-curve key, nor one for RSA of {} bits or more",
-                   kLeastRsaBits);
+    return Invalid("it has no elliptic-curve key, nor one for RSA of {} bits or more", kMinRsaBits);
   return set;
 }
 
 Result<boost::json::object> KeySet::Verify(std::string_view token) const {
+  const auto malformed = [] { return Invalid("it is not a signed JWT"); };
   const std::vector<std::string_view> parts = Split(token, '.');
+  if (parts.size() != 3 || !std::ranges::all_of(parts, IsBase64Url)) return malformed();
   const auto header = ParseJsonObject(FromBase64Url(parts[0]));
-  if (parts.size() != 3 || !header.ok()) return Invalid("it is not a signed JWT");
-  const std::string algorithm = TextIn(*header, "alg");
-  if (HashOf(algorithm) == nullptr)
+  if (!header.ok()) return malformed();
+  if (const std::string algorithm = StringMember(*header, "alg"); !IsAcceptedAlgorithm(algorithm))
     return Invalid("its algorithm {} is not accepted", Quoted(algorithm));
   if (header->contains("crit"))
     return Invalid("its header has extensions that berth does not know");
+  const Jws jws(cjose_jws_import(token.data(), token.size(), nullptr));
+  if (jws == nullptr) return malformed();
 
-  const std::string id = TextIn(*header, "kid");
+  const std::string id = StringMember(*header, "kid");
   bool is_known = false;
-  for (const Key& key : keys_) {
-    if (!id.empty() && key.id != id) continue;
+  for (const auto& key : keys_) {
+    if (!id.empty() && key->id != id) continue;
     is_known = true;
-    if (IsSignedBy(key.key.get(), algorithm, token.substr(0, token.rfind('.')),
-                   FromBase64Url(parts[2])))
-      return ParseJsonObject(FromBase64Url(parts[1]));
+    if (key->HasSigned(*jws)) return ParseJsonObject(FromBase64Url(parts[1]));
   }
   if (is_known) return Error(Code::kNotFound, "its signature is wrong");
   return Error(Code::kNotFound, "the issuer has no key {}", Quoted(id));
