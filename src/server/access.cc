@@ -11,9 +11,9 @@
 namespace berth {
 namespace {
 
-constexpr size_t kShortestToken = 16;
+constexpr size_t kMinTokenLength = 16;
 
-std::string TokenIn(std::string_view authorization) {
+std::string TokenFromHeader(std::string_view authorization) {
   const auto [scheme, rest] = SplitOnce(authorization, ' ');
   const std::string credentials(Trim(rest.value_or("")));
   if (Lower(scheme) == "bearer") return credentials;
@@ -39,7 +39,7 @@ Status CheckUsable(const stored::Token* token) {
                FormatRfc3339(FromMicros(expiry)));
 }
 
-Caller UserCalled(std::string name, std::vector<std::string> groups) {
+Caller UserCaller(std::string name, std::vector<std::string> groups) {
   Caller caller{std::move(name), std::move(groups)};
   caller.groups.emplace_back(kEveryone);
   caller.Give(Right::kUse);
@@ -53,7 +53,7 @@ std::vector<std::string> SubjectsOf(const Caller& caller, std::vector<std::strin
 }
 
 // The caller that an agent's token stands for. With an empty `executor` it may serve any executor.
-Caller AgentOf(const std::string& executor) {
+Caller AgentCaller(const std::string& executor) {
   Caller caller{.user = "agent:" + executor, .executor = executor};
   caller.Give(Right::kExecuteJobs);
   return caller;
@@ -61,11 +61,11 @@ Caller AgentOf(const std::string& executor) {
 
 }  // namespace
 
-Access::Access(Path own_token, bool open_to_all, std::string agent_token)
+Access::Access(Path own_token, bool no_auth, std::string agent_token)
     : own_token_(std::move(own_token)),
-      open_to_all_(open_to_all),
+      no_auth_(no_auth),
       agent_token_(std::move(agent_token)),
-      administrator_(UserCalled(UserName(), {})) {
+      administrator_(UserCaller(UserName(), {})) {
   administrator_.Give(Right::kAdminister);
 }
 
@@ -74,15 +74,15 @@ Result<std::unique_ptr<Access>> Access::Load(const Path& own_token, const Access
   std::unique_ptr<Access> access(new Access(own_token, settings.no_auth, std::move(agent_token)));
   RETURN_IF_ERROR(access->Reload(settings));
   if (!settings.oidc.issuer.empty()) {
-    ASSIGN_OR_RETURN(access->oidc_, Oidc::Start(settings.oidc));
+    ASSIGN_OR_RETURN(access->oidc_, OidcVerifier::Start(settings.oidc));
   }
   return access;
 }
 
 Result<std::string> Access::ReadSharedToken(const Path& file) {
   ASSIGN_OR_RETURN(std::string token, ReadTokenFile(file));
-  if (token.size() >= kShortestToken) return token;
-  return Invalid("the token in {} is shorter than {} characters", file.string(), kShortestToken);
+  if (token.size() >= kMinTokenLength) return token;
+  return Invalid("the token in {} is shorter than {} characters", file.string(), kMinTokenLength);
 }
 
 Status Access::Reload(const AccessSettings& settings) {
@@ -95,17 +95,17 @@ Status Access::Reload(const AccessSettings& settings) {
     ASSIGN_OR_RETURN(rules.administrator_tokens.emplace_back(),
                      ReadSharedToken(settings.token_file));
   }
-  turnstile_.SetLimits(settings.limits);
+  rate_limiter_.SetLimits(settings.limits);
   const std::lock_guard lock(mutex_);
   rules_ = std::make_shared<const Rules>(std::move(rules));
-  turnstile_.CheckSoon();
+  rate_limiter_.CheckSoon();
   return Ok();
 }
 
 void Access::SetTokens(Tokens tokens) {
   const std::lock_guard lock(mutex_);
   tokens_ = std::move(tokens);
-  turnstile_.CheckSoon();
+  rate_limiter_.CheckSoon();
 }
 
 std::shared_ptr<const Access::Rules> Access::rules() {
@@ -113,9 +113,9 @@ std::shared_ptr<const Access::Rules> Access::rules() {
   return rules_;
 }
 
-bool Access::IsAdministrators(std::string_view token) {
+bool Access::IsAdministratorToken(std::string_view token) {
   return std::ranges::any_of(rules()->administrator_tokens,
-                             [&](const std::string& known) { return SecretsEqual(token, known); });
+                             [&](const std::string& valid) { return SecretsEqual(token, valid); });
 }
 
 std::shared_ptr<const stored::Token> Access::FindToken(const std::string& id) {
@@ -133,28 +133,29 @@ std::string Access::Mint(stored::Token& token) {
 
 Result<Caller> Access::Admit(std::string_view authorization, Right needs, SteadyTime arrival) {
   if (needs == Right::kNone) return Caller();
-  ASSIGN_OR_RETURN(Known known, Authenticate(authorization, arrival));
-  Caller caller = known.caller;
-  ASSIGN_OR_RETURN(caller.rights, Authorize(known, needs));
+  ASSIGN_OR_RETURN(Credential credential, Authenticate(authorization, arrival));
+  Caller caller = credential.caller;
+  ASSIGN_OR_RETURN(caller.rights, Authorize(credential, needs));
   // Agents and administrators have no rate limit.
   const bool is_limited = caller.Has(Right::kUse) && !caller.Has(Right::kAdminister);
   Turnstile::Recheck recheck;
-  if (known.check != nullptr) {
-    recheck = [this, known = std::move(known), needs]() -> Result<Rights> {
-      RETURN_IF_ERROR(known.check());
-      return Authorize(known, needs);
+  if (credential.check != nullptr) {
+    recheck = [this, credential = std::move(credential), needs]() -> Result<Rights> {
+      RETURN_IF_ERROR(credential.check());
+      return Authorize(credential, needs);
     };
   }
   ASSIGN_OR_RETURN(caller.ticket,
-                   turnstile_.Admit(is_limited ? caller.user : "", std::move(recheck)));
+                   rate_limiter_.Admit(is_limited ? caller.user : "", std::move(recheck)));
   return caller;
 }
 
-Result<Rights> Access::Authorize(const Known& known, Right needs) {
-  Caller caller{
-      .user = known.caller.user, .rights = known.caller.rights, .executor = known.caller.executor};
+Result<Rights> Access::Authorize(const Credential& credential, Right needs) {
+  Caller caller{.user = credential.caller.user,
+                .rights = credential.caller.rights,
+                .executor = credential.caller.executor};
   const std::shared_ptr<const Rules> current = rules();
-  for (const std::string& subject : known.subjects) current->grants.Apply(subject, caller);
+  for (const std::string& subject : credential.subjects) current->grants.Apply(subject, caller);
   RETURN_IF_ERROR(CheckRight(caller, needs));
   return caller.rights;
 }
@@ -164,18 +165,20 @@ Result<Caller> Access::AdmitHttp(const HttpRequest& request, Right needs) {
   return Admit(request.Header("authorization"), needs, request.arrival);
 }
 
-Result<Access::Known> Access::Authenticate(std::string_view authorization, SteadyTime arrival) {
-  if (open_to_all_) return Known{administrator_};
-  const std::string token = TokenIn(authorization);
-  if (IsAdministrators(token)) {
-    return Known{administrator_, [this, token] {
-                   return IsAdministrators(token)
-                              ? Ok()
-                              : Error(Code::kUnauthenticated,
-                                      "the administrator's token has been replaced");
-                 }};
+Result<Access::Credential> Access::Authenticate(std::string_view authorization,
+                                                SteadyTime arrival) {
+  if (no_auth_) return Credential{administrator_};
+  const std::string token = TokenFromHeader(authorization);
+  if (IsAdministratorToken(token)) {
+    return Credential{administrator_, [this, token] {
+                        return IsAdministratorToken(token)
+                                   ? Ok()
+                                   : Error(Code::kUnauthenticated,
+                                           "the administrator's token has been replaced");
+                      }};
   }
-  if (!agent_token_.empty() && SecretsEqual(token, agent_token_)) return Known{AgentOf("")};
+  if (!agent_token_.empty() && SecretsEqual(token, agent_token_))
+    return Credential{AgentCaller("")};
   if (token.starts_with(kTokenPrefix)) return AuthenticateStored(token);
   if (oidc_ != nullptr && token.find('.') != std::string::npos)
     return AuthenticateOidc(token, arrival);
@@ -186,7 +189,7 @@ Result<Access::Known> Access::Authenticate(std::string_view authorization, Stead
       authorization.empty() ? "the server needs a token" : "the token is not valid");
 }
 
-Result<Access::Known> Access::AuthenticateStored(std::string_view token) {
+Result<Access::Credential> Access::AuthenticateStored(std::string_view token) {
   const auto [id, secret] =
       SplitOnce(SplitOnce(token.substr(kTokenPrefix.size()), '.').before, '_');
   std::shared_ptr<const stored::Token> found = FindToken(std::string(id));
@@ -195,27 +198,28 @@ Result<Access::Known> Access::AuthenticateStored(std::string_view token) {
   RETURN_IF_ERROR(CheckUsable(found.get()));
   const v1::Token& facts = found->facts();
   const auto check = [this, id = facts.id()] { return CheckUsable(FindToken(id).get()); };
-  if (facts.user().empty()) return Known{AgentOf(facts.executor()), check};
-  Known known{UserCalled(facts.user(), {facts.groups().begin(), facts.groups().end()}), check};
-  known.subjects = SubjectsOf(known.caller);
-  if (facts.administrator()) known.caller.Give(Right::kAdminister);
-  return known;
+  if (facts.user().empty()) return Credential{AgentCaller(facts.executor()), check};
+  Credential credential{UserCaller(facts.user(), {facts.groups().begin(), facts.groups().end()}),
+                        check};
+  credential.subjects = SubjectsOf(credential.caller);
+  if (facts.administrator()) credential.caller.Give(Right::kAdminister);
+  return credential;
 }
 
-Result<Access::Known> Access::AuthenticateOidc(std::string_view token, SteadyTime arrival) {
-  ASSIGN_OR_RETURN(Oidc::Identity identity, oidc_->Verify(token, arrival));
+Result<Access::Credential> Access::AuthenticateOidc(std::string_view token, SteadyTime arrival) {
+  ASSIGN_OR_RETURN(OidcVerifier::Identity identity, oidc_->Verify(token, arrival));
   // Some issuers let people choose their own names, and a job runs under its owner's account.
   if (identity.user == "root" || identity.user == administrator_.user)
     return Error(Code::kUnauthenticated, "the OIDC token is refused: no issuer can vouch for {}",
                  identity.user);
-  Known known{UserCalled(std::move(identity.user), std::move(identity.groups)),
-              [end = identity.end_seconds] {
-                if (Seconds(WallNow().time_since_epoch()) < end) return Ok();
-                return Error(Code::kUnauthenticated,
-                             "the OIDC token has expired; call again with a new one");
-              }};
-  known.subjects = SubjectsOf(known.caller, std::move(identity.subjects));
-  return known;
+  Credential credential{UserCaller(std::move(identity.user), std::move(identity.groups)),
+                        [end = identity.end_seconds] {
+                          if (Seconds(WallNow().time_since_epoch()) < end) return Ok();
+                          return Error(Code::kUnauthenticated,
+                                       "the OIDC token has expired; call again with a new one");
+                        }};
+  credential.subjects = SubjectsOf(credential.caller, std::move(identity.subjects));
+  return credential;
 }
 
 Status Access::CheckOrigin(const HttpRequest& request) const {
@@ -229,7 +233,7 @@ Status Access::CheckOrigin(const HttpRequest& request) const {
   // origin check above, and without tokens nothing else would stop them.
   const auto address =
       Address::Parse(host).value_or(Address::Parse(host + ":80").value_or(Address()));
-  if (open_to_all_ && !IsLoopback(address.host)) {
+  if (no_auth_ && !IsLoopback(address.host)) {
     return Error(Code::kPermissionDenied, "without authentication only loopback names are served");
   }
   return Ok();

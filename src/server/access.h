@@ -63,34 +63,34 @@ class Access {
     std::vector<std::string> administrator_tokens;
     Grants grants;
   };
-  struct Known {
+  struct Credential {
     Caller caller;                      // Has only the rights that the token itself gives.
     std::function<Status()> check;      // Tests that the token is still valid. May be null.
     std::vector<std::string> subjects;  // What --grant can name the caller by: "group:ops".
   };
 
-  Access(Path own_token, bool open_to_all, std::string agent_token);
-  Result<Known> Authenticate(std::string_view authorization, SteadyTime arrival);
-  Result<Known> AuthenticateStored(std::string_view token);
-  Result<Known> AuthenticateOidc(std::string_view token, SteadyTime arrival);
+  Access(Path own_token, bool no_auth, std::string agent_token);
+  Result<Credential> Authenticate(std::string_view authorization, SteadyTime arrival);
+  Result<Credential> AuthenticateStored(std::string_view token);
+  Result<Credential> AuthenticateOidc(std::string_view token, SteadyTime arrival);
   // Returns all the rights that the caller has now, or an error if `needs` is not among them.
-  Result<Rights> Authorize(const Known& known, Right needs);
+  Result<Rights> Authorize(const Credential& credential, Right needs);
   std::shared_ptr<const Rules> rules();
-  bool IsAdministrators(std::string_view token);
+  bool IsAdministratorToken(std::string_view token);
   std::shared_ptr<const stored::Token> FindToken(const std::string& id);
   Status CheckOrigin(const HttpRequest& request) const;
 
   const Path own_token_;
-  const bool open_to_all_;
+  const bool no_auth_;
   const std::string agent_token_;
   Caller administrator_;
-  std::unique_ptr<Oidc> oidc_;
+  std::unique_ptr<OidcVerifier> oidc_;
   SignInCodes sign_in_codes_;
 
   std::mutex mutex_;
   std::shared_ptr<const Rules> rules_;
   Tokens tokens_;
-  Turnstile turnstile_;
+  Turnstile rate_limiter_;
 };
 
 }  // namespace berth

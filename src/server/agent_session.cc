@@ -8,10 +8,10 @@
 namespace berth {
 namespace {
 
-constexpr size_t kMostAddressBytes = 512 * kKiB;
+constexpr size_t kMaxAddressBytes = 512 * kKiB;
 
 // Bounds what is stored and shown of a run's end, whatever the agent has sent.
-void Tidy(v1::RunEnd& end) {
+void SanitizeRunEnd(v1::RunEnd& end) {
   end.DiscardUnknownFields();
   if (!v1::Cause_IsValid(end.cause())) end.set_cause(v1::CAUSE_UNSPECIFIED);
   if (!v1::StartError_IsValid(end.start_error())) end.clear_start_error();
@@ -37,10 +37,10 @@ class RemotePeer final : public AgentPeer {
   std::shared_ptr<Call> call_;
 };
 
-class AttachHandler final : public Handler {
+class AgentStreamHandler final : public Handler {
  public:
-  AttachHandler(Engine& engine, Connections& connections, const Caller& caller,
-                std::shared_ptr<Call> call)
+  AgentStreamHandler(Engine& engine, Connections& connections, const Caller& caller,
+                     std::shared_ptr<Call> call)
       : session_(engine, connections, std::make_shared<RemotePeer>(std::move(call)),
                  caller.executor) {}
   void OnRequest(Message& request) override {
@@ -101,10 +101,10 @@ void AgentSession::Receive(agent::AgentMessage message) {
       message.probe_results().empty() && !message.has_unavailable())
     return;
   for (agent::Report& report : *message.mutable_reports()) {
-    if (report.has_end()) Tidy(*report.mutable_end());
+    if (report.has_end()) SanitizeRunEnd(*report.mutable_end());
     if (!report.waits_for().empty())
       report.set_waits_for(Shorten(report.waits_for(), limits::kTextBytes));
-    if (!report.addresses().empty() && report.ByteSizeLong() > kMostAddressBytes)
+    if (!report.addresses().empty() && report.ByteSizeLong() > kMaxAddressBytes)
       report.clear_addresses();
   }
   engine_.Tell([connection = connection_, message = std::move(message)](Core& core) {
@@ -127,7 +127,7 @@ Methods AgentMethods(Engine& engine, Connections& connections) {
       .duplex = true,
       .needs = Right::kExecuteJobs,
       .open = [&](const Caller& caller, std::shared_ptr<Call> call) {
-        return std::make_unique<AttachHandler>(engine, connections, caller, std::move(call));
+        return std::make_unique<AgentStreamHandler>(engine, connections, caller, std::move(call));
       }};
   Method& deliver = methods["/berth.agent.Agents/DeliverOutput"] =
       UnaryMethod<agent::OutputChunk, agent::Delivered>([&](const Caller& caller,

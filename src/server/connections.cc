@@ -107,7 +107,7 @@ void Connections::Remove(ConnectionId connection) {
     executors_.erase(connection);
     leases_.erase(connection);
     measured_.erase(connection);
-    std::erase_if(questions_, [&](const auto& entry) {
+    std::erase_if(pending_, [&](const auto& entry) {
       if (entry.second.connection == connection) unanswered.push_back(entry.second.on_chunk);
       return entry.second.connection == connection;
     });
@@ -163,8 +163,8 @@ void Connections::SayGoodbye() {
   for (const auto& [connection, peer] : peers) peer->Send(message);
 }
 
-uint64_t Connections::Ask(ConnectionId connection, agent::ServerMessage question,
-                          OnChunk on_chunk) {
+uint64_t Connections::SendRequest(ConnectionId connection, agent::ServerMessage request,
+                                  OnChunk on_chunk) {
   std::unique_lock lock(mutex_);
   const auto found = peers_.find(connection);
   if (found == peers_.end()) {
@@ -173,13 +173,13 @@ uint64_t Connections::Ask(ConnectionId connection, agent::ServerMessage question
     return 0;
   }
   const std::shared_ptr<AgentPeer> peer = found->second;
-  const uint64_t id = ++last_question_;
-  questions_[id] = {connection, std::move(on_chunk)};
+  const uint64_t id = ++last_request_id_;
+  pending_[id] = {connection, std::move(on_chunk)};
   lock.unlock();
 
-  if (question.has_talk()) question.mutable_talk()->set_request_id(id);
-  if (question.has_read_output()) question.mutable_read_output()->set_request_id(id);
-  peer->Send(std::move(question));
+  if (request.has_talk()) request.mutable_talk()->set_request_id(id);
+  if (request.has_read_output()) request.mutable_read_output()->set_request_id(id);
+  peer->Send(std::move(request));
   return id;
 }
 
@@ -194,20 +194,20 @@ Connections::Measured Connections::measurements() {
   return measured_;
 }
 
-void Connections::ForgetQuestion(uint64_t request_id) {
+void Connections::ForgetRequest(uint64_t request_id) {
   const std::lock_guard lock(mutex_);
-  questions_.erase(request_id);
+  pending_.erase(request_id);
 }
 
 void Connections::Deliver(agent::OutputChunk chunk, const std::string& executor) {
   std::unique_lock lock(mutex_);
-  const auto found = questions_.find(chunk.request_id());
-  if (found == questions_.end() ||
+  const auto found = pending_.find(chunk.request_id());
+  if (found == pending_.end() ||
       (!executor.empty() && executors_.at(found->second.connection) != executor))
     return;
-  const auto question = questions_.extract(found);
+  const auto request = pending_.extract(found);
   lock.unlock();
-  question.mapped().on_chunk(std::move(chunk));
+  request.mapped().on_chunk(std::move(chunk));
 }
 
 }  // namespace berth

@@ -49,9 +49,9 @@ class Connections {
   // most once, on any thread and possibly before returning: with the agent's answer, or with
   // kUnavailable if the connection ends first. There is no timeout. Returns an id for
   // ForgetRequest.
-  uint64_t Ask(ConnectionId connection, agent::ServerMessage question, OnChunk on_chunk);
+  uint64_t SendRequest(ConnectionId connection, agent::ServerMessage request, OnChunk on_chunk);
   // Drops a pending request. Its callback may already be running on another thread.
-  void ForgetQuestion(uint64_t request_id);
+  void ForgetRequest(uint64_t request_id);
   // Hands an agent's answer to the request that it names. If `executor` is not empty, the answer is
   // ignored unless the request went to an agent whose token is for that executor.
   void Deliver(agent::OutputChunk chunk, const std::string& executor = "");
@@ -63,7 +63,7 @@ class Connections {
   Measured measurements();
 
  private:
-  struct Question {
+  struct PendingRequest {
     ConnectionId connection = 0;
     OnChunk on_chunk;
   };
@@ -76,11 +76,11 @@ class Connections {
   std::map<ConnectionId, std::shared_ptr<AgentPeer>> peers_;
   std::map<ConnectionId, std::string> executors_;
   std::map<ConnectionId, Duration> leases_;
-  std::map<uint64_t, Question> questions_;
+  std::map<uint64_t, PendingRequest> pending_;
   Measured measured_;
   ConnectionId last_connection_ = 0;
   // Request ids start from the epoch, so that an answer meant for an earlier server matches none.
-  uint64_t last_question_ = welcome_.epoch() << 40;
+  uint64_t last_request_id_ = welcome_.epoch() << 40;
 };
 
 }  // namespace berth

@@ -9,7 +9,7 @@ namespace {
 
 using Produce = std::function<Status(const BackupSink&)>;
 
-constexpr int kTriesAtOneMoment = 20;
+constexpr int kMaxDumpAttempts = 20;
 // A restore skips this many job numbers for each minute of the backup's age, on top of
 // kNumbersSkipped.
 constexpr int64_t kNumbersPerMinute = 1000;
@@ -47,8 +47,8 @@ Result<Copied> DescribeCopy(Database& log, Time time) {
 // starts reading the views first, so that history has nothing that the log lacks. History must also
 // have reached the log's snapshot, which leaves out settled jobs. If it has not, this writes
 // nothing and returns nullopt, and the caller tries again.
-Result<std::optional<Copied>> DumpIfInStep(const Databases& from, bool is_last_try,
-                                           const BackupSink& write) {
+Result<std::optional<Copied>> DumpIfConsistent(const Databases& from, bool is_last_try,
+                                               const BackupSink& write) {
   stored::BackupPart first;
   first.set_time_us(Micros(WallNow()));
   ASSIGN_OR_RETURN(
@@ -89,7 +89,7 @@ Result<Copied> Dump(const Stores& stores, const BackupSink& write) {
   for (int tries = 1; !copied; ++tries) {
     RETURN_IF_ERROR(from.views->ReadAtOnce([&] {
       return from.log->ReadAtOnce([&] {
-        ASSIGN_OR_RETURN(copied, DumpIfInStep(from, tries == kTriesAtOneMoment, write));
+        ASSIGN_OR_RETURN(copied, DumpIfConsistent(from, tries == kMaxDumpAttempts, write));
         return Ok();
       });
     }));

@@ -9,15 +9,15 @@ namespace berth {
 namespace {
 
 // Once a row is this large, further commands wait for the next one.
-constexpr size_t kRowBytes = 1 * kMiB;
+constexpr size_t kMaxRowBytes = 1 * kMiB;
 // The core's thread may write a row of up to this size itself.
 constexpr size_t kSmallRowBytes = 4 * kKiB;
-constexpr size_t kInboxBytes = 512 * kMiB;
+constexpr size_t kMaxInboxBytes = 512 * kMiB;
 // Commands up to this size are accepted even when the inbox is full, so that one user's large
 // submissions cannot shut out everyone else.
 constexpr size_t kSmallCommandBytes = 64 * kKiB;
 constexpr int kPlacementsPerSlice = 512;
-constexpr Duration kRoomCheckPause = std::chrono::milliseconds(250);
+constexpr Duration kSpaceCheckInterval = std::chrono::milliseconds(250);
 
 Now ReadClocks() { return {WallNow(), SteadyNow()}; }
 
@@ -60,7 +60,7 @@ void Engine::Post(Input input) {
   std::unique_lock lock(mutex_);
   Status refusal = refusal_;
   if (refusal.ok() && input.bytes > kSmallCommandBytes &&
-      inbox_bytes_ + input.bytes > kInboxBytes) {
+      inbox_bytes_ + input.bytes > kMaxInboxBytes) {
     refusal =
         Error(Code::kResourceExhausted, "the server has too many requests waiting; try again");
   }
@@ -99,8 +99,8 @@ Status Engine::refusal() const {
 }
 
 bool Engine::HasWork() const {
-  if (core_->OutputBytes() >= kRowBytes) return false;
-  return !inbox_.empty() || unfinished_ ||
+  if (core_->OutputBytes() >= kMaxRowBytes) return false;
+  return !inbox_.empty() || can_advance_ ||
          core_->NextDeadline().value_or(SteadyTime::max()) <= SteadyNow();
 }
 
@@ -114,10 +114,10 @@ void Engine::CoreLoop() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
     if (!refusal_.ok()) {
-      Outlast(lock);
+      RunOnFullDisk(lock);
       continue;
     }
-    if (next_policy_ && !writing_ && !unsealed_) RemakeCore(lock);
+    if (next_policy_ && !writing_ && !unsealed_) RebuildCore(lock);
     const bool worked = !next_policy_ && HasWork();
     if (worked) Work(lock);
     unsealed_ = unsealed_ || worked;
@@ -128,7 +128,7 @@ void Engine::CoreLoop() {
       // for that, the scheduler would make the same row again each time a little space appeared.
       const int64_t must_leave =
           reserve.for_administrator + std::min(reserve.for_agents, reserve_.for_agents);
-      sealed_ = {core_->TakeStep(), std::exchange(open_, {}), reserve, must_leave};
+      sealed_ = {core_->TakeStep(), std::exchange(batch_inputs_, {}), reserve, must_leave};
       writing_ = true;
       // The core has nothing else to do, so handing the row to the writer would only add latency.
       if (is_small && !HasWork()) {
@@ -141,7 +141,7 @@ void Engine::CoreLoop() {
     } else if (!worked) {
       core_awaits_writer_ = unsealed_ || next_policy_;
       const auto deadline = next_policy_ ? std::nullopt : core_->NextDeadline();
-      if (deadline && core_->OutputBytes() < kRowBytes) {
+      if (deadline && core_->OutputBytes() < kMaxRowBytes) {
         core_wanted_.wait_until(lock, *deadline);
       } else {
         core_wanted_.wait(lock);
@@ -158,8 +158,8 @@ void Engine::Work(std::unique_lock<std::mutex>& lock) {
   core_->SetTime(ReadClocks());
   // Run only the inputs that are waiting now, so that a steady stream of them cannot starve
   // scheduling.
-  for (size_t left = inbox_.size(); left > 0 && core_->OutputBytes() < kRowBytes; --left) {
-    Input& input = open_.emplace_back(std::move(inbox_.front()));
+  for (size_t left = inbox_.size(); left > 0 && core_->OutputBytes() < kMaxRowBytes; --left) {
+    Input& input = batch_inputs_.emplace_back(std::move(inbox_.front()));
     inbox_.pop_front();
     inbox_bytes_ -= std::exchange(input.bytes, 0);
     lock.unlock();
@@ -169,7 +169,7 @@ void Engine::Work(std::unique_lock<std::mutex>& lock) {
   lock.unlock();
   // Set the time before and after Advance, because the scheduler measures its rounds that way.
   core_->SetTime(ReadClocks());
-  unfinished_ = core_->Advance(kPlacementsPerSlice);
+  can_advance_ = core_->Advance(kPlacementsPerSlice);
   core_->SetTime(ReadClocks());
   lock.lock();
 }
@@ -189,20 +189,20 @@ bool Engine::WriteSealed(std::unique_lock<std::mutex>& lock) {
   lock.unlock();
   const Status status = Write(commit);
   // A full disk is the only failure after which it is certain that nothing was stored.
-  const bool clean = status.code() == Code::kResourceExhausted;
+  const bool disk_full = status.code() == Code::kResourceExhausted;
   if (status.ok()) commit = {};
-  if (!status.ok() && !clean) parts_.on_fatal(Within("cannot write the log", status));
+  if (!status.ok() && !disk_full) parts_.on_fatal(Within("cannot write the log", status));
   lock.lock();
 
   writing_ = false;
   if (!status.ok()) {
     failed_ = std::move(commit.inputs);
-    stopping_ = stopping_ || !clean;
-    refusal_ =
-        Error(clean ? Code::kResourceExhausted : Code::kUnavailable, "{}; {}", MessageOf(status),
-              clean ? "changes are refused until there is room, and running jobs go on; an "
-                      "administrator can still cancel, cordon and stop"
-                    : "the server is stopping");
+    stopping_ = stopping_ || !disk_full;
+    refusal_ = Error(
+        disk_full ? Code::kResourceExhausted : Code::kUnavailable, "{}; {}", MessageOf(status),
+        disk_full ? "changes are refused until there is room, and running jobs go on; an "
+                    "administrator can still cancel, cordon and stop"
+                  : "the server is stopping");
   }
   if (std::exchange(core_awaits_writer_, false) || !status.ok() || stopping_)
     core_wanted_.notify_one();
@@ -235,7 +235,7 @@ Status Engine::Write(Commit& commit) {
 
 void Engine::RefuseWaiting(std::unique_lock<std::mutex>& lock) {
   std::vector<Input> all = std::exchange(failed_, {});
-  std::ranges::move(std::exchange(open_, {}), std::back_inserter(all));
+  std::ranges::move(std::exchange(batch_inputs_, {}), std::back_inserter(all));
   std::ranges::move(std::exchange(inbox_, {}), std::back_inserter(all));
   inbox_bytes_ = 0;
   std::vector<Input> refused;
@@ -253,18 +253,18 @@ void Engine::RefuseWaiting(std::unique_lock<std::mutex>& lock) {
   lock.lock();
 }
 
-void Engine::Outlast(std::unique_lock<std::mutex>& lock) {
+void Engine::RunOnFullDisk(std::unique_lock<std::mutex>& lock) {
   LogWarning("{}", MessageOf(refusal_));
   RefuseWaiting(lock);
   bool core_is_ahead = true;  // The core holds changes that were not committed.
   bool agents_have_room = true;
   const auto commit = [&](bool commands) {
-    if (core_is_ahead) RemakeCore(lock);
+    if (core_is_ahead) RebuildCore(lock);
     core_is_ahead = !CommitInReserve(lock, commands);
     return !core_is_ahead;
   };
   while (true) {
-    core_wanted_.wait_for(lock, kRoomCheckPause, [&] { return stopping_ || HasCommands(); });
+    core_wanted_.wait_for(lock, kSpaceCheckInterval, [&] { return stopping_ || HasCommands(); });
     if (stopping_) return;
     // Commit waiting commands before checking for space: the check could pass while their row still
     // does not fit.
@@ -283,7 +283,7 @@ void Engine::Outlast(std::unique_lock<std::mutex>& lock) {
     // agents.
     agents_have_room = agents_have_room || parts_.log.extent().last > before;
   }
-  RemakeCore(lock);
+  RebuildCore(lock);
   LogInfo("there is room on the disk again");
   if (!stopping_) refusal_ = Ok();
 }
@@ -318,12 +318,12 @@ bool Engine::CommitInReserve(std::unique_lock<std::mutex>& lock, bool commands) 
   return false;
 }
 
-void Engine::RemakeCore(std::unique_lock<std::mutex>& lock) {
+void Engine::RebuildCore(std::unique_lock<std::mutex>& lock) {
   if (next_policy_) parts_.policy = *std::exchange(next_policy_, std::nullopt);
   lock.unlock();
   const auto view = parts_.feed.view();
   MakeCore(Model(view->state), view->presence);
-  unfinished_ = true;
+  can_advance_ = true;
   lock.lock();
 }
 

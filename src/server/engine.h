@@ -114,12 +114,12 @@ class Engine {
   // Commits `sealed_`. On failure, sets `refusal_` and returns false.
   bool WriteSealed(std::unique_lock<std::mutex>& lock);
   // Runs the engine on a full disk, until there is space again or the engine stops.
-  void Outlast(std::unique_lock<std::mutex>& lock);
+  void RunOnFullDisk(std::unique_lock<std::mutex>& lock);
   // Runs and commits part of the inbox in the reserve: the commands if `commands` is true, and
   // otherwise the inputs from Tell. After a failure the core must be rebuilt.
   bool CommitInReserve(std::unique_lock<std::mutex>& lock, bool commands);
   // Replaces the core with one made from the last committed view.
-  void RemakeCore(std::unique_lock<std::mutex>& lock);
+  void RebuildCore(std::unique_lock<std::mutex>& lock);
   // Refuses the uncommitted commands. Inputs from Tell, and commands that may use the reserve, go
   // back to the inbox in their original order.
   void RefuseWaiting(std::unique_lock<std::mutex>& lock);
@@ -135,9 +135,9 @@ class Engine {
   // Only the core's thread uses these.
   std::optional<Core> core_;
   SteadyTime core_made_at_;
-  std::vector<Input> open_;  // Inputs that have run since the last batch was taken.
-  bool unfinished_ = true;   // Core::Advance may have more to do.
-  bool unsealed_ = false;    // The core has run since the last batch was taken.
+  std::vector<Input> batch_inputs_;  // Inputs that have run since the last batch was taken.
+  bool can_advance_ = true;          // Core::Advance may have more to do.
+  bool unsealed_ = false;            // The core has run since the last batch was taken.
 
   // Guards the members from here to `stopping_`.
   mutable std::mutex mutex_;

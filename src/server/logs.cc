@@ -12,9 +12,9 @@
 namespace berth {
 namespace {
 
-constexpr Duration kAnswerLimit = std::chrono::seconds(30);
+constexpr Duration kOutputTimeout = std::chrono::seconds(30);
 // No event is logged when an agent reconnects, so a stream polls for that.
-constexpr Duration kReconnectCheck = std::chrono::milliseconds(100);
+constexpr Duration kReconnectPollInterval = std::chrono::milliseconds(100);
 
 // Asks the run's node for one chunk at a time, and for the next only when the caller has read that.
 class LogSource final : public Source<v1::LogsResponse> {
@@ -25,7 +25,7 @@ class LogSource final : public Source<v1::LogsResponse> {
         wake_(wake),
         job_changes_(server.feed(), {.numbers = {job.id().number}}, [wake] { wake({}); }) {}
 
-  ~LogSource() override { server_.connections().ForgetQuestion(read_id_); }
+  ~LogSource() override { server_.connections().ForgetRequest(read_id_); }
 
   Result<Pulled> Next(v1::LogsResponse& response) override {
     job_changes_.Take();
@@ -70,10 +70,10 @@ class LogSource final : public Source<v1::LogsResponse> {
       return Pulled::kNothingYet;
     }
     answer_.reset();
-    server_.connections().ForgetQuestion(read_id_);
+    server_.connections().ForgetRequest(read_id_);
     if (!chunk || !chunk->ok()) {
       if (!request_.follow()) return Error(Code::kFailedPrecondition, "{} does not answer", node_);
-      wake_(kReconnectCheck);
+      wake_(kReconnectPollInterval);
       return Pulled::kNothingYet;
     }
 
@@ -115,9 +115,10 @@ class LogSource final : public Source<v1::LogsResponse> {
     if (request_.since_time_us() / 1'000'000 <= run.start_time_us() / 1'000'000)
       request_.clear_since_time_us();
     node_ = run.node();
-    const Presence::OfNode presence = FindKeeperOfOutput(view, job, run);
+    const Presence::OfNode presence = FindAgentWithOutput(view, job, run);
     if (presence.connection != 0) {
-      Ask(presence.connection, {job.id(), run.number()}, request_.follow() && !run.has_end());
+      RequestChunk(presence.connection, {job.id(), run.number()},
+                   request_.follow() && !run.has_end());
       return Pulled::kNothingYet;
     }
     if (request_.follow() && lost) return Pulled::kEnd;
@@ -126,12 +127,13 @@ class LogSource final : public Source<v1::LogsResponse> {
                    node_,
                    run.end().output_tail().empty() ? "" : "; 'berth show' has its last lines");
     }
-    wake_(kReconnectCheck);
+    wake_(kReconnectPollInterval);
     return Pulled::kNothingYet;
   }
 
   // Finds the connection of the agent that holds the run's output.
-  static Presence::OfNode FindKeeperOfOutput(const View& view, const Job& job, const v1::Run& run) {
+  static Presence::OfNode FindAgentWithOutput(const View& view, const Job& job,
+                                              const v1::Run& run) {
     Presence::OfNode presence = view.presence.Of(job.progress().node_id());
     if (&run != job.LastRun()) {
       presence = {.lost = true};
@@ -146,9 +148,9 @@ class LogSource final : public Source<v1::LogsResponse> {
     return presence;
   }
 
-  void Ask(ConnectionId connection, RunId run, bool wait) {
-    agent::ServerMessage question;
-    agent::ReadOutput& read = *question.mutable_read_output();
+  void RequestChunk(ConnectionId connection, RunId run, bool wait) {
+    agent::ServerMessage message;
+    agent::ReadOutput& read = *message.mutable_read_output();
     *read.mutable_id() = ToMessage(run);
     *read.mutable_position() = request_.position();
     if (request_.has_tail_lines()) read.set_tail_lines(request_.tail_lines());
@@ -156,10 +158,10 @@ class LogSource final : public Source<v1::LogsResponse> {
     read.set_since_time_us(request_.since_time_us());
     read.set_with_times(request_.with_times());
     answer_ = std::make_shared<Answer>();
-    answer_due_ = SteadyNow() + kAnswerLimit;
-    wake_(kAnswerLimit);
-    read_id_ = server_.connections().Ask(
-        connection, std::move(question),
+    answer_due_ = SteadyNow() + kOutputTimeout;
+    wake_(kOutputTimeout);
+    read_id_ = server_.connections().SendRequest(
+        connection, std::move(message),
         [answer = answer_, wake = wake_](Result<agent::OutputChunk> chunk) {
           const std::lock_guard lock(answer->mutex);
           answer->chunk = std::move(chunk);

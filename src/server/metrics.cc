@@ -12,7 +12,7 @@ MetricSet::~MetricSet() = default;
 
 prometheus::MetricFamily& MetricSet::Add(const std::string& name, std::string_view help,
                                          const Labels& labels) {
-  const auto [place, is_new] = places_.try_emplace(name, families_.size());
+  const auto [place, is_new] = family_indexes_.try_emplace(name, families_.size());
   if (is_new) families_.push_back({name, std::string(help)});
   prometheus::MetricFamily& family = families_[place->second];
   prometheus::ClientMetric& sample = family.metric.emplace_back();

@@ -47,7 +47,7 @@ class MetricSet {
 
   std::vector<prometheus::MetricFamily> families_;
   // The index in `families_` of each name.
-  std::map<std::string, size_t> places_;
+  std::map<std::string, size_t> family_indexes_;
 };
 
 // The /metrics page, refreshed on a thread of its own.

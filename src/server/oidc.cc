@@ -16,16 +16,16 @@ namespace berth {
 namespace {
 
 // Keys are fetched this often, so a key that the issuer withdraws is accepted for up to this long.
-constexpr Duration kKeysLast = std::chrono::minutes(10);
+constexpr Duration kKeyRefreshInterval = std::chrono::minutes(10);
 // Anyone can trigger a fetch with a token that names an unknown key, so fetches are spaced out.
-constexpr Duration kBetweenFetches = std::chrono::seconds(2);
-constexpr Duration kIssuerPatience = std::chrono::seconds(10);
+constexpr Duration kMinFetchInterval = std::chrono::seconds(2);
+constexpr Duration kIssuerTimeout = std::chrono::seconds(10);
 constexpr double kClockSkewSeconds = 60;
 // The header size limits of the HTTP and gRPC servers must stay above this.
-constexpr size_t kLongestJwt = 60 * kKiB;
+constexpr size_t kMaxJwtBytes = 60 * kKiB;
 
 // The strings of a claim, which may be one string or a list of them.
-std::vector<std::string> TextsOf(const boost::json::value* claim) {
+std::vector<std::string> StringsOf(const boost::json::value* claim) {
   std::vector<std::string> texts;
   if (claim != nullptr && claim->is_string()) texts.emplace_back(claim->get_string().subview());
   if (claim == nullptr || !claim->is_array()) return texts;
@@ -51,10 +51,11 @@ std::optional<double> SecondsIn(const boost::json::object& claims, std::string_v
   return claim->to_number<double>();
 }
 
-Result<Oidc::Identity> ReadClaims(const boost::json::object& claims, const OidcSettings& settings) {
-  if (TextIn(claims, "iss") != settings.issuer)
-    return Invalid("its issuer is {}", Quoted(TextIn(claims, "iss")));
-  if (std::ranges::count(TextsOf(claims.if_contains("aud")), settings.audience) == 0)
+Result<OidcVerifier::Identity> ReadClaims(const boost::json::object& claims,
+                                          const OidcSettings& settings) {
+  if (StringMember(claims, "iss") != settings.issuer)
+    return Invalid("its issuer is {}", Quoted(StringMember(claims, "iss")));
+  if (std::ranges::count(StringsOf(claims.if_contains("aud")), settings.audience) == 0)
     return Invalid("its audience is not {}", Quoted(settings.audience));
   const double now = Seconds(WallNow().time_since_epoch());
   const std::optional<double> expiry = SecondsIn(claims, "exp");
@@ -62,8 +63,8 @@ Result<Oidc::Identity> ReadClaims(const boost::json::object& claims, const OidcS
   if (*expiry + kClockSkewSeconds < now) return Invalid("it has expired");
   if (SecondsIn(claims, "nbf") > now + kClockSkewSeconds) return Invalid("it is not valid yet");
 
-  Oidc::Identity identity{TextIn(claims, settings.user_claim),
-                          TextsOf(FindClaim(claims, settings.groups_claim))};
+  OidcVerifier::Identity identity{StringMember(claims, settings.user_claim),
+                                  StringsOf(FindClaim(claims, settings.groups_claim))};
   // Calls end at the token's expiry. The allowance for clock skew is added only if the token had
   // already expired on arrival, because its calls would otherwise end at once.
   identity.end_seconds = *expiry + (now < *expiry ? 0 : kClockSkewSeconds);
@@ -76,7 +77,7 @@ Result<Oidc::Identity> ReadClaims(const boost::json::object& claims, const OidcS
     const std::string_view name(key.data(), key.size());
     if (value == boost::json::value(true))
       identity.subjects.push_back(fmt::format("claim:{}", name));
-    for (const std::string& text : TextsOf(&value)) {
+    for (const std::string& text : StringsOf(&value)) {
       identity.subjects.push_back(fmt::format("claim:{}={}", name, text));
       if (name != "scope" && name != "scp") continue;
       for (const std::string_view scope : Split(text, ' '))
@@ -98,39 +99,41 @@ Status OidcSettings::CheckUrl(std::string_view url) {
   return Invalid("{} does not start with https://", Quoted(url));
 }
 
-Result<std::unique_ptr<Oidc>> Oidc::Start(const OidcSettings& settings) {
+Result<std::unique_ptr<OidcVerifier>> OidcVerifier::Start(const OidcSettings& settings) {
   ASSIGN_OR_RETURN(std::string authority,
                    settings.authority_file.empty() ? "" : ReadFile(settings.authority_file));
   ASSIGN_OR_RETURN(auto client, HttpClient::Make());
-  return std::unique_ptr<Oidc>(new Oidc(settings, std::move(authority), std::move(client)));
+  return std::unique_ptr<OidcVerifier>(
+      new OidcVerifier(settings, std::move(authority), std::move(client)));
 }
 
-Oidc::Oidc(OidcSettings settings, std::string authority, std::unique_ptr<HttpClient> client)
+OidcVerifier::OidcVerifier(OidcSettings settings, std::string authority,
+                           std::unique_ptr<HttpClient> client)
     : settings_(std::move(settings)),
       authority_(std::move(authority)),
       client_(std::move(client)) {}
 
-Oidc::~Oidc() {
+OidcVerifier::~OidcVerifier() {
   stopping_ = true;
   client_->Wake();
 }
 
-Result<Oidc::Identity> Oidc::Verify(std::string_view token, SteadyTime arrival) {
-  if (token.size() > kLongestJwt) {
+Result<OidcVerifier::Identity> OidcVerifier::Verify(std::string_view token, SteadyTime arrival) {
+  if (token.size() > kMaxJwtBytes) {
     return Error(Code::kUnauthenticated,
                  "the OIDC token is refused: it is longer than berth's limit of {}; have the "
                  "issuer put fewer groups or claims into it",
-                 FormatBytes(kLongestJwt));
+                 FormatBytes(kMaxJwtBytes));
   }
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const KeySet> keys = keys_;
-  const bool may_be_stale = asked_at_ < arrival;
+  const bool may_be_stale = fetch_began_at_ < arrival;
   lock.unlock();
 
   const Result<boost::json::object> claims =
       keys != nullptr ? keys->Verify(token) : Error(Code::kNotFound, "there are no keys");
   if (claims.status().code() == Code::kNotFound && may_be_stale &&
-      SteadyNow() - arrival < kIssuerPatience) {
+      SteadyNow() - arrival < kIssuerTimeout) {
     refresher_.Wake();
     return Error(kUndecided, "the keys of {} are being fetched", settings_.issuer);
   }
@@ -143,43 +146,43 @@ Result<Oidc::Identity> Oidc::Verify(std::string_view token, SteadyTime arrival) 
                MessageOf(identity.status()));
 }
 
-Duration Oidc::Refresh() {
+Duration OidcVerifier::Refresh() {
   const SteadyTime now = SteadyNow();
-  if (fetched_at_ && now < *fetched_at_ + kBetweenFetches)
-    return *fetched_at_ + kBetweenFetches - now;
+  if (fetch_ended_at_ && now < *fetch_ended_at_ + kMinFetchInterval)
+    return *fetch_ended_at_ + kMinFetchInterval - now;
   Result<KeySet> keys = FetchKeys();
-  fetched_at_ = SteadyNow();
+  fetch_ended_at_ = SteadyNow();
   const std::lock_guard lock(mutex_);
-  asked_at_ = now;
+  fetch_began_at_ = now;
   if (std::exchange(fault_, keys.status()) != fault_ && !keys.ok() && !stopping_)
     LogWarning("cannot get the keys of {}: {}", settings_.issuer, MessageOf(fault_));
-  if (!keys.ok()) return kBetweenFetches;
+  if (!keys.ok()) return kMinFetchInterval;
   keys_ = std::make_shared<const KeySet>(*std::move(keys));
-  return kKeysLast;
+  return kKeyRefreshInterval;
 }
 
-Result<KeySet> Oidc::FetchKeys() {
+Result<KeySet> OidcVerifier::FetchKeys() {
   const std::string& issuer = settings_.issuer;
   ASSIGN_OR_RETURN(const std::string page, Get(issuer + (issuer.ends_with('/') ? "" : "/") +
                                                ".well-known/openid-configuration"));
   const auto configuration = ParseJsonObject(page);
   RETURN_IF_ERROR(Within("its configuration", configuration.status()));
-  if (const std::string named = TextIn(*configuration, "issuer"); named != issuer)
+  if (const std::string named = StringMember(*configuration, "issuer"); named != issuer)
     return Invalid("it calls itself {}; give exactly that to --oidc-issuer", Quoted(named));
-  const std::string url = TextIn(*configuration, "jwks_uri");
+  const std::string url = StringMember(*configuration, "jwks_uri");
   RETURN_IF_ERROR(Within("jwks_uri", OidcSettings::CheckUrl(url)));
   ASSIGN_OR_RETURN(const std::string keys, Get(url));
   return KeySet::Parse(keys);
 }
 
-Result<std::string> Oidc::Get(const std::string& url) {
+Result<std::string> OidcVerifier::Get(const std::string& url) {
   std::optional<Result<HttpClient::Response>> answer;
   const HttpClient::Id id =
       client_->Send({.route = std::make_shared<const HttpRoute>(HttpRoute{url, authority_}),
                      .method = "GET",
-                     .longest_silence = kIssuerPatience},
+                     .longest_silence = kIssuerTimeout},
                     [&](Result<HttpClient::Response> response) { answer = std::move(response); });
-  while (!answer && !stopping_) client_->Poll(kIssuerPatience);
+  while (!answer && !stopping_) client_->Poll(kIssuerTimeout);
   client_->Cancel(id);
   if (!answer) return Error(Code::kCancelled, "the server is stopping");
   ASSIGN_OR_RETURN(HttpClient::Response response, *std::move(answer));

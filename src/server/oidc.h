@@ -26,7 +26,7 @@ struct OidcSettings {
 };
 
 // Verifies the tokens of one issuer, and fetches the issuer's keys in the background. Thread-safe.
-class Oidc {
+class OidcVerifier {
  public:
   struct Identity {
     std::string user;
@@ -35,8 +35,8 @@ class Oidc {
     double end_seconds = 0;             // When open calls with this token are ended, in Unix time.
   };
 
-  static Result<std::unique_ptr<Oidc>> Start(const OidcSettings& settings);
-  ~Oidc();
+  static Result<std::unique_ptr<OidcVerifier>> Start(const OidcSettings& settings);
+  ~OidcVerifier();
 
   // Checks a token's signature and claims. Never blocks.
   //
@@ -49,7 +49,7 @@ class Oidc {
   Result<Identity> Verify(std::string_view token, SteadyTime arrival);
 
  private:
-  Oidc(OidcSettings settings, std::string authority, std::unique_ptr<HttpClient> client);
+  OidcVerifier(OidcSettings settings, std::string authority, std::unique_ptr<HttpClient> client);
   Duration Refresh();
   Result<KeySet> FetchKeys();
   Result<std::string> Get(const std::string& url);
@@ -59,11 +59,11 @@ class Oidc {
   std::unique_ptr<HttpClient> client_;
   std::atomic<bool> stopping_ = false;
   // When the last fetch ended. Only the refresher's thread uses this.
-  std::optional<SteadyTime> fetched_at_;
+  std::optional<SteadyTime> fetch_ended_at_;
 
   std::mutex mutex_;
   std::shared_ptr<const KeySet> keys_;
-  SteadyTime asked_at_;  // When the last completed fetch began.
+  SteadyTime fetch_began_at_;  // When the last completed fetch began.
   Status fault_;
   Background refresher_{"berth-oidc", [this] { return Refresh(); }};
 };

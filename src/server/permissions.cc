@@ -58,11 +58,11 @@ Status CheckMayUseClass(const Policy& policy, const Caller& caller, const std::s
       caller.user, name, kDefaultClass, WordOf(Right::kUseAnyClass));
 }
 
-Status CheckOwns(const Caller& caller, const Job& job, std::string_view deed) {
+Status CheckOwns(const Caller& caller, const Job& job, std::string_view action) {
   if (ActsAs(caller, job.shared().owner)) return Ok();
   return Error(Code::kPermissionDenied,
                "job {} is another user's; only its owner or an administrator may {}",
-               job.id().number, deed);
+               job.id().number, action);
 }
 
 Status CheckMay(const State& state, const Caller& caller, Verb verb, const Job& job) {

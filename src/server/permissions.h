@@ -26,7 +26,7 @@ inline bool ActsAs(const Caller& caller, const std::string& owner) {
 }
 // For actions that only the owner or an administrator may take. `action` completes the error
 // message: "see its environment".
-Status CheckOwns(const Caller& caller, const Job& job, std::string_view deed);
+Status CheckOwns(const Caller& caller, const Job& job, std::string_view action);
 // Passes for the job's owner, and for whoever has `verb` in the job's queue.
 Status CheckMay(const State& state, const Caller& caller, Verb verb, const Job& job);
 

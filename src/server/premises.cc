@@ -47,7 +47,7 @@ Status CheckFileSystem(const Path& folder) {
 
 // Forgetting --database must not revive an old SQLite copy of the cluster, and adding it must not
 // silently start a new cluster.
-Status CheckStoreIsMeant(const StateFolder& folder, bool is_shared) {
+Status CheckStoreMatchesFlags(const StateFolder& folder, bool is_shared) {
   if (!is_shared) return CheckNotMoved(folder);
   if (!Exists(folder.moved()) && Exists(folder.log())) {
     return Error(
@@ -82,10 +82,9 @@ Premises::Premises(StateFolder folder, ServerSettings settings, Controls control
 
 Result<std::unique_ptr<Premises>> Premises::Open(const StateFolder& folder, ServerSettings settings,
                                                  Controls controls) {
-  std::unique_ptr<Premises> premises(
-      new Premises(folder, std::move(settings), std::move(controls)));
-  const ServerSettings& own = premises->settings_;
-  RETURN_IF_ERROR(CheckStoreIsMeant(folder, own.database.has_value()));
+  std::unique_ptr<Premises> context(new Premises(folder, std::move(settings), std::move(controls)));
+  const ServerSettings& own = context->settings_;
+  RETURN_IF_ERROR(CheckStoreMatchesFlags(folder, own.database.has_value()));
 
   if (own.database) RETURN_IF_ERROR(CheckHoldsCluster(folder, *own.database));
   std::string authority;
@@ -93,19 +92,19 @@ Result<std::unique_ptr<Premises>> Premises::Open(const StateFolder& folder, Serv
     ASSIGN_OR_RETURN(const auto log,
                      Log::Open(own.database.value_or(Location::OfFile(folder.log()))));
     ASSIGN_OR_RETURN(authority, log->Secret("authority", MakeAuthority));
-    premises->authority_ = CertificateOf(authority);
+    context->authority_ = CertificateOf(authority);
     if (own.database) {
-      ASSIGN_OR_RETURN(premises->agent_token_, log->Secret("agents", [] { return RandomHex(32); }));
+      ASSIGN_OR_RETURN(context->agent_token_, log->Secret("agents", [] { return RandomHex(32); }));
       RETURN_IF_ERROR(MarkMoved(folder, *own.database, log->identity().cluster_id));
     }
   }
-  ASSIGN_OR_RETURN(premises->listeners_,
+  ASSIGN_OR_RETURN(context->listeners_,
                    Listeners::Prepare(folder, own.listen, authority, own.access.no_auth));
-  ASSIGN_OR_RETURN(premises->access_,
-                   Access::Load(folder.token(), own.access, premises->agent_token_));
+  ASSIGN_OR_RETURN(context->access_,
+                   Access::Load(folder.token(), own.access, context->agent_token_));
   if (own.access.no_auth)
     LogWarning("--no-auth: anyone on this machine can run jobs as {}", UserName());
-  return premises;
+  return context;
 }
 
 const Policy& Premises::policy() const {

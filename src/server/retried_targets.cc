@@ -9,7 +9,7 @@
 namespace berth {
 namespace {
 
-constexpr size_t kMostRetriesNamed = 100;
+constexpr size_t kMaxRetriesNamed = 100;
 
 // The state of a dependency's target, counting the latest retry in place of each retried member.
 struct TargetState {
@@ -85,7 +85,7 @@ Result<std::vector<v1::Dependency>> FollowRetries(const v1::Dependency& dependen
     instead.push_back(dependency);
     instead.back().set_ignores_past_failures(true);
     // A dependency on a job set waits for the retries in it even if they are not named.
-    if (dependency.has_job_set() && retries.size() > kMostRetriesNamed) return instead;
+    if (dependency.has_job_set() && retries.size() > kMaxRetriesNamed) return instead;
   } else if (retries.empty()) {
     retries.insert(state.latest_retry);
   }

@@ -25,7 +25,7 @@ agent::Welcome WelcomeOf(const Log& log) {
 }
 
 // A line of /routes.
-std::string Audit(std::string_view port, std::string_view what, Right needs) {
+std::string RouteTableLine(std::string_view port, std::string_view what, Right needs) {
   return fmt::format("{} {} {}\n", port, what,
                      needs == Right::kNone  ? "anyone"
                      : needs == Right::kUse ? "user"
@@ -34,30 +34,30 @@ std::string Audit(std::string_view port, std::string_view what, Right needs) {
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> Server::Open(Premises& premises, Recovered recovered,
+Result<std::unique_ptr<Server>> Server::Open(Premises& context, Recovered recovered,
                                              OnFault on_fault) {
-  const ServerSettings& settings = premises.settings();
+  const ServerSettings& settings = context.settings();
   recovered.views->statistics().set_placements_kept(settings.reported_jobs);
-  premises.access().SetTokens(recovered.model.state().tokens);
+  context.access().SetTokens(recovered.model.state().tokens);
   const Location views = recovered.stores.views;
   const size_t unsnapshotted_bytes = recovered.replayed_bytes;
-  std::unique_ptr<Server> server(new Server(premises, std::move(recovered), std::move(on_fault)));
+  std::unique_ptr<Server> server(new Server(context, std::move(recovered), std::move(on_fault)));
 
   if (settings.pulsar.is_on()) {
     ASSIGN_OR_RETURN(
         server->export_,
         PulsarExport::Start(settings.pulsar, views, server->log_->identity().epoch, server->feed_));
   }
-  server->upkeep_.emplace(Upkeep::Parts{*server->log_, *server->views_, server->feed_,
-                                        server->engine_, server->export_.get()},
-                          settings.retention, unsnapshotted_bytes);
+  server->housekeeping_.emplace(Upkeep::Parts{*server->log_, *server->views_, server->feed_,
+                                              server->engine_, server->export_.get()},
+                                settings.retention, unsnapshotted_bytes);
   RETURN_IF_ERROR(server->engine_.Sync());
-  premises.SetEngine(&server->engine_);
+  context.SetEngine(&server->engine_);
   return server;
 }
 
-Server::Server(Premises& premises, Recovered recovered, OnFault on_fault)
-    : premises_(premises),
+Server::Server(Premises& context, Recovered recovered, OnFault on_fault)
+    : context_(context),
       start_time_(WallNow()),
       log_(std::move(recovered.log)),
       views_(std::move(recovered.views)),
@@ -66,19 +66,19 @@ Server::Server(Premises& premises, Recovered recovered, OnFault on_fault)
       connections_(WelcomeOf(*log_), [this] { return CheckLeads().ok(); }),
       engine_({.log = *log_,
                .feed = feed_,
-               .policy = premises.policy(),
-               .residents = premises.settings().residents,
+               .policy = context.policy(),
+               .residents = context.settings().residents,
                .dispatch = std::bind_front(&Connections::Dispatch, &connections_),
-               .on_tokens = std::bind_front(&Access::SetTokens, &premises.access()),
+               .on_tokens = std::bind_front(&Access::SetTokens, &context.access()),
                .on_fatal = std::move(on_fault)},
               std::move(recovered.model)) {}
 
 Server::~Server() {
-  premises_.listeners().Withdraw();
+  context_.listeners().Withdraw();
   // Stop the engine before any member is destroyed, so that the last replies are sent and nothing
   // is published during the teardown.
   engine_.Stop();
-  premises_.SetEngine(nullptr);
+  context_.SetEngine(nullptr);
 }
 
 Status Server::CheckLeads() const {
@@ -88,17 +88,17 @@ Status Server::CheckLeads() const {
 
 Status Server::Listen(Services services) {
   services.methods.merge(AgentMethods(engine_, connections_));
-  services.methods.merge(ProcessMethods(premises_, [this] { return Describe().runs(); }));
+  services.methods.merge(ProcessMethods(context_, [this] { return Describe().runs(); }));
   for (const auto& [path, method] : services.methods) {
     if (const auto [service, name] = SplitOnce(std::string_view(path).substr(1), '/');
         service == kNativeService)
       services.routes.push_back(NativeRoute(fmt::format("{}{}", kNativeRoutes, *name), method));
   }
   AddIntrospection(services.methods);
-  metrics_.emplace(premises_.settings().metrics_interval,
+  metrics_.emplace(context_.settings().metrics_interval,
                    [this, collectors = std::move(services.collectors)](MetricSet& metrics) {
                      const auto view = feed_.view();
-                     Measure(*view, metrics);
+                     CollectMetrics(*view, metrics);
                      for (const auto& collect : collectors) collect(*view, metrics);
                    });
   services.routes.push_back(PlainRoute("/health", Right::kNone, [] { return HttpResponse{204}; }));
@@ -110,27 +110,28 @@ Status Server::Listen(Services services) {
   services.routes.push_back(
       PlainRoute("/metrics", Right::kUse, [this] { return metrics_->Serve(); }));
   services.routes.push_back(PlainRoute("/routes", Right::kAdminister, [this] {
-    const std::lock_guard lock(audit_mutex_);
-    return HttpResponse{200, fmt::to_string(fmt::join(audit_, ""))};
+    const std::lock_guard lock(route_table_mutex_);
+    return HttpResponse{200, fmt::to_string(fmt::join(route_table_, ""))};
   }));
-  for (const std::lock_guard lock(audit_mutex_); const auto& [path, method] : services.methods)
-    audit_.insert(Audit("grpc", path, method.needs));
+  for (const std::lock_guard lock(route_table_mutex_);
+       const auto& [path, method] : services.methods)
+    route_table_.insert(RouteTableLine("grpc", path, method.needs));
   describers_ = std::move(services.describers);
 
   const auto admit = [this](std::string_view authorization, Right needs,
                             SteadyTime arrival) -> Result<Caller> {
     RETURN_IF_ERROR(CheckLeads());
-    return premises_.access().Admit(authorization, needs, arrival);
+    return context_.access().Admit(authorization, needs, arrival);
   };
   ASSIGN_OR_RETURN(
-      grpc_, premises_.listeners().OpenGrpc({.methods = std::move(services.methods),
-                                             .admit = admit,
-                                             .keepalive = std::clamp<Duration>(
-                                                 policy().node_grace / 4, std::chrono::seconds(2),
-                                                 std::chrono::seconds(20))}));
+      grpc_, context_.listeners().OpenGrpc({.methods = std::move(services.methods),
+                                            .admit = admit,
+                                            .keepalive = std::clamp<Duration>(
+                                                policy().node_grace / 4, std::chrono::seconds(2),
+                                                std::chrono::seconds(20))}));
 
   // The main HTTP port opens last, so that everything is listening once /health answers.
-  services.ports.push_back(premises_.listeners().MainHttpPort(std::move(services.routes)));
+  services.ports.push_back(context_.listeners().MainHttpPort(std::move(services.routes)));
   for (HttpPort& port : services.ports) {
     std::unique_ptr<HttpListener>& listener = http_[port.name];
     ASSIGN_OR_RETURN(listener, OpenHttp(std::move(port)));
@@ -141,12 +142,12 @@ Status Server::Listen(Services services) {
 }
 
 Result<std::unique_ptr<HttpListener>> Server::OpenHttp(HttpPort port) {
-  for (const std::lock_guard lock(audit_mutex_); const Route& route : port.routes)
-    audit_.insert(Audit(port.name, route.method + " " + route.pattern, route.needs));
-  return premises_.listeners().OpenHttp(
+  for (const std::lock_guard lock(route_table_mutex_); const Route& route : port.routes)
+    route_table_.insert(RouteTableLine(port.name, route.method + " " + route.pattern, route.needs));
+  return context_.listeners().OpenHttp(
       std::move(port), [this](const HttpRequest& request, Right needs) -> Result<Caller> {
         if (needs != Right::kNone) RETURN_IF_ERROR(CheckLeads());
-        return premises_.access().AdmitHttp(request, needs);
+        return context_.access().AdmitHttp(request, needs);
       });
 }
 
@@ -187,7 +188,7 @@ v1::ServerStatus Server::Describe() const {
   return status;
 }
 
-void Server::Measure(const View& view, MetricSet& metrics) const {
+void Server::CollectMetrics(const View& view, MetricSet& metrics) const {
   v1::ServerStatus cluster;
   DescribeCluster(view, cluster);
   const auto gauge = [&](const char* name, const char* help, auto value) {
@@ -211,21 +212,21 @@ void Server::Measure(const View& view, MetricSet& metrics) const {
                   {}, export_->lost_rows());
 }
 
-Methods ProcessMethods(Premises& premises, std::function<int64_t()> count_runs) {
+Methods ProcessMethods(Premises& context, std::function<int64_t()> count_runs) {
   Method stop = UnaryMethod<v1::StopRequest, v1::StopResponse>(
-      [&premises, count_runs = std::move(count_runs)](const Caller& /*caller*/,
-                                                      const auto& /*request*/, const auto& reply) {
+      [&context, count_runs = std::move(count_runs)](const Caller& /*caller*/,
+                                                     const auto& /*request*/, const auto& reply) {
         v1::StopResponse response;
         response.set_runs(count_runs());
         reply(response);
-        premises.controls().stop();
+        context.controls().stop();
       });
   stop.prompt = true;
   return {{"/berth.v1.Berth/Stop", std::move(stop)},
           {"/berth.v1.Berth/Reload",
            UnaryMethod<v1::ReloadRequest, v1::ReloadResponse>(
-               [&premises](const Caller& /*caller*/, const auto& /*request*/, const auto& reply) {
-                 reply(premises.controls().reload());
+               [&context](const Caller& /*caller*/, const auto& /*request*/, const auto& reply) {
+                 reply(context.controls().reload());
                })}};
 }
 

@@ -37,7 +37,7 @@ class Server {
 
   // Starts the engine and the background tasks, but opens no port. `recovered` must come from
   // Recover, or have been through TakeOver. `context` must outlive the server.
-  static Result<std::unique_ptr<Server>> Open(Premises& premises, Recovered recovered,
+  static Result<std::unique_ptr<Server>> Open(Premises& context, Recovered recovered,
                                               OnFault on_fault);
   ~Server();
 
@@ -54,11 +54,11 @@ class Server {
   Status CheckLeads() const;
   v1::ServerStatus Describe() const;
 
-  Premises& premises() { return premises_; }
+  Premises& premises() { return context_; }
   const Address& grpc_address() const { return grpc_->address(); }
   // The main HTTP listener, or another by its name.
   const HttpListener& http(const std::string& name = "http") const { return *http_.at(name); }
-  const Policy& policy() const { return premises_.policy(); }
+  const Policy& policy() const { return context_.policy(); }
   Engine& engine() { return engine_; }
   Feed& feed() { return feed_; }
   // Returns a function that gives the latest view, and that may outlive the server.
@@ -70,12 +70,12 @@ class Server {
   Time start_time() const { return start_time_; }
 
  private:
-  Server(Premises& premises, Recovered recovered, OnFault on_fault);
+  Server(Premises& context, Recovered recovered, OnFault on_fault);
   // Why the server cannot take changes, or nullopt if it can.
   std::optional<std::string> WhyBlocked() const;
-  void Measure(const View& view, MetricSet& metrics) const;
+  void CollectMetrics(const View& view, MetricSet& metrics) const;
 
-  Premises& premises_;
+  Premises& context_;
   Time start_time_;
   std::unique_ptr<Log> log_;
   std::unique_ptr<Views> views_;
@@ -84,12 +84,12 @@ class Server {
   Connections connections_;
   Engine engine_;
   std::unique_ptr<PulsarExport> export_;
-  std::optional<Upkeep> upkeep_;
+  std::optional<Upkeep> housekeeping_;
   std::optional<MetricsPage> metrics_;
   std::atomic<uint16_t> http_port_ = 0;  // 0 until Listen has succeeded.
   std::atomic<bool> http_is_secure_ = false;
-  std::mutex audit_mutex_;
-  std::set<std::string> audit_;  // The lines of /routes: what is served, and who may call it.
+  std::mutex route_table_mutex_;
+  std::set<std::string> route_table_;  // The lines of /routes: what is served, and who may call it.
   std::vector<std::shared_ptr<void>> kept_;
   decltype(Services::describers) describers_;
   std::map<std::string, std::unique_ptr<HttpListener>> http_;
@@ -98,6 +98,6 @@ class Server {
 
 // The Stop and Reload methods of the native API. They concern one process, so a standby serves them
 // too. `count_runs` gives the number of live runs for the answer to Stop.
-Methods ProcessMethods(Premises& premises, std::function<int64_t()> count_runs);
+Methods ProcessMethods(Premises& context, std::function<int64_t()> count_runs);
 
 }  // namespace berth

@@ -7,13 +7,13 @@ namespace berth {
 namespace {
 
 constexpr Duration kCodeLifetime = std::chrono::hours(1);
-constexpr size_t kMostCodes = 100;
+constexpr size_t kMaxCodes = 100;
 
 }  // namespace
 
 std::string SignInCodes::Issue(const std::string& user) {
   const std::lock_guard lock(mutex_);
-  if (issued_.size() == kMostCodes) issued_.pop_front();
+  if (issued_.size() == kMaxCodes) issued_.pop_front();
   return issued_.emplace_back(Issued{RandomHex(16), user, WallNow() + kCodeLifetime}).code;
 }
 

@@ -15,11 +15,11 @@ namespace berth {
 namespace {
 
 // A connection to the log that is silent for this long is replaced.
-constexpr Duration kLogPatience = std::chrono::seconds(20);
+constexpr Duration kLogTimeout = std::chrono::seconds(20);
 
 // The name under which this server holds the lease. It stays the same when the server restarts in
 // the same folder, so that it need not wait for its own lease to expire.
-std::string HolderOf(const StateFolder& folder) {
+std::string LeaseHolderName(const StateFolder& folder) {
   struct stat lock {};
   const Result<std::string> boot = ReadFile("/proc/sys/kernel/random/boot_id");
   if (!boot.ok() || stat(folder.lock().c_str(), &lock) != 0) return RandomHex(16);
@@ -30,22 +30,22 @@ std::string HolderOf(const StateFolder& folder) {
 
 // One attempt to become the leader. The stores' connections share it, and stop working once the
 // lease has been taken and then lost.
-struct Standby::Turn {
-  explicit Turn(Premises& premises)
-      : lease(*premises.settings().database, premises.settings().lease, HolderOf(premises.folder()),
-              premises.listeners().PublicServer()) {}
+struct Standby::LeaseAttempt {
+  explicit LeaseAttempt(Premises& context)
+      : lease(*context.settings().database, context.settings().lease,
+              LeaseHolderName(context.folder()), context.listeners().PublicServer()) {}
 
   Lease lease;
   std::atomic<bool> is_taken = false;
 };
 
-Result<std::unique_ptr<Standby>> Standby::Open(Premises& premises) {
-  std::unique_ptr<Standby> standby(new Standby(premises));
+Result<std::unique_ptr<Standby>> Standby::Open(Premises& context) {
+  std::unique_ptr<Standby> standby(new Standby(context));
   RETURN_IF_ERROR(standby->Listen());
   return standby;
 }
 
-Standby::~Standby() { premises_.listeners().Withdraw(); }
+Standby::~Standby() { context_.listeners().Withdraw(); }
 
 Status Standby::Refusal() const {
   const std::lock_guard lock(mutex_);
@@ -54,17 +54,17 @@ Status Standby::Refusal() const {
 }
 
 Status Standby::Listen() {
-  Access& access = premises_.access();
+  Access& access = context_.access();
   // Stop and Reload need kAdminister. A method that is not in the table counts as needing kUse, and
   // is refused with the leader's address.
-  ASSIGN_OR_RETURN(
-      grpc_, premises_.listeners().OpenGrpc(
-                 {.methods = ProcessMethods(premises_, [this] { return runs_.load(); }),
-                  .admit = [this, &access](std::string_view authorization, Right needs,
-                                           SteadyTime arrival) {
-                    return needs == Right::kAdminister ? access.Admit(authorization, needs, arrival)
-                                                       : Refusal();
-                  }}));
+  ASSIGN_OR_RETURN(grpc_, context_.listeners().OpenGrpc(
+                              {.methods = ProcessMethods(context_, [this] { return runs_.load(); }),
+                               .admit = [this, &access](std::string_view authorization, Right needs,
+                                                        SteadyTime arrival) {
+                                 return needs == Right::kAdminister
+                                            ? access.Admit(authorization, needs, arrival)
+                                            : Refusal();
+                               }}));
 
   Routes routes = {PlainRoute("/health", Right::kNone, [] { return HttpResponse{204}; }),
                    PlainRoute("/ready", Right::kNone,
@@ -81,8 +81,8 @@ Status Standby::Listen() {
   routes.push_back(NativeRoute(fmt::format("{}...", kNativeRoutes), {}));
   for (const char* verb : {"GET", "POST", "PUT", "DELETE"})
     routes.push_back(GatewayRoute(verb, "/...", {}));
-  ASSIGN_OR_RETURN(http_, premises_.listeners().OpenHttp(
-                              premises_.listeners().MainHttpPort(std::move(routes)),
+  ASSIGN_OR_RETURN(http_, context_.listeners().OpenHttp(
+                              context_.listeners().MainHttpPort(std::move(routes)),
                               [this, &access](const HttpRequest& request, Right needs) {
                                 return needs == Right::kAdminister
                                            ? Refusal()
@@ -91,7 +91,7 @@ Status Standby::Listen() {
   return Ok();
 }
 
-Result<std::optional<Recovered>> Standby::Step() {
+Result<std::optional<Recovered>> Standby::Poll() {
   const Result<bool> leads = Follow();
   if (leads.value_or(false)) return std::move(replica_);
   const Code code = leads.status().code();
@@ -99,40 +99,42 @@ Result<std::optional<Recovered>> Standby::Step() {
   if (std::exchange(fault_, leads.status()) != fault_ && !fault_.ok())
     LogWarning("{}", MessageOf(fault_));
   // A Lease can be taken only once, so after a failed takeover start again with a new one.
-  if (turn_->is_taken) replica_.reset();
+  if (attempt_->is_taken) replica_.reset();
   return std::nullopt;
 }
 
 Result<bool> Standby::Follow() {
   if (!replica_) {
-    turn_ = std::make_shared<Turn>(premises_);
-    const auto is_wanted = [turn = turn_] { return !turn->is_taken || turn->lease.IsHeld(); };
-    const Location& database = *premises_.settings().database;
-    RETURN_IF_ERROR(CheckHoldsCluster(premises_.folder(), database.Within(kLogPatience)));
-    ASSIGN_OR_RETURN(replica_, OpenStores({database.Within(kLogPatience, is_wanted),
+    attempt_ = std::make_shared<LeaseAttempt>(context_);
+    const auto is_wanted = [attempt = attempt_] {
+      return !attempt->is_taken || attempt->lease.IsHeld();
+    };
+    const Location& database = *context_.settings().database;
+    RETURN_IF_ERROR(CheckHoldsCluster(context_.folder(), database.Within(kLogTimeout)));
+    ASSIGN_OR_RETURN(replica_, OpenStores({database.Within(kLogTimeout, is_wanted),
                                            database.Within(database.patience(), is_wanted)}));
   }
   const uint64_t before = replica_->model.state().sequence;
   RETURN_IF_ERROR(CatchUp(*replica_));
   if (const State& state = replica_->model.state(); state.sequence != before) {
-    premises_.access().SetTokens(state.tokens);
+    context_.access().SetTokens(state.tokens);
     int64_t runs = 0;
     state.queues.ForEach([&](const Queue& queue) { runs += queue.runs; });
     runs_ = runs;
   }
 
-  ASSIGN_OR_RETURN(const std::optional<std::string> other, turn_->lease.TryToTake());
+  ASSIGN_OR_RETURN(const std::optional<std::string> other, attempt_->lease.TryToTake());
   if (other) {
-    premises_.SetLeader(*other);
+    context_.SetLeader(*other);
     const std::lock_guard lock(mutex_);
     if (std::exchange(leader_, *other) != *other && !other->empty())
       LogInfo("standing by; {} leads", *other);
     return false;
   }
-  turn_->is_taken = true;
+  attempt_->is_taken = true;
   RETURN_IF_ERROR(TakeOver(*replica_));
-  premises_.SetLeader(
-      DescribeServer(grpc_address().ForLocalClient(), premises_.listeners().grpc_is_secure()));
+  context_.SetLeader(
+      DescribeServer(grpc_address().ForLocalClient(), context_.listeners().grpc_is_secure()));
   LogInfo("leading, from row {} and in epoch {}", replica_->model.state().sequence,
           replica_->log->identity().epoch);
   return true;

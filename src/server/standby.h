@@ -15,29 +15,29 @@ namespace berth {
 class Standby {
  public:
   // Opens the main gRPC and HTTP ports, which stay open until the standby is destroyed.
-  static Result<std::unique_ptr<Standby>> Open(Premises& premises);
+  static Result<std::unique_ptr<Standby>> Open(Premises& context);
   ~Standby();
 
   // Applies the log's new rows, and takes over if the lease is free. Returns nullopt if this server
   // does not lead yet; call again. The result holds the lease until its log and views are
   // destroyed. Transient failures are only logged, so an error means that trying again will not
   // help.
-  Result<std::optional<Recovered>> Step();
+  Result<std::optional<Recovered>> Poll();
 
   const Address& grpc_address() const { return grpc_->address(); }
   const HttpListener& http() const { return *http_; }
 
  private:
-  struct Turn;
+  struct LeaseAttempt;
 
-  explicit Standby(Premises& premises) : premises_(premises) {}
+  explicit Standby(Premises& context) : context_(context) {}
   Status Listen();
   // Returns true if this server has taken over.
   Result<bool> Follow();
   Status Refusal() const;
 
-  Premises& premises_;
-  std::shared_ptr<Turn> turn_;
+  Premises& context_;
+  std::shared_ptr<LeaseAttempt> attempt_;
   std::optional<Recovered> replica_;
   Status fault_;
   std::atomic<int64_t> runs_ = 0;

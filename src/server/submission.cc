@@ -52,7 +52,7 @@ class TargetFinder {
   Status FindEach(v1::JobSpec& spec) {
     for (v1::Dependency& written : std::exchange(*spec.mutable_dependencies(), {})) {
       RETURN_IF_ERROR(Find(written));
-      ASSIGN_OR_RETURN(std::vector<v1::Dependency> instead, InPlaceOf(written));
+      ASSIGN_OR_RETURN(std::vector<v1::Dependency> instead, ReplacementsFor(written));
       if (instead.empty()) *spec.add_dependencies() = std::move(written);
       for (v1::Dependency& dependency : instead) {
         RETURN_IF_ERROR(Find(dependency));
@@ -65,7 +65,7 @@ class TargetFinder {
 
   // The replacements for a dependency whose target has been retried; see FollowRetries. A retry
   // needs none, because its dependencies already name the right jobs.
-  Result<std::vector<v1::Dependency>> InPlaceOf(const v1::Dependency& dependency) {
+  Result<std::vector<v1::Dependency>> ReplacementsFor(const v1::Dependency& dependency) {
     const auto [known, is_new] = replacements_.try_emplace(dependency.SerializeAsString());
     if (!is_new || command_.manner.is_retry || dependency.has_position() ||
         dependency.ignores_past_failures())
@@ -207,7 +207,7 @@ void Submit(Server& server, const Caller& caller, SubmitCommand command,
     return reply(found);
   // The core answers kAborted if keys have left memory since the lookup. This copy is then
   // submitted again.
-  const auto spare = *has_keys ? std::make_shared<SubmitCommand>(command) : nullptr;
+  const auto copy_for_retry = *has_keys ? std::make_shared<SubmitCommand>(command) : nullptr;
   const size_t bytes = command.jobs.ByteSizeLong();
   server.engine().Run<std::vector<Admitted>>(
       [command = std::move(command), pin = std::move(pin),
@@ -215,11 +215,21 @@ void Submit(Server& server, const Caller& caller, SubmitCommand command,
         RETURN_IF_ERROR(CheckAllowed(core, caller, command));
         return core.Submit(std::move(command));
       },
-      [&server, caller, spare, reply = std::move(reply)](Result<std::vector<Admitted>> admitted) {
+      [&server, caller, copy_for_retry,
+       reply = std::move(reply)](Result<std::vector<Admitted>> admitted) {
         if (admitted.status().code() != Code::kAborted) return reply(std::move(admitted));
-        Submit(server, caller, std::move(*spare), reply);
+        Submit(server, caller, std::move(*copy_for_retry), reply);
       },
       bytes);
+}
+
+void DescribeAdmitted(const Admitted& job, v1::Accepted& out) {
+  if (job.first.number != 0) {
+    out.set_id(Ulid(job.first, job.time));
+    out.set_short_id(ShortId(job.first, /*is_array=*/false));
+  }
+  out.set_count(job.count);
+  out.set_duplicate(job.duplicate);
 }
 
 }  // namespace berth

@@ -11,4 +11,7 @@ namespace berth {
 void Submit(Server& server, const Caller& caller, SubmitCommand command,
             Reply<std::vector<Admitted>> reply);
 
+// Converts an accepted job to its form in the native API.
+void DescribeAdmitted(const Admitted& job, v1::Accepted& out);
+
 }  // namespace berth

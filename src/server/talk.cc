@@ -13,11 +13,12 @@
 namespace berth {
 namespace {
 
-constexpr size_t kMostInput = 1 * kMiB;
-constexpr Duration kTalkLimit = std::chrono::seconds(30);
+constexpr size_t kMaxInputBytes = 1 * kMiB;
+constexpr Duration kAttachTimeout = std::chrono::seconds(30);
 
-Status ValidateTalk(const v1::TalkRequest& request) {
-  if (request.input().size() > kMostInput) return Invalid("input: it is above the limit of 1Mi");
+Status ValidateAttach(const v1::TalkRequest& request) {
+  if (request.input().size() > kMaxInputBytes)
+    return Invalid("input: it is above the limit of 1Mi");
   if (request.ByteSizeLong() > limits::kSpecBytes) return Invalid("start: it is too large");
   if (request.signal() < 0 || request.signal() >= NSIG)
     return Invalid("signal: {} is not one", request.signal());
@@ -30,27 +31,27 @@ Status ValidateTalk(const v1::TalkRequest& request) {
   return Within("session", ValidateText(request.session()));
 }
 
-class TalkSource final : public Source<v1::TalkResponse> {
+class AttachSource final : public Source<v1::TalkResponse> {
  public:
   // For an answer that the server gives itself, without asking a node.
-  explicit TalkSource(v1::TalkResponse response) {
+  explicit AttachSource(v1::TalkResponse response) {
     agent::OutputChunk chunk;
     *chunk.mutable_talk() = std::move(response);
     promise_->set_value(std::move(chunk));
   }
 
-  TalkSource(Connections& connections, ConnectionId connection, agent::ServerMessage question,
-             const Waker& wake)
+  AttachSource(Connections& connections, ConnectionId connection, agent::ServerMessage message,
+               const Waker& wake)
       : connections_(&connections), wake_(wake) {
-    id_ = connections.Ask(connection, std::move(question),
-                          [promise = promise_, wake](Result<agent::OutputChunk> chunk) {
-                            promise->set_value(std::move(chunk));
-                            wake({});
-                          });
+    id_ = connections.SendRequest(connection, std::move(message),
+                                  [promise = promise_, wake](Result<agent::OutputChunk> chunk) {
+                                    promise->set_value(std::move(chunk));
+                                    wake({});
+                                  });
   }
 
-  ~TalkSource() override {
-    if (connections_ != nullptr) connections_->ForgetQuestion(id_);
+  ~AttachSource() override {
+    if (connections_ != nullptr) connections_->ForgetRequest(id_);
   }
 
   Result<Pulled> Next(v1::TalkResponse& response) override {
@@ -74,14 +75,14 @@ class TalkSource final : public Source<v1::TalkResponse> {
   uint64_t id_ = 0;
   std::shared_ptr<Promise> promise_ = std::make_shared<Promise>();
   std::future<Result<agent::OutputChunk>> answer_ = promise_->get_future();
-  SteadyTime due_ = SteadyNow() + kTalkLimit;
+  SteadyTime due_ = SteadyNow() + kAttachTimeout;
 };
 
 }  // namespace
 
-OpenedSource<v1::TalkResponse> OpenTalk(Server& server, const Caller& caller,
-                                        const v1::TalkRequest& request, const Waker& wake) {
-  RETURN_IF_ERROR(ValidateTalk(request));
+OpenedSource<v1::TalkResponse> OpenAttach(Server& server, const Caller& caller,
+                                          const v1::TalkRequest& request, const Waker& wake) {
+  RETURN_IF_ERROR(ValidateAttach(request));
   const auto view = server.feed().view();
   ASSIGN_OR_RETURN(const FoundJob found,
                    FindJob(request.id(), view->state, server.views().history()));
@@ -96,16 +97,16 @@ OpenedSource<v1::TalkResponse> OpenTalk(Server& server, const Caller& caller,
     v1::TalkResponse response;
     response.set_is_over(HasEnded(job.state) || request.run() != 0);
     if (response.is_over()) response.set_run(job.progress().runs_size());
-    return std::make_unique<TalkSource>(std::move(response));
+    return std::make_unique<AttachSource>(std::move(response));
   }
   if (!job.needs().launched_by.empty())
     return Error(Code::kFailedPrecondition, "{} has no agent that could reach it", run->node());
-  agent::ServerMessage question;
-  *question.mutable_talk()->mutable_id() = ToMessage({job.id(), run->number()});
-  *question.mutable_talk()->mutable_request() = request;
-  return std::make_unique<TalkSource>(server.connections(),
-                                      view->presence.Of(job.progress().node_id()).connection,
-                                      std::move(question), wake);
+  agent::ServerMessage message;
+  *message.mutable_talk()->mutable_id() = ToMessage({job.id(), run->number()});
+  *message.mutable_talk()->mutable_request() = request;
+  return std::make_unique<AttachSource>(server.connections(),
+                                        view->presence.Of(job.progress().node_id()).connection,
+                                        std::move(message), wake);
 }
 
 }  // namespace berth

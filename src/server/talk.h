@@ -8,7 +8,7 @@ namespace berth {
 
 // Forwards one request to the node of the job's live run, and gives the node's answer as a single
 // message. Only the job's owner or an administrator may attach.
-OpenedSource<v1::TalkResponse> OpenTalk(Server& server, const Caller& caller,
-                                        const v1::TalkRequest& request, const Waker& wake);
+OpenedSource<v1::TalkResponse> OpenAttach(Server& server, const Caller& caller,
+                                          const v1::TalkRequest& request, const Waker& wake);
 
 }  // namespace berth

@@ -4,62 +4,62 @@
 
 namespace berth {
 
-class Turnstile::Pass final : public Ticket {
+class Turnstile::CallTicket final : public Ticket {
  public:
   // The conditions that a call must keep meeting. They are shared with the checker's thread, which
   // may still be testing them when the call ends.
-  class Terms {
+  class Conditions {
    public:
-    explicit Terms(Recheck recheck) : recheck_(std::move(recheck)) {}
+    explicit Conditions(Recheck recheck) : recheck_(std::move(recheck)) {}
 
     void Add(std::function<Status(const Rights&)> condition) {
       const std::lock_guard lock(mutex_);
-      conditions_.push_back(std::move(condition));
+      required_.push_back(std::move(condition));
     }
 
     Status Check() {
       if (recheck_ == nullptr) return Ok();
       ASSIGN_OR_RETURN(const Rights rights, recheck_());
       const std::lock_guard lock(mutex_);
-      for (const auto& condition : conditions_) RETURN_IF_ERROR(condition(rights));
+      for (const auto& condition : required_) RETURN_IF_ERROR(condition(rights));
       return Ok();
     }
 
    private:
     const Recheck recheck_;
     std::mutex mutex_;
-    std::vector<std::function<Status(const Rights&)>> conditions_;
+    std::vector<std::function<Status(const Rights&)>> required_;
   };
 
-  Pass(Turnstile& turnstile, Account* account, Recheck recheck)
-      : turnstile_(turnstile),
-        account_(account),
-        terms_(std::make_shared<Terms>(std::move(recheck))) {}
+  CallTicket(Turnstile& limiter, UserLoad* load, Recheck recheck)
+      : limiter_(limiter),
+        load_(load),
+        conditions_(std::make_shared<Conditions>(std::move(recheck))) {}
 
-  ~Pass() override {
-    const std::lock_guard lock(turnstile_.mutex_);
-    if (account_ != nullptr) --account_->open_calls;
-    turnstile_.lasting_.erase(this);
+  ~CallTicket() override {
+    const std::lock_guard lock(limiter_.mutex_);
+    if (load_ != nullptr) --load_->open_calls;
+    limiter_.long_running_.erase(this);
   }
 
   void Require(std::function<Status(const Rights&)> condition) override {
-    terms_->Add(std::move(condition));
+    conditions_->Add(std::move(condition));
   }
 
-  Status Check() const override { return terms_->Check(); }
+  Status Check() const override { return conditions_->Check(); }
 
   void OnLapse(std::function<void(const Status&)> end) override {
-    const std::lock_guard lock(turnstile_.mutex_);
+    const std::lock_guard lock(limiter_.mutex_);
     end_ = std::move(end);
-    turnstile_.lasting_.insert(this);
+    limiter_.long_running_.insert(this);
   }
 
  private:
   friend class Turnstile;
 
-  Turnstile& turnstile_;
-  Account* account_;
-  std::shared_ptr<Terms> terms_;
+  Turnstile& limiter_;
+  UserLoad* load_;
+  std::shared_ptr<Conditions> conditions_;
   std::function<void(const Status&)> end_;
 };
 
@@ -68,45 +68,48 @@ void Turnstile::SetLimits(Limits limits) {
   limits_ = limits;
 }
 
-void Turnstile::Settle(Account& account, SteadyTime now) const {
+void Turnstile::Drain(UserLoad& load, SteadyTime now) const {
   const auto rate = static_cast<double>(limits_.requests_per_second);
-  const double earned = rate * Seconds(now - std::exchange(account.at, now));
-  account.spent = std::clamp(account.spent - earned, 0.0, rate);
+  const double drained = rate * Seconds(now - std::exchange(load.drained_at, now));
+  load.level = std::clamp(load.level - drained, 0.0, rate);
 }
 
 Result<std::shared_ptr<Ticket>> Turnstile::Admit(const std::string& user, Recheck recheck) {
-  if (user.empty()) return std::make_shared<Pass>(*this, nullptr, std::move(recheck));
+  if (user.empty()) return std::make_shared<CallTicket>(*this, nullptr, std::move(recheck));
   const std::lock_guard lock(mutex_);
-  Account& account = accounts_[user];
-  Settle(account, SteadyNow());
+  UserLoad& load = loads_[user];
+  Drain(load, SteadyNow());
   if (const int64_t rate = limits_.requests_per_second;
-      rate > 0 && account.spent + 1 > static_cast<double>(rate)) {
+      rate > 0 && load.level + 1 > static_cast<double>(rate)) {
     return Error(Code::kResourceExhausted,
                  "{} has made more than the limit of {} requests a second; try again", user, rate);
   }
-  if (account.open_calls >= limits_.open_calls) {
+  if (load.open_calls >= limits_.open_calls) {
     return Error(Code::kResourceExhausted, "{} has {} calls open, which is the limit", user,
-                 account.open_calls);
+                 load.open_calls);
   }
-  ++account.spent;
-  ++account.open_calls;
-  return std::make_shared<Pass>(*this, &account, std::move(recheck));
+  ++load.level;
+  ++load.open_calls;
+  return std::make_shared<CallTicket>(*this, &load, std::move(recheck));
 }
 
 Duration Turnstile::Check() {
-  std::vector<std::pair<std::shared_ptr<Pass::Terms>, std::function<void(const Status&)>>> calls;
+  std::vector<
+      std::pair<std::shared_ptr<CallTicket::Conditions>, std::function<void(const Status&)>>>
+      calls;
   {
     const std::lock_guard lock(mutex_);
-    for (const Pass* pass : lasting_) calls.emplace_back(pass->terms_, pass->end_);
-    for (auto& [user, account] : accounts_) Settle(account, SteadyNow());
-    std::erase_if(accounts_, [](const auto& entry) {
-      return entry.second.open_calls == 0 && entry.second.spent == 0;
+    for (const CallTicket* ticket : long_running_)
+      calls.emplace_back(ticket->conditions_, ticket->end_);
+    for (auto& [user, load] : loads_) Drain(load, SteadyNow());
+    std::erase_if(loads_, [](const auto& entry) {
+      return entry.second.open_calls == 0 && entry.second.level == 0;
     });
   }
   // `mutex_` must not be held here. Ending a call takes the call's lock, and a call takes `mutex_`
   // while it holds that lock.
-  for (const auto& [terms, end] : calls) {
-    if (const Status status = terms->Check(); !status.ok()) end(status);
+  for (const auto& [conditions, end] : calls) {
+    if (const Status status = conditions->Check(); !status.ok()) end(status);
   }
   return std::chrono::seconds(1);
 }

@@ -33,22 +33,21 @@ class Turnstile {
   void CheckSoon() { checker_.Wake(); }
 
  private:
-  class Pass;
-  struct Account {
-    double spent = 0;  // A leaky bucket: each request adds 1, and it drains at the allowed rate.
-    // When `spent` was last drained.
-    SteadyTime at;
+  class CallTicket;
+  struct UserLoad {
+    double level = 0;  // A leaky bucket: each request adds 1, and it drains at the allowed rate.
+    SteadyTime drained_at;
     int64_t open_calls = 0;
   };
 
   Duration Check();
-  void Settle(Account& account, SteadyTime now) const;
+  void Drain(UserLoad& load, SteadyTime now) const;
 
   std::mutex mutex_;
   Limits limits_;
-  std::map<std::string, Account> accounts_;
-  std::set<Pass*> lasting_;
-  Background checker_{"berth-turnstile", [this] { return Check(); }};
+  std::map<std::string, UserLoad> loads_;
+  std::set<CallTicket*> long_running_;
+  Background checker_{"berth-limiter", [this] { return Check(); }};
 };
 
 }  // namespace berth

@@ -10,8 +10,8 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr Duration kBatchTime = milliseconds(50);
-constexpr Duration kPause = std::chrono::seconds(1);
-constexpr int64_t kLeastBytesBetweenSnapshots = 16 * kMiB;
+constexpr Duration kRetryInterval = std::chrono::seconds(1);
+constexpr int64_t kMinBytesBetweenSnapshots = 16 * kMiB;
 
 // How often to check a retention period, so that data outlives it by about a quarter at most.
 Duration CheckInterval(Duration retention, Duration most) {
@@ -24,7 +24,7 @@ std::function<Duration()> Retrying(const char* what, std::function<Result<Durati
     if (std::exchange(last, rest.status()) != last && !rest.ok()) {
       LogWarning("{} has to wait: {}", what, MessageOf(last));
     }
-    return rest.value_or(kPause);
+    return rest.value_or(kRetryInterval);
   };
 }
 
@@ -51,7 +51,7 @@ Upkeep::~Upkeep() { stopping_ = true; }
 Result<Duration> Upkeep::Ingest() {
   // After being idle, wait before ingesting. The row that woke this thread is often a launch, which
   // should not have to compete for the disk and the CPU.
-  if (!std::exchange(batch_is_ripe_, true)) return kBatchTime;
+  if (!std::exchange(batch_has_gathered_, true)) return kBatchTime;
   ingest_is_idle_ = false;
 
   const uint64_t before = views_.history_cursor();
@@ -74,7 +74,7 @@ Result<Duration> Upkeep::Ingest() {
 
   ingest_is_idle_ = true;
   if (new_rows_->Take().last != views_.cursor()) return kBatchTime;
-  batch_is_ripe_ = false;
+  batch_has_gathered_ = false;
   return interval;
 }
 
@@ -90,7 +90,7 @@ Result<Duration> Upkeep::Compact() {
     ASSIGN_OR_RETURN(more, log_.Cut(views_.cursor(),
                                     WallNow() - std::max(retention_.events, pulsar_->backlog())));
   }
-  return more ? milliseconds(1) : CheckInterval(retention_.events, kPause);
+  return more ? milliseconds(1) : CheckInterval(retention_.events, kRetryInterval);
 }
 
 Status Upkeep::Snapshot() {
@@ -101,7 +101,7 @@ Status Upkeep::Snapshot() {
     // no more than the log did. It is also due after some time, so that the log can be cut when its
     // events expire.
     const bool due =
-        bytes - snapshotted_bytes_ >= std::max(kLeastBytesBetweenSnapshots, last.bytes) ||
+        bytes - snapshotted_bytes_ >= std::max(kMinBytesBetweenSnapshots, last.bytes) ||
         SteadyNow() - snapshotted_at_ >= CheckInterval(retention_.events, std::chrono::hours(1));
     auto view = feed_.view();
     if (!due || view->state.sequence <= last.sequence) return Ok();

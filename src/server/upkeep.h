@@ -51,7 +51,7 @@ class Upkeep {
   std::optional<Feed::Subscription> new_rows_;
   std::atomic<bool> ingest_is_idle_ = false;
   // False after going idle, so that the next round first waits for a batch to gather.
-  bool batch_is_ripe_ = true;
+  bool batch_has_gathered_ = true;
   uint64_t retired_ = views_.history_cursor();
   SteadyTime expire_at_;
 

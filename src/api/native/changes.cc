@@ -1,7 +1,7 @@
-// The calls that change selected jobs. They find the jobs in a view, and change them in slices.
+#include "api/native/changes.h"
+
 #include <set>
 
-#include "api/native/calls.h"
 #include "core/bounds.h"
 #include "model/names.h"
 #include "model/queue_rules.h"
@@ -9,11 +9,11 @@
 #include "server/slices.h"
 #include "views/job_scan.h"
 
-namespace berth::native {
+namespace berth {
 namespace {
 
 // One change to the selected jobs.
-struct Change {
+struct BulkChange {
   Verb verb = Verb::kCancel;
   bool (*applies)(const Job&) = nullptr;
   // Changes one slice, and returns how many jobs it changed.
@@ -26,11 +26,14 @@ struct Change {
   int64_t jobs = 0;  // The count that a dry run reports.
 };
 
-bool IsLive(const Job& job) { return !HasEnded(job.state); }
-bool IsUnsettled(const Job& job) { return !job.IsSettled(); }
-bool IsRunning(const Job& job) { return job.state == v1::JOB_STATE_ACTIVE && !job.IsLeaving(); }
+bool CanBeChanged(const Job& job) { return !HasEnded(job.state); }
+bool CanBeKilled(const Job& job) { return !job.IsSettled(); }
+bool CanBePreempted(const Job& job) {
+  return job.state == v1::JOB_STATE_ACTIVE && !job.IsLeaving();
+}
 
-Status FindJobs(Server& server, const Caller& caller, v1::Selection selection, Change& change) {
+Status FindJobsToChange(Server& server, const Caller& caller, v1::Selection selection,
+                        BulkChange& change) {
   selection.DiscardUnknownFields();
   const Verb seen_by = selection.only_watched() ? Verb::kWatch : change.verb;
   selection.clear_only_watched();
@@ -62,11 +65,12 @@ Status FindJobs(Server& server, const Caller& caller, v1::Selection selection, C
 }
 
 template <class Request>
-void Run(Server& server, const Caller& caller, const Request& request, Change change) {
+void RunBulkChange(Server& server, const Caller& caller, const Request& request,
+                   BulkChange change) {
   Status status;
   if constexpr (requires { request.reason(); })
     status = Within("reason", ValidateText(request.reason()));
-  if (status.ok()) status = FindJobs(server, caller, request.selection(), change);
+  if (status.ok()) status = FindJobsToChange(server, caller, request.selection(), change);
   if (!status.ok()) return change.reply(status);
   if (request.dry_run()) return change.reply(change.jobs);
   const auto slice = [run = change.run, states = request.selection().states(),
@@ -81,52 +85,39 @@ void Run(Server& server, const Caller& caller, const Request& request, Change ch
               change.verb == Verb::kCancel ? ReserveIfAdministrator(caller) : OnFullDisk::kRefuse);
 }
 
-template <class Response>
-Reply<int64_t> WithCount(const Reply<Response>& reply, void (Response::*set)(int64_t)) {
-  return [reply, set](const Result<int64_t>& count) {
-    if (!count.ok()) return reply(count.status());
-    Response response;
-    (response.*set)(*count);
-    reply(response);
-  };
-}
-
 }  // namespace
 
-void Cancel(Server& server, const Caller& caller, const v1::CancelRequest& request,
-            const Reply<v1::CancelResponse>& reply) {
+void CancelSelected(Server& server, const Caller& caller, const v1::CancelRequest& request,
+                    const Reply<int64_t>& reply) {
   const auto cancel = [author = caller.user, reason = request.reason(), force = request.force()](
                           Core& core, auto ranges) {
     return force ? core.Kill(ranges, author, reason) : core.Cancel(ranges, author, reason);
   };
-  Run(server, caller, request,
-      {Verb::kCancel, request.force() ? IsUnsettled : IsLive, cancel,
-       WithCount(reply, &v1::CancelResponse::set_cancelled)});
+  RunBulkChange(server, caller, request,
+                {Verb::kCancel, request.force() ? CanBeKilled : CanBeChanged, cancel, reply});
 }
 
-void Preempt(Server& server, const Caller& caller, const v1::PreemptRequest& request,
-             const Reply<v1::PreemptResponse>& reply) {
+void PreemptSelected(Server& server, const Caller& caller, const v1::PreemptRequest& request,
+                     const Reply<int64_t>& reply) {
   const auto preempt = [author = caller.user, reason = request.reason()](Core& core, auto ranges) {
     return core.Preempt(ranges, author, reason);
   };
-  Run(server, caller, request,
-      {Verb::kPreempt, IsRunning, preempt, WithCount(reply, &v1::PreemptResponse::set_preempted),
-       /*takes_gangs=*/true});
+  RunBulkChange(server, caller, request,
+                {Verb::kPreempt, CanBePreempted, preempt, reply,
+                 /*takes_gangs=*/true});
 }
 
-void Reprioritize(Server& server, const Caller& caller, const v1::ReprioritizeRequest& request,
-                  const Reply<v1::ReprioritizeResponse>& reply) {
+void ReprioritizeSelected(Server& server, const Caller& caller,
+                          const v1::ReprioritizeRequest& request, const Reply<int64_t>& reply) {
   const auto change = [author = caller.user, priority = request.priority()](Core& core,
                                                                             auto ranges) {
     return core.Reprioritize(ranges, author, priority);
   };
-  Run(server, caller, request,
-      {Verb::kReprioritize, IsLive, change,
-       WithCount(reply, &v1::ReprioritizeResponse::set_reprioritized)});
+  RunBulkChange(server, caller, request, {Verb::kReprioritize, CanBeChanged, change, reply});
 }
 
-void UpdateJob(Server& server, const Caller& caller, const v1::UpdateJobRequest& request,
-               const Reply<v1::UpdateJobResponse>& reply) {
+void ApplyJobUpdate(Server& server, const Caller& caller, const v1::UpdateJobRequest& request,
+                    const Reply<int64_t>& reply) {
   const auto view = server.feed().view();
   const Result<FoundJob> found = FindJob(request.id(), view->state, server.views().history());
   Status allowed = found.ok() ? CheckOwns(caller, found->job, "update it") : found.status();
@@ -140,8 +131,7 @@ void UpdateJob(Server& server, const Caller& caller, const v1::UpdateJobRequest&
                         .by_administrator = caller.Has(Right::kAdminister)};
   command.update.DiscardUnknownFields();
   if (!found->whole && found->job.submission->is_array()) command.index = found->job.index;
-  server.engine().Run<int64_t>([command](Core& core) { return core.Update(command); },
-                               WithCount(reply, &v1::UpdateJobResponse::set_updated));
+  server.engine().Run<int64_t>([command](Core& core) { return core.Update(command); }, reply);
 }
 
-}  // namespace berth::native
+}  // namespace berth

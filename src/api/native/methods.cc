@@ -1,8 +1,9 @@
 #include "api/native/methods.h"
 
 #include "api/native/calls.h"
+#include "api/native/wait.h"
+#include "api/native/watch.h"
 #include "base/system.h"
-#include "base/workers.h"
 #include "server/logs.h"
 #include "server/permissions.h"
 #include "server/rights.h"
@@ -81,28 +82,14 @@ void AddFrontEndDefaults(Service& service) {
 
 void AddNativeApi(Server& server, Services& services) {
   Service service(server, services, kNativeService);
-  service.Unary<v1::SubmitRequest, v1::SubmitResponse>("Submit", native::Submit);
-  service.Unary<v1::CancelRequest, v1::CancelResponse>("Cancel", native::Cancel);
-  service.Unary<v1::PreemptRequest, v1::PreemptResponse>("Preempt", native::Preempt);
-  service.Unary<v1::ReprioritizeRequest, v1::ReprioritizeResponse>("Reprioritize",
-                                                                   native::Reprioritize);
-  // One at a time, on a thread that no other call needs.
-  const auto retrier = std::make_shared<Workers>("berth-retry", 1);
-  server.Keep(retrier);
-  service.Unary<v1::RetryRequest, v1::RetryResponse>(
-      "Retry", [&worker = *retrier](Server& retrying, const Caller& caller, const auto& request,
-                                    const auto& reply) {
-        worker.Post([&retrying, caller, request, reply] {
-          reply(native::Retry(retrying, caller, request));
-        });
-      });
-  service.Unary<v1::UpdateJobRequest, v1::UpdateJobResponse>("UpdateJob", native::UpdateJob);
+  native::AddJobCommands(server, service);
   native::AddJobQueries(service);
-  service.Stream("Watch", native::Watch);
-  service.Stream("Wait", native::Wait);
+  service.Stream("Watch", OpenWatch);
+  service.Stream("Wait", OpenWait);
   service.Stream("Logs", OpenLogs);
-  // A source, so that it is forgotten when its caller goes. It gives one message.
-  service.Stream("Talk", OpenTalk).streams = false;
+  // A unary method, but served from a source so that its request to the node is dropped when the
+  // caller disconnects.
+  service.Stream("Talk", OpenAttach).streams = false;
 
   service.Command<v1::Queue, v1::Queue>("CreateQueue",
                                         [](Core& core, v1::Queue queue, const Caller& caller) {
@@ -144,15 +131,13 @@ void AddNativeApi(Server& server, Services& services) {
   AddTrend(server, services, service);
   AddFrontEndDefaults(service);
 
-  service.Allow(Right::kUse, {"Submit", "Cancel", "Preempt", "Reprioritize", "Retry", "UpdateJob",
-                              "Watch", "Wait", "Logs", "Talk", "SetCordon", "LiftCordon"});
+  service.Allow(Right::kUse, {"Watch", "Wait", "Logs", "Talk", "SetCordon", "LiftCordon"});
   service.Allow(Right::kUse,
                 {"ListQueues", "ListNodes", "GetNodeMap", "ListExecutors", "ListControlEvents",
                  "GetReport", "GetUsage", "GetTrend", "GetStatus"});
   service.Allow(Right::kCreateQueue, {"CreateQueue", "UpdateQueue"});
   service.Allow(Right::kDeleteQueue, {"DeleteQueue"});
-  service.MarkPrompt(
-      {"Submit", "Cancel", "Preempt", "Reprioritize", "UpdateJob", "Logs", "Talk", "GetStatus"});
+  service.MarkPrompt({"Logs", "Talk", "GetStatus"});
 }
 
 }  // namespace berth

@@ -1,24 +1,23 @@
-// Retry: new jobs in place of those that did not succeed, one submission after another.
+#include "api/native/retry.h"
 
 #include <absl/container/flat_hash_set.h>
 
 #include <future>
 #include <map>
 
-#include "api/native/calls.h"
 #include "model/arrays.h"
 #include "model/spec.h"
 #include "server/permissions.h"
 #include "server/submission.h"
 #include "views/job_scan.h"
 
-namespace berth::native {
+namespace berth {
 namespace {
 
-using Indexes = absl::btree_set<uint32_t>;
+using IndexSet = absl::btree_set<uint32_t>;
 
 // Packs sorted indexes into ranges with a constant step: 1, 3, 5, 6 become 1-5:2 and 6.
-IndexRanges ToRanges(const std::vector<uint32_t>& indexes) {
+IndexRanges PackIndexes(const std::vector<uint32_t>& indexes) {
   IndexRanges ranges;
   for (size_t at = 0; at < indexes.size();) {
     const uint32_t step = at + 1 < indexes.size() ? indexes[at + 1] - indexes[at] : 1;
@@ -44,7 +43,8 @@ class Retrier {
   Retrier(Server& server, const Caller& caller, const v1::RetryRequest& request)
       : server_(server), caller_(caller), request_(request) {
     view_->state.jobs.ForEach([&](const Job& job) {
-      if (job.shared().retry_of != 0) in_memory_[job.shared().retry_of].insert(job.id().number);
+      if (job.shared().retry_of != 0)
+        retries_in_view_[job.shared().retry_of].insert(job.id().number);
     });
   }
 
@@ -64,7 +64,7 @@ class Retrier {
 
  private:
   // What failed in one submission, and how that has been retried.
-  struct Story {
+  struct RetryRecord {
     // In order of index.
     std::vector<Job> unsuccessful;
     // The numbers of its direct retries.
@@ -91,27 +91,27 @@ class Retrier {
     return found;
   }
 
-  Result<Story*> StoryOf(uint64_t number) {
-    const auto [entry, is_new] = stories_.try_emplace(number);
-    Story& story = entry->second;
-    if (!is_new || number >= view_->state.next_number) return &story;
+  Result<RetryRecord*> RecordOf(uint64_t number) {
+    const auto [entry, is_new] = records_.try_emplace(number);
+    RetryRecord& record = entry->second;
+    if (!is_new || number >= view_->state.next_number) return &record;
     v1::Selection selection = UnsuccessfulJobs();
     selection.add_ids(std::to_string(number));
     // A submission that has expired counts as having no failures.
     ASSIGN_OR_RETURN(const bool is_kept, IsKept(number));
     if (is_kept) {
-      ASSIGN_OR_RETURN(story.unsuccessful, List(selection, {}));
+      ASSIGN_OR_RETURN(record.unsuccessful, List(selection, {}));
     }
     ASSIGN_OR_RETURN(const auto old, history_.FindRetries(number, number));
-    story.retries = in_memory_[number];
-    for (const auto& [retry, original] : old) story.retries.insert(retry);
-    for (const uint64_t retry : story.retries) {
+    record.retries = retries_in_view_[number];
+    for (const auto& [retry, original] : old) record.retries.insert(retry);
+    for (const uint64_t retry : record.retries) {
       ASSIGN_OR_RETURN(const FoundJob found,
                        FindJob(std::to_string(retry), view_->state, history_));
       for (const JobRange& members : MembersOf(retry, found.job.submission->array()))
-        ForEachIndex(members, [&](uint32_t index) { story.retried[index] = retry; });
+        ForEachIndex(members, [&](uint32_t index) { record.retried[index] = retry; });
     }
-    return &story;
+    return &record;
   }
 
   // Rejected jobs, and jobs that someone cancelled, are retried only if the request names their
@@ -125,18 +125,18 @@ class Retrier {
   // Chooses the members of `job` to retry. A member that was retried before is replaced by its
   // latest retry, and is chosen only if that did not succeed either.
   Status Choose(const Job& job) {
-    ASSIGN_OR_RETURN(const Story* story, StoryOf(job.id().number));
+    ASSIGN_OR_RETURN(const RetryRecord* record, RecordOf(job.id().number));
     const bool wanted = IsWanted(job);
-    std::map<uint64_t, Indexes> later;
+    std::map<uint64_t, IndexSet> later;
     ForEachIndex(job.range(), [&](uint32_t index) {
-      if (const auto retry = story->retried.find(index); retry != story->retried.end()) {
+      if (const auto retry = record->retried.find(index); retry != record->retried.end()) {
         later[retry->second].insert(index);
       } else if (wanted) {
         chosen_[job.id().number].emplace(index, job);
       }
     });
     for (const auto& [number, indexes] : later) {
-      ASSIGN_OR_RETURN(const Story* next, StoryOf(number));
+      ASSIGN_OR_RETURN(const RetryRecord* next, RecordOf(number));
       for (const uint32_t index : indexes) {
         const auto after = std::ranges::upper_bound(next->unsuccessful, index, {}, &Job::index);
         if (after == next->unsuccessful.begin()) continue;
@@ -162,8 +162,8 @@ class Retrier {
   Result<std::vector<uint64_t>> LineageOf(uint64_t number) {
     std::vector<uint64_t> all = {number};
     for (size_t at = 0; at < all.size(); ++at) {
-      ASSIGN_OR_RETURN(const Story* story, StoryOf(all[at]));
-      all.insert(all.end(), story->retries.begin(), story->retries.end());
+      ASSIGN_OR_RETURN(const RetryRecord* record, RecordOf(all[at]));
+      all.insert(all.end(), record->retries.begin(), record->retries.end());
     }
     return all;
   }
@@ -195,10 +195,10 @@ class Retrier {
   // Follows a chain of retries back to its first submission.
   Result<uint64_t> OriginalOf(uint64_t number) {
     while (true) {
-      ASSIGN_OR_RETURN(const Story* story, StoryOf(number));
-      if (story->unsuccessful.empty() || story->unsuccessful[0].shared().retry_of == 0)
+      ASSIGN_OR_RETURN(const RetryRecord* record, RecordOf(number));
+      if (record->unsuccessful.empty() || record->unsuccessful[0].shared().retry_of == 0)
         return number;
-      number = story->unsuccessful[0].shared().retry_of;
+      number = record->unsuccessful[0].shared().retry_of;
     }
   }
 
@@ -224,7 +224,7 @@ class Retrier {
   }
 
   // True if the submission is live, or newer than the view, as the retries made here are.
-  bool IsUnderWay(uint64_t number) const {
+  bool IsLiveOrNew(uint64_t number) const {
     return number >= view_->state.next_number || view_->state.IsLive(number);
   }
 
@@ -236,8 +236,9 @@ class Retrier {
   // removed from `members`. The core judges the failures after the view. For example, job 8 needs
   // the success of job 7, and both failed. If 7 was retried as 9, the retry of 8 waits for 9. If 7
   // was not retried, 8 is counted as blocked.
-  Status PassOn(const Job& job, const v1::Dependency& written, const Dependency& dependency,
-                std::vector<uint32_t>& members, v1::JobSpec& spec) {
+  Status RewriteDependency(const Job& job, const v1::Dependency& written,
+                           const Dependency& dependency, std::vector<uint32_t>& members,
+                           v1::JobSpec& spec) {
     ASSIGN_OR_RETURN(std::vector<uint64_t> targets, TargetsOf(dependency, job.id().number));
     std::erase_if(targets, [&](uint64_t target) {
       return dependency.index && target != dependency.number && !Covers(target, *dependency.index);
@@ -246,20 +247,20 @@ class Retrier {
         (dependency.when == v1::AFTER_SUCCESS || dependency.when == v1::AFTER_EACH) &&
         (!written.ignores_past_failures() || job.shared().retry_of != 0);
     bool may_fail = false;
-    bool any_under_way = false;
+    bool any_live = false;
     for (const uint64_t target : targets) {
-      ASSIGN_OR_RETURN(const Story* story, StoryOf(target));
-      const Indexes failed = NotRetried(*story, dependency, /*unneeded=*/false);
-      any_under_way = any_under_way || IsUnderWay(target);
-      may_fail = may_fail || any_under_way || !failed.empty();
+      ASSIGN_OR_RETURN(const RetryRecord* record, RecordOf(target));
+      const IndexSet failed = NotRetried(*record, dependency, /*unneeded=*/false);
+      any_live = any_live || IsLiveOrNew(target);
+      may_fail = may_fail || any_live || !failed.empty();
       if (!wants_success) continue;
-      const auto take_out = [&](const Indexes& ended) {
+      const auto take_out = [&](const IndexSet& ended) {
         return static_cast<int64_t>(std::erase_if(members, [&](uint32_t index) {
           return dependency.when == v1::AFTER_EACH ? ended.contains(index) : !ended.empty();
         }));
       };
       response_.set_blocked(response_.blocked() + take_out(failed));
-      if (dependency.number != 0) take_out(NotRetried(*story, dependency, /*unneeded=*/true));
+      if (dependency.number != 0) take_out(NotRetried(*record, dependency, /*unneeded=*/true));
     }
     // The job never ran because the failure that it waited for never came, so there is nothing to
     // retry.
@@ -276,13 +277,13 @@ class Retrier {
       // The last target is named even if it has ended, unless it has expired. A later retry of this
       // job finds the target's retries through it.
       const bool is_last = target == targets.back();
-      if (!IsUnderWay(target)) {
+      if (!IsLiveOrNew(target)) {
         ASSIGN_OR_RETURN(const bool is_named, is_last ? IsKept(target) : Result<bool>(false));
         if (!is_named) continue;
       }
       passed.set_id(ShortId({target, dependency.index.value_or(0)}, dependency.index.has_value()));
       const bool is_decided =
-          dependency.when == v1::AFTER_FAILURE && !(is_last && IsUnderWay(target));
+          dependency.when == v1::AFTER_FAILURE && !(is_last && IsLiveOrNew(target));
       passed.set_when(is_decided ? v1::AFTER_ANY : dependency.when);
       *spec.add_dependencies() = passed;
     }
@@ -291,16 +292,17 @@ class Retrier {
 
   // True if the submission `retry` repeats the member `index`.
   bool Covers(uint64_t retry, uint32_t index) const {
-    return std::ranges::any_of(stories_, [&](const auto& story) {
-      const auto found = story.second.retried.find(index);
-      return found != story.second.retried.end() && found->second == retry;
+    return std::ranges::any_of(records_, [&](const auto& record) {
+      const auto found = record.second.retried.find(index);
+      return found != record.second.retried.end() && found->second == retry;
     });
   }
 
   // The unsuccessful members of `target` that the dependency refers to and that have no retry.
   // `unneeded` selects either those for which Job::IsUnneeded holds, or the others.
-  static Indexes NotRetried(const Story& target, const Dependency& dependency, bool unneeded) {
-    Indexes indexes;
+  static IndexSet NotRetried(const RetryRecord& target, const Dependency& dependency,
+                             bool unneeded) {
+    IndexSet indexes;
     for (const Job& failed : target.unsuccessful) {
       if (failed.IsUnneeded() != unneeded) continue;
       ForEachIndex(failed.range(), [&](uint32_t index) {
@@ -319,7 +321,7 @@ class Retrier {
                        return member.second.needs().resources.memory_bytes;
                      })->second;
     const bool in_gang = job.shared().gang != nullptr;
-    if (in_gang && HasMembersLeft(job.id().number)) return Ok();
+    if (in_gang && HasLiveMembers(job.id().number)) return Ok();
     std::vector<uint32_t> indexes;
     for (const auto& [index, member] : members) {
       if (!in_gang || indexes.empty()) indexes.push_back(index);
@@ -327,7 +329,8 @@ class Retrier {
     v1::JobSpec spec = job.submission->Spec();
     const auto written = std::exchange(*spec.mutable_dependencies(), {});
     for (int at = 0; at < written.size(); ++at)
-      RETURN_IF_ERROR(PassOn(job, written[at], job.shared().dependencies.at(at), indexes, spec));
+      RETURN_IF_ERROR(
+          RewriteDependency(job, written[at], job.shared().dependencies.at(at), indexes, spec));
     auto& dependencies = *spec.mutable_dependencies();
     absl::flat_hash_set<std::string> seen;
     dependencies.erase(std::remove_if(dependencies.begin(), dependencies.end(),
@@ -336,7 +339,7 @@ class Retrier {
                                       }),
                        dependencies.end());
 
-    const IndexRanges all = ToRanges(indexes);
+    const IndexRanges all = PackIndexes(indexes);
     const uint32_t parts = all.size() / (limits::kArrayRanges + 1) + 1;
     if (spec.at_once() > 0) spec.set_at_once(std::max(spec.at_once() / parts, 1U));
     for (auto from = all.begin(); from != all.end();) {
@@ -346,7 +349,7 @@ class Retrier {
     return Ok();
   }
 
-  bool HasMembersLeft(uint64_t number) const {
+  bool HasLiveMembers(uint64_t number) const {
     bool any = false;
     view_->state.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
       any = !HasEnded(job.state);
@@ -356,13 +359,13 @@ class Retrier {
   }
 
   Status SubmitOne(const absl::btree_map<uint32_t, Job>& members, const IndexRanges& array,
-                   const v1::JobSpec& like) {
+                   const v1::JobSpec& base_spec) {
     const Job& job = members.at(array[0].first());
     v1::SubmitRequest request;
     request.set_dry_run(request_.dry_run());
     for (const std::string_view variable : UnpackWords(*job.shared().environment))
       request.add_env(std::string(variable));
-    v1::JobSpec& spec = *request.add_jobs() = like;
+    v1::JobSpec& spec = *request.add_jobs() = base_spec;
     spec.set_retry_of(job.id().number);
     spec.set_priority(job.priority());
     spec.clear_key();
@@ -384,14 +387,14 @@ class Retrier {
                        : "");
     }
     response_.set_retried(response_.retried() + admitted->count);
-    Story& story = stories_[job.id().number];
+    RetryRecord& record = records_[job.id().number];
     // A dry run makes no new job. The original's number marks the members as retried, without
     // adding to the lineage.
     const uint64_t number = request_.dry_run() ? job.id().number : admitted->first.number;
     for (const JobRange& range : MembersOf(0, ArrayOf(spec)))
-      ForEachIndex(range, [&](uint32_t index) { story.retried[index] = number; });
+      ForEachIndex(range, [&](uint32_t index) { record.retried[index] = number; });
     if (request_.dry_run()) return Ok();
-    story.retries.insert(number);
+    record.retries.insert(number);
     DescribeAdmitted(*admitted, *response_.add_jobs());
     return Ok();
   }
@@ -400,8 +403,8 @@ class Retrier {
     ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, owner, {.is_retry = true}));
     command.precedents.judged_through = view_->state.sequence;
     const auto done = std::make_shared<std::promise<Result<std::vector<Admitted>>>>();
-    berth::Submit(server_, caller_, std::move(command),
-                  [done](auto admitted) { done->set_value(std::move(admitted)); });
+    Submit(server_, caller_, std::move(command),
+           [done](auto admitted) { done->set_value(std::move(admitted)); });
     ASSIGN_OR_RETURN(const std::vector<Admitted> admitted, done->get_future().get());
     return admitted.front();
   }
@@ -413,8 +416,8 @@ class Retrier {
   std::shared_ptr<const void> pin_ = server_.views().Pin();
   std::shared_ptr<const View> view_ = server_.feed().view();
   // The retries that the view has, by the number of the submission that they repeat.
-  std::map<uint64_t, absl::btree_set<uint64_t>> in_memory_;
-  std::map<uint64_t, Story> stories_;
+  std::map<uint64_t, absl::btree_set<uint64_t>> retries_in_view_;
+  std::map<uint64_t, RetryRecord> records_;
   std::map<std::string, absl::btree_set<uint64_t>> failed_in_sets_;
   absl::flat_hash_set<uint64_t> checked_;
   // The members still to be retried, by the number of their submission and their index.
@@ -424,9 +427,11 @@ class Retrier {
 
 }  // namespace
 
-Result<v1::RetryResponse> Retry(Server& server, const Caller& caller,
-                                const v1::RetryRequest& request) {
-  return Retrier(server, caller, request).Run();
+void RetryWorker::Retry(const Caller& caller, const v1::RetryRequest& request,
+                        const Reply<v1::RetryResponse>& reply) {
+  thread_.Post([&server = server_, caller, request, reply] {
+    reply(Retrier(server, caller, request).Run());
+  });
 }
 
-}  // namespace berth::native
+}  // namespace berth

@@ -1,11 +1,12 @@
-#include "api/native/calls.h"
+#include "api/native/wait.h"
+
 #include "base/system.h"
 #include "server/lasting_calls.h"
 #include "server/permissions.h"
 #include "views/follower.h"
 #include "views/tally.h"
 
-namespace berth::native {
+namespace berth {
 namespace {
 
 constexpr Duration kProgressInterval = std::chrono::milliseconds(100);
@@ -31,7 +32,7 @@ class WaitSource final : public Source<v1::WaitResponse> {
       if (!tally_.IsSettled()) tally_.Apply(*row);
       changed_ = true;
     }
-    if (!rows.empty() && tally_.IsSettled()) RETURN_IF_ERROR(TakeUpRetries());
+    if (!rows.empty() && tally_.IsSettled()) RETURN_IF_ERROR(IncludeRetries());
     *response.mutable_counts() = tally_.counts();
     response.set_unneeded(tally_.unneeded());
     response.set_done(tally_.IsSettled());
@@ -55,7 +56,7 @@ class WaitSource final : public Source<v1::WaitResponse> {
 
   // Called when all jobs have settled. If some were retried during the wait, waits for the retries
   // too.
-  Status TakeUpRetries() {
+  Status IncludeRetries() {
     const v1::JobCounts& counts = tally_.counts();
     if (counts.failed() + counts.rejected() + counts.preempted() + counts.cancelled() == 0)
       return Ok();
@@ -79,8 +80,8 @@ class WaitSource final : public Source<v1::WaitResponse> {
 
 }  // namespace
 
-OpenedSource<v1::WaitResponse> Wait(Server& server, const Caller& caller,
-                                    const v1::WaitRequest& request, const Waker& wake) {
+OpenedSource<v1::WaitResponse> OpenWait(Server& server, const Caller& caller,
+                                        const v1::WaitRequest& request, const Waker& wake) {
   const auto view = server.feed().view();
   const History& history = server.views().history();
   ASSIGN_OR_RETURN(
@@ -91,4 +92,4 @@ OpenedSource<v1::WaitResponse> Wait(Server& server, const Caller& caller,
   return std::make_unique<WaitSource>(server, view->state.sequence, std::move(tally), wake);
 }
 
-}  // namespace berth::native
+}  // namespace berth

@@ -1,14 +1,15 @@
+#include "api/native/watch.h"
+
 #include <climits>
 #include <deque>
 
-#include "api/native/calls.h"
 #include "server/lasting_calls.h"
 #include "server/permissions.h"
 #include "views/follower.h"
 #include "views/job_events.h"
 #include "views/tally.h"
 
-namespace berth::native {
+namespace berth {
 namespace {
 
 constexpr int kEventsPerResponse = 1000;
@@ -16,11 +17,9 @@ constexpr int kEventsPerResponse = 1000;
 // of retention.
 constexpr Duration kCursorInterval = std::chrono::seconds(30);
 
-using Cursor = WatchCursor;
-
 class WatchSource final : public Source<v1::WatchResponse> {
  public:
-  WatchSource(Server& server, Selector selector, Cursor cursor, std::optional<Tally> tally,
+  WatchSource(Server& server, Selector selector, WatchCursor cursor, std::optional<Tally> tally,
               const Waker& wake)
       : selector_(std::move(selector)),
         follower_(server.feed(), server.views(), selector_.topic(), cursor.last_whole_row(),
@@ -36,7 +35,7 @@ class WatchSource final : public Source<v1::WatchResponse> {
     }
     const bool caught_up = rows_.empty();
     while (!rows_.empty() && Take(*rows_.front(), response)) rows_.pop_front();
-    if (rows_.empty()) cursor_ = std::max(cursor_, Cursor{follower_.position()});
+    if (rows_.empty()) cursor_ = std::max(cursor_, WatchCursor{follower_.position()});
     response.set_cursor(cursor_.ToString());
     if (caught_up && tally_ && tally_->IsSettled()) return Pulled::kLastMessage;
 
@@ -55,7 +54,7 @@ class WatchSource final : public Source<v1::WatchResponse> {
     if (cursor_.row == row.sequence)
       from = {static_cast<int>(std::min<uint32_t>(cursor_.event, INT_MAX)), cursor_.job.number};
     const bool fitted = ForEachChange(row, selector_, from, [&](const JobChange& change) {
-      const Cursor place = Cursor::After(row, change);
+      const WatchCursor place = WatchCursor::After(row, change);
       if (place <= cursor_ || change.event.has_notice()) return true;
       if (response.events_size() == kEventsPerResponse) return false;
       cursor_ = place;
@@ -73,20 +72,20 @@ class WatchSource final : public Source<v1::WatchResponse> {
   std::optional<Tally> tally_;
   Waker wake_;
   std::deque<std::shared_ptr<const Row>> rows_;
-  Cursor cursor_;
-  std::optional<Cursor> sent_;
+  WatchCursor cursor_;
+  std::optional<WatchCursor> sent_;
 };
 
 // Without a cursor, a watch of ids or of a job set starts at their oldest retained event, and any
 // other watch starts now. The log has the rows after `cut`, up to `last`.
-Result<Cursor> ChooseStart(const v1::WatchRequest& request, const Selector& selector, uint64_t cut,
-                           uint64_t last) {
+Result<WatchCursor> ChooseStart(const v1::WatchRequest& request, const Selector& selector,
+                                uint64_t cut, uint64_t last) {
   if (request.cursor().empty()) {
     const bool from_oldest =
         !request.selection().ids().empty() || !request.selection().job_set().empty();
-    return Cursor{from_oldest ? std::max(selector.born_after(), cut) : last};
+    return WatchCursor{from_oldest ? std::max(selector.born_after(), cut) : last};
   }
-  ASSIGN_OR_RETURN(const Cursor cursor, Cursor::Parse(request.cursor()));
+  ASSIGN_OR_RETURN(const WatchCursor cursor, WatchCursor::Parse(request.cursor()));
   if (cursor.row > last) {
     return Error(Code::kOutOfRange, "cursor: {} is beyond the end of the log", request.cursor());
   }
@@ -99,8 +98,8 @@ Result<Cursor> ChooseStart(const v1::WatchRequest& request, const Selector& sele
 
 }  // namespace
 
-OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
-                                      const v1::WatchRequest& request, const Waker& wake) {
+OpenedSource<v1::WatchResponse> OpenWatch(Server& server, const Caller& caller,
+                                          const v1::WatchRequest& request, const Waker& wake) {
   if (!request.selection().gang().empty())
     return Invalid("selection.gang: events do not name gangs; watch the members by their ids");
   const uint64_t cut = server.feed().cut();
@@ -110,7 +109,8 @@ OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
       Selector selector,
       Selector::Resolve(request.selection(), ViewerOf(view->state, caller), view->state, history));
   RETURN_IF_ERROR(RequireWatch(server, caller, request.selection(), view->state));
-  ASSIGN_OR_RETURN(const Cursor start, ChooseStart(request, selector, cut, view->state.sequence));
+  ASSIGN_OR_RETURN(const WatchCursor start,
+                   ChooseStart(request, selector, cut, view->state.sequence));
   std::optional<Tally> tally;
   if (request.until_idle()) {
     ASSIGN_OR_RETURN(tally,
@@ -119,4 +119,4 @@ OpenedSource<v1::WatchResponse> Watch(Server& server, const Caller& caller,
   return std::make_unique<WatchSource>(server, std::move(selector), start, std::move(tally), wake);
 }
 
-}  // namespace berth::native
+}  // namespace berth

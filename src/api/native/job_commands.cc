@@ -1,0 +1,60 @@
+// The methods of the native API that submit or change jobs. The logic is in server/jobs.
+#include "api/native/calls.h"
+#include "api/native/changes.h"
+#include "api/native/retry.h"
+#include "server/submission.h"
+
+namespace berth::native {
+namespace {
+
+void SubmitJobs(Server& server, const Caller& caller, const v1::SubmitRequest& request,
+                Reply<v1::SubmitResponse> reply) {
+  Result<SubmitCommand> command = PrepareSubmit(request, caller.user);
+  if (!command.ok()) return reply(command.status());
+  Submit(server, caller, *std::move(command),
+         [reply = std::move(reply)](const Result<std::vector<Admitted>>& admitted) {
+           if (!admitted.ok()) return reply(admitted.status());
+           v1::SubmitResponse response;
+           for (const Admitted& job : *admitted) DescribeAdmitted(job, *response.add_jobs());
+           reply(std::move(response));
+         });
+}
+
+// Adds a method that calls `change`, and stores the count of changed jobs with `set_count`.
+template <class Request, class Response>
+void AddJobChange(Service& service, const char* name,
+                  void (*change)(Server&, const Caller&, const Request&, const Reply<int64_t>&),
+                  void (Response::*set_count)(int64_t)) {
+  service.Unary<Request, Response>(name, [=](Server& server, const Caller& caller,
+                                             const Request& request, const Reply<Response>& reply) {
+    change(server, caller, request, [reply, set_count](const Result<int64_t>& count) {
+      if (!count.ok()) return reply(count.status());
+      Response response;
+      (response.*set_count)(*count);
+      reply(response);
+    });
+  });
+}
+
+}  // namespace
+
+void AddJobCommands(Server& server, Service& service) {
+  service.Unary<v1::SubmitRequest, v1::SubmitResponse>("Submit", SubmitJobs);
+  AddJobChange(service, "Cancel", CancelSelected, &v1::CancelResponse::set_cancelled);
+  AddJobChange(service, "Preempt", PreemptSelected, &v1::PreemptResponse::set_preempted);
+  AddJobChange(service, "Reprioritize", ReprioritizeSelected,
+               &v1::ReprioritizeResponse::set_reprioritized);
+  AddJobChange(service, "UpdateJob", ApplyJobUpdate, &v1::UpdateJobResponse::set_updated);
+
+  const auto retry_worker = std::make_shared<RetryWorker>(server);
+  server.Keep(retry_worker);
+  service.Unary<v1::RetryRequest, v1::RetryResponse>(
+      "Retry",
+      [&worker = *retry_worker](Server& /*server*/, const Caller& caller, const auto& request,
+                                const auto& reply) { worker.Retry(caller, request, reply); });
+
+  service.Allow(Right::kUse, {"Submit", "Cancel", "Preempt", "Reprioritize", "UpdateJob", "Retry"});
+  service.MarkPrompt({"Submit", "Cancel", "Preempt", "Reprioritize", "UpdateJob"});
+}
+
+}  // namespace berth::native
