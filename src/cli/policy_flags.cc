@@ -7,7 +7,7 @@
 #include "model/queue_rules.h"
 #include "model/requirements.h"
 
-namespace berth::cli {
+namespace berth {
 namespace {
 
 Status SetClass(Policy& policy, std::string_view text) {
@@ -112,4 +112,4 @@ Result<v1::RateLimit> ParseRateLimit(std::string_view text) {
   return limit;
 }
 
-}  // namespace berth::cli
+}  // namespace berth

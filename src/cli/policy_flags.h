@@ -6,7 +6,7 @@
 #include "base/options.h"
 #include "model/policy.h"
 
-namespace berth::cli {
+namespace berth {
 
 // The flags that `serve` and `simulate` share. `policy` must outlive the options.
 Options PolicyOptions(Policy& policy);
@@ -19,4 +19,4 @@ std::string FormatLimit(const v1::Limit& limit);
 // Parses "PER_SECOND[:BURST]", such as "0.5:10".
 Result<v1::RateLimit> ParseRateLimit(std::string_view text);
 
-}  // namespace berth::cli
+}  // namespace berth

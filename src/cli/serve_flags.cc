@@ -2,24 +2,28 @@
 
 #include "base/quantity.h"
 #include "base/system.h"
-#include "cli/command.h"
 #include "cli/policy_flags.h"
-#include "cli/terminal.h"
 #include "cli/yarn_flags.h"
 #include "jobfile/categories_file.h"
 #include "jobfile/job_options.h"
 #include "model/names.h"
 
-namespace berth::cli {
+namespace berth {
 namespace {
 
-constexpr int64_t kLeastMessageBytes = 16 * kKiB;
-constexpr Duration kShortestLease = std::chrono::seconds(1);
+constexpr int64_t kMinMessageBytes = 16 * kKiB;
+constexpr Duration kMinLease = std::chrono::seconds(1);
 
 Result<int64_t> ParseMessageSize(std::string_view text) {
   ASSIGN_OR_RETURN(const int64_t bytes, ParseBytes(text));
-  if (bytes >= kLeastMessageBytes) return bytes;
-  return Invalid("it must be at least {}", FormatBytes(kLeastMessageBytes));
+  if (bytes >= kMinMessageBytes) return bytes;
+  return Invalid("it must be at least {}", FormatBytes(kMinMessageBytes));
+}
+
+// A setter for a length of time above 0.
+Option::Setter StorePeriod(Duration& target) {
+  return Positive(ParseMillis,
+                  [&target](int64_t millis) { target = std::chrono::milliseconds(millis); });
 }
 
 }  // namespace
@@ -31,19 +35,19 @@ Status FindDatabase(std::optional<Location>& database) {
   return database || !url ? Ok() : Within("BERTH_DATABASE", Store(database, ParseDatabase)(*url));
 }
 
-Option::Setter ServeFlags::File(std::string& target) {
+Option::Setter ServeSettings::StoreFile(std::string& target) {
   return [this, &target](std::string_view name) {
     target = name.empty() ? "" : base_ / name;
     return Ok();
   };
 }
 
-Options ServeFlags::GeneralOptions() {
+Options ServeSettings::GeneralOptions() {
   return {
       {"state", "DIR",
        "Default: BERTH_STATE, ~/.local/state/berth/HOSTNAME or, for root, /var/lib/berth.",
        Store(state)},
-      {"config", "FILE", "A YAML file whose keys are these flags. Flags win.", File(config)},
+      {"config", "FILE", "A YAML file whose keys are these flags. Flags win.", StoreFile(config)},
       {"check", "", "Only checks the flags and the files that they name.", Store(check)},
       {"detach", "", "Goes to the background once it is ready.", Store(detach)},
       {"no-sign-in", "", "The link that it prints signs nobody in. For where that goes to a log.",
@@ -60,33 +64,33 @@ Options ServeFlags::GeneralOptions() {
                                                   : Store(mesos.address, Address::Parse)(text);
        }},
       {"offer-hold", "TIME", "How long a framework can keep an offer from other work. Default: 2s.",
-       Lasting(mesos.offer_hold)},
+       StorePeriod(mesos.offer_hold)},
       {"offer-timeout", "TIME", "When an unanswered offer is rescinded. Default: 30s.",
-       Lasting(mesos.offer_timeout)},
+       StorePeriod(mesos.offer_timeout)},
       {"host", "ADDRESS", "Where the default ports are opened. Default: 127.0.0.1.",
        Store(server.listen.host)},
       {"no-agent", "", "Runs no jobs on this machine.", Store(no_agent)},
       {"node-grace", "TIME", "How long an agent may be away before its runs are lost. Default: 5m.",
-       Lasting(server.policy.node_grace)},
+       StorePeriod(server.policy.node_grace)},
       {"metrics-interval", "TIME",
        "How often /metrics and the web UI's charts are worked out. Default: 5s.",
-       Lasting(server.metrics_interval)},
+       StorePeriod(server.metrics_interval)},
       {"reported-jobs", "N", "How many ended jobs keep their scheduling report. Default: 10000.",
        Store(server.reported_jobs, Between(0, 10'000'000))},
       {"history-retention", "TIME", "How long finished jobs are kept. Default: 30d.",
-       Lasting(server.retention.history)},
+       StorePeriod(server.retention.history)},
       {"event-retention", "TIME", "How far back a watch can start or resume. Default: 14d.",
-       Lasting(server.retention.events)},
+       StorePeriod(server.retention.events)},
       {"database", "URL",
        "A PostgreSQL database that servers share. Default: BERTH_DATABASE, or SQLite.",
        Store(server.database, ParseDatabase)},
       {"lease", "TIME", "How long its leader may be silent before another takes over. Default: 3s.",
-       Lasting(server.lease)},
+       StorePeriod(server.lease)},
       {"recover-to", "ROW", "If the log is damaged, gives up the rows after this one.",
        Store(server.recover_to, Between(0, INT64_MAX))}};
 }
 
-Options ServeFlags::SchedulingOptions() {
+Options ServeSettings::SchedulingOptions() {
   const Options own = {
       {"max-requeues", "N", "How often a job is queued again after a lost run. Default: 5.",
        Store(server.policy.max_requeues, Between(0, 1000))},
@@ -99,9 +103,9 @@ Options ServeFlags::SchedulingOptions() {
        Store(server.policy.node_failures, Between(0, 1'000'000))},
       {"node-rest", "TIME",
        "How long a node is cordoned once three users' arrays have left it. Default: 10m.",
-       Lasting(server.policy.node_rest)},
+       StorePeriod(server.policy.node_rest)},
       {"error-categories", "FILE", "Rules that name the kind of each failure, in Armada's format.",
-       File(categories_)},
+       StoreFile(categories_file_)},
       {"default-retry-policy", "NAME", "For the queues that name none.",
        Checked(ValidateIdentifier,
                [this](std::string name) { server.policy.default_retry_policy = std::move(name); })},
@@ -110,7 +114,7 @@ Options ServeFlags::SchedulingOptions() {
       {"max-grace", "TIME",
        "The longest grace period of a job, and the longest lead of its --signal when it is "
        "preempted. Default: 10m.",
-       Lasting(server.policy.max_grace)},
+       StorePeriod(server.policy.max_grace)},
       {"max-jobs", "N", "Submissions are refused beyond so many in memory. Default: 10000000.",
        Store(server.policy.max_jobs, Between(1, INT64_MAX))},
       {"max-user-jobs", "N",
@@ -122,14 +126,14 @@ Options ServeFlags::SchedulingOptions() {
   return Join({own, PolicyOptions(server.policy)});
 }
 
-Options ServeFlags::AccessOptions() {
+Options ServeSettings::AccessOptions() {
   AccessSettings& access = server.access;
   return {{"grant", "RIGHT=SUBJECT,...",
            "Gives user:NAME, group:NAME, scope:NAME or claim:NAME a right in all queues. Can be "
            "repeated.",
            [&access](std::string_view text) { return access.grants.Add(text); }, "", true},
           {"token-file", "FILE", "A further token of the administrator's, which servers can share.",
-           File(access.token_file)},
+           StoreFile(access.token_file)},
           {"request-rate", "N",
            "The most requests a second of one user; 0 for no limit. Default: 2000.",
            Store(access.limits.requests_per_second, Between(0, INT32_MAX))},
@@ -137,7 +141,7 @@ Options ServeFlags::AccessOptions() {
            Store(access.limits.open_calls, Between(1, INT32_MAX))}};
 }
 
-Options ServeFlags::SecurityOptions() {
+Options ServeSettings::SecurityOptions() {
   ListenSettings& listen = server.listen;
   OidcSettings& oidc = server.access.oidc;
   return {
@@ -147,8 +151,9 @@ Options ServeFlags::SecurityOptions() {
       {"insecure", "", "No TLS, even beyond loopback.", Store(listen.insecure)},
       {"tls", "", "TLS also on loopback.", Store(listen.tls)},
       {"tls-cert", "FILE", "Your own certificate and its chain, in PEM. Default: a generated one.",
-       File(listen.certificate_file)},
-      {"tls-key", "FILE", "Its key. Both are read again when they change.", File(listen.key_file)},
+       StoreFile(listen.certificate_file)},
+      {"tls-key", "FILE", "Its key. Both are read again when they change.",
+       StoreFile(listen.key_file)},
       {"tls-name", "NAME",
        "A further name or address for the generated certificate. Can be repeated.",
        Checked(ValidateText,
@@ -165,10 +170,10 @@ Options ServeFlags::SecurityOptions() {
       {"oidc-groups-claim", "NAME", "The claim that lists their groups. Default: groups.",
        Store(oidc.groups_claim)},
       {"oidc-ca", "FILE", "The authority of the issuer's certificate. Default: the system's.",
-       File(oidc.authority_file)}};
+       StoreFile(oidc.authority_file)}};
 }
 
-Options ServeFlags::ExportOptions() {
+Options ServeSettings::ExportOptions() {
   PulsarSettings& pulsar = server.pulsar;
   return {
       {"pulsar", "URL", "Publishes events to this broker: ws://HOST:PORT or wss://HOST:PORT.",
@@ -181,15 +186,16 @@ Options ServeFlags::ExportOptions() {
        "The most for a batch of events. Default: 512K; never above 760K.",
        Store(pulsar.message_bytes, ParseMessageSize)},
       {"pulsar-backlog", "TIME", "How long events wait for a broker that is down. Default: 14d.",
-       Lasting(pulsar.backlog)},
-      {"pulsar-token-file", "FILE", "The token for the broker.", File(pulsar.broker.token_file)},
+       StorePeriod(pulsar.backlog)},
+      {"pulsar-token-file", "FILE", "The token for the broker.",
+       StoreFile(pulsar.broker.token_file)},
       {"pulsar-ca", "FILE", "The authority of its certificate. Default: the system's.",
-       File(pulsar.broker.authority_file)}};
+       StoreFile(pulsar.broker.authority_file)}};
 }
 
-Options ServeFlags::options() {
+Options ServeSettings::options(const Options& node_options) {
   Options all = Join({GeneralOptions(), SecurityOptions(), AccessOptions(), ExportOptions(),
-                      YarnOptions(yarn), SchedulingOptions(), node.options()});
+                      YarnOptions(yarn), SchedulingOptions(), node_options});
   for (Option& option : all) {
     option.set = [this, name = std::string(option.name), repeats = option.repeats,
                   set = option.set](std::string_view text) {
@@ -201,12 +207,9 @@ Options ServeFlags::options() {
   return all;
 }
 
-Status ServeFlags::Complete(const Flags& flags) {
-  RETURN_IF_ERROR(ApplyConfig(flags, config, options()));
-  RETURN_IF_ERROR(FindDatabase(server.database));
-  RETURN_IF_ERROR(CheckCombination(flags));
+Status ServeSettings::Complete(const std::function<void(std::string_view)>& warn) {
   if (yarn.listens) RETURN_IF_ERROR(yarn.Complete(server.listen.host));
-  if (!categories_.empty()) RETURN_IF_ERROR(LoadCategories());
+  if (!categories_file_.empty()) RETURN_IF_ERROR(LoadCategories(warn));
   for (const std::string& file :
        {server.access.oidc.authority_file, server.pulsar.broker.token_file,
         server.pulsar.broker.authority_file}) {
@@ -224,17 +227,10 @@ Status ServeFlags::Complete(const Flags& flags) {
   return Listeners::Check(server.listen, server.access.no_auth);
 }
 
-Status ServeFlags::CheckCombination(const Flags& flags) {
-  for (const Option& option : node.options()) {
-    if (no_agent && flags.Has(option.name))
-      return Misuse(
-          fmt::format("--{} is for the agent, and there is none with --no-agent", option.name));
-  }
-  if (no_agent && node.IsDescribed())
-    Note("warning: with no agent, the node settings in " + config + " have no effect");
+Status ServeSettings::CheckCombination(const Flags& flags) {
   for (const Option& option : YarnOptions(yarn)) {
     if (!yarn.listens && option.name != "yarn" && flags.Has(option.name))
-      return Misuse(fmt::format("--{} has no effect without --yarn", option.name));
+      return Invalid("--{} has no effect without --yarn", option.name);
   }
   for (const auto& [name, values] : written_) {
     for (const auto& [prefix, needed] :
@@ -242,32 +238,28 @@ Status ServeFlags::CheckCombination(const Flags& flags) {
           std::pair("oidc-", "oidc-audience"), std::pair("tls-cert", "tls-key"),
           std::pair("tls-key", "tls-cert")}) {
       if (name.starts_with(prefix) && !written_.contains(needed))
-        return Misuse(fmt::format("--{} needs --{}", name, needed));
+        return Invalid("--{} needs --{}", name, needed);
     }
   }
-  if (server.lease < kShortestLease) return Misuse("--lease must be at least 1s");
+  if (server.lease < kMinLease) return Invalid("--lease must be at least 1s");
   if (server.recover_to && server.database)
-    return Misuse("--recover-to is for SQLite; with PostgreSQL, restore a backup");
+    return Invalid("--recover-to is for SQLite; with PostgreSQL, restore a backup");
   return Ok();
 }
 
-Status ServeFlags::LoadCategories() {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(categories_));
+Status ServeSettings::LoadCategories(const std::function<void(std::string_view)>& warn) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(categories_file_));
   IgnoredKeys ignored;
   ASSIGN_OR_RETURN(server.policy.error_categories,
-                   ReadErrorCategories(categories_, bytes, ignored));
+                   ReadErrorCategories(categories_file_, bytes, ignored));
   if (!ignored.empty())
-    Note(fmt::format("warning: {}: without effect: {}", categories_, fmt::join(ignored, ", ")));
+    warn(fmt::format("{}: without effect: {}", categories_file_, fmt::join(ignored, ", ")));
   written_["error-categories"] = {bytes};
   return Ok();
 }
 
-Result<v1::ReloadResponse> ServeFlags::Reload(const Flags& flags, Premises& premises) {
-  ServeFlags fresh(base_);
-  const Options all = fresh.options();
-  RETURN_IF_ERROR(flags.ApplyTo(all));
-  RETURN_IF_ERROR(fresh.Complete(flags));
-
+Result<v1::ReloadResponse> ServeSettings::Reload(ServeSettings& fresh, const Options& all,
+                                                 Premises& context) {
   v1::ReloadResponse response;
   bool changes_policy = false;
   const Options scheduling = SchedulingOptions();
@@ -284,10 +276,10 @@ Result<v1::ReloadResponse> ServeFlags::Reload(const Flags& flags, Premises& prem
   fresh.server.policy.node_grace = server.policy.node_grace;
   // The policy goes first, because a full disk can still refuse it. The other settings have been
   // validated, so a reload is unlikely to stop halfway.
-  if (changes_policy) RETURN_IF_ERROR(premises.SetPolicy(fresh.server.policy));
-  RETURN_IF_ERROR(premises.ReloadAccess(fresh.server.access));
+  if (changes_policy) RETURN_IF_ERROR(context.SetPolicy(fresh.server.policy));
+  RETURN_IF_ERROR(context.ReloadAccess(fresh.server.access));
   for (const std::string& name : response.applied()) written_[name] = fresh.written_[name];
   return response;
 }
 
-}  // namespace berth::cli
+}  // namespace berth

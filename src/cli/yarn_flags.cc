@@ -4,7 +4,7 @@
 #include "jobfile/job_options.h"
 #include "model/names.h"
 
-namespace berth::cli {
+namespace berth {
 namespace {
 
 constexpr uint16_t kNameNodePort = 8020;
@@ -63,4 +63,4 @@ Options YarnOptions(yarn::Settings& settings) {
            Store(settings.history_web, Address::Parse)}};
 }
 
-}  // namespace berth::cli
+}  // namespace berth

@@ -4,9 +4,9 @@
 #include "api/yarn/settings.h"
 #include "base/options.h"
 
-namespace berth::cli {
+namespace berth {
 
 // `serve` and `config hadoop` share these flags. `settings` must outlive the options.
 Options YarnOptions(yarn::Settings& settings);
 
-}  // namespace berth::cli
+}  // namespace berth
