@@ -1,11 +1,12 @@
+// The flags of the YARN front end.
 #pragma once
 
 #include "api/yarn/settings.h"
 #include "base/options.h"
 
-namespace berth::cli {
+namespace berth {
 
-// What `serve` and `config hadoop` share. The settings must outlive them.
+// `serve` and `config hadoop` share these flags. `settings` must outlive the options.
 Options YarnOptions(yarn::Settings& settings);
 
-}  // namespace berth::cli
+}  // namespace berth

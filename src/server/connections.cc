@@ -11,8 +11,9 @@ namespace {
 
 constexpr size_t kMessageBytes = 1 * kMiB;
 
-// `before` is the launch before it in the message, or null, and `spec` points to the latest spec
-// there. Returns about how large it is.
+// Fills in `launch` for the job's live run, and returns its size in bytes. Consecutive launches in
+// a message share their spec and environment when they can: `before` is the job of the previous
+// launch, or null, and `spec` tracks the last spec that the message holds.
 size_t DescribeLaunch(const State& state, const Job& job, const Job* before, Duration max_grace,
                       const v1::JobSpec*& spec, agent::Launch& launch) {
   const Submission& submission = *job.submission;
@@ -33,7 +34,7 @@ size_t DescribeLaunch(const State& state, const Job& job, const Job* before, Dur
     spec = &(*launch.mutable_spec() = submission.Spec());
     launch.mutable_spec()->clear_array();
     launch.mutable_spec()->clear_dependencies();
-    // The job may have been accepted under a higher ceiling.
+    // The job may have been accepted when --max-grace was higher.
     if (spec->grace_ms() > Millis(max_grace))
       launch.mutable_spec()->set_grace_ms(Millis(max_grace));
   }
@@ -44,7 +45,9 @@ size_t DescribeLaunch(const State& state, const Job& job, const Job* before, Dur
 
 void SendOrders(Dispatch& dispatch, const State& state, AgentPeer& peer) {
   agent::ServerMessage message;
-  size_t bytes = 0;  // Without the first launch, which may be large and is worth sharing.
+  // The first launch of a message is not counted: its spec may be large, and a new message would
+  // have to repeat it.
+  size_t bytes = 0;
   const Job* before = nullptr;
   const v1::JobSpec* spec = nullptr;
   for (const Job& job : dispatch.launches) {
@@ -104,7 +107,7 @@ void Connections::Remove(ConnectionId connection) {
     executors_.erase(connection);
     leases_.erase(connection);
     measured_.erase(connection);
-    std::erase_if(questions_, [&](const auto& entry) {
+    std::erase_if(pending_, [&](const auto& entry) {
       if (entry.second.connection == connection) unanswered.push_back(entry.second.on_chunk);
       return entry.second.connection == connection;
     });
@@ -132,7 +135,8 @@ void Connections::Dispatch(Effects&& effects, const State& state) {
     if (!dispatch.close.ok()) {
       peer->Close(dispatch.close);
     } else if (dispatch.lease) {
-      // After the orders, which stop the runs that have been given up.
+      // The lease follows the orders. Renewing it resumes paused runs, so the runs that the server
+      // has given up must be stopped first.
       if (const std::lock_guard lock(mutex_); peers_.contains(connection))
         leases_[connection] = *dispatch.lease;
       RenewLease(connection);
@@ -159,8 +163,8 @@ void Connections::SayGoodbye() {
   for (const auto& [connection, peer] : peers) peer->Send(message);
 }
 
-uint64_t Connections::Ask(ConnectionId connection, agent::ServerMessage question,
-                          OnChunk on_chunk) {
+uint64_t Connections::SendRequest(ConnectionId connection, agent::ServerMessage request,
+                                  OnChunk on_chunk) {
   std::unique_lock lock(mutex_);
   const auto found = peers_.find(connection);
   if (found == peers_.end()) {
@@ -169,13 +173,13 @@ uint64_t Connections::Ask(ConnectionId connection, agent::ServerMessage question
     return 0;
   }
   const std::shared_ptr<AgentPeer> peer = found->second;
-  const uint64_t id = ++last_question_;
-  questions_[id] = {connection, std::move(on_chunk)};
+  const uint64_t id = ++last_request_id_;
+  pending_[id] = {connection, std::move(on_chunk)};
   lock.unlock();
 
-  if (question.has_talk()) question.mutable_talk()->set_request_id(id);
-  if (question.has_read_output()) question.mutable_read_output()->set_request_id(id);
-  peer->Send(std::move(question));
+  if (request.has_talk()) request.mutable_talk()->set_request_id(id);
+  if (request.has_read_output()) request.mutable_read_output()->set_request_id(id);
+  peer->Send(std::move(request));
   return id;
 }
 
@@ -190,20 +194,20 @@ Connections::Measured Connections::measurements() {
   return measured_;
 }
 
-void Connections::ForgetQuestion(uint64_t request_id) {
+void Connections::ForgetRequest(uint64_t request_id) {
   const std::lock_guard lock(mutex_);
-  questions_.erase(request_id);
+  pending_.erase(request_id);
 }
 
 void Connections::Deliver(agent::OutputChunk chunk, const std::string& executor) {
   std::unique_lock lock(mutex_);
-  const auto found = questions_.find(chunk.request_id());
-  if (found == questions_.end() ||
+  const auto found = pending_.find(chunk.request_id());
+  if (found == pending_.end() ||
       (!executor.empty() && executors_.at(found->second.connection) != executor))
     return;
-  const auto question = questions_.extract(found);
+  const auto request = pending_.extract(found);
   lock.unlock();
-  question.mapped().on_chunk(std::move(chunk));
+  request.mapped().on_chunk(std::move(chunk));
 }
 
 }  // namespace berth

@@ -12,9 +12,9 @@
 namespace berth {
 namespace {
 
-constexpr Duration kAnswerLimit = std::chrono::seconds(30);
-// Nothing in the log tells that an agent is back.
-constexpr Duration kReconnectCheck = std::chrono::milliseconds(100);
+constexpr Duration kOutputTimeout = std::chrono::seconds(30);
+// No event is logged when an agent reconnects, so a stream polls for that.
+constexpr Duration kReconnectPollInterval = std::chrono::milliseconds(100);
 
 // Asks the run's node for one chunk at a time, and for the next only when the caller has read that.
 class LogSource final : public Source<v1::LogsResponse> {
@@ -25,7 +25,7 @@ class LogSource final : public Source<v1::LogsResponse> {
         wake_(wake),
         job_changes_(server.feed(), {.numbers = {job.id().number}}, [wake] { wake({}); }) {}
 
-  ~LogSource() override { server_.connections().ForgetQuestion(read_id_); }
+  ~LogSource() override { server_.connections().ForgetRequest(read_id_); }
 
   Result<Pulled> Next(v1::LogsResponse& response) override {
     job_changes_.Take();
@@ -56,7 +56,8 @@ class LogSource final : public Source<v1::LogsResponse> {
     std::optional<Result<agent::OutputChunk>> chunk;
   };
 
-  // Nothing if it is time to look at the job again.
+  // Handles the node's answer, or its absence. Returns nullopt if the answer had no output, so that
+  // the caller looks at the job again.
   Result<std::optional<Pulled>> TakeAnswer(v1::LogsResponse& response) {
     std::optional<Result<agent::OutputChunk>> chunk;
     {
@@ -69,10 +70,10 @@ class LogSource final : public Source<v1::LogsResponse> {
       return Pulled::kNothingYet;
     }
     answer_.reset();
-    server_.connections().ForgetQuestion(read_id_);
+    server_.connections().ForgetRequest(read_id_);
     if (!chunk || !chunk->ok()) {
       if (!request_.follow()) return Error(Code::kFailedPrecondition, "{} does not answer", node_);
-      wake_(kReconnectCheck);
+      wake_(kReconnectPollInterval);
       return Pulled::kNothingYet;
     }
 
@@ -94,6 +95,7 @@ class LogSource final : public Source<v1::LogsResponse> {
     return Pulled::kMessage;
   }
 
+  // Ends the stream if the run's output has all been read, and otherwise asks the node for more.
   Result<Pulled> Continue(const View& view, const Job& job) {
     const v1::Run& run = job.progress().runs(static_cast<int>(request_.run()) - 1);
     const bool lost = run.end().cause() == v1::CAUSE_LOST;
@@ -106,15 +108,17 @@ class LogSource final : public Source<v1::LogsResponse> {
                    FormatBytes(unread), run.node());
     }
     if (!run.has_end() && drained_ && !request_.follow()) return Pulled::kEnd;
-    if (complete_) return Pulled::kNothingYet;  // Until its end is on disk.
+    if (complete_) return Pulled::kNothingYet;  // Wait for the run's end to be committed.
 
-    // The node has no mark for the run's first second.
+    // The node records no timestamp for the run's first second, so read from the start in that
+    // case.
     if (request_.since_time_us() / 1'000'000 <= run.start_time_us() / 1'000'000)
       request_.clear_since_time_us();
     node_ = run.node();
-    const Presence::OfNode presence = FindKeeperOfOutput(view, job, run);
+    const Presence::OfNode presence = FindAgentWithOutput(view, job, run);
     if (presence.connection != 0) {
-      Ask(presence.connection, {job.id(), run.number()}, request_.follow() && !run.has_end());
+      RequestChunk(presence.connection, {job.id(), run.number()},
+                   request_.follow() && !run.has_end());
       return Pulled::kNothingYet;
     }
     if (request_.follow() && lost) return Pulled::kEnd;
@@ -123,11 +127,13 @@ class LogSource final : public Source<v1::LogsResponse> {
                    node_,
                    run.end().output_tail().empty() ? "" : "; 'berth show' has its last lines");
     }
-    wake_(kReconnectCheck);
+    wake_(kReconnectPollInterval);
     return Pulled::kNothingYet;
   }
 
-  static Presence::OfNode FindKeeperOfOutput(const View& view, const Job& job, const v1::Run& run) {
+  // Finds the connection of the agent that holds the run's output.
+  static Presence::OfNode FindAgentWithOutput(const View& view, const Job& job,
+                                              const v1::Run& run) {
     Presence::OfNode presence = view.presence.Of(job.progress().node_id());
     if (&run != job.LastRun()) {
       presence = {.lost = true};
@@ -136,15 +142,15 @@ class LogSource final : public Source<v1::LogsResponse> {
       });
     }
     if (presence.connection != 0) return presence;
-    // The agent of a cluster has the output also of the nodes that have left.
+    // An agent that serves a whole cluster also has the output from nodes that have left it.
     const auto* link = view.presence.AgentOf(SplitOnce(run.node(), '/').before);
     if (link != nullptr && link->hello->unreachable().empty()) presence = {.connection = link->id};
     return presence;
   }
 
-  void Ask(ConnectionId connection, RunId run, bool wait) {
-    agent::ServerMessage question;
-    agent::ReadOutput& read = *question.mutable_read_output();
+  void RequestChunk(ConnectionId connection, RunId run, bool wait) {
+    agent::ServerMessage message;
+    agent::ReadOutput& read = *message.mutable_read_output();
     *read.mutable_id() = ToMessage(run);
     *read.mutable_position() = request_.position();
     if (request_.has_tail_lines()) read.set_tail_lines(request_.tail_lines());
@@ -152,10 +158,10 @@ class LogSource final : public Source<v1::LogsResponse> {
     read.set_since_time_us(request_.since_time_us());
     read.set_with_times(request_.with_times());
     answer_ = std::make_shared<Answer>();
-    answer_due_ = SteadyNow() + kAnswerLimit;
-    wake_(kAnswerLimit);
-    read_id_ = server_.connections().Ask(
-        connection, std::move(question),
+    answer_due_ = SteadyNow() + kOutputTimeout;
+    wake_(kOutputTimeout);
+    read_id_ = server_.connections().SendRequest(
+        connection, std::move(message),
         [answer = answer_, wake = wake_](Result<agent::OutputChunk> chunk) {
           const std::lock_guard lock(answer->mutex);
           answer->chunk = std::move(chunk);
@@ -169,11 +175,11 @@ class LogSource final : public Source<v1::LogsResponse> {
   Feed::Subscription job_changes_;
 
   std::string node_;
-  std::shared_ptr<Answer> answer_;  // Set while the node has been asked.
+  std::shared_ptr<Answer> answer_;  // Set while a request to the node is pending.
   uint64_t read_id_ = 0;
   SteadyTime answer_due_;
   bool drained_ = false;   // The last chunk was empty.
-  bool complete_ = false;  // And the node knows that no more will come.
+  bool complete_ = false;  // The node has said that no more output will come.
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ struct FileSystem {
   std::string_view name;
 };
 
-// SQLite's locks and its shared memory cannot be trusted on these.
+// SQLite's locking and shared memory are not reliable on these file systems.
 constexpr std::array<FileSystem, 11> kNetworkFileSystems = {{{0x6969, "NFS"},
                                                              {0x517B, "SMB"},
                                                              {0xFF534D42, "CIFS"},
@@ -45,8 +45,9 @@ Status CheckFileSystem(const Path& folder) {
                folder.string(), found->name);
 }
 
-// A flag that is forgotten or added must not start another cluster, or an old copy of this one.
-Status CheckStoreIsMeant(const StateFolder& folder, bool is_shared) {
+// Forgetting --database must not revive an old SQLite copy of the cluster, and adding it must not
+// silently start a new cluster.
+Status CheckStoreMatchesFlags(const StateFolder& folder, bool is_shared) {
   if (!is_shared) return CheckNotMoved(folder);
   if (!Exists(folder.moved()) && Exists(folder.log())) {
     return Error(
@@ -81,10 +82,9 @@ Premises::Premises(StateFolder folder, ServerSettings settings, Controls control
 
 Result<std::unique_ptr<Premises>> Premises::Open(const StateFolder& folder, ServerSettings settings,
                                                  Controls controls) {
-  std::unique_ptr<Premises> premises(
-      new Premises(folder, std::move(settings), std::move(controls)));
-  const ServerSettings& own = premises->settings_;
-  RETURN_IF_ERROR(CheckStoreIsMeant(folder, own.database.has_value()));
+  std::unique_ptr<Premises> context(new Premises(folder, std::move(settings), std::move(controls)));
+  const ServerSettings& own = context->settings_;
+  RETURN_IF_ERROR(CheckStoreMatchesFlags(folder, own.database.has_value()));
 
   if (own.database) RETURN_IF_ERROR(CheckHoldsCluster(folder, *own.database));
   std::string authority;
@@ -92,19 +92,19 @@ Result<std::unique_ptr<Premises>> Premises::Open(const StateFolder& folder, Serv
     ASSIGN_OR_RETURN(const auto log,
                      Log::Open(own.database.value_or(Location::OfFile(folder.log()))));
     ASSIGN_OR_RETURN(authority, log->Secret("authority", MakeAuthority));
-    premises->authority_ = CertificateOf(authority);
+    context->authority_ = CertificateOf(authority);
     if (own.database) {
-      ASSIGN_OR_RETURN(premises->agent_token_, log->Secret("agents", [] { return RandomHex(32); }));
+      ASSIGN_OR_RETURN(context->agent_token_, log->Secret("agents", [] { return RandomHex(32); }));
       RETURN_IF_ERROR(MarkMoved(folder, *own.database, log->identity().cluster_id));
     }
   }
-  ASSIGN_OR_RETURN(premises->listeners_,
+  ASSIGN_OR_RETURN(context->listeners_,
                    Listeners::Prepare(folder, own.listen, authority, own.access.no_auth));
-  ASSIGN_OR_RETURN(premises->access_,
-                   Access::Load(folder.token(), own.access, premises->agent_token_));
+  ASSIGN_OR_RETURN(context->access_,
+                   Access::Load(folder.token(), own.access, context->agent_token_));
   if (own.access.no_auth)
     LogWarning("--no-auth: anyone on this machine can run jobs as {}", UserName());
-  return premises;
+  return context;
 }
 
 const Policy& Premises::policy() const {
@@ -138,7 +138,8 @@ void Premises::SetLeader(const std::string& server) {
 Result<Endpoint> Premises::FindLeader() const {
   const std::lock_guard lock(mutex_);
   if (leader_.empty()) return Error(Code::kUnavailable, "no server leads yet");
-  // Twice, because one server of several is given up sooner when it goes silent.
+  // The leader is listed twice, because a client with several servers gives up sooner on one that
+  // has gone silent.
   const std::string scheme = leader_.find("://") != std::string::npos ? ""
                              : IsLoopback(Address::Parse(leader_).value_or(Address()).host)
                                  ? "http://"

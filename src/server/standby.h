@@ -1,3 +1,4 @@
+// A server that waits to take over from the leader of a shared store.
 #pragma once
 
 #include <memory>
@@ -9,32 +10,34 @@
 
 namespace berth {
 
-// A server of a shared store while another leads. It follows the log, so that it can take over at
-// once, and turns callers away. Not thread-safe.
+// Follows the log while another server leads, so that it can take over at once. It refuses all
+// calls except Stop, Reload, health checks and metrics. Not thread-safe.
 class Standby {
  public:
-  // Opens the main ports, until it is destroyed.
-  static Result<std::unique_ptr<Standby>> Open(Premises& premises);
+  // Opens the main gRPC and HTTP ports, which stay open until the standby is destroyed.
+  static Result<std::unique_ptr<Standby>> Open(Premises& context);
   ~Standby();
 
-  // Reads what is new, and takes over if the lease is free. The result holds the lease until its
-  // log and views are destroyed. An error is one that trying again cannot mend.
-  Result<std::optional<Recovered>> Step();
+  // Applies the log's new rows, and takes over if the lease is free. Returns nullopt if this server
+  // does not lead yet; call again. The result holds the lease until its log and views are
+  // destroyed. Transient failures are only logged, so an error means that trying again will not
+  // help.
+  Result<std::optional<Recovered>> Poll();
 
   const Address& grpc_address() const { return grpc_->address(); }
   const HttpListener& http() const { return *http_; }
 
  private:
-  struct Turn;
+  struct LeaseAttempt;
 
-  explicit Standby(Premises& premises) : premises_(premises) {}
+  explicit Standby(Premises& context) : context_(context) {}
   Status Listen();
-  // Whether it has taken over.
+  // Returns true if this server has taken over.
   Result<bool> Follow();
   Status Refusal() const;
 
-  Premises& premises_;
-  std::shared_ptr<Turn> turn_;
+  Premises& context_;
+  std::shared_ptr<LeaseAttempt> attempt_;
   std::optional<Recovered> replica_;
   Status fault_;
   std::atomic<int64_t> runs_ = 0;
