@@ -1,3 +1,4 @@
+// The service binoculars.Binoculars: reading a job's logs, and cordoning a node.
 #include <deque>
 
 #include "api/armada/common.h"
@@ -9,8 +10,9 @@
 namespace berth::armada {
 namespace {
 
+// The most log text in one response.
 constexpr int64_t kMostBytes = 2'000'000;
-// What a line's timestamp counts towards that, as it does in the log of a pod.
+// How much each line's timestamp counts towards that limit, as it does in a Kubernetes pod log.
 constexpr int64_t kBytesPerTimestamp = 31;
 
 struct Line {
@@ -18,12 +20,12 @@ struct Line {
   std::string text;
 };
 
-// Cuts one stream into lines, each with the time of its first byte.
+// Splits stdout or stderr into lines, each with the time at which its first byte was written.
 class LineCutter {
  public:
   explicit LineCutter(int64_t start_time_us) : time_us_(start_time_us) {}
 
-  // Returns how many lines it began.
+  // Appends a chunk of output, and returns how many new lines it began.
   int64_t Add(std::string_view data,
               const google::protobuf::RepeatedPtrField<v1::OutputMark>& marks) {
     const size_t before = lines_.size();
@@ -45,10 +47,12 @@ class LineCutter {
  private:
   int64_t time_us_;
   std::vector<Line> lines_;
+  // The last line has no newline yet.
   bool is_open_ = false;
 };
 
-// Gathers the output into one response.
+// Reads a run's output chunk by chunk without blocking, and returns it as a single response, with
+// stdout and stderr merged by time.
 class LogGatherer final : public Source<binoculars::LogResponse> {
  public:
   LogGatherer(std::unique_ptr<Source<v1::LogsResponse>> logs, const v1::Run& run,
@@ -62,7 +66,8 @@ class LogGatherer final : public Source<binoculars::LogResponse> {
   Result<Pulled> Next(binoculars::LogResponse& response) override {
     v1::LogsResponse chunk;
     const Result<Pulled> pulled = logs_->Next(chunk);
-    if (pulled.status().code() == Code::kFailedPrecondition)  // Its node is away.
+    // This code means that the run's node is disconnected.
+    if (pulled.status().code() == Code::kFailedPrecondition)
       return Error(Code::kUnavailable, "{}", MessageOf(pulled.status()));
     if (!pulled.ok() || *pulled == Pulled::kNothingYet) return pulled;
     const int64_t lines = out_.Add(chunk.stdout_data(), chunk.times().stdout_marks()) +
@@ -95,6 +100,7 @@ class LogGatherer final : public Source<binoculars::LogResponse> {
       binoculars::LogLine& out = *response.add_log();
       out.set_timestamp(FormatRfc3339(FromMicros(line.time_us)));
       out.set_line(ToValidUtf8(line.text).substr(0, room));
+      // The cut may have split a UTF-8 sequence.
       if (std::ssize(out.line()) == room) out.set_line(ToValidUtf8(out.line()));
       room -= std::ssize(out.line()) + 1;
     }
@@ -108,6 +114,7 @@ class LogGatherer final : public Source<binoculars::LogResponse> {
   int64_t bytes_ = 0;
 };
 
+// Returns the time, in microseconds, from which the request wants logs, or 0 for all of them.
 int64_t SinceOf(const binoculars::LogRequest& request) {
   constexpr int64_t kLatestSecond = INT64_MAX / 1'000'000;
   if (const Result<Time> since = ParseRfc3339(request.since_time()); since.ok())

@@ -8,7 +8,7 @@
 namespace berth::armada {
 namespace {
 
-// Whatever agents say, sums stay within 64 bits.
+// Caps the usage that an agent reports for a run, so that sums stay within 64 bits.
 constexpr int64_t kMostUse = 4096 * kGiB;
 
 std::string_view TypeOf(const Node& node) {
@@ -34,6 +34,8 @@ class Counter {
     if (job.LiveRun() != nullptr) CountRun(job);
   }
 
+  // Ignores a measurement unless it is of a job's live run, and comes from the agent of that run's
+  // node.
   void CountUse(ConnectionId connection, const agent::Measurements::OfRun& use) {
     const RunId id = FromMessage(use.id());
     const Job* job = view_.state.jobs.Find(id.job);
@@ -71,7 +73,8 @@ class Counter {
   }
 
  private:
-  // The queued jobs of one queue with equal requirements.
+  // The queued jobs of one queue that have equal requirements. Their resources are added once, in
+  // Finish, rather than job by job.
   struct Kind {
     Census::Jobs* group = nullptr;
     int64_t count = 0;
@@ -82,6 +85,7 @@ class Counter {
   }
 
   void CountQueued(const Job& job) {
+    // Consecutive jobs usually share a template, which saves the lookup.
     if (std::exchange(last_template_, &job.shared()) != &job.shared()) {
       last_kind_ = &kinds_[{&job.needs(), job.shared().queue}];
       if (last_kind_->group == nullptr) {

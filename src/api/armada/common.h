@@ -1,4 +1,4 @@
-// What the parts of the Armada front end share.
+// What the Armada services share: their registration, Armada's errors, and lookups of jobs.
 #pragma once
 
 #include <google/protobuf/empty.pb.h>
@@ -12,7 +12,7 @@ namespace berth::armada {
 
 using google::protobuf::Empty;
 
-// Each adds the methods of one file.
+// Each registers the methods or metrics that one source file implements.
 void AddSubmit(Server& server, Services& services);
 void AddJobChanges(Server& server, Services& services);
 void AddQueues(Server& server, Services& services);
@@ -23,28 +23,34 @@ void AddRetryPolicies(Server& server, Services& services);
 void AddReports(Server& server, Services& services);
 void AddBinoculars(Server& server, Services& services);
 void AddMetrics(Server& server, Services& services);
-// Health, which two services have.
+// Adds the Health method, which both api.Submit and api.Event have.
 void AddHealth(Service& service);
 
-// Each call has its own code for this, and clients look for its words.
+// Returns Armada's error for a missing queue. Armada's calls differ in the status code that they
+// use for it, and clients match on the message, so its wording must not change.
 Status NoQueue(Code code, const std::string& name);
 
-// Nothing for any other text, berth's short ids among it.
+// Parses a job id in Armada's form, a ULID. Returns nullopt for anything else, including berth's
+// short ids.
 std::optional<WrittenId> ParseUlid(const std::string& text);
-// Nothing if `id` is no ULID, or no job has it. An error if the caller may not watch it.
+// Looks a job up in the view and in history. Returns nullopt if `id` is not a ULID or no job has
+// it, and an error if the caller may not watch the job.
 Result<std::optional<Job>> FindByUlid(const Caller& caller, const std::string& id, const View& view,
                                       const History& history);
-// Whether a call on a job set reaches all its jobs. Without the verb, someone who may submit to the
-// queue reaches their own, and anyone else is refused.
+// Decides how much of a job set in `queue` the caller may act on. Returns true, for all jobs, if
+// the caller has `verb` on the queue. Returns false, for their own jobs only, if they lack `verb`
+// but may submit. Anyone else gets a permission error.
 Result<bool> ReachesAll(const State& state, const Caller& caller, Verb verb,
                         const std::string& queue);
 
-// Only its owner sees the values of its variables.
+// Clears the values of the job's environment variables, unless the caller owns the job or is an
+// administrator.
 void HideValuesFrom(const Caller& caller, api::Job& job);
 
+// Selects all users' jobs in a job set.
 v1::Selection SelectJobSet(const std::string& queue, const std::string& job_set);
 
-// The halves of EXECUTOR/NAME.
+// These split a node's full name, EXECUTOR/NAME.
 std::string ExecutorOf(const std::string& node);
 std::string NodeNameOf(const std::string& node);
 
@@ -52,7 +58,8 @@ inline Result<Empty> EmptyIf(const Status& status) {
   return status.ok() ? Result<Empty>(Empty()) : status;
 }
 
-// Replies with `response` once a change to jobs has succeeded.
+// Returns a callback for a change to jobs, which replies with `response` if the change succeeded,
+// and otherwise with its error.
 template <class Response>
 Reply<int64_t> Then(Reply<Response> reply, Response response) {
   return

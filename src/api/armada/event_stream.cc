@@ -1,3 +1,4 @@
+// The service api.Event, which streams the events of a job set from berth's log.
 #include <deque>
 
 #include "api/armada/common.h"
@@ -11,11 +12,14 @@
 namespace berth::armada {
 namespace {
 
-// Armada's load tester starts to watch while it is still creating the queue.
+// How long a watch waits for its queue to exist. Armada's load tester starts to watch while it is
+// still creating the queue.
 constexpr Duration kPatienceWithQueue = std::chrono::seconds(3);
 
-// A place in the log: "ROW:EVENT:ORDINAL:LAST". Armada's ids also have four numbers, so programs
-// that store or compare them go on working.
+// The id of a message, which is its position in the log: "ROW:EVENT:ORDINAL:LAST". EVENT is the
+// index of the stored event in the row, and LAST is 1 for the last message of one job's change.
+// Armada's ids also consist of four numbers, so programs that store or compare them keep working.
+// Armada's legacy form, "ROW-EVENT", is read as the position after all messages of that event.
 struct MessageId {
   static Result<MessageId> Parse(const std::string& text) {
     const bool legacy = text.find('-') != std::string::npos;
@@ -28,11 +32,14 @@ struct MessageId {
     return MessageId{numbers[0], numbers[1], legacy ? UINT64_MAX : numbers[2]};
   }
 
-  // The ordinal holds the entry of a submission, the job's index, and which of its messages it is.
+  // One stored event can cover many jobs, and give several messages for each. The ordinal packs,
+  // from most to least significant: the entry within a submission, the job's index in its array,
+  // and the number of the message.
   static MessageId Of(uint64_t row, int event, uint64_t entry, uint32_t index, size_t message) {
     return {row, static_cast<uint64_t>(event),
             (entry << 32 | index) * kMostEventsPerChange + message};
   }
+  // The last row of which nothing is left to send after this id.
   uint64_t LastWholeRow() const { return event == UINT64_MAX ? row : row - 1; }
   uint64_t entry() const { return ordinal / kMostEventsPerChange >> 32; }
   uint32_t index() const { return static_cast<uint32_t>(ordinal / kMostEventsPerChange); }
@@ -44,6 +51,7 @@ struct MessageId {
   uint64_t ordinal = 0;
 };
 
+// Counts each user's open streams, for a metric. Thread-safe.
 struct Subscriptions {
   void Count(const std::string& user, int change) {
     const std::lock_guard lock(mutex);
@@ -54,14 +62,19 @@ struct Subscriptions {
   std::map<std::string, int64_t> by_user;
 };
 
-// It holds one read of the log and one job's messages, however much the caller has yet to read.
+// One watcher's stream. It buffers only one read of the log and the messages of one job, so its
+// memory does not grow with how far the watcher is behind.
 class EventSource final : public Source<api::EventStreamMessage> {
  public:
   struct Bounds {
+    // Only messages after this id are sent.
     MessageId after;
-    uint64_t through = UINT64_MAX;        // The last row.
-    bool needs_event = false;             // It is an error if there is none when it has caught up.
-    std::optional<SteadyTime> queue_due;  // By when a missing queue must exist.
+    // The last row to send; UINT64_MAX to follow the log for ever.
+    uint64_t through = UINT64_MAX;
+    // Fail with kNotFound if the stream catches up without having sent a message.
+    bool needs_event = false;
+    // Set while the queue does not exist yet: when to stop waiting for it.
+    std::optional<SteadyTime> queue_due;
   };
 
   EventSource(Server& server, Caller caller, Selector selector, Bounds bounds, const Waker& wake,
@@ -100,6 +113,7 @@ class EventSource final : public Source<api::EventStreamMessage> {
   }
 
  private:
+  // Decides what happens once the stream has caught up with the log.
   Result<Pulled> AtEnd() {
     const std::string& queue = selector_.filter().queue();
     if (feed_.view()->state.queues.Find(queue) != nullptr) bounds_.queue_due.reset();
@@ -114,8 +128,8 @@ class EventSource final : public Source<api::EventStreamMessage> {
     return bounds_.through == UINT64_MAX ? Pulled::kNothingYet : Pulled::kEnd;
   }
 
-  // Makes ready the messages of the first job that has any after `bounds_.after`. False if none
-  // has.
+  // Finds the first job in `row` that has messages after `bounds_.after`, and puts those in
+  // `ready_`. Returns false if the row has no such job.
   bool TakeNextJob(const Row& row) {
     const MessageId after = bounds_.after;
     RowPlace from;
@@ -134,7 +148,8 @@ class EventSource final : public Source<api::EventStreamMessage> {
       };
       const auto members =
           change.members.Between(id_of(0, 0) <= after ? after.index() : 0, UINT32_MAX);
-      // Only the first of them can have been sent.
+      // Only the first of these members can have been sent already, so two are enough to look at.
+      // If the second has no messages, no member has any.
       for (uint32_t at = 0; members && at < std::min(members->count, 2U) && ready_.empty(); ++at) {
         const JobId job = members->At(at);
         if (id_of(job.index, kMostEventsPerChange - 1) <= after) continue;
@@ -157,7 +172,7 @@ class EventSource final : public Source<api::EventStreamMessage> {
   const Feed& feed_;
   Caller caller_;
   Selector selector_;
-  Bounds bounds_;  // `after` moves on with what is made ready.
+  Bounds bounds_;  // `after` advances as messages are put in `ready_`.
   Follower follower_;
   Waker wake_;
   std::function<void(int)> count_;
@@ -165,6 +180,7 @@ class EventSource final : public Source<api::EventStreamMessage> {
   std::deque<api::EventStreamMessage> ready_;
 };
 
+// `cut` is the last row that has been dropped from the log, and `last` is the newest row.
 Result<EventSource::Bounds> BoundsOf(const api::JobSetRequest& request, uint64_t cut,
                                      uint64_t last) {
   EventSource::Bounds bounds{.through = request.watch() ? UINT64_MAX : last};
@@ -198,6 +214,8 @@ OpenedSource<api::EventStreamMessage> Open(Server& server,
   if (!has_queue) bounds.queue_due = SteadyNow() + kPatienceWithQueue;
   const v1::Selection selection = SelectJobSet(request.queue(), request.id());
   RETURN_IF_ERROR(RequireWatch(server, caller, selection, view->state));
+  // The stream ends when the caller loses the right to watch. One that an administrator opened
+  // shows other users' environment values, so it ends when they stop being an administrator.
   Require(server, caller,
           [queue = request.queue(), sees_values = caller.Has(Right::kAdminister)](
               const State& state, const Caller& now) {

@@ -9,9 +9,11 @@ namespace {
 
 constexpr const char* kNoticeType = "armada.event";
 
-// Every event starts with these fields, which are found by number.
+// Every Armada event type starts with these four fields, so they are set by number, through
+// reflection.
 enum CommonField { kJobId = 1, kJobSetId, kQueue, kCreated };
 
+// Returns the member of the `events` oneof that is set.
 Message& ChosenEvent(api::EventMessage& message) {
   return *message.GetReflection()->MutableMessage(
       &message, message.GetDescriptor()->FindFieldByNumber(message.events_case()));
@@ -40,11 +42,14 @@ const char* ContainerReason(const v1::RunEnd& end) {
   return end.cause() == v1::CAUSE_START_FAILED ? "StartError" : "Error";
 }
 
+// Whether the run failed because a container exited with an error, and was not stopped from
+// outside.
 bool BlamesContainer(const v1::RunEnd& end) {
   return end.exit_code() != 0 && end.cause() != v1::CAUSE_TIMED_OUT &&
          end.cause() != v1::CAUSE_EVICTED && end.cause() != v1::CAUSE_DELETED;
 }
 
+// Builds the messages for one job of one stored event.
 class Translator {
  public:
   Translator(const stored::JobEvent& event, const stored::Subject& subject, JobId job)
@@ -53,7 +58,8 @@ class Translator {
         ulid_(job.number != 0 ? Ulid(job, FromMicros(subject.submit_time_us())) : "") {}
 
   std::vector<api::EventMessage> Translate() && {
-    // Nothing follows the end of a job, although its run may go on for a while.
+    // Armada's watchers expect no event after a job's terminal one, although in berth the job's run
+    // may end later.
     const bool had_ended =
         subject_.before() != v1::JOB_STATE_UNSPECIFIED && HasEnded(subject_.before());
     if (!had_ended) AddChange();
@@ -75,6 +81,7 @@ class Translator {
     return subject_.pool().empty() ? std::string(kDefaultPool) : subject_.pool();
   }
 
+  // Fills in the fields that identify the job's pod.
   template <class Event>
   Event& OfPod(Event* event) const {
     event->set_cluster_id(ExecutorOf(subject_.node()));
@@ -135,7 +142,8 @@ class Translator {
     Add().mutable_queued();
   }
 
-  // berth records nothing between a lease and a start, so both come at once.
+  // berth records nothing between a lease and a start, so the pending and running events are sent
+  // together.
   void AddStarted() {
     OfPod(Add().mutable_pending()).set_pool(pool());
     api::JobRunningEvent& running = OfPod(Add().mutable_running());
@@ -150,6 +158,7 @@ class Translator {
   void AddRunEnded() {
     const stored::RunEnded& ended = event_.run_ended();
     const v1::RunEnd& end = ended.end();
+    // A short run has no `started` event; its start time arrives with its end.
     if (ended.start_time_us() != 0) AddStarted();
     if (subject_.after() == v1::JOB_STATE_SUCCEEDED) {
       Add().mutable_succeeded();
@@ -183,7 +192,8 @@ class Translator {
     status.set_cause(failed.cause());
   }
 
-  // A job that is queued again has its lease returned when its run has ended.
+  // Reports only a preemption that ends the job. A job that is requeued gets a
+  // JobLeaseReturnedEvent instead, when its run ends.
   void AddPreempted() {
     if (subject_.after() != v1::JOB_STATE_PREEMPTED) return;
     api::JobPreemptedEvent& preempted = *Add().mutable_preempted();

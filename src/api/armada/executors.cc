@@ -1,4 +1,5 @@
-// Executor settings, and cancelling or preempting all jobs of an executor, a node or a queue.
+// The services api.Executor and api.Node, and the bulk calls of api.QueueService: executor
+// settings, and cancelling or preempting all jobs of an executor, a node or a queue.
 #include "api/armada/common.h"
 #include "api/armada/events.h"
 #include "base/text.h"
@@ -38,7 +39,7 @@ Result<Empty> DeleteExecutor(Core& core, const api::ExecutorDeleteRequest& reque
   return Empty();
 }
 
-// The jobs that a bulk action means.
+// Selects the jobs that a bulk cancel or preemption applies to.
 class Filter {
  public:
   explicit Filter(const stored::BulkAction& action)
@@ -64,7 +65,8 @@ class Filter {
     return place == action_.name() && Allows(pools_, node.described->pool);
   }
 
-  // A queued job is in the first of its pools.
+  // Applies the filter on pools to a queued job, which counts as being in the first of its pools.
+  // Matches has already applied it to jobs that have a run.
   bool AllowsPoolOf(const Job& job, const Admission& admission) {
     if (pools_.empty() || job.state != v1::JOB_STATE_QUEUED) return true;
     const auto [known, is_new] = allowed_.try_emplace(&job.needs());
@@ -81,9 +83,12 @@ class Filter {
   std::set<std::string> queues_;
   std::set<std::string> classes_;
   std::set<std::string> pools_;
+  // Caches the results of AllowsPoolOf.
   std::map<const Requirements*, bool> allowed_;
 };
 
+// Finds the jobs in the current view, and then changes them in slices on the core's thread. Each
+// slice checks again that its jobs still match.
 void CarryOut(Server& server, const Caller& caller, const stored::BulkAction& action,
               const Reply<Empty>& reply) {
   const auto view = server.feed().view();
@@ -95,7 +100,8 @@ void CarryOut(Server& server, const Caller& caller, const stored::BulkAction& ac
       ranges.push_back(job.range());
   });
 
-  // The first item stands for the record, so that it is committed with the first of the jobs.
+  // An empty range at the front stands for the action's entry in control history, so that the entry
+  // is committed with the first slice of jobs.
   ranges.insert(ranges.begin(), JobRange());
   const auto slice = [=, author = caller.user](Core& core, std::span<const JobRange> some) {
     if (some.front().number == 0) core.Record(action, author);
@@ -126,6 +132,7 @@ Status ReadStates(const api::QueueCancelRequest& request, stored::BulkAction& ac
   return Ok();
 }
 
+// Reads any of the six bulk requests, which differ in the fields that they have.
 template <class Request>
 Result<stored::BulkAction> ActionOf(const Request& request, v1::CordonKind kind, bool preempts) {
   RETURN_IF_ERROR(CheckName("name", request.name()));
@@ -142,7 +149,8 @@ Result<stored::BulkAction> ActionOf(const Request& request, v1::CordonKind kind,
     action.set_name(request.executor() + "/" + request.name());
   }
   if constexpr (requires { request.queues(); }) {
-    if (request.queues().empty()) return action;  // With no states it matches nothing.
+    // As in Armada, no queues match no job. An action without states achieves that.
+    if (request.queues().empty()) return action;
     *action.mutable_queues() = request.queues();
   }
   if constexpr (requires { request.jobstates(); }) {

@@ -6,6 +6,7 @@
 namespace berth {
 namespace {
 
+// A route of Armada's REST gateway, and the gRPC method that serves it.
 struct RestRoute {
   const char* verb;
   const char* pattern;
@@ -57,6 +58,7 @@ constexpr auto kRoutes = std::to_array<RestRoute>({
 
 void AddArmadaApi(Server& server, Services& services) {
   using namespace armada;
+  // The other front ends' methods are set aside, so that the size limit applies only to Armada's.
   Methods others = std::exchange(services.methods, {});
   for (const auto add : {AddSubmit, AddJobChanges, AddQueues, AddEvents, AddQueries, AddExecutors,
                          AddRetryPolicies, AddReports, AddBinoculars, AddMetrics}) {

@@ -1,4 +1,4 @@
-// Cancelling, preempting and reprioritizing, by id and by job set.
+// The calls of api.Submit that cancel, preempt and reprioritize jobs, by id or by job set.
 #include "api/armada/common.h"
 #include "api/armada/events.h"
 #include "base/text.h"
@@ -14,19 +14,24 @@ namespace {
 
 constexpr size_t kReasonBytes = 50;
 
+// A validated request to change jobs of one job set.
 struct Change {
   std::string queue;
   std::string job_set;
   std::string author;
-  bool reaches_all = false;  // Or else only the author's jobs.
+  bool reaches_all = false;  // If false, only the author's own jobs are changed.
   bool by_administrator = false;
   OnFullDisk on_full_disk = OnFullDisk::kRefuse;
-  // What watchers hear of each job first. It may be empty.
+  // The event that watchers get for each job before the change itself, such as JobCancellingEvent.
+  // It may be unset for a change to a whole job set.
   api::EventMessage notice;
+  // Jobs for which this is false are skipped.
   std::function<bool(const Job&)> applies = [](const Job& /*job*/) { return true; };
+  // Makes the change, on the core's thread, and returns the number of jobs changed.
   std::function<int64_t(Core&, std::span<const JobRange>)> run;
 };
 
+// Validates the fields that all these requests have, and checks the caller's permissions.
 template <class Request>
 Result<Change> Begin(Server& server, const Caller& caller, Verb verb, const Request& request) {
   if (request.queue().empty()) return Invalid("queue: it is needed");
@@ -51,7 +56,7 @@ Result<Change> Begin(Server& server, const Caller& caller, Verb verb, const Requ
                 caller.Has(Right::kAdminister)};
 }
 
-// In their order, and each once.
+// Validates the ids, and drops duplicates while keeping the order.
 Result<std::vector<std::string>> DistinctIds(
     const google::protobuf::RepeatedPtrField<std::string>& written) {
   if (static_cast<size_t>(written.size()) > limits::kJobsPerRequest)
@@ -66,8 +71,9 @@ Result<std::vector<std::string>> DistinctIds(
   return ids;
 }
 
-// Watchers get the notice for every id, even for one that is unknown or of another job set, unless
-// the author reaches only their own jobs.
+// Changes the listed jobs, in slices. As in Armada, watchers get the notice for every id, even one
+// that is unknown or belongs to another job set. If the author may change only their own jobs, the
+// notice is sent only for the jobs that match.
 void ChangeIds(Server& server, const Change& change, std::vector<std::string> ids,
                Reply<int64_t> reply) {
   const auto slice = [change](Core& core, std::span<const std::string> some) -> Result<int64_t> {
@@ -133,7 +139,8 @@ Result<Change> BeginCancel(Server& server, const Caller& caller, const Request& 
   return change;
 }
 
-// Each of these returns an error, or else replies.
+// Each of the four handlers below either returns an error without replying, or returns Ok and
+// replies later.
 Status CancelJobs(Server& server, const Caller& caller, api::JobCancelRequest request,
                   const Reply<api::CancellationResult>& reply) {
   if (!request.job_id().empty()) request.add_job_ids(request.job_id());
@@ -205,6 +212,7 @@ Status ReprioritizeJobs(Server& server, const Caller& caller,
   return Ok();
 }
 
+// Adapts one of those handlers, so that an error that it returns becomes the reply.
 template <class Serve>
 auto OrRefuse(Serve serve) {
   return [serve](Server& server, const Caller& caller, auto&& request, const auto& reply) {

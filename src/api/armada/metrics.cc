@@ -1,4 +1,4 @@
-// Armada's metrics, with its names, labels and units.
+// Armada's Prometheus metrics, with Armada's names, labels and units.
 #include <cmath>
 
 #include "api/armada/census.h"
@@ -14,6 +14,7 @@ namespace {
 
 using Labels = MetricSet::Labels;
 
+// The upper bounds, in seconds, of the histograms of queued time and run time.
 constexpr std::array kAgeBounds = {60.0,    600.0,   1800.0,   3600.0,   10800.0,
                                    43200.0, 86400.0, 172800.0, 604800.0, HUGE_VAL};
 
@@ -42,7 +43,7 @@ void AddAges(MetricSet& metrics, const std::string& name, std::string_view what,
   AddSpread(metrics, name, what, labels, seconds);
 }
 
-// One sample for each resource that `like` has.
+// Adds a sample of `amounts` for each resource that is not zero in `like`.
 void AddResources(MetricSet& metrics, const std::string& name, std::string_view help,
                   const Labels& labels, const Resources& amounts, const Resources& like) {
   like.ForEach([&](std::string_view resource, int64_t amount) {
@@ -184,7 +185,8 @@ std::string_view TypeOf(stored::PreemptionKind kind) {
   }
 }
 
-// Armada's name, where it has such an event.
+// Returns Armada's name for the event type, or a name in the same style if Armada has no such
+// event.
 std::string_view NameOf(stored::JobEvent::ChangeCase change) {
   switch (change) {
     case stored::JobEvent::kSubmitted: return "SubmitJob";
@@ -206,6 +208,8 @@ std::string_view NameOf(stored::JobEvent::ChangeCase change) {
   return "Unknown";
 }
 
+// Names a control-plane event as Armada would: ("cancel", "queue") gives "CancelOnQueue". The
+// arguments are the `action` and `kind` of a v1::ControlEvent.
 std::string NameOf(const std::string& action, const std::string& kind) {
   if (kind == "executor" && action.ends_with("cordon")) return "ExecutorSettingsUpsert";
   const bool is_bulk = action == "cancel" || action == "preempt";

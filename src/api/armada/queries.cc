@@ -1,4 +1,4 @@
-// The service api.Jobs.
+// The service api.Jobs, which looks up the status, details and errors of jobs and runs.
 #include "api/armada/common.h"
 #include "api/armada/events.h"
 #include "base/text.h"
@@ -101,7 +101,8 @@ std::string ErrorOf(const Job& job) {
                                                 : "";
 }
 
-// Passes over the ids that no job has.
+// Calls `visit` for each id that names a job, and skips the others. Fails if the caller may not
+// watch one of the jobs.
 Status ForEachJob(Server& server, const Caller& caller, const Ids& ids,
                   const std::function<void(const std::string&, const Job&)>& visit) {
   if (ids.size() > kMostIds)
@@ -138,7 +139,7 @@ Result<api::JobStatusResponse> GetStatusByUri(
                                      ViewerOf(view->state, caller), view->state, history));
   api::JobStatusResponse response;
   RETURN_IF_ERROR(JobScan(view, history, selector, selector.spans()).ForEach([&](const Job& job) {
-    // The search spares nearly every other job the parsing.
+    // The substring search rules out nearly every other job without parsing its spec.
     if (job.shared().content.find(request.external_job_uri()) != std::string::npos &&
         ExternalUriOf(job.shared().Parse().spec()) == request.external_job_uri()) {
       (*response.mutable_job_states())[UlidOf(job)] = StateOf(job);

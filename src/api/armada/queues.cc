@@ -1,4 +1,5 @@
-// The queue calls, which api.Submit and api.QueueService both have.
+// The calls that create, change, read and cordon queues. All but the cordon calls are served by
+// both api.Submit and api.QueueService.
 #include "api/armada/common.h"
 #include "base/text.h"
 #include "jobfile/armada_queue.h"
@@ -12,7 +13,7 @@ bool IsCordoned(const State& state, const std::string& name) {
   return state.FindCordon(v1::CORDON_KIND_QUEUE, name) != nullptr;
 }
 
-// A cordon that is there keeps its author and reason.
+// Cordoning a queue that is already cordoned keeps the existing author and reason.
 Status SetCordoned(Core& core, const std::string& name, bool cordoned, const std::string& author) {
   if (FindOpenQueue(core.state(), name) == nullptr) return NoQueue(Code::kUnknown, name);
   if (IsCordoned(core.state(), name) == cordoned) return Ok();
@@ -23,6 +24,7 @@ Status SetCordoned(Core& core, const std::string& name, bool cordoned, const std
                   : core.LiftCordon(request, author).status();
 }
 
+// Creates the queue if it is missing. Settings that Armada's queues do not have keep their values.
 Result<Empty> Update(Core& core, const api::Queue& queue, const std::string& author) {
   const Queue* old = FindOpenQueue(core.state(), queue.name());
   ASSIGN_OR_RETURN(v1::Queue settings,
@@ -36,6 +38,7 @@ Result<Empty> Create(Core& core, api::Queue queue, const std::string& author) {
   return Update(core, queue, author);
 }
 
+// Returns a handler that applies `put` to each queue of a list, and reports the ones that failed.
 template <class Response, class Put>
 auto Batch(Put put) {
   return
@@ -66,6 +69,7 @@ Result<api::Queue> Get(const State& state, const std::string& name) {
   return ToArmadaQueue(*queue->settings, IsCordoned(state, name));
 }
 
+// Streams the queues that were open when the call began, and then an end marker.
 class QueueSource final : public Source<api::StreamingQueueMessage> {
  public:
   QueueSource(const State& state, uint32_t most) {

@@ -1,4 +1,8 @@
-// Scheduling reports, laid out by executor. An executor's attempt is a round of one of its pools.
+// The service schedulerobjects.SchedulerReporting: text reports on the scheduler, a queue or a job.
+//
+// Armada schedules each executor separately and calls that an attempt, so the reports have a
+// section for each executor. berth schedules by pool, and reports a scheduling round of one of the
+// executor's pools as its attempt.
 #include <absl/time/time.h>
 
 #include "api/armada/common.h"
@@ -14,10 +18,12 @@ namespace {
 
 using ByUrgency = std::map<int32_t, Resources>;
 
-// Each costs a look at every node.
+// The most groups of waiting jobs that a queue's report explains. Each explanation examines every
+// node.
 constexpr size_t kKindsExplained = 20;
 
-// Lines of "Label: value", with the values aligned, and other blocks nested below labels.
+// A piece of a report: lines of "Label: value" with the values aligned, and other blocks indented
+// below their labels.
 class Block {
  public:
   void Add(const std::string& label, std::string value) {
@@ -53,6 +59,7 @@ class Block {
   std::vector<Line> lines_;
 };
 
+// Formats a time as Go's time.Time prints it.
 std::string GoTime(Time time) {
   return absl::FormatTime("%Y-%m-%d %H:%M:%E*S +0000 UTC", absl::FromUnixMicros(Micros(time)),
                           absl::UTCTimeZone());
@@ -79,6 +86,7 @@ void AddResources(Block& block, const std::string& label, const ByUrgency& by_ur
   block.Add(label + " (by priority)", fmt::format("{{{}}}", fmt::join(parts, ", ")));
 }
 
+// Writes one report from the view that is current when it is constructed.
 class Reporter {
  public:
   explicit Reporter(Server& server) : server_(server), view_(server.feed().view()) {}
@@ -114,6 +122,8 @@ class Reporter {
       return Invalid("{} is not a valid jobId", Printable(id.substr(0, limits::kIdentifierBytes)));
     ASSIGN_OR_RETURN(std::optional<Job> job,
                      FindByUlid(caller, id, *view_, server_.views().history()));
+    // Armada reports only on recent attempts, so a job that has left memory is shown only if it was
+    // placed lately.
     if (job && view_->state.FindJob(job->id()) == nullptr &&
         !server_.views().statistics().WasPlacedLately(job->id()))
       job.reset();
@@ -123,13 +133,14 @@ class Reporter {
   }
 
  private:
+  // Queued jobs that wait for the same reason, with one of them as an example.
   struct Kind {
     const Job* first = nullptr;
     int64_t jobs = 0;
   };
   struct Jobs {
-    std::map<std::string, ByUrgency> allocated;  // By executor.
-    // Those that wait for the same reason: by requirements, owner and gang.
+    std::map<std::string, ByUrgency> allocated;  // Keyed by executor.
+    // Keyed by requirements, owner and gang.
     std::map<std::tuple<const Requirements*, std::string_view, std::string>, Kind> queued;
   };
 
@@ -158,6 +169,7 @@ class Reporter {
     return block;
   }
 
+  // The first call counts the jobs of all queues in one pass.
   const Jobs& JobsOf(const std::string& queue) {
     if (!std::exchange(has_counted_, true)) {
       view_->state.jobs.ForEach([&](const Job& job) {
@@ -178,7 +190,9 @@ class Reporter {
     return explainers_.try_emplace(executor, *view_, executor).first->second;
   }
 
-  // The queues that had jobs placed or preempted there, unless they have had two such rounds since.
+  // Returns the queues that had jobs placed or preempted on `executor` in that round. The scheduler
+  // keeps only a queue's latest active round and its latest round with a placement, so a queue is
+  // missing if both are newer than `round`.
   std::map<std::string, RoundTally> QueuesIn(const std::string& executor, uint64_t round) const {
     const std::string prefix = QueueOnExecutor(executor, "");
     std::map<std::string, RoundTally> queues;
@@ -195,6 +209,7 @@ class Reporter {
   Block RoundBlock(const v1::ExecutorStatus& executor, const RoundTally& round, bool is_latest,
                    int verbosity) {
     ByUrgency placed;
+    // Index 0 is for the queues that had jobs scheduled, and 1 for those that had jobs preempted.
     std::array<Block, 2> nested;
     std::array<std::vector<std::string>, 2> names;
     for (const auto& [queue, tally] : QueuesIn(executor.name(), round.number)) {
@@ -235,7 +250,8 @@ class Reporter {
     return block;
   }
 
-  // What is allocated and what waits are known only as they are now, so only the latest has them.
+  // Allocated resources and waiting jobs are known only as they are now, so they appear only in the
+  // block for the latest round.
   Block QueueBlock(const std::string& executor, const std::string& queue, const RoundTally& round,
                    bool is_latest) {
     Block block;
@@ -298,7 +314,8 @@ class Reporter {
     const bool waits = job.state == v1::JOB_STATE_QUEUED;
     Block block;
     if (!waits && run == runs.rend()) return block;
-    // A waiting job's attempt is the latest for any work like it.
+    // The scheduler does not try waiting jobs one by one, so a waiting job's attempt is taken to be
+    // the executor's latest round.
     const Time latest =
         ActivityOf(view_->outlook, Scope::kExecutor, executor.name(), PoolsOf(executor))
             .active.time;

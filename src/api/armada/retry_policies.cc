@@ -1,3 +1,4 @@
+// The service api.RetryPolicyService, which converts Armada's retry policies to and from berth's.
 #include "api/armada/common.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -80,6 +81,7 @@ Result<api::RetryPolicy> GetPolicy(const State& state, const std::string& name) 
   return Error(Code::kNotFound, "there is no retry policy {}", Quoted(name));
 }
 
+// Returns the handler of CreateRetryPolicy or, with `must_exist`, of UpdateRetryPolicy.
 auto Storing(bool must_exist) {
   return [must_exist](Core& core, const api::RetryPolicy& written,
                       const std::string& author) -> Result<Empty> {

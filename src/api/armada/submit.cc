@@ -1,3 +1,4 @@
+// The call api.Submit/SubmitJobs, which converts Armada's job items to specs and submits them.
 #include "api/armada/common.h"
 #include "api/armada/validation.h"
 #include "base/quantity.h"
@@ -12,10 +13,13 @@ namespace berth::armada {
 namespace {
 
 constexpr size_t kJobSetBytes = 1023;
-// Of the specs, in which a pod stands twice and has its variables expanded.
+// The limit on the total size of the converted specs. They can be much larger than the request,
+// because a spec holds its pod twice and has environment variables expanded.
 constexpr size_t kConvertedBytes = limits::kRequestBytes;
 
-// Members in different requests are compared by the core, which rejects them instead.
+// Checks that the members of a gang within one request agree on its terms. `gangs` has the terms
+// seen so far, by gang id. Members from different requests are compared by the core, which rejects
+// the jobs instead of failing the call.
 Status CheckGang(const v1::JobSpec& spec, std::map<std::string, std::string>& gangs) {
   if (!spec.has_gang()) return Ok();
   const std::string terms = SerializeStably(spec.gang()) + spec.priority_class();
@@ -63,7 +67,7 @@ Result<SubmitCommand> Prepare(Server& server, const Caller& caller, api::JobSubm
       {.loose_keys = true, .rejects = true, .ulids_name_arrays = true, .shortens_grace = true});
 }
 
-// The core's errors, in Armada's words and codes.
+// Rewrites an error about one job of the submission with Armada's field names and status codes.
 Status Translate(const Status& error, const std::string& queue) {
   const std::optional<JobAtFault> fault = FindJobAtFault(error);
   if (!fault) return error;

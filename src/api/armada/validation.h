@@ -1,4 +1,4 @@
-// What Armada refuses although berth could run it. Errors start with the field.
+// Armada's submit validation: what Armada refuses although berth could run it.
 #pragma once
 
 #include "compat/armada/job.pb.h"
@@ -6,6 +6,7 @@
 
 namespace berth::armada {
 
+// An error starts with the path of the field at fault.
 Status ValidateItem(const api::JobSubmitRequestItem& item, const Policy& policy);
 
 }  // namespace berth::armada

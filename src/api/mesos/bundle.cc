@@ -8,7 +8,7 @@
 namespace berth::mesos {
 namespace {
 
-// In thousandths. It keeps sums, and amounts in bytes, within 64 bits.
+// The largest scalar, in thousandths. It keeps sums, and amounts in bytes, within 64 bits.
 constexpr int64_t kGreatestAmount = int64_t{1} << 52;
 
 int64_t Scale(int64_t amount, int64_t times, int64_t by) {
@@ -34,6 +34,7 @@ Resources AmountsOf(const Bundle::Part& part) {
   return resources;
 }
 
+// Returns the role that `resource` is statically reserved for, or kAnyRole.
 Result<std::string> ReservationOf(const wire::Resource& resource) {
   const auto& stack = resource.reservations();
   if (resource.has_reservation() || stack.size() > 1 ||

@@ -14,7 +14,8 @@ std::string MediaTypeOf(std::string_view header) {
   return Lower(Trim(SplitOnce(header, ';').before));
 }
 
-// The most specific range decides.
+// Whether the Accept header allows `encoding`. The most specific media range decides, so
+// "application/json;q=0, */*" does not allow JSON. An empty header allows everything.
 bool Accepts(std::string_view header, Encoding encoding) {
   for (const char* wanted : {ContentTypeOf(encoding), "application/*", "*/*"}) {
     for (const std::string_view range : Split(header, ',')) {
@@ -86,7 +87,7 @@ std::variant<Call, HttpResponse> ReadCall(const HttpRequest& request) {
 }
 
 HttpResponse Refusal(const Status& cause) {
-  // Frameworks try again after a 503.
+  // Overload is reported as 503, because that is the status after which frameworks retry.
   HttpResponse response{cause.code() == Code::kResourceExhausted ? 503 : HttpStatusOf(cause.code()),
                         fmt::format("{}\n", MessageOf(cause))};
   if (response.status == 401) response.headers["WWW-Authenticate"] = R"(Basic realm="berth")";

@@ -1,4 +1,4 @@
-// The checks of a request to /api/v1/scheduler that need no state.
+// Decodes requests to /api/v1/scheduler, and makes the checks that need no state. Thread-safe.
 #pragma once
 
 #include <variant>
@@ -7,12 +7,15 @@
 
 namespace berth::mesos {
 
-// A call that is whole, or the refusal.
+// Returns the call if it is well-formed and has the fields that its type requires. Otherwise
+// returns the HTTP error to send.
 std::variant<Call, HttpResponse> ReadCall(const HttpRequest& request);
 
-// Of the events, by the Accept header. Nothing if it allows neither.
+// Chooses the encoding of events from the Accept header, preferring JSON. Returns nullopt if the
+// header allows neither JSON nor protobuf.
 std::optional<Encoding> AcceptedEncoding(const HttpRequest& request);
 
+// Turns an error into a plain-text HTTP response.
 HttpResponse Refusal(const Status& cause);
 
 }  // namespace berth::mesos

@@ -1,4 +1,5 @@
-// A framework, and what the master's parts share. All of it is on the core's thread.
+// The master's state for one framework, and the context that Master, Offers and Tasks share. All of
+// it belongs to the core's thread.
 #pragma once
 
 #include <deque>
@@ -18,41 +19,54 @@
 
 namespace berth::mesos {
 
+// One role of a connected framework.
 struct Role {
+  // Resources that the framework declined on an agent. Until the filter expires, the role gets no
+  // offer there that is no larger than `size`.
   struct Filter {
     OfferSize size;
     Timer expiry;
   };
 
-  using Terms = std::pair<std::string, bool>;  // Its sharer, and whether it takes GPUs.
+  // What the role's demand was created with: the framework's Sharer(), and whether it has the
+  // capability GPU_RESOURCES. If either changes, the demand is replaced.
+  using Terms = std::pair<std::string, bool>;
 
   bool suppressed = false;
   Terms terms;
-  DemandId demand = 0;  // 0 while it gets no offers.
+  DemandId demand = 0;  // 0 while the role gets no offers.
   std::map<NodeId, std::list<Filter>> filters;
 };
 
 struct Framework {
   const std::string& id() const { return info.id().value(); }
   bool Has(Capability::Type capability) const;
-  // Frameworks of one name are one user of their queue.
+  // The user that the framework counts as in its queue's fair share. Frameworks with the same owner
+  // and name count as one user.
   std::string Sharer() const;
 
   stored::MesosFramework record;
   wire::FrameworkInfo info;
+  // Tells frameworks apart within this master, from 1. It is not stored.
   uint64_t serial = 0;
-  std::shared_ptr<Stream> stream;  // Null while it is not connected.
-  Timer timer;                     // For its next heartbeat, or the end of its failover time-out.
+  std::shared_ptr<Stream> stream;  // Null while the framework is disconnected.
+  // Fires for the next heartbeat or, while disconnected, at the end of the failover timeout.
+  Timer timer;
 
-  std::map<std::string, Role> roles;  // Empty while it is not connected.
+  std::map<std::string, Role> roles;  // Empty while the framework is disconnected.
+  // The outstanding offers, each identified by its first grant.
   std::set<GrantId> offers;
-  std::optional<Timer> sitting;  // It has let an offer go unanswered, and for now its offers yield.
+  // Set after an offer was rescinded that had gone unanswered for `offer_hold`. While it is set,
+  // the framework's new offers yield to other work from the start. The timer clears it.
+  std::optional<Timer> sitting;
 
-  StringMap<uint64_t> tasks;  // The numbers of their jobs, by id.
-  std::deque<std::shared_ptr<const stored::MesosTask>> completed;  // The last few since the start.
+  StringMap<uint64_t> tasks;  // Job numbers, by task id.
+  // The most recently completed tasks, for /state. They are not stored, so a restart loses them.
+  std::deque<std::shared_ptr<const stored::MesosTask>> completed;
 };
 
-// What is offered or in use on a node, of the things that the scheduler does not count.
+// The resources of one node that the scheduler does not track, so the master has to: ports that are
+// offered or in use, and statically reserved GPUs that tasks use.
 struct Taken {
   Ports ports;
   Devices reserved_gpus = 0;
@@ -61,25 +75,28 @@ struct Taken {
 struct Context {
   FrontEnds& front_ends() const { return core.front_ends(); }
   Time now() const { return front_ends().now().wall; }
+  // Runs `action` after `delay`, unless the returned timer is destroyed or replaced first.
   [[nodiscard]] Timer After(Duration delay, std::function<void()> action) {
     return timers.At(front_ends().now().steady + delay, std::move(action));
   }
-  // It is dropped if the framework is not connected.
+  // Sends `event` once the current batch has been committed. Drops it if the framework is
+  // disconnected.
   void Send(const Framework& framework, const Event& event) {
     if (framework.stream != nullptr) outbox.Add(framework.stream, event);
   }
 
   Core& core;
   Settings settings;
-  // Starts the ids that this master makes, so that none is an earlier master's.
+  // A random prefix for framework and offer ids, so that they differ from an earlier master's.
   std::string incarnation;
   Timers timers;
   Outbox outbox;
   absl::flat_hash_map<NodeId, Taken> taken;
 };
 
+// Returns `roles` if the framework has the capability MULTI_ROLE, and otherwise its one `role`.
 std::vector<std::string> RolesOf(const wire::FrameworkInfo& info);
-// Of a SUBSCRIBE or an UPDATE_FRAMEWORK.
+// Validates the body of a SUBSCRIBE or UPDATE_FRAMEWORK call.
 Status ValidateFramework(const Call::Subscribe& subscribe);
 
 }  // namespace berth::mesos

@@ -17,26 +17,30 @@ namespace mesos {
 namespace {
 
 constexpr uint16_t kUsualPort = 5050;
-// Smaller calls are decoded on the network's thread, which is quicker than a hand-over.
+// Calls up to this size are decoded on the network thread, which is faster than passing them to a
+// worker.
 constexpr size_t kSmallBytes = 4 * kKiB;
 
 using Exchange = std::shared_ptr<HttpExchange>;
 
-// As the client knows it. The listener's own may be a wildcard.
+// Returns the master's address as the client sees it, from the Host header. The listener's own
+// address would not do, because it may be a wildcard.
 Address AddressOf(const HttpRequest& request) {
   const std::string host = Printable(ToValidUtf8(request.Header("host")));
   return Address::Parse(host).value_or(
       Address::Parse(host + ":80").value_or(Address{"localhost", kUsualPort}));
 }
 
-// Takes requests to the master.
+// Passes HTTP requests to the Master on the core's thread, and sends the responses. Copies are
+// cheap, and may be used on any thread.
 class Door {
  public:
   Door(Server& server, std::shared_ptr<Master*> master)
       : server_(server), master_(std::move(master)) {}
 
   HttpExchange::Observer ServeScheduler(RoutedRequest request, const Exchange& exchange) const {
-    // Whether it is a SUBSCRIBE is not known yet, but one that names a stream cannot be.
+    // The observer must be returned before the body is decoded, so a stream is prepared for every
+    // request that could be a SUBSCRIBE. One with a Mesos-Stream-Id cannot be.
     std::shared_ptr<Stream> stream;
     if (const auto encoding = request.http.headers.contains("mesos-stream-id")
                                   ? std::nullopt
@@ -95,6 +99,8 @@ class Door {
     return **master_;
   }
 
+  // Closes the stream as soon as the caller's token ends, or the caller may no longer submit to the
+  // queue of one of the framework's roles.
   void EndOnLapse(const Caller& caller, const std::weak_ptr<Stream>& stream) const {
     Require(server_, caller, [stream](const State& state, const Caller& now) {
       const auto open = stream.lock();
@@ -126,6 +132,7 @@ class Door {
         },
         [exchange, type](const Result<std::monostate>& done) {
           if (!done.ok()) return exchange->Respond(Refusal(done.status()));
+          // The response to a SUBSCRIBE is its stream.
           if (type != Call::SUBSCRIBE)
             exchange->Respond({type == Call::UPDATE_FRAMEWORK ? 200 : 202});
         },
@@ -165,6 +172,7 @@ Routes RoutesOf(const Door& door) {
       {.method = "GET", .pattern = "/redirect", .serve = redirect, .needs = Right::kNone},
       PlainRoute("/version", Right::kNone, version),
       PlainRoute("/health", Right::kNone, [] { return HttpResponse(); })};
+  // Mesos serves each of its endpoints both at the root and below /master.
   Routes routes;
   for (const char* prefix : {"", "/master"}) {
     for (const Route& route : plain) {

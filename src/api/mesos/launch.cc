@@ -9,7 +9,7 @@ namespace {
 using Operation = wire::Offer::Operation;
 using wire::TaskStatus;
 
-// The tasks of one ACCEPT whose offers are valid.
+// Starts the tasks of one ACCEPT whose offers are valid. Call Add for each task, then Start once.
 class Launch {
  public:
   Launch(Context& context, Tasks& tasks, Offers::Offer& offer)
@@ -20,14 +20,18 @@ class Launch {
         node_(context.core.state().nodes.Find(offer.node)->spec()),
         gpus_taken_(context.taken[offer.node].reserved_gpus) {}
 
+  // Validates `task` and sets its resources aside, or sends TASK_ERROR.
   void Add(const wire::TaskInfo& task) {
     if (const Status status = Plan(task); !status.ok()) Refuse(task, status);
   }
 
-  // Takes what they use out of the offer's size. False if none started.
+  // Submits the tasks as jobs, and subtracts what they use from the offer's size. Returns whether
+  // any task started.
   bool Start() {
     Result<std::vector<Admitted>> jobs = Submit();
     if (!jobs.ok()) {
+      // A submission is all or nothing. Refuse the tasks that fail by themselves, and submit the
+      // rest.
       std::erase_if(planned_, [&](const Planned& one) {
         const Result<SubmitCommand> alone = Prepare({&one, 1});
         const Status status =
@@ -101,7 +105,8 @@ class Launch {
     return total;
   }
 
-  // To berth, none would mean the default.
+  // Gives a task that asks for none of the scalar `name` the minimum, 0.001. A job that requests
+  // nothing would get berth's default amount instead.
   void AddLeastIfMissing(const std::string& name, Bundle& bundle) const {
     if (bundle.Has(name)) return;
     const auto& offered = offer_.bundle.parts;
@@ -110,6 +115,8 @@ class Launch {
     bundle.parts[part != offered.end() ? part->first : kAnyRole].scalars[name] = 1;
   }
 
+  // Records in the job's spec that it uses `amounts` of the node's reservation for `queue`, and
+  // picks its GPUs from that reservation.
   void AddReserved(const std::string& queue, const Resources& amounts, Planned& one) {
     v1::Reserved& part = *one.spec.add_reserved();
     part.set_queue(queue);
@@ -146,6 +153,7 @@ class Launch {
   Framework& framework_;
   Offers::Offer& offer_;
   const v1::NodeSpec& node_;
+  // Reserved GPUs that are in use, including by the tasks planned so far.
   Devices gpus_taken_;
   std::vector<Planned> planned_;
   std::set<std::string_view> ids_;

@@ -1,3 +1,4 @@
+// The ACCEPT call, which turns offers into running tasks.
 #pragma once
 
 #include "api/mesos/offers.h"
@@ -5,7 +6,8 @@
 
 namespace berth::mesos {
 
-// Carries out an ACCEPT. Each task that cannot start, and each other operation, is answered with
+// Consumes the offers, starts the tasks of each LAUNCH operation as jobs, and gives back what they
+// leave. A task that cannot start, and any operation other than LAUNCH, gets a status update with
 // the cause.
 void Accept(Context& context, Offers& offers, Tasks& tasks, Framework& framework,
             const Call::Accept& accept);

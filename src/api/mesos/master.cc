@@ -49,7 +49,7 @@ void Master::Recover(stored::MesosFramework record) {
     return;
   }
   Framework& framework = frameworks_[id] = {std::move(record), std::move(info), ++last_serial_};
-  // Without a listener it cannot return, and that is not its fault.
+  // Without --mesos the framework has no way to subscribe again, so it is not timed out.
   if (context_.settings.listens) AwaitReturn(framework, context_.settings.recovery_grace);
 }
 
@@ -73,10 +73,12 @@ void Master::Subscribe(const Call::Subscribe& subscribe, const Caller& caller,
   Beat(framework);
   tasks_.OnSubscribed(framework);
   SetRoles(framework, subscribe);
+  // The connection may have closed before the master knew of the stream.
   if (stream->is_over()) OnStreamOver(*stream);
 }
 
-// An id that has never been seen is adopted.
+// Finds or creates the framework of a SUBSCRIBE. An id that the master has never seen is accepted
+// as that of a new framework.
 Result<Framework*> Master::Enrol(const Call::Subscribe& subscribe, const Caller& caller) {
   RETURN_IF_ERROR(ValidateFramework(subscribe));
   wire::FrameworkInfo info = subscribe.framework_info();
@@ -169,7 +171,8 @@ void Master::OnStreamOver(const Stream& stream) {
   if (found == by_stream_.end()) return;
   Framework& framework = *found->second;
   Disconnect(framework);
-  // It did not choose to go, and needs time to get a new token before its tasks are killed.
+  // A framework that lost its authorization did not choose to leave. It gets time to obtain a new
+  // token before its tasks are killed.
   AwaitReturn(framework, stream.has_lapsed() ? context_.settings.recovery_grace : Duration());
 }
 
@@ -219,7 +222,7 @@ Status Master::Handle(const Call& call, const Caller& caller, const std::string&
   switch (call.type()) {
     case Call::TEARDOWN: Remove(framework, "its framework was torn down"); break;
     case Call::ACCEPT:
-      // A permission may have been withdrawn since it subscribed.
+      // A permission may have been withdrawn since the framework subscribed.
       for (const auto& [name, role] : framework.roles) {
         RETURN_IF_ERROR(CheckVerb(context_.core.state(), caller, Verb::kSubmit, QueueOf(name)));
       }
@@ -239,7 +242,7 @@ Status Master::Handle(const Call& call, const Caller& caller, const std::string&
       break;
     case Call::UPDATE_FRAMEWORK: return Update(framework, call.update_framework(), caller);
     case Call::SHUTDOWN: {
-      // A command task's executor has the task's id.
+      // The executor of a command task has the task's id, so shutting it down kills that task.
       Call::Kill kill;
       kill.mutable_task_id()->set_value(call.shutdown().executor_id().value());
       *kill.mutable_agent_id() = call.shutdown().agent_id();
@@ -258,6 +261,7 @@ Status Master::Handle(const Call& call, const Caller& caller, const std::string&
   return Ok();
 }
 
+// berth keeps no operations, so each one is reported as OPERATION_UNKNOWN.
 void Master::AnswerOperations(const Framework& framework,
                               const Call::ReconcileOperations& reconcile) {
   for (const Call::ReconcileOperations::Operation& operation : reconcile.operations()) {

@@ -1,3 +1,4 @@
+// The Mesos master: the core plugin that keeps track of frameworks and handles their calls.
 #pragma once
 
 #include <deque>
@@ -13,7 +14,8 @@
 
 namespace berth::mesos {
 
-// All that /state needs and a view does not have.
+// A copy of the master's state that is not in a view, so that other threads can render /state,
+// /metrics/snapshot and the native list of frameworks.
 struct Summary {
   struct OfFramework {
     stored::MesosFramework record;
@@ -27,22 +29,26 @@ struct Summary {
     Bundle bundle;
   };
 
-  std::vector<OfFramework> frameworks;  // Also those that have been removed.
+  std::vector<OfFramework> frameworks;  // Includes removed frameworks.
   std::vector<OfOffer> offers;
+  // How many tasks have ended in each state since this master was created.
   std::map<wire::TaskState, int64_t> ended;
 };
 
-// The frameworks, and their calls. Its streams close when it goes.
+// Runs on the core's thread. The constructor recovers frameworks and tasks from their records, and
+// the destructor aborts every subscription's stream.
 class Master final : public Resident {
  public:
   Master(Core& core, const Settings& settings);
   ~Master() override;
 
-  // `address` is where the framework reached it. A refusal is an event on the stream.
+  // Handles a SUBSCRIBE. `address` is where the framework reached the master. If the call is
+  // refused, `stream` gets an ERROR event and ends.
   void Subscribe(const Call::Subscribe& subscribe, const Caller& caller,
                  const std::shared_ptr<Stream>& stream, const Address& address);
-  // Any other valid call.
+  // Handles any other call that ReadCall has accepted. `stream_id` is its Mesos-Stream-Id header.
   Status Handle(const Call& call, const Caller& caller, const std::string& stream_id);
+  // Disconnects the stream's framework, if it has one, and starts its failover timeout.
   void OnStreamOver(const Stream& stream);
   Summary Summarize() const;
 
@@ -56,13 +62,16 @@ class Master final : public Resident {
  private:
   void Recover(stored::MesosFramework record);
   Result<Framework*> Enrol(const Call::Subscribe& subscribe, const Caller& caller);
-  // Refuses a role whose queue the caller may not use, or make.
+  // Creates the queue of each role that has none. Fails if the caller may not submit to an existing
+  // queue or create a missing one; queues that were created before the failure stay.
   Status MakeQueues(const wire::FrameworkInfo& info, const Caller& caller);
   Status Update(Framework& framework, const Call::Subscribe& update, const Caller& caller);
   void SetInfo(Framework& framework, wire::FrameworkInfo info);
   void SetRoles(Framework& framework, const Call::Subscribe& subscribe);
   void Beat(Framework& framework);
   void Disconnect(Framework& framework);
+  // Removes the framework unless it subscribes again within its failover timeout, or within
+  // `at_least` if that is longer.
   void AwaitReturn(Framework& framework, Duration at_least);
   void Remove(Framework& framework, const std::string& reason);
   void AnswerOperations(const Framework& framework, const Call::ReconcileOperations& reconcile);
@@ -70,6 +79,7 @@ class Master final : public Resident {
   Context context_;
   std::map<std::string, Framework> frameworks_;
   std::map<const Stream*, Framework*> by_stream_;
+  // The most recently removed frameworks, whose ids cannot be used again.
   std::map<std::string, stored::MesosFramework> removed_;
   uint64_t last_serial_ = 0;
   Offers offers_{context_};

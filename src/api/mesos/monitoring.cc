@@ -7,9 +7,10 @@
 namespace berth::mesos {
 namespace {
 
+// These scalars are always reported, even when they are zero.
 constexpr std::array<const char*, 4> kUsualScalars = {"cpus", "mem", "disk", "gpus"};
 
-// Values are JSON already.
+// The members of a JSON object and the items of an array. Their values are already JSON text.
 using Members = std::vector<std::pair<std::string, std::string>>;
 using Items = std::vector<std::string>;
 
@@ -46,7 +47,8 @@ std::string Describe(Bundle::Part part) {
 }
 
 Bundle::Part PartOf(const stored::MesosTask& task) {
-  // Bytes were rounded down, so one more gives the amounts that it asked for.
+  // The task's thousandths of a MiB were rounded down to bytes. Adding one byte before rounding
+  // down again restores the amounts that it asked for.
   Resources resources = Resources::From(task.resources());
   ++resources.memory_bytes;
   if (resources.Amount(kEphemeralStorage) > 0)
@@ -62,7 +64,7 @@ Bundle WholeOf(const Node& node) {
   return whole;
 }
 
-// A node's use is that of all of its jobs, tasks or not.
+// What is used and offered on each node. Used scalars include jobs that are not Mesos tasks.
 struct Usage {
   explicit Usage(const Sight& sight) {
     const State& state = sight.view.state;
@@ -224,6 +226,7 @@ std::string SnapshotPage(const Sight& sight) {
       {"elected", 1},
       {"uptime_secs", Seconds(sight.now - sight.started)},
       {"outstanding_offers", static_cast<double>(sight.summary.offers.size())}};
+  // Adds 1 to the metric `yes` or `no`. With nullopt it only makes sure that both exist.
   const auto count = [&](const std::string& kind, const char* yes, const char* no,
                          std::optional<bool> holds) {
     values[kind + yes] += holds == true ? 1 : 0;

@@ -1,4 +1,5 @@
-// The master's pages for monitoring, in JSON. They say "slave" where the API says "agent".
+// The master's JSON endpoints for monitoring. As in Mesos, they say "slave" where the v1 API says
+// "agent". They read only their inputs, so they may be rendered on any thread.
 #pragma once
 
 #include <string>
@@ -16,7 +17,9 @@ struct Sight {
   Time now;
 };
 
+// The body of /state.
 std::string StatePage(const Sight& sight);
+// The body of /metrics/snapshot.
 std::string SnapshotPage(const Sight& sight);
 
 }  // namespace berth::mesos

@@ -9,13 +9,14 @@
 namespace berth::mesos {
 namespace {
 
-// Less is not worth an offer.
+// An agent with less than this free is not offered.
 constexpr int64_t kLeastCpuMillis = 10;
 constexpr int64_t kLeastMemory = kMiB;
 
 constexpr double kUsualFilterSeconds = 5;
 constexpr double kLongestFilterSeconds = 365 * 24 * 3600;
-// Without one, a framework that declines all would spin.
+// Without a minimum, a framework that declines everything with refuse_seconds 0 would be offered
+// the same resources in a busy loop.
 constexpr Duration kShortestFilter = std::chrono::milliseconds(100);
 constexpr size_t kFiltersPerNode = 8;
 
@@ -70,7 +71,7 @@ void Offers::Revive(Framework& framework, const Call::Roles& roles) {
 }
 
 void Offers::Stop(Role& role) {
-  // The scheduler has removed it already if its queue was deleted.
+  // This fails if the queue was deleted, because the scheduler has then removed the demand itself.
   if (role.demand != 0) context_.front_ends().RemoveDemand(role.demand).IgnoreError();
   demands_.erase(std::exchange(role.demand, 0));
   role.filters.clear();
@@ -95,7 +96,8 @@ void Offers::Refresh(Framework& framework, const std::string& name, Role& role) 
       LogWarning("the Mesos role {} has lost its queue, and gets no offers until it revives", name);
     return Stop(role);
   }
-  // Its queue may have been deleted and made again.
+  // SetYields succeeds only if the scheduler has the demand. It does not if the role had none, or
+  // if the queue was deleted and created again.
   if (context_.front_ends().SetYields(role.demand, framework.sitting.has_value()).ok()) return;
   Stop(role);
   FrontEnds::Ask ask{
@@ -112,7 +114,8 @@ void Offers::Refresh(Framework& framework, const std::string& name, Role& role) 
   }
 }
 
-// Grants on one node become one offer, and one that is revoked at once is never sent.
+// A demand's new grants on one node become one offer. A grant that is made and revoked within
+// `changes` is never sent.
 void Offers::OnGrants(std::span<const GrantChange> changes) {
   std::map<std::pair<DemandId, NodeId>, std::vector<Grant>> fresh;
   for (const auto& [grant, revoked] : changes) {
@@ -125,7 +128,8 @@ void Offers::OnGrants(std::span<const GrantChange> changes) {
       fresh[{grant.demand, grant.node}].push_back(grant);
     }
   }
-  // In the order of their grants, because each gets its part of the ports that are left.
+  // Offers are made in the order of their grants, because each takes a share of the ports that the
+  // earlier ones left.
   std::map<GrantId, std::span<const Grant>> in_order;
   for (const auto& [key, grants] : fresh) {
     if (!grants.empty()) in_order[grants.back().id] = grants;
@@ -155,7 +159,9 @@ void Offers::Make(std::span<const Grant> grants, Event& event) {
   Describe(offer, *event.mutable_offers()->add_offers());
 }
 
-// An offer that leaves CPUs to others leaves them ports too.
+// An offer gets the same fraction of the node's free ports as it has of the free CPUs. With 2 CPUs
+// offered and 6 spare, it gets the lowest quarter of the ports. It also gets all free ports that
+// are reserved for its role or for one above it.
 void Offers::AddPorts(Offer& offer, int64_t spare_cpu_millis) {
   const v1::NodeSpec& node = context_.core.state().nodes.Find(offer.node)->spec();
   Ports& taken = context_.taken[offer.node].ports;
@@ -208,7 +214,8 @@ void Offers::Rescind(GrantId id) {
   context_.Send(*offer.framework, event);
 }
 
-// It wears off, because on a busy cluster such a framework sees no offer that it could answer.
+// The mark expires by itself, because on a busy cluster offers that yield from the start are
+// rescinded before the framework can answer one and so clear the mark.
 void Offers::SetSitting(Framework& framework, bool sitting) {
   if (framework.sitting.has_value() == sitting || framework.stream == nullptr) return;
   framework.sitting.reset();
@@ -229,7 +236,7 @@ Offers::Offer Offers::Remove(GrantId id) {
   return offer;
 }
 
-// Some may have been revoked, or used.
+// Errors are ignored because some of the grants may already have been revoked or used.
 void Offers::Release(const Offer& offer) {
   for (const GrantId grant : offer.grants) context_.front_ends().Release(grant).IgnoreError();
 }

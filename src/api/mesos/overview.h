@@ -1,3 +1,4 @@
+// What the Mesos front end contributes to berth's native API.
 #pragma once
 
 #include "api/mesos/master.h"
@@ -6,7 +7,8 @@
 
 namespace berth::mesos {
 
-// The frameworks as the native API shows them.
+// Lists frameworks, the most recently subscribed first. A framework is included if `viewer` may see
+// its owner's jobs in the queue of at least one of its roles.
 v1::ListFrameworksResponse ListFrameworks(const Summary& summary, const State& state,
                                           const Viewer& viewer);
 

@@ -105,7 +105,8 @@ void Outbox::End(const std::shared_ptr<Stream>& stream, const std::optional<std:
 
 std::function<void()> Outbox::Take() {
   if (batches_.empty()) return nullptr;
-  // Some clients read JSON by lines, and so see an event only when the next one begins.
+  // Some clients read a JSON stream line by line. RecordIO puts its newline after the length of the
+  // next record, so they see an event only when another follows. A heartbeat provides that.
   for (const auto& [stream, batch] : batches_) {
     if (stream->encoding() == Encoding::kJson && !batch.ends_in_heartbeat && !batch.is_last)
       Add(stream, MakeEvent(Event::HEARTBEAT));

@@ -1,3 +1,5 @@
+// The event stream of a subscribed framework, and the outbox that holds events back until their
+// cause is on disk.
 #pragma once
 
 #include <atomic>
@@ -16,31 +18,38 @@ enum class Encoding { kJson, kProtobuf };
 
 const char* ContentTypeOf(Encoding encoding);
 
-// The answer to a SUBSCRIBE: events in RecordIO. Thread-safe.
+// The response to a SUBSCRIBE: an open-ended sequence of events in RecordIO format. Thread-safe.
 class Stream {
  public:
   Stream(std::shared_ptr<HttpExchange> exchange, Encoding encoding);
 
+  // The Mesos-Stream-Id, which the framework must send with each later call.
   const std::string& id() const { return id_; }
   Encoding encoding() const { return encoding_; }
   bool is_over() const { return is_over_; }
 
-  // Counts bytes that are going to be sent. False, and the connection is closed, if too many wait.
+  // Counts `bytes` that will later be passed to Send. If more than 64 MiB are then unsent, closes
+  // the connection and returns false.
   bool Promise(size_t bytes);
+  // Queues encoded records for writing. With `is_last` the response ends after them.
   void Send(std::string records, bool is_last);
+  // Closes the connection without writing what is queued.
   void Abort();
-  // Ends it because its token or a permission has ended.
+  // Aborts the stream because the subscriber's token or permission has ended.
   void Lapse();
   bool has_lapsed() const { return has_lapsed_; }
 
-  // Those of its framework's roles, in which its user must be allowed to submit.
+  // The queues of the framework's roles. The subscriber stays authorized only while they may submit
+  // to all of them.
   void SetQueues(std::vector<std::string> queues);
   std::vector<std::string> queues();
 
+  // The HTTP server calls these when a write has completed, and when the connection has closed.
   void OnWritten();
   void OnOver() { is_over_ = true; }
 
  private:
+  // Starts a write unless one is in progress. The caller must hold `mutex_`.
   void Pump();
 
   const std::shared_ptr<HttpExchange> exchange_;
@@ -50,21 +59,24 @@ class Stream {
   std::atomic<bool> has_lapsed_ = false;
   std::atomic<size_t> unsent_ = 0;
 
+  // Guards the members below.
   std::mutex mutex_;
   std::vector<std::string> queues_;
   std::string waiting_;
-  std::optional<size_t> writing_;  // So many bytes.
+  std::optional<size_t> writing_;  // The size of the write in progress, if any.
   bool begun_ = false;
   bool ends_ = false;
 };
 
-// The events of one step, which leave once it is on disk. Not thread-safe.
+// Collects the events of one commit batch, which may be sent only once the batch is on disk. Not
+// thread-safe.
 class Outbox {
  public:
   void Add(const std::shared_ptr<Stream>& stream, const Event& event);
-  // With an ERROR first, if there is a message.
+  // Ends the stream after the events added so far, with a final ERROR event if `error` is set.
   void End(const std::shared_ptr<Stream>& stream, const std::optional<std::string>& error);
-  // What sends them; null if there are none.
+  // Empties the outbox, and returns a function that sends its events from any thread. Returns null
+  // if there are none.
   std::function<void()> Take();
 
  private:
@@ -77,7 +89,7 @@ class Outbox {
   std::map<std::shared_ptr<Stream>, Batch> batches_;
 };
 
-// 16 bytes, marked as a random UUID, because some clients check that.
+// Sets the version and variant bits of a random UUID in 16 `bytes`. Some clients check those bits.
 std::string AsUuid(std::string bytes);
 
 }  // namespace berth::mesos

@@ -13,7 +13,9 @@ constexpr int64_t kUsualGraceMs = 3000;
 // Mesos allows a task this much beyond what it asks for, on account of its executor.
 constexpr int64_t kExecutorMemory = 32 * kMiB;
 
-// As a process of the job it has the job's account, limits and output, and stops with it.
+// Does the work of the Mesos fetcher. It takes three arguments for each URI: the source, the file
+// to write, and "run", "unpack" or "keep". It runs as an init process of the job, so it has the
+// job's account, limits and output, and stops when the job does.
 constexpr const char* kFetchScript = R"(#!/bin/sh
 set -e
 while [ $# -gt 0 ]; do
@@ -56,8 +58,9 @@ Status AddUri(const wire::CommandInfo::URI& uri, v1::Process& fetch) {
   return Ok();
 }
 
-// Without a shell, Mesos's own containerizer runs `value`, with `arguments` as the whole argv. Its
-// Docker containerizer passes both to the image's entrypoint.
+// Fills in the main process, and the fetch process if there are URIs. With `shell: false` the two
+// containerizers differ. Mesos's own runs the program `value` with `arguments` as its whole argv,
+// including argv[0]. Docker's passes `value` and all `arguments` to the image's entrypoint.
 Status ReadCommand(const wire::CommandInfo& command, bool is_docker, v1::JobSpec& spec) {
   if (command.value().empty() && (command.shell() || spec.main(0).image().empty()))
     return Invalid("value: there is nothing to run");
@@ -95,6 +98,7 @@ Status ReadCommand(const wire::CommandInfo& command, bool is_docker, v1::JobSpec
   return Ok();
 }
 
+// Returns the Docker image, which may be empty. Refuses the container settings that berth lacks.
 Result<std::string> ImageOf(const wire::ContainerInfo& container) {
   const wire::ContainerInfo::DockerInfo& docker = container.docker();
   const std::pair<const char*, bool> lacking[] = {
@@ -115,7 +119,8 @@ Result<std::string> ImageOf(const wire::ContainerInfo& container) {
   return container.has_docker() ? docker.image() : container.mesos().image().docker().name();
 }
 
-// CPUs are a weight, and never a ceiling.
+// Returns the task's memory limit in bytes, or 0 for none. A limit on `cpus` is validated but has
+// no effect, because berth treats CPUs as a weight and never as a ceiling.
 Result<int64_t> MemoryLimitOf(const wire::TaskInfo& task, int64_t memory_bytes) {
   int64_t limit =
       memory_bytes > 0 ? std::min(memory_bytes + kExecutorMemory, limits::kQuantity) : 0;

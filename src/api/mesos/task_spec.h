@@ -1,4 +1,4 @@
-// A command task as a job.
+// Converts a Mesos command task to a job spec.
 #pragma once
 
 #include "api/mesos/wire.h"
@@ -9,12 +9,14 @@ namespace berth::mesos {
 // The name of the init process that fetches a task's URIs.
 inline constexpr const char* kFetchProcess = "fetch";
 
-// All but its queue and resources. `memory_bytes` is what it asks for, and 0 if it names none.
-// An error starts with the field, and says what berth lacks if that is the cause.
+// Returns the task's spec, without its queue and resources. `memory_bytes` is the task's `mem`, or
+// 0 if it has none. An error starts with the name of the field, and names the feature if berth does
+// not support it.
 Result<v1::JobSpec> SpecOf(const wire::TaskInfo& task, const std::string& framework_id,
                            int64_t memory_bytes);
 
-// Rounded up, and within berth's limits.
+// Converts to milliseconds, rounding up, and clamps the result between 0 and berth's longest
+// duration.
 int64_t MillisOf(const wire::DurationInfo& duration);
 
 }  // namespace berth::mesos

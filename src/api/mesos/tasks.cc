@@ -15,14 +15,15 @@ constexpr size_t kCompletedKept = 1000;
 
 wire::TaskState StateOf(int32_t stored) { return static_cast<wire::TaskState>(stored); }
 
-// Ordered by the number.
+// Big-endian, so that keys sort in the order of their numbers.
 std::string Packed(uint64_t number) {
   std::string bytes(sizeof number, '\0');
   for (auto byte = bytes.rbegin(); number != 0; number >>= 8) *byte++ = static_cast<char>(number);
   return bytes;
 }
 
-// A task has each state at most once, so this is the same after a restart.
+// The UUID is derived from the update's time and state and the job's number, so it is the same
+// after a restart without being stored. It is unique because a task enters each state only once.
 std::string UuidOf(const stored::MesosTask& task, const Update& update) {
   return AsUuid(Packed(static_cast<uint64_t>(update.time_us()) << 16 | update.state()) +
                 Packed(task.job()));
@@ -39,6 +40,7 @@ Update MakeUpdate(wire::TaskState state, TaskStatus::Source source,
   return update;
 }
 
+// Returns the terminal update for an event that ends the task's run.
 Update EndOf(const stored::JobEvent& event) {
   const v1::RunEnd& end = event.run_ended().end();
   const auto by_agent = [&](wire::TaskState state, TaskStatus::Reason reason) {
@@ -97,6 +99,7 @@ void Tasks::OnEvent(const stored::JobEvent& event) {
   if (found == tasks_.end()) return;
   Task& task = found->second;
   const int32_t before = task.record.state();
+  // A short run has no `started` event; its start time arrives with its end.
   if (before == wire::TASK_STARTING &&
       (event.has_started() || event.run_ended().start_time_us() != 0))
     Note(task, MakeUpdate(wire::TASK_RUNNING, TaskStatus::SOURCE_EXECUTOR));
@@ -186,7 +189,8 @@ void Tasks::Reconcile(const Framework& framework, const Call::Reconcile& reconci
   for (const auto& [id, job] : framework.tasks) Answer(framework, id, nullptr);
 }
 
-// With the state that was sent last, so that the answer never overtakes an update.
+// Reports the state of the update that was sent last, which may be older than the task's current
+// state, so that reconciliation never overtakes a pending update.
 void Tasks::Answer(const Framework& framework, const std::string& id, const wire::AgentID* agent) {
   const auto answer = [&](wire::TaskState state, std::string_view message,
                           const std::optional<std::string>& agent_id) {
@@ -220,6 +224,7 @@ void Tasks::Send(const Framework& framework, const std::string& id, const Update
   Event event = MakeEvent(Event::UPDATE);
   TaskStatus& status = *event.mutable_update()->mutable_status();
   status.mutable_task_id()->set_value(id);
+  // The states from TASK_DROPPED on exist only for PARTITION_AWARE frameworks.
   const bool knows_it =
       update.state() < wire::TASK_DROPPED || framework.Has(Capability::PARTITION_AWARE);
   status.set_state(knows_it ? StateOf(update.state()) : wire::TASK_LOST);
@@ -246,7 +251,8 @@ void Tasks::OnRemoved(Framework& framework, const std::string& reason) {
     task.framework = nullptr;
     task.resend = {};
     task.record.clear_pending();
-    // Its id may be free again before the job has settled.
+    // The framework's id may be reused before the job has settled, and after a restart the task
+    // must not be attributed to the new framework.
     task.record.clear_framework_id();
     context_.front_ends().Kill({job}, framework.record.owner(), reason, std::nullopt);
     Store(task);

@@ -64,7 +64,7 @@ google::protobuf::RepeatedPtrField<wire::Attribute> AttributesOf(const v1::NodeS
   for (const auto& [name, value] : labels) {
     wire::Attribute& attribute = *attributes.Add();
     attribute.set_name(name);
-    // "1.10" and "007" are names.
+    // A value counts as a number only if it prints back unchanged, so "1.10" and "007" stay text.
     const auto number = ParseDouble(value);
     if (number && fmt::format("{}", *number) == value) {
       attribute.set_type(wire::Value::SCALAR);

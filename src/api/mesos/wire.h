@@ -1,4 +1,4 @@
-// Mesos's names for berth's things.
+// Aliases for Mesos's protobuf types, and conversions between Mesos's names and ids and berth's.
 #pragma once
 
 #include <optional>
@@ -17,21 +17,23 @@ using Call = wire::scheduler::Call;
 using Event = wire::scheduler::Event;
 using Capability = wire::FrameworkInfo::Capability;
 
-// That of the API which is served. Clients choose features by it.
+// The Mesos version whose API berth serves. Clients choose features by it.
 inline constexpr const char* kMesosVersion = "1.11.0";
 inline constexpr const char* kMasterId = "berth";
-// As a framework's role, the queue "default". On a resource, that it is not reserved.
+// As a framework's role, "*" stands for the queue "default". On a resource it means unreserved.
 inline constexpr const char* kAnyRole = "*";
 
 std::string QueueOf(const std::string& role);
 std::string AgentIdOf(NodeId node);
+// The inverse of AgentIdOf. Returns nullopt for an id of any other form.
 std::optional<NodeId> NodeOf(std::string_view agent_id);
-// For the ids that frameworks choose.
+// Validates an id that a framework chooses: a framework id or a task id.
 Status ValidateId(std::string_view id);
 
 bool IsTerminal(wire::TaskState state);
 wire::MasterInfo DescribeMaster(const Address& address);
-// The node's labels and its executor, by name. A number is a scalar.
+// Returns the node's labels and its executor as agent attributes, sorted by name. A value that is a
+// number becomes a SCALAR, and any other becomes TEXT.
 google::protobuf::RepeatedPtrField<wire::Attribute> AttributesOf(const v1::NodeSpec& node);
 Event MakeEvent(Event::Type type);
 

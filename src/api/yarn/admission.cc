@@ -7,13 +7,15 @@
 namespace berth::yarn {
 namespace {
 
+// The lowest AM limit of the queues above an application's own, and of the cluster.
 constexpr double kShareAbove = 0.5;
 
+// Sorts a queue's pending applications by descending priority, and then oldest first.
 std::pair<int64_t, int32_t> PlaceInLine(const Application& application) {
   return {-int64_t{application.submission().priority().value()}, application.number()};
 }
 
-// The queue, those above it, and the root as an empty name.
+// Returns the application's queue, each queue above it, and the root as an empty name.
 std::vector<std::string> LevelsOf(const Application& application) {
   std::vector<std::string> levels = {application.record.queue()};
   while (!levels.back().empty()) levels.push_back(std::string(ParentQueue(levels.back())));
@@ -25,7 +27,7 @@ void CountMaster(Context& context, const Application& application, int sign) {
     context.masters[level].Add(ToResources(application.submission().size()), sign);
 }
 
-// Empty if the cap has room for it.
+// Names the limit that the application's AM would exceed. Returns "" if it would exceed none.
 std::string WhyHeldBack(Context& context, const Application& application) {
   for (const std::string& level : LevelsOf(application)) {
     Resources masters = context.masters[level];
@@ -66,7 +68,8 @@ void Leave(Context& context, Application& application) {
 void AdmitMasters(Context& context) {
   context.masters_may_start = false;
   for (Application* next = nullptr;; next = nullptr) {
-    // The queue whose masters hold least goes first.
+    // Among the queues whose first application fits, the one whose AMs hold the least memory goes
+    // first.
     int64_t least = INT64_MAX;
     for (const auto& [queue, line] : context.held_back) {
       Application& first = context.applications.at(line.begin()->second);
@@ -97,6 +100,7 @@ void ReviewMasters(Context& context) {
         Demand(context, application);
         continue;
       }
+      // The queue is cordoned, so the application becomes pending again.
       Withdraw(context, application);
       Leave(context, application);
       Enter(context, application);

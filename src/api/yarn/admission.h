@@ -1,26 +1,35 @@
-// The cap on application masters, which could otherwise take all the room and wait for ever.
+// The AM limit, which caps the resources that ApplicationMasters (AMs) hold. Without it AMs could
+// fill the cluster, and then all wait for ever for their containers.
 //
-// The masters of a queue hold at most a share of what it can have. Those of the queues above it,
-// and of the whole cluster, hold at most half, or that share if it is more. One alone is never too
-// much.
+// The AMs of a queue may hold `master_share` of what the queue can have of the NodeManagers. In
+// each queue above it, and in the whole cluster, AMs may hold 50%, or `master_share` if that is
+// more. With 100 vcores and the default of 25%, the AMs of "ml/vision" may hold 25 vcores, and
+// those of all queues together 50. The first AM at a level is always within its limit, however
+// large.
+//
+// As in Hadoop's CapacityScheduler, an application is *pending* until the limit has room for its
+// AM, and is then *activated*. Only an activated application asks the scheduler for containers.
 #pragma once
 
 #include "api/yarn/context.h"
 
 namespace berth::yarn {
 
-// For its current attempt, which is held back if it has yet to get a master. Neither starts others.
+// These start and stop tracking the application's current attempt. An attempt that still needs an
+// AM container becomes pending, and any other is activated at once. Neither function activates
+// other applications.
 void Enter(Context& context, Application& application);
 void Leave(Context& context, Application& application);
 
-// Lets masters ask for room, as far as the cap allows.
+// Activates as many pending applications as the limit allows, and asks for their AM containers.
 void AdmitMasters(Context& context);
 
-// Nodes, queues or cordons have changed. Once the totals show that, the masters that have no
-// container yet are looked at again. The asks of those that run are, with each of their calls.
+// Call this after nodes, queues or cordons have changed. When the cached cluster totals expire, it
+// re-examines the applications that have no AM container yet. The asks of a running AM need no
+// review, because each Allocate call updates them.
 void ReviewMasters(Context& context);
 
-// For an application that is ACCEPTED.
+// Says what an application in the state ACCEPTED is waiting for.
 std::string WhyItWaits(Context& context, const Application& application);
 
 }  // namespace berth::yarn

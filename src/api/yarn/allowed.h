@@ -1,4 +1,5 @@
-// Which applications are within the reach of a caller who has a token.
+// Permission checks for callers that berth has authenticated, on the REST API and the native API.
+// Callers over Hadoop's IPC only claim a name, and are checked in ipc/protocols.cc.
 #pragma once
 
 #include "api/yarn/context.h"
@@ -6,14 +7,16 @@
 
 namespace berth::yarn {
 
-// Without a verb it is for the owner alone.
+// Allows the application's user, administrators, and anyone who has `verb` on its queue. Without a
+// `verb`, allows only the first two.
 Status CheckAllowed(const Context& context, const Caller& caller, std::optional<Verb> verb,
                     const Application& application);
-// The one whose id is `text`, if that is allowed.
+// Returns the application whose id is `text`, if CheckAllowed passes.
 Result<Application*> ApplicationOf(Context& context, const Caller& caller, std::optional<Verb> verb,
                                    const std::string& text);
 
-// As Select, for a caller who acts as `user`.
+// As SelectApplications, without the applications that `caller` may not see. `user` is the name
+// that the caller acts under.
 std::vector<const Application*> SelectVisible(Context& context,
                                               const wire::ApplicationFilter& filter,
                                               const Caller& caller, const std::string& user);

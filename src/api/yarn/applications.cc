@@ -16,7 +16,7 @@ constexpr size_t kMostApplications = 10'000;
 constexpr int64_t kMostApplicationsOfUser = kMostApplications / 4;
 constexpr size_t kSettledKept = 1000;
 constexpr int kUsualAttempts = 2;
-// Also of those that do not count.
+// The limit on all attempts of an application, including those whose failure does not count.
 constexpr int kMostAttempts = 100;
 constexpr int kMostTags = 100;
 constexpr Duration kMasterSilence = std::chrono::minutes(15);
@@ -29,7 +29,9 @@ Status CheckTexts(const wire::Submission& submission) {
   return Ok();
 }
 
-// Leaves the master's size in `size`, and its places in `master_rows`.
+// Validates the request for the ApplicationMaster's container, which a client may give as a size or
+// as resource requests. Afterwards the submission has both: the normalized size in `size`, and
+// requests for one container of that size in `master_rows`. An unmanaged AM needs neither.
 Status PrepareMaster(Context& context, const std::string& queue, wire::Submission& submission) {
   if (submission.unmanaged()) {
     submission.clear_size();
@@ -60,6 +62,7 @@ Status PrepareMaster(Context& context, const std::string& queue, wire::Submissio
   return CheckRows(context, queue, rows);
 }
 
+// Starts the timer that kills the application at its expiry time, if it has one.
 void WatchLifetime(Context& context, Application& application) {
   if (application.record.expiry_time() == 0) return;
   const int64_t left =
@@ -80,6 +83,9 @@ void StartAttempt(Context& context, Application& application) {
   Enter(context, application);
 }
 
+// Ends the current attempt and stops its containers. With `keeps_containers`, those that the
+// ApplicationMaster has acquired run on for the next attempt, which also gets the unreported
+// completions.
 void EndAttempt(Context& context, Application& application, wire::AttemptState state,
                 std::string_view why, bool keeps_containers) {
   Withdraw(context, application);
@@ -121,7 +127,8 @@ Status CheckActive(const Application& application) {
   return Error(Code::kFailedPrecondition, "{} has ended", Format(application.id()));
 }
 
-// For a change of what its place under the cap, and its demands, depend on.
+// Applies a `change` to the application's queue or priority. Both determine its demands and its
+// position under the AM limit, so it is taken out of those first and put back afterwards.
 void Requeue(Context& context, Application& application, const std::function<void()>& change) {
   Withdraw(context, application);
   Leave(context, application);

@@ -10,7 +10,8 @@
 namespace berth::yarn {
 namespace {
 
-// Some masters make an ask of each container. The scheduler sees no more than so many at a time.
+// The most asks of one application that are demands at a time. Some ApplicationMasters make a
+// separate ask for every container.
 constexpr size_t kDemandsPerApplication = 32;
 
 Ask::Key AskKeyOf(const wire::ResourceRequest& row) {
@@ -26,6 +27,7 @@ bool SeeksMaster(const Application& application) {
   return application.current().state() == wire::ATTEMPT_SCHEDULED;
 }
 
+// Appends the nodes of all NodeManagers on `host`.
 void AddNodesOf(const Context& context, const std::string& host, std::vector<NodeId>& nodes) {
   for (auto at = context.node_managers.lower_bound({host, 0});
        at != context.node_managers.end() && at->first.first == host; ++at) {
@@ -34,13 +36,15 @@ void AddNodesOf(const Context& context, const std::string& host, std::vector<Nod
   }
 }
 
-// All nodes are in one rack, so any rack that relaxes opens them all.
+// Whether the ask may be served only on the hosts that it names. All nodes are in one rack, so a
+// request for any rack with relax_locality allows every node. Rack names start with '/'.
 bool IsStrict(const Ask& ask) {
   return !ask.relaxes && std::ranges::none_of(ask.places, [](const auto& place) {
     return place.first.starts_with('/') && place.second.relaxes;
   });
 }
 
+// Whether the blacklist or strict locality rules out `host`.
 bool Refuses(const Attempt& attempt, const Ask& ask, const std::string& host) {
   return attempt.blacklist.contains(host) || (IsStrict(ask) && !ask.places.contains(host));
 }
@@ -60,7 +64,7 @@ Wishes WishesOf(Context& context, const Application& application, const Ask& ask
   if (const int attempts = application.record.attempts_size();
       attempts > 1 && SeeksMaster(application)) {
     const auto& before = application.record.attempts(attempts - 2);
-    // A master that could not be started would rather be elsewhere.
+    // If the previous attempt's AM could not be started, prefer every other node.
     if (const NodeManager* failed = context.Find(before.master().node());
         failed != nullptr && !before.has_launch_time()) {
       wishes.preferred.clear();
@@ -74,11 +78,14 @@ Wishes WishesOf(Context& context, const Application& application, const Ask& ask
 }
 
 void Drop(Context& context, Ask& ask) {
-  context.front_ends().RemoveDemand(ask.demand).IgnoreError();  // Its queue may have gone.
+  // This fails if the queue was deleted, because the scheduler has then removed the demand itself.
+  context.front_ends().RemoveDemand(ask.demand).IgnoreError();
   context.demands.erase(ask.demand);
   context.withdrawn.insert(std::exchange(ask.demand, 0));
 }
 
+// Gives the ask a demand with its current count. A demand's preferences cannot change, so it is
+// replaced if `refresh_preferences` finds that they differ.
 Status Place(Context& context, Application& application, const Ask::Key& key, Ask& ask,
              bool with_new_wishes) {
   if (ask.demand == 0 || with_new_wishes) {
@@ -103,7 +110,8 @@ Status Place(Context& context, Application& application, const Ask::Key& key, As
   return Ok();
 }
 
-// Only the first priority that wants anything is served, as masters expect.
+// Chooses which asks are demands. ApplicationMasters expect their priorities to be served in order,
+// so only asks of the lowest priority number that still wants containers are chosen.
 void Reconsider(Context& context, Application& application, bool with_new_wishes) {
   Attempt& attempt = application.attempt;
   std::set<Ask::Key> wanted;
@@ -137,7 +145,7 @@ v1::JobSpec SpecOf(const Application& application, const wire::Resource& size, b
   *spec.mutable_resources() = ToResources(size).ToMessage();
   spec.set_launched_by(kYarn);
   spec.set_preemptible(!is_master);
-  // What becomes of a container that has ended is for its master to say.
+  // berth never runs a container again. Its ApplicationMaster decides whether to ask for another.
   spec.set_preemption_is_final(true);
   spec.set_loss_is_failure(true);
   spec.set_retries(0);
@@ -184,7 +192,7 @@ Status CheckRows(Context& context, const std::string& queue, const Rows& rows) {
                 Invalid("{} containers are not between 0 and {}", row.count(), limits::kArraySize));
     if (row.place().size() > limits::kIdentifierBytes)
       return As(kBadAsk, Invalid("{} is too long for a host or a rack", Quoted(row.place())));
-    // The rows of one ask come together.
+    // The requests of one ask are adjacent and have the same size, which is checked only once.
     if (row.count() == 0 ||
         (checked != nullptr && checked->SerializeAsString() == row.size().SerializeAsString()))
       continue;
@@ -235,7 +243,8 @@ void TakeGrants(Context& context, std::span<const GrantChange> changes) {
   for (const GrantChange& change : changes) {
     if (change.revoked) revoked.insert(change.grant.id);
   }
-  // Whether a grant has shown the wishes to be out of date, by application.
+  // The applications that got a grant. The value is true if one had to be released, which suggests
+  // that the demand's preferences are out of date.
   std::map<int32_t, bool> touched;
   for (const auto& [grant, is_revocation] : changes) {
     const auto demand = context.demands.find(grant.demand);

@@ -1,4 +1,5 @@
-// Asks become demands, and their grants become containers.
+// Turns the resource requests of an ApplicationMaster (its asks) into demands on berth's scheduler,
+// and the resulting grants into containers.
 #pragma once
 
 #include "api/yarn/context.h"
@@ -7,25 +8,31 @@ namespace berth::yarn {
 
 using Rows = google::protobuf::RepeatedPtrField<wire::ResourceRequest>;
 
-// The job that a container of this size is.
+// Returns the spec of the job that stands for a container of this size.
 v1::JobSpec SpecOf(const Application& application, const wire::Resource& size, bool is_master);
 
-// The size that a container gets for it, or why it can have none in this queue.
+// Returns the size that a container gets when `asked` is requested: at least 1 MiB and 1 vcore.
+// Fails if that exceeds the largest NodeManager, or the queue's maxima or limits.
 Result<wire::Resource> CheckSize(Context& context, const std::string& queue,
                                  const wire::Resource& asked);
 Status CheckRows(Context& context, const std::string& queue, const Rows& rows);
 
-// Each row, once checked, replaces the count for its place. Call Demand afterwards.
+// Applies requests that ValidateRequests has accepted. Each replaces the count for its host, its
+// rack or "*". Call UpdateDemands afterwards.
 void SetRows(Application& application, const Rows& rows);
 
-// Brings the application's demands up to date with its asks, and with the nodes. It fails the
-// application if its queue refuses them.
+// Brings the application's demands up to date with its asks and with the current nodes. If the core
+// refuses a demand, the application fails.
 void Demand(Context& context, Application& application);
-// For a container that its master never got, and so does not ask for anew.
+// Adds one container back to an ask. This is for a container that ended before its
+// ApplicationMaster heard of it: the AM believes that its request is still open, and will not
+// repeat it.
 void AskAgain(Context& context, Application& application, const Ask::Key& key, const Ask& served);
-// The asks stay.
+// Removes the application's demands from the scheduler, and keeps its asks.
 void Withdraw(Context& context, Application& application);
 
+// Turns each grant for an ask into a container, and releases the grants that are no longer wanted.
+// Ignores the grants of other front ends.
 void TakeGrants(Context& context, std::span<const GrantChange> changes);
 
 }  // namespace berth::yarn

@@ -7,7 +7,8 @@
 namespace berth::yarn {
 namespace {
 
-// An application's record is too large to store with every end.
+// How often the end of a container saves the application's usage. The application's record is too
+// large to store each time.
 constexpr Duration kUsageSaving = std::chrono::minutes(1);
 constexpr std::string_view kOutOfTime = "it reached the time limit of its queue";
 
@@ -21,12 +22,13 @@ wire::ContainerStatus Completion(const wire::ContainerId& id, int exit_status,
   return status;
 }
 
-// Null if its run has ended, which the front end may not have heard yet.
+// Returns the job if its run is live. The run may have ended before this plugin gets the event.
 const Job* LiveJob(const Context& context, JobId id) {
   const Job* job = context.state().jobs.Find(id);
   return job != nullptr && job->LiveRun() != nullptr ? job : nullptr;
 }
 
+// Adds the container to the context's indexes, and starts the timer for its queue's time limit.
 Container& Track(Context& context, Application& application, stored::YarnContainer record,
                  const Job& job) {
   Container& container = context.containers[record.job()];
@@ -39,6 +41,7 @@ Container& Track(Context& context, Application& application, stored::YarnContain
   if (const Duration limit = job.needs().time_limit; limit > Duration()) {
     const Time end = FromMicros(job.LiveRun()->lease_time_us()) + limit;
     container.time_limit = context.After(end - context.front_ends().now().wall, [&container] {
+      // The next heartbeat tells the NodeManager to stop a container that has a completion.
       if (!container.verdict)
         container.verdict = Completion(container.id(), kKilledByManager, kOutOfTime);
     });
@@ -65,12 +68,14 @@ v1::RunEnd RunEndOf(const wire::ContainerStatus& status) {
     end.set_cause(code <= kPreempted && code >= kKilledAfterApplication ? v1::CAUSE_STOPPED
                                                                         : v1::CAUSE_START_FAILED);
   }
-  // A NodeManager puts the end of its stderr there.
+  // A NodeManager appends the tail of the container's stderr to the diagnostics.
   if (code != 0 && first_line != Trim(status.diagnostics()))
     end.set_output_tail(status.diagnostics());
   return end;
 }
 
+// Reports `container.completion` to the core as the end of the run. The container stays until
+// OnJobEvent gets the resulting event.
 void EndRun(Context& context, Container& container) {
   const Job* job = LiveJob(context, container.job());
   if (job == nullptr) return;
@@ -84,7 +89,9 @@ void Cancel(Context& context, const Container& container, std::string_view why) 
                             Shorten(why, limits::kTextBytes), std::nullopt);
 }
 
-// Tells its application, and lets go of it.
+// Passes a container's completion on. The record is kept until the ApplicationMaster has
+// acknowledged the completion, or deleted now if no AM will be told. The end of the current AM's
+// own container fails the attempt.
 void Conclude(Context& context, Application& application, const stored::YarnContainer& record) {
   const wire::ContainerId& id = record.container().id();
   const bool is_current = id.attempt().number() == application.record.attempts_size();
@@ -243,7 +250,8 @@ void NoteEnd(Context& context, Container& container, const wire::ContainerStatus
   const int code = status.exit_status();
   if (code == kKilledByMaster && !container.verdict)
     Cancel(context, container, "its master stopped it");
-  // One that came to its own end before the stop reached it keeps that.
+  // If the process exited by itself before the stop reached it, its real exit code is reported. A
+  // preemption is reported as such in any case.
   if (!container.verdict || (code >= 0 && container.verdict->exit_status() != kPreempted))
     container.verdict = Completion(container.id(), code, status.diagnostics());
   EndRun(context, container);
@@ -258,7 +266,7 @@ void OnJobEvent(Context& context, const stored::JobEvent& event) {
   container.verdict = Completion(
       container.id(), event.has_preempted() ? kPreempted : kKilledByManager, ReasonOf(event));
   if (!container.is_handed_out) EndRun(context, container);
-  // Whoever cancels a master does not want another.
+  // Someone who cancels an ApplicationMaster's job does not want another attempt.
   if (event.has_cancelled() && container.record.is_master())
     End(context, *container.application, wire::KILLED, ReasonOf(event));
 }

@@ -3,9 +3,9 @@
 namespace berth::yarn {
 namespace {
 
-// Counting takes about a thousandth of this.
+// How long the totals are cached, for each node. Counting takes about a thousandth of that time.
 constexpr Duration kFreshnessPerNode = std::chrono::microseconds(100);
-// While no NodeManager is known. It is the stock limit.
+// The largest container while no NodeManager is known. It is Hadoop's default maximum allocation.
 const Resources kUsualLargest{4000, 8 * kGiB};
 
 void LowerTo(Resources& amounts, const Resources& other) {
@@ -13,6 +13,8 @@ void LowerTo(Resources& amounts, const Resources& other) {
   amounts.memory_bytes = std::min(amounts.memory_bytes, other.memory_bytes);
 }
 
+// Nodes on the same machine together hold no more than the largest of them offers, so capacity and
+// free resources are capped machine by machine.
 Totals CountTotals(const State& state, const Presence& presence) {
   struct Machine {
     Resources largest;
@@ -107,7 +109,7 @@ void Context::Forget(const wire::ContainerId& id) const {
 const Totals& Context::totals() {
   if (const SteadyTime now = front_ends().now().steady; now >= totals_until) {
     known_totals = CountTotals(state(), core.agents().presence());
-    // Below 100 nodes they are always new.
+    // The division rounds down, so with fewer than 100 nodes the totals are never cached.
     totals_until = now + static_cast<int64_t>(state().nodes.size()) / 100 * 100 * kFreshnessPerNode;
   }
   return known_totals;

@@ -1,4 +1,9 @@
-// What the resource manager knows. All of it is on the core's thread.
+// The state of the ResourceManager. The other modules of this folder are functions over the Context
+// declared here. All of it belongs to the core's thread.
+//
+// Members named `record`, and `Context::cluster`, are stored in the log. Everything else is rebuilt
+// after a restart, from those records and from what NodeManagers and ApplicationMasters (AMs) send
+// when they register again.
 #pragma once
 
 #include <deque>
@@ -13,38 +18,48 @@
 
 namespace berth::yarn {
 
+// The key of the cluster's record, and the key prefixes of the others, which an id follows.
 inline constexpr const char* kClusterRecord = "yarn/cluster";
 inline constexpr const char* kApplicationRecords = "yarn/a/";
 inline constexpr const char* kContainerRecords = "yarn/c/";
 
-// For a container to start, and for a master to exit once it has finished.
+// How long an allocated container has to start, and how long an AM has to exit after its
+// application has finished.
 inline constexpr Duration kContainerPatience = std::chrono::minutes(10);
 
 struct Application;
 
 struct NodeManager {
+  // Host and port.
   using Key = std::pair<std::string, int32_t>;
   static Key KeyOf(const wire::NodeId& id) { return {id.host(), id.port()}; }
 
-  wire::NodeReport report;  // Without what is in use.
+  wire::NodeReport report;  // Without the usage, which Report adds.
   std::string version;
-  std::optional<NodeId> node;  // Absent once it has gone.
-  uint64_t serial = 0;         // New with each registration.
-  bool is_registered = false;  // With this resource manager.
+  std::optional<NodeId> node;  // Absent once it has shut down or been lost.
+  uint64_t serial = 0;  // Changes with each registration.
+  bool is_registered = false;  // False after a restart, until it registers again.
+  // Its heartbeats have stopped, so it gets no containers.
   bool is_silent = false;
+  // It gets no containers for now, because it has not sent a heartbeat since it registered, or
+  // still runs containers that it must stop.
   bool is_clearing = false;
+  // Fires when heartbeats have stopped.
   Timer silence;
+  // Sent again if the NodeManager repeats its last heartbeat.
   wire::HeartbeatResponse last;
-  wire::HeartbeatResponse next;    // What is to go out with it.
-  std::set<int32_t> applications;  // Those that it may have files of.
+  wire::HeartbeatResponse next;  // Collects the orders for the next heartbeat.
+  // The applications whose files it may have, and must be told to clean up.
+  std::set<int32_t> applications;
 };
 
-// The containers of one kind that an attempt wants.
+// The containers of one priority, request id and size that an attempt wants. An AM describes an ask
+// in several ResourceRequests: one for "*", and one for each host or rack that it prefers.
 struct Ask {
   struct Key {
     auto operator<=>(const Key&) const = default;
 
-    int32_t priority = 0;  // Lower goes first.
+    int32_t priority = 0;  // A lower number is served first.
     int64_t request_id = -1;
     int64_t memory = 0;
     int32_t vcores = 0;
@@ -54,16 +69,18 @@ struct Ask {
     bool relaxes = true;
   };
 
+  // From the request for "*": how many containers are wanted in all, and whether any node will do.
   int64_t count = 0;
   bool relaxes = true;
-  std::map<std::string, Place> places;  // Hosts and racks.
-  // 0 while other asks go first.
+  std::map<std::string, Place> places;  // By host or rack.
+  // The ask's demand on the scheduler, and the count that the scheduler has for it. `demand` is 0
+  // while other asks go first.
   DemandId demand = 0;
   int64_t demanded = 0;
   Wishes wishes;
 };
 
-// One whose job has a live run.
+// A container whose job has a live run.
 struct Container {
   const wire::ContainerId& id() const { return record.container().id(); }
   JobId job() const { return {record.job(), 0}; }
@@ -71,29 +88,37 @@ struct Container {
   stored::YarnContainer record;
   Application* application = nullptr;
   NodeId node = 0;
-  bool is_handed_out = false;  // Someone may hold its token.
-  // Until its master has heard of it: what to ask for again, should it end.
+  // Its token has been given out, so a NodeManager may be running it.
+  bool is_handed_out = false;
+  // Set until the AM has been told of the container: the ask to restore if it ends before then.
   std::optional<std::pair<Ask::Key, Ask>> owed;
-  // Set once it is to stop, or has ended: what its master will be told.
+  // The status that the AM will be told. It is set as soon as the container has ended or is to be
+  // stopped, and heartbeats order the NodeManager to stop any container that has it.
   std::optional<wire::ContainerStatus> verdict;
+  // See StopContainerAfter.
   Timer patience;
   Timer time_limit;
 };
 
-// What is not stored of an application's current attempt. Its master sends that again.
+// The part of an application's current attempt that is not stored. After a restart the AM registers
+// again and repeats its asks.
 struct Attempt {
   std::map<Ask::Key, Ask> asks;
+  // The asks that have a demand.
   std::set<Ask::Key> demanding;
   std::set<std::string> blacklist;
   int64_t last_container = 0;
   bool is_registered = false;
   Timer silence;
+  // As the AM last reported it, from 0 to 1.
   float progress = 0;
+  // Sent again if the AM repeats its last call.
   wire::AllocateResponse last;
-  // These wait for the next answer.
+  // These two are reported by the next Allocate. Containers are identified by their job's number.
   std::vector<uint64_t> granted;
   std::map<NodeManager::Key, wire::NodeReport> updated_nodes;
-  std::set<uint64_t> nodes_with_token;  // By serial.
+  // The NodeManagers, by serial, for which the AM has been given an NMToken.
+  std::set<uint64_t> nodes_with_token;
 };
 
 struct Application {
@@ -101,6 +126,8 @@ struct Application {
   const wire::ApplicationId& id() const { return submission().id(); }
   int32_t number() const { return id().id(); }
   bool has_ended() const { return record.state() >= wire::FINISHED; }
+  // The owner of the application's jobs. The prefix keeps the names that Hadoop's callers claim
+  // apart from berth's authenticated users.
   std::string owner() const { return "yarn:" + record.user(); }
   wire::AttemptId AttemptId(int32_t attempt_number) const;
   wire::AttemptId current_id() const { return AttemptId(record.attempts_size()); }
@@ -109,25 +136,29 @@ struct Application {
 
   stored::YarnApplication record;
   Attempt attempt;
-  // By attempt and number.
+  // The live containers, by attempt number and container number. The Context owns them.
   std::map<std::pair<int32_t, int64_t>, Container*> containers;
   Resources used;
   int64_t usage_saved_ms = 0;
-  // Ends that its master has not heard of, and those of the last answer. Both still have records.
+  // `completed` has the completions that the AM has not been sent. `unacknowledged` has those of
+  // the last Allocate response, which its next call acknowledges. Both kinds still have records.
   std::deque<wire::ContainerStatus> completed;
   std::vector<wire::ContainerId> unacknowledged;
   Timer lifetime;
 };
 
-// Of the NodeManagers, with each machine counted once.
+// The resources of the NodeManagers. A machine that has several nodes, such as a NodeManager and an
+// agent, is counted once.
 struct Totals {
-  int32_t nodes = 0;  // These three are of those that take work.
+  // These three cover only the NodeManagers that are connected and not cordoned.
+  int32_t nodes = 0;
   Resources capacity;
   Resources free;
-  Resources largest;  // Also of those that are away.
+  // The most memory and the most vcores that any NodeManager has, including disconnected ones.
+  Resources largest;
 };
 
-// An application master to start.
+// A startContainers call that will start an AM on a NodeManager.
 struct Launch {
   uint64_t job = 0;
   wire::NodeId node;
@@ -139,55 +170,66 @@ struct Context {
   const State& state() const { return core.state(); }
   FrontEnds& front_ends() const { return core.front_ends(); }
   int64_t now_ms() const { return EpochMillis(front_ends().now().wall); }
+  // Runs `action` after `delay`, unless the returned timer is destroyed or replaced first.
   [[nodiscard]] Timer After(Duration delay, std::function<void()> action) {
     return timers.At(front_ends().now().steady + delay, std::move(action));
   }
 
-  // These are null if there is none.
+  // These return null if the id is unknown.
   Application* Find(const wire::ApplicationId& id);
   Container* Find(const wire::ContainerId& id);
   NodeManager* Find(const wire::NodeId& id);
-  // The same with the exceptions that clients expect.
+  // As Find, but an unknown id is an error with the Java exception that clients expect.
   Result<Application*> Get(const wire::ApplicationId& id);
   Result<Container*> Get(const wire::ContainerId& id);
 
+  // These write or delete a record as part of the current batch.
   void Save(const Application& application) const;
   void Save(const stored::YarnContainer& container) const;
   void SaveCluster() const;
   void Forget(const wire::ContainerId& id) const;
 
-  // In a large cluster they may be a fraction of a second old.
+  // The result is cached for 10 ms for each full 100 nodes, so with 5,000 nodes it can be 0.5 s
+  // old.
   const Totals& totals();
 
   Core& core;
   const Settings& settings;
-  std::string web;  // As others reach it.
+  std::string web;  // HOST:PORT of the REST API, as other hosts reach it.
   stored::YarnCluster cluster;
   Timers timers;
 
+  // Includes the most recently lost or shut down, which `gone_nodes` lists and `by_node` lacks.
   std::map<NodeManager::Key, NodeManager> node_managers;
   std::map<NodeId, NodeManager*> by_node;
   std::deque<NodeManager::Key> gone_nodes;  // Oldest first.
   uint64_t last_serial = 0;
 
   std::map<int32_t, Application> applications;
-  std::deque<int32_t> settled;  // They have ended, and have no containers. Oldest first.
-  // Each that has not ended either waits under the cap on masters, in its queue by falling priority
-  // and then by age, or is admitted.
+  // The applications that have ended and have no containers left, oldest first.
+  std::deque<int32_t> settled;
+  // The state of the AM limit; see am_limit.h. Every application that has not ended is either in
+  // `pending`, under its queue and by descending priority and then age, or in `activated`.
   std::map<std::string, std::set<std::pair<int64_t, int32_t>>> held_back;
   std::set<int32_t> admitted;
-  bool masters_may_start = false;            // The cap is to be looked at again.
-  std::map<std::string, Resources> masters;  // Of the admitted, by queue with all below it.
+  bool masters_may_start = false;  // ActivateApplications is due.
+  // What the AMs of activated applications hold, for each queue including its subqueues.
+  std::map<std::string, Resources> masters;
 
-  std::map<uint64_t, Container> containers;  // By job.
+  std::map<uint64_t, Container> containers;  // By job number.
+  // The keys of the containers on each node.
   std::map<NodeId, std::set<uint64_t>> jobs_on;
+  // The application and ask of each demand.
   std::map<DemandId, std::pair<int32_t, Ask::Key>> demands;
-  std::set<DemandId> withdrawn;  // Grants for them may be on their way.
+  // Demands that were removed during the current batch. Their grants may still arrive, and must be
+  // released.
+  std::set<DemandId> withdrawn;
 
+  // The AMs to start once the current batch has been committed.
   std::vector<Launch> launches;
   Totals known_totals;
   SteadyTime totals_until;
-  std::optional<Timer> review;  // Of the masters that wait.
+  std::optional<Timer> review;  // Set while ScheduleAmReview has a review outstanding.
 };
 
 }  // namespace berth::yarn

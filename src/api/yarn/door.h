@@ -1,3 +1,4 @@
+// The way from other threads into the ResourceManager.
 #pragma once
 
 #include "api/yarn/resource_manager.h"
@@ -5,14 +6,16 @@
 
 namespace berth::yarn {
 
-// Takes calls from any thread to the resource manager of the current core.
+// Runs functions on the core's thread with the Context of the current core's ResourceManager.
+// Copies are cheap, and may be used on any thread.
 class Door {
  public:
-  // `current` is only for the core's thread.
+  // `*current` changes whenever the core is rebuilt, and is read only on the core's thread.
+  // `engine` must outlive every copy of the dispatcher.
   Door(Engine& engine, std::shared_ptr<ResourceManager*> current)
       : engine_(&engine), current_(std::move(current)) {}
 
-  // These are as Engine's.
+  // These have the contracts of Engine::Run and Engine::Tell.
   template <class T>
   void Run(std::function<Result<T>(Context&)> command, Reply<T> reply, size_t bytes = 0) const {
     engine_->Run<T>([door = *this, command = std::move(command)](

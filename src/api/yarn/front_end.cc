@@ -17,9 +17,9 @@ namespace berth {
 struct YarnApi::Shared {
   yarn::Settings settings;
   v1::HadoopSite site;
-  // That of the current core, and only for the core's thread.
+  // Points to the plugin of the current core. Only the core's thread may follow it.
   std::shared_ptr<yarn::ResourceManager*> current = std::make_shared<yarn::ResourceManager*>();
-  // Set before any NodeManager can join, and so before it is called.
+  // Set before the ports open. Until then no NodeManager can register, so nothing is launched.
   yarn::ResourceManager::Launcher launcher;
 };
 
@@ -29,7 +29,9 @@ namespace {
 constexpr int kLaunchThreads = 8;
 constexpr Duration kNameNodeCheck = std::chrono::milliseconds(500);
 
-// All that is outside the core. Its server destroys it once the engine has stopped.
+// The parts of the front end that run outside the core: the IPC and REST listeners, the threads
+// that launch ApplicationMasters, and the JobHistory server. The Server owns this object, and
+// destroys it after the engine has stopped.
 class Surroundings {
  public:
   Surroundings(Server& server, std::shared_ptr<YarnApi::Shared> shared)
@@ -49,7 +51,8 @@ class Surroundings {
     server_.feed().view()->state.nodes.ForEach([&](const Node& node) {
       has_containers = has_containers || (node.spec().launched_by() == kYarn && node.runs > 0);
     });
-    // They would be lost while their NodeManagers cannot call.
+    // Do not wait for the NameNode while containers are running. Their NodeManagers could not
+    // register, and the containers would be lost after the grace period.
     if (!settings().name_node || has_containers) return Open();
     RETURN_IF_ERROR(CheckCanListen(settings().address));
     RETURN_IF_ERROR(server_.premises().listeners().CheckPlain(settings().web));
@@ -59,6 +62,7 @@ class Surroundings {
     return Ok();
   }
 
+  // Adds YARN's addresses and condition to the server's status. Thread-safe.
   void Describe(const View& view, v1::ServerStatus& status) const {
     *status.mutable_hadoop() = shared_->site;
     const std::lock_guard lock(mutex_);
@@ -85,6 +89,7 @@ class Surroundings {
                        cause);
   }
 
+  // Records why the ports are still closed.
   void Await(v1::Phase phase, std::string_view message) {
     const std::lock_guard lock(mutex_);
     closed_ = MakeCondition(phase, message);
@@ -123,8 +128,9 @@ class Surroundings {
   Door door_;
   std::atomic<bool> stopping_ = false;
   Workers launchers_{"berth-launch", kLaunchThreads};
+  // Guards `closed_` and `history_`.
   mutable std::mutex mutex_;
-  std::optional<v1::Condition> closed_;  // Why the ports are.
+  std::optional<v1::Condition> closed_;  // Why the ports are closed, while they are.
   std::optional<HistoryServer> history_;
   std::unique_ptr<HttpListener> web_;
   std::unique_ptr<TcpServer> ipc_;

@@ -31,7 +31,7 @@ HistoryServer::~HistoryServer() {
   const auto pid = ParseInteger<pid_t>(Trim(ReadFile(pid_file()).value_or("")));
   if (pid <= 0 || !IsLocked(pid_file())) return;
   kill(*pid, SIGTERM);
-  // The next server would take over one that is about to exit.
+  // Wait for the exit. Otherwise the next berth server could adopt a process that is about to exit.
   const SteadyTime deadline = SteadyNow() + kTimeToExit;
   while (IsLocked(pid_file()) && SteadyNow() < deadline)
     std::this_thread::sleep_for(kHistoryCheck / 25);

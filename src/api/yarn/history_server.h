@@ -1,3 +1,4 @@
+// Supervises Hadoop's MapReduce JobHistory server as a child process.
 #pragma once
 
 #include <mutex>
@@ -8,22 +9,25 @@
 
 namespace berth::yarn {
 
-// Keeps the stock JobHistory server running until it is destroyed. One that an earlier server was
-// killed away from is taken over.
+// Starts the JobHistory server, restarts it with a backoff when it exits, and stops it on
+// destruction. If a berth server was killed and left one running, this object adopts that one.
 class HistoryServer {
  public:
-  // Its log, and its process id, are in `folder`.
+  // The log and the pid file are kept in `folder`. `settings` must outlive this object.
   HistoryServer(const Settings& settings, v1::HadoopSite site, Path folder);
+  // Sends SIGTERM, and blocks for up to 5 s before sending SIGKILL.
   ~HistoryServer();
 
-  // Empty while all is well. Thread-safe.
+  // Says why the JobHistory server is not running, or is empty if all is well. Thread-safe.
   std::string warning() const;
 
  private:
+  // Checks on the process, and returns the time until the next check.
   Duration Watch();
   Status Start();
   void Warn(std::string warning);
-  // The server holds a lock on it.
+  // The JobHistory server inherits a lock on this file, so the file is locked exactly while it
+  // runs.
   Path pid_file() const { return folder_ / "jobhistory.pid"; }
   Path log_file() const { return folder_ / "jobhistory.log"; }
 

@@ -30,7 +30,8 @@ Status CallStart(const Networks& admitted, const Launch& launch) {
 void StartMaster(const Door& door, const Networks& admitted, const Launch& launch) {
   const Status started =
       Within("cannot start it on " + Format(launch.node), CallStart(admitted, launch));
-  // Only a heartbeat says that it runs, because one that is on its way may not list it yet.
+  // Success is not reported. If the container were marked as started now, a heartbeat that is
+  // already on its way and does not list it would make it seem to have vanished.
   if (started.ok()) return;
   door.Tell([job = launch.job, started](Context& context) {
     const auto found = context.containers.find(job);

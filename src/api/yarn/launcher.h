@@ -1,10 +1,12 @@
+// Starts ApplicationMasters on NodeManagers, as Hadoop's AMLauncher does.
 #pragma once
 
 #include "api/yarn/door.h"
 
 namespace berth::yarn {
 
-// Has the NodeManager start a master, and tells the resource manager if it cannot. Blocks.
+// Calls startContainers on the NodeManager, which must be within `allowed_networks`, and reports a
+// failure to the ResourceManager. Blocks on the network, so it must not run on the core's thread.
 void StartMaster(const Door& door, const Networks& admitted, const Launch& launch);
 
 }  // namespace berth::yarn

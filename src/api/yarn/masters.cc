@@ -11,12 +11,14 @@ namespace {
 
 constexpr int kPassesPerCall = 4;
 constexpr int kPlacementsPerPass = 128;
-// Of each kind, in one answer. The rest come with the next.
+// The most allocated containers, and the most completed ones, in one response. The rest follow in
+// the next.
 constexpr int kContainersPerAnswer = 2000;
-// Of one attempt, and of its blacklist.
+// The limit on an attempt's asks, and also on the hosts in its blacklist.
 constexpr size_t kMostAsks = 100'000;
 
-// Its master is told to quit unless this is its current attempt. That may have finished.
+// Returns the application if `id` is its current attempt, and the application is active or has
+// FINISHED. Otherwise fails with the exception that makes an ApplicationMaster shut down.
 Result<Application*> Attempting(Context& context, const wire::AttemptId& id) {
   Application* application = context.Find(id.application());
   if (application == nullptr || id.number() != application->record.attempts_size() ||
@@ -33,7 +35,8 @@ void SetTrackingUrl(Application& application, const std::string& url) {
   application.current().set_tracking_url(Shorten(url, 2 * limits::kTextBytes));
 }
 
-// The first container on a node, also after that has registered anew, comes with a token for it.
+// Adds an NMToken for `node`, unless the attempt has had one since that NodeManager last
+// registered.
 void AddNodeToken(Context& context, Application& application, const wire::NodeId& node,
                   google::protobuf::RepeatedPtrField<wire::NodeToken>& tokens) {
   const NodeManager* manager = context.Find(node);
@@ -70,7 +73,8 @@ void Apply(Context& context, Application& application, const wire::AllocateReque
   for (const wire::ContainerId& id : request.released()) {
     Container* container = context.Find(id);
     if (container == nullptr || container->record.is_master()) continue;
-    // Masters give back unused what they no longer need.
+    // ApplicationMasters often release containers that they never started. Such a container ends at
+    // once, without waiting for a heartbeat.
     container->is_handed_out = HasStarted(context, *container);
     Stop(context, *container, kAborted, "its master released it");
   }
@@ -123,7 +127,7 @@ Result<wire::RegisterMasterResponse> RegisterMaster(Context& context, const wire
                                                     const wire::RegisterMasterRequest& request) {
   ASSIGN_OR_RETURN(Application* const found, Attempting(context, id));
   Application& application = *found;
-  // Until it has allocated, this may be a repeat whose first answer was lost.
+  // Registering again is allowed until the first Allocate, because the response may have been lost.
   if (application.has_ended() || application.attempt.last.has_response_id())
     return As(kBadMasterCall,
               Invalid("Application Master is already registered : {}", Format(id.application())));
@@ -159,7 +163,7 @@ Result<wire::AllocateResponse> Allocate(Context& context, const wire::AttemptId&
   ASSIGN_OR_RETURN(Application * application, Attempting(context, id));
   wire::AllocateResponse response;
   response.set_response_id(NextResponseId(request.response_id()));
-  // Another thread of a master that has finished may still call.
+  // After an ApplicationMaster has finished, its heartbeat thread may still call. That is no error.
   if (!application->has_ended()) {
     const Attempt& attempt = application->attempt;
     if (!attempt.is_registered) return NotRegistered(id);
@@ -167,7 +171,7 @@ Result<wire::AllocateResponse> Allocate(Context& context, const wire::AttemptId&
     if (attempt.last.has_response_id() && response.response_id() == attempt.last.response_id())
       return attempt.last;
     if (request.response_id() != attempt.last.response_id()) {
-      // Hadoop's client reads the number out of these words.
+      // Hadoop's client parses the expected id out of this message, so the wording must not change.
       return As(
           kBadMasterCall,
           Invalid("Invalid responseId in AllocateRequest from application attempt: {}, expect "
@@ -176,7 +180,8 @@ Result<wire::AllocateResponse> Allocate(Context& context, const wire::AttemptId&
     }
     RETURN_IF_ERROR(CheckAllocate(context, *application, request));
     Apply(context, *application, request);
-    // A pass can leave asks that had to wait for those it served.
+    // Serving one priority turns the asks of the next into demands, so several passes may be
+    // needed.
     for (int pass = 0; pass < kPassesPerCall && context.core.Advance(kPlacementsPerPass);) ++pass;
     ASSIGN_OR_RETURN(application, Attempting(context, id));
   }

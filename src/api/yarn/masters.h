@@ -1,4 +1,5 @@
-// The calls of application masters. `id` is that of the caller's token.
+// ApplicationMasterProtocol: the calls that an ApplicationMaster makes. In each, `id` is the
+// attempt that the caller's AMRMToken names.
 #pragma once
 
 #include "api/yarn/context.h"
@@ -7,12 +8,15 @@ namespace berth::yarn {
 
 Result<wire::RegisterMasterResponse> RegisterMaster(Context& context, const wire::AttemptId& id,
                                                     const wire::RegisterMasterRequest& request);
-// It schedules before it answers, so that room which is free comes with this very answer.
+// The ApplicationMaster's heartbeat. Updates its asks, and returns new and completed containers. It
+// runs the scheduler before answering, so free resources are allocated within the same call. A
+// repeat of the previous call gets the previous response.
 Result<wire::AllocateResponse> Allocate(Context& context, const wire::AttemptId& id,
                                         const wire::AllocateRequest& request);
 Result<wire::Done> FinishMaster(Context& context, const wire::AttemptId& id,
                                 const wire::FinishMasterRequest& request);
 
+// The resource types that berth gives containers: memory and vcores.
 wire::ResourceTypes ResourceTypes();
 
 }  // namespace berth::yarn

@@ -13,16 +13,18 @@ namespace berth::yarn {
 namespace {
 
 constexpr Duration kHeartbeatInterval = std::chrono::seconds(1);
-// It then gets no more containers, and its grace period starts.
+// After this long without a heartbeat a node gets no more containers, and its grace period starts.
 constexpr Duration kNodeSilence = 5 * kHeartbeatInterval;
-// After a restart nobody knows whether a master has heard of a container that has not started.
+// How long a container that has not started gets after its NodeManager registers again. It is short
+// because, after a restart, nobody knows whether the ApplicationMaster ever heard of the container.
 constexpr Duration kPatienceAfterRestart = std::chrono::seconds(30);
 constexpr size_t kGoneNodesKept = 1000;
 constexpr size_t kMostNodeManagers = 50'000;
 
 using Statuses = google::protobuf::RepeatedPtrField<wire::ContainerStatus>;
 
-// As an agent there would call its host.
+// Returns the host name that a berth agent on the same machine would use, which has no domain. The
+// two nodes are recognised as one machine by that name.
 std::string HostOf(const std::string& name) {
   if (IsLoopback(name)) return HostName();
   const bool is_number = name.find_first_not_of("0123456789.") == std::string::npos;
@@ -49,7 +51,8 @@ void SetHealth(const Context& context, wire::NodeReport& report,
   report.set_health_time(health.has_time() ? health.time() : context.now_ms());
 }
 
-// Masters run again what a node that they cannot use had done for them.
+// Reports the node's new state to every ApplicationMaster in its next Allocate. An AM repeats work
+// whose output is on a node that has become unusable.
 void Announce(Context& context, const NodeManager& manager) {
   for (const int32_t number : context.admitted) {
     context.applications.at(number).attempt.updated_nodes[NodeManager::KeyOf(manager.report.id())] =
@@ -67,7 +70,9 @@ void AwaitHeartbeat(Context& context, NodeManager& manager) {
   });
 }
 
-// Returns whether it runs containers that are not its own, or no longer.
+// Compares the containers that a NodeManager lists with those that it should have. Applies starts
+// and completions, and adds to `orders` the containers to stop or forget. Returns whether the
+// NodeManager runs any container that is not, or no longer, assigned to it.
 bool Compare(Context& context, NodeManager& manager, const Statuses& statuses,
              wire::HeartbeatResponse& orders) {
   bool has_stale = false;
@@ -94,7 +99,9 @@ bool Compare(Context& context, NodeManager& manager, const Statuses& statuses,
   return has_stale;
 }
 
-// For the containers that it had been given before it registered.
+// Runs on a NodeManager's first heartbeat, for the containers that were allocated on it before it
+// registered. Launches an ApplicationMaster again if it has not started, and sets a short deadline
+// for every container that has not started.
 void Resume(Context& context, NodeManager& manager) {
   const auto jobs = context.jobs_on.find(*manager.node);
   if (jobs == context.jobs_on.end()) return;
@@ -160,7 +167,8 @@ Status Enrol(Context& context, const wire::RegisterNodeRequest& request) {
     status.set_exit_status(held.exit_status());
   }
   Compare(context, manager, statuses, manager.next);
-  // Only its first heartbeat shows that it has the keys.
+  // The node gets no containers until its first heartbeat, which shows that it has received the
+  // keys that verify tokens.
   manager.is_clearing = true;
   context.core.agents().SetReady(node, manager.is_clearing);
   if (has_turned) Announce(context, manager);
@@ -191,7 +199,7 @@ void RecoverNode(Context& context, const Node& node) {
   NodeManager& manager = context.node_managers[NodeManager::KeyOf(report.id())];
   manager = {.report = std::move(report), .node = node.id(), .is_silent = true};
   context.by_node[node.id()] = &manager;
-  // A core that goes back to an earlier view finds it attached.
+  // If the core was rebuilt after a failed commit, it may still consider the node attached.
   context.core.agents().Detach(node.id());
 }
 

@@ -1,19 +1,23 @@
-// The calls of NodeManagers. A refusal is an action in the answer.
+// The ResourceTracker protocol: the registration and heartbeats of NodeManagers. Each NodeManager
+// is attached to the core as a node without an agent. These calls never fail; a refusal is the
+// action SHUTDOWN or RESYNC in the response.
 #pragma once
 
 #include "api/yarn/context.h"
 
 namespace berth::yarn {
 
+// The node label that holds a NodeManager's Hadoop version.
 inline constexpr const char* kVersionLabel = "hadoop-version";
 
-// It is away until it registers anew.
+// Restores a NodeManager from its node after a restart. It gets no containers until it registers.
 void RecoverNode(Context& context, const Node& node);
 
 wire::RegisterNodeResponse RegisterNode(Context& context, const wire::RegisterNodeRequest& request);
 wire::HeartbeatResponse Heartbeat(Context& context, const wire::NodeStatus& status);
 
-// Its containers are lost. `state` is how YARN shows it from now on.
+// Removes a NodeManager, and ends its containers as lost. Reports go on listing it, in `state`.
+// Does nothing for a node that is not a NodeManager.
 void DismissNode(Context& context, NodeId node, wire::NodeState state);
 
 }  // namespace berth::yarn

@@ -12,7 +12,7 @@
 namespace berth::yarn {
 namespace {
 
-// They are described on the core's thread.
+// The list is bounded because it is built on the core's thread.
 constexpr size_t kMostListed = 500;
 
 v1::Application Overview(Context& context, const Caller& caller, const Application& application) {

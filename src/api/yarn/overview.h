@@ -1,3 +1,4 @@
+// What the YARN front end contributes to berth's native API.
 #pragma once
 
 #include "api/yarn/door.h"
@@ -5,7 +6,7 @@
 
 namespace berth::yarn {
 
-// The calls of the native API that are about applications.
+// Adds ListApplications and KillApplication to `service`.
 void AddApplicationCalls(const Door& door, Service& service);
 
 }  // namespace berth::yarn

@@ -13,6 +13,7 @@ using hadoop::IpcCaller;
 using hadoop::IpcProtocol;
 using User = const std::string&;
 
+// Deduces the request type from the third parameter of a handler lambda.
 template <class Serve>
 struct Signature : Signature<decltype(&Serve::operator())> {};
 template <class Class, class Returned, class Who, class Given>
@@ -34,17 +35,20 @@ Result<std::string> Serialized(const Status& status) {
   return "";
 }
 
+// Gives an error the Java exception to throw, unless it has one. Overload becomes an exception that
+// makes Hadoop's clients retry.
 Status WithJavaClass(const Status& cause) {
   if (!hadoop::JavaClassOf(cause).empty()) return cause;
   return As(cause.code() == Code::kResourceExhausted ? hadoop::kRetriable : kYarnException, cause);
 }
 
+// Registers the methods of one protocol.
 class Table {
  public:
   Table(Door door, IpcProtocol& protocol) : door_(std::move(door)), protocol_(protocol) {}
 
-  // `serve(context, user, request)` runs in the core, and returns a message, a Result or a Status.
-  // Under a token, `user` is its identifier.
+  // `serve(context, user, request)` runs on the core's thread, and returns a message, a Result or a
+  // Status. In a protocol that needs a token, `user` is the token's serialized identifier.
   template <class Serve>
   void Add(const char* name, Serve serve) {
     using Request = Signature<Serve>::Request;
@@ -76,7 +80,8 @@ class Table {
   IpcProtocol& protocol_;
 };
 
-// Nobody here is an administrator.
+// Returns the application if it belongs to `user`. IPC callers are not authenticated, so none of
+// them is an administrator.
 Result<Application*> GetOwn(Context& context, User user, const wire::ApplicationId& id) {
   ASSIGN_OR_RETURN(Application* const application, context.Get(id));
   if (application->record.user() == user) return application;
@@ -138,7 +143,7 @@ void AddClientChanges(Table table) {
   });
 }
 
-// An answer with one report has the shape of a list.
+// On the wire a response with one report is the same as a list of one, so both use one message.
 void AddApplicationQueries(Table table) {
   table.Add("getApplicationReport",
             [](Context& context, User user,
@@ -213,7 +218,7 @@ void AddClusterQueries(Table table) {
     return rights;
   });
   table.Add("getResourceTypeInfo", [](Context&, User, wire::Nothing&) { return ResourceTypes(); });
-  // Clients take this class to mean that there are none.
+  // Clients take this exception to mean that there are no profiles.
   for (const char* name : {"getResourceProfiles", "getResourceProfile"}) {
     table.Add(name, [](Context&, User, wire::Nothing&) {
       return As("org.apache.hadoop.yarn.exceptions.YARNFeatureNotEnabledException",
@@ -263,7 +268,8 @@ void AddNodeCalls(Table table) {
 }
 
 void AddAdminCalls(Table table) {
-  // berth reads none of the files that these would have read again, and knows no groups.
+  // These succeed and do nothing. berth reads none of the files that they would reload, and knows
+  // no groups.
   for (const char* name :
        {"refreshQueues", "refreshNodes", "refreshNodesResources", "refreshAdminAcls",
         "refreshServiceAcls", "refreshClusterMaxPriority", "refreshUserToGroupsMappings",

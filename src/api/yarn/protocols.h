@@ -1,3 +1,4 @@
+// The Hadoop IPC protocols that the ResourceManager serves, all on one port.
 #pragma once
 
 #include "api/yarn/door.h"
@@ -5,7 +6,8 @@
 
 namespace berth::yarn {
 
-// Those of clients, application masters, NodeManagers and administrators.
+// Returns the protocols for clients, ApplicationMasters, NodeManagers and administrators, by their
+// Java class names. Every method runs on the core's thread, and replies after the commit.
 std::map<std::string, hadoop::IpcProtocol> Protocols(const Door& door);
 
 // These are for the REST API too.

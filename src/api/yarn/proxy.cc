@@ -11,6 +11,8 @@ constexpr std::string_view kHttp = "http://";
 constexpr Duration kPagePatience = std::chrono::seconds(20);
 constexpr size_t kPageBytes = 32 * kMiB;
 
+// Whether `text` is printable ASCII, and so safe in a request line or header. Pass ' ' as `least`
+// to allow spaces.
 bool IsPlain(std::string_view text, char least = '!') {
   return std::ranges::all_of(text, [&](char c) { return c >= least && c <= '~'; });
 }
@@ -19,7 +21,7 @@ HttpResponse RedirectTo(const std::string& url) {
   return {.status = 302, .headers = {{"Location", url}}};
 }
 
-// HTTP/1.0, whose body is all that comes until the connection closes.
+// Uses HTTP/1.0, so that the body is never chunked and simply ends when the connection closes.
 Result<HttpResponse> Get(const std::string& url, const std::string& accept,
                          const Networks& admitted) {
   const auto [authority, path] = SplitOnce(std::string_view(url).substr(kHttp.size()), '/');
@@ -37,7 +39,8 @@ Result<HttpResponse> Get(const std::string& url, const std::string& accept,
                           ? std::nullopt
                           : ParseInteger<int>(std::string_view(answer).substr(9, 3));
   if (status < 200) return Invalid("its answer is not HTTP");
-  // The page is the application's, and must not act with the rights of whoever looks at it.
+  // The application controls this page, so its scripts must not run with the viewer's credentials
+  // for this origin.
   HttpResponse response{.status = *status,
                         .body = answer.substr(body + 4),
                         .headers = {{"Content-Security-Policy", "sandbox allow-scripts"}}};

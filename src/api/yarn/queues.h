@@ -1,20 +1,23 @@
-// berth's queues as YARN sees them.
+// Maps between berth's queues and YARN's, and applies their limits to resources.
 #pragma once
 
 #include "api/yarn/context.h"
 
 namespace berth::yarn {
 
+// Whether --yarn-queue names `queue` or a queue above it.
 bool IsOpen(const Settings& settings, std::string_view queue);
 
-// berth's name for an open queue that is given as "ml/vision", "root.ml.vision", "ml.vision" or, if
-// no other ends so, "vision".
+// Returns berth's name for the queue that a client names, which must be open to YARN. The queue
+// "ml/vision" may be given as that, as "root.ml.vision", as "ml.vision" or, if no other queue ends
+// so, as "vision". An empty name means the default queue.
 Result<std::string> ResolveQueue(const Context& context, const std::string& name);
-// "ml.vision".
+// Turns "ml/vision" into "ml.vision".
 std::string YarnNameOf(std::string_view queue);
 
-// `room`, or the limits of the queue and of those above it where they are less. With
-// `less_what_is_used`, what those limits still leave. An empty name is the root.
+// Lowers the CPUs and memory of `available` to the limits of `queue` and of each queue above it.
+// With `less_what_is_used`, lowers them to what those limits still leave, which can be negative. An
+// empty name is the root, which has no limits.
 Resources WithinLimits(const State& state, std::string_view queue, Resources room,
                        bool less_what_is_used = false);
 

@@ -60,6 +60,7 @@ wire::ApplicationReport::Timeout LifetimeOf(const Context& context,
   return timeout;
 }
 
+// An empty set of `values` is no filter, and passes everything.
 template <class Values, class Value>
 bool Passes(const Values& values, const Value& value) {
   return values.empty() || values.contains(value);
@@ -72,7 +73,7 @@ std::set<std::string> Lowered(const Texts& texts) {
   return lowered;
 }
 
-// Below the nearest open queue above it.
+// Adds the queue `name` below the nearest queue above it that is in the tree.
 QueueSight& Insert(QueueSight& parent, const std::string& name) {
   for (QueueSight& child : parent.children | std::views::reverse) {
     if (IsWithinQueue(name, child.name)) return Insert(child, name);
@@ -80,6 +81,7 @@ QueueSight& Insert(QueueSight& parent, const std::string& name) {
   return parent.children.emplace_back(QueueSight{name});
 }
 
+// Adds the application's usage to `queue`, and to each queue on the way down to its own.
 void Charge(QueueSight& queue, const Application& application) {
   queue.used.Add(application.used);
   queue.containers += std::ssize(application.containers);
@@ -103,6 +105,7 @@ void Apportion(const State& state, const Resources& capacity, QueueSight& queue)
   }
 }
 
+// Includes `depth` levels of children; -1 includes all.
 wire::QueueInfo InfoOf(const QueueSight& queue, int depth) {
   wire::QueueInfo info;
   info.set_name(queue.name.empty() ? "root" : YarnNameOf(queue.name));
@@ -205,7 +208,8 @@ wire::NodeReport Report(const Context& context, const NodeManager& manager) {
   const Node* node = manager.node ? context.state().nodes.Find(*manager.node) : nullptr;
   *report.mutable_used() = ToSize(node != nullptr ? node->allocated : Resources());
   report.set_containers(node != nullptr ? static_cast<int32_t>(node->runs) : 0);
-  // That too means that its containers go on and it gets no more.
+  // A cordon is shown as DECOMMISSIONING, which likewise means that running containers go on and no
+  // new ones are allocated.
   if (node != nullptr && report.state() == wire::NODE_RUNNING &&
       context.state().CordonOn(*node->described) != nullptr)
     report.set_state(wire::NODE_DECOMMISSIONING);
@@ -252,7 +256,8 @@ Result<Application*> GetAttempting(Context& context, const wire::AttemptId& id) 
 std::vector<const Container*> ContainersOf(const Application& application, int32_t attempt) {
   std::vector<const Container*> containers;
   for (const auto& [key, container] : application.containers) {
-    // Those that were kept are the current attempt's now.
+    // Containers that were kept from an earlier attempt now belong to the current one, unless they
+    // are being stopped.
     if (attempt == (container->verdict ? key.first : application.record.attempts_size()))
       containers.push_back(container);
   }

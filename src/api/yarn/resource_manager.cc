@@ -47,7 +47,8 @@ ResourceManager::ResourceManager(Core& core, const Settings& settings, std::stri
   });
   for (auto& record : ReadRecords<stored::YarnApplication>(core.state(), kApplicationRecords))
     RecoverApplication(context_, std::move(record));
-  // Masters come last, because the end of one acts on the other containers.
+  // ApplicationMasters are recovered last, because one that has ended stops the other containers of
+  // its attempt, which must be known by then.
   auto containers = ReadRecords<stored::YarnContainer>(core.state(), kContainerRecords);
   std::ranges::stable_partition(containers, [](const auto& record) { return !record.is_master(); });
   for (auto& record : containers) RecoverContainer(context_, std::move(record));

@@ -1,3 +1,4 @@
+// The core plugin of the YARN front end.
 #pragma once
 
 #include "api/yarn/context.h"
@@ -5,13 +6,15 @@
 
 namespace berth::yarn {
 
-// Recovers the context from the records, and keeps it in step with the core.
+// Owns the Context. The constructor recovers it from the stored records, and the plugin's callbacks
+// keep it in step with the core. Runs on the core's thread.
 class ResourceManager final : public Resident {
  public:
-  // Called on any thread, once they are on disk. It must not block.
+  // Starts ApplicationMasters. It is called on any thread once their containers are on disk, and
+  // must not block.
   using Launcher = std::function<void(std::vector<Launch>)>;
 
-  // `settings` must outlive it.
+  // `settings` must outlive this object. `web` is HOST:PORT of the REST API, for tracking URLs.
   ResourceManager(Core& core, const Settings& settings, std::string web, Launcher launcher);
 
   Context& context() { return context_; }
@@ -30,7 +33,7 @@ class ResourceManager final : public Resident {
   Launcher launcher_;
 };
 
-// Nothing if YARN has never been served.
+// Returns the cluster's record, or nullopt if this store has never served YARN.
 std::optional<stored::YarnCluster> ReadCluster(const State& state);
 
 }  // namespace berth::yarn

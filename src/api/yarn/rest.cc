@@ -24,15 +24,17 @@ using Array = boost::json::array;
 
 constexpr int kProxyThreads = 4;
 
-// What the core's thread gets of a request.
+// The parts of an HTTP request that a handler needs, copied so that they can go to the core's
+// thread.
 struct Query {
-  // The last of that name, so that the path's wins.
+  // Returns the last parameter of that name, or "". Path parameters come last, so they win over the
+  // query string.
   std::string Get(std::string_view name) const {
     const auto found = std::ranges::find(parameters.rbegin(), parameters.rend(), name,
                                          [](auto& one) { return one.first; });
     return found != parameters.rend() ? found->second : "";
   }
-  // Of all of that name, each split at its commas.
+  // Returns the values of all parameters of that name, each split at its commas.
   std::vector<std::string> List(std::string_view name) const {
     std::vector<std::string> words;
     for (const auto& [key, value] : parameters) {
@@ -44,6 +46,7 @@ struct Query {
     return words;
   }
   Field Body() const { return Field::DocumentsOf(*body).front(); }
+  // Returns the text of a top-level member of the body.
   Result<std::string> Member(std::string_view key) const {
     ASSIGN_OR_RETURN(const std::vector<Field> members, Body().Members());
     const auto found = std::ranges::find(members, key, &Field::key);
@@ -51,15 +54,19 @@ struct Query {
   }
 
   std::vector<std::pair<std::string, std::string>> parameters;
+  // The name that the caller acts under: `user.name`, or else the caller's own.
   std::string user;
   Caller caller;
   std::string host;
   std::shared_ptr<const DocumentFile> body;
 };
 
+// What a handler returns. It is rendered as JSON or XML off the core's thread. A null `document`
+// gives an empty body.
 struct Page {
   Json document;
-  // In JSON the document stands alone, unless `is_wrapped`.
+  // The name of the root element in XML. With `is_wrapped`, JSON is {name: document}; without, it
+  // is the document alone.
   const char* name = "";
   bool is_wrapped = true;
   int status = 200;
@@ -122,7 +129,7 @@ Route MakeRoute(const Door& door, const char* method, const std::string& path,
                 const ServeQuery& serve) {
   const auto enter = [door, serve](const RoutedRequest& request, const Exchange& exchange) {
     const std::string accept = request.http.Header("accept");
-    // A browser takes XML too, but names HTML first.
+    // Only the first type counts, because a browser also accepts XML, but names HTML first.
     const bool as_xml = accept.starts_with("application/xml") || accept.starts_with("text/xml");
     Result<Query> query = ReadQuery(request);
     if (!query.ok()) return exchange->Respond(Refuse(query.status(), as_xml));
@@ -149,6 +156,7 @@ Route MakeRoute(const Door& door, const char* method, const std::string& path,
           .most_bytes = limits::kForeignRequestBytes};
 }
 
+// Parses the name of an enum value, in any case, to which the proto file has added `prefix`.
 template <class Enum>
 Result<Enum> ParseName(std::string_view prefix, const std::string& word) {
   const auto* value = google::protobuf::GetEnumDescriptor<Enum>()->FindValueByName(
@@ -188,7 +196,7 @@ Result<wire::ApplicationFilter> ReadFilter(const Query& query) {
   return filter;
 }
 
-// What is wrong with the name itself is said later.
+// A name that does not resolve passes here. The submission or move reports that error itself.
 Status CheckMaySubmit(const Context& context, const Caller& caller, const std::string& name) {
   const Result<std::string> queue = ResolveQueue(context, name);
   return queue.ok() ? CheckVerb(context.state(), caller, Verb::kSubmit, *queue) : Ok();
@@ -201,6 +209,7 @@ Result<Page> ListApplications(Context& context, const Query& query) {
     ASSIGN_OR_RETURN(wanted, ParseName<wire::FinalStatus>("FINAL_", query.Get("finalStatus")));
   }
   const int64_t limit = filter.limit();
+  // The limit is applied after the filters on visibility and final status.
   filter.clear_limit();
   Array list;
   for (const Application* application : SelectVisible(context, filter, query.caller, query.user)) {
@@ -283,6 +292,7 @@ Result<int32_t> AttemptOf(Context& context, const Query& query, const Applicatio
   return id.number();
 }
 
+// Returns the queue permission that lets someone other than the owner use a route, if any does.
 std::optional<Verb> VerbOf(std::string_view method, std::string_view path) {
   if (method == "GET") return Verb::kWatch;
   if (path == "/state") return Verb::kCancel;
@@ -299,7 +309,7 @@ void AddApplicationRoutes(const Door& door, Routes& routes) {
           return application.ok() ? serve(context, query, **application) : application.status();
         }));
   };
-  // A PUT changes one member of the document, and answers as the GET does.
+  // Adds a GET and a PUT for one attribute of an application. The PUT responds as the GET does.
   const auto add_setting =
       [&](const char* key, const char* name, Json (*get)(const Application&),
           Status (*set)(Context&, const Query&, Application&, const std::string&)) {
@@ -391,7 +401,7 @@ void AddApplicationRoutes(const Door& door, Routes& routes) {
 
 Route ProxyRoute(const Door& door, const Settings& settings) {
   using Way = std::variant<HttpResponse, std::string>;
-  // Of its own, so that a master that hangs delays nothing else.
+  // The proxy has its own threads, so that an ApplicationMaster that hangs delays nothing else.
   const auto workers = std::make_shared<Workers>("berth-proxy", kProxyThreads);
   const auto serve = [door, &settings, workers](const RoutedRequest& request,
                                                 const Exchange& exchange) {
@@ -446,7 +456,7 @@ Routes RestRoutes(const Door& door, const Settings& settings, Time start_time) {
       MakeRoute(door, "POST", "/apps/new-application", MakeApplication),
       MakeRoute(door, "POST", "/containers/{container}/signal/{command}", SignalContainer),
       ProxyRoute(door, settings),
-      // Clients look for it to tell that a resource manager is active.
+      // Clients probe this page to tell whether a ResourceManager is active.
       PlainRoute("/cluster", Right::kNone, [] {
         return HttpResponse{200, "This is berth. YARN's REST API is below /ws/v1/cluster.\n"};
       })};

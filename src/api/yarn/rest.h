@@ -1,3 +1,4 @@
+// The routes of the ResourceManager's web port.
 #pragma once
 
 #include "api/yarn/door.h"
@@ -5,8 +6,8 @@
 
 namespace berth::yarn {
 
-// The REST API, the page that clients look for, and the way to each application's own pages.
-// `settings` must outlive them.
+// Returns the REST API below /ws/v1/cluster, the web application proxy, and the page /cluster,
+// which clients probe. `settings` must outlive the routes.
 Routes RestRoutes(const Door& door, const Settings& settings, Time start_time);
 
 }  // namespace berth::yarn

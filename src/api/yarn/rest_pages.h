@@ -1,4 +1,5 @@
-// The documents of the REST API, in the capacity scheduler's terms.
+// The documents of the REST API, as Hadoop writes them when it runs the CapacityScheduler. The
+// functions that take a Context must run on the core's thread.
 #pragma once
 
 #include <boost/json/value.hpp>
@@ -19,10 +20,11 @@ Json NodeJson(const Context& context, const NodeManager& manager);
 Json LifetimeJson(Context& context, const Application& application);
 Json SizeJson(const wire::Resource& size);
 
-// An object with one member, even if `value` could be read as something else.
+// Returns the object {name: value}. Boost's brace initialization could take that for an array.
 Json Named(std::string_view name, Json value);
 
-// As Hadoop spells the same document: an element for each member, and for each item of a list.
+// Writes a document as Hadoop does in XML: each member is an element, and a list repeats its
+// element once for each item.
 std::string ToXml(std::string_view name, const Json& value);
 
 }  // namespace berth::yarn

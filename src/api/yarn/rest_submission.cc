@@ -31,15 +31,17 @@ Status Unsupported(const Field& field) {
   return field.IsEmpty() ? Ok() : field.Fail("berth does not have this");
 }
 
-// Hadoop takes one item in place of a list.
+// Reads each item of a list. As in Hadoop, a single item may stand in place of the list.
 Reader Each(const Reader& read) {
   return [=](const Field& field) { return field.IsList() ? field.ForEachItem(read) : read(field); };
 }
 
+// Reads a list in the form {key: [...]}.
 Reader Under(std::string_view key, const Reader& read) {
   return [=](const Field& field) { return field.Read({{key, Each(read)}}); };
 }
 
+// Reads a map in Hadoop's form, {"entry": [{"key": ..., "value": ...}]}.
 Reader Entries(const std::function<Status(const std::string& key, const Field& value)>& read) {
   return Under("entry", [=](const Field& entry) {
     std::string key;
@@ -57,6 +59,7 @@ Result<std::string> DecodeBase64(std::string_view text) {
   return Invalid("it is not base64");
 }
 
+// Reads a map whose values are in base64.
 Reader Decoded(std::map<std::string, std::string>& target) {
   return Entries([&target](const std::string& key, const Field& value) {
     ASSIGN_OR_RETURN(target[key], value.Parsed(DecodeBase64));
@@ -71,7 +74,7 @@ Result<Enum> ReadEnum(const Field& field, const std::string& word) {
   return static_cast<Enum>(value->number());
 }
 
-// "hdfs://host:8020/a", "file:///a" or "file:/a".
+// Parses a URL such as "hdfs://host:8020/a", "file:///a" or "file:/a".
 Result<wire::LocalResource::Url> ParseUrl(std::string_view text) {
   const auto [scheme, after] = SplitOnce(text, ':');
   if (!after || !after->starts_with('/'))
@@ -163,7 +166,8 @@ Status ReadSize(const Field& field, wire::Resource& size) {
 }
 
 Status ReadLogAggregation(const Field& field, wire::LogAggregation& logs) {
-  // One that is set, if only to nothing, replaces Hadoop's default.
+  // A field that is set replaces Hadoop's default even if it is empty, so a field is touched only
+  // when its key is present.
   const auto text = [&](std::string* (wire::LogAggregation::*member)()) {
     return [&logs, member](const Field& value) { return Into(*(logs.*member)())(value); };
   };
@@ -182,6 +186,7 @@ Status ReadLogAggregation(const Field& field, wire::LogAggregation& logs) {
 Result<wire::Submission> ReadSubmission(const Field& document) {
   wire::Submission out;
   std::string id;
+  // Makes the default explicit, because mutable_type() below would start from an empty string.
   out.set_type(out.type());
   RETURN_IF_ERROR(document.Read({
       {"application-id", Into(id)},

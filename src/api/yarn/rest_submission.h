@@ -1,3 +1,4 @@
+// Parses the body of POST /ws/v1/cluster/apps.
 #pragma once
 
 #include "api/yarn/wire.h"
@@ -5,7 +6,8 @@
 
 namespace berth::yarn {
 
-// From the JSON of the REST API. An unknown key is an error.
+// Converts the JSON to the message that the IPC call submitApplication carries. An unknown key is
+// an error.
 Result<wire::Submission> ReadSubmission(const Field& document);
 
 }  // namespace berth::yarn

@@ -1,4 +1,4 @@
-// The three tokens, whose keys never change.
+// Signs YARN's three kinds of token. Unlike Hadoop, berth never rolls their keys.
 #pragma once
 
 #include "api/yarn/context.h"
@@ -7,13 +7,15 @@ namespace berth::yarn {
 
 using Token = ::hadoop::ipc::Token;
 
-// With which an application master calls the server.
+// The token with which an ApplicationMaster calls the ResourceManager.
 Token MasterToken(const stored::YarnCluster& cluster, const wire::AttemptId& attempt);
-// With which the current attempt calls a NodeManager.
+// The token with which the application's current attempt calls a NodeManager.
 Token NodeToken(const stored::YarnCluster& cluster, const Application& application,
                 const wire::NodeId& node);
+// The token that lets its holder start `container`, within kContainerExpiryInterval from now.
 Token ContainerToken(const Context& context, const Container& container);
 
+// Wraps a signing secret for a NodeManager, which verifies tokens with it.
 wire::MasterKey KeyOf(const std::string& secret);
 
 }  // namespace berth::yarn

@@ -5,7 +5,8 @@
 namespace berth::yarn {
 namespace {
 
-// The `count` numbers after the prefix, or none.
+// Returns the numbers that follow `prefix`, separated by '_'. The result is empty unless there are
+// exactly `count`, and none is negative.
 std::vector<int64_t> NumbersOf(std::string_view text, std::string_view prefix, size_t count) {
   if (!text.starts_with(prefix)) return {};
   std::vector<int64_t> numbers;

@@ -1,4 +1,4 @@
-// YARN's ids, sizes and exceptions.
+// YARN's constants and exception classes, and conversions of its ids and resources.
 #pragma once
 
 #include "base/limits.h"
@@ -12,15 +12,15 @@ namespace berth::yarn {
 namespace wire = ::hadoop::yarn;
 using hadoop::As;
 
-// That of the executor, of the launcher, and of the records.
+// The name of the NodeManagers' executor, and the value of `launched_by` on their nodes and jobs.
 inline constexpr const char* kYarn = "yarn";
-// Whose protocols berth speaks.
+// The Hadoop version whose protocols berth speaks.
 inline constexpr const char* kHadoopVersion = "3.4.2";
 inline constexpr const char* kRack = "/default-rack";
-inline constexpr int kGuaranteed = 1;  // The one execution type.
-inline constexpr int kLifetime = 1;    // The one type of time-out.
+inline constexpr int kGuaranteed = 1;  // ExecutionType.GUARANTEED, the only one used.
+inline constexpr int kLifetime = 1;  // ApplicationTimeoutType.LIFETIME.
 
-// Exit statuses that are not a process's.
+// Hadoop's ContainerExitStatus: the exit statuses that do not come from the container's process.
 inline constexpr int kAborted = -100;
 inline constexpr int kDisksFailed = -101;
 inline constexpr int kPreempted = -102;
@@ -31,7 +31,7 @@ inline constexpr int kKilledByManager = -106;
 inline constexpr int kKilledAfterApplication = -107;
 inline constexpr int kNeverStarted = -1000;
 
-// What an error is thrown as if it has no other class.
+// The Java exceptions that errors are sent as; see hadoop::As. kYarnException is the default.
 inline constexpr const char* kYarnException = "org.apache.hadoop.yarn.exceptions.YarnException";
 inline constexpr const char* kNoApplication =
     "org.apache.hadoop.yarn.exceptions.ApplicationNotFoundException";
@@ -50,7 +50,9 @@ inline constexpr const char* kBadLabels =
 inline constexpr const char* kBadRelease =
     "org.apache.hadoop.yarn.exceptions.InvalidContainerReleaseException";
 
-// "application_1700000000000_0007", "appattempt_…_0007_000001", "container_e02_…_0007_01_000003".
+// These write and parse ids as Hadoop does: "application_1700000000000_0007",
+// "appattempt_1700000000000_0007_000001", "container_e02_1700000000000_0007_01_000003", and
+// "host:port" for a node.
 std::string Format(const wire::ApplicationId& id);
 std::string Format(const wire::AttemptId& id);
 std::string Format(const wire::ContainerId& id);
@@ -58,19 +60,23 @@ std::string Format(const wire::NodeId& id);
 Result<wire::ApplicationId> ParseApplicationId(std::string_view text);
 Result<wire::AttemptId> ParseAttemptId(std::string_view text);
 Result<wire::ContainerId> ParseContainerId(std::string_view text);
+// The bits of a container's number from this one up hold the ResourceManager's epoch.
 inline constexpr int kEpochShift = 40;
 
-// A size that has been checked. Back, both amounts are rounded down, and not below 0.
+// `size` must have been validated, or the conversion may overflow.
 Resources ToResources(const wire::Resource& size);
+// Rounds down to whole MiB and vcores. A negative amount becomes 0.
 wire::Resource ToSize(const Resources& resources);
 
-// The one after it. They start again from 0.
+// Response ids wrap around to 0.
 inline int32_t NextResponseId(int32_t id) { return id == INT32_MAX ? 0 : id + 1; }
 inline int64_t EpochMillis(Time time) { return Millis(time.time_since_epoch()); }
 
+// Diagnostics are shortened to this length.
 inline constexpr size_t kDiagnosticsBytes = 16 * kKiB;
 
-// The enum's name without the prefix that keeps it apart from others.
+// Returns Hadoop's name for an enum value, without the prefix that the proto file adds to keep it
+// unique: "RUNNING" for NODE_RUNNING. ApplicationState has no prefix.
 template <class Enum>
 std::string NameOf(Enum value) {
   const std::string& name =
