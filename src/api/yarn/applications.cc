@@ -39,6 +39,7 @@ Status PrepareMaster(Context& context, const std::string& queue, wire::Submissio
   }
   if (submission.master().commands().empty())
     return Invalid("the application master has no command");
+  // LaunchMaster adds the AMRMToken to these credentials, and relies on that succeeding.
   RETURN_IF_ERROR(
       Within("the master's credentials",
              hadoop::AddToken(submission.master().credentials(), MasterToken(context.cluster, {}))
@@ -243,6 +244,12 @@ void End(Context& context, Application& application, wire::ApplicationState stat
   context.masters_may_start = true;
 }
 
+void Kill(Context& context, Application& application, const std::string& user,
+          std::string_view remark) {
+  End(context, application, wire::KILLED,
+      fmt::format("killed by {}{}{}", user, remark.empty() ? "" : ": ", remark));
+}
+
 void FailAttempt(Context& context, Application& application, std::string_view why, bool counts) {
   if (application.has_ended()) return;
   if (!HasAttemptsLeft(context, application, counts)) {
@@ -284,6 +291,11 @@ Status SetExpiry(Context& context, Application& application, int64_t time_ms) {
   context.Save(application);
   WatchLifetime(context, application);
   return Ok();
+}
+
+Status SetExpiry(Context& context, Application& application, const std::string& time) {
+  ASSIGN_OR_RETURN(const Time expiry, ParseRfc3339(time));
+  return SetExpiry(context, application, EpochMillis(expiry));
 }
 
 void LaunchMaster(Context& context, Container& container) {

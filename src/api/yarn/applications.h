@@ -20,6 +20,9 @@ void ResumeApplications(Context& context);
 // application has already ended.
 void End(Context& context, Application& application, wire::ApplicationState state,
          std::string_view diagnostics);
+// Ends the application as KILLED, with diagnostics that name `user` and give `remark`.
+void Kill(Context& context, Application& application, const std::string& user,
+          std::string_view remark);
 // Ends the current attempt, and starts another if the application has any left. Otherwise the
 // application fails. `counts` says whether this failure counts towards the maximum number of
 // attempts. Does nothing if the application has already ended.
@@ -29,6 +32,8 @@ void FailAttempt(Context& context, Application& application, std::string_view wh
 Status Move(Context& context, Application& application, const std::string& queue);
 Status SetPriority(Context& context, Application& application, int32_t priority);
 Status SetExpiry(Context& context, Application& application, int64_t time_ms);
+// `time` is as Hadoop writes it: "2026-03-01T14:00:05.250+0000".
+Status SetExpiry(Context& context, Application& application, const std::string& time);
 
 // Makes `container` the ApplicationMaster of the current attempt, and queues the call that starts
 // it. The call is made once the current batch has been committed.

@@ -109,7 +109,7 @@ struct Attempt {
   std::set<std::string> blacklist;
   int64_t last_container = 0;
   bool is_registered = false;
-  Timer silence;
+  Timer silence;  // See ResetAmLiveness.
   // As the AM last reported it, from 0 to 1.
   float progress = 0;
   // Sent again if the AM repeats its last call.

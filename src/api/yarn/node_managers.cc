@@ -255,6 +255,16 @@ wire::HeartbeatResponse Heartbeat(Context& context, const wire::NodeStatus& stat
   return manager.last;
 }
 
+Status SendSignal(Context& context, const Container& container, wire::Signal::Command command) {
+  const auto manager = context.by_node.find(container.node);
+  if (manager == context.by_node.end() || manager->second->is_silent)
+    return Error(Code::kFailedPrecondition, "its NodeManager is away");
+  wire::Signal& signal = *manager->second->next.add_signals();
+  *signal.mutable_id() = container.id();
+  signal.set_command(command);
+  return Ok();
+}
+
 void DismissNode(Context& context, NodeId node, wire::NodeState state) {
   if (const Node* known = context.state().nodes.Find(node);
       known != nullptr && known->spec().launched_by() == kYarn)

@@ -16,6 +16,9 @@ void RecoverNode(Context& context, const Node& node);
 wire::RegisterNodeResponse RegisterNode(Context& context, const wire::RegisterNodeRequest& request);
 wire::HeartbeatResponse Heartbeat(Context& context, const wire::NodeStatus& status);
 
+// Sends `command` with the next heartbeat response. Fails if the NodeManager is unresponsive.
+Status SendSignal(Context& context, const Container& container, wire::Signal::Command command);
+
 // Removes a NodeManager, and ends its containers as lost. Reports go on listing it, in `state`.
 // Does nothing for a node that is not a NodeManager.
 void DismissNode(Context& context, NodeId node, wire::NodeState state);

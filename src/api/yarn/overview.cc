@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "api/yarn/allowed.h"
-#include "api/yarn/protocols.h"
+#include "api/yarn/applications.h"
 #include "api/yarn/reports.h"
 #include "base/text.h"
 #include "model/names.h"

@@ -3,6 +3,7 @@
 #include "api/yarn/applications.h"
 #include "api/yarn/masters.h"
 #include "api/yarn/node_managers.h"
+#include "api/yarn/queue_reports.h"
 #include "api/yarn/queues.h"
 #include "api/yarn/reports.h"
 
@@ -301,27 +302,6 @@ std::map<std::string, IpcProtocol> Protocols(const Door& door) {
   AddAdminCalls(
       {door, all["org.apache.hadoop.yarn.server.api.ResourceManagerAdministrationProtocolPB"]});
   return all;
-}
-
-void Kill(Context& context, Application& application, const std::string& user,
-          std::string_view remark) {
-  End(context, application, wire::KILLED,
-      fmt::format("killed by {}{}{}", user, remark.empty() ? "" : ": ", remark));
-}
-
-Status SendSignal(Context& context, const Container& container, wire::Signal::Command command) {
-  const auto manager = context.by_node.find(container.node);
-  if (manager == context.by_node.end() || manager->second->is_silent)
-    return Error(Code::kFailedPrecondition, "its NodeManager is away");
-  wire::Signal& signal = *manager->second->next.add_signals();
-  *signal.mutable_id() = container.id();
-  signal.set_command(command);
-  return Ok();
-}
-
-Status SetExpiry(Context& context, Application& application, const std::string& time) {
-  ASSIGN_OR_RETURN(const Time expiry, ParseRfc3339(time));
-  return SetExpiry(context, application, EpochMillis(expiry));
 }
 
 }  // namespace berth::yarn

@@ -1,13 +1,19 @@
 #include "api/yarn/proxy.h"
 
+#include <variant>
+
+#include "api/yarn/allowed.h"
 #include "api/yarn/reports.h"
+#include "api/yarn/rest/handler.h"
 #include "base/text.h"
+#include "base/workers.h"
 #include "net/tcp_client.h"
 
 namespace berth::yarn {
 namespace {
 
 constexpr std::string_view kHttp = "http://";
+constexpr int kProxyThreads = 4;
 constexpr Duration kPagePatience = std::chrono::seconds(20);
 constexpr size_t kPageBytes = 32 * kMiB;
 
@@ -54,8 +60,18 @@ Result<HttpResponse> Get(const std::string& url, const std::string& accept,
   return response;
 }
 
-}  // namespace
+// The part of a request that follows the tracking URL: a path such as "ws/v1/mapreduce", and a
+// query.
+struct Below {
+  std::string path;
+  std::string query;
+};
 
+// Returns either the response to send, or the URL to fetch.
+// - A running application's page is fetched, because an ApplicationMaster serves its pages only to
+//   the proxy's host. An https URL gets a redirect instead.
+// - A finished application redirects to the URL that it left, usually its history.
+// - Any other application, or one without a usable URL, redirects to its REST report.
 std::variant<HttpResponse, std::string> Track(const Application& application, const Below& below) {
   std::string url = OwnUrlOf(application.current());
   const bool has_pages =
@@ -69,11 +85,48 @@ std::variant<HttpResponse, std::string> Track(const Application& application, co
   return url;
 }
 
+// Fetches an http URL from a host within `allowed_networks`. A failure becomes a 502. Blocks.
 HttpResponse FetchPage(const std::string& url, const std::string& accept,
                        const Networks& admitted) {
   Result<HttpResponse> page = Get(url, accept, admitted);
   if (page.ok()) return *std::move(page);
   return {502, fmt::format("cannot get {}: {}\n", url, MessageOf(page.status()))};
+}
+
+}  // namespace
+
+Route ProxyRoute(const Door& door, const Settings& settings) {
+  using Target = std::variant<HttpResponse, std::string>;
+  // The proxy has its own threads, so that an ApplicationMaster that hangs delays nothing else.
+  const auto workers = std::make_shared<Workers>("berth-proxy", kProxyThreads);
+  const auto serve = [door, &settings, workers](const RoutedRequest& request,
+                                                const std::shared_ptr<HttpExchange>& exchange) {
+    const auto [id, path] =
+        SplitOnce(std::string_view(request.http.path).substr(std::size("/proxy")), '/');
+    door.Run<Target>(
+        [caller = request.caller, id = std::string(id),
+         below = Below{std::string(path.value_or("")), request.http.query}](
+            Context& context) -> Result<Target> {
+          ASSIGN_OR_RETURN(const Application* application,
+                           ApplicationOf(context, caller, Verb::kWatch, id));
+          return Track(*application, below);
+        },
+        [&settings, &workers = *workers, exchange,
+         accept = request.http.Header("accept")](Result<Target> target) {
+          if (!target.ok()) return exchange->Respond(RefuseInJson(target.status()));
+          if (auto* response = std::get_if<HttpResponse>(&*target))
+            return exchange->Respond(std::move(*response));
+          workers.Post([&settings, exchange, accept, url = std::get<std::string>(*target)] {
+            exchange->Respond(FetchPage(url, accept, settings.admitted));
+          });
+        });
+    return HttpExchange::Observer();
+  };
+  return {.method = "GET",
+          .pattern = "/proxy/...",
+          .serve = serve,
+          .refuse = RefuseInJson,
+          .needs = Right::kUse};
 }
 
 }  // namespace berth::yarn

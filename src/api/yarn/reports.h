@@ -32,28 +32,4 @@ std::string LogUrlOf(const wire::Container& container, const std::string& user);
 // scheme. Returns "" if it gave none.
 std::string OwnUrlOf(const stored::YarnApplication::Attempt& attempt);
 
-// A queue that is open to YARN, or the root above them all, in the CapacityScheduler's terms.
-// Capacities are fractions: 1 means 100%.
-struct QueueSight {
-  std::string name;  // berth's name; empty for the root.
-  double weight = 1;
-  double part = 1;  // Its share of its parent, by weight.
-  // Its share of the root: the product of `capacity` along the path.
-  double absolute_part = 1;
-  // What its limits allow and what it uses, as dominant shares of the NodeManagers' capacity.
-  double most = 1;
-  double used_part = 0;
-  bool is_cordoned = false;
-  // These four include the subqueues. The last two count applications.
-  Resources used;
-  int64_t containers = 0;
-  int64_t running = 0;
-  int64_t accepted = 0;
-  std::vector<QueueSight> children;
-};
-QueueSight SeeQueues(Context& context);
-
-// Serves getQueueInfo. If the name does not resolve, the response has no queue.
-wire::QueueResponse ReportQueue(Context& context, const wire::QueueRequest& request);
-
 }  // namespace berth::yarn

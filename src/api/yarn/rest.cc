@@ -1,162 +1,25 @@
 #include "api/yarn/rest.h"
 
-#include <boost/json/serialize.hpp>
-
 #include "api/yarn/allowed.h"
 #include "api/yarn/applications.h"
-#include "api/yarn/protocols.h"
+#include "api/yarn/node_managers.h"
 #include "api/yarn/proxy.h"
 #include "api/yarn/queues.h"
 #include "api/yarn/reports.h"
+#include "api/yarn/rest/handler.h"
 #include "api/yarn/rest_pages.h"
 #include "api/yarn/rest_submission.h"
 #include "base/text.h"
-#include "base/workers.h"
 #include "model/queue_rules.h"
-#include "net/document.h"
 #include "server/permissions.h"
 
 namespace berth::yarn {
 namespace {
 
-using Exchange = std::shared_ptr<HttpExchange>;
 using Array = boost::json::array;
 
-constexpr int kProxyThreads = 4;
-
-// The parts of an HTTP request that a handler needs, copied so that they can go to the core's
-// thread.
-struct Query {
-  // Returns the last parameter of that name, or "". Path parameters come last, so they win over the
-  // query string.
-  std::string Get(std::string_view name) const {
-    const auto found = std::ranges::find(parameters.rbegin(), parameters.rend(), name,
-                                         [](auto& one) { return one.first; });
-    return found != parameters.rend() ? found->second : "";
-  }
-  // Returns the values of all parameters of that name, each split at its commas.
-  std::vector<std::string> List(std::string_view name) const {
-    std::vector<std::string> words;
-    for (const auto& [key, value] : parameters) {
-      if (key != name) continue;
-      for (const std::string_view word : Split(value, ',')) {
-        if (!Trim(word).empty()) words.emplace_back(Trim(word));
-      }
-    }
-    return words;
-  }
-  Field Body() const { return Field::DocumentsOf(*body).front(); }
-  // Returns the text of a top-level member of the body.
-  Result<std::string> Member(std::string_view key) const {
-    ASSIGN_OR_RETURN(const std::vector<Field> members, Body().Members());
-    const auto found = std::ranges::find(members, key, &Field::key);
-    return found != members.end() ? found->Text() : Body().Fail(fmt::format("it needs '{}'", key));
-  }
-
-  std::vector<std::pair<std::string, std::string>> parameters;
-  // The name that the caller acts under: `user.name`, or else the caller's own.
-  std::string user;
-  Caller caller;
-  std::string host;
-  std::shared_ptr<const DocumentFile> body;
-};
-
-// What a handler returns. It is rendered as JSON or XML off the core's thread. A null `document`
-// gives an empty body.
-struct Page {
-  Json document;
-  // The name of the root element in XML. With `is_wrapped`, JSON is {name: document}; without, it
-  // is the document alone.
-  const char* name = "";
-  bool is_wrapped = true;
-  int status = 200;
-  std::string location;
-};
-
-Page Bare(const char* name, Json document) {
-  return {std::move(document), name, /*is_wrapped=*/false};
-}
-
-using ServeQuery = std::function<Result<Page>(Context&, const Query&)>;
 using ServeApplication = std::function<Result<Page>(Context&, const Query&, Application&)>;
 
-HttpResponse Render(const Page& page, bool as_xml) {
-  HttpResponse response{.status = page.status,
-                        .content_type = as_xml ? "application/xml" : "application/json"};
-  if (!page.location.empty()) response.headers["Location"] = page.location;
-  if (page.document.is_null()) return response;
-  response.body =
-      as_xml ? R"(<?xml version="1.0" encoding="UTF-8"?>)" + ToXml(page.name, page.document)
-             : serialize(page.is_wrapped ? Named(page.name, page.document) : page.document);
-  return response;
-}
-
-HttpResponse Refuse(const Status& cause, bool as_xml) {
-  const int status = cause.code() == Code::kResourceExhausted ? 503 : HttpStatusOf(cause.code());
-  const std::string name = status == 404                    ? "NotFoundException"
-                           : status == 401 || status == 403 ? "ForbiddenException"
-                           : status < 500                   ? "BadRequestException"
-                                                            : "WebAppException";
-  HttpResponse response = Render(
-      {.document = boost::json::object{{"exception", name},
-                                       {"message", ToValidUtf8(MessageOf(cause))},
-                                       {"javaClassName", "org.apache.hadoop.yarn.webapp." + name}},
-       .name = "RemoteException",
-       .status = status},
-      as_xml);
-  if (status == 401) response.headers["WWW-Authenticate"] = R"(Basic realm="berth")";
-  return response;
-}
-
-HttpResponse RefuseInJson(const Status& cause) { return Refuse(cause, /*as_xml=*/false); }
-
-Result<Query> ReadQuery(const RoutedRequest& request) {
-  Query query{.parameters = request.parameters,
-              .caller = request.caller,
-              .host = Printable(ToValidUtf8(request.http.Header("host")))};
-  query.user = query.Get("user.name").empty() ? request.caller.user : query.Get("user.name");
-  RETURN_IF_ERROR(hadoop::ValidateUser(query.user));
-  if (!ActsAs(query.caller, query.user))
-    return Error(Code::kPermissionDenied, "user.name: only an administrator can name another user");
-  if (request.http.Header("content-type").find("xml") != std::string::npos)
-    return Invalid("berth reads a body only in JSON");
-  ASSIGN_OR_RETURN(query.body,
-                   ParseJson("body", Trim(request.http.body).empty() ? "{}" : request.http.body));
-  return query;
-}
-
-Route MakeRoute(const Door& door, const char* method, const std::string& path,
-                const ServeQuery& serve) {
-  const auto enter = [door, serve](const RoutedRequest& request, const Exchange& exchange) {
-    const std::string accept = request.http.Header("accept");
-    // Only the first type counts, because a browser also accepts XML, but names HTML first.
-    const bool as_xml = accept.starts_with("application/xml") || accept.starts_with("text/xml");
-    Result<Query> query = ReadQuery(request);
-    if (!query.ok()) return exchange->Respond(Refuse(query.status(), as_xml));
-    door.Run<Page>(
-        [serve, query = *std::move(query)](Context& context) { return serve(context, query); },
-        [&workers = request.workers.queries, exchange, as_xml](Result<Page> page) {
-          workers.Post([exchange, as_xml, page = std::move(page)] {
-            exchange->Respond(page.ok() ? Render(*page, as_xml) : Refuse(page.status(), as_xml));
-          });
-        },
-        request.http.body.size());
-  };
-  return {.method = method,
-          .pattern = "/ws/v1/cluster" + path,
-          .serve =
-              [enter](RoutedRequest request, const Exchange& exchange) {
-                Workers& workers = request.workers.prompt;
-                workers.Post(
-                    [enter, request = std::move(request), exchange] { enter(request, exchange); });
-                return HttpExchange::Observer();
-              },
-          .refuse = RefuseInJson,
-          .needs = Right::kUse,
-          .most_bytes = limits::kForeignRequestBytes};
-}
-
-// Parses the name of an enum value, in any case, to which the proto file has added `prefix`.
 template <class Enum>
 Result<Enum> ParseName(std::string_view prefix, const std::string& word) {
   const auto* value = google::protobuf::GetEnumDescriptor<Enum>()->FindValueByName(
@@ -397,40 +260,6 @@ void AddApplicationRoutes(const Door& door, Routes& routes) {
           return Invalid("{} is not of {}", Format(id), Format(application.id()));
         return Bare("container", ContainerJson(context, *container));
       });
-}
-
-Route ProxyRoute(const Door& door, const Settings& settings) {
-  using Way = std::variant<HttpResponse, std::string>;
-  // The proxy has its own threads, so that an ApplicationMaster that hangs delays nothing else.
-  const auto workers = std::make_shared<Workers>("berth-proxy", kProxyThreads);
-  const auto serve = [door, &settings, workers](const RoutedRequest& request,
-                                                const Exchange& exchange) {
-    const auto [id, path] =
-        SplitOnce(std::string_view(request.http.path).substr(std::size("/proxy")), '/');
-    door.Run<Way>(
-        [caller = request.caller, id = std::string(id),
-         below = Below{std::string(path.value_or("")), request.http.query}](
-            Context& context) -> Result<Way> {
-          ASSIGN_OR_RETURN(const Application* application,
-                           ApplicationOf(context, caller, Verb::kWatch, id));
-          return Track(*application, below);
-        },
-        [&settings, &workers = *workers, exchange,
-         accept = request.http.Header("accept")](Result<Way> way) {
-          if (!way.ok()) return exchange->Respond(RefuseInJson(way.status()));
-          if (auto* response = std::get_if<HttpResponse>(&*way))
-            return exchange->Respond(std::move(*response));
-          workers.Post([&settings, exchange, accept, url = std::get<std::string>(*way)] {
-            exchange->Respond(FetchPage(url, accept, settings.admitted));
-          });
-        });
-    return HttpExchange::Observer();
-  };
-  return {.method = "GET",
-          .pattern = "/proxy/...",
-          .serve = serve,
-          .refuse = RefuseInJson,
-          .needs = Right::kUse};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <boost/json/serialize.hpp>
 
+#include "api/yarn/queue_reports.h"
 #include "api/yarn/queues.h"
 #include "api/yarn/reports.h"
 #include "base/system.h"
