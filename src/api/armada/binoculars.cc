@@ -11,7 +11,7 @@ namespace berth::armada {
 namespace {
 
 // The most log text in one response.
-constexpr int64_t kMostBytes = 2'000'000;
+constexpr int64_t kMaxLogBytes = 2'000'000;
 // How much each line's timestamp counts towards that limit, as it does in a Kubernetes pod log.
 constexpr int64_t kBytesPerTimestamp = 31;
 
@@ -21,9 +21,9 @@ struct Line {
 };
 
 // Splits stdout or stderr into lines, each with the time at which its first byte was written.
-class LineCutter {
+class LineSplitter {
  public:
-  explicit LineCutter(int64_t start_time_us) : time_us_(start_time_us) {}
+  explicit LineSplitter(int64_t start_time_us) : time_us_(start_time_us) {}
 
   // Appends a chunk of output, and returns how many new lines it began.
   int64_t Add(std::string_view data,
@@ -53,10 +53,10 @@ class LineCutter {
 
 // Reads a run's output chunk by chunk without blocking, and returns it as a single response, with
 // stdout and stderr merged by time.
-class LogGatherer final : public Source<binoculars::LogResponse> {
+class LogCollector final : public Source<binoculars::LogResponse> {
  public:
-  LogGatherer(std::unique_ptr<Source<v1::LogsResponse>> logs, const v1::Run& run,
-              k8s::io::api::core::v1::PodLogOptions options, Waker wake)
+  LogCollector(std::unique_ptr<Source<v1::LogsResponse>> logs, const v1::Run& run,
+               k8s::io::api::core::v1::PodLogOptions options, Waker wake)
       : logs_(std::move(logs)),
         options_(std::move(options)),
         wake_(std::move(wake)),
@@ -74,7 +74,7 @@ class LogGatherer final : public Source<binoculars::LogResponse> {
                           err_.Add(chunk.stderr_data(), chunk.times().stderr_marks());
     bytes_ += std::ssize(chunk.stdout_data()) + std::ssize(chunk.stderr_data()) +
               lines * kBytesPerTimestamp;
-    if (*pulled == Pulled::kMessage && bytes_ < 2 * kMostBytes) {
+    if (*pulled == Pulled::kMessage && bytes_ < 2 * kMaxLogBytes) {
       wake_({});
       return Pulled::kNothingYet;
     }
@@ -92,25 +92,25 @@ class LogGatherer final : public Source<binoculars::LogResponse> {
     std::ranges::merge(out_.lines(), err_.lines(), std::back_inserter(lines), {}, &Line::time_us,
                        &Line::time_us);
     while (options_.has_taillines() && std::ssize(lines) > options_.taillines()) lines.pop_front();
-    int64_t room =
-        options_.limitbytes() > 0 ? std::min(options_.limitbytes(), kMostBytes) : kMostBytes;
+    int64_t bytes_left =
+        options_.limitbytes() > 0 ? std::min(options_.limitbytes(), kMaxLogBytes) : kMaxLogBytes;
     for (const Line& line : lines) {
-      room -= kBytesPerTimestamp;
-      if (room <= 0) break;
+      bytes_left -= kBytesPerTimestamp;
+      if (bytes_left <= 0) break;
       binoculars::LogLine& out = *response.add_log();
       out.set_timestamp(FormatRfc3339(FromMicros(line.time_us)));
-      out.set_line(ToValidUtf8(line.text).substr(0, room));
+      out.set_line(ToValidUtf8(line.text).substr(0, bytes_left));
       // The cut may have split a UTF-8 sequence.
-      if (std::ssize(out.line()) == room) out.set_line(ToValidUtf8(out.line()));
-      room -= std::ssize(out.line()) + 1;
+      if (std::ssize(out.line()) == bytes_left) out.set_line(ToValidUtf8(out.line()));
+      bytes_left -= std::ssize(out.line()) + 1;
     }
   }
 
   std::unique_ptr<Source<v1::LogsResponse>> logs_;
   k8s::io::api::core::v1::PodLogOptions options_;
   Waker wake_;
-  LineCutter out_;
-  LineCutter err_;
+  LineSplitter out_;
+  LineSplitter err_;
   int64_t bytes_ = 0;
 };
 
@@ -144,7 +144,7 @@ OpenedSource<binoculars::LogResponse> Logs(Server& server, const Caller& caller,
   if (options.has_taillines())
     read.set_tail_lines(std::min<int64_t>(options.taillines(), UINT32_MAX));
   ASSIGN_OR_RETURN(auto logs, OpenLogs(server, caller, read, wake));
-  return std::make_unique<LogGatherer>(std::move(logs), *job->LastRun(), options, wake);
+  return std::make_unique<LogCollector>(std::move(logs), *job->LastRun(), options, wake);
 }
 
 Result<Empty> Cordon(Core& core, const binoculars::CordonRequest& request,
@@ -153,7 +153,7 @@ Result<Empty> Cordon(Core& core, const binoculars::CordonRequest& request,
   cordon.set_kind(v1::CORDON_KIND_NODE);
   cordon.set_name(request.node_name());
   cordon.set_reason("through Binoculars");
-  return EmptyIf(core.SetCordon(cordon, author).status());
+  return ToEmptyResult(core.SetCordon(cordon, author).status());
 }
 
 }  // namespace

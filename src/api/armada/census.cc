@@ -9,13 +9,13 @@ namespace berth::armada {
 namespace {
 
 // Caps the usage that an agent reports for a run, so that sums stay within 64 bits.
-constexpr int64_t kMostUse = 4096 * kGiB;
+constexpr int64_t kMaxReportedUsage = 4096 * kGiB;
 
 std::string_view TypeOf(const Node& node) {
   return LabelOf(node.spec(), "armadaproject.io/node-type").value_or("none");
 }
 
-void AddResources(const Resources& resources, int64_t times, Census::Jobs& jobs) {
+void AddResources(const Resources& resources, int64_t times, Aggregates::Jobs& jobs) {
   resources.ForEach([&](std::string_view name, int64_t amount) {
     if (amount == 0) return;
     auto found = jobs.resources.find(name);
@@ -24,10 +24,13 @@ void AddResources(const Resources& resources, int64_t times, Census::Jobs& jobs)
   });
 }
 
-class Counter {
+class Aggregator {
  public:
-  Counter(const View& view, Time now, Census& census)
-      : view_(view), now_(now), census_(census), admission_(view.state, *view.outlook.policy) {}
+  Aggregator(const View& view, Time now, Aggregates& aggregates)
+      : view_(view),
+        now_(now),
+        aggregates_(aggregates),
+        admission_(view.state, *view.outlook.policy) {}
 
   void CountJob(const Job& job) {
     if (job.state == v1::JOB_STATE_QUEUED) CountQueued(job);
@@ -36,23 +39,25 @@ class Counter {
 
   // Ignores a measurement unless it is of a job's live run, and comes from the agent of that run's
   // node.
-  void CountUse(ConnectionId connection, const agent::Measurements::OfRun& use) {
+  void CountUsage(ConnectionId connection, const agent::Measurements::OfRun& use) {
     const RunId id = FromMessage(use.id());
     const Job* job = view_.state.jobs.Find(id.job);
     if (job == nullptr || job->LiveRun() == nullptr || job->LiveRun()->number() != id.run ||
         view_.presence.Of(job->progress().node_id()).connection != connection)
       return;
-    const auto bounded = [](int64_t amount) { return std::clamp<int64_t>(amount, 0, kMostUse); };
+    const auto bounded = [](int64_t amount) {
+      return std::clamp<int64_t>(amount, 0, kMaxReportedUsage);
+    };
     RunsOf(*job).used.Add({bounded(use.cpu_millis()), bounded(use.memory_bytes())});
   }
 
   void CountNode(const Node& node) {
     if (view_.presence.Of(node.id()).lost) return;
     auto& [all, available] =
-        census_.nodes[{node.spec().executor(), node.described->pool, TypeOf(node)}];
+        aggregates_.nodes[{node.spec().executor(), node.described->pool, TypeOf(node)}];
     const bool takes_work =
         view_.presence.IsReady(node.id()) && view_.state.CordonOn(*node.described) == nullptr;
-    for (Census::Nodes* nodes : {&all, takes_work ? &available : nullptr}) {
+    for (Aggregates::Nodes* nodes : {&all, takes_work ? &available : nullptr}) {
       if (nodes == nullptr) continue;
       nodes->capacity.Add(node.capacity());
       ++nodes->count;
@@ -60,11 +65,11 @@ class Counter {
   }
 
   void Finish() {
-    for (const auto& [key, kind] : kinds_) {
-      AddResources(key.first->resources, kind.count, *kind.group);
-      AddResources(key.first->floating, kind.count, *kind.group);
+    for (const auto& [key, similar] : similar_jobs_) {
+      AddResources(key.first->resources, similar.count, *similar.group);
+      AddResources(key.first->floating, similar.count, *similar.group);
     }
-    for (auto* groups : {&census_.queued, &census_.leased}) {
+    for (auto* groups : {&aggregates_.queued, &aggregates_.leased}) {
       for (auto& [key, jobs] : *groups) {
         jobs.seconds.Sort();
         for (auto& [name, amounts] : jobs.resources) amounts.Sort();
@@ -75,8 +80,8 @@ class Counter {
  private:
   // The queued jobs of one queue that have equal requirements. Their resources are added once, in
   // Finish, rather than job by job.
-  struct Kind {
-    Census::Jobs* group = nullptr;
+  struct SimilarJobs {
+    Aggregates::Jobs* group = nullptr;
     int64_t count = 0;
   };
 
@@ -87,34 +92,35 @@ class Counter {
   void CountQueued(const Job& job) {
     // Consecutive jobs usually share a template, which saves the lookup.
     if (std::exchange(last_template_, &job.shared()) != &job.shared()) {
-      last_kind_ = &kinds_[{&job.needs(), job.shared().queue}];
-      if (last_kind_->group == nullptr) {
-        last_kind_->group = &census_.queued[{admission_.FirstPool(Shape::Of(job.shared().needs)),
-                                             job.needs().class_name, job.shared().queue}];
+      last_similar_ = &similar_jobs_[{&job.needs(), job.shared().queue}];
+      if (last_similar_->group == nullptr) {
+        last_similar_->group =
+            &aggregates_.queued[{admission_.FirstPool(Shape::Of(job.shared().needs)),
+                                 job.needs().class_name, job.shared().queue}];
       }
     }
-    last_kind_->count += job.count;
+    last_similar_->count += job.count;
     const v1::Run* run = job.LastRun();
-    last_kind_->group->seconds.Add(
+    last_similar_->group->seconds.Add(
         SecondsSince(run != nullptr ? run->end().end_time_us() : Micros(job.submission->time)),
         job.count);
   }
 
-  Census::Runs& RunsOf(const Job& job) {
+  Aggregates::Runs& RunsOf(const Job& job) {
     const Node& node = *view_.state.nodes.Find(job.progress().node_id());
-    return census_
+    return aggregates_
         .runs[{node.spec().executor(), node.described->pool, TypeOf(node), job.shared().queue}];
   }
 
   void CountRun(const Job& job) {
     const Resources allocation = job.Allocation();
-    Census::Runs& runs = RunsOf(job);
+    Aggregates::Runs& runs = RunsOf(job);
     runs.allocated.Add(allocation);
     ++(job.LiveRun()->state() == v1::RUN_STATE_LEASED ? runs.pending : runs.running);
     if (HasEnded(job.state)) return;
-    Census::Jobs& jobs =
-        census_.leased[{view_.state.nodes.Find(job.progress().node_id())->described->pool,
-                        job.needs().class_name, job.shared().queue}];
+    Aggregates::Jobs& jobs =
+        aggregates_.leased[{view_.state.nodes.Find(job.progress().node_id())->described->pool,
+                            job.needs().class_name, job.shared().queue}];
     jobs.seconds.Add(SecondsSince(job.LiveRun()->lease_time_us()), 1);
     AddResources(allocation, 1, jobs);
     AddResources(job.needs().floating, 1, jobs);
@@ -122,11 +128,11 @@ class Counter {
 
   const View& view_;
   Time now_;
-  Census& census_;
+  Aggregates& aggregates_;
   Admission admission_;
-  std::map<std::pair<const Requirements*, std::string_view>, Kind> kinds_;
+  std::map<std::pair<const Requirements*, std::string_view>, SimilarJobs> similar_jobs_;
   const Template* last_template_ = nullptr;
-  Kind* last_kind_ = nullptr;
+  SimilarJobs* last_similar_ = nullptr;
 };
 
 }  // namespace
@@ -153,16 +159,16 @@ double Distribution::At(int64_t rank) const {
   return at->first;
 }
 
-Census Census::Take(const View& view, const Connections::Measured& measured, Time now) {
-  Census census;
-  Counter counter(view, now, census);
-  view.state.jobs.ForEach([&](const Job& job) { counter.CountJob(job); });
-  view.state.nodes.ForEach([&](const Node& node) { counter.CountNode(node); });
+Aggregates Aggregates::Compute(const View& view, const Connections::Measured& measured, Time now) {
+  Aggregates aggregates;
+  Aggregator aggregator(view, now, aggregates);
+  view.state.jobs.ForEach([&](const Job& job) { aggregator.CountJob(job); });
+  view.state.nodes.ForEach([&](const Node& node) { aggregator.CountNode(node); });
   for (const auto& [connection, measurements] : measured) {
-    for (const auto& use : measurements->runs()) counter.CountUse(connection, use);
+    for (const auto& use : measurements->runs()) aggregator.CountUsage(connection, use);
   }
-  counter.Finish();
-  return census;
+  aggregator.Finish();
+  return aggregates;
 }
 
 }  // namespace berth::armada

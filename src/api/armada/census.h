@@ -38,15 +38,14 @@ class Distribution {
   double sum_ = 0;
 };
 
-struct Census {
+struct Aggregates {
   // The keys of the result point into `view`, which must outlive it.
-  static Census Take(const View& view, const Connections::Measured& measured, Time now);
+  static Aggregates Compute(const View& view, const Connections::Measured& measured, Time now);
 
   struct Jobs {
     Distribution seconds;  // Time since each job was queued, or leased.
     // The jobs' requests, keyed by berth's resource names but in Kubernetes' units.
-    std::map<std::string, Distribution, std::less<>>
-        resources;
+    std::map<std::string, Distribution, std::less<>> resources;
   };
   struct Runs {
     Resources allocated;

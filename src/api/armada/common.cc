@@ -18,7 +18,7 @@ void AddHealth(Service& service) {
   method.needs = Right::kNone;
 }
 
-Status NoQueue(Code code, const std::string& name) {
+Status QueueNotFound(Code code, const std::string& name) {
   return Error(code, "could not find queue \"{}\"", Printable(name.substr(0, limits::kTextBytes)));
 }
 
@@ -37,14 +37,14 @@ Result<std::optional<Job>> FindByUlid(const Caller& caller, const std::string& i
   return found->job;
 }
 
-Result<bool> ReachesAll(const State& state, const Caller& caller, Verb verb,
-                        const std::string& queue) {
+Result<bool> CanActOnAllJobs(const State& state, const Caller& caller, Verb verb,
+                             const std::string& queue) {
   if (HasVerb(state, caller, verb, queue)) return true;
   if (HasVerb(state, caller, Verb::kSubmit, queue)) return false;
   return CheckVerb(state, caller, verb, queue);
 }
 
-void HideValuesFrom(const Caller& caller, api::Job& job) {
+void RedactEnvValues(const Caller& caller, api::Job& job) {
   if (ActsAs(caller, job.owner())) return;
   auto& pod = *job.mutable_pod_spec();
   for (auto* containers : {pod.mutable_initcontainers(), pod.mutable_containers()}) {

@@ -28,7 +28,7 @@ void AddHealth(Service& service);
 
 // Returns Armada's error for a missing queue. Armada's calls differ in the status code that they
 // use for it, and clients match on the message, so its wording must not change.
-Status NoQueue(Code code, const std::string& name);
+Status QueueNotFound(Code code, const std::string& name);
 
 // Parses a job id in Armada's form, a ULID. Returns nullopt for anything else, including berth's
 // short ids.
@@ -40,12 +40,12 @@ Result<std::optional<Job>> FindByUlid(const Caller& caller, const std::string& i
 // Decides how much of a job set in `queue` the caller may act on. Returns true, for all jobs, if
 // the caller has `verb` on the queue. Returns false, for their own jobs only, if they lack `verb`
 // but may submit. Anyone else gets a permission error.
-Result<bool> ReachesAll(const State& state, const Caller& caller, Verb verb,
-                        const std::string& queue);
+Result<bool> CanActOnAllJobs(const State& state, const Caller& caller, Verb verb,
+                             const std::string& queue);
 
 // Clears the values of the job's environment variables, unless the caller owns the job or is an
 // administrator.
-void HideValuesFrom(const Caller& caller, api::Job& job);
+void RedactEnvValues(const Caller& caller, api::Job& job);
 
 // Selects all users' jobs in a job set.
 v1::Selection SelectJobSet(const std::string& queue, const std::string& job_set);
@@ -54,14 +54,14 @@ v1::Selection SelectJobSet(const std::string& queue, const std::string& job_set)
 std::string ExecutorOf(const std::string& node);
 std::string NodeNameOf(const std::string& node);
 
-inline Result<Empty> EmptyIf(const Status& status) {
+inline Result<Empty> ToEmptyResult(const Status& status) {
   return status.ok() ? Result<Empty>(Empty()) : status;
 }
 
 // Returns a callback for a change to jobs, which replies with `response` if the change succeeded,
 // and otherwise with its error.
 template <class Response>
-Reply<int64_t> Then(Reply<Response> reply, Response response) {
+Reply<int64_t> ReplyOnSuccess(Reply<Response> reply, Response response) {
   return
       [reply = std::move(reply), response = std::move(response)](const Result<int64_t>& changed) {
         changed.ok() ? reply(response) : reply(changed.status());

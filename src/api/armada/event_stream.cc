@@ -14,7 +14,7 @@ namespace {
 
 // How long a watch waits for its queue to exist. Armada's load tester starts to watch while it is
 // still creating the queue.
-constexpr Duration kPatienceWithQueue = std::chrono::seconds(3);
+constexpr Duration kQueueCreationTimeout = std::chrono::seconds(3);
 
 // The id of a message, which is its position in the log: "ROW:EVENT:ORDINAL:LAST". EVENT is the
 // index of the stored event in the row, and LAST is 1 for the last message of one job's change.
@@ -37,12 +37,12 @@ struct MessageId {
   // and the number of the message.
   static MessageId Of(uint64_t row, int event, uint64_t entry, uint32_t index, size_t message) {
     return {row, static_cast<uint64_t>(event),
-            (entry << 32 | index) * kMostEventsPerChange + message};
+            (entry << 32 | index) * kMaxEventsPerChange + message};
   }
   // The last row of which nothing is left to send after this id.
   uint64_t LastWholeRow() const { return event == UINT64_MAX ? row : row - 1; }
-  uint64_t entry() const { return ordinal / kMostEventsPerChange >> 32; }
-  uint32_t index() const { return static_cast<uint32_t>(ordinal / kMostEventsPerChange); }
+  uint64_t entry() const { return ordinal / kMaxEventsPerChange >> 32; }
+  uint32_t index() const { return static_cast<uint32_t>(ordinal / kMaxEventsPerChange); }
 
   auto operator<=>(const MessageId&) const = default;
 
@@ -74,7 +74,7 @@ class EventSource final : public Source<api::EventStreamMessage> {
     // Fail with kNotFound if the stream catches up without having sent a message.
     bool needs_event = false;
     // Set while the queue does not exist yet: when to stop waiting for it.
-    std::optional<SteadyTime> queue_due;
+    std::optional<SteadyTime> queue_deadline;
   };
 
   EventSource(Server& server, Caller caller, Selector selector, Bounds bounds, const Waker& wake,
@@ -116,10 +116,10 @@ class EventSource final : public Source<api::EventStreamMessage> {
   // Decides what happens once the stream has caught up with the log.
   Result<Pulled> AtEnd() {
     const std::string& queue = selector_.filter().queue();
-    if (feed_.view()->state.queues.Find(queue) != nullptr) bounds_.queue_due.reset();
-    if (bounds_.queue_due) {
-      const Duration left = *bounds_.queue_due - SteadyNow();
-      if (left <= Duration(0)) return NoQueue(Code::kNotFound, queue);
+    if (feed_.view()->state.queues.Find(queue) != nullptr) bounds_.queue_deadline.reset();
+    if (bounds_.queue_deadline) {
+      const Duration left = *bounds_.queue_deadline - SteadyNow();
+      if (left <= Duration(0)) return QueueNotFound(Code::kNotFound, queue);
       wake_(left);
     }
     if (bounds_.needs_event)
@@ -152,7 +152,7 @@ class EventSource final : public Source<api::EventStreamMessage> {
       // If the second has no messages, no member has any.
       for (uint32_t at = 0; members && at < std::min(members->count, 2U) && ready_.empty(); ++at) {
         const JobId job = members->At(at);
-        if (id_of(job.index, kMostEventsPerChange - 1) <= after) continue;
+        if (id_of(job.index, kMaxEventsPerChange - 1) <= after) continue;
         std::vector<api::EventMessage> messages = TranslateEvent(change.event, change.subject, job);
         for (size_t i = 0; i < messages.size(); ++i) {
           const MessageId id = id_of(job.index, i);
@@ -160,10 +160,10 @@ class EventSource final : public Source<api::EventStreamMessage> {
           ready_.emplace_back().set_id(
               fmt::format("{}:{}:{}:{:d}", id.row, id.event, id.ordinal, i + 1 == messages.size()));
           if (messages[i].has_submitted())
-            HideValuesFrom(caller_, *messages[i].mutable_submitted()->mutable_job());
+            RedactEnvValues(caller_, *messages[i].mutable_submitted()->mutable_job());
           *ready_.back().mutable_message() = std::move(messages[i]);
         }
-        bounds_.after = id_of(job.index, kMostEventsPerChange - 1);
+        bounds_.after = id_of(job.index, kMaxEventsPerChange - 1);
       }
       return ready_.empty();
     });
@@ -206,12 +206,12 @@ OpenedSource<api::EventStreamMessage> Open(Server& server,
   const auto view = server.feed().view();
   const bool has_queue = view->state.queues.Find(request.queue()) != nullptr;
   if (!has_queue && (!request.watch() || request.errorifmissing() || request.queue().empty()))
-    return NoQueue(Code::kNotFound, request.queue());
+    return QueueNotFound(Code::kNotFound, request.queue());
   if (request.id().empty()) return Invalid("id: name a job set");
   if (has_queue)
-    RETURN_IF_ERROR(ReachesAll(view->state, caller, Verb::kWatch, request.queue()).status());
+    RETURN_IF_ERROR(CanActOnAllJobs(view->state, caller, Verb::kWatch, request.queue()).status());
   ASSIGN_OR_RETURN(EventSource::Bounds bounds, BoundsOf(request, cut, view->state.sequence));
-  if (!has_queue) bounds.queue_due = SteadyNow() + kPatienceWithQueue;
+  if (!has_queue) bounds.queue_deadline = SteadyNow() + kQueueCreationTimeout;
   const v1::Selection selection = SelectJobSet(request.queue(), request.id());
   RETURN_IF_ERROR(RequireWatch(server, caller, selection, view->state));
   // The stream ends when the caller loses the right to watch. One that an administrator opened
@@ -221,7 +221,7 @@ OpenedSource<api::EventStreamMessage> Open(Server& server,
               const State& state, const Caller& now) {
             if (sees_values) return CheckRight(now, Right::kAdminister);
             if (state.queues.Find(queue) == nullptr) return Ok();
-            return ReachesAll(state, now, Verb::kWatch, queue).status();
+            return CanActOnAllJobs(state, now, Verb::kWatch, queue).status();
           });
   ASSIGN_OR_RETURN(Selector selector, Selector::Resolve(selection, ViewerOf(view->state, caller),
                                                         view->state, server.views().history()));

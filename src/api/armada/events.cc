@@ -44,7 +44,7 @@ const char* ContainerReason(const v1::RunEnd& end) {
 
 // Whether the run failed because a container exited with an error, and was not stopped from
 // outside.
-bool BlamesContainer(const v1::RunEnd& end) {
+bool IsContainerFailure(const v1::RunEnd& end) {
   return end.exit_code() != 0 && end.cause() != v1::CAUSE_TIMED_OUT &&
          end.cause() != v1::CAUSE_EVICTED && end.cause() != v1::CAUSE_DELETED;
 }
@@ -183,7 +183,7 @@ class Translator {
     if (end.cause() == v1::CAUSE_OUT_OF_MEMORY) failed.set_cause(api::OOM);
     if (end.cause() == v1::CAUSE_TIMED_OUT) failed.set_cause(api::DeadlineExceeded);
     if (end.cause() == v1::CAUSE_EVICTED) failed.set_cause(api::Evicted);
-    if (!BlamesContainer(end)) return;
+    if (!IsContainerFailure(end)) return;
     api::ContainerStatus& status = *failed.add_container_statuses();
     status.set_name(end.process());
     status.set_exitcode(end.exit_code());
@@ -227,7 +227,7 @@ std::vector<api::EventMessage> TranslateEvent(const stored::JobEvent& event,
 
 std::string DescribeFailure(const v1::RunEnd& end, const std::string& reason) {
   if (end.cause() == v1::CAUSE_LOST) return "Lease expired: " + reason;
-  if (!BlamesContainer(end)) return reason;
+  if (!IsContainerFailure(end)) return reason;
   return fmt::format("Container {} failed with exit code {} because {}: {}", end.process(),
                      end.exit_code(), ContainerReason(end), reason);
 }

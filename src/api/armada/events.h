@@ -10,7 +10,7 @@ namespace berth::armada {
 
 // The most messages that TranslateEvent returns. It is part of the encoding of message ids, so
 // changing it would invalidate the ids that clients have saved.
-inline constexpr size_t kMostEventsPerChange = 4;
+inline constexpr size_t kMaxEventsPerChange = 4;
 // The reason stored for a preemption of all jobs of a queue, executor or node. TranslateEvent
 // recognises such a preemption by this text.
 inline constexpr const char* kBulkPreemption = "preemption requested via API";

@@ -22,14 +22,14 @@ Result<Empty> UpsertSettings(Core& core, const api::ExecutorSettingsUpsertReques
   RETURN_IF_ERROR(CheckName("name", request.name()));
   if (request.cordoned() && request.cordonreason().empty())
     return Error(Code::kUnknown, "cordonReason: cordoning needs one");
-  return EmptyIf(
+  return ToEmptyResult(
       core.PutExecutorCordon(request.name(), request.cordoned(), request.cordonreason(), author));
 }
 
 Result<Empty> DeleteSettings(Core& core, const api::ExecutorSettingsDeleteRequest& request,
                              const std::string& author) {
   RETURN_IF_ERROR(CheckName("name", request.name()));
-  return EmptyIf(core.PutExecutorCordon(request.name(), false, kSettingsDeleted, author));
+  return ToEmptyResult(core.PutExecutorCordon(request.name(), false, kSettingsDeleted, author));
 }
 
 Result<Empty> DeleteExecutor(Core& core, const api::ExecutorDeleteRequest& request,
@@ -40,9 +40,9 @@ Result<Empty> DeleteExecutor(Core& core, const api::ExecutorDeleteRequest& reque
 }
 
 // Selects the jobs that a bulk cancel or preemption applies to.
-class Filter {
+class BulkActionFilter {
  public:
-  explicit Filter(const stored::BulkAction& action)
+  explicit BulkActionFilter(const stored::BulkAction& action)
       : action_(action),
         queues_(action.queues().begin(), action.queues().end()),
         classes_(action.priority_classes().begin(), action.priority_classes().end()),
@@ -89,10 +89,10 @@ class Filter {
 
 // Finds the jobs in the current view, and then changes them in slices on the core's thread. Each
 // slice checks again that its jobs still match.
-void CarryOut(Server& server, const Caller& caller, const stored::BulkAction& action,
-              const Reply<Empty>& reply) {
+void RunBulkAction(Server& server, const Caller& caller, const stored::BulkAction& action,
+                   const Reply<Empty>& reply) {
   const auto view = server.feed().view();
-  const auto filter = std::make_shared<Filter>(action);
+  const auto filter = std::make_shared<BulkActionFilter>(action);
   const Admission admission(view->state, server.policy());
   std::vector<JobRange> ranges;
   view->state.jobs.ForEach([&](const Job& job) {
@@ -111,7 +111,7 @@ void CarryOut(Server& server, const Caller& caller, const stored::BulkAction& ac
                ? core.Preempt(chosen, author, kBulkPreemption)
                : core.Cancel(chosen, author, "with the other jobs of " + action.name());
   };
-  RunInSlices(server.engine(), std::move(ranges), slice, Then(reply, Empty()),
+  RunInSlices(server.engine(), std::move(ranges), slice, ReplyOnSuccess(reply, Empty()),
               action.preempts() ? OnFullDisk::kRefuse : ReserveIfAdministrator(caller));
 }
 
@@ -171,7 +171,7 @@ void AddBulk(Service& service, const char* name, v1::CordonKind kind) {
           [=](Server& server, const Caller& caller, const Request& request,
               const Reply<Empty>& reply) {
             const Result<stored::BulkAction> action = ActionOf(request, kind, preempts);
-            action.ok() ? CarryOut(server, caller, *action, reply) : reply(action.status());
+            action.ok() ? RunBulkAction(server, caller, *action, reply) : reply(action.status());
           })
       .needs = preempts ? Right::kPreemptAnyJobs : Right::kCancelAnyJobs;
 }

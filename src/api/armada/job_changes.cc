@@ -12,14 +12,14 @@
 namespace berth::armada {
 namespace {
 
-constexpr size_t kReasonBytes = 50;
+constexpr size_t kMaxReasonBytes = 50;
 
 // A validated request to change jobs of one job set.
 struct Change {
   std::string queue;
   std::string job_set;
   std::string author;
-  bool reaches_all = false;  // If false, only the author's own jobs are changed.
+  bool all_owners = false;  // If false, only the author's own jobs are changed.
   bool by_administrator = false;
   OnFullDisk on_full_disk = OnFullDisk::kRefuse;
   // The event that watchers get for each job before the change itself, such as JobCancellingEvent.
@@ -33,26 +33,28 @@ struct Change {
 
 // Validates the fields that all these requests have, and checks the caller's permissions.
 template <class Request>
-Result<Change> Begin(Server& server, const Caller& caller, Verb verb, const Request& request) {
+Result<Change> PrepareChange(Server& server, const Caller& caller, Verb verb,
+                             const Request& request) {
   if (request.queue().empty()) return Invalid("queue: it is needed");
   if (request.job_set_id().empty()) return Invalid("jobSetId: it is needed");
   RETURN_IF_ERROR(Within("jobSetId", ValidateText(request.job_set_id())));
   if constexpr (requires { request.reason(); }) {
-    if (request.reason().size() > kReasonBytes)
-      return Invalid("reason: it is longer than the limit of {} bytes", kReasonBytes);
+    if (request.reason().size() > kMaxReasonBytes)
+      return Invalid("reason: it is longer than the limit of {} bytes", kMaxReasonBytes);
   }
   const auto view = server.feed().view();
   if (view->state.queues.Find(request.queue()) == nullptr)
-    return NoQueue(Code::kUnknown, request.queue());
-  ASSIGN_OR_RETURN(const bool reaches_all, ReachesAll(view->state, caller, verb, request.queue()));
+    return QueueNotFound(Code::kUnknown, request.queue());
+  ASSIGN_OR_RETURN(const bool all_owners,
+                   CanActOnAllJobs(view->state, caller, verb, request.queue()));
   if constexpr (requires { request.job_ids(); }) {
     for (const std::string& id : request.job_ids()) {
-      const auto written = reaches_all ? std::nullopt : ParseUlid(id);
+      const auto written = all_owners ? std::nullopt : ParseUlid(id);
       const Job* job = written ? view->state.FindJob({written->number, *written->index}) : nullptr;
       if (job != nullptr) RETURN_IF_ERROR(CheckMay(view->state, caller, verb, *job));
     }
   }
-  return Change{request.queue(), request.job_set_id(), caller.user, reaches_all,
+  return Change{request.queue(), request.job_set_id(), caller.user, all_owners,
                 caller.Has(Right::kAdminister)};
 }
 
@@ -85,13 +87,13 @@ void ChangeIds(Server& server, const Change& change, std::vector<std::string> id
       const Job* job = core.state().FindJob(wanted);
       if (job != nullptr && Micros(job->submission->time) / 1000 == written->submit_time_ms &&
           job->shared().queue == change.queue && job->shared().job_set == change.job_set &&
-          (change.reaches_all || job->shared().owner == change.author) && change.applies(*job)) {
+          (change.all_owners || job->shared().owner == change.author) && change.applies(*job)) {
         ranges.push_back(JobRange::Of(wanted));
       }
     }
     if (!change.by_administrator)
       RETURN_IF_ERROR(CheckMaySplit(core.model(), core.policy(), ranges));
-    if (change.reaches_all) {
+    if (change.all_owners) {
       for (const std::string& id : some)
         core.Notify(change.queue, change.job_set, change.author, MakeNotice(change.notice, id));
     } else {
@@ -106,7 +108,7 @@ Result<std::vector<JobRange>> FindInJobSet(Server& server, const Change& change)
   const auto view = server.feed().view();
   const History& history = server.views().history();
   v1::Selection selection = SelectJobSet(change.queue, change.job_set);
-  selection.set_all_users(change.reaches_all);
+  selection.set_all_users(change.all_owners);
   ASSIGN_OR_RETURN(Selector selector,
                    Selector::Resolve(selection, Viewer{change.author}, view->state, history));
   std::vector<JobRange> ranges;
@@ -129,8 +131,8 @@ void ChangeJobSet(Server& server, const Change& change, Reply<int64_t> reply) {
 }
 
 template <class Request>
-Result<Change> BeginCancel(Server& server, const Caller& caller, const Request& request) {
-  ASSIGN_OR_RETURN(Change change, Begin(server, caller, Verb::kCancel, request));
+Result<Change> PrepareCancel(Server& server, const Caller& caller, const Request& request) {
+  ASSIGN_OR_RETURN(Change change, PrepareChange(server, caller, Verb::kCancel, request));
   change.on_full_disk = ReserveIfAdministrator(caller);
   change.notice.mutable_cancelling()->set_requestor(caller.user);
   change.run = [author = caller.user, reason = request.reason()](Core& core, auto ranges) {
@@ -144,22 +146,22 @@ Result<Change> BeginCancel(Server& server, const Caller& caller, const Request& 
 Status CancelJobs(Server& server, const Caller& caller, api::JobCancelRequest request,
                   const Reply<api::CancellationResult>& reply) {
   if (!request.job_id().empty()) request.add_job_ids(request.job_id());
-  ASSIGN_OR_RETURN(Change change, BeginCancel(server, caller, request));
+  ASSIGN_OR_RETURN(Change change, PrepareCancel(server, caller, request));
   ASSIGN_OR_RETURN(std::vector<std::string> ids, DistinctIds(request.job_ids()));
   api::CancellationResult result;
   result.mutable_cancelled_ids()->Add(ids.begin(), ids.end());
   if (ids.empty()) {
     result.add_cancelled_ids("");
-    ChangeJobSet(server, change, Then(reply, result));
+    ChangeJobSet(server, change, ReplyOnSuccess(reply, result));
   } else {
-    ChangeIds(server, change, std::move(ids), Then(reply, result));
+    ChangeIds(server, change, std::move(ids), ReplyOnSuccess(reply, result));
   }
   return Ok();
 }
 
 Status CancelJobSet(Server& server, const Caller& caller, const api::JobSetCancelRequest& request,
                     const Reply<Empty>& reply) {
-  ASSIGN_OR_RETURN(Change change, BeginCancel(server, caller, request));
+  ASSIGN_OR_RETURN(Change change, PrepareCancel(server, caller, request));
   if (std::set<int> states(request.filter().states().begin(), request.filter().states().end());
       !states.empty()) {
     const size_t of_runs = states.erase(api::PENDING) + states.erase(api::RUNNING);
@@ -169,13 +171,13 @@ Status CancelJobSet(Server& server, const Caller& caller, const api::JobSetCance
       return job.state == v1::JOB_STATE_QUEUED ? queued : active;
     };
   }
-  ChangeJobSet(server, change, Then(reply, Empty()));
+  ChangeJobSet(server, change, ReplyOnSuccess(reply, Empty()));
   return Ok();
 }
 
 Status PreemptJobs(Server& server, const Caller& caller, const api::JobPreemptRequest& request,
                    const Reply<api::PreemptionResult>& reply) {
-  ASSIGN_OR_RETURN(Change change, Begin(server, caller, Verb::kPreempt, request));
+  ASSIGN_OR_RETURN(Change change, PrepareChange(server, caller, Verb::kPreempt, request));
   ASSIGN_OR_RETURN(std::vector<std::string> ids, DistinctIds(request.job_ids()));
   change.notice.mutable_preempting()->set_requestor(caller.user);
   change.notice.mutable_preempting()->set_reason(request.reason());
@@ -185,14 +187,14 @@ Status PreemptJobs(Server& server, const Caller& caller, const api::JobPreemptRe
   };
   api::PreemptionResult result;
   for (const std::string& id : ids) (*result.mutable_preemption_results())[id];
-  ChangeIds(server, change, std::move(ids), Then(reply, result));
+  ChangeIds(server, change, std::move(ids), ReplyOnSuccess(reply, result));
   return Ok();
 }
 
 Status ReprioritizeJobs(Server& server, const Caller& caller,
                         const api::JobReprioritizeRequest& request,
                         const Reply<api::JobReprioritizeResponse>& reply) {
-  ASSIGN_OR_RETURN(Change change, Begin(server, caller, Verb::kReprioritize, request));
+  ASSIGN_OR_RETURN(Change change, PrepareChange(server, caller, Verb::kReprioritize, request));
   ASSIGN_OR_RETURN(std::vector<std::string> ids, DistinctIds(request.job_ids()));
   const int32_t priority = FromArmadaPriority(request.new_priority());
   change.run = [author = caller.user, priority](Core& core, auto ranges) {
@@ -202,19 +204,19 @@ Status ReprioritizeJobs(Server& server, const Caller& caller,
   auto& results = *response.mutable_reprioritization_results();
   if (ids.empty()) {
     results["all jobs in job set " + change.job_set];
-    ChangeJobSet(server, change, Then(reply, response));
+    ChangeJobSet(server, change, ReplyOnSuccess(reply, response));
     return Ok();
   }
   for (const std::string& id : ids) results[id];
   change.notice.mutable_reprioritizing()->set_requestor(caller.user);
   change.notice.mutable_reprioritizing()->set_new_priority(ToArmadaPriority(priority));
-  ChangeIds(server, change, std::move(ids), Then(reply, response));
+  ChangeIds(server, change, std::move(ids), ReplyOnSuccess(reply, response));
   return Ok();
 }
 
 // Adapts one of those handlers, so that an error that it returns becomes the reply.
 template <class Serve>
-auto OrRefuse(Serve serve) {
+auto ReplyWithErrors(Serve serve) {
   return [serve](Server& server, const Caller& caller, auto&& request, const auto& reply) {
     if (const Status refusal =
             serve(server, caller, std::forward<decltype(request)>(request), reply);
@@ -227,12 +229,13 @@ auto OrRefuse(Serve serve) {
 
 void AddJobChanges(Server& server, Services& services) {
   Service service(server, services, "api.Submit");
-  service.Unary<api::JobCancelRequest, api::CancellationResult>("CancelJobs", OrRefuse(CancelJobs));
-  service.Unary<api::JobSetCancelRequest, Empty>("CancelJobSet", OrRefuse(CancelJobSet));
+  service.Unary<api::JobCancelRequest, api::CancellationResult>("CancelJobs",
+                                                                ReplyWithErrors(CancelJobs));
+  service.Unary<api::JobSetCancelRequest, Empty>("CancelJobSet", ReplyWithErrors(CancelJobSet));
   service.Unary<api::JobPreemptRequest, api::PreemptionResult>("PreemptJobs",
-                                                               OrRefuse(PreemptJobs));
+                                                               ReplyWithErrors(PreemptJobs));
   service.Unary<api::JobReprioritizeRequest, api::JobReprioritizeResponse>(
-      "ReprioritizeJobs", OrRefuse(ReprioritizeJobs));
+      "ReprioritizeJobs", ReplyWithErrors(ReprioritizeJobs));
   service.Allow(Right::kUse, {"CancelJobs", "CancelJobSet", "PreemptJobs", "ReprioritizeJobs"});
 }
 

@@ -27,8 +27,8 @@ Labels OfQueue(std::string_view queue, Labels others = {}) {
   return With(With(std::move(others), "queueName", queue), "queue", queue);
 }
 
-void AddSpread(MetricSet& metrics, const std::string& name, std::string_view what,
-               const Labels& labels, const Distribution& values) {
+void AddMinMaxMedian(MetricSet& metrics, const std::string& name, std::string_view what,
+                     const Labels& labels, const Distribution& values) {
   metrics.Gauge(name + "_min", fmt::format("The least {}.", what), labels, values.min());
   metrics.Gauge(name + "_max", fmt::format("The greatest {}.", what), labels, values.max());
   metrics.Gauge(name + "_median", fmt::format("The median {}.", what), labels, values.Median());
@@ -40,7 +40,7 @@ void AddAges(MetricSet& metrics, const std::string& name, std::string_view what,
   buckets.reserve(kAgeBounds.size());
   for (const double bound : kAgeBounds) buckets.push_back({bound, seconds.CountUpTo(bound)});
   metrics.Histogram(name, fmt::format("The {}, as of now.", what), labels, buckets, seconds.sum());
-  AddSpread(metrics, name, what, labels, seconds);
+  AddMinMaxMedian(metrics, name, what, labels, seconds);
 }
 
 // Adds a sample of `amounts` for each resource that is not zero in `like`.
@@ -54,9 +54,9 @@ void AddResources(MetricSet& metrics, const std::string& name, std::string_view 
   });
 }
 
-void AddJobs(const Census& census, MetricSet& metrics) {
-  for (const auto* groups : {&census.queued, &census.leased}) {
-    const bool queued = groups == &census.queued;
+void AddJobs(const Aggregates& aggregates, MetricSet& metrics) {
+  for (const auto* groups : {&aggregates.queued, &aggregates.leased}) {
+    const bool queued = groups == &aggregates.queued;
     for (const auto& [key, jobs] : *groups) {
       const auto& [pool, priority_class, queue] = key;
       const Labels labels = OfQueue(queue, {{"pool", pool}, {"priorityClass", priority_class}});
@@ -70,12 +70,12 @@ void AddJobs(const Census& census, MetricSet& metrics) {
         const std::string resource = KubernetesResource(name);
         const Labels of_resource = With(labels, "resourceType", resource);
         if (!queued) {
-          AddSpread(metrics, "armada_queue_resource_allocated", "request of a leased job",
-                    of_resource, amounts);
+          AddMinMaxMedian(metrics, "armada_queue_resource_allocated", "request of a leased job",
+                          of_resource, amounts);
           continue;
         }
-        AddSpread(metrics, "armada_queue_resource_queued", "request of a queued job", of_resource,
-                  amounts);
+        AddMinMaxMedian(metrics, "armada_queue_resource_queued", "request of a queued job",
+                        of_resource, amounts);
         metrics.Gauge("armada_queue_resource_queued", "What queued jobs request.", of_resource,
                       amounts.sum());
         metrics.Gauge("armada_queue_resource_queued_count",
@@ -84,7 +84,7 @@ void AddJobs(const Census& census, MetricSet& metrics) {
       }
     }
   }
-  for (const auto& [key, runs] : census.runs) {
+  for (const auto& [key, runs] : aggregates.runs) {
     const auto& [executor, pool, node_type, queue] = key;
     const Labels labels =
         OfQueue(queue, {{"cluster", executor}, {"pool", pool}, {"nodeType", node_type}});
@@ -100,10 +100,10 @@ void AddJobs(const Census& census, MetricSet& metrics) {
   }
 }
 
-void AddClusters(const View& view, const Census& census, MetricSet& metrics) {
-  const auto add = [&](const Labels& labels, const Census::Nodes& all,
-                       const Census::Nodes& available) {
-    for (const Census::Nodes* nodes : {&all, &available}) {
+void AddClusters(const View& view, const Aggregates& aggregates, MetricSet& metrics) {
+  const auto add = [&](const Labels& labels, const Aggregates::Nodes& all,
+                       const Aggregates::Nodes& available) {
+    for (const Aggregates::Nodes* nodes : {&all, &available}) {
       const std::string name =
           nodes == &all ? "armada_cluster_capacity" : "armada_cluster_available_capacity";
       const char* help = nodes == &all ? "What the nodes have."
@@ -114,14 +114,14 @@ void AddClusters(const View& view, const Census& census, MetricSet& metrics) {
                       static_cast<double>(nodes->count));
     }
   };
-  for (const auto& [key, nodes] : census.nodes) {
+  for (const auto& [key, nodes] : aggregates.nodes) {
     const auto& [executor, pool, node_type] = key;
     add({{"cluster", executor}, {"pool", pool}, {"nodeType", node_type}}, nodes.first,
         nodes.second);
   }
   for (const auto& [pool, floating] : view.outlook.policy->floating) {
-    add({{"cluster", "floating"}, {"pool", pool}, {"nodeType", ""}}, Census::Nodes{floating},
-        Census::Nodes{floating});
+    add({{"cluster", "floating"}, {"pool", pool}, {"nodeType", ""}}, Aggregates::Nodes{floating},
+        Aggregates::Nodes{floating});
   }
   const v1::ListExecutorsResponse list = DescribeExecutors(view);
   for (const v1::ExecutorStatus& executor : list.executors()) {
@@ -133,7 +133,7 @@ void AddClusters(const View& view, const Census& census, MetricSet& metrics) {
   }
 }
 
-void AddQueueStandings(const View& view, MetricSet& metrics) {
+void AddQueueShares(const View& view, MetricSet& metrics) {
   const Standings standings(view);
   view.state.queues.ForEach([&](const Queue& queue) {
     metrics.Gauge("armada_queue_size", "Queued jobs.", OfQueue(queue.name()),
@@ -264,10 +264,11 @@ void AddCounters(const Statistics::Counts& counts, MetricSet& metrics) {
 
 void AddMetrics(Server& server, Services& services) {
   services.collectors.emplace_back([&server](const View& view, MetricSet& metrics) {
-    const Census census = Census::Take(view, server.connections().measurements(), WallNow());
-    AddJobs(census, metrics);
-    AddClusters(view, census, metrics);
-    AddQueueStandings(view, metrics);
+    const Aggregates aggregates =
+        Aggregates::Compute(view, server.connections().measurements(), WallNow());
+    AddJobs(aggregates, metrics);
+    AddClusters(view, aggregates, metrics);
+    AddQueueShares(view, metrics);
     AddRoundTimes(view.outlook.round_times, metrics);
     AddCounters(server.views().statistics().counts(), metrics);
   });

@@ -12,7 +12,7 @@ namespace {
 
 using Ids = google::protobuf::RepeatedPtrField<std::string>;
 
-constexpr int kMostIds = 500;
+constexpr int kMaxIds = 500;
 
 std::string UlidOf(const Job& job) { return Ulid(job.id(), job.submission->time); }
 
@@ -105,8 +105,8 @@ std::string ErrorOf(const Job& job) {
 // watch one of the jobs.
 Status ForEachJob(Server& server, const Caller& caller, const Ids& ids,
                   const std::function<void(const std::string&, const Job&)>& visit) {
-  if (ids.size() > kMostIds)
-    return Error(Code::kUnknown, "{} ids are more than the limit of {}", ids.size(), kMostIds);
+  if (ids.size() > kMaxIds)
+    return Error(Code::kUnknown, "{} ids are more than the limit of {}", ids.size(), kMaxIds);
   const auto view = server.feed().view();
   for (const std::string& id : ids) {
     ASSIGN_OR_RETURN(const std::optional<Job> job,
@@ -133,7 +133,7 @@ Result<api::JobStatusResponse> GetStatusByUri(
     return Invalid("queue, jobset and externalJobUri are all needed");
   const auto view = server.feed().view();
   const History& history = server.views().history();
-  RETURN_IF_ERROR(ReachesAll(view->state, caller, Verb::kWatch, request.queue()).status());
+  RETURN_IF_ERROR(CanActOnAllJobs(view->state, caller, Verb::kWatch, request.queue()).status());
   ASSIGN_OR_RETURN(const Selector selector,
                    Selector::Resolve(SelectJobSet(request.queue(), request.jobset()),
                                      ViewerOf(view->state, caller), view->state, history));
@@ -155,7 +155,7 @@ Result<api::JobDetailsResponse> GetDetails(Server& server, const Caller& caller,
       ForEachJob(server, caller, request.job_ids(), [&](const std::string& id, const Job& job) {
         api::JobDetails& details = (*response.mutable_job_details())[id] =
             DescribeJob(job, request);
-        if (details.has_job_spec()) HideValuesFrom(caller, *details.mutable_job_spec());
+        if (details.has_job_spec()) RedactEnvValues(caller, *details.mutable_job_spec());
       }));
   return response;
 }

@@ -7,7 +7,7 @@
 namespace berth::armada {
 namespace {
 
-constexpr int kQueuesPerBatch = 10'000;
+constexpr int kMaxQueuesPerBatch = 10'000;
 
 bool IsCordoned(const State& state, const std::string& name) {
   return state.FindCordon(v1::CORDON_KIND_QUEUE, name) != nullptr;
@@ -15,7 +15,7 @@ bool IsCordoned(const State& state, const std::string& name) {
 
 // Cordoning a queue that is already cordoned keeps the existing author and reason.
 Status SetCordoned(Core& core, const std::string& name, bool cordoned, const std::string& author) {
-  if (FindOpenQueue(core.state(), name) == nullptr) return NoQueue(Code::kUnknown, name);
+  if (FindOpenQueue(core.state(), name) == nullptr) return QueueNotFound(Code::kUnknown, name);
   if (IsCordoned(core.state(), name) == cordoned) return Ok();
   v1::CordonRequest request;
   request.set_kind(v1::CORDON_KIND_QUEUE);
@@ -30,7 +30,7 @@ Result<Empty> Update(Core& core, const api::Queue& queue, const std::string& aut
   ASSIGN_OR_RETURN(v1::Queue settings,
                    FromArmadaQueue(queue, old != nullptr ? *old->settings : v1::Queue()));
   RETURN_IF_ERROR(core.PutQueue(std::move(settings), author));
-  return EmptyIf(SetCordoned(core, queue.name(), queue.cordoned(), author));
+  return ToEmptyResult(SetCordoned(core, queue.name(), queue.cordoned(), author));
 }
 
 Result<Empty> Create(Core& core, api::Queue queue, const std::string& author) {
@@ -40,11 +40,11 @@ Result<Empty> Create(Core& core, api::Queue queue, const std::string& author) {
 
 // Returns a handler that applies `put` to each queue of a list, and reports the ones that failed.
 template <class Response, class Put>
-auto Batch(Put put) {
+auto BatchHandler(Put put) {
   return
       [put](Core& core, const api::QueueList& list, const std::string& author) -> Result<Response> {
-        if (list.queues_size() > kQueuesPerBatch)
-          return Invalid("queues: there are more than the limit of {}", kQueuesPerBatch);
+        if (list.queues_size() > kMaxQueuesPerBatch)
+          return Invalid("queues: there are more than the limit of {}", kMaxQueuesPerBatch);
         Response response;
         for (const api::Queue& queue : list.queues()) {
           const Status status = put(core, queue, author).status();
@@ -60,12 +60,12 @@ auto Batch(Put put) {
 Result<Empty> Delete(Core& core, const api::QueueDeleteRequest& request,
                      const std::string& author) {
   if (FindOpenQueue(core.state(), request.name()) == nullptr) return Empty();
-  return EmptyIf(core.DeleteQueue(request.name(), author, IfBusy::kClose));
+  return ToEmptyResult(core.DeleteQueue(request.name(), author, IfBusy::kClose));
 }
 
 Result<api::Queue> Get(const State& state, const std::string& name) {
   const Queue* queue = FindOpenQueue(state, name);
-  if (queue == nullptr) return NoQueue(Code::kNotFound, name);
+  if (queue == nullptr) return QueueNotFound(Code::kNotFound, name);
   return ToArmadaQueue(*queue->settings, IsCordoned(state, name));
 }
 
@@ -100,9 +100,9 @@ OpenedSource<api::StreamingQueueMessage> List(Server& server, const Caller& /*ca
   return std::make_unique<QueueSource>(server.feed().view()->state, request.num());
 }
 
-auto Cordoning(bool cordoned) {
+auto CordonHandler(bool cordoned) {
   return [cordoned](Core& core, const auto& request, const std::string& author) {
-    return EmptyIf(SetCordoned(core, request.name(), cordoned, author));
+    return ToEmptyResult(SetCordoned(core, request.name(), cordoned, author));
   };
 }
 
@@ -114,9 +114,9 @@ void AddQueues(Server& server, Services& services) {
     service.Command<api::Queue, Empty>("CreateQueue", Create);
     service.Command<api::Queue, Empty>("UpdateQueue", Update);
     service.Command<api::QueueList, api::BatchQueueCreateResponse>(
-        "CreateQueues", Batch<api::BatchQueueCreateResponse>(Create));
+        "CreateQueues", BatchHandler<api::BatchQueueCreateResponse>(Create));
     service.Command<api::QueueList, api::BatchQueueUpdateResponse>(
-        "UpdateQueues", Batch<api::BatchQueueUpdateResponse>(Update));
+        "UpdateQueues", BatchHandler<api::BatchQueueUpdateResponse>(Update));
     service.Command<api::QueueDeleteRequest, Empty>("DeleteQueue", Delete);
     service.Query<api::QueueGetRequest, api::Queue>("GetQueue", [&](const auto& request) {
       return Get(server.feed().view()->state, request.name());
@@ -128,9 +128,9 @@ void AddQueues(Server& server, Services& services) {
     service.Allow(Right::kUse, {"GetQueue", "GetQueues"});
   }
   Service service(server, services, "api.QueueService");
-  service.Command<api::QueueCordonRequest, Empty>("CordonQueue", Cordoning(true),
+  service.Command<api::QueueCordonRequest, Empty>("CordonQueue", CordonHandler(true),
                                                   OnFullDisk::kUseReserve);
-  service.Command<api::QueueUncordonRequest, Empty>("UncordonQueue", Cordoning(false));
+  service.Command<api::QueueUncordonRequest, Empty>("UncordonQueue", CordonHandler(false));
   service.Allow(Right::kCordonQueue, {"CordonQueue", "UncordonQueue"});
 }
 

@@ -20,7 +20,7 @@ using ByUrgency = std::map<int32_t, Resources>;
 
 // The most groups of waiting jobs that a queue's report explains. Each explanation examines every
 // node.
-constexpr size_t kKindsExplained = 20;
+constexpr size_t kMaxGroupsExplained = 20;
 
 // A piece of a report: lines of "Label: value" with the values aligned, and other blocks indented
 // below their labels.
@@ -134,14 +134,14 @@ class Reporter {
 
  private:
   // Queued jobs that wait for the same reason, with one of them as an example.
-  struct Kind {
+  struct SimilarJobs {
     const Job* first = nullptr;
     int64_t jobs = 0;
   };
   struct Jobs {
     std::map<std::string, ByUrgency> allocated;  // Keyed by executor.
     // Keyed by requirements, owner and gang.
-    std::map<std::tuple<const Requirements*, std::string_view, std::string>, Kind> queued;
+    std::map<std::tuple<const Requirements*, std::string_view, std::string>, SimilarJobs> queued;
   };
 
   static std::vector<std::string> PoolsOf(const v1::ExecutorStatus& executor) {
@@ -177,10 +177,11 @@ class Reporter {
         if (const v1::Run* run = job.LiveRun())
           jobs.allocated[ExecutorOf(run->node())][job.needs().urgency].Add(job.Allocation());
         if (job.state != v1::JOB_STATE_QUEUED) return;
-        Kind& kind =
-            jobs.queued.try_emplace({&job.needs(), job.shared().owner, job.GangKey()}, Kind{&job})
+        SimilarJobs& group =
+            jobs.queued
+                .try_emplace({&job.needs(), job.shared().owner, job.GangKey()}, SimilarJobs{&job})
                 .first->second;
-        kind.jobs += job.count;
+        group.jobs += job.count;
       });
     }
     return jobs_[queue];
@@ -285,16 +286,16 @@ class Reporter {
   }
 
   Block Unschedulable(const std::string& executor, const std::string& queue) {
-    std::vector<Kind> kinds;
-    for (const auto& [key, kind] : JobsOf(queue).queued) kinds.push_back(kind);
-    std::ranges::sort(kinds, [](const Kind& a, const Kind& b) {
+    std::vector<SimilarJobs> groups;
+    for (const auto& [key, group] : JobsOf(queue).queued) groups.push_back(group);
+    std::ranges::sort(groups, [](const SimilarJobs& a, const SimilarJobs& b) {
       return std::pair(b.jobs, a.first->id()) < std::pair(a.jobs, b.first->id());
     });
     Block block;
     int64_t others = 0;
-    for (size_t at = 0; at < kinds.size(); ++at) {
-      const auto& [job, count] = kinds[at];
-      if (at >= kKindsExplained) {
+    for (size_t at = 0; at < groups.size(); ++at) {
+      const auto& [job, count] = groups[at];
+      if (at >= kMaxGroupsExplained) {
         others += count;
         continue;
       }

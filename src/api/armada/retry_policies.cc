@@ -8,7 +8,7 @@
 namespace berth::armada {
 namespace {
 
-constexpr size_t kNameBytes = 63;
+constexpr size_t kMaxPolicyNameBytes = 63;
 
 Result<bool> Retries(const char* field, api::RetryAction action) {
   if (action != api::RETRY_ACTION_FAIL && action != api::RETRY_ACTION_RETRY)
@@ -20,7 +20,7 @@ api::RetryAction ActionOf(bool retries) {
   return retries ? api::RETRY_ACTION_RETRY : api::RETRY_ACTION_FAIL;
 }
 
-Status ReadGrowth(const api::RetryResourceBump& bump, v1::RetryPolicy::Rule& rule) {
+Status ReadMemoryBump(const api::RetryResourceBump& bump, v1::RetryPolicy::Rule& rule) {
   if (bump.static_().empty() == (bump.factor() == 0))
     return Invalid("it needs exactly one of static and factor");
   rule.set_memory_factor(bump.factor());
@@ -33,7 +33,7 @@ Status ReadGrowth(const api::RetryResourceBump& bump, v1::RetryPolicy::Rule& rul
 Result<v1::RetryPolicy> FromArmada(const api::RetryPolicy& from) {
   if (!IsDnsLabel(from.name())) {
     return Invalid("name: {} is not at most {} lower-case letters, digits and inner hyphens",
-                   Quoted(from.name()), kNameBytes);
+                   Quoted(from.name()), kMaxPolicyNameBytes);
   }
   v1::RetryPolicy policy;
   policy.set_name(from.name());
@@ -50,7 +50,7 @@ Result<v1::RetryPolicy> FromArmada(const api::RetryPolicy& from) {
     rule.set_avoid_node(written.mutate().affinity().avoid_same_node());
     const api::RetryResourceMutation& resources = written.mutate().resources();
     return resources.has_memory()
-               ? Within("mutate.resources.memory", ReadGrowth(resources.memory(), rule))
+               ? Within("mutate.resources.memory", ReadMemoryBump(resources.memory(), rule))
                : Ok();
   }));
   return policy;
@@ -82,12 +82,12 @@ Result<api::RetryPolicy> GetPolicy(const State& state, const std::string& name) 
 }
 
 // Returns the handler of CreateRetryPolicy or, with `must_exist`, of UpdateRetryPolicy.
-auto Storing(bool must_exist) {
+auto PutPolicyHandler(bool must_exist) {
   return [must_exist](Core& core, const api::RetryPolicy& written,
                       const std::string& author) -> Result<Empty> {
     ASSIGN_OR_RETURN(const v1::RetryPolicy policy, FromArmada(written));
     if (must_exist) RETURN_IF_ERROR(GetPolicy(core.state(), policy.name()).status());
-    return EmptyIf(core.PutRetryPolicy(policy, author));
+    return ToEmptyResult(core.PutRetryPolicy(policy, author));
   };
 }
 
@@ -95,8 +95,10 @@ auto Storing(bool must_exist) {
 
 void AddRetryPolicies(Server& server, Services& services) {
   Service service(server, services, "api.RetryPolicyService");
-  service.Command<api::RetryPolicy, Empty>("CreateRetryPolicy", Storing(/*must_exist=*/false));
-  service.Command<api::RetryPolicy, Empty>("UpdateRetryPolicy", Storing(/*must_exist=*/true));
+  service.Command<api::RetryPolicy, Empty>("CreateRetryPolicy",
+                                           PutPolicyHandler(/*must_exist=*/false));
+  service.Command<api::RetryPolicy, Empty>("UpdateRetryPolicy",
+                                           PutPolicyHandler(/*must_exist=*/true));
   service.Command<api::RetryPolicyDeleteRequest, Empty>(
       "DeleteRetryPolicy", [](Core& core, const auto& request, const std::string& author) {
         core.DeleteRetryPolicy(request.name(), author);

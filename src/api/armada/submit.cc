@@ -12,10 +12,10 @@
 namespace berth::armada {
 namespace {
 
-constexpr size_t kJobSetBytes = 1023;
+constexpr size_t kMaxJobSetBytes = 1023;
 // The limit on the total size of the converted specs. They can be much larger than the request,
 // because a spec holds its pod twice and has environment variables expanded.
-constexpr size_t kConvertedBytes = limits::kRequestBytes;
+constexpr size_t kMaxConvertedBytes = limits::kRequestBytes;
 
 // Checks that the members of a gang within one request agree on its terms. `gangs` has the terms
 // seen so far, by gang id. Members from different requests are compared by the core, which rejects
@@ -33,10 +33,10 @@ Status CheckGang(const v1::JobSpec& spec, std::map<std::string, std::string>& ga
 Result<SubmitCommand> Prepare(Server& server, const Caller& caller, api::JobSubmitRequest request) {
   const auto view = server.feed().view();
   const Queue* queue = FindOpenQueue(view->state, request.queue());
-  if (queue == nullptr) return NoQueue(Code::kPermissionDenied, request.queue());
+  if (queue == nullptr) return QueueNotFound(Code::kPermissionDenied, request.queue());
   RETURN_IF_ERROR(CheckVerb(view->state, caller, Verb::kSubmit, request.queue()));
-  if (request.job_set_id().empty() || request.job_set_id().size() > kJobSetBytes)
-    return Invalid("jobSetId: it needs from 1 to {} bytes", kJobSetBytes);
+  if (request.job_set_id().empty() || request.job_set_id().size() > kMaxJobSetBytes)
+    return Invalid("jobSetId: it needs from 1 to {} bytes", kMaxJobSetBytes);
   if (request.job_request_items().empty()) return SubmitCommand();
   if (static_cast<size_t>(request.job_request_items_size()) > limits::kJobsPerRequest) {
     return Invalid("jobRequestItems: there are more than the limit of {}", limits::kJobsPerRequest);
@@ -57,9 +57,9 @@ Result<SubmitCommand> Prepare(Server& server, const Caller& caller, api::JobSubm
                   spec.set_queue(request.queue());
                   spec.set_job_set(request.job_set_id());
                   bytes += spec.ByteSizeLong();
-                  if (bytes > kConvertedBytes)
+                  if (bytes > kMaxConvertedBytes)
                     return Invalid("podSpec: the jobs up to here are over the limit of {}",
-                                   FormatBytes(kConvertedBytes));
+                                   FormatBytes(kMaxConvertedBytes));
                   return CheckGang(spec, gangs);
                 }));
   return PrepareSubmit(
@@ -71,7 +71,7 @@ Result<SubmitCommand> Prepare(Server& server, const Caller& caller, api::JobSubm
 Status Translate(const Status& error, const std::string& queue) {
   const std::optional<JobAtFault> fault = FindJobAtFault(error);
   if (!fault) return error;
-  if (error.code() == Code::kNotFound) return NoQueue(Code::kPermissionDenied, queue);
+  if (error.code() == Code::kNotFound) return QueueNotFound(Code::kPermissionDenied, queue);
   return Invalid("jobRequestItems[{}]: {}", fault->index, fault->problem);
 }
 

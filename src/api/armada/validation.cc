@@ -9,9 +9,9 @@
 namespace berth::armada {
 namespace {
 
-constexpr size_t kPodSpecBytes = 65'535;
-constexpr size_t kClientIdBytes = 100;
-constexpr int64_t kLongestGraceSeconds = 300;
+constexpr size_t kMaxPodSpecBytes = 65'535;
+constexpr size_t kMaxClientIdBytes = 100;
+constexpr int64_t kMaxGraceSeconds = 300;
 
 Status ValidateResources(const kube::ResourceRequirements& resources, bool is_init) {
   if (resources.requests().empty()) return Invalid("requests: a container needs at least one");
@@ -49,9 +49,9 @@ Status ValidatePod(const kube::PodSpec& pod, const Policy& policy) {
   if (!pod.priorityclassname().empty())
     RETURN_IF_ERROR(Within("priorityClassName", policy.CheckClass(pod.priorityclassname())));
   if (const int64_t grace = pod.terminationgraceperiodseconds();
-      grace < 0 || grace > kLongestGraceSeconds) {
+      grace < 0 || grace > kMaxGraceSeconds) {
     return Invalid("terminationGracePeriodSeconds: {} is not between 0 and {}", grace,
-                   kLongestGraceSeconds);
+                   kMaxGraceSeconds);
   }
   if (pod.affinity().nodeaffinity().preferredduringschedulingignoredduringexecution().empty())
     return Ok();
@@ -63,11 +63,11 @@ Status ValidatePod(const kube::PodSpec& pod, const Policy& policy) {
 
 Status ValidateItem(const api::JobSubmitRequestItem& item, const Policy& policy) {
   ASSIGN_OR_RETURN(const ItemPod pod, PodOf(item));
-  if (const size_t bytes = pod.spec->ByteSizeLong(); bytes > kPodSpecBytes) {
-    return Invalid("{}: its {} bytes are above the limit of {}", pod.path, bytes, kPodSpecBytes);
+  if (const size_t bytes = pod.spec->ByteSizeLong(); bytes > kMaxPodSpecBytes) {
+    return Invalid("{}: its {} bytes are above the limit of {}", pod.path, bytes, kMaxPodSpecBytes);
   }
-  if (item.client_id().size() > kClientIdBytes)
-    return Invalid("clientId: it is longer than the limit of {} bytes", kClientIdBytes);
+  if (item.client_id().size() > kMaxClientIdBytes)
+    return Invalid("clientId: it is longer than the limit of {} bytes", kMaxClientIdBytes);
   if (const auto found = item.annotations().find("armadaproject.io/priceBand");
       found != item.annotations().end()) {
     const std::string band = Upper(found->second);

@@ -9,14 +9,14 @@ namespace berth::mesos {
 namespace {
 
 // The largest scalar, in thousandths. It keeps sums, and amounts in bytes, within 64 bits.
-constexpr int64_t kGreatestAmount = int64_t{1} << 52;
+constexpr int64_t kMaxAmount = int64_t{1} << 52;
 
 int64_t Scale(int64_t amount, int64_t times, int64_t by) {
   return static_cast<int64_t>(
       std::min<__int128>(static_cast<__int128>(amount) * times / by, INT64_MAX));
 }
 
-Resources AmountsOf(const Bundle::Part& part) {
+Resources AmountsOf(const ResourceSet::Part& part) {
   Resources resources;
   for (const auto& [name, amount] : part.scalars) {
     if (name == "cpus") {
@@ -46,12 +46,12 @@ Result<std::string> ReservationOf(const wire::Resource& resource) {
   return stack.empty() ? resource.role() : stack[0].role();
 }
 
-Status ReadScalar(const wire::Resource& resource, Bundle::Part& part) {
+Status ReadScalar(const wire::Resource& resource, ResourceSet::Part& part) {
   const std::string& name = resource.name();
   const double value = resource.scalar().value();
   if (!resource.has_scalar()) return Invalid("it has no scalar");
   if (!(value >= 0)) return Invalid("{} is negative", value);
-  if (value > FromThousandths(kGreatestAmount - part.scalars[name]))
+  if (value > FromThousandths(kMaxAmount - part.scalars[name]))
     return Invalid("{} is too large", value);
   const int64_t amount = std::llround(value * 1000);
   if (amount == 0 && value != 0) return Invalid("{} is less than the least amount, 0.001", value);
@@ -77,7 +77,7 @@ Status ReadRanges(const wire::Resource& resource, std::vector<Ports::Range>& ran
 std::map<std::string, int64_t> ScalarsOf(const Resources& resources) {
   std::map<std::string, int64_t> scalars;
   const auto add = [&](const std::string& name, int64_t amount) {
-    if (amount > 0) scalars[name] = std::min(amount, kGreatestAmount);
+    if (amount > 0) scalars[name] = std::min(amount, kMaxAmount);
   };
   add("cpus", resources.cpu_millis);
   add("mem", Scale(resources.memory_bytes, 1000, kMiB));
@@ -92,16 +92,16 @@ std::map<std::string, int64_t> ScalarsOf(const Resources& resources) {
   return scalars;
 }
 
-Bundle Bundle::Of(const OfferSize& size) {
-  Bundle bundle;
-  bundle.parts[kAnyRole].scalars = ScalarsOf(size.shared);
+ResourceSet ResourceSet::Of(const OfferSize& size) {
+  ResourceSet resources;
+  resources.parts[kAnyRole].scalars = ScalarsOf(size.shared);
   for (const auto& [queue, amounts] : size.reserved)
-    bundle.parts[queue].scalars = ScalarsOf(amounts);
-  return bundle;
+    resources.parts[queue].scalars = ScalarsOf(amounts);
+  return resources;
 }
 
-Result<Bundle> Bundle::Read(const ResourceList& list, const std::string& role) {
-  Bundle bundle;
+Result<ResourceSet> ResourceSet::Read(const ResourceList& list, const std::string& role) {
+  ResourceSet resources;
   std::map<std::string, std::vector<Ports::Range>> ports;
   const auto read = [&](const wire::Resource& resource) {
     ASSIGN_OR_RETURN(const std::string reservation, ReservationOf(resource));
@@ -109,7 +109,7 @@ Result<Bundle> Bundle::Read(const ResourceList& list, const std::string& role) {
       return Invalid("it was offered to role {}, not to {}", Quoted(role),
                      Quoted(resource.allocation_info().role()));
     if (resource.type() == wire::Value::SCALAR)
-      return ReadScalar(resource, bundle.parts[reservation]);
+      return ReadScalar(resource, resources.parts[reservation]);
     if (resource.type() == wire::Value::RANGES) return ReadRanges(resource, ports[reservation]);
     return Invalid("only scalars and ranges are offered");
   };
@@ -120,29 +120,29 @@ Result<Bundle> Bundle::Read(const ResourceList& list, const std::string& role) {
   for (auto& [reservation, ranges] : ports) {
     int64_t listed = 0;
     for (const auto& [first, last] : ranges) listed += last - first + 1;
-    bundle.parts[reservation].ports = Ports(std::move(ranges));
-    if (bundle.parts[reservation].ports.Count() != listed)
+    resources.parts[reservation].ports = Ports(std::move(ranges));
+    if (resources.parts[reservation].ports.Count() != listed)
       return Invalid("'ports': the ranges overlap");
   }
-  std::erase_if(bundle.parts, [](const auto& part) {
+  std::erase_if(resources.parts, [](const auto& part) {
     return part.second.scalars.empty() && part.second.ports.empty();
   });
-  return bundle;
+  return resources;
 }
 
-bool Bundle::Has(const std::string& name) const {
+bool ResourceSet::Has(const std::string& name) const {
   return std::ranges::any_of(parts,
                              [&](const auto& part) { return part.second.scalars.contains(name); });
 }
 
-void Bundle::Add(const Bundle& other) {
+void ResourceSet::Add(const ResourceSet& other) {
   for (const auto& [role, part] : other.parts) {
     for (const auto& [name, amount] : part.scalars) parts[role].scalars[name] += amount;
     parts[role].ports.Add(part.ports);
   }
 }
 
-Status Bundle::Take(const Bundle& other) {
+Status ResourceSet::Subtract(const ResourceSet& other) {
   for (const auto& [role, part] : other.parts) {
     const auto own = parts.find(role);
     if (own == parts.end())
@@ -170,23 +170,23 @@ Status Bundle::Take(const Bundle& other) {
   return Ok();
 }
 
-OfferSize Bundle::ToSize() const {
+OfferSize ResourceSet::ToSize() const {
   OfferSize size;
   for (const auto& [role, part] : parts)
     (role == kAnyRole ? size.shared : size.reserved[role]) = AmountsOf(part);
   return size;
 }
 
-void Bundle::Write(const Spelling& spelling, ResourceList& list) const {
+void ResourceSet::Write(const WireFormat& format, ResourceList& list) const {
   for (const auto& [role, part] : parts) {
     const auto add = [&, &whose = role](const std::string& name,
                                         wire::Value::Type type) -> wire::Resource& {
       wire::Resource& resource = *list.Add();
       resource.set_name(name);
       resource.set_type(type);
-      if (spelling.allocation_role)
-        resource.mutable_allocation_info()->set_role(*spelling.allocation_role);
-      if (!spelling.refined) {
+      if (format.allocation_role)
+        resource.mutable_allocation_info()->set_role(*format.allocation_role);
+      if (!format.refined) {
         resource.set_role(whose);
       } else if (whose != kAnyRole) {
         auto& reservation = *resource.add_reservations();

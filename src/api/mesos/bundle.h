@@ -15,14 +15,14 @@ using ResourceList = google::protobuf::RepeatedPtrField<wire::Resource>;
 // Resources as Mesos counts them: scalars in thousandths, with memory and disk in MiB, and port
 // ranges. Conversions in both directions round down, so tasks that fit in an offer's ResourceSet
 // also fit in the grants that the offer was made from.
-struct Bundle {
+struct ResourceSet {
   // The resources that are reserved for one role, or the unreserved ones.
   struct Part {
     std::map<std::string, int64_t> scalars;
     Ports ports;
   };
   // The form in which a framework expects resources, which depends on its capabilities.
-  struct Spelling {
+  struct WireFormat {
     // RESERVATION_REFINEMENT: write `reservations` instead of `role`.
     bool refined = false;
     // MULTI_ROLE: write this role into each resource's `allocation_info`.
@@ -30,21 +30,21 @@ struct Bundle {
   };
 
   // Converts the scalars of `size`. The result has no ports.
-  static Bundle Of(const OfferSize& size);
+  static ResourceSet Of(const OfferSize& size);
   // Parses the resources of a task that uses offers made to `role`. Accepts static reservations in
   // both the old and the refined form. Refuses what berth never offers, such as volumes.
-  static Result<Bundle> Read(const ResourceList& list, const std::string& role);
+  static Result<ResourceSet> Read(const ResourceList& list, const std::string& role);
 
   // Whether any part has the scalar `name`.
   bool Has(const std::string& name) const;
-  void Add(const Bundle& other);
+  void Add(const ResourceSet& other);
   // Subtracts all of `other`. If something is short, changes nothing and names it in the error.
-  Status Take(const Bundle& other);
+  Status Subtract(const ResourceSet& other);
 
   // Converts the scalars to berth's units, and drops the ports.
   OfferSize ToSize() const;
   // Appends the resources to `list`, ordered by role and then by name. No amount is zero.
-  void Write(const Spelling& spelling, ResourceList& list) const;
+  void Write(const WireFormat& format, ResourceList& list) const;
 
   // Keyed by the role that they are reserved for; kAnyRole has the unreserved ones.
   std::map<std::string, Part> parts;

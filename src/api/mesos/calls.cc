@@ -8,7 +8,7 @@ namespace berth::mesos {
 namespace {
 
 constexpr size_t kUuidBytes = 16;
-constexpr size_t kLongestList = 500;
+constexpr size_t kMaxFieldListBytes = 500;
 
 std::string MediaTypeOf(std::string_view header) {
   return Lower(Trim(SplitOnce(header, ';').before));
@@ -39,7 +39,7 @@ Status Parse(const std::string& body, Encoding encoding, Call& call) {
 Status Validate(const Call& call) {
   if (!call.IsInitialized())
     return Invalid("required fields are missing: {}",
-                   call.InitializationErrorString().substr(0, kLongestList));
+                   call.InitializationErrorString().substr(0, kMaxFieldListBytes));
   if (!call.has_type()) return Invalid("type: it is missing, or not known");
   const auto* body = Call::descriptor()->FindFieldByName(Lower(Call::Type_Name(call.type())));
   if (body != nullptr && call.type() != Call::REVIVE && call.type() != Call::SUPPRESS &&
@@ -77,16 +77,16 @@ std::variant<Call, HttpResponse> ReadCall(const HttpRequest& request) {
   Call call;
   Status status = Parse(request.body, encoding, call);
   if (status.ok()) status = Validate(call);
-  if (!status.ok()) return Refusal(status);
+  if (!status.ok()) return ErrorResponse(status);
   if ((call.type() == Call::SUBSCRIBE || call.type() == Call::RECONCILE_OPERATIONS) &&
       !AcceptedEncoding(request))
     return HttpResponse{406, "Accept: it must allow application/json or application/x-protobuf\n"};
   if (call.type() == Call::SUBSCRIBE && request.headers.contains("mesos-stream-id"))
-    return Refusal(Invalid("Mesos-Stream-Id: a SUBSCRIBE must not have one"));
+    return ErrorResponse(Invalid("Mesos-Stream-Id: a SUBSCRIBE must not have one"));
   return call;
 }
 
-HttpResponse Refusal(const Status& cause) {
+HttpResponse ErrorResponse(const Status& cause) {
   // Overload is reported as 503, because that is the status after which frameworks retry.
   HttpResponse response{cause.code() == Code::kResourceExhausted ? 503 : HttpStatusOf(cause.code()),
                         fmt::format("{}\n", MessageOf(cause))};

@@ -16,6 +16,6 @@ std::variant<Call, HttpResponse> ReadCall(const HttpRequest& request);
 std::optional<Encoding> AcceptedEncoding(const HttpRequest& request);
 
 // Turns an error into a plain-text HTTP response.
-HttpResponse Refusal(const Status& cause);
+HttpResponse ErrorResponse(const Status& cause);
 
 }  // namespace berth::mesos

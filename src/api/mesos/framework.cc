@@ -6,7 +6,7 @@
 namespace berth::mesos {
 namespace {
 
-constexpr size_t kInfoBytes = 64 * kKiB;
+constexpr size_t kMaxInfoBytes = 64 * kKiB;
 
 bool Has(const wire::FrameworkInfo& info, Capability::Type capability) {
   return std::ranges::count(info.capabilities(), capability, &Capability::type) > 0;
@@ -27,11 +27,11 @@ std::vector<std::string> RolesOf(const wire::FrameworkInfo& info) {
 
 Status ValidateFramework(const Call::Subscribe& subscribe) {
   const wire::FrameworkInfo& info = subscribe.framework_info();
-  if (info.ByteSizeLong() > kInfoBytes ||
+  if (info.ByteSizeLong() > kMaxInfoBytes ||
       static_cast<size_t>(info.roles_size()) > limits::kListEntries ||
       static_cast<size_t>(info.capabilities_size()) > limits::kListEntries)
     return Invalid("framework_info: it is above the limit of {} bytes, or of {} entries in a list",
-                   kInfoBytes, limits::kListEntries);
+                   kMaxInfoBytes, limits::kListEntries);
   if (!info.id().value().empty()) RETURN_IF_ERROR(Within("id", ValidateId(info.id().value())));
   RETURN_IF_ERROR(Within("name", ValidateText(info.name())));
   if (!(info.failover_timeout() >= 0))

@@ -58,7 +58,7 @@ struct Framework {
   std::set<GrantId> offers;
   // Set after an offer was rescinded that had gone unanswered for `offer_hold`. While it is set,
   // the framework's new offers yield to other work from the start. The timer clears it.
-  std::optional<Timer> sitting;
+  std::optional<Timer> unresponsive;
 
   StringMap<uint64_t> tasks;  // Job numbers, by task id.
   // The most recently completed tasks, for /state. They are not stored, so a restart loses them.
@@ -67,7 +67,7 @@ struct Framework {
 
 // The resources of one node that the scheduler does not track, so the master has to: ports that are
 // offered or in use, and statically reserved GPUs that tasks use.
-struct Taken {
+struct UntrackedResources {
   Ports ports;
   Devices reserved_gpus = 0;
 };
@@ -88,10 +88,10 @@ struct Context {
   Core& core;
   Settings settings;
   // A random prefix for framework and offer ids, so that they differ from an earlier master's.
-  std::string incarnation;
+  std::string id_prefix;
   Timers timers;
   Outbox outbox;
-  absl::flat_hash_map<NodeId, Taken> taken;
+  absl::flat_hash_map<NodeId, UntrackedResources> taken;
 };
 
 // Returns `roles` if the framework has the capability MULTI_ROLE, and otherwise its one `role`.

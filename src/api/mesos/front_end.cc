@@ -16,7 +16,7 @@ namespace berth {
 namespace mesos {
 namespace {
 
-constexpr uint16_t kUsualPort = 5050;
+constexpr uint16_t kDefaultPort = 5050;
 // Calls up to this size are decoded on the network thread, which is faster than passing them to a
 // worker.
 constexpr size_t kSmallBytes = 4 * kKiB;
@@ -28,7 +28,7 @@ using Exchange = std::shared_ptr<HttpExchange>;
 Address AddressOf(const HttpRequest& request) {
   const std::string host = Printable(ToValidUtf8(request.Header("host")));
   return Address::Parse(host).value_or(
-      Address::Parse(host + ":80").value_or(Address{"localhost", kUsualPort}));
+      Address::Parse(host + ":80").value_or(Address{"localhost", kDefaultPort}));
 }
 
 // Passes HTTP requests to the Master on the core's thread, and sends the responses. Copies are
@@ -47,26 +47,26 @@ class Door {
                                   : AcceptedEncoding(request.http))
       stream = std::make_shared<Stream>(exchange, *encoding);
     const std::shared_ptr<Ticket> ticket = request.caller.ticket;
-    if (stream != nullptr) EndOnLapse(request.caller, stream);
+    if (stream != nullptr) WatchAuthorization(request.caller, stream);
     if (request.http.body.size() <= kSmallBytes) {
-      Enter(request, exchange, stream);
+      HandleCall(request, exchange, stream);
     } else {
       Workers& workers = request.workers.prompt;
       workers.Post([door = *this, request = std::move(request), exchange, stream] {
-        door.Enter(request, exchange, stream);
+        door.HandleCall(request, exchange, stream);
       });
     }
     if (stream == nullptr) return {};
     return {[stream, ticket] { stream->OnWritten(); },
             [door = *this, stream] {
-              stream->OnOver();
+              stream->OnClosed();
               door.server_.engine().Tell(
-                  [door, stream](Core& core) { door.MasterOf(core).OnStreamOver(*stream); });
+                  [door, stream](Core& core) { door.MasterOf(core).OnStreamClosed(*stream); });
             }};
   }
 
-  HttpExchange::Observer ServePage(std::string (*page)(const Sight&), const RoutedRequest& request,
-                                   const Exchange& exchange) const {
+  HttpExchange::Observer ServePage(std::string (*page)(const PageInputs&),
+                                   const RoutedRequest& request, const Exchange& exchange) const {
     const auto render = [&server = server_, page, exchange,
                          address = AddressOf(request.http)](const Summary& summary) {
       exchange->Respond(
@@ -76,7 +76,7 @@ class Door {
     server_.engine().Run<Summary>(
         [door = *this](Core& core) { return door.MasterOf(core).Summarize(); },
         [&workers = request.workers.queries, render, exchange](Result<Summary> summary) {
-          if (!summary.ok()) return exchange->Respond(Refusal(summary.status()));
+          if (!summary.ok()) return exchange->Respond(ErrorResponse(summary.status()));
           workers.Post([render, summary = *std::move(summary)] { render(summary); });
         });
     return {};
@@ -101,18 +101,18 @@ class Door {
 
   // Closes the stream as soon as the caller's token ends, or the caller may no longer submit to the
   // queue of one of the framework's roles.
-  void EndOnLapse(const Caller& caller, const std::weak_ptr<Stream>& stream) const {
+  void WatchAuthorization(const Caller& caller, const std::weak_ptr<Stream>& stream) const {
     Require(server_, caller, [stream](const State& state, const Caller& now) {
       const auto open = stream.lock();
       return open != nullptr ? CheckVerbs(state, now, Verb::kSubmit, open->queues()) : Ok();
     });
     caller.ticket->OnLapse([stream](const Status& /*cause*/) {
-      if (const auto open = stream.lock()) open->Lapse();
+      if (const auto open = stream.lock()) open->AbortUnauthorized();
     });
   }
 
-  void Enter(const RoutedRequest& request, const Exchange& exchange,
-             const std::shared_ptr<Stream>& stream) const {
+  void HandleCall(const RoutedRequest& request, const Exchange& exchange,
+                  const std::shared_ptr<Stream>& stream) const {
     auto read = ReadCall(request.http);
     if (auto* refusal = std::get_if<HttpResponse>(&read))
       return exchange->Respond(std::move(*refusal));
@@ -131,7 +131,7 @@ class Door {
           return std::monostate();
         },
         [exchange, type](const Result<std::monostate>& done) {
-          if (!done.ok()) return exchange->Respond(Refusal(done.status()));
+          if (!done.ok()) return exchange->Respond(ErrorResponse(done.status()));
           // The response to a SUBSCRIBE is its stream.
           if (type != Call::SUBSCRIBE)
             exchange->Respond({type == Call::UPDATE_FRAMEWORK ? 200 : 202});
@@ -177,7 +177,7 @@ Routes RoutesOf(const Door& door) {
   for (const char* prefix : {"", "/master"}) {
     for (const Route& route : plain) {
       routes.emplace_back(route).pattern.insert(0, prefix);
-      routes.back().refuse = Refusal;
+      routes.back().refuse = ErrorResponse;
     }
   }
   return routes;
@@ -198,7 +198,7 @@ void MesosApi::AddTo(Server& server, Services& services) const {
   if (!settings_.listens) return;
   const mesos::Door door(server, master_);
   services.ports.push_back(
-      {kMesosListener, settings_.address, mesos::kUsualPort, mesos::RoutesOf(door)});
+      {kMesosListener, settings_.address, mesos::kDefaultPort, mesos::RoutesOf(door)});
   Service(server, services, kNativeService)
       .Unary<v1::ListFrameworksRequest, v1::ListFrameworksResponse>(
           "ListFrameworks",

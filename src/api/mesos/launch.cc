@@ -10,9 +10,9 @@ using Operation = wire::Offer::Operation;
 using wire::TaskStatus;
 
 // Starts the tasks of one ACCEPT whose offers are valid. Call Add for each task, then Start once.
-class Launch {
+class TaskLauncher {
  public:
-  Launch(Context& context, Tasks& tasks, Offers::Offer& offer)
+  TaskLauncher(Context& context, Tasks& tasks, Offers::Offer& offer)
       : context_(context),
         tasks_(tasks),
         framework_(*offer.framework),
@@ -74,22 +74,22 @@ class Launch {
     if (task.agent_id().value() != AgentIdOf(offer_.node))
       return Invalid("agent_id: the offer is of {}, not of {}", AgentIdOf(offer_.node),
                      Quoted(task.agent_id().value()));
-    Result<Bundle> bundle = Bundle::Read(task.resources(), offer_.role);
-    RETURN_IF_ERROR(Within("resources", bundle.status()));
-    if (bundle->parts.empty()) return Invalid("resources: a task needs some");
+    Result<ResourceSet> resources = ResourceSet::Read(task.resources(), offer_.role);
+    RETURN_IF_ERROR(Within("resources", resources.status()));
+    if (resources->parts.empty()) return Invalid("resources: a task needs some");
     ASSIGN_OR_RETURN(v1::JobSpec spec,
-                     SpecOf(task, framework_.id(), Total(bundle->ToSize()).memory_bytes));
+                     SpecOf(task, framework_.id(), Total(resources->ToSize()).memory_bytes));
     spec.set_queue(QueueOf(offer_.role));
     RETURN_IF_ERROR(ValidateSpec(spec));
-    for (const char* name : {"cpus", "mem"}) AddLeastIfMissing(name, *bundle);
-    RETURN_IF_ERROR(Within("resources", offer_.bundle.Take(*bundle)));
+    for (const char* name : {"cpus", "mem"}) AddMinimumIfMissing(name, *resources);
+    RETURN_IF_ERROR(Within("resources", offer_.resources.Subtract(*resources)));
 
     ids_.insert(id);
-    Planned& one = planned_.emplace_back(Planned{&task, std::move(spec), bundle->ToSize()});
+    Planned& one = planned_.emplace_back(Planned{&task, std::move(spec), resources->ToSize()});
     *one.spec.mutable_resources() = *one.record.mutable_resources() = Total(one.size).ToMessage();
     for (const auto& [queue, amounts] : one.size.reserved) AddReserved(queue, amounts, one);
     Ports ports;
-    for (const auto& [role, part] : bundle->parts) ports.Add(part.ports);
+    for (const auto& [role, part] : resources->parts) ports.Add(part.ports);
     *one.record.mutable_ports() = ports.ToMessage();
     one.record.set_framework_id(framework_.id());
     one.record.set_id(id);
@@ -107,12 +107,12 @@ class Launch {
 
   // Gives a task that asks for none of the scalar `name` the minimum, 0.001. A job that requests
   // nothing would get berth's default amount instead.
-  void AddLeastIfMissing(const std::string& name, Bundle& bundle) const {
-    if (bundle.Has(name)) return;
-    const auto& offered = offer_.bundle.parts;
+  void AddMinimumIfMissing(const std::string& name, ResourceSet& resources) const {
+    if (resources.Has(name)) return;
+    const auto& offered = offer_.resources.parts;
     const auto part = std::ranges::find_if(
         offered, [&](const auto& one) { return one.second.scalars.contains(name); });
-    bundle.parts[part != offered.end() ? part->first : kAnyRole].scalars[name] = 1;
+    resources.parts[part != offered.end() ? part->first : kAnyRole].scalars[name] = 1;
   }
 
   // Records in the job's spec that it uses `amounts` of the node's reservation for `queue`, and
@@ -169,7 +169,7 @@ void RefuseOperation(Context& context, const Framework& framework, const Operati
   context.Send(framework, event);
 }
 
-Status Lacks(const Operation& operation) {
+Status UnsupportedError(const Operation& operation) {
   const std::string& name = Operation::Type_Name(operation.type());
   if (operation.type() == Operation::UNKNOWN) return Invalid("the operation has no known type");
   if (operation.type() == Operation::RESERVE || operation.type() == Operation::UNRESERVE)
@@ -181,13 +181,13 @@ Status Lacks(const Operation& operation) {
 
 void Accept(Context& context, Offers& offers, Tasks& tasks, Framework& framework,
             const Call::Accept& accept) {
-  Result<Offers::Offer> offer = offers.Redeem(framework, accept.offer_ids());
-  std::optional<Launch> launch;
-  if (offer.ok()) launch.emplace(context, tasks, *offer);
+  Result<Offers::Offer> offer = offers.Consume(framework, accept.offer_ids());
+  std::optional<TaskLauncher> launcher;
+  if (offer.ok()) launcher.emplace(context, tasks, *offer);
   for (const Operation& operation : accept.operations()) {
     const bool is_group = operation.type() == Operation::LAUNCH_GROUP;
     if (!is_group && operation.type() != Operation::LAUNCH) {
-      RefuseOperation(context, framework, operation, Lacks(operation));
+      RefuseOperation(context, framework, operation, UnsupportedError(operation));
       continue;
     }
     for (const wire::TaskInfo& task : is_group ? operation.launch_group().task_group().tasks()
@@ -202,13 +202,13 @@ void Accept(Context& context, Offers& offers, Tasks& tasks, Framework& framework
         tasks.Refuse(framework, task, wire::TASK_ERROR, TaskStatus::REASON_TASK_INVALID,
                      Invalid("a LAUNCH cannot have an id"));
       } else {
-        launch->Add(task);
+        launcher->Add(task);
       }
     }
   }
-  if (!launch) return;
-  const bool was_used = launch->Start();
-  offers.Settle(*offer, accept.filters(), was_used);
+  if (!launcher) return;
+  const bool was_used = launcher->Start();
+  offers.ReturnUnused(*offer, accept.filters(), was_used);
 }
 
 }  // namespace berth::mesos

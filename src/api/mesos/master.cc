@@ -12,9 +12,9 @@ namespace {
 
 constexpr const char* kFrameworkRecords = "mesos/f";
 constexpr Duration kHeartbeatInterval = std::chrono::seconds(15);
-constexpr size_t kMostFrameworks = 10'000;
-constexpr size_t kMostFrameworksOfUser = kMostFrameworks / 4;
-constexpr size_t kRemovedKept = 1000;
+constexpr size_t kMaxFrameworks = 10'000;
+constexpr size_t kMaxFrameworksPerUser = kMaxFrameworks / 4;
+constexpr size_t kMaxRemovedFrameworks = 1000;
 
 template <class Record>
 Record Decode(const std::string& bytes) {
@@ -50,12 +50,12 @@ void Master::Recover(stored::MesosFramework record) {
   }
   Framework& framework = frameworks_[id] = {std::move(record), std::move(info), ++last_serial_};
   // Without --mesos the framework has no way to subscribe again, so it is not timed out.
-  if (context_.settings.listens) AwaitReturn(framework, context_.settings.recovery_grace);
+  if (context_.settings.listens) StartFailoverTimeout(framework, context_.settings.recovery_grace);
 }
 
 void Master::Subscribe(const Call::Subscribe& subscribe, const Caller& caller,
                        const std::shared_ptr<Stream>& stream, const Address& address) {
-  const Result<Framework*> enrolled = Enrol(subscribe, caller);
+  const Result<Framework*> enrolled = FindOrAddFramework(subscribe, caller);
   if (!enrolled.ok()) return context_.outbox.End(stream, std::string(MessageOf(enrolled.status())));
   Framework& framework = **enrolled;
   if (framework.stream != nullptr) {
@@ -70,16 +70,17 @@ void Master::Subscribe(const Call::Subscribe& subscribe, const Caller& caller,
   event.mutable_subscribed()->set_heartbeat_interval_seconds(Seconds(kHeartbeatInterval));
   *event.mutable_subscribed()->mutable_master_info() = DescribeMaster(address);
   context_.Send(framework, event);
-  Beat(framework);
+  SendHeartbeat(framework);
   tasks_.OnSubscribed(framework);
   SetRoles(framework, subscribe);
   // The connection may have closed before the master knew of the stream.
-  if (stream->is_over()) OnStreamOver(*stream);
+  if (stream->is_closed()) OnStreamClosed(*stream);
 }
 
 // Finds or creates the framework of a SUBSCRIBE. An id that the master has never seen is accepted
 // as that of a new framework.
-Result<Framework*> Master::Enrol(const Call::Subscribe& subscribe, const Caller& caller) {
+Result<Framework*> Master::FindOrAddFramework(const Call::Subscribe& subscribe,
+                                              const Caller& caller) {
   RETURN_IF_ERROR(ValidateFramework(subscribe));
   wire::FrameworkInfo info = subscribe.framework_info();
   if (removed_.contains(info.id().value())) return Invalid("Framework has been removed");
@@ -90,20 +91,20 @@ Result<Framework*> Master::Enrol(const Call::Subscribe& subscribe, const Caller&
     if (old.info.principal() != info.principal()) return Invalid("principal: it cannot change");
     info.set_user(old.info.user());
     info.set_checkpoint(old.info.checkpoint());
-  } else if (frameworks_.size() >= kMostFrameworks) {
-    return Invalid("there are {} frameworks, which is the limit", kMostFrameworks);
-  } else if (frameworks_.size() >= kMostFrameworksOfUser && !caller.Has(Right::kAdminister) &&
+  } else if (frameworks_.size() >= kMaxFrameworks) {
+    return Invalid("there are {} frameworks, which is the limit", kMaxFrameworks);
+  } else if (frameworks_.size() >= kMaxFrameworksPerUser && !caller.Has(Right::kAdminister) &&
              std::cmp_greater_equal(std::ranges::count(frameworks_, caller.user,
                                                        [](const auto& one) -> const std::string& {
                                                          return one.second.record.owner();
                                                        }),
-                                    kMostFrameworksOfUser)) {
+                                    kMaxFrameworksPerUser)) {
     return Invalid("{} has {} frameworks, which is berth's limit for one user; tear some down",
-                   caller.user, kMostFrameworksOfUser);
+                   caller.user, kMaxFrameworksPerUser);
   }
-  RETURN_IF_ERROR(MakeQueues(info, caller));
+  RETURN_IF_ERROR(EnsureQueues(info, caller));
   if (info.id().value().empty())
-    info.mutable_id()->set_value(fmt::format("{}-{:04}", context_.incarnation, last_serial_));
+    info.mutable_id()->set_value(fmt::format("{}-{:04}", context_.id_prefix, last_serial_));
   Framework& framework = frameworks_[info.id().value()];
   if (framework.serial == 0) {
     framework.serial = ++last_serial_;
@@ -114,7 +115,7 @@ Result<Framework*> Master::Enrol(const Call::Subscribe& subscribe, const Caller&
   return &framework;
 }
 
-Status Master::MakeQueues(const wire::FrameworkInfo& info, const Caller& caller) {
+Status Master::EnsureQueues(const wire::FrameworkInfo& info, const Caller& caller) {
   for (const std::string& role : RolesOf(info)) {
     if (FindOpenQueue(context_.core.state(), QueueOf(role)) != nullptr) {
       RETURN_IF_ERROR(CheckVerb(context_.core.state(), caller, Verb::kSubmit, QueueOf(role)));
@@ -155,25 +156,27 @@ Status Master::Update(Framework& framework, const Call::Subscribe& update, const
   if (info.principal() != old.principal() || info.user() != old.user() ||
       info.checkpoint() != old.checkpoint())
     return Invalid("principal, user and checkpoint cannot change");
-  RETURN_IF_ERROR(MakeQueues(info, caller));
+  RETURN_IF_ERROR(EnsureQueues(info, caller));
   SetInfo(framework, info);
   SetRoles(framework, update);
   return Ok();
 }
 
-void Master::Beat(Framework& framework) {
+void Master::SendHeartbeat(Framework& framework) {
   context_.Send(framework, MakeEvent(Event::HEARTBEAT));
-  framework.timer = context_.After(kHeartbeatInterval, [this, &framework] { Beat(framework); });
+  framework.timer =
+      context_.After(kHeartbeatInterval, [this, &framework] { SendHeartbeat(framework); });
 }
 
-void Master::OnStreamOver(const Stream& stream) {
+void Master::OnStreamClosed(const Stream& stream) {
   const auto found = by_stream_.find(&stream);
   if (found == by_stream_.end()) return;
   Framework& framework = *found->second;
   Disconnect(framework);
   // A framework that lost its authorization did not choose to leave. It gets time to obtain a new
   // token before its tasks are killed.
-  AwaitReturn(framework, stream.has_lapsed() ? context_.settings.recovery_grace : Duration());
+  StartFailoverTimeout(framework,
+                       stream.lost_authorization() ? context_.settings.recovery_grace : Duration());
 }
 
 void Master::Disconnect(Framework& framework) {
@@ -181,7 +184,7 @@ void Master::Disconnect(Framework& framework) {
   offers_.SetRoles(framework, {}, {});
 }
 
-void Master::AwaitReturn(Framework& framework, Duration at_least) {
+void Master::StartFailoverTimeout(Framework& framework, Duration at_least) {
   const double millis =
       std::min(1000 * framework.info.failover_timeout(), static_cast<double>(limits::kDurationMs));
   framework.timer =
@@ -198,7 +201,7 @@ void Master::Remove(Framework& framework, const std::string& reason) {
   context_.front_ends().PutRecord(kFrameworkRecords + id, framework.record.SerializeAsString());
   removed_[id] = std::move(framework.record);
   frameworks_.erase(id);
-  if (removed_.size() <= kRemovedKept) return;
+  if (removed_.size() <= kMaxRemovedFrameworks) return;
   const auto oldest = std::ranges::min_element(
       removed_, {}, [](const auto& one) { return one.second.remove_time_us(); });
   context_.front_ends().DeleteRecord(kFrameworkRecords + oldest->first);
@@ -230,7 +233,7 @@ Status Master::Handle(const Call& call, const Caller& caller, const std::string&
       break;
     case Call::DECLINE: offers_.Decline(framework, call.decline()); break;
     case Call::REVIVE:
-      RETURN_IF_ERROR(MakeQueues(framework.info, caller));
+      RETURN_IF_ERROR(EnsureQueues(framework.info, caller));
       offers_.Revive(framework, call.revive());
       break;
     case Call::SUPPRESS: offers_.Suppress(framework, call.suppress()); break;
@@ -238,7 +241,7 @@ Status Master::Handle(const Call& call, const Caller& caller, const std::string&
     case Call::ACKNOWLEDGE: tasks_.Acknowledge(framework, call.acknowledge()); break;
     case Call::RECONCILE: tasks_.Reconcile(framework, call.reconcile()); break;
     case Call::RECONCILE_OPERATIONS:
-      AnswerOperations(framework, call.reconcile_operations());
+      ReconcileOperations(framework, call.reconcile_operations());
       break;
     case Call::UPDATE_FRAMEWORK: return Update(framework, call.update_framework(), caller);
     case Call::SHUTDOWN: {
@@ -262,8 +265,8 @@ Status Master::Handle(const Call& call, const Caller& caller, const std::string&
 }
 
 // berth keeps no operations, so each one is reported as OPERATION_UNKNOWN.
-void Master::AnswerOperations(const Framework& framework,
-                              const Call::ReconcileOperations& reconcile) {
+void Master::ReconcileOperations(const Framework& framework,
+                                 const Call::ReconcileOperations& reconcile) {
   for (const Call::ReconcileOperations::Operation& operation : reconcile.operations()) {
     Event event = MakeEvent(Event::UPDATE_OPERATION_STATUS);
     wire::OperationStatus& status = *event.mutable_update_operation_status()->mutable_status();
@@ -297,7 +300,7 @@ Summary Master::Summarize() const {
                                   {framework.completed.begin(), framework.completed.end()}});
     for (const GrantId grant : framework.offers) {
       const Offers::Offer& offer = offers_.at(grant);
-      summary.offers.push_back({offers_.IdOf(grant), id, offer.node, offer.bundle});
+      summary.offers.push_back({offers_.IdOf(grant), id, offer.node, offer.resources});
     }
   }
   for (const auto& [id, record] : removed_) summary.frameworks.push_back({record});

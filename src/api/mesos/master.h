@@ -17,20 +17,20 @@ namespace berth::mesos {
 // A copy of the master's state that is not in a view, so that other threads can render /state,
 // /metrics/snapshot and the native list of frameworks.
 struct Summary {
-  struct OfFramework {
+  struct FrameworkEntry {
     stored::MesosFramework record;
     bool connected = false;
     std::vector<std::shared_ptr<const stored::MesosTask>> completed;
   };
-  struct OfOffer {
+  struct OfferEntry {
     std::string id;
     std::string framework_id;
     NodeId node = 0;
-    Bundle bundle;
+    ResourceSet resources;
   };
 
-  std::vector<OfFramework> frameworks;  // Includes removed frameworks.
-  std::vector<OfOffer> offers;
+  std::vector<FrameworkEntry> frameworks;  // Includes removed frameworks.
+  std::vector<OfferEntry> offers;
   // How many tasks have ended in each state since this master was created.
   std::map<wire::TaskState, int64_t> ended;
 };
@@ -49,7 +49,7 @@ class Master final : public Resident {
   // Handles any other call that ReadCall has accepted. `stream_id` is its Mesos-Stream-Id header.
   Status Handle(const Call& call, const Caller& caller, const std::string& stream_id);
   // Disconnects the stream's framework, if it has one, and starts its failover timeout.
-  void OnStreamOver(const Stream& stream);
+  void OnStreamClosed(const Stream& stream);
   Summary Summarize() const;
 
   void OnEvent(const stored::Event& event) override;
@@ -61,20 +61,20 @@ class Master final : public Resident {
 
  private:
   void Recover(stored::MesosFramework record);
-  Result<Framework*> Enrol(const Call::Subscribe& subscribe, const Caller& caller);
+  Result<Framework*> FindOrAddFramework(const Call::Subscribe& subscribe, const Caller& caller);
   // Creates the queue of each role that has none. Fails if the caller may not submit to an existing
   // queue or create a missing one; queues that were created before the failure stay.
-  Status MakeQueues(const wire::FrameworkInfo& info, const Caller& caller);
+  Status EnsureQueues(const wire::FrameworkInfo& info, const Caller& caller);
   Status Update(Framework& framework, const Call::Subscribe& update, const Caller& caller);
   void SetInfo(Framework& framework, wire::FrameworkInfo info);
   void SetRoles(Framework& framework, const Call::Subscribe& subscribe);
-  void Beat(Framework& framework);
+  void SendHeartbeat(Framework& framework);
   void Disconnect(Framework& framework);
   // Removes the framework unless it subscribes again within its failover timeout, or within
   // `at_least` if that is longer.
-  void AwaitReturn(Framework& framework, Duration at_least);
+  void StartFailoverTimeout(Framework& framework, Duration at_least);
   void Remove(Framework& framework, const std::string& reason);
-  void AnswerOperations(const Framework& framework, const Call::ReconcileOperations& reconcile);
+  void ReconcileOperations(const Framework& framework, const Call::ReconcileOperations& reconcile);
 
   Context context_;
   std::map<std::string, Framework> frameworks_;

@@ -8,7 +8,7 @@ namespace berth::mesos {
 namespace {
 
 // These scalars are always reported, even when they are zero.
-constexpr std::array<const char*, 4> kUsualScalars = {"cpus", "mem", "disk", "gpus"};
+constexpr std::array<const char*, 4> kStandardScalars = {"cpus", "mem", "disk", "gpus"};
 
 // The members of a JSON object and the items of an array. Their values are already JSON text.
 using Members = std::vector<std::pair<std::string, std::string>>;
@@ -23,30 +23,30 @@ std::string Object(const Members& members) {
 
 std::string List(const Items& items) { return fmt::format("[{}]", fmt::join(items, ",")); }
 
-std::string Plain(auto value) { return fmt::to_string(value); }
+std::string JsonLiteral(auto value) { return fmt::to_string(value); }
 
-std::string Moment(int64_t micros) { return Plain(Seconds(Duration(micros))); }
+std::string JsonSeconds(int64_t micros) { return JsonLiteral(Seconds(Duration(micros))); }
 
-void Add(const Bundle::Part& part, Bundle::Part& sum) {
+void Add(const ResourceSet::Part& part, ResourceSet::Part& sum) {
   for (const auto& [name, amount] : part.scalars) sum.scalars[name] += amount;
   sum.ports.Add(part.ports);
 }
 
-void Add(const Bundle& bundle, Bundle::Part& sum) {
-  for (const auto& [role, part] : bundle.parts) Add(part, sum);
+void Add(const ResourceSet& resources, ResourceSet::Part& sum) {
+  for (const auto& [role, part] : resources.parts) Add(part, sum);
 }
 
-std::string Describe(Bundle::Part part) {
-  for (const char* name : kUsualScalars) part.scalars.try_emplace(name);
+std::string Describe(ResourceSet::Part part) {
+  for (const char* name : kStandardScalars) part.scalars.try_emplace(name);
   Members members;
   for (const auto& [name, amount] : part.scalars)
-    members.emplace_back(name, Plain(FromThousandths(amount)));
+    members.emplace_back(name, JsonLiteral(FromThousandths(amount)));
   if (!part.ports.empty())
     members.emplace_back("ports", JsonString("[" + part.ports.ToString() + "]"));
   return Object(members);
 }
 
-Bundle::Part PartOf(const stored::MesosTask& task) {
+ResourceSet::Part PartOf(const stored::MesosTask& task) {
   // The task's thousandths of a MiB were rounded down to bytes. Adding one byte before rounding
   // down again restores the amounts that it asked for.
   Resources resources = Resources::From(task.resources());
@@ -56,8 +56,8 @@ Bundle::Part PartOf(const stored::MesosTask& task) {
   return {ScalarsOf(resources), Ports(task.ports())};
 }
 
-Bundle WholeOf(const Node& node) {
-  Bundle whole;
+ResourceSet TotalResourcesOf(const Node& node) {
+  ResourceSet whole;
   whole.parts[kAnyRole] = {ScalarsOf(node.capacity()), Ports(node.spec().ports())};
   for (const v1::Reserved& part : node.spec().reserved())
     whole.parts[part.queue()] = {ScalarsOf(Resources::From(part.resources())), Ports(part.ports())};
@@ -66,8 +66,8 @@ Bundle WholeOf(const Node& node) {
 
 // What is used and offered on each node. Used scalars include jobs that are not Mesos tasks.
 struct Usage {
-  explicit Usage(const Sight& sight) {
-    const State& state = sight.view.state;
+  explicit Usage(const PageInputs& inputs) {
+    const State& state = inputs.view.state;
     state.nodes.ForEach([&](const Node& node) {
       Resources allocated = node.allocated;
       allocated.Add(node.reserved_allocated);
@@ -78,13 +78,13 @@ struct Usage {
       BERTH_CHECK(task.ParseFromString(bytes));
       used[task.node_id()].ports.Add(Ports(task.ports()));
     });
-    for (const Summary::OfOffer& offer : sight.summary.offers)
-      Add(offer.bundle, offered[offer.node]);
+    for (const Summary::OfferEntry& offer : inputs.summary.offers)
+      Add(offer.resources, offered[offer.node]);
   }
 
   std::deque<stored::MesosTask> tasks;
-  std::map<NodeId, Bundle::Part> used;
-  std::map<NodeId, Bundle::Part> offered;
+  std::map<NodeId, ResourceSet::Part> used;
+  std::map<NodeId, ResourceSet::Part> offered;
 };
 
 bool IsActive(const View& view, const Node& node) {
@@ -92,8 +92,8 @@ bool IsActive(const View& view, const Node& node) {
 }
 
 std::string DescribeNode(const View& view, const Node& node, Usage& usage) {
-  const Bundle whole = WholeOf(node);
-  Bundle::Part total;
+  const ResourceSet whole = TotalResourcesOf(node);
+  ResourceSet::Part total;
   Add(whole, total);
   Members reserved;
   for (const auto& [role, part] : whole.parts) {
@@ -101,13 +101,13 @@ std::string DescribeNode(const View& view, const Node& node, Usage& usage) {
   }
   Members attributes;
   for (const wire::Attribute& one : AttributesOf(node.spec()))
-    attributes.emplace_back(one.name(), one.has_scalar() ? Plain(one.scalar().value())
+    attributes.emplace_back(one.name(), one.has_scalar() ? JsonLiteral(one.scalar().value())
                                                          : JsonString(one.text().value()));
   return Object({{"id", JsonString(AgentIdOf(node.id()))},
                  {"pid", JsonString(fmt::format("slave({})@{}:0", node.id(), node.spec().name()))},
                  {"hostname", JsonString(node.spec().name())},
                  {"version", JsonString(kMesosVersion)},
-                 {"active", Plain(IsActive(view, node))},
+                 {"active", JsonLiteral(IsActive(view, node))},
                  {"attributes", Object(attributes)},
                  {"resources", Describe(total)},
                  {"used_resources", Describe(usage.used[node.id()])},
@@ -127,21 +127,21 @@ std::string DescribeTask(const stored::MesosTask& task) {
        {"state", JsonString(wire::TaskState_Name(static_cast<wire::TaskState>(task.state())))},
        {"resources", Describe(PartOf(task))},
        {"statuses", List({})},
-       {"berth_job", Plain(task.job())}});
+       {"berth_job", JsonLiteral(task.job())}});
 }
 
-struct Holdings {
+struct FrameworkUsage {
   Items tasks;
   Items offers;
-  Bundle::Part used;
-  Bundle::Part offered;
+  ResourceSet::Part used;
+  ResourceSet::Part offered;
 };
 
-std::string DescribeFramework(const Summary::OfFramework& framework,
-                              std::map<std::string, Holdings>& all) {
+std::string DescribeFramework(const Summary::FrameworkEntry& framework,
+                              std::map<std::string, FrameworkUsage>& all) {
   wire::FrameworkInfo info;
   BERTH_CHECK(info.ParseFromString(framework.record.info()));
-  const Holdings& own = all[info.id().value()];
+  const FrameworkUsage& own = all[info.id().value()];
   Items roles;
   for (const std::string& role : info.roles()) roles.push_back(JsonString(role));
   Items capabilities;
@@ -158,12 +158,12 @@ std::string DescribeFramework(const Summary::OfFramework& framework,
                  {"webui_url", JsonString(info.webui_url())},
                  {has_roles ? "roles" : "role", has_roles ? List(roles) : JsonString(info.role())},
                  {"capabilities", List(capabilities)},
-                 {"failover_timeout", Plain(std::min(info.failover_timeout(), 1e18))},
-                 {"checkpoint", Plain(info.checkpoint())},
-                 {"active", Plain(framework.connected)},
-                 {"connected", Plain(framework.connected)},
-                 {"registered_time", Moment(framework.record.subscribe_time_us())},
-                 {"unregistered_time", Moment(framework.record.remove_time_us())},
+                 {"failover_timeout", JsonLiteral(std::min(info.failover_timeout(), 1e18))},
+                 {"checkpoint", JsonLiteral(info.checkpoint())},
+                 {"active", JsonLiteral(framework.connected)},
+                 {"connected", JsonLiteral(framework.connected)},
+                 {"registered_time", JsonSeconds(framework.record.subscribe_time_us())},
+                 {"unregistered_time", JsonSeconds(framework.record.remove_time_us())},
                  {"used_resources", Describe(own.used)},
                  {"offered_resources", Describe(own.offered)},
                  {"tasks", List(own.tasks)},
@@ -174,18 +174,18 @@ std::string DescribeFramework(const Summary::OfFramework& framework,
 
 }  // namespace
 
-std::string StatePage(const Sight& sight) {
-  Usage usage(sight);
-  std::map<std::string, Holdings> holdings;
+std::string StatePage(const PageInputs& inputs) {
+  Usage usage(inputs);
+  std::map<std::string, FrameworkUsage> by_framework;
   for (const stored::MesosTask& task : usage.tasks) {
-    Holdings& own = holdings[task.framework_id()];
+    FrameworkUsage& own = by_framework[task.framework_id()];
     own.tasks.push_back(DescribeTask(task));
     if (!IsTerminal(static_cast<wire::TaskState>(task.state()))) Add(PartOf(task), own.used);
   }
-  for (const Summary::OfOffer& offer : sight.summary.offers) {
-    Bundle::Part size;
-    Add(offer.bundle, size);
-    Holdings& own = holdings[offer.framework_id];
+  for (const Summary::OfferEntry& offer : inputs.summary.offers) {
+    ResourceSet::Part size;
+    Add(offer.resources, size);
+    FrameworkUsage& own = by_framework[offer.framework_id];
     Add(size, own.offered);
     own.offers.push_back(Object({{"id", JsonString(offer.id)},
                                  {"framework_id", JsonString(offer.framework_id)},
@@ -194,38 +194,38 @@ std::string StatePage(const Sight& sight) {
   }
   Items frameworks;
   Items removed;
-  for (const Summary::OfFramework& one : sight.summary.frameworks)
+  for (const Summary::FrameworkEntry& one : inputs.summary.frameworks)
     (one.record.remove_time_us() == 0 ? frameworks : removed)
-        .push_back(DescribeFramework(one, holdings));
+        .push_back(DescribeFramework(one, by_framework));
   Items nodes;
   size_t active = 0;
-  sight.view.state.nodes.ForEach([&](const Node& node) {
-    if (sight.view.presence.Of(node.id()).lost) return;
-    nodes.push_back(DescribeNode(sight.view, node, usage));
-    active += IsActive(sight.view, node) ? 1 : 0;
+  inputs.view.state.nodes.ForEach([&](const Node& node) {
+    if (inputs.view.presence.Of(node.id()).lost) return;
+    nodes.push_back(DescribeNode(inputs.view, node, usage));
+    active += IsActive(inputs.view, node) ? 1 : 0;
   });
-  const wire::MasterInfo master = DescribeMaster(sight.address);
+  const wire::MasterInfo master = DescribeMaster(inputs.address);
   return Object({{"version", JsonString(kMesosVersion)},
                  {"id", JsonString(master.id())},
                  {"pid", JsonString(master.pid())},
                  {"hostname", JsonString(master.hostname())},
                  {"leader", JsonString(master.pid())},
                  {"leader_info", ToMesosJson(master)},
-                 {"start_time", Moment(Micros(sight.started))},
-                 {"elected_time", Moment(Micros(sight.started))},
-                 {"activated_slaves", Plain(active)},
-                 {"deactivated_slaves", Plain(nodes.size() - active)},
+                 {"start_time", JsonSeconds(Micros(inputs.started))},
+                 {"elected_time", JsonSeconds(Micros(inputs.started))},
+                 {"activated_slaves", JsonLiteral(active)},
+                 {"deactivated_slaves", JsonLiteral(nodes.size() - active)},
                  {"flags", Object({})},
                  {"slaves", List(nodes)},
                  {"frameworks", List(frameworks)},
                  {"completed_frameworks", List(removed)}});
 }
 
-std::string SnapshotPage(const Sight& sight) {
+std::string SnapshotPage(const PageInputs& inputs) {
   std::map<std::string, double> values = {
       {"elected", 1},
-      {"uptime_secs", Seconds(sight.now - sight.started)},
-      {"outstanding_offers", static_cast<double>(sight.summary.offers.size())}};
+      {"uptime_secs", Seconds(inputs.now - inputs.started)},
+      {"outstanding_offers", static_cast<double>(inputs.summary.offers.size())}};
   // Adds 1 to the metric `yes` or `no`. With nullopt it only makes sure that both exist.
   const auto count = [&](const std::string& kind, const char* yes, const char* no,
                          std::optional<bool> holds) {
@@ -236,27 +236,27 @@ std::string SnapshotPage(const Sight& sight) {
     count(kind, "active", "inactive", std::nullopt);
     count(kind, "connected", "disconnected", std::nullopt);
   }
-  for (const Summary::OfFramework& one : sight.summary.frameworks) {
+  for (const Summary::FrameworkEntry& one : inputs.summary.frameworks) {
     if (one.record.remove_time_us() != 0) continue;
     count("frameworks_", "active", "inactive", one.connected);
     count("frameworks_", "connected", "disconnected", one.connected);
   }
 
-  Usage usage(sight);
-  Bundle::Part total;
-  Bundle::Part used;
+  Usage usage(inputs);
+  ResourceSet::Part total;
+  ResourceSet::Part used;
   double& unreachable = values["slaves_unreachable"];
-  sight.view.state.nodes.ForEach([&](const Node& node) {
-    if (sight.view.presence.Of(node.id()).lost) {
+  inputs.view.state.nodes.ForEach([&](const Node& node) {
+    if (inputs.view.presence.Of(node.id()).lost) {
       ++unreachable;
       return;
     }
-    count("slaves_", "active", "inactive", IsActive(sight.view, node));
-    count("slaves_", "connected", "disconnected", sight.view.presence.IsConnected(node.id()));
-    Add(WholeOf(node), total);
-    Add(Bundle::Part{usage.used[node.id()].scalars}, used);
+    count("slaves_", "active", "inactive", IsActive(inputs.view, node));
+    count("slaves_", "connected", "disconnected", inputs.view.presence.IsConnected(node.id()));
+    Add(TotalResourcesOf(node), total);
+    Add(ResourceSet::Part{usage.used[node.id()].scalars}, used);
   });
-  for (const std::string name : kUsualScalars) {
+  for (const std::string name : kStandardScalars) {
     const double all = values[name + "_total"] = FromThousandths(total.scalars[name]);
     const double in_use = values[name + "_used"] = FromThousandths(used.scalars[name]);
     values[name + "_percent"] = all > 0 ? in_use / all : 0;
@@ -267,13 +267,14 @@ std::string SnapshotPage(const Sight& sight) {
                                        .substr(std::strlen("TASK_")))];
   };
   for (int state = wire::TaskState_MIN; state < wire::TASK_UNKNOWN; ++state) tasks(state) = 0;
-  for (const auto& [state, ended] : sight.summary.ended) tasks(state) = static_cast<double>(ended);
+  for (const auto& [state, ended] : inputs.summary.ended) tasks(state) = static_cast<double>(ended);
   for (const stored::MesosTask& task : usage.tasks) {
     if (!IsTerminal(static_cast<wire::TaskState>(task.state()))) ++tasks(task.state());
   }
 
   Members members;
-  for (const auto& [name, value] : values) members.emplace_back("master/" + name, Plain(value));
+  for (const auto& [name, value] : values)
+    members.emplace_back("master/" + name, JsonLiteral(value));
   return Object(members);
 }
 

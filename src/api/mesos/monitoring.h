@@ -9,7 +9,7 @@
 
 namespace berth::mesos {
 
-struct Sight {
+struct PageInputs {
   const View& view;
   const Summary& summary;
   Address address;
@@ -18,8 +18,8 @@ struct Sight {
 };
 
 // The body of /state.
-std::string StatePage(const Sight& sight);
+std::string StatePage(const PageInputs& inputs);
 // The body of /metrics/snapshot.
-std::string SnapshotPage(const Sight& sight);
+std::string SnapshotPage(const PageInputs& inputs);
 
 }  // namespace berth::mesos

@@ -10,20 +10,20 @@ namespace berth::mesos {
 namespace {
 
 // An agent with less than this free is not offered.
-constexpr int64_t kLeastCpuMillis = 10;
-constexpr int64_t kLeastMemory = kMiB;
+constexpr int64_t kMinOfferCpuMillis = 10;
+constexpr int64_t kMinOfferMemory = kMiB;
 
-constexpr double kUsualFilterSeconds = 5;
-constexpr double kLongestFilterSeconds = 365 * 24 * 3600;
+constexpr double kDefaultFilterSeconds = 5;
+constexpr double kMaxFilterSeconds = 365 * 24 * 3600;
 // Without a minimum, a framework that declines everything with refuse_seconds 0 would be offered
 // the same resources in a busy loop.
-constexpr Duration kShortestFilter = std::chrono::milliseconds(100);
+constexpr Duration kMinFilterDuration = std::chrono::milliseconds(100);
 constexpr size_t kFiltersPerNode = 8;
 
 Duration LengthOf(const wire::Filters& filters) {
   const double seconds =
-      filters.refuse_seconds() >= 0 ? filters.refuse_seconds() : kUsualFilterSeconds;
-  return Duration(static_cast<int64_t>(std::min(seconds, kLongestFilterSeconds) * 1e6));
+      filters.refuse_seconds() >= 0 ? filters.refuse_seconds() : kDefaultFilterSeconds;
+  return Duration(static_cast<int64_t>(std::min(seconds, kMaxFilterSeconds) * 1e6));
 }
 
 }  // namespace
@@ -36,18 +36,18 @@ void Offers::SetRoles(Framework& framework, const std::vector<std::string>& role
   }
   const Role::Terms terms(framework.Sharer(), framework.Has(Capability::GPU_RESOURCES));
   for (auto& [name, role] : framework.roles) {
-    if (!kept.contains(name) || role.terms != terms) Stop(role);
+    if (!kept.contains(name) || role.terms != terms) RemoveDemand(role);
   }
   std::erase_if(framework.roles, [&](const auto& role) { return !kept.contains(role.first); });
-  if (roles.empty()) framework.sitting.reset();
+  if (roles.empty()) framework.unresponsive.reset();
   for (const std::string& name : roles) {
     framework.roles[name].suppressed = suppressed.contains(name);
     framework.roles[name].terms = terms;
   }
-  Refresh(framework);
+  SyncDemands(framework);
 }
 
-std::vector<Role*> Offers::Choose(Framework& framework, const Call::Roles& roles) {
+std::vector<Role*> Offers::SelectRoles(Framework& framework, const Call::Roles& roles) {
   const std::set<std::string> names(roles.roles().begin(), roles.roles().end());
   std::vector<Role*> chosen;
   for (auto& [name, role] : framework.roles) {
@@ -58,55 +58,55 @@ std::vector<Role*> Offers::Choose(Framework& framework, const Call::Roles& roles
 }
 
 void Offers::Suppress(Framework& framework, const Call::Roles& roles) {
-  for (Role* role : Choose(framework, roles)) role->suppressed = true;
-  Refresh(framework);
+  for (Role* role : SelectRoles(framework, roles)) role->suppressed = true;
+  SyncDemands(framework);
 }
 
 void Offers::Revive(Framework& framework, const Call::Roles& roles) {
-  for (Role* role : Choose(framework, roles)) {
+  for (Role* role : SelectRoles(framework, roles)) {
     role->suppressed = false;
-    Stop(*role);
+    RemoveDemand(*role);
   }
-  Refresh(framework);
+  SyncDemands(framework);
 }
 
-void Offers::Stop(Role& role) {
+void Offers::RemoveDemand(Role& role) {
   // This fails if the queue was deleted, because the scheduler has then removed the demand itself.
   if (role.demand != 0) context_.front_ends().RemoveDemand(role.demand).IgnoreError();
   demands_.erase(std::exchange(role.demand, 0));
   role.filters.clear();
 }
 
-void Offers::Refresh(Framework& framework) {
-  for (auto& [name, role] : framework.roles) Refresh(framework, name, role);
+void Offers::SyncDemands(Framework& framework) {
+  for (auto& [name, role] : framework.roles) SyncDemand(framework, name, role);
 }
 
 void Offers::OnQueue(Framework& framework, const std::string& queue) {
   for (const std::string& name : {queue, std::string(kAnyRole)}) {
     const auto role = framework.roles.find(name);
     if (role != framework.roles.end() && QueueOf(name) == queue)
-      Refresh(framework, name, role->second);
+      SyncDemand(framework, name, role->second);
   }
 }
 
-void Offers::Refresh(Framework& framework, const std::string& name, Role& role) {
-  if (role.suppressed) return Stop(role);
+void Offers::SyncDemand(Framework& framework, const std::string& name, Role& role) {
+  if (role.suppressed) return RemoveDemand(role);
   if (FindOpenQueue(context_.core.state(), QueueOf(name)) == nullptr) {
     if (role.demand != 0)
       LogWarning("the Mesos role {} has lost its queue, and gets no offers until it revives", name);
-    return Stop(role);
+    return RemoveDemand(role);
   }
   // SetYields succeeds only if the scheduler has the demand. It does not if the role had none, or
   // if the queue was deleted and created again.
-  if (context_.front_ends().SetYields(role.demand, framework.sitting.has_value()).ok()) return;
-  Stop(role);
+  if (context_.front_ends().SetYields(role.demand, framework.unresponsive.has_value()).ok()) return;
+  RemoveDemand(role);
   FrontEnds::Ask ask{
       .owner = framework.record.owner(),
-      .offers = OfferTerms{framework.serial, role.terms.second, framework.sitting.has_value()},
+      .offers = OfferTerms{framework.serial, role.terms.second, framework.unresponsive.has_value()},
       .sharer = role.terms.first};
   ask.spec.set_queue(QueueOf(name));
-  ask.spec.mutable_resources()->set_cpu_millis(kLeastCpuMillis);
-  ask.spec.mutable_resources()->set_memory_bytes(kLeastMemory);
+  ask.spec.mutable_resources()->set_cpu_millis(kMinOfferCpuMillis);
+  ask.spec.mutable_resources()->set_memory_bytes(kMinOfferMemory);
   if (const Result<DemandId> demand = context_.front_ends().AddDemand(ask); demand.ok()) {
     demands_[role.demand = *demand] = {&framework, name};
   } else {
@@ -136,11 +136,11 @@ void Offers::OnGrants(std::span<const GrantChange> changes) {
   }
   std::map<Framework*, Event> events;
   for (const auto& [id, grants] : in_order)
-    Make(grants, events[demands_.at(grants.front().demand).first]);
+    MakeOffer(grants, events[demands_.at(grants.front().demand).first]);
   for (const auto& [framework, event] : events) context_.Send(*framework, event);
 }
 
-void Offers::Make(std::span<const Grant> grants, Event& event) {
+void Offers::MakeOffer(std::span<const Grant> grants, Event& event) {
   const GrantId id = grants.front().id;
   const auto& [framework, role] = demands_.at(grants.front().demand);
   Offer& offer = offers_[id] = {framework, role, grants.front().node};
@@ -149,7 +149,7 @@ void Offers::Make(std::span<const Grant> grants, Event& event) {
     offer.size.Add({grant.resources, grant.reserved});
     offer_of_[grant.id] = id;
   }
-  offer.bundle = Bundle::Of(offer.size);
+  offer.resources = ResourceSet::Of(offer.size);
   AddPorts(offer, grants.back().spare_cpu_millis);
   offer.timer =
       context_.After(std::min(context_.settings.offer_hold, context_.settings.offer_timeout),
@@ -167,11 +167,11 @@ void Offers::AddPorts(Offer& offer, int64_t spare_cpu_millis) {
   Ports& taken = context_.taken[offer.node].ports;
   const auto add = [&](const std::string& role, Ports ports) {
     taken.Add(ports);
-    offer.bundle.parts[role].ports = std::move(ports);
+    offer.resources.parts[role].ports = std::move(ports);
   };
   const Ports free = Ports(node.ports()).Without(taken);
   const auto cpus = static_cast<double>(offer.size.shared.cpu_millis);
-  const double part = spare_cpu_millis < kLeastCpuMillis
+  const double part = spare_cpu_millis < kMinOfferCpuMillis
                           ? 1
                           : cpus / (cpus + static_cast<double>(spare_cpu_millis));
   add(kAnyRole, free.Lowest(std::llround(part * static_cast<double>(free.Count()))));
@@ -189,12 +189,12 @@ void Offers::Describe(const Offer& offer, wire::Offer& out) const {
   out.mutable_agent_id()->set_value(AgentIdOf(offer.node));
   out.set_hostname(node.name());
   *out.mutable_attributes() = AttributesOf(node);
-  Bundle::Spelling spelling{framework.Has(Capability::RESERVATION_REFINEMENT)};
+  ResourceSet::WireFormat format{framework.Has(Capability::RESERVATION_REFINEMENT)};
   if (framework.Has(Capability::MULTI_ROLE)) {
-    spelling.allocation_role = offer.role;
+    format.allocation_role = offer.role;
     out.mutable_allocation_info()->set_role(offer.role);
   }
-  offer.bundle.Write(spelling, *out.mutable_resources());
+  offer.resources.Write(format, *out.mutable_resources());
 }
 
 void Offers::OnUnanswered(GrantId id) {
@@ -208,7 +208,7 @@ void Offers::OnUnanswered(GrantId id) {
 void Offers::Rescind(GrantId id) {
   const Offer offer = Remove(id);
   Release(offer);
-  if (offer.is_stale) SetSitting(*offer.framework, true);
+  if (offer.is_stale) SetUnresponsive(*offer.framework, true);
   Event event = MakeEvent(Event::RESCIND);
   event.mutable_rescind()->mutable_offer_id()->set_value(IdOf(id));
   context_.Send(*offer.framework, event);
@@ -216,14 +216,14 @@ void Offers::Rescind(GrantId id) {
 
 // The mark expires by itself, because on a busy cluster offers that yield from the start are
 // rescinded before the framework can answer one and so clear the mark.
-void Offers::SetSitting(Framework& framework, bool sitting) {
-  if (framework.sitting.has_value() == sitting || framework.stream == nullptr) return;
-  framework.sitting.reset();
-  if (sitting)
-    framework.sitting = context_.After(context_.settings.offer_timeout,
-                                       [this, &framework] { SetSitting(framework, false); });
+void Offers::SetUnresponsive(Framework& framework, bool unresponsive) {
+  if (framework.unresponsive.has_value() == unresponsive || framework.stream == nullptr) return;
+  framework.unresponsive.reset();
+  if (unresponsive)
+    framework.unresponsive = context_.After(
+        context_.settings.offer_timeout, [this, &framework] { SetUnresponsive(framework, false); });
   for (const auto& [name, role] : framework.roles)
-    context_.front_ends().SetYields(role.demand, sitting).IgnoreError();
+    context_.front_ends().SetYields(role.demand, unresponsive).IgnoreError();
 }
 
 Offers::Offer Offers::Remove(GrantId id) {
@@ -232,7 +232,7 @@ Offers::Offer Offers::Remove(GrantId id) {
   offer.framework->offers.erase(id);
   for (const GrantId grant : offer.grants) offer_of_.erase(grant);
   Ports& taken = context_.taken[offer.node].ports;
-  for (const auto& [role, part] : offer.bundle.parts) taken = taken.Without(part.ports);
+  for (const auto& [role, part] : offer.resources.parts) taken = taken.Without(part.ports);
   return offer;
 }
 
@@ -242,46 +242,46 @@ void Offers::Release(const Offer& offer) {
 }
 
 std::optional<GrantId> Offers::Find(const Framework& framework, const wire::OfferID& id) const {
-  const std::string prefix = context_.incarnation + "-O";
+  const std::string prefix = context_.id_prefix + "-O";
   if (!id.value().starts_with(prefix)) return std::nullopt;
   const auto number = ParseInteger<GrantId>(std::string_view(id.value()).substr(prefix.size()));
   return number && framework.offers.contains(*number) ? number : std::nullopt;
 }
 
 void Offers::Decline(Framework& framework, const Call::Decline& decline) {
-  SetSitting(framework, false);
+  SetUnresponsive(framework, false);
   for (const wire::OfferID& id : decline.offer_ids()) {
     if (const auto found = Find(framework, id))
-      Settle(Remove(*found), decline.filters(), /*was_used=*/false);
+      ReturnUnused(Remove(*found), decline.filters(), /*was_used=*/false);
   }
 }
 
-Result<Offers::Offer> Offers::Redeem(Framework& framework, const OfferIds& ids) {
-  SetSitting(framework, false);
-  Status verdict = ids.empty() ? Invalid("no offer is named") : Ok();
+Result<Offers::Offer> Offers::Consume(Framework& framework, const OfferIds& ids) {
+  SetUnresponsive(framework, false);
+  Status status = ids.empty() ? Invalid("no offer is named") : Ok();
   Offer all{&framework};
   for (const wire::OfferID& id : ids) {
     const auto found = Find(framework, id);
     if (!found) {
-      verdict.Update(Invalid("offer {} is no longer valid, or is named twice", Quoted(id.value())));
+      status.Update(Invalid("offer {} is no longer valid, or is named twice", Quoted(id.value())));
       continue;
     }
     const Offer offer = Remove(*found);
     if (!all.grants.empty() && (offer.node != all.node || offer.role != all.role))
-      verdict.Update(Invalid("the offers must be of one agent and one role"));
+      status.Update(Invalid("the offers must be of one agent and one role"));
     all.role = offer.role;
     all.node = offer.node;
     all.grants.insert(all.grants.end(), offer.grants.begin(), offer.grants.end());
-    if (!verdict.ok()) continue;
+    if (!status.ok()) continue;
     all.size.Add(offer.size);
-    all.bundle.Add(offer.bundle);
+    all.resources.Add(offer.resources);
   }
-  if (verdict.ok()) return all;
+  if (status.ok()) return all;
   Release(all);
-  return verdict;
+  return status;
 }
 
-void Offers::Settle(const Offer& offer, const wire::Filters& filters, bool was_used) {
+void Offers::ReturnUnused(const Offer& offer, const wire::Filters& filters, bool was_used) {
   Release(offer);
   Role& role = offer.framework->roles.at(offer.role);
   const Duration length = LengthOf(filters);
@@ -289,7 +289,7 @@ void Offers::Settle(const Offer& offer, const wire::Filters& filters, bool was_u
   std::list<Role::Filter>& list = role.filters[offer.node];
   if (list.size() == kFiltersPerNode) list.pop_front();
   const auto filter = list.insert(list.end(), Role::Filter{offer.size});
-  filter->expiry = context_.After(std::max(length, kShortestFilter),
+  filter->expiry = context_.After(std::max(length, kMinFilterDuration),
                                   [this, &role, &list, filter, node = offer.node] {
                                     list.erase(filter);
                                     PublishFilters(role, node);

@@ -22,7 +22,7 @@ class Offers {
     std::vector<GrantId> grants;  // The first grant's id identifies the offer.
     // The same resources twice: in berth's units, and in Mesos's with the ports added.
     OfferSize size;
-    Bundle bundle;
+    ResourceSet resources;
     // Fires after `offer_hold` to make the offer stale, and after `offer_timeout` to rescind it.
     Timer timer;
     // The offer has gone unanswered for `offer_hold`, and now yields to any other work.
@@ -48,25 +48,25 @@ class Offers {
   // Removes the offers and returns them merged into one, which the caller must pass to
   // ReturnUnused. Fails if an id is not valid, or if the offers are not all for one agent and role.
   // The valid offers are then given back to the scheduler.
-  Result<Offer> Redeem(Framework& framework, const OfferIds& ids);
+  Result<Offer> Consume(Framework& framework, const OfferIds& ids);
   // Gives the offer's remaining grants back to the scheduler, and installs a filter of `offer.size`
   // on its agent. No filter is installed if `was_used` and `refuse_seconds` is 0.
-  void Settle(const Offer& offer, const wire::Filters& filters, bool was_used);
+  void ReturnUnused(const Offer& offer, const wire::Filters& filters, bool was_used);
 
   const Offer& at(GrantId id) const { return offers_.at(id); }
   // The OfferID that frameworks see.
-  std::string IdOf(GrantId id) const { return fmt::format("{}-O{}", context_.incarnation, id); }
+  std::string IdOf(GrantId id) const { return fmt::format("{}-O{}", context_.id_prefix, id); }
 
  private:
   std::optional<GrantId> Find(const Framework& framework, const wire::OfferID& id) const;
-  std::vector<Role*> Choose(Framework& framework, const Call::Roles& roles);
+  std::vector<Role*> SelectRoles(Framework& framework, const Call::Roles& roles);
   // Gives each role a demand, unless the role is suppressed or has no queue.
-  void Refresh(Framework& framework);
-  void Refresh(Framework& framework, const std::string& name, Role& role);
+  void SyncDemands(Framework& framework);
+  void SyncDemand(Framework& framework, const std::string& name, Role& role);
   // Also clears the role's filters. Its outstanding offers stay.
-  void Stop(Role& role);
+  void RemoveDemand(Role& role);
   // Creates one offer from grants of one demand on one node, and appends it to `event`.
-  void Make(std::span<const Grant> grants, Event& event);
+  void MakeOffer(std::span<const Grant> grants, Event& event);
   void AddPorts(Offer& offer, int64_t spare_cpu_millis);
   void Describe(const Offer& offer, wire::Offer& out) const;
   void OnUnanswered(GrantId id);
@@ -74,7 +74,7 @@ class Offers {
   // Forgets the offer and frees its ports. Its grants stay until they are released.
   Offer Remove(GrantId id);
   void Release(const Offer& offer);
-  void SetSitting(Framework& framework, bool sitting);
+  void SetUnresponsive(Framework& framework, bool unresponsive);
   // Tells the scheduler which filters the role now has on `node`.
   void PublishFilters(Role& role, NodeId node);
 

@@ -4,25 +4,25 @@ namespace berth::mesos {
 
 v1::ListFrameworksResponse ListFrameworks(const Summary& summary, const State& state,
                                           const Viewer& viewer) {
-  struct Held {
+  struct Totals {
     int64_t tasks = 0;
     int64_t offers = 0;
     Resources allocated;
   };
-  StringMap<Held> held;
+  StringMap<Totals> totals;
   stored::MesosTask task;
   state.ForEachRecord(kTaskRecords, [&](const std::string& bytes) {
     BERTH_CHECK(task.ParseFromString(bytes));
     if (IsTerminal(static_cast<wire::TaskState>(task.state()))) return;
-    Held& own = held[task.framework_id()];
+    Totals& own = totals[task.framework_id()];
     ++own.tasks;
     own.allocated.Add(Resources::From(task.resources()));
   });
-  for (const Summary::OfOffer& offer : summary.offers) ++held[offer.framework_id].offers;
+  for (const Summary::OfferEntry& offer : summary.offers) ++totals[offer.framework_id].offers;
 
   v1::ListFrameworksResponse list;
   list.set_served(true);
-  for (const Summary::OfFramework& one : summary.frameworks) {
+  for (const Summary::FrameworkEntry& one : summary.frameworks) {
     wire::FrameworkInfo info;
     BERTH_CHECK(info.ParseFromString(one.record.info()));
     v1::Framework out;
@@ -39,7 +39,7 @@ v1::ListFrameworksResponse ListFrameworks(const Summary& summary, const State& s
     out.set_connected(one.connected);
     out.set_subscribe_time_us(one.record.subscribe_time_us());
     out.set_remove_time_us(one.record.remove_time_us());
-    const Held& own = held[info.id().value()];
+    const Totals& own = totals[info.id().value()];
     out.set_tasks(own.tasks);
     out.set_offers(own.offers);
     *out.mutable_allocated() = own.allocated.ToMessage();

@@ -10,7 +10,7 @@
 namespace berth::mesos {
 namespace {
 
-constexpr size_t kUnsentBytes = 64 * kMiB;
+constexpr size_t kMaxUnsentBytes = 64 * kMiB;
 
 std::string NewStreamId() {
   const std::string hex = Hex(AsUuid(Digest(RandomHex(16))));
@@ -33,21 +33,22 @@ std::string AsUuid(std::string bytes) {
 Stream::Stream(std::shared_ptr<HttpExchange> exchange, Encoding encoding)
     : exchange_(std::move(exchange)), encoding_(encoding), id_(NewStreamId()) {}
 
-bool Stream::Promise(size_t bytes) {
+bool Stream::CountUnsent(size_t bytes) {
   unsent_ += bytes;
-  if (unsent_ <= kUnsentBytes) return true;
-  LogWarning("dropping a Mesos framework that has {} of events unread", FormatBytes(kUnsentBytes));
+  if (unsent_ <= kMaxUnsentBytes) return true;
+  LogWarning("dropping a Mesos framework that has {} of events unread",
+             FormatBytes(kMaxUnsentBytes));
   Abort();
   return false;
 }
 
 void Stream::Abort() {
-  is_over_ = true;
+  is_closed_ = true;
   exchange_->Abort();
 }
 
-void Stream::Lapse() {
-  has_lapsed_ = true;
+void Stream::AbortUnauthorized() {
+  lost_authorization_ = true;
   Abort();
 }
 
@@ -63,19 +64,19 @@ std::vector<std::string> Stream::queues() {
 
 void Stream::Send(std::string records, bool is_last) {
   const std::lock_guard lock(mutex_);
-  if (is_over_) return;
+  if (is_closed_) return;
   waiting_ = waiting_.empty() ? std::move(records) : std::move(waiting_) + records;
   ends_ = is_last;
-  Pump();
+  WriteNext();
 }
 
 void Stream::OnWritten() {
   const std::lock_guard lock(mutex_);
   unsent_ -= std::exchange(writing_, std::nullopt).value_or(0);
-  Pump();
+  WriteNext();
 }
 
-void Stream::Pump() {
+void Stream::WriteNext() {
   if (writing_ || (waiting_.empty() && !ends_)) return;
   writing_ = waiting_.size();
   if (std::exchange(begun_, true)) return exchange_->Continue(std::exchange(waiting_, {}), ends_);
@@ -84,11 +85,11 @@ void Stream::Pump() {
 }
 
 void Outbox::Add(const std::shared_ptr<Stream>& stream, const Event& event) {
-  if (stream->is_over()) return;
+  if (stream->is_closed()) return;
   const std::string bytes =
       stream->encoding() == Encoding::kJson ? ToMesosJson(event) : event.SerializeAsString();
   const std::string head = fmt::format("{}\n", bytes.size());
-  if (!stream->Promise(head.size() + bytes.size())) return;
+  if (!stream->CountUnsent(head.size() + bytes.size())) return;
   Batch& batch = batches_[stream];
   batch.records.append(head).append(bytes);
   batch.ends_in_heartbeat = event.type() == Event::HEARTBEAT;

@@ -26,18 +26,18 @@ class Stream {
   // The Mesos-Stream-Id, which the framework must send with each later call.
   const std::string& id() const { return id_; }
   Encoding encoding() const { return encoding_; }
-  bool is_over() const { return is_over_; }
+  bool is_closed() const { return is_closed_; }
 
   // Counts `bytes` that will later be passed to Send. If more than 64 MiB are then unsent, closes
   // the connection and returns false.
-  bool Promise(size_t bytes);
+  bool CountUnsent(size_t bytes);
   // Queues encoded records for writing. With `is_last` the response ends after them.
   void Send(std::string records, bool is_last);
   // Closes the connection without writing what is queued.
   void Abort();
   // Aborts the stream because the subscriber's token or permission has ended.
-  void Lapse();
-  bool has_lapsed() const { return has_lapsed_; }
+  void AbortUnauthorized();
+  bool lost_authorization() const { return lost_authorization_; }
 
   // The queues of the framework's roles. The subscriber stays authorized only while they may submit
   // to all of them.
@@ -46,17 +46,17 @@ class Stream {
 
   // The HTTP server calls these when a write has completed, and when the connection has closed.
   void OnWritten();
-  void OnOver() { is_over_ = true; }
+  void OnClosed() { is_closed_ = true; }
 
  private:
   // Starts a write unless one is in progress. The caller must hold `mutex_`.
-  void Pump();
+  void WriteNext();
 
   const std::shared_ptr<HttpExchange> exchange_;
   const Encoding encoding_;
   const std::string id_;
-  std::atomic<bool> is_over_ = false;
-  std::atomic<bool> has_lapsed_ = false;
+  std::atomic<bool> is_closed_ = false;
+  std::atomic<bool> lost_authorization_ = false;
   std::atomic<size_t> unsent_ = 0;
 
   // Guards the members below.

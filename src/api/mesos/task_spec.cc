@@ -9,7 +9,7 @@
 namespace berth::mesos {
 namespace {
 
-constexpr int64_t kUsualGraceMs = 3000;
+constexpr int64_t kDefaultGraceMs = 3000;
 // Mesos allows a task this much beyond what it asks for, on account of its executor.
 constexpr int64_t kExecutorMemory = 32 * kMiB;
 
@@ -170,7 +170,7 @@ Result<v1::JobSpec> SpecOf(const wire::TaskInfo& task, const std::string& framew
   spec.set_retries(0);
   spec.set_sandbox(true);
   spec.set_has_placeholders(true);
-  spec.set_grace_ms(policy.has_grace_period() ? MillisOf(policy.grace_period()) : kUsualGraceMs);
+  spec.set_grace_ms(policy.has_grace_period() ? MillisOf(policy.grace_period()) : kDefaultGraceMs);
   if (task.has_max_completion_time())
     spec.set_time_limit_ms(std::max<int64_t>(MillisOf(task.max_completion_time()), 1));
   const Result<int64_t> limit = MemoryLimitOf(task, memory_bytes);

@@ -9,14 +9,14 @@ namespace {
 using Update = stored::MesosTask::Update;
 using wire::TaskStatus;
 
-constexpr Duration kFirstResend = std::chrono::seconds(10);
-constexpr Duration kLastResend = std::chrono::minutes(10);
-constexpr size_t kCompletedKept = 1000;
+constexpr Duration kMinRetryInterval = std::chrono::seconds(10);
+constexpr Duration kMaxRetryInterval = std::chrono::minutes(10);
+constexpr size_t kMaxCompletedTasks = 1000;
 
 wire::TaskState StateOf(int32_t stored) { return static_cast<wire::TaskState>(stored); }
 
 // Big-endian, so that keys sort in the order of their numbers.
-std::string Packed(uint64_t number) {
+std::string BigEndianBytes(uint64_t number) {
   std::string bytes(sizeof number, '\0');
   for (auto byte = bytes.rbegin(); number != 0; number >>= 8) *byte++ = static_cast<char>(number);
   return bytes;
@@ -25,8 +25,8 @@ std::string Packed(uint64_t number) {
 // The UUID is derived from the update's time and state and the job's number, so it is the same
 // after a restart without being stored. It is unique because a task enters each state only once.
 std::string UuidOf(const stored::MesosTask& task, const Update& update) {
-  return AsUuid(Packed(static_cast<uint64_t>(update.time_us()) << 16 | update.state()) +
-                Packed(task.job()));
+  return AsUuid(BigEndianBytes(static_cast<uint64_t>(update.time_us()) << 16 | update.state()) +
+                BigEndianBytes(task.job()));
 }
 
 Update MakeUpdate(wire::TaskState state, TaskStatus::Source source,
@@ -41,7 +41,7 @@ Update MakeUpdate(wire::TaskState state, TaskStatus::Source source,
 }
 
 // Returns the terminal update for an event that ends the task's run.
-Update EndOf(const stored::JobEvent& event) {
+Update TerminalUpdateOf(const stored::JobEvent& event) {
   const v1::RunEnd& end = event.run_ended().end();
   const auto by_agent = [&](wire::TaskState state, TaskStatus::Reason reason) {
     return MakeUpdate(state, TaskStatus::SOURCE_AGENT, reason, end.message());
@@ -79,7 +79,7 @@ Update EndOf(const stored::JobEvent& event) {
 }  // namespace
 
 void Tasks::Recover(Framework* framework, stored::MesosTask record) {
-  Taken& taken = context_.taken[record.node_id()];
+  UntrackedResources& taken = context_.taken[record.node_id()];
   taken.ports.Add(Ports(record.ports()));
   taken.reserved_gpus |= record.gpus();
   const uint64_t job = record.job();
@@ -90,7 +90,7 @@ void Tasks::Recover(Framework* framework, stored::MesosTask record) {
 void Tasks::Add(Framework& framework, stored::MesosTask record) {
   const uint64_t job = record.job();
   Recover(&framework, std::move(record));
-  Note(tasks_.at(job), MakeUpdate(wire::TASK_STARTING, TaskStatus::SOURCE_EXECUTOR));
+  AddUpdate(tasks_.at(job), MakeUpdate(wire::TASK_STARTING, TaskStatus::SOURCE_EXECUTOR));
   Store(tasks_.at(job));
 }
 
@@ -102,15 +102,15 @@ void Tasks::OnEvent(const stored::JobEvent& event) {
   // A short run has no `started` event; its start time arrives with its end.
   if (before == wire::TASK_STARTING &&
       (event.has_started() || event.run_ended().start_time_us() != 0))
-    Note(task, MakeUpdate(wire::TASK_RUNNING, TaskStatus::SOURCE_EXECUTOR));
+    AddUpdate(task, MakeUpdate(wire::TASK_RUNNING, TaskStatus::SOURCE_EXECUTOR));
   if (event.has_cancelled() && task.framework != nullptr &&
       task.framework->Has(Capability::TASK_KILLING_STATE))
-    Note(task, MakeUpdate(wire::TASK_KILLING, TaskStatus::SOURCE_EXECUTOR, std::nullopt,
-                          event.cancelled().reason()));
+    AddUpdate(task, MakeUpdate(wire::TASK_KILLING, TaskStatus::SOURCE_EXECUTOR, std::nullopt,
+                               event.cancelled().reason()));
   if (event.has_run_ended()) {
-    Note(task, EndOf(event));
+    AddUpdate(task, TerminalUpdateOf(event));
     ++ended_[StateOf(task.record.state())];
-    Taken& taken = context_.taken[task.record.node_id()];
+    UntrackedResources& taken = context_.taken[task.record.node_id()];
     taken.ports = taken.ports.Without(Ports(task.record.ports()));
     taken.reserved_gpus &= ~task.record.gpus();
     task.record.clear_ports();
@@ -119,29 +119,30 @@ void Tasks::OnEvent(const stored::JobEvent& event) {
   if (task.record.state() != before) Store(task);
 }
 
-void Tasks::Note(Task& task, Update update) {
+void Tasks::AddUpdate(Task& task, Update update) {
   task.record.set_state(update.state());
   if (task.framework == nullptr) return;
   update.set_time_us(Micros(context_.now()));
   *task.record.add_pending() = std::move(update);
-  if (task.record.pending_size() == 1) Deliver(task, kFirstResend);
+  if (task.record.pending_size() == 1) SendPendingUpdate(task, kMinRetryInterval);
 }
 
-void Tasks::Deliver(Task& task, Duration patience) {
+void Tasks::SendPendingUpdate(Task& task, Duration retry_interval) {
   task.resend = {};
   if (task.record.pending().empty() || task.framework->stream == nullptr) return;
   const Update& update = task.record.pending(0);
   Send(*task.framework, task.record.id(), update, AgentIdOf(task.record.node_id()),
        UuidOf(task.record, update));
   task.resend = context_.After(
-      patience, [this, job = task.record.job(), next = std::min(2 * patience, kLastResend)] {
-        Deliver(tasks_.at(job), next);
+      retry_interval,
+      [this, job = task.record.job(), next = std::min(2 * retry_interval, kMaxRetryInterval)] {
+        SendPendingUpdate(tasks_.at(job), next);
       });
 }
 
 void Tasks::Store(Task& task) {
   const uint64_t job = task.record.job();
-  std::string key = kTaskRecords + Packed(job);
+  std::string key = kTaskRecords + BigEndianBytes(job);
   if (!task.record.pending().empty() || !IsTerminal(StateOf(task.record.state())))
     return context_.front_ends().PutRecord(std::move(key), task.record.SerializeAsString());
   context_.front_ends().DeleteRecord(key);
@@ -149,7 +150,7 @@ void Tasks::Store(Task& task) {
     framework->tasks.erase(task.record.id());
     framework->completed.push_back(
         std::make_shared<const stored::MesosTask>(std::move(task.record)));
-    if (framework->completed.size() > kCompletedKept) framework->completed.pop_front();
+    if (framework->completed.size() > kMaxCompletedTasks) framework->completed.pop_front();
   }
   tasks_.erase(job);
 }
@@ -165,15 +166,15 @@ void Tasks::Acknowledge(Framework& framework, const Call::Acknowledge& acknowled
       UuidOf(task->record, task->record.pending(0)) != acknowledge.uuid())
     return;
   task->record.mutable_pending()->DeleteSubrange(0, 1);
-  Deliver(*task, kFirstResend);
+  SendPendingUpdate(*task, kMinRetryInterval);
   Store(*task);
 }
 
 void Tasks::Kill(Framework& framework, const Call::Kill& kill) {
   const Task* task = Find(framework, kill.task_id().value());
   if (task == nullptr)
-    return Answer(framework, kill.task_id().value(),
-                  kill.has_agent_id() ? &kill.agent_id() : nullptr);
+    return ReconcileTask(framework, kill.task_id().value(),
+                         kill.has_agent_id() ? &kill.agent_id() : nullptr);
   if (kill.has_agent_id() && NodeOf(kill.agent_id().value()) != task->record.node_id()) return;
   std::optional<Duration> grace;
   if (kill.kill_policy().has_grace_period())
@@ -184,14 +185,16 @@ void Tasks::Kill(Framework& framework, const Call::Kill& kill) {
 
 void Tasks::Reconcile(const Framework& framework, const Call::Reconcile& reconcile) {
   for (const Call::Reconcile::Task& task : reconcile.tasks())
-    Answer(framework, task.task_id().value(), task.has_agent_id() ? &task.agent_id() : nullptr);
+    ReconcileTask(framework, task.task_id().value(),
+                  task.has_agent_id() ? &task.agent_id() : nullptr);
   if (!reconcile.tasks().empty()) return;
-  for (const auto& [id, job] : framework.tasks) Answer(framework, id, nullptr);
+  for (const auto& [id, job] : framework.tasks) ReconcileTask(framework, id, nullptr);
 }
 
 // Reports the state of the update that was sent last, which may be older than the task's current
 // state, so that reconciliation never overtakes a pending update.
-void Tasks::Answer(const Framework& framework, const std::string& id, const wire::AgentID* agent) {
+void Tasks::ReconcileTask(const Framework& framework, const std::string& id,
+                          const wire::AgentID* agent) {
   const auto answer = [&](wire::TaskState state, std::string_view message,
                           const std::optional<std::string>& agent_id) {
     Send(framework, id,
@@ -225,9 +228,9 @@ void Tasks::Send(const Framework& framework, const std::string& id, const Update
   TaskStatus& status = *event.mutable_update()->mutable_status();
   status.mutable_task_id()->set_value(id);
   // The states from TASK_DROPPED on exist only for PARTITION_AWARE frameworks.
-  const bool knows_it =
+  const bool is_understood =
       update.state() < wire::TASK_DROPPED || framework.Has(Capability::PARTITION_AWARE);
-  status.set_state(knows_it ? StateOf(update.state()) : wire::TASK_LOST);
+  status.set_state(is_understood ? StateOf(update.state()) : wire::TASK_LOST);
   status.set_source(static_cast<TaskStatus::Source>(update.source()));
   if (update.has_reason()) status.set_reason(static_cast<TaskStatus::Reason>(update.reason()));
   if (!update.message().empty()) status.set_message(update.message());
@@ -242,7 +245,8 @@ void Tasks::Send(const Framework& framework, const std::string& id, const Update
 }
 
 void Tasks::OnSubscribed(const Framework& framework) {
-  for (const auto& [id, job] : framework.tasks) Deliver(tasks_.at(job), kFirstResend);
+  for (const auto& [id, job] : framework.tasks)
+    SendPendingUpdate(tasks_.at(job), kMinRetryInterval);
 }
 
 void Tasks::OnRemoved(Framework& framework, const std::string& reason) {

@@ -51,13 +51,13 @@ class Tasks {
 
   Task* Find(const Framework& framework, const std::string& id);
   // Sets the task's state and queues the update. The caller must then call Store.
-  void Note(Task& task, Update update);
+  void AddUpdate(Task& task, Update update);
   // Sends the oldest pending update, and repeats it after `retry_interval`, which then doubles.
-  void Deliver(Task& task, Duration patience);
+  void SendPendingUpdate(Task& task, Duration retry_interval);
   // Writes the task's record. If the task has ended and has no pending update, deletes the record
   // and destroys `task` instead.
   void Store(Task& task);
-  void Answer(const Framework& framework, const std::string& id, const wire::AgentID* agent);
+  void ReconcileTask(const Framework& framework, const std::string& id, const wire::AgentID* agent);
   // Sends an UPDATE event. The framework must acknowledge it if it has a `uuid`.
   void Send(const Framework& framework, const std::string& id, const Update& update,
             const std::optional<std::string>& agent, const std::string& uuid = "");

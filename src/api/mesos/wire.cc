@@ -10,7 +10,7 @@ namespace berth::mesos {
 namespace {
 
 constexpr std::string_view kAgentPrefix = "berth-S";
-constexpr size_t kIdBytes = 255;
+constexpr size_t kMaxIdBytes = 255;
 
 }  // namespace
 
@@ -26,8 +26,8 @@ std::optional<NodeId> NodeOf(std::string_view agent_id) {
 }
 
 Status ValidateId(std::string_view id) {
-  if (id.empty() || id.size() > kIdBytes)
-    return Invalid("it must have from 1 to {} bytes", kIdBytes);
+  if (id.empty() || id.size() > kMaxIdBytes)
+    return Invalid("it must have from 1 to {} bytes", kMaxIdBytes);
   const auto is_forbidden = [](unsigned char c) {
     return std::iscntrl(c) != 0 || c == '/' || c == '\\';
   };

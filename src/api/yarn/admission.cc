@@ -8,10 +8,10 @@ namespace berth::yarn {
 namespace {
 
 // The lowest AM limit of the queues above an application's own, and of the cluster.
-constexpr double kShareAbove = 0.5;
+constexpr double kMinAncestorAmShare = 0.5;
 
 // Sorts a queue's pending applications by descending priority, and then oldest first.
-std::pair<int64_t, int32_t> PlaceInLine(const Application& application) {
+std::pair<int64_t, int32_t> PendingOrderKey(const Application& application) {
   return {-int64_t{application.submission().priority().value()}, application.number()};
 }
 
@@ -24,19 +24,20 @@ std::vector<std::string> LevelsOf(const Application& application) {
 
 void CountMaster(Context& context, const Application& application, int sign) {
   for (const std::string& level : LevelsOf(application))
-    context.masters[level].Add(ToResources(application.submission().size()), sign);
+    context.am_resources[level].Add(ToResources(application.submission().size()), sign);
 }
 
 // Names the limit that the application's AM would exceed. Returns "" if it would exceed none.
-std::string WhyHeldBack(Context& context, const Application& application) {
+std::string WhyOverAmLimit(Context& context, const Application& application) {
   for (const std::string& level : LevelsOf(application)) {
-    Resources masters = context.masters[level];
-    if (masters == Resources()) continue;
-    masters.Add(ToResources(application.submission().size()));
+    Resources am_resources = context.am_resources[level];
+    if (am_resources == Resources()) continue;
+    am_resources.Add(ToResources(application.submission().size()));
     const double share = std::max(context.settings.master_share,
-                                  level == application.record.queue() ? 0 : kShareAbove);
-    const Resources room = WithinLimits(context.state(), level, context.totals().capacity);
-    if (masters.FitsIn({PartOf(share, room.cpu_millis), PartOf(share, room.memory_bytes)}))
+                                  level == application.record.queue() ? 0 : kMinAncestorAmShare);
+    const Resources available = WithinLimits(context.state(), level, context.totals().capacity);
+    if (am_resources.FitsIn(
+            {PartOf(share, available.cpu_millis), PartOf(share, available.memory_bytes)}))
       continue;
     return fmt::format("application masters may hold {:g}% of {}, and others have that",
                        100 * share,
@@ -45,70 +46,71 @@ std::string WhyHeldBack(Context& context, const Application& application) {
   return "";
 }
 
-void Admit(Context& context, Application& application) {
-  context.admitted.insert(application.number());
+void Activate(Context& context, Application& application) {
+  context.activated.insert(application.number());
   CountMaster(context, application, 1);
 }
 
 }  // namespace
 
-void Enter(Context& context, Application& application) {
-  if (application.current().state() != wire::ATTEMPT_SCHEDULED) return Admit(context, application);
-  context.held_back[application.record.queue()].insert(PlaceInLine(application));
+void AddToAmLimit(Context& context, Application& application) {
+  if (application.current().state() != wire::ATTEMPT_SCHEDULED)
+    return Activate(context, application);
+  context.pending[application.record.queue()].insert(PendingOrderKey(application));
 }
 
-void Leave(Context& context, Application& application) {
-  if (context.admitted.erase(application.number()) > 0)
+void RemoveFromAmLimit(Context& context, Application& application) {
+  if (context.activated.erase(application.number()) > 0)
     return CountMaster(context, application, -1);
-  const auto line = context.held_back.find(application.record.queue());
-  line->second.erase(PlaceInLine(application));
-  if (line->second.empty()) context.held_back.erase(line);
+  const auto queue_pending = context.pending.find(application.record.queue());
+  queue_pending->second.erase(PendingOrderKey(application));
+  if (queue_pending->second.empty()) context.pending.erase(queue_pending);
 }
 
-void AdmitMasters(Context& context) {
-  context.masters_may_start = false;
+void ActivateApplications(Context& context) {
+  context.needs_activation = false;
   for (Application* next = nullptr;; next = nullptr) {
     // Among the queues whose first application fits, the one whose AMs hold the least memory goes
     // first.
     int64_t least = INT64_MAX;
-    for (const auto& [queue, line] : context.held_back) {
-      Application& first = context.applications.at(line.begin()->second);
-      const int64_t held = context.masters[queue].memory_bytes;
+    for (const auto& [queue, queue_pending] : context.pending) {
+      Application& first = context.applications.at(queue_pending.begin()->second);
+      const int64_t held = context.am_resources[queue].memory_bytes;
       if (held >= least || context.state().CordonOnQueue(queue) != nullptr ||
-          !WhyHeldBack(context, first).empty())
+          !WhyOverAmLimit(context, first).empty())
         continue;
       next = &first;
       least = held;
     }
     if (next == nullptr) return;
-    Leave(context, *next);
-    Admit(context, *next);
-    SetRows(*next, next->submission().master_rows());
-    Demand(context, *next);
+    RemoveFromAmLimit(context, *next);
+    Activate(context, *next);
+    UpdateAsks(*next, next->submission().master_rows());
+    UpdateDemands(context, *next);
   }
 }
 
-void ReviewMasters(Context& context) {
-  if (context.review) return;
-  context.review = context.timers.At(context.totals_until, [&context] {
-    context.review.reset();
-    context.masters_may_start = true;
-    for (const int32_t number : std::vector(context.admitted.begin(), context.admitted.end())) {
+void ScheduleAmReview(Context& context) {
+  if (context.am_review) return;
+  context.am_review = context.timers.At(context.totals_expiry, [&context] {
+    context.am_review.reset();
+    context.needs_activation = true;
+    for (const int32_t number : std::vector(context.activated.begin(), context.activated.end())) {
       Application& application = context.applications.at(number);
       if (application.current().state() != wire::ATTEMPT_SCHEDULED) continue;
       if (context.state().CordonOnQueue(application.record.queue()) == nullptr) {
-        Demand(context, application);
+        UpdateDemands(context, application);
         continue;
       }
       // The queue is cordoned, so the application becomes pending again.
-      Withdraw(context, application);
-      Leave(context, application);
-      Enter(context, application);
+      RemoveDemands(context, application);
+      RemoveFromAmLimit(context, application);
+      AddToAmLimit(context, application);
     }
   });
 }
 
-std::string WhyItWaits(Context& context, const Application& application) {
+std::string PendingDiagnostics(Context& context, const Application& application) {
   const std::string& queue = application.record.queue();
   if (application.current().state() != wire::ATTEMPT_SCHEDULED)
     return "waiting for its master to register";
@@ -117,12 +119,12 @@ std::string WhyItWaits(Context& context, const Application& application) {
   if (context.totals().nodes == 0) return "waiting: no NodeManager takes work";
   if (!ToResources(application.submission().size()).FitsIn(context.totals().largest))
     return "waiting: its master is larger than any NodeManager";
-  if (context.admitted.contains(application.number())) {
+  if (context.activated.contains(application.number())) {
     return fmt::format("waiting for room for its master ({}) in queue '{}'",
                        FormatResources(ToResources(application.submission().size())), queue);
   }
-  const Application& first = context.applications.at(context.held_back.at(queue).begin()->second);
-  return "waiting: " + WhyHeldBack(context, first);
+  const Application& first = context.applications.at(context.pending.at(queue).begin()->second);
+  return "waiting: " + WhyOverAmLimit(context, first);
 }
 
 }  // namespace berth::yarn

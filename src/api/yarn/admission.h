@@ -18,18 +18,18 @@ namespace berth::yarn {
 // These start and stop tracking the application's current attempt. An attempt that still needs an
 // AM container becomes pending, and any other is activated at once. Neither function activates
 // other applications.
-void Enter(Context& context, Application& application);
-void Leave(Context& context, Application& application);
+void AddToAmLimit(Context& context, Application& application);
+void RemoveFromAmLimit(Context& context, Application& application);
 
 // Activates as many pending applications as the limit allows, and asks for their AM containers.
-void AdmitMasters(Context& context);
+void ActivateApplications(Context& context);
 
 // Call this after nodes, queues or cordons have changed. When the cached cluster totals expire, it
 // re-examines the applications that have no AM container yet. The asks of a running AM need no
 // review, because each Allocate call updates them.
-void ReviewMasters(Context& context);
+void ScheduleAmReview(Context& context);
 
 // Says what an application in the state ACCEPTED is waiting for.
-std::string WhyItWaits(Context& context, const Application& application);
+std::string PendingDiagnostics(Context& context, const Application& application);
 
 }  // namespace berth::yarn

@@ -12,8 +12,8 @@ Status CheckAllowed(const Context& context, const Caller& caller, std::optional<
   return Error(Code::kPermissionDenied, "{} is another user's", Format(application.id()));
 }
 
-Result<Application*> ApplicationOf(Context& context, const Caller& caller, std::optional<Verb> verb,
-                                   const std::string& text) {
+Result<Application*> GetAllowedApplication(Context& context, const Caller& caller,
+                                           std::optional<Verb> verb, const std::string& text) {
   ASSIGN_OR_RETURN(const wire::ApplicationId id, ParseApplicationId(text));
   ASSIGN_OR_RETURN(Application * application, context.Get(id));
   RETURN_IF_ERROR(CheckAllowed(context, caller, verb, *application));
@@ -23,7 +23,7 @@ Result<Application*> ApplicationOf(Context& context, const Caller& caller, std::
 std::vector<const Application*> SelectVisible(Context& context,
                                               const wire::ApplicationFilter& filter,
                                               const Caller& caller, const std::string& user) {
-  std::vector<const Application*> selected = Select(context, filter, user);
+  std::vector<const Application*> selected = SelectApplications(context, filter, user);
   std::erase_if(selected, [viewer = ViewerOf(context.state(), caller)](const Application* one) {
     return !viewer.Sees(one->record.user(), one->record.queue());
   });

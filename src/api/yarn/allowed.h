@@ -12,8 +12,8 @@ namespace berth::yarn {
 Status CheckAllowed(const Context& context, const Caller& caller, std::optional<Verb> verb,
                     const Application& application);
 // Returns the application whose id is `text`, if CheckAllowed passes.
-Result<Application*> ApplicationOf(Context& context, const Caller& caller, std::optional<Verb> verb,
-                                   const std::string& text);
+Result<Application*> GetAllowedApplication(Context& context, const Caller& caller,
+                                           std::optional<Verb> verb, const std::string& text);
 
 // As SelectApplications, without the applications that `caller` may not see. `user` is the name
 // that the caller acts under.

@@ -12,18 +12,18 @@
 namespace berth::yarn {
 namespace {
 
-constexpr size_t kMostApplications = 10'000;
-constexpr int64_t kMostApplicationsOfUser = kMostApplications / 4;
-constexpr size_t kSettledKept = 1000;
-constexpr int kUsualAttempts = 2;
+constexpr size_t kMaxApplications = 10'000;
+constexpr int64_t kMaxApplicationsPerUser = kMaxApplications / 4;
+constexpr size_t kMaxCompletedApplications = 1000;
+constexpr int kDefaultMaxAttempts = 2;
 // The limit on all attempts of an application, including those whose failure does not count.
-constexpr int kMostAttempts = 100;
-constexpr int kMostTags = 100;
-constexpr Duration kMasterSilence = std::chrono::minutes(15);
+constexpr int kMaxAttempts = 100;
+constexpr int kMaxTags = 100;
+constexpr Duration kAmExpiryInterval = std::chrono::minutes(15);
 
 Status CheckTexts(const wire::Submission& submission) {
   RETURN_IF_ERROR(Within("type", ValidateText(submission.type())));
-  if (submission.tags_size() > kMostTags) return Invalid("there are more than {} tags", kMostTags);
+  if (submission.tags_size() > kMaxTags) return Invalid("there are more than {} tags", kMaxTags);
   for (const std::string& tag : submission.tags())
     RETURN_IF_ERROR(Within("tags", ValidateText(tag)));
   return Ok();
@@ -42,25 +42,27 @@ Status PrepareMaster(Context& context, const std::string& queue, wire::Submissio
   // LaunchMaster adds the AMRMToken to these credentials, and relies on that succeeding.
   RETURN_IF_ERROR(
       Within("the master's credentials",
-             hadoop::AddToken(submission.master().credentials(), MasterToken(context.cluster, {}))
+             hadoop::AddToken(submission.master().credentials(), AmRmToken(context.cluster, {}))
                  .status()));
-  Rows& rows = *submission.mutable_master_rows();
-  if (rows.empty()) {
-    if (!submission.has_size()) return As(kBadAsk, Invalid("the application master has no size"));
-    rows.Add()->set_place("*");
-    *rows[0].mutable_size() = submission.size();
+  ResourceRequests& requests = *submission.mutable_master_rows();
+  if (requests.empty()) {
+    if (!submission.has_size())
+      return As(kInvalidResourceRequest, Invalid("the application master has no size"));
+    requests.Add()->set_place("*");
+    *requests[0].mutable_size() = submission.size();
   }
-  const auto any = std::ranges::find(rows, "*", &wire::ResourceRequest::place);
-  if (any == rows.end()) return As(kBadAsk, Invalid("the master's request has no row for *"));
-  ASSIGN_OR_RETURN(*submission.mutable_size(), CheckSize(context, queue, any->size()));
-  for (wire::ResourceRequest& row : rows) {
-    row.clear_priority();
-    row.clear_request_id();
-    row.set_count(1);
-    *row.mutable_size() = submission.size();
-    if (row.node_labels().empty()) row.set_node_labels(submission.node_labels());
+  const auto any = std::ranges::find(requests, "*", &wire::ResourceRequest::place);
+  if (any == requests.end())
+    return As(kInvalidResourceRequest, Invalid("the master's request has no row for *"));
+  ASSIGN_OR_RETURN(*submission.mutable_size(), NormalizeSize(context, queue, any->size()));
+  for (wire::ResourceRequest& request : requests) {
+    request.clear_priority();
+    request.clear_request_id();
+    request.set_count(1);
+    *request.mutable_size() = submission.size();
+    if (request.node_labels().empty()) request.set_node_labels(submission.node_labels());
   }
-  return CheckRows(context, queue, rows);
+  return ValidateRequests(context, queue, requests);
 }
 
 // Starts the timer that kills the application at its expiry time, if it has one.
@@ -69,7 +71,7 @@ void WatchLifetime(Context& context, Application& application) {
   const int64_t left =
       std::min(application.record.expiry_time() - context.now_ms(), limits::kDurationMs);
   application.lifetime = context.After(std::chrono::milliseconds(left), [&context, &application] {
-    End(context, application, wire::KILLED, "it has reached the end of its lifetime");
+    EndApplication(context, application, wire::KILLED, "it has reached the end of its lifetime");
   });
 }
 
@@ -80,8 +82,8 @@ void StartAttempt(Context& context, Application& application) {
                                                          : wire::ATTEMPT_SCHEDULED);
   application.record.set_state(wire::ACCEPTED);
   context.Save(application);
-  if (application.submission().unmanaged()) Hear(context, application);
-  Enter(context, application);
+  if (application.submission().unmanaged()) ResetAmLiveness(context, application);
+  AddToAmLimit(context, application);
 }
 
 // Ends the current attempt and stops its containers. With `keeps_containers`, those that the
@@ -89,8 +91,8 @@ void StartAttempt(Context& context, Application& application) {
 // completions.
 void EndAttempt(Context& context, Application& application, wire::AttemptState state,
                 std::string_view why, bool keeps_containers) {
-  Withdraw(context, application);
-  Leave(context, application);
+  RemoveDemands(context, application);
+  RemoveFromAmLimit(context, application);
   application.attempt = {};
   auto& attempt = application.current();
   attempt.set_state(state);
@@ -98,16 +100,17 @@ void EndAttempt(Context& context, Application& application, wire::AttemptState s
   attempt.set_diagnostics(Shorten(why, kDiagnosticsBytes));
   for (const auto& [key, container] : application.containers) {
     if (container->record.is_master() && state == wire::ATTEMPT_FINISHED) {
-      StopAfter(context, *container, kContainerPatience, "its application has ended");
-    } else if (container->record.is_master() || !keeps_containers || !container->is_handed_out) {
-      Stop(context, *container, kKilledAfterApplication, "its attempt has ended");
+      StopContainerAfter(context, *container, kContainerExpiryInterval,
+                         "its application has ended");
+    } else if (container->record.is_master() || !keeps_containers || !container->is_acquired) {
+      StopContainer(context, *container, kKilledAfterAppCompletion, "its attempt has ended");
     }
   }
   for (const wire::ContainerId& id : std::exchange(application.unacknowledged, {}))
-    context.Forget(id);
+    context.DeleteContainerRecord(id);
   if (keeps_containers) return;
   for (const wire::ContainerStatus& status : std::exchange(application.completed, {}))
-    context.Forget(status.id());
+    context.DeleteContainerRecord(status.id());
 }
 
 bool HasAttemptsLeft(const Context& context, const Application& application, bool this_one_counts) {
@@ -118,9 +121,9 @@ bool HasAttemptsLeft(const Context& context, const Application& application, boo
         return attempt.counts() &&
                (window <= 0 || context.now_ms() - attempt.finish_time() < window);
       });
-  return !submission.unmanaged() && application.record.attempts_size() < kMostAttempts &&
+  return !submission.unmanaged() && application.record.attempts_size() < kMaxAttempts &&
          failures + (this_one_counts ? 1 : 0) <
-             (submission.most_attempts() > 0 ? submission.most_attempts() : kUsualAttempts);
+             (submission.most_attempts() > 0 ? submission.most_attempts() : kDefaultMaxAttempts);
 }
 
 Status CheckActive(const Application& application) {
@@ -131,13 +134,13 @@ Status CheckActive(const Application& application) {
 // Applies a `change` to the application's queue or priority. Both determine its demands and its
 // position under the AM limit, so it is taken out of those first and put back afterwards.
 void Requeue(Context& context, Application& application, const std::function<void()>& change) {
-  Withdraw(context, application);
-  Leave(context, application);
+  RemoveDemands(context, application);
+  RemoveFromAmLimit(context, application);
   change();
   context.Save(application);
-  Enter(context, application);
-  if (context.admitted.contains(application.number())) Demand(context, application);
-  AdmitMasters(context);
+  AddToAmLimit(context, application);
+  if (context.activated.contains(application.number())) UpdateDemands(context, application);
+  ActivateApplications(context);
 }
 
 }  // namespace
@@ -154,7 +157,7 @@ Result<wire::NewApplication> NewApplication(Context& context) {
   return made;
 }
 
-Status Submit(Context& context, wire::Submission submission, const std::string& user) {
+Status SubmitApplication(Context& context, wire::Submission submission, const std::string& user) {
   const wire::ApplicationId& id = submission.id();
   if (const Application* known = context.Find(id)) {
     if (known->record.user() == user) return Ok();
@@ -163,18 +166,18 @@ Status Submit(Context& context, wire::Submission submission, const std::string& 
   if (id.cluster_timestamp() != context.cluster.timestamp() || id.id() < 1 ||
       id.id() > context.cluster.last_application())
     return Invalid("this server has not given out the id {}", Format(id));
-  if (context.applications.size() - context.settled.size() >= kMostApplications)
+  if (context.applications.size() - context.completed_applications.size() >= kMaxApplications)
     return Error(Code::kFailedPrecondition, "{} applications are active, which is the limit",
-                 kMostApplications);
+                 kMaxApplications);
   const auto is_users = [&](const auto& one) {
     return !one.second.has_ended() && one.second.record.user() == user;
   };
-  if (std::ssize(context.applications) >= kMostApplicationsOfUser &&
-      std::ranges::count_if(context.applications, is_users) >= kMostApplicationsOfUser) {
+  if (std::ssize(context.applications) >= kMaxApplicationsPerUser &&
+      std::ranges::count_if(context.applications, is_users) >= kMaxApplicationsPerUser) {
     return Error(Code::kFailedPrecondition,
                  "{} has {} active applications, which is berth's limit for one user; try again "
                  "when some have ended",
-                 user, kMostApplicationsOfUser);
+                 user, kMaxApplicationsPerUser);
   }
   if (submission.has_reservation()) return Invalid("berth has no reservations of YARN's kind");
   RETURN_IF_ERROR(CheckTexts(submission));
@@ -198,7 +201,7 @@ Status Submit(Context& context, wire::Submission submission, const std::string& 
   *record.mutable_submission() = std::move(submission);
   WatchLifetime(context, application);
   StartAttempt(context, application);
-  AdmitMasters(context);
+  ActivateApplications(context);
   return Ok();
 }
 
@@ -207,24 +210,25 @@ void RecoverApplication(Context& context, stored::YarnApplication record) {
   application.record = std::move(record);
   if (application.has_ended()) return;
   WatchLifetime(context, application);
-  if (application.current().state() != wire::ATTEMPT_SCHEDULED) Hear(context, application);
-  Enter(context, application);
+  if (application.current().state() != wire::ATTEMPT_SCHEDULED)
+    ResetAmLiveness(context, application);
+  AddToAmLimit(context, application);
 }
 
 void ResumeApplications(Context& context) {
-  context.settled.clear();
+  context.completed_applications.clear();
   for (const auto& [number, application] : context.applications) {
     if (application.has_ended() && application.containers.empty())
-      context.settled.push_back(number);
+      context.completed_applications.push_back(number);
   }
-  std::ranges::sort(context.settled, {}, [&](int32_t number) {
+  std::ranges::sort(context.completed_applications, {}, [&](int32_t number) {
     return context.applications.at(number).record.finish_time();
   });
-  AdmitMasters(context);
+  ActivateApplications(context);
 }
 
-void End(Context& context, Application& application, wire::ApplicationState state,
-         std::string_view diagnostics) {
+void EndApplication(Context& context, Application& application, wire::ApplicationState state,
+                    std::string_view diagnostics) {
   if (application.has_ended()) return;
   stored::YarnApplication& record = application.record;
   EndAttempt(context, application,
@@ -240,20 +244,20 @@ void End(Context& context, Application& application, wire::ApplicationState stat
   record.mutable_submission()->clear_master();
   application.lifetime = {};
   if (!application.containers.empty()) context.Save(application);
-  Settle(context, application);
-  context.masters_may_start = true;
+  CleanUpIfDone(context, application);
+  context.needs_activation = true;
 }
 
-void Kill(Context& context, Application& application, const std::string& user,
-          std::string_view remark) {
-  End(context, application, wire::KILLED,
-      fmt::format("killed by {}{}{}", user, remark.empty() ? "" : ": ", remark));
+void KillApplication(Context& context, Application& application, const std::string& user,
+                     std::string_view remark) {
+  EndApplication(context, application, wire::KILLED,
+                 fmt::format("killed by {}{}{}", user, remark.empty() ? "" : ": ", remark));
 }
 
 void FailAttempt(Context& context, Application& application, std::string_view why, bool counts) {
   if (application.has_ended()) return;
   if (!HasAttemptsLeft(context, application, counts)) {
-    return End(
+    return EndApplication(
         context, application, wire::FAILED,
         fmt::format("attempt {}, its last, failed: {}", application.record.attempts_size(), why));
   }
@@ -261,15 +265,15 @@ void FailAttempt(Context& context, Application& application, std::string_view wh
              application.submission().keeps_containers());
   application.current().set_counts(counts);
   StartAttempt(context, application);
-  context.masters_may_start = true;
+  context.needs_activation = true;
 }
 
-Status Move(Context& context, Application& application, const std::string& queue) {
+Status MoveApplication(Context& context, Application& application, const std::string& queue) {
   RETURN_IF_ERROR(CheckActive(application));
   ASSIGN_OR_RETURN(const std::string target, ResolveQueue(context, queue));
   for (const auto& [key, ask] : application.attempt.asks) {
     RETURN_IF_ERROR(
-        CheckSize(context, target, ToSize({int64_t{1000} * key.vcores, key.memory * kMiB}))
+        NormalizeSize(context, target, ToSize({int64_t{1000} * key.vcores, key.memory * kMiB}))
             .status());
   }
   Requeue(context, application, [&] { application.record.set_queue(target); });
@@ -300,20 +304,20 @@ Status SetExpiry(Context& context, Application& application, const std::string& 
 
 void LaunchMaster(Context& context, Container& container) {
   Application& application = *container.application;
-  container.is_handed_out = true;
+  container.is_acquired = true;
   application.current().set_state(wire::ATTEMPT_ALLOCATED);
   *application.current().mutable_master() = container.record.container();
   context.Save(application);
-  Hear(context, application);
+  ResetAmLiveness(context, application);
 
   const wire::NodeId& node = container.record.container().node();
-  Launch& launch = context.launches.emplace_back(
-      Launch{container.record.job(), node, NodeToken(context.cluster, application, node)});
+  AmLaunch& launch = context.launches.emplace_back(
+      AmLaunch{container.record.job(), node, NmToken(context.cluster, application, node)});
   wire::StartRequest::Start& start = *launch.request.add_starts();
   *start.mutable_token() = ContainerToken(context, container);
   wire::LaunchContext& master = *start.mutable_context() = application.submission().master();
   master.set_credentials(*hadoop::AddToken(master.credentials(),
-                                           MasterToken(context.cluster, application.current_id())));
+                                           AmRmToken(context.cluster, application.current_id())));
   const auto set = [&](const char* name, std::string value) {
     wire::Entry& entry = *master.add_environment();
     entry.set_key(name);
@@ -342,23 +346,25 @@ void OnMasterEnd(Context& context, Application& application, const wire::Contain
               /*counts=*/code != kAborted && code != kDisksFailed && code != kPreempted);
 }
 
-void Hear(Context& context, Application& application) {
-  application.attempt.silence = context.After(kMasterSilence, [&context, &application] {
-    FailAttempt(context, application, "its master was silent for " + FormatDuration(kMasterSilence),
+void ResetAmLiveness(Context& context, Application& application) {
+  application.attempt.liveness = context.After(kAmExpiryInterval, [&context, &application] {
+    FailAttempt(context, application,
+                "its master was silent for " + FormatDuration(kAmExpiryInterval),
                 /*counts=*/true);
   });
 }
 
-void Settle(Context& context, Application& application) {
+void CleanUpIfDone(Context& context, Application& application) {
   if (!application.containers.empty()) return;
   context.Save(application);
   for (const auto& [node, manager] : context.by_node) {
     if (manager->applications.erase(application.number()) > 0)
-      *manager->next.add_applications_to_clean() = application.id();
+      *manager->next_response.add_applications_to_clean() = application.id();
   }
-  context.settled.push_back(application.number());
-  for (; context.settled.size() > kSettledKept; context.settled.pop_front()) {
-    const auto oldest = context.applications.extract(context.settled.front());
+  context.completed_applications.push_back(application.number());
+  for (; context.completed_applications.size() > kMaxCompletedApplications;
+       context.completed_applications.pop_front()) {
+    const auto oldest = context.applications.extract(context.completed_applications.front());
     context.front_ends().DeleteRecord(kApplicationRecords + Format(oldest.mapped().id()));
   }
 }

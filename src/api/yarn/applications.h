@@ -9,7 +9,7 @@ namespace berth::yarn {
 Result<wire::NewApplication> NewApplication(Context& context);
 // Validates and stores an application, and starts its first attempt. The id must come from
 // NewApplication. Repeating a submission under the same user succeeds and changes nothing.
-Status Submit(Context& context, wire::Submission submission, const std::string& user);
+Status SubmitApplication(Context& context, wire::Submission submission, const std::string& user);
 // Recovery calls RecoverApplication for each application, then RecoverContainer for each container,
 // and then ResumeApplications once.
 void RecoverApplication(Context& context, stored::YarnApplication record);
@@ -18,18 +18,18 @@ void ResumeApplications(Context& context);
 // Ends the application in `state`, which is FINISHED, FAILED or KILLED, and stops its containers.
 // With FINISHED the ApplicationMaster is given time to exit by itself. Does nothing if the
 // application has already ended.
-void End(Context& context, Application& application, wire::ApplicationState state,
-         std::string_view diagnostics);
+void EndApplication(Context& context, Application& application, wire::ApplicationState state,
+                    std::string_view diagnostics);
 // Ends the application as KILLED, with diagnostics that name `user` and give `remark`.
-void Kill(Context& context, Application& application, const std::string& user,
-          std::string_view remark);
+void KillApplication(Context& context, Application& application, const std::string& user,
+                     std::string_view remark);
 // Ends the current attempt, and starts another if the application has any left. Otherwise the
 // application fails. `counts` says whether this failure counts towards the maximum number of
 // attempts. Does nothing if the application has already ended.
 void FailAttempt(Context& context, Application& application, std::string_view why, bool counts);
 
 // These fail if the application has ended. Running containers keep their queue and priority.
-Status Move(Context& context, Application& application, const std::string& queue);
+Status MoveApplication(Context& context, Application& application, const std::string& queue);
 Status SetPriority(Context& context, Application& application, int32_t priority);
 Status SetExpiry(Context& context, Application& application, int64_t time_ms);
 // `time` is as Hadoop writes it: "2026-03-01T14:00:05.250+0000".
@@ -43,10 +43,10 @@ void OnMasterLaunched(Context& context, const Container& container);
 // Called when the current ApplicationMaster's container ends before the application has.
 void OnMasterEnd(Context& context, Application& application, const wire::ContainerStatus& status);
 // Restarts the timer that fails the attempt if its ApplicationMaster makes no call for 15 minutes.
-void Hear(Context& context, Application& application);
+void ResetAmLiveness(Context& context, Application& application);
 
 // For an application that has ended. If it has no containers left, tells the NodeManagers to clean
 // up its files, and deletes the oldest completed applications beyond the last 1,000.
-void Settle(Context& context, Application& application);
+void CleanUpIfDone(Context& context, Application& application);
 
 }  // namespace berth::yarn

@@ -9,11 +9,11 @@ namespace {
 
 // How often the end of a container saves the application's usage. The application's record is too
 // large to store each time.
-constexpr Duration kUsageSaving = std::chrono::minutes(1);
+constexpr Duration kUsageSaveInterval = std::chrono::minutes(1);
 constexpr std::string_view kOutOfTime = "it reached the time limit of its queue";
 
-wire::ContainerStatus Completion(const wire::ContainerId& id, int exit_status,
-                                 std::string_view why) {
+wire::ContainerStatus CompletedStatus(const wire::ContainerId& id, int exit_status,
+                                      std::string_view why) {
   wire::ContainerStatus status;
   *status.mutable_id() = id;
   status.set_state(wire::CONTAINER_COMPLETE);
@@ -29,8 +29,8 @@ const Job* LiveJob(const Context& context, JobId id) {
 }
 
 // Adds the container to the context's indexes, and starts the timer for its queue's time limit.
-Container& Track(Context& context, Application& application, stored::YarnContainer record,
-                 const Job& job) {
+Container& AddContainer(Context& context, Application& application, stored::YarnContainer record,
+                        const Job& job) {
   Container& container = context.containers[record.job()];
   container.record = std::move(record);
   container.application = &application;
@@ -42,8 +42,9 @@ Container& Track(Context& context, Application& application, stored::YarnContain
     const Time end = FromMicros(job.LiveRun()->lease_time_us()) + limit;
     container.time_limit = context.After(end - context.front_ends().now().wall, [&container] {
       // The next heartbeat tells the NodeManager to stop a container that has a completion.
-      if (!container.verdict)
-        container.verdict = Completion(container.id(), kKilledByManager, kOutOfTime);
+      if (!container.completion)
+        container.completion =
+            CompletedStatus(container.id(), kKilledByResourceManager, kOutOfTime);
     });
   }
   return container;
@@ -58,15 +59,15 @@ v1::RunEnd RunEndOf(const wire::ContainerStatus& status) {
     end.set_cause(v1::CAUSE_EXITED);
     end.set_exit_code(code);
     end.set_message(code == 0 ? "" : fmt::format("exited with code {}", code));
-  } else if (code == kOverMemory || code == kOverVirtualMemory) {
+  } else if (code == kKilledExceededPmem || code == kKilledExceededVmem) {
     end.set_cause(v1::CAUSE_OUT_OF_MEMORY);
   } else if (status.diagnostics() == kOutOfTime) {
     end.set_cause(v1::CAUSE_TIMED_OUT);
   } else if (code == kAborted || code == kDisksFailed) {
     end.set_cause(v1::CAUSE_LOST);
   } else {
-    end.set_cause(code <= kPreempted && code >= kKilledAfterApplication ? v1::CAUSE_STOPPED
-                                                                        : v1::CAUSE_START_FAILED);
+    end.set_cause(code <= kPreempted && code >= kKilledAfterAppCompletion ? v1::CAUSE_STOPPED
+                                                                          : v1::CAUSE_START_FAILED);
   }
   // A NodeManager appends the tail of the container's stderr to the diagnostics.
   if (code != 0 && first_line != Trim(status.diagnostics()))
@@ -79,7 +80,7 @@ v1::RunEnd RunEndOf(const wire::ContainerStatus& status) {
 void EndRun(Context& context, Container& container) {
   const Job* job = LiveJob(context, container.job());
   if (job == nullptr) return;
-  v1::RunEnd end = RunEndOf(*container.verdict);
+  v1::RunEnd end = RunEndOf(*container.completion);
   if (job->IsLeaving() && end.cause() == v1::CAUSE_LOST) end.set_cause(v1::CAUSE_STOPPED);
   context.core.agents().End(*job, 0, end);
 }
@@ -92,12 +93,13 @@ void Cancel(Context& context, const Container& container, std::string_view why) 
 // Passes a container's completion on. The record is kept until the ApplicationMaster has
 // acknowledged the completion, or deleted now if no AM will be told. The end of the current AM's
 // own container fails the attempt.
-void Conclude(Context& context, Application& application, const stored::YarnContainer& record) {
+void ReportCompletion(Context& context, Application& application,
+                      const stored::YarnContainer& record) {
   const wire::ContainerId& id = record.container().id();
   const bool is_current = id.attempt().number() == application.record.attempts_size();
   if (record.is_master() || application.has_ended() ||
       (!is_current && !application.submission().keeps_containers())) {
-    context.Forget(id);
+    context.DeleteContainerRecord(id);
   } else {
     context.Save(record);
     application.completed.push_back(record.completion());
@@ -109,10 +111,10 @@ void Conclude(Context& context, Application& application, const stored::YarnCont
 void OnRunEnded(Context& context, Container& container, const v1::RunEnd& end) {
   Application& application = *container.application;
   stored::YarnContainer record = std::move(container.record);
-  const auto owed = std::move(container.owed);
+  const auto ask_to_restore = std::move(container.ask_to_restore);
   const wire::ContainerId id = record.container().id();
   *record.mutable_completion() =
-      container.verdict.value_or(Completion(id, kAborted, end.message()));
+      container.completion.value_or(CompletedStatus(id, kAborted, end.message()));
   const wire::Resource& size = record.container().size();
   const double seconds = static_cast<double>(context.now_ms() - record.creation_time()) / 1000;
   application.record.set_memory_seconds(application.record.memory_seconds() +
@@ -126,15 +128,15 @@ void OnRunEnded(Context& context, Container& container, const v1::RunEnd& end) {
   context.containers.erase(record.job());
 
   const bool had_ended = application.has_ended();
-  if (!owed) {
-    Conclude(context, application, record);
+  if (!ask_to_restore) {
+    ReportCompletion(context, application, record);
   } else {
-    context.Forget(id);
+    context.DeleteContainerRecord(id);
     if (!had_ended && id.attempt().number() == application.record.attempts_size())
-      AskAgain(context, application, owed->first, owed->second);
+      RestoreAsk(context, application, ask_to_restore->first, ask_to_restore->second);
   }
-  if (had_ended) return Settle(context, application);
-  if (context.now_ms() - application.usage_saved_ms < Millis(kUsageSaving)) return;
+  if (had_ended) return CleanUpIfDone(context, application);
+  if (context.now_ms() - application.usage_saved_ms < Millis(kUsageSaveInterval)) return;
   application.usage_saved_ms = context.now_ms();
   context.Save(application);
 }
@@ -167,14 +169,14 @@ Status MakeContainer(Context& context, Application& application, NodeManager& ma
   record.set_job(admitted[0].first.number);
   context.Save(record);
   Container& container =
-      Track(context, application, std::move(record), *LiveJob(context, admitted[0].first));
-  StopAfter(context, container, kContainerPatience, "it was not started in time");
+      AddContainer(context, application, std::move(record), *LiveJob(context, admitted[0].first));
+  StopContainerAfter(context, container, kContainerExpiryInterval, "it was not started in time");
   manager.applications.insert(application.number());
   if (container.record.is_master()) {
     LaunchMaster(context, container);
   } else {
-    container.owed = std::move(served);
-    application.attempt.granted.push_back(container.record.job());
+    container.ask_to_restore = std::move(served);
+    application.attempt.newly_allocated.push_back(container.record.job());
   }
   return Ok();
 }
@@ -184,52 +186,55 @@ void RecoverContainer(Context& context, stored::YarnContainer record) {
   if (record.has_completion()) return application.completed.push_back(record.completion());
   const Job* job = LiveJob(context, {record.job(), 0});
   if (job == nullptr) {
-    *record.mutable_completion() = Completion(record.container().id(), kAborted,
-                                              "it ended while the server ran without --yarn");
-    return Conclude(context, application, record);
+    *record.mutable_completion() = CompletedStatus(record.container().id(), kAborted,
+                                                   "it ended while the server ran without --yarn");
+    return ReportCompletion(context, application, record);
   }
-  Container& container = Track(context, application, std::move(record), *job);
-  container.is_handed_out = true;
+  Container& container = AddContainer(context, application, std::move(record), *job);
+  container.is_acquired = true;
   if (job->IsLeaving()) {
-    container.verdict =
-        Completion(container.id(), job->progress().preempted() ? kPreempted : kAborted,
-                   job->progress().reason());
+    container.completion =
+        CompletedStatus(container.id(), job->progress().preempted() ? kPreempted : kAborted,
+                        job->progress().reason());
   } else if (application.has_ended()) {
-    StopAfter(context, container, kContainerPatience, "its application has ended");
+    StopContainerAfter(context, container, kContainerExpiryInterval, "its application has ended");
   }
 }
 
-void Stop(Context& context, Container& container, int exit_status, std::string_view why) {
-  if (!container.verdict) {
-    container.verdict = Completion(container.id(), exit_status, why);
+void StopContainer(Context& context, Container& container, int exit_status, std::string_view why) {
+  if (!container.completion) {
+    container.completion = CompletedStatus(container.id(), exit_status, why);
     Cancel(context, container, why);
   }
-  if (!container.is_handed_out) EndRun(context, container);
+  if (!container.is_acquired) EndRun(context, container);
 }
 
-void Abandon(Context& context, Container& container, int exit_status, std::string_view why) {
-  if (!container.verdict) container.verdict = Completion(container.id(), exit_status, why);
+void EndContainer(Context& context, Container& container, int exit_status, std::string_view why) {
+  if (!container.completion)
+    container.completion = CompletedStatus(container.id(), exit_status, why);
   EndRun(context, container);
 }
 
-void NoteUnreached(Container& container, std::string_view why) {
-  if (!container.verdict) container.verdict = Completion(container.id(), kNeverStarted, why);
+void OnAmLaunchFailed(Container& container, std::string_view why) {
+  if (!container.completion)
+    container.completion = CompletedStatus(container.id(), kInvalidExitStatus, why);
 }
 
-void NoteSilence(Context& context, NodeId node) {
+void OnNodeUnresponsive(Context& context, NodeId node) {
   const auto jobs = context.jobs_on.find(node);
   if (jobs == context.jobs_on.end()) return;
   for (const uint64_t job : jobs->second) {
     Container& container = context.containers.at(job);
-    if (!container.verdict || container.verdict->exit_status() != kNeverStarted) continue;
-    container.verdict->set_exit_status(kAborted);
+    if (!container.completion || container.completion->exit_status() != kInvalidExitStatus)
+      continue;
+    container.completion->set_exit_status(kAborted);
     EndRun(context, container);
   }
 }
 
-void StopAfter(Context& context, Container& container, Duration delay, std::string why) {
-  container.patience = context.After(delay, [&context, &container, why = std::move(why)] {
-    Stop(context, container, kAborted, why);
+void StopContainerAfter(Context& context, Container& container, Duration delay, std::string why) {
+  container.expiry = context.After(delay, [&context, &container, why = std::move(why)] {
+    StopContainer(context, container, kAborted, why);
   });
 }
 
@@ -238,22 +243,23 @@ bool HasStarted(const Context& context, const Container& container) {
   return job == nullptr || job->LiveRun()->state() != v1::RUN_STATE_LEASED;
 }
 
-void NoteStart(Context& context, Container& container) {
+void OnContainerStarted(Context& context, Container& container) {
   if (HasStarted(context, container)) return;
-  if (!container.application->has_ended()) container.patience = {};
+  if (!container.application->has_ended()) container.expiry = {};
   context.core.agents().NoteStart(*LiveJob(context, container.job()));
   if (container.record.is_master()) OnMasterLaunched(context, container);
 }
 
-void NoteEnd(Context& context, Container& container, const wire::ContainerStatus& status) {
-  NoteStart(context, container);
+void OnContainerCompleted(Context& context, Container& container,
+                          const wire::ContainerStatus& status) {
+  OnContainerStarted(context, container);
   const int code = status.exit_status();
-  if (code == kKilledByMaster && !container.verdict)
+  if (code == kKilledByAppMaster && !container.completion)
     Cancel(context, container, "its master stopped it");
   // If the process exited by itself before the stop reached it, its real exit code is reported. A
   // preemption is reported as such in any case.
-  if (!container.verdict || (code >= 0 && container.verdict->exit_status() != kPreempted))
-    container.verdict = Completion(container.id(), code, status.diagnostics());
+  if (!container.completion || (code >= 0 && container.completion->exit_status() != kPreempted))
+    container.completion = CompletedStatus(container.id(), code, status.diagnostics());
   EndRun(context, container);
 }
 
@@ -262,13 +268,14 @@ void OnJobEvent(Context& context, const stored::JobEvent& event) {
   if (found == context.containers.end()) return;
   Container& container = found->second;
   if (event.has_run_ended()) return OnRunEnded(context, container, event.run_ended().end());
-  if (container.verdict || (!event.has_cancelled() && !event.has_preempted())) return;
-  container.verdict = Completion(
-      container.id(), event.has_preempted() ? kPreempted : kKilledByManager, ReasonOf(event));
-  if (!container.is_handed_out) EndRun(context, container);
+  if (container.completion || (!event.has_cancelled() && !event.has_preempted())) return;
+  container.completion =
+      CompletedStatus(container.id(), event.has_preempted() ? kPreempted : kKilledByResourceManager,
+                      ReasonOf(event));
+  if (!container.is_acquired) EndRun(context, container);
   // Someone who cancels an ApplicationMaster's job does not want another attempt.
   if (event.has_cancelled() && container.record.is_master())
-    End(context, *container.application, wire::KILLED, ReasonOf(event));
+    EndApplication(context, *container.application, wire::KILLED, ReasonOf(event));
 }
 
 }  // namespace berth::yarn

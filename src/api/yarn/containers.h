@@ -18,25 +18,26 @@ void RecoverContainer(Context& context, stored::YarnContainer record);
 // Cancels the container's job. If nobody holds the container's token, its run ends at once.
 // Otherwise the next heartbeat tells the NodeManager to stop it, and the run ends when that is
 // confirmed.
-void Stop(Context& context, Container& container, int exit_status, std::string_view why);
+void StopContainer(Context& context, Container& container, int exit_status, std::string_view why);
 // Ends the run of a container that is known not to be running. An earlier completion status is
 // kept.
-void Abandon(Context& context, Container& container, int exit_status, std::string_view why);
+void EndContainer(Context& context, Container& container, int exit_status, std::string_view why);
 // Records that the call to start an ApplicationMaster failed. If the NodeManager sends another
 // heartbeat, the attempt fails and that counts. If the NodeManager becomes unresponsive, the
 // container is treated as lost with its node, which does not count.
-void NoteUnreached(Container& container, std::string_view why);
+void OnAmLaunchFailed(Container& container, std::string_view why);
 // Ends, as lost, the ApplicationMasters on `node` whose launch failed.
-void NoteSilence(Context& context, NodeId node);
+void OnNodeUnresponsive(Context& context, NodeId node);
 // Stops the container after `delay`, unless it ends first, or starts while its application is still
 // active. Replaces any earlier such timer.
-void StopAfter(Context& context, Container& container, Duration delay, std::string why);
+void StopContainerAfter(Context& context, Container& container, Duration delay, std::string why);
 
 // Whether a NodeManager has reported the container. Also true if its run has ended.
 bool HasStarted(const Context& context, const Container& container);
 // These apply a container's status from a heartbeat or a registration.
-void NoteStart(Context& context, Container& container);
-void NoteEnd(Context& context, Container& container, const wire::ContainerStatus& status);
+void OnContainerStarted(Context& context, Container& container);
+void OnContainerCompleted(Context& context, Container& container,
+                          const wire::ContainerStatus& status);
 
 // Handles the cancellation, preemption or end of a container's job. When a run has ended, its
 // Container is destroyed.

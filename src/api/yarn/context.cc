@@ -4,9 +4,9 @@ namespace berth::yarn {
 namespace {
 
 // How long the totals are cached, for each node. Counting takes about a thousandth of that time.
-constexpr Duration kFreshnessPerNode = std::chrono::microseconds(100);
+constexpr Duration kTotalsTtlPerNode = std::chrono::microseconds(100);
 // The largest container while no NodeManager is known. It is Hadoop's default maximum allocation.
-const Resources kUsualLargest{4000, 8 * kGiB};
+const Resources kDefaultMaxAllocation{4000, 8 * kGiB};
 
 void LowerTo(Resources& amounts, const Resources& other) {
   amounts.cpu_millis = std::min(amounts.cpu_millis, other.cpu_millis);
@@ -15,7 +15,7 @@ void LowerTo(Resources& amounts, const Resources& other) {
 
 // Nodes on the same machine together hold no more than the largest of them offers, so capacity and
 // free resources are capped machine by machine.
-Totals CountTotals(const State& state, const Presence& presence) {
+ClusterTotals CountTotals(const State& state, const Presence& presence) {
   struct Machine {
     Resources largest;
     Resources allocated;
@@ -23,7 +23,7 @@ Totals CountTotals(const State& state, const Presence& presence) {
     Resources free;
   };
   std::map<std::string_view, Machine> machines;
-  Totals totals;
+  ClusterTotals totals;
   state.nodes.ForEach([&](const Node& node) {
     const bool is_ours = node.spec().launched_by() == kYarn;
     const std::string& shared = node.spec().machine();
@@ -46,7 +46,7 @@ Totals CountTotals(const State& state, const Presence& presence) {
     totals.capacity.Add(machine.capacity);
     totals.free.Add(machine.free);
   }
-  if (totals.largest == Resources()) totals.largest = kUsualLargest;
+  if (totals.largest == Resources()) totals.largest = kDefaultMaxAllocation;
   return totals;
 }
 
@@ -79,13 +79,13 @@ NodeManager* Context::Find(const wire::NodeId& id) {
 
 Result<Application*> Context::Get(const wire::ApplicationId& id) {
   if (Application* application = Find(id)) return application;
-  return As(kNoApplication, Error(Code::kNotFound, "there is no {}", Format(id)));
+  return As(kApplicationNotFound, Error(Code::kNotFound, "there is no {}", Format(id)));
 }
 
 Result<Container*> Context::Get(const wire::ContainerId& id) {
   RETURN_IF_ERROR(Get(id.attempt().application()).status());
   if (Container* container = Find(id)) return container;
-  return As(kNoContainer, Error(Code::kNotFound, "{} is not running", Format(id)));
+  return As(kContainerNotFound, Error(Code::kNotFound, "{} is not running", Format(id)));
 }
 
 void Context::Save(const Application& application) const {
@@ -102,17 +102,18 @@ void Context::SaveCluster() const {
   front_ends().PutRecord(kClusterRecord, cluster.SerializeAsString());
 }
 
-void Context::Forget(const wire::ContainerId& id) const {
+void Context::DeleteContainerRecord(const wire::ContainerId& id) const {
   front_ends().DeleteRecord(kContainerRecords + Format(id));
 }
 
-const Totals& Context::totals() {
-  if (const SteadyTime now = front_ends().now().steady; now >= totals_until) {
-    known_totals = CountTotals(state(), core.agents().presence());
+const ClusterTotals& Context::totals() {
+  if (const SteadyTime now = front_ends().now().steady; now >= totals_expiry) {
+    cached_totals = CountTotals(state(), core.agents().presence());
     // The division rounds down, so with fewer than 100 nodes the totals are never cached.
-    totals_until = now + static_cast<int64_t>(state().nodes.size()) / 100 * 100 * kFreshnessPerNode;
+    totals_expiry =
+        now + static_cast<int64_t>(state().nodes.size()) / 100 * 100 * kTotalsTtlPerNode;
   }
-  return known_totals;
+  return cached_totals;
 }
 
 }  // namespace berth::yarn

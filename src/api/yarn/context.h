@@ -25,7 +25,7 @@ inline constexpr const char* kContainerRecords = "yarn/c/";
 
 // How long an allocated container has to start, and how long an AM has to exit after its
 // application has finished.
-inline constexpr Duration kContainerPatience = std::chrono::minutes(10);
+inline constexpr Duration kContainerExpiryInterval = std::chrono::minutes(10);
 
 struct Application;
 
@@ -37,18 +37,18 @@ struct NodeManager {
   wire::NodeReport report;  // Without the usage, which Report adds.
   std::string version;
   std::optional<NodeId> node;  // Absent once it has shut down or been lost.
-  uint64_t serial = 0;  // Changes with each registration.
+  uint64_t serial = 0;         // Changes with each registration.
   bool is_registered = false;  // False after a restart, until it registers again.
   // Its heartbeats have stopped, so it gets no containers.
-  bool is_silent = false;
+  bool is_unresponsive = false;
   // It gets no containers for now, because it has not sent a heartbeat since it registered, or
   // still runs containers that it must stop.
   bool is_clearing = false;
   // Fires when heartbeats have stopped.
-  Timer silence;
+  Timer liveness;
   // Sent again if the NodeManager repeats its last heartbeat.
-  wire::HeartbeatResponse last;
-  wire::HeartbeatResponse next;  // Collects the orders for the next heartbeat.
+  wire::HeartbeatResponse last_response;
+  wire::HeartbeatResponse next_response;  // Collects the orders for the next heartbeat.
   // The applications whose files it may have, and must be told to clean up.
   std::set<int32_t> applications;
 };
@@ -64,15 +64,15 @@ struct Ask {
     int64_t memory = 0;
     int32_t vcores = 0;
   };
-  struct Place {
+  struct Locality {
     int32_t count = 0;
-    bool relaxes = true;
+    bool relax_locality = true;
   };
 
   // From the request for "*": how many containers are wanted in all, and whether any node will do.
   int64_t count = 0;
-  bool relaxes = true;
-  std::map<std::string, Place> places;  // By host or rack.
+  bool relax_locality = true;
+  std::map<std::string, Locality> localities;  // By host or rack.
   // The ask's demand on the scheduler, and the count that the scheduler has for it. `demand` is 0
   // while other asks go first.
   DemandId demand = 0;
@@ -89,14 +89,14 @@ struct Container {
   Application* application = nullptr;
   NodeId node = 0;
   // Its token has been given out, so a NodeManager may be running it.
-  bool is_handed_out = false;
+  bool is_acquired = false;
   // Set until the AM has been told of the container: the ask to restore if it ends before then.
-  std::optional<std::pair<Ask::Key, Ask>> owed;
+  std::optional<std::pair<Ask::Key, Ask>> ask_to_restore;
   // The status that the AM will be told. It is set as soon as the container has ended or is to be
   // stopped, and heartbeats order the NodeManager to stop any container that has it.
-  std::optional<wire::ContainerStatus> verdict;
+  std::optional<wire::ContainerStatus> completion;
   // See StopContainerAfter.
-  Timer patience;
+  Timer expiry;
   Timer time_limit;
 };
 
@@ -109,13 +109,13 @@ struct Attempt {
   std::set<std::string> blacklist;
   int64_t last_container = 0;
   bool is_registered = false;
-  Timer silence;  // See ResetAmLiveness.
+  Timer liveness;  // See ResetAmLiveness.
   // As the AM last reported it, from 0 to 1.
   float progress = 0;
   // Sent again if the AM repeats its last call.
-  wire::AllocateResponse last;
+  wire::AllocateResponse last_response;
   // These two are reported by the next Allocate. Containers are identified by their job's number.
-  std::vector<uint64_t> granted;
+  std::vector<uint64_t> newly_allocated;
   std::map<NodeManager::Key, wire::NodeReport> updated_nodes;
   // The NodeManagers, by serial, for which the AM has been given an NMToken.
   std::set<uint64_t> nodes_with_token;
@@ -149,7 +149,7 @@ struct Application {
 
 // The resources of the NodeManagers. A machine that has several nodes, such as a NodeManager and an
 // agent, is counted once.
-struct Totals {
+struct ClusterTotals {
   // These three cover only the NodeManagers that are connected and not cordoned.
   int32_t nodes = 0;
   Resources capacity;
@@ -159,7 +159,7 @@ struct Totals {
 };
 
 // A startContainers call that will start an AM on a NodeManager.
-struct Launch {
+struct AmLaunch {
   uint64_t job = 0;
   wire::NodeId node;
   ::hadoop::ipc::Token node_token;
@@ -187,11 +187,11 @@ struct Context {
   void Save(const Application& application) const;
   void Save(const stored::YarnContainer& container) const;
   void SaveCluster() const;
-  void Forget(const wire::ContainerId& id) const;
+  void DeleteContainerRecord(const wire::ContainerId& id) const;
 
   // The result is cached for 10 ms for each full 100 nodes, so with 5,000 nodes it can be 0.5 s
   // old.
-  const Totals& totals();
+  const ClusterTotals& totals();
 
   Core& core;
   const Settings& settings;
@@ -199,22 +199,22 @@ struct Context {
   stored::YarnCluster cluster;
   Timers timers;
 
-  // Includes the most recently lost or shut down, which `gone_nodes` lists and `by_node` lacks.
+  // Includes the most recently lost or shut down, which `inactive_nodes` lists and `by_node` lacks.
   std::map<NodeManager::Key, NodeManager> node_managers;
   std::map<NodeId, NodeManager*> by_node;
-  std::deque<NodeManager::Key> gone_nodes;  // Oldest first.
+  std::deque<NodeManager::Key> inactive_nodes;  // Oldest first.
   uint64_t last_serial = 0;
 
   std::map<int32_t, Application> applications;
   // The applications that have ended and have no containers left, oldest first.
-  std::deque<int32_t> settled;
+  std::deque<int32_t> completed_applications;
   // The state of the AM limit; see am_limit.h. Every application that has not ended is either in
   // `pending`, under its queue and by descending priority and then age, or in `activated`.
-  std::map<std::string, std::set<std::pair<int64_t, int32_t>>> held_back;
-  std::set<int32_t> admitted;
-  bool masters_may_start = false;  // ActivateApplications is due.
+  std::map<std::string, std::set<std::pair<int64_t, int32_t>>> pending;
+  std::set<int32_t> activated;
+  bool needs_activation = false;  // ActivateApplications is due.
   // What the AMs of activated applications hold, for each queue including its subqueues.
-  std::map<std::string, Resources> masters;
+  std::map<std::string, Resources> am_resources;
 
   std::map<uint64_t, Container> containers;  // By job number.
   // The keys of the containers on each node.
@@ -226,10 +226,10 @@ struct Context {
   std::set<DemandId> withdrawn;
 
   // The AMs to start once the current batch has been committed.
-  std::vector<Launch> launches;
-  Totals known_totals;
-  SteadyTime totals_until;
-  std::optional<Timer> review;  // Set while ScheduleAmReview has a review outstanding.
+  std::vector<AmLaunch> launches;
+  ClusterTotals cached_totals;
+  SteadyTime totals_expiry;
+  std::optional<Timer> am_review;  // Set while ScheduleAmReview has a review outstanding.
 };
 
 }  // namespace berth::yarn

@@ -27,24 +27,24 @@ namespace yarn {
 namespace {
 
 constexpr int kLaunchThreads = 8;
-constexpr Duration kNameNodeCheck = std::chrono::milliseconds(500);
+constexpr Duration kNameNodeCheckInterval = std::chrono::milliseconds(500);
 
 // The parts of the front end that run outside the core: the IPC and REST listeners, the threads
 // that launch ApplicationMasters, and the JobHistory server. The Server owns this object, and
 // destroys it after the engine has stopped.
-class Surroundings {
+class ActiveServices {
  public:
-  Surroundings(Server& server, std::shared_ptr<YarnApi::Shared> shared)
+  ActiveServices(Server& server, std::shared_ptr<YarnApi::Shared> shared)
       : server_(server), shared_(std::move(shared)), door_(server.engine(), shared_->current) {
-    shared_->launcher = [this](std::vector<Launch> launches) {
-      for (Launch& launch : launches) {
+    shared_->launcher = [this](std::vector<AmLaunch> launches) {
+      for (AmLaunch& launch : launches) {
         launchers_.Post([this, launch = std::move(launch)] {
-          if (!stopping_) StartMaster(door_, settings().admitted, launch);
+          if (!stopping_) StartMaster(door_, settings().allowed_networks, launch);
         });
       }
     };
   }
-  ~Surroundings() { stopping_ = true; }
+  ~ActiveServices() { stopping_ = true; }
 
   Status Start() {
     bool has_containers = false;
@@ -57,7 +57,7 @@ class Surroundings {
     RETURN_IF_ERROR(CheckCanListen(settings().address));
     RETURN_IF_ERROR(server_.premises().listeners().CheckPlain(settings().web));
     RETURN_IF_ERROR(CheckCanListen(settings().web));
-    Await(v1::PHASE_WAITING, WaitingFor("it has not answered yet"));
+    SetClosedReason(v1::PHASE_WAITING, WaitingFor("it has not answered yet"));
     opener_.emplace("berth-namenode", [this] { return TryToOpen(); });
     return Ok();
   }
@@ -67,7 +67,7 @@ class Surroundings {
     *status.mutable_hadoop() = shared_->site;
     const std::lock_guard lock(mutex_);
     v1::Condition& condition = *status.add_conditions() =
-        closed_ ? *closed_ : JudgeNodes(view, "NodeManager", kYarn);
+        closed_reason_ ? *closed_reason_ : JudgeNodes(view, "NodeManager", kYarn);
     if (const v1::Condition& all = status.conditions(0); all.phase() == v1::PHASE_BLOCKED)
       condition = all;
     condition.set_part(kYarn);
@@ -90,19 +90,19 @@ class Surroundings {
   }
 
   // Records why the ports are still closed.
-  void Await(v1::Phase phase, std::string_view message) {
+  void SetClosedReason(v1::Phase phase, std::string_view message) {
     const std::lock_guard lock(mutex_);
-    closed_ = MakeCondition(phase, message);
+    closed_reason_ = MakeCondition(phase, message);
   }
 
   Duration TryToOpen() {
     if (ipc_ != nullptr) return Background::kUntilWoken;
     if (const Status ready = hadoop::CheckNameNode(*settings().name_node); !ready.ok()) {
-      Await(v1::PHASE_WAITING, WaitingFor(MessageOf(ready)));
+      SetClosedReason(v1::PHASE_WAITING, WaitingFor(MessageOf(ready)));
     } else if (const Status opened = Open(); !opened.ok()) {
-      Await(v1::PHASE_BLOCKED, MessageOf(opened));
+      SetClosedReason(v1::PHASE_BLOCKED, MessageOf(opened));
     }
-    return kNameNodeCheck;
+    return kNameNodeCheckInterval;
   }
 
   Status Open() {
@@ -115,9 +115,9 @@ class Surroundings {
         ipc_,
         hadoop::ServeIpc(settings().address, server_.premises().listeners().most_connections(),
                          {Protocols(door_), ReadCluster(server_.feed().view()->state)->master_key(),
-                          settings().admitted}));
+                          settings().allowed_networks}));
     const std::lock_guard lock(mutex_);
-    closed_.reset();
+    closed_reason_.reset();
     if (!settings().hadoop_home.empty())
       history_.emplace(settings(), shared_->site, server_.premises().folder().path());
     return Ok();
@@ -130,7 +130,7 @@ class Surroundings {
   Workers launchers_{"berth-launch", kLaunchThreads};
   // Guards `closed_` and `history_`.
   mutable std::mutex mutex_;
-  std::optional<v1::Condition> closed_;  // Why the ports are closed, while they are.
+  std::optional<v1::Condition> closed_reason_;  // Why the ports are closed, while they are.
   std::optional<HistoryServer> history_;
   std::unique_ptr<HttpListener> web_;
   std::unique_ptr<TcpServer> ipc_;
@@ -149,20 +149,20 @@ Resident::Maker YarnApi::resident() const {
   return [shared = shared_](Core& core) {
     auto manager = std::make_unique<yarn::ResourceManager>(
         core, shared->settings, shared->site.web(),
-        [shared](std::vector<yarn::Launch> launches) { shared->launcher(std::move(launches)); });
+        [shared](std::vector<yarn::AmLaunch> launches) { shared->launcher(std::move(launches)); });
     *shared->current = manager.get();
     return manager;
   };
 }
 
 Status YarnApi::AddTo(Server& server, Services& services) const {
-  const auto surroundings = std::make_shared<yarn::Surroundings>(server, shared_);
-  server.Keep(surroundings);
+  const auto active_services = std::make_shared<yarn::ActiveServices>(server, shared_);
+  server.Keep(active_services);
   services.describers.emplace_back(
-      std::bind_front(&yarn::Surroundings::Describe, surroundings.get()));
+      std::bind_front(&yarn::ActiveServices::Describe, active_services.get()));
   Service native(server, services, kNativeService);
   yarn::AddApplicationCalls({server.engine(), shared_->current}, native);
-  return Within("YARN", surroundings->Start());
+  return Within("YARN", active_services->Start());
 }
 
 }  // namespace berth

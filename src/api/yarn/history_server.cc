@@ -14,8 +14,8 @@
 namespace berth::yarn {
 namespace {
 
-constexpr Duration kHistoryCheck = std::chrono::milliseconds(500);
-constexpr Duration kLongestPause = std::chrono::minutes(1);
+constexpr Duration kHistoryCheckInterval = std::chrono::milliseconds(500);
+constexpr Duration kMaxBackoff = std::chrono::minutes(1);
 constexpr Duration kTimeToExit = std::chrono::seconds(5);
 constexpr int kLockDescriptor = 3;
 
@@ -34,7 +34,7 @@ HistoryServer::~HistoryServer() {
   // Wait for the exit. Otherwise the next berth server could adopt a process that is about to exit.
   const SteadyTime deadline = SteadyNow() + kTimeToExit;
   while (IsLocked(pid_file()) && SteadyNow() < deadline)
-    std::this_thread::sleep_for(kHistoryCheck / 25);
+    std::this_thread::sleep_for(kHistoryCheckInterval / 25);
   if (IsLocked(pid_file())) kill(*pid, SIGKILL);
 }
 
@@ -55,21 +55,21 @@ Duration HistoryServer::Watch() {
     Warn(fmt::format("the JobHistory server exited with code {}; see {}",
                      WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
                      log_file().string()));
-    pause_ = SteadyNow() - started_ > kLongestPause
-                 ? kHistoryCheck
-                 : std::clamp(2 * pause_, 2 * kHistoryCheck, kLongestPause);
-    return pause_;
+    backoff_ = SteadyNow() - started_ > kMaxBackoff
+                   ? kHistoryCheckInterval
+                   : std::clamp(2 * backoff_, 2 * kHistoryCheckInterval, kMaxBackoff);
+    return backoff_;
   }
   if (child_ == 0 && !IsLocked(pid_file())) {
     const Status started = Start();
     if (!started.ok())
       Warn(fmt::format("cannot start the JobHistory server: {}", MessageOf(started)));
-    return started.ok() ? kHistoryCheck : kLongestPause;
+    return started.ok() ? kHistoryCheckInterval : kMaxBackoff;
   }
   if (!warning().empty() &&
-      TcpClient::Connect(settings_.history.ForLocalClient(), kHistoryCheck).ok())
+      TcpClient::Connect(settings_.history.ForLocalClient(), kHistoryCheckInterval).ok())
     Warn("");
-  return kHistoryCheck;
+  return kHistoryCheckInterval;
 }
 
 Status HistoryServer::Start() {

@@ -36,7 +36,7 @@ class HistoryServer {
   Path folder_;
   pid_t child_ = 0;
   SteadyTime started_;
-  Duration pause_{};
+  Duration backoff_{};
   mutable std::mutex mutex_;
   std::string warning_;
   std::optional<Background> watcher_;

@@ -6,13 +6,13 @@
 namespace berth::yarn {
 namespace {
 
-constexpr Duration kLaunchPatience = std::chrono::seconds(20);
+constexpr Duration kLaunchTimeout = std::chrono::seconds(20);
 
-Status CallStart(const Networks& admitted, const Launch& launch) {
+Status CallStart(const Networks& allowed_networks, const AmLaunch& launch) {
   ASSIGN_OR_RETURN(
       TcpClient connection,
       TcpClient::Connect({launch.node.host(), static_cast<uint16_t>(launch.node.port())},
-                         kLaunchPatience, &admitted));
+                         kLaunchTimeout, &allowed_networks));
   wire::StartResponse response;
   RETURN_IF_ERROR(
       hadoop::CallIpc(connection,
@@ -27,16 +27,16 @@ Status CallStart(const Networks& admitted, const Launch& launch) {
 
 }  // namespace
 
-void StartMaster(const Door& door, const Networks& admitted, const Launch& launch) {
+void StartMaster(const Door& door, const Networks& allowed_networks, const AmLaunch& launch) {
   const Status started =
-      Within("cannot start it on " + Format(launch.node), CallStart(admitted, launch));
+      Within("cannot start it on " + Format(launch.node), CallStart(allowed_networks, launch));
   // Success is not reported. If the container were marked as started now, a heartbeat that is
   // already on its way and does not list it would make it seem to have vanished.
   if (started.ok()) return;
   door.Tell([job = launch.job, started](Context& context) {
     const auto found = context.containers.find(job);
     if (found != context.containers.end() && !HasStarted(context, found->second))
-      NoteUnreached(found->second, MessageOf(started));
+      OnAmLaunchFailed(found->second, MessageOf(started));
   });
 }
 

@@ -7,6 +7,6 @@ namespace berth::yarn {
 
 // Calls startContainers on the NodeManager, which must be within `allowed_networks`, and reports a
 // failure to the ResourceManager. Blocks on the network, so it must not run on the core's thread.
-void StartMaster(const Door& door, const Networks& admitted, const Launch& launch);
+void StartMaster(const Door& door, const Networks& allowed_networks, const AmLaunch& launch);
 
 }  // namespace berth::yarn

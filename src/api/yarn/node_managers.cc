@@ -14,12 +14,12 @@ namespace {
 
 constexpr Duration kHeartbeatInterval = std::chrono::seconds(1);
 // After this long without a heartbeat a node gets no more containers, and its grace period starts.
-constexpr Duration kNodeSilence = 5 * kHeartbeatInterval;
+constexpr Duration kHeartbeatTimeout = 5 * kHeartbeatInterval;
 // How long a container that has not started gets after its NodeManager registers again. It is short
 // because, after a restart, nobody knows whether the ApplicationMaster ever heard of the container.
-constexpr Duration kPatienceAfterRestart = std::chrono::seconds(30);
-constexpr size_t kGoneNodesKept = 1000;
-constexpr size_t kMostNodeManagers = 50'000;
+constexpr Duration kStartTimeoutAfterRestart = std::chrono::seconds(30);
+constexpr size_t kMaxInactiveNodes = 1000;
+constexpr size_t kMaxNodeManagers = 50'000;
 
 using Statuses = google::protobuf::RepeatedPtrField<wire::ContainerStatus>;
 
@@ -53,28 +53,28 @@ void SetHealth(const Context& context, wire::NodeReport& report,
 
 // Reports the node's new state to every ApplicationMaster in its next Allocate. An AM repeats work
 // whose output is on a node that has become unusable.
-void Announce(Context& context, const NodeManager& manager) {
-  for (const int32_t number : context.admitted) {
+void NotifyMasters(Context& context, const NodeManager& manager) {
+  for (const int32_t number : context.activated) {
     context.applications.at(number).attempt.updated_nodes[NodeManager::KeyOf(manager.report.id())] =
         manager.report;
   }
 }
 
 void AwaitHeartbeat(Context& context, NodeManager& manager) {
-  manager.is_silent = false;
-  manager.silence = context.After(kNodeSilence, [&context, &manager] {
-    manager.is_silent = true;
+  manager.is_unresponsive = false;
+  manager.liveness = context.After(kHeartbeatTimeout, [&context, &manager] {
+    manager.is_unresponsive = true;
     context.core.agents().Detach(*manager.node);
-    NoteSilence(context, *manager.node);
-    ReviewMasters(context);
+    OnNodeUnresponsive(context, *manager.node);
+    ScheduleAmReview(context);
   });
 }
 
 // Compares the containers that a NodeManager lists with those that it should have. Applies starts
 // and completions, and adds to `orders` the containers to stop or forget. Returns whether the
 // NodeManager runs any container that is not, or no longer, assigned to it.
-bool Compare(Context& context, NodeManager& manager, const Statuses& statuses,
-             wire::HeartbeatResponse& orders) {
+bool ReconcileContainers(Context& context, NodeManager& manager, const Statuses& statuses,
+                         wire::HeartbeatResponse& orders) {
   bool has_stale = false;
   const auto on_node = context.jobs_on.find(*manager.node);
   std::set<uint64_t> unlisted =
@@ -83,18 +83,19 @@ bool Compare(Context& context, NodeManager& manager, const Statuses& statuses,
     Container* container = context.Find(status.id());
     if (container != nullptr && unlisted.erase(container->record.job()) == 0) container = nullptr;
     if (status.state() == wire::CONTAINER_COMPLETE) {
-      if (container != nullptr) NoteEnd(context, *container, status);
+      if (container != nullptr) OnContainerCompleted(context, *container, status);
       *orders.add_containers_to_forget() = status.id();
       continue;
     }
-    if (container != nullptr) NoteStart(context, *container);
-    if (container == nullptr || container->verdict) *orders.add_containers_to_stop() = status.id();
+    if (container != nullptr) OnContainerStarted(context, *container);
+    if (container == nullptr || container->completion)
+      *orders.add_containers_to_stop() = status.id();
     has_stale = has_stale || container == nullptr;
   }
   for (const uint64_t job : unlisted) {
     Container& container = context.containers.at(job);
-    if (container.verdict || HasStarted(context, container))
-      Abandon(context, container, kAborted, Format(manager.report.id()) + " no longer has it");
+    if (container.completion || HasStarted(context, container))
+      EndContainer(context, container, kAborted, Format(manager.report.id()) + " no longer has it");
   }
   return has_stale;
 }
@@ -102,17 +103,18 @@ bool Compare(Context& context, NodeManager& manager, const Statuses& statuses,
 // Runs on a NodeManager's first heartbeat, for the containers that were allocated on it before it
 // registered. Launches an ApplicationMaster again if it has not started, and sets a short deadline
 // for every container that has not started.
-void Resume(Context& context, NodeManager& manager) {
+void ResumeContainers(Context& context, NodeManager& manager) {
   const auto jobs = context.jobs_on.find(*manager.node);
   if (jobs == context.jobs_on.end()) return;
   for (const uint64_t job : jobs->second) {
     Container& container = context.containers.at(job);
     const Application& application = *container.application;
     manager.applications.insert(application.number());
-    if (HasStarted(context, container) || container.verdict || application.has_ended()) continue;
+    if (HasStarted(context, container) || container.completion || application.has_ended()) continue;
     if (container.record.is_master() && application.current().state() == wire::ATTEMPT_ALLOCATED)
       LaunchMaster(context, container);
-    StopAfter(context, container, kPatienceAfterRestart, "it was not started after a restart");
+    StopContainerAfter(context, container, kStartTimeoutAfterRestart,
+                       "it was not started after a restart");
   }
 }
 
@@ -123,12 +125,12 @@ Status CheckRegistration(Context& context, const wire::RegisterNodeRequest& requ
   for (const int32_t port : {request.id().port(), request.http_port()}) {
     if (port < 0 || port > UINT16_MAX) return Invalid("{} is not a port", port);
   }
-  if (context.by_node.size() >= kMostNodeManagers && context.Find(request.id()) == nullptr)
-    return Invalid("there are {} NodeManagers, which is the limit", kMostNodeManagers);
+  if (context.by_node.size() >= kMaxNodeManagers && context.Find(request.id()) == nullptr)
+    return Invalid("there are {} NodeManagers, which is the limit", kMaxNodeManagers);
   return Within("host", ValidateIdentifier(request.id().host()));
 }
 
-Status Enrol(Context& context, const wire::RegisterNodeRequest& request) {
+Status AddNodeManager(Context& context, const wire::RegisterNodeRequest& request) {
   RETURN_IF_ERROR(CheckRegistration(context, request));
   wire::NodeReport report;
   report.mutable_id()->set_host(request.id().host());
@@ -141,7 +143,7 @@ Status Enrol(Context& context, const wire::RegisterNodeRequest& request) {
   ASSIGN_OR_RETURN(const NodeId node, context.core.agents().Attach(NodeSpecOf(report, version)));
 
   NodeManager& manager = context.node_managers[NodeManager::KeyOf(request.id())];
-  const bool has_turned = manager.report.has_state() && manager.report.state() != report.state();
+  const bool state_changed = manager.report.has_state() && manager.report.state() != report.state();
   manager = {.report = std::move(report),
              .version = version,
              .node = node,
@@ -152,7 +154,7 @@ Status Enrol(Context& context, const wire::RegisterNodeRequest& request) {
   for (const wire::ApplicationId& id : request.applications()) {
     const Application* application = context.Find(id);
     if (application == nullptr || (application->has_ended() && application->containers.empty())) {
-      *manager.next.add_applications_to_clean() = id;
+      *manager.next_response.add_applications_to_clean() = id;
     } else {
       manager.applications.insert(id.id());
     }
@@ -166,13 +168,13 @@ Status Enrol(Context& context, const wire::RegisterNodeRequest& request) {
     status.set_diagnostics(held.diagnostics());
     status.set_exit_status(held.exit_status());
   }
-  Compare(context, manager, statuses, manager.next);
+  ReconcileContainers(context, manager, statuses, manager.next_response);
   // The node gets no containers until its first heartbeat, which shows that it has received the
   // keys that verify tokens.
   manager.is_clearing = true;
   context.core.agents().SetReady(node, manager.is_clearing);
-  if (has_turned) Announce(context, manager);
-  ReviewMasters(context);
+  if (state_changed) NotifyMasters(context, manager);
+  ScheduleAmReview(context);
   return Ok();
 }
 
@@ -197,7 +199,7 @@ void RecoverNode(Context& context, const Node& node) {
   report.set_state(node.spec().unavailable().empty() ? wire::NODE_RUNNING : wire::NODE_UNHEALTHY);
   report.set_health_report("it has not registered since the server started");
   NodeManager& manager = context.node_managers[NodeManager::KeyOf(report.id())];
-  manager = {.report = std::move(report), .node = node.id(), .is_silent = true};
+  manager = {.report = std::move(report), .node = node.id(), .is_unresponsive = true};
   context.by_node[node.id()] = &manager;
   // If the core was rebuilt after a failed commit, it may still consider the node attached.
   context.core.agents().Detach(node.id());
@@ -207,15 +209,15 @@ wire::RegisterNodeResponse RegisterNode(Context& context,
                                         const wire::RegisterNodeRequest& request) {
   wire::RegisterNodeResponse response;
   response.set_version(kHadoopVersion);
-  if (const Status refusal = Enrol(context, request); !refusal.ok()) {
+  if (const Status refusal = AddNodeManager(context, request); !refusal.ok()) {
     response.set_action(wire::SHUTDOWN);
     response.set_diagnostics(std::string(MessageOf(refusal)));
     return response;
   }
   response.set_action(wire::NORMAL);
   response.set_cluster_timestamp(context.cluster.timestamp());
-  *response.mutable_container_key() = KeyOf(context.cluster.container_key());
-  *response.mutable_node_key() = KeyOf(context.cluster.node_key());
+  *response.mutable_container_key() = MasterKeyOf(context.cluster.container_key());
+  *response.mutable_node_key() = MasterKeyOf(context.cluster.node_key());
   return response;
 }
 
@@ -224,42 +226,43 @@ wire::HeartbeatResponse Heartbeat(Context& context, const wire::NodeStatus& stat
   if (found == nullptr || !found->is_registered)
     return Resync("the server does not know this node, or no longer");
   NodeManager& manager = *found;
-  if (manager.last.has_response_id() &&
-      NextResponseId(status.response_id()) == manager.last.response_id())
-    return manager.last;
-  if (status.response_id() != manager.last.response_id())
+  if (manager.last_response.has_response_id() &&
+      NextResponseId(status.response_id()) == manager.last_response.response_id())
+    return manager.last_response;
+  if (status.response_id() != manager.last_response.response_id())
     return Resync("its heartbeats are out of step");
 
-  const bool is_first = !manager.last.has_response_id();
-  const bool was_silent = manager.is_silent;
+  const bool is_first = !manager.last_response.has_response_id();
+  const bool was_unresponsive = manager.is_unresponsive;
   AwaitHeartbeat(context, manager);
   const wire::NodeState state_before = manager.report.state();
   const std::string report_before = manager.report.health_report();
   SetHealth(context, manager.report, status.health());
-  const bool has_turned = manager.report.state() != state_before;
-  const bool differs = has_turned || manager.report.health_report() != report_before;
+  const bool state_changed = manager.report.state() != state_before;
+  const bool differs = state_changed || manager.report.health_report() != report_before;
   if (differs)
     context.core.agents().Attach(NodeSpecOf(manager.report, manager.version)).IgnoreError();
-  if (has_turned) Announce(context, manager);
+  if (state_changed) NotifyMasters(context, manager);
 
-  manager.last = std::exchange(manager.next, {});
-  manager.last.set_response_id(NextResponseId(status.response_id()));
-  manager.last.set_action(wire::NORMAL);
-  manager.last.set_interval_ms(Millis(kHeartbeatInterval));
+  manager.last_response = std::exchange(manager.next_response, {});
+  manager.last_response.set_response_id(NextResponseId(status.response_id()));
+  manager.last_response.set_action(wire::NORMAL);
+  manager.last_response.set_interval_ms(Millis(kHeartbeatInterval));
   const bool was_clearing = std::exchange(
-      manager.is_clearing, Compare(context, manager, status.containers(), manager.last));
-  if (is_first) Resume(context, manager);
-  if (was_silent || was_clearing != manager.is_clearing)
+      manager.is_clearing,
+      ReconcileContainers(context, manager, status.containers(), manager.last_response));
+  if (is_first) ResumeContainers(context, manager);
+  if (was_unresponsive || was_clearing != manager.is_clearing)
     context.core.agents().SetReady(*manager.node, manager.is_clearing);
-  if (was_silent || has_turned) ReviewMasters(context);
-  return manager.last;
+  if (was_unresponsive || state_changed) ScheduleAmReview(context);
+  return manager.last_response;
 }
 
 Status SendSignal(Context& context, const Container& container, wire::Signal::Command command) {
   const auto manager = context.by_node.find(container.node);
-  if (manager == context.by_node.end() || manager->second->is_silent)
+  if (manager == context.by_node.end() || manager->second->is_unresponsive)
     return Error(Code::kFailedPrecondition, "its NodeManager is away");
-  wire::Signal& signal = *manager->second->next.add_signals();
+  wire::Signal& signal = *manager->second->next_response.add_signals();
   *signal.mutable_id() = container.id();
   signal.set_command(command);
   return Ok();
@@ -274,11 +277,11 @@ void DismissNode(Context& context, NodeId node, wire::NodeState state) {
   NodeManager& manager = *found.mapped();
   manager = {.report = manager.report, .version = manager.version, .serial = manager.serial};
   manager.report.set_state(state);
-  Announce(context, manager);
-  ReviewMasters(context);
-  context.gone_nodes.push_back(NodeManager::KeyOf(manager.report.id()));
-  for (; context.gone_nodes.size() > kGoneNodesKept; context.gone_nodes.pop_front()) {
-    const auto oldest = context.node_managers.find(context.gone_nodes.front());
+  NotifyMasters(context, manager);
+  ScheduleAmReview(context);
+  context.inactive_nodes.push_back(NodeManager::KeyOf(manager.report.id()));
+  for (; context.inactive_nodes.size() > kMaxInactiveNodes; context.inactive_nodes.pop_front()) {
+    const auto oldest = context.node_managers.find(context.inactive_nodes.front());
     if (oldest != context.node_managers.end() && !oldest->second.node)
       context.node_managers.erase(oldest);
   }

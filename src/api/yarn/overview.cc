@@ -13,9 +13,10 @@ namespace berth::yarn {
 namespace {
 
 // The list is bounded because it is built on the core's thread.
-constexpr size_t kMostListed = 500;
+constexpr size_t kMaxListed = 500;
 
-v1::Application Overview(Context& context, const Caller& caller, const Application& application) {
+v1::Application DescribeApplication(Context& context, const Caller& caller,
+                                    const Application& application) {
   const wire::ApplicationReport report = Report(context, application, "");
   v1::Application out;
   out.set_id(Format(report.id()));
@@ -32,7 +33,7 @@ v1::Application Overview(Context& context, const Caller& caller, const Applicati
   out.set_attempts(application.record.attempts_size());
   out.set_containers(report.usage().containers());
   *out.mutable_allocated() = application.used.ToMessage();
-  if (!OwnUrlOf(application.current()).empty()) out.set_url(report.tracking_url());
+  if (!OriginalTrackingUrlOf(application.current()).empty()) out.set_url(report.tracking_url());
   out.set_may_kill(!application.has_ended() &&
                    CheckAllowed(context, caller, Verb::kCancel, application).ok());
   return out;
@@ -45,8 +46,8 @@ Result<v1::ListApplicationsResponse> ListFor(Context& context, const Caller& cal
   v1::ListApplicationsResponse list;
   list.set_served(true);
   list.set_total(std::ssize(visible));
-  for (const Application* application : visible | std::views::take(kMostListed))
-    *list.add_applications() = Overview(context, caller, *application);
+  for (const Application* application : visible | std::views::take(kMaxListed))
+    *list.add_applications() = DescribeApplication(context, caller, *application);
   return list;
 }
 
@@ -54,8 +55,8 @@ Result<v1::KillApplicationResponse> KillFor(Context& context, const Caller& call
                                             const v1::KillApplicationRequest& request) {
   RETURN_IF_ERROR(Within("reason", ValidateText(request.reason())));
   ASSIGN_OR_RETURN(Application* const application,
-                   ApplicationOf(context, caller, Verb::kCancel, request.id()));
-  Kill(context, *application, caller.user, request.reason());
+                   GetAllowedApplication(context, caller, Verb::kCancel, request.id()));
+  KillApplication(context, *application, caller.user, request.reason());
   return v1::KillApplicationResponse();
 }
 

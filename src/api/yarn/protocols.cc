@@ -44,9 +44,9 @@ Status WithJavaClass(const Status& cause) {
 }
 
 // Registers the methods of one protocol.
-class Table {
+class MethodTable {
  public:
-  Table(Door door, IpcProtocol& protocol) : door_(std::move(door)), protocol_(protocol) {}
+  MethodTable(Door door, IpcProtocol& protocol) : door_(std::move(door)), protocol_(protocol) {}
 
   // `serve(context, user, request)` runs on the core's thread, and returns a message, a Result or a
   // Status. In a protocol that needs a token, `user` is the token's serialized identifier.
@@ -90,16 +90,16 @@ Result<Application*> GetOwn(Context& context, User user, const wire::Application
                                          Format(id), application->record.user(), user));
 }
 
-void AddClientChanges(Table table) {
+void AddClientChanges(MethodTable table) {
   table.Add("getNewApplication",
             [](Context& context, User, wire::Nothing&) { return NewApplication(context); });
   table.Add("submitApplication", [](Context& context, User user, wire::SubmitRequest& request) {
-    return Submit(context, std::move(*request.mutable_submission()), user);
+    return SubmitApplication(context, std::move(*request.mutable_submission()), user);
   });
   table.Add("forceKillApplication",
             [](Context& context, User user, wire::KillRequest& request) -> Result<wire::Done> {
               ASSIGN_OR_RETURN(Application* const application, GetOwn(context, user, request.id()));
-              Kill(context, *application, user, request.diagnostics());
+              KillApplication(context, *application, user, request.diagnostics());
               wire::Done done;
               done.set_done(true);
               return done;
@@ -107,7 +107,7 @@ void AddClientChanges(Table table) {
   table.Add("failApplicationAttempt", [](Context& context, User user, wire::OfAttempt& request) {
     ASSIGN_OR_RETURN(Application* const application,
                      GetOwn(context, user, request.id().application()));
-    RETURN_IF_ERROR(GetAttempting(context, request.id()).status());
+    RETURN_IF_ERROR(GetApplicationOfAttempt(context, request.id()).status());
     if (request.id().number() == application->record.attempts_size())
       FailAttempt(context, *application, user + " asked for that", /*counts=*/true);
     return Ok();
@@ -115,7 +115,7 @@ void AddClientChanges(Table table) {
   table.Add("moveApplicationAcrossQueues",
             [](Context& context, User user, wire::MoveRequest& request) {
               ASSIGN_OR_RETURN(Application* const application, GetOwn(context, user, request.id()));
-              return Move(context, *application, request.queue());
+              return MoveApplication(context, *application, request.queue());
             });
   table.Add("updateApplicationPriority",
             [](Context& context, User user,
@@ -145,7 +145,7 @@ void AddClientChanges(Table table) {
 }
 
 // On the wire a response with one report is the same as a list of one, so both use one message.
-void AddApplicationQueries(Table table) {
+void AddApplicationQueries(MethodTable table) {
   table.Add("getApplicationReport",
             [](Context& context, User user,
                wire::OfApplication& request) -> Result<wire::ApplicationReports> {
@@ -156,14 +156,14 @@ void AddApplicationQueries(Table table) {
             });
   table.Add("getApplications", [](Context& context, User user, wire::ApplicationFilter& filter) {
     wire::ApplicationReports reports;
-    for (const Application* application : Select(context, filter, user))
+    for (const Application* application : SelectApplications(context, filter, user))
       *reports.add_reports() = Report(context, *application, user);
     return reports;
   });
   table.Add("getApplicationAttemptReport",
             [](Context& context, User, wire::OfAttempt& request) -> Result<wire::AttemptReports> {
               ASSIGN_OR_RETURN(const Application* application,
-                               GetAttempting(context, request.id()));
+                               GetApplicationOfAttempt(context, request.id()));
               wire::AttemptReports reports;
               *reports.add_reports() = Report(context, *application, request.id().number());
               return reports;
@@ -188,7 +188,7 @@ void AddApplicationQueries(Table table) {
   table.Add("getContainers",
             [](Context& context, User, wire::OfAttempt& request) -> Result<wire::ContainerReports> {
               ASSIGN_OR_RETURN(const Application* application,
-                               GetAttempting(context, request.id()));
+                               GetApplicationOfAttempt(context, request.id()));
               wire::ContainerReports reports;
               for (const Container* container : ContainersOf(*application, request.id().number()))
                 *reports.add_reports() = Report(*container);
@@ -196,7 +196,7 @@ void AddApplicationQueries(Table table) {
             });
 }
 
-void AddClusterQueries(Table table) {
+void AddClusterQueries(MethodTable table) {
   table.Add("getClusterNodes", [](Context& context, User, wire::NodeFilter& filter) {
     return ReportNodes(context, filter);
   });
@@ -211,7 +211,7 @@ void AddClusterQueries(Table table) {
   table.Add("getQueueUserAcls", [](Context& context, User, wire::Nothing&) {
     wire::QueueRights rights;
     context.state().queues.ForEach([&](const Queue& queue) {
-      if (!IsOpen(context.settings, queue.name())) return;
+      if (!IsOpenToYarn(context.settings, queue.name())) return;
       wire::QueueRights::OfQueue& one = *rights.add_queues();
       one.set_name(YarnNameOf(queue.name()));
       one.add_rights(wire::QueueRights::OfQueue::SUBMIT_APPLICATIONS);
@@ -233,27 +233,27 @@ void AddClusterQueries(Table table) {
     table.Add(name, [](Context&, User, wire::Nothing&) { return Ok(); });
 }
 
-wire::AttemptId AttemptIn(const std::string& identifier) {
+wire::AttemptId AttemptOfToken(const std::string& identifier) {
   wire::MasterIdentifier parsed;
   parsed.ParseFromString(identifier);
   return parsed.attempt();
 }
 
-void AddMasterCalls(Table table) {
+void AddMasterCalls(MethodTable table) {
   table.Add("registerApplicationMaster",
             [](Context& context, User token, wire::RegisterMasterRequest& request) {
-              return RegisterMaster(context, AttemptIn(token), request);
+              return RegisterApplicationMaster(context, AttemptOfToken(token), request);
             });
   table.Add("allocate", [](Context& context, User token, wire::AllocateRequest& request) {
-    return Allocate(context, AttemptIn(token), request);
+    return Allocate(context, AttemptOfToken(token), request);
   });
   table.Add("finishApplicationMaster",
             [](Context& context, User token, wire::FinishMasterRequest& request) {
-              return FinishMaster(context, AttemptIn(token), request);
+              return FinishApplicationMaster(context, AttemptOfToken(token), request);
             });
 }
 
-void AddNodeCalls(Table table) {
+void AddNodeCalls(MethodTable table) {
   table.Add("registerNodeManager", [](Context& context, User, wire::RegisterNodeRequest& request) {
     return RegisterNode(context, request);
   });
@@ -268,7 +268,7 @@ void AddNodeCalls(Table table) {
   });
 }
 
-void AddAdminCalls(Table table) {
+void AddAdminCalls(MethodTable table) {
   // These succeed and do nothing. berth reads none of the files that they would reload, and knows
   // no groups.
   for (const char* name :

@@ -14,12 +14,12 @@ namespace {
 
 constexpr std::string_view kHttp = "http://";
 constexpr int kProxyThreads = 4;
-constexpr Duration kPagePatience = std::chrono::seconds(20);
-constexpr size_t kPageBytes = 32 * kMiB;
+constexpr Duration kFetchTimeout = std::chrono::seconds(20);
+constexpr size_t kMaxPageBytes = 32 * kMiB;
 
 // Whether `text` is printable ASCII, and so safe in a request line or header. Pass ' ' as `least`
 // to allow spaces.
-bool IsPlain(std::string_view text, char least = '!') {
+bool IsPrintableAscii(std::string_view text, char least = '!') {
   return std::ranges::all_of(text, [&](char c) { return c >= least && c <= '~'; });
 }
 
@@ -28,18 +28,18 @@ HttpResponse RedirectTo(const std::string& url) {
 }
 
 // Uses HTTP/1.0, so that the body is never chunked and simply ends when the connection closes.
-Result<HttpResponse> Get(const std::string& url, const std::string& accept,
-                         const Networks& admitted) {
+Result<HttpResponse> HttpGet(const std::string& url, const std::string& accept,
+                             const Networks& allowed_networks) {
   const auto [authority, path] = SplitOnce(std::string_view(url).substr(kHttp.size()), '/');
   ASSIGN_OR_RETURN(
       TcpClient connection,
       TcpClient::Connect(Address::Parse(authority).value_or(Address{std::string(authority), 80}),
-                         kPagePatience, &admitted));
+                         kFetchTimeout, &allowed_networks));
   RETURN_IF_ERROR(connection.Write(
       fmt::format("GET /{} HTTP/1.0\r\nHost: {}\r\nAccept: {}\r\n\r\n", path.value_or(""),
-                  authority, !accept.empty() && IsPlain(accept, ' ') ? accept : "*/*")));
-  ASSIGN_OR_RETURN(const std::string answer, connection.Read(kPageBytes));
-  if (answer.size() == kPageBytes) return Invalid("the page is too large");
+                  authority, !accept.empty() && IsPrintableAscii(accept, ' ') ? accept : "*/*")));
+  ASSIGN_OR_RETURN(const std::string answer, connection.Read(kMaxPageBytes));
+  if (answer.size() == kMaxPageBytes) return Invalid("the page is too large");
   const size_t body = answer.find("\r\n\r\n");
   const auto status = body == std::string::npos || body < 12 || !answer.starts_with("HTTP/1.")
                           ? std::nullopt
@@ -53,7 +53,7 @@ Result<HttpResponse> Get(const std::string& url, const std::string& accept,
   for (const std::string_view line : Split(std::string_view(answer).substr(0, body), '\n')) {
     const auto [name, rest] = SplitOnce(line, ':');
     const std::string value(Trim(rest.value_or("")));
-    if (!IsPlain(value, ' ')) continue;
+    if (!IsPrintableAscii(value, ' ')) continue;
     if (Lower(name) == "content-type") response.content_type = value;
     if (Lower(name) == "location") response.headers["Location"] = value;
   }
@@ -62,7 +62,7 @@ Result<HttpResponse> Get(const std::string& url, const std::string& accept,
 
 // The part of a request that follows the tracking URL: a path such as "ws/v1/mapreduce", and a
 // query.
-struct Below {
+struct ProxiedPath {
   std::string path;
   std::string query;
 };
@@ -72,23 +72,26 @@ struct Below {
 //   the proxy's host. An https URL gets a redirect instead.
 // - A finished application redirects to the URL that it left, usually its history.
 // - Any other application, or one without a usable URL, redirects to its REST report.
-std::variant<HttpResponse, std::string> Track(const Application& application, const Below& below) {
-  std::string url = OwnUrlOf(application.current());
+std::variant<HttpResponse, std::string> ResolveTrackingUrl(const Application& application,
+                                                           const ProxiedPath& proxied) {
+  std::string url = OriginalTrackingUrlOf(application.current());
   const bool has_pages =
       application.record.state() == wire::RUNNING || application.record.state() == wire::FINISHED;
-  if (!has_pages || !IsPlain(url) || !(url.starts_with(kHttp) || url.starts_with("https://")))
+  if (!has_pages || !IsPrintableAscii(url) ||
+      !(url.starts_with(kHttp) || url.starts_with("https://")))
     return RedirectTo("/ws/v1/cluster/apps/" + Format(application.id()));
-  if (!IsPlain(below.path + below.query)) return HttpResponse{400, "the URL must be ASCII\n"};
-  if (!below.path.empty()) url += (url.ends_with('/') ? "" : "/") + below.path;
-  if (!below.query.empty()) url += "?" + below.query;
+  if (!IsPrintableAscii(proxied.path + proxied.query))
+    return HttpResponse{400, "the URL must be ASCII\n"};
+  if (!proxied.path.empty()) url += (url.ends_with('/') ? "" : "/") + proxied.path;
+  if (!proxied.query.empty()) url += "?" + proxied.query;
   if (application.has_ended() || !url.starts_with(kHttp)) return RedirectTo(url);
   return url;
 }
 
 // Fetches an http URL from a host within `allowed_networks`. A failure becomes a 502. Blocks.
 HttpResponse FetchPage(const std::string& url, const std::string& accept,
-                       const Networks& admitted) {
-  Result<HttpResponse> page = Get(url, accept, admitted);
+                       const Networks& allowed_networks) {
+  Result<HttpResponse> page = HttpGet(url, accept, allowed_networks);
   if (page.ok()) return *std::move(page);
   return {502, fmt::format("cannot get {}: {}\n", url, MessageOf(page.status()))};
 }
@@ -105,19 +108,19 @@ Route ProxyRoute(const Door& door, const Settings& settings) {
         SplitOnce(std::string_view(request.http.path).substr(std::size("/proxy")), '/');
     door.Run<Target>(
         [caller = request.caller, id = std::string(id),
-         below = Below{std::string(path.value_or("")), request.http.query}](
+         proxied = ProxiedPath{std::string(path.value_or("")), request.http.query}](
             Context& context) -> Result<Target> {
           ASSIGN_OR_RETURN(const Application* application,
-                           ApplicationOf(context, caller, Verb::kWatch, id));
-          return Track(*application, below);
+                           GetAllowedApplication(context, caller, Verb::kWatch, id));
+          return ResolveTrackingUrl(*application, proxied);
         },
         [&settings, &workers = *workers, exchange,
          accept = request.http.Header("accept")](Result<Target> target) {
-          if (!target.ok()) return exchange->Respond(RefuseInJson(target.status()));
+          if (!target.ok()) return exchange->Respond(JsonErrorResponse(target.status()));
           if (auto* response = std::get_if<HttpResponse>(&*target))
             return exchange->Respond(std::move(*response));
           workers.Post([&settings, exchange, accept, url = std::get<std::string>(*target)] {
-            exchange->Respond(FetchPage(url, accept, settings.admitted));
+            exchange->Respond(FetchPage(url, accept, settings.allowed_networks));
           });
         });
     return HttpExchange::Observer();
@@ -125,7 +128,7 @@ Route ProxyRoute(const Door& door, const Settings& settings) {
   return {.method = "GET",
           .pattern = "/proxy/...",
           .serve = serve,
-          .refuse = RefuseInJson,
+          .refuse = JsonErrorResponse,
           .needs = Right::kUse};
 }
 

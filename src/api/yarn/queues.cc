@@ -19,7 +19,7 @@ Resources AllocatedWithin(const State& state, const std::string& top) {
 
 }  // namespace
 
-bool IsOpen(const Settings& settings, std::string_view queue) {
+bool IsOpenToYarn(const Settings& settings, std::string_view queue) {
   return std::ranges::any_of(settings.queues,
                              [&](const std::string& open) { return IsWithinQueue(queue, open); });
 }
@@ -35,7 +35,7 @@ Result<std::string> ResolveQueue(const Context& context, const std::string& name
   std::vector<std::string> by_path;
   std::vector<std::string> by_end;
   context.state().queues.ForEach([&](const Queue& queue) {
-    if (queue.settings->closed() || !IsOpen(context.settings, queue.name())) return;
+    if (queue.settings->closed() || !IsOpenToYarn(context.settings, queue.name())) return;
     const std::string path = "root." + YarnNameOf(queue.name());
     if (path == wanted || path == "root." + wanted) by_path.push_back(queue.name());
     if (queue.name().ends_with("/" + wanted)) by_end.push_back(queue.name());
@@ -51,7 +51,7 @@ Result<std::string> ResolveQueue(const Context& context, const std::string& name
                Quoted(name), fmt::join(context.settings.queues, ", "));
 }
 
-Resources WithinLimits(const State& state, std::string_view queue, Resources room,
+Resources WithinLimits(const State& state, std::string_view queue, Resources available,
                        bool less_what_is_used) {
   const Resources* pool = state.pools.Find(std::string(kDefaultPool));
   for (; !queue.empty() && pool != nullptr && pool->cpu_millis > 0; queue = ParentQueue(queue)) {
@@ -66,11 +66,11 @@ Resources WithinLimits(const State& state, std::string_view queue, Resources roo
         continue;
       const int64_t most =
           limit.has_amount() ? limit.amount() : PartOf(limit.fraction(), pool->Amount(resource));
-      int64_t& amount = resource == kCpu ? room.cpu_millis : room.memory_bytes;
+      int64_t& amount = resource == kCpu ? available.cpu_millis : available.memory_bytes;
       amount = std::min(amount, most - used.Amount(resource));
     }
   }
-  return room;
+  return available;
 }
 
 }  // namespace berth::yarn

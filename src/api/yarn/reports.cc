@@ -80,7 +80,7 @@ std::string LogUrlOf(const wire::Container& container, const std::string& user) 
                      Format(container.id()), user);
 }
 
-std::string OwnUrlOf(const stored::YarnApplication::Attempt& attempt) {
+std::string OriginalTrackingUrlOf(const stored::YarnApplication::Attempt& attempt) {
   const std::string_view url = Trim(attempt.tracking_url());
   if (url.empty() || url == "N/A") return "";
   return fmt::format("{}{}", url.find("://") == std::string_view::npos ? "http://" : "", url);
@@ -101,7 +101,7 @@ wire::ApplicationReport Report(Context& context, const Application& application,
   report.mutable_priority()->set_value(submission.priority().value());
   report.set_state(record.state());
   report.set_final_status(record.final_status());
-  report.set_diagnostics(record.state() == wire::ACCEPTED ? WhyItWaits(context, application)
+  report.set_diagnostics(record.state() == wire::ACCEPTED ? PendingDiagnostics(context, application)
                                                           : record.diagnostics());
   report.set_progress(record.state() == wire::FINISHED ? 1 : application.attempt.progress);
   report.set_submit_time(record.submit_time());
@@ -117,7 +117,7 @@ wire::ApplicationReport Report(Context& context, const Application& application,
   *report.mutable_usage() = UsageOf(context, application);
   *report.add_timeouts() = LifetimeOf(context, application);
   if (submission.unmanaged() && !application.has_ended() && user == record.user())
-    *report.mutable_master_token() = MasterToken(context.cluster, application.current_id());
+    *report.mutable_master_token() = AmRmToken(context.cluster, application.current_id());
   return report;
 }
 
@@ -145,7 +145,7 @@ wire::ContainerReport Report(const Container& container) {
   *report.mutable_node() = given.node();
   *report.mutable_priority() = given.priority();
   report.set_creation_time(container.record.creation_time());
-  report.set_diagnostics(container.verdict ? container.verdict->diagnostics() : "");
+  report.set_diagnostics(container.completion ? container.completion->diagnostics() : "");
   report.set_log_url(LogUrlOf(given, container.application->record.user()));
   report.set_state(wire::CONTAINER_RUNNING);
   report.set_node_http_address("http://" + given.node_http_address());
@@ -165,8 +165,9 @@ wire::NodeReport Report(const Context& context, const NodeManager& manager) {
   return report;
 }
 
-std::vector<const Application*> Select(Context& context, const wire::ApplicationFilter& filter,
-                                       const std::string& user) {
+std::vector<const Application*> SelectApplications(Context& context,
+                                                   const wire::ApplicationFilter& filter,
+                                                   const std::string& user) {
   const std::set<int> states(filter.states().begin(), filter.states().end());
   const std::set<std::string> users(filter.users().begin(), filter.users().end());
   const std::set<std::string> queues(filter.queues().begin(), filter.queues().end());
@@ -196,10 +197,10 @@ std::vector<const Application*> Select(Context& context, const wire::Application
   return selected;
 }
 
-Result<Application*> GetAttempting(Context& context, const wire::AttemptId& id) {
+Result<Application*> GetApplicationOfAttempt(Context& context, const wire::AttemptId& id) {
   ASSIGN_OR_RETURN(Application* const application, context.Get(id.application()));
   if (id.number() >= 1 && id.number() <= application->record.attempts_size()) return application;
-  return As(kNoAttempt, Error(Code::kNotFound, "there is no {}", Format(id)));
+  return As(kAttemptNotFound, Error(Code::kNotFound, "there is no {}", Format(id)));
 }
 
 std::vector<const Container*> ContainersOf(const Application& application, int32_t attempt) {
@@ -207,7 +208,7 @@ std::vector<const Container*> ContainersOf(const Application& application, int32
   for (const auto& [key, container] : application.containers) {
     // Containers that were kept from an earlier attempt now belong to the current one, unless they
     // are being stopped.
-    if (attempt == (container->verdict ? key.first : application.record.attempts_size()))
+    if (attempt == (container->completion ? key.first : application.record.attempts_size()))
       containers.push_back(container);
   }
   return containers;

@@ -17,10 +17,11 @@ wire::ContainerReport Report(const Container& container);
 wire::NodeReport Report(const Context& context, const NodeManager& manager);
 
 // Returns the applications that match `filter`, newest first. `user` is for the scope OWN.
-std::vector<const Application*> Select(Context& context, const wire::ApplicationFilter& filter,
-                                       const std::string& user);
+std::vector<const Application*> SelectApplications(Context& context,
+                                                   const wire::ApplicationFilter& filter,
+                                                   const std::string& user);
 // Returns the application if it has, or has had, the attempt `id`.
-Result<Application*> GetAttempting(Context& context, const wire::AttemptId& id);
+Result<Application*> GetApplicationOfAttempt(Context& context, const wire::AttemptId& id);
 std::vector<const Container*> ContainersOf(const Application& application, int32_t attempt);
 // A filter without states selects all nodes.
 wire::NodeReports ReportNodes(const Context& context, const wire::NodeFilter& filter);
@@ -30,6 +31,6 @@ wire::ClusterMetrics::Nodes CountNodes(const Context& context);
 std::string LogUrlOf(const wire::Container& container, const std::string& user);
 // Returns the tracking URL that the ApplicationMaster gave, with "http://" added if it has no
 // scheme. Returns "" if it gave none.
-std::string OwnUrlOf(const stored::YarnApplication::Attempt& attempt);
+std::string OriginalTrackingUrlOf(const stored::YarnApplication::Attempt& attempt);
 
 }  // namespace berth::yarn

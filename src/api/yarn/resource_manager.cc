@@ -61,7 +61,7 @@ void ResourceManager::OnEvent(const stored::Event& event) {
   if (control.node_set().removed()) DismissNode(context_, control.node_set().id(), wire::NODE_LOST);
   if (control.has_queue_deleted()) OnQueueDeleted(control.queue_deleted());
   if (control.has_queue_set() || control.has_cordon_set() || control.has_cordon_lifted())
-    ReviewMasters(context_);
+    ScheduleAmReview(context_);
 }
 
 void ResourceManager::OnQueueDeleted(const std::string& queue) {
@@ -71,22 +71,23 @@ void ResourceManager::OnQueueDeleted(const std::string& queue) {
       orphans.push_back(&application);
   }
   for (Application* application : orphans)
-    End(context_, *application, wire::FAILED, fmt::format("its queue, '{}', was deleted", queue));
+    EndApplication(context_, *application, wire::FAILED,
+                   fmt::format("its queue, '{}', was deleted", queue));
 }
 
 void ResourceManager::OnGrants(std::span<const GrantChange> changes) {
-  TakeGrants(context_, changes);
+  AllocateContainers(context_, changes);
 }
 
 void ResourceManager::OnNodeLost(NodeId node) { DismissNode(context_, node, wire::NODE_LOST); }
 
 void ResourceManager::OnDeadline() {
   context_.timers.RunDue(context_.front_ends().now().steady);
-  if (context_.masters_may_start) AdmitMasters(context_);
+  if (context_.needs_activation) ActivateApplications(context_);
 }
 
 std::optional<SteadyTime> ResourceManager::NextDeadline() const {
-  return context_.masters_may_start ? SteadyTime() : context_.timers.Next();
+  return context_.needs_activation ? SteadyTime() : context_.timers.Next();
 }
 
 std::function<void()> ResourceManager::TakeOutput() {

@@ -12,7 +12,7 @@ class ResourceManager final : public Resident {
  public:
   // Starts ApplicationMasters. It is called on any thread once their containers are on disk, and
   // must not block.
-  using Launcher = std::function<void(std::vector<Launch>)>;
+  using Launcher = std::function<void(std::vector<AmLaunch>)>;
 
   // `settings` must outlive this object. `web` is HOST:PORT of the REST API, for tracking URLs.
   ResourceManager(Core& core, const Settings& settings, std::string web, Launcher launcher);

@@ -18,8 +18,10 @@ namespace {
 
 using Array = boost::json::array;
 
-using ServeApplication = std::function<Result<Page>(Context&, const Query&, Application&)>;
+using ApplicationHandler =
+    std::function<Result<RestResponse>(Context&, const RestRequest&, Application&)>;
 
+// Parses the name of an enum value, in any case, to which the proto file has added `prefix`.
 template <class Enum>
 Result<Enum> ParseName(std::string_view prefix, const std::string& word) {
   const auto* value = google::protobuf::GetEnumDescriptor<Enum>()->FindValueByName(
@@ -29,10 +31,10 @@ Result<Enum> ParseName(std::string_view prefix, const std::string& word) {
   return static_cast<Enum>(value->number());
 }
 
-Result<wire::ApplicationFilter> ReadFilter(const Query& query) {
+Result<wire::ApplicationFilter> ReadFilter(const RestRequest& request) {
   wire::ApplicationFilter filter;
   for (const char* name : {"state", "states"}) {
-    for (const std::string& word : query.List(name)) {
+    for (const std::string& word : request.List(name)) {
       ASSIGN_OR_RETURN(const auto state, ParseName<wire::ApplicationState>("", word));
       filter.add_states(state);
     }
@@ -41,18 +43,18 @@ Result<wire::ApplicationFilter> ReadFilter(const Query& query) {
        {std::pair("user", filter.mutable_users()), std::pair("queue", filter.mutable_queues()),
         std::pair("applicationTypes", filter.mutable_types()),
         std::pair("applicationTags", filter.mutable_tags())}) {
-    for (std::string& word : query.List(name)) list->Add(std::move(word));
+    for (std::string& word : request.List(name)) list->Add(std::move(word));
   }
-  if (!query.Get("name").empty()) filter.set_name(query.Get("name"));
+  if (!request.Get("name").empty()) filter.set_name(request.Get("name"));
   using Filter = wire::ApplicationFilter;
   for (const auto& [name, set] : {std::pair("limit", &Filter::set_limit),
                                   std::pair("startedTimeBegin", &Filter::set_started_from),
                                   std::pair("startedTimeEnd", &Filter::set_started_to),
                                   std::pair("finishedTimeBegin", &Filter::set_finished_from),
                                   std::pair("finishedTimeEnd", &Filter::set_finished_to)}) {
-    if (query.Get(name).empty()) continue;
-    const auto number =
-        ParseIntegerBetween(query.Get(name), name == std::string_view("limit") ? 1 : 0, INT64_MAX);
+    if (request.Get(name).empty()) continue;
+    const auto number = ParseIntegerBetween(request.Get(name),
+                                            name == std::string_view("limit") ? 1 : 0, INT64_MAX);
     RETURN_IF_ERROR(Within(name, number.status()));
     (filter.*set)(*number);
   }
@@ -65,28 +67,30 @@ Status CheckMaySubmit(const Context& context, const Caller& caller, const std::s
   return queue.ok() ? CheckVerb(context.state(), caller, Verb::kSubmit, *queue) : Ok();
 }
 
-Result<Page> ListApplications(Context& context, const Query& query) {
-  ASSIGN_OR_RETURN(wire::ApplicationFilter filter, ReadFilter(query));
+Result<RestResponse> ListApplications(Context& context, const RestRequest& request) {
+  ASSIGN_OR_RETURN(wire::ApplicationFilter filter, ReadFilter(request));
   std::optional<wire::FinalStatus> wanted;
-  if (!query.Get("finalStatus").empty()) {
-    ASSIGN_OR_RETURN(wanted, ParseName<wire::FinalStatus>("FINAL_", query.Get("finalStatus")));
+  if (!request.Get("finalStatus").empty()) {
+    ASSIGN_OR_RETURN(wanted, ParseName<wire::FinalStatus>("FINAL_", request.Get("finalStatus")));
   }
   const int64_t limit = filter.limit();
   // The limit is applied after the filters on visibility and final status.
   filter.clear_limit();
   Array list;
-  for (const Application* application : SelectVisible(context, filter, query.caller, query.user)) {
+  for (const Application* application :
+       SelectVisible(context, filter, request.caller, request.user)) {
     if (std::ssize(list) < limit && (!wanted || application->record.final_status() == wanted))
       list.push_back(ApplicationJson(context, *application));
   }
-  return Page{Named("app", std::move(list)), "apps"};
+  return RestResponse{ObjectWith("app", std::move(list)), "apps"};
 }
 
-Result<Page> CountApplications(Context& context, const Query& query) {
-  ASSIGN_OR_RETURN(const wire::ApplicationFilter filter, ReadFilter(query));
+Result<RestResponse> CountApplications(Context& context, const RestRequest& request) {
+  ASSIGN_OR_RETURN(const wire::ApplicationFilter filter, ReadFilter(request));
   if (filter.types_size() > 1) return Invalid("applicationTypes: name at most one");
   std::map<int, int64_t> counts;
-  for (const Application* application : SelectVisible(context, filter, query.caller, query.user))
+  for (const Application* application :
+       SelectVisible(context, filter, request.caller, request.user))
     ++counts[application->record.state()];
   Array items;
   for (int state = wire::ApplicationState_MIN; state <= wire::ApplicationState_MAX; ++state) {
@@ -96,12 +100,12 @@ Result<Page> CountApplications(Context& context, const Query& query) {
         {"type", filter.types().empty() ? "*" : ToValidUtf8(Lower(filter.types(0)))},
         {"count", counts[state]}});
   }
-  return Page{Named("statItem", std::move(items)), "appStatInfo"};
+  return RestResponse{ObjectWith("statItem", std::move(items)), "appStatInfo"};
 }
 
-Result<Page> ListNodes(Context& context, const Query& query) {
+Result<RestResponse> ListNodes(Context& context, const RestRequest& request) {
   std::set<wire::NodeState> states;
-  for (const std::string& word : query.List("states")) {
+  for (const std::string& word : request.List("states")) {
     ASSIGN_OR_RETURN(const auto state, ParseName<wire::NodeState>("NODE_", word));
     states.insert(state);
   }
@@ -110,46 +114,48 @@ Result<Page> ListNodes(Context& context, const Query& query) {
     if (states.empty() || states.contains(Report(context, manager).state()))
       list.push_back(NodeJson(context, manager));
   }
-  return Page{Named("node", std::move(list)), "nodes"};
+  return RestResponse{ObjectWith("node", std::move(list)), "nodes"};
 }
 
-Result<Page> GetNode(Context& context, const Query& query) {
-  ASSIGN_OR_RETURN(const Address id, Address::Parse(query.Get("node")));
+Result<RestResponse> GetNode(Context& context, const RestRequest& request) {
+  ASSIGN_OR_RETURN(const Address id, Address::Parse(request.Get("node")));
   const auto found = context.node_managers.find({id.host, id.port});
   if (found == context.node_managers.end())
     return Error(Code::kNotFound, "there is no node {}", Quoted(id.ToString()));
-  return Page{NodeJson(context, found->second), "node"};
+  return RestResponse{NodeJson(context, found->second), "node"};
 }
 
-Result<Page> MakeApplication(Context& context, const Query& /*query*/) {
+Result<RestResponse> PostNewApplication(Context& context, const RestRequest& /*query*/) {
   ASSIGN_OR_RETURN(const wire::NewApplication made, NewApplication(context));
-  return Bare("NewApplication",
-              boost::json::object{{"application-id", Format(made.id())},
-                                  {"maximum-resource-capability", SizeJson(made.largest())}});
+  return Unwrapped("NewApplication",
+                   boost::json::object{{"application-id", Format(made.id())},
+                                       {"maximum-resource-capability", SizeJson(made.largest())}});
 }
 
-Result<Page> SubmitApplication(Context& context, const Query& query) {
-  ASSIGN_OR_RETURN(wire::Submission submission, ReadSubmission(query.Body()));
+Result<RestResponse> PostApplication(Context& context, const RestRequest& request) {
+  ASSIGN_OR_RETURN(wire::Submission submission, ReadSubmission(request.Body()));
   const std::string location =
-      fmt::format("http://{}/ws/v1/cluster/apps/{}", query.host, Format(submission.id()));
-  RETURN_IF_ERROR(CheckMaySubmit(context, query.caller, submission.queue()));
-  const Status submitted = Submit(context, std::move(submission), query.user);
+      fmt::format("http://{}/ws/v1/cluster/apps/{}", request.host, Format(submission.id()));
+  RETURN_IF_ERROR(CheckMaySubmit(context, request.caller, submission.queue()));
+  const Status submitted = SubmitApplication(context, std::move(submission), request.user);
   if (!submitted.ok()) return Invalid("{}", MessageOf(submitted));
-  return Page{.status = 202, .location = location};
+  return RestResponse{.status = 202, .location = location};
 }
 
-Result<Page> SignalContainer(Context& context, const Query& query) {
-  ASSIGN_OR_RETURN(const wire::ContainerId id, ParseContainerId(query.Get("container")));
-  ASSIGN_OR_RETURN(const auto command, ParseName<wire::Signal::Command>("", query.Get("command")));
+Result<RestResponse> SignalContainer(Context& context, const RestRequest& request) {
+  ASSIGN_OR_RETURN(const wire::ContainerId id, ParseContainerId(request.Get("container")));
+  ASSIGN_OR_RETURN(const auto command,
+                   ParseName<wire::Signal::Command>("", request.Get("command")));
   ASSIGN_OR_RETURN(const Container* container, context.Get(id));
-  RETURN_IF_ERROR(CheckAllowed(context, query.caller, Verb::kCancel, *container->application));
+  RETURN_IF_ERROR(CheckAllowed(context, request.caller, Verb::kCancel, *container->application));
   RETURN_IF_ERROR(SendSignal(context, *container, command));
-  return Page();
+  return RestResponse();
 }
 
-Result<int32_t> AttemptOf(Context& context, const Query& query, const Application& application) {
-  ASSIGN_OR_RETURN(const wire::AttemptId id, ParseAttemptId(query.Get("attempt")));
-  ASSIGN_OR_RETURN(const Application* found, GetAttempting(context, id));
+Result<int32_t> AttemptOf(Context& context, const RestRequest& request,
+                          const Application& application) {
+  ASSIGN_OR_RETURN(const wire::AttemptId id, ParseAttemptId(request.Get("attempt")));
+  ASSIGN_OR_RETURN(const Application* found, GetApplicationOfAttempt(context, id));
   if (found != &application)
     return Invalid("{} is not of {}", Format(id), Format(application.id()));
   return id.number();
@@ -163,43 +169,48 @@ std::optional<Verb> VerbOf(std::string_view method, std::string_view path) {
 }
 
 void AddApplicationRoutes(const Door& door, Routes& routes) {
-  const auto add = [&](const char* method, const std::string& path, const ServeApplication& serve) {
-    routes.push_back(MakeRoute(
+  const auto add = [&](const char* method, const std::string& path,
+                       const ApplicationHandler& serve) {
+    routes.push_back(RestRoute(
         door, method, "/apps/{app}" + path,
-        [serve, verb = VerbOf(method, path)](Context& context, const Query& query) {
+        [serve, verb = VerbOf(method, path)](Context& context, const RestRequest& request) {
           const Result<Application*> application =
-              ApplicationOf(context, query.caller, verb, query.Get("app"));
-          return application.ok() ? serve(context, query, **application) : application.status();
+              GetAllowedApplication(context, request.caller, verb, request.Get("app"));
+          return application.ok() ? serve(context, request, **application) : application.status();
         }));
   };
   // Adds a GET and a PUT for one attribute of an application. The PUT responds as the GET does.
-  const auto add_setting =
-      [&](const char* key, const char* name, Json (*get)(const Application&),
-          Status (*set)(Context&, const Query&, Application&, const std::string&)) {
-        add("GET", std::string("/") + key, [=](Context&, const Query&, Application& application) {
-          return Bare(name, Named(key, get(application)));
+  const auto add_setting = [&](const char* key, const char* name, Json (*get)(const Application&),
+                               Status (*set)(Context&, const RestRequest&, Application&,
+                                             const std::string&)) {
+    add("GET", std::string("/") + key, [=](Context&, const RestRequest&, Application& application) {
+      return Unwrapped(name, ObjectWith(key, get(application)));
+    });
+    add("PUT", std::string("/") + key,
+        [=](Context& context, const RestRequest& request,
+            Application& application) -> Result<RestResponse> {
+          ASSIGN_OR_RETURN(const std::string value, request.Member(key));
+          RETURN_IF_ERROR(set(context, request, application, value));
+          return Unwrapped(name, ObjectWith(key, get(application)));
         });
-        add("PUT", std::string("/") + key,
-            [=](Context& context, const Query& query, Application& application) -> Result<Page> {
-              ASSIGN_OR_RETURN(const std::string value, query.Member(key));
-              RETURN_IF_ERROR(set(context, query, application, value));
-              return Bare(name, Named(key, get(application)));
-            });
-      };
+  };
   add_setting(
       "state", "appstate",
       [](const Application& application) { return Json(NameOf(application.record.state())); },
-      [](Context& context, const Query& query, Application& application, const std::string& state) {
+      [](Context& context, const RestRequest& request, Application& application,
+         const std::string& state) {
         if (state != "KILLED") return Invalid("state: it can only become KILLED");
-        Kill(context, application, query.user, query.Member("diagnostics").value_or(""));
+        KillApplication(context, application, request.user,
+                        request.Member("diagnostics").value_or(""));
         return Ok();
       });
   add_setting(
       "queue", "appqueue",
       [](const Application& application) { return Json(YarnNameOf(application.record.queue())); },
-      [](Context& context, const Query& query, Application& application, const std::string& queue) {
-        RETURN_IF_ERROR(CheckMaySubmit(context, query.caller, queue));
-        const Status moved = Move(context, application, queue);
+      [](Context& context, const RestRequest& request, Application& application,
+         const std::string& queue) {
+        RETURN_IF_ERROR(CheckMaySubmit(context, request.caller, queue));
+        const Status moved = MoveApplication(context, application, queue);
         return moved.ok() ? moved : Invalid("{}", MessageOf(moved));
       });
   add_setting(
@@ -207,83 +218,89 @@ void AddApplicationRoutes(const Door& door, Routes& routes) {
       [](const Application& application) {
         return Json(application.submission().priority().value());
       },
-      [](Context& context, const Query&, Application& application, const std::string& text) {
+      [](Context& context, const RestRequest&, Application& application, const std::string& text) {
         ASSIGN_OR_RETURN(const int64_t priority, ParseIntegerBetween(text, INT32_MIN, INT32_MAX));
         return SetPriority(context, application, static_cast<int32_t>(priority));
       });
 
-  add("GET", "", [](Context& context, const Query&, Application& application) {
-    return Page{ApplicationJson(context, application), "app"};
+  add("GET", "", [](Context& context, const RestRequest&, Application& application) {
+    return RestResponse{ApplicationJson(context, application), "app"};
   });
-  add("GET", "/timeouts", [](Context& context, const Query&, Application& application) {
-    return Page{Named("timeout", Array(1, LifetimeJson(context, application))), "timeouts"};
+  add("GET", "/timeouts", [](Context& context, const RestRequest&, Application& application) {
+    return RestResponse{ObjectWith("timeout", Array(1, LifetimeJson(context, application))),
+                        "timeouts"};
   });
-  add("GET", "/timeouts/LIFETIME", [](Context& context, const Query&, Application& application) {
-    return Page{LifetimeJson(context, application), "timeout"};
-  });
+  add("GET", "/timeouts/LIFETIME",
+      [](Context& context, const RestRequest&, Application& application) {
+        return RestResponse{LifetimeJson(context, application), "timeout"};
+      });
   add("PUT", "/timeout",
-      [](Context& context, const Query& query, Application& application) -> Result<Page> {
+      [](Context& context, const RestRequest& request,
+         Application& application) -> Result<RestResponse> {
         std::string type;
         std::string time;
         const Field::Keys keys = {{"type", Into(type)}, {"expiryTime", Into(time)}};
-        RETURN_IF_ERROR(query.Body().Read(
+        RETURN_IF_ERROR(request.Body().Read(
             {{"timeout", [&](const Field& timeout) { return timeout.Read(keys); }}}));
         if (type != "LIFETIME") return Invalid("timeout.type: it can only be LIFETIME");
         RETURN_IF_ERROR(Within("timeout.expiryTime", SetExpiry(context, application, time)));
-        return Page{LifetimeJson(context, application), "timeout"};
+        return RestResponse{LifetimeJson(context, application), "timeout"};
       });
-  add("GET", "/appattempts", [](Context&, const Query&, Application& application) {
+  add("GET", "/appattempts", [](Context&, const RestRequest&, Application& application) {
     Array list;
     for (int32_t number = 1; number <= application.record.attempts_size(); ++number)
       list.push_back(AttemptJson(application, number));
-    return Page{Named("appAttempt", std::move(list)), "appAttempts"};
+    return RestResponse{ObjectWith("appAttempt", std::move(list)), "appAttempts"};
   });
   add("GET", "/appattempts/{attempt}",
-      [](Context& context, const Query& query, Application& application) -> Result<Page> {
-        ASSIGN_OR_RETURN(const int32_t number, AttemptOf(context, query, application));
-        return Bare("appAttempt", AttemptJson(application, number));
+      [](Context& context, const RestRequest& request,
+         Application& application) -> Result<RestResponse> {
+        ASSIGN_OR_RETURN(const int32_t number, AttemptOf(context, request, application));
+        return Unwrapped("appAttempt", AttemptJson(application, number));
       });
   add("GET", "/appattempts/{attempt}/containers",
-      [](Context& context, const Query& query, Application& application) -> Result<Page> {
-        ASSIGN_OR_RETURN(const int32_t number, AttemptOf(context, query, application));
+      [](Context& context, const RestRequest& request,
+         Application& application) -> Result<RestResponse> {
+        ASSIGN_OR_RETURN(const int32_t number, AttemptOf(context, request, application));
         Array list;
         for (const Container* container : ContainersOf(application, number))
           list.push_back(ContainerJson(context, *container));
-        return Bare("containers", Named("container", std::move(list)));
+        return Unwrapped("containers", ObjectWith("container", std::move(list)));
       });
   add("GET", "/appattempts/{attempt}/containers/{container}",
-      [](Context& context, const Query& query, Application& application) -> Result<Page> {
-        RETURN_IF_ERROR(AttemptOf(context, query, application).status());
-        ASSIGN_OR_RETURN(const wire::ContainerId id, ParseContainerId(query.Get("container")));
+      [](Context& context, const RestRequest& request,
+         Application& application) -> Result<RestResponse> {
+        RETURN_IF_ERROR(AttemptOf(context, request, application).status());
+        ASSIGN_OR_RETURN(const wire::ContainerId id, ParseContainerId(request.Get("container")));
         ASSIGN_OR_RETURN(const Container* container, context.Get(id));
         if (container->application != &application)
           return Invalid("{} is not of {}", Format(id), Format(application.id()));
-        return Bare("container", ContainerJson(context, *container));
+        return Unwrapped("container", ContainerJson(context, *container));
       });
 }
 
 }  // namespace
 
 Routes RestRoutes(const Door& door, const Settings& settings, Time start_time) {
-  const auto info = [start_time](Context& context, const Query&) {
-    return Page{InfoJson(context, start_time), "clusterInfo"};
+  const auto info = [start_time](Context& context, const RestRequest&) {
+    return RestResponse{InfoJson(context, start_time), "clusterInfo"};
   };
   Routes routes = {
-      MakeRoute(door, "GET", "", info), MakeRoute(door, "GET", "/info", info),
-      MakeRoute(door, "GET", "/metrics",
-                [](Context& context, const Query&) {
-                  return Page{MetricsJson(context), "clusterMetrics"};
+      RestRoute(door, "GET", "", info), RestRoute(door, "GET", "/info", info),
+      RestRoute(door, "GET", "/metrics",
+                [](Context& context, const RestRequest&) {
+                  return RestResponse{MetricsJson(context), "clusterMetrics"};
                 }),
-      MakeRoute(door, "GET", "/scheduler",
-                [](Context& context, const Query&) {
-                  return Page{SchedulerJson(context), "scheduler"};
+      RestRoute(door, "GET", "/scheduler",
+                [](Context& context, const RestRequest&) {
+                  return RestResponse{SchedulerJson(context), "scheduler"};
                 }),
-      MakeRoute(door, "GET", "/nodes", ListNodes), MakeRoute(door, "GET", "/nodes/{node}", GetNode),
-      MakeRoute(door, "GET", "/appstatistics", CountApplications),
-      MakeRoute(door, "GET", "/apps", ListApplications),
-      MakeRoute(door, "POST", "/apps", SubmitApplication),
-      MakeRoute(door, "POST", "/apps/new-application", MakeApplication),
-      MakeRoute(door, "POST", "/containers/{container}/signal/{command}", SignalContainer),
+      RestRoute(door, "GET", "/nodes", ListNodes), RestRoute(door, "GET", "/nodes/{node}", GetNode),
+      RestRoute(door, "GET", "/appstatistics", CountApplications),
+      RestRoute(door, "GET", "/apps", ListApplications),
+      RestRoute(door, "POST", "/apps", PostApplication),
+      RestRoute(door, "POST", "/apps/new-application", PostNewApplication),
+      RestRoute(door, "POST", "/containers/{container}/signal/{command}", SignalContainer),
       ProxyRoute(door, settings),
       // Clients probe this page to tell whether a ResourceManager is active.
       PlainRoute("/cluster", Right::kNone, [] {

@@ -13,18 +13,18 @@ namespace {
 
 using Object = boost::json::object;
 
-Json QueueJson(const QueueSight& queue) {
-  const double used = 100 * queue.used_part / queue.absolute_part;
+Json QueueJson(const QueueStatus& queue) {
+  const double used = 100 * queue.used_capacity / queue.absolute_capacity;
   const Object partition = {{"partitionName", ""},
-                            {"capacity", 100 * queue.part},
+                            {"capacity", 100 * queue.capacity},
                             {"usedCapacity", used},
-                            {"maxCapacity", 100 * queue.most},
-                            {"absoluteCapacity", 100 * queue.absolute_part},
-                            {"absoluteUsedCapacity", 100 * queue.used_part},
-                            {"absoluteMaxCapacity", 100 * queue.most}};
+                            {"maxCapacity", 100 * queue.max_capacity},
+                            {"absoluteCapacity", 100 * queue.absolute_capacity},
+                            {"absoluteUsedCapacity", 100 * queue.used_capacity},
+                            {"absoluteMaxCapacity", 100 * queue.max_capacity}};
   Object out = partition;
   out.erase("partitionName");
-  out["capacities"] = Named("queueCapacitiesByPartition", boost::json::array(1, partition));
+  out["capacities"] = ObjectWith("queueCapacitiesByPartition", boost::json::array(1, partition));
   out["queueName"] = queue.name.empty() ? "root" : YarnNameOf(queue.name);
   out["queuePath"] = queue.name.empty() ? "root" : "root." + YarnNameOf(queue.name);
   out["weight"] = queue.weight;
@@ -40,14 +40,14 @@ Json QueueJson(const QueueSight& queue) {
     return out;
   }
   boost::json::array children;
-  for (const QueueSight& child : queue.children) children.push_back(QueueJson(child));
-  out["queues"] = Named("queue", std::move(children));
+  for (const QueueStatus& child : queue.children) children.push_back(QueueJson(child));
+  out["queues"] = ObjectWith("queue", std::move(children));
   return out;
 }
 
 }  // namespace
 
-Json Named(std::string_view name, Json value) {
+Json ObjectWith(std::string_view name, Json value) {
   Object object;
   object[name] = std::move(value);
   return object;
@@ -114,7 +114,7 @@ Json MetricsJson(Context& context) {
 }
 
 Json SchedulerJson(Context& context) {
-  return Named("schedulerInfo", QueueJson(SeeQueues(context)));
+  return ObjectWith("schedulerInfo", QueueJson(BuildQueueTree(context)));
 }
 
 Json LifetimeJson(Context& context, const Application& application) {

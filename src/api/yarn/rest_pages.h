@@ -21,7 +21,7 @@ Json LifetimeJson(Context& context, const Application& application);
 Json SizeJson(const wire::Resource& size);
 
 // Returns the object {name: value}. Boost's brace initialization could take that for an array.
-Json Named(std::string_view name, Json value);
+Json ObjectWith(std::string_view name, Json value);
 
 // Writes a document as Hadoop does in XML: each member is an element, and a list repeats its
 // element once for each item.

@@ -9,10 +9,11 @@ namespace berth::yarn {
 Status Settings::Complete(const std::string& own_host) {
   if (queues.empty()) queues.emplace_back(kDefaultQueue);
   if (web.host.empty()) web.host = own_host;
-  if (address.host.empty()) address.host = admitted.IsOnlyLoopback() ? "127.0.0.1" : "0.0.0.0";
+  if (address.host.empty())
+    address.host = allowed_networks.IsOnlyLoopback() ? "127.0.0.1" : "0.0.0.0";
   for (Address* open : {&address, &history, &history_web}) {
     if (open->host.empty()) open->host = address.host;
-    if (admitted.IsOnlyLoopback() && !IsLoopback(open->host)) {
+    if (allowed_networks.IsOnlyLoopback() && !IsLoopback(open->host)) {
       return Invalid(
           "Hadoop's protocols believe any caller, so listening on {} needs --yarn-allow with the "
           "hosts to admit",

@@ -27,7 +27,7 @@ struct Settings {
   Address history{"", 10020};
   Address history_web{"", 19888};
   // The hosts that may connect to the IPC port, and that berth connects to (--yarn-allow).
-  Networks admitted;
+  Networks allowed_networks;
   // The queues that are open to YARN, with their subqueues. The default is "default".
   std::vector<std::string> queues;
   // The fraction of a queue that ApplicationMasters may hold; see resource_manager/am_limit.h.

@@ -9,15 +9,15 @@ constexpr int32_t kKeyId = 1;
 
 }  // namespace
 
-Token MasterToken(const stored::YarnCluster& cluster, const wire::AttemptId& attempt) {
+Token AmRmToken(const stored::YarnCluster& cluster, const wire::AttemptId& attempt) {
   wire::MasterIdentifier identifier;
   *identifier.mutable_attempt() = attempt;
   identifier.set_key_id(kKeyId);
   return hadoop::Sign("YARN_AM_RM_TOKEN", identifier.SerializeAsString(), cluster.master_key());
 }
 
-Token NodeToken(const stored::YarnCluster& cluster, const Application& application,
-                const wire::NodeId& node) {
+Token NmToken(const stored::YarnCluster& cluster, const Application& application,
+              const wire::NodeId& node) {
   wire::NodeIdentifier identifier;
   *identifier.mutable_attempt() = application.current_id();
   *identifier.mutable_node() = node;
@@ -36,7 +36,7 @@ Token ContainerToken(const Context& context, const Container& container) {
   identifier.set_node(Format(given.node()));
   identifier.set_user(container.application->record.user());
   *identifier.mutable_size() = given.size();
-  identifier.set_expiry_time(context.now_ms() + Millis(kContainerPatience));
+  identifier.set_expiry_time(context.now_ms() + Millis(kContainerExpiryInterval));
   identifier.set_key_id(kKeyId);
   identifier.set_cluster_timestamp(context.cluster.timestamp());
   *identifier.mutable_priority() = given.priority();
@@ -53,7 +53,7 @@ Token ContainerToken(const Context& context, const Container& container) {
   return token;
 }
 
-wire::MasterKey KeyOf(const std::string& secret) {
+wire::MasterKey MasterKeyOf(const std::string& secret) {
   wire::MasterKey key;
   key.set_id(kKeyId);
   key.set_secret(secret);

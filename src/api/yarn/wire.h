@@ -18,36 +18,36 @@ inline constexpr const char* kYarn = "yarn";
 inline constexpr const char* kHadoopVersion = "3.4.2";
 inline constexpr const char* kRack = "/default-rack";
 inline constexpr int kGuaranteed = 1;  // ExecutionType.GUARANTEED, the only one used.
-inline constexpr int kLifetime = 1;  // ApplicationTimeoutType.LIFETIME.
+inline constexpr int kLifetime = 1;    // ApplicationTimeoutType.LIFETIME.
 
 // Hadoop's ContainerExitStatus: the exit statuses that do not come from the container's process.
 inline constexpr int kAborted = -100;
 inline constexpr int kDisksFailed = -101;
 inline constexpr int kPreempted = -102;
-inline constexpr int kOverVirtualMemory = -103;
-inline constexpr int kOverMemory = -104;
-inline constexpr int kKilledByMaster = -105;
-inline constexpr int kKilledByManager = -106;
-inline constexpr int kKilledAfterApplication = -107;
-inline constexpr int kNeverStarted = -1000;
+inline constexpr int kKilledExceededVmem = -103;
+inline constexpr int kKilledExceededPmem = -104;
+inline constexpr int kKilledByAppMaster = -105;
+inline constexpr int kKilledByResourceManager = -106;
+inline constexpr int kKilledAfterAppCompletion = -107;
+inline constexpr int kInvalidExitStatus = -1000;
 
 // The Java exceptions that errors are sent as; see hadoop::As. kYarnException is the default.
 inline constexpr const char* kYarnException = "org.apache.hadoop.yarn.exceptions.YarnException";
-inline constexpr const char* kNoApplication =
+inline constexpr const char* kApplicationNotFound =
     "org.apache.hadoop.yarn.exceptions.ApplicationNotFoundException";
-inline constexpr const char* kNoAttempt =
+inline constexpr const char* kAttemptNotFound =
     "org.apache.hadoop.yarn.exceptions.ApplicationAttemptNotFoundException";
-inline constexpr const char* kNoContainer =
+inline constexpr const char* kContainerNotFound =
     "org.apache.hadoop.yarn.exceptions.ContainerNotFoundException";
-inline constexpr const char* kNotRegistered =
+inline constexpr const char* kMasterNotRegistered =
     "org.apache.hadoop.yarn.exceptions.ApplicationMasterNotRegisteredException";
-inline constexpr const char* kBadMasterCall =
+inline constexpr const char* kInvalidMasterRequest =
     "org.apache.hadoop.yarn.exceptions.InvalidApplicationMasterRequestException";
-inline constexpr const char* kBadAsk =
+inline constexpr const char* kInvalidResourceRequest =
     "org.apache.hadoop.yarn.exceptions.InvalidResourceRequestException";
-inline constexpr const char* kBadLabels =
+inline constexpr const char* kInvalidLabelRequest =
     "org.apache.hadoop.yarn.exceptions.InvalidLabelResourceRequestException";
-inline constexpr const char* kBadRelease =
+inline constexpr const char* kInvalidContainerRelease =
     "org.apache.hadoop.yarn.exceptions.InvalidContainerReleaseException";
 
 // These write and parse ids as Hadoop does: "application_1700000000000_0007",

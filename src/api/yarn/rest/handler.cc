@@ -4,23 +4,25 @@
 
 #include "base/text.h"
 #include "base/workers.h"
+#include "hadoop/ipc_server.h"
 #include "server/permissions.h"
 
 namespace berth::yarn {
 namespace {
 
-HttpResponse Render(const Page& page, bool as_xml) {
-  HttpResponse response{.status = page.status,
+HttpResponse Render(const RestResponse& result, bool as_xml) {
+  HttpResponse response{.status = result.status,
                         .content_type = as_xml ? "application/xml" : "application/json"};
-  if (!page.location.empty()) response.headers["Location"] = page.location;
-  if (page.document.is_null()) return response;
+  if (!result.location.empty()) response.headers["Location"] = result.location;
+  if (result.document.is_null()) return response;
   response.body =
-      as_xml ? R"(<?xml version="1.0" encoding="UTF-8"?>)" + ToXml(page.name, page.document)
-             : serialize(page.is_wrapped ? Named(page.name, page.document) : page.document);
+      as_xml ? R"(<?xml version="1.0" encoding="UTF-8"?>)" + ToXml(result.name, result.document)
+             : serialize(result.is_wrapped ? ObjectWith(result.name, result.document)
+                                           : result.document);
   return response;
 }
 
-HttpResponse Refuse(const Status& cause, bool as_xml) {
+HttpResponse ErrorResponse(const Status& cause, bool as_xml) {
   const int status = cause.code() == Code::kResourceExhausted ? 503 : HttpStatusOf(cause.code());
   const std::string name = status == 404                    ? "NotFoundException"
                            : status == 401 || status == 403 ? "ForbiddenException"
@@ -37,79 +39,83 @@ HttpResponse Refuse(const Status& cause, bool as_xml) {
   return response;
 }
 
-Result<Query> ReadQuery(const RoutedRequest& request) {
-  Query query{.parameters = request.parameters,
-              .caller = request.caller,
-              .host = Printable(ToValidUtf8(request.http.Header("host")))};
-  query.user = query.Get("user.name").empty() ? request.caller.user : query.Get("user.name");
-  RETURN_IF_ERROR(hadoop::ValidateUser(query.user));
-  if (!ActsAs(query.caller, query.user))
+Result<RestRequest> ReadRestRequest(const RoutedRequest& routed) {
+  RestRequest request{.parameters = routed.parameters,
+                      .caller = routed.caller,
+                      .host = Printable(ToValidUtf8(routed.http.Header("host")))};
+  request.user = request.Get("user.name").empty() ? routed.caller.user : request.Get("user.name");
+  RETURN_IF_ERROR(hadoop::ValidateUser(request.user));
+  if (!ActsAs(request.caller, request.user))
     return Error(Code::kPermissionDenied, "user.name: only an administrator can name another user");
-  if (request.http.Header("content-type").find("xml") != std::string::npos)
+  if (routed.http.Header("content-type").find("xml") != std::string::npos)
     return Invalid("berth reads a body only in JSON");
-  ASSIGN_OR_RETURN(query.body,
-                   ParseJson("body", Trim(request.http.body).empty() ? "{}" : request.http.body));
-  return query;
+  ASSIGN_OR_RETURN(request.body,
+                   ParseJson("body", Trim(routed.http.body).empty() ? "{}" : routed.http.body));
+  return request;
 }
 
 }  // namespace
 
-  std::string Query::Get(std::string_view name) const {
-    const auto found = std::ranges::find(parameters.rbegin(), parameters.rend(), name,
-                                         [](auto& one) { return one.first; });
-    return found != parameters.rend() ? found->second : "";
-  }
+std::string RestRequest::Get(std::string_view name) const {
+  const auto found = std::ranges::find(parameters.rbegin(), parameters.rend(), name,
+                                       [](auto& one) { return one.first; });
+  return found != parameters.rend() ? found->second : "";
+}
 
-  std::vector<std::string> Query::List(std::string_view name) const {
-    std::vector<std::string> words;
-    for (const auto& [key, value] : parameters) {
-      if (key != name) continue;
-      for (const std::string_view word : Split(value, ',')) {
-        if (!Trim(word).empty()) words.emplace_back(Trim(word));
-      }
+std::vector<std::string> RestRequest::List(std::string_view name) const {
+  std::vector<std::string> words;
+  for (const auto& [key, value] : parameters) {
+    if (key != name) continue;
+    for (const std::string_view word : Split(value, ',')) {
+      if (!Trim(word).empty()) words.emplace_back(Trim(word));
     }
-    return words;
   }
+  return words;
+}
 
-  Result<std::string> Query::Member(std::string_view key) const {
-    ASSIGN_OR_RETURN(const std::vector<Field> members, Body().Members());
-    const auto found = std::ranges::find(members, key, &Field::key);
-    return found != members.end() ? found->Text() : Body().Fail(fmt::format("it needs '{}'", key));
-  }
+Result<std::string> RestRequest::Member(std::string_view key) const {
+  ASSIGN_OR_RETURN(const std::vector<Field> members, Body().Members());
+  const auto found = std::ranges::find(members, key, &Field::key);
+  return found != members.end() ? found->Text() : Body().Fail(fmt::format("it needs '{}'", key));
+}
 
+HttpResponse JsonErrorResponse(const Status& cause) {
+  return ErrorResponse(cause, /*as_xml=*/false);
+}
 
-HttpResponse RefuseInJson(const Status& cause) { return Refuse(cause, /*as_xml=*/false); }
-
-Route MakeRoute(const Door& door, const char* method, const std::string& path,
-                const ServeQuery& serve) {
-  const auto enter = [door, serve](const RoutedRequest& request, const std::shared_ptr<HttpExchange>& exchange) {
-    const std::string accept = request.http.Header("accept");
+Route RestRoute(const Door& door, const char* method, const std::string& path,
+                const RestHandler& serve) {
+  const auto enter = [door, serve](const RoutedRequest& routed,
+                                   const std::shared_ptr<HttpExchange>& exchange) {
+    const std::string accept = routed.http.Header("accept");
     // Only the first type counts, because a browser also accepts XML, but names HTML first.
     const bool as_xml = accept.starts_with("application/xml") || accept.starts_with("text/xml");
-    Result<Query> query = ReadQuery(request);
-    if (!query.ok()) return exchange->Respond(Refuse(query.status(), as_xml));
-    door.Run<Page>(
-        [serve, query = *std::move(query)](Context& context) { return serve(context, query); },
-        [&workers = request.workers.queries, exchange, as_xml](Result<Page> page) {
-          workers.Post([exchange, as_xml, page = std::move(page)] {
-            exchange->Respond(page.ok() ? Render(*page, as_xml) : Refuse(page.status(), as_xml));
+    Result<RestRequest> request = ReadRestRequest(routed);
+    if (!request.ok()) return exchange->Respond(ErrorResponse(request.status(), as_xml));
+    door.Run<RestResponse>(
+        [serve, request = *std::move(request)](Context& context) {
+          return serve(context, request);
+        },
+        [&workers = routed.workers.queries, exchange, as_xml](Result<RestResponse> result) {
+          workers.Post([exchange, as_xml, result = std::move(result)] {
+            exchange->Respond(result.ok() ? Render(*result, as_xml)
+                                          : ErrorResponse(result.status(), as_xml));
           });
         },
-        request.http.body.size());
+        routed.http.body.size());
   };
   return {.method = method,
           .pattern = "/ws/v1/cluster" + path,
           .serve =
-              [enter](RoutedRequest request, const std::shared_ptr<HttpExchange>& exchange) {
-                Workers& workers = request.workers.prompt;
+              [enter](RoutedRequest routed, const std::shared_ptr<HttpExchange>& exchange) {
+                Workers& workers = routed.workers.prompt;
                 workers.Post(
-                    [enter, request = std::move(request), exchange] { enter(request, exchange); });
+                    [enter, routed = std::move(routed), exchange] { enter(routed, exchange); });
                 return HttpExchange::Observer();
               },
-          .refuse = RefuseInJson,
+          .refuse = JsonErrorResponse,
           .needs = Right::kUse,
           .most_bytes = limits::kForeignRequestBytes};
 }
 
-// Parses the name of an enum value, in any case, to which the proto file has added `prefix`.
 }  // namespace berth::yarn

@@ -17,7 +17,7 @@ namespace berth::yarn {
 
 // The parts of an HTTP request that a handler needs, copied so that they can go to the core's
 // thread.
-struct Query {
+struct RestRequest {
   // Returns the last parameter of that name, or "". Path parameters come last, so they win over the
   // query string.
   std::string Get(std::string_view name) const;
@@ -37,7 +37,7 @@ struct Query {
 
 // What a handler returns. It is rendered as JSON or XML off the core's thread. A null `document`
 // gives an empty body.
-struct Page {
+struct RestResponse {
   Json document;
   // The name of the root element in XML. With `is_wrapped`, JSON is {name: document}; without, it
   // is the document alone.
@@ -47,18 +47,18 @@ struct Page {
   std::string location;
 };
 
-inline Page Bare(const char* name, Json document) {
+inline RestResponse Unwrapped(const char* name, Json document) {
   return {std::move(document), name, /*is_wrapped=*/false};
 }
 
-using ServeQuery = std::function<Result<Page>(Context&, const Query&)>;
+using RestHandler = std::function<Result<RestResponse>(Context&, const RestRequest&)>;
 
 // Returns a route for `path` below /ws/v1/cluster. The request is parsed on a worker, `serve` runs
 // on the core's thread, and its result is rendered on a worker after the commit.
-Route MakeRoute(const Door& door, const char* method, const std::string& path,
-                const ServeQuery& serve);
+Route RestRoute(const Door& door, const char* method, const std::string& path,
+                const RestHandler& serve);
 
 // Renders an error as Hadoop's RemoteException document.
-HttpResponse RefuseInJson(const Status& cause);
+HttpResponse JsonErrorResponse(const Status& cause);
 
 }  // namespace berth::yarn
