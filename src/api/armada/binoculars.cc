@@ -1,3 +1,4 @@
+// The service binoculars.Binoculars: reading a job's logs, and cordoning a node.
 #include <deque>
 
 #include "api/armada/common.h"
@@ -9,8 +10,9 @@
 namespace berth::armada {
 namespace {
 
-constexpr int64_t kMostBytes = 2'000'000;
-// What a line's timestamp counts towards that, as it does in the log of a pod.
+// The most log text in one response.
+constexpr int64_t kMaxLogBytes = 2'000'000;
+// How much each line's timestamp counts towards that limit, as it does in a Kubernetes pod log.
 constexpr int64_t kBytesPerTimestamp = 31;
 
 struct Line {
@@ -18,12 +20,12 @@ struct Line {
   std::string text;
 };
 
-// Cuts one stream into lines, each with the time of its first byte.
-class LineCutter {
+// Splits stdout or stderr into lines, each with the time at which its first byte was written.
+class LineSplitter {
  public:
-  explicit LineCutter(int64_t start_time_us) : time_us_(start_time_us) {}
+  explicit LineSplitter(int64_t start_time_us) : time_us_(start_time_us) {}
 
-  // Returns how many lines it began.
+  // Appends a chunk of output, and returns how many new lines it began.
   int64_t Add(std::string_view data,
               const google::protobuf::RepeatedPtrField<v1::OutputMark>& marks) {
     const size_t before = lines_.size();
@@ -45,14 +47,16 @@ class LineCutter {
  private:
   int64_t time_us_;
   std::vector<Line> lines_;
+  // The last line has no newline yet.
   bool is_open_ = false;
 };
 
-// Gathers the output into one response.
-class LogGatherer final : public Source<binoculars::LogResponse> {
+// Reads a run's output chunk by chunk without blocking, and returns it as a single response, with
+// stdout and stderr merged by time.
+class LogCollector final : public Source<binoculars::LogResponse> {
  public:
-  LogGatherer(std::unique_ptr<Source<v1::LogsResponse>> logs, const v1::Run& run,
-              k8s::io::api::core::v1::PodLogOptions options, Waker wake)
+  LogCollector(std::unique_ptr<Source<v1::LogsResponse>> logs, const v1::Run& run,
+               k8s::io::api::core::v1::PodLogOptions options, Waker wake)
       : logs_(std::move(logs)),
         options_(std::move(options)),
         wake_(std::move(wake)),
@@ -62,14 +66,15 @@ class LogGatherer final : public Source<binoculars::LogResponse> {
   Result<Pulled> Next(binoculars::LogResponse& response) override {
     v1::LogsResponse chunk;
     const Result<Pulled> pulled = logs_->Next(chunk);
-    if (pulled.status().code() == Code::kFailedPrecondition)  // Its node is away.
+    // This code means that the run's node is disconnected.
+    if (pulled.status().code() == Code::kFailedPrecondition)
       return Error(Code::kUnavailable, "{}", MessageOf(pulled.status()));
     if (!pulled.ok() || *pulled == Pulled::kNothingYet) return pulled;
     const int64_t lines = out_.Add(chunk.stdout_data(), chunk.times().stdout_marks()) +
                           err_.Add(chunk.stderr_data(), chunk.times().stderr_marks());
     bytes_ += std::ssize(chunk.stdout_data()) + std::ssize(chunk.stderr_data()) +
               lines * kBytesPerTimestamp;
-    if (*pulled == Pulled::kMessage && bytes_ < 2 * kMostBytes) {
+    if (*pulled == Pulled::kMessage && bytes_ < 2 * kMaxLogBytes) {
       wake_({});
       return Pulled::kNothingYet;
     }
@@ -87,27 +92,29 @@ class LogGatherer final : public Source<binoculars::LogResponse> {
     std::ranges::merge(out_.lines(), err_.lines(), std::back_inserter(lines), {}, &Line::time_us,
                        &Line::time_us);
     while (options_.has_taillines() && std::ssize(lines) > options_.taillines()) lines.pop_front();
-    int64_t room =
-        options_.limitbytes() > 0 ? std::min(options_.limitbytes(), kMostBytes) : kMostBytes;
+    int64_t bytes_left =
+        options_.limitbytes() > 0 ? std::min(options_.limitbytes(), kMaxLogBytes) : kMaxLogBytes;
     for (const Line& line : lines) {
-      room -= kBytesPerTimestamp;
-      if (room <= 0) break;
+      bytes_left -= kBytesPerTimestamp;
+      if (bytes_left <= 0) break;
       binoculars::LogLine& out = *response.add_log();
       out.set_timestamp(FormatRfc3339(FromMicros(line.time_us)));
-      out.set_line(ToValidUtf8(line.text).substr(0, room));
-      if (std::ssize(out.line()) == room) out.set_line(ToValidUtf8(out.line()));
-      room -= std::ssize(out.line()) + 1;
+      out.set_line(ToValidUtf8(line.text).substr(0, bytes_left));
+      // The cut may have split a UTF-8 sequence.
+      if (std::ssize(out.line()) == bytes_left) out.set_line(ToValidUtf8(out.line()));
+      bytes_left -= std::ssize(out.line()) + 1;
     }
   }
 
   std::unique_ptr<Source<v1::LogsResponse>> logs_;
   k8s::io::api::core::v1::PodLogOptions options_;
   Waker wake_;
-  LineCutter out_;
-  LineCutter err_;
+  LineSplitter out_;
+  LineSplitter err_;
   int64_t bytes_ = 0;
 };
 
+// Returns the time, in microseconds, from which the request wants logs, or 0 for all of them.
 int64_t SinceOf(const binoculars::LogRequest& request) {
   constexpr int64_t kLatestSecond = INT64_MAX / 1'000'000;
   if (const Result<Time> since = ParseRfc3339(request.since_time()); since.ok())
@@ -137,7 +144,7 @@ OpenedSource<binoculars::LogResponse> Logs(Server& server, const Caller& caller,
   if (options.has_taillines())
     read.set_tail_lines(std::min<int64_t>(options.taillines(), UINT32_MAX));
   ASSIGN_OR_RETURN(auto logs, OpenLogs(server, caller, read, wake));
-  return std::make_unique<LogGatherer>(std::move(logs), *job->LastRun(), options, wake);
+  return std::make_unique<LogCollector>(std::move(logs), *job->LastRun(), options, wake);
 }
 
 Result<Empty> Cordon(Core& core, const binoculars::CordonRequest& request,
@@ -146,7 +153,7 @@ Result<Empty> Cordon(Core& core, const binoculars::CordonRequest& request,
   cordon.set_kind(v1::CORDON_KIND_NODE);
   cordon.set_name(request.node_name());
   cordon.set_reason("through Binoculars");
-  return EmptyIf(core.SetCordon(cordon, author).status());
+  return ToEmptyResult(core.SetCordon(cordon, author).status());
 }
 
 }  // namespace

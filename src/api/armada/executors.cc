@@ -1,4 +1,5 @@
-// Executor settings, and cancelling or preempting all jobs of an executor, a node or a queue.
+// The services api.Executor and api.Node, and the bulk calls of api.QueueService: executor
+// settings, and cancelling or preempting all jobs of an executor, a node or a queue.
 #include "api/armada/common.h"
 #include "api/armada/events.h"
 #include "base/text.h"
@@ -21,14 +22,14 @@ Result<Empty> UpsertSettings(Core& core, const api::ExecutorSettingsUpsertReques
   RETURN_IF_ERROR(CheckName("name", request.name()));
   if (request.cordoned() && request.cordonreason().empty())
     return Error(Code::kUnknown, "cordonReason: cordoning needs one");
-  return EmptyIf(
+  return ToEmptyResult(
       core.PutExecutorCordon(request.name(), request.cordoned(), request.cordonreason(), author));
 }
 
 Result<Empty> DeleteSettings(Core& core, const api::ExecutorSettingsDeleteRequest& request,
                              const std::string& author) {
   RETURN_IF_ERROR(CheckName("name", request.name()));
-  return EmptyIf(core.PutExecutorCordon(request.name(), false, kSettingsDeleted, author));
+  return ToEmptyResult(core.PutExecutorCordon(request.name(), false, kSettingsDeleted, author));
 }
 
 Result<Empty> DeleteExecutor(Core& core, const api::ExecutorDeleteRequest& request,
@@ -38,10 +39,10 @@ Result<Empty> DeleteExecutor(Core& core, const api::ExecutorDeleteRequest& reque
   return Empty();
 }
 
-// The jobs that a bulk action means.
-class Filter {
+// Selects the jobs that a bulk cancel or preemption applies to.
+class BulkActionFilter {
  public:
-  explicit Filter(const stored::BulkAction& action)
+  explicit BulkActionFilter(const stored::BulkAction& action)
       : action_(action),
         queues_(action.queues().begin(), action.queues().end()),
         classes_(action.priority_classes().begin(), action.priority_classes().end()),
@@ -64,7 +65,8 @@ class Filter {
     return place == action_.name() && Allows(pools_, node.described->pool);
   }
 
-  // A queued job is in the first of its pools.
+  // Applies the filter on pools to a queued job, which counts as being in the first of its pools.
+  // Matches has already applied it to jobs that have a run.
   bool AllowsPoolOf(const Job& job, const Admission& admission) {
     if (pools_.empty() || job.state != v1::JOB_STATE_QUEUED) return true;
     const auto [known, is_new] = allowed_.try_emplace(&job.needs());
@@ -81,13 +83,16 @@ class Filter {
   std::set<std::string> queues_;
   std::set<std::string> classes_;
   std::set<std::string> pools_;
+  // Caches the results of AllowsPoolOf.
   std::map<const Requirements*, bool> allowed_;
 };
 
-void CarryOut(Server& server, const Caller& caller, const stored::BulkAction& action,
-              const Reply<Empty>& reply) {
+// Finds the jobs in the current view, and then changes them in slices on the core's thread. Each
+// slice checks again that its jobs still match.
+void RunBulkAction(Server& server, const Caller& caller, const stored::BulkAction& action,
+                   const Reply<Empty>& reply) {
   const auto view = server.feed().view();
-  const auto filter = std::make_shared<Filter>(action);
+  const auto filter = std::make_shared<BulkActionFilter>(action);
   const Admission admission(view->state, server.policy());
   std::vector<JobRange> ranges;
   view->state.jobs.ForEach([&](const Job& job) {
@@ -95,7 +100,8 @@ void CarryOut(Server& server, const Caller& caller, const stored::BulkAction& ac
       ranges.push_back(job.range());
   });
 
-  // The first item stands for the record, so that it is committed with the first of the jobs.
+  // An empty range at the front stands for the action's entry in control history, so that the entry
+  // is committed with the first slice of jobs.
   ranges.insert(ranges.begin(), JobRange());
   const auto slice = [=, author = caller.user](Core& core, std::span<const JobRange> some) {
     if (some.front().number == 0) core.Record(action, author);
@@ -105,7 +111,7 @@ void CarryOut(Server& server, const Caller& caller, const stored::BulkAction& ac
                ? core.Preempt(chosen, author, kBulkPreemption)
                : core.Cancel(chosen, author, "with the other jobs of " + action.name());
   };
-  RunInSlices(server.engine(), std::move(ranges), slice, Then(reply, Empty()),
+  RunInSlices(server.engine(), std::move(ranges), slice, ReplyOnSuccess(reply, Empty()),
               action.preempts() ? OnFullDisk::kRefuse : ReserveIfAdministrator(caller));
 }
 
@@ -126,6 +132,7 @@ Status ReadStates(const api::QueueCancelRequest& request, stored::BulkAction& ac
   return Ok();
 }
 
+// Reads any of the six bulk requests, which differ in the fields that they have.
 template <class Request>
 Result<stored::BulkAction> ActionOf(const Request& request, v1::CordonKind kind, bool preempts) {
   RETURN_IF_ERROR(CheckName("name", request.name()));
@@ -142,7 +149,8 @@ Result<stored::BulkAction> ActionOf(const Request& request, v1::CordonKind kind,
     action.set_name(request.executor() + "/" + request.name());
   }
   if constexpr (requires { request.queues(); }) {
-    if (request.queues().empty()) return action;  // With no states it matches nothing.
+    // As in Armada, no queues match no job. An action without states achieves that.
+    if (request.queues().empty()) return action;
     *action.mutable_queues() = request.queues();
   }
   if constexpr (requires { request.jobstates(); }) {
@@ -163,7 +171,7 @@ void AddBulk(Service& service, const char* name, v1::CordonKind kind) {
           [=](Server& server, const Caller& caller, const Request& request,
               const Reply<Empty>& reply) {
             const Result<stored::BulkAction> action = ActionOf(request, kind, preempts);
-            action.ok() ? CarryOut(server, caller, *action, reply) : reply(action.status());
+            action.ok() ? RunBulkAction(server, caller, *action, reply) : reply(action.status());
           })
       .needs = preempts ? Right::kPreemptAnyJobs : Right::kCancelAnyJobs;
 }

@@ -1,4 +1,4 @@
-// The service api.Jobs.
+// The service api.Jobs, which looks up the status, details and errors of jobs and runs.
 #include "api/armada/common.h"
 #include "api/armada/events.h"
 #include "base/text.h"
@@ -12,7 +12,7 @@ namespace {
 
 using Ids = google::protobuf::RepeatedPtrField<std::string>;
 
-constexpr int kMostIds = 500;
+constexpr int kMaxIds = 500;
 
 std::string UlidOf(const Job& job) { return Ulid(job.id(), job.submission->time); }
 
@@ -101,11 +101,12 @@ std::string ErrorOf(const Job& job) {
                                                 : "";
 }
 
-// Passes over the ids that no job has.
+// Calls `visit` for each id that names a job, and skips the others. Fails if the caller may not
+// watch one of the jobs.
 Status ForEachJob(Server& server, const Caller& caller, const Ids& ids,
                   const std::function<void(const std::string&, const Job&)>& visit) {
-  if (ids.size() > kMostIds)
-    return Error(Code::kUnknown, "{} ids are more than the limit of {}", ids.size(), kMostIds);
+  if (ids.size() > kMaxIds)
+    return Error(Code::kUnknown, "{} ids are more than the limit of {}", ids.size(), kMaxIds);
   const auto view = server.feed().view();
   for (const std::string& id : ids) {
     ASSIGN_OR_RETURN(const std::optional<Job> job,
@@ -132,13 +133,13 @@ Result<api::JobStatusResponse> GetStatusByUri(
     return Invalid("queue, jobset and externalJobUri are all needed");
   const auto view = server.feed().view();
   const History& history = server.views().history();
-  RETURN_IF_ERROR(ReachesAll(view->state, caller, Verb::kWatch, request.queue()).status());
+  RETURN_IF_ERROR(CanActOnAllJobs(view->state, caller, Verb::kWatch, request.queue()).status());
   ASSIGN_OR_RETURN(const Selector selector,
                    Selector::Resolve(SelectJobSet(request.queue(), request.jobset()),
                                      ViewerOf(view->state, caller), view->state, history));
   api::JobStatusResponse response;
   RETURN_IF_ERROR(JobScan(view, history, selector, selector.spans()).ForEach([&](const Job& job) {
-    // The search spares nearly every other job the parsing.
+    // The substring search rules out nearly every other job without parsing its spec.
     if (job.shared().content.find(request.external_job_uri()) != std::string::npos &&
         ExternalUriOf(job.shared().Parse().spec()) == request.external_job_uri()) {
       (*response.mutable_job_states())[UlidOf(job)] = StateOf(job);
@@ -154,7 +155,7 @@ Result<api::JobDetailsResponse> GetDetails(Server& server, const Caller& caller,
       ForEachJob(server, caller, request.job_ids(), [&](const std::string& id, const Job& job) {
         api::JobDetails& details = (*response.mutable_job_details())[id] =
             DescribeJob(job, request);
-        if (details.has_job_spec()) HideValuesFrom(caller, *details.mutable_job_spec());
+        if (details.has_job_spec()) RedactEnvValues(caller, *details.mutable_job_spec());
       }));
   return response;
 }

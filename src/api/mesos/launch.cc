@@ -9,10 +9,10 @@ namespace {
 using Operation = wire::Offer::Operation;
 using wire::TaskStatus;
 
-// The tasks of one ACCEPT whose offers are valid.
-class Launch {
+// Starts the tasks of one ACCEPT whose offers are valid. Call Add for each task, then Start once.
+class TaskLauncher {
  public:
-  Launch(Context& context, Tasks& tasks, Offers::Offer& offer)
+  TaskLauncher(Context& context, Tasks& tasks, Offers::Offer& offer)
       : context_(context),
         tasks_(tasks),
         framework_(*offer.framework),
@@ -20,14 +20,18 @@ class Launch {
         node_(context.core.state().nodes.Find(offer.node)->spec()),
         gpus_taken_(context.taken[offer.node].reserved_gpus) {}
 
+  // Validates `task` and sets its resources aside, or sends TASK_ERROR.
   void Add(const wire::TaskInfo& task) {
     if (const Status status = Plan(task); !status.ok()) Refuse(task, status);
   }
 
-  // Takes what they use out of the offer's size. False if none started.
+  // Submits the tasks as jobs, and subtracts what they use from the offer's size. Returns whether
+  // any task started.
   bool Start() {
     Result<std::vector<Admitted>> jobs = Submit();
     if (!jobs.ok()) {
+      // A submission is all or nothing. Refuse the tasks that fail by themselves, and submit the
+      // rest.
       std::erase_if(planned_, [&](const Planned& one) {
         const Result<SubmitCommand> alone = Prepare({&one, 1});
         const Status status =
@@ -70,22 +74,22 @@ class Launch {
     if (task.agent_id().value() != AgentIdOf(offer_.node))
       return Invalid("agent_id: the offer is of {}, not of {}", AgentIdOf(offer_.node),
                      Quoted(task.agent_id().value()));
-    Result<Bundle> bundle = Bundle::Read(task.resources(), offer_.role);
-    RETURN_IF_ERROR(Within("resources", bundle.status()));
-    if (bundle->parts.empty()) return Invalid("resources: a task needs some");
+    Result<ResourceSet> resources = ResourceSet::Read(task.resources(), offer_.role);
+    RETURN_IF_ERROR(Within("resources", resources.status()));
+    if (resources->parts.empty()) return Invalid("resources: a task needs some");
     ASSIGN_OR_RETURN(v1::JobSpec spec,
-                     SpecOf(task, framework_.id(), Total(bundle->ToSize()).memory_bytes));
+                     SpecOf(task, framework_.id(), Total(resources->ToSize()).memory_bytes));
     spec.set_queue(QueueOf(offer_.role));
     RETURN_IF_ERROR(ValidateSpec(spec));
-    for (const char* name : {"cpus", "mem"}) AddLeastIfMissing(name, *bundle);
-    RETURN_IF_ERROR(Within("resources", offer_.bundle.Take(*bundle)));
+    for (const char* name : {"cpus", "mem"}) AddMinimumIfMissing(name, *resources);
+    RETURN_IF_ERROR(Within("resources", offer_.resources.Subtract(*resources)));
 
     ids_.insert(id);
-    Planned& one = planned_.emplace_back(Planned{&task, std::move(spec), bundle->ToSize()});
+    Planned& one = planned_.emplace_back(Planned{&task, std::move(spec), resources->ToSize()});
     *one.spec.mutable_resources() = *one.record.mutable_resources() = Total(one.size).ToMessage();
     for (const auto& [queue, amounts] : one.size.reserved) AddReserved(queue, amounts, one);
     Ports ports;
-    for (const auto& [role, part] : bundle->parts) ports.Add(part.ports);
+    for (const auto& [role, part] : resources->parts) ports.Add(part.ports);
     *one.record.mutable_ports() = ports.ToMessage();
     one.record.set_framework_id(framework_.id());
     one.record.set_id(id);
@@ -101,15 +105,18 @@ class Launch {
     return total;
   }
 
-  // To berth, none would mean the default.
-  void AddLeastIfMissing(const std::string& name, Bundle& bundle) const {
-    if (bundle.Has(name)) return;
-    const auto& offered = offer_.bundle.parts;
+  // Gives a task that asks for none of the scalar `name` the minimum, 0.001. A job that requests
+  // nothing would get berth's default amount instead.
+  void AddMinimumIfMissing(const std::string& name, ResourceSet& resources) const {
+    if (resources.Has(name)) return;
+    const auto& offered = offer_.resources.parts;
     const auto part = std::ranges::find_if(
         offered, [&](const auto& one) { return one.second.scalars.contains(name); });
-    bundle.parts[part != offered.end() ? part->first : kAnyRole].scalars[name] = 1;
+    resources.parts[part != offered.end() ? part->first : kAnyRole].scalars[name] = 1;
   }
 
+  // Records in the job's spec that it uses `amounts` of the node's reservation for `queue`, and
+  // picks its GPUs from that reservation.
   void AddReserved(const std::string& queue, const Resources& amounts, Planned& one) {
     v1::Reserved& part = *one.spec.add_reserved();
     part.set_queue(queue);
@@ -146,6 +153,7 @@ class Launch {
   Framework& framework_;
   Offers::Offer& offer_;
   const v1::NodeSpec& node_;
+  // Reserved GPUs that are in use, including by the tasks planned so far.
   Devices gpus_taken_;
   std::vector<Planned> planned_;
   std::set<std::string_view> ids_;
@@ -161,7 +169,7 @@ void RefuseOperation(Context& context, const Framework& framework, const Operati
   context.Send(framework, event);
 }
 
-Status Lacks(const Operation& operation) {
+Status UnsupportedError(const Operation& operation) {
   const std::string& name = Operation::Type_Name(operation.type());
   if (operation.type() == Operation::UNKNOWN) return Invalid("the operation has no known type");
   if (operation.type() == Operation::RESERVE || operation.type() == Operation::UNRESERVE)
@@ -173,13 +181,13 @@ Status Lacks(const Operation& operation) {
 
 void Accept(Context& context, Offers& offers, Tasks& tasks, Framework& framework,
             const Call::Accept& accept) {
-  Result<Offers::Offer> offer = offers.Redeem(framework, accept.offer_ids());
-  std::optional<Launch> launch;
-  if (offer.ok()) launch.emplace(context, tasks, *offer);
+  Result<Offers::Offer> offer = offers.Consume(framework, accept.offer_ids());
+  std::optional<TaskLauncher> launcher;
+  if (offer.ok()) launcher.emplace(context, tasks, *offer);
   for (const Operation& operation : accept.operations()) {
     const bool is_group = operation.type() == Operation::LAUNCH_GROUP;
     if (!is_group && operation.type() != Operation::LAUNCH) {
-      RefuseOperation(context, framework, operation, Lacks(operation));
+      RefuseOperation(context, framework, operation, UnsupportedError(operation));
       continue;
     }
     for (const wire::TaskInfo& task : is_group ? operation.launch_group().task_group().tasks()
@@ -194,13 +202,13 @@ void Accept(Context& context, Offers& offers, Tasks& tasks, Framework& framework
         tasks.Refuse(framework, task, wire::TASK_ERROR, TaskStatus::REASON_TASK_INVALID,
                      Invalid("a LAUNCH cannot have an id"));
       } else {
-        launch->Add(task);
+        launcher->Add(task);
       }
     }
   }
-  if (!launch) return;
-  const bool was_used = launch->Start();
-  offers.Settle(*offer, accept.filters(), was_used);
+  if (!launcher) return;
+  const bool was_used = launcher->Start();
+  offers.ReturnUnused(*offer, accept.filters(), was_used);
 }
 
 }  // namespace berth::mesos

@@ -6,7 +6,6 @@
 #include "api/yarn/queues.h"
 #include "api/yarn/tokens.h"
 #include "base/text.h"
-#include "model/names.h"
 
 namespace berth::yarn {
 namespace {
@@ -60,6 +59,7 @@ wire::ApplicationReport::Timeout LifetimeOf(const Context& context,
   return timeout;
 }
 
+// An empty set of `values` is no filter, and passes everything.
 template <class Values, class Value>
 bool Passes(const Values& values, const Value& value) {
   return values.empty() || values.contains(value);
@@ -72,54 +72,6 @@ std::set<std::string> Lowered(const Texts& texts) {
   return lowered;
 }
 
-// Below the nearest open queue above it.
-QueueSight& Insert(QueueSight& parent, const std::string& name) {
-  for (QueueSight& child : parent.children | std::views::reverse) {
-    if (IsWithinQueue(name, child.name)) return Insert(child, name);
-  }
-  return parent.children.emplace_back(QueueSight{name});
-}
-
-void Charge(QueueSight& queue, const Application& application) {
-  queue.used.Add(application.used);
-  queue.containers += std::ssize(application.containers);
-  queue.running += application.record.state() == wire::RUNNING ? 1 : 0;
-  queue.accepted += application.record.state() == wire::ACCEPTED ? 1 : 0;
-  for (QueueSight& child : queue.children) {
-    if (IsWithinQueue(application.record.queue(), child.name)) Charge(child, application);
-  }
-}
-
-void Apportion(const State& state, const Resources& capacity, QueueSight& queue) {
-  queue.used_part = DominantShare(queue.used, capacity);
-  if (capacity.cpu_millis > 0)
-    queue.most = DominantShare(WithinLimits(state, queue.name, capacity), capacity);
-  double weights = 0;
-  for (const QueueSight& child : queue.children) weights += child.weight;
-  for (QueueSight& child : queue.children) {
-    child.part = child.weight / weights;
-    child.absolute_part = child.part * queue.absolute_part;
-    Apportion(state, capacity, child);
-  }
-}
-
-wire::QueueInfo InfoOf(const QueueSight& queue, int depth) {
-  wire::QueueInfo info;
-  info.set_name(queue.name.empty() ? "root" : YarnNameOf(queue.name));
-  info.set_path(queue.name.empty() ? "root" : "root." + info.name());
-  info.set_capacity(static_cast<float>(queue.part));
-  info.set_maximum_capacity(static_cast<float>(queue.most));
-  info.set_current_capacity(static_cast<float>(queue.used_part / queue.absolute_part));
-  info.set_state(queue.is_cordoned ? wire::QueueInfo::STOPPED : wire::QueueInfo::RUNNING);
-  info.set_weight(static_cast<float>(queue.weight));
-  info.set_preemption_disabled(false);
-  info.set_most_parallel_applications(INT32_MAX);
-  info.set_scheduler_type("CapacityScheduler");
-  if (depth == 0) return info;
-  for (const QueueSight& child : queue.children) *info.add_children() = InfoOf(child, depth - 1);
-  return info;
-}
-
 }  // namespace
 
 std::string LogUrlOf(const wire::Container& container, const std::string& user) {
@@ -128,7 +80,7 @@ std::string LogUrlOf(const wire::Container& container, const std::string& user) 
                      Format(container.id()), user);
 }
 
-std::string OwnUrlOf(const stored::YarnApplication::Attempt& attempt) {
+std::string OriginalTrackingUrlOf(const stored::YarnApplication::Attempt& attempt) {
   const std::string_view url = Trim(attempt.tracking_url());
   if (url.empty() || url == "N/A") return "";
   return fmt::format("{}{}", url.find("://") == std::string_view::npos ? "http://" : "", url);
@@ -149,7 +101,7 @@ wire::ApplicationReport Report(Context& context, const Application& application,
   report.mutable_priority()->set_value(submission.priority().value());
   report.set_state(record.state());
   report.set_final_status(record.final_status());
-  report.set_diagnostics(record.state() == wire::ACCEPTED ? WhyItWaits(context, application)
+  report.set_diagnostics(record.state() == wire::ACCEPTED ? PendingDiagnostics(context, application)
                                                           : record.diagnostics());
   report.set_progress(record.state() == wire::FINISHED ? 1 : application.attempt.progress);
   report.set_submit_time(record.submit_time());
@@ -165,7 +117,7 @@ wire::ApplicationReport Report(Context& context, const Application& application,
   *report.mutable_usage() = UsageOf(context, application);
   *report.add_timeouts() = LifetimeOf(context, application);
   if (submission.unmanaged() && !application.has_ended() && user == record.user())
-    *report.mutable_master_token() = MasterToken(context.cluster, application.current_id());
+    *report.mutable_master_token() = AmRmToken(context.cluster, application.current_id());
   return report;
 }
 
@@ -193,7 +145,7 @@ wire::ContainerReport Report(const Container& container) {
   *report.mutable_node() = given.node();
   *report.mutable_priority() = given.priority();
   report.set_creation_time(container.record.creation_time());
-  report.set_diagnostics(container.verdict ? container.verdict->diagnostics() : "");
+  report.set_diagnostics(container.completion ? container.completion->diagnostics() : "");
   report.set_log_url(LogUrlOf(given, container.application->record.user()));
   report.set_state(wire::CONTAINER_RUNNING);
   report.set_node_http_address("http://" + given.node_http_address());
@@ -205,15 +157,17 @@ wire::NodeReport Report(const Context& context, const NodeManager& manager) {
   const Node* node = manager.node ? context.state().nodes.Find(*manager.node) : nullptr;
   *report.mutable_used() = ToSize(node != nullptr ? node->allocated : Resources());
   report.set_containers(node != nullptr ? static_cast<int32_t>(node->runs) : 0);
-  // That too means that its containers go on and it gets no more.
+  // A cordon is shown as DECOMMISSIONING, which likewise means that running containers go on and no
+  // new ones are allocated.
   if (node != nullptr && report.state() == wire::NODE_RUNNING &&
       context.state().CordonOn(*node->described) != nullptr)
     report.set_state(wire::NODE_DECOMMISSIONING);
   return report;
 }
 
-std::vector<const Application*> Select(Context& context, const wire::ApplicationFilter& filter,
-                                       const std::string& user) {
+std::vector<const Application*> SelectApplications(Context& context,
+                                                   const wire::ApplicationFilter& filter,
+                                                   const std::string& user) {
   const std::set<int> states(filter.states().begin(), filter.states().end());
   const std::set<std::string> users(filter.users().begin(), filter.users().end());
   const std::set<std::string> queues(filter.queues().begin(), filter.queues().end());
@@ -243,17 +197,18 @@ std::vector<const Application*> Select(Context& context, const wire::Application
   return selected;
 }
 
-Result<Application*> GetAttempting(Context& context, const wire::AttemptId& id) {
+Result<Application*> GetApplicationOfAttempt(Context& context, const wire::AttemptId& id) {
   ASSIGN_OR_RETURN(Application* const application, context.Get(id.application()));
   if (id.number() >= 1 && id.number() <= application->record.attempts_size()) return application;
-  return As(kNoAttempt, Error(Code::kNotFound, "there is no {}", Format(id)));
+  return As(kAttemptNotFound, Error(Code::kNotFound, "there is no {}", Format(id)));
 }
 
 std::vector<const Container*> ContainersOf(const Application& application, int32_t attempt) {
   std::vector<const Container*> containers;
   for (const auto& [key, container] : application.containers) {
-    // Those that were kept are the current attempt's now.
-    if (attempt == (container->verdict ? key.first : application.record.attempts_size()))
+    // Containers that were kept from an earlier attempt now belong to the current one, unless they
+    // are being stopped.
+    if (attempt == (container->completion ? key.first : application.record.attempts_size()))
       containers.push_back(container);
   }
   return containers;
@@ -279,44 +234,6 @@ wire::ClusterMetrics::Nodes CountNodes(const Context& context) {
   nodes.set_lost(counts[wire::NODE_LOST]);
   nodes.set_shut_down(counts[wire::NODE_SHUTDOWN]);
   return nodes;
-}
-
-QueueSight SeeQueues(Context& context) {
-  QueueSight root;
-  context.state().queues.ForEach([&](const Queue& queue) {
-    if (!IsOpen(context.settings, queue.name())) return;
-    QueueSight& sight = Insert(root, queue.name());
-    sight.weight = queue.settings->weight();
-    sight.is_cordoned = context.state().CordonOnQueue(queue.name()) != nullptr;
-  });
-  for (const auto& [number, application] : context.applications) {
-    if (!application.has_ended() || !application.containers.empty()) Charge(root, application);
-  }
-  Apportion(context.state(), context.totals().capacity, root);
-  return root;
-}
-
-wire::QueueResponse ReportQueue(Context& context, const wire::QueueRequest& request) {
-  wire::QueueResponse response;
-  const Result<std::string> name =
-      request.name() == "root" ? "" : ResolveQueue(context, request.name());
-  if (!name.ok()) return response;
-  const QueueSight root = SeeQueues(context);
-  const QueueSight* queue = &root;
-  while (queue->name != *name) {
-    queue = &*std::ranges::find_if(
-        queue->children, [&](const QueueSight& child) { return IsWithinQueue(*name, child.name); });
-  }
-  wire::QueueInfo& info = *response.mutable_queue() = InfoOf(*queue, !request.with_children() ? 0
-                                                                     : request.recursive()    ? -1
-                                                                                              : 1);
-  if (!request.with_applications()) return response;
-  for (const auto& [number, application] : context.applications) {
-    if (!application.has_ended() &&
-        (name->empty() || IsWithinQueue(application.record.queue(), *name)))
-      *info.add_applications() = Report(context, application, "");
-  }
-  return response;
 }
 
 }  // namespace berth::yarn
