@@ -1,3 +1,4 @@
+// `berth agent`.
 #include "base/logging.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -12,7 +13,8 @@
 namespace berth::cli {
 namespace {
 
-// Each turn tries only one, and another may be leading by now.
+// The longest pause between attempts to connect, given several servers. It is short because each
+// attempt tries only one server, and another may have become the leader.
 constexpr Duration kPauseAmongServers = std::chrono::milliseconds(250);
 constexpr Duration kJoinCheck = std::chrono::milliseconds(100);
 
@@ -94,6 +96,7 @@ class AgentCommand final : public Command {
   }
 
  private:
+  // Saves the server and the token in the state folder, so that later starts need no flags.
   Status KeepJoined(const StateFolder& state, const Endpoint& server) const {
     std::string text = fmt::format("server: {}\ntoken: {}\n", JsonString(server.ToString()),
                                    JsonString(server.token()));

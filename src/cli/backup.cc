@@ -1,4 +1,5 @@
-// `backup`, `restore` and `migrate`, which work on a store and call no server.
+// `berth backup`, `berth restore` and `berth migrate`, which work directly on a store and call no
+// server.
 #include "cli/command.h"
 #include "cli/serve_flags.h"
 #include "cli/terminal.h"

@@ -1,3 +1,4 @@
+// `berth bench`.
 #include <thread>
 
 #include "base/quantity.h"
@@ -145,7 +146,8 @@ class Bench final : public ClientCommand {
     return Ok();
   }
 
-  // However it ends, it leaves no job behind.
+  // Runs the benchmark on a thread, and waits for its end or a signal. If it fails or is
+  // interrupted, its jobs are cancelled.
   Result<ClusterFigures> MeasureUntilStopped(const ClusterBench& bench) {
     ASSIGN_OR_RETURN(Client measuring, Connect());
     ASSIGN_OR_RETURN(Client client, Connect());
@@ -160,7 +162,8 @@ class Bench final : public ClientCommand {
     v1::CancelRequest cancel;
     cancel.mutable_selection()->set_job_set(bench.spec.job_set());
     std::optional<StopSignal::Cause> cause = stop_.Await();
-    // Again and again, because a submit may be under way.
+    // After a signal, keep cancelling until the thread has finished: a submit may still be in
+    // flight.
     for (; !cause || cause->signal != 0; cause = stop_.Await(kCancelPause)) {
       stopping = true;
       client.Cancel(cancel).IgnoreError();

@@ -1,3 +1,4 @@
+// `berth cancel`.
 #include "cli/job_change.h"
 
 namespace berth::cli {

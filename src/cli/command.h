@@ -1,3 +1,5 @@
+// The interface of berth's commands, and what they share. To add a command, declare its factory
+// here and list it in main.cc.
 #pragma once
 
 #include <memory>
@@ -8,16 +10,20 @@
 
 namespace berth::cli {
 
+// Exit codes.
 inline constexpr int kFailure = 1;
 inline constexpr int kMisuse = 2;
-// For the commands that exit with the code of another program.
+// For `run` and `exec`, which pass on another program's exit code and so cannot use 1 for their own
+// errors.
 inline constexpr int kBerthFailed = 125;
 
-// An error in how a command was called, which exits with kMisuse.
+// A usage error is a mistake in how a command was called. berth then points to --help, and exits
+// with kExitUsageError. AsUsageError marks an existing error as one, and leaves success as it is.
 Status Misuse(std::string_view message);
 Status AsMisuse(const Status& status);
 bool IsMisuse(const Status& status);
 
+// One command of the `berth` program. An object is run at most once.
 class Command {
  public:
   struct Manual {
@@ -34,9 +40,10 @@ class Command {
   virtual ~Command() = default;
 
   virtual Manual manual() const = 0;
-  // They set members of the command.
+  // The command's flags. Their setters write to members of this object.
   virtual Options options() = 0;
-  // The flags have been applied. Returns the exit code.
+  // Called once the flags have been applied. Returns the exit code. On an error, the caller prints
+  // the message and exits with the manual's `failure_code`, or with kExitUsageError.
   virtual Result<int> Run(const Flags& flags) = 0;
 };
 
@@ -45,18 +52,20 @@ Status ExpectNoOperands(const Flags& flags);
 // A command that calls a server.
 class ClientCommand : public Command {
  protected:
-  // Commands that select jobs have a --state of their own, so they leave the folder's out.
+  // The flags that say how to reach the server. Commands that select jobs use --state for the jobs'
+  // state, and so leave out the flag for the state folder.
   Options ServerOptions(bool with_state_folder = true);
   Option JsonOption(std::string_view help = "Prints JSON.") {
     return {"json", "", help, Store(json_)};
   }
 
   Result<Client> Connect() const;
-  // For a call that is about one process, and so cannot go to whichever server leads.
+  // Like Connect, but fails if several servers are configured. It is for calls such as `stop`,
+  // which are meant for one process and not for whichever server is the leader.
   Result<Client> ConnectToOne() const;
 
   bool json() const { return json_; }
-  // Prints the message if --json was given, and says whether it did.
+  // Prints the message if --json was given, and returns whether it did.
   bool PrintedAsJson(const google::protobuf::Message& message) const;
 
  private:
@@ -64,10 +73,11 @@ class ClientCommand : public Command {
   bool json_ = false;
 };
 
-// Like Client::Persist, and tells the user of each outage.
+// Repeats `attempt` after a lost connection, as Client::Persist does, and tells the user of each
+// outage.
 Status Persist(Client& client, const std::function<Status()>& attempt);
 
-// "in force: grant; after a restart: listen".
+// Says which settings a reload has changed: "in force: grant; after a restart: listen".
 std::string DescribeReload(const v1::ReloadResponse& response);
 
 struct CommandEntry {
@@ -78,10 +88,10 @@ struct CommandEntry {
 
 std::span<const CommandEntry> AllCommands();
 
-// Prints what the last of these words, which follow "berth", could become.
+// Prints the shell completions for the last of `words`, which are the words after "berth".
 void Complete(std::span<const std::string> words);
 
-// The man page, in roff.
+// Prints the man page, in roff.
 void PrintManPage();
 
 std::unique_ptr<Command> MakeAgent();

@@ -1,5 +1,5 @@
-// `completion`, and the command that its scripts call. Candidates come from each command's own
-// flags and usage lines, so they cannot go stale.
+// `berth completion`, and the hidden command that its scripts call. Candidates are derived from
+// each command's own flags and usage lines, so they cannot go stale.
 
 #include <set>
 
@@ -11,7 +11,7 @@
 namespace berth::cli {
 namespace {
 
-// With no candidate, both offer files.
+// When berth offers no candidate, both scripts fall back to file names.
 constexpr std::string_view kBashScript = R"(_berth() {
   mapfile -t COMPREPLY < <(command berth __complete "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
 }
@@ -31,7 +31,8 @@ constexpr Duration kCompletionPatience = std::chrono::seconds(1);
 
 using Candidates = std::set<std::string>;
 
-// `kind` is "ID", "QUEUE", "NODE" or "EXECUTOR". None of these can hold what a shell would act on.
+// Asks the server for names of one `kind`: "ID", "QUEUE", "NODE" or "EXECUTOR". Such names cannot
+// contain a shell's special characters, so they need no quoting. Errors give no candidates.
 Candidates AskServer(std::string_view kind) {
   Candidates names;
   Result<Endpoint> endpoint = Endpoint::Find({});
@@ -60,7 +61,7 @@ Candidates AskServer(std::string_view kind) {
   return names;
 }
 
-// For a word of a usage line, or the name of a flag's value.
+// `placeholder` is a word of a usage line, or the name of a flag's value, such as "QUEUE".
 Candidates CandidatesFor(std::string_view placeholder) {
   std::string word(placeholder);
   std::erase_if(word, [](char c) { return c == '[' || c == ']' || c == '.' || c == ','; });
@@ -85,7 +86,8 @@ Candidates CompleteOperand(const CommandEntry& entry, std::string_view usage,
     const bool repeats = !form.empty() && form.back().find("...") != std::string_view::npos;
     if (operands.size() >= form.size() && !repeats) continue;
     const std::string_view next = form[std::min(operands.size(), form.size() - 1)];
-    // A NAME is of the kind before it, or of that of the command.
+    // NAME means a queue in `berth queue`. Elsewhere the first operand gives its kind, as in `berth
+    // cordon node NAME`.
     const std::string kind =
         entry.name == "queue" || operands.empty() ? "QUEUE" : Upper(operands[0]);
     all.merge(CandidatesFor(next == "NAME" ? kind : next));

@@ -1,3 +1,4 @@
+// `berth config`, which writes the configuration for Armada's and Hadoop's clients.
 #include <sys/stat.h>
 
 #include "base/system.h"
@@ -118,7 +119,8 @@ class Config final : public ClientCommand {
     for (const auto& [name, text] : files) {
       const std::string old =
           ReadFile(folder / name).value_or(Exists(folder / name) ? "<property" : "");
-      // Hadoop comes with files that have no property.
+      // Hadoop ships site files without any property, and those may be replaced. A file that cannot
+      // be read counts as having properties.
       if (!force_ && old != text && old.find("<property") != std::string::npos) {
         return Error(Code::kAlreadyExists,
                      "{} has other settings; write to a new folder and merge, or add --force",
@@ -128,7 +130,7 @@ class Config final : public ClientCommand {
     RETURN_IF_ERROR(MakeFolder(folder, 0755));
     for (const auto& [name, text] : files) {
       RETURN_IF_ERROR(ReplaceFile(folder / name, text));
-      // Containers read them under other accounts.
+      // YARN's containers run under other accounts, and must be able to read the files.
       if (chmod((folder / name).c_str(), 0644) != 0)
         return SystemError("cannot open up " + (folder / name).string());
       Print((folder / name).string() + "\n");

@@ -1,4 +1,4 @@
-// `cordon` and `uncordon`.
+// `berth cordon` and `berth uncordon`.
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/job_text.h"

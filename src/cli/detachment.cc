@@ -24,7 +24,7 @@ Result<std::optional<int>> Detachment::Fork() {
   }
   ready_ = Fd();
   if (char byte = 0; read(heard.get(), &byte, 1) == 1) return 0;
-  waitpid(pid, nullptr, 0);  // It has said what went wrong.
+  waitpid(pid, nullptr, 0);  // The child has failed, and has printed the cause itself.
   return kFailure;
 }
 

@@ -1,3 +1,4 @@
+// Implements `berth serve --detach`.
 #pragma once
 
 #include <optional>
@@ -6,13 +7,17 @@
 
 namespace berth::cli {
 
-// Moves a server to the background, once it is known to have started.
+// Runs a server in the background. The foreground process stays until the server has started, so
+// that errors at startup reach the terminal and the exit code.
 class Detachment {
  public:
-  // Returns an exit code in the foreground process, and nothing in the server.
+  // Forks; call it before any thread starts. In the child, which becomes the server, it returns
+  // nullopt. In the parent it blocks until the child calls Finish or exits, and returns the exit
+  // code.
   Result<std::optional<int>> Fork();
 
-  // Lets go of the terminal, and lets the foreground process exit.
+  // Called by the server once it has started. Redirects its output to `log`, and lets the
+  // foreground process exit with 0.
   Status Finish(const Path& log);
 
  private:

@@ -1,3 +1,4 @@
+// `berth drain`.
 #include <thread>
 
 #include "base/dates.h"
@@ -14,7 +15,7 @@ namespace {
 
 constexpr Duration kEmptyCheck = std::chrono::milliseconds(200);
 
-// `job` has its spec.
+// Says what the drain will do to a job. `job` must include its spec.
 std::string FateOf(const v1::Job& job, const v1::Cordon& cordon) {
   if (job.state() != v1::JOB_STATE_ACTIVE) return "has been told to stop";
   const v1::JobSpec& spec = job.spec();
@@ -66,7 +67,8 @@ class Drain final : public ClientCommand {
     request_.set_kind(v1::CORDON_KIND_NODE);
     RETURN_IF_ERROR(AsMisuse(Store(*request_.mutable_name())(flags.operands[1])));
     ASSIGN_OR_RETURN(Client client, Connect());
-    // The jobs are listed once none can join them, and before any is stopped.
+    // Cordon first without the deadline, so that the list is made when no more jobs can start on
+    // the node, and before any is stopped.
     v1::CordonRequest first = request_;
     first.clear_drain_after_ms();
     first.set_dry_run(dry_run_);
@@ -90,7 +92,7 @@ class Drain final : public ClientCommand {
     return node == list.nodes().end() ? std::nullopt : std::optional(*node);
   }
 
-  // Adds those in these states whose run on the node has not ended.
+  // Appends the jobs in `states` that have a live run on the node.
   static Status AddJobs(Client& client, const std::string& node,
                         std::initializer_list<v1::JobState> states, std::vector<v1::Job>& jobs) {
     v1::ListJobsRequest request;
@@ -107,8 +109,8 @@ class Drain final : public ClientCommand {
   static Result<std::vector<v1::Job>> FindJobs(Client& client, const std::string& node) {
     std::vector<v1::Job> jobs;
     RETURN_IF_ERROR(AddJobs(client, node, {v1::JOB_STATE_ACTIVE}, jobs));
-    // Jobs that have ended keep their runs until those have stopped. Looking for them reads
-    // history, so it is done only if the node has more runs.
+    // A cancelled or preempted job keeps its run until the processes have exited. Searching for
+    // such jobs reads history, so it is done only if the node has more runs than were found above.
     ASSIGN_OR_RETURN(const std::optional<v1::NodeStatus> status, FindNode(client, node));
     if (status && status->runs() > std::ssize(jobs))
       RETURN_IF_ERROR(

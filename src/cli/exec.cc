@@ -1,3 +1,4 @@
+// `berth exec`.
 #include <unistd.h>
 
 #include "base/ids.h"
@@ -66,6 +67,8 @@ class Exec final : public ClientCommand {
  private:
   static constexpr Duration kTalkPatience = std::chrono::seconds(40);
 
+  // Copies the command's output until it exits, and returns its exit code. If the output cannot be
+  // written, the command is killed.
   static Result<int> Listen(Client& client, v1::TalkRequest& request) {
     for (v1::OutputPosition& position = *request.mutable_position();;) {
       Result<v1::TalkResponse> response;

@@ -1,3 +1,4 @@
+// `berth executors`.
 #include "cli/command.h"
 #include "cli/job_text.h"
 

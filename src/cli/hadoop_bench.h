@@ -9,17 +9,19 @@ namespace berth::cli {
 
 struct HadoopBench {
   std::vector<hadoop::Benchmark::Step> steps;
-  // Default: HADOOP_HOME, or else the server's.
+  // Where Hadoop is installed. If empty, HADOOP_HOME is used, or else the server's setting.
   std::string home;
   std::string queue;
 };
 
 struct HadoopFigures {
-  // Both are of the timed steps only.
+  // Both cover only the timed steps.
   Duration taken{};
   hadoop::Findings findings;
 };
 
+// Runs the steps in turn, as child processes. A signal on `stop` ends the current program, but not
+// a job that it has submitted.
 Result<HadoopFigures> Measure(const HadoopBench& bench, Client& client, StopSignal& stop);
 
 }  // namespace berth::cli

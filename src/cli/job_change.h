@@ -1,3 +1,4 @@
+// The base of `cancel`, `preempt`, `reprioritize` and `retry`.
 #pragma once
 
 #include <string>
@@ -6,14 +7,15 @@
 
 namespace berth::cli {
 
-// A command that changes the selected jobs. On a terminal, a selection without ids is confirmed
-// first.
+// A command that changes the selected jobs. If the selection has no ids and stdin is a terminal, it
+// first counts the jobs with a dry run, and asks for confirmation.
 class JobChangeCommand : public ClientCommand {
  public:
   Options options() final;
   Result<int> Run(const Flags& flags) final;
 
  protected:
+  // The words for the prompt and the messages.
   struct Words {
     std::string_view question;  // "Cancel"
     std::string_view done;      // "cancelled"
@@ -24,9 +26,11 @@ class JobChangeCommand : public ClientCommand {
 
   virtual Options OwnOptions() = 0;
   virtual Status Check(const Flags& /*flags*/) const { return Ok(); }
-  // Makes the call, and returns how many jobs it changed or would change.
+  // Calls the server, and returns how many jobs were changed, or with `dry_run` would be.
   virtual Result<int64_t> Change(Client& client, bool dry_run) = 0;
 
+  // Sends `request` with the selection filled in. Prints the response if --json was given, except
+  // for a dry run.
   template <class Request, class Response>
   Result<Response> Call(Client& client, Result<Response> (Client::*call)(const Request&),
                         Request request, bool dry_run) {

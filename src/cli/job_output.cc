@@ -23,12 +23,12 @@ class LineWriter {
   LineWriter(std::FILE* file, const std::string& prefix) : file_(file), prefix_(prefix) {}
   LineWriter(const LineWriter&) = delete;
   LineWriter& operator=(const LineWriter&) = delete;
-  // The next member's output starts on a line of its own.
+  // Ends an unfinished line, so that the next member's output starts on a line of its own.
   ~LineWriter() {
     if (!unfinished_.empty()) Write("\n");
   }
 
-  // With a prefix only whole lines are written, because other members write here too.
+  // With a prefix, only whole lines are written, because other members write to the same file.
   void Write(std::string_view data) {
     std::string lines;
     while (!prefix_.empty() && !data.empty()) {
@@ -44,7 +44,8 @@ class LineWriter {
     if (!prefix_.empty()) data = lines;
     if (!data.empty()) std::fwrite(data.data(), 1, data.size(), file_);
     std::fflush(file_);
-    // Where SIGPIPE is blocked it waits for this thread alone, so it is passed to the process.
+    // If SIGPIPE is blocked, it stays pending for this thread alone. Send it to the process, so
+    // that the thread that waits for signals sees it.
     if (std::ferror(file_) != 0 && errno == EPIPE && !std::exchange(closed_, true))
       kill(getpid(), SIGPIPE);
   }
@@ -81,7 +82,8 @@ Result<FollowedJob> FollowJob(Client& client, v1::LogsRequest request, const std
   v1::GetJobRequest lookup;
   lookup.set_id(request.id());
   for (;; request.set_run(request.run() + 1)) {
-    // Output that is gone does not change how the job ended.
+    // Lost output does not change how the job ended, so for a run that is over it is only a
+    // warning.
     const Result<int64_t> missing = CopyOutput(client, request, prefix);
     const Status& copied = missing.status();
     Result<v1::Job> job;

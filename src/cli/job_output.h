@@ -1,4 +1,4 @@
-// What `run` and `logs` share.
+// Copies jobs' output to the terminal, for `run` and `logs`.
 #pragma once
 
 #include <string>
@@ -7,22 +7,24 @@
 
 namespace berth::cli {
 
-// Copies a run's stdout and stderr to this process's, with `prefix` before each line. When it
-// follows, it resumes after a lost connection. Returns how many bytes the node had not kept.
+// Copies a run's stdout and stderr to those of this process, with `prefix` before each line. If the
+// request follows the output, it resumes after a lost connection. Returns how many bytes are
+// missing because the node did not keep them.
 Result<int64_t> CopyOutput(Client& client, v1::LogsRequest request, const std::string& prefix);
 
 struct FollowedJob {
   v1::Job job;
-  bool output_is_whole = true;  // Of its last run.
+  bool output_is_whole = true;  // No output of the last run is missing.
 };
 
-// The same for each run from `request.run()` on, until the job has ended.
+// Follows the output of each run from `request.run()` on, until the job has ended.
 Result<FollowedJob> FollowJob(Client& client, v1::LogsRequest request, const std::string& prefix);
 
 inline std::string RankPrefix(size_t rank) { return fmt::format("rank {}: ", rank); }
 
-// Calls `follow` for the members of a gang side by side, each with a client of its own, and returns
-// the first error. Beyond 256 members, the rest take their turn.
+// Calls `follow` for each rank of a gang, on up to 256 threads with a client each. Any further
+// ranks wait for a free thread. Returns when all calls have, with one of their errors if any
+// failed.
 Status ForEachRank(const Endpoint& server, size_t size,
                    const std::function<Status(Client&, size_t rank)>& follow);
 

@@ -1,3 +1,4 @@
+// `berth jobs`.
 #include "base/system.h"
 #include "cli/command.h"
 #include "cli/job_text.h"
@@ -9,7 +10,7 @@ namespace {
 
 constexpr uint32_t kEndedByDefault = 20;
 
-// `berth show` has all of it.
+// Shortens a long name for the table, without splitting a UTF-8 character.
 std::string Abridged(const std::string& name) {
   constexpr size_t kMostBytes = 60;
   if (name.size() <= kMostBytes) return name;
@@ -65,7 +66,8 @@ class Jobs final : public ClientCommand {
     filters.clear_user();
     filters.clear_all_users();
     if (filters.ByteSizeLong() == 0 && !all_) request_.set_last_ended(kEndedByDefault);
-    // An array's id stands for all of its members, which is wrong if only some were selected.
+    // --quiet prints ids for other commands to act on. An array's id would stand for all its
+    // members, so arrays are expanded if the filter may match only some.
     const bool ids_of_some = quiet_ && (!selection.states().empty() || !selection.node().empty());
     request_.set_fold_arrays(!expand_ && selection.ids().empty() && !ids_of_some);
 
@@ -76,7 +78,7 @@ class Jobs final : public ClientCommand {
   }
 
  private:
-  // One document, written as the pages come.
+  // Writes one JSON document, a page at a time, so that a long list is never held in memory.
   Status ListAsJson(Client& client) const {
     constexpr std::string_view kStart = "{\"jobs\":[";
     std::string_view separator = kStart;

@@ -14,7 +14,7 @@ Status AddNamespace(std::string_view text, v1::KubernetesNode& node) {
   if (second) open.set_queue(std::string(first));
   if (second) RETURN_IF_ERROR(ValidateQueueName(first));
   if (open.name() != "*") RETURN_IF_ERROR(ValidateIdentifier(open.name()));
-  // Flags are applied again after a config file.
+  // Flags are applied a second time after a config file, so this must not add a duplicate.
   const auto is_same = [&](const v1::OpenNamespace& other) {
     return other.queue() == open.queue() && other.name() == open.name();
   };

@@ -1,3 +1,4 @@
+// The flags of `berth agent --kubernetes`.
 #pragma once
 
 #include "agent/kubernetes/settings.h"
@@ -5,7 +6,7 @@
 
 namespace berth::cli {
 
-// The flags of `agent` that mean something only with --kubernetes.
+// Flags that have a meaning only with --kubernetes. `settings` must outlive them.
 Options KubernetesOptions(kubernetes::Settings& settings);
 
 }  // namespace berth::cli

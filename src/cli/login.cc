@@ -1,3 +1,4 @@
+// `berth login`.
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "net/json_dialects.h"
@@ -5,7 +6,7 @@
 namespace berth::cli {
 namespace {
 
-// What it replaces is kept beside it, because it may hold the only copy of a token.
+// Keeps the previous file as FILE.old, because it may hold the only copy of a token.
 Status ReplaceKeeping(const Path& file, const std::string& text) {
   if (Exists(file) && ReadFile(file).value_or("") != text)
     RETURN_IF_ERROR(MoveFile(file, file.string() + ".old"));
@@ -40,7 +41,7 @@ class Login final : public ClientCommand {
   Options options() override { return Join({{JsonOption()}, ServerOptions()}); }
 
   Result<int> Run(const Flags& flags) override {
-    // The word may be a token, so it is not repeated.
+    // The stray operand may be a token, so the message does not repeat it.
     if (!flags.operands.empty())
       return Misuse("give the server with --server, and the token with --token");
     ASSIGN_OR_RETURN(Client client, Connect());

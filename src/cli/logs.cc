@@ -1,3 +1,4 @@
+// `berth logs`.
 #include <atomic>
 
 #include "cli/command.h"

@@ -1,3 +1,4 @@
+// The entry point of the `berth` program: the table of commands, help, and dispatch.
 #include <unistd.h>
 
 #include <algorithm>
@@ -121,23 +122,23 @@ int Main(const std::vector<std::string>& words) {
     Print(Overview());
     return 0;
   }
-  // Not for users: an agent starts it.
+  // The remaining commands are internal, and are not listed in the help. An agent starts this one.
   if (first == "keeper" && words.size() == 2) {
     const Status status = RunKeeper(words[1]);
     if (!status.ok()) Note(MessageOf(status));
     return status.ok() ? 0 : kFailure;
   }
-  // Nor is this: a keeper starts it.
+  // Started by the keeper.
   if (first == "container-helper" && words.size() == 1) {
     RunContainerHelper();
     return 0;
   }
-  // Nor this, which the scripts of 'completion' call.
+  // Called by the scripts that `berth completion` prints.
   if (first == "__complete" && words.size() > 1) {
     Complete(std::span(words).subspan(1));
     return 0;
   }
-  // Nor this, which the build calls.
+  // Called by the build, to generate the man page.
   if (first == "__manual") {
     PrintManPage();
     return 0;
@@ -145,7 +146,7 @@ int Main(const std::vector<std::string>& words) {
   return Dispatch(first, std::span(words).subspan(1));
 }
 
-// Other accounts can read a process's arguments.
+// Overwrites tokens and database URLs in argv, which other accounts can read, as with `ps`.
 void HideSecrets(std::span<char*> words) {
   bool is_next = false;
   for (char* word : words) {

@@ -1,3 +1,4 @@
+// Generates the man page from the commands' own help.
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -6,7 +7,7 @@
 namespace berth::cli {
 namespace {
 
-// No line of it is taken for a request.
+// Escapes text for roff. Each line starts with "\&", so that none is read as a roff request.
 std::string Roff(std::string_view text) {
   std::string out = "\\&";
   for (const char c : text) {

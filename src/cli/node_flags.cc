@@ -29,14 +29,15 @@ namespace berth::cli {
 namespace {
 
 constexpr int64_t kLeastOutputLimit = 4 * kKiB;
-constexpr int64_t kMostProcesses = 4'194'304;  // The greatest that Linux has.
+constexpr int64_t kMostProcesses = 4'194'304;  // Linux's PID_MAX_LIMIT.
 constexpr Ports::Range kDefaultPorts = {31'000, 32'000};
 
 v1::Resources SimulatedMachine() {
   return Resources{32'000, 128 * kGiB, {{std::string(kEphemeralStorage), 1024 * kGiB}}}.ToMessage();
 }
 
-// Under another name nobody would stop or collect the jobs of the old one.
+// Warns of a keeper that still runs without its agent. That happens when an agent restarts under
+// another name, and then nothing would stop or collect the old node's jobs.
 void WarnOfAbandonedNodes(const Path& agents) {
   for (const Path& executor : ListFolder(agents)) {
     for (const Path& node : ListFolder(executor)) {
@@ -55,7 +56,8 @@ Status AddTaint(std::string_view text, v1::NodeSpec& node) {
   taint.set_key(parts.key());
   taint.set_value(parts.value());
   taint.set_effect(parts.effect().empty() ? "NoSchedule" : parts.effect());
-  // Flags are applied again after a config file.
+  // Flags are applied a second time after a config file, so a taint replaces one with the same key
+  // and effect.
   auto& taints = *node.mutable_taints();
   const auto same = std::ranges::find_if(taints, [&](const v1::Taint& other) {
     return other.key() == taint.key() && other.effect() == taint.effect();
@@ -78,7 +80,7 @@ Status PrepareForContainers(v1::NodeSpec& node) {
   RETURN_IF_ERROR(Within("--images container", CheckContainerPrograms()));
   if (!FindProgram("slirp4netns", EnvironmentForPrograms()))
     LogWarning("containers have no network; on Debian: apt install slirp4netns");
-  // Pod specs select on it, and gangs are kept together by it.
+  // Pod specs select nodes by this label, and gangs use it to stay on one node.
   node.mutable_labels()->insert({"kubernetes.io/hostname", node.name()});
   return Ok();
 }
@@ -239,7 +241,7 @@ std::vector<uint32_t> NodeFlags::FindGpus() {
   FoundGpus found = DiscoverGpus();
   const int64_t millis = kWholeGpu * std::ssize(found.indexes);
   if (!names_gpus_) offer.set_gpu_millis(millis);
-  // Whoever names more than are found knows better.
+  // If --gpus asks for more than were found, trust the flag and ignore what was discovered.
   if (offer.gpu_millis() > millis) return {};
   if (!found.model.empty())
     node_.mutable_labels()->insert({std::string(kGpuModelLabel), found.model});
@@ -261,7 +263,8 @@ Option::Setter Lasting(Duration& target) {
 
 Status ApplyConfig(const Flags& flags, const std::string& file, Options options) {
   if (!flags.Has("config")) return Ok();
-  // Giving up rows of the log is done by hand, once.
+  // A config file cannot set these. Above all, --recover-to drops rows of the log, and so must be
+  // given by hand, for one start.
   std::erase_if(options, [](const Option& option) {
     return option.name == "config" || option.name == "recover-to" || option.name == "check";
   });

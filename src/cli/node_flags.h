@@ -1,4 +1,5 @@
-// What `serve` and `agent` share: their node, and the config file.
+// What `serve` and `agent` share: the flags that describe the local node, and the handling of the
+// config file.
 #pragma once
 
 #include <memory>
@@ -13,29 +14,35 @@
 
 namespace berth::cli {
 
+// Collects the node's flags, and then builds the parts of an agent from them. It must outlive the
+// options that it returns.
 class NodeFlags {
  public:
   Options options();
 
+  // Whether a flag has set the node's name, capacity, pool, labels, taints, machine or images.
   bool IsDescribed() const {
     return Resources::From(node_.capacity()) != Resources() || !node_.name().empty() ||
            node_.takes_images() || !node_.pool().empty() || !node_.labels().empty() ||
            !node_.taints().empty() || !node_.machine().empty();
   }
 
-  // `simulated` is a number of nodes, or 0 for this host.
+  // Completes the node's description from the machine, claims its folder in `state`, and makes its
+  // launcher. `simulated` is the number of simulated nodes to offer, or 0 to offer this host.
   Result<Agent::Parts> Prepare(const StateFolder& state, const std::string& default_executor,
                                int64_t simulated);
 
-  // For the nodes of a cluster. It fills in the settings that these flags have.
+  // The same for a Kubernetes cluster. The executor, pool, labels, taints, privileges and output
+  // limits in `settings` are filled in from these flags.
   Result<Agent::Parts> Prepare(const StateFolder& state, kubernetes::Settings settings);
 
-  // "local/gpu07 (8 CPUs, 32Gi of memory)", once prepared.
+  // "local/gpu07 (8 CPUs, 32Gi of memory)". Call Prepare first.
   std::string Describe() const;
   const std::string& executor() const { return node_.executor(); }
 
  private:
-  // Returns their indexes on the machine.
+  // Discovers the GPUs, and sets their number and model unless flags have. Returns their device
+  // indexes, or none if --gpus is 0 or more than were found.
   std::vector<uint32_t> FindGpus();
 
   v1::NodeSpec node_;
@@ -45,13 +52,14 @@ class NodeFlags {
   bool shares_account_ = false;
 };
 
-// For a length of time above 0.
+// A setter that parses a duration above 0.
 Option::Setter Lasting(Duration& target);
 
-// Applies the file that --config names, if it is given, and then the flags again, so that they win.
+// If --config was given, applies `file`, and then applies the flags again so that they override it.
 Status ApplyConfig(const Flags& flags, const std::string& file, Options options);
 
-// A server or an agent must outlive a closed pipe and a file that has reached its size limit.
+// Ignores SIGPIPE and SIGXFSZ, so that a closed pipe or a file size limit cannot kill a server or
+// an agent, and raises the limit on open files.
 void PrepareToRunLong();
 
 }  // namespace berth::cli

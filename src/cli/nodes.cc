@@ -1,3 +1,4 @@
+// `berth nodes`.
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/job_text.h"
@@ -17,7 +18,7 @@ std::string OtherFacts(const v1::NodeStatus& status) {
   }
   const v1::NodeSpec& node = status.node();
   if (const v1::KubernetesNode& cluster = node.kubernetes(); node.has_kubernetes()) {
-    // Its labels are dozens, and --json has them.
+    // A Kubernetes node has dozens of labels, so they are shown only by --json.
     parts.push_back(
         fmt::format("pods {}/{}", status.runs() + cluster.other_pods(), cluster.most_pods()));
   } else if (!node.labels().empty()) {

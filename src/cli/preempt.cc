@@ -1,3 +1,4 @@
+// `berth preempt`.
 #include "cli/job_change.h"
 
 namespace berth::cli {

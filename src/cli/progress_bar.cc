@@ -25,7 +25,7 @@ void ProgressBar::Draw(int64_t done, int64_t all, std::string_view detail) const
   if (!shown_) return;
   const std::string bar(all > 0 ? kWidth * done / all : 0, '#');
   std::string line = fmt::format("[{:.<{}}] {}/{}  {}", bar, kWidth, done, all, detail);
-  // A line that wraps could not be drawn over.
+  // Cut the line to the terminal's width, because a wrapped line cannot be redrawn.
   if (winsize size{}; ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
     line.resize(std::min<size_t>(line.size(), size.ws_col - 1));
   }

@@ -1,3 +1,4 @@
+// A progress bar for commands that wait.
 #pragma once
 
 #include <cstdint>
@@ -5,7 +6,8 @@
 
 namespace berth::cli {
 
-// One line on stderr that is drawn over, if that is a terminal. It is erased when this goes.
+// One line on stderr that is redrawn in place, and erased by the destructor. It draws nothing
+// unless it is `wanted` and stderr is a terminal.
 class ProgressBar {
  public:
   explicit ProgressBar(bool wanted);

@@ -1,3 +1,4 @@
+// `berth queue`.
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/command.h"

@@ -16,11 +16,12 @@ namespace berth::cli {
 namespace {
 
 constexpr size_t kInputPerCall = 256 * kKiB;
+// Up to about this much input is kept, to be sent again if the job starts another run.
 constexpr size_t kKeptForReplay = 64 * kMiB;
 constexpr Duration kFirstTalkPause = std::chrono::milliseconds(5);
 constexpr Duration kLongestTalkPause = std::chrono::milliseconds(250);
 constexpr Duration kKeepAlive = std::chrono::seconds(5);
-// While there is nothing to send, it looks this often for a further run.
+// With no input to send, the sender checks this often whether the job has started another run.
 constexpr int kRunCheckMs = 1000;
 
 class RawMode {
@@ -74,7 +75,8 @@ class InputSender {
  private:
   int64_t total() const { return dropped_ + std::ssize(kept_); }
 
-  // True if there is something to send, or to check.
+  // Waits for stdin. Returns true if Send should be called: there is input to send, or it is time
+  // to check for another run.
   bool AwaitInput() {
     if (sent_ < total()) return true;
     pollfd input{at_end_ ? -1 : STDIN_FILENO, POLLIN};
@@ -83,7 +85,7 @@ class InputSender {
       dropped_ += std::ssize(std::exchange(kept_, {}));
     std::string buffer(kInputPerCall, '\0');
     const ssize_t length = read(STDIN_FILENO, buffer.data(), buffer.size());
-    // A command in the background may come to the foreground later.
+    // EIO means that this process is in the background. It may be brought to the foreground later.
     if (length < 0 && (errno == EAGAIN || (errno == EIO && tcgetpgrp(STDIN_FILENO) > 0))) {
       std::this_thread::sleep_for(kLongestTalkPause);
       return false;
@@ -93,7 +95,8 @@ class InputSender {
     return true;
   }
 
-  // Waits until the job runs, or this process ends with it. False if it will take no more.
+  // Sends the next piece of input, and retries for as long as the job is not running or the server
+  // is unreachable. Returns false if the job will take no more input.
   bool Send() {
     for (Duration pause = kFirstTalkPause;; pause = std::min(2 * pause, kLongestTalkPause)) {
       v1::TalkRequest request = RequestTo(target_);
@@ -104,7 +107,8 @@ class InputSender {
       const Result<v1::TalkResponse> response = client_.Talk(request);
       if (response.ok() && response->is_over()) {
         if (!target_.session.empty()) return false;
-        // A node can say so before the end is stored, so another run may yet follow.
+        // The run is over, but the job may be requeued. Start again from the first byte, in case
+        // another run follows.
         run_ = sent_ = 0;
       } else if (response.ok() && response->run() != 0) {
         run_ = response->run();
@@ -119,7 +123,8 @@ class InputSender {
     }
   }
 
-  // Half of an input would give a wrong result, with nothing to show it.
+  // Cancels the job, because a new run needs input that was not kept. Running it on part of the
+  // input would silently give a wrong result.
   bool GiveUp() {
     v1::CancelRequest request;
     request.mutable_selection()->add_ids(target_.id);
@@ -140,7 +145,8 @@ class InputSender {
 void ForwardSignals(StopSignal& signals, Client client, const Relay::Target& target) {
   while (true) {
     const std::optional<StopSignal::Cause> cause = signals.Await(kKeepAlive);
-    // The session would be killed while its output waits for a slow reader.
+    // A keep-alive. Without it, the session would be killed as abandoned while the main thread is
+    // blocked writing to a slow reader.
     if (!cause && !target.session.empty()) client.Talk(RequestTo(target)).IgnoreError();
     if (!cause) continue;
     const int signal = cause->signal;
@@ -163,7 +169,8 @@ void ForwardSignals(StopSignal& signals, Client client, const Relay::Target& tar
 bool HasInput() {
   struct stat input {};
   struct stat nothing {};
-  // If it was closed, a library may have put an event counter there, which has no type.
+  // If stdin was closed, a library may have opened an eventfd as descriptor 0. That has no file
+  // type.
   return fstat(STDIN_FILENO, &input) == 0 && (input.st_mode & S_IFMT) != 0 &&
          stat("/dev/null", &nothing) == 0 &&
          !(S_ISCHR(input.st_mode) && input.st_rdev == nothing.st_rdev);
@@ -181,7 +188,8 @@ v1::TerminalSize OwnTerminalSize() {
 void RestoreTerminal() { RawMode::Own().Leave(); }
 
 Relay::Relay(std::vector<int> signals) {
-  // With SIGTTIN blocked, reading the terminal from the background fails, and stops nothing.
+  // With SIGTTIN blocked, reading the terminal from the background fails with EIO instead of
+  // stopping the process.
   signals.insert(signals.end(), {SIGWINCH, SIGTTIN});
   signals_ = std::make_shared<StopSignal>(signals);
 }

@@ -1,4 +1,4 @@
-// The caller's side of a job's input: stdin, signals and the size of the terminal.
+// Forwards the user's stdin, signals and terminal size to a job, for `run` and `exec`.
 
 #pragma once
 
@@ -11,24 +11,28 @@
 
 namespace berth::cli {
 
-// False if it is closed or /dev/null.
+// False if stdin is closed or is /dev/null.
 bool HasInput();
 v1::TerminalSize OwnTerminalSize();
-// Undoes the raw mode of a Relay, for good. Call it before leaving the process in a hurry.
+// Takes the terminal out of the raw mode that an InputRelay has set, and keeps it out. Call it
+// before _exit. Thread-safe.
 void RestoreTerminal();
 
-// Its threads may block on stdin, so they end with the process.
+// Forwards on two detached threads. They can block on stdin, so they are never joined, and end with
+// the process.
 class Relay {
  public:
   struct Target {
     std::string id;
-    std::string session;  // Empty for the job itself, whose further runs get the input anew.
-    uint32_t run = 0;     // Of a session.
+    // The id of an `exec` session. If empty, the target is the job itself, and each new run of the
+    // job gets the input from its start.
+    std::string session;
+    uint32_t run = 0;  // The run that the session belongs to.
     bool takes_input = false;
-    bool has_terminal = false;  // Keys go to it as they are, once it runs.
+    bool has_terminal = false;  // Once the job runs, the local terminal is put in raw mode.
   };
 
-  // It takes these signals. Make it before any thread starts.
+  // Blocks `signals`, in order to forward them. Construct the relay before any thread starts.
   explicit Relay(std::vector<int> signals);
   Relay(const Relay&) = delete;
   Relay& operator=(const Relay&) = delete;

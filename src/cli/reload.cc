@@ -1,3 +1,4 @@
+// `berth reload`.
 #include "cli/command.h"
 #include "cli/terminal.h"
 

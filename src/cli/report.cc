@@ -1,3 +1,4 @@
+// `berth report`.
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/command.h"

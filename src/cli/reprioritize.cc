@@ -1,3 +1,4 @@
+// `berth reprioritize`.
 #include "cli/job_change.h"
 #include "jobfile/job_options.h"
 

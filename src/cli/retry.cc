@@ -1,3 +1,4 @@
+// `berth retry`.
 #include "base/text.h"
 #include "cli/job_change.h"
 #include "cli/terminal.h"

@@ -1,3 +1,4 @@
+// `berth run`.
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,7 +25,9 @@ constexpr int kSignalled = 128;
 constexpr Duration kPatience = std::chrono::seconds(3);
 constexpr Duration kQuietWait = std::chrono::seconds(2);
 
-// While the output is followed: says why the job waits, and cancels it on a signal.
+// A thread that runs while the job's output is followed. It tells the user why the job waits, and
+// cancels the job on the first signal. A second signal, a failed cancel or SIGPIPE ends the process
+// at once.
 class Attendant {
  public:
   Attendant(StopSignal& stop, const Endpoint& server)
@@ -99,7 +102,7 @@ class Attendant {
   std::thread thread_;
 };
 
-// Says what the code alone would not.
+// The exit code of `berth run`. Also prints the cause, where the code alone would not explain it.
 int ExitCodeOf(const FollowedJob& followed) {
   const v1::Job& job = followed.job;
   if (job.state() == v1::JOB_STATE_SUCCEEDED) {
@@ -162,7 +165,7 @@ class RunCommand final : public ClientCommand {
     RETURN_IF_ERROR(AskForInput(array.empty() && !NamesImage(spec), spec));
     ASSIGN_OR_RETURN(Client client, Connect());
 
-    // A shell is of no use once its terminal has gone.
+    // With --pty, a hangup cancels the job too: a shell is of no use once its terminal has gone.
     StopSignal stop(pty_ ? std::vector{SIGINT, SIGTERM, SIGPIPE, SIGHUP}
                          : std::vector{SIGINT, SIGTERM, SIGPIPE});
     std::optional<Relay> relay;
@@ -183,7 +186,8 @@ class RunCommand final : public ClientCommand {
   Status AskForInput(bool is_possible, v1::JobSpec& spec) const {
     if (pty_ && (!is_possible || no_input_))
       return Misuse("--pty cannot go with --no-input, an image, an array or a gang");
-    // With a key, a repeat must have the same spec, and may find the job under way.
+    // A job with a key gets no input: a repeated command must produce the same spec, and may find
+    // the job already running.
     spec.set_takes_input(pty_ || (is_possible && !no_input_ && spec.key().empty() && HasInput()));
     if (struct stat input{};
         !spec.takes_input() && !no_input_ && fstat(STDIN_FILENO, &input) == 0 &&
@@ -214,7 +218,8 @@ class RunCommand final : public ClientCommand {
     return first_failure;
   }
 
-  // The code is that of the member that failed, and not of those that were stopped for it.
+  // Returns the exit code of the member that failed first, not of those that were stopped because
+  // of it.
   static Result<int> FollowGang(const Client& client, const std::string& id, uint32_t size) {
     std::vector<FollowedJob> members(size);
     RETURN_IF_ERROR(ForEachRank(client.endpoint(), size, [&](Client& own, size_t rank) {
@@ -234,7 +239,7 @@ class RunCommand final : public ClientCommand {
 
   bool pty_ = false;
   bool no_input_ = false;
-  Draft checked_;  // The flags are applied to it only to find their errors early.
+  Draft checked_;  // Flags are applied to this draft only to report their errors early.
 };
 
 }  // namespace

@@ -25,7 +25,8 @@ Status AddStates(std::string_view text, v1::Selection& selection) {
   return Ok();
 }
 
-// An unset shell variable must not widen a selection.
+// Refuses an empty value. It usually comes from an unset shell variable, and would select every
+// job.
 Option::Setter Filter(std::string& target) {
   return [store = Store(target)](std::string_view text) {
     return text.empty() ? Invalid("the value is empty") : store(text);

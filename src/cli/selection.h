@@ -1,3 +1,4 @@
+// The flags and operands with which commands select jobs.
 #pragma once
 
 #include "base/options.h"
@@ -6,14 +7,14 @@
 
 namespace berth::cli {
 
-// The flags that select jobs.
+// The filters, such as --queue and --state. `selection` must outlive them.
 Options SelectionOptions(v1::Selection& selection);
 
-// Adds the operands as ids.
+// Adds the operands to the selection as job ids. A malformed id is a usage error.
 Status SelectIds(const Flags& flags, v1::Selection& selection);
 
-// Tells a caller who asks for the jobs of `user`, or with none for everyone's, if they may not see
-// them all.
+// Prints a note if the caller asks for other users' jobs and may not see all of them. An empty
+// `user` means all users.
 void NoteHiddenJobs(Client& client, std::string_view user);
 void NoteHiddenJobs(Client& client, const v1::Selection& selection);
 

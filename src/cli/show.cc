@@ -1,3 +1,4 @@
+// `berth show`.
 #include <algorithm>
 
 #include "base/quantity.h"
@@ -15,7 +16,7 @@
 namespace berth::cli {
 namespace {
 
-// So that it can be pasted into a shell.
+// Quotes a word if necessary, so that it can be pasted into a shell.
 std::string ShellWord(const std::string& word) {
   constexpr std::string_view kSpecial = " \t\n\"'\\$`&|;<>()*?[]{}#~!";
   if (!word.empty() && word.find_first_of(kSpecial) == std::string::npos) return word;
@@ -164,7 +165,7 @@ void PrintRuns(const v1::Job& job) {
     std::string outcome = end.message().empty() ? "succeeded" : end.message();
     if (!run.has_end()) outcome = EnumWord(run.state());
     if (!run.waits_for().empty()) outcome = "waiting for " + run.waits_for();
-    // An internal category says no more than the message, in the words of Armada's API.
+    // The internal category only repeats the message, in the terms of Armada's API.
     if (!end.category().empty() && end.category() != kInternalCategory)
       outcome += fmt::format(" ({}{}{})", end.category(), end.subcategory().empty() ? "" : "/",
                              end.subcategory());

@@ -1,3 +1,4 @@
+// `berth simulate`.
 #include <fcntl.h>
 
 #include "base/system.h"
@@ -159,7 +160,7 @@ class Simulate final : public Command {
   std::optional<int64_t> nodes_;
   std::optional<int64_t> fill_;
   bool json_ = false;
-  Policy checked_;  // The flags are applied to it only to find their errors early.
+  Policy checked_;  // Flags are applied to this policy only to report their errors early.
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+// `berth status`.
 #include <thread>
 
 #include "base/system.h"
@@ -81,7 +82,7 @@ class StatusCommand final : public ClientCommand {
   }
 
  private:
-  // kUnavailable says what there is to wait for.
+  // Returns kUnavailable, with the cause, while the awaited part of the server is not active.
   Status CheckActive() const {
     ASSIGN_OR_RETURN(Client client, Connect());
     client.set_time_limit(std::min(timeout_.value_or(kAnswerPatience), kAnswerPatience) +

@@ -1,3 +1,4 @@
+// `berth stop`.
 #include <thread>
 
 #include "base/text.h"
@@ -8,15 +9,16 @@ namespace berth::cli {
 namespace {
 
 Status CancelEverything(Client& client) {
-  // Anyone else would cancel their own jobs, and then be refused.
+  // Check the right first. Otherwise an ordinary user would cancel their own jobs, and only then be
+  // refused the stop.
   ASSIGN_OR_RETURN(const v1::Identity caller, client.WhoAmI());
   if (std::ranges::count(caller.rights(), "administrator") == 0)
     return Error(Code::kPermissionDenied, "{} is not an administrator", caller.user());
   v1::CancelRequest request;
   request.mutable_selection()->set_all_users(true);
   request.set_reason("the server was stopped");
-  // Again and again, because jobs may still be submitted. Only connected nodes can confirm that
-  // their processes are gone.
+  // Repeat, because jobs may still be submitted. The loop watches the allocation of the ready
+  // nodes, because only they can confirm that their processes have exited.
   while (true) {
     ASSIGN_OR_RETURN(const auto response, client.Cancel(request));
     if (response.cancelled() > 0) {

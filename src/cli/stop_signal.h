@@ -1,3 +1,4 @@
+// Lets a command wait for a signal, or for another thread to ask it to stop.
 #pragma once
 
 #include <csignal>
@@ -10,19 +11,20 @@
 
 namespace berth::cli {
 
-// Signals as things to wait for. Make it before any thread starts.
+// Blocks the given signals, and receives them through a signalfd. Construct it before any thread
+// starts, so that all threads inherit the mask. The signals stay blocked after its destruction.
 class StopSignal {
  public:
   struct Cause {
-    int signal = 0;  // 0 if it was raised.
+    int signal = 0;  // 0 if Raise was called.
     Status status;
   };
 
   explicit StopSignal(const std::vector<int>& which = {SIGINT, SIGTERM});
 
-  // Thread-safe. The first error stands.
+  // Wakes Await, now and on every later call. The first error is kept as the cause. Thread-safe.
   void Raise(const Status& status);
-  // Nothing if the time ran out.
+  // Waits for a signal or for Raise. Returns nullopt if `limit` passes first.
   std::optional<Cause> Await(Duration limit);
   Cause Await();
 

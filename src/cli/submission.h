@@ -1,4 +1,4 @@
-// What `run` and `submit` share.
+// Turns flags and drafts into a submission, for `run` and `submit`.
 #pragma once
 
 #include <span>
@@ -8,14 +8,16 @@
 
 namespace berth::cli {
 
-// One job that runs these words, with no shell.
+// Makes one job that runs `words` directly, without a shell.
 Drafts DraftCommand(std::span<const std::string> words);
 
-// Applies the job flags to every draft, captures the caller's surroundings, prints the warnings,
-// and checks all that can be checked without a server.
+// Applies the job flags to every draft, captures the caller's directory and environment, prints the
+// warnings, and validates all that can be validated without a server. The specs are moved out of
+// `drafts`.
 Result<v1::SubmitRequest> PrepareRequest(Drafts& drafts, const Flags& flags);
 
-// An error about one job says where that job was written.
+// Submits the request. If the server refuses one job, the error says where that job was written, by
+// file and line.
 Result<v1::SubmitResponse> SubmitDrafts(Client& client, const v1::SubmitRequest& request,
                                         const Drafts& drafts);
 

@@ -1,3 +1,4 @@
+// `berth submit`.
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/submission.h"
@@ -16,7 +17,8 @@ Result<std::string> ReadOperand(const std::string& name) {
                  program ? "is a program, not a script or a job file" : "does not exist", name);
 }
 
-// `command` is a script and its arguments. The script may well have flags of the same names.
+// Warns if a script's arguments look like berth's flags. `command` is the script and its arguments.
+// This is not an error, because the script may have flags of the same names.
 void WarnOfOwnFlags(const Options& options, std::span<const std::string> command) {
   for (const std::string& word : command.subspan(1)) {
     const std::string_view flag = SplitOnce(word, '=').before;
@@ -75,7 +77,8 @@ class Submit final : public ClientCommand {
   }
 
  private:
-  // What follows a script is its arguments. What follows a job file is more flags and files.
+  // If the first operand is a script, the rest are its arguments. If it is a job file, the rest are
+  // more job files and flags, and the flags are added to `flags`.
   Result<Drafts> ReadFiles(Flags& flags) {
     ASSIGN_OR_RETURN(const std::string first, ReadOperand(flags.operands[0]));
     ASSIGN_OR_RETURN(std::optional<std::string> script, AsScript(flags.operands[0], first));
@@ -119,7 +122,7 @@ class Submit final : public ClientCommand {
     if (dry_run_) Note(Plural(fresh, "job") + " would be submitted");
   }
 
-  Draft checked_;  // The flags are applied to it only to find their errors early.
+  Draft checked_;  // Flags are applied to this draft only to report their errors early.
   bool dry_run_ = false;
   bool quiet_ = false;
 };

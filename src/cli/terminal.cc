@@ -14,7 +14,7 @@
 namespace berth::cli {
 namespace {
 
-// A wider cell pushes only its own row aside.
+// A cell wider than this does not widen its column. It only shifts the rest of its own row.
 constexpr size_t kWidestColumn = 80;
 
 bool UsesColour() {
@@ -23,7 +23,7 @@ bool UsesColour() {
   return kUses;
 }
 
-// In the terminal's columns, of which some characters take two.
+// The cell's width in terminal columns. Some characters take two.
 size_t WidthOf(const Cell& cell) {
   const std::string text = Printable(cell.text);
   if (std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; })) return text.size();

@@ -1,5 +1,5 @@
-// Data goes to stdout, and everything else to stderr. Users' text is shown with its control
-// characters escaped, so that it cannot drive the terminal.
+// Terminal output. Data goes to stdout, and everything else to stderr. Notes and table cells have
+// their control characters escaped, so that users' text cannot drive the terminal.
 #pragma once
 
 #include <string>
@@ -10,11 +10,11 @@
 
 namespace berth::cli {
 
-// To stdout, buffered and as it is.
+// Writes to stdout, buffered and without escaping.
 void Print(std::string_view data);
-// False if anything could not be written.
+// Flushes stdout. Returns false if any write to it has failed.
 bool Flush();
-// "berth: MESSAGE" on stderr.
+// Prints "berth: MESSAGE" on stderr, after flushing stdout.
 void Note(std::string_view message);
 
 enum class Colour { kPlain, kBold, kFaint, kRed, kGreen, kYellow, kBlue };
@@ -34,14 +34,14 @@ struct Cell {
   Colour colour = Colour::kPlain;
 };
 
-// Aligned columns.
+// Collects rows, and prints them in aligned columns.
 class Table {
  public:
   Table() = default;
   explicit Table(const std::vector<std::string>& headings);
 
   void Add(std::vector<Cell> row);
-  // A row of a two-column table, unless the value is empty.
+  // Adds a row of a label and its value. Does nothing if the value is empty.
   void AddFact(std::string label, Cell value);
   void Print() const;
 

@@ -1,3 +1,4 @@
+// `berth token`.
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "jobfile/job_options.h"

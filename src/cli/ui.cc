@@ -1,3 +1,4 @@
+// `berth ui`.
 #include "api/web/front_end.h"
 #include "cli/command.h"
 #include "cli/terminal.h"

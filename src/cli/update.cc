@@ -1,3 +1,4 @@
+// `berth update`.
 #include "base/ids.h"
 #include "base/quantity.h"
 #include "base/text.h"

@@ -1,3 +1,4 @@
+// `berth usage`.
 #include "base/csv.h"
 #include "base/dates.h"
 #include "base/system.h"
@@ -19,7 +20,7 @@ std::string FormatHours(double hours) {
   return hours < 0.005 ? "<0.01" : fmt::format("{:.{}f}", hours, hours < 100 ? 2 : 0);
 }
 
-// Of what the runs that have ended held; nothing if that was not measured.
+// Use as a percentage of what the ended runs requested. Empty if no use was measured.
 std::string PartUsed(double used, double requested, double running) {
   return used > 0 && requested > running
              ? fmt::format("{:.0f}%", 100 * used / (requested - running))
@@ -101,7 +102,8 @@ class UsageCommand final : public ClientCommand {
   }
 
  private:
-  // "--since monday --until sunday" means the Sunday that is still to come.
+  // Parses --until. A name such as "sunday" means the last such day, unless that is before --since:
+  // "--since monday --until sunday" then means the coming Sunday.
   Result<Time> FindEnd(std::string_view text) const {
     ASSIGN_OR_RETURN(const Period past, ParsePastPeriod(text, now_));
     if (!since_ || past.end > since_->begin) return past.end;
@@ -125,7 +127,7 @@ class UsageCommand final : public ClientCommand {
     return Ok();
   }
 
-  // The heading and the text of each cell that tells rows apart.
+  // The heading and the text of each column that the rows are grouped by.
   std::vector<std::pair<std::string, std::string>> GroupsOf(const v1::UsageRow& row) const {
     std::vector<std::pair<std::string, std::string>> groups;
     const std::string start = FormatTime(FromMicros(row.from_time_us()));
@@ -180,7 +182,7 @@ class UsageCommand final : public ClientCommand {
       for (const auto& [name, part] : kParts) {
         const v1::Hours& hours = (row.*part)();
         for (const double figure : {hours.cpu(), hours.gpu(), hours.memory_gib()}) {
-          // Whatever is measured uses something.
+          // A measured run always uses something, so a use of 0 means that it was not measured.
           const bool is_known = figure > 0 || part != &v1::UsageRow::used;
           text += is_known ? fmt::format(",{:.6f}", figure) : ",";
         }

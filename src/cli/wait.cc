@@ -1,3 +1,4 @@
+// `berth wait`.
 #include "cli/command.h"
 #include "cli/job_text.h"
 #include "cli/progress_bar.h"
@@ -55,7 +56,8 @@ class Wait final : public ClientCommand {
                        response.unneeded());
   }
 
-  // After a lost connection, states and nodes would select other jobs than at the start.
+  // Replaces a selection by state or node with the ids that it matches now. Otherwise the request
+  // would select different jobs when it is repeated after a lost connection.
   Status PinSelection(Client& client) {
     v1::ListJobsRequest list;
     *list.mutable_selection() = request_.selection();

@@ -1,3 +1,4 @@
+// `berth watch`.
 #include "base/text.h"
 #include "base/time.h"
 #include "cli/command.h"

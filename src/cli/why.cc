@@ -1,3 +1,4 @@
+// `berth why`.
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -21,7 +22,7 @@ void PrintExplanation(const v1::Explanation& why, const v1::JobCounts& members) 
   table.AddFact("State", StateCell(why.state()));
   table.AddFact("Members", DescribeCounts(members));
   table.AddFact("Reason", why.reason());
-  // Further lines of one kind have no label.
+  // Only the first line of each kind has a label.
   std::string label = "Nodes";
   for (const auto& exclusion : why.excluded()) {
     table.AddFact(std::exchange(label, ""), fmt::format("{} of {}: {}", exclusion.nodes(),

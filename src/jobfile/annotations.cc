@@ -38,12 +38,14 @@ Result<v1::JobSpec> FromAnnotatedJob(api::JobSubmitRequestItem item, bool with_d
   for (const auto& [key, value] : item.annotations()) {
     if (key.starts_with(kAnnotationPrefix)) own[key.substr(kAnnotationPrefix.size())] = value;
   }
-  own.erase("exposure");  // The agent's, on a pod that was read back.
+  // The Kubernetes agent sets this one, so a pod read back from the cluster has it.
+  own.erase("exposure");
   Draft draft;
   ASSIGN_OR_RETURN(draft.spec, FromArmadaJob(std::move(item), with_deadline));
   if (own.empty()) return std::move(draft.spec);
 
-  // A gang has none only because Armada's clients say so for every gang.
+  // FromArmadaJob turns retries off for a gang, only because Armada marks every gang as failFast.
+  // That must not override berth's annotations.
   if (draft.spec.has_gang()) draft.spec.clear_retries();
   const Options options = JobOptions(draft);
   for (const auto& [name, value] : own) {

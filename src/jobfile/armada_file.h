@@ -1,3 +1,4 @@
+// Reads the job files of armadactl.
 #pragma once
 
 #include <functional>
@@ -7,9 +8,11 @@
 
 namespace berth {
 
+// Whether the document has a `jobSetId`, or jobs with pod specs.
 bool IsArmadaDocument(const Field& document);
 
-// Calls `add` with each job, and stops at its first error.
+// Calls `add` with each job, and stops at the first error. Fields that have no effect on a host are
+// added to `ignored`.
 Status ReadArmadaDocument(const Field& document, IgnoredKeys& ignored,
                           const std::function<Status(Draft)>& add);
 

@@ -17,7 +17,8 @@ bool ArmadaCanSay(const v1::Limit& limit) {
   return limit.has_fraction() && !limit.priority_class().empty();
 }
 
-// The shortest number whose inverse is the weight, which is the factor as it was written.
+// Recovers the priority factor as the user wrote it: the number with the fewest digits whose
+// inverse is exactly `weight`.
 double FactorOf(double weight) {
   for (int digits = 1; digits <= 17; ++digits) {
     const double factor = *ParseDouble(fmt::format("{:.{}g}", 1 / weight, digits));
@@ -84,7 +85,7 @@ Status ReadLimits(const api::Queue& from, v1::Queue& queue) {
 
 Result<QueueFile::Entry> ReadQueue(const Field& document, IgnoredKeys& ignored) {
   if (!document.Has("kind")) return document.Fail("a queue needs 'kind: Queue'");
-  // The kind comes first, because the keys of another would all be errors.
+  // Check the kind first: in a document of another kind, every key would be reported as unknown.
   for (const Field& member : document.Members().value_or(std::vector<Field>())) {
     if (Lower(member.key()) == "kind" && member.Text().value_or("") != "Queue")
       return member.Fail("it is not Queue");
@@ -111,7 +112,8 @@ Result<v1::Queue> FromArmadaQueue(const api::Queue& queue, v1::Queue base) {
                    kGreatestFactor);
   }
   base.set_name(queue.name());
-  // Writing back what was read leaves a weight above 1 as it is.
+  // ToArmadaQueue shows a weight above 1 as a factor of 1. A client that writes that back must not
+  // reset the weight.
   if (queue.priority_factor() > 1 || base.weight() < 1)
     base.set_weight(1 / queue.priority_factor());
   *base.mutable_labels() = queue.labels();

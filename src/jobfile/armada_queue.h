@@ -1,4 +1,4 @@
-// Armada's queues as berth's own, and back.
+// Converts between Armada's queues and berth's, and reads Armada's queue files.
 #pragma once
 
 #include <string>
@@ -10,10 +10,11 @@
 
 namespace berth {
 
-// Replaces all that Armada can say of a queue but its cordon, and keeps the rest of `base`. Errors
-// start with the field.
+// Returns `base` with every setting replaced that an Armada queue can express, except the cordon.
+// berth's other settings are kept. An error message starts with the field's path.
 Result<v1::Queue> FromArmadaQueue(const api::Queue& queue, v1::Queue base = {});
-// A weight above 1 is a priority factor of 1, because Armada's clients refuse a lower one.
+// The priority factor is the inverse of the weight. A weight above 1 becomes a factor of 1, because
+// Armada's clients refuse a lower factor.
 api::Queue ToArmadaQueue(const v1::Queue& queue, bool cordoned);
 
 struct QueueFile {
@@ -25,7 +26,8 @@ struct QueueFile {
   std::vector<std::string> warnings;
 };
 
-// One queue in each document. Errors name the file, the line and the field.
+// Reads a YAML or JSON file with one queue in each document. Errors name the file, the line and the
+// field.
 Result<QueueFile> ReadQueueFile(const std::string& name, std::string_view bytes);
 
 }  // namespace berth

@@ -18,7 +18,8 @@
 namespace berth {
 namespace {
 
-// These are about the caller's machine or the caller's own job.
+// These variables describe the caller's machine, or the job that the caller itself runs in, and
+// would be wrong in the new job.
 constexpr auto kNeverCaptured = std::to_array<std::string_view>(
     {"ARMADA_QUEUE", "CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "HOSTNAME", "MESOS_DIRECTORY",
      "MESOS_EXECUTOR_ID", "MESOS_FRAMEWORK_ID", "MESOS_SANDBOX", "MESOS_SLAVE_ID", "TMPDIR",
@@ -31,7 +32,8 @@ constexpr auto kPrefixesNeverCaptured =
 
 bool IsCaptured(std::string_view variable) {
   const std::string_view name = SplitOnce(variable, '=').before;
-  // Where a host has chosen the number for the caller's job, it says so in this second variable.
+  // If the caller is a job whose OMP_NUM_THREADS was set by berth, BERTH_OMP_NUM_THREADS has the
+  // same value. Only a value that the user chose is passed on.
   if (name == "OMP_NUM_THREADS")
     return GetEnv("BERTH_OMP_NUM_THREADS") != SplitOnce(variable, '=').after;
   return std::ranges::count(kNeverCaptured, name) == 0 &&
@@ -86,7 +88,8 @@ Result<v1::SubmitRequest> Capture(Drafts& drafts) {
       table_bytes += spec.table().ByteSizeLong();
       if (table_bytes > limits::kRequestBytes) break;
     }
-    // Its directory is one of the image's, and these files are on the host.
+    // Output files are written on the host, but a container's working directory is inside its
+    // image. So a relative path is resolved here.
     for (std::string* path : {spec.mutable_stdout_path(), spec.mutable_stderr_path()}) {
       if (NamesImage(spec) && !path->empty() && !path->starts_with('/'))
         *path = fmt::format("{}/{}", fmt::join(Split(here, '%'), "%%"), *path);

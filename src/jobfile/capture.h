@@ -1,3 +1,4 @@
+// The last step before submission, which adds what jobs inherit from the submitting process.
 #pragma once
 
 #include <string>
@@ -8,8 +9,9 @@
 
 namespace berth {
 
-// Moves the drafts' specs into a request, with the tables of their sweep files. Jobs without an
-// image get this process's directory, umask and, unless they opt out, environment.
+// Moves the drafts' specs into a request, reads their sweep files, and validates them. A job
+// without an image gets this process's working directory, its umask and, unless it has --clean-env,
+// its environment. Warnings are appended to `drafts.warnings`.
 Result<v1::SubmitRequest> Capture(Drafts& drafts);
 
 }  // namespace berth

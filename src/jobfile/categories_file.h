@@ -1,3 +1,4 @@
+// Reads the rules that sort failed runs into categories, in Armada's format.
 #pragma once
 
 #include "model/error_categories.h"
@@ -5,8 +6,8 @@
 
 namespace berth {
 
-// Reads the `errorCategories` of an Armada executor's config: alone, under that key, or in the
-// whole file. Errors name the file, the line and the field.
+// Reads the `errorCategories` of an Armada executor's config. The file may be the whole config,
+// only that key, or only its value. Errors name the file, the line and the field.
 Result<ErrorCategories> ReadErrorCategories(const std::string& name, std::string_view bytes,
                                             IgnoredKeys& ignored);
 

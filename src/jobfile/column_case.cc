@@ -11,7 +11,7 @@
 namespace berth {
 namespace {
 
-// The variables that its code reads as a shell would, and does not seem to set.
+// The shell variables that the job's commands or script read, and do not seem to set.
 std::set<std::string> FreeVariables(const v1::JobSpec& spec) {
   static const RE2 word(R"((\$\{?|-)?\b([A-Za-z_]\w*)(=?))");
   std::set<std::string> read;

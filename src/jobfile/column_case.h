@@ -1,3 +1,4 @@
+// Handles a sweep's column whose name differs only in case from a variable that the job reads.
 #pragma once
 
 #include <string>
@@ -7,9 +8,11 @@
 
 namespace berth {
 
-// A column "Model" would leave the $model of a job's script empty, so the table gets the column
-// under that name too. For $MODEL it is an error, because that may be meant as the system's own
-// variable, as $RANDOM and $TMPDIR are. `file` is where the table came from.
+// If the table has a column "Model" and the job's script reads $model, the variable would be empty,
+// so the column is copied under that name too. If the script reads $MODEL, that is an error
+// instead: a name in capitals may mean a variable of the system, such as $RANDOM or $TMPDIR.
+//
+// `file` is the table's source, for the message.
 Status MatchColumnCase(const std::string& file, v1::JobSpec& spec);
 
 }  // namespace berth

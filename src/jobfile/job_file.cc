@@ -9,7 +9,7 @@
 namespace berth {
 namespace {
 
-// A list is a program and its arguments. Text is for the shell.
+// A list is a program and its arguments. A single string is run by /bin/sh.
 Status ReadCommand(const Field& command, Draft& draft) {
   auto& words = *draft.spec.mutable_main(0)->mutable_command();
   words.Clear();
@@ -81,7 +81,7 @@ class Reader {
   }
 
  private:
-  // Each starts from the settings that the draft has so far.
+  // Each job of the list inherits the document's top-level settings, which `draft_` holds on entry.
   Status ReadJobs(const Field& list) {
     const Draft shared = draft_;
     ASSIGN_OR_RETURN(const auto jobs, list.Items());
@@ -102,7 +102,7 @@ class Reader {
   }
 
   Status Add(Draft draft) {
-    // A sweep is whole only once its file has been read.
+    // A job with a sweep file is validated later, by Capture, once the file has been read.
     if (draft.sweep.path.empty()) RETURN_IF_ERROR(Within(draft.where, ValidateSpec(draft.spec)));
     bytes_ += draft.spec.ByteSizeLong();
     if (drafts_.jobs.size() == limits::kJobsPerRequest || bytes_ > limits::kRequestBytes) {

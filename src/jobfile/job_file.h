@@ -1,3 +1,4 @@
+// Reads the job files that `berth submit` takes.
 #pragma once
 
 #include <string>
@@ -7,8 +8,8 @@
 
 namespace berth {
 
-// Reads every document of a YAML or JSON file, in berth's own form or in Armada's. There is at
-// least one job. Errors name the file, the line and the field.
+// Reads every document of a YAML or JSON file, in berth's format or Armada's. On success there is
+// at least one job. Errors name the file, the line and the field.
 Result<Drafts> ReadJobFile(const std::string& name, std::string_view bytes);
 
 }  // namespace berth

@@ -1,3 +1,5 @@
+// The job flags. One table serves the command line, the directives of scripts and the keys of job
+// files.
 #pragma once
 
 #include <set>
@@ -11,18 +13,23 @@
 
 namespace berth {
 
-// A job on its way to being submitted.
+// A job that is being put together from a file, a script and flags, before Capture turns it into
+// part of a request.
 struct Draft {
   v1::JobSpec spec;
   bool clean_env = false;
-  int64_t memory_per_cpu = 0;  // Used if the spec ends up without memory.
-  // Read only once it is known which one counts, because it may be a pipe.
+  int64_t memory_per_cpu = 0;  // In bytes. Applies only if the spec ends up with no memory request.
+  // The file is read only after all flags are applied, because a later flag may replace it, and a
+  // pipe can be read only once.
   SweepFile sweep;
-  // The labels that have been given one value by the source that is being read: a script, a job of
-  // a file, or the command line. A later source may replace that value, and this one may not.
+  // The label keys for which the current source (a script, one job of a file, or the command line)
+  // has selected a single value. Selecting a second value in the same source is an error, but a
+  // later source may replace the value. Clear this between sources.
   std::set<std::string> selected;
-  bool gpus_name_model = false;  // The selector of a GPU model came with --gpus, and goes with it.
-  // For messages: "FILE:LINE: FIELD" of the job and of its queue, or empty.
+  // The selector for the GPU model came from --gpus MODEL:N, so a later --gpus removes it.
+  bool gpus_name_model = false;
+  // Where the job and its queue were written, as "FILE:LINE: FIELD", for error messages. May be
+  // empty.
   std::string where;
   std::string queue_where;
 };
@@ -32,17 +39,18 @@ struct Drafts {
   std::vector<std::string> warnings;
 };
 
-// The job flags, which are also the directives of scripts and the keys of berth's job files. Those
-// about processes apply to the processes that the draft has by then.
+// Returns the job flags, whose setters write to `draft`, which must outlive them. Flags about
+// processes, such as --env, apply to the processes that the draft has when the flag is set.
 Options JobOptions(Draft& draft);
 
-// "NAME=AMOUNT", for a named resource.
+// Parses "NAME=AMOUNT" into a named resource.
 Status ParseNamedResource(std::string_view text, v1::Resources& resources);
 
-// "KEY=VALUE".
+// Parses "KEY=VALUE" into a label.
 Status ParseLabel(std::string_view text, google::protobuf::Map<std::string, std::string>& labels);
 
-// Setters that pass a value on once it is valid, or once it is parsed.
+// Checked makes a setter that calls `set` with a text that is valid and not empty. Parsed makes one
+// that calls `set` with the result of `parse`.
 Option::Setter Checked(Status (*validate)(std::string_view), std::function<void(std::string)> set);
 template <class Parse, class Set>
 Option::Setter Parsed(Parse parse, Set set) {
@@ -58,7 +66,7 @@ Option::Setter Positive(Result<int64_t> (*parse)(std::string_view),
                         std::function<void(int64_t)> set);
 
 Result<int64_t> ParseMillis(std::string_view text);
-// A size in which a process can start.
+// Parses a memory size of at least 1M, below which no process can start.
 Result<int64_t> ParseMemory(std::string_view text);
 
 }  // namespace berth

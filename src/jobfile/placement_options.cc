@@ -54,7 +54,7 @@ Status SelectValue(Draft& draft, const std::string& key, const std::string& valu
   return Ok();
 }
 
-// It replaces all of an earlier --gpus, with the model.
+// Replaces an earlier --gpus entirely, including the model that it selected.
 Status SetGpus(Draft& draft, std::string_view text) {
   const std::string key(kGpuModelLabel);
   google::protobuf::Map<std::string, std::string> named;

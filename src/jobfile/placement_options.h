@@ -12,14 +12,14 @@ struct Draft;
 
 Options PlacementOptions(Draft& draft);
 
-// "[MODEL:]N". The model goes into `labels`.
+// Parses "[MODEL:]N". The count goes into `resources`, and the model, if any, into `labels`.
 Status ParseGpus(std::string_view text, v1::Resources& resources,
                  google::protobuf::Map<std::string, std::string>& labels);
 
 // "KEY[=VALUE][:EFFECT]".
 Result<v1::Toleration> ParseToleration(std::string_view text);
 
-// As the flags take them.
+// These format a value in the syntax of --select and --tolerate.
 std::string FormatRule(const v1::LabelRule& rule);
 std::string FormatToleration(const v1::Toleration& toleration);
 

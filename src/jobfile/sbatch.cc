@@ -14,12 +14,13 @@
 namespace berth {
 namespace {
 
-// Slurm's sizes are in mebibytes unless they say otherwise, and in either case.
+// Slurm's sizes default to mebibytes, and their suffixes may be in lower case.
 std::string ConvertSize(std::string_view text) {
   return Upper(text) + (ParseInteger<uint64_t>(text) ? "M" : "");
 }
 
-// MIN, MIN:SEC, HOUR:MIN:SEC, DAY-HOUR, DAY-HOUR:MIN or DAY-HOUR:MIN:SEC.
+// Converts Slurm's MIN, MIN:SEC, HOUR:MIN:SEC, DAY-HOUR, DAY-HOUR:MIN or DAY-HOUR:MIN:SEC to a form
+// that has hours, minutes and seconds.
 std::string ConvertTime(std::string_view text) {
   if (Lower(text) == "unlimited" || Lower(text) == "infinite") return "0";
   const auto colons = std::ranges::count(text, ':');
@@ -37,7 +38,7 @@ Status OnlyOne(std::string_view text) {
                    "#BERTH --gang N --spread");
 }
 
-// "gpu[01-03,7],login" as "gpu01,gpu02,gpu03,gpu7,login".
+// Expands a Slurm host list: "gpu[01-03,7],login" becomes "gpu01,gpu02,gpu03,gpu7,login".
 Result<std::string> ExpandHosts(std::string_view text) {
   static const RE2 host(R"(([\w.-]*)(?:\[([\d,-]+)\])?([\w.-]*)(?:,|$))");
   std::vector<std::string> names;
@@ -66,7 +67,7 @@ Result<std::string> ExpandHosts(std::string_view text) {
   return fmt::to_string(fmt::join(names, ","));
 }
 
-// "[B:]SIGNAL[@SECONDS]". Here the script is the only process that is told.
+// Converts "[B:]SIGNAL[@SECONDS]". "B:" is dropped, because berth always signals only the script.
 std::string ConvertSignal(std::string_view text) {
   text.remove_prefix(text.find(':') + 1);
   return fmt::format("{}{}", text, text.find('@') != std::string_view::npos ? "s" : "");
@@ -185,7 +186,7 @@ void SbatchOptions::SetVariable(std::string_view name, std::string_view value) c
   draft_.spec.mutable_main(0)->add_env(fmt::format("{}={}", name, value));
 }
 
-// All tasks are on the one node, so they only say how many CPUs the job has.
+// All tasks run on one node, so the task counts only decide how many CPUs the job asks for.
 Status SbatchOptions::SetTasks(std::string_view text, int64_t& count) {
   ASSIGN_OR_RETURN(count, ParseIntegerBetween(text, 1, 1'000'000));
   if (tasks_per_node_ > 0 && tasks_ > tasks_per_node_)
@@ -245,7 +246,9 @@ Status SbatchOptions::CheckVariables(const std::string& code) const {
 }
 
 Status SbatchOptions::CheckCommand(std::string_view line) {
-  // As far as one line tells: comments and single quotes, and then text in double quotes.
+  // A heuristic that sees one line at a time. `inert` removes comments and single-quoted text
+  // before variables are checked. `text` then removes double-quoted text before the search for
+  // srun.
   static const RE2 inert(R"(("[^"]*")|'[^']*'|\s#.*)");
   static const RE2 text(R"("[^"(`]*")");
   static const RE2 assignment(R"(\b(SLURM\w+)=)");
@@ -281,7 +284,8 @@ void SbatchOptions::Finish() {
   std::error_code ignored;
   SetVariable("SLURM_SUBMIT_DIR", ToValidUtf8(std::filesystem::current_path(ignored).string()));
   SetVariable("SLURM_SUBMIT_HOST", HostName());
-  // For one task these follow the job's gang and CPUs, which flags can still change.
+  // With a single task these variables are set at launch, from the job's gang size and CPUs, which
+  // flags on the command line can still change.
   if (tasks() > 1) {
     for (const char* name : {"SLURM_NTASKS", "SLURM_NPROCS"})
       SetVariable(name, std::to_string(tasks()));

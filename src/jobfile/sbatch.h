@@ -1,3 +1,4 @@
+// Translates the #SBATCH directives of Slurm's batch scripts.
 #pragma once
 
 #include <set>
@@ -6,19 +7,23 @@
 
 namespace berth {
 
-// The flags of Slurm's sbatch that berth has a counterpart for, with Slurm's units.
+// The flags of sbatch that have a counterpart in berth, in Slurm's syntax and units. Use one object
+// for one script: apply its directives through options(), pass each command to CheckCommand, and
+// then call Finish.
 class SbatchOptions {
  public:
-  // Both must outlive it. What has no effect, but does no harm, is noted in `ignored`.
+  // `draft` and `ignored` must outlive this object. Harmless flags that have no effect, such as
+  // --mail-user, are appended to `ignored`.
   SbatchOptions(Draft& draft, std::vector<std::string>& ignored);
   SbatchOptions(const SbatchOptions&) = delete;
   SbatchOptions& operator=(const SbatchOptions&) = delete;
 
   const Options& options() const { return options_; }
-  // After the last directive: gives the job the variables that Slurm would.
+  // Gives the job the environment variables that Slurm would set.
   void Finish();
-  // For each command, once the directives are in. An srun only runs its operands, once; one that
-  // should do more is refused.
+  // Refuses a line of the script that would not work as it does under Slurm. berth's srun only runs
+  // its operands, once, so an srun with flags or for several tasks is refused. So is the use of a
+  // SLURM_ variable that berth does not set.
   Status CheckCommand(std::string_view line);
 
  private:
@@ -36,7 +41,7 @@ class SbatchOptions {
   int64_t cpus_per_task_ = 0;
   std::set<std::string> assigned_;  // The variables that the script has set so far.
   bool has_srun_ = false;
-  bool srun_goes_on_ = false;  // The last line ended with "srun \".
+  bool srun_goes_on_ = false;  // The previous line ended with "srun \", so this one continues it.
 
   Options own_;
   Options options_;

@@ -13,7 +13,8 @@
 namespace berth {
 namespace {
 
-// As a shell would split it, with quotes and a comment, but with no expansion.
+// Splits a line into words as a shell would, honouring quotes and a trailing comment, but expands
+// nothing.
 Result<std::vector<std::string>> SplitWords(std::string_view line) {
   std::vector<std::string> words;
   bool in_word = false;
@@ -42,7 +43,8 @@ Status ApplyDirective(std::string_view flags_text, const Options& options) {
   return flags.ApplyTo(options);
 }
 
-// Slurm has flags that berth does not, and a similar name would be a poor guess.
+// An unknown #SBATCH flag is usually a real Slurm flag and not a typo, so the parser's "did you
+// mean" would mislead. This relies on the wording of ParseFlags's error.
 Status RewordForSlurm(const Status& status) {
   constexpr std::string_view kUnknown = "unknown flag ";
   if (!MessageOf(status).starts_with(kUnknown)) return status;
@@ -61,7 +63,8 @@ Result<std::optional<std::string>> AsScript(const std::string& name, std::string
   if (!text->starts_with("#!")) return std::nullopt;
   static const RE2 before_line_end(R"(\r+(\n|$))");
   RE2::GlobalReplace(&*text, before_line_end, R"(\1)");
-  // Any other CR belongs to a command, such as sed's, unless it is what ends the lines.
+  // If the first line still has a CR, the file uses CR alone as its line end. Otherwise any
+  // remaining CR is part of a command, such as an argument of sed, and stays.
   if (SplitOnce(*text, '\n').before.find('\r') != std::string_view::npos)
     std::ranges::replace(*text, '\r', '\n');
   return *std::move(text);
@@ -82,7 +85,8 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
   bool is_slurms = process.script().find("SLURM_") != std::string::npos;
   bool has_late_flags = false;
   bool in_head = true;
-  bool may_write_script = false;  // Whose flags would then not be its own.
+  // The script may write another script, whose directives are not its own.
+  bool may_write_script = false;
   int number = 0;
   for (const std::string_view written : Split(process.script(), '\n')) {
     const std::string plain =
@@ -102,7 +106,8 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
       return Invalid("{0}:{1}: write {2} in capitals, or #{2} for a comment", name, number,
                      Upper(mark));
     }
-    // Late #SBATCH lines do not count in Slurm either, so the script means what it always did.
+    // A #BERTH line after the first command is probably a mistake. A late #SBATCH line only gets a
+    // warning: Slurm ignores it too, so the script means what it always did.
     if (!in_head && mark == "#BERTH" && !may_write_script) {
       return Invalid(
           "{}:{}: move this line above the first command, or write ##BERTH for a comment", name,

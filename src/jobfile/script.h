@@ -1,3 +1,4 @@
+// Reads batch scripts, whose leading comments can hold job flags.
 #pragma once
 
 #include <optional>
@@ -8,12 +9,12 @@
 
 namespace berth {
 
-// The script in a file that starts with "#!", as UTF-8 with "\n" line ends, or nothing. Bytes that
-// are not text are an error, with the file and the line.
+// If the file starts with "#!", returns its text as UTF-8 with "\n" line ends, and otherwise
+// nullopt. Bytes that are not text are an error, which names the file and the line.
 Result<std::optional<std::string>> AsScript(const std::string& name, std::string_view bytes);
 
-// One job, set by the #BERTH and #SBATCH lines before the script's first command. `command` is the
-// script's name and arguments.
+// Makes one job of the script, with the flags in the #BERTH and #SBATCH lines before its first
+// command. `command` is the script's name followed by its arguments.
 Result<Drafts> ReadScript(std::string script, std::span<const std::string> command);
 
 }  // namespace berth

@@ -16,11 +16,13 @@ namespace {
 
 using SheetRow = Sheet::Row;
 
+// What a cell's text appears to be.
 enum class Look : uint8_t {
   kEmpty,
-  kNumber,  // Also a size, a length of time or a date.
+  kNumber,  // Also a size, a duration or a date.
   kFile,
-  kWord,  // It could name a column or a unit.
+  kWord,  // Could be the name of a column or a unit.
+  // A word that usually stands for a value, such as "auto" or "none".
   kOther,
 };
 
@@ -53,7 +55,7 @@ Status NotAJob(const Sheet& sheet, const SheetRow& row, std::string_view what,
                  Written(sheet, row), what, remedy);
 }
 
-// Whether two values are of a series, as "s1" and "s2" are, or "a.fq" and "b.fq".
+// Whether two values seem to belong to one series, as "s1" and "s2" do, or "a.fq" and "b.fq".
 bool AreAlike(std::string first, std::string other) {
   static const RE2 digits(R"(\d+)");
   static const RE2 extension(R"(\.([A-Za-z]\w{0,6})$)");
@@ -131,7 +133,7 @@ class SheetCheck {
 
     size_t numbers = 0;
     size_t words = 0;
-    // These three are rows.
+    // These three are row indexes.
     size_t last_word = 0;
     size_t first_data = SIZE_MAX;
     size_t last_data = 0;
@@ -141,7 +143,8 @@ class SheetCheck {
     return std::span(looks_).subspan(row * width_, width_);
   }
 
-  // With another separator, if that gives every row as many cells as the first.
+  // Splits one-column rows at `separator`. Returns nullopt unless that gives every row the same
+  // number of cells, and at least two.
   static std::optional<Sheet> Resplit(std::span<const SheetRow> rows, char separator) {
     Sheet sheet;
     for (const SheetRow& row : rows) {
@@ -154,7 +157,8 @@ class SheetCheck {
     return sheet;
   }
 
-  // A title has no separator, and neither has a header whose separator is not one of ours.
+  // A header with one column may really be a title above the table, or several names with a
+  // separator that the CSV reader does not know.
   Status CheckOneColumn() const {
     const std::string& name = sheet_.header.cells[0];
     std::vector<SheetRow> top = {sheet_.header};
@@ -180,7 +184,10 @@ class SheetCheck {
     return Ok();
   }
 
-  // One word among numbers is a value, unless it is above them all or starts a new block.
+  // Whether the row looks like a header or a row of units. It must have no data, and hold the last
+  // word of a column that has data further down. One such word can still be a value, like "cosine"
+  // among learning rates. So it counts only if it is above all the column's data, follows a blank
+  // line, or has another such word beside it.
   bool IsHeading(size_t row) const {
     const std::span<const Look> looks = LooksOf(row);
     if (std::ranges::any_of(looks, IsData)) return false;
@@ -194,7 +201,7 @@ class SheetCheck {
     return false;
   }
 
-  // Whether a row with data has one of its words in the same column.
+  // Whether one of this row's words also occurs, in the same column, in a row that has data.
   bool SharesWordWithData(size_t row) const {
     for (size_t other = 0; other < rows_.size(); ++other) {
       if (std::ranges::none_of(LooksOf(other), IsData)) continue;
@@ -220,13 +227,13 @@ class SheetCheck {
     }
     if (label != nullptr && NamesTotal(*label))
       return has_numbers || std::islower(static_cast<unsigned char>(label->front())) == 0;
-    // These are also values, so the figures must bear it out.
+    // Words such as "mean" can be values too, so the row is a total only if its numbers add up.
     const bool may_be = label != nullptr ? RE2::FullMatch(*label, summary)
                                          : looks[0] == Look::kEmpty && columns_[0].words > 0;
     return may_be && has_numbers && row >= 2 && row + 1 == rows_.size() && SumsUp(row);
   }
 
-  // Whether each of its numbers is the sum or the mean of those above.
+  // Whether each number in the row is, to within 0.5%, the sum or the mean of those above it.
   bool SumsUp(size_t row) const {
     for (size_t at = 0; at < width_; ++at) {
       if (LooksOf(row)[at] != Look::kNumber) continue;
@@ -243,7 +250,8 @@ class SheetCheck {
     return true;
   }
 
-  // Only dashes, or only a phrase where the other rows have numbers too.
+  // Whether the row is a rule of dashes, or a lone phrase in a table whose other rows all have a
+  // number beside their first cell.
   bool IsRemark(size_t row) const {
     const std::vector<std::string>& cells = rows_[row].cells;
     const auto is_rule = [](const std::string& cell) {
@@ -257,7 +265,9 @@ class SheetCheck {
            });
   }
 
-  // People leave out a last cell of text. Otherwise it is not known which cell is missing.
+  // Whether the row is too short to be read safely. People often omit a last cell of text, and that
+  // is accepted. But if a numeric column is missing or has a word, or there is only one cell, it is
+  // unclear which cell was left out.
   bool LacksCells(size_t row) const {
     const size_t written = rows_[row].written_cells;
     bool is_short = false;
@@ -299,7 +309,7 @@ Status RemoveRepeatedHeaders(Sheet& sheet) {
   const auto is_repeat = [&](const SheetRow& row) {
     return std::ranges::equal(row.cells, names, {}, Lower, Lower);
   };
-  // In one column of words, a repeat may as well be a value that is there twice.
+  // With a single column of words, a row that equals the header could just as well be a value.
   if (names.size() == 1) {
     const auto repeat = std::ranges::find_if(sheet.rows, is_repeat);
     if (repeat != sheet.rows.end() && std::ranges::any_of(sheet.rows, [&](const SheetRow& row) {

@@ -1,5 +1,6 @@
-// What in a sweep's file may not be meant as it would be read: a title, a missing header, units, a
-// total, a comment. Each error starts with the number of the line, and says what to do.
+// Heuristics that find lines of a sweep file that are probably not meant as jobs: a title, a
+// missing header, a row of units, a total or a comment. Each error starts with the line's number,
+// and says what to do. --as-is turns these checks off.
 #pragma once
 
 #include <string>
@@ -9,23 +10,26 @@
 
 namespace berth {
 
+// A sweep file, split into rows and cells.
 struct Sheet {
   struct Row {
     int64_t line = 0;
     std::vector<std::string> cells;  // One for each column.
-    size_t written_cells = 0;        // The others are empty.
+    size_t written_cells = 0;        // How many cells the line had. The rest are empty padding.
     bool follows_blank = false;
   };
 
-  Row header;  // Its line is 0 if it is not from the file.
+  Row header;  // Its `line` is 0 if the names came from --columns.
   std::vector<Row> rows;
   char separator = ',';
 };
 
-// For the rows of a file that has a line for each job.
+// Refuses Markdown fences, and rows that start with "#" unless every row does. This is the only
+// check for --each-line.
 Status CheckComments(const Sheet& sheet);
 
-// Also removes the repeats of the header, which joining files leaves.
+// Runs all the checks, for --each-row. Also removes repeats of the header, which are left when
+// files are concatenated.
 Status CheckSheet(Sheet& sheet);
 
 }  // namespace berth

@@ -29,7 +29,7 @@ Result<v1::Table> ReadLines(const SweepFile& file, std::string_view text) {
   return table;
 }
 
-// So that a shell can read it.
+// Turns a column's name into the name of a shell variable: "Sepal.Length" becomes "Sepal_Length".
 Result<std::string> VariableFor(const std::string& column) {
   std::string name = column;
   RE2::GlobalReplace(&name, "[^A-Za-z0-9_]+", "_");
@@ -58,7 +58,8 @@ Result<Sheet> ReadSheet(const SweepFile& file, std::string_view text) {
     for (size_t at = 0; at < csv.cells().size(); ++at) {
       const std::string& cell = csv.cells()[at];
       bytes += cell.size() + 2;
-      // Programs write the row's number in a first column without a name.
+      // An unnamed first column of integers is accepted, because programs write row numbers that
+      // way.
       if (csv.header()[at].empty() && !cell.empty() && (at > 0 || !ParseInteger<int64_t>(cell))) {
         return Invalid(
             "{}: column {} has no name; the first row must name the columns, with no title above "

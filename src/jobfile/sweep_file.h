@@ -1,3 +1,4 @@
+// Reads the files of --each-line and --each-row.
 #pragma once
 
 #include <string>
@@ -8,20 +9,21 @@
 
 namespace berth {
 
-// A file with a line or a CSV row for each member of an array.
+// A sweep is an array with one member for each line, or each CSV row, of a file.
 struct SweepFile {
   enum class Kind { kLines, kRows };
 
   auto operator<=>(const SweepFile&) const = default;
 
   Kind kind = Kind::kLines;
-  std::string path;                  // "-" is stdin, and empty is no file.
-  std::vector<std::string> columns;  // For rows that have no header.
-  bool as_is = false;                // Nothing is refused or left out for how it looks.
+  std::string path;                  // "-" means stdin. Empty if the job has no sweep.
+  std::vector<std::string> columns;  // The columns' names, for a CSV file with no header.
+  bool as_is = false;                // Turns off the checks in sweep_checks.h.
 };
 
-// Blank lines and rows are left out, and so are repeats of the header. What may not be meant as a
-// job is refused. Errors and warnings start with the file's name.
+// Reads the file into a table with a row for each member. Blank lines are skipped. Unless `as_is`
+// is set, so are repeats of the header, and a line that does not look like a job is an error.
+// Errors and warnings start with the file's name.
 Result<v1::Table> ReadSweepFile(const SweepFile& file, std::vector<std::string>& warnings);
 
 }  // namespace berth

@@ -8,7 +8,7 @@
 namespace berth {
 namespace {
 
-// The values, or the error from its line on.
+// Returns the table's values joined by "|", or else the error without the file's name.
 std::string Swept(std::string_view text, SweepFile file = {SweepFile::Kind::kRows}) {
   const int memory = memfd_create("sweep", 0);
   EXPECT_EQ(write(memory, text.data(), text.size()), std::ssize(text));

@@ -24,7 +24,8 @@ constexpr auto kRetryCauses = std::to_array<NamedCause>({{"oom", v1::CAUSE_OUT_O
 Status AddDependencies(v1::JobSpec& spec, v1::After when, std::string_view text) {
   for (const std::string_view part : Split(text, ',')) {
     const std::string target(Trim(part));
-    // An unset shell variable must not let the job start at once.
+    // An empty target usually comes from an unset shell variable. Ignoring it would let the job
+    // start at once.
     if (target.empty() || target == kSetPrefix) return Invalid("a target is empty");
     RETURN_IF_ERROR(ValidateText(target));
     v1::Dependency& dependency = *spec.add_dependencies();

@@ -8,7 +8,8 @@ namespace berth {
 
 Options WorkflowOptions(Draft& draft);
 
-// As the flags take them: "after 12", "after-any set:shards", "USR1@2m", "on 75,oom, after 10s".
+// These format a value in the flags' syntax: "after 12", "after-any set:shards", "USR1@2m", "on
+// 75,oom, after 10s".
 std::string FormatDependency(const v1::Dependency& dependency);
 std::string FormatWarning(const v1::Warning& warning);
 std::string FormatRetryRules(const v1::RetryRules& rules);

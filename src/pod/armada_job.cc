@@ -49,7 +49,8 @@ Status ReadGang(Item& item, v1::JobSpec& spec) {
   return Ok();
 }
 
-// Returns whether it needs a GPU.
+// Fills in missing requests and limits, from each other or from Armada's defaults. Returns whether
+// the container needs a GPU.
 Result<bool> DefaultResources(kube::ResourceRequirements& resources) {
   Quantities& requests = *resources.mutable_requests();
   Quantities& most = *resources.mutable_limits();
@@ -168,7 +169,8 @@ Result<v1::JobSpec> FromArmadaJob(Item item, bool with_deadline) {
     spec.set_no_requeue(true);
     spec.set_retries(0);
   }
-  // The key leaves the payload, so that jobs which differ only by it share a template.
+  // The idempotency key is moved out of the payload, so that jobs that differ only in their keys
+  // share a template.
   spec.mutable_key()->swap(*item.mutable_client_id());
   spec.mutable_payload()->set_type(kArmadaPayload);
   spec.mutable_payload()->set_data(SerializeStably(item));

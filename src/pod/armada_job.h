@@ -1,5 +1,5 @@
-// Armada's jobs as job specs, and back. The spec's payload is the whole item with its defaults, and
-// the payload's tag is the namespace.
+// Converts between Armada's jobs and berth's job specs. The spec keeps the whole submitted item,
+// with its defaults filled in, as its payload. The payload's tag is the Kubernetes namespace.
 #pragma once
 
 #include "compat/armada/job.pb.h"
@@ -10,27 +10,30 @@ namespace berth {
 
 inline constexpr const char* kArmadaPayload = "armada.job";
 
-// In Armada the lower one runs first.
+// In Armada a lower priority runs first, and in berth a higher one, so the sign is flipped.
 int32_t FromArmadaPriority(double priority);
 inline double ToArmadaPriority(int32_t priority) {
   return priority == 0 ? 0 : -static_cast<double>(priority);
 }
 
-// The item's one pod spec, and the field that has it.
+// An item has exactly one pod spec, in either `podSpec` or `podSpecs`. `path` names that field, for
+// error messages. `spec` points into the item.
 struct ItemPod {
   const kube::PodSpec* spec;
   const char* path;
 };
 Result<ItemPod> PodOf(const api::JobSubmitRequestItem& item);
 
-// Leaves the queue and the job set to the caller. A container may give a request, a limit or
-// neither. `with_deadline` gives a pod that has none Armada's own. Errors start with the field.
+// Converts an item, with Armada's defaults. The caller must set the queue and the job set. A
+// container may give a request, a limit or neither, but the two must not differ. With
+// `with_deadline`, a pod without a deadline gets Armada's default: 3 days, or 14 with a GPU. An
+// error message starts with the field's path.
 Result<v1::JobSpec> FromArmadaJob(api::JobSubmitRequestItem item, bool with_deadline);
 
-// What was submitted, if the job is one of Armada's.
+// The item in the spec's payload, or nullopt if the job was not submitted in Armada's format.
 std::optional<api::JobSubmitRequestItem> ItemOf(const v1::JobSpec& spec);
 
-// Any job, as Armada would return it.
+// Describes a job as Armada's API would, even one that was submitted in another format.
 api::Job ToArmadaJob(const v1::JobSpec& spec, const std::string& ulid, const std::string& owner,
                      Time submitted);
 std::string ExternalUriOf(const v1::JobSpec& spec);

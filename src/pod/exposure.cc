@@ -73,7 +73,7 @@ void AddIngress(const api::IngressConfig& config, const Ports& ports, api::Job& 
   *ingress.mutable_metadata()->mutable_annotations() = config.annotations();
   Identify(job, "ingress", job.k8s_ingress_size() - 1, *ingress.mutable_metadata());
   auto* tls = config.tls_enabled() ? ingress.mutable_spec()->add_tls() : nullptr;
-  // The host's suffix and the certificate's are the cluster's to add.
+  // The host name and the secret's name are prefixes. The agent appends its cluster's suffixes.
   if (tls != nullptr)
     tls->set_secretname(config.cert_name().empty() ? job.namespace_() + "-" : config.cert_name());
   for (const auto& [number, port] : ports) {

@@ -6,11 +6,13 @@
 
 namespace berth {
 
-// Errors start with the field.
+// Validates the ports of the item's services and ingresses. An error message starts with the
+// field's path.
 Status CheckExposure(const api::JobSubmitRequestItem& item);
 
-// Adds them to `job`, which has its ids, owner and namespace. The item must pass CheckExposure, and
-// have `pod_spec`. Ports that no container declares, or that are the host's, are left out.
+// Adds the item's services and ingresses to `job`, whose ids, owner and namespace must be set. The
+// item must have passed CheckExposure, and have its pod in `pod_spec`. A port is left out if no
+// container declares it, or if it is bound to a host port.
 void Expose(const api::JobSubmitRequestItem& item, api::Job& job);
 
 }  // namespace berth

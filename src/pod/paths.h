@@ -1,16 +1,18 @@
-// Errors that start with the path of a field: "containers[2].image: ...".
+// Helpers for error messages that start with the path of a field, such as "containers[2].image:
+// ...".
 #pragma once
 
 #include "base/status.h"
 
 namespace berth {
 
-// `status`, whose message starts with a path, as seen from above `path`.
+// Prepends `path` to the field path that the message starts with. With "containers[2]", the error
+// "image: ..." becomes "containers[2].image: ...".
 inline Status Below(std::string_view path, const Status& status) {
   return status.ok() ? status : Error(status.code(), "{}.{}", path, MessageOf(status));
 }
 
-// Calls `visit(item)` until one fails.
+// Calls `visit(item)` for each item until one fails, and prepends "path[index]" to that error.
 template <class Items, class Visit>
 Status ForEachAt(std::string_view path, Items&& items, Visit visit) {
   for (int at = 0; auto&& item : items) {

@@ -17,12 +17,15 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using Variables = std::map<std::string, std::string, std::less<>>;
 
-// The fields of a message that berth itself honours, and those that would change a job's result if
-// they were left out. A host ignores the rest. Each name stands between spaces.
+// How a host treats the fields of one kind of message. Each member is a list of field names, with a
+// space before and after each name. A field in none of the lists is ignored on hosts.
 struct FieldRoles {
   std::string_view honoured;
+  // Leaving these out would change the job's result, so the job must run on Kubernetes, or in a
+  // container.
   std::string_view needs_kubernetes;
   std::string_view needs_container;
+  // These are honoured in a container, and ignored under --images ignore.
   std::string_view only_in_container;
 };
 
@@ -46,7 +49,8 @@ constexpr FieldRoles kOfMount = {" name mountPath readOnly ",
                                  " subPath subPathExpr mountPropagation "};
 constexpr FieldRoles kOfVariable = {" name value ", " valueFrom "};
 
-// Go's clients send every field that is not a pointer, set or not.
+// The fields that have a meaningful value. Being present is not enough, because Go clients send
+// every field that is not a pointer, even if it was never set.
 std::vector<const FieldDescriptor*> FieldsThatSaySomething(const Message& message) {
   const auto& reflection = *message.GetReflection();
   std::vector<const FieldDescriptor*> fields;
@@ -64,6 +68,7 @@ std::vector<const FieldDescriptor*> FieldsThatSaySomething(const Message& messag
   return fields;
 }
 
+// Adds each field that a host cannot honour to the matching list of `spec`.
 void SortFields(const Message& message, const FieldRoles& roles, v1::JobSpec& spec) {
   for (const FieldDescriptor* field : FieldsThatSaySomething(message)) {
     const auto is_in = [spaced = " " + field->name() + " "](std::string_view names) {
@@ -109,7 +114,8 @@ Result<v1::Pull> ReadPull(const kube::Container& container) {
                                                                           : v1::PULL_MISSING;
 }
 
-// As Kubernetes does: $(NAME) is a variable of the container if it has one, and $$ is $.
+// Expands as Kubernetes does: $(NAME) becomes the container's variable if there is one, and $$
+// becomes $. The result's size is taken from `bytes_left`, which bounds the whole pod.
 Result<std::string> Expand(const std::string& raw, const Variables& variables, size_t& room) {
   const std::string written = EscapePlaceholders(raw);
   std::string text;
@@ -191,7 +197,7 @@ Result<int64_t> SecondsAsMillis(std::string_view field, int64_t seconds, int64_t
   return seconds * 1000;
 }
 
-// Takes the name that the resource has in Kubernetes.
+// Adds a quantity to `resources`. `written` is the resource's name in Kubernetes.
 Status AddQuantity(const std::string& written, const Quantities::mapped_type& quantity,
                    Resources& resources) {
   const std::string name = OwnResource(written);
@@ -287,7 +293,8 @@ Status ReadPodSpec(const kube::PodSpec& pod, std::span<const std::string> variab
   RETURN_IF_ERROR(ForEachAt("containers", pod.containers(),
                             [&](const auto& one) { return reader.Read(one, /*is_init=*/false); }));
   Resources total = RequestsOf(pod);
-  total.cpu_millis = std::max<int64_t>(total.cpu_millis, 1);  // To the server 0 means the default.
+  // The server would read 0 as "use the default".
+  total.cpu_millis = std::max<int64_t>(total.cpu_millis, 1);
   *spec.mutable_resources() = total.ToMessage();
   spec.set_has_placeholders(true);
   spec.set_name(pod.containers(0).name());

@@ -1,4 +1,5 @@
-// Kubernetes pod specs as job specs. Errors start with the path of a field.
+// Converts between Kubernetes pod specs and berth's job specs. An error message starts with the
+// path of a field.
 #pragma once
 
 #include <span>
@@ -17,35 +18,39 @@ using Quantities =
 
 inline constexpr const char* kNvidiaGpu = "nvidia.com/gpu";
 
-// A resource's name in Kubernetes, and back.
+// These convert a resource's name between berth and Kubernetes. Only the GPU's differs.
 std::string KubernetesResource(std::string_view own);
 std::string OwnResource(std::string_view in_kubernetes);
-// How many of Resources' units make one of Kubernetes'.
+// How many units of Resources make one unit in Kubernetes. berth counts CPUs and GPUs in
+// thousandths.
 inline int64_t UnitsOf(std::string_view own) { return own == kCpu || own == kGpu ? 1000 : 1; }
-// Exact: "250m", "2", "512Mi".
+// Formats an amount as a Kubernetes quantity, without rounding: "250m", "2", "512Mi".
 std::string FormatQuantity(std::string_view own, int64_t amount);
 
+// Fails on an invalid name or quantity, with a message that starts with the name.
 Result<Resources> ReadQuantities(const Quantities& quantities);
 
-// Passes over what berth cannot count.
+// Like ReadQuantities, but skips the entries that are invalid.
 Resources KnownQuantities(const Quantities& quantities);
 
-// An init container that goes on beside the others.
+// A sidecar is an init container that keeps running beside the main containers.
 inline bool IsSidecar(const kube::Container& init) { return init.restartpolicy() == "Always"; }
 
-// What the containers need side by side, or more if one init container does.
+// The pod's effective request, by Kubernetes' rule: the sum of its containers and sidecars, or the
+// peak during its init containers, or the pod-level request, whichever is largest, plus overhead.
 Resources RequestsOf(const kube::PodSpec& pod);
 
-// Fills in the processes, requests, constraints, class and time limits, and lists the fields that
-// a host cannot honour. Each container gets the `variables` (NAME=value, with placeholders) that it
-// does not set itself.
+// Fills in the spec's processes, requests, constraints, priority class and time limits, and lists
+// the pod's fields that a host cannot honour. Each container also gets those of `variables` that it
+// does not set itself. They have the form NAME=value, and may contain placeholders.
 Status ReadPodSpec(const kube::PodSpec& pod, std::span<const std::string> variables,
                    v1::JobSpec& spec);
 
-// What a pod spec can say of a job that came without one, but for its variables.
+// Approximates a job that was submitted without a pod spec as one. Environment variables are left
+// out.
 kube::PodSpec SketchPodSpec(const v1::JobSpec& spec);
 
-// Adds a name to JobSpec.needs_kubernetes or ignored_on_hosts, unless it is there.
+// Adds `name` to a list such as JobSpec.needs_kubernetes, unless the list has it already.
 void NoteField(const std::string& name, google::protobuf::RepeatedPtrField<std::string>& names);
 
 }  // namespace berth

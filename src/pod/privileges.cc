@@ -12,7 +12,8 @@ bool IsAmong(std::string_view word, std::span<const std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
 }
 
-// Pods and containers have these in common.
+// Whether a security context, of a pod or of a container, weakens seccomp, AppArmor or SELinux, or
+// asks for a Windows host process.
 template <class Context>
 bool LiftsConfinement(const Context& context) {
   constexpr auto kUsualTypes = std::to_array<std::string_view>(
@@ -45,7 +46,7 @@ void NotePrivileges(const Container& container, Privileges& privileges) {
   for (const kube::ContainerPort& port : container.ports()) {
     if (port.hostport() != 0) privileges.insert(kHostNamespaces);
   }
-  // The kubelet connects there, from the node's network.
+  // A probe or hook that names a host makes the kubelet connect there, from the node's network.
   const auto names_host = [](const auto& handler) {
     return !handler.httpget().host().empty() || !handler.tcpsocket().host().empty();
   };
@@ -66,7 +67,7 @@ void NotePodPrivileges(const kube::PodSpec& pod, Privileges& privileges) {
       !std::ranges::all_of(pod.securitycontext().sysctls(), IsSafe))
     privileges.insert(kPrivileged);
   for (const kube::Volume& volume : pod.volumes()) {
-    // The last two have the kubelet run a program as root.
+    // gitRepo and flexVolume make the kubelet run a program as root on the node.
     const kube::VolumeSource& source = volume.volumesource();
     if (source.has_hostpath() || source.has_gitrepo() || source.has_flexvolume())
       privileges.insert(kHostPaths);
@@ -90,7 +91,8 @@ Privileges PrivilegesOf(const api::JobSubmitRequestItem& item) {
     if (key.starts_with("container.apparmor.security.beta.kubernetes.io/") && value == "unconfined")
       privileges.insert(kPrivileged);
   }
-  // These reach into the config of an ingress controller, which can read every secret.
+  // These annotations inject configuration into the ingress controller, which can read every
+  // secret.
   for (const api::IngressConfig& ingress : item.ingress()) {
     for (const auto& [key, value] : ingress.annotations()) {
       for (const char* word :

@@ -1,4 +1,4 @@
-// The lists of nodes and pods of Alibaba's GPU cluster trace of 2023.
+// Reads the lists of nodes and pods of Alibaba's GPU cluster trace of 2023.
 #include <map>
 
 #include "base/text.h"
@@ -11,7 +11,6 @@ namespace {
 
 constexpr int64_t kMostSeconds = limits::kDurationMs / 1000;
 
-// To the server 0 would mean the default.
 Result<std::string> ReadName(const CsvReader& csv, std::string_view column) {
   std::string name(csv.Text(column));
   if (!NamesTotal(name)) return name;
@@ -19,6 +18,7 @@ Result<std::string> ReadName(const CsvReader& csv, std::string_view column) {
                  Quoted(name));
 }
 
+// Each amount is at least 1, because the core would read 0 as "use the default".
 Result<Resources> ReadSize(const CsvReader& csv) {
   ASSIGN_OR_RETURN(const int64_t cpu_millis, csv.Integer("cpu_milli", limits::kQuantity));
   ASSIGN_OR_RETURN(const int64_t mebibytes, csv.Integer("memory_mib", limits::kQuantity / kMiB));

@@ -1,4 +1,4 @@
-// The files of Armada's simulator.
+// Reads the cluster, workload and scheduling files of Armada's simulator.
 #include <algorithm>
 #include <map>
 
@@ -14,8 +14,8 @@
 namespace berth::sim {
 namespace {
 
-// Armada's simulator gives each node this label, and by default keeps a gang within one value of
-// it.
+// Armada's simulator labels each node with its cluster's name, and by default keeps a gang within
+// one cluster.
 constexpr const char* kClusterLabel = "armadaproject.io/clusterName";
 
 constexpr int64_t kMostRepeats = 1'000'000;
@@ -28,7 +28,8 @@ auto As(Target& target, Parse parse) {
   };
 }
 
-// "6m", or protobuf's own fields, which are all that some builds of Armada's simulator read.
+// Reads a duration such as "6m", or a map of `seconds` and `nanos`, which is the only form that
+// some builds of Armada's simulator accept.
 auto AsDuration(Duration& target) {
   return [&target](const Field& field) {
     if (!field.IsMap()) return As(target, ParseDuration)(field);
@@ -62,7 +63,7 @@ Status ReadTextMap(const Field& map, google::protobuf::Map<std::string, std::str
   return Ok();
 }
 
-// Leaves out those that only express a preference.
+// Skips PreferNoSchedule taints, which only express a preference.
 Status ReadTaints(const Field& list, v1::NodeSpec& node, IgnoredKeys& ignored) {
   return list.ForEachItem([&](const Field& item) {
     v1::Taint taint;
@@ -76,7 +77,8 @@ Status ReadTaints(const Field& list, v1::NodeSpec& node, IgnoredKeys& ignored) {
   });
 }
 
-// The result has at least a thousandth of a CPU, because to the server 0 would mean the default.
+// The result has at least a thousandth of a CPU, because the core would read 0 as "use the
+// default".
 Status ReadResources(const Field& map, v1::Resources& into) {
   ASSIGN_OR_RETURN(const auto members, map.Members());
   Quantities quantities;
@@ -114,7 +116,7 @@ Status ReadRequirements(const Field& requirements, v1::JobSpec& spec, IgnoredKey
     ignored.emplace("preferredDuringSchedulingIgnoredDuringExecution");
   if (!requests && !limits) return requirements.Fail("it needs resourceRequirements with requests");
   RETURN_IF_ERROR(ReadResources(requests ? *requests : *limits, *spec.mutable_resources()));
-  // To the server 0 would mean the node's memory per CPU.
+  // The core would read 0 as "use the node's memory per CPU".
   spec.mutable_resources()->set_memory_bytes(std::max<int64_t>(spec.resources().memory_bytes(), 1));
   return Ok();
 }
@@ -154,7 +156,7 @@ Status ReadFloating(const Field& item, Policy& policy, IgnoredKeys& ignored) {
   });
 }
 
-// A batch on a cycle, or after one, could never be submitted.
+// A batch in a dependency cycle could never be submitted, nor could one that depends on it.
 Status CheckForCycles(const std::vector<Batch>& batches) {
   std::vector<size_t> awaited(batches.size());
   std::vector<std::vector<size_t>> followers(batches.size());
@@ -176,7 +178,7 @@ Status CheckForCycles(const std::vector<Batch>& batches) {
 
 }  // namespace
 
-// A batch whose dependencies are still names.
+// A batch whose dependencies have not been resolved from names to indexes yet.
 struct ArmadaReader::Pending {
   size_t batch;
   Field dependencies;
@@ -230,7 +232,8 @@ Status ArmadaReader::ReadClusters(const Field& document) {
        {"workflowManagerDelayDistribution", AsDistribution(workload_.resubmit_delay)}});
 }
 
-// Most of such a file tunes Armada's own method, so unknown keys are only named in the warning.
+// Most keys of such a file tune Armada's own algorithm, so an unknown key is a warning and not an
+// error.
 Status ArmadaReader::ReadConfig(const Field& document) {
   ASSIGN_OR_RETURN(const auto members, document.Members());
   Policy& policy = workload_.policy;

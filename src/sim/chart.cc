@@ -28,7 +28,7 @@ std::string Text(double x, double y, std::string_view attributes, std::string_vi
   return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes, escaped);
 }
 
-// From 0 to a round number, in round steps.
+// An axis from 0 to a round number, in at most 6 steps of 1, 2 or 5 times a power of ten.
 struct Axis {
   explicit Axis(double most) {
     most = most > 0 ? most : 1;

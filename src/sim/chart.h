@@ -1,3 +1,4 @@
+// Draws line charts as SVG.
 #pragma once
 
 #include <string>
@@ -6,10 +7,10 @@
 
 namespace berth::sim {
 
-// Lines over axes that start at 0. Any text is safe in it.
+// A line chart whose axes start at 0. All text is escaped, so it may come from users.
 struct Chart {
   struct Line {
-    std::string name;  // For the legend, which leaves out lines without one.
+    std::string name;  // Shown in the legend. A line without a name has no entry there.
     std::vector<std::pair<double, double>> points;
     size_t colour = 0;
     bool dashed = false;

@@ -1,3 +1,4 @@
+// Reads the simulator's input files into a workload.
 #pragma once
 
 #include <optional>
@@ -13,11 +14,11 @@ struct InputFile {
   std::string bytes;
 };
 
-// Tells the kinds of file apart by their content: Armada's cluster, workload and scheduling files,
-// a log in the Standard Workload Format, and Alibaba's CSV lists of nodes and of pods. An error
-// starts with the file and the line.
+// Recognizes each file by its content. It can be one of Armada's cluster, workload and scheduling
+// files, a log in the Standard Workload Format (SWF), or one of Alibaba's CSV lists of nodes and
+// pods. An error in a file starts with the file's name and the line.
 //
-// `swf_nodes` replaces the size of the machine that a log's header gives.
+// `swf_nodes` overrides the number of processors in an SWF log's header.
 Result<Workload> ReadWorkload(std::span<const InputFile> files, std::optional<int64_t> swf_nodes);
 
 }  // namespace berth::sim

@@ -1,3 +1,4 @@
+// The files that `berth simulate --output` writes.
 #pragma once
 
 #include <map>
@@ -7,7 +8,7 @@
 
 namespace berth::sim {
 
-// The files that describe a simulation, by name: summary.json, jobs.csv, shares.csv and SVG charts.
+// Returns each file's content by its name: summary.json, jobs.csv, shares.csv and the SVG charts.
 std::map<std::string, std::string> MakeOutputs(const Workload& workload, const Outcome& outcome,
                                                const v1::SimulationSummary& summary);
 

@@ -1,4 +1,5 @@
-// One reader for each kind of file. Each adds to the workload. Text is decoded already.
+// The readers behind ReadWorkload, one for each format. Each adds to the workload, and may have
+// added part of a file when it fails. Their input must already be decoded to UTF-8.
 #pragma once
 
 #include <optional>
@@ -12,7 +13,7 @@
 
 namespace berth::sim {
 
-// Returns the number of processors that the header gives, if it does.
+// Returns the number of processors that the log's header gives, if it gives one.
 Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view text,
                                        Workload& workload);
 void AddSwfNodes(int64_t count, Workload& workload);
@@ -20,7 +21,7 @@ void AddSwfNodes(int64_t count, Workload& workload);
 Status ReadAlibabaNodes(CsvReader& csv, Workload& workload);
 Status ReadAlibabaPods(CsvReader& csv, Workload& workload);
 
-// A scheduling file must be read before the workload, whose default class it sets.
+// Call ReadConfig before ReadQueues, because the config sets the jobs' default priority class.
 class ArmadaReader {
  public:
   explicit ArmadaReader(Workload& workload) : workload_(workload) {}
@@ -28,7 +29,7 @@ class ArmadaReader {
   Status ReadClusters(const Field& document);
   Status ReadConfig(const Field& document);
   Status ReadQueues(const Field& document);
-  // Adds a warning about what has no effect here.
+  // Adds one warning that lists the keys that have no effect in berth.
   void Finish();
 
  private:

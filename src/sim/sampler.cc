@@ -26,7 +26,8 @@ Sample SampleOf(const View& view, const Outcome& outcome) {
       sample.queues[at].fair_share += static_cast<float>(weight * shares.fair);
       (shares.actual > shares.fair ? above : below) += std::abs(shares.actual - shares.fair);
     }
-    // Room that nobody has is a matter of utilisation, not of fairness.
+    // The error is the share that is in the wrong hands: the smaller of the total excess and the
+    // total shortfall. A shortfall that no other queue holds is low utilisation, not unfairness.
     sample.fairness_error += weight * std::min(above, below);
   });
   return sample;

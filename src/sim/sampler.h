@@ -1,3 +1,4 @@
+// Samples a running simulation at even intervals.
 #pragma once
 
 #include "scheduler/outlook.h"
@@ -5,15 +6,15 @@
 
 namespace berth::sim {
 
-// Fills in an outcome's samples. It cannot know how long the simulation will last, so whenever it
-// has too many it drops every other one, and goes on half as often.
+// Fills in an outcome's samples. The simulation's length is not known in advance, so whenever there
+// are 1,024 samples the sampler drops every other one, and doubles its interval.
 class Sampler {
  public:
-  // The outcome has its start, queues and capacity, and must outlive it.
+  // `outcome` must have its `start`, `queues` and `capacity` set, and must outlive the sampler.
   explicit Sampler(Outcome& outcome) : outcome_(outcome) {}
 
   bool IsDueBefore(Duration time) const { return Next() < time; }
-  // `view` holds until `time`.
+  // Takes every sample that is due before `time`. `view` is the state throughout that period.
   void SampleUntil(Duration time, const View& view);
 
  private:

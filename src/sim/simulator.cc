@@ -17,11 +17,11 @@ using JobState = JobOutcome::State;
 
 constexpr ConnectionId kConnection = 1;
 constexpr int kSlice = 4096;
-// The calendar's time at the start of the clock. To the core, 0 means unknown.
+// The wall-clock time at which the virtual clock starts. The core would read 0 as "unknown".
 constexpr Duration kEpoch = std::chrono::hours(24);
 constexpr Duration kHorizon = std::chrono::milliseconds(100 * limits::kDurationMs);
 
-// Every job of a workload is to finish, however often it is preempted.
+// Lifts the limit on preemptions, so that every job finishes however often it is preempted.
 Policy WithoutCaps(Policy policy) {
   policy.max_preemptions = INT32_MAX;
   return policy;
@@ -30,20 +30,20 @@ Policy WithoutCaps(Policy policy) {
 uint32_t MembersIn(const Batch& batch) { return std::max(batch.spec->gang().size(), 1U); }
 
 struct Event {
-  // In the order in which they happen at one moment.
+  // Events with the same time are handled in this order.
   enum class Kind : uint8_t { kEnd, kBatch, kResubmit };
 
   auto operator<=>(const Event&) const = default;
 
   Duration time;
   Kind kind;
-  size_t subject;    // A batch, or a job.
-  uint32_t run = 0;  // How often that job had been preempted.
+  size_t subject;    // The index of a batch for kBatch, and otherwise of a job.
+  uint32_t run = 0;  // For kEnd, the job's preemptions when the run started. Tells a stale end.
 };
 
 class Simulation {
  public:
-  // With `at_once`, a job that does not start when it is submitted is refused, and none ends.
+  // With `fill_mode`, a job that cannot start when it is submitted is refused, and no job ends.
   Simulation(const Workload& workload, bool at_once, const Progress& progress)
       : workload_(workload),
         at_once_(at_once),
@@ -85,7 +85,7 @@ class Simulation {
     size_t awaited = 0;
     std::vector<size_t> followers;
   };
-  // What the core knows a job as, and how long it has to run.
+  // A submitted job's id in the core, and how long it runs.
   struct Live {
     JobId id;
     Duration run_time{};
@@ -95,7 +95,8 @@ class Simulation {
 
   Duration Draw(const Distribution& distribution) {
     if (distribution.tail_mean == Duration()) return distribution.minimum;
-    // Not the library's distribution, whose numbers differ from one library to another.
+    // std::exponential_distribution is avoided, because its results differ between standard
+    // libraries.
     const double uniform = std::ldexp(static_cast<double>((random_() >> 11) + 1), -53);
     return distribution.minimum +
            std::chrono::duration_cast<Duration>(distribution.tail_mean * -std::log(uniform));
@@ -205,7 +206,7 @@ class Simulation {
     return Ok();
   }
 
-  // More than one job makes an array.
+  // Submits `count` jobs from index `first` on, as an array if there are several.
   Status Submit(size_t first, int64_t count) {
     const Batch& batch = workload_.batches[outcome_.jobs[first].batch];
     const auto [prepared, is_new] = commands_.try_emplace(batch.spec.get());
@@ -237,7 +238,8 @@ class Simulation {
     return Ok();
   }
 
-  // Nothing for a gang's members after the first.
+  // The job's index in `outcome_.jobs`. A gang has one entry there, so for each member but the
+  // first this returns nullopt.
   std::optional<size_t> JobOf(JobId id) const {
     const size_t first = first_jobs_[id.number - 1];
     const bool in_gang = workload_.batches[outcome_.jobs[first].batch].spec->has_gang();
@@ -283,7 +285,8 @@ class Simulation {
       events_.push({now_ + Draw(workload_.resubmit_delay), Event::Kind::kResubmit, *at});
   }
 
-  // Has the core schedule until it has nothing more to do. Runs that it stops are gone at once.
+  // Lets the core schedule until it has nothing more to do. A run that it stops ends at once, with
+  // no grace period.
   void Settle() {
     for (bool more = true; more;) {
       more = core_.Advance(kSlice);
@@ -313,10 +316,11 @@ class Simulation {
   Core core_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
   std::vector<BatchState> batches_;
-  std::vector<Live> live_;          // By job.
-  std::vector<size_t> first_jobs_;  // By the number of the submission, less 1.
+  std::vector<Live> live_;  // Parallel to `outcome_.jobs`.
+  // Each submission's first job, at the submission's number minus 1.
+  std::vector<size_t> first_jobs_;
   absl::flat_hash_map<const v1::JobSpec*, SubmitCommand> commands_;
-  agent::Report report_;  // Kept for its allocations.
+  agent::Report report_;  // Reused, to avoid allocating for every report.
   int64_t done_ = 0;
   int64_t refused_ = 0;
   std::string first_refusal_;

@@ -1,5 +1,5 @@
-// The real core on a virtual clock, with nodes that do just as they are told. Equal workloads give
-// equal outcomes.
+// Runs the real core on a virtual clock, with ideal nodes that start and stop runs at once. The
+// simulation is deterministic: the same workload and seed give the same outcome.
 #pragma once
 
 #include <functional>
@@ -12,7 +12,7 @@
 
 namespace berth::sim {
 
-// One job or one gang. Times count from the start of the clock.
+// What became of one job, or one whole gang. Times count from the start of the virtual clock.
 struct JobOutcome {
   enum class State : uint8_t { kUnsubmitted, kQueued, kRunning, kSucceeded, kRefused };
 
@@ -20,15 +20,16 @@ struct JobOutcome {
   uint32_t index = 0;  // Within the batch.
   State state = State::kUnsubmitted;
   uint32_t preemptions = 0;
-  NodeId node = 0;  // Of its first member. Nodes are numbered in the order of the workload.
+  NodeId node = 0;  // The node of the first member, as an index into Workload::nodes.
   Duration submitted{};
-  Duration started{};  // For the last time.
+  Duration started{};  // The start of the last run.
   Duration ended{};
 };
 
 // The state at one moment.
 struct Sample {
-  // Dominant shares of all nodes: those of the pools, weighted by their CPUs.
+  // A queue's dominant share of the cluster: the mean of its shares of the pools, weighted by the
+  // pools' CPUs.
   struct OfQueue {
     float share = 0;
     float fair_share = 0;
@@ -61,18 +62,20 @@ struct Outcome {
   std::vector<std::string> warnings;
 };
 
-// Called now and then, with how many jobs are done with, and how many there are.
+// Called after each moment of virtual time, with the number of finished jobs and the total.
 using Progress = std::function<void(int64_t done, int64_t all)>;
 
-// Until nothing more happens, or `until` after the first submission. A preempted job is submitted
-// again.
+// Runs until nothing more can happen, or until `until` has passed since the first submission. A
+// preempted job is submitted again.
 Result<Outcome> Simulate(const Workload& workload, std::optional<Duration> until,
                          const Progress& progress);
 
-// A test of packing. The jobs are shuffled, and random draws from them are added or some are left
-// out, so that they ask for `demand` times the GPUs (or CPUs, if they need no GPUs) that there are.
-// They come one a second. Each starts at once or is refused, and none ends. It replaces the
-// workload's batches.
+// Tests how well jobs are packed. The workload's jobs are submitted in random order, one a second,
+// until they have asked for `demand` times the cluster's GPUs (or its CPUs, if no job needs a GPU).
+// If the jobs run out first, more are drawn from them at random. Each job starts at once or is
+// refused, and none ends.
+//
+// `workload.batches` is replaced with the jobs that were submitted.
 Result<Outcome> Fill(Workload& workload, double demand, const Progress& progress);
 
 }  // namespace berth::sim

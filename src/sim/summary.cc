@@ -9,7 +9,8 @@ namespace {
 
 using Summary = v1::SimulationSummary;
 
-// Shorter runs would make any wait look like a large slowdown.
+// The bound in "bounded slowdown". Without it, any wait of a very short job would dominate the
+// mean.
 constexpr double kLeastRunSeconds = 10;
 
 double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }

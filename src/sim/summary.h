@@ -1,3 +1,4 @@
+// The statistics of a finished simulation.
 #pragma once
 
 #include <vector>
@@ -9,7 +10,8 @@ namespace berth::sim {
 
 v1::SimulationSummary Summarize(const Workload& workload, const Outcome& outcome);
 
-// Nothing unless it has started, and has not been preempted since.
+// The time from submission to the last start. Returns nullopt unless the job is running or has
+// succeeded.
 std::optional<double> WaitSeconds(const JobOutcome& job);
 v1::SimulationSummary::Fractions FractionsOf(const Resources& allocated, const Resources& capacity);
 

@@ -1,5 +1,5 @@
-// The Standard Workload Format of the Parallel Workloads Archive. Each processor is a node of one
-// CPU, and a job is a gang of them.
+// Reads the Standard Workload Format of the Parallel Workloads Archive. Each processor becomes a
+// node with one CPU, and each job a gang with a member for each of its processors.
 #include <array>
 #include <map>
 
@@ -11,7 +11,7 @@ namespace berth::sim {
 namespace {
 
 constexpr size_t kColumns = 18;
-// From 0. An unknown value is -1.
+// The indexes of the columns that are used. The format writes -1 for an unknown value.
 constexpr size_t kNumber = 0;
 constexpr size_t kSubmitTime = 1;
 constexpr size_t kRunTime = 3;

@@ -23,7 +23,7 @@ struct Distribution {
   Duration tail_mean{};
 };
 
-// Equal jobs, or equal gangs, that are submitted together.
+// Identical jobs, or identical gangs, that are submitted together.
 struct Batch {
   std::string name;
   std::string where;  // "FILE:LINE", for messages.
@@ -31,7 +31,8 @@ struct Batch {
   int64_t count = 1;
   Distribution run_time;
 
-  // It is submitted at `submit_time`, but not until `delay` after these batches have succeeded.
+  // The batch is submitted at `submit_time`, or `delay` after all the batches in `after` have
+  // succeeded, whichever is later. `after` holds indexes into Workload::batches.
   Duration submit_time{};
   std::vector<size_t> after;
   Duration delay{};
@@ -42,13 +43,13 @@ struct Workload {
   std::vector<v1::Queue> queues;
   std::vector<Batch> batches;
   Policy policy;
-  Distribution start_delay;     // Added to each run.
-  Distribution resubmit_delay;  // After a preemption.
+  Distribution start_delay;     // Added to each job's run time.
+  Distribution resubmit_delay;  // From a preemption until the job is submitted again.
   uint64_t seed = 1;
   std::vector<std::string> warnings;
 };
 
-// A spec of the simulator's one queue for traces, to which a reader adds the rest.
+// The spec that every reader starts from: a dummy command in the default queue.
 v1::JobSpec TraceSpec();
 
 }  // namespace berth::sim

@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kUsualEvents = 100;
 constexpr size_t kMostEvents = 10'000;
-// Those of v1::CordonKind come first, in its order from 1.
+// The first three are in the order of v1::CordonKind, which counts from 1.
 constexpr std::array<std::string_view, 5> kKinds = {"executor", "node", "queue", "retry policy",
                                                     "token"};
 

@@ -1,3 +1,5 @@
+// The audit trail of the control plane: who changed which queue, cordon, retry policy or token, and
+// who cancelled or preempted jobs in bulk.
 #pragma once
 
 #include "berth/v1/api.pb.h"
@@ -5,19 +7,21 @@
 
 namespace berth {
 
-// The kind is empty for what is of no interest to people, such as a node that joins.
+// The event as the API shows it. The result's `kind` is empty for events that the audit trail
+// leaves out, such as a node joining.
 v1::ControlEvent DescribeControlEvent(const stored::ControlEvent& event);
 
-// Who did what on the control plane, for as long as history is kept.
+// The sink that stores the audit trail. Events are kept for as long as jobs stay in history.
 class ControlHistory final : public Sink<stored::ControlEvent> {
  public:
   explicit ControlHistory(const Readers& readers) : readers_(readers) {}
 
   Status Write(const Batch<stored::ControlEvent>& batch, Database& database) override;
-  // Deletes some of the events before then. True if there may be more.
+  // Deletes a bounded number of the events older than `before`. Returns true if more may be left.
   static Result<bool> Expire(Time before, Database& database);
 
-  // The rows after `stored_through` are read from the feed. Thread-safe.
+  // Returns the latest matching events, oldest first. `stored_through` is this sink's cursor; later
+  // log rows are read from `feed`, so the answer never lags behind. Thread-safe.
   Result<v1::ListControlEventsResponse> List(const v1::ListControlEventsRequest& request,
                                              uint64_t stored_through, const Feed& feed) const;
 

@@ -38,7 +38,7 @@ v1::NodeState StateOf(const Presence& presence, NodeId node) {
   return known.lost ? v1::NODE_STATE_LOST : v1::NODE_STATE_DISCONNECTED;
 }
 
-// Calls `visit(thousandths)` with what runs hold of each.
+// Calls `visit(thousandths)` for each of the node's GPUs, with how much of it is allocated.
 template <class Visit>
 void ForEachGpu(const Node& node, Visit visit) {
   const auto& held = node.gpus_allocated;
@@ -46,12 +46,13 @@ void ForEachGpu(const Node& node, Visit visit) {
   for (size_t at = 0; at < devices; ++at) visit(at < held.size() ? held[at] : 0);
 }
 
-// Only nothing is 0.
+// Rounds up, so that a node shows 0% only if nothing at all is allocated.
 uint32_t PerCent(int64_t part, int64_t whole) {
   return whole > 0 ? static_cast<uint32_t>((100 * std::min(part, whole) + whole - 1) / whole) : 0;
 }
 
-// Sums over the ready nodes, with each machine counted once.
+// Adds up the capacity and allocation of ready nodes. Nodes that name the same machine share its
+// capacity, which therefore counts once: as the largest that any of them reports.
 class ReadyNodes {
  public:
   static ReadyNodes Of(const View& view) {
@@ -143,7 +144,8 @@ void JobDescriber::Fold(const Job& job, v1::Job& out) {
   if (job.LastRun() != nullptr) AddUse(job, *out.mutable_use());
   const bool leads = FoldRank(job.state) < FoldRank(out.state());
   if (leads) out.set_state(job.state);
-  // Most active members have nothing to say, and must not hide one that is stuck.
+  // The row's reason comes from the first queued member, or else from the member that gives the row
+  // its state. Most active members have no reason, so a later one that is stuck may fill it in.
   const bool may_be_stuck = job.state == v1::JOB_STATE_ACTIVE && out.reason().empty();
   if (first_queued || ((leads || may_be_stuck) && out.members().queued() == 0)) {
     out.set_reason(job.state == v1::JOB_STATE_FAILED
@@ -217,7 +219,8 @@ v1::ListNodesResponse DescribeNodes(const View& view, std::string_view only) {
     *out.mutable_reserved_allocated() = node.reserved_allocated.ToMessage();
     if (const auto* narrowing = view.outlook.narrowings.Find(node.id()))
       *out.mutable_offered() = (*narrowing)->granted.ToMessage();
-    // An agent does not say on which of its nodes they are.
+    // An agent does not say which of its nodes has an unknown run, so the first node lists them
+    // all.
     const auto* link = view.presence.connections.Find(view.presence.Of(node.id()).connection);
     if (link != nullptr && !link->unknown_runs.empty() && link->nodes->front() == node.id()) {
       link->unknown_runs.ForEach([&](RunId run) {
@@ -227,7 +230,7 @@ v1::ListNodesResponse DescribeNodes(const View& view, std::string_view only) {
     if (const v1::Cordon* cordon = view.state.CordonOn(*node.described))
       *out.mutable_cordon() = *cordon;
   });
-  // "n2" comes before "n10".
+  // Natural order: "n2" comes before "n10".
   std::sort(
       list.mutable_nodes()->pointer_begin(), list.mutable_nodes()->pointer_end(),
       [](const v1::NodeStatus* a, const v1::NodeStatus* b) {
@@ -258,7 +261,7 @@ v1::ListExecutorsResponse DescribeExecutors(const View& view) {
   std::map<std::string, std::vector<const Node*>> executors;
   view.state.nodes.ForEach(
       [&](const Node& node) { executors[node.spec().executor()].push_back(&node); });
-  // One can be cordoned before it joins.
+  // An executor can be cordoned before it has any node, and is then listed too.
   view.state.cordons.ForEach([&](const auto& cordon) {
     if (cordon->kind() == v1::CORDON_KIND_EXECUTOR) executors[cordon->name()];
   });

@@ -1,4 +1,4 @@
-// Jobs, queues and nodes as the native API shows them.
+// Converts jobs to the messages of the native API.
 #pragma once
 
 #include <string>
@@ -8,23 +8,28 @@
 
 namespace berth {
 
+// Adds `jobs`, which may be negative, to the counter for `state`.
 void Count(v1::JobState state, int64_t jobs, v1::JobCounts& counts);
 
-// The state of a folded array is that of its member with the least of these.
+// A folded array is one row that stands for all its members. The row shows the state with the
+// lowest rank among them. The order is active, queued, failed, rejected, preempted, cancelled,
+// succeeded.
 int FoldRank(v1::JobState state);
 
-// One serves a whole list, so that it explains each shape once.
+// Describes jobs as of one view. Use one describer for a whole list: it caches the reason why each
+// shape waits. Not thread-safe.
 class JobDescriber {
  public:
-  // `view` must outlive it.
+  // `view` must outlive the describer.
   explicit JobDescriber(const View& view) : view_(view), explainer_(view) {}
 
-  // The record's first member, without its output tails.
+  // Describes the record's first member, leaving out the output tails of its runs.
   void Describe(const Job& job, v1::Job& out);
-  // Adds a record to a folded array; `out` starts empty.
+  // Merges a record into `out`, the single row of a folded array. Start with an empty `out`, and
+  // call this once for each record of the array.
   void Fold(const Job& job, v1::Job& out);
 
-  // Why it waits or did not succeed; empty if there is nothing to say.
+  // Why the job waits or did not succeed, or an empty string if there is nothing to say.
   std::string Reason(const Job& job);
 
  private:
@@ -32,24 +37,28 @@ class JobDescriber {
   Explainer explainer_;
 };
 
-// Finds the member of a gang that failed first, in the latest run in which any did.
+// Finds the member of a gang that failed first, in the latest run in which any member failed.
+// Members that were only stopped or preempted do not count.
 class FirstFailure {
  public:
   void Add(const Job& job);
-  // Empty if none has failed.
+  // Names the member, its node and the cause. Empty if no member has failed.
   const std::string& text() const { return text_; }
 
  private:
   std::pair<int64_t, int64_t> order_;
+  // The failure with the smallest `order_` wins: the negated run number, then the end time.
   std::string text_;
 };
 
-// Adds what only GetJob shows. Without `with_env`, variables lose their values.
+// Adds what GetJob shows and a list does not: the spec, output tails and advice. Without
+// `with_env`, the values of environment variables and the payload's data are left out.
 void AddDetails(const Job& job, bool with_env, v1::Job& out);
 
 v1::ListQueuesResponse DescribeQueues(const View& view);
-// With a name, which is EXECUTOR/NAME, only that one.
+// Sorted by executor and name. If `only` is given, as EXECUTOR/NAME, lists just that node.
 v1::ListNodesResponse DescribeNodes(const View& view, std::string_view only = "");
+// The load of every node in percent, for the web UI's map.
 v1::NodeMap MapNodes(const View& view);
 v1::ListExecutorsResponse DescribeExecutors(const View& view);
 // Fills in the counts of jobs, nodes and resources.

@@ -3,7 +3,7 @@
 namespace berth {
 namespace {
 
-// Both as serialized.
+// The size of the in-memory tail, and of the result of one Read. Both count serialized bytes.
 constexpr size_t kTailBytes = 2 * kMiB;
 constexpr size_t kReadBytes = 1 * kMiB;
 
@@ -54,7 +54,8 @@ void Feed::Subscription::Note(uint64_t sequence) {
 }
 
 void Feed::Publish(std::shared_ptr<const Row> row, std::shared_ptr<const View> view) {
-  Rows dropped;  // Freed outside the lock, as is the old view.
+  // Declared before the lock, so that old rows, like the old view, are freed outside it.
+  Rows dropped;
   const std::lock_guard lock(mutex_);
   view_.swap(view);
   if (row == nullptr) return;
@@ -92,7 +93,8 @@ size_t Feed::published_bytes() const {
   return published_bytes_;
 }
 
-// Stalled readers of a large row hold one copy between them.
+// Readers of the same large row share one decoded copy, so that many stalled watchers do not hold
+// one each.
 Result<std::shared_ptr<const Row>> Feed::Share(uint64_t sequence, std::string_view bytes) const {
   if (bytes.size() < kReadBytes) return DecodeRow(sequence, bytes);
   const std::lock_guard lock(large_mutex_);

@@ -1,3 +1,4 @@
+// The feed, through which every reader gets at committed state and events.
 #pragma once
 
 #include <deque>
@@ -16,6 +17,7 @@
 
 namespace berth {
 
+// One committed row of the log, decoded. `bytes` is its serialized size.
 struct Row {
   uint64_t sequence = 0;
   size_t bytes = 0;
@@ -23,31 +25,37 @@ struct Row {
 };
 using Rows = std::vector<std::shared_ptr<const Row>>;
 
-// What a follower cares about: these submissions, or else this job set, or else everything.
+// The rows that a subscriber wants to hear of: those about the submissions in `numbers`; if that is
+// empty, those about `job_set`; and if that is empty too, all rows.
 struct Topic {
   std::vector<uint64_t> numbers;
   std::string job_set;
 };
 
-// All that has been committed: the latest view, and the rows, of which the newest are in memory.
-// Every reader starts here, so none can see what is not on disk. Thread-safe.
+// Gives access to all that has been committed: the latest view, and the rows of the log. The newest
+// rows are cached in memory, and older ones are read from the log. Nothing is published before its
+// commit, so no reader can see what is not on disk.
+//
+// Thread-safe. The log must outlive the feed, and the feed its subscriptions.
 class Feed {
  public:
-  // Notes the rows about a topic, in constant memory, for as long as it exists.
+  // Tracks whether rows about a topic have been published. It stores only the number of the first
+  // such row, so a slow subscriber costs no memory.
   class Subscription {
    public:
     struct News {
-      std::optional<uint64_t> first;  // The first row about the topic since the last call.
+      std::optional<uint64_t> first;  // The first row about the topic since the previous Take.
       uint64_t last = 0;              // The last row of the log.
     };
 
-    // `wake` is called when there is news, at most once between two calls of Take. It must be quick
-    // and must not use the feed.
+    // `wake` is called when a row about the topic is published, at most once between two calls of
+    // Take. It runs under the feed's lock, so it must be quick and must not call the feed.
     Subscription(Feed& feed, Topic topic, std::function<void()> wake);
     Subscription(const Subscription&) = delete;
     Subscription& operator=(const Subscription&) = delete;
     ~Subscription();
 
+    // Reports what has been published since the previous call, and re-arms `wake`.
     News Take();
 
    private:
@@ -62,17 +70,19 @@ class Feed {
 
   Feed(const Log& log, std::shared_ptr<const View> view) : log_(log), view_(std::move(view)) {}
 
-  // `row` is the one that led to `view`, or null if there is no new row. One caller at a time.
+  // Makes `view` the latest. `row` is the commit that produced it, or null if only soft state has
+  // changed. Calls must not overlap.
   void Publish(std::shared_ptr<const Row> row, std::shared_ptr<const View> view);
 
   std::shared_ptr<const View> view() const;
-  // Of all the rows that it has been given.
+  // The serialized size of all rows published so far.
   size_t published_bytes() const;
-  // Rows up to this one are past retention.
+  // Rows up to and including this one are past retention, and cannot be read.
   uint64_t cut() const { return log_.extent().cut; }
 
-  // The next rows after `after`: at least one, about 1 MiB at most, and none beyond `through`,
-  // which must have been published. Errors are those of Log::Read.
+  // Returns the rows that follow row `after`: at least one, about 1 MiB at most, and none beyond
+  // `through`. Requires `after` < `through`, and that row `through` has been published. Fails as
+  // Log::Read does, or with kDataLoss if a row cannot be decoded.
   Result<Rows> Read(uint64_t after, uint64_t through) const;
 
  private:
@@ -90,6 +100,7 @@ class Feed {
   std::map<uint64_t, std::set<Subscription*>> by_number_;
   std::map<std::string, std::set<Subscription*>> by_job_set_;
 
+  // Large rows that were read from the log and that some reader still holds, by sequence number.
   mutable std::mutex large_mutex_;
   mutable std::map<uint64_t, std::weak_ptr<const Row>> large_;
 };

@@ -15,7 +15,8 @@ Result<uint64_t> Follower::Skip() {
   const uint64_t indexed = std::min(views_.watch_index_cursor(), unread_through_);
   if (job_set_.empty() || position_ >= indexed) return unread_through_;
   ASSIGN_OR_RETURN(const auto stretch, views_.watch_index().Next(job_set_, position_));
-  // The index forgets what is cut, so its silence about those rows means nothing.
+  // The index drops its entries for rows past retention, so it cannot rule those rows out. Reading
+  // them reports the error.
   if (position_ < feed_.cut()) return unread_through_;
   position_ = std::clamp(stretch ? stretch->first - 1 : indexed, position_, indexed);
   return position_ < indexed ? std::min(stretch->last, indexed) : unread_through_;

@@ -1,3 +1,4 @@
+// Follows the log on behalf of one watcher.
 #pragma once
 
 #include <functional>
@@ -8,23 +9,27 @@
 
 namespace berth {
 
-// Reads every row about a topic, in order, from a given place: through the watch index while it is
-// far behind, then from memory. Rows about other things may come too. Not thread-safe.
+// Reads every row about a topic, in order, from a given position on. While it is far behind it uses
+// the watch index to skip rows; once it has caught up it uses a subscription. It may also return
+// rows that are not about the topic, so the caller must filter.
+//
+// Not thread-safe. The feed and the views must outlive it.
 class Follower {
  public:
   // Starts after row `position`. `wake` is as for Feed::Subscription.
   Follower(Feed& feed, const Views& views, const Topic& topic, uint64_t position,
            std::function<void()> wake);
 
-  // Some more rows; none if it has caught up, and then `wake` will be called. kOutOfRange if rows
-  // that it needs are past retention.
+  // Returns the next rows. An empty result means that the follower has caught up, and `wake` will
+  // be called when there is more. Fails with kOutOfRange if rows that it needs are past retention.
   Result<Rows> Next();
 
   // Every row about the topic up to this one has been returned.
   uint64_t position() const { return position_; }
 
  private:
-  // Moves past rows that the index rules out, and returns how far to read from there.
+  // Advances past the rows that the watch index rules out. Returns the last row worth reading from
+  // the new position.
   Result<uint64_t> Skip();
 
   Feed& feed_;
@@ -32,7 +37,7 @@ class Follower {
   std::string job_set_;
   Feed::Subscription subscription_;
   uint64_t position_;
-  // Up to here it must look for itself; after that the subscription knows.
+  // Rows up to this one must be searched. For later rows, the subscription says where to start.
   uint64_t unread_through_;
 };
 

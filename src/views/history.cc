@@ -11,15 +11,16 @@ namespace berth {
 namespace {
 
 constexpr size_t kDigestBytes = 16;
-// An array with more ranges is a blob of its own, and not part of each record.
+// An array with more index ranges than this is stored once as a blob, instead of in each record.
 constexpr int kRangesInARecord = 16;
 
-// Stores templates and environments once, by digest, and notes that they are in use.
+// Stores each template, environment and long array once, keyed by its digest. It stamps every blob
+// with the log row of its latest use, which tells Expire when the blob can go.
 class BlobWriter {
  public:
   BlobWriter(Database& database, uint64_t sequence) : database_(database), sequence_(sequence) {}
 
-  // The digests of the template and of its environment, one after the other.
+  // Stores both blobs, and returns the template's digest followed by the environment's.
   Result<std::string> Reference(const Template& shared) {
     ASSIGN_OR_RETURN(const std::string content, Put(shared.content));
     ASSIGN_OR_RETURN(const std::string environment, Put(*shared.environment));
@@ -91,7 +92,9 @@ Status WriteKeys(const stored::JobEvent& event, Database& database) {
   return Ok();
 }
 
-// The conditions of a query. Only fixed text goes into the SQL. `queues` holds one of the values.
+// Builds the WHERE clause for a query, and appends its parameters to `values`. No text of the
+// user's goes into the SQL itself. `queues` is the storage behind one parameter, and must outlive
+// `values`.
 std::string Conditions(const History::Query& query, SqlValues& values, std::string& queues) {
   const v1::Selection& filter = query.filter;
   std::string sql = "sequence <= ? AND submit_time_us BETWEEN ? AND ?";
@@ -138,7 +141,8 @@ Status History::Write(const Batch<stored::JobEvent>& batch, Database& database) 
   BlobWriter blobs(database, batch.view->state.sequence);
   for (const auto& [sequence, event] : batch.entries) {
     if (event->has_submitted()) RETURN_IF_ERROR(WriteKeys(*event, database));
-    // The second holds only while history is rebuilt from a log that has been cut.
+    // A job can have left memory already only while history is rebuilt from a log that has been
+    // cut.
     if (!event->subject().settled() || sequence <= batch.view->state.retired_through) continue;
     const Job* job = batch.view->state.jobs.Find(RangeOf(event->subject()).first());
     BERTH_CHECK(job != nullptr);

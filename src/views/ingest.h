@@ -1,5 +1,5 @@
-// The ingest pipeline: it reads the log from a sink's cursor, picks the events of one event model,
-// and hands them to the sink in batches.
+// The ingest pipeline. It reads the log from a sink's cursor, picks out either the job events or
+// the control events, and hands them to the sink in batches.
 #pragma once
 
 #include <atomic>
@@ -12,7 +12,7 @@
 
 namespace berth {
 
-// `Event` is stored::JobEvent or stored::ControlEvent.
+// The events of some consecutive log rows. `Event` is stored::JobEvent or stored::ControlEvent.
 template <class Event>
 struct Batch {
   struct Entry {
@@ -21,24 +21,27 @@ struct Batch {
   };
 
   std::vector<Entry> entries;
-  Rows rows;  // Those that hold the entries, and any between.
-  // At or after the last row. It still holds the jobs that the batch settles, as long as memory
-  // retires jobs only behind the sink's cursor.
+  Rows rows;  // Every row of the batch. The entries point into these.
+  // The state as of the batch's last row, or later. It still has the jobs that settle in the batch,
+  // provided that jobs leave memory only once the sink's cursor has passed them.
   std::shared_ptr<const View> view;
 };
 
+// A consumer of events. A sink overrides Send or Write, or both. After an error the cursor stays
+// where it was, and the same events are offered again.
 template <class Event>
 class Sink {
  public:
   virtual ~Sink() = default;
-  // For a sink outside the database. It comes before the transaction, so it may be repeated.
+  // Delivers the batch outside the database, before the transaction. Delivery is at least once.
   virtual Status Send(const Batch<Event>& /*batch*/) { return Ok(); }
-  // Runs inside the transaction that moves the cursor, and so counts once.
+  // Stores the batch, in the same transaction that moves the cursor, and therefore exactly once.
   virtual Status Write(const Batch<Event>& /*batch*/, Database& /*database*/) { return Ok(); }
 };
 
-// Deletes those of the table's first rows whose column passes a test such as "time_us <", and
-// counts them. Rows are in the order of the log, so no others need to be looked at.
+// Deletes the expired rows among the 2,000 oldest of `table`, and returns how many. A row is
+// expired if it satisfies `test` against `bound`, where `test` is like "time_us <". Tables are
+// filled in log order, so newer rows need no look.
 inline Result<int64_t> ExpireFirst(Database& database, const char* table, const char* test,
                                    int64_t bound) {
   return database.Change(
@@ -48,11 +51,13 @@ inline Result<int64_t> ExpireFirst(Database& database, const char* table, const 
       {bound});
 }
 
-// Feeds one sink, whose cursor is a row of the table `cursors`.
+// Drives one sink. Its cursor is stored under `name` in the table `cursors`. Not thread-safe,
+// except for cursor(). The sink and the database must outlive it.
 template <class Event>
 class Ingest {
  public:
-  // `on_stored` gets each batch once, before the cursor is seen to move.
+  // `on_stored` is called with each batch after its commit, and before cursor() shows it. It misses
+  // a batch whose commit was reported as failed but had succeeded.
   Ingest(std::string name, Sink<Event>& sink, Database& database,
          std::function<void(const Batch<Event>&)> on_stored = {})
       : name_(std::move(name)),
@@ -65,13 +70,13 @@ class Ingest {
     return Ok();
   }
 
-  // For rows that no longer exist.
+  // Moves the cursor forward to `sequence`, in memory only, to pass over rows that no longer exist.
   void SkipTo(uint64_t sequence) { cursor_ = std::max(cursor(), sequence); }
 
-  // The last row that the sink has on disk. Unlike the rest, this is thread-safe.
+  // The last log row that the sink has stored. Thread-safe.
   uint64_t cursor() const { return cursor_; }
 
-  // Writes one batch, if there are new rows. True if more are waiting.
+  // Gives the sink one batch, if there are new rows. Returns true if more rows are waiting.
   Result<bool> IngestBatch(const Feed& feed) {
     if (is_in_doubt_) RETURN_IF_ERROR(ReadCursorBack());
     Batch<Event> batch{.view = feed.view()};
@@ -99,7 +104,8 @@ class Ingest {
   }
 
  private:
-  // The last batch may have been stored after all.
+  // The connection was lost during the last commit, which may have succeeded all the same. The
+  // stored cursor tells.
   Status ReadCursorBack() {
     uint64_t stored = 0;
     RETURN_IF_ERROR(database_.Transaction([&] {

@@ -10,7 +10,8 @@ namespace {
 
 using VisitSettled = std::function<void(uint64_t sequence, const JobFacts&)>;
 
-// The rows after the last block, the latest first. `source` is a Database or Readers.
+// Visits the records that settled after log row `sealed`, the latest first. `source` is a Database
+// or Readers.
 template <class Source>
 Status ScanUnsealed(Source& source, int64_t sealed, const VisitSettled& visit) {
   return source.Scan(
@@ -36,7 +37,7 @@ Status ScanUnsealed(Source& source, int64_t sealed, const VisitSettled& visit) {
       });
 }
 
-// A column of differences. They wrap around, so that no value can overflow.
+// Delta coding of one column. The arithmetic is unsigned and wraps around, so it cannot overflow.
 class Differences {
  public:
   int64_t From(uint64_t value) { return static_cast<int64_t>(value - std::exchange(last_, value)); }
@@ -78,6 +79,7 @@ class BlockWriter {
   }
 
  private:
+  // Strings are dictionary-coded: a column holds indexes into the block's `words`.
   uint32_t PlaceOf(std::string_view word) {
     const auto [entry, is_new] = places_.try_emplace(word, places_.size());
     if (is_new) block_.add_words(entry->first);
@@ -93,6 +95,7 @@ class BlockWriter {
   int64_t last_submit_time_us_ = 0;
 };
 
+// Checks that all columns have the same length and only valid values, which ReadBlock relies on.
 bool IsWhole(const stored::JobBlock& block) {
   const int rows = block.numbers_size();
   const auto has = [&](const auto& column, uint32_t least, uint32_t most) {
@@ -171,7 +174,8 @@ Status ScanJobBlocks(const Readers& readers, uint64_t through, const JobBounds& 
   const VisitSettled take = [&](uint64_t sequence, const JobFacts& job) {
     if (oldest <= sequence && sequence <= through) visit(job);
   };
-  // A block that is sealed meanwhile is passed over, and its rows are read from the table.
+  // If a block is sealed during this scan, its records are read here, from the table, and the query
+  // below skips the block.
   RETURN_IF_ERROR(ScanUnsealed(readers, sealed, take));
 
   stored::JobBlock block;

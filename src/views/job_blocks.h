@@ -1,5 +1,6 @@
-// A second copy of history's searchable columns, some thousand rows to a block. Reading the table
-// itself takes ten times as long, and an index for each filter would slow down ingest.
+// A compact second copy of history's searchable columns, in blocks of about 4,096 records. Scanning
+// the `jobs` table itself takes ten times as long, and an index for each filter would slow down
+// ingest.
 #pragma once
 
 #include <functional>
@@ -11,22 +12,22 @@ namespace berth {
 
 inline constexpr size_t kRowsInABlock = 4096;
 
-// Puts the rows that are in no block into a new one, if there are enough. Returns how many are left
-// over. It is part of history's transaction.
+// If at least kRowsInABlock records are not in a block yet, seals them all into a new one. Returns
+// how many records are still in no block. Call it within history's transaction.
 Result<size_t> SealJobBlock(Database& database);
 
-// Deletes some of the blocks whose rows have all gone, and counts them.
+// Deletes a bounded number of the blocks whose records have all expired, and returns how many.
 Result<int64_t> ExpireJobBlocks(Database& database);
 
-// The records outside these bounds need not be visited, but may be.
+// A hint that lets a scan skip whole blocks. Records outside these bounds may still be visited.
 struct JobBounds {
   uint64_t first_number = 0;
   uint64_t last_number = INT64_MAX;
   int64_t since_time_us = 0;
 };
 
-// Visits the records that settled in rows up to `through`, the latest first. Among the oldest, a
-// few may have expired just now.
+// Visits the records that settled in log rows up to `through`, the most recently settled first. A
+// few of the oldest may have expired during the scan. Thread-safe.
 Status ScanJobBlocks(const Readers& readers, uint64_t through, const JobBounds& bounds,
                      const std::function<void(const JobFacts&)>& visit);
 

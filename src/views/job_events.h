@@ -1,4 +1,5 @@
-// Stored job events, taken apart into changes to single jobs or ranges of array members.
+// Splits stored job events into changes that each concern one job, or one range of array members.
+// Watchers consume these.
 #pragma once
 
 #include <functional>
@@ -10,32 +11,36 @@
 
 namespace berth {
 
+// The references are valid only during the visit.
 struct JobChange {
   const stored::JobEvent& event;
-  // Made up for a submission, whose jobs come from no state (`before` is unspecified).
+  // A submission event has no subject of its own, so one is made for each of its entries. Its
+  // `before` state is unspecified.
   const stored::Subject& subject;
-  JobRange members;  // Those of the subject that are selected; number 0 if it has none.
-  int position;      // Of the event in its row.
-  // 1 if they enter the selection, as new jobs or from another queue, and -1 if they leave it.
+  JobRange members;  // The selected members of the subject. `number` is 0 if it has no members.
+  int position;      // The index of the event in its row.
+  // 1 if the jobs enter the selection, by being submitted or moved from another queue; -1 if they
+  // leave it; and otherwise 0.
   int joins = 0;
 };
 
-// A place in a row: an event, and within a submission event, a submission.
+// A position within a log row: the index of an event and, within a submission event, the number of
+// a submission.
 struct RowPlace {
   int position = 0;
   uint64_t number = 0;
 };
 
-// Visits the changes of a row that the selector matches, in order of position and then of id, from
-// `from` on. Stops, and returns false, as soon as `visit` does.
+// Visits the changes in `row` that the selector matches, starting at `from`, in order of event and
+// then of job id. Stops and returns false as soon as `visit` returns false.
 bool ForEachChange(const Row& row, const Selector& selector, RowPlace from,
                    const std::function<bool(const JobChange&)>& visit);
 
-// All but the cursor.
+// Fills in every field of `out` except the cursor.
 void DescribeChange(const JobChange& change, v1::JobEvent& out);
 
-// A place between two changes, whatever the selection: "ROW" after a whole row, and otherwise
-// "ROW.EVENT.NUMBER.INDEX".
+// The point at which a watch resumes. It lies between two changes, and does not depend on the
+// selection. Its text is "ROW" after a whole row, and otherwise "ROW.EVENT.NUMBER.INDEX".
 struct WatchCursor {
   static constexpr uint32_t kWholeRow = UINT32_MAX;
 

@@ -1,3 +1,4 @@
+// The fields of a job that queries filter, sort and group by.
 #pragma once
 
 #include <string_view>
@@ -6,9 +7,11 @@
 
 namespace berth {
 
-// What selecting, sorting and grouping look at in a record. The text is borrowed.
+// The searchable columns of one record, whether it is in memory or in history. The strings point
+// into the job or the block that they were read from.
 struct JobFacts {
-  // The node is given apart, because reading it from the last run costs more than all the rest.
+  // The caller supplies the node's name, or leaves it empty, because reading it from the last run
+  // costs more than all the other fields together.
   static JobFacts Of(const Job& job, std::string_view node) {
     const Template& shared = job.shared();
     return {.members = job.range(),
@@ -37,7 +40,7 @@ struct JobFacts {
   std::string_view name;
   std::string_view owner;
   std::string_view node;
-  std::string_view gang;  // Its id, if it has one.
+  std::string_view gang;  // The gang's id, or empty.
 };
 
 }  // namespace berth

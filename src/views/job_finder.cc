@@ -42,7 +42,8 @@ std::string_view TextOf(const JobFacts& job, v1::JobField field) {
   }
 }
 
-// In no order. The nodes of live jobs are filled in only if the selector or `field` needs them.
+// Visits the selected records of memory and history, in no particular order. For jobs in memory,
+// `node` is filled in only if the selector or `field` needs it.
 template <class Visit>
 Status ForEachSelected(const Selector& selector, v1::JobField field, const State& state,
                        const History& history, Visit visit) {
@@ -61,7 +62,8 @@ Status ForEachSelected(const Selector& selector, v1::JobField field, const State
   std::vector<std::string_view> nodes;
   if (field == v1::JOB_FIELD_NODE || !selector.filter().node().empty())
     state.ForEachNodeEver([&](const Node& node) { nodes.emplace_back(node.name()); });
-  // The newest first, so that the usual page is soon full, and the rest are turned away quickly.
+  // Newest first, which is the default order: the page fills early, and the pager then rejects the
+  // remaining jobs with one comparison each.
   state.jobs.ScanDown(whole.last, [&](const Job& job) {
     const bool on_node = !nodes.empty() && job.past != nullptr && !job.past->runs().empty();
     take(JobFacts::Of(job, on_node ? nodes[job.past->node_id()] : std::string_view()));
@@ -70,7 +72,7 @@ Status ForEachSelected(const Selector& selector, v1::JobField field, const State
   return history.Scan(selector.InHistory(state), whole, take);
 }
 
-// The selected members of an array or a gang.
+// The summary of an array or gang that is shown as one row. It covers only the selected members.
 struct Folded {
   void Add(const JobFacts& job) {
     const JobId id = job.members.first();
@@ -87,7 +89,8 @@ struct Folded {
   std::string sort_text;
   ByState counts;
   JobId first = kNone;
-  std::pair<int, JobId> lead{INT_MAX, kNone};  // The member whose state is that of the row.
+  // FoldRank and id of the member that gives the row its state.
+  std::pair<int, JobId> lead{INT_MAX, kNone};
   JobId first_queued = kNone;
   bool is_live = false;
   int64_t end_time_us = 0;
@@ -132,7 +135,7 @@ class Finder {
     JobDescriber describer(view);
     for (const Row& row : std::move(pager_).Take()) {
       ASSIGN_OR_RETURN(const std::optional<Job> job, FindMember(row.id, view.state, history));
-      if (!job) continue;  // It has just expired.
+      if (!job) continue;  // The job has expired since the scan.
       v1::JobRow& out = *response.add_rows();
       *out.mutable_resources() = job->needs().resources.ToMessage();
       out.set_priority(job->priority());
@@ -155,7 +158,8 @@ class Finder {
     Folded& folded = job.gang.empty()
                          ? arrays_[job.members.number]
                          : gangs_[PackWords(std::array{job.queue, job.owner, job.gang})];
-    // Members share all but their nodes, or else the first speaks for them.
+    // The row is sorted by the text of its first member. Members run on different nodes, so a
+    // folded row has no node to sort by.
     if (field_ != v1::JOB_FIELD_NODE && job.members.first() < folded.first)
       folded.sort_text = TextOf(job, field_);
     return folded;
@@ -172,7 +176,8 @@ class Finder {
     job.clear_use();
     const v1::Gang* gang = lead.shared().gang.get();
     if (gang != nullptr) out.set_gang(gang->id());
-    // An id can be used again once its gang is complete.
+    // A gang's id can be reused once the gang is complete, so a row can have more members than the
+    // gang's size.
     out.set_size(std::max(folded.counts.Sum(), gang != nullptr
                                                    ? int64_t{gang->size()}
                                                    : CountMembers(lead.submission->array())));
@@ -193,7 +198,7 @@ struct Group {
   int64_t latest_submit_time_us = 0;
 };
 
-// "queued" and so on, by number.
+// The states' names in lower case, such as "queued", indexed by v1::JobState.
 std::array<std::string, v1::JobState_ARRAYSIZE> StateWords() {
   std::array<std::string, v1::JobState_ARRAYSIZE> words;
   for (int state = 0; state < v1::JobState_ARRAYSIZE; ++state) {

@@ -1,5 +1,5 @@
-// Pages of jobs in any order, and counts by group. Each takes one pass over the live jobs and the
-// blocks of history, and reads whole records only for the rows that it returns.
+// Sorted pages of jobs, and counts of jobs by group. Each query makes one pass over the jobs in
+// memory and the blocks of history, and reads whole records only for the rows that it returns.
 #pragma once
 
 #include "berth/v1/api.pb.h"

@@ -7,7 +7,8 @@ namespace {
 
 constexpr uint32_t kMostEnded = 10'000;
 
-// The arrays that are under way, and the `wanted` submissions that ended last.
+// For a request with `last_ended`, chooses the submissions whose ended jobs are listed: every array
+// that is still under way, and the `wanted` submissions that ended most recently.
 Result<absl::btree_set<uint64_t>> ChooseEnded(const Selector& selector, size_t wanted,
                                               const std::shared_ptr<const View>& view,
                                               const History& history) {
@@ -99,7 +100,7 @@ Result<v1::Job> GetJob(const v1::GetJobRequest& request, const std::shared_ptr<c
   } else {
     JobDescriber(*view).Describe(found.job, job);
   }
-  // After an update, the members that wait have the spec that counts.
+  // An update changes only the queued members, so the array is shown with the spec of one of those.
   Job typical = found.job;
   if (job.members().queued() > 0) {
     view->state.ScanMembers(typical.id().number, 0, UINT32_MAX, [&](const Job& member) {

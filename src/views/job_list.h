@@ -1,3 +1,4 @@
+// The ListJobs and GetJob queries.
 #pragma once
 
 #include <absl/container/btree_set.h>
@@ -10,7 +11,8 @@
 
 namespace berth {
 
-// The answer to a ListJobsRequest as of one view, an entry at a time.
+// Produces the answer to a ListJobsRequest one entry at a time, in order of id, as of one view. Not
+// thread-safe. The history must outlive it.
 class JobList {
  public:
   static Result<std::unique_ptr<JobList>> Open(const v1::ListJobsRequest& request,
@@ -23,7 +25,7 @@ class JobList {
         fold_arrays_(fold_arrays),
         ended_to_list_(std::move(ended_to_list)) {}
 
-  // False at the end.
+  // Describes the next job or folded array in `out`, which must be empty. Returns false at the end.
   Result<bool> Next(v1::Job& out);
 
  private:
@@ -32,12 +34,13 @@ class JobList {
   JobScan scan_;
   JobDescriber describer_{scan_.view()};
   bool fold_arrays_;
-  // If set, a job that has ended is listed only if its submission is one of these.
+  // If present, a job that has ended is listed only if its submission number is in this set.
   std::optional<absl::btree_set<uint64_t>> ended_to_list_;
   std::optional<Job> next_;
 };
 
-// One job with all its details, or a whole array folded.
+// Returns one job with all its details. For the id of a whole array, returns the array folded into
+// one entry.
 Result<v1::Job> GetJob(const v1::GetJobRequest& request, const std::shared_ptr<const View>& view,
                        const History& history);
 

@@ -1,3 +1,4 @@
+// Iterates over selected jobs, wherever they are stored.
 #pragma once
 
 #include <deque>
@@ -9,18 +10,18 @@
 
 namespace berth {
 
-// The selected jobs as of one view, in order of id, from memory and history together. It reads a
-// page at a time and holds no lock in between.
+// Merges the selected jobs in memory with those in history, in order of id, as of one view. It
+// reads a page at a time, and holds no lock between calls. Not thread-safe.
 class JobScan {
  public:
-  // History is searched only within `in_history`, which must be in order and within the selector's
-  // spans; none scans memory alone. `history` must outlive the scan.
+  // History is searched only within `in_history`, whose spans must be sorted and lie within the
+  // selector's. If it is empty, only memory is scanned. `history` must outlive the scan.
   JobScan(std::shared_ptr<const View> view, const History& history, Selector selector,
           std::vector<IdSpan> in_history);
 
   const View& view() const { return *view_; }
 
-  // The next record, cut down to its selected members; nothing at the end.
+  // Returns the next record, narrowed to its selected members, or nullopt at the end.
   Result<std::optional<Job>> Next();
 
   template <class Visit>
@@ -33,8 +34,9 @@ class JobScan {
   }
 
  private:
+  // The progress of the scan in one of its two sources, memory or history.
   struct Side {
-    // Takes in a page of the records that start in the current span from `from` on.
+    // Queues the selected records of `page`, and advances. A short page ends the current span.
     void Take(const std::vector<Job>& page, const Selector& selector);
     void Add(const Job& job, const Selector& selector);
     bool NeedsPage() const { return ready.empty() && span < spans.size(); }

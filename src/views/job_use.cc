@@ -8,7 +8,8 @@
 namespace berth {
 namespace {
 
-// A request is far too large from so many times the use, unless it is small anyway.
+// Advice is given for memory or CPUs at 4 times the use, and for a time limit at 10 times the
+// longest run. Requests below the three minimums are too small to matter.
 constexpr int64_t kTooLarge = 4;
 constexpr int64_t kTooLong = 10;
 constexpr int64_t kSmallMemory = 1 * kGiB;

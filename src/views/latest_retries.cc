@@ -16,7 +16,7 @@ bool HasIndex(const Records& records, uint32_t index) {
          std::prev(after)->range().Contains({records.front().id().number, index});
 }
 
-// The members for whose index `is_wanted` holds, in as few records as may be.
+// Returns the members whose index satisfies `is_wanted`. Neighbours within a record stay together.
 template <class IsWanted>
 Records MembersIf(const Records& records, IsWanted is_wanted) {
   Records wanted;
@@ -30,7 +30,7 @@ Records MembersIf(const Records& records, IsWanted is_wanted) {
   return wanted;
 }
 
-// Each retry of a submission from `first` on, with the number that it repeats.
+// Maps each retry of a submission numbered `first` or higher to the submission that it repeats.
 Result<std::map<uint64_t, uint64_t>> RetriesFrom(uint64_t first, const State& state,
                                                  const History& history) {
   ASSIGN_OR_RETURN(auto originals, history.FindRetries(first, INT64_MAX));
@@ -66,9 +66,9 @@ Result<Replacements> FindLatestRetries(std::span<const uint64_t> numbers, const 
     return parts;
   };
 
-  // By number, the members that are selected or have replaced one that is.
+  // For each submission number, the members that are selected or that replace a selected one.
   std::map<uint64_t, Records> counted;
-  // A retry has a higher number than what it repeats, so one pass follows them all.
+  // A retry has a higher number than its original, so one ascending pass follows every chain.
   ASSIGN_OR_RETURN(const auto originals, RetriesFrom(numbers.front(), view->state, history));
   for (const auto& [retry, original] : originals) {
     if (!counted.contains(original)) {

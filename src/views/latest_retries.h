@@ -1,4 +1,5 @@
-// A job that has been retried stands for its latest retry.
+// Finds the latest retries of jobs. Whoever waits for a job that has been retried, or depends on
+// it, gets the outcome of its latest retry.
 #pragma once
 
 #include <span>
@@ -7,16 +8,16 @@
 
 namespace berth {
 
-// What turns the selected jobs into those that stand for them. A retry that has been retried in
-// turn can be in both lists.
+// To replace selected jobs with their latest retries, add `retries` and take away `retried`. A
+// retry that was itself retried can be in both lists, and so cancels out.
 struct Replacements {
   std::vector<Job> retried;
-  std::vector<Job> retries;  // Those that are not selected themselves, in order of id.
-  uint64_t latest = 0;       // The highest number of any retry that counts.
+  std::vector<Job> retries;  // In order of id. Leaves out retries that are selected anyway.
+  uint64_t latest = 0;       // The highest submission number among the retries that count.
 };
 
-// Looks only for the retries of these submissions, which must be in order. A retry that the
-// selector's viewer may not see replaces nothing.
+// Looks for retries of the submissions in `numbers`, which must be sorted, and for retries of those
+// retries. A retry that the selector's viewer may not see replaces nothing.
 Result<Replacements> FindLatestRetries(std::span<const uint64_t> numbers, const Selector& selector,
                                        const std::shared_ptr<const View>& view,
                                        const History& history);

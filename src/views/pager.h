@@ -1,3 +1,4 @@
+// Picks one page of a sorted result without sorting, or keeping, all of it.
 #pragma once
 
 #include <algorithm>
@@ -10,11 +11,12 @@
 
 namespace berth {
 
-// Keeps one page of the items that it is offered, in memory that follows the page's end.
+// Is offered items in any order, and returns those on the requested page. Its memory is
+// proportional to the page's offset plus limit, however many items there are. Not thread-safe.
 template <class Item>
 class Pager {
  public:
-  // Items are ordered by these in turn.
+  // The sort key, compared field by field.
   using Key = std::tuple<int64_t, std::string_view, JobId>;
 
   static Result<Pager> Of(const v1::Page& page) {
@@ -30,7 +32,7 @@ class Pager {
 
   bool ascending() const { return ascending_; }
 
-  // False if it comes after the page. The key's text need not outlast the call.
+  // Returns false if the item is already known to sort after the page. The key's text is copied.
   bool Offer(const Key& key, Item item) {
     if (is_full_ && !Precedes(key, entries_[end_ - 1].key())) return false;
     const auto& [number, text, id] = key;
@@ -78,7 +80,8 @@ class Pager {
   size_t end_;
   bool ascending_;
   std::vector<Entry> entries_;
-  bool is_full_ = false;  // Then no item after the one at `end_ - 1` can be on the page.
+  // Once set, no item that sorts after entries_[end_ - 1] can be on the page.
+  bool is_full_ = false;
 };
 
 }  // namespace berth

@@ -34,7 +34,7 @@ v1::Rounds RoundsOf(const Outlook& outlook, Scope scope, const std::string& name
   return rounds;
 }
 
-// A gang goes by the id of its submission.
+// The short id to show. A gang is named by its submission's id, without a member's index.
 std::string NameOf(const Job& job) {
   return ShortId(job.id(), job.submission->is_array() && job.shared().gang == nullptr);
 }
@@ -67,7 +67,8 @@ void DescribePool(const View& view, const PoolOutlook& pool, v1::Report::OfPool&
 
 using Firsts = std::map<std::string_view, const Job*>;
 
-// A held job is the first only where all are held.
+// Finds each queue's first queued job, by urgency, then priority, then id. A held job is chosen
+// only if all the queue's queued jobs are held.
 Firsts FirstQueued(const State& state) {
   Firsts firsts;
   Firsts held;
@@ -75,7 +76,8 @@ Firsts FirstQueued(const State& state) {
   const Template* last = nullptr;
   state.jobs.ForEach([&](const Job& job) {
     if (job.IsHeld()) held.try_emplace(job.shared().queue, &job);
-    // One that is just like the last comes after it.
+    // Shortcut: a job that is unchanged since submission and shares the previous job's template has
+    // the same queue and rank, and so cannot come first.
     if (!job.IsReleased() || (job.past == nullptr && &job.shared() == last)) return;
     last = job.past == nullptr ? &job.shared() : nullptr;
     const Job*& first = firsts[job.shared().queue];
@@ -105,7 +107,7 @@ void DescribeQueues(const View& view, const v1::GetReportRequest& request, v1::R
   });
 }
 
-// Nothing if no member waits.
+// Returns nullopt if no member is queued.
 std::optional<v1::Explanation> ExplainWaitingMembers(const View& view, uint64_t number, Time now,
                                                      const MayDo& may) {
   constexpr size_t kMostReasons = 3;

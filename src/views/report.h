@@ -1,4 +1,4 @@
-// What the scheduler has done and why jobs wait, as the native API shows it.
+// The scheduler's report and the explanation of a job, as messages of the native API.
 #pragma once
 
 #include "berth/v1/api.pb.h"
@@ -7,12 +7,13 @@
 
 namespace berth {
 
-// Its `active` round is the latest that looked at one of these pools, even if that did nothing.
+// The scheduler's latest rounds for a pool, queue or executor. The result's `active` round is the
+// latest that looked at any of `pools`, even if it changed nothing.
 Activity ActivityOf(const Outlook& outlook, Scope scope, const std::string& name,
                     const std::vector<std::string>& pools);
 
-// For a whole array, the reason covers all members that wait, and the rest is about the next of
-// them.
+// Says why a job waits, or else what became of it. For a whole array, the reason sums up all the
+// queued members, and the other fields describe the next member in line.
 Result<v1::Explanation> ExplainJob(const std::string& id, const std::shared_ptr<const View>& view,
                                    const History& history, Time now, const MayDo& may);
 Result<v1::Report> MakeReport(const v1::GetReportRequest& request, const View& view);

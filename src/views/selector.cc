@@ -36,13 +36,12 @@ std::vector<IdSpan> Merged(std::vector<IdSpan> spans) {
   return merged;
 }
 
-// `part` is in lower case.
+// A substring search that ignores ASCII case. `part` must be in lower case.
 bool HasInAnyCase(std::string_view text, std::string_view part) {
   const auto lower = [](char c) { return 'A' <= c && c <= 'Z' ? static_cast<char>(c | 0x20) : c; };
   return !std::ranges::search(text, part, {}, lower).empty();
 }
 
-// Says who may.
 Status CheckSees(const Viewer& viewer, const Job& job) {
   if (viewer.Sees(job.shared().owner, job.shared().queue)) return Ok();
   return Error(Code::kPermissionDenied, "job {} is another user's, and {} may not watch its queue",
@@ -99,7 +98,7 @@ Result<Selector> Selector::Resolve(v1::Selection selection, Viewer viewer, const
     selector.spans_.push_back(found.whole ? IdSpan::OfSubmission(job.id().number)
                                           : IdSpan{job.id(), job.id()});
     selector.topic_.numbers.push_back(job.id().number);
-    // The job set that they all share, if they do, lets a watcher use the index.
+    // If all the named jobs are in one job set, a watcher can use the watch index.
     const bool shared = first || selector.topic_.job_set == job.shared().job_set;
     selector.topic_.job_set = shared ? job.shared().job_set : "";
     selector.born_after_ =

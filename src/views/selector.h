@@ -1,3 +1,4 @@
+// Looks jobs up by id, and matches them against a selection.
 #pragma once
 
 #include <optional>
@@ -11,52 +12,59 @@
 namespace berth {
 
 struct FoundJob {
-  // An error if it is a whole array.
+  // Fails if the id named a whole array.
   Status ExpectOne() const;
 
   Job job;             // The member that was named, or else the first record of the submission.
-  bool whole = false;  // The id stands for every member.
+  bool whole = false;  // The id has no member index, and so names the whole submission.
 };
 
-// The record of just this job, if memory or history has it.
+// Returns a record narrowed to just this job, from memory or history, or nullopt.
 Result<std::optional<Job>> FindMember(JobId id, const State& state, const History& history);
 
-// Looks in memory, then in history. kNotFound says whether the job has expired or never existed.
+// Looks up an id as a user wrote it, in memory and then in history. The message of kNotFound says
+// whether the job has expired or never existed.
 Result<FoundJob> FindJob(const std::string& id, const State& state, const History& history);
 
-// With the states of the jobs that have ended without success, and nothing else.
+// A selection of the failed, cancelled, preempted and rejected jobs, with no other filter.
 v1::Selection UnsuccessfulJobs();
 
-// A selection, checked and with its ids looked up.
+// A v1::Selection that has been validated and bound to a viewer. It has two parts: the spans of job
+// ids that were named, and a filter on the other fields. A job is selected if it is in a span and
+// passes the filter. An immutable value.
 class Selector {
  public:
   static Selector Everything();
-  // It leaves out the jobs that the viewer may not see. An id of one is kPermissionDenied.
+  // The selector leaves out jobs that the viewer may not see. Naming such a job by id fails with
+  // kPermissionDenied, and naming an unknown one with kNotFound.
   static Result<Selector> Resolve(v1::Selection selection, Viewer viewer, const State& state,
                                   const History& history);
 
-  // With `user` filled in where the selection means the viewer's jobs.
+  // The selection without its ids. `user` is filled in if the selection defaults to the viewer's
+  // own jobs.
   const v1::Selection& filter() const { return filter_; }
   History::Query InHistory(const State& state) const {
     return {filter_, state.retired_through, &viewer_};
   }
-  // In order, and apart from each other.
+  // Sorted and disjoint.
   const std::vector<IdSpan>& spans() const { return spans_; }
   const Topic& topic() const { return topic_; }
-  // No event about a selected job is in this row or before it; 0 if that is not known.
+  // Every selected job was submitted after this log row, so a watch can start there. 0 if unknown.
   uint64_t born_after() const { return born_after_; }
-  // Whether events alone cannot tell that a job stays in the selection.
+  // Whether the filter is on state, node or gang. Events alone do not show whether a job keeps
+  // matching such a filter.
   bool IsChangeable() const {
     return !filter_.states().empty() || !filter_.node().empty() || !filter_.gang().empty();
   }
 
-  // Without the conditions that make it so.
+  // A copy without the filters on state, node and gang.
   Selector Unchangeable() const;
-  // Just these jobs, whatever becomes of them. They must be selected, and in order.
+  // A copy that selects exactly `spans`, with no filter except the viewer's permissions. The spans
+  // must be sorted and disjoint.
   Selector Pinned(std::vector<IdSpan> spans) const;
 
-  // These look at the filter only, not at the spans. A subject is taken as it is after its event,
-  // and as in no gang.
+  // These test the filter only, not the spans. An event's subject is tested in its state after the
+  // event, and as if it were in no gang.
   bool Matches(const JobFacts& job) const;
   bool Matches(const Job& job) const { return Matches(JobFacts::Of(job)); }
   bool Matches(const stored::Subject& subject) const;

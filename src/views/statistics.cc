@@ -28,7 +28,8 @@ void Statistics::CountOutcome(const stored::JobEvent& event, const State& state,
       event.has_run_ended() && (subject.after() == v1::JOB_STATE_FAILED || end.retried());
   if (!failed && !event.has_leased() && !event.has_preempted()) return;
   const Job* job = state.FindJob(RangeOf(subject).first());
-  if (job == nullptr) return;  // History is being rebuilt.
+  // The job has left memory, which happens only while history is rebuilt.
+  if (job == nullptr) return;
 
   const std::string pool(subject.pool().empty() ? kDefaultPool : subject.pool());
   const auto count = [&](OfQueue::ByPlace& counts, stored::PreemptionKind kind) {

@@ -1,3 +1,4 @@
+// Counters for metrics and reports, kept in memory by the ingest pipeline.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -12,16 +13,17 @@
 
 namespace berth {
 
-// What the ingest pipeline has carried since the server started. A queue's counts go when it is
-// deleted. Thread-safe.
+// Counts the events that have been ingested since the server started. A queue's counts are dropped
+// when the queue is deleted. Thread-safe, except for set_placements_kept.
 class Statistics {
  public:
   struct OfQueue {
-    // The pool, the class, and the kind of preemption that it suffered or that made room for it.
+    // Keyed by pool, priority class and kind of preemption. For a preempted job that is the kind
+    // that stopped it, and for a scheduled job the kind that freed its resources.
     using ByPlace = std::map<std::tuple<std::string, std::string, stored::PreemptionKind>, int64_t,
                              std::less<>>;
 
-    // An event about several jobs counts for each.
+    // By kind of event. An event about several jobs counts once for each job.
     std::map<stored::JobEvent::ChangeCase, int64_t> events;
     ByPlace scheduled;
     ByPlace preempted;
@@ -32,16 +34,17 @@ class Statistics {
   struct Counts {
     std::map<std::string, OfQueue, std::less<>> queues;
     std::map<std::pair<std::string, std::string>, int64_t>
-        control;  // As v1::ControlEvent: action, kind.
+        control;  // By v1::ControlEvent's action and kind.
   };
 
-  // Of the jobs that have got their first run, from their submission until then.
+  // How many jobs have been given their first run, and their total wait from submission until then.
   struct Waits {
     int64_t jobs = 0;
     double seconds = 0;
   };
 
-  // How many of the latest placements it remembers.
+  // Sets how many of the latest placements WasPlacedRecently remembers. Call it before ingest
+  // starts.
   void set_placements_kept(size_t count) { placements_kept_ = count; }
 
   void Count(const Batch<stored::JobEvent>& batch);
@@ -60,7 +63,7 @@ class Statistics {
   Counts counts_;
   Waits waits_;
   std::deque<JobId> placements_;
-  absl::flat_hash_map<JobId, int> placed_;  // How often each is in `placements_`.
+  absl::flat_hash_map<JobId, int> placed_;  // How often each job is in `placements_`.
 };
 
 }  // namespace berth

@@ -41,7 +41,7 @@ Status Tally::CountRetries(const std::vector<uint64_t>& numbers,
     if (job.IsSettled()) continue;
     unsettled_ += job.count;
     unsettled.push_back({job.id(), job.range().last()});
-    // A retry is in the same job set.
+    // A retry is in its original's job set, so only a topic of submission numbers must be widened.
     if (!topic_.numbers.empty() && topic_.numbers.back() != job.id().number)
       topic_.numbers.push_back(job.id().number);
   }

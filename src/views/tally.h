@@ -1,3 +1,4 @@
+// Live counts of selected jobs, which tell a waiter when they have all ended.
 #pragma once
 
 #include <memory>
@@ -7,28 +8,30 @@
 
 namespace berth {
 
-// How many of the selected jobs are in each state: counted once in a view, then kept up from rows.
-// A changeable selection is pinned to the jobs that it has in that view.
+// Counts the selected jobs by state: once in a view, and from then on by applying log rows. If the
+// selector has filters on state, node or gang, the counter sticks to the jobs that matched in that
+// view. Not thread-safe.
 class Tally {
  public:
-  // Without `with_history`, jobs that have left memory are not counted. With it, a job that did not
-  // succeed counts as the latest retry that it has in the view.
+  // Without `with_history`, jobs that have left memory are not counted. With it they are, and a job
+  // that did not succeed is replaced by its latest retry as of the view.
   static Result<Tally> Start(const Selector& selector, const std::shared_ptr<const View>& view,
                              const History& history, bool with_history);
 
-  // Rows must come in order. Those that the view already includes change nothing.
+  // Rows must be applied in order. A row that the view already included is ignored.
   void Apply(const Row& row);
 
-  // What it counts. A tally that starts from this has the same jobs, and their retries by then.
+  // The jobs that are counted. A new counter started from this selector has the same jobs, and
+  // picks up the retries that have been submitted meanwhile.
   const Selector& selector() const { return selector_; }
-  // The rows that it needs.
+  // The rows that must be passed to Apply.
   const Topic& topic() const { return topic_; }
 
   const v1::JobCounts& counts() const { return counts_; }
-  // Of the cancelled ones; see Job::IsUnneeded.
+  // How many of the cancelled jobs were not needed; see Job::IsUnneeded.
   int64_t unneeded() const { return unneeded_; }
   bool has_retries() const { return has_retries_; }
-  // Every job has ended, and its processes are gone.
+  // Whether every job has ended, and its processes are gone.
   bool IsSettled() const { return unsettled_ == 0; }
 
  private:
@@ -40,7 +43,7 @@ class Tally {
                       const History& history);
 
   Selector selector_;
-  std::optional<Selector> retries_;  // Those that are not selected, and have yet to settle.
+  std::optional<Selector> retries_;  // The unsettled retries that `selector_` does not select.
   Topic topic_;
   uint64_t sequence_;
   v1::JobCounts counts_;

@@ -1,3 +1,4 @@
+// The cluster's recent load as a time series, for the web UI's charts.
 #pragma once
 
 #include <array>
@@ -9,17 +10,19 @@
 
 namespace berth {
 
-// The whole cluster over time, in a bounded amount of memory. Thread-safe.
+// Keeps samples at three resolutions, in bounded memory. With a sample every 5 s, the levels have a
+// point every 5 s for 2 hours, every minute for a day, and every 12 minutes for 12 days.
+// Thread-safe.
 class Trend {
  public:
   static constexpr size_t kPointsInALevel = 1440;
-  // So many points of one level make one of the next.
+  // This many points of one level are merged into one point of the next.
   static constexpr size_t kMerged = 12;
 
-  // Adds a point. `waits` are those since the server started.
+  // Adds a point for `now`. `waits` are the totals since the server started.
   void Sample(const View& view, Statistics::Waits waits, Time now);
 
-  // In the most detail that reaches back to then.
+  // Returns the points from `since` on, at the finest resolution that reaches back that far.
   v1::Trend Since(Time since) const;
 
  private:

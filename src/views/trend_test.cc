@@ -8,8 +8,8 @@ namespace {
 using std::chrono::hours;
 using std::chrono::seconds;
 
-// A point every 5 s for so long. In each, one job starts that has waited 2 s, or in turn three
-// that have waited 6 s.
+// Adds a point every 5 s for `length`. The points alternate between one started job that waited 2
+// s, and three that waited 6 s each.
 Time Fill(Trend& trend, Duration length) {
   Statistics::Waits waits;
   Time now;

@@ -9,19 +9,21 @@
 namespace berth {
 namespace {
 
-// Every time zone is a whole number of these away from UTC.
+// Every time zone's offset from UTC is a whole number of quarters of an hour, so local days and
+// months can be summed exactly.
 constexpr int64_t kQuarterUs = int64_t{15} * 60 * 1'000'000;
 constexpr double kHourUs = 3600e6;
 constexpr int kMostBoundaries = 10'000;
 constexpr size_t kMostRows = 100'000;
-// Stands in the place of a v1::Loss.
+// Takes the place of a v1::Loss for a run that has not ended.
 constexpr int kStillRunning = -1;
 
-// In the order of the table's columns. All but the first are in hours.
+// In the order of the table's columns. kRuns is a count, and the others are resource-hours.
 enum Sum : uint8_t { kRuns, kCpus, kGpus, kMemoryGib, kCpusUsed, kPeakMemoryGib, kSums };
 using Sums = std::array<double, kSums>;
 
-// Its sums are spread evenly over the quarters from `from` up to `to`.
+// The key of one row of the `usage` table. The row's sums are spread evenly over the quarters from
+// `from` up to, but not including, `to`.
 struct Charge {
   auto operator<=>(const Charge&) const = default;
 
@@ -29,11 +31,12 @@ struct Charge {
   int64_t from = 0;
   std::string_view queue;
   std::string_view user;
-  std::string_view labels;  // As in Template.
+  std::string_view labels;  // Packed as in Template::labels.
   int loss = 0;
 };
 
-// A run has up to three: the quarters in which it begins and ends, and the whole ones between.
+// Splits a run into at most three charges: its first quarter, its last, and the whole quarters
+// between. A run from 10:05 to 11:20 is charged to 10:00-10:15, 10:15-11:15 and 11:15-11:30.
 template <class Visit>
 void ForEachCharge(const Job& job, const v1::Run& run, const std::string& queue, int64_t end_us,
                    Visit visit) {
@@ -64,10 +67,12 @@ template <class Visit>
 void ForEachCharge(const stored::JobEvent& event, const State& state, Visit visit) {
   const stored::Subject& subject = event.subject();
   const Job* job = event.has_run_ended() ? state.jobs.Find(RangeOf(subject).first()) : nullptr;
-  if (job == nullptr) return;  // Also while history is rebuilt from a log that has been cut.
+  // No run ends here, or history is being rebuilt and the job has left memory.
+  if (job == nullptr) return;
   const v1::Run& run = job->progress().runs(static_cast<int>(subject.run()) - 1);
-  // The end is heard late if the server or the agent was away. Only lengths of time carry over from
-  // the node's clock.
+  // The event's time is too late if the server or the agent was down when the run ended, and the
+  // node's clock may be wrong. So the run's length is taken from the node, and counted from the
+  // lease time on the server's clock.
   int64_t end_us = std::min(event.time_us(), run.end().end_time_us());
   if (run.start_time_us() > 0 && run.end().end_time_us() >= run.start_time_us()) {
     end_us = run.lease_time_us() + std::min(event.time_us() - run.lease_time_us(),
@@ -159,7 +164,7 @@ class UsageTotals {
     };
     row.set_runs(row.runs() + std::llround(part * sums[kRuns]));
     AddHours(*row.mutable_used(), part * sums[kCpusUsed], 0, part * sums[kPeakMemoryGib]);
-    row.mutable_used()->clear_gpu();  // It is not measured.
+    row.mutable_used()->clear_gpu();  // GPU use is not measured.
     add_held(*row.mutable_requested(), true);
     add_held(*row.mutable_running(), loss == kStillRunning);
     add_held(*row.mutable_lost_to_preemption(), loss == v1::LOSS_PREEMPTION);
@@ -168,7 +173,7 @@ class UsageTotals {
 
   const v1::GetUsageRequest& request_;
   const Viewer& viewer_;
-  std::vector<int64_t> bounds_;  // In quarters.
+  std::vector<int64_t> bounds_;  // The periods' boundaries, in quarters of an hour since 1970.
   std::map<Group, v1::UsageRow> rows_;
 };
 
@@ -192,7 +197,7 @@ Status WriteUsage(const Batch<stored::JobEvent>& batch, Database& database) {
       std::ranges::transform(total, sums, total.begin(), std::plus());
     });
   }
-  // The labels can be too long for an index of PostgreSQL's.
+  // Labels can be too long for a PostgreSQL index, so there the key has their hash.
   const std::string add = fmt::format(
       "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) "
       "ON CONFLICT (to_quarter, from_quarter, queue, owner, {}, loss) DO UPDATE SET "
@@ -214,7 +219,8 @@ Result<v1::Usage> ReadUsage(const v1::GetUsageRequest& request, const Viewer& vi
   RETURN_IF_ERROR(ValidateUsageRequest(request));
   UsageTotals totals(request, viewer);
   const auto add = std::bind_front(&UsageTotals::Add, &totals);
-  // One statement, so that the cursor is that of the rows. Its row has no quarter.
+  // History's cursor and the sums are read in one statement, so that they agree. The cursor's row
+  // is marked by a quarter of 0.
   uint64_t read = 0;
   RETURN_IF_ERROR(readers.Scan(
       "SELECT 0, sequence, '', '', '', 0, 0, 0, 0, 0, 0, 0 FROM cursors WHERE sink = 'history' "

@@ -1,4 +1,5 @@
-// What runs have held and used, summed by the quarter of an hour, and kept for ever.
+// Usage accounting: the resources that runs have held and used, summed by the quarter of an hour.
+// These sums never expire.
 
 #pragma once
 
@@ -10,11 +11,13 @@
 
 namespace berth {
 
-// Adds the runs that the batch ends. It is part of history's transaction, so each counts once.
+// Adds the runs that end in the batch to the `usage` table. Call it within history's transaction,
+// so that each run counts exactly once.
 Status WriteUsage(const Batch<stored::JobEvent>& batch, Database& database);
 
-// Adds to what is stored the rows that history does not have yet, and the runs that go on at `now`.
-// Their jobs must stay in memory meanwhile.
+// Answers a usage query from three sources: the stored sums, the log rows that history has not
+// ingested yet, and the runs that are live at `now`. The caller must hold a Views::Pin, so that the
+// jobs of those rows stay in memory.
 Result<v1::Usage> ReadUsage(const v1::GetUsageRequest& request, const Viewer& viewer,
                             const Readers& readers, const Feed& feed, Time now);
 

@@ -1,3 +1,5 @@
+// The data that is derived from the log for queries: history, usage, the watch index and the audit
+// trail.
 #pragma once
 
 #include <memory>
@@ -12,15 +14,18 @@
 
 namespace berth {
 
-// The sinks of the ingest pipeline. On SQLite they have a file of their own, so that they never
-// take the log's lock. The const members are thread-safe; the others are for one thread.
+// Owns the sinks of the ingest pipeline, their cursors and their database. On SQLite that is a file
+// of its own, so that the sinks never take the log's lock.
+//
+// The const methods are thread-safe. The others must all be called from one thread.
 class Views {
  public:
   static const Schema& schema();
 
-  // `epoch` is that of the log's writer, or 0 for a server that only reads.
+  // Opens the database and migrates its schema. `epoch` is that of the log's writer, or 0 for a
+  // server that only reads.
   static Result<std::unique_ptr<Views>> Open(const Location& location, uint64_t epoch);
-  // For such a server: learns how far the sinks are.
+  // Reloads the sinks' cursors, which is how a read-only server learns of the writer's progress.
   Status LoadCursors();
 
   const History& history() const { return history_; }
@@ -34,23 +39,27 @@ class Views {
   Result<v1::Usage> GetUsage(const v1::GetUsageRequest& request, const Viewer& viewer,
                              const Feed& feed, Time now) const;
 
-  // While the result lasts, the jobs that history does not have yet stay in memory.
+  // Until the result is destroyed, no job leaves memory that history does not have at the time of
+  // the call. A caller can then look in history first and in memory afterwards, and miss no job.
   std::shared_ptr<const void> Pin() const;
-  // The last row whose settled jobs may leave memory.
+  // Jobs that settled in log rows up to this one may leave memory: history has them, and no pin
+  // holds them.
   uint64_t Retirable() const;
 
   uint64_t history_cursor() const { return history_ingest_.cursor(); }
   uint64_t watch_index_cursor() const { return index_ingest_.cursor(); }
-  // The last row that every sink has.
+  // The last log row that every sink has stored.
   uint64_t cursor() const {
     return std::min({history_cursor(), watch_index_cursor(), control_ingest_.cursor()});
   }
 
-  // Gives each sink one batch. True if more rows are waiting.
+  // Gives each sink one batch. Returns true if more rows are waiting.
   Result<bool> IngestBatch(const Feed& feed);
-  // For rows that no longer exist.
+  // Moves every cursor forward to `sequence`, to pass over rows that no longer exist.
   void SkipTo(uint64_t sequence);
-  // Forgets the rows after this one, which the log has given up.
+  // Deletes what was derived from rows after `sequence`, once recovery has dropped those rows from
+  // the log, and the idempotency keys of submissions from `next_number` on. Usage is not taken
+  // back.
   Status ForgetAfter(uint64_t sequence, uint64_t next_number);
   // The highest submission number that history knows.
   Result<int64_t> LastNumber();
@@ -60,7 +69,7 @@ class Views {
     Time keys_before;
     uint64_t log_cut = 0;
   };
-  // Deletes some of what is past retention. True if there may be more.
+  // Deletes a bounded amount of what is past retention. Returns true if more may be left.
   Result<bool> Expire(const Expiry& expiry);
 
  private:

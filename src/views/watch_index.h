@@ -1,3 +1,4 @@
+// An index from job sets to the log rows that mention them.
 #pragma once
 
 #include <optional>
@@ -7,8 +8,8 @@
 
 namespace berth {
 
-// For each job set, the stretches of the log that mention it, so that a watcher who starts far back
-// reads little else.
+// The sink that records, for each job set and batch, the first and last row that mention the job
+// set. A watcher that starts far back in the log reads only those ranges.
 class WatchIndex final : public Sink<stored::JobEvent> {
  public:
   struct Stretch {
@@ -19,10 +20,10 @@ class WatchIndex final : public Sink<stored::JobEvent> {
   explicit WatchIndex(const Readers& readers) : readers_(readers) {}
 
   Status Write(const Batch<stored::JobEvent>& batch, Database& database) override;
-  // Deletes some entries for rows up to `cut`. True if there may be more.
+  // Deletes a bounded number of the entries for rows up to `cut`. Returns true if more may be left.
   static Result<bool> Expire(uint64_t cut, Database& database);
 
-  // The first stretch that ends after row `after`. Thread-safe.
+  // Returns the job set's first range that ends after row `after`. Thread-safe.
   Result<std::optional<Stretch>> Next(const std::string& job_set, uint64_t after) const;
 
  private:
