@@ -16,7 +16,7 @@ namespace {
 // The longest pause between attempts to connect, given several servers. It is short because each
 // attempt tries only one server, and another may have become the leader.
 constexpr Duration kPauseAmongServers = std::chrono::milliseconds(250);
-constexpr Duration kJoinCheck = std::chrono::milliseconds(100);
+constexpr Duration kJoinPollInterval = std::chrono::milliseconds(100);
 
 class AgentCommand final : public Command {
  public:
@@ -88,8 +88,8 @@ class AgentCommand final : public Command {
     std::optional<StopSignal::Cause> stop_cause;
     for (bool is_joining = flags.Has("join"); is_joining && !stop_cause;
          stop_cause = stop.Await({})) {
-      is_joining = !agent.AwaitWelcome(kJoinCheck).ok();
-      if (!is_joining) RETURN_IF_ERROR(KeepJoined(state, server));
+      is_joining = !agent.AwaitWelcome(kJoinPollInterval).ok();
+      if (!is_joining) RETURN_IF_ERROR(SaveJoinConfig(state, server));
     }
     RETURN_IF_ERROR((stop_cause ? *stop_cause : stop.Await()).status);
     return 0;
@@ -97,7 +97,7 @@ class AgentCommand final : public Command {
 
  private:
   // Saves the server and the token in the state folder, so that later starts need no flags.
-  Status KeepJoined(const StateFolder& state, const Endpoint& server) const {
+  Status SaveJoinConfig(const StateFolder& state, const Endpoint& server) const {
     std::string text = fmt::format("server: {}\ntoken: {}\n", JsonString(server.ToString()),
                                    JsonString(server.token()));
     if (!node_.executor().empty())

@@ -15,8 +15,8 @@ namespace {
 
 using hadoop::Benchmark;
 
-constexpr std::string_view kOwnBench = "cluster";
-constexpr int64_t kMostBenchJobs = 1'000'000;
+constexpr std::string_view kClusterBenchmark = "cluster";
+constexpr int64_t kMaxBenchJobs = 1'000'000;
 constexpr Duration kCancelPause = std::chrono::milliseconds(200);
 
 template <class Pairs, class Spell = std::identity>
@@ -88,7 +88,7 @@ class Bench final : public ClientCommand {
 
   Result<int> Run(const Flags& flags) override {
     const auto benchmark = std::ranges::find(
-        all_, flags.operands.empty() ? kOwnBench : flags.operands[0], &Benchmark::name);
+        all_, flags.operands.empty() ? kClusterBenchmark : flags.operands[0], &Benchmark::name);
     if (benchmark == all_.end() || flags.operands.size() > 1)
       return Misuse("name one of cluster, mrbench, nnbench, terasort and testdfsio");
     for (const auto& [name, value] : values_) {
@@ -96,27 +96,28 @@ class Bench final : public ClientCommand {
         return Misuse(fmt::format("--{} is not for {}", name, benchmark->name));
     }
     for (const auto& [name, usual] : benchmark->parameters) values_.emplace(name, usual);
-    RETURN_IF_ERROR(benchmark->name == kOwnBench ? RunOwn() : RunHadoops(*benchmark));
+    RETURN_IF_ERROR(benchmark->name == kClusterBenchmark ? RunClusterBenchmark()
+                                                         : RunHadoopBenchmark(*benchmark));
     return 0;
   }
 
  private:
   static std::vector<Benchmark> AllBenchmarks() {
     std::vector<Benchmark> all = {
-        {.name = kOwnBench,
+        {.name = kClusterBenchmark,
          .parameters = {{"jobs", "5000"}, {"runs", "20"}, {"pool", ""}, {"image", ""}}}};
     std::ranges::copy(hadoop::Benchmarks(), std::back_inserter(all));
     return all;
   }
 
-  Status RunOwn() {
-    if (!home_.empty() || folder_ != kUsualFolder)
+  Status RunClusterBenchmark() {
+    if (!home_.empty() || folder_ != kDefaultFolder)
       return Misuse("--folder and --hadoop-home are only for Hadoop's benchmarks");
     ClusterBench bench;
     ASSIGN_OR_RETURN(bench.runs, ParseCount(values_["runs"]));
     ASSIGN_OR_RETURN(bench.jobs, ParseCount(values_["jobs"]));
-    if (std::max(bench.runs, bench.jobs) > kMostBenchJobs)
-      return Misuse(fmt::format("--jobs and --runs can be at most {}", kMostBenchJobs));
+    if (std::max(bench.runs, bench.jobs) > kMaxBenchJobs)
+      return Misuse(fmt::format("--jobs and --runs can be at most {}", kMaxBenchJobs));
     bench.spec.set_queue(queue_);
     bench.spec.set_job_set("bench-" + RandomHex(4));
     bench.spec.set_directory("/");
@@ -125,7 +126,7 @@ class Bench final : public ClientCommand {
     bench.spec.mutable_main(0)->set_image(values_["image"]);
 
     const SteadyTime start = SteadyNow();
-    ASSIGN_OR_RETURN(const ClusterFigures figures, MeasureUntilStopped(bench));
+    ASSIGN_OR_RETURN(const ClusterBenchResult figures, MeasureUntilStopped(bench));
     Table table;
     hadoop::Findings findings;
     const auto add = [&](const std::string& key, const char* label, const auto& times) {
@@ -142,18 +143,18 @@ class Bench final : public ClientCommand {
     findings.results.emplace_back("jobs_per_second", figures.jobs_per_second);
     table.AddFact("Submit rate", fmt::format("{:.0f} jobs a second", figures.submits_per_second));
     table.AddFact("Throughput", fmt::format("{:.0f} jobs a second", figures.jobs_per_second));
-    json() ? PrintJson(kOwnBench, SteadyNow() - start, findings) : table.Print();
+    json() ? PrintJson(kClusterBenchmark, SteadyNow() - start, findings) : table.Print();
     return Ok();
   }
 
   // Runs the benchmark on a thread, and waits for its end or a signal. If it fails or is
   // interrupted, its jobs are cancelled.
-  Result<ClusterFigures> MeasureUntilStopped(const ClusterBench& bench) {
+  Result<ClusterBenchResult> MeasureUntilStopped(const ClusterBench& bench) {
     ASSIGN_OR_RETURN(Client measuring, Connect());
     ASSIGN_OR_RETURN(Client client, Connect());
     RETURN_IF_ERROR(measuring.GetStatus().status());
     Note(fmt::format("its jobs are in the job set {}", bench.spec.job_set()));
-    Result<ClusterFigures> figures;
+    Result<ClusterBenchResult> figures;
     std::atomic<bool> stopping = false;
     std::thread thread([&] {
       figures = Measure(bench, measuring, stopping);
@@ -174,12 +175,12 @@ class Bench final : public ClientCommand {
     return stopping ? Error(Code::kCancelled, "stopped, and its jobs are cancelled") : figures;
   }
 
-  Status RunHadoops(const Benchmark& benchmark) {
+  Status RunHadoopBenchmark(const Benchmark& benchmark) {
     if (folder_.empty() || folder_.starts_with('-')) return Misuse("--folder: it needs a path");
     const auto steps = benchmark.plan(values_, folder_);
     if (!steps.ok()) return AsMisuse(steps.status());
     ASSIGN_OR_RETURN(Client client, Connect());
-    ASSIGN_OR_RETURN(const HadoopFigures figures,
+    ASSIGN_OR_RETURN(const HadoopBenchResult figures,
                      Measure(HadoopBench{*steps, home_, queue_}, client, stop_));
     Table table;
     table.AddFact(std::string(benchmark.name), fmt::format("{:.1f} s", Seconds(figures.taken)));
@@ -199,13 +200,13 @@ class Bench final : public ClientCommand {
         JsonObject(findings.results), JsonObject(findings.counters)));
   }
 
-  static constexpr const char* kUsualFolder = "/benchmarks";
+  static constexpr const char* kDefaultFolder = "/benchmarks";
 
   StopSignal stop_;
   std::vector<Benchmark> all_ = AllBenchmarks();
   std::string about_;
   Benchmark::Values values_;
-  std::string folder_ = kUsualFolder;
+  std::string folder_ = kDefaultFolder;
   std::string queue_;
   std::string home_;
 };

@@ -39,9 +39,9 @@ Status AwaitSuccess(const v1::WaitRequest& request, const std::string& job_set, 
 
 }  // namespace
 
-Result<ClusterFigures> Measure(const ClusterBench& bench, Client& client,
-                               const std::atomic<bool>& stopping) {
-  ClusterFigures figures;
+Result<ClusterBenchResult> Measure(const ClusterBench& bench, Client& client,
+                                   const std::atomic<bool>& stopping) {
+  ClusterBenchResult figures;
   for (int64_t run = 0; run < bench.runs; ++run) {
     const Time sent = WallNow();
     const Stopwatch watch;

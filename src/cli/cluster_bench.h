@@ -17,7 +17,7 @@ struct ClusterBench {
   int64_t jobs = 0;
 };
 
-struct ClusterFigures {
+struct ClusterBenchResult {
   // The latencies of the `runs` jobs, each from just before its submit, sorted in ascending order.
   // `started` depends on the node's clock.
   std::vector<Duration> acknowledged, started, ended;
@@ -27,7 +27,7 @@ struct ClusterFigures {
 
 // Fails if any job does not succeed. Once `stopping` is set, it submits no more jobs. It cancels
 // none, which is left to the caller.
-Result<ClusterFigures> Measure(const ClusterBench& bench, Client& client,
-                               const std::atomic<bool>& stopping);
+Result<ClusterBenchResult> Measure(const ClusterBench& bench, Client& client,
+                                   const std::atomic<bool>& stopping);
 
 }  // namespace berth::cli

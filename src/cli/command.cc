@@ -9,19 +9,19 @@
 namespace berth::cli {
 namespace {
 
-constexpr const char* kMisuseMark = "berth/misuse";
+constexpr const char* kUsageErrorMark = "berth/misuse";
 
 }  // namespace
 
 Status AsMisuse(const Status& status) {
   Status marked = status;
-  marked.SetPayload(kMisuseMark, absl::Cord());
+  marked.SetPayload(kUsageErrorMark, absl::Cord());
   return marked;
 }
 
 Status Misuse(std::string_view message) { return AsMisuse(Invalid("{}", message)); }
 
-bool IsMisuse(const Status& status) { return status.GetPayload(kMisuseMark).has_value(); }
+bool IsMisuse(const Status& status) { return status.GetPayload(kUsageErrorMark).has_value(); }
 
 Status ExpectNoOperands(const Flags& flags) {
   return flags.operands.empty() ? Ok() : Misuse("unexpected argument " + Quoted(flags.operands[0]));

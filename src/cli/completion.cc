@@ -27,7 +27,7 @@ _berth() {
 if [[ $funcstack[1] == _berth ]]; then _berth "$@"; else compdef _berth berth; fi
 )zsh";
 
-constexpr Duration kCompletionPatience = std::chrono::seconds(1);
+constexpr Duration kCompletionTimeout = std::chrono::seconds(1);
 
 using Candidates = std::set<std::string>;
 
@@ -38,7 +38,7 @@ Candidates AskServer(std::string_view kind) {
   Result<Endpoint> endpoint = Endpoint::Find({});
   if (!endpoint.ok()) return names;
   Client client(*std::move(endpoint));
-  client.set_time_limit(kCompletionPatience);
+  client.set_time_limit(kCompletionTimeout);
   const Result<v1::ListQueuesResponse> queues = client.ListQueues();
   if (!queues.ok()) return names;
   if (kind == "QUEUE") {

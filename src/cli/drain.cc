@@ -13,10 +13,10 @@
 namespace berth::cli {
 namespace {
 
-constexpr Duration kEmptyCheck = std::chrono::milliseconds(200);
+constexpr Duration kDrainPollInterval = std::chrono::milliseconds(200);
 
 // Says what the drain will do to a job. `job` must include its spec.
-std::string FateOf(const v1::Job& job, const v1::Cordon& cordon) {
+std::string DescribeDrainEffect(const v1::Job& job, const v1::Cordon& cordon) {
   if (job.state() != v1::JOB_STATE_ACTIVE) return "has been told to stop";
   const v1::JobSpec& spec = job.spec();
   const v1::Run& run = *job.runs().rbegin();
@@ -133,7 +133,7 @@ class Drain final : public ClientCommand {
     Table table({"ID", "USER", "QUEUE", "NAME", "RAN", "OUTLOOK"});
     for (const v1::Job& job : jobs) {
       table.Add({job.short_id(), job.owner(), job.queue(), job.name(),
-                 RunTime(*job.runs().rbegin()), FateOf(job, cordon)});
+                 RunTime(*job.runs().rbegin()), DescribeDrainEffect(job, cordon)});
     }
     if (!jobs.empty()) table.Print();
     const int64_t deadline_us = cordon.drain_time_us();
@@ -143,7 +143,7 @@ class Drain final : public ClientCommand {
   }
 
   static Status AwaitEmpty(Client& client, const v1::Cordon& cordon) {
-    for (;; std::this_thread::sleep_for(kEmptyCheck)) {
+    for (;; std::this_thread::sleep_for(kDrainPollInterval)) {
       ASSIGN_OR_RETURN(const std::optional<v1::NodeStatus> node, FindNode(client, cordon.name()));
       if (!node) return Ok();
       if (!node->has_cordon()) return Invalid("the cordon of {} has been lifted", cordon.name());

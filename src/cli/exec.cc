@@ -32,7 +32,7 @@ class Exec final : public ClientCommand {
   Result<int> Run(const Flags& flags) override {
     if (flags.operands.empty()) return Misuse("name a job");
     RETURN_IF_ERROR(AsMisuse(ParseJobId(flags.operands[0]).status()));
-    Relay::Target target{
+    InputRelay::Target target{
         .id = flags.operands[0], .session = RandomHex(16), .takes_input = !no_input_ && HasInput()};
     target.has_terminal = target.takes_input && !no_terminal_ && isatty(STDIN_FILENO) == 1 &&
                           isatty(STDOUT_FILENO) == 1;
@@ -46,13 +46,13 @@ class Exec final : public ClientCommand {
     if (target.has_terminal) {
       start.set_with_terminal(true);
       start.add_env("TERM=" + GetEnv("TERM").value_or("dumb"));
-      *request.mutable_terminal() = OwnTerminalSize();
+      *request.mutable_terminal() = LocalTerminalSize();
     }
 
     std::signal(SIGPIPE, SIG_IGN);
-    Relay relay({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2});
+    InputRelay relay({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2});
     ASSIGN_OR_RETURN(Client client, Connect());
-    client.set_time_limit(kTalkPatience);
+    client.set_time_limit(kExecCallTimeout);
     ASSIGN_OR_RETURN(const v1::TalkResponse started, client.Talk(request));
     if (started.run() == 0 || started.is_over())
       return Invalid("job {} {}", target.id,
@@ -65,7 +65,7 @@ class Exec final : public ClientCommand {
   }
 
  private:
-  static constexpr Duration kTalkPatience = std::chrono::seconds(40);
+  static constexpr Duration kExecCallTimeout = std::chrono::seconds(40);
 
   // Copies the command's output until it exits, and returns its exit code. If the output cannot be
   // written, the command is killed.

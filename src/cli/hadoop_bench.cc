@@ -11,7 +11,7 @@
 namespace berth::cli {
 namespace {
 
-constexpr Duration kExitCheck = std::chrono::milliseconds(10);
+constexpr Duration kExitPollInterval = std::chrono::milliseconds(10);
 constexpr size_t kLastLines = 20;
 
 Result<v1::HadoopSite> FindReadySite(Client& client) {
@@ -25,7 +25,7 @@ Result<v1::HadoopSite> FindReadySite(Client& client) {
   return status.hadoop();
 }
 
-Status RunStep(Program program, StopSignal& stop, HadoopFigures& figures) {
+Status RunStep(Program program, StopSignal& stop, HadoopBenchResult& figures) {
   const Fd output(memfd_create("output", MFD_CLOEXEC));
   if (!output) return SystemError("cannot make a file in memory");
   program.descriptors = {{STDOUT_FILENO, output.get()}, {STDERR_FILENO, output.get()}};
@@ -33,7 +33,7 @@ Status RunStep(Program program, StopSignal& stop, HadoopFigures& figures) {
   ASSIGN_OR_RETURN(const pid_t pid, StartProgram(program));
   int status = 0;
   while (waitpid(pid, &status, WNOHANG) == 0) {
-    if (!stop.Await(kExitCheck)) continue;
+    if (!stop.Await(kExitPollInterval)) continue;
     kill(-pid, SIGTERM);
     return Error(Code::kCancelled, "stopped; a job that it has submitted goes on");
   }
@@ -52,7 +52,7 @@ Status RunStep(Program program, StopSignal& stop, HadoopFigures& figures) {
 
 }  // namespace
 
-Result<HadoopFigures> Measure(const HadoopBench& bench, Client& client, StopSignal& stop) {
+Result<HadoopBenchResult> Measure(const HadoopBench& bench, Client& client, StopSignal& stop) {
   ASSIGN_OR_RETURN(const v1::HadoopSite site, FindReadySite(client));
   const std::string home =
       bench.home.empty() ? GetEnv("HADOOP_HOME").value_or(site.home()) : bench.home;
@@ -60,9 +60,9 @@ Result<HadoopFigures> Measure(const HadoopBench& bench, Client& client, StopSign
   ASSIGN_OR_RETURN(const auto installation, hadoop::Installation::At(home));
   hadoop::Properties properties = hadoop::AddressesOf(site);
   if (!bench.queue.empty()) properties["mapreduce.job.queuename"] = bench.queue;
-  HadoopFigures timed;
+  HadoopBenchResult timed;
   for (const hadoop::Benchmark::Step& step : bench.steps) {
-    HadoopFigures untimed;
+    HadoopBenchResult untimed;
     RETURN_IF_ERROR(Within(step.main_class,
                            RunStep(installation.Run(step.main_class, properties, step.arguments),
                                    stop, step.is_timed ? timed : untimed)));

@@ -14,7 +14,7 @@ struct HadoopBench {
   std::string queue;
 };
 
-struct HadoopFigures {
+struct HadoopBenchResult {
   // Both cover only the timed steps.
   Duration taken{};
   hadoop::Findings findings;
@@ -22,6 +22,6 @@ struct HadoopFigures {
 
 // Runs the steps in turn, as child processes. A signal on `stop` ends the current program, but not
 // a job that it has submitted.
-Result<HadoopFigures> Measure(const HadoopBench& bench, Client& client, StopSignal& stop);
+Result<HadoopBenchResult> Measure(const HadoopBench& bench, Client& client, StopSignal& stop);
 
 }  // namespace berth::cli

@@ -15,8 +15,8 @@
 namespace berth::cli {
 namespace {
 
-constexpr size_t kLongestLine = 1 * kMiB;
-constexpr size_t kMostFollowers = 256;
+constexpr size_t kMaxLineBytes = 1 * kMiB;
+constexpr size_t kMaxFollowers = 256;
 
 class LineWriter {
  public:
@@ -38,7 +38,7 @@ class LineWriter {
       const std::string_view piece = data.substr(0, end == std::string_view::npos ? end : end + 1);
       unfinished_ += piece;
       data.remove_prefix(piece.size());
-      if (end != std::string_view::npos || unfinished_.size() >= kLongestLine)
+      if (end != std::string_view::npos || unfinished_.size() >= kMaxLineBytes)
         lines.append(prefix_).append(std::exchange(unfinished_, {}));
     }
     if (!prefix_.empty()) data = lines;
@@ -100,7 +100,7 @@ Result<FollowedJob> FollowJob(Client& client, v1::LogsRequest request, const std
 
 Status ForEachRank(const Endpoint& server, size_t size,
                    const std::function<Status(Client&, size_t rank)>& follow) {
-  std::vector<Status> outcomes(std::min(size, kMostFollowers));
+  std::vector<Status> outcomes(std::min(size, kMaxFollowers));
   std::atomic<size_t> next = 0;
   {
     std::vector<std::jthread> followers;

@@ -12,9 +12,9 @@ constexpr uint32_t kEndedByDefault = 20;
 
 // Shortens a long name for the table, without splitting a UTF-8 character.
 std::string Abridged(const std::string& name) {
-  constexpr size_t kMostBytes = 60;
-  if (name.size() <= kMostBytes) return name;
-  size_t end = kMostBytes - 3;
+  constexpr size_t kMaxNameBytes = 60;
+  if (name.size() <= kMaxNameBytes) return name;
+  size_t end = kMaxNameBytes - 3;
   while (end > 0 && (name[end] & 0xC0) == 0x80) --end;
   return name.substr(0, end) + "...";
 }

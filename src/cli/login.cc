@@ -7,23 +7,23 @@ namespace berth::cli {
 namespace {
 
 // Keeps the previous file as FILE.old, because it may hold the only copy of a token.
-Status ReplaceKeeping(const Path& file, const std::string& text) {
+Status ReplaceWithBackup(const Path& file, const std::string& text) {
   if (Exists(file) && ReadFile(file).value_or("") != text)
     RETURN_IF_ERROR(MoveFile(file, file.string() + ".old"));
   return ReplaceFile(file, text);
 }
 
-Status Remember(const Endpoint& server) {
+Status SaveLogin(const Endpoint& server) {
   const Path file = Endpoint::ConfigFile();
   RETURN_IF_ERROR(MakeFolder(file.parent_path(), 0700));
   std::string text = fmt::format("server: {}\ntoken: {}\n", JsonString(server.ToString()),
                                  JsonString(server.token()));
   if (!server.authority().empty()) {
     const Path authority = file.parent_path() / "ca.crt";
-    RETURN_IF_ERROR(ReplaceKeeping(authority, server.authority()));
+    RETURN_IF_ERROR(ReplaceWithBackup(authority, server.authority()));
     text += fmt::format("ca: {}\n", JsonString(authority.string()));
   }
-  return ReplaceKeeping(file, text);
+  return ReplaceWithBackup(file, text);
 }
 
 class Login final : public ClientCommand {
@@ -46,7 +46,7 @@ class Login final : public ClientCommand {
       return Misuse("give the server with --server, and the token with --token");
     ASSIGN_OR_RETURN(Client client, Connect());
     ASSIGN_OR_RETURN(const v1::Identity identity, client.WhoAmI());
-    if (flags.Has("server") || flags.Has("token")) RETURN_IF_ERROR(Remember(client.endpoint()));
+    if (flags.Has("server") || flags.Has("token")) RETURN_IF_ERROR(SaveLogin(client.endpoint()));
     if (PrintedAsJson(identity)) return 0;
     Table table;
     table.AddFact("User", identity.user());

@@ -28,8 +28,8 @@
 namespace berth::cli {
 namespace {
 
-constexpr int64_t kLeastOutputLimit = 4 * kKiB;
-constexpr int64_t kMostProcesses = 4'194'304;  // Linux's PID_MAX_LIMIT.
+constexpr int64_t kMinOutputLimit = 4 * kKiB;
+constexpr int64_t kPidMaxLimit = 4'194'304;  // Linux's PID_MAX_LIMIT.
 constexpr Ports::Range kDefaultPorts = {31'000, 32'000};
 
 v1::Resources SimulatedMachine() {
@@ -72,7 +72,7 @@ Status AddAllowed(std::string_view text, v1::NodeSpec& node) {
     return Invalid("{} is not one of {}, {}, {} and {}NAME", Quoted(text), kHostPaths,
                    kHostNamespaces, kPrivileged, kServiceAccount);
   }
-  NoteField(std::string(text), *node.mutable_allows());
+  AddUnique(std::string(text), *node.mutable_allows());
   return Ok();
 }
 
@@ -95,8 +95,8 @@ Option::Setter Identifier(std::string& target) {
 Option::Setter OutputSize(int64_t& target) {
   return [&target](std::string_view text) {
     ASSIGN_OR_RETURN(target, ParseBytes(text));
-    if (target >= kLeastOutputLimit) return Ok();
-    return Invalid("it must be at least {}", FormatBytes(kLeastOutputLimit));
+    if (target >= kMinOutputLimit) return Ok();
+    return Invalid("it must be at least {}", FormatBytes(kMinOutputLimit));
   };
 }
 
@@ -170,7 +170,7 @@ Options NodeFlags::options() {
        Store(host_.keeper_is_unit)},
       {"max-processes", "N",
        "The most processes and threads of one run. Default: a share of the machine's, by CPUs.",
-       Store(host_.max_processes, Between(1, kMostProcesses))},
+       Store(host_.max_processes, Between(1, kPidMaxLimit))},
       {"tmp-dir", "DIR", "Where each run gets its own TMPDIR. Default: /tmp.",
        [&](std::string_view text) {
          host_.temporary_folder = text;

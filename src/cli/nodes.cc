@@ -9,7 +9,7 @@
 namespace berth::cli {
 namespace {
 
-std::string OtherFacts(const v1::NodeStatus& status) {
+std::string OtherColumn(const v1::NodeStatus& status) {
   const Resources used = Resources::From(status.allocated());
   std::vector<std::string> parts;
   for (const auto& [name, amount] : Resources::From(status.node().capacity()).named) {
@@ -79,7 +79,7 @@ class Nodes final : public ClientCommand {
           {FullName(node), StateOf(status), std::string(PoolOf(node)),
            std::to_string(status.runs()), CpusInUse(status.allocated(), node.capacity()),
            MemoryInUse(status.allocated(), node.capacity()),
-           GpusInUse(status.allocated(), node.capacity()), OtherFacts(status),
+           GpusInUse(status.allocated(), node.capacity()), OtherColumn(status),
            why_not.empty() ? Cell("enforced") : Cell("not enforced: " + why_not, Colour::kYellow)});
     }
     table.Print();

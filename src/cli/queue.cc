@@ -71,7 +71,7 @@ std::string Describe(const v1::Permission& permission) {
                          : fmt::to_string(fmt::join(permission.verbs(), "/")));
 }
 
-std::string OtherFacts(const v1::QueueStatus& status) {
+std::string OtherColumn(const v1::QueueStatus& status) {
   const v1::Queue& queue = status.queue();
   std::vector<std::string> parts;
   for (const v1::Limit& limit : queue.limits()) parts.push_back("limit " + FormatLimit(limit));
@@ -248,7 +248,7 @@ class QueueCommand final : public ClientCommand {
                  FormatBytes(status.allocated().memory_bytes()),
                  FormatCpus(status.allocated().gpu_millis()),
                  fmt::format("{:.0f}%", 100 * status.dominant_share()), Describe(queue.defaults()),
-                 Describe(queue.maxima()), OtherFacts(status)});
+                 Describe(queue.maxima()), OtherColumn(status)});
     }
     table.Print();
     return Ok();

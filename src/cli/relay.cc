@@ -18,8 +18,8 @@ namespace {
 constexpr size_t kInputPerCall = 256 * kKiB;
 // Up to about this much input is kept, to be sent again if the job starts another run.
 constexpr size_t kKeptForReplay = 64 * kMiB;
-constexpr Duration kFirstTalkPause = std::chrono::milliseconds(5);
-constexpr Duration kLongestTalkPause = std::chrono::milliseconds(250);
+constexpr Duration kMinResendPause = std::chrono::milliseconds(5);
+constexpr Duration kMaxResendPause = std::chrono::milliseconds(250);
 constexpr Duration kKeepAlive = std::chrono::seconds(5);
 // With no input to send, the sender checks this often whether the job has started another run.
 constexpr int kRunCheckMs = 1000;
@@ -51,18 +51,18 @@ class RawMode {
   bool is_over_ = false;
 };
 
-v1::TalkRequest RequestTo(const Relay::Target& target) {
+v1::TalkRequest RequestTo(const InputRelay::Target& target) {
   v1::TalkRequest request;
   request.set_id(target.id);
   request.set_session(target.session);
   request.set_run(target.run);
-  if (target.has_terminal) *request.mutable_terminal() = OwnTerminalSize();
+  if (target.has_terminal) *request.mutable_terminal() = LocalTerminalSize();
   return request;
 }
 
 class InputSender {
  public:
-  InputSender(Endpoint server, Relay::Target target)
+  InputSender(Endpoint server, InputRelay::Target target)
       : client_(std::move(server)), target_(std::move(target)), run_(target_.run) {}
 
   void Loop() {
@@ -87,7 +87,7 @@ class InputSender {
     const ssize_t length = read(STDIN_FILENO, buffer.data(), buffer.size());
     // EIO means that this process is in the background. It may be brought to the foreground later.
     if (length < 0 && (errno == EAGAIN || (errno == EIO && tcgetpgrp(STDIN_FILENO) > 0))) {
-      std::this_thread::sleep_for(kLongestTalkPause);
+      std::this_thread::sleep_for(kMaxResendPause);
       return false;
     }
     kept_.append(buffer, 0, std::max<ssize_t>(length, 0));
@@ -98,7 +98,7 @@ class InputSender {
   // Sends the next piece of input, and retries for as long as the job is not running or the server
   // is unreachable. Returns false if the job will take no more input.
   bool Send() {
-    for (Duration pause = kFirstTalkPause;; pause = std::min(2 * pause, kLongestTalkPause)) {
+    for (Duration pause = kMinResendPause;; pause = std::min(2 * pause, kMaxResendPause)) {
       v1::TalkRequest request = RequestTo(target_);
       request.set_run(run_);
       request.set_input_offset(sent_);
@@ -134,7 +134,7 @@ class InputSender {
   }
 
   Client client_;
-  Relay::Target target_;
+  InputRelay::Target target_;
   uint32_t run_;
   std::string kept_;  // The input after the first `dropped_` bytes.
   int64_t dropped_ = 0;
@@ -142,7 +142,7 @@ class InputSender {
   bool at_end_ = false;
 };
 
-void ForwardSignals(StopSignal& signals, Client client, const Relay::Target& target) {
+void ForwardSignals(StopSignal& signals, Client client, const InputRelay::Target& target) {
   while (true) {
     const std::optional<StopSignal::Cause> cause = signals.Await(kKeepAlive);
     // A keep-alive. Without it, the session would be killed as abandoned while the main thread is
@@ -176,7 +176,7 @@ bool HasInput() {
          !(S_ISCHR(input.st_mode) && input.st_rdev == nothing.st_rdev);
 }
 
-v1::TerminalSize OwnTerminalSize() {
+v1::TerminalSize LocalTerminalSize() {
   winsize window{};
   ioctl(STDIN_FILENO, TIOCGWINSZ, &window);
   v1::TerminalSize size;
@@ -187,14 +187,14 @@ v1::TerminalSize OwnTerminalSize() {
 
 void RestoreTerminal() { RawMode::Own().Leave(); }
 
-Relay::Relay(std::vector<int> signals) {
+InputRelay::InputRelay(std::vector<int> signals) {
   // With SIGTTIN blocked, reading the terminal from the background fails with EIO instead of
   // stopping the process.
   signals.insert(signals.end(), {SIGWINCH, SIGTTIN});
   signals_ = std::make_shared<StopSignal>(signals);
 }
 
-void Relay::Start(const Endpoint& server, const Target& target) {
+void InputRelay::Start(const Endpoint& server, const Target& target) {
   std::thread([signals = signals_, server, target] {
     ForwardSignals(*signals, Client(server), target);
   }).detach();

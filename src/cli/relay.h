@@ -13,14 +13,14 @@ namespace berth::cli {
 
 // False if stdin is closed or is /dev/null.
 bool HasInput();
-v1::TerminalSize OwnTerminalSize();
+v1::TerminalSize LocalTerminalSize();
 // Takes the terminal out of the raw mode that an InputRelay has set, and keeps it out. Call it
 // before _exit. Thread-safe.
 void RestoreTerminal();
 
 // Forwards on two detached threads. They can block on stdin, so they are never joined, and end with
 // the process.
-class Relay {
+class InputRelay {
  public:
   struct Target {
     std::string id;
@@ -33,10 +33,10 @@ class Relay {
   };
 
   // Blocks `signals`, in order to forward them. Construct the relay before any thread starts.
-  explicit Relay(std::vector<int> signals);
-  Relay(const Relay&) = delete;
-  Relay& operator=(const Relay&) = delete;
-  ~Relay() { RestoreTerminal(); }
+  explicit InputRelay(std::vector<int> signals);
+  InputRelay(const InputRelay&) = delete;
+  InputRelay& operator=(const InputRelay&) = delete;
+  ~InputRelay() { RestoreTerminal(); }
 
   void Start(const Endpoint& server, const Target& target);
 

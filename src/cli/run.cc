@@ -22,17 +22,17 @@ namespace {
 
 constexpr int kTimedOut = 124;
 constexpr int kSignalled = 128;
-constexpr Duration kPatience = std::chrono::seconds(3);
-constexpr Duration kQuietWait = std::chrono::seconds(2);
+constexpr Duration kMonitorCallTimeout = std::chrono::seconds(3);
+constexpr Duration kExplainInterval = std::chrono::seconds(2);
 
 // A thread that runs while the job's output is followed. It tells the user why the job waits, and
 // cancels the job on the first signal. A second signal, a failed cancel or SIGPIPE ends the process
 // at once.
-class Attendant {
+class JobMonitor {
  public:
-  Attendant(StopSignal& stop, const Endpoint& server)
+  JobMonitor(StopSignal& stop, const Endpoint& server)
       : stop_(stop), client_(server), thread_([this] { Loop(); }) {}
-  ~Attendant() {
+  ~JobMonitor() {
     stop_.Raise(Ok());
     thread_.join();
   }
@@ -42,9 +42,9 @@ class Attendant {
 
  private:
   void Loop() {
-    client_.set_time_limit(kPatience);
+    client_.set_time_limit(kMonitorCallTimeout);
     while (true) {
-      const auto cause = stop_.Await(kQuietWait);
+      const auto cause = stop_.Await(kExplainInterval);
       if (!cause) {
         ExplainWait();
       } else if (cause->signal == 0) {
@@ -56,8 +56,8 @@ class Attendant {
     }
   }
 
-  bool HasJob(Duration patience) {
-    if (job_.wait_for(patience) == std::future_status::ready) id_ = job_.get();
+  bool HasJob(Duration timeout) {
+    if (job_.wait_for(timeout) == std::future_status::ready) id_ = job_.get();
     return !id_.empty();
   }
 
@@ -75,7 +75,7 @@ class Attendant {
   }
 
   bool Cancel() {
-    if (!HasJob(kPatience)) {
+    if (!HasJob(kMonitorCallTimeout)) {
       Note("the server does not answer; the job may still be accepted");
       return false;
     }
@@ -168,18 +168,19 @@ class RunCommand final : public ClientCommand {
     // With --pty, a hangup cancels the job too: a shell is of no use once its terminal has gone.
     StopSignal stop(pty_ ? std::vector{SIGINT, SIGTERM, SIGPIPE, SIGHUP}
                          : std::vector{SIGINT, SIGTERM, SIGPIPE});
-    std::optional<Relay> relay;
+    std::optional<InputRelay> relay;
     if (array.empty()) relay.emplace(std::vector{SIGUSR1, SIGUSR2, SIGQUIT});
-    Attendant attendant(stop, client.endpoint());
+    JobMonitor monitor(stop, client.endpoint());
     ASSIGN_OR_RETURN(const auto response, SubmitDrafts(client, request, drafts));
     const std::string& id = response.jobs(0).short_id();
-    attendant.SetJob(id);
+    monitor.SetJob(id);
     if (relay)
       relay->Start(client.endpoint(),
                    {.id = id, .takes_input = spec.takes_input(), .has_terminal = pty_});
-    ASSIGN_OR_RETURN(const int code, spec.has_gang() ? FollowGang(client, id, spec.gang().size())
-                                                     : FollowInTurn(client, id, array, attendant));
-    return attendant.signal() != 0 ? kSignalled + attendant.signal() : code;
+    ASSIGN_OR_RETURN(const int code, spec.has_gang()
+                                         ? FollowGang(client, id, spec.gang().size())
+                                         : FollowSequentially(client, id, array, monitor));
+    return monitor.signal() != 0 ? kSignalled + monitor.signal() : code;
   }
 
  private:
@@ -194,14 +195,14 @@ class RunCommand final : public ClientCommand {
         (S_ISFIFO(input.st_mode) || (S_ISREG(input.st_mode) && input.st_size > 0)))
       Note("warning: stdin is not passed to an array, a gang, or a job with an image or a key");
     if (!pty_) return Ok();
-    *spec.mutable_terminal() = OwnTerminalSize();
+    *spec.mutable_terminal() = LocalTerminalSize();
     spec.set_no_requeue(true);
     spec.set_retries(0);
     return Ok();
   }
 
-  static Result<int> FollowInTurn(Client& client, const std::string& id, const IndexRanges& array,
-                                  const Attendant& attendant) {
+  static Result<int> FollowSequentially(Client& client, const std::string& id,
+                                        const IndexRanges& array, const JobMonitor& monitor) {
     int first_failure = 0;
     for (const JobRange& members : MembersOf(0, array)) {
       for (uint32_t i = 0; i < members.count; ++i) {
@@ -211,7 +212,7 @@ class RunCommand final : public ClientCommand {
         ASSIGN_OR_RETURN(const FollowedJob job,
                          FollowJob(client, logs, array.empty() ? "" : logs.id() + ": "));
         RestoreTerminal();
-        if (attendant.signal() != 0) return kFailure;
+        if (monitor.signal() != 0) return kFailure;
         if (const int code = ExitCodeOf(job); first_failure == 0) first_failure = code;
       }
     }

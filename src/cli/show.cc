@@ -33,7 +33,9 @@ std::string DescribeProcess(const v1::Process& process) {
 
 std::string When(int64_t time_us) { return time_us == 0 ? "" : FormatTime(FromMicros(time_us)); }
 
-std::string Lasting(int64_t millis) { return FormatDuration(std::chrono::milliseconds(millis)); }
+std::string FormatMilliseconds(int64_t millis) {
+  return FormatDuration(std::chrono::milliseconds(millis));
+}
 
 template <class Items, class Describe>
 std::string ListOf(const Items& items, std::string_view separator, Describe describe) {
@@ -90,7 +92,7 @@ void AddUse(const v1::Job& job, Table& table) {
     table.AddFact(std::exchange(label, ""), {advice, Colour::kYellow});
 }
 
-void PrintFacts(const v1::Job& job) {
+void PrintFields(const v1::Job& job) {
   const v1::JobSpec& spec = job.spec();
   const auto marked = [&](const char* field, const std::string& value) {
     return value + (std::ranges::count(job.defaulted(), field) > 0 ? " (default)" : "");
@@ -121,9 +123,10 @@ void PrintFacts(const v1::Job& job) {
                                                : "the node's share per CPU, with no limit"));
   table.AddFact("GPUs", resources.gpu_millis > 0 ? FormatCpus(resources.gpu_millis) : "");
   table.AddFact("Resources", FormatResources({.named = resources.named}));
-  table.AddFact("Time limit",
-                marked("time", spec.time_limit_ms() > 0 ? Lasting(spec.time_limit_ms()) : "none"));
-  table.AddFact("Grace", marked("grace", Lasting(spec.grace_ms())));
+  table.AddFact(
+      "Time limit",
+      marked("time", spec.time_limit_ms() > 0 ? FormatMilliseconds(spec.time_limit_ms()) : "none"));
+  table.AddFact("Grace", marked("grace", FormatMilliseconds(spec.grace_ms())));
   table.AddFact("Priority", spec.priority() != 0 ? std::to_string(spec.priority()) : "");
   table.AddFact("Class", marked("class", spec.priority_class()));
   table.AddFact("Preemptible", spec.preemptible() ? "yes" : "");
@@ -214,7 +217,7 @@ class Show final : public ClientCommand {
       ASSIGN_OR_RETURN(const v1::Job job, client.GetJob(request));
       if (PrintedAsJson(job)) continue;
       Print(std::exchange(separator, "\n"));
-      PrintFacts(job);
+      PrintFields(job);
       PrintRuns(job);
     }
     return 0;

@@ -18,7 +18,7 @@ using Summary = v1::SimulationSummary;
 
 constexpr Duration kRedrawPause = std::chrono::milliseconds(100);
 
-std::string Lasting(double seconds) {
+std::string FormatSeconds(double seconds) {
   return FormatDuration(
       std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds)));
 }
@@ -42,11 +42,12 @@ void PrintSummary(const Summary& summary, bool filled) {
   }
   facts.AddFact("Jobs", fmt::format("{}: {} succeeded, {} refused, {} unfinished", summary.jobs(),
                                     summary.succeeded(), summary.refused(), left));
-  facts.AddFact("Span", Lasting(summary.span_seconds()));
-  facts.AddFact("Waits",
-                fmt::format("mean {}, median {}, 99th percentile {}, longest {}",
-                            Lasting(waits.mean_seconds()), Lasting(waits.median_seconds()),
-                            Lasting(waits.p99_seconds()), Lasting(waits.longest_seconds())));
+  facts.AddFact("Span", FormatSeconds(summary.span_seconds()));
+  facts.AddFact(
+      "Waits",
+      fmt::format("mean {}, median {}, 99th percentile {}, longest {}",
+                  FormatSeconds(waits.mean_seconds()), FormatSeconds(waits.median_seconds()),
+                  FormatSeconds(waits.p99_seconds()), FormatSeconds(waits.longest_seconds())));
   facts.AddFact("Bounded slowdown", fmt::format("mean {:.1f}", summary.mean_bounded_slowdown()));
   facts.AddFact("Utilisation", Describe(summary.utilisation()));
   facts.AddFact("Fairness error",
@@ -59,8 +60,9 @@ void PrintSummary(const Summary& summary, bool filled) {
   Table queues(
       {"QUEUE", "JOBS", "MEAN WAIT", "LONGEST WAIT", "PREEMPTED", "MEAN SHARE", "FAIR SHARE"});
   for (const Summary::OfQueue& queue : summary.queues()) {
-    queues.Add({queue.name(), std::to_string(queue.jobs()), Lasting(queue.waits().mean_seconds()),
-                Lasting(queue.waits().longest_seconds()), std::to_string(queue.preemptions()),
+    queues.Add({queue.name(), std::to_string(queue.jobs()),
+                FormatSeconds(queue.waits().mean_seconds()),
+                FormatSeconds(queue.waits().longest_seconds()), std::to_string(queue.preemptions()),
                 Percent(queue.mean_share()), Percent(queue.mean_fair_share())});
   }
   Print("\n");
@@ -98,7 +100,7 @@ class Simulate final : public Command {
         {"until", "TIME", "Stops so long after the first submission.",
          Store(until_, ParseDuration)},
         {"nodes", "N", "The processors for a log. Default: its MaxProcs.",
-         Store(nodes_, Between(1, sim::kMostNodes))},
+         Store(nodes_, Between(1, sim::kMaxNodes))},
         {"fill", "PERCENT",
          "Tests packing: offers the jobs in random order until they have asked for so much of the "
          "GPUs. Each starts at once or is refused, and none ends.",
@@ -118,7 +120,7 @@ class Simulate final : public Command {
     if (!output_.empty()) std::filesystem::create_directories(output_, error);
     if (error) return Invalid("cannot make the folder {}: {}", output_, error.message());
 
-    ASSIGN_OR_RETURN(const sim::Outcome outcome, Play(workload));
+    ASSIGN_OR_RETURN(const sim::Outcome outcome, RunSimulation(workload));
     for (const std::string& warning : outcome.warnings) Note("warning: " + warning);
     const Summary summary = sim::Summarize(workload, outcome);
     if (json_) Print(ToJson(summary) + "\n");
@@ -136,13 +138,13 @@ class Simulate final : public Command {
   Result<sim::Workload> Read(const std::vector<std::string>& names) const {
     std::vector<sim::InputFile> files;
     for (const std::string& name : names) {
-      ASSIGN_OR_RETURN(std::string bytes, ReadFile(name, sim::kMostFileBytes));
+      ASSIGN_OR_RETURN(std::string bytes, ReadFile(name, sim::kMaxFileBytes));
       files.push_back({name, std::move(bytes)});
     }
     return sim::ReadWorkload(files, nodes_);
   }
 
-  Result<sim::Outcome> Play(sim::Workload& workload) const {
+  Result<sim::Outcome> RunSimulation(sim::Workload& workload) const {
     const ProgressBar bar(/*wanted=*/true);
     SteadyTime due;
     const auto progress = [&](int64_t done, int64_t all) {

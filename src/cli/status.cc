@@ -10,8 +10,8 @@
 namespace berth::cli {
 namespace {
 
-constexpr Duration kActiveCheck = std::chrono::milliseconds(100);
-constexpr Duration kAnswerPatience = std::chrono::seconds(10);
+constexpr Duration kStatusPollInterval = std::chrono::milliseconds(100);
+constexpr Duration kStatusTimeout = std::chrono::seconds(10);
 
 Cell CellOf(const v1::Condition& condition) {
   return {fmt::format("{}: {}{}{}", EnumWord(condition.phase()), condition.message(),
@@ -85,8 +85,8 @@ class StatusCommand final : public ClientCommand {
   // Returns kUnavailable, with the cause, while the awaited part of the server is not active.
   Status CheckActive() const {
     ASSIGN_OR_RETURN(Client client, Connect());
-    client.set_time_limit(std::min(timeout_.value_or(kAnswerPatience), kAnswerPatience) +
-                          kActiveCheck);
+    client.set_time_limit(std::min(timeout_.value_or(kStatusTimeout), kStatusTimeout) +
+                          kStatusPollInterval);
     ASSIGN_OR_RETURN(const auto status, client.GetStatus());
     const auto found = std::ranges::find(status.conditions(), awaited_, &v1::Condition::part);
     if (found == status.conditions().end())
@@ -98,7 +98,7 @@ class StatusCommand final : public ClientCommand {
 
   Status Await() const {
     const SteadyTime start = SteadyNow();
-    for (Status noted;; std::this_thread::sleep_for(kActiveCheck)) {
+    for (Status noted;; std::this_thread::sleep_for(kStatusPollInterval)) {
       const Status active = CheckActive();
       if (active.code() != Code::kUnavailable && active.code() != Code::kDeadlineExceeded)
         return active;

@@ -15,7 +15,7 @@ namespace berth::cli {
 namespace {
 
 // A cell wider than this does not widen its column. It only shifts the rest of its own row.
-constexpr size_t kWidestColumn = 80;
+constexpr size_t kMaxColumnWidth = 80;
 
 bool UsesColour() {
   static const bool kUses =
@@ -79,7 +79,7 @@ void Table::Print() const {
   for (const auto& row : rows_) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) {
-      if (const size_t width = WidthOf(row[i]); width <= kWidestColumn)
+      if (const size_t width = WidthOf(row[i]); width <= kMaxColumnWidth)
         widths[i] = std::max(widths[i], width);
     }
   }

@@ -12,8 +12,8 @@
 namespace berth::cli {
 namespace {
 
-constexpr Duration kUsualSpan = std::chrono::hours(30 * 24);
-constexpr size_t kMostPeriods = 9999;
+constexpr Duration kDefaultSpan = std::chrono::hours(30 * 24);
+constexpr size_t kMaxPeriods = 9999;
 
 std::string FormatHours(double hours) {
   if (hours == 0) return "0";
@@ -73,16 +73,16 @@ class UsageCommand final : public ClientCommand {
     const Result<Time> end = FindEnd(flags.Has("until") ? until_text_ : "now");
     RETURN_IF_ERROR(AsMisuse(Within("--until", end.status())));
     const Time to = *end;
-    const Time from = std::max(since_ ? since_->begin : to - kUsualSpan, Time());
+    const Time from = std::max(since_ ? since_->begin : to - kDefaultSpan, Time());
     if (from >= to)
       return Misuse(fmt::format("the start, {}, is not before the end, {}", FormatTime(from),
                                 FormatTime(to)));
     for (const Time time :
-         unit_ ? SplitByCalendar(from, to, *unit_, kMostPeriods) : std::vector{from, to})
+         unit_ ? SplitByCalendar(from, to, *unit_, kMaxPeriods) : std::vector{from, to})
       request_.add_boundary_times_us(Micros(time));
-    if (static_cast<size_t>(request_.boundary_times_us_size()) > kMostPeriods + 1) {
+    if (static_cast<size_t>(request_.boundary_times_us_size()) > kMaxPeriods + 1) {
       return Misuse(fmt::format("that is more than the limit of {} {}; use a later --since{}",
-                                kMostPeriods, unit_ == CalendarUnit::kDay ? "days" : "months",
+                                kMaxPeriods, unit_ == CalendarUnit::kDay ? "days" : "months",
                                 unit_ == CalendarUnit::kDay ? ", or --by month" : ""));
     }
     ASSIGN_OR_RETURN(Client client, Connect());

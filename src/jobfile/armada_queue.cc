@@ -11,9 +11,9 @@ namespace {
 
 using Fractions = google::protobuf::Map<std::string, double>;
 
-constexpr double kGreatestFactor = 1e6;
+constexpr double kMaxPriorityFactor = 1e6;
 
-bool ArmadaCanSay(const v1::Limit& limit) {
+bool IsExpressibleInArmada(const v1::Limit& limit) {
   return limit.has_fraction() && !limit.priority_class().empty();
 }
 
@@ -56,7 +56,7 @@ Status ReadLimits(const api::Queue& from, v1::Queue& queue) {
   std::map<std::tuple<std::string, std::string, std::string>, double> fractions;
   const auto add = [&](const std::string& name, const std::string& pool, const Fractions& written) {
     for (const auto& [resource, fraction] : written)
-      fractions[{name, pool, OwnResource(resource)}] = fraction;
+      fractions[{name, pool, BerthResource(resource)}] = fraction;
   };
   for (const auto& [name, of_class] : from.resource_limits_by_priority_class_name()) {
     RETURN_IF_ERROR(ValidateIdentifier(name));
@@ -69,7 +69,7 @@ Status ReadLimits(const api::Queue& from, v1::Queue& queue) {
   auto& limits = *queue.mutable_limits();
   limits.erase(std::remove_if(limits.begin(), limits.end(),
                               [&](const v1::Limit& limit) {
-                                return ArmadaCanSay(limit) ||
+                                return IsExpressibleInArmada(limit) ||
                                        fractions.contains({limit.priority_class(), limit.pool(),
                                                            limit.resource()});
                               }),
@@ -107,9 +107,9 @@ Result<QueueFile::Entry> ReadQueue(const Field& document, IgnoredKeys& ignored) 
 }  // namespace
 
 Result<v1::Queue> FromArmadaQueue(const api::Queue& queue, v1::Queue base) {
-  if (!(queue.priority_factor() >= 1) || queue.priority_factor() > kGreatestFactor) {
+  if (!(queue.priority_factor() >= 1) || queue.priority_factor() > kMaxPriorityFactor) {
     return Invalid("priorityFactor: {} is not between 1 and {:.0f}", queue.priority_factor(),
-                   kGreatestFactor);
+                   kMaxPriorityFactor);
   }
   base.set_name(queue.name());
   // ToArmadaQueue shows a weight above 1 as a factor of 1. A client that writes that back must not
@@ -141,7 +141,7 @@ api::Queue ToArmadaQueue(const v1::Queue& queue, bool cordoned) {
     }
   }
   for (const v1::Limit& limit : queue.limits()) {
-    if (!ArmadaCanSay(limit)) continue;
+    if (!IsExpressibleInArmada(limit)) continue;
     auto& of_class =
         (*out.mutable_resource_limits_by_priority_class_name())[limit.priority_class()];
     Fractions& fractions =

@@ -26,7 +26,7 @@ Status ReadCommand(const Field& command, Draft& draft) {
   return Ok();
 }
 
-Status RefuseObject(const Field& document) {
+Status RefuseManifest(const Field& document) {
   std::string kind;
   for (const Field& member : document.Members().value_or(std::vector<Field>())) {
     if (Lower(member.key()) == "kind") kind = member.Text().value_or("");
@@ -42,9 +42,9 @@ Status RefuseObject(const Field& document) {
       kind.empty() ? "" : ", such as this " + Quoted(kind), pod_spec));
 }
 
-class Reader {
+class JobFileReader {
  public:
-  Reader() : keys_(Field::KeysFor(options_)) {
+  JobFileReader() : keys_(Field::KeysFor(options_)) {
     auto& read_queue = std::ranges::find(keys_, "queue", &Field::Key::name)->read;
     read_queue = [this, read = read_queue](const Field& field) {
       RETURN_IF_ERROR(read(field));
@@ -55,7 +55,7 @@ class Reader {
   }
 
   Status ReadDocument(const Field& document) {
-    if (document.Has("apiVersion") || document.Has("kind")) return RefuseObject(document);
+    if (document.Has("apiVersion") || document.Has("kind")) return RefuseManifest(document);
     if (IsArmadaDocument(document)) {
       return ReadArmadaDocument(document, ignored_,
                                 [this](Draft draft) { return Add(std::move(draft)); });
@@ -68,7 +68,7 @@ class Reader {
     Field::Keys keys = keys_;
     keys.push_back({"jobs", Keep(jobs)});
     RETURN_IF_ERROR(document.Read(keys));
-    return jobs ? ReadJobs(*jobs) : AddOwn(document);
+    return jobs ? ReadJobs(*jobs) : AddNativeJob(document);
   }
 
   Result<Drafts> Finish(const std::string& name) && {
@@ -89,12 +89,12 @@ class Reader {
       draft_ = shared;
       draft_.selected.clear();
       RETURN_IF_ERROR(job.Read(keys_));
-      RETURN_IF_ERROR(AddOwn(job));
+      RETURN_IF_ERROR(AddNativeJob(job));
     }
     return Ok();
   }
 
-  Status AddOwn(const Field& job) {
+  Status AddNativeJob(const Field& job) {
     if (draft_.spec.main(0).command().empty() && !NamesImage(draft_.spec))
       return job.Fail("a job needs a command, or an image");
     draft_.where = job.Where();
@@ -125,7 +125,7 @@ class Reader {
 
 Result<Drafts> ReadJobFile(const std::string& name, std::string_view bytes) {
   ASSIGN_OR_RETURN(const auto file, ParseDocuments(name, bytes));
-  Reader reader;
+  JobFileReader reader;
   for (const Field& document : Field::DocumentsOf(*file))
     RETURN_IF_ERROR(reader.ReadDocument(document));
   return std::move(reader).Finish(name);

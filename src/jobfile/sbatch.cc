@@ -76,7 +76,7 @@ std::string ConvertSignal(std::string_view text) {
 }  // namespace
 
 SbatchOptions::SbatchOptions(Draft& draft, std::vector<std::string>& ignored)
-    : draft_(draft), own_(JobOptions(draft)) {
+    : draft_(draft), job_options_(JobOptions(draft)) {
   const auto same = [this](std::string_view name) {
     return [this, name](std::string_view text) { return Set(name, text); };
   };
@@ -179,7 +179,7 @@ SbatchOptions::SbatchOptions(Draft& draft, std::vector<std::string>& ignored)
 }
 
 Status SbatchOptions::Set(std::string_view name, std::string_view value) const {
-  return std::ranges::find(own_, name, &Option::name)->set(value);
+  return std::ranges::find(job_options_, name, &Option::name)->set(value);
 }
 
 void SbatchOptions::SetVariable(std::string_view name, std::string_view value) const {
@@ -263,10 +263,10 @@ Status SbatchOptions::CheckCommand(std::string_view line) {
   RETURN_IF_ERROR(CheckVariables(code));
 
   RE2::GlobalReplace(&code, text, "text");
-  if (std::exchange(srun_goes_on_, false)) code.insert(0, "srun ");
+  if (std::exchange(srun_continues_, false)) code.insert(0, "srun ");
   if (!RE2::PartialMatch(code, any_srun, &word)) return Ok();
   has_srun_ = true;
-  srun_goes_on_ = word == "\\";
+  srun_continues_ = word == "\\";
   if (word.starts_with('-'))
     return Invalid("srun only runs its command here, and takes no flags; leave it out");
   if (tasks() > 1)

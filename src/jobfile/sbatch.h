@@ -41,9 +41,9 @@ class SbatchOptions {
   int64_t cpus_per_task_ = 0;
   std::set<std::string> assigned_;  // The variables that the script has set so far.
   bool has_srun_ = false;
-  bool srun_goes_on_ = false;  // The previous line ended with "srun \", so this one continues it.
+  bool srun_continues_ = false;  // The previous line ended with "srun \", so this one continues it.
 
-  Options own_;
+  Options job_options_;
   Options options_;
 };
 

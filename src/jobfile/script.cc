@@ -82,7 +82,7 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
   const Options own = JobOptions(draft);
   std::vector<std::string> ignored;
   SbatchOptions slurm(draft, ignored);
-  bool is_slurms = process.script().find("SLURM_") != std::string::npos;
+  bool is_slurm_script = process.script().find("SLURM_") != std::string::npos;
   bool has_late_flags = false;
   bool in_head = true;
   // The script may write another script, whose directives are not its own.
@@ -98,7 +98,7 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
     may_write_script =
         may_write_script || (!in_head && (line.find("<<") != std::string_view::npos ||
                                           line.find("#!") != std::string_view::npos));
-    if (is_slurms && !line.starts_with('#'))
+    if (is_slurm_script && !line.starts_with('#'))
       RETURN_IF_ERROR(Within(fmt::format("{}:{}", name, number), slurm.CheckCommand(line)));
     if (const std::string upper = Upper(mark); upper != "#BERTH" && upper != "#SBATCH") continue;
     if (mark != Upper(mark)) {
@@ -118,7 +118,7 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
           fmt::format("{}:{}: {} lines after the first command are ignored", name, number, mark));
     }
     if (!in_head) continue;
-    is_slurms = is_slurms || mark == "#SBATCH";
+    is_slurm_script = is_slurm_script || mark == "#SBATCH";
     const std::string_view flags = line.substr(mark.size());
     RETURN_IF_ERROR(Within(fmt::format("{}:{}", name, number),
                            mark == "#BERTH"
@@ -128,7 +128,7 @@ Result<Drafts> ReadScript(std::string script, std::span<const std::string> comma
   if (draft.memory_per_cpu != 0 && draft.spec.resources().memory_bytes() != 0) {
     return Invalid("{}: --mem and --mem-per-cpu exclude each other", name);
   }
-  if (is_slurms) slurm.Finish();
+  if (is_slurm_script) slurm.Finish();
   if (!ignored.empty())
     drafts.warnings.push_back(
         fmt::format("{}: without effect: {}", name, fmt::join(ignored, ", ")));

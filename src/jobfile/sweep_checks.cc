@@ -17,7 +17,7 @@ namespace {
 using SheetRow = Sheet::Row;
 
 // What a cell's text appears to be.
-enum class Look : uint8_t {
+enum class CellKind : uint8_t {
   kEmpty,
   kNumber,  // Also a size, a duration or a date.
   kFile,
@@ -26,9 +26,9 @@ enum class Look : uint8_t {
   kOther,
 };
 
-bool IsData(Look look) { return look == Look::kNumber || look == Look::kFile; }
+bool IsData(CellKind kind) { return kind == CellKind::kNumber || kind == CellKind::kFile; }
 
-Look LookOf(const std::string& cell) {
+CellKind KindOfCell(const std::string& cell) {
   static const RE2 number(
       R"([-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)? ?([KMGT]i?B?|ms|[smhd%])?|\d+[-/.:]\d[-\d/.:TZ+ ]*)");
   static const RE2 file(
@@ -38,10 +38,10 @@ Look LookOf(const std::string& cell) {
   static const RE2 stands_for_value(
       "(?i)none|null|nil|n/?a|nan|-?inf|auto|default|all|true|false|yes|no|on|off|random|max|full|"
       "unlimited|base(line)?|latest|-+|\\d.*");
-  if (cell.empty()) return Look::kEmpty;
-  if (RE2::FullMatch(cell, number)) return Look::kNumber;
-  if (RE2::FullMatch(cell, file)) return Look::kFile;
-  return RE2::FullMatch(cell, stands_for_value) ? Look::kOther : Look::kWord;
+  if (cell.empty()) return CellKind::kEmpty;
+  if (RE2::FullMatch(cell, number)) return CellKind::kNumber;
+  if (RE2::FullMatch(cell, file)) return CellKind::kFile;
+  return RE2::FullMatch(cell, stands_for_value) ? CellKind::kOther : CellKind::kWord;
 }
 
 std::string Written(const Sheet& sheet, const SheetRow& row) {
@@ -69,20 +69,20 @@ bool AreAlike(std::string first, std::string other) {
   return first == other;
 }
 
-class SheetCheck {
+class SheetChecker {
  public:
-  explicit SheetCheck(const Sheet& sheet)
+  explicit SheetChecker(const Sheet& sheet)
       : sheet_(sheet), rows_(sheet.rows), width_(sheet.header.cells.size()), columns_(width_) {
-    looks_.reserve(rows_.size() * width_);
+    kinds_.reserve(rows_.size() * width_);
     for (size_t row = 0; row < rows_.size(); ++row) {
       for (size_t at = 0; at < width_; ++at) {
-        const Look look = looks_.emplace_back(LookOf(rows_[row].cells[at]));
+        const CellKind kind = kinds_.emplace_back(KindOfCell(rows_[row].cells[at]));
         Column& column = columns_[at];
-        column.numbers += look == Look::kNumber ? 1 : 0;
-        column.words += look == Look::kWord ? 1 : 0;
-        if (look == Look::kWord) column.last_word = row;
-        if (IsData(look)) column.first_data = std::min(column.first_data, row);
-        if (IsData(look)) column.last_data = row;
+        column.numbers += kind == CellKind::kNumber ? 1 : 0;
+        column.words += kind == CellKind::kWord ? 1 : 0;
+        if (kind == CellKind::kWord) column.last_word = row;
+        if (IsData(kind)) column.first_data = std::min(column.first_data, row);
+        if (IsData(kind)) column.last_data = row;
       }
     }
   }
@@ -95,7 +95,7 @@ class SheetCheck {
       const std::string& name = header.cells[at];
       if (name.empty()) continue;
       const auto is_like_it = [&](const SheetRow& row) { return AreAlike(name, row.cells[at]); };
-      if (!IsData(LookOf(name)) && Lower(name) != "true" && Lower(name) != "false" &&
+      if (!IsData(KindOfCell(name)) && Lower(name) != "true" && Lower(name) != "false" &&
           std::ranges::none_of(sample, is_like_it))
         continue;
       return Invalid(
@@ -139,8 +139,8 @@ class SheetCheck {
     size_t last_data = 0;
   };
 
-  std::span<const Look> LooksOf(size_t row) const {
-    return std::span(looks_).subspan(row * width_, width_);
+  std::span<const CellKind> KindsInRow(size_t row) const {
+    return std::span(kinds_).subspan(row * width_, width_);
   }
 
   // Splits one-column rows at `separator`. Returns nullopt unless that gives every row the same
@@ -163,12 +163,13 @@ class SheetCheck {
     const std::string& name = sheet_.header.cells[0];
     std::vector<SheetRow> top = {sheet_.header};
     top.insert(top.end(), rows_.begin(), rows_.begin() + std::min<int64_t>(std::ssize(rows_), 20));
-    bool is_title = name.starts_with("# ") ||
-                    (name.find(' ') != std::string::npos && rows_[0].follows_blank &&
-                     LooksOf(0)[0] == Look::kWord && rows_.size() > 1 && !rows_[1].follows_blank);
+    bool is_title =
+        name.starts_with("# ") ||
+        (name.find(' ') != std::string::npos && rows_[0].follows_blank &&
+         KindsInRow(0)[0] == CellKind::kWord && rows_.size() > 1 && !rows_[1].follows_blank);
     for (const char separator : {';', '\t'}) {
       const std::optional<Sheet> below = Resplit(std::span(top).subspan(1), separator);
-      is_title = is_title || (below && SheetCheck(*below).StartsWithHeading());
+      is_title = is_title || (below && SheetChecker(*below).StartsWithHeading());
     }
     if (is_title) {
       return Invalid("{}: {} looks like a title; remove it, or add --as-is if it names the column",
@@ -189,12 +190,13 @@ class SheetCheck {
   // among learning rates. So it counts only if it is above all the column's data, follows a blank
   // line, or has another such word beside it.
   bool IsHeading(size_t row) const {
-    const std::span<const Look> looks = LooksOf(row);
-    if (std::ranges::any_of(looks, IsData)) return false;
+    const std::span<const CellKind> kinds = KindsInRow(row);
+    if (std::ranges::any_of(kinds, IsData)) return false;
     size_t headed = 0;
     for (size_t at = 0; at < width_; ++at) {
       const Column& column = columns_[at];
-      if (looks[at] != Look::kWord || column.last_word != row || column.last_data <= row) continue;
+      if (kinds[at] != CellKind::kWord || column.last_word != row || column.last_data <= row)
+        continue;
       if (column.first_data > row || rows_[row].follows_blank || ++headed > 1)
         return !SharesWordWithData(row);
     }
@@ -204,9 +206,10 @@ class SheetCheck {
   // Whether one of this row's words also occurs, in the same column, in a row that has data.
   bool SharesWordWithData(size_t row) const {
     for (size_t other = 0; other < rows_.size(); ++other) {
-      if (std::ranges::none_of(LooksOf(other), IsData)) continue;
+      if (std::ranges::none_of(KindsInRow(other), IsData)) continue;
       for (size_t at = 0; at < width_; ++at) {
-        if (LooksOf(row)[at] == Look::kWord && rows_[other].cells[at] == rows_[row].cells[at])
+        if (KindsInRow(row)[at] == CellKind::kWord &&
+            rows_[other].cells[at] == rows_[row].cells[at])
           return true;
       }
     }
@@ -216,11 +219,11 @@ class SheetCheck {
   bool IsTotal(size_t row) const {
     static const RE2 summary(R"((?i)(sum|all|overall|average|avg|mean):?)");
     if (row == 0) return false;
-    const std::span<const Look> looks = LooksOf(row);
-    const bool has_numbers = std::ranges::count(looks, Look::kNumber) > 0;
+    const std::span<const CellKind> kinds = KindsInRow(row);
+    const bool has_numbers = std::ranges::count(kinds, CellKind::kNumber) > 0;
     const std::string* label = nullptr;
     for (size_t at = 0; at < width_; ++at) {
-      if (looks[at] == Look::kEmpty || looks[at] == Look::kNumber) continue;
+      if (kinds[at] == CellKind::kEmpty || kinds[at] == CellKind::kNumber) continue;
       // A total may have a note beside it.
       if (label != nullptr) return has_numbers && NamesTotal(*label);
       label = &rows_[row].cells[at];
@@ -229,14 +232,14 @@ class SheetCheck {
       return has_numbers || std::islower(static_cast<unsigned char>(label->front())) == 0;
     // Words such as "mean" can be values too, so the row is a total only if its numbers add up.
     const bool may_be = label != nullptr ? RE2::FullMatch(*label, summary)
-                                         : looks[0] == Look::kEmpty && columns_[0].words > 0;
+                                         : kinds[0] == CellKind::kEmpty && columns_[0].words > 0;
     return may_be && has_numbers && row >= 2 && row + 1 == rows_.size() && SumsUp(row);
   }
 
   // Whether each number in the row is, to within 0.5%, the sum or the mean of those above it.
   bool SumsUp(size_t row) const {
     for (size_t at = 0; at < width_; ++at) {
-      if (LooksOf(row)[at] != Look::kNumber) continue;
+      if (KindsInRow(row)[at] != CellKind::kNumber) continue;
       const double own = ParseDouble(rows_[row].cells[at]).value_or(0);
       double sum = 0;
       bool varies = false;
@@ -275,8 +278,8 @@ class SheetCheck {
     for (size_t at = 0; at < width_; ++at) {
       if (sheet_.header.cells[at].empty()) continue;
       is_short = is_short || at >= written;
-      is_unclear = is_unclear ||
-                   (columns_[at].IsNumeric() && (at >= written || LooksOf(row)[at] == Look::kWord));
+      is_unclear = is_unclear || (columns_[at].IsNumeric() &&
+                                  (at >= written || KindsInRow(row)[at] == CellKind::kWord));
     }
     return is_short && is_unclear;
   }
@@ -301,7 +304,7 @@ class SheetCheck {
   const std::vector<SheetRow>& rows_;
   size_t width_;
   std::vector<Column> columns_;
-  std::vector<Look> looks_;  // Row by row.
+  std::vector<CellKind> kinds_;  // Row by row.
 };
 
 Status RemoveRepeatedHeaders(Sheet& sheet) {
@@ -313,7 +316,7 @@ Status RemoveRepeatedHeaders(Sheet& sheet) {
   if (names.size() == 1) {
     const auto repeat = std::ranges::find_if(sheet.rows, is_repeat);
     if (repeat != sheet.rows.end() && std::ranges::any_of(sheet.rows, [&](const SheetRow& row) {
-          return !is_repeat(row) && !IsData(LookOf(row.cells[0]));
+          return !is_repeat(row) && !IsData(KindOfCell(row.cells[0]));
         }))
       return NotAJob(sheet, *repeat, "the header again");
   }
@@ -341,7 +344,7 @@ Status CheckComments(const Sheet& sheet) {
 Status CheckSheet(Sheet& sheet) {
   RETURN_IF_ERROR(RemoveRepeatedHeaders(sheet));
   if (sheet.rows.empty()) return Ok();
-  const SheetCheck check(sheet);
+  const SheetChecker check(sheet);
   if (sheet.header.line > 0) RETURN_IF_ERROR(check.CheckHeader());
   RETURN_IF_ERROR(CheckComments(sheet));
   return check.CheckRows();

@@ -9,7 +9,7 @@ namespace berth {
 namespace {
 
 // Returns the table's values joined by "|", or else the error without the file's name.
-std::string Swept(std::string_view text, SweepFile file = {SweepFile::Kind::kRows}) {
+std::string ReadSweep(std::string_view text, SweepFile file = {SweepFile::Kind::kRows}) {
   const int memory = memfd_create("sweep", 0);
   EXPECT_EQ(write(memory, text.data(), text.size()), std::ssize(text));
   file.path = fmt::format("/proc/self/fd/{}", memory);
@@ -46,7 +46,7 @@ TEST(SweepFile, OrdinaryTablesAreRead) {
       {"\ta\tb\n0\tx\t1\n", "x|1"},
       {"a,b\r\r\nx,y\r\r\nz,w\r\r\n", "x|y|z|w"},
   };
-  for (const auto& [text, values] : cases) EXPECT_EQ(Swept(text), values) << text;
+  for (const auto& [text, values] : cases) EXPECT_EQ(ReadSweep(text), values) << text;
 }
 
 TEST(SweepFile, WhatMayNotBeAJobIsRefusedUnlessItIsTakenAsItIs) {
@@ -77,27 +77,28 @@ TEST(SweepFile, WhatMayNotBeAJobIsRefusedUnlessItIsTakenAsItIs) {
       {"a,b\nx,#N/A\ny,1\n", ":2: '#N/A' is a spreadsheet's error"},
   };
   for (const auto& [text, error] : cases) {
-    EXPECT_THAT(Swept(text), testing::StartsWith(error));
-    EXPECT_THAT(Swept(text, {.kind = SweepFile::Kind::kRows, .as_is = true}),
+    EXPECT_THAT(ReadSweep(text), testing::StartsWith(error));
+    EXPECT_THAT(ReadSweep(text, {.kind = SweepFile::Kind::kRows, .as_is = true}),
                 testing::Not(testing::StartsWith(":")));
   }
 }
 
 TEST(SweepFile, AFenceAndAnEmptyFileAreCalledSo) {
-  EXPECT_EQ(Swept("```csv\na,b\n1,2\n```\n"), ":1: remove the Markdown fence");
-  EXPECT_EQ(Swept(""), " has no lines");
+  EXPECT_EQ(ReadSweep("```csv\na,b\n1,2\n```\n"), ":1: remove the Markdown fence");
+  EXPECT_EQ(ReadSweep(""), " has no lines");
 }
 
 TEST(SweepFile, ColumnsCanBeNamedApart) {
   const SweepFile file{.kind = SweepFile::Kind::kRows, .columns = {"sample", "reads"}};
-  EXPECT_EQ(Swept("s1;a.fq\ns2;b.fq\n", file), "s1|a.fq|s2|b.fq");
-  EXPECT_THAT(Swept("name,file\ns1,a.fq\n", file), testing::StartsWith(":1: 'name,file' looks"));
+  EXPECT_EQ(ReadSweep("s1;a.fq\ns2;b.fq\n", file), "s1|a.fq|s2|b.fq");
+  EXPECT_THAT(ReadSweep("name,file\ns1,a.fq\n", file),
+              testing::StartsWith(":1: 'name,file' looks"));
 }
 
 TEST(SweepFile, ACommentAmongLinesIsRefused) {
-  EXPECT_THAT(Swept("a\n\n# b\n", {}), testing::StartsWith(":3: '# b' looks like a comment"));
-  EXPECT_EQ(Swept("a\n\n# b\n", {.as_is = true}), "a|# b");
-  EXPECT_EQ(Swept("s1,a.fq\nTotal\n", {}), "s1,a.fq|Total");
+  EXPECT_THAT(ReadSweep("a\n\n# b\n", {}), testing::StartsWith(":3: '# b' looks like a comment"));
+  EXPECT_EQ(ReadSweep("a\n\n# b\n", {.as_is = true}), "a|# b");
+  EXPECT_EQ(ReadSweep("s1,a.fq\nTotal\n", {}), "s1,a.fq|Total");
 }
 
 }  // namespace

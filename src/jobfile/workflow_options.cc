@@ -11,7 +11,7 @@ namespace berth {
 namespace {
 
 constexpr std::string_view kSetPrefix = "set:";
-constexpr std::string_view kUsualLead = "60s";
+constexpr std::string_view kDefaultLead = "60s";
 
 struct NamedCause {
   std::string_view name;
@@ -93,7 +93,7 @@ Status SetRetryMemory(v1::RetryRules& rules, std::string_view text) {
 Result<v1::Warning> ParseWarning(std::string_view text) {
   const auto [name, lead] = SplitOnce(text, '@');
   ASSIGN_OR_RETURN(const int signal, ParseSignal(name));
-  ASSIGN_OR_RETURN(const int64_t millis, ParseMillis(lead.value_or(kUsualLead)));
+  ASSIGN_OR_RETURN(const int64_t millis, ParseMillis(lead.value_or(kDefaultLead)));
   v1::Warning warning;
   warning.set_signal(signal);
   warning.set_lead_ms(millis);

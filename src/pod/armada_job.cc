@@ -65,7 +65,7 @@ Result<bool> DefaultResources(kube::ResourceRequirements& resources) {
   ASSIGN_OR_RETURN(const Resources requested, ReadQuantities(requests));
   ASSIGN_OR_RETURN(const Resources limited, ReadQuantities(most));
   for (const auto& [name, quantity] : requests) {
-    if (requested.Amount(OwnResource(name)) == limited.Amount(OwnResource(name))) continue;
+    if (requested.Amount(BerthResource(name)) == limited.Amount(BerthResource(name))) continue;
     return Invalid("requests.{}: the request and the limit differ; they must be equal", name);
   }
   return requested.gpu_millis > 0;
@@ -113,9 +113,9 @@ std::vector<std::string> VariablesOf(const v1::JobSpec& spec) {
   return variables;
 }
 
-void SortItemFields(const Item& item, v1::JobSpec& spec) {
+void ClassifyItemFields(const Item& item, v1::JobSpec& spec) {
   const auto note = [](bool present, const char* name, auto* names) {
-    if (present) NoteField(name, *names);
+    if (present) AddUnique(name, *names);
   };
   note(!item.services().empty(), "services", spec.mutable_needs_kubernetes());
   note(!item.ingress().empty(), "ingress", spec.mutable_needs_kubernetes());
@@ -158,7 +158,7 @@ Result<v1::JobSpec> FromArmadaJob(Item item, bool with_deadline) {
   RETURN_IF_ERROR(Below("annotations", ReadGang(item, spec)));
   RETURN_IF_ERROR(Below(written.path, DefaultPod(*item.mutable_pod_spec(), with_deadline)));
   RETURN_IF_ERROR(Below(written.path, ReadPodSpec(item.pod_spec(), VariablesOf(spec), spec)));
-  SortItemFields(item, spec);
+  ClassifyItemFields(item, spec);
   for (const std::string& privilege : PrivilegesOf(item)) spec.add_privileges(privilege);
   spec.set_kubernetes_namespace(item.namespace_());
   spec.set_priority(FromArmadaPriority(item.priority()));
@@ -199,14 +199,14 @@ api::Job ToArmadaJob(const v1::JobSpec& spec, const std::string& ulid, const std
   if (!item) {
     job.set_namespace_(kDefaultNamespace);
     *job.mutable_labels() = spec.labels();
-    *job.mutable_pod_spec() = SketchPodSpec(spec);
+    *job.mutable_pod_spec() = ApproximatePodSpec(spec);
     return job;
   }
   job.set_namespace_(item->namespace_());
   job.set_scheduler(item->scheduler());
   *job.mutable_labels() = WithJobId(item->labels(), ulid);
   *job.mutable_annotations() = WithJobId(item->annotations(), ulid);
-  if (CheckExposure(*item).ok()) Expose(*item, job);
+  if (CheckExposure(*item).ok()) AddServicesAndIngresses(*item, job);
   job.mutable_pod_spec()->Swap(item->mutable_pod_spec());
   return job;
 }

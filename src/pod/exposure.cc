@@ -106,7 +106,7 @@ Status CheckExposure(const api::JobSubmitRequestItem& item) {
                  limits::kListEntries);
 }
 
-void Expose(const api::JobSubmitRequestItem& item, api::Job& job) {
+void AddServicesAndIngresses(const api::JobSubmitRequestItem& item, api::Job& job) {
   const Ports declared = DeclaredPorts(item.pod_spec());
   for (const api::ServiceConfig& config : item.services()) {
     const bool on_nodes = config.type() == api::NodePort;

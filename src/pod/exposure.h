@@ -13,6 +13,6 @@ Status CheckExposure(const api::JobSubmitRequestItem& item);
 // Adds the item's services and ingresses to `job`, whose ids, owner and namespace must be set. The
 // item must have passed CheckExposure, and have its pod in `pod_spec`. A port is left out if no
 // container declares it, or if it is bound to a host port.
-void Expose(const api::JobSubmitRequestItem& item, api::Job& job);
+void AddServicesAndIngresses(const api::JobSubmitRequestItem& item, api::Job& job);
 
 }  // namespace berth

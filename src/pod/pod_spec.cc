@@ -29,29 +29,29 @@ struct FieldRoles {
   std::string_view only_in_container;
 };
 
-constexpr FieldRoles kOfPod = {
+constexpr FieldRoles kPodFields = {
     " containers initContainers terminationGracePeriodSeconds activeDeadlineSeconds "
     "priorityClassName nodeSelector nodeName affinity tolerations restartPolicy hostNetwork "
     "hostPID hostIPC ",
     " imagePullSecrets resourceClaims runtimeClassName ephemeralContainers ", " volumes ",
     " securityContext hostname "};
-constexpr FieldRoles kOfPodSecurity = {
+constexpr FieldRoles kPodSecurityFields = {
     " runAsUser runAsGroup runAsNonRoot supplementalGroups fsGroup "};
-constexpr FieldRoles kOfAffinity = {" nodeAffinity ", " podAffinity podAntiAffinity "};
-constexpr FieldRoles kOfNodeAffinity = {" requiredDuringSchedulingIgnoredDuringExecution "};
-constexpr FieldRoles kOfContainer = {
+constexpr FieldRoles kAffinityFields = {" nodeAffinity ", " podAffinity podAntiAffinity "};
+constexpr FieldRoles kNodeAffinityFields = {" requiredDuringSchedulingIgnoredDuringExecution "};
+constexpr FieldRoles kContainerFields = {
     " name image imagePullPolicy command args workingDir env resources ",
     " envFrom volumeDevices lifecycle restartPolicy ", " volumeMounts ", " securityContext "};
-constexpr FieldRoles kOfSecurity = {
+constexpr FieldRoles kSecurityFields = {
     " runAsUser runAsGroup runAsNonRoot privileged capabilities readOnlyRootFilesystem "
     "allowPrivilegeEscalation "};
-constexpr FieldRoles kOfMount = {" name mountPath readOnly ",
-                                 " subPath subPathExpr mountPropagation "};
-constexpr FieldRoles kOfVariable = {" name value ", " valueFrom "};
+constexpr FieldRoles kMountFields = {" name mountPath readOnly ",
+                                     " subPath subPathExpr mountPropagation "};
+constexpr FieldRoles kVariableFields = {" name value ", " valueFrom "};
 
 // The fields that have a meaningful value. Being present is not enough, because Go clients send
 // every field that is not a pointer, even if it was never set.
-std::vector<const FieldDescriptor*> FieldsThatSaySomething(const Message& message) {
+std::vector<const FieldDescriptor*> NonEmptyFields(const Message& message) {
   const auto& reflection = *message.GetReflection();
   std::vector<const FieldDescriptor*> fields;
   reflection.ListFields(message, &fields);
@@ -61,7 +61,7 @@ std::vector<const FieldDescriptor*> FieldsThatSaySomething(const Message& messag
       case FieldDescriptor::CPPTYPE_STRING: return reflection.GetString(message, field).empty();
       case FieldDescriptor::CPPTYPE_BOOL: return !reflection.GetBool(message, field);
       case FieldDescriptor::CPPTYPE_MESSAGE:
-        return FieldsThatSaySomething(reflection.GetMessage(message, field)).empty();
+        return NonEmptyFields(reflection.GetMessage(message, field)).empty();
       default: return false;
     }
   });
@@ -69,34 +69,34 @@ std::vector<const FieldDescriptor*> FieldsThatSaySomething(const Message& messag
 }
 
 // Adds each field that a host cannot honour to the matching list of `spec`.
-void SortFields(const Message& message, const FieldRoles& roles, v1::JobSpec& spec) {
-  for (const FieldDescriptor* field : FieldsThatSaySomething(message)) {
+void ClassifyFields(const Message& message, const FieldRoles& roles, v1::JobSpec& spec) {
+  for (const FieldDescriptor* field : NonEmptyFields(message)) {
     const auto is_in = [spaced = " " + field->name() + " "](std::string_view names) {
       return names.find(spaced) != std::string_view::npos;
     };
     if (is_in(roles.honoured)) continue;
     if (is_in(roles.only_in_container)) {
-      NoteField(field->name() + " (under --images ignore)", *spec.mutable_ignored_on_hosts());
+      AddUnique(field->name() + " (under --images ignore)", *spec.mutable_ignored_on_hosts());
       continue;
     }
-    NoteField(field->name(), is_in(roles.needs_kubernetes)  ? *spec.mutable_needs_kubernetes()
+    AddUnique(field->name(), is_in(roles.needs_kubernetes)  ? *spec.mutable_needs_kubernetes()
                              : is_in(roles.needs_container) ? *spec.mutable_needs_container()
                                                             : *spec.mutable_ignored_on_hosts());
   }
 }
 
-void SortVolumes(const kube::PodSpec& pod, v1::JobSpec& spec) {
+void ClassifyVolumes(const kube::PodSpec& pod, v1::JobSpec& spec) {
   for (const kube::Volume& volume : pod.volumes()) {
     if (const kube::EmptyDirVolumeSource& empty = volume.volumesource().emptydir();
         empty.medium() != "Memory") {
-      if (!empty.medium().empty()) NoteField("medium", *spec.mutable_needs_kubernetes());
-      if (empty.has_sizelimit()) NoteField("sizeLimit", *spec.mutable_ignored_on_hosts());
+      if (!empty.medium().empty()) AddUnique("medium", *spec.mutable_needs_kubernetes());
+      if (empty.has_sizelimit()) AddUnique("sizeLimit", *spec.mutable_ignored_on_hosts());
     }
     std::vector<const FieldDescriptor*> kinds;
     kube::VolumeSource::GetReflection()->ListFields(volume.volumesource(), &kinds);
     for (const FieldDescriptor* kind : kinds) {
       if (kind->name() != "emptyDir" && kind->name() != "hostPath")
-        NoteField(kind->name() + " volume", *spec.mutable_needs_kubernetes());
+        AddUnique(kind->name() + " volume", *spec.mutable_needs_kubernetes());
     }
   }
 }
@@ -116,11 +116,11 @@ Result<v1::Pull> ReadPull(const kube::Container& container) {
 
 // Expands as Kubernetes does: $(NAME) becomes the container's variable if there is one, and $$
 // becomes $. The result's size is taken from `bytes_left`, which bounds the whole pod.
-Result<std::string> Expand(const std::string& raw, const Variables& variables, size_t& room) {
+Result<std::string> Expand(const std::string& raw, const Variables& variables, size_t& bytes_left) {
   const std::string written = EscapePlaceholders(raw);
   std::string text;
   const size_t last_close = written.rfind(')');
-  for (size_t at = 0; at < written.size() && text.size() <= room;) {
+  for (size_t at = 0; at < written.size() && text.size() <= bytes_left;) {
     const std::string_view rest = std::string_view(written).substr(at);
     if (rest.starts_with("$(") && last_close != std::string::npos && last_close > at) {
       const std::string_view reference = rest.substr(0, rest.find(')') + 1);
@@ -132,10 +132,10 @@ Result<std::string> Expand(const std::string& raw, const Variables& variables, s
       at += rest.starts_with("$$") ? 2 : 1;
     }
   }
-  if (text.size() > room)
+  if (text.size() > bytes_left)
     return Invalid("env: with its variables expanded, the pod is larger than the limit of {}",
                    FormatBytes(limits::kSpecBytes));
-  room -= text.size();
+  bytes_left -= text.size();
   return text;
 }
 
@@ -146,10 +146,10 @@ class ContainerReader {
 
   Status Read(const kube::Container& container, bool is_init) {
     if (container.image().empty()) return Invalid("image: a container needs one");
-    SortFields(container, kOfContainer, spec_);
-    SortFields(container.securitycontext(), kOfSecurity, spec_);
+    ClassifyFields(container, kContainerFields, spec_);
+    ClassifyFields(container.securitycontext(), kSecurityFields, spec_);
     for (const kube::VolumeMount& mount : container.volumemounts())
-      SortFields(mount, kOfMount, spec_);
+      ClassifyFields(mount, kMountFields, spec_);
     v1::Process& process = is_init ? *spec_.add_init() : *spec_.add_main();
     process.set_name(container.name());
     process.set_image(container.image());
@@ -160,7 +160,7 @@ class ContainerReader {
     ASSIGN_OR_RETURN(const Variables variables, ReadVariables(container, process));
     for (const auto* words : {&container.command(), &container.args()}) {
       for (const std::string& word : *words) {
-        ASSIGN_OR_RETURN(*process.add_command(), Expand(word, variables, room_));
+        ASSIGN_OR_RETURN(*process.add_command(), Expand(word, variables, bytes_left_));
       }
     }
     return Below("resources.requests", ReadQuantities(container.resources().requests()).status());
@@ -172,8 +172,8 @@ class ContainerReader {
     RETURN_IF_ERROR(ForEachAt("env", container.env(), [&](const kube::EnvVar& variable) {
       if (variable.name().empty() || variable.name().find('=') != std::string::npos)
         return Invalid("name: it needs one, without '='");
-      SortFields(variable, kOfVariable, spec_);
-      ASSIGN_OR_RETURN(std::string value, Expand(variable.value(), variables, room_));
+      ClassifyFields(variable, kVariableFields, spec_);
+      ASSIGN_OR_RETURN(std::string value, Expand(variable.value(), variables, bytes_left_));
       process.add_env(EscapePlaceholders(variable.name()) + "=" + value);
       variables[variable.name()] = std::move(value);
       return Ok();
@@ -187,73 +187,17 @@ class ContainerReader {
 
   std::span<const std::string> added_;
   v1::JobSpec& spec_;
-  size_t room_ = limits::kSpecBytes;
+  size_t bytes_left_ = limits::kSpecBytes;
 };
 
 Result<int64_t> SecondsAsMillis(std::string_view field, int64_t seconds, int64_t least) {
-  constexpr int64_t kMost = limits::kDurationMs / 1000;
-  if (seconds < least || seconds > kMost)
-    return Invalid("{}: {} is not between {} and {}", field, seconds, least, kMost);
+  constexpr int64_t kMaxSeconds = limits::kDurationMs / 1000;
+  if (seconds < least || seconds > kMaxSeconds)
+    return Invalid("{}: {} is not between {} and {}", field, seconds, least, kMaxSeconds);
   return seconds * 1000;
 }
 
-// Adds a quantity to `resources`. `written` is the resource's name in Kubernetes.
-Status AddQuantity(const std::string& written, const Quantities::mapped_type& quantity,
-                   Resources& resources) {
-  const std::string name = OwnResource(written);
-  const bool is_named = written != kCpu && written != kMemory && written != kNvidiaGpu;
-  if (is_named) RETURN_IF_ERROR(ValidateResourceName(name));
-  ASSIGN_OR_RETURN(const int64_t amount,
-                   ParseKubernetesQuantity(quantity.string(), UnitsOf(name) > 1 ? 3 : 0));
-  if (is_named) {
-    resources.AddNamed(name, amount);
-  } else {
-    (name == kCpu   ? resources.cpu_millis
-     : name == kGpu ? resources.gpu_millis
-                    : resources.memory_bytes) += amount;
-  }
-  return Ok();
-}
-
 }  // namespace
-
-std::string KubernetesResource(std::string_view own) {
-  return std::string(own == kGpu ? kNvidiaGpu : own);
-}
-
-std::string OwnResource(std::string_view in_kubernetes) {
-  return std::string(in_kubernetes == kNvidiaGpu ? kGpu : in_kubernetes);
-}
-
-std::string FormatQuantity(std::string_view own, int64_t amount) {
-  if (UnitsOf(own) > 1)
-    return amount % 1000 == 0 ? std::to_string(amount / 1000) : fmt::format("{}m", amount);
-  for (const auto& [base, mark] : {std::pair(1024, "i"), std::pair(1000, "")}) {
-    int64_t rest = amount;
-    int steps = 0;
-    for (; rest != 0 && rest % base == 0 && steps < 5; rest /= base) ++steps;
-    if (steps > 1) return fmt::format("{}{}{}", rest, "MGTP"[steps - 2], mark);
-  }
-  return std::to_string(amount);
-}
-
-Result<Resources> ReadQuantities(const Quantities& quantities) {
-  if (quantities.size() > limits::kNamedResources)
-    return Invalid("*: there are more than the limit of {}", limits::kNamedResources);
-  Resources resources;
-  for (const auto& [written, quantity] : quantities) {
-    if (const Status added = AddQuantity(written, quantity, resources); !added.ok())
-      return Within(Printable(written.substr(0, limits::kIdentifierBytes)), added);
-  }
-  return resources;
-}
-
-Resources KnownQuantities(const Quantities& quantities) {
-  Resources resources;
-  for (const auto& [written, quantity] : quantities)
-    AddQuantity(written, quantity, resources).IgnoreError();
-  return resources;
-}
 
 Resources RequestsOf(const kube::PodSpec& pod) {
   Resources together;
@@ -279,13 +223,13 @@ Status ReadPodSpec(const kube::PodSpec& pod, std::span<const std::string> variab
       static_cast<int>(limits::kProcessesPerJob)) {
     return Invalid("containers: there are more than the limit of {}", limits::kProcessesPerJob);
   }
-  SortFields(pod, kOfPod, spec);
-  SortFields(pod.securitycontext(), kOfPodSecurity, spec);
-  SortVolumes(pod, spec);
-  SortFields(pod.affinity(), kOfAffinity, spec);
-  SortFields(pod.affinity().nodeaffinity(), kOfNodeAffinity, spec);
+  ClassifyFields(pod, kPodFields, spec);
+  ClassifyFields(pod.securitycontext(), kPodSecurityFields, spec);
+  ClassifyVolumes(pod, spec);
+  ClassifyFields(pod.affinity(), kAffinityFields, spec);
+  ClassifyFields(pod.affinity().nodeaffinity(), kNodeAffinityFields, spec);
   if (!pod.restartpolicy().empty() && pod.restartpolicy() != "Never")
-    NoteField("restartPolicy", *spec.mutable_ignored_on_hosts());
+    AddUnique("restartPolicy", *spec.mutable_ignored_on_hosts());
 
   ContainerReader reader(variables, spec);
   RETURN_IF_ERROR(ForEachAt("initContainers", pod.initcontainers(),
@@ -312,7 +256,7 @@ Status ReadPodSpec(const kube::PodSpec& pod, std::span<const std::string> variab
   return ReadConstraints(pod, spec);
 }
 
-kube::PodSpec SketchPodSpec(const v1::JobSpec& spec) {
+kube::PodSpec ApproximatePodSpec(const v1::JobSpec& spec) {
   kube::PodSpec pod;
   const auto sketch = [&](const v1::Process& process, kube::Container& container) {
     container.set_name(process.name().empty() ? spec.name() : process.name());
@@ -333,7 +277,7 @@ kube::PodSpec SketchPodSpec(const v1::JobSpec& spec) {
   return pod;
 }
 
-void NoteField(const std::string& name, google::protobuf::RepeatedPtrField<std::string>& names) {
+void AddUnique(const std::string& name, google::protobuf::RepeatedPtrField<std::string>& names) {
   if (std::ranges::count(names, name) == 0) *names.Add() = name;
 }
 

@@ -9,29 +9,11 @@
 #include "compat/kubernetes/pod.pb.h"
 #include "model/resources.h"
 #include "pod/paths.h"
+#include "pod/quantities.h"
 
 namespace berth {
 
 namespace kube = k8s::io::api::core::v1;
-using Quantities =
-    google::protobuf::Map<std::string, k8s::io::apimachinery::pkg::api::resource::Quantity>;
-
-inline constexpr const char* kNvidiaGpu = "nvidia.com/gpu";
-
-// These convert a resource's name between berth and Kubernetes. Only the GPU's differs.
-std::string KubernetesResource(std::string_view own);
-std::string OwnResource(std::string_view in_kubernetes);
-// How many units of Resources make one unit in Kubernetes. berth counts CPUs and GPUs in
-// thousandths.
-inline int64_t UnitsOf(std::string_view own) { return own == kCpu || own == kGpu ? 1000 : 1; }
-// Formats an amount as a Kubernetes quantity, without rounding: "250m", "2", "512Mi".
-std::string FormatQuantity(std::string_view own, int64_t amount);
-
-// Fails on an invalid name or quantity, with a message that starts with the name.
-Result<Resources> ReadQuantities(const Quantities& quantities);
-
-// Like ReadQuantities, but skips the entries that are invalid.
-Resources KnownQuantities(const Quantities& quantities);
 
 // A sidecar is an init container that keeps running beside the main containers.
 inline bool IsSidecar(const kube::Container& init) { return init.restartpolicy() == "Always"; }
@@ -48,9 +30,9 @@ Status ReadPodSpec(const kube::PodSpec& pod, std::span<const std::string> variab
 
 // Approximates a job that was submitted without a pod spec as one. Environment variables are left
 // out.
-kube::PodSpec SketchPodSpec(const v1::JobSpec& spec);
+kube::PodSpec ApproximatePodSpec(const v1::JobSpec& spec);
 
 // Adds `name` to a list such as JobSpec.needs_kubernetes, unless the list has it already.
-void NoteField(const std::string& name, google::protobuf::RepeatedPtrField<std::string>& names);
+void AddUnique(const std::string& name, google::protobuf::RepeatedPtrField<std::string>& names);
 
 }  // namespace berth

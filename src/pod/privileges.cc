@@ -15,13 +15,13 @@ bool IsAmong(std::string_view word, std::span<const std::string_view> words) {
 // Whether a security context, of a pod or of a container, weakens seccomp, AppArmor or SELinux, or
 // asks for a Windows host process.
 template <class Context>
-bool LiftsConfinement(const Context& context) {
-  constexpr auto kUsualTypes = std::to_array<std::string_view>(
+bool WeakensConfinement(const Context& context) {
+  constexpr auto kAllowedTypes = std::to_array<std::string_view>(
       {"", "container_t", "container_init_t", "container_kvm_t", "container_engine_t"});
   const kube::SELinuxOptions& selinux = context.selinuxoptions();
   return context.seccompprofile().type() == "Unconfined" ||
          context.apparmorprofile().type() == "Unconfined" ||
-         context.windowsoptions().hostprocess() || !IsAmong(selinux.type(), kUsualTypes) ||
+         context.windowsoptions().hostprocess() || !IsAmong(selinux.type(), kAllowedTypes) ||
          !selinux.user().empty() || !selinux.role().empty();
 }
 
@@ -35,13 +35,13 @@ bool IsSafe(const kube::Sysctl& sysctl) {
 }
 
 template <class Container>
-void NotePrivileges(const Container& container, Privileges& privileges) {
+void AddContainerPrivileges(const Container& container, Privileges& privileges) {
   const kube::SecurityContext& context = container.securitycontext();
   const bool adds = std::ranges::any_of(context.capabilities().add(), [](const std::string& name) {
     return !IsAmong(CapabilityName(name), kUsualCapabilities);
   });
   if (context.privileged() || adds || context.procmount() == "Unmasked" ||
-      LiftsConfinement(context))
+      WeakensConfinement(context))
     privileges.insert(kPrivileged);
   for (const kube::ContainerPort& port : container.ports()) {
     if (port.hostport() != 0) privileges.insert(kHostNamespaces);
@@ -57,13 +57,13 @@ void NotePrivileges(const Container& container, Privileges& privileges) {
     privileges.insert(kHostNamespaces);
 }
 
-void NotePodPrivileges(const kube::PodSpec& pod, Privileges& privileges) {
-  for (const auto& container : pod.initcontainers()) NotePrivileges(container, privileges);
-  for (const auto& container : pod.containers()) NotePrivileges(container, privileges);
+void AddPodPrivileges(const kube::PodSpec& pod, Privileges& privileges) {
+  for (const auto& container : pod.initcontainers()) AddContainerPrivileges(container, privileges);
+  for (const auto& container : pod.containers()) AddContainerPrivileges(container, privileges);
   for (const auto& container : pod.ephemeralcontainers())
-    NotePrivileges(container.ephemeralcontainercommon(), privileges);
+    AddContainerPrivileges(container.ephemeralcontainercommon(), privileges);
   if (pod.hostnetwork() || pod.hostpid() || pod.hostipc()) privileges.insert(kHostNamespaces);
-  if (LiftsConfinement(pod.securitycontext()) ||
+  if (WeakensConfinement(pod.securitycontext()) ||
       !std::ranges::all_of(pod.securitycontext().sysctls(), IsSafe))
     privileges.insert(kPrivileged);
   for (const kube::Volume& volume : pod.volumes()) {
@@ -86,7 +86,7 @@ std::string CapabilityName(std::string_view written) {
 
 Privileges PrivilegesOf(const api::JobSubmitRequestItem& item) {
   Privileges privileges;
-  NotePodPrivileges(item.pod_spec(), privileges);
+  AddPodPrivileges(item.pod_spec(), privileges);
   for (const auto& [key, value] : item.annotations()) {
     if (key.starts_with("container.apparmor.security.beta.kubernetes.io/") && value == "unconfined")
       privileges.insert(kPrivileged);

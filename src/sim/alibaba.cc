@@ -9,7 +9,7 @@
 namespace berth::sim {
 namespace {
 
-constexpr int64_t kMostSeconds = limits::kDurationMs / 1000;
+constexpr int64_t kMaxTraceSeconds = limits::kDurationMs / 1000;
 
 Result<std::string> ReadName(const CsvReader& csv, std::string_view column) {
   std::string name(csv.Text(column));
@@ -35,13 +35,13 @@ Result<Resources> ReadPodSize(const CsvReader& csv) {
   return size;
 }
 
-Status ReadTimes(const CsvReader& csv, Batch& batch) {
+Status ReadTimes(const CsvReader& csv, JobBatch& batch) {
   if (!csv.HasColumn("creation_time")) return Ok();
-  ASSIGN_OR_RETURN(const int64_t created, csv.Integer("creation_time", kMostSeconds));
-  ASSIGN_OR_RETURN(const int64_t deleted, csv.Integer("deletion_time", kMostSeconds));
+  ASSIGN_OR_RETURN(const int64_t created, csv.Integer("creation_time", kMaxTraceSeconds));
+  ASSIGN_OR_RETURN(const int64_t deleted, csv.Integer("deletion_time", kMaxTraceSeconds));
   ASSIGN_OR_RETURN(const int64_t started, csv.Text("scheduled_time").empty()
                                               ? created
-                                              : csv.Integer("scheduled_time", kMostSeconds));
+                                              : csv.Integer("scheduled_time", kMaxTraceSeconds));
   if (deleted < started) return Invalid("{}: the pod is deleted before it starts", csv.Where());
   batch.submit_time = std::chrono::seconds(created);
   batch.run_time = {std::chrono::seconds(deleted - started)};
@@ -49,7 +49,7 @@ Status ReadTimes(const CsvReader& csv, Batch& batch) {
 }
 
 v1::JobSpec SpecOf(const Resources& size, std::string_view models) {
-  v1::JobSpec spec = TraceSpec();
+  v1::JobSpec spec = BaseSpec();
   *spec.mutable_resources() = size.ToMessage();
   if (models.empty()) return spec;
   v1::LabelRule& rule = *spec.mutable_constraints()->add_affinity()->add_rules();
@@ -75,8 +75,8 @@ Status ReadAlibabaNodes(CsvReader& csv, Workload& workload) {
     if (!csv.Text("model").empty())
       (*node.mutable_labels())[std::string(kGpuModelLabel)] = csv.Text("model");
     RETURN_IF_ERROR(Within(csv.Where(), ValidateNode(node)));
-    if (workload.nodes.size() > kMostNodes)
-      return Invalid("{}: there are more than the limit of {} nodes", csv.Where(), kMostNodes);
+    if (workload.nodes.size() > kMaxNodes)
+      return Invalid("{}: there are more than the limit of {} nodes", csv.Where(), kMaxNodes);
   }
 }
 
@@ -90,7 +90,8 @@ Status ReadAlibabaPods(CsvReader& csv, Workload& workload) {
     const std::string models(csv.Text("gpu_spec"));
     auto& spec = specs[{size, models}];
     if (spec == nullptr) spec = std::make_shared<const v1::JobSpec>(SpecOf(size, models));
-    RETURN_IF_ERROR(ReadTimes(csv, workload.batches.emplace_back(Batch{name, csv.Where(), spec})));
+    RETURN_IF_ERROR(
+        ReadTimes(csv, workload.batches.emplace_back(JobBatch{name, csv.Where(), spec})));
   }
 }
 

@@ -18,7 +18,7 @@ namespace {
 // one cluster.
 constexpr const char* kClusterLabel = "armadaproject.io/clusterName";
 
-constexpr int64_t kMostRepeats = 1'000'000;
+constexpr int64_t kMaxRepeats = 1'000'000;
 
 template <class Target, class Parse>
 auto As(Target& target, Parse parse) {
@@ -157,7 +157,7 @@ Status ReadFloating(const Field& item, Policy& policy, IgnoredKeys& ignored) {
 }
 
 // A batch in a dependency cycle could never be submitted, nor could one that depends on it.
-Status CheckForCycles(const std::vector<Batch>& batches) {
+Status CheckForCycles(const std::vector<JobBatch>& batches) {
   std::vector<size_t> awaited(batches.size());
   std::vector<std::vector<size_t>> followers(batches.size());
   std::vector<size_t> ready;
@@ -187,7 +187,7 @@ struct ArmadaReader::Pending {
 Status ArmadaReader::ReadNodeTemplate(const Field& item, v1::NodeSpec node) {
   int64_t count = 0;
   RETURN_IF_ERROR(item.Read(
-      {{"number", As(count, Between(0, kMostNodes))},
+      {{"number", As(count, Between(0, kMaxNodes))},
        {"labels", [&](const Field& field) { return ReadTextMap(field, *node.mutable_labels()); }},
        {"taints", [&](const Field& field) { return ReadTaints(field, node, ignored_); }},
        {"totalResources", [&](const Field& field) {
@@ -196,8 +196,8 @@ Status ArmadaReader::ReadNodeTemplate(const Field& item, v1::NodeSpec node) {
                               }}});
         }}}));
   if (!node.has_capacity()) return item.Fail("it needs totalResources");
-  if (static_cast<int64_t>(workload_.nodes.size()) + count > kMostNodes) {
-    return item.Fail(fmt::format("there are more than the limit of {} nodes", kMostNodes));
+  if (static_cast<int64_t>(workload_.nodes.size()) + count > kMaxNodes) {
+    return item.Fail(fmt::format("there are more than the limit of {} nodes", kMaxNodes));
   }
   (*node.mutable_labels())[kClusterLabel] = node.executor();
   RETURN_IF_ERROR(item.Locate(ValidateNode(node)));
@@ -259,8 +259,8 @@ Status ArmadaReader::ReadConfig(const Field& document) {
 
 Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue, size_t position,
                                      std::vector<Pending>& pending) {
-  v1::JobSpec spec = TraceSpec();
-  Batch batch{.where = item.Where(), .count = 0};
+  v1::JobSpec spec = BaseSpec();
+  JobBatch batch{.where = item.Where(), .count = 0};
   int64_t priority = 0;
   int64_t gang_size = 0;
   std::string uniform_label;
@@ -282,8 +282,8 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
       {"gangCardinality", As(gang_size, Between(0, limits::kGangSize))},
       {"gangNodeUniformityLabel", Into(uniform_label)},
       {"repeat", [&](const Field& field) {
-         RETURN_IF_ERROR(field.Read({{"numTimes", As(repeats, Between(1, kMostRepeats))},
-                                     {"period", AsDuration(period)}}));
+         RETURN_IF_ERROR(field.Read(
+             {{"numTimes", As(repeats, Between(1, kMaxRepeats))}, {"period", AsDuration(period)}}));
          if (repeats == 0) return field.Fail("it needs numTimes");
          return Millis(period) > limits::kDurationMs / repeats
                     ? field.Fail("it lasts more than 100 years")
@@ -295,8 +295,8 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
   RETURN_IF_ERROR(ReadRequirements(*requirements, spec, ignored_));
 
   jobs_ += std::max<int64_t>(batch.count, 1) * std::max<int64_t>(repeats, 1);
-  if (jobs_ > kMostJobs)
-    return item.Fail(fmt::format("there are more than the limit of {} jobs", kMostJobs));
+  if (jobs_ > kMaxJobs)
+    return item.Fail(fmt::format("there are more than the limit of {} jobs", kMaxJobs));
   spec.set_queue(queue);
   spec.set_priority(-static_cast<int32_t>(std::min<int64_t>(priority, INT32_MAX)));
   if (spec.priority_class().empty()) spec.set_priority_class(default_class_);
@@ -314,7 +314,7 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
   if (batch.name.empty()) batch.name = fmt::format("{}-{}", queue, position);
   for (int64_t round = 0; round < std::max<int64_t>(repeats, 1); ++round) {
     if (dependencies) pending.push_back({workload_.batches.size(), *dependencies});
-    Batch& added = workload_.batches.emplace_back(batch);
+    JobBatch& added = workload_.batches.emplace_back(batch);
     if (repeats > 0) added.name += fmt::format("-repeat-{}", round);
     added.submit_time += round * period;
   }
@@ -340,7 +340,7 @@ Status ArmadaReader::ReadQueue(const Field& item, std::vector<Pending>& pending)
 }
 
 Status ArmadaReader::ReadQueues(const Field& document) {
-  std::vector<Batch>& batches = workload_.batches;
+  std::vector<JobBatch>& batches = workload_.batches;
   const size_t first = batches.size();
   std::vector<Pending> pending;
   std::string title;

@@ -42,7 +42,7 @@ Status ReadYaml(std::span<const Field> documents, Workload& workload) {
 
 }  // namespace
 
-v1::JobSpec TraceSpec() {
+v1::JobSpec BaseSpec() {
   v1::JobSpec spec;
   spec.add_main()->add_command("simulated");
   spec.set_queue(std::string(kDefaultQueue));
@@ -81,8 +81,8 @@ Result<Workload> ReadWorkload(std::span<const InputFile> files, std::optional<in
     if (swf_nodes) processors = swf_nodes;
     if (!processors)
       return Invalid("{}: the header has no MaxProcs; give the number with --nodes", *log);
-    if (processors > kMostNodes)
-      return Invalid("{}: MaxProcs is above the limit of {}; use --nodes", *log, kMostNodes);
+    if (processors > kMaxNodes)
+      return Invalid("{}: MaxProcs is above the limit of {}; use --nodes", *log, kMaxNodes);
     AddSwfNodes(*processors, workload);
   }
   if (workload.nodes.empty())

@@ -24,7 +24,7 @@ std::string JobsCsv(const Workload& workload, const Outcome& outcome) {
   std::string batch_facts;
   for (const JobOutcome& job : outcome.jobs) {
     if (job.index == 0) {
-      const Batch& batch = workload.batches[job.batch];
+      const JobBatch& batch = workload.batches[job.batch];
       const v1::Resources& size = batch.spec->resources();
       batch_name = CsvCell(batch.name);
       batch_facts = fmt::format(

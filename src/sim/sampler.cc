@@ -7,7 +7,7 @@
 namespace berth::sim {
 namespace {
 
-constexpr size_t kMostSamples = 1024;
+constexpr size_t kMaxSamples = 1024;
 
 Sample SampleOf(const View& view, const Outcome& outcome) {
   Sample sample{.allocated = outcome.allocated};
@@ -41,9 +41,9 @@ void Sampler::SampleUntil(Duration time, const View& view) {
   while (IsDueBefore(time)) {
     sample.time = Next();
     samples.push_back(sample);
-    if (samples.size() < kMostSamples) continue;
-    for (size_t at = 1; at < kMostSamples / 2; ++at) samples[at] = std::move(samples[2 * at]);
-    samples.resize(kMostSamples / 2);
+    if (samples.size() < kMaxSamples) continue;
+    for (size_t at = 1; at < kMaxSamples / 2; ++at) samples[at] = std::move(samples[2 * at]);
+    samples.resize(kMaxSamples / 2);
     interval_ *= 2;
   }
 }

@@ -22,12 +22,12 @@ constexpr Duration kEpoch = std::chrono::hours(24);
 constexpr Duration kHorizon = std::chrono::milliseconds(100 * limits::kDurationMs);
 
 // Lifts the limit on preemptions, so that every job finishes however often it is preempted.
-Policy WithoutCaps(Policy policy) {
+Policy WithoutPreemptionLimit(Policy policy) {
   policy.max_preemptions = INT32_MAX;
   return policy;
 }
 
-uint32_t MembersIn(const Batch& batch) { return std::max(batch.spec->gang().size(), 1U); }
+uint32_t MembersIn(const JobBatch& batch) { return std::max(batch.spec->gang().size(), 1U); }
 
 struct Event {
   // Events with the same time are handled in this order.
@@ -44,12 +44,12 @@ struct Event {
 class Simulation {
  public:
   // With `fill_mode`, a job that cannot start when it is submitted is refused, and no job ends.
-  Simulation(const Workload& workload, bool at_once, const Progress& progress)
+  Simulation(const Workload& workload, bool fill_mode, const Progress& progress)
       : workload_(workload),
-        at_once_(at_once),
+        fill_mode_(fill_mode),
         progress_(progress),
         random_(workload.seed),
-        core_(Model(), Presence(), WithoutCaps(workload.policy), Clock()),
+        core_(Model(), Presence(), WithoutPreemptionLimit(workload.policy), Clock()),
         batches_(workload.batches.size()) {}
 
   Result<Outcome> Run(std::optional<Duration> until) && {
@@ -66,8 +66,8 @@ class Simulation {
         events_.pop();
         RETURN_IF_ERROR(Handle(event));
       }
-      Settle();
-      if (at_once_) RefuseWaiting();
+      ScheduleUntilIdle();
+      if (fill_mode_) RefuseWaiting();
       progress_(done_, static_cast<int64_t>(outcome_.jobs.size()));
     }
     outcome_.end = now_;
@@ -86,7 +86,7 @@ class Simulation {
     std::vector<size_t> followers;
   };
   // A submitted job's id in the core, and how long it runs.
-  struct Live {
+  struct SubmittedJob {
     JobId id;
     Duration run_time{};
   };
@@ -120,14 +120,14 @@ class Simulation {
       RETURN_IF_ERROR(
           (exists ? core_.UpdateQueue(change, "") : core_.CreateQueue(queue, "")).status());
     }
-    for (const Batch& batch : workload_.batches) names.insert(batch.spec->queue());
+    for (const JobBatch& batch : workload_.batches) names.insert(batch.spec->queue());
     outcome_.queues.assign(names.begin(), names.end());
     return Ok();
   }
 
   Status SetUpBatches() {
     for (size_t at = 0; at < batches_.size(); ++at) {
-      const Batch& batch = workload_.batches[at];
+      const JobBatch& batch = workload_.batches[at];
       if (const std::string& name = batch.spec->priority_class(); !name.empty()) {
         RETURN_IF_ERROR(Within(batch.where, workload_.policy.CheckClass(name)));
       }
@@ -139,7 +139,7 @@ class Simulation {
       for (uint32_t index = 0; index < batch.count; ++index)
         outcome_.jobs.push_back({static_cast<uint32_t>(at), index});
     }
-    live_.resize(outcome_.jobs.size());
+    submitted_.resize(outcome_.jobs.size());
     return Ok();
   }
 
@@ -152,7 +152,7 @@ class Simulation {
     std::optional<Duration> next;
     if (!events_.empty()) next = events_.top().time;
     if (const auto deadline = core_.NextDeadline();
-        deadline && done_ < static_cast<int64_t>(live_.size())) {
+        deadline && done_ < static_cast<int64_t>(submitted_.size())) {
       next = std::min(next.value_or(kHorizon), std::max(deadline->time_since_epoch(), now_));
     }
     return next;
@@ -172,7 +172,7 @@ class Simulation {
     if (event.kind == Event::Kind::kResubmit) return Submit(event.subject, 1);
     JobOutcome& job = outcome_.jobs[event.subject];
     if (job.preemptions != event.run) return Ok();
-    const JobId first = live_[event.subject].id;
+    const JobId first = submitted_[event.subject].id;
     for (uint32_t member = 0; member < MembersIn(workload_.batches[job.batch]); ++member) {
       ReportEnd({first.number, first.index + member}, v1::CAUSE_EXITED);
     }
@@ -185,7 +185,7 @@ class Simulation {
 
   void ReleaseFollowers(size_t batch) {
     for (const size_t at : batches_[batch].followers) {
-      const Batch& follower = workload_.batches[at];
+      const JobBatch& follower = workload_.batches[at];
       if (--batches_[at].awaited > 0) continue;
       events_.push(
           {std::max(now_ + follower.delay, follower.submit_time), Event::Kind::kBatch, at});
@@ -193,11 +193,11 @@ class Simulation {
   }
 
   Status SubmitBatch(size_t at) {
-    const Batch& batch = workload_.batches[at];
+    const JobBatch& batch = workload_.batches[at];
     const size_t first = batches_[at].first_job;
     for (size_t job = first; job < first + batch.count; ++job) {
       outcome_.jobs[job].submitted = now_;
-      live_[job].run_time = Draw(workload_.start_delay) + Draw(batch.run_time);
+      submitted_[job].run_time = Draw(workload_.start_delay) + Draw(batch.run_time);
     }
     if (batch.count == 0) ReleaseFollowers(at);
     const int64_t each = batch.spec->has_gang() ? 1 : batch.count;
@@ -208,7 +208,7 @@ class Simulation {
 
   // Submits `count` jobs from index `first` on, as an array if there are several.
   Status Submit(size_t first, int64_t count) {
-    const Batch& batch = workload_.batches[outcome_.jobs[first].batch];
+    const JobBatch& batch = workload_.batches[outcome_.jobs[first].batch];
     const auto [prepared, is_new] = commands_.try_emplace(batch.spec.get());
     if (is_new) {
       v1::SubmitRequest request;
@@ -223,7 +223,7 @@ class Simulation {
     const auto admitted = core_.Submit(std::move(command));
     for (uint32_t index = 0; index < count; ++index) {
       outcome_.jobs[first + index].state = admitted.ok() ? JobState::kQueued : JobState::kRefused;
-      if (admitted.ok()) live_[first + index].id = {admitted->front().first.number, index};
+      if (admitted.ok()) submitted_[first + index].id = {admitted->front().first.number, index};
     }
     if (admitted.ok()) {
       first_jobs_.push_back(first);
@@ -270,9 +270,9 @@ class Simulation {
     job.state = JobState::kRunning;
     job.started = now_;
     job.node = launch.progress().node_id();
-    if (at_once_) ++done_;
-    if (!at_once_)
-      events_.push({now_ + live_[*at].run_time, Event::Kind::kEnd, *at, job.preemptions});
+    if (fill_mode_) ++done_;
+    if (!fill_mode_)
+      events_.push({now_ + submitted_[*at].run_time, Event::Kind::kEnd, *at, job.preemptions});
   }
 
   void Stop(JobId id) {
@@ -280,14 +280,14 @@ class Simulation {
     const auto at = JobOf(id);
     if (!at) return;
     ++outcome_.jobs[*at].preemptions;
-    outcome_.jobs[*at].state = at_once_ ? JobState::kRefused : JobState::kQueued;
-    if (!at_once_)
+    outcome_.jobs[*at].state = fill_mode_ ? JobState::kRefused : JobState::kQueued;
+    if (!fill_mode_)
       events_.push({now_ + Draw(workload_.resubmit_delay), Event::Kind::kResubmit, *at});
   }
 
   // Lets the core schedule until it has nothing more to do. A run that it stops ends at once, with
   // no grace period.
-  void Settle() {
+  void ScheduleUntilIdle() {
     for (bool more = true; more;) {
       more = core_.Advance(kSlice);
       const Step step = core_.TakeStepWithoutView();
@@ -302,21 +302,21 @@ class Simulation {
 
   void RefuseWaiting() {
     if (first_jobs_.empty() || outcome_.jobs[first_jobs_.back()].state != JobState::kQueued) return;
-    const JobRange job = JobRange::Of(live_[first_jobs_.back()].id);
+    const JobRange job = JobRange::Of(submitted_[first_jobs_.back()].id);
     core_.Cancel({&job, 1}, "simulator", "");
     outcome_.jobs[first_jobs_.back()].state = JobState::kRefused;
     ++done_;
   }
 
   const Workload& workload_;
-  bool at_once_;
+  bool fill_mode_;
   const Progress& progress_;
   std::mt19937_64 random_;
   Duration now_{};
   Core core_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
   std::vector<BatchState> batches_;
-  std::vector<Live> live_;  // Parallel to `outcome_.jobs`.
+  std::vector<SubmittedJob> submitted_;  // Parallel to `outcome_.jobs`.
   // Each submission's first job, at the submission's number minus 1.
   std::vector<size_t> first_jobs_;
   absl::flat_hash_map<const v1::JobSpec*, SubmitCommand> commands_;
@@ -331,14 +331,14 @@ class Simulation {
 
 Result<Outcome> Simulate(const Workload& workload, std::optional<Duration> until,
                          const Progress& progress) {
-  return Simulation(workload, /*at_once=*/false, progress).Run(until);
+  return Simulation(workload, /*fill_mode=*/false, progress).Run(until);
 }
 
 Result<Outcome> Fill(Workload& workload, double demand, const Progress& progress) {
-  std::vector<const Batch*> jobs;
-  for (const Batch& batch : workload.batches) jobs.insert(jobs.end(), batch.count, &batch);
+  std::vector<const JobBatch*> jobs;
+  for (const JobBatch& batch : workload.batches) jobs.insert(jobs.end(), batch.count, &batch);
   const bool by_gpus = std::ranges::any_of(
-      jobs, [](const Batch* job) { return job->spec->resources().gpu_millis() > 0; });
+      jobs, [](const JobBatch* job) { return job->spec->resources().gpu_millis() > 0; });
   const auto amount = [&](const v1::Resources& resources) {
     return static_cast<double>(by_gpus ? resources.gpu_millis() : resources.cpu_millis());
   };
@@ -348,11 +348,11 @@ Result<Outcome> Fill(Workload& workload, double demand, const Progress& progress
   std::mt19937_64 random(workload.seed);
   for (size_t left = jobs.size(); left > 1; --left)
     std::swap(jobs[left - 1], jobs[random() % left]);
-  std::vector<Batch> arrivals;
+  std::vector<JobBatch> arrivals;
   while (wanted > 0 && !jobs.empty()) {
-    if (arrivals.size() == kMostJobs)
-      return Invalid("that takes more than the limit of {} jobs", kMostJobs);
-    const Batch& job =
+    if (arrivals.size() == kMaxJobs)
+      return Invalid("that takes more than the limit of {} jobs", kMaxJobs);
+    const JobBatch& job =
         *jobs[arrivals.size() < jobs.size() ? arrivals.size() : random() % jobs.size()];
     wanted -= MembersIn(job) * amount(job.spec->resources());
     arrivals.push_back({.name = job.name,
@@ -361,7 +361,7 @@ Result<Outcome> Fill(Workload& workload, double demand, const Progress& progress
                         .submit_time = std::chrono::seconds(arrivals.size())});
   }
   workload.batches = std::move(arrivals);
-  return Simulation(workload, /*at_once=*/true, progress).Run(std::nullopt);
+  return Simulation(workload, /*fill_mode=*/true, progress).Run(std::nullopt);
 }
 
 }  // namespace berth::sim

@@ -11,7 +11,7 @@ using Summary = v1::SimulationSummary;
 
 // The bound in "bounded slowdown". Without it, any wait of a very short job would dominate the
 // mean.
-constexpr double kLeastRunSeconds = 10;
+constexpr double kMinRunSeconds = 10;
 
 double Ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
@@ -41,7 +41,7 @@ Summary::Fractions FractionsOf(const Usage& usage, const Resources& capacity, do
 void SummarizeJobs(const Workload& workload, const Outcome& outcome, Summary& summary) {
   std::vector<int> queue_of;
   queue_of.reserve(workload.batches.size());
-  for (const Batch& batch : workload.batches) {
+  for (const JobBatch& batch : workload.batches) {
     queue_of.push_back(static_cast<int>(
         std::ranges::lower_bound(outcome.queues, batch.spec->queue()) - outcome.queues.begin()));
   }
@@ -61,7 +61,7 @@ void SummarizeJobs(const Workload& workload, const Outcome& outcome, Summary& su
     if (job.state != JobOutcome::State::kSucceeded) continue;
     summary.set_succeeded(summary.succeeded() + 1);
     const double run = Seconds(job.ended - job.started);
-    slowdowns += std::max(1.0, (*wait + run) / std::max(run, kLeastRunSeconds));
+    slowdowns += std::max(1.0, (*wait + run) / std::max(run, kMinRunSeconds));
   }
   summary.set_started(static_cast<int64_t>(all.size()));
   summary.set_mean_bounded_slowdown(Ratio(slowdowns, static_cast<double>(summary.succeeded())));

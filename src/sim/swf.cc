@@ -81,7 +81,7 @@ Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view
     const auto processors = static_cast<uint32_t>((*row)[kAskedProcessors]);
     auto& spec = specs[{processors, limit}];
     if (spec == nullptr) {
-      v1::JobSpec made = TraceSpec();
+      v1::JobSpec made = BaseSpec();
       made.mutable_resources()->set_cpu_millis(1000);
       made.set_time_limit_ms(Millis(limit));
       if (processors > 1) made.mutable_gang()->set_size(processors);

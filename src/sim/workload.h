@@ -13,9 +13,9 @@
 
 namespace berth::sim {
 
-inline constexpr int64_t kMostNodes = limits::kNodesPerAgent;
-inline constexpr int64_t kMostJobs = 20'000'000;
-inline constexpr size_t kMostFileBytes = 1024 * kMiB;
+inline constexpr int64_t kMaxNodes = limits::kNodesPerAgent;
+inline constexpr int64_t kMaxJobs = 20'000'000;
+inline constexpr size_t kMaxFileBytes = 1024 * kMiB;
 
 // A constant, plus an exponential tail.
 struct Distribution {
@@ -24,7 +24,7 @@ struct Distribution {
 };
 
 // Identical jobs, or identical gangs, that are submitted together.
-struct Batch {
+struct JobBatch {
   std::string name;
   std::string where;  // "FILE:LINE", for messages.
   std::shared_ptr<const v1::JobSpec> spec;
@@ -41,7 +41,7 @@ struct Batch {
 struct Workload {
   std::vector<v1::NodeSpec> nodes;
   std::vector<v1::Queue> queues;
-  std::vector<Batch> batches;
+  std::vector<JobBatch> batches;
   Policy policy;
   Distribution start_delay;     // Added to each job's run time.
   Distribution resubmit_delay;  // From a preemption until the job is submitted again.
@@ -50,6 +50,6 @@ struct Workload {
 };
 
 // The spec that every reader starts from: a dummy command in the default queue.
-v1::JobSpec TraceSpec();
+v1::JobSpec BaseSpec();
 
 }  // namespace berth::sim

@@ -7,8 +7,8 @@
 namespace berth {
 namespace {
 
-constexpr size_t kUsualEvents = 100;
-constexpr size_t kMostEvents = 10'000;
+constexpr size_t kDefaultEvents = 100;
+constexpr size_t kMaxEvents = 10'000;
 // The first three are in the order of v1::CordonKind, which counts from 1.
 constexpr std::array<std::string_view, 5> kKinds = {"executor", "node", "queue", "retry policy",
                                                     "token"};
@@ -86,19 +86,19 @@ Status ControlHistory::Write(const Batch<stored::ControlEvent>& batch, Database&
 
 Result<bool> ControlHistory::Expire(Time before, Database& database) {
   ASSIGN_OR_RETURN(const int64_t deleted,
-                   ExpireFirst(database, "control_events", "time_us <", Micros(before)));
+                   ExpireOldest(database, "control_events", "time_us <", Micros(before)));
   return deleted > 0;
 }
 
 Result<v1::ListControlEventsResponse> ControlHistory::List(
     const v1::ListControlEventsRequest& request, uint64_t stored_through, const Feed& feed) const {
-  if (request.last() > kMostEvents)
-    return Invalid("last: {} is above the limit of {}", request.last(), kMostEvents);
+  if (request.last() > kMaxEvents)
+    return Invalid("last: {} is above the limit of {}", request.last(), kMaxEvents);
   for (const std::string& kind : request.kinds()) {
     if (std::ranges::count(kKinds, kind) == 0)
       return Invalid("kinds: {} is not one of {}", Quoted(kind), fmt::join(kKinds, ", "));
   }
-  const size_t most = request.last() > 0 ? request.last() : kUsualEvents;
+  const size_t most = request.last() > 0 ? request.last() : kDefaultEvents;
   const auto is_wanted = [&](std::string_view kind) {
     return !kind.empty() &&
            (request.kinds().empty() || std::ranges::count(request.kinds(), kind) > 0);

@@ -55,13 +55,4 @@ class FirstFailure {
 // `with_env`, the values of environment variables and the payload's data are left out.
 void AddDetails(const Job& job, bool with_env, v1::Job& out);
 
-v1::ListQueuesResponse DescribeQueues(const View& view);
-// Sorted by executor and name. If `only` is given, as EXECUTOR/NAME, lists just that node.
-v1::ListNodesResponse DescribeNodes(const View& view, std::string_view only = "");
-// The load of every node in percent, for the web UI's map.
-v1::NodeMap MapNodes(const View& view);
-v1::ListExecutorsResponse DescribeExecutors(const View& view);
-// Fills in the counts of jobs, nodes and resources.
-void DescribeCluster(const View& view, v1::ServerStatus& out);
-
 }  // namespace berth

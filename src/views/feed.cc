@@ -42,12 +42,12 @@ Feed::Subscription::~Subscription() {
   feed_.to_everything_.erase(this);
 }
 
-Feed::Subscription::News Feed::Subscription::Take() {
+Feed::Subscription::Notification Feed::Subscription::Take() {
   const std::lock_guard lock(feed_.mutex_);
   return {std::exchange(first_, std::nullopt), feed_.view_->state.sequence};
 }
 
-void Feed::Subscription::Note(uint64_t sequence) {
+void Feed::Subscription::MarkPending(uint64_t sequence) {
   if (first_) return;
   first_ = sequence;
   wake_();
@@ -73,9 +73,9 @@ void Feed::Notify(const Row& row) {
   const auto note = [&](const auto& index, const auto& key) {
     const auto entry = index.find(key);
     if (entry == index.end()) return;
-    for (Subscription* subscription : entry->second) subscription->Note(row.sequence);
+    for (Subscription* subscription : entry->second) subscription->MarkPending(row.sequence);
   };
-  for (Subscription* subscription : to_everything_) subscription->Note(row.sequence);
+  for (Subscription* subscription : to_everything_) subscription->MarkPending(row.sequence);
   if (by_number_.empty() && by_job_set_.empty()) return;
   for (const stored::Event& event : row.content.events()) {
     note(by_number_, event.job().subject().number());
@@ -95,7 +95,8 @@ size_t Feed::published_bytes() const {
 
 // Readers of the same large row share one decoded copy, so that many stalled watchers do not hold
 // one each.
-Result<std::shared_ptr<const Row>> Feed::Share(uint64_t sequence, std::string_view bytes) const {
+Result<std::shared_ptr<const Row>> Feed::DecodeShared(uint64_t sequence,
+                                                      std::string_view bytes) const {
   if (bytes.size() < kReadBytes) return DecodeRow(sequence, bytes);
   const std::lock_guard lock(large_mutex_);
   std::erase_if(large_, [](const auto& entry) { return entry.second.expired(); });
@@ -120,7 +121,7 @@ Result<Rows> Feed::Read(uint64_t after, uint64_t through) const {
   }
   Status decoded;
   RETURN_IF_ERROR(log_.Read(after, through, [&](uint64_t sequence, std::string_view data) {
-    auto row = Share(sequence, data);
+    auto row = DecodeShared(sequence, data);
     decoded = row.status();
     return row.ok() && take(*std::move(row));
   }));

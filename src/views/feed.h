@@ -43,7 +43,7 @@ class Feed {
   // such row, so a slow subscriber costs no memory.
   class Subscription {
    public:
-    struct News {
+    struct Notification {
       std::optional<uint64_t> first;  // The first row about the topic since the previous Take.
       uint64_t last = 0;              // The last row of the log.
     };
@@ -56,11 +56,11 @@ class Feed {
     ~Subscription();
 
     // Reports what has been published since the previous call, and re-arms `wake`.
-    News Take();
+    Notification Take();
 
    private:
     friend class Feed;
-    void Note(uint64_t sequence);
+    void MarkPending(uint64_t sequence);
 
     Feed& feed_;
     Topic topic_;
@@ -87,7 +87,7 @@ class Feed {
 
  private:
   void Notify(const Row& row);
-  Result<std::shared_ptr<const Row>> Share(uint64_t sequence, std::string_view bytes) const;
+  Result<std::shared_ptr<const Row>> DecodeShared(uint64_t sequence, std::string_view bytes) const;
 
   const Log& log_;
 

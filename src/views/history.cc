@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kDigestBytes = 16;
 // An array with more index ranges than this is stored once as a blob, instead of in each record.
-constexpr int kRangesInARecord = 16;
+constexpr int kMaxRangesPerRecord = 16;
 
 // Stores each template, environment and long array once, keyed by its digest. It stamps every blob
 // with the log row of its latest use, which tells Expire when the blob can go.
@@ -58,20 +58,20 @@ class BlobWriter {
 Status WriteJob(const Job& job, BlobWriter& blobs, Database& database) {
   stored::JobRecord record;
   const IndexRanges& array = job.submission->array();
-  const bool apart = array.size() > kRangesInARecord;
+  const bool apart = array.size() > kMaxRangesPerRecord;
   WriteRecord(job, apart ? RecordDetail::kWithoutArray : RecordDetail::kWhole, record);
   ASSIGN_OR_RETURN(std::string reference, blobs.Reference(job.shared()));
   if (apart) {
     ASSIGN_OR_RETURN(const std::string digest, blobs.Reference(array));
     reference += digest;
   }
-  const JobFacts facts = JobFacts::Of(job);
-  return database.Run(
-      "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {job.id().number, job.index, job.count, facts.is_array ? job.step : 0,
-       job.progress().settled_sequence(), static_cast<int>(job.state), facts.submit_time_us,
-       facts.end_time_us, facts.queue, facts.job_set, facts.owner, facts.name, facts.node,
-       facts.gang, Blob{reference}, Blob{record.SerializeAsString()}, job.shared().retry_of});
+  const JobColumns columns = JobColumns::Of(job);
+  return database.Run("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                      {job.id().number, job.index, job.count, columns.is_array ? job.step : 0,
+                       job.progress().settled_sequence(), static_cast<int>(job.state),
+                       columns.submit_time_us, columns.end_time_us, columns.queue, columns.job_set,
+                       columns.owner, columns.name, columns.node, columns.gang, Blob{reference},
+                       Blob{record.SerializeAsString()}, job.shared().retry_of});
 }
 
 Status WriteKeys(const stored::JobEvent& event, Database& database) {
@@ -95,7 +95,7 @@ Status WriteKeys(const stored::JobEvent& event, Database& database) {
 // Builds the WHERE clause for a query, and appends its parameters to `values`. No text of the
 // user's goes into the SQL itself. `queues` is the storage behind one parameter, and must outlive
 // `values`.
-std::string Conditions(const History::Query& query, SqlValues& values, std::string& queues) {
+std::string WhereClause(const History::Query& query, SqlValues& values, std::string& queues) {
   const v1::Selection& filter = query.filter;
   std::string sql = "sequence <= ? AND submit_time_us BETWEEN ? AND ?";
   values.insert(values.end(), {query.through, filter.since_time_us(),
@@ -149,7 +149,7 @@ Status History::Write(const Batch<stored::JobEvent>& batch, Database& database) 
     RETURN_IF_ERROR(WriteJob(*job, blobs, database));
     ++unsealed_;
   }
-  if (unsealed_ >= kRowsInABlock) {
+  if (unsealed_ >= kRowsPerBlock) {
     ASSIGN_OR_RETURN(unsealed_, SealJobBlock(database));
   }
   return WriteUsage(batch, database);
@@ -157,9 +157,9 @@ Status History::Write(const Batch<stored::JobEvent>& batch, Database& database) 
 
 Result<bool> History::Expire(Time jobs_before, Time keys_before, Database& database) {
   ASSIGN_OR_RETURN(const int64_t keys,
-                   ExpireFirst(database, "keys", "time_us <", Micros(keys_before)));
+                   ExpireOldest(database, "keys", "time_us <", Micros(keys_before)));
   ASSIGN_OR_RETURN(const int64_t jobs,
-                   ExpireFirst(database, "jobs", "end_time_us <", Micros(jobs_before)));
+                   ExpireOldest(database, "jobs", "end_time_us <", Micros(jobs_before)));
   ASSIGN_OR_RETURN(
       const int64_t blobs,
       database.Change(
@@ -174,7 +174,7 @@ Result<std::vector<Job>> History::List(const Query& query, IdSpan span, size_t l
   if (!CanMatch(query.filter)) return std::vector<Job>();
   SqlValues values;
   std::string queues;
-  const std::string conditions = Conditions(query, values, queues);
+  const std::string conditions = WhereClause(query, values, queues);
   values.insert(values.end(),
                 {span.first.number, span.first.index, span.last.number, span.last.index, limit});
   return Select(conditions +
@@ -207,13 +207,13 @@ Status History::ForEachLatest(const Query& query,
   if (!CanMatch(query.filter)) return Ok();
   SqlValues values;
   std::string queues;
-  const std::string conditions = Conditions(query, values, queues);
+  const std::string conditions = WhereClause(query, values, queues);
   return readers_.Scan("SELECT number FROM jobs WHERE " + conditions + " ORDER BY rowid DESC",
                        values, [&](const SqlRow& row) { return visit(row.Integer(0)); });
 }
 
 Status History::Scan(const Query& query, IdSpan span,
-                     const std::function<void(const JobFacts&)>& visit) const {
+                     const std::function<void(const JobColumns&)>& visit) const {
   if (!CanMatch(query.filter)) return Ok();
   return ScanJobBlocks(readers_, query.through,
                        {span.first.number, span.last.number, query.filter.since_time_us()}, visit);

@@ -56,7 +56,7 @@ class History final : public Sink<stored::JobEvent> {
   // record too, so the caller must filter. It reads the column blocks, and is far quicker than
   // List.
   Status Scan(const Query& query, IdSpan span,
-              const std::function<void(const JobFacts&)>& visit) const;
+              const std::function<void(const JobColumns&)>& visit) const;
 
   Result<std::optional<KeyUse>> FindKey(const std::string& scoped_key) const;
 
@@ -67,7 +67,7 @@ class History final : public Sink<stored::JobEvent> {
   const Readers& readers_;
   // An estimate of how many records are not in a block yet. It starts at the threshold, so that the
   // first write counts them.
-  size_t unsealed_ = kRowsInABlock;
+  size_t unsealed_ = kRowsPerBlock;
 };
 
 }  // namespace berth

@@ -42,8 +42,8 @@ class Sink {
 // Deletes the expired rows among the 2,000 oldest of `table`, and returns how many. A row is
 // expired if it satisfies `test` against `bound`, where `test` is like "time_us <". Tables are
 // filled in log order, so newer rows need no look.
-inline Result<int64_t> ExpireFirst(Database& database, const char* table, const char* test,
-                                   int64_t bound) {
+inline Result<int64_t> ExpireOldest(Database& database, const char* table, const char* test,
+                                    int64_t bound) {
   return database.Change(
       fmt::format("DELETE FROM {0} WHERE rowid <= (SELECT max(rowid) FROM "
                   "(SELECT rowid FROM {0} ORDER BY rowid LIMIT 2000) AS oldest) AND {1} ?",

@@ -8,7 +8,7 @@
 namespace berth {
 namespace {
 
-using VisitSettled = std::function<void(uint64_t sequence, const JobFacts&)>;
+using VisitSettled = std::function<void(uint64_t sequence, const JobColumns&)>;
 
 // Visits the records that settled after log row `sealed`, the latest first. `source` is a Database
 // or Readers.
@@ -38,10 +38,12 @@ Status ScanUnsealed(Source& source, int64_t sealed, const VisitSettled& visit) {
 }
 
 // Delta coding of one column. The arithmetic is unsigned and wraps around, so it cannot overflow.
-class Differences {
+class DeltaCoder {
  public:
-  int64_t From(uint64_t value) { return static_cast<int64_t>(value - std::exchange(last_, value)); }
-  int64_t Add(int64_t difference) { return static_cast<int64_t>(last_ += difference); }
+  int64_t Encode(uint64_t value) {
+    return static_cast<int64_t>(value - std::exchange(last_, value));
+  }
+  int64_t Decode(int64_t difference) { return static_cast<int64_t>(last_ += difference); }
 
  private:
   uint64_t last_ = 0;
@@ -51,21 +53,21 @@ class BlockWriter {
  public:
   size_t rows() const { return block_.numbers_size(); }
 
-  void Add(uint64_t sequence, const JobFacts& job) {
-    block_.add_numbers(numbers_.From(job.members.number));
-    block_.add_sequences(sequences_.From(sequence));
-    block_.add_submit_times_us(submit_times_.From(job.submit_time_us));
-    block_.add_end_times_us(end_times_.From(job.end_time_us));
+  void Add(uint64_t sequence, const JobColumns& job) {
+    block_.add_numbers(numbers_.Encode(job.members.number));
+    block_.add_sequences(sequences_.Encode(sequence));
+    block_.add_submit_times_us(submit_times_.Encode(job.submit_time_us));
+    block_.add_end_times_us(end_times_.Encode(job.end_time_us));
     block_.add_indexes(job.members.index);
     block_.add_members(job.members.count);
     block_.add_steps(job.is_array ? job.members.step : 0);
     block_.add_states(job.state);
-    block_.add_queues(PlaceOf(job.queue));
-    block_.add_job_sets(PlaceOf(job.job_set));
-    block_.add_names(PlaceOf(job.name));
-    block_.add_owners(PlaceOf(job.owner));
-    block_.add_nodes(PlaceOf(job.node));
-    block_.add_gangs(PlaceOf(job.gang));
+    block_.add_queues(IndexOf(job.queue));
+    block_.add_job_sets(IndexOf(job.job_set));
+    block_.add_names(IndexOf(job.name));
+    block_.add_owners(IndexOf(job.owner));
+    block_.add_nodes(IndexOf(job.node));
+    block_.add_gangs(IndexOf(job.gang));
     last_sequence_ = std::max(last_sequence_, sequence);
     first_number_ = std::min(first_number_, job.members.number);
     last_number_ = std::max(last_number_, job.members.number);
@@ -80,15 +82,15 @@ class BlockWriter {
 
  private:
   // Strings are dictionary-coded: a column holds indexes into the block's `words`.
-  uint32_t PlaceOf(std::string_view word) {
-    const auto [entry, is_new] = places_.try_emplace(word, places_.size());
+  uint32_t IndexOf(std::string_view word) {
+    const auto [entry, is_new] = word_indexes_.try_emplace(word, word_indexes_.size());
     if (is_new) block_.add_words(entry->first);
     return entry->second;
   }
 
   stored::JobBlock block_;
-  StringMap<uint32_t> places_;
-  Differences numbers_, sequences_, submit_times_, end_times_;
+  StringMap<uint32_t> word_indexes_;
+  DeltaCoder numbers_, sequences_, submit_times_, end_times_;
   uint64_t last_sequence_ = 0;
   uint64_t first_number_ = UINT64_MAX;
   uint64_t last_number_ = 0;
@@ -96,7 +98,7 @@ class BlockWriter {
 };
 
 // Checks that all columns have the same length and only valid values, which ReadBlock relies on.
-bool IsWhole(const stored::JobBlock& block) {
+bool IsValidBlock(const stored::JobBlock& block) {
   const int rows = block.numbers_size();
   const auto has = [&](const auto& column, uint32_t least, uint32_t most) {
     return column.size() == rows && std::ranges::all_of(column, [&](uint32_t value) {
@@ -118,18 +120,18 @@ bool IsWhole(const stored::JobBlock& block) {
 
 void ReadBlock(const stored::JobBlock& block, const VisitSettled& visit) {
   const std::vector<std::string_view> words(block.words().begin(), block.words().end());
-  Differences numbers;
-  Differences sequences;
-  Differences submit_times;
-  Differences end_times;
+  DeltaCoder numbers;
+  DeltaCoder sequences;
+  DeltaCoder submit_times;
+  DeltaCoder end_times;
   for (int at = 0; at < block.numbers_size(); ++at) {
-    visit(sequences.Add(block.sequences(at)),
-          {{static_cast<uint64_t>(numbers.Add(block.numbers(at))), block.indexes(at),
+    visit(sequences.Decode(block.sequences(at)),
+          {{static_cast<uint64_t>(numbers.Decode(block.numbers(at))), block.indexes(at),
             block.members(at), std::max(block.steps(at), 1U)},
            block.steps(at) != 0,
            static_cast<v1::JobState>(block.states(at)),
-           submit_times.Add(block.submit_times_us(at)),
-           end_times.Add(block.end_times_us(at)),
+           submit_times.Decode(block.submit_times_us(at)),
+           end_times.Decode(block.end_times_us(at)),
            words[block.queues(at)],
            words[block.job_sets(at)],
            words[block.names(at)],
@@ -146,7 +148,7 @@ Result<size_t> SealJobBlock(Database& database) {
                    database.QueryInteger("SELECT max(last_sequence) FROM job_blocks"));
   BlockWriter writer;
   RETURN_IF_ERROR(ScanUnsealed(database, sealed, std::bind_front(&BlockWriter::Add, &writer)));
-  if (writer.rows() < kRowsInABlock) return writer.rows();
+  if (writer.rows() < kRowsPerBlock) return writer.rows();
   RETURN_IF_ERROR(writer.Store(database));
   return 0;
 }
@@ -159,7 +161,7 @@ Result<int64_t> ExpireJobBlocks(Database& database) {
 }
 
 Status ScanJobBlocks(const Readers& readers, uint64_t through, const JobBounds& bounds,
-                     const std::function<void(const JobFacts&)>& visit) {
+                     const std::function<void(const JobColumns&)>& visit) {
   uint64_t oldest = 0;
   int64_t sealed = 0;
   RETURN_IF_ERROR(
@@ -171,7 +173,7 @@ Status ScanJobBlocks(const Readers& readers, uint64_t through, const JobBounds& 
                       return false;
                     }));
   if (oldest == 0) return Ok();
-  const VisitSettled take = [&](uint64_t sequence, const JobFacts& job) {
+  const VisitSettled take = [&](uint64_t sequence, const JobColumns& job) {
     if (oldest <= sequence && sequence <= through) visit(job);
   };
   // If a block is sealed during this scan, its records are read here, from the table, and the query
@@ -180,17 +182,17 @@ Status ScanJobBlocks(const Readers& readers, uint64_t through, const JobBounds& 
 
   stored::JobBlock block;
   bool intact = true;
-  RETURN_IF_ERROR(readers.Scan(
-      "SELECT block FROM job_blocks WHERE last_sequence <= ? AND last_number >= ? AND "
-      "first_number <= ? AND last_submit_time_us >= ? ORDER BY last_sequence DESC",
-      {sealed, bounds.first_number, bounds.last_number, bounds.since_time_us},
-      [&](const SqlRow& row) {
-        const std::string_view bytes = row.Bytes(0);
-        intact =
-            block.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) && IsWhole(block);
-        if (intact) ReadBlock(block, take);
-        return intact;
-      }));
+  RETURN_IF_ERROR(
+      readers.Scan("SELECT block FROM job_blocks WHERE last_sequence <= ? AND last_number >= ? AND "
+                   "first_number <= ? AND last_submit_time_us >= ? ORDER BY last_sequence DESC",
+                   {sealed, bounds.first_number, bounds.last_number, bounds.since_time_us},
+                   [&](const SqlRow& row) {
+                     const std::string_view bytes = row.Bytes(0);
+                     intact = block.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) &&
+                              IsValidBlock(block);
+                     if (intact) ReadBlock(block, take);
+                     return intact;
+                   }));
   return intact ? Ok() : Error(Code::kDataLoss, "a block of jobs in history is damaged");
 }
 

@@ -10,9 +10,9 @@
 
 namespace berth {
 
-inline constexpr size_t kRowsInABlock = 4096;
+inline constexpr size_t kRowsPerBlock = 4096;
 
-// If at least kRowsInABlock records are not in a block yet, seals them all into a new one. Returns
+// If at least kRowsPerBlock records are not in a block yet, seals them all into a new one. Returns
 // how many records are still in no block. Call it within history's transaction.
 Result<size_t> SealJobBlock(Database& database);
 
@@ -29,6 +29,6 @@ struct JobBounds {
 // Visits the records that settled in log rows up to `through`, the most recently settled first. A
 // few of the oldest may have expired during the scan. Thread-safe.
 Status ScanJobBlocks(const Readers& readers, uint64_t through, const JobBounds& bounds,
-                     const std::function<void(const JobFacts&)>& visit);
+                     const std::function<void(const JobColumns&)>& visit);
 
 }  // namespace berth

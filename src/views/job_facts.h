@@ -9,10 +9,10 @@ namespace berth {
 
 // The searchable columns of one record, whether it is in memory or in history. The strings point
 // into the job or the block that they were read from.
-struct JobFacts {
+struct JobColumns {
   // The caller supplies the node's name, or leaves it empty, because reading it from the last run
   // costs more than all the other fields together.
-  static JobFacts Of(const Job& job, std::string_view node) {
+  static JobColumns Of(const Job& job, std::string_view node) {
     const Template& shared = job.shared();
     return {.members = job.range(),
             .is_array = job.submission->is_array(),
@@ -26,7 +26,7 @@ struct JobFacts {
             .node = node,
             .gang = shared.gang != nullptr ? shared.gang->id() : std::string_view()};
   }
-  static JobFacts Of(const Job& job) {
+  static JobColumns Of(const Job& job) {
     return Of(job, job.LastRun() != nullptr ? job.LastRun()->node() : std::string_view());
   }
 

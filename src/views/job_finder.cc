@@ -14,9 +14,9 @@
 namespace berth {
 namespace {
 
-class ByState {
+class CountsByState {
  public:
-  void Add(const JobFacts& job) { jobs_[job.state] += job.members.count; }
+  void Add(const JobColumns& job) { jobs_[job.state] += job.members.count; }
   int64_t Sum() const { return std::accumulate(jobs_.begin(), jobs_.end(), int64_t{0}); }
 
   v1::JobCounts ToMessage() const {
@@ -31,7 +31,7 @@ class ByState {
 };
 
 // Empty for the fields that are not text.
-std::string_view TextOf(const JobFacts& job, v1::JobField field) {
+std::string_view TextOf(const JobColumns& job, v1::JobField field) {
   switch (field) {
     case v1::JOB_FIELD_NAME: return job.name;
     case v1::JOB_FIELD_QUEUE: return job.queue;
@@ -49,11 +49,11 @@ Status ForEachSelected(const Selector& selector, v1::JobField field, const State
                        const History& history, Visit visit) {
   const IdSpan whole{selector.spans().front().first, selector.spans().back().last};
   const bool has_ids = whole.first != IdSpan::Everything().first;
-  const auto take = [&](const JobFacts& job) {
+  const auto take = [&](const JobColumns& job) {
     if (!selector.Matches(job)) return;
     if (!has_ids) return visit(job);
     selector.ForEachPart(job.members, [&](const JobRange& members) {
-      JobFacts part = job;
+      JobColumns part = job;
       part.members = members;
       visit(part);
     });
@@ -66,15 +66,15 @@ Status ForEachSelected(const Selector& selector, v1::JobField field, const State
   // remaining jobs with one comparison each.
   state.jobs.ScanDown(whole.last, [&](const Job& job) {
     const bool on_node = !nodes.empty() && job.past != nullptr && !job.past->runs().empty();
-    take(JobFacts::Of(job, on_node ? nodes[job.past->node_id()] : std::string_view()));
+    take(JobColumns::Of(job, on_node ? nodes[job.past->node_id()] : std::string_view()));
     return !has_ids || whole.first < job.id();
   });
-  return history.Scan(selector.InHistory(state), whole, take);
+  return history.Scan(selector.HistoryQuery(state), whole, take);
 }
 
 // The summary of an array or gang that is shown as one row. It covers only the selected members.
-struct Folded {
-  void Add(const JobFacts& job) {
+struct FoldedRow {
+  void Add(const JobColumns& job) {
     const JobId id = job.members.first();
     counts.Add(job);
     first = std::min(first, id);
@@ -87,7 +87,7 @@ struct Folded {
   static constexpr JobId kNone{UINT64_MAX};
 
   std::string sort_text;
-  ByState counts;
+  CountsByState counts;
   JobId first = kNone;
   // FoldRank and id of the member that gives the row its state.
   std::pair<int, JobId> lead{INT_MAX, kNone};
@@ -100,13 +100,13 @@ class Finder {
  public:
   struct Row {
     JobId id;
-    const Folded* folded = nullptr;
+    const FoldedRow* folded = nullptr;
   };
 
   Finder(const v1::FindJobsRequest& request, Pager<Row> pager)
       : folds_(request.fold()), field_(request.sort_by()), pager_(std::move(pager)) {}
 
-  void Add(const JobFacts& job) {
+  void Add(const JobColumns& job) {
     counts_.Add(job);
     latest_submit_time_us_ = std::max(latest_submit_time_us_, job.submit_time_us);
     if (folds_ && (job.is_array || !job.gang.empty())) return FoldOf(job).Add(job);
@@ -119,7 +119,7 @@ class Finder {
   }
 
   Result<v1::FindJobsResponse> Finish(const View& view, const History& history) && {
-    const auto offer = [&](const Folded& folded) {
+    const auto offer = [&](const FoldedRow& folded) {
       ++rows_;
       pager_.Offer(
           {NumberOf(folded.lead.first, folded.end_time_us), folded.sort_text, folded.first},
@@ -154,10 +154,10 @@ class Finder {
     return field_ == v1::JOB_FIELD_END_TIME ? end_time_us : 0;
   }
 
-  Folded& FoldOf(const JobFacts& job) {
-    Folded& folded = job.gang.empty()
-                         ? arrays_[job.members.number]
-                         : gangs_[PackWords(std::array{job.queue, job.owner, job.gang})];
+  FoldedRow& FoldOf(const JobColumns& job) {
+    FoldedRow& folded = job.gang.empty()
+                            ? arrays_[job.members.number]
+                            : gangs_[PackWords(std::array{job.queue, job.owner, job.gang})];
     // The row is sorted by the text of its first member. Members run on different nodes, so a
     // folded row has no node to sort by.
     if (field_ != v1::JOB_FIELD_NODE && job.members.first() < folded.first)
@@ -165,7 +165,7 @@ class Finder {
     return folded;
   }
 
-  static void DescribeFolded(const Folded& folded, const Job& lead, const State& state,
+  static void DescribeFolded(const FoldedRow& folded, const Job& lead, const State& state,
                              JobDescriber& describer, v1::JobRow& out) {
     v1::Job& job = *out.mutable_job();
     describer.Fold(lead, job);
@@ -186,15 +186,15 @@ class Finder {
   bool folds_;
   v1::JobField field_;
   Pager<Row> pager_;
-  ByState counts_;
+  CountsByState counts_;
   int64_t rows_ = 0;
   int64_t latest_submit_time_us_ = 0;
-  absl::node_hash_map<uint64_t, Folded> arrays_;
-  absl::node_hash_map<std::string, Folded> gangs_;
+  absl::node_hash_map<uint64_t, FoldedRow> arrays_;
+  absl::node_hash_map<std::string, FoldedRow> gangs_;
 };
 
 struct Group {
-  ByState counts;
+  CountsByState counts;
   int64_t latest_submit_time_us = 0;
 };
 
@@ -218,7 +218,7 @@ Result<v1::FindJobsResponse> FindJobs(const v1::FindJobsRequest& request, const 
                    Selector::Resolve(request.selection(), viewer, view.state, history));
   Finder finder(request, std::move(pager));
   RETURN_IF_ERROR(ForEachSelected(selector, request.sort_by(), view.state, history,
-                                  [&](const JobFacts& job) { finder.Add(job); }));
+                                  [&](const JobColumns& job) { finder.Add(job); }));
   return std::move(finder).Finish(view, history);
 }
 
@@ -236,8 +236,8 @@ Result<v1::GroupJobsResponse> GroupJobs(const v1::GroupJobsRequest& request, con
   const auto states = StateWords();
   Groups groups;
   auto last = groups.end();
-  ByState all;
-  RETURN_IF_ERROR(ForEachSelected(selector, field, view.state, history, [&](const JobFacts& job) {
+  CountsByState all;
+  RETURN_IF_ERROR(ForEachSelected(selector, field, view.state, history, [&](const JobColumns& job) {
     const std::string_view name =
         field == v1::JOB_FIELD_STATE ? states[job.state] : TextOf(job, field);
     if (last == groups.end() || last->first != name) last = groups.try_emplace(name).first;

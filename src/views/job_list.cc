@@ -5,7 +5,7 @@
 namespace berth {
 namespace {
 
-constexpr uint32_t kMostEnded = 10'000;
+constexpr uint32_t kMaxEnded = 10'000;
 
 // For a request with `last_ended`, chooses the submissions whose ended jobs are listed: every array
 // that is still under way, and the `wanted` submissions that ended most recently.
@@ -31,7 +31,7 @@ Result<absl::btree_set<uint64_t>> ChooseEnded(const Selector& selector, size_t w
   };
   std::ranges::sort(ended_in_memory, std::greater());
   for (const auto& [time, number] : ended_in_memory) choose(number);
-  RETURN_IF_ERROR(history.ForEachLatest(selector.InHistory(view->state), choose));
+  RETURN_IF_ERROR(history.ForEachLatest(selector.HistoryQuery(view->state), choose));
   return chosen;
 }
 
@@ -41,8 +41,8 @@ Result<std::unique_ptr<JobList>> JobList::Open(const v1::ListJobsRequest& reques
                                                const Viewer& viewer,
                                                const std::shared_ptr<const View>& view,
                                                const History& history) {
-  if (request.last_ended() > kMostEnded) {
-    return Invalid("last_ended: {} is above the limit of {}", request.last_ended(), kMostEnded);
+  if (request.last_ended() > kMaxEnded) {
+    return Invalid("last_ended: {} is above the limit of {}", request.last_ended(), kMaxEnded);
   }
   ASSIGN_OR_RETURN(const Selector selector,
                    Selector::Resolve(request.selection(), viewer, view->state, history));

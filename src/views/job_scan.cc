@@ -3,7 +3,7 @@
 namespace berth {
 namespace {
 
-constexpr size_t kPage = 1000;
+constexpr size_t kScanPageSize = 1000;
 
 }  // namespace
 
@@ -15,14 +15,14 @@ JobScan::JobScan(std::shared_ptr<const View> view, const History& history, Selec
       memory_{.spans = selector_.spans()},
       settled_{.spans = std::move(in_history)} {}
 
-void JobScan::Side::Add(const Job& job, const Selector& selector) {
+void JobScan::Source::Add(const Job& job, const Selector& selector) {
   const auto members = Selector::Clip(job.range(), spans[span]);
   if (members && selector.Matches(job)) ready.push_back(job.Narrowed(*members));
 }
 
-void JobScan::Side::Take(const std::vector<Job>& page, const Selector& selector) {
+void JobScan::Source::Take(const std::vector<Job>& page, const Selector& selector) {
   for (const Job& job : page) Add(job, selector);
-  if (page.size() == kPage) {
+  if (page.size() == kScanPageSize) {
     from = {page.back().id().number, page.back().index + 1};
   } else {
     from.reset();
@@ -39,7 +39,7 @@ void JobScan::ReadMemory() {
                          [&](const Job& job) {
                            if (job.id() > span.last) return false;
                            if (selector_.Matches(job)) page.push_back(job);
-                           return page.size() < kPage;
+                           return page.size() < kScanPageSize;
                          });
   memory_.Take(page, selector_);
 }
@@ -52,8 +52,8 @@ Status JobScan::ReadHistory() {
     if (before && before->id() < span.first) settled_.Add(*before, selector_);
   }
   ASSIGN_OR_RETURN(const auto page,
-                   history_.List(selector_.InHistory(view_->state),
-                                 {settled_.from.value_or(span.first), span.last}, kPage));
+                   history_.List(selector_.HistoryQuery(view_->state),
+                                 {settled_.from.value_or(span.first), span.last}, kScanPageSize));
   settled_.Take(page, selector_);
   return Ok();
 }

@@ -35,7 +35,7 @@ class JobScan {
 
  private:
   // The progress of the scan in one of its two sources, memory or history.
-  struct Side {
+  struct Source {
     // Queues the selected records of `page`, and advances. A short page ends the current span.
     void Take(const std::vector<Job>& page, const Selector& selector);
     void Add(const Job& job, const Selector& selector);
@@ -53,8 +53,8 @@ class JobScan {
   std::shared_ptr<const View> view_;
   const History& history_;
   Selector selector_;
-  Side memory_;
-  Side settled_;
+  Source memory_;
+  Source settled_;
 };
 
 }  // namespace berth

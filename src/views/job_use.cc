@@ -10,11 +10,11 @@ namespace {
 
 // Advice is given for memory or CPUs at 4 times the use, and for a time limit at 10 times the
 // longest run. Requests below the three minimums are too small to matter.
-constexpr int64_t kTooLarge = 4;
-constexpr int64_t kTooLong = 10;
-constexpr int64_t kSmallMemory = 1 * kGiB;
-constexpr int64_t kFewCpuMillis = 2000;
-constexpr Duration kShortLimit = std::chrono::hours(1);
+constexpr int64_t kOversizeFactor = 4;
+constexpr int64_t kOverlongFactor = 10;
+constexpr int64_t kMinAdvisedMemory = 1 * kGiB;
+constexpr int64_t kMinAdvisedCpuMillis = 2000;
+constexpr Duration kMinAdvisedTimeLimit = std::chrono::hours(1);
 
 }  // namespace
 
@@ -35,21 +35,21 @@ void AddAdvice(v1::Job& job) {
   const v1::Use& use = job.use();
   const v1::Resources& asked = job.spec().resources();
   if (const int64_t peak = use.peak_memory_bytes();
-      peak > 0 && asked.memory_bytes() >= std::max(kSmallMemory, kTooLarge * peak)) {
+      peak > 0 && asked.memory_bytes() >= std::max(kMinAdvisedMemory, kOversizeFactor * peak)) {
     const auto enough = std::bit_ceil<uint64_t>(std::max(peak + peak / 2, 64 * kMiB));
     job.add_advice(fmt::format("it asked for {} of memory and used {}; try --memory {}",
                                FormatBytes(asked.memory_bytes()), FormatBytes(peak),
                                FormatBytes(static_cast<int64_t>(enough))));
   }
   if (use.cpu_used_us() > 0 &&
-      asked.cpu_millis() >= std::max(kFewCpuMillis, kTooLarge * use.cpu_millis())) {
+      asked.cpu_millis() >= std::max(kMinAdvisedCpuMillis, kOversizeFactor * use.cpu_millis())) {
     job.add_advice(fmt::format(
         "it asked for {} CPUs and kept {} busy; try --cpus {}", FormatCpus(asked.cpu_millis()),
         FormatCpus(use.cpu_millis() / 10 * 10), use.cpu_millis() / 1000 + 1));
   }
   const Duration ran(use.longest_run_us());
   if (const Duration limit = std::chrono::milliseconds(job.spec().time_limit_ms());
-      limit >= kShortLimit && limit / kTooLong >= ran &&
+      limit >= kMinAdvisedTimeLimit && limit / kOverlongFactor >= ran &&
       std::ranges::count(job.defaulted(), "time") == 0) {
     job.add_advice(fmt::format("it asked for {} and took {}; a shorter --time often starts sooner",
                                FormatDuration(limit), FormatDuration(ran)));

@@ -49,7 +49,7 @@ Result<Replacements> FindLatestRetries(std::span<const uint64_t> numbers, const 
   Replacements found;
   if (numbers.empty()) return found;
   const auto visible = [&](uint64_t number) -> Result<Records> {
-    const Selector one = selector.Pinned({IdSpan::OfSubmission(number)});
+    const Selector one = selector.RestrictedTo({IdSpan::OfSubmission(number)});
     Records records;
     RETURN_IF_ERROR(JobScan(view, history, one, one.spans()).ForEach([&](const Job& job) {
       records.push_back(job);

@@ -20,12 +20,12 @@ class Pager {
   using Key = std::tuple<int64_t, std::string_view, JobId>;
 
   static Result<Pager> Of(const v1::Page& page) {
-    const uint64_t limit = page.limit() > 0 ? page.limit() : kUsualRows;
-    if (limit > kMostRows)
-      return Invalid("page.limit: {} is above the limit of {}", limit, kMostRows);
-    if (page.offset() + limit > kFurthestRow) {
+    const uint64_t limit = page.limit() > 0 ? page.limit() : kDefaultLimit;
+    if (limit > kMaxLimit)
+      return Invalid("page.limit: {} is above the limit of {}", limit, kMaxLimit);
+    if (page.offset() + limit > kMaxPageEnd) {
       return Invalid("page: it ends beyond row {}; select fewer jobs, or turn the order round",
-                     kFurthestRow);
+                     kMaxPageEnd);
     }
     return Pager(page.offset(), page.offset() + limit, page.ascending());
   }
@@ -54,9 +54,9 @@ class Pager {
   }
 
  private:
-  static constexpr uint32_t kUsualRows = 50;
-  static constexpr uint64_t kMostRows = 1000;
-  static constexpr uint64_t kFurthestRow = 10'000;
+  static constexpr uint32_t kDefaultLimit = 50;
+  static constexpr uint64_t kMaxLimit = 1000;
+  static constexpr uint64_t kMaxPageEnd = 10'000;
   static constexpr size_t kSlack = 200;
 
   struct Entry {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "scheduler/standings.h"
 #include "views/describe.h"
+#include "views/describe_cluster.h"
 #include "views/job_list.h"
 
 namespace berth {
@@ -65,13 +66,13 @@ void DescribePool(const View& view, const PoolOutlook& pool, v1::Report::OfPool&
   *out.mutable_offered() = offered.ToMessage();
 }
 
-using Firsts = std::map<std::string_view, const Job*>;
+using FirstJobByQueue = std::map<std::string_view, const Job*>;
 
 // Finds each queue's first queued job, by urgency, then priority, then id. A held job is chosen
 // only if all the queue's queued jobs are held.
-Firsts FirstQueued(const State& state) {
-  Firsts firsts;
-  Firsts held;
+FirstJobByQueue FirstQueued(const State& state) {
+  FirstJobByQueue firsts;
+  FirstJobByQueue held;
   const auto rank = [](const Job& job) { return std::pair(job.needs().urgency, job.priority()); };
   const Template* last = nullptr;
   state.jobs.ForEach([&](const Job& job) {
@@ -90,7 +91,8 @@ Firsts FirstQueued(const State& state) {
 void DescribeQueues(const View& view, const v1::GetReportRequest& request, v1::Report& report) {
   const std::string& only = request.queue();
   const Standings standings(view);
-  const Firsts firsts = request.without_reasons() ? Firsts() : FirstQueued(view.state);
+  const FirstJobByQueue firsts =
+      request.without_reasons() ? FirstJobByQueue() : FirstQueued(view.state);
   Explainer explainer(view);
   view.state.queues.ForEach([&](const Queue& queue) {
     if (!only.empty() && queue.name() != only) return;
@@ -110,7 +112,7 @@ void DescribeQueues(const View& view, const v1::GetReportRequest& request, v1::R
 // Returns nullopt if no member is queued.
 std::optional<v1::Explanation> ExplainWaitingMembers(const View& view, uint64_t number, Time now,
                                                      const MayDo& may) {
-  constexpr size_t kMostReasons = 3;
+  constexpr size_t kMaxReasons = 3;
   Explainer explainer(view);
   std::optional<Job> next;
   std::map<std::string, int64_t> counts;
@@ -129,7 +131,7 @@ std::optional<v1::Explanation> ExplainWaitingMembers(const View& view, uint64_t 
 
   std::vector<std::pair<std::string, int64_t>> reasons(counts.begin(), counts.end());
   std::ranges::stable_sort(reasons, std::greater(), [](const auto& one) { return one.second; });
-  reasons.resize(std::min(reasons.size(), kMostReasons));
+  reasons.resize(std::min(reasons.size(), kMaxReasons));
   std::vector<std::string> parts;
   for (const auto& [reason, members] : reasons) {
     parts.push_back(fmt::format("for {}, {}", Plural(members, "member"), reason));

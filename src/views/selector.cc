@@ -37,12 +37,12 @@ std::vector<IdSpan> Merged(std::vector<IdSpan> spans) {
 }
 
 // A substring search that ignores ASCII case. `part` must be in lower case.
-bool HasInAnyCase(std::string_view text, std::string_view part) {
+bool ContainsIgnoringCase(std::string_view text, std::string_view part) {
   const auto lower = [](char c) { return 'A' <= c && c <= 'Z' ? static_cast<char>(c | 0x20) : c; };
   return !std::ranges::search(text, part, {}, lower).empty();
 }
 
-Status CheckSees(const Viewer& viewer, const Job& job) {
+Status CheckVisible(const Viewer& viewer, const Job& job) {
   if (viewer.Sees(job.shared().owner, job.shared().queue)) return Ok();
   return Error(Code::kPermissionDenied, "job {} is another user's, and {} may not watch its queue",
                job.id().number, viewer.user);
@@ -93,7 +93,7 @@ Result<Selector> Selector::Resolve(v1::Selection selection, Viewer viewer, const
   for (const std::string& id : selection.ids()) {
     ASSIGN_OR_RETURN(const FoundJob found, FindJob(id, state, history));
     const Job& job = found.job;
-    RETURN_IF_ERROR(CheckSees(viewer, job));
+    RETURN_IF_ERROR(CheckVisible(viewer, job));
     const bool first = selector.spans_.empty();
     selector.spans_.push_back(found.whole ? IdSpan::OfSubmission(job.id().number)
                                           : IdSpan{job.id(), job.id()});
@@ -130,7 +130,7 @@ Selector Selector::Unchangeable() const {
   return wider;
 }
 
-Selector Selector::Pinned(std::vector<IdSpan> spans) const {
+Selector Selector::RestrictedTo(std::vector<IdSpan> spans) const {
   Selector pinned = *this;
   pinned.filter_.Clear();
   pinned.spans_ = std::move(spans);
@@ -138,16 +138,16 @@ Selector Selector::Pinned(std::vector<IdSpan> spans) const {
 }
 
 bool Selector::Matches(const stored::Subject& subject) const {
-  return Matches(JobFacts{.state = subject.after(),
-                          .submit_time_us = subject.submit_time_us(),
-                          .queue = subject.queue(),
-                          .job_set = subject.job_set(),
-                          .name = subject.name(),
-                          .owner = subject.owner(),
-                          .node = subject.node()});
+  return Matches(JobColumns{.state = subject.after(),
+                            .submit_time_us = subject.submit_time_us(),
+                            .queue = subject.queue(),
+                            .job_set = subject.job_set(),
+                            .name = subject.name(),
+                            .owner = subject.owner(),
+                            .node = subject.node()});
 }
 
-bool Selector::Matches(const JobFacts& job) const {
+bool Selector::Matches(const JobColumns& job) const {
   const auto allows = [](const std::string& wanted, std::string_view actual) {
     return wanted.empty() || wanted == actual;
   };
@@ -159,7 +159,8 @@ bool Selector::Matches(const JobFacts& job) const {
          allows(filter_.gang(), job.gang) && job.submit_time_us >= filter_.since_time_us() &&
          (filter_.until_time_us() == 0 || job.submit_time_us <= filter_.until_time_us()) &&
          (allows(filter_.node(), job.node) || SplitOnce(job.node, '/').after == filter_.node()) &&
-         (search.empty() || HasInAnyCase(job.name, search) || HasInAnyCase(job.job_set, search)) &&
+         (search.empty() || ContainsIgnoringCase(job.name, search) ||
+          ContainsIgnoringCase(job.job_set, search)) &&
          viewer_.Sees(job.owner, job.queue);
 }
 

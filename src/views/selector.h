@@ -43,7 +43,7 @@ class Selector {
   // The selection without its ids. `user` is filled in if the selection defaults to the viewer's
   // own jobs.
   const v1::Selection& filter() const { return filter_; }
-  History::Query InHistory(const State& state) const {
+  History::Query HistoryQuery(const State& state) const {
     return {filter_, state.retired_through, &viewer_};
   }
   // Sorted and disjoint.
@@ -53,7 +53,7 @@ class Selector {
   uint64_t born_after() const { return born_after_; }
   // Whether the filter is on state, node or gang. Events alone do not show whether a job keeps
   // matching such a filter.
-  bool IsChangeable() const {
+  bool IsStateDependent() const {
     return !filter_.states().empty() || !filter_.node().empty() || !filter_.gang().empty();
   }
 
@@ -61,12 +61,12 @@ class Selector {
   Selector Unchangeable() const;
   // A copy that selects exactly `spans`, with no filter except the viewer's permissions. The spans
   // must be sorted and disjoint.
-  Selector Pinned(std::vector<IdSpan> spans) const;
+  Selector RestrictedTo(std::vector<IdSpan> spans) const;
 
   // These test the filter only, not the spans. An event's subject is tested in its state after the
   // event, and as if it were in no gang.
-  bool Matches(const JobFacts& job) const;
-  bool Matches(const Job& job) const { return Matches(JobFacts::Of(job)); }
+  bool Matches(const JobColumns& job) const;
+  bool Matches(const Job& job) const { return Matches(JobColumns::Of(job)); }
   bool Matches(const stored::Subject& subject) const;
 
   // Calls `visit(JobRange)` for each part of `range` that lies in the spans.

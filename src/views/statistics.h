@@ -28,13 +28,13 @@ class Statistics {
     ByPlace scheduled;
     ByPlace preempted;
     ByPlace failed;
-    std::map<std::tuple<std::string, std::string, std::string>, int64_t>
-        errors;  // Pool, category, subcategory.
+    // By pool, category and subcategory.
+    std::map<std::tuple<std::string, std::string, std::string>, int64_t> errors;
   };
   struct Counts {
     std::map<std::string, OfQueue, std::less<>> queues;
-    std::map<std::pair<std::string, std::string>, int64_t>
-        control;  // By v1::ControlEvent's action and kind.
+    // By v1::ControlEvent's action and kind.
+    std::map<std::pair<std::string, std::string>, int64_t> control;
   };
 
   // How many jobs have been given their first run, and their total wait from submission until then.

@@ -16,11 +16,11 @@ Result<Tally> Tally::Start(const Selector& selector, const std::shared_ptr<const
   RETURN_IF_ERROR(scan.ForEach([&](const Job& job) {
     tally.CountRecord(job, 1);
     if (!job.IsSettled()) tally.unsettled_ += job.count;
-    if (selector.IsChangeable()) selected.push_back({job.id(), job.range().last()});
+    if (selector.IsStateDependent()) selected.push_back({job.id(), job.range().last()});
     if (HasEnded(job.state) && job.state != v1::JOB_STATE_SUCCEEDED)
       without_success.push_back(job.id().number);
   }));
-  if (selector.IsChangeable()) tally.selector_ = selector.Pinned(std::move(selected));
+  if (selector.IsStateDependent()) tally.selector_ = selector.RestrictedTo(std::move(selected));
   if (with_history) RETURN_IF_ERROR(tally.CountRetries(without_success, view, history));
   return tally;
 }
@@ -45,7 +45,7 @@ Status Tally::CountRetries(const std::vector<uint64_t>& numbers,
     if (!topic_.numbers.empty() && topic_.numbers.back() != job.id().number)
       topic_.numbers.push_back(job.id().number);
   }
-  if (!unsettled.empty()) retries_ = selector_.Pinned(std::move(unsettled));
+  if (!unsettled.empty()) retries_ = selector_.RestrictedTo(std::move(unsettled));
   return Ok();
 }
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "views/describe.h"
+#include "views/describe_cluster.h"
 
 namespace berth {
 namespace {
@@ -65,16 +65,16 @@ void Trend::Sample(const View& view, Statistics::Waits waits, Time now) {
   waits_ = waits;
   for (Level& level : levels_) {
     level.points.push_back(point);
-    if (level.points.size() > kPointsInALevel) level.points.pop_front();
-    if (++level.added % kMerged != 0) break;
-    point = MergeLast(level.points, kMerged);
+    if (level.points.size() > kPointsPerLevel) level.points.pop_front();
+    if (++level.added % kPointsMerged != 0) break;
+    point = MergeLast(level.points, kPointsMerged);
   }
 }
 
 v1::Trend Trend::Since(Time since) const {
   const std::lock_guard lock(mutex_);
   const auto* level = std::find_if(levels_.begin(), levels_.end() - 1, [&](const Level& one) {
-    return one.added <= kPointsInALevel || one.points.front().point_time_us() <= Micros(since);
+    return one.added <= kPointsPerLevel || one.points.front().point_time_us() <= Micros(since);
   });
   v1::Trend trend;
   for (const v1::TrendPoint& point : level->points) {

@@ -15,9 +15,9 @@ namespace berth {
 // Thread-safe.
 class Trend {
  public:
-  static constexpr size_t kPointsInALevel = 1440;
+  static constexpr size_t kPointsPerLevel = 1440;
   // This many points of one level are merged into one point of the next.
-  static constexpr size_t kMerged = 12;
+  static constexpr size_t kPointsMerged = 12;
 
   // Adds a point for `now`. `waits` are the totals since the server started.
   void Sample(const View& view, Statistics::Waits waits, Time now);

@@ -13,8 +13,8 @@ namespace {
 // months can be summed exactly.
 constexpr int64_t kQuarterUs = int64_t{15} * 60 * 1'000'000;
 constexpr double kHourUs = 3600e6;
-constexpr int kMostBoundaries = 10'000;
-constexpr size_t kMostRows = 100'000;
+constexpr int kMaxBoundaries = 10'000;
+constexpr size_t kMaxUsageRows = 100'000;
 // Takes the place of a v1::Loss for a run that has not ended.
 constexpr int kStillRunning = -1;
 
@@ -105,7 +105,7 @@ class UsageTotals {
 
   int64_t from() const { return bounds_.front(); }
   int64_t to() const { return bounds_.back(); }
-  bool is_full() const { return rows_.size() > kMostRows; }
+  bool is_full() const { return rows_.size() > kMaxUsageRows; }
 
   void Add(const Charge& charge, const Sums& sums) {
     const std::vector<std::string_view> labels = UnpackWords(charge.labels);
@@ -179,10 +179,10 @@ class UsageTotals {
 
 Status ValidateUsageRequest(const v1::GetUsageRequest& request) {
   const auto& times = request.boundary_times_us();
-  if (times.size() < 2 || times.size() > kMostBoundaries || times[0] < 0 ||
+  if (times.size() < 2 || times.size() > kMaxBoundaries || times[0] < 0 ||
       std::ranges::adjacent_find(times, std::greater_equal()) != times.end()) {
     return Invalid("boundary_times_us: there must be from 2 to {} that ascend, from 1970 on",
-                   kMostBoundaries);
+                   kMaxBoundaries);
   }
   return CheckCount("labels", request.by_labels_size() + request.labels_size());
 }
@@ -252,7 +252,7 @@ Result<v1::Usage> ReadUsage(const v1::GetUsageRequest& request, const Viewer& vi
   });
   if (totals.is_full()) {
     return Invalid("the answer has more than the limit of {} rows; ask for fewer dates or groups",
-                   kMostRows);
+                   kMaxUsageRows);
   }
   return std::move(totals).Finish();
 }

@@ -5,29 +5,29 @@
 namespace berth {
 
 Status WatchIndex::Write(const Batch<stored::JobEvent>& batch, Database& database) {
-  StringMap<Stretch> stretches;
+  StringMap<RowRange> ranges;
   for (const auto& entry : batch.entries) {
     ForEachJobSet(*entry.event, [&](const std::string& job_set) {
-      stretches.try_emplace(job_set, Stretch{.first = entry.sequence}).first->second.last =
+      ranges.try_emplace(job_set, RowRange{.first = entry.sequence}).first->second.last =
           entry.sequence;
     });
   }
-  for (const auto& [job_set, stretch] : stretches) {
+  for (const auto& [job_set, range] : ranges) {
     RETURN_IF_ERROR(database.Run("INSERT INTO watch_index VALUES (?, ?, ?)",
-                                 {job_set, stretch.last, stretch.first}));
+                                 {job_set, range.last, range.first}));
   }
   return Ok();
 }
 
 Result<bool> WatchIndex::Expire(uint64_t cut, Database& database) {
   ASSIGN_OR_RETURN(const int64_t deleted,
-                   ExpireFirst(database, "watch_index", "last_sequence <=", cut));
+                   ExpireOldest(database, "watch_index", "last_sequence <=", cut));
   return deleted > 0;
 }
 
-Result<std::optional<WatchIndex::Stretch>> WatchIndex::Next(const std::string& job_set,
-                                                            uint64_t after) const {
-  std::optional<Stretch> found;
+Result<std::optional<WatchIndex::RowRange>> WatchIndex::Next(const std::string& job_set,
+                                                             uint64_t after) const {
+  std::optional<RowRange> found;
   RETURN_IF_ERROR(readers_.Query(
       "SELECT first_sequence, last_sequence FROM watch_index "
       "WHERE job_set = ? AND last_sequence > ? ORDER BY last_sequence LIMIT 1",

@@ -12,7 +12,7 @@ namespace berth {
 // set. A watcher that starts far back in the log reads only those ranges.
 class WatchIndex final : public Sink<stored::JobEvent> {
  public:
-  struct Stretch {
+  struct RowRange {
     uint64_t first = 0;
     uint64_t last = 0;
   };
@@ -24,7 +24,7 @@ class WatchIndex final : public Sink<stored::JobEvent> {
   static Result<bool> Expire(uint64_t cut, Database& database);
 
   // Returns the job set's first range that ends after row `after`. Thread-safe.
-  Result<std::optional<Stretch>> Next(const std::string& job_set, uint64_t after) const;
+  Result<std::optional<RowRange>> Next(const std::string& job_set, uint64_t after) const;
 
  private:
   const Readers& readers_;
