@@ -62,7 +62,7 @@ bool ClientCommand::PrintedAsJson(const google::protobuf::Message& message) cons
   return json_;
 }
 
-Status Persist(Client& client, const std::function<Status()>& attempt) {
+Status RetryWhileDisconnected(Client& client, const std::function<Status()>& attempt) {
   return client.Persist(attempt, [] { Note("lost the connection to the server; trying again"); });
 }
 

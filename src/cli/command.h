@@ -73,9 +73,9 @@ class ClientCommand : public Command {
   bool json_ = false;
 };
 
-// Repeats `attempt` after a lost connection, as Client::Persist does, and tells the user of each
-// outage.
-Status Persist(Client& client, const std::function<Status()>& attempt);
+// Repeats `attempt` after a lost connection, as Client::RetryWhileDisconnected does, and tells the
+// user of each outage.
+Status RetryWhileDisconnected(Client& client, const std::function<Status()>& attempt);
 
 // Says which settings a reload has changed: "in force: grant; after a restart: listen".
 std::string DescribeReload(const v1::ReloadResponse& response);

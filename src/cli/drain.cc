@@ -80,7 +80,7 @@ class Drain final : public ClientCommand {
     }
     json() ? PrintJson(cordon, jobs) : PrintTable(cordon, jobs);
     if (waits_ && !dry_run_)
-      RETURN_IF_ERROR(Persist(client, [&] { return AwaitEmpty(client, cordon); }));
+      RETURN_IF_ERROR(RetryWhileDisconnected(client, [&] { return AwaitEmpty(client, cordon); }));
     return 0;
   }
 

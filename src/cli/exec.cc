@@ -72,7 +72,8 @@ class Exec final : public ClientCommand {
   static Result<int> Listen(Client& client, v1::TalkRequest& request) {
     for (v1::OutputPosition& position = *request.mutable_position();;) {
       Result<v1::TalkResponse> response;
-      RETURN_IF_ERROR(Persist(client, [&] { return (response = client.Talk(request)).status(); }));
+      RETURN_IF_ERROR(RetryWhileDisconnected(
+          client, [&] { return (response = client.Talk(request)).status(); }));
       if (!WriteAll(STDOUT_FILENO, response->stdout_data()) ||
           !WriteAll(STDERR_FILENO, response->stderr_data())) {
         const Result<int> outcome =

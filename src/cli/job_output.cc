@@ -73,7 +73,7 @@ Result<int64_t> CopyOutput(Client& client, v1::LogsRequest request, const std::s
       *request.mutable_position() = response.position();
     });
   };
-  RETURN_IF_ERROR(request.follow() ? Persist(client, attempt) : attempt());
+  RETURN_IF_ERROR(request.follow() ? RetryWhileDisconnected(client, attempt) : attempt());
   return missing;
 }
 
@@ -87,7 +87,8 @@ Result<FollowedJob> FollowJob(Client& client, v1::LogsRequest request, const std
     const Result<int64_t> missing = CopyOutput(client, request, prefix);
     const Status& copied = missing.status();
     Result<v1::Job> job;
-    RETURN_IF_ERROR(Persist(client, [&] { return (job = client.GetJob(lookup)).status(); }));
+    RETURN_IF_ERROR(
+        RetryWhileDisconnected(client, [&] { return (job = client.GetJob(lookup)).status(); }));
     const auto run = static_cast<int>(request.run());
     if (!copied.ok() && (run > job->runs_size() || !job->runs(run - 1).has_end())) return copied;
     if (!copied.ok()) Note(fmt::format("warning: {}", MessageOf(copied)));

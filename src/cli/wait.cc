@@ -31,7 +31,7 @@ class Wait final : public ClientCommand {
     NoteHiddenJobs(client, request_.selection());
     RETURN_IF_ERROR(PinSelection(client));
     v1::WaitResponse last;
-    RETURN_IF_ERROR(Persist(client, [&] {
+    RETURN_IF_ERROR(RetryWhileDisconnected(client, [&] {
       const ProgressBar bar(!quiet_);
       return client.Wait(request_, [&](const v1::WaitResponse& response) {
         last = response;

@@ -60,7 +60,7 @@ class Watch final : public ClientCommand {
     request_.set_until_idle(until_idle_ || !flags.operands.empty());
     ASSIGN_OR_RETURN(Client client, Connect());
     NoteHiddenJobs(client, request_.selection());
-    RETURN_IF_ERROR(Persist(client, [&] {
+    RETURN_IF_ERROR(RetryWhileDisconnected(client, [&] {
       return client.Watch(v1::WatchRequest(request_), [&](const v1::WatchResponse& response) {
         for (const v1::JobEvent& event : response.events()) {
           if (!PrintedAsJson(event)) PrintEvent(event);
