@@ -9,19 +9,19 @@
 namespace berth::cli {
 namespace {
 
-constexpr const char* kMisuseMark = "berth/misuse";
+constexpr const char* kUsageErrorMark = "berth/misuse";
 
 }  // namespace
 
 Status AsMisuse(const Status& status) {
   Status marked = status;
-  marked.SetPayload(kMisuseMark, absl::Cord());
+  marked.SetPayload(kUsageErrorMark, absl::Cord());
   return marked;
 }
 
 Status Misuse(std::string_view message) { return AsMisuse(Invalid("{}", message)); }
 
-bool IsMisuse(const Status& status) { return status.GetPayload(kMisuseMark).has_value(); }
+bool IsMisuse(const Status& status) { return status.GetPayload(kUsageErrorMark).has_value(); }
 
 Status ExpectNoOperands(const Flags& flags) {
   return flags.operands.empty() ? Ok() : Misuse("unexpected argument " + Quoted(flags.operands[0]));
@@ -62,7 +62,7 @@ bool ClientCommand::PrintedAsJson(const google::protobuf::Message& message) cons
   return json_;
 }
 
-Status Persist(Client& client, const std::function<Status()>& attempt) {
+Status RetryWhileDisconnected(Client& client, const std::function<Status()>& attempt) {
   return client.Persist(attempt, [] { Note("lost the connection to the server; trying again"); });
 }
 

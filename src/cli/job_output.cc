@@ -15,20 +15,20 @@
 namespace berth::cli {
 namespace {
 
-constexpr size_t kLongestLine = 1 * kMiB;
-constexpr size_t kMostFollowers = 256;
+constexpr size_t kMaxLineBytes = 1 * kMiB;
+constexpr size_t kMaxFollowers = 256;
 
 class LineWriter {
  public:
   LineWriter(std::FILE* file, const std::string& prefix) : file_(file), prefix_(prefix) {}
   LineWriter(const LineWriter&) = delete;
   LineWriter& operator=(const LineWriter&) = delete;
-  // The next member's output starts on a line of its own.
+  // Ends an unfinished line, so that the next member's output starts on a line of its own.
   ~LineWriter() {
     if (!unfinished_.empty()) Write("\n");
   }
 
-  // With a prefix only whole lines are written, because other members write here too.
+  // With a prefix, only whole lines are written, because other members write to the same file.
   void Write(std::string_view data) {
     std::string lines;
     while (!prefix_.empty() && !data.empty()) {
@@ -38,13 +38,14 @@ class LineWriter {
       const std::string_view piece = data.substr(0, end == std::string_view::npos ? end : end + 1);
       unfinished_ += piece;
       data.remove_prefix(piece.size());
-      if (end != std::string_view::npos || unfinished_.size() >= kLongestLine)
+      if (end != std::string_view::npos || unfinished_.size() >= kMaxLineBytes)
         lines.append(prefix_).append(std::exchange(unfinished_, {}));
     }
     if (!prefix_.empty()) data = lines;
     if (!data.empty()) std::fwrite(data.data(), 1, data.size(), file_);
     std::fflush(file_);
-    // Where SIGPIPE is blocked it waits for this thread alone, so it is passed to the process.
+    // If SIGPIPE is blocked, it stays pending for this thread alone. Send it to the process, so
+    // that the thread that waits for signals sees it.
     if (std::ferror(file_) != 0 && errno == EPIPE && !std::exchange(closed_, true))
       kill(getpid(), SIGPIPE);
   }
@@ -72,7 +73,7 @@ Result<int64_t> CopyOutput(Client& client, v1::LogsRequest request, const std::s
       *request.mutable_position() = response.position();
     });
   };
-  RETURN_IF_ERROR(request.follow() ? Persist(client, attempt) : attempt());
+  RETURN_IF_ERROR(request.follow() ? RetryWhileDisconnected(client, attempt) : attempt());
   return missing;
 }
 
@@ -81,11 +82,13 @@ Result<FollowedJob> FollowJob(Client& client, v1::LogsRequest request, const std
   v1::GetJobRequest lookup;
   lookup.set_id(request.id());
   for (;; request.set_run(request.run() + 1)) {
-    // Output that is gone does not change how the job ended.
+    // Lost output does not change how the job ended, so for a run that is over it is only a
+    // warning.
     const Result<int64_t> missing = CopyOutput(client, request, prefix);
     const Status& copied = missing.status();
     Result<v1::Job> job;
-    RETURN_IF_ERROR(Persist(client, [&] { return (job = client.GetJob(lookup)).status(); }));
+    RETURN_IF_ERROR(
+        RetryWhileDisconnected(client, [&] { return (job = client.GetJob(lookup)).status(); }));
     const auto run = static_cast<int>(request.run());
     if (!copied.ok() && (run > job->runs_size() || !job->runs(run - 1).has_end())) return copied;
     if (!copied.ok()) Note(fmt::format("warning: {}", MessageOf(copied)));
@@ -98,7 +101,7 @@ Result<FollowedJob> FollowJob(Client& client, v1::LogsRequest request, const std
 
 Status ForEachRank(const Endpoint& server, size_t size,
                    const std::function<Status(Client&, size_t rank)>& follow) {
-  std::vector<Status> outcomes(std::min(size, kMostFollowers));
+  std::vector<Status> outcomes(std::min(size, kMaxFollowers));
   std::atomic<size_t> next = 0;
   {
     std::vector<std::jthread> followers;

@@ -1,3 +1,4 @@
+// `berth login`.
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "net/json_dialects.h"
@@ -5,24 +6,24 @@
 namespace berth::cli {
 namespace {
 
-// What it replaces is kept beside it, because it may hold the only copy of a token.
-Status ReplaceKeeping(const Path& file, const std::string& text) {
+// Keeps the previous file as FILE.old, because it may hold the only copy of a token.
+Status ReplaceWithBackup(const Path& file, const std::string& text) {
   if (Exists(file) && ReadFile(file).value_or("") != text)
     RETURN_IF_ERROR(MoveFile(file, file.string() + ".old"));
   return ReplaceFile(file, text);
 }
 
-Status Remember(const Endpoint& server) {
+Status SaveLogin(const Endpoint& server) {
   const Path file = Endpoint::ConfigFile();
   RETURN_IF_ERROR(MakeFolder(file.parent_path(), 0700));
   std::string text = fmt::format("server: {}\ntoken: {}\n", JsonString(server.ToString()),
                                  JsonString(server.token()));
   if (!server.authority().empty()) {
     const Path authority = file.parent_path() / "ca.crt";
-    RETURN_IF_ERROR(ReplaceKeeping(authority, server.authority()));
+    RETURN_IF_ERROR(ReplaceWithBackup(authority, server.authority()));
     text += fmt::format("ca: {}\n", JsonString(authority.string()));
   }
-  return ReplaceKeeping(file, text);
+  return ReplaceWithBackup(file, text);
 }
 
 class Login final : public ClientCommand {
@@ -40,12 +41,12 @@ class Login final : public ClientCommand {
   Options options() override { return Join({{JsonOption()}, ServerOptions()}); }
 
   Result<int> Run(const Flags& flags) override {
-    // The word may be a token, so it is not repeated.
+    // The stray operand may be a token, so the message does not repeat it.
     if (!flags.operands.empty())
       return Misuse("give the server with --server, and the token with --token");
     ASSIGN_OR_RETURN(Client client, Connect());
     ASSIGN_OR_RETURN(const v1::Identity identity, client.WhoAmI());
-    if (flags.Has("server") || flags.Has("token")) RETURN_IF_ERROR(Remember(client.endpoint()));
+    if (flags.Has("server") || flags.Has("token")) RETURN_IF_ERROR(SaveLogin(client.endpoint()));
     if (PrintedAsJson(identity)) return 0;
     Table table;
     table.AddFact("User", identity.user());

@@ -1,3 +1,4 @@
+// `berth nodes`.
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/job_text.h"
@@ -8,7 +9,7 @@
 namespace berth::cli {
 namespace {
 
-std::string OtherFacts(const v1::NodeStatus& status) {
+std::string OtherColumn(const v1::NodeStatus& status) {
   const Resources used = Resources::From(status.allocated());
   std::vector<std::string> parts;
   for (const auto& [name, amount] : Resources::From(status.node().capacity()).named) {
@@ -17,7 +18,7 @@ std::string OtherFacts(const v1::NodeStatus& status) {
   }
   const v1::NodeSpec& node = status.node();
   if (const v1::KubernetesNode& cluster = node.kubernetes(); node.has_kubernetes()) {
-    // Its labels are dozens, and --json has them.
+    // A Kubernetes node has dozens of labels, so they are shown only by --json.
     parts.push_back(
         fmt::format("pods {}/{}", status.runs() + cluster.other_pods(), cluster.most_pods()));
   } else if (!node.labels().empty()) {
@@ -78,7 +79,7 @@ class Nodes final : public ClientCommand {
           {FullName(node), StateOf(status), std::string(PoolOf(node)),
            std::to_string(status.runs()), CpusInUse(status.allocated(), node.capacity()),
            MemoryInUse(status.allocated(), node.capacity()),
-           GpusInUse(status.allocated(), node.capacity()), OtherFacts(status),
+           GpusInUse(status.allocated(), node.capacity()), OtherColumn(status),
            why_not.empty() ? Cell("enforced") : Cell("not enforced: " + why_not, Colour::kYellow)});
     }
     table.Print();

@@ -1,3 +1,4 @@
+// `berth run`.
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,15 +22,17 @@ namespace {
 
 constexpr int kTimedOut = 124;
 constexpr int kSignalled = 128;
-constexpr Duration kPatience = std::chrono::seconds(3);
-constexpr Duration kQuietWait = std::chrono::seconds(2);
+constexpr Duration kMonitorCallTimeout = std::chrono::seconds(3);
+constexpr Duration kExplainInterval = std::chrono::seconds(2);
 
-// While the output is followed: says why the job waits, and cancels it on a signal.
-class Attendant {
+// A thread that runs while the job's output is followed. It tells the user why the job waits, and
+// cancels the job on the first signal. A second signal, a failed cancel or SIGPIPE ends the process
+// at once.
+class JobMonitor {
  public:
-  Attendant(StopSignal& stop, const Endpoint& server)
+  JobMonitor(StopSignal& stop, const Endpoint& server)
       : stop_(stop), client_(server), thread_([this] { Loop(); }) {}
-  ~Attendant() {
+  ~JobMonitor() {
     stop_.Raise(Ok());
     thread_.join();
   }
@@ -39,9 +42,9 @@ class Attendant {
 
  private:
   void Loop() {
-    client_.set_time_limit(kPatience);
+    client_.set_time_limit(kMonitorCallTimeout);
     while (true) {
-      const auto cause = stop_.Await(kQuietWait);
+      const auto cause = stop_.Await(kExplainInterval);
       if (!cause) {
         ExplainWait();
       } else if (cause->signal == 0) {
@@ -53,8 +56,8 @@ class Attendant {
     }
   }
 
-  bool HasJob(Duration patience) {
-    if (job_.wait_for(patience) == std::future_status::ready) id_ = job_.get();
+  bool HasJob(Duration timeout) {
+    if (job_.wait_for(timeout) == std::future_status::ready) id_ = job_.get();
     return !id_.empty();
   }
 
@@ -72,7 +75,7 @@ class Attendant {
   }
 
   bool Cancel() {
-    if (!HasJob(kPatience)) {
+    if (!HasJob(kMonitorCallTimeout)) {
       Note("the server does not answer; the job may still be accepted");
       return false;
     }
@@ -99,7 +102,7 @@ class Attendant {
   std::thread thread_;
 };
 
-// Says what the code alone would not.
+// The exit code of `berth run`. Also prints the cause, where the code alone would not explain it.
 int ExitCodeOf(const FollowedJob& followed) {
   const v1::Job& job = followed.job;
   if (job.state() == v1::JOB_STATE_SUCCEEDED) {
@@ -162,42 +165,44 @@ class RunCommand final : public ClientCommand {
     RETURN_IF_ERROR(AskForInput(array.empty() && !NamesImage(spec), spec));
     ASSIGN_OR_RETURN(Client client, Connect());
 
-    // A shell is of no use once its terminal has gone.
+    // With --pty, a hangup cancels the job too: a shell is of no use once its terminal has gone.
     StopSignal stop(pty_ ? std::vector{SIGINT, SIGTERM, SIGPIPE, SIGHUP}
                          : std::vector{SIGINT, SIGTERM, SIGPIPE});
-    std::optional<Relay> relay;
+    std::optional<InputRelay> relay;
     if (array.empty()) relay.emplace(std::vector{SIGUSR1, SIGUSR2, SIGQUIT});
-    Attendant attendant(stop, client.endpoint());
+    JobMonitor monitor(stop, client.endpoint());
     ASSIGN_OR_RETURN(const auto response, SubmitDrafts(client, request, drafts));
     const std::string& id = response.jobs(0).short_id();
-    attendant.SetJob(id);
+    monitor.SetJob(id);
     if (relay)
       relay->Start(client.endpoint(),
                    {.id = id, .takes_input = spec.takes_input(), .has_terminal = pty_});
-    ASSIGN_OR_RETURN(const int code, spec.has_gang() ? FollowGang(client, id, spec.gang().size())
-                                                     : FollowInTurn(client, id, array, attendant));
-    return attendant.signal() != 0 ? kSignalled + attendant.signal() : code;
+    ASSIGN_OR_RETURN(const int code, spec.has_gang()
+                                         ? FollowGang(client, id, spec.gang().size())
+                                         : FollowSequentially(client, id, array, monitor));
+    return monitor.signal() != 0 ? kSignalled + monitor.signal() : code;
   }
 
  private:
   Status AskForInput(bool is_possible, v1::JobSpec& spec) const {
     if (pty_ && (!is_possible || no_input_))
       return Misuse("--pty cannot go with --no-input, an image, an array or a gang");
-    // With a key, a repeat must have the same spec, and may find the job under way.
+    // A job with a key gets no input: a repeated command must produce the same spec, and may find
+    // the job already running.
     spec.set_takes_input(pty_ || (is_possible && !no_input_ && spec.key().empty() && HasInput()));
     if (struct stat input{};
         !spec.takes_input() && !no_input_ && fstat(STDIN_FILENO, &input) == 0 &&
         (S_ISFIFO(input.st_mode) || (S_ISREG(input.st_mode) && input.st_size > 0)))
       Note("warning: stdin is not passed to an array, a gang, or a job with an image or a key");
     if (!pty_) return Ok();
-    *spec.mutable_terminal() = OwnTerminalSize();
+    *spec.mutable_terminal() = LocalTerminalSize();
     spec.set_no_requeue(true);
     spec.set_retries(0);
     return Ok();
   }
 
-  static Result<int> FollowInTurn(Client& client, const std::string& id, const IndexRanges& array,
-                                  const Attendant& attendant) {
+  static Result<int> FollowSequentially(Client& client, const std::string& id,
+                                        const IndexRanges& array, const JobMonitor& monitor) {
     int first_failure = 0;
     for (const JobRange& members : MembersOf(0, array)) {
       for (uint32_t i = 0; i < members.count; ++i) {
@@ -207,14 +212,15 @@ class RunCommand final : public ClientCommand {
         ASSIGN_OR_RETURN(const FollowedJob job,
                          FollowJob(client, logs, array.empty() ? "" : logs.id() + ": "));
         RestoreTerminal();
-        if (attendant.signal() != 0) return kFailure;
+        if (monitor.signal() != 0) return kFailure;
         if (const int code = ExitCodeOf(job); first_failure == 0) first_failure = code;
       }
     }
     return first_failure;
   }
 
-  // The code is that of the member that failed, and not of those that were stopped for it.
+  // Returns the exit code of the member that failed first, not of those that were stopped because
+  // of it.
   static Result<int> FollowGang(const Client& client, const std::string& id, uint32_t size) {
     std::vector<FollowedJob> members(size);
     RETURN_IF_ERROR(ForEachRank(client.endpoint(), size, [&](Client& own, size_t rank) {
@@ -234,7 +240,7 @@ class RunCommand final : public ClientCommand {
 
   bool pty_ = false;
   bool no_input_ = false;
-  Draft checked_;  // The flags are applied to it only to find their errors early.
+  Draft checked_;  // Flags are applied to this draft only to report their errors early.
 };
 
 }  // namespace

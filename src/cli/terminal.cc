@@ -14,8 +14,8 @@
 namespace berth::cli {
 namespace {
 
-// A wider cell pushes only its own row aside.
-constexpr size_t kWidestColumn = 80;
+// A cell wider than this does not widen its column. It only shifts the rest of its own row.
+constexpr size_t kMaxColumnWidth = 80;
 
 bool UsesColour() {
   static const bool kUses =
@@ -23,7 +23,7 @@ bool UsesColour() {
   return kUses;
 }
 
-// In the terminal's columns, of which some characters take two.
+// The cell's width in terminal columns. Some characters take two.
 size_t WidthOf(const Cell& cell) {
   const std::string text = Printable(cell.text);
   if (std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; })) return text.size();
@@ -79,7 +79,7 @@ void Table::Print() const {
   for (const auto& row : rows_) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) {
-      if (const size_t width = WidthOf(row[i]); width <= kWidestColumn)
+      if (const size_t width = WidthOf(row[i]); width <= kMaxColumnWidth)
         widths[i] = std::max(widths[i], width);
     }
   }

@@ -1,3 +1,4 @@
+// `berth wait`.
 #include "cli/command.h"
 #include "cli/job_text.h"
 #include "cli/progress_bar.h"
@@ -30,7 +31,7 @@ class Wait final : public ClientCommand {
     NoteHiddenJobs(client, request_.selection());
     RETURN_IF_ERROR(PinSelection(client));
     v1::WaitResponse last;
-    RETURN_IF_ERROR(Persist(client, [&] {
+    RETURN_IF_ERROR(RetryWhileDisconnected(client, [&] {
       const ProgressBar bar(!quiet_);
       return client.Wait(request_, [&](const v1::WaitResponse& response) {
         last = response;
@@ -55,7 +56,8 @@ class Wait final : public ClientCommand {
                        response.unneeded());
   }
 
-  // After a lost connection, states and nodes would select other jobs than at the start.
+  // Replaces a selection by state or node with the ids that it matches now. Otherwise the request
+  // would select different jobs when it is repeated after a lost connection.
   Status PinSelection(Client& client) {
     v1::ListJobsRequest list;
     *list.mutable_selection() = request_.selection();

@@ -11,7 +11,7 @@ namespace berth {
 namespace {
 
 constexpr std::string_view kSetPrefix = "set:";
-constexpr std::string_view kUsualLead = "60s";
+constexpr std::string_view kDefaultLead = "60s";
 
 struct NamedCause {
   std::string_view name;
@@ -24,7 +24,8 @@ constexpr auto kRetryCauses = std::to_array<NamedCause>({{"oom", v1::CAUSE_OUT_O
 Status AddDependencies(v1::JobSpec& spec, v1::After when, std::string_view text) {
   for (const std::string_view part : Split(text, ',')) {
     const std::string target(Trim(part));
-    // An unset shell variable must not let the job start at once.
+    // An empty target usually comes from an unset shell variable. Ignoring it would let the job
+    // start at once.
     if (target.empty() || target == kSetPrefix) return Invalid("a target is empty");
     RETURN_IF_ERROR(ValidateText(target));
     v1::Dependency& dependency = *spec.add_dependencies();
@@ -92,7 +93,7 @@ Status SetRetryMemory(v1::RetryRules& rules, std::string_view text) {
 Result<v1::Warning> ParseWarning(std::string_view text) {
   const auto [name, lead] = SplitOnce(text, '@');
   ASSIGN_OR_RETURN(const int signal, ParseSignal(name));
-  ASSIGN_OR_RETURN(const int64_t millis, ParseMillis(lead.value_or(kUsualLead)));
+  ASSIGN_OR_RETURN(const int64_t millis, ParseMillis(lead.value_or(kDefaultLead)));
   v1::Warning warning;
   warning.set_signal(signal);
   warning.set_lead_ms(millis);

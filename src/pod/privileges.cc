@@ -12,15 +12,16 @@ bool IsAmong(std::string_view word, std::span<const std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
 }
 
-// Pods and containers have these in common.
+// Whether a security context, of a pod or of a container, weakens seccomp, AppArmor or SELinux, or
+// asks for a Windows host process.
 template <class Context>
-bool LiftsConfinement(const Context& context) {
-  constexpr auto kUsualTypes = std::to_array<std::string_view>(
+bool WeakensConfinement(const Context& context) {
+  constexpr auto kAllowedTypes = std::to_array<std::string_view>(
       {"", "container_t", "container_init_t", "container_kvm_t", "container_engine_t"});
   const kube::SELinuxOptions& selinux = context.selinuxoptions();
   return context.seccompprofile().type() == "Unconfined" ||
          context.apparmorprofile().type() == "Unconfined" ||
-         context.windowsoptions().hostprocess() || !IsAmong(selinux.type(), kUsualTypes) ||
+         context.windowsoptions().hostprocess() || !IsAmong(selinux.type(), kAllowedTypes) ||
          !selinux.user().empty() || !selinux.role().empty();
 }
 
@@ -34,18 +35,18 @@ bool IsSafe(const kube::Sysctl& sysctl) {
 }
 
 template <class Container>
-void NotePrivileges(const Container& container, Privileges& privileges) {
+void AddContainerPrivileges(const Container& container, Privileges& privileges) {
   const kube::SecurityContext& context = container.securitycontext();
   const bool adds = std::ranges::any_of(context.capabilities().add(), [](const std::string& name) {
     return !IsAmong(CapabilityName(name), kUsualCapabilities);
   });
   if (context.privileged() || adds || context.procmount() == "Unmasked" ||
-      LiftsConfinement(context))
+      WeakensConfinement(context))
     privileges.insert(kPrivileged);
   for (const kube::ContainerPort& port : container.ports()) {
     if (port.hostport() != 0) privileges.insert(kHostNamespaces);
   }
-  // The kubelet connects there, from the node's network.
+  // A probe or hook that names a host makes the kubelet connect there, from the node's network.
   const auto names_host = [](const auto& handler) {
     return !handler.httpget().host().empty() || !handler.tcpsocket().host().empty();
   };
@@ -56,17 +57,17 @@ void NotePrivileges(const Container& container, Privileges& privileges) {
     privileges.insert(kHostNamespaces);
 }
 
-void NotePodPrivileges(const kube::PodSpec& pod, Privileges& privileges) {
-  for (const auto& container : pod.initcontainers()) NotePrivileges(container, privileges);
-  for (const auto& container : pod.containers()) NotePrivileges(container, privileges);
+void AddPodPrivileges(const kube::PodSpec& pod, Privileges& privileges) {
+  for (const auto& container : pod.initcontainers()) AddContainerPrivileges(container, privileges);
+  for (const auto& container : pod.containers()) AddContainerPrivileges(container, privileges);
   for (const auto& container : pod.ephemeralcontainers())
-    NotePrivileges(container.ephemeralcontainercommon(), privileges);
+    AddContainerPrivileges(container.ephemeralcontainercommon(), privileges);
   if (pod.hostnetwork() || pod.hostpid() || pod.hostipc()) privileges.insert(kHostNamespaces);
-  if (LiftsConfinement(pod.securitycontext()) ||
+  if (WeakensConfinement(pod.securitycontext()) ||
       !std::ranges::all_of(pod.securitycontext().sysctls(), IsSafe))
     privileges.insert(kPrivileged);
   for (const kube::Volume& volume : pod.volumes()) {
-    // The last two have the kubelet run a program as root.
+    // gitRepo and flexVolume make the kubelet run a program as root on the node.
     const kube::VolumeSource& source = volume.volumesource();
     if (source.has_hostpath() || source.has_gitrepo() || source.has_flexvolume())
       privileges.insert(kHostPaths);
@@ -85,12 +86,13 @@ std::string CapabilityName(std::string_view written) {
 
 Privileges PrivilegesOf(const api::JobSubmitRequestItem& item) {
   Privileges privileges;
-  NotePodPrivileges(item.pod_spec(), privileges);
+  AddPodPrivileges(item.pod_spec(), privileges);
   for (const auto& [key, value] : item.annotations()) {
     if (key.starts_with("container.apparmor.security.beta.kubernetes.io/") && value == "unconfined")
       privileges.insert(kPrivileged);
   }
-  // These reach into the config of an ingress controller, which can read every secret.
+  // These annotations inject configuration into the ingress controller, which can read every
+  // secret.
   for (const api::IngressConfig& ingress : item.ingress()) {
     for (const auto& [key, value] : ingress.annotations()) {
       for (const char* word :

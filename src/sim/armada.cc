@@ -1,4 +1,4 @@
-// The files of Armada's simulator.
+// Reads the cluster, workload and scheduling files of Armada's simulator.
 #include <algorithm>
 #include <map>
 
@@ -14,11 +14,11 @@
 namespace berth::sim {
 namespace {
 
-// Armada's simulator gives each node this label, and by default keeps a gang within one value of
-// it.
+// Armada's simulator labels each node with its cluster's name, and by default keeps a gang within
+// one cluster.
 constexpr const char* kClusterLabel = "armadaproject.io/clusterName";
 
-constexpr int64_t kMostRepeats = 1'000'000;
+constexpr int64_t kMaxRepeats = 1'000'000;
 
 template <class Target, class Parse>
 auto As(Target& target, Parse parse) {
@@ -28,7 +28,8 @@ auto As(Target& target, Parse parse) {
   };
 }
 
-// "6m", or protobuf's own fields, which are all that some builds of Armada's simulator read.
+// Reads a duration such as "6m", or a map of `seconds` and `nanos`, which is the only form that
+// some builds of Armada's simulator accept.
 auto AsDuration(Duration& target) {
   return [&target](const Field& field) {
     if (!field.IsMap()) return As(target, ParseDuration)(field);
@@ -62,7 +63,7 @@ Status ReadTextMap(const Field& map, google::protobuf::Map<std::string, std::str
   return Ok();
 }
 
-// Leaves out those that only express a preference.
+// Skips PreferNoSchedule taints, which only express a preference.
 Status ReadTaints(const Field& list, v1::NodeSpec& node, IgnoredKeys& ignored) {
   return list.ForEachItem([&](const Field& item) {
     v1::Taint taint;
@@ -76,7 +77,8 @@ Status ReadTaints(const Field& list, v1::NodeSpec& node, IgnoredKeys& ignored) {
   });
 }
 
-// The result has at least a thousandth of a CPU, because to the server 0 would mean the default.
+// The result has at least a thousandth of a CPU, because the core would read 0 as "use the
+// default".
 Status ReadResources(const Field& map, v1::Resources& into) {
   ASSIGN_OR_RETURN(const auto members, map.Members());
   Quantities quantities;
@@ -114,7 +116,7 @@ Status ReadRequirements(const Field& requirements, v1::JobSpec& spec, IgnoredKey
     ignored.emplace("preferredDuringSchedulingIgnoredDuringExecution");
   if (!requests && !limits) return requirements.Fail("it needs resourceRequirements with requests");
   RETURN_IF_ERROR(ReadResources(requests ? *requests : *limits, *spec.mutable_resources()));
-  // To the server 0 would mean the node's memory per CPU.
+  // The core would read 0 as "use the node's memory per CPU".
   spec.mutable_resources()->set_memory_bytes(std::max<int64_t>(spec.resources().memory_bytes(), 1));
   return Ok();
 }
@@ -154,8 +156,8 @@ Status ReadFloating(const Field& item, Policy& policy, IgnoredKeys& ignored) {
   });
 }
 
-// A batch on a cycle, or after one, could never be submitted.
-Status CheckForCycles(const std::vector<Batch>& batches) {
+// A batch in a dependency cycle could never be submitted, nor could one that depends on it.
+Status CheckForCycles(const std::vector<JobBatch>& batches) {
   std::vector<size_t> awaited(batches.size());
   std::vector<std::vector<size_t>> followers(batches.size());
   std::vector<size_t> ready;
@@ -176,7 +178,7 @@ Status CheckForCycles(const std::vector<Batch>& batches) {
 
 }  // namespace
 
-// A batch whose dependencies are still names.
+// A batch whose dependencies have not been resolved from names to indexes yet.
 struct ArmadaReader::Pending {
   size_t batch;
   Field dependencies;
@@ -185,7 +187,7 @@ struct ArmadaReader::Pending {
 Status ArmadaReader::ReadNodeTemplate(const Field& item, v1::NodeSpec node) {
   int64_t count = 0;
   RETURN_IF_ERROR(item.Read(
-      {{"number", As(count, Between(0, kMostNodes))},
+      {{"number", As(count, Between(0, kMaxNodes))},
        {"labels", [&](const Field& field) { return ReadTextMap(field, *node.mutable_labels()); }},
        {"taints", [&](const Field& field) { return ReadTaints(field, node, ignored_); }},
        {"totalResources", [&](const Field& field) {
@@ -194,8 +196,8 @@ Status ArmadaReader::ReadNodeTemplate(const Field& item, v1::NodeSpec node) {
                               }}});
         }}}));
   if (!node.has_capacity()) return item.Fail("it needs totalResources");
-  if (static_cast<int64_t>(workload_.nodes.size()) + count > kMostNodes) {
-    return item.Fail(fmt::format("there are more than the limit of {} nodes", kMostNodes));
+  if (static_cast<int64_t>(workload_.nodes.size()) + count > kMaxNodes) {
+    return item.Fail(fmt::format("there are more than the limit of {} nodes", kMaxNodes));
   }
   (*node.mutable_labels())[kClusterLabel] = node.executor();
   RETURN_IF_ERROR(item.Locate(ValidateNode(node)));
@@ -230,7 +232,8 @@ Status ArmadaReader::ReadClusters(const Field& document) {
        {"workflowManagerDelayDistribution", AsDistribution(workload_.resubmit_delay)}});
 }
 
-// Most of such a file tunes Armada's own method, so unknown keys are only named in the warning.
+// Most keys of such a file tune Armada's own algorithm, so an unknown key is a warning and not an
+// error.
 Status ArmadaReader::ReadConfig(const Field& document) {
   ASSIGN_OR_RETURN(const auto members, document.Members());
   Policy& policy = workload_.policy;
@@ -256,8 +259,8 @@ Status ArmadaReader::ReadConfig(const Field& document) {
 
 Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue, size_t position,
                                      std::vector<Pending>& pending) {
-  v1::JobSpec spec = TraceSpec();
-  Batch batch{.where = item.Where(), .count = 0};
+  v1::JobSpec spec = BaseSpec();
+  JobBatch batch{.where = item.Where(), .count = 0};
   int64_t priority = 0;
   int64_t gang_size = 0;
   std::string uniform_label;
@@ -279,8 +282,8 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
       {"gangCardinality", As(gang_size, Between(0, limits::kGangSize))},
       {"gangNodeUniformityLabel", Into(uniform_label)},
       {"repeat", [&](const Field& field) {
-         RETURN_IF_ERROR(field.Read({{"numTimes", As(repeats, Between(1, kMostRepeats))},
-                                     {"period", AsDuration(period)}}));
+         RETURN_IF_ERROR(field.Read(
+             {{"numTimes", As(repeats, Between(1, kMaxRepeats))}, {"period", AsDuration(period)}}));
          if (repeats == 0) return field.Fail("it needs numTimes");
          return Millis(period) > limits::kDurationMs / repeats
                     ? field.Fail("it lasts more than 100 years")
@@ -292,8 +295,8 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
   RETURN_IF_ERROR(ReadRequirements(*requirements, spec, ignored_));
 
   jobs_ += std::max<int64_t>(batch.count, 1) * std::max<int64_t>(repeats, 1);
-  if (jobs_ > kMostJobs)
-    return item.Fail(fmt::format("there are more than the limit of {} jobs", kMostJobs));
+  if (jobs_ > kMaxJobs)
+    return item.Fail(fmt::format("there are more than the limit of {} jobs", kMaxJobs));
   spec.set_queue(queue);
   spec.set_priority(-static_cast<int32_t>(std::min<int64_t>(priority, INT32_MAX)));
   if (spec.priority_class().empty()) spec.set_priority_class(default_class_);
@@ -311,7 +314,7 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
   if (batch.name.empty()) batch.name = fmt::format("{}-{}", queue, position);
   for (int64_t round = 0; round < std::max<int64_t>(repeats, 1); ++round) {
     if (dependencies) pending.push_back({workload_.batches.size(), *dependencies});
-    Batch& added = workload_.batches.emplace_back(batch);
+    JobBatch& added = workload_.batches.emplace_back(batch);
     if (repeats > 0) added.name += fmt::format("-repeat-{}", round);
     added.submit_time += round * period;
   }
@@ -337,7 +340,7 @@ Status ArmadaReader::ReadQueue(const Field& item, std::vector<Pending>& pending)
 }
 
 Status ArmadaReader::ReadQueues(const Field& document) {
-  std::vector<Batch>& batches = workload_.batches;
+  std::vector<JobBatch>& batches = workload_.batches;
   const size_t first = batches.size();
   std::vector<Pending> pending;
   std::string title;

@@ -7,7 +7,7 @@
 namespace berth::sim {
 namespace {
 
-constexpr size_t kMostSamples = 1024;
+constexpr size_t kMaxSamples = 1024;
 
 Sample SampleOf(const View& view, const Outcome& outcome) {
   Sample sample{.allocated = outcome.allocated};
@@ -26,7 +26,8 @@ Sample SampleOf(const View& view, const Outcome& outcome) {
       sample.queues[at].fair_share += static_cast<float>(weight * shares.fair);
       (shares.actual > shares.fair ? above : below) += std::abs(shares.actual - shares.fair);
     }
-    // Room that nobody has is a matter of utilisation, not of fairness.
+    // The error is the share that is in the wrong hands: the smaller of the total excess and the
+    // total shortfall. A shortfall that no other queue holds is low utilisation, not unfairness.
     sample.fairness_error += weight * std::min(above, below);
   });
   return sample;
@@ -40,9 +41,9 @@ void Sampler::SampleUntil(Duration time, const View& view) {
   while (IsDueBefore(time)) {
     sample.time = Next();
     samples.push_back(sample);
-    if (samples.size() < kMostSamples) continue;
-    for (size_t at = 1; at < kMostSamples / 2; ++at) samples[at] = std::move(samples[2 * at]);
-    samples.resize(kMostSamples / 2);
+    if (samples.size() < kMaxSamples) continue;
+    for (size_t at = 1; at < kMaxSamples / 2; ++at) samples[at] = std::move(samples[2 * at]);
+    samples.resize(kMaxSamples / 2);
     interval_ *= 2;
   }
 }

@@ -13,9 +13,9 @@
 
 namespace berth::sim {
 
-inline constexpr int64_t kMostNodes = limits::kNodesPerAgent;
-inline constexpr int64_t kMostJobs = 20'000'000;
-inline constexpr size_t kMostFileBytes = 1024 * kMiB;
+inline constexpr int64_t kMaxNodes = limits::kNodesPerAgent;
+inline constexpr int64_t kMaxJobs = 20'000'000;
+inline constexpr size_t kMaxFileBytes = 1024 * kMiB;
 
 // A constant, plus an exponential tail.
 struct Distribution {
@@ -23,15 +23,16 @@ struct Distribution {
   Duration tail_mean{};
 };
 
-// Equal jobs, or equal gangs, that are submitted together.
-struct Batch {
+// Identical jobs, or identical gangs, that are submitted together.
+struct JobBatch {
   std::string name;
   std::string where;  // "FILE:LINE", for messages.
   std::shared_ptr<const v1::JobSpec> spec;
   int64_t count = 1;
   Distribution run_time;
 
-  // It is submitted at `submit_time`, but not until `delay` after these batches have succeeded.
+  // The batch is submitted at `submit_time`, or `delay` after all the batches in `after` have
+  // succeeded, whichever is later. `after` holds indexes into Workload::batches.
   Duration submit_time{};
   std::vector<size_t> after;
   Duration delay{};
@@ -40,15 +41,15 @@ struct Batch {
 struct Workload {
   std::vector<v1::NodeSpec> nodes;
   std::vector<v1::Queue> queues;
-  std::vector<Batch> batches;
+  std::vector<JobBatch> batches;
   Policy policy;
-  Distribution start_delay;     // Added to each run.
-  Distribution resubmit_delay;  // After a preemption.
+  Distribution start_delay;     // Added to each job's run time.
+  Distribution resubmit_delay;  // From a preemption until the job is submitted again.
   uint64_t seed = 1;
   std::vector<std::string> warnings;
 };
 
-// A spec of the simulator's one queue for traces, to which a reader adds the rest.
-v1::JobSpec TraceSpec();
+// The spec that every reader starts from: a dummy command in the default queue.
+v1::JobSpec BaseSpec();
 
 }  // namespace berth::sim

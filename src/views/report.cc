@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "scheduler/standings.h"
 #include "views/describe.h"
+#include "views/describe_cluster.h"
 #include "views/job_list.h"
 
 namespace berth {
@@ -34,7 +35,7 @@ v1::Rounds RoundsOf(const Outlook& outlook, Scope scope, const std::string& name
   return rounds;
 }
 
-// A gang goes by the id of its submission.
+// The short id to show. A gang is named by its submission's id, without a member's index.
 std::string NameOf(const Job& job) {
   return ShortId(job.id(), job.submission->is_array() && job.shared().gang == nullptr);
 }
@@ -65,17 +66,19 @@ void DescribePool(const View& view, const PoolOutlook& pool, v1::Report::OfPool&
   *out.mutable_offered() = offered.ToMessage();
 }
 
-using Firsts = std::map<std::string_view, const Job*>;
+using FirstJobByQueue = std::map<std::string_view, const Job*>;
 
-// A held job is the first only where all are held.
-Firsts FirstQueued(const State& state) {
-  Firsts firsts;
-  Firsts held;
+// Finds each queue's first queued job, by urgency, then priority, then id. A held job is chosen
+// only if all the queue's queued jobs are held.
+FirstJobByQueue FirstQueued(const State& state) {
+  FirstJobByQueue firsts;
+  FirstJobByQueue held;
   const auto rank = [](const Job& job) { return std::pair(job.needs().urgency, job.priority()); };
   const Template* last = nullptr;
   state.jobs.ForEach([&](const Job& job) {
     if (job.IsHeld()) held.try_emplace(job.shared().queue, &job);
-    // One that is just like the last comes after it.
+    // Shortcut: a job that is unchanged since submission and shares the previous job's template has
+    // the same queue and rank, and so cannot come first.
     if (!job.IsReleased() || (job.past == nullptr && &job.shared() == last)) return;
     last = job.past == nullptr ? &job.shared() : nullptr;
     const Job*& first = firsts[job.shared().queue];
@@ -88,7 +91,8 @@ Firsts FirstQueued(const State& state) {
 void DescribeQueues(const View& view, const v1::GetReportRequest& request, v1::Report& report) {
   const std::string& only = request.queue();
   const Standings standings(view);
-  const Firsts firsts = request.without_reasons() ? Firsts() : FirstQueued(view.state);
+  const FirstJobByQueue firsts =
+      request.without_reasons() ? FirstJobByQueue() : FirstQueued(view.state);
   Explainer explainer(view);
   view.state.queues.ForEach([&](const Queue& queue) {
     if (!only.empty() && queue.name() != only) return;
@@ -105,10 +109,10 @@ void DescribeQueues(const View& view, const v1::GetReportRequest& request, v1::R
   });
 }
 
-// Nothing if no member waits.
+// Returns nullopt if no member is queued.
 std::optional<v1::Explanation> ExplainWaitingMembers(const View& view, uint64_t number, Time now,
                                                      const MayDo& may) {
-  constexpr size_t kMostReasons = 3;
+  constexpr size_t kMaxReasons = 3;
   Explainer explainer(view);
   std::optional<Job> next;
   std::map<std::string, int64_t> counts;
@@ -127,7 +131,7 @@ std::optional<v1::Explanation> ExplainWaitingMembers(const View& view, uint64_t 
 
   std::vector<std::pair<std::string, int64_t>> reasons(counts.begin(), counts.end());
   std::ranges::stable_sort(reasons, std::greater(), [](const auto& one) { return one.second; });
-  reasons.resize(std::min(reasons.size(), kMostReasons));
+  reasons.resize(std::min(reasons.size(), kMaxReasons));
   std::vector<std::string> parts;
   for (const auto& [reason, members] : reasons) {
     parts.push_back(fmt::format("for {}, {}", Plural(members, "member"), reason));
