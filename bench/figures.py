@@ -1,4 +1,4 @@
-"""What measures have in common."""
+"""The settings, results and errors that all benchmarks share."""
 
 import statistics
 import time

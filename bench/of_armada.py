@@ -49,7 +49,8 @@ CONFIG = {
     "defaultPriorityClassName": "armada-default",
 }
 
-# Name, weight, jobs, CPUs and GiB for each, the second at which they come, and their class.
+# For each queue: its name, its weight, its number of jobs, each job's CPUs and GiB, the second at
+# which the jobs are submitted, and their priority class.
 QUEUES = (
     ("a", 1, 40_000, 2, 8, 0, "armada-preemptible"),
     ("b", 2, 30_000, 4, 16, 0, "armada-preemptible"),
@@ -95,7 +96,7 @@ def by_window(samples: Iterable[tuple[float, str, float]]) -> dict[tuple[int, st
 
 
 def compare(folder: Path) -> list[float]:
-    """How far the shares are apart, in points, for each queue and window."""
+    """Returns how far the two shares differ, in percentage points, for each queue and window."""
     parquet: Any = importlib.import_module("pyarrow.parquet")
     rows = parquet.read_table(folder / "armada" / "queue_stats.parquet").to_pylist()
     theirs = by_window((row["ts"], row["queue"], row["actual_share"]) for row in rows)

@@ -28,7 +28,7 @@ def fill(settings: Settings) -> Iterator[Figure]:
 
 
 def rounds(settings: Settings) -> Iterator[Figure]:
-    # The larger cluster takes minutes to build, so it is built once, between the others.
+    # The large cluster takes minutes to build, so it runs once, midway through the small rounds.
     before = [run(1, 1) for _ in range(settings.rounds // 2)]
     large = run(10, 1)
     small = before + [run(1, 1) for _ in range(settings.rounds - len(before))]

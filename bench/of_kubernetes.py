@@ -22,7 +22,7 @@ PODS = "/api/v1/namespaces/default/pods"
 
 
 class Api:
-    """In protobuf and over as many connections as berth's agent has, so that neither side gains."""
+    """An API client. For fairness it uses protobuf and as many connections as berth's agent."""
 
     def __init__(self, cluster: LocalKubernetes) -> None:
         self._tls = ssl.create_default_context(cafile=cluster.folder / "etc" / "tls.crt")
@@ -45,7 +45,7 @@ class Api:
             list(pool.map(send, range(CONNECTIONS)))
 
     def _bound_pods(self) -> Iterator[None]:
-        """One for each. The API server ends a watch that falls behind, so it is resumed."""
+        """Yields once per bound pod. Resumes the watch if the API server ends it for lagging."""
         version = "0"
         while True:
             with self._connect() as connection:

@@ -22,7 +22,7 @@ CONNECTIONS, CALLS_PER_WRITE = 256, 8
 
 
 class Framework:
-    """It acknowledges every update, and sends its calls without waiting for their answers."""
+    """A Mesos framework that acknowledges every update, and pipelines its calls."""
 
     def __init__(self, server: Server, address: tuple[str, int]) -> None:
         self._sockets = [socket.create_connection(address) for _ in range(CONNECTIONS)]
@@ -96,7 +96,7 @@ class Framework:
         self._flush()
 
     def await_answers(self) -> None:
-        """Until every call has had its 202."""
+        """Waits until the server has answered every call with 202."""
         self._flush()
         answers = dict.fromkeys(self._sockets, b"")
 

@@ -16,7 +16,7 @@ from bench.server import scratch_folder
 
 NARROW, WIDE = 2, 32
 SINGLES = 7
-# By peer and CPUs offered: how many times its rate berth's must be.
+# The least ratio of berth's rate to the peer's, by peer and by the number of CPUs offered.
 TARGETS = {
     ("xargs", NARROW): 0.65,
     ("xargs", WIDE): 1,
@@ -53,7 +53,7 @@ def side_by_side(settings: Settings) -> Iterator[Figure]:
             missing.append(f"--{peer.name.lower()}")
     peers.append(Slurm)
 
-    # The closest rivals run next to berth, and in turn before and after it.
+    # The closest rivals run next to berth in time: before it in one round, after it in the next.
     order: list[type[Contender]] = [peers[0], Berth, *peers[1:]]
     rates: dict[tuple[str, int], list[float]] = defaultdict(list)
     singles: dict[str, list[float]] = defaultdict(list)

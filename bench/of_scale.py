@@ -1,4 +1,4 @@
-"""Many jobs, nodes and agents, and a long time. docs/performance.md describes the methods."""
+"""Measures of scale and of sustained load. docs/performance.md describes the methods."""
 
 import json
 import statistics
@@ -49,7 +49,7 @@ def life_cycles(settings: Settings) -> Iterator[Figure]:
 
 
 def queue_up(requests: list[bytes], jobs: int) -> list[float]:
-    """The rate of submits, the peak of memory, and the time for a restart."""
+    """Queues the jobs. Returns the submit rate, the peak memory and the time for a restart."""
     with serving("--no-agent") as server:
         rate = jobs / seconds(lambda: submit_all(server, requests))
         peak = server.memory("VmHWM")
@@ -80,7 +80,7 @@ def idle(settings: Settings) -> Iterator[Figure]:
     def at_rest() -> tuple[int, int]:
         with serving() as server:
             server.command("run", "--", "true")
-            time.sleep(6)  # Past a refresh of the metrics.
+            time.sleep(6)  # Long enough for one refresh of the metrics.
             return server.memory_with_keeper()
 
     sizes = [at_rest() for _ in range(settings.rounds)]
@@ -115,7 +115,7 @@ def soak(_settings: Settings) -> Iterator[Figure]:
         start = time.monotonic()
         for second in range(length):
             time.sleep(max(0, start + second - time.monotonic()))
-            # Names that are never used again would show a table that only grows.
+            # A new job set each second exposes any table that never forgets a name.
             for request, pool in ((echoes, "real"), (batch, "simulated")):
                 for job in request.jobs:
                     job.constraints.pool, job.job_set = pool, f"set-{second}"

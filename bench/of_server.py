@@ -16,7 +16,7 @@ BATCH = 1000
 
 
 def submit_request(commands: list[list[str]]) -> bytes:
-    """With this process's environment, as the command line would send it."""
+    """Builds a request that carries this process's environment, as `berth submit` does."""
     jobs = [
         types_pb2.JobSpec(main=[types_pb2.Process(command=command)], inherit_env=True)
         for command in commands
@@ -49,7 +49,7 @@ def time_to_start_ms(server: Server) -> float:
     request = submit_request([[str(BUILD / "bench" / "bench_clock")]])
     sent = time.time_ns()
     (job,) = server.call("Submit", request, api_pb2.SubmitResponse).jobs
-    time.sleep(0.15)  # Keeps out of the job's way, and lets the server fall idle again.
+    time.sleep(0.15)  # Leaves the CPUs to the job, and lets the server fall idle again.
     started = int(server.command("logs", "--follow", job.id))
     time.sleep(0.02)
     return (started - sent) / 1e6
@@ -69,7 +69,7 @@ def large_array(settings: Settings) -> Iterator[Figure]:
     probe = api_pb2.SubmitRequest(jobs=[types_pb2.JobSpec(queue="other", main=[clock])])
 
     def once(server: Server, *members: str) -> list[float]:
-        """The other queue's jobs go in all along, and their slowest start counts."""
+        """Times a submit, a cancel, and the slowest start in another queue meanwhile."""
         sent: dict[str, int] = {}
         over = threading.Event()
 

@@ -86,7 +86,7 @@ def is_fraction(pod: Row) -> bool:
     return 0 < int(pod["gpu_milli"]) < WHOLE
 
 
-# What each mix makes of one pod.
+# How each altered mix of jobs changes one pod of the trace.
 MIXES: dict[str, Callable[[Row], list[Row]]] = {
     "as it is": lambda pod: [pod],
     "3 times the CPU-only jobs": lambda pod: [pod] * (3 if pod["num_gpu"] == "0" else 1),
@@ -107,7 +107,7 @@ def packing(settings: Settings) -> Iterator[Figure]:
         few = simulate(nodes, pods, "--fill", 1, "--seed", seed)
         middle = time.perf_counter()
         summary = simulate(nodes, pods, "--fill", 130, "--seed", seed)
-        # The first run stands for starting the program and reading the files.
+        # The first run places few jobs, so subtracting its time removes the cost of start-up.
         taken = (time.perf_counter() - middle) - (middle - start)
         rates.append((summary["started"] - few["started"]) / taken)
         allocated.append(100 * summary["allocated_at_end"]["gpu"])

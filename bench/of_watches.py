@@ -26,7 +26,10 @@ def sleepers(job_set: int, count: int) -> bytes:
 
 
 def slowest_percent(server: Server) -> float:
-    """In ms. A submit is timed from when it was due, so a stall counts for each that it delays."""
+    """Returns the 99th percentile of the time for a submit, in ms.
+
+    Each submit is timed from when it was due, so a stall counts for every submit that it delays.
+    """
     requests = [sleepers(i % WATCHES, 1) for i in range(SUBMITS)]
     start, taken = time.perf_counter(), []
     for i, request in enumerate(requests):
@@ -42,7 +45,8 @@ def watch(server: Server, job_set: int) -> Iterator[bytes]:
 
 
 def submit_while_watched(settings: Settings) -> Iterator[Figure]:
-    # In other job sets, so that the watches are soon at the end, where each submit wakes one.
+    # These jobs go to job sets that nobody watches, so the watches catch up quickly. Each timed
+    # submit then wakes one watch.
     requests = [sleepers(WATCHES + i, BATCH) for i in range(JOBS // BATCH)]
 
     def once(*, watched: bool) -> list[float]:

@@ -48,7 +48,7 @@ VIEWS: dict[str, Calls] = {
 
 
 def ask(server: Server, calls: Calls) -> bytes:
-    """Returns the last answer."""
+    """Makes the calls over HTTP, and returns the body of the last answer."""
     with closing(http.client.HTTPConnection("127.0.0.1", server.http_port)) as connection:
         for method, request in calls:
             headers = {"Authorization": f"Bearer {server.token}"}
@@ -85,7 +85,7 @@ def fill(server: Server, command: list[str]) -> None:
 
 
 def while_browsing(server: Server) -> float:
-    """The views are asked for in turn with no pause, ten times as hard as one page would."""
+    """Times submits while a client requests the views nonstop, at ten times one page's load."""
     over = threading.Event()
 
     def browse() -> None:

@@ -26,7 +26,7 @@ class Side:
 
 
 def stock_manager(hadoop: LocalHadoop) -> list[str]:
-    """With the capacity scheduler counting vcores too, and with its state on disk, as berth has."""
+    """Returns the command for a ResourceManager that, like berth, counts vcores and saves state."""
     settings: dict[str, object] = {
         f"yarn.resourcemanager.{name}.address": hadoop.reserve()
         for name in ("scheduler", "resource-tracker", "admin")
@@ -56,7 +56,7 @@ def berth_manager(hadoop: LocalHadoop) -> list[str]:
 
 
 def active_nodes(hadoop: LocalHadoop) -> int | None:
-    """Nothing until the REST API answers."""
+    """Returns the number of active NodeManagers, or None while the REST API does not answer."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
         with opener.open(f"http://{hadoop.web}/ws/v1/cluster/metrics") as answer:
@@ -81,7 +81,7 @@ def measure(stock: bool) -> Side:
         until(lambda: hadoop.check() and active_nodes(hadoop) == 2)
         admin = "-Dmapreduce.jobhistory.admin.address=127.0.0.1:0"
         hadoop.start("history", hadoop.command("mapreduce.v2.hs.JobHistoryServer", admin))
-        for jobs in (1, JOBS):  # The first warms every daemon up.
+        for jobs in (1, JOBS):  # The first run only warms up the daemons.
             hadoop.start("mrbench", hadoop.command("mapred.MRBench", "-numRuns", jobs)).wait()
         log = (hadoop.folder / "mrbench.log").read_text()
         require(log.count("completed successfully") == 1 + JOBS, log[-2000:])

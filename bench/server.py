@@ -95,12 +95,12 @@ class Server:
         return response.FromString(call(request, metadata=metadata))
 
     def stream(self, path: str, request: bytes) -> Iterator[bytes]:
-        """Stays open until the server goes, or the result is dropped."""
+        """Opens a stream, which stays open until the server stops or the result is dropped."""
         call: grpc.UnaryStreamMultiCallable[bytes, bytes] = self._channel.unary_stream(path)
         return call(request, metadata=self._metadata)
 
     def metric(self, name: str) -> float:
-        """The sum of its series, in the last snapshot."""
+        """Returns the sum of the metric's series in the server's last snapshot."""
         url = f"http://127.0.0.1:{self.http_port}/metrics"
         request = urllib.request.Request(url, headers=dict(self._metadata))
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
@@ -115,7 +115,7 @@ class Server:
         return self.status().http_port
 
     def await_quiet(self) -> api_pb2.ServerStatus:
-        """Until history has every row, and the log has had no other for half a second."""
+        """Waits until history has every row, and the log has not grown for half a second."""
         while True:
             before = self.status()
             time.sleep(0.5)
@@ -123,16 +123,16 @@ class Server:
                 return before
 
     def memory(self, field: str) -> int:
-        """In bytes: VmRSS is what is resident now, and VmHWM the most that has been."""
+        """Returns bytes. The field VmRSS is the resident size now, and VmHWM is its peak."""
         return memory_of(self._process.pid, field)
 
     def memory_with_keeper(self) -> tuple[int, int]:
-        """What is resident: with the pages that the two share counted once, and twice."""
+        """Returns the resident bytes of server and keeper: shared pages counted once, and twice."""
         keeper = int(subprocess.check_output(["pgrep", "-f", f"^berth keeper {self._state}/"]))
         own = sum(
             memory_of(keeper, f"Private_{kind}", "smaps_rollup") for kind in ("Clean", "Dirty")
         )
-        # Its guard is a fork, which has little of its own.
+        # The keeper's guard is a fork of it, so only the pages that the guard has changed count.
         guards = subprocess.check_output(["pgrep", "--parent", str(keeper)]).split()
         server = self.memory("VmRSS")
         server += sum(memory_of(int(pid), "Private_Dirty", "smaps_rollup") for pid in guards)
@@ -143,14 +143,14 @@ class Server:
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def disk_bytes(self) -> int:
-        # It fails when a file goes meanwhile, and still prints the sum.
+        # du fails if a file is deleted while it runs, but still prints the sum.
         counted = subprocess.run(["du", "-sB1", self._state], capture_output=True, check=False)
         return int(counted.stdout.split()[0])
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Not in /tmp, which may be in memory, where a sync costs nothing."""
+    """Makes a temporary folder outside /tmp, which may be in memory, where a sync is free."""
     with tempfile.TemporaryDirectory(
         dir=BUILD, prefix="bench-", ignore_cleanup_errors=True
     ) as name:

@@ -1,4 +1,5 @@
-# Scrapes a berth server on this machine. Any user's token will do: berth token create --user prometheus
+# Scrapes a berth server on this machine. Any user's token will do, such as the one from:
+#   berth token create --user prometheus
 # With TLS, add 'scheme: https' and 'tls_config: {ca_file: ca.crt}'.
 rule_files: [alerts.yaml]
 scrape_configs:

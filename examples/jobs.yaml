@@ -1,5 +1,5 @@
 # Submit it with: berth submit examples/jobs.yaml
-# The keys are the flags of `berth submit`. Those up here hold for every job below.
+# The keys are the flags of `berth submit`. Top-level keys apply to every job below.
 set: example
 memory: 64M
 time: 5m

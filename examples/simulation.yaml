@@ -10,7 +10,7 @@ clusters:
 ---
 randomSeed: 1
 queues:
-  - name: sweeps           # It has the cluster to itself at first.
+  - name: sweeps           # This queue has the cluster to itself at first.
     weight: 1
     jobTemplates:
       - number: 6000
@@ -19,7 +19,7 @@ queues:
         requirements:
           resourceRequirements:
             requests: {cpu: 1, memory: 4Gi}
-  - name: training         # After an hour it preempts its way to three quarters.
+  - name: training         # After an hour, it preempts sweeps until it has 75% of the cluster.
     weight: 3
     jobTemplates:
       - number: 120

@@ -51,7 +51,7 @@ class Demo:
         return Workload(status["http_port"], tokens)
 
     def run(self) -> None:
-        """Until the server is stopped. It closes stdout once the cluster is busy."""
+        """Keeps the cluster busy until the server stops. Closes stdout once the cluster is busy."""
         with ExitStack() as cleanup:
             server = self.start(SERVER, cleanup)
             if not server.stdout or not server.stdout.readline():
@@ -66,7 +66,7 @@ class Demo:
                 time.sleep(1)
                 try:
                     workload.step()
-                except OSError as error:  # Such as for a queue that a visitor has deleted.
+                except OSError as error:  # For example, a visitor has deleted the queue.
                     print(error, flush=True)
 
     def serve(self) -> None:
@@ -91,7 +91,7 @@ class Demo:
     def stop(self) -> None:
         if not (self.folder / "demo.log").exists():
             return
-        # It may have stopped already.
+        # The server may have stopped already.
         command = [str(self.binary), "stop", "--cancel-jobs"]
         subprocess.run(command, env=self.env, capture_output=True, check=False)
         shutil.rmtree(self.folder)

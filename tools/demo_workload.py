@@ -18,7 +18,7 @@ QUEUES = {
 USERS = ["sequencer", "dashboards", "etl", "builder", "vision-team", "speech-team"]
 WAVE_SECONDS = 240
 MOST_QUEUED = 3000
-# It runs for real, so that there are logs to follow and use to measure.
+# This script runs as a real process, so that the web UI has logs and resource use to show.
 TRAINING = """for step in $(seq 1 120); do
   echo "step $step/120  loss 0.$((90000 / (step + 9) + 1000))"
   [ $((step % 20)) -ne 0 ] || echo "saved a checkpoint" >&2
@@ -29,7 +29,7 @@ Spec = dict[str, Any]
 
 
 def job(name: str, queue: str, seconds: int, cpus: int, gib: int, gpus: float = 0) -> Spec:
-    """A simulated node takes "sleep N" to last so long, and "false" to fail."""
+    """Builds a job. On a simulated node, "sleep N" lasts N seconds and "false" fails."""
     return {
         "name": name,
         "queue": queue,
@@ -64,7 +64,7 @@ class Workload:
         self._run_here()
 
     def step(self) -> None:
-        """Once a second."""
+        """Advances the workload. Call it once a second."""
         self._steps += 1
         if self._call("GetStatus", {})["queued"] > MOST_QUEUED:
             return

@@ -9,7 +9,7 @@ from pathlib import Path
 
 HOME = Path(__file__).resolve().parent.parent / "build" / "interop" / "hadoop"
 OPENS = "--add-opens=java.base/java.lang=ALL-UNNAMED"
-# These programs run for seconds, so they do best with the quick compiler.
+# These programs run only for seconds, so they are fastest with the JVM's quick JIT compiler.
 BRIEF = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 LOG4J = """\
 log4j.rootLogger=INFO,console
@@ -39,7 +39,7 @@ class LocalHadoop:
         )
 
     def reserve(self) -> str:
-        """An address whose port the kernel gives to nobody else."""
+        """Returns a loopback address, and holds its port so that no other program is given it."""
         holder = socket.socket()
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.bind(("127.0.0.1", 0))
@@ -55,7 +55,7 @@ class LocalHadoop:
         ]
 
     def config_arguments(self) -> list[str]:
-        """For berth, to write the site files of a small cluster."""
+        """Returns the arguments with which berth writes the site files of a small cluster."""
         properties = {
             "hadoop.tmp.dir": self.folder / "tmp",
             "dfs.replication": 1,
@@ -80,13 +80,13 @@ class LocalHadoop:
         return ["config", "hadoop", str(self.conf), *self.berth_flags, *settings]
 
     def command(self, main: str, *arguments: object, options: str = BRIEF) -> list[str]:
-        """`main` is below org.apache.hadoop."""
+        """Returns the command that runs `main`, a class name relative to org.apache.hadoop."""
         path = f"{self.conf}:{HOME}/share/hadoop/common/*"
         java = [f"{self.env['JAVA_HOME']}/bin/java", OPENS, *options.split(), "-cp", path]
         return [*java, f"org.apache.hadoop.{main}", *map(str, arguments)]
 
     def start(self, name: str, command: list[str]) -> subprocess.Popen[bytes]:
-        """Its output is in NAME.log."""
+        """Starts a daemon, and sends its output to NAME.log."""
         with (self.folder / f"{name}.log").open("ab") as log:
             daemon = subprocess.Popen(
                 command, env=self.env, cwd=self.folder, stdout=log, stderr=log
@@ -126,7 +126,7 @@ class LocalHadoop:
         return True
 
     def kill_below(self, folder: Path) -> None:
-        """Containers have sessions of their own, and outlive their NodeManager."""
+        """Kills the processes that work below `folder`. Containers outlive their NodeManager."""
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
                 if (process / "cwd").readlink().is_relative_to(folder):

@@ -46,7 +46,7 @@ class LocalKubernetes:
 
     @contextmanager
     def network(self) -> Iterator[None]:
-        """Within it, this thread and what it starts have only the cluster's network."""
+        """Puts this thread, and whatever it starts, in the cluster's network for a `with` block."""
         with open("/proc/thread-self/ns/net") as own, open(f"/proc/{self.pid}/ns/net") as theirs:
             enter_network(theirs.fileno())
             try:

@@ -30,7 +30,7 @@ class Postgres:
         self._port.bind(("127.0.0.1", 0))
         self.host, self.port, self._prefix = host, self._port.getsockname()[1], [*prefix]
         self.url = self.url_at(f"{host}:{self.port}")
-        if os.geteuid() == 0:  # As which it refuses to run.
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             nobody = pwd.getpwnam("nobody")
             os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
             ids = [f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}", "--clear-groups"]
@@ -69,7 +69,7 @@ class Postgres:
         return done.stdout.strip()
 
     def send_signal(self, number: int) -> list[int]:
-        """To all its processes, each of which has a process group of its own."""
+        """Signals every PostgreSQL process one by one, because each has its own process group."""
         pid = self._process.pid
         os.kill(pid, signal.SIGSTOP)
         children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False)
@@ -89,7 +89,7 @@ class Postgres:
 
     def close(self) -> None:
         if self._process.poll() is None:
-            # So that it removes its shared memory.
+            # SIGQUIT, unlike SIGKILL, lets PostgreSQL remove its shared memory.
             self.send_signal(signal.SIGCONT)
             self._process.send_signal(signal.SIGQUIT)
             self._process.wait()

@@ -12,10 +12,10 @@ cmake --install "$build" --prefix root/usr --strip >/dev/null
 gzip -9n root/usr/share/man/man1/berth.1
 mv root/usr/share/zsh/{site-functions,vendor-completions}
 chmod -R u+w,go=u-w root
-chmod 600 root/etc/berth/*  # They may get a token or a password.
+chmod 600 root/etc/berth/*  # An administrator may put a token or a password in these files.
 (cd root && find etc -type f -printf '/%p\n') >root/DEBIAN/conffiles
 
-mkdir debian && touch debian/control  # dpkg-shlibdeps insists on it.
+mkdir debian && touch debian/control  # dpkg-shlibdeps needs this file to exist.
 libraries=$(dpkg-shlibdeps -O root/usr/bin/berth 2>/dev/null)
 version=$(root/usr/bin/berth --version)
 cat >>root/DEBIAN/control <<END

@@ -7,7 +7,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd /
 
-# So that the store says nothing of the machine that made it.
+# These settings keep details of this machine out of the saved store.
 b() { env -i PATH=/usr/bin:/bin BERTH_STATE="$work/state" "$berth" "$@"; }
 serve() { b serve --detach --listen :0 --grpc-listen :0 "$@" >/dev/null; }
 
@@ -17,7 +17,7 @@ b token create --user ana >/dev/null
 b wait "$(b submit --queue lab --array 1-3 --key k -- true)"
 b run -- sh -c 'exit 3' || true
 b stop
-# With a short retention it takes a snapshot soon, and the rest follows that.
+# A short retention makes the server take a snapshot soon. The later jobs then follow it in the log.
 serve --no-agent --event-retention 2s
 b cancel "$(b submit -- true)"
 until b status --json | grep -q '"snapshot_sequence": *[1-9]'; do sleep 0.05; done

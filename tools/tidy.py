@@ -1,6 +1,6 @@
 """Runs clang-tidy on every C++ file, passing over what has not changed since it passed.
 
-It reads the build's own batches of files, since most of a file's time goes to its headers.
+It checks the build's unity batches, not single files, because parsing headers takes most time.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ PASSED = ROOT / "build" / "tidy-passed"
 
 
 def compiler_flags(command: str) -> list[str]:
-    """Only what decides the meaning of the code: clang cannot read g++'s precompiled header."""
+    """Keeps only the flags that affect meaning, as clang cannot read g++'s precompiled header."""
     words = shlex.split(command)
     return [
         word
@@ -31,7 +31,7 @@ def compiler_flags(command: str) -> list[str]:
 
 
 def sources_of(compiled: Path) -> list[Path]:
-    """The build compiles several files as one."""
+    """Returns the source files in `compiled`, which may be a unity batch of several."""
     if compiled.parent.name != "Unity":
         return [compiled]
     return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', compiled.read_text())]

@@ -16,13 +16,16 @@ from pathlib import Path
 from bench.figures import require
 
 CLONE_NEWNET = 0x40000000
-# Its processes end with it, and it can make no cgroup.
+# A peer's daemons run in these namespaces, so they all end together and can create no cgroup.
 JAIL = "unshare --mount --pid --ipc --fork --kill-child --mount-proc sh -ec"
 JAIL_SET_UP = ["umount --recursive /sys/fs/cgroup", "mount -t tmpfs tmpfs /run"]
 
 
 def leave_the_network() -> None:
-    """For good, and before any thread starts. Peers listen on every address that there is."""
+    """Moves this process to a network with only loopback, because peers listen on all addresses.
+
+    This cannot be undone, and must be called before any thread starts.
+    """
     if ctypes.CDLL(None).unshare(CLONE_NEWNET) != 0:
         sys.exit("peers run only in a network namespace of their own, which needs root")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
@@ -48,7 +51,7 @@ class Contender(ABC):
 
     @property
     def jobs(self) -> int:
-        """Enough to take several seconds."""
+        """Returns a number of jobs that takes this scheduler several seconds."""
         return 5000
 
     @abstractmethod
@@ -57,7 +60,7 @@ class Contender(ABC):
 
     @abstractmethod
     def run_one(self) -> None:
-        """The same for one, as a user would from a shell."""
+        """Runs one /bin/true and waits for it, as a user would from a shell."""
 
     def command(self, *words: str | Path, stdin: str = "", patience: float = 120) -> str:
         line, pipe = shlex.join(map(str, words)), subprocess.PIPE
@@ -90,7 +93,7 @@ class Contender(ABC):
         self.cleanup.callback(jail.kill)
 
     def poll(self, condition: Callable[[], object], pause: float = 0.1) -> None:
-        """A failing command counts as not yet."""
+        """Waits until the condition holds. If it raises because a command fails, polls again."""
         deadline, fault = time.monotonic() + 120, ""
         while time.monotonic() < deadline:
             try:

@@ -1,4 +1,4 @@
-"""With its journal, and with output streamed, as its manual advises for many tasks."""
+"""HyperQueue, with a journal and streamed output, as its manual advises for many tasks."""
 
 import shlex
 from pathlib import Path

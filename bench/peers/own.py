@@ -1,4 +1,4 @@
-"""berth, and the floor: processes with no scheduler."""
+"""berth, and xargs, which shows what the processes cost with no scheduler."""
 
 from bench.of_server import require_cgroups
 from bench.peers.contender import Contender

@@ -10,7 +10,8 @@ from bench.server import BUILD
 
 ROOT = BUILD / "interop" / "slurm"
 
-# An epilog has the controller schedule as soon as a job ends. Without, a CPU runs a job a second.
+# With an epilog, the controller schedules as soon as a job ends. Without one, each CPU runs only
+# one job a second.
 SETTINGS = """ClusterName=bench
 SlurmctldHost={host}(127.0.0.1)
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny

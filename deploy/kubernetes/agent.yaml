@@ -1,6 +1,7 @@
-# One agent for this cluster. Apply rights.yaml first, and make the secret from what the first prints:
+# One agent for this cluster. Apply rights.yaml first. Then create a token, and put it in a secret:
 #   berth token create --agent --executor kubernetes
-#   kubectl -n berth create secret generic berth-agent --from-literal=server=HOST:50051 --from-literal=token=TOKEN
+#   kubectl -n berth create secret generic berth-agent \
+#     --from-literal=server=HOST:50051 --from-literal=token=TOKEN
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: berth-agent, namespace: berth}
@@ -34,5 +35,6 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts: [{name: state, mountPath: /state}]
       volumes:
-        # It holds the output of ended runs. To keep that when this pod is replaced, use a claim.
+        # This volume holds the output of ended runs. To keep that output when the pod is replaced,
+        # use a PersistentVolumeClaim.
         - {name: state, emptyDir: {}}

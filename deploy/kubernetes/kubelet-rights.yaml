@@ -1,5 +1,5 @@
-# Only to measure use in a cluster without a metrics server. It is a strong right: whoever has it can
-# also run commands in any pod.
+# Lets the agent ask the kubelets what pods use. Apply it only if the cluster has no metrics server.
+# This is a strong right: whoever has it can also run commands in any pod.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: berth-kubelets}

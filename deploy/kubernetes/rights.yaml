@@ -1,4 +1,5 @@
-# The least that an agent needs. No job should run in the namespace berth, which has its token.
+# The fewest rights that an agent needs. Run no jobs in the namespace berth, because the agent's
+# token is stored there.
 apiVersion: v1
 kind: Namespace
 metadata: {name: berth}
@@ -7,7 +8,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: berth-agent, namespace: berth}
 ---
-# To know what is free, it must see everyone's pods.
+# The agent must see the pods of all namespaces to know what is free on each node.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: berth-watch}
@@ -30,7 +31,7 @@ rules:
   - {apiGroups: [""], resources: [services], verbs: [create, get]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create, get]}
 ---
-# One of these for each namespace that the agent opens.
+# Repeat this binding for each namespace that the agent opens with --namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: berth-run, namespace: default}

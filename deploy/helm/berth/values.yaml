@@ -1,11 +1,12 @@
-# Build it from deploy/Dockerfile, and push it to your registry.
+# Build the image from deploy/Dockerfile, and push it to your registry.
 image:
   repository: berth
   tag: ""  # Default: the chart's appVersion.
 
 server:
   enabled: true
-  # More than one needs a database. Only the leader is ready, so the Service leads to it.
+  # More than one replica needs databaseSecret. Only the leader reports ready, so the Service sends
+  # all traffic to the leader.
   replicas: 1
   # A Secret whose key "url" is PostgreSQL's URL. Default: SQLite, on the volume.
   databaseSecret: ""
@@ -14,7 +15,8 @@ server:
   # The flags of `berth serve`, as in its config file.
   config: {}
   serviceType: ClusterIP
-  # For SQLite. It must be block storage, not a network file system. Without it all is lost with the pod.
+  # The volume for SQLite. It must be block storage, not a network file system. Without a volume,
+  # all data is lost when the pod is deleted.
   volume: {enabled: true, size: 20Gi, storageClass: ""}
   resources:
     requests: {cpu: 500m, memory: 1Gi}
@@ -23,9 +25,10 @@ agent:
   enabled: true
   # Give each cluster an executor of its own.
   executor: kubernetes
-  # Where jobs may run. Leave out berth's own, which has its secrets.
+  # The namespaces in which jobs may run. Leave out berth's own, because jobs could read its
+  # secrets there.
   namespaces: [default]
-  # A Secret with the keys "server" and "token". The notes say how to make it.
+  # A Secret with the keys "server" and "token". `helm install` prints how to create it.
   secret: berth-agent
   extraArgs: []
   resources:

@@ -1,8 +1,8 @@
 # For berth-agent.service. The keys are the flags of `berth agent`.
-# Give it the server and the token that `berth token create --agent` prints, here or by running that
-# command once.
+# The agent needs a server and a token. `berth token create --agent` prints a command with both.
+# Either run that command once on this machine, or copy the two values into this file.
 
-# So that a restart or an upgrade ends no job.
+# Runs the jobs under a separate systemd unit, so that a restart or an upgrade ends none of them.
 keeper-unit: true
 
 # server: head.example.org:50051

@@ -4,7 +4,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "berth.pod" -}}
-enableServiceLinks: false  # They would set BERTH_ variables.
+enableServiceLinks: false  # Service links would set BERTH_* variables, which berth reads.
 securityContext:
   runAsNonRoot: true
   runAsUser: 65532

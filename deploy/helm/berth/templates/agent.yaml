@@ -9,7 +9,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: {{ $name }}}
 ---
-# To know what is free, it must see everyone's pods.
+# The agent must see the pods of all namespaces to know what is free on each node.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: {{ $role }}}
