@@ -8,7 +8,7 @@
 #include <random>
 
 #include "base/limits.h"
-#include "base/system.h"
+#include "base/os/system.h"
 #include "model/agent_protocol.h"
 #include "timed_scheduler.h"
 
@@ -69,9 +69,9 @@ class Bench {
   void Schedule() {
     for (bool more = true; more;) {
       more = core_.Advance(kSlice);
-      const Step step = core_.TakeBatch();
-      view_ = step.view;
-      for (const auto& [connection, dispatch] : step.effects) {
+      const CommitBatch batch = core_.TakeBatch();
+      view_ = batch.view;
+      for (const auto& [connection, dispatch] : batch.effects) {
         for (const Job& job : dispatch.launches)
           runs_.push_back({job.id(), job.LiveRun()->number()});
         placed_ += static_cast<int64_t>(dispatch.launches.size());

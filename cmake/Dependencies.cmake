@@ -8,6 +8,7 @@ find_package(PostgreSQL 14 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(utf8cpp REQUIRED)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
@@ -26,7 +27,7 @@ function(berth_static_package target)
   set(archives)
   foreach(name IN LISTS ${target}_STATIC_LIBRARIES)
     # ThreadSanitizer can pass over what it has not instrumented only if that is a shared object.
-    if(name MATCHES "^(absl_|grpc|gpr|upb|address_sorting|re2|protobuf|cares|sqlite3|yaml)"
+    if(name MATCHES "^(absl_|grpc|gpr|upb|address_sorting|re2|protobuf|cares|sqlite3|yaml|cjose|jansson)"
        AND NOT BERTH_SANITIZE STREQUAL thread)
       list(APPEND archives -l:lib${name}.a)
     else()
@@ -43,6 +44,7 @@ endfunction()
 berth_static_package(google_libraries grpc++ protobuf re2 absl_flat_hash_map absl_statusor absl_time)
 berth_static_package(sqlite_library sqlite3)
 berth_static_package(yaml_library yaml-0.1)
+berth_static_package(jose_library cjose jansson)
 
 # Events and jobs are many small objects, on which glibc's allocator spent a quarter of the core's time.
 option(BERTH_JEMALLOC "Allocate with jemalloc, unless there is a sanitizer" ON)

@@ -4,9 +4,10 @@
 
 #include "base/limits.h"
 #include "base/logging.h"
-#include "base/system.h"
-#include "base/text.h"
-#include "model/faults.h"
+#include "base/os/system.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "model/jobs/faults.h"
 
 namespace berth {
 namespace {
@@ -31,17 +32,17 @@ bool IsRefusal(const Status& status) {
 
 }  // namespace
 
-Agent::Agent(Parts parts)
-    : dial_(std::move(parts.dial)),
-      max_reconnect_delay_(parts.longest_pause),
-      on_fatal_(std::move(parts.on_fatal)),
-      servers_(std::move(parts.servers)),
-      identity_(std::move(parts.identity)),
-      lease_(identity_.folder(), std::move(parts.server_folder)),
-      launcher_(std::move(parts.launcher)),
+Agent::Agent(Options options)
+    : dial_(std::move(options.dial)),
+      max_reconnect_delay_(options.max_reconnect_delay),
+      on_fatal_(std::move(options.on_fatal)),
+      servers_(std::move(options.servers)),
+      identity_(std::move(options.identity)),
+      lease_(identity_.folder(), std::move(options.server_folder)),
+      launcher_(std::move(options.launcher)),
       reads_(*launcher_, [this](RunId run) { return IsOver(run); }) {
-  if (!parts.health.command.empty())
-    health_.emplace(std::move(parts.health), std::bind_front(&Agent::OnHealth, this));
+  if (!options.health.command.empty())
+    health_.emplace(std::move(options.health), std::bind_front(&Agent::OnHealth, this));
   launcher_->Start(*this);
   if (!identity_.cluster_id().empty()) launcher_->Join(identity_.cluster_id());
   if (launcher_->PausesRuns())

@@ -16,7 +16,7 @@
 #include "agent/identity.h"
 #include "agent/launcher.h"
 #include "agent/link.h"
-#include "agent/output_reads.h"
+#include "agent/output/output_reads.h"
 
 namespace berth {
 
@@ -28,11 +28,11 @@ namespace berth {
 // the runs going.
 class Agent final : private Launcher::Listener {
  public:
-  struct Parts {
+  struct Options {
     AgentIdentity identity;
     std::unique_ptr<Launcher> launcher;
     Dial dial;
-    Duration longest_pause = std::chrono::seconds(2);
+    Duration max_reconnect_delay = std::chrono::seconds(2);
     HealthCheck::Settings health;
     // The server's state folder, if this agent runs inside the server. Otherwise empty.
     std::string server_folder;
@@ -43,7 +43,7 @@ class Agent final : private Launcher::Listener {
     std::function<void(const Status&)> on_fatal;
   };
 
-  explicit Agent(Parts parts);
+  explicit Agent(Options options);
   ~Agent() override;
 
   // Blocks until the server has welcomed the agent, the agent has failed for good, or `timeout` has
@@ -108,7 +108,7 @@ class Agent final : private Launcher::Listener {
   std::unique_ptr<Launcher> launcher_;
   OutputReads reads_;
   std::optional<HealthCheck> health_;
-  std::optional<Background> lease_thread_;
+  std::optional<PeriodicTask> lease_thread_;
   std::thread thread_;
 };
 

@@ -7,7 +7,7 @@
 
 #include <ctime>
 
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth {
 namespace {
@@ -46,7 +46,7 @@ bool IsServerStopped(const StateFolder& folder) {
 }
 
 bool RefusesConnections(Endpoint servers) {
-  for (size_t left = servers.size(); left > 0; --left, servers.MoveOn()) {
+  for (size_t left = servers.size(); left > 0; --left, servers.UseNextServer()) {
     if (!IsRefused(servers.address())) return false;
   }
   return true;

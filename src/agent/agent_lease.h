@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "base/state_folder.h"
+#include "base/os/state_folder.h"
 #include "base/time.h"
 #include "berth/agent/keeper.pb.h"
 #include "client/endpoint.h"

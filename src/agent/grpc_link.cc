@@ -3,10 +3,10 @@
 #include <mutex>
 
 #include "agent/link.h"
-#include "base/background.h"
 #include "base/limits.h"
+#include "base/os/periodic_task.h"
 #include "berth/agent/agent.grpc.pb.h"
-#include "net/channel.h"
+#include "net/rpc/channel.h"
 
 namespace berth {
 namespace {
@@ -28,9 +28,9 @@ class GrpcLink final : public Link {
     *first.mutable_hello() = std::move(hello);
     stream->Write(first);
 
-    auto writer = std::make_unique<Background>("berth-reports", [&] {
+    auto writer = std::make_unique<PeriodicTask>("berth-reports", [&] {
       for (auto message = TakeNext(); message && stream->Write(*message);) message = TakeNext();
-      return Background::kUntilWoken;
+      return PeriodicTask::kUntilWoken;
     });
     SetWriter(writer.get());
     for (agent::ServerMessage message; stream->Read(&message);) receive(std::exchange(message, {}));
@@ -66,7 +66,7 @@ class GrpcLink final : public Link {
   }
 
  private:
-  void SetWriter(Background* writer) {
+  void SetWriter(PeriodicTask* writer) {
     const std::lock_guard lock(mutex_);
     writer_ = writer;
   }
@@ -84,7 +84,7 @@ class GrpcLink final : public Link {
   grpc::ClientContext context_;
 
   std::mutex mutex_;
-  Background* writer_ = nullptr;
+  PeriodicTask* writer_ = nullptr;
   // Messages that wait for the writer. The number of runs bounds it: each run has about two
   // reports, and no new run arrives while the connection is stuck.
   std::deque<agent::AgentMessage> outbox_;
@@ -96,7 +96,7 @@ class GrpcLink final : public Link {
 Dial DialOverGrpc(const Endpoint& servers) {
   return DialOverGrpc([next = servers]() mutable {
     Endpoint current = next;
-    next.MoveOn();
+    next.UseNextServer();
     return current;
   });
 }

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "base/background.h"
-#include "base/files.h"
+#include "base/os/files.h"
+#include "base/os/periodic_task.h"
 
 namespace berth {
 
@@ -31,7 +31,7 @@ class HealthCheck {
   Fd abandon_;
   bool healthy_ = true;
   bool is_past_first_wait_ = false;
-  std::optional<Background> checker_;
+  std::optional<PeriodicTask> checker_;
 };
 
 }  // namespace berth

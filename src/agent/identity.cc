@@ -1,8 +1,8 @@
 #include "agent/identity.h"
 
 #include "base/logging.h"
-#include "base/system.h"
-#include "base/text.h"
+#include "base/os/system.h"
+#include "base/strings.h"
 #include "model/agent_protocol.h"
 
 namespace berth {

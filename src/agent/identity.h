@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "berth/agent/agent.pb.h"
 
 namespace berth {

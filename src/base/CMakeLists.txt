@@ -1,12 +1,8 @@
 berth_folder(base
-  SOURCES background.cc csv.cc dates.cc digest.cc encoding.cc files.cc ids.cc options.cc
-          parse_flags.cc programs.cc quantity.cc signals.cc state_folder.cc status.cc system.cc
-          text.cc time.cc workers.cc
-  LINKS google_libraries fmt::fmt OpenSSL::Crypto
-  TESTS cow_map_test.cc dates_test.cc ids_test.cc options_test.cc
-        quantity_test.cc text_test.cc time_test.cc)
-set_source_files_properties(parse_flags.cc PROPERTIES COMPILE_OPTIONS -O1)
-set_source_files_properties(system.cc PROPERTIES
+  EXCEPT logging.cc sanitizers.cc testing_clock.cc
+  LINKS google_libraries fmt::fmt OpenSSL::Crypto)
+target_link_libraries(berth_base PRIVATE utf8cpp)
+set_source_files_properties(os/system.cc PROPERTIES
   COMPILE_DEFINITIONS BERTH_VERSION="${PROJECT_VERSION}")
 
 # Kept apart from berth_base, so that only the folders that log depend on spdlog.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth {
 namespace {
@@ -13,7 +13,7 @@ constexpr std::string_view kDigits = "0123456789abcdefghjkmnpqrstvwxyz";
 constexpr size_t kUlidLength = 26;
 constexpr uint64_t kLow48 = (uint64_t{1} << 48) - 1;
 
-std::optional<WrittenId> ParseUlid(std::string_view text) {
+std::optional<ParsedJobId> ParseUlid(std::string_view text) {
   if (text.size() != kUlidLength || text[0] > '7') return std::nullopt;
   Bits bits = 0;
   for (const char c : Lower(text)) {
@@ -21,9 +21,9 @@ std::optional<WrittenId> ParseUlid(std::string_view text) {
     if (digit == std::string_view::npos) return std::nullopt;
     bits = bits << 5 | digit;
   }
-  return WrittenId{.number = static_cast<uint64_t>(bits >> 32) & kLow48,
-                   .index = static_cast<uint32_t>(bits),
-                   .submit_time_ms = static_cast<int64_t>(bits >> 80)};
+  return ParsedJobId{.number = static_cast<uint64_t>(bits >> 32) & kLow48,
+                     .index = static_cast<uint32_t>(bits),
+                     .submit_time_ms = static_cast<int64_t>(bits >> 80)};
 }
 
 }  // namespace
@@ -51,7 +51,7 @@ std::string ShortId(JobId id, bool is_array) {
   return is_array ? fmt::format("{}_{}", id.number, id.index) : std::to_string(id.number);
 }
 
-Result<WrittenId> ParseJobId(std::string_view text) {
+Result<ParsedJobId> ParseJobId(std::string_view text) {
   text = Trim(text);
   if (const auto ulid = ParseUlid(text)) return *ulid;
   const auto [before, after] = SplitOnce(text, '_');
@@ -61,7 +61,7 @@ Result<WrittenId> ParseJobId(std::string_view text) {
     return Invalid("{} is not a job id; ids look like 4812, 4812_17 or a 26-character ULID",
                    Quoted(text));
   }
-  return WrittenId{.number = *number, .index = index};
+  return ParsedJobId{.number = *number, .index = index};
 }
 
 }  // namespace berth

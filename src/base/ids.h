@@ -66,12 +66,12 @@ std::string Ulid(JobId id, Time submitted);
 std::string ShortId(JobId id, bool is_array);
 
 // A job id as a user gave it: "4812", "4812_17" or a ULID.
-struct WrittenId {
+struct ParsedJobId {
   uint64_t number = 0;
   std::optional<uint32_t> index;          // Absent from "4812", which means every member.
   std::optional<int64_t> submit_time_ms;  // Set only for a ULID.
 };
 
-Result<WrittenId> ParseJobId(std::string_view text);
+Result<ParsedJobId> ParseJobId(std::string_view text);
 
 }  // namespace berth

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth {
 namespace {
@@ -12,7 +12,7 @@ TEST(Ids, AUlidHoldsTheTimeTheNumberAndTheIndex) {
   const std::string ulid = Ulid({4812, 17}, FromMicros(1'469'918'176'385'999));
   EXPECT_EQ(ulid.substr(0, 10), "01aryz6s41");
   for (const std::string& written : {ulid, Upper(ulid)}) {
-    const WrittenId id = ParseJobId(written).value();
+    const ParsedJobId id = ParseJobId(written).value();
     EXPECT_EQ(id.number, 4812U);
     EXPECT_EQ(id.index, 17U);
     EXPECT_EQ(id.submit_time_ms, 1'469'918'176'385);

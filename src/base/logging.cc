@@ -3,7 +3,7 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/limits.h"
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth {
 namespace {

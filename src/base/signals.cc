@@ -3,7 +3,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth {
 

@@ -6,8 +6,8 @@
 
 #include <string>
 
-#include "base/files.h"
-#include "base/system.h"
+#include "base/os/files.h"
+#include "base/os/system.h"
 
 namespace berth {
 

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "base/limits.h"
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth {
 namespace {

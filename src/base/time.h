@@ -1,4 +1,4 @@
-// Points and lengths of time, as values. The clocks are in base/system.h.
+// Points and lengths of time, as values. The clocks are in base/os/system.h.
 #pragma once
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "base/utf8.h"
 
+#include "base/strings.h"
 #include "base/testing.h"
-#include "base/text.h"
 
 namespace berth {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <absl/strings/cord.h>
 
-#include "base/text.h"
-#include "cli/terminal.h"
-#include "net/json.h"
+#include "base/strings.h"
+#include "cli/output/terminal.h"
+#include "text/proto_json/native.h"
 
 namespace berth::cli {
 namespace {
@@ -13,18 +13,19 @@ constexpr const char* kUsageErrorMark = "berth/misuse";
 
 }  // namespace
 
-Status AsMisuse(const Status& status) {
+Status AsUsageError(const Status& status) {
   Status marked = status;
   marked.SetPayload(kUsageErrorMark, absl::Cord());
   return marked;
 }
 
-Status Misuse(std::string_view message) { return AsMisuse(Invalid("{}", message)); }
+Status UsageError(std::string_view message) { return AsUsageError(Invalid("{}", message)); }
 
-bool IsMisuse(const Status& status) { return status.GetPayload(kUsageErrorMark).has_value(); }
+bool IsUsageError(const Status& status) { return status.GetPayload(kUsageErrorMark).has_value(); }
 
 Status ExpectNoOperands(const Flags& flags) {
-  return flags.operands.empty() ? Ok() : Misuse("unexpected argument " + Quoted(flags.operands[0]));
+  return flags.operands.empty() ? Ok()
+                                : UsageError("unexpected argument " + Quoted(flags.operands[0]));
 }
 
 Options ClientCommand::ServerOptions(bool with_state_folder) {
@@ -54,7 +55,7 @@ Result<Client> ClientCommand::Connect() const {
 Result<Client> ClientCommand::ConnectToOne() const {
   ASSIGN_OR_RETURN(Client client, Connect());
   if (client.endpoint().size() == 1) return client;
-  return Misuse("name one of the servers with --server: " + client.endpoint().ToString());
+  return UsageError("name one of the servers with --server: " + client.endpoint().ToString());
 }
 
 bool ClientCommand::PrintedAsJson(const google::protobuf::Message& message) const {
@@ -63,7 +64,8 @@ bool ClientCommand::PrintedAsJson(const google::protobuf::Message& message) cons
 }
 
 Status RetryWhileDisconnected(Client& client, const std::function<Status()>& attempt) {
-  return client.Persist(attempt, [] { Note("lost the connection to the server; trying again"); });
+  return client.RetryWhileDisconnected(
+      attempt, [] { PrintNote("lost the connection to the server; trying again"); });
 }
 
 }  // namespace berth::cli

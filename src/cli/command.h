@@ -5,23 +5,23 @@
 #include <memory>
 #include <string_view>
 
-#include "base/options.h"
 #include "client/client.h"
+#include "text/options.h"
 
 namespace berth::cli {
 
 // Exit codes.
-inline constexpr int kFailure = 1;
-inline constexpr int kMisuse = 2;
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitUsageError = 2;
 // For `run` and `exec`, which pass on another program's exit code and so cannot use 1 for their own
 // errors.
-inline constexpr int kBerthFailed = 125;
+inline constexpr int kExitBerthFailed = 125;
 
 // A usage error is a mistake in how a command was called. berth then points to --help, and exits
 // with kExitUsageError. AsUsageError marks an existing error as one, and leaves success as it is.
-Status Misuse(std::string_view message);
-Status AsMisuse(const Status& status);
-bool IsMisuse(const Status& status);
+Status UsageError(std::string_view message);
+Status AsUsageError(const Status& status);
+bool IsUsageError(const Status& status);
 
 // One command of the `berth` program. An object is run at most once.
 class Command {
@@ -31,7 +31,7 @@ class Command {
     std::string_view about;
     std::string_view examples;
     Operands operands = Operands::kAnywhere;
-    int failure_code = kFailure;
+    int failure_code = kExitFailure;
   };
 
   Command() = default;

@@ -5,12 +5,12 @@
 #include <array>
 #include <span>
 
-#include "agent/host/container_helper.h"
-#include "agent/host/keeper.h"
-#include "base/system.h"
-#include "base/text.h"
+#include "agent/host/containers/container_helper.h"
+#include "agent/host/keeper/keeper.h"
+#include "base/os/system.h"
+#include "base/strings.h"
 #include "cli/command.h"
-#include "cli/terminal.h"
+#include "cli/output/terminal.h"
 
 namespace berth::cli {
 namespace {
@@ -79,7 +79,7 @@ Result<int> RunCommand(Command& command, std::span<const std::string> words) {
   Options options = command.options();
   options.push_back({"help", "", "Prints this.", Store(help), "-h"});
   const Result<Flags> flags = ParseFlags(options, words, manual.operands);
-  RETURN_IF_ERROR(AsMisuse(flags.ok() ? flags->ApplyTo(options) : flags.status()));
+  RETURN_IF_ERROR(AsUsageError(flags.ok() ? flags->ApplyTo(options) : flags.status()));
   if (!help) return command.Run(*flags);
   Print(fmt::format("Usage:\n{}\n{}\n\nFlags:\n{}\nExamples:\n{}",
                     Indented(manual.usage, "  berth "), manual.about, DescribeOptions(options),
@@ -93,24 +93,24 @@ int Dispatch(const std::string& name, std::span<const std::string> words) {
     std::vector<std::string_view> names;
     std::ranges::transform(kCommands, std::back_inserter(names), &CommandEntry::name);
     const std::string suggestion = Suggestion(name, names);
-    Note(fmt::format("there is no command {}{}", Quoted(name),
-                     suggestion.empty() ? "; see 'berth --help'" : suggestion));
-    return kMisuse;
+    PrintNote(fmt::format("there is no command {}{}", Quoted(name),
+                          suggestion.empty() ? "; see 'berth --help'" : suggestion));
+    return kExitUsageError;
   }
   const std::unique_ptr<Command> command = entry->make();
   Result<int> code = RunCommand(*command, words);
   if (code.ok() && !Flush()) code = SystemError("cannot write to stdout");
   if (code.ok()) return *code;
-  Note(MessageOf(code.status()));
-  if (!IsMisuse(code.status())) return command->manual().failure_code;
-  Note(fmt::format("see 'berth {} --help'", name));
-  return kMisuse;
+  PrintNote(MessageOf(code.status()));
+  if (!IsUsageError(code.status())) return command->manual().failure_code;
+  PrintNote(fmt::format("see 'berth {} --help'", name));
+  return kExitUsageError;
 }
 
 int Main(const std::vector<std::string>& words) {
   if (words.empty()) {
     std::fputs(Overview().c_str(), stderr);
-    return kMisuse;
+    return kExitUsageError;
   }
   const std::string& first = words[0];
   if (first == "--version" || first == "version") {
@@ -125,8 +125,8 @@ int Main(const std::vector<std::string>& words) {
   // The remaining commands are internal, and are not listed in the help. An agent starts this one.
   if (first == "keeper" && words.size() == 2) {
     const Status status = RunKeeper(words[1]);
-    if (!status.ok()) Note(MessageOf(status));
-    return status.ok() ? 0 : kFailure;
+    if (!status.ok()) PrintNote(MessageOf(status));
+    return status.ok() ? 0 : kExitFailure;
   }
   // Started by the keeper.
   if (first == "container-helper" && words.size() == 1) {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "base/time.h"
 
 namespace berth::cli {

@@ -1,3 +1,2 @@
-berth_folder(client
-  SOURCES client.cc endpoint.cc
-  LINKS berth_net berth_services)
+berth_folder(client LINKS berth_net berth_services)
+target_compile_options(berth_client PRIVATE -O1)

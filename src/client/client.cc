@@ -2,10 +2,10 @@
 
 #include <thread>
 
-#include "base/system.h"
+#include "base/os/system.h"
 #include "base/time.h"
 #include "berth/v1/api.grpc.pb.h"
-#include "net/channel.h"
+#include "net/rpc/channel.h"
 
 namespace berth {
 namespace {
@@ -48,7 +48,7 @@ Status Client::CallWithFailover(const std::function<Status()>& call) {
     if (!WasNotServed(status)) return HandleOutcome(status);
     connection_.reset();
     if (MessageOf(status).starts_with(kNotLeading)) from_standby = status;
-    endpoint_.MoveOn();
+    endpoint_.UseNextServer();
     // Once every server has been tried: a standby among them may be about to take over, so go round
     // again.
     if (tried % endpoint_.size() != 0) continue;
@@ -82,7 +82,7 @@ Status Client::HandleOutcome(const Status& status) {
   }
   connection_.reset();
   const std::string lost = endpoint_.address().ToString();
-  endpoint_.MoveOn();
+  endpoint_.UseNextServer();
   return Error(Code::kUnavailable, "{} at {} ({})", kLostConnection, lost, MessageOf(status));
 }
 
@@ -109,8 +109,8 @@ Status Client::Stream(Method method, const Request& request, const Visit<Respons
   });
 }
 
-Status Client::Persist(const std::function<Status()>& attempt,
-                       const std::function<void()>& on_loss) {
+Status Client::RetryWhileDisconnected(const std::function<Status()>& attempt,
+                                      const std::function<void()>& on_loss) {
   int64_t answers_at_loss = 0;
   for (Duration pause = kInitialBackoff;; pause = std::min(2 * pause, kMaxBackoff)) {
     Status status = attempt();

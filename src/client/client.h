@@ -69,7 +69,8 @@ class Client {
   // Repeats `attempt`, which must use this client, for as long as it fails with kUnavailable. Calls
   // `on_loss` once per outage. If no server has ever answered this client, the first failure is
   // returned at once.
-  Status Persist(const std::function<Status()>& attempt, const std::function<void()>& on_loss);
+  Status RetryWhileDisconnected(const std::function<Status()>& attempt,
+                                const std::function<void()>& on_loss);
 
  private:
   struct Connection;

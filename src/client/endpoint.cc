@@ -1,9 +1,9 @@
 #include "client/endpoint.h"
 
-#include "base/system.h"
-#include "base/text.h"
-#include "net/field.h"
-#include "net/tls.h"
+#include "base/os/system.h"
+#include "base/strings.h"
+#include "net/tls/session.h"
+#include "text/field.h"
 
 namespace berth {
 namespace {
@@ -65,7 +65,7 @@ bool AreAmong(std::string_view some, std::string_view all) {
   const auto places = [](std::string_view servers) {
     std::set<std::string> found;
     Result<Endpoint> endpoint = Endpoint::At(servers, "", "");
-    for (size_t at = 0; endpoint.ok() && at < endpoint->size(); ++at, endpoint->MoveOn()) {
+    for (size_t at = 0; endpoint.ok() && at < endpoint->size(); ++at, endpoint->UseNextServer()) {
       const auto& [host, port] = endpoint->address();
       found.insert(Address{host == "localhost" ? "127.0.0.1" : host, port}.ToString());
     }

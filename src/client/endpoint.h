@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "base/state_folder.h"
-#include "net/channel.h"
+#include "base/os/state_folder.h"
+#include "net/rpc/channel.h"
 
 namespace berth {
 
@@ -44,7 +44,7 @@ class Endpoint {
   // is down, because anyone could then be listening at its address and would receive the token.
   Result<std::shared_ptr<grpc::Channel>> Connect();
   // Makes the next server the current one.
-  void MoveOn() { current_ = (current_ + 1) % servers_.size(); }
+  void UseNextServer() { current_ = (current_ + 1) % servers_.size(); }
 
   size_t size() const { return servers_.size(); }
   const Address& address() const { return servers_[current_].address; }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/gangs.h"
-#include "core/runs.h"
-#include "model/queue_rules.h"
+#include "core/jobs/gangs.h"
+#include "core/jobs/runs.h"
+#include "model/validation/queue_rules.h"
 #include "scheduler/backlog/demands.h"
 
 namespace berth {
@@ -122,18 +122,18 @@ std::optional<SteadyTime> Core::NextDeadline() const {
   return Earlier(next, front_ends_.NextDeadline());
 }
 
-Step Core::TakeBatchWithoutView() {
+CommitBatch Core::TakeBatchWithoutView() {
   if (followed_ < recorder_.row().events_size()) Follow();
   followed_ = 0;
   return {front_ends_.TakeOutputs(), recorder_.TakeRow(), recorder_.TakeEffects(),
           scheduler_->demands().TakeChanges()};
 }
 
-Step Core::TakeBatch() {
-  Step step = TakeBatchWithoutView();
-  step.view =
+CommitBatch Core::TakeBatch() {
+  CommitBatch batch = TakeBatchWithoutView();
+  batch.view =
       std::make_shared<const View>(View{state(), agents_.presence(), scheduler_->Publish()});
-  return step;
+  return batch;
 }
 
 }  // namespace berth

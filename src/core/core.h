@@ -7,26 +7,26 @@
 #include <string>
 #include <vector>
 
-#include "core/agents.h"
-#include "core/cordons.h"
-#include "core/failing_nodes.h"
-#include "core/front_ends.h"
-#include "core/holds.h"
-#include "core/jobs.h"
-#include "core/maintenance.h"
-#include "core/queues.h"
+#include "core/admin/cordons.h"
+#include "core/admin/queues.h"
+#include "core/admin/tokens.h"
+#include "core/jobs/jobs.h"
+#include "core/jobs/retries.h"
+#include "core/jobs/submit.h"
+#include "core/jobs/updates.h"
+#include "core/nodes/agents.h"
+#include "core/nodes/failing_nodes.h"
+#include "core/nodes/maintenance.h"
+#include "core/plugins/front_ends.h"
 #include "core/recorder.h"
-#include "core/retries.h"
-#include "core/submit.h"
-#include "core/tokens.h"
-#include "core/updates.h"
+#include "core/workflow/holds.h"
 #include "scheduler/scheduler.h"
 
 namespace berth {
 
 // All that the core has done since the last step. Nothing of it, and no command's result, may be
 // shown to anyone until `row` is on disk, as row view->state.sequence (if it has events).
-struct Step {
+struct CommitBatch {
   std::vector<std::function<void()>> outputs;  // Of the residents.
   stored::LogRow row;
   Effects effects;
@@ -104,6 +104,9 @@ class Core {
                            const std::string& author) {
     return StoreExecutorCordon(recorder_, name, cordoned, reason, author);
   }
+  Status DeleteExecutorSettings(const std::string& name, const std::string& author) {
+    return RemoveExecutorSettings(recorder_, name, author);
+  }
   Result<v1::Cordon> SetCordon(const v1::CordonRequest& request, const std::string& author) {
     return AddCordon(recorder_, request, author);
   }
@@ -112,7 +115,7 @@ class Core {
     return RemoveCordon(recorder_, request, author);
   }
   Result<v1::Token> CreateToken(stored::Token token, Duration lifetime, const std::string& author) {
-    return AddToken(recorder_, std::move(token), lifetime, author);
+    return AddToken(recorder_, *policy_, std::move(token), lifetime, author);
   }
   Result<v1::Token> RevokeToken(const std::string& id, const std::string& author) {
     return RemoveToken(recorder_, id, author);
@@ -135,9 +138,9 @@ class Core {
   const Policy& policy() const { return *policy_; }
   size_t OutputBytes() const { return recorder_.bytes(); }
   // With residents, only straight after Advance.
-  Step TakeBatch();
+  CommitBatch TakeBatch();
   // For a caller that reads no views. It is quicker, because the state then shares nothing.
-  Step TakeBatchWithoutView();
+  CommitBatch TakeBatchWithoutView();
 
  private:
   // Draws the consequences of the events so far, and of the time. True if there were any.

@@ -1,10 +1,10 @@
 #include "daemon/daemon.h"
 
 #include "base/logging.h"
-#include "base/text.h"
-#include "server/agent_session.h"
-#include "server/standby.h"
-#include "views/describe.h"
+#include "base/strings.h"
+#include "server/agents/agent_session.h"
+#include "server/failover/standby.h"
+#include "views/queries/describe_cluster.h"
 
 namespace berth {
 namespace {
@@ -30,12 +30,13 @@ Daemon::Daemon(const ServeSettings& settings, Delegate& delegate)
       front_ends_(settings) {}
 
 Status Daemon::Run() {
-  ASSIGN_OR_RETURN(folder_lock_, Premises::Claim(folder_));
+  ASSIGN_OR_RETURN(folder_lock_, ServerContext::LockFolder(folder_));
   ServerSettings server = settings_.server;
-  server.residents = front_ends_.CorePlugins();
-  ASSIGN_OR_RETURN(context_, Premises::Open(folder_, std::move(server),
-                                            {.stop = [this] { delegate_.RequestStop(Ok()); },
-                                             .reload = [this] { return delegate_.Reload(); }}));
+  server.plugins = front_ends_.CorePlugins();
+  ASSIGN_OR_RETURN(context_,
+                   ServerContext::Open(folder_, std::move(server),
+                                       {.stop = [this] { delegate_.RequestStop(Ok()); },
+                                        .reload = [this] { return delegate_.Reload(); }}));
   return settings_.server.database ? RunWithFailover() : LeadAlone();
 }
 
@@ -105,10 +106,10 @@ Status Daemon::Lead(Recovered recovered, Agent* agent) {
 
 Result<std::unique_ptr<Agent>> Daemon::StartAgent(Dial dial) {
   if (settings_.no_agent) return nullptr;
-  ASSIGN_OR_RETURN(Agent::Parts parts, delegate_.PrepareAgent(folder_));
+  ASSIGN_OR_RETURN(Agent::Options parts, delegate_.PrepareAgent(folder_));
   parts.dial = std::move(dial);
   if (!settings_.server.database) parts.server_folder = folder_.path();
-  parts.longest_pause = kOwnAgentMaxBackoff;
+  parts.max_reconnect_delay = kOwnAgentMaxBackoff;
   parts.on_fatal = [this](const Status& fault) { delegate_.RequestStop(fault); };
   return std::make_unique<Agent>(std::move(parts));
 }

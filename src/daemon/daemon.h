@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "agent/agent.h"
-#include "cli/serve_flags.h"
 #include "daemon/front_ends.h"
+#include "daemon/serve_settings.h"
 
 namespace berth {
 
@@ -22,7 +22,7 @@ class Daemon {
     virtual ~Delegate() = default;
 
     // Describes this machine to the built-in agent. Not called with --no-agent.
-    virtual Result<Agent::Parts> PrepareAgent(const StateFolder& folder) = 0;
+    virtual Result<Agent::Options> PrepareAgent(const StateFolder& folder) = 0;
     // Called once, when the ports are first open. `leader` is null if the server stands by.
     virtual Status Announce(const Address& grpc, const HttpListener& http,
                             const Server* leader) = 0;
@@ -41,7 +41,7 @@ class Daemon {
   Status Run();
 
   // For the delegate's Announce, AwaitStop and Reload. It does not exist before those are called.
-  Premises& context() { return *context_; }
+  ServerContext& context() { return *context_; }
 
  private:
   Status LeadAlone();
@@ -63,7 +63,7 @@ class Daemon {
   const StateFolder folder_;
   const ApiFrontEnds front_ends_;
   Fd folder_lock_;
-  std::unique_ptr<Premises> context_;
+  std::unique_ptr<ServerContext> context_;
   bool has_announced_ = false;
   std::optional<Status> exit_status_;  // Set once the process is to end.
 };

@@ -9,10 +9,10 @@ namespace berth {
 ApiFrontEnds::ApiFrontEnds(const ServeSettings& settings)
     : mesos_(settings.mesos), yarn_(settings.yarn), serves_yarn_(settings.yarn.listens) {}
 
-std::vector<Resident::Maker> ApiFrontEnds::CorePlugins() const {
+std::vector<CorePlugin::Maker> ApiFrontEnds::CorePlugins() const {
   // Mesos's plugin runs even without --mesos, to follow the tasks that frameworks started earlier.
-  std::vector<Resident::Maker> makers = {mesos_.resident()};
-  if (serves_yarn_) makers.push_back(yarn_.resident());
+  std::vector<CorePlugin::Maker> makers = {mesos_.plugin()};
+  if (serves_yarn_) makers.push_back(yarn_.plugin());
   return makers;
 }
 

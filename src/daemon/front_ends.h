@@ -5,7 +5,7 @@
 
 #include "api/mesos/front_end.h"
 #include "api/yarn/front_end.h"
-#include "cli/serve_flags.h"
+#include "daemon/serve_settings.h"
 
 namespace berth {
 
@@ -17,7 +17,7 @@ class ApiFrontEnds {
   explicit ApiFrontEnds(const ServeSettings& settings);
 
   // The plugins that the front ends need in the core, for ServerSettings.
-  std::vector<Resident::Maker> CorePlugins() const;
+  std::vector<CorePlugin::Maker> CorePlugins() const;
   // The methods, routes and metrics for Server::Listen.
   Result<Services> MakeServices(Server& server) const;
 

@@ -1,10 +1,15 @@
 #include "export/control_plane.h"
 
-#include "base/text.h"
+#include "base/strings.h"
 #include "model/state.h"
 
 namespace berth {
 namespace {
+
+// Events that release 304de25 stored lack the flag, and have this reason in its place.
+bool DeletesSettings(const stored::ControlEvent& event) {
+  return event.deletes_settings() || event.cordon_lifted().reason() == "its settings were deleted";
+}
 
 template <class Action>
 Action& Fill(const stored::ControlEvent& event, Action& out) {
@@ -54,7 +59,7 @@ std::optional<controlplaneevents::Event> ToControlPlaneEvent(const stored::Contr
     out.mutable_executordelete()->set_requestor(event.author());
   } else if (cordon.kind() != v1::CORDON_KIND_EXECUTOR) {
     return std::nullopt;
-  } else if (event.has_cordon_lifted() && cordon.reason() == kSettingsDeleted) {
+  } else if (DeletesSettings(event)) {
     out.mutable_executorsettingsdelete()->set_name(cordon.name());
   } else {
     auto& settings = *out.mutable_executorsettingsupsert();

@@ -2,10 +2,10 @@
 
 #include <absl/strings/escaping.h>
 
-#include "base/files.h"
-#include "net/field.h"
-#include "net/http_client.h"
-#include "net/json_dialects.h"
+#include "base/os/files.h"
+#include "net/http/http_client.h"
+#include "text/field.h"
+#include "text/proto_json/dialects.h"
 
 namespace berth {
 namespace {

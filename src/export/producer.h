@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "base/limits.h"
-#include "net/websocket.h"
+#include "net/http/websocket.h"
 
 namespace berth {
 

@@ -3,7 +3,7 @@
 #include "base/logging.h"
 #include "base/utf8.h"
 #include "export/control_plane.h"
-#include "views/job_events.h"
+#include "views/watch/job_events.h"
 
 namespace berth {
 namespace {
@@ -20,7 +20,7 @@ class JobTopic final : public Sink<stored::JobEvent> {
   JobTopic(Producer producer, size_t message_bytes)
       : producer_(std::move(producer)), message_bytes_(message_bytes) {}
 
-  Status Send(const Batch<stored::JobEvent>& batch) override {
+  Status Send(const EventBatch<stored::JobEvent>& batch) override {
     Producer::Messages messages;
     std::map<std::string, PendingMessage> pending_by_job_set;
     for (const auto& row : batch.rows) {
@@ -60,7 +60,7 @@ class ControlTopic final : public Sink<stored::ControlEvent> {
   ControlTopic(Producer producer, size_t message_bytes)
       : producer_(std::move(producer)), message_bytes_(message_bytes) {}
 
-  Status Send(const Batch<stored::ControlEvent>& batch) override {
+  Status Send(const EventBatch<stored::ControlEvent>& batch) override {
     Producer::Messages messages;
     for (const auto& [sequence, event] : batch.entries) {
       const auto described = ToControlPlaneEvent(*event);

@@ -1,9 +1,9 @@
 // Exports job events and control events from the log to two Pulsar topics.
 #pragma once
 
-#include "base/background.h"
+#include "base/os/periodic_task.h"
 #include "export/producer.h"
-#include "views/ingest.h"
+#include "views/ingest/ingest.h"
 
 namespace berth {
 
@@ -53,7 +53,7 @@ class PulsarExport {
   std::atomic<int64_t> lost_rows_ = 0;
   mutable std::mutex mutex_;
   Status fault_;
-  std::optional<Background> publisher_;
+  std::optional<PeriodicTask> publisher_;
 };
 
 }  // namespace berth

@@ -1,7 +1,7 @@
 #include "hadoop/benchmarks.h"
 
-#include "base/system.h"
-#include "base/text.h"
+#include "base/os/system.h"
+#include "base/strings.h"
 #include "base/utf8.h"
 
 namespace berth::hadoop {
@@ -102,7 +102,7 @@ std::span<const Benchmark> Benchmarks() {
   return all;
 }
 
-void ReadLog(std::string_view log, Findings& findings) {
+void ReadLog(std::string_view log, BenchmarkResults& findings) {
   std::string_view before;
   for (const std::string_view line : Split(log, '\n')) {
     if (const size_t equals = line.rfind('=');

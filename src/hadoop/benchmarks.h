@@ -30,12 +30,12 @@ struct Benchmark {
 std::span<const Benchmark> Benchmarks();
 
 // The figures found in a step's output.
-struct Findings {
+struct BenchmarkResults {
   // Summed over the step's MapReduce jobs.
   std::vector<std::pair<std::string, int64_t>> counters;
   std::vector<std::pair<std::string, double>> results;  // What the benchmark itself reports.
   std::string failure;  // Set if a job failed. Some benchmarks exit with 0 even then.
 };
-void ReadLog(std::string_view log, Findings& findings);
+void ReadLog(std::string_view log, BenchmarkResults& findings);
 
 }  // namespace berth::hadoop

@@ -7,7 +7,7 @@ constexpr const char* kJavaClassPayload = "berth/java-class";
 
 }  // namespace
 
-Status As(const char* java_class, Status cause) {
+Status ThrownAs(const char* java_class, Status cause) {
   cause.SetPayload(kJavaClassPayload, absl::Cord(java_class));
   return cause;
 }

@@ -10,7 +10,7 @@ inline constexpr const char* kAccessDenied = "org.apache.hadoop.security.AccessC
 inline constexpr const char* kRetriable = "org.apache.hadoop.ipc.RetriableException";
 
 // Returns `cause` marked with the class that the client is to throw. An OK status is unchanged.
-Status As(const char* java_class, Status cause);
+Status ThrownAs(const char* java_class, Status cause);
 // The class that ThrownAs attached, or empty.
 std::string JavaClassOf(const Status& cause);
 

@@ -1,7 +1,7 @@
 #include "hadoop/installation.h"
 
-#include "base/system.h"
-#include "base/text.h"
+#include "base/os/system.h"
+#include "base/strings.h"
 
 namespace berth::hadoop {
 

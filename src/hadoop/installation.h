@@ -1,7 +1,7 @@
 // Running the programs of a Hadoop installation on this machine.
 #pragma once
 
-#include "base/programs.h"
+#include "base/os/programs.h"
 #include "hadoop/site.h"
 
 namespace berth::hadoop {

@@ -1,8 +1,8 @@
 #include "hadoop/ipc_client.h"
 
 #include "base/digest.h"
-#include "base/system.h"
-#include "base/text.h"
+#include "base/os/system.h"
+#include "base/strings.h"
 #include "base/utf8.h"
 #include "hadoop/sasl.h"
 

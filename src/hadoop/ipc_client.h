@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hadoop/frames.h"
-#include "net/tcp_client.h"
+#include "net/tcp/tcp_client.h"
 
 namespace berth::hadoop {
 

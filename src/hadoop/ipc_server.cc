@@ -1,7 +1,7 @@
 #include "hadoop/ipc_server.h"
 
-#include "base/system.h"
-#include "base/text.h"
+#include "base/os/system.h"
+#include "base/strings.h"
 #include "base/utf8.h"
 #include "hadoop/exceptions.h"
 #include "hadoop/sasl.h"
@@ -27,11 +27,11 @@ Header HeaderFor(const ipc::RequestHeader& request) {
   return header;
 }
 
-Dialogue::NextIo Success(const Header& header, std::string_view response) {
+TcpSession::NextIo Success(const Header& header, std::string_view response) {
   return {Frame({header.SerializeAsString(), response}), kLengthBytes};
 }
 
-Dialogue::NextIo Failure(Header header, Header::Detail detail, const Status& cause) {
+TcpSession::NextIo Failure(Header header, Header::Detail detail, const Status& cause) {
   const bool fatal = detail >= Header::INVALID_RPC_HEADER;
   header.set_outcome(fatal ? Header::FATAL : Header::ERROR);
   header.set_detail(detail);
@@ -43,7 +43,7 @@ Dialogue::NextIo Failure(Header header, Header::Detail detail, const Status& cau
 // A connection goes through these stages: the greeting, SASL if the client asks for it, the
 // connection context, and then any number of calls. Each frame takes two reads: its length and its
 // body.
-class IpcSession final : public Dialogue {
+class IpcSession final : public TcpSession {
  public:
   IpcSession(std::shared_ptr<const IpcService> service, Ip peer)
       : service_(std::move(service)), peer_(peer) {
@@ -71,7 +71,7 @@ class IpcSession final : public Dialogue {
   enum class Stage { kGreeting, kSasl, kContext, kCalls };
 
   NextIo Fail(Header::Detail detail, const char* java_class, const Status& cause) const {
-    return Failure(HeaderFor(request_), detail, As(java_class, cause));
+    return Failure(HeaderFor(request_), detail, ThrownAs(java_class, cause));
   }
 
   NextIo Malformed(std::string_view what) const {
@@ -203,14 +203,14 @@ Status ValidateUser(const std::string& user) {
   return fit ? Ok() : Invalid("{} cannot be the name of a user", Quoted(user));
 }
 
-std::unique_ptr<Dialogue> OpenIpc(std::shared_ptr<const IpcService> service, const Ip& peer) {
+std::unique_ptr<TcpSession> OpenIpc(std::shared_ptr<const IpcService> service, const Ip& peer) {
   return std::make_unique<IpcSession>(std::move(service), peer);
 }
 
-Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, size_t most_connections,
+Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, size_t max_connections,
                                             IpcService service) {
   return TcpServer::Start(
-      address, most_connections,
+      address, max_connections,
       std::bind_front(OpenIpc, std::make_shared<const IpcService>(std::move(service))));
 }
 

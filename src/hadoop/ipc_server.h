@@ -4,8 +4,8 @@
 #include <map>
 
 #include "hadoop/frames.h"
-#include "net/rpc.h"
-#include "net/tcp_server.h"
+#include "net/rpc/method.h"
+#include "net/tcp/tcp_server.h"
 
 namespace berth::hadoop {
 
@@ -39,9 +39,9 @@ struct IpcService {
 Status ValidateUser(const std::string& user);
 
 // Starts the session for one connection. ServeIpc calls this for each peer.
-std::unique_ptr<Dialogue> OpenIpc(std::shared_ptr<const IpcService> service, const Ip& peer);
+std::unique_ptr<TcpSession> OpenIpc(std::shared_ptr<const IpcService> service, const Ip& peer);
 
-Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, size_t most_connections,
+Result<std::unique_ptr<TcpServer>> ServeIpc(const Address& address, size_t max_connections,
                                             IpcService service);
 
 }  // namespace berth::hadoop

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "base/digest.h"
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth::hadoop {
 namespace {
@@ -63,7 +63,7 @@ std::string PasswordOf(std::string_view identifier, std::string_view key) {
 
 }  // namespace
 
-ipc::Token Sign(std::string kind, std::string identifier, std::string_view key) {
+ipc::Token SignToken(std::string kind, std::string identifier, std::string_view key) {
   ipc::Token token;
   token.set_password(PasswordOf(identifier, key));
   token.set_identifier(std::move(identifier));

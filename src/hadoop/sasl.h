@@ -10,7 +10,7 @@
 namespace berth::hadoop {
 
 // Makes a token whose password is the HMAC-SHA1 of `identifier` under `key`.
-ipc::Token Sign(std::string kind, std::string identifier, std::string_view key);
+ipc::Token SignToken(std::string kind, std::string identifier, std::string_view key);
 
 // The server's first message.
 std::string Challenge(std::string_view nonce);

@@ -16,7 +16,7 @@ constexpr const char* kKey = "12345678";
 ipc::Token KnownToken() {
   std::string identifier;
   absl::Base64Unescape("Cg0KCQgBEIDQlf+8MRABEAc=", &identifier);
-  return Sign("K", identifier, kKey);
+  return SignToken("K", identifier, kKey);
 }
 
 ChallengeResponse KnownAnswer() {
@@ -41,7 +41,7 @@ TEST(Sasl, RefusesAnotherKeyAReplayAndNothing) {
 }
 
 TEST(Credentials, GetATokenAfterTheOthersAndKeepTheirSecrets) {
-  ipc::Token token = Sign("K", std::string(256, 'i'), kKey);
+  ipc::Token token = SignToken("K", std::string(256, 'i'), kKey);
   token.set_password("p");
   const std::string added = "\0\x8e\x01\0"s + token.identifier() + "\1p\1K\0"s;
   const std::string old = "\1a\1i\1p\1k\1s";

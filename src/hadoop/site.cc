@@ -1,6 +1,6 @@
 #include "hadoop/site.h"
 
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth::hadoop {
 namespace {

@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <array>
 
-#include "base/files.h"
+#include "base/os/files.h"
+#include "base/os/system.h"
 #include "base/quantity.h"
-#include "base/system.h"
-#include "base/text.h"
-#include "jobfile/column_case.h"
-#include "model/names.h"
-#include "model/requirements.h"
-#include "model/spec.h"
+#include "base/strings.h"
+#include "jobfile/sweep/column_case.h"
+#include "model/jobs/requirements.h"
+#include "model/validation/names.h"
+#include "model/validation/spec.h"
 
 namespace berth {
 namespace {
@@ -54,7 +54,7 @@ void CaptureEnvironment(v1::SubmitRequest& request, std::vector<std::string>& wa
 
 }  // namespace
 
-Result<v1::SubmitRequest> Capture(Drafts& drafts) {
+Result<v1::SubmitRequest> Capture(JobDrafts& drafts) {
   const mode_t mask = umask(0);
   umask(mask);
   std::error_code error;
@@ -64,7 +64,7 @@ Result<v1::SubmitRequest> Capture(Drafts& drafts) {
   bool inherits = false;
   std::map<SweepFile, v1::Table> sweeps;
   size_t table_bytes = 0;
-  for (Draft& draft : drafts.jobs) {
+  for (JobDraft& draft : drafts.jobs) {
     v1::JobSpec& spec = *request.add_jobs() = std::move(draft.spec);
     if (draft.memory_per_cpu != 0 && spec.resources().memory_bytes() == 0) {
       const int64_t cpus = std::max<int64_t>((spec.resources().cpu_millis() + 999) / 1000, 1);

@@ -12,6 +12,6 @@ namespace berth {
 // Moves the drafts' specs into a request, reads their sweep files, and validates them. A job
 // without an image gets this process's working directory, its umask and, unless it has --clean-env,
 // its environment. Warnings are appended to `drafts.warnings`.
-Result<v1::SubmitRequest> Capture(Drafts& drafts);
+Result<v1::SubmitRequest> Capture(JobDrafts& drafts);
 
 }  // namespace berth

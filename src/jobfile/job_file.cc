@@ -1,16 +1,16 @@
 #include "jobfile/job_file.h"
 
 #include "base/quantity.h"
-#include "base/text.h"
-#include "jobfile/armada_file.h"
-#include "model/requirements.h"
-#include "model/spec.h"
+#include "base/strings.h"
+#include "jobfile/armada/armada_file.h"
+#include "model/jobs/requirements.h"
+#include "model/validation/spec.h"
 
 namespace berth {
 namespace {
 
 // A list is a program and its arguments. A single string is run by /bin/sh.
-Status ReadCommand(const Field& command, Draft& draft) {
+Status ReadCommand(const Field& command, JobDraft& draft) {
   auto& words = *draft.spec.mutable_main(0)->mutable_command();
   words.Clear();
   if (command.IsEmpty()) return command.Fail("it is empty");
@@ -58,7 +58,7 @@ class JobFileReader {
     if (document.Has("apiVersion") || document.Has("kind")) return RefuseManifest(document);
     if (IsArmadaDocument(document)) {
       return ReadArmadaDocument(document, ignored_,
-                                [this](Draft draft) { return Add(std::move(draft)); });
+                                [this](JobDraft draft) { return Add(std::move(draft)); });
     }
     draft_ = {};
     draft_.spec.add_main();
@@ -71,7 +71,7 @@ class JobFileReader {
     return jobs ? ReadJobs(*jobs) : AddNativeJob(document);
   }
 
-  Result<Drafts> Finish(const std::string& name) && {
+  Result<JobDrafts> Finish(const std::string& name) && {
     if (drafts_.jobs.empty()) return Invalid("{}: the file has no jobs", name);
     if (!ignored_.empty()) {
       drafts_.warnings.push_back(
@@ -83,7 +83,7 @@ class JobFileReader {
  private:
   // Each job of the list inherits the document's top-level settings, which `draft_` holds on entry.
   Status ReadJobs(const Field& list) {
-    const Draft shared = draft_;
+    const JobDraft shared = draft_;
     ASSIGN_OR_RETURN(const auto jobs, list.Items());
     for (const Field& job : jobs) {
       draft_ = shared;
@@ -101,7 +101,7 @@ class JobFileReader {
     return Add(draft_);
   }
 
-  Status Add(Draft draft) {
+  Status Add(JobDraft draft) {
     // A job with a sweep file is validated later, by Capture, once the file has been read.
     if (draft.sweep.path.empty()) RETURN_IF_ERROR(Within(draft.where, ValidateSpec(draft.spec)));
     bytes_ += draft.spec.ByteSizeLong();
@@ -113,17 +113,17 @@ class JobFileReader {
     return Ok();
   }
 
-  Draft draft_;
+  JobDraft draft_;
   Options options_ = JobOptions(draft_);
   Field::Keys keys_;
-  Drafts drafts_;
+  JobDrafts drafts_;
   size_t bytes_ = 0;
   IgnoredKeys ignored_;
 };
 
 }  // namespace
 
-Result<Drafts> ReadJobFile(const std::string& name, std::string_view bytes) {
+Result<JobDrafts> ReadJobFile(const std::string& name, std::string_view bytes) {
   ASSIGN_OR_RETURN(const auto file, ParseDocuments(name, bytes));
   JobFileReader reader;
   for (const Field& document : Field::DocumentsOf(*file))

@@ -10,6 +10,6 @@ namespace berth {
 
 // Reads every document of a YAML or JSON file, in berth's format or Armada's. On success there is
 // at least one job. Errors name the file, the line and the field.
-Result<Drafts> ReadJobFile(const std::string& name, std::string_view bytes);
+Result<JobDrafts> ReadJobFile(const std::string& name, std::string_view bytes);
 
 }  // namespace berth

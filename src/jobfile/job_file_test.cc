@@ -13,14 +13,14 @@ std::string Armada(const std::string& pod) {
 }
 
 v1::JobSpec OnlyJob(const std::string& text) {
-  const Result<Drafts> drafts = ReadJobFile("f", text);
+  const Result<JobDrafts> drafts = ReadJobFile("f", text);
   EXPECT_EQ(ErrorOf(drafts), "(no error)");
   EXPECT_EQ(drafts.value().jobs.size(), 1U);
   return drafts->jobs[0].spec;
 }
 
 TEST(JobFile, JobsStartFromTheSettingsAboveThem) {
-  const Drafts drafts = ReadJobFile("f", R"(
+  const JobDrafts drafts = ReadJobFile("f", R"(
 jobs:
   - command: [echo, 010]
     env: {B: 2}
@@ -31,7 +31,7 @@ env: [A=1]
 ---
 command: last
 )")
-                            .value();
+                               .value();
   ASSERT_EQ(drafts.jobs.size(), 3U);
   const v1::JobSpec& first = drafts.jobs[0].spec;
   const v1::JobSpec& second = drafts.jobs[1].spec;
@@ -184,10 +184,11 @@ TEST(ArmadaFile, VariablesExpandAsInKubernetes) {
 }
 
 TEST(ArmadaFile, PriorityIsTurnedRoundAndWhatHasNoEffectIsNamed) {
-  const Drafts drafts = ReadJobFile("f",
-                                    "JOBS: [{priority: 2.6, namespace: n, PodSpecs: [{containers: "
-                                    "[{image: i, ports: [{containerPort: 1}]}]}]}]")
-                            .value();
+  const JobDrafts drafts =
+      ReadJobFile("f",
+                  "JOBS: [{priority: 2.6, namespace: n, PodSpecs: [{containers: "
+                  "[{image: i, ports: [{containerPort: 1}]}]}]}]")
+          .value();
   EXPECT_EQ(drafts.jobs[0].spec.priority(), -3);
   EXPECT_THAT(drafts.warnings, ElementsAre("f: without effect on a host: namespace, ports"));
 }

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "base/quantity.h"
-#include "base/text.h"
+#include "base/strings.h"
+#include "base/utf8.h"
 #include "jobfile/placement_options.h"
 #include "jobfile/workflow_options.h"
-#include "model/arrays.h"
-#include "model/names.h"
+#include "model/jobs/arrays.h"
+#include "model/validation/names.h"
 
 namespace berth {
 namespace {
@@ -131,7 +132,7 @@ Status ParseLabel(std::string_view text, google::protobuf::Map<std::string, std:
   return Ok();
 }
 
-Options JobOptions(Draft& draft) {
+Options JobOptions(JobDraft& draft) {
   v1::JobSpec& spec = draft.spec;
   const Options own = {
       {"queue", "QUEUE", "Default: default.",

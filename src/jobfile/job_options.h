@@ -6,16 +6,16 @@
 #include <string>
 #include <vector>
 
-#include "base/options.h"
 #include "berth/v1/types.pb.h"
-#include "jobfile/sweep_file.h"
-#include "model/arrays.h"
+#include "jobfile/sweep/sweep_file.h"
+#include "model/jobs/arrays.h"
+#include "text/options.h"
 
 namespace berth {
 
 // A job that is being put together from a file, a script and flags, before Capture turns it into
 // part of a request.
-struct Draft {
+struct JobDraft {
   v1::JobSpec spec;
   bool clean_env = false;
   int64_t memory_per_cpu = 0;  // In bytes. Applies only if the spec ends up with no memory request.
@@ -34,14 +34,14 @@ struct Draft {
   std::string queue_where;
 };
 
-struct Drafts {
-  std::vector<Draft> jobs;
+struct JobDrafts {
+  std::vector<JobDraft> jobs;
   std::vector<std::string> warnings;
 };
 
 // Returns the job flags, whose setters write to `draft`, which must outlive them. Flags about
 // processes, such as --env, apply to the processes that the draft has when the flag is set.
-Options JobOptions(Draft& draft);
+Options JobOptions(JobDraft& draft);
 
 // Parses "NAME=AMOUNT" into a named resource.
 Status ParseNamedResource(std::string_view text, v1::Resources& resources);

@@ -2,11 +2,11 @@
 
 #include "base/limits.h"
 #include "base/quantity.h"
-#include "base/text.h"
+#include "base/strings.h"
 #include "jobfile/job_options.h"
-#include "model/names.h"
-#include "model/requirements.h"
-#include "model/spec.h"
+#include "model/jobs/requirements.h"
+#include "model/validation/names.h"
+#include "model/validation/spec.h"
 
 namespace berth {
 namespace {
@@ -40,7 +40,7 @@ Result<v1::LabelRule> ParseRule(std::string_view text) {
   return rule;
 }
 
-Status SelectValue(Draft& draft, const std::string& key, const std::string& value) {
+Status SelectValue(JobDraft& draft, const std::string& key, const std::string& value) {
   std::string& selected = (*draft.spec.mutable_constraints()->mutable_node_selector())[key];
   const bool is_model = key == kGpuModelLabel;
   const bool agrees = is_model ? Lower(selected) == Lower(value) : selected == value;
@@ -55,7 +55,7 @@ Status SelectValue(Draft& draft, const std::string& key, const std::string& valu
 }
 
 // Replaces an earlier --gpus entirely, including the model that it selected.
-Status SetGpus(Draft& draft, std::string_view text) {
+Status SetGpus(JobDraft& draft, std::string_view text) {
   const std::string key(kGpuModelLabel);
   google::protobuf::Map<std::string, std::string> named;
   RETURN_IF_ERROR(ParseGpus(text, *draft.spec.mutable_resources(), named));
@@ -71,7 +71,7 @@ Status SetGpus(Draft& draft, std::string_view text) {
   return Ok();
 }
 
-Status Select(Draft& draft, std::string_view text) {
+Status Select(JobDraft& draft, std::string_view text) {
   ASSIGN_OR_RETURN(const v1::LabelRule rule, ParseRule(text));
   if (rule.test() == v1::LABEL_OPERATOR_IN && rule.values_size() == 1)
     return SelectValue(draft, rule.key(), rule.values(0));
@@ -132,7 +132,7 @@ std::string FormatToleration(const v1::Toleration& toleration) {
          (toleration.effect().empty() ? "" : ":" + toleration.effect());
 }
 
-Options PlacementOptions(Draft& draft) {
+Options PlacementOptions(JobDraft& draft) {
   v1::JobSpec& spec = draft.spec;
   return {
       {"gpus", "[MODEL:]N", "Whole GPUs, or a fraction of one such as 0.5. Default: none.",

@@ -3,14 +3,14 @@
 
 #include <string>
 
-#include "base/options.h"
 #include "berth/v1/types.pb.h"
+#include "text/options.h"
 
 namespace berth {
 
-struct Draft;
+struct JobDraft;
 
-Options PlacementOptions(Draft& draft);
+Options PlacementOptions(JobDraft& draft);
 
 // Parses "[MODEL:]N". The count goes into `resources`, and the model, if any, into `labels`.
 Status ParseGpus(std::string_view text, v1::Resources& resources,

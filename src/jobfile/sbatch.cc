@@ -5,11 +5,12 @@
 
 #include <algorithm>
 
+#include "base/os/system.h"
 #include "base/quantity.h"
-#include "base/system.h"
-#include "base/text.h"
-#include "model/names.h"
-#include "model/requirements.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+#include "model/jobs/requirements.h"
+#include "model/validation/names.h"
 
 namespace berth {
 namespace {
@@ -75,7 +76,7 @@ std::string ConvertSignal(std::string_view text) {
 
 }  // namespace
 
-SbatchOptions::SbatchOptions(Draft& draft, std::vector<std::string>& ignored)
+SbatchOptions::SbatchOptions(JobDraft& draft, std::vector<std::string>& ignored)
     : draft_(draft), job_options_(JobOptions(draft)) {
   const auto same = [this](std::string_view name) {
     return [this, name](std::string_view text) { return Set(name, text); };

@@ -14,7 +14,7 @@ class SbatchOptions {
  public:
   // `draft` and `ignored` must outlive this object. Harmless flags that have no effect, such as
   // --mail-user, are appended to `ignored`.
-  SbatchOptions(Draft& draft, std::vector<std::string>& ignored);
+  SbatchOptions(JobDraft& draft, std::vector<std::string>& ignored);
   SbatchOptions(const SbatchOptions&) = delete;
   SbatchOptions& operator=(const SbatchOptions&) = delete;
 
@@ -35,7 +35,7 @@ class SbatchOptions {
   Status CheckVariables(const std::string& code) const;
   void SetVariable(std::string_view name, std::string_view value) const;
 
-  Draft& draft_;
+  JobDraft& draft_;
   int64_t tasks_ = 0;
   int64_t tasks_per_node_ = 0;
   int64_t cpus_per_task_ = 0;

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "base/encoding.h"
-#include "base/text.h"
+#include "base/strings.h"
+#include "base/utf8.h"
 #include "jobfile/sbatch.h"
-#include "model/spec.h"
+#include "model/validation/spec.h"
 
 namespace berth {
 namespace {
@@ -70,10 +70,10 @@ Result<std::optional<std::string>> AsScript(const std::string& name, std::string
   return *std::move(text);
 }
 
-Result<Drafts> ReadScript(std::string script, std::span<const std::string> command) {
+Result<JobDrafts> ReadScript(std::string script, std::span<const std::string> command) {
   const std::string& name = command.front();
-  Drafts drafts;
-  Draft& draft = drafts.jobs.emplace_back(Draft{.where = name});
+  JobDrafts drafts;
+  JobDraft& draft = drafts.jobs.emplace_back(JobDraft{.where = name});
   v1::Process& process = *draft.spec.add_main();
   process.mutable_command()->Add(command.begin(), command.end());
   process.set_script(std::move(script));

@@ -15,6 +15,6 @@ Result<std::optional<std::string>> AsScript(const std::string& name, std::string
 
 // Makes one job of the script, with the flags in the #BERTH and #SBATCH lines before its first
 // command. `command` is the script's name followed by its arguments.
-Result<Drafts> ReadScript(std::string script, std::span<const std::string> command);
+Result<JobDrafts> ReadScript(std::string script, std::span<const std::string> command);
 
 }  // namespace berth

@@ -7,7 +7,7 @@ namespace {
 
 using testing::ElementsAre;
 
-Result<Drafts> Read(const std::string& body) {
+Result<JobDrafts> Read(const std::string& body) {
   const std::vector<std::string> command = {"s.sh", "argument"};
   return ReadScript("#!/bin/sh\n" + body, command);
 }
@@ -31,10 +31,10 @@ TEST(Script, ARangeOfNodesMustAscend) {
 }
 
 TEST(Script, DirectivesCountUntilTheFirstCommand) {
-  const Drafts drafts = Read(
-                            "# A comment.\n\n#BERTH -c 2 --name 'two words' # why\n##BERTH -c "
-                            "3\ncat <<END\n#BERTH -c 4\n")
-                            .value();
+  const JobDrafts drafts = Read(
+                               "# A comment.\n\n#BERTH -c 2 --name 'two words' # why\n##BERTH -c "
+                               "3\ncat <<END\n#BERTH -c 4\n")
+                               .value();
   EXPECT_EQ(drafts.jobs[0].spec.resources().cpu_millis(), 2000);
   EXPECT_EQ(drafts.jobs[0].spec.name(), "two words");
   EXPECT_THAT(drafts.warnings,

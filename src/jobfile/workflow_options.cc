@@ -3,9 +3,9 @@
 #include "base/ids.h"
 #include "base/quantity.h"
 #include "base/signals.h"
-#include "base/text.h"
-#include "model/names.h"
-#include "model/workflow_rules.h"
+#include "base/strings.h"
+#include "model/validation/names.h"
+#include "model/validation/workflow_rules.h"
 
 namespace berth {
 namespace {
@@ -106,7 +106,7 @@ std::string FormatMillis(int64_t millis) {
 
 }  // namespace
 
-Options WorkflowOptions(Draft& draft) {
+Options WorkflowOptions(JobDraft& draft) {
   v1::JobSpec& spec = draft.spec;
   const auto sweep = [&](SweepFile::Kind kind) {
     return Checked(ValidateWord, [&draft, kind](std::string path) {

@@ -6,7 +6,7 @@
 
 namespace berth {
 
-Options WorkflowOptions(Draft& draft);
+Options WorkflowOptions(JobDraft& draft);
 
 // These format a value in the flags' syntax: "after 12", "after-any set:shards", "USR1@2m", "on
 // 75,oom, after 10s".

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/arrays.h"
-#include "model/spec.h"
+#include "model/jobs/arrays.h"
+#include "model/validation/spec.h"
 
 namespace berth {
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "base/text.h"
+#include "base/strings.h"
 #include "berth/stored/events.pb.h"
-#include "model/holdings.h"
+#include "model/jobs/holdings.h"
 #include "model/state.h"
 
 namespace berth {

@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "base/time.h"
 #include "berth/stored/events.pb.h"
-#include "model/error_categories.h"
+#include "model/jobs/error_categories.h"
 #include "model/resources.h"
 
 namespace berth {
@@ -35,10 +35,7 @@ struct Policy {
 
   std::map<std::string, PriorityClass> classes = {{"background", {0, true}},
                                                   {std::string(kDefaultClass), {1000, false}},
-                                                  {"urgent", {2000, false}},
-                                                  {"armada-default", {1000, false}},
-                                                  {"armada-preemptible", {1000, true}},
-                                                  {"armada-resilient", {1000, false}}};
+                                                  {"urgent", {2000, false}}};
   std::map<std::string, Resources> floating;  // By pool.
   // So much of its fair share is safe from preemption for fairness.
   double protected_fraction = 1;
@@ -61,13 +58,15 @@ struct Policy {
   // Caps every retry policy, but not a job's own number of retries.
   int max_retries = 5;
 
-  // What memory may hold: see core/bounds.h.
+  // What memory may hold: see core/jobs/bounds.h.
   int64_t max_jobs = 10'000'000;
   int64_t max_user_jobs = 0;  // 0 means a quarter of `max_jobs`.
   int64_t max_user_bytes = 512 * kMiB;
 
   // The account that runs the server. If it is empty, no owner is a guest.
   std::string administrator;
+  // No user's name starts with one of these, because agents and front ends act under such names.
+  std::vector<std::string> reserved_user_prefixes = {"agent:"};
 };
 
 // That fraction of an amount, rounded down but not by the error of the fraction itself.

@@ -97,7 +97,7 @@ struct SchedulerSnapshot {
   using Map = CowMap<Key, std::shared_ptr<const Value>>;
 
   std::shared_ptr<const Policy> policy = std::make_shared<const Policy>();
-  Time time;  // The scheduler's clock, which can be ahead of the latest event.
+  Time time;                 // The scheduler's clock, which can be ahead of the latest event.
   bool has_demands = false;  // Some front end has a demand or a grant.
   Map<std::string, PoolSnapshot> pools;
   Map<ShareKey, ShareStatus> shares;

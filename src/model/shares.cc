@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/names.h"
+#include "model/validation/names.h"
 
 namespace berth {
 

@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "base/limits.h"
-#include "model/spec.h"
+#include "model/validation/spec.h"
 
 namespace berth {
 namespace {

@@ -1,6 +1,6 @@
 #include "model/state.h"
 
-#include "model/names.h"
+#include "model/validation/names.h"
 
 namespace berth {
 

@@ -11,7 +11,7 @@
 #include "base/cow_map.h"
 #include "base/ids.h"
 #include "berth/agent/agent.pb.h"
-#include "model/job.h"
+#include "model/jobs/job.h"
 #include "model/resources.h"
 
 namespace berth {
@@ -114,9 +114,6 @@ struct AwaitedSet {
 };
 
 using CordonKey = std::pair<v1::CordonKind, std::string>;
-
-// The reason with which an executor's cordon is lifted when Armada's clients delete its settings.
-inline constexpr const char* kSettingsDeleted = "its settings were deleted";
 
 // The first use of an idempotency key.
 struct KeyUse {

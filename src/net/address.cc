@@ -9,9 +9,9 @@
 #include <memory>
 #include <set>
 
-#include "base/files.h"
-#include "base/system.h"
-#include "base/text.h"
+#include "base/os/files.h"
+#include "base/os/system.h"
+#include "base/strings.h"
 
 namespace berth {
 
@@ -84,7 +84,7 @@ Result<Fd> Listen(Address& address) {
   return fd;
 }
 
-std::vector<std::string> OwnNames() {
+std::vector<std::string> LocalHostNames() {
   std::array<char, NI_MAXHOST> name{};
   gethostname(name.data(), name.size() - 1);
   std::set<std::string> names = {"localhost", "127.0.0.1", "::1", name.data(), HostName()};

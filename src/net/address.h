@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "base/status.h"
 
 namespace berth {
@@ -36,6 +36,6 @@ Status CheckCanListen(const Address& address);
 Result<Fd> Listen(Address& address);
 
 // This host's names and IP addresses, including the loopback ones.
-std::vector<std::string> OwnNames();
+std::vector<std::string> LocalHostNames();
 
 }  // namespace berth

@@ -38,8 +38,8 @@ using Rights = std::bitset<32>;
 
 // A function that authenticates callers must not block. If it cannot decide yet, for instance while
 // it fetches keys, it returns kAuthPending, and is called again after kAuthRetryDelay.
-inline constexpr Code kUndecided = Code::kAborted;
-inline constexpr Duration kPauseWhileUndecided = std::chrono::milliseconds(100);
+inline constexpr Code kAuthPending = Code::kAborted;
+inline constexpr Duration kAuthRetryDelay = std::chrono::milliseconds(100);
 
 // Represents an admitted call, which counts against its user's limit on concurrent calls until the
 // ticket is destroyed.

@@ -6,7 +6,7 @@
 #include <map>
 #include <mutex>
 
-#include "base/system.h"
+#include "base/os/system.h"
 
 namespace berth {
 namespace {

@@ -10,7 +10,7 @@
 namespace berth {
 
 // How long a new connection has for its handshake and its first request.
-inline constexpr Duration kOpeningLimit = std::chrono::seconds(20);
+inline constexpr Duration kHandshakeTimeout = std::chrono::seconds(20);
 
 // Tracks the open connections of one port, and picks one to evict when the port is full. So no
 // address needs a limit of its own, and yet none can keep the others out. Thread-safe.

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/options.h"
-#include "base/text.h"
+#include "base/strings.h"
+#include "text/options.h"
 
 namespace berth {
 namespace {

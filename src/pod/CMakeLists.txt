@@ -1,3 +1,1 @@
-berth_folder(pod
-  SOURCES armada_job.cc constraints.cc exposure.cc pod_spec.cc privileges.cc
-  LINKS berth_compat berth_model berth_net)
+berth_folder(pod LINKS berth_compat berth_model berth_text)

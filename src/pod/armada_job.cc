@@ -5,13 +5,15 @@
 #include <cmath>
 
 #include "base/limits.h"
-#include "base/options.h"
-#include "base/text.h"
-#include "model/names.h"
-#include "model/placeholders.h"
-#include "model/spec.h"
+#include "base/strings.h"
+#include "model/jobs/placeholders.h"
+#include "model/validation/names.h"
+#include "model/validation/spec.h"
+#include "pod/armada_classes.h"
 #include "pod/exposure.h"
+#include "pod/namespaces.h"
 #include "pod/privileges.h"
+#include "text/options.h"
 
 namespace berth {
 namespace {
@@ -54,8 +56,8 @@ Status ReadGang(Item& item, v1::JobSpec& spec) {
 Result<bool> DefaultResources(kube::ResourceRequirements& resources) {
   Quantities& requests = *resources.mutable_requests();
   Quantities& most = *resources.mutable_limits();
-  RETURN_IF_ERROR(Below("requests", ReadQuantities(requests).status()));
-  RETURN_IF_ERROR(Below("limits", ReadQuantities(most).status()));
+  RETURN_IF_ERROR(UnderField("requests", ReadQuantities(requests).status()));
+  RETURN_IF_ERROR(UnderField("limits", ReadQuantities(most).status()));
   requests.insert(most.begin(), most.end());
   for (const auto& [name, amount] :
        {std::pair("cpu", "1"), std::pair("memory", "1Gi"), std::pair("ephemeral-storage", "8Gi")}) {
@@ -84,17 +86,17 @@ Status DefaultPod(kube::PodSpec& pod, bool with_deadline) {
   const auto complete = [&](kube::Container& container) {
     const Result<bool> has_gpu = DefaultResources(*container.mutable_resources());
     needs_gpu = needs_gpu || has_gpu.value_or(false);
-    return Below("resources", has_gpu.status());
+    return UnderField("resources", has_gpu.status());
   };
   RETURN_IF_ERROR(ForEachAt("initContainers", *pod.mutable_initcontainers(), complete));
   RETURN_IF_ERROR(ForEachAt("containers", *pod.mutable_containers(), complete));
-  if (pod.priorityclassname().empty()) pod.set_priorityclassname("armada-default");
+  if (pod.priorityclassname().empty()) pod.set_priorityclassname(kArmadaDefaultClass);
   if (pod.terminationgraceperiodseconds() == 0) pod.set_terminationgraceperiodseconds(1);
   if (with_deadline && !pod.has_activedeadlineseconds())
     pod.set_activedeadlineseconds(needs_gpu ? 14 * kDay : 3 * kDay);
   Tolerate("armada", pod);
   if (const std::string& name = pod.priorityclassname();
-      name == "armada-default" || name == "armada-preemptible")
+      name == kArmadaDefaultClass || name == kArmadaPreemptibleClass)
     Tolerate("pc-" + name, pod);
   if (needs_gpu) Tolerate("gpu", pod);
   return Ok();
@@ -155,9 +157,9 @@ Result<v1::JobSpec> FromArmadaJob(Item item, bool with_deadline) {
   RETURN_IF_ERROR(CheckExposure(item));
 
   v1::JobSpec spec;
-  RETURN_IF_ERROR(Below("annotations", ReadGang(item, spec)));
-  RETURN_IF_ERROR(Below(written.path, DefaultPod(*item.mutable_pod_spec(), with_deadline)));
-  RETURN_IF_ERROR(Below(written.path, ReadPodSpec(item.pod_spec(), VariablesOf(spec), spec)));
+  RETURN_IF_ERROR(UnderField("annotations", ReadGang(item, spec)));
+  RETURN_IF_ERROR(UnderField(written.path, DefaultPod(*item.mutable_pod_spec(), with_deadline)));
+  RETURN_IF_ERROR(UnderField(written.path, ReadPodSpec(item.pod_spec(), VariablesOf(spec), spec)));
   ClassifyItemFields(item, spec);
   for (const std::string& privilege : PrivilegesOf(item)) spec.add_privileges(privilege);
   spec.set_kubernetes_namespace(item.namespace_());

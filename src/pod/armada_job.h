@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compat/armada/job.pb.h"
-#include "model/job.h"
+#include "model/jobs/job.h"
 #include "pod/pod_spec.h"
 
 namespace berth {

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "base/text.h"
-#include "model/requirements.h"
+#include "base/strings.h"
+#include "model/jobs/requirements.h"
 
 namespace berth {
 namespace {

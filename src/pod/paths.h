@@ -8,7 +8,7 @@ namespace berth {
 
 // Prepends `path` to the field path that the message starts with. With "containers[2]", the error
 // "image: ..." becomes "containers[2].image: ...".
-inline Status Below(std::string_view path, const Status& status) {
+inline Status UnderField(std::string_view path, const Status& status) {
   return status.ok() ? status : Error(status.code(), "{}.{}", path, MessageOf(status));
 }
 
@@ -17,7 +17,7 @@ template <class Items, class Visit>
 Status ForEachAt(std::string_view path, Items&& items, Visit visit) {
   for (int at = 0; auto&& item : items) {
     if (const Status status = visit(item); !status.ok())
-      return Below(fmt::format("{}[{}]", path, at), status);
+      return UnderField(fmt::format("{}[{}]", path, at), status);
     ++at;
   }
   return Ok();

@@ -4,10 +4,10 @@
 
 #include "base/limits.h"
 #include "base/quantity.h"
-#include "base/text.h"
+#include "base/strings.h"
 #include "berth/options.pb.h"
-#include "model/names.h"
-#include "model/placeholders.h"
+#include "model/jobs/placeholders.h"
+#include "model/validation/names.h"
 #include "pod/constraints.h"
 
 namespace berth {
@@ -163,7 +163,8 @@ class ContainerReader {
         ASSIGN_OR_RETURN(*process.add_command(), Expand(word, variables, bytes_left_));
       }
     }
-    return Below("resources.requests", ReadQuantities(container.resources().requests()).status());
+    return UnderField("resources.requests",
+                      ReadQuantities(container.resources().requests()).status());
   }
 
  private:

@@ -1,6 +1,6 @@
 #include "pod/privileges.h"
 
-#include "base/text.h"
+#include "base/strings.h"
 #include "pod/armada_job.h"
 
 namespace berth {
@@ -38,7 +38,7 @@ template <class Container>
 void AddContainerPrivileges(const Container& container, Privileges& privileges) {
   const kube::SecurityContext& context = container.securitycontext();
   const bool adds = std::ranges::any_of(context.capabilities().add(), [](const std::string& name) {
-    return !IsAmong(CapabilityName(name), kUsualCapabilities);
+    return !IsAmong(CapabilityName(name), kDefaultCapabilities);
   });
   if (context.privileged() || adds || context.procmount() == "Unmasked" ||
       WeakensConfinement(context))

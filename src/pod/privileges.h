@@ -29,7 +29,7 @@ Status CheckPrivileges(const v1::JobSpec& spec,
 std::string CapabilityName(std::string_view written);
 
 // The capabilities that a container has without asking for any.
-inline constexpr auto kUsualCapabilities = std::to_array<std::string_view>(
+inline constexpr auto kDefaultCapabilities = std::to_array<std::string_view>(
     {"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE",
      "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"});
 

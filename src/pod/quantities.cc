@@ -2,8 +2,8 @@
 
 #include "base/limits.h"
 #include "base/quantity.h"
-#include "base/text.h"
-#include "model/names.h"
+#include "base/strings.h"
+#include "model/validation/names.h"
 
 namespace berth {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "scheduler/actions/pass.h"
 #include "scheduler/backlog/demands.h"
 #include "scheduler/backlog/intake.h"
-#include "scheduler/actions/pass.h"
 #include "scheduler/publisher.h"
 #include "scheduler/scheduler.h"
 

@@ -116,7 +116,7 @@ void IncrementalScheduler::OnRunBegan(const Job& job) {
 
 void IncrementalScheduler::OnRunTerminating(const Job& job) {
   cluster_.MarkTerminating(cluster_.node(job.progress().node_id()), job.id(),
-                       job.progress().preempted() && job.needs().preemptible);
+                           job.progress().preempted() && job.needs().preemptible);
 }
 
 void IncrementalScheduler::OnRunAmended(const Job& job) {

@@ -59,8 +59,9 @@ Pool* IncrementalScheduler::NextDuePool() {
 bool IncrementalScheduler::StartClaim() {
   const Claim* claim = claims_.NextReady();
   if (claim == nullptr) return false;
-  plan_ = {
-      .assignments = claim->assignments, .fair_share_exempt = claim->fair_share_exempt, .made_room_by = claim->made_room_by};
+  plan_ = {.assignments = claim->assignments,
+           .fair_share_exempt = claim->fair_share_exempt,
+           .made_room_by = claim->made_room_by};
   ProposeStartsFor(*claim);
   return true;
 }
@@ -97,7 +98,8 @@ void IncrementalScheduler::FindMembers() {
 void IncrementalScheduler::ProposeStarts() {
   const bool is_demand = Demands::IsDemand(*plan_.lane);
   for (size_t at = 0; at < plan_.assignments.size(); ++at) {
-    publisher_.NoteStart(*plan_.account, plan_.assignments[at], plan_.lane->known->shape.lead().urgency,
+    publisher_.NoteStart(*plan_.account, plan_.assignments[at],
+                         plan_.lane->known->shape.lead().urgency,
                          is_demand ? JobId() : members_[at]);
   }
   if (is_demand) {
@@ -106,8 +108,8 @@ void IncrementalScheduler::ProposeStarts() {
   intake_.Expect(plan_.rank.number, plan_.lane);
   for (size_t at = 0; at < members_.size(); ++at) {
     const Assignment& assignment = plan_.assignments[at];
-    decision_.starts.push_back(
-        {members_[at], assignment.node->id(), assignment.gpus, plan_.fair_share_exempt, plan_.made_room_by});
+    decision_.starts.push_back({members_[at], assignment.node->id(), assignment.gpus,
+                                plan_.fair_share_exempt, plan_.made_room_by});
   }
 }
 
@@ -135,8 +137,7 @@ void IncrementalScheduler::Decide() {
       continue;
     }
     ForEachRun(victim, [&](NodeState& node, JobId id) {
-      if (const Tenancy& run = *node.Find(id); run.HoldsLater())
-        publisher_.NoteEviction(node, run);
+      if (const Tenancy& run = *node.Find(id); run.HoldsLater()) publisher_.NoteEviction(node, run);
     });
     const ShareNode& account = *plan_.account;
     const bool among_users = victim.tenancy.account->queue == account.queue;
@@ -156,7 +157,8 @@ void IncrementalScheduler::Confirm() {
   std::vector<const Template*> templates;
   templates.reserve(members_.size());
   for (const JobId id : members_) templates.push_back(&state_.FindJob(id)->shared());
-  claims_.Add({plan_.lane, plan_.rank, members_, plan_.assignments, plan_.fair_share_exempt, plan_.made_room_by},
+  claims_.Add({plan_.lane, plan_.rank, members_, plan_.assignments, plan_.fair_share_exempt,
+               plan_.made_room_by},
               templates, now_.wall);
 }
 

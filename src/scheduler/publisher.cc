@@ -38,9 +38,9 @@ Withheld WithheldOn(const NodeState& node) {
 PoolSnapshot SnapshotOf(const Pool& pool) {
   PoolSnapshot snapshot{pool.name, pool.capacity};
   for (const auto& reservation : pool.reservations) {
-    auto& copy = snapshot.reservations.emplace_back(PoolSnapshot::Reservation{
-        static_cast<const ReservationInfo&>(*reservation),
-        reservation->account->queue->settings->name()});
+    auto& copy = snapshot.reservations.emplace_back(
+        PoolSnapshot::Reservation{static_cast<const ReservationInfo&>(*reservation),
+                                  reservation->account->queue->settings->name()});
     std::ranges::transform(reservation->nodes, std::back_inserter(copy.nodes), &NodeState::id);
   }
   return snapshot;
@@ -90,7 +90,8 @@ RoundStats& SnapshotPublisher::StatsOf(Entry& entry) {
 }
 
 template <class Update>
-RoundStats& SnapshotPublisher::Note(const ShareNode& account, const NodeState& node, Update update) {
+RoundStats& SnapshotPublisher::Note(const ShareNode& account, const NodeState& node,
+                                    Update update) {
   const auto note = [&](Scope scope, const std::string& name) -> Entry& {
     std::unique_ptr<Entry>& entry = entries_.at(static_cast<size_t>(scope))[name];
     if (entry == nullptr) entry = std::make_unique<Entry>(Entry{{scope, name}});
@@ -111,7 +112,8 @@ RoundStats& SnapshotPublisher::Note(const ShareNode& account, const NodeState& n
   return stats;
 }
 
-void SnapshotPublisher::NoteStart(const ShareNode& account, const Assignment& assignment, int32_t urgency, JobId job) {
+void SnapshotPublisher::NoteStart(const ShareNode& account, const Assignment& assignment,
+                                  int32_t urgency, JobId job) {
   const Resources size = SizeOf({&assignment, 1});
   RoundStats& own = Note(account, *assignment.node, [&](RoundStats& stats) {
     ++stats.placed;

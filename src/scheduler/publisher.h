@@ -20,7 +20,8 @@ class SnapshotPublisher {
   void EndRound() { in_round_ = false; }
   // Times the latest round, unless it had already ended before the last call.
   void SetTime(Now now);
-  void NoteStart(const ShareNode& account, const Assignment& assignment, int32_t urgency, JobId job);
+  void NoteStart(const ShareNode& account, const Assignment& assignment, int32_t urgency,
+                 JobId job);
   void NoteEviction(const NodeState& node, const Tenancy& tenancy);
 
   // Its shares must still exist.

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "model/model.h"
-#include "scheduler/backlog/grants.h"
 #include "model/view.h"
+#include "scheduler/backlog/grants.h"
 
 namespace berth {
 

@@ -4,25 +4,25 @@
 #include <unistd.h>
 
 #include "base/logging.h"
-#include "base/system.h"
-#include "base/text.h"
+#include "base/os/system.h"
+#include "base/strings.h"
 #include "client/endpoint.h"
-#include "net/authority.h"
-#include "net/tls.h"
+#include "net/tls/authority.h"
+#include "net/tls/session.h"
 
 namespace berth {
 namespace {
 
 constexpr const char* kGrpcPort = "grpc";
 
-std::string HostOf(const ListenSettings& settings, const std::optional<Address>& address) {
+std::string HostOf(const PortSettings& settings, const std::optional<Address>& address) {
   return address && !address->host.empty() ? address->host : settings.host;
 }
 
 bool IsWildcard(const std::string& host) { return Address{host}.ForLocalClient().host != host; }
 
-std::vector<std::string> NamesToCertify(const ListenSettings& settings) {
-  std::vector<std::string> names = OwnNames();
+std::vector<std::string> NamesToCertify(const PortSettings& settings) {
+  std::vector<std::string> names = LocalHostNames();
   names.insert(names.end(), settings.tls_names.begin(), settings.tls_names.end());
   for (const std::string& host : {settings.public_host, HostOf(settings, settings.grpc_address),
                                   HostOf(settings, settings.http_address)}) {
@@ -33,18 +33,18 @@ std::vector<std::string> NamesToCertify(const ListenSettings& settings) {
 
 }  // namespace
 
-bool ListenSettings::WantsTls() const {
+bool PortSettings::WantsTls() const {
   return tls || (!insecure && !(IsLoopback(host) && IsLoopback(HostOf(*this, grpc_address)) &&
                                 IsLoopback(HostOf(*this, http_address)) &&
                                 IsLoopback(HostOf(*this, mesos_address))));
 }
 
 Result<std::unique_ptr<Listeners>> Listeners::Prepare(const StateFolder& folder,
-                                                      ListenSettings settings,
+                                                      PortSettings settings,
                                                       const std::string& authority,
                                                       bool loopback_only) {
   std::unique_ptr<Listeners> listeners(new Listeners(folder, std::move(settings), loopback_only));
-  const ListenSettings& own = listeners->settings_;
+  const PortSettings& own = listeners->settings_;
   if (!own.WantsTls()) return listeners;
 
   ASSIGN_OR_RETURN(listeners->certificates_,
@@ -63,7 +63,7 @@ Result<std::unique_ptr<Listeners>> Listeners::Prepare(const StateFolder& folder,
   return listeners;
 }
 
-Status Listeners::Check(const ListenSettings& settings, bool loopback_only) {
+Status Listeners::Check(const PortSettings& settings, bool loopback_only) {
   const Listeners listeners(StateFolder::Choose(""), settings, loopback_only);
   for (const auto& address : {settings.grpc_address, settings.http_address, settings.mesos_address})
     RETURN_IF_ERROR(listeners.CheckHost(HostOf(settings, address)));
@@ -105,12 +105,12 @@ bool Listeners::grpc_is_secure() const {
 // If the default port is busy, a free one is chosen and recorded in the state folder. Later starts
 // try the recorded port first, so that agents and clients find the server again.
 template <class Start>
-auto Listeners::Open(const HttpPort& port, Start start) -> decltype(start(Listening())) {
+auto Listeners::Open(const HttpPort& port, Start start) -> decltype(start(ListenerSettings())) {
   const std::lock_guard lock(mutex_);
-  const Path kept = folder_.kept_port(port.name);
+  const Path kept = folder_.saved_port(port.name);
   const auto before = opened_.find(port.name);
-  Listening listening{.address = {HostOf(settings_, port.address)},
-                      .most_connections = settings_.most_connections};
+  ListenerSettings listening{.address = {HostOf(settings_, port.address)},
+                             .max_connections = settings_.max_connections};
   Address& address = listening.address;
   address.port =
       before != opened_.end() ? before->second.port
@@ -141,7 +141,7 @@ Result<std::unique_ptr<GrpcServer>> Listeners::OpenGrpc(GrpcServer::Settings ser
   ASSIGN_OR_RETURN(
       auto grpc,
       Open({kGrpcPort, settings_.grpc_address, kDefaultGrpcPort, {}, HttpPort::Tls::kAsMainPorts},
-           [&](const Listening& listening) {
+           [&](const ListenerSettings& listening) {
              server.listening = listening;
              return GrpcServer::Start(server);
            }));
@@ -161,9 +161,10 @@ HttpPort Listeners::MainHttpPort(Routes routes) const {
 Result<std::unique_ptr<HttpListener>> Listeners::OpenHttp(HttpPort port, Router::Admit admit) {
   auto http = std::make_unique<HttpListener>();
   Router& router = http->router.emplace(std::move(port.routes), std::move(admit));
-  ASSIGN_OR_RETURN(http->server, Open(port, [&](const Listening& listening) {
+  ASSIGN_OR_RETURN(http->server, Open(port, [&](const ListenerSettings& listening) {
                      http->is_secure = listening.certificates != nullptr;
-                     return HttpServer::Start(listening, std::bind_front(&Router::Screen, &router));
+                     return HttpServer::Start(listening,
+                                              std::bind_front(&Router::OnHeaders, &router));
                    }));
   return http;
 }

@@ -6,13 +6,13 @@
 #include <optional>
 #include <string>
 
-#include "base/state_folder.h"
-#include "net/grpc_server.h"
-#include "net/router.h"
+#include "base/os/state_folder.h"
+#include "net/http/router.h"
+#include "net/rpc/grpc_server.h"
 
 namespace berth {
 
-struct ListenSettings {
+struct PortSettings {
   // True if any port may use TLS, so that a certificate is needed.
   bool WantsTls() const;
 
@@ -28,7 +28,7 @@ struct ListenSettings {
   std::string certificate_file;
   std::string key_file;
   std::vector<std::string> tls_names;  // Extra names for the generated certificate.
-  size_t most_connections = 10'000;    // The limit for each port.
+  size_t max_connections = 10'000;     // The limit for each port.
 };
 
 // An HTTP port to open, and the routes that it serves.
@@ -62,12 +62,12 @@ class Listeners {
   // `authority` is the cluster's certificate authority with its key, and is needed if
   // settings.WantsTls(). With `loopback_only`, any other address is refused.
   static Result<std::unique_ptr<Listeners>> Prepare(const StateFolder& folder,
-                                                    ListenSettings settings,
+                                                    PortSettings settings,
                                                     const std::string& authority,
                                                     bool loopback_only);
 
   // Validates the settings and the certificate files, without opening a port or writing a file.
-  static Status Check(const ListenSettings& settings, bool loopback_only);
+  static Status Check(const PortSettings& settings, bool loopback_only);
 
   // Opens the gRPC port, and writes its address to the state folder for local clients. Fills in
   // `server.listening`.
@@ -81,7 +81,7 @@ class Listeners {
   Status CheckPlain(const Address& address) const;
   Status ReloadCertificates() const;
 
-  size_t most_connections() const { return settings_.most_connections; }
+  size_t max_connections() const { return settings_.max_connections; }
   bool grpc_is_secure() const;
   // The value of --server by which other machines reach the gRPC port. Call only after OpenGrpc.
   std::string PublicServer() const;
@@ -90,17 +90,17 @@ class Listeners {
   const std::string& pin() const { return pin_; }
 
  private:
-  Listeners(StateFolder folder, ListenSettings settings, bool loopback_only)
+  Listeners(StateFolder folder, PortSettings settings, bool loopback_only)
       : folder_(std::move(folder)), settings_(std::move(settings)), loopback_only_(loopback_only) {}
   Status CheckHost(const std::string& host) const;
   bool IsSecure(const std::string& host, HttpPort::Tls tls) const;
-  // Chooses the port's address and certificate, and returns the server that `start(Listening)`
-  // makes.
+  // Chooses the port's address and certificate, and returns the server that
+  // `start(ListenerSettings)` makes.
   template <class Start>
-  auto Open(const HttpPort& port, Start start) -> decltype(start(Listening()));
+  auto Open(const HttpPort& port, Start start) -> decltype(start(ListenerSettings()));
 
   const StateFolder folder_;
-  const ListenSettings settings_;
+  const PortSettings settings_;
   const bool loopback_only_;
   std::shared_ptr<Certificates> certificates_;
   std::string pin_;

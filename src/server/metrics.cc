@@ -3,7 +3,7 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
-#include "base/system.h"
+#include "base/os/system.h"
 
 namespace berth {
 
@@ -52,7 +52,7 @@ std::string MetricSet::Serialize() const {
 
 MetricsPage::MetricsPage(Duration interval, std::function<void(MetricSet&)> collect)
     : refresher_("berth-metrics", [this, interval, collect = std::move(collect)] {
-        GiveWayToOtherThreads();
+        LowerThreadPriority();
         const SteadyTime start = SteadyNow();
         MetricSet metrics;
         collect(metrics);

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "base/background.h"
-#include "net/http_server.h"
+#include "base/os/periodic_task.h"
+#include "net/http/http_server.h"
 
 namespace prometheus {
 struct MetricFamily;
@@ -62,7 +62,7 @@ class MetricsPage {
  private:
   mutable std::mutex mutex_;
   std::string text_;
-  Background refresher_;
+  PeriodicTask refresher_;
 };
 
 }  // namespace berth

@@ -4,14 +4,15 @@
 
 #include <algorithm>
 
-#include "base/system.h"
-#include "net/channel.h"
-#include "net/gateway.h"
-#include "net/introspection.h"
-#include "server/agent_session.h"
-#include "server/rights.h"
-#include "views/condition.h"
-#include "views/describe.h"
+#include "auth/rights.h"
+#include "base/os/system.h"
+#include "base/utf8.h"
+#include "net/http/gateway.h"
+#include "net/rpc/channel.h"
+#include "net/rpc/introspection.h"
+#include "server/agents/agent_session.h"
+#include "views/queries/condition.h"
+#include "views/queries/describe_cluster.h"
 
 namespace berth {
 namespace {
@@ -34,11 +35,11 @@ std::string RouteTableLine(std::string_view port, std::string_view what, Right n
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> Server::Open(Premises& context, Recovered recovered,
+Result<std::unique_ptr<Server>> Server::Open(ServerContext& context, Recovered recovered,
                                              OnFault on_fault) {
   const ServerSettings& settings = context.settings();
   recovered.views->statistics().set_placements_kept(settings.reported_jobs);
-  context.access().SetTokens(recovered.model.state().tokens);
+  context.authenticator().SetTokens(recovered.model.state().tokens);
   const Location views = recovered.stores.views;
   const size_t unsnapshotted_bytes = recovered.replayed_bytes;
   std::unique_ptr<Server> server(new Server(context, std::move(recovered), std::move(on_fault)));
@@ -48,15 +49,15 @@ Result<std::unique_ptr<Server>> Server::Open(Premises& context, Recovered recove
         server->export_,
         PulsarExport::Start(settings.pulsar, views, server->log_->identity().epoch, server->feed_));
   }
-  server->housekeeping_.emplace(Upkeep::Parts{*server->log_, *server->views_, server->feed_,
-                                              server->engine_, server->export_.get()},
+  server->housekeeping_.emplace(Housekeeping::Parts{*server->log_, *server->views_, server->feed_,
+                                                    server->engine_, server->export_.get()},
                                 settings.retention, unsnapshotted_bytes);
   RETURN_IF_ERROR(server->engine_.Sync());
   context.SetEngine(&server->engine_);
   return server;
 }
 
-Server::Server(Premises& context, Recovered recovered, OnFault on_fault)
+Server::Server(ServerContext& context, Recovered recovered, OnFault on_fault)
     : context_(context),
       start_time_(WallNow()),
       log_(std::move(recovered.log)),
@@ -67,9 +68,9 @@ Server::Server(Premises& context, Recovered recovered, OnFault on_fault)
       engine_({.log = *log_,
                .feed = feed_,
                .policy = context.policy(),
-               .residents = context.settings().residents,
-               .dispatch = std::bind_front(&Connections::Dispatch, &connections_),
-               .on_tokens = std::bind_front(&Access::SetTokens, &context.access()),
+               .plugins = context.settings().plugins,
+               .dispatch = std::bind_front(&AgentConnections::Dispatch, &connections_),
+               .on_tokens = std::bind_front(&Authenticator::SetTokens, &context.authenticator()),
                .on_fatal = std::move(on_fault)},
               std::move(recovered.model)) {}
 
@@ -121,7 +122,7 @@ Status Server::Listen(Services services) {
   const auto admit = [this](std::string_view authorization, Right needs,
                             SteadyTime arrival) -> Result<Caller> {
     RETURN_IF_ERROR(CheckLeads());
-    return context_.access().Admit(authorization, needs, arrival);
+    return context_.authenticator().Admit(authorization, needs, arrival);
   };
   ASSIGN_OR_RETURN(
       grpc_, context_.listeners().OpenGrpc({.methods = std::move(services.methods),
@@ -147,7 +148,7 @@ Result<std::unique_ptr<HttpListener>> Server::OpenHttp(HttpPort port) {
   return context_.listeners().OpenHttp(
       std::move(port), [this](const HttpRequest& request, Right needs) -> Result<Caller> {
         if (needs != Right::kNone) RETURN_IF_ERROR(CheckLeads());
-        return context_.access().AdmitHttp(request, needs);
+        return context_.authenticator().AdmitHttp(request, needs);
       });
 }
 
@@ -178,7 +179,7 @@ v1::ServerStatus Server::Describe() const {
   DescribeCluster(*view, status);
   const auto blocked = WhyBlocked();
   v1::Condition& own = *status.add_conditions() =
-      blocked ? MakeCondition(v1::PHASE_BLOCKED, *blocked) : JudgeNodes(*view, "node");
+      blocked ? MakeCondition(v1::PHASE_BLOCKED, *blocked) : NodesCondition(*view, "node");
   own.set_part("berth");
   if (export_ != nullptr) {
     status.set_export_sequence(export_->cursor());
@@ -212,7 +213,7 @@ void Server::CollectMetrics(const View& view, MetricSet& metrics) const {
                   {}, export_->lost_rows());
 }
 
-Methods ProcessMethods(Premises& context, std::function<int64_t()> count_runs) {
+Methods ProcessMethods(ServerContext& context, std::function<int64_t()> count_runs) {
   Method stop = UnaryMethod<v1::StopRequest, v1::StopResponse>(
       [&context, count_runs = std::move(count_runs)](const Caller& /*caller*/,
                                                      const auto& /*request*/, const auto& reply) {
@@ -221,7 +222,7 @@ Methods ProcessMethods(Premises& context, std::function<int64_t()> count_runs) {
         reply(response);
         context.controls().stop();
       });
-  stop.prompt = true;
+  stop.low_latency = true;
   return {{"/berth.v1.Berth/Stop", std::move(stop)},
           {"/berth.v1.Berth/Reload",
            UnaryMethod<v1::ReloadRequest, v1::ReloadResponse>(

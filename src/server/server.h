@@ -6,10 +6,10 @@
 #include <optional>
 #include <string>
 
-#include "server/connections.h"
+#include "server/agents/connections.h"
+#include "server/failover/recovery.h"
 #include "server/metrics.h"
-#include "server/premises.h"
-#include "server/recovery.h"
+#include "server/server_context.h"
 
 namespace berth {
 
@@ -37,7 +37,7 @@ class Server {
 
   // Starts the engine and the background tasks, but opens no port. `recovered` must come from
   // Recover, or have been through TakeOver. `context` must outlive the server.
-  static Result<std::unique_ptr<Server>> Open(Premises& context, Recovered recovered,
+  static Result<std::unique_ptr<Server>> Open(ServerContext& context, Recovered recovered,
                                               OnFault on_fault);
   ~Server();
 
@@ -54,7 +54,7 @@ class Server {
   Status CheckLeads() const;
   v1::ServerStatus Describe() const;
 
-  Premises& premises() { return context_; }
+  ServerContext& context() { return context_; }
   const Address& grpc_address() const { return grpc_->address(); }
   // The main HTTP listener, or another by its name.
   const HttpListener& http(const std::string& name = "http") const { return *http_.at(name); }
@@ -65,26 +65,26 @@ class Server {
   std::function<std::shared_ptr<const View>()> LatestView() const {
     return [feed = shared_feed_] { return feed->view(); };
   }
-  Connections& connections() { return connections_; }
+  AgentConnections& connections() { return connections_; }
   const Views& views() const { return *views_; }
   Time start_time() const { return start_time_; }
 
  private:
-  Server(Premises& context, Recovered recovered, OnFault on_fault);
+  Server(ServerContext& context, Recovered recovered, OnFault on_fault);
   // Why the server cannot take changes, or nullopt if it can.
   std::optional<std::string> WhyBlocked() const;
   void CollectMetrics(const View& view, MetricSet& metrics) const;
 
-  Premises& context_;
+  ServerContext& context_;
   Time start_time_;
   std::unique_ptr<Log> log_;
   std::unique_ptr<Views> views_;
   std::shared_ptr<Feed> shared_feed_;
   Feed& feed_ = *shared_feed_;
-  Connections connections_;
+  AgentConnections connections_;
   Engine engine_;
   std::unique_ptr<PulsarExport> export_;
-  std::optional<Upkeep> housekeeping_;
+  std::optional<Housekeeping> housekeeping_;
   std::optional<MetricsPage> metrics_;
   std::atomic<uint16_t> http_port_ = 0;  // 0 until Listen has succeeded.
   std::atomic<bool> http_is_secure_ = false;
@@ -98,6 +98,6 @@ class Server {
 
 // The Stop and Reload methods of the native API. They concern one process, so a standby serves them
 // too. `count_runs` gives the number of live runs for the answer to Stop.
-Methods ProcessMethods(Premises& context, std::function<int64_t()> count_runs);
+Methods ProcessMethods(ServerContext& context, std::function<int64_t()> count_runs);
 
 }  // namespace berth

@@ -62,7 +62,7 @@ class Service {
           std::move(reply), request.ByteSizeLong(),
           on_full_disk == OnFullDisk::kUseReserve ? ReserveIfAdministrator(caller) : on_full_disk);
     });
-    At(name).prompt = true;
+    At(name).low_latency = true;
   }
 
   template <class Request, class Response>
@@ -77,8 +77,8 @@ class Service {
   }
 
   // Runs these methods on the workers that long queries cannot occupy.
-  void MarkPrompt(std::initializer_list<const char*> names) {
-    for (const char* name : names) methods_.at(PathOf(name)).prompt = true;
+  void MarkLowLatency(std::initializer_list<const char*> names) {
+    for (const char* name : names) methods_.at(PathOf(name)).low_latency = true;
   }
 
   Method& At(const char* name) { return methods_[PathOf(name)]; }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "scheduler/standings.h"
+#include "scheduler/fairshare/share_tree.h"
 
 namespace berth::sim {
 namespace {
@@ -13,15 +13,15 @@ Sample SampleOf(const View& view, const Outcome& outcome) {
   Sample sample{.allocated = outcome.allocated};
   sample.queues.resize(outcome.queues.size());
   view.state.queues.ForEach([&](const Queue& queue) { sample.queued += queue.queued; });
-  const Standings standings(view);
-  view.outlook.pools.ForEach([&](const auto& pool) {
+  const ShareTree tree(view);
+  view.scheduler.pools.ForEach([&](const auto& pool) {
     const double weight = static_cast<double>(pool->capacity.cpu_millis) /
                           static_cast<double>(outcome.capacity.cpu_millis);
     double above = 0;
     double below = 0;
     for (size_t at = 0; at < outcome.queues.size(); ++at) {
-      const Standings::Shares shares =
-          standings.SharesOf({pool->name, outcome.queues[at], ShareKind::kOwnJobs});
+      const ShareTree::Shares shares =
+          tree.SharesOf({pool->name, outcome.queues[at], ShareKind::kOwnJobs});
       sample.queues[at].share += static_cast<float>(weight * shares.actual);
       sample.queues[at].fair_share += static_cast<float>(weight * shares.fair);
       (shares.actual > shares.fair ? above : below) += std::abs(shares.actual - shares.fair);

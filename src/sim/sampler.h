@@ -1,7 +1,7 @@
 // Samples a running simulation at even intervals.
 #pragma once
 
-#include "model/scheduler_snapshot.h"
+#include "model/view.h"
 #include "sim/simulator.h"
 
 namespace berth::sim {

@@ -8,6 +8,7 @@
 
 #include "core/core.h"
 #include "model/agent_protocol.h"
+#include "model/validation/spec.h"
 #include "sim/sampler.h"
 
 namespace berth::sim {
@@ -108,7 +109,7 @@ class Simulation {
     hello.set_journal_id("simulator");
     hello.mutable_nodes()->Add(workload_.nodes.begin(), workload_.nodes.end());
     core_.agents().Connect(kConnection, hello);
-    RETURN_IF_ERROR(core_.TakeStepWithoutView().effects.at(kConnection).close);
+    RETURN_IF_ERROR(core_.TakeBatchWithoutView().effects.at(kConnection).close);
     outcome_.capacity = core_.state().known_capacity;
 
     std::set<std::string> names;
@@ -159,7 +160,7 @@ class Simulation {
   }
 
   void PassTime(Duration time, Sampler& sampler) {
-    if (sampler.IsDueBefore(time)) sampler.SampleUntil(time, *core_.TakeStep().view);
+    if (sampler.IsDueBefore(time)) sampler.SampleUntil(time, *core_.TakeBatch().view);
     const double seconds = Seconds(time - std::exchange(now_, time));
     outcome_.usage.cpu += seconds * static_cast<double>(outcome_.allocated.cpu_millis);
     outcome_.usage.memory += seconds * static_cast<double>(outcome_.allocated.memory_bytes);
@@ -232,8 +233,9 @@ class Simulation {
     done_ += count;
     refused_ += count;
     if (first_refusal_.empty()) {
+      const std::optional<JobAtFault> fault = FindJobAtFault(admitted.status());
       first_refusal_ =
-          batch.where + ":" + std::string(*SplitOnce(MessageOf(admitted.status()), ':').after);
+          fmt::format("{}: {}", batch.where, fault ? fault->problem : MessageOf(admitted.status()));
     }
     return Ok();
   }
@@ -290,9 +292,9 @@ class Simulation {
   void ScheduleUntilIdle() {
     for (bool more = true; more;) {
       more = core_.Advance(kSlice);
-      const Step step = core_.TakeStepWithoutView();
+      const CommitBatch batch = core_.TakeBatchWithoutView();
       core_.Retire(core_.state().sequence);
-      for (const auto& [connection, dispatch] : step.effects) {
+      for (const auto& [connection, dispatch] : batch.effects) {
         for (const Job& launch : dispatch.launches) Start(launch);
         for (const agent::Stop& stop : dispatch.orders.stops()) Stop(FromMessage(stop.id()).job);
         more = more || !dispatch.orders.stops().empty();

@@ -1,8 +1,8 @@
 #include "sim/simulator.h"
 
 #include "base/testing.h"
-#include "sim/inputs.h"
-#include "sim/outputs.h"
+#include "sim/input/inputs.h"
+#include "sim/output/outputs.h"
 
 namespace berth::sim {
 namespace {

@@ -10,6 +10,7 @@
 #include "base/time.h"
 #include "berth/v1/types.pb.h"
 #include "model/policy.h"
+#include "pod/armada_classes.h"
 
 namespace berth::sim {
 
@@ -42,7 +43,7 @@ struct Workload {
   std::vector<v1::NodeSpec> nodes;
   std::vector<v1::Queue> queues;
   std::vector<JobBatch> batches;
-  Policy policy;
+  Policy policy = WithArmadaClasses({});
   Distribution start_delay;     // Added to each job's run time.
   Distribution resubmit_delay;  // From a preemption until the job is submitted again.
   uint64_t seed = 1;

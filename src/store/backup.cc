@@ -9,8 +9,8 @@
 
 #include <cstdio>
 
-#include "base/system.h"
-#include "base/text.h"
+#include "base/os/system.h"
+#include "base/strings.h"
 
 namespace berth {
 namespace {

@@ -43,7 +43,7 @@ Result<Location> Location::OfUrl(const std::string& url) {
   return location;
 }
 
-Location Location::Within(Duration timeout, std::function<bool()> is_wanted) const {
+Location Location::WithTimeout(Duration timeout, std::function<bool()> is_wanted) const {
   Location location = *this;
   location.timeout_ = timeout;
   location.is_wanted_ = std::move(is_wanted);
@@ -54,7 +54,7 @@ Result<std::unique_ptr<Database>> Location::Open() const {
   return is_postgres() ? OpenPostgres(url_, *this) : OpenSqlite(file_);
 }
 
-Status Readers::WithConnection(const std::function<Status(Database&)>& use) const {
+Status ReaderPool::WithConnection(const std::function<Status(Database&)>& use) const {
   std::unique_ptr<Database> database;
   if (const std::lock_guard lock(mutex_); !idle_.empty()) {
     database = std::move(idle_.back());

@@ -12,7 +12,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "base/time.h"
 
 namespace berth {
@@ -115,7 +115,7 @@ class Database {
   // Commits if `body` succeeds, and otherwise rolls back.
   virtual Status Transaction(const std::function<Status()>& body) = 0;
   // Runs `body` in a transaction for reading, which sees the database as of its first statement.
-  virtual Status ReadAtOnce(const std::function<Status()>& body) = 0;
+  virtual Status ReadTransaction(const std::function<Status()>& body) = 0;
 
   // From now on, this connection's transactions fail with kAborted unless the store is at `epoch`.
   // After a reconnect, a transaction also begins only when the lost connection can no longer
@@ -155,7 +155,7 @@ class Location {
 
   // Returns a copy whose connections stop waiting for PostgreSQL after `timeout` of silence, or as
   // soon as `is_wanted` returns false.
-  Location Within(Duration timeout, std::function<bool()> is_wanted = {}) const;
+  Location WithTimeout(Duration timeout, std::function<bool()> is_wanted = {}) const;
   bool IsWanted() const { return !is_wanted_ || is_wanted_(); }
   Duration timeout() const { return timeout_; }
 
@@ -171,9 +171,9 @@ class Location {
 
 // A pool of connections for queries, which wait neither for a writer nor for each other. It opens
 // another connection whenever all are busy. Thread-safe.
-class Readers {
+class ReaderPool {
  public:
-  explicit Readers(Location location) : location_(std::move(location)) {}
+  explicit ReaderPool(Location location) : location_(std::move(location)) {}
 
   Status Query(std::string_view sql, const SqlValues& values, const VisitRow& visit) const {
     return WithConnection([&](Database& database) { return database.Query(sql, values, visit); });

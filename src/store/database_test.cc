@@ -57,8 +57,8 @@ TEST_F(DatabaseTest, ATransactionIsAllOrNothing) {
   EXPECT_EQ(Count(), 1);
 }
 
-TEST_F(DatabaseTest, AReadAtOnceSeesOneMoment) {
-  ASSERT_OK(database_->ReadAtOnce([&] {
+TEST_F(DatabaseTest, AReadTransactionSeesOneMoment) {
+  ASSERT_OK(database_->ReadTransaction([&] {
     EXPECT_EQ(Count(), 0);
     store_.Run("INSERT INTO things (id) VALUES (1)");
     EXPECT_EQ(Count(), 0);

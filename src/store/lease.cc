@@ -1,6 +1,6 @@
 #include "store/lease.h"
 
-#include "base/system.h"
+#include "base/os/system.h"
 
 namespace berth {
 namespace {
@@ -17,7 +17,7 @@ constexpr int kRenewalsPerLease = 6;
 }  // namespace
 
 Lease::Lease(const Location& location, Duration length, std::string holder, std::string address)
-    : location_(location.Within(length / 3)),
+    : location_(location.WithTimeout(length / 3)),
       length_(length),
       address_(std::move(address)),
       holder_(std::move(holder)) {}
@@ -53,7 +53,7 @@ bool Lease::IsHeld() const {
 
 Duration Lease::Renew() {
   const SteadyTime start = SteadyNow();
-  if (!IsHeld()) return Background::kUntilWoken;
+  if (!IsHeld()) return PeriodicTask::kUntilWoken;
   const auto renewed = database_->QueryInteger(kTake, {holder_, address_, length_.count()});
   if (!renewed.ok()) return length_ / kRenewalsPerLease / 5;
   held_until_ = *renewed == 1 ? start + length_ : start;

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "base/background.h"
+#include "base/os/periodic_task.h"
 #include "store/database.h"
 
 namespace berth {
@@ -40,7 +40,7 @@ class Lease {
   std::unique_ptr<Database> database_;
   std::atomic<SteadyTime> held_until_;
   mutable std::atomic<bool> has_lapsed_ = false;
-  std::optional<Background> renewer_;
+  std::optional<PeriodicTask> renewer_;
 };
 
 }  // namespace berth

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <thread>
 
-#include "base/system.h"
+#include "base/os/system.h"
 
 namespace berth {
 namespace {
@@ -216,7 +216,7 @@ Status Log::Append(uint64_t sequence, Time time, std::string_view row, int64_t r
   return Ok();
 }
 
-Status Log::CheckRoom() {
+Status Log::CheckSpace() {
   if (const std::lock_guard lock(write_mutex_); !location_.is_postgres()) {
     // After a complete checkpoint, SQLite can reuse the write-ahead log from its start.
     database_->Run("PRAGMA wal_checkpoint(PASSIVE)").IgnoreError();

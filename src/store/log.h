@@ -72,7 +72,7 @@ class Log {
   // the disk has space.
   void SetReserve(int64_t bytes);
   // Tests whether the disk has space again, by committing and deleting a scratch row of 256 KiB.
-  Status CheckRoom();
+  Status CheckSpace();
 
   // Visits the rows in (after, through] until `visit` returns false. kOutOfRange if they have been
   // cut. kDataLoss, with the row's number, if one is damaged or missing.
@@ -111,7 +111,7 @@ class Log {
   std::atomic<bool> has_reconnected_ = false;  // The connection was lost since the last append.
   std::atomic<int64_t> reserve_ = 0;
   std::unique_ptr<Database> database_;
-  Readers readers_;  // Declared after `database_`, which must close last (see WalReserve).
+  ReaderPool readers_;  // Declared after `database_`, which must close last (see WalReserve).
   Identity identity_;
   int64_t numbers_to_skip_ = 0;
 

@@ -3,9 +3,9 @@
 
 #include <thread>
 
-#include "base/system.h"
+#include "base/os/system.h"
 #include "store/drivers.h"
-#include "store/pipeline.h"
+#include "store/postgres_connection.h"
 
 namespace berth {
 namespace {
@@ -99,7 +99,7 @@ class Postgres final : public Database {
     });
   }
 
-  Status ReadAtOnce(const std::function<Status()>& body) override {
+  Status ReadTransaction(const std::function<Status()>& body) override {
     return RunInTransaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", body);
   }
 

@@ -1,7 +1,7 @@
 // A database for the tests that SQLite and PostgreSQL must both pass.
 #pragma once
 
-#include "base/system.h"
+#include "base/os/system.h"
 #include "base/testing.h"
 #include "store/database.h"
 

@@ -3,9 +3,9 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/strings.h"
 #include "store/drivers.h"
-#include "store/journal_room.h"
+#include "store/wal_reserve.h"
 
 namespace berth {
 namespace {
@@ -125,7 +125,7 @@ class Sqlite final : public Database {
   Status Transaction(const std::function<Status()>& body) override {
     return RunInTransaction("BEGIN IMMEDIATE", body);
   }
-  Status ReadAtOnce(const std::function<Status()>& body) override {
+  Status ReadTransaction(const std::function<Status()>& body) override {
     return RunInTransaction("BEGIN", body);
   }
 

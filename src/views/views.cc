@@ -1,6 +1,6 @@
 #include "views/views.h"
 
-#include "views/usage.h"
+#include "views/usage/usage.h"
 
 namespace berth {
 
@@ -27,7 +27,7 @@ std::shared_ptr<const void> Views::Pin() const {
           }};
 }
 
-uint64_t Views::Retirable() const {
+uint64_t Views::RetirableThrough() const {
   const std::lock_guard lock(pins_mutex_);
   return pins_.empty() ? history_cursor() : *pins_.begin();
 }

@@ -7,10 +7,10 @@
 #include <set>
 
 #include "berth/v1/usage.pb.h"
-#include "views/control_history.h"
-#include "views/history.h"
-#include "views/statistics.h"
-#include "views/watch_index.h"
+#include "views/history/control_history.h"
+#include "views/history/history.h"
+#include "views/usage/statistics.h"
+#include "views/watch/watch_index.h"
 
 namespace berth {
 
@@ -44,7 +44,7 @@ class Views {
   std::shared_ptr<const void> Pin() const;
   // Jobs that settled in log rows up to this one may leave memory: history has them, and no pin
   // holds them.
-  uint64_t Retirable() const;
+  uint64_t RetirableThrough() const;
 
   uint64_t history_cursor() const { return history_ingest_.cursor(); }
   uint64_t watch_index_cursor() const { return index_ingest_.cursor(); }
@@ -77,7 +77,7 @@ class Views {
       : database_(std::move(database)), readers_(location) {}
 
   std::unique_ptr<Database> database_;
-  Readers readers_;
+  ReaderPool readers_;
   History history_{readers_};
   WatchIndex watch_index_{readers_};
   ControlHistory control_history_{readers_};

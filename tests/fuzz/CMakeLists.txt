@@ -1,9 +1,7 @@
 berth_folder(fuzz_targets
-  SOURCES files.cc stores.cc targets.cc values.cc wire.cc
-  LINKS berth_api_mesos berth_api_yarn berth_jobfile berth_sim
-  TESTS targets_test.cc)
-target_sources(berth_fuzz_targets PRIVATE
-  ${PROJECT_SOURCE_DIR}/src/cli/policy_flags.cc ${PROJECT_SOURCE_DIR}/src/cli/reserve_flag.cc)
+  EXCEPT main.cc
+  ALSO ${PROJECT_SOURCE_DIR}/src/cli/admin/reserve_flag.cc
+  LINKS berth_daemon berth_sim)
 target_compile_options(berth_fuzz_targets PRIVATE -Og)
 target_compile_definitions(berth_fuzz_targets PRIVATE BERTH_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 

@@ -1,23 +1,23 @@
 // What people and earlier processes have saved.
 
-#include "agent/host/frames.h"
-#include "agent/host/journal.h"
-#include "core/submit.h"
-#include "jobfile/armada_queue.h"
-#include "jobfile/categories_file.h"
+#include "agent/host/keeper/frames.h"
+#include "agent/host/keeper/journal.h"
+#include "core/jobs/submit.h"
+#include "jobfile/armada/armada_queue.h"
+#include "jobfile/armada/categories_file.h"
 #include "jobfile/job_file.h"
 #include "jobfile/script.h"
-#include "sim/inputs.h"
+#include "sim/input/inputs.h"
 #include "targets.h"
 
 namespace berth::fuzz {
 namespace {
 
 // As the server would go on with them.
-Status CheckDrafts(const Result<Drafts>& drafts) {
+Status CheckDrafts(const Result<JobDrafts>& drafts) {
   RETURN_IF_ERROR(drafts.status());
   v1::SubmitRequest request;
-  for (const Draft& draft : drafts->jobs) *request.add_jobs() = draft.spec;
+  for (const JobDraft& draft : drafts->jobs) *request.add_jobs() = draft.spec;
   PrepareSubmit(request, "someone").IgnoreError();
   return Ok();
 }

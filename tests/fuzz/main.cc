@@ -1,8 +1,8 @@
 // With BERTH_FUZZ=TARGET, runs libFuzzer on it, from the corpus that is its last argument. Without,
 // lists the targets.
 
-#include "base/system.h"
-#include "net/channel.h"
+#include "base/os/system.h"
+#include "net/rpc/channel.h"
 #include "targets.h"
 
 namespace {

@@ -2,9 +2,9 @@
 
 #include <absl/strings/escaping.h>
 
-#include "base/system.h"
-#include "base/text.h"
-#include "server/jwt.h"
+#include "auth/jwt.h"
+#include "base/os/system.h"
+#include "base/strings.h"
 #include "store/backup.h"
 #include "targets.h"
 

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "base/system.h"
+#include "base/os/system.h"
 
 namespace berth::fuzz {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/files.h"
+#include "base/os/files.h"
 
 namespace berth::fuzz {
 

@@ -1,24 +1,24 @@
 // What people type.
 
 #include "api/yarn/wire.h"
-#include "base/dates.h"
+#include "auth/oidc.h"
+#include "auth/rights.h"
 #include "base/ids.h"
 #include "base/quantity.h"
 #include "base/signals.h"
-#include "base/text.h"
-#include "cli/policy_flags.h"
-#include "cli/reserve_flag.h"
+#include "base/strings.h"
+#include "cli/admin/reserve_flag.h"
 #include "client/endpoint.h"
+#include "daemon/policy_flags.h"
 #include "export/producer.h"
 #include "jobfile/job_options.h"
 #include "model/ports.h"
-#include "model/spec.h"
+#include "model/validation/spec.h"
 #include "net/address.h"
 #include "net/networks.h"
-#include "server/oidc.h"
-#include "server/rights.h"
 #include "targets.h"
-#include "views/job_events.h"
+#include "text/dates.h"
+#include "views/watch/job_events.h"
 
 namespace berth::fuzz {
 namespace {
@@ -30,24 +30,23 @@ Status ParseValue(std::string_view text) {
       text.find('/') != std::string_view::npos ? Networks().Add(text) : Invalid("no network");
   return AnyOf(ParseJobId(text), ParseBytes(text), ParseCpus(text), ParseCount(text),
                ParseKubernetesQuantity(text, 3), ParseDuration(text), ParseSignal(text),
-               Address::Parse(text), network, Ports::Parse(text), cli::ParseLimit(text),
-               cli::ParseRateLimit(text), cli::ParseReserve(text, node),
-               yarn::ParseApplicationId(text), yarn::ParseAttemptId(text),
-               yarn::ParseContainerId(text), Grants().Add(text), WatchCursor::Parse(text),
-               Endpoint::At(text, std::string(text), ""), ParseTopic(text), Broker().SetUrl(text),
-               OidcSettings::CheckUrl(text));
+               Address::Parse(text), network, Ports::Parse(text), ParseLimit(text),
+               ParseRateLimit(text), cli::ParseReserve(text, node), yarn::ParseApplicationId(text),
+               yarn::ParseAttemptId(text), yarn::ParseContainerId(text), GrantedRights().Add(text),
+               WatchCursor::Parse(text), Endpoint::At(text, std::string(text), ""),
+               ParseTopic(text), Broker().SetUrl(text), OidcSettings::CheckUrl(text));
 }
 
 Status ParseDate(std::string_view text) {
   const Time now = FromMicros(1'800'000'000'000'000);
-  return AnyOf(ParseRfc3339(text), ParsePastPeriod(text, now), ParseComingPeriod(text, now),
-               ParseComingTime(text, now));
+  return AnyOf(ParseRfc3339(text), ParsePastPeriod(text, now), ParseFuturePeriod(text, now),
+               ParseFutureTime(text, now));
 }
 
 Status ParseJobFlags(std::string_view text) {
   const std::vector<std::string_view> lines = Split(text, '\n');
   const std::vector<std::string> words(lines.begin(), lines.end());
-  Draft draft;
+  JobDraft draft;
   const Options options = JobOptions(draft);
   ASSIGN_OR_RETURN(const Flags flags, ParseFlags(options, words, Operands::kLast));
   RETURN_IF_ERROR(flags.ApplyTo(options));

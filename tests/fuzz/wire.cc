@@ -2,18 +2,18 @@
 
 #include "agent/kubernetes/log_cursor.h"
 #include "api/mesos/calls.h"
-#include "api/yarn/rest_submission.h"
-#include "base/text.h"
+#include "api/yarn/rest/submission.h"
+#include "base/strings.h"
 #include "compat/armada/submit.pb.h"
 #include "hadoop/credentials.h"
 #include "hadoop/frames.h"
 #include "hadoop/ipc_server.h"
 #include "hadoop/sasl.h"
-#include "jobfile/annotations.h"
-#include "net/json_dialects.h"
-#include "net/router.h"
+#include "jobfile/armada/annotations.h"
+#include "net/http/router.h"
 #include "pod/armada_job.h"
 #include "targets.h"
+#include "text/proto_json/dialects.h"
 
 namespace berth::fuzz {
 namespace {
@@ -54,7 +54,7 @@ Status ParseHadoopConnection(std::string_view bytes) {
   for (size_t wanted = 0; wanted <= bytes.size();) {
     const std::string heard(bytes.substr(0, wanted));
     bytes.remove_prefix(std::exchange(wanted, 0));
-    dialogue->OnBytes(heard, [&](const Dialogue::Turn& turn) { wanted = turn.hear; });
+    dialogue->OnBytes(heard, [&](const TcpSession::NextIo& io) { wanted = io.read_bytes; });
     if (wanted == 0) return Invalid("it has closed the connection");
   }
   return Ok();
@@ -65,7 +65,7 @@ std::string HadoopGreeting(char authentication) {
 }
 
 Status ParseHadoopSecrets(std::string_view bytes) {
-  const hadoop::ipc::Token token = hadoop::Sign("kind", "identifier", "key");
+  const hadoop::ipc::Token token = hadoop::SignToken("kind", "identifier", "key");
   return AnyOf(hadoop::CheckResponse(bytes, "nonce", "key"),
                hadoop::AnswerChallenge(bytes, token, "theirs"), hadoop::AddToken(bytes, token));
 }
@@ -91,7 +91,8 @@ Status ParseUrl(std::string_view text) {
                         PlainRoute("/proxy/...", Right::kNone, {})},
                        [](auto&&...) { return Caller(); });
   const auto [path, query] = SplitOnce(text, '?');
-  const auto verdict = router.Screen({"GET", std::string(path), std::string(query.value_or(""))});
+  const auto verdict =
+      router.OnHeaders({"GET", std::string(path), std::string(query.value_or(""))});
   return std::holds_alternative<HttpResponse>(verdict) ? Invalid("no route serves it") : Ok();
 }
 
@@ -100,7 +101,7 @@ Status ParseUrl(std::string_view text) {
 Targets WireTargets() {
   const std::string challenge = hadoop::Challenge("nonce");
   const std::string response =
-      hadoop::AnswerChallenge(challenge, hadoop::Sign("kind", "identifier", "key"), "theirs")
+      hadoop::AnswerChallenge(challenge, hadoop::SignToken("kind", "identifier", "key"), "theirs")
           ->response;
   return {
       {"armada-job",

@@ -1,4 +1,4 @@
-// The native API's schema, as net/json.h spells it in JSON.
+// The native API's schema, as text/proto_json/native.h spells it in JSON.
 import path from "node:path";
 import protobuf from "protobufjs";
 

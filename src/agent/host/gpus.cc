@@ -5,8 +5,9 @@
 
 #include "base/limits.h"
 #include "base/logging.h"
-#include "base/programs.h"
-#include "base/text.h"
+#include "base/os/programs.h"
+#include "base/strings.h"
+#include "base/utf8.h"
 
 namespace berth {
 namespace {

@@ -11,19 +11,19 @@
 #include <csignal>
 #include <mutex>
 
-#include "agent/host/frames.h"
-#include "agent/host/images.h"
-#include "agent/host/keeper_protocol.h"
+#include "agent/host/containers/images.h"
+#include "agent/host/keeper/frames.h"
+#include "agent/host/keeper/keeper_protocol.h"
 #include "agent/host/keeper_watchdog.h"
-#include "agent/host/sandboxes.h"
-#include "agent/host/temporary_folders.h"
-#include "agent/launch_words.h"
-#include "agent/output_files.h"
-#include "base/background.h"
+#include "agent/host/run/sandboxes.h"
+#include "agent/host/run/temporary_folders.h"
+#include "agent/launch_command.h"
+#include "agent/output/output_files.h"
 #include "base/logging.h"
-#include "base/programs.h"
-#include "base/system.h"
-#include "base/text.h"
+#include "base/os/periodic_task.h"
+#include "base/os/programs.h"
+#include "base/os/system.h"
+#include "base/strings.h"
 #include "berth/agent/keeper.pb.h"
 
 namespace berth {
@@ -92,11 +92,11 @@ class HostLauncher final : public Launcher {
   void Start(Listener& listener) override {
     listener_ = &listener;
     keeper_thread_.emplace("berth-host", [this] {
-      WakePromptly();
+      RequestShortTimeSlice();
       const Status ended = ServeKeeper();
       const bool was_ready = std::exchange(ready_, false);
       SetSocket(nullptr);
-      if (stopping_) return Background::kUntilWoken;
+      if (stopping_) return PeriodicTask::kUntilWoken;
       listener_->OnBroken(ended);
       return was_ready ? std::chrono::milliseconds(5) : kKeeperRetryDelay;
     });
@@ -327,8 +327,8 @@ class HostLauncher final : public Launcher {
   // answer pings, and is replaced once it has no runs.
   std::optional<std::set<RunId>> runs_of_older_keeper_;
 
-  std::optional<Background> keeper_thread_;
-  std::optional<Background> sweeper_;
+  std::optional<PeriodicTask> keeper_thread_;
+  std::optional<PeriodicTask> sweeper_;
 };
 
 }  // namespace

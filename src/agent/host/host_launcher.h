@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "agent/launcher.h"
-#include "agent/output_files.h"
-#include "base/files.h"
+#include "agent/output/output_files.h"
+#include "base/os/files.h"
 
 namespace berth {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/host/keeper_protocol.h"
+#include "agent/host/keeper/keeper_protocol.h"
 
 namespace berth {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "agent/host/journal.h"
+#include "agent/host/keeper/journal.h"
 #include "base/time.h"
 
 namespace berth {

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "agent/host/cgroup_tree.h"
-#include "base/text.h"
+#include "agent/host/tracking/cgroup_files.h"
+#include "base/strings.h"
 #include "model/resources.h"
 
 namespace berth {

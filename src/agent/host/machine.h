@@ -1,7 +1,7 @@
 // Discovery of the resources that a host has, within the limits that the agent runs under.
 #pragma once
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "berth/v1/types.pb.h"
 
 namespace berth {

@@ -2,15 +2,15 @@
 
 #include <future>
 
-#include "agent/kubernetes/endings.h"
+#include "agent/kubernetes/client/reflector.h"
 #include "agent/kubernetes/manifest.h"
-#include "agent/kubernetes/meter.h"
-#include "agent/kubernetes/node_book.h"
+#include "agent/kubernetes/node_tracker.h"
 #include "agent/kubernetes/pod_run.h"
-#include "agent/kubernetes/reflector.h"
-#include "base/background.h"
+#include "agent/kubernetes/pod_status.h"
+#include "agent/kubernetes/usage_poller.h"
 #include "base/logging.h"
-#include "base/system.h"
+#include "base/os/periodic_task.h"
+#include "base/os/system.h"
 
 namespace berth::kubernetes {
 namespace {
@@ -33,7 +33,7 @@ class KubernetesLauncher final : public Launcher {
 
   ~KubernetesLauncher() override { loop_.Stop(); }
 
-  std::string whole_executor() const override { return settings_.like.executor(); }
+  std::string whole_executor() const override { return settings_.node_template.executor(); }
 
   void Start(Listener& listener) override {
     listener_ = &listener;
@@ -230,7 +230,7 @@ class KubernetesLauncher final : public Launcher {
   ApiClient api_;
   std::string owner_mark_;
 
-  NodeTracker node_tracker_{settings_.like};
+  NodeTracker node_tracker_{settings_.node_template};
   Reflector nodes_{loop_,
                    api_,
                    "/api/v1/nodes?labelSelector=" + EscapeForUrl(settings_.node_selector) + "&",
@@ -269,7 +269,7 @@ class KubernetesLauncher final : public Launcher {
   CancelHandle probe_;
   CancelHandle node_changes_;
   CancelHandle reporting_;
-  std::optional<Background> sweeper_;
+  std::optional<PeriodicTask> sweeper_;
 };
 
 }  // namespace

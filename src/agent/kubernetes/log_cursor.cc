@@ -1,7 +1,7 @@
 #include "agent/kubernetes/log_cursor.h"
 
 #include "base/limits.h"
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth::kubernetes {
 namespace {

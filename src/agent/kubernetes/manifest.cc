@@ -3,10 +3,11 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
 
-#include "agent/launch_words.h"
+#include "agent/launch_command.h"
 #include "base/digest.h"
-#include "base/text.h"
+#include "base/strings.h"
 #include "pod/armada_job.h"
+#include "pod/namespaces.h"
 #include "pod/privileges.h"
 
 namespace berth::kubernetes {
@@ -247,7 +248,7 @@ class PodBuilder {
   // selects on it.
   bool IsBerthOnlyLabel(const std::string& label) const {
     return label == kNodeLabel || label == kExecutorLabel || label == kGpuModelLabel ||
-           settings_.like.labels().contains(label);
+           settings_.node_template.labels().contains(label);
   }
 
   void Bind() {
@@ -353,7 +354,7 @@ std::optional<RunId> RunOf(const kube::Pod& pod) {
   const auto label = pod.metadata().labels().find(kRunLabel);
   if (label == pod.metadata().labels().end()) return std::nullopt;
   const auto [ulid, number] = SplitOnce(label->second, '-');
-  const Result<WrittenId> job = ParseJobId(ulid);
+  const Result<ParsedJobId> job = ParseJobId(ulid);
   const auto run = ParseInteger<uint32_t>(number.value_or(""));
   if (!job.ok() || !job->submit_time_ms || !run ||
       pod.metadata().name() != PodNameOf(std::string(ulid)))

@@ -1,8 +1,8 @@
 #include "agent/kubernetes/manifest.h"
 
 #include "base/testing.h"
-#include "net/json_dialects.h"
 #include "pod/armada_job.h"
+#include "text/proto_json/dialects.h"
 
 namespace berth::kubernetes {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "agent/kubernetes/endings.h"
-#include "base/text.h"
+#include "agent/kubernetes/pod_status.h"
+#include "base/strings.h"
 
 namespace berth::kubernetes {
 namespace {

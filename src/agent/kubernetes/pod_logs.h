@@ -3,10 +3,10 @@
 
 #include <deque>
 
-#include "agent/kubernetes/api_client.h"
+#include "agent/kubernetes/client/api_client.h"
 #include "agent/kubernetes/log_cursor.h"
 #include "agent/kubernetes/settings.h"
-#include "agent/output_budget.h"
+#include "agent/output/output_budget.h"
 #include "compat/kubernetes/objects.pb.h"
 #include "pod/pod_spec.h"
 

@@ -1,9 +1,9 @@
 #include "agent/kubernetes/pod_run.h"
 
-#include "agent/kubernetes/endings.h"
 #include "agent/kubernetes/manifest.h"
+#include "agent/kubernetes/pod_status.h"
 #include "base/logging.h"
-#include "base/system.h"
+#include "base/os/system.h"
 #include "model/agent_protocol.h"
 
 namespace berth::kubernetes {

@@ -1,8 +1,8 @@
 // The lifecycle of one run on Kubernetes.
 #pragma once
 
-#include "agent/kubernetes/exposer.h"
 #include "agent/kubernetes/pod_logs.h"
+#include "agent/kubernetes/service_creator.h"
 
 namespace berth::kubernetes {
 

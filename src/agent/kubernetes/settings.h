@@ -1,8 +1,8 @@
 // The settings of the Kubernetes launcher.
 #pragma once
 
-#include "agent/kubernetes/credentials.h"
-#include "agent/output_files.h"
+#include "agent/kubernetes/client/credentials.h"
+#include "agent/output/output_files.h"
 
 namespace berth::kubernetes {
 
@@ -10,7 +10,7 @@ struct Settings {
   ClusterSource source;
   // What all nodes have in common: the executor, the namespaces, the allowed privileges, the
   // default pool, and extra labels and taints.
-  v1::NodeSpec like;
+  v1::NodeSpec node_template;
   std::string node_selector;  // As for kubectl. Empty for all.
   int64_t requests_per_second = 200;
   std::string ingress_suffix = "svc";

@@ -6,9 +6,9 @@
 #include <mutex>
 
 #include "base/limits.h"
-#include "base/system.h"
-#include "base/text.h"
-#include "base/workers.h"
+#include "base/os/system.h"
+#include "base/os/thread_pool.h"
+#include "base/strings.h"
 
 namespace berth {
 namespace {
@@ -122,7 +122,7 @@ class SimulatedLauncher final : public Launcher {
   std::mutex mutex_;
   absl::flat_hash_map<RunId, Run> runs_;
   std::vector<RunId> to_resume_;
-  Workers clock_{"berth-simulate", 1};
+  ThreadPool clock_{"berth-simulate", 1};
 };
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include "api/armada/common.h"
 
-#include "base/text.h"
+#include "base/strings.h"
 #include "compat/armada/submit.pb.h"
-#include "model/queue_rules.h"
-#include "views/selector.h"
+#include "model/validation/queue_rules.h"
+#include "views/queries/selector.h"
 
 namespace berth::armada {
 
@@ -14,7 +14,7 @@ void AddHealth(Service& service) {
         response.set_status(api::HealthCheckResponse::SERVING);
         return response;
       });
-  method.prompt = true;
+  method.low_latency = true;
   method.needs = Right::kNone;
 }
 
@@ -22,8 +22,8 @@ Status QueueNotFound(Code code, const std::string& name) {
   return Error(code, "could not find queue \"{}\"", Printable(name.substr(0, limits::kTextBytes)));
 }
 
-std::optional<WrittenId> ParseUlid(const std::string& text) {
-  const Result<WrittenId> id = ParseJobId(text);
+std::optional<ParsedJobId> ParseUlid(const std::string& text) {
+  const Result<ParsedJobId> id = ParseJobId(text);
   return id.ok() && id->submit_time_ms ? std::optional(*id) : std::nullopt;
 }
 

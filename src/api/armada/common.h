@@ -3,9 +3,9 @@
 
 #include <google/protobuf/empty.pb.h>
 
+#include "auth/permissions.h"
 #include "compat/armada/job.pb.h"
-#include "model/queue_rules.h"
-#include "server/permissions.h"
+#include "model/validation/queue_rules.h"
 #include "server/service.h"
 
 namespace berth::armada {
@@ -32,7 +32,7 @@ Status QueueNotFound(Code code, const std::string& name);
 
 // Parses a job id in Armada's form, a ULID. Returns nullopt for anything else, including berth's
 // short ids.
-std::optional<WrittenId> ParseUlid(const std::string& text);
+std::optional<ParsedJobId> ParseUlid(const std::string& text);
 // Looks a job up in the view and in history. Returns nullopt if `id` is not a ULID or no job has
 // it, and an error if the caller may not watch the job.
 Result<std::optional<Job>> FindByUlid(const Caller& caller, const std::string& id, const View& view,

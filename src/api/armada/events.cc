@@ -1,8 +1,9 @@
 #include "api/armada/events.h"
 
 #include "api/armada/common.h"
-#include "base/text.h"
+#include "base/strings.h"
 #include "pod/armada_job.h"
+#include "pod/namespaces.h"
 
 namespace berth::armada {
 namespace {

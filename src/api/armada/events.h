@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compat/armada/event.pb.h"
-#include "views/job_events.h"
+#include "views/watch/job_events.h"
 
 namespace berth::armada {
 

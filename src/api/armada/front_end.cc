@@ -1,7 +1,7 @@
 #include "api/armada/front_end.h"
 
 #include "api/armada/common.h"
-#include "net/gateway.h"
+#include "net/http/gateway.h"
 
 namespace berth {
 namespace {
@@ -64,7 +64,8 @@ void AddArmadaApi(Server& server, Services& services) {
                          AddRetryPolicies, AddReports, AddBinoculars, AddMetrics}) {
     add(server, services);
   }
-  for (auto& [path, method] : services.methods) method.most_bytes = limits::kForeignRequestBytes;
+  for (auto& [path, method] : services.methods)
+    method.max_request_bytes = limits::kForeignRequestBytes;
   services.methods.merge(others);
   for (const auto& [verb, pattern, method] : kRoutes)
     services.routes.push_back(GatewayRoute(verb, pattern, services.methods.at(method)));

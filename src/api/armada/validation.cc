@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/limits.h"
-#include "base/text.h"
+#include "base/strings.h"
 #include "pod/armada_job.h"
 
 namespace berth::armada {
@@ -24,7 +24,7 @@ Status ValidateResources(const kube::ResourceRequirements& resources, bool is_in
       return Invalid("requests: {} has a limit but no request", Quoted(name));
   }
   const Result<Resources> requests = ReadQuantities(resources.requests());
-  RETURN_IF_ERROR(Below("requests", requests.status()));
+  RETURN_IF_ERROR(UnderField("requests", requests.status()));
   if (resources.requests().contains("memory") && requests->memory_bytes < kMiB)
     return Invalid("requests.memory: it is below the minimum of 1Mi");
   if (is_init && requests->cpu_millis > 0 && requests->cpu_millis % 1000 == 0) {
@@ -41,7 +41,7 @@ Status ValidatePod(const kube::PodSpec& pod, const Policy& policy) {
         if (!ports.insert(port.containerport()).second)
           return Invalid("ports: {} is exposed twice in the pod", port.containerport());
       }
-      return Below("resources", ValidateResources(container.resources(), is_init));
+      return UnderField("resources", ValidateResources(container.resources(), is_init));
     };
   };
   RETURN_IF_ERROR(ForEachAt("containers", pod.containers(), check(false)));
@@ -75,7 +75,7 @@ Status ValidateItem(const api::JobSubmitRequestItem& item, const Policy& policy)
       return Invalid("annotations.{}: {} is not one of A to H", found->first,
                      Quoted(found->second));
   }
-  return Below(pod.path, ValidatePod(*pod.spec, policy));
+  return UnderField(pod.path, ValidatePod(*pod.spec, policy));
 }
 
 }  // namespace berth::armada

@@ -1,8 +1,8 @@
 #include "api/mesos/calls.h"
 
-#include "base/text.h"
-#include "net/json_dialects.h"
-#include "net/router.h"
+#include "base/strings.h"
+#include "net/http/router.h"
+#include "text/proto_json/dialects.h"
 
 namespace berth::mesos {
 namespace {

@@ -3,14 +3,15 @@
 #include <future>
 
 #include "api/mesos/calls.h"
-#include "api/mesos/master.h"
+#include "api/mesos/master/master.h"
 #include "api/mesos/monitoring.h"
-#include "api/mesos/overview.h"
-#include "base/system.h"
-#include "net/json_dialects.h"
-#include "server/lasting_calls.h"
-#include "server/permissions.h"
+#include "api/mesos/native_api.h"
+#include "auth/permissions.h"
+#include "base/os/system.h"
+#include "base/utf8.h"
+#include "server/long_running_calls.h"
 #include "server/service.h"
+#include "text/proto_json/dialects.h"
 
 namespace berth {
 namespace mesos {
@@ -33,9 +34,9 @@ Address AddressOf(const HttpRequest& request) {
 
 // Passes HTTP requests to the Master on the core's thread, and sends the responses. Copies are
 // cheap, and may be used on any thread.
-class Door {
+class Dispatcher {
  public:
-  Door(Server& server, std::shared_ptr<Master*> master)
+  Dispatcher(Server& server, std::shared_ptr<Master*> master)
       : server_(server), master_(std::move(master)) {}
 
   HttpExchange::Observer ServeScheduler(RoutedRequest request, const Exchange& exchange) const {
@@ -51,17 +52,18 @@ class Door {
     if (request.http.body.size() <= kSmallBytes) {
       HandleCall(request, exchange, stream);
     } else {
-      Workers& workers = request.workers.prompt;
-      workers.Post([door = *this, request = std::move(request), exchange, stream] {
-        door.HandleCall(request, exchange, stream);
+      ThreadPool& workers = request.workers.low_latency;
+      workers.Post([dispatcher = *this, request = std::move(request), exchange, stream] {
+        dispatcher.HandleCall(request, exchange, stream);
       });
     }
     if (stream == nullptr) return {};
     return {[stream, ticket] { stream->OnWritten(); },
-            [door = *this, stream] {
+            [dispatcher = *this, stream] {
               stream->OnClosed();
-              door.server_.engine().Tell(
-                  [door, stream](Core& core) { door.MasterOf(core).OnStreamClosed(*stream); });
+              dispatcher.server_.engine().Tell([dispatcher, stream](Core& core) {
+                dispatcher.MasterOf(core).OnStreamClosed(*stream);
+              });
             }};
   }
 
@@ -74,7 +76,7 @@ class Door {
            ContentTypeOf(Encoding::kJson)});
     };
     server_.engine().Run<Summary>(
-        [door = *this](Core& core) { return door.MasterOf(core).Summarize(); },
+        [dispatcher = *this](Core& core) { return dispatcher.MasterOf(core).Summarize(); },
         [&workers = request.workers.queries, render, exchange](Result<Summary> summary) {
           if (!summary.ok()) return exchange->Respond(ErrorResponse(summary.status()));
           workers.Post([render, summary = *std::move(summary)] { render(summary); });
@@ -86,7 +88,7 @@ class Door {
   Result<v1::ListFrameworksResponse> ListFrameworksFor(const Caller& caller) const {
     const auto done = std::make_shared<std::promise<Result<Summary>>>();
     server_.engine().Run<Summary>(
-        [door = *this](Core& core) { return door.MasterOf(core).Summarize(); },
+        [dispatcher = *this](Core& core) { return dispatcher.MasterOf(core).Summarize(); },
         [done](Result<Summary> summary) { done->set_value(std::move(summary)); });
     ASSIGN_OR_RETURN(const Summary summary, done->get_future().get());
     const auto view = server_.feed().view();
@@ -119,14 +121,14 @@ class Door {
     Call& call = std::get<Call>(read);
     const Call::Type type = call.type();
     server_.engine().Run<std::monostate>(
-        [door = *this, call = std::move(call), stream, caller = request.caller,
+        [dispatcher = *this, call = std::move(call), stream, caller = request.caller,
          stream_id = request.http.Header("mesos-stream-id"),
          address = type == Call::SUBSCRIBE ? AddressOf(request.http)
                                            : Address()](Core& core) -> Result<std::monostate> {
           if (call.type() == Call::SUBSCRIBE) {
-            door.MasterOf(core).Subscribe(call.subscribe(), caller, stream, address);
+            dispatcher.MasterOf(core).Subscribe(call.subscribe(), caller, stream, address);
           } else {
-            RETURN_IF_ERROR(door.MasterOf(core).Handle(call, caller, stream_id));
+            RETURN_IF_ERROR(dispatcher.MasterOf(core).Handle(call, caller, stream_id));
           }
           return std::monostate();
         },
@@ -143,7 +145,7 @@ class Door {
   std::shared_ptr<Master*> master_;
 };
 
-Routes RoutesOf(const Door& door) {
+Routes RoutesOf(const Dispatcher& dispatcher) {
   const auto redirect = [](const RoutedRequest& request, const Exchange& exchange) {
     exchange->Respond(
         {.status = 307, .headers = {{"Location", "//" + AddressOf(request.http).ToString()}}});
@@ -158,16 +160,16 @@ Routes RoutesOf(const Door& door) {
   const Routes plain = {
       {.method = "POST",
        .pattern = "/api/v1/scheduler",
-       .serve = std::bind_front(&Door::ServeScheduler, door),
+       .serve = std::bind_front(&Dispatcher::ServeScheduler, dispatcher),
        .needs = Right::kUse,
-       .most_bytes = limits::kForeignRequestBytes},
+       .max_request_bytes = limits::kForeignRequestBytes},
       {.method = "GET",
        .pattern = "/state",
-       .serve = std::bind_front(&Door::ServePage, door, StatePage),
+       .serve = std::bind_front(&Dispatcher::ServePage, dispatcher, StatePage),
        .needs = Right::kWatchAllEvents},
       {.method = "GET",
        .pattern = "/metrics/snapshot",
-       .serve = std::bind_front(&Door::ServePage, door, SnapshotPage),
+       .serve = std::bind_front(&Dispatcher::ServePage, dispatcher, SnapshotPage),
        .needs = Right::kUse},
       {.method = "GET", .pattern = "/redirect", .serve = redirect, .needs = Right::kNone},
       PlainRoute("/version", Right::kNone, version),
@@ -186,7 +188,7 @@ Routes RoutesOf(const Door& door) {
 }  // namespace
 }  // namespace mesos
 
-Resident::Maker MesosApi::resident() const {
+CorePlugin::Maker MesosApi::plugin() const {
   return [settings = settings_, current = master_](Core& core) {
     auto master = std::make_unique<mesos::Master>(core, settings);
     *current = master.get();
@@ -196,14 +198,14 @@ Resident::Maker MesosApi::resident() const {
 
 void MesosApi::AddTo(Server& server, Services& services) const {
   if (!settings_.listens) return;
-  const mesos::Door door(server, master_);
+  const mesos::Dispatcher dispatcher(server, master_);
   services.ports.push_back(
-      {kMesosListener, settings_.address, mesos::kDefaultPort, mesos::RoutesOf(door)});
+      {kMesosListener, settings_.address, mesos::kDefaultPort, mesos::RoutesOf(dispatcher)});
   Service(server, services, kNativeService)
       .Unary<v1::ListFrameworksRequest, v1::ListFrameworksResponse>(
           "ListFrameworks",
-          [door](Server& /*server*/, const Caller& caller, const auto& /*request*/,
-                 const auto& reply) { reply(door.ListFrameworksFor(caller)); })
+          [dispatcher](Server& /*server*/, const Caller& caller, const auto& /*request*/,
+                       const auto& reply) { reply(dispatcher.ListFrameworksFor(caller)); })
       .needs = Right::kUse;
 }
 

@@ -21,7 +21,7 @@ class MesosApi {
   explicit MesosApi(mesos::Settings settings) : settings_(std::move(settings)) {}
 
   // Returns the factory of the core plugin, which belongs in the server's settings.
-  Resident::Maker resident() const;
+  CorePlugin::Maker plugin() const;
   // Adds the Mesos port and the native call ListFrameworks. Does nothing without --mesos.
   void AddTo(Server& server, Services& services) const;
 

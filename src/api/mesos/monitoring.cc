@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "net/json_dialects.h"
+#include "text/proto_json/dialects.h"
 
 namespace berth::mesos {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "api/mesos/master.h"
-#include "model/scheduler_snapshot.h"
+#include "api/mesos/master/master.h"
+#include "model/view.h"
 
 namespace berth::mesos {
 

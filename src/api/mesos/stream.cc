@@ -3,9 +3,9 @@
 #include "base/digest.h"
 #include "base/limits.h"
 #include "base/logging.h"
+#include "base/os/system.h"
 #include "base/quantity.h"
-#include "base/system.h"
-#include "net/json_dialects.h"
+#include "text/proto_json/dialects.h"
 
 namespace berth::mesos {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "api/mesos/wire.h"
-#include "net/http_server.h"
+#include "net/http/http_server.h"
 
 namespace berth::mesos {
 

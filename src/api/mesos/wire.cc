@@ -2,9 +2,9 @@
 
 #include <arpa/inet.h>
 
-#include "base/text.h"
-#include "model/names.h"
-#include "model/queue_rules.h"
+#include "base/strings.h"
+#include "model/validation/names.h"
+#include "model/validation/queue_rules.h"
 
 namespace berth::mesos {
 namespace {

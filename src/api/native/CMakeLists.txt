@@ -1,3 +1,2 @@
-berth_folder(api_native
-  SOURCES changes.cc job_queries.cc methods.cc retry.cc submit.cc tokens.cc wait.cc watch.cc
-  LINKS berth_server)
+berth_folder(api_native LINKS berth_server)
+target_compile_options(berth_api_native PRIVATE -O1)

@@ -1,8 +1,8 @@
 // The methods of the native API that submit or change jobs. The logic is in server/jobs.
 #include "api/native/calls.h"
-#include "api/native/changes.h"
-#include "api/native/retry.h"
-#include "server/submission.h"
+#include "server/jobs/changes.h"
+#include "server/jobs/retry.h"
+#include "server/jobs/submission.h"
 
 namespace berth::native {
 namespace {
@@ -54,7 +54,7 @@ void AddJobCommands(Server& server, Service& service) {
                                 const auto& reply) { worker.Retry(caller, request, reply); });
 
   service.Allow(Right::kUse, {"Submit", "Cancel", "Preempt", "Reprioritize", "UpdateJob", "Retry"});
-  service.MarkPrompt({"Submit", "Cancel", "Preempt", "Reprioritize", "UpdateJob"});
+  service.MarkLowLatency({"Submit", "Cancel", "Preempt", "Reprioritize", "UpdateJob"});
 }
 
 }  // namespace berth::native

@@ -1,12 +1,12 @@
 // The methods of the native API that read jobs, limited to what the caller may see.
 #include "api/native/calls.h"
-#include "base/system.h"
+#include "base/os/system.h"
 #include "model/agent_protocol.h"
-#include "model/queue_rules.h"
-#include "server/queries.h"
-#include "views/job_finder.h"
-#include "views/job_list.h"
-#include "views/report.h"
+#include "model/validation/queue_rules.h"
+#include "server/jobs/find_job.h"
+#include "views/queries/job_finder.h"
+#include "views/queries/job_list.h"
+#include "views/queries/report.h"
 
 namespace berth::native {
 namespace {
@@ -17,14 +17,14 @@ class ListSource final : public Source<v1::ListJobsResponse> {
  public:
   explicit ListSource(std::unique_ptr<JobList> list) : list_(std::move(list)) {}
 
-  Result<Pulled> Next(v1::ListJobsResponse& response) override {
+  Result<PullResult> Next(v1::ListJobsResponse& response) override {
     while (response.jobs_size() < kJobsPerResponse) {
       v1::Job job;
       ASSIGN_OR_RETURN(const bool found, list_->Next(job));
-      if (!found) return Pulled::kLastMessage;
+      if (!found) return PullResult::kLastMessage;
       *response.add_jobs() = std::move(job);
     }
-    return Pulled::kMessage;
+    return PullResult::kMessage;
   }
 
  private:
@@ -53,7 +53,7 @@ void AddAllowed(const State& state, const Caller& caller, v1::Job& job) {
 // Adds the live run's measured usage. Only the agent of the run's node is trusted for that.
 void AddInUse(Server& server, const View& view, const Job& job, v1::Job& out) {
   if (job.LiveRun() == nullptr) return;
-  const Connections::Measured measured = server.connections().measurements();
+  const AgentConnections::MeasurementMap measured = server.connections().measurements();
   const auto own = measured.find(view.presence.Of(job.progress().node_id()).connection);
   if (own == measured.end()) return;
   for (const agent::Measurements::OfRun& use : own->second->runs()) {
@@ -93,19 +93,24 @@ Result<v1::Explanation> ExplainFor(Server& server, const Caller& caller,
                                    const v1::ExplainRequest& request) {
   ASSIGN_OR_RETURN(const FoundJob found, FindJobFor(server, caller, request.id()));
   const auto view = server.feed().view();
-  return ExplainJob(request.id(), view, server.views().history(), WallNow(), [&](Deed deed) {
-    switch (deed) {
-      case Deed::kChangeJob: return ActsAs(caller, found.job.shared().owner);
-      case Deed::kReprioritizeJob:
-        return CheckMay(view->state, caller, Verb::kReprioritize, found.job).ok();
-      case Deed::kChangeQueue: return caller.Has(Right::kCreateQueue);
-      case Deed::kUncordonQueue: return caller.Has(Right::kCordonQueue);
-      case Deed::kUncordonNode: return caller.Has(Right::kCordonNodes);
-      case Deed::kUncordonExecutor: return caller.Has(Right::kUpdateExecutorSettings);
-      case Deed::kTendNodes: break;
-    }
-    return caller.Has(Right::kAdminister);
-  });
+  return ExplainJob(request.id(), view, server.views().history(), WallNow(),
+                    [&](PrivilegedAction action) {
+                      switch (action) {
+                        case PrivilegedAction::kChangeJob:
+                          return ActsAs(caller, found.job.shared().owner);
+                        case PrivilegedAction::kReprioritizeJob:
+                          return CheckMay(view->state, caller, Verb::kReprioritize, found.job).ok();
+                        case PrivilegedAction::kChangeQueue: return caller.Has(Right::kCreateQueue);
+                        case PrivilegedAction::kUncordonQueue:
+                          return caller.Has(Right::kCordonQueue);
+                        case PrivilegedAction::kUncordonNode:
+                          return caller.Has(Right::kCordonNodes);
+                        case PrivilegedAction::kUncordonExecutor:
+                          return caller.Has(Right::kUpdateExecutorSettings);
+                        case PrivilegedAction::kManageNodes: break;
+                      }
+                      return caller.Has(Right::kAdminister);
+                    });
 }
 
 }  // namespace

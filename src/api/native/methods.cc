@@ -1,17 +1,17 @@
 #include "api/native/methods.h"
 
 #include "api/native/calls.h"
-#include "api/native/wait.h"
-#include "api/native/watch.h"
-#include "base/system.h"
-#include "server/logs.h"
-#include "server/permissions.h"
-#include "server/rights.h"
+#include "auth/permissions.h"
+#include "auth/rights.h"
+#include "base/os/system.h"
+#include "server/jobs/attach.h"
+#include "server/jobs/logs.h"
+#include "server/jobs/wait.h"
+#include "server/jobs/watch.h"
 #include "server/service.h"
-#include "server/talk.h"
-#include "views/describe.h"
-#include "views/report.h"
-#include "views/trend.h"
+#include "views/queries/describe_cluster.h"
+#include "views/queries/report.h"
+#include "views/usage/trend.h"
 
 namespace berth {
 namespace {
@@ -137,7 +137,7 @@ void AddNativeApi(Server& server, Services& services) {
                  "GetReport", "GetUsage", "GetTrend", "GetStatus"});
   service.Allow(Right::kCreateQueue, {"CreateQueue", "UpdateQueue"});
   service.Allow(Right::kDeleteQueue, {"DeleteQueue"});
-  service.MarkPrompt({"Logs", "Talk", "GetStatus"});
+  service.MarkLowLatency({"Logs", "Talk", "GetStatus"});
 }
 
 }  // namespace berth

@@ -1,7 +1,7 @@
 // The native front end.
 #pragma once
 
-#include "net/rpc.h"
+#include "net/rpc/method.h"
 #include "server/server.h"
 
 namespace berth {

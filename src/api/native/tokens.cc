@@ -1,6 +1,6 @@
 // The methods of the native API for tokens and for signing in.
 #include "api/native/calls.h"
-#include "server/rights.h"
+#include "auth/rights.h"
 
 namespace berth::native {
 namespace {
@@ -18,9 +18,10 @@ void CreateToken(Server& server, const Caller& caller, const v1::CreateTokenRequ
   *facts.mutable_groups() = request.groups();
   facts.set_administrator(request.administrator());
 
-  const Listeners& listeners = server.premises().listeners();
+  const Listeners& listeners = server.context().listeners();
   v1::CreateTokenResponse response;
-  response.set_secret(Access::Mint(token) + (listeners.pin().empty() ? "" : "." + listeners.pin()));
+  response.set_secret(Authenticator::Mint(token) +
+                      (listeners.pin().empty() ? "" : "." + listeners.pin()));
   response.set_server(listeners.PublicServer());
   server.engine().Run<v1::CreateTokenResponse>(
       [token, response, author = caller.user,
@@ -35,14 +36,14 @@ void CreateToken(Server& server, const Caller& caller, const v1::CreateTokenRequ
 Result<v1::SignInCode> CreateSignInCode(Server& server, const Caller& caller,
                                         const v1::CreateSignInCodeRequest& /*request*/) {
   v1::SignInCode made;
-  made.set_code(server.premises().access().sign_in_codes().Issue(caller.user));
+  made.set_code(server.context().authenticator().sign_in_codes().Issue(caller.user));
   return made;
 }
 
 void SignIn(Server& server, const Caller& /*nobody*/, const v1::SignInCode& request,
             const Reply<v1::CreateTokenResponse>& reply) {
   const Result<std::string> user =
-      server.premises().access().sign_in_codes().Redeem(request.code());
+      server.context().authenticator().sign_in_codes().Redeem(request.code());
   if (!user.ok()) return reply(user.status());
   v1::CreateTokenRequest token;
   token.set_user(*user);
@@ -83,7 +84,7 @@ void AddTokenCalls(Service& service) {
   service.Query("CreateSignInCode", CreateSignInCode);
   Method& sign_in = service.Unary<v1::SignInCode, v1::CreateTokenResponse>("SignIn", SignIn);
   sign_in.needs = Right::kNone;
-  sign_in.most_bytes = limits::kPublicRequestBytes;
+  sign_in.max_request_bytes = limits::kPublicRequestBytes;
 }
 
 }  // namespace berth::native

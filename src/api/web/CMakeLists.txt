@@ -11,5 +11,4 @@ add_custom_command(
   WORKING_DIRECTORY ${web}
   COMMENT "Bundling the web UI")
 
-berth_folder(api_web SOURCES front_end.cc ${files} LINKS berth_server)
-set_source_files_properties(${files} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+berth_folder(api_web ALSO ${files} LINKS berth_server)

@@ -1,16 +1,16 @@
 #include "api/yarn/front_end.h"
 
 #include "api/yarn/history_server.h"
-#include "api/yarn/launcher.h"
-#include "api/yarn/node_managers.h"
-#include "api/yarn/overview.h"
-#include "api/yarn/protocols.h"
-#include "api/yarn/rest.h"
+#include "api/yarn/ipc/am_launcher.h"
+#include "api/yarn/ipc/protocols.h"
+#include "api/yarn/native_api.h"
+#include "api/yarn/resource_manager/node_managers.h"
+#include "api/yarn/rest/routes.h"
 #include "base/logging.h"
-#include "base/system.h"
-#include "base/workers.h"
+#include "base/os/system.h"
+#include "base/os/thread_pool.h"
 #include "hadoop/ipc_client.h"
-#include "views/condition.h"
+#include "views/queries/condition.h"
 
 namespace berth {
 
@@ -35,11 +35,13 @@ constexpr Duration kNameNodeCheckInterval = std::chrono::milliseconds(500);
 class ActiveServices {
  public:
   ActiveServices(Server& server, std::shared_ptr<YarnApi::Shared> shared)
-      : server_(server), shared_(std::move(shared)), door_(server.engine(), shared_->current) {
+      : server_(server),
+        shared_(std::move(shared)),
+        dispatcher_(server.engine(), shared_->current) {
     shared_->launcher = [this](std::vector<AmLaunch> launches) {
       for (AmLaunch& launch : launches) {
         launchers_.Post([this, launch = std::move(launch)] {
-          if (!stopping_) StartMaster(door_, settings().allowed_networks, launch);
+          if (!stopping_) StartMaster(dispatcher_, settings().allowed_networks, launch);
         });
       }
     };
@@ -55,7 +57,7 @@ class ActiveServices {
     // register, and the containers would be lost after the grace period.
     if (!settings().name_node || has_containers) return Open();
     RETURN_IF_ERROR(CheckCanListen(settings().address));
-    RETURN_IF_ERROR(server_.premises().listeners().CheckPlain(settings().web));
+    RETURN_IF_ERROR(server_.context().listeners().CheckPlain(settings().web));
     RETURN_IF_ERROR(CheckCanListen(settings().web));
     SetClosedReason(v1::PHASE_WAITING, WaitingFor("it has not answered yet"));
     opener_.emplace("berth-namenode", [this] { return TryToOpen(); });
@@ -67,7 +69,7 @@ class ActiveServices {
     *status.mutable_hadoop() = shared_->site;
     const std::lock_guard lock(mutex_);
     v1::Condition& condition = *status.add_conditions() =
-        closed_reason_ ? *closed_reason_ : JudgeNodes(view, "NodeManager", kYarn);
+        closed_reason_ ? *closed_reason_ : NodesCondition(view, "NodeManager", kYarn);
     if (const v1::Condition& all = status.conditions(0); all.phase() == v1::PHASE_BLOCKED)
       condition = all;
     condition.set_part(kYarn);
@@ -96,7 +98,7 @@ class ActiveServices {
   }
 
   Duration TryToOpen() {
-    if (ipc_ != nullptr) return Background::kUntilWoken;
+    if (ipc_ != nullptr) return PeriodicTask::kUntilWoken;
     if (const Status ready = hadoop::CheckNameNode(*settings().name_node); !ready.ok()) {
       SetClosedReason(v1::PHASE_WAITING, WaitingFor(MessageOf(ready)));
     } else if (const Status opened = Open(); !opened.ok()) {
@@ -107,34 +109,35 @@ class ActiveServices {
 
   Status Open() {
     if (web_ == nullptr) {
-      ASSIGN_OR_RETURN(web_, server_.OpenHttp({kYarn, settings().web, 0,
-                                               RestRoutes(door_, settings(), server_.start_time()),
-                                               HttpPort::Tls::kNever}));
+      ASSIGN_OR_RETURN(web_,
+                       server_.OpenHttp({kYarn, settings().web, 0,
+                                         RestRoutes(dispatcher_, settings(), server_.start_time()),
+                                         HttpPort::Tls::kNever}));
     }
     ASSIGN_OR_RETURN(
-        ipc_,
-        hadoop::ServeIpc(settings().address, server_.premises().listeners().most_connections(),
-                         {Protocols(door_), ReadCluster(server_.feed().view()->state)->master_key(),
-                          settings().allowed_networks}));
+        ipc_, hadoop::ServeIpc(
+                  settings().address, server_.context().listeners().max_connections(),
+                  {Protocols(dispatcher_), ReadCluster(server_.feed().view()->state)->master_key(),
+                   settings().allowed_networks}));
     const std::lock_guard lock(mutex_);
     closed_reason_.reset();
     if (!settings().hadoop_home.empty())
-      history_.emplace(settings(), shared_->site, server_.premises().folder().path());
+      history_.emplace(settings(), shared_->site, server_.context().folder().path());
     return Ok();
   }
 
   Server& server_;
   std::shared_ptr<YarnApi::Shared> shared_;
-  Door door_;
+  Dispatcher dispatcher_;
   std::atomic<bool> stopping_ = false;
-  Workers launchers_{"berth-launch", kLaunchThreads};
+  ThreadPool launchers_{"berth-launch", kLaunchThreads};
   // Guards `closed_` and `history_`.
   mutable std::mutex mutex_;
   std::optional<v1::Condition> closed_reason_;  // Why the ports are closed, while they are.
   std::optional<HistoryServer> history_;
   std::unique_ptr<HttpListener> web_;
   std::unique_ptr<TcpServer> ipc_;
-  std::optional<Background> opener_;
+  std::optional<PeriodicTask> opener_;
 };
 
 }  // namespace
@@ -145,7 +148,7 @@ YarnApi::YarnApi(yarn::Settings settings) : shared_(std::make_shared<Shared>()) 
   shared_->settings = std::move(settings);
 }
 
-Resident::Maker YarnApi::resident() const {
+CorePlugin::Maker YarnApi::plugin() const {
   return [shared = shared_](Core& core) {
     auto manager = std::make_unique<yarn::ResourceManager>(
         core, shared->settings, shared->site.web(),

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "api/yarn/settings.h"
-#include "core/resident.h"
+#include "core/plugins/core_plugin.h"
 #include "server/server.h"
 
 namespace berth {
@@ -19,7 +19,7 @@ class YarnApi {
   explicit YarnApi(yarn::Settings settings);
 
   // Returns the factory of the core plugin, which belongs in the server's settings.
-  Resident::Maker resident() const;
+  CorePlugin::Maker plugin() const;
   // Adds the native calls about applications, and opens YARN's ports. With --yarn-namenode the
   // ports may open later, in the background, once the NameNode is ready.
   Status AddTo(Server& server, Services& services) const;

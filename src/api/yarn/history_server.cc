@@ -7,9 +7,9 @@
 #include <csignal>
 
 #include "base/logging.h"
-#include "base/system.h"
-#include "base/text.h"
-#include "net/tcp_client.h"
+#include "base/os/system.h"
+#include "base/strings.h"
+#include "net/tcp/tcp_client.h"
 
 namespace berth::yarn {
 namespace {

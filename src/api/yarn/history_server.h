@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "api/yarn/settings.h"
-#include "base/background.h"
+#include "base/os/periodic_task.h"
 #include "hadoop/installation.h"
 
 namespace berth::yarn {
@@ -39,7 +39,7 @@ class HistoryServer {
   Duration backoff_{};
   mutable std::mutex mutex_;
   std::string warning_;
-  std::optional<Background> watcher_;
+  std::optional<PeriodicTask> watcher_;
 };
 
 }  // namespace berth::yarn

@@ -2,9 +2,9 @@
 
 #include <ranges>
 
-#include "api/yarn/queues.h"
 #include "api/yarn/reports.h"
-#include "model/names.h"
+#include "api/yarn/resource_manager/queues.h"
+#include "model/validation/names.h"
 
 namespace berth::yarn {
 namespace {

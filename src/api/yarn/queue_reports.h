@@ -2,7 +2,7 @@
 // on the core's thread.
 #pragma once
 
-#include "api/yarn/context.h"
+#include "api/yarn/resource_manager/context.h"
 
 namespace berth::yarn {
 

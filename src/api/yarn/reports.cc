@@ -2,10 +2,10 @@
 
 #include <ranges>
 
-#include "api/yarn/admission.h"
-#include "api/yarn/queues.h"
-#include "api/yarn/tokens.h"
-#include "base/text.h"
+#include "api/yarn/resource_manager/am_limit.h"
+#include "api/yarn/resource_manager/queues.h"
+#include "api/yarn/resource_manager/tokens.h"
+#include "base/strings.h"
 
 namespace berth::yarn {
 namespace {
@@ -200,7 +200,7 @@ std::vector<const Application*> SelectApplications(Context& context,
 Result<Application*> GetApplicationOfAttempt(Context& context, const wire::AttemptId& id) {
   ASSIGN_OR_RETURN(Application* const application, context.Get(id.application()));
   if (id.number() >= 1 && id.number() <= application->record.attempts_size()) return application;
-  return As(kAttemptNotFound, Error(Code::kNotFound, "there is no {}", Format(id)));
+  return ThrownAs(kAttemptNotFound, Error(Code::kNotFound, "there is no {}", Format(id)));
 }
 
 std::vector<const Container*> ContainersOf(const Application& application, int32_t attempt) {

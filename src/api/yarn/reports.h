@@ -3,7 +3,7 @@
 // current command.
 #pragma once
 
-#include "api/yarn/context.h"
+#include "api/yarn/resource_manager/context.h"
 
 namespace berth::yarn {
 

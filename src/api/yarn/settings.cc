@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "model/queue_rules.h"
+#include "model/validation/queue_rules.h"
 
 namespace berth::yarn {
 

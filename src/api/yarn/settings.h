@@ -9,6 +9,9 @@
 
 namespace berth::yarn {
 
+// The owners of applications' jobs have names that start with this. No user's name may.
+inline constexpr const char* kOwnerPrefix = "yarn:";
+
 // An address with an empty host gets its default from Complete.
 struct Settings {
   // Fills in the defaults and validates the result. The REST API needs a token, so it defaults to

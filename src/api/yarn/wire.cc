@@ -1,6 +1,6 @@
 #include "api/yarn/wire.h"
 
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth::yarn {
 namespace {

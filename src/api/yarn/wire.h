@@ -10,7 +10,7 @@
 namespace berth::yarn {
 
 namespace wire = ::hadoop::yarn;
-using hadoop::As;
+using hadoop::ThrownAs;
 
 // The name of the NodeManagers' executor, and the value of `launched_by` on their nodes and jobs.
 inline constexpr const char* kYarn = "yarn";
@@ -31,7 +31,7 @@ inline constexpr int kKilledByResourceManager = -106;
 inline constexpr int kKilledAfterAppCompletion = -107;
 inline constexpr int kInvalidExitStatus = -1000;
 
-// The Java exceptions that errors are sent as; see hadoop::As. kYarnException is the default.
+// The Java exceptions that errors are sent as; see hadoop::ThrownAs. kYarnException is the default.
 inline constexpr const char* kYarnException = "org.apache.hadoop.yarn.exceptions.YarnException";
 inline constexpr const char* kApplicationNotFound =
     "org.apache.hadoop.yarn.exceptions.ApplicationNotFoundException";

@@ -42,8 +42,8 @@ bool AllocateAction::Find(const Candidate& job, const PlacementTerms& terms, Pla
   return plan.offer.has_value();
 }
 
-// Members that name no memory get more of it on larger nodes, perhaps more than a quota leaves. They
-// then move to nodes that give them less.
+// Members that name no memory get more of it on larger nodes, perhaps more than a quota leaves.
+// They then move to nodes that give them less.
 bool AllocateAction::FitDefaultMemoryInQuotas(const Candidate& job, PlacementTerms terms,
                                               Plan& plan) {
   while (MemoryOf(plan.assignments) > job.pool_shape().least.memory_bytes &&

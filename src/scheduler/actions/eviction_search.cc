@@ -36,8 +36,8 @@ bool ForEachIn(const Victims::Group& group, VictimOrder from, Visit visit) {
 // One try, within one domain if the gang needs that. All of it is undone when it goes.
 class Attempt {
  public:
-  Attempt(Cluster& cluster, const Preemptor& preemptor, const PlacementTerms& terms, const Victims& victims,
-          int64_t& visits)
+  Attempt(Cluster& cluster, const Preemptor& preemptor, const PlacementTerms& terms,
+          const Victims& victims, int64_t& visits)
       : cluster_(cluster),
         preemptor_(preemptor),
         pool_shape_(preemptor.pool_shape),
@@ -79,7 +79,8 @@ class Attempt {
   };
 
   QuotaViolation RemainingViolation() const {
-    return CheckQuotas(preemptor_.account, *pool_shape_.shape, size_, preemptor_.is_head, Horizon::Kind::kAfterEvictions);
+    return CheckQuotas(preemptor_.account, *pool_shape_.shape, size_, preemptor_.is_head,
+                       Horizon::Kind::kAfterEvictions);
   }
 
   bool IsInReach(const NodeState& node, const PoolShape::Part& part) const {
@@ -167,7 +168,8 @@ class Attempt {
     std::ranges::stable_sort(choices, {}, &Choice::loss);
     for (const Choice& choice : choices) {
       for (const Victim& victim : choice.victims) Evict(victim);
-      if (auto assignment = AssignAfterEvictions(*choice.node, part, /*with_reserved=*/true)) return assignment;
+      if (auto assignment = AssignAfterEvictions(*choice.node, part, /*with_reserved=*/true))
+        return assignment;
       // Victims on another node of the machine were not enough: this node's own size binds.
       for (size_t left = choice.victims.size(); left > 0; --left) {
         Undo(evictions_.back());
@@ -221,12 +223,13 @@ class Attempt {
                              [](const Eviction& eviction) { return eviction.victim.loss; });
     std::erase_if(evictions_, [&](const Eviction& eviction) {
       Undo(eviction);
-      const bool needed = RemainingViolation() || std::ranges::any_of(eviction.runs, [&](const auto& run) {
-                            const NodeState& node = *run.first;
-                            return node.own.later.IsOvercommitted() ||
-                                   (node.machine && node.machine->balance.later.IsOvercommitted()) ||
-                                   (node.reserved != nullptr && !terms_.MayUse(node));
-                          });
+      const bool needed =
+          RemainingViolation() || std::ranges::any_of(eviction.runs, [&](const auto& run) {
+            const NodeState& node = *run.first;
+            return node.own.later.IsOvercommitted() ||
+                   (node.machine && node.machine->balance.later.IsOvercommitted()) ||
+                   (node.reserved != nullptr && !terms_.MayUse(node));
+          });
       if (needed) Redo(eviction);
       return !needed;
     });
@@ -243,7 +246,7 @@ class Attempt {
   std::vector<Eviction> evictions_;
   absl::flat_hash_set<NodeId> hopeless_;
   absl::flat_hash_map<std::pair<const ShareNode*, int64_t>, VictimOrder> resume_;  // By group.
-  bool may_fit_ = false;                                                       // In free room.
+  bool may_fit_ = false;                                                           // In free room.
   Resources size_;
 };
 
@@ -278,9 +281,11 @@ bool FindVictims(Cluster& cluster, const Preemptor& preemptor, Time now, Plan& p
   const PlacementTerms terms = TermsOf(preemptor, now);
   const Victims victims(preemptor.account, pool_shape, terms, cluster.policy().protected_fraction,
                         now);
-  const QuotaViolation violation = CheckQuotas(preemptor.account,
-                          *pool_shape.shape, pool_shape.least, preemptor.is_head, Horizon::Kind::kAfterEvictions);
-  if (violation && (!preemptor.with_victims || victims.GroupsUnder(*violation.share).empty())) return false;
+  const QuotaViolation violation =
+      CheckQuotas(preemptor.account, *pool_shape.shape, pool_shape.least, preemptor.is_head,
+                  Horizon::Kind::kAfterEvictions);
+  if (violation && (!preemptor.with_victims || victims.GroupsUnder(*violation.share).empty()))
+    return false;
 
   if (pool_shape.shape->topology.label.empty()) {
     return Attempt(cluster, preemptor, terms, victims, visits).Run(std::nullopt, plan);

@@ -32,8 +32,10 @@ Score ScoreFit(NodeState& node, const Requirements& needs, const Fit& fit, Score
                                     : GpuPacker::Choice();
   const Assignment assignment{&node, &needs, fit.request().memory_bytes, choice.gpus};
   if (tier == Score::Tier::kWithGpus) return {tier, choice.cost, {.node = node.id()}, assignment};
-  return {
-      tier, 0, {available.amounts.cpu_millis, available.amounts.memory_bytes, node.id()}, assignment};
+  return {tier,
+          0,
+          {available.amounts.cpu_millis, available.amounts.memory_bytes, node.id()},
+          assignment};
 }
 
 // Nothing if the member does not go there. With `is_chosen`, the node has already won against the
@@ -58,17 +60,19 @@ std::optional<Score> ScoreNode(NodeState& node, const PoolShape& pool_shape,
   const bool is_harmless = may_use_reserved && terms.IsHarmless(*node.reserved);
   if (!is_harmless) {
     if (const Fit fit = FitOn(node, pool_shape, part, Horizon::Now(/*with_reserved=*/false)))
-      return ScoreFit(node, needs, fit, node.has_gpus ? Score::Tier::kWithGpus : Score::Tier::kPlain);
+      return ScoreFit(node, needs, fit,
+                      node.has_gpus ? Score::Tier::kWithGpus : Score::Tier::kPlain);
   }
   if (may_use_reserved) {
     if (const Fit fit = FitOn(node, pool_shape, part, Horizon::Now(/*with_reserved=*/true)))
-      return ScoreFit(node, needs, fit, is_harmless ? Score::Tier::kReserved : Score::Tier::kBorrowed);
+      return ScoreFit(node, needs, fit,
+                      is_harmless ? Score::Tier::kReserved : Score::Tier::kBorrowed);
   }
   return std::nullopt;
 }
 
 std::optional<Score> BestAmong(std::span<NodeState* const> nodes, const PoolShape& pool_shape,
-                             const PoolShape::Part& part, const PlacementTerms& terms) {
+                               const PoolShape::Part& part, const PlacementTerms& terms) {
   std::optional<Score> best;
   for (NodeState* node : nodes) {
     const auto score = ScoreNode(*node, pool_shape, part, terms);
@@ -83,7 +87,7 @@ bool MayUseAnyReservation(const Pool& pool, const PlacementTerms& terms) {
 }
 
 std::optional<Score> SearchIndexes(Cluster& cluster, const PoolShape& pool_shape,
-                                 const PoolShape::Part& part, const PlacementTerms& terms) {
+                                   const PoolShape::Part& part, const PlacementTerms& terms) {
   NodeIndexes& indexes = pool_shape.pool->indexes;
   std::optional<Score> best;
   // Goes on until a node is of this tier or a better one.
@@ -111,8 +115,8 @@ std::optional<Score> SearchIndexes(Cluster& cluster, const PoolShape& pool_shape
 }
 
 // Fills the best of the nodes first.
-bool AssignAmong(std::span<NodeState* const> nodes, const PoolShape& pool_shape, const PlacementTerms& terms,
-               TrialPlacement& trial) {
+bool AssignAmong(std::span<NodeState* const> nodes, const PoolShape& pool_shape,
+                 const PlacementTerms& terms, TrialPlacement& trial) {
   std::vector<Score> scores;
   for (const PoolShape::Part& part : pool_shape.parts) {
     scores.clear();
@@ -123,7 +127,8 @@ bool AssignAmong(std::span<NodeState* const> nodes, const PoolShape& pool_shape,
     int64_t left = part.count;
     for (auto best = scores.begin(); left > 0;) {
       if (best == scores.end()) return false;
-      if (const auto score = ScoreNode(*best->assignment.node, pool_shape, part, terms, /*is_chosen=*/true)) {
+      if (const auto score =
+              ScoreNode(*best->assignment.node, pool_shape, part, terms, /*is_chosen=*/true)) {
         trial.Take(score->assignment);
         --left;
       } else {
@@ -152,9 +157,10 @@ bool AssignInOneDomain(Cluster& cluster, const PoolShape& pool_shape, const Plac
 }
 
 bool AssignGang(Cluster& cluster, const PoolShape& pool_shape, const PlacementTerms& terms,
-              std::vector<Assignment>& assignments) {
+                std::vector<Assignment>& assignments) {
   const Pool& pool = *pool_shape.pool;
-  if (pool_shape.shape->total.cpu_millis > pool.indexes.SpareCpu(MayUseAnyReservation(pool, terms))) {
+  if (pool_shape.shape->total.cpu_millis >
+      pool.indexes.SpareCpu(MayUseAnyReservation(pool, terms))) {
     return false;
   }
   if (!pool_shape.shape->topology.label.empty())
@@ -195,8 +201,9 @@ bool IsCandidate(const NodeState& node, const PoolShape& pool_shape, const PoolS
          (preferences == nullptr || !std::ranges::binary_search(preferences->avoided, node.id()));
 }
 
-std::optional<Assignment> FindNode(Cluster& cluster, const PoolShape& pool_shape, const PoolShape::Part& part,
-                             const PlacementTerms& terms, std::optional<std::span<NodeState* const>> among) {
+std::optional<Assignment> FindNode(Cluster& cluster, const PoolShape& pool_shape,
+                                   const PoolShape::Part& part, const PlacementTerms& terms,
+                                   std::optional<std::span<NodeState* const>> among) {
   if (const NodePreferences* preferences = pool_shape.known->preferences.get()) {
     std::vector<NodeState*> preferred;
     preferred.reserve(preferences->preferred.size());
@@ -214,8 +221,9 @@ bool FindNodes(Cluster& cluster, const PoolShape& pool_shape, const PlacementTer
   if (!pool_shape.shape->IsPlainJob()) {
     return AssignGang(cluster, pool_shape, terms, assignments);
   }
-  const auto among =
-      terms.own == nullptr ? pool_shape.pool->indexes.FreedSince(pool_shape.failed_at) : std::nullopt;
+  const auto among = terms.own == nullptr
+                         ? pool_shape.pool->indexes.FreedSince(pool_shape.failed_at)
+                         : std::nullopt;
   const auto assignment = FindNode(cluster, pool_shape, pool_shape.parts.front(), terms, among);
   if (assignment) assignments.assign(1, *assignment);
   return assignment.has_value();

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/names.h"
-#include "scheduler/feasibility/quota.h"
-#include "scheduler/backlog/backlog.h"
+#include "model/validation/names.h"
 #include "scheduler/actions/node_search.h"
 #include "scheduler/actions/victims.h"
+#include "scheduler/backlog/backlog.h"
+#include "scheduler/feasibility/quota.h"
 
 namespace berth {
 
@@ -82,8 +82,8 @@ class Search {
  private:
   bool HasBetterClaim(const Tenancy& other) const {
     if (other.id.number > state_.woke_after) return false;
-    return !to_share_ ||
-           (unused_ && IsAboveProtectedShare(other.account->DominantShare(), other.account->fair, 1));
+    return !to_share_ || (unused_ && IsAboveProtectedShare(other.account->DominantShare(),
+                                                           other.account->fair, 1));
   }
 
   std::optional<Offer> Size(NodeState& node, std::span<const Victim> displaced) const {
@@ -175,10 +175,12 @@ class Search {
 
 }  // namespace
 
-std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool to_share, Time now) {
+std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool to_share,
+                               Time now) {
   const Search search(account, pool_shape, to_share, now);
-  const std::span<NodeState* const> nodes = pool_shape.pool->indexes.FreedSince(pool_shape.failed_at)
-                                           .value_or(pool_shape.parts.front().admitted->nodes);
+  const std::span<NodeState* const> nodes =
+      pool_shape.pool->indexes.FreedSince(pool_shape.failed_at)
+          .value_or(pool_shape.parts.front().admitted->nodes);
   for (size_t left = nodes.size(); left > 0; --left) {
     if (auto offer = search.On(*nodes[pool_shape.next_node++ % nodes.size()])) return offer;
   }

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "scheduler/nodes/cluster.h"
 #include "scheduler/backlog/grants.h"
+#include "scheduler/nodes/cluster.h"
 
 namespace berth::scheduler {
 
@@ -31,7 +31,8 @@ struct Offer {
 // The next node that has something to offer, in a circle. With `to_share`, which needs the pool's
 // fair shares, the offer is cut to what the account has left of its own. An account with nothing
 // left gets all: those with a better claim have had their turn.
-std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool to_share, Time now);
+std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool to_share,
+                               Time now);
 
 // See Offered.
 Resources CountedOf(const Resources& offer, const Resources& capacity);

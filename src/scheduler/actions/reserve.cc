@@ -26,7 +26,8 @@ bool CouldUse(const PoolShape& pool_shape, std::span<const Assignment> assignmen
 
 // Whether other reservations have left too few nodes for its head job, and none has ended since.
 bool IsCrowdedOut(const ShareNode& account) {
-  return account.blocked.crowded_out_at > std::max(account.blocked.since, account.pool->released_at);
+  return account.blocked.crowded_out_at >
+         std::max(account.blocked.since, account.pool->released_at);
 }
 
 // Whether the account now has a job of a higher class or priority that could use the reservation.

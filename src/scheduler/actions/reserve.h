@@ -23,8 +23,8 @@ class ReserveAction {
 
   // Notes that the account's head job cannot start. If a quota blocks it, that is reserved at once.
   void NoteBlocked(const Candidate& job);
-  // Another job is about to start on these nodes. Reserves for the blocked jobs that could use them,
-  // and returns whether it made any reservation.
+  // Another job is about to start on these nodes. Reserves for the blocked jobs that could use
+  // them, and returns whether it made any reservation.
   bool ReserveAheadOf(std::span<const Assignment> assignments);
 
   // Moves each reservation to the best nodes, after these have been freed.

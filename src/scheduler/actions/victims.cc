@@ -45,14 +45,16 @@ void Free(const Victim& victim, const NodeState& node, int sign, Available& avai
 bool Helps(const Tenancy& tenancy, const NodeRequest& request, const Available& available) {
   const Resources& asked = request.resources;
   const Resources& has = tenancy.needs().resources;
-  if (tenancy.gang != nullptr || available.slots <= 0 || asked.cpu_millis > available.amounts.cpu_millis ||
+  if (tenancy.gang != nullptr || available.slots <= 0 ||
+      asked.cpu_millis > available.amounts.cpu_millis ||
       request.memory_bytes > available.amounts.memory_bytes) {
     return true;
   }
   const Resources gpus{.gpu_millis = asked.gpu_millis};
   return (has.gpu_millis > 0 && !available.Fits({gpus, 0})) ||
          std::ranges::any_of(asked.named, [&](const auto& entry) {
-           return entry.second > available.amounts.Amount(entry.first) && has.Amount(entry.first) > 0;
+           return entry.second > available.amounts.Amount(entry.first) &&
+                  has.Amount(entry.first) > 0;
          });
 }
 
@@ -76,7 +78,8 @@ bool MayHaveVictims(const ShareNode& account, int32_t urgency, const Shape* shap
   if (least != urgency || account.pool->victim_urgencies.empty()) return least < urgency;
   for (const ShareNode* share = &account; share->parent != nullptr; share = share->parent) {
     const ShareNode& parent = *share->parent;
-    const double exposed = parent.victims.unprotected.empty() ? 0 : parent.victims.unprotected.front().first;
+    const double exposed =
+        parent.victims.unprotected.empty() ? 0 : parent.victims.unprotected.front().first;
     if (parent.victims.granted_level == 0 && exposed == 0) continue;
     const double level = share->Level();
     if (parent.victims.granted_level > level * kRounding) return true;
@@ -99,7 +102,8 @@ Victims::Victims(const ShareNode& account, const PoolShape& pool_shape, const Pl
       protected_fraction_(protected_fraction),
       now_(now) {}
 
-bool Victims::IsFair(const ShareNode& account, bool is_grant, std::span<const Victim> chosen) const {
+bool Victims::IsFair(const ShareNode& account, bool is_grant,
+                     std::span<const Victim> chosen) const {
   if (account.pool != account_.pool || &account == &account_) return false;
   const ShareNode* ours = &account_;
   const ShareNode* theirs = &account;
@@ -123,12 +127,10 @@ std::optional<Victim> Victims::Consider(NodeState& node, const Tenancy& tenancy,
                                         std::span<const Victim> chosen) const {
   const bool is_grant = tenancy.kind == Tenancy::Kind::kGrant;
   const Requirements& needs = tenancy.needs();
-  if (!is_grant && (tenancy.kind != Tenancy::Kind::kRun || !needs.preemptible))
-    return std::nullopt;
+  if (!is_grant && (tenancy.kind != Tenancy::Kind::kRun || !needs.preemptible)) return std::nullopt;
 
   stored::PreemptionKind cause = stored::PREEMPTION_KIND_FAIR_SHARE;
-  if (tenancy.offer != nullptr && tenancy.offer->yields)
-    return Victim{&node, tenancy, cause};
+  if (tenancy.offer != nullptr && tenancy.offer->yields) return Victim{&node, tenancy, cause};
   if (tenancy.borrower && node.reservation == terms_.own) {
     cause = stored::PREEMPTION_KIND_BACKFILL;
   } else if (needs.urgency < terms_.urgency) {
@@ -140,9 +142,10 @@ std::optional<Victim> Victims::Consider(NodeState& node, const Tenancy& tenancy,
   Victim victim{&node, tenancy, cause};
   if (is_grant) return victim;
   const std::chrono::duration<double> lost = now_ - tenancy.since + kRestartCost;
-  victim.loss = {cause == stored::PREEMPTION_KIND_BACKFILL ? VictimOrder::kGrantTier + 1 : needs.urgency,
-                 SlackOf(*tenancy.account),
-                 lost.count() * DominantShare(SizeOf(tenancy), node.pool->capacity)};
+  victim.loss = {
+      cause == stored::PREEMPTION_KIND_BACKFILL ? VictimOrder::kGrantTier + 1 : needs.urgency,
+      SlackOf(*tenancy.account),
+      lost.count() * DominantShare(SizeOf(tenancy), node.pool->capacity)};
   return victim;
 }
 

@@ -24,7 +24,8 @@ void List(Lane& lane, PoolShape& pool_shape) {
   }
   const bool by_length = timed || !account.waiting.by_length.empty();
   const JobOrderKey key = OrderKeyOf(lane, by_length);
-  account.waiting.by_age.emplace(OrderKeyOf(lane, /*by_length=*/false), LaneHead{&lane, &pool_shape});
+  account.waiting.by_age.emplace(OrderKeyOf(lane, /*by_length=*/false),
+                                 LaneHead{&lane, &pool_shape});
   if (by_length) account.waiting.by_length.emplace(key, LaneHead{&lane, &pool_shape});
   account.waiting.backfill_from = std::min(account.waiting.backfill_from, key);
 }
@@ -32,7 +33,8 @@ void List(Lane& lane, PoolShape& pool_shape) {
 void Unlist(const Lane& lane, const PoolShape& pool_shape) {
   ShareNode& account = AccountOf(lane, pool_shape);
   account.waiting.by_age.erase(OrderKeyOf(lane, /*by_length=*/false));
-  if (!account.waiting.by_length.empty()) account.waiting.by_length.erase(OrderKeyOf(lane, /*by_length=*/true));
+  if (!account.waiting.by_length.empty())
+    account.waiting.by_length.erase(OrderKeyOf(lane, /*by_length=*/true));
 }
 
 struct MemoryRange {
@@ -210,7 +212,8 @@ void Backlog::Reassign() {
     for_each_account([&](Lane& lane, PoolShape& pool_shape, ShareNode& account) {
       Unlist(lane, pool_shape);
       AddPending(account, known->shape, -lane.count);
-      if (account.blocked.reservation != nullptr && account.blocked.reservation->head.lane == &lane) {
+      if (account.blocked.reservation != nullptr &&
+          account.blocked.reservation->head.lane == &lane) {
         cluster_.Release(*account.blocked.reservation);
       }
     });

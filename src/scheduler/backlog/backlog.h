@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/nodes/cluster.h"
-#include "scheduler/backlog/grants.h"
 #include "scheduler/actions/offer.h"
+#include "scheduler/backlog/grants.h"
+#include "scheduler/nodes/cluster.h"
 
 namespace berth::scheduler {
 
@@ -41,8 +41,8 @@ struct ShapeState {
   Shape shape;
   absl::InlinedVector<std::unique_ptr<PoolShape>, 1> in_pools;
   absl::btree_map<uint64_t, std::unique_ptr<Lane>> lanes;  // By the party's id.
-  std::unique_ptr<NodePreferences> preferences;                          // Set for a demand, and only then.
-  std::unique_ptr<OfferState> offer_state;                      // Set if it takes offers.
+  std::unique_ptr<NodePreferences> preferences;            // Set for a demand, and only then.
+  std::unique_ptr<OfferState> offer_state;                 // Set if it takes offers.
   std::string key;
   absl::InlinedVector<std::shared_ptr<NodeFilter>, 1> filters;  // For each part.
   uint64_t filters_version = 0;

@@ -11,8 +11,7 @@ namespace {
 bool IsOverQuota(const Tenancy& tenancy) {
   for (const ShareNode* share = tenancy.account; share != nullptr; share = share->parent) {
     for (const Quota& quota : share->quotas) {
-      if (quota.used_now > quota.amount &&
-          AmountTaken(quota, tenancy) > 0) {
+      if (quota.used_now > quota.amount && AmountTaken(quota, tenancy) > 0) {
         return true;
       }
     }
@@ -30,11 +29,11 @@ void Claims::Add(Claim claim, std::span<const Template* const> templates, Time n
     const Assignment& assignment = kept->assignments[at];
     by_member_[kept->members[at]] = kept;
     cluster_.Occupy(*assignment.node, {.id = kept->members[at],
-                                 .shared = templates[at],
-                                 .memory_bytes = assignment.memory_bytes,
-                                 .gpus = assignment.gpus,
-                                 .since = now,
-                                 .kind = Tenancy::Kind::kClaim});
+                                       .shared = templates[at],
+                                       .memory_bytes = assignment.memory_bytes,
+                                       .gpus = assignment.gpus,
+                                       .since = now,
+                                       .kind = Tenancy::Kind::kClaim});
   }
   by_lane_[kept->lane].insert(kept->members.front());
   to_check_.insert(kept->members.front());
@@ -83,12 +82,14 @@ const Claim* Claims::NextReady() {
   return nullptr;
 }
 
-const Claim* Claims::FindMovable(Pool& pool, int32_t urgency, Time now, std::vector<Assignment>& assignments) {
+const Claim* Claims::FindMovable(Pool& pool, int32_t urgency, Time now,
+                                 std::vector<Assignment>& assignments) {
   // The claims of a lane are alike, so its first stands for all.
   std::vector<std::pair<JobId, PoolShape*>> candidates;
   for (const auto& [lane, firsts] : by_lane_) {
     for (const auto& pool_shape : lane->known->in_pools) {
-      if (pool_shape->pool == &pool && pool_shape->may_fit && pool_shape->shape->lead().urgency >= urgency)
+      if (pool_shape->pool == &pool && pool_shape->may_fit &&
+          pool_shape->shape->lead().urgency >= urgency)
         candidates.emplace_back(*firsts.begin(), pool_shape.get());
     }
   }
@@ -103,7 +104,8 @@ const Claim* Claims::FindMovable(Pool& pool, int32_t urgency, Time now, std::vec
 }
 
 // As if it had no claim: a gang may keep some of its seats, and no quota counts it twice.
-bool Claims::CanMove(const Claim& claim, PoolShape& pool_shape, Time now, std::vector<Assignment>& assignments) {
+bool Claims::CanMove(const Claim& claim, PoolShape& pool_shape, Time now,
+                     std::vector<Assignment>& assignments) {
   const auto count = [&](int sign) {
     for (size_t at = 0; at < claim.members.size(); ++at)
       cluster_.CountTentatively(*claim.assignments[at].node, claim.members[at], sign);
@@ -111,8 +113,10 @@ bool Claims::CanMove(const Claim& claim, PoolShape& pool_shape, Time now, std::v
   const Shape& shape = *pool_shape.shape;
   ShareNode& account = Tenants::AccountOf(*claim.lane->tenant, *pool_shape.pool);
   count(-1);
-  const bool fits = FindNodes(cluster_, pool_shape, PlacementTerms::Of(shape, now, nullptr), assignments);
-  const bool may_start = fits && !CheckQuotas(account, shape, SizeOf(assignments), /*is_head=*/false);
+  const bool fits =
+      FindNodes(cluster_, pool_shape, PlacementTerms::Of(shape, now, nullptr), assignments);
+  const bool may_start =
+      fits && !CheckQuotas(account, shape, SizeOf(assignments), /*is_head=*/false);
   count(1);
   if (!fits) pool_shape.pool->fit_cache.Close(pool_shape);
   return may_start;
@@ -129,7 +133,8 @@ Claims::Readiness Claims::Check(Claim& claim) {
     NodeState& node = *claim.assignments[claim.unready].node;
     const JobId member = claim.members[claim.unready];
     cluster_.SetKind(node, member, Tenancy::Kind::kRun);
-    if (node.own.now.IsOvercommitted() || (node.machine != nullptr && node.machine->balance.now.IsOvercommitted())) {
+    if (node.own.now.IsOvercommitted() ||
+        (node.machine != nullptr && node.machine->balance.now.IsOvercommitted())) {
       readiness = Readiness::kAwaitsRoom;
     } else if (IsOverQuota(*node.Find(member))) {
       readiness = Readiness::kAwaitsQuota;

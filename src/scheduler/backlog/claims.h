@@ -51,12 +51,14 @@ class Claims {
   const Claim* NextReady();
   // A claim, at least so urgent, whose work can start at once in the pool's free room, and so need
   // not wait for its victims; or null. Fills in the seats there.
-  const Claim* FindMovable(Pool& pool, int32_t urgency, Time now, std::vector<Assignment>& assignments);
+  const Claim* FindMovable(Pool& pool, int32_t urgency, Time now,
+                           std::vector<Assignment>& assignments);
 
  private:
   enum class Readiness { kReady, kAwaitsRoom, kAwaitsQuota };
   Readiness Check(Claim& claim);
-  bool CanMove(const Claim& claim, PoolShape& pool_shape, Time now, std::vector<Assignment>& assignments);
+  bool CanMove(const Claim& claim, PoolShape& pool_shape, Time now,
+               std::vector<Assignment>& assignments);
 
   Cluster& cluster_;
   Backlog& backlog_;

@@ -16,15 +16,17 @@ JobId TenancyId(GrantId id) { return {id, kGrantIndex}; }
 
 }  // namespace
 
-DemandId Demands::Add(std::shared_ptr<const Template> shared, int64_t count, NodePreferences preferences,
-                      uint64_t number, const std::optional<OfferTerms>& terms) {
+DemandId Demands::Add(std::shared_ptr<const Template> shared, int64_t count,
+                      NodePreferences preferences, uint64_t number,
+                      const std::optional<OfferTerms>& terms) {
   const DemandId id = ++last_demand_;
   for (auto* nodes : {&preferences.preferred, &preferences.avoided}) std::ranges::sort(*nodes);
   Shape shape = Shape::Of(shared->needs);
   shape.takes_offers = terms.has_value();
   Lane& lane = backlog_.LaneFor(*shared, shape, fmt::format("demand {}", id),
                                 std::make_unique<NodePreferences>(std::move(preferences)));
-  if (terms) lane.known->offer_state = std::make_unique<OfferState>(OfferState{*terms, {}, last_grant_});
+  if (terms)
+    lane.known->offer_state = std::make_unique<OfferState>(OfferState{*terms, {}, last_grant_});
   ++lane.pins;
   const Rank rank = NewRank(id, number, shared->priority);
   Resize(demands_[id] = {std::move(shared), &lane, rank}, count);
@@ -116,9 +118,10 @@ void Demands::CountStartsFrom(const Held& held, int64_t starts) {
 void Demands::GrantNow(Lane& lane, Rank rank, const Assignment& assignment, Time now) {
   const DemandId demand = by_rank_.at(rank.id());
   backlog_.Remove(lane, rank, 1);
-  AddGrant({{++last_grant_, demand, assignment.node->id(), SizeOf({&assignment, 1}), assignment.gpus},
-        demands_.at(demand).shared},
-       assignment.memory_bytes, now);
+  AddGrant(
+      {{++last_grant_, demand, assignment.node->id(), SizeOf({&assignment, 1}), assignment.gpus},
+       demands_.at(demand).shared},
+      assignment.memory_bytes, now);
 }
 
 void Demands::GrantOffer(Lane& lane, Rank rank, const Offer& offer, uint64_t number, Time now) {
@@ -133,15 +136,16 @@ void Demands::GrantOffer(Lane& lane, Rank rank, const Offer& offer, uint64_t num
   const auto& [shared, reserved] = offer.size;
   const Requirements& asked = *demand.shared->needs;
   const OfferTerms& terms = lane.known->offer_state->terms;
-  AddGrant({{++last_grant_, id, offer.node->id(), shared, offer.gpus, reserved, offer.spare_cpu_millis},
-        std::make_shared<const Template>(*demand.shared,
-                                         Requirements{.resources = shared,
-                                                      .urgency = asked.urgency,
-                                                      .reserved = reserved,
-                                                      .class_name = asked.class_name}),
-        std::make_unique<OfferInfo>(
-            OfferInfo{terms.taker, CountedOf(shared, offer.node->capacity()), terms.yields})},
-       shared.memory_bytes, now);
+  AddGrant(
+      {{++last_grant_, id, offer.node->id(), shared, offer.gpus, reserved, offer.spare_cpu_millis},
+       std::make_shared<const Template>(*demand.shared,
+                                        Requirements{.resources = shared,
+                                                     .urgency = asked.urgency,
+                                                     .reserved = reserved,
+                                                     .class_name = asked.class_name}),
+       std::make_unique<OfferInfo>(
+           OfferInfo{terms.taker, CountedOf(shared, offer.node->capacity()), terms.yields})},
+      shared.memory_bytes, now);
   // Work that has had its turn may want it.
   if (terms.yields) Cluster::NoteFreed(*offer.node);
 }

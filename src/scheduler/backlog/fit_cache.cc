@@ -11,9 +11,10 @@ bool FitCache::Summary::MayFit(const NodeState& node) const {
 }
 
 void FitCache::Add(PoolShape& pool_shape) {
-  Summary summary{.urgency = pool_shape.shape->lead().urgency,
-                  .filter = pool_shape.parts.size() == 1 ? pool_shape.parts.front().filter : nullptr,
-                  .is_gang = pool_shape.shape->members > 1};
+  Summary summary{
+      .urgency = pool_shape.shape->lead().urgency,
+      .filter = pool_shape.parts.size() == 1 ? pool_shape.parts.front().filter : nullptr,
+      .is_gang = pool_shape.shape->members > 1};
   for (const PoolShape::Part& part : pool_shape.parts) {
     summary.cpu_millis = std::min(summary.cpu_millis, part.needs->resources.cpu_millis);
     summary.memory_bytes = std::min(summary.memory_bytes, part.least_memory);

@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
-#include "scheduler/nodes/node_indexes.h"
 #include "scheduler/feasibility/shape.h"
+#include "scheduler/nodes/node_indexes.h"
 
 namespace berth::scheduler {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/strings.h"
 #include "scheduler/feasibility/fit.h"
 
 namespace berth {
@@ -47,7 +47,8 @@ class Adviser {
   std::string OnUnschedulable() const {
     return may_(PrivilegedAction::kManageNodes)
                ? "change the nodes or the limits, or cancel it and submit it changed"
-               : "cancel it and submit it changed, or ask an administrator for such a node or limit";
+               : "cancel it and submit it changed, or ask an administrator for such a node or "
+                 "limit";
   }
 
   std::string OnQueueCordon(const v1::Reason& reason) const {

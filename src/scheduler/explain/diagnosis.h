@@ -1,5 +1,5 @@
-// Why a job that the scheduler has tried has no nodes. It is computed from a view when someone asks,
-// so it costs the scheduler nothing.
+// Why a job that the scheduler has tried has no nodes. It is computed from a view when someone
+// asks, so it costs the scheduler nothing.
 #pragma once
 
 #include <string>

@@ -186,8 +186,8 @@ std::optional<StartEstimate> EstimateStart(ExplainContext& context, const Schedu
   std::optional<Time> start = FirstFit(shape, openings);
   if (start && competition.size_ahead > 0) {
     const Duration mean_limit(std::llround(competition.work_ahead / competition.size_ahead));
-    const double members = std::round(competition.size_ahead / part) +
-                           static_cast<double>(shape.parts.front().count);
+    const double members =
+        std::round(competition.size_ahead / part) + static_cast<double>(shape.parts.front().count);
     start = WhenStarted(members, mean_limit, openings, *start);
   }
   if (!start) return std::nullopt;

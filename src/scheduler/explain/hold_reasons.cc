@@ -1,6 +1,6 @@
 #include "scheduler/explain/hold_reasons.h"
 
-#include "base/text.h"
+#include "base/strings.h"
 
 namespace berth {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-#include "model/requirements.h"
+#include "base/strings.h"
+#include "model/jobs/requirements.h"
 
 namespace berth {
 namespace {
@@ -100,10 +100,10 @@ std::string DescribeUnsuitable(const v1::Reason& reason) {
 
 std::string DescribeGangDoesNotFit(const v1::Reason& reason) {
   const v1::Gang& gang = reason.gang();
-  const std::string needs = fmt::format(
-      "its gang needs room for {} at once{}{}", Plural(reason.members(), "member"),
-      gang.uniform_label().empty() ? "" : " under one value of " + gang.uniform_label(),
-      DescribeSpread(gang));
+  const std::string needs =
+      fmt::format("its gang needs room for {} at once{}{}", Plural(reason.members(), "member"),
+                  gang.uniform_label().empty() ? "" : " under one value of " + gang.uniform_label(),
+                  DescribeSpread(gang));
   if (reason.available() >= reason.needed())
     return needs + ", and there is not enough for all of their sizes";
   const std::string of_part =
@@ -115,13 +115,12 @@ std::string DescribeGangDoesNotFit(const v1::Reason& reason) {
 
 std::string DescribeGangTooLarge(const v1::Reason& reason) {
   const v1::Gang& gang = reason.gang();
-  return fmt::format("its gang has {}{}, and the nodes {} hold {}",
-                     Plural(reason.members(), "member"), DescribeSpread(gang),
-                     gang.uniform_label().empty() ? "of one pool"
-                                                  : "with one value of " + gang.uniform_label(),
-                     reason.available() < reason.needed()
-                         ? fmt::format("at most {} of them", reason.available())
-                         : "fewer");
+  return fmt::format(
+      "its gang has {}{}, and the nodes {} hold {}", Plural(reason.members(), "member"),
+      DescribeSpread(gang),
+      gang.uniform_label().empty() ? "of one pool" : "with one value of " + gang.uniform_label(),
+      reason.available() < reason.needed() ? fmt::format("at most {} of them", reason.available())
+                                           : "fewer");
 }
 
 std::string DescribeDependency(const v1::Reason& reason) {
@@ -177,9 +176,9 @@ std::string DescribeReason(const v1::Reason& reason) {
 
     case v1::REASON_INSUFFICIENT_RESOURCE: return DescribeShortage(reason);
     case v1::REASON_NO_FREE_SLOT:
-      return fmt::format("{} {}", NameNodes(reason),
-                         Agreeing(reason, "has as many pods as it may",
-                                  "have as many pods as they may"));
+      return fmt::format(
+          "{} {}", NameNodes(reason),
+          Agreeing(reason, "has as many pods as it may", "have as many pods as they may"));
     case v1::REASON_QUOTA:
     case v1::REASON_QUOTA_RESERVED: return DescribeQuota(reason);
     case v1::REASON_NODE_CORDONED:
@@ -231,7 +230,8 @@ std::string DescribeCause(const v1::Reason& cause, const v1::Reason& reason) {
 
 std::string DescribeReasons(std::span<const v1::Reason> reasons) {
   std::string text;
-  for (const v1::Reason& reason : reasons) text += (text.empty() ? "" : "; ") + DescribeReason(reason);
+  for (const v1::Reason& reason : reasons)
+    text += (text.empty() ? "" : "; ") + DescribeReason(reason);
   return text;
 }
 
@@ -263,8 +263,8 @@ std::string DescribeExclusion(const v1::Reason& reason) {
     case v1::REASON_PRIVILEGE_NOT_ALLOWED: return "no --allow " + name;
     case v1::REASON_NO_GPU_FRACTIONS: return "no fractions of GPUs";
     case v1::REASON_NAMESPACE_NOT_OPEN:
-      return fmt::format("no namespace {}open to queue '{}'", name.empty() ? "" : Quoted(name) + " ",
-                         reason.value());
+      return fmt::format("no namespace {}open to queue '{}'",
+                         name.empty() ? "" : Quoted(name) + " ", reason.value());
     case v1::REASON_AVOIDED: return "an earlier failure";
     case v1::REASON_NODE_SELECTOR: return "no label " + name + "=" + reason.value();
     case v1::REASON_NODE_AFFINITY: return "no match for the node affinity";

@@ -7,7 +7,9 @@
 namespace berth::scheduler {
 namespace {
 
-constexpr auto kGoesAfter = [](const ShareNode* a, const ShareNode* b) { return b->order.place < a->order.place; };
+constexpr auto kGoesAfter = [](const ShareNode* a, const ShareNode* b) {
+  return b->order.place < a->order.place;
+};
 
 }  // namespace
 

@@ -13,14 +13,16 @@ void FindUnprotected(ShareNode& share, double protected_fraction) {
   share.victims.unprotected.clear();
   share.victims.granted_level = 0;
   for (const auto& child : share.children) {
-    if (child->victims.grants > 0) share.victims.granted_level = std::max(share.victims.granted_level, child->Level());
+    if (child->victims.grants > 0)
+      share.victims.granted_level = std::max(share.victims.granted_level, child->Level());
     if (child->victims.runs > 0 &&
         IsAboveProtectedShare(child->DominantShare(), child->fair, protected_fraction)) {
       share.victims.unprotected.emplace_back(child->Level(), child.get());
     }
     if (!child->children.empty()) FindUnprotected(*child, protected_fraction);
   }
-  std::ranges::sort(share.victims.unprotected, std::greater(), [](const auto& entry) { return entry.first; });
+  std::ranges::sort(share.victims.unprotected, std::greater(),
+                    [](const auto& entry) { return entry.first; });
 }
 
 }  // namespace
@@ -78,7 +80,8 @@ void Charge(const Tenancy& tenancy, NodeState& node, int sign) {
   }
   if (!is_grant && !is_preemptible) return;
   if (sign > 0) {
-    account.victims.in_order.emplace_hint(account.victims.in_order.begin(), VictimOrder::Of(tenancy), &node);
+    account.victims.in_order.emplace_hint(account.victims.in_order.begin(),
+                                          VictimOrder::Of(tenancy), &node);
   } else {
     account.victims.in_order.erase(VictimOrder::Of(tenancy));
   }

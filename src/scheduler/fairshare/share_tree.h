@@ -11,8 +11,8 @@
 
 namespace berth {
 
-// Rebuilds every pool's tree from the scheduler's snapshot, and computes its fair shares. That takes
-// time in proportion to the queues and users. It keeps nothing of the view.
+// Rebuilds every pool's tree from the scheduler's snapshot, and computes its fair shares. That
+// takes time in proportion to the queues and users. It keeps nothing of the view.
 class ShareTree {
  public:
   // All are dominant shares of the pool, from 0 to 1.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/names.h"
+#include "model/validation/names.h"
 #include "scheduler/fairshare/share_quotas.h"
 
 namespace berth::scheduler {
@@ -88,8 +88,9 @@ Tenant& Tenants::TenantOf(const Template& shared) {
 
 ShareNode& Tenants::OpenAccount(Tenant& tenant, Pool& pool) {
   QueueState& queue = *tenant.queue;
-  ShareNode& account = tenant.user ? AddChild(AccountOf(queue.everyone, pool), ShareKind::kUser, queue)
-                              : AddChild(ShareOf(queue, pool), ShareKind::kOwnJobs, queue);
+  ShareNode& account = tenant.user
+                           ? AddChild(AccountOf(queue.everyone, pool), ShareKind::kUser, queue)
+                           : AddChild(ShareOf(queue, pool), ShareKind::kOwnJobs, queue);
   account.user = tenant.user.value_or("");
   SlotFor(tenant.accounts, pool) = &account;
   return account;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/text.h"
+#include "base/strings.h"
 #include "scheduler/fairshare/token_bucket.h"
 #include "scheduler/pool.h"
 
@@ -50,7 +50,8 @@ class Tenants {
 
   Tenant& TenantOf(const Template& shared);
   static ShareNode& AccountOf(Tenant& tenant, Pool& pool) {
-    const bool known = pool.index < tenant.accounts.size() && tenant.accounts[pool.index] != nullptr;
+    const bool known =
+        pool.index < tenant.accounts.size() && tenant.accounts[pool.index] != nullptr;
     return known ? *tenant.accounts[pool.index] : OpenAccount(tenant, pool);
   }
 

@@ -4,8 +4,8 @@
 
 namespace berth {
 
-double UsableShare(const Resources& used, const PendingResources& pending, std::span<const Quota> quotas,
-                   const Resources& capacity) {
+double UsableShare(const Resources& used, const PendingResources& pending,
+                   std::span<const Quota> quotas, const Resources& capacity) {
   double allowed = 1;
   for (const Quota& quota : quotas) {
     const double all =

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "model/names.h"
+#include "model/validation/names.h"
 #include "scheduler/feasibility/domains.h"
 #include "scheduler/feasibility/quota.h"
 

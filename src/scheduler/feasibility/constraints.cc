@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/strings.h"
 #include "scheduler/feasibility/launchers.h"
 
 namespace berth {
@@ -67,8 +67,8 @@ const std::string* MissingLabel(const v1::NodeSpec& node, const v1::Constraints&
 }
 
 const v1::Taint* UntoleratedTaint(const v1::NodeSpec& node, const v1::Constraints& constraints) {
-  const auto taint =
-      std::ranges::find_if(node.taints(), [&](const auto& one) { return !Tolerates(constraints, one); });
+  const auto taint = std::ranges::find_if(
+      node.taints(), [&](const auto& one) { return !Tolerates(constraints, one); });
   return taint == node.taints().end() ? nullptr : &*taint;
 }
 

@@ -2,7 +2,7 @@
 // and what the node can launch.
 #pragma once
 
-#include "model/requirements.h"
+#include "model/jobs/requirements.h"
 #include "scheduler/feasibility/refusal.h"
 
 namespace berth {

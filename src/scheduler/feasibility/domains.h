@@ -48,7 +48,8 @@ class Domains {
   }
 
   // The domains that hold at least `members`, from the tightest to the widest. Taking the tightest
-  // leaves the wide ones to larger gangs. `members_on(const NodeType&)` says how many fit on a node.
+  // leaves the wide ones to larger gangs. `members_on(const NodeType&)` says how many fit on a
+  // node.
   template <class MembersOn>
   std::vector<const Domain*> TightestFirst(int64_t members, MembersOn members_on) const {
     std::vector<std::pair<int64_t, size_t>> order;

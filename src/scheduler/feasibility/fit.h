@@ -1,5 +1,6 @@
 // The one answer to "does it fit on this node?". Placement, preemption, reservations, admission,
-// explanations and estimates all ask it here. Indexes and caches only choose the nodes to ask about.
+// explanations and estimates all ask it here. Indexes and caches only choose the nodes to ask
+// about.
 #pragma once
 
 #include <absl/container/inlined_vector.h>
@@ -32,7 +33,8 @@ struct Horizon {
 };
 
 // How many members of a shape fit on one node, or why none does. `needs` are the requirements of
-// one part of the shape. All arguments must outlive the Fit, and the node must not change meanwhile.
+// one part of the shape. All arguments must outlive the Fit, and the node must not change
+// meanwhile.
 //
 //   if (const Fit fit(shape, needs, node, Horizon::Now(false)); !fit) Report(fit.refusal());
 //

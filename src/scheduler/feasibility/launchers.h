@@ -1,7 +1,7 @@
 // What a node can launch: plain processes, containers, pods, or only the work of one front end.
 #pragma once
 
-#include "model/requirements.h"
+#include "model/jobs/requirements.h"
 #include "scheduler/feasibility/refusal.h"
 
 namespace berth {

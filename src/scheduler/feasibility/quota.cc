@@ -1,7 +1,7 @@
 #include "scheduler/feasibility/quota.h"
 
 #include "model/policy.h"
-#include "model/queue_rules.h"
+#include "model/validation/queue_rules.h"
 
 namespace berth {
 

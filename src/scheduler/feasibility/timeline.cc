@@ -57,8 +57,8 @@ std::vector<std::pair<Time, const Tenancy*>> Timeline::Endings(Time now) const {
 }
 
 bool Timeline::EndsBeforeReservation(const Tenancy& tenancy) const {
-  return reserved != nullptr && (tenancy.borrower || (reserved->start != Time::max() &&
-                                                      tenancy.End() <= reserved->start));
+  return reserved != nullptr &&
+         (tenancy.borrower || (reserved->start != Time::max() && tenancy.End() <= reserved->start));
 }
 
 Available Timeline::WithheldAt(Time time) const {

@@ -68,8 +68,8 @@ void GpuPacker::Touch(const NodeState& node) {
   const Available& available = node.Unreserved();
   absl::InlinedVector<int16_t, 8> gpus = available.gpus;
   std::ranges::sort(gpus);
-  slots_[at].state = absl::HashOf(available.amounts.cpu_millis, available.amounts.memory_bytes, gpus,
-                                  node.capacity().cpu_millis, node.capacity().memory_bytes);
+  slots_[at].state = absl::HashOf(available.amounts.cpu_millis, available.amounts.memory_bytes,
+                                  gpus, node.capacity().cpu_millis, node.capacity().memory_bytes);
   const int64_t whole = std::ranges::count(gpus, kWholeGpu) * kWholeGpu;
   slots_[at].largest_ask = node.indexed.unreserved ? std::max<int64_t>(whole, gpus.back()) : -1;
   slots_[at].changed_at = ++changes_;
@@ -137,7 +137,8 @@ GpuPacker::Choice GpuPacker::Choose(const Available& available, const NodeReques
   }
   // In one order for equal nodes, so that they get equal costs.
   std::ranges::sort(left.pieces);
-  const double before = Waste(left) - kFullerWins * static_cast<double>(available.amounts.gpu_millis);
+  const double before =
+      Waste(left) - kFullerWins * static_cast<double>(available.amounts.gpu_millis);
   left.cpu_millis -= request.resources.cpu_millis;
   left.memory_bytes -= request.memory_bytes;
 
@@ -150,7 +151,8 @@ GpuPacker::Choice GpuPacker::Choose(const Available& available, const NodeReques
   const auto consider = [&](int free) {
     const auto cost = static_cast<float>(Waste(left) - before);
     if (cost < best.cost) {
-      best = {cost, Devices{1} << (std::ranges::find(available.gpus, free) - available.gpus.begin())};
+      best = {cost,
+              Devices{1} << (std::ranges::find(available.gpus, free) - available.gpus.begin())};
     }
   };
   for (int& piece : left.pieces) {

@@ -7,7 +7,7 @@
 #include <map>
 #include <vector>
 
-#include "base/text.h"
+#include "base/strings.h"
 #include "scheduler/nodes/node_filter.h"
 
 namespace berth::scheduler {

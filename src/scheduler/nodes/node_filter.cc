@@ -7,15 +7,19 @@
 namespace berth::scheduler {
 
 const Domains<NodeState>& NodeFilter::DomainsIn(const std::string& pool, const Topology& topology) {
-  return domains_.try_emplace({pool, topology.label}, pools_.at(pool).nodes, topology).first->second;
+  return domains_.try_emplace({pool, topology.label}, pools_.at(pool).nodes, topology)
+      .first->second;
 }
 
 void NodeFilter::Add(NodeState& node) {
   has_.resize(std::max<size_t>(has_.size(), node.id() + 1));
-  if (CheckConstraints(needs_->of_node, node.spec()) || !HasResourceKinds(needs_->of_node, node.capacity())) return;
+  if (CheckConstraints(needs_->of_node, node.spec()) ||
+      !HasResourceKinds(needs_->of_node, node.capacity()))
+    return;
   has_[node.id()] = 1;
   Nodes& in_pool = pools_[node.described->pool];
-  in_pool.nodes.insert(std::ranges::lower_bound(in_pool.nodes, node.id(), {}, &NodeState::id), &node);
+  in_pool.nodes.insert(std::ranges::lower_bound(in_pool.nodes, node.id(), {}, &NodeState::id),
+                       &node);
   if (++in_pool.sizes[node.capacity()] == 1) ++version_;
   domains_.clear();
 }

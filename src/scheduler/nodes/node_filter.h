@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/text.h"
+#include "base/strings.h"
 #include "scheduler/feasibility/domains.h"
 #include "scheduler/nodes/node_state.h"
 

@@ -27,7 +27,9 @@ void NodeIndexes::Remove(NodeState& node) {
 
 void NodeIndexes::Update(NodeState& node) {
   // Or every search would stop at the nodes that have CPUs left, and no slot.
-  const auto cpu_of = [](const Available& available) { return available.slots > 0 ? available.amounts.cpu_millis : 0; };
+  const auto cpu_of = [](const Available& available) {
+    return available.slots > 0 ? available.amounts.cpu_millis : 0;
+  };
   const auto by_cpu = [&](const Available& available) {
     return CapacityIndex::Entry{cpu_of(available), available.amounts.memory_bytes, node.id()};
   };
@@ -38,7 +40,8 @@ void NodeIndexes::Update(NodeState& node) {
   if (node.IsUsable() && !node.is_trial_full) {
     entries.unreserved = node.has_gpus ? by_gpus(node.Unreserved()) : by_cpu(node.Unreserved());
     if (node.reserved != nullptr) entries.reserved = by_cpu(node.Free());
-    if (std::ranges::any_of(node.Siblings(), [](const NodeState* one) { return one->terminating > 0; })) {
+    if (std::ranges::any_of(node.Siblings(),
+                            [](const NodeState* one) { return one->terminating > 0; })) {
       const Available later = node.AfterEvictions(/*with_reserved=*/true);
       entries.terminating = by_cpu(later);
       if (node.has_gpus) entries.terminating_with_gpus = by_gpus(later);
@@ -61,7 +64,8 @@ void NodeIndexes::Reindex(NodeState& node, const NodeState::Indexed& entries) {
   Replace(node.has_gpus ? with_gpus_ : plain_, node.indexed.unreserved, entries.unreserved);
   Replace(reserved_, node.indexed.reserved, entries.reserved);
   Replace(terminating_, node.indexed.terminating, entries.terminating);
-  Replace(terminating_with_gpus_, node.indexed.terminating_with_gpus, entries.terminating_with_gpus);
+  Replace(terminating_with_gpus_, node.indexed.terminating_with_gpus,
+          entries.terminating_with_gpus);
   count(1);
 }
 

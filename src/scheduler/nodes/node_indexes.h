@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "scheduler/nodes/gpu_packer.h"
 #include "scheduler/nodes/capacity_index.h"
+#include "scheduler/nodes/gpu_packer.h"
 
 namespace berth::scheduler {
 
@@ -33,7 +33,9 @@ class NodeIndexes {
   GpuPacker& packer() { return packer_; }
 
   // No gang that needs more can start, with reserved room and without.
-  int64_t SpareCpu(bool with_reserved) const { return unreserved_cpu_ + (with_reserved ? reserved_cpu_ : 0); }
+  int64_t SpareCpu(bool with_reserved) const {
+    return unreserved_cpu_ + (with_reserved ? reserved_cpu_ : 0);
+  }
 
   void NoteFreed(NodeState& node);
   uint64_t freed_count() const { return freed_count_; }

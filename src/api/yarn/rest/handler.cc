@@ -2,10 +2,11 @@
 
 #include <boost/json/serialize.hpp>
 
-#include "base/text.h"
-#include "base/workers.h"
+#include "auth/permissions.h"
+#include "base/os/thread_pool.h"
+#include "base/strings.h"
+#include "base/utf8.h"
 #include "hadoop/ipc_server.h"
-#include "server/permissions.h"
 
 namespace berth::yarn {
 namespace {
@@ -83,16 +84,16 @@ HttpResponse JsonErrorResponse(const Status& cause) {
   return ErrorResponse(cause, /*as_xml=*/false);
 }
 
-Route RestRoute(const Door& door, const char* method, const std::string& path,
+Route RestRoute(const Dispatcher& dispatcher, const char* method, const std::string& path,
                 const RestHandler& serve) {
-  const auto enter = [door, serve](const RoutedRequest& routed,
-                                   const std::shared_ptr<HttpExchange>& exchange) {
+  const auto enter = [dispatcher, serve](const RoutedRequest& routed,
+                                         const std::shared_ptr<HttpExchange>& exchange) {
     const std::string accept = routed.http.Header("accept");
     // Only the first type counts, because a browser also accepts XML, but names HTML first.
     const bool as_xml = accept.starts_with("application/xml") || accept.starts_with("text/xml");
     Result<RestRequest> request = ReadRestRequest(routed);
     if (!request.ok()) return exchange->Respond(ErrorResponse(request.status(), as_xml));
-    door.Run<RestResponse>(
+    dispatcher.Run<RestResponse>(
         [serve, request = *std::move(request)](Context& context) {
           return serve(context, request);
         },
@@ -108,14 +109,14 @@ Route RestRoute(const Door& door, const char* method, const std::string& path,
           .pattern = "/ws/v1/cluster" + path,
           .serve =
               [enter](RoutedRequest routed, const std::shared_ptr<HttpExchange>& exchange) {
-                Workers& workers = routed.workers.prompt;
+                ThreadPool& workers = routed.workers.low_latency;
                 workers.Post(
                     [enter, routed = std::move(routed), exchange] { enter(routed, exchange); });
                 return HttpExchange::Observer();
               },
           .refuse = JsonErrorResponse,
           .needs = Right::kUse,
-          .most_bytes = limits::kForeignRequestBytes};
+          .max_request_bytes = limits::kForeignRequestBytes};
 }
 
 }  // namespace berth::yarn

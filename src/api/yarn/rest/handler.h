@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "api/yarn/door.h"
-#include "api/yarn/rest_pages.h"
-#include "net/document.h"
-#include "net/field.h"
-#include "net/router.h"
+#include "api/yarn/dispatcher.h"
+#include "api/yarn/rest/documents.h"
+#include "net/http/router.h"
+#include "text/document.h"
+#include "text/field.h"
 
 namespace berth::yarn {
 
@@ -55,7 +55,7 @@ using RestHandler = std::function<Result<RestResponse>(Context&, const RestReque
 
 // Returns a route for `path` below /ws/v1/cluster. The request is parsed on a worker, `serve` runs
 // on the core's thread, and its result is rendered on a worker after the commit.
-Route RestRoute(const Door& door, const char* method, const std::string& path,
+Route RestRoute(const Dispatcher& dispatcher, const char* method, const std::string& path,
                 const RestHandler& serve);
 
 // Renders an error as Hadoop's RemoteException document.

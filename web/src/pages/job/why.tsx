@@ -6,8 +6,9 @@ import { capital, localTime, number, relative } from "../../lib/format";
 import { Card, Facts, Loaded } from "../../parts/layout";
 import { Bar, Share } from "../../parts/meters";
 
-function estimate({ estimated_start_time_us: us }: Explanation): string {
-  return us ? `${relative(us)}, at ${localTime(us)}, if jobs run to their time limits` : "";
+function estimate({ estimated_start_time_us: us, estimate_basis: basis }: Explanation): string {
+  const how = basis === "ESTIMATE_BASIS_TIME_LIMITS" ? "by" : "at about";
+  return us ? `${relative(us)}, ${how} ${localTime(us)}, if jobs run to their time limits` : "";
 }
 
 export function WhyItWaits({ job }: { job: Job }): VNode {

@@ -1,0 +1,318 @@
+#include "agent/host/containers/container_config.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <numeric>
+
+#include "agent/launch_command.h"
+#include "base/os/programs.h"
+#include "base/strings.h"
+#include "pod/privileges.h"
+
+namespace berth {
+namespace {
+
+using Runtime = oci::Runtime;
+
+constexpr const char* kScriptInContainer = "/.berth-script";
+
+// In the order of the kernel's capability numbers.
+constexpr std::string_view kAllCapabilities =
+    "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE "
+    "NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO "
+    "SYS_CHROOT SYS_PTRACE SYS_PACCT SYS_ADMIN SYS_BOOT SYS_NICE SYS_RESOURCE SYS_TIME "
+    "SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE MAC_ADMIN SYSLOG "
+    "WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE";
+
+// System calls that are denied with EPERM. They need no capability, yet reach parts of the kernel
+// that namespaces do not isolate.
+constexpr std::string_view kForbiddenCalls =
+    "add_key keyctl request_key bpf perf_event_open userfaultfd syslog unshare setns";
+// System calls that are denied with ENOSYS, so that programs fall back on older ones.
+constexpr std::string_view kUnimplementedCalls =
+    "clone3 io_uring_setup io_uring_enter io_uring_register";
+
+constexpr std::string_view kMaskedPaths =
+    "/proc/acpi /proc/asound /proc/kcore /proc/keys /proc/latency_stats /proc/sched_debug "
+    "/proc/scsi "
+    "/proc/timer_list /proc/timer_stats /sys/devices/virtual/powercap /sys/firmware";
+constexpr std::string_view kReadOnlyPaths =
+    "/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger";
+
+void AddWords(std::string_view words, google::protobuf::RepeatedPtrField<std::string>& list) {
+  for (const std::string_view word : Split(words, ' ')) list.Add(std::string(word));
+}
+
+const kube::Container& ContainerAt(const kube::PodSpec& pod, int index) {
+  if (index < pod.initcontainers_size()) return pod.initcontainers(index);
+  index -= pod.initcontainers_size();
+  return index < pod.containers_size() ? pod.containers(index)
+                                       : kube::Container::default_instance();
+}
+
+class ContainerConfigBuilder {
+ public:
+  ContainerConfigBuilder(const agent::ContainerPlan& plan, const kube::PodSpec& pod, int index,
+                         const Image& image, const PodFolder& folder)
+      : plan_(plan),
+        spec_(plan.launch().spec()),
+        process_(ProcessAt(spec_, index)),
+        pod_(pod),
+        container_(ContainerAt(pod, index)),
+        security_(container_.securitycontext()),
+        index_(index),
+        image_(image),
+        folder_(folder) {}
+
+  Result<Runtime> Configure() && {
+    config_.set_oci_version("1.0.2");
+    config_.mutable_root()->set_path("rootfs");
+    config_.mutable_root()->set_readonly(security_.readonlyrootfilesystem());
+    // A relative path puts the cgroup below the agent's own.
+    linux_config_.set_cgroups_path(
+        fmt::format("berth-{}-{}", folder_.path.filename().string(), index_));
+    linux_config_.add_namespaces()->set_type("mount");
+    if (!pod_.hostpid()) linux_config_.add_namespaces()->set_type("pid");
+    if (spec_.resources().memory_bytes() == 0) out_.set_oom_score_adj(1000);
+
+    RETURN_IF_ERROR(SetCommand());
+    RETURN_IF_ERROR(SetUser());
+    SetCapabilities();
+    Confine();
+    AddUsualMounts();
+    RETURN_IF_ERROR(AddVolumes());
+    SetVariables();
+    AddGpus();
+    for (const auto& [name, value] : variables_) out_.add_env(fmt::format("{}={}", name, value));
+    return std::move(config_);
+  }
+
+ private:
+  Status SetCommand() {
+    if (process_.command().empty() || process_.after_entrypoint())
+      *out_.mutable_args() = image_.config.entrypoint();
+    if (process_.command().empty()) out_.mutable_args()->MergeFrom(image_.config.cmd());
+    for (const std::string& word : CommandOf(plan_.launch(), process_, kScriptInContainer))
+      out_.add_args(word);
+    for (const std::string& directory :
+         {image_.config.working_dir(), spec_.directory(), process_.directory()}) {
+      if (!directory.empty() || out_.cwd().empty()) out_.set_cwd(Path("/") / directory);
+    }
+    return out_.args().empty() ? Invalid("neither the job nor its image has a command") : Ok();
+  }
+
+  // Whether the container must run as the job's owner instead of the image's user. There is no user
+  // namespace, so root in a container is root on the host, and the owner's processes on the host
+  // could make use of that. With a sandbox, root could also leave them a set-user-id program.
+  bool RunsAsOwner() const {
+    return spec_.sandbox() || (plan_.uid() != 0 && !security_.privileged());
+  }
+
+  Status SetUser() {
+    Runtime::User& user = *out_.mutable_user() = image_.user;
+    bool not_root = false;
+    const auto apply = [&](const auto& context) {
+      if (context.has_runasuser()) user.set_uid(context.runasuser());
+      if (context.has_runasgroup()) user.set_gid(context.runasgroup());
+      if (context.has_runasnonroot()) not_root = context.runasnonroot();
+    };
+    apply(pod_.securitycontext());
+    apply(security_);
+    for (const int64_t group : pod_.securitycontext().supplementalgroups())
+      user.add_additional_gids(group);
+    if (pod_.securitycontext().has_fsgroup())
+      user.add_additional_gids(pod_.securitycontext().fsgroup());
+    out_.set_no_new_privileges(security_.has_allowprivilegeescalation() &&
+                               !security_.allowprivilegeescalation());
+    if (RunsAsOwner()) {
+      user.Clear();
+      user.set_uid(plan_.uid());
+      user.set_gid(plan_.gid());
+      out_.set_no_new_privileges(true);
+    }
+    return not_root && user.uid() == 0 ? Invalid("runAsNonRoot is set, and it would run as root")
+                                       : Ok();
+  }
+
+  void SetCapabilities() {
+    const auto lists = [](const auto& names, std::string_view name) {
+      return std::ranges::any_of(names,
+                                 [&](const auto& one) { return CapabilityName(one) == name; });
+    };
+    // Grant no capabilities at all, or a program with file capabilities could become root again.
+    if (plan_.uid() != 0 && !security_.privileged()) {
+      out_.mutable_capabilities();
+      return;
+    }
+    const kube::Capabilities& asked = security_.capabilities();
+    Runtime::Capabilities& sets = *out_.mutable_capabilities();
+    for (int number = 0; const std::string_view name : Split(kAllCapabilities, ' ')) {
+      const bool at_first = (lists(kDefaultCapabilities, name) || lists(asked.add(), "ALL")) &&
+                            !lists(asked.drop(), "ALL");
+      const bool has = security_.privileged() ||
+                       ((at_first || lists(asked.add(), name)) && !lists(asked.drop(), name));
+      if (prctl(PR_CAPBSET_READ, number++) == 1 && has)
+        sets.add_bounding(fmt::format("CAP_{}", name));
+    }
+    *sets.mutable_effective() = *sets.mutable_permitted() = sets.bounding();
+  }
+
+  void Confine() {
+    Runtime::DeviceRule& devices = *linux_config_.mutable_resources()->add_devices();
+    devices.set_allow(security_.privileged());
+    devices.set_access("rwm");
+    if (security_.privileged()) return;
+    AddWords(kMaskedPaths, *linux_config_.mutable_masked_paths());
+    AddWords(kReadOnlyPaths, *linux_config_.mutable_readonly_paths());
+
+    linux_config_.mutable_seccomp()->set_default_action("SCMP_ACT_ALLOW");
+    const auto refuse = [&](std::string_view calls, int error) -> Runtime::Seccomp::Rule& {
+      Runtime::Seccomp::Rule& rule = *linux_config_.mutable_seccomp()->add_syscalls();
+      AddWords(calls, *rule.mutable_names());
+      rule.set_action("SCMP_ACT_ERRNO");
+      rule.set_errno_ret(error);
+      return rule;
+    };
+    refuse(kForbiddenCalls, EPERM);
+    refuse(kUnimplementedCalls, ENOSYS);
+    Runtime::Seccomp::Argument& flags = *refuse("clone", EPERM).add_args();
+    flags.set_op("SCMP_CMP_MASKED_EQ");
+    flags.set_value(CLONE_NEWUSER);
+    flags.set_value_two(CLONE_NEWUSER);
+  }
+
+  void Mount(const std::string& destination, const char* type, const std::string& source,
+             std::string_view options) {
+    Runtime::Mount& mount = *config_.add_mounts();
+    mount.set_destination(destination);
+    mount.set_type(type);
+    mount.set_source(source);
+    AddWords(options, *mount.mutable_options());
+  }
+
+  void Bind(const std::string& destination, const Path& source, bool read_only) {
+    Mount(destination, "bind", source, read_only ? "rbind rprivate ro" : "rbind rprivate");
+  }
+
+  void AddUsualMounts() {
+    Mount("/proc", "proc", "proc", "nosuid noexec nodev");
+    Mount("/sys", "sysfs", "sysfs",
+          security_.privileged() ? "nosuid noexec nodev" : "nosuid noexec nodev ro");
+    if (security_.privileged()) {
+      Bind("/dev", "/dev", /*read_only=*/false);
+    } else {
+      Mount("/dev", "tmpfs", "tmpfs", "nosuid mode=755 size=64m");
+      Mount("/dev/pts", "devpts", "devpts", "nosuid noexec newinstance ptmxmode=0666 mode=0620");
+    }
+    Bind("/dev/shm", pod_.hostipc() ? "/dev/shm" : folder_.SharedMemory(), /*read_only=*/false);
+    for (const Path& file : ListFolder(folder_.Etc()))
+      Bind(Path("/etc") / file.filename(), file, /*read_only=*/false);
+    if (!process_.script().empty())
+      Bind(kScriptInContainer, folder_.Script(index_), /*read_only=*/true);
+    if (spec_.sandbox()) Bind(spec_.directory(), spec_.directory(), /*read_only=*/false);
+  }
+
+  Status AddVolumes() {
+    std::vector<kube::VolumeMount> mounts(container_.volumemounts().begin(),
+                                          container_.volumemounts().end());
+    // Mounts a parent before its children.
+    std::ranges::sort(mounts, {}, &kube::VolumeMount::mountpath);
+    for (const kube::VolumeMount& mount : mounts) {
+      const auto volume = std::ranges::find(pod_.volumes(), mount.name(), &kube::Volume::name);
+      if (volume == pod_.volumes().end())
+        return Invalid("it mounts {}, which is not one of its volumes", Quoted(mount.name()));
+      const kube::VolumeSource& source = volume->volumesource();
+      const int place = static_cast<int>(volume - pod_.volumes().begin());
+      Bind(Path("/") / mount.mountpath(),
+           source.has_hostpath() ? Path(source.hostpath().path()) : folder_.Volume(place),
+           mount.readonly());
+    }
+    return Ok();
+  }
+
+  // Sources are applied in rising order of precedence.
+  void SetVariables() {
+    const auto set = [&](std::string_view variable) {
+      const auto [name, value] = SplitOnce(variable, '=');
+      variables_[std::string(name)] = value.value_or("");
+    };
+    variables_["PATH"] = kDefaultPath;
+    for (const std::string& variable : image_.config.env()) set(variable);
+    for (const std::string_view variable : UnpackWords(plan_.launch().environment())) set(variable);
+    for (const auto& [name, value] : BuiltInVariables(plan_.launch(), plan_.node_labels()))
+      variables_[std::string(name)] = value;
+    // The container sees only its own GPUs, which CUDA numbers from 0.
+    std::vector<size_t> visible(GpusOf(plan_.launch()).size());
+    std::iota(visible.begin(), visible.end(), 0);
+    variables_["CUDA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(visible, ","));
+    for (const std::string& variable : process_.env())
+      set(FillLaunchPlaceholders(variable, plan_.launch()));
+    const std::string threads = std::to_string(DefaultOmpThreads(plan_.launch()));
+    if (variables_.try_emplace("OMP_NUM_THREADS", threads).second)
+      variables_[kOmpThreadsVariable] = threads;
+  }
+
+  void AddGpus() {
+    const std::vector<uint32_t> gpus = GpusOf(plan_.launch());
+    if (gpus.empty()) return;
+    const auto& environment = plan_.settings().environment();
+    // NVIDIA's hook adds the devices that NVIDIA_VISIBLE_DEVICES names, and the driver's libraries.
+    if (const auto hook = FindProgram("nvidia-container-runtime-hook",
+                                      {environment.begin(), environment.end()})) {
+      variables_["NVIDIA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(gpus, ","));
+      variables_.try_emplace("NVIDIA_DRIVER_CAPABILITIES", "compute,utility");
+      Runtime::Hook& prestart = *config_.mutable_hooks()->add_prestart();
+      prestart.set_path(*hook);
+      prestart.add_args(*hook);
+      prestart.add_args("prestart");
+      return;
+    }
+    for (const char* shared : {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"})
+      AddDevice(shared);
+    for (const uint32_t gpu : gpus) AddDevice(fmt::format("/dev/nvidia{}", gpu));
+  }
+
+  void AddDevice(const std::string& path) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0 || !S_ISCHR(status.st_mode)) return;
+    const auto describe = [&](auto& device) {
+      device.set_type("c");
+      device.set_major(gnu_dev_major(status.st_rdev));
+      device.set_minor(gnu_dev_minor(status.st_rdev));
+    };
+    Runtime::Device& device = *linux_config_.add_devices();
+    describe(device);
+    device.set_path(path);
+    Runtime::DeviceRule& rule = *linux_config_.mutable_resources()->add_devices();
+    describe(rule);
+    rule.set_allow(true);
+    rule.set_access("rw");
+  }
+
+  const agent::ContainerPlan& plan_;
+  const v1::JobSpec& spec_;
+  const v1::Process& process_;
+  const kube::PodSpec& pod_;
+  const kube::Container& container_;
+  const kube::SecurityContext& security_;
+  int index_;
+  const Image& image_;
+  const PodFolder& folder_;
+
+  Runtime config_;
+  Runtime::Process& out_ = *config_.mutable_process();
+  Runtime::Linux& linux_config_ = *config_.mutable_linux_();
+  std::map<std::string, std::string> variables_;
+};
+
+}  // namespace
+
+Result<oci::Runtime> ConfigureContainer(const agent::ContainerPlan& plan, const kube::PodSpec& pod,
+                                        int index, const Image& image, const PodFolder& folder) {
+  return ContainerConfigBuilder(plan, pod, index, image, folder).Configure();
+}
+
+}  // namespace berth

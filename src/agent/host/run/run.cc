@@ -1,0 +1,217 @@
+#include "agent/host/run/run.h"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/host/process/processes.h"
+#include "agent/host/run/sandboxes.h"
+#include "base/strings.h"
+#include "model/agent_protocol.h"
+#include "model/resources.h"
+
+namespace berth {
+namespace {
+
+// A paused run is checked again and again: a process that was being forked has missed SIGSTOP, and
+// a stopped one may have been continued.
+constexpr Duration kMinPauseCheckInterval = std::chrono::milliseconds(5);
+constexpr Duration kMaxPauseCheckInterval = std::chrono::seconds(1);
+// After this long, processes are stopped without waiting for their parents. A parent that is
+// waiting for a disk, or for its vfork child to execute, cannot stop.
+constexpr Duration kOrderedStopTimeout = std::chrono::milliseconds(100);
+constexpr Duration kMaxAttachWaitForStart = std::chrono::seconds(5);
+
+}  // namespace
+
+Run::Run(KeeperContext& host, agent::Launch launch)
+    : host_(host),
+      launch_(std::move(launch)),
+      output_(host.folder, launch_, host.settings.output_bytes_per_run(), *host.output_budget,
+              host.epoll.get()) {
+  SetTimeLimit(std::chrono::milliseconds(launch_.spec().time_limit_ms()));
+}
+
+Run::~Run() {
+  for (const Path& script : scripts_) unlink(script.c_str());
+  if (launch_.spec().sandbox()) RetireSandbox(host_.folder, FromMessage(launch_.id()));
+}
+
+OomCandidate* Run::oom_candidate() {
+  return oom_candidate_ && phase_ == Phase::kProcesses ? &*oom_candidate_ : nullptr;
+}
+
+double Run::CpuFraction() const {
+  const int64_t own = launch_.spec().resources().cpu_millis();
+  return static_cast<double>(own) /
+         static_cast<double>(std::max({host_.settings.cpu_millis(), own, int64_t{1}}));
+}
+
+std::optional<DiskPressure::Folder> Run::TemporaryFolder() const {
+  if (temporary_folder_.path.empty()) return std::nullopt;
+  return DiskPressure::Folder{FromMessage(launch_.id()), temporary_folder_.path, CpuFraction(),
+                              Resources::From(launch_.spec().resources()).Amount(kEphemeralStorage),
+                              Processes()};
+}
+
+void Run::KillFor(const DiskPressure::Culprit& culprit) {
+  BeginStop(v1::CAUSE_SIGNALLED,
+            fmt::format("killed: a disk of {} was nearly full, and its TMPDIR held {}, more than "
+                        "its share of {}; reserve what it needs with --resource {}=SIZE",
+                        host_.settings.node_name(), culprit.held, culprit.share, kEphemeralStorage),
+            {});
+}
+
+void Run::OpenExecSessions(Fd input) {
+  exec_sessions_ = std::make_unique<ExecSessions>(
+      ExecSessions::RunHooks{account_, host_.epoll.get(),
+                             std::bind_front(&Run::StartExecProcess, this),
+                             std::bind_front(&Run::Signal, this)},
+      std::move(input));
+}
+
+void Run::QueueAttachRequest(const agent::Talk& talk) {
+  attach_requests_.push_back({talk, SteadyNow() + kMaxAttachWaitForStart});
+}
+
+void Run::AnswerAttachRequests(SteadyTime now, bool is_over, agent::FromKeeper& outbox) {
+  // A run that is starting has no input and no process to signal yet.
+  const bool is_ready = !IsStarting();
+  for (; !attach_requests_.empty() && (is_ready || now >= attach_requests_.front().due);
+       attach_requests_.pop_front()) {
+    const agent::Talk& talk = attach_requests_.front().talk;
+    if (!is_ready) {
+      agent::OutputChunk& answer = *outbox.add_answers();
+      answer.set_request_id(talk.request_id());
+      answer.mutable_talk()->set_run(talk.id().run());
+      if (!talk.request().session().empty()) answer.set_error("the job has yet to start");
+      continue;
+    }
+    if (exec_sessions_ == nullptr) OpenExecSessions(Fd());
+    exec_sessions_->HandleRequest(talk);
+  }
+  if (exec_sessions_ != nullptr) exec_sessions_->Advance(now, is_over, outbox);
+}
+
+Result<pid_t> Run::StartExecProcess(const v1::TalkRequest::Start& start,
+                                    std::array<int, 3> streams) {
+  if (stopping_) return Invalid("the job is stopping");
+  if (paused_at_) return Invalid("the job is paused");
+  if (containers_ != nullptr) return Invalid("a job in a container cannot be entered");
+  v1::Process process;
+  const v1::Process& main = launch_.spec().main(0);
+  process.set_directory(main.directory());
+  *process.mutable_env() = main.env();
+  process.mutable_env()->MergeFrom(start.env());
+  *process.mutable_command() = start.command();
+  if (process.command().empty()) process.add_command(account_.shell);
+  std::shared_ptr<Spawn> spawn = SpawnInside(process, "", streams, /*wants_pid=*/true);
+  const pid_t pid = spawn->pid();
+  if (pid == 0) return Invalid("{} on {}", spawn->Failure()->message, host_.settings.node_name());
+  tracker_->OnStarted(pid);
+  exec_processes_[pid] = std::move(spawn);
+  return pid;
+}
+
+void Run::Signal(int signal) const {
+  for (const auto& [pid, process] : children_) kill(pid, signal);
+}
+
+void Run::SetTimeLimit(Duration limit) {
+  if (limit == time_limit_) return;
+  time_limit_ = limit;
+  // If the limit is no longer than the warning's lead, the warning comes halfway. With a lead of 60
+  // s, a limit of 100 s warns at 40 s, and a limit of 30 s at 15 s.
+  const bool warns = limit > Duration() && launch_.spec().has_warning();
+  warn_at_ =
+      warns
+          ? std::optional(began_at_ + (limit > warning_lead() ? limit - warning_lead() : limit / 2))
+          : std::nullopt;
+}
+
+bool Run::IsOutOfTime(SteadyTime now) const {
+  return !paused_at_ && time_limit_ > Duration() && now >= began_at_ + time_limit_;
+}
+
+std::set<pid_t> Run::Processes() const {
+  std::set<pid_t> all;
+  if (tracker_ != nullptr) {
+    std::ranges::copy_if(tracker_->Processes(), std::inserter(all, all.end()),
+                         [&](pid_t pid) { return !host_.helpers.pids().contains(pid); });
+  }
+  for (const auto& [pid, process] : children_) all.insert(pid);
+  for (const auto& [pid, spawn] : exec_processes_) all.insert(pid);
+  return all;
+}
+
+void Run::SetPaused(bool paused, SteadyTime now) {
+  if (paused == paused_at_.has_value() || launch_.spec().no_requeue() ||
+      launch_.spec().may_overlap())
+    return;
+  if (paused) {
+    paused_at_ = now;
+    check_pause_at_ = {};
+    return;
+  }
+  const Duration length = now - *std::exchange(paused_at_, std::nullopt);
+  began_at_ += length;
+  if (warn_at_) *warn_at_ += length;
+  // Do not resume processes that are about to be killed: their job may be running elsewhere.
+  if (now >= kill_at_) return;
+  ContinueChildrenFirst(Processes());
+}
+
+void Run::KeepPaused(SteadyTime now) {
+  if (now < check_pause_at_) return;
+  const Duration length = now - *paused_at_;
+  const bool is_urgent = length >= kOrderedStopTimeout;
+  const bool is_done = StopParentsFirst(Processes(), /*at_once=*/is_urgent);
+  check_pause_at_ = now + (is_done || is_urgent
+                               ? std::clamp(length, kMinPauseCheckInterval, kMaxPauseCheckInterval)
+                               : kMinPauseCheckInterval);
+}
+
+std::optional<SteadyTime> Run::deadline() const {
+  std::optional<SteadyTime> next = exec_sessions_ ? exec_sessions_->deadline() : std::nullopt;
+  if (IsStarting()) next = Earlier(next, poll_start_at_);
+  if (paused_at_) next = Earlier(next, check_pause_at_);
+  if (stopping_) return Earlier(next, check_at_);
+  if (paused_at_) return next;
+  if (time_limit_ > Duration()) next = Earlier(next, began_at_ + time_limit_);
+  return Earlier(next, warn_at_);
+}
+
+std::optional<v1::RunEnd> Run::Advance(SteadyTime now) {
+  AdvanceStart(now);
+  output_.PaceToCopies();
+  if (paused_at_) KeepPaused(now);
+  if (!stopping_ && !paused_at_ && warn_at_ && now >= *warn_at_) {
+    warn_at_.reset();
+    Signal(launch_.spec().warning().signal());
+  }
+  if (!stopping_ && IsOutOfTime(now))
+    BeginStop(v1::CAUSE_TIMED_OUT, "timed out after " + FormatDuration(time_limit_), grace());
+  if (stopping_ && EndProcesses(now) && EndOutputFiles(now) && EndCleaning(now)) return Finish();
+  return std::nullopt;
+}
+
+void Run::Measure(agent::Measurements& measurements) {
+  if (tracker_ == nullptr) return;
+  const ProcessTracker::Sample sample = tracker_->TakeSample();
+  const SteadyTime now = SteadyNow();
+  const int64_t elapsed_us = (now - std::exchange(sampled_at_, now)).count();
+  const int64_t used_us = sample.cpu_us - std::exchange(sampled_cpu_us_, sample.cpu_us);
+  agent::Measurements::OfRun& use = *measurements.add_runs();
+  *use.mutable_id() = launch_.id();
+  use.set_cpu_millis(1000 * std::max<int64_t>(used_us, 0) / std::max<int64_t>(elapsed_us, 1));
+  use.set_memory_bytes(sample.memory_bytes);
+  if (sample.unlimited_tasks > max_tasks_) {
+    BeginStop(v1::CAUSE_SIGNALLED,
+              fmt::format("killed: it had more than {} processes and threads, the limit for it on "
+                          "{}; ask for more --cpus, or have the agent's --max-processes raised",
+                          max_tasks_, host_.settings.node_name()),
+              {});
+  }
+}
+
+}  // namespace berth

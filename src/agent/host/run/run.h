@@ -1,0 +1,209 @@
+// The keeper's state machine for one run. run_start.cc has its start, run_end.cc its end, and
+// run.cc the rest.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "agent/host/containers/container_helper_client.h"
+#include "agent/host/io/exec_sessions.h"
+#include "agent/host/io/output_capture.h"
+#include "agent/host/process/accounts.h"
+#include "agent/host/process/spawn.h"
+#include "agent/host/run/disk_pressure.h"
+#include "agent/host/run/oom_ranking.h"
+#include "agent/host/run/temporary_folders.h"
+#include "agent/host/tracking/process_tracker.h"
+#include "base/os/system.h"
+#include "berth/agent/keeper.pb.h"
+
+namespace berth {
+
+// What the runs of one keeper share.
+struct KeeperContext {
+  Path folder;
+  Fd epoll;
+  Spawner spawner;
+  Helpers helpers{epoll.get()};
+  AccountCache accounts{helpers};
+  TemporaryFolders temporary_folders{folder};
+  std::optional<OutputBudget> output_budget;  // Set when the first settings arrive.
+  agent::KeeperSettings settings;
+  std::unique_ptr<ProcessTrackerFactory> trackers;
+  bool has_cgroups = false;
+  int64_t task_capacity = 0;  // The most processes and threads that the machine allows.
+};
+
+// One run, from the look-up of its account until its processes and its TMPDIR are gone. No method
+// waits for a file or an account that the job names. Only the keeper's loop may use it.
+class Run {
+ public:
+  // Starts nothing yet. If the run later fails to start, Advance returns that like any other end.
+  Run(KeeperContext& host, agent::Launch launch);
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run();
+
+  // Fails the run without starting it. Call it before the first Advance.
+  void Refuse(const StartFailure& failure) { FailToStart(failure); }
+
+  // 0 until a process of the job has been executed.
+  int64_t start_time_us() const { return start_time_us_; }
+  // See v1.Run.waits_for. Empty unless the start has taken over a second.
+  const std::string& waits_for() const { return waits_for_; }
+  int64_t readable_bytes() const { return output_.readable(); }
+  // Null if a cgroup limits the run to its reservation, or if the run has no processes.
+  OomCandidate* oom_candidate();
+  // Returns nothing until the run has a TMPDIR.
+  std::optional<DiskPressure::Folder> TemporaryFolder() const;
+
+  // The processes that the run has started since the last call.
+  std::vector<pid_t> TakeStarted() { return std::exchange(started_, {}); }
+
+  // Makes Advance send SIGTERM to every process, and SIGKILL after the grace period.
+  void Stop(const agent::Stop& order);
+  void KillFor(const DiskPressure::Culprit& culprit);
+  // Pauses the run while the lease has lapsed and its job could be started elsewhere. Its processes
+  // are stopped, and the time does not count towards its limit. Does nothing if the spec has
+  // `no_requeue` or `may_overlap`.
+  void SetPaused(bool paused, SteadyTime now);
+  // The limit counts from the run's start. Zero means none.
+  void SetTimeLimit(Duration limit);
+  // Accepts an attach or exec request.
+  void QueueAttachRequest(const agent::Talk& talk);
+  // Adds the attach and exec responses that are due to `outbox`. Call it after each Advance.
+  void AnswerAttachRequests(SteadyTime now, bool is_over, agent::FromKeeper& outbox);
+  // Call it for each reaped process. Returns false if this run did not start that process.
+  bool OnExit(pid_t pid, int status, const rusage& usage);
+
+  // Adds the run's current memory use, and its CPU use since the last call. Also kills a run that
+  // has too many processes, where the kernel does not limit them.
+  void Measure(agent::Measurements& measurements);
+  // Does whatever is due. Returns the run's end once nothing of it is left. After that, call only
+  // AnswerAttachRequests.
+  std::optional<v1::RunEnd> Advance(SteadyTime now);
+  // When Advance must next be called, even if nothing happens.
+  std::optional<SteadyTime> deadline() const;
+
+ private:
+  enum class Phase : uint8_t {
+    kAccount,      // Waiting for the account to be looked up.
+    kOutputFiles,  // Waiting for the output files to be opened.
+    kProcesses,
+    kLastOutput,  // No process is left. Waiting for the output files to be written.
+    kCleaning,    // Waiting for the TMPDIR to be emptied.
+  };
+
+  // A process of the job that has yet to execute its program.
+  struct Starting {
+    std::shared_ptr<Spawn> spawn;
+    const v1::Process* process = nullptr;
+    Time time = WallNow();
+    bool is_known = false;  // Whether its pid is in `children_`.
+  };
+
+  // An attach or exec request that is held, until `due` at most, while the run is starting.
+  struct QueuedRequest {
+    agent::Talk talk;
+    SteadyTime due;
+  };
+
+  // run_start.cc
+  void AdvanceStart(SteadyTime now);
+  bool IsStarting() const;
+  void NoteSlowStart(SteadyTime now);
+  std::optional<StartFailure> Prepare();
+  ProcessTrackerFactory::Limits ChooseLimits();
+  Status OpenStreams();
+  void AwaitOutputFiles();
+  void StartNext();
+  bool StartProcess(int index);
+  std::shared_ptr<Spawn> SpawnInside(const v1::Process& process, const std::string& script,
+                                     std::array<int, 3> streams, bool wants_pid);
+  void PollSpawns(pid_t just_reaped = 0);
+  void Adopt(pid_t pid, const v1::Process& process);
+  Status OpenContainers();
+  void PollContainers(pid_t just_reaped = 0);
+  Result<std::string> WriteScript(const v1::Process& process);
+  void FailToStart(const StartFailure& failure, v1::Cause cause = v1::CAUSE_START_FAILED);
+
+  // run.cc
+  void OpenExecSessions(Fd input);
+  Result<pid_t> StartExecProcess(const v1::TalkRequest::Start& start, std::array<int, 3> streams);
+  void Signal(int signal) const;
+  // The run's living processes, not counting helpers.
+  std::set<pid_t> Processes() const;
+  void KeepPaused(SteadyTime now);
+  double CpuFraction() const;
+  bool IsOutOfTime(SteadyTime now) const;
+  Duration warning_lead() const {
+    return std::chrono::milliseconds(launch_.spec().warning().lead_ms());
+  }
+  Duration grace() const { return std::chrono::milliseconds(launch_.spec().grace_ms()); }
+
+  // run_end.cc
+  // Schedules SIGTERM after `delay`, and SIGKILL `grace` after that. An earlier schedule is never
+  // postponed, and the first cause is kept.
+  void BeginStop(v1::Cause cause, std::string message, Duration grace, Duration delay = {});
+  // Each returns true once its phase is over.
+  bool EndProcesses(SteadyTime now);
+  bool EndOutputFiles(SteadyTime now);
+  bool EndCleaning(SteadyTime now);
+  v1::RunEnd Finish();
+
+  KeeperContext& host_;
+  agent::Launch launch_;
+  Phase phase_ = Phase::kAccount;
+  std::shared_ptr<AccountCache::Lookup> lookup_;
+  Account account_;
+  std::unique_ptr<ProcessTracker> tracker_;
+  int64_t max_tasks_ = 0;
+  std::optional<OomCandidate> oom_candidate_;
+  std::unique_ptr<OutputCopies> copies_;  // Null if the job names no output file.
+  OutputCapture output_;
+  std::vector<Path> scripts_;
+  TemporaryFolders::Folder temporary_folder_;
+  std::unique_ptr<Helper> cleaner_;
+  std::unique_ptr<ContainerHelperClient> containers_;  // Null if the run has no containers.
+  std::unique_ptr<ExecSessions> exec_sessions_;        // Null until needed.
+  std::list<QueuedRequest> attach_requests_;
+  Fd stdin_;  // The job's end of its stdin, if it takes input.
+  SteadyTime began_at_ = SteadyNow();
+  std::optional<SteadyTime> warn_at_;
+
+  // Each init process is one stage, and all main processes together are the last.
+  int stages_started_ = 0;
+  std::vector<Starting> starting_;
+  SteadyTime poll_start_at_;
+  Duration start_poll_interval_{};
+  std::string waits_for_;
+  std::map<pid_t, const v1::Process*> children_;
+  std::map<pid_t, std::shared_ptr<Spawn>> exec_processes_;  // The processes of exec sessions.
+  std::vector<pid_t> started_;
+  int64_t start_time_us_ = 0;
+  int64_t children_cpu_us_ = 0;
+  SteadyTime sampled_at_ = SteadyNow();
+  int64_t sampled_cpu_us_ = 0;
+  v1::RunEnd end_;  // Keeps the first cause, and the first exit code that is not 0.
+
+  std::optional<SteadyTime> paused_at_;
+  SteadyTime check_pause_at_;
+
+  Duration time_limit_{};
+  bool stopping_ = false;
+  bool was_told_to_stop_ = false;
+  bool terminated_ = false;
+  SteadyTime terminate_at_ = SteadyTime::max();
+  SteadyTime kill_at_ = SteadyTime::max();
+  // When to stop waiting in the current phase of the run's end.
+  SteadyTime give_up_at_ = SteadyTime::max();
+  SteadyTime check_at_;
+  Duration exit_poll_interval_ = std::chrono::milliseconds(1);
+};
+
+}  // namespace berth

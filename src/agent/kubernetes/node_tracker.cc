@@ -1,0 +1,154 @@
+#include "agent/kubernetes/node_tracker.h"
+
+#include "agent/kubernetes/pod_status.h"
+#include "base/limits.h"
+#include "base/utf8.h"
+#include "model/jobs/requirements.h"
+#include "model/validation/spec.h"
+
+namespace berth::kubernetes {
+namespace {
+
+constexpr const char* kPoolLabel = "armadaproject.io/pool";
+constexpr const char* kGpuProductLabel = "nvidia.com/gpu.product";
+
+// Whether the taint comes and goes with a node's health. Such a taint makes the node unavailable
+// instead, because as a taint it would get jobs refused permanently.
+bool IsTransientTaint(const std::string& taint) {
+  return taint.starts_with("node.kubernetes.io/") ||
+         taint.starts_with("node.cloudprovider.kubernetes.io/") ||
+         taint == "ToBeDeletedByClusterAutoscaler" || taint == "karpenter.sh/disrupted";
+}
+
+std::string WhyUnavailable(const kube::Node& node) {
+  if (node.spec().unschedulable()) return "it is unschedulable";
+  const auto& conditions = node.status().conditions();
+  const auto ready = std::ranges::find(conditions, "Ready", &kube::PodCondition::type);
+  if (ready == conditions.end() || ready->status() != "True") return "it is not ready";
+  for (const kube::Node::Taint& taint : node.spec().taints()) {
+    if (IsTransientTaint(taint.key()) && taint.effect() != "PreferNoSchedule")
+      return "it has the taint " + taint.key();
+  }
+  return "";
+}
+
+v1::NodeSpec DescribeNode(const kube::Node& node, v1::NodeSpec spec) {
+  spec.set_name(node.metadata().name());
+  spec.set_takes_images(true);
+  spec.set_takes_pods(true);
+  spec.set_runs_containers(true);
+  spec.set_unavailable(WhyUnavailable(node));
+
+  Resources allocatable = KnownQuantities(node.status().allocatable());
+  spec.mutable_kubernetes()->set_most_pods(allocatable.Amount("pods"));
+  allocatable.AddNamed("pods", -allocatable.Amount("pods"));
+  allocatable.gpu_millis = std::min(allocatable.gpu_millis, limits::kGpusPerNode * kWholeGpu);
+  *spec.mutable_capacity() = allocatable.ToMessage();
+
+  auto& labels = *spec.mutable_labels();
+  labels.insert(node.metadata().labels().begin(), node.metadata().labels().end());
+  for (const std::string_view own : {kNodeLabel, kExecutorLabel}) labels.erase(std::string(own));
+  if (labels.contains(kGpuProductLabel))
+    labels.insert({std::string(kGpuModelLabel), labels.at(kGpuProductLabel)});
+  if (labels.contains(kPoolLabel)) spec.set_pool(labels.at(kPoolLabel));
+
+  for (const kube::Node::Taint& taint : node.spec().taints()) {
+    if (IsTransientTaint(taint.key()) || taint.effect() == "PreferNoSchedule") continue;
+    v1::Taint& own = *spec.add_taints();
+    own.set_key(taint.key());
+    own.set_value(taint.value());
+    own.set_effect(taint.effect());
+  }
+  return spec;
+}
+
+v1::NodeSpec SubtractForeignPods(v1::NodeSpec spec, int64_t pods, const Resources& requests) {
+  const Resources whole = Resources::From(spec.capacity());
+  Resources left = whole;
+  left.Add(requests, -1);
+  for (int64_t* amount : {&left.cpu_millis, &left.memory_bytes, &left.gpu_millis})
+    *amount = std::max<int64_t>(*amount, 0);
+  std::erase_if(left.named, [](const auto& entry) { return entry.second <= 0; });
+  Resources taken = whole;
+  taken.Add(left, -1);
+  *spec.mutable_capacity() = left.ToMessage();
+  *spec.mutable_kubernetes()->mutable_taken_by_others() = taken.ToMessage();
+  spec.mutable_kubernetes()->set_other_pods(std::min(pods, spec.kubernetes().most_pods()));
+  return spec;
+}
+
+}  // namespace
+
+void NodeTracker::SetNode(const kube::Node& node) {
+  const std::string& name = node.metadata().name();
+  v1::NodeSpec whole = DescribeNode(node, node_template_);
+  // Report an invalid node as unavailable. Otherwise the server would refuse the agent, and with it
+  // all of the other nodes.
+  if (const Status valid = ValidateNode(whole); !valid.ok()) {
+    whole = DescribeNode({}, node_template_);
+    whole.set_name(name);
+    whole.set_unavailable(Shorten(MessageOf(valid), limits::kTextBytes / 2));
+  }
+  nodes_[name] = {node.metadata().uid(), std::move(whole)};
+  touched_.insert(name);
+}
+
+void NodeTracker::RemoveNode(const std::string& uid) {
+  const auto found = std::ranges::find(
+      nodes_, uid, [](const auto& entry) -> const std::string& { return entry.second.uid; });
+  if (found == nodes_.end()) return;
+  touched_.insert(found->first);
+  nodes_.erase(found);
+}
+
+void NodeTracker::SetPod(const kube::Pod& pod) {
+  RemovePod(pod.metadata().uid());
+  if (pod.spec().nodename().empty() || HasEnded(pod.status())) return;
+  const auto& [node, requests] =
+      pods_[pod.metadata().uid()] = {pod.spec().nodename(), RequestsOf(pod.spec())};
+  Count(node, requests, 1);
+}
+
+void NodeTracker::RemovePod(const std::string& uid) {
+  if (const auto pod = pods_.extract(uid)) Count(pod.mapped().first, pod.mapped().second, -1);
+}
+
+void NodeTracker::Count(const std::string& node, const Resources& requests, int sign) {
+  Load& load = loads_[node];
+  load.pods += sign;
+  load.requests.Add(requests, sign);
+  if (load.pods == 0) loads_.erase(node);
+  touched_.insert(node);
+}
+
+const v1::NodeSpec* NodeTracker::Find(const std::string& name) const {
+  const auto found = reported_.find(name);
+  return found != reported_.end() ? &found->second : nullptr;
+}
+
+std::vector<v1::NodeSpec> NodeTracker::All() const {
+  std::vector<v1::NodeSpec> all;
+  all.reserve(reported_.size());
+  for (const auto& [name, spec] : reported_) all.push_back(spec);
+  return all;
+}
+
+std::vector<agent::NodeChange> NodeTracker::TakeChanges() {
+  std::vector<agent::NodeChange> changes;
+  for (const std::string& name : std::exchange(touched_, {})) {
+    const auto node = nodes_.find(name);
+    if (node == nodes_.end()) {
+      if (reported_.erase(name) > 0) changes.emplace_back().set_name(name);
+      continue;
+    }
+    const Load load = loads_.contains(name) ? loads_.at(name) : Load();
+    v1::NodeSpec spec = SubtractForeignPods(node->second.whole, load.pods, load.requests);
+    if (SerializeStably(spec) == SerializeStably(reported_[name])) continue;
+    changes.emplace_back().set_name(name);
+    *changes.back().mutable_spec() = spec;
+    reported_[name] = std::move(spec);
+  }
+  return changes;
+}
+
+}  // namespace berth::kubernetes

@@ -1,0 +1,54 @@
+// Converts a Kubernetes cluster's nodes to berth's.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "base/strings.h"
+#include "berth/agent/agent.pb.h"
+#include "compat/kubernetes/objects.pb.h"
+#include "pod/pod_spec.h"
+
+namespace berth::kubernetes {
+
+// Tracks the nodes of a cluster. The capacity that berth sees is a node's allocatable resources,
+// less the requests of the foreign pods on it.
+class NodeTracker {
+ public:
+  // See Settings::node_template.
+  explicit NodeTracker(v1::NodeSpec node_template) : node_template_(std::move(node_template)) {}
+
+  void SetNode(const kube::Node& node);
+  void RemoveNode(const std::string& uid);
+  // Call these only for foreign pods, which this agent did not create.
+  void SetPod(const kube::Pod& pod);
+  void RemovePod(const std::string& uid);
+
+  // These two give the nodes as of the last TakeChanges. Find returns null for an unknown node.
+  const v1::NodeSpec* Find(const std::string& name) const;
+  std::vector<v1::NodeSpec> All() const;
+
+  bool may_have_changes() const { return !touched_.empty(); }
+  std::vector<agent::NodeChange> TakeChanges();
+
+ private:
+  struct Load {
+    int64_t pods = 0;
+    Resources requests;
+  };
+  struct Known {
+    std::string uid;
+    v1::NodeSpec whole;
+  };
+
+  void Count(const std::string& node, const Resources& requests, int sign);
+
+  v1::NodeSpec node_template_;
+  StringMap<Known> nodes_;  // By name.
+  StringMap<Load> loads_;
+  StringMap<std::pair<std::string, Resources>> pods_;  // By uid.
+  std::set<std::string> touched_;
+  std::map<std::string, v1::NodeSpec> reported_;
+};
+
+}  // namespace berth::kubernetes

@@ -1,0 +1,97 @@
+// Authentication: turns the credentials of a request into a Caller with rights.
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "auth/oidc.h"
+#include "auth/rate_limiter.h"
+#include "auth/rights.h"
+#include "auth/sign_in_codes.h"
+#include "base/os/files.h"
+#include "model/state.h"
+#include "net/http/http_server.h"
+
+namespace berth {
+
+struct AuthSettings {
+  bool no_auth = false;    // Every caller is the administrator.
+  std::string token_file;  // Holds a second administrator's token, which servers can share.
+  GrantedRights grants;
+  RateLimiter::Limits limits;
+  OidcSettings oidc;
+};
+
+// Decides who is calling, and whether they have the right that a method or route needs. Every
+// listener uses the same Authenticator. The administrator is the account that this process runs as.
+//
+// Thread-safe. Admit and AdmitHttp never block. Must outlive the tickets of the callers that it
+// admits.
+class Authenticator {
+ public:
+  // `own_token` is the file with the administrator's token, and is created if it is missing.
+  // `agent_token` admits the agents built into the servers that share a store; it may be empty.
+  static Result<std::unique_ptr<Authenticator>> Load(const Path& own_token,
+                                                     const AuthSettings& settings,
+                                                     std::string agent_token);
+
+  // Reads and validates the token in AuthSettings::token_file.
+  static Result<std::string> ReadSharedToken(const Path& file);
+
+  // Applies new granted rights and limits, and reads the token files again. After an error the old
+  // settings stay in force.
+  Status Reload(const AuthSettings& settings);
+  // Replaces the stored tokens with the latest committed ones. Open calls whose token is gone are
+  // ended.
+  void SetTokens(Tokens tokens);
+
+  // Authenticates a call, checks that the caller has `needs`, and counts the call against the rate
+  // limits. `authorization` is the header's value: a Bearer token, or Basic with any user name and
+  // the token as the password. Returns kAuthPending while the keys of an OIDC issuer are being
+  // fetched; call again with the same `arrival`.
+  Result<Caller> Admit(std::string_view authorization, Right needs, SteadyTime arrival);
+  // Like Admit, and also refuses requests that a web page of another site could have sent.
+  Result<Caller> AdmitHttp(const HttpRequest& request, Right needs);
+
+  SignInCodes& sign_in_codes() { return sign_in_codes_; }
+
+  // Makes a new secret, stores its hash and a new id in `token`, and returns the text that the
+  // token's holder must send.
+  static std::string Mint(stored::Token& token);
+
+ private:
+  struct Rules {
+    std::vector<std::string> administrator_tokens;
+    GrantedRights grants;
+  };
+  struct Credential {
+    Caller caller;                      // Has only the rights that the token itself gives.
+    std::function<Status()> check;      // Tests that the token is still valid. May be null.
+    std::vector<std::string> subjects;  // What --grant can name the caller by: "group:ops".
+  };
+
+  Authenticator(Path own_token, bool no_auth, std::string agent_token);
+  Result<Credential> Authenticate(std::string_view authorization, SteadyTime arrival);
+  Result<Credential> AuthenticateStored(std::string_view token);
+  Result<Credential> AuthenticateOidc(std::string_view token, SteadyTime arrival);
+  // Returns all the rights that the caller has now, or an error if `needs` is not among them.
+  Result<Rights> Authorize(const Credential& credential, Right needs);
+  std::shared_ptr<const Rules> rules();
+  bool IsAdministratorToken(std::string_view token);
+  std::shared_ptr<const stored::Token> FindToken(const std::string& id);
+  Status CheckOrigin(const HttpRequest& request) const;
+
+  const Path own_token_;
+  const bool no_auth_;
+  const std::string agent_token_;
+  Caller administrator_;
+  std::unique_ptr<OidcVerifier> oidc_;
+  SignInCodes sign_in_codes_;
+
+  std::mutex mutex_;
+  std::shared_ptr<const Rules> rules_;
+  Tokens tokens_;
+  RateLimiter rate_limiter_;
+};
+
+}  // namespace berth

@@ -1,0 +1,94 @@
+// `berth nodes`.
+#include "base/strings.h"
+#include "cli/command.h"
+#include "cli/output/job_text.h"
+#include "model/ports.h"
+#include "model/state.h"
+#include "text/proto_json/native.h"
+
+namespace berth::cli {
+namespace {
+
+std::string OtherColumn(const v1::NodeStatus& status) {
+  const Resources used = Resources::From(status.allocated());
+  std::vector<std::string> parts;
+  for (const auto& [name, amount] : Resources::From(status.node().capacity()).named) {
+    if (name != kEphemeralStorage)
+      parts.push_back(fmt::format("{} {}/{}", name, used.Amount(name), amount));
+  }
+  const v1::NodeSpec& node = status.node();
+  if (const v1::KubernetesNode& cluster = node.kubernetes(); node.has_kubernetes()) {
+    // A Kubernetes node has dozens of labels, so they are shown only by --json.
+    parts.push_back(
+        fmt::format("pods {}/{}", status.runs() + cluster.other_pods(), cluster.most_pods()));
+  } else if (!node.labels().empty()) {
+    parts.push_back(DescribeLabels(node.labels()));
+  }
+  for (const std::string& privilege : node.allows()) parts.push_back("allows " + privilege);
+  for (const v1::Taint& taint : node.taints()) parts.push_back("taint " + FormatTaint(taint));
+  for (const v1::Reserved& part : node.reserved()) {
+    std::string amounts = FormatResources(Resources::From(part.resources()));
+    if (!part.ports().empty()) amounts += ", ports " + Ports(part.ports()).ToString();
+    parts.push_back(fmt::format("also for role {} ({})", part.queue(), amounts));
+  }
+  for (const auto& [amounts, what] : {std::pair(&status.reserved_allocated(), "of that in use"),
+                                      std::pair(&status.offered(), "offered")}) {
+    if (amounts->cpu_millis() > 0)
+      parts.push_back(fmt::format("{} {}", FormatAmount(kCpu, amounts->cpu_millis()), what));
+  }
+  if (node.administrator_only()) parts.emplace_back("only the administrator's jobs");
+  if (!status.unknown_runs().empty())
+    parts.push_back(
+        fmt::format("{} that the store does not know", Plural(status.unknown_runs_size(), "run")));
+  if (!node.machine().empty()) parts.push_back("machine " + node.machine());
+  if (status.has_cordon()) parts.push_back("cordoned " + DescribeCordon(status.cordon()));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+Cell StateOf(const v1::NodeStatus& status) {
+  if (status.state() != v1::NODE_STATE_READY) return {EnumWord(status.state()), Colour::kRed};
+  if (status.cordon().drain_time_us() != 0)
+    return {status.runs() > 0 ? "draining" : "drained", Colour::kYellow};
+  return status.has_cordon() ? Cell("cordoned", Colour::kYellow) : Cell("ready", Colour::kGreen);
+}
+
+class Nodes final : public ClientCommand {
+ public:
+  Manual manual() const override {
+    return {.usage = "nodes [flags]",
+            .about = "Lists the nodes, what is reserved on them, and whether they enforce limits.",
+            .examples = "berth nodes\nberth nodes --json"};
+  }
+
+  Options options() override { return Join({{JsonOption()}, ServerOptions()}); }
+
+  Result<int> Run(const Flags& flags) override {
+    RETURN_IF_ERROR(ExpectNoOperands(flags));
+    ASSIGN_OR_RETURN(Client client, Connect());
+    ASSIGN_OR_RETURN(const auto list, client.ListNodes());
+    if (PrintedAsJson(list)) return 0;
+    if (list.nodes().empty()) {
+      PrintNote("no node has joined yet; start one with 'berth agent'");
+      return 0;
+    }
+    Table table({"NODE", "STATE", "POOL", "JOBS", "CPUS", "MEMORY", "GPUS", "OTHER", "LIMITS"});
+    for (const v1::NodeStatus& status : list.nodes()) {
+      const v1::NodeSpec& node = status.node();
+      const std::string& why_not = node.limits_not_enforced();
+      table.Add(
+          {FullName(node), StateOf(status), std::string(PoolOf(node)),
+           std::to_string(status.runs()), CpusInUse(status.allocated(), node.capacity()),
+           MemoryInUse(status.allocated(), node.capacity()),
+           GpusInUse(status.allocated(), node.capacity()), OtherColumn(status),
+           why_not.empty() ? Cell("enforced") : Cell("not enforced: " + why_not, Colour::kYellow)});
+    }
+    table.Print();
+    return 0;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeNodes() { return std::make_unique<Nodes>(); }
+
+}  // namespace berth::cli

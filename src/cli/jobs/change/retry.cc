@@ -1,0 +1,45 @@
+// `berth retry`.
+#include "base/strings.h"
+#include "cli/jobs/change/job_change.h"
+#include "cli/output/terminal.h"
+
+namespace berth::cli {
+namespace {
+
+class Retry final : public JobChangeCommand {
+ public:
+  Retry() : JobChangeCommand({"Retry", "retried", "left to retry"}) {}
+
+  Manual manual() const override {
+    return {
+        .usage = "retry ID... [flags]\nretry FILTER... [flags]",
+        .about =
+            "Submits again the jobs that failed or were preempted for good, and those that berth\n"
+            "cancelled because of them. It prints the new ids; members keep their indexes. What "
+            "has\n"
+            "been retried is not retried twice. For jobs that you cancelled, add --state "
+            "cancelled.",
+        .examples = "berth retry 4812\nberth retry --set nightly --yes"};
+  }
+
+ private:
+  Options OwnOptions() override { return {}; }
+
+  Result<int64_t> Change(Client& client, bool dry_run) override {
+    ASSIGN_OR_RETURN(const v1::RetryResponse response,
+                     Call(client, &Client::Retry, v1::RetryRequest(), dry_run));
+    if (dry_run || json()) return response.retried();
+    for (const v1::Accepted& job : response.jobs()) Print(job.short_id() + "\n");
+    if (response.blocked() > 0) {
+      PrintNote(fmt::format("warning: left out {} whose dependency has failed; retry that too",
+                            Plural(response.blocked(), "job")));
+    }
+    return response.retried();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeRetry() { return std::make_unique<Retry>(); }
+
+}  // namespace berth::cli

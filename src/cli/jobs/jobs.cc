@@ -1,0 +1,129 @@
+// `berth jobs`.
+#include "base/os/system.h"
+#include "base/utf8.h"
+#include "cli/command.h"
+#include "cli/jobs/selection.h"
+#include "cli/output/job_text.h"
+#include "text/proto_json/native.h"
+
+namespace berth::cli {
+namespace {
+
+constexpr uint32_t kEndedByDefault = 20;
+
+// Shortens a long name for the table, without splitting a UTF-8 character.
+std::string Abridged(const std::string& name) {
+  constexpr size_t kMaxNameBytes = 60;
+  if (name.size() <= kMaxNameBytes) return name;
+  return std::string(Utf8Prefix(name, kMaxNameBytes - 3)) + "...";
+}
+
+std::vector<Cell> RowOf(const v1::Job& job, bool with_owner) {
+  const v1::Run& run = job.runs().empty() ? v1::Run::default_instance() : *job.runs().rbegin();
+  const bool queued = job.state() == v1::JOB_STATE_QUEUED;
+  std::string detail = DescribeCounts(job.members());
+  if (!job.reason().empty()) detail += (detail.empty() ? "" : "; ") + job.reason();
+  std::vector<Cell> row = {job.short_id(),
+                           StateCell(job.state()),
+                           job.queue(),
+                           Abridged(job.name()),
+                           FormatDuration(std::chrono::floor<std::chrono::seconds>(
+                               WallNow() - FromMicros(job.submit_time_us()))),
+                           queued ? "" : RunTime(run),
+                           queued ? "" : run.node(),
+                           detail};
+  if (with_owner) row.insert(row.begin() + 2, job.owner());
+  return row;
+}
+
+class Jobs final : public ClientCommand {
+ public:
+  Manual manual() const override {
+    return {
+        .usage = "jobs [ID...] [flags]",
+        .about =
+            "Lists your live jobs and the last 20 that ended, with each array on one line. With a\n"
+            "filter it lists all that match, and with an array's id, its members.",
+        .examples =
+            "berth jobs\nberth jobs --state failed --since 1d\nberth jobs --set sweep --expand "
+            "--json"};
+  }
+
+  Options options() override {
+    return Join({SelectionOptions(*request_.mutable_selection()),
+                 {{"all", "", "All the jobs that have ended, not only the last 20.", Store(all_)},
+                  {"expand", "", "One line for each member of an array.", Store(expand_)},
+                  {"quiet", "", "Prints only the ids.", Store(quiet_), "-q"},
+                  JsonOption()},
+                 ServerOptions(/*with_state_folder=*/false)});
+  }
+
+  Result<int> Run(const Flags& flags) override {
+    v1::Selection& selection = *request_.mutable_selection();
+    RETURN_IF_ERROR(SelectIds(flags, selection));
+    v1::Selection filters = selection;
+    filters.clear_user();
+    filters.clear_all_users();
+    if (filters.ByteSizeLong() == 0 && !all_) request_.set_last_ended(kEndedByDefault);
+    // --quiet prints ids for other commands to act on. An array's id would stand for all its
+    // members, so arrays are expanded if the filter may match only some.
+    const bool ids_of_some = quiet_ && (!selection.states().empty() || !selection.node().empty());
+    request_.set_fold_arrays(!expand_ && selection.ids().empty() && !ids_of_some);
+
+    ASSIGN_OR_RETURN(Client client, Connect());
+    RETURN_IF_ERROR(json() ? ListAsJson(client) : List(client));
+    NoteHiddenJobs(client, selection);
+    return 0;
+  }
+
+ private:
+  // Writes one JSON document, a page at a time, so that a long list is never held in memory.
+  Status ListAsJson(Client& client) const {
+    constexpr std::string_view kStart = "{\"jobs\":[";
+    std::string_view separator = kStart;
+    RETURN_IF_ERROR(client.ListJobs(request_, [&](const v1::ListJobsResponse& page) {
+      for (const v1::Job& job : page.jobs()) {
+        Print(std::exchange(separator, ",\n"));
+        Print(ToJson(job));
+      }
+    }));
+    Print(fmt::format("{}]}}\n", separator == kStart ? kStart : ""));
+    return Ok();
+  }
+
+  Status List(Client& client) const {
+    const bool with_owner = request_.selection().all_users();
+    std::vector<std::string> headings = {"ID",  "STATE", "QUEUE", "NAME",
+                                         "AGE", "RAN",   "NODE",  "DETAIL"};
+    if (with_owner) headings.insert(headings.begin() + 2, "USER");
+    Table table(headings);
+    bool any = false;
+    RETURN_IF_ERROR(client.ListJobs(request_, [&](const v1::ListJobsResponse& page) {
+      for (const v1::Job& job : page.jobs()) {
+        any = true;
+        if (quiet_) {
+          Print(job.short_id() + "\n");
+        } else {
+          table.Add(RowOf(job, with_owner));
+        }
+      }
+    }));
+    if (quiet_) return Ok();
+    if (any) table.Print();
+    if (!any)
+      PrintNote(request_.has_last_ended() ? "no jobs yet; try 'berth run -- echo hello'"
+                                          : "no jobs match");
+    return Ok();
+  }
+
+  v1::ListJobsRequest request_;
+  bool all_ = false;
+  bool expand_ = false;
+  bool quiet_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeJobs() { return std::make_unique<Jobs>(); }
+
+}  // namespace berth::cli

@@ -1,0 +1,24 @@
+// Turns flags and drafts into a submission, for `run` and `submit`.
+#pragma once
+
+#include <span>
+
+#include "client/client.h"
+#include "jobfile/job_options.h"
+
+namespace berth::cli {
+
+// Makes one job that runs `words` directly, without a shell.
+JobDrafts DraftCommand(std::span<const std::string> words);
+
+// Applies the job flags to every draft, captures the caller's directory and environment, prints the
+// warnings, and validates all that can be validated without a server. The specs are moved out of
+// `drafts`.
+Result<v1::SubmitRequest> PrepareRequest(JobDrafts& drafts, const Flags& flags);
+
+// Submits the request. If the server refuses one job, the error says where that job was written, by
+// file and line.
+Result<v1::SubmitResponse> SubmitDrafts(Client& client, const v1::SubmitRequest& request,
+                                        const JobDrafts& drafts);
+
+}  // namespace berth::cli

@@ -1,0 +1,91 @@
+// `berth logs`.
+#include <atomic>
+
+#include "cli/command.h"
+#include "cli/jobs/job_output.h"
+#include "cli/jobs/selection.h"
+#include "cli/output/terminal.h"
+
+namespace berth::cli {
+namespace {
+
+class Logs final : public ClientCommand {
+ public:
+  Manual manual() const override {
+    return {
+        .usage = "logs ID [flags]",
+        .about =
+            "Prints a job's stdout and stderr, each to its own stream. For an array it prints one\n"
+            "member after another, with the member's id before each line. The lines of a gang "
+            "start\n"
+            "with the rank, and with --follow they come as they are written.",
+        .examples = "berth logs 4812\nberth logs -f --tail 20 4812_17"};
+  }
+
+  Options options() override {
+    return Join(
+        {{{"follow", "", "Waits for the job to start, and goes on until it ends.", Store(follow_),
+           "-f"},
+          {"run", "N", "That run only. Default: the latest.", Store(run_, Between(1, INT32_MAX))},
+          {"tail", "N", "Only the last N lines of each stream.",
+           Store(tail_, Between(0, INT32_MAX))}},
+         ServerOptions()});
+  }
+
+  Result<int> Run(const Flags& flags) override {
+    if (flags.operands.size() != 1) return UsageError("name one job");
+    v1::ListJobsRequest request;
+    RETURN_IF_ERROR(SelectIds(flags, *request.mutable_selection()));
+    ASSIGN_OR_RETURN(Client client, Connect());
+    std::vector<v1::Job> members;
+    RETURN_IF_ERROR(client.ListJobs(request, [&](const v1::ListJobsResponse& page) {
+      members.insert(members.end(), page.jobs().begin(), page.jobs().end());
+    }));
+    const bool one_of_many = members.size() > 1;
+    v1::GetJobRequest lookup;
+    lookup.set_id(flags.operands[0]);
+    const bool is_gang = one_of_many && client.GetJob(lookup).value_or(v1::Job()).spec().has_gang();
+    std::atomic<int> code = 0;
+    const auto show = [&](Client& own, size_t at) {
+      const v1::Job& job = members[at];
+      if (one_of_many && job.runs().empty() && !follow_) return Ok();
+      const Status status = Show(own, job,
+                                 is_gang       ? RankPrefix(at)
+                                 : one_of_many ? job.short_id() + ": "
+                                               : "");
+      if (status.ok() || !one_of_many || status.code() == Code::kUnavailable) return status;
+      PrintNote(MessageOf(Within(job.short_id(), status)));
+      code = kExitFailure;
+      return Ok();
+    };
+    if (is_gang && follow_) {
+      RETURN_IF_ERROR(ForEachRank(client.endpoint(), members.size(), show));
+    } else {
+      for (size_t at = 0; at < members.size(); ++at) RETURN_IF_ERROR(show(client, at));
+    }
+    return code.load();
+  }
+
+ private:
+  Status Show(Client& client, const v1::Job& job, const std::string& prefix) const {
+    v1::LogsRequest request;
+    request.set_id(job.short_id());
+    request.set_run(run_);
+    request.set_follow(follow_);
+    if (tail_) request.set_tail_lines(*tail_);
+    if (!follow_ || run_ != 0) return CopyOutput(client, request, prefix).status();
+    const bool next = job.runs().empty() || job.state() == v1::JOB_STATE_QUEUED;
+    request.set_run(job.runs_size() + (next ? 1 : 0));
+    return FollowJob(client, request, prefix).status();
+  }
+
+  bool follow_ = false;
+  int64_t run_ = 0;
+  std::optional<int64_t> tail_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeLogs() { return std::make_unique<Logs>(); }
+
+}  // namespace berth::cli

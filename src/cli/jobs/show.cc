@@ -1,0 +1,235 @@
+// `berth show`.
+#include <algorithm>
+
+#include "base/quantity.h"
+#include "base/strings.h"
+#include "base/time.h"
+#include "cli/command.h"
+#include "cli/jobs/selection.h"
+#include "cli/output/job_text.h"
+#include "jobfile/placement_options.h"
+#include "jobfile/workflow_options.h"
+#include "model/jobs/error_categories.h"
+#include "model/resources.h"
+#include "text/proto_json/native.h"
+
+namespace berth::cli {
+namespace {
+
+// Quotes a word if necessary, so that it can be pasted into a shell.
+std::string ShellWord(const std::string& word) {
+  constexpr std::string_view kSpecial = " \t\n\"'\\$`&|;<>()*?[]{}#~!";
+  if (!word.empty() && word.find_first_of(kSpecial) == std::string::npos) return word;
+  return fmt::format("'{}'", fmt::join(Split(word, '\''), "'\\''"));
+}
+
+std::string DescribeProcess(const v1::Process& process) {
+  std::string text = process.name().empty() ? "" : process.name() + ":";
+  for (const std::string& word : process.command()) text += " " + ShellWord(word);
+  if (!process.script().empty()) text += " (a stored script)";
+  if (!process.image().empty()) text += " (image " + process.image() + ")";
+  return std::string(Trim(text));
+}
+
+std::string When(int64_t time_us) { return time_us == 0 ? "" : FormatTime(FromMicros(time_us)); }
+
+std::string FormatMilliseconds(int64_t millis) {
+  return FormatDuration(std::chrono::milliseconds(millis));
+}
+
+template <class Items, class Describe>
+std::string ListOf(const Items& items, std::string_view separator, Describe describe) {
+  std::vector<std::string> parts;
+  std::ranges::transform(items, std::back_inserter(parts), describe);
+  return fmt::format("{}", fmt::join(parts, separator));
+}
+
+void AddPlacement(const v1::JobSpec& spec, Table& table) {
+  if (const v1::Gang& gang = spec.gang(); spec.has_gang()) {
+    table.AddField(
+        "Gang",
+        fmt::format(
+            "{}{}{}{}", gang.id().empty() ? "" : gang.id() + ": ", Plural(gang.size(), "member"),
+            gang.spread() ? ", spread" : "",
+            gang.uniform_label().empty() ? "" : ", on one value of " + gang.uniform_label()));
+  }
+  const v1::Constraints& constraints = spec.constraints();
+  table.AddField("Pool", constraints.pool());
+  table.AddField("Selects", DescribeLabels(constraints.node_selector()));
+  table.AddField("Affinity", ListOf(constraints.affinity(), " or ", [](const v1::NodeTerm& term) {
+                   return ListOf(term.rules(), " and ", FormatRule);
+                 }));
+  table.AddField("Avoids", fmt::to_string(fmt::join(constraints.avoided_nodes(), ", ")));
+  table.AddField("Tolerates", ListOf(constraints.tolerations(), ", ", FormatToleration));
+}
+
+void AddWorkflow(const v1::JobSpec& spec, Table& table) {
+  const auto unless_zero = [](uint64_t number) {
+    return number != 0 ? std::to_string(number) : "";
+  };
+  table.AddField("At once", unless_zero(spec.at_once()));
+  table.AddField("Max failures", unless_zero(spec.max_failures()));
+  const v1::Table& row = spec.table();
+  for (int at = 0; at < row.values_size(); ++at)
+    table.AddField(at == 0 ? "Row" : "", row.columns(at) + "=" + row.values(at));
+  table.AddField("Depends", ListOf(spec.dependencies(), ", ", FormatDependency));
+  table.AddField("Retry of", unless_zero(spec.retry_of()));
+  table.AddField("Retries", spec.has_retries() ? std::to_string(spec.retries()) : "");
+  table.AddField("Retry rules", FormatRetryRules(spec.retry_rules()));
+  table.AddField("Signal", spec.has_warning() ? FormatWarning(spec.warning()) : "");
+  table.AddField("Output", spec.stdout_path());
+  table.AddField("Errors", spec.stderr_path());
+}
+
+void AddUse(const v1::Job& job, Table& table) {
+  const v1::Use& use = job.use();
+  table.AddField("CPU time",
+                 use.cpu_used_us() > 0 ? FormatDuration(Duration(use.cpu_used_us())) : "");
+  table.AddField("Peak memory",
+                 use.peak_memory_bytes() > 0 ? FormatBytes(use.peak_memory_bytes()) : "");
+  std::string label = "Advice";
+  for (const std::string& advice : job.advice())
+    table.AddField(std::exchange(label, ""), {advice, Colour::kYellow});
+}
+
+void PrintFields(const v1::Job& job) {
+  const v1::JobSpec& spec = job.spec();
+  const auto marked = [&](const char* field, const std::string& value) {
+    return value + (std::ranges::count(job.defaulted(), field) > 0 ? " (default)" : "");
+  };
+  Table table;
+  table.AddField("Job", fmt::format("{} ({})", job.short_id(), job.id()));
+  table.AddField("Name", job.name());
+  table.AddField("State", StateCell(job.state()));
+  table.AddField("Members", DescribeCounts(job.members()));
+  table.AddField("Reason", job.reason());
+  table.AddField("First failure", job.first_failure());
+  table.AddField("Exit code", job.has_exit_code() ? std::to_string(job.exit_code()) : "");
+  table.AddField("Queue", marked("queue", job.queue()));
+  table.AddField("Job set", marked("set", job.job_set()));
+  table.AddField("Owner", job.owner());
+  table.AddField("Submitted", When(job.submit_time_us()));
+  table.AddField("Ended", When(job.end_time_us()));
+  AddUse(job, table);
+  for (const v1::Process& process : spec.init()) table.AddField("Init", DescribeProcess(process));
+  for (const v1::Process& process : spec.main())
+    table.AddField("Command", DescribeProcess(process));
+  table.AddField("Directory", spec.directory());
+  table.AddField("Array", ListOf(spec.array(), ",", DescribeRange));
+
+  const Resources resources = Resources::From(spec.resources());
+  table.AddField("CPUs", marked("cpus", FormatCpus(resources.cpu_millis)));
+  table.AddField("Memory", marked("memory", resources.memory_bytes > 0
+                                                ? FormatBytes(resources.memory_bytes)
+                                                : "the node's share per CPU, with no limit"));
+  table.AddField("GPUs", resources.gpu_millis > 0 ? FormatCpus(resources.gpu_millis) : "");
+  table.AddField("Resources", FormatResources({.named = resources.named}));
+  table.AddField(
+      "Time limit",
+      marked("time", spec.time_limit_ms() > 0 ? FormatMilliseconds(spec.time_limit_ms()) : "none"));
+  table.AddField("Grace", marked("grace", FormatMilliseconds(spec.grace_ms())));
+  table.AddField("Priority", spec.priority() != 0 ? std::to_string(spec.priority()) : "");
+  table.AddField("Class", marked("class", spec.priority_class()));
+  table.AddField("Preemptible", spec.preemptible() ? "yes" : "");
+  AddPlacement(spec, table);
+  table.AddField("Requeue", spec.no_requeue() ? "no" : "");
+  table.AddField("May overlap", spec.may_overlap() ? "yes" : "");
+  AddWorkflow(spec, table);
+  table.AddField("Needs Kubernetes", fmt::format("{}", fmt::join(spec.needs_kubernetes(), ", ")));
+  table.AddField("Needs a container", fmt::to_string(fmt::join(spec.needs_container(), ", ")));
+  table.AddField("Privileges", fmt::to_string(fmt::join(spec.privileges(), ", ")));
+  table.AddField("Namespace", spec.kubernetes_namespace());
+  if (!job.runs().empty()) {
+    const v1::Run& run = *job.runs().rbegin();
+    if (const v1::Rendezvous& place = run.rendezvous(); run.has_rendezvous())
+      table.AddField("Rank", fmt::format("{}, with the leader at {}:{}", place.rank(),
+                                         place.address(), place.port()));
+    const auto& addresses = run.addresses();
+    for (const auto& [port, address] :
+         std::map<int, std::string>(addresses.begin(), addresses.end()))
+      table.AddField("Address", fmt::format("{} for port {}", address, port));
+  }
+  table.AddField("Ignored on hosts", fmt::format("{}", fmt::join(spec.ignored_on_hosts(), ", ")));
+  table.AddField("Key", spec.key());
+  table.AddField("Labels", DescribeLabels(spec.labels()));
+  for (const std::string& variable : job.env()) table.AddField("Inherited", variable);
+  for (const auto* processes : {&spec.init(), &spec.main()}) {
+    for (const v1::Process& process : *processes) {
+      for (const std::string& variable : process.env()) table.AddField("Variable", variable);
+    }
+  }
+  table.Print();
+}
+
+void PrintRuns(const v1::Job& job) {
+  if (job.runs().empty()) return;
+  Table table({"RUN", "NODE", "STARTED", "RAN", "CPU TIME", "PEAK MEMORY", "OUTCOME"});
+  for (const v1::Run& run : job.runs()) {
+    const v1::RunEnd& end = run.end();
+    std::string outcome = end.message().empty() ? "succeeded" : end.message();
+    if (!run.has_end()) outcome = EnumWord(run.state());
+    if (!run.waits_for().empty()) outcome = "waiting for " + run.waits_for();
+    // The internal category only repeats the message, in the terms of Armada's API.
+    if (!end.category().empty() && end.category() != kInternalCategory)
+      outcome += fmt::format(" ({}{}{})", end.category(), end.subcategory().empty() ? "" : "/",
+                             end.subcategory());
+    const std::string gpus =
+        run.gpus().empty() ? "" : fmt::format(" (GPU {})", fmt::join(run.gpus(), ","));
+    table.Add({std::to_string(run.number()), run.node() + gpus, When(run.start_time_us()),
+               RunTime(run),
+               end.cpu_used_us() > 0 ? FormatDuration(Duration(end.cpu_used_us())) : "",
+               end.peak_memory_bytes() > 0 ? FormatBytes(end.peak_memory_bytes()) : "", outcome});
+  }
+  Print("\n");
+  table.Print();
+  if (const std::string& tail = job.runs().rbegin()->end().output_tail(); !tail.empty()) {
+    Print(fmt::format("\n{}\n{}{}", Cell("Last output", Colour::kBold).Render(),
+                      Printable(tail, "\n\t"), tail.ends_with('\n') ? "" : "\n"));
+  }
+}
+
+class Show final : public ClientCommand {
+ public:
+  Manual manual() const override {
+    return {.usage = "show ID... [flags]",
+            .about =
+                "Shows a job's spec, why it waits or how it ended, its runs and, if it failed, its "
+                "last\n"
+                "output.",
+            .examples = "berth show 4812\nberth show 4812_17 --json"};
+  }
+
+  Options options() override {
+    return Join({{{"env", "", "Also shows its environment, with the values.", Store(with_env_)},
+                  JsonOption("Prints JSON, one line for each id.")},
+                 ServerOptions()});
+  }
+
+  Result<int> Run(const Flags& flags) override {
+    if (flags.operands.empty()) return UsageError("name a job");
+    v1::Selection selection;
+    RETURN_IF_ERROR(SelectIds(flags, selection));
+    ASSIGN_OR_RETURN(Client client, Connect());
+    std::string_view separator;
+    for (const std::string& id : selection.ids()) {
+      v1::GetJobRequest request;
+      request.set_id(id);
+      request.set_with_env(with_env_);
+      ASSIGN_OR_RETURN(const v1::Job job, client.GetJob(request));
+      if (PrintedAsJson(job)) continue;
+      Print(std::exchange(separator, "\n"));
+      PrintFields(job);
+      PrintRuns(job);
+    }
+    return 0;
+  }
+
+ private:
+  bool with_env_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeShow() { return std::make_unique<Show>(); }
+
+}  // namespace berth::cli

@@ -1,0 +1,114 @@
+#include "core/jobs/admission_check.h"
+
+#include "base/limits.h"
+#include "base/strings.h"
+#include "scheduler/explain/wording.h"
+
+namespace berth {
+namespace {
+
+// The first thing in which a member differs from the others; empty if there is none.
+std::string_view Difference(const v1::Gang& gang, bool requeue, const Requirements& needs,
+                            const stored::Template& member, const Requirements& own) {
+  const v1::Gang& other = member.spec().gang();
+  if (other.size() != gang.size()) return "size";
+  if (other.uniform_label() != gang.uniform_label()) return "uniform label";
+  if (other.spread() != gang.spread()) return "spread";
+  if (other.independent() != gang.independent()) return "setting for independence";
+  if (own.class_name != needs.class_name || own.urgency != needs.urgency) return "priority class";
+  if (own.constraints().pool() != needs.constraints().pool()) return "pool";
+  if (own.preemptible != needs.preemptible ||
+      own.survives_preemption != needs.survives_preemption ||
+      member.spec().no_requeue() == requeue) {
+    return "setting for preemption or requeueing";
+  }
+  return "";
+}
+
+}  // namespace
+
+Status AdmissionCheck::Check(const std::string& queue, const Shape& shape) {
+  const auto [verdict, is_new] = verdicts_.try_emplace(queue + " " + shape.Key());
+  if (const auto reason = is_new ? admission_.Check(queue, shape) : std::nullopt) {
+    verdict->second = Error(Code::kFailedPrecondition, "this job could never start: {}",
+                            DescribeUnschedulable(*reason));
+  }
+  return verdict->second;
+}
+
+Status AdmissionCheck::CheckJob(const stored::Template& shared) {
+  return Check(shared.spec().queue(),
+               Shape::Of(std::make_shared<const Requirements>(Requirements::Of(shared))));
+}
+
+uint32_t AdmissionCheck::GenerationFor(const stored::Template& shared) {
+  const v1::JobSpec& spec = shared.spec();
+  const std::string bound = GangKey(spec.queue(), shared.owner(), spec.gang().id(), UINT32_MAX);
+  const Gang* latest = state_.gangs.Floor(bound);
+  if (spec.gang().id().empty() || latest == nullptr || latest->founder->queue != spec.queue() ||
+      latest->founder->owner != shared.owner() || latest->founder->gang->id() != spec.gang().id())
+    return 0;
+  const auto [is_over, is_new] = over_.try_emplace(bound, latest->queued == 0);
+  if (is_new && is_over->second) {
+    state_.ForEachMember(
+        *latest, [&over = is_over->second](const Job& job) { over = over && HasEnded(job.state); });
+  }
+  return latest->founder->gang_generation + (is_over->second ? 1 : 0);
+}
+
+Status AdmissionCheck::AddToGang(const stored::Template& shared, int64_t members) {
+  const v1::JobSpec& spec = shared.spec();
+  const auto needs = std::make_shared<const Requirements>(Requirements::Of(shared));
+  const std::string key = GangKey(shared);
+  if (spec.gang().id().empty()) gangs_.erase(key);
+  const auto [entry, is_new] = gangs_.try_emplace(key);
+  Forming& forming = entry->second;
+  const Gang* known = state_.gangs.Find(key);
+  if (is_new && known == nullptr)
+    forming = {spec.gang(), !spec.no_requeue(), Shape::Of(spec.gang())};
+  if (is_new && known != nullptr) {
+    forming = {*known->founder->gang, known->founder->requeue, Shape::Of(spec.gang()),
+               known->arrived};
+    for (const auto& kind : known->kinds) forming.kinds.insert(kind->key);
+  }
+
+  const std::string name = Quoted(spec.gang().id());
+  // A member's fate is that of the whole gang.
+  if (known != nullptr && known->founder->owner != shared.owner())
+    return Error(Code::kFailedPrecondition, "gang: {} is another user's", name);
+  if (forming.arrived > 0) {
+    const Requirements& others = known != nullptr ? *known->founder->needs : forming.shape.lead();
+    const std::string_view what = Difference(forming.gang, forming.requeue, others, shared, *needs);
+    if (!what.empty()) {
+      return Error(Code::kFailedPrecondition, "gang: the other members of {} have another {}", name,
+                   what);
+    }
+  }
+  if (forming.arrived + members > forming.gang.size()) {
+    return Error(Code::kFailedPrecondition,
+                 "gang: {} has {} of its {} members, and cannot take {} more", name,
+                 forming.arrived, forming.gang.size(), members);
+  }
+  forming.kinds.insert(needs->key);
+  if (forming.kinds.size() > limits::kKindsPerGang) {
+    return Invalid("gang: the members of {} have more than the limit of {} different requirements",
+                   name, limits::kKindsPerGang);
+  }
+  forming.arrived += members;
+  forming.shape.Add(needs, members);
+  return Ok();
+}
+
+Status AdmissionCheck::CheckGang(const stored::Template& shared) {
+  const v1::JobSpec& spec = shared.spec();
+  const std::string key = GangKey(shared);
+  Forming& forming = gangs_.at(key);
+  if (forming.arrived < forming.gang.size()) return Ok();
+  if (const Gang* known = state_.gangs.Find(key)) {
+    state_.ForEachMember(*known,
+                         [&](const Job& job) { forming.shape.Add(job.shared().needs, job.count); });
+  }
+  return Check(spec.queue(), forming.shape);
+}
+
+}  // namespace berth

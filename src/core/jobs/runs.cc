@@ -1,0 +1,188 @@
+#include "core/jobs/runs.h"
+
+#include <algorithm>
+
+#include "core/jobs/avoidance.h"
+#include "core/jobs/retries.h"
+#include "model/jobs/faults.h"
+#include "scheduler/feasibility/constraints.h"
+
+namespace berth {
+namespace {
+
+// Such a run costs nothing, so this only ends a circle among nodes that keep failing.
+constexpr int64_t kMostUnstartedRuns = 100;
+
+struct Outcome {
+  v1::JobState state;
+  std::string reason;
+};
+
+bool WasStopped(const v1::RunEnd& end) {
+  // A restarted agent cannot tell its own deletion of a pod from another's.
+  return end.cause() == v1::CAUSE_STOPPED || end.cause() == v1::CAUSE_DELETED || IsMishap(end);
+}
+
+// A job that came to its own end before the stop reached it keeps that outcome. A gang's member
+// does not: it may have ended because the others were stopped.
+bool WasPreempted(const Job& job, const v1::RunEnd& end) {
+  return job.progress().preempted() &&
+         (job.state == v1::JOB_STATE_PREEMPTED || job.shared().gang != nullptr || WasStopped(end));
+}
+
+Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, bool never_started,
+               int max_requeues) {
+  if (HasEnded(job.state)) return {job.state};
+  if (WasPreempted(job, end)) return {v1::JOB_STATE_QUEUED, job.progress().reason()};
+  if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
+    return {v1::JOB_STATE_SUCCEEDED};
+  }
+  if (!IsMishap(end) || (IsPlainLoss(end) && job.shared().loss_is_failure))
+    return {v1::JOB_STATE_FAILED, end.message()};
+  if (never_started ? !MayMove(job) : !job.shared().requeue) {
+    return {v1::JOB_STATE_FAILED, end.message() + "; the job asked not to be requeued"};
+  }
+  if (!state.CanStartAgain(job))
+    return {v1::JOB_STATE_FAILED, fmt::format("{}; {}", end.message(), kGangIsIncomplete)};
+  // The rest of a gang may have started, and then starts again with it.
+  const bool is_free = never_started && job.shared().gang == nullptr;
+  const int64_t requeues = std::ranges::count_if(job.progress().runs(), [&](const v1::Run& run) {
+    return run.end().loss() == v1::LOSS_NODE_FAULT &&
+           (job.shared().gang != nullptr || NeverStarted(run) == never_started);
+  });
+  if (requeues >= (is_free ? kMostUnstartedRuns : max_requeues)) {
+    return {v1::JOB_STATE_FAILED,
+            fmt::format("{}; the job has used its {}", end.message(), Plural(requeues, "requeue"))};
+  }
+  return {v1::JOB_STATE_QUEUED, end.message()};
+}
+
+// Names the failure, and turns it into a retry if the job has earned one.
+void ReviewFailure(const State& state, const Policy& policy, const Job& job, Time now,
+                   Outcome& outcome, stored::RunEnded& ended) {
+  v1::RunEnd& end = *ended.mutable_end();
+  const size_t plain = end.message().size();
+  policy.error_categories.Classify(end);
+  outcome.reason += end.message().substr(plain);
+  RetryVerdict verdict = JudgeRetry(state, policy, job, end);
+  if (!verdict.note.empty()) outcome.reason += "; " + verdict.note;
+  if (!verdict.granted) return;
+  outcome.state = v1::JOB_STATE_QUEUED;
+  end.set_retried(true);
+  if (verdict.delay > Duration()) ended.set_resume_time_us(Micros(now + verdict.delay));
+  if (verdict.amended) *ended.mutable_amended() = *std::move(verdict.amended);
+}
+
+}  // namespace
+
+const Job& LeaseRun(Recorder& recorder, const Placement& placement,
+                    const v1::Rendezvous* rendezvous) {
+  const State& state = recorder.state();
+  const Job& record = *state.FindJob(placement.job);
+  const Node& node = *state.nodes.Find(placement.node);
+  const Requirements& needs = record.needs();
+  BERTH_CHECK(record.state == v1::JOB_STATE_QUEUED &&
+              !CheckConstraints(needs.of_node, node.spec()) &&
+              node.HasRoomFor(needs, placement.gpus));
+  BERTH_CHECK(state.CordonOn(*node.described) == nullptr &&
+              state.CordonOnQueue(record.shared().queue) == nullptr);
+
+  recorder.Change(record.Narrowed(JobRange::Of(placement.job)), v1::JOB_STATE_ACTIVE, "",
+                  [&](stored::JobEvent& event) {
+                    event.mutable_subject()->set_run(event.subject().run() + 1);
+                    event.mutable_subject()->set_node(node.name());
+                    DescribePool(node, *event.mutable_subject());
+                    event.mutable_leased()->set_node_id(node.id());
+                    event.mutable_leased()->set_memory_bytes(needs.MemoryOn(node.capacity()));
+                    event.mutable_leased()->set_gpus(placement.gpus);
+                    event.mutable_leased()->set_fair_share_exempt(placement.fair_share_exempt);
+                    event.mutable_leased()->set_made_room_by(placement.made_room_by);
+                    if (rendezvous != nullptr)
+                      *event.mutable_leased()->mutable_rendezvous() = *rendezvous;
+                  });
+  return *state.jobs.Find(placement.job);
+}
+
+void StartRun(Recorder& recorder, const Job& job, const agent::Report& report) {
+  recorder.Change(job, job.state, "", [&](stored::JobEvent& event) {
+    event.mutable_started()->set_start_time_us(report.start_time_us());
+    if (!report.addresses().empty())
+      *event.mutable_started()->mutable_addresses() = report.addresses();
+  });
+}
+
+// A front end that forbids requeues has placed the job itself, or has promised its client one run.
+bool MayMove(const Job& job) {
+  return job.shared().requeue ||
+         (job.shared().gang == nullptr && !job.shared().Parse().spec().has_payload());
+}
+
+void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1::RunEnd& end,
+            const Policy& policy, NextRun next) {
+  const bool never_started =
+      NeverStarted(end, std::max(start_time_us, job.LiveRun()->start_time_us()));
+  Outcome outcome = Decide(recorder.state(), job, end, never_started, policy.max_requeues);
+  recorder.Change(job, outcome.state, "", [&](stored::JobEvent& event) {
+    stored::RunEnded& ended = *event.mutable_run_ended();
+    *ended.mutable_end() = end;
+    if (outcome.state == v1::JOB_STATE_FAILED) {
+      ReviewFailure(recorder.state(), policy, job, recorder.time(), outcome, ended);
+    } else if (outcome.state == v1::JOB_STATE_QUEUED && job.shared().gang != nullptr) {
+      // See AvoidFaultyNodes.
+      if (end.cause() == v1::CAUSE_LOST) ended.mutable_end()->set_node_fault(true);
+    } else if (outcome.state == v1::JOB_STATE_QUEUED && end.node_fault() &&
+               !HasTakenItselfOut(end)) {
+      next.avoided_nodes.push_back(job.LiveRun()->node());
+      if (auto away = AwayFrom(recorder.state(), policy, job, next.avoided_nodes))
+        *ended.mutable_amended() = *std::move(away);
+    }
+    if (outcome.state == v1::JOB_STATE_QUEUED && next.not_before > recorder.time() &&
+        !job.shared().Parse().spec().may_overlap())
+      ended.set_resume_time_us(std::max(ended.resume_time_us(), Micros(next.not_before)));
+    if (IsMishap(end)) ended.mutable_end()->set_loss(v1::LOSS_NODE_FAULT);
+    event.mutable_subject()->set_after(outcome.state);
+    event.mutable_subject()->set_settled(HasEnded(outcome.state));
+    if (WasPreempted(job, end) && job.state != v1::JOB_STATE_CANCELLED) {
+      ended.mutable_end()->set_cause(v1::CAUSE_PREEMPTED);
+      ended.mutable_end()->set_message(job.progress().reason());
+      ended.mutable_end()->set_loss(job.progress().loss());
+    }
+    if (end.end_time_us() == 0) ended.mutable_end()->set_end_time_us(event.time_us());
+    if (job.LiveRun()->state() == v1::RUN_STATE_LEASED) ended.set_start_time_us(start_time_us);
+    if (!outcome.reason.empty()) ended.set_reason(std::move(outcome.reason));
+  });
+}
+
+void PreemptJob(Recorder& recorder, const Job& job, std::string_view author,
+                const stored::Preempted& why, bool requeue) {
+  recorder.Change(job, requeue ? v1::JOB_STATE_ACTIVE : v1::JOB_STATE_PREEMPTED, author,
+                  [&](stored::JobEvent& event) { *event.mutable_preempted() = why; });
+}
+
+void RejectJob(Recorder& recorder, const Job& job, std::string_view reason) {
+  recorder.Change(job, v1::JOB_STATE_REJECTED, "", [&](stored::JobEvent& event) {
+    event.mutable_subject()->set_settled(true);
+    event.mutable_rejected()->set_reason(std::string(reason));
+  });
+}
+
+void CancelJob(Recorder& recorder, const Job& job, std::string_view author,
+               std::string_view reason) {
+  recorder.Change(job, v1::JOB_STATE_CANCELLED, author, [&](stored::JobEvent& event) {
+    event.mutable_subject()->set_settled(job.LiveRun() == nullptr);
+    if (author.empty()) return event.mutable_cancelled()->set_reason(std::string(reason));
+    event.mutable_cancelled()->set_remark(std::string(reason));
+    event.mutable_cancelled()->set_reason(
+        fmt::format("cancelled by {}{}{}", author, reason.empty() ? "" : ": ", reason));
+  });
+}
+
+void CancelUnneeded(Recorder& recorder, const Job& job, std::string_view reason) {
+  recorder.Change(job, v1::JOB_STATE_CANCELLED, "", [&](stored::JobEvent& event) {
+    event.mutable_subject()->set_settled(true);
+    event.mutable_cancelled()->set_reason(std::string(reason));
+    event.mutable_cancelled()->set_unneeded(true);
+  });
+}
+
+}  // namespace berth

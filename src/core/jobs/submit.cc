@@ -1,0 +1,289 @@
+#include "core/jobs/submit.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include "base/digest.h"
+#include "base/limits.h"
+#include "base/quantity.h"
+#include "base/utf8.h"
+#include "core/admin/queues.h"
+#include "core/jobs/admission_check.h"
+#include "core/jobs/bounds.h"
+#include "core/jobs/runs.h"
+#include "core/workflow/workflow_steps.h"
+#include "model/jobs/arrays.h"
+#include "model/validation/names.h"
+#include "model/validation/queue_rules.h"
+#include "model/validation/spec.h"
+
+namespace berth {
+namespace {
+
+std::string DefaultName(const v1::Process& process) {
+  const std::string& program = process.command().empty() ? process.image() : process.command(0);
+  return Shorten(program.substr(program.rfind('/') + 1), limits::kTextBytes / 2);
+}
+
+// Moves what sets a job apart out of its spec, which leaves the template.
+void Separate(v1::JobSpec& spec, stored::Particulars& particulars) {
+  if (!spec.key().empty()) {
+    particulars.set_key_digest(Digest(SerializeStably(spec)));
+    particulars.set_key(spec.key());
+  }
+  particulars.set_name(spec.name().empty() ? DefaultName(spec.main(0)) : spec.name());
+  particulars.set_command(PackWords(spec.main(0).command()));
+  *particulars.mutable_array() = ArrayOf(spec);
+  if (spec.has_table()) {
+    stored::Rows& rows = *particulars.mutable_rows();
+    for (const JobRange& members : MembersOf(0, particulars.array())) {
+      for (uint32_t at = 0; at < members.count; ++at) rows.add_indexes(members.At(at).index);
+    }
+    rows.set_values(PackWords(spec.table().values()));
+    spec.mutable_table()->clear_values();
+  }
+  spec.clear_array();
+  spec.clear_key();
+  spec.clear_name();
+  spec.mutable_main(0)->clear_command();
+}
+
+void MakeTemplate(const v1::JobSpec& spec, const std::string& owner, stored::Template& shared) {
+  *shared.mutable_spec() = spec;
+  shared.DiscardUnknownFields();
+  shared.set_owner(owner);
+  if (spec.queue().empty()) {
+    shared.mutable_spec()->set_queue(std::string(kDefaultQueue));
+    shared.add_defaulted("queue");
+  }
+  if (spec.job_set().empty()) {
+    shared.mutable_spec()->set_job_set(owner);
+    shared.add_defaulted("set");
+  }
+}
+
+Result<std::string> PackEnvironment(const v1::SubmitRequest& request) {
+  for (const std::string& variable : request.env()) {
+    RETURN_IF_ERROR(Within("env", ValidateVariable(variable)));
+  }
+  std::string packed = PackWords(request.env());
+  if (packed.size() > limits::kEnvironmentBytes) {
+    return Invalid("env: it is larger than the limit of {}",
+                   FormatBytes(limits::kEnvironmentBytes));
+  }
+  return packed;
+}
+
+// The earlier submission that this entry repeats, or null.
+Result<const KeyUse*> FindRepeat(const Recorder& recorder, const SubmitCommand& command,
+                                 const stored::Submitted::Entry& entry) {
+  const stored::Particulars& particulars = entry.particulars();
+  if (particulars.key().empty()) return nullptr;
+  if (command.keys_checked_through < recorder.state().keys_retired_through) {
+    return Error(Code::kAborted, "keys have moved to history meanwhile; try again");
+  }
+  const std::string key = command.KeyOf(entry);
+  const KeyUse* use = nullptr;
+  if (const auto* recent = recorder.state().keys.Find(key)) {
+    use = &(*recent)->use;
+  } else if (const auto known = command.known_keys.find(key); known != command.known_keys.end()) {
+    use = &known->second;
+  }
+  if (use == nullptr || use->time + kKeyLifetime <= recorder.time()) return nullptr;
+  if (!command.manner.loose_keys && use->digest != particulars.key_digest()) {
+    return Error(Code::kAlreadyExists, "key: {} belongs to job {}, which has another spec",
+                 Quoted(particulars.key()), use->number);
+  }
+  return use;
+}
+
+// At most: the jobs may share a template or an environment with earlier ones.
+Holdings::Amount MeasureNewJobs(const stored::Submitted& jobs, std::span<const Admitted> admitted) {
+  Holdings::Amount amount{.bytes = std::ssize(jobs.environment())};
+  for (const stored::Template& shared : jobs.templates())
+    amount.bytes += Holdings::kTemplateOverhead + static_cast<int64_t>(shared.ByteSizeLong());
+  for (int i = 0; i < jobs.entries_size(); ++i) {
+    if (admitted[i].duplicate) continue;
+    const stored::Particulars& own = jobs.entries(i).particulars();
+    amount.jobs += std::max(own.array_size(), 1);
+    amount.bytes += std::ssize(own.name()) + std::ssize(own.command()) + std::ssize(own.key());
+    if (own.has_rows()) amount.bytes += static_cast<int64_t>(own.rows().ByteSizeLong());
+  }
+  return amount;
+}
+
+// Decides about the new jobs of one command.
+class Review {
+ public:
+  Review(const State& state, const Policy& policy, SubmitCommand& command)
+      : state_(state),
+        policy_(policy),
+        command_(command),
+        fit_check_(state, policy),
+        verdicts_(command.jobs.templates_size()) {}
+
+  // Completes the entry's template. An error refuses the whole command.
+  Status Examine(stored::Submitted::Entry& entry, uint64_t number, int64_t members) {
+    stored::Template& shared =
+        *command_.jobs.mutable_templates(static_cast<int>(entry.template_index()));
+    const bool in_gang = shared.spec().has_gang();
+    std::optional<Status>& verdict = verdicts_[entry.template_index()];
+    if (!verdict) {
+      const SubmitManner& manner = command_.manner;
+      RETURN_IF_ERROR(LimitGrace(policy_,
+                                 manner.shortens_grace || manner.is_retry || manner.from_grant,
+                                 *shared.mutable_spec()));
+      RETURN_IF_ERROR(Complete(state_, policy_, shared));
+      if (in_gang) shared.set_gang_generation(fit_check_.GenerationFor(shared));
+      // A member that was rejected alone would leave the rest of its gang waiting for ever.
+      verdict = (in_gang && command_.manner.rejects) || command_.manner.from_grant
+                    ? Ok()
+                    : fit_check_.CheckJob(shared);
+    }
+    if (!verdict->ok() || !in_gang) return Note(*verdict, {number});
+    if (const Status joined = fit_check_.AddToGang(shared, members); !joined.ok()) {
+      entry.set_template_index(command_.jobs.templates_size());
+      (*command_.jobs.add_templates() = shared).mutable_spec()->clear_gang();
+      return Note(joined, {number});
+    }
+    return Note(fit_check_.CheckGang(shared), {.gang = GangKey(shared)});
+  }
+
+  // Once the jobs have been submitted.
+  void Reject(Recorder& recorder) const {
+    for (const auto& [whom, reason] : rejections_) {
+      std::vector<Job> jobs;
+      if (whom.gang.empty()) {
+        state_.ScanMembers(whom.number, 0, UINT32_MAX, [&](const Job& job) {
+          jobs.push_back(job);
+          return true;
+        });
+      } else {
+        state_.ForEachMember(*state_.gangs.Find(whom.gang),
+                             [&](const Job& job) { jobs.push_back(job); });
+      }
+      for (const Job& job : jobs) RejectJob(recorder, job, MessageOf(reason));
+    }
+  }
+
+ private:
+  struct Whom {
+    uint64_t number = 0;
+    std::string gang;
+  };
+
+  Status Note(const Status& verdict, Whom whom) {
+    if (verdict.code() != Code::kFailedPrecondition || !command_.manner.rejects) return verdict;
+    rejections_.emplace_back(std::move(whom), verdict);
+    return Ok();
+  }
+
+  const State& state_;
+  const Policy& policy_;
+  SubmitCommand& command_;
+  AdmissionCheck fit_check_;
+  std::vector<std::optional<Status>> verdicts_;  // By template.
+  std::vector<std::pair<Whom, Status>> rejections_;
+};
+
+}  // namespace
+
+std::string SubmitCommand::KeyOf(const stored::Submitted::Entry& entry) const {
+  return ScopedKey(jobs.templates(static_cast<int>(entry.template_index())).spec().queue(), owner,
+                   entry.particulars().key());
+}
+
+Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner,
+                                    SubmitManner manner) {
+  if (request.jobs().empty()) return Invalid("jobs: there is nothing to submit");
+  if (static_cast<size_t>(request.jobs_size()) > limits::kJobsPerRequest) {
+    return Invalid("jobs: {} are more than the limit of {} in one request; use an array",
+                   request.jobs_size(), limits::kJobsPerRequest);
+  }
+  SubmitCommand command{.owner = owner, .dry_run = request.dry_run(), .manner = manner};
+  ASSIGN_OR_RETURN(*command.jobs.mutable_environment(), PackEnvironment(request));
+
+  StringMap<uint32_t> templates;
+  absl::flat_hash_set<std::string> keys;
+  v1::JobSpec spec;
+  for (int i = 0; i < request.jobs_size(); ++i) {
+    RETURN_IF_ERROR(AboutJob(i, ValidateSpec(request.jobs(i))));
+    if (!request.jobs(i).reserved().empty() && !manner.from_grant)
+      return AboutJob(i, Invalid("reserved: only a framework's tasks can use reserved resources"));
+    if (request.jobs(i).has_memory_limit_bytes() && !manner.from_grant)
+      return AboutJob(i, Invalid("memory_limit_bytes: only a framework's tasks can have it"));
+    if (!request.jobs(i).launched_by().empty() && !manner.from_grant)
+      return AboutJob(i, Invalid("launched_by: only a front end can set it"));
+    if (request.jobs(i).retry_of() != 0 && !manner.is_retry)
+      return AboutJob(i, Invalid("retry_of: only a retry can set it"));
+    spec = request.jobs(i);
+    // Too slow for every job, so it is done where more than the template is kept of it.
+    if (!spec.key().empty() || !spec.array().empty()) spec.DiscardUnknownFields();
+    stored::Submitted::Entry& entry = *command.jobs.add_entries();
+    Separate(spec, *entry.mutable_particulars());
+    const auto [found, is_new] = templates.try_emplace(SerializeStably(spec), templates.size());
+    if (is_new) MakeTemplate(spec, owner, *command.jobs.add_templates());
+    entry.set_template_index(found->second);
+
+    const std::string& key = entry.particulars().key();
+    if (!key.empty() && !manner.loose_keys && !keys.insert(command.KeyOf(entry)).second) {
+      return AboutJob(i, Invalid("key: {} is used twice in this request", Quoted(key)));
+    }
+  }
+  RETURN_IF_ERROR(LinkSteps(command.jobs));
+  return command;
+}
+
+Status Complete(const State& state, const Policy& policy, stored::Template& shared) {
+  ASSIGN_OR_RETURN(const Queue* queue, FindQueue(state, shared.spec().queue()));
+  RETURN_IF_ERROR(ApplyQueue(*queue->settings, shared));
+  return policy.Apply(shared);
+}
+
+Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& policy,
+                                         SubmitCommand command) {
+  stored::Submitted& jobs = command.jobs;
+  jobs.set_first_number(recorder.state().next_number);
+  Review review(recorder.state(), policy, command);
+  std::vector<Admitted> admitted;
+  admitted.reserve(jobs.entries_size());
+
+  std::vector<uint64_t> numbers;
+  uint64_t next_number = jobs.first_number();
+  for (int i = 0; i < jobs.entries_size(); ++i) {
+    const auto repeat = FindRepeat(recorder, command, jobs.entries(i));
+    RETURN_IF_ERROR(AboutJob(i, repeat.status()));
+    const KeyUse* use = *repeat;
+    const IndexRanges& array = jobs.entries(i).particulars().array();
+    numbers.push_back(use != nullptr ? use->number : next_number++);
+    admitted.push_back({.first = {use == nullptr && command.dry_run ? 0 : numbers.back(),
+                                  array.empty() ? 0 : array[0].first()},
+                        .time = use != nullptr ? use->time : recorder.time(),
+                        .count = CountMembers(array),
+                        .is_array = !array.empty(),
+                        .duplicate = use != nullptr});
+  }
+  if (next_number > jobs.first_number()) {
+    RETURN_IF_ERROR(CheckHoldings(recorder.model(), policy, command.owner,
+                                  MeasureNewJobs(jobs, admitted), command.by_administrator));
+  }
+  Linker linker(recorder.state(), command.precedents, jobs, numbers);
+  for (int i = 0; i < jobs.entries_size(); ++i) {
+    if (admitted[i].duplicate) continue;
+    RETURN_IF_ERROR(
+        AboutJob(i, review.Examine(*jobs.mutable_entries(i), numbers[i], admitted[i].count)));
+    RETURN_IF_ERROR(AboutJob(i, linker.Link(i)));
+  }
+  if (next_number == jobs.first_number() || command.dry_run) return admitted;
+
+  int kept = 0;
+  for (int i = 0; i < jobs.entries_size(); ++i) {
+    if (!admitted[i].duplicate) jobs.mutable_entries()->SwapElements(i, kept++);
+  }
+  jobs.mutable_entries()->DeleteSubrange(kept, jobs.entries_size() - kept);
+  recorder.Submitted(command.owner, std::move(jobs));
+  review.Reject(recorder);
+  linker.CancelHopeless(recorder);
+  return admitted;
+}
+
+}  // namespace berth

@@ -1,0 +1,105 @@
+#include "core/nodes/failing_nodes.h"
+
+#include "core/jobs/avoidance.h"
+#include "model/jobs/faults.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kUsersToBlame = 3;
+// Whatever the jobs do, three quarters of a pool stay.
+constexpr int64_t kNodesPerTakenOut = 4;
+
+// Not for what a job brings on itself wherever it runs, such as its time limit.
+bool CouldBeTheNode(const stored::JobEvent& event) {
+  const v1::RunEnd& end = event.run_ended().end();
+  if (event.subject().before() != v1::JOB_STATE_ACTIVE || IsMishap(end)) return false;
+  return end.cause() == v1::CAUSE_START_FAILED || end.cause() == v1::CAUSE_SIGNALLED ||
+         (end.cause() == v1::CAUSE_EXITED && end.exit_code() != 0);
+}
+
+// How many nodes of its pool may be given up, less those for which `is_given_up` holds.
+template <class Predicate>
+int64_t RoomToGiveUp(const State& state, const Node& node, Predicate is_given_up) {
+  int64_t nodes = 0;
+  int64_t given_up = 0;
+  state.nodes.ForEach([&](const Node& other) {
+    if (other.described->pool != node.described->pool) return;
+    ++nodes;
+    if (is_given_up(other)) ++given_up;
+  });
+  return std::max<int64_t>(nodes / kNodesPerTakenOut, 1) - given_up;
+}
+
+}  // namespace
+
+void FailingNodes::Hear(const stored::JobEvent& event) {
+  if (policy_.node_failures == 0) return;
+  if (event.has_run_ended()) HearEnd(event);
+  const uint64_t number = event.subject().number();
+  if (event.subject().settled() && arrays_.contains(number) && !recorder_.state().IsLive(number))
+    arrays_.erase(number);
+}
+
+void FailingNodes::HearEnd(const stored::JobEvent& event) {
+  const stored::Subject& subject = event.subject();
+  const bool succeeded = subject.after() == v1::JOB_STATE_SUCCEEDED;
+  if (succeeded) left_by_.erase(subject.node());
+  if (!subject.is_array() ||
+      (succeeded ? !arrays_.contains(subject.number()) : !CouldBeTheNode(event)))
+    return;
+
+  Streaks& streaks = arrays_[subject.number()];
+  if (succeeded) {
+    streaks.failures.erase(subject.node());
+    streaks.last_success = subject.node();
+  } else {
+    ++streaks.failures[subject.node()];
+  }
+  // Without a node where it works now, the array itself may be at fault.
+  if (streaks.last_success.empty() || streaks.failures.contains(streaks.last_success)) return;
+  absl::erase_if(streaks.failures, [&](const auto& streak) {
+    if (streak.second < policy_.node_failures) return false;
+    Leave(subject.number(), subject.owner(), streak.first, streaks);
+    return true;
+  });
+}
+
+void FailingNodes::Leave(uint64_t number, const std::string& owner, const std::string& name,
+                         Streaks& streaks) {
+  const Node* node = recorder_.model().FindNode(name);
+  if (node == nullptr) return;
+  const auto none = [](const Node& /*other*/) { return false; };
+  if (RoomToGiveUp(recorder_.state(), *node, none) > streaks.nodes_left &&
+      KeepArrayOff(recorder_, policy_, number, std::array{name}))
+    ++streaks.nodes_left;
+  absl::btree_set<std::string>& users = left_by_[name];
+  users.insert(owner);
+  if (users.size() < kUsersToBlame) return;
+  left_by_.erase(name);
+  TakeOut(*node);
+}
+
+void FailingNodes::TakeOut(const Node& node) {
+  const State& state = recorder_.state();
+  const auto is_resting = [&](const Node& other) {
+    const v1::Cordon* cordon = state.CordonOn(*other.described);
+    return cordon != nullptr && cordon->lift_time_us() != 0;
+  };
+  if (state.CordonOn(*node.described) != nullptr || RoomToGiveUp(state, node, is_resting) <= 0)
+    return;
+  recorder_.Control("", [&](stored::ControlEvent& event) {
+    v1::Cordon& cordon = *event.mutable_cordon_set();
+    cordon.set_kind(v1::CORDON_KIND_NODE);
+    cordon.set_name(node.name());
+    // Every user can read this, so it holds nothing of a job.
+    cordon.set_reason(
+        fmt::format("the arrays of {} users kept failing there while they succeeded on other nodes",
+                    kUsersToBlame));
+    cordon.set_author("berth");
+    cordon.set_cordon_time_us(event.time_us());
+    cordon.set_lift_time_us(Micros(recorder_.time() + policy_.node_rest));
+  });
+}
+
+}  // namespace berth

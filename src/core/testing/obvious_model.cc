@@ -1,0 +1,247 @@
+#include "core/testing/obvious_model.h"
+
+#include <algorithm>
+#include <map>
+
+#include "model/validation/queue_rules.h"
+#include "scheduler/feasibility/constraints.h"
+#include "scheduler/feasibility/quota.h"
+
+namespace berth {
+namespace {
+
+bool IsBelow(const std::string& queue, const std::string& above) {
+  return above.empty() || queue == above || queue.starts_with(above + "/");
+}
+
+template <class Visit>
+void ForEachRun(const State& state, Visit visit) {
+  state.jobs.ForEach([&](const Job& job) {
+    if (job.LiveRun() != nullptr) visit(job, *state.nodes.Find(job.progress().node_id()));
+  });
+}
+
+// From the pool's down to the job's account.
+std::vector<ShareKey> PathOf(const State& state, const Job& job, const std::string& pool) {
+  std::vector<ShareKey> path = {ShareKey::AccountOf(state, job, pool)};
+  while (path.front().kind != ShareKind::kPool) path.insert(path.begin(), path.front().Parent());
+  return path;
+}
+
+}  // namespace
+
+Available ObviousAvailable(const State& state, const Node& node) {
+  const auto shares_machine = [&](const Node& other) {
+    return other.id() == node.id() ||
+           (!node.spec().machine().empty() && other.spec().machine() == node.spec().machine());
+  };
+  Resources largest;
+  state.nodes.ForEach([&](const Node& other) {
+    if (shares_machine(other)) largest.RaiseTo(other.capacity());
+  });
+  Available own = Available::Of(*node.described);
+  Available machine = Available::Of(largest);
+  ForEachRun(state, [&](const Job& job, const Node& on) {
+    const NodeRequest request{job.needs().resources, job.LiveRun()->reserved_memory_bytes()};
+    if (on.id() == node.id()) own.Add(request, job.Gpus(), -1);
+    if (shares_machine(on)) machine.Add(request, job.Gpus(), -1);
+  });
+  own.Narrow(machine);
+  return own;
+}
+
+Resources ObviousUse(const State& state, const ShareKey& share) {
+  Resources used;
+  ForEachRun(state, [&](const Job& job, const Node& on) {
+    if (job.IsTerminating() || on.described->pool != share.pool) return;
+    if (std::ranges::count(PathOf(state, job, share.pool), share) > 0) used.Add(job.Allocation());
+  });
+  return used;
+}
+
+bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, const Node& node,
+                    const Resources& size, const Resources& floating, const Resources* capacity) {
+  const std::string& pool = node.described->pool;
+  const auto has_room = [&](const std::string& queue, const std::string& priority_class,
+                            const std::string& resource, int64_t most) {
+    const auto counts = [&](const Job& one) {
+      return IsBelow(one.shared().queue, queue) &&
+             (priority_class.empty() || priority_class == one.needs().class_name);
+    };
+    int64_t sum = size.Amount(resource) + floating.Amount(resource);
+    if (sum == 0 || !counts(job)) return true;
+    ForEachRun(state, [&](const Job& run, const Node& on) {
+      if (on.described->pool == pool && counts(run))
+        sum += run.Allocation().Amount(resource) + run.needs().floating.Amount(resource);
+    });
+    return sum <= most;
+  };
+  bool within = std::ranges::all_of(floating.named, [&](const auto& entry) {
+    return has_room("", "", entry.first, policy.FloatingIn(pool).Amount(entry.first));
+  });
+  state.queues.ForEach([&](const Queue& queue) {
+    for (const v1::Limit& limit : queue.settings->limits()) {
+      if (!HoldsIn(*queue.settings, limit, pool) || (limit.has_fraction() && capacity == nullptr))
+        continue;
+      const int64_t most = limit.has_fraction()
+                               ? PartOf(limit.fraction(), capacity->Amount(limit.resource()))
+                               : limit.amount();
+      within = within && has_room(queue.name(), limit.priority_class(), limit.resource(), most);
+    }
+  });
+  return within;
+}
+
+Resources ObviousModel::Capacity(const std::string& pool) const {
+  std::map<std::string, Resources> machines;
+  state_.nodes.ForEach([&](const Node& node) {
+    if (node.described->pool != pool || (!view_.presence.IsReady(node.id()) && node.runs == 0))
+      return;
+    machines[node.spec().machine().empty() ? node.name() : node.spec().machine()].RaiseTo(
+        node.capacity());
+  });
+  Resources capacity;
+  for (const auto& [name, machine] : machines) capacity.Add(machine);
+  return capacity;
+}
+
+int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
+  if (!view_.presence.IsReady(node.id()) || state_.CordonOn(*node.described) != nullptr ||
+      CheckConstraints(job.needs().of_node, node.spec()))
+    return 0;
+  Available room = ObviousAvailable(state_, node);
+  if (room.IsOvercommitted()) return 0;
+  if (const auto* withheld = view_.scheduler.withheld.Find(node.id())) {
+    const auto& reservations = (*view_.scheduler.pools.Find(node.described->pool))->reservations;
+    const auto holds_it = [&](const auto& one) {
+      return std::ranges::count(one.nodes, node.id()) > 0;
+    };
+    if ((*withheld)->cause != v1::REASON_SHARED_MACHINE ||
+        std::ranges::any_of(reservations, holds_it))
+      room.Narrow((*withheld)->unreserved);
+  }
+  return room.Count({job.needs().resources, job.needs().MemoryOn(node.capacity())});
+}
+
+// By a rate limit, by its own claim, or by a quota of which claims or other jobs have a part.
+bool ObviousModel::IsHeldBack(const Job& job, const std::string& pool) const {
+  bool held_back = false;
+  bool soft_state = false;
+  view_.scheduler.withheld.ForEach([&](const auto& withheld) {
+    held_back = held_back || std::ranges::count(withheld->claimants, job.id()) > 0;
+    soft_state = soft_state || !withheld->claimants.empty() || withheld->has_grants;
+  });
+  for (const ShareKey& key : PathOf(state_, job, pool)) {
+    const auto* share = view_.scheduler.shares.Find(key);
+    if (share == nullptr) continue;
+    held_back = held_back || (*share)->rate_limited;
+    for (const Quota& quota : (*share)->quotas) {
+      const bool counts =
+          quota.resource == kMemory ||
+          AmountTaken(quota, job.needs(), job.needs().resources, job.needs().floating) > 0;
+      held_back =
+          held_back ||
+          (counts && (soft_state || (quota.reserved > 0 && quota.reserved_for != job.id())));
+    }
+  }
+  return held_back;
+}
+
+bool ObviousModel::CanStartIn(const Job& job, const std::string& pool) const {
+  if (state_.CordonOnQueue(job.shared().queue) != nullptr) return false;
+  int64_t members = 1;
+  v1::Gang rules;
+  Job first = job;
+  if (job.shared().gang != nullptr) {
+    const Gang& gang = *state_.gangs.Find(job.GangKey());
+    bool equal = true;
+    state_.ForEachMember(gang, [&](const Job& member) {
+      equal = equal && member.needs().key == job.needs().key;
+      if (member.id() < first.id()) first = member;
+    });
+    if (!gang.IsReady() || !equal) return false;
+    members = gang.unsettled;
+    rules = *job.shared().gang;
+  }
+  if (IsHeldBack(first, pool)) return false;
+
+  const Resources capacity = Capacity(pool);
+  std::map<std::string_view, int64_t> fitting;
+  bool within_limits = true;
+  state_.nodes.ForEach([&](const Node& node) {
+    const auto value =
+        rules.uniform_label().empty() ? "" : LabelOf(node.spec(), rules.uniform_label());
+    const int64_t count = node.described->pool == pool && value ? CountFitting(job, node) : 0;
+    if (count == 0) return;
+    Resources size;
+    Resources floating;
+    size.Add(job.needs().On(node.capacity()), members);
+    floating.Add(job.needs().floating, members);
+    within_limits = within_limits && IsWithinLimits(state_, *view_.scheduler.policy, job, node,
+                                                    size, floating, &capacity);
+    // It leaves gangs on shared machines to the other checks.
+    if (node.spec().machine().empty() || members == 1)
+      fitting[*value] += rules.spread() ? 1 : count;
+  });
+  return within_limits &&
+         std::ranges::any_of(fitting, [&](const auto& entry) { return entry.second >= members; });
+}
+
+bool ObviousModel::CanStart(const Job& job) const {
+  std::set<std::string> pools;
+  state_.nodes.ForEach([&](const Node& node) { pools.insert(node.described->pool); });
+  return std::ranges::any_of(pools, [&](const std::string& pool) { return CanStartIn(job, pool); });
+}
+
+bool ObviousModel::GoesFirst(const Job& one, const Job& other, const std::string& pool) const {
+  const auto ours = PathOf(state_, one, pool);
+  const auto theirs = PathOf(state_, other, pool);
+  const auto [own, their] = std::ranges::mismatch(ours, theirs);
+  if (own == ours.end()) {
+    // Between jobs of one rank, age decides in turn and the time limit in backfill.
+    const auto length = [](const Job& job) {
+      return job.needs().time_limit > Duration() ? job.needs().time_limit : Duration::max();
+    };
+    const auto rank = [](const Job& job) { return std::pair(job.needs().urgency, job.priority()); };
+    if (one.shared().gang != nullptr || other.shared().gang != nullptr)
+      return one.needs().urgency > other.needs().urgency;
+    return rank(one) > rank(other) ||
+           (rank(one) == rank(other) && one.id() < other.id() && length(one) <= length(other));
+  }
+  const auto level = [&](const ShareKey& share) {
+    const double weight =
+        share.kind == ShareKind::kQueue ? state_.queues.Find(share.queue)->settings->weight() : 1;
+    return DominantShare(ObviousUse(state_, share), Capacity(pool)) / weight;
+  };
+  return level(*own) < level(*their);
+}
+
+std::optional<JobId> ObviousModel::FindOvertaken(const Job& job, const std::string& pool) const {
+  std::optional<JobId> overtaken;
+  state_.jobs.ForEach([&](const Job& other) {
+    if (other.IsReleased() && !overtaken && GoesFirst(other, job, pool) &&
+        CanStartIn(other, pool)) {
+      overtaken = other.id();
+    }
+  });
+  return overtaken;
+}
+
+std::optional<NodeId> ObviousModel::BestFit(const Job& job, const std::string& pool) const {
+  if (IsHeldBack(job, pool)) return std::nullopt;
+  std::optional<std::tuple<int64_t, int64_t, NodeId>> best;
+  state_.nodes.ForEach([&](const Node& node) {
+    if (node.described->pool != pool || node.capacity().gpu_millis > 0 ||
+        CountFitting(job, node) == 0)
+      return;
+    if (!IsWithinLimits(state_, *view_.scheduler.policy, job, node, job.needs().On(node.capacity()),
+                        {}, nullptr))
+      return;
+    const Resources left = ObviousAvailable(state_, node).amounts;
+    const std::tuple fit(left.cpu_millis, left.memory_bytes, node.id());
+    best = std::min(best.value_or(fit), fit);
+  });
+  return best ? std::optional(std::get<2>(*best)) : std::nullopt;
+}
+
+}  // namespace berth

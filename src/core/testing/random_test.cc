@@ -1,0 +1,517 @@
+// Random commands and faults. TestCluster checks the invariants after each, and the placements are
+// compared with those of the obvious model. BERTH_SEEDS=FIRST-LAST chooses the seeds.
+// BERTH_PLACEMENTS=FILE appends every lease and preemption to FILE, so that two builds can be
+// compared with diff.
+#include <fstream>
+#include <random>
+#include <set>
+
+#include "core/testing/invariants.h"
+#include "core/testing/obvious_model.h"
+#include "core/testing/oracles.h"
+#include "core/testing/test_cluster.h"
+
+namespace berth {
+namespace {
+
+using namespace std::chrono_literals;
+
+// What a scenario uses. The obvious model knows nothing of preemption and grants, and more nodes
+// than are looked at one by one make the scheduler use its indexes.
+enum class Kind { kPlain, kManyNodes, kEverything, kWorkflows };
+
+// Makes the core's decisions wrong, as a bug in the scheduler would.
+using Bug = std::function<void(stored::LogRow&)>;
+
+bool HasReservation(const View& view,
+                    const std::function<bool(const PoolSnapshot::Reservation&)>& matches) {
+  bool found = false;
+  view.scheduler.pools.ForEach(
+      [&](const auto& pool) { found = found || std::ranges::any_of(pool->reservations, matches); });
+  return found;
+}
+
+std::multiset<JobId> KeptFor(const View& view) {
+  std::multiset<JobId> jobs;
+  view.scheduler.shares.ForEach([&](const auto& share) {
+    for (const Quota& quota : share->quotas) {
+      if (quota.reserved > 0) jobs.insert(quota.reserved_for);
+    }
+  });
+  return jobs;
+}
+
+// Returns how the leases of a step differ from the obvious model's choices.
+std::vector<std::string> Compare(const View& before, const View& after, const stored::LogRow& row,
+                                 int64_t& compared) {
+  // A job that room or a quota was kept for goes first, and what it lets go of is no longer in the
+  // view.
+  const auto has_ended = [&](const PoolSnapshot::Reservation& old) {
+    return !HasReservation(
+        after, [&](const auto& kept) { return kept.job == old.job && kept.nodes == old.nodes; });
+  };
+  if (HasReservation(before, has_ended) || !std::ranges::includes(KeptFor(after), KeptFor(before)))
+    return {};
+  const bool reserved = HasReservation(after, [](const auto& /*any*/) { return true; });
+  std::vector<std::string> differences;
+  Model model(before.state);
+  for (const stored::Event& event : row.events()) {
+    const JobId id = RangeOf(event.job().subject()).first();
+    const Job* job = event.job().has_leased() ? model.state().FindJob(id) : nullptr;
+    const Gang* gang = job != nullptr ? model.state().gangs.Find(job->GangKey()) : nullptr;
+    if (job != nullptr && (gang == nullptr || gang->IsReady())) {
+      const ObviousModel obvious(model.state(), after);
+      const Node& node = *model.state().nodes.Find(event.job().leased().node_id());
+      const std::string& pool = node.described->pool;
+      ++compared;
+      if (const auto other = obvious.FindOvertaken(*job, pool)) {
+        differences.push_back(
+            fmt::format("{} started before {}", ShortId(id, true), ShortId(*other, true)));
+      }
+      const auto best = gang == nullptr && !reserved ? obvious.BestFit(*job, pool) : std::nullopt;
+      if (best && *best != node.id()) {
+        differences.push_back(fmt::format("{} is on {}, not on {}", ShortId(id, true), node.name(),
+                                          model.state().nodes.Find(*best)->name()));
+      }
+    }
+    model.Apply(event);
+  }
+  return differences;
+}
+
+Policy PolicyFor(uint32_t seed) {
+  Policy policy;
+  policy.floating["default"] = {.named = {{"seat", 3}}};
+  policy.protected_fraction = seed % 3 == 0 ? 0.5 : 1;
+  return policy;
+}
+
+class Scenario {
+ public:
+  Scenario(uint32_t seed, Kind kind)
+      : random_(seed), kind_(kind), has_pods_(seed % 4 == 0), cluster_(PolicyFor(seed)) {
+    cluster_.slice = std::array{1, 7, 1000}.at(Below(3));
+    cluster_.AddQueue("idle");
+    cluster_.AddQueue(
+        "a", 1,
+        "limits {resource: 'gpu' amount: 2000} limits {resource: 'memory' amount: 10737418240}");
+    cluster_.AddQueue("b", 3, "limits {resource: 'cpu' fraction: 0.8}");
+    cluster_.AddQueue("b/x", 2, "limits {resource: 'cpu' amount: 3000 priority_class: 'urgent'}");
+    cluster_.AddQueue("b/y", 1,
+                      kind == Kind::kEverything ? "rate_limit {per_second: 0.1 burst: 4}" : "");
+    for (size_t node = 0; node < (kind == Kind::kManyNodes ? 44 : 2 + seed % 5); ++node)
+      Describe(node);
+    nodes_ = cluster_.view().state.nodes.size();
+    if (kind >= Kind::kEverything) return;
+    cluster_.on_batch = [this](const View& before, const CommitBatch& batch) {
+      EXPECT_THAT(Compare(before, *batch.view, batch.row, compared_), testing::IsEmpty())
+          << Dump(before) << "\nand then" << Dump(*batch.view);
+    };
+  }
+
+  void Act() {
+    const size_t index = Below(nodes_);
+    const std::string node = NameOf(index);
+    const uint32_t action = Below(100);
+    if (kind_ == Kind::kWorkflows && OneIn(6)) return Intervene(node);
+    if (action < 28) return Submit();
+    if (action < 62) return Report(node);
+    if (action < 68) return Calm();
+    if (action < 74) return Change();
+    if (action < 80) return cluster_.Pass(std::chrono::minutes(Below(7)));
+    if (action < 83) return cluster_.Disconnect(node);
+    if (action < 89) return Reconnect(node);
+    if (action < 91) return Describe(index);
+    if (action < 95) return Administer(node);
+    if (action < 99) return ActAsFrontEnd();
+    cluster_.Restart();
+    demands_.clear();
+    grants_.clear();
+    for (size_t other = 0; other < nodes_; ++other) Reconnect(NameOf(other));
+  }
+
+  void EndDemands() {
+    for (const DemandId demand : demands_)
+      ASSERT_OK(cluster_.core().front_ends().RemoveDemand(demand));
+    TakeGrants();
+    for (const Grant& grant : std::exchange(grants_, {}))
+      ASSERT_OK(cluster_.core().front_ends().Release(grant.id));
+    demands_.clear();
+  }
+
+  // Checks the reasons of a few of the queued jobs.
+  std::set<v1::ReasonCode> CheckSomeReasons() {
+    std::set<v1::ReasonCode> checked;
+    for (int left = 3; left > 0; --left) {
+      std::vector<JobId> queued;
+      cluster_.view().state.jobs.ForEach([&](const Job& job) {
+        if (job.state == v1::JOB_STATE_QUEUED) queued.push_back(job.id());
+      });
+      if (queued.empty()) break;
+      checked.merge(CheckReasons(cluster_, Pick(queued), random_, [this] {
+        EndDemands();
+        cluster_.Settle();
+      }));
+    }
+    return checked;
+  }
+
+  // Once the faults stop, everything that could ever start must run to its end.
+  void Heal() {
+    EndDemands();
+    for (const char* queue : kQueues) cluster_.Cordon(v1::CORDON_KIND_QUEUE, queue, /*set=*/false);
+    for (size_t node = 0; node < nodes_; ++node) {
+      cluster_.Cordon(v1::CORDON_KIND_NODE, NameOf(node), /*set=*/false);
+      cluster_.Connect(NameOf(node), {.runs = cluster_.RunsOn(NameOf(node))});
+    }
+    for (bool any = true; std::exchange(any, false) && !testing::Test::HasFailure();) {
+      cluster_.Pass(1h);
+      for (size_t node = 0; node < nodes_; ++node) {
+        for (const RunId run : cluster_.RunsOn(NameOf(node))) {
+          cluster_.ReportExit(NameOf(node), run);
+          any = true;
+        }
+      }
+    }
+    cluster_.view().state.jobs.ForEach([&](const Job& job) {
+      if (job.IsSettled() || testing::Test::HasFailure()) return;
+      EXPECT_THAT(
+          cluster_.Why(job.id()),
+          testing::Contains(testing::AnyOf(
+              IsReason("code: REASON_UNSCHEDULABLE"), IsReason("code: REASON_QUOTA"),
+              IsReason("code: REASON_QUOTA_RESERVED"), IsReason("code: REASON_GANG_INCOMPLETE"),
+              IsReason("code: REASON_GANG_DOES_NOT_FIT"), IsReason("code: REASON_GANG_MEMBER_HELD"),
+              IsReason("code: REASON_DEPENDENCY"), IsReason("code: REASON_ARRAY_CAP"))))
+          << Dump(cluster_.view());
+    });
+  }
+
+  TestCluster& cluster() { return cluster_; }
+  int64_t compared() const { return compared_; }
+
+ private:
+  static constexpr std::array kQueues = {"a", "b", "b/x", "b/y", "default"};
+
+  static std::string NameOf(size_t node) { return fmt::format("n{}", node); }
+  uint32_t Below(size_t limit) { return random_() % limit; }
+  bool OneIn(size_t chances) { return Below(chances) == 0; }
+  template <class Items>
+  typename Items::value_type Pick(const Items& items) {
+    return items.at(Below(items.size()));
+  }
+
+  void Describe(size_t node) {
+    Resources capacity{1000 * (2 + Below(5)), (2 + Below(7)) * kGiB};
+    if (kind_ == Kind::kManyNodes) capacity.cpu_millis = 1000 * (1 + Below(2));
+    if (OneIn(kind_ == Kind::kManyNodes ? 8 : 3)) capacity.gpu_millis = kWholeGpu * (1 + Below(3));
+    if (OneIn(3)) capacity.named = {{"licence", 2}};
+    std::string traits = fmt::format("labels {{key: 'zone' value: '{}'}}", Below(2));
+    if (OneIn(10)) traits += " taints {key: 'special' effect: 'NoSchedule'}";
+    if (OneIn(10)) traits += " pool: 'other'";
+    if (node < 2 && OneIn(2)) traits += " machine: 'shared'";
+    if (has_pods_) traits += OfKubernetes(1 + Below(4));
+    cluster_.AddNode(NameOf(node), capacity, traits);
+  }
+
+  TestCluster::Work MakeWork() {
+    TestCluster::Work work{.queue = Pick(kQueues),
+                           .needs = {500 * (1 + Below(4)), Below(3) * kGiB},
+                           .priority = static_cast<int32_t>(Below(5) / 4),
+                           .no_requeue = OneIn(6),
+                           .owner = OneIn(2) ? "ada" : "bob",
+                           .time = std::chrono::minutes(OneIn(2) ? 0 : 1 + Below(20))};
+    work.has_image = has_pods_;
+    if (OneIn(8)) work.needs.cpu_millis = 1000 * (2 + Below(4));
+    if (OneIn(5)) work.needs.gpu_millis = Pick(std::array{300, 500, 1000, 2000});
+    if (OneIn(6)) work.needs.named = {{OneIn(2) ? "licence" : "seat", 1 + Below(2)}};
+    if (OneIn(6)) work.where = fmt::format("node_selector {{key: 'zone' value: '{}'}}", Below(2));
+    if (OneIn(4)) work.where += " tolerations {key: 'special'}";
+    if (OneIn(8)) work.priority_class = "urgent";
+    if (kind_ >= Kind::kEverything) {
+      work.preemptible = OneIn(2);
+      if (OneIn(5)) work.priority_class = "background";
+    }
+    return work;
+  }
+
+  void Submit() {
+    TestCluster::Work work = MakeWork();
+    if (!OneIn(4)) {
+      work.count = 1 + Below(kind_ == Kind::kManyNodes ? 12 : 4);
+    } else if (OneIn(3)) {
+      // Unequal members, in separate requests. Some never come, and some do not match.
+      work.gang = fmt::format("id: 'g{}' size: 2", Below(20));
+      cluster_.TrySubmit({work}).IgnoreError();
+      work.needs.cpu_millis = 500 * (1 + Below(3));
+    } else {
+      work.gang = fmt::format("size: {} spread: {} uniform_label: '{}'", 2 + Below(3), OneIn(4),
+                              OneIn(4) ? "zone" : "");
+    }
+    if (kind_ == Kind::kWorkflows) work.more = MakeWorkflow(work);
+    // It may never fit.
+    cluster_.TrySubmit({work}).IgnoreError();
+  }
+
+  uint64_t RecentNumber() {
+    const uint64_t next = cluster_.view().state.next_number;
+    return std::max<uint64_t>(next - 1 - Below(std::min<uint64_t>(next, 6)), 1);
+  }
+
+  std::string MakeWorkflow(const TestCluster::Work& work) {
+    std::string text = fmt::format("job_set: 's{}' retries: {}", Below(6), Below(3));
+    if (OneIn(3)) text += " retry_rules {delay_ms: 100000}";
+    if (work.count > 1) text += fmt::format(" at_once: {} max_failures: {}", Below(3), Below(3));
+    for (uint32_t left = Below(3); left > 0 && cluster_.view().state.next_number > 1; --left) {
+      const uint32_t when = 1 + Below(work.count > 1 ? 4 : 3);
+      const std::string target =
+          when != v1::AFTER_EACH && OneIn(3)
+              ? fmt::format("job_set: 's{}'", Below(6))
+              : fmt::format("id: '{}{}'", RecentNumber(), OneIn(5) ? "_0" : "");
+      text += fmt::format(" dependencies {{when: {} {}}}", when, target);
+    }
+    return text;
+  }
+
+  void Intervene(const std::string& node) {
+    Core& core = cluster_.core();
+    UpdateCommand command{.number = RecentNumber(), .author = "admin"};
+    if (OneIn(4)) command.index = Below(3);
+    if (OneIn(2)) command.update.set_time_limit_ms(600'000 * Below(4));
+    if (OneIn(4)) command.update.set_cpu_millis(500 * (1 + Below(3)));
+    if (OneIn(4)) command.update.set_queue(Pick(kQueues));
+    if (OneIn(4)) command.update.set_at_once(Below(4));
+    core.Update(command).IgnoreError();
+    v1::CordonRequest drain;
+    drain.set_kind(v1::CORDON_KIND_NODE);
+    drain.set_name(node);
+    drain.set_drain_after_ms(60'000 * Below(3));
+    drain.set_dry_run(!OneIn(10));
+    ASSERT_OK(core.SetCordon(drain, "admin"));
+    if (OneIn(2)) core.Retire(cluster_.view().state.sequence);
+    cluster_.Settle();
+  }
+
+  void Change() {
+    const uint64_t next = cluster_.view().state.next_number;
+    const JobRange range{next - Below(std::min<uint64_t>(next, 15)), Below(3), 1 + Below(3)};
+    if (OneIn(2)) {
+      cluster_.Cancel(range);
+    } else if (OneIn(2)) {
+      cluster_.Reprioritize(range, static_cast<int32_t>(Below(3)));
+    } else if (kind_ >= Kind::kEverything) {
+      cluster_.Preempt(range);
+    }
+  }
+
+  // Now and then about a run that is over, or that never was.
+  void Report(const std::string& node) {
+    const std::vector<RunId> runs = cluster_.RunsOn(node);
+    const RunId run =
+        runs.empty() || OneIn(6) ? RunId{{Below(20), Below(3)}, Below(3)} : Pick(runs);
+    if (OneIn(4)) return cluster_.ReportStart(node, run);
+    if (has_pods_ && OneIn(4)) return cluster_.ReportNodeFault(node, run);
+    cluster_.ReportExit(node, run, static_cast<int>(Below(2)));
+  }
+
+  void Reconnect(const std::string& node) {
+    std::vector<RunId> runs = cluster_.RunsOn(node);
+    std::erase_if(runs, [&](RunId /*run*/) { return OneIn(5); });
+    cluster_.Connect(node, {.runs = runs, .journal_id = OneIn(3) ? "other" : "journal"});
+  }
+
+  // Preemption must come to an end, and a further round must then do nothing.
+  void Calm() {
+    for (int rounds = 0; cluster_.StopTerminating() > 0; ++rounds)
+      ASSERT_LT(rounds, 30) << "preemption goes on for ever" << Dump(cluster_.view());
+    const std::vector<JobId> leaving = cluster_.Terminating();
+    cluster_.Cordon(v1::CORDON_KIND_QUEUE, "idle");
+    EXPECT_EQ(cluster_.Terminating(), leaving) << Dump(cluster_.view());
+  }
+
+  void Administer(const std::string& node) {
+    switch (Below(4)) {
+      case 0: return cluster_.Cordon(v1::CORDON_KIND_NODE, node, OneIn(2));
+      case 1: return cluster_.Cordon(v1::CORDON_KIND_QUEUE, Pick(kQueues), OneIn(3));
+      case 2:
+        return cluster_.UpdateQueue(
+            Pick(kQueues), fmt::format("weight: {} fair_users: {}", 1 + Below(3), OneIn(2)));
+      default:
+        return cluster_.UpdateQueue(
+            Pick(kQueues), fmt::format("limits {{resource: 'cpu' amount: {}000}}", 4 + Below(30)));
+    }
+  }
+
+  void TakeGrants() {
+    cluster_.Settle();
+    for (const GrantChange& change : cluster_.TakeGrants()) {
+      std::erase_if(grants_, [&](const Grant& grant) { return grant.id == change.grant.id; });
+      if (!change.revoked && std::ranges::count(demands_, change.grant.demand) > 0)
+        grants_.push_back(change.grant);
+    }
+  }
+
+  void ActAsFrontEnd() {
+    if (kind_ != Kind::kEverything) return;
+    FrontEnds& front_ends = cluster_.core().front_ends();
+    TakeGrants();
+    if (demands_.empty() || OneIn(4)) {
+      const TestCluster::Work work = MakeWork();
+      demands_.push_back(*front_ends.AddDemand(
+          {work.ToSpec(), work.owner, 1 + Below(3), {{Below(nodes_)}, {Below(nodes_)}}}));
+    } else if (grants_.empty() || OneIn(3)) {
+      ASSERT_OK(front_ends.SetCount(Pick(demands_), Below(3)));
+    } else {
+      ASSERT_OK(front_ends.Release(grants_.back().id));
+      grants_.pop_back();
+    }
+    TakeGrants();
+  }
+
+  std::mt19937 random_;
+  Kind kind_;
+  bool has_pods_;
+  TestCluster cluster_;
+  size_t nodes_ = 0;
+  int64_t compared_ = 0;
+  std::vector<DemandId> demands_;
+  std::vector<Grant> grants_;
+};
+
+void Play(Scenario& scenario, uint32_t steps) {
+  for (uint32_t step = 0; step < steps && !testing::Test::HasFailure(); ++step) {
+    SCOPED_TRACE(fmt::format("step {}", step));
+    scenario.Act();
+  }
+}
+
+void Play(Scenario& scenario) {
+  Play(scenario, 200);
+  if (!testing::Test::HasFailure()) scenario.Heal();
+}
+
+void WritePlacements(const TestCluster& cluster, Kind kind, uint32_t seed) {
+  const char* path = std::getenv("BERTH_PLACEMENTS");
+  if (path == nullptr) return;
+  stored::LogRow rows;  // Protobuf reads rows that follow one another as a single row.
+  ASSERT_TRUE(rows.ParseFromString(cluster.log()));
+  std::ofstream file(path, std::ios::app);
+  for (const stored::Event& event : rows.events()) {
+    const stored::JobEvent& job = event.job();
+    if (!job.has_leased() && !job.has_preempted()) continue;
+    file << fmt::format("kind {} seed {} at {}: {} {}\n", static_cast<int>(kind), seed,
+                        job.time_us(), ShortId(RangeOf(job.subject()).first(), true),
+                        job.has_leased() ? job.leased().ShortDebugString() : "preempted");
+  }
+}
+
+void ForEachSeed(uint32_t seeds, const std::function<void(uint32_t)>& play) {
+#ifdef BERTH_THREAD_SANITIZER
+  seeds = 1;  // There is only one thread here, and a seed takes up to a minute.
+#endif
+  const char* chosen = std::getenv("BERTH_SEEDS");
+  const auto [from, to] = SplitOnce(chosen != nullptr ? chosen : "", '-');
+  const uint32_t last = ParseInteger<uint32_t>(to.value_or(from)).value_or(seeds);
+  for (uint32_t seed = ParseInteger<uint32_t>(from).value_or(1);
+       seed <= last && !testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    play(seed);
+  }
+}
+
+// Returns how many leases were compared with the obvious model.
+int64_t PlaySeeds(Kind kind, uint32_t seeds) {
+  int64_t compared = 0;
+  ForEachSeed(seeds, [&](uint32_t seed) {
+    Scenario scenario(seed, kind);
+    Play(scenario);
+    WritePlacements(scenario.cluster(), kind, seed);
+    compared += scenario.compared();
+  });
+  return compared;
+}
+
+// Stops scenarios of each small kind after these numbers of steps, and hands them to `check`.
+void InterruptSeeds(uint32_t seeds, std::initializer_list<uint32_t> steps,
+                    const std::function<void(Scenario&)>& check) {
+  ForEachSeed(seeds, [&](uint32_t seed) {
+    for (const Kind kind : {Kind::kPlain, Kind::kEverything, Kind::kWorkflows}) {
+      for (const uint32_t count : steps) {
+        SCOPED_TRACE(fmt::format("kind {}, {} steps", static_cast<int>(kind), count));
+        Scenario scenario(seed, kind);
+        scenario.cluster().on_batch = nullptr;
+        Play(scenario, count);
+        check(scenario);
+      }
+    }
+  });
+}
+
+TEST(Random, PlacementsAreThoseOfTheObviousModel) { EXPECT_GT(PlaySeeds(Kind::kPlain, 20), 0); }
+
+TEST(Random, SoTheyAreOnManyNodes) { EXPECT_GT(PlaySeeds(Kind::kManyNodes, 2), 0); }
+
+TEST(Random, InvariantsHoldWithPreemptionAndGrants) { PlaySeeds(Kind::kEverything, 40); }
+
+TEST(Random, SoTheyDoWithDependenciesCapsAndUpdates) { PlaySeeds(Kind::kWorkflows, 30); }
+
+TEST(Random, AReasonGoesWhenWhatItNamesIsRemoved) {
+  std::set<v1::ReasonCode> checked;
+  InterruptSeeds(25, {60}, [&](Scenario& scenario) { checked.merge(scenario.CheckSomeReasons()); });
+  RecordProperty("codes", fmt::to_string(fmt::join(checked, " ")));
+  EXPECT_THAT(checked, testing::IsSupersetOf({v1::REASON_INSUFFICIENT_RESOURCE}));
+}
+
+TEST(Random, AStartThatIsPromisedFromTimeLimitsComesTrue) {
+  int64_t promises = 0;
+  InterruptSeeds(25, {10, 20, 40},
+                 [&](Scenario& scenario) { promises += CheckEstimates(scenario.cluster()); });
+  RecordProperty("promises", static_cast<int>(promises));
+  EXPECT_GT(promises, 0);
+}
+
+TEST(Random, AGangKeepsToTheNodeThatItChoseOnASharedMachine) {
+  Scenario scenario(617, Kind::kWorkflows);
+  Play(scenario);
+}
+
+TEST(Random, EqualInputsGiveEqualEvents) {
+  for (uint32_t seed = 1; seed <= 4; ++seed) {
+    Scenario first(seed, Kind::kEverything);
+    Scenario second(seed, Kind::kEverything);
+    Play(first);
+    Play(second);
+    EXPECT_TRUE(first.cluster().log() == second.cluster().log()) << "seed " << seed;
+  }
+}
+
+// Whether the comparison notices a scheduler whose steps are changed by `bug`.
+bool IsNoticed(const Bug& bug) {
+  Scenario scenario(1, Kind::kPlain);
+  scenario.cluster().slice = 1000;
+  bool noticed = false;
+  scenario.cluster().on_batch = [&](const View& before, const CommitBatch& batch) {
+    stored::LogRow row = batch.row;
+    bug(row);
+    int64_t compared = 0;
+    noticed = noticed || !Compare(before, *batch.view, row, compared).empty();
+  };
+  Play(scenario);
+  return noticed;
+}
+
+TEST(Random, PlantedBugsAreNoticed) {
+  const auto is_lease = [](const stored::Event& event) { return event.job().has_leased(); };
+  EXPECT_FALSE(IsNoticed([](stored::LogRow& /*row*/) {}));
+  EXPECT_TRUE(IsNoticed([&](stored::LogRow& row) {
+    auto& events = *row.mutable_events();
+    std::reverse(std::find_if_not(events.rbegin(), events.rend(), is_lease).base(), events.end());
+  })) << "jobs start in the opposite order";
+  EXPECT_TRUE(IsNoticed([&](stored::LogRow& row) {
+    for (stored::Event& event : *row.mutable_events()) {
+      if (is_lease(event)) event.mutable_job()->mutable_leased()->set_node_id(0);
+    }
+  })) << "every job goes to the first node";
+}
+
+}  // namespace
+}  // namespace berth

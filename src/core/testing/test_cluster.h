@@ -1,0 +1,149 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/testing.h"
+#include "core/core.h"
+
+namespace berth {
+
+// A core with a clock that only tests move, and agents that only do what tests say. After every
+// command it lets the core finish, and checks the invariants.
+class TestCluster {
+ public:
+  struct Work {
+    std::string queue;
+    Resources needs{.cpu_millis = 1000};
+    uint32_t count = 1;  // More makes an array, with indexes from 0.
+    int32_t priority = 0;
+    bool no_requeue = false;
+    std::string key;
+    std::string owner = "user";
+    std::string priority_class;
+    bool preemptible = false;
+    Duration time{};
+    // Both in protobuf's text format: "size: 4 spread: true", "pool: 'gpu'".
+    std::string gang;
+    std::string where;
+    bool has_image = false;
+    std::string more;  // Further fields of the spec, in text format.
+
+    v1::JobSpec ToSpec() const;
+  };
+
+  static constexpr int kMaxRequeues = 2;
+
+  explicit TestCluster(Policy policy = {});
+
+  // `settings` is a v1::Queue, and `change` a v1::UpdateQueueRequest, in text format.
+  void AddQueue(const std::string& name, double weight = 1, const std::string& settings = "");
+  void UpdateQueue(const std::string& name, const std::string& change);
+  void Cordon(v1::CordonKind kind, const std::string& name, bool set = true);
+  Result<Admitted> TrySubmit(const std::vector<Work>& jobs);
+  JobId Submit(const Work& work) { return TrySubmit({work}).value().first; }
+  int64_t Cancel(JobRange range);
+  int64_t Preempt(JobRange range, const std::string& reason = "");
+  int64_t Reprioritize(JobRange range, int32_t priority);
+
+  // The agent of the node "hosts/NAME" connects, and says that it holds `runs`.
+  struct Arrival {
+    std::vector<RunId> runs;
+    std::string journal_id = "journal";
+    std::string agent_id = "agent";
+  };
+  // Or describes it anew. `traits` is a v1::NodeSpec in text format.
+  void AddNode(const std::string& name, const Resources& capacity, const std::string& traits = "");
+  // "n0", "n1" and so on.
+  void AddNodes(int count, const Resources& capacity);
+  // Describes it anew, with a change.
+  void ChangeNode(const std::string& name, const std::function<void(v1::NodeSpec&)>& change);
+  void Connect(const std::string& name, const Arrival& arrival);
+  void Disconnect(const std::string& name);
+  void ReportStart(const std::string& node, RunId run);
+  void ReportExit(const std::string& node, RunId run, int code = 0);
+
+  void ReportNodeFault(const std::string& node, RunId run);
+  // The job's live run exits with 0.
+  void Finish(JobId id);
+  // The runs that have been told to stop do so, on the nodes that are connected. Returns how many.
+  int StopTerminating();
+
+  void Pass(Duration time);
+  void SetWallClock(Time time) { now_.wall = time; }
+  // From a snapshot taken now, which also stands for history having every settled job.
+  void Restart();
+
+  Core& core() { return *core_; }
+  const View& view() const { return *view_; }
+  const Job& job(JobId id) const;
+  // Of a queued job. See HasReason.
+  std::vector<v1::Reason> Why(JobId id) const;
+  v1::Explanation Explain(JobId id) const;
+  // The name of the node of its live run; empty if it has none.
+  std::string NodeOf(JobId id) const;
+  std::vector<RunId> RunsOn(const std::string& node) const;
+  // The jobs whose runs have been told to stop.
+  std::vector<JobId> Terminating() const;
+  Time now() const { return now_.wall; }
+  std::vector<int64_t> Running(const std::vector<std::string>& queues) const;
+  // Since the last call, as "launch 1_0.1 on a", "stop ...", "kill ...", "ack ..." or "close ...".
+  std::vector<std::string> TakeOrders() { return std::exchange(orders_, {}); }
+  std::vector<GrantChange> TakeGrants() { return std::exchange(grants_, {}); }
+  // Every row so far.
+  const std::string& log() const { return log_; }
+
+  void Settle();
+
+  // How many jobs the core may place in one step.
+  int slice = 7;
+  // Told of every step, and of the state before it.
+  std::function<void(const View& before, const CommitBatch& batch)> on_batch;
+
+ private:
+  void Note(const Effects& effects);
+
+  Policy policy_;
+  Now now_{.wall = FromMicros(1'000'000)};
+  std::optional<Core> core_;
+  std::shared_ptr<const View> view_;
+  Model replayed_;
+  std::string log_;
+  std::map<std::string, v1::NodeSpec> nodes_;
+  std::map<std::string, ConnectionId> connections_;
+  std::vector<std::string> names_{""};  // By connection.
+  std::vector<std::string> orders_;
+  std::vector<GrantChange> grants_;
+};
+
+// For the messages of failed tests.
+inline void PrintTo(const JobId& id, std::ostream* out) { *out << ShortId(id, /*is_array=*/true); }
+
+// Matches a v1::Reason that has at least these fields, which are in protobuf's text format.
+testing::Matcher<const v1::Reason&> IsReason(const std::string& fields);
+// Matches a list of reasons that has such a one.
+inline auto HasReason(const std::string& fields) { return testing::Contains(IsReason(fields)); }
+
+namespace v1 {
+inline void PrintTo(const Reason& reason, std::ostream* out) { *out << reason.ShortDebugString(); }
+}  // namespace v1
+
+inline JobId Member(JobId array, uint32_t index) { return {array.number, index}; }
+
+inline Resources Cpus(int64_t cpus) { return {cpus * 1000}; }
+// The traits of a node of a cluster.
+inline std::string OfKubernetes(int64_t most_pods) {
+  return fmt::format(" takes_images: true kubernetes {{namespaces {{name: '*'}} most_pods: {}}}",
+                     most_pods);
+}
+
+// With 1 GiB for each CPU.
+inline Resources Host(int64_t cpus, int64_t gpus = 0) {
+  return {cpus * 1000, cpus * kGiB, {}, gpus * kWholeGpu};
+}
+inline Resources Gpus(double gpus) { return {1000, 0, {}, static_cast<int64_t>(gpus * kWholeGpu)}; }
+
+}  // namespace berth

@@ -1,0 +1,267 @@
+#include "core/workflow/holds.h"
+
+#include "base/strings.h"
+#include "core/jobs/runs.h"
+
+namespace berth {
+
+Dependency Holds::Wait::AsDependency() const {
+  return {when, number, index == kWhole ? std::nullopt : std::optional<uint32_t>(index), set_key};
+}
+
+Holds::Holds(Recorder& recorder) : recorder_(recorder), state_(recorder.state()) {
+  uint64_t registered = 0;
+  state_.jobs.ForEach([&](const Job& job) {
+    if (!job.IsHeld()) return;
+    if (const int64_t until = job.progress().resume_time_us(); until != 0)
+      pauses_.emplace(FromMicros(until), job.id());
+    if (std::exchange(registered, job.submission->number) != job.submission->number)
+      Register(registered, job.shared());
+  });
+}
+
+void Holds::Register(uint64_t number, const Template& shared) {
+  due_.insert({number});
+  for (const Dependency& target : shared.dependencies) {
+    waits_.insert({target.set_key, target.number, target.index ? *target.index : Wait::kWhole,
+                   target.when, number});
+    if (target.number == 0) {
+      touched_sets_.insert(target.set_key);
+    } else if (target.index) {
+      touched_members_.insert({target.number, *target.index});
+    } else {
+      touched_jobs_.insert(target.number);
+    }
+  }
+}
+
+void Holds::Hear(const stored::JobEvent& event) {
+  const stored::Subject& subject = event.subject();
+  if (subject.settled()) return HearEnd(subject, event.cancelled().unneeded());
+  if (const int64_t until = event.run_ended().resume_time_us(); until != 0) {
+    pauses_.emplace(FromMicros(until), RangeOf(subject).first());
+    due_.insert({subject.number()});  // Its place under a cap is free meanwhile.
+  }
+  if (event.updated().update().has_at_once()) due_.insert({subject.number()});
+  const stored::Submitted& submitted = event.submitted();
+  for (int at = 0; at < submitted.entries_size(); ++at) {
+    const auto index = static_cast<int>(submitted.entries(at).template_index());
+    const v1::JobSpec& spec = submitted.templates(index).spec();
+    if (spec.dependencies().empty() && spec.at_once() == 0) continue;
+    state_.ScanMembers(submitted.first_number() + at, 0, UINT32_MAX, [&](const Job& job) {
+      Register(job.submission->number, job.shared());
+      return false;
+    });
+  }
+}
+
+template <class GoesOn>
+std::vector<Holds::Wait> Holds::Take(const Wait& first, GoesOn goes_on) {
+  const auto begin = waits_.lower_bound(first);
+  const auto end = std::find_if_not(begin, waits_.end(), [&](const Wait& wait) {
+    return wait.number == first.number && wait.set_key == first.set_key && goes_on(wait);
+  });
+  std::vector<Wait> taken(begin, end);
+  waits_.erase(begin, end);
+  return taken;
+}
+
+void Holds::FailWaits(const std::vector<Wait>& waits, const UnmetTarget& failure, bool is_array) {
+  for (const Wait& wait : waits) {
+    CancelForDependency(recorder_, wait.waiter, nullptr,
+                        BlameFailure(wait.AsDependency(), failure, is_array));
+  }
+}
+
+void Holds::HearEnd(const stored::Subject& subject, bool unneeded) {
+  const JobRange members = RangeOf(subject);
+  const uint64_t number = members.number;
+  if (subject.is_array()) {
+    const Template& shared = state_.FindJob(members.first())->shared();
+    // One that was already stopping has not been told of a new cap.
+    if (shared.at_once > 0 || HasEnded(subject.before())) due_.insert({number});
+    if (shared.max_failures > 0 && state_.arrays.Find(number)->failed >= shared.max_failures)
+      failing_.insert(number);
+  }
+  if (waits_.empty()) return;
+
+  const bool failed = subject.after() != v1::JOB_STATE_SUCCEEDED;
+  const UnmetTarget failure{members, unneeded};
+  const auto wants_success = [](const Wait& wait) {
+    return wait.index == Wait::kWhole && wait.when == v1::AFTER_SUCCESS;
+  };
+  if (!waits_.rbegin()->set_key.empty()) {
+    const std::string key = SetKey(subject.owner(), subject.job_set());
+    touched_sets_.insert(key);
+    if (failed && !unneeded) {
+      FailWaits(Take({key, 0, Wait::kWhole, v1::AFTER_SUCCESS, number + 1}, wants_success), failure,
+                subject.is_array());
+    }
+  }
+  touched_jobs_.insert(number);
+  if (failed) {
+    FailWaits(Take({"", number, Wait::kWhole, v1::AFTER_SUCCESS}, wants_success), failure,
+              subject.is_array());
+  }
+  for (auto wait = waits_.lower_bound({"", number, Wait::kWhole, v1::AFTER_EACH});
+       wait != waits_.end() && wait->number == number && wait->index == Wait::kWhole; ++wait) {
+    due_.insert({wait->waiter, members.index, members.last().index});
+    if (!failed) continue;
+    CancelForDependency(recorder_, wait->waiter, &members,
+                        BlameFailure(wait->AsDependency(), failure, /*is_array=*/true));
+  }
+  for (auto wait = waits_.lower_bound({"", number, members.index});
+       wait != waits_.end() && wait->number == number && wait->index <= members.last().index;
+       ++wait) {
+    const JobId id{number, static_cast<uint32_t>(wait->index)};
+    if (!members.Contains(id)) continue;
+    touched_members_.insert(id);
+    if (failed && wait->when == v1::AFTER_SUCCESS)
+      FailWaits({*wait}, {JobRange::Of(id), unneeded}, subject.is_array());
+  }
+}
+
+// A target that has left memory was judged when its dependent was submitted, so these three count
+// it as having failed, which only lets that dependent go on.
+void Holds::ConcludeJob(uint64_t number) {
+  if (state_.IsLive(number)) return;
+  const Array* array = state_.arrays.Find(number);
+  const Job* job = state_.jobs.Find({number, 0});
+  const bool has_failure =
+      array != nullptr ? array->unsuccessful > 0 : job == nullptr || job->IsUnsuccessful();
+  const bool was_needed =
+      has_failure || (array != nullptr ? array->succeeded > 0 : !job->IsUnneeded());
+  for (const Wait& wait :
+       Take({"", number}, [](const Wait& one) { return one.index == Wait::kWhole; }))
+    Conclude(wait, has_failure, was_needed);
+}
+
+void Holds::ConcludeMember(JobId id) {
+  const Job* job = state_.FindJob(id);
+  if (job != nullptr && !job->IsSettled()) return;
+  const bool has_failure = job == nullptr || job->IsUnsuccessful();
+  const bool was_needed = has_failure || !job->IsUnneeded();
+  for (const Wait& wait :
+       Take({"", id.number, id.index}, [&](const Wait& one) { return one.index == id.index; }))
+    Conclude(wait, has_failure, was_needed);
+}
+
+void Holds::ConcludeSet(const std::string& key) {
+  const AwaitedSet* found = state_.awaited_sets.Find(key);
+  const AwaitedSet set = found != nullptr ? *found : AwaitedSet();
+  const uint64_t first_live = set.FirstLive();
+  for (const v1::After when : {v1::AFTER_SUCCESS, v1::AFTER_FAILURE, v1::AFTER_ANY}) {
+    const auto is_over = [&](const Wait& one) {
+      return one.when == when && one.waiter <= first_live;
+    };
+    for (const Wait& wait : Take({key, 0, Wait::kWhole, when}, is_over))
+      Conclude(wait, set.HasFailureBefore(wait.waiter), /*was_needed=*/true);
+  }
+}
+
+void Holds::Conclude(const Wait& wait, bool has_failure, bool was_needed) {
+  due_.insert({wait.waiter});
+  if (wait.when == v1::AFTER_FAILURE && !has_failure)
+    CancelForDependency(recorder_, wait.waiter, nullptr,
+                        BlameNoFailure(wait.AsDependency(), was_needed));
+}
+
+void Holds::StopSweep(uint64_t number) {
+  std::vector<Job> waiting;
+  state_.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
+    if (job.state == v1::JOB_STATE_QUEUED) waiting.push_back(job);
+    return true;
+  });
+  for (const Job& job : waiting) {
+    CancelJob(recorder_, job, "",
+              "its array stopped after " + Plural(job.shared().max_failures, "failure"));
+  }
+}
+
+void Holds::Act() {
+  for (; !pauses_.empty() && pauses_.begin()->first <= recorder_.time();
+       pauses_.erase(pauses_.begin())) {
+    const JobId id = pauses_.begin()->second;
+    if (state_.arrays.Find(id.number) != nullptr) rested_.insert(id);
+    due_.insert({id.number});
+  }
+  // What is cancelled here must be heard before anything is let go, because it may doom that.
+  const int events = recorder_.row().events_size();
+  const auto drain = [&](auto& items, auto act) {
+    while (!items.empty() && recorder_.row().events_size() == events)
+      std::invoke(act, this, items.extract(items.begin()).value());
+  };
+  drain(failing_, &Holds::StopSweep);
+  drain(touched_jobs_, &Holds::ConcludeJob);
+  drain(touched_members_, &Holds::ConcludeMember);
+  drain(touched_sets_, &Holds::ConcludeSet);
+  if (recorder_.row().events_size() != events) return;
+  for (const Stretch& stretch : std::exchange(due_, {})) Release(stretch);
+}
+
+void Holds::Release(const Stretch& stretch) {
+  std::vector<Job> ready;
+  std::optional<int64_t> room;
+  const Array* array = state_.arrays.Find(stretch.number);
+  const auto consider = [&](const Job& job) {
+    if (!job.IsHeld()) return true;
+    if (!room) {
+      const auto is_unmet = [&](const Dependency& target) {
+        return target.when != v1::AFTER_EACH && state_.IsLive(target, stretch.number);
+      };
+      const uint32_t cap = job.shared().at_once;
+      room = cap > 0 ? cap - array->open() : INT64_MAX;
+      if (std::ranges::any_of(job.shared().dependencies, is_unmet)) room = 0;
+    }
+    if (FromMicros(job.progress().resume_time_us()) <= recorder_.time())
+      FindReady(job, *room, ready);
+    return *room > 0;
+  };
+  if (array != nullptr && stretch == Stretch{stretch.number}) {
+    bool goes_on = true;
+    for (auto id = rested_.lower_bound({stretch.number});
+         goes_on && id != rested_.end() && id->number == stretch.number;) {
+      const Job* job = state_.jobs.Find(*id);
+      const bool rests = job != nullptr && job->progress().resume_time_us() != 0;
+      goes_on = !rests || consider(*job);
+      id = rests && (ready.empty() || ready.back().id() != *id) ? std::next(id) : rested_.erase(id);
+    }
+    array->held_records.Scan(0, [&](uint32_t index) {
+      return goes_on && consider(*state_.jobs.Find({stretch.number, index}));
+    });
+  } else {
+    state_.ScanMembers(stretch.number, stretch.low, stretch.high, consider);
+  }
+  for (const Job& job : ready)
+    recorder_.Change(job, job.state, "", [](stored::JobEvent& event) { event.mutable_released(); });
+}
+
+void Holds::FindReady(const Job& job, int64_t& room, std::vector<Job>& ready) const {
+  for (std::optional<JobRange> rest = job.range(); rest && room > 0;) {
+    // The live record of a target that comes first among the indexes of `rest`.
+    std::optional<JobRange> blocker;
+    for (const Dependency& target : job.shared().dependencies) {
+      if (target.when != v1::AFTER_EACH) continue;
+      state_.ScanMembers(target.number, rest->index, rest->last().index, [&](const Job& other) {
+        if (!other.IsSettled() && (!blocker || other.index < blocker->index))
+          blocker = other.range();
+        return other.IsSettled();
+      });
+    }
+    // The retry of a target may lack indexes between its own.
+    if (blocker && rest->step % blocker->step != 0) blocker->count = 1;
+    if (!blocker || blocker->index > rest->index) {
+      JobRange free = blocker ? *rest->Between(0, blocker->index - 1) : *rest;
+      free.count = std::min<int64_t>(free.count, room);
+      room -= free.count;
+      ready.push_back(job.Narrowed(free));
+    }
+    rest = blocker ? rest->Between(blocker->last().index + 1, UINT32_MAX) : std::nullopt;
+  }
+}
+
+std::optional<Time> Holds::NextDeadline() const {
+  return pauses_.empty() ? std::nullopt : std::optional(pauses_.begin()->first);
+}
+
+}  // namespace berth

@@ -1,0 +1,115 @@
+#include "daemon/policy_flags.h"
+
+#include "base/quantity.h"
+#include "base/strings.h"
+#include "jobfile/job_options.h"
+#include "model/jobs/requirements.h"
+#include "model/validation/names.h"
+#include "model/validation/queue_rules.h"
+
+namespace berth {
+namespace {
+
+Status SetClass(Policy& policy, std::string_view text) {
+  const auto [name, rest] = SplitOnce(text, '=');
+  const auto [urgency, word] = SplitOnce(rest.value_or(""), ':');
+  if (!rest || word.value_or("preemptible") != "preemptible") {
+    return Invalid("{} is not of the form NAME=URGENCY or NAME=URGENCY:preemptible", Quoted(text));
+  }
+  RETURN_IF_ERROR(ValidateIdentifier(name));
+  ASSIGN_OR_RETURN(const int64_t number, ParseIntegerBetween(urgency, INT32_MIN, INT32_MAX));
+  policy.classes[std::string(name)] = {static_cast<int32_t>(number), word.has_value()};
+  return Ok();
+}
+
+Status SetFloating(Policy& policy, std::string_view text) {
+  const auto [resource, pool] = SplitOnce(text, '@');
+  if (pool) RETURN_IF_ERROR(ValidateIdentifier(*pool));
+  v1::Resources parsed;
+  RETURN_IF_ERROR(ParseNamedResource(resource, parsed));
+  const auto& [name, amount] = *parsed.named().begin();
+  if (amount == 0) return Invalid("it must be more than 0");
+  Resources& floating = policy.floating[std::string(pool.value_or(kDefaultPool))];
+  floating.AddNamed(name, amount - floating.Amount(name));
+  return Ok();
+}
+
+Result<double> ParseFraction(std::string_view text) {
+  const auto fraction = ParseDouble(text);
+  if (fraction && *fraction >= 0) return *fraction;
+  return Invalid("{} is not a number from 0 up, such as 1 or 1.5", Quoted(text));
+}
+
+bool IsInThousandths(std::string_view resource) { return resource == kCpu || resource == kGpu; }
+
+}  // namespace
+
+Options PolicyOptions(Policy& policy) {
+  return {{"priority-class", "NAME=N[:preemptible]",
+           "Adds or changes a class. Built in: background=0:preemptible, default=1000, "
+           "urgent=2000, and Armada's three. Can be repeated.",
+           [&](auto text) { return SetClass(policy, text); }, "", true},
+          {"floating", "NAME=N[@POOL]",
+           "A resource of a pool that is on no node, such as licences. Can be repeated.",
+           [&](auto text) { return SetFloating(policy, text); }, "", true},
+          {"protected-fraction", "F",
+           "So much of its fair share is safe from preemption for fairness. Default: 1.",
+           Store(policy.protected_fraction, ParseFraction)},
+          {"rate-limit", "N[:BURST]", "At most so many jobs start a second. Default: no limit.",
+           Store(policy.rate_limit, ParseRateLimit)}};
+}
+
+Result<v1::Limit> ParseLimit(std::string_view text) {
+  const auto [subject, rest] = SplitOnce(text, '=');
+  if (!rest)
+    return Invalid("{} is not of the form [CLASS:]RESOURCE=AMOUNT[@POOL], such as gpu=8 or cpu=50%",
+                   Quoted(text));
+  const auto [amount, pool] = SplitOnce(*rest, '@');
+  const size_t colon = subject.find(':');
+  std::string_view resource = subject.substr(colon + 1);
+  if (resource == "cpus" || resource == "gpus") resource.remove_suffix(1);
+  RETURN_IF_ERROR(ValidateText(text));
+
+  v1::Limit limit;
+  limit.set_resource(std::string(resource));
+  if (colon != std::string_view::npos)
+    limit.set_priority_class(std::string(subject.substr(0, colon)));
+  limit.set_pool(std::string(pool.value_or("")));
+  if (amount.ends_with('%')) {
+    const auto percent = ParseDouble(amount.substr(0, amount.size() - 1));
+    if (!percent) return Invalid("{} is not a percentage", Quoted(amount));
+    limit.set_fraction(*percent / 100);
+  } else if (amount != "none") {
+    const auto parse = resource == kMemory ? ParseBytes : ParseCount;
+    ASSIGN_OR_RETURN(const int64_t most,
+                     IsInThousandths(resource) ? ParseCpus(amount) : parse(amount));
+    limit.set_amount(most);
+  }
+  return limit;
+}
+
+std::string FormatLimit(const v1::Limit& limit) {
+  std::string amount = std::to_string(limit.amount());
+  if (IsInThousandths(limit.resource())) amount = FormatCpus(limit.amount());
+  if (limit.resource() == kMemory || limit.resource() == kEphemeralStorage)
+    amount = FormatBytes(limit.amount());
+  if (limit.has_fraction()) amount = fmt::format("{:g}%", 100 * limit.fraction());
+  return fmt::format("{}{}={}{}",
+                     limit.priority_class().empty() ? "" : limit.priority_class() + ":",
+                     limit.resource(), amount, limit.pool().empty() ? "" : "@" + limit.pool());
+}
+
+Result<v1::RateLimit> ParseRateLimit(std::string_view text) {
+  const auto [rate_text, burst_text] = SplitOnce(text, ':');
+  const auto rate = ParseDouble(rate_text);
+  const auto burst = ParseInteger<int64_t>(burst_text.value_or("0"));
+  if (!rate || !burst)
+    return Invalid("{} is not a number of jobs a second, such as 50 or 0.5:10", Quoted(text));
+  v1::RateLimit limit;
+  limit.set_per_second(*rate);
+  limit.set_burst(*burst);
+  RETURN_IF_ERROR(ValidateRateLimit(limit));
+  return limit;
+}
+
+}  // namespace berth

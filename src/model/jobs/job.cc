@@ -1,0 +1,182 @@
+#include "model/jobs/job.h"
+
+#include <array>
+
+#include "base/strings.h"
+#include "model/jobs/arrays.h"
+
+namespace berth {
+
+Submission::Submission(uint64_t number, Time time, uint64_t sequence,
+                       std::shared_ptr<const Template> shared,
+                       const stored::Particulars& particulars, SharedArray array)
+    : number(number),
+      time(time),
+      sequence(sequence),
+      shared(std::move(shared)),
+      name(particulars.name()),
+      command(particulars.command()) {
+  if (array == nullptr && !particulars.array().empty())
+    array = std::make_shared<const IndexRanges>(particulars.array());
+  if (array == nullptr && particulars.key().empty()) return;
+  rare = std::make_unique<const Rare>(Rare{
+      std::move(array), particulars.key(),
+      particulars.has_rows() ? std::make_shared<const MemberRows>(particulars.rows()) : nullptr});
+}
+
+Submission::Submission(const Submission& other, std::shared_ptr<const Template> amended)
+    : number(other.number),
+      time(other.time),
+      sequence(other.sequence),
+      shared(std::move(amended)),
+      name(other.name),
+      command(other.command),
+      rare(other.rare != nullptr ? std::make_unique<const Rare>(*other.rare) : nullptr) {}
+
+v1::JobSpec Submission::Spec() const {
+  v1::JobSpec spec = std::move(*shared->Parse().mutable_spec());
+  spec.set_name(name);
+  for (const std::string_view word : UnpackWords(command)) {
+    spec.mutable_main(0)->add_command(word.data(), word.size());
+  }
+  if (rare != nullptr) {
+    // A whole gang's indexes follow from its size.
+    if (!spec.has_gang() || !spec.gang().id().empty()) *spec.mutable_array() = array();
+    spec.set_key(rare->key);
+  }
+  return spec;
+}
+
+const v1::Run* Job::LastRun() const {
+  return progress().runs().empty() ? nullptr : &*progress().runs().rbegin();
+}
+
+const v1::Run* Job::LiveRun() const {
+  const v1::Run* run = LastRun();
+  return run != nullptr && run->state() != v1::RUN_STATE_ENDED ? run : nullptr;
+}
+
+Resources Job::Allocation() const {
+  Resources resources = needs().resources;
+  resources.memory_bytes = LastRun()->reserved_memory_bytes();
+  return resources;
+}
+
+Devices Job::Gpus() const {
+  Devices devices = 0;
+  for (const uint32_t index : LastRun()->gpus()) devices |= Devices{1} << index;
+  return devices;
+}
+
+bool Job::IsTerminating() const {
+  return LiveRun() != nullptr && (HasEnded(state) || progress().preempted());
+}
+
+std::string Job::GangKey() const {
+  const v1::Gang* gang = shared().gang.get();
+  if (gang == nullptr) return "";
+  return gang->id().empty()
+             ? std::to_string(submission->number)
+             : berth::GangKey(shared().queue, shared().owner, gang->id(), shared().gang_generation);
+}
+
+std::string GangKey(const std::string& queue, const std::string& owner, const std::string& id,
+                    uint32_t generation) {
+  return PackWords(std::array{queue, owner, id}) + fmt::format("{:010}", generation);
+}
+
+Job Job::Narrowed(JobRange members) const {
+  Job part = *this;
+  part.index = members.index;
+  part.count = members.count;
+  return part;
+}
+
+bool HasEnded(v1::JobState state) {
+  return state != v1::JOB_STATE_QUEUED && state != v1::JOB_STATE_ACTIVE;
+}
+
+JobRange RangeOf(const stored::Subject& subject) {
+  return {subject.number(), subject.index(), subject.count(), subject.step()};
+}
+
+bool IsInSet(const Job& job, std::string_view key) {
+  const SplitResult parts = SplitOnce(key, '\0');
+  return job.shared().job_set == parts.after && job.shared().owner == parts.before;
+}
+
+int64_t CountLosses(const Job& job, v1::Loss loss) {
+  return std::ranges::count(job.progress().runs(), loss,
+                            [](const v1::Run& run) { return run.end().loss(); });
+}
+
+void ApplyUpdate(const stored::Updated& updated, stored::Template& shared) {
+  const v1::JobUpdate& update = updated.update();
+  v1::JobSpec& spec = *shared.mutable_spec();
+  const auto has = [&](bool present, std::string_view field) {
+    auto& defaulted = *shared.mutable_defaulted();
+    const auto found = std::ranges::find(defaulted, field);
+    if (present && found != defaulted.end()) defaulted.erase(found);
+    return present;
+  };
+  v1::Resources& resources = *spec.mutable_resources();
+  if (has(update.has_time_limit_ms(), "time")) spec.set_time_limit_ms(update.time_limit_ms());
+  if (has(update.has_cpu_millis(), "cpus")) resources.set_cpu_millis(update.cpu_millis());
+  if (has(update.has_memory_bytes(), "memory")) resources.set_memory_bytes(update.memory_bytes());
+  if (has(update.has_queue(), "queue")) spec.set_queue(update.queue());
+  if (update.has_gpu_millis()) resources.set_gpu_millis(update.gpu_millis());
+  if (update.has_gpu_millis() && update.gpu_millis() == 0 && spec.has_constraints())
+    spec.mutable_constraints()->mutable_node_selector()->erase(std::string(kGpuModelLabel));
+  if (update.has_at_once()) spec.set_at_once(update.at_once());
+  for (const std::string& node : updated.avoided_nodes()) {
+    if (std::ranges::count(spec.constraints().avoided_nodes(), node) == 0)
+      spec.mutable_constraints()->add_avoided_nodes(node);
+  }
+}
+
+const std::string& ReasonOf(const stored::JobEvent& event) {
+  if (event.has_cancelled()) return event.cancelled().reason();
+  if (event.has_rejected()) return event.rejected().reason();
+  return event.has_preempted() ? event.preempted().reason() : event.run_ended().reason();
+}
+
+void WriteRecord(const Job& job, RecordDetail detail, stored::JobRecord& record) {
+  const Submission& submission = *job.submission;
+  record.set_number(submission.number);
+  record.set_index(job.index);
+  record.set_count(job.count);
+  record.set_step(job.step);
+  record.set_state(job.state);
+  if (job.past != nullptr) *record.mutable_progress() = *job.past;
+  if (detail == RecordDetail::kWithoutSubmission) return;
+  record.set_submit_time_us(Micros(submission.time));
+  record.set_submit_sequence(submission.sequence);
+  stored::Particulars& particulars = *record.mutable_particulars();
+  if (submission.rare != nullptr) particulars.set_key(submission.rare->key);
+  if (detail == RecordDetail::kWhole) *particulars.mutable_array() = submission.array();
+  if (submission.rows() != nullptr)
+    *particulars.mutable_rows() = submission.rows()->Of(job.range());
+  particulars.set_name(submission.name);
+  particulars.set_command(submission.command);
+}
+
+std::shared_ptr<const Submission> ReadSubmission(const stored::JobRecord& record,
+                                                 std::shared_ptr<const Template> shared,
+                                                 Submission::SharedArray array) {
+  return std::make_shared<const Submission>(record.number(), FromMicros(record.submit_time_us()),
+                                            record.submit_sequence(), std::move(shared),
+                                            record.particulars(), std::move(array));
+}
+
+Job ReadJob(const stored::JobRecord& record, std::shared_ptr<const Submission> submission) {
+  return {.submission = std::move(submission),
+          .past = record.has_progress()
+                      ? std::make_shared<const stored::Progress>(record.progress())
+                      : nullptr,
+          .index = record.index(),
+          .count = record.count(),
+          .step = record.step(),
+          .state = record.state()};
+}
+
+}  // namespace berth

@@ -1,0 +1,149 @@
+#include "model/validation/workflow_rules.h"
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+#include "base/ids.h"
+#include "base/quantity.h"
+#include "base/signals.h"
+#include "base/strings.h"
+#include "model/jobs/arrays.h"
+#include "model/jobs/requirements.h"
+#include "model/validation/names.h"
+
+namespace berth {
+namespace {
+
+constexpr double kGreatestMemoryFactor = 1000;
+constexpr size_t kLongestPath = 4095;
+constexpr size_t kWidestPadding = 10;
+constexpr int kLastSignal = 64;
+
+Status ValidateDependency(const v1::Dependency& dependency, bool in_array) {
+  if (!v1::After_IsValid(dependency.when())) return Invalid("when: it is not a known condition");
+  if (dependency.when() == v1::AFTER_EACH && (!in_array || dependency.has_job_set()))
+    return Invalid("only an array can wait index by index, and only for another array");
+  if (dependency.has_id()) return ParseJobId(dependency.id()).status();
+  if (dependency.has_position()) return Ok();
+  const std::string& name = dependency.has_step() ? dependency.step() : dependency.job_set();
+  return name.empty() ? Invalid("each needs an id, a step or a job set") : ValidateText(name);
+}
+
+Status ValidateTable(const v1::JobSpec& spec) {
+  const v1::Table& table = spec.table();
+  if (table.ByteSizeLong() > limits::kTableBytes)
+    return Invalid("it is larger than the limit of {}", FormatBytes(limits::kTableBytes));
+  if (spec.has_gang()) return Invalid("a gang cannot have one");
+  RETURN_IF_ERROR(CheckCount("columns", table.columns_size()));
+  std::set<std::string_view> seen;
+  for (const std::string& column : table.columns()) {
+    RETURN_IF_ERROR(ValidateText(column));
+    if (column.empty() || column.find('=') != std::string::npos)
+      return Invalid("{} cannot be the name of a variable", Quoted(column));
+    if (!seen.insert(column).second) return Invalid("there are two columns {}", Quoted(column));
+  }
+  const int width = table.columns_size();
+  if (width == 0 || table.values().empty() || table.values_size() % width != 0)
+    return Invalid("it needs columns, and a value for each of them in every row");
+  const int64_t rows = table.values_size() / width;
+  if (!spec.array().empty() && CountMembers(spec.array()) != rows)
+    return Invalid("it has {}, and the array {}", Plural(rows, "row"),
+                   Plural(CountMembers(spec.array()), "member"));
+  size_t bytes = 0;
+  for (int at = 0; at < table.values_size(); ++at) {
+    bytes = (at % width == 0 ? 0 : bytes) + table.values(at).size();
+    const Status valid = bytes > limits::kRowBytes ? Invalid("it is larger than the limit of {}",
+                                                             FormatBytes(limits::kRowBytes))
+                                                   : ValidateWord(table.values(at));
+    if (!valid.ok()) return Within(fmt::format("row {}", at / width + 1), valid);
+  }
+  return Ok();
+}
+
+Status ValidateRetryRules(const v1::RetryRules& rules) {
+  RETURN_IF_ERROR(
+      CheckCount("exit codes and causes", rules.exit_codes_size() + rules.causes_size()));
+  for (const int code : rules.exit_codes()) {
+    if (code < 1 || code > 255) return Invalid("the exit code {} is not from 1 to 255", code);
+  }
+  for (const int cause : rules.causes()) {
+    if (!v1::Cause_IsValid(cause)) return Invalid("causes: {} is not a cause", cause);
+  }
+  RETURN_IF_ERROR(ValidateAmount("delay_ms", rules.delay_ms(), limits::kDurationMs));
+  RETURN_IF_ERROR(
+      ValidateAmount("longest_delay_ms", rules.longest_delay_ms(), limits::kDurationMs));
+  if (rules.longest_delay_ms() != 0 && rules.longest_delay_ms() < rules.delay_ms())
+    return Invalid("the longest delay is shorter than the first");
+  return ValidateMemoryGrowth(rules.memory_step_bytes(), rules.memory_factor());
+}
+
+Status ValidateWarning(const v1::Warning& warning) {
+  const int signal = warning.signal();
+  if (signal < 1 || signal > kLastSignal || signal == SIGKILL || signal == SIGSTOP)
+    return Invalid("{} is not a signal that a job can catch", SignalName(signal));
+  return ValidateAmount("lead_ms", warning.lead_ms(), limits::kDurationMs);
+}
+
+}  // namespace
+
+Status ValidateWorkflow(const v1::JobSpec& spec) {
+  if (spec.has_table()) RETURN_IF_ERROR(Within("table", ValidateTable(spec)));
+  const bool is_sweep = !spec.has_gang() && (spec.has_table() || !spec.array().empty());
+  if (spec.at_once() > 0 && !is_sweep)
+    return Invalid("only an array can have a cap on how many run at once");
+  if (spec.max_failures() > 0 && !is_sweep)
+    return Invalid("only an array can stop after some failures");
+  RETURN_IF_ERROR(CheckCount("dependencies", spec.dependencies_size()));
+  for (const v1::Dependency& dependency : spec.dependencies())
+    RETURN_IF_ERROR(Within("after", ValidateDependency(dependency, is_sweep)));
+  RETURN_IF_ERROR(Within("retry_rules", ValidateRetryRules(spec.retry_rules())));
+  if (spec.has_warning()) RETURN_IF_ERROR(Within("signal", ValidateWarning(spec.warning())));
+  RETURN_IF_ERROR(Within("output", ValidatePathPattern(spec.stdout_path())));
+  RETURN_IF_ERROR(Within("error", ValidatePathPattern(spec.stderr_path())));
+  if ((spec.takes_input() || spec.has_terminal()) &&
+      (NamesImage(spec) || is_sweep || spec.has_gang()))
+    return Invalid("only a single job without an image can have input or a terminal");
+  return Ok();
+}
+
+Status ValidateMemoryGrowth(int64_t step_bytes, double factor) {
+  if (factor != 0 && step_bytes != 0)
+    return Invalid("memory: give an amount or a factor, not both");
+  if (factor != 0 && (!(factor > 1) || factor > kGreatestMemoryFactor)) {
+    return Invalid("memory: the factor {} must be above 1, and at most {}", factor,
+                   kGreatestMemoryFactor);
+  }
+  return ValidateAmount("memory", step_bytes);
+}
+
+Result<std::string> FillPath(std::string_view pattern,
+                             const std::function<std::string(char)>& value_of) {
+  constexpr std::string_view kLetters = "jAaxuN%";
+  std::string path;
+  while (true) {
+    const auto [plain, rest] = SplitOnce(pattern, '%');
+    path += plain;
+    if (!rest) return path;
+    const size_t digits = std::min(rest->find_first_not_of("0123456789"), rest->size());
+    if (digits == rest->size() || kLetters.find((*rest)[digits]) == std::string_view::npos) {
+      return Invalid("{} is not one of %j, %A, %a, %x, %u, %N and %%",
+                     Quoted(fmt::format("%{}", rest->substr(0, digits + 1))));
+    }
+    const std::string value = (*rest)[digits] == '%' ? "%" : value_of((*rest)[digits]);
+    const size_t width =
+        std::min(ParseInteger<size_t>(rest->substr(0, digits)).value_or(0), kWidestPadding);
+    if (ParseInteger<uint64_t>(value) && width > value.size())
+      path.append(width - value.size(), '0');
+    path += value;
+    pattern = rest->substr(digits + 1);
+  }
+}
+
+Status ValidatePathPattern(std::string_view pattern) {
+  if (pattern.size() > kLongestPath) return Invalid("it is longer than a path can be");
+  RETURN_IF_ERROR(ValidateWord(pattern));
+  return FillPath(pattern, [](char /*letter*/) { return ""; }).status();
+}
+
+}  // namespace berth

@@ -1,0 +1,70 @@
+#include "scheduler/explain/wording.h"
+
+#include <google/protobuf/text_format.h>
+
+#include "base/testing.h"
+
+namespace berth {
+namespace {
+
+struct WordingCase {
+  const char* reason;  // In protobuf's text format.
+  const char* want;
+};
+
+const WordingCase kWordingCases[] = {
+    {"code: REASON_INSUFFICIENT_RESOURCE resource: 'cpu' needed: 3000 available: 1000 nodes: 2",
+     "needs 3 CPUs, and 2 nodes have at most 1 CPU free"},
+    {"code: REASON_INSUFFICIENT_RESOURCE resource: 'cpu' needed: 1000 nodes: 1 node: 'hosts/n'",
+     "needs 1 CPU, and hosts/n is full"},
+    {"code: REASON_INSUFFICIENT_RESOURCE resource: 'gpu' needed: 500 nodes: 3",
+     "needs 0.5 GPUs, and 3 nodes have none free"},
+    {"code: REASON_QUOTA resource: 'cpu' needed: 1000 available: 4000 in_use: 4000 queue: 'ml' "
+     "pool: 'default'",
+     "needs 1 CPU, and queue 'ml' may hold 4 CPUs, with 4 CPUs in use"},
+    {"code: REASON_QUOTA_RESERVED resource: 'seat' needed: 1 available: 3 pool: 'a' job: '2'",
+     "needs 1 of seat, and pool 'a' has 3 of seat, with what is free kept for job 2"},
+    {"code: REASON_NODE_CORDONED nodes: 2 cordon {author: 'root' reason: 'fans'} "
+     "causes {code: REASON_NODE_NOT_CONNECTED}",
+     "2 nodes could hold it but are not connected, and cordoned, one of them by root: fans"},
+    {"code: REASON_RESERVED nodes: 1 node: 'hosts/n'",
+     "the room on hosts/n is reserved for a larger job"},
+    {"code: REASON_GANG_DOES_NOT_FIT members: 4 needed: 4 available: 3 gang {uniform_label: "
+     "'rack'}",
+     "its gang needs room for 4 members at once under one value of rack, and there is room for 3"},
+    {"code: REASON_GANG_MEMBER_HELD job: '7_1' causes {code: REASON_DEPENDENCY name: 'shards'}",
+     "its gang starts with job 7_1: it waits for the job set 'shards' to succeed"},
+    {"code: REASON_DEPENDENCY job: '3' after: AFTER_ANY members: 2 others: 1",
+     "it waits for job 3 to end (2 members to go), and for 1 more"},
+    {"code: REASON_UNSUITABLE_NODES nodes: 8 causes {code: REASON_OTHER_POOL}",
+     "8 nodes are in other pools"},
+    {"code: REASON_UNSCHEDULABLE nodes: 2 causes {code: REASON_LARGER_THAN_ANY_NODE nodes: 1 "
+     "resource: 'gpu' needed: 9000 available: 8000}",
+     "it cannot start on the known nodes: it needs 9 GPUs, and the largest node that takes it has "
+     "8 GPUs"},
+};
+
+TEST(Wording, ReasonsReadAsSentences) {
+  for (const auto& [text, want] : kWordingCases) {
+    v1::Reason reason;
+    ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &reason)) << text;
+    EXPECT_EQ(DescribeReasons({&reason, 1}), want);
+  }
+}
+
+TEST(Wording, EveryCodeHasWords) {
+  for (int code = 1; code <= v1::ReasonCode_MAX; ++code) {
+    if (!v1::ReasonCode_IsValid(code)) continue;
+    v1::Reason reason;
+    reason.set_code(static_cast<v1::ReasonCode>(code));
+    reason.add_causes()->set_code(v1::REASON_TAINT);
+    v1::Reason refused;
+    *refused.add_causes() = reason;
+    const std::string text = code >= v1::REASON_LARGER_THAN_QUOTA ? DescribeUnschedulable(refused)
+                                                                  : DescribeReasons({&reason, 1});
+    EXPECT_THAT(text, testing::Not(testing::HasSubstr("REASON_")));
+  }
+}
+
+}  // namespace
+}  // namespace berth

@@ -1,0 +1,73 @@
+#include "server/agents/job_variables.h"
+
+#include "model/jobs/arrays.h"
+
+namespace berth {
+namespace {
+
+void AddVariable(std::string_view name, const auto& value, agent::Launch& launch) {
+  launch.add_variables(fmt::format("{}={}", name, value));
+}
+
+// PyTorch's env:// rendezvous reads the variables without a prefix. torchrun reads those with
+// "PET_" in place of its flags, and sets the unprefixed ones for its workers itself.
+void AddGangVariables(const v1::JobSpec& spec, const v1::Run& run, agent::Launch& launch) {
+  const v1::Rendezvous& place = run.rendezvous();
+  const auto add = [&](std::initializer_list<const char*> names, const auto& value) {
+    for (const char* name : names) AddVariable(name, value, launch);
+  };
+  add({"RANK", "NODE_RANK", "PET_NODE_RANK"}, place.rank());
+  add({"WORLD_SIZE", "PET_NNODES"}, spec.gang().size());
+  add({"MASTER_ADDR", "PET_MASTER_ADDR"}, place.address());
+  add({"MASTER_PORT", "PET_MASTER_PORT"}, place.port());
+  add({"LOCAL_RANK"}, 0);  // Each member sees only its own GPUs.
+  add({"PET_NPROC_PER_NODE"}, std::max(run.gpus_size(), 1));
+}
+
+void AddSlurmVariables(const State& state, const Job& job, const v1::JobSpec& spec,
+                       agent::Launch& launch) {
+  const v1::Run& run = *job.LiveRun();
+  const auto add = [&](std::initializer_list<const char*> names, const auto& value) {
+    for (const char* name : names) AddVariable(fmt::format("SLURM_{}", name), value, launch);
+  };
+  add({"JOB_ID", "JOBID"}, ShortId(job.id(), job.submission->is_array()));
+  add({"JOB_NAME"}, job.submission->name);
+  add({"JOB_USER"}, job.shared().owner);
+  if (const Node* node = state.nodes.Find(job.progress().node_id()))
+    add({"JOB_PARTITION"}, node->described->pool);
+  add({"JOB_NODELIST", "NODELIST"}, launch.node());
+  add({"JOB_NUM_NODES", "NNODES", "NTASKS", "NPROCS"}, std::max(spec.gang().size(), 1U));
+  add({"PROCID", "NODEID"}, run.rendezvous().rank());
+  add({"LOCALID"}, 0);
+  add({"CPUS_ON_NODE", "CPUS_PER_TASK", "JOB_CPUS_PER_NODE"},
+      (run.reserved_cpu_millis() + 999) / 1000);
+  add({"MEM_PER_NODE"}, run.reserved_memory_bytes() / kMiB);
+  add({"GPUS_ON_NODE"}, run.gpus_size());
+  add({"RESTART_COUNT"}, run.number() - 1);
+  const IndexRanges& array = job.submission->array();
+  if (array.empty() || (spec.has_gang() && spec.gang().id().empty())) return;
+  add({"ARRAY_JOB_ID"}, job.id().number);
+  add({"ARRAY_TASK_ID"}, job.index);
+  add({"ARRAY_TASK_COUNT"}, CountMembers(array));
+  add({"ARRAY_TASK_MIN"}, array[0].first());
+  add({"ARRAY_TASK_MAX"}, MembersOf(0, array).back().last().index);
+  add({"ARRAY_TASK_STEP"}, job.step);
+}
+
+}  // namespace
+
+void AddJobVariables(const State& state, const Job& job, const v1::JobSpec& spec,
+                     agent::Launch& launch) {
+  if (const MemberRows* rows = job.submission->rows()) {
+    int column = 0;
+    for (const std::string_view value : rows->ValuesOf(job.index))
+      AddVariable(spec.table().columns(column++), value, launch);
+  }
+  if (const v1::Run& run = *job.LiveRun(); run.has_rendezvous()) {
+    *launch.mutable_rendezvous() = run.rendezvous();
+    AddGangVariables(spec, run, launch);
+  }
+  if (spec.slurm_variables()) AddSlurmVariables(state, job, spec, launch);
+}
+
+}  // namespace berth

@@ -1,0 +1,137 @@
+#include "server/jobs/changes.h"
+
+#include <set>
+
+#include "auth/permissions.h"
+#include "core/jobs/bounds.h"
+#include "model/validation/names.h"
+#include "model/validation/queue_rules.h"
+#include "server/engine/slices.h"
+#include "views/queries/job_scan.h"
+
+namespace berth {
+namespace {
+
+// One change to the selected jobs.
+struct BulkChange {
+  Verb verb = Verb::kCancel;
+  bool (*applies)(const Job&) = nullptr;
+  // Changes one slice, and returns how many jobs it changed.
+  std::function<int64_t(Core&, std::span<const JobRange>)> run;
+  Reply<int64_t> reply;
+  // Whether changing one member changes its whole gang.
+  bool takes_gangs = false;
+  // FindJobsToChange fills in these two.
+  std::vector<JobRange> ranges;
+  int64_t jobs = 0;  // The count that a dry run reports.
+};
+
+bool CanBeChanged(const Job& job) { return !HasEnded(job.state); }
+bool CanBeKilled(const Job& job) { return !job.IsSettled(); }
+bool CanBePreempted(const Job& job) {
+  return job.state == v1::JOB_STATE_ACTIVE && !job.IsTerminating();
+}
+
+Status FindJobsToChange(Server& server, const Caller& caller, v1::Selection selection,
+                        BulkChange& change) {
+  selection.DiscardUnknownFields();
+  const Verb seen_by = selection.only_watched() ? Verb::kWatch : change.verb;
+  selection.clear_only_watched();
+  if (selection.ByteSizeLong() == 0)
+    return Invalid("selection: say which jobs to {}", WordOf(change.verb));
+  const auto view = server.feed().view();
+  const History& history = server.views().history();
+  ASSIGN_OR_RETURN(
+      Selector selector,
+      Selector::Resolve(selection, ViewerOf(view->state, caller, seen_by), view->state, history));
+  std::set<std::string> gangs;
+  Status allowed;
+  RETURN_IF_ERROR(JobScan(view, history, std::move(selector), {}).ForEach([&](const Job& job) {
+    if (!allowed.ok() || !change.applies(job)) return;
+    allowed = CheckMay(view->state, caller, change.verb, job);
+    if (change.takes_gangs && job.shared().gang != nullptr) {
+      // List each gang once. A second entry could fall into a later slice, by which time the gang
+      // may be running again.
+      if (!gangs.insert(job.GangKey()).second) return;
+      view->state.ForEachMember(*view->state.gangs.Find(job.GangKey()), [&](const Job& member) {
+        if (change.applies(member)) change.jobs += member.count;
+      });
+    } else {
+      change.jobs += job.count;
+    }
+    change.ranges.push_back(job.range());
+  }));
+  return allowed;
+}
+
+template <class Request>
+void RunBulkChange(Server& server, const Caller& caller, const Request& request,
+                   BulkChange change) {
+  Status status;
+  if constexpr (requires { request.reason(); })
+    status = Within("reason", ValidateText(request.reason()));
+  if (status.ok()) status = FindJobsToChange(server, caller, request.selection(), change);
+  if (!status.ok()) return change.reply(status);
+  if (request.dry_run()) return change.reply(change.jobs);
+  const auto slice = [run = change.run, states = request.selection().states(),
+                      by_administrator = caller.Has(Right::kAdminister)](
+                         Core& core, std::span<const JobRange> some) -> Result<int64_t> {
+    if (!by_administrator) RETURN_IF_ERROR(CheckMaySplit(core.model(), core.policy(), some));
+    return run(core, StillMatching(core.state(), some, [&](const Job& job) {
+                 return states.empty() || std::ranges::count(states, job.state) > 0;
+               }));
+  };
+  RunInSlices(server.engine(), std::move(change.ranges), slice, change.reply,
+              change.verb == Verb::kCancel ? ReserveIfAdministrator(caller) : OnFullDisk::kRefuse);
+}
+
+}  // namespace
+
+void CancelSelected(Server& server, const Caller& caller, const v1::CancelRequest& request,
+                    const Reply<int64_t>& reply) {
+  const auto cancel = [author = caller.user, reason = request.reason(), force = request.force()](
+                          Core& core, auto ranges) {
+    return force ? core.Kill(ranges, author, reason) : core.Cancel(ranges, author, reason);
+  };
+  RunBulkChange(server, caller, request,
+                {Verb::kCancel, request.force() ? CanBeKilled : CanBeChanged, cancel, reply});
+}
+
+void PreemptSelected(Server& server, const Caller& caller, const v1::PreemptRequest& request,
+                     const Reply<int64_t>& reply) {
+  const auto preempt = [author = caller.user, reason = request.reason()](Core& core, auto ranges) {
+    return core.Preempt(ranges, author, reason);
+  };
+  RunBulkChange(server, caller, request,
+                {Verb::kPreempt, CanBePreempted, preempt, reply,
+                 /*takes_gangs=*/true});
+}
+
+void ReprioritizeSelected(Server& server, const Caller& caller,
+                          const v1::ReprioritizeRequest& request, const Reply<int64_t>& reply) {
+  const auto change = [author = caller.user, priority = request.priority()](Core& core,
+                                                                            auto ranges) {
+    return core.Reprioritize(ranges, author, priority);
+  };
+  RunBulkChange(server, caller, request, {Verb::kReprioritize, CanBeChanged, change, reply});
+}
+
+void ApplyJobUpdate(Server& server, const Caller& caller, const v1::UpdateJobRequest& request,
+                    const Reply<int64_t>& reply) {
+  const auto view = server.feed().view();
+  const Result<FoundJob> found = FindJob(request.id(), view->state, server.views().history());
+  Status allowed = found.ok() ? CheckOwns(caller, found->job, "update it") : found.status();
+  if (const std::string& queue = request.update().queue();
+      view->state.queues.Find(queue) != nullptr)
+    allowed.Update(CheckVerb(view->state, caller, Verb::kSubmit, queue));
+  if (!allowed.ok()) return reply(allowed);
+  UpdateCommand command{.number = found->job.id().number,
+                        .update = request.update(),
+                        .author = caller.user,
+                        .by_administrator = caller.Has(Right::kAdminister)};
+  command.update.DiscardUnknownFields();
+  if (!found->whole && found->job.submission->is_array()) command.index = found->job.index;
+  server.engine().Run<int64_t>([command](Core& core) { return core.Update(command); }, reply);
+}
+
+}  // namespace berth

@@ -1,0 +1,116 @@
+// Reads the Standard Workload Format of the Parallel Workloads Archive. Each processor becomes a
+// node with one CPU, and each job a gang with a member for each of its processors.
+#include <array>
+#include <map>
+
+#include "base/strings.h"
+#include "sim/input/readers.h"
+#include "text/options.h"
+
+namespace berth::sim {
+namespace {
+
+constexpr size_t kColumns = 18;
+// The indexes of the columns that are used. The format writes -1 for an unknown value.
+constexpr size_t kNumber = 0;
+constexpr size_t kSubmitTime = 1;
+constexpr size_t kRunTime = 3;
+constexpr size_t kUsedProcessors = 4;
+constexpr size_t kAskedProcessors = 7;
+constexpr size_t kAskedTime = 8;
+
+using Row = std::array<double, kColumns>;
+
+Result<Row> ParseRow(std::string_view line) {
+  Row row{};
+  size_t count = 0;
+  for (; !line.empty(); ++count) {
+    const std::string_view word = line.substr(0, line.find_first_of(" \t"));
+    const auto number = ParseDouble(word);
+    if (!number) return Invalid("column {}: {} is not a number", count + 1, Quoted(word));
+    if (count < kColumns) row.at(count) = *number;
+    line = Trim(line.substr(word.size()));
+  }
+  if (count != kColumns)
+    return Invalid("the line has {} columns, and the format {}", count, kColumns);
+  for (const size_t column : {kSubmitTime, kRunTime, kAskedTime}) {
+    if (row.at(column) * 1000 > limits::kDurationMs)
+      return Invalid("column {}: it is more than 100 years", column + 1);
+  }
+  if (row[kSubmitTime] < 0)
+    return Invalid("column {}: the submit time is negative", kSubmitTime + 1);
+  if (row[kAskedProcessors] < 1) row[kAskedProcessors] = row[kUsedProcessors];
+  if (row[kAskedProcessors] > limits::kGangSize) {
+    return Invalid("the job has more than the limit of {} processors", limits::kGangSize);
+  }
+  return row;
+}
+
+Duration FromSeconds(double seconds) {
+  return std::chrono::round<std::chrono::milliseconds>(
+      std::chrono::duration<double>(std::max(seconds, 0.0)));
+}
+
+}  // namespace
+
+Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view text,
+                                       Workload& workload) {
+  std::map<std::string, int64_t> header;
+  std::map<std::pair<uint32_t, Duration>, std::shared_ptr<const v1::JobSpec>> specs;
+  int64_t left_out = 0;
+  int64_t number = 0;
+  for (const std::string_view whole_line : Split(text, '\n')) {
+    ++number;
+    const std::string_view line = Trim(whole_line);
+    if (line.empty()) continue;
+    const std::string where = fmt::format("{}:{}", name, number);
+    if (line.starts_with(';')) {
+      const auto [key, value] = SplitOnce(line.substr(1), ':');
+      if (const auto size = ParseInteger<int64_t>(Trim(value.value_or(""))); size > 0)
+        header[Lower(Trim(key))] = *size;
+      continue;
+    }
+    const Result<Row> row = ParseRow(line);
+    RETURN_IF_ERROR(Within(where, row.status()));
+    const Duration limit = FromSeconds((*row)[kAskedTime]);
+    const Duration run_time = FromSeconds((*row)[kRunTime]);
+    if (run_time == Duration() || (*row)[kAskedProcessors] < 1) {
+      ++left_out;
+      continue;
+    }
+    const auto processors = static_cast<uint32_t>((*row)[kAskedProcessors]);
+    auto& spec = specs[{processors, limit}];
+    if (spec == nullptr) {
+      v1::JobSpec made = BaseSpec();
+      made.mutable_resources()->set_cpu_millis(1000);
+      made.set_time_limit_ms(Millis(limit));
+      if (processors > 1) made.mutable_gang()->set_size(processors);
+      spec = std::make_shared<const v1::JobSpec>(std::move(made));
+    }
+    workload.batches.push_back(
+        {.name = fmt::format("{:.0f}", (*row)[kNumber]),
+         .where = where,
+         .spec = spec,
+         .run_time = {limit > Duration() ? std::min(run_time, limit) : run_time},
+         .submit_time = FromSeconds((*row)[kSubmitTime])});
+  }
+  if (left_out > 0) {
+    workload.warnings.push_back(fmt::format("{}: left out {} with no run time or no processors",
+                                            name, Plural(left_out, "job")));
+  }
+  for (const char* key : {"maxprocs", "maxnodes"}) {
+    if (header.contains(key)) return header[key];
+  }
+  return std::nullopt;
+}
+
+void AddSwfNodes(int64_t count, Workload& workload) {
+  for (int64_t index = 1; index <= count; ++index) {
+    v1::NodeSpec& node = workload.nodes.emplace_back();
+    node.set_executor("machine");
+    node.set_name(std::to_string(index));
+    *node.mutable_capacity() = Resources{1000, kGiB}.ToMessage();
+  }
+}
+
+}  // namespace berth::sim

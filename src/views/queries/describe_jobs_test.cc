@@ -1,0 +1,22 @@
+#include "views/queries/describe_jobs.h"
+
+#include "base/testing.h"
+
+namespace berth {
+namespace {
+
+TEST(Describe, ARunThatIsSlowToStartSaysWhatItWaitsFor) {
+  View view;
+  view.presence.nodes.Set(1, {.connection = 1});
+  const auto progress = std::make_shared<stored::Progress>();
+  progress->set_node_id(1);
+  v1::Run& run = *progress->add_runs();
+  run.set_node("hosts/n");
+  const Job job{.past = progress, .state = v1::JOB_STATE_ACTIVE};
+  EXPECT_EQ(JobDescriber(view).Reason(job), "");
+  run.set_waits_for("its directory /data");
+  EXPECT_EQ(JobDescriber(view).Reason(job), "starting on hosts/n: waiting for its directory /data");
+}
+
+}  // namespace
+}  // namespace berth

@@ -1,0 +1,115 @@
+#include "views/queries/job_list.h"
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+constexpr uint32_t kMaxEnded = 10'000;
+
+// For a request with `last_ended`, chooses the submissions whose ended jobs are listed: every array
+// that is still under way, and the `wanted` submissions that ended most recently.
+Result<absl::btree_set<uint64_t>> ChooseEnded(const Selector& selector, size_t wanted,
+                                              const std::shared_ptr<const View>& view,
+                                              const History& history) {
+  absl::btree_set<uint64_t> chosen;
+  std::vector<std::pair<int64_t, uint64_t>> ended_in_memory;
+  RETURN_IF_ERROR(JobScan(view, history, selector, {}).ForEach([&](const Job& job) {
+    if (HasEnded(job.state)) {
+      ended_in_memory.emplace_back(job.progress().end_time_us(), job.id().number);
+    } else if (job.submission->is_array()) {
+      chosen.insert(job.id().number);
+    }
+  }));
+  const size_t enough = chosen.size() + wanted;
+  const auto choose = [&](uint64_t number) {
+    const auto span =
+        std::ranges::lower_bound(selector.spans(), JobId{number, 0}, {}, &IdSpan::last);
+    const bool selected = span != selector.spans().end() && span->first.number <= number;
+    if (selected && chosen.size() < enough) chosen.insert(number);
+    return chosen.size() < enough;
+  };
+  std::ranges::sort(ended_in_memory, std::greater());
+  for (const auto& [time, number] : ended_in_memory) choose(number);
+  RETURN_IF_ERROR(history.ForEachLatest(selector.HistoryQuery(view->state), choose));
+  return chosen;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<JobList>> JobList::Open(const v1::ListJobsRequest& request,
+                                               const Viewer& viewer,
+                                               const std::shared_ptr<const View>& view,
+                                               const History& history) {
+  if (request.last_ended() > kMaxEnded) {
+    return Invalid("last_ended: {} is above the limit of {}", request.last_ended(), kMaxEnded);
+  }
+  ASSIGN_OR_RETURN(const Selector selector,
+                   Selector::Resolve(request.selection(), viewer, view->state, history));
+  std::vector<IdSpan> in_history = selector.spans();
+  std::optional<absl::btree_set<uint64_t>> ended;
+  if (request.has_last_ended()) {
+    ASSIGN_OR_RETURN(ended, ChooseEnded(selector, request.last_ended(), view, history));
+    if (request.selection().ids().empty()) {
+      in_history.clear();
+      for (const uint64_t number : *ended) in_history.push_back(IdSpan::OfSubmission(number));
+    }
+  }
+  auto list = std::make_unique<JobList>(JobScan(view, history, selector, std::move(in_history)),
+                                        request.fold_arrays(), std::move(ended));
+  RETURN_IF_ERROR(list->Advance());
+  return list;
+}
+
+Status JobList::Advance() {
+  do {
+    ASSIGN_OR_RETURN(next_, scan_.Next());
+  } while (next_ && ended_to_list_ && HasEnded(next_->state) &&
+           !ended_to_list_->contains(next_->id().number));
+  return Ok();
+}
+
+Result<bool> JobList::Next(v1::Job& out) {
+  if (!next_) return false;
+  if (fold_arrays_ && next_->submission->is_array()) {
+    FirstFailure failure;
+    for (const uint64_t number = next_->id().number; next_ && next_->id().number == number;) {
+      describer_.Fold(*next_, out);
+      if (next_->shared().gang != nullptr) failure.Add(*next_);
+      RETURN_IF_ERROR(Advance());
+    }
+    out.set_first_failure(failure.text());
+    return true;
+  }
+  describer_.Describe(*next_, out);
+  next_->index += next_->step;
+  if (--next_->count == 0) RETURN_IF_ERROR(Advance());
+  return true;
+}
+
+Result<v1::Job> GetJob(const v1::GetJobRequest& request, const std::shared_ptr<const View>& view,
+                       const History& history) {
+  ASSIGN_OR_RETURN(const FoundJob found, FindJob(request.id(), view->state, history));
+  v1::Job job;
+  if (found.whole && found.job.submission->is_array()) {
+    v1::ListJobsRequest members;
+    members.mutable_selection()->add_ids(request.id());
+    members.set_fold_arrays(true);
+    ASSIGN_OR_RETURN(const auto list, JobList::Open(members, {}, view, history));
+    RETURN_IF_ERROR(list->Next(job).status());
+  } else {
+    JobDescriber(*view).Describe(found.job, job);
+  }
+  // An update changes only the queued members, so the array is shown with the spec of one of those.
+  Job typical = found.job;
+  if (job.members().queued() > 0) {
+    view->state.ScanMembers(typical.id().number, 0, UINT32_MAX, [&](const Job& member) {
+      typical = member;
+      return member.state != v1::JOB_STATE_QUEUED;
+    });
+  }
+  AddDetails(typical, request.with_env(), job);
+  return job;
+}
+
+}  // namespace berth

@@ -1,0 +1,47 @@
+// The ListJobs and GetJob queries.
+#pragma once
+
+#include <absl/container/btree_set.h>
+
+#include <memory>
+#include <optional>
+
+#include "views/queries/describe_jobs.h"
+#include "views/queries/job_scan.h"
+
+namespace berth {
+
+// Produces the answer to a ListJobsRequest one entry at a time, in order of id, as of one view. Not
+// thread-safe. The history must outlive it.
+class JobList {
+ public:
+  static Result<std::unique_ptr<JobList>> Open(const v1::ListJobsRequest& request,
+                                               const Viewer& viewer,
+                                               const std::shared_ptr<const View>& view,
+                                               const History& history);
+
+  JobList(JobScan scan, bool fold_arrays, std::optional<absl::btree_set<uint64_t>> ended_to_list)
+      : scan_(std::move(scan)),
+        fold_arrays_(fold_arrays),
+        ended_to_list_(std::move(ended_to_list)) {}
+
+  // Describes the next job or folded array in `out`, which must be empty. Returns false at the end.
+  Result<bool> Next(v1::Job& out);
+
+ private:
+  Status Advance();
+
+  JobScan scan_;
+  JobDescriber describer_{scan_.view()};
+  bool fold_arrays_;
+  // If present, a job that has ended is listed only if its submission number is in this set.
+  std::optional<absl::btree_set<uint64_t>> ended_to_list_;
+  std::optional<Job> next_;
+};
+
+// Returns one job with all its details. For the id of a whole array, returns the array folded into
+// one entry.
+Result<v1::Job> GetJob(const v1::GetJobRequest& request, const std::shared_ptr<const View>& view,
+                       const History& history);
+
+}  // namespace berth

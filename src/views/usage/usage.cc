@@ -1,0 +1,260 @@
+#include "views/usage/usage.h"
+
+#include <array>
+#include <map>
+
+#include "base/strings.h"
+#include "model/validation/names.h"
+
+namespace berth {
+namespace {
+
+// Every time zone's offset from UTC is a whole number of quarters of an hour, so local days and
+// months can be summed exactly.
+constexpr int64_t kQuarterUs = int64_t{15} * 60 * 1'000'000;
+constexpr double kHourUs = 3600e6;
+constexpr int kMaxBoundaries = 10'000;
+constexpr size_t kMaxUsageRows = 100'000;
+// Takes the place of a v1::Loss for a run that has not ended.
+constexpr int kStillRunning = -1;
+
+// In the order of the table's columns. kRuns is a count, and the others are resource-hours.
+enum Sum : uint8_t { kRuns, kCpus, kGpus, kMemoryGib, kCpusUsed, kPeakMemoryGib, kSums };
+using Sums = std::array<double, kSums>;
+
+// The key of one row of the `usage` table. The row's sums are spread evenly over the quarters from
+// `from` up to, but not including, `to`.
+struct Charge {
+  auto operator<=>(const Charge&) const = default;
+
+  int64_t to = 0;
+  int64_t from = 0;
+  std::string_view queue;
+  std::string_view user;
+  std::string_view labels;  // Packed as in Template::labels.
+  int loss = 0;
+};
+
+// Splits a run into at most three charges: its first quarter, its last, and the whole quarters
+// between. A run from 10:05 to 11:20 is charged to 10:00-10:15, 10:15-11:15 and 11:15-11:30.
+template <class Visit>
+void ForEachCharge(const Job& job, const v1::Run& run, const std::string& queue, int64_t end_us,
+                   Visit visit) {
+  const int64_t begin_us = run.lease_time_us();
+  end_us = std::max(end_us, begin_us + 1);
+  const auto length = static_cast<double>(end_us - begin_us);
+  const int64_t first = begin_us / kQuarterUs;
+  const int64_t last = (end_us - 1) / kQuarterUs;
+  const auto add = [&](int64_t from, int64_t to) {
+    const auto micros = static_cast<double>(std::min(end_us, to * kQuarterUs) -
+                                            std::max(begin_us, from * kQuarterUs));
+    const auto hours = [&](int64_t amount, int64_t unit) {
+      return static_cast<double>(amount) / static_cast<double>(unit) * micros / kHourUs;
+    };
+    visit(Charge{to, from, queue, job.shared().owner, job.shared().labels,
+                 run.has_end() ? run.end().loss() : kStillRunning},
+          Sums{from == first ? 1.0 : 0.0, hours(run.reserved_cpu_millis(), 1000),
+               hours(run.reserved_gpu_millis(), kWholeGpu),
+               hours(run.reserved_memory_bytes(), kGiB), hours(run.end().cpu_used_us(), 1) / length,
+               hours(run.end().peak_memory_bytes(), kGiB)});
+  };
+  add(first, first + 1);
+  if (last > first + 1) add(first + 1, last);
+  if (last > first) add(last, last + 1);
+}
+
+template <class Visit>
+void ForEachCharge(const stored::JobEvent& event, const State& state, Visit visit) {
+  const stored::Subject& subject = event.subject();
+  const Job* job = event.has_run_ended() ? state.jobs.Find(RangeOf(subject).first()) : nullptr;
+  // No run ends here, or history is being rebuilt and the job has left memory.
+  if (job == nullptr) return;
+  const v1::Run& run = job->progress().runs(static_cast<int>(subject.run()) - 1);
+  // The event's time is too late if the server or the agent was down when the run ended, and the
+  // node's clock may be wrong. So the run's length is taken from the node, and counted from the
+  // lease time on the server's clock.
+  int64_t end_us = std::min(event.time_us(), run.end().end_time_us());
+  if (run.start_time_us() > 0 && run.end().end_time_us() >= run.start_time_us()) {
+    end_us = run.lease_time_us() + std::min(event.time_us() - run.lease_time_us(),
+                                            run.end().end_time_us() - run.start_time_us());
+  }
+  ForEachCharge(*job, run, subject.queue(), end_us, visit);
+}
+
+std::string_view LabelIn(const std::vector<std::string_view>& labels, std::string_view key) {
+  for (size_t at = 0; at + 1 < labels.size(); at += 2) {
+    if (labels[at] == key) return labels[at + 1];
+  }
+  return "";
+}
+
+void AddHours(v1::Hours& hours, double cpu, double gpu, double memory_gib) {
+  hours.set_cpu(hours.cpu() + cpu);
+  hours.set_gpu(hours.gpu() + gpu);
+  hours.set_memory_gib(hours.memory_gib() + memory_gib);
+}
+
+class UsageTotals {
+ public:
+  UsageTotals(const v1::GetUsageRequest& request, const Viewer& viewer)
+      : request_(request), viewer_(viewer) {
+    for (const int64_t time_us : request.boundary_times_us())
+      bounds_.push_back(time_us / kQuarterUs);
+    if (*request.boundary_times_us().rbegin() % kQuarterUs != 0) ++bounds_.back();
+  }
+
+  int64_t from() const { return bounds_.front(); }
+  int64_t to() const { return bounds_.back(); }
+  bool is_full() const { return rows_.size() > kMaxUsageRows; }
+
+  void Add(const Charge& charge, const Sums& sums) {
+    const std::vector<std::string_view> labels = UnpackWords(charge.labels);
+    if (is_full() || !IsWanted(charge, labels)) return;
+    Group group{0, std::string(request_.by_queue() ? charge.queue : ""),
+                std::string(request_.by_user() ? charge.user : "")};
+    for (const std::string& key : request_.by_labels())
+      group.label_values.emplace_back(LabelIn(labels, key));
+    group.period =
+        std::ranges::upper_bound(bounds_, std::max(charge.from, from())) - bounds_.begin() - 1;
+    for (; group.period + 1 < bounds_.size() && bounds_[group.period] < charge.to; ++group.period) {
+      const int64_t quarters = std::min(charge.to, bounds_[group.period + 1]) -
+                               std::max(charge.from, bounds_[group.period]);
+      if (quarters <= 0) continue;
+      AddPart(static_cast<double>(quarters) / static_cast<double>(charge.to - charge.from), sums,
+              charge.loss, rows_[group]);
+    }
+  }
+
+  v1::Usage Finish() && {
+    v1::Usage usage;
+    for (auto& [group, sums] : rows_) {
+      v1::UsageRow& row = *usage.add_rows() = std::move(sums);
+      row.set_from_time_us(bounds_[group.period] * kQuarterUs);
+      row.set_to_time_us(bounds_[group.period + 1] * kQuarterUs);
+      row.set_queue(group.queue);
+      row.set_user(group.user);
+      row.mutable_label_values()->Add(group.label_values.begin(), group.label_values.end());
+    }
+    return usage;
+  }
+
+ private:
+  struct Group {
+    auto operator<=>(const Group&) const = default;
+
+    size_t period = 0;
+    std::string queue;
+    std::string user;
+    std::vector<std::string> label_values;
+  };
+
+  bool IsWanted(const Charge& charge, const std::vector<std::string_view>& labels) const {
+    return viewer_.Sees(charge.user, charge.queue) &&
+           (request_.queue().empty() || IsWithinQueue(charge.queue, request_.queue())) &&
+           (request_.user().empty() || charge.user == request_.user()) &&
+           std::ranges::all_of(request_.labels(), [&](const auto& wanted) {
+             return LabelIn(labels, wanted.first) == wanted.second;
+           });
+  }
+
+  static void AddPart(double part, const Sums& sums, int loss, v1::UsageRow& row) {
+    const auto add_held = [&](v1::Hours& hours, bool counts) {
+      const double times = counts ? part : 0;
+      AddHours(hours, times * sums[kCpus], times * sums[kGpus], times * sums[kMemoryGib]);
+    };
+    row.set_runs(row.runs() + std::llround(part * sums[kRuns]));
+    AddHours(*row.mutable_used(), part * sums[kCpusUsed], 0, part * sums[kPeakMemoryGib]);
+    row.mutable_used()->clear_gpu();  // GPU use is not measured.
+    add_held(*row.mutable_requested(), true);
+    add_held(*row.mutable_running(), loss == kStillRunning);
+    add_held(*row.mutable_lost_to_preemption(), loss == v1::LOSS_PREEMPTION);
+    add_held(*row.mutable_lost_to_node_faults(), loss == v1::LOSS_NODE_FAULT);
+  }
+
+  const v1::GetUsageRequest& request_;
+  const Viewer& viewer_;
+  std::vector<int64_t> bounds_;  // The periods' boundaries, in quarters of an hour since 1970.
+  std::map<Group, v1::UsageRow> rows_;
+};
+
+Status ValidateUsageRequest(const v1::GetUsageRequest& request) {
+  const auto& times = request.boundary_times_us();
+  if (times.size() < 2 || times.size() > kMaxBoundaries || times[0] < 0 ||
+      std::ranges::adjacent_find(times, std::greater_equal()) != times.end()) {
+    return Invalid("boundary_times_us: there must be from 2 to {} that ascend, from 1970 on",
+                   kMaxBoundaries);
+  }
+  return CheckCount("labels", request.by_labels_size() + request.labels_size());
+}
+
+}  // namespace
+
+Status WriteUsage(const EventBatch<stored::JobEvent>& batch, Database& database) {
+  std::map<Charge, Sums> charges;
+  for (const auto& entry : batch.entries) {
+    ForEachCharge(*entry.event, batch.view->state, [&](const Charge& charge, const Sums& sums) {
+      Sums& total = charges[charge];
+      std::ranges::transform(total, sums, total.begin(), std::plus());
+    });
+  }
+  // Labels can be too long for a PostgreSQL index, so there the key has their hash.
+  const std::string add = fmt::format(
+      "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) "
+      "ON CONFLICT (to_quarter, from_quarter, queue, owner, {}, loss) DO UPDATE SET "
+      "runs = usage.runs + ?7, cpu = usage.cpu + ?8, gpu = usage.gpu + ?9, "
+      "memory = usage.memory + ?10, cpu_used = usage.cpu_used + ?11, "
+      "peak_memory = usage.peak_memory + ?12",
+      database.is_postgres() ? "sha256(labels)" : "labels");
+  for (const auto& [charge, sums] : charges) {
+    RETURN_IF_ERROR(
+        database.Run(add, {charge.to, charge.from, charge.queue, charge.user, Blob{charge.labels},
+                           charge.loss, sums[kRuns], sums[kCpus], sums[kGpus], sums[kMemoryGib],
+                           sums[kCpusUsed], sums[kPeakMemoryGib]}));
+  }
+  return Ok();
+}
+
+Result<v1::Usage> ReadUsage(const v1::GetUsageRequest& request, const Viewer& viewer,
+                            const ReaderPool& readers, const Feed& feed, Time now) {
+  RETURN_IF_ERROR(ValidateUsageRequest(request));
+  UsageTotals totals(request, viewer);
+  const auto add = std::bind_front(&UsageTotals::Add, &totals);
+  // History's cursor and the sums are read in one statement, so that they agree. The cursor's row
+  // is marked by a quarter of 0.
+  uint64_t read = 0;
+  RETURN_IF_ERROR(readers.Scan(
+      "SELECT 0, sequence, '', '', '', 0, 0, 0, 0, 0, 0, 0 FROM cursors WHERE sink = 'history' "
+      "UNION ALL SELECT * FROM usage WHERE to_quarter > ? AND from_quarter < ?",
+      {totals.from(), totals.to()}, [&](const SqlRow& row) {
+        if (row.Integer(0) == 0) {
+          read = row.Integer(1);
+          return true;
+        }
+        add(Charge{row.Integer(0), row.Integer(1), row.Bytes(2), row.Bytes(3), row.Bytes(4),
+                   static_cast<int>(row.Integer(5))},
+            Sums{row.Real(6), row.Real(7), row.Real(8), row.Real(9), row.Real(10), row.Real(11)});
+        return !totals.is_full();
+      }));
+
+  const auto view = feed.view();
+  const State& state = view->state;
+  for (read = std::max(read, feed.cut()); read < state.sequence;) {
+    ASSIGN_OR_RETURN(const Rows rows, feed.Read(read, state.sequence));
+    read = rows.back()->sequence;
+    for (const auto& row : rows) {
+      for (const stored::Event& event : row->content.events())
+        ForEachCharge(event.job(), state, add);
+    }
+  }
+  state.jobs.ForEach([&](const Job& job) {
+    if (const v1::Run* run = job.LiveRun())
+      ForEachCharge(job, *run, job.shared().queue, Micros(now), add);
+  });
+  if (totals.is_full()) {
+    return Invalid("the answer has more than the limit of {} rows; ask for fewer dates or groups",
+                   kMaxUsageRows);
+  }
+  return std::move(totals).Finish();
+}
+
+}  // namespace berth
