@@ -82,12 +82,22 @@ TEST(Gangs, AUniformGangTakesTheFullestDomainThatHoldsIt) {
   EXPECT_ERROR(cluster.TrySubmit({{.gang = "size: 2 uniform_label: 'row'"}}), "has the label row");
 }
 
+TEST(Gangs, AMachineCountsInEachDomainThatItHasANodeIn) {
+  TestCluster cluster;
+  cluster.AddNode("a", Host(1), "machine: 'm' labels {key: 'zone' value: '0'}");
+  cluster.AddNode("b", Host(1), "machine: 'm' labels {key: 'zone' value: '1'}");
+  cluster.AddNode("c", Host(1), "labels {key: 'zone' value: '1'}");
+  ASSERT_OK(cluster.TrySubmit({{.gang = "size: 2 uniform_label: 'zone'"}}));
+  EXPECT_THAT(cluster.Running({"default"}), testing::ElementsAre(2));
+}
+
 TEST(Gangs, ASpreadGangHasANodeForEachMember) {
   TestCluster cluster;
   cluster.AddNodes(2, Host(8));
   const JobId gang = cluster.Submit({.gang = "size: 2 spread: true"});
   EXPECT_NE(cluster.NodeOf(gang), cluster.NodeOf(Member(gang, 1)));
-  EXPECT_ERROR(cluster.TrySubmit({{.gang = "size: 3 spread: true"}}), "3 members that must spread");
+  EXPECT_ERROR(cluster.TrySubmit({{.gang = "size: 3 spread: true"}}),
+               "3 members, each on a node of its own");
 }
 
 TEST(Gangs, AGangIsPreemptedWholeAndStartsAgainWhole) {

@@ -108,7 +108,7 @@ TEST(Explain, ThereIsNoEstimateBehindAReservationWithoutAStart) {
   cluster.AddNodes(2, Host(4));
   cluster.Submit({});
   cluster.Submit({.needs = Cpus(4), .time = 1h, .gang = "size: 2"});
-  const JobId small = cluster.Submit({.owner = "other", .time = 1min});
+  const JobId small = cluster.Submit({.time = 1min});
   EXPECT_THAT(cluster.Why(small), HasReason("code: REASON_RESERVED job: '2'"));
   EXPECT_EQ(Estimate(cluster, small), std::nullopt);
 }

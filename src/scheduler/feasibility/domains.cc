@@ -17,9 +17,7 @@ bool DomainCounter::Add(const Node::Description& node, size_t part, int64_t memb
   }
   Counts& counted = spec.machine().empty()
                         ? of_node->second
-                        : (getenv("OLD_MACHINES") ? domains_[{node.pool, "\1"}] : domain)
-                              .machines.try_emplace(spec.machine(), parts)
-                              .first->second;
+                        : domain.machines.try_emplace(spec.machine(), parts).first->second;
   members = std::min(members, shape_.parts[part].count);
   if (members > counted[part])
     domain.members[part] += members - std::exchange(counted[part], members);
@@ -43,8 +41,7 @@ bool DomainCounter::AddWhenEmpty(const Node::Description& node) {
 
 int64_t DomainCounter::Most(size_t part) const {
   int64_t most = 0;
-  for (const auto& [key, domain] : domains_)
-    if (!domain.members.empty()) most = std::max(most, domain.members[part]);
+  for (const auto& [key, domain] : domains_) most = std::max(most, domain.members[part]);
   return most;
 }
 
