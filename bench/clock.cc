@@ -1,5 +1,5 @@
-// Prints the time at which it started, in nanoseconds. Linked statically, so that this is when its
-// process began, and not when some libraries and a locale had been loaded.
+// Prints the time at which it started, in nanoseconds. It is linked statically, so that the time
+// does not include the loading of shared libraries and a locale.
 #include <chrono>
 #include <cstdio>
 

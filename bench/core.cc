@@ -1,6 +1,6 @@
-// Times the core alone, on one thread: filling a cluster, and then the rounds after single jobs
-// end. Usage: bench_core NODES JOBS TOGETHER ROUNDS. It prints JSON; docs/performance.md has the
-// method.
+// Benchmarks the core alone, on one thread. It times filling a cluster, and then ROUNDS scheduling
+// rounds that each follow the end of one job. It prints JSON; docs/performance.md has the method.
+// Usage: bench_core NODES JOBS TOGETHER ROUNDS
 #include "core/core.h"
 
 #include <algorithm>
@@ -16,12 +16,12 @@ namespace berth {
 namespace {
 
 constexpr int kQueues = 100;
-constexpr int kSlice = 512;  // As in the server.
+constexpr int kSlice = 512;  // The same as the server's kPlacementsPerSlice.
 constexpr int64_t kJobsPerRequest = 1000;
 
 class Bench {
  public:
-  // So many jobs in a row are of one queue and one shape.
+  // Submits `jobs` jobs. Each `together` consecutive jobs have the same queue and shape.
   void AddWork(int64_t jobs, int64_t together) {
     for (int queue = 0; queue < kQueues; ++queue) {
       v1::Queue settings;
@@ -40,7 +40,7 @@ class Bench {
         spec.add_main()->add_command("work");
         spec.set_queue(fmt::format("queue-{}", random_() % kQueues));
         spec.set_preemptible(true);
-        // 20 amounts of CPU and 50 of memory.
+        // There are 20 amounts of CPU and 50 of memory, which makes 1,000 shapes.
         spec.mutable_resources()->set_cpu_millis(500 * static_cast<int64_t>(1 + random_() % 20));
         spec.mutable_resources()->set_memory_bytes(768 * kMiB *
                                                    static_cast<int64_t>(1 + random_() % 50));
@@ -64,8 +64,8 @@ class Bench {
     view_ = core_.TakeBatch().view;
   }
 
-  // Until the core has nothing more to do. Runs that it stops are gone at once. As in the server,
-  // each step freezes a view, which is kept until the next.
+  // Advances the core until it has nothing more to do. Runs that it stops are reported as ended at
+  // once. As in the server, each batch comes with a view, which is kept until the next batch.
   void Schedule() {
     for (bool more = true; more;) {
       more = core_.Advance(kSlice);
@@ -168,7 +168,7 @@ void Measure(int64_t nodes, int64_t jobs, int64_t together, int64_t rounds) {
              filled, fill, in_scheduler, fullness, times[times.size() / 2],
              times[times.size() * 99 / 100], bench.placed() - filled, bench.preempted());
   std::fflush(stdout);
-  // Freeing millions of jobs would only take time.
+  // Skip the destructors, because freeing millions of jobs would only take time.
   std::_Exit(0);
 }
 

@@ -7,7 +7,7 @@
 
 namespace berth {
 
-// The real scheduler, with a stopwatch on each call that the core makes while it schedules.
+// Wraps the real scheduler, and adds the time of the core's scheduling calls to `total`.
 class TimedScheduler final : public Scheduler {
  public:
   using Clock = std::chrono::steady_clock;
@@ -36,7 +36,7 @@ class TimedScheduler final : public Scheduler {
   void OnCordon(const v1::Cordon& cordon) override { real_->OnCordon(cordon); }
 
  private:
-  // Runs until the end of the statement that made it.
+  // A temporary that adds its lifetime to the total, so `Timed()->Call()` times one call.
   struct Stopwatch {
     ~Stopwatch() { owner.total_ += Clock::now() - start; }
     Scheduler* operator->() const { return owner.real_.get(); }

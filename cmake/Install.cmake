@@ -1,4 +1,4 @@
-# What `cmake --install` installs. tools/package.sh adds what belongs to the system.
+# What `cmake --install` installs. tools/package.sh adds the system files of the Debian package.
 
 include(GNUInstallDirs)
 set(share ${CMAKE_BINARY_DIR}/share)

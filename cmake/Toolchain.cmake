@@ -1,14 +1,14 @@
-# Uses ccache and mold where they are installed.
+# Sets the compiler's and the linker's options. It uses ccache and mold if they are installed.
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # Without this sloppiness ccache passes over every file that uses a precompiled header.
+  # Without CCACHE_SLOPPINESS, ccache does not cache any file that uses a precompiled header.
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros
       CCACHE_DEPEND=1 ${CCACHE})
 endif()
 
 find_program(MOLD mold)
-# Without --no-fork it returns while it still has the program open for writing.
+# Without --no-fork, mold returns while it still has the program open for writing.
 set(MOLD_OPTIONS -fuse-ld=mold -Wl,--no-fork)
 if(MOLD)
   add_link_options(${MOLD_OPTIONS})
@@ -17,8 +17,9 @@ endif()
 include(CheckLinkerFlag)
 check_linker_flag(CXX -Wl,-z,pack-relative-relocs LINKER_PACKS_RELOCATIONS)
 
-# Unpacked, relocations are a megabyte that each process reads at its start and keeps resident. This
-# takes the system's linker, because glibc refuses a program that mold 1.10 has packed.
+# Packs the relocations of `target`. Unpacked, they are a megabyte that each process reads at
+# startup and keeps resident. The target is linked with the system's linker, because glibc refuses a
+# program that mold 1.10 has packed.
 function(berth_pack_relocations target)
   if(LINKER_PACKS_RELOCATIONS AND NOT BERTH_SANITIZE)
     get_property(options TARGET ${target} PROPERTY LINK_OPTIONS)
@@ -28,7 +29,7 @@ function(berth_pack_relocations target)
 endfunction()
 
 set(BERTH_WARNINGS -Wall -Wextra -Wno-missing-field-initializers -Wnon-virtual-dtor -Werror)
-# g++ 12 reports these falsely inside its own std::string and std::optional.
+# g++ 12 gives these two warnings falsely, inside its own std::string and std::optional.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   list(APPEND BERTH_WARNINGS -Wno-restrict -Wno-maybe-uninitialized)
 endif()
@@ -39,11 +40,12 @@ if(BERTH_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")
   add_compile_options(-fsanitize=${BERTH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${BERTH_SANITIZE})
-  # Instrumented code draws false warnings.
+  # Warnings are off, because instrumented code causes false ones.
   set(BERTH_WARNINGS -w)
 endif()
 if(BERTH_SANITIZE STREQUAL thread)
-  # With the compiler's own macro, protobuf's headers would lay maps out unlike Debian's library.
+  # If __SANITIZE_THREAD__ is defined, protobuf's headers give maps a layout that differs from the
+  # one in Debian's compiled library.
   add_compile_options(-U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1 -DBERTH_THREAD_SANITIZER)
 endif()
 if(BERTH_FUZZ)

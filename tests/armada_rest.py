@@ -1,4 +1,4 @@
-"""Armada's REST API and /metrics, through Python's own HTTP client."""
+"""A client for Armada's REST API and for /metrics, built on Python's own HTTP client."""
 
 import http.client
 import json
@@ -13,7 +13,7 @@ HOST += ("--resource", "ephemeral-storage=1T", "--metrics-interval", "50ms")
 
 
 def job(*command, cpu="1", memory="64Mi", pod=None, **item):
-    """`command` may also be what Gate.job returns."""
+    """Builds a job for Armada's API. `command` may also be the words that Gate.job returns."""
     amounts = {"cpu": cpu, "memory": memory}
     container = {
         "name": "main",
@@ -60,7 +60,7 @@ class Rest:
         )
 
     def state(self, job_id):
-        """By name."""
+        """Returns the name of the job's state, such as "RUNNING"."""
         names = "QUEUED PENDING RUNNING SUCCEEDED FAILED UNKNOWN SUBMITTED LEASED PREEMPTED"
         number = self("POST", "/v1/job/status", {"jobIds": [job_id]})["jobStates"][job_id]
         return f"{names} CANCELLED REJECTED".split()[number]
@@ -79,7 +79,7 @@ class Rest:
         return [json.loads(line)["result"] for line in self.stream(**options)]
 
     def events(self, job_id, **options):
-        """As pairs of a type and its fields."""
+        """Returns the job's events, each as a pair of its type and its fields."""
         pairs = [next(iter(each["message"].items())) for each in self.messages(**options)]
         return [(kind, fields) for kind, fields in pairs if fields["jobId"] == job_id]
 
@@ -87,7 +87,7 @@ class Rest:
         return " ".join(kind for kind, _ in self.events(job_id, **options))
 
     def metrics(self):
-        """Of a snapshot that was begun after this call."""
+        """Returns metrics that the server began to collect after this call was made."""
         stamps = set()
 
         def fresh():
@@ -112,6 +112,6 @@ class Metrics:
         return [(own, float(value)) for own, value in pairs if labels.items() <= own.items()]
 
     def __call__(self, name, **labels):
-        """The value of the one sample that has these labels."""
+        """Returns the value of the one sample that has this name and these labels."""
         ((_, value),) = self.all(name, **labels)
         return value

@@ -1,4 +1,4 @@
-"""An operator's own authority, made with the openssl program."""
+"""A certificate authority such as an operator might have, made with the openssl program."""
 
 import subprocess
 
@@ -17,7 +17,7 @@ class Authority:
         openssl(*self.NEW, "-subj", "/CN=Own CA", "-keyout", self._key, "-out", self.certificate)
 
     def issue(self, name, certificate, key):
-        """For 127.0.0.1."""
+        """Writes a certificate for 127.0.0.1, and its key, to the given paths."""
         signer = ("-CA", self.certificate, "-CAkey", self._key)
         uses = ("-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE")
         openssl(

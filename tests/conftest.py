@@ -18,7 +18,7 @@ from tools.local_postgres import Postgres
 
 @pytest.fixture
 def folder():
-    # Not pytest's own, which other accounts cannot enter.
+    # pytest's tmp_path will not do, because other accounts cannot enter it.
     path = Path(tempfile.mkdtemp(prefix="berth-")).resolve()
     path.chmod(0o755)
     yield path
@@ -43,7 +43,7 @@ def postgres():
 
 @pytest.fixture
 def cluster(request, folder, store):
-    """With nothing started yet."""
+    """A Cluster in which no process has been started yet."""
     cluster = Cluster(folder)
     if store == "postgresql":
         cluster.env["BERTH_DATABASE"] = request.getfixturevalue("postgres").url
@@ -53,7 +53,7 @@ def cluster(request, folder, store):
 
 @pytest.fixture
 def another(folder):
-    """Makes a further machine, with its own state folder, ports and home."""
+    """A function that makes another Cluster, with its own state folder, ports and home."""
     made = []
 
     def make(name):
@@ -74,13 +74,13 @@ def served(cluster):
 
 @pytest.fixture
 def rest(cluster):
-    """Armada's REST API, on a server like `served` that takes pods."""
+    """A client of Armada's REST API, for a server like `served` that also accepts pods."""
     return Rest(cluster.serve(*HOST, "--error-categories", CATEGORIES))
 
 
 @pytest.fixture
 def master(cluster):
-    """A Mesos master that has yet to be told to serve."""
+    """berth as a Mesos master. The test starts it with `serve`."""
     master = Master(cluster)
     yield master
     master.close()
@@ -88,7 +88,7 @@ def master(cluster):
 
 @pytest.fixture
 def yarn(cluster):
-    """A resource manager that has yet to be told to serve."""
+    """berth as a YARN ResourceManager. The test starts it with `serve`."""
     yarn = Yarn(cluster)
     yield yarn
     yarn.close()
@@ -136,6 +136,6 @@ def small_disk(mounts, cluster):
 
 @pytest.fixture
 def lab(_root, cluster):
-    """With nothing started yet."""
+    """A Lab in which no process has been started yet."""
     with closing(Lab(cluster)) as lab:
         yield lab

@@ -1,4 +1,4 @@
-"""Two users who work beside the faults of faults.py: a careful one and a careless one."""
+"""Two users who submit jobs while faults.py injects faults: a careful one and a careless one."""
 
 import itertools
 import json
@@ -9,7 +9,8 @@ from collections import Counter
 
 from lab import CAREFUL, CARELESS, User
 
-# From a job's acknowledgement to its end. It allows for two nodes to be lost in turn.
+# The most seconds that a careful job may take from its submission to its end. This allows for two
+# nodes to be lost, one after the other.
 ON_TIME = 45
 
 
@@ -38,14 +39,14 @@ class Worker:
 
 
 def submit(runner, key, *flags):
-    """With its key, a submission can be repeated when its outcome is unknown."""
+    """Submits until it succeeds. The key makes a repeat safe when the outcome is unknown."""
     while (done := runner.run("submit", f"--key={key}", *flags, code=None)).returncode:
         time.sleep(0.05)
     return done.stdout.strip()
 
 
 class Careful(Worker):
-    """Each job appends the number of its run to a file of its own, for as long as it works."""
+    """Submits well-behaved jobs. Each keeps appending the number of its run to its own file."""
 
     def __init__(self, client, seed):
         self._user, self._random = User(client, CAREFUL), random.Random(seed)
@@ -60,7 +61,7 @@ class Careful(Worker):
         submit(self._user, self._count, *flags, "--", "sh", "-c", script)
 
     def check(self):
-        """Once all jobs have ended."""
+        """Returns the figures of `check_careful`. Call it once all jobs have ended."""
         listed = self._user.run("jobs", "--json", "--all", "--set=careful")
         ticks = [file.read_text().split() for file in self._user.folder.glob("ticks-*")]
         return check_careful(self._count, json.loads(listed.stdout)["jobs"], ticks)
@@ -80,7 +81,7 @@ def check_careful(submitted, jobs, ticks):
 
 
 class Careless(Worker):
-    """Makes each mistake in turn. All are bounded, in case berth should not bound them."""
+    """Submits each kind of harmful job in turn. Each limits itself, in case berth fails to."""
 
     def __init__(self, client, hung_folder):
         self._user = User(client, CARELESS)

@@ -24,7 +24,7 @@ from tools.local_postgres import Postgres
 ENDS = {"succeeded", "failed", "cancelled", "preempted", "rejected"}
 PATIENCE = 120
 NODE_GRACE = 4
-# Long enough for the server to notice that an agent is silent, and then to give its node up.
+# An outage long enough for the server to notice a silent agent, and then to declare its node lost.
 LONG_OUTAGE = NODE_GRACE + 6
 
 
@@ -33,7 +33,7 @@ def ip(words, prefix=()):
 
 
 class Machine:
-    """A network namespace on the bridge."""
+    """A simulated machine: a network namespace that is connected to the test's bridge."""
 
     def __init__(self, number):
         self.host, self._link = f"10.77.0.{number}", f"link{number}"
@@ -50,7 +50,7 @@ class Machine:
         ip(f"link set {self._link} master bridge0")
 
     def cut_off(self):
-        """Packets vanish, and neither end is told."""
+        """Disconnects the machine, so that packets are dropped and neither end is told."""
         ip(f"link set {self._link} nomaster")
 
     def close(self):
@@ -138,7 +138,7 @@ class Site:
         return json.loads(text)
 
     def revive(self):
-        """As an init system would: a server that is started while the database is away exits."""
+        """Restarts daemons that exited, as a server does if it starts without its database."""
         for each in self.servers + self.agents:
             if each.process.poll() is not None:
                 assert each.process.returncode == 1, (each.cluster.folder / "log").read_text()
@@ -146,7 +146,7 @@ class Site:
 
 
 class Load(Worker):
-    """Submits, and now and then cancels, through the command line."""
+    """Keeps submitting jobs through the command line, and cancels some of them."""
 
     def __init__(self, client, seed):
         self.client, self._random = client, random.Random(seed)
@@ -181,7 +181,7 @@ def lose_a_node(site, chance, counts):
 
 
 def strike(site, chance, counts):
-    """One or two faults at once, each healed after a while."""
+    """Injects one or two faults at once, and repairs each after a while."""
     leader = site.await_leader()["pid"]
     leading = [each for each in site.servers if each.process.pid == leader]
     groups = {
@@ -217,7 +217,11 @@ def strike(site, chance, counts):
 
 
 def check(acknowledged, cancelled, executions, history, watches):
-    """`history` is the events as they are stored in the end, and each watch as they came."""
+    """Compares what the clients saw with what was stored, and returns the counts.
+
+    `history` has the events that are stored at the end. Each of `watches` has the events that one
+    watch received, in order.
+    """
     by_job = defaultdict(list)
     for event in history:
         by_job[event["short_id"]].append(event)

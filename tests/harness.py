@@ -1,4 +1,4 @@
-"""Real berth processes, in a temporary folder and on loopback."""
+"""Runs real berth processes for the tests, in a temporary folder and on loopback."""
 
 import fcntl
 import http.client
@@ -20,13 +20,13 @@ from google.protobuf.message_factory import GetMessageClass
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("BERTH_TEST_BUILD", "build")
 BERTH = str(BUILD / "berth")
-# A build with a sanitizer is given these.
+# The sanitizers' options, such as ASAN_OPTIONS, which are passed on to berth's processes.
 SANITIZERS = {name: text for name, text in os.environ.items() if name.endswith("SAN_OPTIONS")}
 PATIENCE = 30
 
 
 def until(condition, what=None, patience=PATIENCE, pause=0.01):
-    """Returns the first true result of `condition`."""
+    """Polls `condition` and returns its first true result. Fails after `patience` seconds."""
     deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
@@ -35,7 +35,7 @@ def until(condition, what=None, patience=PATIENCE, pause=0.01):
 
 
 def reserve_port():
-    """A socket that keeps the kernel from giving its port away, yet lets berth listen there."""
+    """Returns a socket that reserves a free port, on which berth can still listen."""
     holder = socket.socket()
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.bind(("127.0.0.1", 0))
@@ -50,13 +50,13 @@ def is_alive(pid):
 
 
 def assert_peak_memory_below(process, mib):
-    """A sanitizer's own memory would drown the process's."""
+    """Passes under a sanitizer, whose own memory would far exceed the process's."""
     status = Path(f"/proc/{process.pid}/status").read_text()
     assert SANITIZERS or int(status.split("VmHWM:")[1].split()[0]) < mib * 1024
 
 
 def keeper_of(agent_folder):
-    """The process id of the keeper that an agent of ours started, or None."""
+    """Returns the process id of the keeper for that agent's folder, or None if none runs."""
     wanted = f"berth\0keeper\0{agent_folder}\0".encode()
     for entry in Path("/proc").glob("[0-9]*"):
         try:
@@ -76,7 +76,7 @@ def terminate(pid):
 
 
 class Gate:
-    """Holds jobs until the test lets them go. They can append to the file `trace`."""
+    """Makes jobs wait until the test calls `open`. Jobs can append to the file `trace`."""
 
     def __init__(self, folder):
         self.path = folder / "gate"
@@ -87,7 +87,7 @@ class Gate:
         fcntl.flock(self._file, fcntl.LOCK_EX)
 
     def job(self, before="true", after="true"):
-        """Operands for a job that notes its process id, and waits between two shell commands."""
+        """Returns a job's command: run `before`, record the pid, wait at the gate, run `after`."""
         script = f"{before}; echo $$ >> {self.trace}; flock -s {self.path} true; {after}"
         return ["--", "sh", "-c", script]
 
@@ -107,8 +107,8 @@ class Cluster:
         self.folder = folder
         self.state = folder / "state"
         self.binary = BERTH
-        self.account = {}  # Arguments for Popen.
-        self.namespace = None  # A MountNamespace for all its processes.
+        self.account = {}  # Arguments for Popen that choose the user and the group.
+        self.namespace = None  # If set, the MountNamespace in which all processes run.
         self._ports = [reserve_port(), reserve_port()]
         self.address, self.http = (f"127.0.0.1:{port.getsockname()[1]}" for port in self._ports)
         self.env = {
@@ -139,16 +139,16 @@ class Cluster:
         return process
 
     def reach(self, path):
-        """The name by which the test reaches what the cluster's processes know as `path`."""
+        """Translates `path`, as the cluster's processes see it, to a path the test can open."""
         return self.namespace.reach(path) if self.namespace else path
 
     def glob(self, pattern):
-        """Below the cluster's folder, by the names that its processes know."""
+        """Globs in the cluster's folder. Returns paths as the cluster's processes see them."""
         top = self.reach(self.folder)
         return [self.folder / found.relative_to(top) for found in top.glob(pattern)]
 
     def run(self, *arguments, code=0, **options):
-        """Runs berth to its end, and checks the exit code unless that is None."""
+        """Runs berth until it exits, and checks that it exits with `code`, unless that is None."""
         process = self.start(*arguments, **options)
         out, err = process.communicate(timeout=90)
         assert code in (None, process.returncode), f"exit code {process.returncode}: {err}"
@@ -160,7 +160,7 @@ class Cluster:
         return result.stderr
 
     def on_terminal(self, *arguments, typed=b"", env=None):
-        """Returns the exit code and all that the terminal showed."""
+        """Runs berth on a terminal. Returns the exit code and all that the terminal showed."""
         ours, theirs = pty.openpty()
         process = self.start(*arguments, stdin=theirs, stdout=theirs, stderr=theirs, env=env)
         os.close(theirs)
@@ -169,14 +169,14 @@ class Cluster:
         try:
             while data := os.read(ours, 4096):
                 shown += data
-        except OSError:  # That is how a terminal ends.
+        except OSError:  # Reading a terminal fails once its other end is closed.
             pass
         os.close(ours)
         return process.wait(), shown.decode()
 
     @property
     def shell_env(self):
-        """For a shell that is to find berth."""
+        """The environment for a shell, with berth on its PATH."""
         return self.env | {"PATH": f"{Path(self.binary).parent}:{self.env['PATH']}"}
 
     def example(self, name, *arguments):
@@ -210,14 +210,14 @@ class Cluster:
         return self
 
     def get(self, path, body=None, **headers):
-        """The status and the text. With a body, it is a POST."""
+        """Sends a GET, or a POST if there is a body. Returns the status and the text."""
         with closing(http.client.HTTPConnection(self.http, timeout=PATIENCE)) as connection:
             connection.request("GET" if body is None else "POST", path, body, headers)
             response = connection.getresponse()
             return response.status, response.read().decode()
 
     def post(self, method, token=None, status=200, **request):
-        """A call of the native API in JSON. A stream comes as a list."""
+        """Calls the native API in JSON. The messages of a stream are returned as a list."""
         found, text = self.get(
             f"/berth/v1/{method}",
             json.dumps(request),
@@ -228,7 +228,7 @@ class Cluster:
         return [line["result"] for line in lines] if "result" in lines[0] else lines[0]
 
     def web_link(self):
-        """The one that the server printed."""
+        """Returns the sign-in link for the web UI that the server printed."""
         return next(line for line in self.server.stdout if "/ui/" in line).split()[1]
 
     def leads(self):
@@ -241,7 +241,7 @@ class Cluster:
         return self.json("token", "create", *flags)["secret"]
 
     def user(self, name, *flags):
-        """The environment in which commands are that user's."""
+        """Creates a token for a user, and returns the environment that makes commands use it."""
         return {"BERTH_TOKEN": self.mint("--user", name, *flags)}
 
     def kill_server(self):
@@ -279,7 +279,7 @@ class Cluster:
         return self.show(job)
 
     def await_history(self):
-        """Until history has every row, so that settled jobs leave memory."""
+        """Waits until history has every row of the log, so that settled jobs leave memory."""
         last = self.json("status")["log_sequence"]
         until(lambda: self.json("status")["history_sequence"] >= last)
 
@@ -288,11 +288,12 @@ class Cluster:
         return self.reach(self.state / "filler")
 
     def fill_disk(self, **spec):
-        """With the file `filler`, and then with jobs until one is refused. Returns their ids."""
+        """Fills the disk with `filler`, then with jobs until one is refused. Returns their ids."""
         with self.filler.open("wb", buffering=0) as filler, suppress(OSError):
             while True:
                 filler.write(bytes(4096))
-        # Smaller than the server's probe for room, which therefore fails too.
+        # The job is smaller than the write by which the server probes for free space, so once a job
+        # is refused, the probe fails too.
         job = {"main": [{"command": ["true", "x" * 50_000]}], **spec}
         api, accepted = self.api(), []
         try:
@@ -315,7 +316,7 @@ class Cluster:
             process = self._processes.pop()
             process.kill()
             process.communicate()
-        # A keeper takes its jobs and its cgroups with it.
+        # A keeper that is terminated also kills its jobs and removes its cgroups.
         for folder in self.glob("**/agents/*/*"):
             if pid := keeper_of(folder):
                 terminate(pid)
@@ -328,7 +329,7 @@ class Cluster:
 
 
 class Api:
-    """The native API through Python's gRPC client."""
+    """A client of the native API, built on Python's gRPC library."""
 
     def __init__(self, address, token, authority=None):
         options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]

@@ -1,4 +1,4 @@
-"""A cluster as a lab has it: root runs the server and the nodes, and users have accounts."""
+"""A cluster set up as in a lab: root runs the server and the agents, and users have accounts."""
 
 import os
 import pwd
@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from harness import Cluster, keeper_of, until
 from namespaces import HungMount, MountNamespace
 
-# Accounts that every Debian has.
+# These accounts exist on every Debian system.
 CAREFUL, CARELESS, THIRD = "daemon", "nobody", "bin"
 
 
@@ -58,7 +58,7 @@ class Node:
         return keeper_of(self.machine.agent_folder(self.name))
 
     def stop_keeper(self):
-        """Returns a function that continues it."""
+        """Stops the keeper with SIGSTOP. Returns a function that resumes it."""
         keeper = self.keeper
         os.kill(keeper, signal.SIGSTOP)
         self._stack.callback(os.kill, keeper, signal.SIGCONT)
@@ -66,14 +66,14 @@ class Node:
 
     @property
     def why_out(self):
-        """Why it takes no job, or None."""
+        """The reason why the node is cordoned, or None if it is not."""
         nodes = self._server.json("nodes")["nodes"]
         (node,) = (each for each in nodes if each["node"]["name"] == self.name)
         return node.get("cordon", {}).get("reason")
 
     @property
     def only(self):
-        """Flags for a job that must run here."""
+        """The flags that make a job run on this node only."""
         return ["--select", f"berth/node={self.name}"]
 
 
@@ -88,7 +88,7 @@ class Lab:
         return self
 
     def node(self, name):
-        """It has yet to be started."""
+        """Returns a new Node, which has not been started yet."""
         return Node(self.cluster, name, self._stack)
 
     def members(self, array):

@@ -28,7 +28,7 @@ def ports(*ranges, **more):
 
 
 def task(name, command="true", cpus=1, mem=64, more=(), **fields):
-    """`command` is a command line, a CommandInfo, or the operands of a gate's job."""
+    """Builds a TaskInfo. `command` is a command line, a CommandInfo, or what Gate.job returns."""
     if isinstance(command, list):
         command = command[-1]
     sizes = [scalar(kind, amount) for kind, amount in (("cpus", cpus), ("mem", mem)) if amount]
@@ -42,7 +42,7 @@ def task(name, command="true", cpus=1, mem=64, more=(), **fields):
 
 
 def amounts(*offers, role="*"):
-    """Their sum. Ports are a list of ranges."""
+    """Sums the offers' resources of that role, by name. Ports are given as a list of ranges."""
     total = {}
     for resource in (one for offer in offers for one in offer["resources"]):
         name = resource["name"]
@@ -64,7 +64,7 @@ class Master:
     def __init__(self, cluster):
         self.cluster = cluster
         self.frameworks = []
-        self.token = None  # The administrator's.
+        self.token = None  # None means the administrator's token.
         self._port = reserve_port()
         self.address = f"127.0.0.1:{self._port.getsockname()[1]}"
 
@@ -73,7 +73,7 @@ class Master:
         return self
 
     def open(self, body=None, headers=None, verb="POST", path=SCHEDULER):
-        """A header that is None is left out."""
+        """Sends an HTTP request. Giving a header as None leaves it out."""
         usual = {
             "Authorization": f"Bearer {self.token or self.cluster.token}",
             "Content-Type": "application/json",
@@ -153,7 +153,7 @@ class Framework:
         return self._queue(kind).get(timeout=PATIENCE)
 
     def waiting(self, kind):
-        """All of that kind that were sent before now."""
+        """Returns all unread events of that kind that the server sent before this call."""
         self.reconcile("barrier")
         self.update("barrier")
         events = self._queue(kind)
@@ -193,7 +193,7 @@ class Framework:
         self.call("acknowledge", **{key: status[key] for key in ("agent_id", "task_id", "uuid")})
 
     def follow(self, name, until=None):
-        """Acknowledges the task's updates up to that state, or its end, and returns them."""
+        """Acknowledges and returns a task's updates, until it is in the state `until` or ends."""
         seen = []
         live = {"TASK_STARTING", "TASK_RUNNING", "TASK_KILLING"} - {until}
         while not seen or seen[-1]["state"] in live:
@@ -203,7 +203,7 @@ class Framework:
         return seen
 
     def run(self, info):
-        """The last update of a task that is launched on the next offer."""
+        """Launches a task on the next offer, waits for it to end, and returns its last update."""
         self.launch(self.offer(), info)
         return self.follow(info["task_id"]["value"])[-1]
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 
 class HungMount:
-    """A FUSE file system that never answers. Closing it makes all who wait for it fail.
+    """A FUSE file system that never answers. Closing it makes all calls that wait for it fail.
 
-    Whatever looks at it hangs, so `prefix` must enter a mount namespace of the test's own, unless
-    the caller is in one.
+    Any process that touches it hangs, so `prefix` must enter a mount namespace of the test's own,
+    unless the caller is in one already.
     """
 
     def __init__(self, path, prefix):
@@ -36,18 +36,18 @@ class MountNamespace:
         )
         assert self._holder.stdout.readline(), "could not make a mount namespace"
         enter = f'exec nsenter --mount --target {self._holder.pid} --wdns="$PWD" -- "$@"'
-        # Words that run the command after them inside, with the same process id and directory.
+        # A command after this prefix runs in the namespace, and keeps its process id and directory.
         self.prefix = ("sh", "-c", enter, "sh")
 
     def run(self, *command, **options):
         return subprocess.run([*self.prefix, *map(str, command)], check=True, **options)
 
     def reach(self, path):
-        """The name by which the test reaches what is at `path` inside."""
+        """Translates `path` inside the namespace to a path that the test can open from outside."""
         return Path(f"/proc/{self._holder.pid}/root{path}")
 
     def mount_tmpfs(self, path, size):
-        """Makes the folder `path` a file system of a size such as "16m". Returns reach(path)."""
+        """Mounts a tmpfs of a size such as "16m" at `path`. Returns reach(path)."""
         self.reach(path).mkdir(parents=True, exist_ok=True)
         self.run("mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", path)
         return self.reach(path)

@@ -9,7 +9,7 @@ from harness import Cluster, is_alive, until
 
 @pytest.fixture(params=["host", "simulated"])
 def launcher(request, cluster):
-    """Every launcher keeps the same contract."""
+    """A cluster with a host or a simulated node, since both launchers must behave alike."""
     cluster.serve("--no-agent")
     cluster.agent("node", "--cpus", "1", *(["--simulate", "1"] * (request.param == "simulated")))
     return cluster

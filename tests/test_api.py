@@ -86,7 +86,7 @@ def test_a_reader_who_stalls_delays_nobody(served):
     assert next(stalled).jobs[0].short_id == "1_1"
     served.run("cancel", "1")
     served.run("run", "--", "true")
-    # It goes on seeing the moment at which it asked.
+    # The stalled listing still shows the jobs as they were when it began.
     assert next(stalled).jobs[0].state == types_pb2.JOB_STATE_QUEUED
 
 

@@ -150,7 +150,7 @@ def test_bulk_actions_take_only_what_their_filters_name(cluster):
 
 
 def report(rest, path):
-    """With the values no longer aligned."""
+    """Returns the report's text without the padding that aligns its values."""
     return re.sub(r": +", ": ", rest("GET", path)["report"])
 
 

@@ -327,7 +327,7 @@ def test_logs_have_the_time_of_each_line_and_a_limit(rest, gate):
     timed, flood = rest.submit(
         job(*gate.job("echo early", tick)), job("sh", "-c", "yes | head -c 9000000")
     )
-    # A line has the time at which the keeper read it.
+    # A line gets its timestamp when the keeper reads it, so wait until the first has been read.
     until(lambda: rest.cluster.run("logs", timed, code=None).stdout == "early\n")
     gate.open()
     rest.await_state("SUCCEEDED", timed, flood)

@@ -1,4 +1,4 @@
-"""No user can use up the server: its disk, its memory, its classes, or a node's time."""
+"""No user can exhaust the server's disk or memory, or abuse priority classes or a node's time."""
 
 import subprocess
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ STUBBORN = "trap '' TERM USR1"
 
 @contextmanager
 def flood(cluster):
-    """A process takes every block of the disk, and any that comes free."""
+    """Runs a process that fills the disk, and that takes any space which is freed later."""
     script = f"while :; do head -c 1M /dev/zero >> {cluster.filler}; done"
     with subprocess.Popen(["sh", "-c", script], stderr=subprocess.DEVNULL) as writer:
         try:
@@ -37,7 +37,8 @@ def test_an_administrator_can_cancel_cordon_and_stop_on_a_full_disk(crowded, gat
     nobody = crowded.user("nobody")
     first, second, *_ = (crowded.submit(*gate.job(), env=nobody) for _ in range(4))
     pids = gate.await_arrivals(4)
-    # Far more events than the least reserve holds, which therefore has to grow with the jobs.
+    # Cancelling these takes far more than the smallest disk reserve, so the reserve has to grow
+    # with the number of jobs.
     many = [{"name": f"{at:0900}", "main": [{"command": ["true"]}]} for at in range(6000)]
     crowded.api(nobody["BERTH_TOKEN"]).Submit(api_pb2.SubmitRequest(jobs=many))
 

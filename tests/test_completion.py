@@ -49,5 +49,5 @@ def test_a_real_shell_completes_a_line(served, shell):
 )
 def test_candidates(served, words, candidates):
     served.submit("--", "true")
-    # It gives up on a server that takes over a second.
+    # Completion gives up if the server takes over a second, so the test may have to ask again.
     until(lambda: served.run("__complete", *words).stdout.split() == candidates)

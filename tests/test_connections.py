@@ -1,4 +1,4 @@
-"""Connections that say nothing, on every port."""
+"""Connections that are opened and then send nothing, on each of the server's ports."""
 
 import select
 import socket
@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 import pytest
 from harness import PATIENCE, reserve_port, until
 
-# The server gives a new connection 20 s.
+# The server closes a new connection that has been silent for 20 s.
 OPENING_PATIENCE = 20 + PATIENCE
 PORTS = ("grpc", "http", "mesos", "yarn", "yarn-web")
 
@@ -65,7 +65,7 @@ def test_silent_connections_time_out_and_calls_do_not(cluster, master, yarn, hel
 
 
 def test_a_silent_connection_to_a_port_with_tls_times_out(cluster, held):
-    """The watch shows that a call over IPv6 is not taken for silence."""
+    """The watch checks that an open call over IPv6 is not mistaken for a silent connection."""
     port = held.enter_context(reserve_port()).getsockname()[1]
     try:
         socket.create_server(("::1", 0), family=socket.AF_INET6).close()

@@ -1,4 +1,4 @@
-"""One job's processes, memory, files and output cost no other job anything."""
+"""One job's processes, memory, files and output cannot harm another job."""
 
 import shutil
 import subprocess
@@ -10,7 +10,7 @@ from lab import CAREFUL, CARELESS, User
 
 PYTHON = "/usr/bin/python3"
 
-# It stops by itself, so that a fault in berth cannot exhaust the machine that runs the test.
+# This script stops forking by itself, so that a bug in berth cannot exhaust the test machine.
 FORKS = """
 import os, signal, sys
 for count in range(3000):
@@ -27,14 +27,15 @@ signal.pause()
 
 @pytest.fixture
 def small_machine(_root, cluster):
-    """A node of 1 GiB and 800 processes. Its agent is itself a job, and so in such a cgroup."""
+    """A node limited to 1 GiB and 800 processes, by running its agent as a job with such limits."""
     cluster.serve("--name", "outer", "--cpus", "1", "--memory", "1G", "--max-processes", "800")
     if why_not := cluster.json("nodes")["nodes"][0]["node"]["limits_not_enforced"]:
         pytest.skip(f"needs writable cgroups: {why_not}")
     agent = ["agent", "--name", "inner", "--cpus", "2", "--state", cluster.state]
     cluster.submit("--memory", "1G", "--", cluster.binary, *agent, "--tmp-dir", cluster.folder)
     until(lambda: cluster.node_states().get("inner") == "ready")
-    # An account of its own, because the limit on its processes counts those of other tests too.
+    # The careless user gets an account that no other test uses, because an account's limit on
+    # processes would count those of other tests too.
     return User(cluster, CAREFUL), User(cluster, "games")
 
 
@@ -80,7 +81,7 @@ def test_memory_is_taken_from_the_job_that_is_over_its_reservation(small_machine
     careful, careless = small_machine
     wait = f"import fcntl; fcntl.flock(open({str(gate.path)!r}), fcntl.LOCK_SH)"
     arrive = f"print(1, file=open({str(gate.trace)!r}, 'a'), flush=True)"
-    # Larger than any one worker, so it is the kernel's own first choice.
+    # This job is larger than any one worker, so the kernel's OOM killer would choose it first.
     within = careful.submit("--", PYTHON, "-c", f"kept = b'x' * (350 << 20); {arrive}; {wait}")
     gate.await_arrivals()
     worker = f"{PYTHON} -c \"import time; kept = b'x' * (100 << 20); time.sleep(2)\""
@@ -113,7 +114,7 @@ def test_a_job_that_fills_its_tmpdir_is_killed_and_its_neighbour_is_not(lab, clu
     node = lab.serve().node("a")
     node.mounts.mount_tmpfs(cluster.folder / "scratch", "64m")
     node.start("--tmp-dir", cluster.folder / "scratch")
-    # Also over its share of 16M, but by less.
+    # The modest job also exceeds its share of 16M, but by less than the greedy one.
     modest = lab.careful.submit(*gate.job("head -c 18M /dev/zero > $TMPDIR/a", "seq 9 > $TMPDIR/b"))
     gate.await_arrivals()
     greedy = lab.careless.submit(*gate.job("head -c 44M /dev/zero > $TMPDIR/a"))

@@ -39,7 +39,7 @@ def test_every_job_runs_once_however_often_the_server_is_killed_under_load(clust
             for _ in range(100):
                 acknowledged.extend(accepted.short_id for accepted in api.Submit(job).jobs)
 
-    # A short retention keeps snapshots and cuts of the log going on meanwhile.
+    # With a short retention, the server keeps taking snapshots and truncating the log meanwhile.
     flags = ["--cpus", "8", "--event-retention", "200ms"]
     for crash in range(1, 9):
         submitter = threading.Thread(
@@ -186,7 +186,7 @@ def test_history_is_rebuilt_from_the_log(cluster):
 
 
 def await_cut(cluster):
-    """Until a snapshot has the last row, and retention has cut the log."""
+    """Waits until a snapshot covers the last row, and retention has truncated the log."""
     last = cluster.json("status")["log_sequence"]
     until(lambda: cluster.json("status")["snapshot_sequence"] >= last)
     with contextlib.closing(sqlite3.connect(cluster.state / "log.db")) as log:
@@ -208,7 +208,7 @@ def test_keys_and_watches_are_rebuilt_from_a_log_that_has_been_cut(cluster):
     cluster.run("stop")
     api = cluster.serve("--no-agent").api()
     keyed = cluster.submit("--set", "s", "--key", "k", "--", "true")
-    for _ in range(6):  # Enough for a snapshot.
+    for _ in range(6):  # This writes enough to cause a snapshot.
         api.Submit(request("echo", "x" * 3_000_000))
     snapshot = cluster.json("status")["log_sequence"]
     until(lambda: cluster.json("status")["snapshot_sequence"] >= snapshot)

@@ -1,4 +1,4 @@
-"""The export, against a stand-in for a broker that has only Pulsar's limit on a frame."""
+"""The export to Pulsar, against a fake broker that enforces only Pulsar's limit on frame size."""
 
 import base64
 import hashlib

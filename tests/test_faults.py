@@ -1,4 +1,4 @@
-"""A minute of faults.py, and the proof that its checks can fail."""
+"""Runs faults.py for a minute, and shows that its checks can fail."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""FindJobs and GroupJobs, against what ListJobs says of the same jobs."""
+"""FindJobs and GroupJobs, checked against what ListJobs returns for the same jobs."""
 
 import random
 import sqlite3
@@ -61,7 +61,8 @@ def test_pages_and_groups_agree_with_the_list_across_blocks_of_history(cluster):
             for _ in range(count)
         ]
 
-    # A sealed block, rows after it, and jobs in memory. Some of each are members of arrays.
+    # The jobs are in three places: a sealed block of history, history's rows after that block, and
+    # memory. Each place also has members of arrays.
     members = {"array": [{"first": 3, "last": 21, "step": 3}]}
     for token, count in ((None, 4100), (ana, 150)):
         cluster.post("Submit", token, jobs=some(count) + some(2, **members))

@@ -37,7 +37,7 @@ def test_a_job_above_its_memory_is_killed_and_that_is_named(limited):
     assert job["reason"] == "out of memory: killed at its limit of 32Mi"
     hidden = ["--memory", "32M", "--", "sh", "-c", "tail /dev/zero; true"]
     assert "out of memory" in limited.error("run", *hidden, code=137)
-    # Neither the limit nor the kill is held against the next job.
+    # The next job inherits neither the memory limit nor the record of the OOM kill.
     job = limited.finish(limited.submit(*python("b'x' * 200_000_000; exit(1)")))
     assert job["reason"] == "exited with code 1"
 
@@ -51,7 +51,7 @@ def test_use_is_measured_for_each_run_alone(limited):
 
 
 def cgroup_of(pid, controller):
-    """The folder, and whether it is of version 1."""
+    """Returns the folder of the process's cgroup, and whether that is a cgroup v1."""
     lines = [line.split(":", 2) for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines()]
     for _, controllers, path in lines:
         if controller in controllers.split(","):
@@ -96,7 +96,7 @@ def test_a_job_without_memory_is_the_first_to_be_killed(served):
 
 
 def with_escapees(gate):
-    """Starts a child, an orphan in a session of its own, and one that also has no environment."""
+    """Shell code that starts a child, a detached orphan, and another without an environment."""
     linger = f"sh -c 'trap \"\" TERM; echo $$ >> {gate.trace}; exec sleep 600'"
     return f"{linger} & (setsid {linger} &); (env -i setsid {linger} &)"
 

@@ -1,4 +1,4 @@
-"""Whatever a job names may hang, and so may the keeper. Only those who depend on it wait."""
+"""A path that a job names, or the keeper, may hang. That delays only the jobs that need it."""
 
 import os
 

@@ -17,7 +17,7 @@ from harness import until
 
 
 def pasted(cluster, *flags):
-    """The words after "berth" of the command that `token create` prints."""
+    """Runs `token create`, and returns the arguments of the berth command that it prints."""
     program, *words = shlex.split(cluster.run("token", "create", *flags).stdout)
     assert program == "berth"
     return words
@@ -29,7 +29,7 @@ def attach(cluster, token, *messages):
         agent_pb2.AgentMessage.SerializeToString,
         agent_pb2.ServerMessage.FromString,
     )
-    # It stays open for as long as the server runs.
+    # After the messages, the request stream stays open for as long as the server runs.
     requests = itertools.chain(messages, iter(cluster.server.wait, -signal.SIGKILL))
     return call(requests, metadata=[("authorization", f"Bearer {token}")], timeout=60)
 

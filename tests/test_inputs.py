@@ -1,4 +1,4 @@
-"""Files and flags that could be read in two ways, as a user who is not the server's account."""
+"""Ambiguous files and flags, given by a user other than the server's account."""
 
 import csv
 import io
@@ -16,7 +16,7 @@ NODE = ("--name", "here", "--cpus", "8", "--gpus", "A100:4", "--label", "rack=a"
 
 @pytest.fixture
 def lab(cluster):
-    """Its commands are the user nobody's, unless they get `lab.admin` as their environment."""
+    """A server whose commands run as the user "nobody", unless they get `env=lab.admin`."""
     cluster.folder.chmod(0o777)
     cluster.serve(*NODE, "--resource", "licence=2")
     cluster.admin = {"BERTH_TOKEN": cluster.token}

@@ -84,7 +84,7 @@ def test_a_shell_on_a_terminal(served, gate, entered):
     assert b"30 100" in read_until(ours, b"job-1")
     os.write(ours, b"ping\n")
     read_until(ours, b"ping\r\nping")
-    os.write(ours, b"\x03")  # Ends cat, and not the job.
+    os.write(ours, b"\x03")  # Ctrl-C ends cat, but not the job.
     # A cat that has not yet acted on the signal would still swallow the next line.
     read_until(ours, b"after-130> ")
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 40, 90, 0, 0))
@@ -146,7 +146,7 @@ def test_a_waiting_job_can_be_changed(served, gate):
 
 def test_a_running_job_can_be_given_more_time_even_while_its_agent_is_away(cluster, gate):
     agent = cluster.serve("--no-agent").agent("far", "--cpus", "2")
-    # The agent must be back within this limit, also under a sanitizer.
+    # The time limit leaves the agent enough time to restart, even under a sanitizer.
     job, other = (cluster.submit("--time", "15s", *gate.job()) for _ in range(2))
     gate.await_arrivals(2)
     assert "can only be extended" in cluster.error("update", job, "--time", "1s")

@@ -1,4 +1,4 @@
-"""The native API over HTTP, its description, and the calls that the web UI has added to it."""
+"""The native API over HTTP, its OpenAPI description, and the calls that serve the web UI."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""A call that lasts ends with the permission that it needs."""
+"""A streaming call is ended when its caller loses the permission that it needs."""
 
 import json
 
@@ -27,7 +27,7 @@ def lab(served, gate):
 
 
 def open_stream(cluster, user, path, **request):
-    """Returns once its first message has come."""
+    """Opens a stream as `user`, and returns it once its first message has arrived."""
     headers = {"Authorization": f"Bearer {cluster.mint('--user', user)}"}
     stream = Rest(cluster).open("POST", path, request, headers)
     assert "result" in json.loads(stream.readline())

@@ -4,7 +4,7 @@ import pytest
 from harness import until
 from mesos_client import amounts, capabilities, ports, scalar, task
 
-# So that no test depends on how soon it answers.
+# These flags keep offers open, so that no test depends on how soon it answers one.
 PATIENT = ("--offer-hold", "1h", "--offer-timeout", "1h")
 
 
@@ -106,7 +106,7 @@ def test_a_framework_that_sits_on_its_offers_keeps_only_its_share(master, gate, 
 
 def test_an_offer_that_is_not_answered_soon_yields_to_anyone(master, gate):
     master.serve("--offer-hold", "50ms", "--offer-timeout", "1h").subscribe().offer()
-    # Of the same name, so that it has no claim by fairness.
+    # The second framework has the same name, so fair share gives it no claim to the offer.
     other = master.subscribe()
     assert amounts(other.offer())["cpus"] == 4
     master.cluster.submit("--array", "1-4", *gate.job())

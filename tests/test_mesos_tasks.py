@@ -53,7 +53,7 @@ def test_a_task_is_a_job_with_a_sandbox_and_its_environment(master):
     )
     assert job["spec"]["labels"] == {"team": "x", "mesos/task-id": "t"}
     assert Rest(cluster).metrics()("armada_scheduler_scheduled_jobs", queue="web") == 1
-    # Its id is free again.
+    # The task has ended, so its id can be used again.
     assert framework.run(task("t"))["state"] == "TASK_FINISHED"
 
 
@@ -322,7 +322,7 @@ def test_frameworks_and_updates_survive_a_killed_server(master, gate):
     starting = framework.update("ended")
     old = framework.offer()
     cluster.finish("2")
-    # So large that a snapshot is taken, and the records must come through it.
+    # These scripts are large enough to cause a snapshot, which must preserve the Mesos records.
     script = cluster.folder / "large.sh"
     for number in range(6):
         script.write_text(f"#!/bin/sh\n#{number}" + "x" * 3_000_000)

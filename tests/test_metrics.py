@@ -99,7 +99,7 @@ def test_gauges_and_counters_describe_the_cluster(cluster):
 def test_use_is_what_the_agent_measures(request, kind):
     cluster = request.getfixturevalue(kind)
     rest = Rest(cluster.serve(*HOST))
-    # It holds one block, and keeps one CPU busy.
+    # dd holds one buffer of 50M, and keeps one CPU busy.
     (job_id,) = rest.submit(
         job("dd", "if=/dev/zero", "of=/dev/null", "bs=50M", cpu="3", memory="1Gi")
     )

@@ -1,4 +1,4 @@
-"""A job never runs on two hosts at once, and a server that has only stopped pauses nothing."""
+"""A job never runs on two hosts at once, and merely stopping the server pauses no job."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ GRACE = 3
 
 
 class Ticker:
-    """A job that writes the number of its run into one file, again and again until it is told."""
+    """A job that keeps appending the number of its run to a file, until it is told to stop."""
 
     def __init__(self, folder):
         self._file, self._enough = folder / "ticks", folder / "enough"
@@ -45,7 +45,7 @@ class Ticker:
 
 @pytest.fixture
 def ticking(lab):
-    """A server, the node "a", and a job that has yet to be submitted."""
+    """Starts a server. Returns its node "a", and a Ticker that has not been submitted yet."""
     lab.serve("--node-grace", f"{GRACE}s")
     return lab.node("a").start(), Ticker(lab.careful.folder)
 

@@ -17,7 +17,7 @@ FOR_EVER = ("--history-retention", "3650d", "--event-retention", "3650d")
 
 
 def contents(cluster):
-    """What users can read back."""
+    """Returns what users can read from the server, so that two stores can be compared."""
     watch = api_pb2.WatchRequest(cursor="0", selection={"all_users": True})
     return {
         "jobs": [

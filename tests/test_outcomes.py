@@ -1,4 +1,4 @@
-"""What counts as a failure: not a job that was never needed, nor one that a retry has mended."""
+"""What counts as a failure. A job that was never needed, or whose retry succeeded, does not."""
 
 import sqlite3
 from contextlib import closing
@@ -12,14 +12,14 @@ NEVER = "its dependency can no longer be met: "
 
 @pytest.fixture
 def shared(served):
-    """Commands are those of the user "nobody"."""
+    """A server whose commands run with the token of the user "nobody"."""
     served.administrator = {"BERTH_TOKEN": served.token}
     served.env |= served.user("nobody")
     return served
 
 
 def restart(cluster):
-    """So that settled jobs are only in history."""
+    """Restarts the server, so that settled jobs are in history only, and not in memory."""
     cluster.await_history()
     cluster.kill_server()
     del cluster.env["BERTH_TOKEN"]

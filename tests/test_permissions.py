@@ -1,4 +1,4 @@
-"""Every RPC and route, tried by nobody, by the wrong user and by the right one."""
+"""Every RPC and route, called without a token, by the wrong user and by the right one."""
 
 import http.client
 import importlib
@@ -18,8 +18,8 @@ from yarn_client import name_of, row
 for schema in "binoculars event executor query queue reporting retry submit".split():  # noqa: SIM905
     importlib.import_module(f"compat.armada.{schema}_pb2")
 
-# Who is right for a call. The owner is "ana", who may also submit to the queue "lab". Any other
-# word is a right, and the name of the user who has only that.
+# Who may make a call. The owner is "ana", who may also submit to the queue "lab". Any other word in
+# the tables is a right, and also the name of a user who has only that right.
 ANYONE, USER, OWNER, AGENT, ADMIN = "anyone", "user", "ana", "agent", "administrator"
 RIGHTS = """cancel_any_jobs preempt_any_jobs watch_all_events create_queue delete_queue cordon_queue
 cordon_nodes update_executor_settings create_retry_policy update_retry_policy
@@ -27,7 +27,7 @@ delete_retry_policy""".split()  # noqa: SIM905
 
 
 def calls(job_id, application):
-    """By method: who is right, and a request."""
+    """Maps each gRPC method to who may call it, and to a request for it."""
     selected, of_job = {"selection": {"ids": [job_id]}}, {"id": job_id}
     in_set, ids = {"queue": "lab", "jobSetId": "s"}, {"jobIds": [job_id]}
     named, spec = {"name": "x"}, {"queue": "lab", "main": [{"command": ["true"]}]}
@@ -135,7 +135,7 @@ def calls(job_id, application):
     }
 
 
-# Each is tried with the request of its method.
+# The routes of Armada's REST API. Each is tried with the request of the gRPC method after it.
 GATEWAY = """
 POST /v1/job/submit SubmitJobs
 POST /v1/job/cancel CancelJobs
@@ -177,7 +177,7 @@ POST /v1/binoculars/cordon Cordon
 
 
 def routes(methods, application):
-    """By port, verb and pattern: who is right, and the body with the parts of the path."""
+    """Maps "PORT VERB PATTERN" to who may call it, and to the fields for its body and path."""
     table = {}
     for line in GATEWAY.strip().splitlines():
         route, _, name = line.rpartition(" ")
@@ -259,7 +259,7 @@ def try_route(address, verb, pattern, fields, token):
             verb, path, json.dumps(fields) if verb in ("POST", "PUT") else None, headers
         )
         answer = connection.getresponse()
-        # Mesos refuses a subscription with its first event.
+        # Mesos reports a refused subscription in the stream's first event, not in the HTTP status.
         if "Mesos-Stream-Id" in answer.headers:
             return (
                 "denied" if b"may not submit" in answer.read(int(answer.readline())) else "served"
@@ -268,7 +268,7 @@ def try_route(address, verb, pattern, fields, token):
 
 
 def as_json(path, fields):
-    """The native API's route for a method, and its request with enums as JSON spells them."""
+    """Returns the JSON route of a native method, and the request with JSON's names for enums."""
     text = re.sub(
         r'"(JOB_FIELD|CORDON_KIND)_(\w+)"', lambda m: f'"{m[2].lower()}"', json.dumps(fields)
     )
@@ -306,7 +306,8 @@ def test_every_call_and_route_serves_only_the_right_user(cluster, yarn, native):
             table[route], twins[route] = (right, body), f"grpc {path}"
     served = cluster.get("/routes", Authorization=f"Bearer {cluster.token}")[1].splitlines()
     assert {line.rpartition(" ")[0] for line in served} == set(table)
-    # Some calls can be made only once.
+    # Some calls can be made only once, so one run tries native methods by gRPC or by JSON, not
+    # both.
     for name in twins if native == "grpc" else twins.values():
         del table[name]
 
@@ -330,7 +331,7 @@ def test_every_call_and_route_serves_only_the_right_user(cluster, yarn, native):
             ["served"] * 4 if right == ANYONE else ["unknown", "unknown", "denied", "served"]
         )
     assert {name: one for name, one in found.items() if one != expected[name]} == {}
-    assert cluster.server.wait() == 0  # Stop was the last.
+    assert cluster.server.wait() == 0  # The last call was Stop.
 
 
 @pytest.fixture

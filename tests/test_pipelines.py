@@ -15,7 +15,8 @@ def submit_file(cluster, text):
 
 @pytest.mark.parametrize("flags", [(), ("--event-retention", "200ms")], ids=["log", "snapshot"])
 def test_the_example_survives_restarts_with_no_step_lost_or_run_twice(cluster, flags):
-    # However late a kill comes, that server has started only some of the shards.
+    # The rate limit ensures that the server has started only some shards, however late it is
+    # killed.
     some = ("--rate-limit", "0.001:200")
     cluster.serve("--cpus", "4", *flags, *some)
     _, shard, _, report, alarm = cluster.submit(EXAMPLES / "pipeline.yaml").split()

@@ -14,7 +14,7 @@ from harness import BUILD, SANITIZERS, is_alive, until
 from tools.local_postgres import PASSWORD
 
 QUICK = ("--lease", "2s")
-SYNC = b"S\0\0\0\4"  # Ends a pipeline of statements.
+SYNC = b"S\0\0\0\4"  # PostgreSQL's Sync message, which ends a pipeline of statements.
 
 
 @pytest.fixture
@@ -139,7 +139,7 @@ def test_a_database_that_has_been_emptied_does_not_become_a_new_cluster(postgres
 def test_a_turn_whose_first_commit_fails_is_given_up(postgres, cluster, yarn):
     cluster.serve("--no-agent", "--database", postgres.url).run("stop")
     postgres.sql("ALTER TABLE berth.log ADD CONSTRAINT broken CHECK (false) NOT VALID")
-    flags = ("--yarn", yarn.address, "--yarn-web", yarn.web)  # YARN writes at once.
+    flags = ("--yarn", yarn.address, "--yarn-web", yarn.web)  # YARN commits at startup.
     cluster.start("serve", *cluster.listen_flags, "--database", postgres.url, *flags, stderr=None)
     until(lambda: int(postgres.sql("SELECT epoch FROM berth.store")) > 2)
     postgres.sql("ALTER TABLE berth.log DROP CONSTRAINT broken")
@@ -147,7 +147,7 @@ def test_a_turn_whose_first_commit_fails_is_given_up(postgres, cluster, yarn):
 
 
 class Cutter:
-    """A way to the database that breaks once, at the commit of a row that holds a mark."""
+    """A proxy to the database that cuts a connection once: at the commit of a row with `mark`."""
 
     def __init__(self, port, mark, is_delivered):
         self._target, self._mark, self._is_delivered = ("127.0.0.1", port), mark, is_delivered

@@ -1,4 +1,4 @@
-"""Retries, by a job's own number and by its queue's policy."""
+"""Retries, as set by a job's own --retries and by its queue's retry policy."""
 
 import itertools
 

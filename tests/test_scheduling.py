@@ -1,4 +1,7 @@
-"""The policy through the command line, with real processes. src/core has the finer scenarios."""
+"""The scheduling policy, through the command line and with real processes.
+
+The C++ tests have the more detailed scenarios.
+"""
 
 from harness import until
 

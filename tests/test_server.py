@@ -48,7 +48,7 @@ def test_two_servers_cannot_open_one_folder_or_one_port(served):
 
 @pytest.mark.usefixtures("_root")
 def test_a_busy_default_port_is_replaced_for_good(cluster):
-    # In a network of its own, where the default ports are nobody else's.
+    # The server runs in its own network namespace, where nothing else uses the default ports.
     first = cluster.start(
         "serve", "--no-agent", "--state", "first",
         prefix=["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"],

@@ -1,4 +1,4 @@
-"""Arrays from ranges, lines and rows; their caps; retrying what failed."""
+"""Arrays made from ranges, lines and rows; their limits; and retrying the members that failed."""
 
 import pytest
 from berth.v1 import api_pb2, types_pb2

@@ -15,7 +15,7 @@ ALONE = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
 def presented(address, authority):
-    """The common name of a server that this authority vouches for."""
+    """Connects, verifies the server's certificate with `authority`, and returns its common name."""
     context = ssl.create_default_context(cafile=authority)
     context.set_alpn_protocols(["h2", "http/1.1"])
     host, port = address.split(":")

@@ -46,7 +46,7 @@ def test_a_port_that_is_in_use_is_not_given(served):
 
 
 def test_gpus_are_discovered(cluster):
-    # A stand-in, because the tests must pass without a GPU.
+    # nvidia-smi is faked, because the tests must pass without a GPU.
     tool = cluster.folder / "nvidia-smi"
     tool.write_text('#!/bin/sh\nfor i in 0 1 2; do echo "$i, GPU-a$i, NVIDIA A100-SXM4-80GB"; done')
     tool.chmod(0o755)

@@ -9,11 +9,11 @@ from harness import BUILD, until
 
 pytestmark = pytest.mark.each_store
 
-ZONE = {"TZ": "Asia/Kathmandu"}  # Its midnight is at no whole hour of UTC.
+ZONE = {"TZ": "Asia/Kathmandu"}  # This zone's midnight is not on a whole hour of UTC.
 
 
 class Clock:
-    """The calendar's time for the processes that get `env`. It stands still until it is set."""
+    """A fake wall clock for the processes that get `env`. It moves only when it is set."""
 
     def __init__(self, folder):
         self.file = folder / "clock"

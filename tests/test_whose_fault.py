@@ -1,4 +1,4 @@
-"""A node's fault moves a job and costs it nothing. A job's fault takes no node out."""
+"""A node's fault moves the job elsewhere at no cost to it. A job's fault cordons no node."""
 
 import socket
 from contextlib import suppress
@@ -93,7 +93,7 @@ def test_a_gang_leaves_such_a_node_if_it_can_and_else_fails_once(
 def test_a_jobs_own_mistake_fails_it_once_and_takes_no_node_out(lab, cluster, gate, mistake):
     lab.serve()
     nodes = [lab.node(name).start("--cpus", "1") for name in "abc"]
-    # So that a job which waited for another node would wait for ever.
+    # Fill the other nodes, so that a job which waited to be moved there would wait for ever.
     for node in nodes[1:]:
         lab.careful.submit(*node.only, *gate.job())
     gate.await_arrivals(2)
@@ -119,7 +119,7 @@ def test_a_node_that_cannot_look_up_accounts_is_taken_out_until_it_can(lab, clus
     (cluster.folder / "nsswitch.conf").write_text("passwd: files\ngroup: files\n")
     node.mounts.run("mount", "--bind", cluster.folder / "nsswitch.conf", "/etc/nsswitch.conf")
     node.start()
-    # Opening a socket fails, as asking a directory server that is down does.
+    # Opening a socket as a file fails, which imitates a directory server (LDAP) that is down.
     with socket.socket(socket.AF_UNIX) as broken:
         broken.bind(str(cluster.folder / "passwd"))
     node.mounts.run("mount", "--bind", cluster.folder / "passwd", "/etc/passwd")

@@ -1,4 +1,4 @@
-"""Attempts, the cap on masters, and the ways in which an application ends."""
+"""YARN's attempts, the limit on ApplicationMasters, and the ways in which an application ends."""
 
 import pytest
 from harness import until

@@ -1,4 +1,4 @@
-"""Asks, containers and NodeManagers."""
+"""YARN's resource requests, containers and NodeManagers."""
 
 import pytest
 from harness import until

@@ -1,4 +1,4 @@
-"""Hadoop IPC's guards, and who may do what."""
+"""How Hadoop IPC handles bad input, and who may do what through it."""
 
 import random
 import socket

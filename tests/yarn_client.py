@@ -1,5 +1,8 @@
-"""Hadoop IPC by hand, for the repeats, faults and exact moments that real programs cannot be made
-to produce. tests/interop/test_yarn.py has the real ones."""
+"""Fake YARN clients, ApplicationMasters and NodeManagers that speak Hadoop IPC.
+
+They produce the repeated calls, faults and exact timing that real programs cannot be made to
+produce. tests/interop/test_yarn.py tests with the real programs.
+"""
 
 import base64
 import hashlib
@@ -27,7 +30,7 @@ SASL_CALL, CONTEXT_CALL = -33, -3
 
 
 class JavaError(Exception):
-    """As "ClassName: message"."""
+    """An exception that the server returned. Its text is "ClassName: message"."""
 
 
 def frame(*messages):
@@ -118,7 +121,7 @@ class Connection:
 
 
 class NodeManager:
-    """It runs nothing. Its containers are as the test says, and it beats when told to."""
+    """A NodeManager that runs nothing. The test sets its containers and sends its heartbeats."""
 
     def __init__(self, yarn, host, vcores):
         self.yarn = yarn
@@ -172,7 +175,7 @@ class NodeManager:
         return self.beat()
 
     def next_master(self):
-        """The master that the server launches next, once it has started here."""
+        """Waits for the server to launch an ApplicationMaster here, starts it, and returns it."""
         start = self.launches.get(timeout=PATIENCE).starts[0]
         container = records.ContainerIdentifier.FromString(start.token.identifier).id
         self.start(container)
@@ -310,7 +313,7 @@ class Yarn:
         until(lambda: self.condition() == wanted, wanted)
 
     def http(self, path, body=None, method=None, headers=None):
-        """The status, the headers and the text."""
+        """Sends a request to YARN's web port. Returns the status, the headers and the text."""
         headers = {"Authorization": f"Bearer {self.cluster.token}"} | (headers or {})
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         request = urllib.request.Request(f"http://{self.web}{path}", data, headers, method=method)

@@ -1,4 +1,4 @@
-// What people and earlier processes have saved.
+// Fuzz targets for files that users write, such as job files, or that berth's processes save.
 
 #include "agent/host/keeper/frames.h"
 #include "agent/host/keeper/journal.h"
@@ -13,7 +13,7 @@
 namespace berth::fuzz {
 namespace {
 
-// As the server would go on with them.
+// Passes parsed jobs on to PrepareSubmit, as the server would. Only a parse error is returned.
 Status CheckDrafts(const Result<JobDrafts>& drafts) {
   RETURN_IF_ERROR(drafts.status());
   v1::SubmitRequest request;

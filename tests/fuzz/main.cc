@@ -1,5 +1,5 @@
-// With BERTH_FUZZ=TARGET, runs libFuzzer on it, from the corpus that is its last argument. Without,
-// lists the targets.
+// The entry points for libFuzzer. BERTH_FUZZ=TARGET chooses the target, whose seeds are written to
+// the corpus folder that the last argument names. Without BERTH_FUZZ, the targets are listed.
 
 #include "base/os/system.h"
 #include "net/rpc/channel.h"

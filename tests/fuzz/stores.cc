@@ -1,4 +1,4 @@
-// What carries identities and stores.
+// Fuzz targets for JSON Web Tokens and for backups of the store.
 
 #include <absl/strings/escaping.h>
 
@@ -11,13 +11,13 @@
 namespace berth::fuzz {
 namespace {
 
-// The generator of P-256, so the private key is 1.
+// The public key is the generator point of P-256, so the private key is 1.
 constexpr std::string_view kKeys =
     R"({"keys":[{"kty":"EC","crv":"P-256","kid":"a","x":"axfR8uEsQkf4vOblY6RA8ncDfYEt6zOg9KE5RdiYwpY",)"
     R"("y":"T-NC4v4af5uO5-tKfA-eFivOM1drMV7Oy7ZAaDe_UfU"}]})";
 
-// Keys, a header and the rest of a token, each on a line. The header is encoded here, or hardly any
-// would be JSON.
+// The input has three lines: a key set, a token's header, and the rest of the token. The header is
+// base64-encoded here, because a mutated encoding would hardly ever decode to JSON.
 Status ParseToken(std::string_view text) {
   const auto [keys, token] = SplitOnce(text, '\n');
   ASSIGN_OR_RETURN(const KeySet set, KeySet::Parse(keys));
@@ -45,7 +45,8 @@ Status LoadPart(const stored::BackupPart& part) {
   return loaded;
 }
 
-// A file, or one part without the checksum that would guard it.
+// Reads the input both as a backup file and as a single part of one. The second way has no
+// checksum, which would reject nearly every mutated input.
 Status ParseBackup(std::string_view bytes) {
   stored::BackupPart part;
   return AnyOf(ReadBackupFile(AsFile(bytes), LoadPart),

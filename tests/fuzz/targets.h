@@ -1,6 +1,6 @@
 #pragma once
 
-// berth's parsers, as functions of bytes.
+// The fuzz targets. Each wraps some of berth's parsers in a function that takes raw bytes.
 
 #include <functional>
 #include <string>
@@ -12,9 +12,9 @@ namespace berth::fuzz {
 
 struct Target {
   std::string name;
-  // Whether the input is accepted. Nothing that it is given may stop the process.
+  // Returns whether the input is accepted. No input may crash the process.
   std::function<Status(std::string_view)> parse;
-  std::vector<std::string> seeds;  // All are accepted.
+  std::vector<std::string> seeds;  // Starting inputs, all of which `parse` accepts.
 };
 using Targets = std::vector<Target>;
 
@@ -24,10 +24,10 @@ Targets StoreTargets();
 Targets ValueTargets();
 Targets WireTargets();
 
-// A file of examples/.
+// Returns the contents of a file in examples/.
 std::string Example(const char* name);
 
-// For parsers that read a file. It lasts until the next call.
+// Writes `bytes` to a temporary file, for parsers that take a path. The next call overwrites it.
 Path AsFile(std::string_view bytes);
 
 // Succeeds if any of the results does.

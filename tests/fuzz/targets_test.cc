@@ -5,7 +5,7 @@
 namespace berth::fuzz {
 namespace {
 
-// From a seed that is refused, the fuzzer would hardly get past the first check.
+// A seed that is refused is of little use: the fuzzer would hardly get past the first check.
 TEST(FuzzTargets, AcceptTheirSeeds) {
   for (const Target& target : AllTargets()) {
     EXPECT_FALSE(target.seeds.empty()) << target.name;

@@ -1,4 +1,4 @@
-// What people type.
+// Fuzz targets for values that users type, such as ids, sizes, durations and addresses.
 
 #include "api/yarn/wire.h"
 #include "auth/oidc.h"
@@ -25,7 +25,7 @@ namespace {
 
 Status ParseValue(std::string_view text) {
   v1::NodeSpec node;
-  // Without a "/" it could be a host's name, which would be looked up.
+  // Text without a "/" could be a host name, which Networks::Add would look up in DNS.
   const Status network =
       text.find('/') != std::string_view::npos ? Networks().Add(text) : Invalid("no network");
   return AnyOf(ParseJobId(text), ParseBytes(text), ParseCpus(text), ParseCount(text),

@@ -1,4 +1,4 @@
-// What other programs send.
+// Fuzz targets for messages that other programs send to berth.
 
 #include "agent/kubernetes/log_cursor.h"
 #include "api/mesos/calls.h"
@@ -70,7 +70,7 @@ Status ParseHadoopSecrets(std::string_view bytes) {
                hadoop::AnswerChallenge(bytes, token, "theirs"), hadoop::AddToken(bytes, token));
 }
 
-// The first line is a saved cursor.
+// The input's first line is a saved LogCursor, and the rest is the pod's log.
 Status ParsePodLog(std::string_view text) {
   const auto [saved, log] = SplitOnce(text, '\n');
   kubernetes::LogCursor cursor;

@@ -20,21 +20,21 @@ def kubernetes(shared_kubernetes):
 
 @pytest.fixture
 def own_kubernetes():
-    """For a test that harms it."""
+    """A Kubernetes cluster that is not shared, for a test that damages it."""
     with closing(Kubernetes()) as kubernetes:
         yield kubernetes
 
 
 @pytest.fixture
 def beside(kubernetes, folder):
-    """A server with no node yet."""
+    """A server in the Kubernetes cluster's network, with no agent yet."""
     with berth_beside(kubernetes, folder) as cluster:
         yield cluster
 
 
 @pytest.fixture
 def berth(kubernetes, beside):
-    """A server whose executor "k8s" is the cluster."""
+    """A server that has the Kubernetes cluster as its executor "k8s"."""
     kubernetes.start_agent(beside, "--pull-timeout", "2s")
     return beside
 

@@ -50,7 +50,7 @@ def make_layer(programs, libraries, files):
 
 
 def make_image(path, name, programs=(), libraries=(), files=None, **config):
-    """Writes it as `docker save` does: busybox, and `programs` in /bin with their libraries."""
+    """Writes an image in `docker save` format, with busybox, `programs` and their libraries."""
     layer = make_layer([shutil.which(each) for each in programs], libraries, files or {})
     described = {
         "os": "linux",
@@ -69,7 +69,7 @@ def make_image(path, name, programs=(), libraries=(), files=None, **config):
 
 
 class Registry:
-    """On loopback. For an agent whose HOME is `folder`, it also stands for docker.io."""
+    """An image registry on loopback. It also acts as docker.io for agents with HOME=`folder`."""
 
     def __init__(self, folder):
         self.folder = folder

@@ -1,6 +1,7 @@
 #!/bin/bash
-# installed.sh DEB FOLDER SCRIPT: installs the package over throw-away copies of the system's folders,
-# and runs the script there, with a real systemd. Call it in new mount, network and pid namespaces.
+# Usage: installed.sh DEB FOLDER SCRIPT. Installs the package over throw-away copies of the system's
+# folders, and runs the script there with a real systemd. Call it in new mount, network and pid
+# namespaces.
 set -euo pipefail
 deb=$1 work=$2
 ip link set lo up
@@ -13,8 +14,8 @@ mount -t tmpfs tmpfs /run
 rm -f /etc/dpkg/dpkg.cfg.d/* # A container's may leave out man pages.
 dpkg --install "$deb" >&2
 
-# A user's manager touches nothing of the host. It gets only the package's units, and the place at
-# which systemctl looks for the system's.
+# systemd runs as a user manager, which touches nothing on the host. It gets only the package's
+# units, and listens where systemctl looks for the system manager.
 mkdir -p /run/systemd/system /run/units
 cp /lib/systemd/system/berth*.service /run/units
 for target in default basic sockets shutdown; do printf '[Unit]\nDefaultDependencies=no\n' >/run/units/$target.target; done

@@ -1,4 +1,4 @@
-"""A real Kubernetes cluster with the rights of deploy/, and fixtures for berth on it."""
+"""A real Kubernetes cluster with the RBAC rules of deploy/, and helpers to run berth on it."""
 
 import json
 from contextlib import closing, contextmanager
@@ -48,7 +48,7 @@ class Kubernetes(LocalKubernetes):
         return json.loads(self.kubectl("get", "-ojson", *what))["items"]
 
     def pod_of(self, job):
-        """Waits for it. `job` is the ULID."""
+        """Waits for the job's pod, and returns it. `job` is the job's ULID."""
         (pod,) = until(lambda: self.get("pods", "-A", f"-larmada_job_id={job}"), "the pod")
         return pod
 
@@ -59,7 +59,7 @@ class Kubernetes(LocalKubernetes):
         )
 
     def add_fake_node(self, name, cpu="64", pods="110", **labels):
-        """No kubelet stands behind it, so its pods neither start nor stop."""
+        """Adds a node that has no kubelet, so its pods neither start nor stop."""
         amounts = {"cpu": cpu, "memory": "64Gi", "ephemeral-storage": "1Ti", "pods": pods}
         status = {
             "capacity": amounts,
@@ -111,7 +111,7 @@ def executor_status(cluster, name):
 
 @contextmanager
 def berth_beside(kubernetes, folder, *flags):
-    """A server in the cluster's network, where the caller then is too."""
+    """Starts a server in the Kubernetes cluster's network, which the caller enters too."""
     with kubernetes.network(), closing(Cluster(folder)) as cluster:
         cluster.serve(
             "--no-agent", "--error-categories", CATEGORIES, "--metrics-interval", "200ms", *flags

@@ -1,4 +1,4 @@
-"""Programs that no registry offers."""
+"""Programs that no package registry offers. Environment variables give their paths."""
 
 import os
 import subprocess
@@ -7,12 +7,12 @@ import pytest
 
 
 def given(variable):
-    """The path in that variable. Without one the test is skipped."""
+    """Returns the path in that environment variable, or skips the test if it is not set."""
     return os.environ.get(variable) or pytest.skip(f"set {variable} to a path")
 
 
 class GoClient:
-    """One of Armada's Go programs, with the config that berth prints."""
+    """One of Armada's Go programs, set up with the output of `berth config armada`."""
 
     def __init__(self, variable, cluster):
         self.program = given(variable)

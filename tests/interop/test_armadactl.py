@@ -1,4 +1,4 @@
-"""Each verb of the armadactl in ARMADACTL, and the load tester in ARMADA_LOAD_TESTER."""
+"""Armada's armadactl and load tester, whose paths are in ARMADACTL and ARMADA_LOAD_TESTER."""
 
 import json
 import re

@@ -21,7 +21,7 @@ def test_a_client_certificate_is_enough(beside, kubernetes):
 @pytest.mark.parametrize("way", ["file", "plugin"])
 def test_a_rotated_token_is_taken_up(beside, kubernetes, way):
     def new_token(name):
-        """It holds for as long as that secret does."""
+        """Replaces the agent's token with one that is valid while the Secret `name` exists."""
         kubernetes.kubectl("create", "secret", "generic", "-n", "berth", name)
         bound = ("--bound-object-kind=Secret", f"--bound-object-name={name}")
         (beside.folder / "new").write_text(
@@ -120,7 +120,7 @@ def test_two_clusters_and_a_host_serve_one_queue(kubernetes, own_kubernetes, reg
             text=f"address add {address} dev link0\nlink set link0 up\n",
         )
 
-    # The registry is outside, so the host's agent fills its cache first.
+    # The registry is outside the cluster's network, so the host's agent caches the image first.
     host = ("--name", "host", "--cpus", "2", "--images", "container")
     with closing(Cluster(folder)) as cluster:
         cluster.serve(*host).run("run", "--image", "alpine", "--", "true")

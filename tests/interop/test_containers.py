@@ -193,7 +193,7 @@ def test_a_container_has_a_way_out(host):
 
 
 def test_a_container_gets_the_devices_of_its_own_gpus(cluster, registry):
-    # The agent gets a /dev of its own, in which the device of /dev/zero stands for each GPU.
+    # The agent gets a /dev of its own, in which each GPU's device file is really /dev/zero.
     script = """mount -t tmpfs dev /dev && mkdir /dev/net && mknod /dev/net/tun c 10 200 &&
         mknod -m 666 /dev/null c 1 3 && mknod /dev/urandom c 1 9 &&
         for name in ctl 0 1; do mknod /dev/nvidia$name c 1 5; done && exec "$@" """

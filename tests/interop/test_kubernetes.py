@@ -1,4 +1,4 @@
-"""Real pods, by an agent that has only the rights in deploy/."""
+"""Jobs as real pods, run by an agent that has only the permissions that deploy/ gives it."""
 
 import json
 import signal
@@ -195,7 +195,7 @@ def test_an_urgent_job_preempts_and_the_victim_runs_again(berth):
 
 
 def test_much_output_arrives_whole(berth):
-    # It does not exit, because containerd itself drops what it has not copied by then.
+    # The job does not exit, because containerd drops the output that it has not copied by then.
     job = berth.submit(*SMALL, "--", "sh", "-c", "seq 200000; exec sleep 600")
     until(lambda: berth.run("logs", job, code=None).stdout.endswith("\n200000\n"), patience=90)
     berth.run("cancel", job)
@@ -385,7 +385,7 @@ def test_a_restarted_agent_adopts_its_pods_and_no_others(beside, kubernetes, kee
     agent.kill()
     agent.wait()
 
-    # As a live Armada, or another berth, would make it.
+    # This pod looks like one that a running Armada, or another berth, has made.
     foreign = ulid[:-8] + "1" + ulid[-7:]
     labels = {
         "armada_job_id": foreign,

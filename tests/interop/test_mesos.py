@@ -51,7 +51,7 @@ def test_mesoshttp_runs_reconciles_and_kills_tasks(master, gate, monkeypatch):
     ("flags", "script", "code"), [([], "echo $0", 0), ([], "exit 1", 3), (["-pod"], "true", 3)]
 )
 def test_msh(master, flags, script, code):
-    # It cannot send a password.
+    # msh cannot send a password.
     cluster = master.serve("--no-auth").cluster
     command = [
         ROOT / "build/interop/msh",

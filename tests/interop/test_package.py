@@ -1,4 +1,4 @@
-"""The .deb with its units, and `cmake --install`."""
+"""The Debian package with its systemd units, and `cmake --install`."""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ from harness import BUILD, ROOT, until
 
 
 def own_cgroups():
-    """In the hierarchies by which systemd follows processes."""
+    """This process's cgroups, in the hierarchies that systemd uses to track processes."""
     lines = Path("/proc/self/cgroup").read_text().splitlines()
     own = {line.split(":")[1]: line.split(":", 2)[2] for line in lines}
     for mount, name in {"systemd": "name=systemd", "unified": "", "": ""}.items():
@@ -24,7 +24,7 @@ def own_cgroups():
 
 @pytest.fixture
 def installed(_root, folder):
-    """Runs a script on a system that has the package, and returns what it prints."""
+    """A function that runs a script on a system with the package, and returns its output."""
     deb = subprocess.check_output([ROOT / "tools/package.sh", BUILD, folder], text=True).strip()
     (folder / "work").mkdir()
     cgroups = [each / f"berth-package-{os.getpid()}" for each in own_cgroups()]

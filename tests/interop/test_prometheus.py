@@ -13,7 +13,7 @@ from harness import ROOT, reserve_port, until
 
 PROGRAMS = ROOT / "build" / "interop" / "prometheus" / "usr" / "bin"
 DEPLOY = ROOT / "deploy"
-# What promtool has against the names that Armada chose.
+# promtool's complaints about metric and label names that berth takes over from Armada.
 ARMADAS_NAMING = re.compile(
     r"armada_\w+ (label names should be written in 'snake_case' not 'camelCase'"
     r'|counter metrics should have "_total" suffix'
@@ -28,7 +28,7 @@ def promtool(*arguments, text=None):
 
 @pytest.fixture
 def busy(rest):
-    """It has had a job in every state."""
+    """A server that has had a job in every state."""
     rest.await_state("FAILED", *rest.submit(job("false")))
     victim, running = rest.submit(*[preemptible("sleep", "600", cpu="2")] * 2)
     rest.await_state("RUNNING", victim, running)
@@ -90,7 +90,7 @@ def query(busy, folder):
 
 def test_prometheus_scrapes_and_every_query_has_data(busy, query):
     until(lambda: query('up{job="berth"} == 1'), "a scrape")
-    busy.submit(job("true"))  # A round to time.
+    busy.submit(job("true"))  # This causes a scheduling round for the metrics to time.
     dashboard = json.loads((DEPLOY / "grafana-dashboard.json").read_text())
     expressions = [
         target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])

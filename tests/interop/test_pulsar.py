@@ -1,4 +1,4 @@
-"""The export, to a real broker, read with Pulsar's own client."""
+"""The export of events to a real Pulsar broker, read back with Pulsar's own client."""
 
 import subprocess
 from contextlib import closing
@@ -84,7 +84,7 @@ class Broker:
 
 @pytest.fixture
 def broker(folder):
-    """Not started yet."""
+    """A Pulsar broker that has not been started yet."""
     with closing(Broker(folder)) as broker:
         yield broker
 
@@ -124,7 +124,7 @@ def test_both_topics_get_all_in_order_across_outages(cluster, broker):
         batches = [
             api_pb2.WatchResponse.FromString(data) for key, data in messages if key == job_set
         ]
-        # At least once: a repeat has the cursor of the first.
+        # Delivery is at least once. A repeated event has the same cursor, so this removes repeats.
         exported = {event.cursor: event for batch in batches for event in batch.events}
         watch = api_pb2.WatchRequest(selection={"job_set": job_set}, until_idle=True)
         assert list(exported.values()) == [

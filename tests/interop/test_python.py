@@ -35,7 +35,7 @@ def channel(cluster):
 
 
 class Blocking:
-    """Calls either client in the same way, and notes the calls that were made."""
+    """Wraps the blocking or the asyncio client in one interface, and records the methods called."""
 
     def __init__(self, client, loop=None):
         self.client, self.loop, self.called = client, loop, set()
@@ -192,7 +192,7 @@ def test_bulk_calls_on_a_queue(channel):
 
 
 def fill(message):
-    """Gives every field a value, however deep."""
+    """Gives a value to every field of the message, at any depth."""
     samples = {FieldDescriptor.CPPTYPE_STRING: "x", FieldDescriptor.CPPTYPE_BOOL: True}
     for field in message.DESCRIPTOR.fields:
         target, kind = getattr(message, field.name), field.message_type
@@ -211,7 +211,7 @@ def fill(message):
 def test_every_field_of_a_pod_spec_comes_back(cluster):
     cluster.serve("--no-agent", "--no-auth")
     spec, plain = fill(core_v1.PodSpec()), pod("x", cpu="100m").containers[0]
-    # These must make sense.
+    # The server checks these fields, so they need valid values.
     spec.affinity.ClearField("nodeAffinity")
     spec.tolerations[0].operator, spec.tolerations[0].effect = "Equal", "NoExecute"
     spec.priorityClassName = "armada-resilient"
@@ -245,7 +245,7 @@ def test_reflection_describes_the_same_wire_as_the_client_has(channel):
     def compare(ours, other):
         compared.add(ours.full_name)
         for field in ours.fields:
-            # The client may be older than a field.
+            # The client's schema may be older than ours, and lack the field.
             if twin := other.fields_by_number.get(field.number):
                 assert (field.name, field.type, field.is_repeated) == (
                     twin.name,

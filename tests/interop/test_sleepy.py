@@ -1,4 +1,4 @@
-"""mesos-rxjava's example Sleepy, with its libraries, on the class path SLEEPY_CLASSPATH."""
+"""mesos-rxjava's example framework, Sleepy. SLEEPY_CLASSPATH has it and its libraries."""
 
 import subprocess
 from pathlib import Path
@@ -71,7 +71,7 @@ def test_it_shares_equally_with_a_queue_and_a_cordon_stops_its_offers(master, sl
     cluster.run("queue", "create", "native")
     sleepy("*", "1")
     until(lambda: count(cluster, "default", "active") == 8)
-    # These never end, so any room that they took beyond their half would stay theirs.
+    # These jobs outlast the test, so they would keep any CPUs that they took beyond their half.
     cluster.submit("--queue", "native", "--cpus", "0.5", "--array", "1-100", "--", "sleep", "600")
     until(lambda: count(cluster, "default", "succeeded") >= 30)
     until(

@@ -1,4 +1,4 @@
-"""Armada's own testsuite, in ARMADA_TESTSUITE, on its folder of cases, in ARMADA_TESTCASES."""
+"""Armada's own testsuite. ARMADA_TESTSUITE is the program, and ARMADA_TESTCASES has the cases."""
 
 from contextlib import closing
 from pathlib import Path
@@ -9,7 +9,8 @@ from programs import GoClient, given
 
 from tools.local_kubernetes import PROGRAMS
 
-# All but basic/ingress, which needs an ingress controller, and the two of gpu/.
+# The cases that run as pods. basic/ingress, which needs an ingress controller, and the two cases in
+# gpu/ are not run.
 AS_PODS = {
     "basic": "submit_1x1 submit_2x3 submit_random_clientid priorityclass_default failure_1x1 "
     "cancel_by_id_1x1 cancel_by_ids_1x10 cancel_by_set_1x1 jobset_cancel_by_set_1x5 "
@@ -22,7 +23,7 @@ AS_PODS = {
     "queue": "crud_1x1 crud_batch_5x5 active_list_1x1",
     "node": "node_cancel_by_name_1x5 node_preempt_by_name_1x5",
 }
-# These are thousands of jobs, and the one kubelet starts three a second.
+# These cases run on a host: they have thousands of jobs, and the kubelet starts three a second.
 ON_A_HOST = "submit_10x100 submit_1x1K submit_load_1x500 submit_load_5x100"
 NAMESPACE = "personal-anonymous"
 
@@ -40,7 +41,7 @@ def prepared():
     given("ARMADA_TESTSUITE")
     with closing(Kubernetes()) as kubernetes:
         kubernetes.add_namespace(NAMESPACE)
-        # Two cases ask the API server about themselves.
+        # Two cases run kubectl in their pods, to ask the API server about themselves.
         kubernetes.import_image(
             "bitnamilegacy/kubectl:1.33.4", programs=["bash", PROGRAMS / "kubectl"]
         )

@@ -1,4 +1,4 @@
-"""From the last release to this build, while jobs run. BERTH_RELEASED is that release's program."""
+"""An upgrade from the last release, whose program is in BERTH_RELEASED, while jobs run."""
 
 from harness import BERTH, keeper_of, until
 from programs import given

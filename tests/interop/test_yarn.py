@@ -25,12 +25,12 @@ SPARK = ROOT / "build" / "interop" / "spark"
 
 
 def until(condition, what=None):
-    """Java is slow here, and asking too often would slow it more."""
+    """Waits longer and polls less often than usual: Java is slow, and polling slows it more."""
     return harness.until(condition, what, patience=180, pause=0.2)
 
 
 class Site:
-    """The host has 8 CPUs for berth's own agent, and 4 for each NodeManager."""
+    """The Hadoop cluster. berth's own agent offers 8 CPUs, and each NodeManager offers 4."""
 
     def __init__(self, folder):
         self.berth = Cluster(folder)

@@ -1,4 +1,4 @@
-"""The web UI of a real server, in a real browser."""
+"""Drives the web UI of a real server in a real browser."""
 
 from harness import ROOT
 from playwright.sync_api import expect
@@ -68,7 +68,7 @@ class Tab:
         expect(dialog).to_have_count(0)
 
     def barriers(self):
-        """What axe holds to be serious or critical."""
+        """Returns the accessibility violations that axe-core rates as serious or critical."""
         self.page.evaluate(f"() => {{ if (!window.axe) {{ {AXE.read_text()} }} }}")
         found = self.page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")
         return [
@@ -79,7 +79,7 @@ class Tab:
         ]
 
     def overflows(self):
-        """What makes the page wider than the window."""
+        """Returns the elements that make the page wider than the window."""
         return self.page.evaluate("""() => document.documentElement.scrollWidth <= innerWidth ? [] :
             [...document.querySelectorAll("main *:not(.scroll *)")]
             .filter(one => one.getBoundingClientRect().right > innerWidth).map(one => one.outerHTML)

@@ -1,4 +1,4 @@
-"""Debian's Chromium, which can reach nothing but loopback."""
+"""Fixtures that run Debian's Chromium, set up so that it can reach nothing but loopback."""
 
 import shutil
 
@@ -23,7 +23,11 @@ def chromium():
 
 @pytest.fixture
 def tab(chromium, cluster):
-    """Fails the test if the page throws, breaks its policy, or asks another origin for anything."""
+    """A browser tab, which is checked when the test ends.
+
+    The test fails if the page threw an exception, violated its Content Security Policy, or sent a
+    request to another origin.
+    """
     context = chromium.new_context(viewport={"width": 1440, "height": 900})
     context.set_default_timeout(1000 * PATIENCE)
     tab = Tab(context.new_page(), cluster)

@@ -1,4 +1,4 @@
-"""What holds for every page, on a cluster where each text that users choose is markup."""
+"""Checks of every page, on a cluster where each text that users can choose has HTML in it."""
 
 import shlex
 from contextlib import closing
@@ -17,7 +17,7 @@ def markup(what):
 
 @pytest.fixture
 def pages(cluster, yarn, gate):
-    """By path: the texts that must be there."""
+    """Maps each page's path to the texts that the page must show."""
     with closing(Master(cluster)) as mesos:
         node = ["--name=here", "--executor=east", "--cpus=4", "--memory=4G"]
         label = f"--label=rack={markup('rack')}"

@@ -70,7 +70,7 @@ class BlankPage(http.server.BaseHTTPRequestHandler):
 
 
 def test_a_page_of_another_origin_can_neither_act_nor_frame(cluster, tab):
-    """Without tokens, which is when the origin is all that tells them apart."""
+    """The server runs with --no-auth, so only the origin tells the two pages' requests apart."""
     cluster.serve("--no-agent", "--no-auth")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), BlankPage) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()

@@ -43,6 +43,6 @@ function Connected({ linkFault }: { linkFault: string }): VNode {
 }
 
 export function App({ linkFault }: { linkFault: string }): VNode {
-  // With another token, nothing that the last one could see is kept.
+  // The key remounts the app when the token changes, so no data of the previous user is kept.
   return <Connected key={useStore(token)} linkFault={linkFault} />;
 }

@@ -16,6 +16,6 @@ async function start(): Promise<void> {
 
 followTheme();
 followLinks();
-// A link that is pasted over the open page changes only the fragment.
+// Pasting a sign-in link over the open page changes only the fragment, and causes no page load.
 addEventListener("hashchange", () => void start());
 void start();

@@ -1,4 +1,4 @@
-// What is around every page, and which page an address means.
+// The frame around every page, and the routing from a URL to its page.
 import type { FunctionComponent, VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 
@@ -28,7 +28,7 @@ interface Section {
   title: string;
   icon: IconName;
   List: FunctionComponent;
-  /** For the addresses below it. */
+  /** The page for one item of the section, such as jobs/4812. */
   One?: FunctionComponent<{ name: string }>;
 }
 

@@ -1,4 +1,5 @@
-// build.ts OUT.cc VERSION bundles the UI, and writes it as the C++ of api/web/files.h.
+// Usage: build.ts OUT.cc VERSION. Bundles the UI, and writes it as a C++ source file that defines
+// what src/api/web/files.h declares.
 import esbuild from "esbuild";
 import fs from "node:fs";
 import path from "node:path";
@@ -14,7 +15,7 @@ const CONTENT_TYPES: Record<string, string> = {
   ".json": "application/json",
 };
 
-/** The licences of bundled packages ask that they go with every copy. */
+/** The licence texts of the bundled packages, which must be included with every copy. */
 function licences(): string {
   const { dependencies } = JSON.parse(fs.readFileSync("package.json", "utf8")) as {
     dependencies: Record<string, string>;

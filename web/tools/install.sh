@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the locked packages into node_modules, unless they are there.
+# Installs the packages of package-lock.json into node_modules, unless they are there already.
 set -eu
 cd "$(dirname "$0")/.."
 stamp=node_modules/.installed-lock.json

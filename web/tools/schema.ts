@@ -1,4 +1,5 @@
-// The native API's schema, as text/proto_json/native.h spells it in JSON.
+// Reads the native API's protobuf schema, and describes its JSON form, which
+// src/text/proto_json/native.h defines.
 import path from "node:path";
 import protobuf from "protobufjs";
 
@@ -9,7 +10,7 @@ export interface Field {
   about: string;
   type: { scalar: Scalar } | { named: string };
   shape: "one" | "list" | "map";
-  /** Whether a response may be without it. */
+  /** Whether the field may be missing from a response. */
   optional: boolean;
 }
 
@@ -35,7 +36,7 @@ const SCALARS: Record<string, Scalar> = {
   uint64: "int64",
 };
 
-/** Report.OfPool is ReportOfPool. */
+/** Flattens the name of a nested type: Report.OfPool becomes ReportOfPool. */
 function nameOf(type: protobuf.ReflectionObject): string {
   return type.fullName.replace(".berth.v1.", "").replaceAll(".", "");
 }

@@ -1,4 +1,4 @@
-// Writes generated/api.ts, so that the type checker holds the UI to the schema.
+// Writes generated/api.ts, so that the type checker checks the UI against the API's schema.
 import fs from "node:fs";
 
 import { type Field, readSchema } from "./schema";

@@ -1,4 +1,4 @@
-// The native API, as JSON over HTTP.
+// Calls berth's native API, as JSON over HTTP.
 import { token } from "../lib/settings";
 import type { Calls, Sparse, Streams } from "./types";
 
@@ -6,7 +6,7 @@ export type Request<Method extends keyof Calls> = Sparse<Calls[Method][0]>;
 export type Response<Method extends keyof Calls> = Calls[Method][1];
 
 export class ApiError extends Error {
-  /** `code` is gRPC's, in lower case, or "unreachable" if berth gave no answer. */
+  /** `code` is a gRPC status code in lower case, or "unreachable" if berth did not answer. */
   constructor(
     readonly code: string,
     message: string,
@@ -31,7 +31,7 @@ interface Failure {
 
 export interface Options {
   signal?: AbortSignal;
-  /** Default: the token of whoever has signed in. */
+  /** The token to send. The default is the token of the user who has signed in. */
   secret?: string;
 }
 
@@ -44,7 +44,7 @@ async function post(method: string, request: object, options: Options): Promise<
       ...(secret && { Authorization: `Bearer ${secret}` }),
     },
     body: JSON.stringify(request),
-    // Else a refusal would have the browser ask for a password.
+    // Otherwise the browser would ask for a password when the server refuses the token.
     credentials: "omit",
     signal: options.signal,
   });
@@ -52,11 +52,11 @@ async function post(method: string, request: object, options: Options): Promise<
   const text = await response.text();
   const { error } = (text.startsWith("{") ? JSON.parse(text) : {}) as Failure;
   if (error?.code) throw new ApiError(error.code, error.message);
-  // From a proxy, or from a server that does not lead.
+  // The answer has no API error, so it came from a proxy or from a server that is not the leader.
   throw new ApiError("unreachable", `the server answers with status ${response.status}`);
 }
 
-/** Throws only ApiError. */
+/** Calls a method that has a single response. Every failure is thrown as an ApiError. */
 export async function call<Method extends keyof Calls>(
   method: Method,
   request: Request<Method>,
@@ -88,7 +88,7 @@ export async function* stream<Method extends keyof Streams>(
   }
 }
 
-/** The value of a field of type bytes. */
+/** Decodes a protobuf `bytes` field, which JSON carries in base64. */
 export function fromBase64(text: string): Uint8Array<ArrayBuffer> {
   return Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
 }

@@ -1,4 +1,4 @@
-// Who is signed in, and whether the server is there.
+// The session: who is signed in, and whether the server can be reached.
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 
@@ -19,7 +19,10 @@ export function useSession(): Session {
   return session;
 }
 
-/** Whether the user has all of these rights. The server decides; this only hides what it refuses. */
+/**
+ * Whether the user has all of the `wanted` rights. The server enforces rights; the UI uses this
+ * only to hide what the server would refuse.
+ */
 export function useRights(...wanted: string[]): boolean {
   const { rights } = useSession().identity;
   return rights.includes("administrator") || wanted.every((right) => rights.includes(right));
@@ -31,7 +34,10 @@ export async function signInWithToken(secret: string): Promise<void> {
   token.set(secret);
 }
 
-/** Uses up the code of a link from `berth serve` or `berth ui`, if the address has one. */
+/**
+ * Exchanges the one-time code in the URL's fragment for a token, if there is a code. `berth serve`
+ * and `berth ui` make such links.
+ */
 export async function signInFromLink(): Promise<void> {
   const code = new URLSearchParams(location.hash.slice(1)).get("sign-in");
   if (!code) return;
@@ -45,6 +51,7 @@ export async function signOut(): Promise<void> {
   const [id, secret] = [linkTokenId.get(), token.get()];
   linkTokenId.set("");
   token.set("");
-  // Nobody else has such a token, and if this fails it still expires.
+  // Only this browser has a token that was made from a link, so it is safe to revoke. A failure is
+  // ignored, because the token expires anyway.
   if (id) await call("RevokeToken", { id }, { secret }).catch(() => undefined);
 }

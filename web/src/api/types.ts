@@ -1,6 +1,6 @@
 export type * from "../../generated/api";
 
-/** A message as a request may give it, with any field left out. */
+/** The message `T` with every field optional, at any depth. Requests are written this way. */
 export type Sparse<T> = T extends (infer Item)[]
   ? Sparse<Item>[]
   : T extends object

@@ -4,13 +4,16 @@ import { Store, useStore } from "../lib/store";
 import { type ApiError, asApiError, call, type Request, type Response } from "./client";
 import type { Calls } from "./types";
 
-/** However dear a query is, it keeps the server busy for at most one part in so many. */
+/**
+ * After an answer, a query waits this many times as long as the answer took, up to LONGEST_REST_MS.
+ * An expensive query thus takes at most about a tenth of the server's time.
+ */
 const REST_FACTOR = 10;
 const LONGEST_REST_MS = 30_000;
 
 const generation = new Store(0);
 
-/** Asks every query again now. */
+/** Makes every query fetch again now. */
 export function refresh(): void {
   generation.set(generation.get() + 1);
 }
@@ -19,7 +22,10 @@ export const isVisible = new Store(!document.hidden);
 document.addEventListener("visibilitychange", () => isVisible.set(!document.hidden));
 
 export interface Query<T> {
-  /** The latest answer. It outlasts a passing error, and a change of request until that is met. */
+  /**
+   * The latest answer. It is kept through a temporary error, and after the request changes it is
+   * kept until the new request is answered.
+   */
   data?: T;
   error?: ApiError;
   /** Whether `data` answers an earlier request. */
@@ -29,11 +35,11 @@ export interface Query<T> {
 interface Pace {
   everyMs?: number;
   timeoutMs?: number;
-  /** It is asked only when the request changes, and on refresh(). */
+  /** Stops the polling. The query then fetches only when its request changes, and on refresh(). */
   paused?: boolean;
 }
 
-/** Keeps asking while the page can be seen. A null request asks nothing. */
+/** Polls an API method while the page is visible. If `request` is null, nothing is sent. */
 export function useQuery<Method extends keyof Calls>(
   method: Method,
   request: Request<Method> | null,

@@ -6,7 +6,7 @@ export function download(name: string, type: string, parts: BlobPart[]): void {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-/** A cell that a spreadsheet would take for a formula gets an apostrophe. */
+/** Quotes `text` for CSV. Text that a spreadsheet would run as a formula gets a leading "'". */
 export function csvCell(text: string): string {
   const formula = /^[=+\-@\t\r]/.test(text);
   if (!formula && !/[,;\t"\n\r]/.test(text)) return text;

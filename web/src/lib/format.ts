@@ -5,7 +5,7 @@ export const MINUTE_US = 60 * SECOND_US;
 export const HOUR_US = 60 * MINUTE_US;
 export const DAY_US = 24 * HOUR_US;
 
-/** The one named resource that counts bytes. */
+/** The only named resource whose amount is in bytes. */
 export const DISK = "ephemeral-storage";
 
 const formats = [0, 1, 2, 3].map((n) => new Intl.NumberFormat("en", { maximumFractionDigits: n }));
@@ -22,7 +22,7 @@ export function plural(count: number, noun: string): string {
   return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** CPUs or GPUs, from thousandths. */
+/** Formats a number of CPUs or GPUs that is given in thousandths: 1500 becomes "1.5". */
 export function devices(millis: number): string {
   return number(millis / 1000, millis < 10_000 ? 3 : millis < 100_000 ? 1 : 0);
 }
@@ -38,7 +38,7 @@ export function percent(fraction: number): string {
   return fraction > 0 && fraction < 0.005 ? "<1%" : `${number(100 * fraction)}%`;
 }
 
-/** In at most two units: "3h 20m". */
+/** Formats a duration with at most two units, such as "3h 20m". */
 export function duration(us: number): string {
   const pair = (large: number, first: string, small: number, second: string): string => {
     const rest = Math.floor((us % large) / small);
@@ -51,7 +51,7 @@ export function duration(us: number): string {
   return us >= 1000 ? `${Math.floor(us / 1000)}ms` : "0s";
 }
 
-/** In one unit: "3h ago", "in 5m". */
+/** Formats a time relative to now, with one unit, such as "3h ago" or "in 5m". */
 export function relative(timeUs: number): string {
   const age = nowUs() - timeUs;
   if (Math.abs(age) < 2 * SECOND_US) return "just now";
@@ -59,7 +59,7 @@ export function relative(timeUs: number): string {
   return age > 0 ? `${span} ago` : `in ${span}`;
 }
 
-/** "2026-03-01 14:05:09", in the browser's zone. */
+/** Formats a time as "2026-03-01 14:05:09", in the browser's time zone. */
 export function localTime(timeUs: number): string {
   const offsetMs = new Date(timeUs / 1000).getTimezoneOffset() * 60_000;
   const shifted = new Date(timeUs / 1000 - offsetMs);
@@ -86,7 +86,7 @@ export function total(counts: JobCounts | undefined): number {
   return (Object.values(counts ?? {}) as number[]).reduce((sum, count) => sum + count, 0);
 }
 
-/** An enum's word, or the server's lower-case prose, as the start of a sentence. */
+/** Capitalizes the first letter. Enum values and the server's messages come in lower case. */
 export function capital(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }

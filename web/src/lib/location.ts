@@ -1,4 +1,5 @@
-// The address holds all that a view shows, so that every view can be linked to.
+// Routing. The URL holds all the state of a page, such as its filters, so that whatever a user sees
+// can be linked to.
 import { Store, useStore } from "./store";
 
 const ROOT = "/ui/";
@@ -6,7 +7,7 @@ const address = new Store(location.pathname + location.search);
 
 export type Params = Record<string, string | number | undefined>;
 
-/** `path` is below /ui/. Parameters that are empty or 0 are left out. */
+/** Builds the URL of `path`, which is relative to /ui/. Empty or 0 parameters are left out. */
 export function href(path: string, params: Params = {}): string {
   const query = new URLSearchParams();
   for (const [key, value] of Object.entries(params)) if (value) query.set(key, String(value));
@@ -20,7 +21,7 @@ export function go(to: string, { replace = false } = {}): void {
   address.set(location.pathname + location.search);
 }
 
-/** Has links between views, and the browser's buttons, work without loading the page again. */
+/** Makes links within the UI, and the back and forward buttons, work without a page load. */
 export function followLinks(): void {
   addEventListener("popstate", () => address.set(location.pathname + location.search));
   addEventListener("click", (event) => {
@@ -43,9 +44,9 @@ function currentPath(): string {
 export interface View {
   path: string;
   params: Partial<Record<string, string>>;
-  /** The address of this view with other parameters. It is on its first page unless they say. */
+  /** Returns the current URL with `changes` applied. It resets "page" unless `changes` set it. */
   linkWith: (changes: Params) => string;
-  /** Goes there, and adds nothing to the browser's history. */
+  /** Goes to linkWith(changes), without adding an entry to the browser's history. */
   change: (changes: Params) => void;
 }
 
@@ -67,7 +68,10 @@ export function useView(): View {
   };
 }
 
-/** Anyone can write an address, so what is not a choice counts as the first. */
+/**
+ * Returns `text` if it is a key of `choices`, and otherwise the first key. The text comes from the
+ * URL, so it can be anything.
+ */
 export function choiceOf<T extends string>(
   text: string | undefined,
   choices: Record<T, unknown>,

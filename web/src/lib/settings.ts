@@ -1,4 +1,5 @@
-// What this browser keeps between visits. Where it keeps nothing, they last as long as the page.
+// Settings that the browser keeps between visits, in localStorage. If that is unavailable, they
+// last until the page is closed or reloaded.
 import { Store } from "./store";
 
 function setting(name: string): Store<string> {
@@ -18,9 +19,9 @@ function setting(name: string): Store<string> {
   }
 }
 
-/** Not a cookie, so that the browser never sends it of its own accord. */
+/** The user's token. It is not a cookie, so that the browser never sends it by itself. */
 export const token = setting("token");
-/** The id of that token if a link made it, so that signing out can revoke it. */
+/** The id of `token` if it came from a sign-in link, so that signing out can revoke it. */
 export const linkTokenId = setting("link-token");
-/** "light" or "dark"; empty follows the system. */
+/** The theme: "light", "dark", or empty to follow the system's setting. */
 export const chosenTheme = setting("theme");

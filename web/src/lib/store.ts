@@ -1,6 +1,6 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 
-/** A value that lives outside the components that show it. */
+/** An observable value that lives outside the components. They read it with useStore(). */
 export class Store<T> {
   #value: T;
   readonly #listeners = new Set<() => void>();
@@ -19,7 +19,7 @@ export class Store<T> {
     for (const listener of [...this.#listeners]) listener();
   }
 
-  /** Returns what ends the subscription. */
+  /** Calls `listener` after each change. Returns a function that unsubscribes it. */
   subscribe(listener: () => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);

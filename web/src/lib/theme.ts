@@ -22,7 +22,7 @@ export function switchTheme(): void {
   chosenTheme.set(dark === systemIsDark.matches ? "" : dark ? "dark" : "light");
 }
 
-/** A colour of the style sheet as "rgb(…)", for a canvas. */
+/** Resolves the CSS variable `--name` to "rgb(…)", because a canvas cannot use CSS variables. */
 export function colour(name: string): string {
   const probe = document.body.appendChild(document.createElement("i"));
   probe.style.color = `var(--${name})`;

@@ -1,4 +1,4 @@
-// The control plane's history.
+// The History page: administrative changes to queues, executors, nodes and retry policies.
 import type { VNode } from "preact";
 
 import { useRights } from "../api/session";

@@ -12,7 +12,7 @@ const FONT = "11px Inter, system-ui, sans-serif";
 
 export interface Series {
   name: string;
-  /** A colour of the style sheet. */
+  /** The name of the CSS variable that has the line's colour, without the "--". */
   kind: string;
   values: (number | null)[];
 }
@@ -21,7 +21,7 @@ interface ChartProps {
   timesUs: number[];
   series: Series[];
   format: (value: number) => string;
-  /** The scale reaches at least so far, and its ticks are apart by one of `steps`. */
+  /** The y axis reaches at least `top`. The distance between its ticks is one of `steps`. */
   top: number;
   steps: number[];
 }
@@ -78,7 +78,7 @@ function options(props: ChartProps, width: number, onPoint: (at?: number) => voi
   };
 }
 
-/** The legend has the values under the pointer, or else the latest. */
+/** A time series chart. Its legend shows the values under the pointer, or else the latest ones. */
 export function Chart(props: ChartProps): VNode {
   const { timesUs, series, format } = props;
   const box = useRef<HTMLDivElement>(null);

@@ -1,4 +1,4 @@
-// Controls whose value is a parameter of the address.
+// Tabs, menus and text boxes that keep their value in a parameter of the URL.
 import type { VNode } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
 
@@ -12,7 +12,7 @@ interface Control {
 }
 
 interface ChoiceProps extends Control {
-  /** Labels by value. The first is the usual one. */
+  /** The label of each value. The first value is the default. */
   choices: Record<string, string>;
 }
 
@@ -50,7 +50,7 @@ export function Choice(props: ChoiceProps & { resets?: string }): VNode {
 
 interface FilterProps extends Control {
   suggestions?: string[];
-  /** The page's main one is wider, and the key "/" leads to it. */
+  /** Marks the page's main filter, which is wider and gets the focus when "/" is pressed. */
   main?: boolean;
   onEnter?: (text: string) => void;
 }

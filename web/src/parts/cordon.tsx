@@ -77,7 +77,7 @@ function UncordonDialog({ kind, name }: Target): VNode {
   );
 }
 
-/** `cordon` may be that of something above it. */
+/** `cordon` may be inherited rather than the target's own, as from a node's executor. */
 export function CordonActions({ cordon, ...target }: Target & { cordon?: Cordon }): VNode | null {
   const { kind, name } = target;
   const mayPreempt = useRights("preempt_any_jobs");

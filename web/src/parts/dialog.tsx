@@ -9,7 +9,7 @@ import { Fault } from "./layout";
 
 const NOTICE_MS = 8000;
 
-// Outside the pages, whose rows come and go while one is open.
+// The open dialog is kept outside the pages, because the row that opened it may disappear.
 const open = new Store<VNode | null>(null);
 const notice = new Store({ text: "" });
 
@@ -32,7 +32,7 @@ export function Overlays(): VNode {
 
 interface ActionProps {
   label: string;
-  /** Tells apart the buttons that a page has many of. */
+  /** Added to the label for screen readers, to tell apart buttons that have the same label. */
   subject?: string;
   dialog: () => VNode;
   disabled?: boolean;
@@ -50,7 +50,7 @@ export function Action({ label, subject, dialog, disabled }: ActionProps): VNode
   );
 }
 
-/** The trimmed text of each field of the form, by name. A box that is not ticked has none. */
+/** Returns the trimmed text of a form field, by name. An unticked checkbox gives "". */
 export type Entries = (name: string) => string;
 
 interface DialogProps {
@@ -58,7 +58,10 @@ interface DialogProps {
   confirm: string;
   dangerous?: boolean;
   disabled?: boolean;
-  /** Returns what to announce. If it throws, the dialog stays, and says why. */
+  /**
+   * Makes the change, and returns the message to announce. If it throws, the dialog stays open and
+   * shows the error.
+   */
   act: (entries: Entries) => Promise<string>;
   children?: ComponentChildren;
 }

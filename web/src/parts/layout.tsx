@@ -10,7 +10,7 @@ interface Parent {
 
 interface PageProps extends Parent {
   title: string;
-  /** Beside the title, under it, and at the far end. */
+  /** `badge` goes beside the title, `about` under it, and `actions` at the far end of its row. */
   badge?: ComponentChildren;
   about?: ComponentChildren;
   actions?: ComponentChildren;
@@ -56,7 +56,7 @@ export function Card({ title, aside, children }: CardProps): VNode {
   );
 }
 
-/** `children` say what to do next. */
+/** The placeholder for an empty list. `children` tell the user what to do next. */
 export function Empty({ title, children }: Parent & { title: string }): VNode {
   return (
     <div class="empty">
@@ -86,7 +86,7 @@ export function Loaded<T>({ query: { data, error }, children }: LoadedProps<T>):
 
 export type Fact = [name: string, value: ComponentChildren];
 
-/** Facts without a value are left out. */
+/** A list of names and values. Entries without a value are left out. */
 export function Facts({ of }: { of: Fact[] }): VNode {
   const known = of.filter(([, value]) => (Array.isArray(value) ? value.length > 0 : value));
   return (

@@ -7,7 +7,10 @@ function width(fraction: number): string {
   return `${100 * Math.min(fraction || 0, 1)}%`;
 }
 
-/** `kind` picks the colour, and `mark` is a fraction too. Text beside it must say the same. */
+/**
+ * A bar that is filled to `fraction`, with an optional tick at the fraction `mark`. `kind` picks
+ * the colour. Screen readers skip the bar, so text beside it must give the same information.
+ */
 export function Bar(props: { fraction: number; kind?: string; mark?: number }): VNode {
   return (
     <span class={`bar ${props.kind ?? ""}`} aria-hidden="true">
@@ -39,7 +42,7 @@ export function Meter({ name, kind, used, of, format }: MeterProps): VNode {
   );
 }
 
-/** One for each resource that there is any of, but for a disk that no job asks for. */
+/** A meter for each resource in `of`. The disk's meter is shown only if jobs hold some disk. */
 export function ResourceMeters({ used, of }: { used?: Resources; of?: Resources }): VNode {
   const usual = [
     { name: "CPU", kind: "cpu", field: "cpu_millis", format: devices },
@@ -67,7 +70,7 @@ export function Gauge({ fraction, kind }: { fraction: number; kind?: string }): 
   );
 }
 
-/** The bar is the share, and the mark on it the fair share. */
+/** A bar that shows the current share, with a mark at the fair share. */
 export function Share({ of }: { of: ShareStatus }): VNode {
   return (
     <span class="gauge share">

@@ -5,20 +5,23 @@ import { useView } from "../lib/location";
 import { Icon } from "./icon";
 
 export const PAGE_SIZE = 50;
-/** The API goes no deeper into a list. */
+/** The API does not page beyond this many rows. */
 const MOST_ROWS = 10_000;
 
 export interface Column<Row> {
   title: string;
   cell: (row: Row) => ComponentChildren;
-  /** In place of the title. */
+  /** Content for the header cell, shown instead of `title`. */
   head?: ComponentChildren;
   /**
-   * "figures" are set to the right, "wide" takes the room that is left; "least" goes first,
-   * then "minor".
+   * The column's CSS classes. "figures" aligns it to the right, and "wide" gives it the remaining
+   * width. As the window narrows, "least" columns are hidden first, and then "minor" ones.
    */
   kind?: string;
-  /** The value of the parameter "sort" that orders by it, and the way that a first click takes. */
+  /**
+   * `sort` is the value of the URL parameter "sort" that orders the table by this column. `ascends`
+   * says whether the first click on the header sorts in ascending order.
+   */
   sort?: string;
   ascends?: boolean;
 }
@@ -28,13 +31,13 @@ export interface Order {
   ascending: boolean;
 }
 
-/** From the parameter "sort": "name" ascends, and "-name" descends. */
+/** Reads the order from the URL parameter "sort": "name" ascends, and "-name" descends. */
 export function useOrder(usual: string): Order {
   const text = useView().params.sort ?? usual;
   return { by: text.replace(/^-/, ""), ascending: !text.startsWith("-") };
 }
 
-/** Of the first row of the page that the address names. */
+/** The index of the first row on the page that the URL parameter "page" selects. */
 export function useOffset(): number {
   const page = Math.floor(Number(useView().params.page));
   return page > 1 ? Math.min((page - 1) * PAGE_SIZE, MOST_ROWS - PAGE_SIZE) : 0;
@@ -66,7 +69,7 @@ interface TableProps<Row> {
   label: string;
   columns: (Column<Row> | false)[];
   rows: Row[];
-  /** Keeps the focus with its row when rows move. */
+  /** Gives each row a stable key, so that the focus stays with its row when rows move. */
   keyOf?: (row: Row) => string;
   order?: Order;
   stale?: boolean;
@@ -125,7 +128,10 @@ export function Pager({ total }: { total: number }): VNode | null {
   );
 }
 
-/** For rows that are all at hand. A view can have one such table. */
+/**
+ * A table that pages through rows that are all loaded already. A view can have only one, because
+ * the page number is kept in the URL.
+ */
 export function PagedTable<Row>(props: TableProps<Row>): VNode {
   const offset = useOffset();
   return (

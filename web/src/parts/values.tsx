@@ -1,4 +1,4 @@
-// Single values, as every page shows them.
+// Components that show a single value, such as a time or a link, in the same way on every page.
 import type { ComponentChildren, VNode } from "preact";
 
 import { localTime, relative } from "../lib/format";
@@ -10,12 +10,12 @@ export function Badge({ tone, children }: { tone: Tone; children: ComponentChild
   return <span class={`badge ${tone}`}>{children}</span>;
 }
 
-/** Nothing for a time that is not known. */
+/** Shows a time relative to now, or nothing if it is 0, which means unknown. */
 export function When({ us }: { us: number }): VNode | null {
   return us ? <time title={localTime(us)}>{relative(us)}</time> : null;
 }
 
-/** On one line, however long it is. */
+/** Shows `text` on one line, cut off if it is too long. The tooltip has all of it. */
 export function Clipped({ text, muted }: { text: string; muted?: boolean }): VNode {
   return (
     <span class={muted ? "clip muted" : "clip"} title={text}>
@@ -42,7 +42,7 @@ export const JobLink = linkTo("jobs");
 export const QueueLink = linkTo("queues");
 export const NodeLink = linkTo("nodes");
 
-/** An address that a user's program gave. Only one of the web becomes a link. */
+/** Shows a URL that a user's program supplied. It is untrusted, so only http(s) becomes a link. */
 export function OutsideLink({ url }: { url: string }): VNode {
   return /^https?:\/\//i.test(url) ? (
     <a href={url} title={url} target="_blank" rel="noopener noreferrer">

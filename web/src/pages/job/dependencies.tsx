@@ -7,7 +7,7 @@ import { Card } from "../../parts/layout";
 import { Clipped, JobLink } from "../../parts/values";
 import { StateBadge } from "../jobs/state";
 
-/** Each costs a query, so the rest are only links. */
+/** How many dependencies show their state. Each costs a query, so the rest are only links. */
 const WITH_STATE = 10;
 
 const WORDS: Record<After, string> = {

@@ -23,7 +23,10 @@ interface Followed {
   error?: ApiError;
 }
 
-/** Resumes where it was after a lost connection, and holds none while the page is hidden. */
+/**
+ * Follows a run's output. After a lost connection it resumes where it stopped. It keeps no
+ * connection open while the page is hidden.
+ */
 function useOutput(id: string, run: number): Followed {
   const [followed] = useState<Followed>({ output: new Output(), isOver: false });
   const [, redraw] = useState({});

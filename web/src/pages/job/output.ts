@@ -1,4 +1,4 @@
-// A run's output as text, of bounded size.
+// Holds a run's output as text, and drops the oldest part to keep the size bounded.
 
 const MOST_CHARACTERS = 400_000;
 const MOST_PIECES = 2000;
@@ -12,7 +12,7 @@ export interface Piece {
 
 export class Output {
   readonly pieces: Piece[] = [];
-  /** Whether the start has been dropped. */
+  /** Whether the beginning of the output has been dropped. */
   isCut = false;
   #size = 0;
   readonly #decoders = [new TextDecoder(), new TextDecoder()] as const;
@@ -39,7 +39,10 @@ export class Output {
   }
 }
 
-/** Without colours, and with only the last state of a line that a progress bar has rewritten. */
+/**
+ * Removes terminal escape codes, such as colours. Of a line that a progress bar has rewritten with
+ * "\r", only the last version is kept.
+ */
 export function readable(text: string): string {
   return text
     .replace(CONTROLS, "")

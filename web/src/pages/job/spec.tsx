@@ -7,7 +7,7 @@ import { href } from "../../lib/location";
 import { Card, Facts } from "../../parts/layout";
 import { JobLink, tags } from "../../parts/values";
 
-/** So that it can be pasted into a shell. */
+/** Quotes `word` if necessary, so that it can be pasted into a shell. */
 function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
@@ -28,7 +28,7 @@ function Command({ process }: { process: Process }): VNode {
   );
 }
 
-/** For JSON.stringify: leaves out what is not set. */
+/** A replacer for JSON.stringify that leaves out fields that are not set. */
 function unlessEmpty(this: unknown, _key: string, value: unknown): unknown {
   if (Array.isArray(this)) return value;
   const isEmpty = typeof value === "object" ? Object.keys(value ?? {}).length === 0 : !value;

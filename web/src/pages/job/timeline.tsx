@@ -5,7 +5,7 @@ import { capital, duration, localTime, nowUs } from "../../lib/format";
 import { Card } from "../../parts/layout";
 import { NodeLink, type Tone } from "../../parts/values";
 
-/** A stretch of the job's life. */
+/** One period in the job's life, such as a wait in the queue or a run. */
 interface Step {
   fromUs: number;
   toUs: number;
@@ -29,7 +29,7 @@ function outcomeOf({ end, state, waits_for }: Run): string {
 function stepsOf(job: Job): Step[] {
   const steps: Step[] = [];
   let at = job.submit_time_us;
-  // Nodes have clocks of their own, so a time may seem to come before the last.
+  // Nodes have their own clocks, so a step may seem to end before it began. Such a time is clamped.
   const add = (toUs: number, step: Omit<Step, "fromUs" | "toUs">): void => {
     steps.push({ ...step, fromUs: at, toUs: Math.max(at, toUs) });
     at = Math.max(at, toUs);

@@ -5,7 +5,10 @@ import { bytes, capital, devices, duration, nowUs } from "../../lib/format";
 import { Card } from "../../parts/layout";
 import { Meter } from "../../parts/meters";
 
-/** Of its live run if that is measured, or else the most of any run that has ended. */
+/**
+ * Compares the job's resource use with its request. It shows the live run's use if that is
+ * measured, and otherwise the highest use of any run that has ended.
+ */
 export function Use({ job }: { job: Job }): VNode | null {
   const { spec, use, in_use: now } = job;
   const run = job.runs.at(-1);

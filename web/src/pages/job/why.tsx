@@ -57,7 +57,7 @@ export function WhyItWaits({ job }: { job: Job }): VNode {
 export function WhyItEnded({ job }: { job: Job }): VNode {
   const end = job.runs.at(-1)?.end;
   const hasFailed = job.state === "failed" || job.state === "rejected";
-  // An internal category says no more than the reason, in the words of Armada's API.
+  // The category "internal" is hidden, because it only repeats the reason in Armada's terms.
   const category = end?.category === "internal" ? [] : [end?.category, end?.subcategory];
   return (
     <Card title={job.state === "failed" ? "Why it failed" : `Why it was ${job.state}`}>

@@ -1,4 +1,5 @@
-// Cancel, retry, reprioritize and preempt. A dry run first tells how many jobs it would be.
+// The buttons and dialogs that cancel, retry, reprioritize and preempt jobs. Each dialog first
+// makes a dry run, to tell how many jobs would be affected.
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 
@@ -14,11 +15,11 @@ export type Selected = Sparse<Selection>;
 interface Change {
   done: string;
   effect: string;
-  /** Jobs in other states are left alone. */
+  /** The states that the change applies to. Jobs in other states are left alone. */
   states: State[];
   dangerous?: boolean;
   fields?: VNode;
-  /** Returns the number of jobs. */
+  /** Sends the request, and returns how many jobs it changed, or would change in a dry run. */
   apply: (request: { selection: Selected; dry_run: boolean }, entries: Entries) => Promise<number>;
 }
 
@@ -64,7 +65,7 @@ type Verb = keyof typeof CHANGES;
 
 export interface Targets {
   selections: Selected[];
-  /** The states that some of them have, and what the user may do with them. */
+  /** Each state that at least one of the selected jobs is in. */
   states: State[];
   allowed: (verb: string) => boolean;
 }
@@ -113,7 +114,7 @@ function ChangeDialog({ verb, targets, onDone }: Props & { verb: Verb }): VNode 
   );
 }
 
-/** What is not allowed is not shown, and what would touch no job is disabled. */
+/** Hides actions that the user may not take, and disables those that would affect no job. */
 export function JobActions(props: Props): VNode {
   const { allowed, states } = props.targets;
   return (

@@ -7,7 +7,10 @@ import type { Column } from "../../parts/table";
 import { Clipped, NodeLink, QueueLink, When } from "../../parts/values";
 import { Progress, StateBadge } from "./state";
 
-/** A gang whose members were submitted one by one is known by all of these. */
+/**
+ * The filters that identify a gang whose members were submitted one by one. Its name alone is not
+ * enough: the queue and the owner are part of its identity.
+ */
 export function gangOf({ job, gang }: JobRow): Record<string, string | undefined> {
   return { gang, queue: job?.queue, user: job?.owner };
 }

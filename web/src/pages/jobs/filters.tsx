@@ -1,4 +1,4 @@
-// Between the address of the jobs page and a selection.
+// The filters of the jobs page, and how the URL's parameters become a selection of jobs.
 import type { VNode } from "preact";
 
 import type { JobCounts } from "../../api/types";
@@ -12,7 +12,7 @@ import { type State, STATES, TONES } from "./state";
 
 const AGES = { any: "Any time", "1h": "Last hour", "1d": "Last day", "7d": "Last week" };
 const AGES_US = { any: 0, "1h": HOUR_US, "1d": DAY_US, "7d": 7 * DAY_US };
-/** These have no box of their own. Links set them. */
+/** Filters that have no input box. Only links set them. */
 const PINNED = { id: "Job", gang: "Gang", name: "Name" };
 const FILTERS = ["q", "state", "queue", "set", "user", "node", "since", ...Object.keys(PINNED)];
 const JOB_ID = /^(\d+(_\d+)?|[0-7][0-9a-hjkmnp-tv-z]{25})$/i;
@@ -41,12 +41,12 @@ export function selectionOf(view: View): Selected {
     node: params.node,
     name: params.name,
     gang: params.gang,
-    // By the minute, so that the request stays the same for a while.
+    // The time is rounded down to the minute, so that the request does not change with each render.
     since_time_us: age && Math.floor((nowUs() - age) / MINUTE_US) * MINUTE_US,
   };
 }
 
-/** `counts` are of the selected jobs, so a state that is filtered out shows none. */
+/** `counts` cover only the selected jobs, so a state that is filtered out shows no count. */
 export function StateFilters({ counts }: { counts?: JobCounts }): VNode {
   const view = useView();
   const chosen = statesOf(view);

@@ -7,7 +7,7 @@ import { type Column, type Order, Pager, Table } from "../../parts/table";
 import { When } from "../../parts/values";
 import { Progress, STATES } from "./state";
 
-/** For each field, what it is called, and the parameter that filters by it. */
+/** For each field that jobs can be grouped by: its label, and the URL parameter that filters it. */
 export const GROUPINGS = {
   queue: ["queue", "queue"],
   job_set: ["job set", "set"],

@@ -14,12 +14,12 @@ interface Props {
   selection: Selected;
   fold?: boolean;
   columns: (keyof typeof COLUMNS)[];
-  /** The address of the same jobs on the jobs page. */
+  /** The URL of the jobs page, filtered to the same jobs. */
   all: string;
   none: string;
 }
 
-/** The first few jobs of something, with those that run at the top. */
+/** A short table of the first jobs in `selection`, with the running ones at the top. */
 export function JobList({ title, selection, fold, columns, all, none }: Props): VNode {
   const jobs = useQuery("FindJobs", {
     selection: { ...selection, all_users: true },

@@ -75,7 +75,8 @@ export function Jobs(): VNode {
   const order = useOrder(field ? "-size" : "-id");
   const page = { offset: useOffset(), limit: PAGE_SIZE, ascending: order.ascending };
   const ticks = useTicks(JSON.stringify(view.params));
-  // Rows that moved under the pointer would have the wrong job ticked.
+  // Polling pauses while rows are ticked. If rows moved under the pointer, the user would tick the
+  // wrong job.
   const paused = ticks.rows.length > 0;
   const kept = useRef<Selected>({});
   const selection = (kept.current = paused ? kept.current : selectionOf(view));

@@ -23,7 +23,10 @@ export function StateBadge({ state }: { state: JobState }): VNode {
   return <Badge tone={state === "unspecified" ? "plain" : TONES[state]}>{capital(state)}</Badge>;
 }
 
-/** What has ended is on the left. The bar is as long as `size`, by default all of `counts`. */
+/**
+ * A bar of job counts by state, with the ended jobs on the left. Its full length stands for `size`
+ * jobs, by default the sum of `counts`.
+ */
 export function Progress({ counts, size }: { counts: JobCounts; size?: number }): VNode {
   const all = size ?? total(counts);
   const states = (["succeeded", ...UNSUCCESSFUL, "active", "queued"] as State[]).filter(

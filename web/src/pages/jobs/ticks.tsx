@@ -1,4 +1,4 @@
-// The rows that are ticked, and what can be done with them.
+// The checkboxes of the jobs table, and the bar of actions for the ticked rows.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 
@@ -12,12 +12,15 @@ import { type State, STATES } from "./state";
 
 export interface Ticks {
   rows: JobRow[];
-  /** If they stand for the jobs of every page: those of this user, or with "" everyone's. */
+  /**
+   * Set when the user has selected the matching jobs of all pages, not just `rows`. It is the name
+   * of the user whose jobs are meant, or "" for everyone's.
+   */
   allOf?: string;
   set: (rows: JobRow[], allOf?: string) => void;
 }
 
-/** They are forgotten when `scope` changes. */
+/** Keeps track of the ticked rows, and clears them when `scope` changes. */
 export function useTicks(scope: string): Ticks {
   const [ticks, setTicks] = useState<Omit<Ticks, "set"> & { scope: string }>({ scope, rows: [] });
   const set: Ticks["set"] = (rows, allOf) => setTicks({ scope, rows, allOf });
@@ -66,13 +69,16 @@ function statesIn({ job }: JobRow): State[] {
   return STATES.filter((state) => (job?.members ? job.members[state] > 0 : job?.state === state));
 }
 
-/** A folded row stands only for the members that the filter lets through. */
+/**
+ * The jobs that an action on `rows` applies to. A row that folds an array or a gang into one line
+ * stands only for the members that match `filter`.
+ */
 function targetsOf(rows: JobRow[], filter: Selected): Targets {
   const ids = rows.flatMap(({ job, gang }) => (job && !gang ? [job.short_id] : []));
   const gangs = rows.flatMap(({ job, gang }) =>
     job && gang ? [{ ...filter, gang, queue: job.queue, user: job.owner }] : [],
   );
-  // A filter for one member is narrower than the id of its folded row.
+  // If the filter names one member (4812_17), keep that: the row's id would mean the whole array.
   const named = { ...filter, ids: filter.ids?.some((id) => id.includes("_")) ? filter.ids : ids };
   return {
     selections: ids.length > 0 ? [named, ...gangs] : gangs,
@@ -91,7 +97,8 @@ export function TickBar({ ticks, filter, found }: Props): VNode {
   const { user } = useSession().identity;
   const matching = total(found.counts);
   const ticked = ticks.rows.reduce((sum, { job }) => sum + (total(job?.members) || 1), 0);
-  // Never a job that the table does not count: one that is hidden, or has come since.
+  // An action must not reach a job that the table does not count: one that the user may not watch,
+  // or one that was submitted after the table was loaded.
   const shown = { ...filter, only_watched: true, until_time_us: found.latest_submit_time_us };
   const some = targetsOf(ticks.rows, shown);
   const { allOf } = ticks;

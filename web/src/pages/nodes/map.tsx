@@ -1,5 +1,5 @@
-// A tile for each node. It is a canvas, as there may be tens of thousands; the table has the same
-// for the keyboard.
+// The node map, with a tile for each node. It is drawn on a canvas, because there may be tens of
+// thousands of nodes. Keyboard users find the same information in the table of nodes.
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
@@ -13,7 +13,7 @@ import { loadOf, type Measure } from "./state";
 
 const SHADES = ["load-0", "load-1", "load-2", "load-3", "load-4"];
 
-/** From one tile to the next, in pixels, for a cluster of so many nodes. */
+/** The distance in pixels from one tile to the next. Larger clusters get smaller tiles. */
 export function pitchFor(nodes: number): number {
   return nodes <= 64 ? 48 : nodes <= 200 ? 44 : nodes <= 600 ? 34 : nodes <= 3000 ? 18 : 10;
 }
@@ -43,7 +43,7 @@ function painter(pen: CanvasRenderingContext2D, size: number, measure: Measure):
     const isAway = node.state !== "ready";
     const shade = shades[Math.ceil(Math.min(loadOf(node, measure), 1) * (shades.length - 1))];
     box(isAway ? away : node.cordoned ? cordoned : shade, x, y, size, height);
-    // Marks too, for those who cannot tell the colours apart.
+    // Cordoned and absent nodes also get a mark, for users who cannot tell the colours apart.
     const arm = height / 5;
     if (isAway || node.cordoned) stroke(x + size / 2, y + height / 2, arm, isAway ? arm : 0);
     if (isAway) stroke(x + size / 2, y + height / 2, arm, -arm);

@@ -38,7 +38,7 @@ const COLUMNS: Column<NodeLoad>[] = [
   gauge("gpu"),
 ];
 
-/** `nodes` are in order of name. */
+/** `nodes` must be sorted by name. */
 function NodeTable({ nodes }: { nodes: NodeLoad[] }): VNode {
   const { params } = useView();
   const order = useOrder("name");

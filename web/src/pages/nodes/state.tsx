@@ -8,7 +8,7 @@ import { Badge } from "../../parts/values";
 export const MEASURES = { most: "Fullest", cpu: "CPU", memory: "Memory", gpu: "GPU" };
 export type Measure = keyof typeof MEASURES;
 
-/** From 0 to 1. */
+/** How full the node is by `measure`, from 0 to 1. */
 export function loadOf(node: NodeLoad, measure: Measure): number {
   const gpu = node.gpus.reduce((sum, one) => sum + one, 0) / (node.gpus.length || 1);
   const { cpu, memory } = node;

@@ -5,7 +5,7 @@ import type { JobSizeChange, Queue } from "../../api/types";
 import { go, href } from "../../lib/location";
 import { Dialog, type Entries, Field } from "../../parts/dialog";
 
-/** Each with how many of the API's units are one of the form's. */
+/** Each entry has the API's field, the form's unit, and how many API units make one form unit. */
 const SIZES = [
   ["cpu_millis", "CPUs", 1000],
   ["memory_bytes", "GiB", 2 ** 30],
@@ -38,7 +38,7 @@ export function CreateQueueDialog(): VNode {
 }
 
 export function EditQueueDialog({ queue }: { queue: Queue }): VNode {
-  // Only what was edited is sent, so that nobody else's change is undone.
+  // Only the edited fields are sent, so that another user's change to the rest is not undone.
   const act = async (entries: Entries): Promise<string> => {
     const changed = <T,>(now: T, before: T): T | undefined => (now === before ? undefined : now);
     const sizes = (part: keyof typeof PARTS): JobSizeChange =>

@@ -16,7 +16,7 @@ function hours(value = 0): string {
   return value > 0 && value < 0.005 ? "<0.01" : number(value, value < 100 ? 2 : 0);
 }
 
-/** Of what the runs that have ended held; nothing if that was not measured. */
+/** What the ended runs used, as a percentage of what they requested, or "–" if not measured. */
 function partUsed({ used, requested, running }: UsageRow, unit: keyof Hours): string {
   const held = (requested?.[unit] ?? 0) - (running?.[unit] ?? 0);
   return used?.[unit] && held > 0 ? percent(used[unit] / held) : "–";

@@ -1,4 +1,4 @@
-// From the address of the usage page to a request, and from its answer to CSV.
+// Turns the URL parameters of the usage page into a request, and the response into CSV.
 import type { Request } from "../../api/client";
 import type { UsageRow } from "../../api/types";
 import { csvCell } from "../../lib/download";
@@ -17,7 +17,7 @@ const PARTS = [
   "lost_to_node_faults",
 ] as const;
 
-/** What tells rows apart. */
+/** A column that the rows are grouped by, such as the queue or the user. */
 export interface Key {
   heading: string;
   title: string;
@@ -25,10 +25,10 @@ export interface Key {
 }
 
 export interface Plan {
-  /** The first day and the last, as 2026-03-01. */
+  /** The first and the last day of the period, in the form 2026-03-01. */
   from: string;
   until: string;
-  /** Null if the days are the wrong way round. */
+  /** Null if the last day comes before the first. */
   request: Request<"GetUsage"> | null;
   keys: Key[];
 }
@@ -75,7 +75,7 @@ export function planOf({ params }: View): Plan {
   return { from: text(from), until: text(until), request: from > until ? null : request, keys };
 }
 
-/** With the columns of `berth usage --csv`. */
+/** Formats the rows with the same columns as `berth usage --csv`. */
 export function toCsv(keys: Key[], rows: UsageRow[]): string {
   const units = ["cpu", "gpu", "memory_gib"] as const;
   const head = [
@@ -89,7 +89,8 @@ export function toCsv(keys: Key[], rows: UsageRow[]): string {
     ...PARTS.flatMap((part) =>
       units.map((unit) => {
         const figure = row[part]?.[unit] ?? 0;
-        // Whatever is measured uses something.
+        // A measured run always uses something, so a use of 0 means "not measured" and is left
+        // empty.
         return figure > 0 || part !== "used" ? figure.toFixed(6) : "";
       }),
     ),
