@@ -1,3 +1,5 @@
+// The implementation of Scheduler. observe.cc applies the model's changes to the scheduler's own
+// structures, and propose.cc runs passes over the pools and turns their plans into decisions.
 #pragma once
 
 #include "scheduler/actions/pass.h"
@@ -8,8 +10,7 @@
 
 namespace berth::scheduler {
 
-// Holds the parts together. follow.cc takes in the model's changes, and propose.cc turns the plans
-// of passes into decisions.
+// Owns all parts of the scheduler. scheduler.h has the contracts of the public methods.
 class IncrementalScheduler final : public Scheduler {
  public:
   IncrementalScheduler(const State& state, std::shared_ptr<const Policy> policy);
@@ -40,14 +41,19 @@ class IncrementalScheduler final : public Scheduler {
  private:
   void SetAvailability(NodeState& node, bool ready);
   void Clear(const NodeState& node);
+  // Drops the claims of jobs in the queue and its subqueues.
   void DropClaimsUnder(const QueueState& queue);
 
+  // Proposes to start a job whose claimed resources have come free. False if there is none.
   bool StartClaim();
-  // Starts the work of a claim, at least so urgent, in the pool's free room. It ends the pass.
+  // Proposes to start a job that has a claim, and at least this urgency, on resources that are free
+  // in the pool now. If there is such a job, it ends the current pass and returns true.
   bool MoveClaim(Pool& pool, int32_t urgency);
-  // On the plan's seats.
+  // Drops the claim, and proposes to start its members on `plan_.assignments`.
   void ProposeStartsFor(const Claim& claim);
+  // The next pool that needs a pass, or null.
   Pool* NextDuePool();
+  // Turns `plan_` into `decision_`, or into a grant.
   void Decide();
   void FindMembers();
   void ProposeStarts();
@@ -61,12 +67,13 @@ class IncrementalScheduler final : public Scheduler {
   Demands demands_;
   JobIntake intake_;
   SnapshotPublisher publisher_;
+  // The server's rate limit, for all queues together.
   TokenBucket rate_;
   bool nodes_changed_ = false;
 
   std::optional<Pass> pass_;
-  const Pool* last_pool_ = nullptr;  // Pools take turns within a round.
-  // These are kept for their allocations.
+  const Pool* last_pool_ = nullptr;  // Within a round, the pools are served round-robin.
+  // These three describe the current decision. They are reused, to save allocations.
   Plan plan_;
   std::vector<JobId> members_;
   Decision decision_;

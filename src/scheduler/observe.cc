@@ -1,3 +1,4 @@
+// The half of IncrementalScheduler that follows changes to queues, nodes, cordons and runs.
 #include <algorithm>
 
 #include "scheduler/incremental.h"
@@ -5,7 +6,8 @@
 namespace berth::scheduler {
 namespace {
 
-// Only a preemptible gang needs to be known as one once it runs.
+// The key of the job's gang if the job is preemptible, or else empty. The scheduler tracks running
+// gangs only in order to evict their members together.
 std::string EvictableGang(const Job& job) { return job.needs().preemptible ? job.GangKey() : ""; }
 
 }  // namespace
@@ -30,6 +32,8 @@ void IncrementalScheduler::OnQueue(const Queue& queue) {
     return;
   }
   DropClaimsUnder(*known);
+  // A change of --fair-users moves the queue's waiting jobs to other tenants, and so to other
+  // lanes.
   const bool regroups = known->settings->fair_users() != queue.settings->fair_users();
   const auto for_each_queued = [&](void (JobIntake::*visit)(const Job&)) {
     state_.jobs.ForEach([&](const Job& job) {
@@ -107,6 +111,8 @@ void IncrementalScheduler::OnRunBegan(const Job& job) {
   NodeState& node = cluster_.node(job.progress().node_id());
   const Requirements& needs = job.needs();
   Tenancy run = Tenancy::Of(job);
+  // A run borrows if it needs reserved resources, and may have them only because it can be
+  // preempted when the reserved job is ready to start.
   run.borrower = node.reserved != nullptr && needs.preemptible && needs.survives_preemption &&
                  needs.urgency <= node.reserved->urgency && !node.EndsBeforeReservation(run) &&
                  !node.Unreserved().Fits(run.request());

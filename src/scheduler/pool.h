@@ -23,7 +23,7 @@ struct Reservation : ReservationInfo {
   JobOrderKey key;
   LaneHead head;
   Time made;
-  bool within_share = false;  // The account was below its fair share when this was made.
+  bool within_share = false;  // The account was below its fair share when it reserved.
   std::vector<NodeState*> nodes;
   // NodeIndexes::freed_count when the job last did not fit. It is not tried again until that rises.
   std::optional<uint64_t> failed_at;
@@ -60,7 +60,7 @@ struct Pool {
   std::vector<std::unique_ptr<Reservation>> reservations;
   absl::btree_set<std::tuple<Time, JobId, NodeState*>> endings;  // Of the runs with a time limit.
 
-  Urgencies victim_urgencies;  // Of the preemptible runs and the grants.
+  Urgencies victim_urgencies;  // Of all preemptible runs and grants.
   int64_t evicted = 0;         // Runs that are terminating because they were preempted.
   int64_t yielding = 0;        // Offers that any job may take over.
   absl::flat_hash_map<JobId, Backoff> preemption_backoffs;
@@ -82,7 +82,7 @@ struct Pool {
   // What has changed since the last snapshot.
   std::vector<ShareNode*> changed_shares;
   absl::btree_set<NodeId> changed_nodes;
-  bool changed = true;  // Its capacity, or its reservations.
+  bool changed = true;  // The pool's capacity or its reservations.
 };
 
 }  // namespace berth::scheduler

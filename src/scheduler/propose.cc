@@ -1,3 +1,4 @@
+// The half of IncrementalScheduler that makes decisions.
 #include <algorithm>
 
 #include "scheduler/actions/eviction_search.h"
@@ -23,12 +24,14 @@ const Decision* IncrementalScheduler::Propose() {
       publisher_.NotePass(*pool, now_);
       if (pool->quotas_version != pool->config_version) claims_.RecheckQuotas();
       pass_.emplace(cluster_, rate_, *pool, now_);
-      // Work with a claim has had its turn, so only what is more urgent gets free room before it.
+      // A job with a claim has already won its place in fair order. So it gets free resources
+      // first, unless a more urgent job may fit.
       if (MoveClaim(*pool, pool->fit_cache.most_urgent_open())) return &decision_;
     }
     const Pass::Outcome outcome = pass_->Next(plan_);
     if (outcome == Pass::Outcome::kDone) {
       Pool& pool = pass_->pool();
+      // Any job with a claim may have what the pass has left, unless a new pass is due.
       if (!pool.indexes.HasUnseenFreed() && MoveClaim(pool, INT32_MIN)) return &decision_;
       pass_.reset();
       continue;
@@ -150,6 +153,7 @@ void IncrementalScheduler::Decide() {
 
 void IncrementalScheduler::Confirm() {
   intake_.Expect(0, nullptr);
+  // A claim is added only now, when the core has told its victims to stop.
   if (!std::exchange(plan_.is_claim, false)) return;
   if (Demands::IsDemand(*plan_.lane)) {
     return demands_.ClaimFor(*plan_.lane, plan_.rank, plan_.assignments.front(), now_.wall);

@@ -1,3 +1,4 @@
+// Maintains the SchedulerSnapshot, which is all that readers on other threads see of the scheduler.
 #pragma once
 
 #include <array>
@@ -9,37 +10,44 @@
 
 namespace berth::scheduler {
 
-// Keeps the outlook, at a cost that follows what has changed since it was last asked for.
+// Collects statistics for each round, and copies the scheduler's state into the snapshot. Publish
+// copies only what has changed since its last call. The cluster must outlive the publisher.
 class SnapshotPublisher {
  public:
   SnapshotPublisher(Cluster& cluster, std::shared_ptr<const Policy> policy)
       : cluster_(cluster), snapshot_{.policy = std::move(policy)} {}
 
-  // A round lasts from a pass on an idle scheduler until it has nothing more to do.
+  // Call this when a pass over the pool begins. The first pass of an idle scheduler begins a round,
+  // which lasts until EndRound, when the scheduler has nothing more to do.
   void NotePass(const Pool& pool, Now now);
   void EndRound() { in_round_ = false; }
-  // Times the latest round, unless it had already ended before the last call.
+  // Sets the snapshot's time, and updates the duration of the latest round. The first call after
+  // EndRound makes that duration final.
   void SetTime(Now now);
+  // These two count a start or a preemption in the current round. `job` is empty for a grant.
   void NoteStart(const ShareNode& account, const Assignment& assignment, int32_t urgency,
                  JobId job);
   void NoteEviction(const NodeState& node, const Tenancy& tenancy);
 
-  // Its shares must still exist.
+  // Removes a deleted queue from the snapshot. Call this before its share nodes are destroyed.
   void ForgetQueue(const QueueState& queue);
 
   const SchedulerSnapshot& Publish(bool has_demands);
 
  private:
+  // The activity of one pool, queue or executor, or of one queue on one executor.
   struct Entry {
     std::pair<Scope, std::string> key;
     Activity activity;
     bool changed = false;
-    StringMap<std::unique_ptr<Entry>> queues;  // Of an executor.
+    StringMap<std::unique_ptr<Entry>> queues;  // Only for an executor: its entries by queue.
   };
 
-  // Returns the tally of the queue on the executor.
+  // Calls `update(RoundStats&)` for the pool, the queue, the executor, and the queue on that
+  // executor. Returns the last of these.
   template <class Update>
   RoundStats& Note(const ShareNode& account, const NodeState& node, Update update);
+  // The entry's statistics for the current round. Marks the entry as changed.
   RoundStats& StatsOf(Entry& entry);
 
   void PublishPool(Pool& pool);
@@ -49,9 +57,10 @@ class SnapshotPublisher {
   RoundStats round_;
   SteadyTime round_start_;
   bool in_round_ = false;
+  // The duration of `round_` is not final yet.
   bool timing_ = false;
   std::vector<Entry*> in_this_round_;
-  std::vector<RoundStats> latest_;                            // By the index of the pool.
+  std::vector<RoundStats> latest_;  // Each pool's latest unpublished round, by Pool::index.
   std::array<StringMap<std::unique_ptr<Entry>>, 3> entries_;  // By scope.
   std::vector<Entry*> changed_;
 };

@@ -1,4 +1,5 @@
-// What the core sees of the scheduler. Its parts are in the namespace berth::scheduler.
+// The interface between the core and the scheduler. The implementation is in the namespace
+// berth::scheduler, and starts at incremental.h.
 #pragma once
 
 #include <functional>
@@ -17,52 +18,63 @@ namespace scheduler {
 class Demands;
 }
 
+// A job that is to start, and where.
 struct Placement {
   JobId job;
   NodeId node = 0;
   Devices gpus = 0;
-  // See stored::Leased.
+  // These two are recorded with the run: see stored::Leased.
   bool fair_share_exempt = false;
   stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
 };
 
-// What the core is to do, all in one row. It is empty for work that only concerns grants.
+// What the core is to do next, all in one row of the log. A decision that only makes or revokes
+// grants is empty, because grants are not stored.
 struct Decision {
   struct Eviction {
-    JobId job;  // With the rest of its gang.
+    JobId job;  // If it is in a gang, the other members are evicted too.
     stored::Preempted why;
   };
 
   std::vector<Placement> starts;
   std::vector<Eviction> evictions;
-  // A member of an array that needs a record of its own, because room is being freed for it.
+  // The job that the evictions are for, if it shares a record with other members of its array. The
+  // core must split it off into a record of its own.
   std::optional<JobId> claimant;
-  // The scheduler has worked long, and other commands should have their turn.
+  // The scheduler has searched for a long time, and the core should run other commands first.
   bool yield = false;
 };
 
-// The policy. It follows the model and proposes; the core verifies and acts. It is incremental: it
-// looks at a pool only after a change there, and then only at the shapes that may fit now.
+// Decides which jobs start where, and which are preempted. The scheduler observes the model and
+// only proposes; the core verifies each decision and carries it out. It is incremental: it looks at
+// a pool only after a change there, and then only at the shapes that may fit now.
+//
+// Not thread-safe: only the core's thread may call it.
 class Scheduler : public ModelObserver {
  public:
-  // `state` is that of the model that it will observe, and must outlive it. No node is ready at
-  // first.
+  // `state` belongs to the model that the scheduler will observe, and must outlive the scheduler.
+  // No node is ready at first.
   static std::unique_ptr<Scheduler> Make(const State& state, std::shared_ptr<const Policy> policy);
   using Maker = std::function<decltype(Make)>;
 
-  // A round lasts until the first call after its end.
+  // The scheduler has no clock of its own. These calls also measure how long a round takes: up to
+  // the first call after the round has ended.
   virtual void SetTime(Now now) = 0;
+  // A node is ready while its agent is connected and has no stale runs. Only ready nodes get jobs.
   virtual void SetReady(NodeId node, bool ready) = 0;
   virtual scheduler::Demands& demands() = 0;
 
-  // The next thing to do, or null. The core carries it out and calls Confirm. If it stops asking
-  // before null, it calls Rest before anything else changes.
+  // Returns the next decision, which is valid until the next call, or null if there is nothing to
+  // do. The core carries it out and calls Confirm. If the core stops before it gets null, or gets a
+  // `yield`, it must call Pause before anything else changes.
   virtual const Decision* Propose() = 0;
   virtual void Confirm() = 0;
   virtual void Pause() = 0;
-  // When there may be something to do although nothing has changed.
+  // When to call Propose again even if nothing has changed, such as when a rate limit allows the
+  // next start.
   virtual std::optional<SteadyTime> NextDeadline() const = 0;
 
+  // Brings the scheduler's part of the view up to date, and returns it.
   virtual const SchedulerSnapshot& Publish() = 0;
 };
 

@@ -58,7 +58,8 @@ Verdict JudgeDependency(const State& state, JobId id, Dependency target) {
   return live ? Verdict::kOpen : Verdict::kMet;
 }
 
-// Whether every member has this verdict, if `wanted`, or else none.
+// Whether the dependencies of every member have this verdict. If `wanted` is false, whether those
+// of no member have it.
 bool AreDependencies(const State& state, const Job& job, Verdict verdict, bool wanted = true) {
   for (uint32_t at = 0; at < job.count; ++at) {
     Verdict worst = Verdict::kMet;
@@ -69,7 +70,7 @@ bool AreDependencies(const State& state, const Job& job, Verdict verdict, bool w
   return true;
 }
 
-// How many more of its array may be released.
+// How many more members of the job's array may be released under --at-once.
 int64_t RoomUnderCap(const State& state, const Job& job) {
   int64_t room = job.shared().at_once > 0 ? job.shared().at_once : INT64_MAX;
   state.ScanMembers(job.id().number, 0, UINT32_MAX, [&](const Job& member) {
@@ -126,7 +127,8 @@ void CheckTotals(const State& state, Faults& faults) {
   });
 }
 
-// Claims and grants count too, and the state has neither, so only a view without them is checked.
+// Checks each share's usage against the runs. Claims and grants count in shares but are not in the
+// state, so a view that has any is skipped.
 void CheckStandings(const View& view, Faults& faults) {
   bool has_soft_state = false;
   view.scheduler.withheld.ForEach([&](const auto& withheld) {

@@ -1,5 +1,5 @@
-// For tests: what must always hold, worked out from the state alone and by the plainest means. Each
-// returns what is wrong.
+// For tests: invariants, checked against the state in the simplest possible way. Each check returns
+// a description of every violation that it finds.
 #pragma once
 
 #include <string>
@@ -12,20 +12,22 @@ namespace berth {
 
 using Faults = std::vector<std::string>;
 
-// Before it is applied: a lease fits its node, machine and limits, only the preemptible are
-// preempted, and a held job goes only when it may. Here no job may have left memory.
+// Call this before the event is applied. Checks that a lease fits its node, machine and limits,
+// that only preemptible jobs are preempted, and that a held job is released only when it may be.
+// `state` must still have every job, including the settled ones.
 Faults CheckEvent(const State& state, const Policy& policy, const stored::Event& event);
 
-// After each step: totals are the sums over the jobs, and each gang runs or waits as a whole.
+// Call this after each batch. Checks that the totals are the sums over the jobs, and that each gang
+// runs or waits as a whole.
 Faults CheckView(const View& view);
 
-// When the core has nothing more to do: nothing waits that could start, and each job has its
+// Call this when the core is idle. Checks that no waiting job could start, and that each has a
 // reason.
 Faults CheckAtRest(const View& view);
 
-// The same for held jobs, in a state that no job has left: each has something to wait for.
+// Checks that each held job has something to wait for. `state` must still have every job.
 Faults CheckHolds(const State& state, Time now);
-// What the model has counted event by event is what its state adds up to.
+// Checks the counters that the model updates with each event against a recount of its state.
 Faults CheckCounts(const Model& model);
 
 // The nodes, the live jobs and the reservations, for the message of a failed test.

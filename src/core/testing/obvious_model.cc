@@ -21,7 +21,7 @@ void ForEachRun(const State& state, Visit visit) {
   });
 }
 
-// From the pool's down to the job's account.
+// The path in the share tree from the pool's root down to the job's account.
 std::vector<ShareKey> PathOf(const State& state, const Job& job, const std::string& pool) {
   std::vector<ShareKey> path = {ShareKey::AccountOf(state, job, pool)};
   while (path.front().kind != ShareKind::kPool) path.insert(path.begin(), path.front().Parent());
@@ -123,7 +123,8 @@ int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
   return room.Count({job.needs().resources, job.needs().MemoryOn(node.capacity())});
 }
 
-// By a rate limit, by its own claim, or by a quota of which claims or other jobs have a part.
+// Whether the job is kept waiting by a rate limit, by its own claim, or by a quota that is partly
+// taken by claims or reserved for other jobs.
 bool ObviousModel::IsHeldBack(const Job& job, const std::string& pool) const {
   bool held_back = false;
   bool soft_state = false;
@@ -179,7 +180,7 @@ bool ObviousModel::CanStartIn(const Job& job, const std::string& pool) const {
     floating.Add(job.needs().floating, members);
     within_limits = within_limits && IsWithinLimits(state_, *view_.scheduler.policy, job, node,
                                                     size, floating, &capacity);
-    // It leaves gangs on shared machines to the other checks.
+    // Gangs on shared machines are not modelled. Other checks cover them.
     if (node.spec().machine().empty() || members == 1)
       fitting[*value] += rules.spread() ? 1 : count;
   });
@@ -198,7 +199,7 @@ bool ObviousModel::GoesFirst(const Job& one, const Job& other, const std::string
   const auto theirs = PathOf(state_, other, pool);
   const auto [own, their] = std::ranges::mismatch(ours, theirs);
   if (own == ours.end()) {
-    // Between jobs of one rank, age decides in turn and the time limit in backfill.
+    // At equal urgency and priority, the older job goes first, but in backfill the shorter one.
     const auto length = [](const Job& job) {
       return job.needs().time_limit > Duration() ? job.needs().time_limit : Duration::max();
     };

@@ -1,5 +1,5 @@
-// For tests: the policy for free room, done slowly and obviously. It keeps nothing, and looks at
-// every job and every node for each answer.
+// For tests: a slow, simple reference implementation of placement on free resources, to compare the
+// scheduler with. It caches nothing, and looks at every job and every node for each answer.
 #pragma once
 
 #include <optional>
@@ -11,26 +11,28 @@
 
 namespace berth {
 
-// What the runs on a node, and on the other nodes of its machine, leave of it.
+// The node's resources that are not used by its runs, or by those on other nodes of its machine.
 Available ObviousAvailable(const State& state, const Node& node);
-// What the runs below one share hold, without those that are leaving.
+// What the runs in and below one node of the share tree hold, not counting terminating runs.
 Resources ObviousUse(const State& state, const ShareKey& share);
-// Without a `capacity`, limits that are fractions are passed over.
+// Whether the job stays within its quotas if it starts on the node. If the pool's `capacity` is
+// null, the quotas that are fractions of it are ignored.
 bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, const Node& node,
                     const Resources& size, const Resources& floating, const Resources* capacity);
 
 class ObviousModel {
  public:
-  // It takes from `view` only who is connected, and what the scheduler says that it holds back for
-  // others: reserved, claimed and granted room, and quotas. `state` may be a little older.
+  // From `view` it reads only which nodes are connected, and what the scheduler withholds for other
+  // work: reservations, claims, grants and quotas. `state` may be a little older than the view.
   ObviousModel(const State& state, const View& view) : state_(state), view_(view) {}
 
-  // The job, or its gang if that is of equal members.
+  // Whether the job could start now, or its gang if all members of that are equal.
   bool CanStart(const Job& job) const;
-  // Whose turn comes before this job's, and could start in its pool. It knows nothing of
-  // preemption.
+  // A job that comes before this one in fair order and could start in the pool, if there is one.
+  // Preemption is not considered.
   std::optional<JobId> FindOvertaken(const Job& job, const std::string& pool) const;
-  // The node without GPUs that has room and the fewest CPUs left, then the least memory.
+  // Of the nodes without GPUs where the job fits, the one with the fewest CPUs left, and then the
+  // least memory.
   std::optional<NodeId> BestFit(const Job& job, const std::string& pool) const;
 
  private:

@@ -1,4 +1,4 @@
-// Demands that take whatever is free.
+// Tests of offers: demands that take whatever is free on a node.
 #include <random>
 
 #include "base/testing.h"

@@ -8,7 +8,7 @@ namespace {
 
 struct Promise {
   JobId job;
-  int runs = 0;  // That the job had had when it was made.
+  int runs = 0;  // How many runs the job had had when the promise was made.
   Time time;
 };
 
@@ -39,7 +39,9 @@ std::vector<Promise> CollectPromises(const TestCluster& cluster) {
           explainer.Explain(record.Narrowed(JobRange::Of(id)), cluster.now());
       if (why.estimated_start_time_us() == 0) continue;
       const Time time = FromMicros(why.estimated_start_time_us());
-      // Unequal members are counted apart, and a run on a node that is away cannot be ended here.
+      // An estimate of "now" can be early for a gang of unequal members, whose parts are counted
+      // separately, or when an overdue run is on a disconnected node, where this test cannot end
+      // it.
       EXPECT_TRUE(time > cluster.now() || something_is_due || why.reasons(0).has_resources() ||
                   why.reasons().rbegin()->code() == v1::REASON_HAS_RESERVATION)
           << ShortId(id, true) << " is told to start at once" << Dump(cluster.view());

@@ -50,7 +50,7 @@ class Remover {
     return job().state == v1::JOB_STATE_QUEUED && job().progress().runs_size() == runs_;
   }
 
-  // False if a test has no way to remove it.
+  // Removes the obstacle that the reason names. False if a test has no way to do so.
   bool Remove(const v1::Reason& reason) {
     return RemoveHold(reason, id_.number) || RemoveLimit(reason) || RemoveLoad(reason) ||
            RemoveMismatch(reason);
@@ -174,7 +174,7 @@ class Remover {
     }
   }
 
-  // Beyond what any job of the scenarios asks for.
+  // Gives the node more of the resource than any job of the scenarios asks for.
   static void Enlarge(const std::string& resource, v1::NodeSpec& node) {
     v1::Resources& capacity = *node.mutable_capacity();
     if (resource == kCpu) {
@@ -213,8 +213,8 @@ class Remover {
     return runs;
   }
 
-  // Other waiting jobs take the place of those that end, so it goes on until none is left. Returns
-  // whether there was any.
+  // Ends the matching runs. Other waiting jobs take their place, so it repeats until none is left.
+  // Returns whether there was any.
   bool EndRuns(const RunFilter& matches) {
     bool any = false;
     for (int left = kMostRemovals; left > 0 && StillWaits(); --left) {

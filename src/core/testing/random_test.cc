@@ -16,8 +16,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// What a scenario uses. The obvious model knows nothing of preemption and grants, and more nodes
-// than are looked at one by one make the scheduler use its indexes.
+// Which features a scenario uses. The obvious model can only check those without preemption and
+// grants. kManyNodes has enough nodes to make the scheduler search its indexes.
 enum class Kind { kPlain, kManyNodes, kEverything, kWorkflows };
 
 // Makes the core's decisions wrong, as a bug in the scheduler would.
@@ -41,11 +41,11 @@ std::multiset<JobId> KeptFor(const View& view) {
   return jobs;
 }
 
-// Returns how the leases of a step differ from the obvious model's choices.
+// Returns how the leases of a batch differ from the obvious model's choices.
 std::vector<std::string> Compare(const View& before, const View& after, const stored::LogRow& row,
                                  int64_t& compared) {
-  // A job that room or a quota was kept for goes first, and what it lets go of is no longer in the
-  // view.
+  // Skip a batch in which a reservation ended. Its job went ahead of fair order, and the view no
+  // longer shows what was reserved.
   const auto has_ended = [&](const PoolSnapshot::Reservation& old) {
     return !HasReservation(
         after, [&](const auto& kept) { return kept.job == old.job && kept.nodes == old.nodes; });
@@ -248,7 +248,7 @@ class Scenario {
                               OneIn(4) ? "zone" : "");
     }
     if (kind_ == Kind::kWorkflows) work.more = MakeWorkflow(work);
-    // It may never fit.
+    // The submission is refused if the job could never fit.
     cluster_.TrySubmit({work}).IgnoreError();
   }
 
@@ -303,7 +303,7 @@ class Scenario {
     }
   }
 
-  // Now and then about a run that is over, or that never was.
+  // Sends an agent's report, which now and then is about a run that has ended or never existed.
   void Report(const std::string& node) {
     const std::vector<RunId> runs = cluster_.RunsOn(node);
     const RunId run =
@@ -484,7 +484,7 @@ TEST(Random, EqualInputsGiveEqualEvents) {
   }
 }
 
-// Whether the comparison notices a scheduler whose steps are changed by `bug`.
+// Whether the comparison notices a scheduler whose rows are changed by `bug`.
 bool IsNoticed(const Bug& bug) {
   Scenario scenario(1, Kind::kPlain);
   scenario.cluster().slice = 1000;

@@ -1,4 +1,5 @@
-// What keeps one job or user from holding up the others: claims that move, and bounds.
+// Tests of what keeps one job or user from holding up the others: a job with a claim can start
+// elsewhere, and submissions have bounds.
 #include "core/jobs/bounds.h"
 #include "core/testing/test_cluster.h"
 

@@ -141,7 +141,7 @@ Result<Admitted> TestCluster::TrySubmit(const std::vector<Work>& jobs) {
   for (const Work& work : jobs) *request.add_jobs() = work.ToSpec();
   ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, jobs.front().owner));
   command.keys_checked_through = view_->state.sequence;
-  // The replayed state stands for history, because nothing leaves it.
+  // The replayed state can take the place of history, because no job is ever removed from it.
   replayed_.state().jobs.ForEach([&](const Job& job) {
     if (jobs.front().more.empty()) return;
     Precedents::OfJob& known = command.precedents.jobs[job.id().number];

@@ -1,3 +1,4 @@
+// For tests: a whole cluster on one thread, without sockets, disks or real time.
 #pragma once
 
 #include <functional>
@@ -11,14 +12,15 @@
 
 namespace berth {
 
-// A core with a clock that only tests move, and agents that only do what tests say. After every
-// command it lets the core finish, and checks the invariants.
+// A core with a fake clock and scripted agents. After every command, it runs the core until that is
+// idle, and checks the invariants.
 class TestCluster {
  public:
+  // A job or an array to submit.
   struct Work {
     std::string queue;
     Resources needs{.cpu_millis = 1000};
-    uint32_t count = 1;  // More makes an array, with indexes from 0.
+    uint32_t count = 1;  // More than 1 makes an array, with indexes from 0.
     int32_t priority = 0;
     bool no_requeue = false;
     std::string key;
@@ -49,17 +51,18 @@ class TestCluster {
   int64_t Preempt(JobRange range, const std::string& reason = "");
   int64_t Reprioritize(JobRange range, int32_t priority);
 
-  // The agent of the node "hosts/NAME" connects, and says that it holds `runs`.
+  // What an agent reports when it connects. `runs` are the runs that it still has.
   struct Arrival {
     std::vector<RunId> runs;
     std::string journal_id = "journal";
     std::string agent_id = "agent";
   };
-  // Or describes it anew. `traits` is a v1::NodeSpec in text format.
+  // Adds the node "hosts/NAME", or replaces its description. `traits` is a v1::NodeSpec in text
+  // format.
   void AddNode(const std::string& name, const Resources& capacity, const std::string& traits = "");
-  // "n0", "n1" and so on.
+  // Adds nodes named "n0", "n1" and so on.
   void AddNodes(int count, const Resources& capacity);
-  // Describes it anew, with a change.
+  // Applies `change` to the node's spec, and registers the node again.
   void ChangeNode(const std::string& name, const std::function<void(v1::NodeSpec&)>& change);
   void Connect(const std::string& name, const Arrival& arrival);
   void Disconnect(const std::string& name);
@@ -74,13 +77,14 @@ class TestCluster {
 
   void Pass(Duration time);
   void SetWallClock(Time time) { now_.wall = time; }
-  // From a snapshot taken now, which also stands for history having every settled job.
+  // Replaces the core with one that is restored from a snapshot taken now. History is assumed to
+  // have every settled job.
   void Restart();
 
   Core& core() { return *core_; }
   const View& view() const { return *view_; }
   const Job& job(JobId id) const;
-  // Of a queued job. See HasReason.
+  // Why a queued job waits. See HasReason.
   std::vector<v1::Reason> Why(JobId id) const;
   v1::Explanation Explain(JobId id) const;
   // The name of the node of its live run; empty if it has none.
@@ -90,17 +94,18 @@ class TestCluster {
   std::vector<JobId> Terminating() const;
   Time now() const { return now_.wall; }
   std::vector<int64_t> Running(const std::vector<std::string>& queues) const;
-  // Since the last call, as "launch 1_0.1 on a", "stop ...", "kill ...", "ack ..." or "close ...".
+  // The orders sent to agents since the last call, such as "launch 1_0.1 on a". The others begin
+  // with "stop", "kill", "ack" or "close".
   std::vector<std::string> TakeOrders() { return std::exchange(orders_, {}); }
   std::vector<GrantChange> TakeGrants() { return std::exchange(grants_, {}); }
-  // Every row so far.
+  // All rows of the log so far, serialized one after another.
   const std::string& log() const { return log_; }
 
   void Settle();
 
-  // How many jobs the core may place in one step.
+  // How many jobs the core may place in one batch.
   int slice = 7;
-  // Told of every step, and of the state before it.
+  // Called for every batch, with the view from before it.
   std::function<void(const View& before, const CommitBatch& batch)> on_batch;
 
  private:
@@ -124,7 +129,7 @@ inline void PrintTo(const JobId& id, std::ostream* out) { *out << ShortId(id, /*
 
 // Matches a v1::Reason that has at least these fields, which are in protobuf's text format.
 testing::Matcher<const v1::Reason&> IsReason(const std::string& fields);
-// Matches a list of reasons that has such a one.
+// Matches a list of reasons of which at least one matches IsReason.
 inline auto HasReason(const std::string& fields) { return testing::Contains(IsReason(fields)); }
 
 namespace v1 {
@@ -134,13 +139,13 @@ inline void PrintTo(const Reason& reason, std::ostream* out) { *out << reason.Sh
 inline JobId Member(JobId array, uint32_t index) { return {array.number, index}; }
 
 inline Resources Cpus(int64_t cpus) { return {cpus * 1000}; }
-// The traits of a node of a cluster.
+// The `traits` of a node of a Kubernetes cluster.
 inline std::string OfKubernetes(int64_t most_pods) {
   return fmt::format(" takes_images: true kubernetes {{namespaces {{name: '*'}} most_pods: {}}}",
                      most_pods);
 }
 
-// With 1 GiB for each CPU.
+// The capacity of a host with 1 GiB of memory for each CPU.
 inline Resources Host(int64_t cpus, int64_t gpus = 0) {
   return {cpus * 1000, cpus * kGiB, {}, gpus * kWholeGpu};
 }

@@ -16,8 +16,8 @@ int64_t MemoryOf(std::span<const Assignment> assignments) {
 bool AllocateAction::Try(const Candidate& job, Plan& plan) {
   const PoolShape& pool_shape = job.pool_shape();
   const Shape& shape = job.shape();
-  // The holder of a reservation may use resources that others of its shape may not, so the cache
-  // does not speak for it.
+  // The holder of a reservation may use resources that others of its shape may not, so it has its
+  // own record of failure in place of the FitCache.
   if (job.own != nullptr ? job.own->failed_at == pool_.indexes.freed_count() : !pool_shape.may_fit)
     return false;
   // An offer is not blocked by a quota, but cut down to it.

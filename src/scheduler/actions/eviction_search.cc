@@ -10,19 +10,21 @@
 namespace berth::scheduler {
 namespace {
 
-// The search for one member ends at so many nodes that would do, and the search for a gang's domain
-// at so many that would not.
+// The search for one member stops once it has about this many nodes to compare. The search for a
+// gang tries at most this many domains.
 constexpr int kChoices = 16;
 
 PlacementTerms TermsOf(const Preemptor& preemptor, Time now) {
   PlacementTerms terms = PlacementTerms::Of(*preemptor.pool_shape.shape, now, preemptor.own);
-  // Nobody is evicted for a run that may be evicted in turn, or whose start has no known time.
+  // A preemptor may not borrow reserved resources, since it would then be preempted itself. Nor can
+  // it count on ending before a reservation starts, since its own start time is unknown.
   terms.may_borrow = false;
   terms.end = Time::max();
   return terms;
 }
 
-// Calls `visit(Site&, JobId)` for the members of a group until it returns false.
+// Calls `visit(NodeState&, JobId)` for the group's victims, starting at `from`. Stops and returns
+// false if `visit` returns false.
 template <class Visit>
 bool ForEachIn(const Victims::Group& group, VictimOrder from, Visit visit) {
   const auto& victims = group.account->victims.in_order;
@@ -33,7 +35,8 @@ bool ForEachIn(const Victims::Group& group, VictimOrder from, Visit visit) {
   return true;
 }
 
-// One try, within one domain if the gang needs that. All of it is undone when it goes.
+// One search for the nodes and victims of all members, within one domain if the gang needs that. It
+// marks victims as terminating and places members on trial, and its destructor undoes both.
 class Attempt {
  public:
   Attempt(Cluster& cluster, const Preemptor& preemptor, const PlacementTerms& terms,
@@ -51,6 +54,7 @@ class Attempt {
     for (const Eviction& eviction : evictions_) Undo(eviction);
   }
 
+  // Fills in the plan if it succeeds. `domain` must be sorted by id. Call this only once.
   bool Run(std::optional<std::span<NodeState* const>> domain, Plan& plan) {
     domain_ = domain;
     for (const PoolShape::Part& part : pool_shape_.parts) {
@@ -88,6 +92,7 @@ class Attempt {
            (!domain_ || std::ranges::binary_search(*domain_, node.id(), {}, &NodeState::id));
   }
 
+  // Prefers free resources, then those that terminating runs will free, and only then new victims.
   bool AssignMember(const PoolShape::Part& part) {
     std::optional<Assignment> assignment;
     if (may_fit_) assignment = FindNode(cluster_, pool_shape_, part, terms_, domain_);
@@ -154,7 +159,7 @@ class Attempt {
       }
     }
     for (const Victims::Group& group : victims_.GroupsUnder(pool_shape_.pool->root)) {
-      // Victims that were of no use to one member are of none to the next.
+      // Victims that were of no use to one member are of no use to the next, so resume after them.
       VictimOrder& from =
           resume_.try_emplace({group.account, group.loss.tier}, VictimOrder{group.loss.tier})
               .first->second;
@@ -170,7 +175,7 @@ class Attempt {
       for (const Victim& victim : choice.victims) Evict(victim);
       if (auto assignment = AssignAfterEvictions(*choice.node, part, /*with_reserved=*/true))
         return assignment;
-      // Victims on another node of the machine were not enough: this node's own size binds.
+      // The victims freed enough on the machine, but this node itself still has too little.
       for (size_t left = choice.victims.size(); left > 0; --left) {
         Undo(evictions_.back());
         evictions_.pop_back();
@@ -179,6 +184,7 @@ class Attempt {
     return std::nullopt;
   }
 
+  // Evicts one victim that counts against the violated quota. False if there is none.
   bool EvictWithin(const QuotaViolation& violation) {
     if (!preemptor_.with_victims) return false;
     std::optional<Victim> best;
@@ -216,7 +222,8 @@ class Attempt {
       cluster_.SetKind(*node, id, eviction.victim.tenancy.kind);
   }
 
-  // A later victim, such as a gang, may have freed enough to make an earlier one needless.
+  // Spares the victims that turn out not to be needed, those with most to lose first. A later
+  // victim, such as a gang, may have freed enough to make an earlier one unnecessary.
   void Reprieve() {
     if (evictions_.size() < 2) return;
     std::ranges::stable_sort(evictions_, std::greater(),
@@ -244,9 +251,11 @@ class Attempt {
   TrialPlacement trial_;
   std::optional<std::span<NodeState* const>> domain_;
   std::vector<Eviction> evictions_;
+  // The nodes on which no victims make room for a member of the current part.
   absl::flat_hash_set<NodeId> hopeless_;
-  absl::flat_hash_map<std::pair<const ShareNode*, int64_t>, VictimOrder> resume_;  // By group.
-  bool may_fit_ = false;                                                           // In free room.
+  // Where the scan of each group of victims resumes, by account and tier.
+  absl::flat_hash_map<std::pair<const ShareNode*, int64_t>, VictimOrder> resume_;
+  bool may_fit_ = false;  // The next member may fit in resources that are free now.
   Resources size_;
 };
 

@@ -5,6 +5,7 @@
 
 namespace berth::scheduler {
 
+// The job or gang for which victims are sought.
 struct Preemptor {
   ShareNode& account;
   const PoolShape& pool_shape;

@@ -26,6 +26,8 @@ struct Score {
   Assignment assignment;
 };
 
+// Nodes in the tier kWithGpus are compared by the GpuPacker's cost, and others by what they have
+// left, so that the fullest wins.
 Score ScoreFit(NodeState& node, const Requirements& needs, const Fit& fit, Score::Tier tier) {
   const Available& available = fit.available();
   const auto choice = node.has_gpus ? node.pool->indexes.packer().Choose(available, fit.request())
@@ -38,8 +40,8 @@ Score ScoreFit(NodeState& node, const Requirements& needs, const Fit& fit, Score
           assignment};
 }
 
-// Nothing if the member does not go there. With `is_chosen`, the node has already won against the
-// others of its machine, and is not compared with them again.
+// Nothing if the member cannot be placed on the node. With `is_chosen`, the node has already won
+// against the others of its machine, and is not compared with them again.
 std::optional<Score> ScoreNode(NodeState& node, const PoolShape& pool_shape,
                                const PoolShape::Part& part, const PlacementTerms& terms,
                                bool is_chosen = false) {
@@ -86,11 +88,12 @@ bool MayUseAnyReservation(const Pool& pool, const PlacementTerms& terms) {
                              [&](const auto& one) { return terms.MayUse(*one); });
 }
 
+// The best node of the whole pool. The indexes are searched in the order of the tiers.
 std::optional<Score> SearchIndexes(Cluster& cluster, const PoolShape& pool_shape,
                                    const PoolShape::Part& part, const PlacementTerms& terms) {
   NodeIndexes& indexes = pool_shape.pool->indexes;
   std::optional<Score> best;
-  // Goes on until a node is of this tier or a better one.
+  // Scans from the fullest node up, and stops at the first whose tier is `enough` or better.
   const auto search = [&](const CapacityIndex& index, Score::Tier enough) {
     index.Ascend(part.needs->resources.cpu_millis, part.least_memory, [&](NodeId node) {
       if (!part.filter->Has(node)) return true;
@@ -110,11 +113,12 @@ std::optional<Score> SearchIndexes(Cluster& cluster, const PoolShape& pool_shape
   NodeState* packed = indexes.packer().Best(*part.needs, *part.filter);
   if (packed == nullptr) return best;
   if (auto score = ScoreNode(*packed, pool_shape, part, terms)) return score;
-  // The packer knows nothing of nodes that only this work must avoid.
+  // The packer's choice is ruled out for this job alone, as by a demand's avoided nodes. The packer
+  // does not know such rules, so look at every node.
   return BestAmong(part.admitted->nodes, pool_shape, part, terms);
 }
 
-// Fills the best of the nodes first.
+// Places all members on these nodes, filling the best node before it goes on to the next.
 bool AssignAmong(std::span<NodeState* const> nodes, const PoolShape& pool_shape,
                  const PlacementTerms& terms, TrialPlacement& trial) {
   std::vector<Score> scores;
@@ -221,6 +225,8 @@ bool FindNodes(Cluster& cluster, const PoolShape& pool_shape, const PlacementTer
   if (!pool_shape.shape->IsPlainJob()) {
     return AssignGang(cluster, pool_shape, terms, assignments);
   }
+  // A shape that did not fit can now fit only on the nodes freed since. That does not hold for a
+  // job with a reservation, which may use more than others of its shape.
   const auto among = terms.own == nullptr
                          ? pool_shape.pool->indexes.FreedSince(pool_shape.failed_at)
                          : std::nullopt;

@@ -26,7 +26,7 @@ void OfferSize::Add(const OfferSize& other, int64_t times) {
 namespace scheduler {
 namespace {
 
-// Has `change(name, amount)` give each resource's new amount.
+// Replaces the amount of each resource with `change(name, amount)`.
 template <class Change>
 void Transform(Resources& resources, Change change) {
   resources.cpu_millis = change(kCpu, resources.cpu_millis);
@@ -42,6 +42,7 @@ bool HasGpus(const NodeState& node) {
          });
 }
 
+// Works out what one demand could be offered on each node.
 class Search {
  public:
   Search(const ShareNode& account, const PoolShape& pool_shape, bool to_share, Time now)
@@ -58,11 +59,12 @@ class Search {
       const int64_t fair = std::llround(account.fair * static_cast<double>(all));
       return std::max<int64_t>(fair - account.used.Amount(name), 0);
     });
-    // Or a share of half a GPU would never be offered one.
+    // Only whole GPUs are offered. Round up, or a share of half a GPU would never get one.
     unused.gpu_millis += kWholeGpu - 1;
     if (least_.FitsIn(unused)) unused_ = std::move(unused);
   }
 
+  // An offer of what is free on the node, or failing that, one that displaces other offers.
   std::optional<Offer> On(NodeState& node) const {
     if (!IsCandidate(node, pool_shape_, pool_shape_.parts.front()) ||
         (HasGpus(node) && !state_.terms.takes_gpu_nodes))
@@ -86,6 +88,7 @@ class Search {
                                                            other.account->fair, 1));
   }
 
+  // The offer that the node allows once `displaced` are gone, if it is worth making.
   std::optional<Offer> Size(NodeState& node, std::span<const Victim> displaced) const {
     if (displaced.empty() && node.Unreserved().amounts.cpu_millis < least_.cpu_millis &&
         node.spec().reserved().empty())
@@ -107,25 +110,28 @@ class Search {
       });
 
     offer.size.reserved = ReservedLeft(node, offer.displaced);
-    // If it has declined its share of the node, it may have a use for the whole.
+    // A framework that has declined the offer as cut to its fair share may accept the whole.
     if (!Fill(offer, cut) && (!displaced.empty() || !Fill(offer, allowed))) return std::nullopt;
     offer.gpus = available.ChooseDevices(offer.size.shared.gpu_millis);
     offer.spare_cpu_millis = allowed.cpu_millis - offer.size.shared.cpu_millis;
     return offer;
   }
 
-  // Says whether the offer is then worth making.
+  // Sets the offer's shared resources. Returns whether the offer is then large enough, and has not
+  // been declined.
   bool Fill(Offer& offer, Resources shared) const {
     shared.gpu_millis -= shared.gpu_millis % kWholeGpu;
     Resources total;
     for (const auto& [queue, amounts] : offer.size.reserved) total.Add(amounts);
-    // Memory without CPUs would only make some frameworks decline the rest.
+    // If the resources set aside for the queue are enough, leave out shared scraps such as memory
+    // without CPUs. They would make some frameworks decline the whole offer.
     if (least_.FitsIn(total) && !least_.FitsIn(shared)) shared = {};
     total.Add(shared);
     offer.size.shared = std::move(shared);
     return least_.FitsIn(total) && !IsDeclined(*offer.node, offer.size);
   }
 
+  // As much of `amount` as the quotas of the account and its ancestors allow.
   int64_t Allowed(std::string_view name, int64_t amount) const {
     for (const ShareNode* share = &account_; share != nullptr; share = share->parent) {
       for (const Quota& quota : share->quotas) {
@@ -136,6 +142,8 @@ class Search {
     return std::max<int64_t>(amount, 0);
   }
 
+  // What is unused of the resources that the node sets aside for the account's queue or its
+  // ancestors.
   ReservedAmounts ReservedLeft(const NodeState& node, std::span<const JobId> displaced) const {
     ReservedAmounts left;
     for (const v1::Reserved& part : node.spec().reserved()) {
@@ -166,10 +174,12 @@ class Search {
   const ShareNode& account_;
   const PoolShape& pool_shape_;
   const OfferState& state_;
+  // The smallest offer that is worth making.
   const Resources& least_;
   PlacementTerms terms_;
   Victims victims_;
   bool to_share_;
+  // The unused part of the account's fair share, if offers are cut down to that.
   std::optional<Resources> unused_;
 };
 

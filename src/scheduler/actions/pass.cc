@@ -52,8 +52,8 @@ void Pass::TakeInFreedNodes() {
 Pass::Outcome Pass::Next(Plan& plan) {
   if (std::exchange(served_, false)) order_->Reorder();
   if (!order_ && ServeReservations(plan)) return Outcome::kPlan;
-  // A plan can free resources, as when it ends a reservation. Accounts that have already had their
-  // turn have the first right to those, so a new pass must start.
+  // A plan can free resources, as when it ends a reservation. Accounts that this pass has already
+  // dropped may have the first right to those, so a new pass must start.
   if (pool_.indexes.HasUnseenFreed()) return Outcome::kDone;
   const auto may_start_any = [&] {
     return !pool_.fit_cache.open().empty() || preempt_.IsPossible();

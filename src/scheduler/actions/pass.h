@@ -24,7 +24,7 @@ class Pass {
   enum class Outcome {
     kPlan,
     kDone,
-    kYield,  // It has found nothing for a long time, and other commands should have a turn.
+    kYield,  // Failed searches have taken long, and the core should run other commands.
   };
 
   // `rate` is the server's own rate limit.
@@ -54,7 +54,7 @@ class Pass {
   AllocateAction allocate_;
   PreemptAction preempt_;
   std::vector<ShareNode*> holders_;  // The accounts whose reservations have yet to be tried.
-  std::optional<FairOrder> order_;   // Made once they all have been.
+  std::optional<FairOrder> order_;  // Made after all reservations have been tried.
   bool served_ = false;              // The last plan was for the current account.
 };
 

@@ -33,6 +33,7 @@ struct Plan {
   bool is_claim = false;
   std::vector<Victim> victims;
   std::optional<Offer> offer;  // For a demand that takes offers. It has one assignment.
+  // See Placement for these two.
   bool fair_share_exempt = false;
   stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
 };

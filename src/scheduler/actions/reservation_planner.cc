@@ -8,12 +8,13 @@
 namespace berth::scheduler {
 namespace {
 
+// A sample takes this many nodes from each source, and two more for each member to reserve for.
 constexpr int64_t kLeastSample = 16;
 // A run without a time limit may never end, so a reservation that waits on such runs takes a
 // further set of nodes each time this has passed.
 constexpr Duration kWidenAfter = std::chrono::hours(12);
 
-// From `time` on, so many more members fit on a node.
+// From `time` on, `members` further members fit on the node. The least opening is the best.
 struct Opening {
   Time time;
   double lacking = 0;  // If the time is unknown: the fraction of the node that has yet to be freed.
@@ -24,12 +25,15 @@ struct Opening {
   auto operator<=>(const Opening&) const = default;
 };
 
+// A possible reservation: when the job could start, the sum of Opening::lacking, and what to
+// reserve on each node.
 struct Outline {
   Time time = Time::min();
   double lacking = 0;
   absl::btree_map<NodeId, Available> needs;
 };
 
+// Compares nodes for one reservation. It changes nothing.
 class Planner {
  public:
   Planner(Cluster& cluster, const Reservation& reservation, Time now)
@@ -39,6 +43,8 @@ class Planner {
         shape_(*pool_shape_.shape),
         now_(now) {}
 
+  // The reservation's present nodes, `freed`, the emptiest nodes, and those whose runs end first.
+  // The list may have duplicates.
   std::vector<NodeState*> Sample(std::span<NodeState* const> freed) const {
     std::vector<NodeState*> nodes(reservation_.nodes);
     nodes.insert(nodes.end(), freed.begin(), freed.end());
@@ -73,6 +79,7 @@ class Planner {
     return nodes;
   }
 
+  // The plan that starts soonest on these nodes, within one domain. Nothing if they are too few.
   std::optional<Outline> Plan(std::vector<NodeState*> nodes) const {
     std::erase_if(nodes, [&](const NodeState* node) { return !IsAvailable(*node); });
     std::ranges::sort(nodes, {}, &NodeState::id);
@@ -89,8 +96,10 @@ class Planner {
   }
 
  private:
+  // How many sets of nodes to reserve if the start time is unknown. See kWidenAfter.
   int64_t Copies() const { return 1 + (now_ - reservation_.made) / kWidenAfter; }
 
+  // Whether no other job has a reservation on the node's machine.
   bool IsAvailable(const NodeState& node) const {
     return std::ranges::none_of(node.Siblings(), [&](const NodeState* sibling) {
       return sibling->reservation != nullptr && sibling->reservation != &reservation_;
@@ -146,6 +155,7 @@ class Planner {
     }
   }
 
+  // Adds nodes for all members of the part to the plan. False if the openings are too few.
   bool Choose(const PoolShape::Part& part, std::vector<Opening>& openings, Outline& outline) const {
     std::ranges::sort(openings);
     auto last = openings.begin();
@@ -159,7 +169,8 @@ class Planner {
     outline.time = std::max(outline.time, time);
     int64_t left = part.count * Copies();
     if (time != Time::max()) {
-      // Of what is free by then, it takes what is freed last. The rest stays open to all.
+      // Of the openings up to that time, take the latest. Resources that come free earlier then
+      // stay available to other jobs.
       std::erase_if(openings, [&](const Opening& opening) { return opening.time > time; });
       std::ranges::stable_sort(openings, std::greater(), &Opening::time);
       left = part.count;
@@ -175,6 +186,7 @@ class Planner {
     return true;
   }
 
+  // Adds to `need` what `count` members take on the node, if they start at `time`.
   static void AddNeed(const NodeState& node, const Requirements& needs, int64_t count, Time time,
                       Available& need) {
     need.amounts.Add(needs.On(node.capacity()), count);
@@ -182,7 +194,8 @@ class Planner {
     const int64_t asked = needs.resources.gpu_millis;
     if (asked == 0) return;
 
-    // Whole devices, even for a fraction: those that have most left by then, and least now.
+    // GPUs are reserved whole, even for a fraction. Choose those that have most free at `time`, and
+    // among them those that have least free now.
     const Available then = node.At(time, /*with_reserved=*/true);
     need.gpus.resize(node.capacity().gpu_millis / kWholeGpu);
     std::vector<size_t> devices(need.gpus.size());
@@ -208,7 +221,8 @@ class Planner {
 bool PlanReservation(Cluster& cluster, Reservation& reservation, std::span<NodeState* const> freed,
                      Time now) {
   const Planner planner(cluster, reservation, now);
-  // A sample says little about which value of a label has most room.
+  // A sample cannot show which domain is best, so the first plan for a gang with a topology label
+  // looks at all nodes.
   const bool sample =
       !reservation.nodes.empty() || reservation.head.pool_shape->shape->topology.label.empty();
   std::optional<Outline> outline = sample ? planner.Plan(planner.Sample(freed)) : std::nullopt;

@@ -24,7 +24,8 @@ bool CouldUse(const PoolShape& pool_shape, std::span<const Assignment> assignmen
   });
 }
 
-// Whether other reservations have left too few nodes for its head job, and none has ended since.
+// Whether other reservations have left too few nodes for the account's head job, and none of them
+// has ended since.
 bool IsCrowdedOut(const ShareNode& account) {
   return account.blocked.crowded_out_at >
          std::max(account.blocked.since, account.pool->released_at);

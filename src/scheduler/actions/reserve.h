@@ -1,4 +1,4 @@
-// The action that keeps nodes and quotas for the jobs that cannot start in their turn.
+// The action that reserves nodes and quotas for head jobs that cannot start.
 #pragma once
 
 #include <span>
@@ -8,7 +8,7 @@
 
 namespace berth::scheduler {
 
-// Only the first so many lanes of an account can preempt, or get a reservation.
+// Only this many of an account's first lanes can preempt, or get a reservation.
 inline constexpr int kLanesTriedInOrder = 32;
 
 // Whether the job is worth waiting for: the pool's usable nodes would hold it if they were empty,
@@ -45,7 +45,7 @@ class ReserveAction {
 
   PassContext& pass_;
   Pool& pool_;
-  std::vector<Blocked> blocked_;  // Those that have no reservation yet.
+  std::vector<Blocked> blocked_;  // The blocked head jobs that have no reservation yet.
 };
 
 }  // namespace berth::scheduler

@@ -5,10 +5,11 @@
 namespace berth::scheduler {
 namespace {
 
-// Levels this close count as equal. Jobs that end all the time even out so small a gap for free.
+// Fair share preempts no run unless its level is over this multiple of the preemptor's. A smaller
+// gap closes by itself as jobs end.
 constexpr double kTolerance = 1.02;
 constexpr double kRounding = 1 + 1e-9;
-// What starting again costs, so that of runs that have just begun the smallest goes.
+// Added to each victim's running time, so that of runs that have just begun the smallest is taken.
 constexpr std::chrono::seconds kRestartCost(60);
 
 Resources SizeOf(const Tenancy& tenancy) {
@@ -21,6 +22,7 @@ double SlackOf(const ShareNode& account) {
   return share > account.fair * kRounding ? account.fair / share : 1;
 }
 
+// The dominant share that `share` would have without the chosen victims.
 double ShareWithout(const ShareNode& share, std::span<const Victim> chosen) {
   Resources used = share.used;
   for (const Victim& victim : chosen) {
@@ -29,7 +31,7 @@ double ShareWithout(const ShareNode& share, std::span<const Victim> chosen) {
   return DominantShare(used, share.pool->capacity);
 }
 
-// Gives (1) or takes back (-1) what a victim has of this node's machine.
+// Adds to `available` (1), or takes out again (-1), what the victim holds on the node's machine.
 void Free(const Victim& victim, const NodeState& node, int sign, Available& available) {
   const Tenancy& one = victim.tenancy;
   if (one.gang == nullptr) return available.Add(one.request(), one.gpus, sign);
@@ -41,7 +43,7 @@ void Free(const Victim& victim, const NodeState& node, int sign, Available& avai
   }
 }
 
-// Whether the victim has any of what the room lacks.
+// Whether preempting the tenancy may free a resource of which the request finds too little.
 bool Helps(const Tenancy& tenancy, const NodeRequest& request, const Available& available) {
   const Resources& asked = request.resources;
   const Resources& has = tenancy.needs().resources;
@@ -102,6 +104,13 @@ Victims::Victims(const ShareNode& account, const PoolShape& pool_shape, const Pl
       protected_fraction_(protected_fraction),
       now_(now) {}
 
+// Whether fair share lets the preemptor take an equally urgent run or grant from `account`. The two
+// accounts are compared where their paths in the share tree part: for ml/vision and bio, those are
+// the nodes ml and bio. A run may be taken if
+// - its account, and each ancestor up to that node, is above its protected share,
+// - the preemptor's level, with the new job, stays below the victim's present level, and
+// - the victim's level is over kTolerance times the preemptor's present level.
+// A grant has no work to lose, so only the second condition applies to it.
 bool Victims::IsFair(const ShareNode& account, bool is_grant,
                      std::span<const Victim> chosen) const {
   if (account.pool != account_.pool || &account == &account_) return false;
@@ -114,7 +123,8 @@ bool Victims::IsFair(const ShareNode& account, bool is_grant,
     if (ours->parent != theirs->parent) continue;
 
     const double level = share / theirs->weight;
-    // Nothing can take the room back from such a job, so it cannot go to and fro.
+    // A job that is not preemptible cannot lose the resources again, so no cycle can arise. It is
+    // enough that its level is the lower one now.
     if (is_grant && !is_demand_ && !shape_.lead().preemptible) {
       return level > ours->Level() * kRounding;
     }
@@ -159,7 +169,7 @@ std::optional<std::vector<Victim>> Victims::On(NodeState& node, const PoolShape:
   std::vector<Victim> all;
   for (NodeState* sibling : node.Siblings()) {
     for (const Tenancy& tenancy : sibling->tenancies) {
-      // Its room is already promised to the reservation.
+      // Preempting it would not help, because its resources would go to the reservation.
       if (!with_reserved && sibling->EndsBeforeReservation(tenancy)) continue;
       const auto same_gang = [&](const Victim& other) {
         return other.tenancy.gang == tenancy.gang;
@@ -172,8 +182,8 @@ std::optional<std::vector<Victim>> Victims::On(NodeState& node, const PoolShape:
     return std::tie(a.loss, b.tenancy.id) < std::tie(b.loss, a.tenancy.id);
   });
 
-  // One victim alone can lose less than the several that come first, or be allowed where they
-  // together are not.
+  // One large victim may lose less than several small ones that sort before it. Fair share may also
+  // allow the one where it does not allow them all.
   const auto single = std::ranges::find_if(all, [&](const Victim& victim) {
     Free(victim, node, 1, available);
     const bool enough = available.Fits(request);
@@ -181,6 +191,7 @@ std::optional<std::vector<Victim>> Victims::On(NodeState& node, const PoolShape:
     return enough;
   });
 
+  // Take victims in order until the member fits, and then spare those that were not needed.
   std::vector<Victim> chosen;
   for (auto next = all.begin(); next != single && !available.Fits(request); ++next) {
     if (!Helps(next->tenancy, request, available)) continue;
@@ -207,7 +218,7 @@ void Victims::AddGroups(const ShareNode& share, std::vector<Group>& groups) cons
   if (share.victims.grants > 0 || share.pool->victim_urgencies.least() < terms_.urgency) {
     for (const auto& child : share.children) AddGroups(*child, groups);
   } else {
-    // Only fairness can be grounds, so most of the tree can be passed over.
+    // Only fair share can justify a victim here, so most of the tree can be skipped.
     const ShareNode* ours = &account_;
     while (ours != nullptr && ours->parent != &share) ours = ours->parent;
     const double floor = ours != nullptr ? ours->Level() * kTolerance : 0;

@@ -1,4 +1,5 @@
-// Who may be preempted for whom, and who loses least.
+// The rules of preemption: which runs and grants a job may preempt, and which of them lose least.
+// docs/scheduling.md gives the same rules with examples.
 #pragma once
 
 #include <optional>
@@ -8,14 +9,15 @@
 
 namespace berth::scheduler {
 
-// A run, a grant, or a gang by one of its members.
+// A run or a grant that may be preempted. A gang is represented by one of its members.
 struct Victim {
-  // The least goes first.
+  // The cost of preempting it. The victim with the least loss is taken first.
   struct Loss {
     int64_t tier = VictimOrder::kGrantTier;  // Its urgency. Grants and borrowers are below any.
     double slack = 0;  // Its account's fair share over its share, and at most 1.
-    double work = 0;   // Its size, times how long it has run.
+    double work = 0;  // Its dominant share, times the seconds of work that it would lose.
 
+    // Combines the losses of several victims: the highest tier and slack, and the sum of the work.
     void Add(const Loss& other);
     auto operator<=>(const Loss&) const = default;
   };
@@ -26,27 +28,30 @@ struct Victim {
   Loss loss;
 };
 
-// Whether there may be victims for work of this urgency, or of this shape if it is given. It takes
-// constant time, and needs the pool's fair shares.
+// False if a job of the account with this urgency certainly has no victims. `shape` may be null,
+// and makes the test stricter. It visits only the account's ancestors. The pool's fair shares must
+// be up to date.
 bool MayHaveVictims(const ShareNode& account, int32_t urgency, const Shape* shape);
 
-// The rules for one newcomer. Only preemptible runs and grants can be victims, and only if
-// - they borrowed the newcomer's reserved room, or
+// Finds victims for one preemptor. Only preemptible runs and grants can be victims, and only if
+// - they have borrowed resources from the preemptor's reservation, or
 // - they are offers that yield, or
 // - they are less urgent, or
-// - they are as urgent, their side of the tree is above its protected share, and the newcomer's
-//   side stays below where theirs was.
+// - they are equally urgent, and fair share allows it: see FairShareAllows.
+//
+// The constructor's arguments must outlive the object.
 class Victims {
  public:
   Victims(const ShareNode& account, const PoolShape& pool_shape, const PlacementTerms& terms,
           double protected_fraction, Time now);
 
-  // `chosen` are the victims that are counted as gone, although their shares still have them.
+  // The tenancy as a victim, or nothing if it may not be preempted. `chosen` are the victims that
+  // have been picked already. They are treated as gone, although the share tree still counts them.
   std::optional<Victim> Consider(NodeState& node, const Tenancy& tenancy,
                                  std::span<const Victim> chosen) const;
 
-  // The victims that lose least of those that make room for one member on the node, none of whom
-  // can be spared. Nothing if there is no such set.
+  // Victims with a low loss that make room for one member on the node, and of which none can be
+  // spared. Empty if the member needs no victims there, and nothing if no victims are enough.
   std::optional<std::vector<Victim>> On(NodeState& node, const PoolShape::Part& part) const;
 
   // The victims of one account in one tier.
@@ -55,7 +60,7 @@ class Victims {
     Victim::Loss loss;
     JobId first;
   };
-  // Those below `share` that may have a victim, the likeliest first.
+  // The groups in and below `share` that may have a victim, with the least loss first.
   std::vector<Group> GroupsUnder(const ShareNode& share) const;
 
  private:
@@ -65,7 +70,7 @@ class Victims {
   const ShareNode& account_;
   const PoolShape& pool_shape_;
   const Shape& shape_;
-  const Resources& size_;  // The most that it can get.
+  const Resources& size_;  // The most that the preemptor can get.
   bool is_demand_;
   const PlacementTerms& terms_;
   double protected_fraction_;

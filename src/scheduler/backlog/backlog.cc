@@ -7,12 +7,15 @@
 namespace berth::scheduler {
 namespace {
 
+// A bound on the default memory of one part of a gang, which keeps sums from overflowing.
 constexpr int64_t kMostExtraMemory = int64_t{1} << 55;
 
 ShareNode& AccountOf(const Lane& lane, const PoolShape& pool_shape) {
   return Tenants::AccountOf(*lane.tenant, *pool_shape.pool);
 }
 
+// Puts the lane's first job among its account's waiting jobs. The order by time limit is built only
+// once a job with a limit waits.
 void List(Lane& lane, PoolShape& pool_shape) {
   ShareNode& account = AccountOf(lane, pool_shape);
   const bool timed = lane.known->shape.time_limit > Duration();
@@ -42,7 +45,8 @@ struct MemoryRange {
   int64_t most = 0;
 };
 
-// What a member gets on these nodes; nothing if none could hold it.
+// The least and the most memory that a member would get on these nodes. Nothing if none of them
+// could hold it.
 std::optional<MemoryRange> MemoryOn(const Requirements& needs, const NodeFilter::Nodes& nodes) {
   MemoryRange range;
   for (const auto& [size, count] : nodes.sizes) {
@@ -54,6 +58,7 @@ std::optional<MemoryRange> MemoryOn(const Requirements& needs, const NodeFilter:
   return range.least <= range.most ? std::optional(range) : std::nullopt;
 }
 
+// Null if the pool lacks the floating resources, or has no node that could hold some member.
 std::unique_ptr<PoolShape> MakePoolShape(Pool& pool, ShapeState& known) {
   if (!known.shape.floating.FitsIn(pool.floating)) return nullptr;
   auto pool_shape = std::make_unique<PoolShape>();
@@ -66,7 +71,7 @@ std::unique_ptr<PoolShape> MakePoolShape(Pool& pool, ShapeState& known) {
     NodeFilter& filter = *known.filters[at];
     const auto nodes = filter.pools().find(pool.name);
     if (nodes == filter.pools().end()) return nullptr;
-    // All of a node may be reserved, and still be offered.
+    // A node can be offered even if all of it is set aside for queues, so its size is not checked.
     const auto memory = known.shape.takes_offers ? MemoryRange{needs->resources.memory_bytes,
                                                                needs->resources.memory_bytes}
                                                  : MemoryOn(*needs, nodes->second);

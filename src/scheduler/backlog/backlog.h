@@ -1,3 +1,6 @@
+// The waiting jobs, gangs and demands, grouped so that the scheduler need not look at each of them.
+// Those of one tenant that have the same shape form a lane. If the first of a lane cannot start,
+// neither can the others, so a million equal jobs cost one try.
 #pragma once
 
 #include <absl/container/btree_map.h>
@@ -13,7 +16,8 @@
 
 namespace berth::scheduler {
 
-// The order of work within a lane.
+// One entry of a lane: a job record, a gang or a demand. The least key goes first: the highest
+// priority, and then the oldest.
 struct Rank {
   static Rank Of(const Job& job) { return {job.submission->number, job.index, job.priority()}; }
 
@@ -27,50 +31,57 @@ struct Rank {
   int32_t priority = 0;
 };
 
-// One party's work of one shape. Only the first of it needs to be tried.
+// The waiting work of one tenant that has one shape.
 struct Lane {
   absl::btree_set<Rank> ranks;
-  int64_t count = 0;  // Of jobs or gangs. One rank can stand for many.
+  int64_t count = 0;  // Jobs, gangs or wanted grants. One key can stand for many, as for an array.
   ShapeState* known = nullptr;
   Tenant* tenant = nullptr;
-  int32_t pins = 0;  // It is kept, even when empty, while this is above 0.
+  int32_t pins = 0;  // Claims and demands that point to the lane. Sweep keeps a pinned lane.
   bool to_sweep = false;
 };
 
+// What the backlog keeps for one shape. Each demand has a shape of its own.
 struct ShapeState {
   Shape shape;
   absl::InlinedVector<std::unique_ptr<PoolShape>, 1> in_pools;
-  absl::btree_map<uint64_t, std::unique_ptr<Lane>> lanes;  // By the party's id.
-  std::unique_ptr<NodePreferences> preferences;            // Set for a demand, and only then.
-  std::unique_ptr<OfferState> offer_state;                 // Set if it takes offers.
+  absl::btree_map<uint64_t, std::unique_ptr<Lane>> lanes;  // By Tenant::id.
+  std::unique_ptr<NodePreferences> preferences;  // Set only for a demand.
+  std::unique_ptr<OfferState> offer_state;  // Set only if it takes offers.
   std::string key;
   absl::InlinedVector<std::shared_ptr<NodeFilter>, 1> filters;  // For each part.
+  // The sum of the filters' versions when `in_pools` was computed.
   uint64_t filters_version = 0;
 };
 
-// The order of a lane's first job among its account's: by age, or by time limit and then age.
+// The key of the lane's first job in its account's JobOrder. With `by_length`, the key includes the
+// time limit, as backfill needs. The lane must not be empty.
 JobOrderKey OrderKeyOf(const Lane& lane, bool by_length);
 
-// The work that waits, in lanes. It keeps each lane's first job in its account's lines, in every
-// pool where the shape could fit.
+// Owns the shapes and their lanes. In every pool where a shape could fit, it lists the first job of
+// each lane in the WaitingJobs of the tenant's account, and counts the lane as pending there.
 class Backlog {
  public:
   explicit Backlog(Cluster& cluster) : cluster_(cluster) {}
 
-  // Both make the lane if it is missing. It lasts until a Sweep finds it empty.
+  // The lane for a job with this template, created if need be. The reference is valid until a Sweep
+  // finds the lane empty and not pinned.
   Lane& LaneFor(const Template& shared);
-  // With wishes, `key` must be the demand's own.
+  // The same for a gang or a demand, whose shape `key` identifies. Only a demand has `preferences`,
+  // and its key must be unique to it.
   Lane& LaneFor(const Template& shared, const Shape& shape, const std::string& key,
                 std::unique_ptr<NodePreferences> preferences = nullptr);
 
-  // A demand's rank stays until its count is 0. Work that leaves loses what was held for it.
+  // Add or remove an entry that stands for `count` jobs. A demand can be removed in part, and keeps
+  // its entry until its lane's count is 0. Remove also releases what was reserved for the entry.
   void Add(Lane& lane, Rank rank, int64_t count);
   void Remove(Lane& lane, Rank rank, int64_t count);
   void Unpin(Lane& lane);
 
-  // These two must not be called during a pass.
+  // Destroys the lanes and shapes that are no longer used. Must not be called during a pass.
   void Sweep();
-  // After nodes have been described: works out again where each shape could fit.
+  // Works out again in which pools each shape could fit, after nodes have been added or changed.
+  // Must not be called during a pass.
   void Reassign();
 
  private:

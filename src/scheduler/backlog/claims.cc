@@ -84,7 +84,7 @@ const Claim* Claims::NextReady() {
 
 const Claim* Claims::FindMovable(Pool& pool, int32_t urgency, Time now,
                                  std::vector<Assignment>& assignments) {
-  // The claims of a lane are alike, so its first stands for all.
+  // The claims of a lane have the same shape and tenant, so only the first needs to be tried.
   std::vector<std::pair<JobId, PoolShape*>> candidates;
   for (const auto& [lane, firsts] : by_lane_) {
     for (const auto& pool_shape : lane->known->in_pools) {
@@ -103,7 +103,8 @@ const Claim* Claims::FindMovable(Pool& pool, int32_t urgency, Time now,
   return nullptr;
 }
 
-// As if it had no claim: a gang may keep some of its seats, and no quota counts it twice.
+// Searches as if the claim did not exist, so that a gang can keep some of its nodes, and no quota
+// counts the job twice.
 bool Claims::CanMove(const Claim& claim, PoolShape& pool_shape, Time now,
                      std::vector<Assignment>& assignments) {
   const auto count = [&](int sign) {
@@ -122,7 +123,8 @@ bool Claims::CanMove(const Claim& claim, PoolShape& pool_shape, Time now,
   return may_start;
 }
 
-// Has the members run, as a trial, starting with the one that is likeliest to fail.
+// Counts the members as running, one by one, to see whether that exceeds a node or a quota, and
+// then undoes it. It begins with the member that failed last time, which is likely to fail again.
 Claims::Readiness Claims::Check(Claim& claim) {
   const size_t size = claim.members.size();
   const size_t first = claim.unready;

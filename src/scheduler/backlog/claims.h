@@ -1,3 +1,5 @@
+// Claims. Preempted runs take time to stop, and meanwhile a claim keeps their resources for the job
+// that is to have them. Claims are not stored.
 #pragma once
 
 #include <absl/container/btree_map.h>
@@ -12,26 +14,29 @@
 
 namespace berth::scheduler {
 
-// Room that is being freed, and the work that it is kept for.
+// Resources that terminating runs will free, and the job, gang or demand that they are kept for.
 struct Claim {
   Lane* lane = nullptr;
   Rank rank;
-  std::vector<JobId> members;  // For a demand, the id of the grant that it will be.
+  std::vector<JobId> members;  // For a demand, one placeholder in the form of a grant's id.
   std::vector<Assignment> assignments;
   bool fair_share_exempt = false;
   stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
-  size_t unready = 0;  // The seat that was last found to be taken still.
+  size_t unready = 0;  // The index of the member that could not start at the last check.
 };
 
-// Work with a claim is out of its lane, and counts in its share as if it ran.
+// All current claims. A job with a claim is taken out of its lane, and counts in its account's
+// share as if it were running.
 class Claims {
  public:
   Claims(Cluster& cluster, Backlog& backlog) : cluster_(cluster), backlog_(backlog) {}
 
-  // `templates` has one for each member.
+  // Takes the job out of its lane, and gives each member a tenancy on its node. `templates` has one
+  // element for each member.
   void Add(Claim claim, std::span<const Template* const> templates, Time now);
 
-  // Each puts the work back into its lane.
+  // These three end claims, and put their jobs back into their lanes. Drop ends the whole claim
+  // that the member is part of, if there is one.
   void Drop(JobId member);
   void DropOn(const NodeState& node);
   template <class Matches>
@@ -43,14 +48,16 @@ class Claims {
     for (const JobId member : firsts) Drop(member);
   }
 
-  // After something has left this node.
+  // Call this when a run or a grant has left the node, so that NextReady checks the claims on its
+  // machine, and those that wait for a quota.
   void Recheck(const NodeState& node);
-  // After quotas may have grown.
+  // Call this when quotas may have gained headroom.
   void RecheckQuotas() { to_check_.merge(awaiting_quota_); }
-  // A claim whose room and quotas are free now, or null. The same again until it is dropped.
+  // A claim whose resources and quotas are free now, or null. The caller must drop the claim, or
+  // the next call returns it again.
   const Claim* NextReady();
-  // A claim, at least so urgent, whose work can start at once in the pool's free room, and so need
-  // not wait for its victims; or null. Fills in the seats there.
+  // A claim of at least this urgency whose job fits in the pool's free resources now, and so need
+  // not wait for its victims. Fills in `assignments` with the new nodes. Null if there is none.
   const Claim* FindMovable(Pool& pool, int32_t urgency, Time now,
                            std::vector<Assignment>& assignments);
 
@@ -63,7 +70,7 @@ class Claims {
   Cluster& cluster_;
   Backlog& backlog_;
   absl::btree_map<JobId, std::shared_ptr<Claim>> by_member_;
-  // These have claims' first members.
+  // These three identify each claim by its first member.
   absl::flat_hash_map<const Lane*, absl::btree_set<JobId>> by_lane_;
   absl::btree_set<JobId> to_check_;
   absl::btree_set<JobId> awaiting_quota_;

@@ -7,7 +7,8 @@
 namespace berth::scheduler {
 namespace {
 
-// Demands and grants have ids among those of jobs, with indexes that no array reaches.
+// Lanes and tenancies identify everything by JobId. Demands and grants get ids with indexes that no
+// array can reach, so they never collide with jobs.
 constexpr uint32_t kFirstDemandIndex = uint32_t{1} << 31;
 constexpr uint32_t kGrantIndex = UINT32_MAX;
 static_assert(kFirstDemandIndex > limits::kArrayIndex);
@@ -43,6 +44,7 @@ Rank Demands::NewRank(DemandId id, uint64_t number, int32_t priority) {
 
 void Demands::Resize(Demand& demand, int64_t count) {
   Lane& lane = *demand.lane;
+  // The demand itself holds one pin, and each of its claims another.
   if (lane.pins > 1) claims_.DropIf([&](const Claim& claim) { return claim.lane == &lane; });
   if (count > lane.count) backlog_.Add(lane, demand.rank, count - lane.count);
   if (count < lane.count) backlog_.Remove(lane, demand.rank, lane.count - count);
@@ -70,6 +72,7 @@ OfferState* Demands::FindOfferState(DemandId id) {
 bool Demands::SetDeclined(DemandId id, NodeId node, std::vector<OfferSize> sizes) {
   OfferState* offer_state = FindOfferState(id);
   if (offer_state == nullptr) return false;
+  // Unless the list has grown, some size may no longer be declined, so the node is tried again.
   if (sizes.size() <= offer_state->declined[node].size()) {
     offer_state->woke_after = last_grant_;
     Cluster::NoteFreed(cluster_.node(node));
@@ -146,7 +149,7 @@ void Demands::GrantOffer(Lane& lane, Rank rank, const Offer& offer, uint64_t num
        std::make_unique<OfferInfo>(
            OfferInfo{terms.taker, CountedOf(shared, offer.node->capacity()), terms.yields})},
       shared.memory_bytes, now);
-  // Work that has had its turn may want it.
+  // Jobs that did not fit earlier may take over a yielding offer, so they must be tried again.
   if (terms.yields) Cluster::NoteFreed(*offer.node);
 }
 

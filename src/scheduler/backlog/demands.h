@@ -1,3 +1,5 @@
+// The scheduler's side of demands and grants, by which front ends such as Mesos and YARN get
+// resources before they have jobs. grants.h has the types that front ends see.
 #pragma once
 
 #include <absl/container/btree_map.h>
@@ -9,9 +11,11 @@
 
 namespace berth::scheduler {
 
-// The demands that wait, and the grants that are out.
+// Owns the demands and the outstanding grants. A demand waits in a lane, as a job does. A grant is
+// a tenancy on its node until it is released or revoked.
 class Demands {
  public:
+  // An outstanding grant, with the objects that its tenancy points to.
   struct Held {
     Grant grant;
     std::shared_ptr<const Template> shared;
@@ -21,43 +25,53 @@ class Demands {
   Demands(Cluster& cluster, Backlog& backlog, Claims& claims, TokenBucket& rate)
       : cluster_(cluster), backlog_(backlog), claims_(claims), rate_(rate) {}
 
-  // It waits for `count` grants, as a job submitted with `number` would. The template gives its
-  // queue, owner, priority and requirements.
+  // Adds a demand for `count` grants. It has the place in order of a job with the submission number
+  // `number`. The template gives its queue, owner, priority and requirements. With `terms`, it
+  // takes offers.
   DemandId Add(std::shared_ptr<const Template> shared, int64_t count, NodePreferences preferences,
                uint64_t number, const std::optional<OfferTerms>& terms);
-  // How many more grants it wants. False if there is no such demand.
+  // Sets how many more grants the demand wants. False if there is no such demand.
   bool SetCount(DemandId id, int64_t count);
-  // Its grants stay.
+  // Removes the demand, but not the grants that it has been given. False if there is no such
+  // demand.
   bool Remove(DemandId id);
 
-  // These two are false if there is no such demand for offers. See Appetite and OfferTerms.
+  // Replaces the sizes that the demand has declined on the node. It gets no offer there that fits
+  // within one of them. False if no demand that takes offers has this id.
   bool SetDeclined(DemandId id, NodeId node, std::vector<OfferSize> sizes);
+  // Sets OfferTerms::yields for the demand's future offers. False as for SetDeclined.
   bool SetYields(DemandId id, bool yields);
 
   // Whether there is no demand and no grant.
   bool empty() const { return demands_.empty() && grants_.empty(); }
 
+  // Null if there is no such grant. The pointer is valid until a grant is added or removed.
   const Held* FindGrant(GrantId id) const;
-  // See Offered. False if there is no such offer.
+  // Lets any job take the offer's resources from now on: see OfferInfo::yields. False if there is
+  // no such offer.
   bool Yield(GrantId id);
-  // Rate limits count the jobs that start from an offer, and not the offer.
+  // Charges the rate limits for jobs that start from an offer. Does nothing for other grants, which
+  // were charged when they were made.
   void CountStartsFrom(const Held& held, int64_t starts);
-  // Gives the room back. False if there is no such grant.
+  // Ends the grant and frees its resources. False if there is no such grant.
   bool Release(GrantId id);
+  // The grants that have been made or revoked since the last call, in order.
   std::vector<GrantChange> TakeChanges() { return std::exchange(changes_, {}); }
 
-  // The rest is for the scheduler.
+  // The remaining methods are for the scheduler itself.
   static bool IsDemand(const Lane& lane) { return lane.known->preferences != nullptr; }
-  // Gives the first of the lane a grant now, or a claim for one.
+  // These two give the lane's demand a grant now, or a claim that will lead to a grant.
   void GrantNow(Lane& lane, Rank rank, const Assignment& assignment, Time now);
   void ClaimFor(Lane& lane, Rank rank, const Assignment& assignment, Time now);
-  // The demand then waits again, behind the jobs up to `number`.
+  // Makes the offer, and revokes those that it displaces. The demand then waits again, behind the
+  // jobs with submission numbers up to `number`.
   void GrantOffer(Lane& lane, Rank rank, const Offer& offer, uint64_t number, Time now);
+  // Releases the grant that has this tenancy id, and reports that through TakeChanges.
   void Revoke(JobId tenancy);
   void RevokeCordonedOffers();
   void RevokeOn(const NodeState& node);
   void RemoveQueue(const std::string& queue);
-  // Puts its demands into the lanes that they now belong to.
+  // Moves the queue's demands to their new lanes, after its --fair-users setting has changed.
   void Requeue(const std::string& queue);
 
  private:

@@ -20,7 +20,8 @@ void FitCache::Add(PoolShape& pool_shape) {
     summary.memory_bytes = std::min(summary.memory_bytes, part.least_memory);
     summary.gpu_millis = std::min<int64_t>(summary.gpu_millis, part.needs->resources.gpu_millis);
   }
-  // An offer can also be of reserved room, or take over another.
+  // An offer can consist of resources that are set aside for its queue, or displace another offer.
+  // So it may be possible on a node with nothing free.
   if (pool_shape.shape->takes_offers) {
     summary.cpu_millis = summary.memory_bytes = 0;
     of_offers_.push_back(&pool_shape);

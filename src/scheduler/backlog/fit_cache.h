@@ -1,5 +1,5 @@
-// Which shapes are worth trying in a pool. One that has been tried and does not fit is closed, and
-// is opened again only by a node that has gained room for it.
+// Remembers which shapes are worth trying in a pool. A shape is "open" while it may fit. It is
+// closed when a try fails, and opened again only when a node frees enough resources for it.
 #pragma once
 
 #include <absl/container/btree_map.h>
@@ -14,7 +14,7 @@
 
 namespace berth::scheduler {
 
-// How many there are of each urgency.
+// A multiset of urgencies. Add counts one in (1) or out (-1).
 class Urgencies {
  public:
   void Add(int32_t urgency, int sign) {
@@ -34,62 +34,70 @@ struct ShapeState;
 
 // A shape in one of the pools where it could fit.
 struct PoolShape {
+  // A Shape::Part, with the nodes of this pool that match its constraints.
   struct Part {
     const Requirements* needs = nullptr;
     int64_t count = 1;
     NodeFilter* filter = nullptr;
     const NodeFilter::Nodes* admitted = nullptr;
-    int64_t least_memory = 0;  // That a member needs on any of them.
+    int64_t least_memory = 0;  // The least that a member would get on any of those nodes.
   };
 
+  // Whether the shape is open, and its position in the FitCache. Only the cache sets these.
   bool may_fit = false;
   size_t slot = 0;
-  // If it is open because of growth: no node that had not grown after so many growths had room.
+  // Set if the shape was reopened by freed nodes: NodeIndexes::freed_count when it was last known
+  // not to fit. Only the nodes freed since then need to be searched.
   std::optional<uint64_t> failed_at;
   absl::InlinedVector<Part, 1> parts;
   const Shape* shape = nullptr;
-  // The shape's total, with the least and the most memory that members that name none can get.
+  // Bounds on the size of the whole shape. They differ only in memory, because a member that names
+  // none gets a default that depends on its node.
   Resources least;
   Resources most;
   ShapeState* known = nullptr;
   Pool* pool = nullptr;
 
-  // Whether the usable nodes could hold it when empty, as of this layout of the pool.
+  // Caches whether the usable nodes could hold the shape if they were empty, and the
+  // Pool::config_version for which that was computed.
   bool fits_when_empty = false;
   uint64_t fits_when_empty_in = 0;
-  size_t next_node = 0;  // Where the search for an offer goes on.
+  size_t next_node = 0;  // Where the next search for an offer starts.
 };
 
+// The open and closed shapes of one pool. It does not own them.
 class FitCache {
  public:
   std::span<PoolShape* const> open() const { return std::span(all_).first(open_count_); }
   int32_t most_urgent_open() const { return open_urgencies_.most(); }
 
-  // It starts open.
+  // A new shape is open. It must be removed before it is destroyed.
   void Add(PoolShape& pool_shape);
   void Remove(PoolShape& pool_shape);
   void Close(PoolShape& pool_shape);
 
-  // Opens those that one of the nodes may have room for, or all if the nodes are not known. They
-  // have grown after `freed_count`. Says whether it opened any.
+  // Opens the shapes that may fit on one of the `freed` nodes, which have been freed since
+  // NodeIndexes::freed_count had the given value. Without a list, it opens all shapes. Returns
+  // whether it opened any.
   bool Reopen(std::optional<std::span<NodeState* const>> freed, uint64_t freed_count);
-  // For all nodes, because limits may have risen.
+  // Opens the shapes that take offers, for a search of all nodes. Offers are cut down to quotas, so
+  // a higher quota can allow one although no node has been freed.
   void ReopenOffers();
-  // Closes those that were opened for a few nodes, which no longer have room for them. That is much
-  // quicker than trying each.
+  // Closes the shapes that were opened for a few freed nodes, if they no longer fit on any of
+  // those. That is much quicker than trying each shape.
   void CloseUnfit(const NodeIndexes& indexes);
 
  private:
-  // Enough of a prospect to rule most nodes out, kept apart from it so that a scan reads little
-  // memory.
+  // Enough of a PoolShape to rule out most nodes. Summaries have an array of their own, so that a
+  // scan reads little memory.
   struct Summary {
     bool MayFit(const NodeState& node) const;
 
-    int64_t cpu_millis = INT64_MAX;  // The least of any member.
+    int64_t cpu_millis = INT64_MAX;  // Each amount is the least that any member needs.
     int64_t memory_bytes = INT64_MAX;
     int32_t gpu_millis = INT32_MAX;
     int32_t urgency = 0;
-    const NodeFilter* filter = nullptr;  // Null if members differ.
+    const NodeFilter* filter = nullptr;  // Null if the shape has several parts.
     std::optional<uint64_t> failed_at;
     bool is_gang = false;
   };

@@ -1,3 +1,4 @@
+// Puts queued jobs into the backlog, and takes them out again.
 #pragma once
 
 #include <absl/container/btree_map.h>
@@ -10,7 +11,7 @@
 namespace berth::scheduler {
 
 // Keeps the backlog's lanes in step with the queued jobs. A gang is one entry, under the id of its
-// first member, and only while all of it waits.
+// first member, and is in the backlog only while all of its members are ready to start.
 class JobIntake {
  public:
   JobIntake(const State& state, Backlog& backlog, Claims& claims)
@@ -18,12 +19,15 @@ class JobIntake {
 
   void Add(const Job& job);
   void Remove(const Job& job);
-  // Something else has happened to a member of this gang.
+  // Call this when a member of the gang has changed. The gang leaves the backlog and loses its
+  // claim, until AddReadyGangs finds it ready.
   void TouchGang(const std::string& key);
-  // Lists the gangs that have become ready. No event may be half applied.
+  // Adds the touched gangs that are ready to the backlog. It reads their members from the state, so
+  // it must not be called while an event is being applied.
   void SettleGangs();
 
-  // The job that a plan has just been made for, whose lane so need not be looked up.
+  // Names the lane of the submission that is about to start, which saves Remove a lookup. The
+  // number 0 clears the hint.
   void Expect(uint64_t number, Lane* lane) { expected_ = {number, lane}; }
 
  private:

@@ -37,7 +37,8 @@ class Adviser {
                      "'berth serve --floating')"
                    : "ask for less, or ask an administrator to raise the limit";
       case v1::REASON_NODE_NOT_CONNECTED:
-        // An agent that is there, and cannot reach its cluster, need not be started.
+        // With a value, the agent is running but cannot reach its cluster, so starting it is no
+        // help.
         return reason.value().empty() ? BringBack(NodeOf(reason)) : "";
       case v1::REASON_NODE_CORDONED: return BringBack(NodeOf(reason));
       default: return "";
@@ -73,7 +74,7 @@ class Adviser {
     });
   }
 
-  // Only if that one change would make the job fit.
+  // Suggests a smaller request, but only if that change alone would make the job fit.
   std::string AskForLess(const v1::Reason& reason) const {
     if (reason.available() <= 0 || unit_.shape.members > 1) return "";
     Requirements smaller = unit_.shape.lead();

@@ -10,7 +10,7 @@
 
 namespace berth {
 
-// What some advice asks for, and not every user may do.
+// Actions that advice can suggest, and that not every user is allowed to take.
 enum class PrivilegedAction {
   kChangeJob,
   kReprioritizeJob,
@@ -20,7 +20,8 @@ enum class PrivilegedAction {
   kUncordonExecutor,
   kManageNodes,
 };
-// Whether the reader of an explanation may do it. Advice tells others whom to ask.
+// Whether the reader of an explanation may take the action. If not, the advice is left out, or says
+// to ask an administrator.
 using MayDo = std::function<bool(PrivilegedAction)>;
 
 // For a reason of hold_reasons.h.

@@ -7,7 +7,7 @@ auto OrderOf(const Job& job) {
   return std::tuple(-int64_t{job.needs().urgency}, -int64_t{job.priority()}, job.id());
 }
 
-// Of a job with a live run.
+// Whether a job with a live run may be queued again without being preempted anew.
 bool MayBeRequeued(ExplainContext& context, const Job& job) {
   if (job.IsTerminating()) return !HasEnded(job.state);
   const Timeline& node = context.timelines().Of(job.progress().node_id());

@@ -20,12 +20,12 @@ struct Competition {
   double work_ahead = 0;  // The same, multiplied by their time limits in microseconds.
   bool all_ahead_have_limits = true;
 
-  // Whether any job waits, in any pool, outside the unit's lane: its account's equal jobs.
+  // Whether any job waits, in any pool, other than those of the unit's own account and shape.
   bool others_wait = false;
   // Whether a job may yet join the waiting ones, although nothing is submitted: it is held, or its
   // run is terminating, or is on a node that is away or is being drained.
   bool others_will_wait = false;
-  bool has_preemptible_runs = false;  // Outside the lane.
+  bool has_preemptible_runs = false;  // Again, other than those of its own account and shape.
   // Whether a job that waits, or could be preempted and wait again, can take over the unit's
   // reservation: a more urgent one, or one of higher priority in the same account.
   bool is_outranked = false;

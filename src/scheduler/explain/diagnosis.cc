@@ -34,7 +34,7 @@ class QuotaSurvey {
   QuotaSurvey(ExplainContext& context, const SchedulingUnit& unit)
       : context_(context), unit_(unit) {}
 
-  // The quota that keeps the unit off such nodes, or null.
+  // The quota that blocks the unit in this node's pool, given the default memory there, or null.
   const v1::Reason* ViolationOn(const Timeline& node) {
     const Resources size = unit_.shape.SizeOn(node.capacity());
     const auto [entry, is_new] = checked_.try_emplace({node.described->pool, size.memory_bytes});
@@ -93,7 +93,7 @@ class QuotaSurvey {
   bool rate_limited_ = false;
 };
 
-// What every node says to the members of one part of a shape.
+// Checks one part of a shape against every node, and groups the refusals by cause.
 class NodeSurvey {
  public:
   NodeSurvey(ExplainContext& context, const SchedulingUnit& unit, size_t part,

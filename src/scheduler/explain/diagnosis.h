@@ -10,7 +10,7 @@
 namespace berth {
 
 struct Diagnosis {
-  // The one that matters most comes first. Never empty.
+  // The most important reason comes first. Never empty.
   std::vector<v1::Reason> reasons;
   // The nodes that do not take a member, grouped by cause. Each node counts once.
   std::vector<v1::Reason> exclusions;
@@ -22,7 +22,8 @@ struct Diagnosis {
   std::vector<NodeId> nodes;
   // Whether it would start once `nodes` had room. False if something else is in its way too.
   bool waits_for_nodes = false;
-  bool is_unschedulable = false;  // Also set if a cordon on its queue is given as the reason.
+  // The job could never start. This stays set when `reasons` names only a cordon on its queue.
+  bool is_unschedulable = false;
 };
 
 // It visits every node. With `executor`, it looks only at the nodes of that executor.

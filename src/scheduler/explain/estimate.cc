@@ -70,9 +70,9 @@ std::optional<Time> FirstFit(const Shape& shape, std::vector<NodeOpening>& openi
   return std::nullopt;
 }
 
-// When so many members of the first part have started, if each place is taken as soon as it opens
-// and again after every `turnover`. With 4 places that are open now and a turnover of 1 h, the
-// tenth member starts in 2 h.
+// The time by which `members` members of the first part have started, if each place is taken as
+// soon as it opens, and again after every `turnover`. With 4 places that are open now and a
+// turnover of 1 h, the tenth member starts in 2 h.
 std::optional<Time> WhenStarted(double members, Duration turnover,
                                 std::span<const NodeOpening> openings, Time earliest) {
   const auto have_started = [&](Time time) {
@@ -154,7 +154,7 @@ bool IsOrderCertain(const Competition& competition, const Limits& limits,
       limits.front_ends)
     return false;
   if (competition.ahead == 0) return true;
-  // The jobs ahead use quotas, their victims wait again, and they may use up a shared machine.
+  // The jobs ahead could use up a quota or a shared machine, or preempt runs that then wait too.
   return !limits.quota && !competition.has_preemptible_runs &&
          std::ranges::none_of(openings, [](const NodeOpening& opening) {
            return opening.node->narrowed != nullptr;

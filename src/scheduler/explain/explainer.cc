@@ -104,7 +104,7 @@ const Explainer::Cached& Explainer::DiagnosisOf(const SchedulingUnit& unit) {
                                           shared.user(), shape)];
   if (own != nullptr) return *own;
   if (is_special || !OnlyNodesMatter(unit)) return *(own = diagnose());
-  // All such accounts share one visit of the nodes, under a key without a queue.
+  // The accounts for which only nodes matter share one diagnosis, under a key without a queue.
   std::shared_ptr<const Cached>& common = diagnoses_[" " + shape];
   if (common == nullptr) common = diagnose();
   return *(own = common);

@@ -13,9 +13,9 @@
 
 namespace berth {
 
-// Says why the queued jobs of one view wait. It remembers its results for each shape, so a list of
-// many equal jobs visits the nodes once. Of a record with several members, each method is about the
-// first. Not thread-safe. The view must outlive it.
+// Says why the queued jobs of one view wait. It caches its results for each shape, so a list of
+// many equal jobs visits the nodes once. If a Job stands for several members of an array, each
+// method answers for the first. Not thread-safe. The view must outlive it.
 class Explainer {
  public:
   // The first of a job's reasons, and all of them in one line of English.
@@ -28,7 +28,7 @@ class Explainer {
   explicit Explainer(const View& view, std::string executor = "")
       : context_(view), executor_(std::move(executor)) {}
 
-  // The one that matters most comes first. Never empty.
+  // The most important reason comes first. Never empty.
   std::vector<v1::Reason> Reasons(const Job& job);
   Summary Summarize(const Job& job);
   // See Diagnosis::exclusions.

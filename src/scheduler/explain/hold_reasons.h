@@ -7,7 +7,7 @@
 
 namespace berth {
 
-// For a job that is held. Of a record with several members, it is about the first.
+// The job must be held. If it stands for several members of an array, this answers for the first.
 v1::Reason WhyHeld(const State& state, const Job& job);
 
 // Nothing if the whole gang is ready to be scheduled.

@@ -17,6 +17,7 @@ FairOrder::FairOrder(Pool& pool) : pool_(pool), most_urgent_(pool.fit_cache.most
   Build(pool.root);
 }
 
+// Builds the heaps in and below `share`. Returns whether any account there is to be served.
 bool FairOrder::Build(ShareNode& share) {
   share.order.heap.clear();
   if (share.pending.count() == 0 || share.IsCordoned()) return false;
@@ -29,16 +30,17 @@ bool FairOrder::Build(ShareNode& share) {
   return true;
 }
 
-// A preemptible job must not start only to be preempted by work that is waiting now. So it goes
-// after more urgent work, and counts in its share already.
+// A preemptible job should not start only to be preempted by a job that is waiting already. So it
+// goes after more urgent jobs, and its account is placed as if the job were running.
 void FairOrder::Rank(ShareNode& share) const {
   if (share.order.heap.empty()) {
     const auto& [key, head] = *share.waiting.by_age.begin();
-    // Its turn comes after those of other accounts, which leaves time to fetch it.
+    // Other accounts are usually served first, which leaves time for the prefetch.
     __builtin_prefetch(head.lane);
     const Shape& shape = *head.pool_shape->shape;
     const bool preemptible = shape.lead().preemptible;
-    // A job that cannot start must get its turn, to be given a reservation.
+    // A job that cannot start is not counted as running. That would move its account back, and the
+    // job might never be tried, and so never get a reservation.
     const bool may_start = head.pool_shape->may_fit && key.id != share.blocked.job;
     share.order.place = {
         .deference = preemptible ? std::max<int64_t>(int64_t{most_urgent_} - key.urgency, 0) : 0,
@@ -62,6 +64,8 @@ void FairOrder::Reorder() { Update(/*keep=*/!Current()->waiting.by_age.empty());
 
 void FairOrder::Drop() { Update(/*keep=*/false); }
 
+// Reorders the heaps from the current account up to the root. Unless `keep`, the account is
+// removed, and so is each ancestor that has no other child left.
 void FairOrder::Update(bool keep) {
   for (ShareNode* share = Current(); share->parent != nullptr; share = share->parent) {
     std::vector<ShareNode*>& heap = share->parent->order.heap;

@@ -1,21 +1,23 @@
+// The order in which a pass serves the accounts of a pool.
 #pragma once
 
 #include "scheduler/pool.h"
 
 namespace berth::scheduler {
 
-// Whose turn it is during one pass over a pool. At each step down the tree the child with the
-// lowest level goes first, and between equals the one with the older job.
+// Picks the next account by walking down the share tree. At each step it takes the child with the
+// lowest ShareNode::Level, or in a tie the one with the older job. OrderState::Place has the whole
+// rule. It keeps its state in the tree, so a pool can have only one FairOrder at a time.
 class FairOrder {
  public:
   // Starts with every account that has work waiting and is not cordoned.
   explicit FairOrder(Pool& pool);
 
-  // Null when none is left.
+  // The account to serve next, or null when none is left.
   ShareNode* Current() const;
-  // The current account's usage or first job has changed.
+  // Call this when the current account's usage or first job has changed.
   void Reorder();
-  // It has no further turn in this pass.
+  // Removes the current account for the rest of the pass.
   void Drop();
 
  private:

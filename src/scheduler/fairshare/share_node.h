@@ -28,7 +28,7 @@ struct OrderState {
 
   Place place;
   const Shape* next_preemptible = nullptr;  // Its next job, if `place.level` already counts that.
-  std::vector<ShareNode*> heap;             // The children that still have a turn.
+  std::vector<ShareNode*> heap;  // The children that are yet to be served.
 };
 
 // The order in which victims are considered: grants first, then the least urgent runs, and among
@@ -107,10 +107,10 @@ struct ShareNode : ShareTreeNode<ShareNode> {
 void Charge(const Tenancy& tenancy, NodeState& node, int sign);
 // Counts a tenancy in the quotas of one node of the tree only.
 void ChargeQuotas(const Tenancy& tenancy, ShareNode& share, int sign);
-// Counts so many waiting jobs or gangs into an account and the nodes above it. `times` is negative
-// to count them out.
+// Counts `times` waiting jobs or gangs of the shape into an account and the nodes above it. `times`
+// is negative to count them out.
 void AddPending(ShareNode& account, const Shape& shape, int64_t times);
-// Has the next snapshot include the node.
+// Marks the node to be copied into the next snapshot.
 void MarkChanged(ShareNode& share);
 
 // Computes the pool's fair shares, and from them whose runs fairness may preempt.

@@ -1,3 +1,4 @@
+// The queues and users that share the pools, and their links to the nodes of the share trees.
 #pragma once
 
 #include <map>
@@ -12,7 +13,8 @@
 
 namespace berth::scheduler {
 
-// Who waits and is charged as one: a queue's users together, or one of them.
+// The unit that jobs are charged to: a whole queue, or one user of a queue with --fair-users. A
+// tenant has one account in each pool where it has had work.
 struct Tenant {
   uint64_t id = 0;
   QueueState* queue = nullptr;
@@ -20,26 +22,30 @@ struct Tenant {
   std::vector<ShareNode*> accounts;  // By the index of the pool; null until needed.
 };
 
+// A queue as the scheduler keeps it.
 struct QueueState {
   std::shared_ptr<const v1::Queue> settings;
   QueueState* parent = nullptr;
-  bool cordoned = false;  // It, or a queue above it.
+  bool cordoned = false;  // The queue or one of its ancestors has a cordon.
   TokenBucket rate;
+  // The tenant of all its jobs, or with --fair-users one tenant for each user.
   Tenant everyone;
   std::map<std::string, Tenant> users;
   std::vector<ShareNode*> shares;  // By the index of the pool; null until needed.
 };
 
-// Takes them from the server's bucket, and from those of the queue and the queues above it.
+// Charges job starts to the rate limits of the server, the queue and the queue's ancestors.
 void CountStarts(TokenBucket& of_server, QueueState& queue, int64_t starts);
 
-// The queues, and their shares in each pool.
+// Owns the queues and their tenants, and adds their nodes to a pool's share tree on first use.
 class Tenants {
  public:
+  // Null if there is no such queue.
   QueueState* Find(const std::string& name);
-  // Its parent must be known. The caller counts the usage of its quotas afresh.
+  // Adds or updates a queue, whose parent must have been added. An update resets the usage of the
+  // queue's quotas, so the caller must then call Cluster::Recount.
   QueueState& Set(const std::shared_ptr<const v1::Queue>& settings);
-  // Nothing may wait or run in it, and the outlook must have been told of its shares.
+  // The queue must have no waiting or running work. Call SnapshotPublisher::ForgetQueue first.
   void Erase(const std::string& name);
 
   // Calls `visit(QueueState&)`, in no order.
@@ -48,6 +54,7 @@ class Tenants {
     for (auto& [name, queue] : queues_) visit(*queue);
   }
 
+  // These two create the tenant or the account if need be. The template's queue must exist.
   Tenant& TenantOf(const Template& shared);
   static ShareNode& AccountOf(Tenant& tenant, Pool& pool) {
     const bool known =

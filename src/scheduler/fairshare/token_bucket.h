@@ -8,11 +8,12 @@
 
 namespace berth::scheduler {
 
-// Allows so many starts a second. A gang may overdraw it, so that none is too large to start.
+// Each start takes a token, and tokens come back at a fixed rate. One token is enough for a gang of
+// any size, which overdraws the bucket: at 1 a second, a gang of 8 delays the next start by 8 s.
 class TokenBucket {
  public:
   void SetLimit(const v1::RateLimit& limit);
-  // When the next start is allowed, if not now.
+  // Nothing if a job may start now. Otherwise the time at which one may.
   std::optional<SteadyTime> Delay(SteadyTime now) {
     return per_second_ == 0 ? std::nullopt : Refill(now);
   }
@@ -21,7 +22,7 @@ class TokenBucket {
  private:
   std::optional<SteadyTime> Refill(SteadyTime now);
 
-  double per_second_ = 0;  // No limit.
+  double per_second_ = 0;  // 0 means no limit.
   double burst_ = 0;
   double tokens_ = 0;
   SteadyTime filled_at_;

@@ -6,12 +6,14 @@ namespace berth {
 
 double UsableShare(const Resources& used, const PendingResources& pending,
                    std::span<const Quota> quotas, const Resources& capacity) {
+  // The fraction of the work that the tightest quota allows. If the jobs ask for 8 GPUs in all and
+  // the quota is 2, only a quarter of their dominant share is usable.
   double allowed = 1;
   for (const Quota& quota : quotas) {
     const double all =
         std::max(pending.Amount(quota.resource) + static_cast<double>(used.Amount(quota.resource)),
                  pending.is_unbounded() ? static_cast<double>(capacity.Amount(quota.resource)) : 0);
-    // A limit on one class leaves the queue free to use others.
+    // A quota on one priority class is ignored, since the queue can use other classes.
     if (quota.priority_class.empty() && all > 0) {
       allowed = std::min(allowed, static_cast<double>(quota.amount) / all);
     }
@@ -21,7 +23,10 @@ double UsableShare(const Resources& used, const PendingResources& pending,
 
 void DivideShare(double share, std::span<Contender> contenders) {
   std::ranges::sort(contenders, {}, [](const Contender& one) { return one.usable / one.weight; });
-  // Summed from the end, because subtracting a large weight would swamp the small ones.
+  // Those that can use least for their weight come first, and each takes its part of what remains.
+  // The first loop stores that part: its weight over the weights of itself and all after it. The
+  // weights are summed from the end, because subtracting a large one from a total would lose the
+  // small ones to rounding.
   double weights = 0;
   for (auto one = contenders.rbegin(); one != contenders.rend(); ++one) {
     weights += one->weight;

@@ -45,7 +45,7 @@ void AddGpuModels(const State& state, const v1::Constraints& constraints, v1::Re
   reason.mutable_choices()->Add(models.begin(), models.end());
 }
 
-// What the nodes say to one member of a gang, or to a single job.
+// Finds why no node could ever hold a single job, or one member of a gang.
 class MemberSurvey {
  public:
   MemberSurvey(const State& state, const std::shared_ptr<const Requirements>& needs)
@@ -153,7 +153,7 @@ std::optional<v1::Reason> Admission::CheckQuotas(const std::string& queue, const
   const Resources* capacity = state_.pools.Find(pool);
   for (std::string name = queue; !name.empty(); name = std::string(ParentQueue(name))) {
     for (Quota& quota : QuotasOf(*state_.queues.Find(name)->settings, pool)) {
-      // A fraction of a pool that has no node yet says nothing.
+      // A fraction of a pool that has no node yet cannot be turned into an amount.
       if (quota.fraction && capacity == nullptr) continue;
       if (capacity != nullptr) ScaleQuota(quota, *capacity, floating);
       if (blocks(quota, name)) return reason;

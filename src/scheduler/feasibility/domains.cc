@@ -29,7 +29,7 @@ bool DomainCounter::Add(const Node::Description& node, size_t part, int64_t memb
 }
 
 bool DomainCounter::AddWhenEmpty(const Node::Description& node) {
-  // Every submission comes this way, and one job needs no counting.
+  // A shortcut for single jobs, since every submission is checked here.
   if (shape_.members == 1) return static_cast<bool>(Fit(shape_, shape_.lead(), node));
   bool holds_shape = false;
   for (size_t part = 0; part < shape_.parts.size(); ++part) {

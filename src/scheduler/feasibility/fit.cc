@@ -66,7 +66,8 @@ Refusal Fit::Occupied() const {
   const bool is_now = horizon_.kind == Horizon::Kind::kNow;
   const Available& left = is_now ? timeline_->own.now : available();
   if (left.Fits(request_)) {
-    // The node's own runs leave enough, so something withholds it.
+    // The node's own runs leave enough, so a reservation, claim, grant or shared machine withholds
+    // it.
     return {timeline_->Free().Fits(request_) ? v1::REASON_RESERVED : timeline_->narrowed->cause};
   }
   if (left.slots <= 0) return {v1::REASON_NO_FREE_SLOT};

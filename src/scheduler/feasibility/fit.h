@@ -110,7 +110,7 @@ struct FitForecast {
     const Available* taken = nullptr;     // What other members of the gang get on this node.
   };
 
-  // From `time` on, so many further members fit.
+  // From `time` on, `members` further members fit.
   struct Opening {
     Time time;
     int64_t members = 0;
@@ -121,9 +121,10 @@ struct FitForecast {
               const Query& query);
 
   absl::InlinedVector<Opening, 4> openings;  // In order of time.
-  int64_t members = 0;                       // Their sum.
-  int64_t members_when_empty = 0;            // More, if runs without a limit are in the way.
-  Available in_the_end;  // After the last ending. Only set if `members` is the smaller of the two.
+  int64_t members = 0;  // The sum over `openings`.
+  int64_t members_when_empty = 0;  // Above `members` if runs without a limit are in the way.
+  // What is available after the last ending. Only valid if `members` < `members_when_empty`.
+  Available in_the_end;
 };
 
 }  // namespace berth

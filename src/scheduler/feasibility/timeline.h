@@ -72,7 +72,8 @@ struct Balance {
 //
 // Whoever changes `own`, `tenancies`, `reserved` or `machine_limit` must then call Refresh.
 struct Timeline {
-  // On most nodes every job can have `own.now`. These are the amounts on the others.
+  // On most nodes, a job can have all of `own.now`. A node with terminating runs, claims, a
+  // reservation or a shared machine may offer less, and keeps those amounts here.
   struct Narrowed {
     Available free;
     Available unreserved;
@@ -96,8 +97,8 @@ struct Timeline {
   }
   // What a job can have once the terminating runs have gone and the claims have started.
   Available AfterEvictions(bool with_reserved) const;
-  // The same, once the runs have also gone that reach their limits by `time`. With the reserved
-  // resources, those of borrowers count as free too.
+  // The same, once the runs that reach their time limits by `time` have gone too. With
+  // `with_reserved`, the resources of borrowers also count as free.
   Available At(Time time, bool with_reserved) const;
 
   // The runs with a time limit, other than borrowers, in the order in which they end. A run that is

@@ -1,3 +1,4 @@
+// An index for finding the nodes that have enough of two resources.
 #pragma once
 
 #include <algorithm>
@@ -8,8 +9,9 @@
 
 namespace berth::scheduler {
 
-// Nodes in order of two amounts that they have left. A search passes over whole blocks of nodes
-// that have too little of the second, so it stays quick when memory runs out before CPUs do.
+// Nodes sorted by two amounts that they have left, such as CPU (`first`) and memory (`second`). A
+// search skips whole blocks of nodes that have too little of the second, so it stays quick when
+// memory runs out before CPUs do.
 class CapacityIndex {
  public:
   struct Entry {
@@ -23,7 +25,7 @@ class CapacityIndex {
   bool empty() const { return blocks_.empty(); }
 
   void Insert(const Entry& entry);
-  // It must be present.
+  // The entry must be present.
   void Erase(const Entry& entry);
 
   // Calls `visit(NodeId)`, in ascending order, for the nodes with at least these amounts, until it
@@ -41,7 +43,7 @@ class CapacityIndex {
     }
   }
 
-  // The same for all nodes, from the emptiest down.
+  // Calls `visit(NodeId)` for all nodes in descending order, until it returns false.
   template <class Visit>
   void Descend(Visit visit) const {
     for (auto block = blocks_.rbegin(); block != blocks_.rend(); ++block) {
@@ -58,7 +60,7 @@ class CapacityIndex {
   }
   void Summarize(size_t at);
 
-  // One of each for every block. No block is empty.
+  // For each block: its entries, its last entry, and its largest `second`. No block is empty.
   std::vector<std::vector<Entry>> blocks_;
   std::vector<Entry> last_;
   std::vector<int64_t> most_second_;

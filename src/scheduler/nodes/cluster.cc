@@ -7,7 +7,7 @@
 namespace berth::scheduler {
 namespace {
 
-// Counts an occupant in all that belongs to the node's pool.
+// Counts a tenancy in (1) or out (-1) of its pool's shares, quotas, evictions and endings.
 void CountInPool(NodeState& node, const Tenancy& tenancy, int sign) {
   Pool& pool = *node.pool;
   Charge(tenancy, node, sign);
@@ -99,7 +99,7 @@ void Cluster::Join(NodeState& node) {
   Remeasure(node);
 }
 
-// Works out the rooms of a node and its siblings from their capacities.
+// Recomputes what all nodes of the machine have left, from their capacities and tenancies.
 void Cluster::Remeasure(NodeState& node) {
   Resources largest;
   for (NodeState* sibling : node.Siblings()) {
@@ -118,8 +118,9 @@ void Cluster::Remeasure(NodeState& node) {
   CountCapacity(node);
 }
 
-// Nodes of one machine bring their pool no more than the machine has. A node that is away counts
-// while its runs do, or their queues would seem to be above their shares.
+// Updates what the machine's nodes add to their pools' capacity. In each pool, they add as much as
+// the largest of them. A node that is not ready counts as long as it has runs, or else their queues
+// would seem to be above their fair shares.
 void Cluster::CountCapacity(NodeState& node) {
   std::map<size_t, Resources> so_far;
   for (NodeState* sibling : node.Siblings()) {
@@ -164,7 +165,7 @@ void Cluster::Occupy(NodeState& node, Tenancy tenancy, const std::string& gang) 
   }
   node.tenancies.push_back(tenancy);
   Count(node, tenancy, 1);
-  // Recovery finds runs on nodes that have shrunk since.
+  // After a restart, runs can be restored to a node that has shrunk since they started.
   if (!node.ready) node.overcommitted = node.own.now.IsOvercommitted();
   if (!node.ready && node.tenancies.size() == 1) CountCapacity(node);
   Refresh(node);
@@ -203,14 +204,14 @@ void Cluster::Amend(NodeState& node, JobId id, const Template& shared) {
   tenancy.shared = &shared;
   Count(node, tenancy, 1);
   Refresh(node);
-  // It may end later now, so reservations are planned again.
+  // The run's time limit may have changed, and this has the reservations planned again.
   NoteFreed(node);
 }
 
 void Cluster::MarkTerminating(NodeState& node, JobId id, bool evicted) {
   SetKind(node, id, Tenancy::Kind::kTerminating);
   if (evicted && !std::exchange(node.Find(id)->evicted, true)) ++node.pool->evicted;
-  // Claims and holds may now count on this room, and let go of other.
+  // Claims and reservations can now count on these resources, and may release others.
   NoteFreed(node);
 }
 

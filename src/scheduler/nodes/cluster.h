@@ -1,3 +1,4 @@
+// The scheduler's picture of the cluster: its pools, nodes and queues, and what runs where.
 #pragma once
 
 #include <map>
@@ -10,7 +11,7 @@
 
 namespace berth::scheduler {
 
-// Where one member goes.
+// The node, memory and GPUs that have been chosen for a job, or for one member of a gang.
 struct Assignment {
   NodeRequest request() const { return {needs->resources, memory_bytes}; }
 
@@ -23,8 +24,8 @@ struct Assignment {
 // What these members get on their nodes, in total.
 Resources SizeOf(std::span<const Assignment> assignments);
 
-// The nodes and who is on them. Every change goes through here, which keeps the rooms, the indexes
-// and the shares in step.
+// Owns the nodes, pools and tenants. Every change to a node goes through this class, which keeps
+// the available resources, the indexes and the shares in step. The policy must outlive it.
 class Cluster {
  public:
   using Pools = std::map<std::string, Pool>;
@@ -39,35 +40,42 @@ class Cluster {
   NodeState& node(NodeId id) { return *nodes_[id]; }
   const std::vector<std::unique_ptr<NodeState>>& nodes() const { return nodes_; }
 
-  // A new node is not ready.
+  // Adds a node, or replaces its description and keeps its tenancies. A new node must have the next
+  // id, and is not ready.
   NodeState& Describe(const Node& description);
   void SetAvailability(NodeState& node, bool ready, bool cordoned);
 
-  // Fills in the occupant's account and gang. `gang` is the key of a preemptible one, or empty.
+  // Add a tenancy to the node, or remove one. Occupy fills in the tenancy's account and gang.
+  // `gang` is the key of its gang if that is preemptible, and otherwise empty.
   void Occupy(NodeState& node, Tenancy tenancy, const std::string& gang = "");
   void Vacate(NodeState& node, JobId id, const std::string& gang = "");
-  // For a draft as for a fact, so it tells no pass.
+  // Changes the kind of a tenancy. It does not make a pass due, so trials can use it too.
   void SetKind(NodeState& node, JobId id, Tenancy::Kind kind);
+  // Replaces the template of a run whose job has been changed, as by a new time limit.
   void Amend(NodeState& node, JobId id, const Template& shared);
+  // Notes that the run has been told to stop. See Tenancy::evicted.
   void MarkTerminating(NodeState& node, JobId id, bool evicted);
-  // Takes (-1) or gives back (1) the room of a member that is only drafted: at once, or as a claim.
+  // Takes (-1) or gives back (1) the resources of a member of a TrialPlacement. Unless `at_once`,
+  // they are taken as a claim takes them: only from what is left when terminating runs have gone.
   void CountTrial(const Assignment& assignment, bool at_once, int sign);
 
-  // Leaves an occupant out of the rooms and the shares for a trial (-1), or puts it back (1).
+  // Stops counting a tenancy in its node's resources and in the shares (-1), or counts it again
+  // (1). The tenancy stays on its node, and no pass becomes due.
   void CountTentatively(NodeState& node, JobId id, int sign);
 
-  // Moves a queue's occupants to the accounts that they now belong to, and counts its quotas.
+  // Call this after Tenants::Set. It charges the queue's tenancies to its new quotas, and moves
+  // them to the accounts that they now belong to.
   void Recount(const QueueState& queue);
 
-  // Makes the node part of a reservation, or changes its part.
+  // Reserves `needed` on the node, in place of what the reservation had there.
   void Reserve(NodeState& node, Reservation& reservation, Available needed);
   void Unreserve(NodeState& node);
   // Frees all of the reservation's nodes, and destroys it.
   void Release(Reservation& reservation);
 
-  // After a change to the node itself.
+  // Recomputes the available resources and index entries of all nodes of the node's machine.
   void Refresh(NodeState& node);
-  // Has the work that did not fit look at this node again.
+  // Makes a pass due, in which the shapes that did not fit are tried again on the node's machine.
   static void NoteFreed(NodeState& node);
 
  private:

@@ -11,15 +11,16 @@ namespace {
 
 constexpr size_t kCommonSizes = 16;
 constexpr double kStrandedWeight = 0.2;
-// Between equal costs the fuller node wins. In thousandths of a GPU, for each that is left.
+// Breaks ties in favour of the fuller node: each free thousandth of a GPU adds this to the cost.
 constexpr double kFullerWins = 1e-4;
-// What has been seen loses half its weight after so many jobs.
+// The counts of observed jobs are halved each time this many more have started.
 constexpr int64_t kHalfLife = 16'384;
 constexpr size_t kCachedKinds = 512;
 constexpr float kNoFit = std::numeric_limits<float>::infinity();
 constexpr size_t kLanes = 4;
 
-// The first of the least, in vector instructions. The size is a multiple of kLanes.
+// The index of the first lowest cost, or nothing if all are kNoFit. It uses vector instructions, so
+// the number of costs must be a multiple of kVectorWidth.
 std::optional<size_t> Cheapest(std::span<const float> costs) {
   using Lanes = float __attribute__((vector_size(kLanes * sizeof(float))));
   Lanes least = Lanes{} + kNoFit;
@@ -40,7 +41,8 @@ std::optional<size_t> Cheapest(std::span<const float> costs) {
 
 }  // namespace
 
-// A room, reduced to what its waste depends on.
+// A node's available resources, reduced to what its waste depends on. `whole` counts the unused
+// GPUs, and `pieces` has the free thousandths of each GPU that is partly used.
 struct GpuPacker::Left {
   int64_t cpu_millis;
   int64_t memory_bytes;
@@ -80,7 +82,7 @@ void GpuPacker::Touch(const NodeState& node) {
 
 void GpuPacker::Observe(const NodeRequest& request) {
   ++seen_[{request.resources.cpu_millis, request.memory_bytes, request.resources.gpu_millis}];
-  // Each lesson makes every cost stale, so they come ever further apart.
+  // Learn discards all cached costs, so the interval between its calls doubles, up to kHalfLife.
   if (++observed_ < learn_at_) return;
   learn_at_ += std::min(learn_at_, kHalfLife);
   Learn();
@@ -135,7 +137,7 @@ GpuPacker::Choice GpuPacker::Choose(const Available& available, const NodeReques
     if (free == kWholeGpu) ++left.whole;
     if (free > 0 && free < kWholeGpu) left.pieces.push_back(free);
   }
-  // In one order for equal nodes, so that they get equal costs.
+  // Sorted, so that equal nodes get exactly equal costs despite rounding.
   std::ranges::sort(left.pieces);
   const double before =
       Waste(left) - kFullerWins * static_cast<double>(available.amounts.gpu_millis);
@@ -169,12 +171,12 @@ GpuPacker::Choice GpuPacker::Choose(const Available& available, const NodeReques
 }
 
 void GpuPacker::CatchUp(const Requirements& needs, const NodeFilter& filter, Costs& costs) {
-  // Many nodes are alike, the empty ones above all.
+  // Many nodes are alike, above all the empty ones, so a full update computes each state once.
   absl::flat_hash_map<size_t, float> by_state;
   const auto update = [&](size_t at, bool remember) {
     const NodeState& node = *slots_[at].node;
     float& cost = costs.by_slot[at] = kNoFit;
-    // Most nodes are soon full, and this tells without reading them.
+    // Most nodes are soon full, and the slot shows that without a look at their resources.
     if (slots_[at].largest_ask < needs.resources.gpu_millis || !filter.Has(node.id())) return;
     const NodeRequest request = node.RequestOf(needs);
     if (!node.Unreserved().Fits(request)) return;

@@ -1,3 +1,4 @@
+// Placement on nodes with GPUs, which aims to keep fragmentation low.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -12,14 +13,15 @@
 
 namespace berth::scheduler {
 
-// Chooses among one pool's nodes with GPUs, so that few GPUs end up where no job can use them. A
-// placement costs the rise in two kinds of waste:
+// Chooses among one pool's nodes with GPUs, so that few GPUs end up where no job can use them. The
+// cost of a placement is the rise in two kinds of waste:
 //
-// - free GPU that the commonest jobs so far could not use, because it is in too small pieces or on
-//   a node that they do not fit (the measure of Weng et al., "Beware of Fragmentation", 2023);
-// - free GPU that the node's free CPUs and memory could not feed, at the average need per GPU.
+// - free GPU capacity that the most common jobs so far could not use, because its pieces are too
+//   small, or because they do not fit its node (Weng et al., "Beware of Fragmentation", 2023);
+// - free GPU capacity for which the node has too few CPUs or too little memory left, going by what
+//   jobs need for each GPU on average.
 //
-// Costs are kept for each kind of job, and worked out again only for the nodes that have changed.
+// Costs are cached for each set of requirements, and recomputed only for nodes that have changed.
 class GpuPacker {
  public:
   struct Choice {
@@ -29,33 +31,34 @@ class GpuPacker {
 
   void Add(NodeState& node);
   void Remove(const NodeState& node);
-  // Its open room, or whether it can be used, has changed.
+  // Call this when the node's unreserved resources have changed, or whether it is usable.
   void Touch(const NodeState& node);
   bool empty() const { return slot_of_.empty(); }
 
-  // Learns from a job that has started.
+  // Adds a job that has started to the statistics by which waste is judged.
   void Observe(const NodeRequest& request);
 
-  // The portion must fit.
+  // The best devices for the request on one node, and their cost. The request must fit.
   Choice Choose(const Available& available, const NodeRequest& request) const;
-  // The node whose open room takes the job at the least cost, or null.
+  // The node whose unreserved resources hold the job at the least cost, or null.
   NodeState* Best(const Requirements& needs, const NodeFilter& filter);
 
  private:
   using Size = std::array<int64_t, 3>;  // CPU, memory and GPU.
+  // One of the most common sizes of job. The weights add up to 1.
   struct Common {
     Size size;
     double weight = 0;
   };
   struct Slot {
     NodeState* node = nullptr;
-    int64_t largest_ask = -1;  // Of GPU; negative if the node takes no work.
+    int64_t largest_ask = -1;  // The largest GPU request that fits; -1 if the node is unusable.
     uint64_t changed_at = 0;
-    size_t state = 0;  // Equal for nodes of one size with equal room.
+    size_t state = 0;  // A hash of the node's capacity and its unreserved resources.
   };
   struct Costs {
     std::vector<float> by_slot;
-    uint64_t seen = 0;  // Changes up to here.
+    uint64_t seen = 0;  // The value of `changes_` when the costs were last updated.
   };
   struct Left;
 
@@ -70,6 +73,7 @@ class GpuPacker {
   uint64_t changes_ = 0;
   StringMap<Costs> costs_;
 
+  // How many jobs of each size have started. Old jobs count less.
   std::map<Size, double> seen_;
   int64_t observed_ = 0;
   int64_t learn_at_ = 1;

@@ -39,7 +39,7 @@ std::shared_ptr<NodeFilter> NodeFilters::For(const std::shared_ptr<const Require
   if (const auto known = filters_.find(needs->node_key); known != filters_.end()) {
     return known->second;
   }
-  // Some unused ones are kept, because making one visits every node.
+  // Unused filters are dropped only now and then, because making one visits every node.
   if (filters_.size() >= sweep_at_) {
     absl::erase_if(filters_, [](const auto& entry) { return entry.second.use_count() == 1; });
     sweep_at_ = 2 * filters_.size() + 64;

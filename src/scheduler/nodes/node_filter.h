@@ -1,3 +1,4 @@
+// Caches which nodes match a job's constraints.
 #pragma once
 
 #include <map>
@@ -11,11 +12,11 @@
 
 namespace berth::scheduler {
 
-// The nodes that some requirements admit, whatever their size and load. Labels and taints are
-// looked at once for each node, and never while a job is being placed.
+// The nodes that match one set of constraints, whatever their size and load. Labels and taints are
+// checked once for each node, and never while a job is being placed.
 class NodeFilter {
  public:
-  // Nodes of one pool.
+  // The matching nodes of one pool, sorted by id.
   struct Nodes {
     std::vector<NodeState*> nodes;
     std::map<Resources, int64_t> sizes;  // How many have each capacity.
@@ -26,7 +27,7 @@ class NodeFilter {
   bool Has(NodeId node) const { return has_[node] != 0; }
   // By the name of the pool.
   const std::map<std::string, Nodes>& pools() const { return pools_; }
-  // Rises when a size appears in a pool, or goes.
+  // Rises when a pool gains its first matching node of some capacity, or loses its last.
   uint64_t version() const { return version_; }
 
   // The nodes of one of pools(), grouped for a topology. Valid until a node is added or removed.
@@ -43,7 +44,7 @@ class NodeFilter {
   uint64_t version_ = 1;
 };
 
-// Keeps one filter for all requirements that admit the same nodes.
+// Keeps the filters up to date. Requirements with the same node key share one filter.
 class NodeFilters {
  public:
   // `nodes` is every node, and must outlive this.
@@ -51,7 +52,7 @@ class NodeFilters {
 
   std::shared_ptr<NodeFilter> For(const std::shared_ptr<const Requirements>& needs);
 
-  // A node leaves before its description changes, and joins after.
+  // Remove a node before its description changes, and add it again afterwards.
   void Add(NodeState& node);
   void Remove(const NodeState& node);
 

@@ -26,7 +26,7 @@ void NodeIndexes::Remove(NodeState& node) {
 }
 
 void NodeIndexes::Update(NodeState& node) {
-  // Or every search would stop at the nodes that have CPUs left, and no slot.
+  // A node that has reached its limit on pods is indexed with no CPU, so that searches skip it.
   const auto cpu_of = [](const Available& available) {
     return available.slots > 0 ? available.amounts.cpu_millis : 0;
   };

@@ -1,3 +1,4 @@
+// The indexes by which a search finds suitable nodes without visiting all nodes of a pool.
 #pragma once
 
 #include <array>
@@ -9,41 +10,45 @@
 
 namespace berth::scheduler {
 
-// One pool's usable nodes, by what they have left, and the last few that gained room.
+// One pool's usable nodes, sorted by what they have left, and a list of the nodes on which
+// resources were freed most recently.
 class NodeIndexes {
  public:
   static constexpr size_t kFreedKept = 32;
 
-  // Keep these for a node from its description until its next.
+  // Remove a node before its description changes, and add it again afterwards.
   void Add(NodeState& node);
   void Remove(NodeState& node);
-  // After any change to a node.
+  // Call this after any change to the node, and after Add.
   void Update(NodeState& node);
 
-  // By CPU and memory, of the open room of nodes without GPUs.
+  // The nodes without GPUs, by unreserved CPU and memory.
   const CapacityIndex& plain() const { return plain_; }
-  // By GPUs and CPU, of the open room of the others.
+  // The nodes with GPUs, by unreserved GPUs and CPU.
   const CapacityIndex& with_gpus() const { return with_gpus_; }
-  // By CPU and memory: the free room of nodes with a hold, and the later room of those where runs
-  // are leaving.
+  // The nodes with a reservation, by free CPU and memory, reserved or not.
   const CapacityIndex& reserved() const { return reserved_; }
+  // The nodes whose machines have terminating runs, by the CPU and memory left once those are gone.
   const CapacityIndex& terminating() const { return terminating_; }
-  // The latter again by GPUs and CPU, for the nodes with GPUs.
+  // Those of terminating() that have GPUs, by GPUs and CPU.
   const CapacityIndex& terminating_with_gpus() const { return terminating_with_gpus_; }
   GpuPacker& packer() { return packer_; }
 
-  // No gang that needs more can start, with reserved room and without.
+  // The free CPU of all usable nodes, in thousandths. A gang that needs more cannot start.
   int64_t SpareCpu(bool with_reserved) const {
     return unreserved_cpu_ + (with_reserved ? reserved_cpu_ : 0);
   }
 
+  // Appends the node to the list of freed nodes, unless it is among those that no pass has seen.
   void NoteFreed(NodeState& node);
+  // How many nodes have been appended so far.
   uint64_t freed_count() const { return freed_count_; }
-  // How many of them a pass has taken in.
+  // The value of freed_count() when a pass last reopened shapes for the freed nodes.
   uint64_t freed_seen() const { return freed_seen_; }
   void MarkFreedSeen() { freed_seen_ = freed_count_; }
   bool HasUnseenFreed() const { return freed_seen_ != freed_count_; }
-  // The nodes that have grown after so many growths, if they are few.
+  // The nodes that have been freed since freed_count() had this value. Nothing if no value is
+  // given, or if they are more than kFreedKept: the caller must then consider all nodes.
   std::optional<std::span<NodeState* const>> FreedSince(std::optional<uint64_t> freed_count) const {
     if (!freed_count || freed_count_ - *freed_count > kFreedKept) return std::nullopt;
     return std::span(freed_).last(freed_count_ - *freed_count);
@@ -61,7 +66,7 @@ class NodeIndexes {
   int64_t unreserved_cpu_ = 0;
   int64_t reserved_cpu_ = 0;
 
-  std::vector<NodeState*> freed_;  // The latest.
+  std::vector<NodeState*> freed_;  // The most recent ones, oldest first.
   uint64_t freed_count_ = 0;
   uint64_t freed_seen_ = 0;
 };

@@ -69,7 +69,7 @@ struct NodeState : Timeline {
   // node is taken out of the indexes.
   bool is_trial_full = false;
   int32_t trial_members = 0;
-  int32_t grants = 0;  // How many of its tenancies are.
+  int32_t grants = 0;  // The number of its tenancies that are grants.
   Indexed indexed;
   Resources counted;  // Its part of the pool's capacity.
 };
