@@ -40,7 +40,7 @@ class IncrementalScheduler final : public Scheduler {
 
  private:
   void SetAvailability(NodeState& node, bool ready);
-  void Clear(const NodeState& node);
+  void DropClaimsAndGrantsOn(const NodeState& node);
   // Drops the claims of jobs in the queue and its subqueues.
   void DropClaimsUnder(const QueueState& queue);
 

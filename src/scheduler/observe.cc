@@ -26,15 +26,15 @@ IncrementalScheduler::IncrementalScheduler(const State& state, std::shared_ptr<c
 
 void IncrementalScheduler::OnQueue(const Queue& queue) {
   Tenants& tenants = cluster_.tenants();
-  QueueState* known = tenants.Find(queue.name());
-  if (known == nullptr) {
+  QueueState* existing = tenants.Find(queue.name());
+  if (existing == nullptr) {
     tenants.Set(queue.settings).cordoned = state_.CordonOnQueue(queue.name()) != nullptr;
     return;
   }
-  DropClaimsUnder(*known);
+  DropClaimsUnder(*existing);
   // A change of --fair-users moves the queue's waiting jobs to other tenants, and so to other
   // lanes.
-  const bool regroups = known->settings->fair_users() != queue.settings->fair_users();
+  const bool regroups = existing->settings->fair_users() != queue.settings->fair_users();
   const auto for_each_queued = [&](void (JobIntake::*visit)(const Job&)) {
     state_.jobs.ForEach([&](const Job& job) {
       if (job.IsReleased() && job.shared().queue == queue.name()) (intake_.*visit)(job);
@@ -64,7 +64,8 @@ void IncrementalScheduler::OnQueueDeleted(const std::string& name) {
 
 void IncrementalScheduler::OnNode(const Node& description) {
   if (description.id() < cluster_.nodes().size()) {
-    for (const NodeState* sibling : cluster_.node(description.id()).Siblings()) Clear(*sibling);
+    for (const NodeState* sibling : cluster_.node(description.id()).Siblings())
+      DropClaimsAndGrantsOn(*sibling);
   }
   NodeState& node = cluster_.Describe(description);
   SetAvailability(node, node.ready);
@@ -98,11 +99,11 @@ void IncrementalScheduler::SetReady(NodeId node, bool ready) {
 
 void IncrementalScheduler::SetAvailability(NodeState& node, bool ready) {
   const bool cordoned = state_.CordonOn(*node.described) != nullptr;
-  if (!ready || cordoned) Clear(node);
+  if (!ready || cordoned) DropClaimsAndGrantsOn(node);
   cluster_.SetAvailability(node, ready, cordoned);
 }
 
-void IncrementalScheduler::Clear(const NodeState& node) {
+void IncrementalScheduler::DropClaimsAndGrantsOn(const NodeState& node) {
   claims_.DropOn(node);
   demands_.RevokeOn(node);
 }

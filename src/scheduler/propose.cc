@@ -16,8 +16,8 @@ const Decision* IncrementalScheduler::Propose() {
   while (true) {
     if (!pass_) {
       backlog_.Sweep();
-      if (std::exchange(nodes_changed_, false)) backlog_.Reassign();
-      intake_.SettleGangs();
+      if (std::exchange(nodes_changed_, false)) backlog_.UpdatePools();
+      intake_.AddReadyGangs();
       if (StartClaim()) return &decision_;
       Pool* pool = NextDuePool();
       if (pool == nullptr) break;
@@ -82,7 +82,7 @@ bool IncrementalScheduler::MoveClaim(Pool& pool, int32_t urgency) {
 void IncrementalScheduler::ProposeStartsFor(const Claim& claim) {
   members_ = claim.members;
   plan_.lane = claim.lane;
-  plan_.rank = claim.rank;
+  plan_.lane_key = claim.lane_key;
   Pool& pool = *plan_.assignments.front().node->pool;
   plan_.account = &Tenants::AccountOf(*plan_.lane->tenant, pool);
   claims_.Drop(members_.front());
@@ -91,8 +91,8 @@ void IncrementalScheduler::ProposeStartsFor(const Claim& claim) {
 }
 
 void IncrementalScheduler::FindMembers() {
-  members_.assign(1, plan_.rank.id());
-  const Shape& shape = plan_.lane->known->shape;
+  members_.assign(1, plan_.lane_key.id());
+  const Shape& shape = plan_.lane->shape_state->shape;
   if (shape.members == 1) return;
   members_ =
       MembersInOrder(state_, *state_.gangs.Find(state_.FindJob(members_[0])->GangKey()), shape);
@@ -102,13 +102,13 @@ void IncrementalScheduler::ProposeStarts() {
   const bool is_demand = Demands::IsDemand(*plan_.lane);
   for (size_t at = 0; at < plan_.assignments.size(); ++at) {
     publisher_.NoteStart(*plan_.account, plan_.assignments[at],
-                         plan_.lane->known->shape.lead().urgency,
+                         plan_.lane->shape_state->shape.lead().urgency,
                          is_demand ? JobId() : members_[at]);
   }
   if (is_demand) {
-    return demands_.GrantNow(*plan_.lane, plan_.rank, plan_.assignments.front(), now_.wall);
+    return demands_.GrantNow(*plan_.lane, plan_.lane_key, plan_.assignments.front(), now_.wall);
   }
-  intake_.Expect(plan_.rank.number, plan_.lane);
+  intake_.SetLaneHint(plan_.lane_key.number, plan_.lane);
   for (size_t at = 0; at < members_.size(); ++at) {
     const Assignment& assignment = plan_.assignments[at];
     decision_.starts.push_back({members_[at], assignment.node->id(), assignment.gpus,
@@ -117,8 +117,8 @@ void IncrementalScheduler::ProposeStarts() {
 }
 
 void IncrementalScheduler::Decide() {
-  if (plan_.lane->known->shape.takes_offers)
-    return demands_.GrantOffer(*plan_.lane, plan_.rank, *plan_.offer, state_.next_number - 1,
+  if (plan_.lane->shape_state->shape.takes_offers)
+    return demands_.GrantOffer(*plan_.lane, plan_.lane_key, *plan_.offer, state_.next_number - 1,
                                now_.wall);
   FindMembers();
   plan_.made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
@@ -128,10 +128,10 @@ void IncrementalScheduler::Decide() {
   std::string preemptor;
   stored::Preempted why;
   if (!Demands::IsDemand(*plan_.lane)) {
-    const Job& job = *state_.FindJob(plan_.rank.id());
+    const Job& job = *state_.FindJob(plan_.lane_key.id());
     const bool in_gang = job.shared().gang != nullptr;
     preemptor = ShortId(job.id(), job.submission->is_array() && !in_gang);
-    why.set_newcomer(Ulid(plan_.rank.id(), job.submission->time));
+    why.set_newcomer(Ulid(plan_.lane_key.id(), job.submission->time));
     if (job.count > 1 && !in_gang) decision_.claimant = job.id();
   }
   for (const Victim& victim : plan_.victims) {
@@ -152,16 +152,16 @@ void IncrementalScheduler::Decide() {
 }
 
 void IncrementalScheduler::Confirm() {
-  intake_.Expect(0, nullptr);
+  intake_.SetLaneHint(0, nullptr);
   // A claim is added only now, when the core has told its victims to stop.
   if (!std::exchange(plan_.is_claim, false)) return;
   if (Demands::IsDemand(*plan_.lane)) {
-    return demands_.ClaimFor(*plan_.lane, plan_.rank, plan_.assignments.front(), now_.wall);
+    return demands_.ClaimFor(*plan_.lane, plan_.lane_key, plan_.assignments.front(), now_.wall);
   }
   std::vector<const Template*> templates;
   templates.reserve(members_.size());
   for (const JobId id : members_) templates.push_back(&state_.FindJob(id)->shared());
-  claims_.Add({plan_.lane, plan_.rank, members_, plan_.assignments, plan_.fair_share_exempt,
+  claims_.Add({plan_.lane, plan_.lane_key, members_, plan_.assignments, plan_.fair_share_exempt,
                plan_.made_room_by},
               templates, now_.wall);
 }

@@ -90,8 +90,8 @@ RoundStats& SnapshotPublisher::StatsOf(Entry& entry) {
 }
 
 template <class Update>
-RoundStats& SnapshotPublisher::Note(const ShareNode& account, const NodeState& node,
-                                    Update update) {
+RoundStats& SnapshotPublisher::UpdateStats(const ShareNode& account, const NodeState& node,
+                                           Update update) {
   const auto note = [&](Scope scope, const std::string& name) -> Entry& {
     std::unique_ptr<Entry>& entry = entries_.at(static_cast<size_t>(scope))[name];
     if (entry == nullptr) entry = std::make_unique<Entry>(Entry{{scope, name}});
@@ -115,7 +115,7 @@ RoundStats& SnapshotPublisher::Note(const ShareNode& account, const NodeState& n
 void SnapshotPublisher::NoteStart(const ShareNode& account, const Assignment& assignment,
                                   int32_t urgency, JobId job) {
   const Resources size = SizeOf({&assignment, 1});
-  RoundStats& own = Note(account, *assignment.node, [&](RoundStats& stats) {
+  RoundStats& own = UpdateStats(account, *assignment.node, [&](RoundStats& stats) {
     ++stats.placed;
     stats.placed_resources.Add(size);
   });
@@ -127,7 +127,7 @@ void SnapshotPublisher::NoteStart(const ShareNode& account, const Assignment& as
 }
 
 void SnapshotPublisher::NoteEviction(const NodeState& node, const Tenancy& tenancy) {
-  RoundStats& own = Note(*tenancy.account, node, [&](RoundStats& stats) {
+  RoundStats& own = UpdateStats(*tenancy.account, node, [&](RoundStats& stats) {
     ++stats.preempted;
     stats.preempted_resources.Add(tenancy.Size());
   });

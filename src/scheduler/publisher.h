@@ -46,7 +46,7 @@ class SnapshotPublisher {
   // Calls `update(RoundStats&)` for the pool, the queue, the executor, and the queue on that
   // executor. Returns the last of these.
   template <class Update>
-  RoundStats& Note(const ShareNode& account, const NodeState& node, Update update);
+  RoundStats& UpdateStats(const ShareNode& account, const NodeState& node, Update update);
   // The entry's statistics for the current round. Marks the entry as changed.
   RoundStats& StatsOf(Entry& entry);
 

@@ -129,7 +129,7 @@ void CheckTotals(const State& state, Faults& faults) {
 
 // Checks each share's usage against the runs. Claims and grants count in shares but are not in the
 // state, so a view that has any is skipped.
-void CheckStandings(const View& view, Faults& faults) {
+void CheckShareUsage(const View& view, Faults& faults) {
   bool has_soft_state = false;
   view.scheduler.withheld.ForEach([&](const auto& withheld) {
     has_soft_state = has_soft_state || !withheld->claimants.empty() || withheld->has_grants;
@@ -190,7 +190,7 @@ Faults CheckView(const View& view) {
   Faults faults;
   CheckTotals(view.state, faults);
   view.state.gangs.ForEach([&](const Gang& gang) { CheckGang(view.state, gang, faults); });
-  CheckStandings(view, faults);
+  CheckShareUsage(view, faults);
   view.scheduler.pools.ForEach([&](const auto& pool) {
     std::set<JobId> holders;
     for (const PoolSnapshot::Reservation& reserved : pool->reservations) {

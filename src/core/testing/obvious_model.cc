@@ -123,8 +123,8 @@ int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
   return room.Count({job.needs().resources, job.needs().MemoryOn(node.capacity())});
 }
 
-// Whether the job is kept waiting by a rate limit, by its own claim, or by a quota that is partly
-// taken by claims or reserved for other jobs.
+// Whether the job is kept waiting by a rate limit, by its own claim, or by a quota that may be
+// partly taken by claims or grants, or is reserved for another job.
 bool ObviousModel::IsHeldBack(const Job& job, const std::string& pool) const {
   bool held_back = false;
   bool soft_state = false;

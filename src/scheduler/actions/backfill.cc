@@ -13,8 +13,8 @@ std::vector<std::pair<JobOrderKey, LaneHead>> FindOpenLanes(const Pool& pool, co
                                                             bool by_length) {
   std::vector<std::pair<JobOrderKey, LaneHead>> lanes;
   for (PoolShape* pool_shape : pool.fit_cache.open()) {
-    const auto lane = pool_shape->known->lanes.find(tenant.id);
-    if (lane == pool_shape->known->lanes.end() || lane->second->ranks.empty()) continue;
+    const auto lane = pool_shape->shape_state->lanes.find(tenant.id);
+    if (lane == pool_shape->shape_state->lanes.end() || lane->second->keys.empty()) continue;
     lanes.emplace_back(OrderKeyOf(*lane->second, by_length),
                        LaneHead{lane->second.get(), pool_shape});
   }

@@ -37,10 +37,10 @@ bool ForEachIn(const Victims::Group& group, VictimOrder from, Visit visit) {
 
 // One search for the nodes and victims of all members, within one domain if the gang needs that. It
 // marks victims as terminating and places members on trial, and its destructor undoes both.
-class Attempt {
+class EvictionSearch {
  public:
-  Attempt(Cluster& cluster, const Preemptor& preemptor, const PlacementTerms& terms,
-          const Victims& victims, int64_t& visits)
+  EvictionSearch(Cluster& cluster, const Preemptor& preemptor, const PlacementTerms& terms,
+                 const Victims& victims, int64_t& visits)
       : cluster_(cluster),
         preemptor_(preemptor),
         pool_shape_(preemptor.pool_shape),
@@ -48,9 +48,9 @@ class Attempt {
         victims_(victims),
         visits_(visits),
         trial_(cluster, pool_shape_.shape->topology, /*at_once=*/false) {}
-  Attempt(const Attempt&) = delete;
-  Attempt& operator=(const Attempt&) = delete;
-  ~Attempt() {
+  EvictionSearch(const EvictionSearch&) = delete;
+  EvictionSearch& operator=(const EvictionSearch&) = delete;
+  ~EvictionSearch() {
     for (const Eviction& eviction : evictions_) Undo(eviction);
   }
 
@@ -67,7 +67,7 @@ class Attempt {
     }
     size_ = SizeOf(trial_.assignments());
     while (const QuotaViolation violation = RemainingViolation()) {
-      if (!EvictWithin(violation)) return false;
+      if (!EvictForQuota(violation)) return false;
     }
     Reprieve();
     plan.assignments = trial_.assignments();
@@ -185,7 +185,7 @@ class Attempt {
   }
 
   // Evicts one victim that counts against the violated quota. False if there is none.
-  bool EvictWithin(const QuotaViolation& violation) {
+  bool EvictForQuota(const QuotaViolation& violation) {
     if (!preemptor_.with_victims) return false;
     std::optional<Victim> best;
     for (const Victims::Group& group : victims_.GroupsUnder(*violation.share)) {
@@ -264,22 +264,22 @@ class Attempt {
 std::vector<std::string_view> FindDomains(Cluster& cluster, const Preemptor& preemptor,
                                           const Victims& victims) {
   const PoolShape& pool_shape = preemptor.pool_shape;
-  std::vector<std::string_view> samples;
+  std::vector<std::string_view> domains;
   const auto add = [&](const NodeState& node, JobId /*victim*/) {
     const auto domain = pool_shape.shape->topology.DomainOf(node.spec());
     if (domain && pool_shape.parts.front().filter->Has(node.id()) &&
-        std::ranges::find(samples, *domain) == samples.end())
-      samples.push_back(*domain);
-    return samples.size() < kChoices;
+        std::ranges::find(domains, *domain) == domains.end())
+      domains.push_back(*domain);
+    return domains.size() < kChoices;
   };
   if (preemptor.own != nullptr) add(*preemptor.own->nodes.front(), {});
   pool_shape.pool->indexes.terminating().Descend(
-      [&](NodeId node) { return add(cluster.node(node), {}) && samples.size() < kChoices / 2; });
-  if (!preemptor.with_victims) return samples;
+      [&](NodeId node) { return add(cluster.node(node), {}) && domains.size() < kChoices / 2; });
+  if (!preemptor.with_victims) return domains;
   for (const Victims::Group& group : victims.GroupsUnder(pool_shape.pool->root)) {
     if (!ForEachIn(group, {group.loss.tier}, add)) break;
   }
-  return samples;
+  return domains;
 }
 
 }  // namespace
@@ -297,12 +297,12 @@ bool FindVictims(Cluster& cluster, const Preemptor& preemptor, Time now, Plan& p
     return false;
 
   if (pool_shape.shape->topology.label.empty()) {
-    return Attempt(cluster, preemptor, terms, victims, visits).Run(std::nullopt, plan);
+    return EvictionSearch(cluster, preemptor, terms, victims, visits).Run(std::nullopt, plan);
   }
   return std::ranges::any_of(FindDomains(cluster, preemptor, victims), [&](std::string_view value) {
     const std::vector<NodeState*> domain = NodesInDomain(pool_shape, value);
     visits += static_cast<int64_t>(domain.size());
-    return Attempt(cluster, preemptor, terms, victims, visits).Run(domain, plan);
+    return EvictionSearch(cluster, preemptor, terms, victims, visits).Run(domain, plan);
   });
 }
 

@@ -199,7 +199,7 @@ std::vector<NodeState*> NodesInDomain(const PoolShape& pool_shape, std::string_v
 }
 
 bool IsCandidate(const NodeState& node, const PoolShape& pool_shape, const PoolShape::Part& part) {
-  const NodePreferences* preferences = pool_shape.known->preferences.get();
+  const NodePreferences* preferences = pool_shape.shape_state->preferences.get();
   return node.pool == pool_shape.pool && node.IsUsable() && !node.is_trial_full &&
          part.filter->Has(node.id()) &&
          (preferences == nullptr || !std::ranges::binary_search(preferences->avoided, node.id()));
@@ -208,7 +208,7 @@ bool IsCandidate(const NodeState& node, const PoolShape& pool_shape, const PoolS
 std::optional<Assignment> FindNode(Cluster& cluster, const PoolShape& pool_shape,
                                    const PoolShape::Part& part, const PlacementTerms& terms,
                                    std::optional<std::span<NodeState* const>> among) {
-  if (const NodePreferences* preferences = pool_shape.known->preferences.get()) {
+  if (const NodePreferences* preferences = pool_shape.shape_state->preferences.get()) {
     std::vector<NodeState*> preferred;
     preferred.reserve(preferences->preferred.size());
     for (const NodeId node : preferences->preferred) preferred.push_back(&cluster.node(node));

@@ -46,11 +46,11 @@ bool HasBetterSibling(const NodeState& node, const PoolShape& pool_shape,
                       const PoolShape::Part& part, MembersOn members_on) {
   if (node.machine == nullptr || pool_shape.shape->members == 1) return false;
   const Topology& topology = pool_shape.shape->topology;
-  const auto rank = [&](const NodeState& one) { return std::pair(members_on(one), one.id()); };
+  const auto merit = [&](const NodeState& one) { return std::pair(members_on(one), one.id()); };
   return std::ranges::any_of(node.Siblings(), [&](const NodeState* other) {
     return IsCandidate(*other, pool_shape, part) &&
            topology.DomainOf(other->spec()) == topology.DomainOf(node.spec()) &&
-           rank(*other) > rank(node);
+           merit(*other) > merit(node);
   });
 }
 

@@ -43,17 +43,17 @@ bool HasGpus(const NodeState& node) {
 }
 
 // Works out what one demand could be offered on each node.
-class Search {
+class OfferSearch {
  public:
-  Search(const ShareNode& account, const PoolShape& pool_shape, bool to_share, Time now)
+  OfferSearch(const ShareNode& account, const PoolShape& pool_shape, bool limit_to_share, Time now)
       : account_(account),
         pool_shape_(pool_shape),
-        state_(*pool_shape.known->offer_state),
+        state_(*pool_shape.shape_state->offer_state),
         least_(pool_shape.shape->total),
         terms_(PlacementTerms::Of(*pool_shape.shape, now, nullptr)),
         victims_(account, pool_shape, terms_, /*protected_fraction=*/1, now),
-        to_share_(to_share) {
-    if (!to_share) return;
+        limit_to_share_(limit_to_share) {
+    if (!limit_to_share) return;
     Resources unused = account.pool->capacity;
     Transform(unused, [&](std::string_view name, int64_t all) {
       const int64_t fair = std::llround(account.fair * static_cast<double>(all));
@@ -61,7 +61,7 @@ class Search {
     });
     // Only whole GPUs are offered. Round up, or a share of half a GPU would never get one.
     unused.gpu_millis += kWholeGpu - 1;
-    if (least_.FitsIn(unused)) unused_ = std::move(unused);
+    if (least_.FitsIn(unused)) unused_share_ = std::move(unused);
   }
 
   // An offer of what is free on the node, or failing that, one that displaces other offers.
@@ -69,27 +69,28 @@ class Search {
     if (!IsCandidate(node, pool_shape_, pool_shape_.parts.front()) ||
         (HasGpus(node) && !state_.terms.takes_gpu_nodes))
       return std::nullopt;
-    if (auto offer = Size(node, {})) return offer;
+    if (auto offer = MakeOffer(node, {})) return offer;
     if (node.grants == 0 || node.reserved != nullptr) return std::nullopt;
     std::vector<Victim> displaced;
     for (const Tenancy& tenancy : node.tenancies) {
       if (tenancy.offer == nullptr || tenancy.offer->taker == state_.terms.taker) continue;
-      if (tenancy.offer->yields ? state_.terms.yields : !HasBetterClaim(tenancy)) continue;
+      if (tenancy.offer->yields ? state_.terms.yields : !MayDisplaceForFairShare(tenancy)) continue;
       if (const auto victim = victims_.Consider(node, tenancy, displaced))
         displaced.push_back(*victim);
     }
-    return displaced.empty() ? std::nullopt : Size(node, displaced);
+    return displaced.empty() ? std::nullopt : MakeOffer(node, displaced);
   }
 
  private:
-  bool HasBetterClaim(const Tenancy& other) const {
-    if (other.id.number > state_.woke_after) return false;
-    return !to_share_ || (unused_ && IsAboveProtectedShare(other.account->DominantShare(),
-                                                           other.account->fair, 1));
+  bool MayDisplaceForFairShare(const Tenancy& other) const {
+    if (other.id.number > state_.last_displaceable) return false;
+    return !limit_to_share_ ||
+           (unused_share_ &&
+            IsAboveProtectedShare(other.account->DominantShare(), other.account->fair, 1));
   }
 
   // The offer that the node allows once `displaced` are gone, if it is worth making.
-  std::optional<Offer> Size(NodeState& node, std::span<const Victim> displaced) const {
+  std::optional<Offer> MakeOffer(NodeState& node, std::span<const Victim> displaced) const {
     if (displaced.empty() && node.Unreserved().amounts.cpu_millis < least_.cpu_millis &&
         node.spec().reserved().empty())
       return std::nullopt;
@@ -102,16 +103,17 @@ class Search {
     Resources allowed = available.amounts;
     allowed.gpu_millis = std::ranges::count(available.gpus, kWholeGpu) * kWholeGpu;
     Transform(allowed,
-              [&](std::string_view name, int64_t amount) { return Allowed(name, amount); });
+              [&](std::string_view name, int64_t amount) { return LimitByQuotas(name, amount); });
     Resources cut = allowed;
-    if (unused_)
+    if (unused_share_)
       Transform(cut, [&](std::string_view name, int64_t amount) {
-        return std::min(amount, unused_->Amount(name));
+        return std::min(amount, unused_share_->Amount(name));
       });
 
     offer.size.reserved = ReservedLeft(node, offer.displaced);
     // A framework that has declined the offer as cut to its fair share may accept the whole.
-    if (!Fill(offer, cut) && (!displaced.empty() || !Fill(offer, allowed))) return std::nullopt;
+    if (!TrySize(offer, cut) && (!displaced.empty() || !TrySize(offer, allowed)))
+      return std::nullopt;
     offer.gpus = available.ChooseDevices(offer.size.shared.gpu_millis);
     offer.spare_cpu_millis = allowed.cpu_millis - offer.size.shared.cpu_millis;
     return offer;
@@ -119,7 +121,7 @@ class Search {
 
   // Sets the offer's shared resources. Returns whether the offer is then large enough, and has not
   // been declined.
-  bool Fill(Offer& offer, Resources shared) const {
+  bool TrySize(Offer& offer, Resources shared) const {
     shared.gpu_millis -= shared.gpu_millis % kWholeGpu;
     Resources total;
     for (const auto& [queue, amounts] : offer.size.reserved) total.Add(amounts);
@@ -132,7 +134,7 @@ class Search {
   }
 
   // As much of `amount` as the quotas of the account and its ancestors allow.
-  int64_t Allowed(std::string_view name, int64_t amount) const {
+  int64_t LimitByQuotas(std::string_view name, int64_t amount) const {
     for (const ShareNode* share = &account_; share != nullptr; share = share->parent) {
       for (const Quota& quota : share->quotas) {
         if (quota.resource == name && AppliesTo(quota, pool_shape_.shape->lead()))
@@ -178,16 +180,16 @@ class Search {
   const Resources& least_;
   PlacementTerms terms_;
   Victims victims_;
-  bool to_share_;
+  bool limit_to_share_;
   // The unused part of the account's fair share, if offers are cut down to that.
-  std::optional<Resources> unused_;
+  std::optional<Resources> unused_share_;
 };
 
 }  // namespace
 
-std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool to_share,
+std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool limit_to_share,
                                Time now) {
-  const Search search(account, pool_shape, to_share, now);
+  const OfferSearch search(account, pool_shape, limit_to_share, now);
   const std::span<NodeState* const> nodes =
       pool_shape.pool->indexes.FreedSince(pool_shape.failed_at)
           .value_or(pool_shape.parts.front().admitted->nodes);

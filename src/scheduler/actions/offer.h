@@ -18,7 +18,7 @@ struct OfferState {
   // The latest grant at the time when the demand was added, or last withdrew a decline. It may
   // displace only offers up to this one for fair share. It has already competed for the later ones,
   // and without this rule two demands could take an offer from each other for ever.
-  GrantId woke_after = 0;
+  GrantId last_displaceable = 0;
 };
 
 struct Offer {
@@ -33,7 +33,7 @@ struct Offer {
 // offer is cut down to the unused part of the account's fair share, and the pool's fair shares must
 // be up to date. If too little of that share is unused, the offer is not cut, because the accounts
 // that are further below their shares have been served first.
-std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool to_share,
+std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool limit_to_share,
                                Time now);
 
 // How much of an offer counts in its account's share, on a node with this capacity. Each resource

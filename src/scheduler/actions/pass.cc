@@ -134,7 +134,7 @@ void Pass::CompletePlan(const Candidate& job, bool is_claim, Plan& plan) {
   allocate_.NoteResourcesTaken();
   plan.account = &job.account;
   plan.lane = job.head.lane;
-  plan.rank = {job.key.id.number, job.key.id.index, job.key.priority};
+  plan.lane_key = {job.key.id.number, job.key.id.index, job.key.priority};
   plan.is_claim = is_claim;
   if (!is_claim) plan.victims.clear();
   plan.fair_share_exempt = false;

@@ -11,8 +11,9 @@
 
 namespace berth::scheduler {
 
-// One look at a pool. The jobs that hold reservations are tried first. Then the accounts take turns
-// in fair order, one job at a time, until none can start more. In its turn, an account tries to
+// One scheduling pass over a pool. The jobs that hold reservations are tried first. Then the
+// accounts are served in fair order, one job at a time, until none can start more. For each, the
+// pass tries to
 //
 //   1. allocate free resources to its head job,
 //   2. preempt for that job,
@@ -54,7 +55,7 @@ class Pass {
   AllocateAction allocate_;
   PreemptAction preempt_;
   std::vector<ShareNode*> holders_;  // The accounts whose reservations have yet to be tried.
-  std::optional<FairOrder> order_;  // Made after all reservations have been tried.
+  std::optional<FairOrder> order_;   // Made after all reservations have been tried.
   bool served_ = false;              // The last plan was for the current account.
 };
 

@@ -27,7 +27,7 @@ struct Candidate {
 struct Plan {
   ShareNode* account = nullptr;
   Lane* lane = nullptr;
-  Rank rank;
+  LaneKey lane_key;
   std::vector<Assignment> assignments;  // One for each member, in the order of the shape's parts.
   // The job does not start now, but once `victims` and the runs that are terminating have gone.
   bool is_claim = false;

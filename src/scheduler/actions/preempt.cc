@@ -19,7 +19,7 @@ constexpr int64_t kVisitsPerSearch = 4;
 // Whether the job has yet to be tried in another pool, where it may fit without preempting.
 bool IsDueInOtherPool(const PoolShape& pool_shape) {
   return !pool_shape.may_fit &&
-         std::ranges::any_of(pool_shape.known->in_pools, [](const auto& other) {
+         std::ranges::any_of(pool_shape.shape_state->in_pools, [](const auto& other) {
            return other->may_fit && other->pool->dirty;
          });
 }

@@ -27,16 +27,16 @@ struct Opening {
 
 // A possible reservation: when the job could start, the sum of Opening::lacking, and what to
 // reserve on each node.
-struct Outline {
+struct ReservationPlan {
   Time time = Time::min();
   double lacking = 0;
   absl::btree_map<NodeId, Available> needs;
 };
 
 // Compares nodes for one reservation. It changes nothing.
-class Planner {
+class ReservationPlanner {
  public:
-  Planner(Cluster& cluster, const Reservation& reservation, Time now)
+  ReservationPlanner(Cluster& cluster, const Reservation& reservation, Time now)
       : cluster_(cluster),
         reservation_(reservation),
         pool_shape_(*reservation.head.pool_shape),
@@ -48,10 +48,10 @@ class Planner {
   std::vector<NodeState*> Sample(std::span<NodeState* const> freed) const {
     std::vector<NodeState*> nodes(reservation_.nodes);
     nodes.insert(nodes.end(), freed.begin(), freed.end());
-    const int64_t wanted = kLeastSample + 2 * shape_.members * Copies();
+    const int64_t wanted = kLeastSample + 2 * shape_.members * NodeSets();
     int64_t left = 0;
     const auto take = [&](NodeState& node) {
-      if (IsCandidate(node, pool_shape_, pool_shape_.parts.front()) && IsAvailable(node)) {
+      if (IsCandidate(node, pool_shape_, pool_shape_.parts.front()) && IsReservable(node)) {
         nodes.push_back(&node);
         --left;
       }
@@ -80,16 +80,16 @@ class Planner {
   }
 
   // The plan that starts soonest on these nodes, within one domain. Nothing if they are too few.
-  std::optional<Outline> Plan(std::vector<NodeState*> nodes) const {
-    std::erase_if(nodes, [&](const NodeState* node) { return !IsAvailable(*node); });
+  std::optional<ReservationPlan> Plan(std::vector<NodeState*> nodes) const {
+    std::erase_if(nodes, [&](const NodeState* node) { return !IsReservable(*node); });
     std::ranges::sort(nodes, {}, &NodeState::id);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-    std::optional<Outline> best;
+    std::optional<ReservationPlan> best;
     for (const auto& domain : Domains<NodeState>(nodes, shape_.topology)) {
-      std::optional<Outline> outline = PlanAmong(domain.nodes);
-      if (outline && (!best || std::tie(outline->time, outline->lacking) <
-                                   std::tie(best->time, best->lacking))) {
-        best = std::move(outline);
+      std::optional<ReservationPlan> plan = PlanAmong(domain.nodes);
+      if (plan &&
+          (!best || std::tie(plan->time, plan->lacking) < std::tie(best->time, best->lacking))) {
+        best = std::move(plan);
       }
     }
     return best;
@@ -97,17 +97,17 @@ class Planner {
 
  private:
   // How many sets of nodes to reserve if the start time is unknown. See kWidenAfter.
-  int64_t Copies() const { return 1 + (now_ - reservation_.made) / kWidenAfter; }
+  int64_t NodeSets() const { return 1 + (now_ - reservation_.made) / kWidenAfter; }
 
   // Whether no other job has a reservation on the node's machine.
-  bool IsAvailable(const NodeState& node) const {
+  bool IsReservable(const NodeState& node) const {
     return std::ranges::none_of(node.Siblings(), [&](const NodeState* sibling) {
       return sibling->reservation != nullptr && sibling->reservation != &reservation_;
     });
   }
 
-  std::optional<Outline> PlanAmong(std::span<NodeState* const> nodes) const {
-    Outline outline;
+  std::optional<ReservationPlan> PlanAmong(std::span<NodeState* const> nodes) const {
+    ReservationPlan plan;
     std::vector<Opening> openings;
     for (const PoolShape::Part& part : pool_shape_.parts) {
       const auto members_when_empty = [&](const NodeState& node) {
@@ -117,26 +117,25 @@ class Planner {
       for (const NodeState* node : nodes) {
         if (IsCandidate(*node, pool_shape_, part) &&
             !HasBetterSibling(*node, pool_shape_, part, members_when_empty))
-          AddOpenings(*node, part, outline, openings);
+          AddOpenings(*node, part, plan, openings);
       }
-      if (!Choose(part, openings, outline)) return std::nullopt;
+      if (!Choose(part, openings, plan)) return std::nullopt;
     }
-    return outline;
+    return plan;
   }
 
-  void AddOpenings(const NodeState& node, const PoolShape::Part& part, const Outline& outline,
+  void AddOpenings(const NodeState& node, const PoolShape::Part& part, const ReservationPlan& plan,
                    std::vector<Opening>& openings) const {
     const auto has_other_members = [&](const NodeState* sibling) {
-      return sibling != &node && outline.needs.contains(sibling->id());
+      return sibling != &node && plan.needs.contains(sibling->id());
     };
     if (std::ranges::any_of(node.Siblings(), has_other_members)) return;
-    const auto planned = outline.needs.find(node.id());
-    const FitForecast forecast(
-        shape_, *part.needs, node,
-        {.now = now_,
-         .with_reserved = true,
-         .most = part.count,
-         .taken = planned != outline.needs.end() ? &planned->second : nullptr});
+    const auto planned = plan.needs.find(node.id());
+    const FitForecast forecast(shape_, *part.needs, node,
+                               {.now = now_,
+                                .with_reserved = true,
+                                .most = part.count,
+                                .taken = planned != plan.needs.end() ? &planned->second : nullptr});
     const bool is_new = node.reserved == nullptr;
     for (const auto& [time, members] : forecast.openings)
       openings.push_back({time, 0, is_new, node.id(), members});
@@ -156,18 +155,19 @@ class Planner {
   }
 
   // Adds nodes for all members of the part to the plan. False if the openings are too few.
-  bool Choose(const PoolShape::Part& part, std::vector<Opening>& openings, Outline& outline) const {
+  bool Choose(const PoolShape::Part& part, std::vector<Opening>& openings,
+              ReservationPlan& plan) const {
     std::ranges::sort(openings);
     auto last = openings.begin();
     for (int64_t members = 0;; ++last) {
       if (last == openings.end()) return false;
       members += last->members;
-      outline.lacking += last->lacking;
+      plan.lacking += last->lacking;
       if (members >= part.count) break;
     }
     const Time time = last->time;
-    outline.time = std::max(outline.time, time);
-    int64_t left = part.count * Copies();
+    plan.time = std::max(plan.time, time);
+    int64_t left = part.count * NodeSets();
     if (time != Time::max()) {
       // Of the openings up to that time, take the latest. Resources that come free earlier then
       // stay available to other jobs.
@@ -181,7 +181,7 @@ class Planner {
       left -= opening->members;
     }
     for (const auto& [node, count] : members) {
-      AddNeed(cluster_.node(node), *part.needs, count, time, outline.needs[node]);
+      AddNeed(cluster_.node(node), *part.needs, count, time, plan.needs[node]);
     }
     return true;
   }
@@ -220,21 +220,21 @@ class Planner {
 
 bool PlanReservation(Cluster& cluster, Reservation& reservation, std::span<NodeState* const> freed,
                      Time now) {
-  const Planner planner(cluster, reservation, now);
+  const ReservationPlanner planner(cluster, reservation, now);
   // A sample cannot show which domain is best, so the first plan for a gang with a topology label
   // looks at all nodes.
   const bool sample =
       !reservation.nodes.empty() || reservation.head.pool_shape->shape->topology.label.empty();
-  std::optional<Outline> outline = sample ? planner.Plan(planner.Sample(freed)) : std::nullopt;
-  if (!outline) outline = planner.Plan(planner.All());
-  if (!outline) return false;
+  std::optional<ReservationPlan> plan = sample ? planner.Plan(planner.Sample(freed)) : std::nullopt;
+  if (!plan) plan = planner.Plan(planner.All());
+  if (!plan) return false;
 
   for (NodeState* node : std::exchange(reservation.nodes, {})) {
-    if (!outline->needs.contains(node->id())) cluster.Unreserve(*node);
+    if (!plan->needs.contains(node->id())) cluster.Unreserve(*node);
   }
-  reservation.start = outline->time;
-  reservation.end = reservation.head.pool_shape->shape->EndIfStarted(outline->time);
-  for (auto& [id, needed] : outline->needs) {
+  reservation.start = plan->time;
+  reservation.end = reservation.head.pool_shape->shape->EndIfStarted(plan->time);
+  for (auto& [id, needed] : plan->needs) {
     reservation.nodes.push_back(&cluster.node(id));
     cluster.Reserve(cluster.node(id), reservation, std::move(needed));
   }

@@ -48,7 +48,7 @@ bool CanEverStart(const ShareNode& account, PoolShape& pool_shape) {
   const Shape& shape = *pool_shape.shape;
   if (shape.takes_offers) return false;
   const uint64_t version = pool_shape.pool->config_version;
-  if (std::exchange(pool_shape.fits_when_empty_in, version) != version) {
+  if (std::exchange(pool_shape.fits_when_empty_version, version) != version) {
     DomainCounter counter(shape);
     pool_shape.fits_when_empty =
         std::ranges::any_of(pool_shape.parts, [&](const PoolShape::Part& part) {

@@ -32,7 +32,7 @@ double ShareWithout(const ShareNode& share, std::span<const Victim> chosen) {
 }
 
 // Adds to `available` (1), or takes out again (-1), what the victim holds on the node's machine.
-void Free(const Victim& victim, const NodeState& node, int sign, Available& available) {
+void CountFreed(const Victim& victim, const NodeState& node, int sign, Available& available) {
   const Tenancy& one = victim.tenancy;
   if (one.gang == nullptr) return available.Add(one.request(), one.gpus, sign);
   for (const NodeState* sibling : node.Siblings()) {
@@ -80,13 +80,13 @@ bool MayHaveVictims(const ShareNode& account, int32_t urgency, const Shape* shap
   if (least != urgency || account.pool->victim_urgencies.empty()) return least < urgency;
   for (const ShareNode* share = &account; share->parent != nullptr; share = share->parent) {
     const ShareNode& parent = *share->parent;
-    const double exposed =
+    const double unprotected_level =
         parent.victims.unprotected.empty() ? 0 : parent.victims.unprotected.front().first;
-    if (parent.victims.granted_level == 0 && exposed == 0) continue;
+    if (parent.victims.granted_level == 0 && unprotected_level == 0) continue;
     const double level = share->Level();
     if (parent.victims.granted_level > level * kRounding) return true;
-    if (exposed > level * kTolerance &&
-        (shape == nullptr || exposed > share->LevelWith(shape->total) * kRounding)) {
+    if (unprotected_level > level * kTolerance &&
+        (shape == nullptr || unprotected_level > share->LevelWith(shape->total) * kRounding)) {
       return true;
     }
   }
@@ -98,8 +98,8 @@ Victims::Victims(const ShareNode& account, const PoolShape& pool_shape, const Pl
     : account_(account),
       pool_shape_(pool_shape),
       shape_(*pool_shape.shape),
-      size_(pool_shape.most),
-      is_demand_(pool_shape.known->preferences != nullptr),
+      max_size_(pool_shape.most),
+      is_demand_(pool_shape.shape_state->preferences != nullptr),
       terms_(terms),
       protected_fraction_(protected_fraction),
       now_(now) {}
@@ -111,8 +111,8 @@ Victims::Victims(const ShareNode& account, const PoolShape& pool_shape, const Pl
 // - the preemptor's level, with the new job, stays below the victim's present level, and
 // - the victim's level is over kTolerance times the preemptor's present level.
 // A grant has no work to lose, so only the second condition applies to it.
-bool Victims::IsFair(const ShareNode& account, bool is_grant,
-                     std::span<const Victim> chosen) const {
+bool Victims::FairShareAllows(const ShareNode& account, bool is_grant,
+                              std::span<const Victim> chosen) const {
   if (account.pool != account_.pool || &account == &account_) return false;
   const ShareNode* ours = &account_;
   const ShareNode* theirs = &account;
@@ -128,7 +128,7 @@ bool Victims::IsFair(const ShareNode& account, bool is_grant,
     if (is_grant && !is_demand_ && !shape_.lead().preemptible) {
       return level > ours->Level() * kRounding;
     }
-    return level > ours->LevelWith(size_) * kRounding &&
+    return level > ours->LevelWith(max_size_) * kRounding &&
            (is_grant || level > ours->Level() * kTolerance);
   }
 }
@@ -146,7 +146,7 @@ std::optional<Victim> Victims::Consider(NodeState& node, const Tenancy& tenancy,
   } else if (needs.urgency < terms_.urgency) {
     cause = stored::PREEMPTION_KIND_URGENCY;
   } else if (needs.urgency > terms_.urgency || tenancy.fair_share_exempt ||
-             !IsFair(*tenancy.account, is_grant, chosen)) {
+             !FairShareAllows(*tenancy.account, is_grant, chosen)) {
     return std::nullopt;
   }
   Victim victim{&node, tenancy, cause};
@@ -185,9 +185,9 @@ std::optional<std::vector<Victim>> Victims::On(NodeState& node, const PoolShape:
   // One large victim may lose less than several small ones that sort before it. Fair share may also
   // allow the one where it does not allow them all.
   const auto single = std::ranges::find_if(all, [&](const Victim& victim) {
-    Free(victim, node, 1, available);
+    CountFreed(victim, node, 1, available);
     const bool enough = available.Fits(request);
-    Free(victim, node, -1, available);
+    CountFreed(victim, node, -1, available);
     return enough;
   });
 
@@ -197,15 +197,15 @@ std::optional<std::vector<Victim>> Victims::On(NodeState& node, const PoolShape:
     if (!Helps(next->tenancy, request, available)) continue;
     if (!chosen.empty() && !Consider(*next->node, next->tenancy, chosen)) continue;
     chosen.push_back(*next);
-    Free(*next, node, 1, available);
+    CountFreed(*next, node, 1, available);
   }
   const bool enough = available.Fits(request);
   for (size_t at = chosen.size(); enough && at-- > 0;) {
-    Free(chosen[at], node, -1, available);
+    CountFreed(chosen[at], node, -1, available);
     if (available.Fits(request)) {
       chosen.erase(chosen.begin() + at);
     } else {
-      Free(chosen[at], node, 1, available);
+      CountFreed(chosen[at], node, 1, available);
     }
   }
   if (single != all.end() && (!enough || single->loss <= LossOf(chosen)))
@@ -232,7 +232,7 @@ void Victims::AddGroups(const ShareNode& share, std::vector<Group>& groups) cons
     const int64_t tier = next->first.tier;
     const bool is_grant = tier == VictimOrder::kGrantTier;
     if (tier > terms_.urgency) break;
-    if (tier < terms_.urgency || IsFair(share, /*is_grant=*/false, {})) {
+    if (tier < terms_.urgency || FairShareAllows(share, /*is_grant=*/false, {})) {
       groups.push_back({&share, {tier, is_grant ? 0 : SlackOf(share)}, next->first.id});
     }
     next = share.victims.in_order.lower_bound({tier + 1});

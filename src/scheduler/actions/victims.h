@@ -15,7 +15,7 @@ struct Victim {
   struct Loss {
     int64_t tier = VictimOrder::kGrantTier;  // Its urgency. Grants and borrowers are below any.
     double slack = 0;  // Its account's fair share over its share, and at most 1.
-    double work = 0;  // Its dominant share, times the seconds of work that it would lose.
+    double work = 0;   // Its dominant share, times the seconds of work that it would lose.
 
     // Combines the losses of several victims: the highest tier and slack, and the sum of the work.
     void Add(const Loss& other);
@@ -64,13 +64,14 @@ class Victims {
   std::vector<Group> GroupsUnder(const ShareNode& share) const;
 
  private:
-  bool IsFair(const ShareNode& account, bool is_grant, std::span<const Victim> chosen) const;
+  bool FairShareAllows(const ShareNode& account, bool is_grant,
+                       std::span<const Victim> chosen) const;
   void AddGroups(const ShareNode& share, std::vector<Group>& groups) const;
 
   const ShareNode& account_;
   const PoolShape& pool_shape_;
   const Shape& shape_;
-  const Resources& size_;  // The most that the preemptor can get.
+  const Resources& max_size_;  // The most that the preemptor can get.
   bool is_demand_;
   const PlacementTerms& terms_;
   double protected_fraction_;

@@ -18,7 +18,7 @@ ShareNode& AccountOf(const Lane& lane, const PoolShape& pool_shape) {
 // once a job with a limit waits.
 void List(Lane& lane, PoolShape& pool_shape) {
   ShareNode& account = AccountOf(lane, pool_shape);
-  const bool timed = lane.known->shape.time_limit > Duration();
+  const bool timed = lane.shape_state->shape.time_limit > Duration();
   if (timed && account.waiting.by_length.empty()) {
     for (const auto& [key, other] : account.waiting.by_age) {
       account.waiting.by_length.emplace(OrderKeyOf(*other.lane, /*by_length=*/true), other);
@@ -59,22 +59,22 @@ std::optional<MemoryRange> MemoryOn(const Requirements& needs, const NodeFilter:
 }
 
 // Null if the pool lacks the floating resources, or has no node that could hold some member.
-std::unique_ptr<PoolShape> MakePoolShape(Pool& pool, ShapeState& known) {
-  if (!known.shape.floating.FitsIn(pool.floating)) return nullptr;
+std::unique_ptr<PoolShape> MakePoolShape(Pool& pool, ShapeState& shape_state) {
+  if (!shape_state.shape.floating.FitsIn(pool.floating)) return nullptr;
   auto pool_shape = std::make_unique<PoolShape>();
-  pool_shape->shape = &known.shape;
-  pool_shape->least = pool_shape->most = known.shape.total;
-  pool_shape->known = &known;
+  pool_shape->shape = &shape_state.shape;
+  pool_shape->least = pool_shape->most = shape_state.shape.total;
+  pool_shape->shape_state = &shape_state;
   pool_shape->pool = &pool;
-  for (size_t at = 0; at < known.filters.size(); ++at) {
-    const auto& [needs, count] = known.shape.parts[at];
-    NodeFilter& filter = *known.filters[at];
+  for (size_t at = 0; at < shape_state.filters.size(); ++at) {
+    const auto& [needs, count] = shape_state.shape.parts[at];
+    NodeFilter& filter = *shape_state.filters[at];
     const auto nodes = filter.pools().find(pool.name);
     if (nodes == filter.pools().end()) return nullptr;
     // A node can be offered even if all of it is set aside for queues, so its size is not checked.
-    const auto memory = known.shape.takes_offers ? MemoryRange{needs->resources.memory_bytes,
-                                                               needs->resources.memory_bytes}
-                                                 : MemoryOn(*needs, nodes->second);
+    const auto memory = shape_state.shape.takes_offers ? MemoryRange{needs->resources.memory_bytes,
+                                                                     needs->resources.memory_bytes}
+                                                       : MemoryOn(*needs, nodes->second);
     if (!memory) return nullptr;
     // Capped, because a gang may name far more members than such nodes could hold.
     const auto extra = [named = needs->resources.memory_bytes, members = count](int64_t each) {
@@ -87,74 +87,75 @@ std::unique_ptr<PoolShape> MakePoolShape(Pool& pool, ShapeState& known) {
   return pool_shape;
 }
 
-uint64_t VersionOf(const ShapeState& known) {
+uint64_t VersionOf(const ShapeState& shape_state) {
   uint64_t version = 0;
-  for (const auto& filter : known.filters) version += filter->version();
+  for (const auto& filter : shape_state.filters) version += filter->version();
   return version;
 }
 
 }  // namespace
 
 JobOrderKey OrderKeyOf(const Lane& lane, bool by_length) {
-  const Shape& shape = lane.known->shape;
-  const Rank& first = *lane.ranks.begin();
+  const Shape& shape = lane.shape_state->shape;
+  const LaneKey& first = *lane.keys.begin();
   const Duration length = shape.time_limit > Duration() ? shape.time_limit : Duration::max();
   return {shape.lead().urgency, first.priority, by_length ? length : Duration(), first.id()};
 }
 
 Lane& Backlog::LaneFor(const Template& shared) {
-  const auto known = shapes_.find(shared.needs->key);
-  if (known == shapes_.end()) return LaneFor(shared, Shape::Of(shared.needs), shared.needs->key);
-  return LaneFor(shared, known->second->shape, known->first);
+  const auto found = shapes_.find(shared.needs->key);
+  if (found == shapes_.end()) return LaneFor(shared, Shape::Of(shared.needs), shared.needs->key);
+  return LaneFor(shared, found->second->shape, found->first);
 }
 
 Lane& Backlog::LaneFor(const Template& shared, const Shape& shape, const std::string& key,
                        std::unique_ptr<NodePreferences> preferences) {
-  std::unique_ptr<ShapeState>& known = shapes_[key];
-  if (known == nullptr) {
-    known = std::make_unique<ShapeState>();
-    known->shape = shape;
-    known->preferences = std::move(preferences);
-    known->key = key;
+  std::unique_ptr<ShapeState>& shape_state = shapes_[key];
+  if (shape_state == nullptr) {
+    shape_state = std::make_unique<ShapeState>();
+    shape_state->shape = shape;
+    shape_state->preferences = std::move(preferences);
+    shape_state->key = key;
     for (const Shape::Part& part : shape.parts) {
-      known->filters.push_back(cluster_.filters().For(part.needs));
+      shape_state->filters.push_back(cluster_.filters().For(part.needs));
     }
-    FindPools(*known);
+    FindPools(*shape_state);
   }
   Tenant& tenant = cluster_.tenants().TenantOf(shared);
-  std::unique_ptr<Lane>& lane = known->lanes[tenant.id];
-  if (lane == nullptr) lane = std::make_unique<Lane>(Lane{.known = known.get(), .tenant = &tenant});
+  std::unique_ptr<Lane>& lane = shape_state->lanes[tenant.id];
+  if (lane == nullptr)
+    lane = std::make_unique<Lane>(Lane{.shape_state = shape_state.get(), .tenant = &tenant});
   return *lane;
 }
 
-void Backlog::Add(Lane& lane, Rank rank, int64_t count) {
-  const bool is_first = lane.ranks.empty() || rank < *lane.ranks.begin();
-  if (is_first && !lane.ranks.empty()) {
-    for (const auto& pool_shape : lane.known->in_pools) Unlist(lane, *pool_shape);
+void Backlog::Add(Lane& lane, LaneKey lane_key, int64_t count) {
+  const bool is_first = lane.keys.empty() || lane_key < *lane.keys.begin();
+  if (is_first && !lane.keys.empty()) {
+    for (const auto& pool_shape : lane.shape_state->in_pools) Unlist(lane, *pool_shape);
   }
-  lane.ranks.insert(lane.ranks.end(), rank);
+  lane.keys.insert(lane.keys.end(), lane_key);
   lane.count += count;
-  for (const auto& pool_shape : lane.known->in_pools) {
+  for (const auto& pool_shape : lane.shape_state->in_pools) {
     if (is_first) List(lane, *pool_shape);
-    AddPending(AccountOf(lane, *pool_shape), lane.known->shape, count);
+    AddPending(AccountOf(lane, *pool_shape), lane.shape_state->shape, count);
     pool_shape->pool->MarkDirty();
   }
 }
 
-void Backlog::Remove(Lane& lane, Rank rank, int64_t count) {
+void Backlog::Remove(Lane& lane, LaneKey lane_key, int64_t count) {
   lane.count -= count;
-  const bool leaves = lane.known->preferences == nullptr || lane.count == 0;
-  const bool was_first = leaves && lane.ranks.begin()->id() == rank.id();
-  for (const auto& pool_shape : lane.known->in_pools) {
+  const bool leaves = lane.shape_state->preferences == nullptr || lane.count == 0;
+  const bool was_first = leaves && lane.keys.begin()->id() == lane_key.id();
+  for (const auto& pool_shape : lane.shape_state->in_pools) {
     ShareNode& account = AccountOf(lane, *pool_shape);
     if (was_first) Unlist(lane, *pool_shape);
-    ReleaseReservations(account, rank.id());
-    AddPending(account, lane.known->shape, -count);
+    ReleaseReservations(account, lane_key.id());
+    AddPending(account, lane.shape_state->shape, -count);
     pool_shape->pool->MarkDirty();
   }
-  if (leaves) lane.ranks.erase(rank);
-  if (was_first && !lane.ranks.empty()) {
-    for (const auto& pool_shape : lane.known->in_pools) List(lane, *pool_shape);
+  if (leaves) lane.keys.erase(lane_key);
+  if (was_first && !lane.keys.empty()) {
+    for (const auto& pool_shape : lane.shape_state->in_pools) List(lane, *pool_shape);
   }
   NoteIfUnused(lane);
 }
@@ -173,61 +174,63 @@ void Backlog::Unpin(Lane& lane) {
 }
 
 void Backlog::NoteIfUnused(Lane& lane) {
-  if (lane.ranks.empty() && !std::exchange(lane.to_sweep, true)) unused_.push_back(&lane);
+  if (lane.keys.empty() && !std::exchange(lane.to_sweep, true)) unused_.push_back(&lane);
 }
 
 void Backlog::Sweep() {
   for (Lane* lane : unused_) {
     lane->to_sweep = false;
-    if (!lane->ranks.empty() || lane->pins > 0) continue;
-    ShapeState& known = *lane->known;
-    known.lanes.erase(lane->tenant->id);
-    if (!known.lanes.empty()) continue;
-    for (const auto& pool_shape : known.in_pools) pool_shape->pool->fit_cache.Remove(*pool_shape);
-    shapes_.erase(shapes_.find(known.key));
+    if (!lane->keys.empty() || lane->pins > 0) continue;
+    ShapeState& shape_state = *lane->shape_state;
+    shape_state.lanes.erase(lane->tenant->id);
+    if (!shape_state.lanes.empty()) continue;
+    for (const auto& pool_shape : shape_state.in_pools)
+      pool_shape->pool->fit_cache.Remove(*pool_shape);
+    shapes_.erase(shapes_.find(shape_state.key));
   }
   unused_.clear();
 }
 
-void Backlog::FindPools(ShapeState& known) {
-  known.filters_version = VersionOf(known);
+void Backlog::FindPools(ShapeState& shape_state) {
+  shape_state.filters_version = VersionOf(shape_state);
   for (auto& [name, pool] : cluster_.pools()) {
-    auto pool_shape = MakePoolShape(pool, known);
+    auto pool_shape = MakePoolShape(pool, shape_state);
     if (pool_shape == nullptr) continue;
     pool.fit_cache.Add(*pool_shape);
-    known.in_pools.push_back(std::move(pool_shape));
+    shape_state.in_pools.push_back(std::move(pool_shape));
   }
 }
 
-void Backlog::Reassign() {
+void Backlog::UpdatePools() {
   std::vector<ShapeState*> stale;
-  for (const auto& [key, known] : shapes_) {
-    if (known->filters_version != VersionOf(*known)) stale.push_back(known.get());
+  for (const auto& [key, shape_state] : shapes_) {
+    if (shape_state->filters_version != VersionOf(*shape_state)) stale.push_back(shape_state.get());
   }
   std::ranges::sort(stale, {}, &ShapeState::key);
-  for (ShapeState* known : stale) {
+  for (ShapeState* shape_state : stale) {
     const auto for_each_account = [&](auto visit) {
-      for (const auto& [tenant, lane] : known->lanes) {
-        if (lane->ranks.empty()) continue;
-        for (const auto& pool_shape : known->in_pools) {
+      for (const auto& [tenant, lane] : shape_state->lanes) {
+        if (lane->keys.empty()) continue;
+        for (const auto& pool_shape : shape_state->in_pools) {
           visit(*lane, *pool_shape, AccountOf(*lane, *pool_shape));
         }
       }
     };
     for_each_account([&](Lane& lane, PoolShape& pool_shape, ShareNode& account) {
       Unlist(lane, pool_shape);
-      AddPending(account, known->shape, -lane.count);
+      AddPending(account, shape_state->shape, -lane.count);
       if (account.blocked.reservation != nullptr &&
           account.blocked.reservation->head.lane == &lane) {
         cluster_.Release(*account.blocked.reservation);
       }
     });
-    for (const auto& pool_shape : known->in_pools) pool_shape->pool->fit_cache.Remove(*pool_shape);
-    known->in_pools.clear();
-    FindPools(*known);
+    for (const auto& pool_shape : shape_state->in_pools)
+      pool_shape->pool->fit_cache.Remove(*pool_shape);
+    shape_state->in_pools.clear();
+    FindPools(*shape_state);
     for_each_account([&](Lane& lane, PoolShape& pool_shape, ShareNode& account) {
       List(lane, pool_shape);
-      AddPending(account, known->shape, lane.count);
+      AddPending(account, shape_state->shape, lane.count);
       pool_shape.pool->MarkDirty();
     });
   }

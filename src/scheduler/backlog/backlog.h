@@ -18,11 +18,11 @@ namespace berth::scheduler {
 
 // One entry of a lane: a job record, a gang or a demand. The least key goes first: the highest
 // priority, and then the oldest.
-struct Rank {
-  static Rank Of(const Job& job) { return {job.submission->number, job.index, job.priority()}; }
+struct LaneKey {
+  static LaneKey Of(const Job& job) { return {job.submission->number, job.index, job.priority()}; }
 
   JobId id() const { return {number, index}; }
-  bool operator<(const Rank& other) const {
+  bool operator<(const LaneKey& other) const {
     return std::tie(other.priority, number, index) < std::tie(priority, other.number, other.index);
   }
 
@@ -33,9 +33,9 @@ struct Rank {
 
 // The waiting work of one tenant that has one shape.
 struct Lane {
-  absl::btree_set<Rank> ranks;
+  absl::btree_set<LaneKey> keys;
   int64_t count = 0;  // Jobs, gangs or wanted grants. One key can stand for many, as for an array.
-  ShapeState* known = nullptr;
+  ShapeState* shape_state = nullptr;
   Tenant* tenant = nullptr;
   int32_t pins = 0;  // Claims and demands that point to the lane. Sweep keeps a pinned lane.
   bool to_sweep = false;
@@ -46,8 +46,8 @@ struct ShapeState {
   Shape shape;
   absl::InlinedVector<std::unique_ptr<PoolShape>, 1> in_pools;
   absl::btree_map<uint64_t, std::unique_ptr<Lane>> lanes;  // By Tenant::id.
-  std::unique_ptr<NodePreferences> preferences;  // Set only for a demand.
-  std::unique_ptr<OfferState> offer_state;  // Set only if it takes offers.
+  std::unique_ptr<NodePreferences> preferences;            // Set only for a demand.
+  std::unique_ptr<OfferState> offer_state;                 // Set only if it takes offers.
   std::string key;
   absl::InlinedVector<std::shared_ptr<NodeFilter>, 1> filters;  // For each part.
   // The sum of the filters' versions when `in_pools` was computed.
@@ -74,18 +74,18 @@ class Backlog {
 
   // Add or remove an entry that stands for `count` jobs. A demand can be removed in part, and keeps
   // its entry until its lane's count is 0. Remove also releases what was reserved for the entry.
-  void Add(Lane& lane, Rank rank, int64_t count);
-  void Remove(Lane& lane, Rank rank, int64_t count);
+  void Add(Lane& lane, LaneKey lane_key, int64_t count);
+  void Remove(Lane& lane, LaneKey lane_key, int64_t count);
   void Unpin(Lane& lane);
 
   // Destroys the lanes and shapes that are no longer used. Must not be called during a pass.
   void Sweep();
   // Works out again in which pools each shape could fit, after nodes have been added or changed.
   // Must not be called during a pass.
-  void Reassign();
+  void UpdatePools();
 
  private:
-  void FindPools(ShapeState& known);
+  void FindPools(ShapeState& shape_state);
   void NoteIfUnused(Lane& lane);
   void ReleaseReservations(ShareNode& account, JobId id);
 

@@ -24,7 +24,7 @@ bool IsOverQuota(const Tenancy& tenancy) {
 void Claims::Add(Claim claim, std::span<const Template* const> templates, Time now) {
   const auto kept = std::make_shared<Claim>(std::move(claim));
   ++kept->lane->pins;
-  backlog_.Remove(*kept->lane, kept->rank, 1);
+  backlog_.Remove(*kept->lane, kept->lane_key, 1);
   for (size_t at = 0; at < kept->members.size(); ++at) {
     const Assignment& assignment = kept->assignments[at];
     by_member_[kept->members[at]] = kept;
@@ -52,7 +52,7 @@ void Claims::Drop(JobId member) {
   if (of_lane->second.empty()) by_lane_.erase(of_lane);
   to_check_.erase(claim->members.front());
   awaiting_quota_.erase(claim->members.front());
-  backlog_.Add(*claim->lane, claim->rank, 1);
+  backlog_.Add(*claim->lane, claim->lane_key, 1);
   backlog_.Unpin(*claim->lane);
 }
 
@@ -87,7 +87,7 @@ const Claim* Claims::FindMovable(Pool& pool, int32_t urgency, Time now,
   // The claims of a lane have the same shape and tenant, so only the first needs to be tried.
   std::vector<std::pair<JobId, PoolShape*>> candidates;
   for (const auto& [lane, firsts] : by_lane_) {
-    for (const auto& pool_shape : lane->known->in_pools) {
+    for (const auto& pool_shape : lane->shape_state->in_pools) {
       if (pool_shape->pool == &pool && pool_shape->may_fit &&
           pool_shape->shape->lead().urgency >= urgency)
         candidates.emplace_back(*firsts.begin(), pool_shape.get());
@@ -127,17 +127,17 @@ bool Claims::CanMove(const Claim& claim, PoolShape& pool_shape, Time now,
 // then undoes it. It begins with the member that failed last time, which is likely to fail again.
 Claims::Readiness Claims::Check(Claim& claim) {
   const size_t size = claim.members.size();
-  const size_t first = claim.unready;
+  const size_t first = claim.last_blocked;
   Readiness readiness = Readiness::kReady;
   size_t tried = 0;
   for (; tried < size && readiness == Readiness::kReady; ++tried) {
-    claim.unready = (first + tried) % size;
-    NodeState& node = *claim.assignments[claim.unready].node;
-    const JobId member = claim.members[claim.unready];
+    claim.last_blocked = (first + tried) % size;
+    NodeState& node = *claim.assignments[claim.last_blocked].node;
+    const JobId member = claim.members[claim.last_blocked];
     cluster_.SetKind(node, member, Tenancy::Kind::kRun);
     if (node.own.now.IsOvercommitted() ||
         (node.machine != nullptr && node.machine->balance.now.IsOvercommitted())) {
-      readiness = Readiness::kAwaitsRoom;
+      readiness = Readiness::kAwaitsResources;
     } else if (IsOverQuota(*node.Find(member))) {
       readiness = Readiness::kAwaitsQuota;
     }

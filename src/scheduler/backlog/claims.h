@@ -17,12 +17,12 @@ namespace berth::scheduler {
 // Resources that terminating runs will free, and the job, gang or demand that they are kept for.
 struct Claim {
   Lane* lane = nullptr;
-  Rank rank;
+  LaneKey lane_key;
   std::vector<JobId> members;  // For a demand, one placeholder in the form of a grant's id.
   std::vector<Assignment> assignments;
   bool fair_share_exempt = false;
   stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
-  size_t unready = 0;  // The index of the member that could not start at the last check.
+  size_t last_blocked = 0;  // The index of the member that could not start at the last check.
 };
 
 // All current claims. A job with a claim is taken out of its lane, and counts in its account's
@@ -62,7 +62,7 @@ class Claims {
                            std::vector<Assignment>& assignments);
 
  private:
-  enum class Readiness { kReady, kAwaitsRoom, kAwaitsQuota };
+  enum class Readiness { kReady, kAwaitsResources, kAwaitsQuota };
   Readiness Check(Claim& claim);
   bool CanMove(const Claim& claim, PoolShape& pool_shape, Time now,
                std::vector<Assignment>& assignments);

@@ -27,27 +27,28 @@ DemandId Demands::Add(std::shared_ptr<const Template> shared, int64_t count,
   Lane& lane = backlog_.LaneFor(*shared, shape, fmt::format("demand {}", id),
                                 std::make_unique<NodePreferences>(std::move(preferences)));
   if (terms)
-    lane.known->offer_state = std::make_unique<OfferState>(OfferState{*terms, {}, last_grant_});
+    lane.shape_state->offer_state =
+        std::make_unique<OfferState>(OfferState{*terms, {}, last_grant_});
   ++lane.pins;
-  const Rank rank = NewRank(id, number, shared->priority);
-  Resize(demands_[id] = {std::move(shared), &lane, rank}, count);
+  const LaneKey lane_key = NewLaneKey(id, number, shared->priority);
+  Resize(demands_[id] = {std::move(shared), &lane, lane_key}, count);
   return id;
 }
 
-Rank Demands::NewRank(DemandId id, uint64_t number, int32_t priority) {
-  const auto index =
-      static_cast<uint32_t>(kFirstDemandIndex + ++last_rank_ % (kGrantIndex - kFirstDemandIndex));
-  const Rank rank{number, index, priority};
-  by_rank_[rank.id()] = id;
-  return rank;
+LaneKey Demands::NewLaneKey(DemandId id, uint64_t number, int32_t priority) {
+  const auto index = static_cast<uint32_t>(kFirstDemandIndex +
+                                           ++last_lane_key_ % (kGrantIndex - kFirstDemandIndex));
+  const LaneKey lane_key{number, index, priority};
+  by_lane_key_[lane_key.id()] = id;
+  return lane_key;
 }
 
 void Demands::Resize(Demand& demand, int64_t count) {
   Lane& lane = *demand.lane;
   // The demand itself holds one pin, and each of its claims another.
   if (lane.pins > 1) claims_.DropIf([&](const Claim& claim) { return claim.lane == &lane; });
-  if (count > lane.count) backlog_.Add(lane, demand.rank, count - lane.count);
-  if (count < lane.count) backlog_.Remove(lane, demand.rank, lane.count - count);
+  if (count > lane.count) backlog_.Add(lane, demand.lane_key, count - lane.count);
+  if (count < lane.count) backlog_.Remove(lane, demand.lane_key, lane.count - count);
 }
 
 bool Demands::SetCount(DemandId id, int64_t count) {
@@ -59,14 +60,14 @@ bool Demands::SetCount(DemandId id, int64_t count) {
 bool Demands::Remove(DemandId id) {
   if (!SetCount(id, 0)) return false;
   const Demand demand = demands_.extract(id).mapped();
-  by_rank_.erase(demand.rank.id());
+  by_lane_key_.erase(demand.lane_key.id());
   backlog_.Unpin(*demand.lane);
   return true;
 }
 
 OfferState* Demands::FindOfferState(DemandId id) {
   const auto found = demands_.find(id);
-  return found != demands_.end() ? found->second.lane->known->offer_state.get() : nullptr;
+  return found != demands_.end() ? found->second.lane->shape_state->offer_state.get() : nullptr;
 }
 
 bool Demands::SetDeclined(DemandId id, NodeId node, std::vector<OfferSize> sizes) {
@@ -74,7 +75,7 @@ bool Demands::SetDeclined(DemandId id, NodeId node, std::vector<OfferSize> sizes
   if (offer_state == nullptr) return false;
   // Unless the list has grown, some size may no longer be declined, so the node is tried again.
   if (sizes.size() <= offer_state->declined[node].size()) {
-    offer_state->woke_after = last_grant_;
+    offer_state->last_displaceable = last_grant_;
     Cluster::NoteFreed(cluster_.node(node));
   }
   offer_state->declined[node] = std::move(sizes);
@@ -118,27 +119,28 @@ void Demands::CountStartsFrom(const Held& held, int64_t starts) {
     CountStarts(rate_, *cluster_.tenants().Find(held.shared->queue), starts);
 }
 
-void Demands::GrantNow(Lane& lane, Rank rank, const Assignment& assignment, Time now) {
-  const DemandId demand = by_rank_.at(rank.id());
-  backlog_.Remove(lane, rank, 1);
+void Demands::GrantNow(Lane& lane, LaneKey lane_key, const Assignment& assignment, Time now) {
+  const DemandId demand = by_lane_key_.at(lane_key.id());
+  backlog_.Remove(lane, lane_key, 1);
   AddGrant(
       {{++last_grant_, demand, assignment.node->id(), SizeOf({&assignment, 1}), assignment.gpus},
        demands_.at(demand).shared},
       assignment.memory_bytes, now);
 }
 
-void Demands::GrantOffer(Lane& lane, Rank rank, const Offer& offer, uint64_t number, Time now) {
+void Demands::GrantOffer(Lane& lane, LaneKey lane_key, const Offer& offer, uint64_t number,
+                         Time now) {
   for (const JobId other : offer.displaced) Revoke(other);
-  const DemandId id = by_rank_.extract(rank.id()).mapped();
+  const DemandId id = by_lane_key_.extract(lane_key.id()).mapped();
   Demand& demand = demands_.at(id);
   const int64_t count = lane.count;
   Resize(demand, 0);
-  demand.rank = NewRank(id, number, rank.priority);
+  demand.lane_key = NewLaneKey(id, number, lane_key.priority);
   Resize(demand, count);
 
   const auto& [shared, reserved] = offer.size;
   const Requirements& asked = *demand.shared->needs;
-  const OfferTerms& terms = lane.known->offer_state->terms;
+  const OfferTerms& terms = lane.shape_state->offer_state->terms;
   AddGrant(
       {{++last_grant_, id, offer.node->id(), shared, offer.gpus, reserved, offer.spare_cpu_millis},
        std::make_shared<const Template>(*demand.shared,
@@ -166,9 +168,9 @@ void Demands::AddGrant(Held held, int64_t memory_bytes, Time now) {
   grants_[changes_.back().grant.id] = std::move(held);
 }
 
-void Demands::ClaimFor(Lane& lane, Rank rank, const Assignment& assignment, Time now) {
-  const Template* shared = demands_.at(by_rank_.at(rank.id())).shared.get();
-  claims_.Add({&lane, rank, {TenancyId(++last_grant_)}, {assignment}}, {&shared, 1}, now);
+void Demands::ClaimFor(Lane& lane, LaneKey lane_key, const Assignment& assignment, Time now) {
+  const Template* shared = demands_.at(by_lane_key_.at(lane_key.id())).shared.get();
+  claims_.Add({&lane, lane_key, {TenancyId(++last_grant_)}, {assignment}}, {&shared, 1}, now);
 }
 
 void Demands::Revoke(JobId tenancy) {
@@ -210,7 +212,7 @@ void Demands::Requeue(const std::string& queue) {
     claims_.DropIf([&](const Claim& claim) { return claim.lane == &old; });
     const int64_t count = old.count;
     Resize(demand, 0);
-    demand.lane = &backlog_.LaneFor(*demand.shared, old.known->shape, old.known->key);
+    demand.lane = &backlog_.LaneFor(*demand.shared, old.shape_state->shape, old.shape_state->key);
     ++demand.lane->pins;
     backlog_.Unpin(old);
     Resize(demand, count);

@@ -59,13 +59,13 @@ class Demands {
   std::vector<GrantChange> TakeChanges() { return std::exchange(changes_, {}); }
 
   // The remaining methods are for the scheduler itself.
-  static bool IsDemand(const Lane& lane) { return lane.known->preferences != nullptr; }
+  static bool IsDemand(const Lane& lane) { return lane.shape_state->preferences != nullptr; }
   // These two give the lane's demand a grant now, or a claim that will lead to a grant.
-  void GrantNow(Lane& lane, Rank rank, const Assignment& assignment, Time now);
-  void ClaimFor(Lane& lane, Rank rank, const Assignment& assignment, Time now);
+  void GrantNow(Lane& lane, LaneKey lane_key, const Assignment& assignment, Time now);
+  void ClaimFor(Lane& lane, LaneKey lane_key, const Assignment& assignment, Time now);
   // Makes the offer, and revokes those that it displaces. The demand then waits again, behind the
   // jobs with submission numbers up to `number`.
-  void GrantOffer(Lane& lane, Rank rank, const Offer& offer, uint64_t number, Time now);
+  void GrantOffer(Lane& lane, LaneKey lane_key, const Offer& offer, uint64_t number, Time now);
   // Releases the grant that has this tenancy id, and reports that through TakeChanges.
   void Revoke(JobId tenancy);
   void RevokeCordonedOffers();
@@ -78,11 +78,11 @@ class Demands {
   struct Demand {
     std::shared_ptr<const Template> shared;
     Lane* lane = nullptr;
-    Rank rank;
+    LaneKey lane_key;
   };
 
   void Resize(Demand& demand, int64_t count);
-  Rank NewRank(DemandId id, uint64_t number, int32_t priority);
+  LaneKey NewLaneKey(DemandId id, uint64_t number, int32_t priority);
   OfferState* FindOfferState(DemandId id);
   void AddGrant(Held held, int64_t memory_bytes, Time now);
 
@@ -91,12 +91,12 @@ class Demands {
   Claims& claims_;
   TokenBucket& rate_;
   absl::btree_map<DemandId, Demand> demands_;
-  absl::btree_map<JobId, DemandId> by_rank_;
+  absl::btree_map<JobId, DemandId> by_lane_key_;
   absl::btree_map<GrantId, Held> grants_;
   std::vector<GrantChange> changes_;
   DemandId last_demand_ = 0;
   GrantId last_grant_ = 0;
-  uint64_t last_rank_ = 0;
+  uint64_t last_lane_key_ = 0;
 };
 
 }  // namespace berth::scheduler

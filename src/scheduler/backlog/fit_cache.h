@@ -55,13 +55,13 @@ struct PoolShape {
   // none gets a default that depends on its node.
   Resources least;
   Resources most;
-  ShapeState* known = nullptr;
+  ShapeState* shape_state = nullptr;
   Pool* pool = nullptr;
 
   // Caches whether the usable nodes could hold the shape if they were empty, and the
   // Pool::config_version for which that was computed.
   bool fits_when_empty = false;
-  uint64_t fits_when_empty_in = 0;
+  uint64_t fits_when_empty_version = 0;
   size_t next_node = 0;  // Where the next search for an offer starts.
 };
 

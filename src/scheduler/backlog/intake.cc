@@ -5,47 +5,47 @@
 namespace berth::scheduler {
 
 Lane& JobIntake::LaneOf(const Job& job) {
-  return job.submission->number == expected_.first ? *expected_.second
-                                                   : backlog_.LaneFor(job.shared());
+  return job.submission->number == lane_hint_.first ? *lane_hint_.second
+                                                    : backlog_.LaneFor(job.shared());
 }
 
 void JobIntake::Add(const Job& job) {
   if (job.shared().gang != nullptr) return TouchGang(job.GangKey());
-  backlog_.Add(LaneOf(job), Rank::Of(job), job.count);
+  backlog_.Add(LaneOf(job), LaneKey::Of(job), job.count);
 }
 
 void JobIntake::Remove(const Job& job) {
   if (job.shared().gang != nullptr) return TouchGang(job.GangKey());
   claims_.Drop(job.id());
-  backlog_.Remove(LaneOf(job), Rank::Of(job), job.count);
+  backlog_.Remove(LaneOf(job), LaneKey::Of(job), job.count);
 }
 
 void JobIntake::TouchGang(const std::string& key) {
   if (!touched_gangs_.insert(key).second) return;
   if (const auto listed = listed_gangs_.extract(key)) {
-    const auto [lane, rank] = listed.mapped();
-    claims_.Drop(rank.id());
-    backlog_.Remove(*lane, rank, 1);
+    const auto [lane, lane_key] = listed.mapped();
+    claims_.Drop(lane_key.id());
+    backlog_.Remove(*lane, lane_key, 1);
   }
 }
 
-void JobIntake::SettleGangs() {
+void JobIntake::AddReadyGangs() {
   for (const std::string& key : touched_gangs_) {
     const Gang* gang = state_.gangs.Find(key);
     if (gang == nullptr || !gang->IsReady()) continue;
-    std::optional<Rank> rank;
+    std::optional<LaneKey> lane_key;
     const Template* first = nullptr;
     state_.ForEachMember(*gang, [&](const Job& job) {
-      if (!rank) {
-        rank = Rank::Of(job);
+      if (!lane_key) {
+        lane_key = LaneKey::Of(job);
         first = &job.shared();
       }
-      rank->priority = std::max(rank->priority, job.priority());
+      lane_key->priority = std::max(lane_key->priority, job.priority());
     });
     const Shape shape = Shape::Of(state_, *gang);
     Lane& lane = backlog_.LaneFor(*first, shape, shape.Key());
-    backlog_.Add(lane, *rank, 1);
-    listed_gangs_[key] = {&lane, *rank};
+    backlog_.Add(lane, *lane_key, 1);
+    listed_gangs_[key] = {&lane, *lane_key};
   }
   touched_gangs_.clear();
 }

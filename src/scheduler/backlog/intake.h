@@ -24,11 +24,11 @@ class JobIntake {
   void TouchGang(const std::string& key);
   // Adds the touched gangs that are ready to the backlog. It reads their members from the state, so
   // it must not be called while an event is being applied.
-  void SettleGangs();
+  void AddReadyGangs();
 
   // Names the lane of the submission that is about to start, which saves Remove a lookup. The
   // number 0 clears the hint.
-  void Expect(uint64_t number, Lane* lane) { expected_ = {number, lane}; }
+  void SetLaneHint(uint64_t number, Lane* lane) { lane_hint_ = {number, lane}; }
 
  private:
   Lane& LaneOf(const Job& job);
@@ -36,9 +36,9 @@ class JobIntake {
   const State& state_;
   Backlog& backlog_;
   Claims& claims_;
-  absl::btree_map<std::string, std::pair<Lane*, Rank>> listed_gangs_;
+  absl::btree_map<std::string, std::pair<Lane*, LaneKey>> listed_gangs_;
   absl::btree_set<std::string> touched_gangs_;
-  std::pair<uint64_t, Lane*> expected_;
+  std::pair<uint64_t, Lane*> lane_hint_;
 };
 
 }  // namespace berth::scheduler

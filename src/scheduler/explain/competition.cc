@@ -47,7 +47,7 @@ class Tally {
            (&other.needs() == &job_.needs() || other.needs().key == job_.needs().key);
   }
 
-  void NoteRank(const Job& other, bool in_account) {
+  void NoteIfOutranks(const Job& other, bool in_account) {
     const int32_t urgency = other.needs().urgency;
     if (urgency > job_.needs().urgency ||
         (in_account && urgency == job_.needs().urgency && other.priority() > job_.priority()))
@@ -59,7 +59,7 @@ class Tally {
     if (!other.needs().preemptible) return;
     const bool in_account = IsInAccount(other);
     if (!in_account || !IsEqual(other)) result_.has_preemptible_runs = true;
-    NoteRank(other, in_account);
+    NoteIfOutranks(other, in_account);
   }
 
   void AddWaiting(const Job& other) {
@@ -67,7 +67,7 @@ class Tally {
     if (in_account) result_.in_account += other.count;
     if (!gang_.empty() && other.shared().gang != nullptr && other.GangKey() == gang_) return;
     if (!in_account || !IsEqual(other)) result_.others_wait = true;
-    NoteRank(other, in_account);
+    NoteIfOutranks(other, in_account);
     if (in_account && OrderOf(other) < order_) AddAhead(other);
   }
 

@@ -26,13 +26,13 @@ bool FairOrder::Build(ShareNode& share) {
   }
   if (share.order.heap.empty() && share.waiting.by_age.empty()) return false;
   std::ranges::make_heap(share.order.heap, kGoesAfter);
-  Rank(share);
+  UpdatePlace(share);
   return true;
 }
 
 // A preemptible job should not start only to be preempted by a job that is waiting already. So it
 // goes after more urgent jobs, and its account is placed as if the job were running.
-void FairOrder::Rank(ShareNode& share) const {
+void FairOrder::UpdatePlace(ShareNode& share) const {
   if (share.order.heap.empty()) {
     const auto& [key, head] = *share.waiting.by_age.begin();
     // Other accounts are usually served first, which leaves time for the prefetch.
@@ -71,7 +71,7 @@ void FairOrder::Update(bool keep) {
     std::vector<ShareNode*>& heap = share->parent->order.heap;
     std::ranges::pop_heap(heap, kGoesAfter);
     if (keep) {
-      Rank(*share);
+      UpdatePlace(*share);
       std::ranges::push_heap(heap, kGoesAfter);
     } else {
       heap.pop_back();

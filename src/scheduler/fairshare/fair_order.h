@@ -22,7 +22,7 @@ class FairOrder {
 
  private:
   bool Build(ShareNode& share);
-  void Rank(ShareNode& share) const;
+  void UpdatePlace(ShareNode& share) const;
   void Update(bool keep);
 
   Pool& pool_;

@@ -28,7 +28,7 @@ struct OrderState {
 
   Place place;
   const Shape* next_preemptible = nullptr;  // Its next job, if `place.level` already counts that.
-  std::vector<ShareNode*> heap;  // The children that are yet to be served.
+  std::vector<ShareNode*> heap;             // The children that are yet to be served.
 };
 
 // The order in which victims are considered: grants first, then the least urgent runs, and among

@@ -33,7 +33,7 @@ void Configure(ShareNode& share) {
 }
 
 ShareNode& ShareOf(QueueState& queue, Pool& pool) {
-  if (ShareNode* known = SlotFor(queue.shares, pool)) return *known;
+  if (ShareNode* existing = SlotFor(queue.shares, pool)) return *existing;
   ShareNode& parent = queue.parent != nullptr ? ShareOf(*queue.parent, pool) : pool.root;
   ShareNode& share = AddChild(parent, ShareKind::kQueue, queue);
   queue.shares[pool.index] = &share;

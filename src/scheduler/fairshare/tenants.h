@@ -57,9 +57,9 @@ class Tenants {
   // These two create the tenant or the account if need be. The template's queue must exist.
   Tenant& TenantOf(const Template& shared);
   static ShareNode& AccountOf(Tenant& tenant, Pool& pool) {
-    const bool known =
+    const bool exists =
         pool.index < tenant.accounts.size() && tenant.accounts[pool.index] != nullptr;
-    return known ? *tenant.accounts[pool.index] : OpenAccount(tenant, pool);
+    return exists ? *tenant.accounts[pool.index] : OpenAccount(tenant, pool);
   }
 
  private:

@@ -121,7 +121,7 @@ struct FitForecast {
               const Query& query);
 
   absl::InlinedVector<Opening, 4> openings;  // In order of time.
-  int64_t members = 0;  // The sum over `openings`.
+  int64_t members = 0;                       // The sum over `openings`.
   int64_t members_when_empty = 0;  // Above `members` if runs without a limit are in the way.
   // What is available after the last ending. Only valid if `members` < `members_when_empty`.
   Available in_the_end;

@@ -173,8 +173,8 @@ void Cluster::Occupy(NodeState& node, Tenancy tenancy, const std::string& gang) 
 }
 
 void Cluster::Vacate(NodeState& node, JobId id, const std::string& gang) {
-  Tenancy& place = *node.Find(id);
-  const Tenancy tenancy = std::exchange(place, node.tenancies.back());
+  Tenancy& slot = *node.Find(id);
+  const Tenancy tenancy = std::exchange(slot, node.tenancies.back());
   node.tenancies.pop_back();
   Count(node, tenancy, -1);
   if (tenancy.gang != nullptr) {

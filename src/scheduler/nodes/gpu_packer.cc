@@ -17,23 +17,23 @@ constexpr double kFullerWins = 1e-4;
 constexpr int64_t kHalfLife = 16'384;
 constexpr size_t kCachedKinds = 512;
 constexpr float kNoFit = std::numeric_limits<float>::infinity();
-constexpr size_t kLanes = 4;
+constexpr size_t kVectorWidth = 4;
 
 // The index of the first lowest cost, or nothing if all are kNoFit. It uses vector instructions, so
 // the number of costs must be a multiple of kVectorWidth.
 std::optional<size_t> Cheapest(std::span<const float> costs) {
-  using Lanes = float __attribute__((vector_size(kLanes * sizeof(float))));
-  Lanes least = Lanes{} + kNoFit;
-  for (size_t at = 0; at < costs.size(); at += kLanes) {
-    Lanes next;
+  using Floats = float __attribute__((vector_size(kVectorWidth * sizeof(float))));
+  Floats least = Floats{} + kNoFit;
+  for (size_t at = 0; at < costs.size(); at += kVectorWidth) {
+    Floats next;
     std::memcpy(&next, &costs[at], sizeof next);
     least = next < least ? next : least;
   }
   const float best = std::min({least[0], least[1], least[2], least[3]});
   if (best == kNoFit) return std::nullopt;
   size_t first = costs.size();
-  for (size_t lane = 0; lane < kLanes; ++lane) {
-    for (size_t at = lane; least[lane] == best && at < first; at += kLanes)
+  for (size_t element = 0; element < kVectorWidth; ++element) {
+    for (size_t at = element; least[element] == best && at < first; at += kVectorWidth)
       if (costs[at] == best) first = at;
   }
   return first;
@@ -43,7 +43,7 @@ std::optional<size_t> Cheapest(std::span<const float> costs) {
 
 // A node's available resources, reduced to what its waste depends on. `whole` counts the unused
 // GPUs, and `pieces` has the free thousandths of each GPU that is partly used.
-struct GpuPacker::Left {
+struct GpuPacker::Remaining {
   int64_t cpu_millis;
   int64_t memory_bytes;
   int whole = 0;
@@ -73,7 +73,7 @@ void GpuPacker::Touch(const NodeState& node) {
   slots_[at].state = absl::HashOf(available.amounts.cpu_millis, available.amounts.memory_bytes,
                                   gpus, node.capacity().cpu_millis, node.capacity().memory_bytes);
   const int64_t whole = std::ranges::count(gpus, kWholeGpu) * kWholeGpu;
-  slots_[at].largest_ask = node.indexed.unreserved ? std::max<int64_t>(whole, gpus.back()) : -1;
+  slots_[at].largest_request = node.indexed.unreserved ? std::max<int64_t>(whole, gpus.back()) : -1;
   slots_[at].changed_at = ++changes_;
   if (changed_.size() > 2 * slots_.size())
     changed_.erase(changed_.begin(), changed_.end() - slots_.size());
@@ -100,18 +100,18 @@ void GpuPacker::Learn() {
   gpu_per_cpu_ = sums[2] / std::max(sums[0], 1.0);
   gpu_per_byte_ = sums[2] / std::max(sums[1], 1.0);
 
-  std::ranges::stable_sort(common_, std::greater(), &Common::weight);
+  std::ranges::stable_sort(common_, std::greater(), &CommonSize::weight);
   common_.resize(std::min(common_.size(), kCommonSizes));
   double jobs = 0;
-  for (const Common& common : common_) jobs += common.weight;
-  for (Common& common : common_) common.weight /= jobs;
+  for (const CommonSize& common : common_) jobs += common.weight;
+  for (CommonSize& common : common_) common.weight /= jobs;
 
   if (observed_ < kHalfLife) return;
   for (auto& [size, count] : seen_) count /= 2;
   std::erase_if(seen_, [](const auto& entry) { return entry.second < 1; });
 }
 
-double GpuPacker::Waste(const Left& left) const {
+double GpuPacker::Waste(const Remaining& left) const {
   int total = left.whole * kWholeGpu;
   for (const int piece : left.pieces) total += piece;
   if (total == 0 || common_.empty()) return 0;
@@ -132,7 +132,7 @@ double GpuPacker::Waste(const Left& left) const {
 }
 
 GpuPacker::Choice GpuPacker::Choose(const Available& available, const NodeRequest& request) const {
-  Left left{available.amounts.cpu_millis, available.amounts.memory_bytes};
+  Remaining left{available.amounts.cpu_millis, available.amounts.memory_bytes};
   for (const int free : available.gpus) {
     if (free == kWholeGpu) ++left.whole;
     if (free > 0 && free < kWholeGpu) left.pieces.push_back(free);
@@ -170,28 +170,28 @@ GpuPacker::Choice GpuPacker::Choose(const Available& available, const NodeReques
   return best;
 }
 
-void GpuPacker::CatchUp(const Requirements& needs, const NodeFilter& filter, Costs& costs) {
+void GpuPacker::UpdateCosts(const Requirements& needs, const NodeFilter& filter, Costs& costs) {
   // Many nodes are alike, above all the empty ones, so a full update computes each state once.
   absl::flat_hash_map<size_t, float> by_state;
   const auto update = [&](size_t at, bool remember) {
     const NodeState& node = *slots_[at].node;
     float& cost = costs.by_slot[at] = kNoFit;
     // Most nodes are soon full, and the slot shows that without a look at their resources.
-    if (slots_[at].largest_ask < needs.resources.gpu_millis || !filter.Has(node.id())) return;
+    if (slots_[at].largest_request < needs.resources.gpu_millis || !filter.Has(node.id())) return;
     const NodeRequest request = node.RequestOf(needs);
     if (!node.Unreserved().Fits(request)) return;
     if (!remember) {
       cost = Choose(node.Unreserved(), request).cost;
       return;
     }
-    const auto [known, is_new] = by_state.try_emplace(slots_[at].state);
-    if (is_new) known->second = Choose(node.Unreserved(), request).cost;
-    cost = known->second;
+    const auto [cached, is_new] = by_state.try_emplace(slots_[at].state);
+    if (is_new) cached->second = Choose(node.Unreserved(), request).cost;
+    cost = cached->second;
   };
 
   const uint64_t behind = changes_ - std::exchange(costs.seen, changes_);
   if (costs.by_slot.empty() || behind > changed_.size()) {
-    costs.by_slot.resize((slots_.size() / kLanes + 1) * kLanes, kNoFit);
+    costs.by_slot.resize((slots_.size() / kVectorWidth + 1) * kVectorWidth, kNoFit);
     for (size_t at = 0; at < slots_.size(); ++at) update(at, /*remember=*/true);
     return;
   }
@@ -205,7 +205,7 @@ NodeState* GpuPacker::Best(const Requirements& needs, const NodeFilter& filter) 
   if (slots_.empty()) return nullptr;
   if (costs_.size() > kCachedKinds) costs_.clear();
   Costs& costs = costs_[needs.key];
-  CatchUp(needs, filter, costs);
+  UpdateCosts(needs, filter, costs);
   const std::optional<size_t> slot = Cheapest(costs.by_slot);
   return slot ? slots_[*slot].node : nullptr;
 }

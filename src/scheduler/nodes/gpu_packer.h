@@ -46,13 +46,13 @@ class GpuPacker {
  private:
   using Size = std::array<int64_t, 3>;  // CPU, memory and GPU.
   // One of the most common sizes of job. The weights add up to 1.
-  struct Common {
+  struct CommonSize {
     Size size;
     double weight = 0;
   };
   struct Slot {
     NodeState* node = nullptr;
-    int64_t largest_ask = -1;  // The largest GPU request that fits; -1 if the node is unusable.
+    int64_t largest_request = -1;  // The largest GPU request that fits; -1 if the node is unusable.
     uint64_t changed_at = 0;
     size_t state = 0;  // A hash of the node's capacity and its unreserved resources.
   };
@@ -60,11 +60,11 @@ class GpuPacker {
     std::vector<float> by_slot;
     uint64_t seen = 0;  // The value of `changes_` when the costs were last updated.
   };
-  struct Left;
+  struct Remaining;
 
-  double Waste(const Left& left) const;
+  double Waste(const Remaining& left) const;
   void Learn();
-  void CatchUp(const Requirements& needs, const NodeFilter& filter, Costs& costs);
+  void UpdateCosts(const Requirements& needs, const NodeFilter& filter, Costs& costs);
 
   std::vector<Slot> slots_;
   absl::flat_hash_map<NodeId, size_t> slot_of_;
@@ -77,7 +77,7 @@ class GpuPacker {
   std::map<Size, double> seen_;
   int64_t observed_ = 0;
   int64_t learn_at_ = 1;
-  std::vector<Common> common_;
+  std::vector<CommonSize> common_;
   double gpu_per_cpu_ = 0;
   double gpu_per_byte_ = 0;
 };

@@ -36,8 +36,8 @@ void NodeFilter::Remove(const NodeState& node) {
 }
 
 std::shared_ptr<NodeFilter> NodeFilters::For(const std::shared_ptr<const Requirements>& needs) {
-  if (const auto known = filters_.find(needs->node_key); known != filters_.end()) {
-    return known->second;
+  if (const auto found = filters_.find(needs->node_key); found != filters_.end()) {
+    return found->second;
   }
   // Unused filters are dropped only now and then, because making one visits every node.
   if (filters_.size() >= sweep_at_) {
