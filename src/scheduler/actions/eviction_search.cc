@@ -10,19 +10,21 @@
 namespace berth::scheduler {
 namespace {
 
-// The search for one member ends at so many nodes that would do, and the search for a gang's domain
-// at so many that would not.
+// The search for one member stops once it has about this many nodes to compare. The search for a
+// gang tries at most this many domains.
 constexpr int kChoices = 16;
 
 PlacementTerms TermsOf(const Preemptor& preemptor, Time now) {
   PlacementTerms terms = PlacementTerms::Of(*preemptor.pool_shape.shape, now, preemptor.own);
-  // Nobody is evicted for a run that may be evicted in turn, or whose start has no known time.
+  // A preemptor may not borrow reserved resources, since it would then be preempted itself. Nor can
+  // it count on ending before a reservation starts, since its own start time is unknown.
   terms.may_borrow = false;
   terms.end = Time::max();
   return terms;
 }
 
-// Calls `visit(Site&, JobId)` for the members of a group until it returns false.
+// Calls `visit(NodeState&, JobId)` for the group's victims, starting at `from`. Stops and returns
+// false if `visit` returns false.
 template <class Visit>
 bool ForEachIn(const Victims::Group& group, VictimOrder from, Visit visit) {
   const auto& victims = group.account->victims.in_order;
@@ -33,11 +35,12 @@ bool ForEachIn(const Victims::Group& group, VictimOrder from, Visit visit) {
   return true;
 }
 
-// One try, within one domain if the gang needs that. All of it is undone when it goes.
-class Attempt {
+// One search for the nodes and victims of all members, within one domain if the gang needs that. It
+// marks victims as terminating and places members on trial, and its destructor undoes both.
+class EvictionSearch {
  public:
-  Attempt(Cluster& cluster, const Preemptor& preemptor, const PlacementTerms& terms,
-          const Victims& victims, int64_t& visits)
+  EvictionSearch(Cluster& cluster, const Preemptor& preemptor, const PlacementTerms& terms,
+                 const Victims& victims, int64_t& visits)
       : cluster_(cluster),
         preemptor_(preemptor),
         pool_shape_(preemptor.pool_shape),
@@ -45,12 +48,13 @@ class Attempt {
         victims_(victims),
         visits_(visits),
         trial_(cluster, pool_shape_.shape->topology, /*at_once=*/false) {}
-  Attempt(const Attempt&) = delete;
-  Attempt& operator=(const Attempt&) = delete;
-  ~Attempt() {
+  EvictionSearch(const EvictionSearch&) = delete;
+  EvictionSearch& operator=(const EvictionSearch&) = delete;
+  ~EvictionSearch() {
     for (const Eviction& eviction : evictions_) Undo(eviction);
   }
 
+  // Fills in the plan if it succeeds. `domain` must be sorted by id. Call this only once.
   bool Run(std::optional<std::span<NodeState* const>> domain, Plan& plan) {
     domain_ = domain;
     for (const PoolShape::Part& part : pool_shape_.parts) {
@@ -63,7 +67,7 @@ class Attempt {
     }
     size_ = SizeOf(trial_.assignments());
     while (const QuotaViolation violation = RemainingViolation()) {
-      if (!EvictWithin(violation)) return false;
+      if (!EvictForQuota(violation)) return false;
     }
     Reprieve();
     plan.assignments = trial_.assignments();
@@ -88,6 +92,7 @@ class Attempt {
            (!domain_ || std::ranges::binary_search(*domain_, node.id(), {}, &NodeState::id));
   }
 
+  // Prefers free resources, then those that terminating runs will free, and only then new victims.
   bool AssignMember(const PoolShape::Part& part) {
     std::optional<Assignment> assignment;
     if (may_fit_) assignment = FindNode(cluster_, pool_shape_, part, terms_, domain_);
@@ -154,7 +159,7 @@ class Attempt {
       }
     }
     for (const Victims::Group& group : victims_.GroupsUnder(pool_shape_.pool->root)) {
-      // Victims that were of no use to one member are of none to the next.
+      // Victims that were of no use to one member are of no use to the next, so resume after them.
       VictimOrder& from =
           resume_.try_emplace({group.account, group.loss.tier}, VictimOrder{group.loss.tier})
               .first->second;
@@ -170,7 +175,7 @@ class Attempt {
       for (const Victim& victim : choice.victims) Evict(victim);
       if (auto assignment = AssignAfterEvictions(*choice.node, part, /*with_reserved=*/true))
         return assignment;
-      // Victims on another node of the machine were not enough: this node's own size binds.
+      // The victims freed enough on the machine, but this node itself still has too little.
       for (size_t left = choice.victims.size(); left > 0; --left) {
         Undo(evictions_.back());
         evictions_.pop_back();
@@ -179,7 +184,8 @@ class Attempt {
     return std::nullopt;
   }
 
-  bool EvictWithin(const QuotaViolation& violation) {
+  // Evicts one victim that counts against the violated quota. False if there is none.
+  bool EvictForQuota(const QuotaViolation& violation) {
     if (!preemptor_.with_victims) return false;
     std::optional<Victim> best;
     for (const Victims::Group& group : victims_.GroupsUnder(*violation.share)) {
@@ -216,7 +222,8 @@ class Attempt {
       cluster_.SetKind(*node, id, eviction.victim.tenancy.kind);
   }
 
-  // A later victim, such as a gang, may have freed enough to make an earlier one needless.
+  // Spares the victims that turn out not to be needed, those with most to lose first. A later
+  // victim, such as a gang, may have freed enough to make an earlier one unnecessary.
   void Reprieve() {
     if (evictions_.size() < 2) return;
     std::ranges::stable_sort(evictions_, std::greater(),
@@ -244,9 +251,11 @@ class Attempt {
   TrialPlacement trial_;
   std::optional<std::span<NodeState* const>> domain_;
   std::vector<Eviction> evictions_;
+  // The nodes on which no victims make room for a member of the current part.
   absl::flat_hash_set<NodeId> hopeless_;
-  absl::flat_hash_map<std::pair<const ShareNode*, int64_t>, VictimOrder> resume_;  // By group.
-  bool may_fit_ = false;                                                           // In free room.
+  // Where the scan of each group of victims resumes, by account and tier.
+  absl::flat_hash_map<std::pair<const ShareNode*, int64_t>, VictimOrder> resume_;
+  bool may_fit_ = false;  // The next member may fit in resources that are free now.
   Resources size_;
 };
 
@@ -255,22 +264,22 @@ class Attempt {
 std::vector<std::string_view> FindDomains(Cluster& cluster, const Preemptor& preemptor,
                                           const Victims& victims) {
   const PoolShape& pool_shape = preemptor.pool_shape;
-  std::vector<std::string_view> samples;
+  std::vector<std::string_view> domains;
   const auto add = [&](const NodeState& node, JobId /*victim*/) {
     const auto domain = pool_shape.shape->topology.DomainOf(node.spec());
     if (domain && pool_shape.parts.front().filter->Has(node.id()) &&
-        std::ranges::find(samples, *domain) == samples.end())
-      samples.push_back(*domain);
-    return samples.size() < kChoices;
+        std::ranges::find(domains, *domain) == domains.end())
+      domains.push_back(*domain);
+    return domains.size() < kChoices;
   };
   if (preemptor.own != nullptr) add(*preemptor.own->nodes.front(), {});
   pool_shape.pool->indexes.terminating().Descend(
-      [&](NodeId node) { return add(cluster.node(node), {}) && samples.size() < kChoices / 2; });
-  if (!preemptor.with_victims) return samples;
+      [&](NodeId node) { return add(cluster.node(node), {}) && domains.size() < kChoices / 2; });
+  if (!preemptor.with_victims) return domains;
   for (const Victims::Group& group : victims.GroupsUnder(pool_shape.pool->root)) {
     if (!ForEachIn(group, {group.loss.tier}, add)) break;
   }
-  return samples;
+  return domains;
 }
 
 }  // namespace
@@ -288,12 +297,12 @@ bool FindVictims(Cluster& cluster, const Preemptor& preemptor, Time now, Plan& p
     return false;
 
   if (pool_shape.shape->topology.label.empty()) {
-    return Attempt(cluster, preemptor, terms, victims, visits).Run(std::nullopt, plan);
+    return EvictionSearch(cluster, preemptor, terms, victims, visits).Run(std::nullopt, plan);
   }
   return std::ranges::any_of(FindDomains(cluster, preemptor, victims), [&](std::string_view value) {
     const std::vector<NodeState*> domain = NodesInDomain(pool_shape, value);
     visits += static_cast<int64_t>(domain.size());
-    return Attempt(cluster, preemptor, terms, victims, visits).Run(domain, plan);
+    return EvictionSearch(cluster, preemptor, terms, victims, visits).Run(domain, plan);
   });
 }
 

@@ -26,7 +26,7 @@ void OfferSize::Add(const OfferSize& other, int64_t times) {
 namespace scheduler {
 namespace {
 
-// Has `change(name, amount)` give each resource's new amount.
+// Replaces the amount of each resource with `change(name, amount)`.
 template <class Change>
 void Transform(Resources& resources, Change change) {
   resources.cpu_millis = change(kCpu, resources.cpu_millis);
@@ -42,51 +42,55 @@ bool HasGpus(const NodeState& node) {
          });
 }
 
-class Search {
+// Works out what one demand could be offered on each node.
+class OfferSearch {
  public:
-  Search(const ShareNode& account, const PoolShape& pool_shape, bool to_share, Time now)
+  OfferSearch(const ShareNode& account, const PoolShape& pool_shape, bool limit_to_share, Time now)
       : account_(account),
         pool_shape_(pool_shape),
-        state_(*pool_shape.known->offer_state),
+        state_(*pool_shape.shape_state->offer_state),
         least_(pool_shape.shape->total),
         terms_(PlacementTerms::Of(*pool_shape.shape, now, nullptr)),
         victims_(account, pool_shape, terms_, /*protected_fraction=*/1, now),
-        to_share_(to_share) {
-    if (!to_share) return;
+        limit_to_share_(limit_to_share) {
+    if (!limit_to_share) return;
     Resources unused = account.pool->capacity;
     Transform(unused, [&](std::string_view name, int64_t all) {
       const int64_t fair = std::llround(account.fair * static_cast<double>(all));
       return std::max<int64_t>(fair - account.used.Amount(name), 0);
     });
-    // Or a share of half a GPU would never be offered one.
+    // Only whole GPUs are offered. Round up, or a share of half a GPU would never get one.
     unused.gpu_millis += kWholeGpu - 1;
-    if (least_.FitsIn(unused)) unused_ = std::move(unused);
+    if (least_.FitsIn(unused)) unused_share_ = std::move(unused);
   }
 
+  // An offer of what is free on the node, or failing that, one that displaces other offers.
   std::optional<Offer> On(NodeState& node) const {
     if (!IsCandidate(node, pool_shape_, pool_shape_.parts.front()) ||
         (HasGpus(node) && !state_.terms.takes_gpu_nodes))
       return std::nullopt;
-    if (auto offer = Size(node, {})) return offer;
+    if (auto offer = MakeOffer(node, {})) return offer;
     if (node.grants == 0 || node.reserved != nullptr) return std::nullopt;
     std::vector<Victim> displaced;
     for (const Tenancy& tenancy : node.tenancies) {
       if (tenancy.offer == nullptr || tenancy.offer->taker == state_.terms.taker) continue;
-      if (tenancy.offer->yields ? state_.terms.yields : !HasBetterClaim(tenancy)) continue;
+      if (tenancy.offer->yields ? state_.terms.yields : !MayDisplaceForFairShare(tenancy)) continue;
       if (const auto victim = victims_.Consider(node, tenancy, displaced))
         displaced.push_back(*victim);
     }
-    return displaced.empty() ? std::nullopt : Size(node, displaced);
+    return displaced.empty() ? std::nullopt : MakeOffer(node, displaced);
   }
 
  private:
-  bool HasBetterClaim(const Tenancy& other) const {
-    if (other.id.number > state_.woke_after) return false;
-    return !to_share_ || (unused_ && IsAboveProtectedShare(other.account->DominantShare(),
-                                                           other.account->fair, 1));
+  bool MayDisplaceForFairShare(const Tenancy& other) const {
+    if (other.id.number > state_.last_displaceable) return false;
+    return !limit_to_share_ ||
+           (unused_share_ &&
+            IsAboveProtectedShare(other.account->DominantShare(), other.account->fair, 1));
   }
 
-  std::optional<Offer> Size(NodeState& node, std::span<const Victim> displaced) const {
+  // The offer that the node allows once `displaced` are gone, if it is worth making.
+  std::optional<Offer> MakeOffer(NodeState& node, std::span<const Victim> displaced) const {
     if (displaced.empty() && node.Unreserved().amounts.cpu_millis < least_.cpu_millis &&
         node.spec().reserved().empty())
       return std::nullopt;
@@ -99,34 +103,38 @@ class Search {
     Resources allowed = available.amounts;
     allowed.gpu_millis = std::ranges::count(available.gpus, kWholeGpu) * kWholeGpu;
     Transform(allowed,
-              [&](std::string_view name, int64_t amount) { return Allowed(name, amount); });
+              [&](std::string_view name, int64_t amount) { return LimitByQuotas(name, amount); });
     Resources cut = allowed;
-    if (unused_)
+    if (unused_share_)
       Transform(cut, [&](std::string_view name, int64_t amount) {
-        return std::min(amount, unused_->Amount(name));
+        return std::min(amount, unused_share_->Amount(name));
       });
 
     offer.size.reserved = ReservedLeft(node, offer.displaced);
-    // If it has declined its share of the node, it may have a use for the whole.
-    if (!Fill(offer, cut) && (!displaced.empty() || !Fill(offer, allowed))) return std::nullopt;
+    // A framework that has declined the offer as cut to its fair share may accept the whole.
+    if (!TrySize(offer, cut) && (!displaced.empty() || !TrySize(offer, allowed)))
+      return std::nullopt;
     offer.gpus = available.ChooseDevices(offer.size.shared.gpu_millis);
     offer.spare_cpu_millis = allowed.cpu_millis - offer.size.shared.cpu_millis;
     return offer;
   }
 
-  // Says whether the offer is then worth making.
-  bool Fill(Offer& offer, Resources shared) const {
+  // Sets the offer's shared resources. Returns whether the offer is then large enough, and has not
+  // been declined.
+  bool TrySize(Offer& offer, Resources shared) const {
     shared.gpu_millis -= shared.gpu_millis % kWholeGpu;
     Resources total;
     for (const auto& [queue, amounts] : offer.size.reserved) total.Add(amounts);
-    // Memory without CPUs would only make some frameworks decline the rest.
+    // If the resources set aside for the queue are enough, leave out shared scraps such as memory
+    // without CPUs. They would make some frameworks decline the whole offer.
     if (least_.FitsIn(total) && !least_.FitsIn(shared)) shared = {};
     total.Add(shared);
     offer.size.shared = std::move(shared);
     return least_.FitsIn(total) && !IsDeclined(*offer.node, offer.size);
   }
 
-  int64_t Allowed(std::string_view name, int64_t amount) const {
+  // As much of `amount` as the quotas of the account and its ancestors allow.
+  int64_t LimitByQuotas(std::string_view name, int64_t amount) const {
     for (const ShareNode* share = &account_; share != nullptr; share = share->parent) {
       for (const Quota& quota : share->quotas) {
         if (quota.resource == name && AppliesTo(quota, pool_shape_.shape->lead()))
@@ -136,6 +144,8 @@ class Search {
     return std::max<int64_t>(amount, 0);
   }
 
+  // What is unused of the resources that the node sets aside for the account's queue or its
+  // ancestors.
   ReservedAmounts ReservedLeft(const NodeState& node, std::span<const JobId> displaced) const {
     ReservedAmounts left;
     for (const v1::Reserved& part : node.spec().reserved()) {
@@ -166,18 +176,20 @@ class Search {
   const ShareNode& account_;
   const PoolShape& pool_shape_;
   const OfferState& state_;
+  // The smallest offer that is worth making.
   const Resources& least_;
   PlacementTerms terms_;
   Victims victims_;
-  bool to_share_;
-  std::optional<Resources> unused_;
+  bool limit_to_share_;
+  // The unused part of the account's fair share, if offers are cut down to that.
+  std::optional<Resources> unused_share_;
 };
 
 }  // namespace
 
-std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool to_share,
+std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool limit_to_share,
                                Time now) {
-  const Search search(account, pool_shape, to_share, now);
+  const OfferSearch search(account, pool_shape, limit_to_share, now);
   const std::span<NodeState* const> nodes =
       pool_shape.pool->indexes.FreedSince(pool_shape.failed_at)
           .value_or(pool_shape.parts.front().admitted->nodes);

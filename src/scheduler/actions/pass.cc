@@ -52,8 +52,8 @@ void Pass::TakeInFreedNodes() {
 Pass::Outcome Pass::Next(Plan& plan) {
   if (std::exchange(served_, false)) order_->Reorder();
   if (!order_ && ServeReservations(plan)) return Outcome::kPlan;
-  // A plan can free resources, as when it ends a reservation. Accounts that have already had their
-  // turn have the first right to those, so a new pass must start.
+  // A plan can free resources, as when it ends a reservation. Accounts that this pass has already
+  // dropped may have the first right to those, so a new pass must start.
   if (pool_.indexes.HasUnseenFreed()) return Outcome::kDone;
   const auto may_start_any = [&] {
     return !pool_.fit_cache.open().empty() || preempt_.IsPossible();
@@ -134,7 +134,7 @@ void Pass::CompletePlan(const Candidate& job, bool is_claim, Plan& plan) {
   allocate_.NoteResourcesTaken();
   plan.account = &job.account;
   plan.lane = job.head.lane;
-  plan.rank = {job.key.id.number, job.key.id.index, job.key.priority};
+  plan.lane_key = {job.key.id.number, job.key.id.index, job.key.priority};
   plan.is_claim = is_claim;
   if (!is_claim) plan.victims.clear();
   plan.fair_share_exempt = false;

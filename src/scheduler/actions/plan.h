@@ -27,12 +27,13 @@ struct Candidate {
 struct Plan {
   ShareNode* account = nullptr;
   Lane* lane = nullptr;
-  Rank rank;
+  LaneKey lane_key;
   std::vector<Assignment> assignments;  // One for each member, in the order of the shape's parts.
   // The job does not start now, but once `victims` and the runs that are terminating have gone.
   bool is_claim = false;
   std::vector<Victim> victims;
   std::optional<Offer> offer;  // For a demand that takes offers. It has one assignment.
+  // See Placement for these two.
   bool fair_share_exempt = false;
   stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
 };

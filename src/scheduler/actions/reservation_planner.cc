@@ -8,12 +8,13 @@
 namespace berth::scheduler {
 namespace {
 
+// A sample takes this many nodes from each source, and two more for each member to reserve for.
 constexpr int64_t kLeastSample = 16;
 // A run without a time limit may never end, so a reservation that waits on such runs takes a
 // further set of nodes each time this has passed.
 constexpr Duration kWidenAfter = std::chrono::hours(12);
 
-// From `time` on, so many more members fit on a node.
+// From `time` on, `members` further members fit on the node. The least opening is the best.
 struct Opening {
   Time time;
   double lacking = 0;  // If the time is unknown: the fraction of the node that has yet to be freed.
@@ -24,28 +25,33 @@ struct Opening {
   auto operator<=>(const Opening&) const = default;
 };
 
-struct Outline {
+// A possible reservation: when the job could start, the sum of Opening::lacking, and what to
+// reserve on each node.
+struct ReservationPlan {
   Time time = Time::min();
   double lacking = 0;
   absl::btree_map<NodeId, Available> needs;
 };
 
-class Planner {
+// Compares nodes for one reservation. It changes nothing.
+class ReservationPlanner {
  public:
-  Planner(Cluster& cluster, const Reservation& reservation, Time now)
+  ReservationPlanner(Cluster& cluster, const Reservation& reservation, Time now)
       : cluster_(cluster),
         reservation_(reservation),
         pool_shape_(*reservation.head.pool_shape),
         shape_(*pool_shape_.shape),
         now_(now) {}
 
+  // The reservation's present nodes, `freed`, the emptiest nodes, and those whose runs end first.
+  // The list may have duplicates.
   std::vector<NodeState*> Sample(std::span<NodeState* const> freed) const {
     std::vector<NodeState*> nodes(reservation_.nodes);
     nodes.insert(nodes.end(), freed.begin(), freed.end());
-    const int64_t wanted = kLeastSample + 2 * shape_.members * Copies();
+    const int64_t wanted = kLeastSample + 2 * shape_.members * NodeSets();
     int64_t left = 0;
     const auto take = [&](NodeState& node) {
-      if (IsCandidate(node, pool_shape_, pool_shape_.parts.front()) && IsAvailable(node)) {
+      if (IsCandidate(node, pool_shape_, pool_shape_.parts.front()) && IsReservable(node)) {
         nodes.push_back(&node);
         --left;
       }
@@ -73,32 +79,35 @@ class Planner {
     return nodes;
   }
 
-  std::optional<Outline> Plan(std::vector<NodeState*> nodes) const {
-    std::erase_if(nodes, [&](const NodeState* node) { return !IsAvailable(*node); });
+  // The plan that starts soonest on these nodes, within one domain. Nothing if they are too few.
+  std::optional<ReservationPlan> Plan(std::vector<NodeState*> nodes) const {
+    std::erase_if(nodes, [&](const NodeState* node) { return !IsReservable(*node); });
     std::ranges::sort(nodes, {}, &NodeState::id);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-    std::optional<Outline> best;
+    std::optional<ReservationPlan> best;
     for (const auto& domain : Domains<NodeState>(nodes, shape_.topology)) {
-      std::optional<Outline> outline = PlanAmong(domain.nodes);
-      if (outline && (!best || std::tie(outline->time, outline->lacking) <
-                                   std::tie(best->time, best->lacking))) {
-        best = std::move(outline);
+      std::optional<ReservationPlan> plan = PlanAmong(domain.nodes);
+      if (plan &&
+          (!best || std::tie(plan->time, plan->lacking) < std::tie(best->time, best->lacking))) {
+        best = std::move(plan);
       }
     }
     return best;
   }
 
  private:
-  int64_t Copies() const { return 1 + (now_ - reservation_.made) / kWidenAfter; }
+  // How many sets of nodes to reserve if the start time is unknown. See kWidenAfter.
+  int64_t NodeSets() const { return 1 + (now_ - reservation_.made) / kWidenAfter; }
 
-  bool IsAvailable(const NodeState& node) const {
+  // Whether no other job has a reservation on the node's machine.
+  bool IsReservable(const NodeState& node) const {
     return std::ranges::none_of(node.Siblings(), [&](const NodeState* sibling) {
       return sibling->reservation != nullptr && sibling->reservation != &reservation_;
     });
   }
 
-  std::optional<Outline> PlanAmong(std::span<NodeState* const> nodes) const {
-    Outline outline;
+  std::optional<ReservationPlan> PlanAmong(std::span<NodeState* const> nodes) const {
+    ReservationPlan plan;
     std::vector<Opening> openings;
     for (const PoolShape::Part& part : pool_shape_.parts) {
       const auto members_when_empty = [&](const NodeState& node) {
@@ -108,26 +117,25 @@ class Planner {
       for (const NodeState* node : nodes) {
         if (IsCandidate(*node, pool_shape_, part) &&
             !HasBetterSibling(*node, pool_shape_, part, members_when_empty))
-          AddOpenings(*node, part, outline, openings);
+          AddOpenings(*node, part, plan, openings);
       }
-      if (!Choose(part, openings, outline)) return std::nullopt;
+      if (!Choose(part, openings, plan)) return std::nullopt;
     }
-    return outline;
+    return plan;
   }
 
-  void AddOpenings(const NodeState& node, const PoolShape::Part& part, const Outline& outline,
+  void AddOpenings(const NodeState& node, const PoolShape::Part& part, const ReservationPlan& plan,
                    std::vector<Opening>& openings) const {
     const auto has_other_members = [&](const NodeState* sibling) {
-      return sibling != &node && outline.needs.contains(sibling->id());
+      return sibling != &node && plan.needs.contains(sibling->id());
     };
     if (std::ranges::any_of(node.Siblings(), has_other_members)) return;
-    const auto planned = outline.needs.find(node.id());
-    const FitForecast forecast(
-        shape_, *part.needs, node,
-        {.now = now_,
-         .with_reserved = true,
-         .most = part.count,
-         .taken = planned != outline.needs.end() ? &planned->second : nullptr});
+    const auto planned = plan.needs.find(node.id());
+    const FitForecast forecast(shape_, *part.needs, node,
+                               {.now = now_,
+                                .with_reserved = true,
+                                .most = part.count,
+                                .taken = planned != plan.needs.end() ? &planned->second : nullptr});
     const bool is_new = node.reserved == nullptr;
     for (const auto& [time, members] : forecast.openings)
       openings.push_back({time, 0, is_new, node.id(), members});
@@ -146,20 +154,23 @@ class Planner {
     }
   }
 
-  bool Choose(const PoolShape::Part& part, std::vector<Opening>& openings, Outline& outline) const {
+  // Adds nodes for all members of the part to the plan. False if the openings are too few.
+  bool Choose(const PoolShape::Part& part, std::vector<Opening>& openings,
+              ReservationPlan& plan) const {
     std::ranges::sort(openings);
     auto last = openings.begin();
     for (int64_t members = 0;; ++last) {
       if (last == openings.end()) return false;
       members += last->members;
-      outline.lacking += last->lacking;
+      plan.lacking += last->lacking;
       if (members >= part.count) break;
     }
     const Time time = last->time;
-    outline.time = std::max(outline.time, time);
-    int64_t left = part.count * Copies();
+    plan.time = std::max(plan.time, time);
+    int64_t left = part.count * NodeSets();
     if (time != Time::max()) {
-      // Of what is free by then, it takes what is freed last. The rest stays open to all.
+      // Of the openings up to that time, take the latest. Resources that come free earlier then
+      // stay available to other jobs.
       std::erase_if(openings, [&](const Opening& opening) { return opening.time > time; });
       std::ranges::stable_sort(openings, std::greater(), &Opening::time);
       left = part.count;
@@ -170,11 +181,12 @@ class Planner {
       left -= opening->members;
     }
     for (const auto& [node, count] : members) {
-      AddNeed(cluster_.node(node), *part.needs, count, time, outline.needs[node]);
+      AddNeed(cluster_.node(node), *part.needs, count, time, plan.needs[node]);
     }
     return true;
   }
 
+  // Adds to `need` what `count` members take on the node, if they start at `time`.
   static void AddNeed(const NodeState& node, const Requirements& needs, int64_t count, Time time,
                       Available& need) {
     need.amounts.Add(needs.On(node.capacity()), count);
@@ -182,7 +194,8 @@ class Planner {
     const int64_t asked = needs.resources.gpu_millis;
     if (asked == 0) return;
 
-    // Whole devices, even for a fraction: those that have most left by then, and least now.
+    // GPUs are reserved whole, even for a fraction. Choose those that have most free at `time`, and
+    // among them those that have least free now.
     const Available then = node.At(time, /*with_reserved=*/true);
     need.gpus.resize(node.capacity().gpu_millis / kWholeGpu);
     std::vector<size_t> devices(need.gpus.size());
@@ -207,20 +220,21 @@ class Planner {
 
 bool PlanReservation(Cluster& cluster, Reservation& reservation, std::span<NodeState* const> freed,
                      Time now) {
-  const Planner planner(cluster, reservation, now);
-  // A sample says little about which value of a label has most room.
+  const ReservationPlanner planner(cluster, reservation, now);
+  // A sample cannot show which domain is best, so the first plan for a gang with a topology label
+  // looks at all nodes.
   const bool sample =
       !reservation.nodes.empty() || reservation.head.pool_shape->shape->topology.label.empty();
-  std::optional<Outline> outline = sample ? planner.Plan(planner.Sample(freed)) : std::nullopt;
-  if (!outline) outline = planner.Plan(planner.All());
-  if (!outline) return false;
+  std::optional<ReservationPlan> plan = sample ? planner.Plan(planner.Sample(freed)) : std::nullopt;
+  if (!plan) plan = planner.Plan(planner.All());
+  if (!plan) return false;
 
   for (NodeState* node : std::exchange(reservation.nodes, {})) {
-    if (!outline->needs.contains(node->id())) cluster.Unreserve(*node);
+    if (!plan->needs.contains(node->id())) cluster.Unreserve(*node);
   }
-  reservation.start = outline->time;
-  reservation.end = reservation.head.pool_shape->shape->EndIfStarted(outline->time);
-  for (auto& [id, needed] : outline->needs) {
+  reservation.start = plan->time;
+  reservation.end = reservation.head.pool_shape->shape->EndIfStarted(plan->time);
+  for (auto& [id, needed] : plan->needs) {
     reservation.nodes.push_back(&cluster.node(id));
     cluster.Reserve(cluster.node(id), reservation, std::move(needed));
   }

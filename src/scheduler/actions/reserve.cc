@@ -24,7 +24,8 @@ bool CouldUse(const PoolShape& pool_shape, std::span<const Assignment> assignmen
   });
 }
 
-// Whether other reservations have left too few nodes for its head job, and none has ended since.
+// Whether other reservations have left too few nodes for the account's head job, and none of them
+// has ended since.
 bool IsCrowdedOut(const ShareNode& account) {
   return account.blocked.crowded_out_at >
          std::max(account.blocked.since, account.pool->released_at);
@@ -47,7 +48,7 @@ bool CanEverStart(const ShareNode& account, PoolShape& pool_shape) {
   const Shape& shape = *pool_shape.shape;
   if (shape.takes_offers) return false;
   const uint64_t version = pool_shape.pool->config_version;
-  if (std::exchange(pool_shape.fits_when_empty_in, version) != version) {
+  if (std::exchange(pool_shape.fits_when_empty_version, version) != version) {
     DomainCounter counter(shape);
     pool_shape.fits_when_empty =
         std::ranges::any_of(pool_shape.parts, [&](const PoolShape::Part& part) {

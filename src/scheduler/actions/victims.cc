@@ -5,10 +5,11 @@
 namespace berth::scheduler {
 namespace {
 
-// Levels this close count as equal. Jobs that end all the time even out so small a gap for free.
+// Fair share preempts no run unless its level is over this multiple of the preemptor's. A smaller
+// gap closes by itself as jobs end.
 constexpr double kTolerance = 1.02;
 constexpr double kRounding = 1 + 1e-9;
-// What starting again costs, so that of runs that have just begun the smallest goes.
+// Added to each victim's running time, so that of runs that have just begun the smallest is taken.
 constexpr std::chrono::seconds kRestartCost(60);
 
 Resources SizeOf(const Tenancy& tenancy) {
@@ -21,6 +22,7 @@ double SlackOf(const ShareNode& account) {
   return share > account.fair * kRounding ? account.fair / share : 1;
 }
 
+// The dominant share that `share` would have without the chosen victims.
 double ShareWithout(const ShareNode& share, std::span<const Victim> chosen) {
   Resources used = share.used;
   for (const Victim& victim : chosen) {
@@ -29,8 +31,8 @@ double ShareWithout(const ShareNode& share, std::span<const Victim> chosen) {
   return DominantShare(used, share.pool->capacity);
 }
 
-// Gives (1) or takes back (-1) what a victim has of this node's machine.
-void Free(const Victim& victim, const NodeState& node, int sign, Available& available) {
+// Adds to `available` (1), or takes out again (-1), what the victim holds on the node's machine.
+void CountFreed(const Victim& victim, const NodeState& node, int sign, Available& available) {
   const Tenancy& one = victim.tenancy;
   if (one.gang == nullptr) return available.Add(one.request(), one.gpus, sign);
   for (const NodeState* sibling : node.Siblings()) {
@@ -41,7 +43,7 @@ void Free(const Victim& victim, const NodeState& node, int sign, Available& avai
   }
 }
 
-// Whether the victim has any of what the room lacks.
+// Whether preempting the tenancy may free a resource of which the request finds too little.
 bool Helps(const Tenancy& tenancy, const NodeRequest& request, const Available& available) {
   const Resources& asked = request.resources;
   const Resources& has = tenancy.needs().resources;
@@ -78,13 +80,13 @@ bool MayHaveVictims(const ShareNode& account, int32_t urgency, const Shape* shap
   if (least != urgency || account.pool->victim_urgencies.empty()) return least < urgency;
   for (const ShareNode* share = &account; share->parent != nullptr; share = share->parent) {
     const ShareNode& parent = *share->parent;
-    const double exposed =
+    const double unprotected_level =
         parent.victims.unprotected.empty() ? 0 : parent.victims.unprotected.front().first;
-    if (parent.victims.granted_level == 0 && exposed == 0) continue;
+    if (parent.victims.granted_level == 0 && unprotected_level == 0) continue;
     const double level = share->Level();
     if (parent.victims.granted_level > level * kRounding) return true;
-    if (exposed > level * kTolerance &&
-        (shape == nullptr || exposed > share->LevelWith(shape->total) * kRounding)) {
+    if (unprotected_level > level * kTolerance &&
+        (shape == nullptr || unprotected_level > share->LevelWith(shape->total) * kRounding)) {
       return true;
     }
   }
@@ -96,14 +98,21 @@ Victims::Victims(const ShareNode& account, const PoolShape& pool_shape, const Pl
     : account_(account),
       pool_shape_(pool_shape),
       shape_(*pool_shape.shape),
-      size_(pool_shape.most),
-      is_demand_(pool_shape.known->preferences != nullptr),
+      max_size_(pool_shape.most),
+      is_demand_(pool_shape.shape_state->preferences != nullptr),
       terms_(terms),
       protected_fraction_(protected_fraction),
       now_(now) {}
 
-bool Victims::IsFair(const ShareNode& account, bool is_grant,
-                     std::span<const Victim> chosen) const {
+// Whether fair share lets the preemptor take an equally urgent run or grant from `account`. The two
+// accounts are compared where their paths in the share tree part: for ml/vision and bio, those are
+// the nodes ml and bio. A run may be taken if
+// - its account, and each ancestor up to that node, is above its protected share,
+// - the preemptor's level, with the new job, stays below the victim's present level, and
+// - the victim's level is over kTolerance times the preemptor's present level.
+// A grant has no work to lose, so only the second condition applies to it.
+bool Victims::FairShareAllows(const ShareNode& account, bool is_grant,
+                              std::span<const Victim> chosen) const {
   if (account.pool != account_.pool || &account == &account_) return false;
   const ShareNode* ours = &account_;
   const ShareNode* theirs = &account;
@@ -114,11 +123,12 @@ bool Victims::IsFair(const ShareNode& account, bool is_grant,
     if (ours->parent != theirs->parent) continue;
 
     const double level = share / theirs->weight;
-    // Nothing can take the room back from such a job, so it cannot go to and fro.
+    // A job that is not preemptible cannot lose the resources again, so no cycle can arise. It is
+    // enough that its level is the lower one now.
     if (is_grant && !is_demand_ && !shape_.lead().preemptible) {
       return level > ours->Level() * kRounding;
     }
-    return level > ours->LevelWith(size_) * kRounding &&
+    return level > ours->LevelWith(max_size_) * kRounding &&
            (is_grant || level > ours->Level() * kTolerance);
   }
 }
@@ -136,7 +146,7 @@ std::optional<Victim> Victims::Consider(NodeState& node, const Tenancy& tenancy,
   } else if (needs.urgency < terms_.urgency) {
     cause = stored::PREEMPTION_KIND_URGENCY;
   } else if (needs.urgency > terms_.urgency || tenancy.fair_share_exempt ||
-             !IsFair(*tenancy.account, is_grant, chosen)) {
+             !FairShareAllows(*tenancy.account, is_grant, chosen)) {
     return std::nullopt;
   }
   Victim victim{&node, tenancy, cause};
@@ -159,7 +169,7 @@ std::optional<std::vector<Victim>> Victims::On(NodeState& node, const PoolShape:
   std::vector<Victim> all;
   for (NodeState* sibling : node.Siblings()) {
     for (const Tenancy& tenancy : sibling->tenancies) {
-      // Its room is already promised to the reservation.
+      // Preempting it would not help, because its resources would go to the reservation.
       if (!with_reserved && sibling->EndsBeforeReservation(tenancy)) continue;
       const auto same_gang = [&](const Victim& other) {
         return other.tenancy.gang == tenancy.gang;
@@ -172,29 +182,30 @@ std::optional<std::vector<Victim>> Victims::On(NodeState& node, const PoolShape:
     return std::tie(a.loss, b.tenancy.id) < std::tie(b.loss, a.tenancy.id);
   });
 
-  // One victim alone can lose less than the several that come first, or be allowed where they
-  // together are not.
+  // One large victim may lose less than several small ones that sort before it. Fair share may also
+  // allow the one where it does not allow them all.
   const auto single = std::ranges::find_if(all, [&](const Victim& victim) {
-    Free(victim, node, 1, available);
+    CountFreed(victim, node, 1, available);
     const bool enough = available.Fits(request);
-    Free(victim, node, -1, available);
+    CountFreed(victim, node, -1, available);
     return enough;
   });
 
+  // Take victims in order until the member fits, and then spare those that were not needed.
   std::vector<Victim> chosen;
   for (auto next = all.begin(); next != single && !available.Fits(request); ++next) {
     if (!Helps(next->tenancy, request, available)) continue;
     if (!chosen.empty() && !Consider(*next->node, next->tenancy, chosen)) continue;
     chosen.push_back(*next);
-    Free(*next, node, 1, available);
+    CountFreed(*next, node, 1, available);
   }
   const bool enough = available.Fits(request);
   for (size_t at = chosen.size(); enough && at-- > 0;) {
-    Free(chosen[at], node, -1, available);
+    CountFreed(chosen[at], node, -1, available);
     if (available.Fits(request)) {
       chosen.erase(chosen.begin() + at);
     } else {
-      Free(chosen[at], node, 1, available);
+      CountFreed(chosen[at], node, 1, available);
     }
   }
   if (single != all.end() && (!enough || single->loss <= LossOf(chosen)))
@@ -207,7 +218,7 @@ void Victims::AddGroups(const ShareNode& share, std::vector<Group>& groups) cons
   if (share.victims.grants > 0 || share.pool->victim_urgencies.least() < terms_.urgency) {
     for (const auto& child : share.children) AddGroups(*child, groups);
   } else {
-    // Only fairness can be grounds, so most of the tree can be passed over.
+    // Only fair share can justify a victim here, so most of the tree can be skipped.
     const ShareNode* ours = &account_;
     while (ours != nullptr && ours->parent != &share) ours = ours->parent;
     const double floor = ours != nullptr ? ours->Level() * kTolerance : 0;
@@ -221,7 +232,7 @@ void Victims::AddGroups(const ShareNode& share, std::vector<Group>& groups) cons
     const int64_t tier = next->first.tier;
     const bool is_grant = tier == VictimOrder::kGrantTier;
     if (tier > terms_.urgency) break;
-    if (tier < terms_.urgency || IsFair(share, /*is_grant=*/false, {})) {
+    if (tier < terms_.urgency || FairShareAllows(share, /*is_grant=*/false, {})) {
       groups.push_back({&share, {tier, is_grant ? 0 : SlackOf(share)}, next->first.id});
     }
     next = share.victims.in_order.lower_bound({tier + 1});

@@ -36,10 +36,10 @@ void NodeFilter::Remove(const NodeState& node) {
 }
 
 std::shared_ptr<NodeFilter> NodeFilters::For(const std::shared_ptr<const Requirements>& needs) {
-  if (const auto known = filters_.find(needs->node_key); known != filters_.end()) {
-    return known->second;
+  if (const auto found = filters_.find(needs->node_key); found != filters_.end()) {
+    return found->second;
   }
-  // Some unused ones are kept, because making one visits every node.
+  // Unused filters are dropped only now and then, because making one visits every node.
   if (filters_.size() >= sweep_at_) {
     absl::erase_if(filters_, [](const auto& entry) { return entry.second.use_count() == 1; });
     sweep_at_ = 2 * filters_.size() + 64;
