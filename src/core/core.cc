@@ -10,7 +10,8 @@
 namespace berth {
 namespace {
 
-// Keys stay in memory this long, so that a lookup in history is hardly ever overtaken.
+// Idempotency keys stay in memory at least this long, so that they hardly ever leave between a
+// lookup in history and its command.
 constexpr Duration kKeysInMemory = std::chrono::seconds(10);
 constexpr Duration kCalendarCheck = std::chrono::minutes(1);
 
@@ -60,7 +61,7 @@ bool Core::Advance(int budget) {
   Follow();
   bool more = Schedule(budget);
   more = front_ends_.CatchUp() || more;
-  // Either may answer what the other records.
+  // The plugins and the other parts may each react to events that the other records.
   for (; Follow(); more = true) front_ends_.CatchUp();
   return more;
 }
@@ -115,7 +116,8 @@ void Core::CarryOut(const Decision& decision) {
 
 std::optional<SteadyTime> Core::NextDeadline() const {
   std::optional<SteadyTime> next = Earlier(agents_.NextDeadline(), scheduler_->NextDeadline());
-  // These are stored, so they go by the calendar. It is looked at again in case it has jumped.
+  // These deadlines are stored, so they are in wall-clock time. Wake at least once a minute, in
+  // case that clock has jumped.
   for (const std::optional<Time> time : {holds_.NextDeadline(), maintenance_.NextDeadline()}) {
     if (time) next = Earlier(next, now_.steady + std::min(*time - now_.wall, kCalendarCheck));
   }

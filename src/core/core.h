@@ -1,4 +1,5 @@
-// The deterministic state machine: commands and the time go in, events and effects come out.
+// The core, a deterministic state machine: commands and the time go in, events and effects come
+// out.
 #pragma once
 
 #include <memory>
@@ -24,29 +25,33 @@
 
 namespace berth {
 
-// All that the core has done since the last step. Nothing of it, and no command's result, may be
-// shown to anyone until `row` is on disk, as row view->state.sequence (if it has events).
+// Everything that the core has done since the last batch. None of it, and no command's result, may
+// be shown to anyone until `row` is on disk. If `row` has events, its number is
+// view->state.sequence.
 struct CommitBatch {
-  std::vector<std::function<void()>> outputs;  // Of the residents.
+  std::vector<std::function<void()>> outputs;  // From CorePlugin::TakeOutput.
   stored::LogRow row;
   Effects effects;
-  std::vector<GrantChange> grants;  // Those that no resident has taken.
+  std::vector<GrantChange> grants;  // Empty if there are plugins, which get these instead.
   std::shared_ptr<const View> view;
 };
 
-// Not thread-safe. A command that fails changes nothing.
+// The caller sets the time, gives commands, calls Advance, and then takes a batch and commits it. A
+// command that fails changes nothing. Not thread-safe.
 class Core {
  public:
-  // From a recovered model, or from a view to go back to. Makes the default queue if it is missing.
+  // Starts from a recovered model, or from the last committed view after a failed commit. Makes the
+  // default queue if it is missing.
   Core(Model model, Presence presence, const Policy& policy, Now now,
        const Scheduler::Maker& make_scheduler = Scheduler::Make);
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
 
-  // Applies to the commands that follow.
+  // Sets the time of the commands that follow.
   void SetTime(Now now);
 
-  // The contracts are in submit.h, jobs.h, updates.h, queues.h, cordons.h, retries.h and tokens.h.
+  // The commands' contracts are in submit.h, jobs.h, updates.h, queues.h, cordons.h, retries.h and
+  // tokens.h.
   Result<std::vector<Admitted>> Submit(SubmitCommand command) {
     return SubmitJobs(recorder_, *policy_, std::move(command));
   }
@@ -124,26 +129,31 @@ class Core {
   Agents& agents() { return agents_; }
   FrontEnds& front_ends() { return front_ends_; }
 
-  // History has everything up to this row, which frees that much memory.
+  // Call it when history has stored everything up to this row. The jobs that had settled by then
+  // leave memory.
   void Retire(uint64_t sequence);
 
-  // Gives up lost nodes, releases held jobs and schedules, for about `budget` jobs. True if there
-  // may be more to do.
+  // Gives up lost nodes, releases held jobs and schedules, for about `budget` jobs. Returns true if
+  // there may be more to do.
   bool Advance(int budget);
-  // When Advance has something to do even if no command comes.
+  // When Advance next has something to do even if no command comes.
   std::optional<SteadyTime> NextDeadline() const;
 
   const State& state() const { return recorder_.state(); }
   const Model& model() const { return recorder_.model(); }
   const Policy& policy() const { return *policy_; }
+  // The size of the events in the batch so far.
   size_t OutputBytes() const { return recorder_.bytes(); }
-  // With residents, only straight after Advance.
+  // If the core has plugins, call this only straight after Advance, so that they have seen every
+  // event.
   CommitBatch TakeBatch();
-  // For a caller that reads no views. It is quicker, because the state then shares nothing.
+  // For a caller that reads no views. It is faster, because the state then shares no chunks with a
+  // view, and so need not copy them when it changes.
   CommitBatch TakeBatchWithoutView();
 
  private:
-  // Draws the consequences of the events so far, and of the time. True if there were any.
+  // Passes new events to the parts that react to them, and lets those act on events and deadlines,
+  // until nothing more happens. True if that recorded any event.
   bool Follow();
   bool Schedule(int budget);
   void CarryOut(const Decision& decision);
@@ -156,7 +166,7 @@ class Core {
   Holds holds_;
   Maintenance maintenance_;
   FailingNodes failing_nodes_;
-  int followed_ = 0;  // Events of the open row.
+  int followed_ = 0;  // How many events of the open row ProcessEvents has seen.
   Now now_;
 };
 

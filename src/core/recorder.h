@@ -1,5 +1,5 @@
-// What the parts of the core write to: events, which are applied at once, and effects, which wait
-// for the commit.
+// Collects the core's output: events, which change the state at once, and effects, which are
+// carried out only after the commit.
 #pragma once
 
 #include <map>
@@ -13,21 +13,25 @@
 
 namespace berth {
 
-// What one connection is to be sent, in this order.
+// What is to be sent to one agent's connection, in this order.
 struct Dispatch {
   bool welcome = false;
-  std::vector<Job> launches;                     // Each as it was when leased.
-  Duration max_grace{};                          // For those.
-  agent::Orders orders;                          // Stops and acknowledgements.
-  std::vector<std::pair<uint64_t, Job>> probes;  // By id. Each has a live run on some node.
-  std::optional<Duration> lease;                 // Only with a welcome.
-  Status close;                                  // Unless OK, the connection ends with this.
+  std::vector<Job> launches;  // Each job as it was when its run was leased.
+  Duration max_grace{};       // The cap on the launches' grace periods.
+  agent::Orders orders;       // Stops and acknowledgements.
+  // Probe ids, each with the job to probe for. The job has a live run on some node.
+  std::vector<std::pair<uint64_t, Job>> probes;
+  std::optional<Duration> lease;  // Set only with a welcome.
+  Status close;                   // An error closes the connection.
 };
 
 using Effects = std::map<ConnectionId, Dispatch>;
 
+// Sets the subject's pool to the node's, unless that is the default pool.
 void DescribePool(const Node& node, stored::Subject& subject);
 
+// Owns the model, and builds the next log row. Every part of the core changes the state by
+// recording an event here. Not thread-safe.
 class Recorder {
  public:
   explicit Recorder(Model model) : model_(std::move(model)), time_(model_.state().time) {}
@@ -36,11 +40,12 @@ class Recorder {
   Model& model() { return model_; }
   const Model& model() const { return model_; }
 
-  // The time of the events that follow. It never goes back, whatever the clock does.
+  // The time with which new events are stamped. It never goes back, even if the clock does.
   Time time() const { return time_; }
   void SetTime(Time time) { time_ = std::max(time_, time); }
 
-  // Each has `fill` complete a new event, then applies it. `job` may be a record in the state.
+  // Control and Change each make an event, call `fill` to complete it, and apply it. The `job` of
+  // Change may refer to a record in the state, but that reference is not valid afterwards.
   template <class Fill>
   void Control(std::string_view author, Fill fill) {
     fill(Stamp(*row_.add_events()->mutable_control(), author));
@@ -60,11 +65,11 @@ class Recorder {
 
   Dispatch& To(ConnectionId connection) { return effects_[connection]; }
 
-  // Of the row that is open.
+  // The row that is being built, and the size of its events.
   const stored::LogRow& row() const { return row_; }
   size_t bytes() const { return bytes_; }
 
-  // Ends the row, unless it is empty.
+  // Returns the row and starts the next. An empty row does not use up a sequence number.
   stored::LogRow TakeRow();
   Effects TakeEffects() { return std::exchange(effects_, {}); }
 

@@ -1,3 +1,4 @@
+// Timers for code that runs on the core's thread.
 #pragma once
 
 #include <functional>
@@ -9,12 +10,13 @@
 
 namespace berth {
 
-// Actions that are due at some time. It has no clock or thread, and must outlive its timers.
+// Actions that are due at given times. It has no clock or thread: its owner calls RunDue. It must
+// outlive its timers. Not thread-safe.
 class Timers {
  public:
   using Key = std::pair<SteadyTime, uint64_t>;
 
-  // Its action is dropped when it goes or is replaced.
+  // Destroying or replacing a timer cancels its action.
   class Timer {
    public:
     Timer() = default;

@@ -1,4 +1,4 @@
-// What both ends of the agent protocol need besides its messages.
+// Helpers for the agent protocol that both the server and the agent use.
 #pragma once
 
 #include <utility>
@@ -20,7 +20,9 @@ inline agent::RunId ToMessage(RunId id) {
   return message;
 }
 
-// Calls `visit(const agent::Launch&)` for each launch, with what it left out filled in.
+// Calls `visit(const agent::Launch&)` for each launch. A launch may leave out a spec or environment
+// that equals that of the launch before, and this moves them over. So a launch is complete only
+// during its own call.
 template <class Visit>
 void ForEachLaunch(agent::Orders& orders, Visit visit) {
   agent::Launch none;
@@ -34,7 +36,9 @@ void ForEachLaunch(agent::Orders& orders, Visit visit) {
   }
 }
 
-// Whether an agent that last served this cluster, at this epoch, may serve the server of `welcome`.
+// Checks that an agent which last served `cluster_id` at `epoch` may serve the server that sent
+// `welcome`. An older epoch is a temporary error if the store is shared, because a newer leader
+// exists.
 inline Status CheckSameCluster(const std::string& cluster_id, uint64_t epoch,
                                const agent::Welcome& welcome) {
   if (!cluster_id.empty() && cluster_id != welcome.cluster_id()) {

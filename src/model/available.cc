@@ -6,7 +6,7 @@
 namespace berth {
 namespace {
 
-// Replaces each amount, other than GPUs, by `combine` of it and the other's.
+// Replaces each amount but the GPUs by `combine(amount, the same amount in other)`.
 template <class Combine>
 void Merge(Resources& amounts, const Resources& other, Combine combine) {
   amounts.cpu_millis = combine(amounts.cpu_millis, other.cpu_millis);

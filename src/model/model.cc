@@ -9,7 +9,7 @@ namespace berth {
 
 namespace {
 
-// Shared, so that a job that has only waited costs nothing more.
+// All jobs that start out held share this progress, so that they need no memory for their own.
 std::shared_ptr<const stored::Progress> HeldFromTheStart() {
   static const auto held = [] {
     auto progress = std::make_shared<stored::Progress>();
@@ -282,7 +282,7 @@ void Model::Apply(const stored::JobEvent& event) {
   Put(std::move(job));
 }
 
-// The other members of its array keep the submission that they have.
+// Gives the record a new template. The other members of its array keep the one that they have.
 void Model::Amend(Job& job, const stored::Template& amended) {
   holdings_.Count(job, -1);
   job.submission = std::make_shared<const Submission>(

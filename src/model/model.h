@@ -1,4 +1,5 @@
-// The one place where state changes, live and in recovery.
+// Applies events to the state. This is the only place where the state changes, both for live
+// traffic and in recovery.
 #pragma once
 
 #include <absl/container/btree_set.h>
@@ -15,28 +16,31 @@
 
 namespace berth {
 
-// Told of each change as it is applied. It may read queues, nodes and cordons from the state then,
-// and jobs and gangs once the event has been applied.
+// Is told of each change while the model applies it. During a call, an observer may read queues,
+// nodes and cordons from the state. Jobs and gangs are consistent only once the whole event has
+// been applied.
 class ModelObserver {
  public:
   virtual ~ModelObserver() = default;
-  // It is new, or its settings have changed. A queue comes after its parent.
+  // The queue is new, or its settings have changed. A queue is reported after its parent.
   virtual void OnQueue(const Queue& queue) = 0;
   virtual void OnQueueDeleted(const std::string& name) = 0;
   virtual void OnNode(const Node& node) = 0;
-  // It has been set or lifted.
+  // The cordon has been set or lifted.
   virtual void OnCordon(const v1::Cordon& cordon) = 0;
-  // A record joined or left the released jobs. One that is split leaves, and its parts join.
+  // A record has joined or left the released jobs, which are queued and not held. When a record is
+  // split, it leaves whole and its parts join.
   virtual void OnQueued(const Job& job) = 0;
   virtual void OnDequeued(const Job& job) = 0;
   virtual void OnRunBegan(const Job& job) = 0;
   virtual void OnRunTerminating(const Job& job) = 0;
-  // It has another template, which needs the same room. The old one lasts until this returns.
+  // The running job has a new template that asks for the same resources. The old template stays
+  // alive until this returns.
   virtual void OnRunAmended(const Job& job) = 0;
   virtual void OnRunEnded(const Job& job) = 0;
 };
 
-// A State, and indexes that can be worked out from it. Not thread-safe.
+// A State, and indexes that are derived from it. Not thread-safe.
 class Model {
  public:
   Model() = default;
@@ -44,24 +48,26 @@ class Model {
 
   const State& state() const { return state_; }
   const Node* FindNode(const std::string& name) const;
-  // The jobs with a live run there.
+  // The jobs that have a live run on the node.
   const absl::btree_set<JobId>& JobsOn(NodeId node) const { return jobs_on_[node]; }
-  // The live ones, on all nodes.
+  // The number of live runs on all nodes.
   int64_t runs() const { return runs_; }
   const Holdings& holdings() const { return holdings_; }
 
-  // See v1::Queue.closed.
+  // Queues that were deleted while they had jobs. See v1::Queue.closed.
   const absl::btree_set<std::string>& closed_queues() const { return closed_queues_; }
 
-  // Tells `observer` of all that exists, then of every change. It must outlive those changes.
+  // Tells `observer` of everything that exists, and from then on of every change. The observer must
+  // outlive those changes.
   void Observe(ModelObserver& observer);
 
-  // Applies an event of row state().sequence + 1. The event must follow from the state, as those
-  // of the core do; any other stops the process.
+  // Applies an event of row state().sequence + 1. The event must be valid for the current state, as
+  // the core's events are. An invalid event stops the process.
   void Apply(const stored::Event& event);
   void EndRow() { ++state_.sequence; }
 
-  // Drops what history has, up to that row: settled jobs, and the keys used before `keys_before`.
+  // Drops from memory what history has stored up to row `sequence`: the settled jobs, and the
+  // idempotency keys that were used before `keys_before`.
   void Retire(uint64_t sequence, Time keys_before);
 
  private:
@@ -83,17 +89,19 @@ class Model {
 
   void Update(Job& job, const stored::Updated& updated);
   void AwaitSet(const stored::AwaitedSet& record);
-  // Counts a record that is new to this state into its gang, array, job set and holdings.
+  // Counts a record that is new to this state in its gang, its array, its job set and the
+  // footprint.
   void Enlist(const Job& job);
   void Settle(const Job& job);
   void SettleInSets(const Job& job);
 
-  // Adds or replaces a record, and counts it in the totals and indexes.
+  // Adds or replaces a record, and counts it as queued if it is.
   void Put(Job job);
-  // Counts a record in (1) or out (-1).
+  // Adds a record to the totals (`sign` is 1) or takes it out (-1), and tells the observer.
   void CountQueued(const Job& job, int64_t sign);
   void CountRun(const Job& job, int64_t sign);
-  // Cuts `members` out of their record. They are returned, no longer counted as queued.
+  // Splits `members` off their record, and stores the members before and after them as records of
+  // their own. The returned record is no longer counted as queued; the caller must Put it.
   Job Isolate(JobRange members);
 
   State state_;
@@ -103,7 +111,7 @@ class Model {
   std::vector<absl::btree_set<JobId>> jobs_on_;
   int64_t runs_ = 0;
   Holdings holdings_;
-  // All in the order of the log.
+  // What Retire will drop, in the order of the log. The first of each pair is the log row.
   std::deque<std::pair<uint64_t, uint64_t>> settled_arrays_;
   std::deque<std::pair<uint64_t, JobId>> settled_;
   std::deque<std::shared_ptr<const State::RecentKey>> recent_keys_;

@@ -1,3 +1,4 @@
+// The server's settings for scheduling, retries and limits.
 #pragma once
 
 #include <chrono>
@@ -20,14 +21,16 @@ struct PriorityClass {
   bool preemptible = false;
 };
 
-// The server's settings for scheduling. They are not logged: a job's template has what they made of
-// it, and replay decides nothing.
+// A policy is not logged. What it decides about a job is stored in the job's template and events,
+// so replaying the log gives the same state under any policy.
 struct Policy {
-  // Fills in the template's class, and notes its floating resources.
+  // Fills in the template's priority class, urgency and preemptibility, caps its grace period, and
+  // lists its floating resources. Fails if the class does not exist.
   Status Apply(stored::Template& shared) const;
   Status CheckClass(const std::string& name) const;
-  // False for a class that does not exist.
+  // Whether the class is more urgent than the default class. False if it does not exist.
   bool IsAboveDefault(const std::string& name) const;
+  // Whether the owner is anyone but the account that runs the server.
   bool IsGuest(const std::string& owner) const {
     return !administrator.empty() && owner != administrator;
   }
@@ -37,28 +40,29 @@ struct Policy {
                                                   {std::string(kDefaultClass), {1000, false}},
                                                   {"urgent", {2000, false}}};
   std::map<std::string, Resources> floating;  // By pool.
-  // So much of its fair share is safe from preemption for fairness.
+  // Preemption for fairness spares a queue that holds at most this part of its fair share.
   double protected_fraction = 1;
   v1::RateLimit rate_limit;
 
   // How long a node's runs are kept while its agent is away.
   Duration node_grace = std::chrono::minutes(5);
+  // How often a job is queued again after a fault of its node, and after a preemption.
   int max_requeues = 5;
   int max_preemptions = 100;
-  // The most that a job's grace period can be, and the lead of its warning when it is preempted.
+  // The longest grace period of a job. It also caps the lead of a warning before a preemption.
   Duration max_grace = std::chrono::minutes(10);
-  // An array keeps off a node after so many failures in a row there. 0 means never.
+  // An array avoids a node after this many failures in a row there. 0 means never.
   int node_failures = 20;
-  // How long a node is cordoned once that has happened to several users.
+  // How long a node stays cordoned after the arrays of several users have come to avoid it.
   Duration node_rest = std::chrono::minutes(10);
 
   ErrorCategories error_categories;
-  // For the queues that name none.
+  // The retry policy of the queues that name none.
   std::string default_retry_policy;
   // Caps every retry policy, but not a job's own number of retries.
   int max_retries = 5;
 
-  // What memory may hold: see core/jobs/bounds.h.
+  // Limits on the jobs that the server keeps in memory. See core/jobs/bounds.h.
   int64_t max_jobs = 10'000'000;
   int64_t max_user_jobs = 0;  // 0 means a quarter of `max_jobs`.
   int64_t max_user_bytes = 512 * kMiB;
@@ -69,7 +73,7 @@ struct Policy {
   std::vector<std::string> reserved_user_prefixes = {"agent:"};
 };
 
-// That fraction of an amount, rounded down but not by the error of the fraction itself.
+// `fraction` of `amount`, rounded down. It allows for floating-point error: 0.29 of 100 is 29.
 int64_t PartOf(double fraction, int64_t amount);
 
 }  // namespace berth

@@ -1,3 +1,4 @@
+// Amounts of CPU, memory, GPUs and named resources, and their formatting.
 #pragma once
 
 #include <bit>
@@ -18,9 +19,10 @@ inline constexpr std::string_view kMemory = "memory";
 inline constexpr std::string_view kGpu = "gpu";
 inline constexpr std::string_view kEphemeralStorage = "ephemeral-storage";
 
+// GPUs are counted in thousandths.
 inline constexpr int kWholeGpu = 1000;
 
-// Some of a node's GPUs, a bit for each.
+// A set of a node's GPUs. Bit N stands for the device with index N.
 using Devices = uint64_t;
 
 template <class Visit>
@@ -28,7 +30,7 @@ void ForEachDevice(Devices devices, Visit visit) {
   for (; devices != 0; devices &= devices - 1) visit(std::countr_zero(devices));
 }
 
-// What a run that needs so much takes of each of its devices.
+// The thousandths that a run takes of each of its GPUs: 500 for half a GPU, and 1000 for two GPUs.
 inline int PerDevice(int64_t gpu_millis) {
   return gpu_millis < kWholeGpu ? static_cast<int>(gpu_millis) : kWholeGpu;
 }
@@ -42,7 +44,7 @@ struct Resources {
   static Resources From(const v1::Resources& message);
   v1::Resources ToMessage() const;
 
-  // Also takes kCpu, kMemory and kGpu.
+  // The amount of a named resource, or of kCpu, kMemory or kGpu. It is 0 for an unknown name.
   int64_t Amount(std::string_view name) const;
 
   // Calls `visit(name, amount)` for CPU, memory, GPUs and each named resource.
@@ -62,14 +64,14 @@ struct Resources {
     for (const auto& [name, amount] : other.named) AddNamed(name, amount * times);
   }
   void AddNamed(const std::string& name, int64_t amount);
-  // Leaves the greater of the two, for each resource.
+  // Raises each amount to that of `other`, where that is greater.
   void RaiseTo(const Resources& other);
   bool FitsIn(const Resources& other) const;
 
   auto operator<=>(const Resources&) const = default;
 };
 
-// Amounts of a node's reserved parts, by queue. See v1::Reserved.
+// Amounts from the parts of a node that are reserved for queues, by queue. See v1::Reserved.
 using ReservedAmounts = std::map<std::string, Resources>;
 
 // The largest fraction that `used` is of any resource in `total`.

@@ -8,7 +8,7 @@
 namespace berth {
 namespace {
 
-// Small, because a commit may have to wait for one part to be stored.
+// Parts are small, because a commit may have to wait while one is stored.
 constexpr size_t kPartBytes = 256 * kKiB;
 
 class SnapshotWriter {
@@ -71,6 +71,7 @@ class SnapshotWriter {
   }
 
  private:
+  // Writes a job, leaving out what it has in common with the job before.
   void Add(const Job& job) {
     const auto [number, shared] = std::exchange(previous_, {job.id().number, &job.shared()});
     RecordDetail detail = RecordDetail::kWithoutSubmission;
@@ -83,6 +84,7 @@ class SnapshotWriter {
     Grow(record.ByteSizeLong());
   }
 
+  // Also writes the template and its environment, the first time that each is used.
   uint64_t IndexOf(const Template& shared) {
     const auto [entry, is_new] = templates_.try_emplace(&shared, templates_.size());
     if (!is_new) return entry->second;

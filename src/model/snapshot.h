@@ -1,5 +1,5 @@
-// A State as a series of small parts. Settled jobs and keys are left out, so a snapshot is good
-// only once history has caught up with its row.
+// Writes a State as a series of small parts, and reads it back. A snapshot leaves out settled jobs
+// and idempotency keys, so it may be used only once history has caught up with the snapshot's row.
 #pragma once
 
 #include <functional>
@@ -15,16 +15,17 @@ namespace berth {
 // Calls `write` with each part in order, and stops at its first error.
 Status WriteSnapshot(const State& state, const std::function<Status(std::string_view)>& write);
 
+// Rebuilds a Model from the parts that WriteSnapshot wrote.
 class SnapshotReader {
  public:
-  // Parts must come whole and in order; the caller checks that.
+  // The caller must pass the parts in order, and must have checked that they are intact.
   Status Read(std::string_view bytes);
-  // `sequence` is that of the state that was written.
+  // `sequence` is the log row of the state that was written.
   Model Finish(uint64_t sequence) &&;
 
  private:
   Model model_;
-  stored::SnapshotPart part_;  // Kept for its allocations.
+  stored::SnapshotPart part_;  // Reused between parts to save allocations.
   std::vector<Environment> environments_;
   std::vector<std::shared_ptr<const Template>> templates_;
   std::shared_ptr<const Submission> submission_;

@@ -1,5 +1,5 @@
-// Everything that the core knows, as values. Copying one takes constant time, and that is how a
-// view is frozen.
+// The core's state, as plain values. Its maps are copy-on-write, so a copy takes constant time and
+// later changes do not affect it. That is how a view is made.
 #pragma once
 
 #include <absl/container/inlined_vector.h>
@@ -16,11 +16,12 @@
 
 namespace berth {
 
-// Dense, from 0, and never used again.
+// Node ids count up from 0 without gaps. The id of a removed node is never used again.
 using NodeId = uint32_t;
-// One connection of an agent, from 1. It means nothing to another server process.
+// Identifies one connection of an agent, counting from 1. It is valid only in this server process.
 using ConnectionId = uint64_t;
 
+// A queue's settings, and totals over its own jobs. The totals leave out its subqueues.
 struct Queue {
   const std::string& name() const { return settings->name(); }
 
@@ -34,10 +35,13 @@ inline std::string FullName(const v1::NodeSpec& node) {
   return node.executor() + "/" + node.name();
 }
 
-// Leaves room to add and subtract.
+// The slots of a node without a limit on its runs. It is low enough that sums cannot overflow.
 inline constexpr int64_t kUnlimitedSlots = INT64_MAX / 2;
 
+// A node, and what its live runs hold of it.
 struct Node {
+  // The node's registration, and values that are derived from it. It is immutable, and is replaced
+  // when the node registers with other settings.
   struct Description {
     explicit Description(stored::NodeSet described);
 
@@ -45,11 +49,12 @@ struct Node {
     std::string name;  // EXECUTOR/NAME.
     Resources capacity;
     std::string pool;
-    int64_t slots = kUnlimitedSlots;  // How many runs it holds at most.
-    // With what pods that are not berth's have taken, because those may go.
+    int64_t slots = kUnlimitedSlots;  // The most runs that it can hold at once.
+    // The capacity and slots, plus what pods that are not berth's have taken. A job that fits these
+    // may start once those pods have gone.
     Resources whole_capacity;
     int64_t whole_slots = kUnlimitedSlots;
-    std::unique_ptr<const v1::Cordon> cordon;  // If it is unavailable.
+    std::unique_ptr<const v1::Cordon> cordon;  // Set if the node reports itself unavailable.
   };
 
   NodeId id() const { return described->record.id(); }
@@ -57,36 +62,41 @@ struct Node {
   const std::string& name() const { return described->name; }
   const Resources& capacity() const { return described->capacity; }
 
-  // Whether such a run can be added on these devices. It knows nothing of a shared machine.
+  // Whether a run with these requirements fits beside the live runs, on these GPUs. It ignores
+  // other nodes that share the same machine.
   bool HasRoomFor(const Requirements& needs, Devices devices) const;
 
   std::shared_ptr<const Description> described;
   int64_t runs = 0;
   Resources allocated;
-  Resources reserved_allocated;                    // Of its reserved parts.
-  absl::InlinedVector<int16_t, 8> gpus_allocated;  // By device, up to the last that has been used.
+  Resources reserved_allocated;  // Held of the parts that are reserved for queues.
+  // The thousandths that are held of each GPU, up to the last GPU that has been used.
+  absl::InlinedVector<int16_t, 8> gpus_allocated;
 };
 
-// It lasts until all members that have arrived have settled.
+// Counts of a gang's members. The entry lasts until all submitted members have settled.
 struct Gang {
   int64_t size() const { return founder->gang->size(); }
   bool IsComplete() const { return arrived == size(); }
-  // All that is left of it waits.
+  // Whether all members have been submitted, and all unsettled ones are queued and not held.
   bool IsReady() const { return IsComplete() && queued == unsettled; }
 
   std::string key;
-  std::shared_ptr<const Template> founder;                 // That of a member.
-  CowMap<uint64_t, uint64_t> submissions;                  // Their numbers.
-  std::vector<std::shared_ptr<const Requirements>> kinds;  // No two are equal.
+  // The template of one member. All members agree on the gang's settings.
+  std::shared_ptr<const Template> founder;
+  CowMap<uint64_t, uint64_t> submissions;  // The submissions' numbers, as a set.
+  // The members' distinct requirements.
+  std::vector<std::shared_ptr<const Requirements>> kinds;
+  // Members that have been submitted, including those that have settled.
   int64_t arrived = 0;
   int64_t unsettled = 0;
-  int64_t queued = 0;  // Without those that are held.
+  int64_t queued = 0;  // Leaves out the held members.
   int64_t held = 0;
 };
 
-// The members of an array, counted. It lasts until the last of them has gone to history.
+// Counts of an array's members. The entry lasts until the last member has moved to history.
 struct Array {
-  // Released and not yet settled, which is what its cap bounds.
+  // The members that are released and have not settled. JobSpec.at_once limits this number.
   int64_t open() const { return unsettled - held; }
 
   uint64_t number = 0;
@@ -94,21 +104,23 @@ struct Array {
   int64_t held = 0;
   int64_t succeeded = 0;
   int64_t failed = 0;
-  int64_t unsuccessful = 0;                 // The failed ones too.
-  uint64_t settled_sequence = 0;            // Of its last member.
-  CowMap<uint32_t, uint32_t> held_records;  // Their first indexes, but not of those with a delay.
+  int64_t unsuccessful = 0;       // Includes the failed members.
+  uint64_t settled_sequence = 0;  // The log row in which a member last settled.
+  // The first index of each held record, as a set. It leaves out records that wait for the delay
+  // before a retry.
+  CowMap<uint32_t, uint32_t> held_records;
 };
 
-// A job set, for as long as a job that depends on it has not settled.
+// A job set that some job depends on. The entry lasts until all such dependents have settled.
 struct AwaitedSet {
-  // The lowest number in it that has not settled; UINT64_MAX if there is none.
+  // The lowest submission number in the set that has not settled, or UINT64_MAX if there is none.
   uint64_t FirstLive() const;
   bool HasFailureBefore(uint64_t number) const {
     return first_unsuccessful != 0 && first_unsuccessful < number;
   }
 
   std::string key;
-  CowMap<uint64_t, uint64_t> live;  // Numbers.
+  CowMap<uint64_t, uint64_t> live;  // The unsettled submissions' numbers, as a set.
   uint64_t first_unsuccessful = 0;  // See stored::AwaitedSet.
   int64_t dependents = 0;
 };
@@ -122,25 +134,26 @@ struct KeyUse {
   Time time;
 };
 
-// Keys are per queue and owner, so that nobody can take up another user's.
+// Idempotency keys are scoped to a queue and an owner, so that nobody can use up another user's.
 inline std::string ScopedKey(const std::string& queue, const std::string& owner,
                              const std::string& key) {
   return queue + '\0' + owner + '\0' + key;
 }
 
-// By id.
+// The tokens, by id.
 using Tokens = CowMap<std::string, std::shared_ptr<const stored::Token>>;
 
-// What follows from the log, up to row `sequence`.
+// The result of applying the log up to row `sequence`. Only Model changes it. Pointers into a state
+// are valid until it next changes.
 struct State {
-  // The record that holds this job, or null.
+  // The record that contains this job, or null. A record can stand for many members of an array.
   const Job* FindJob(JobId id) const {
     const Job* job = jobs.Floor(id);
     return job != nullptr && job->range().Contains(id) ? job : nullptr;
   }
 
-  // Calls `visit(const Job&)` for the part of each record that lies between these indexes, in
-  // order, until that returns false.
+  // Calls `visit(const Job&)` for the records of submission `number`, in order, until it returns
+  // false. Each record is narrowed to the indexes from `low` to `high`, both included.
   template <class Visit>
   void ScanMembers(uint64_t number, uint32_t low, uint32_t high, Visit visit) const {
     const Job* before = jobs.Floor({number, low});
@@ -152,12 +165,13 @@ struct State {
     });
   }
 
-  // Whether some of the submission has yet to settle.
+  // Whether any job of submission `number` has yet to settle.
   bool IsLive(uint64_t number) const;
-  // False if the job works with a gang of which a member has settled, and would be waited for.
+  // Whether the job may be queued again. False if its gang's members work together and one of them
+  // has settled, because the gang could then never be complete again.
   bool CanStartAgain(const Job& job) const;
-  // Whether the target of a dependency of job `number` has yet to settle. For AFTER_EACH, any of
-  // it.
+  // Whether the target of a dependency of job `number` has yet to settle. For AFTER_EACH, whether
+  // any member of the target has.
   bool IsLive(const Dependency& dependency, uint64_t number) const;
 
   // Calls `visit(const Job&)` for each record of the gang that has not settled, in order.
@@ -171,7 +185,8 @@ struct State {
     });
   }
 
-  // Calls `visit(const std::string& value)` for the records whose keys start so, in their order.
+  // Calls `visit(const std::string& value)` for the front ends' records whose keys start with
+  // `prefix`, in order of key.
   template <class Visit>
   void ForEachRecord(const std::string& prefix, Visit visit) const {
     records.Scan(prefix, [&](const auto& record) {
@@ -182,7 +197,7 @@ struct State {
   }
 
   NodeId NextNodeId() const { return nodes.size() + removed_nodes.size(); }
-  // Calls `visit(const Node&)` for every id in order, also for the nodes that have been removed.
+  // Calls `visit(const Node&)` for every node in order of id, including the removed nodes.
   template <class Visit>
   void ForEachNodeEver(Visit visit) const {
     for (NodeId id = 0; id < NextNodeId(); ++id) {
@@ -192,21 +207,25 @@ struct State {
   }
 
   const v1::Cordon* FindCordon(v1::CordonKind kind, const std::string& name) const;
-  // Each gives the cordon that applies, its own or one from above or from its cluster, or null.
+  // The cordon that applies, or null. For a node, that is its own, else its executor's, else the
+  // one that stands for its being unavailable. For a queue, it is its own or the nearest
+  // ancestor's.
   const v1::Cordon* CordonOn(const Node::Description& node) const;
   const v1::Cordon* CordonOnQueue(std::string_view name) const;
 
   uint64_t sequence = 0;
-  Time time;  // Of the latest event.
+  Time time;  // The time of the latest event.
   uint64_t next_number = 1;
-  // From the first of a pair up to the second, lost rows may have used the numbers.
+  // Ranges [first, second) of submission numbers that were skipped, because log rows that have been
+  // lost, as by a restore, may have used them.
   std::vector<std::pair<uint64_t, uint64_t>> skipped;
 
   CowMap<std::string, Queue> queues;
   CowMap<NodeId, Node> nodes;
-  CowMap<NodeId, Node> removed_nodes;  // They only keep their ids from being used again.
+  CowMap<NodeId, Node> removed_nodes;  // Kept so that their ids are not used again.
+  // The total capacity of all nodes, whether or not they are connected.
   Resources known_capacity;
-  CowMap<std::string, Resources> pools;  // What their known nodes have.
+  CowMap<std::string, Resources> pools;  // The same total for each pool.
   CowMap<CordonKey, std::shared_ptr<const v1::Cordon>> cordons;
   CowMap<std::string, std::shared_ptr<const v1::RetryPolicy>> retry_policies;
   CowMap<std::string, std::shared_ptr<const stored::Record>> records;
@@ -215,11 +234,13 @@ struct State {
   CowMap<uint64_t, Array> arrays;
   CowMap<std::string, AwaitedSet> awaited_sets;
 
-  // By first member. Jobs settled in rows up to `retired_through` are only in history.
+  // The job records, by the id of their first member. Jobs that settled in rows up to
+  // `retired_through` have left memory, and are only in history.
   CowMap<JobId, Job> jobs;
   uint64_t retired_through = 0;
 
-  // By ScopedKey. Those of rows up to `keys_retired_through` may be only in history.
+  // Recently used idempotency keys, by ScopedKey. Keys that were used in rows up to
+  // `keys_retired_through` may be only in history.
   struct RecentKey {
     std::string scoped_key;
     KeyUse use;
@@ -229,19 +250,25 @@ struct State {
   uint64_t keys_retired_through = 0;
 };
 
-// Which agents are connected. Soft state: never logged, and empty after a restart.
+// Which agents are connected, and with which nodes. This is soft state: it is never logged, and is
+// empty after a restart.
 struct Presence {
   struct OfNode {
     ConnectionId connection = 0;  // 0 if its agent is away.
+    // The agent was away for longer than the grace period, or the node has left its cluster.
     bool lost = false;
-    bool clearing = false;  // Its agent still has stale runs, which hold an unknown part of it.
+    // The agent still has stale runs, which hold an unknown part of the node, so no job starts
+    // there.
+    bool clearing = false;
   };
   struct OfConnection {
     ConnectionId id = 0;
     std::shared_ptr<const std::vector<NodeId>> nodes;
+    // Runs that the agent has and the server has given up, as a set. The agent is killing them.
     CowMap<RunId, RunId> stale_runs;
-    CowMap<RunId, RunId> unknown_runs;  // Only lost rows knew them. They are left running.
-    // Only for the agent of a whole executor, without nodes and runs.
+    // Runs that only lost log rows knew of, as a set. They are left running.
+    CowMap<RunId, RunId> unknown_runs;
+    // Set only for the agent of a whole executor: its hello, without the nodes and runs.
     std::shared_ptr<const agent::Hello> hello;
   };
 
@@ -252,9 +279,9 @@ struct Presence {
   bool IsConnected(NodeId node) const { return Of(node).connection != 0; }
   bool IsReady(NodeId node) const { return IsConnected(node) && !Of(node).clearing; }
 
-  // The connection whose agent has this whole executor, or null.
+  // The connection of the agent that serves this whole executor, or null.
   const OfConnection* AgentOf(std::string_view executor) const;
-  // See agent.Hello. Empty unless an agent of that executor stands by.
+  // Why the executor's agent cannot reach its cluster. Empty if it can, or if it is not connected.
   std::string WhyUnreachable(std::string_view executor) const;
 
   CowMap<NodeId, OfNode> nodes;

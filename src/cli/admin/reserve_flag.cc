@@ -13,7 +13,7 @@
 namespace berth::cli {
 namespace {
 
-// Under Mesos's names a bare number is in MiB, as it is there.
+// Under Mesos's names, "mem" and "disk", a bare number is in MiB, as it is in Mesos.
 Result<int64_t> ParseSize(std::string_view name, std::string_view amount) {
   const bool in_mebibytes = (name == "mem" || name == "disk") && ParseDouble(amount);
   return ParseBytes(fmt::format("{}{}", amount, in_mebibytes ? "M" : ""));

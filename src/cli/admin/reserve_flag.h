@@ -1,4 +1,4 @@
-// --reserve ROLE:NAME=AMOUNT.
+// The agent's flag --reserve ROLE:NAME=AMOUNT, which sets part of a node aside for one Mesos role.
 #pragma once
 
 #include <string_view>
@@ -8,10 +8,12 @@
 
 namespace berth::cli {
 
-// Notes it in `node.reserved`. It takes berth's names of resources, and Mesos's.
+// Parses one value of the flag into `node.reserved`. It accepts both berth's and Mesos's names of
+// resources.
 Status ParseReserve(std::string_view text, v1::NodeSpec& node);
 
-// Takes the reserved parts out of the node's capacity and ports, and gives them its last GPUs.
+// Subtracts the reserved parts from the node's capacity and ports, and assigns them the GPUs with
+// the highest indexes. Call it once, after all flags have been parsed.
 Status SetReservedApart(v1::NodeSpec& node);
 
 }  // namespace berth::cli

@@ -13,8 +13,8 @@ Result<v1::Cordon> AddCordon(Recorder& recorder, const v1::CordonRequest& reques
 Result<v1::LiftCordonResponse> RemoveCordon(Recorder& recorder, const v1::CordonRequest& request,
                                             const std::string& author);
 
-// Sets or lifts the cordon of an executor that need not exist. Either is recorded, even if it
-// changes nothing.
+// Sets or lifts the cordon of an executor, which need not exist. It records an event even if
+// nothing changes.
 Status StoreExecutorCordon(Recorder& recorder, const std::string& name, bool cordoned,
                            const std::string& reason, const std::string& author);
 

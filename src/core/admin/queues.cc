@@ -183,7 +183,8 @@ Status RemoveQueue(Recorder& recorder, const std::string& name, const std::strin
 }
 
 void RemoveClosedQueues(Recorder& recorder) {
-  const auto closed = recorder.model().closed_queues();  // Changes below.
+  // A copy, because the loop changes the state.
+  const auto closed = recorder.model().closed_queues();
   for (const std::string& name : closed) {
     const Queue& queue = *recorder.state().queues.Find(name);
     if (queue.queued + queue.runs > 0) continue;

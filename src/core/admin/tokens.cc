@@ -6,7 +6,7 @@ namespace berth {
 namespace {
 
 constexpr size_t kMostTokens = 100'000;
-// Until then its holder is told that it has expired.
+// An expired token is kept this long, so that its holder is told that it has expired.
 constexpr Duration kExpiredKept = std::chrono::hours(30 * 24);
 
 Status ValidateToken(const Policy& policy, const v1::Token& token) {
@@ -55,7 +55,7 @@ Result<v1::Token> AddToken(Recorder& recorder, const Policy& policy, stored::Tok
 Result<v1::Token> RemoveToken(Recorder& recorder, const std::string& id,
                               const std::string& author) {
   const auto* found = recorder.state().tokens.Find(id);
-  // Without the id, which may be a secret that was pasted in its place.
+  // The error leaves out the id, because someone may have pasted a secret in its place.
   if (found == nullptr)
     return Error(Code::kNotFound, "no token has that id; see 'berth token list'");
   const v1::Token token = (*found)->facts();

@@ -1,3 +1,4 @@
+// Commands on tokens.
 #pragma once
 
 #include "core/recorder.h"
@@ -5,7 +6,8 @@
 
 namespace berth {
 
-// Fills in its author and its times, and forgets the tokens that expired long ago.
+// Stores the token with its author and times filled in, and deletes tokens that expired over 30
+// days ago. A `lifetime` of zero means that it never expires. kAborted means that the id is taken.
 Result<v1::Token> AddToken(Recorder& recorder, const Policy& policy, stored::Token token,
                            Duration lifetime, const std::string& author);
 

@@ -7,7 +7,7 @@
 namespace berth {
 namespace {
 
-// The first thing in which a member differs from the others; empty if there is none.
+// The first setting in which a member differs from the rest of its gang. Empty if there is none.
 std::string_view Difference(const v1::Gang& gang, bool requeue, const Requirements& needs,
                             const stored::Template& member, const Requirements& own) {
   const v1::Gang& other = member.spec().gang();

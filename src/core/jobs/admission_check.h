@@ -1,3 +1,4 @@
+// Refuses jobs that could never start, and members that do not match their gang.
 #pragma once
 
 #include <absl/container/btree_set.h>
@@ -10,21 +11,24 @@
 
 namespace berth {
 
-// Refuses the jobs of one request that could never start. Templates must be complete.
+// Checks the jobs of one request, and caches the verdicts. Templates must have been completed by
+// CompleteTemplate. A job that could never start is kFailedPrecondition.
 class AdmissionCheck {
  public:
-  // Both must outlive it, and the state must not change meanwhile.
+  // Both arguments must outlive it, and the state must not change meanwhile.
   AdmissionCheck(const State& state, const Policy& policy)
       : state_(state), admission_(state, policy) {}
 
   Status Check(const std::string& queue, const Shape& shape);
   Status CheckJob(const stored::Template& shared);
-  // Of the gang that a new member joins. An id is free again once all of its jobs have ended.
+  // The generation of the gang that a new member joins. Once all jobs with a gang id have ended,
+  // the id is free again and starts the next generation.
   uint32_t GenerationFor(const stored::Template& shared);
-  // The members must agree with those that came before, in this request or others. If they do not,
-  // the error is kFailedPrecondition and they are not added.
+  // Adds members to a gang. They must agree with the earlier members, of this request or of others.
+  // If they do not, the error is kFailedPrecondition and they are not added.
   Status AddToGang(const stored::Template& shared, int64_t members);
-  // After AddToGang. Checks the gang as a whole, if those were its last members.
+  // Call it after AddToGang. If that completed the gang, it checks that the gang could start as a
+  // whole.
   Status CheckGang(const stored::Template& shared);
 
  private:
@@ -40,7 +44,7 @@ class AdmissionCheck {
   Admission admission_;
   StringMap<Status> verdicts_;  // By queue and shape.
   std::map<std::string, Forming> gangs_;
-  StringMap<bool> over_;  // Whether the latest gang of an id has ended.
+  StringMap<bool> over_;  // For each gang id, whether its latest gang has ended.
 };
 
 }  // namespace berth

@@ -1,4 +1,4 @@
-// Keeping work off the nodes where it cannot run. It is never kept off the last node that could
+// Makes jobs avoid the nodes on which they cannot run. A job never avoids the last node that could
 // hold it. For gangs, see AvoidFaultyNodes.
 #pragma once
 
@@ -11,11 +11,11 @@
 
 namespace berth {
 
-// The job's template, changed to keep off these nodes. Nothing if no other will do.
+// The job's template, changed to avoid these nodes. Nothing if no other node could hold the job.
 std::optional<stored::Template> AwayFrom(const State& state, const Policy& policy, const Job& job,
                                          std::span<const std::string> nodes);
 
-// Does that to the queued members of an array. False if it has changed none.
+// Makes the queued members of array `number` avoid these nodes. False if it changed no member.
 bool KeepArrayOff(Recorder& recorder, const Policy& policy, uint64_t number,
                   std::span<const std::string> nodes);
 

@@ -50,7 +50,8 @@ Status CheckHoldings(const Model& model, const Policy& policy, const std::string
   }
   const auto all = static_cast<int64_t>(model.state().jobs.size());
   if (all + more.jobs <= policy.max_jobs) return Ok();
-  // Arrays that come apart can take an owner beyond the bound, which must not cost the others.
+  // Splitting arrays can take an owner beyond the limit for one user. That excess must not count
+  // against the other users.
   if (all + more.jobs - model.holdings().JobsBeyond(most) <= policy.max_jobs) return Ok();
   return RefuseForServer(policy, all, more.jobs);
 }

@@ -1,5 +1,5 @@
-// The server's bounds on what one user can take up: memory, and a node's time after a stop. Each
-// error names the bound, and says what to do.
+// Limits on what one user can take up: the server's memory, and a node's time after a stop. Each
+// error names the limit, and says what to do.
 #pragma once
 
 #include <span>
@@ -10,18 +10,19 @@
 
 namespace berth {
 
-// Whether memory may hold `more` for the owner. What an administrator asks for counts only against
-// the server's whole bound on jobs, and as if there were no other owner. A policy that names no
-// administrator is not a server's, and bounds nothing.
+// Checks that the server may keep `more` in memory for the owner. A request by an administrator is
+// checked only against Policy::max_jobs, and as if there were no other owner. A policy without an
+// administrator does not belong to a real server, and limits nothing.
 Status CheckHoldings(const Model& model, const Policy& policy, const std::string& owner,
                      Holdings::Amount more, bool by_administrator);
 
-// A change to some of the members that wait together makes more jobs of them. That is refused only
-// far beyond the owner's bound, so that whoever has just reached it can still cancel a member.
+// A change to only some members of a record splits it into more records. This refuses that only
+// once the owner has over twice the limit, so that a user who has just reached it can still cancel
+// a member.
 Status CheckMaySplit(const Model& model, const Policy& policy, std::span<const JobRange> ranges);
 
-// Refuses a grace period above the ceiling or, if `shortens`, lowers it. A warning's lead may be
-// any length, because it holds nobody up before a time limit, and agent.Stop bounds it otherwise.
+// Refuses a grace period above Policy::max_grace or, if `shortens`, lowers it. A warning's lead is
+// not checked: before a time limit it delays nobody, and before a preemption agent.Stop caps it.
 Status LimitGrace(const Policy& policy, bool shortens, v1::JobSpec& spec);
 
 }  // namespace berth

@@ -8,7 +8,8 @@
 namespace berth {
 namespace {
 
-// Below the ports that Linux and Kubernetes hand out, and those offered to frameworks.
+// The range lies below the ports that Linux and Kubernetes hand out, and those offered to
+// frameworks.
 constexpr uint32_t kFirstPort = 20'000;
 constexpr uint32_t kPorts = 10'000;
 
@@ -16,7 +17,8 @@ uint32_t ChoosePort(const Model& model, const Job& leader, NodeId node) {
   absl::flat_hash_set<uint32_t> taken;
   for (const JobId id : model.JobsOn(node))
     taken.insert(model.state().jobs.Find(id)->LiveRun()->rendezvous().port());
-  // Far apart for the runs of one gang, and different for the gangs of nodes that share a host.
+  // Successive runs of one gang get ports that are far apart. Different gangs get different ports,
+  // even on separate nodes that share a host.
   constexpr uint64_t kStride = 3571;
   uint64_t offset = leader.submission->number + kStride * leader.progress().runs_size();
   for (uint32_t tries = 0; tries < kPorts && taken.contains(kFirstPort + offset % kPorts); ++tries)

@@ -1,4 +1,5 @@
-// What the members of a gang get and suffer together, beyond their placement.
+// What concerns a gang as a whole apart from its placement: how its members find each other, and
+// which nodes it avoids.
 
 #pragma once
 
@@ -11,19 +12,20 @@
 
 namespace berth {
 
-// One for each start, or none unless they are those of a gang whose members work together. No other
-// gang whose leader is on that node has the port.
+// Gives each of `starts` its rank, and the address and port of rank 0. No other gang with a member
+// on the node of rank 0 has that port. Empty unless the starts are those of a gang whose members
+// work together.
 std::vector<v1::Rendezvous> PlanRendezvous(const Model& model, std::span<const Placement> starts);
 
-// Whether it could still start if all of it kept off these nodes.
+// Whether the gang could still start if all of its members avoided these nodes.
 bool CanAvoid(const State& state, const Policy& policy, const Gang& gang,
               std::span<const std::string> nodes);
 
-// For a gang none of which runs any more: keeps all of it off the nodes that were to blame for its
-// last runs, unless it could then never start.
+// Makes all members avoid the nodes that were at fault in their last runs, unless the gang could
+// then never start. No member may have a live run.
 void AvoidFaultyNodes(Recorder& recorder, const Policy& policy, const Gang& gang);
 
-// The node of another running member whose agent is away; empty if there is none.
+// The node of another running member of the job's gang whose agent is away. Empty if there is none.
 std::string FindAbsentPeer(const State& state, const Presence& presence, const Job& job);
 
 }  // namespace berth

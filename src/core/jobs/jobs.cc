@@ -5,8 +5,8 @@
 namespace berth {
 namespace {
 
-// Calls `change(const Job&)` for the parts of records in the ranges that have not settled, and adds
-// up what it returns.
+// Calls `change(const Job&)` for each unsettled record, narrowed to the ranges, and returns the sum
+// of the results.
 template <class Change>
 int64_t ChangeUnsettledJobs(const State& state, std::span<const JobRange> ranges, Change change) {
   int64_t changed = 0;
@@ -22,7 +22,7 @@ int64_t ChangeUnsettledJobs(const State& state, std::span<const JobRange> ranges
   return changed;
 }
 
-// The same for those that have not ended.
+// The same, but only for jobs that have not ended.
 template <class Change>
 int64_t ChangeLiveJobs(const State& state, std::span<const JobRange> ranges, Change change) {
   return ChangeUnsettledJobs(state, ranges, [&](const Job& job) -> int64_t {

@@ -1,5 +1,5 @@
-// Commands on jobs that have been submitted. Each takes the jobs in these ranges that it applies
-// to, passes over the rest, and returns how many jobs it changed.
+// Commands on jobs that have been submitted. Each acts on those jobs in the ranges to which it
+// applies, skips the rest, and returns how many jobs it changed.
 #pragma once
 
 #include <functional>
@@ -10,20 +10,21 @@
 
 namespace berth {
 
-// The parts of the ranges that have not settled and that match now. Jobs that were selected from a
-// view may have moved on since.
+// The parts of the ranges that have not settled and that still match. It is for jobs that were
+// selected from a view, and may have changed since.
 std::vector<JobRange> StillMatching(const State& state, std::span<const JobRange> ranges,
                                     const std::function<bool(const Job&)>& matches);
 
-// A gang that waits cannot start without a member, so it is cancelled whole.
+// Cancelling a member of a waiting gang cancels the whole gang, which could not start without it.
 int64_t CancelJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
                    const std::string& author, const std::string& reason);
 
-// Cancels them, and gives their runs no grace, not even those that were leaving already.
+// Cancels the jobs and kills their runs without a grace period, including runs that were already
+// terminating.
 int64_t KillJobs(Recorder& recorder, Agents& agents, std::span<const JobRange> ranges,
                  const std::string& author, const std::string& reason);
 
-// What is left of it, if anything is.
+// Cancels the members of the gang that have not ended. The gang need not exist any more.
 int64_t CancelGang(Recorder& recorder, Agents& agents, const std::string& key,
                    const std::string& author, const std::string& reason);
 
@@ -33,7 +34,7 @@ int64_t PreemptJobs(Recorder& recorder, Agents& agents, std::span<const JobRange
 int64_t ReprioritizeJobs(Recorder& recorder, std::span<const JobRange> ranges,
                          const std::string& author, int32_t priority);
 
-// See stored::Notice.
+// Records a front end's notice about each job. See stored::Notice.
 int64_t NotifyOfJobs(Recorder& recorder, std::span<const JobRange> ranges,
                      const std::string& author, const v1::Payload& payload);
 

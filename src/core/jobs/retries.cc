@@ -15,6 +15,7 @@ namespace {
 
 using Rule = v1::RetryPolicy::Rule;
 
+// The defaults for a job with retry rules: how often it is retried, and the longest delay.
 constexpr uint32_t kRetriesWithRules = 3;
 constexpr int64_t kLongestDelayMs = 3'600'000;
 
@@ -48,6 +49,8 @@ Duration DelayAfter(const v1::RetryRules& rules, int64_t used) {
   return std::chrono::milliseconds(std::min(delay, longest));
 }
 
+// The policy that applies to this failure, if any. For a job with its own retries, only
+// `most_retries` is set.
 std::optional<v1::RetryPolicy> PolicyFor(const State& state, const Policy& policy,
                                          const v1::JobSpec& spec, const v1::RunEnd& end) {
   const bool lost = end.cause() == v1::CAUSE_LOST;
@@ -78,7 +81,7 @@ Rule RuleFor(const v1::RetryPolicy& retry_policy, const v1::RunEnd& end) {
   return otherwise;
 }
 
-// Returns what it has changed, in words.
+// Changes the spec as the rule says, and returns the changes in words.
 std::string Amend(const Rule& rule, const v1::Run& run, v1::JobSpec& spec) {
   std::string changes;
   if (rule.memory_step_bytes() > 0 || rule.memory_factor() > 0) {
@@ -155,7 +158,7 @@ Status StoreRetryPolicy(Recorder& recorder, const v1::RetryPolicy& retry_policy,
 
 void RemoveRetryPolicy(Recorder& recorder, const std::string& name, const std::string& author) {
   if (recorder.state().retry_policies.Find(name) == nullptr) return;
-  const auto queues = recorder.state().queues;  // Changes below.
+  const auto queues = recorder.state().queues;  // A copy, because the loop changes the state.
   queues.ForEach([&](const Queue& queue) {
     if (std::ranges::count(queue.settings->retry_policies(), name) == 0) return;
     recorder.Control(author, [&](stored::ControlEvent& event) {

@@ -1,4 +1,4 @@
-// The one mechanism by which a failed job runs again, and the commands on retry policies.
+// Decides whether a failed job runs again, and has the commands on retry policies.
 #pragma once
 
 #include <optional>
@@ -14,20 +14,22 @@ inline constexpr const char* kGangIsIncomplete =
 
 struct RetryVerdict {
   bool granted = false;
-  std::string note;  // For the job's reason; empty if no retry was in question.
+  std::string note;  // For the job's reason. Empty if the job has no retries at all.
+  // The job's new template, if the retry gets more memory or avoids a node.
   std::optional<stored::Template> amended;
   Duration delay{};
 };
 
-// For a job whose live run has failed, and has been classified. Its own retries and rules come
-// before any policy, and never count a loss. A gang has only those, and shares them.
+// Decides about a job whose live run has failed, and whose `end` has been classified. The job's own
+// retries and rules take precedence over its queue's policy, and a lost run never uses them up. No
+// policy applies to a gang, whose members share their own retries.
 RetryVerdict JudgeRetry(const State& state, const Policy& policy, const Job& job,
                         const v1::RunEnd& end);
 
 // Replaces the policy of that name, if there is one.
 Status StoreRetryPolicy(Recorder& recorder, const v1::RetryPolicy& retry_policy,
                         const std::string& author);
-// Takes it off the queues that name it. A missing one is no error.
+// Also removes the policy from the queues that name it. A missing policy is not an error.
 void RemoveRetryPolicy(Recorder& recorder, const std::string& name, const std::string& author);
 
 }  // namespace berth

@@ -10,7 +10,7 @@
 namespace berth {
 namespace {
 
-// Such a run costs nothing, so this only ends a circle among nodes that keep failing.
+// A run that never starts costs nothing, so this only ends a loop among nodes that keep failing.
 constexpr int64_t kMostUnstartedRuns = 100;
 
 struct Outcome {
@@ -23,8 +23,8 @@ bool WasStopped(const v1::RunEnd& end) {
   return end.cause() == v1::CAUSE_STOPPED || end.cause() == v1::CAUSE_DELETED || IsMishap(end);
 }
 
-// A job that came to its own end before the stop reached it keeps that outcome. A gang's member
-// does not: it may have ended because the others were stopped.
+// A job that ended by itself before the stop reached it keeps that outcome. A gang's member does
+// not, because it may have ended only because the other members were stopped.
 bool WasPreempted(const Job& job, const v1::RunEnd& end) {
   return job.progress().preempted() &&
          (job.state == v1::JOB_STATE_PREEMPTED || job.shared().gang != nullptr || WasStopped(end));
@@ -44,7 +44,8 @@ Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, bool n
   }
   if (!state.CanStartAgain(job))
     return {v1::JOB_STATE_FAILED, fmt::format("{}; {}", end.message(), kGangIsIncomplete)};
-  // The rest of a gang may have started, and then starts again with it.
+  // Requeues of a run that never started have their own, higher limit. That does not apply to a
+  // gang, whose other members may have started and must then start again.
   const bool is_free = never_started && job.shared().gang == nullptr;
   const int64_t requeues = std::ranges::count_if(job.progress().runs(), [&](const v1::Run& run) {
     return run.end().loss() == v1::LOSS_NODE_FAULT &&
@@ -57,7 +58,7 @@ Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, bool n
   return {v1::JOB_STATE_QUEUED, end.message()};
 }
 
-// Names the failure, and turns it into a retry if the job has earned one.
+// Gives the failure its category, and turns it into a retry if the job has earned one.
 void ReviewFailure(const State& state, const Policy& policy, const Job& job, Time now,
                    Outcome& outcome, stored::RunEnded& ended) {
   v1::RunEnd& end = *ended.mutable_end();
@@ -111,7 +112,8 @@ void StartRun(Recorder& recorder, const Job& job, const agent::Report& report) {
   });
 }
 
-// A front end that forbids requeues has placed the job itself, or has promised its client one run.
+// `no_requeue` alone does not pin a job that never started. But a front end that sets it has placed
+// the job itself, or has promised its client a single run.
 bool MayMove(const Job& job) {
   return job.shared().requeue ||
          (job.shared().gang == nullptr && !job.shared().Parse().spec().has_payload());
@@ -128,7 +130,7 @@ void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1:
     if (outcome.state == v1::JOB_STATE_FAILED) {
       ReviewFailure(recorder.state(), policy, job, recorder.time(), outcome, ended);
     } else if (outcome.state == v1::JOB_STATE_QUEUED && job.shared().gang != nullptr) {
-      // See AvoidFaultyNodes.
+      // A gang avoids nodes as a whole, once all of it has stopped. See AvoidFaultyNodes.
       if (end.cause() == v1::CAUSE_LOST) ended.mutable_end()->set_node_fault(true);
     } else if (outcome.state == v1::JOB_STATE_QUEUED && end.node_fault() &&
                !HasTakenItselfOut(end)) {

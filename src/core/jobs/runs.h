@@ -1,4 +1,4 @@
-// The life of a job after its submission: each function decides one step and records it.
+// The transitions of a job after its submission. Each function decides one and records its event.
 #pragma once
 
 #include <string_view>
@@ -8,37 +8,38 @@
 
 namespace berth {
 
-// Checks the placement, and returns the job with its new run.
+// Starts a run as the scheduler proposed, and returns the job with that run. It verifies the
+// placement first, and stops the process if that is invalid.
 const Job& LeaseRun(Recorder& recorder, const Placement& placement,
                     const v1::Rendezvous* rendezvous = nullptr);
 
-// The job's run must be leased.
+// Records that the job's run has started. The run must be in the state LEASED.
 void StartRun(Recorder& recorder, const Job& job, const agent::Report& report);
 
-// What holds for the next run, if the job is queued again.
+// Restrictions on the next run, if the job is queued again.
 struct NextRun {
   std::vector<std::string> avoided_nodes;
-  Time not_before;  // Until then, the run that has been given up may still be running.
+  Time not_before;  // Until then, the old run may still be running on a host that is cut off.
 };
 
 // Whether the job may go to another node if its live run has never started.
 bool MayMove(const Job& job);
 
-// The job must have a live run. A lost run or a fault of the node queues the job again, as often
-// as the policy allows. So do a preemption that does not end the job, and a failure that earns a
-// retry.
+// Ends the job's live run, and decides what becomes of the job. After a lost run or a fault of the
+// node, the job is queued again as often as the policy allows. It is also queued again after a
+// preemption that is not final, and after a failure that earns a retry.
 void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1::RunEnd& end,
             const Policy& policy, NextRun next = {});
 
-// The job must be active, and its run is the caller's to stop.
+// The job must be active. The caller must stop its run.
 void PreemptJob(Recorder& recorder, const Job& job, std::string_view author,
                 const stored::Preempted& why, bool requeue);
 
 // The job must be queued.
 void RejectJob(Recorder& recorder, const Job& job, std::string_view reason);
 
-// The job must not have ended. Its run, if it has one, is the caller's to stop. With no author,
-// `reason` is all that is said.
+// The job must not have ended, and the caller must stop its run if it has one. The recorded reason
+// is "cancelled by AUTHOR: REASON", or just `reason` if there is no author.
 void CancelJob(Recorder& recorder, const Job& job, std::string_view author,
                std::string_view reason);
 // The job must be queued. See Job::IsUnneeded.

@@ -24,7 +24,7 @@ std::string DefaultName(const v1::Process& process) {
   return Shorten(program.substr(program.rfind('/') + 1), limits::kTextBytes / 2);
 }
 
-// Moves what sets a job apart out of its spec, which leaves the template.
+// Moves the fields that differ between submissions out of the spec. What remains is the template.
 void Separate(v1::JobSpec& spec, stored::Particulars& particulars) {
   if (!spec.key().empty()) {
     particulars.set_key_digest(Digest(SerializeStably(spec)));
@@ -96,7 +96,7 @@ Result<const KeyUse*> FindRepeat(const Recorder& recorder, const SubmitCommand& 
   return use;
 }
 
-// At most: the jobs may share a template or an environment with earlier ones.
+// An upper bound, because the jobs may share a template or an environment with earlier jobs.
 Holdings::Amount MeasureNewJobs(const stored::Submitted& jobs, std::span<const Admitted> admitted) {
   Holdings::Amount amount{.bytes = std::ssize(jobs.environment())};
   for (const stored::Template& shared : jobs.templates())
@@ -111,7 +111,7 @@ Holdings::Amount MeasureNewJobs(const stored::Submitted& jobs, std::span<const A
   return amount;
 }
 
-// Decides about the new jobs of one command.
+// Decides for each new job of a command whether it is accepted, refused or recorded as rejected.
 class Review {
  public:
   Review(const State& state, const Policy& policy, SubmitCommand& command)
@@ -121,7 +121,7 @@ class Review {
         fit_check_(state, policy),
         verdicts_(command.jobs.templates_size()) {}
 
-  // Completes the entry's template. An error refuses the whole command.
+  // Completes and checks the entry's template. An error refuses the whole command.
   Status Examine(stored::Submitted::Entry& entry, uint64_t number, int64_t members) {
     stored::Template& shared =
         *command_.jobs.mutable_templates(static_cast<int>(entry.template_index()));
@@ -134,7 +134,8 @@ class Review {
                                  *shared.mutable_spec()));
       RETURN_IF_ERROR(Complete(state_, policy_, shared));
       if (in_gang) shared.set_gang_generation(fit_check_.GenerationFor(shared));
-      // A member that was rejected alone would leave the rest of its gang waiting for ever.
+      // A member that was rejected alone would leave the rest of its gang waiting for ever, so only
+      // the gang as a whole is checked.
       verdict = (in_gang && command_.manner.rejects) || command_.manner.from_grant
                     ? Ok()
                     : fit_check_.CheckJob(shared);
@@ -148,7 +149,7 @@ class Review {
     return Note(fit_check_.CheckGang(shared), {.gang = GangKey(shared)});
   }
 
-  // Once the jobs have been submitted.
+  // Records the rejections. Call it once the jobs have been submitted.
   void Reject(Recorder& recorder) const {
     for (const auto& [whom, reason] : rejections_) {
       std::vector<Job> jobs;
@@ -216,7 +217,9 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
     if (request.jobs(i).retry_of() != 0 && !manner.is_retry)
       return AboutJob(i, Invalid("retry_of: only a retry can set it"));
     spec = request.jobs(i);
-    // Too slow for every job, so it is done where more than the template is kept of it.
+    // Discarding unknown fields is too slow to do for every job. MakeTemplate does it once for each
+    // template, so it is needed here only where the key's digest or the array keeps more of the
+    // spec.
     if (!spec.key().empty() || !spec.array().empty()) spec.DiscardUnknownFields();
     stored::Submitted::Entry& entry = *command.jobs.add_entries();
     Separate(spec, *entry.mutable_particulars());

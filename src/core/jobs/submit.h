@@ -1,5 +1,5 @@
-// Submission, in two steps: the costly checks on any thread, then the decision in the core.
-// An error about one job starts with "jobs[N]: ".
+// Submission, in two stages. PrepareSubmit does the costly checks on any thread, and SubmitJobs
+// then decides on the core's thread. An error about one job starts with "jobs[N]: ".
 #pragma once
 
 #include <map>
@@ -15,28 +15,29 @@ namespace berth {
 
 inline constexpr Duration kKeyLifetime = std::chrono::hours(7 * 24);
 
-// Where a front end's clients expect other behaviour than berth's own.
+// Deviations from berth's own behaviour, for retries and for front ends whose clients expect them.
 struct SubmitManner {
-  // A key that is known gives its first job whatever the spec, and one request may use a new key
-  // for several jobs.
+  // A known idempotency key returns its first job even if the spec differs, and one request may use
+  // a new key for several jobs.
   bool loose_keys = false;
-  // A job that could never start, or that its gang cannot take, is accepted and ends as rejected.
-  // Every gang needs an id.
+  // A job that could never start, or that does not match its gang, is accepted and then ends as
+  // rejected. With this option, every gang needs an id.
   bool rejects = false;
-  // Its clients know an array only by the ULID of its first member, so as a target that means all.
+  // A dependency on the ULID of an array's first member means the whole array, because the clients
+  // know an array by no other id.
   bool ulids_name_arrays = false;
-  // The jobs are for FrontEnds::Accept, so they have room, which may be reserved, or on a front
-  // end's own node.
+  // The jobs are for FrontEnds::Accept. They already have their resources, which may be reserved
+  // ones or on a front end's own node.
   bool from_grant = false;
-  // The job repeats one that has ended, and may say so.
+  // The job repeats one that has ended, and may set JobSpec.retry_of.
   bool is_retry = false;
-  // A grace period above the server's ceiling is shortened, and not refused. So are those of
-  // retries and of jobs from grants.
+  // A grace period above the server's maximum is shortened instead of refused. That also happens
+  // with `is_retry` and `from_grant`.
   bool shortens_grace = false;
 };
 
 struct SubmitCommand {
-  // The scoped key of an entry that has one.
+  // The ScopedKey of an entry that has an idempotency key.
   std::string KeyOf(const stored::Submitted::Entry& entry) const;
 
   std::string owner;
@@ -45,19 +46,21 @@ struct SubmitCommand {
   bool by_administrator = false;  // See CheckHoldings.
   SubmitManner manner;
 
-  // Filled by the caller: the keys that history knows, and a row that it had reached before then.
+  // The caller fills in the rest from history. `known_keys` are the command's keys that history
+  // knows, and `keys_checked_through` is a row that history had reached before they were looked up.
   std::map<std::string, KeyUse> known_keys;
   uint64_t keys_checked_through = 0;
   Precedents precedents;
 };
 
-// Validates the request, and finds what its jobs have in common. Needs no state.
+// Validates the request, and groups its jobs into templates. It needs no state.
 Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner,
                                     SubmitManner manner = {});
 
-// Fills in what the template's queue and the policy decide.
+// Fills in the defaults of the template's queue, and what the policy decides.
 Status Complete(const State& state, const Policy& policy, stored::Template& shared);
 
+// The result of a submission for one spec of the request.
 struct Admitted {
   JobId first;  // Its number is 0 for a new job in a dry run.
   Time time;
@@ -66,8 +69,8 @@ struct Admitted {
   bool duplicate = false;
 };
 
-// Accepts every job or none. kAborted: keys have left memory since history was asked; ask it again
-// and repeat the command.
+// Accepts every job or none. kAborted means that idempotency keys have left memory since history
+// was asked; look them up again and repeat the command.
 Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& policy,
                                          SubmitCommand command);
 

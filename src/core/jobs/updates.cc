@@ -38,7 +38,8 @@ Status CheckExtension(const State& state, const Job& job, const v1::JobUpdate& u
   return Ok();
 }
 
-// Returns the update together with what the maxima of its queue add to it.
+// Checks the update for a queued job. Returns it together with any memory or time limit that the
+// maxima of the job's queue impose.
 Result<v1::JobUpdate> CheckQueued(const State& state, AdmissionCheck& fit_check, const Job& job,
                                   v1::JobUpdate update) {
   stored::Template shared = job.shared().Parse();
@@ -90,7 +91,7 @@ Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& pol
   if (update.has_at_once() && (in_gang || command.index || !first.submission->is_array()))
     return Invalid("only a whole array can have a cap");
 
-  // What a job that runs can have of it.
+  // The part of the update that applies to every running job.
   v1::JobUpdate for_runs;
   if (update.has_at_once()) for_runs.set_at_once(update.at_once());
   const bool resizes = update.has_cpu_millis() || update.has_memory_bytes() ||
@@ -121,7 +122,8 @@ Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& pol
     if (own.ByteSizeLong() > 0) changes.emplace_back(job, std::move(own));
   }
 
-  // Each record gets a command of its own, and may split off from the members around it.
+  // Each changed record gets its own copy of the command, and may be split off from the members
+  // around it. Both take memory.
   Holdings::Amount more{.bytes = std::ssize(first.shared().content)};
   for (const auto& [job, own] : changes) {
     more.bytes += std::ssize(job.submission->command);

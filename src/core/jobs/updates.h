@@ -1,3 +1,4 @@
+// The command that changes submitted jobs: their size, time limit, queue or cap.
 #pragma once
 
 #include <string>
@@ -12,11 +13,12 @@ struct UpdateCommand {
   std::optional<uint32_t> index;  // Absent for the whole submission.
   v1::JobUpdate update;
   std::string author;
-  bool by_administrator = true;  // Who may extend a run, and is spared a user's bounds.
+  // An administrator may extend a run, and is exempt from the limits on one user.
+  bool by_administrator = true;
 };
 
-// Changes the queued jobs, and gives the running ones more time if that is all that it changes; or
-// changes nothing. Returns how many jobs it changed.
+// Applies the update to the queued jobs. Running jobs take only a longer time limit and a new cap.
+// Returns how many jobs it changed. On an error it changes none.
 Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& policy,
                            const UpdateCommand& command);
 

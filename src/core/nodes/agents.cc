@@ -10,7 +10,7 @@
 namespace berth {
 namespace {
 
-// Whether only rows that have been lost can have started it.
+// Whether the run can only have been started by log rows that have since been lost.
 bool IsUnknown(const State& state, RunId id) {
   if (state.skipped.empty()) return false;
   if (const Job* job = state.FindJob(id.job))
@@ -55,7 +55,8 @@ void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
         known != nullptr && known->described->record.journal_id() == hello.journal_id();
     if (known != nullptr && presence_.IsConnected(known->id()))
       Replace(presence_.Of(known->id()).connection);
-    // Another agent has the name now. The former may only be cut off, and its lease still good.
+    // A different agent now has this node's name. The former agent may only be cut off, with a
+    // lease that is still good, so its jobs must not start again before that lease ends.
     Time given_up_at;
     if (known != nullptr && known->described->record.agent_id() != hello.agent_id() &&
         known->described->record.grace_ms() != 0 && deadline_of_.contains(known->id()))
@@ -85,7 +86,7 @@ void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
   if (clearing) SetClearing(connection, true);
 }
 
-// The same agent has come again, before the end of its old connection was noticed.
+// Closes an agent's old connection, when it has connected again before that one's end was noticed.
 void Agents::Replace(ConnectionId old) {
   recorder_.To(old).close = Error(Code::kAlreadyExists, "this agent has connected again");
   Disconnect(old);
@@ -145,10 +146,12 @@ void Agents::NoteStart(const Job& job) {
   StartRun(recorder_, job, report);
 }
 
-// Takes this node's current runs out of `held`.
+// Compares the runs that the server expects on the node with `held`, the runs that its agent has.
+// It removes the matching runs from `held`, which leaves the stale and unknown ones.
 void Agents::Reconcile(NodeId node, bool same_journal, Time given_up_at,
                        absl::btree_set<RunId>& held) {
-  const absl::btree_set<JobId> expected = recorder_.model().JobsOn(node);  // Changes below.
+  // A copy, because the loop changes the state.
+  const absl::btree_set<JobId> expected = recorder_.model().JobsOn(node);
   for (const JobId id : expected) {
     const Job& job = *recorder_.state().jobs.Find(id);
     if (held.erase(LiveRunId(job)) > 0) {
@@ -229,7 +232,7 @@ void Agents::ConcludeProbes() {
   absl::btree_set<uint64_t> steered;
   for (auto& [connection, report, lacking] : probes_.TakeVerdicts(now_)) {
     const Job* job = FindCurrent(connection, FromMessage(report.id()));
-    if (job == nullptr) continue;  // Its agent will repeat the report.
+    if (job == nullptr) continue;  // The agent will repeat the report.
     const uint64_t number = job->id().number;
     if (const Gang* gang = recorder_.state().gangs.Find(job->GangKey());
         gang != nullptr && !CanAvoid(recorder_.state(), policy_, *gang, lacking))

@@ -1,3 +1,4 @@
+// The core's side of the agent protocol.
 #pragma once
 
 #include <absl/container/btree_map.h>
@@ -14,76 +15,83 @@
 
 namespace berth {
 
-// The core's side of agents: who is connected, what they report, and when their nodes are lost.
-// Nothing that an agent sends is trusted to be valid, current or new. Answers are effects.
-// agents_nodes.cc and agents_ends.cc have parts of it.
+// Tracks which agents are connected, turns their reports into events, and gives up nodes that stay
+// away. Nothing that an agent sends is trusted to be valid, current or new. Messages to agents are
+// recorded as effects, and are sent after the commit.
+//
+// agents_node_registration.cc and agents_run_termination.cc implement parts of this class.
 class Agents {
  public:
-  // The grace period of every node that is away starts at `now`.
+  // The grace period of every node that is away starts at `now`. The references must outlive it.
   Agents(Recorder& recorder, Scheduler& scheduler, const Policy& policy, Presence presence,
          SteadyTime now);
 
   const Presence& presence() const { return presence_; }
   void SetTime(SteadyTime now) { now_ = now; }
 
-  // Registers the nodes and reconciles their runs, or closes the connection with the cause.
+  // Registers the agent's nodes and reconciles their runs. An invalid hello closes the connection.
   void Connect(ConnectionId connection, const agent::Hello& hello);
   void Disconnect(ConnectionId connection);
   void Report(ConnectionId connection, const agent::Report& report);
-  // See v1.NodeSpec.unavailable.
+  // Marks the connection's nodes as unavailable, or as available if `reason` is empty.
   void SetUnavailable(ConnectionId connection, const std::string& reason);
   void HearProbe(ConnectionId connection, const agent::ProbeResult& result) {
     probes_.Hear(connection, result, now_);
   }
-  // Ends the runs that failed to start, once it is known whose fault that was.
+  // Ends the runs that failed to start and whose probes have shown whose fault that was.
   void ConcludeProbes();
 
-  // For the agent of a whole executor. The runs of a node that is gone are lost.
+  // Adds, changes and removes nodes for the agent of a whole executor. A removed node's runs are
+  // lost.
   void ChangeNodes(ConnectionId connection,
                    const google::protobuf::RepeatedPtrField<agent::NodeChange>& changes);
 
-  // For a front end's own nodes (see NodeSpec.launched_by), whose runs it starts and stops itself.
-  // Attach registers one or describes it anew, and leaves its runs as they are.
+  // The next six are for a front end's own nodes (see NodeSpec.launched_by), on which the front end
+  // itself starts and stops runs.
+  //
+  // Registers a node or updates its description, and leaves its runs as they are.
   Result<NodeId> Attach(const v1::NodeSpec& spec);
-  // It is there. See Presence.
+  // Marks the node as connected. See Presence::OfNode for `clearing`.
   void SetReady(NodeId node, bool clearing);
-  // It is away, and its grace period starts.
+  // Marks the node as away, which starts its grace period.
   void Detach(NodeId node) { SetPresence(node, {}); }
-  // Its runs are lost. It is removed, unless it has a cordon to come back to.
+  // Ends the node's runs as lost and removes it. A node with a cordon is only marked as lost, so
+  // that the cordon still applies if it returns.
   void Dismiss(NodeId node);
-  // For a job with a live run.
+  // These two record the start and the end of the job's live run.
   void NoteStart(const Job& job);
   void End(const Job& job, int64_t start_time_us, const v1::RunEnd& end, NextRun next = {});
 
-  // Sends the job's live run to its node, or asks for it to be stopped. If the agent is away,
-  // reconciliation does that when it returns.
+  // These two tell the node to start or to stop the job's live run. If the agent is away,
+  // reconciliation does so when it returns.
   void Launch(const Job& job);
   void Stop(const Job& job, std::optional<Duration> grace = std::nullopt);
-  // Tells the node of the job's time limit.
+  // Tells the node of the running job's new time limit.
   void Extend(const Job& job);
-  // Preempts a running job, and with it the rest of its gang. Returns how many jobs those are.
+  // Preempts a running job, and with it the rest of its gang. Returns how many jobs it preempted.
   int64_t Evict(JobId id, std::string_view author, const stored::Preempted& why);
   // Removes the executor's nodes that are not connected and have no run.
   void DeleteExecutor(const std::string& name, std::string_view author);
 
   std::optional<SteadyTime> NextDeadline() const;
-  // Gives up one node whose grace period is over. Nothing if there is none.
+  // Gives up one node whose grace period is over, and ends its runs as lost. Returns that node, if
+  // any.
   std::optional<NodeId> LoseNext();
 
  private:
   Status Check(const agent::Hello& hello) const;
   NodeId Register(const agent::Hello& hello, const v1::NodeSpec& spec);
   void Record(const stored::NodeSet& record);
-  // Those that have not been removed.
+  // The nodes on this host that have not been removed.
   std::vector<const Node*> NodesOn(const std::string& host);
-  // The machine that the nodes of its host share, with this one among them; empty if they share
-  // none.
+  // The name of the machine that this node shares with the other nodes of its host. Empty if they
+  // share none.
   std::string SharedMachine(const v1::NodeSpec& spec);
   void Replace(ConnectionId old);
   void Remove(NodeId id, std::string_view author);
   void RemoveUnlisted(const std::string& executor);
   void Reconcile(NodeId node, bool same_journal, Time given_up_at, absl::btree_set<RunId>& held);
-  // Null unless that run is live, and on a node of this connection.
+  // The job, or null unless that run is live and on a node of this connection.
   const Job* FindCurrent(ConnectionId connection, RunId id) const;
   Duration GraceOf(NodeId node) const;
   void LoseRuns(NodeId node, const std::string& message, bool node_fault);
@@ -92,7 +100,8 @@ class Agents {
   void End(const Job& job, v1::Cause cause, const std::string& message, NextRun next = {});
   int64_t EvictGang(const std::string& key, std::string_view author, const stored::Preempted& why);
   void Preempt(const Job& job, std::string_view author, stored::Preempted why);
-  // What the end of a run does to the rest of its gang, unless that had been stopped already.
+  // Restarts or cancels the rest of a gang, after a member's run has ended without being told to
+  // stop.
   void ShareFate(const Job& job);
   void StopStale(ConnectionId connection, RunId id);
 
@@ -103,7 +112,7 @@ class Agents {
   SteadyTime now_;
   StartProbes probes_{recorder_, presence_};
   absl::btree_map<std::string, absl::btree_set<NodeId>> by_host_;
-  // For the nodes that are away and not yet lost.
+  // When the grace period ends, for each node that is away and not yet lost.
   absl::btree_map<NodeId, SteadyTime> deadline_of_;
   absl::btree_set<std::pair<SteadyTime, NodeId>> deadlines_;
 };

@@ -1,4 +1,4 @@
-// The part of Agents that ends and preempts runs, with their gangs.
+// The part of Agents that ends and preempts runs, and passes that on to their gangs.
 #include "core/jobs/gangs.h"
 #include "core/jobs/jobs.h"
 #include "core/jobs/retries.h"
@@ -31,7 +31,8 @@ void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end, N
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the record is about to change.
   const Job before = job;
   v1::RunEnd judged = end;
-  // Members fail when one of them vanishes, long before its node is given up.
+  // When one member's node vanishes, its peers fail long before that node's grace period is over.
+  // Their failures are not their own fault.
   if (!job.IsTerminating() && !job.shared().gang->independent() && end.exit_code() != 0 &&
       (end.cause() == v1::CAUSE_EXITED || end.cause() == v1::CAUSE_SIGNALLED)) {
     if (const std::string absent = FindAbsentPeer(state, presence_, job); !absent.empty()) {

@@ -1,4 +1,4 @@
-// The part of Agents that checks, records and removes nodes.
+// The part of Agents that validates, registers and removes nodes.
 #include <map>
 
 #include "base/limits.h"
@@ -13,7 +13,8 @@ namespace {
 // Keeps the sums over all nodes within 64 bits.
 constexpr double kGreatestTotal = 4e18;
 
-// `names` are those of the hello's nodes.
+// Limits the number of nodes that share one machine. `names` are the full names of the hello's
+// nodes.
 Status CheckMachines(const State& state, const agent::Hello& hello,
                      const absl::btree_set<std::string>& names) {
   std::map<std::string, size_t> sizes;
@@ -33,7 +34,7 @@ Status CheckMachines(const State& state, const agent::Hello& hello,
   return Ok();
 }
 
-// Stands for a front end. Nothing is sent there.
+// The connection id of a front end's own nodes. Nothing is ever sent to it.
 constexpr ConnectionId kFrontEnd = UINT64_MAX;
 
 }  // namespace
@@ -85,9 +86,10 @@ Status Agents::Check(const agent::Hello& hello) const {
   return CheckMachines(recorder_.state(), hello, names);
 }
 
-// Only nodes of a cluster: a host that was put in the same executor keeps its grace period.
+// Removes the Kubernetes nodes that the executor's agent no longer lists. A host that was put in
+// the same executor keeps its grace period.
 void Agents::RemoveUnlisted(const std::string& executor) {
-  const auto nodes = recorder_.state().nodes;  // Changes below.
+  const auto nodes = recorder_.state().nodes;  // A copy, because the loop changes the state.
   nodes.ForEach([&](const Node& node) {
     if (node.spec().executor() == executor && node.spec().has_kubernetes() &&
         !presence_.IsConnected(node.id()))
@@ -168,7 +170,8 @@ std::vector<const Node*> Agents::NodesOn(const std::string& host) {
   return nodes;
 }
 
-// Only an agent and a front end's node make a pair. Several of one kind were each given their part.
+// Nodes share a machine only if the host has both an agent's node and a front end's node. Several
+// nodes of one kind are assumed to have been given separate parts of the host.
 std::string Agents::SharedMachine(const v1::NodeSpec& spec) {
   std::vector<const v1::NodeSpec*> all = {&spec};
   for (const Node* node : NodesOn(spec.host())) {
@@ -209,7 +212,7 @@ void Agents::Dismiss(NodeId node) {
 
 void Agents::DeleteExecutor(const std::string& name, std::string_view author) {
   recorder_.Control(author, [&](stored::ControlEvent& event) { event.set_executor_deleted(name); });
-  const auto nodes = recorder_.state().nodes;  // Changes below.
+  const auto nodes = recorder_.state().nodes;  // A copy, because the loop changes the state.
   nodes.ForEach([&](const Node& node) {
     if (node.spec().executor() == name && node.runs == 0 && !presence_.IsConnected(node.id()))
       Remove(node.id(), author);

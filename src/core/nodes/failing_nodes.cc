@@ -7,10 +7,11 @@ namespace berth {
 namespace {
 
 constexpr size_t kUsersToBlame = 3;
-// Whatever the jobs do, three quarters of a pool stay.
+// At most one in this many nodes of a pool is avoided or cordoned, but always at least one may be.
 constexpr int64_t kNodesPerTakenOut = 4;
 
-// Not for what a job brings on itself wherever it runs, such as its time limit.
+// False for ends that the job would have on any node, such as its time limit, and for ends that are
+// already known to be the node's fault.
 bool CouldBeTheNode(const stored::JobEvent& event) {
   const v1::RunEnd& end = event.run_ended().end();
   if (event.subject().before() != v1::JOB_STATE_ACTIVE || IsMishap(end)) return false;
@@ -18,7 +19,8 @@ bool CouldBeTheNode(const stored::JobEvent& event) {
          (end.cause() == v1::CAUSE_EXITED && end.exit_code() != 0);
 }
 
-// How many nodes of its pool may be given up, less those for which `is_given_up` holds.
+// How many more nodes of this node's pool may be given up, beyond those for which `is_given_up` is
+// true.
 template <class Predicate>
 int64_t RoomToGiveUp(const State& state, const Node& node, Predicate is_given_up) {
   int64_t nodes = 0;
@@ -56,7 +58,7 @@ void FailingNodes::HearEnd(const stored::JobEvent& event) {
   } else {
     ++streaks.failures[subject.node()];
   }
-  // Without a node where it works now, the array itself may be at fault.
+  // Unless the array currently succeeds on some node, the fault may be its own.
   if (streaks.last_success.empty() || streaks.failures.contains(streaks.last_success)) return;
   absl::erase_if(streaks.failures, [&](const auto& streak) {
     if (streak.second < policy_.node_failures) return false;
@@ -92,7 +94,7 @@ void FailingNodes::TakeOut(const Node& node) {
     v1::Cordon& cordon = *event.mutable_cordon_set();
     cordon.set_kind(v1::CORDON_KIND_NODE);
     cordon.set_name(node.name());
-    // Every user can read this, so it holds nothing of a job.
+    // Every user can read the reason, so it says nothing about any job.
     cordon.set_reason(
         fmt::format("the arrays of {} users kept failing there while they succeeded on other nodes",
                     kUsersToBlame));

@@ -1,3 +1,4 @@
+// Detects nodes on which jobs keep failing.
 #pragma once
 
 #include <absl/container/btree_map.h>
@@ -12,36 +13,39 @@
 
 namespace berth {
 
-// Finds the nodes that fail jobs in a way that only exit codes show, as a broken GPU does.
+// Some faults of a node, such as a broken GPU, show only in the exit codes of its jobs.
 //
-// An exit code alone cannot tell a broken node from a broken job. But the members of an array are
-// alike, so one that fails again and again on one node while it succeeds on another keeps off that
-// node. This affects nobody else. A node is cordoned only when the arrays of several users have
-// left it, and no job has succeeded there since the first did. Its state is soft.
+// One exit code cannot tell a broken node from a broken job, but the members of an array are alike.
+// So an array that fails Policy::node_failures times in a row on one node, while it succeeds on
+// another, avoids that node from then on. This affects no other job. The node is cordoned for a
+// while only once the arrays of three users have come to avoid it, with no job succeeding there in
+// between.
+//
+// Its state is soft, and is lost in a restart.
 class FailingNodes {
  public:
   FailingNodes(Recorder& recorder, const Policy& policy) : recorder_(recorder), policy_(policy) {}
 
-  // In order, and some time after it was applied.
+  // Must be called for each event in order. The state may already include later events.
   void Hear(const stored::JobEvent& event);
 
  private:
-  // Of an array, from its first failure on.
+  // What is known of one array, from its first failure on.
   struct Streaks {
     absl::btree_map<std::string, int64_t> failures;  // By node, since the last success there.
-    std::string last_success;                        // Its node.
+    std::string last_success;                        // The node of the array's latest success.
     int64_t nodes_left = 0;
   };
 
   void HearEnd(const stored::JobEvent& event);
-  // `owner` is the array's.
+  // Makes array `number`, which belongs to `owner`, avoid the node `name`.
   void Leave(uint64_t number, const std::string& owner, const std::string& name, Streaks& streaks);
   void TakeOut(const Node& node);
 
   Recorder& recorder_;
   const Policy& policy_;
   absl::flat_hash_map<uint64_t, Streaks> arrays_;
-  // By node: whose arrays have left it since the last success there.
+  // For each node, the users whose arrays have come to avoid it since the last success there.
   absl::flat_hash_map<std::string, absl::btree_set<std::string>> left_by_;
 };
 

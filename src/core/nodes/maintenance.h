@@ -1,3 +1,4 @@
+// Carries out drains, and lifts temporary cordons.
 #pragma once
 
 #include <absl/container/btree_set.h>
@@ -9,13 +10,15 @@
 
 namespace berth {
 
-// Does what the cordons of nodes say when their time comes.
+// Preempts a node's jobs at its cordon's drain time, and lifts a cordon at its lift time. Its state
+// is rebuilt from the cordons after a restart.
 class Maintenance {
  public:
   Maintenance(Recorder& recorder, Agents& agents);
 
-  // In order, and some time after it was applied.
+  // Must be called for each event in order. The state may already include later events.
   void Hear(const stored::Event& event);
+  // Acts on the deadlines that have passed.
   void Act();
   std::optional<Time> NextDeadline() const;
 
@@ -25,7 +28,7 @@ class Maintenance {
 
   Recorder& recorder_;
   Agents& agents_;
-  // With the node's name. Its cordon may have changed since.
+  // Each deadline with its node's name. The node's cordon may have changed since it was added.
   absl::btree_set<std::pair<Time, std::string>> deadlines_;
 };
 

@@ -9,7 +9,8 @@ namespace {
 constexpr size_t kMostNodesAsked = 64;
 constexpr size_t kMostUnderWay = 16;
 constexpr Duration kPatienceWithProbes = std::chrono::seconds(5);
-// Once some node has it, the other answers only say which to avoid.
+// Once some node has the thing, further answers only say which nodes to avoid, so the wait is
+// short.
 constexpr Duration kPatienceAfterFinding = std::chrono::seconds(1);
 
 }  // namespace
@@ -19,14 +20,15 @@ StartProbes::Subject StartProbes::SubjectOf(const Job& job) {
   return {&job.shared(), command.substr(0, command.find('\0'))};
 }
 
-// Its own node comes first.
+// The job's own node comes first.
 std::vector<const Node*> StartProbes::NodesToAsk(const Job& job) const {
   const State& state = recorder_.state();
   std::vector<const Node*> nodes = {state.nodes.Find(job.progress().node_id())};
   if (nodes[0] == nullptr) return {};
   const Shape shape = Shape::Of(job.shared().needs);
   state.nodes.Scan(0, [&](const Node& node) {
-    // Only the agents of hosts answer probes, and only they hold leases.
+    // Only the agents of hosts answer probes. They are also the only ones with a lease, hence
+    // `grace_ms`.
     if (&node != nodes[0] && node.described->record.grace_ms() != 0 &&
         presence_.IsConnected(node.id()) && Fit(shape, job.needs(), *node.described))
       nodes.push_back(&node);
@@ -74,8 +76,8 @@ void StartProbes::Hear(ConnectionId connection, const agent::ProbeResult& result
 }
 
 void StartProbes::Conclude(Inquiry& inquiry, std::vector<Verdict>& verdicts) {
-  // If the node where it failed finds nothing amiss, a probe cannot see the cause, and the other
-  // nodes' answers mean nothing. A program for another processor is such a case.
+  // If the node where the start failed finds nothing wrong, then probes cannot detect the cause,
+  // and the other nodes' answers mean nothing. A program built for another processor is an example.
   const bool moves =
       !inquiry.having.empty() && inquiry.lacking.contains(inquiry.job.LiveRun()->node());
   for (auto& [run, verdict] : inquiry.held) {

@@ -1,3 +1,4 @@
+// Probes that tell a fault of a node from a fault of a job, after a run has failed to start.
 #pragma once
 
 #include <absl/container/btree_map.h>
@@ -13,41 +14,46 @@
 
 namespace berth {
 
-// Finds out whose fault it is that a run's directory, program, output file or account is missing.
-// It asks the node of the run and some others whether they have it, which starts nothing. So a job
-// moves if another node has it, and otherwise fails once, without waiting for room anywhere.
+// When a run's directory, program, output file or account is missing, this holds the report back
+// and asks the run's node and some others whether they have that thing. A probe starts no job and
+// needs no free resources. If another node has the thing, the job moves. Otherwise it fails at
+// once.
 //
-// Its state is soft: an agent repeats its report until that is acknowledged.
+// Its state is soft, because an agent repeats a report until it is acknowledged.
 class StartProbes {
  public:
   struct Verdict {
     ConnectionId connection = 0;
     agent::Report report;
-    // The nodes that lack what the job names, by name. Empty if the fault is the job's.
+    // The names of the nodes that lack what the job needs. Empty if the fault is the job's.
     std::vector<std::string> lacking;
   };
 
-  // Both must outlive it.
+  // Both arguments must outlive it.
   StartProbes(Recorder& recorder, const Presence& presence)
       : recorder_(recorder), presence_(presence) {}
 
-  // For the end of the job's live run. False if there is no other node to ask, and otherwise
-  // TakeVerdicts will return the report. Jobs that name the same things share one inquiry.
+  // Holds back the report that ends the job's live run, until TakeVerdicts returns it. Returns
+  // false, and holds nothing, if there is no other node to ask. Jobs that name the same things
+  // share an inquiry.
   bool Defer(ConnectionId connection, const Job& job, const agent::Report& report);
   void Hear(ConnectionId connection, const agent::ProbeResult& result, SteadyTime now);
 
-  // Also sends the probes that are due.
+  // Returns the reports whose inquiries have ended, and sends the probes of inquiries that can
+  // begin.
   std::vector<Verdict> TakeVerdicts(SteadyTime now);
   std::optional<SteadyTime> NextDeadline() const;
 
  private:
-  // The template has the owner, the directory and the environment; the string is the program.
+  // What an inquiry is about: the template, which has the owner, the directory and the environment,
+  // and the program.
   using Subject = std::pair<const Template*, std::string>;
 
   struct Inquiry {
-    Job job;  // The first that failed.
+    Job job;  // The first job that failed.
     absl::btree_map<RunId, Verdict> held;
-    absl::btree_map<ConnectionId, std::string> awaited;  // With the name of each one's node.
+    // The connections that have yet to answer, each with the name of its node.
+    absl::btree_map<ConnectionId, std::string> awaited;
     absl::btree_set<std::string> having;
     absl::btree_set<std::string> lacking;
     SteadyTime deadline;
@@ -60,7 +66,7 @@ class StartProbes {
 
   Recorder& recorder_;
   const Presence& presence_;
-  // Differs from the ids of an earlier core, whose answers may still come.
+  // The start value keeps ids apart from those of an earlier core, whose answers may still arrive.
   uint64_t last_id_ = Micros(recorder_.time()) + (recorder_.state().sequence << 32);
   absl::flat_hash_map<uint64_t, Inquiry> inquiries_;
   absl::flat_hash_map<Subject, uint64_t> ids_;

@@ -1,3 +1,4 @@
+// The interface by which a front end runs inside the core.
 #pragma once
 
 #include <functional>
@@ -13,27 +14,28 @@ namespace berth {
 
 class Core;
 
-// The part of a front end that lives in the core, on its thread. It hears of each event before the
-// row is committed, so its records change in the same commit, and need no cursor.
+// The part of a front end that runs on the core's thread. It sees each event before the row is
+// committed, so its records change in the same commit, and it needs no cursor.
 //
-// It is made anew with each core, from its records, and goes with it. It may give the core any
-// command, except from its destructor.
+// Each new core makes its plugins afresh from their records, and owns them. A plugin may give the
+// core any command, except from its destructor.
 class CorePlugin {
  public:
   using Maker = std::function<std::unique_ptr<CorePlugin>(Core&)>;
 
   virtual ~CorePlugin() = default;
 
-  // In order, and some time after they were applied: the state may have moved on.
+  // Called for each event in order. The state may already include later events.
   virtual void OnEvent(const stored::Event& event) = 0;
-  // Also those of other front ends.
+  // The changes include the grants of other front ends.
   virtual void OnGrants(std::span<const GrantChange> changes) = 0;
   virtual void OnNodeLost(NodeId node) = 0;
-  // Once NextDeadline has come.
+  // Called once the time that NextDeadline gave has come.
   virtual void OnDeadline() = 0;
   virtual std::optional<SteadyTime> NextDeadline() const = 0;
 
-  // What is to be done, on any thread, once the step is on disk; or null. It must not block.
+  // Returns what is to be done once the batch is on disk, or null. That function may run on any
+  // thread, and must not block.
   virtual std::function<void()> TakeOutput() = 0;
 };
 

@@ -24,7 +24,7 @@ Status Found(bool found, std::string_view what, uint64_t id) {
   return found ? Ok() : Error(Code::kNotFound, "there is no {} {}", what, id);
 }
 
-// The room of some grants together.
+// The combined resources of some grants on one node.
 struct Granted {
   void Add(const Demands::Held& held) {
     room.Add({held.grant.resources, held.grant.resources.memory_bytes}, held.grant.gpus, 1);
@@ -33,7 +33,7 @@ struct Granted {
     for (const auto& [queue, amounts] : held.grant.reserved) reserved[queue].Add(amounts);
   }
 
-  // Takes room for one job, and returns its devices.
+  // Takes the resources for one job, and returns its GPUs.
   Result<Devices> Take(const Node& node, const stored::Template& shared) {
     const Requirements needs = Requirements::Of(shared);
     const v1::JobSpec& spec = shared.spec();
@@ -43,7 +43,8 @@ struct Granted {
     if (spec.has_gang()) return Invalid("a gang cannot start from a grant");
     if (const Refusal refusal = CheckConstraints(needs.of_node, node.spec()))
       return Invalid("{} on {}", DescribeExclusion(refusal.ToReason()), node.name());
-    // A grant has one slot, which matters only where they are counted.
+    // Each grant has one slot, but several jobs may share a grant on a node that does not limit
+    // runs.
     if (node.described->slots == kUnlimitedSlots) room.slots = 1;
     Resources size = needs.On(node.capacity());
     size.Add(needs.floating);

@@ -1,3 +1,4 @@
+// The core's interface for front ends that schedule work of their own, such as Mesos and YARN.
 #pragma once
 
 #include <string>
@@ -9,31 +10,33 @@
 
 namespace berth {
 
-// The core's side of the front ends that have their own idea of jobs: how they get room from the
-// one scheduler, and keep records. Demands and grants are not logged, and an unknown id is
-// kNotFound. Grants and revocations go to the residents or, if there are none, come out with each
-// step.
+// Lets front ends get resources from the scheduler through demands and grants, keep records in the
+// log, and run plugins in the core. Demands and grants are not logged. An unknown id is kNotFound.
+//
+// Grants and revocations go to the plugins. If there is no plugin, they come out with each batch.
 class FrontEnds {
  public:
   FrontEnds(Recorder& recorder, Scheduler& scheduler, Agents& agents, const Policy& policy)
       : recorder_(recorder), demands_(scheduler.demands()), agents_(agents), policy_(policy) {}
 
   struct Ask {
-    // Its queue, resources, constraints, class, priority and time limit count. It needs no process.
+    // Only its queue, resources, constraints, class, priority and time limit matter. It needs no
+    // process.
     v1::JobSpec spec;
     std::string owner;
     int64_t count = 1;
     NodePreferences preferences;
     std::optional<OfferTerms> offers;
     std::string sharer;  // See stored::Template.
-    // It waits behind the jobs up to this one. Default: all that there are.
+    // The demand waits behind the jobs up to this submission number. Default: all existing jobs.
     std::optional<uint64_t> number;
   };
-  // It is kept even if no node could hold it.
+  // The demand is kept even if no node could hold it.
   Result<DemandId> AddDemand(const Ask& ask);
-  // How many more grants it wants.
+  // Sets how many more grants the demand wants.
   Status SetCount(DemandId id, int64_t count);
-  // Its grants stay. Deleting a queue removes its demands, and revokes their grants.
+  // The demand's grants remain. Deleting a queue removes its demands, and also revokes their
+  // grants.
   Status RemoveDemand(DemandId id);
 
   // The contracts of these three are in scheduler/backlog/demands.h.
@@ -42,14 +45,16 @@ class FrontEnds {
   Status Yield(GrantId id);
 
   Status Release(GrantId id);
-  // Submits the jobs and starts them on the grants' node, all or none, and gives back what they
-  // leave. They must be of the grants' queue and class, and fit in them together.
+  // Submits the jobs and starts them on the grants' node, all or none, and releases what they leave
+  // of the grants. The jobs must have the grants' queue and class, and must fit in the grants
+  // together. `ids` must not be empty.
   Result<std::vector<Admitted>> Accept(std::span<const GrantId> ids, SubmitCommand command);
-  // What Accept would say, without doing it.
+  // Makes the checks of Accept on the grants and the jobs' fit, and changes nothing.
   Status CheckAccept(std::span<const GrantId> ids, const SubmitCommand& command) const {
     return Seat(ids, command).status();
   }
-  // Cancels a job, with a grace period in place of its own. A later call can shorten that.
+  // Cancels a job. `grace`, if set, replaces the job's grace period, and a later call can shorten
+  // it.
   void Kill(JobId id, const std::string& author, const std::string& reason,
             std::optional<Duration> grace);
 
@@ -58,21 +63,21 @@ class FrontEnds {
   void DeleteRecord(const std::string& key);
 
   Now now() const { return {recorder_.time(), steady_}; }
-  // Tells the residents of all that they have not heard. Call it before giving one a command. True
-  // if there were grants or deadlines.
+  // Passes to the plugins the events, grants and deadlines that they have not seen yet. Call it
+  // before giving a plugin a command. True if there were grants or deadlines.
   bool CatchUp();
 
-  // The rest is for the core.
+  // Only Core calls the rest.
 
   void AddPlugin(std::unique_ptr<CorePlugin> plugin) { plugins_.push_back(std::move(plugin)); }
   void SetTime(SteadyTime now) { steady_ = now; }
   void NoteLoss(NodeId node);
   std::optional<SteadyTime> NextDeadline() const;
-  // Just before the row is taken.
+  // Call it just before the row is taken.
   std::vector<std::function<void()>> TakeOutputs();
 
  private:
-  // The devices of each job.
+  // Checks that the jobs fit in the grants, and returns the GPUs of each job.
   Result<std::vector<Devices>> Seat(std::span<const GrantId> ids,
                                     const SubmitCommand& command) const;
 
@@ -81,7 +86,7 @@ class FrontEnds {
   Agents& agents_;
   const Policy& policy_;
   SteadyTime steady_;
-  int heard_ = 0;  // Events of the open row.
+  int heard_ = 0;  // How many events of the open row the plugins have seen.
   std::vector<std::unique_ptr<CorePlugin>> plugins_;
 };
 

@@ -170,7 +170,7 @@ void Linker::CancelHopeless(Recorder& recorder) const {
       return false;
     });
     for (const Dependency& dependency : shared->dependencies) {
-      // Holds hears of what befalls the jobs of this command.
+      // Holds deals with targets that are part of this command, when it sees their events.
       if (dependency.when == v1::AFTER_ANY || dependency.number >= first_number_) continue;
       std::vector<UnmetTarget> failures = FailuresOf(dependency, number);
       if (dependency.when == v1::AFTER_FAILURE) {
@@ -256,7 +256,7 @@ void CancelForDependency(Recorder& recorder, uint64_t number, const JobRange* me
       cancel(job);
       continue;
     }
-    // The two step differently, which only a retry allows.
+    // The two ranges have different steps, which happens only with a retry.
     for (uint32_t at = 0; at < job.count; ++at) {
       const JobId id = job.range().At(at);
       if (has(id)) cancel(job.Narrowed({number, id.index, 1, job.step}));

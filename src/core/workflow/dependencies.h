@@ -1,4 +1,4 @@
-// The dependencies of new jobs. From then on they are the business of Holds.
+// Checks the dependencies of jobs when they are submitted. After that, Holds tracks them.
 
 #pragma once
 
@@ -17,58 +17,64 @@ namespace berth {
 
 // Members of a target that have settled without success.
 struct UnmetTarget {
-  // Nothing for any other job.
+  // Nothing unless the job has settled without success.
   static std::optional<UnmetTarget> Of(const Job& job);
 
   JobRange members;
-  // They were never needed. That releases no job which waits for a failure, and holds up none which
-  // waits for their job set. A job that waits for their own success is not needed either.
+  // The members were cancelled as unneeded (see Job::IsUnneeded). That does not release a job that
+  // waits for their failure, and does not block a job that waits for their job set. A job that
+  // waits for their success is cancelled as unneeded too.
   bool unneeded = false;
 };
 
-// What a view and history know of the targets of a command. Jobs that have settled since that view
-// must still be in memory when the command runs.
+// What a view and history know about the targets of a command's dependencies. The caller looks it
+// up before the command enters the core. Jobs that have settled since that view must still be in
+// memory when the command runs.
 struct Precedents {
   struct OfJob {
     IndexRanges array;
-    // All that matter: for a dependency on the whole, one that was needed is enough.
+    // The failures that matter. For a dependency on the whole submission, one failure that is not
+    // merely unneeded is enough.
     std::vector<UnmetTarget> failures;
   };
 
-  // For a retry, whose own look at the past ended with this row: `ignores_past_failures` does not
-  // cover what has failed since. Those jobs must be in memory too.
+  // For a retry, the log row up to which it has looked at failures. `ignores_past_failures` does
+  // not excuse jobs that have failed since, and those must be in memory too.
   std::optional<uint64_t> judged_through;
+  // By submission number.
   std::map<uint64_t, OfJob> jobs;
-  // By key. Only those that have had jobs.
+  // By SetKey. It has only the job sets that have had jobs.
   std::map<std::string, stored::AwaitedSet> sets;
 };
 
-// Checks the dependencies of the new jobs of one command against what exists.
+// Checks and resolves the dependencies of the new jobs of one command.
 class Linker {
  public:
-  // `numbers` has the number of each entry, which for a repeat is an old one. The ids in `jobs`
-  // must be short ones, of jobs that existed before. All must outlive it.
+  // `numbers` has the submission number of each entry; a duplicate has that of its first use. The
+  // ids in `jobs` must be short ids of jobs that already exist. The referenced arguments must
+  // outlive it.
   Linker(const State& state, const Precedents& precedents, stored::Submitted& jobs,
          std::vector<uint64_t> numbers);
 
-  // For each new entry, in order. It turns positions into ids, and notes the job sets to await.
+  // Call it for each new entry, in order. It replaces positions by ids, and adds to `jobs` the job
+  // sets that must be tracked from now on.
   Status Link(int position);
-  // Once the jobs have been submitted: cancels those that wait for what can no longer happen.
+  // Call it once the jobs have been submitted. It cancels those whose dependencies cannot be met.
   void CancelHopeless(Recorder& recorder) const;
 
  private:
   Status Check(const Dependency& dependency, const stored::Template& shared,
                const IndexRanges& array);
   Status AwaitSet(const Dependency& dependency);
-  // Whether the targets, or what they wait for, are members of this gang.
+  // Whether any of the targets is a member of this gang, or waits for one, however indirectly.
   bool LeadsTo(const std::string& gang, const std::vector<Dependency>& targets) const;
   // Null if there is no such job.
   const IndexRanges* ArrayOfTarget(uint64_t number) const;
-  // Those that were needed come first.
+  // The failures of submission `number`, with the unneeded members last.
   const std::vector<UnmetTarget>& AllFailures(uint64_t number) const;
   std::vector<UnmetTarget> FailuresSince(uint64_t sequence, const Dependency& dependency,
                                          uint64_t number) const;
-  // Those that count for this dependency of job `number`.
+  // The failures that count against this dependency of job `number`.
   std::vector<UnmetTarget> FailuresOf(const Dependency& dependency, uint64_t number) const;
 
   const State& state_;
@@ -78,7 +84,8 @@ class Linker {
   std::vector<uint64_t> numbers_;
   std::vector<int> new_positions_;
   int passed_ = 0;
-  absl::flat_hash_set<std::string> sets_so_far_;  // Of the entries before `passed_`.
+  // The job sets of the entries before `passed_`.
+  absl::flat_hash_set<std::string> sets_so_far_;
   absl::flat_hash_set<std::string> awaited_;
   std::vector<uint64_t> dependents_;
   mutable std::map<uint64_t, std::vector<UnmetTarget>> failures_;
@@ -90,11 +97,11 @@ struct Blame {
   bool unneeded = false;  // See Job::IsUnneeded.
 };
 Blame BlameFailure(const Dependency& dependency, const UnmetTarget& failure, bool is_array);
-// The target has succeeded, or else was not needed.
+// For a job that waits for a failure. The target has succeeded, or else was unneeded.
 Blame BlameNoFailure(const Dependency& dependency, bool succeeded);
 
-// Cancels the held jobs of a submission, and the rest of their gang. With `members`, only those
-// that have their indexes.
+// Cancels the held jobs of submission `number`, and the rest of their gang. If `members` is not
+// null, it cancels only the jobs that have the same indexes as those.
 void CancelForDependency(Recorder& recorder, uint64_t number, const JobRange* members,
                          const Blame& blame);
 

@@ -40,7 +40,8 @@ void Holds::Hear(const stored::JobEvent& event) {
   if (subject.settled()) return HearEnd(subject, event.cancelled().unneeded());
   if (const int64_t until = event.run_ended().resume_time_us(); until != 0) {
     pauses_.emplace(FromMicros(until), RangeOf(subject).first());
-    due_.insert({subject.number()});  // Its place under a cap is free meanwhile.
+    // During the delay, another member can take its place under the cap.
+    due_.insert({subject.number()});
   }
   if (event.updated().update().has_at_once()) due_.insert({subject.number()});
   const stored::Submitted& submitted = event.submitted();
@@ -78,7 +79,8 @@ void Holds::HearEnd(const stored::Subject& subject, bool unneeded) {
   const uint64_t number = members.number;
   if (subject.is_array()) {
     const Template& shared = state_.FindJob(members.first())->shared();
-    // One that was already stopping has not been told of a new cap.
+    // A member that was already stopping when the array got a cap does not have that cap in its
+    // template.
     if (shared.at_once > 0 || HasEnded(subject.before())) due_.insert({number});
     if (shared.max_failures > 0 && state_.arrays.Find(number)->failed >= shared.max_failures)
       failing_.insert(number);
@@ -121,8 +123,8 @@ void Holds::HearEnd(const stored::Subject& subject, bool unneeded) {
   }
 }
 
-// A target that has left memory was judged when its dependent was submitted, so these three count
-// it as having failed, which only lets that dependent go on.
+// A target that has left memory was checked when its dependent was submitted. So this and the next
+// two functions count such a target as failed, which at this point only lets the dependent proceed.
 void Holds::ConcludeJob(uint64_t number) {
   if (state_.IsLive(number)) return;
   const Array* array = state_.arrays.Find(number);
@@ -185,7 +187,8 @@ void Holds::Act() {
     if (state_.arrays.Find(id.number) != nullptr) rested_.insert(id);
     due_.insert({id.number});
   }
-  // What is cancelled here must be heard before anything is let go, because it may doom that.
+  // Stop at the first cancellation. OnEvent must see it before any job is released, because that
+  // job may depend on the cancelled one.
   const int events = recorder_.row().events_size();
   const auto drain = [&](auto& items, auto act) {
     while (!items.empty() && recorder_.row().events_size() == events)
@@ -217,6 +220,7 @@ void Holds::Release(const Stretch& stretch) {
       FindReady(job, *room, ready);
     return *room > 0;
   };
+  // For a whole array, visit only its held records, and first those whose delay is over.
   if (array != nullptr && stretch == Stretch{stretch.number}) {
     bool goes_on = true;
     for (auto id = rested_.lower_bound({stretch.number});
@@ -238,7 +242,8 @@ void Holds::Release(const Stretch& stretch) {
 
 void Holds::FindReady(const Job& job, int64_t& room, std::vector<Job>& ready) const {
   for (std::optional<JobRange> rest = job.range(); rest && room > 0;) {
-    // The live record of a target that comes first among the indexes of `rest`.
+    // Of the unsettled records of the targets, the one that comes first among the indexes of
+    // `rest`.
     std::optional<JobRange> blocker;
     for (const Dependency& target : job.shared().dependencies) {
       if (target.when != v1::AFTER_EACH) continue;
@@ -248,7 +253,8 @@ void Holds::FindReady(const Job& job, int64_t& room, std::vector<Job>& ready) co
         return other.IsSettled();
       });
     }
-    // The retry of a target may lack indexes between its own.
+    // A target that is a retry may skip indexes. If the steps do not line up, go one member at a
+    // time.
     if (blocker && rest->step % blocker->step != 0) blocker->count = 1;
     if (!blocker || blocker->index > rest->index) {
       JobRange free = blocker ? *rest->Between(0, blocker->index - 1) : *rest;

@@ -1,3 +1,4 @@
+// Decides when held jobs may start.
 #pragma once
 
 #include <absl/container/btree_set.h>
@@ -10,24 +11,30 @@
 
 namespace berth {
 
-// Releases held jobs once their dependencies, their array's cap and the delay of their retry allow,
-// and cancels those that wait in vain. A dependent is cancelled in the row in which its target
-// fails, so one that is still held only has to wait until its targets have settled.
+// Releases held jobs once their dependencies, their array's cap and the delay before their retry
+// allow it. It cancels jobs whose dependencies can no longer be met, and the rest of an array that
+// has reached JobSpec.max_failures.
 //
-// All that it keeps follows from the state.
+// A dependent is cancelled in the same log row in which its target fails. So a dependent that is
+// still held only has to wait until its targets have settled.
+//
+// All of its own state is rebuilt from the jobs after a restart. The recorder must outlive it.
 class Holds {
  public:
   explicit Holds(Recorder& recorder);
 
-  // In order, and some time after it was applied.
+  // Must be called for each event in order. The state may already include later events.
   void Hear(const stored::JobEvent& event);
-  // Once it has heard all events. It records more, and must be called again after those.
+  // Releases and cancels jobs. Call it once OnEvent has seen all events. If it records events, pass
+  // those to OnEvent and call it again.
   void Act();
+  // When the next delay before a retry ends.
   std::optional<Time> NextDeadline() const;
 
  private:
-  // A dependency of a held submission. They sort by target.
+  // One dependency of the held submission `waiter`. Waits sort by their target.
   struct Wait {
+    // The index of a wait for a whole submission or a job set.
     static constexpr int64_t kWhole = -1;
 
     Dependency AsDependency() const;
@@ -40,7 +47,7 @@ class Holds {
     uint64_t waiter = 0;
   };
 
-  // Members of one submission that are worth a look.
+  // Members of one submission that may have become ready for release.
   struct Stretch {
     auto operator<=>(const Stretch&) const = default;
 
@@ -51,7 +58,8 @@ class Holds {
 
   void Register(uint64_t number, const Template& shared);
   void HearEnd(const stored::Subject& subject, bool unneeded);
-  // Removes the waits from `first` on, for as long as `goes_on(const Wait&)`.
+  // Removes and returns the waits on the target of `first`, from `first` on and for as long as
+  // `goes_on(const Wait&)` is true.
   template <class GoesOn>
   std::vector<Wait> Take(const Wait& first, GoesOn goes_on);
   void FailWaits(const std::vector<Wait>& waits, const UnmetTarget& failure, bool is_array);
@@ -61,15 +69,18 @@ class Holds {
   void ConcludeSet(const std::string& key);
   void StopSweep(uint64_t number);
   void Release(const Stretch& stretch);
-  // Adds the parts of a held record that may start, and takes them out of `room`.
+  // Appends to `ready` the parts of a held record that no AFTER_EACH dependency blocks. It takes at
+  // most `allowance` members, and subtracts those that it takes.
   void FindReady(const Job& job, int64_t& room, std::vector<Job>& ready) const;
 
   Recorder& recorder_;
   const State& state_;
   absl::btree_set<Wait> waits_;
   absl::btree_set<std::pair<Time, JobId>> pauses_;
-  absl::btree_set<JobId> rested_;  // Members whose delay is over, and that may still be held.
-  // For Act: targets that may have settled, arrays with a new failure, and what may be released.
+  // Members whose delay before a retry is over, and that may still be held by their array's cap.
+  absl::btree_set<JobId> rested_;
+  // Work for Act: targets that may have settled, arrays that have reached their limit of failures,
+  // and members that may be ready.
   absl::btree_set<uint64_t> touched_jobs_;
   absl::btree_set<JobId> touched_members_;
   absl::btree_set<std::string> touched_sets_;

@@ -10,8 +10,9 @@
 namespace berth {
 namespace {
 
-// Over all the jobs of a request.
+// The most dependencies that the jobs of one request may have in total.
 constexpr size_t kMostLinks = 5'000'000;
+// How many steps of a cycle the error names.
 constexpr size_t kStepsNamed = 8;
 
 const v1::JobSpec& SpecAt(const stored::Submitted& jobs, uint32_t position) {
@@ -50,8 +51,8 @@ Status ResolveSteps(const StringMap<std::vector<uint32_t>>& names, uint32_t tota
   return Ok();
 }
 
-// Node N is the job at position N. Node `total + N` is that job together with those before it in
-// its job set.
+// For each vertex, the vertices that it waits for. Vertex N is the job at position N. Vertex `total
+// + N` stands for that job together with the earlier jobs of its job set.
 using Graph = std::vector<std::vector<uint32_t>>;
 
 Graph MakeGraph(const stored::Submitted& jobs) {
@@ -72,7 +73,7 @@ Graph MakeGraph(const stored::Submitted& jobs) {
   return graph;
 }
 
-// The nodes of one, in order; none if there is none.
+// The vertices of some cycle, in order. Empty if there is no cycle.
 std::vector<uint32_t> FindCycle(Graph graph) {
   enum class Seen : uint8_t { kNever, kOnPath, kDone };
   std::vector<Seen> seen(graph.size());
@@ -94,7 +95,8 @@ std::vector<uint32_t> FindCycle(Graph graph) {
   return {};
 }
 
-// Members of a gang start together, so each waits for all that any of them does.
+// The members of a gang start together, so each waits for everything that any of them waits for.
+// This adds a vertex for each gang to express that.
 void JoinGangs(const stored::Submitted& jobs, Graph& graph) {
   StringMap<uint32_t> gangs;
   for (uint32_t at = 0; at < static_cast<uint32_t>(jobs.entries_size()); ++at) {

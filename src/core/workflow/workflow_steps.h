@@ -1,3 +1,4 @@
+// Dependencies between the jobs of one request, which name each other as steps.
 #pragma once
 
 #include "base/status.h"
@@ -5,8 +6,8 @@
 
 namespace berth {
 
-// Turns the steps that the jobs of one request depend on into positions, and refuses a cycle. An
-// error about one job starts with "jobs[N]: ".
+// Replaces each dependency on a step by dependencies on the positions of the jobs with that name,
+// and refuses a cycle. An error about one job starts with "jobs[N]: ".
 Status LinkSteps(stored::Submitted& jobs);
 
 }  // namespace berth

@@ -1,4 +1,4 @@
-// The members that one submission stands for.
+// Validates an array's index ranges, and works out the members that they stand for.
 #pragma once
 
 #include <vector>
@@ -13,9 +13,10 @@ using IndexRanges = google::protobuf::RepeatedPtrField<v1::IndexRange>;
 
 Status ValidateArray(const IndexRanges& array);
 
-// That of a valid spec, or the one that a whole gang or a table stands for.
+// The index ranges of a valid spec. Those of a gang without an id start at 0, and those of a table
+// without `array` at 1. Empty for a single job.
 IndexRanges ArrayOf(const v1::JobSpec& spec);
-// The members of a submission with this valid array; one job if it is empty.
+// The members of submission `number`, whose array must be valid. An empty array gives one job.
 std::vector<JobRange> MembersOf(uint64_t number, const IndexRanges& array);
 int64_t CountMembers(const IndexRanges& array);
 

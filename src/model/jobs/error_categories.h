@@ -1,4 +1,4 @@
-// Names the kind of a failure, for people, metrics and retry policies.
+// Sorts failures into categories, which users, metrics and retry policies see.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@
 
 namespace berth {
 
-// For failures that berth itself brings about.
+// The category of failures that berth itself causes or detects, such as a time limit.
 inline constexpr std::string_view kInternalCategory = "internal";
 
 struct ErrorCategories {
@@ -19,12 +19,13 @@ struct ErrorCategories {
     std::string category;
     std::string subcategory;
     std::string hint;     // Added to the run's message.
-    std::string process;  // Empty matches any.
+    std::string process;  // The process's name. Empty matches any.
     std::function<bool(const v1::RunEnd&)> matches;
   };
 
-  // Sets the category of a run that has failed. The first rule that matches decides; then a lost
-  // or timed-out run is internal; then come the defaults.
+  // Sets the category of a run that has failed. The first rule that matches decides. Without a
+  // match, causes such as a lost node or a time limit get kInternalCategory, and all others the
+  // default.
   void Classify(v1::RunEnd& end) const;
 
   std::vector<Rule> rules;
@@ -32,7 +33,8 @@ struct ErrorCategories {
   std::string default_subcategory;
 };
 
-// Whether a regular expression, in RE2's syntax, matches some part of a text.
+// Compiles a regular expression in RE2's syntax. The result tells whether it matches any part of a
+// text.
 Result<std::function<bool(std::string_view)>> CompilePattern(const std::string& pattern);
 
 }  // namespace berth

@@ -1,4 +1,4 @@
-// Whose fault it is that a run did not succeed. Nodes and the server both go by this.
+// Decides whose fault it is that a run did not succeed. Agents and the server both use these rules.
 #pragma once
 
 #include "berth/v1/types.pb.h"
@@ -6,14 +6,14 @@
 namespace berth {
 
 enum class Fault : uint8_t {
-  // It would end the same way anywhere. It may use a retry, and says nothing about the node.
+  // The run would end the same way on any node. The job may use a retry.
   kJob,
-  // The node lacks something that the job names, such as its directory. If another node has that,
-  // it is as kPlacement, and otherwise as kJob.
+  // The node lacks something that the job names, such as its directory. This is treated as
+  // kPlacement if another node has that thing, and otherwise as kJob.
   kMissing,
-  // The job moves, and uses no retry. The node may be good for other jobs.
+  // The job moves to another node without using a retry. The node may be good for other jobs.
   kPlacement,
-  // The same, and the node takes no job until it works again.
+  // The job moves as for kPlacement, and the node takes no job until it works again.
   kNode,
 };
 
@@ -34,17 +34,19 @@ inline Fault FaultOf(const v1::RunEnd& end) {
   return end.node_fault() || end.loss() == v1::LOSS_NODE_FAULT ? Fault::kPlacement : Fault::kJob;
 }
 
-// Whether the run ended through no doing of the job's.
+// Whether the run ended through a fault of its node or its placement, and not of the job.
 inline bool IsMishap(const v1::RunEnd& end) {
   return FaultOf(end) == Fault::kPlacement || FaultOf(end) == Fault::kNode;
 }
 
-// A host that cannot start runs takes no job until it works again, so no job needs to avoid it.
+// Whether a start failed in a way that makes the host report itself unavailable. It then takes no
+// job until it works again, so no job needs to avoid it.
 inline bool HasTakenItselfOut(const v1::RunEnd& end) {
   return end.start_error() != v1::START_ERROR_UNSPECIFIED && FaultOf(end) == Fault::kNode;
 }
 
-// Whether its node vanished, which some front ends count as a failure: see JobSpec.loss_is_failure.
+// Whether the run was lost with its node, and is not marked as a node fault. Some front ends count
+// that as a failure; see JobSpec.loss_is_failure.
 inline bool IsPlainLoss(const v1::RunEnd& end) {
   return end.cause() == v1::CAUSE_LOST && !end.node_fault();
 }

@@ -1,3 +1,4 @@
+// Accounts for the server's memory that each user's jobs take, so that it can be limited.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -9,32 +10,34 @@
 
 namespace berth {
 
-// What memory holds for each owner's jobs that have not settled. Members of an array that wait
-// together are one job, and what an owner's jobs share counts once.
+// The memory footprint of each owner's unsettled jobs. A record of many array members counts as one
+// job, and a template or environment that an owner's jobs share counts once.
 class Holdings {
  public:
   struct Amount {
     int64_t jobs = 0;
     int64_t bytes = 0;
   };
-  // What a template takes beyond its content.
+  // The bytes that a template takes beyond its content.
   static constexpr int64_t kTemplateOverhead = 512;
 
-  // Counts a record in (1) or out (-1), in constant time.
+  // Adds a record (`sign` is 1) or takes it out (-1), in constant time.
   void Count(const Job& job, int64_t sign);
 
   Amount Of(const std::string& owner) const;
-  // The sum of what owners have beyond so many jobs each. It looks at every owner.
+  // The total of the jobs that owners have beyond `each`: for owners with 3 and 12 jobs and an
+  // `each` of 10, it is 2. It visits every owner.
   int64_t JobsBeyond(int64_t each) const;
 
-  // Of all owners.
+  // The total over all owners.
   int64_t jobs() const { return jobs_; }
-  // The length of the names that each event of a job repeats, for one event of every job.
+  // Each event of a job repeats its name, queue, job set and owner. This is the length of those,
+  // summed over all jobs.
   int64_t name_bytes() const { return name_bytes_; }
 
  private:
   struct OfOwner {
-    // True if it is the part's first use, or was its last.
+    // Counts a reference to a shared object. True if that was its first reference, or its last.
     bool CountUse(const void* part, int64_t sign);
 
     Amount amount;

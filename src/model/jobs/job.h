@@ -1,5 +1,5 @@
-// Jobs as memory holds them. Everything behind a pointer is immutable, so a copy is cheap and can
-// go to another thread.
+// Jobs as the server keeps them in memory. Everything that a job points to is immutable, so a copy
+// is cheap and can be passed to another thread.
 #pragma once
 
 #include <memory>
@@ -19,40 +19,44 @@ namespace berth {
 struct Submission {
   using SharedArray = std::shared_ptr<const IndexRanges>;
 
+  // Fields that most submissions lack. They are kept apart so that a plain job stays small.
   struct Rare {
     SharedArray array;
     std::string key;
     std::shared_ptr<const MemberRows> rows;
   };
 
-  // `array`, unless it is null, stands for that of `particulars`.
+  // If `array` is not null, it is used in place of the array in `particulars`.
   Submission(uint64_t number, Time time, uint64_t sequence, std::shared_ptr<const Template> shared,
              const stored::Particulars& particulars, SharedArray array = nullptr);
   Submission(const Submission& other, std::shared_ptr<const Template> amended);
 
   bool is_array() const { return rare != nullptr && rare->array != nullptr; }
-  // Empty unless it is one.
+  // The array's indexes. Empty for a single job.
   const IndexRanges& array() const {
     return is_array() ? *rare->array : stored::Particulars::default_instance().array();
   }
-  // Null if it has no table. It may have the rows of only some members, but of all that point here.
+  // Null if there is no table. The rows may be only some of the table's, but they cover every
+  // member whose record points to this submission.
   const MemberRows* rows() const { return rare != nullptr ? rare->rows.get() : nullptr; }
-  // The whole spec again, without the values of its table.
+  // Puts the whole spec together again, except for the values of its table.
   v1::JobSpec Spec() const;
 
   uint64_t number;
   Time time;
-  uint64_t sequence;  // Its row in the log.
+  uint64_t sequence;  // The log row in which it was submitted.
   std::shared_ptr<const Template> shared;
   std::string name;
   std::string command;               // Each word followed by a NUL.
   std::unique_ptr<const Rare> rare;  // Null unless it has an array or a key.
 };
 
-// One job or, to keep arrays small, several members that have never run and share their state.
+// A job record. It stands for one job or, to keep arrays small, for `count` members of an array
+// that have never run and are in the same state. Their indexes are index, index + step, and so on.
 struct Job {
   JobId id() const { return {submission->number, index}; }
   JobRange range() const { return {submission->number, index, count, step}; }
+  // The job's template, which it shares with other jobs.
   const Template& shared() const { return *submission->shared; }
   const stored::Progress& progress() const {
     return past != nullptr ? *past : stored::Progress::default_instance();
@@ -62,36 +66,38 @@ struct Job {
   int32_t priority() const {
     return past != nullptr && past->has_priority() ? past->priority() : shared().priority;
   }
-  // Empty if it is in no gang.
+  // The key of the job's gang in State::gangs. Empty if the job is in no gang.
   std::string GangKey() const;
 
   // Null if it has never run.
   const v1::Run* LastRun() const;
   // The run that holds resources, or null. A cancelled job has one until its exit is confirmed.
   const v1::Run* LiveRun() const;
-  // What the last run holds or held of its node.
+  // What the last run holds or held of its node. These two need a job that has had a run.
   Resources Allocation() const;
   Devices Gpus() const;
   // See stored::Progress.held.
   bool IsHeld() const { return progress().held(); }
-  // It is the scheduler's to place.
+  // Whether the job is queued and not held, so that the scheduler may place it.
   bool IsReleased() const { return state == v1::JOB_STATE_QUEUED && !IsHeld(); }
-  // Its live run has been told to stop.
+  // Whether its live run has been told to stop.
   bool IsTerminating() const;
-  // It has ended and holds nothing, so it never changes again and belongs in history.
+  // Whether the job has ended and holds no resources. It then never changes again.
   bool IsSettled() const { return progress().settled_sequence() != 0; }
-  // It was cancelled because the failure that it, or a job before it, waited for never came.
+  // Whether the job was cancelled because it waited for a failure that never came, or depends on a
+  // job that was cancelled for that reason. Such an end does not count as a failure.
   bool IsUnneeded() const { return progress().unneeded(); }
-  // It was needed, and has settled without success.
+  // Whether the job has settled without success, and was not merely unneeded.
   bool IsUnsuccessful() const {
     return IsSettled() && state != v1::JOB_STATE_SUCCEEDED && !IsUnneeded();
   }
 
-  // The same record for only `members`, which must be some of its own.
+  // A copy of the record that stands only for `members`, which must be among its own.
   Job Narrowed(JobRange members) const;
 
   std::shared_ptr<const Submission> submission;
-  std::shared_ptr<const stored::Progress> past;  // Null until something happens to it.
+  // Null until something happens to the job. Read it through progress().
+  std::shared_ptr<const stored::Progress> past;
   uint32_t index = 0;
   uint32_t count = 1;
   uint32_t step = 1;
@@ -100,7 +106,7 @@ struct Job {
 
 bool HasEnded(v1::JobState state);
 
-// Of a gang with an id.
+// The key of a gang that has an id. A gang without one is keyed by its submission's number.
 std::string GangKey(const std::string& queue, const std::string& owner, const std::string& id,
                     uint32_t generation);
 inline std::string GangKey(const stored::Template& shared) {
@@ -110,19 +116,20 @@ inline std::string GangKey(const stored::Template& shared) {
 
 JobRange RangeOf(const stored::Subject& subject);
 
-// `key` is a SetKey.
+// Whether the job is in the job set with this SetKey.
 bool IsInSet(const Job& job, std::string_view key);
 
-// Among its runs that have ended.
+// How many of the job's runs have ended with this kind of loss.
 int64_t CountLosses(const Job& job, v1::Loss loss);
 
-// Changes a template as the event says.
+// Changes a template as an `updated` event says.
 void ApplyUpdate(const stored::Updated& updated, stored::Template& shared);
-// Why the job ended, or is queued again; empty if the event does not say.
+// Why the job ended or was queued again. Empty if the event gives no reason.
 const std::string& ReasonOf(const stored::JobEvent& event);
 
-// Jobs in snapshots and history. The template is stored apart from the record, and so may the array
-// be, because it can have thousands of ranges.
+// These convert jobs to and from the records of snapshots and history. The template is always
+// stored apart from the record. The array's indexes may be too, because they can be thousands of
+// ranges.
 enum class RecordDetail : uint8_t { kWithoutSubmission, kWithoutArray, kWhole };
 void WriteRecord(const Job& job, RecordDetail detail, stored::JobRecord& record);
 std::shared_ptr<const Submission> ReadSubmission(const stored::JobRecord& record,

@@ -1,5 +1,5 @@
-// Words in a spec that stand for what is known only after it is submitted. See
-// JobSpec.has_placeholders.
+// Placeholders, such as "{berth:id}", stand in a spec for values that are known only after the job
+// has been submitted. See JobSpec.has_placeholders.
 #pragma once
 
 #include <string>
@@ -20,7 +20,7 @@ struct PlaceholderValues {
   const std::string& directory;
 };
 
-// Text that FillPlaceholders turns back into `text`.
+// Escapes `text`, so that FillPlaceholders gives it back unchanged.
 std::string EscapePlaceholders(const std::string& text);
 std::string FillPlaceholders(const std::string& text, const PlaceholderValues& values);
 

@@ -20,7 +20,7 @@ void DescribeImages(const v1::JobSpec& spec, NodeRequirements& of_node) {
   of_node.set_pod_namespace(spec.kubernetes_namespace());
 }
 
-// Empty fields are left alone, because setting a string allocates one.
+// Leaves empty fields unset, because setting a string allocates one.
 void DescribeNodeNeeds(const stored::Template& shared, const Resources& resources,
                        NodeRequirements& of_node) {
   const v1::JobSpec& spec = shared.spec();
@@ -81,7 +81,7 @@ Requirements Requirements::Of(const stored::Template& shared) {
 }
 
 int64_t Requirements::DefaultMemoryOn(const Resources& capacity) const {
-  if (!reserved.empty()) return 0;  // It has named its memory, and all of that is reserved.
+  if (!reserved.empty()) return 0;  // The job names its memory, all of it from reserved parts.
   if (resources.cpu_millis >= capacity.cpu_millis) return capacity.memory_bytes;
   return static_cast<int64_t>(static_cast<__int128>(capacity.memory_bytes) * resources.cpu_millis /
                               capacity.cpu_millis);

@@ -1,3 +1,4 @@
+// The values that each member of a sweep gets from its table. See v1::Table.
 #pragma once
 
 #include <cstdint>
@@ -9,23 +10,23 @@
 
 namespace berth {
 
-// The rows of a sweep's table, by the indexes of their members.
+// Looks up a table's rows by the index of their member. It is immutable.
 class MemberRows {
  public:
   explicit MemberRows(stored::Rows rows);
 
-  // Both want members that it has.
+  // The members that these two are asked for must have rows here.
   std::vector<std::string_view> ValuesOf(uint32_t index) const;
   stored::Rows Of(const JobRange& members) const;
 
-  // Of memory: the values, and each row's index and start.
+  // The memory that it takes: the values, and each row's index and offset.
   size_t bytes() const { return rows_.values().size() + 2 * sizeof(uint32_t) * starts_.size(); }
 
  private:
   std::string_view Packed(uint32_t index) const;
 
   stored::Rows rows_;
-  std::vector<uint32_t> starts_;  // Of each row, and the end of the last.
+  std::vector<uint32_t> starts_;  // The offset of each row, then the end of the last.
 };
 
 }  // namespace berth

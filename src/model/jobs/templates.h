@@ -1,3 +1,5 @@
+// Templates: the part of a spec that many submissions have in common, which is stored only once.
+// Variables and accessors that hold a template are called `shared`.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -16,7 +18,7 @@ namespace berth {
 // NAME=value, each followed by a NUL. Never null.
 using Environment = std::shared_ptr<const std::string>;
 
-// A v1::Dependency that has been accepted.
+// A v1::Dependency of an accepted job, with its target parsed.
 struct Dependency {
   v1::After when = v1::AFTER_SUCCESS;
   uint64_t number = 0;            // 0 for a job set.
@@ -25,24 +27,25 @@ struct Dependency {
   bool ignores_past_failures = false;
 };
 
-// Those whose target is a job set or a valid id.
+// The template's dependencies. It leaves out any whose target is neither a job set nor a valid id.
 std::vector<Dependency> DependenciesOf(const stored::Template& shared);
 
-// See stored::AwaitedSet.
+// Identifies an owner's job set. See stored::AwaitedSet.
 inline std::string SetKey(const std::string& owner, const std::string& job_set) {
   return owner + '\0' + job_set;
 }
 
-// What the submissions of a sweep share. Immutable.
+// A stored::Template, with the fields that the core reads often. It is immutable.
 struct Template {
-  // `content` is a stored::Template that berth serialized.
+  // `content` must be a stored::Template that berth itself serialized.
   Template(std::string content, Environment environment);
 
-  // For room that is held without a job. It has no content.
+  // A template for resources that are held without a job, such as a grant. It has the queue and the
+  // user of `holder`, and no content.
   Template(const Template& holder, Requirements held);
 
   stored::Template Parse() const;
-  // See stored::Template.sharer.
+  // The user in whose share the jobs count. See stored::Template.sharer.
   const std::string& user() const { return sharer.empty() ? owner : sharer; }
 
   bool StartsHeld() const { return !dependencies.empty() || at_once > 0; }
@@ -53,7 +56,7 @@ struct Template {
   // Copied out of `content`, so that scheduling never parses it.
   std::string queue;
   std::shared_ptr<const Requirements> needs;
-  std::unique_ptr<const v1::Gang> gang;  // Null if it is in none.
+  std::unique_ptr<const v1::Gang> gang;  // Null if the jobs are in no gang.
   uint32_t gang_generation = 0;
   int32_t priority = 0;
   bool requeue = true;
@@ -61,7 +64,7 @@ struct Template {
   std::string job_set;
   std::string owner;
   std::string sharer;
-  std::string tag;  // Of its payload.
+  std::string tag;  // See v1::Payload.tag.
   std::vector<Dependency> dependencies;
   uint32_t at_once = 0;
   uint32_t max_failures = 0;
@@ -69,19 +72,22 @@ struct Template {
   std::string labels;  // Keys and values in turn, in order of key, each followed by a NUL.
 };
 
-// Stores equal environments, requirements and templates once, for as long as a job uses them.
+// Interns environments, requirements and templates, so that equal ones are stored once. It holds
+// only weak pointers, so a value is freed with the last job that uses it. Not thread-safe.
 class Templates {
  public:
   Environment Intern(std::string environment);
   std::shared_ptr<const Template> Intern(std::string content, Environment environment);
 
  private:
-  // By hash. On a collision the newer value wins, which costs only some sharing.
+  // Values by hash. On a collision the newer value replaces the older, which only loses some
+  // sharing.
   template <class T>
   struct Table {
     std::weak_ptr<const T>& Slot(size_t hash);
 
     absl::flat_hash_map<size_t, std::weak_ptr<const T>> slots;
+    // The size at which expired slots are next removed.
     size_t sweep_at = 0;
   };
 

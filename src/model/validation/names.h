@@ -1,4 +1,4 @@
-// What makes names, texts and amounts valid, wherever they stand.
+// Validation of names, texts and amounts, for all kinds of request. Each error is kInvalidArgument.
 #pragma once
 
 #include <span>
@@ -10,31 +10,34 @@
 
 namespace berth {
 
-// What can be passed to a program and sent in a message.
+// Accepts UTF-8 without a NUL, which can be passed to a program and sent in a protobuf string.
 Status ValidateWord(std::string_view word);
+// Accepts an amount from 0 to `limit`.
 Status ValidateAmount(std::string_view field, int64_t amount, int64_t limit = limits::kQuantity);
-// Against limits::kListEntries.
+// Accepts a list of at most limits::kListEntries. `what` names its entries in the error.
 Status CheckCount(std::string_view what, size_t count);
 
 // For names of executors, nodes, pools and classes.
 Status ValidateIdentifier(std::string_view name);
 Status ValidateOptionalIdentifier(std::string_view field, std::string_view name);
-// Identifiers joined by "/".
+// Accepts identifiers joined by "/", such as "ml/vision".
 Status ValidateQueueName(std::string_view name);
 // "ml" for "ml/vision", and empty for "ml".
 std::string_view ParentQueue(std::string_view name);
-// Whether it is that queue, or below it.
+// Whether `name` is the queue `ancestor` or one of its subqueues, at any depth.
 bool IsWithinQueue(std::string_view name, std::string_view ancestor);
 // For the keys of nodes' labels and taints.
 Status ValidateLabelKey(std::string_view key);
 // For names of jobs and job sets, keys, labels and reasons.
 Status ValidateText(std::string_view text);
+// For named resources. Refuses names such as "cpus" and "mem", which have fields of their own.
 Status ValidateResourceName(std::string_view name);
-// NAME=value.
+// Accepts an environment variable of the form NAME=value. No error shows the value.
 Status ValidateVariable(std::string_view variable);
-// The name of a user or a group.
+// For the name of a user or a group.
 Status ValidateSubject(std::string_view name);
-// The same for a user who is to be let in. See Policy::reserved_user_prefixes.
+// Like ValidateSubject, but also refuses the names in Policy::reserved_user_prefixes. It is for the
+// name under which a user authenticates.
 Status ValidateUserName(std::string_view name, std::span<const std::string> reserved_prefixes);
 
 template <class Texts>

@@ -134,7 +134,7 @@ Status ApplyQueue(const v1::Queue& queue, stored::Template& shared) {
   size.set_cpu_millis(choose(
       "cpus", spec.resources().cpu_millis(), usual.cpu_millis(),
       most.cpu_millis() > 0 ? std::min(most.cpu_millis(), kDefaultCpuMillis) : kDefaultCpuMillis));
-  // "No limit" would be above any maximum, so a maximum is also the last default.
+  // "No limit" would exceed any maximum, so the maximum serves as the default if there is no other.
   size.set_memory_bytes(
       choose("memory", spec.resources().memory_bytes(), usual.memory_bytes(), most.memory_bytes()));
   size.set_time_limit_ms(

@@ -1,4 +1,5 @@
-// What makes a queue's settings valid, and what they do to a job. Errors start with the field.
+// Validation of a queue's settings, and their effect on a submitted job. Each error starts with the
+// name of the field.
 #pragma once
 
 #include <array>
@@ -15,7 +16,7 @@ inline constexpr std::string_view kDefaultQueue = "default";
 // The group that every user is in.
 inline constexpr const char* kEveryone = "everyone";
 
-// Of v1::Permission.
+// What a v1::Permission can allow. kVerbs has the spelling of each.
 enum class Verb { kSubmit, kCancel, kPreempt, kReprioritize, kWatch };
 inline constexpr std::array kVerbs = {"submit", "cancel", "preempt", "reprioritize", "watch"};
 inline const char* WordOf(Verb verb) { return kVerbs.at(static_cast<size_t>(verb)); }
@@ -24,11 +25,12 @@ Status ValidateQueue(const v1::Queue& queue);
 Status ValidateRateLimit(const v1::RateLimit& limit);
 Status ValidateRetryPolicy(const v1::RetryPolicy& policy);
 
-// Whether one of the queue's limits holds in this pool.
+// Whether `limit`, which is one of the queue's, applies in this pool. A limit that names no pool
+// applies in every pool but those with a limit of their own for the same resource and class.
 bool HoldsIn(const v1::Queue& queue, const v1::Limit& limit, std::string_view pool);
 
-// Fills in what the spec leaves out and notes which fields those are. Refuses what is above the
-// queue's maxima.
+// Fills in the CPUs, memory, time limit and grace period that the spec leaves out, and lists those
+// fields in `shared.defaulted`. Fails if the job is above the queue's maxima.
 Status ApplyQueue(const v1::Queue& queue, stored::Template& shared);
 
 }  // namespace berth

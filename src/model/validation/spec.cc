@@ -18,7 +18,7 @@
 namespace berth {
 namespace {
 
-// Keeps sums with the cluster's totals within 64 bits.
+// Keeps the sum of a gang's total and the cluster's total within 64 bits.
 constexpr int64_t kGreatestGangTotal = int64_t{1} << 61;
 
 Status ValidateResources(const v1::Resources& resources) {
@@ -160,7 +160,7 @@ Status ValidateGang(const v1::JobSpec& spec) {
   return status.ok() ? Within("id", ValidateText(gang.id())) : status;
 }
 
-// Each placeholder can grow a hundredfold on the node.
+// Limits the number of placeholders, because each can grow a hundredfold when the node fills it in.
 Status ValidatePlaceholders(const v1::JobSpec& spec) {
   size_t count = 0;
   const auto add = [&](const auto& words) {

@@ -1,4 +1,4 @@
-// What makes the specs of jobs and nodes valid. Errors start with the field.
+// Validation of job specs and node specs. Each error starts with the name of the field.
 #pragma once
 
 #include <optional>
@@ -14,15 +14,16 @@ Status ValidateSpec(const v1::JobSpec& spec);
 Status ValidateNode(const v1::NodeSpec& node);
 Status ValidateTaintEffect(std::string_view effect);
 
-// Says which of a request's jobs an error is about, in a form that FindJobAtFault reads.
+// Prefixes an error with "jobs[N]: ", to say which job of a request caused it.
 Status AboutJob(size_t index, const Status& status);
 struct JobAtFault {
   size_t index = 0;
   std::string_view problem;
 };
+// The reverse of AboutJob. `problem` points into `error`. Nothing if the error has no such prefix.
 std::optional<JobAtFault> FindJobAtFault(const Status& error);
 
-// Equal messages give equal bytes, even with maps.
+// Serializes so that equal messages give equal bytes, even if they contain maps.
 std::string SerializeStably(const google::protobuf::MessageLite& message);
 
 }  // namespace berth

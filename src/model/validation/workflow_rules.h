@@ -1,5 +1,5 @@
-// What makes the parts of a spec valid that are about sweeps, pipelines, retries and interaction.
-// Errors start with the field.
+// Validation of the parts of a job spec that concern sweeps, dependencies, retries, output files
+// and input. Each error starts with the name of the field.
 
 #pragma once
 
@@ -13,12 +13,14 @@
 
 namespace berth {
 
-// ValidateSpec calls it, once the rest is known to be valid.
+// Part of ValidateSpec, which calls it once the rest of the spec is known to be valid.
 Status ValidateWorkflow(const v1::JobSpec& spec);
 
+// Checks how a retry's memory grows: by an amount or by a factor above 1, but not by both.
 Status ValidateMemoryGrowth(int64_t step_bytes, double factor);
 
-// See JobSpec.stdout_path. `value_of` is asked for each letter that follows a "%".
+// Expands a pattern such as "out-%j.txt"; see JobSpec.stdout_path. `value_of` supplies the value
+// for each letter that follows a "%".
 Result<std::string> FillPath(std::string_view pattern,
                              const std::function<std::string(char)>& value_of);
 Status ValidatePathPattern(std::string_view pattern);
