@@ -73,9 +73,6 @@ Status AdmissionCheck::AddToGang(const stored::Template& shared, int64_t members
   }
 
   const std::string name = Quoted(spec.gang().id());
-  // A member's fate is that of the whole gang.
-  if (known != nullptr && known->founder->owner != shared.owner())
-    return Error(Code::kFailedPrecondition, "gang: {} is another user's", name);
   if (forming.arrived > 0) {
     const Requirements& others = known != nullptr ? *known->founder->needs : forming.shape.lead();
     const std::string_view what = Difference(forming.gang, forming.requeue, others, shared, *needs);
