@@ -13,7 +13,7 @@ namespace {
 // Idempotency keys stay in memory at least this long, so that they hardly ever leave between a
 // lookup in history and its command.
 constexpr Duration kKeysInMemory = std::chrono::seconds(10);
-constexpr Duration kCalendarCheck = std::chrono::minutes(1);
+constexpr Duration kWallClockRecheck = std::chrono::minutes(1);
 
 std::unique_ptr<Scheduler> Observing(Model& model, std::unique_ptr<Scheduler> scheduler) {
   model.Observe(*scheduler);
@@ -58,46 +58,46 @@ void Core::Retire(uint64_t sequence) {
 bool Core::Advance(int budget) {
   agents_.ConcludeProbes();
   front_ends_.CatchUp();
-  Follow();
+  ProcessEvents();
   bool more = Schedule(budget);
   more = front_ends_.CatchUp() || more;
   // The plugins and the other parts may each react to events that the other records.
-  for (; Follow(); more = true) front_ends_.CatchUp();
+  for (; ProcessEvents(); more = true) front_ends_.CatchUp();
   return more;
 }
 
-bool Core::Follow() {
+bool Core::ProcessEvents() {
   const stored::LogRow& row = recorder_.row();
   const int before = row.events_size();
   do {
-    for (; followed_ < row.events_size(); ++followed_) {
-      holds_.Hear(row.events(followed_).job());
-      maintenance_.Hear(row.events(followed_));
-      failing_nodes_.Hear(row.events(followed_).job());
+    for (; processed_events_ < row.events_size(); ++processed_events_) {
+      holds_.OnEvent(row.events(processed_events_).job());
+      maintenance_.OnEvent(row.events(processed_events_));
+      failing_nodes_.OnEvent(row.events(processed_events_).job());
     }
     holds_.Act();
     maintenance_.Act();
-  } while (followed_ < row.events_size());
+  } while (processed_events_ < row.events_size());
   return row.events_size() > before;
 }
 
 bool Core::Schedule(int budget) {
-  for (std::optional<NodeId> lost; budget > 0 && (lost = agents_.LoseNext()); --budget)
-    front_ends_.NoteLoss(*lost);
+  for (std::optional<NodeId> lost; budget > 0 && (lost = agents_.ExpireNextNode()); --budget)
+    front_ends_.OnNodeLost(*lost);
   RemoveClosedQueues(recorder_);
   while (budget > 0) {
     const Decision* decision = scheduler_->Propose();
     if (decision == nullptr) return false;
     if (decision->yield) break;
     budget -= std::max(static_cast<int>(decision->starts.size() + decision->evictions.size()), 1);
-    CarryOut(*decision);
+    Execute(*decision);
     scheduler_->Confirm();
   }
   scheduler_->Pause();
   return true;
 }
 
-void Core::CarryOut(const Decision& decision) {
+void Core::Execute(const Decision& decision) {
   for (const auto& [job, why] : decision.evictions) {
     BERTH_CHECK(state().FindJob(job)->needs().preemptible);
     agents_.Evict(job, "", why);
@@ -119,14 +119,14 @@ std::optional<SteadyTime> Core::NextDeadline() const {
   // These deadlines are stored, so they are in wall-clock time. Wake at least once a minute, in
   // case that clock has jumped.
   for (const std::optional<Time> time : {holds_.NextDeadline(), maintenance_.NextDeadline()}) {
-    if (time) next = Earlier(next, now_.steady + std::min(*time - now_.wall, kCalendarCheck));
+    if (time) next = Earlier(next, now_.steady + std::min(*time - now_.wall, kWallClockRecheck));
   }
   return Earlier(next, front_ends_.NextDeadline());
 }
 
 CommitBatch Core::TakeBatchWithoutView() {
-  if (followed_ < recorder_.row().events_size()) Follow();
-  followed_ = 0;
+  if (processed_events_ < recorder_.row().events_size()) ProcessEvents();
+  processed_events_ = 0;
   return {front_ends_.TakeOutputs(), recorder_.TakeRow(), recorder_.TakeEffects(),
           scheduler_->demands().TakeChanges()};
 }

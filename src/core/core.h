@@ -154,9 +154,9 @@ class Core {
  private:
   // Passes new events to the parts that react to them, and lets those act on events and deadlines,
   // until nothing more happens. True if that recorded any event.
-  bool Follow();
+  bool ProcessEvents();
   bool Schedule(int budget);
-  void CarryOut(const Decision& decision);
+  void Execute(const Decision& decision);
 
   std::shared_ptr<const Policy> policy_;
   Recorder recorder_;
@@ -166,7 +166,7 @@ class Core {
   Holds holds_;
   Maintenance maintenance_;
   FailingNodes failing_nodes_;
-  int followed_ = 0;  // How many events of the open row ProcessEvents has seen.
+  int processed_events_ = 0;  // How many events of the open row ProcessEvents has seen.
   Now now_;
 };
 

@@ -10,7 +10,7 @@ namespace berth {
 namespace {
 
 // All jobs that start out held share this progress, so that they need no memory for their own.
-std::shared_ptr<const stored::Progress> HeldFromTheStart() {
+std::shared_ptr<const stored::Progress> InitiallyHeldProgress() {
   static const auto held = [] {
     auto progress = std::make_shared<stored::Progress>();
     progress->set_held(true);
@@ -216,11 +216,11 @@ void Model::Submit(const stored::Submitted& submitted, Time time) {
         state_.next_number++, time, sequence, templates.at(entry.template_index()), particulars);
     for (const JobRange& members : MembersOf(submission->number, particulars.array())) {
       Job job{.submission = submission,
-              .past = submission->shared->StartsHeld() ? HeldFromTheStart() : nullptr,
+              .past = submission->shared->StartsHeld() ? InitiallyHeldProgress() : nullptr,
               .index = members.index,
               .count = members.count,
               .step = members.step};
-      Enlist(job);
+      CountNewRecord(job);
       Put(std::move(job));
     }
     if (particulars.key().empty()) continue;
@@ -238,11 +238,11 @@ void Model::Apply(const stored::JobEvent& event) {
   if (event.has_notice()) return;
 
   const stored::Subject& subject = event.subject();
-  Job job = Isolate(RangeOf(subject));
+  Job job = SplitOff(RangeOf(subject));
   BERTH_CHECK(job.state == subject.before() && !job.IsSettled());
   BERTH_CHECK(!HasEnded(job.state) || subject.after() == job.state);
 
-  const bool was_leaving = job.IsTerminating();
+  const bool was_terminating = job.IsTerminating();
   auto progress = std::make_shared<stored::Progress>(job.progress());
   if (event.has_leased() || event.has_started() || event.has_run_ended())
     ChangeRuns(event, job.needs(), *progress);
@@ -277,7 +277,8 @@ void Model::Apply(const stored::JobEvent& event) {
   if (event.has_run_ended()) CountRun(job, -1);
   if (event.run_ended().has_amended()) Amend(job, event.run_ended().amended());
   if (event.has_updated()) Update(job, event.updated());
-  if (observer_ != nullptr && job.IsTerminating() && !was_leaving) observer_->OnRunTerminating(job);
+  if (observer_ != nullptr && job.IsTerminating() && !was_terminating)
+    observer_->OnRunTerminating(job);
   if (job.IsSettled()) Settle(job);
   Put(std::move(job));
 }
@@ -307,7 +308,7 @@ void Model::AwaitSet(const stored::AwaitedSet& record) {
   state_.awaited_sets.Set(record.key(), std::move(set));
 }
 
-void Model::Enlist(const Job& job) {
+void Model::CountNewRecord(const Job& job) {
   holdings_.Count(job, 1);
   const uint64_t number = job.submission->number;
   if (job.submission->is_array()) {
@@ -415,7 +416,7 @@ void Model::ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
   }
 }
 
-Job Model::Isolate(JobRange members) {
+Job Model::SplitOff(JobRange members) {
   const Job* found = state_.FindJob(members.first());
   BERTH_CHECK(found != nullptr);
   const JobRange all = found->range();
@@ -424,12 +425,12 @@ Job Model::Isolate(JobRange members) {
   CountQueued(whole, -1);
   if (members == all) return whole;
 
-  const auto split_off = [&](JobRange part) {
+  const auto store_part = [&](JobRange part) {
     holdings_.Count(whole, 1);
     Put(whole.Narrowed(part));
   };
-  if (members.index > all.index) split_off(*all.Between(0, members.index - 1));
-  if (const auto rest = all.Between(members.last().index + 1, all.last().index)) split_off(*rest);
+  if (members.index > all.index) store_part(*all.Between(0, members.index - 1));
+  if (const auto rest = all.Between(members.last().index + 1, all.last().index)) store_part(*rest);
   return whole.Narrowed(members);
 }
 

@@ -91,7 +91,7 @@ class Model {
   void AwaitSet(const stored::AwaitedSet& record);
   // Counts a record that is new to this state in its gang, its array, its job set and the
   // footprint.
-  void Enlist(const Job& job);
+  void CountNewRecord(const Job& job);
   void Settle(const Job& job);
   void SettleInSets(const Job& job);
 
@@ -102,7 +102,7 @@ class Model {
   void CountRun(const Job& job, int64_t sign);
   // Splits `members` off their record, and stores the members before and after them as records of
   // their own. The returned record is no longer counted as queued; the caller must Put it.
-  Job Isolate(JobRange members);
+  Job SplitOff(JobRange members);
 
   State state_;
   Templates templates_;

@@ -153,13 +153,13 @@ Status SnapshotReader::Read(std::string_view bytes) {
   for (const stored::AwaitedSet& set : part_.awaited_sets()) model_.AwaitSet(set);
   for (const stored::JobRecord& record : part_.jobs()) {
     if (record.has_particulars()) {
-      const bool goes_on = submission_ != nullptr && submission_->number == record.number();
-      submission_ =
-          ReadSubmission(record, templates_.at(record.template_index()),
-                         goes_on && submission_->is_array() ? submission_->rare->array : nullptr);
+      const bool same_submission = submission_ != nullptr && submission_->number == record.number();
+      submission_ = ReadSubmission(
+          record, templates_.at(record.template_index()),
+          same_submission && submission_->is_array() ? submission_->extras->array : nullptr);
     }
     Job job = ReadJob(record, submission_);
-    model_.Enlist(job);
+    model_.CountNewRecord(job);
     if (job.LiveRun() != nullptr) model_.CountRun(job, 1);
     model_.Put(std::move(job));
   }

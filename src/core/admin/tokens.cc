@@ -5,9 +5,9 @@
 namespace berth {
 namespace {
 
-constexpr size_t kMostTokens = 100'000;
+constexpr size_t kMaxTokens = 100'000;
 // An expired token is kept this long, so that its holder is told that it has expired.
-constexpr Duration kExpiredKept = std::chrono::hours(30 * 24);
+constexpr Duration kExpiredTokenRetention = std::chrono::hours(30 * 24);
 
 Status ValidateToken(const Policy& policy, const v1::Token& token) {
   if (token.user().empty() == token.executor().empty())
@@ -39,11 +39,11 @@ Result<v1::Token> AddToken(Recorder& recorder, const Policy& policy, stored::Tok
     return Error(Code::kAborted, "the id is taken; try again");
   before.ForEach([&](const auto& old) {
     const int64_t expiry = old->facts().expire_time_us();
-    if (expiry != 0 && FromMicros(expiry) + kExpiredKept < recorder.time())
+    if (expiry != 0 && FromMicros(expiry) + kExpiredTokenRetention < recorder.time())
       Delete(recorder, old->facts(), "");
   });
-  if (recorder.state().tokens.size() >= kMostTokens)
-    return Error(Code::kFailedPrecondition, "there are {} tokens, which is the limit", kMostTokens);
+  if (recorder.state().tokens.size() >= kMaxTokens)
+    return Error(Code::kFailedPrecondition, "there are {} tokens, which is the limit", kMaxTokens);
   facts.set_author(author);
   facts.set_create_time_us(Micros(recorder.time()));
   if (lifetime > Duration()) facts.set_expire_time_us(Micros(recorder.time() + lifetime));

@@ -62,7 +62,7 @@ Status AdmissionCheck::AddToGang(const stored::Template& shared, int64_t members
   const std::string key = GangKey(shared);
   if (spec.gang().id().empty()) gangs_.erase(key);
   const auto [entry, is_new] = gangs_.try_emplace(key);
-  Forming& forming = entry->second;
+  FormingGang& forming = entry->second;
   const Gang* known = state_.gangs.Find(key);
   if (is_new && known == nullptr)
     forming = {spec.gang(), !spec.no_requeue(), Shape::Of(spec.gang())};
@@ -99,7 +99,7 @@ Status AdmissionCheck::AddToGang(const stored::Template& shared, int64_t members
 Status AdmissionCheck::CheckGang(const stored::Template& shared) {
   const v1::JobSpec& spec = shared.spec();
   const std::string key = GangKey(shared);
-  Forming& forming = gangs_.at(key);
+  FormingGang& forming = gangs_.at(key);
   if (forming.arrived < forming.gang.size()) return Ok();
   if (const Gang* known = state_.gangs.Find(key)) {
     state_.ForEachMember(*known,

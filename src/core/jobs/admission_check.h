@@ -32,7 +32,7 @@ class AdmissionCheck {
   Status CheckGang(const stored::Template& shared);
 
  private:
-  struct Forming {
+  struct FormingGang {
     v1::Gang gang;
     bool requeue = true;
     Shape shape;
@@ -43,7 +43,7 @@ class AdmissionCheck {
   const State& state_;
   Admission admission_;
   StringMap<Status> verdicts_;  // By queue and shape.
-  std::map<std::string, Forming> gangs_;
+  std::map<std::string, FormingGang> gangs_;
   StringMap<bool> over_;  // For each gang id, whether its latest gang has ended.
 };
 

@@ -21,8 +21,9 @@ bool AlreadyAvoids(const Job& job, std::span<const std::string> nodes) {
 
 }  // namespace
 
-std::optional<stored::Template> AwayFrom(const State& state, const Policy& policy, const Job& job,
-                                         std::span<const std::string> nodes) {
+std::optional<stored::Template> TemplateAvoiding(const State& state, const Policy& policy,
+                                                 const Job& job,
+                                                 std::span<const std::string> nodes) {
   stored::Template shared = job.shared().Parse();
   ApplyUpdate(Avoiding(nodes), shared);
   const auto needs = std::make_shared<const Requirements>(Requirements::Of(shared));
@@ -30,15 +31,16 @@ std::optional<stored::Template> AwayFrom(const State& state, const Policy& polic
   return shared;
 }
 
-bool KeepArrayOff(Recorder& recorder, const Policy& policy, uint64_t number,
-                  std::span<const std::string> nodes) {
+bool AvoidNodesForArray(Recorder& recorder, const Policy& policy, uint64_t number,
+                        std::span<const std::string> nodes) {
   const State& state = recorder.state();
   absl::flat_hash_map<const Template*, bool> can_avoid;
   std::vector<Job> members;
   state.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
     if (job.state != v1::JOB_STATE_QUEUED || job.shared().gang != nullptr) return true;
     const auto [verdict, is_new] = can_avoid.try_emplace(&job.shared());
-    if (is_new) verdict->second = !AlreadyAvoids(job, nodes) && AwayFrom(state, policy, job, nodes);
+    if (is_new)
+      verdict->second = !AlreadyAvoids(job, nodes) && TemplateAvoiding(state, policy, job, nodes);
     if (verdict->second) members.push_back(job);
     return true;
   });

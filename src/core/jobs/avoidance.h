@@ -12,11 +12,12 @@
 namespace berth {
 
 // The job's template, changed to avoid these nodes. Nothing if no other node could hold the job.
-std::optional<stored::Template> AwayFrom(const State& state, const Policy& policy, const Job& job,
-                                         std::span<const std::string> nodes);
+std::optional<stored::Template> TemplateAvoiding(const State& state, const Policy& policy,
+                                                 const Job& job,
+                                                 std::span<const std::string> nodes);
 
 // Makes the queued members of array `number` avoid these nodes. False if it changed no member.
-bool KeepArrayOff(Recorder& recorder, const Policy& policy, uint64_t number,
-                  std::span<const std::string> nodes);
+bool AvoidNodesForArray(Recorder& recorder, const Policy& policy, uint64_t number,
+                        std::span<const std::string> nodes);
 
 }  // namespace berth

@@ -7,7 +7,7 @@
 namespace berth {
 namespace {
 
-int64_t MostJobsOfUser(const Policy& policy) {
+int64_t MaxJobsPerUser(const Policy& policy) {
   return policy.max_user_jobs > 0 ? policy.max_user_jobs
                                   : std::max<int64_t>(policy.max_jobs / 4, 1);
 }
@@ -40,7 +40,7 @@ Status CheckHoldings(const Model& model, const Policy& policy, const std::string
                  FormatBytes(policy.max_user_bytes));
   }
   if (more.jobs == 0) return Ok();
-  const int64_t most = MostJobsOfUser(policy);
+  const int64_t most = MaxJobsPerUser(policy);
   if (held.jobs + more.jobs > most) {
     return Error(Code::kResourceExhausted,
                  "the server holds {} for {}, and {} more would pass the limit of {} for one user, "
@@ -57,7 +57,7 @@ Status CheckHoldings(const Model& model, const Policy& policy, const std::string
 }
 
 Status CheckMaySplit(const Model& model, const Policy& policy, std::span<const JobRange> ranges) {
-  const int64_t most = MostJobsOfUser(policy);
+  const int64_t most = MaxJobsPerUser(policy);
   for (const JobRange& range : ranges) {
     const Job* job = model.state().FindJob(range.first());
     if (job == nullptr || job->count <= range.count) continue;

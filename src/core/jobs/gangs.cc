@@ -81,7 +81,7 @@ void AvoidFaultyNodes(Recorder& recorder, const Policy& policy, const Gang& gang
   state.ForEachMember(gang, [&](const Job& job) {
     members.push_back(job);
     if (job.LastRun() != nullptr && job.LastRun()->end().node_fault() &&
-        !HasTakenItselfOut(job.LastRun()->end()))
+        !MakesNodeUnavailable(job.LastRun()->end()))
       faulty.insert(job.LastRun()->node());
   });
   if (faulty.empty() || !CanAvoid(state, policy, gang, std::vector(faulty.begin(), faulty.end())))

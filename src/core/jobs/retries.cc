@@ -17,7 +17,7 @@ using Rule = v1::RetryPolicy::Rule;
 
 // The defaults for a job with retry rules: how often it is retried, and the longest delay.
 constexpr uint32_t kRetriesWithRules = 3;
-constexpr int64_t kLongestDelayMs = 3'600'000;
+constexpr int64_t kDefaultMaxRetryDelayMs = 3'600'000;
 
 bool HasOwnRetries(const v1::JobSpec& spec) { return spec.has_retries() || spec.has_retry_rules(); }
 
@@ -43,7 +43,7 @@ Rule OwnRule(const v1::JobSpec& spec, const v1::RunEnd& end) {
 Duration DelayAfter(const v1::RetryRules& rules, int64_t used) {
   const int64_t longest = rules.longest_delay_ms() > 0
                               ? rules.longest_delay_ms()
-                              : std::max(kLongestDelayMs, rules.delay_ms());
+                              : std::max(kDefaultMaxRetryDelayMs, rules.delay_ms());
   int64_t delay = rules.delay_ms();
   for (; used > 0 && delay < longest; --used) delay *= 2;
   return std::chrono::milliseconds(std::min(delay, longest));
@@ -54,7 +54,7 @@ Duration DelayAfter(const v1::RetryRules& rules, int64_t used) {
 std::optional<v1::RetryPolicy> PolicyFor(const State& state, const Policy& policy,
                                          const v1::JobSpec& spec, const v1::RunEnd& end) {
   const bool lost = end.cause() == v1::CAUSE_LOST;
-  if (IsMishap(end) && (!IsPlainLoss(end) || spec.no_requeue() || !spec.loss_is_failure()))
+  if (IsMishap(end) && (!IsNodeLoss(end) || spec.no_requeue() || !spec.loss_is_failure()))
     return std::nullopt;
   v1::RetryPolicy found;
   if (HasOwnRetries(spec)) {
@@ -99,8 +99,8 @@ std::string Amend(const Rule& rule, const v1::Run& run, v1::JobSpec& spec) {
   return changes;
 }
 
-std::optional<std::string> Obstacle(const State& state, const Policy& policy,
-                                    stored::Template shared) {
+std::optional<std::string> WhyUnschedulable(const State& state, const Policy& policy,
+                                            stored::Template shared) {
   const std::string queue = shared.spec().queue();
   if (const Status allowed = ApplyQueue(*state.queues.Find(queue)->settings, shared);
       !allowed.ok()) {
@@ -140,7 +140,7 @@ RetryVerdict JudgeRetry(const State& state, const Policy& policy, const Job& job
                           delay > Duration() ? " in " + FormatDuration(delay) : ""),
       .delay = delay};
   if (changes.empty()) return verdict;
-  if (const auto obstacle = Obstacle(state, policy, shared)) {
+  if (const auto obstacle = WhyUnschedulable(state, policy, shared)) {
     return {.note = fmt::format("a retry{} could never start: {}", changes, *obstacle)};
   }
   verdict.amended = std::move(shared);

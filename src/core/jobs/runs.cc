@@ -11,7 +11,7 @@ namespace berth {
 namespace {
 
 // A run that never starts costs nothing, so this only ends a loop among nodes that keep failing.
-constexpr int64_t kMostUnstartedRuns = 100;
+constexpr int64_t kMaxUnstartedRuns = 100;
 
 struct Outcome {
   v1::JobState state;
@@ -37,7 +37,7 @@ Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, bool n
   if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
     return {v1::JOB_STATE_SUCCEEDED};
   }
-  if (!IsMishap(end) || (IsPlainLoss(end) && job.shared().loss_is_failure))
+  if (!IsMishap(end) || (IsNodeLoss(end) && job.shared().loss_is_failure))
     return {v1::JOB_STATE_FAILED, end.message()};
   if (never_started ? !MayMove(job) : !job.shared().requeue) {
     return {v1::JOB_STATE_FAILED, end.message() + "; the job asked not to be requeued"};
@@ -51,7 +51,7 @@ Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, bool n
     return run.end().loss() == v1::LOSS_NODE_FAULT &&
            (job.shared().gang != nullptr || NeverStarted(run) == never_started);
   });
-  if (requeues >= (is_free ? kMostUnstartedRuns : max_requeues)) {
+  if (requeues >= (is_free ? kMaxUnstartedRuns : max_requeues)) {
     return {v1::JOB_STATE_FAILED,
             fmt::format("{}; the job has used its {}", end.message(), Plural(requeues, "requeue"))};
   }
@@ -133,9 +133,9 @@ void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1:
       // A gang avoids nodes as a whole, once all of it has stopped. See AvoidFaultyNodes.
       if (end.cause() == v1::CAUSE_LOST) ended.mutable_end()->set_node_fault(true);
     } else if (outcome.state == v1::JOB_STATE_QUEUED && end.node_fault() &&
-               !HasTakenItselfOut(end)) {
+               !MakesNodeUnavailable(end)) {
       next.avoided_nodes.push_back(job.LiveRun()->node());
-      if (auto away = AwayFrom(recorder.state(), policy, job, next.avoided_nodes))
+      if (auto away = TemplateAvoiding(recorder.state(), policy, job, next.avoided_nodes))
         *ended.mutable_amended() = *std::move(away);
     }
     if (outcome.state == v1::JOB_STATE_QUEUED && next.not_before > recorder.time() &&

@@ -25,7 +25,7 @@ std::string DefaultName(const v1::Process& process) {
 }
 
 // Moves the fields that differ between submissions out of the spec. What remains is the template.
-void Separate(v1::JobSpec& spec, stored::Particulars& particulars) {
+void ExtractParticulars(v1::JobSpec& spec, stored::Particulars& particulars) {
   if (!spec.key().empty()) {
     particulars.set_key_digest(Digest(SerializeStably(spec)));
     particulars.set_key(spec.key());
@@ -112,9 +112,9 @@ Holdings::Amount MeasureNewJobs(const stored::Submitted& jobs, std::span<const A
 }
 
 // Decides for each new job of a command whether it is accepted, refused or recorded as rejected.
-class Review {
+class SubmitReview {
  public:
-  Review(const State& state, const Policy& policy, SubmitCommand& command)
+  SubmitReview(const State& state, const Policy& policy, SubmitCommand& command)
       : state_(state),
         policy_(policy),
         command_(command),
@@ -132,7 +132,7 @@ class Review {
       RETURN_IF_ERROR(LimitGrace(policy_,
                                  manner.shortens_grace || manner.is_retry || manner.from_grant,
                                  *shared.mutable_spec()));
-      RETURN_IF_ERROR(Complete(state_, policy_, shared));
+      RETURN_IF_ERROR(CompleteTemplate(state_, policy_, shared));
       if (in_gang) shared.set_gang_generation(fit_check_.GenerationFor(shared));
       // A member that was rejected alone would leave the rest of its gang waiting for ever, so only
       // the gang as a whole is checked.
@@ -151,15 +151,15 @@ class Review {
 
   // Records the rejections. Call it once the jobs have been submitted.
   void Reject(Recorder& recorder) const {
-    for (const auto& [whom, reason] : rejections_) {
+    for (const auto& [target, reason] : rejections_) {
       std::vector<Job> jobs;
-      if (whom.gang.empty()) {
-        state_.ScanMembers(whom.number, 0, UINT32_MAX, [&](const Job& job) {
+      if (target.gang.empty()) {
+        state_.ScanMembers(target.number, 0, UINT32_MAX, [&](const Job& job) {
           jobs.push_back(job);
           return true;
         });
       } else {
-        state_.ForEachMember(*state_.gangs.Find(whom.gang),
+        state_.ForEachMember(*state_.gangs.Find(target.gang),
                              [&](const Job& job) { jobs.push_back(job); });
       }
       for (const Job& job : jobs) RejectJob(recorder, job, MessageOf(reason));
@@ -167,14 +167,14 @@ class Review {
   }
 
  private:
-  struct Whom {
+  struct Target {
     uint64_t number = 0;
     std::string gang;
   };
 
-  Status Note(const Status& verdict, Whom whom) {
+  Status Note(const Status& verdict, Target target) {
     if (verdict.code() != Code::kFailedPrecondition || !command_.manner.rejects) return verdict;
-    rejections_.emplace_back(std::move(whom), verdict);
+    rejections_.emplace_back(std::move(target), verdict);
     return Ok();
   }
 
@@ -183,7 +183,7 @@ class Review {
   SubmitCommand& command_;
   AdmissionCheck fit_check_;
   std::vector<std::optional<Status>> verdicts_;  // By template.
-  std::vector<std::pair<Whom, Status>> rejections_;
+  std::vector<std::pair<Target, Status>> rejections_;
 };
 
 }  // namespace
@@ -222,7 +222,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
     // spec.
     if (!spec.key().empty() || !spec.array().empty()) spec.DiscardUnknownFields();
     stored::Submitted::Entry& entry = *command.jobs.add_entries();
-    Separate(spec, *entry.mutable_particulars());
+    ExtractParticulars(spec, *entry.mutable_particulars());
     const auto [found, is_new] = templates.try_emplace(SerializeStably(spec), templates.size());
     if (is_new) MakeTemplate(spec, owner, *command.jobs.add_templates());
     entry.set_template_index(found->second);
@@ -236,7 +236,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
   return command;
 }
 
-Status Complete(const State& state, const Policy& policy, stored::Template& shared) {
+Status CompleteTemplate(const State& state, const Policy& policy, stored::Template& shared) {
   ASSIGN_OR_RETURN(const Queue* queue, FindQueue(state, shared.spec().queue()));
   RETURN_IF_ERROR(ApplyQueue(*queue->settings, shared));
   return policy.Apply(shared);
@@ -246,7 +246,7 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
                                          SubmitCommand command) {
   stored::Submitted& jobs = command.jobs;
   jobs.set_first_number(recorder.state().next_number);
-  Review review(recorder.state(), policy, command);
+  SubmitReview review(recorder.state(), policy, command);
   std::vector<Admitted> admitted;
   admitted.reserve(jobs.entries_size());
 
@@ -269,7 +269,7 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
     RETURN_IF_ERROR(CheckHoldings(recorder.model(), policy, command.owner,
                                   MeasureNewJobs(jobs, admitted), command.by_administrator));
   }
-  Linker linker(recorder.state(), command.precedents, jobs, numbers);
+  DependencyLinker linker(recorder.state(), command.precedents, jobs, numbers);
   for (int i = 0; i < jobs.entries_size(); ++i) {
     if (admitted[i].duplicate) continue;
     RETURN_IF_ERROR(
@@ -285,7 +285,7 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
   jobs.mutable_entries()->DeleteSubrange(kept, jobs.entries_size() - kept);
   recorder.Submitted(command.owner, std::move(jobs));
   review.Reject(recorder);
-  linker.CancelHopeless(recorder);
+  linker.CancelUnsatisfiable(recorder);
   return admitted;
 }
 

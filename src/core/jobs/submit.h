@@ -58,7 +58,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
                                     SubmitManner manner = {});
 
 // Fills in the defaults of the template's queue, and what the policy decides.
-Status Complete(const State& state, const Policy& policy, stored::Template& shared);
+Status CompleteTemplate(const State& state, const Policy& policy, stored::Template& shared);
 
 // The result of a submission for one spec of the request.
 struct Admitted {

@@ -229,7 +229,7 @@ void Agents::Report(ConnectionId connection, const agent::Report& report) {
 }
 
 void Agents::ConcludeProbes() {
-  absl::btree_set<uint64_t> steered;
+  absl::btree_set<uint64_t> redirected_arrays;
   for (auto& [connection, report, lacking] : probes_.TakeVerdicts(now_)) {
     const Job* job = FindCurrent(connection, FromMessage(report.id()));
     if (job == nullptr) continue;  // The agent will repeat the report.
@@ -240,8 +240,8 @@ void Agents::ConcludeProbes() {
     report.mutable_end()->set_node_fault(!lacking.empty());
     End(*job, 0, report.end(), {.avoided_nodes = lacking});
     *recorder_.To(connection).orders.add_acknowledged() = report.id();
-    if (!lacking.empty() && steered.insert(number).second)
-      KeepArrayOff(recorder_, policy_, number, lacking);
+    if (!lacking.empty() && redirected_arrays.insert(number).second)
+      AvoidNodesForArray(recorder_, policy_, number, lacking);
   }
 }
 
@@ -284,7 +284,7 @@ std::optional<SteadyTime> Agents::NextDeadline() const {
   return deadlines_.empty() ? next : Earlier(next, deadlines_.begin()->first);
 }
 
-std::optional<NodeId> Agents::LoseNext() {
+std::optional<NodeId> Agents::ExpireNextNode() {
   if (deadlines_.empty() || deadlines_.begin()->first > now_) return std::nullopt;
   const NodeId node = deadlines_.begin()->second;
   SetPresence(node, {.lost = true});

@@ -36,7 +36,7 @@ class Agents {
   // Marks the connection's nodes as unavailable, or as available if `reason` is empty.
   void SetUnavailable(ConnectionId connection, const std::string& reason);
   void HearProbe(ConnectionId connection, const agent::ProbeResult& result) {
-    probes_.Hear(connection, result, now_);
+    probes_.OnResult(connection, result, now_);
   }
   // Ends the runs that failed to start and whose probes have shown whose fault that was.
   void ConcludeProbes();
@@ -76,7 +76,7 @@ class Agents {
   std::optional<SteadyTime> NextDeadline() const;
   // Gives up one node whose grace period is over, and ends its runs as lost. Returns that node, if
   // any.
-  std::optional<NodeId> LoseNext();
+  std::optional<NodeId> ExpireNextNode();
 
  private:
   Status Check(const agent::Hello& hello) const;
@@ -102,7 +102,7 @@ class Agents {
   void Preempt(const Job& job, std::string_view author, stored::Preempted why);
   // Restarts or cancels the rest of a gang, after a member's run has ended without being told to
   // stop.
-  void ShareFate(const Job& job);
+  void PropagateEndToGang(const Job& job);
   void StopStale(ConnectionId connection, RunId id);
 
   Recorder& recorder_;

@@ -41,13 +41,13 @@ void Agents::End(const Job& job, int64_t start_time_us, const v1::RunEnd& end, N
     }
   }
   EndRun(recorder_, before, start_time_us, judged, policy_, std::move(next));
-  if (!before.IsTerminating()) ShareFate(Job(*state.jobs.Find(before.id())));
+  if (!before.IsTerminating()) PropagateEndToGang(Job(*state.jobs.Find(before.id())));
   const Gang* gang = state.gangs.Find(before.GangKey());
   if (gang != nullptr && gang->queued + gang->held == gang->unsettled)
     AvoidFaultyNodes(recorder_, policy_, *gang);
 }
 
-void Agents::ShareFate(const Job& job) {
+void Agents::PropagateEndToGang(const Job& job) {
   const v1::RunEnd& end = job.LastRun()->end();
   const std::string name = ShortId(job.id(), job.submission->is_array());
   if (job.state == v1::JOB_STATE_QUEUED) {

@@ -11,7 +11,7 @@ namespace berth {
 namespace {
 
 // Keeps the sums over all nodes within 64 bits.
-constexpr double kGreatestTotal = 4e18;
+constexpr double kMaxClusterTotal = 4e18;
 
 // Limits the number of nodes that share one machine. `names` are the full names of the hello's
 // nodes.
@@ -71,15 +71,15 @@ Status Agents::Check(const agent::Hello& hello) const {
       return Error(Code::kAlreadyExists,
                    "another agent is connected as {}; stop it, or choose another --name", name);
     }
-    Resources growth = Resources::From(spec.capacity());
-    if (known != nullptr) growth.Add(known->capacity(), -1);
-    growth.ForEach([&](std::string_view resource, int64_t amount) {
+    Resources increase = Resources::From(spec.capacity());
+    if (known != nullptr) increase.Add(known->capacity(), -1);
+    increase.ForEach([&](std::string_view resource, int64_t amount) {
       added[std::string(resource)] += static_cast<double>(std::max<int64_t>(amount, 0));
     });
   }
   for (const auto& [resource, amount] : added) {
     if (amount + static_cast<double>(recorder_.state().known_capacity.Amount(resource)) >
-        kGreatestTotal) {
+        kMaxClusterTotal) {
       return Invalid("the cluster's total of {} would be above the limit", resource);
     }
   }

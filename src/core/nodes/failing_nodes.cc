@@ -6,9 +6,9 @@
 namespace berth {
 namespace {
 
-constexpr size_t kUsersToBlame = 3;
+constexpr size_t kUsersToCordon = 3;
 // At most one in this many nodes of a pool is avoided or cordoned, but always at least one may be.
-constexpr int64_t kNodesPerTakenOut = 4;
+constexpr int64_t kNodesPerSpareNode = 4;
 
 // False for ends that the job would have on any node, such as its time limit, and for ends that are
 // already known to be the node's fault.
@@ -22,7 +22,7 @@ bool CouldBeTheNode(const stored::JobEvent& event) {
 // How many more nodes of this node's pool may be given up, beyond those for which `is_given_up` is
 // true.
 template <class Predicate>
-int64_t RoomToGiveUp(const State& state, const Node& node, Predicate is_given_up) {
+int64_t NodesToSpare(const State& state, const Node& node, Predicate is_given_up) {
   int64_t nodes = 0;
   int64_t given_up = 0;
   state.nodes.ForEach([&](const Node& other) {
@@ -30,23 +30,23 @@ int64_t RoomToGiveUp(const State& state, const Node& node, Predicate is_given_up
     ++nodes;
     if (is_given_up(other)) ++given_up;
   });
-  return std::max<int64_t>(nodes / kNodesPerTakenOut, 1) - given_up;
+  return std::max<int64_t>(nodes / kNodesPerSpareNode, 1) - given_up;
 }
 
 }  // namespace
 
-void FailingNodes::Hear(const stored::JobEvent& event) {
+void FailingNodes::OnEvent(const stored::JobEvent& event) {
   if (policy_.node_failures == 0) return;
-  if (event.has_run_ended()) HearEnd(event);
+  if (event.has_run_ended()) OnRunEnded(event);
   const uint64_t number = event.subject().number();
   if (event.subject().settled() && arrays_.contains(number) && !recorder_.state().IsLive(number))
     arrays_.erase(number);
 }
 
-void FailingNodes::HearEnd(const stored::JobEvent& event) {
+void FailingNodes::OnRunEnded(const stored::JobEvent& event) {
   const stored::Subject& subject = event.subject();
   const bool succeeded = subject.after() == v1::JOB_STATE_SUCCEEDED;
-  if (succeeded) left_by_.erase(subject.node());
+  if (succeeded) avoided_by_.erase(subject.node());
   if (!subject.is_array() ||
       (succeeded ? !arrays_.contains(subject.number()) : !CouldBeTheNode(event)))
     return;
@@ -62,33 +62,34 @@ void FailingNodes::HearEnd(const stored::JobEvent& event) {
   if (streaks.last_success.empty() || streaks.failures.contains(streaks.last_success)) return;
   absl::erase_if(streaks.failures, [&](const auto& streak) {
     if (streak.second < policy_.node_failures) return false;
-    Leave(subject.number(), subject.owner(), streak.first, streaks);
+    AvoidNode(subject.number(), subject.owner(), streak.first, streaks);
     return true;
   });
 }
 
-void FailingNodes::Leave(uint64_t number, const std::string& owner, const std::string& name,
-                         Streaks& streaks) {
+void FailingNodes::AvoidNode(uint64_t number, const std::string& owner, const std::string& name,
+                             Streaks& streaks) {
   const Node* node = recorder_.model().FindNode(name);
   if (node == nullptr) return;
   const auto none = [](const Node& /*other*/) { return false; };
-  if (RoomToGiveUp(recorder_.state(), *node, none) > streaks.nodes_left &&
-      KeepArrayOff(recorder_, policy_, number, std::array{name}))
-    ++streaks.nodes_left;
-  absl::btree_set<std::string>& users = left_by_[name];
+  if (NodesToSpare(recorder_.state(), *node, none) > streaks.nodes_avoided &&
+      AvoidNodesForArray(recorder_, policy_, number, std::array{name}))
+    ++streaks.nodes_avoided;
+  absl::btree_set<std::string>& users = avoided_by_[name];
   users.insert(owner);
-  if (users.size() < kUsersToBlame) return;
-  left_by_.erase(name);
-  TakeOut(*node);
+  if (users.size() < kUsersToCordon) return;
+  avoided_by_.erase(name);
+  CordonNode(*node);
 }
 
-void FailingNodes::TakeOut(const Node& node) {
+void FailingNodes::CordonNode(const Node& node) {
   const State& state = recorder_.state();
-  const auto is_resting = [&](const Node& other) {
+  const auto is_temporarily_cordoned = [&](const Node& other) {
     const v1::Cordon* cordon = state.CordonOn(*other.described);
     return cordon != nullptr && cordon->lift_time_us() != 0;
   };
-  if (state.CordonOn(*node.described) != nullptr || RoomToGiveUp(state, node, is_resting) <= 0)
+  if (state.CordonOn(*node.described) != nullptr ||
+      NodesToSpare(state, node, is_temporarily_cordoned) <= 0)
     return;
   recorder_.Control("", [&](stored::ControlEvent& event) {
     v1::Cordon& cordon = *event.mutable_cordon_set();
@@ -97,7 +98,7 @@ void FailingNodes::TakeOut(const Node& node) {
     // Every user can read the reason, so it says nothing about any job.
     cordon.set_reason(
         fmt::format("the arrays of {} users kept failing there while they succeeded on other nodes",
-                    kUsersToBlame));
+                    kUsersToCordon));
     cordon.set_author("berth");
     cordon.set_cordon_time_us(event.time_us());
     cordon.set_lift_time_us(Micros(recorder_.time() + policy_.node_rest));

@@ -27,26 +27,27 @@ class FailingNodes {
   FailingNodes(Recorder& recorder, const Policy& policy) : recorder_(recorder), policy_(policy) {}
 
   // Must be called for each event in order. The state may already include later events.
-  void Hear(const stored::JobEvent& event);
+  void OnEvent(const stored::JobEvent& event);
 
  private:
   // What is known of one array, from its first failure on.
   struct Streaks {
     absl::btree_map<std::string, int64_t> failures;  // By node, since the last success there.
     std::string last_success;                        // The node of the array's latest success.
-    int64_t nodes_left = 0;
+    int64_t nodes_avoided = 0;
   };
 
-  void HearEnd(const stored::JobEvent& event);
+  void OnRunEnded(const stored::JobEvent& event);
   // Makes array `number`, which belongs to `owner`, avoid the node `name`.
-  void Leave(uint64_t number, const std::string& owner, const std::string& name, Streaks& streaks);
-  void TakeOut(const Node& node);
+  void AvoidNode(uint64_t number, const std::string& owner, const std::string& name,
+                 Streaks& streaks);
+  void CordonNode(const Node& node);
 
   Recorder& recorder_;
   const Policy& policy_;
   absl::flat_hash_map<uint64_t, Streaks> arrays_;
   // For each node, the users whose arrays have come to avoid it since the last success there.
-  absl::flat_hash_map<std::string, absl::btree_set<std::string>> left_by_;
+  absl::flat_hash_map<std::string, absl::btree_set<std::string>> avoided_by_;
 };
 
 }  // namespace berth

@@ -4,17 +4,17 @@ namespace berth {
 
 Maintenance::Maintenance(Recorder& recorder, Agents& agents)
     : recorder_(recorder), agents_(agents) {
-  recorder.state().cordons.ForEach([&](const auto& cordon) { Expect(*cordon); });
+  recorder.state().cordons.ForEach([&](const auto& cordon) { AddDeadlines(*cordon); });
 }
 
-void Maintenance::Expect(const v1::Cordon& cordon) {
+void Maintenance::AddDeadlines(const v1::Cordon& cordon) {
   for (const int64_t time_us : {cordon.drain_time_us(), cordon.lift_time_us()}) {
     if (time_us != 0) deadlines_.emplace(FromMicros(time_us), cordon.name());
   }
 }
 
-void Maintenance::Hear(const stored::Event& event) {
-  if (event.control().has_cordon_set()) Expect(event.control().cordon_set());
+void Maintenance::OnEvent(const stored::Event& event) {
+  if (event.control().has_cordon_set()) AddDeadlines(event.control().cordon_set());
 }
 
 void Maintenance::Act() {

@@ -17,13 +17,13 @@ class Maintenance {
   Maintenance(Recorder& recorder, Agents& agents);
 
   // Must be called for each event in order. The state may already include later events.
-  void Hear(const stored::Event& event);
+  void OnEvent(const stored::Event& event);
   // Acts on the deadlines that have passed.
   void Act();
   std::optional<Time> NextDeadline() const;
 
  private:
-  void Expect(const v1::Cordon& cordon);
+  void AddDeadlines(const v1::Cordon& cordon);
   void Drain(const v1::Cordon& cordon);
 
   Recorder& recorder_;

@@ -6,12 +6,12 @@
 namespace berth {
 namespace {
 
-constexpr size_t kMostNodesAsked = 64;
-constexpr size_t kMostUnderWay = 16;
-constexpr Duration kPatienceWithProbes = std::chrono::seconds(5);
+constexpr size_t kMaxProbedNodes = 64;
+constexpr size_t kMaxActiveInquiries = 16;
+constexpr Duration kProbeTimeout = std::chrono::seconds(5);
 // Once some node has the thing, further answers only say which nodes to avoid, so the wait is
 // short.
-constexpr Duration kPatienceAfterFinding = std::chrono::seconds(1);
+constexpr Duration kProbeTimeoutOnceFound = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -32,7 +32,7 @@ std::vector<const Node*> StartProbes::NodesToAsk(const Job& job) const {
     if (&node != nodes[0] && node.described->record.grace_ms() != 0 &&
         presence_.IsConnected(node.id()) && Fit(shape, job.needs(), *node.described))
       nodes.push_back(&node);
-    return nodes.size() < kMostNodesAsked;
+    return nodes.size() < kMaxProbedNodes;
   });
   return nodes;
 }
@@ -57,11 +57,12 @@ void StartProbes::Begin(uint64_t id, SteadyTime now) {
     if (connection != 0 && inquiry.awaited.emplace(connection, node->name()).second)
       recorder_.To(connection).probes.emplace_back(id, inquiry.job);
   }
-  inquiry.deadline = inquiry.awaited.empty() ? now : now + kPatienceWithProbes;
-  under_way_.insert(id);
+  inquiry.deadline = inquiry.awaited.empty() ? now : now + kProbeTimeout;
+  active_.insert(id);
 }
 
-void StartProbes::Hear(ConnectionId connection, const agent::ProbeResult& result, SteadyTime now) {
+void StartProbes::OnResult(ConnectionId connection, const agent::ProbeResult& result,
+                           SteadyTime now) {
   const auto found = inquiries_.find(result.id());
   if (found == inquiries_.end()) return;
   Inquiry& inquiry = found->second;
@@ -71,7 +72,7 @@ void StartProbes::Hear(ConnectionId connection, const agent::ProbeResult& result
   if (inquiry.awaited.empty()) {
     inquiry.deadline = now;
   } else if (!inquiry.having.empty() && inquiry.lacking.contains(inquiry.job.LiveRun()->node())) {
-    inquiry.deadline = std::min(inquiry.deadline, now + kPatienceAfterFinding);
+    inquiry.deadline = std::min(inquiry.deadline, now + kProbeTimeoutOnceFound);
   }
 }
 
@@ -88,7 +89,7 @@ void StartProbes::Conclude(Inquiry& inquiry, std::vector<Verdict>& verdicts) {
 
 std::vector<StartProbes::Verdict> StartProbes::TakeVerdicts(SteadyTime now) {
   std::vector<Verdict> verdicts;
-  absl::erase_if(under_way_, [&](uint64_t id) {
+  absl::erase_if(active_, [&](uint64_t id) {
     Inquiry& inquiry = inquiries_.at(id);
     if (now < inquiry.deadline) return false;
     Conclude(inquiry, verdicts);
@@ -96,14 +97,14 @@ std::vector<StartProbes::Verdict> StartProbes::TakeVerdicts(SteadyTime now) {
     inquiries_.erase(id);
     return true;
   });
-  for (; !waiting_.empty() && under_way_.size() < kMostUnderWay; waiting_.pop_front())
+  for (; !waiting_.empty() && active_.size() < kMaxActiveInquiries; waiting_.pop_front())
     Begin(waiting_.front(), now);
   return verdicts;
 }
 
 std::optional<SteadyTime> StartProbes::NextDeadline() const {
   std::optional<SteadyTime> next;
-  for (const uint64_t id : under_way_) next = Earlier(next, inquiries_.at(id).deadline);
+  for (const uint64_t id : active_) next = Earlier(next, inquiries_.at(id).deadline);
   return next;
 }
 

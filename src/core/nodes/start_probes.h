@@ -37,7 +37,7 @@ class StartProbes {
   // false, and holds nothing, if there is no other node to ask. Jobs that name the same things
   // share an inquiry.
   bool Defer(ConnectionId connection, const Job& job, const agent::Report& report);
-  void Hear(ConnectionId connection, const agent::ProbeResult& result, SteadyTime now);
+  void OnResult(ConnectionId connection, const agent::ProbeResult& result, SteadyTime now);
 
   // Returns the reports whose inquiries have ended, and sends the probes of inquiries that can
   // begin.
@@ -71,7 +71,7 @@ class StartProbes {
   absl::flat_hash_map<uint64_t, Inquiry> inquiries_;
   absl::flat_hash_map<Subject, uint64_t> ids_;
   std::deque<uint64_t> waiting_;
-  absl::btree_set<uint64_t> under_way_;
+  absl::btree_set<uint64_t> active_;
 };
 
 }  // namespace berth

@@ -27,8 +27,8 @@ Status Found(bool found, std::string_view what, uint64_t id) {
 // The combined resources of some grants on one node.
 struct Granted {
   void Add(const Demands::Held& held) {
-    room.Add({held.grant.resources, held.grant.resources.memory_bytes}, held.grant.gpus, 1);
-    room.amounts.Add(held.shared->needs->floating);
+    available.Add({held.grant.resources, held.grant.resources.memory_bytes}, held.grant.gpus, 1);
+    available.amounts.Add(held.shared->needs->floating);
     whole.Add(held.grant.resources);
     for (const auto& [queue, amounts] : held.grant.reserved) reserved[queue].Add(amounts);
   }
@@ -45,24 +45,24 @@ struct Granted {
       return Invalid("{} on {}", DescribeExclusion(refusal.ToReason()), node.name());
     // Each grant has one slot, but several jobs may share a grant on a node that does not limit
     // runs.
-    if (node.described->slots == kUnlimitedSlots) room.slots = 1;
+    if (node.described->slots == kUnlimitedSlots) available.slots = 1;
     Resources size = needs.On(node.capacity());
     size.Add(needs.floating);
     const NodeRequest request{size, size.memory_bytes};
-    if (!room.Fits(request))
+    if (!available.Fits(request))
       return Invalid("the jobs need more than the grant's {}", FormatResources(whole));
     for (const auto& [queue, amounts] : needs.reserved) {
       if (!amounts.FitsIn(reserved[queue]))
         return Invalid("the jobs need more of what is reserved for '{}' than the grant has", queue);
       reserved[queue].Add(amounts, -1);
     }
-    const Devices devices = room.ChooseDevices(size.gpu_millis);
-    room.Add(request, devices, -1);
+    const Devices devices = available.ChooseDevices(size.gpu_millis);
+    available.Add(request, devices, -1);
     return devices;
   }
 
   const Template& holder;
-  Available room;
+  Available available;
   ReservedAmounts reserved;
   Resources whole;
 };
@@ -83,7 +83,7 @@ Result<DemandId> FrontEnds::AddDemand(const Ask& ask) {
   ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, ask.owner, {.from_grant = true}));
   stored::Template& shared = *command.jobs.mutable_templates(0);
   shared.set_sharer(ask.sharer);
-  RETURN_IF_ERROR(Complete(state, policy_, shared));
+  RETURN_IF_ERROR(CompleteTemplate(state, policy_, shared));
   return demands_.Add(std::make_shared<const Template>(SerializeStably(shared),
                                                        std::make_shared<const std::string>()),
                       ask.count, ask.preferences, ask.number.value_or(state.next_number - 1),
@@ -109,8 +109,8 @@ Status FrontEnds::Yield(GrantId id) { return Found(demands_.Yield(id), "grant", 
 
 Status FrontEnds::Release(GrantId id) { return Found(demands_.Release(id), "grant", id); }
 
-Result<std::vector<Devices>> FrontEnds::Seat(std::span<const GrantId> ids,
-                                             const SubmitCommand& command) const {
+Result<std::vector<Devices>> FrontEnds::FitInGrants(std::span<const GrantId> ids,
+                                                    const SubmitCommand& command) const {
   const State& state = recorder_.state();
   const Demands::Held* first = demands_.FindGrant(ids.front());
   RETURN_IF_ERROR(Found(first != nullptr, "grant", ids.front()));
@@ -132,7 +132,7 @@ Result<std::vector<Devices>> FrontEnds::Seat(std::span<const GrantId> ids,
       return Invalid(
           "a job that starts from a grant cannot be an array, have a key, or be a dry run");
     stored::Template shared = command.jobs.templates(static_cast<int>(entry.template_index()));
-    RETURN_IF_ERROR(Complete(state, policy_, shared));
+    RETURN_IF_ERROR(CompleteTemplate(state, policy_, shared));
     ASSIGN_OR_RETURN(devices.emplace_back(),
                      granted.Take(*state.nodes.Find(first->grant.node), shared));
   }
@@ -141,7 +141,7 @@ Result<std::vector<Devices>> FrontEnds::Seat(std::span<const GrantId> ids,
 
 Result<std::vector<Admitted>> FrontEnds::Accept(std::span<const GrantId> ids,
                                                 SubmitCommand command) {
-  ASSIGN_OR_RETURN(const std::vector<Devices> devices, Seat(ids, command));
+  ASSIGN_OR_RETURN(const std::vector<Devices> devices, FitInGrants(ids, command));
   ASSIGN_OR_RETURN(std::vector<Admitted> admitted,
                    SubmitJobs(recorder_, policy_, std::move(command)));
   const Demands::Held& first = *demands_.FindGrant(ids.front());
@@ -177,8 +177,9 @@ void FrontEnds::DeleteRecord(const std::string& key) {
 bool FrontEnds::CatchUp() {
   for (bool any = false; !plugins_.empty(); any = true) {
     bool quiet = true;
-    for (; heard_ < recorder_.row().events_size(); ++heard_) {
-      for (const auto& plugin : plugins_) plugin->OnEvent(recorder_.row().events(heard_));
+    for (; delivered_events_ < recorder_.row().events_size(); ++delivered_events_) {
+      for (const auto& plugin : plugins_)
+        plugin->OnEvent(recorder_.row().events(delivered_events_));
     }
     if (const std::vector<GrantChange> changes = demands_.TakeChanges(); !changes.empty()) {
       for (const auto& plugin : plugins_) plugin->OnGrants(changes);
@@ -194,7 +195,7 @@ bool FrontEnds::CatchUp() {
   return false;
 }
 
-void FrontEnds::NoteLoss(NodeId node) {
+void FrontEnds::OnNodeLost(NodeId node) {
   for (const auto& plugin : plugins_) plugin->OnNodeLost(node);
 }
 
@@ -205,8 +206,8 @@ std::optional<SteadyTime> FrontEnds::NextDeadline() const {
 }
 
 std::vector<std::function<void()>> FrontEnds::TakeOutputs() {
-  BERTH_CHECK(plugins_.empty() || heard_ == recorder_.row().events_size());
-  heard_ = 0;
+  BERTH_CHECK(plugins_.empty() || delivered_events_ == recorder_.row().events_size());
+  delivered_events_ = 0;
   std::vector<std::function<void()>> outputs;
   for (const auto& plugin : plugins_) {
     if (auto output = plugin->TakeOutput()) outputs.push_back(std::move(output));

@@ -51,7 +51,7 @@ class FrontEnds {
   Result<std::vector<Admitted>> Accept(std::span<const GrantId> ids, SubmitCommand command);
   // Makes the checks of Accept on the grants and the jobs' fit, and changes nothing.
   Status CheckAccept(std::span<const GrantId> ids, const SubmitCommand& command) const {
-    return Seat(ids, command).status();
+    return FitInGrants(ids, command).status();
   }
   // Cancels a job. `grace`, if set, replaces the job's grace period, and a later call can shorten
   // it.
@@ -71,22 +71,22 @@ class FrontEnds {
 
   void AddPlugin(std::unique_ptr<CorePlugin> plugin) { plugins_.push_back(std::move(plugin)); }
   void SetTime(SteadyTime now) { steady_ = now; }
-  void NoteLoss(NodeId node);
+  void OnNodeLost(NodeId node);
   std::optional<SteadyTime> NextDeadline() const;
   // Call it just before the row is taken.
   std::vector<std::function<void()>> TakeOutputs();
 
  private:
   // Checks that the jobs fit in the grants, and returns the GPUs of each job.
-  Result<std::vector<Devices>> Seat(std::span<const GrantId> ids,
-                                    const SubmitCommand& command) const;
+  Result<std::vector<Devices>> FitInGrants(std::span<const GrantId> ids,
+                                           const SubmitCommand& command) const;
 
   Recorder& recorder_;
   scheduler::Demands& demands_;
   Agents& agents_;
   const Policy& policy_;
   SteadyTime steady_;
-  int heard_ = 0;  // How many events of the open row the plugins have seen.
+  int delivered_events_ = 0;  // How many events of the open row the plugins have seen.
   std::vector<std::unique_ptr<CorePlugin>> plugins_;
 };
 

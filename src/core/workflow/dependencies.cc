@@ -32,10 +32,10 @@ std::optional<UnmetTarget> UnmetTarget::Of(const Job& job) {
   return UnmetTarget{job.range(), job.IsUnneeded()};
 }
 
-Linker::Linker(const State& state, const Precedents& precedents, stored::Submitted& jobs,
-               std::vector<uint64_t> numbers)
+DependencyLinker::DependencyLinker(const State& state, const Precedents& precedents,
+                                   stored::Submitted& jobs, std::vector<uint64_t> numbers)
     : state_(state),
-      precedents_(precedents),
+      history_(precedents),
       jobs_(jobs),
       first_number_(state.next_number),
       numbers_(std::move(numbers)) {
@@ -44,8 +44,8 @@ Linker::Linker(const State& state, const Precedents& precedents, stored::Submitt
   }
 }
 
-const IndexRanges* Linker::ArrayOfTarget(uint64_t number) const {
-  if (const auto known = precedents_.jobs.find(number); known != precedents_.jobs.end())
+const IndexRanges* DependencyLinker::ArrayOfTarget(uint64_t number) const {
+  if (const auto known = history_.jobs.find(number); known != history_.jobs.end())
     return &known->second.array;
   if (number >= first_number_) {
     if (number - first_number_ >= new_positions_.size()) return nullptr;
@@ -59,7 +59,7 @@ const IndexRanges* Linker::ArrayOfTarget(uint64_t number) const {
   return array;
 }
 
-Status Linker::Link(int position) {
+Status DependencyLinker::Link(int position) {
   const auto template_at = [&](int at) -> stored::Template& {
     return *jobs_.mutable_templates(static_cast<int>(jobs_.entries(at).template_index()));
   };
@@ -82,7 +82,8 @@ Status Linker::Link(int position) {
   return Ok();
 }
 
-bool Linker::LeadsTo(const std::string& gang, const std::vector<Dependency>& targets) const {
+bool DependencyLinker::LeadsTo(const std::string& gang,
+                               const std::vector<Dependency>& targets) const {
   std::vector<Job> open;
   absl::flat_hash_set<uint64_t> seen;
   const auto reach = [&](const Job& job) {
@@ -112,8 +113,8 @@ bool Linker::LeadsTo(const std::string& gang, const std::vector<Dependency>& tar
   return false;
 }
 
-Status Linker::Check(const Dependency& dependency, const stored::Template& shared,
-                     const IndexRanges& array) {
+Status DependencyLinker::Check(const Dependency& dependency, const stored::Template& shared,
+                               const IndexRanges& array) {
   if (dependency.number == 0) return AwaitSet(dependency);
   const IndexRanges* target = ArrayOfTarget(dependency.number);
   if (target == nullptr)
@@ -128,10 +129,10 @@ Status Linker::Check(const Dependency& dependency, const stored::Template& share
                : Ok();
 }
 
-Status Linker::AwaitSet(const Dependency& dependency) {
+Status DependencyLinker::AwaitSet(const Dependency& dependency) {
   const std::string& key = dependency.set_key;
-  const auto known = precedents_.sets.find(key);
-  const bool has_had_jobs = known != precedents_.sets.end();
+  const auto known = history_.sets.find(key);
+  const bool has_had_jobs = known != history_.sets.end();
   if (!has_had_jobs && !sets_so_far_.contains(key))
     return Invalid("no job has been submitted to {} before this one",
                    DescribeTarget(DependencyReason(dependency)));
@@ -148,11 +149,11 @@ Status Linker::AwaitSet(const Dependency& dependency) {
   return Ok();
 }
 
-const std::vector<UnmetTarget>& Linker::AllFailures(uint64_t number) const {
+const std::vector<UnmetTarget>& DependencyLinker::AllFailures(uint64_t number) const {
   const auto [entry, is_new] = failures_.try_emplace(number);
   std::vector<UnmetTarget>& failures = entry->second;
   if (!is_new) return failures;
-  if (const auto known = precedents_.jobs.find(number); known != precedents_.jobs.end())
+  if (const auto known = history_.jobs.find(number); known != history_.jobs.end())
     failures = known->second.failures;
   state_.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
     if (const auto failure = UnmetTarget::Of(job)) failures.push_back(*failure);
@@ -162,7 +163,7 @@ const std::vector<UnmetTarget>& Linker::AllFailures(uint64_t number) const {
   return failures;
 }
 
-void Linker::CancelHopeless(Recorder& recorder) const {
+void DependencyLinker::CancelUnsatisfiable(Recorder& recorder) const {
   for (const uint64_t number : dependents_) {
     std::shared_ptr<const Template> shared;
     state_.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
@@ -177,25 +178,25 @@ void Linker::CancelHopeless(Recorder& recorder) const {
         if (std::ranges::all_of(failures, &UnmetTarget::unneeded) &&
             !state_.IsLive(dependency, number))
           CancelForDependency(recorder, number, nullptr,
-                              BlameNoFailure(dependency, failures.empty()));
+                              ReasonForNoFailure(dependency, failures.empty()));
         continue;
       }
       if (dependency.ignores_past_failures && !failures.empty())
-        failures =
-            FailuresSince(precedents_.judged_through.value_or(UINT64_MAX), dependency, number);
+        failures = FailuresSince(history_.judged_through.value_or(UINT64_MAX), dependency, number);
       const bool is_array = dependency.number != 0 && !ArrayOfTarget(dependency.number)->empty();
       for (const UnmetTarget& failure : failures) {
         const bool each = dependency.when == v1::AFTER_EACH;
         CancelForDependency(recorder, number, each ? &failure.members : nullptr,
-                            BlameFailure(dependency, failure, is_array));
+                            ReasonForFailure(dependency, failure, is_array));
         if (!each) break;
       }
     }
   }
 }
 
-std::vector<UnmetTarget> Linker::FailuresSince(uint64_t sequence, const Dependency& dependency,
-                                               uint64_t number) const {
+std::vector<UnmetTarget> DependencyLinker::FailuresSince(uint64_t sequence,
+                                                         const Dependency& dependency,
+                                                         uint64_t number) const {
   std::vector<UnmetTarget> failures;
   const auto note = [&](const Job& job) {
     const std::optional<UnmetTarget> failure = UnmetTarget::Of(job);
@@ -214,7 +215,8 @@ std::vector<UnmetTarget> Linker::FailuresSince(uint64_t sequence, const Dependen
   return failures;
 }
 
-std::vector<UnmetTarget> Linker::FailuresOf(const Dependency& dependency, uint64_t number) const {
+std::vector<UnmetTarget> DependencyLinker::FailuresOf(const Dependency& dependency,
+                                                      uint64_t number) const {
   if (dependency.number == 0) {
     const AwaitedSet* set = state_.awaited_sets.Find(dependency.set_key);
     if (set == nullptr || !set->HasFailureBefore(number)) return {};
@@ -231,7 +233,7 @@ std::vector<UnmetTarget> Linker::FailuresOf(const Dependency& dependency, uint64
 }
 
 void CancelForDependency(Recorder& recorder, uint64_t number, const JobRange* members,
-                         const Blame& blame) {
+                         const CancelReason& why) {
   const State& state = recorder.state();
   if (!state.IsLive(number)) return;
   std::vector<Job> jobs;
@@ -245,9 +247,9 @@ void CancelForDependency(Recorder& recorder, uint64_t number, const JobRange* me
     jobs.clear();
     state.ForEachMember(gang, [&](const Job& job) { jobs.push_back(job); });
   }
-  const std::string reason = "its dependency can no longer be met: " + blame.cause;
+  const std::string reason = "its dependency can no longer be met: " + why.cause;
   const auto cancel = [&](const Job& job) {
-    blame.unneeded ? CancelUnneeded(recorder, job, reason) : CancelJob(recorder, job, "", reason);
+    why.unneeded ? CancelUnneeded(recorder, job, reason) : CancelJob(recorder, job, "", reason);
   };
   for (const Job& job : jobs) {
     const auto has = [&](JobId id) { return members->Contains({members->number, id.index}); };
@@ -264,7 +266,8 @@ void CancelForDependency(Recorder& recorder, uint64_t number, const JobRange* me
   }
 }
 
-Blame BlameFailure(const Dependency& dependency, const UnmetTarget& failure, bool is_array) {
+CancelReason ReasonForFailure(const Dependency& dependency, const UnmetTarget& failure,
+                              bool is_array) {
   const JobRange& members = failure.members;
   const std::string target =
       dependency.when == v1::AFTER_EACH && members.count > 1
@@ -276,7 +279,7 @@ Blame BlameFailure(const Dependency& dependency, const UnmetTarget& failure, boo
   return {target + (failure.unneeded ? " was not needed" : " did not succeed"), failure.unneeded};
 }
 
-Blame BlameNoFailure(const Dependency& dependency, bool succeeded) {
+CancelReason ReasonForNoFailure(const Dependency& dependency, bool succeeded) {
   return {fmt::format("it waited for a failure, and {} {}",
                       DescribeTarget(DependencyReason(dependency)),
                       succeeded ? "succeeded" : "was not needed"),

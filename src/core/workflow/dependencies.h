@@ -48,19 +48,19 @@ struct Precedents {
 };
 
 // Checks and resolves the dependencies of the new jobs of one command.
-class Linker {
+class DependencyLinker {
  public:
   // `numbers` has the submission number of each entry; a duplicate has that of its first use. The
   // ids in `jobs` must be short ids of jobs that already exist. The referenced arguments must
   // outlive it.
-  Linker(const State& state, const Precedents& precedents, stored::Submitted& jobs,
-         std::vector<uint64_t> numbers);
+  DependencyLinker(const State& state, const Precedents& precedents, stored::Submitted& jobs,
+                   std::vector<uint64_t> numbers);
 
   // Call it for each new entry, in order. It replaces positions by ids, and adds to `jobs` the job
   // sets that must be tracked from now on.
   Status Link(int position);
   // Call it once the jobs have been submitted. It cancels those whose dependencies cannot be met.
-  void CancelHopeless(Recorder& recorder) const;
+  void CancelUnsatisfiable(Recorder& recorder) const;
 
  private:
   Status Check(const Dependency& dependency, const stored::Template& shared,
@@ -78,7 +78,7 @@ class Linker {
   std::vector<UnmetTarget> FailuresOf(const Dependency& dependency, uint64_t number) const;
 
   const State& state_;
-  const Precedents& precedents_;
+  const Precedents& history_;
   stored::Submitted& jobs_;
   uint64_t first_number_;
   std::vector<uint64_t> numbers_;
@@ -92,17 +92,18 @@ class Linker {
 };
 
 // Why a dependency can no longer be met.
-struct Blame {
+struct CancelReason {
   std::string cause;
   bool unneeded = false;  // See Job::IsUnneeded.
 };
-Blame BlameFailure(const Dependency& dependency, const UnmetTarget& failure, bool is_array);
+CancelReason ReasonForFailure(const Dependency& dependency, const UnmetTarget& failure,
+                              bool is_array);
 // For a job that waits for a failure. The target has succeeded, or else was unneeded.
-Blame BlameNoFailure(const Dependency& dependency, bool succeeded);
+CancelReason ReasonForNoFailure(const Dependency& dependency, bool succeeded);
 
 // Cancels the held jobs of submission `number`, and the rest of their gang. If `members` is not
 // null, it cancels only the jobs that have the same indexes as those.
 void CancelForDependency(Recorder& recorder, uint64_t number, const JobRange* members,
-                         const Blame& blame);
+                         const CancelReason& why);
 
 }  // namespace berth

@@ -14,7 +14,7 @@ Holds::Holds(Recorder& recorder) : recorder_(recorder), state_(recorder.state())
   state_.jobs.ForEach([&](const Job& job) {
     if (!job.IsHeld()) return;
     if (const int64_t until = job.progress().resume_time_us(); until != 0)
-      pauses_.emplace(FromMicros(until), job.id());
+      retry_delays_.emplace(FromMicros(until), job.id());
     if (std::exchange(registered, job.submission->number) != job.submission->number)
       Register(registered, job.shared());
   });
@@ -35,11 +35,11 @@ void Holds::Register(uint64_t number, const Template& shared) {
   }
 }
 
-void Holds::Hear(const stored::JobEvent& event) {
+void Holds::OnEvent(const stored::JobEvent& event) {
   const stored::Subject& subject = event.subject();
-  if (subject.settled()) return HearEnd(subject, event.cancelled().unneeded());
+  if (subject.settled()) return OnJobSettled(subject, event.cancelled().unneeded());
   if (const int64_t until = event.run_ended().resume_time_us(); until != 0) {
-    pauses_.emplace(FromMicros(until), RangeOf(subject).first());
+    retry_delays_.emplace(FromMicros(until), RangeOf(subject).first());
     // During the delay, another member can take its place under the cap.
     due_.insert({subject.number()});
   }
@@ -70,11 +70,11 @@ std::vector<Holds::Wait> Holds::Take(const Wait& first, GoesOn goes_on) {
 void Holds::FailWaits(const std::vector<Wait>& waits, const UnmetTarget& failure, bool is_array) {
   for (const Wait& wait : waits) {
     CancelForDependency(recorder_, wait.waiter, nullptr,
-                        BlameFailure(wait.AsDependency(), failure, is_array));
+                        ReasonForFailure(wait.AsDependency(), failure, is_array));
   }
 }
 
-void Holds::HearEnd(const stored::Subject& subject, bool unneeded) {
+void Holds::OnJobSettled(const stored::Subject& subject, bool unneeded) {
   const JobRange members = RangeOf(subject);
   const uint64_t number = members.number;
   if (subject.is_array()) {
@@ -110,7 +110,7 @@ void Holds::HearEnd(const stored::Subject& subject, bool unneeded) {
     due_.insert({wait->waiter, members.index, members.last().index});
     if (!failed) continue;
     CancelForDependency(recorder_, wait->waiter, &members,
-                        BlameFailure(wait->AsDependency(), failure, /*is_array=*/true));
+                        ReasonForFailure(wait->AsDependency(), failure, /*is_array=*/true));
   }
   for (auto wait = waits_.lower_bound({"", number, members.index});
        wait != waits_.end() && wait->number == number && wait->index <= members.last().index;
@@ -125,7 +125,7 @@ void Holds::HearEnd(const stored::Subject& subject, bool unneeded) {
 
 // A target that has left memory was checked when its dependent was submitted. So this and the next
 // two functions count such a target as failed, which at this point only lets the dependent proceed.
-void Holds::ConcludeJob(uint64_t number) {
+void Holds::ResolveJob(uint64_t number) {
   if (state_.IsLive(number)) return;
   const Array* array = state_.arrays.Find(number);
   const Job* job = state_.jobs.Find({number, 0});
@@ -135,20 +135,20 @@ void Holds::ConcludeJob(uint64_t number) {
       has_failure || (array != nullptr ? array->succeeded > 0 : !job->IsUnneeded());
   for (const Wait& wait :
        Take({"", number}, [](const Wait& one) { return one.index == Wait::kWhole; }))
-    Conclude(wait, has_failure, was_needed);
+    Resolve(wait, has_failure, was_needed);
 }
 
-void Holds::ConcludeMember(JobId id) {
+void Holds::ResolveMember(JobId id) {
   const Job* job = state_.FindJob(id);
   if (job != nullptr && !job->IsSettled()) return;
   const bool has_failure = job == nullptr || job->IsUnsuccessful();
   const bool was_needed = has_failure || !job->IsUnneeded();
   for (const Wait& wait :
        Take({"", id.number, id.index}, [&](const Wait& one) { return one.index == id.index; }))
-    Conclude(wait, has_failure, was_needed);
+    Resolve(wait, has_failure, was_needed);
 }
 
-void Holds::ConcludeSet(const std::string& key) {
+void Holds::ResolveSet(const std::string& key) {
   const AwaitedSet* found = state_.awaited_sets.Find(key);
   const AwaitedSet set = found != nullptr ? *found : AwaitedSet();
   const uint64_t first_live = set.FirstLive();
@@ -157,15 +157,15 @@ void Holds::ConcludeSet(const std::string& key) {
       return one.when == when && one.waiter <= first_live;
     };
     for (const Wait& wait : Take({key, 0, Wait::kWhole, when}, is_over))
-      Conclude(wait, set.HasFailureBefore(wait.waiter), /*was_needed=*/true);
+      Resolve(wait, set.HasFailureBefore(wait.waiter), /*was_needed=*/true);
   }
 }
 
-void Holds::Conclude(const Wait& wait, bool has_failure, bool was_needed) {
+void Holds::Resolve(const Wait& wait, bool has_failure, bool was_needed) {
   due_.insert({wait.waiter});
   if (wait.when == v1::AFTER_FAILURE && !has_failure)
     CancelForDependency(recorder_, wait.waiter, nullptr,
-                        BlameNoFailure(wait.AsDependency(), was_needed));
+                        ReasonForNoFailure(wait.AsDependency(), was_needed));
 }
 
 void Holds::StopSweep(uint64_t number) {
@@ -181,10 +181,10 @@ void Holds::StopSweep(uint64_t number) {
 }
 
 void Holds::Act() {
-  for (; !pauses_.empty() && pauses_.begin()->first <= recorder_.time();
-       pauses_.erase(pauses_.begin())) {
-    const JobId id = pauses_.begin()->second;
-    if (state_.arrays.Find(id.number) != nullptr) rested_.insert(id);
+  for (; !retry_delays_.empty() && retry_delays_.begin()->first <= recorder_.time();
+       retry_delays_.erase(retry_delays_.begin())) {
+    const JobId id = retry_delays_.begin()->second;
+    if (state_.arrays.Find(id.number) != nullptr) delay_over_.insert(id);
     due_.insert({id.number});
   }
   // Stop at the first cancellation. OnEvent must see it before any job is released, because that
@@ -195,53 +195,54 @@ void Holds::Act() {
       std::invoke(act, this, items.extract(items.begin()).value());
   };
   drain(failing_, &Holds::StopSweep);
-  drain(touched_jobs_, &Holds::ConcludeJob);
-  drain(touched_members_, &Holds::ConcludeMember);
-  drain(touched_sets_, &Holds::ConcludeSet);
+  drain(touched_jobs_, &Holds::ResolveJob);
+  drain(touched_members_, &Holds::ResolveMember);
+  drain(touched_sets_, &Holds::ResolveSet);
   if (recorder_.row().events_size() != events) return;
-  for (const Stretch& stretch : std::exchange(due_, {})) Release(stretch);
+  for (const MemberRange& range : std::exchange(due_, {})) Release(range);
 }
 
-void Holds::Release(const Stretch& stretch) {
+void Holds::Release(const MemberRange& range) {
   std::vector<Job> ready;
-  std::optional<int64_t> room;
-  const Array* array = state_.arrays.Find(stretch.number);
+  std::optional<int64_t> allowance;
+  const Array* array = state_.arrays.Find(range.number);
   const auto consider = [&](const Job& job) {
     if (!job.IsHeld()) return true;
-    if (!room) {
+    if (!allowance) {
       const auto is_unmet = [&](const Dependency& target) {
-        return target.when != v1::AFTER_EACH && state_.IsLive(target, stretch.number);
+        return target.when != v1::AFTER_EACH && state_.IsLive(target, range.number);
       };
       const uint32_t cap = job.shared().at_once;
-      room = cap > 0 ? cap - array->open() : INT64_MAX;
-      if (std::ranges::any_of(job.shared().dependencies, is_unmet)) room = 0;
+      allowance = cap > 0 ? cap - array->open() : INT64_MAX;
+      if (std::ranges::any_of(job.shared().dependencies, is_unmet)) allowance = 0;
     }
     if (FromMicros(job.progress().resume_time_us()) <= recorder_.time())
-      FindReady(job, *room, ready);
-    return *room > 0;
+      FindReady(job, *allowance, ready);
+    return *allowance > 0;
   };
   // For a whole array, visit only its held records, and first those whose delay is over.
-  if (array != nullptr && stretch == Stretch{stretch.number}) {
+  if (array != nullptr && range == MemberRange{range.number}) {
     bool goes_on = true;
-    for (auto id = rested_.lower_bound({stretch.number});
-         goes_on && id != rested_.end() && id->number == stretch.number;) {
+    for (auto id = delay_over_.lower_bound({range.number});
+         goes_on && id != delay_over_.end() && id->number == range.number;) {
       const Job* job = state_.jobs.Find(*id);
-      const bool rests = job != nullptr && job->progress().resume_time_us() != 0;
-      goes_on = !rests || consider(*job);
-      id = rests && (ready.empty() || ready.back().id() != *id) ? std::next(id) : rested_.erase(id);
+      const bool was_delayed = job != nullptr && job->progress().resume_time_us() != 0;
+      goes_on = !was_delayed || consider(*job);
+      id = was_delayed && (ready.empty() || ready.back().id() != *id) ? std::next(id)
+                                                                      : delay_over_.erase(id);
     }
     array->held_records.Scan(0, [&](uint32_t index) {
-      return goes_on && consider(*state_.jobs.Find({stretch.number, index}));
+      return goes_on && consider(*state_.jobs.Find({range.number, index}));
     });
   } else {
-    state_.ScanMembers(stretch.number, stretch.low, stretch.high, consider);
+    state_.ScanMembers(range.number, range.low, range.high, consider);
   }
   for (const Job& job : ready)
     recorder_.Change(job, job.state, "", [](stored::JobEvent& event) { event.mutable_released(); });
 }
 
-void Holds::FindReady(const Job& job, int64_t& room, std::vector<Job>& ready) const {
-  for (std::optional<JobRange> rest = job.range(); rest && room > 0;) {
+void Holds::FindReady(const Job& job, int64_t& allowance, std::vector<Job>& ready) const {
+  for (std::optional<JobRange> rest = job.range(); rest && allowance > 0;) {
     // Of the unsettled records of the targets, the one that comes first among the indexes of
     // `rest`.
     std::optional<JobRange> blocker;
@@ -258,8 +259,8 @@ void Holds::FindReady(const Job& job, int64_t& room, std::vector<Job>& ready) co
     if (blocker && rest->step % blocker->step != 0) blocker->count = 1;
     if (!blocker || blocker->index > rest->index) {
       JobRange free = blocker ? *rest->Between(0, blocker->index - 1) : *rest;
-      free.count = std::min<int64_t>(free.count, room);
-      room -= free.count;
+      free.count = std::min<int64_t>(free.count, allowance);
+      allowance -= free.count;
       ready.push_back(job.Narrowed(free));
     }
     rest = blocker ? rest->Between(blocker->last().index + 1, UINT32_MAX) : std::nullopt;
@@ -267,7 +268,7 @@ void Holds::FindReady(const Job& job, int64_t& room, std::vector<Job>& ready) co
 }
 
 std::optional<Time> Holds::NextDeadline() const {
-  return pauses_.empty() ? std::nullopt : std::optional(pauses_.begin()->first);
+  return retry_delays_.empty() ? std::nullopt : std::optional(retry_delays_.begin()->first);
 }
 
 }  // namespace berth

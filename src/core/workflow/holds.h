@@ -24,7 +24,7 @@ class Holds {
   explicit Holds(Recorder& recorder);
 
   // Must be called for each event in order. The state may already include later events.
-  void Hear(const stored::JobEvent& event);
+  void OnEvent(const stored::JobEvent& event);
   // Releases and cancels jobs. Call it once OnEvent has seen all events. If it records events, pass
   // those to OnEvent and call it again.
   void Act();
@@ -48,8 +48,8 @@ class Holds {
   };
 
   // Members of one submission that may have become ready for release.
-  struct Stretch {
-    auto operator<=>(const Stretch&) const = default;
+  struct MemberRange {
+    auto operator<=>(const MemberRange&) const = default;
 
     uint64_t number = 0;
     uint32_t low = 0;
@@ -57,35 +57,35 @@ class Holds {
   };
 
   void Register(uint64_t number, const Template& shared);
-  void HearEnd(const stored::Subject& subject, bool unneeded);
+  void OnJobSettled(const stored::Subject& subject, bool unneeded);
   // Removes and returns the waits on the target of `first`, from `first` on and for as long as
   // `goes_on(const Wait&)` is true.
   template <class GoesOn>
   std::vector<Wait> Take(const Wait& first, GoesOn goes_on);
   void FailWaits(const std::vector<Wait>& waits, const UnmetTarget& failure, bool is_array);
-  void Conclude(const Wait& wait, bool has_failure, bool was_needed);
-  void ConcludeJob(uint64_t number);
-  void ConcludeMember(JobId id);
-  void ConcludeSet(const std::string& key);
+  void Resolve(const Wait& wait, bool has_failure, bool was_needed);
+  void ResolveJob(uint64_t number);
+  void ResolveMember(JobId id);
+  void ResolveSet(const std::string& key);
   void StopSweep(uint64_t number);
-  void Release(const Stretch& stretch);
+  void Release(const MemberRange& range);
   // Appends to `ready` the parts of a held record that no AFTER_EACH dependency blocks. It takes at
   // most `allowance` members, and subtracts those that it takes.
-  void FindReady(const Job& job, int64_t& room, std::vector<Job>& ready) const;
+  void FindReady(const Job& job, int64_t& allowance, std::vector<Job>& ready) const;
 
   Recorder& recorder_;
   const State& state_;
   absl::btree_set<Wait> waits_;
-  absl::btree_set<std::pair<Time, JobId>> pauses_;
+  absl::btree_set<std::pair<Time, JobId>> retry_delays_;
   // Members whose delay before a retry is over, and that may still be held by their array's cap.
-  absl::btree_set<JobId> rested_;
+  absl::btree_set<JobId> delay_over_;
   // Work for Act: targets that may have settled, arrays that have reached their limit of failures,
   // and members that may be ready.
   absl::btree_set<uint64_t> touched_jobs_;
   absl::btree_set<JobId> touched_members_;
   absl::btree_set<std::string> touched_sets_;
   absl::btree_set<uint64_t> failing_;
-  absl::btree_set<Stretch> due_;
+  absl::btree_set<MemberRange> due_;
 };
 
 }  // namespace berth

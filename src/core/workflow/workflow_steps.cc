@@ -11,9 +11,9 @@ namespace berth {
 namespace {
 
 // The most dependencies that the jobs of one request may have in total.
-constexpr size_t kMostLinks = 5'000'000;
+constexpr size_t kMaxDependencyLinks = 5'000'000;
 // How many steps of a cycle the error names.
-constexpr size_t kStepsNamed = 8;
+constexpr size_t kMaxStepsInError = 8;
 
 const v1::JobSpec& SpecAt(const stored::Submitted& jobs, uint32_t position) {
   const stored::Submitted::Entry& entry = jobs.entries(static_cast<int>(position));
@@ -132,8 +132,8 @@ Status LinkSteps(stored::Submitted& jobs) {
     if (!linked.ok()) return AboutJob(at, Within("after", linked));
     resolved[index] = true;
     links += spec.dependencies_size();
-    if (links > kMostLinks)
-      return Invalid("jobs: they have more than the limit of {} dependencies", kMostLinks);
+    if (links > kMaxDependencyLinks)
+      return Invalid("jobs: they have more than the limit of {} dependencies", kMaxDependencyLinks);
   }
 
   Graph graph = MakeGraph(jobs);
@@ -142,10 +142,10 @@ Status LinkSteps(stored::Submitted& jobs) {
   std::erase_if(cycle, [&](uint32_t node) { return node >= total; });
   if (cycle.empty()) return Ok();
   std::string text;
-  for (size_t at = 0; at < std::min(cycle.size(), kStepsNamed); ++at)
+  for (size_t at = 0; at < std::min(cycle.size(), kMaxStepsInError); ++at)
     text += Quoted(name_of(cycle[at])) + " waits for ";
   return Invalid("jobs[{}]: after: there is a cycle: {}{}", cycle[0], text,
-                 cycle.size() > kStepsNamed ? "more" : Quoted(name_of(cycle[0])));
+                 cycle.size() > kMaxStepsInError ? "more" : Quoted(name_of(cycle[0])));
 }
 
 }  // namespace berth

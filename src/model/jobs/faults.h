@@ -41,13 +41,13 @@ inline bool IsMishap(const v1::RunEnd& end) {
 
 // Whether a start failed in a way that makes the host report itself unavailable. It then takes no
 // job until it works again, so no job needs to avoid it.
-inline bool HasTakenItselfOut(const v1::RunEnd& end) {
+inline bool MakesNodeUnavailable(const v1::RunEnd& end) {
   return end.start_error() != v1::START_ERROR_UNSPECIFIED && FaultOf(end) == Fault::kNode;
 }
 
 // Whether the run was lost with its node, and is not marked as a node fault. Some front ends count
 // that as a failure; see JobSpec.loss_is_failure.
-inline bool IsPlainLoss(const v1::RunEnd& end) {
+inline bool IsNodeLoss(const v1::RunEnd& end) {
   return end.cause() == v1::CAUSE_LOST && !end.node_fault();
 }
 

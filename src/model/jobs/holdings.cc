@@ -20,7 +20,7 @@ void Holdings::Count(const Job& job, int64_t sign) {
   size_t bytes = 0;
   if (!submission.is_array() || owner.CountUse(&submission, sign)) {
     bytes += submission.name.size() + submission.command.size();
-    if (submission.rare != nullptr) bytes += submission.rare->key.size();
+    if (submission.extras != nullptr) bytes += submission.extras->key.size();
     if (const MemberRows* rows = submission.rows(); rows != nullptr && owner.CountUse(rows, sign))
       bytes += rows->bytes();
   }

@@ -19,7 +19,7 @@ Submission::Submission(uint64_t number, Time time, uint64_t sequence,
   if (array == nullptr && !particulars.array().empty())
     array = std::make_shared<const IndexRanges>(particulars.array());
   if (array == nullptr && particulars.key().empty()) return;
-  rare = std::make_unique<const Rare>(Rare{
+  extras = std::make_unique<const Extras>(Extras{
       std::move(array), particulars.key(),
       particulars.has_rows() ? std::make_shared<const MemberRows>(particulars.rows()) : nullptr});
 }
@@ -31,7 +31,7 @@ Submission::Submission(const Submission& other, std::shared_ptr<const Template> 
       shared(std::move(amended)),
       name(other.name),
       command(other.command),
-      rare(other.rare != nullptr ? std::make_unique<const Rare>(*other.rare) : nullptr) {}
+      extras(other.extras != nullptr ? std::make_unique<const Extras>(*other.extras) : nullptr) {}
 
 v1::JobSpec Submission::Spec() const {
   v1::JobSpec spec = std::move(*shared->Parse().mutable_spec());
@@ -39,10 +39,10 @@ v1::JobSpec Submission::Spec() const {
   for (const std::string_view word : UnpackWords(command)) {
     spec.mutable_main(0)->add_command(word.data(), word.size());
   }
-  if (rare != nullptr) {
+  if (extras != nullptr) {
     // A whole gang's indexes follow from its size.
     if (!spec.has_gang() || !spec.gang().id().empty()) *spec.mutable_array() = array();
-    spec.set_key(rare->key);
+    spec.set_key(extras->key);
   }
   return spec;
 }
@@ -152,7 +152,7 @@ void WriteRecord(const Job& job, RecordDetail detail, stored::JobRecord& record)
   record.set_submit_time_us(Micros(submission.time));
   record.set_submit_sequence(submission.sequence);
   stored::Particulars& particulars = *record.mutable_particulars();
-  if (submission.rare != nullptr) particulars.set_key(submission.rare->key);
+  if (submission.extras != nullptr) particulars.set_key(submission.extras->key);
   if (detail == RecordDetail::kWhole) *particulars.mutable_array() = submission.array();
   if (submission.rows() != nullptr)
     *particulars.mutable_rows() = submission.rows()->Of(job.range());

@@ -20,7 +20,7 @@ struct Submission {
   using SharedArray = std::shared_ptr<const IndexRanges>;
 
   // Fields that most submissions lack. They are kept apart so that a plain job stays small.
-  struct Rare {
+  struct Extras {
     SharedArray array;
     std::string key;
     std::shared_ptr<const MemberRows> rows;
@@ -31,14 +31,14 @@ struct Submission {
              const stored::Particulars& particulars, SharedArray array = nullptr);
   Submission(const Submission& other, std::shared_ptr<const Template> amended);
 
-  bool is_array() const { return rare != nullptr && rare->array != nullptr; }
+  bool is_array() const { return extras != nullptr && extras->array != nullptr; }
   // The array's indexes. Empty for a single job.
   const IndexRanges& array() const {
-    return is_array() ? *rare->array : stored::Particulars::default_instance().array();
+    return is_array() ? *extras->array : stored::Particulars::default_instance().array();
   }
   // Null if there is no table. The rows may be only some of the table's, but they cover every
   // member whose record points to this submission.
-  const MemberRows* rows() const { return rare != nullptr ? rare->rows.get() : nullptr; }
+  const MemberRows* rows() const { return extras != nullptr ? extras->rows.get() : nullptr; }
   // Puts the whole spec together again, except for the values of its table.
   v1::JobSpec Spec() const;
 
@@ -47,8 +47,8 @@ struct Submission {
   uint64_t sequence;  // The log row in which it was submitted.
   std::shared_ptr<const Template> shared;
   std::string name;
-  std::string command;               // Each word followed by a NUL.
-  std::unique_ptr<const Rare> rare;  // Null unless it has an array or a key.
+  std::string command;                   // Each word followed by a NUL.
+  std::unique_ptr<const Extras> extras;  // Null unless it has an array or a key.
 };
 
 // A job record. It stands for one job or, to keep arrays small, for `count` members of an array

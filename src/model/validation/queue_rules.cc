@@ -14,10 +14,10 @@ namespace {
 
 constexpr int64_t kDefaultCpuMillis = 1000;
 constexpr int64_t kDefaultGraceMs = 30'000;
-constexpr double kLeastRate = 1e-6;
-constexpr double kGreatestRate = 1e9;
-constexpr double kLeastWeight = 1e-6;
-constexpr double kGreatestWeight = 1e9;
+constexpr double kMinStartRate = 1e-6;
+constexpr double kMaxStartRate = 1e9;
+constexpr double kMinQueueWeight = 1e-6;
+constexpr double kMaxQueueWeight = 1e9;
 
 Status ValidateSize(const v1::JobSize& size) {
   RETURN_IF_ERROR(ValidateAmount("cpu_millis", size.cpu_millis()));
@@ -76,17 +76,18 @@ Status ValidateRetryRule(const v1::RetryPolicy::Rule& rule) {
 
 Status ValidateRateLimit(const v1::RateLimit& limit) {
   const double rate = limit.per_second();
-  if (rate != 0 && (!(rate >= kLeastRate) || rate > kGreatestRate)) {
-    return Invalid("{} a second is not between {:f} and {:.0f}", rate, kLeastRate, kGreatestRate);
+  if (rate != 0 && (!(rate >= kMinStartRate) || rate > kMaxStartRate)) {
+    return Invalid("{} a second is not between {:f} and {:.0f}", rate, kMinStartRate,
+                   kMaxStartRate);
   }
   return ValidateAmount("burst", limit.burst());
 }
 
 Status ValidateQueue(const v1::Queue& queue) {
   RETURN_IF_ERROR(Within("name", ValidateQueueName(queue.name())));
-  if (!(queue.weight() >= kLeastWeight) || queue.weight() > kGreatestWeight) {
-    return Invalid("weight: {} is not between {:f} and {:.0f}", queue.weight(), kLeastWeight,
-                   kGreatestWeight);
+  if (!(queue.weight() >= kMinQueueWeight) || queue.weight() > kMaxQueueWeight) {
+    return Invalid("weight: {} is not between {:f} and {:.0f}", queue.weight(), kMinQueueWeight,
+                   kMaxQueueWeight);
   }
   RETURN_IF_ERROR(Within("defaults", ValidateSize(queue.defaults())));
   RETURN_IF_ERROR(Within("maxima", ValidateSize(queue.maxima())));

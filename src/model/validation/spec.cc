@@ -19,7 +19,7 @@ namespace berth {
 namespace {
 
 // Keeps the sum of a gang's total and the cluster's total within 64 bits.
-constexpr int64_t kGreatestGangTotal = int64_t{1} << 61;
+constexpr int64_t kMaxGangTotal = int64_t{1} << 61;
 
 Status ValidateResources(const v1::Resources& resources) {
   RETURN_IF_ERROR(ValidateAmount("cpu_millis", resources.cpu_millis()));
@@ -154,7 +154,7 @@ Status ValidateGang(const v1::JobSpec& spec) {
   if (!gang.uniform_label().empty()) RETURN_IF_ERROR(ValidateLabelKey(gang.uniform_label()));
   Status status;
   Resources::From(spec.resources()).ForEach([&](std::string_view name, int64_t amount) {
-    if (amount > kGreatestGangTotal / gang.size())
+    if (amount > kMaxGangTotal / gang.size())
       status = Invalid("its total of {} is above the limit", name);
   });
   return status.ok() ? Within("id", ValidateText(gang.id())) : status;

@@ -15,9 +15,9 @@
 namespace berth {
 namespace {
 
-constexpr double kGreatestMemoryFactor = 1000;
-constexpr size_t kLongestPath = 4095;
-constexpr size_t kWidestPadding = 10;
+constexpr double kMaxMemoryFactor = 1000;
+constexpr size_t kMaxPathBytes = 4095;
+constexpr size_t kMaxPaddingWidth = 10;
 constexpr int kLastSignal = 64;
 
 Status ValidateDependency(const v1::Dependency& dependency, bool in_array) {
@@ -110,9 +110,9 @@ Status ValidateWorkflow(const v1::JobSpec& spec) {
 Status ValidateMemoryGrowth(int64_t step_bytes, double factor) {
   if (factor != 0 && step_bytes != 0)
     return Invalid("memory: give an amount or a factor, not both");
-  if (factor != 0 && (!(factor > 1) || factor > kGreatestMemoryFactor)) {
+  if (factor != 0 && (!(factor > 1) || factor > kMaxMemoryFactor)) {
     return Invalid("memory: the factor {} must be above 1, and at most {}", factor,
-                   kGreatestMemoryFactor);
+                   kMaxMemoryFactor);
   }
   return ValidateAmount("memory", step_bytes);
 }
@@ -132,7 +132,7 @@ Result<std::string> FillPath(std::string_view pattern,
     }
     const std::string value = (*rest)[digits] == '%' ? "%" : value_of((*rest)[digits]);
     const size_t width =
-        std::min(ParseInteger<size_t>(rest->substr(0, digits)).value_or(0), kWidestPadding);
+        std::min(ParseInteger<size_t>(rest->substr(0, digits)).value_or(0), kMaxPaddingWidth);
     if (ParseInteger<uint64_t>(value) && width > value.size())
       path.append(width - value.size(), '0');
     path += value;
@@ -141,7 +141,7 @@ Result<std::string> FillPath(std::string_view pattern,
 }
 
 Status ValidatePathPattern(std::string_view pattern) {
-  if (pattern.size() > kLongestPath) return Invalid("it is longer than a path can be");
+  if (pattern.size() > kMaxPathBytes) return Invalid("it is longer than a path can be");
   RETURN_IF_ERROR(ValidateWord(pattern));
   return FillPath(pattern, [](char /*letter*/) { return ""; }).status();
 }
