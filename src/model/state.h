@@ -69,7 +69,7 @@ struct Node {
   std::shared_ptr<const Description> described;
   int64_t runs = 0;
   Resources allocated;
-  Resources reserved_allocated;  // Held of the parts that are reserved for queues.
+  Resources reserved_allocated;  // What runs hold of the parts that are reserved for queues.
   // The thousandths that are held of each GPU, up to the last GPU that has been used.
   absl::InlinedVector<int16_t, 8> gpus_allocated;
 };
