@@ -8,7 +8,7 @@
 namespace berth {
 namespace {
 
-// Small, because a commit may have to wait for one part to be stored.
+// Parts are small, because a commit may have to wait while one is stored.
 constexpr size_t kPartBytes = 256 * kKiB;
 
 class SnapshotWriter {
@@ -71,6 +71,7 @@ class SnapshotWriter {
   }
 
  private:
+  // Writes a job, leaving out what it has in common with the job before.
   void Add(const Job& job) {
     const auto [number, shared] = std::exchange(previous_, {job.id().number, &job.shared()});
     RecordDetail detail = RecordDetail::kWithoutSubmission;
@@ -83,6 +84,7 @@ class SnapshotWriter {
     Grow(record.ByteSizeLong());
   }
 
+  // Also writes the template and its environment, the first time that each is used.
   uint64_t IndexOf(const Template& shared) {
     const auto [entry, is_new] = templates_.try_emplace(&shared, templates_.size());
     if (!is_new) return entry->second;
@@ -151,13 +153,13 @@ Status SnapshotReader::Read(std::string_view bytes) {
   for (const stored::AwaitedSet& set : part_.awaited_sets()) model_.AwaitSet(set);
   for (const stored::JobRecord& record : part_.jobs()) {
     if (record.has_particulars()) {
-      const bool goes_on = submission_ != nullptr && submission_->number == record.number();
-      submission_ =
-          ReadSubmission(record, templates_.at(record.template_index()),
-                         goes_on && submission_->is_array() ? submission_->rare->array : nullptr);
+      const bool same_submission = submission_ != nullptr && submission_->number == record.number();
+      submission_ = ReadSubmission(
+          record, templates_.at(record.template_index()),
+          same_submission && submission_->is_array() ? submission_->extras->array : nullptr);
     }
     Job job = ReadJob(record, submission_);
-    model_.Enlist(job);
+    model_.CountNewRecord(job);
     if (job.LiveRun() != nullptr) model_.CountRun(job, 1);
     model_.Put(std::move(job));
   }

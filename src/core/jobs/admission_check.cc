@@ -7,7 +7,7 @@
 namespace berth {
 namespace {
 
-// The first thing in which a member differs from the others; empty if there is none.
+// The first setting in which a member differs from the rest of its gang. Empty if there is none.
 std::string_view Difference(const v1::Gang& gang, bool requeue, const Requirements& needs,
                             const stored::Template& member, const Requirements& own) {
   const v1::Gang& other = member.spec().gang();
@@ -62,7 +62,7 @@ Status AdmissionCheck::AddToGang(const stored::Template& shared, int64_t members
   const std::string key = GangKey(shared);
   if (spec.gang().id().empty()) gangs_.erase(key);
   const auto [entry, is_new] = gangs_.try_emplace(key);
-  Forming& forming = entry->second;
+  FormingGang& forming = entry->second;
   const Gang* known = state_.gangs.Find(key);
   if (is_new && known == nullptr)
     forming = {spec.gang(), !spec.no_requeue(), Shape::Of(spec.gang())};
@@ -73,9 +73,6 @@ Status AdmissionCheck::AddToGang(const stored::Template& shared, int64_t members
   }
 
   const std::string name = Quoted(spec.gang().id());
-  // A member's fate is that of the whole gang.
-  if (known != nullptr && known->founder->owner != shared.owner())
-    return Error(Code::kFailedPrecondition, "gang: {} is another user's", name);
   if (forming.arrived > 0) {
     const Requirements& others = known != nullptr ? *known->founder->needs : forming.shape.lead();
     const std::string_view what = Difference(forming.gang, forming.requeue, others, shared, *needs);
@@ -102,7 +99,7 @@ Status AdmissionCheck::AddToGang(const stored::Template& shared, int64_t members
 Status AdmissionCheck::CheckGang(const stored::Template& shared) {
   const v1::JobSpec& spec = shared.spec();
   const std::string key = GangKey(shared);
-  Forming& forming = gangs_.at(key);
+  FormingGang& forming = gangs_.at(key);
   if (forming.arrived < forming.gang.size()) return Ok();
   if (const Gang* known = state_.gangs.Find(key)) {
     state_.ForEachMember(*known,

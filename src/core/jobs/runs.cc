@@ -10,8 +10,8 @@
 namespace berth {
 namespace {
 
-// Such a run costs nothing, so this only ends a circle among nodes that keep failing.
-constexpr int64_t kMostUnstartedRuns = 100;
+// A run that never starts costs nothing, so this only ends a loop among nodes that keep failing.
+constexpr int64_t kMaxUnstartedRuns = 100;
 
 struct Outcome {
   v1::JobState state;
@@ -23,8 +23,8 @@ bool WasStopped(const v1::RunEnd& end) {
   return end.cause() == v1::CAUSE_STOPPED || end.cause() == v1::CAUSE_DELETED || IsMishap(end);
 }
 
-// A job that came to its own end before the stop reached it keeps that outcome. A gang's member
-// does not: it may have ended because the others were stopped.
+// A job that ended by itself before the stop reached it keeps that outcome. A gang's member does
+// not, because it may have ended only because the other members were stopped.
 bool WasPreempted(const Job& job, const v1::RunEnd& end) {
   return job.progress().preempted() &&
          (job.state == v1::JOB_STATE_PREEMPTED || job.shared().gang != nullptr || WasStopped(end));
@@ -37,27 +37,28 @@ Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, bool n
   if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
     return {v1::JOB_STATE_SUCCEEDED};
   }
-  if (!IsMishap(end) || (IsPlainLoss(end) && job.shared().loss_is_failure))
+  if (!IsMishap(end) || (IsNodeLoss(end) && job.shared().loss_is_failure))
     return {v1::JOB_STATE_FAILED, end.message()};
   if (never_started ? !MayMove(job) : !job.shared().requeue) {
     return {v1::JOB_STATE_FAILED, end.message() + "; the job asked not to be requeued"};
   }
   if (!state.CanStartAgain(job))
     return {v1::JOB_STATE_FAILED, fmt::format("{}; {}", end.message(), kGangIsIncomplete)};
-  // The rest of a gang may have started, and then starts again with it.
+  // Requeues of a run that never started have their own, higher limit. That does not apply to a
+  // gang, whose other members may have started and must then start again.
   const bool is_free = never_started && job.shared().gang == nullptr;
   const int64_t requeues = std::ranges::count_if(job.progress().runs(), [&](const v1::Run& run) {
     return run.end().loss() == v1::LOSS_NODE_FAULT &&
            (job.shared().gang != nullptr || NeverStarted(run) == never_started);
   });
-  if (requeues >= (is_free ? kMostUnstartedRuns : max_requeues)) {
+  if (requeues >= (is_free ? kMaxUnstartedRuns : max_requeues)) {
     return {v1::JOB_STATE_FAILED,
             fmt::format("{}; the job has used its {}", end.message(), Plural(requeues, "requeue"))};
   }
   return {v1::JOB_STATE_QUEUED, end.message()};
 }
 
-// Names the failure, and turns it into a retry if the job has earned one.
+// Gives the failure its category, and turns it into a retry if the job has earned one.
 void ReviewFailure(const State& state, const Policy& policy, const Job& job, Time now,
                    Outcome& outcome, stored::RunEnded& ended) {
   v1::RunEnd& end = *ended.mutable_end();
@@ -111,7 +112,8 @@ void StartRun(Recorder& recorder, const Job& job, const agent::Report& report) {
   });
 }
 
-// A front end that forbids requeues has placed the job itself, or has promised its client one run.
+// `no_requeue` alone does not pin a job that never started. But a front end that sets it has placed
+// the job itself, or has promised its client a single run.
 bool MayMove(const Job& job) {
   return job.shared().requeue ||
          (job.shared().gang == nullptr && !job.shared().Parse().spec().has_payload());
@@ -128,12 +130,12 @@ void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1:
     if (outcome.state == v1::JOB_STATE_FAILED) {
       ReviewFailure(recorder.state(), policy, job, recorder.time(), outcome, ended);
     } else if (outcome.state == v1::JOB_STATE_QUEUED && job.shared().gang != nullptr) {
-      // See AvoidFaultyNodes.
+      // A gang avoids nodes as a whole, once all of it has stopped. See AvoidFaultyNodes.
       if (end.cause() == v1::CAUSE_LOST) ended.mutable_end()->set_node_fault(true);
     } else if (outcome.state == v1::JOB_STATE_QUEUED && end.node_fault() &&
-               !HasTakenItselfOut(end)) {
+               !MakesNodeUnavailable(end)) {
       next.avoided_nodes.push_back(job.LiveRun()->node());
-      if (auto away = AwayFrom(recorder.state(), policy, job, next.avoided_nodes))
+      if (auto away = TemplateAvoiding(recorder.state(), policy, job, next.avoided_nodes))
         *ended.mutable_amended() = *std::move(away);
     }
     if (outcome.state == v1::JOB_STATE_QUEUED && next.not_before > recorder.time() &&

@@ -24,8 +24,8 @@ std::string DefaultName(const v1::Process& process) {
   return Shorten(program.substr(program.rfind('/') + 1), limits::kTextBytes / 2);
 }
 
-// Moves what sets a job apart out of its spec, which leaves the template.
-void Separate(v1::JobSpec& spec, stored::Particulars& particulars) {
+// Moves the fields that differ between submissions out of the spec. What remains is the template.
+void ExtractParticulars(v1::JobSpec& spec, stored::Particulars& particulars) {
   if (!spec.key().empty()) {
     particulars.set_key_digest(Digest(SerializeStably(spec)));
     particulars.set_key(spec.key());
@@ -96,7 +96,7 @@ Result<const KeyUse*> FindRepeat(const Recorder& recorder, const SubmitCommand& 
   return use;
 }
 
-// At most: the jobs may share a template or an environment with earlier ones.
+// An upper bound, because the jobs may share a template or an environment with earlier jobs.
 Holdings::Amount MeasureNewJobs(const stored::Submitted& jobs, std::span<const Admitted> admitted) {
   Holdings::Amount amount{.bytes = std::ssize(jobs.environment())};
   for (const stored::Template& shared : jobs.templates())
@@ -111,17 +111,17 @@ Holdings::Amount MeasureNewJobs(const stored::Submitted& jobs, std::span<const A
   return amount;
 }
 
-// Decides about the new jobs of one command.
-class Review {
+// Decides for each new job of a command whether it is accepted, refused or recorded as rejected.
+class SubmitReview {
  public:
-  Review(const State& state, const Policy& policy, SubmitCommand& command)
+  SubmitReview(const State& state, const Policy& policy, SubmitCommand& command)
       : state_(state),
         policy_(policy),
         command_(command),
         fit_check_(state, policy),
         verdicts_(command.jobs.templates_size()) {}
 
-  // Completes the entry's template. An error refuses the whole command.
+  // Completes and checks the entry's template. An error refuses the whole command.
   Status Examine(stored::Submitted::Entry& entry, uint64_t number, int64_t members) {
     stored::Template& shared =
         *command_.jobs.mutable_templates(static_cast<int>(entry.template_index()));
@@ -132,9 +132,10 @@ class Review {
       RETURN_IF_ERROR(LimitGrace(policy_,
                                  manner.shortens_grace || manner.is_retry || manner.from_grant,
                                  *shared.mutable_spec()));
-      RETURN_IF_ERROR(Complete(state_, policy_, shared));
+      RETURN_IF_ERROR(CompleteTemplate(state_, policy_, shared));
       if (in_gang) shared.set_gang_generation(fit_check_.GenerationFor(shared));
-      // A member that was rejected alone would leave the rest of its gang waiting for ever.
+      // A member that was rejected alone would leave the rest of its gang waiting for ever, so only
+      // the gang as a whole is checked.
       verdict = (in_gang && command_.manner.rejects) || command_.manner.from_grant
                     ? Ok()
                     : fit_check_.CheckJob(shared);
@@ -148,17 +149,17 @@ class Review {
     return Note(fit_check_.CheckGang(shared), {.gang = GangKey(shared)});
   }
 
-  // Once the jobs have been submitted.
+  // Records the rejections. Call it once the jobs have been submitted.
   void Reject(Recorder& recorder) const {
-    for (const auto& [whom, reason] : rejections_) {
+    for (const auto& [target, reason] : rejections_) {
       std::vector<Job> jobs;
-      if (whom.gang.empty()) {
-        state_.ScanMembers(whom.number, 0, UINT32_MAX, [&](const Job& job) {
+      if (target.gang.empty()) {
+        state_.ScanMembers(target.number, 0, UINT32_MAX, [&](const Job& job) {
           jobs.push_back(job);
           return true;
         });
       } else {
-        state_.ForEachMember(*state_.gangs.Find(whom.gang),
+        state_.ForEachMember(*state_.gangs.Find(target.gang),
                              [&](const Job& job) { jobs.push_back(job); });
       }
       for (const Job& job : jobs) RejectJob(recorder, job, MessageOf(reason));
@@ -166,14 +167,14 @@ class Review {
   }
 
  private:
-  struct Whom {
+  struct Target {
     uint64_t number = 0;
     std::string gang;
   };
 
-  Status Note(const Status& verdict, Whom whom) {
+  Status Note(const Status& verdict, Target target) {
     if (verdict.code() != Code::kFailedPrecondition || !command_.manner.rejects) return verdict;
-    rejections_.emplace_back(std::move(whom), verdict);
+    rejections_.emplace_back(std::move(target), verdict);
     return Ok();
   }
 
@@ -182,7 +183,7 @@ class Review {
   SubmitCommand& command_;
   AdmissionCheck fit_check_;
   std::vector<std::optional<Status>> verdicts_;  // By template.
-  std::vector<std::pair<Whom, Status>> rejections_;
+  std::vector<std::pair<Target, Status>> rejections_;
 };
 
 }  // namespace
@@ -216,10 +217,12 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
     if (request.jobs(i).retry_of() != 0 && !manner.is_retry)
       return AboutJob(i, Invalid("retry_of: only a retry can set it"));
     spec = request.jobs(i);
-    // Too slow for every job, so it is done where more than the template is kept of it.
+    // Discarding unknown fields is too slow to do for every job. MakeTemplate does it once for each
+    // template, so it is needed here only where the key's digest or the array keeps more of the
+    // spec.
     if (!spec.key().empty() || !spec.array().empty()) spec.DiscardUnknownFields();
     stored::Submitted::Entry& entry = *command.jobs.add_entries();
-    Separate(spec, *entry.mutable_particulars());
+    ExtractParticulars(spec, *entry.mutable_particulars());
     const auto [found, is_new] = templates.try_emplace(SerializeStably(spec), templates.size());
     if (is_new) MakeTemplate(spec, owner, *command.jobs.add_templates());
     entry.set_template_index(found->second);
@@ -233,7 +236,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
   return command;
 }
 
-Status Complete(const State& state, const Policy& policy, stored::Template& shared) {
+Status CompleteTemplate(const State& state, const Policy& policy, stored::Template& shared) {
   ASSIGN_OR_RETURN(const Queue* queue, FindQueue(state, shared.spec().queue()));
   RETURN_IF_ERROR(ApplyQueue(*queue->settings, shared));
   return policy.Apply(shared);
@@ -243,7 +246,7 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
                                          SubmitCommand command) {
   stored::Submitted& jobs = command.jobs;
   jobs.set_first_number(recorder.state().next_number);
-  Review review(recorder.state(), policy, command);
+  SubmitReview review(recorder.state(), policy, command);
   std::vector<Admitted> admitted;
   admitted.reserve(jobs.entries_size());
 
@@ -266,7 +269,7 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
     RETURN_IF_ERROR(CheckHoldings(recorder.model(), policy, command.owner,
                                   MeasureNewJobs(jobs, admitted), command.by_administrator));
   }
-  Linker linker(recorder.state(), command.precedents, jobs, numbers);
+  DependencyLinker linker(recorder.state(), command.precedents, jobs, numbers);
   for (int i = 0; i < jobs.entries_size(); ++i) {
     if (admitted[i].duplicate) continue;
     RETURN_IF_ERROR(
@@ -282,7 +285,7 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
   jobs.mutable_entries()->DeleteSubrange(kept, jobs.entries_size() - kept);
   recorder.Submitted(command.owner, std::move(jobs));
   review.Reject(recorder);
-  linker.CancelHopeless(recorder);
+  linker.CancelUnsatisfiable(recorder);
   return admitted;
 }
 

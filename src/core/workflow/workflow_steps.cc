@@ -10,9 +10,10 @@
 namespace berth {
 namespace {
 
-// Over all the jobs of a request.
-constexpr size_t kMostLinks = 5'000'000;
-constexpr size_t kStepsNamed = 8;
+// The most dependencies that the jobs of one request may have in total.
+constexpr size_t kMaxDependencyLinks = 5'000'000;
+// How many steps of a cycle the error names.
+constexpr size_t kMaxStepsInError = 8;
 
 const v1::JobSpec& SpecAt(const stored::Submitted& jobs, uint32_t position) {
   const stored::Submitted::Entry& entry = jobs.entries(static_cast<int>(position));
@@ -50,8 +51,8 @@ Status ResolveSteps(const StringMap<std::vector<uint32_t>>& names, uint32_t tota
   return Ok();
 }
 
-// Node N is the job at position N. Node `total + N` is that job together with those before it in
-// its job set.
+// For each vertex, the vertices that it waits for. Vertex N is the job at position N. Vertex `total
+// + N` stands for that job together with the earlier jobs of its job set.
 using Graph = std::vector<std::vector<uint32_t>>;
 
 Graph MakeGraph(const stored::Submitted& jobs) {
@@ -72,7 +73,7 @@ Graph MakeGraph(const stored::Submitted& jobs) {
   return graph;
 }
 
-// The nodes of one, in order; none if there is none.
+// The vertices of some cycle, in order. Empty if there is no cycle.
 std::vector<uint32_t> FindCycle(Graph graph) {
   enum class Seen : uint8_t { kNever, kOnPath, kDone };
   std::vector<Seen> seen(graph.size());
@@ -94,7 +95,8 @@ std::vector<uint32_t> FindCycle(Graph graph) {
   return {};
 }
 
-// Members of a gang start together, so each waits for all that any of them does.
+// The members of a gang start together, so each waits for everything that any of them waits for.
+// This adds a vertex for each gang to express that.
 void JoinGangs(const stored::Submitted& jobs, Graph& graph) {
   StringMap<uint32_t> gangs;
   for (uint32_t at = 0; at < static_cast<uint32_t>(jobs.entries_size()); ++at) {
@@ -130,8 +132,8 @@ Status LinkSteps(stored::Submitted& jobs) {
     if (!linked.ok()) return AboutJob(at, Within("after", linked));
     resolved[index] = true;
     links += spec.dependencies_size();
-    if (links > kMostLinks)
-      return Invalid("jobs: they have more than the limit of {} dependencies", kMostLinks);
+    if (links > kMaxDependencyLinks)
+      return Invalid("jobs: they have more than the limit of {} dependencies", kMaxDependencyLinks);
   }
 
   Graph graph = MakeGraph(jobs);
@@ -140,10 +142,10 @@ Status LinkSteps(stored::Submitted& jobs) {
   std::erase_if(cycle, [&](uint32_t node) { return node >= total; });
   if (cycle.empty()) return Ok();
   std::string text;
-  for (size_t at = 0; at < std::min(cycle.size(), kStepsNamed); ++at)
+  for (size_t at = 0; at < std::min(cycle.size(), kMaxStepsInError); ++at)
     text += Quoted(name_of(cycle[at])) + " waits for ";
   return Invalid("jobs[{}]: after: there is a cycle: {}{}", cycle[0], text,
-                 cycle.size() > kStepsNamed ? "more" : Quoted(name_of(cycle[0])));
+                 cycle.size() > kMaxStepsInError ? "more" : Quoted(name_of(cycle[0])));
 }
 
 }  // namespace berth

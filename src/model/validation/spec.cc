@@ -18,8 +18,8 @@
 namespace berth {
 namespace {
 
-// Keeps sums with the cluster's totals within 64 bits.
-constexpr int64_t kGreatestGangTotal = int64_t{1} << 61;
+// Keeps the sum of a gang's total and the cluster's total within 64 bits.
+constexpr int64_t kMaxGangTotal = int64_t{1} << 61;
 
 Status ValidateResources(const v1::Resources& resources) {
   RETURN_IF_ERROR(ValidateAmount("cpu_millis", resources.cpu_millis()));
@@ -154,13 +154,13 @@ Status ValidateGang(const v1::JobSpec& spec) {
   if (!gang.uniform_label().empty()) RETURN_IF_ERROR(ValidateLabelKey(gang.uniform_label()));
   Status status;
   Resources::From(spec.resources()).ForEach([&](std::string_view name, int64_t amount) {
-    if (amount > kGreatestGangTotal / gang.size())
+    if (amount > kMaxGangTotal / gang.size())
       status = Invalid("its total of {} is above the limit", name);
   });
   return status.ok() ? Within("id", ValidateText(gang.id())) : status;
 }
 
-// Each placeholder can grow a hundredfold on the node.
+// Limits the number of placeholders, because each can grow a hundredfold when the node fills it in.
 Status ValidatePlaceholders(const v1::JobSpec& spec) {
   size_t count = 0;
   const auto add = [&](const auto& words) {
