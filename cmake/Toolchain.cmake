@@ -31,7 +31,7 @@ endfunction()
 set(BERTH_WARNINGS -Wall -Wextra -Wno-missing-field-initializers -Wnon-virtual-dtor -Werror)
 # g++ 12 gives these two warnings falsely, inside its own std::string and std::optional.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  list(APPEND BERTH_WARNINGS -Wno-restrict -Wno-maybe-uninitialized)
+  list(APPEND BERTH_WARNINGS -Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overread)
 endif()
 
 set(BERTH_SANITIZE "" CACHE STRING "As for -fsanitize: address,undefined or thread")

@@ -3,7 +3,7 @@
 namespace berth {
 
 void DescribePool(const Node& node, stored::Subject& subject) {
-  if (node.described->pool != kDefaultPool) subject.set_pool(node.described->pool);
+  if (node.description->pool != kDefaultPool) subject.set_pool(node.description->pool);
 }
 
 void Recorder::Notify(std::string_view author, const std::string& queue, const std::string& job_set,

@@ -24,7 +24,7 @@ Available Available::Of(const Resources& capacity, int64_t slots) {
 }
 
 Available Available::Of(const Node& node) {
-  Available available = Of(*node.described);
+  Available available = Of(*node.description);
   available.Subtract({.amounts = node.allocated, .gpus = node.gpus_allocated, .slots = node.runs});
   return available;
 }

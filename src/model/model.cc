@@ -46,7 +46,7 @@ Model::Model(State state) : state_(std::move(state)), jobs_on_(state_.NextNodeId
     if (job.IsSettled()) {
       settled_.emplace_back(job.progress().settled_sequence(), job.id());
     } else {
-      holdings_.Count(job, 1);
+      footprint_.Count(job, 1);
     }
   });
   std::ranges::sort(settled_);
@@ -168,7 +168,7 @@ void Model::SetCordon(const v1::Cordon& cordon, bool is_set) {
 }
 
 void Model::CountCapacity(const Node& node, int64_t sign) {
-  const std::string& pool = node.described->pool;
+  const std::string& pool = node.description->pool;
   state_.known_capacity.Add(node.capacity(), sign);
   if (state_.pools.Find(pool) == nullptr) state_.pools.Set(pool, {});
   state_.pools.Mutable(pool).Add(node.capacity(), sign);
@@ -184,7 +184,7 @@ void Model::SetNode(const stored::NodeSet& record) {
     BERTH_CHECK(record.id() == jobs_on_.size());
     jobs_on_.emplace_back();
   }
-  node.described = std::make_shared<const Node::Description>(record);
+  node.description = std::make_shared<const Node::Description>(record);
   CountCapacity(node, 1);
   if (record.removed()) {
     BERTH_CHECK(node.runs == 0);
@@ -215,11 +215,12 @@ void Model::Submit(const stored::Submitted& submitted, Time time) {
     const auto submission = std::make_shared<const Submission>(
         state_.next_number++, time, sequence, templates.at(entry.template_index()), particulars);
     for (const JobRange& members : MembersOf(submission->number, particulars.array())) {
-      Job job{.submission = submission,
-              .past = submission->shared->StartsHeld() ? InitiallyHeldProgress() : nullptr,
-              .index = members.index,
-              .count = members.count,
-              .step = members.step};
+      Job job{
+          .submission = submission,
+          .stored_progress = submission->shared->StartsHeld() ? InitiallyHeldProgress() : nullptr,
+          .index = members.index,
+          .count = members.count,
+          .step = members.step};
       CountNewRecord(job);
       Put(std::move(job));
     }
@@ -269,7 +270,7 @@ void Model::Apply(const stored::JobEvent& event) {
     }
   }
   if (subject.settled()) progress->set_settled_sequence(state_.sequence + 1);
-  job.past = std::move(progress);
+  job.stored_progress = std::move(progress);
   job.state = subject.after();
   BERTH_CHECK(job.IsSettled() == (HasEnded(job.state) && job.LiveRun() == nullptr));
 
@@ -285,10 +286,10 @@ void Model::Apply(const stored::JobEvent& event) {
 
 // Gives the record a new template. The other members of its array keep the one that they have.
 void Model::Amend(Job& job, const stored::Template& amended) {
-  holdings_.Count(job, -1);
+  footprint_.Count(job, -1);
   job.submission = std::make_shared<const Submission>(
       *job.submission, templates_.Intern(SerializeStably(amended), job.shared().environment));
-  holdings_.Count(job, 1);
+  footprint_.Count(job, 1);
 }
 
 void Model::Update(Job& job, const stored::Updated& updated) {
@@ -309,7 +310,7 @@ void Model::AwaitSet(const stored::AwaitedSet& record) {
 }
 
 void Model::CountNewRecord(const Job& job) {
-  holdings_.Count(job, 1);
+  footprint_.Count(job, 1);
   const uint64_t number = job.submission->number;
   if (job.submission->is_array()) {
     if (state_.arrays.Find(number) == nullptr) state_.arrays.Set(number, {.number = number});
@@ -327,7 +328,7 @@ void Model::CountNewRecord(const Job& job) {
   if (job.shared().gang == nullptr) return;
   const std::string key = job.GangKey();
   if (state_.gangs.Find(key) == nullptr) {
-    state_.gangs.Set(key, {.key = key, .founder = job.submission->shared});
+    state_.gangs.Set(key, {.key = key, .member_template = job.submission->shared});
   }
   Gang& gang = state_.gangs.Mutable(key);
   gang.submissions.Set(job.submission->number, job.submission->number);
@@ -339,7 +340,7 @@ void Model::CountNewRecord(const Job& job) {
 }
 
 void Model::Settle(const Job& job) {
-  holdings_.Count(job, -1);
+  footprint_.Count(job, -1);
   settled_.emplace_back(state_.sequence + 1, job.id());
   if (job.submission->is_array()) {
     Array& array = state_.arrays.Mutable(job.submission->number);
@@ -426,7 +427,7 @@ Job Model::SplitOff(JobRange members) {
   if (members == all) return whole;
 
   const auto store_part = [&](JobRange part) {
-    holdings_.Count(whole, 1);
+    footprint_.Count(whole, 1);
     Put(whole.Narrowed(part));
   };
   if (members.index > all.index) store_part(*all.Between(0, members.index - 1));

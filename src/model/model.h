@@ -11,7 +11,7 @@
 
 #include "base/strings.h"
 #include "berth/stored/events.pb.h"
-#include "model/jobs/holdings.h"
+#include "model/jobs/footprint.h"
 #include "model/state.h"
 
 namespace berth {
@@ -52,7 +52,7 @@ class Model {
   const absl::btree_set<JobId>& JobsOn(NodeId node) const { return jobs_on_[node]; }
   // The number of live runs on all nodes.
   int64_t runs() const { return runs_; }
-  const Holdings& holdings() const { return holdings_; }
+  const JobFootprint& footprint() const { return footprint_; }
 
   // Queues that were deleted while they had jobs. See v1::Queue.closed.
   const absl::btree_set<std::string>& closed_queues() const { return closed_queues_; }
@@ -105,12 +105,12 @@ class Model {
   Job SplitOff(JobRange members);
 
   State state_;
-  Templates templates_;
+  TemplateCache templates_;
   StringMap<NodeId> node_ids_;
   absl::btree_set<std::string> closed_queues_;
   std::vector<absl::btree_set<JobId>> jobs_on_;
   int64_t runs_ = 0;
-  Holdings holdings_;
+  JobFootprint footprint_;
   // What Retire will drop, in the order of the log. The first of each pair is the log row.
   std::deque<std::pair<uint64_t, uint64_t>> settled_arrays_;
   std::deque<std::pair<uint64_t, JobId>> settled_;

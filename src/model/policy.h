@@ -62,7 +62,7 @@ struct Policy {
   // Caps every retry policy, but not a job's own number of retries.
   int max_retries = 5;
 
-  // Limits on the jobs that the server keeps in memory. See core/jobs/bounds.h.
+  // Limits on the jobs that the server keeps in memory. See core/jobs/user_limits.h.
   int64_t max_jobs = 10'000'000;
   int64_t max_user_jobs = 0;  // 0 means a quarter of `max_jobs`.
   int64_t max_user_bytes = 512 * kMiB;

@@ -26,8 +26,8 @@ class SnapshotWriter {
     state.retry_policies.ForEach(
         [&](const auto& policy) { *part_.add_retry_policies() = *policy; });
     state.ForEachNodeEver([&](const Node& node) {
-      *part_.add_nodes() = node.described->record;
-      Grow(node.described->record.ByteSizeLong());
+      *part_.add_nodes() = node.description->record;
+      Grow(node.description->record.ByteSizeLong());
     });
     state.cordons.ForEach([&](const auto& cordon) {
       *part_.add_cordons() = *cordon;

@@ -4,8 +4,8 @@
 
 namespace berth {
 
-Node::Description::Description(stored::NodeSet described)
-    : record(std::move(described)),
+Node::Description::Description(stored::NodeSet description)
+    : record(std::move(description)),
       name(FullName(record.spec())),
       capacity(Resources::From(record.spec().capacity())),
       pool(PoolOf(record.spec())),
@@ -33,7 +33,7 @@ bool Node::HasRoomFor(const Requirements& needs, Devices devices) const {
     has_gpus = has_gpus && static_cast<int64_t>(device) < capacity().gpu_millis / kWholeGpu &&
                used + each <= kWholeGpu;
   });
-  return has_gpus && runs < described->slots && !needs.Shortage(capacity(), allocated);
+  return has_gpus && runs < description->slots && !needs.Shortage(capacity(), allocated);
 }
 
 const Presence::OfConnection* Presence::AgentOf(std::string_view executor) const {

@@ -43,7 +43,7 @@ struct Node {
   // The node's registration, and values that are derived from it. It is immutable, and is replaced
   // when the node registers with other settings.
   struct Description {
-    explicit Description(stored::NodeSet described);
+    explicit Description(stored::NodeSet description);
 
     stored::NodeSet record;
     std::string name;  // EXECUTOR/NAME.
@@ -57,16 +57,16 @@ struct Node {
     std::unique_ptr<const v1::Cordon> cordon;  // Set if the node reports itself unavailable.
   };
 
-  NodeId id() const { return described->record.id(); }
-  const v1::NodeSpec& spec() const { return described->record.spec(); }
-  const std::string& name() const { return described->name; }
-  const Resources& capacity() const { return described->capacity; }
+  NodeId id() const { return description->record.id(); }
+  const v1::NodeSpec& spec() const { return description->record.spec(); }
+  const std::string& name() const { return description->name; }
+  const Resources& capacity() const { return description->capacity; }
 
   // Whether a run with these requirements fits beside the live runs, on these GPUs. It ignores
   // other nodes that share the same machine.
   bool HasRoomFor(const Requirements& needs, Devices devices) const;
 
-  std::shared_ptr<const Description> described;
+  std::shared_ptr<const Description> description;
   int64_t runs = 0;
   Resources allocated;
   Resources reserved_allocated;  // What runs hold of the parts that are reserved for queues.
@@ -76,14 +76,14 @@ struct Node {
 
 // Counts of a gang's members. The entry lasts until all submitted members have settled.
 struct Gang {
-  int64_t size() const { return founder->gang->size(); }
+  int64_t size() const { return member_template->gang->size(); }
   bool IsComplete() const { return arrived == size(); }
   // Whether all members have been submitted, and all unsettled ones are queued and not held.
   bool IsReady() const { return IsComplete() && queued == unsettled; }
 
   std::string key;
   // The template of one member. All members agree on the gang's settings.
-  std::shared_ptr<const Template> founder;
+  std::shared_ptr<const Template> member_template;
   CowMap<uint64_t, uint64_t> submissions;  // The submissions' numbers, as a set.
   // The members' distinct requirements.
   std::vector<std::shared_ptr<const Requirements>> kinds;

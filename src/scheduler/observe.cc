@@ -76,7 +76,7 @@ void IncrementalScheduler::OnCordon(const v1::Cordon& cordon) {
   if (cordon.kind() != v1::CORDON_KIND_QUEUE) {
     for (const auto& node : cluster_.nodes()) {
       const bool of_node = cordon.kind() == v1::CORDON_KIND_NODE;
-      if (cordon.name() == (of_node ? node->described->name : node->spec().executor())) {
+      if (cordon.name() == (of_node ? node->description->name : node->spec().executor())) {
         SetAvailability(*node, node->ready);
       }
     }
@@ -98,7 +98,7 @@ void IncrementalScheduler::SetReady(NodeId node, bool ready) {
 }
 
 void IncrementalScheduler::SetAvailability(NodeState& node, bool ready) {
-  const bool cordoned = state_.CordonOn(*node.described) != nullptr;
+  const bool cordoned = state_.CordonOn(*node.description) != nullptr;
   if (!ready || cordoned) DropClaimsAndGrantsOn(node);
   cluster_.SetAvailability(node, ready, cordoned);
 }

@@ -88,7 +88,7 @@ struct Usage {
 };
 
 bool IsActive(const View& view, const Node& node) {
-  return view.presence.IsReady(node.id()) && view.state.CordonOn(*node.described) == nullptr;
+  return view.presence.IsReady(node.id()) && view.state.CordonOn(*node.description) == nullptr;
 }
 
 std::string DescribeNode(const View& view, const Node& node, Usage& usage) {

@@ -160,7 +160,7 @@ wire::NodeReport Report(const Context& context, const NodeManager& manager) {
   // A cordon is shown as DECOMMISSIONING, which likewise means that running containers go on and no
   // new ones are allocated.
   if (node != nullptr && report.state() == wire::NODE_RUNNING &&
-      context.state().CordonOn(*node->described) != nullptr)
+      context.state().CordonOn(*node->description) != nullptr)
     report.set_state(wire::NODE_DECOMMISSIONING);
   return report;
 }

@@ -87,17 +87,18 @@ Result<v1::Cordon> AddCordon(Recorder& recorder, const v1::CordonRequest& reques
 Result<v1::LiftCordonResponse> RemoveCordon(Recorder& recorder, const v1::CordonRequest& request,
                                             const std::string& author) {
   ASSIGN_OR_RETURN(const v1::Cordon cordon, Describe(recorder, request, author));
-  const State& state = recorder.state();
+  State state = recorder.state();  // A copy, so that a dry run can tell what would remain.
   v1::LiftCordonResponse response;
   response.set_lifted(state.FindCordon(cordon.kind(), cordon.name()) != nullptr);
   if (response.lifted() && !request.dry_run()) {
     recorder.Control(author,
                      [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = cordon; });
   }
+  if (response.lifted()) state.cordons.Erase({cordon.kind(), cordon.name()});
   const v1::Cordon* remaining = nullptr;
   if (cordon.kind() == v1::CORDON_KIND_QUEUE) remaining = state.CordonOnQueue(cordon.name());
   if (cordon.kind() == v1::CORDON_KIND_NODE) {
-    remaining = state.CordonOn(*recorder.model().FindNode(cordon.name())->described);
+    remaining = state.CordonOn(*recorder.model().FindNode(cordon.name())->description);
   }
   if (remaining != nullptr) *response.mutable_remaining() = *remaining;
   return response;

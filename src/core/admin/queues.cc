@@ -17,7 +17,7 @@ Status CheckLimitApplies(const State& state, const Policy& policy, const v1::Lim
   std::set<std::string_view> resources = {kCpu, kMemory, kGpu, kEphemeralStorage};
   std::set<std::string_view> pools = {kDefaultPool};
   for (const auto& [name, amount] : state.known_capacity.named) resources.insert(name);
-  state.nodes.ForEach([&](const Node& node) { pools.insert(node.described->pool); });
+  state.nodes.ForEach([&](const Node& node) { pools.insert(node.description->pool); });
   for (const auto& [pool, floating] : policy.floating) {
     pools.insert(pool);
     for (const auto& [name, amount] : floating.named) resources.insert(name);

@@ -45,15 +45,17 @@ uint32_t AdmissionCheck::GenerationFor(const stored::Template& shared) {
   const v1::JobSpec& spec = shared.spec();
   const std::string bound = GangKey(spec.queue(), shared.owner(), spec.gang().id(), UINT32_MAX);
   const Gang* latest = state_.gangs.Floor(bound);
-  if (spec.gang().id().empty() || latest == nullptr || latest->founder->queue != spec.queue() ||
-      latest->founder->owner != shared.owner() || latest->founder->gang->id() != spec.gang().id())
+  if (spec.gang().id().empty() || latest == nullptr ||
+      latest->member_template->queue != spec.queue() ||
+      latest->member_template->owner != shared.owner() ||
+      latest->member_template->gang->id() != spec.gang().id())
     return 0;
   const auto [is_over, is_new] = over_.try_emplace(bound, latest->queued == 0);
   if (is_new && is_over->second) {
     state_.ForEachMember(
         *latest, [&over = is_over->second](const Job& job) { over = over && HasEnded(job.state); });
   }
-  return latest->founder->gang_generation + (is_over->second ? 1 : 0);
+  return latest->member_template->gang_generation + (is_over->second ? 1 : 0);
 }
 
 Status AdmissionCheck::AddToGang(const stored::Template& shared, int64_t members) {
@@ -67,14 +69,15 @@ Status AdmissionCheck::AddToGang(const stored::Template& shared, int64_t members
   if (is_new && known == nullptr)
     forming = {spec.gang(), !spec.no_requeue(), Shape::Of(spec.gang())};
   if (is_new && known != nullptr) {
-    forming = {*known->founder->gang, known->founder->requeue, Shape::Of(spec.gang()),
-               known->arrived};
+    forming = {*known->member_template->gang, known->member_template->requeue,
+               Shape::Of(spec.gang()), known->arrived};
     for (const auto& kind : known->kinds) forming.kinds.insert(kind->key);
   }
 
   const std::string name = Quoted(spec.gang().id());
   if (forming.arrived > 0) {
-    const Requirements& others = known != nullptr ? *known->founder->needs : forming.shape.lead();
+    const Requirements& others =
+        known != nullptr ? *known->member_template->needs : forming.shape.lead();
     const std::string_view what = Difference(forming.gang, forming.requeue, others, shared, *needs);
     if (!what.empty()) {
       return Error(Code::kFailedPrecondition, "gang: the other members of {} have another {}", name,

@@ -63,7 +63,7 @@ bool CanAvoid(const State& state, const Policy& policy, const Gang& gang,
               std::span<const std::string> nodes) {
   stored::Updated updated;
   updated.mutable_avoided_nodes()->Add(nodes.begin(), nodes.end());
-  Shape shape = Shape::Of(*gang.founder->gang);
+  Shape shape = Shape::Of(*gang.member_template->gang);
   std::string queue;
   state.ForEachMember(gang, [&](const Job& job) {
     stored::Template shared = job.shared().Parse();

@@ -54,7 +54,8 @@ Duration DelayAfter(const v1::RetryRules& rules, int64_t used) {
 std::optional<v1::RetryPolicy> PolicyFor(const State& state, const Policy& policy,
                                          const v1::JobSpec& spec, const v1::RunEnd& end) {
   const bool lost = end.cause() == v1::CAUSE_LOST;
-  if (IsMishap(end) && (!IsNodeLoss(end) || spec.no_requeue() || !spec.loss_is_failure()))
+  if (IsInfrastructureFault(end) &&
+      (!IsNodeLoss(end) || spec.no_requeue() || !spec.loss_is_failure()))
     return std::nullopt;
   v1::RetryPolicy found;
   if (HasOwnRetries(spec)) {

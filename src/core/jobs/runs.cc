@@ -20,7 +20,8 @@ struct Outcome {
 
 bool WasStopped(const v1::RunEnd& end) {
   // A restarted agent cannot tell its own deletion of a pod from another's.
-  return end.cause() == v1::CAUSE_STOPPED || end.cause() == v1::CAUSE_DELETED || IsMishap(end);
+  return end.cause() == v1::CAUSE_STOPPED || end.cause() == v1::CAUSE_DELETED ||
+         IsInfrastructureFault(end);
 }
 
 // A job that ended by itself before the stop reached it keeps that outcome. A gang's member does
@@ -37,7 +38,7 @@ Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, bool n
   if (end.cause() == v1::CAUSE_EXITED && end.has_exit_code() && end.exit_code() == 0) {
     return {v1::JOB_STATE_SUCCEEDED};
   }
-  if (!IsMishap(end) || (IsNodeLoss(end) && job.shared().loss_is_failure))
+  if (!IsInfrastructureFault(end) || (IsNodeLoss(end) && job.shared().loss_is_failure))
     return {v1::JOB_STATE_FAILED, end.message()};
   if (never_started ? !MayMove(job) : !job.shared().requeue) {
     return {v1::JOB_STATE_FAILED, end.message() + "; the job asked not to be requeued"};
@@ -85,7 +86,7 @@ const Job& LeaseRun(Recorder& recorder, const Placement& placement,
   BERTH_CHECK(record.state == v1::JOB_STATE_QUEUED &&
               !CheckConstraints(needs.of_node, node.spec()) &&
               node.HasRoomFor(needs, placement.gpus));
-  BERTH_CHECK(state.CordonOn(*node.described) == nullptr &&
+  BERTH_CHECK(state.CordonOn(*node.description) == nullptr &&
               state.CordonOnQueue(record.shared().queue) == nullptr);
 
   recorder.Change(record.Narrowed(JobRange::Of(placement.job)), v1::JOB_STATE_ACTIVE, "",
@@ -141,7 +142,7 @@ void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1:
     if (outcome.state == v1::JOB_STATE_QUEUED && next.not_before > recorder.time() &&
         !job.shared().Parse().spec().may_overlap())
       ended.set_resume_time_us(std::max(ended.resume_time_us(), Micros(next.not_before)));
-    if (IsMishap(end)) ended.mutable_end()->set_loss(v1::LOSS_NODE_FAULT);
+    if (IsInfrastructureFault(end)) ended.mutable_end()->set_loss(v1::LOSS_NODE_FAULT);
     event.mutable_subject()->set_after(outcome.state);
     event.mutable_subject()->set_settled(HasEnded(outcome.state));
     if (WasPreempted(job, end) && job.state != v1::JOB_STATE_CANCELLED) {

@@ -8,8 +8,8 @@
 #include "base/utf8.h"
 #include "core/admin/queues.h"
 #include "core/jobs/admission_check.h"
-#include "core/jobs/bounds.h"
 #include "core/jobs/runs.h"
+#include "core/jobs/user_limits.h"
 #include "core/workflow/workflow_steps.h"
 #include "model/jobs/arrays.h"
 #include "model/validation/names.h"
@@ -89,7 +89,7 @@ Result<const KeyUse*> FindRepeat(const Recorder& recorder, const SubmitCommand& 
     use = &known->second;
   }
   if (use == nullptr || use->time + kKeyLifetime <= recorder.time()) return nullptr;
-  if (!command.manner.loose_keys && use->digest != particulars.key_digest()) {
+  if (!command.options.loose_keys && use->digest != particulars.key_digest()) {
     return Error(Code::kAlreadyExists, "key: {} belongs to job {}, which has another spec",
                  Quoted(particulars.key()), use->number);
   }
@@ -97,10 +97,11 @@ Result<const KeyUse*> FindRepeat(const Recorder& recorder, const SubmitCommand& 
 }
 
 // An upper bound, because the jobs may share a template or an environment with earlier jobs.
-Holdings::Amount MeasureNewJobs(const stored::Submitted& jobs, std::span<const Admitted> admitted) {
-  Holdings::Amount amount{.bytes = std::ssize(jobs.environment())};
+JobFootprint::Amount MeasureNewJobs(const stored::Submitted& jobs,
+                                    std::span<const Admitted> admitted) {
+  JobFootprint::Amount amount{.bytes = std::ssize(jobs.environment())};
   for (const stored::Template& shared : jobs.templates())
-    amount.bytes += Holdings::kTemplateOverhead + static_cast<int64_t>(shared.ByteSizeLong());
+    amount.bytes += JobFootprint::kTemplateOverhead + static_cast<int64_t>(shared.ByteSizeLong());
   for (int i = 0; i < jobs.entries_size(); ++i) {
     if (admitted[i].duplicate) continue;
     const stored::Particulars& own = jobs.entries(i).particulars();
@@ -128,15 +129,15 @@ class SubmitReview {
     const bool in_gang = shared.spec().has_gang();
     std::optional<Status>& verdict = verdicts_[entry.template_index()];
     if (!verdict) {
-      const SubmitManner& manner = command_.manner;
+      const SubmitOptions& options = command_.options;
       RETURN_IF_ERROR(LimitGrace(policy_,
-                                 manner.shortens_grace || manner.is_retry || manner.from_grant,
+                                 options.shortens_grace || options.is_retry || options.from_grant,
                                  *shared.mutable_spec()));
       RETURN_IF_ERROR(CompleteTemplate(state_, policy_, shared));
       if (in_gang) shared.set_gang_generation(fit_check_.GenerationFor(shared));
       // A member that was rejected alone would leave the rest of its gang waiting for ever, so only
       // the gang as a whole is checked.
-      verdict = (in_gang && command_.manner.rejects) || command_.manner.from_grant
+      verdict = (in_gang && command_.options.rejects) || command_.options.from_grant
                     ? Ok()
                     : fit_check_.CheckJob(shared);
     }
@@ -173,7 +174,7 @@ class SubmitReview {
   };
 
   Status Note(const Status& verdict, Target target) {
-    if (verdict.code() != Code::kFailedPrecondition || !command_.manner.rejects) return verdict;
+    if (verdict.code() != Code::kFailedPrecondition || !command_.options.rejects) return verdict;
     rejections_.emplace_back(std::move(target), verdict);
     return Ok();
   }
@@ -194,13 +195,13 @@ std::string SubmitCommand::KeyOf(const stored::Submitted::Entry& entry) const {
 }
 
 Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner,
-                                    SubmitManner manner) {
+                                    SubmitOptions options) {
   if (request.jobs().empty()) return Invalid("jobs: there is nothing to submit");
   if (static_cast<size_t>(request.jobs_size()) > limits::kJobsPerRequest) {
     return Invalid("jobs: {} are more than the limit of {} in one request; use an array",
                    request.jobs_size(), limits::kJobsPerRequest);
   }
-  SubmitCommand command{.owner = owner, .dry_run = request.dry_run(), .manner = manner};
+  SubmitCommand command{.owner = owner, .dry_run = request.dry_run(), .options = options};
   ASSIGN_OR_RETURN(*command.jobs.mutable_environment(), PackEnvironment(request));
 
   StringMap<uint32_t> templates;
@@ -208,13 +209,13 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
   v1::JobSpec spec;
   for (int i = 0; i < request.jobs_size(); ++i) {
     RETURN_IF_ERROR(AboutJob(i, ValidateSpec(request.jobs(i))));
-    if (!request.jobs(i).reserved().empty() && !manner.from_grant)
+    if (!request.jobs(i).reserved().empty() && !options.from_grant)
       return AboutJob(i, Invalid("reserved: only a framework's tasks can use reserved resources"));
-    if (request.jobs(i).has_memory_limit_bytes() && !manner.from_grant)
+    if (request.jobs(i).has_memory_limit_bytes() && !options.from_grant)
       return AboutJob(i, Invalid("memory_limit_bytes: only a framework's tasks can have it"));
-    if (!request.jobs(i).launched_by().empty() && !manner.from_grant)
+    if (!request.jobs(i).launched_by().empty() && !options.from_grant)
       return AboutJob(i, Invalid("launched_by: only a front end can set it"));
-    if (request.jobs(i).retry_of() != 0 && !manner.is_retry)
+    if (request.jobs(i).retry_of() != 0 && !options.is_retry)
       return AboutJob(i, Invalid("retry_of: only a retry can set it"));
     spec = request.jobs(i);
     // Discarding unknown fields is too slow to do for every job. MakeTemplate does it once for each
@@ -228,7 +229,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
     entry.set_template_index(found->second);
 
     const std::string& key = entry.particulars().key();
-    if (!key.empty() && !manner.loose_keys && !keys.insert(command.KeyOf(entry)).second) {
+    if (!key.empty() && !options.loose_keys && !keys.insert(command.KeyOf(entry)).second) {
       return AboutJob(i, Invalid("key: {} is used twice in this request", Quoted(key)));
     }
   }
@@ -266,10 +267,10 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
                         .duplicate = use != nullptr});
   }
   if (next_number > jobs.first_number()) {
-    RETURN_IF_ERROR(CheckHoldings(recorder.model(), policy, command.owner,
-                                  MeasureNewJobs(jobs, admitted), command.by_administrator));
+    RETURN_IF_ERROR(CheckFootprint(recorder.model(), policy, command.owner,
+                                   MeasureNewJobs(jobs, admitted), command.by_administrator));
   }
-  DependencyLinker linker(recorder.state(), command.precedents, jobs, numbers);
+  DependencyLinker linker(recorder.state(), command.dependency_history, jobs, numbers);
   for (int i = 0; i < jobs.entries_size(); ++i) {
     if (admitted[i].duplicate) continue;
     RETURN_IF_ERROR(

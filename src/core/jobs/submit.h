@@ -16,7 +16,7 @@ namespace berth {
 inline constexpr Duration kKeyLifetime = std::chrono::hours(7 * 24);
 
 // Deviations from berth's own behaviour, for retries and for front ends whose clients expect them.
-struct SubmitManner {
+struct SubmitOptions {
   // A known idempotency key returns its first job even if the spec differs, and one request may use
   // a new key for several jobs.
   bool loose_keys = false;
@@ -43,19 +43,19 @@ struct SubmitCommand {
   std::string owner;
   stored::Submitted jobs;  // Not yet numbered, and without the defaults of their queues.
   bool dry_run = false;
-  bool by_administrator = false;  // See CheckHoldings.
-  SubmitManner manner;
+  bool by_administrator = false;  // See CheckFootprint.
+  SubmitOptions options;
 
   // The caller fills in the rest from history. `known_keys` are the command's keys that history
   // knows, and `keys_checked_through` is a row that history had reached before they were looked up.
   std::map<std::string, KeyUse> known_keys;
   uint64_t keys_checked_through = 0;
-  Precedents precedents;
+  DependencyHistory dependency_history;
 };
 
 // Validates the request, and groups its jobs into templates. It needs no state.
 Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner,
-                                    SubmitManner manner = {});
+                                    SubmitOptions options = {});
 
 // Fills in the defaults of the template's queue, and what the policy decides.
 Status CompleteTemplate(const State& state, const Policy& policy, stored::Template& shared);

@@ -2,7 +2,7 @@
 
 #include "core/admin/queues.h"
 #include "core/jobs/admission_check.h"
-#include "core/jobs/bounds.h"
+#include "core/jobs/user_limits.h"
 #include "model/validation/queue_rules.h"
 #include "model/validation/spec.h"
 
@@ -124,13 +124,13 @@ Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& pol
 
   // Each changed record gets its own copy of the command, and may be split off from the members
   // around it. Both take memory.
-  Holdings::Amount more{.bytes = std::ssize(first.shared().content)};
+  JobFootprint::Amount more{.bytes = std::ssize(first.shared().content)};
   for (const auto& [job, own] : changes) {
     more.bytes += std::ssize(job.submission->command);
     if (state.FindJob(job.id())->count > job.count) ++more.jobs;
   }
-  RETURN_IF_ERROR(CheckHoldings(recorder.model(), policy, first.shared().owner, more,
-                                command.by_administrator));
+  RETURN_IF_ERROR(CheckFootprint(recorder.model(), policy, first.shared().owner, more,
+                                 command.by_administrator));
 
   int64_t updated = 0;
   for (const auto& [job, own] : changes) {

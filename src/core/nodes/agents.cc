@@ -52,14 +52,14 @@ void Agents::Connect(ConnectionId connection, const agent::Hello& hello) {
   for (const v1::NodeSpec& spec : hello.nodes()) {
     const Node* known = recorder_.model().FindNode(FullName(spec));
     const bool same_journal =
-        known != nullptr && known->described->record.journal_id() == hello.journal_id();
+        known != nullptr && known->description->record.journal_id() == hello.journal_id();
     if (known != nullptr && presence_.IsConnected(known->id()))
       Replace(presence_.Of(known->id()).connection);
     // A different agent now has this node's name. The former agent may only be cut off, with a
     // lease that is still good, so its jobs must not start again before that lease ends.
     Time given_up_at;
-    if (known != nullptr && known->described->record.agent_id() != hello.agent_id() &&
-        known->described->record.grace_ms() != 0 && deadline_of_.contains(known->id()))
+    if (known != nullptr && known->description->record.agent_id() != hello.agent_id() &&
+        known->description->record.grace_ms() != 0 && deadline_of_.contains(known->id()))
       given_up_at = recorder_.time() + (deadline_of_.at(known->id()) - now_);
     nodes.push_back(Register(hello, spec));
     SetPresence(nodes.back(), {.connection = connection});
@@ -186,7 +186,7 @@ void Agents::SetPresence(NodeId node, Presence::OfNode presence) {
 }
 
 Duration Agents::GraceOf(NodeId node) const {
-  const int64_t promised_ms = recorder_.state().nodes.Find(node)->described->record.grace_ms();
+  const int64_t promised_ms = recorder_.state().nodes.Find(node)->description->record.grace_ms();
   return std::max<Duration>(policy_.node_grace, std::chrono::milliseconds(promised_ms));
 }
 

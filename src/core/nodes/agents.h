@@ -35,7 +35,7 @@ class Agents {
   void Report(ConnectionId connection, const agent::Report& report);
   // Marks the connection's nodes as unavailable, or as available if `reason` is empty.
   void SetUnavailable(ConnectionId connection, const std::string& reason);
-  void HearProbe(ConnectionId connection, const agent::ProbeResult& result) {
+  void OnProbeResult(ConnectionId connection, const agent::ProbeResult& result) {
     probes_.OnResult(connection, result, now_);
   }
   // Ends the runs that failed to start and whose probes have shown whose fault that was.

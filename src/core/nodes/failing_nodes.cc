@@ -14,7 +14,7 @@ constexpr int64_t kNodesPerSpareNode = 4;
 // already known to be the node's fault.
 bool CouldBeTheNode(const stored::JobEvent& event) {
   const v1::RunEnd& end = event.run_ended().end();
-  if (event.subject().before() != v1::JOB_STATE_ACTIVE || IsMishap(end)) return false;
+  if (event.subject().before() != v1::JOB_STATE_ACTIVE || IsInfrastructureFault(end)) return false;
   return end.cause() == v1::CAUSE_START_FAILED || end.cause() == v1::CAUSE_SIGNALLED ||
          (end.cause() == v1::CAUSE_EXITED && end.exit_code() != 0);
 }
@@ -26,7 +26,7 @@ int64_t NodesToSpare(const State& state, const Node& node, Predicate is_given_up
   int64_t nodes = 0;
   int64_t given_up = 0;
   state.nodes.ForEach([&](const Node& other) {
-    if (other.described->pool != node.described->pool) return;
+    if (other.description->pool != node.description->pool) return;
     ++nodes;
     if (is_given_up(other)) ++given_up;
   });
@@ -85,10 +85,10 @@ void FailingNodes::AvoidNode(uint64_t number, const std::string& owner, const st
 void FailingNodes::CordonNode(const Node& node) {
   const State& state = recorder_.state();
   const auto is_temporarily_cordoned = [&](const Node& other) {
-    const v1::Cordon* cordon = state.CordonOn(*other.described);
+    const v1::Cordon* cordon = state.CordonOn(*other.description);
     return cordon != nullptr && cordon->lift_time_us() != 0;
   };
-  if (state.CordonOn(*node.described) != nullptr ||
+  if (state.CordonOn(*node.description) != nullptr ||
       NodesToSpare(state, node, is_temporarily_cordoned) <= 0)
     return;
   recorder_.Control("", [&](stored::ControlEvent& event) {

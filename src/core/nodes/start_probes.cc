@@ -29,8 +29,8 @@ std::vector<const Node*> StartProbes::NodesToAsk(const Job& job) const {
   state.nodes.Scan(0, [&](const Node& node) {
     // Only the agents of hosts answer probes. They are also the only ones with a lease, hence
     // `grace_ms`.
-    if (&node != nodes[0] && node.described->record.grace_ms() != 0 &&
-        presence_.IsConnected(node.id()) && Fit(shape, job.needs(), *node.described))
+    if (&node != nodes[0] && node.description->record.grace_ms() != 0 &&
+        presence_.IsConnected(node.id()) && Fit(shape, job.needs(), *node.description))
       nodes.push_back(&node);
     return nodes.size() < kMaxProbedNodes;
   });

@@ -26,7 +26,7 @@ Status Found(bool found, std::string_view what, uint64_t id) {
 
 // The combined resources of some grants on one node.
 struct Granted {
-  void Add(const Demands::Held& held) {
+  void Add(const Demands::GrantState& held) {
     available.Add({held.grant.resources, held.grant.resources.memory_bytes}, held.grant.gpus, 1);
     available.amounts.Add(held.shared->needs->floating);
     whole.Add(held.grant.resources);
@@ -45,7 +45,7 @@ struct Granted {
       return Invalid("{} on {}", DescribeExclusion(refusal.ToReason()), node.name());
     // Each grant has one slot, but several jobs may share a grant on a node that does not limit
     // runs.
-    if (node.described->slots == kUnlimitedSlots) available.slots = 1;
+    if (node.description->slots == kUnlimitedSlots) available.slots = 1;
     Resources size = needs.On(node.capacity());
     size.Add(needs.floating);
     const NodeRequest request{size, size.memory_bytes};
@@ -112,14 +112,14 @@ Status FrontEnds::Release(GrantId id) { return Found(demands_.Release(id), "gran
 Result<std::vector<Devices>> FrontEnds::FitInGrants(std::span<const GrantId> ids,
                                                     const SubmitCommand& command) const {
   const State& state = recorder_.state();
-  const Demands::Held* first = demands_.FindGrant(ids.front());
+  const Demands::GrantState* first = demands_.FindGrant(ids.front());
   RETURN_IF_ERROR(Found(first != nullptr, "grant", ids.front()));
   if (state.CordonOnQueue(first->shared->queue) != nullptr)
     return Error(Code::kFailedPrecondition, "queue '{}' is cordoned", first->shared->queue);
   Granted granted{*first->shared};
   std::set<GrantId> seen;
   for (const GrantId id : ids) {
-    const Demands::Held* held = demands_.FindGrant(id);
+    const Demands::GrantState* held = demands_.FindGrant(id);
     RETURN_IF_ERROR(Found(held != nullptr && seen.insert(id).second, "grant", id));
     if (held->grant.node != first->grant.node || held->shared->queue != first->shared->queue)
       return Invalid("the grants are not of one node and queue");
@@ -144,7 +144,7 @@ Result<std::vector<Admitted>> FrontEnds::Accept(std::span<const GrantId> ids,
   ASSIGN_OR_RETURN(const std::vector<Devices> devices, FitInGrants(ids, command));
   ASSIGN_OR_RETURN(std::vector<Admitted> admitted,
                    SubmitJobs(recorder_, policy_, std::move(command)));
-  const Demands::Held& first = *demands_.FindGrant(ids.front());
+  const Demands::GrantState& first = *demands_.FindGrant(ids.front());
   const NodeId node = first.grant.node;
   demands_.CountStartsFrom(first, std::ssize(admitted));
   for (const GrantId id : ids) demands_.Release(id);

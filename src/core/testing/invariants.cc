@@ -31,7 +31,7 @@ void CheckGang(const State& state, const Gang& gang, Faults& faults) {
   if (queued != gang.queued) fault("miscounts its queued members");
   if (running > 0 && (queued > 0 || !gang.IsComplete() || lease_times.size() > 1))
     fault("runs in part");
-  if (gang.founder->gang->spread() && static_cast<int64_t>(nodes.size()) != running)
+  if (gang.member_template->gang->spread() && static_cast<int64_t>(nodes.size()) != running)
     fault("is not spread");
 }
 
@@ -167,7 +167,7 @@ Faults CheckEvent(const State& state, const Policy& policy, const stored::Event&
   if (job.IsHeld()) fault("is held");
   if (room.IsOvercommitted()) fault("overcommits it");
   if (CheckConstraints(job.needs().of_node, node.spec())) fault("breaks a constraint");
-  if (state.CordonOn(*node.described) != nullptr ||
+  if (state.CordonOn(*node.description) != nullptr ||
       state.CordonOnQueue(job.shared().queue) != nullptr)
     fault("breaks a cordon");
   if (!IsWithinLimits(state, policy, job, node, job.needs().On(node.capacity()),
@@ -232,7 +232,7 @@ Faults CheckHolds(const State& state, Time now) {
 Faults CheckCounts(const Model& model) {
   const Model fresh(model.state());
   const auto counts = [](const Model& one, const std::string& owner) {
-    const Holdings& held = one.holdings();
+    const JobFootprint& held = one.footprint();
     return std::tuple(one.runs(), held.jobs(), held.name_bytes(), held.Of(owner).jobs,
                       held.Of(owner).bytes);
   };
@@ -241,7 +241,7 @@ Faults CheckCounts(const Model& model) {
   Faults faults;
   for (const std::string& owner : owners) {
     if (counts(model, owner) != counts(fresh, owner))
-      faults.push_back("the holdings of '" + owner + "' are miscounted");
+      faults.push_back("the footprint of '" + owner + "' is miscounted");
   }
   return faults;
 }
@@ -252,7 +252,7 @@ std::string Dump(const View& view) {
     text += fmt::format("\n{}{}: {} of {}; {} {}", node.name(),
                         view.presence.IsReady(node.id()) ? "" : " (away)",
                         FormatResources(node.allocated), FormatResources(node.capacity()),
-                        node.described->pool, node.spec().machine());
+                        node.description->pool, node.spec().machine());
   });
   Explainer explainer(view);
   view.state.jobs.ForEach([&](const Job& job) {

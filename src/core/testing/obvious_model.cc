@@ -39,7 +39,7 @@ Available ObviousAvailable(const State& state, const Node& node) {
   state.nodes.ForEach([&](const Node& other) {
     if (shares_machine(other)) largest.RaiseTo(other.capacity());
   });
-  Available own = Available::Of(*node.described);
+  Available own = Available::Of(*node.description);
   Available machine = Available::Of(largest);
   ForEachRun(state, [&](const Job& job, const Node& on) {
     const NodeRequest request{job.needs().resources, job.LiveRun()->reserved_memory_bytes()};
@@ -53,7 +53,7 @@ Available ObviousAvailable(const State& state, const Node& node) {
 Resources ObviousUse(const State& state, const ShareKey& share) {
   Resources used;
   ForEachRun(state, [&](const Job& job, const Node& on) {
-    if (job.IsTerminating() || on.described->pool != share.pool) return;
+    if (job.IsTerminating() || on.description->pool != share.pool) return;
     if (std::ranges::count(PathOf(state, job, share.pool), share) > 0) used.Add(job.Allocation());
   });
   return used;
@@ -61,7 +61,7 @@ Resources ObviousUse(const State& state, const ShareKey& share) {
 
 bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, const Node& node,
                     const Resources& size, const Resources& floating, const Resources* capacity) {
-  const std::string& pool = node.described->pool;
+  const std::string& pool = node.description->pool;
   const auto has_room = [&](const std::string& queue, const std::string& priority_class,
                             const std::string& resource, int64_t most) {
     const auto counts = [&](const Job& one) {
@@ -71,7 +71,7 @@ bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, co
     int64_t sum = size.Amount(resource) + floating.Amount(resource);
     if (sum == 0 || !counts(job)) return true;
     ForEachRun(state, [&](const Job& run, const Node& on) {
-      if (on.described->pool == pool && counts(run))
+      if (on.description->pool == pool && counts(run))
         sum += run.Allocation().Amount(resource) + run.needs().floating.Amount(resource);
     });
     return sum <= most;
@@ -81,7 +81,8 @@ bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, co
   });
   state.queues.ForEach([&](const Queue& queue) {
     for (const v1::Limit& limit : queue.settings->limits()) {
-      if (!HoldsIn(*queue.settings, limit, pool) || (limit.has_fraction() && capacity == nullptr))
+      if (!LimitAppliesIn(*queue.settings, limit, pool) ||
+          (limit.has_fraction() && capacity == nullptr))
         continue;
       const int64_t most = limit.has_fraction()
                                ? PartOf(limit.fraction(), capacity->Amount(limit.resource()))
@@ -95,7 +96,7 @@ bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, co
 Resources ObviousModel::Capacity(const std::string& pool) const {
   std::map<std::string, Resources> machines;
   state_.nodes.ForEach([&](const Node& node) {
-    if (node.described->pool != pool || (!view_.presence.IsReady(node.id()) && node.runs == 0))
+    if (node.description->pool != pool || (!view_.presence.IsReady(node.id()) && node.runs == 0))
       return;
     machines[node.spec().machine().empty() ? node.name() : node.spec().machine()].RaiseTo(
         node.capacity());
@@ -106,13 +107,13 @@ Resources ObviousModel::Capacity(const std::string& pool) const {
 }
 
 int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
-  if (!view_.presence.IsReady(node.id()) || state_.CordonOn(*node.described) != nullptr ||
+  if (!view_.presence.IsReady(node.id()) || state_.CordonOn(*node.description) != nullptr ||
       CheckConstraints(job.needs().of_node, node.spec()))
     return 0;
   Available room = ObviousAvailable(state_, node);
   if (room.IsOvercommitted()) return 0;
   if (const auto* withheld = view_.scheduler.withheld.Find(node.id())) {
-    const auto& reservations = (*view_.scheduler.pools.Find(node.described->pool))->reservations;
+    const auto& reservations = (*view_.scheduler.pools.Find(node.description->pool))->reservations;
     const auto holds_it = [&](const auto& one) {
       return std::ranges::count(one.nodes, node.id()) > 0;
     };
@@ -172,7 +173,7 @@ bool ObviousModel::CanStartIn(const Job& job, const std::string& pool) const {
   state_.nodes.ForEach([&](const Node& node) {
     const auto value =
         rules.uniform_label().empty() ? "" : LabelOf(node.spec(), rules.uniform_label());
-    const int64_t count = node.described->pool == pool && value ? CountFitting(job, node) : 0;
+    const int64_t count = node.description->pool == pool && value ? CountFitting(job, node) : 0;
     if (count == 0) return;
     Resources size;
     Resources floating;
@@ -190,7 +191,7 @@ bool ObviousModel::CanStartIn(const Job& job, const std::string& pool) const {
 
 bool ObviousModel::CanStart(const Job& job) const {
   std::set<std::string> pools;
-  state_.nodes.ForEach([&](const Node& node) { pools.insert(node.described->pool); });
+  state_.nodes.ForEach([&](const Node& node) { pools.insert(node.description->pool); });
   return std::ranges::any_of(pools, [&](const std::string& pool) { return CanStartIn(job, pool); });
 }
 
@@ -232,7 +233,7 @@ std::optional<NodeId> ObviousModel::BestFit(const Job& job, const std::string& p
   if (IsHeldBack(job, pool)) return std::nullopt;
   std::optional<std::tuple<int64_t, int64_t, NodeId>> best;
   state_.nodes.ForEach([&](const Node& node) {
-    if (node.described->pool != pool || node.capacity().gpu_millis > 0 ||
+    if (node.description->pool != pool || node.capacity().gpu_millis > 0 ||
         CountFitting(job, node) == 0)
       return;
     if (!IsWithinLimits(state_, *view_.scheduler.policy, job, node, job.needs().On(node.capacity()),

@@ -109,7 +109,7 @@ class Remover {
         if (!reason.queue().empty()) return DropQuota(reason);
         end_demands_();
         EndRuns([&](const Job& run, const Node& node) {
-          return node.described->pool == reason.pool() &&
+          return node.description->pool == reason.pool() &&
                  run.needs().floating.Amount(reason.resource()) > 0;
         });
         return true;

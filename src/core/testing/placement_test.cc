@@ -147,6 +147,19 @@ const CordonCase kCordonCases[] = {
      "code: REASON_QUEUE_CORDONED queue: 'ml' cordon {author: 'admin'}"},
 };
 
+TEST(Cordons, ADryRunOfLiftingOneNamesOnlyTheOthersAsRemaining) {
+  TestCluster cluster;
+  cluster.AddNode("n", Host(1));
+  cluster.Cordon(v1::CORDON_KIND_NODE, "n");
+  v1::CordonRequest request;
+  request.set_kind(v1::CORDON_KIND_NODE);
+  request.set_name("n");
+  request.set_dry_run(true);
+  EXPECT_FALSE(cluster.core().LiftCordon(request, "admin")->has_remaining());
+  cluster.Cordon(v1::CORDON_KIND_EXECUTOR, "hosts");
+  EXPECT_EQ(cluster.core().LiftCordon(request, "admin")->remaining().name(), "hosts");
+}
+
 TEST(Cordons, RunningJobsGoOnAndNewOnesWaitEvenAcrossARestart) {
   for (const CordonCase& c : kCordonCases) {
     SCOPED_TRACE(c.name);

@@ -62,7 +62,7 @@ std::vector<std::string> Compare(const View& before, const View& after, const st
     if (job != nullptr && (gang == nullptr || gang->IsReady())) {
       const ObviousModel obvious(model.state(), after);
       const Node& node = *model.state().nodes.Find(event.job().leased().node_id());
-      const std::string& pool = node.described->pool;
+      const std::string& pool = node.description->pool;
       ++compared;
       if (const auto other = obvious.FindOvertaken(*job, pool)) {
         differences.push_back(

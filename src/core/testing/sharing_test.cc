@@ -1,6 +1,6 @@
 // Tests of what keeps one job or user from holding up the others: a job with a claim can start
 // elsewhere, and submissions have bounds.
-#include "core/jobs/bounds.h"
+#include "core/jobs/user_limits.h"
 #include "core/testing/test_cluster.h"
 
 namespace berth {
@@ -31,7 +31,7 @@ TEST(Claims, AJobThatWaitsForItsVictimTakesRoomThatComesFreeElsewhere) {
   }
 }
 
-TEST(Claims, AGangKeepsItsFreeSeatAndGivesUpTheVictims) {
+TEST(Claims, AGangKeepsItsFreeNodeAndGivesUpTheVictims) {
   TestCluster cluster;
   cluster.AddNode("a", Host(2));
   cluster.Submit({.needs = Cpus(2), .preemptible = true});

@@ -144,10 +144,10 @@ Result<Admitted> TestCluster::TrySubmit(const std::vector<Work>& jobs) {
   // The replayed state can take the place of history, because no job is ever removed from it.
   replayed_.state().jobs.ForEach([&](const Job& job) {
     if (jobs.front().more.empty()) return;
-    Precedents::OfJob& known = command.precedents.jobs[job.id().number];
+    DependencyHistory::OfJob& known = command.dependency_history.jobs[job.id().number];
     known.array = ArrayOf(job.submission->Spec());
     stored::AwaitedSet& set =
-        command.precedents.sets[SetKey(job.shared().owner, job.shared().job_set)];
+        command.dependency_history.sets[SetKey(job.shared().owner, job.shared().job_set)];
     if (const auto failure = UnmetTarget::Of(job)) known.failures.push_back(*failure);
     if (job.IsUnsuccessful() && set.first_unsuccessful() == 0)
       set.set_first_unsuccessful(job.id().number);

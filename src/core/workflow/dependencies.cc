@@ -32,10 +32,10 @@ std::optional<UnmetTarget> UnmetTarget::Of(const Job& job) {
   return UnmetTarget{job.range(), job.IsUnneeded()};
 }
 
-DependencyLinker::DependencyLinker(const State& state, const Precedents& precedents,
+DependencyLinker::DependencyLinker(const State& state, const DependencyHistory& dependency_history,
                                    stored::Submitted& jobs, std::vector<uint64_t> numbers)
     : state_(state),
-      history_(precedents),
+      history_(dependency_history),
       jobs_(jobs),
       first_number_(state.next_number),
       numbers_(std::move(numbers)) {
@@ -182,7 +182,8 @@ void DependencyLinker::CancelUnsatisfiable(Recorder& recorder) const {
         continue;
       }
       if (dependency.ignores_past_failures && !failures.empty())
-        failures = FailuresSince(history_.judged_through.value_or(UINT64_MAX), dependency, number);
+        failures = FailuresSince(history_.failures_checked_through.value_or(UINT64_MAX), dependency,
+                                 number);
       const bool is_array = dependency.number != 0 && !ArrayOfTarget(dependency.number)->empty();
       for (const UnmetTarget& failure : failures) {
         const bool each = dependency.when == v1::AFTER_EACH;

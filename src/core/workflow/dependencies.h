@@ -30,7 +30,7 @@ struct UnmetTarget {
 // What a view and history know about the targets of a command's dependencies. The caller looks it
 // up before the command enters the core. Jobs that have settled since that view must still be in
 // memory when the command runs.
-struct Precedents {
+struct DependencyHistory {
   struct OfJob {
     IndexRanges array;
     // The failures that matter. For a dependency on the whole submission, one failure that is not
@@ -40,7 +40,7 @@ struct Precedents {
 
   // For a retry, the log row up to which it has looked at failures. `ignores_past_failures` does
   // not excuse jobs that have failed since, and those must be in memory too.
-  std::optional<uint64_t> judged_through;
+  std::optional<uint64_t> failures_checked_through;
   // By submission number.
   std::map<uint64_t, OfJob> jobs;
   // By SetKey. It has only the job sets that have had jobs.
@@ -53,8 +53,8 @@ class DependencyLinker {
   // `numbers` has the submission number of each entry; a duplicate has that of its first use. The
   // ids in `jobs` must be short ids of jobs that already exist. The referenced arguments must
   // outlive it.
-  DependencyLinker(const State& state, const Precedents& precedents, stored::Submitted& jobs,
-                   std::vector<uint64_t> numbers);
+  DependencyLinker(const State& state, const DependencyHistory& dependency_history,
+                   stored::Submitted& jobs, std::vector<uint64_t> numbers);
 
   // Call it for each new entry, in order. It replaces positions by ids, and adds to `jobs` the job
   // sets that must be tracked from now on.
@@ -78,7 +78,7 @@ class DependencyLinker {
   std::vector<UnmetTarget> FailuresOf(const Dependency& dependency, uint64_t number) const;
 
   const State& state_;
-  const Precedents& history_;
+  const DependencyHistory& history_;
   stored::Submitted& jobs_;
   uint64_t first_number_;
   std::vector<uint64_t> numbers_;

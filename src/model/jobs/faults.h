@@ -35,7 +35,7 @@ inline Fault FaultOf(const v1::RunEnd& end) {
 }
 
 // Whether the run ended through a fault of its node or its placement, and not of the job.
-inline bool IsMishap(const v1::RunEnd& end) {
+inline bool IsInfrastructureFault(const v1::RunEnd& end) {
   return FaultOf(end) == Fault::kPlacement || FaultOf(end) == Fault::kNode;
 }
 

@@ -147,7 +147,7 @@ void WriteRecord(const Job& job, RecordDetail detail, stored::JobRecord& record)
   record.set_count(job.count);
   record.set_step(job.step);
   record.set_state(job.state);
-  if (job.past != nullptr) *record.mutable_progress() = *job.past;
+  if (job.stored_progress != nullptr) *record.mutable_progress() = *job.stored_progress;
   if (detail == RecordDetail::kWithoutSubmission) return;
   record.set_submit_time_us(Micros(submission.time));
   record.set_submit_sequence(submission.sequence);
@@ -170,9 +170,9 @@ std::shared_ptr<const Submission> ReadSubmission(const stored::JobRecord& record
 
 Job ReadJob(const stored::JobRecord& record, std::shared_ptr<const Submission> submission) {
   return {.submission = std::move(submission),
-          .past = record.has_progress()
-                      ? std::make_shared<const stored::Progress>(record.progress())
-                      : nullptr,
+          .stored_progress = record.has_progress()
+                                 ? std::make_shared<const stored::Progress>(record.progress())
+                                 : nullptr,
           .index = record.index(),
           .count = record.count(),
           .step = record.step(),

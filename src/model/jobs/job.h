@@ -10,7 +10,7 @@
 #include "berth/stored/records.pb.h"
 #include "berth/v1/types.pb.h"
 #include "model/jobs/arrays.h"
-#include "model/jobs/rows.h"
+#include "model/jobs/member_rows.h"
 #include "model/jobs/templates.h"
 
 namespace berth {
@@ -59,12 +59,14 @@ struct Job {
   // The job's template, which it shares with other jobs.
   const Template& shared() const { return *submission->shared; }
   const stored::Progress& progress() const {
-    return past != nullptr ? *past : stored::Progress::default_instance();
+    return stored_progress != nullptr ? *stored_progress : stored::Progress::default_instance();
   }
 
   const Requirements& needs() const { return *shared().needs; }
   int32_t priority() const {
-    return past != nullptr && past->has_priority() ? past->priority() : shared().priority;
+    return stored_progress != nullptr && stored_progress->has_priority()
+               ? stored_progress->priority()
+               : shared().priority;
   }
   // The key of the job's gang in State::gangs. Empty if the job is in no gang.
   std::string GangKey() const;
@@ -97,7 +99,7 @@ struct Job {
 
   std::shared_ptr<const Submission> submission;
   // Null until something happens to the job. Read it through progress().
-  std::shared_ptr<const stored::Progress> past;
+  std::shared_ptr<const stored::Progress> stored_progress;
   uint32_t index = 0;
   uint32_t count = 1;
   uint32_t step = 1;

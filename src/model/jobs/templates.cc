@@ -61,7 +61,7 @@ stored::Template Template::Parse() const {
 }
 
 template <class T>
-std::weak_ptr<const T>& Templates::Table<T>::Slot(size_t hash) {
+std::weak_ptr<const T>& TemplateCache::Table<T>::Slot(size_t hash) {
   if (slots.size() >= sweep_at) {
     absl::erase_if(slots, [](const auto& slot) { return slot.second.expired(); });
     sweep_at = 2 * slots.size() + 64;
@@ -69,7 +69,7 @@ std::weak_ptr<const T>& Templates::Table<T>::Slot(size_t hash) {
   return slots[hash];
 }
 
-Environment Templates::Intern(std::string environment) {
+Environment TemplateCache::Intern(std::string environment) {
   auto& slot = environments_.Slot(StringHash()(environment));
   Environment found = slot.lock();
   if (found == nullptr || *found != environment) {
@@ -78,7 +78,8 @@ Environment Templates::Intern(std::string environment) {
   return found;
 }
 
-std::shared_ptr<const Template> Templates::Intern(std::string content, Environment environment) {
+std::shared_ptr<const Template> TemplateCache::Intern(std::string content,
+                                                      Environment environment) {
   auto& slot = templates_.Slot(StringHash()(content) ^ std::hash<Environment>()(environment));
   auto found = slot.lock();
   if (found == nullptr || found->content != content || found->environment != environment) {

@@ -74,7 +74,7 @@ struct Template {
 
 // Interns environments, requirements and templates, so that equal ones are stored once. It holds
 // only weak pointers, so a value is freed with the last job that uses it. Not thread-safe.
-class Templates {
+class TemplateCache {
  public:
   Environment Intern(std::string environment);
   std::shared_ptr<const Template> Intern(std::string content, Environment environment);

@@ -114,7 +114,7 @@ Status ValidateRetryPolicy(const v1::RetryPolicy& policy) {
   return Ok();
 }
 
-bool HoldsIn(const v1::Queue& queue, const v1::Limit& limit, std::string_view pool) {
+bool LimitAppliesIn(const v1::Queue& queue, const v1::Limit& limit, std::string_view pool) {
   if (!limit.pool().empty()) return limit.pool() == pool;
   return std::ranges::none_of(queue.limits(), [&](const v1::Limit& other) {
     return other.pool() == pool && other.resource() == limit.resource() &&

@@ -27,7 +27,7 @@ Status ValidateRetryPolicy(const v1::RetryPolicy& policy);
 
 // Whether `limit`, which is one of the queue's, applies in this pool. A limit that names no pool
 // applies in every pool but those with a limit of their own for the same resource and class.
-bool HoldsIn(const v1::Queue& queue, const v1::Limit& limit, std::string_view pool);
+bool LimitAppliesIn(const v1::Queue& queue, const v1::Limit& limit, std::string_view pool);
 
 // Fills in the CPUs, memory, time limit and grace period that the spec leaves out, and lists those
 // fields in `shared.defaulted`. Fails if the job is above the queue's maxima.

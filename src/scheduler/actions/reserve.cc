@@ -53,7 +53,7 @@ bool CanEverStart(const ShareNode& account, PoolShape& pool_shape) {
     pool_shape.fits_when_empty =
         std::ranges::any_of(pool_shape.parts, [&](const PoolShape::Part& part) {
           return std::ranges::any_of(part.admitted->nodes, [&](const NodeState* node) {
-            return IsCandidate(*node, pool_shape, part) && counter.AddWhenEmpty(*node->described);
+            return IsCandidate(*node, pool_shape, part) && counter.AddWhenEmpty(*node->description);
           });
         });
   }

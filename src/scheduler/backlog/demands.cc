@@ -89,15 +89,15 @@ bool Demands::SetYields(DemandId id, bool yields) {
   return offer_state != nullptr;
 }
 
-const Demands::Held* Demands::FindGrant(GrantId id) const {
+const Demands::GrantState* Demands::FindGrant(GrantId id) const {
   const auto found = grants_.find(id);
   return found == grants_.end() ? nullptr : &found->second;
 }
 
 bool Demands::Release(GrantId id) {
-  const Held* held = FindGrant(id);
-  if (held == nullptr) return false;
-  NodeState& node = cluster_.node(held->grant.node);
+  const GrantState* state = FindGrant(id);
+  if (state == nullptr) return false;
+  NodeState& node = cluster_.node(state->grant.node);
   cluster_.Vacate(node, TenancyId(id));
   claims_.Recheck(node);
   grants_.erase(id);
@@ -105,18 +105,18 @@ bool Demands::Release(GrantId id) {
 }
 
 bool Demands::Yield(GrantId id) {
-  const Held* held = FindGrant(id);
-  if (held == nullptr || held->offer == nullptr) return false;
-  NodeState& node = cluster_.node(held->grant.node);
-  if (!std::exchange(held->offer->yields, true)) ++node.pool->yielding;
+  const GrantState* state = FindGrant(id);
+  if (state == nullptr || state->offer == nullptr) return false;
+  NodeState& node = cluster_.node(state->grant.node);
+  if (!std::exchange(state->offer->yields, true)) ++node.pool->yielding;
   node.pool->preemption_backoffs.clear();
   Cluster::NoteFreed(node);
   return true;
 }
 
-void Demands::CountStartsFrom(const Held& held, int64_t starts) {
-  if (held.offer != nullptr)
-    CountStarts(rate_, *cluster_.tenants().Find(held.shared->queue), starts);
+void Demands::CountStartsFrom(const GrantState& state, int64_t starts) {
+  if (state.offer != nullptr)
+    CountStarts(rate_, *cluster_.tenants().Find(state.shared->queue), starts);
 }
 
 void Demands::GrantNow(Lane& lane, LaneKey lane_key, const Assignment& assignment, Time now) {
@@ -155,17 +155,17 @@ void Demands::GrantOffer(Lane& lane, LaneKey lane_key, const Offer& offer, uint6
   if (terms.yields) Cluster::NoteFreed(*offer.node);
 }
 
-void Demands::AddGrant(Held held, int64_t memory_bytes, Time now) {
-  const Grant& grant = held.grant;
+void Demands::AddGrant(GrantState state, int64_t memory_bytes, Time now) {
+  const Grant& grant = state.grant;
   cluster_.Occupy(cluster_.node(grant.node), {.id = TenancyId(grant.id),
-                                              .shared = held.shared.get(),
-                                              .offer = held.offer.get(),
+                                              .shared = state.shared.get(),
+                                              .offer = state.offer.get(),
                                               .memory_bytes = memory_bytes,
                                               .gpus = grant.gpus,
                                               .since = now,
                                               .kind = Tenancy::Kind::kGrant});
   changes_.push_back({grant});
-  grants_[changes_.back().grant.id] = std::move(held);
+  grants_[changes_.back().grant.id] = std::move(state);
 }
 
 void Demands::ClaimFor(Lane& lane, LaneKey lane_key, const Assignment& assignment, Time now) {
@@ -180,8 +180,8 @@ void Demands::Revoke(JobId tenancy) {
 
 void Demands::RevokeCordonedOffers() {
   std::vector<GrantId> ids;
-  for (const auto& [id, held] : grants_) {
-    if (held.offer != nullptr && cluster_.tenants().Find(held.shared->queue)->cordoned)
+  for (const auto& [id, state] : grants_) {
+    if (state.offer != nullptr && cluster_.tenants().Find(state.shared->queue)->cordoned)
       ids.push_back(id);
   }
   for (const GrantId id : ids) Revoke(TenancyId(id));

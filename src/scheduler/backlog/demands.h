@@ -16,7 +16,7 @@ namespace berth::scheduler {
 class Demands {
  public:
   // An outstanding grant, with the objects that its tenancy points to.
-  struct Held {
+  struct GrantState {
     Grant grant;
     std::shared_ptr<const Template> shared;
     std::unique_ptr<OfferInfo> offer;  // Set for an offer.
@@ -46,13 +46,13 @@ class Demands {
   bool empty() const { return demands_.empty() && grants_.empty(); }
 
   // Null if there is no such grant. The pointer is valid until a grant is added or removed.
-  const Held* FindGrant(GrantId id) const;
+  const GrantState* FindGrant(GrantId id) const;
   // Lets any job take the offer's resources from now on: see OfferInfo::yields. False if there is
   // no such offer.
   bool Yield(GrantId id);
   // Charges the rate limits for jobs that start from an offer. Does nothing for other grants, which
   // were charged when they were made.
-  void CountStartsFrom(const Held& held, int64_t starts);
+  void CountStartsFrom(const GrantState& state, int64_t starts);
   // Ends the grant and frees its resources. False if there is no such grant.
   bool Release(GrantId id);
   // The grants that have been made or revoked since the last call, in order.
@@ -84,7 +84,7 @@ class Demands {
   void Resize(Demand& demand, int64_t count);
   LaneKey NewLaneKey(DemandId id, uint64_t number, int32_t priority);
   OfferState* FindOfferState(DemandId id);
-  void AddGrant(Held held, int64_t memory_bytes, Time now);
+  void AddGrant(GrantState state, int64_t memory_bytes, Time now);
 
   Cluster& cluster_;
   Backlog& backlog_;
@@ -92,7 +92,7 @@ class Demands {
   TokenBucket& rate_;
   absl::btree_map<DemandId, Demand> demands_;
   absl::btree_map<JobId, DemandId> by_lane_key_;
-  absl::btree_map<GrantId, Held> grants_;
+  absl::btree_map<GrantId, GrantState> grants_;
   std::vector<GrantChange> changes_;
   DemandId last_demand_ = 0;
   GrantId last_grant_ = 0;

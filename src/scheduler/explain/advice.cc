@@ -70,7 +70,7 @@ class Adviser {
  private:
   const Timeline& NodeOf(const v1::Reason& reason) const {
     return *std::ranges::find_if(context_.timelines(), [&](const Timeline& node) {
-      return node.described->name == reason.node();
+      return node.description->name == reason.node();
     });
   }
 
@@ -95,7 +95,7 @@ class Adviser {
 
   // Every step that it takes for the node to be used again.
   std::string BringBack(const Timeline& node) const {
-    const std::string& name = node.described->name;
+    const std::string& name = node.description->name;
     const std::string& executor = node.spec().executor();
     std::vector<std::string> steps;
     bool may_do_all = true;
@@ -105,7 +105,7 @@ class Adviser {
     };
     if (!context_.view().presence.IsConnected(node.id()))
       add(PrivilegedAction::kManageNodes, "start the agent of " + name);
-    if (node.described->cordon != nullptr)
+    if (node.description->cordon != nullptr)
       add(PrivilegedAction::kManageNodes, "mend what the agent of " + name + " reports");
     if (context_.state().FindCordon(v1::CORDON_KIND_NODE, name) != nullptr)
       add(PrivilegedAction::kUncordonNode, "lift the cordon: berth uncordon node " + name);

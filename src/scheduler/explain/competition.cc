@@ -12,7 +12,7 @@ bool MayBeRequeued(ExplainContext& context, const Job& job) {
   if (job.IsTerminating()) return !HasEnded(job.state);
   const Timeline& node = context.timelines().Of(job.progress().node_id());
   return !node.ready ||
-         (node.cordoned && context.state().CordonOn(*node.described)->drain_time_us() != 0);
+         (node.cordoned && context.state().CordonOn(*node.description)->drain_time_us() != 0);
 }
 
 // One pass over the jobs, on behalf of a Competition.

@@ -37,8 +37,8 @@ class QuotaSurvey {
   // The quota that blocks the unit in this node's pool, given the default memory there, or null.
   const v1::Reason* ViolationOn(const Timeline& node) {
     const Resources size = unit_.shape.SizeOn(node.capacity());
-    const auto [entry, is_new] = checked_.try_emplace({node.described->pool, size.memory_bytes});
-    if (is_new) entry->second = Check(node.described->pool, size);
+    const auto [entry, is_new] = checked_.try_emplace({node.description->pool, size.memory_bytes});
+    if (is_new) entry->second = Check(node.description->pool, size);
     return entry->second ? &*entry->second : nullptr;
   }
 
@@ -141,7 +141,7 @@ class NodeSurvey {
   }
 
   void Ask(const Timeline& node) {
-    const std::string& pool = node.described->pool;
+    const std::string& pool = node.description->pool;
     const Fit fit(shape_, needs_, node, Horizon::Now(access_.MayUse(node)));
     const Refusal refusal = fit.refusal();
     if (refusal.IsPermanent()) return Refuse(node, refusal);
@@ -156,7 +156,7 @@ class NodeSurvey {
     if (node.IsUsable() && refusal.code != v1::REASON_FOREIGN_WORK)
       candidates_.push_back(node.id());
     if (!fit) return Refuse(node, refusal);
-    counter_.Add(*node.described, part_, fit.members());
+    counter_.Add(*node.description, part_, fit.members());
     fitting_.Add(node, {});
   }
 
@@ -166,7 +166,7 @@ class NodeSurvey {
       // A long round is committed in slices, and readers see the views between them.
       v1::Reason reason = ReasonWith(v1::REASON_NOT_TRIED_YET);
       reason.set_nodes(fitting_.nodes);
-      reason.set_node(fitting_.closest->described->name);
+      reason.set_node(fitting_.closest->description->name);
       return reason;
     }
     if (shape_.members == 1 || !quotas_.allows_any()) return std::nullopt;
@@ -182,10 +182,10 @@ class NodeSurvey {
   v1::Reason ReasonFor(const NodeGroup& group) const {
     const Timeline& node = *group.closest;
     v1::Reason reason = group.refusal.code == v1::REASON_QUOTA
-                            ? quotas_.LeastViolationIn(node.described->pool)
+                            ? quotas_.LeastViolationIn(node.description->pool)
                             : group.refusal.ToReason();
     reason.set_nodes(group.nodes);
-    reason.set_node(node.described->name);
+    reason.set_node(node.description->name);
     AddDetails(node, reason);
     return reason;
   }
@@ -207,7 +207,7 @@ class NodeSurvey {
         if (node.reserved->start != Time::max()) reason.set_time_us(Micros(node.reserved->start));
         break;
       case v1::REASON_NODE_CORDONED:
-        *reason.mutable_cordon() = *view.state.CordonOn(*node.described);
+        *reason.mutable_cordon() = *view.state.CordonOn(*node.description);
         if (!view.presence.IsConnected(node.id()))
           reason.add_causes()->set_code(v1::REASON_NODE_NOT_CONNECTED);
         break;

@@ -28,9 +28,9 @@ std::vector<const Timeline*> NodesFor(const Timelines& timelines, const Shape& s
   for (const NodeId id : diagnosis.nodes) nodes.push_back(&timelines.Of(id));
   if (part == diagnosis.part) return nodes;
   std::set<std::string_view> pools;
-  for (const Timeline* node : std::exchange(nodes, {})) pools.insert(node->described->pool);
+  for (const Timeline* node : std::exchange(nodes, {})) pools.insert(node->description->pool);
   for (const Timeline& node : timelines) {
-    if (pools.contains(node.described->pool) &&
+    if (pools.contains(node.description->pool) &&
         Fit(shape, *shape.parts[part].needs, node, Horizon::WhenEmpty()))
       nodes.push_back(&node);
   }
@@ -65,7 +65,7 @@ std::optional<Time> FirstFit(const Shape& shape, std::vector<NodeOpening>& openi
   std::ranges::stable_sort(openings, {}, &NodeOpening::time);
   DomainCounter counter(shape);
   for (const NodeOpening& opening : openings) {
-    if (counter.Add(*opening.node->described, opening.part, opening.total)) return opening.time;
+    if (counter.Add(*opening.node->description, opening.part, opening.total)) return opening.time;
   }
   return std::nullopt;
 }

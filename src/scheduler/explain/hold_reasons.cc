@@ -61,7 +61,7 @@ std::optional<v1::Reason> WhyGangIsNotReady(const State& state, const Gang& gang
   const int64_t terminating = gang.unsettled - gang.queued - gang.held;
   if (!gang.IsComplete()) {
     reason.set_code(v1::REASON_GANG_INCOMPLETE);
-    *reason.mutable_gang() = *gang.founder->gang;
+    *reason.mutable_gang() = *gang.member_template->gang;
     reason.set_members(gang.arrived);
   } else if (terminating > 0) {
     reason.set_code(v1::REASON_GANG_TERMINATING);

@@ -9,11 +9,11 @@ Timelines::Timelines(const View& view) : view_(view) {
   view.state.nodes.ForEach([&](const Node& node) {
     Timeline& timeline = timelines_.emplace_back();
     timeline.node_id = node.id();
-    timeline.described = node.described;
+    timeline.description = node.description;
     timeline.own.now = timeline.own.later = Available::Of(node);
     timeline.ready = view.presence.IsReady(node.id());
     timeline.has_stale_runs = !timeline.ready && view.presence.IsConnected(node.id());
-    timeline.cordoned = view.state.CordonOn(*node.described) != nullptr;
+    timeline.cordoned = view.state.CordonOn(*node.description) != nullptr;
     timeline.overcommitted = timeline.own.now.IsOvercommitted();
 
     // Claims, grants, reservations and shared machines are not in the state. The scheduler has

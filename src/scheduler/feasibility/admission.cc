@@ -52,7 +52,7 @@ class MemberSurvey {
       : state_(state), needs_(*needs) {
     const Shape alone = Shape::Of(needs);
     state.nodes.Scan(0, [&](const Node& node) {
-      const Refusal refusal = Fit(alone, needs_, *node.described).refusal();
+      const Refusal refusal = Fit(alone, needs_, *node.description).refusal();
       fits_ = !refusal;
       if (refusal.code == v1::REASON_NODE_TOO_SMALL) {
         CountTooSmall(node);
@@ -79,7 +79,7 @@ class MemberSurvey {
  private:
   void CountTooSmall(const Node& node) {
     ++too_small_;
-    largest_.RaiseTo(node.described->whole_capacity);
+    largest_.RaiseTo(node.description->whole_capacity);
     for (const v1::Reserved& part : node.spec().reserved())
       set_aside_.Add(Resources::From(part.resources()));
   }
@@ -181,8 +181,8 @@ std::optional<v1::Reason> Admission::Check(const std::string& queue, const Shape
   std::optional<v1::Reason> over_quota;
   bool fits = false;
   const auto visit = [&](const Node& node) {
-    if (!counter.AddWhenEmpty(*node.described)) return true;
-    over_quota = CheckQuotas(queue, shape, shape.SizeOn(node.capacity()), node.described->pool);
+    if (!counter.AddWhenEmpty(*node.description)) return true;
+    over_quota = CheckQuotas(queue, shape, shape.SizeOn(node.capacity()), node.description->pool);
     fits = !over_quota;
     if (fits) last_fit_ = node.id();
     return !fits;
@@ -200,8 +200,8 @@ std::string Admission::FirstPool(const Shape& shape) const {
   std::optional<std::string_view> first;
   DomainCounter counter(shape);
   state_.nodes.Scan(0, [&](const Node& node) {
-    const std::string_view pool = node.described->pool;
-    if ((!first || pool < *first) && counter.AddWhenEmpty(*node.described)) first = pool;
+    const std::string_view pool = node.description->pool;
+    if ((!first || pool < *first) && counter.AddWhenEmpty(*node.description)) first = pool;
     return !first || state_.pools.size() > 1;
   });
   return std::string(first.value_or(kDefaultPool));

@@ -88,7 +88,7 @@ FitForecast::FitForecast(const Shape& shape, const Requirements& needs, const Ti
   const int64_t allowed =
       shape.topology.max_per_node - (query.taken != nullptr ? query.taken->slots : 0);
   members_when_empty =
-      std::min({less_taken(Available::Of(*node.described)).Count(request), allowed, query.most});
+      std::min({less_taken(Available::Of(*node.description)).Count(request), allowed, query.most});
   const auto count_at = [&](Time time) {
     const int64_t fitting = std::min(in_the_end.Count(request), members_when_empty);
     if (fitting > members) openings.push_back({time, fitting - std::exchange(members, fitting)});

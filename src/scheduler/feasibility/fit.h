@@ -49,7 +49,7 @@ class Fit {
       Constraints constraints = Constraints::kCheck)
       : shape_(shape),
         needs_(needs),
-        node_(*node.described),
+        node_(*node.description),
         timeline_(&node),
         horizon_(horizon),
         request_(node.RequestOf(needs)) {

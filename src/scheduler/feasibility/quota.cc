@@ -8,7 +8,7 @@ namespace berth {
 std::vector<Quota> QuotasOf(const v1::Queue& queue, const std::string& pool) {
   std::vector<Quota> quotas;
   for (const v1::Limit& limit : queue.limits()) {
-    if (!HoldsIn(queue, limit, pool)) continue;
+    if (!LimitAppliesIn(queue, limit, pool)) continue;
     quotas.push_back(
         {.resource = limit.resource(),
          .priority_class = limit.priority_class(),

@@ -43,7 +43,7 @@ Shape Shape::Of(const v1::Gang& gang) {
 }
 
 Shape Shape::Of(const State& state, const Gang& gang) {
-  Shape shape = Of(*gang.founder->gang);
+  Shape shape = Of(*gang.member_template->gang);
   state.ForEachMember(gang, [&](const Job& job) { shape.Add(job.shared().needs, job.count); });
   return shape;
 }

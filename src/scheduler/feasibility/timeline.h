@@ -82,8 +82,8 @@ struct Timeline {
   };
 
   NodeId id() const { return node_id; }
-  const v1::NodeSpec& spec() const { return described->record.spec(); }
-  const Resources& capacity() const { return described->capacity; }
+  const v1::NodeSpec& spec() const { return description->record.spec(); }
+  const Resources& capacity() const { return description->capacity; }
   NodeRequest RequestOf(const Requirements& needs) const {
     return {needs.resources, needs.MemoryOn(capacity())};
   }
@@ -120,7 +120,7 @@ struct Timeline {
   bool overcommitted = false;
   bool has_stale_runs = false;  // Why it is not ready. Only set in a reader's timeline.
   std::unique_ptr<Narrowed> narrowed;
-  std::shared_ptr<const Node::Description> described;
+  std::shared_ptr<const Node::Description> description;
   std::unique_ptr<NodeReservation> reserved;
   // If the node shares a machine: what the machine has left, less the other nodes' reservations.
   std::unique_ptr<Balance> machine_limit;

@@ -63,7 +63,7 @@ NodeState& Cluster::Describe(const Node& description) {
   NodeState& described = node(description.id());
   described.node_id = description.id();
   described.has_gpus = description.capacity().gpu_millis > 0;
-  described.described = description.described;
+  described.description = description.description;
   Join(described);
   return described;
 }
@@ -85,7 +85,7 @@ void Cluster::Leave(NodeState& node) {
 }
 
 void Cluster::Join(NodeState& node) {
-  node.pool = &PoolNamed(node.described->pool);
+  node.pool = &PoolNamed(node.description->pool);
   node.pool->indexes.Add(node);
   filters_.Add(node);
   for (Tenancy& tenancy : node.tenancies) {
@@ -104,7 +104,7 @@ void Cluster::Remeasure(NodeState& node) {
   Resources largest;
   for (NodeState* sibling : node.Siblings()) {
     largest.RaiseTo(sibling->capacity());
-    sibling->own.now = sibling->own.later = Available::Of(*sibling->described);
+    sibling->own.now = sibling->own.later = Available::Of(*sibling->description);
   }
   Machine* machine = node.machine;
   if (machine != nullptr) machine->balance.now = machine->balance.later = Available::Of(largest);

@@ -17,7 +17,7 @@ void NodeFilter::Add(NodeState& node) {
       !HasResourceKinds(needs_->of_node, node.capacity()))
     return;
   has_[node.id()] = 1;
-  Nodes& in_pool = pools_[node.described->pool];
+  Nodes& in_pool = pools_[node.description->pool];
   in_pool.nodes.insert(std::ranges::lower_bound(in_pool.nodes, node.id(), {}, &NodeState::id),
                        &node);
   if (++in_pool.sizes[node.capacity()] == 1) ++version_;
@@ -26,7 +26,7 @@ void NodeFilter::Add(NodeState& node) {
 
 void NodeFilter::Remove(const NodeState& node) {
   if (std::exchange(has_[node.id()], 0) == 0) return;
-  Nodes& in_pool = pools_.at(node.described->pool);
+  Nodes& in_pool = pools_.at(node.description->pool);
   in_pool.nodes.erase(std::ranges::lower_bound(in_pool.nodes, node.id(), {}, &NodeState::id));
   if (--in_pool.sizes.at(node.capacity()) == 0) {
     in_pool.sizes.erase(node.capacity());

@@ -114,7 +114,7 @@ void AgentSession::Receive(agent::AgentMessage message) {
       core.agents().SetUnavailable(connection,
                                    Shorten(message.unavailable(), limits::kTextBytes / 2));
     for (const agent::ProbeResult& result : message.probe_results())
-      core.agents().HearProbe(connection, result);
+      core.agents().OnProbeResult(connection, result);
     for (const agent::Report& report : message.reports()) core.agents().Report(connection, report);
     if (!message.node_changes().empty())
       core.agents().ChangeNodes(connection, message.node_changes());

@@ -34,7 +34,7 @@ void AddSlurmVariables(const State& state, const Job& job, const v1::JobSpec& sp
   add({"JOB_NAME"}, job.submission->name);
   add({"JOB_USER"}, job.shared().owner);
   if (const Node* node = state.nodes.Find(job.progress().node_id()))
-    add({"JOB_PARTITION"}, node->described->pool);
+    add({"JOB_PARTITION"}, node->description->pool);
   add({"JOB_NODELIST", "NODELIST"}, launch.node());
   add({"JOB_NUM_NODES", "NNODES", "NTASKS", "NPROCS"}, std::max(spec.gang().size(), 1U));
   add({"PROCID", "NODEID"}, run.rendezvous().rank());

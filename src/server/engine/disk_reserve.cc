@@ -17,7 +17,7 @@ int64_t BytesForCommits(int64_t changes) { return 16 * kKiB * std::min<int64_t>(
 }  // namespace
 
 DiskReserve DiskReserve::For(const Model& model) {
-  const Holdings& held = model.holdings();
+  const JobFootprint& held = model.footprint();
   const auto nodes = static_cast<int64_t>(model.state().nodes.size());
   // A run can have three more events: it starts, is killed, and ends.
   const int64_t run_events = 3 * model.runs();

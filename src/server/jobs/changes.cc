@@ -3,7 +3,7 @@
 #include <set>
 
 #include "auth/permissions.h"
-#include "core/jobs/bounds.h"
+#include "core/jobs/user_limits.h"
 #include "model/validation/names.h"
 #include "model/validation/queue_rules.h"
 #include "server/engine/slices.h"

@@ -401,7 +401,7 @@ class Retrier {
 
   Result<Admitted> SubmitAndWait(const v1::SubmitRequest& request, const std::string& owner) {
     ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, owner, {.is_retry = true}));
-    command.precedents.judged_through = view_->state.sequence;
+    command.dependency_history.failures_checked_through = view_->state.sequence;
     const auto done = std::make_shared<std::promise<Result<std::vector<Admitted>>>>();
     Submit(server_, caller_, std::move(command),
            [done](auto admitted) { done->set_value(std::move(admitted)); });

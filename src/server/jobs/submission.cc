@@ -23,8 +23,8 @@ Result<bool> LookUpKeys(const Views& views, SubmitCommand& command) {
 }
 
 // Finds out what has already happened to the targets of a command's dependencies, and records that
-// in `command.precedents`. It reads one view, and history for the jobs that had left memory by
-// then.
+// in `command.dependency_history`. It reads one view, and history for the jobs that had left memory
+// by then.
 class TargetFinder {
  public:
   TargetFinder(Server& server, const Caller& caller, SubmitCommand& command)
@@ -57,7 +57,7 @@ class TargetFinder {
       for (v1::Dependency& dependency : instead) {
         RETURN_IF_ERROR(Find(dependency));
         *spec.add_dependencies() = std::move(dependency);
-        command_.precedents.judged_through = view_->state.sequence;
+        command_.dependency_history.failures_checked_through = view_->state.sequence;
       }
     }
     return Ok();
@@ -67,14 +67,14 @@ class TargetFinder {
   // needs none, because its dependencies already name the right jobs.
   Result<std::vector<v1::Dependency>> ReplacementsFor(const v1::Dependency& dependency) {
     const auto [known, is_new] = replacements_.try_emplace(dependency.SerializeAsString());
-    if (!is_new || command_.manner.is_retry || dependency.has_position() ||
+    if (!is_new || command_.options.is_retry || dependency.has_position() ||
         dependency.ignores_past_failures())
       return known->second;
-    const auto& precedents = command_.precedents;
+    const auto& dependency_history = command_.dependency_history;
     const bool may_have_failed =
         dependency.has_job_set()
-            ? precedents.sets.contains(SetKey(command_.owner, dependency.job_set()))
-            : !precedents.jobs.at(ParseJobId(dependency.id())->number).failures.empty();
+            ? dependency_history.sets.contains(SetKey(command_.owner, dependency.job_set()))
+            : !dependency_history.jobs.at(ParseJobId(dependency.id())->number).failures.empty();
     if (may_have_failed) {
       ASSIGN_OR_RETURN(known->second, FollowRetries(dependency, command_.owner, view_, history_));
     }
@@ -102,10 +102,10 @@ class TargetFinder {
     const bool each = dependency.when() == v1::AFTER_EACH;
     const bool whole =
         found.whole || !job.submission->is_array() ||
-        ((each || command_.manner.ulids_name_arrays) && ParseJobId(id)->submit_time_ms &&
+        ((each || command_.options.ulids_name_arrays) && ParseJobId(id)->submit_time_ms &&
          job.index == job.submission->array()[0].first());
     if (dependency.has_id()) dependency.set_id(ShortId(job.id(), /*is_array=*/!whole));
-    Precedents::OfJob& known = command_.precedents.jobs[job.id().number];
+    DependencyHistory::OfJob& known = command_.dependency_history.jobs[job.id().number];
     if (known.array.empty()) known.array = job.submission->array();
     if (whole && job.submission->is_array()) return FindFailures(job.id().number, each, known);
     if (const auto failure = UnmetTarget::Of(job)) known.failures.push_back(*failure);
@@ -114,7 +114,7 @@ class TargetFinder {
 
   // Records the members of an array that did not succeed: all of them if `all` is set, and
   // otherwise only up to the first real failure.
-  Status FindFailures(uint64_t number, bool all, Precedents::OfJob& known) {
+  Status FindFailures(uint64_t number, bool all, DependencyHistory::OfJob& known) {
     if (!searched_.emplace(number, all).second) return Ok();
     v1::Selection selection = UnsuccessfulJobs();
     selection.add_ids(std::to_string(number));
@@ -161,7 +161,7 @@ class TargetFinder {
     set.set_first_unsuccessful(failed);
     filter.clear_states();
     ASSIGN_OR_RETURN(const auto old, history_.List({filter, INT64_MAX}, IdSpan::Everything(), 1));
-    if (any || !old.empty()) command_.precedents.sets[key] = std::move(set);
+    if (any || !old.empty()) command_.dependency_history.sets[key] = std::move(set);
     return Ok();
   }
 

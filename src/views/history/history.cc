@@ -221,7 +221,7 @@ Status History::Scan(const Query& query, IdSpan span,
 
 Result<std::vector<Job>> History::Select(const std::string& rest, const SqlValues& values) const {
   std::vector<Job> jobs;
-  Templates interned;
+  TemplateCache interned;
   StringMap<std::pair<std::shared_ptr<const Template>, Submission::SharedArray>> templates;
   stored::JobRecord record;
   const auto take = [&](std::string_view reference, std::string_view bytes) {

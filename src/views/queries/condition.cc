@@ -26,7 +26,7 @@ v1::Condition NodesCondition(const View& view, std::string_view noun,
     if (!counts(node)) return;
     has_had_any = true;
     if (!view.presence.IsReady(node.id())) return;
-    const v1::Cordon* own = view.state.CordonOn(*node.described);
+    const v1::Cordon* own = view.state.CordonOn(*node.description);
     usable += own == nullptr ? 1 : 0;
     if (cordon == nullptr) cordon = own;
   });

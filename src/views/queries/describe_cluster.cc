@@ -105,7 +105,7 @@ v1::ListNodesResponse DescribeNodes(const View& view, std::string_view only) {
         out.add_unknown_runs(fmt::format("{}.{}", ShortId(run.job, run.job.index > 0), run.run));
       });
     }
-    if (const v1::Cordon* cordon = view.state.CordonOn(*node.described))
+    if (const v1::Cordon* cordon = view.state.CordonOn(*node.description))
       *out.mutable_cordon() = *cordon;
   });
   // Natural order: "n2" comes before "n10".
@@ -124,9 +124,9 @@ v1::NodeMap MapNodes(const View& view) {
   view.state.nodes.ForEach([&](const Node& node) {
     v1::NodeLoad& out = *map.add_nodes();
     out.set_name(node.name());
-    out.set_pool(node.described->pool);
+    out.set_pool(node.description->pool);
     out.set_state(StateOf(view.presence, node.id()));
-    out.set_cordoned(view.state.CordonOn(*node.described) != nullptr);
+    out.set_cordoned(view.state.CordonOn(*node.description) != nullptr);
     out.set_runs(node.runs);
     out.set_cpu(PercentRoundedUp(node.allocated.cpu_millis, node.capacity().cpu_millis));
     out.set_memory(PercentRoundedUp(node.allocated.memory_bytes, node.capacity().memory_bytes));
@@ -155,7 +155,7 @@ v1::ListExecutorsResponse DescribeExecutors(const View& view) {
     std::set<std::string> pools;
     ReadyNodes ready;
     for (const Node* node : nodes) {
-      pools.insert(node->described->pool);
+      pools.insert(node->description->pool);
       ready.Add(view, *node);
       out.set_runs(out.runs() + node->runs);
       if (view.state.FindCordon(v1::CORDON_KIND_NODE, node->name()) != nullptr) {

@@ -12,7 +12,7 @@ TEST(Describe, ARunThatIsSlowToStartSaysWhatItWaitsFor) {
   progress->set_node_id(1);
   v1::Run& run = *progress->add_runs();
   run.set_node("hosts/n");
-  const Job job{.past = progress, .state = v1::JOB_STATE_ACTIVE};
+  const Job job{.stored_progress = progress, .state = v1::JOB_STATE_ACTIVE};
   EXPECT_EQ(JobDescriber(view).Reason(job), "");
   run.set_waits_for("its directory /data");
   EXPECT_EQ(JobDescriber(view).Reason(job), "starting on hosts/n: waiting for its directory /data");

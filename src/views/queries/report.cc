@@ -59,7 +59,8 @@ void DescribePool(const View& view, const PoolSnapshot& pool, v1::Report::OfPool
   }
   Resources offered;
   view.scheduler.withheld.ForEach([&](const auto& withheld) {
-    if (withheld->has_grants && view.state.nodes.Find(withheld->node)->described->pool == pool.name)
+    if (withheld->has_grants &&
+        view.state.nodes.Find(withheld->node)->description->pool == pool.name)
       offered.Add(withheld->granted);
   });
   *out.mutable_offered() = offered.ToMessage();
@@ -78,8 +79,8 @@ FirstJobByQueue FirstQueued(const State& state) {
     if (job.IsHeld()) held.try_emplace(job.shared().queue, &job);
     // Shortcut: a job that is unchanged since submission and shares the previous job's template has
     // the same queue and rank, and so cannot come first.
-    if (!job.IsReleased() || (job.past == nullptr && &job.shared() == last)) return;
-    last = job.past == nullptr ? &job.shared() : nullptr;
+    if (!job.IsReleased() || (job.stored_progress == nullptr && &job.shared() == last)) return;
+    last = job.stored_progress == nullptr ? &job.shared() : nullptr;
     const Job*& first = firsts[job.shared().queue];
     if (first == nullptr || rank(job) > rank(*first)) first = &job;
   });

@@ -1,5 +1,6 @@
 #include "views/watch/job_events.h"
 
+#include "base/strings.h"
 #include "model/jobs/arrays.h"
 
 namespace berth {

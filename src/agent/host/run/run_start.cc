@@ -331,7 +331,7 @@ Result<std::string> Run::WriteScript(const v1::Process& process) {
 void Run::FailToStart(const StartFailure& failure, v1::Cause cause) {
   if (failure.exit_code) end_.set_exit_code(*failure.exit_code);
   end_.set_start_error(failure.error);
-  if (IsMishap(end_)) end_.set_node_fault(true);
+  if (IsInfrastructureFault(end_)) end_.set_node_fault(true);
   BeginStop(cause, fmt::format("{} on {}", failure.message, host_.settings.node_name()), {});
 }
 

@@ -54,9 +54,9 @@ class Aggregator {
   void CountNode(const Node& node) {
     if (view_.presence.Of(node.id()).lost) return;
     auto& [all, available] =
-        aggregates_.nodes[{node.spec().executor(), node.described->pool, TypeOf(node)}];
+        aggregates_.nodes[{node.spec().executor(), node.description->pool, TypeOf(node)}];
     const bool takes_work =
-        view_.presence.IsReady(node.id()) && view_.state.CordonOn(*node.described) == nullptr;
+        view_.presence.IsReady(node.id()) && view_.state.CordonOn(*node.description) == nullptr;
     for (Aggregates::Nodes* nodes : {&all, takes_work ? &available : nullptr}) {
       if (nodes == nullptr) continue;
       nodes->capacity.Add(node.capacity());
@@ -109,7 +109,7 @@ class Aggregator {
   Aggregates::Runs& RunsOf(const Job& job) {
     const Node& node = *view_.state.nodes.Find(job.progress().node_id());
     return aggregates_
-        .runs[{node.spec().executor(), node.described->pool, TypeOf(node), job.shared().queue}];
+        .runs[{node.spec().executor(), node.description->pool, TypeOf(node), job.shared().queue}];
   }
 
   void CountRun(const Job& job) {
@@ -119,7 +119,7 @@ class Aggregator {
     ++(job.LiveRun()->state() == v1::RUN_STATE_LEASED ? runs.pending : runs.running);
     if (HasEnded(job.state)) return;
     Aggregates::Jobs& jobs =
-        aggregates_.leased[{view_.state.nodes.Find(job.progress().node_id())->described->pool,
+        aggregates_.leased[{view_.state.nodes.Find(job.progress().node_id())->description->pool,
                             job.needs().class_name, job.shared().queue}];
     jobs.seconds.Add(SecondsSince(job.LiveRun()->lease_time_us()), 1);
     AddResources(allocation, 1, jobs);

@@ -62,7 +62,7 @@ class BulkActionFilter {
     const std::string& place = action_.kind() == v1::CORDON_KIND_QUEUE  ? job.shared().queue
                                : action_.kind() == v1::CORDON_KIND_NODE ? node.name()
                                                                         : node.spec().executor();
-    return place == action_.name() && Allows(pools_, node.described->pool);
+    return place == action_.name() && Allows(pools_, node.description->pool);
   }
 
   // Applies the filter on pools to a queued job, which counts as being in the first of its pools.

@@ -2,7 +2,7 @@
 #include "api/armada/common.h"
 #include "api/armada/events.h"
 #include "base/strings.h"
-#include "core/jobs/bounds.h"
+#include "core/jobs/user_limits.h"
 #include "model/validation/names.h"
 #include "model/validation/queue_rules.h"
 #include "pod/armada_job.h"

@@ -192,7 +192,7 @@ Result<api::GetActiveQueuesResponse> GetActiveQueues(
   std::set<std::pair<std::string_view, std::string_view>> active;
   view->state.jobs.ForEach([&](const Job& job) {
     if (job.state == v1::JOB_STATE_ACTIVE)
-      active.emplace(view->state.nodes.Find(job.progress().node_id())->described->pool,
+      active.emplace(view->state.nodes.Find(job.progress().node_id())->description->pool,
                      job.shared().queue);
   });
   api::GetActiveQueuesResponse response;

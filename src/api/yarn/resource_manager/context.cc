@@ -33,7 +33,7 @@ ClusterTotals CountTotals(const State& state, const Presence& presence) {
     machine.allocated.Add(node.allocated);
     if (!is_ours) return;
     totals.largest.RaiseTo(node.capacity());
-    if (!presence.IsConnected(node.id()) || state.CordonOn(*node.described) != nullptr) return;
+    if (!presence.IsConnected(node.id()) || state.CordonOn(*node.description) != nullptr) return;
     ++totals.nodes;
     machine.capacity.Add(node.capacity());
     machine.free.Add(node.capacity());

@@ -61,7 +61,7 @@ Resources WithinLimits(const State& state, std::string_view queue, Resources ava
     for (const v1::Limit& limit : level->settings->limits()) {
       const std::string& resource = limit.resource();
       if ((resource != kCpu && resource != kMemory) ||
-          !HoldsIn(*level->settings, limit, kDefaultPool) ||
+          !LimitAppliesIn(*level->settings, limit, kDefaultPool) ||
           (!limit.priority_class().empty() && limit.priority_class() != kDefaultClass))
         continue;
       const int64_t most =

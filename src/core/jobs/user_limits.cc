@@ -1,4 +1,4 @@
-#include "core/jobs/bounds.h"
+#include "core/jobs/user_limits.h"
 
 #include <algorithm>
 
@@ -21,10 +21,10 @@ Status RefuseForServer(const Policy& policy, int64_t held, int64_t more) {
 
 }  // namespace
 
-Status CheckHoldings(const Model& model, const Policy& policy, const std::string& owner,
-                     Holdings::Amount more, bool by_administrator) {
+Status CheckFootprint(const Model& model, const Policy& policy, const std::string& owner,
+                      JobFootprint::Amount more, bool by_administrator) {
   if (policy.administrator.empty()) return Ok();
-  const Holdings::Amount held = model.holdings().Of(owner);
+  const JobFootprint::Amount held = model.footprint().Of(owner);
   if (by_administrator || !policy.IsGuest(owner)) {
     if (more.jobs == 0 || held.jobs + more.jobs <= policy.max_jobs) return Ok();
     return RefuseForServer(policy, held.jobs, more.jobs);
@@ -52,7 +52,7 @@ Status CheckHoldings(const Model& model, const Policy& policy, const std::string
   if (all + more.jobs <= policy.max_jobs) return Ok();
   // Splitting arrays can take an owner beyond the limit for one user. That excess must not count
   // against the other users.
-  if (all + more.jobs - model.holdings().JobsBeyond(most) <= policy.max_jobs) return Ok();
+  if (all + more.jobs - model.footprint().JobsBeyond(most) <= policy.max_jobs) return Ok();
   return RefuseForServer(policy, all, more.jobs);
 }
 
@@ -62,7 +62,7 @@ Status CheckMaySplit(const Model& model, const Policy& policy, std::span<const J
     const Job* job = model.state().FindJob(range.first());
     if (job == nullptr || job->count <= range.count) continue;
     const std::string& owner = job->shared().owner;
-    const int64_t held = model.holdings().Of(owner).jobs;
+    const int64_t held = model.footprint().Of(owner).jobs;
     if (!policy.IsGuest(owner) || held / 2 <= most) continue;
     return Error(Code::kResourceExhausted,
                  "changing only some members of job {} would add to the {} of {}, which are over "

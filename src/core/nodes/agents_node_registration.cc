@@ -67,7 +67,7 @@ Status Agents::Check(const agent::Hello& hello) const {
       return Invalid("node {} is not of the executor {}", name, executor);
     const Node* known = recorder_.model().FindNode(name);
     if (known != nullptr && presence_.IsConnected(known->id()) &&
-        known->described->record.agent_id() != hello.agent_id()) {
+        known->description->record.agent_id() != hello.agent_id()) {
       return Error(Code::kAlreadyExists,
                    "another agent is connected as {}; stop it, or choose another --name", name);
     }
@@ -98,7 +98,8 @@ void Agents::RemoveUnlisted(const std::string& executor) {
 }
 
 void Agents::Remove(NodeId id, std::string_view author) {
-  const std::shared_ptr<const Node::Description> node = recorder_.state().nodes.Find(id)->described;
+  const std::shared_ptr<const Node::Description> node =
+      recorder_.state().nodes.Find(id)->description;
   SetPresence(id, {.lost = true});
   LoseRuns(id, node->name + " was lost: it has left its cluster",
            /*node_fault=*/node->record.spec().launched_by().empty());
@@ -133,7 +134,7 @@ NodeId Agents::Register(const agent::Hello& hello, const v1::NodeSpec& spec) {
   for (const Node* other : NodesOn(spec.host())) {
     if (!machine.empty() &&
         (other->spec().machine().empty() || !other->spec().launched_by().empty()))
-      others.emplace_back(other->described->record).mutable_spec()->set_machine(machine);
+      others.emplace_back(other->description->record).mutable_spec()->set_machine(machine);
   }
   for (const stored::NodeSet& other : others) Record(other);
   return record.id();
@@ -143,7 +144,7 @@ void Agents::SetUnavailable(ConnectionId connection, const std::string& reason) 
   const auto* link = presence_.connections.Find(connection);
   if (link == nullptr) return;
   for (const NodeId node : *link->nodes) {
-    stored::NodeSet record = recorder_.state().nodes.Find(node)->described->record;
+    stored::NodeSet record = recorder_.state().nodes.Find(node)->description->record;
     record.mutable_spec()->set_unavailable(reason);
     Record(record);
   }
@@ -151,7 +152,7 @@ void Agents::SetUnavailable(ConnectionId connection, const std::string& reason) 
 
 void Agents::Record(const stored::NodeSet& record) {
   const Node* known = recorder_.state().nodes.Find(record.id());
-  if (known != nullptr && SerializeStably(known->described->record) == SerializeStably(record))
+  if (known != nullptr && SerializeStably(known->description->record) == SerializeStably(record))
     return;
   recorder_.Control("", [&](stored::ControlEvent& event) { *event.mutable_node_set() = record; });
 }

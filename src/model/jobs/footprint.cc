@@ -1,10 +1,10 @@
-#include "model/jobs/holdings.h"
+#include "model/jobs/footprint.h"
 
 #include <algorithm>
 
 namespace berth {
 
-bool Holdings::OfOwner::CountUse(const void* part, int64_t sign) {
+bool JobFootprint::OfOwner::CountUse(const void* part, int64_t sign) {
   const auto [entry, is_new] = uses.try_emplace(part);
   entry->second += sign;
   if (entry->second > 0) return is_new;
@@ -12,7 +12,7 @@ bool Holdings::OfOwner::CountUse(const void* part, int64_t sign) {
   return true;
 }
 
-void Holdings::Count(const Job& job, int64_t sign) {
+void JobFootprint::Count(const Job& job, int64_t sign) {
   const Submission& submission = *job.submission;
   const Template& shared = job.shared();
   const auto entry = owners_.try_emplace(shared.owner).first;
@@ -37,12 +37,12 @@ void Holdings::Count(const Job& job, int64_t sign) {
                          std::ssize(shared.job_set) + std::ssize(shared.owner));
 }
 
-Holdings::Amount Holdings::Of(const std::string& owner) const {
+JobFootprint::Amount JobFootprint::Of(const std::string& owner) const {
   const auto found = owners_.find(owner);
   return found == owners_.end() ? Amount() : found->second.amount;
 }
 
-int64_t Holdings::JobsBeyond(int64_t each) const {
+int64_t JobFootprint::JobsBeyond(int64_t each) const {
   int64_t beyond = 0;
   for (const auto& [name, owner] : owners_)
     beyond += std::max<int64_t>(owner.amount.jobs - each, 0);

@@ -1,4 +1,4 @@
-#include "model/jobs/rows.h"
+#include "model/jobs/member_rows.h"
 
 #include <algorithm>
 

@@ -13,8 +13,8 @@ namespace berth {
 // Checks that the server may keep `more` in memory for the owner. A request by an administrator is
 // checked only against Policy::max_jobs, and as if there were no other owner. A policy without an
 // administrator does not belong to a real server, and limits nothing.
-Status CheckHoldings(const Model& model, const Policy& policy, const std::string& owner,
-                     Holdings::Amount more, bool by_administrator);
+Status CheckFootprint(const Model& model, const Policy& policy, const std::string& owner,
+                      JobFootprint::Amount more, bool by_administrator);
 
 // A change to only some members of a record splits it into more records. This refuses that only
 // once the owner has over twice the limit, so that a user who has just reached it can still cancel

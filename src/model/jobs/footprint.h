@@ -12,7 +12,7 @@ namespace berth {
 
 // The memory footprint of each owner's unsettled jobs. A record of many array members counts as one
 // job, and a template or environment that an owner's jobs share counts once.
-class Holdings {
+class JobFootprint {
  public:
   struct Amount {
     int64_t jobs = 0;
