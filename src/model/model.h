@@ -111,7 +111,8 @@ class Model {
   std::vector<absl::btree_set<JobId>> jobs_on_;
   int64_t runs_ = 0;
   JobFootprint footprint_;
-  // What Retire will drop, in the order of the log. The first of each pair is the log row.
+  // What Retire will drop, oldest first: arrays by submission number, jobs by id, and idempotency
+  // keys. The first of each pair is the log row in which the array or the job settled.
   std::deque<std::pair<uint64_t, uint64_t>> settled_arrays_;
   std::deque<std::pair<uint64_t, JobId>> settled_;
   std::deque<std::shared_ptr<const State::RecentKey>> recent_keys_;

@@ -29,7 +29,7 @@ class IncrementalScheduler final : public Scheduler {
 
   void OnQueue(const Queue& queue) override;
   void OnQueueDeleted(const std::string& name) override;
-  void OnNode(const Node& node) override;
+  void OnNode(const Node& description) override;
   void OnCordon(const v1::Cordon& cordon) override;
   void OnQueued(const Job& job) override { intake_.Add(job); }
   void OnDequeued(const Job& job) override { intake_.Remove(job); }

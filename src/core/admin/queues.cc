@@ -49,11 +49,12 @@ Status MergeLimits(const State& state, const Policy& policy, const Limits& chang
       return Error(Code::kNotFound, "limits: there is no such limit on {} to remove",
                    Quoted(change.resource()));
     }
-    if (old != limits.end()) limits.erase(old);
+    const bool replaces = old != limits.end();
+    if (replaces) limits.erase(old);
     if (removes) continue;
     if (!change.priority_class().empty())
       RETURN_IF_ERROR(Within("limits", policy.CheckClass(change.priority_class())));
-    RETURN_IF_ERROR(Within("limits", CheckLimitApplies(state, policy, change)));
+    if (!replaces) RETURN_IF_ERROR(Within("limits", CheckLimitApplies(state, policy, change)));
     *limits.Add() = change;
   }
   return Ok();

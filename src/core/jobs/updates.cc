@@ -40,7 +40,7 @@ Status CheckExtension(const State& state, const Job& job, const v1::JobUpdate& u
 
 // Checks the update for a queued job. Returns it together with any memory or time limit that the
 // maxima of the job's queue impose.
-Result<v1::JobUpdate> CheckQueued(const State& state, AdmissionCheck& fit_check, const Job& job,
+Result<v1::JobUpdate> CheckQueued(const State& state, AdmissionCheck& admission, const Job& job,
                                   v1::JobUpdate update) {
   stored::Template shared = job.shared().Parse();
   const v1::JobSpec& spec = shared.spec();
@@ -59,7 +59,7 @@ Result<v1::JobUpdate> CheckQueued(const State& state, AdmissionCheck& fit_check,
   if (spec.resources().memory_bytes() != asked.resources().memory_bytes())
     update.set_memory_bytes(spec.resources().memory_bytes());
   if (!spec.has_gang()) {
-    RETURN_IF_ERROR(fit_check.CheckJob(shared));
+    RETURN_IF_ERROR(admission.CheckJob(shared));
     return update;
   }
   const auto needs = std::make_shared<const Requirements>(Requirements::Of(shared));
@@ -67,7 +67,7 @@ Result<v1::JobUpdate> CheckQueued(const State& state, AdmissionCheck& fit_check,
   state.ForEachMember(*state.gangs.Find(job.GangKey()), [&](const Job& member) {
     shape.Add(member.id().number == job.id().number ? needs : member.shared().needs, member.count);
   });
-  RETURN_IF_ERROR(fit_check.Check(spec.queue(), shape));
+  RETURN_IF_ERROR(admission.Check(spec.queue(), shape));
   return update;
 }
 
@@ -101,14 +101,14 @@ Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& pol
       in_gang ? std::ranges::all_of(jobs, is_queued) : std::ranges::any_of(jobs, is_queued);
   if (resizes && !waits) return Refuse(first, "is running, so it can only be given more time");
 
-  AdmissionCheck fit_check(state, policy);
+  AdmissionCheck admission(state, policy);
   absl::flat_hash_map<const Template*, v1::JobUpdate> checked;
   std::vector<std::pair<Job, v1::JobUpdate>> changes;
   for (const Job& job : jobs) {
     v1::JobUpdate own = for_runs;
     if (is_queued(job)) {
       if (!checked.contains(&job.shared())) {
-        ASSIGN_OR_RETURN(checked[&job.shared()], CheckQueued(state, fit_check, job, update));
+        ASSIGN_OR_RETURN(checked[&job.shared()], CheckQueued(state, admission, job, update));
       }
       own = checked[&job.shared()];
     } else if (update.has_time_limit_ms()) {

@@ -135,6 +135,17 @@ TEST(Explain, AGangIsNotToldThatTwoNodesOfOneMachineAreFree) {
   EXPECT_EQ(Estimate(cluster, cluster.Submit({.needs = Cpus(2), .gang = "size: 2"})), 3h);
 }
 
+TEST(Explain, OnceARetrysDelayIsOverItsArraysCapIsTheReason) {
+  TestCluster cluster;
+  cluster.AddNode("n", Host(4));
+  const JobId first =
+      cluster.Submit({.count = 2, .more = "at_once: 1 retries: 1 retry_rules {delay_ms: 60000}"});
+  cluster.ReportExit("n", {first, 1}, /*code=*/1);
+  EXPECT_THAT(cluster.Why(first), HasReason("code: REASON_RETRY_DELAY"));
+  cluster.Pass(2min);
+  EXPECT_THAT(cluster.Why(first), HasReason("code: REASON_ARRAY_CAP members: 1"));
+}
+
 TEST(Explain, AQueueCountsOnlyInPoolsWhereItCouldRun) {
   TestCluster cluster;
   cluster.AddQueue("a");

@@ -108,6 +108,23 @@ TEST(Limits, AFloatingResourceIsLimitedInThePoolAndOnNoNode) {
   EXPECT_NE(cluster.NodeOf(Member(array, 3)), "");
 }
 
+TEST(Limits, OneOnAnUnknownPoolMustBeAskedForButCanThenBeChanged) {
+  TestCluster cluster;
+  cluster.AddNode("n", Host(1));
+  v1::UpdateQueueRequest change;
+  change.set_name("default");
+  v1::Limit& limit = *change.add_limits();
+  limit.set_resource("cpu");
+  limit.set_pool("later");
+  limit.set_amount(1000);
+  EXPECT_ERROR(cluster.core().UpdateQueue(change, "admin"), "'later' is not one of the pools");
+  limit.set_allow_unknown(true);
+  EXPECT_FALSE(cluster.core().UpdateQueue(change, "admin")->limits(0).allow_unknown());
+  limit.set_allow_unknown(false);
+  limit.set_amount(2000);
+  EXPECT_EQ(cluster.core().UpdateQueue(change, "admin")->limits(0).amount(), 2000);
+}
+
 TEST(Limits, WorkAboveALimitIsRefusedAtOnce) {
   TestCluster cluster(WithSeats(3));
   cluster.AddQueue("q", 1, "limits {resource: 'cpu' amount: 4000}");

@@ -30,7 +30,7 @@ Time NextEnd(const TestCluster& cluster) {
 std::vector<Promise> CollectPromises(const TestCluster& cluster) {
   std::vector<Promise> promises;
   Explainer explainer(cluster.view());
-  const bool something_is_due = NextEnd(cluster) <= cluster.now();
+  const bool something_is_due = NextEnd(cluster) <= cluster.now() || !cluster.Terminating().empty();
   cluster.view().state.jobs.ForEach([&](const Job& record) {
     if (!record.IsReleased()) return;
     for (uint32_t member = 0; member < record.count; ++member) {

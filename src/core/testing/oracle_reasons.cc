@@ -25,7 +25,8 @@ std::vector<v1::Reason> Leaves(const std::vector<v1::Reason>& reasons) {
 auto SubjectOf(const v1::Reason& reason) {
   return std::tuple(reason.code(), reason.pool().empty() ? reason.node() : reason.pool(),
                     reason.resource(), reason.queue(), reason.priority_class(), reason.job(),
-                    reason.name(), reason.cordon().name());
+                    reason.name(), reason.cordon().name(),
+                    reason.causes().empty() ? "" : reason.causes(0).ShortDebugString());
 }
 
 // "12" stands for the whole submission, and "12_3" for one member.
@@ -83,9 +84,10 @@ class Remover {
       case v1::REASON_ARRAY_CAP: {
         UpdateCommand command{.number = number, .author = "admin"};
         command.update.set_at_once(0);
-        EXPECT_TRUE(cluster_.core().Update(command).ok());
+        // It is refused if the nodes have shrunk, so that the job could never start.
+        const bool updated = cluster_.core().Update(command).ok();
         cluster_.Settle();
-        return true;
+        return updated;
       }
       case v1::REASON_RETRY_DELAY:
         cluster_.Pass(FromMicros(reason.time_us()) - cluster_.now());
@@ -108,10 +110,7 @@ class Remover {
       case v1::REASON_QUOTA:
         if (!reason.queue().empty()) return DropQuota(reason);
         end_demands_();
-        EndRuns([&](const Job& run, const Node& node) {
-          return node.description->pool == reason.pool() &&
-                 run.needs().floating.Amount(reason.resource()) > 0;
-        });
+        EndUsersOfFloating(reason);
         return true;
       case v1::REASON_LARGER_THAN_QUOTA: return !reason.queue().empty() && DropQuota(reason);
       default: return false;
@@ -145,7 +144,8 @@ class Remover {
         if (reason.job().empty()) {
           end_demands_();
         } else {
-          EXPECT_FALSE(RangeNamed(reason.job()).Contains(id_)) << "it is in its own way";
+          EXPECT_FALSE(RangeNamed(reason.job()).Contains(id_))
+              << "it is in its own way: " << reason.ShortDebugString() << Dump(cluster_.view());
           EXPECT_GT(cluster_.Cancel(RangeNamed(reason.job())), 0);
         }
         return true;
@@ -186,6 +186,17 @@ class Remover {
     } else {
       (*capacity.mutable_named())[resource] = 2;
     }
+  }
+
+  // A claim counts as use too, and only becomes a run once its victims have gone.
+  void EndUsersOfFloating(const v1::Reason& reason) {
+    const auto uses_it = [&](const Job& run, const Node& node) {
+      return node.description->pool == reason.pool() &&
+             run.needs().floating.Amount(reason.resource()) > 0;
+    };
+    do {
+      StopAllTerminating();
+    } while (EndRuns(uses_it));
   }
 
   bool DropQuota(const v1::Reason& reason) {
@@ -261,8 +272,8 @@ std::set<v1::ReasonCode> CheckReasons(TestCluster& cluster, JobId job, std::mt19
   Remover remover(cluster, job, end_demands);
   for (int removals = 0; remover.StillWaits() && !testing::Test::HasFailure(); ++removals) {
     const std::vector<v1::Reason> reasons = cluster.Why(job);
-    const View before = cluster.view();
-    EXPECT_LT(removals, kMostRemovals) << ShortId(job, true) << Dump(before);
+    const std::string before = Dump(cluster.view());
+    EXPECT_LT(removals, kMostRemovals) << ShortId(job, true) << before;
     std::vector<v1::Reason> leaves = Leaves(reasons);
     std::ranges::shuffle(leaves, random);
     const auto removed =
@@ -276,7 +287,7 @@ std::set<v1::ReasonCode> CheckReasons(TestCluster& cluster, JobId job, std::mt19
     for (const v1::Reason& leaf : Leaves(cluster.Why(job)))
       EXPECT_NE(SubjectOf(leaf), SubjectOf(*removed)) << "the reason has stayed";
     if (testing::Test::HasFailure()) {
-      ADD_FAILURE() << ShortId(job, true) << " had " << removed->ShortDebugString() << Dump(before)
+      ADD_FAILURE() << ShortId(job, true) << " had " << removed->ShortDebugString() << before
                     << "\nand then" << Dump(cluster.view());
     }
   }

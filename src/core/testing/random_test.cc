@@ -18,7 +18,8 @@ using namespace std::chrono_literals;
 
 // Which features a scenario uses. The obvious model can only check those without preemption and
 // grants. kManyNodes has enough nodes to make the scheduler search its indexes.
-enum class Kind { kPlain, kManyNodes, kEverything, kWorkflows };
+// In kTimed every job has a time limit and little goes wrong, so that many starts are promised.
+enum class Kind { kPlain, kManyNodes, kEverything, kWorkflows, kTimed };
 
 // Makes the core's decisions wrong, as a bug in the scheduler would.
 using Bug = std::function<void(stored::LogRow&)>;
@@ -102,6 +103,7 @@ class Scenario {
     for (size_t node = 0; node < (kind == Kind::kManyNodes ? 44 : 2 + seed % 5); ++node)
       Describe(node);
     nodes_ = cluster_.view().state.nodes.size();
+    if (kind == Kind::kTimed && seed % 3 != 0) queues_ = {"default", "idle"};
     if (kind >= Kind::kEverything) return;
     cluster_.on_batch = [this](const View& before, const CommitBatch& batch) {
       EXPECT_THAT(Compare(before, *batch.view, batch.row, compared_), testing::IsEmpty())
@@ -113,6 +115,7 @@ class Scenario {
     const size_t index = Below(nodes_);
     const std::string node = NameOf(index);
     const uint32_t action = Below(100);
+    if (kind_ == Kind::kTimed && action >= 45 && !OneIn(8)) return cluster_.Pass(20s);
     if (kind_ == Kind::kWorkflows && OneIn(6)) return Intervene(node);
     if (action < 28) return Submit();
     if (action < 62) return Report(node);
@@ -196,7 +199,7 @@ class Scenario {
   uint32_t Below(size_t limit) { return random_() % limit; }
   bool OneIn(size_t chances) { return Below(chances) == 0; }
   template <class Items>
-  typename Items::value_type Pick(const Items& items) {
+  std::ranges::range_value_t<Items> Pick(const Items& items) {
     return items.at(Below(items.size()));
   }
 
@@ -214,12 +217,13 @@ class Scenario {
   }
 
   TestCluster::Work MakeWork() {
-    TestCluster::Work work{.queue = Pick(kQueues),
+    TestCluster::Work work{.queue = Pick(queues_),
                            .needs = {500 * (1 + Below(4)), Below(3) * kGiB},
                            .priority = static_cast<int32_t>(Below(5) / 4),
                            .no_requeue = OneIn(6),
                            .owner = OneIn(2) ? "ada" : "bob",
                            .time = std::chrono::minutes(OneIn(2) ? 0 : 1 + Below(20))};
+    if (kind_ == Kind::kTimed) work.time = std::chrono::minutes(5 + Below(60));
     work.has_image = has_pods_;
     if (OneIn(8)) work.needs.cpu_millis = 1000 * (2 + Below(4));
     if (OneIn(5)) work.needs.gpu_millis = Pick(std::array{300, 500, 1000, 2000});
@@ -237,7 +241,7 @@ class Scenario {
   void Submit() {
     TestCluster::Work work = MakeWork();
     if (!OneIn(4)) {
-      work.count = 1 + Below(kind_ == Kind::kManyNodes ? 12 : 4);
+      work.count = 1 + Below(kind_ == Kind::kManyNodes || kind_ == Kind::kTimed ? 12 : 4);
     } else if (OneIn(3)) {
       // Unequal members, in separate requests. Some never come, and some do not match.
       work.gang = fmt::format("id: 'g{}' size: 2", Below(20));
@@ -371,6 +375,7 @@ class Scenario {
   Kind kind_;
   bool has_pods_;
   TestCluster cluster_;
+  std::vector<const char*> queues_{kQueues.begin(), kQueues.end()};  // Those that get jobs.
   size_t nodes_ = 0;
   int64_t compared_ = 0;
   std::vector<DemandId> demands_;
@@ -430,11 +435,12 @@ int64_t PlaySeeds(Kind kind, uint32_t seeds) {
   return compared;
 }
 
-// Stops scenarios of each small kind after these numbers of steps, and hands them to `check`.
-void InterruptSeeds(uint32_t seeds, std::initializer_list<uint32_t> steps,
+// Stops scenarios of these kinds after these numbers of steps, and hands them to `check`.
+void InterruptSeeds(uint32_t seeds, std::initializer_list<Kind> kinds,
+                    std::initializer_list<uint32_t> steps,
                     const std::function<void(Scenario&)>& check) {
   ForEachSeed(seeds, [&](uint32_t seed) {
-    for (const Kind kind : {Kind::kPlain, Kind::kEverything, Kind::kWorkflows}) {
+    for (const Kind kind : kinds) {
       for (const uint32_t count : steps) {
         SCOPED_TRACE(fmt::format("kind {}, {} steps", static_cast<int>(kind), count));
         Scenario scenario(seed, kind);
@@ -456,14 +462,15 @@ TEST(Random, SoTheyDoWithDependenciesCapsAndUpdates) { PlaySeeds(Kind::kWorkflow
 
 TEST(Random, AReasonGoesWhenWhatItNamesIsRemoved) {
   std::set<v1::ReasonCode> checked;
-  InterruptSeeds(25, {60}, [&](Scenario& scenario) { checked.merge(scenario.CheckSomeReasons()); });
+  InterruptSeeds(25, {Kind::kPlain, Kind::kEverything, Kind::kWorkflows}, {60},
+                 [&](Scenario& scenario) { checked.merge(scenario.CheckSomeReasons()); });
   RecordProperty("codes", fmt::to_string(fmt::join(checked, " ")));
   EXPECT_THAT(checked, testing::IsSupersetOf({v1::REASON_INSUFFICIENT_RESOURCE}));
 }
 
 TEST(Random, AStartThatIsPromisedFromTimeLimitsComesTrue) {
   int64_t promises = 0;
-  InterruptSeeds(25, {10, 20, 40},
+  InterruptSeeds(50, {Kind::kEverything, Kind::kTimed}, {3, 6, 10, 15, 25},
                  [&](Scenario& scenario) { promises += CheckEstimates(scenario.cluster()); });
   RecordProperty("promises", static_cast<int>(promises));
   EXPECT_GT(promises, 0);

@@ -128,6 +128,8 @@ class NodeSurvey {
       unsuitable.set_nodes(unsuitable.nodes() + reason.nodes());
       unsuitable.set_node(reason.node());
     }
+    if (beside_own_reservation_.nodes > 0)
+      diagnosis.exclusions.push_back(ReasonFor(beside_own_reservation_));
     if (unsuitable.nodes() > 0) diagnosis.reasons.push_back(std::move(unsuitable));
     return diagnosis;
   }
@@ -138,6 +140,12 @@ class NodeSurvey {
     const bool is_also_away = refusal.code == v1::REASON_NODE_CORDONED &&
                               !context_.view().presence.IsConnected(node.id());
     groups_[{refusal.Cause(), is_also_away}].Add(node, refusal);
+  }
+
+  // Whether the job's own reservation, on another node of the machine, withholds the resources.
+  bool IsReservedViaSibling(const Timeline& node, const Refusal& refusal) const {
+    return refusal.code == v1::REASON_RESERVED && node.reserved == nullptr &&
+           (*context_.view().scheduler.withheld.Find(node.id()))->for_job == access_.own_job;
   }
 
   void Ask(const Timeline& node) {
@@ -155,6 +163,8 @@ class NodeSurvey {
       return Refuse(node, {v1::REASON_QUOTA, pool});
     if (node.IsUsable() && refusal.code != v1::REASON_FOREIGN_WORK)
       candidates_.push_back(node.id());
+    if (IsReservedViaSibling(node, refusal))
+      return beside_own_reservation_.Add(node, {v1::REASON_SHARED_MACHINE});
     if (!fit) return Refuse(node, refusal);
     counter_.Add(*node.description, part_, fit.members());
     fitting_.Add(node, {});
@@ -230,6 +240,7 @@ class NodeSurvey {
   DomainCounter counter_;
   std::map<std::pair<decltype(Refusal().Cause()), bool>, NodeGroup> groups_;  // In order of code.
   NodeGroup fitting_;
+  NodeGroup beside_own_reservation_;  // They are ruled out, but they do not delay the job.
   std::vector<NodeId> candidates_;
 };
 

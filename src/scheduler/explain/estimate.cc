@@ -153,6 +153,13 @@ bool IsOrderCertain(const Competition& competition, const Limits& limits,
   if (competition.others_wait || competition.others_will_wait || limits.rate || limits.fraction ||
       limits.front_ends)
     return false;
+  // An equal job that is behind this one can hold a reservation, and then starts first.
+  const auto is_reserved = [](const NodeOpening& opening) {
+    return opening.node->reserved != nullptr ||
+           (opening.node->narrowed != nullptr &&
+            opening.node->narrowed->cause == v1::REASON_RESERVED);
+  };
+  if (std::ranges::any_of(openings, is_reserved)) return false;
   if (competition.ahead == 0) return true;
   // The jobs ahead could use up a quota or a shared machine, or preempt runs that then wait too.
   return !limits.quota && !competition.has_preemptible_runs &&

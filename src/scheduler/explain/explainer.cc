@@ -29,12 +29,12 @@ void SetAdvice(const std::vector<std::string>& advice, v1::Explanation& out) {
   out.mutable_advice()->Add(advice.begin(), advice.end());
 }
 
-v1::Explanation ExplainHeld(const State& state, const Job& job, const MayDo& may) {
-  const v1::Reason reason = WhyHeld(state, job);
+v1::Explanation ExplainHeld(const View& view, const Job& job, const MayDo& may) {
+  const v1::Reason reason = WhyHeld(view, job);
   v1::Explanation out;
   SetReasons({&reason, 1}, out);
   SetAdvice(AdviseOnHold(job, reason, may), out);
-  if (const auto time = RetryTime(state, job)) {
+  if (const auto time = RetryTime(view, job)) {
     // It may have to wait for nodes after that.
     out.set_estimated_start_time_us(Micros(*time));
     out.set_estimate_basis(v1::ESTIMATE_BASIS_APPROXIMATION);
@@ -44,10 +44,16 @@ v1::Explanation ExplainHeld(const State& state, const Job& job, const MayDo& may
 
 }  // namespace
 
+void Explainer::LookOnlyAt(const std::string& executor) {
+  if (std::exchange(executor_, executor) == executor) return;
+  diagnoses_.clear();
+  gang_summaries_.clear();
+}
+
 std::optional<v1::Reason> Explainer::WhyNotScheduled(const SchedulingUnit& unit) {
   const State& state = context_.state();
   if (unit.lead.shared().gang != nullptr) {
-    if (auto reason = WhyGangIsNotReady(state, *state.gangs.Find(unit.lead.GangKey())))
+    if (auto reason = WhyGangIsNotReady(context_.view(), *state.gangs.Find(unit.lead.GangKey())))
       return reason;
   }
   const std::vector<NodeId>* claimed = context_.ClaimOf(unit.lead.id());
@@ -116,7 +122,7 @@ std::vector<v1::Reason> Explainer::ReasonsOf(const SchedulingUnit& unit) {
 }
 
 std::vector<v1::Reason> Explainer::Reasons(const Job& job) {
-  if (job.IsHeld()) return {WhyHeld(context_.state(), job)};
+  if (job.IsHeld()) return {WhyHeld(context_.view(), job)};
   return ReasonsOf(SchedulingUnit::Of(context_.state(), job));
 }
 
@@ -145,7 +151,7 @@ void Explainer::AddShares(const Job& job, const Diagnosis& diagnosis, v1::Explan
 
 v1::Explanation Explainer::Explain(const Job& job, Time now, const MayDo& may) {
   const State& state = context_.state();
-  if (job.IsHeld()) return ExplainHeld(state, job, may);
+  if (job.IsHeld()) return ExplainHeld(context_.view(), job, may);
   const SchedulingUnit unit = SchedulingUnit::Of(state, job);
   const Diagnosis& diagnosis = DiagnosisOf(unit).diagnosis;
   const Competition competition(context_, unit);

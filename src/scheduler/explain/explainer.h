@@ -24,9 +24,10 @@ class Explainer {
     std::string text;
   };
 
-  // With `executor`, it looks only at the nodes of that executor, which must have some.
-  explicit Explainer(const View& view, std::string executor = "")
-      : context_(view), executor_(std::move(executor)) {}
+  explicit Explainer(const View& view) : context_(view) {}
+
+  // From now on it looks only at the nodes of this executor, which must have some.
+  void LookOnlyAt(const std::string& executor);
 
   // The most important reason comes first. Never empty.
   std::vector<v1::Reason> Reasons(const Job& job);

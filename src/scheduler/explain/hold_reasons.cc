@@ -36,15 +36,15 @@ v1::Reason DependencyReason(const Dependency& dependency) {
   return reason;
 }
 
-std::optional<Time> RetryTime(const State& state, const Job& job) {
+std::optional<Time> RetryTime(const View& view, const Job& job) {
   const Time time = FromMicros(job.progress().resume_time_us());
-  return time > state.time ? std::optional(time) : std::nullopt;
+  return time > view.scheduler.time ? std::optional(time) : std::nullopt;
 }
 
-v1::Reason WhyHeld(const State& state, const Job& job) {
-  if (auto unmet = FirstUnmetDependency(state, job)) return *std::move(unmet);
+v1::Reason WhyHeld(const View& view, const Job& job) {
+  if (auto unmet = FirstUnmetDependency(view.state, job)) return *std::move(unmet);
   v1::Reason reason;
-  if (job.shared().at_once > 0 && !RetryTime(state, job)) {
+  if (job.shared().at_once > 0 && !RetryTime(view, job)) {
     reason.set_code(v1::REASON_ARRAY_CAP);
     reason.set_members(job.shared().at_once);
   } else {
@@ -55,7 +55,7 @@ v1::Reason WhyHeld(const State& state, const Job& job) {
   return reason;
 }
 
-std::optional<v1::Reason> WhyGangIsNotReady(const State& state, const Gang& gang) {
+std::optional<v1::Reason> WhyGangIsNotReady(const View& view, const Gang& gang) {
   if (gang.IsReady()) return std::nullopt;
   v1::Reason reason;
   const int64_t terminating = gang.unsettled - gang.queued - gang.held;
@@ -68,10 +68,10 @@ std::optional<v1::Reason> WhyGangIsNotReady(const State& state, const Gang& gang
     reason.set_members(terminating);
   } else {
     reason.set_code(v1::REASON_GANG_MEMBER_HELD);
-    state.ForEachMember(gang, [&](const Job& member) {
+    view.state.ForEachMember(gang, [&](const Job& member) {
       if (!member.IsHeld() || !reason.causes().empty()) return;
       reason.set_job(ShortId(member.id(), member.submission->is_array()));
-      *reason.add_causes() = WhyHeld(state, member);
+      *reason.add_causes() = WhyHeld(view, member);
     });
   }
   return reason;

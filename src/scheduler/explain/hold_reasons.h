@@ -3,18 +3,18 @@
 
 #include <optional>
 
-#include "model/state.h"
+#include "model/view.h"
 
 namespace berth {
 
 // The job must be held. If it stands for several members of an array, this answers for the first.
-v1::Reason WhyHeld(const State& state, const Job& job);
+v1::Reason WhyHeld(const View& view, const Job& job);
 
 // Nothing if the whole gang is ready to be scheduled.
-std::optional<v1::Reason> WhyGangIsNotReady(const State& state, const Gang& gang);
+std::optional<v1::Reason> WhyGangIsNotReady(const View& view, const Gang& gang);
 
 // When the delay before the job's retry ends, if that is still to come.
-std::optional<Time> RetryTime(const State& state, const Job& job);
+std::optional<Time> RetryTime(const View& view, const Job& job);
 
 // A REASON_DEPENDENCY that names the target and the outcome that is waited for.
 v1::Reason DependencyReason(const Dependency& dependency);

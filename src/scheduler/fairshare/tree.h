@@ -22,6 +22,10 @@ struct ShareTreeNode : ShareUsage {
   double fair = 0;
 
   std::vector<std::unique_ptr<Node>> children;
+
+ private:
+  friend Node;
+  ShareTreeNode() = default;
 };
 
 // The largest dominant share that this work could have within these quotas.

@@ -55,7 +55,8 @@ v1::ControlEvent DescribeControlEvent(const stored::ControlEvent& event) {
     set(!event.has_cordon_set()       ? "uncordon"
         : cordon.drain_time_us() != 0 ? "drain"
                                       : "cordon",
-        KindOf(cordon.kind()), cordon.name(), cordon.reason());
+        KindOf(cordon.kind()), cordon.name(),
+        event.deletes_settings() ? "its settings were deleted" : cordon.reason());
   }
   if (event.has_retry_policy_set()) set("set", "retry policy", event.retry_policy_set().name());
   if (event.has_retry_policy_deleted()) set("delete", "retry policy", event.retry_policy_deleted());

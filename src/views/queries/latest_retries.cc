@@ -67,7 +67,7 @@ Result<RetryReplacements> FindLatestRetries(std::span<const uint64_t> numbers,
     return parts;
   };
 
-  // For each submission number, the members that are selected or that replace a selected one.
+  // By submission number: the jobs that match `selector`, and the retries of those, direct or not.
   std::map<uint64_t, Records> counted;
   // A retry has a higher number than its original, so one ascending pass follows every chain.
   ASSIGN_OR_RETURN(const auto originals, RetriesFrom(numbers.front(), view->state, history));

@@ -135,7 +135,7 @@ class Reporter {
   }
 
  private:
-  // Queued jobs that wait for the same reason, with one of them as an example.
+  // Queued jobs with the same requirements, owner and gang. The first stands for them all.
   struct SimilarJobs {
     const Job* first = nullptr;
     int64_t jobs = 0;
@@ -190,7 +190,9 @@ class Reporter {
   }
 
   Explainer& ExplainerOn(const std::string& executor) {
-    return explainers_.try_emplace(executor, *view_, executor).first->second;
+    if (!explainer_) explainer_.emplace(*view_);
+    explainer_->LookOnlyAt(executor);
+    return *explainer_;
   }
 
   // Returns the queues that had jobs placed or preempted on `executor` in that round. The scheduler
@@ -342,7 +344,7 @@ class Reporter {
   std::shared_ptr<const View> view_;
   std::map<std::string, Jobs> jobs_;
   bool has_counted_ = false;
-  std::map<std::string, Explainer> explainers_;
+  std::optional<Explainer> explainer_;
 };
 
 template <class Report>

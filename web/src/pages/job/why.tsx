@@ -7,7 +7,7 @@ import { Card, Facts, Loaded } from "../../parts/layout";
 import { Bar, Share } from "../../parts/meters";
 
 function estimate({ estimated_start_time_us: us, estimate_basis: basis }: Explanation): string {
-  const how = basis === "ESTIMATE_BASIS_TIME_LIMITS" ? "by" : "at about";
+  const how = basis === "time_limits" ? "by" : "at about";
   return us ? `${relative(us)}, ${how} ${localTime(us)}, if jobs run to their time limits` : "";
 }
 
