@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <span>
 
 #include "base/digest.h"
 
