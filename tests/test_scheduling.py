@@ -87,8 +87,15 @@ def test_why_and_report_explain_a_deep_queue(cluster, gate):
     assert why["reason"] == "needs 1 CPU, and local/here is full"
     assert (why["place"], why["excluded"]) == (
         1_000_000,
-        [{"cause": "too little cpu free", "nodes": 1}],
+        [{"cause": "too little cpu free", "nodes": 1, "code": "insufficient_resource"}],
     )
+    (reason,) = why["reasons"]
+    assert (reason["code"], reason["resource"], reason["node"]) == (
+        "insufficient_resource",
+        "cpu",
+        "local/here",
+    )
+    assert cluster.json("show", last)["reason_code"] == "insufficient_resource"
     assert (why["shares"][0]["share"], why["shares"][0]["fair_share"]) == (1, 1)
 
     assert cluster.json("reprioritize", last, "--priority", 5) == {"reprioritized": 1}

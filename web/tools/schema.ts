@@ -57,7 +57,8 @@ function readField(field: protobuf.Field): Field {
 }
 
 function readValues(type: protobuf.Enum): Named[] {
-  const prefix = type.name.replace(/(?<=.)[A-Z]/g, "_$&").length + 1;
+  // As in the server's JSON codec: the first value of every enum is PREFIX_UNSPECIFIED.
+  const prefix = (type.valuesById[0] ?? "").lastIndexOf("_") + 1;
   return Object.keys(type.values).map((value) => ({
     name: value.slice(prefix).toLowerCase(),
     about: prose(type.comments[value]),

@@ -1,5 +1,8 @@
 #include "core/jobs/admission_check.h"
 
+#include <absl/strings/str_replace.h>
+#include <google/protobuf/util/message_differencer.h>
+
 #include "base/limits.h"
 #include "base/strings.h"
 #include "scheduler/explain/wording.h"
@@ -7,14 +10,23 @@
 namespace berth {
 namespace {
 
+// Every field of v1::Gang is compared, so that a new one needs no line here. The ids are equal.
+std::string DifferingField(const v1::Gang& one, const v1::Gang& other) {
+  using google::protobuf::util::MessageDifferencer;
+  if (MessageDifferencer::Equals(one, other)) return "";
+  for (int at = 0; at < v1::Gang::descriptor()->field_count(); ++at) {
+    const auto* field = v1::Gang::descriptor()->field(at);
+    if (MessageDifferencer().CompareWithFields(one, other, {field}, {field})) continue;
+    const bool is_switch = field->type() == google::protobuf::FieldDescriptor::TYPE_BOOL;
+    return (is_switch ? "setting for " : "") + absl::StrReplaceAll(field->name(), {{"_", " "}});
+  }
+  return "";
+}
+
 // The first setting in which a member differs from the rest of its gang. Empty if there is none.
-std::string_view Difference(const v1::Gang& gang, bool requeue, const Requirements& needs,
-                            const stored::Template& member, const Requirements& own) {
-  const v1::Gang& other = member.spec().gang();
-  if (other.size() != gang.size()) return "size";
-  if (other.uniform_label() != gang.uniform_label()) return "uniform label";
-  if (other.spread() != gang.spread()) return "spread";
-  if (other.independent() != gang.independent()) return "setting for independence";
+std::string Difference(const v1::Gang& gang, bool requeue, const Requirements& needs,
+                       const stored::Template& member, const Requirements& own) {
+  if (std::string field = DifferingField(gang, member.spec().gang()); !field.empty()) return field;
   if (own.class_name != needs.class_name || own.urgency != needs.urgency) return "priority class";
   if (own.constraints().pool() != needs.constraints().pool()) return "pool";
   if (own.preemptible != needs.preemptible ||
@@ -78,7 +90,7 @@ Status AdmissionCheck::AddToGang(const stored::Template& shared, int64_t members
   if (forming.arrived > 0) {
     const Requirements& others =
         known != nullptr ? *known->member_template->needs : forming.shape.lead();
-    const std::string_view what = Difference(forming.gang, forming.requeue, others, shared, *needs);
+    const std::string what = Difference(forming.gang, forming.requeue, others, shared, *needs);
     if (!what.empty()) {
       return Error(Code::kFailedPrecondition, "gang: the other members of {} have another {}", name,
                    what);
