@@ -34,10 +34,17 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   list(APPEND BERTH_WARNINGS -Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overread)
 endif()
 
+# Code that is on no hot path is optimized less, which shortens the build.
+set(BERTH_OPTIMIZE_LESS -O1)
+set(BERTH_OPTIMIZE_LEAST -Og)
+
+set(BERTH_SANITIZE_LEVEL -O1 CACHE STRING "How to optimize with a sanitizer; -O0 builds quickest")
 set(BERTH_SANITIZE "" CACHE STRING "As for -fsanitize: address,undefined or thread")
 option(BERTH_FUZZ "Instrument for libFuzzer, which needs Clang" OFF)
 if(BERTH_SANITIZE)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")
+  set(CMAKE_CXX_FLAGS_RELEASE "${BERTH_SANITIZE_LEVEL} -g1 -DNDEBUG")
+  set(BERTH_OPTIMIZE_LESS "")
+  set(BERTH_OPTIMIZE_LEAST "")
   add_compile_options(-fsanitize=${BERTH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${BERTH_SANITIZE})
   # Warnings are off, because instrumented code causes false ones.

@@ -22,6 +22,10 @@ function(berth_schemas target)
   add_dependencies(${target} ${target}_generated)
   target_include_directories(${target} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(${target} PUBLIC google_libraries)
+  # Like protobuf's library, its generated code is not checked. That saves a sixth of the build.
+  if(BERTH_SANITIZE_LEVEL STREQUAL -O0)
+    target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  endif()
 endfunction()
 
 berth_schemas(berth_proto FILES
@@ -32,7 +36,7 @@ berth_schemas(berth_proto FILES
   berth/agent/agent.proto berth/agent/containers.proto berth/agent/keeper.proto)
 
 berth_schemas(berth_services GRPC FILES berth/v1/api.proto berth/agent/agent.proto)
-target_compile_options(berth_services PRIVATE -O1)
+target_compile_options(berth_services PRIVATE "${BERTH_OPTIMIZE_LESS}")
 target_link_libraries(berth_services PUBLIC berth_proto)
 
 # Other projects' wire formats.
@@ -52,7 +56,7 @@ berth_schemas(berth_compat FILES
   compat/hadoop/ipc.proto compat/hadoop/yarn.proto compat/hadoop/yarn_calls.proto
   berth/stored/yarn.proto)
 target_link_libraries(berth_compat PUBLIC berth_net_proto berth_proto)
-target_compile_options(berth_compat PRIVATE -O1)
+target_compile_options(berth_compat PRIVATE "${BERTH_OPTIMIZE_LESS}")
 target_precompile_headers(
   berth_compat PRIVATE <google/protobuf/generated_message_bases.h>
   <google/protobuf/generated_message_reflection.h> <google/protobuf/map_field_inl.h>

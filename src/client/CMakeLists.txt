@@ -1,2 +1,2 @@
 berth_folder(client LINKS berth_net berth_services)
-target_compile_options(berth_client PRIVATE -O1)
+target_compile_options(berth_client PRIVATE "${BERTH_OPTIMIZE_LESS}")

@@ -1,2 +1,2 @@
 berth_folder(hadoop LINKS berth_compat berth_net)
-target_compile_options(berth_hadoop PRIVATE -O1)
+target_compile_options(berth_hadoop PRIVATE "${BERTH_OPTIMIZE_LESS}")

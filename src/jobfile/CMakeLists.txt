@@ -1,2 +1,2 @@
 berth_folder(jobfile LINKS berth_pod)
-target_compile_options(berth_jobfile PRIVATE -O1)
+target_compile_options(berth_jobfile PRIVATE "${BERTH_OPTIMIZE_LESS}")

@@ -1,2 +1,2 @@
 berth_folder(api_armada LINKS berth_jobfile berth_server)
-target_compile_options(berth_api_armada PRIVATE -O1)
+target_compile_options(berth_api_armada PRIVATE "${BERTH_OPTIMIZE_LESS}")

@@ -1,2 +1,2 @@
 berth_folder(api_mesos LINKS berth_compat berth_server)
-target_compile_options(berth_api_mesos PRIVATE -O1)
+target_compile_options(berth_api_mesos PRIVATE "${BERTH_OPTIMIZE_LESS}")
