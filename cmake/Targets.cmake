@@ -56,6 +56,7 @@ function(berth_own_code target)
   endif()
 endfunction()
 
+# The tests in src/. That of tests/fuzz is left out, because it needs nearly every library.
 add_custom_target(unit_tests)
 
 # berth_folder(NAME LINKS ... [EXCEPT FILE...] [ALSO FILE...])
@@ -77,7 +78,9 @@ function(berth_folder name)
     berth_own_code(${name}_test)
     target_compile_options(${name}_test PRIVATE "${BERTH_OPTIMIZE_LEAST}")
     target_link_libraries(${name}_test PRIVATE berth_${name} GTest::gmock_main ${RAPIDCHECK})
-    add_dependencies(unit_tests ${name}_test)
+    if(NOT name STREQUAL fuzz_targets)
+      add_dependencies(unit_tests ${name}_test)
+    endif()
     add_test(NAME ${name} COMMAND ${name}_test)
     set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT RC_PARAMS=seed=1)
   endif()
