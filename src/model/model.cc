@@ -10,10 +10,10 @@ namespace berth {
 namespace {
 
 // All jobs that start out held share this progress, so that they need no memory for their own.
-std::shared_ptr<const stored::Progress> InitiallyHeldProgress() {
+std::shared_ptr<const JobProgress> InitiallyHeldProgress() {
   static const auto held = [] {
-    auto progress = std::make_shared<stored::Progress>();
-    progress->set_held(true);
+    auto progress = std::make_shared<JobProgress>();
+    progress->fields.set_held(true);
     return progress;
   }();
   return held;
@@ -244,33 +244,34 @@ void Model::Apply(const stored::JobEvent& event) {
   BERTH_CHECK(!HasEnded(job.state) || subject.after() == job.state);
 
   const bool was_terminating = job.IsTerminating();
-  auto progress = std::make_shared<stored::Progress>(job.progress());
-  if (event.has_leased() || event.has_started() || event.has_run_ended())
-    ChangeRuns(event, job.needs(), *progress);
-  if (event.has_killed()) progress->set_killed(true);
-  if (event.has_stalled())
-    progress->mutable_runs()->rbegin()->set_waits_for(event.stalled().waits_for());
-  if (event.has_reprioritized()) progress->set_priority(event.reprioritized().priority());
+  auto changed = job.stored_progress != nullptr
+                     ? std::make_shared<JobProgress>(*job.stored_progress)
+                     : std::make_shared<JobProgress>();
+  stored::Progress& progress = changed->fields;
+  if (event.has_leased() || event.has_started() || event.has_run_ended() || event.has_stalled())
+    ChangeRuns(event, job.needs(), *changed);
+  if (event.has_killed()) progress.set_killed(true);
+  if (event.has_reprioritized()) progress.set_priority(event.reprioritized().priority());
   if (event.has_preempted()) {
-    progress->set_preempted(true);
-    progress->set_loss(std::max(event.preempted().loss(), v1::LOSS_PREEMPTION));
+    progress.set_preempted(true);
+    progress.set_loss(std::max(event.preempted().loss(), v1::LOSS_PREEMPTION));
   }
   if (event.has_updated() && job.LiveRun() != nullptr &&
       event.updated().update().has_time_limit_ms())
-    progress->set_extended(true);
-  ChangeHold(event, *progress);
+    progress.set_extended(true);
+  ChangeHold(event, progress);
   if (!HasEnded(job.state) && (subject.after() != job.state || event.has_preempted())) {
-    if (const std::string& reason = ReasonOf(event); reason != progress->reason())
-      progress->set_reason(reason);
-    if (HasEnded(subject.after())) progress->set_end_time_us(event.time_us());
+    if (const std::string& reason = ReasonOf(event); reason != progress.reason())
+      progress.set_reason(reason);
+    if (HasEnded(subject.after())) progress.set_end_time_us(event.time_us());
     if (event.has_cancelled()) {
-      progress->set_cancelled_by(event.author());
-      progress->set_remark(event.cancelled().remark());
-      progress->set_unneeded(event.cancelled().unneeded());
+      progress.set_cancelled_by(event.author());
+      progress.set_remark(event.cancelled().remark());
+      progress.set_unneeded(event.cancelled().unneeded());
     }
   }
-  if (subject.settled()) progress->set_settled_sequence(state_.sequence + 1);
-  job.stored_progress = std::move(progress);
+  if (subject.settled()) progress.set_settled_sequence(state_.sequence + 1);
+  job.stored_progress = std::move(changed);
   job.state = subject.after();
   BERTH_CHECK(job.IsSettled() == (HasEnded(job.state) && job.LiveRun() == nullptr));
 
@@ -377,12 +378,13 @@ void Model::SettleInSets(const Job& job) {
 }
 
 void Model::ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
-                       stored::Progress& progress) {
+                       JobProgress& changed) {
+  stored::Progress& progress = changed.fields;
   const stored::Subject& subject = event.subject();
   if (event.has_leased()) {
     BERTH_CHECK(subject.before() == v1::JOB_STATE_QUEUED && subject.count() == 1);
-    v1::Run& run = *progress.add_runs();
-    run.set_number(progress.runs_size());
+    v1::Run run;
+    run.set_number(changed.runs.size() + 1);
     run.set_node(state_.nodes.Find(event.leased().node_id())->name());
     run.set_state(v1::RUN_STATE_LEASED);
     run.set_lease_time_us(event.time_us());
@@ -391,13 +393,18 @@ void Model::ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
     run.set_reserved_gpu_millis(needs.resources.gpu_millis);
     if (event.leased().has_rendezvous()) *run.mutable_rendezvous() = event.leased().rendezvous();
     ForEachDevice(event.leased().gpus(), [&](uint32_t device) { run.add_gpus(device); });
+    changed.runs.Append(std::move(run));
     progress.set_node_id(event.leased().node_id());
     progress.set_fair_share_exempt(event.leased().fair_share_exempt());
     return;
   }
 
-  BERTH_CHECK(subject.run() > 0 && static_cast<int>(subject.run()) == progress.runs_size());
-  v1::Run& run = *progress.mutable_runs()->rbegin();
+  BERTH_CHECK(subject.run() > 0 && static_cast<int>(subject.run()) == changed.runs.size());
+  v1::Run run = *changed.runs.Last();
+  if (event.has_stalled()) {
+    run.set_waits_for(event.stalled().waits_for());
+    return changed.runs.ReplaceLast(std::move(run));
+  }
   BERTH_CHECK(run.state() != v1::RUN_STATE_ENDED);
   if (!run.waits_for().empty()) run.clear_waits_for();
   if (event.has_started()) {
@@ -415,6 +422,7 @@ void Model::ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
     progress.clear_extended();
     progress.clear_killed();
   }
+  changed.runs.ReplaceLast(std::move(run));
 }
 
 Job Model::SplitOff(JobRange members) {

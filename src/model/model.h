@@ -76,8 +76,7 @@ class Model {
   void Apply(const stored::ControlEvent& event);
   void Apply(const stored::JobEvent& event);
   void Submit(const stored::Submitted& submitted, Time time);
-  void ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
-                  stored::Progress& progress);
+  void ChangeRuns(const stored::JobEvent& event, const Requirements& needs, JobProgress& changed);
   void SetQueue(const v1::Queue& settings);
   void SetNode(const stored::NodeSet& record);
   void SetCordon(const v1::Cordon& cordon, bool is_set);

@@ -20,7 +20,7 @@ uint32_t ChoosePort(const Model& model, const Job& leader, NodeId node) {
   // Successive runs of one gang get ports that are far apart. Different gangs get different ports,
   // even on separate nodes that share a host.
   constexpr uint64_t kStride = 3571;
-  uint64_t offset = leader.submission->number + kStride * leader.progress().runs_size();
+  uint64_t offset = leader.submission->number + kStride * leader.runs().size();
   for (uint32_t tries = 0; tries < kPorts && taken.contains(kFirstPort + offset % kPorts); ++tries)
     ++offset;
   return kFirstPort + offset % kPorts;
@@ -29,7 +29,7 @@ uint32_t ChoosePort(const Model& model, const Job& leader, NodeId node) {
 std::string AddressOf(const Job& leader, const v1::NodeSpec& node) {
   if (node.has_kubernetes())
     return fmt::format("gang-{}-{}", Ulid(leader.id(), leader.submission->time),
-                       leader.progress().runs_size() + 1);
+                       leader.runs().size() + 1);
   if (!node.address().empty()) return node.address();
   return node.host().empty() ? node.name() : node.host();
 }

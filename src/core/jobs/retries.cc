@@ -125,10 +125,8 @@ RetryVerdict JudgeRetry(const State& state, const Policy& policy, const Job& job
     return {.note = own ? "its rules do not retry this"
                         : fmt::format("the policy '{}' does not retry this", retry_policy->name())};
   }
-  const int64_t used = CountLosses(job, v1::LOSS_GANG_RETRY) +
-                       std::ranges::count_if(job.progress().runs(), [](const v1::Run& run) {
-                         return run.end().retried();
-                       });
+  const RunCounts counts = job.runs().counts();
+  const int64_t used = counts.gang_retries + counts.retried;
   const uint32_t most = retry_policy->most_retries();
   if (used >= most) return {.note = fmt::format("no retry is left of {}", most)};
   if (!state.CanStartAgain(job)) return {.note = kGangIsIncomplete};

@@ -48,10 +48,10 @@ Outcome Decide(const State& state, const Job& job, const v1::RunEnd& end, bool n
   // Requeues of a run that never started have their own, higher limit. That does not apply to a
   // gang, whose other members may have started and must then start again.
   const bool is_free = never_started && job.shared().gang == nullptr;
-  const int64_t requeues = std::ranges::count_if(job.progress().runs(), [&](const v1::Run& run) {
-    return run.end().loss() == v1::LOSS_NODE_FAULT &&
-           (job.shared().gang != nullptr || NeverStarted(run) == never_started);
-  });
+  const RunCounts counts = job.runs().counts();
+  int64_t requeues = counts.node_faults;
+  if (job.shared().gang == nullptr)
+    requeues = is_free ? counts.unstarted_node_faults : requeues - counts.unstarted_node_faults;
   if (requeues >= (is_free ? kMaxUnstartedRuns : max_requeues)) {
     return {v1::JOB_STATE_FAILED,
             fmt::format("{}; the job has used its {}", end.message(), Plural(requeues, "requeue"))};

@@ -13,8 +13,7 @@ namespace {
 // Whether the run can only have been started by log rows that have since been lost.
 bool IsUnknown(const State& state, RunId id) {
   if (state.skipped.empty()) return false;
-  if (const Job* job = state.FindJob(id.job))
-    return std::cmp_greater(id.run, job->progress().runs_size());
+  if (const Job* job = state.FindJob(id.job)) return std::cmp_greater(id.run, job->runs().size());
   return id.job.number >= state.next_number || std::ranges::any_of(state.skipped, [&](auto gap) {
            return gap.first <= id.job.number && id.job.number < gap.second;
          });

@@ -74,7 +74,7 @@ int64_t Agents::Evict(JobId id, std::string_view author, const stored::Preempted
 void Agents::Preempt(const Job& job, std::string_view author, stored::Preempted why) {
   const bool to_restart = why.kind() == stored::PREEMPTION_KIND_GANG_RESTART;
   bool requeue = to_restart || job.needs().survives_preemption;
-  if (requeue && !to_restart && CountLosses(job, v1::LOSS_PREEMPTION) >= policy_.max_preemptions) {
+  if (requeue && !to_restart && job.runs().counts().preemptions >= policy_.max_preemptions) {
     requeue = false;
     *why.mutable_reason() += fmt::format("; the job has used its {} after preemption",
                                          Plural(policy_.max_preemptions, "requeue"));

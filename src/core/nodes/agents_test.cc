@@ -100,7 +100,7 @@ TEST_F(AgentsTest, ARunThatTheAgentMayHaveForgottenIsLost) {
   cluster_.Disconnect("a");
   cluster_.Connect("a", {.journal_id = "rebooted"});
   EXPECT_THAT(cluster_.TakeOrders(), ElementsAre("launch 1_0.2 on a"));
-  EXPECT_EQ(cluster_.job(job_).progress().runs(0).end().cause(), v1::CAUSE_LOST);
+  EXPECT_EQ(cluster_.job(job_).runs().Numbered(1).end().cause(), v1::CAUSE_LOST);
 }
 
 TEST_F(AgentsTest, ACancelReachesAnAgentThatWasAway) {

@@ -46,7 +46,7 @@ std::vector<Promise> CollectPromises(const TestCluster& cluster) {
                   why.reasons().rbegin()->code() == v1::REASON_HAS_RESERVATION)
           << ShortId(id, true) << " is told to start at once" << Dump(cluster.view());
       if (why.estimate_basis() == v1::ESTIMATE_BASIS_TIME_LIMITS)
-        promises.push_back({id, record.progress().runs_size(), time});
+        promises.push_back({id, record.runs().size(), time});
     }
   });
   return promises;
@@ -71,7 +71,7 @@ int64_t CheckEstimates(TestCluster& cluster) {
   const std::string then = Dump(cluster.view());
   for (const Promise& promise : promises) {
     EndRunsUntil(cluster, promise.time);
-    EXPECT_GT(cluster.job(promise.job).progress().runs_size(), promise.runs)
+    EXPECT_GT(cluster.job(promise.job).runs().size(), promise.runs)
         << ShortId(promise.job, true) << " was promised a start within "
         << FormatDuration(promise.time - made) << then << "\nand then" << Dump(cluster.view());
     if (testing::Test::HasFailure()) break;

@@ -44,11 +44,11 @@ class Remover {
   Remover(TestCluster& cluster, JobId job, std::function<void()> end_demands)
       : cluster_(cluster),
         id_(job),
-        runs_(cluster.job(job).progress().runs_size()),
+        runs_(cluster.job(job).runs().size()),
         end_demands_(std::move(end_demands)) {}
 
   bool StillWaits() const {
-    return job().state == v1::JOB_STATE_QUEUED && job().progress().runs_size() == runs_;
+    return job().state == v1::JOB_STATE_QUEUED && job().runs().size() == runs_;
   }
 
   // Removes the obstacle that the reason names. False if a test has no way to do so.

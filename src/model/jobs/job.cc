@@ -47,8 +47,13 @@ v1::JobSpec Submission::Spec() const {
   return spec;
 }
 
+const RunList& Job::runs() const {
+  static const RunList none;
+  return stored_progress != nullptr ? stored_progress->runs : none;
+}
+
 const v1::Run* Job::LastRun() const {
-  return progress().runs().empty() ? nullptr : &*progress().runs().rbegin();
+  return stored_progress != nullptr ? stored_progress->runs.Last() : nullptr;
 }
 
 const v1::Run* Job::LiveRun() const {
@@ -105,11 +110,6 @@ bool IsInSet(const Job& job, std::string_view key) {
   return job.shared().job_set == parts.after && job.shared().owner == parts.before;
 }
 
-int64_t CountLosses(const Job& job, v1::Loss loss) {
-  return std::ranges::count(job.progress().runs(), loss,
-                            [](const v1::Run& run) { return run.end().loss(); });
-}
-
 void ApplyUpdate(const stored::Updated& updated, stored::Template& shared) {
   const v1::JobUpdate& update = updated.update();
   v1::JobSpec& spec = *shared.mutable_spec();
@@ -147,7 +147,10 @@ void WriteRecord(const Job& job, RecordDetail detail, stored::JobRecord& record)
   record.set_count(job.count);
   record.set_step(job.step);
   record.set_state(job.state);
-  if (job.stored_progress != nullptr) *record.mutable_progress() = *job.stored_progress;
+  if (job.stored_progress != nullptr) {
+    *record.mutable_progress() = job.progress();
+    job.runs().CopyTo(*record.mutable_progress()->mutable_runs());
+  }
   if (detail == RecordDetail::kWithoutSubmission) return;
   record.set_submit_time_us(Micros(submission.time));
   record.set_submit_sequence(submission.sequence);
@@ -169,10 +172,17 @@ std::shared_ptr<const Submission> ReadSubmission(const stored::JobRecord& record
 }
 
 Job ReadJob(const stored::JobRecord& record, std::shared_ptr<const Submission> submission) {
+  std::shared_ptr<JobProgress> progress;
+  if (record.has_progress()) {
+    progress = std::make_shared<JobProgress>();
+    progress->fields = record.progress();
+    // Clearing the field would keep the memory of its runs.
+    google::protobuf::RepeatedPtrField<v1::Run> runs;
+    runs.Swap(progress->fields.mutable_runs());
+    for (v1::Run& run : runs) progress->runs.Append(std::move(run));
+  }
   return {.submission = std::move(submission),
-          .stored_progress = record.has_progress()
-                                 ? std::make_shared<const stored::Progress>(record.progress())
-                                 : nullptr,
+          .stored_progress = std::move(progress),
           .index = record.index(),
           .count = record.count(),
           .step = record.step(),

@@ -11,6 +11,7 @@
 #include "berth/v1/types.pb.h"
 #include "model/jobs/arrays.h"
 #include "model/jobs/member_rows.h"
+#include "model/jobs/run_list.h"
 #include "model/jobs/templates.h"
 
 namespace berth {
@@ -51,6 +52,13 @@ struct Submission {
   std::unique_ptr<const Extras> extras;  // Null unless it has an array or a key.
 };
 
+// A stored::Progress in memory. Each event of a job makes a new one, so the runs are kept apart
+// from the other fields, in a list that is cheap to copy.
+struct JobProgress {
+  stored::Progress fields;  // Its own `runs` are empty.
+  RunList runs;
+};
+
 // A job record. It stands for one job or, to keep arrays small, for `count` members of an array
 // that have never run and are in the same state. Their indexes are index, index + step, and so on.
 struct Job {
@@ -58,14 +66,17 @@ struct Job {
   JobRange range() const { return {submission->number, index, count, step}; }
   // The job's template, which it shares with other jobs.
   const Template& shared() const { return *submission->shared; }
+  // What has happened to the job, except for its runs.
   const stored::Progress& progress() const {
-    return stored_progress != nullptr ? *stored_progress : stored::Progress::default_instance();
+    return stored_progress != nullptr ? stored_progress->fields
+                                      : stored::Progress::default_instance();
   }
+  const RunList& runs() const;
 
   const Requirements& needs() const { return *shared().needs; }
   int32_t priority() const {
-    return stored_progress != nullptr && stored_progress->has_priority()
-               ? stored_progress->priority()
+    return stored_progress != nullptr && stored_progress->fields.has_priority()
+               ? stored_progress->fields.priority()
                : shared().priority;
   }
   // The key of the job's gang in State::gangs. Empty if the job is in no gang.
@@ -98,8 +109,8 @@ struct Job {
   Job Narrowed(JobRange members) const;
 
   std::shared_ptr<const Submission> submission;
-  // Null until something happens to the job. Read it through progress().
-  std::shared_ptr<const stored::Progress> stored_progress;
+  // Null until something happens to the job. Read it through progress() and runs().
+  std::shared_ptr<const JobProgress> stored_progress;
   uint32_t index = 0;
   uint32_t count = 1;
   uint32_t step = 1;
@@ -120,9 +131,6 @@ JobRange RangeOf(const stored::Subject& subject);
 
 // Whether the job is in the job set with this SetKey.
 bool IsInSet(const Job& job, std::string_view key);
-
-// How many of the job's runs have ended with this kind of loss.
-int64_t CountLosses(const Job& job, v1::Loss loss);
 
 // Changes a template as an `updated` event says.
 void ApplyUpdate(const stored::Updated& updated, stored::Template& shared);

@@ -25,8 +25,7 @@ size_t DescribeLaunch(const State& state, const Job& job, const Job* before, Dur
   launch.set_node(std::string(*SplitOnce(job.LiveRun()->node(), '/').after));
   launch.set_memory_bytes(job.LiveRun()->reserved_memory_bytes());
   launch.set_preemptible(job.needs().preemptible);
-  launch.set_unstarted_runs(std::ranges::count_if(
-      job.progress().runs(), [](const v1::Run& run) { return NeverStarted(run); }));
+  launch.set_unstarted_runs(job.runs().counts().never_started);
   launch.set_same_spec(before != nullptr && before->submission == job.submission);
   launch.set_same_environment(before != nullptr &&
                               before->shared().environment == job.shared().environment);

@@ -96,7 +96,7 @@ OpenedSource<v1::TalkResponse> OpenAttach(Server& server, const Caller& caller,
   if (run == nullptr || (request.run() != 0 && request.run() != run->number())) {
     v1::TalkResponse response;
     response.set_is_over(HasEnded(job.state) || request.run() != 0);
-    if (response.is_over()) response.set_run(job.progress().runs_size());
+    if (response.is_over()) response.set_run(job.runs().size());
     return std::make_unique<AttachSource>(std::move(response));
   }
   if (!job.needs().of_node.launched_by().empty())

@@ -37,7 +37,7 @@ class LogSource final : public Source<v1::LogsResponse> {
     ASSIGN_OR_RETURN(const FoundJob found,
                      FindJob(request_.id(), view->state, server_.views().history()));
     const Job& job = found.job;
-    const auto runs = static_cast<uint32_t>(job.progress().runs_size());
+    const auto runs = static_cast<uint32_t>(job.runs().size());
     if (request_.run() == 0) {
       // To follow a job that is queued again is to wait for its next run.
       const bool next = runs == 0 || (request_.follow() && job.state == v1::JOB_STATE_QUEUED);
@@ -97,7 +97,7 @@ class LogSource final : public Source<v1::LogsResponse> {
 
   // Ends the stream if the run's output has all been read, and otherwise asks the node for more.
   Result<PullResult> Continue(const View& view, const Job& job) {
-    const v1::Run& run = job.progress().runs(static_cast<int>(request_.run()) - 1);
+    const v1::Run& run = job.runs().Numbered(request_.run());
     const bool lost = run.end().cause() == v1::CAUSE_LOST;
     const int64_t unread = run.end().stdout_bytes() - request_.position().stdout_offset() +
                            run.end().stderr_bytes() - request_.position().stderr_offset();

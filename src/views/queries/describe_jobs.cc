@@ -74,7 +74,7 @@ void JobDescriber::Describe(const Job& job, v1::Job& out) {
   SetReason(job, out);
   out.set_end_time_us(job.progress().end_time_us());
   if (job.LastRun() != nullptr) AddUse(job, *out.mutable_use());
-  *out.mutable_runs() = job.progress().runs();
+  job.runs().CopyTo(*out.mutable_runs());
   for (v1::Run& run : *out.mutable_runs()) {
     if (run.has_end()) run.mutable_end()->clear_output_tail();
   }
@@ -107,7 +107,7 @@ void JobDescriber::Fold(const Job& job, v1::Job& out) {
 }
 
 void FirstFailure::Add(const Job& job) {
-  for (const v1::Run& run : job.progress().runs()) {
+  for (const v1::Run& run : job.runs()) {
     const v1::RunEnd& end = run.end();
     const bool was_stopped = end.cause() == v1::CAUSE_STOPPED || end.cause() == v1::CAUSE_PREEMPTED;
     const std::pair order(-int64_t{run.number()}, end.end_time_us());
@@ -120,7 +120,7 @@ void FirstFailure::Add(const Job& job) {
 }
 
 void AddDetails(const Job& job, bool with_env, v1::Job& out) {
-  if (!out.has_members()) *out.mutable_runs() = job.progress().runs();
+  if (!out.has_members()) job.runs().CopyTo(*out.mutable_runs());
   v1::JobSpec& spec = *out.mutable_spec() = job.submission->Spec();
   spec.set_priority(job.priority());
   if (const MemberRows* rows = job.submission->rows(); rows != nullptr && !out.has_members()) {

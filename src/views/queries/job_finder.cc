@@ -65,9 +65,8 @@ Status ForEachSelected(const Selector& selector, v1::JobField field, const State
   // Newest first, which is the default order: the page fills early, and the pager then rejects the
   // remaining jobs with one comparison each.
   state.jobs.ScanDown(whole.last, [&](const Job& job) {
-    const bool on_node =
-        !nodes.empty() && job.stored_progress != nullptr && !job.stored_progress->runs().empty();
-    take(JobColumns::Of(job, on_node ? nodes[job.stored_progress->node_id()] : std::string_view()));
+    const bool on_node = !nodes.empty() && job.LastRun() != nullptr;
+    take(JobColumns::Of(job, on_node ? nodes[job.progress().node_id()] : std::string_view()));
     return !has_ids || whole.first < job.id();
   });
   return history.Scan(selector.HistoryQuery(state), whole, take);

@@ -19,7 +19,7 @@ constexpr Duration kMinAdvisedTimeLimit = std::chrono::hours(1);
 }  // namespace
 
 void AddUse(const Job& job, v1::Use& use) {
-  for (const v1::Run& run : job.progress().runs()) {
+  for (const v1::Run& run : job.runs()) {
     if (!run.has_end() || run.start_time_us() == 0) continue;
     const v1::RunEnd& end = run.end();
     const int64_t length_us = std::max<int64_t>(end.end_time_us() - run.start_time_us(), 1);

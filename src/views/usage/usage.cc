@@ -69,7 +69,7 @@ void ForEachCharge(const stored::JobEvent& event, const State& state, Visit visi
   const Job* job = event.has_run_ended() ? state.jobs.Find(RangeOf(subject).first()) : nullptr;
   // No run ends here, or history is being rebuilt and the job has left memory.
   if (job == nullptr) return;
-  const v1::Run& run = job->progress().runs(static_cast<int>(subject.run()) - 1);
+  const v1::Run& run = job->runs().Numbered(subject.run());
   // The event's time is too late if the server or the agent was down when the run ended, and the
   // node's clock may be wrong. So the run's length is taken from the node, and counted from the
   // lease time on the server's clock.

@@ -86,9 +86,9 @@ api::JobDetails DescribeJob(const Job& job, const api::JobDetailsRequest& reques
   if (request.expand_job_spec())
     *out.mutable_job_spec() =
         ToArmadaJob(job.submission->Spec(), out.job_id(), job.shared().owner, job.submission->time);
-  for (auto run = progress.runs().rbegin();
-       request.expand_job_run() && run != progress.runs().rend(); ++run)
-    *out.add_job_runs() = DescribeRun(job, *run);
+  if (request.expand_job_run()) {
+    for (const v1::Run& run : job.runs()) *out.add_job_runs() = DescribeRun(job, run);
+  }
   return out;
 }
 
@@ -177,7 +177,7 @@ Result<api::JobRunDetailsResponse> GetRunDetails(Server& server, const Caller& c
   for (const std::string& id : request.run_ids()) jobs.Add(std::string(SplitOnce(id, '-').before));
   api::JobRunDetailsResponse response;
   RETURN_IF_ERROR(ForEachJob(server, caller, jobs, [&](const std::string& ulid, const Job& job) {
-    for (const v1::Run& run : job.progress().runs()) {
+    for (const v1::Run& run : job.runs()) {
       const std::string id = RunIdOf(ulid, run.number());
       if (std::ranges::count(request.run_ids(), id) > 0)
         (*response.mutable_job_run_details())[id] = DescribeRun(job, run);

@@ -312,13 +312,13 @@ class Reporter {
   }
 
   Block JobBlock(const v1::ExecutorStatus& executor, const Job& job) {
-    const auto& runs = job.progress().runs();
-    const auto run = std::find_if(runs.rbegin(), runs.rend(), [&](const v1::Run& one) {
+    const RunList& runs = job.runs();
+    const auto run = std::find_if(runs.begin(), runs.end(), [&](const v1::Run& one) {
       return ExecutorOf(one.node()) == executor.name();
     });
     const bool waits = job.state == v1::JOB_STATE_QUEUED;
     Block block;
-    if (!waits && run == runs.rend()) return block;
+    if (!waits && run == runs.end()) return block;
     // The scheduler does not try waiting jobs one by one, so a waiting job's attempt is taken to be
     // the executor's latest round.
     const Time latest =
