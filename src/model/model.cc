@@ -50,6 +50,10 @@ Model::Model(State state) : state_(std::move(state)), jobs_on_(state_.NextNodeId
     }
   });
   std::ranges::sort(settled_);
+  state_.awaited_lists.ForEach([&](const AwaitedList& list) {
+    for (const uint64_t target : list.targets->Numbers())
+      listed_.emplace(target, list.targets->key());
+  });
   state_.arrays.ForEach([&](const Array& array) {
     if (array.unsettled == 0) settled_arrays_.emplace_back(array.settled_sequence, array.number);
   });
@@ -326,6 +330,7 @@ void Model::CountNewRecord(const Job& job) {
         state_.awaited_sets.Mutable(dependency.set_key).dependents += job.count;
     }
   }
+  CountInLists(job);
   if (job.shared().gang == nullptr) return;
   const std::string key = job.GangKey();
   if (state_.gangs.Find(key) == nullptr) {
@@ -353,6 +358,7 @@ void Model::Settle(const Job& job) {
     if (array.unsettled == 0) settled_arrays_.emplace_back(array.settled_sequence, array.number);
   }
   if (!state_.awaited_sets.empty()) SettleInSets(job);
+  if (!state_.awaited_lists.empty()) SettleInLists(job);
   if (job.shared().gang == nullptr) return;
   const std::string key = job.GangKey();
   Gang& gang = state_.gangs.Mutable(key);
@@ -374,6 +380,45 @@ void Model::SettleInSets(const Job& job) {
     int64_t& dependents = state_.awaited_sets.Mutable(dependency.set_key).dependents;
     dependents -= job.count;
     if (dependents == 0) state_.awaited_sets.Erase(dependency.set_key);
+  }
+}
+
+void Model::CountInLists(const Job& job) {
+  // A job can wait for later jobs of its request, so a list may be older than its targets.
+  const uint64_t number = job.submission->number;
+  for (auto at = listed_.lower_bound({number, ""}); at != listed_.end() && at->first == number;
+       ++at)
+    state_.awaited_lists.Mutable(at->second).live.Set(number, number);
+  for (const Dependency& dependency : job.shared().dependencies) {
+    if (dependency.list == nullptr) continue;
+    const std::string& key = dependency.list->key();
+    if (state_.awaited_lists.Find(key) == nullptr) {
+      AwaitedList list{.targets = dependency.list};
+      for (const uint64_t target : dependency.list->Numbers()) {
+        listed_.emplace(target, key);
+        if (state_.IsLive(target)) list.live.Set(target, target);
+      }
+      state_.awaited_lists.Set(key, std::move(list));
+    }
+    state_.awaited_lists.Mutable(key).dependents += job.count;
+  }
+}
+
+void Model::SettleInLists(const Job& job) {
+  const uint64_t number = job.submission->number;
+  if (!job.submission->is_array() || !state_.IsLive(number)) {
+    for (auto at = listed_.lower_bound({number, ""}); at != listed_.end() && at->first == number;
+         ++at)
+      state_.awaited_lists.Mutable(at->second).live.Erase(number);
+  }
+  for (const Dependency& dependency : job.shared().dependencies) {
+    if (dependency.list == nullptr) continue;
+    const std::string& key = dependency.list->key();
+    int64_t& dependents = state_.awaited_lists.Mutable(key).dependents;
+    dependents -= job.count;
+    if (dependents > 0) continue;
+    state_.awaited_lists.Erase(key);
+    for (const uint64_t target : dependency.list->Numbers()) listed_.erase({target, key});
   }
 }
 

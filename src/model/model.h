@@ -88,11 +88,14 @@ class Model {
 
   void Update(Job& job, const stored::Updated& updated);
   void AwaitSet(const stored::AwaitedSet& record);
-  // Counts a record that is new to this state in its gang, its array, its job set and the
-  // footprint.
+  // Counts a record that is new to this state in its gang, its array, its job set, its lists and
+  // the footprint.
   void CountNewRecord(const Job& job);
   void Settle(const Job& job);
   void SettleInSets(const Job& job);
+  // These two update the awaited lists that a record is in, and those that it waits for.
+  void CountInLists(const Job& job);
+  void SettleInLists(const Job& job);
 
   // Adds or replaces a record, and counts it as queued if it is.
   void Put(Job job);
@@ -108,6 +111,8 @@ class Model {
   StringMap<NodeId> node_ids_;
   absl::btree_set<std::string> closed_queues_;
   std::vector<absl::btree_set<JobId>> jobs_on_;
+  // Each target of each awaited list, with the key of that list.
+  absl::btree_set<std::pair<uint64_t, std::string>> listed_;
   int64_t runs_ = 0;
   JobFootprint footprint_;
   // What Retire will drop, oldest first: arrays by submission number, jobs by id, and idempotency

@@ -76,6 +76,10 @@ bool State::IsLive(const Dependency& dependency, uint64_t number) const {
     const AwaitedSet* set = awaited_sets.Find(dependency.set_key);
     return set != nullptr && set->FirstLive() < number;
   }
+  if (dependency.list != nullptr) {
+    const AwaitedList* list = awaited_lists.Find(dependency.list->key());
+    return list != nullptr && !list->live.empty();
+  }
   if (!dependency.index) return IsLive(dependency.number);
   const Job* job = FindJob({dependency.number, *dependency.index});
   return job != nullptr && !job->IsSettled();

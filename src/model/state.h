@@ -125,6 +125,13 @@ struct AwaitedSet {
   int64_t dependents = 0;
 };
 
+// A TargetList that some job depends on. The entry lasts until all such dependents have settled.
+struct AwaitedList {
+  std::shared_ptr<const TargetList> targets;
+  CowMap<uint64_t, uint64_t> live;  // The unsettled targets' numbers, as a set.
+  int64_t dependents = 0;
+};
+
 using CordonKey = std::pair<v1::CordonKind, std::string>;
 
 // The first use of an idempotency key.
@@ -171,7 +178,7 @@ struct State {
   // has settled, because the gang could then never be complete again.
   bool CanStartAgain(const Job& job) const;
   // Whether the target of a dependency of job `number` has yet to settle. For AFTER_EACH, whether
-  // any member of the target has.
+  // any member of the target has. If the dependency has a list, that job must not have settled.
   bool IsLive(const Dependency& dependency, uint64_t number) const;
 
   // Calls `visit(const Job&)` for each record of the gang that has not settled, in order.
@@ -233,6 +240,7 @@ struct State {
   CowMap<std::string, Gang> gangs;  // By Job::GangKey.
   CowMap<uint64_t, Array> arrays;
   CowMap<std::string, AwaitedSet> awaited_sets;
+  CowMap<std::string, AwaitedList> awaited_lists;  // By TargetList::key.
 
   // The job records, by the id of their first member. Jobs that settled in rows up to
   // `retired_through` have left memory, and are only in history.

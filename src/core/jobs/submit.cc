@@ -233,7 +233,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
       return AboutJob(i, Invalid("key: {} is used twice in this request", Quoted(key)));
     }
   }
-  RETURN_IF_ERROR(LinkSteps(command.jobs));
+  ASSIGN_OR_RETURN(command.steps, FindSteps(command.jobs));
   return command;
 }
 
@@ -270,7 +270,8 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
     RETURN_IF_ERROR(CheckFootprint(recorder.model(), policy, command.owner,
                                    MeasureNewJobs(jobs, admitted), command.by_administrator));
   }
-  DependencyLinker linker(recorder.state(), command.dependency_history, jobs, numbers);
+  DependencyLinker linker(recorder.state(), command.dependency_history, command.steps, jobs,
+                          numbers);
   for (int i = 0; i < jobs.entries_size(); ++i) {
     if (admitted[i].duplicate) continue;
     RETURN_IF_ERROR(

@@ -45,6 +45,7 @@ struct SubmitCommand {
   bool dry_run = false;
   bool by_administrator = false;  // See CheckFootprint.
   SubmitOptions options;
+  Steps steps;  // Those that the jobs' dependencies name.
 
   // The caller fills in the rest from history. `known_keys` are the command's keys that history
   // knows, and `keys_checked_through` is a row that history had reached before they were looked up.

@@ -63,7 +63,7 @@ Verdict JudgeDependency(const State& state, JobId id, Dependency target) {
 bool AreDependencies(const State& state, const Job& job, Verdict verdict, bool wanted = true) {
   for (uint32_t at = 0; at < job.count; ++at) {
     Verdict worst = Verdict::kMet;
-    for (const Dependency& target : job.shared().dependencies)
+    for (const Dependency& target : Unpacked(job.shared().dependencies))
       worst = std::max(worst, JudgeDependency(state, job.range().At(at), target));
     if ((worst == verdict) != wanted) return false;
   }

@@ -33,12 +33,14 @@ std::optional<UnmetTarget> UnmetTarget::Of(const Job& job) {
 }
 
 DependencyLinker::DependencyLinker(const State& state, const DependencyHistory& dependency_history,
-                                   stored::Submitted& jobs, std::vector<uint64_t> numbers)
+                                   const Steps& steps, stored::Submitted& jobs,
+                                   std::vector<uint64_t> numbers)
     : state_(state),
       history_(dependency_history),
       jobs_(jobs),
       first_number_(state.next_number),
-      numbers_(std::move(numbers)) {
+      numbers_(std::move(numbers)),
+      packer_(steps, numbers_) {
   for (int at = 0; at < jobs.entries_size(); ++at) {
     if (numbers_[at] >= first_number_) new_positions_.push_back(at);
   }
@@ -67,23 +69,22 @@ Status DependencyLinker::Link(int position) {
   if (shared.spec().dependencies().empty()) return Ok();
   for (; passed_ < position; ++passed_)
     sets_so_far_.insert(SetKey(shared.owner(), template_at(passed_).spec().job_set()));
-  for (v1::Dependency& dependency : *shared.mutable_spec()->mutable_dependencies()) {
-    if (dependency.has_position())
-      dependency.set_id(std::to_string(numbers_[dependency.position()]));
-  }
-  for (const Dependency& dependency : DependenciesOf(shared)) {
-    RETURN_IF_ERROR(
-        Within("after", Check(dependency, shared, jobs_.entries(position).particulars().array())));
+  packer_.Pack(shared);
+  const std::vector<Dependency> dependencies = DependenciesOf(shared);
+  const IndexRanges& array = jobs_.entries(position).particulars().array();
+  for (const Dependency& dependency : dependencies) {
+    RETURN_IF_ERROR(Within("after", dependency.list != nullptr
+                                        ? CheckList(dependency, shared, array)
+                                        : Check(dependency, shared, array)));
   }
   if (shared.spec().has_gang() && state_.gangs.Find(GangKey(shared)) != nullptr &&
-      LeadsTo(GangKey(shared), DependenciesOf(shared)))
+      LeadsTo(GangKey(shared), dependencies))
     return Invalid("after: there is a cycle: it waits for a member of its own gang");
   dependents_.push_back(numbers_[position]);
   return Ok();
 }
 
-bool DependencyLinker::LeadsTo(const std::string& gang,
-                               const std::vector<Dependency>& targets) const {
+bool DependencyLinker::LeadsTo(const std::string& gang, const std::vector<Dependency>& targets) {
   std::vector<Job> open;
   absl::flat_hash_set<uint64_t> seen;
   const auto reach = [&](const Job& job) {
@@ -92,6 +93,12 @@ bool DependencyLinker::LeadsTo(const std::string& gang,
   };
   const auto follow = [&](const std::vector<Dependency>& dependencies, uint64_t number) {
     for (const Dependency& target : dependencies) {
+      if (target.list != nullptr) {
+        if (!followed_lists_.emplace(target.list->key(), gang).second) continue;
+        for (const uint64_t listed : target.list->Numbers())
+          state_.ScanMembers(listed, 0, UINT32_MAX, reach);
+        continue;
+      }
       if (target.number != 0) {
         state_.ScanMembers(target.number, 0, UINT32_MAX, reach);
         continue;
@@ -111,6 +118,19 @@ bool DependencyLinker::LeadsTo(const std::string& gang,
     follow(job.shared().dependencies, job.id().number);
   }
   return false;
+}
+
+Status DependencyLinker::CheckList(const Dependency& dependency, const stored::Template& shared,
+                                   const IndexRanges& array) {
+  std::vector<uint32_t> indexes;
+  if (dependency.when == v1::AFTER_EACH) {
+    for (const v1::IndexRange& range : array)
+      indexes.insert(indexes.end(), {range.first(), range.last(), range.step()});
+  }
+  if (!checked_lists_.emplace(dependency.list->key(), std::move(indexes)).second) return Ok();
+  for (const Dependency& target : Unpacked(dependency))
+    RETURN_IF_ERROR(Check(target, shared, array));
+  return Ok();
 }
 
 Status DependencyLinker::Check(const Dependency& dependency, const stored::Template& shared,
@@ -163,34 +183,55 @@ const std::vector<UnmetTarget>& DependencyLinker::AllFailures(uint64_t number) c
   return failures;
 }
 
+std::vector<DependencyLinker::Cancellation> DependencyLinker::CancellationsFor(
+    const Dependency& dependency, uint64_t number) const {
+  std::vector<Cancellation> all;
+  if (dependency.when == v1::AFTER_ANY) return all;
+  for (const Dependency& target : Unpacked(dependency)) {
+    // Holds deals with targets that are part of this command, when it sees their events.
+    if (target.number >= first_number_) continue;
+    std::vector<UnmetTarget> failures = FailuresOf(target, number);
+    if (target.when == v1::AFTER_FAILURE) {
+      if (std::ranges::all_of(failures, &UnmetTarget::unneeded) && !state_.IsLive(target, number))
+        return {Cancellation{std::nullopt, ReasonForNoFailure(target, failures.empty())}};
+      continue;
+    }
+    if (target.ignores_past_failures && !failures.empty())
+      failures =
+          FailuresSince(history_.failures_checked_through.value_or(UINT64_MAX), target, number);
+    const bool is_array = target.number != 0 && !ArrayOfTarget(target.number)->empty();
+    for (const UnmetTarget& failure : failures) {
+      CancelReason why = ReasonForFailure(target, failure, is_array);
+      if (target.when != v1::AFTER_EACH) return {Cancellation{std::nullopt, std::move(why)}};
+      all.push_back({failure.members, std::move(why)});
+    }
+  }
+  return all;
+}
+
 void DependencyLinker::CancelUnsatisfiable(Recorder& recorder) const {
+  std::map<std::tuple<std::string, v1::After, bool>, std::vector<Cancellation>> of_lists;
   for (const uint64_t number : dependents_) {
     std::shared_ptr<const Template> shared;
     state_.ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
       shared = job.submission->shared;
       return false;
     });
+    const auto cancel = [&](const std::vector<Cancellation>& cancellations) {
+      for (const auto& [members, why] : cancellations) {
+        if (!state_.IsLive(number)) return;
+        CancelForDependency(recorder, number, members ? &*members : nullptr, why);
+      }
+    };
     for (const Dependency& dependency : shared->dependencies) {
-      // Holds deals with targets that are part of this command, when it sees their events.
-      if (dependency.when == v1::AFTER_ANY || dependency.number >= first_number_) continue;
-      std::vector<UnmetTarget> failures = FailuresOf(dependency, number);
-      if (dependency.when == v1::AFTER_FAILURE) {
-        if (std::ranges::all_of(failures, &UnmetTarget::unneeded) &&
-            !state_.IsLive(dependency, number))
-          CancelForDependency(recorder, number, nullptr,
-                              ReasonForNoFailure(dependency, failures.empty()));
+      if (dependency.list == nullptr) {
+        cancel(CancellationsFor(dependency, number));
         continue;
       }
-      if (dependency.ignores_past_failures && !failures.empty())
-        failures = FailuresSince(history_.failures_checked_through.value_or(UINT64_MAX), dependency,
-                                 number);
-      const bool is_array = dependency.number != 0 && !ArrayOfTarget(dependency.number)->empty();
-      for (const UnmetTarget& failure : failures) {
-        const bool each = dependency.when == v1::AFTER_EACH;
-        CancelForDependency(recorder, number, each ? &failure.members : nullptr,
-                            ReasonForFailure(dependency, failure, is_array));
-        if (!each) break;
-      }
+      const auto [known, is_new] = of_lists.try_emplace(
+          {dependency.list->key(), dependency.when, dependency.ignores_past_failures});
+      if (is_new) known->second = CancellationsFor(dependency, number);
+      cancel(known->second);
     }
   }
 }

@@ -6,11 +6,14 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "core/recorder.h"
+#include "core/workflow/target_packer.h"
 #include "model/jobs/arrays.h"
 
 namespace berth {
@@ -47,6 +50,12 @@ struct DependencyHistory {
   std::map<std::string, stored::AwaitedSet> sets;
 };
 
+// Why a dependency can no longer be met.
+struct CancelReason {
+  std::string cause;
+  bool unneeded = false;  // See Job::IsUnneeded.
+};
+
 // Checks and resolves the dependencies of the new jobs of one command.
 class DependencyLinker {
  public:
@@ -54,20 +63,34 @@ class DependencyLinker {
   // ids in `jobs` must be short ids of jobs that already exist. The referenced arguments must
   // outlive it.
   DependencyLinker(const State& state, const DependencyHistory& dependency_history,
-                   stored::Submitted& jobs, std::vector<uint64_t> numbers);
+                   const Steps& steps, stored::Submitted& jobs, std::vector<uint64_t> numbers);
+  DependencyLinker(const DependencyLinker&) = delete;
+  DependencyLinker& operator=(const DependencyLinker&) = delete;
 
-  // Call it for each new entry, in order. It replaces positions by ids, and adds to `jobs` the job
-  // sets that must be tracked from now on.
+  // Call it for each new entry, in order. It replaces positions and steps by ids, and adds to
+  // `jobs` the job sets that must be tracked from now on.
   Status Link(int position);
   // Call it once the jobs have been submitted. It cancels those whose dependencies cannot be met.
   void CancelUnsatisfiable(Recorder& recorder) const;
 
  private:
+  // A reason to cancel a dependent, or only those of its members that have the indexes of
+  // `members`.
+  struct Cancellation {
+    std::optional<JobRange> members;
+    CancelReason why;
+  };
+
+  Status CheckList(const Dependency& dependency, const stored::Template& shared,
+                   const IndexRanges& array);
   Status Check(const Dependency& dependency, const stored::Template& shared,
                const IndexRanges& array);
   Status AwaitSet(const Dependency& dependency);
   // Whether any of the targets is a member of this gang, or waits for one, however indirectly.
-  bool LeadsTo(const std::string& gang, const std::vector<Dependency>& targets) const;
+  // Once it has returned true, it must not be called again.
+  bool LeadsTo(const std::string& gang, const std::vector<Dependency>& targets);
+  // What follows for job `number` from the past of a dependency's targets.
+  std::vector<Cancellation> CancellationsFor(const Dependency& dependency, uint64_t number) const;
   // Null if there is no such job.
   const IndexRanges* ArrayOfTarget(uint64_t number) const;
   // The failures of submission `number`, with the unneeded members last.
@@ -82,6 +105,11 @@ class DependencyLinker {
   stored::Submitted& jobs_;
   uint64_t first_number_;
   std::vector<uint64_t> numbers_;
+  TargetPacker packer_;
+  // What has been done once for a list need not be done for each of its dependents. These have the
+  // list's key with all else that CheckList depends on, and with the gang that LeadsTo looked for.
+  std::set<std::pair<std::string, std::vector<uint32_t>>> checked_lists_;
+  std::set<std::pair<std::string, std::string>> followed_lists_;
   std::vector<int> new_positions_;
   int passed_ = 0;
   // The job sets of the entries before `passed_`.
@@ -91,11 +119,6 @@ class DependencyLinker {
   mutable std::map<uint64_t, std::vector<UnmetTarget>> failures_;
 };
 
-// Why a dependency can no longer be met.
-struct CancelReason {
-  std::string cause;
-  bool unneeded = false;  // See Job::IsUnneeded.
-};
 CancelReason ReasonForFailure(const Dependency& dependency, const UnmetTarget& failure,
                               bool is_array);
 // For a job that waits for a failure. The target has succeeded, or else was unneeded.

@@ -23,6 +23,10 @@ Holds::Holds(Recorder& recorder) : recorder_(recorder), state_(recorder.state())
 void Holds::Register(uint64_t number, const Template& shared) {
   due_.insert({number});
   for (const Dependency& target : shared.dependencies) {
+    if (target.list != nullptr) {
+      JoinGroup(number, target);
+      continue;
+    }
     waits_.insert({target.set_key, target.number, target.index ? *target.index : Wait::kWhole,
                    target.when, number});
     if (target.number == 0) {
@@ -33,6 +37,34 @@ void Holds::Register(uint64_t number, const Template& shared) {
       touched_jobs_.insert(target.number);
     }
   }
+}
+
+void Holds::JoinGroup(uint64_t number, const Dependency& dependency) {
+  const auto [entry, is_new] =
+      group_ids_.try_emplace({dependency.list->key(), dependency.when}, next_group_id_);
+  Group& group = groups_[entry->second];
+  group.waiters.push_back(number);
+  if (!is_new) return;
+  ++next_group_id_;
+  group.key = entry->first;
+  for (const uint64_t target : dependency.list->Numbers()) {
+    waits_.insert({"", target, Wait::kWhole, dependency.when, entry->second, /*of_group=*/true});
+    touched_jobs_.insert(target);
+    ++group.open_waits;
+  }
+}
+
+std::vector<uint64_t> Holds::EndGroup(uint64_t id) {
+  auto group = groups_.extract(id);
+  if (group.empty()) return {};
+  group_ids_.erase(group.mapped().key);
+  return std::move(group.mapped().waiters);
+}
+
+void Holds::CancelWaiters(const Wait& wait, const CancelReason& why) {
+  if (!wait.of_group) return CancelForDependency(recorder_, wait.waiter, nullptr, why);
+  for (const uint64_t waiter : EndGroup(wait.waiter))
+    CancelForDependency(recorder_, waiter, nullptr, why);
 }
 
 void Holds::OnEvent(const stored::JobEvent& event) {
@@ -68,10 +100,26 @@ std::vector<Holds::Wait> Holds::Take(const Wait& first, GoesOn goes_on) {
 }
 
 void Holds::FailWaits(const std::vector<Wait>& waits, const UnmetTarget& failure, bool is_array) {
-  for (const Wait& wait : waits) {
-    CancelForDependency(recorder_, wait.waiter, nullptr,
-                        ReasonForFailure(wait.AsDependency(), failure, is_array));
-  }
+  for (const Wait& wait : waits)
+    CancelWaiters(wait, ReasonForFailure(wait.AsDependency(), failure, is_array));
+}
+
+void Holds::OnMembersSettled(const Wait& wait, const UnmetTarget& settled, bool failed) {
+  const JobRange& members = settled.members;
+  const CancelReason why =
+      failed ? ReasonForFailure(wait.AsDependency(), settled, /*is_array=*/true) : CancelReason();
+  const auto tell = [&](uint64_t waiter) {
+    due_.insert({waiter, members.index, members.last().index});
+    if (failed) CancelForDependency(recorder_, waiter, &members, why);
+  };
+  if (!wait.of_group) return tell(wait.waiter);
+  const auto found = groups_.find(wait.waiter);
+  if (found == groups_.end()) return;
+  Group& group = found->second;
+  // Only the last target in which this index succeeds can release anything.
+  if (!failed && members.count == 1 && FirstUnsettledInList(group.key.first, members)) return;
+  std::erase_if(group.waiters, [&](uint64_t waiter) { return !state_.IsLive(waiter); });
+  std::ranges::for_each(group.waiters, tell);
 }
 
 void Holds::OnJobSettled(const stored::Subject& subject, bool unneeded) {
@@ -106,12 +154,8 @@ void Holds::OnJobSettled(const stored::Subject& subject, bool unneeded) {
               subject.is_array());
   }
   for (auto wait = waits_.lower_bound({"", number, Wait::kWhole, v1::AFTER_EACH});
-       wait != waits_.end() && wait->number == number && wait->index == Wait::kWhole; ++wait) {
-    due_.insert({wait->waiter, members.index, members.last().index});
-    if (!failed) continue;
-    CancelForDependency(recorder_, wait->waiter, &members,
-                        ReasonForFailure(wait->AsDependency(), failure, /*is_array=*/true));
-  }
+       wait != waits_.end() && wait->number == number && wait->index == Wait::kWhole; ++wait)
+    OnMembersSettled(*wait, failure, failed);
   for (auto wait = waits_.lower_bound({"", number, members.index});
        wait != waits_.end() && wait->number == number && wait->index <= members.last().index;
        ++wait) {
@@ -162,10 +206,15 @@ void Holds::ResolveSet(const std::string& key) {
 }
 
 void Holds::Resolve(const Wait& wait, bool has_failure, bool was_needed) {
-  due_.insert({wait.waiter});
   if (wait.when == v1::AFTER_FAILURE && !has_failure)
-    CancelForDependency(recorder_, wait.waiter, nullptr,
-                        ReasonForNoFailure(wait.AsDependency(), was_needed));
+    CancelWaiters(wait, ReasonForNoFailure(wait.AsDependency(), was_needed));
+  if (!wait.of_group) {
+    due_.insert({wait.waiter});
+    return;
+  }
+  const auto group = groups_.find(wait.waiter);
+  if (group == groups_.end() || --group->second.open_waits > 0) return;
+  for (const uint64_t waiter : EndGroup(wait.waiter)) due_.insert({waiter});
 }
 
 void Holds::StopSweep(uint64_t number) {
@@ -200,6 +249,7 @@ void Holds::Act() {
   drain(touched_sets_, &Holds::ResolveSet);
   if (recorder_.row().events_size() != events) return;
   for (const MemberRange& range : std::exchange(due_, {})) Release(range);
+  first_unsettled_.clear();
 }
 
 void Holds::Release(const MemberRange& range) {
@@ -241,18 +291,47 @@ void Holds::Release(const MemberRange& range) {
     recorder_.Change(job, job.state, "", [](stored::JobEvent& event) { event.mutable_released(); });
 }
 
-void Holds::FindReady(const Job& job, int64_t& allowance, std::vector<Job>& ready) const {
+std::optional<JobRange> Holds::FirstUnsettled(uint64_t target, const JobRange& members) const {
+  std::optional<JobRange> first;
+  state_.ScanMembers(target, members.index, members.last().index, [&](const Job& job) {
+    if (!job.IsSettled()) first = job.range();
+    return !first;
+  });
+  return first;
+}
+
+std::optional<JobRange> Holds::FirstUnsettledInList(const std::string& key,
+                                                    const JobRange& members) const {
+  std::optional<JobRange> first;
+  const AwaitedList* list = state_.awaited_lists.Find(key);
+  if (list == nullptr) return first;
+  // The newest targets are the likeliest to have members left.
+  list->live.ScanDown(UINT64_MAX, [&](uint64_t target) {
+    const std::optional<JobRange> own = FirstUnsettled(target, members);
+    if (own && (!first || own->index < first->index)) first = own;
+    return !first || first->index > members.index;
+  });
+  return first;
+}
+
+void Holds::FindReady(const Job& job, int64_t& allowance, std::vector<Job>& ready) {
   for (std::optional<JobRange> rest = job.range(); rest && allowance > 0;) {
     // Of the unsettled records of the targets, the one that comes first among the indexes of
     // `rest`.
     std::optional<JobRange> blocker;
     for (const Dependency& target : job.shared().dependencies) {
       if (target.when != v1::AFTER_EACH) continue;
-      state_.ScanMembers(target.number, rest->index, rest->last().index, [&](const Job& other) {
-        if (!other.IsSettled() && (!blocker || other.index < blocker->index))
-          blocker = other.range();
-        return other.IsSettled();
-      });
+      std::optional<JobRange> first;
+      if (target.list == nullptr) {
+        first = FirstUnsettled(target.number, *rest);
+      } else {
+        const std::string& key = target.list->key();
+        const auto [known, is_new] =
+            first_unsettled_.try_emplace({key, rest->index, rest->last().index});
+        if (is_new) known->second = FirstUnsettledInList(key, *rest);
+        first = known->second;
+      }
+      if (first && (!blocker || first->index < blocker->index)) blocker = first;
     }
     // A target that is a retry may skip indexes. If the steps do not line up, go one member at a
     // time.

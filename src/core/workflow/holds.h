@@ -3,8 +3,10 @@
 
 #include <absl/container/btree_set.h>
 
+#include <map>
 #include <optional>
 #include <tuple>
+#include <vector>
 
 #include "core/recorder.h"
 #include "core/workflow/dependencies.h"
@@ -17,6 +19,9 @@ namespace berth {
 //
 // A dependent is cancelled in the same log row in which its target fails. So a dependent that is
 // still held only has to wait until its targets have settled.
+//
+// The jobs that wait for the same TargetList share one wait for each target, so the cost follows
+// the dependents plus the targets, and not their product.
 //
 // All of its own state is rebuilt from the jobs after a restart. The recorder must outlive it.
 class Holds {
@@ -32,7 +37,8 @@ class Holds {
   std::optional<Time> NextDeadline() const;
 
  private:
-  // One dependency of the held submission `waiter`. Waits sort by their target.
+  // One dependency of the held submission `waiter`, or of the Group with that id. Waits sort by
+  // their target.
   struct Wait {
     // The index of a wait for a whole submission or a job set.
     static constexpr int64_t kWhole = -1;
@@ -45,6 +51,18 @@ class Holds {
     int64_t index = kWhole;
     v1::After when = v1::AFTER_UNSPECIFIED;
     uint64_t waiter = 0;
+    bool of_group = false;
+  };
+
+  // The held submissions that wait for the same TargetList with the same condition. It lasts until
+  // the targets have settled or the condition can no longer be met. Waits that outlast it are
+  // ignored.
+  struct Group {
+    using Key = std::pair<std::string, v1::After>;
+
+    Key key;
+    std::vector<uint64_t> waiters;
+    size_t open_waits = 0;
   };
 
   // Members of one submission that may have become ready for release.
@@ -57,6 +75,13 @@ class Holds {
   };
 
   void Register(uint64_t number, const Template& shared);
+  void JoinGroup(uint64_t number, const Dependency& dependency);
+  // Removes a group, and returns its waiters.
+  std::vector<uint64_t> EndGroup(uint64_t id);
+  // Cancels the waiter, or all waiters of the group.
+  void CancelWaiters(const Wait& wait, const CancelReason& why);
+  // For an AFTER_EACH wait, some members of whose target have settled.
+  void OnMembersSettled(const Wait& wait, const UnmetTarget& settled, bool failed);
   void OnJobSettled(const stored::Subject& subject, bool unneeded);
   // Removes and returns the waits on the target of `first`, from `first` on and for as long as
   // `goes_on(const Wait&)` is true.
@@ -71,11 +96,22 @@ class Holds {
   void Release(const MemberRange& range);
   // Appends to `ready` the parts of a held record that no AFTER_EACH dependency blocks. It takes at
   // most `allowance` members, and subtracts those that it takes.
-  void FindReady(const Job& job, int64_t& allowance, std::vector<Job>& ready) const;
+  void FindReady(const Job& job, int64_t& allowance, std::vector<Job>& ready);
+  // The first unsettled record among the indexes of `members`, in the target or in any of the
+  // list's.
+  std::optional<JobRange> FirstUnsettled(uint64_t target, const JobRange& members) const;
+  std::optional<JobRange> FirstUnsettledInList(const std::string& key,
+                                               const JobRange& members) const;
 
   Recorder& recorder_;
   const State& state_;
   absl::btree_set<Wait> waits_;
+  std::map<uint64_t, Group> groups_;
+  std::map<Group::Key, uint64_t> group_ids_;
+  uint64_t next_group_id_ = 1;
+  // What FirstUnsettledInList found, by list and by first and last index. It is valid only while
+  // Act releases jobs, because none settles then.
+  std::map<std::tuple<std::string, uint32_t, uint32_t>, std::optional<JobRange>> first_unsettled_;
   absl::btree_set<std::pair<Time, JobId>> retry_delays_;
   // Members whose delay before a retry is over, and that may still be held by their array's cap.
   absl::btree_set<JobId> delay_over_;

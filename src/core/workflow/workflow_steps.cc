@@ -1,6 +1,7 @@
 #include "core/workflow/workflow_steps.h"
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "base/strings.h"
@@ -20,9 +21,11 @@ const v1::JobSpec& SpecAt(const stored::Submitted& jobs, uint32_t position) {
   return jobs.templates(static_cast<int>(entry.template_index())).spec();
 }
 
-Status ResolveSteps(const StringMap<std::vector<uint32_t>>& names, uint32_t total,
-                    v1::JobSpec& spec) {
-  google::protobuf::RepeatedPtrField<v1::Dependency> linked;
+// Adds to `awaited` the steps that the spec names. Returns how many dependencies it has, counting
+// each job of a step.
+Result<size_t> ResolveSteps(const Steps& names, uint32_t total, const v1::JobSpec& spec,
+                            Steps& awaited) {
+  size_t count = 0;
   for (const v1::Dependency& dependency : spec.dependencies()) {
     if (dependency.has_position() && dependency.position() >= total)
       return Invalid("the request has no job at position {}", dependency.position());
@@ -31,7 +34,7 @@ Status ResolveSteps(const StringMap<std::vector<uint32_t>>& names, uint32_t tota
                      Quoted(dependency.id()));
     }
     if (!dependency.has_step()) {
-      *linked.Add() = dependency;
+      ++count;
       continue;
     }
     const auto named = names.find(dependency.step());
@@ -42,27 +45,32 @@ Status ResolveSteps(const StringMap<std::vector<uint32_t>>& names, uint32_t tota
       return Invalid("{} is not an id, set:NAME, or the name of a job that is submitted with it{}",
                      Quoted(dependency.step()), Suggestion(dependency.step(), known));
     }
-    RETURN_IF_ERROR(
-        CheckCount("dependencies; use a job set", linked.size() + named->second.size()));
-    for (const uint32_t position : named->second)
-      (*linked.Add() = dependency).set_position(position);
+    count += named->second.size();
+    RETURN_IF_ERROR(CheckCount("dependencies; use a job set", count));
+    awaited.try_emplace(named->first, named->second);
   }
-  spec.mutable_dependencies()->Swap(&linked);
-  return Ok();
+  return count;
 }
 
 // For each vertex, the vertices that it waits for. Vertex N is the job at position N. Vertex `total
-// + N` stands for that job together with the earlier jobs of its job set.
+// + N` stands for that job together with the earlier jobs of its job set. After those,
+// each step has a vertex, so that its dependents need only one edge each.
 using Graph = std::vector<std::vector<uint32_t>>;
 
-Graph MakeGraph(const stored::Submitted& jobs) {
+Graph MakeGraph(const stored::Submitted& jobs, const Steps& steps) {
   const uint32_t total = jobs.entries_size();
   Graph graph(size_t{2} * total);
+  StringMap<uint32_t> step_vertices;
+  for (const auto& [name, positions] : steps) {
+    step_vertices.try_emplace(name, graph.size());
+    graph.push_back(positions);
+  }
   StringMap<uint32_t> latest;
   for (uint32_t at = 0; at < total; ++at) {
     const v1::JobSpec& spec = SpecAt(jobs, at);
     for (const v1::Dependency& dependency : spec.dependencies()) {
       if (dependency.has_position()) graph[at].push_back(dependency.position());
+      if (dependency.has_step()) graph[at].push_back(step_vertices.at(dependency.step()));
       if (const auto set = latest.find(dependency.job_set()); set != latest.end())
         graph[at].push_back(total + set->second);
     }
@@ -112,35 +120,37 @@ void JoinGangs(const stored::Submitted& jobs, Graph& graph) {
 
 }  // namespace
 
-Status LinkSteps(stored::Submitted& jobs) {
+Result<Steps> FindSteps(const stored::Submitted& jobs) {
+  Steps awaited;
   if (std::ranges::all_of(jobs.templates(),
                           [](const auto& shared) { return shared.spec().dependencies().empty(); }))
-    return Ok();
+    return awaited;
   const uint32_t total = jobs.entries_size();
   const auto name_of = [&](uint32_t at) -> const std::string& {
     return jobs.entries(static_cast<int>(at)).particulars().name();
   };
-  StringMap<std::vector<uint32_t>> names;
+  Steps names;
   for (uint32_t at = 0; at < total; ++at) names[name_of(at)].push_back(at);
 
-  std::vector<bool> resolved(jobs.templates_size());
+  std::vector<std::optional<size_t>> counts(jobs.templates_size());
   size_t links = 0;
   for (uint32_t at = 0; at < total; ++at) {
-    const auto index = static_cast<int>(jobs.entries(static_cast<int>(at)).template_index());
-    v1::JobSpec& spec = *jobs.mutable_templates(index)->mutable_spec();
-    const Status linked = resolved[index] ? Ok() : ResolveSteps(names, total, spec);
-    if (!linked.ok()) return AboutJob(at, Within("after", linked));
-    resolved[index] = true;
-    links += spec.dependencies_size();
+    std::optional<size_t>& count = counts[jobs.entries(static_cast<int>(at)).template_index()];
+    if (!count) {
+      const Result<size_t> resolved = ResolveSteps(names, total, SpecAt(jobs, at), awaited);
+      if (!resolved.ok()) return AboutJob(at, Within("after", resolved.status()));
+      count = *resolved;
+    }
+    links += *count;
     if (links > kMaxDependencyLinks)
       return Invalid("jobs: they have more than the limit of {} dependencies", kMaxDependencyLinks);
   }
 
-  Graph graph = MakeGraph(jobs);
+  Graph graph = MakeGraph(jobs, awaited);
   JoinGangs(jobs, graph);
   std::vector<uint32_t> cycle = FindCycle(std::move(graph));
   std::erase_if(cycle, [&](uint32_t node) { return node >= total; });
-  if (cycle.empty()) return Ok();
+  if (cycle.empty()) return awaited;
   std::string text;
   for (size_t at = 0; at < std::min(cycle.size(), kMaxStepsInError); ++at)
     text += Quoted(name_of(cycle[at])) + " waits for ";

@@ -1,13 +1,19 @@
 // Dependencies between the jobs of one request, which name each other as steps.
 #pragma once
 
+#include <vector>
+
 #include "base/status.h"
+#include "base/strings.h"
 #include "berth/stored/events.pb.h"
 
 namespace berth {
 
-// Replaces each dependency on a step by dependencies on the positions of the jobs with that name,
-// and refuses a cycle. An error about one job starts with "jobs[N]: ".
-Status LinkSteps(stored::Submitted& jobs);
+// The positions of a request's jobs, by their name.
+using Steps = StringMap<std::vector<uint32_t>>;
+
+// Returns the steps that dependencies name. It refuses an unknown step or position, and a cycle. An
+// error about one job starts with "jobs[N]: ".
+Result<Steps> FindSteps(const stored::Submitted& jobs);
 
 }  // namespace berth

@@ -6,6 +6,24 @@
 #include "model/jobs/arrays.h"
 
 namespace berth {
+namespace {
+
+// The spec, in which a dependency with a TargetList names only its first target.
+v1::JobSpec PackedSpecOf(const Submission& submission) {
+  v1::JobSpec spec = std::move(*submission.shared->Parse().mutable_spec());
+  spec.set_name(submission.name);
+  for (const std::string_view word : UnpackWords(submission.command)) {
+    spec.mutable_main(0)->add_command(word.data(), word.size());
+  }
+  if (submission.extras != nullptr) {
+    // A whole gang's indexes follow from its size.
+    if (!spec.has_gang() || !spec.gang().id().empty()) *spec.mutable_array() = submission.array();
+    spec.set_key(submission.extras->key);
+  }
+  return spec;
+}
+
+}  // namespace
 
 Submission::Submission(uint64_t number, Time time, uint64_t sequence,
                        std::shared_ptr<const Template> shared,
@@ -34,16 +52,26 @@ Submission::Submission(const Submission& other, std::shared_ptr<const Template> 
       extras(other.extras != nullptr ? std::make_unique<const Extras>(*other.extras) : nullptr) {}
 
 v1::JobSpec Submission::Spec() const {
-  v1::JobSpec spec = std::move(*shared->Parse().mutable_spec());
-  spec.set_name(name);
-  for (const std::string_view word : UnpackWords(command)) {
-    spec.mutable_main(0)->add_command(word.data(), word.size());
+  v1::JobSpec spec = PackedSpecOf(*this);
+  if (std::ranges::all_of(shared->dependencies,
+                          [](const Dependency& one) { return one.list == nullptr; }))
+    return spec;
+  const auto packed = std::exchange(*spec.mutable_dependencies(), {});
+  for (int at = 0; at < packed.size(); ++at) {
+    const std::shared_ptr<const TargetList>& list = shared->dependencies.at(at).list;
+    if (list == nullptr) {
+      *spec.add_dependencies() = packed[at];
+      continue;
+    }
+    for (const uint64_t target : list->Numbers())
+      (*spec.add_dependencies() = packed[at]).set_id(std::to_string(target));
   }
-  if (extras != nullptr) {
-    // A whole gang's indexes follow from its size.
-    if (!spec.has_gang() || !spec.gang().id().empty()) *spec.mutable_array() = array();
-    spec.set_key(extras->key);
-  }
+  return spec;
+}
+
+v1::JobSpec Submission::SpecWithoutDependencies() const {
+  v1::JobSpec spec = PackedSpecOf(*this);
+  spec.clear_dependencies();
   return spec;
 }
 

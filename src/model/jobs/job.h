@@ -42,6 +42,8 @@ struct Submission {
   const MemberRows* rows() const { return extras != nullptr ? extras->rows.get() : nullptr; }
   // Puts the whole spec together again, except for the values of its table.
   v1::JobSpec Spec() const;
+  // The same without the dependencies, of which there can be very many.
+  v1::JobSpec SpecWithoutDependencies() const;
 
   uint64_t number;
   Time time;

@@ -5,11 +5,31 @@
 
 namespace berth {
 
+std::vector<Dependency> Unpacked(std::span<const Dependency> dependencies) {
+  std::vector<Dependency> all;
+  for (const Dependency& dependency : dependencies) {
+    if (dependency.list == nullptr) {
+      all.push_back(dependency);
+      continue;
+    }
+    for (const uint64_t number : dependency.list->Numbers()) {
+      all.push_back({.when = dependency.when,
+                     .number = number,
+                     .ignores_past_failures = dependency.ignores_past_failures});
+    }
+  }
+  return all;
+}
+
 std::vector<Dependency> DependenciesOf(const stored::Template& shared) {
   std::vector<Dependency> all;
-  for (const v1::Dependency& written : shared.spec().dependencies()) {
+  auto targets = shared.target_lists().begin();
+  for (int at = 0; at < shared.spec().dependencies_size(); ++at) {
+    const v1::Dependency& written = shared.spec().dependencies(at);
     Dependency one{.when = std::max(written.when(), v1::AFTER_SUCCESS),
                    .ignores_past_failures = written.ignores_past_failures()};
+    if (targets != shared.target_lists().end() && static_cast<int>(targets->dependency()) == at)
+      one.list = std::make_shared<const TargetList>((targets++)->numbers());
     if (written.has_job_set()) {
       one.set_key = SetKey(shared.owner(), written.job_set());
     } else if (const Result<ParsedJobId> id = ParseJobId(written.id()); id.ok()) {

@@ -6,12 +6,14 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/ids.h"
 #include "berth/stored/events.pb.h"
 #include "model/jobs/requirements.h"
+#include "model/jobs/target_list.h"
 
 namespace berth {
 
@@ -25,7 +27,16 @@ struct Dependency {
   std::optional<uint32_t> index;  // Absent for a whole submission.
   std::string set_key;
   bool ignores_past_failures = false;
+  // If it is not null, this stands for a dependency on each of these whole submissions, and
+  // `number` is the first of them.
+  std::shared_ptr<const TargetList> list;
 };
+
+// The same dependencies, with each list replaced by one dependency for each of its targets.
+std::vector<Dependency> Unpacked(std::span<const Dependency> dependencies);
+inline std::vector<Dependency> Unpacked(const Dependency& dependency) {
+  return Unpacked(std::span(&dependency, 1));
+}
 
 // The template's dependencies. It leaves out any whose target is neither a job set nor a valid id.
 std::vector<Dependency> DependenciesOf(const stored::Template& shared);

@@ -5,19 +5,39 @@
 namespace berth {
 namespace {
 
+// Replaces a dependency on a list by one on the first target that is still awaited. Returns how
+// many targets are.
+size_t NarrowToFirstLive(const State& state, Dependency& dependency) {
+  const AwaitedList* list = state.awaited_lists.Find(dependency.list->key());
+  if (list == nullptr) return 0;
+  dependency.list = nullptr;
+  Dependency target = dependency;
+  size_t live = 0;
+  list->live.Scan(0, [&](uint64_t number) {
+    target.number = number;
+    if (state.IsLive(target, number) && live++ == 0) dependency.number = number;
+    // The list counts whole submissions, so only single members have to be counted here.
+    return dependency.index.has_value();
+  });
+  return dependency.index ? live : list->live.size();
+}
+
 std::optional<v1::Reason> FirstUnmetDependency(const State& state, const Job& job) {
   std::optional<v1::Reason> reason;
+  size_t unmet = 0;
   for (Dependency dependency : job.shared().dependencies) {
     if (dependency.when == v1::AFTER_EACH) dependency.index = job.index;
-    if (!state.IsLive(dependency, job.submission->number)) continue;
-    if (reason) {
-      reason->set_others(reason->others() + 1);
-      continue;
+    if (dependency.list != nullptr) {
+      unmet += NarrowToFirstLive(state, dependency);
+    } else if (state.IsLive(dependency, job.submission->number)) {
+      ++unmet;
     }
+    if (reason || unmet == 0) continue;
     reason = DependencyReason(dependency);
     if (const Array* array = dependency.index ? nullptr : state.arrays.Find(dependency.number))
       reason->set_members(array->unsettled);
   }
+  if (reason) reason->set_others(static_cast<uint32_t>(unmet - 1));
   return reason;
 }
 

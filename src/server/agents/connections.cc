@@ -3,7 +3,6 @@
 #include "base/limits.h"
 #include "base/strings.h"
 #include "model/agent_protocol.h"
-#include "model/jobs/faults.h"
 #include "server/agents/job_variables.h"
 
 namespace berth {
@@ -30,9 +29,8 @@ size_t DescribeLaunch(const State& state, const Job& job, const Job* before, Dur
   launch.set_same_environment(before != nullptr &&
                               before->shared().environment == job.shared().environment);
   if (!launch.same_spec()) {
-    spec = &(*launch.mutable_spec() = submission.Spec());
+    spec = &(*launch.mutable_spec() = submission.SpecWithoutDependencies());
     launch.mutable_spec()->clear_array();
-    launch.mutable_spec()->clear_dependencies();
     // The job may have been accepted when --max-grace was higher.
     if (spec->grace_ms() > Millis(max_grace))
       launch.mutable_spec()->set_grace_ms(Millis(max_grace));

@@ -85,10 +85,12 @@ class Retrier {
   }
 
   // Returns false if the submission has expired from history.
-  Result<bool> IsKept(uint64_t number) const {
+  Result<bool> IsKept(uint64_t number) {
+    if (const auto known = kept_.find(number); known != kept_.end()) return known->second;
     const Status found = FindJob(std::to_string(number), view_->state, history_).status();
-    if (found.ok() || found.code() == Code::kNotFound) return found.ok();
-    return found;
+    if (!found.ok() && found.code() != Code::kNotFound) return found;
+    kept_[number] = found.ok();
+    return found.ok();
   }
 
   Result<RetryRecord*> RecordOf(uint64_t number) {
@@ -149,7 +151,7 @@ class Retrier {
 
   Status CheckRepeatable(const Job& job) {
     if (!checked_.insert(job.id().number).second) return Ok();
-    const v1::JobSpec spec = job.submission->Spec();
+    const v1::JobSpec spec = job.submission->SpecWithoutDependencies();
     const char* why = nullptr;
     if (spec.sandbox() || !spec.launched_by().empty()) why = "only its framework can start it";
     if (!spec.gang().id().empty()) why = "its gang was submitted member by member; do that again";
@@ -209,7 +211,8 @@ class Retrier {
     for (std::vector<uint64_t> path = {first}; !path.empty();) {
       const size_t depth = path.size();
       const uint64_t number = path.back();
-      for (const Dependency& dependency : chosen_[number].begin()->second.shared().dependencies) {
+      for (const Dependency& dependency :
+           Unpacked(chosen_[number].begin()->second.shared().dependencies)) {
         ASSIGN_OR_RETURN(const auto targets, TargetsOf(dependency, number));
         for (const uint64_t target : targets) {
           if (path.size() == depth && chosen_.contains(target) && entered.insert(target).second)
@@ -328,9 +331,9 @@ class Retrier {
     }
     v1::JobSpec spec = job.submission->Spec();
     const auto written = std::exchange(*spec.mutable_dependencies(), {});
+    const std::vector<Dependency> resolved = Unpacked(job.shared().dependencies);
     for (int at = 0; at < written.size(); ++at)
-      RETURN_IF_ERROR(
-          RewriteDependency(job, written[at], job.shared().dependencies.at(at), indexes, spec));
+      RETURN_IF_ERROR(RewriteDependency(job, written[at], resolved.at(at), indexes, spec));
     auto& dependencies = *spec.mutable_dependencies();
     absl::flat_hash_set<std::string> seen;
     dependencies.erase(std::remove_if(dependencies.begin(), dependencies.end(),
@@ -420,6 +423,7 @@ class Retrier {
   std::map<uint64_t, RetryRecord> records_;
   std::map<std::string, absl::btree_set<uint64_t>> failed_in_sets_;
   absl::flat_hash_set<uint64_t> checked_;
+  std::map<uint64_t, bool> kept_;
   // The members still to be retried, by the number of their submission and their index.
   std::map<uint64_t, absl::btree_map<uint32_t, Job>> chosen_;
   v1::RetryResponse response_;

@@ -68,7 +68,7 @@ class TargetFinder {
   Result<std::vector<v1::Dependency>> ReplacementsFor(const v1::Dependency& dependency) {
     const auto [known, is_new] = replacements_.try_emplace(dependency.SerializeAsString());
     if (!is_new || command_.options.is_retry || dependency.has_position() ||
-        dependency.ignores_past_failures())
+        dependency.has_step() || dependency.ignores_past_failures())
       return known->second;
     const auto& dependency_history = command_.dependency_history;
     const bool may_have_failed =
@@ -83,6 +83,7 @@ class TargetFinder {
 
   Status Find(v1::Dependency& dependency) {
     if (dependency.has_job_set()) return FindSet(dependency.job_set());
+    if (dependency.has_step()) return FindStep(dependency);
     std::string id = dependency.id();
     if (dependency.has_position()) {
       // If the target's key has been used before, the target is the job that first used it.
@@ -109,6 +110,16 @@ class TargetFinder {
     if (known.array.empty()) known.array = job.submission->array();
     if (whole && job.submission->is_array()) return FindFailures(job.id().number, each, known);
     if (const auto failure = UnmetTarget::Of(job)) known.failures.push_back(*failure);
+    return Ok();
+  }
+
+  Status FindStep(const v1::Dependency& dependency) {
+    if (!steps_.emplace(dependency.step(), dependency.when()).second) return Ok();
+    v1::Dependency on_one = dependency;
+    for (const uint32_t position : command_.steps.at(dependency.step())) {
+      on_one.set_position(position);
+      RETURN_IF_ERROR(Find(on_one));
+    }
     return Ok();
   }
 
@@ -171,6 +182,7 @@ class TargetFinder {
   SubmitCommand& command_;
   std::set<std::pair<uint64_t, bool>> searched_;
   std::set<std::string> sets_;
+  std::set<std::pair<std::string, v1::After>> steps_;
   std::map<std::string, std::vector<v1::Dependency>> replacements_;
 };
 
