@@ -2,8 +2,10 @@
 
 import json
 import re
+import signal
 
 import pytest
+from harness import assert_peak_memory_below
 
 COMMANDS = "run submit jobs show logs watch wait cancel queue nodes status serve agent stop"
 
@@ -98,6 +100,33 @@ def test_wait_succeeds_only_if_something_was_selected_and_all_of_it_succeeded(se
     assert served.error("wait", job) == "berth: 1 succeeded, 1 failed\n"
     served.run("wait", f"{job}_0")
     assert "no jobs match" in served.error("wait", "--set", "empty")
+
+
+def waiting_array(served, size):
+    served.run("cordon", "queue", "default")
+    return served.submit("--array", f"1-{size}", "--", "true")
+
+
+def test_a_long_table_has_each_row_once_and_columns_that_only_widen(served):
+    job = waiting_array(served, 20_000)
+    heading, *rows = served.run("jobs", job).stdout.splitlines()
+    assert [row.split()[0] for row in rows] == [f"{job}_{n}" for n in range(1, 20_001)]
+    columns = [row.index("queued") for row in rows]
+    assert columns[0] == heading.index("STATE")
+    assert columns == sorted(columns)
+    assert len(set(columns)) == 2
+
+
+@pytest.mark.parametrize("ignores_sigpipe", [False, True])
+def test_a_huge_table_streams_and_a_closed_pipe_ends_it_quietly(served, ignores_sigpipe):
+    job = waiting_array(served, 1_000_000)
+    # Python ignores SIGPIPE, and passes that on unless it restores the signals.
+    listing = served.start("jobs", job, restore_signals=not ignores_sigpipe)
+    assert listing.stdout.readline().startswith("ID ")
+    assert_peak_memory_below(listing, 100)
+    listing.stdout.close()
+    assert listing.stderr.read() == ""
+    assert listing.wait() == -signal.SIGPIPE
 
 
 def test_tables_are_aligned_and_users_text_cannot_drive_the_terminal(served):

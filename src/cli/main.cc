@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <span>
 
 #include "agent/host/containers/container_helper.h"
@@ -97,6 +98,8 @@ int Dispatch(const std::string& name, std::span<const std::string> words) {
                           suggestion.empty() ? "; see 'berth --help'" : suggestion));
     return kExitUsageError;
   }
+  // A closed pipe ends a command at once and quietly, even if its parent ignores the signal.
+  std::signal(SIGPIPE, SIG_DFL);
   const std::unique_ptr<Command> command = entry->make();
   Result<int> code = RunCommand(*command, words);
   if (code.ok() && !Flush()) code = SystemError("cannot write to stdout");

@@ -9,6 +9,13 @@
 namespace berth::cli {
 namespace {
 
+// As much of a job as finding its output takes. An array can have millions of members.
+struct OutputSource {
+  std::string id;
+  int runs = 0;
+  bool awaits_run = false;
+};
+
 class Logs final : public ClientCommand {
  public:
   Manual manual() const override {
@@ -37,9 +44,12 @@ class Logs final : public ClientCommand {
     v1::ListJobsRequest request;
     RETURN_IF_ERROR(SelectIds(flags, *request.mutable_selection()));
     ASSIGN_OR_RETURN(Client client, Connect());
-    std::vector<v1::Job> members;
+    std::vector<OutputSource> members;
     RETURN_IF_ERROR(client.ListJobs(request, [&](const v1::ListJobsResponse& page) {
-      members.insert(members.end(), page.jobs().begin(), page.jobs().end());
+      for (const v1::Job& job : page.jobs()) {
+        members.push_back({job.short_id(), job.runs_size(),
+                           job.runs().empty() || job.state() == v1::JOB_STATE_QUEUED});
+      }
     }));
     const bool one_of_many = members.size() > 1;
     v1::GetJobRequest lookup;
@@ -47,14 +57,14 @@ class Logs final : public ClientCommand {
     const bool is_gang = one_of_many && client.GetJob(lookup).value_or(v1::Job()).spec().has_gang();
     std::atomic<int> code = 0;
     const auto show = [&](Client& own, size_t at) {
-      const v1::Job& job = members[at];
-      if (one_of_many && job.runs().empty() && !follow_) return Ok();
+      const OutputSource& job = members[at];
+      if (one_of_many && job.runs == 0 && !follow_) return Ok();
       const Status status = Show(own, job,
                                  is_gang       ? RankPrefix(at)
-                                 : one_of_many ? job.short_id() + ": "
+                                 : one_of_many ? job.id + ": "
                                                : "");
       if (status.ok() || !one_of_many || status.code() == Code::kUnavailable) return status;
-      PrintNote(MessageOf(Within(job.short_id(), status)));
+      PrintNote(MessageOf(Within(job.id, status)));
       code = kExitFailure;
       return Ok();
     };
@@ -67,15 +77,14 @@ class Logs final : public ClientCommand {
   }
 
  private:
-  Status Show(Client& client, const v1::Job& job, const std::string& prefix) const {
+  Status Show(Client& client, const OutputSource& job, const std::string& prefix) const {
     v1::LogsRequest request;
-    request.set_id(job.short_id());
+    request.set_id(job.id);
     request.set_run(run_);
     request.set_follow(follow_);
     if (tail_) request.set_tail_lines(*tail_);
     if (!follow_ || run_ != 0) return CopyOutput(client, request, prefix).status();
-    const bool next = job.runs().empty() || job.state() == v1::JOB_STATE_QUEUED;
-    request.set_run(job.runs_size() + (next ? 1 : 0));
+    request.set_run(job.runs + (job.awaits_run ? 1 : 0));
     return FollowJob(client, request, prefix).status();
   }
 

@@ -16,6 +16,7 @@ namespace {
 
 // A cell wider than this does not widen its column. It only shifts the rest of its own row.
 constexpr size_t kMaxColumnWidth = 80;
+constexpr size_t kRowsPerBatch = 10'000;
 
 bool UsesColour() {
   static const bool kUses =
@@ -68,19 +69,21 @@ Table::Table(const std::vector<std::string>& headings) : rows_(1) {
   for (const std::string& heading : headings) rows_[0].emplace_back(heading, Colour::kBold);
 }
 
-void Table::Add(std::vector<Cell> row) { rows_.push_back(std::move(row)); }
+void Table::Add(std::vector<Cell> row) {
+  rows_.push_back(std::move(row));
+  if (rows_.size() == kRowsPerBatch) Print();
+}
 
 void Table::AddField(std::string label, Cell value) {
   if (!value.text.empty()) Add({{std::move(label), Colour::kBold}, std::move(value)});
 }
 
-void Table::Print() const {
-  std::vector<size_t> widths;
+void Table::Print() {
   for (const auto& row : rows_) {
-    widths.resize(std::max(widths.size(), row.size()));
+    widths_.resize(std::max(widths_.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) {
       if (const size_t width = WidthOf(row[i]); width <= kMaxColumnWidth)
-        widths[i] = std::max(widths[i], width);
+        widths_[i] = std::max(widths_[i], width);
     }
   }
   for (const auto& row : rows_) {
@@ -88,10 +91,11 @@ void Table::Print() const {
     for (size_t i = 0; i < row.size(); ++i) {
       line += row[i].Render();
       if (i + 1 < row.size())
-        line.append(widths[i] - std::min(widths[i], WidthOf(row[i])) + 2, ' ');
+        line.append(widths_[i] - std::min(widths_[i], WidthOf(row[i])) + 2, ' ');
     }
     cli::Print(line.erase(line.find_last_not_of(' ') + 1) + "\n");
   }
+  rows_.clear();
 }
 
 }  // namespace berth::cli

@@ -34,7 +34,9 @@ struct Cell {
   Colour colour = Colour::kPlain;
 };
 
-// Collects rows, and prints them in aligned columns.
+// Prints rows in aligned columns, in bounded memory. Rows are held back until Print, or until there
+// are 10,000, which Add then prints. So in a longer table a column can widen from one such batch to
+// the next. It never narrows.
 class Table {
  public:
   Table() = default;
@@ -43,10 +45,12 @@ class Table {
   void Add(std::vector<Cell> row);
   // Adds a row of a label and its value. Does nothing if the value is empty.
   void AddField(std::string label, Cell value);
-  void Print() const;
+  // Prints the rows that are held back.
+  void Print();
 
  private:
   std::vector<std::vector<Cell>> rows_;
+  std::vector<size_t> widths_;
 };
 
 }  // namespace berth::cli
