@@ -64,8 +64,10 @@ Status ReaderPool::WithConnection(const std::function<Status(Database&)>& use) c
     ASSIGN_OR_RETURN(database, location_.Open());
   }
   Status status = use(*database);
+  // Each connection has a cache, so those of a burst are closed. That happens outside the lock.
+  constexpr size_t kMaxIdle = 12;
   const std::lock_guard lock(mutex_);
-  idle_.push_back(std::move(database));
+  if (idle_.size() < kMaxIdle) idle_.push_back(std::move(database));
   return status;
 }
 

@@ -170,7 +170,7 @@ class Location {
 };
 
 // A pool of connections for queries, which wait neither for a writer nor for each other. It opens
-// another connection whenever all are busy. Thread-safe.
+// another connection whenever all are busy, and keeps only a few idle ones. Thread-safe.
 class ReaderPool {
  public:
   explicit ReaderPool(Location location) : location_(std::move(location)) {}

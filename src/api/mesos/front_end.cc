@@ -77,9 +77,11 @@ class Dispatcher {
     };
     server_.engine().Run<Summary>(
         [dispatcher = *this](Core& core) { return dispatcher.MasterOf(core).Summarize(); },
-        [&workers = request.workers.queries, render, exchange](Result<Summary> summary) {
+        [&workers = request.workers.queries, user = request.caller.user, render,
+         exchange](Result<Summary> summary) {
           if (!summary.ok()) return exchange->Respond(ErrorResponse(summary.status()));
-          workers.Post([render, summary = *std::move(summary)] { render(summary); });
+          workers.Post({.user = user},
+                       [render, summary = *std::move(summary)] { render(summary); });
         });
     return {};
   }

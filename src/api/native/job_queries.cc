@@ -12,18 +12,21 @@ namespace berth::native {
 namespace {
 
 constexpr int kJobsPerResponse = 500;
+// A page ends early after this long, so that a listing of costly entries gives up its worker.
+constexpr Duration kTimePerResponse = std::chrono::milliseconds(20);
 
 class ListSource final : public Source<v1::ListJobsResponse> {
  public:
   explicit ListSource(std::unique_ptr<JobList> list) : list_(std::move(list)) {}
 
   Result<PullResult> Next(v1::ListJobsResponse& response) override {
-    while (response.jobs_size() < kJobsPerResponse) {
+    const SteadyTime deadline = SteadyNow() + kTimePerResponse;
+    do {
       v1::Job job;
       ASSIGN_OR_RETURN(const bool found, list_->Next(job));
       if (!found) return PullResult::kLastMessage;
       *response.add_jobs() = std::move(job);
-    }
+    } while (response.jobs_size() < kJobsPerResponse && SteadyNow() < deadline);
     return PullResult::kMessage;
   }
 

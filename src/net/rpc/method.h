@@ -103,7 +103,8 @@ template <class Response>
 class Source {
  public:
   virtual ~Source() = default;
-  // Does a bounded piece of work. `response` is empty on entry.
+  // Does a bounded piece of work, because it holds a worker meanwhile. `response` is empty on
+  // entry.
   virtual Result<PullResult> Next(Response& response) = 0;
 };
 

@@ -46,6 +46,7 @@ void ServerCall::Open(const Method& method, const Caller& caller) {
   const std::lock_guard lock(mutex_);
   if (is_over_) return;
   method_ = &method;
+  user_ = caller.user;
   handler_ = method.open(caller, shared_from_this());
   ticket_ = caller.ticket;
   if (ticket_ != nullptr && (method.streams || method.duplex)) {
@@ -103,8 +104,9 @@ void ServerCall::Schedule() {
   const bool ready = wants_ready_ && !writing_ && !status_;
   if (scheduled_ || handler_ == nullptr || !(is_over_ || has_request_ || ready)) return;
   scheduled_ = true;
-  (method_->low_latency || method_->duplex ? workers_.low_latency : workers_.queries)
-      .Post([call = shared_from_this()] { call->RunHandler(); });
+  auto run = [call = shared_from_this()] { call->RunHandler(); };
+  if (method_->low_latency || method_->duplex) return workers_.low_latency.Post(std::move(run));
+  workers_.queries.Post({.user = user_, .kind = method_, .resumes = !has_request_}, std::move(run));
 }
 
 // Runs one callback of the handler and then yields, so that calls take turns on the workers.

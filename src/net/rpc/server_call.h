@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "base/os/fair_pool.h"
 #include "base/os/thread_pool.h"
 #include "net/rpc/method.h"
 
@@ -20,8 +21,10 @@ struct CallWorkers {
     low_latency.Stop();
   }
 
-  // For methods that may take long.
-  ThreadPool queries{"berth-query", 4};
+  // For methods that may take long. A flow is one user's calls of one method, and the later
+  // messages of streams are a flow apart from new calls. Each busy thread may hold a connection to
+  // the database, so the gRPC and HTTP ports together stay below PostgreSQL's default limit of 100.
+  FairPool queries{"berth-query", {.threads = 32, .threads_per_flow = 6}};
   // For methods that are `low_latency` or `duplex`, and for timers.
   ThreadPool low_latency{"berth-api", 2};
 };
@@ -67,6 +70,7 @@ class ServerCall : public Call, public std::enable_shared_from_this<ServerCall> 
 
   CallWorkers& workers_;
   const Method* method_ = nullptr;
+  std::string user_;
 
   std::mutex mutex_;
   // The thread that runs while `scheduled_` is set uses this without the lock.

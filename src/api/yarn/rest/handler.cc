@@ -97,8 +97,9 @@ Route RestRoute(const Dispatcher& dispatcher, const char* method, const std::str
         [serve, request = *std::move(request)](Context& context) {
           return serve(context, request);
         },
-        [&workers = routed.workers.queries, exchange, as_xml](Result<RestResponse> result) {
-          workers.Post([exchange, as_xml, result = std::move(result)] {
+        [&workers = routed.workers.queries, user = routed.caller.user, exchange,
+         as_xml](Result<RestResponse> result) {
+          workers.Post({.user = user}, [exchange, as_xml, result = std::move(result)] {
             exchange->Respond(result.ok() ? Render(*result, as_xml)
                                           : ErrorResponse(result.status(), as_xml));
           });
