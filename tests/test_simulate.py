@@ -38,3 +38,10 @@ def test_a_bad_line_is_named_and_nothing_is_written(cluster):
     (cluster.folder / "log.swf").write_text("; MaxProcs: 4\n1 0 0 10\n")
     assert "log.swf:2: the line has 4 columns" in cluster.error("simulate", "log.swf", "-o", "out")
     assert not (cluster.folder / "out").exists()
+
+
+def test_ignored_limits_still_cut_the_runs(cluster):
+    (cluster.folder / "log.swf").write_text("1 0 0 500 8 -1 -1 8 60 -1 1 1 1 -1 -1 -1 -1 -1\n")
+    summary = cluster.json("simulate", "log.swf", "--nodes", 200_000, "--ignore-limits")
+    assert (summary["nodes"], summary["succeeded"], summary["span_seconds"]) == (200_000, 1, 60)
+    assert "has no effect" in cluster.run("simulate", EXAMPLE, "--ignore-limits").stderr

@@ -23,7 +23,9 @@ constexpr Duration kEpoch = std::chrono::hours(24);
 constexpr Duration kHorizon = std::chrono::milliseconds(100 * limits::kDurationMs);
 
 // Lifts the limit on preemptions, so that every job finishes however often it is preempted.
-Policy WithoutPreemptionLimit(Policy policy) {
+// Without an administrator no owner is a guest, so no limit for one user applies either.
+Policy WithoutServerLimits(Policy policy) {
+  policy.administrator.clear();
   policy.max_preemptions = INT32_MAX;
   return policy;
 }
@@ -50,7 +52,7 @@ class Simulation {
         fill_mode_(fill_mode),
         progress_(progress),
         random_(workload.seed),
-        core_(Model(), Presence(), WithoutPreemptionLimit(workload.policy), Clock()),
+        core_(Model(), Presence(), WithoutServerLimits(workload.policy), Clock()),
         batches_(workload.batches.size()) {}
 
   Result<Outcome> Run(std::optional<Duration> until) && {
@@ -210,11 +212,11 @@ class Simulation {
   // Submits `count` jobs from index `first` on, as an array if there are several.
   Status Submit(size_t first, int64_t count) {
     const JobBatch& batch = workload_.batches[outcome_.jobs[first].batch];
-    const auto [prepared, is_new] = commands_.try_emplace(batch.spec.get());
+    const auto [prepared, is_new] = commands_.try_emplace(std::pair(batch.spec.get(), batch.owner));
     if (is_new) {
       v1::SubmitRequest request;
       *request.add_jobs() = *batch.spec;
-      const Result<SubmitCommand> command = PrepareSubmit(request, "simulator");
+      const Result<SubmitCommand> command = PrepareSubmit(request, batch.owner);
       RETURN_IF_ERROR(Within(batch.where, command.status()));
       prepared->second = *command;
     }
@@ -321,7 +323,8 @@ class Simulation {
   std::vector<SubmittedJob> submitted_;  // Parallel to `outcome_.jobs`.
   // Each submission's first job, at the submission's number minus 1.
   std::vector<size_t> first_jobs_;
-  absl::flat_hash_map<const v1::JobSpec*, SubmitCommand> commands_;
+  // By spec and owner.
+  absl::flat_hash_map<std::pair<const v1::JobSpec*, std::string>, SubmitCommand> commands_;
   agent::Report report_;  // Reused, to avoid allocating for every report.
   int64_t done_ = 0;
   int64_t refused_ = 0;
@@ -360,6 +363,7 @@ Result<Outcome> Fill(Workload& workload, double demand, const Progress& progress
     arrivals.push_back({.name = job.name,
                         .where = job.where,
                         .spec = job.spec,
+                        .owner = job.owner,
                         .submit_time = std::chrono::seconds(arrivals.size())});
   }
   workload.batches = std::move(arrivals);

@@ -60,6 +60,20 @@ TEST(Simulator, ALogIsBackfilledAndSummarized) {
   EXPECT_DOUBLE_EQ(summary.utilisation().cpu(), 0.8);
 }
 
+TEST(Simulator, ALogsUsersShareAMillionProcessorsEqually) {
+  std::string log = "; MaxProcs: 1000000\n";
+  for (const int user : {1, 1, 1, 2})
+    log += fmt::format("1 0 0 100 -1 -1 -1 500000 100 -1 1 {} 1 -1 -1 -1 -1 -1\n", user);
+  const Workload workload = WorkloadOf({{"log", log}});
+  const Outcome outcome = Simulate(workload, std::nullopt, NoProgress).value();
+  EXPECT_THAT(Starts(outcome), testing::ElementsAre(0, 100, 100, 0));
+  const v1::SimulationSummary summary = Summarize(workload, outcome);
+  EXPECT_EQ(summary.nodes(), 1'000'000);
+  EXPECT_DOUBLE_EQ(summary.utilisation().cpu(), 1);
+  EXPECT_THAT(MakeOutputs(workload, outcome, summary).at("jobs.csv"),
+              testing::HasSubstr("\n1,0,default,1,500000,"));
+}
+
 TEST(Simulator, PreemptedWorkIsCountedAndSubmittedAgain) {
   const Workload workload = OnFourCpus(R"(
 - {name: a, jobTemplates: [{number: 4, requirements: *one, priorityClassName: armada-preemptible, runtimeDistribution: {minimum: 1h}}]}

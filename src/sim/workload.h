@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@
 namespace berth::sim {
 
 inline constexpr int64_t kMaxNodes = limits::kNodesPerAgent;
+// For a log's machine. With 1 GiB for each processor, its memory is within limits::kQuantity.
+inline constexpr int64_t kMaxProcessors = 1'000'000;
 inline constexpr int64_t kMaxJobs = 20'000'000;
 inline constexpr size_t kMaxFileBytes = 1024 * kMiB;
 
@@ -29,8 +32,9 @@ struct JobBatch {
   std::string name;
   std::string where;  // "FILE:LINE", for messages.
   std::shared_ptr<const v1::JobSpec> spec;
+  std::string owner = "simulator";
   int64_t count = 1;
-  Distribution run_time;
+  Distribution run_time;  // Already cut at the time limit, if the input has one.
 
   // The batch is submitted at `submit_time`, or `delay` after all the batches in `after` have
   // succeeded, whichever is later. `after` holds indexes into Workload::batches.
@@ -41,6 +45,9 @@ struct JobBatch {
 
 struct Workload {
   std::vector<v1::NodeSpec> nodes;
+  // Set if the only node stands for a log's whole machine, whose processors then count as the
+  // nodes.
+  std::optional<int64_t> processors;
   std::vector<v1::Queue> queues;
   std::vector<JobBatch> batches;
   Policy policy = WithArmadaClasses({});

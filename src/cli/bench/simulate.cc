@@ -100,7 +100,10 @@ class Simulate final : public Command {
         {"until", "TIME", "Stops so long after the first submission.",
          Store(until_, ParseDuration)},
         {"nodes", "N", "The processors for a log. Default: its MaxProcs.",
-         Store(nodes_, Between(1, sim::kMaxNodes))},
+         Store(nodes_, Between(1, sim::kMaxProcessors))},
+        {"ignore-limits", "",
+         "Does not tell the scheduler the jobs' time limits. Runs are still cut at them.",
+         Store(ignore_limits_)},
         {"fill", "PERCENT",
          "Tests packing: offers the jobs in random order until they have asked for so much of the "
          "GPUs. Each starts at once or is refused, and none ends.",
@@ -115,6 +118,7 @@ class Simulate final : public Command {
     ASSIGN_OR_RETURN(sim::Workload workload, Read(flags.operands));
     RETURN_IF_ERROR(flags.ApplyTo(PolicyOptions(workload.policy)));
     if (seed_) workload.seed = *seed_;
+    if (ignore_limits_) sim::IgnoreTimeLimits(workload);
     for (const std::string& warning : workload.warnings) PrintNote("warning: " + warning);
     std::error_code error;
     if (!output_.empty()) std::filesystem::create_directories(output_, error);
@@ -161,6 +165,7 @@ class Simulate final : public Command {
   std::optional<Duration> until_;
   std::optional<int64_t> nodes_;
   std::optional<int64_t> fill_;
+  bool ignore_limits_ = false;
   bool json_ = false;
   Policy checked_;  // Flags are applied to this policy only to report their errors early.
 };

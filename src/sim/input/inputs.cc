@@ -1,6 +1,7 @@
 #include "sim/input/inputs.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/strings.h"
 #include "base/utf8.h"
@@ -41,6 +42,30 @@ Status ReadYaml(std::span<const Field> documents, Workload& workload) {
   return Ok();
 }
 
+// Call it after the other files have been read, because a log's jobs depend on whether those had
+// nodes.
+Status ReadLogs(std::span<const InputFile> logs, std::optional<int64_t> swf_nodes,
+                Workload& workload) {
+  const bool has_nodes = !workload.nodes.empty();
+  if (swf_nodes && (logs.empty() || has_nodes))
+    return Invalid("--nodes is for a log in the Standard Workload Format, with no file of nodes");
+  std::optional<int64_t> processors;
+  for (const auto& [name, text] : logs) {
+    ASSIGN_OR_RETURN(const auto size,
+                     ReadSwf(name, text, has_nodes ? SwfJobs::kGangs : SwfJobs::kSingle, workload));
+    if (!has_nodes && !swf_nodes && size > kMaxProcessors)
+      return Invalid("{}: MaxProcs is above the limit of {}; use --nodes", name, kMaxProcessors);
+    processors = std::max(processors, size);
+  }
+  if (logs.empty() || has_nodes) return Ok();
+  if (swf_nodes) processors = swf_nodes;
+  if (!processors)
+    return Invalid("{}: the header has no MaxProcs; give the number with --nodes",
+                   logs.back().name);
+  AddSwfMachine(*processors, workload);
+  return Ok();
+}
+
 }  // namespace
 
 v1::JobSpec BaseSpec() {
@@ -55,42 +80,46 @@ Result<Workload> ReadWorkload(std::span<const InputFile> files, std::optional<in
   Workload workload;
   std::vector<std::unique_ptr<const DocumentFile>> parsed;
   std::vector<Field> documents;
-  std::optional<std::string> log;
-  std::optional<int64_t> processors;
+  std::vector<InputFile> logs;  // Decoded.
   for (const auto& [name, bytes] : files) {
-    const Result<std::string> text = DecodeTextFile(bytes);
+    Result<std::string> text = DecodeTextFile(bytes);
     if (!text.ok()) return Invalid("{}:{}", name, MessageOf(text.status()));
     if (Trim(*text).empty()) return Invalid("{}: the file is empty", name);
     if (CsvReader csv(name, *text); csv.HasColumn("cpu_milli")) {
       RETURN_IF_ERROR(csv.HasColumn("sn") ? ReadAlibabaNodes(csv, workload)
                                           : ReadAlibabaPods(csv, workload));
     } else if (IsSwf(name, *text)) {
-      log = name;
-      ASSIGN_OR_RETURN(const auto size, ReadSwf(name, *text, workload));
-      processors = std::max(processors, size);
+      logs.push_back({name, *std::move(text)});
     } else {
       ASSIGN_OR_RETURN(parsed.emplace_back(), ParseDocuments(name, bytes));
       std::ranges::copy(Field::DocumentsOf(*parsed.back()), std::back_inserter(documents));
     }
   }
   RETURN_IF_ERROR(ReadYaml(documents, workload));
-
-  if (swf_nodes && (!log || !workload.nodes.empty())) {
-    return Invalid("--nodes is for a log in the Standard Workload Format, with no file of nodes");
-  }
-  if (log && workload.nodes.empty()) {
-    if (swf_nodes) processors = swf_nodes;
-    if (!processors)
-      return Invalid("{}: the header has no MaxProcs; give the number with --nodes", *log);
-    if (processors > kMaxNodes)
-      return Invalid("{}: MaxProcs is above the limit of {}; use --nodes", *log, kMaxNodes);
-    AddSwfNodes(*processors, workload);
-  }
+  RETURN_IF_ERROR(ReadLogs(logs, swf_nodes, workload));
   if (workload.nodes.empty())
     return Invalid("the files have no nodes; add a cluster file or a list of nodes");
   if (workload.batches.empty())
     return Invalid("the files have no jobs; add a workload file, a log or a list of pods");
   return workload;
+}
+
+void IgnoreTimeLimits(Workload& workload) {
+  using Spec = std::shared_ptr<const v1::JobSpec>;
+  std::map<Spec, Spec> replacements;
+  for (JobBatch& batch : workload.batches) {
+    if (batch.spec->time_limit_ms() == 0) continue;
+    Spec& replacement = replacements[batch.spec];
+    if (replacement == nullptr) {
+      v1::JobSpec unlimited = *batch.spec;
+      unlimited.clear_time_limit_ms();
+      replacement = std::make_shared<const v1::JobSpec>(std::move(unlimited));
+    }
+    batch.spec = replacement;
+  }
+  if (replacements.empty())
+    workload.warnings.emplace_back(
+        "--ignore-limits has no effect, because no job has a time limit");
 }
 
 }  // namespace berth::sim

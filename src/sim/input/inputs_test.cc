@@ -34,18 +34,55 @@ Result<Workload> Read(const std::vector<InputFile>& files) {
   return ReadWorkload(files, std::nullopt);
 }
 
-TEST(Inputs, ALogsJobIsAGangOfItsProcessorsAndIsCutAtItsLimit) {
+TEST(Inputs, ALogsJobHasACpuForEachProcessorAndIsCutAtItsLimit) {
   const std::string log = "; MaxProcs: 8\n" + SwfLine("1 10 0 500 3 -1 -1 4 300") +
                           SwfLine("2 20 0 0 1 -1 -1 1 60") + SwfLine("3\t30 0 7 2 -1 -1 -1 -1");
   const Workload workload = Read({{"log", log}}).value();
-  EXPECT_EQ(workload.nodes.size(), 8U);
+  ASSERT_EQ(workload.nodes.size(), 1U);
+  EXPECT_EQ(workload.nodes[0].capacity().cpu_millis(), 8000);
   ASSERT_EQ(workload.batches.size(), 2U);
-  EXPECT_EQ(workload.batches[0].spec->gang().size(), 4U);
+  EXPECT_EQ(workload.batches[0].spec->resources().cpu_millis(), 4000);
+  EXPECT_FALSE(workload.batches[0].spec->has_gang());
   EXPECT_EQ(workload.batches[0].run_time.minimum, 300s);
-  EXPECT_EQ(workload.batches[1].spec->gang().size(), 2U);
+  EXPECT_EQ(workload.batches[1].spec->resources().cpu_millis(), 2000);
   EXPECT_EQ(workload.batches[1].spec->time_limit_ms(), 0);
   EXPECT_THAT(workload.warnings,
               testing::ElementsAre("log: left out 1 job with no run time or no processors"));
+}
+
+TEST(Inputs, WithAFileOfNodesALogsJobIsAGang) {
+  const InputFile log = {"log", SwfLine("1 0 0 5 4 -1 -1 4 60")};
+  for (const Workload& workload : {Read({log, kCluster}).value(), Read({kNodes, log}).value()}) {
+    EXPECT_FALSE(workload.processors.has_value());
+    EXPECT_EQ(workload.batches.at(0).spec->gang().size(), 4U);
+    EXPECT_EQ(workload.batches.at(0).spec->resources().cpu_millis(), 1000);
+  }
+}
+
+TEST(Inputs, ALogGivesOwnersAndExecutables) {
+  const Workload workload = Read({{"log",
+                                   "; MaxProcs: 1\n"
+                                   "1 0 0 5 1 -1 -1 1 60 -1 1 7 1 42 -1 -1 -1 -1\n"
+                                   "2 0 0 5 1 -1 -1 1 60 -1 1 7.0 1 0 -1 -1 -1 -1\n"
+                                   "3 0 0 5 1 -1 -1 1 60 -1 1 -1 1 -1 -1 -1 -1 -1\n"}})
+                                .value();
+  std::vector<std::string> jobs;
+  for (const JobBatch& batch : workload.batches) {
+    jobs.push_back(
+        fmt::format("{},{},{}", batch.owner, batch.spec->name(), batch.spec->main(0).command(0)));
+  }
+  EXPECT_THAT(jobs, testing::ElementsAre("user7,42,42", "user7,0,0", "unknown,,simulated"));
+}
+
+TEST(Inputs, IgnoredLimitsStillCutTheRuns) {
+  Workload workload =
+      Read({{"log", "; MaxProcs: 1\n" + SwfLine("1 0 0 500 1 -1 -1 1 60")}}).value();
+  IgnoreTimeLimits(workload);
+  EXPECT_EQ(workload.batches[0].spec->time_limit_ms(), 0);
+  EXPECT_EQ(workload.batches[0].run_time.minimum, 60s);
+  EXPECT_THAT(workload.warnings, testing::IsEmpty());
+  IgnoreTimeLimits(workload);
+  EXPECT_THAT(workload.warnings, testing::ElementsAre(testing::HasSubstr("has no effect")));
 }
 
 TEST(Inputs, ATableReadsTheSameAsASpreadsheetSavesIt) {
@@ -86,6 +123,11 @@ TEST(Inputs, ABadLineGetsItsNumberAndTheCause) {
       {{{"l", SwfLine("1 0 0 x 1 -1 -1 1 60")}}, "l:1: column 4: 'x' is not a number"},
       {{{"l", SwfLine("1 0 0 1e99 1 -1 -1 1 60")}}, "l:1: column 4: it is more than 100 years"},
       {{{"l", SwfLine("1 0 0 5 1 -1 -1 1 60")}}, "l: the header has no MaxProcs"},
+      {{{"l", "; MaxProcs: 1000001\n"}}, "l: MaxProcs is above the limit of 1000000"},
+      {{{"l", SwfLine("1 0 0 5 1 -1 -1 1e99 60")}},
+       "l:1: the job has more than the limit of 1000000 "},
+      {{kNodes, {"l", SwfLine("1 0 0 5 1 -1 -1 100001 60")}},
+       "l:1: the job has more than the limit of 100000 "},
       {{kNodes, pods("p,-1,1,0,0,,0,1,0")}, "pods.csv:2: cpu_milli: '-1' is not a whole number"},
       {{kNodes, pods("p,1,1,1,1500,,0,1,0")},
        "pods.csv:2: gpu_milli: '1500' is not a whole number from 0 to 1000"},

@@ -13,10 +13,14 @@
 
 namespace berth::sim {
 
+// What a job of a log becomes: one job with a CPU for each processor, or a gang of one-CPU members.
+enum class SwfJobs { kSingle, kGangs };
+
 // Returns the number of processors that the log's header gives, if it gives one.
-Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view text,
+Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view text, SwfJobs jobs,
                                        Workload& workload);
-void AddSwfNodes(int64_t count, Workload& workload);
+// Adds one node with a CPU for each processor.
+void AddSwfMachine(int64_t processors, Workload& workload);
 
 Status ReadAlibabaNodes(CsvReader& csv, Workload& workload);
 Status ReadAlibabaPods(CsvReader& csv, Workload& workload);

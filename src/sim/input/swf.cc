@@ -1,7 +1,7 @@
-// Reads the Standard Workload Format of the Parallel Workloads Archive. Each processor becomes a
-// node with one CPU, and each job a gang with a member for each of its processors.
+// Reads the Standard Workload Format of the Parallel Workloads Archive.
 #include <array>
 #include <map>
+#include <tuple>
 
 #include "base/strings.h"
 #include "sim/input/readers.h"
@@ -18,10 +18,12 @@ constexpr size_t kRunTime = 3;
 constexpr size_t kUsedProcessors = 4;
 constexpr size_t kAskedProcessors = 7;
 constexpr size_t kAskedTime = 8;
+constexpr size_t kUser = 11;
+constexpr size_t kExecutable = 13;
 
 using Row = std::array<double, kColumns>;
 
-Result<Row> ParseRow(std::string_view line) {
+Result<Row> ParseRow(std::string_view line, SwfJobs jobs) {
   Row row{};
   size_t count = 0;
   for (; !line.empty(); ++count) {
@@ -40,9 +42,9 @@ Result<Row> ParseRow(std::string_view line) {
   if (row[kSubmitTime] < 0)
     return Invalid("column {}: the submit time is negative", kSubmitTime + 1);
   if (row[kAskedProcessors] < 1) row[kAskedProcessors] = row[kUsedProcessors];
-  if (row[kAskedProcessors] > limits::kGangSize) {
-    return Invalid("the job has more than the limit of {} processors", limits::kGangSize);
-  }
+  const int64_t most = jobs == SwfJobs::kGangs ? limits::kGangSize : kMaxProcessors;
+  if (row[kAskedProcessors] > static_cast<double>(most))
+    return Invalid("the job has more than the limit of {} processors", most);
   return row;
 }
 
@@ -51,12 +53,27 @@ Duration FromSeconds(double seconds) {
       std::chrono::duration<double>(std::max(seconds, 0.0)));
 }
 
+// `executable` is negative if it is unknown. The spec names no memory, so the job gets its CPUs'
+// part of the node's, which never keeps it from starting.
+v1::JobSpec SwfSpec(uint32_t processors, Duration limit, double executable, SwfJobs jobs) {
+  v1::JobSpec spec = BaseSpec();
+  const bool is_gang = jobs == SwfJobs::kGangs && processors > 1;
+  spec.mutable_resources()->set_cpu_millis(int64_t{1000} * (is_gang ? 1 : processors));
+  if (is_gang) spec.mutable_gang()->set_size(processors);
+  spec.set_time_limit_ms(Millis(limit));
+  if (executable >= 0) {
+    spec.set_name(fmt::format("{}", executable));
+    spec.mutable_main(0)->set_command(0, spec.name());
+  }
+  return spec;
+}
+
 }  // namespace
 
-Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view text,
+Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view text, SwfJobs jobs,
                                        Workload& workload) {
   std::map<std::string, int64_t> header;
-  std::map<std::pair<uint32_t, Duration>, std::shared_ptr<const v1::JobSpec>> specs;
+  std::map<std::tuple<uint32_t, Duration, double>, std::shared_ptr<const v1::JobSpec>> specs;
   int64_t left_out = 0;
   int64_t number = 0;
   for (const std::string_view whole_line : Split(text, '\n')) {
@@ -70,7 +87,7 @@ Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view
         header[Lower(Trim(key))] = *size;
       continue;
     }
-    const Result<Row> row = ParseRow(line);
+    const Result<Row> row = ParseRow(line, jobs);
     RETURN_IF_ERROR(Within(where, row.status()));
     const Duration limit = FromSeconds((*row)[kAskedTime]);
     const Duration run_time = FromSeconds((*row)[kRunTime]);
@@ -79,18 +96,15 @@ Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view
       continue;
     }
     const auto processors = static_cast<uint32_t>((*row)[kAskedProcessors]);
-    auto& spec = specs[{processors, limit}];
-    if (spec == nullptr) {
-      v1::JobSpec made = BaseSpec();
-      made.mutable_resources()->set_cpu_millis(1000);
-      made.set_time_limit_ms(Millis(limit));
-      if (processors > 1) made.mutable_gang()->set_size(processors);
-      spec = std::make_shared<const v1::JobSpec>(std::move(made));
-    }
+    const double executable = (*row)[kExecutable];
+    auto& spec = specs[{processors, limit, executable}];
+    if (spec == nullptr)
+      spec = std::make_shared<const v1::JobSpec>(SwfSpec(processors, limit, executable, jobs));
     workload.batches.push_back(
         {.name = fmt::format("{:.0f}", (*row)[kNumber]),
          .where = where,
          .spec = spec,
+         .owner = (*row)[kUser] < 0 ? "unknown" : fmt::format("user{}", (*row)[kUser]),
          .run_time = {limit > Duration() ? std::min(run_time, limit) : run_time},
          .submit_time = FromSeconds((*row)[kSubmitTime])});
   }
@@ -104,13 +118,13 @@ Result<std::optional<int64_t>> ReadSwf(const std::string& name, std::string_view
   return std::nullopt;
 }
 
-void AddSwfNodes(int64_t count, Workload& workload) {
-  for (int64_t index = 1; index <= count; ++index) {
-    v1::NodeSpec& node = workload.nodes.emplace_back();
-    node.set_executor("machine");
-    node.set_name(std::to_string(index));
-    *node.mutable_capacity() = Resources{1000, kGiB}.ToMessage();
-  }
+void AddSwfMachine(int64_t processors, Workload& workload) {
+  static_assert(kMaxProcessors * kGiB <= limits::kQuantity);
+  v1::NodeSpec& node = workload.nodes.emplace_back();
+  node.set_executor("machine");
+  node.set_name("1");
+  *node.mutable_capacity() = Resources{processors * 1000, processors * kGiB}.ToMessage();
+  workload.processors = processors;
 }
 
 }  // namespace berth::sim

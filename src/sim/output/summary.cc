@@ -87,7 +87,7 @@ Summary::Fractions FractionsOf(const Resources& allocated, const Resources& capa
 
 Summary Summarize(const Workload& workload, const Outcome& outcome) {
   Summary summary;
-  summary.set_nodes(static_cast<int64_t>(workload.nodes.size()));
+  summary.set_nodes(workload.processors.value_or(std::ssize(workload.nodes)));
   summary.set_jobs(static_cast<int64_t>(outcome.jobs.size()));
   summary.set_span_seconds(Seconds(outcome.end - outcome.start));
   *summary.mutable_utilisation() =
