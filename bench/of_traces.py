@@ -36,11 +36,27 @@ def read(path: Path) -> list[Row]:
         return list(csv.DictReader(file))
 
 
+def waits(name: str, summary: Any, slowdown: float, days: float) -> Iterator[Figure]:
+    found = summary["mean_bounded_slowdown"]
+    yield Figure(f"{name}: mean bounded slowdown", [found], "", at_most=slowdown)
+    longest = summary["waits"]["longest_seconds"] / 86_400
+    yield Figure("  longest wait", [longest], "days", at_most=days)
+
+
 def backfill(settings: Settings) -> Iterator[Figure]:
-    summary = simulate(trace(settings, "KTH-SP2.swf"))
-    yield Figure("KTH: mean bounded slowdown", [summary["mean_bounded_slowdown"]], "", at_most=70)
-    days = summary["waits"]["longest_seconds"] / 86_400
-    yield Figure("KTH: longest wait", [days], "days", at_most=4)
+    kth = trace(settings, "KTH-SP2.swf")
+    yield from waits("KTH without limits", simulate(kth, "--ignore-limits"), slowdown=100, days=6)
+    estimates = simulate(kth, "--ignore-limits", "--estimates")["estimates"]
+    within, width = 100 * estimates["within_range"], estimates["median_width_seconds"] / 3600
+    yield Figure("  started within the estimated range", [within], "%", at_least=80)
+    yield Figure("  median width of that range", [width], "hours")
+    yield from waits("KTH with limits", simulate(kth), slowdown=55, days=5.5)
+
+    start = time.perf_counter()
+    slowdown = simulate(trace(settings, "CEA-Curie-sample.swf"))["mean_bounded_slowdown"]
+    taken = time.perf_counter() - start
+    yield Figure("Curie: mean bounded slowdown", [slowdown], "", at_most=4.1)
+    yield Figure("  time to simulate", [taken], "s", at_most=30)
 
 
 def best_fit(nodes: list[Row], arrivals: list[Row]) -> float:

@@ -7,7 +7,7 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -80,10 +80,19 @@ class Server:
         self._process.kill()
         self._process.wait()
 
-    def command(self, *arguments: str) -> str:
-        return subprocess.check_output(
-            [self._program, *arguments], env=self._env, text=True
-        ).strip()
+    def command(self, *arguments: str, token: str = "") -> str:
+        env = self._env | {"BERTH_TOKEN": token} if token else self._env
+        return subprocess.check_output([self._program, *arguments], env=env, text=True).strip()
+
+    def token_for(self, user: str) -> str:
+        request = api_pb2.CreateTokenRequest(user=user).SerializeToString()
+        return self.call("CreateToken", request, api_pb2.CreateTokenResponse).secret
+
+    def add_nodes(self, name: str, count: int, *flags: str) -> None:
+        """Adds the simulated nodes NAME-1, NAME-2 and so on, and waits until they are ready."""
+        wanted = self.status().ready_nodes + count
+        self.spawn("agent", "--simulate", str(count), "--name", name, *flags, quiet=True)
+        until(lambda: self.status().ready_nodes == wanted)
 
     def call(
         self, method: str, request: bytes, response: type[Response], token: str = ""
@@ -99,13 +108,21 @@ class Server:
         call: grpc.UnaryStreamMultiCallable[bytes, bytes] = self._channel.unary_stream(path)
         return call(request, metadata=self._metadata)
 
-    def metric(self, name: str) -> float:
-        """Returns the sum of the metric's series in the server's last snapshot."""
+    def _metrics(self) -> str:
         url = f"http://127.0.0.1:{self.http_port}/metrics"
         request = urllib.request.Request(url, headers=dict(self._metadata))
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-            lines = re.findall(rf"^{name}(?:{{.*}})? (\S+)$", answer.read().decode(), re.MULTILINE)
+            return str(answer.read().decode())
+
+    def metric(self, name: str) -> float:
+        """Returns the sum of the metric's series in the server's last snapshot."""
+        lines = re.findall(rf"^{name}(?:{{.*}})? (\S+)$", self._metrics(), re.MULTILINE)
         return sum(map(float, lines))
+
+    def histogram(self, name: str) -> dict[float, float]:
+        """Returns the count up to each bound, in ascending order, from the last snapshot."""
+        lines = re.findall(rf'^{name}_bucket{{le="(.*)"}} (\S+)$', self._metrics(), re.MULTILINE)
+        return {float(bound): float(count) for bound, count in lines}
 
     def status(self) -> api_pb2.ServerStatus:
         return self.call("GetStatus", b"", api_pb2.ServerStatus)
@@ -139,8 +156,16 @@ class Server:
         return server + own, server + memory_of(keeper, "VmRSS")
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        # The id that clock_getcpuclockid(3) gives. /proc/PID/stat counts only in steps of 10 ms.
+        return time.clock_gettime(~self._process.pid << 3 | 2)
+
+    def core_seconds(self) -> float:
+        """Returns the CPU time of the core's thread alone."""
+        for thread in Path(f"/proc/{self._process.pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):  # Other threads come and go.
+                if (thread / "comm").read_text() == "berth-core\n":
+                    return int((thread / "schedstat").read_text().split()[0]) / 1e9
+        raise RuntimeError("the server has no thread named berth-core")
 
     def disk_bytes(self) -> int:
         # du fails if a file is deleted while it runs, but still prints the sum.
