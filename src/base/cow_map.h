@@ -5,7 +5,9 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <iterator>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -68,6 +70,12 @@ class CowMap {
   template <class Visit>
   void ScanDown(const Key& from, Visit visit) const {
     if (root_) WalkDown(*root_, from, visit);
+  }
+
+  // Like Scan, but calls `visit(std::span<const Value>)` with a few neighbours at a time.
+  template <class Visit>
+  void ScanInBatches(const Key& from, Visit visit) const {
+    if (root_) WalkLeaves(*root_, &from, visit);
   }
 
   template <class Visit>
@@ -184,15 +192,22 @@ class CowMap {
   }
 
   template <class Visit>
-  static bool Walk(const Chunk& chunk, const Key* from, Visit& visit) {
+  static bool WalkLeaves(const Chunk& chunk, const Key* from, Visit& visit) {
     size_t at = from == nullptr ? 0 : chunk.CountUpTo(*from);
     if (at > 0 && (!chunk.IsLeaf() || chunk.keys[at - 1] == *from)) --at;
+    if (chunk.IsLeaf()) return visit(std::span(chunk.values).subspan(at));
     for (; at < chunk.keys.size(); ++at, from = nullptr) {
-      if (!(chunk.IsLeaf() ? visit(chunk.values[at]) : Walk(*chunk.children[at], from, visit))) {
-        return false;
-      }
+      if (!WalkLeaves(*chunk.children[at], from, visit)) return false;
     }
     return true;
+  }
+
+  template <class Visit>
+  static bool Walk(const Chunk& chunk, const Key* from, Visit& visit) {
+    auto each = [&](std::span<const Value> values) {
+      return std::all_of(values.begin(), values.end(), std::ref(visit));
+    };
+    return WalkLeaves(chunk, from, each);
   }
 
   template <class Visit>

@@ -40,6 +40,12 @@ Result<double> ParseFraction(std::string_view text) {
   return Invalid("{} is not a number from 0 up, such as 1 or 1.5", Quoted(text));
 }
 
+Result<Duration> ParsePatience(std::string_view text) {
+  ASSIGN_OR_RETURN(const Duration patience, ParseDuration(text));
+  if (patience < std::chrono::seconds(1)) return Invalid("it must be at least 1s");
+  return patience;
+}
+
 bool IsInThousandths(std::string_view resource) { return resource == kCpu || resource == kGpu; }
 
 }  // namespace
@@ -55,6 +61,12 @@ Options PolicyOptions(Policy& policy) {
           {"protected-fraction", "F",
            "So much of its fair share is safe from preemption for fairness. Default: 1.",
            Store(policy.protected_fraction, ParseFraction)},
+          {"min-run-time", "TIME",
+           "A run is safe from preemption for so long, and twice as long after each preemption. "
+           "Default: 30s.",
+           Store(policy.min_run_time, ParseDuration)},
+          {"patience", "TIME", "A job that has waited so long goes ahead of others. Default: 60h.",
+           Store(policy.patience, ParsePatience)},
           {"rate-limit", "N[:BURST]", "At most so many jobs start a second. Default: no limit.",
            Store(policy.rate_limit, ParseRateLimit)}};
 }

@@ -1,1 +1,1 @@
-berth_folder(model LINKS berth_base berth_proto)
+berth_folder(model LINKS berth_base berth_proto ZLIB::ZLIB)

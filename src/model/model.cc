@@ -254,6 +254,10 @@ void Model::Apply(const stored::JobEvent& event) {
   stored::Progress& progress = changed->fields;
   if (event.has_leased() || event.has_started() || event.has_run_ended() || event.has_stalled())
     ChangeRuns(event, job.needs(), *changed);
+  if (event.has_leased()) {
+    const Duration predicted = state_.run_times.Predict(*job.submission).run_time;
+    progress.set_predicted_seconds(static_cast<uint32_t>(predicted / std::chrono::seconds(1)));
+  }
   if (event.has_killed()) progress.set_killed(true);
   if (event.has_reprioritized()) progress.set_priority(event.reprioritized().priority());
   if (event.has_preempted()) {
@@ -280,7 +284,10 @@ void Model::Apply(const stored::JobEvent& event) {
   BERTH_CHECK(job.IsSettled() == (HasEnded(job.state) && job.LiveRun() == nullptr));
 
   if (event.has_leased()) CountRun(job, 1);
-  if (event.has_run_ended()) CountRun(job, -1);
+  if (event.has_run_ended()) {
+    state_.run_times.Learn(job, state_.time);
+    CountRun(job, -1);
+  }
   if (event.run_ended().has_amended()) Amend(job, event.run_ended().amended());
   if (event.has_updated()) Update(job, event.updated());
   if (observer_ != nullptr && job.IsTerminating() && !was_terminating)

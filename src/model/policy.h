@@ -42,6 +42,10 @@ struct Policy {
   std::map<std::string, Resources> floating;  // By pool.
   // Preemption for fairness spares a queue that holds at most this part of its fair share.
   double protected_fraction = 1;
+  // A run is safe from preemption for this long. Each preemption of its job doubles that time.
+  Duration min_run_time = std::chrono::seconds(30);
+  // A job that has waited this long is overdue, and goes ahead of younger ones.
+  Duration patience = std::chrono::hours(60);
   v1::RateLimit rate_limit;
 
   // How long a node's runs are kept while its agent is away.

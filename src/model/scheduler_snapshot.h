@@ -2,6 +2,8 @@
 // view, so readers can explain and report without holding up the scheduler.
 #pragma once
 
+#include <absl/container/btree_map.h>
+
 #include <array>
 #include <memory>
 #include <optional>
@@ -50,14 +52,49 @@ struct Activity {
   RoundStats placing;  // The last round that placed anything.
 };
 
+// What an expected time rests on, from the most reliable to the least.
+enum class Basis : uint8_t {
+  kLimit,
+  kPrediction,
+  kAge,  // A run has no prediction or has outlived it, and is expected to last as long again.
+};
+
+// How the ends of runs are foreseen. See Tenancy::ExpectedEnd.
+struct Foresight {
+  Time now;
+  // From this age on, nobody can tell when a run ends that has only its age to go by.
+  Duration oldest = Duration::max();
+  bool only_limits = false;
+};
+
 // A backfill reservation, as other jobs see it.
 struct ReservationInfo {
   JobId job;  // For a gang, its first member.
   int32_t urgency = 0;
-  // When the runs in the job's way reach their time limits, and when the job then reaches its own.
-  // Each is Time::max() if a limit is missing.
-  Time start = Time::max();
-  Time end = Time::max();
+  // A job may backfill on a prediction if it would end by `start` after so many times that long.
+  int32_t margin = 1;
+  // When the runs in the job's way are expected to have ended, and when the job itself then is.
+  Time start;
+  Time end;
+  Basis start_basis = Basis::kLimit;
+  Basis end_basis = Basis::kLimit;
+  Foresight foresight;  // As of its latest plan.
+};
+
+// CPU and memory for one whole GPU.
+struct GpuShare {
+  bool operator==(const GpuShare&) const = default;
+
+  int64_t cpu_millis = 0;
+  int64_t memory_bytes = 0;
+};
+
+// A job does not preempt others before `until`, for REASON_MIN_RUN_TIME or REASON_ROOM_EXPECTED.
+struct DeferredPreemption {
+  bool operator==(const DeferredPreemption&) const = default;
+
+  Time until;
+  v1::ReasonCode cause = v1::REASON_MIN_RUN_TIME;
 };
 
 // The part of a reservation that is on one node.
@@ -73,7 +110,9 @@ struct PoolSnapshot {
 
   std::string name;
   Resources capacity;
+  GpuShare gpu_demand;  // What the pool's GPU jobs have asked for, on average.
   std::vector<Reservation> reservations;
+  absl::btree_map<JobId, DeferredPreemption> deferred_preemptions;
 };
 
 // A node whose availability does not follow from its runs alone, because it has terminating runs,

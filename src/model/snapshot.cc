@@ -41,6 +41,10 @@ class SnapshotWriter {
       *part_.add_tokens() = *token;
       Grow(token->ByteSizeLong());
     });
+    state.run_times.ForEachRecord([&](const stored::UserRunTimes& record) {
+      *part_.add_run_times() = record;
+      Grow(record.ByteSizeLong());
+    });
     state.awaited_sets.ForEach([&](const AwaitedSet& set) {
       stored::AwaitedSet& record = *part_.add_awaited_sets();
       record.set_key(set.key);
@@ -141,6 +145,7 @@ Status SnapshotReader::Read(std::string_view bytes) {
   for (const v1::Cordon& cordon : part_.cordons()) model_.SetCordon(cordon, /*is_set=*/true);
   for (const stored::Record& record : part_.records()) model_.SetRecord(record);
   for (const stored::Token& token : part_.tokens()) model_.SetToken(token);
+  for (const auto& record : part_.run_times()) model_.state_.run_times.Restore(record);
   for (int at = 1; at < part_.skipped_size(); at += 2)
     model_.state_.skipped.emplace_back(part_.skipped(at - 1), part_.skipped(at));
   for (const std::string& environment : part_.environments()) {

@@ -91,6 +91,7 @@ const v1::Cordon* State::FindCordon(v1::CordonKind kind, const std::string& name
 }
 
 const v1::Cordon* State::CordonOn(const Node::Description& node) const {
+  if (cordons.empty()) return node.cordon.get();
   const v1::Cordon* cordon = FindCordon(v1::CORDON_KIND_NODE, node.name);
   if (cordon == nullptr)
     cordon = FindCordon(v1::CORDON_KIND_EXECUTOR, node.record.spec().executor());

@@ -12,6 +12,7 @@
 #include "base/ids.h"
 #include "berth/agent/agent.pb.h"
 #include "model/jobs/job.h"
+#include "model/jobs/run_times.h"
 #include "model/resources.h"
 
 namespace berth {
@@ -172,6 +173,22 @@ struct State {
     });
   }
 
+  // Like `jobs.Scan` and `jobs.ForEach`, but faster for a long walk that reads each job's template.
+  template <class Visit>
+  void ScanJobs(JobId from, Visit visit) const {
+    jobs.ScanInBatches(from, [&](std::span<const Job> batch) {
+      Prefetch(batch);
+      return std::ranges::all_of(batch, std::ref(visit));
+    });
+  }
+  template <class Visit>
+  void ForEachJob(Visit visit) const {
+    ScanJobs(JobId(), [&](const Job& job) {
+      visit(job);
+      return true;
+    });
+  }
+
   // Whether any job of submission `number` has yet to settle.
   bool IsLive(uint64_t number) const;
   // Whether the job may be queued again. False if its gang's members work together and one of them
@@ -241,6 +258,7 @@ struct State {
   CowMap<uint64_t, Array> arrays;
   CowMap<std::string, AwaitedSet> awaited_sets;
   CowMap<std::string, AwaitedList> awaited_lists;  // By TargetList::key.
+  RunTimes run_times;
 
   // The job records, by the id of their first member. Jobs that settled in rows up to
   // `retired_through` have left memory, and are only in history.
@@ -285,7 +303,10 @@ struct Presence {
     return found != nullptr ? *found : OfNode();
   }
   bool IsConnected(NodeId node) const { return Of(node).connection != 0; }
-  bool IsReady(NodeId node) const { return IsConnected(node) && !Of(node).clearing; }
+  bool IsReady(NodeId node) const {
+    const OfNode known = Of(node);
+    return known.connection != 0 && !known.clearing;
+  }
 
   // The connection of the agent that serves this whole executor, or null.
   const OfConnection* AgentOf(std::string_view executor) const;

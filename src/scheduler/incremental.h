@@ -17,6 +17,7 @@ class IncrementalScheduler final : public Scheduler {
 
   void SetTime(Now now) override {
     now_ = now;
+    backlog_.SetTime(now.wall);
     publisher_.SetTime(now);
   }
   void SetReady(NodeId node, bool ready) override;
@@ -39,6 +40,8 @@ class IncrementalScheduler final : public Scheduler {
   void OnRunEnded(const Job& job) override;
 
  private:
+  // Marks a run that the current decision starts with what it borrows or backfills.
+  void NoteTerms(const NodeState& node, Tenancy& run) const;
   void SetAvailability(NodeState& node, bool ready);
   void DropClaimsAndGrantsOn(const NodeState& node);
   // Drops the claims of jobs in the queue and its subqueues.

@@ -6,6 +6,9 @@
 namespace berth::scheduler {
 namespace {
 
+// With the default minimum run time, a job that is preempted again and again gets 16 minutes.
+constexpr int32_t kMostRunTimeDoublings = 5;
+
 // The key of the job's gang if the job is preemptible, or else empty. The scheduler tracks running
 // gangs only in order to evict their members together.
 std::string EvictableGang(const Job& job) { return job.needs().preemptible ? job.GangKey() : ""; }
@@ -15,8 +18,8 @@ std::string EvictableGang(const Job& job) { return job.needs().preemptible ? job
 IncrementalScheduler::IncrementalScheduler(const State& state, std::shared_ptr<const Policy> policy)
     : state_(state),
       policy_(std::move(policy)),
-      cluster_(*policy_),
-      backlog_(cluster_),
+      cluster_(state, *policy_),
+      backlog_(state, cluster_),
       claims_(cluster_, backlog_),
       demands_(cluster_, backlog_, claims_, rate_),
       intake_(state_, backlog_, claims_),
@@ -58,6 +61,7 @@ void IncrementalScheduler::DropClaimsUnder(const QueueState& queue) {
 void IncrementalScheduler::OnQueueDeleted(const std::string& name) {
   demands_.RemoveQueue(name);
   backlog_.Sweep();
+  backlog_.RevisePredictions();
   publisher_.ForgetQueue(*cluster_.tenants().Find(name));
   cluster_.tenants().Erase(name);
 }
@@ -108,17 +112,30 @@ void IncrementalScheduler::DropClaimsAndGrantsOn(const NodeState& node) {
   demands_.RevokeOn(node);
 }
 
+void IncrementalScheduler::NoteTerms(const NodeState& node, Tenancy& run) const {
+  const PlacementTerms& terms = *plan_.terms;
+  run.borrows_from_gpus =
+      terms.borrows_from_gpus && node.has_gpus && !node.BesideGpus(node.Free()).Fits(run.request());
+  run.unplanned = false;
+  if (node.reserved == nullptr || terms.IsSureToEndBefore(*node.reserved)) return;
+  const bool is_predicted = terms.IsPredictedToEndBefore(*node.reserved);
+  const bool needs_reserved = !node.Unreserved().Fits(run.request());
+  // A job that may borrow does so even if it is predicted to end in time, in case it does not.
+  run.borrower = needs_reserved && terms.may_borrow && terms.urgency <= node.reserved->urgency;
+  run.backfilled = needs_reserved && is_predicted && !run.borrower;
+  run.unplanned = !is_predicted && !run.borrower;
+}
+
 void IncrementalScheduler::OnRunBegan(const Job& job) {
   NodeState& node = cluster_.node(job.progress().node_id());
-  const Requirements& needs = job.needs();
   Tenancy run = Tenancy::Of(job);
-  // A run borrows if it needs reserved resources, and may have them only because it can be
-  // preempted when the reserved job is ready to start.
-  run.borrower = node.reserved != nullptr && needs.preemptible && needs.survives_preemption &&
-                 needs.urgency <= node.reserved->urgency && !node.EndsBeforeReservation(run) &&
-                 !node.Unreserved().Fits(run.request());
+  run.safe_until =
+      run.since + policy_->min_run_time *
+                      (1 << std::min(job.runs().counts().preemptions, kMostRunTimeDoublings));
+  run.unplanned = node.reserved != nullptr;
+  if (plan_.terms && !decision_.starts.empty()) NoteTerms(node, run);
   cluster_.Occupy(node, run, EvictableGang(job));
-  if (needs.resources.gpu_millis > 0) node.pool->indexes.packer().Observe(run.request());
+  if (job.needs().resources.gpu_millis > 0) cluster_.ObserveGpuRun(*node.pool, run.request());
 }
 
 void IncrementalScheduler::OnRunTerminating(const Job& job) {
@@ -134,6 +151,7 @@ void IncrementalScheduler::OnRunEnded(const Job& job) {
   NodeState& node = cluster_.node(job.progress().node_id());
   cluster_.Vacate(node, job.id(), EvictableGang(job));
   claims_.Recheck(node);
+  backlog_.NoteEnding(cluster_.tenants().TenantOf(job.shared()));
   if (job.shared().gang != nullptr) intake_.TouchGang(job.GangKey());
 }
 

@@ -18,15 +18,18 @@ const Decision* IncrementalScheduler::Propose() {
       backlog_.Sweep();
       if (std::exchange(nodes_changed_, false)) backlog_.UpdatePools();
       intake_.AddReadyGangs();
+      backlog_.RevisePredictions();
       if (StartClaim()) return &decision_;
       Pool* pool = NextDuePool();
+      decision_.yield = pool == nullptr && backlog_.MatchDeferred();
+      if (decision_.yield) return &decision_;
       if (pool == nullptr) break;
       publisher_.NotePass(*pool, now_);
       if (pool->quotas_version != pool->config_version) claims_.RecheckQuotas();
       pass_.emplace(cluster_, rate_, *pool, now_);
       // A job with a claim has already won its place in fair order. So it gets free resources
       // first, unless a more urgent job may fit.
-      if (MoveClaim(*pool, pool->fit_cache.most_urgent_open())) return &decision_;
+      if (MoveClaim(*pool, pass_->most_urgent())) return &decision_;
     }
     const Pass::Outcome outcome = pass_->Next(plan_);
     if (outcome == Pass::Outcome::kDone) {
@@ -74,7 +77,11 @@ bool IncrementalScheduler::MoveClaim(Pool& pool, int32_t urgency) {
   const Claim* claim = claims_.FindMovable(pool, urgency, now_.wall, assignments);
   if (claim == nullptr) return false;
   Pause();
-  plan_ = {.assignments = std::move(assignments), .fair_share_exempt = claim->fair_share_exempt};
+  PoolShape& pool_shape = **std::ranges::find(claim->lane->shape_state->in_pools, &pool,
+                                              [](const auto& one) { return one->pool; });
+  plan_ = {.assignments = std::move(assignments),
+           .terms = PlacementTerms::Of(pool_shape, now_.wall, Prediction(), nullptr),
+           .fair_share_exempt = claim->fair_share_exempt};
   ProposeStartsFor(*claim);
   return true;
 }
@@ -132,7 +139,8 @@ void IncrementalScheduler::Decide() {
     const bool in_gang = job.shared().gang != nullptr;
     preemptor = ShortId(job.id(), job.submission->is_array() && !in_gang);
     why.set_newcomer(Ulid(plan_.lane_key.id(), job.submission->time));
-    if (job.count > 1 && !in_gang) decision_.claimant = job.id();
+    if (job.count > 1 && !in_gang) decision_.claimant = plan_.lane_key.id();
+    intake_.SetLaneHint(plan_.lane_key.number, plan_.lane);
   }
   for (const Victim& victim : plan_.victims) {
     if (victim.tenancy.kind == Tenancy::Kind::kGrant) {
@@ -153,6 +161,7 @@ void IncrementalScheduler::Decide() {
 
 void IncrementalScheduler::Confirm() {
   intake_.SetLaneHint(0, nullptr);
+  plan_.terms.reset();
   // A claim is added only now, when the core has told its victims to stop.
   if (!std::exchange(plan_.is_claim, false)) return;
   if (Demands::IsDemand(*plan_.lane)) {

@@ -35,8 +35,11 @@ Withheld WithheldOn(const NodeState& node) {
   return withheld;
 }
 
-PoolSnapshot SnapshotOf(const Pool& pool) {
-  PoolSnapshot snapshot{pool.name, pool.capacity};
+PoolSnapshot SnapshotOf(Pool& pool) {
+  PoolSnapshot snapshot{.name = pool.name,
+                        .capacity = pool.capacity,
+                        .gpu_demand = pool.indexes.packer().demand(),
+                        .deferred_preemptions = pool.deferred_preemptions};
   for (const auto& reservation : pool.reservations) {
     auto& copy = snapshot.reservations.emplace_back(
         PoolSnapshot::Reservation{static_cast<const ReservationInfo&>(*reservation),

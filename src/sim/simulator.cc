@@ -9,6 +9,7 @@
 #include "core/core.h"
 #include "model/agent_protocol.h"
 #include "model/validation/spec.h"
+#include "scheduler/explain/explainer.h"
 #include "sim/sampler.h"
 
 namespace berth::sim {
@@ -71,6 +72,7 @@ class Simulation {
       }
       ScheduleUntilIdle();
       if (fill_mode_) RefuseWaiting();
+      AskForEstimates();
       progress_(done_, static_cast<int64_t>(outcome_.jobs.size()));
     }
     outcome_.end = now_;
@@ -200,6 +202,7 @@ class Simulation {
     const size_t first = batches_[at].first_job;
     for (size_t job = first; job < first + batch.count; ++job) {
       outcome_.jobs[job].submitted = now_;
+      if (workload_.asks_for_estimates) just_submitted_.push_back(job);
       submitted_[job].run_time = Draw(workload_.start_delay) + Draw(batch.run_time);
     }
     if (batch.count == 0) ReleaseFollowers(at);
@@ -304,6 +307,27 @@ class Simulation {
     }
   }
 
+  // An estimate without a range, or without an upper bound, counts as a range of no width.
+  void AskForEstimates() {
+    std::erase_if(just_submitted_,
+                  [&](size_t job) { return outcome_.jobs[job].state != JobState::kQueued; });
+    if (just_submitted_.empty()) return;
+    const std::shared_ptr<const View> view = core_.TakeBatch().view;
+    Explainer explainer(*view);
+    for (const size_t job : std::exchange(just_submitted_, {})) {
+      const JobId id = submitted_[job].id;
+      const Job* record = view->state.FindJob(id);
+      if (record == nullptr || record->state != v1::JOB_STATE_QUEUED) continue;
+      const StartEstimate estimate =
+          explainer.Estimate(record->Narrowed(JobRange::Of(id)), Clock().wall)
+              .value_or(StartEstimate{Clock().wall});
+      const bool has_range = estimate.latest != Time();
+      outcome_.estimates.push_back({job,
+                                    (has_range ? estimate.earliest : estimate.time) - Time(kEpoch),
+                                    (has_range ? estimate.latest : estimate.time) - Time(kEpoch)});
+    }
+  }
+
   void RefuseWaiting() {
     if (first_jobs_.empty() || outcome_.jobs[first_jobs_.back()].state != JobState::kQueued) return;
     const JobRange job = JobRange::Of(submitted_[first_jobs_.back()].id);
@@ -325,6 +349,7 @@ class Simulation {
   std::vector<size_t> first_jobs_;
   // By spec and owner.
   absl::flat_hash_map<std::pair<const v1::JobSpec*, std::string>, SubmitCommand> commands_;
+  std::vector<size_t> just_submitted_;
   agent::Report report_;  // Reused, to avoid allocating for every report.
   int64_t done_ = 0;
   int64_t refused_ = 0;

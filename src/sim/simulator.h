@@ -49,8 +49,16 @@ struct Usage {
   double gpu = 0;
 };
 
+// The range of starts that a job was given when it was submitted.
+struct EstimateOutcome {
+  size_t job = 0;  // In Outcome::jobs.
+  Duration earliest{};
+  Duration latest{};
+};
+
 struct Outcome {
   std::vector<JobOutcome> jobs;
+  std::vector<EstimateOutcome> estimates;
   std::vector<std::string> queues;
   std::vector<Sample> samples;  // Evenly spaced, and at most about a thousand.
   Resources capacity;

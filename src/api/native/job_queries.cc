@@ -39,7 +39,7 @@ OpenedSource<v1::ListJobsResponse> ListJobs(Server& server, const Caller& caller
                                             const Waker& /*wake*/) {
   const auto view = server.feed().view();
   ASSIGN_OR_RETURN(auto list, JobList::Open(request, ViewerOf(view->state, caller), view,
-                                            server.views().history()));
+                                            server.views().history(), WallNow()));
   return std::make_unique<ListSource>(std::move(list));
 }
 

@@ -55,6 +55,13 @@ void PrintSummary(const Summary& summary, bool filled) {
   facts.AddField("Preempted",
                  fmt::format("{}, losing {:.1f} CPU hours", Plural(summary.preemptions(), "job"),
                              summary.preempted_cpu_seconds() / 3600));
+  if (summary.has_estimates()) {
+    const Summary::Estimates& estimates = summary.estimates();
+    facts.AddField("Estimates",
+                   fmt::format("{} of {} within their range, of median width {}",
+                               Percent(estimates.within_range()), Plural(estimates.jobs(), "start"),
+                               FormatSeconds(estimates.median_width_seconds())));
+  }
   facts.Print();
 
   Table queues(
@@ -104,6 +111,7 @@ class Simulate final : public Command {
         {"ignore-limits", "",
          "Does not tell the scheduler the jobs' time limits. Runs are still cut at them.",
          Store(ignore_limits_)},
+        {"estimates", "", "Also measures how good the start estimates are.", Store(estimates_)},
         {"fill", "PERCENT",
          "Tests packing: offers the jobs in random order until they have asked for so much of the "
          "GPUs. Each starts at once or is refused, and none ends.",
@@ -118,6 +126,7 @@ class Simulate final : public Command {
     ASSIGN_OR_RETURN(sim::Workload workload, Read(flags.operands));
     RETURN_IF_ERROR(flags.ApplyTo(PolicyOptions(workload.policy)));
     if (seed_) workload.seed = *seed_;
+    workload.asks_for_estimates = estimates_;
     if (ignore_limits_) sim::IgnoreTimeLimits(workload);
     for (const std::string& warning : workload.warnings) PrintNote("warning: " + warning);
     std::error_code error;
@@ -166,6 +175,7 @@ class Simulate final : public Command {
   std::optional<int64_t> nodes_;
   std::optional<int64_t> fill_;
   bool ignore_limits_ = false;
+  bool estimates_ = false;
   bool json_ = false;
   Policy checked_;  // Flags are applied to this policy only to report their errors early.
 };

@@ -96,6 +96,7 @@ class Drain final : public ClientCommand {
   static Status AddJobs(Client& client, const std::string& node,
                         std::initializer_list<v1::JobState> states, std::vector<v1::Job>& jobs) {
     v1::ListJobsRequest request;
+    request.set_brief(true);
     request.mutable_selection()->set_node(node);
     request.mutable_selection()->set_all_users(true);
     for (const v1::JobState state : states) request.mutable_selection()->add_states(state);

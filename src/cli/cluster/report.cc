@@ -42,7 +42,7 @@ std::string DescribeReservation(const v1::ReservationStatus& reservation) {
       reservation.queue(),
       reservation.start_time_us() == 0
           ? ""
-          : ", to start by " + FormatTime(FromMicros(reservation.start_time_us())));
+          : ", to start at about " + FormatTime(FromMicros(reservation.start_time_us())));
 }
 
 void PrintReport(const v1::Report& report) {

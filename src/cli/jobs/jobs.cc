@@ -18,6 +18,15 @@ std::string Abridged(const std::string& name) {
   return std::string(Utf8Prefix(name, kMaxNameBytes - 3)) + "...";
 }
 
+// "in 2h", "in 5m to 3h", or "after 5m" if the wait has no bound.
+std::string DescribeStart(const v1::Job& job) {
+  if (job.estimated_start_time_us() == 0) return "";
+  if (job.earliest_start_time_us() == 0) return "in " + TimeUntil(job.estimated_start_time_us());
+  const std::string earliest = TimeUntil(job.earliest_start_time_us());
+  if (job.latest_start_time_us() == 0) return "after " + earliest;
+  return fmt::format("in {} to {}", earliest, TimeUntil(job.latest_start_time_us()));
+}
+
 std::vector<Cell> RowOf(const v1::Job& job, bool with_owner) {
   const v1::Run& run = job.runs().empty() ? v1::Run::default_instance() : *job.runs().rbegin();
   const bool queued = job.state() == v1::JOB_STATE_QUEUED;
@@ -31,6 +40,7 @@ std::vector<Cell> RowOf(const v1::Job& job, bool with_owner) {
                                WallNow() - FromMicros(job.submit_time_us()))),
                            queued ? "" : RunTime(run),
                            queued ? "" : run.node(),
+                           DescribeStart(job),
                            detail};
   if (with_owner) row.insert(row.begin() + 2, job.owner());
   return row;
@@ -69,6 +79,7 @@ class Jobs final : public ClientCommand {
     // members, so arrays are expanded if the filter may match only some.
     const bool ids_of_some = quiet_ && (!selection.states().empty() || !selection.node().empty());
     request_.set_fold_arrays(!expand_ && selection.ids().empty() && !ids_of_some);
+    request_.set_brief(quiet_ && !json());
 
     ASSIGN_OR_RETURN(Client client, Connect());
     RETURN_IF_ERROR(json() ? ListAsJson(client) : List(client));
@@ -93,8 +104,8 @@ class Jobs final : public ClientCommand {
 
   Status List(Client& client) const {
     const bool with_owner = request_.selection().all_users();
-    std::vector<std::string> headings = {"ID",  "STATE", "QUEUE", "NAME",
-                                         "AGE", "RAN",   "NODE",  "DETAIL"};
+    std::vector<std::string> headings = {"ID",  "STATE", "QUEUE", "NAME",  "AGE",
+                                         "RAN", "NODE",  "START", "DETAIL"};
     if (with_owner) headings.insert(headings.begin() + 2, "USER");
     Table table(headings);
     bool any = false;

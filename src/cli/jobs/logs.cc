@@ -42,6 +42,7 @@ class Logs final : public ClientCommand {
   Result<int> Run(const Flags& flags) override {
     if (flags.operands.size() != 1) return UsageError("name one job");
     v1::ListJobsRequest request;
+    request.set_brief(true);
     RETURN_IF_ERROR(SelectIds(flags, *request.mutable_selection()));
     ASSIGN_OR_RETURN(Client client, Connect());
     std::vector<OutputSource> members;

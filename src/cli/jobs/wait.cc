@@ -61,6 +61,7 @@ class Wait final : public ClientCommand {
   // would select different jobs when it is repeated after a lost connection.
   Status PinSelection(Client& client) {
     v1::ListJobsRequest list;
+    list.set_brief(true);
     *list.mutable_selection() = request_.selection();
     if (list.selection().states().empty() && list.selection().node().empty()) return Ok();
     v1::Selection pinned;

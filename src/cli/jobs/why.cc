@@ -10,10 +10,18 @@ namespace {
 
 std::string DescribeEstimate(const v1::Explanation& why) {
   if (why.estimated_start_time_us() == 0) return "unknown";
-  const Time start = FromMicros(why.estimated_start_time_us());
-  return fmt::format("{} {} (in {}), if jobs run to their time limits",
-                     why.estimate_basis() == v1::ESTIMATE_BASIS_TIME_LIMITS ? "by" : "about",
-                     FormatTime(start), FormatDuration(std::max(start - WallNow(), Duration())));
+  const int64_t start = why.estimated_start_time_us();
+  const int64_t earliest = why.earliest_start_time_us();
+  if (earliest == 0) {
+    return fmt::format("{} {} (in {}), if jobs run to their time limits",
+                       why.estimate_basis() == v1::ESTIMATE_BASIS_TIME_LIMITS ? "by" : "about",
+                       FormatTime(FromMicros(start)), TimeUntil(start));
+  }
+  if (why.latest_start_time_us() == 0)
+    return fmt::format("in {} at the earliest, and later while other jobs go first",
+                       TimeUntil(earliest));
+  return fmt::format("in {} to {}, and in {} if jobs run as predicted", TimeUntil(earliest),
+                     TimeUntil(why.latest_start_time_us()), TimeUntil(start));
 }
 
 void PrintExplanation(const v1::Explanation& why, const v1::JobCounts& members) {
@@ -40,6 +48,11 @@ void PrintExplanation(const v1::Explanation& why, const v1::JobCounts& members) 
                     Percent(share.share()), share.pool(), Percent(share.fair_share())));
   }
   if (why.state() == v1::JOB_STATE_QUEUED) table.AddField("Start", DescribeEstimate(why) + whose);
+  if (why.predicted_run_time_ms() > 0) {
+    table.AddField("Run time",
+                   FormatDuration(std::chrono::milliseconds(why.predicted_run_time_ms())) +
+                       ", predicted from jobs that have ended");
+  }
   label = "Would help";
   for (const std::string& advice : why.advice()) table.AddField(std::exchange(label, ""), advice);
   table.Print();

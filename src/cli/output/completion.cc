@@ -46,6 +46,7 @@ Candidates AskServer(std::string_view kind) {
   } else if (kind == "ID") {
     v1::ListJobsRequest request;
     request.set_fold_arrays(true);
+    request.set_brief(true);
     request.set_last_ended(20);
     client
         .ListJobs(request,

@@ -33,6 +33,10 @@ std::string RunTime(const v1::Run& run) {
   return FormatDuration(end - FromMicros(run.start_time_us()));
 }
 
+std::string TimeUntil(int64_t time_us) {
+  return FormatDuration(std::chrono::round<std::chrono::seconds>(FromMicros(time_us) - WallNow()));
+}
+
 std::string DescribeRange(const v1::IndexRange& range) {
   if (range.first() == range.last()) return std::to_string(range.first());
   return fmt::format("{}-{}{}", range.first(), range.last(),

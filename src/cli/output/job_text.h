@@ -17,6 +17,9 @@ int64_t Total(const v1::JobCounts& counts);
 // The run's duration so far, or in all. Empty if it has not started.
 std::string RunTime(const v1::Run& run);
 
+// How long it is until a time, to the second, and "0s" if that has passed.
+std::string TimeUntil(int64_t time_us);
+
 // "7", "1-1000" or "0-99:10".
 std::string DescribeRange(const v1::IndexRange& range);
 

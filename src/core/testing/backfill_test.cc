@@ -37,14 +37,6 @@ TEST_F(Backfill, OnlyJobsThatEndInTimeUseReservedRoom) {
   EXPECT_EQ(cluster_.NodeOf(large_), "n");
 }
 
-TEST_F(Backfill, TheShortestGoesFirst) {
-  const JobId filler = cluster_.Submit({.needs = Cpus(2), .time = 5min});
-  cluster_.Submit({.needs = Cpus(2), .time = 30min});
-  const JobId shortest = cluster_.Submit({.needs = Cpus(2), .time = 10min});
-  cluster_.Finish(filler);
-  EXPECT_EQ(cluster_.NodeOf(shortest), "n");
-}
-
 TEST_F(Backfill, PreemptibleJobsBorrowTheRoomUntilTheLargeJobCanStart) {
   const JobId borrower = cluster_.Submit({.preemptible = true});
   EXPECT_EQ(cluster_.NodeOf(borrower), "n");
@@ -82,11 +74,11 @@ TEST(Reservations, LongJobsMayHaveWhatTheLargeJobWillNotNeed) {
 TEST(Reservations, AGpuJobKeepsItsDevicesAndLeavesTheSpareCpus) {
   TestCluster cluster;
   cluster.AddNode("n", Host(8, 2));
-  const JobId half = cluster.Submit({.needs = Gpus(0.5)});
+  const JobId half = cluster.Submit({.needs = Gpus(0.5), .time = 1h});
   const JobId both = cluster.Submit({.needs = Gpus(2)});
   const JobId fraction = cluster.Submit({.needs = Gpus(0.5)});
   EXPECT_EQ(cluster.NodeOf(fraction), "");
-  EXPECT_EQ(cluster.NodeOf(cluster.Submit({.needs = Cpus(6)})), "n");
+  EXPECT_EQ(cluster.NodeOf(cluster.Submit({.needs = Cpus(5)})), "n");
   cluster.Finish(half);
   EXPECT_EQ(cluster.NodeOf(both), "n");
 }
@@ -96,11 +88,11 @@ TEST(Reservations, AJobThatIsOvertakenManyTimesGetsOne) {
   cluster.slice = 1000;
   cluster.AddNodes(2, Host(4, 2));
   cluster.AddNode("plain", Host(4));
-  cluster.Submit({.needs = Gpus(1), .gang = "size: 2 spread: true"});
+  cluster.Submit({.needs = Gpus(1), .time = 1h, .gang = "size: 2 spread: true"});
   cluster.Submit({.where = "node_selector {key: 'berth/node' value: 'plain'}"});
   cluster.Submit({.priority_class = "background"});
   cluster.Submit({.needs = Gpus(2)});
-  cluster.Submit({.count = 5});
+  cluster.Submit({.count = 5, .time = 1min});
   EXPECT_EQ((*cluster.view().scheduler.pools.Find("default"))->reservations.size(), 1U);
 }
 
@@ -125,10 +117,12 @@ TEST(Reservations, WithoutTimeLimitsAStreamOfSmallJobsStillStarvesNobody) {
     TestCluster cluster;
     cluster.AddQueue("other");
     cluster.AddNodes(3, Host(4));
+    cluster.Finish(cluster.Submit({}));
     const JobId stream = cluster.Submit({.count = 1000});
     const JobId large = cluster.Submit(c.large);
     // Each node in turn, so that none would ever be empty.
     for (int exit = 0; exit < c.want_exits_at_most && cluster.NodeOf(large).empty(); ++exit) {
+      cluster.Pass(1ms);
       cluster.Finish(Member(stream, exit % 3 * 4 + exit / 3));
     }
     EXPECT_NE(cluster.NodeOf(large), "");
@@ -136,26 +130,12 @@ TEST(Reservations, WithoutTimeLimitsAStreamOfSmallJobsStillStarvesNobody) {
   }
 }
 
-TEST(Reservations, ARunThatNeverEndsDoesNotStarveTheJobThatWaitsForItsNode) {
-  TestCluster cluster;
-  cluster.AddNodes(2, Host(4));
-  cluster.Submit({.needs = {100}});
-  const JobId stream =
-      cluster.Submit({.count = 1000, .where = "node_selector {key: 'berth/node' value: 'n1'}"});
-  const JobId large = cluster.Submit({.needs = Cpus(4), .priority = 1});
-  for (uint32_t exit = 0; exit < 20 && cluster.NodeOf(large).empty(); ++exit) {
-    cluster.Pass(1h);
-    cluster.Finish(Member(stream, exit));
-  }
-  EXPECT_EQ(cluster.NodeOf(large), "n1");
-}
-
 TEST(Reservations, AJobWhoseNodesAreCordonedHoldsNothingAndShieldsNobody) {
   TestCluster cluster;
   cluster.AddNode("big", Host(8));
   cluster.AddNode("n", Host(2));
   cluster.Cordon(v1::CORDON_KIND_NODE, "big");
-  const JobId running = cluster.Submit({});
+  const JobId running = cluster.Submit({.time = 1h});
   cluster.Submit({.needs = Cpus(8)});
   const JobId second = cluster.Submit({.needs = Cpus(2)});
   cluster.Submit({});

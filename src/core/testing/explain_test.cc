@@ -81,13 +81,15 @@ TEST(Explain, TheMillionthJobHasItsPlaceAndAnEstimate) {
   EXPECT_EQ(cluster.NodeOf(last), "n");
 }
 
-TEST(Explain, ThereIsNoEstimateBehindARunWithoutALimit) {
+TEST(Explain, BehindARunWithoutALimitTheEstimateIsARange) {
   TestCluster cluster;
   cluster.AddNode("n", Host(2));
   cluster.Submit({.time = 1h});
   cluster.Submit({});
-  EXPECT_EQ(
-      cluster.Explain(cluster.Submit({.needs = Cpus(2), .time = 1h})).estimated_start_time_us(), 0);
+  const JobId large = cluster.Submit({.needs = Cpus(2), .time = 1h});
+  cluster.Pass(5h);
+  EXPECT_EQ(Estimate(cluster, large), 5h);
+  EXPECT_EQ(cluster.Explain(large).estimate_basis(), v1::ESTIMATE_BASIS_PREDICTIONS);
 }
 
 TEST(Explain, AUniformGangWaitsForOneWholeRack) {
@@ -103,14 +105,11 @@ TEST(Explain, AUniformGangWaitsForOneWholeRack) {
   EXPECT_EQ(cluster.Explain(gang).estimate_basis(), v1::ESTIMATE_BASIS_TIME_LIMITS);
 }
 
-TEST(Explain, ThereIsNoEstimateBehindAReservationWithoutAStart) {
+TEST(Explain, ThereIsNoEstimateBehindACordon) {
   TestCluster cluster;
-  cluster.AddNodes(2, Host(4));
-  cluster.Submit({});
-  cluster.Submit({.needs = Cpus(4), .time = 1h, .gang = "size: 2"});
-  const JobId small = cluster.Submit({.time = 1min});
-  EXPECT_THAT(cluster.Why(small), HasReason("code: REASON_RESERVED job: '2'"));
-  EXPECT_EQ(Estimate(cluster, small), std::nullopt);
+  cluster.AddNode("n", Host(4));
+  cluster.Cordon(v1::CORDON_KIND_NODE, "n");
+  EXPECT_EQ(Estimate(cluster, cluster.Submit({})), std::nullopt);
 }
 
 TEST(Explain, AJobThatCannotBackfillStartsAfterTheReservedOne) {

@@ -7,7 +7,7 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 
 Policy WithSeats(int64_t seats) {
-  Policy policy;
+  Policy policy{.min_run_time = {}};
   policy.floating["default"] = {.named = {{"seat", seats}}};
   return policy;
 }
@@ -166,7 +166,7 @@ TEST(Limits, ARateLimitAllowsABurstAndThenItsRate) {
 }
 
 TEST(Limits, AGangLargerThanTheBurstStillStarts) {
-  Policy policy;
+  Policy policy{.min_run_time = {}};
   policy.rate_limit.set_per_second(1);
   TestCluster cluster(policy);
   cluster.AddNode("n", Host(32));

@@ -5,6 +5,7 @@
 
 #include "model/validation/queue_rules.h"
 #include "scheduler/feasibility/constraints.h"
+#include "scheduler/feasibility/gpu_share.h"
 #include "scheduler/feasibility/quota.h"
 
 namespace berth {
@@ -112,6 +113,15 @@ int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
     return 0;
   Available room = ObviousAvailable(state_, node);
   if (room.IsOvercommitted()) return 0;
+  // Free GPUs keep their share. The exemptions from that are not modelled, and on a node where
+  // anything is withheld the share is taken twice, so this may rule out too much.
+  Resources kept;
+  if (job.needs().resources.gpu_millis == 0) {
+    const GpuShare share = GpuShareOn(
+        node.capacity(), (*view_.scheduler.pools.Find(node.description->pool))->gpu_demand);
+    kept = {share.cpu_millis * room.amounts.gpu_millis / kWholeGpu,
+            share.memory_bytes / kWholeGpu * room.amounts.gpu_millis};
+  }
   if (const auto* withheld = view_.scheduler.withheld.Find(node.id())) {
     const auto& reservations = (*view_.scheduler.pools.Find(node.description->pool))->reservations;
     const auto holds_it = [&](const auto& one) {
@@ -121,6 +131,7 @@ int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
         std::ranges::any_of(reservations, holds_it))
       room.Narrow((*withheld)->unreserved);
   }
+  room.amounts.Add(kept, -1);
   return room.Count({job.needs().resources, job.needs().MemoryOn(node.capacity())});
 }
 
@@ -200,15 +211,16 @@ bool ObviousModel::GoesFirst(const Job& one, const Job& other, const std::string
   const auto theirs = PathOf(state_, other, pool);
   const auto [own, their] = std::ranges::mismatch(ours, theirs);
   if (own == ours.end()) {
-    // At equal urgency and priority, the older job goes first, but in backfill the shorter one.
-    const auto length = [](const Job& job) {
-      return job.needs().time_limit > Duration() ? job.needs().time_limit : Duration::max();
-    };
+    // At equal urgency and priority, the older of two jobs goes first if they are predicted alike.
+    const bool are_alike = one.needs().key == other.needs().key &&
+                           one.shared().owner == other.shared().owner &&
+                           (one.id().number == other.id().number ||
+                            (!one.submission->is_array() && !other.submission->is_array()));
     const auto rank = [](const Job& job) { return std::pair(job.needs().urgency, job.priority()); };
     if (one.shared().gang != nullptr || other.shared().gang != nullptr)
       return one.needs().urgency > other.needs().urgency;
     return rank(one) > rank(other) ||
-           (rank(one) == rank(other) && one.id() < other.id() && length(one) <= length(other));
+           (rank(one) == rank(other) && one.id() < other.id() && are_alike);
   }
   const auto level = [&](const ShareKey& share) {
     const double weight =

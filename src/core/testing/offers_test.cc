@@ -83,13 +83,16 @@ TEST_F(Offering, AnOfferPreemptsNothing) {
 TEST_F(Offering, OffersDoNotStarveALargeJob) {
   cluster_.AddNodes(1, Host(4));
   cluster_.AddQueue("role");
+  cluster_.Finish(cluster_.Submit({}));  // From this, the tasks are predicted to be short.
   Subscribe("role");
   Answer(Grant(out_.begin()->second), "role");
   const JobId large = cluster_.Submit({.needs = Cpus(3)});
-  for (uint64_t task = 1; task <= 3; ++task) {
+  for (uint64_t task = 2; task <= 4; ++task) {
     cluster_.Finish({task});
     Settle();
-    EXPECT_TRUE(out_.empty());
+    // At most the one CPU that the large job will not need is offered.
+    EXPECT_TRUE(out_.empty() ||
+                (out_.size() == 1 && out_.begin()->second.resources.cpu_millis == 1000));
   }
   EXPECT_EQ(cluster_.NodeOf(large), "n0");
 }

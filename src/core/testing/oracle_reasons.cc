@@ -151,6 +151,10 @@ class Remover {
         return true;
       case v1::REASON_NODE_NOT_CONNECTED:
       case v1::REASON_STALE_RUNS: Connect(WithoutExecutor(reason.node())); return true;
+      case v1::REASON_KEPT_FOR_GPUS:
+        cluster_.ChangeNode(WithoutExecutor(reason.node()),
+                            [](v1::NodeSpec& node) { node.mutable_capacity()->set_gpu_millis(0); });
+        return true;
       default: return false;
     }
   }

@@ -16,7 +16,7 @@ class Preemption : public testing::Test {
   }
 
   static Policy MakePolicy(double protected_fraction) {
-    Policy policy;
+    Policy policy{.min_run_time = {}};
     policy.classes["middle"] = {500, true};
     policy.protected_fraction = protected_fraction;
     return policy;

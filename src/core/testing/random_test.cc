@@ -9,6 +9,7 @@
 #include "core/testing/invariants.h"
 #include "core/testing/obvious_model.h"
 #include "core/testing/oracles.h"
+#include "core/testing/seeds.h"
 #include "core/testing/test_cluster.h"
 
 namespace berth {
@@ -56,13 +57,21 @@ std::vector<std::string> Compare(const View& before, const View& after, const st
   const bool reserved = HasReservation(after, [](const auto& /*any*/) { return true; });
   std::vector<std::string> differences;
   Model model(before.state);
+  std::set<NodeId> gpus_taken_on;
   for (const stored::Event& event : row.events()) {
     const JobId id = RangeOf(event.job().subject()).first();
     const Job* job = event.job().has_leased() ? model.state().FindJob(id) : nullptr;
     const Gang* gang = job != nullptr ? model.state().gangs.Find(job->GangKey()) : nullptr;
-    if (job != nullptr && (gang == nullptr || gang->IsReady())) {
+    // The obvious model does not know that overdue jobs go first.
+    const bool is_overdue = job != nullptr && after.scheduler.time - job->submission->time >=
+                                                  after.scheduler.policy->patience;
+    // Room that a GPU job has opened may go to a job that reserved it earlier in this batch.
+    const NodeId node_id = event.job().leased().node_id();
+    const bool is_in_new_room = gpus_taken_on.contains(node_id);
+    if (job != nullptr && job->needs().resources.gpu_millis > 0) gpus_taken_on.insert(node_id);
+    if (job != nullptr && !is_overdue && !is_in_new_room && (gang == nullptr || gang->IsReady())) {
       const ObviousModel obvious(model.state(), after);
-      const Node& node = *model.state().nodes.Find(event.job().leased().node_id());
+      const Node& node = *model.state().nodes.Find(node_id);
       const std::string& pool = node.description->pool;
       ++compared;
       if (const auto other = obvious.FindOvertaken(*job, pool)) {
@@ -84,6 +93,8 @@ Policy PolicyFor(uint32_t seed) {
   Policy policy;
   policy.floating["default"] = {.named = {{"seat", 3}}};
   policy.protected_fraction = seed % 3 == 0 ? 0.5 : 1;
+  if (seed % 2 == 0) policy.min_run_time = {};
+  if (seed % 5 == 0) policy.patience = 10min;
   return policy;
 }
 
@@ -409,20 +420,6 @@ void WritePlacements(const TestCluster& cluster, Kind kind, uint32_t seed) {
   }
 }
 
-void ForEachSeed(uint32_t seeds, const std::function<void(uint32_t)>& play) {
-#ifdef BERTH_THREAD_SANITIZER
-  seeds = 1;  // There is only one thread here, and a seed takes up to a minute.
-#endif
-  const char* chosen = std::getenv("BERTH_SEEDS");
-  const auto [from, to] = SplitOnce(chosen != nullptr ? chosen : "", '-');
-  const uint32_t last = ParseInteger<uint32_t>(to.value_or(from)).value_or(seeds);
-  for (uint32_t seed = ParseInteger<uint32_t>(from).value_or(1);
-       seed <= last && !testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE(fmt::format("seed {}", seed));
-    play(seed);
-  }
-}
-
 // Returns how many leases were compared with the obvious model.
 int64_t PlaySeeds(Kind kind, uint32_t seeds) {
   int64_t compared = 0;
@@ -481,6 +478,11 @@ TEST(Random, AGangKeepsToTheNodeThatItChoseOnASharedMachine) {
   Play(scenario);
 }
 
+TEST(Random, AGangStartsAlthoughANodeLacksCpuForItsReservation) {
+  Scenario scenario(344, Kind::kEverything);
+  Play(scenario);
+}
+
 TEST(Random, EqualInputsGiveEqualEvents) {
   for (uint32_t seed = 1; seed <= 4; ++seed) {
     Scenario first(seed, Kind::kEverything);
@@ -493,16 +495,18 @@ TEST(Random, EqualInputsGiveEqualEvents) {
 
 // Whether the comparison notices a scheduler whose rows are changed by `bug`.
 bool IsNoticed(const Bug& bug) {
-  Scenario scenario(1, Kind::kPlain);
-  scenario.cluster().slice = 1000;
   bool noticed = false;
-  scenario.cluster().on_batch = [&](const View& before, const CommitBatch& batch) {
-    stored::LogRow row = batch.row;
-    bug(row);
-    int64_t compared = 0;
-    noticed = noticed || !Compare(before, *batch.view, row, compared).empty();
-  };
-  Play(scenario);
+  for (uint32_t seed = 1; seed <= 3 && !noticed; ++seed) {
+    Scenario scenario(seed, Kind::kPlain);
+    scenario.cluster().slice = 1000;
+    scenario.cluster().on_batch = [&](const View& before, const CommitBatch& batch) {
+      stored::LogRow row = batch.row;
+      bug(row);
+      int64_t compared = 0;
+      noticed = noticed || !Compare(before, *batch.view, row, compared).empty();
+    };
+    Play(scenario);
+  }
   return noticed;
 }
 

@@ -46,7 +46,7 @@ testing::Matcher<const v1::Reason&> IsReason(const std::string& fields) {
 
 v1::JobSpec TestCluster::Work::ToSpec() const {
   v1::JobSpec spec;
-  spec.add_main()->add_command("true");
+  spec.add_main()->add_command(command);
   if (has_image) spec.mutable_main(0)->set_image("image");
   spec.set_queue(queue);
   *spec.mutable_resources() = needs.ToMessage();
@@ -78,17 +78,22 @@ void TestCluster::Settle() {
     more = core_->Advance(slice);
     const CommitBatch batch = core_->TakeBatch();
     for (const stored::Event& event : batch.row.events()) {
-      EXPECT_THAT(CheckEvent(replayed_.state(), policy_, event), IsEmpty());
+      if (checks_invariants) {
+        EXPECT_THAT(CheckEvent(replayed_.state(), policy_, event), IsEmpty());
+      }
       replayed_.Apply(event);
     }
     if (!batch.row.events().empty()) replayed_.EndRow();
-    EXPECT_THAT(CheckView(*batch.view), IsEmpty());
+    if (checks_invariants) {
+      EXPECT_THAT(CheckView(*batch.view), IsEmpty());
+    }
     if (on_batch) on_batch(*view_, batch);
     log_ += SerializeStably(batch.row);
     Note(batch.effects);
     grants_.insert(grants_.end(), batch.grants.begin(), batch.grants.end());
     view_ = batch.view;
   }
+  if (!checks_invariants) return;
   EXPECT_THAT(CheckAtRest(*view_), IsEmpty()) << Dump(*view_);
   EXPECT_THAT(CheckHolds(replayed_.state(), std::max(now_.wall, view_->state.time)), IsEmpty())
       << Dump(*view_);
@@ -241,6 +246,22 @@ void TestCluster::ReportExit(const std::string& node, RunId run, int code) {
 void TestCluster::Finish(JobId id) {
   ASSERT_NE(NodeOf(id), "") << ShortId(id, true) << " does not run";
   ReportExit(NodeOf(id), {id, job(id).LiveRun()->number()});
+}
+
+void TestCluster::FinishAll(std::span<const JobId> ids) {
+  for (const JobId id : ids) {
+    agent::Report report;
+    *report.mutable_id() = ToMessage({id, job(id).LiveRun()->number()});
+    report.mutable_end()->set_cause(v1::CAUSE_EXITED);
+    report.mutable_end()->set_exit_code(0);
+    core_->agents().Report(connections_.at(NodeOf(id)), report);
+  }
+  Settle();
+}
+
+std::optional<Duration> TestCluster::UntilDeadline() const {
+  const std::optional<SteadyTime> deadline = core_->NextDeadline();
+  return deadline ? std::optional(*deadline - now_.steady) : std::nullopt;
 }
 
 int TestCluster::StopTerminating() {

@@ -25,6 +25,7 @@ class TestCluster {
     bool no_requeue = false;
     std::string key;
     std::string owner = "user";
+    std::string command = "true";
     std::string priority_class;
     bool preemptible = false;
     Duration time{};
@@ -39,7 +40,8 @@ class TestCluster {
 
   static constexpr int kMaxRequeues = 2;
 
-  explicit TestCluster(Policy policy = {});
+  // Most tests let no time pass, so by default runs are not safe from preemption for a while.
+  explicit TestCluster(Policy policy = {.min_run_time = {}});
 
   // `settings` is a v1::Queue, and `change` a v1::UpdateQueueRequest, in text format.
   void AddQueue(const std::string& name, double weight = 1, const std::string& settings = "");
@@ -72,6 +74,8 @@ class TestCluster {
   void ReportNodeFault(const std::string& node, RunId run);
   // The job's live run exits with 0.
   void Finish(JobId id);
+  // The same for several at one moment.
+  void FinishAll(std::span<const JobId> ids);
   // The runs that have been told to stop do so, on the nodes that are connected. Returns how many.
   int StopTerminating();
 
@@ -92,6 +96,8 @@ class TestCluster {
   std::vector<RunId> RunsOn(const std::string& node) const;
   // The jobs whose runs have been told to stop.
   std::vector<JobId> Terminating() const;
+  // How long it is until the core has something to do by itself.
+  std::optional<Duration> UntilDeadline() const;
   Time now() const { return now_.wall; }
   std::vector<int64_t> Running(const std::vector<std::string>& queues) const;
   // The orders sent to agents since the last call, such as "launch 1_0.1 on a". The others begin
@@ -105,6 +111,8 @@ class TestCluster {
 
   // How many jobs the core may place in one batch.
   int slice = 7;
+  // The invariants take time in proportion to all jobs so far, which long scenarios cannot afford.
+  bool checks_invariants = true;
   // Called for every batch, with the view from before it.
   std::function<void(const View& before, const CommitBatch& batch)> on_batch;
 

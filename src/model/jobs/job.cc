@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/prefetch.h"
 #include "base/strings.h"
 #include "model/jobs/arrays.h"
 
@@ -123,6 +124,24 @@ Job Job::Narrowed(JobRange members) const {
   part.index = members.index;
   part.count = members.count;
   return part;
+}
+
+void Prefetch(std::span<const Job> jobs) {
+  // Each loop follows the pointers that the one before it has asked for.
+  for (const Job& job : jobs) {
+    __builtin_prefetch(&job.submission->shared);
+    if (job.stored_progress == nullptr) continue;
+    __builtin_prefetch(&job.stored_progress->fields);
+    __builtin_prefetch(&job.stored_progress->runs);
+  }
+  for (const Job& job : jobs) {
+    __builtin_prefetch(&job.shared().queue);
+    __builtin_prefetch(&job.shared().needs);
+    __builtin_prefetch(&job.shared().owner);
+    __builtin_prefetch(&job.shared().sharer);
+    if (job.stored_progress != nullptr && !job.stored_progress->runs.empty())
+      PrefetchObject(*job.stored_progress->runs.Last());
+  }
 }
 
 bool HasEnded(v1::JobState state) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include "base/ids.h"
@@ -120,6 +121,10 @@ struct Job {
 };
 
 bool HasEnded(v1::JobState state);
+
+// Has the processor load what these jobs point to, all at once. A walk over many jobs otherwise
+// spends most of its time on one cache miss after another.
+void Prefetch(std::span<const Job> jobs);
 
 // The key of a gang that has an id. A gang without one is keyed by its submission's number.
 std::string GangKey(const std::string& queue, const std::string& owner, const std::string& id,

@@ -25,6 +25,10 @@ struct Requirements {
 
   const v1::Constraints& constraints() const { return of_node.constraints(); }
 
+  // Whether the job may use resources that are kept for others, because it can be preempted when
+  // they are needed, and is then queued again.
+  bool MayBorrow() const { return preemptible && survives_preemption; }
+
   // The memory that a run gets on a node of this capacity. A job that names none gets the same
   // fraction of the node's memory as of its CPUs: 2 of 8 CPUs come with 8Gi of 32Gi.
   int64_t MemoryOn(const Resources& capacity) const {

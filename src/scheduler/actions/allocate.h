@@ -13,21 +13,18 @@ class AllocateAction {
       : pass_(pass), pool_(pass.pool()), reserve_(reserve) {}
 
   // Fills in the plan's assignments, or its offer, if the job can start now. Blocked jobs that it
-  // would overtake get their reservations first. If it does not fit, the FitCache learns that.
+  // would overtake get their reservations first.
   bool Try(const Candidate& job, Plan& plan);
-
-  // Call this after each plan, since that has taken resources.
-  void NoteResourcesTaken() { resources_were_taken_ = true; }
+  // The same for a job that is not going to start yet, and so overtakes nobody.
+  bool Fits(const Candidate& job, Plan& plan);
 
  private:
   bool Find(const Candidate& job, const PlacementTerms& terms, Plan& plan);
   bool FitDefaultMemoryInQuotas(const Candidate& job, PlacementTerms terms, Plan& plan);
-  void NoteDoesNotFit(const Candidate& job);
 
   PassContext& pass_;
   Pool& pool_;
   ReserveAction& reserve_;
-  bool resources_were_taken_ = true;  // Since the last call of FitCache::CloseUnfit.
 };
 
 }  // namespace berth::scheduler

@@ -2,63 +2,70 @@
 
 #include <algorithm>
 
+#include "scheduler/feasibility/quota.h"
+
 namespace berth::scheduler {
 namespace {
 
-// Looking up a lane by its shape costs about as much as this many steps along a JobOrder.
-constexpr size_t kStepsPerLookup = 64;
-
-// The tenant's lanes whose shapes may fit, in order.
-std::vector<std::pair<JobOrderKey, LaneHead>> FindOpenLanes(const Pool& pool, const Tenant& tenant,
-                                                            bool by_length) {
-  std::vector<std::pair<JobOrderKey, LaneHead>> lanes;
-  for (PoolShape* pool_shape : pool.fit_cache.open()) {
-    const auto lane = pool_shape->shape_state->lanes.find(tenant.id);
-    if (lane == pool_shape->shape_state->lanes.end() || lane->second->keys.empty()) continue;
-    lanes.emplace_back(OrderKeyOf(*lane->second, by_length),
-                       LaneHead{lane->second.get(), pool_shape});
-  }
-  std::ranges::sort(lanes, std::less(), &std::pair<JobOrderKey, LaneHead>::first);
-  return lanes;
-}
-
-// When something last changed that could let a job of the account start, by Pool::clock.
-uint64_t LastFreed(const ShareNode& account) {
-  uint64_t time = account.pool->opened_at;
+// When something last changed that could let a job of the account start on a node that has not
+// been freed, by Pool::clock.
+uint64_t LastUnblocked(const ShareNode& account) {
+  uint64_t time = account.pool->reconfigured_at;
   for (const ShareNode* share = &account; share != nullptr; share = share->parent)
     time = std::max(time, share->quota_freed_at);
   return time;
 }
 
+// What the quotas that count all classes leave for one job of the account.
+FitVector QuotaLimit(const ShareNode& account) {
+  FitVector limit = FitVector::Unlimited();
+  for (const ShareNode* share = &account; share != nullptr; share = share->parent) {
+    for (const Quota& quota : share->quotas) {
+      const auto lower = [&](std::string_view resource, FitVector::Dimension dimension) {
+        if (quota.resource != resource || !quota.priority_class.empty()) return;
+        const int64_t left = std::max<int64_t>(Headroom(quota, Horizon::Kind::kNow), 0);
+        limit.Set(dimension, std::min(limit.values.at(dimension), static_cast<float>(left)));
+      };
+      lower(kCpu, FitVector::kCpu);
+      lower(kMemory, FitVector::kMemory);
+      lower(kGpu, FitVector::kGpu);
+    }
+  }
+  return limit;
+}
+
 }  // namespace
 
-std::optional<Candidate> Backfill(ShareNode& account, AllocateAction& allocate, Plan& plan) {
-  const Pool& pool = *account.pool;
+std::optional<Candidate> Backfill(PassContext& pass, ShareNode& account, AllocateAction& allocate,
+                                  Plan& plan) {
+  Pool& pool = pass.pool();
   WaitingJobs& waiting = account.waiting;
-  if (pool.fit_cache.open().empty()) return std::nullopt;
-  if (std::exchange(waiting.backfill_at, pool.clock) < LastFreed(account))
+  const uint64_t last = std::exchange(waiting.backfill_at, pool.clock);
+  if (last < LastUnblocked(account)) {
+    waiting.exhausted_at.reset();
     waiting.backfill_from = JobOrderKey::First();
+  }
+  if (last < pool.freed_at) waiting.backfill_from = JobOrderKey::First();
   if (!(waiting.backfill_from < JobOrderKey::Last())) return std::nullopt;
 
-  const bool by_length = !waiting.by_length.empty();
-  const JobOrder& order = by_length ? waiting.by_length : waiting.by_age;
-  const auto starts = [&](const JobOrderKey& key, const LaneHead& head) {
-    waiting.backfill_from = key;
-    return head.pool_shape->may_fit && allocate.Try({account, key, head}, plan);
-  };
-  // Each failure closes a shape. Once few are left open, looking up their lanes is quicker than
-  // walking past all the others.
-  auto next = order.lower_bound(waiting.backfill_from);
-  for (; next != order.end() && pool.fit_cache.open().size() * kStepsPerLookup >= order.size();
-       ++next) {
-    if (starts(next->first, next->second)) return Candidate{account, next->first, next->second};
-  }
-  if (next != order.end()) {
-    for (const auto& [key, head] : FindOpenLanes(pool, *next->second.lane->tenant, by_length)) {
-      if (starts(key, head)) return Candidate{account, key, head};
+  const FitVector limit = QuotaLimit(account);
+  for (bool after = false;; after = true) {
+    const Rooms& rooms =
+        pool.rooms.Since(waiting.exhausted_at, pass.cluster(), pool, pass.now().wall);
+    const auto* entry = waiting.by_deadline.Find({waiting.backfill_from, after, rooms, limit});
+    if (entry == nullptr) break;
+    waiting.backfill_from = entry->key;
+    const Candidate job{account, entry->key.ByAge(), entry->head, /*is_head=*/false,
+                        account.blocked.ReservationOf(entry->key.id)};
+    if (allocate.Try(job, plan)) return job;
+    if (entry->untried) {
+      waiting.by_deadline.MarkTried(waiting.backfill_from);
+    } else {
+      pool.rooms.NoteWastedTry();
     }
   }
   waiting.backfill_from = JobOrderKey::Last();
+  waiting.exhausted_at = pool.indexes.freed_seen();
   return std::nullopt;
 }
 

@@ -7,10 +7,10 @@
 
 namespace berth::scheduler {
 
-// Finds the account's first job that can start now, and fills in the plan as AllocateAction does.
-// Among jobs of equal class and priority the shortest time limit goes first, which gets most jobs
-// through the gaps before a reservation. The next call resumes where this one stopped, unless
-// resources or quotas have been freed meanwhile.
-std::optional<Candidate> Backfill(ShareNode& account, AllocateAction& allocate, Plan& plan);
+// Finds the account's first job by deadline that can start now, and fills in the plan as
+// AllocateAction does. The next call resumes where this one stopped, unless resources or quotas
+// have been freed meanwhile.
+std::optional<Candidate> Backfill(PassContext& pass, ShareNode& account, AllocateAction& allocate,
+                                  Plan& plan);
 
 }  // namespace berth::scheduler

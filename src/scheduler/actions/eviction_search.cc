@@ -14,12 +14,23 @@ namespace {
 // gang tries at most this many domains.
 constexpr int kChoices = 16;
 
-PlacementTerms TermsOf(const Preemptor& preemptor, Time now) {
-  PlacementTerms terms = PlacementTerms::Of(*preemptor.pool_shape.shape, now, preemptor.own);
-  // A preemptor may not borrow reserved resources, since it would then be preempted itself. Nor can
-  // it count on ending before a reservation starts, since its own start time is unknown.
+// The job or gang for which victims are sought.
+struct Preemptor {
+  ShareNode& account;
+  const PoolShape& pool_shape;
+  const Reservation* own = nullptr;
+  bool has_reservation = false;  // See Candidate.
+  bool with_victims = false;
+};
+
+PlacementTerms TermsOf(const Candidate& job, Time now) {
+  PlacementTerms terms = job.Terms(now);
+  // A preemptor may not borrow resources, since it would then be preempted itself. Nor can it count
+  // on ending before a reservation starts, since its own start time is unknown.
   terms.may_borrow = false;
+  terms.beside_gpus = terms.beside_gpus || std::exchange(terms.borrows_from_gpus, false);
   terms.end = Time::max();
+  terms.predicted = {};
   return terms;
 }
 
@@ -60,7 +71,10 @@ class EvictionSearch {
     for (const PoolShape::Part& part : pool_shape_.parts) {
       hopeless_.clear();
       resume_.clear();
-      may_fit_ = pool_shape_.may_fit || pool_shape_.shape->members > 1 || terms_.own != nullptr;
+      // A single job has just been tried, unless a quota is in its way.
+      may_fit_ = pool_shape_.shape->members > 1 ||
+                 CheckQuotas(preemptor_.account, *pool_shape_.shape, pool_shape_.most(),
+                             preemptor_.has_reservation);
       for (int64_t member = 0; member < part.count; ++member) {
         if (!AssignMember(part)) return false;
       }
@@ -83,7 +97,7 @@ class EvictionSearch {
   };
 
   QuotaViolation RemainingViolation() const {
-    return CheckQuotas(preemptor_.account, *pool_shape_.shape, size_, preemptor_.is_head,
+    return CheckQuotas(preemptor_.account, *pool_shape_.shape, size_, preemptor_.has_reservation,
                        Horizon::Kind::kAfterEvictions);
   }
 
@@ -105,7 +119,8 @@ class EvictionSearch {
 
   std::optional<Assignment> AssignAfterEvictions(NodeState& node, const PoolShape::Part& part,
                                                  bool with_reserved) const {
-    const Fit fit = FitOn(node, pool_shape_, part, Horizon::AfterEvictions(with_reserved));
+    const Fit fit =
+        FitOn(node, pool_shape_, part, Horizon::AfterEvictions(with_reserved, terms_.beside_gpus));
     if (!fit) return std::nullopt;
     return Assignment{&node, part.needs, fit.request().memory_bytes,
                       fit.available().ChooseDevices(part.needs->resources.gpu_millis)};
@@ -124,7 +139,7 @@ class EvictionSearch {
     if (size.gpu_millis > 0) {
       indexes.terminating_with_gpus().Ascend(size.gpu_millis, size.cpu_millis, visit);
     } else {
-      indexes.terminating().Ascend(size.cpu_millis, part.least_memory, visit);
+      indexes.terminating().Ascend(size.cpu_millis, pool_shape_.LeastMemory(part), visit);
     }
     return assignment;
   }
@@ -158,11 +173,14 @@ class EvictionSearch {
         if (!consider_machine(*node, {})) break;
       }
     }
+    for (const auto& [node, borrowers] : pool_shape_.pool->gpu_borrowers) {
+      if (part.needs->resources.gpu_millis == 0 || !consider_machine(cluster_.node(node), {}))
+        break;
+    }
     for (const Victims::Group& group : victims_.GroupsUnder(pool_shape_.pool->root)) {
       // Victims that were of no use to one member are of no use to the next, so resume after them.
       VictimOrder& from =
-          resume_.try_emplace({group.account, group.loss.tier}, VictimOrder{group.loss.tier})
-              .first->second;
+          resume_.try_emplace({group.account, group.loss.tier}, group.first).first->second;
       const auto visit = [&](NodeState& node, JobId id) {
         if (choices.empty()) from = VictimOrder::Of(*node.Find(id));
         return consider_machine(node, id);
@@ -189,7 +207,7 @@ class EvictionSearch {
     if (!preemptor_.with_victims) return false;
     std::optional<Victim> best;
     for (const Victims::Group& group : victims_.GroupsUnder(*violation.share)) {
-      ForEachIn(group, {group.loss.tier}, [&](NodeState& node, JobId id) {
+      ForEachIn(group, group.first, [&](NodeState& node, JobId id) {
         ++visits_;
         const Tenancy& tenancy = *node.Find(id);
         if (AmountTaken(*violation.quota, tenancy) == 0) {
@@ -277,21 +295,24 @@ std::vector<std::string_view> FindDomains(Cluster& cluster, const Preemptor& pre
       [&](NodeId node) { return add(cluster.node(node), {}) && domains.size() < kChoices / 2; });
   if (!preemptor.with_victims) return domains;
   for (const Victims::Group& group : victims.GroupsUnder(pool_shape.pool->root)) {
-    if (!ForEachIn(group, {group.loss.tier}, add)) break;
+    if (!ForEachIn(group, group.first, add)) break;
   }
   return domains;
 }
 
 }  // namespace
 
-bool FindVictims(Cluster& cluster, const Preemptor& preemptor, Time now, Plan& plan,
-                 int64_t& visits) {
-  const PoolShape& pool_shape = preemptor.pool_shape;
-  const PlacementTerms terms = TermsOf(preemptor, now);
-  const Victims victims(preemptor.account, pool_shape, terms, cluster.policy().protected_fraction,
-                        now);
+bool FindVictims(const PassContext& pass, const Candidate& job, bool with_victims, Plan& plan,
+                 SearchNotes notes) {
+  Cluster& cluster = pass.cluster();
+  int64_t& visits = notes.visits;
+  const PoolShape& pool_shape = job.pool_shape();
+  const Preemptor preemptor{job.account, pool_shape, job.own, job.HasReservation(), with_victims};
+  const PlacementTerms terms = TermsOf(job, pass.now().wall);
+  const Victims victims(job.account, pool_shape, terms, cluster.policy().protected_fraction,
+                        {cluster.policy().min_run_time, &notes.safe_until});
   const QuotaViolation violation =
-      CheckQuotas(preemptor.account, *pool_shape.shape, pool_shape.least, preemptor.is_head,
+      CheckQuotas(job.account, *pool_shape.shape, pool_shape.least(), job.HasReservation(),
                   Horizon::Kind::kAfterEvictions);
   if (violation && (!preemptor.with_victims || victims.GroupsUnder(*violation.share).empty()))
     return false;

@@ -5,20 +5,18 @@
 
 namespace berth::scheduler {
 
-// The job or gang for which victims are sought.
-struct Preemptor {
-  ShareNode& account;
-  const PoolShape& pool_shape;
-  const Reservation* own = nullptr;  // See Candidate, for this and the next.
-  bool is_head = false;
-  bool with_victims = false;  // If false, it may only claim what terminating runs will free.
+// What a search finds out on the way, whether it succeeds or not.
+struct SearchNotes {
+  int64_t& visits;  // It adds the nodes that it has looked at.
+  Time&
+      safe_until;  // It lowers this to the end of the minimum run time of each run that it spared.
 };
 
-// Fills in the plan's assignments and victims if the preemptor could then start. It leaves the
-// cluster as it was, and adds the number of nodes that it looked at to `visits`. The pool's fair
-// shares must be up to date.
-bool FindVictims(Cluster& cluster, const Preemptor& preemptor, Time now, Plan& plan,
-                 int64_t& visits);
+// Fills in the plan's assignments and victims if the job could then start. Without `with_victims`,
+// it may only claim what terminating runs will free. It leaves the cluster as it was. The pool's
+// fair shares must be up to date.
+bool FindVictims(const PassContext& pass, const Candidate& job, bool with_victims, Plan& plan,
+                 SearchNotes notes);
 
 // Calls `visit(NodeState&, JobId)` for the victim, or for each member if it is a gang.
 template <class Visit>

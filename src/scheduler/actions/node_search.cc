@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "base/strides.h"
+#include "scheduler/feasibility/gpu_share.h"
 #include "scheduler/nodes/trial_placement.h"
 
 namespace berth::scheduler {
 namespace {
-
-// Up to this many nodes, looking at each is quicker than searching an index.
-constexpr size_t kFewNodes = 32;
 
 // How good a node is for one member. The least is the best.
 struct Score {
@@ -29,7 +28,9 @@ struct Score {
 // Nodes in the tier kWithGpus are compared by the GpuPacker's cost, and others by what they have
 // left, so that the fullest wins.
 Score ScoreFit(NodeState& node, const Requirements& needs, const Fit& fit, Score::Tier tier) {
-  const Available& available = fit.available();
+  // What is kept for free GPUs is theirs to use, so the packer must see it.
+  const bool is_reserved = tier == Score::Tier::kReserved || tier == Score::Tier::kBorrowed;
+  const Available& available = is_reserved ? node.Free() : node.Unreserved();
   const auto choice = node.has_gpus ? node.pool->indexes.packer().Choose(available, fit.request())
                                     : GpuPacker::Choice();
   const Assignment assignment{&node, &needs, fit.request().memory_bytes, choice.gpus};
@@ -52,7 +53,7 @@ std::optional<Score> ScoreNode(NodeState& node, const PoolShape& pool_shape,
   };
   const auto members_on = [&](const NodeState& one) {
     if (gives_too_much(one)) return int64_t{0};
-    return CapacityInMembers(FitOn(one, pool_shape, part, Horizon::Now(terms.MayUse(one))));
+    return CapacityInMembers(FitOn(one, pool_shape, part, terms.Now(one)));
   };
   if (!IsCandidate(node, pool_shape, part) || gives_too_much(node) ||
       (!is_chosen && HasBetterSibling(node, pool_shape, part, members_on)))
@@ -61,12 +62,14 @@ std::optional<Score> ScoreNode(NodeState& node, const PoolShape& pool_shape,
   const bool may_use_reserved = terms.MayUse(node);
   const bool is_harmless = may_use_reserved && terms.IsHarmless(*node.reserved);
   if (!is_harmless) {
-    if (const Fit fit = FitOn(node, pool_shape, part, Horizon::Now(/*with_reserved=*/false)))
+    if (const Fit fit =
+            FitOn(node, pool_shape, part, Horizon::Now(/*with_reserved=*/false, terms.beside_gpus)))
       return ScoreFit(node, needs, fit,
                       node.has_gpus ? Score::Tier::kWithGpus : Score::Tier::kPlain);
   }
   if (may_use_reserved) {
-    if (const Fit fit = FitOn(node, pool_shape, part, Horizon::Now(/*with_reserved=*/true)))
+    if (const Fit fit =
+            FitOn(node, pool_shape, part, Horizon::Now(/*with_reserved=*/true, terms.beside_gpus)))
       return ScoreFit(node, needs, fit,
                       is_harmless ? Score::Tier::kReserved : Score::Tier::kBorrowed);
   }
@@ -95,7 +98,7 @@ std::optional<Score> SearchIndexes(Cluster& cluster, const PoolShape& pool_shape
   std::optional<Score> best;
   // Scans from the fullest node up, and stops at the first whose tier is `enough` or better.
   const auto search = [&](const CapacityIndex& index, Score::Tier enough) {
-    index.Ascend(part.needs->resources.cpu_millis, part.least_memory, [&](NodeId node) {
+    index.Ascend(part.needs->resources.cpu_millis, pool_shape.LeastMemory(part), [&](NodeId node) {
       if (!part.filter->Has(node)) return true;
       const auto score = ScoreNode(cluster.node(node), pool_shape, part, terms);
       if (score && (!best || *score < *best)) best = score;
@@ -110,7 +113,7 @@ std::optional<Score> SearchIndexes(Cluster& cluster, const PoolShape& pool_shape
   }
   if (part.needs->resources.gpu_millis == 0) search(indexes.plain(), Score::Tier::kPlain);
   if (best && best->tier <= Score::Tier::kPlain) return best;
-  NodeState* packed = indexes.packer().Best(*part.needs, *part.filter);
+  NodeState* packed = indexes.packer().Best(*part.needs, *part.filter, terms.beside_gpus);
   if (packed == nullptr) return best;
   if (auto score = ScoreNode(*packed, pool_shape, part, terms)) return score;
   // The packer's choice is ruled out for this job alone, as by a demand's avoided nodes. The packer
@@ -148,7 +151,7 @@ bool AssignInOneDomain(Cluster& cluster, const PoolShape& pool_shape, const Plac
   const Topology& topology = pool_shape.shape->topology;
   const PoolShape::Part& hardest = pool_shape.parts.front();
   const auto members_on = [&](const NodeState& node) {
-    return FitOn(node, pool_shape, hardest, Horizon::Now(terms.MayUse(node))).members();
+    return FitOn(node, pool_shape, hardest, terms.Now(node)).members();
   };
   const auto& domains = hardest.filter->DomainsIn(pool_shape.pool->name, topology);
   for (const auto* domain : domains.TightestFirst(hardest.count, members_on)) {
@@ -160,28 +163,124 @@ bool AssignInOneDomain(Cluster& cluster, const PoolShape& pool_shape, const Plac
   return false;
 }
 
-bool AssignGang(Cluster& cluster, const PoolShape& pool_shape, const PlacementTerms& terms,
-                std::vector<Assignment>& assignments) {
-  const Pool& pool = *pool_shape.pool;
-  if (pool_shape.shape->total.cpu_millis >
-      pool.indexes.SpareCpu(MayUseAnyReservation(pool, terms))) {
-    return false;
+// At least how many members of a part find no room now. Counting is far quicker than placing, and
+// tells a large gang how much has to be freed before it is worth another try.
+int64_t CountMissing(Cluster& cluster, const PoolShape& pool_shape, const PoolShape::Part& part,
+                     const PlacementTerms& terms) {
+  const NodeIndexes& indexes = pool_shape.pool->indexes;
+  const Resources& size = part.needs->resources;
+  const int64_t spare = indexes.SpareCpu(MayUseAnyReservation(*pool_shape.pool, terms));
+  int64_t missing = part.count;
+  if (size.cpu_millis > 0 && spare / size.cpu_millis < missing)
+    return missing - spare / size.cpu_millis;
+
+  const auto count = [&](const NodeState& node) {
+    if (IsCandidate(node, pool_shape, part))
+      missing -= FitOn(node, pool_shape, part, terms.Now(node)).members();
+    return missing > 0;
+  };
+  if (part.admitted->nodes.size() <= NodeIndexes::kFewNodes) {
+    for (const NodeState* node : part.admitted->nodes) count(*node);
+    return std::max<int64_t>(missing, 0);
+  }
+  const auto if_unreserved = [&](NodeId id) {
+    return cluster.node(id).reserved != nullptr || count(cluster.node(id));
+  };
+  const int64_t memory = pool_shape.LeastMemory(part);
+  if (size.gpu_millis == 0) indexes.plain().Ascend(size.cpu_millis, memory, if_unreserved);
+  indexes.with_gpus().Ascend(size.gpu_millis, size.cpu_millis, if_unreserved);
+  indexes.reserved().Ascend(size.cpu_millis, memory,
+                            [&](NodeId id) { return count(cluster.node(id)); });
+  return std::max<int64_t>(missing, 0);
+}
+
+// Returns 0 if the gang fits, and otherwise a lower bound on the members that do not.
+int64_t AssignGang(Cluster& cluster, const PoolShape& pool_shape, const PlacementTerms& terms,
+                   std::vector<Assignment>& assignments) {
+  for (const PoolShape::Part& part : pool_shape.parts) {
+    if (const int64_t missing = CountMissing(cluster, pool_shape, part, terms)) return missing;
   }
   if (!pool_shape.shape->topology.label.empty())
-    return AssignInOneDomain(cluster, pool_shape, terms, assignments);
+    return AssignInOneDomain(cluster, pool_shape, terms, assignments) ? 0 : 1;
   TrialPlacement trial(cluster, pool_shape.shape->topology, /*at_once=*/true);
   for (const PoolShape::Part& part : pool_shape.parts) {
     for (int64_t member = 0; member < part.count; ++member) {
       const auto assignment = FindNode(cluster, pool_shape, part, terms, std::nullopt);
-      if (!assignment) return false;
+      if (!assignment) return 1;
       trial.Take(*assignment);
     }
   }
   assignments = trial.assignments();
-  return true;
+  return 0;
+}
+
+bool FitsBesideIdleGpus(PoolShape& pool_shape) {
+  if (pool_shape.fits_without_gpus) return true;
+  const uint64_t version = pool_shape.pool->config_version;
+  if (std::exchange(pool_shape.fits_beside_gpus_version, version) != version) {
+    DomainCounter counter(*pool_shape.shape);
+    pool_shape.fits_beside_gpus =
+        std::ranges::any_of(pool_shape.parts, [&](const PoolShape::Part& part) {
+          return AnyInStrides(part.admitted->nodes.size(), [&](size_t at) {
+            return AddBesideIdleGpus(*pool_shape.shape, *part.admitted->nodes[at], counter);
+          });
+        });
+  }
+  return pool_shape.fits_beside_gpus;
+}
+
+FitFailure FailureOn(const PlacementTerms& terms, const Pool& pool) {
+  return {.freed_seen = pool.indexes.freed_seen(),
+          .predicted = terms.predicted > Duration() ? terms.predicted : Duration::max(),
+          .is_predicted_well = terms.predicted > Duration() && terms.is_predicted_well,
+          .beside_gpus = terms.beside_gpus,
+          .config_version = pool.config_version};
+}
+
+// Whether a job on the terms of `attempt` can use no more than the job that failed could.
+bool AppliesTo(const FitFailure& failure, const FitFailure& attempt, const Shape& shape) {
+  // Offers are cut down to quotas, so a higher quota can allow one although nothing was freed.
+  return failure.predicted <= attempt.predicted &&
+         (failure.is_predicted_well || !attempt.is_predicted_well) &&
+         (attempt.beside_gpus || !failure.beside_gpus) &&
+         (!shape.takes_offers || failure.config_version == attempt.config_version);
 }
 
 }  // namespace
+
+PlacementTerms PlacementTerms::Of(PoolShape& pool_shape, Time now, const Prediction& prediction,
+                                  Reservation* own) {
+  const Pool& pool = *pool_shape.pool;
+  PlacementTerms terms{ReservationAccess::Of(*pool_shape.shape, now), own};
+  if (own != nullptr) terms.own_job = own->job;
+  // A prediction that makes no difference is left out, so that more jobs share a FitFailure.
+  terms.predicted = prediction.run_time;
+  terms.is_predicted_well = prediction.source == Prediction::Source::kSameJob;
+  if (std::ranges::none_of(pool.reservations,
+                           [&](const auto& one) { return terms.IsPredictedToEndBefore(*one); }))
+    terms.predicted = {};
+  if (pool.indexes.has_gpu_nodes() && MustLeaveGpuShares(*pool_shape.shape, prediction) &&
+      FitsBesideIdleGpus(pool_shape))
+    (terms.may_borrow ? terms.borrows_from_gpus : terms.beside_gpus) = true;
+  return terms;
+}
+
+bool FindWithRecord(PoolShape& pool_shape, const PlacementTerms& terms,
+                    absl::FunctionRef<int64_t(std::optional<std::span<NodeState* const>>)> find) {
+  const Pool& pool = *pool_shape.pool;
+  std::optional<FitFailure>& failure =
+      terms.own != nullptr ? terms.own->failure : pool_shape.failure;
+  FitFailure attempt = FailureOn(terms, pool);
+  std::optional<std::span<NodeState* const>> freed;
+  if (failure && AppliesTo(*failure, attempt, *pool_shape.shape)) {
+    if (!MayFit(pool_shape, failure)) return false;
+    freed = pool.indexes.FreedSince(failure->freed_seen, NodeIndexes::kFewNodes);
+  }
+  attempt.missing = find(freed);
+  // A failure on narrower terms than usual says nothing about other jobs.
+  if (attempt.missing > 0 && terms.default_memory_below == INT64_MAX) failure = attempt;
+  return attempt.missing == 0;
+}
 
 std::vector<NodeState*> NodesInDomain(const PoolShape& pool_shape, std::string_view domain) {
   std::vector<NodeState*> nodes;
@@ -214,25 +313,20 @@ std::optional<Assignment> FindNode(Cluster& cluster, const PoolShape& pool_shape
     for (const NodeId node : preferences->preferred) preferred.push_back(&cluster.node(node));
     if (const auto best = BestAmong(preferred, pool_shape, part, terms)) return best->assignment;
   }
-  if (!among && part.admitted->nodes.size() <= kFewNodes) among = part.admitted->nodes;
+  if (!among && part.admitted->nodes.size() <= NodeIndexes::kFewNodes) among = part.admitted->nodes;
   const auto best = among ? BestAmong(*among, pool_shape, part, terms)
                           : SearchIndexes(cluster, pool_shape, part, terms);
   return best ? std::optional(best->assignment) : std::nullopt;
 }
 
-bool FindNodes(Cluster& cluster, const PoolShape& pool_shape, const PlacementTerms& terms,
+bool FindNodes(Cluster& cluster, PoolShape& pool_shape, const PlacementTerms& terms,
                std::vector<Assignment>& assignments) {
-  if (!pool_shape.shape->IsPlainJob()) {
-    return AssignGang(cluster, pool_shape, terms, assignments);
-  }
-  // A shape that did not fit can now fit only on the nodes freed since. That does not hold for a
-  // job with a reservation, which may use more than others of its shape.
-  const auto among = terms.own == nullptr
-                         ? pool_shape.pool->indexes.FreedSince(pool_shape.failed_at)
-                         : std::nullopt;
-  const auto assignment = FindNode(cluster, pool_shape, pool_shape.parts.front(), terms, among);
-  if (assignment) assignments.assign(1, *assignment);
-  return assignment.has_value();
+  return FindWithRecord(pool_shape, terms, [&](auto freed) -> int64_t {
+    if (!pool_shape.shape->IsPlainJob()) return AssignGang(cluster, pool_shape, terms, assignments);
+    const auto assignment = FindNode(cluster, pool_shape, pool_shape.parts.front(), terms, freed);
+    if (assignment) assignments.assign(1, *assignment);
+    return assignment ? 0 : 1;
+  });
 }
 
 }  // namespace berth::scheduler

@@ -1,6 +1,8 @@
 // Choosing the nodes for a job among those that are free now.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <algorithm>
 #include <optional>
 #include <span>
@@ -13,14 +15,16 @@ namespace berth::scheduler {
 
 // Which resources one attempt at placement may use.
 struct PlacementTerms : ReservationAccess {
-  // `own` is the job's reservation, or null.
-  static PlacementTerms Of(const Shape& shape, Time now, const Reservation* own) {
-    PlacementTerms terms{ReservationAccess::Of(shape, now), own};
-    if (own != nullptr) terms.own_job = own->job;
-    return terms;
-  }
+  // `prediction` is that of the job's lane. `own` is the job's reservation, or null.
+  static PlacementTerms Of(PoolShape& pool_shape, Time now, const Prediction& prediction,
+                           Reservation* own);
 
-  const Reservation* own = nullptr;
+  Horizon Now(const Timeline& node) const { return Horizon::Now(MayUse(node), beside_gpus); }
+
+  Reservation* own = nullptr;
+  // It must leave free GPUs their share, or would have to if it could not be preempted.
+  bool beside_gpus = false;
+  bool borrows_from_gpus = false;
   // Members that name no memory avoid the nodes where they would get this much or more.
   int64_t default_memory_below = INT64_MAX;
 };
@@ -65,9 +69,15 @@ std::optional<Assignment> FindNode(Cluster& cluster, const PoolShape& pool_shape
                                    const PoolShape::Part& part, const PlacementTerms& terms,
                                    std::optional<std::span<NodeState* const>> among);
 
+// Calls `find` unless the shape's FitFailure rules it out, and records if it fails. `find` gets the
+// only nodes on which a single job can fit now, if they are known to be few, and returns how many
+// members are missing at least.
+bool FindWithRecord(PoolShape& pool_shape, const PlacementTerms& terms,
+                    absl::FunctionRef<int64_t(std::optional<std::span<NodeState* const>>)> find);
+
 // Nodes for all members, in the order of the shape's parts. False if they do not all fit. Either
-// way, the cluster is left as it was.
-bool FindNodes(Cluster& cluster, const PoolShape& pool_shape, const PlacementTerms& terms,
+// way, the cluster is left as it was. It keeps a FitFailure, so it is quick to fail again.
+bool FindNodes(Cluster& cluster, PoolShape& pool_shape, const PlacementTerms& terms,
                std::vector<Assignment>& assignments);
 
 }  // namespace berth::scheduler

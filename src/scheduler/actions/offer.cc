@@ -45,13 +45,13 @@ bool HasGpus(const NodeState& node) {
 // Works out what one demand could be offered on each node.
 class OfferSearch {
  public:
-  OfferSearch(const ShareNode& account, const PoolShape& pool_shape, bool limit_to_share, Time now)
+  OfferSearch(const ShareNode& account, const PoolShape& pool_shape, const PlacementTerms& terms,
+              bool limit_to_share)
       : account_(account),
         pool_shape_(pool_shape),
         state_(*pool_shape.shape_state->offer_state),
         least_(pool_shape.shape->total),
-        terms_(PlacementTerms::Of(*pool_shape.shape, now, nullptr)),
-        victims_(account, pool_shape, terms_, /*protected_fraction=*/1, now),
+        victims_(account, pool_shape, terms, /*protected_fraction=*/1),
         limit_to_share_(limit_to_share) {
     if (!limit_to_share) return;
     Resources unused = account.pool->capacity;
@@ -178,7 +178,6 @@ class OfferSearch {
   const OfferState& state_;
   // The smallest offer that is worth making.
   const Resources& least_;
-  PlacementTerms terms_;
   Victims victims_;
   bool limit_to_share_;
   // The unused part of the account's fair share, if offers are cut down to that.
@@ -189,14 +188,17 @@ class OfferSearch {
 
 std::optional<Offer> FindOffer(const ShareNode& account, PoolShape& pool_shape, bool limit_to_share,
                                Time now) {
-  const OfferSearch search(account, pool_shape, limit_to_share, now);
-  const std::span<NodeState* const> nodes =
-      pool_shape.pool->indexes.FreedSince(pool_shape.failed_at)
-          .value_or(pool_shape.parts.front().admitted->nodes);
-  for (size_t left = nodes.size(); left > 0; --left) {
-    if (auto offer = search.On(*nodes[pool_shape.next_node++ % nodes.size()])) return offer;
-  }
-  return std::nullopt;
+  const PlacementTerms terms = PlacementTerms::Of(pool_shape, now, Prediction(), nullptr);
+  std::optional<Offer> offer;
+  FindWithRecord(pool_shape, terms, [&](auto freed) {
+    const OfferSearch search(account, pool_shape, terms, limit_to_share);
+    const std::span<NodeState* const> nodes =
+        freed.value_or(pool_shape.parts.front().admitted->nodes);
+    for (size_t left = nodes.size(); left > 0 && !offer; --left)
+      offer = search.On(*nodes[pool_shape.next_node++ % nodes.size()]);
+    return offer ? 0 : 1;
+  });
+  return offer;
 }
 
 Resources CountedOf(const Resources& offer, const Resources& capacity) {

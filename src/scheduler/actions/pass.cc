@@ -13,6 +13,17 @@ void ClearRateLimited(ShareNode& share) {
   for (const auto& child : share.children) ClearRateLimited(*child);
 }
 
+// Raises `urgency` to that of the most urgent job in and below `share` that may fit.
+void FindMostUrgent(const ShareNode& share, int32_t& urgency) {
+  if (share.pending.count() == 0) return;
+  for (const auto& child : share.children) FindMostUrgent(*child, urgency);
+  int lanes = 0;
+  for (const auto& [key, head] : share.waiting.by_age) {
+    if (++lanes > kLanesTriedInOrder || key.urgency <= urgency) break;
+    if (MayFit(*head.pool_shape, head.pool_shape->failure)) urgency = key.urgency;
+  }
+}
+
 }  // namespace
 
 Pass::Pass(Cluster& cluster, TokenBucket& rate, Pool& pool, Now now)
@@ -22,12 +33,16 @@ Pass::Pass(Cluster& cluster, TokenBucket& rate, Pool& pool, Now now)
       reserve_(context_),
       allocate_(context_, reserve_),
       preempt_(context_) {
+  pool.wake_at.reset();
+  if (std::exchange(pool.has_rate_limited, false)) ClearRateLimited(pool.root);
   TakeInConfigChanges();
-  preempt_.ExpireBackoffs();
+  preempt_.ExpireWaits();
   TakeInFreedNodes();
   pool.dirty = pool.revisit = false;
-  if (std::exchange(pool.wake_at, std::nullopt)) ClearRateLimited(pool.root);
-  for (const auto& reservation : pool.reservations) holders_.push_back(reservation->account);
+  most_urgent_ = pool.shape_urgencies.least();
+  if (most_urgent_ < pool.shape_urgencies.most()) FindMostUrgent(pool.root, most_urgent_);
+  for (const auto& reservation : pool.reservations)
+    holders_.emplace_back(reservation->account, reservation->job);
   std::ranges::reverse(holders_);
 }
 
@@ -35,18 +50,17 @@ void Pass::TakeInConfigChanges() {
   if (std::exchange(pool_.quotas_version, pool_.config_version) == pool_.config_version) return;
   RescaleQuotas(pool_.root);
   reserve_.ReleaseStaleQuotas(pool_.root);
-  pool_.fit_cache.ReopenOffers();
-  pool_.released_at = pool_.opened_at = pool_.Tick();
+  pool_.reconfigured_at = pool_.Tick();
 }
 
 void Pass::TakeInFreedNodes() {
   NodeIndexes& indexes = pool_.indexes;
+  reserve_.Replan(indexes.HasUnseenFreed(),
+                  indexes.FreedSince(indexes.freed_seen(), NodeIndexes::kFewNodes)
+                      .value_or(std::span<NodeState* const>()));
   if (!indexes.HasUnseenFreed()) return;
-  const uint64_t seen = indexes.freed_seen();
-  reserve_.Replan(indexes.FreedSince(seen).value_or(std::span<NodeState* const>()));
   indexes.MarkFreedSeen();
-  const bool opened = pool_.fit_cache.Reopen(indexes.FreedSince(seen), seen);
-  if (std::exchange(pool_.quota_rules_out_nodes, false) || opened) pool_.opened_at = pool_.Tick();
+  pool_.freed_at = pool_.Tick();
 }
 
 Pass::Outcome Pass::Next(Plan& plan) {
@@ -55,20 +69,18 @@ Pass::Outcome Pass::Next(Plan& plan) {
   // A plan can free resources, as when it ends a reservation. Accounts that this pass has already
   // dropped may have the first right to those, so a new pass must start.
   if (pool_.indexes.HasUnseenFreed()) return Outcome::kDone;
-  const auto may_start_any = [&] {
-    return !pool_.fit_cache.open().empty() || preempt_.IsPossible();
-  };
-  if (!may_start_any()) return Outcome::kDone;
-  if (!order_) order_.emplace(pool_);
+  if (!order_) order_.emplace(pool_, most_urgent_);
 
   const uint64_t pass = context_.number();
-  for (ShareNode* account = nullptr; may_start_any() && (account = order_->Current()) != nullptr;) {
+  while (ShareNode* account = order_->Current()) {
     if (preempt_.IsOverBudget()) return Outcome::kYield;
     if (!IsRateLimited(*account)) {
-      served_ = account->waiting.stalled_in != pass && ServeInOrder(*account, plan);
+      const Served served =
+          account->waiting.stalled_in == pass ? Served::kNo : ServeInOrder(*account, plan);
+      served_ = served == Served::kYes;
       // The account was ranked as if its preemptible head job were running already. That job has
       // not started, so the account may belong earlier in the order.
-      if (!served_ && std::exchange(account->waiting.stalled_in, pass) != pass &&
+      if (served == Served::kNo && std::exchange(account->waiting.stalled_in, pass) != pass &&
           account->order.next_preemptible != nullptr) {
         order_->Reorder();
         continue;
@@ -76,6 +88,7 @@ Pass::Outcome Pass::Next(Plan& plan) {
       served_ = served_ || ServeByBackfill(*account, plan);
       if (served_) return Outcome::kPlan;
     }
+    if (pool_.indexes.HasUnseenFreed()) return Outcome::kDone;
     order_->Drop();
   }
   return Outcome::kDone;
@@ -83,9 +96,9 @@ Pass::Outcome Pass::Next(Plan& plan) {
 
 bool Pass::ServeReservations(Plan& plan) {
   while (!holders_.empty()) {
-    ShareNode& account = *holders_.back();
+    ShareNode& account = *holders_.back().first;
+    Reservation* own = account.blocked.ReservationOf(holders_.back().second);
     holders_.pop_back();
-    Reservation* own = account.blocked.reservation;
     if (own == nullptr || reserve_.ReleaseIfStale(*own) || IsRateLimited(account)) continue;
     const Candidate job{account, own->key, own->head, /*is_head=*/true, own};
     if (Allocate(job, plan) || (HasBorrowers(*own) && Preempt(job, plan))) return true;
@@ -93,27 +106,33 @@ bool Pass::ServeReservations(Plan& plan) {
   return false;
 }
 
-bool Pass::ServeInOrder(ShareNode& account, Plan& plan) {
+// Jobs with a prediction go by deadline. One without has its deadline at its submission, or is a
+// demand, whose place is its number.
+bool Pass::GoesFirst(const Candidate& job) const {
+  return job.account.waiting.by_deadline.first().id == job.key.id || job.HasReservation() ||
+         job.head.lane->prediction.run_time == Duration() || context_.IsOverdue(job.head);
+}
+
+Pass::Served Pass::ServeInOrder(ShareNode& account, Plan& plan) {
   bool is_head = true;
   int lanes = 0;
   for (const auto& [key, head] : account.waiting.by_age) {
     if (++lanes > kLanesTriedInOrder) break;
     // The jobs behind the head job are left to backfill, unless they may preempt.
     if (!is_head && !preempt_.MayPreempt(account, key.urgency, nullptr)) break;
-    Reservation* own = account.blocked.reservation;
-    if (own != nullptr && own->job != key.id) own = nullptr;
-    const Candidate job{account, key, head, is_head, own};
-    if (Allocate(job, plan) || Preempt(job, plan)) return true;
+    const Candidate job{account, key, head, is_head, account.blocked.ReservationOf(key.id)};
+    if (is_head && !GoesFirst(job) && allocate_.Fits(job, plan)) return Served::kLater;
+    if (Allocate(job, plan) || Preempt(job, plan)) return Served::kYes;
     if (is_head && CanEverStart(account, job.pool_shape())) {
       reserve_.NoteBlocked(job);
       is_head = false;
     }
   }
-  return false;
+  return Served::kNo;
 }
 
 bool Pass::ServeByBackfill(ShareNode& account, Plan& plan) {
-  const std::optional<Candidate> job = Backfill(account, allocate_, plan);
+  const std::optional<Candidate> job = Backfill(context_, account, allocate_, plan);
   if (job) CompletePlan(*job, /*is_claim=*/false, plan);
   return job.has_value();
 }
@@ -131,12 +150,14 @@ bool Pass::Preempt(const Candidate& job, Plan& plan) {
 }
 
 void Pass::CompletePlan(const Candidate& job, bool is_claim, Plan& plan) {
-  allocate_.NoteResourcesTaken();
+  pool_.rooms.NoteTaken();
   plan.account = &job.account;
   plan.lane = job.head.lane;
-  plan.lane_key = {job.key.id.number, job.key.id.index, job.key.priority};
+  plan.lane_key = *plan.lane->keys.find({job.key.id.number, job.key.id.index, job.key.priority});
   plan.is_claim = is_claim;
+  if (is_claim) plan.terms.reset();
   if (!is_claim) plan.victims.clear();
+  if (job.own != nullptr && job.own->out_of_turn) job.account.blocked.out_of_turn.Take(1);
   plan.fair_share_exempt = false;
   if (job.own == nullptr || !job.shape().lead().preemptible) return;
   // A job that is larger than its account's fair share would be preempted at once, and would then
@@ -153,6 +174,7 @@ bool Pass::IsRateLimited(ShareNode& account) {
   for (QueueState* queue = account.queue; queue != nullptr; queue = queue->parent)
     until = std::max(until, queue->rate.Delay(now));
   if (until) pool_.WakeAt(*until);
+  pool_.has_rate_limited = pool_.has_rate_limited || until.has_value();
   if (std::exchange(account.rate_limited, until.has_value()) != until.has_value())
     MarkChanged(account);
   return until.has_value();

@@ -15,9 +15,9 @@ namespace berth::scheduler {
 // accounts are served in fair order, one job at a time, until none can start more. For each, the
 // pass tries to
 //
-//   1. allocate free resources to its head job,
-//   2. preempt for that job,
-//   3. note that job for a reservation, and backfill one of its other jobs.
+//   1. allocate free resources to its head job, unless another job has an earlier deadline,
+//   2. preempt for the head job,
+//   3. note that job for a reservation, and backfill one of the account's other jobs.
 //
 // Between two calls of Next, the plan must be carried out, and nothing else may change.
 class Pass {
@@ -35,13 +35,22 @@ class Pass {
 
   Outcome Next(Plan& plan);
   Pool& pool() const { return pool_; }
+  // The highest urgency of a waiting job that may have fitted when the pass began.
+  int32_t most_urgent() const { return most_urgent_; }
 
  private:
+  enum class Served : uint8_t {
+    kYes,
+    kNo,
+    kLater,  // The head job fits, but it is not its turn.
+  };
+
   void TakeInConfigChanges();
   void TakeInFreedNodes();
 
   bool ServeReservations(Plan& plan);
-  bool ServeInOrder(ShareNode& account, Plan& plan);
+  Served ServeInOrder(ShareNode& account, Plan& plan);
+  bool GoesFirst(const Candidate& job) const;
   bool ServeByBackfill(ShareNode& account, Plan& plan);
   bool Allocate(const Candidate& job, Plan& plan);
   bool Preempt(const Candidate& job, Plan& plan);
@@ -54,9 +63,10 @@ class Pass {
   ReserveAction reserve_;
   AllocateAction allocate_;
   PreemptAction preempt_;
-  std::vector<ShareNode*> holders_;  // The accounts whose reservations have yet to be tried.
-  std::optional<FairOrder> order_;   // Made after all reservations have been tried.
-  bool served_ = false;              // The last plan was for the current account.
+  int32_t most_urgent_ = 0;
+  std::vector<std::pair<ShareNode*, JobId>> holders_;  // Whose reservations have yet to be tried.
+  std::optional<FairOrder> order_;  // Made after all reservations have been tried.
+  bool served_ = false;             // The last plan was for the current account.
 };
 
 }  // namespace berth::scheduler

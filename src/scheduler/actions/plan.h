@@ -14,6 +14,9 @@ namespace berth::scheduler {
 struct Candidate {
   PoolShape& pool_shape() const { return *head.pool_shape; }
   const Shape& shape() const { return *head.pool_shape->shape; }
+  // See QuotaRequest::ignores_reservations.
+  bool HasReservation() const { return own != nullptr || account.blocked.quota_job == key.id; }
+  PlacementTerms Terms(Time now) const;
 
   ShareNode& account;
   JobOrderKey key;
@@ -32,7 +35,8 @@ struct Plan {
   // The job does not start now, but once `victims` and the runs that are terminating have gone.
   bool is_claim = false;
   std::vector<Victim> victims;
-  std::optional<Offer> offer;  // For a demand that takes offers. It has one assignment.
+  std::optional<PlacementTerms> terms;  // Those on which it starts now. Nothing for a claim.
+  std::optional<Offer> offer;           // For a demand that takes offers. It has one assignment.
   // See Placement for these two.
   bool fair_share_exempt = false;
   stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
@@ -48,6 +52,12 @@ class PassContext {
   Pool& pool() const { return pool_; }
   Now now() const { return now_; }
   uint64_t number() const { return number_; }
+
+  bool IsOverdue(const LaneHead& head) const {
+    return now_.wall - head.submitted >= cluster_.policy().patience;
+  }
+  // Makes a pass due at this wall-clock time.
+  void WakeAt(Time time) const { pool_.WakeAt(now_.steady + (time - now_.wall)); }
 
   // Call this before reading a fair share. Most passes need none, and the others compute them once.
   void NeedFairShares() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "scheduler/actions/eviction_search.h"
+#include "scheduler/actions/reservation_planner.h"
 
 namespace berth::scheduler {
 namespace {
@@ -15,13 +16,15 @@ constexpr Duration kBackoffPerVisit = std::chrono::milliseconds(1);
 constexpr int64_t kVisitsPerPass = 20'000;
 // What listing the possible victims costs, counted in nodes.
 constexpr int64_t kVisitsPerSearch = 4;
+// A job evicts over so many times its own size only if it would otherwise wait longer than this.
+constexpr double kLargeEviction = 2;
+constexpr Duration kSoon = std::chrono::minutes(5);
 
 // Whether the job has yet to be tried in another pool, where it may fit without preempting.
 bool IsDueInOtherPool(const PoolShape& pool_shape) {
-  return !pool_shape.may_fit &&
-         std::ranges::any_of(pool_shape.shape_state->in_pools, [](const auto& other) {
-           return other->may_fit && other->pool->dirty;
-         });
+  return std::ranges::any_of(pool_shape.shape_state->in_pools, [&](const auto& other) {
+    return other.get() != &pool_shape && other->pool->dirty && MayFit(*other, other->failure);
+  });
 }
 
 }  // namespace
@@ -32,7 +35,12 @@ bool HasBorrowers(const Reservation& reservation) {
   });
 }
 
-void PreemptAction::ExpireBackoffs() {
+void PreemptAction::ExpireWaits() {
+  pool_.changed |= absl::erase_if(pool_.deferred_preemptions, [&](const auto& entry) {
+                     const bool is_over = entry.second.until <= pass_.now().wall;
+                     if (!is_over) pass_.WakeAt(entry.second.until);
+                     return is_over;
+                   }) > 0;
   absl::erase_if(pool_.preemption_backoffs, [&](const auto& entry) {
     return entry.second.until <= pass_.now().steady && entry.second.changes != pool_.changes;
   });
@@ -40,6 +48,8 @@ void PreemptAction::ExpireBackoffs() {
 
 bool PreemptAction::MayPreempt(const ShareNode& account, int32_t urgency, const Shape* shape) {
   if (pool_.victim_urgencies.empty()) return false;
+  if (!pool_.gpu_borrowers.empty() && (shape == nullptr || shape->total.gpu_millis > 0))
+    return true;
   pass_.NeedFairShares();
   return MayHaveVictims(account, urgency, shape);
 }
@@ -62,14 +72,55 @@ bool PreemptAction::Try(const Candidate& job, Plan& plan) {
 
   pass_.NeedFairShares();
   int64_t visits = 0;
-  const Preemptor preemptor{job.account, job.pool_shape(), job.own, job.is_head, with_victims};
-  if (FindVictims(pass_.cluster(), preemptor, pass_.now().wall, plan, visits)) return true;
+  Time safe_until = Time::max();
+  std::optional<DeferredPreemption> deferral;
+  if (FindVictims(pass_, job, with_victims, plan, {visits, safe_until})) {
+    const std::optional<Time> soon = RoomSoon(job, plan, visits);
+    if (!soon) return true;
+    deferral = {*soon, v1::REASON_ROOM_EXPECTED};
+  } else if (safe_until != Time::max()) {
+    deferral = {safe_until, v1::REASON_MIN_RUN_TIME};
+  }
+  SetDeferral(job.key.id, deferral);
   wasted_visits_ += visits + (with_victims ? kVisitsPerSearch : 0);
   if (wasted_visits_ > kVisitsBeforeBackoff) {
+    // After a deferral, the passing of time counts as a change.
     backoffs[job.key.id] = {pass_.now().steady + std::max(kMinBackoff, visits * kBackoffPerVisit),
-                            pool_.changes};
+                            deferral ? 0 : pool_.changes};
   }
   return false;
+}
+
+std::optional<Time> PreemptAction::RoomSoon(const Candidate& job, const Plan& plan,
+                                            int64_t& visits) const {
+  const Time now = pass_.now().wall;
+  const Time latest = job.head.submitted + kSoon;
+  Resources evicted;
+  for (const Victim& victim : plan.victims) {
+    // Grants lose no work, and borrowers must not put off the start that their reservation
+    // promises.
+    if (victim.tenancy.kind == Tenancy::Kind::kRun && !victim.tenancy.borrower)
+      evicted.Add(victim.tenancy.gang != nullptr ? victim.tenancy.gang->total
+                                                 : victim.tenancy.Size());
+  }
+  if (now >= latest || DominantShare(evicted, pool_.capacity) <=
+                           kLargeEviction * DominantShare(SizeOf(plan.assignments), pool_.capacity))
+    return std::nullopt;
+  const auto room = PlanReservation(
+      pass_, job, {now}, {}, [](const Reservation& /*other*/) { return false; }, visits);
+  // If there is room already, the victims are for a quota.
+  if (!room || room->start <= now || room->start > latest) return std::nullopt;
+  return room->start;
+}
+
+void PreemptAction::SetDeferral(JobId job, std::optional<DeferredPreemption> deferral) {
+  auto& deferrals = pool_.deferred_preemptions;
+  if (!deferral) {
+    pool_.changed |= deferrals.erase(job) > 0;
+    return;
+  }
+  pool_.changed |= std::exchange(deferrals[job], *deferral) != *deferral;
+  pass_.WakeAt(deferral->until);
 }
 
 bool PreemptAction::IsOverBudget() const { return wasted_visits_ > kVisitsPerPass; }

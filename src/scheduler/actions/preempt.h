@@ -14,11 +14,10 @@ class PreemptAction {
  public:
   explicit PreemptAction(PassContext& pass) : pass_(pass), pool_(pass.pool()) {}
 
-  // Lets the jobs search again whose Pool::Backoff is over.
-  void ExpireBackoffs();
+  // Lets the jobs search again whose Pool::Backoff or DeferredPreemption is over, and makes a pass
+  // due for the next that will be.
+  void ExpireWaits();
 
-  // Whether the pool has anything that a claim could get: victims, or runs already preempted.
-  bool IsPossible() const { return !pool_.victim_urgencies.empty() || pool_.evicted > 0; }
   // A quick test of whether a job of the account may have victims. `shape` may be null.
   bool MayPreempt(const ShareNode& account, int32_t urgency, const Shape* shape);
 
@@ -29,6 +28,10 @@ class PreemptAction {
   bool IsOverBudget() const;
 
  private:
+  // When room is expected for the job, if that is soon and the plan's victims are much larger.
+  std::optional<Time> RoomSoon(const Candidate& job, const Plan& plan, int64_t& visits) const;
+  void SetDeferral(JobId job, std::optional<DeferredPreemption> deferral);
+
   PassContext& pass_;
   Pool& pool_;
   int64_t wasted_visits_ = 0;  // The nodes that failed searches have looked at.

@@ -8,65 +8,78 @@
 namespace berth::scheduler {
 namespace {
 
-// A sample takes this many nodes from each source, and two more for each member to reserve for.
+// A sample takes this many nodes from each source, and one more for each member.
 constexpr int64_t kLeastSample = 16;
-// A run without a time limit may never end, so a reservation that waits on such runs takes a
-// further set of nodes each time this has passed.
-constexpr Duration kWidenAfter = std::chrono::hours(12);
+// Some run on a node usually outlives its prediction, while a node that has just filled up always
+// looks soon free. A reservation that moved each time would never drain a node. So it leaves such a
+// run's node only for room that comes this many times sooner.
+constexpr int kSoonerToMove = 8;
+// What it costs to reserve a node and publish that, counted in visits.
+constexpr int64_t kVisitsPerReservedNode = 8;
 
 // From `time` on, `members` further members fit on the node. The least opening is the best.
 struct Opening {
-  Time time;
-  double lacking = 0;  // If the time is unknown: the fraction of the node that has yet to be freed.
+  Time rank;           // Its time, or earlier for the reservation's own node: see kSoonerToMove.
   bool is_new = true;  // The reservation does not hold the node already.
+  Basis basis = Basis::kLimit;
   NodeId node = 0;
+  Time time;
   int64_t members = 0;
 
   auto operator<=>(const Opening&) const = default;
 };
 
-// A possible reservation: when the job could start, the sum of Opening::lacking, and what to
-// reserve on each node.
-struct ReservationPlan {
-  Time time = Time::min();
-  double lacking = 0;
-  absl::btree_map<NodeId, Available> needs;
+struct RankedPlan : ReservationPlan {
+  Time rank = Time::min();
 };
 
-// Compares nodes for one reservation. It changes nothing.
+// Compares nodes for one job.
 class ReservationPlanner {
  public:
-  ReservationPlanner(Cluster& cluster, const Reservation& reservation, Time now)
-      : cluster_(cluster),
-        reservation_(reservation),
-        pool_shape_(*reservation.head.pool_shape),
-        shape_(*pool_shape_.shape),
-        now_(now) {}
+  ReservationPlanner(const PassContext& pass, const Candidate& job, const Foresight& foresight,
+                     MayDisplace may_displace, int64_t& visits)
+      : cluster_(pass.cluster()),
+        own_(job.own),
+        pool_shape_(job.pool_shape()),
+        shape_(job.shape()),
+        foresight_(foresight),
+        beside_gpus_(job.Terms(foresight_.now).beside_gpus),
+        may_displace_(may_displace),
+        visits_(visits) {}
 
-  // The reservation's present nodes, `freed`, the emptiest nodes, and those whose runs end first.
+  // Whether a sample can do. It cannot show which domain is best, or serve unequal members.
+  bool MaySample() const {
+    const bool is_simple = shape_.topology.label.empty() && shape_.parts.size() == 1;
+    return (is_simple || own_ != nullptr) &&
+           std::ssize(pool_shape_.parts.front().admitted->nodes) > 2 * SampleSize();
+  }
+
+  // The reservation's present nodes, `hints`, the emptiest nodes, and those whose runs end first.
   // The list may have duplicates.
-  std::vector<NodeState*> Sample(std::span<NodeState* const> freed) const {
-    std::vector<NodeState*> nodes(reservation_.nodes);
-    nodes.insert(nodes.end(), freed.begin(), freed.end());
-    const int64_t wanted = kLeastSample + 2 * shape_.members * NodeSets();
+  std::vector<NodeState*> Sample(std::span<NodeState* const> hints) const {
+    std::vector<NodeState*> nodes(hints.begin(), hints.end());
+    if (own_ != nullptr) nodes.insert(nodes.end(), own_->nodes.begin(), own_->nodes.end());
+    const PoolShape::Part& part = pool_shape_.parts.front();
     int64_t left = 0;
     const auto take = [&](NodeState& node) {
-      if (IsCandidate(node, pool_shape_, pool_shape_.parts.front()) && IsReservable(node)) {
+      ++visits_;
+      if (IsCandidate(node, pool_shape_, part) && IsReservable(node) &&
+          FitOn(node, pool_shape_, part, Horizon::WhenEmpty())) {
         nodes.push_back(&node);
         --left;
       }
       return left > 0;
     };
-    const NodeIndexes& indexes = pool_shape_.pool->indexes;
-    for (const CapacityIndex* index : {&indexes.plain(), &indexes.with_gpus()}) {
-      left = wanted;
-      if (index == &indexes.plain() && shape_.lead().resources.gpu_millis > 0) continue;
+    const Pool& pool = *pool_shape_.pool;
+    for (const CapacityIndex* index : {&pool.indexes.plain(), &pool.indexes.with_gpus()}) {
+      left = SampleSize();
+      if (index == &pool.indexes.plain() && shape_.lead().resources.gpu_millis > 0) continue;
       index->Descend([&](NodeId node) { return take(cluster_.node(node)); });
     }
-    left = wanted;
-    int64_t steps = 8 * wanted;
-    for (const auto& [time, job, node] : pool_shape_.pool->endings) {
-      if (!take(*node) || --steps == 0) break;
+    left = SampleSize();
+    auto ending = pool.endings.lower_bound({foresight_.now, JobId(), nullptr});
+    for (int64_t steps = 8 * left; steps > 0 && ending != pool.endings.end(); --steps, ++ending) {
+      if (!take(*std::get<NodeState*>(*ending))) break;
     }
     return nodes;
   }
@@ -80,34 +93,31 @@ class ReservationPlanner {
   }
 
   // The plan that starts soonest on these nodes, within one domain. Nothing if they are too few.
-  std::optional<ReservationPlan> Plan(std::vector<NodeState*> nodes) const {
+  std::optional<RankedPlan> Plan(std::vector<NodeState*> nodes) const {
     std::erase_if(nodes, [&](const NodeState* node) { return !IsReservable(*node); });
     std::ranges::sort(nodes, {}, &NodeState::id);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-    std::optional<ReservationPlan> best;
+    std::optional<RankedPlan> best;
     for (const auto& domain : Domains<NodeState>(nodes, shape_.topology)) {
-      std::optional<ReservationPlan> plan = PlanAmong(domain.nodes);
-      if (plan &&
-          (!best || std::tie(plan->time, plan->lacking) < std::tie(best->time, best->lacking))) {
-        best = std::move(plan);
-      }
+      std::optional<RankedPlan> plan = PlanAmong(domain.nodes);
+      if (plan && (!best || plan->rank < best->rank)) best = std::move(plan);
     }
     return best;
   }
 
  private:
-  // How many sets of nodes to reserve if the start time is unknown. See kWidenAfter.
-  int64_t NodeSets() const { return 1 + (now_ - reservation_.made) / kWidenAfter; }
+  int64_t SampleSize() const { return kLeastSample + shape_.members; }
 
-  // Whether no other job has a reservation on the node's machine.
+  // Whether no other job's reservation on the node's machine is in the way.
   bool IsReservable(const NodeState& node) const {
-    return std::ranges::none_of(node.Siblings(), [&](const NodeState* sibling) {
-      return sibling->reservation != nullptr && sibling->reservation != &reservation_;
+    return std::ranges::all_of(node.Siblings(), [&](const NodeState* sibling) {
+      const Reservation* other = sibling->reservation;
+      return other == nullptr || other == own_ || may_displace_(*other);
     });
   }
 
-  std::optional<ReservationPlan> PlanAmong(std::span<NodeState* const> nodes) const {
-    ReservationPlan plan;
+  std::optional<RankedPlan> PlanAmong(std::span<NodeState* const> nodes) const {
+    RankedPlan plan{{foresight_}};
     std::vector<Opening> openings;
     for (const PoolShape::Part& part : pool_shape_.parts) {
       const auto members_when_empty = [&](const NodeState& node) {
@@ -121,6 +131,8 @@ class ReservationPlanner {
       }
       if (!Choose(part, openings, plan)) return std::nullopt;
     }
+    if (beside_gpus_) AddGpuShares(plan);
+    visits_ += kVisitsPerReservedNode * std::ssize(plan.needs);
     return plan;
   }
 
@@ -130,65 +142,72 @@ class ReservationPlanner {
       return sibling != &node && plan.needs.contains(sibling->id());
     };
     if (std::ranges::any_of(node.Siblings(), has_other_members)) return;
+    visits_ += 1 + std::ssize(node.tenancies);
     const auto planned = plan.needs.find(node.id());
     const FitForecast forecast(shape_, *part.needs, node,
-                               {.now = now_,
+                               {.foresight = foresight_,
                                 .with_reserved = true,
+                                .beside_gpus = beside_gpus_,
                                 .most = part.count,
                                 .taken = planned != plan.needs.end() ? &planned->second : nullptr});
-    const bool is_new = node.reserved == nullptr;
-    for (const auto& [time, members] : forecast.openings)
-      openings.push_back({time, 0, is_new, node.id(), members});
-
-    // The other members wait for runs without a limit. They are added in doubling steps, because a
-    // node can hold very many.
-    for (int64_t fitting = forecast.members, step = 1; fitting < forecast.members_when_empty;
-         step *= 2) {
-      const int64_t members = std::min(step, forecast.members_when_empty - fitting);
-      fitting += members;
-      Resources lacking;
-      lacking.Add(part.needs->On(node.capacity()), fitting);
-      lacking.Add(forecast.in_the_end.amounts, -1);
-      openings.push_back(
-          {Time::max(), DominantShare(lacking, node.capacity()), is_new, node.id(), members});
+    const bool is_new = own_ == nullptr || node.reservation != own_;
+    const Time now = foresight_.now;
+    for (const FitForecast::Opening& opening : forecast.openings) {
+      const bool sticks = !is_new && opening.basis == Basis::kAge;
+      openings.push_back({sticks ? now + (opening.time - now) / kSoonerToMove : opening.time,
+                          is_new, opening.basis, node.id(), opening.time, opening.members});
     }
   }
 
   // Adds nodes for all members of the part to the plan. False if the openings are too few.
-  bool Choose(const PoolShape::Part& part, std::vector<Opening>& openings,
-              ReservationPlan& plan) const {
+  bool Choose(const PoolShape::Part& part, std::vector<Opening>& openings, RankedPlan& plan) const {
     std::ranges::sort(openings);
     auto last = openings.begin();
     for (int64_t members = 0;; ++last) {
       if (last == openings.end()) return false;
       members += last->members;
-      plan.lacking += last->lacking;
       if (members >= part.count) break;
     }
-    const Time time = last->time;
-    plan.time = std::max(plan.time, time);
-    int64_t left = part.count * NodeSets();
-    if (time != Time::max()) {
-      // Of the openings up to that time, take the latest. Resources that come free earlier then
-      // stay available to other jobs.
-      std::erase_if(openings, [&](const Opening& opening) { return opening.time > time; });
-      std::ranges::stable_sort(openings, std::greater(), &Opening::time);
-      left = part.count;
-    }
+    const Time rank = last->rank;
+    plan.rank = std::max(plan.rank, rank);
+    // Of the openings up to that time, take the latest that are no less sure. Resources that come
+    // free earlier then stay available to other jobs.
+    const auto is_out = [&, basis = last->basis](const Opening& opening) {
+      return opening.rank > rank || opening.basis > basis;
+    };
+    openings.erase(std::remove_if(last + 1, openings.end(), is_out), openings.end());
+    std::ranges::stable_sort(openings, std::greater(), &Opening::rank);
     absl::btree_map<NodeId, int64_t> members;
-    for (auto opening = openings.begin(); opening != openings.end() && left > 0; ++opening) {
+    int64_t left = part.count;
+    for (auto opening = openings.begin(); left > 0; ++opening) {
       members[opening->node] += std::min(left, opening->members);
       left -= opening->members;
+      // The plan has the basis of its last opening, but is by limits only if all are.
+      const bool by_limits = plan.basis == Basis::kLimit && opening->basis == Basis::kLimit;
+      if (opening->time > plan.start)
+        std::tie(plan.start, plan.basis) = std::pair(opening->time, opening->basis);
+      if (!by_limits) plan.basis = std::max(plan.basis, Basis::kPrediction);
     }
     for (const auto& [node, count] : members) {
-      AddNeed(cluster_.node(node), *part.needs, count, time, plan.needs[node]);
+      AddNeed(cluster_.node(node), *part.needs, count, plan.start, plan.needs[node]);
     }
     return true;
   }
 
+  // The job will have to leave free GPUs their share, so that has to be free too.
+  void AddGpuShares(ReservationPlan& plan) const {
+    for (auto& [id, need] : plan.needs) {
+      const NodeState& node = cluster_.node(id);
+      if (!node.has_gpus) continue;
+      const Available then = node.At(plan.start, foresight_);
+      need.amounts.Add(then.amounts);
+      need.amounts.Add(node.BesideGpus(then).amounts, -1);
+    }
+  }
+
   // Adds to `need` what `count` members take on the node, if they start at `time`.
-  static void AddNeed(const NodeState& node, const Requirements& needs, int64_t count, Time time,
-                      Available& need) {
+  void AddNeed(const NodeState& node, const Requirements& needs, int64_t count, Time time,
+               Available& need) const {
     need.amounts.Add(needs.On(node.capacity()), count);
     need.slots += count;
     const int64_t asked = needs.resources.gpu_millis;
@@ -196,7 +215,7 @@ class ReservationPlanner {
 
     // GPUs are reserved whole, even for a fraction. Choose those that have most free at `time`, and
     // among them those that have least free now.
-    const Available then = node.At(time, /*with_reserved=*/true);
+    const Available then = node.At(time, foresight_);
     need.gpus.resize(node.capacity().gpu_millis / kWholeGpu);
     std::vector<size_t> devices(need.gpus.size());
     std::iota(devices.begin(), devices.end(), 0);
@@ -210,35 +229,23 @@ class ReservationPlanner {
   }
 
   Cluster& cluster_;
-  const Reservation& reservation_;
+  const Reservation* own_;
   const PoolShape& pool_shape_;
   const Shape& shape_;
-  Time now_;
+  Foresight foresight_;
+  bool beside_gpus_;
+  MayDisplace may_displace_;
+  int64_t& visits_;
 };
 
 }  // namespace
 
-bool PlanReservation(Cluster& cluster, Reservation& reservation, std::span<NodeState* const> freed,
-                     Time now) {
-  const ReservationPlanner planner(cluster, reservation, now);
-  // A sample cannot show which domain is best, so the first plan for a gang with a topology label
-  // looks at all nodes.
-  const bool sample =
-      !reservation.nodes.empty() || reservation.head.pool_shape->shape->topology.label.empty();
-  std::optional<ReservationPlan> plan = sample ? planner.Plan(planner.Sample(freed)) : std::nullopt;
-  if (!plan) plan = planner.Plan(planner.All());
-  if (!plan) return false;
-
-  for (NodeState* node : std::exchange(reservation.nodes, {})) {
-    if (!plan->needs.contains(node->id())) cluster.Unreserve(*node);
-  }
-  reservation.start = plan->time;
-  reservation.end = reservation.head.pool_shape->shape->EndIfStarted(plan->time);
-  for (auto& [id, needed] : plan->needs) {
-    reservation.nodes.push_back(&cluster.node(id));
-    cluster.Reserve(cluster.node(id), reservation, std::move(needed));
-  }
-  return true;
+std::optional<ReservationPlan> PlanReservation(const PassContext& pass, const Candidate& job,
+                                               const Foresight& foresight,
+                                               std::span<NodeState* const> hints,
+                                               MayDisplace may_displace, int64_t& visits) {
+  const ReservationPlanner planner(pass, job, foresight, may_displace, visits);
+  return planner.Plan(planner.MaySample() ? planner.Sample(hints) : planner.All());
 }
 
 }  // namespace berth::scheduler

@@ -1,19 +1,35 @@
-// Choosing the nodes of a backfill reservation.
+// Foresees where and when a job will have room, as a reservation needs to know.
 #pragma once
 
+#include <absl/container/btree_map.h>
+#include <absl/functional/function_ref.h>
+
+#include <optional>
 #include <span>
 
-#include "scheduler/nodes/cluster.h"
+#include "scheduler/actions/plan.h"
 
 namespace berth::scheduler {
 
-// Reserves the nodes on which the job can start soonest, going by the time limits of their runs.
-// Where runs have no limits, it reserves the nodes that lack least. To stay quick in a large pool,
-// it looks at the nodes that are reserved already, at `freed`, and at a sample of the emptiest
-// nodes and of those whose runs end first.
+struct ReservationPlan {
+  Foresight foresight;
+  Time start = Time::min();
+  Basis basis = Basis::kLimit;
+  absl::btree_map<NodeId, Available> needs;  // What the job takes on each node.
+};
+
+// Whether a plan may take the nodes of another job's reservation.
+using MayDisplace = absl::FunctionRef<bool(const Reservation&)>;
+
+// The nodes on which the job is expected to have room soonest. Nothing if the ends of the runs in
+// its way cannot be foreseen, or if other reservations leave too few nodes. It changes nothing, and
+// adds the nodes and runs that it has looked at to `visits`.
 //
-// Returns false, and changes nothing, if the nodes that no other job has reserved are too few.
-bool PlanReservation(Cluster& cluster, Reservation& reservation, std::span<NodeState* const> freed,
-                     Time now);
+// To stay quick in a large pool, it looks at the nodes of the job's own reservation, at `hints`,
+// and at a sample of the emptiest nodes and of those whose runs end first.
+std::optional<ReservationPlan> PlanReservation(const PassContext& pass, const Candidate& job,
+                                               const Foresight& foresight,
+                                               std::span<NodeState* const> hints,
+                                               MayDisplace may_displace, int64_t& visits);
 
 }  // namespace berth::scheduler

@@ -94,15 +94,21 @@ bool MayHaveVictims(const ShareNode& account, int32_t urgency, const Shape* shap
 }
 
 Victims::Victims(const ShareNode& account, const PoolShape& pool_shape, const PlacementTerms& terms,
-                 double protected_fraction, Time now)
+                 double protected_fraction, Protection protection)
     : account_(account),
       pool_shape_(pool_shape),
       shape_(*pool_shape.shape),
-      max_size_(pool_shape.most),
+      max_size_(pool_shape.most()),
       is_demand_(pool_shape.shape_state->preferences != nullptr),
       terms_(terms),
       protected_fraction_(protected_fraction),
-      now_(now) {}
+      protection_(protection),
+      now_(terms.start) {}
+
+void Victims::NoteSpared(Time until) const {
+  if (protection_.first_end != nullptr)
+    *protection_.first_end = std::min(*protection_.first_end, until);
+}
 
 // Whether fair share lets the preemptor take an equally urgent run or grant from `account`. The two
 // accounts are compared where their paths in the share tree part: for ml/vision and bio, those are
@@ -141,7 +147,9 @@ std::optional<Victim> Victims::Consider(NodeState& node, const Tenancy& tenancy,
 
   stored::PreemptionKind cause = stored::PREEMPTION_KIND_FAIR_SHARE;
   if (tenancy.offer != nullptr && tenancy.offer->yields) return Victim{&node, tenancy, cause};
-  if (tenancy.borrower && node.reservation == terms_.own) {
+  const bool is_own_borrower = tenancy.borrower && node.reservation == terms_.own;
+  if (is_own_borrower || (tenancy.borrows_from_gpus && shape_.total.gpu_millis > 0 &&
+                          needs.urgency <= terms_.urgency)) {
     cause = stored::PREEMPTION_KIND_BACKFILL;
   } else if (needs.urgency < terms_.urgency) {
     cause = stored::PREEMPTION_KIND_URGENCY;
@@ -151,6 +159,10 @@ std::optional<Victim> Victims::Consider(NodeState& node, const Tenancy& tenancy,
   }
   Victim victim{&node, tenancy, cause};
   if (is_grant) return victim;
+  if (now_ < tenancy.safe_until && !is_own_borrower) {
+    NoteSpared(tenancy.safe_until);
+    return std::nullopt;
+  }
   const std::chrono::duration<double> lost = now_ - tenancy.since + kRestartCost;
   victim.loss = {
       cause == stored::PREEMPTION_KIND_BACKFILL ? VictimOrder::kGrantTier + 1 : needs.urgency,
@@ -161,7 +173,8 @@ std::optional<Victim> Victims::Consider(NodeState& node, const Tenancy& tenancy,
 
 std::optional<std::vector<Victim>> Victims::On(NodeState& node, const PoolShape::Part& part) const {
   const bool with_reserved = terms_.MayUse(node);
-  const Fit fit = FitOn(node, pool_shape_, part, Horizon::AfterEvictions(with_reserved));
+  const Fit fit =
+      FitOn(node, pool_shape_, part, Horizon::AfterEvictions(with_reserved, terms_.beside_gpus));
   if (fit) return std::vector<Victim>();
   const NodeRequest& request = fit.request();
   Available available = fit.available();
@@ -228,14 +241,19 @@ void Victims::AddGroups(const ShareNode& share, std::vector<Group>& groups) cons
       if (child != ours) AddGroups(*child, groups);
     }
   }
-  for (auto next = share.victims.in_order.begin(); next != share.victims.in_order.end();) {
+  const auto& in_order = share.victims.in_order;
+  for (auto next = in_order.begin(); next != in_order.end();) {
     const int64_t tier = next->first.tier;
     const bool is_grant = tier == VictimOrder::kGrantTier;
     if (tier > terms_.urgency) break;
+    const auto end = in_order.lower_bound({tier + 1});
     if (tier < terms_.urgency || FairShareAllows(share, /*is_grant=*/false, {})) {
-      groups.push_back({&share, {tier, is_grant ? 0 : SlackOf(share)}, next->first.id});
+      const auto first = is_grant ? next : in_order.lower_bound({tier, now_ - protection_.least});
+      if (first != next) NoteSpared(std::prev(first)->first.since + protection_.least);
+      if (first != end)
+        groups.push_back({&share, {tier, is_grant ? 0 : SlackOf(share)}, first->first});
     }
-    next = share.victims.in_order.lower_bound({tier + 1});
+    next = end;
   }
 }
 
@@ -243,7 +261,7 @@ std::vector<Victims::Group> Victims::GroupsUnder(const ShareNode& share) const {
   std::vector<Group> groups;
   AddGroups(share, groups);
   std::ranges::sort(groups, [](const Group& a, const Group& b) {
-    return std::tie(a.loss, b.first) < std::tie(b.loss, a.first);
+    return std::tie(a.loss, b.first.id) < std::tie(b.loss, a.first.id);
   });
   return groups;
 }

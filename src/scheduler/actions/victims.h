@@ -36,14 +36,22 @@ bool MayHaveVictims(const ShareNode& account, int32_t urgency, const Shape* shap
 // Finds victims for one preemptor. Only preemptible runs and grants can be victims, and only if
 // - they have borrowed resources from the preemptor's reservation, or
 // - they are offers that yield, or
+// - they have borrowed the share of GPUs that the preemptor could use, and are not more urgent, or
 // - they are less urgent, or
 // - they are equally urgent, and fair share allows it: see FairShareAllows.
+//
+// On any ground but the first, a run is safe for its minimum run time.
 //
 // The constructor's arguments must outlive the object.
 class Victims {
  public:
+  struct Protection {
+    Duration least;   // No run's minimum run time is shorter.
+    Time* first_end;  // If it is not null, it is lowered to the end of each one that spares a run.
+  };
+
   Victims(const ShareNode& account, const PoolShape& pool_shape, const PlacementTerms& terms,
-          double protected_fraction, Time now);
+          double protected_fraction, Protection protection = {});
 
   // The tenancy as a victim, or nothing if it may not be preempted. `chosen` are the victims that
   // have been picked already. They are treated as gone, although the share tree still counts them.
@@ -58,7 +66,7 @@ class Victims {
   struct Group {
     const ShareNode* account;
     Victim::Loss loss;
-    JobId first;
+    VictimOrder first;  // The runs before this are too young.
   };
   // The groups in and below `share` that may have a victim, with the least loss first.
   std::vector<Group> GroupsUnder(const ShareNode& share) const;
@@ -66,6 +74,7 @@ class Victims {
  private:
   bool FairShareAllows(const ShareNode& account, bool is_grant,
                        std::span<const Victim> chosen) const;
+  void NoteSpared(Time until) const;
   void AddGroups(const ShareNode& share, std::vector<Group>& groups) const;
 
   const ShareNode& account_;
@@ -75,6 +84,7 @@ class Victims {
   bool is_demand_;
   const PlacementTerms& terms_;
   double protected_fraction_;
+  Protection protection_;
   Time now_;
 };
 

@@ -1,131 +1,161 @@
 #include "scheduler/backlog/backlog.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "scheduler/fairshare/share_quotas.h"
 
 namespace berth::scheduler {
 namespace {
 
-// A bound on the default memory of one part of a gang, which keeps sums from overflowing.
-constexpr int64_t kMostExtraMemory = int64_t{1} << 55;
+// This bounds the cost of an ending for a tenant with very many lanes.
+constexpr size_t kLanesRevisedAtOnce = 16;
 
 ShareNode& AccountOf(const Lane& lane, const PoolShape& pool_shape) {
   return Tenants::AccountOf(*lane.tenant, *pool_shape.pool);
 }
 
-// Puts the lane's first job among its account's waiting jobs. The order by time limit is built only
-// once a job with a limit waits.
+JobOrderKey KeyByDeadline(const Lane& lane) {
+  const LaneKey& first = *lane.keys.begin();
+  return {lane.shape_state->shape.lead().urgency, first.priority, lane.deadline, first.id()};
+}
+
+LaneHead HeadOf(Lane& lane, PoolShape& pool_shape) {
+  return {&lane, &pool_shape, lane.submitted, lane.shape_state->shape.lead().preemptible};
+}
+
+void ListByDeadline(Lane& lane, PoolShape& pool_shape, bool untried) {
+  WaitingJobs& waiting = AccountOf(lane, pool_shape).waiting;
+  const JobOrderKey key = KeyByDeadline(lane);
+  waiting.by_deadline.Insert(
+      {NeedOf(pool_shape, lane.prediction), key, HeadOf(lane, pool_shape), untried});
+  waiting.backfill_from = std::min(waiting.backfill_from, key);
+}
+
+// Puts the lane's first job among its account's waiting jobs.
 void List(Lane& lane, PoolShape& pool_shape) {
-  ShareNode& account = AccountOf(lane, pool_shape);
-  const bool timed = lane.shape_state->shape.time_limit > Duration();
-  if (timed && account.waiting.by_length.empty()) {
-    for (const auto& [key, other] : account.waiting.by_age) {
-      account.waiting.by_length.emplace(OrderKeyOf(*other.lane, /*by_length=*/true), other);
-    }
-    account.waiting.backfill_from = JobOrderKey::First();
-  }
-  const bool by_length = timed || !account.waiting.by_length.empty();
-  const JobOrderKey key = OrderKeyOf(lane, by_length);
-  account.waiting.by_age.emplace(OrderKeyOf(lane, /*by_length=*/false),
-                                 LaneHead{&lane, &pool_shape});
-  if (by_length) account.waiting.by_length.emplace(key, LaneHead{&lane, &pool_shape});
-  account.waiting.backfill_from = std::min(account.waiting.backfill_from, key);
+  AccountOf(lane, pool_shape)
+      .waiting.by_age.emplace(KeyByDeadline(lane).ByAge(), HeadOf(lane, pool_shape));
+  ListByDeadline(lane, pool_shape, /*untried=*/true);
 }
 
 void Unlist(const Lane& lane, const PoolShape& pool_shape) {
-  ShareNode& account = AccountOf(lane, pool_shape);
-  account.waiting.by_age.erase(OrderKeyOf(lane, /*by_length=*/false));
-  if (!account.waiting.by_length.empty())
-    account.waiting.by_length.erase(OrderKeyOf(lane, /*by_length=*/true));
+  WaitingJobs& waiting = AccountOf(lane, pool_shape).waiting;
+  const JobOrderKey key = KeyByDeadline(lane);
+  waiting.by_age.erase(key.ByAge());
+  waiting.by_deadline.Erase(key);
 }
 
-struct MemoryRange {
-  int64_t least = INT64_MAX;
-  int64_t most = 0;
-};
+// How a shape relates to a pool.
+enum class PoolMatch : uint8_t { kNoNodes, kTooLarge, kFits, kFitsWithoutGpus };
 
-// The least and the most memory that a member would get on these nodes. Nothing if none of them
-// could hold it.
-std::optional<MemoryRange> MemoryOn(const Requirements& needs, const NodeFilter::Nodes& nodes) {
-  MemoryRange range;
-  for (const auto& [size, count] : nodes.sizes) {
-    if (needs.Shortage(size, Resources())) continue;
-    range = {std::min(range.least, needs.MemoryOn(size)),
-             std::max(range.most, needs.MemoryOn(size))};
-    if (needs.resources.memory_bytes > 0) break;
+PoolMatch MatchIn(const Pool& pool, const ShapeState& shape_state) {
+  const Shape& shape = shape_state.shape;
+  if (!shape.floating.FitsIn(pool.floating)) return PoolMatch::kNoNodes;
+  PoolMatch match = shape.IsPlainJob() ? PoolMatch::kFitsWithoutGpus : PoolMatch::kFits;
+  for (size_t at = 0; at < shape.parts.size(); ++at) {
+    const auto& pools = shape_state.filters[at]->pools();
+    const auto nodes = pools.find(pool.name);
+    if (nodes == pools.end()) return PoolMatch::kNoNodes;
+    // A node can be offered even if all of it is set aside for queues, so its size is not checked.
+    PoolMatch best = shape.takes_offers ? PoolMatch::kFits : PoolMatch::kTooLarge;
+    for (const Resources& size : nodes->second.largest) {
+      if (!shape.parts[at].needs->Shortage(size, Resources()))
+        best = std::max(best, size.gpu_millis > 0 ? PoolMatch::kFits : PoolMatch::kFitsWithoutGpus);
+    }
+    match = std::min(match, best);
   }
-  return range.least <= range.most ? std::optional(range) : std::nullopt;
+  return match;
 }
 
-// Null if the pool lacks the floating resources, or has no node that could hold some member.
-std::unique_ptr<PoolShape> MakePoolShape(Pool& pool, ShapeState& shape_state) {
-  if (!shape_state.shape.floating.FitsIn(pool.floating)) return nullptr;
+std::unique_ptr<PoolShape> MakePoolShape(Pool& pool, ShapeState& shape_state, PoolMatch match) {
   auto pool_shape = std::make_unique<PoolShape>();
   pool_shape->shape = &shape_state.shape;
-  pool_shape->least = pool_shape->most = shape_state.shape.total;
   pool_shape->shape_state = &shape_state;
   pool_shape->pool = &pool;
+  pool_shape->fits_without_gpus = match == PoolMatch::kFitsWithoutGpus;
   for (size_t at = 0; at < shape_state.filters.size(); ++at) {
     const auto& [needs, count] = shape_state.shape.parts[at];
     NodeFilter& filter = *shape_state.filters[at];
-    const auto nodes = filter.pools().find(pool.name);
-    if (nodes == filter.pools().end()) return nullptr;
-    // A node can be offered even if all of it is set aside for queues, so its size is not checked.
-    const auto memory = shape_state.shape.takes_offers ? MemoryRange{needs->resources.memory_bytes,
-                                                                     needs->resources.memory_bytes}
-                                                       : MemoryOn(*needs, nodes->second);
-    if (!memory) return nullptr;
-    // Capped, because a gang may name far more members than such nodes could hold.
-    const auto extra = [named = needs->resources.memory_bytes, members = count](int64_t each) {
-      return std::min(each - named, kMostExtraMemory / members) * members;
-    };
-    pool_shape->least.memory_bytes += extra(memory->least);
-    pool_shape->most.memory_bytes += extra(memory->most);
-    pool_shape->parts.push_back({needs.get(), count, &filter, &nodes->second, memory->least});
+    pool_shape->parts.push_back({needs.get(), count, &filter, &filter.pools().at(pool.name)});
   }
   return pool_shape;
 }
 
-uint64_t VersionOf(const ShapeState& shape_state) {
-  uint64_t version = 0;
-  for (const auto& filter : shape_state.filters) version += filter->version();
-  return version;
-}
-
 }  // namespace
 
-JobOrderKey OrderKeyOf(const Lane& lane, bool by_length) {
-  const Shape& shape = lane.shape_state->shape;
-  const LaneKey& first = *lane.keys.begin();
-  const Duration length = shape.time_limit > Duration() ? shape.time_limit : Duration::max();
-  return {shape.lead().urgency, first.priority, by_length ? length : Duration(), first.id()};
-}
-
-Lane& Backlog::LaneFor(const Template& shared) {
-  const auto found = shapes_.find(shared.needs->key);
-  if (found == shapes_.end()) return LaneFor(shared, Shape::Of(shared.needs), shared.needs->key);
-  return LaneFor(shared, found->second->shape, found->first);
-}
-
-Lane& Backlog::LaneFor(const Template& shared, const Shape& shape, const std::string& key,
-                       std::unique_ptr<NodePreferences> preferences) {
+ShapeState& Backlog::StateOf(const Shape& shape, const std::string& key) {
   std::unique_ptr<ShapeState>& shape_state = shapes_[key];
-  if (shape_state == nullptr) {
-    shape_state = std::make_unique<ShapeState>();
-    shape_state->shape = shape;
-    shape_state->preferences = std::move(preferences);
-    shape_state->key = key;
-    for (const Shape::Part& part : shape.parts) {
-      shape_state->filters.push_back(cluster_.filters().For(part.needs));
-    }
-    FindPools(*shape_state);
-  }
+  if (shape_state != nullptr) return *shape_state;
+  shape_state = std::make_unique<ShapeState>();
+  shape_state->shape = shape;
+  shape_state->key = key;
+  shape_state->number = ++last_shape_number_;
+  if (!Match(*shape_state)) deferred_.push_back(key);
+  return *shape_state;
+}
+
+Prediction Backlog::Predict(const Submission& submission) const {
+  const Prediction prediction = state_.run_times.Predict(submission);
+  return prediction.source == Prediction::Source::kOtherUsers ? Prediction() : prediction;
+}
+
+Lane& Backlog::LaneIn(ShapeState& shape_state, const Template& shared, int32_t length) {
   Tenant& tenant = cluster_.tenants().TenantOf(shared);
-  std::unique_ptr<Lane>& lane = shape_state->lanes[tenant.id];
-  if (lane == nullptr)
-    lane = std::make_unique<Lane>(Lane{.shape_state = shape_state.get(), .tenant = &tenant});
-  return *lane;
+  std::unique_ptr<Lane>& lane = shape_state.lanes[{tenant.id, length}];
+  if (lane != nullptr) return *lane;
+  lane = std::make_unique<Lane>(Lane{.shape_state = &shape_state,
+                                     .tenant = &tenant,
+                                     .slot = tenant.lanes.size(),
+                                     .length = length});
+  Lane& made = *tenant.lanes.emplace_back(lane.get());
+  // An older copy of the job may wait in another lane. Its prediction is revised, so that it keeps
+  // its place.
+  if (shape_state.lanes.size() > 1) NoteEnding(tenant);
+  return made;
+}
+
+Lane& Backlog::LaneIn(ShapeState& shape_state, const Submission& submission) {
+  // The predictions in one lane are within a factor of 4.
+  const uint64_t seconds = Predict(submission).run_time / std::chrono::seconds(1);
+  return LaneIn(shape_state, *submission.shared,
+                static_cast<int32_t>(std::bit_width(seconds) + 1) / 2);
+}
+
+Lane& Backlog::LaneFor(const Submission& submission) {
+  const std::shared_ptr<const Requirements>& needs = submission.shared->needs;
+  const auto found = shapes_.find(needs->key);
+  return LaneIn(found != shapes_.end() ? *found->second : StateOf(Shape::Of(needs), needs->key),
+                submission);
+}
+
+Lane& Backlog::LaneFor(const Submission& submission, const Shape& shape) {
+  return LaneIn(StateOf(shape, shape.Key()), submission);
+}
+
+Lane& Backlog::LaneForDemand(const Template& shared, const Shape& shape, const std::string& key,
+                             std::unique_ptr<NodePreferences> preferences) {
+  ShapeState& shape_state = StateOf(shape, key);
+  if (preferences != nullptr) shape_state.preferences = std::move(preferences);
+  return LaneIn(shape_state, shared, /*length=*/0);
+}
+
+Lane& Backlog::LaneWith(const Job& job) {
+  const auto& lanes = shapes_.at(job.needs().key)->lanes;
+  auto lane = lanes.lower_bound({cluster_.tenants().TenantOf(job.shared()).id, 0});
+  while (!lane->second->keys.contains(LaneKey::Of(job))) ++lane;
+  return *lane->second;
+}
+
+void Backlog::DescribeFirst(Lane& lane) const {
+  const Submission* submission = lane.keys.begin()->submission;
+  if (submission == nullptr) {
+    lane.submitted = lane.deadline = now_;
+    return;
+  }
+  lane.prediction = Predict(*submission);
+  lane.submitted = submission->time;
+  lane.deadline = DeadlineOf(state_, *submission, lane.prediction, lane.shape_state->shape.total);
 }
 
 void Backlog::Add(Lane& lane, LaneKey lane_key, int64_t count) {
@@ -135,6 +165,7 @@ void Backlog::Add(Lane& lane, LaneKey lane_key, int64_t count) {
   }
   lane.keys.insert(lane.keys.end(), lane_key);
   lane.count += count;
+  if (is_first) DescribeFirst(lane);
   for (const auto& pool_shape : lane.shape_state->in_pools) {
     if (is_first) List(lane, *pool_shape);
     AddPending(AccountOf(lane, *pool_shape), lane.shape_state->shape, count);
@@ -155,17 +186,17 @@ void Backlog::Remove(Lane& lane, LaneKey lane_key, int64_t count) {
   }
   if (leaves) lane.keys.erase(lane_key);
   if (was_first && !lane.keys.empty()) {
+    DescribeFirst(lane);
     for (const auto& pool_shape : lane.shape_state->in_pools) List(lane, *pool_shape);
   }
   NoteIfUnused(lane);
 }
 
 void Backlog::ReleaseReservations(ShareNode& account, JobId id) {
-  if (account.blocked.reservation != nullptr && account.blocked.reservation->key.id == id) {
-    cluster_.Release(*account.blocked.reservation);
-  }
+  if (Reservation* own = account.blocked.ReservationOf(id)) cluster_.Release(*own);
   if (account.blocked.quota_job == id) ReleaseQuotaReservation(account);
   if (account.blocked.job == id) account.blocked.job = {};
+  if (account.pool->deferred_preemptions.erase(id) > 0) account.pool->changed = true;
 }
 
 void Backlog::Unpin(Lane& lane) {
@@ -181,59 +212,119 @@ void Backlog::Sweep() {
   for (Lane* lane : unused_) {
     lane->to_sweep = false;
     if (!lane->keys.empty() || lane->pins > 0) continue;
+    std::vector<Lane*>& of_tenant = lane->tenant->lanes;
+    (of_tenant[lane->slot] = of_tenant.back())->slot = lane->slot;
+    of_tenant.pop_back();
     ShapeState& shape_state = *lane->shape_state;
-    shape_state.lanes.erase(lane->tenant->id);
+    shape_state.lanes.erase({lane->tenant->id, lane->length});
     if (!shape_state.lanes.empty()) continue;
     for (const auto& pool_shape : shape_state.in_pools)
-      pool_shape->pool->fit_cache.Remove(*pool_shape);
+      pool_shape->pool->shape_urgencies.Add(shape_state.shape.lead().urgency, -1);
+    too_large_.erase(&shape_state);
     shapes_.erase(shapes_.find(shape_state.key));
   }
   unused_.clear();
 }
 
+void Backlog::NoteEnding(Tenant& tenant) {
+  if (!std::exchange(tenant.needs_revision, true)) to_revise_.push_back(&tenant);
+}
+
+void Backlog::RevisePredictions() {
+  for (Tenant* tenant : to_revise_) {
+    tenant->needs_revision = false;
+    const std::vector<Lane*>& lanes = tenant->lanes;
+    for (size_t left = std::min(lanes.size(), kLanesRevisedAtOnce); left > 0; --left)
+      Revise(*lanes[tenant->next_to_revise++ % lanes.size()]);
+  }
+  to_revise_.clear();
+}
+
+void Backlog::Revise(Lane& lane) {
+  if (lane.keys.empty() || lane.keys.begin()->submission == nullptr) return;
+  const Prediction before = lane.prediction;
+  const JobOrderKey key = KeyByDeadline(lane);
+  DescribeFirst(lane);
+  if (lane.prediction == before && lane.deadline == key.deadline) return;
+  // It may now be allowed to use resources that were free all along.
+  const bool is_shorter =
+      lane.prediction.run_time < before.run_time || lane.prediction.source != before.source;
+  for (const auto& pool_shape : lane.shape_state->in_pools) {
+    const bool untried = AccountOf(lane, *pool_shape).waiting.by_deadline.Erase(key);
+    ListByDeadline(lane, *pool_shape, untried || is_shorter);
+    pool_shape->pool->MarkDirty();
+  }
+}
+
+bool Backlog::Match(ShapeState& shape_state) {
+  for (const Shape::Part& part : shape_state.shape.parts) {
+    // The parts of one shape are matched together, whatever that costs.
+    int64_t unlimited = INT64_MAX;
+    shape_state.filters.push_back(cluster_.filters().For(
+        part.needs, shape_state.filters.empty() ? match_budget_ : unlimited));
+    if (shape_state.filters.back() != nullptr) continue;
+    shape_state.filters.clear();
+    return false;
+  }
+  FindPools(shape_state);
+  return true;
+}
+
+bool Backlog::MatchDeferred() {
+  match_budget_ = kMatchesPerSlice;
+  if (deferred_.empty()) return false;
+  for (; !deferred_.empty(); deferred_.pop_front()) {
+    const auto found = shapes_.find(deferred_.front());
+    if (found != shapes_.end() && found->second->filters.empty() && !Match(*found->second)) break;
+  }
+  return true;
+}
+
+// Adds the shape to the pools where it could fit, and takes it out of the others.
 void Backlog::FindPools(ShapeState& shape_state) {
-  shape_state.filters_version = VersionOf(shape_state);
+  const auto count = [&](PoolShape& pool_shape, int sign) {
+    pool_shape.pool->shape_urgencies.Add(shape_state.shape.lead().urgency, sign);
+    for (const auto& [key, lane] : shape_state.lanes) {
+      if (lane->keys.empty()) continue;
+      ShareNode& account = AccountOf(*lane, pool_shape);
+      sign > 0 ? List(*lane, pool_shape) : Unlist(*lane, pool_shape);
+      AddPending(account, shape_state.shape, sign * lane->count);
+      for (Reservation* reservation : std::vector(account.blocked.reservations)) {
+        if (reservation->head.pool_shape == &pool_shape) cluster_.Release(*reservation);
+      }
+      pool_shape.pool->MarkDirty();
+    }
+  };
+
+  auto& in_pools = shape_state.in_pools;
+  too_large_.erase(&shape_state);
   for (auto& [name, pool] : cluster_.pools()) {
-    auto pool_shape = MakePoolShape(pool, shape_state);
-    if (pool_shape == nullptr) continue;
-    pool.fit_cache.Add(*pool_shape);
-    shape_state.in_pools.push_back(std::move(pool_shape));
+    const PoolMatch match = MatchIn(pool, shape_state);
+    if (match == PoolMatch::kTooLarge) too_large_.insert(&shape_state);
+    auto* const old = std::ranges::find(in_pools, &pool, [](const auto& one) { return one->pool; });
+    if (old != in_pools.end()) {
+      if (match == ((*old)->fits_without_gpus ? PoolMatch::kFitsWithoutGpus : PoolMatch::kFits))
+        continue;
+      count(**old, -1);
+      in_pools.erase(old);
+    }
+    if (match >= PoolMatch::kFits)
+      count(*in_pools.emplace_back(MakePoolShape(pool, shape_state, match)), 1);
   }
 }
 
 void Backlog::UpdatePools() {
+  const NodeFilter::Change change = cluster_.filters().UpdateLargest();
   std::vector<ShapeState*> stale;
-  for (const auto& [key, shape_state] : shapes_) {
-    if (shape_state->filters_version != VersionOf(*shape_state)) stale.push_back(shape_state.get());
+  if (change == NodeFilter::Change::kGrown) stale.assign(too_large_.begin(), too_large_.end());
+  if (change == NodeFilter::Change::kOther) {
+    for (const auto& [key, shape_state] : shapes_) {
+      if (!shape_state->filters.empty()) stale.push_back(shape_state.get());
+    }
   }
-  std::ranges::sort(stale, {}, &ShapeState::key);
-  for (ShapeState* shape_state : stale) {
-    const auto for_each_account = [&](auto visit) {
-      for (const auto& [tenant, lane] : shape_state->lanes) {
-        if (lane->keys.empty()) continue;
-        for (const auto& pool_shape : shape_state->in_pools) {
-          visit(*lane, *pool_shape, AccountOf(*lane, *pool_shape));
-        }
-      }
-    };
-    for_each_account([&](Lane& lane, PoolShape& pool_shape, ShareNode& account) {
-      Unlist(lane, pool_shape);
-      AddPending(account, shape_state->shape, -lane.count);
-      if (account.blocked.reservation != nullptr &&
-          account.blocked.reservation->head.lane == &lane) {
-        cluster_.Release(*account.blocked.reservation);
-      }
-    });
-    for (const auto& pool_shape : shape_state->in_pools)
-      pool_shape->pool->fit_cache.Remove(*pool_shape);
-    shape_state->in_pools.clear();
-    FindPools(*shape_state);
-    for_each_account([&](Lane& lane, PoolShape& pool_shape, ShareNode& account) {
-      List(lane, pool_shape);
-      AddPending(account, shape_state->shape, lane.count);
-      pool_shape.pool->MarkDirty();
-    });
-  }
+  // The order decides in which order accounts are made, which must not depend on a hash.
+  std::ranges::sort(stale, {}, &ShapeState::number);
+  for (ShapeState* shape_state : stale) FindPools(*shape_state);
 }
 
 }  // namespace berth::scheduler

@@ -88,8 +88,8 @@ const Claim* Claims::FindMovable(Pool& pool, int32_t urgency, Time now,
   std::vector<std::pair<JobId, PoolShape*>> candidates;
   for (const auto& [lane, firsts] : by_lane_) {
     for (const auto& pool_shape : lane->shape_state->in_pools) {
-      if (pool_shape->pool == &pool && pool_shape->may_fit &&
-          pool_shape->shape->lead().urgency >= urgency)
+      if (pool_shape->pool == &pool && pool_shape->shape->lead().urgency >= urgency &&
+          MayFit(*pool_shape, pool_shape->failure))
         candidates.emplace_back(*firsts.begin(), pool_shape.get());
     }
   }
@@ -98,7 +98,7 @@ const Claim* Claims::FindMovable(Pool& pool, int32_t urgency, Time now,
   });
   for (const auto& [first, pool_shape] : candidates) {
     const Claim& claim = *by_member_.at(first);
-    if (pool_shape->may_fit && CanMove(claim, *pool_shape, now, assignments)) return &claim;
+    if (CanMove(claim, *pool_shape, now, assignments)) return &claim;
   }
   return nullptr;
 }
@@ -113,13 +113,12 @@ bool Claims::CanMove(const Claim& claim, PoolShape& pool_shape, Time now,
   };
   const Shape& shape = *pool_shape.shape;
   ShareNode& account = Tenants::AccountOf(*claim.lane->tenant, *pool_shape.pool);
+  const PlacementTerms terms = PlacementTerms::Of(pool_shape, now, Prediction(), nullptr);
   count(-1);
-  const bool fits =
-      FindNodes(cluster_, pool_shape, PlacementTerms::Of(shape, now, nullptr), assignments);
   const bool may_start =
-      fits && !CheckQuotas(account, shape, SizeOf(assignments), /*is_head=*/false);
+      FindNodes(cluster_, pool_shape, terms, assignments) &&
+      !CheckQuotas(account, shape, SizeOf(assignments), /*has_reservation=*/false);
   count(1);
-  if (!fits) pool_shape.pool->fit_cache.Close(pool_shape);
   return may_start;
 }
 

@@ -24,8 +24,8 @@ DemandId Demands::Add(std::shared_ptr<const Template> shared, int64_t count,
   for (auto* nodes : {&preferences.preferred, &preferences.avoided}) std::ranges::sort(*nodes);
   Shape shape = Shape::Of(shared->needs);
   shape.takes_offers = terms.has_value();
-  Lane& lane = backlog_.LaneFor(*shared, shape, fmt::format("demand {}", id),
-                                std::make_unique<NodePreferences>(std::move(preferences)));
+  Lane& lane = backlog_.LaneForDemand(*shared, shape, fmt::format("demand {}", id),
+                                      std::make_unique<NodePreferences>(std::move(preferences)));
   if (terms)
     lane.shape_state->offer_state =
         std::make_unique<OfferState>(OfferState{*terms, {}, last_grant_});
@@ -212,7 +212,8 @@ void Demands::Requeue(const std::string& queue) {
     claims_.DropIf([&](const Claim& claim) { return claim.lane == &old; });
     const int64_t count = old.count;
     Resize(demand, 0);
-    demand.lane = &backlog_.LaneFor(*demand.shared, old.shape_state->shape, old.shape_state->key);
+    demand.lane =
+        &backlog_.LaneForDemand(*demand.shared, old.shape_state->shape, old.shape_state->key);
     ++demand.lane->pins;
     backlog_.Unpin(old);
     Resize(demand, count);

@@ -4,20 +4,22 @@
 
 namespace berth::scheduler {
 
-Lane& JobIntake::LaneOf(const Job& job) {
-  return job.submission->number == lane_hint_.first ? *lane_hint_.second
-                                                    : backlog_.LaneFor(job.shared());
+Lane* JobIntake::HintFor(const Job& job) const {
+  return job.submission->number == lane_hint_.first ? lane_hint_.second : nullptr;
 }
 
 void JobIntake::Add(const Job& job) {
   if (job.shared().gang != nullptr) return TouchGang(job.GangKey());
-  backlog_.Add(LaneOf(job), LaneKey::Of(job), job.count);
+  Lane* hint = HintFor(job);
+  backlog_.Add(hint != nullptr ? *hint : backlog_.LaneFor(*job.submission), LaneKey::Of(job),
+               job.count);
 }
 
 void JobIntake::Remove(const Job& job) {
   if (job.shared().gang != nullptr) return TouchGang(job.GangKey());
   claims_.Drop(job.id());
-  backlog_.Remove(LaneOf(job), LaneKey::Of(job), job.count);
+  Lane* hint = HintFor(job);
+  backlog_.Remove(hint != nullptr ? *hint : backlog_.LaneWith(job), LaneKey::Of(job), job.count);
 }
 
 void JobIntake::TouchGang(const std::string& key) {
@@ -34,16 +36,11 @@ void JobIntake::AddReadyGangs() {
     const Gang* gang = state_.gangs.Find(key);
     if (gang == nullptr || !gang->IsReady()) continue;
     std::optional<LaneKey> lane_key;
-    const Template* first = nullptr;
     state_.ForEachMember(*gang, [&](const Job& job) {
-      if (!lane_key) {
-        lane_key = LaneKey::Of(job);
-        first = &job.shared();
-      }
+      if (!lane_key) lane_key = LaneKey::Of(job);
       lane_key->priority = std::max(lane_key->priority, job.priority());
     });
-    const Shape shape = Shape::Of(state_, *gang);
-    Lane& lane = backlog_.LaneFor(*first, shape, shape.Key());
+    Lane& lane = backlog_.LaneFor(*lane_key->submission, Shape::Of(state_, *gang));
     backlog_.Add(lane, *lane_key, 1);
     listed_gangs_[key] = {&lane, *lane_key};
   }

@@ -26,12 +26,12 @@ class JobIntake {
   // it must not be called while an event is being applied.
   void AddReadyGangs();
 
-  // Names the lane of the submission that is about to start, which saves Remove a lookup. The
-  // number 0 clears the hint.
+  // Names the lane of the submission that is about to start or to get a claim. That saves a lookup,
+  // and keeps the parts of a split record in their lane. The number 0 clears the hint.
   void SetLaneHint(uint64_t number, Lane* lane) { lane_hint_ = {number, lane}; }
 
  private:
-  Lane& LaneOf(const Job& job);
+  Lane* HintFor(const Job& job) const;
 
   const State& state_;
   Backlog& backlog_;

@@ -5,32 +5,41 @@
 
 #include <tuple>
 
-#include "base/ids.h"
-#include "base/time.h"
+#include "model/state.h"
 
 namespace berth::scheduler {
 
 struct Lane;
 struct PoolShape;
 
-// The least key goes first: the highest urgency, then the highest priority, then the shortest
-// `length`, then the oldest job.
+// The time by which a job goes before all that are submitted later: its submission, put off in
+// proportion to how long it is predicted to run and how much of the cluster it takes. Short jobs
+// thus go first, but can pass a long one only for a while. `size` is that of the job or its gang.
+//
+// A job is not put off by a prediction from other users, so identical jobs keep their order.
+Time DeadlineOf(const State& state, const Submission& submission, const Prediction& prediction,
+                const Resources& size);
+
+// The least key goes first: the highest urgency, then the highest priority, then the earliest
+// deadline, then the oldest job.
 struct JobOrderKey {
-  static JobOrderKey First() { return {INT32_MAX, INT32_MAX}; }
-  static JobOrderKey Last() { return {INT32_MIN, INT32_MIN, Duration::max(), {UINT64_MAX}}; }
+  static JobOrderKey First() { return {INT32_MAX, INT32_MAX, Time::min()}; }
+  static JobOrderKey Last() { return {INT32_MIN, INT32_MIN, Time::max(), {UINT64_MAX}}; }
 
   // Whether it goes first because of its urgency or priority, and not only because of its age.
   bool Outranks(const JobOrderKey& other) const {
     return std::tie(urgency, priority) > std::tie(other.urgency, other.priority);
   }
   bool operator<(const JobOrderKey& other) const {
-    return std::tie(other.urgency, other.priority, length, id) <
-           std::tie(urgency, priority, other.length, other.id);
+    return std::tie(other.urgency, other.priority, deadline, id) <
+           std::tie(urgency, priority, other.deadline, other.id);
   }
+  // The same job's key in the order by age.
+  JobOrderKey ByAge() const { return {urgency, priority, Time(), id}; }
 
   int32_t urgency = 0;
   int32_t priority = 0;
-  Duration length{};  // The time limit, in the order for backfill. Otherwise zero.
+  Time deadline;  // Zero in the order by age.
   JobId id;
 };
 
@@ -38,6 +47,8 @@ struct JobOrderKey {
 struct LaneHead {
   Lane* lane = nullptr;
   PoolShape* pool_shape = nullptr;
+  Time submitted;
+  bool preemptible = false;
 };
 
 using JobOrder = absl::btree_map<JobOrderKey, LaneHead>;

@@ -4,6 +4,7 @@
 
 #include "base/strings.h"
 #include "scheduler/feasibility/fit.h"
+#include "scheduler/feasibility/gpu_share.h"
 
 namespace berth {
 namespace {
@@ -30,6 +31,10 @@ class Adviser {
     switch (reason.code()) {
       case v1::REASON_INSUFFICIENT_RESOURCE: return AskForLess(reason);
       case v1::REASON_RESERVED: return UseReservedResources(reason);
+      case v1::REASON_KEPT_FOR_GPUS:
+        return fmt::format(
+            "with --preemptible, or --time {}, it could use the room that is kept for GPUs",
+            FormatDuration(kShortJob));
       case v1::REASON_QUOTA:
       case v1::REASON_QUOTA_RESERVED:
         return may_(PrivilegedAction::kChangeQueue)
@@ -59,9 +64,8 @@ class Adviser {
   }
 
   std::string MoveAhead(const Competition& competition) const {
-    const int32_t highest = competition.highest_priority_ahead;
-    if (competition.ahead == 0 || highest < unit_.lead.priority() || highest == INT32_MAX ||
-        !may_(PrivilegedAction::kReprioritizeJob))
+    const int32_t highest = competition.highest_priority;
+    if (competition.ahead == 0 || highest == INT32_MAX || !may_(PrivilegedAction::kReprioritizeJob))
       return "";
     return fmt::format("move it ahead in its queue: berth reprioritize {} --priority {}",
                        context_.NameOf(unit_.lead.id()), highest + 1);
@@ -79,8 +83,13 @@ class Adviser {
     if (reason.available() <= 0 || unit_.shape.members > 1) return "";
     Requirements smaller = unit_.shape.lead();
     SetAmount(smaller.resources, reason.resource(), reason.available());
+    smaller.key += " with less " + reason.resource();
     const Timeline& node = NodeOf(reason);
-    if (!Fit(unit_.shape, smaller, node, Horizon::Now(context_.AccessOf(unit_).MayUse(node))))
+    const SchedulingUnit changed{unit_.lead,
+                                 Shape::Of(std::make_shared<const Requirements>(smaller))};
+    if (!Fit(unit_.shape, smaller, node,
+             Horizon::Now(context_.AccessOf(unit_).MayUse(node),
+                          context_.IsBesideGpus(changed, node))))
       return "";
     return fmt::format("with {} it would fit on {} now",
                        FormatAmount(reason.resource(), reason.available()), reason.node());

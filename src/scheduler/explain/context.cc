@@ -1,5 +1,8 @@
 #include "scheduler/explain/context.h"
 
+#include "model/validation/names.h"
+#include "scheduler/feasibility/gpu_share.h"
+
 namespace berth {
 
 SchedulingUnit SchedulingUnit::Of(const State& state, const Job& job) {
@@ -23,6 +26,22 @@ const PoolSnapshot::Reservation* ExplainContext::ReservationOf(JobId id) const {
   return first;
 }
 
+bool ExplainContext::IsUnlimited(std::string_view queue) const {
+  for (; !queue.empty(); queue = ParentQueue(queue)) {
+    if (!state().queues.Find(std::string(queue))->settings->limits().empty()) return false;
+  }
+  return true;
+}
+
+const DeferredPreemption* ExplainContext::DeferralOf(JobId id) const {
+  const DeferredPreemption* deferral = nullptr;
+  view_.scheduler.pools.ForEach([&](const auto& pool) {
+    const auto found = pool->deferred_preemptions.find(id);
+    if (found != pool->deferred_preemptions.end()) deferral = &found->second;
+  });
+  return deferral;
+}
+
 const std::vector<NodeId>* ExplainContext::ClaimOf(JobId id) {
   if (!claims_) {
     claims_.emplace();
@@ -39,6 +58,29 @@ ReservationAccess ExplainContext::AccessOf(const SchedulingUnit& unit) const {
   ReservationAccess access = ReservationAccess::Of(unit.shape, view_.scheduler.time);
   access.own_job = unit.lead.id();
   return access;
+}
+
+bool ExplainContext::IsBesideGpus(const SchedulingUnit& unit, const Timeline& node) {
+  const Shape& shape = unit.shape;
+  if (node.capacity().gpu_millis == 0 || shape.lead().MayBorrow() ||
+      !MustLeaveGpuShares(shape, Prediction()))
+    return false;
+  const auto [entry, is_new] = beside_gpus_in_.try_emplace(shape.Key());
+  std::vector<std::string_view>& pools = entry->second;
+  const auto is_listed = [&](const Timeline& one) {
+    return std::ranges::count(pools, one.description->pool) > 0;
+  };
+  if (!is_new) return is_listed(node);
+  DomainCounter counter(shape);
+  for (const Shape::Part& part : shape.parts) {
+    for (const AlikeNodes& group : groups().For(*part.needs, shape.topology, "").groups) {
+      const auto nodes = shape.IsPlainJob() ? group.nodes().first(1) : group.nodes();
+      for (auto one = nodes.begin(); one != nodes.end() && !is_listed(**one); ++one) {
+        if (AddBesideIdleGpus(shape, **one, counter)) pools.emplace_back((*one)->description->pool);
+      }
+    }
+  }
+  return is_listed(node);
 }
 
 std::string ExplainContext::NameOf(JobId id) const {

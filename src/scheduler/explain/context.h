@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/explain/timelines.h"
+#include "scheduler/explain/job_census.h"
+#include "scheduler/explain/node_groups.h"
 #include "scheduler/fairshare/share_tree.h"
+#include "scheduler/feasibility/admission.h"
 
 namespace berth {
 
@@ -24,11 +26,15 @@ struct SchedulingUnit {
 // all further jobs. Not thread-safe. The view must outlive it.
 class ExplainContext {
  public:
-  explicit ExplainContext(const View& view) : view_(view) {}
+  explicit ExplainContext(const View& view)
+      : view_(view), admission_(view.state, *view.scheduler.policy) {}
 
   const View& view() const { return view_; }
   const State& state() const { return view_.state; }
   Timelines& timelines() { return timelines_ ? *timelines_ : timelines_.emplace(view_); }
+  NodeGroups& groups() { return groups_ ? *groups_ : groups_.emplace(view_, timelines()); }
+  JobCensus& census() { return census_ ? *census_ : census_.emplace(view_); }
+  Admission& admission() { return admission_; }
   const ShareTree& shares() { return shares_ ? *shares_ : shares_.emplace(view_); }
 
   // Where the job is charged in the pool: its account, or the nearest node above if the account has
@@ -38,10 +44,18 @@ class ExplainContext {
   }
   // The job's reservation. If it has one in several pools, the one that starts first. May be null.
   const PoolSnapshot::Reservation* ReservationOf(JobId id) const;
+  // Whether neither the queue nor an ancestor has a limit on resources.
+  bool IsUnlimited(std::string_view queue) const;
+  // Null if the job is not waiting to preempt.
+  const DeferredPreemption* DeferralOf(JobId id) const;
   // The nodes on which the job has claimed resources, or null.
   const std::vector<NodeId>* ClaimOf(JobId id);
-  // Which reservations the unit may use if it starts now.
+  // Which reservations the unit may use if it starts now. Its prediction is left out: if that had
+  // been enough for the scheduler, the unit would have started.
   ReservationAccess AccessOf(const SchedulingUnit& unit) const;
+  // Whether the unit must leave free GPUs their share on this node. Again, it goes without a
+  // prediction.
+  bool IsBesideGpus(const SchedulingUnit& unit, const Timeline& node);
 
   // The short id that users know the job by. Empty for the id of a front end's demand.
   std::string NameOf(JobId id) const;
@@ -49,7 +63,12 @@ class ExplainContext {
  private:
   const View& view_;
   std::optional<Timelines> timelines_;
+  std::optional<NodeGroups> groups_;
+  std::optional<JobCensus> census_;
   std::optional<ShareTree> shares_;
+  Admission admission_;
+  // The pools that could hold a shape beside their idle GPUs, by Shape::Key.
+  StringMap<std::vector<std::string_view>> beside_gpus_in_;
   std::optional<absl::btree_map<JobId, std::vector<NodeId>>> claims_;
 };
 

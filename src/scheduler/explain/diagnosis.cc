@@ -17,9 +17,13 @@ v1::Reason ReasonWith(v1::ReasonCode code) {
 
 // The nodes that refuse for one cause, and the one among them that comes closest to taking the job.
 struct NodeGroup {
-  void Add(const Timeline& node, const Refusal& its) {
-    if (nodes++ > 0 && its.available <= refusal.available) return;
-    closest = &node;
+  void Add(AlikeNodes::Some some, const Refusal& its) {
+    const bool is_closer =
+        closest == nullptr || its.available > refusal.available ||
+        (its.available == refusal.available && some.closest->id() < closest->id());
+    nodes += some.count;
+    if (!is_closer) return;
+    closest = some.closest;
     refusal = its;
   }
 
@@ -99,15 +103,18 @@ class NodeSurvey {
   NodeSurvey(ExplainContext& context, const SchedulingUnit& unit, size_t part,
              std::string_view executor)
       : context_(context),
+        unit_(unit),
         shape_(unit.shape),
         part_(part),
         needs_(*unit.shape.parts[part].needs),
         access_(context.AccessOf(unit)),
         quotas_(context, unit),
         counter_(unit.shape) {
-    for (const Timeline& node : context.timelines()) {
-      if (executor.empty() || node.spec().executor() == executor) Ask(node);
-    }
+    const NodeGroups::Partition& partition =
+        context.groups().For(needs_, shape_.topology, executor);
+    for (const AlikeNodes& group : partition.groups) Ask(group);
+    if (const AlikeNodes::Some& others = partition.elsewhere; others.count > 0)
+      Refuse(others, Fit(shape_, needs_, *others.closest->description).refusal());
   }
 
   // Whether all members of the part would fit now.
@@ -135,11 +142,11 @@ class NodeSurvey {
   }
 
  private:
-  void Refuse(const Timeline& node, const Refusal& refusal) {
+  void Refuse(AlikeNodes::Some some, const Refusal& refusal) {
     // Nodes that are cordoned and also away need more steps to come back, so they are told apart.
     const bool is_also_away = refusal.code == v1::REASON_NODE_CORDONED &&
-                              !context_.view().presence.IsConnected(node.id());
-    groups_[{refusal.Cause(), is_also_away}].Add(node, refusal);
+                              !context_.view().presence.IsConnected(some.closest->id());
+    groups_[{refusal.Cause(), is_also_away}].Add(some, refusal);
   }
 
   // Whether the job's own reservation, on another node of the machine, withholds the resources.
@@ -148,26 +155,51 @@ class NodeSurvey {
            (*context_.view().scheduler.withheld.Find(node.id()))->for_job == access_.own_job;
   }
 
-  void Ask(const Timeline& node) {
+  void Ask(const AlikeNodes& group) {
+    const Timeline& node = *group.nodes().front();
+    const AlikeNodes::Some all{&node, std::ssize(group.nodes())};
     const std::string& pool = node.description->pool;
-    const Fit fit(shape_, needs_, node, Horizon::Now(access_.MayUse(node)));
-    const Refusal refusal = fit.refusal();
-    if (refusal.IsPermanent()) return Refuse(node, refusal);
+    const Refusal refusal = Fit(shape_, needs_, node, Horizon::Now(true, false)).refusal();
+    if (refusal.IsPermanent()) return Refuse(all, refusal);
     if (!shape_.floating.named.empty() &&
         !shape_.floating.FitsIn(context_.view().scheduler.policy->FloatingIn(pool)))
-      return Refuse(node, {v1::REASON_NO_FLOATING_RESOURCES});
+      return Refuse(all, {v1::REASON_NO_FLOATING_RESOURCES});
 
     // A quota is named in place of a node's load, since freeing that node would not help.
     const v1::Reason* violation = quotas_.ViolationOn(node);
     if (violation != nullptr && node.ready && !node.cordoned)
-      return Refuse(node, {v1::REASON_QUOTA, pool});
-    if (node.IsUsable() && refusal.code != v1::REASON_FOREIGN_WORK)
-      candidates_.push_back(node.id());
+      return Refuse(all, {v1::REASON_QUOTA, pool});
+    if (!node.IsUsable() || refusal.code == v1::REASON_FOREIGN_WORK) return Refuse(all, refusal);
+    candidates_.push_back(&group);
+    // Fit names slots and GPUs before CPU and memory, so these hold for the whole group.
+    if (refusal.code == v1::REASON_NO_FREE_SLOT ||
+        (refusal.resource == kGpu && needs_.resources.gpu_millis > node.own.now.amounts.gpu_millis))
+      return Refuse(all, refusal);
+
+    const NodeRequest request = node.RequestOf(needs_);
+    for (const AlikeNodes::Some& some : {group.ShortOfCpu(request), group.ShortOfMemory(request)}) {
+      if (some.count > 0)
+        Refuse(some, Fit(shape_, needs_, *some.closest, Horizon::Now(true, false)).refusal());
+    }
+    std::optional<bool> beside_gpus;
+    group.ForEachWithEnough(request, [&](std::span<const Timeline* const> equal) {
+      if (!beside_gpus) beside_gpus = context_.IsBesideGpus(unit_, node);
+      Ask(equal, *beside_gpus);
+    });
+  }
+
+  void Ask(std::span<const Timeline* const> equal, bool beside_gpus) {
+    const Timeline& node = *equal.front();
+    const AlikeNodes::Some some{&node, std::ssize(equal)};
+    const Fit fit(shape_, needs_, node, Horizon::Now(access_.MayUse(node), beside_gpus));
+    const Refusal refusal = fit.refusal();
     if (IsReservedViaSibling(node, refusal))
-      return beside_own_reservation_.Add(node, {v1::REASON_SHARED_MACHINE});
-    if (!fit) return Refuse(node, refusal);
-    counter_.Add(*node.description, part_, fit.members());
-    fitting_.Add(node, {});
+      return beside_own_reservation_.Add(some, {v1::REASON_SHARED_MACHINE});
+    if (!fit) return Refuse(some, refusal);
+    fitting_.Add(some, {});
+    const int64_t members = fit.members();
+    for (const Timeline* one : shape_.members == 1 ? equal.first(1) : equal)
+      counter_.Add(*one->description, part_, members);
   }
 
   std::optional<v1::Reason> OverallReason() const {
@@ -214,7 +246,7 @@ class NodeSurvey {
           break;
         }
         reason.set_job(context_.NameOf(node.reserved->job));
-        if (node.reserved->start != Time::max()) reason.set_time_us(Micros(node.reserved->start));
+        reason.set_time_us(Micros(node.reserved->start));
         break;
       case v1::REASON_NODE_CORDONED:
         *reason.mutable_cordon() = *view.state.CordonOn(*node.description);
@@ -232,6 +264,7 @@ class NodeSurvey {
   }
 
   ExplainContext& context_;
+  const SchedulingUnit& unit_;
   const Shape& shape_;
   size_t part_;
   const Requirements& needs_;
@@ -241,7 +274,7 @@ class NodeSurvey {
   std::map<std::pair<decltype(Refusal().Cause()), bool>, NodeGroup> groups_;  // In order of code.
   NodeGroup fitting_;
   NodeGroup beside_own_reservation_;  // They are ruled out, but they do not delay the job.
-  std::vector<NodeId> candidates_;
+  std::vector<const AlikeNodes*> candidates_;
 };
 
 Diagnosis SurveyNodes(ExplainContext& context, const SchedulingUnit& unit,
@@ -267,7 +300,10 @@ Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::str
     overrule(ReasonWith(v1::REASON_NO_NODES));
   } else {
     diagnosis = SurveyNodes(context, unit, executor);
-    if (auto never = Admission(state, *context.view().scheduler.policy).Check(queue, unit.shape)) {
+    // Without limits, one node that could hold a single job settles the question.
+    const bool may_start =
+        unit.shape.IsPlainJob() && !diagnosis.nodes.empty() && context.IsUnlimited(queue);
+    if (auto never = may_start ? std::nullopt : context.admission().Check(queue, unit.shape)) {
       overrule(*std::move(never));
       diagnosis.nodes.clear();
       diagnosis.is_unschedulable = true;

@@ -19,14 +19,14 @@ struct Diagnosis {
   // The pools with a node that could hold a member.
   std::vector<std::string> pools;
   // The usable nodes that could hold a member, and where no quota blocks the job.
-  std::vector<NodeId> nodes;
+  std::vector<const AlikeNodes*> nodes;
   // Whether it would start once `nodes` had room. False if something else is in its way too.
   bool waits_for_nodes = false;
   // The job could never start. This stays set when `reasons` names only a cordon on its queue.
   bool is_unschedulable = false;
 };
 
-// It visits every node. With `executor`, it looks only at the nodes of that executor.
+// It visits every group of nodes. With `executor`, it looks only at the nodes of that executor.
 Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::string_view executor);
 
 }  // namespace berth

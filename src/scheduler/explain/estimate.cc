@@ -2,99 +2,33 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "base/limits.h"
-#include "scheduler/feasibility/domains.h"
+#include "scheduler/explain/hold_reasons.h"
+#include "scheduler/explain/policy_reasons.h"
 #include "scheduler/feasibility/quota.h"
 
 namespace berth {
 namespace {
 
-// From `time` on, `members` further members of one part fit on the node, which makes `total`.
-struct NodeOpening {
-  Time time;
-  const Timeline* node = nullptr;
-  size_t part = 0;
-  int64_t members = 0;
-  int64_t total = 0;
-};
+constexpr size_t kSampledNodes = 32;
 
-// The diagnosis lists the nodes for one part. The other parts may use any node of those pools.
-std::vector<const Timeline*> NodesFor(const Timelines& timelines, const Shape& shape, size_t part,
-                                      const Diagnosis& diagnosis) {
-  std::vector<const Timeline*> nodes;
-  nodes.reserve(diagnosis.nodes.size());
-  for (const NodeId id : diagnosis.nodes) nodes.push_back(&timelines.Of(id));
-  if (part == diagnosis.part) return nodes;
-  std::set<std::string_view> pools;
-  for (const Timeline* node : std::exchange(nodes, {})) pools.insert(node->description->pool);
-  for (const Timeline& node : timelines) {
-    if (pools.contains(node.description->pool) &&
-        Fit(shape, *shape.parts[part].needs, node, Horizon::WhenEmpty()))
-      nodes.push_back(&node);
-  }
-  return nodes;
+// Predictions are often wrong by a large factor, and among many runs one mostly ends early. So the
+// range runs from this part of the expected wait to this multiple of it. The backlog of all
+// accounts is added to its end, because some of that will go first.
+constexpr double kShortestWait = 1.0 / 32;
+constexpr double kLongestWait = 3;
+
+Duration Scaled(Duration duration, double factor) {
+  return Duration(std::llround(
+      std::min(static_cast<double>(duration.count()) * factor, 1000.0 * limits::kDurationMs)));
 }
 
-std::vector<NodeOpening> FindOpenings(ExplainContext& context, const SchedulingUnit& unit,
-                                      const Diagnosis& diagnosis, Time now) {
-  const Shape& shape = unit.shape;
-  context.timelines().LoadRuns();
-  // A job that has yet to start cannot count on ending before a reservation.
-  ReservationAccess access = context.AccessOf(unit);
-  access.end = Time::max();
-
-  std::vector<NodeOpening> openings;
-  for (size_t part = 0; part < shape.parts.size(); ++part) {
-    for (const Timeline* node : NodesFor(context.timelines(), shape, part, diagnosis)) {
-      const FitForecast forecast(shape, *shape.parts[part].needs, *node,
-                                 {.now = now, .with_reserved = access.MayUse(*node)});
-      int64_t total = 0;
-      for (const auto& [time, members] : forecast.openings)
-        openings.push_back({time, node, part, members, total += members});
-    }
-  }
-  return openings;
-}
-
-// When one domain first holds the whole shape.
-std::optional<Time> FirstFit(const Shape& shape, std::vector<NodeOpening>& openings) {
-  if (openings.empty()) return std::nullopt;
-  if (shape.members == 1) return std::ranges::min(openings, {}, &NodeOpening::time).time;
-  std::ranges::stable_sort(openings, {}, &NodeOpening::time);
-  DomainCounter counter(shape);
-  for (const NodeOpening& opening : openings) {
-    if (counter.Add(*opening.node->description, opening.part, opening.total)) return opening.time;
-  }
-  return std::nullopt;
-}
-
-// The time by which `members` members of the first part have started, if each place is taken as
-// soon as it opens, and again after every `turnover`. With 4 places that are open now and a
-// turnover of 1 h, the tenth member starts in 2 h.
-std::optional<Time> WhenStarted(double members, Duration turnover,
-                                std::span<const NodeOpening> openings, Time earliest) {
-  const auto have_started = [&](Time time) {
-    double starts = 0;
-    for (const NodeOpening& opening : openings) {
-      if (opening.part != 0 || opening.time > time) continue;
-      const int64_t rounds = 1 + (time - opening.time) / turnover;
-      starts += static_cast<double>(opening.members) * static_cast<double>(rounds);
-    }
-    return starts >= members;
-  };
-  Time latest = earliest + std::chrono::milliseconds(limits::kDurationMs);
-  if (!have_started(latest)) return std::nullopt;
-  while (earliest < latest) {
-    const Time middle = earliest + (latest - earliest) / 2;
-    if (have_started(middle)) {
-      latest = middle;
-    } else {
-      earliest = middle + Duration(1);
-    }
-  }
-  return latest;
+// Keeps seven binary digits, so that the members of a long array share few results.
+double Coarse(double number) {
+  int exponent = 0;
+  const double fraction = std::frexp(number, &exponent);
+  return std::ldexp(std::ceil(fraction * 128), exponent - 7);
 }
 
 // How much of what is freed goes to the unit's account: all of it, or its fair share if other
@@ -112,7 +46,7 @@ double PartOfWhatIsFreed(ExplainContext& context, const Job& job, const Diagnosi
 
 // What can delay a job besides the load of nodes.
 struct Limits {
-  bool rate = false;
+  double rate = 0;  // The lowest rate limit, in starts a second. 0 for none.
   bool quota = false;
   bool fraction = false;  // A quota that shrinks with the pool.
   bool front_ends = false;
@@ -120,12 +54,17 @@ struct Limits {
 
 Limits LimitsOn(ExplainContext& context, const SchedulingUnit& unit, const Diagnosis& diagnosis) {
   const View& view = context.view();
-  Limits limits{.rate = view.scheduler.policy->rate_limit.per_second() > 0};
+  Limits limits;
+  const auto note_rate = [&](const v1::RateLimit& limit) {
+    if (limit.per_second() > 0 && (limits.rate == 0 || limit.per_second() < limits.rate))
+      limits.rate = limit.per_second();
+  };
+  note_rate(view.scheduler.policy->rate_limit);
   for (const std::string& pool : diagnosis.pools) {
     for (const auto* share = context.AccountOf(unit.lead, pool); share != nullptr;
          share = share->parent) {
       if (const Queue* queue = view.state.queues.Find(share->key.queue))
-        limits.rate = limits.rate || queue->settings->rate_limit().per_second() > 0;
+        note_rate(queue->settings->rate_limit());
       for (const Quota& quota : share->quotas) {
         const bool takes_some = quota.resource == kMemory ||
                                 QuotaRequest{unit.shape, unit.shape.total}.AmountOf(quota) > 0;
@@ -141,64 +80,168 @@ Limits LimitsOn(ExplainContext& context, const SchedulingUnit& unit, const Diagn
 }
 
 // Whether the job keeps its reservation until that starts, and nothing else stops it then.
-bool IsReservationCertain(const Competition& competition, const Limits& limits) {
-  return !competition.is_outranked && !competition.others_will_wait && !limits.quota &&
-         !limits.rate && !limits.front_ends;
+bool IsReservationCertain(const ReservationInfo& reservation, const Competition& competition,
+                          const Limits& limits) {
+  return reservation.start_basis == Basis::kLimit && !competition.is_outranked &&
+         !competition.others_may_overrun && !competition.others_will_wait && !limits.quota &&
+         limits.rate == 0 && !limits.front_ends;
 }
 
 // Whether the timelines alone decide when the unit starts: only equal jobs wait, and they start in
 // order.
-bool IsOrderCertain(const Competition& competition, const Limits& limits,
-                    std::span<const NodeOpening> openings) {
-  if (competition.others_wait || competition.others_will_wait || limits.rate || limits.fraction ||
-      limits.front_ends)
-    return false;
-  // An equal job that is behind this one can hold a reservation, and then starts first.
-  const auto is_reserved = [](const NodeOpening& opening) {
-    return opening.node->reserved != nullptr ||
-           (opening.node->narrowed != nullptr &&
-            opening.node->narrowed->cause == v1::REASON_RESERVED);
-  };
-  if (std::ranges::any_of(openings, is_reserved)) return false;
-  if (competition.ahead == 0) return true;
-  // The jobs ahead could use up a quota or a shared machine, or preempt runs that then wait too.
-  return !limits.quota && !competition.has_preemptible_runs &&
-         std::ranges::none_of(openings, [](const NodeOpening& opening) {
-           return opening.node->narrowed != nullptr;
-         });
+bool IsOrderCertain(const Competition& competition, const Limits& limits) {
+  return !competition.others_wait && !competition.others_will_wait && limits.rate == 0 &&
+         !limits.fraction && !limits.front_ends &&
+         // The jobs ahead could use up a quota, or preempt runs that then wait too.
+         (competition.ahead == 0 || (!limits.quota && !competition.has_preemptible_runs));
 }
 
 }  // namespace
 
-std::optional<StartEstimate> EstimateStart(ExplainContext& context, const SchedulingUnit& unit,
-                                           const Diagnosis& diagnosis,
-                                           const Competition& competition, Time now) {
-  if (!diagnosis.waits_for_nodes) return std::nullopt;
-  const Shape& shape = unit.shape;
-  const Limits limits = LimitsOn(context, unit, diagnosis);
-  const auto estimate = [&](Time time, bool is_certain) {
-    // Unequal members are counted part by part, and may not fit together.
-    return StartEstimate{std::max(time, now), is_certain && shape.parts.size() == 1
-                                                  ? v1::ESTIMATE_BASIS_TIME_LIMITS
-                                                  : v1::ESTIMATE_BASIS_APPROXIMATION};
-  };
-  if (const auto* reservation = context.ReservationOf(unit.lead.id())) {
-    if (reservation->start == Time::max()) return std::nullopt;
-    return estimate(reservation->start, IsReservationCertain(competition, limits));
-  }
+const Openings* StartEstimator::OpeningsFor(const SchedulingUnit& unit,
+                                            const Diagnosis& diagnosis) {
+  if (const auto found = openings_.find(&diagnosis); found != openings_.end())
+    return &found->second;
+  const auto quota = std::ranges::find_if(diagnosis.reasons, [](const v1::Reason& reason) {
+    return reason.code() == v1::REASON_QUOTA || reason.code() == v1::REASON_QUOTA_RESERVED;
+  });
+  const bool on_nodes =
+      !diagnosis.nodes.empty() && diagnosis.reasons.front().code() != v1::REASON_QUEUE_CORDONED;
+  if (!on_nodes && (quota == diagnosis.reasons.end() || quota->needed() > quota->available()))
+    return nullptr;
+  const size_t most_nodes = std::max<int64_t>(nodes_left_, kSampledNodes);
+  const Openings& openings = openings_[&diagnosis] =
+      on_nodes ? Openings::OnNodes(context_, unit, diagnosis, {now_}, most_nodes)
+               : Openings::UnderQuota(context_, *quota, {now_});
+  nodes_left_ -= static_cast<int64_t>(openings.nodes());
+  return &openings;
+}
 
-  const double part = PartOfWhatIsFreed(context, unit.lead, diagnosis);
-  if (!competition.all_ahead_have_limits || part <= 0) return std::nullopt;
-  std::vector<NodeOpening> openings = FindOpenings(context, unit, diagnosis, now);
-  std::optional<Time> start = FirstFit(shape, openings);
-  if (start && competition.size_ahead > 0) {
-    const Duration mean_limit(std::llround(competition.work_ahead / competition.size_ahead));
-    const double members =
-        std::round(competition.size_ahead / part) + static_cast<double>(shape.parts.front().count);
-    start = WhenStarted(members, mean_limit, openings, *start);
+// The jobs ahead are counted by their total size and mean run time, and the account is assumed to
+// get its fair share of what comes free.
+std::optional<Openings::Start> StartEstimator::AfterJobsAhead(const SchedulingUnit& unit,
+                                                              const Diagnosis& diagnosis,
+                                                              const Openings& openings) {
+  JobCensus& census = context_.census();
+  const JobCensus::Ahead ahead = census.AheadOf(unit.lead);
+  const double own_size = census.SizeOf(unit.shape.lead());
+  if (ahead.size <= 0 || own_size <= 0) return openings.first_fit();
+
+  const auto own_members = static_cast<double>(unit.shape.parts.front().count);
+  double members = ahead.size / own_size;
+  if (diagnosis.nodes.empty()) {
+    members = members / own_members + 1;
+  } else if (const double part = PartOfWhatIsFreed(context_, unit.lead, diagnosis); part > 0) {
+    members = std::round(members / part) + own_members;
   }
+  double turnover = ahead.work / ahead.size;
+  if (starts_.size() > kSampledNodes)
+    std::tie(members, turnover) = std::pair(Coarse(members), Coarse(turnover));
+  const Duration rounded = std::max(Scaled(std::chrono::seconds(1), turnover), Duration(1));
+  const auto [entry, is_new] = starts_.try_emplace({&openings, members, rounded});
+  if (is_new) entry->second = openings.WhenStarted(members, rounded);
+  std::optional<Start> start = entry->second;
+  if (start && !ahead.by_limits) start->basis = std::max(start->basis, Basis::kPrediction);
+  return start;
+}
+
+std::optional<Openings::Start> StartEstimator::StartOfReady(const SchedulingUnit& unit) {
+  const JobId id = unit.lead.id();
+  // Its victims have been told to stop, and most do so at once.
+  if (context_.ClaimOf(id) != nullptr) return Start{now_};
+  const Diagnosis& diagnosis = diagnose_(unit);
+  const Openings* openings = OpeningsFor(unit, diagnosis);
+  if (openings == nullptr || !openings->first_fit()) return std::nullopt;
+
+  const PoolSnapshot::Reservation* reservation = context_.ReservationOf(id);
+  std::optional<Start> start = reservation != nullptr && diagnosis.waits_for_nodes
+                                   ? Start{reservation->start, reservation->start_basis}
+                                   : AfterJobsAhead(unit, diagnosis, *openings);
   if (!start) return std::nullopt;
-  return estimate(*start, IsOrderCertain(competition, limits, openings));
+  if (const DeferredPreemption* deferral = context_.DeferralOf(id);
+      deferral != nullptr && deferral->until < start->time)
+    start = {deferral->until, Basis::kPrediction};
+  if (diagnosis.reasons.front().code() == v1::REASON_RATE_LIMIT) {
+    const auto starts = static_cast<double>(context_.census().AheadOf(unit.lead).jobs + 1);
+    const double rate = LimitsOn(context_, unit, diagnosis).rate;
+    if (rate > 0)
+      start->time = std::max(start->time, now_ + Scaled(std::chrono::seconds(1), starts / rate));
+  }
+  return start;
+}
+
+std::optional<Openings::Start> StartEstimator::StartOf(const SchedulingUnit& unit) {
+  const State& state = context_.state();
+  if (unit.lead.shared().gang == nullptr)
+    return unit.lead.IsHeld() ? StartOfHeld(unit.lead) : StartOfReady(unit);
+  const Gang& gang = *state.gangs.Find(unit.lead.GangKey());
+  if (gang.IsReady()) return StartOfReady(unit);
+  std::optional<Start> start = gang.IsComplete() ? std::optional(Start{now_}) : std::nullopt;
+  state.ForEachMember(gang, [&](const Job& member) {
+    const std::optional<Start> own = start && member.IsHeld() ? StartOfHeld(member) : start;
+    if (!own || own->time > start->time) start = own;
+  });
+  return start;
+}
+
+Time StartEstimator::LimitOfRunInTheWay(const SchedulingUnit& unit) {
+  const std::optional<JobId> id = UnforeseeableRun(unit);
+  const Time end = id ? Tenancy::Of(*context_.state().FindJob(*id)).End() : Time::max();
+  return end != Time::max() ? end : Time();
+}
+
+std::optional<StartEstimate> StartEstimator::Estimate(const SchedulingUnit& unit) {
+  const std::optional<Start> start = StartOf(unit);
+  if (!start) return std::nullopt;
+  StartEstimate estimate{std::max(start->time, now_)};
+  const Duration wait = estimate.time - now_;
+  if (start->basis != Basis::kLimit) {
+    estimate.basis = v1::ESTIMATE_BASIS_PREDICTIONS;
+    estimate.earliest = now_ + Scaled(wait, kShortestWait);
+    estimate.latest = now_ + Scaled(wait, kLongestWait) + context_.census().Backlog();
+  }
+  estimate.is_guess = start->basis == Basis::kAge;
+  // A run that has outlived its prediction may well go on to its limit.
+  if (estimate.is_guess && unit.lead.IsReleased())
+    estimate.latest = std::max(estimate.latest, LimitOfRunInTheWay(unit));
+  if (!unit.lead.IsHeld() && FindOutranking(context_, unit) != nullptr) {
+    if (estimate.earliest == Time()) estimate.earliest = estimate.time;
+    estimate.latest = {};
+  }
+  return estimate;
+}
+
+std::optional<Time> StartEstimator::Promise(const SchedulingUnit& unit,
+                                            const Competition& competition) {
+  const Diagnosis& diagnosis = diagnose_(unit);
+  const Shape& shape = unit.shape;
+  // Unequal members are counted part by part, and may not fit together.
+  if (!diagnosis.waits_for_nodes || shape.parts.size() > 1) return std::nullopt;
+  const Limits limits = LimitsOn(context_, unit, diagnosis);
+  if (const auto* reservation = context_.ReservationOf(unit.lead.id())) {
+    if (!IsReservationCertain(*reservation, competition, limits)) return std::nullopt;
+    return std::max(reservation->start, now_);
+  }
+  if (!IsOrderCertain(competition, limits)) return std::nullopt;
+  const Openings openings =
+      Openings::OnNodes(context_, unit, diagnosis, {.now = now_, .only_limits = true}, SIZE_MAX);
+  // An equal job that is behind this one can hold a reservation, and then starts first.
+  if (!openings.first_fit() || openings.has_reserved()) return std::nullopt;
+  if (competition.ahead == 0) return openings.first_fit()->time;
+  // The jobs ahead could use up a shared machine.
+  if (shape.time_limit == Duration() || openings.has_narrowed()) return std::nullopt;
+  const auto start =
+      openings.WhenStarted(static_cast<double>(competition.ahead + 1), shape.time_limit);
+  return start ? std::optional(start->time) : std::nullopt;
+}
+
+std::optional<JobId> StartEstimator::UnforeseeableRun(const SchedulingUnit& unit) {
+  const Diagnosis& diagnosis = diagnose_(unit);
+  const Openings* openings = diagnosis.waits_for_nodes ? OpeningsFor(unit, diagnosis) : nullptr;
+  if (openings == nullptr || !openings->first_fit()) return std::nullopt;
+  const Start& start = *openings->first_fit();
+  return start.basis == Basis::kAge && start.after != JobId() ? std::optional(start.after)
+                                                              : std::nullopt;
 }
 
 }  // namespace berth

@@ -1,9 +1,8 @@
 #include "scheduler/explain/explainer.h"
 
-#include "scheduler/explain/estimate.h"
 #include "scheduler/explain/hold_reasons.h"
+#include "scheduler/explain/policy_reasons.h"
 #include "scheduler/explain/wording.h"
-#include "scheduler/feasibility/admission.h"
 
 namespace berth {
 namespace {
@@ -34,11 +33,6 @@ v1::Explanation ExplainHeld(const View& view, const Job& job, const MayDo& may) 
   v1::Explanation out;
   SetReasons({&reason, 1}, out);
   SetAdvice(AdviseOnHold(job, reason, may), out);
-  if (const auto time = RetryTime(view, job)) {
-    // It may have to wait for nodes after that.
-    out.set_estimated_start_time_us(Micros(*time));
-    out.set_estimate_basis(v1::ESTIMATE_BASIS_APPROXIMATION);
-  }
   return out;
 }
 
@@ -48,6 +42,7 @@ void Explainer::LookOnlyAt(const std::string& executor) {
   if (std::exchange(executor_, executor) == executor) return;
   diagnoses_.clear();
   gang_summaries_.clear();
+  estimator_.reset();
 }
 
 std::optional<v1::Reason> Explainer::WhyNotScheduled(const SchedulingUnit& unit) {
@@ -63,14 +58,16 @@ std::optional<v1::Reason> Explainer::WhyNotScheduled(const SchedulingUnit& unit)
   return reason;
 }
 
-bool Explainer::HasAnyReservation(JobId id) {
+// Whether the job has reasons of its own, or something reserved, which is no obstacle to it.
+bool Explainer::IsSpecial(JobId id) {
   if (!quota_holders_) {
     quota_holders_.emplace();
     context_.view().scheduler.shares.ForEach([&](const auto& share) {
       for (const Quota& quota : share->quotas) quota_holders_->insert(quota.reserved_for);
     });
   }
-  return quota_holders_->contains(id) || context_.ReservationOf(id) != nullptr;
+  return quota_holders_->contains(id) || context_.ReservationOf(id) != nullptr ||
+         context_.DeferralOf(id) != nullptr;
 }
 
 // Whether nothing that is particular to the job's queue or owner can be in its way.
@@ -83,8 +80,7 @@ bool Explainer::OnlyNodesMatter(const SchedulingUnit& unit) {
       is_limited = is_limited || !share->quotas.empty() || share->rate_limited;
   });
   const std::string& queue = unit.lead.shared().queue;
-  return !is_limited && view.state.CordonOnQueue(queue) == nullptr &&
-         !Admission(view.state, *view.scheduler.policy).Check(queue, unit.shape);
+  return !is_limited && view.state.CordonOnQueue(queue) == nullptr && context_.IsUnlimited(queue);
 }
 
 const Explainer::Cached& Explainer::DiagnosisOf(const SchedulingUnit& unit) {
@@ -94,14 +90,17 @@ const Explainer::Cached& Explainer::DiagnosisOf(const SchedulingUnit& unit) {
     if (const auto* reservation = context_.ReservationOf(unit.lead.id())) {
       reasons.push_back(
           ReasonOnNodes(v1::REASON_HAS_RESERVATION, context_.state(), reservation->nodes));
-      if (reservation->start != Time::max()) reasons.back().set_time_us(Micros(reservation->start));
+      reasons.back().set_time_us(Micros(reservation->start));
+    }
+    if (const DeferredPreemption* deferral = context_.DeferralOf(unit.lead.id())) {
+      reasons.emplace_back().set_code(deferral->cause);
+      reasons.back().set_time_us(Micros(deferral->until));
     }
     cached->summary = SummaryOf(reasons);
     return cached;
   };
 
-  // What is reserved for a job is no obstacle to that job, so it cannot share a diagnosis.
-  const bool is_special = HasAnyReservation(unit.lead.id());
+  const bool is_special = IsSpecial(unit.lead.id());
   const Template& shared = unit.lead.shared();
   const std::string shape = unit.shape.Key();
   std::shared_ptr<const Cached>& own =
@@ -149,12 +148,40 @@ void Explainer::AddShares(const Job& job, const Diagnosis& diagnosis, v1::Explan
   }
 }
 
+StartEstimator& Explainer::EstimatorAt(Time now) {
+  const auto diagnose = [this](const SchedulingUnit& unit) -> const Diagnosis& {
+    return DiagnosisOf(unit).diagnosis;
+  };
+  return estimator_ ? *estimator_ : estimator_.emplace(context_, diagnose, now);
+}
+
+std::optional<StartEstimate> Explainer::Estimate(const Job& job, Time now) {
+  const auto estimate = [&] {
+    return EstimatorAt(now).Estimate(SchedulingUnit::Of(context_.state(), job));
+  };
+  if (job.shared().gang == nullptr) return estimate();
+  const auto [entry, is_new] = gang_estimates_.try_emplace(job.GangKey());
+  if (is_new) entry->second = estimate();
+  return entry->second;
+}
+
 v1::Explanation Explainer::Explain(const Job& job, Time now, const MayDo& may) {
+  v1::Explanation out =
+      job.IsHeld() ? ExplainHeld(context_.view(), job, may) : ExplainReleased(job, now, may);
+  out.set_predicted_run_time_ms(
+      Millis(context_.state().run_times.Predict(*job.submission).run_time));
+  if (out.estimate_basis() != v1::ESTIMATE_BASIS_UNSPECIFIED) return out;
+  if (const auto estimate = Estimate(job, now)) estimate->WriteTo(out);
+  return out;
+}
+
+v1::Explanation Explainer::ExplainReleased(const Job& job, Time now, const MayDo& may) {
   const State& state = context_.state();
-  if (job.IsHeld()) return ExplainHeld(context_.view(), job, may);
   const SchedulingUnit unit = SchedulingUnit::Of(state, job);
   const Diagnosis& diagnosis = DiagnosisOf(unit).diagnosis;
-  const Competition competition(context_, unit);
+  // The first member of a gang that is not ready may be held, or still be running.
+  const Competition competition(context_,
+                                unit.lead.IsReleased() ? unit : SchedulingUnit{job, unit.shape});
 
   v1::Explanation out;
   out.set_known_nodes(static_cast<int64_t>(state.nodes.size()));
@@ -173,12 +200,27 @@ v1::Explanation Explainer::Explain(const Job& job, Time now, const MayDo& may) {
     SetAdvice(AdviseOnHold(job, *reason, may), out);
     return out;
   }
-  SetReasons(diagnosis.reasons, out);
-  SetAdvice(Advise(context_, unit, diagnosis, competition, may), out);
-  if (const auto start = EstimateStart(context_, unit, diagnosis, competition, now)) {
-    out.set_estimated_start_time_us(Micros(start->time));
-    out.set_estimate_basis(start->basis);
+  StartEstimator& estimator = EstimatorAt(now);
+  std::vector<v1::Reason> reasons = diagnosis.reasons;
+  if (diagnosis.waits_for_nodes) {
+    std::ranges::move(PolicyReasons(context_, unit, estimator.UnforeseeableRun(unit)),
+                      std::back_inserter(reasons));
   }
+  SetReasons(reasons, out);
+  SetAdvice(Advise(context_, unit, diagnosis, competition, may), out);
+
+  // Where predictions expect an earlier start, the promise only bounds their range.
+  const std::optional<Time> promise = estimator.Promise(unit, competition);
+  std::optional<StartEstimate> estimate = Estimate(job, now);
+  if (!promise || (estimate && estimate->earliest != Time() && estimate->latest == Time()))
+    return out;
+  if (estimate && estimate->basis == v1::ESTIMATE_BASIS_PREDICTIONS && !estimate->is_guess &&
+      estimate->time < *promise) {
+    estimate->latest = std::min(estimate->latest, *promise);
+  } else {
+    estimate = {*promise, v1::ESTIMATE_BASIS_TIME_LIMITS};
+  }
+  estimate->WriteTo(out);
   return out;
 }
 

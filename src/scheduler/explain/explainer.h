@@ -9,7 +9,7 @@
 
 #include "berth/v1/scheduling.pb.h"
 #include "scheduler/explain/advice.h"
-#include "scheduler/explain/diagnosis.h"
+#include "scheduler/explain/estimate.h"
 
 namespace berth {
 
@@ -29,11 +29,15 @@ class Explainer {
   // From now on it looks only at the nodes of this executor, which must have some.
   void LookOnlyAt(const std::string& executor);
 
-  // The most important reason comes first. Never empty.
+  // The most important reason comes first. Never empty. These leave out the PolicyReasons, which
+  // take a visit to every live job.
   std::vector<v1::Reason> Reasons(const Job& job);
   Summary Summarize(const Job& job);
   // See Diagnosis::exclusions.
   const std::vector<v1::Reason>& Exclusions(const Job& job);
+
+  // When the job may start: see StartEstimator. All calls must give the same `now`.
+  std::optional<StartEstimate> Estimate(const Job& job, Time now);
 
   // Everything that `berth why` shows, but for the job's ids and state. It visits every live job.
   v1::Explanation Explain(
@@ -49,11 +53,15 @@ class Explainer {
   std::optional<v1::Reason> WhyNotScheduled(const SchedulingUnit& unit);
   std::vector<v1::Reason> ReasonsOf(const SchedulingUnit& unit);
   const Cached& DiagnosisOf(const SchedulingUnit& unit);
-  bool HasAnyReservation(JobId id);
+  StartEstimator& EstimatorAt(Time now);
+  bool IsSpecial(JobId id);
   bool OnlyNodesMatter(const SchedulingUnit& unit);
+  v1::Explanation ExplainReleased(const Job& job, Time now, const MayDo& may);
   void AddShares(const Job& job, const Diagnosis& diagnosis, v1::Explanation& out);
 
   ExplainContext context_;
+  std::optional<StartEstimator> estimator_;
+  std::map<std::string, std::optional<StartEstimate>> gang_estimates_;
   std::string executor_;
   std::map<std::string, std::shared_ptr<const Cached>> diagnoses_;
   std::map<std::string, Summary> gang_summaries_;  // By Job::GangKey.

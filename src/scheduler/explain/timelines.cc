@@ -1,12 +1,13 @@
 #include "scheduler/explain/timelines.h"
 
-#include <algorithm>
+#include "scheduler/feasibility/gpu_share.h"
 
 namespace berth {
 
-Timelines::Timelines(const View& view) : view_(view) {
+Timelines::Timelines(const View& view) : view_(view), places_(view.state.NextNodeId()) {
   timelines_.reserve(view.state.nodes.size());
   view.state.nodes.ForEach([&](const Node& node) {
+    places_[node.id()] = timelines_.size();
     Timeline& timeline = timelines_.emplace_back();
     timeline.node_id = node.id();
     timeline.description = node.description;
@@ -15,6 +16,11 @@ Timelines::Timelines(const View& view) : view_(view) {
     timeline.has_stale_runs = !timeline.ready && view.presence.IsConnected(node.id());
     timeline.cordoned = view.state.CordonOn(*node.description) != nullptr;
     timeline.overcommitted = timeline.own.now.IsOvercommitted();
+    if (node.capacity().gpu_millis > 0) {
+      const auto* pool = view.scheduler.pools.Find(node.description->pool);
+      timeline.gpu_share =
+          GpuShareOn(node.capacity(), pool != nullptr ? (*pool)->gpu_demand : GpuShare());
+    }
 
     // Claims, grants, reservations and shared machines are not in the state. The scheduler has
     // published what they leave, so these timelines are never refreshed.
@@ -29,18 +35,13 @@ Timelines::Timelines(const View& view) : view_(view) {
   });
 }
 
-size_t Timelines::IndexOf(NodeId node) const {
-  return std::ranges::lower_bound(timelines_, node, {}, &Timeline::id) - timelines_.begin();
-}
-
-void Timelines::LoadRuns() {
+void Timelines::LoadRuns(std::span<const JobCensus::Run> runs) {
   if (std::exchange(has_runs_, true)) return;
-  view_.state.jobs.ForEach([&](const Job& job) {
-    if (job.LiveRun() == nullptr || job.IsTerminating()) return;
-    Timeline& timeline = timelines_[IndexOf(job.progress().node_id())];
-    const Tenancy& run = timeline.tenancies.emplace_back(Tenancy::Of(job));
-    if (run.End() != Time::max()) ++timeline.timed;
-  });
+  view_.state.nodes.ForEach(
+      [&](const Node& node) { timelines_[places_[node.id()]].tenancies.reserve(node.runs); });
+  for (const JobCensus::Run& run : runs) {
+    if (!run.is_terminating) timelines_[places_[run.node]].tenancies.push_back(run.tenancy);
+  }
 }
 
 }  // namespace berth

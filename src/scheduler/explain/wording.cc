@@ -21,6 +21,10 @@ std::string NameJob(const std::string& short_id) {
   return short_id.empty() ? "a front end" : "job " + short_id;
 }
 
+std::string FormatSecond(int64_t time_us) {
+  return FormatRfc3339(std::chrono::ceil<std::chrono::seconds>(FromMicros(time_us)));
+}
+
 std::string FormatResourcesOf(const v1::Reason& reason) {
   return FormatResources(Resources::From(reason.resources()));
 }
@@ -70,6 +74,7 @@ std::string DescribeShortage(const v1::Reason& reason) {
 std::string_view DescribeWithheld(v1::ReasonCode code) {
   switch (code) {
     case v1::REASON_RESERVED: return "reserved for a larger job";
+    case v1::REASON_KEPT_FOR_GPUS: return "kept for jobs that will use the free GPUs";
     case v1::REASON_CLAIMED: return "kept for a job that preempted others";
     case v1::REASON_GRANTED: return "offered to a framework, which can keep it only briefly";
     case v1::REASON_SHARED_MACHINE: return "in use by another node of the same machine";
@@ -147,10 +152,8 @@ std::string DescribeReason(const v1::Reason& reason) {
     case v1::REASON_ARRAY_CAP:
       return fmt::format("its array runs at most {} at once", Plural(reason.members(), "member"));
     case v1::REASON_RETRY_DELAY:
-      return fmt::format(
-          "it runs again at {}, after its delay: {}",
-          FormatRfc3339(std::chrono::ceil<std::chrono::seconds>(FromMicros(reason.time_us()))),
-          reason.value());
+      return fmt::format("it runs again at {}, after its delay: {}", FormatSecond(reason.time_us()),
+                         reason.value());
     case v1::REASON_GANG_MEMBER_HELD:
       return fmt::format("its gang starts with job {}: {}", reason.job(),
                          DescribeReason(reason.causes(0)));
@@ -173,6 +176,25 @@ std::string DescribeReason(const v1::Reason& reason) {
       return "it cannot start on the known nodes: " + DescribeUnschedulable(reason);
     case v1::REASON_UNSUITABLE_NODES: return DescribeUnsuitable(reason);
     case v1::REASON_HAS_RESERVATION: return "room is reserved for it on " + NameNodes(reason);
+    case v1::REASON_OUTRANKED:
+      return fmt::format("jobs {}, such as job {}, go first for as long as they keep coming",
+                         reason.priority_class().empty()
+                             ? "of a higher priority"
+                             : "of the more urgent class " + reason.priority_class(),
+                         reason.job());
+    case v1::REASON_FAIR_SHARE:
+      return fmt::format(
+          "{} has its fair share, so others go first",
+          reason.name().empty() ? "queue '" + reason.queue() + "'" : "user " + reason.name());
+    case v1::REASON_NO_FORESEEABLE_START:
+      return fmt::format("nobody can tell when job {} ends, so no room is kept idle meanwhile",
+                         reason.job());
+    case v1::REASON_MIN_RUN_TIME:
+      return "jobs that it might preempt have just started, and are safe until " +
+             FormatSecond(reason.time_us());
+    case v1::REASON_ROOM_EXPECTED:
+      return "it spares much larger jobs, because room is expected by " +
+             FormatSecond(reason.time_us());
 
     case v1::REASON_INSUFFICIENT_RESOURCE: return DescribeShortage(reason);
     case v1::REASON_NO_FREE_SLOT:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/prefetch.h"
 #include "scheduler/fairshare/tenants.h"
 
 namespace berth::scheduler {
@@ -11,9 +12,29 @@ constexpr auto kGoesAfter = [](const ShareNode* a, const ShareNode* b) {
   return b->order.place < a->order.place;
 };
 
+// A pass visits the first job of every account, which is a chain of cache misses. Following all of
+// the chains at once, link by link, lets the misses overlap.
+void PrefetchHeads(const ShareNode& parent) {
+  const auto for_each_head = [&](auto visit) {
+    for (const auto& child : parent.children) {
+      if (!child->waiting.by_age.empty()) visit(child->waiting.by_age.begin()->second);
+    }
+  };
+  for (const auto& child : parent.children) PrefetchObject(*child);
+  for_each_head([](const LaneHead& head) { PrefetchObject(head); });
+  for_each_head([](const LaneHead& head) {
+    __builtin_prefetch(head.lane);
+    PrefetchObject(*head.pool_shape);
+  });
+  for_each_head([](const LaneHead& head) {
+    PrefetchObject(*head.pool_shape->shape);
+    __builtin_prefetch(head.pool_shape->parts.front().needs);
+  });
+}
+
 }  // namespace
 
-FairOrder::FairOrder(Pool& pool) : pool_(pool), most_urgent_(pool.fit_cache.most_urgent_open()) {
+FairOrder::FairOrder(Pool& pool, int32_t most_urgent) : pool_(pool), most_urgent_(most_urgent) {
   Build(pool.root);
 }
 
@@ -21,6 +42,7 @@ FairOrder::FairOrder(Pool& pool) : pool_(pool), most_urgent_(pool.fit_cache.most
 bool FairOrder::Build(ShareNode& share) {
   share.order.heap.clear();
   if (share.pending.count() == 0 || share.IsCordoned()) return false;
+  PrefetchHeads(share);
   for (const auto& child : share.children) {
     if (Build(*child)) share.order.heap.push_back(child.get());
   }
@@ -35,17 +57,17 @@ bool FairOrder::Build(ShareNode& share) {
 void FairOrder::UpdatePlace(ShareNode& share) const {
   if (share.order.heap.empty()) {
     const auto& [key, head] = *share.waiting.by_age.begin();
-    // Other accounts are usually served first, which leaves time for the prefetch.
-    __builtin_prefetch(head.lane);
-    const Shape& shape = *head.pool_shape->shape;
-    const bool preemptible = shape.lead().preemptible;
+    const bool preemptible = head.preemptible;
     // A job that cannot start is not counted as running. That would move its account back, and the
     // job might never be tried, and so never get a reservation.
-    const bool may_start = head.pool_shape->may_fit && key.id != share.blocked.job;
+    const bool counts = preemptible && key.id != share.blocked.job &&
+                        MayFit(*head.pool_shape, head.pool_shape->failure);
+    const JobOrderKey& next = share.waiting.by_deadline.first();
     share.order.place = {
         .deference = preemptible ? std::max<int64_t>(int64_t{most_urgent_} - key.urgency, 0) : 0,
-        .head = key.id};
-    share.order.next_preemptible = preemptible && may_start ? &shape : nullptr;
+        .deadline = next.deadline,
+        .head = next.id};
+    share.order.next_preemptible = counts ? head.pool_shape->shape : nullptr;
   } else {
     share.order.place = share.order.heap.front()->order.place;
     share.order.next_preemptible = share.order.heap.front()->order.next_preemptible;

@@ -6,12 +6,14 @@
 namespace berth::scheduler {
 
 // Picks the next account by walking down the share tree. At each step it takes the child with the
-// lowest ShareNode::Level, or in a tie the one with the older job. OrderState::Place has the whole
-// rule. It keeps its state in the tree, so a pool can have only one FairOrder at a time.
+// lowest ShareNode::Level, or in a tie the one whose job has the earlier deadline.
+// OrderState::Place has the whole rule. It keeps its state in the tree, so a pool can have only one
+// FairOrder at a time.
 class FairOrder {
  public:
   // Starts with every account that has work waiting and is not cordoned.
-  explicit FairOrder(Pool& pool);
+  // `most_urgent` is the highest urgency of a job that may fit.
+  FairOrder(Pool& pool, int32_t most_urgent);
 
   // The account to serve next, or null when none is left.
   ShareNode* Current() const;

@@ -32,6 +32,11 @@ VictimOrder VictimOrder::Of(const Tenancy& tenancy) {
   return {is_grant ? kGrantTier : tenancy.needs().urgency, tenancy.since, tenancy.id};
 }
 
+Reservation* BlockedJob::ReservationOf(JobId id) const {
+  const auto found = std::ranges::find(reservations, id, &Reservation::job);
+  return found != reservations.end() ? *found : nullptr;
+}
+
 double ShareNode::DominantShare() const { return berth::DominantShare(used, pool->capacity); }
 
 double ShareNode::LevelWith(const Resources& more) const {

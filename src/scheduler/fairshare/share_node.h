@@ -7,7 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "scheduler/backlog/job_order.h"
+#include "scheduler/backlog/lane_index.h"
+#include "scheduler/fairshare/token_bucket.h"
 #include "scheduler/fairshare/tree.h"
 #include "scheduler/nodes/node_state.h"
 
@@ -22,6 +23,7 @@ struct OrderState {
     // Above 0 if its next job is preemptible and more urgent work waits, which would preempt it.
     int64_t deference = 0;
     double level = 0;
+    Time deadline;  // This and the id are those of its next job.
     JobId head;
     auto operator<=>(const Place&) const = default;
   };
@@ -57,25 +59,33 @@ struct VictimSummary {
   absl::btree_map<VictimOrder, NodeState*> in_order;  // Only in an account.
 };
 
-// The first job of each of an account's lanes.
+// The first job of each of an account's lanes, in two orders. Reservations and preemption go by
+// age, and free resources by deadline. The times are those of Pool::clock.
 struct WaitingJobs {
   JobOrder by_age;
-  JobOrder by_length;  // For backfill. It stays empty until a job with a time limit waits.
-  // Backfill resumes here. The jobs before it did not fit at `backfill_at`, by Pool::clock.
+  LaneIndex by_deadline;
+  // Backfill resumes here. The jobs before it did not fit at `backfill_at`.
   JobOrderKey backfill_from;
   uint64_t backfill_at = 0;
+  // NodeIndexes::freed_seen when backfill last came to the end. Only nodes that have been freed
+  // since then can hold a lane that has been tried. Nothing if any node may.
+  std::optional<uint64_t> exhausted_at;
   uint64_t stalled_in = 0;  // The last pass in which its head job could not start.
 };
 
-// An account's head job, while that cannot start, and what is reserved for it. An account has at
-// most one reservation of nodes and one of quotas. The times are those of Pool::clock.
+// An account's head job, while that cannot start, and what is reserved for the account's jobs.
 struct BlockedJob {
+  // Null if the job has no reservation of nodes.
+  Reservation* ReservationOf(JobId id) const;
+
   JobId job;
-  uint64_t since = 0;
-  uint64_t listed_in = 0;       // The last pass that listed it as due for a reservation.
-  uint64_t crowded_out_at = 0;  // When other reservations left too few nodes for it.
-  Reservation* reservation = nullptr;
+  uint64_t listed_in = 0;      // The last pass that listed the account as due for a reservation.
+  uint64_t considered_at = 0;  // When it was last considered for one, by Pool::clock.
+  std::vector<Reservation*> reservations;
   JobId quota_job;  // The job for which the account has reserved quotas, if any.
+  // When a job of the account was last seen to outlive the prediction on which it was backfilled.
+  Time overran_at = Time::min();
+  TokenBucket out_of_turn;  // See Reservation::out_of_turn.
 };
 
 // A node of the tree. Jobs wait and run in the leaves, which are called accounts: the jobs of one

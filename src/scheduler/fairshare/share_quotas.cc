@@ -34,7 +34,7 @@ void ReserveQuota(ShareNode& account, const QuotaViolation& violation, JobId job
                   const PoolShape& pool_shape) {
   if (account.blocked.quota_job != job) ReleaseQuotaReservation(account);
   Quota& quota = *violation.quota;
-  const int64_t taken = QuotaRequest{*pool_shape.shape, pool_shape.least}.AmountOf(quota);
+  const int64_t taken = QuotaRequest{*pool_shape.shape, pool_shape.least()}.AmountOf(quota);
   if (quota.reserved > 0 || taken == 0) return;
   account.blocked.quota_job = quota.reserved_for = job;
   quota.reserved = taken;

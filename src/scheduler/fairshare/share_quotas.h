@@ -14,12 +14,11 @@ void SetQuotas(ShareNode& share);
 // Recomputes the quotas in and below `share` that are fractions of the pool.
 void RescaleQuotas(ShareNode& share);
 
-// The first quota that keeps a job of the account from getting `size`. `is_head` says that it is
-// the account's head job, which is the one that the account's reservations are for.
+// The first quota that keeps a job of the account from getting `size`. For `has_reservation`, see
+// QuotaRequest::ignores_reservations.
 inline QuotaViolation CheckQuotas(ShareNode& account, const Shape& shape, const Resources& size,
-                                  bool is_head, Horizon::Kind horizon = Horizon::Kind::kNow) {
-  const bool has_reservation =
-      is_head && (account.blocked.quota_job != JobId() || account.blocked.reservation != nullptr);
+                                  bool has_reservation,
+                                  Horizon::Kind horizon = Horizon::Kind::kNow) {
   return FindQuotaViolation(account, {shape, size, horizon, has_reservation});
 }
 

@@ -20,6 +20,10 @@ struct Tenant {
   QueueState* queue = nullptr;
   std::optional<std::string> user;
   std::vector<ShareNode*> accounts;  // By the index of the pool; null until needed.
+  // Its lanes, and where Backlog::RevisePredictions goes on among them.
+  std::vector<Lane*> lanes;
+  size_t next_to_revise = 0;
+  bool needs_revision = false;
 };
 
 // A queue as the scheduler keeps it.

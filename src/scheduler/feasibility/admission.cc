@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "base/strides.h"
 #include "model/validation/names.h"
 #include "scheduler/feasibility/domains.h"
 #include "scheduler/feasibility/quota.h"
@@ -179,32 +180,53 @@ std::optional<v1::Reason> Admission::Check(const std::string& queue, const Shape
 
   DomainCounter counter(shape);
   std::optional<v1::Reason> over_quota;
-  bool fits = false;
-  const auto visit = [&](const Node& node) {
-    if (!counter.AddWhenEmpty(*node.description)) return true;
-    over_quota = CheckQuotas(queue, shape, shape.SizeOn(node.capacity()), node.description->pool);
-    fits = !over_quota;
-    if (fits) last_fit_ = node.id();
-    return !fits;
+  const auto completes = [&](size_t id) {
+    ++visits_;
+    const Node* node = state_.nodes.Find(id);
+    if (node == nullptr || !counter.AddWhenEmpty(*node->description)) return false;
+    over_quota = CheckQuotas(queue, shape, shape.SizeOn(node->capacity()), node->description->pool);
+    if (!over_quota) last_fit_ = node->id();
+    return !over_quota;
   };
-  const NodeId start = last_fit_;
-  state_.nodes.Scan(start, visit);
-  if (!fits)
-    state_.nodes.Scan(0, [&](const Node& node) { return node.id() < start && visit(node); });
-  if (fits || over_quota) return over_quota;
-  return WhyNoNodes(state_, shape, counter);
+  // The index costs a visit to every node, so it is used only once the searches have cost as much.
+  const auto few = visits_ > state_.nodes.size() ? labels_.FewNodesFor(shape.lead().constraints())
+                                                 : std::nullopt;
+  if ((few && std::ranges::any_of(*few, completes)) || completes(last_fit_) ||
+      AnyInStrides(state_.NextNodeId(), completes))
+    return std::nullopt;
+  return over_quota ? over_quota : WhyNoNodes(state_, shape, counter);
 }
 
-std::string Admission::FirstPool(const Shape& shape) const {
-  if (const std::string& named = shape.lead().constraints().pool(); !named.empty()) return named;
-  std::optional<std::string_view> first;
-  DomainCounter counter(shape);
-  state_.nodes.Scan(0, [&](const Node& node) {
-    const std::string_view pool = node.description->pool;
-    if ((!first || pool < *first) && counter.AddWhenEmpty(*node.description)) first = pool;
-    return !first || state_.pools.size() > 1;
+void Admission::GroupBySize() {
+  state_.nodes.ForEach([&](const Node& node) {
+    const Node::Description& description = *node.description;
+    by_size_[{description.pool, description.whole_capacity}].push_back(&description);
   });
-  return std::string(first.value_or(kDefaultPool));
+}
+
+std::string Admission::FirstPool(const Shape& shape) {
+  if (const std::string& named = shape.lead().constraints().pool(); !named.empty()) return named;
+  DomainCounter counter(shape);
+  const auto completes = [&](const Node::Description* node) { return counter.AddWhenEmpty(*node); };
+  if (const auto few =
+          shape.members == 1 ? labels_.FewNodesFor(shape.lead().constraints()) : std::nullopt) {
+    std::optional<std::string_view> first;
+    for (const NodeId id : *few) {
+      const Node::Description* node = state_.nodes.Find(id)->description.get();
+      if ((!first || node->pool < *first) && completes(node)) first = node->pool;
+    }
+    return std::string(first.value_or(kDefaultPool));
+  }
+  if (by_size_.empty()) GroupBySize();
+  for (const auto& [key, nodes] : by_size_) {
+    const auto& [pool, size] = key;
+    const auto is_large_enough = [&size = size](const Shape::Part& part) {
+      return !part.needs->Shortage(size, Resources());
+    };
+    if (std::ranges::any_of(shape.parts, is_large_enough) && std::ranges::any_of(nodes, completes))
+      return std::string(pool);
+  }
+  return std::string(kDefaultPool);
 }
 
 }  // namespace berth

@@ -1,10 +1,13 @@
 // Whether a job could ever start, however long it waited.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/policy.h"
+#include "scheduler/feasibility/label_index.h"
 #include "scheduler/feasibility/shape.h"
 
 namespace berth {
@@ -13,24 +16,30 @@ namespace berth {
 // only quotas refuse a job.
 class Admission {
  public:
-  // Both must outlive it.
-  Admission(const State& state, const Policy& policy) : state_(state), policy_(policy) {}
+  // Both must outlive it, and the nodes must not change meanwhile.
+  Admission(const State& state, const Policy& policy)
+      : state_(state), policy_(policy), labels_(state) {}
 
   // Nothing if the shape could start in some pool, with that pool to itself. Otherwise a
   // REASON_UNSCHEDULABLE, with its causes.
   std::optional<v1::Reason> Check(const std::string& queue, const Shape& shape);
 
   // The pool that the shape names. Otherwise the first by name that could hold it, or the default.
-  std::string FirstPool(const Shape& shape) const;
+  std::string FirstPool(const Shape& shape);
 
  private:
   std::optional<v1::Reason> CheckQuotas(const std::string& queue, const Shape& shape,
                                         const Resources& size, const std::string& pool) const;
   std::optional<v1::Reason> CheckWithoutNodes(const std::string& queue, const Shape& shape) const;
+  void GroupBySize();
 
   const State& state_;
   const Policy& policy_;
-  NodeId last_fit_ = 0;  // The next search starts here, because one request's jobs are much alike.
+  NodeId last_fit_ = 0;  // It is tried first, because one request's jobs are much alike.
+  size_t visits_ = 0;
+  LabelIndex labels_;
+  // By pool and capacity.
+  std::map<std::pair<std::string_view, Resources>, std::vector<const Node::Description*>> by_size_;
 };
 
 }  // namespace berth

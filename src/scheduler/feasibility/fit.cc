@@ -29,17 +29,21 @@ bool Fit::FitsAhead() const {
 const Available& Fit::Compute() const {
   switch (horizon_.kind) {
     case Horizon::Kind::kNow:
-      return horizon_.with_reserved ? timeline_->Free() : timeline_->Unreserved();
+      computed_ = horizon_.with_reserved ? timeline_->Free() : timeline_->Unreserved();
+      break;
     case Horizon::Kind::kAfterEvictions:
       computed_ = timeline_->AfterEvictions(horizon_.with_reserved);
-      break;
-    case Horizon::Kind::kAtTime:
-      computed_ = timeline_->At(horizon_.time, horizon_.with_reserved);
       break;
     case Horizon::Kind::kWhenEmpty:
       computed_ = timeline_ != nullptr ? Available::Of(node_)
                                        : Available::Of(node_.whole_capacity, node_.whole_slots);
       break;
+  }
+  if (horizon_.beside_gpus) {
+    computed_ =
+        timeline_->BesideGpus(*computed_, horizon_.kind == Horizon::Kind::kNow
+                                              ? timeline_->Free()
+                                              : timeline_->AfterEvictions(/*with_reserved=*/true));
   }
   available_ = &*computed_;
   return *computed_;
@@ -66,6 +70,8 @@ Refusal Fit::Occupied() const {
   const bool is_now = horizon_.kind == Horizon::Kind::kNow;
   const Available& left = is_now ? timeline_->own.now : available();
   if (left.Fits(request_)) {
+    if ((horizon_.with_reserved ? timeline_->Free() : timeline_->Unreserved()).Fits(request_))
+      return {v1::REASON_KEPT_FOR_GPUS};
     // The node's own runs leave enough, so a reservation, claim, grant or shared machine withholds
     // it.
     return {timeline_->Free().Fits(request_) ? v1::REASON_RESERVED : timeline_->narrowed->cause};
@@ -81,39 +87,65 @@ Refusal Fit::Occupied() const {
 FitForecast::FitForecast(const Shape& shape, const Requirements& needs, const Timeline& node,
                          const Query& query) {
   const NodeRequest request = node.RequestOf(needs);
-  const auto less_taken = [&](Available available) {
-    if (query.taken != nullptr) available.Subtract(*query.taken);
-    return available;
-  };
-  const int64_t allowed =
-      shape.topology.max_per_node - (query.taken != nullptr ? query.taken->slots : 0);
-  members_when_empty =
-      std::min({less_taken(Available::Of(*node.description)).Count(request), allowed, query.most});
-  const auto count_at = [&](Time time) {
-    const int64_t fitting = std::min(in_the_end.Count(request), members_when_empty);
-    if (fitting > members) openings.push_back({time, fitting - std::exchange(members, fitting)});
-  };
+  const Time now = query.foresight.now;
+  const bool beside_gpus = query.beside_gpus && node.gpu_share.cpu_millis > 0;
+  Available empty = Available::Of(*node.description);
+  Available available = node.AfterEvictions(/*with_reserved=*/true);
+  int64_t most = std::min(shape.topology.max_per_node, query.most);
+  if (query.taken != nullptr) {
+    empty.Subtract(*query.taken);
+    available.Subtract(*query.taken);
+    most = std::min(most, shape.topology.max_per_node - query.taken->slots);
+  }
+  most = std::min(most, empty.Count(request));
 
-  in_the_end = less_taken(node.At(Time::min(), query.with_reserved));
-  count_at(query.now);
-  if (members >= members_when_empty) return;
-
-  auto endings = node.Endings(query.now);
-  if (node.reserved == nullptr || query.with_reserved) {
-    for (const auto& [time, run] : endings) {
-      in_the_end.Add(run->request(), run->gpus, 1);
-      count_at(time);
+  // Part of what a run frees goes to another job's reservation, until that job has ended.
+  std::optional<Available> kept;
+  if (node.reserved != nullptr && !query.with_reserved) {
+    kept = node.KeptForReservation();
+  } else if (node.reserved != nullptr) {
+    for (const Tenancy& run : node.tenancies) {
+      if (run.borrower && run.HoldsLater()) available.Add(run.request(), run.gpus, 1);
     }
-    return;
   }
-  // Part of what a run frees may go to the reservation, so the amounts cannot just be added up.
-  if (node.reserved->end != Time::max()) {
-    endings.emplace_back(std::max(node.reserved->end, query.now), nullptr);
-    std::ranges::sort(endings, {}, [](const auto& ending) { return ending.first; });
+  const auto count_in = [&](const Available& all) {
+    Available left = all;
+    if (kept) left.Withhold(*kept);
+    return std::min((beside_gpus ? node.BesideGpus(left, all) : left).Count(request), most);
+  };
+
+  int64_t members = count_in(available);
+  if (members > 0) openings.push_back({now, members});
+  if (members >= most) return;
+  auto endings = node.Endings(query.foresight);
+  if (kept) {
+    const Ending end{std::max(node.reserved->end, now),
+                     std::max(node.reserved->start_basis, node.reserved->end_basis)};
+    const auto time_of = [](const auto& ending) { return ending.first.time; };
+    endings.emplace(std::ranges::upper_bound(endings, end.time, {}, time_of), end, nullptr);
   }
-  for (const auto& [time, run] : endings) {
-    in_the_end = less_taken(node.At(time, /*with_reserved=*/false));
-    count_at(time);
+  std::vector<const Tenancy*> unsure;  // The runs that have been counted before their limits.
+  for (const auto& [ending, run] : endings) {
+    if (run == nullptr) {
+      kept.reset();
+    } else {
+      available.Add(run->request(), run->gpus, 1);
+      if (kept && node.EndsBeforeReservation(*run)) kept->Add(run->request(), 0, 1);
+      if (ending.basis != Basis::kLimit) unsure.push_back(run);
+    }
+    const int64_t fitting = available.Count(request) > members ? count_in(available) : 0;
+    if (fitting <= members) continue;
+    Basis basis = ending.basis;
+    if (basis == Basis::kLimit && !unsure.empty()) {
+      Available sure = available;
+      for (const Tenancy* one : unsure) {
+        if (one->End() > ending.time) sure.Add(one->request(), one->gpus, -1);
+      }
+      if (count_in(sure) < fitting) basis = Basis::kPrediction;
+    }
+    openings.push_back({ending.time, fitting - members, basis, run != nullptr ? run->id : JobId()});
+    members = fitting;
+    if (members >= most) return;
   }
 }
 

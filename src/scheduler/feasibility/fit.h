@@ -14,29 +14,30 @@
 namespace berth {
 
 // When the job would start. `with_reserved` says whether it may use resources that the node has
-// reserved: see ReservationAccess.
+// reserved (see ReservationAccess), and `beside_gpus` whether it must leave free GPUs their share
+// (see gpu_share.h). FitForecast answers for later times.
 struct Horizon {
-  enum class Kind : uint8_t { kNow, kAfterEvictions, kAtTime, kWhenEmpty };
+  enum class Kind : uint8_t { kNow, kAfterEvictions, kWhenEmpty };
 
-  static Horizon Now(bool with_reserved) { return {Kind::kNow, with_reserved}; }
-  static Horizon AfterEvictions(bool with_reserved) {
-    return {Kind::kAfterEvictions, with_reserved};
+  static Horizon Now(bool with_reserved, bool beside_gpus) {
+    return {Kind::kNow, with_reserved, beside_gpus};
   }
-  // If every run lasts to its time limit, and nothing else starts.
-  static Horizon At(Time time, bool with_reserved) { return {Kind::kAtTime, with_reserved, time}; }
+  static Horizon AfterEvictions(bool with_reserved, bool beside_gpus) {
+    return {Kind::kAfterEvictions, with_reserved, beside_gpus};
+  }
   // Once all of berth's runs have left the node.
   static Horizon WhenEmpty() { return {Kind::kWhenEmpty}; }
 
   Kind kind = Kind::kNow;
   bool with_reserved = false;
-  Time time;
+  bool beside_gpus = false;
 };
 
 // How many members of a shape fit on one node, or why none does. `needs` are the requirements of
 // one part of the shape. All arguments must outlive the Fit, and the node must not change
 // meanwhile.
 //
-//   if (const Fit fit(shape, needs, node, Horizon::Now(false)); !fit) Report(fit.refusal());
+//   if (const Fit fit(shape, needs, node, Horizon::Now(false, false)); !fit) Report(fit.refusal());
 //
 // Constructing one only decides yes or no. The rest is computed on demand, since placement rarely
 // needs it.
@@ -54,7 +55,8 @@ class Fit {
         horizon_(horizon),
         request_(node.RequestOf(needs)) {
     if (!node.IsUsable() || (constraints == Constraints::kCheck && Mismatch())) return;
-    if (horizon.kind == Horizon::Kind::kNow) {
+    horizon_.beside_gpus = horizon.beside_gpus && node.gpu_share.cpu_millis > 0;
+    if (horizon.kind == Horizon::Kind::kNow && !horizon_.beside_gpus) {
       available_ = horizon.with_reserved ? &node.Free() : &node.Unreserved();
       fits_ = available_->Fits(request_);
     } else {
@@ -104,8 +106,9 @@ class Fit {
 // Fit at every time from now on, in one walk along the node's timeline.
 struct FitForecast {
   struct Query {
-    Time now;
-    bool with_reserved = false;
+    Foresight foresight;
+    bool with_reserved = false;  // See Horizon, for this and the next.
+    bool beside_gpus = false;
     int64_t most = Topology::kUnlimited;  // The caller has no use for more members than this.
     const Available* taken = nullptr;     // What other members of the gang get on this node.
   };
@@ -114,6 +117,10 @@ struct FitForecast {
   struct Opening {
     Time time;
     int64_t members = 0;
+    // It is kLimit only if limits alone guarantee the room by then, and kAge only if the end of the
+    // last run, which is `after`, rests on its age.
+    Basis basis = Basis::kLimit;
+    JobId after;
   };
 
   // The node must be usable, and match the constraints.
@@ -121,10 +128,6 @@ struct FitForecast {
               const Query& query);
 
   absl::InlinedVector<Opening, 4> openings;  // In order of time.
-  int64_t members = 0;                       // The sum over `openings`.
-  int64_t members_when_empty = 0;  // Above `members` if runs without a limit are in the way.
-  // What is available after the last ending. Only valid if `members` < `members_when_empty`.
-  Available in_the_end;
 };
 
 }  // namespace berth

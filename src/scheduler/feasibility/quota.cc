@@ -33,8 +33,7 @@ int64_t AmountTaken(const Quota& quota, const Requirements& needs, const Resourc
 int64_t Headroom(const Quota& quota, Horizon::Kind horizon) {
   switch (horizon) {
     case Horizon::Kind::kNow: return quota.amount - std::max(quota.used_now, quota.used_later);
-    case Horizon::Kind::kAfterEvictions:
-    case Horizon::Kind::kAtTime: return quota.amount - quota.used_later;
+    case Horizon::Kind::kAfterEvictions: return quota.amount - quota.used_later;
     case Horizon::Kind::kWhenEmpty: break;
   }
   return quota.amount;

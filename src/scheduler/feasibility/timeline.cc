@@ -5,11 +5,17 @@
 namespace berth {
 namespace {
 
-bool HasEndedBy(const Tenancy& tenancy, Time time) {
-  return tenancy.End() != Time::max() && tenancy.End() <= time;
-}
+// A front end uses a grant or gives it back at once.
+constexpr Duration kGrantLifetime = std::chrono::seconds(1);
 
 }  // namespace
+
+std::pair<Duration, Basis> ExpectedRunTime(Duration limit, Duration predicted) {
+  if (predicted > Duration() && (limit == Duration() || predicted < limit))
+    return {predicted, Basis::kPrediction};
+  if (limit > Duration()) return {limit, Basis::kLimit};
+  return {kAssumedRunTime, Basis::kAge};
+}
 
 Tenancy Tenancy::Of(const Job& job) {
   const v1::Run& run = *job.LiveRun();
@@ -18,6 +24,7 @@ Tenancy Tenancy::Of(const Job& job) {
           .memory_bytes = run.reserved_memory_bytes(),
           .gpus = job.Gpus(),
           .since = FromMicros(run.lease_time_us()),
+          .predicted = std::chrono::seconds(job.progress().predicted_seconds()),
           .fair_share_exempt = job.progress().fair_share_exempt()};
 }
 
@@ -27,49 +34,80 @@ Resources Tenancy::Size() const {
   return size;
 }
 
+Ending Tenancy::ExpectedEnd(const Foresight& foresight) const {
+  if (foresight.only_limits) return {End()};
+  if (kind == Kind::kGrant) return {foresight.now + kGrantLifetime, Basis::kPrediction};
+  const Duration limit = needs().time_limit;
+  const Duration age = foresight.now - since;
+  const auto [run_time, basis] = ExpectedRunTime(limit, predicted);
+  if (basis == Basis::kLimit || (basis == Basis::kPrediction && age < run_time))
+    return {since + run_time, basis};
+
+  const Ending at_limit{limit > Duration() ? since + limit : Time::max()};
+  const Time as_long_again = foresight.now + std::max(age, run_time);
+  if (age >= foresight.oldest || at_limit.time <= as_long_again) return at_limit;
+  return {as_long_again, Basis::kAge};
+}
+
 Available Timeline::AfterEvictions(bool with_reserved) const {
   Available available = own.later;
   if (machine_limit != nullptr) available.Narrow(machine_limit->later);
-  if (reserved != nullptr && !with_reserved) available.Withhold(WithheldAt(Time::min()));
+  if (reserved != nullptr && !with_reserved) available.Withhold(KeptForReservation());
   return available;
 }
 
-Available Timeline::At(Time time, bool with_reserved) const {
+Available Timeline::At(Time time, const Foresight& foresight) const {
   Available available = AfterEvictions(/*with_reserved=*/true);
-  if (reserved == nullptr && (timed == 0 || time == Time::min())) return available;
   for (const Tenancy& tenancy : tenancies) {
-    if (tenancy.HoldsLater() && (HasEndedBy(tenancy, time) || (tenancy.borrower && with_reserved)))
+    if (tenancy.HoldsLater() && (tenancy.borrower || tenancy.ExpectedEnd(foresight).time <= time))
       available.Add(tenancy.request(), tenancy.gpus, 1);
   }
-  if (reserved != nullptr && !with_reserved) available.Withhold(WithheldAt(time));
   return available;
 }
 
-std::vector<std::pair<Time, const Tenancy*>> Timeline::Endings(Time now) const {
-  std::vector<std::pair<Time, const Tenancy*>> endings;
-  if (timed == 0) return endings;
+std::vector<std::pair<Ending, const Tenancy*>> Timeline::Endings(const Foresight& foresight) const {
+  std::vector<std::pair<Ending, const Tenancy*>> endings;
+  endings.reserve(tenancies.size());
   for (const Tenancy& tenancy : tenancies) {
-    if (tenancy.End() != Time::max() && !tenancy.borrower)
-      endings.emplace_back(std::max(tenancy.End(), now), &tenancy);
+    if (!tenancy.HoldsLater() || tenancy.borrower) continue;
+    const auto [time, basis] = tenancy.ExpectedEnd(foresight);
+    if (time != Time::max())
+      endings.emplace_back(Ending{std::max(time, foresight.now), basis}, &tenancy);
   }
-  std::ranges::stable_sort(endings, {}, [](const auto& ending) { return ending.first; });
+  std::ranges::sort(endings, {},
+                    [](const auto& one) { return std::pair(one.first.time, one.second); });
   return endings;
 }
 
 bool Timeline::EndsBeforeReservation(const Tenancy& tenancy) const {
-  return reserved != nullptr &&
-         (tenancy.borrower || (reserved->start != Time::max() && tenancy.End() <= reserved->start));
+  // A grant may well become a run.
+  return reserved != nullptr && !tenancy.unplanned && tenancy.kind != Tenancy::Kind::kGrant &&
+         (tenancy.borrower || tenancy.ExpectedEnd(reserved->foresight).time <= reserved->start);
 }
 
-Available Timeline::WithheldAt(Time time) const {
-  if (reserved->end != Time::max() && reserved->end <= time) return {};
-  Available withheld = reserved->needed;
+Available Timeline::KeptForReservation() const {
+  Available kept = reserved->needed;
   for (const Tenancy& tenancy : tenancies) {
     // No devices are named, because a reserved GPU is withheld whole, whoever is on it.
-    if (tenancy.HoldsLater() && EndsBeforeReservation(tenancy) && !HasEndedBy(tenancy, time))
-      withheld.Add(tenancy.request(), 0, -1);
+    if (tenancy.HoldsLater() && EndsBeforeReservation(tenancy)) kept.Add(tenancy.request(), 0, -1);
   }
-  return withheld;
+  return kept;
+}
+
+Available Timeline::BesideGpus(Available available, const Available& all) const {
+  const int64_t free = std::max<int64_t>(all.amounts.gpu_millis, 0);
+  Resources& left = available.amounts;
+  left.cpu_millis =
+      std::min(left.cpu_millis, all.amounts.cpu_millis - gpu_share.cpu_millis * free / kWholeGpu);
+  left.memory_bytes = std::min(
+      left.memory_bytes, all.amounts.memory_bytes - gpu_share.memory_bytes / kWholeGpu * free);
+  return available;
+}
+
+bool Timeline::TakesLessThanGpuShare(const NodeRequest& request) const {
+  const int64_t gpus = request.resources.gpu_millis;
+  return request.resources.cpu_millis * kWholeGpu < gpu_share.cpu_millis * gpus ||
+         request.memory_bytes < gpu_share.memory_bytes / kWholeGpu * gpus;
 }
 
 void Timeline::Refresh() {
@@ -83,7 +121,7 @@ void Timeline::Refresh() {
   if (machine_limit != nullptr) now.Narrow(machine_limit->now);
   narrowed->free = AfterEvictions(/*with_reserved=*/true);
   narrowed->unreserved = narrowed->free;
-  if (reserved != nullptr) narrowed->unreserved.Withhold(WithheldAt(Time::min()));
+  if (reserved != nullptr) narrowed->unreserved.Withhold(KeptForReservation());
   narrowed->free.Narrow(now);
   narrowed->unreserved.Narrow(now);
 }

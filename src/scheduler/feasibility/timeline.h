@@ -16,6 +16,17 @@ struct OfferInfo;
 struct ShareNode;
 }  // namespace scheduler
 
+// The run time of a job about which nothing is known.
+inline constexpr Duration kAssumedRunTime = std::chrono::hours(1);
+
+// How long a job that has yet to start is expected to run. `limit` and `predicted` may be zero.
+std::pair<Duration, Basis> ExpectedRunTime(Duration limit, Duration predicted);
+
+struct Ending {
+  Time time = Time::max();  // Time::max() if nobody can tell.
+  Basis basis = Basis::kLimit;
+};
+
 // One entry of a timeline: something that holds resources on the node, or soon will.
 struct Tenancy {
   enum class Kind : uint8_t {
@@ -39,6 +50,10 @@ struct Tenancy {
     return kind == Kind::kRun && needs().time_limit > Duration() ? since + needs().time_limit
                                                                  : Time::max();
   }
+  // At its prediction, or at its limit if that is sooner or there is no prediction. A run that has
+  // outlived its prediction is expected to last as long again: after 3 h, for another 3 h. So is
+  // one with neither, but for at least kAssumedRunTime.
+  Ending ExpectedEnd(const Foresight& foresight) const;
 
   JobId id;
   const Template* shared = nullptr;  // Its job or its grant keeps this alive.
@@ -49,9 +64,17 @@ struct Tenancy {
   int64_t memory_bytes = 0;
   Devices gpus = 0;
   Time since;
+  Duration predicted{};  // Zero for none.
+  Time safe_until;       // The end of its minimum run time.
   Kind kind = Kind::kRun;
   bool evicted = false;   // It is a preemptible run that is terminating because it was preempted.
   bool borrower = false;  // It uses reserved resources, and is preempted when they are needed.
+  // It uses what is kept for free GPUs, and is preempted when a job with GPUs needs that.
+  bool borrows_from_gpus = false;
+  bool backfilled = false;  // It got reserved resources on the strength of its prediction.
+  // It has started beside the node's reservation since that was planned, which does not count on
+  // its end.
+  bool unplanned = false;
   bool fair_share_exempt = false;  // See stored::Leased.
 };
 
@@ -97,19 +120,25 @@ struct Timeline {
   }
   // What a job can have once the terminating runs have gone and the claims have started.
   Available AfterEvictions(bool with_reserved) const;
-  // The same, once the runs that reach their time limits by `time` have gone too. With
-  // `with_reserved`, the resources of borrowers also count as free.
-  Available At(Time time, bool with_reserved) const;
+  // The same with the reserved resources, and with those of borrowers, once the runs have gone too
+  // that are expected to end by `time`.
+  Available At(Time time, const Foresight& foresight) const;
 
-  // The runs with a time limit, other than borrowers, in the order in which they end. A run that is
-  // overdue ends at `now`.
-  std::vector<std::pair<Time, const Tenancy*>> Endings(Time now) const;
+  // The tenancies whose ends can be foreseen, other than borrowers, in the order in which they end.
+  // A run that is past its limit ends now.
+  std::vector<std::pair<Ending, const Tenancy*>> Endings(const Foresight& foresight) const;
 
-  // Whether the tenancy will be gone when the node's reservation starts.
+  // Whether the tenancy is expected to be gone when the node's reservation starts.
   bool EndsBeforeReservation(const Tenancy& tenancy) const;
-  // What must be left free at `time` for the reservation, which must exist. If it needs 8 CPUs, and
-  // runs that end before it starts will free 6, then 2 must be left free now.
-  Available WithheldAt(Time time) const;
+  // What must be left free for the reservation, which must exist. If it needs 8 CPUs, and runs that
+  // end before it starts will free 6, then 2 must be left free.
+  Available KeptForReservation() const;
+  // What is left of `available` once each free GPU has its share, which can be negative. The GPUs
+  // and their shares are counted in `all`, which also has the reserved resources.
+  Available BesideGpus(Available available, const Available& all) const;
+  Available BesideGpus(const Available& all) const { return BesideGpus(all, all); }
+  // Whether a run needs less than was kept for its GPUs, so that its start leaves more for others.
+  bool TakesLessThanGpuShare(const NodeRequest& request) const;
 
   void Refresh();
 
@@ -125,27 +154,36 @@ struct Timeline {
   // If the node shares a machine: what the machine has left, less the other nodes' reservations.
   std::unique_ptr<Balance> machine_limit;
   Balance own;
-  // How many tenancies are terminating runs, claims, and runs with a time limit.
+  GpuShare gpu_share;  // See GpuShareOn.
+  // How many tenancies are terminating runs, and claims.
   int32_t terminating = 0;
   int32_t claims = 0;
-  int32_t timed = 0;
   std::vector<Tenancy> tenancies;
 };
 
 // The rule of backfill: when a job may use resources that are reserved for another.
 struct ReservationAccess {
-  // For a job of this shape that would start at `now`.
+  // For a job of this shape that would start at `now`, without a prediction.
   static ReservationAccess Of(const Shape& shape, Time now) {
     const Requirements& needs = shape.lead();
-    return {.end = shape.EndIfStarted(now),
+    return {.start = now,
+            .end = shape.EndIfStarted(now),
             .urgency = needs.urgency,
-            .may_borrow = needs.preemptible && needs.survives_preemption};
+            .may_borrow = needs.MayBorrow()};
   }
 
+  bool IsSureToEndBefore(const ReservationInfo& reservation) const {
+    return end <= reservation.start;
+  }
+  bool IsPredictedToEndBefore(const ReservationInfo& reservation) const {
+    // A mere guess from the user's other jobs must not break a start that limits guarantee.
+    if (reservation.start_basis == Basis::kLimit && !is_predicted_well) return false;
+    return predicted > Duration() && start + predicted * reservation.margin <= reservation.start;
+  }
   // Whether the reservation is the job's own, or the job ends before the reservation starts.
   bool IsHarmless(const ReservationInfo& reservation) const {
-    return reservation.job == own_job ||
-           (reservation.start != Time::max() && end <= reservation.start);
+    return reservation.job == own_job || IsSureToEndBefore(reservation) ||
+           IsPredictedToEndBefore(reservation);
   }
   bool MayUse(const ReservationInfo& reservation) const {
     return IsHarmless(reservation) || urgency > reservation.urgency || may_borrow;
@@ -154,9 +192,12 @@ struct ReservationAccess {
   bool MayUse(const Timeline& node) const { return node.reserved && MayUse(*node.reserved); }
 
   JobId own_job;  // Set if the job is tried as the holder of a reservation.
-  Time end = Time::max();
+  Time start;
+  Time end = Time::max();          // By its time limit.
+  Duration predicted{};            // Zero if it cannot backfill on a prediction.
+  bool is_predicted_well = false;  // From earlier runs of the same job.
   int32_t urgency = 0;
-  bool may_borrow = false;  // It can be preempted, and is then queued again.
+  bool may_borrow = false;
 };
 
 }  // namespace berth

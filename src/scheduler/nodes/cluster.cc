@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "scheduler/fairshare/share_quotas.h"
+#include "scheduler/feasibility/gpu_share.h"
 
 namespace berth::scheduler {
 namespace {
@@ -12,12 +13,22 @@ void CountInPool(NodeState& node, const Tenancy& tenancy, int sign) {
   Pool& pool = *node.pool;
   Charge(tenancy, node, sign);
   pool.evicted += tenancy.evicted ? sign : 0;
-  if (tenancy.End() == Time::max()) return;
+  if (tenancy.kind != Tenancy::Kind::kRun) return;
+  if (tenancy.borrows_from_gpus && (pool.gpu_borrowers[node.id()] += sign) == 0)
+    pool.gpu_borrowers.erase(node.id());
+  const auto [run_time, basis] = ExpectedRunTime(tenancy.needs().time_limit, tenancy.predicted);
+  if (basis == Basis::kAge) return;
   if (sign > 0) {
-    pool.endings.emplace(tenancy.End(), tenancy.id, &node);
+    pool.endings.emplace(tenancy.since + run_time, tenancy.id, &node);
   } else {
-    pool.endings.erase({tenancy.End(), tenancy.id, &node});
+    pool.endings.erase({tenancy.since + run_time, tenancy.id, &node});
   }
+}
+
+// Whether `one` has more than `other` of anything.
+bool HasMoreOfAny(const Available& one, const Available& other) {
+  return !one.amounts.FitsIn(other.amounts) || one.slots > other.slots ||
+         !std::ranges::equal(one.gpus, other.gpus, std::less_equal());
 }
 
 void UpdateMachineLimit(NodeState& node) {
@@ -26,7 +37,7 @@ void UpdateMachineLimit(NodeState& node) {
   *node.machine_limit = node.machine->balance;
   for (const NodeState* sibling : node.machine->nodes) {
     if (sibling != &node && sibling->reserved != nullptr)
-      node.machine_limit->later.Withhold(sibling->WithheldAt(Time::min()));
+      node.machine_limit->later.Withhold(sibling->KeptForReservation());
   }
 }
 
@@ -86,6 +97,7 @@ void Cluster::Leave(NodeState& node) {
 
 void Cluster::Join(NodeState& node) {
   node.pool = &PoolNamed(node.description->pool);
+  node.gpu_share = GpuShareOn(node.capacity(), node.pool->indexes.packer().demand());
   node.pool->indexes.Add(node);
   filters_.Add(node);
   for (Tenancy& tenancy : node.tenancies) {
@@ -153,7 +165,6 @@ void Cluster::Count(NodeState& node, const Tenancy& tenancy, int sign) {
   node.terminating += tenancy.HoldsLater() ? 0 : sign;
   node.claims += tenancy.HoldsNow() ? 0 : sign;
   node.grants += tenancy.kind == Tenancy::Kind::kGrant ? sign : 0;
-  node.timed += tenancy.End() == Time::max() ? 0 : sign;
   CountInPool(node, tenancy, sign);
 }
 
@@ -169,6 +180,7 @@ void Cluster::Occupy(NodeState& node, Tenancy tenancy, const std::string& gang) 
   if (!node.ready) node.overcommitted = node.own.now.IsOvercommitted();
   if (!node.ready && node.tenancies.size() == 1) CountCapacity(node);
   Refresh(node);
+  if (tenancy.gpus != 0 && node.TakesLessThanGpuShare(tenancy.request())) NoteFreed(node);
   node.pool->MarkDirty();
 }
 
@@ -246,25 +258,39 @@ void Cluster::Recount(const QueueState& queue) {
   }
 }
 
-void Cluster::Reserve(NodeState& node, Reservation& reservation, Available needed) {
-  bool frees_resources = false;
-  if (const NodeReservation* old = node.reserved.get()) {
-    const bool needs_other = std::tie(needed.amounts, needed.gpus, needed.slots) !=
-                             std::tie(old->needed.amounts, old->needed.gpus, old->needed.slots);
-    if (!needs_other && reservation.start == old->start) return;
-    // A later start lets longer jobs backfill. So does a known start in place of an unknown one.
-    frees_resources = needs_other || reservation.start > old->start || old->start == Time::max();
+void Cluster::ObserveGpuRun(Pool& pool, const NodeRequest& request) {
+  GpuPacker& packer = pool.indexes.packer();
+  const GpuShare before = packer.demand();
+  packer.Observe(request);
+  if (packer.demand() == before) return;
+  pool.changed = true;
+  ++pool.config_version;
+  for (const auto& node : nodes_) {
+    if (node->pool != &pool || !node->has_gpus) continue;
+    node->gpu_share = GpuShareOn(node->capacity(), packer.demand());
+    packer.Touch(*node);
+    NoteFreed(*node);
   }
+}
+
+void Cluster::Reserve(NodeState& node, Reservation& reservation, Available needed) {
+  const Available unreserved = node.Unreserved();
+  const std::unique_ptr<NodeReservation> old = std::exchange(
+      node.reserved, std::make_unique<NodeReservation>(NodeReservation{
+                         static_cast<const ReservationInfo&>(reservation), std::move(needed)}));
   node.reservation = &reservation;
-  node.reserved = std::make_unique<NodeReservation>(
-      NodeReservation{static_cast<const ReservationInfo&>(reservation), std::move(needed)});
+  for (Tenancy& tenancy : node.tenancies) tenancy.unplanned = false;
   node.pool->changed = true;
   Refresh(node);
-  if (frees_resources) NoteFreed(node);
+  // A later or less certain start, or a smaller margin, lets more jobs backfill.
+  if (old != nullptr && (reservation.start > old->start || reservation.margin < old->margin ||
+                         reservation.start_basis > old->start_basis || node.machine != nullptr ||
+                         HasMoreOfAny(node.Unreserved(), unreserved)))
+    NoteFreed(node);
 }
 
 void Cluster::Unreserve(NodeState& node) {
-  for (Tenancy& tenancy : node.tenancies) tenancy.borrower = false;
+  for (Tenancy& tenancy : node.tenancies) tenancy.borrower = tenancy.backfilled = false;
   node.reservation = nullptr;
   node.reserved.reset();
   node.pool->changed = true;
@@ -275,8 +301,7 @@ void Cluster::Unreserve(NodeState& node) {
 void Cluster::Release(Reservation& reservation) {
   for (NodeState* node : reservation.nodes) Unreserve(*node);
   Pool& pool = *reservation.account->pool;
-  reservation.account->blocked.reservation = nullptr;
-  pool.released_at = pool.Tick();
+  std::erase(reservation.account->blocked.reservations, &reservation);
   pool.changed = true;
   std::erase_if(pool.reservations, [&](const auto& one) { return one.get() == &reservation; });
 }

@@ -25,12 +25,13 @@ struct Assignment {
 Resources SizeOf(std::span<const Assignment> assignments);
 
 // Owns the nodes, pools and tenants. Every change to a node goes through this class, which keeps
-// the available resources, the indexes and the shares in step. The policy must outlive it.
+// the available resources, the indexes and the shares in step. The state and the policy must
+// outlive it.
 class Cluster {
  public:
   using Pools = std::map<std::string, Pool>;
 
-  explicit Cluster(const Policy& policy) : policy_(policy), filters_(nodes_) {}
+  Cluster(const State& state, const Policy& policy) : policy_(policy), filters_(state, nodes_) {}
 
   const Policy& policy() const { return policy_; }
   Pools& pools() { return pools_; }
@@ -66,6 +67,9 @@ class Cluster {
   // Call this after Tenants::Set. It charges the queue's tenancies to its new quotas, and moves
   // them to the accounts that they now belong to.
   void Recount(const QueueState& queue);
+
+  // Adds a run with GPUs to the statistics of its pool, from which the GPUs' shares follow.
+  void ObserveGpuRun(Pool& pool, const NodeRequest& request);
 
   // Reserves `needed` on the node, in place of what the reservation had there.
   void Reserve(NodeState& node, Reservation& reservation, Available needed);

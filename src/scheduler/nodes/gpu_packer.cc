@@ -74,6 +74,9 @@ void GpuPacker::Touch(const NodeState& node) {
                                   gpus, node.capacity().cpu_millis, node.capacity().memory_bytes);
   const int64_t whole = std::ranges::count(gpus, kWholeGpu) * kWholeGpu;
   slots_[at].largest_request = node.indexed.unreserved ? std::max<int64_t>(whole, gpus.back()) : -1;
+  slots_[at].unreserved = {available.amounts.cpu_millis, available.amounts.memory_bytes};
+  const Resources beside = node.BesideGpus(available, node.Free()).amounts;
+  slots_[at].beside = {beside.cpu_millis, beside.memory_bytes};
   slots_[at].changed_at = ++changes_;
   if (changed_.size() > 2 * slots_.size())
     changed_.erase(changed_.begin(), changed_.end() - slots_.size());
@@ -99,6 +102,11 @@ void GpuPacker::Learn() {
   }
   gpu_per_cpu_ = sums[2] / std::max(sums[0], 1.0);
   gpu_per_byte_ = sums[2] / std::max(sums[1], 1.0);
+  // Capped, because jobs with tiny fractions of a GPU make the quotient overflow.
+  const auto per_gpu = [&](double sum) {
+    return static_cast<int64_t>(std::min(sum * kWholeGpu / sums[2], 0x1p60));
+  };
+  demand_ = {per_gpu(sums[0]), per_gpu(sums[1])};
 
   std::ranges::stable_sort(common_, std::greater(), &CommonSize::weight);
   common_.resize(std::min(common_.size(), kCommonSizes));
@@ -170,16 +178,17 @@ GpuPacker::Choice GpuPacker::Choose(const Available& available, const NodeReques
   return best;
 }
 
-void GpuPacker::UpdateCosts(const Requirements& needs, const NodeFilter& filter, Costs& costs) {
+void GpuPacker::UpdateCosts(const Requirements& needs, const NodeFilter& filter, bool beside_gpus,
+                            Costs& costs) {
   // Many nodes are alike, above all the empty ones, so a full update computes each state once.
   absl::flat_hash_map<size_t, float> by_state;
   const auto update = [&](size_t at, bool remember) {
     const NodeState& node = *slots_[at].node;
     float& cost = costs.by_slot[at] = kNoFit;
-    // Most nodes are soon full, and the slot shows that without a look at their resources.
-    if (slots_[at].largest_request < needs.resources.gpu_millis || !filter.Has(node.id())) return;
+    if (!slots_[at].MayHold(needs.resources, beside_gpus) || !filter.Has(node.id())) return;
     const NodeRequest request = node.RequestOf(needs);
     if (!node.Unreserved().Fits(request)) return;
+    if (beside_gpus && !node.BesideGpus(node.Unreserved(), node.Free()).Fits(request)) return;
     if (!remember) {
       cost = Choose(node.Unreserved(), request).cost;
       return;
@@ -201,11 +210,15 @@ void GpuPacker::UpdateCosts(const Requirements& needs, const NodeFilter& filter,
   }
 }
 
-NodeState* GpuPacker::Best(const Requirements& needs, const NodeFilter& filter) {
-  if (slots_.empty()) return nullptr;
+NodeState* GpuPacker::Best(const Requirements& needs, const NodeFilter& filter, bool beside_gpus) {
+  // On a full cluster most shapes end here, before they get costs of their own.
+  const auto may_hold = [&](const Slot& slot) {
+    return slot.MayHold(needs.resources, beside_gpus);
+  };
+  if (std::ranges::none_of(slots_, may_hold)) return nullptr;
   if (costs_.size() > kCachedKinds) costs_.clear();
-  Costs& costs = costs_[needs.key];
-  UpdateCosts(needs, filter, costs);
+  Costs& costs = beside_gpus ? costs_["beside " + needs.key] : costs_[needs.key];
+  UpdateCosts(needs, filter, beside_gpus, costs);
   const std::optional<size_t> slot = Cheapest(costs.by_slot);
   return slot ? slots_[*slot].node : nullptr;
 }

@@ -17,10 +17,13 @@ void Replace(CapacityIndex& index, Entry& entry, const Entry& next) {
 }  // namespace
 
 void NodeIndexes::Add(NodeState& node) {
+  ++size_;
+  node.freed_count = 0;
   if (node.has_gpus) packer_.Add(node);
 }
 
 void NodeIndexes::Remove(NodeState& node) {
+  --size_;
   Reindex(node, {});
   if (node.has_gpus) packer_.Remove(node);
 }
@@ -56,9 +59,11 @@ void NodeIndexes::Reindex(NodeState& node, const NodeState::Indexed& entries) {
     const Entry& unreserved = node.indexed.unreserved;
     const Entry& reserved = node.indexed.reserved;
     if (!unreserved) return;
-    const int64_t cpu = node.has_gpus ? unreserved->second : unreserved->first;
+    // A node that is short of CPU for its reservation takes nothing from the others.
+    const int64_t cpu =
+        std::max<int64_t>(node.has_gpus ? unreserved->second : unreserved->first, 0);
     unreserved_cpu_ += sign * cpu;
-    if (reserved) reserved_cpu_ += sign * (reserved->first - cpu);
+    if (reserved) reserved_cpu_ += sign * (std::max(reserved->first, cpu) - cpu);
   };
   count(-1);
   Replace(node.has_gpus ? with_gpus_ : plain_, node.indexed.unreserved, entries.unreserved);
@@ -70,11 +75,10 @@ void NodeIndexes::Reindex(NodeState& node, const NodeState::Indexed& entries) {
 }
 
 void NodeIndexes::NoteFreed(NodeState& node) {
-  const auto fresh = FreedSince(freed_seen_);
-  if (fresh && std::ranges::find(*fresh, &node) != fresh->end()) return;
+  if (node.freed_count > freed_seen_) return;
   if (freed_.size() == 2 * kFreedKept) freed_.erase(freed_.begin(), freed_.end() - kFreedKept);
   freed_.push_back(&node);
-  ++freed_count_;
+  node.freed_count = ++freed_count_;
 }
 
 }  // namespace berth::scheduler

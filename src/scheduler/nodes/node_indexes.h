@@ -14,7 +14,9 @@ namespace berth::scheduler {
 // resources were freed most recently.
 class NodeIndexes {
  public:
-  static constexpr size_t kFreedKept = 32;
+  static constexpr size_t kFreedKept = 2048;
+  // Up to this many nodes, looking at each is quicker than searching an index.
+  static constexpr size_t kFewNodes = 32;
 
   // Remove a node before its description changes, and add it again afterwards.
   void Add(NodeState& node);
@@ -33,6 +35,8 @@ class NodeIndexes {
   // Those of terminating() that have GPUs, by GPUs and CPU.
   const CapacityIndex& terminating_with_gpus() const { return terminating_with_gpus_; }
   GpuPacker& packer() { return packer_; }
+  bool has_gpu_nodes() const { return !packer_.empty(); }
+  size_t size() const { return size_; }
 
   // The free CPU of all usable nodes, in thousandths. A gang that needs more cannot start.
   int64_t SpareCpu(bool with_reserved) const {
@@ -43,15 +47,16 @@ class NodeIndexes {
   void NoteFreed(NodeState& node);
   // How many nodes have been appended so far.
   uint64_t freed_count() const { return freed_count_; }
-  // The value of freed_count() when a pass last reopened shapes for the freed nodes.
+  // The value of freed_count() when the latest pass began. Whoever notes that a job does not fit
+  // must note this count, because a node that no pass has seen can be freed again unnoticed.
   uint64_t freed_seen() const { return freed_seen_; }
   void MarkFreedSeen() { freed_seen_ = freed_count_; }
   bool HasUnseenFreed() const { return freed_seen_ != freed_count_; }
-  // The nodes that have been freed since freed_count() had this value. Nothing if no value is
-  // given, or if they are more than kFreedKept: the caller must then consider all nodes.
-  std::optional<std::span<NodeState* const>> FreedSince(std::optional<uint64_t> freed_count) const {
-    if (!freed_count || freed_count_ - *freed_count > kFreedKept) return std::nullopt;
-    return std::span(freed_).last(freed_count_ - *freed_count);
+  // The nodes that have been freed since freed_count() had this value, some perhaps twice. Nothing
+  // if they are more than `most`, which is at most kFreedKept: the caller must consider all nodes.
+  std::optional<std::span<NodeState* const>> FreedSince(uint64_t freed_count, size_t most) const {
+    if (freed_count_ - freed_count > most) return std::nullopt;
+    return std::span(freed_).last(freed_count_ - freed_count);
   }
 
  private:
@@ -63,6 +68,7 @@ class NodeIndexes {
   CapacityIndex terminating_;
   CapacityIndex terminating_with_gpus_;
   GpuPacker packer_;
+  size_t size_ = 0;
   int64_t unreserved_cpu_ = 0;
   int64_t reserved_cpu_ = 0;
 

@@ -69,7 +69,8 @@ struct NodeState : Timeline {
   // node is taken out of the indexes.
   bool is_trial_full = false;
   int32_t trial_members = 0;
-  int32_t grants = 0;  // The number of its tenancies that are grants.
+  int32_t grants = 0;        // The number of its tenancies that are grants.
+  uint64_t freed_count = 0;  // NodeIndexes::freed_count after it was last noted as freed.
   Indexed indexed;
   Resources counted;  // Its part of the pool's capacity.
 };

@@ -42,7 +42,7 @@ class Retrier {
  public:
   Retrier(Server& server, const Caller& caller, const v1::RetryRequest& request)
       : server_(server), caller_(caller), request_(request) {
-    view_->state.jobs.ForEach([&](const Job& job) {
+    view_->state.ForEachJob([&](const Job& job) {
       if (job.shared().retry_of != 0)
         retries_in_view_[job.shared().retry_of].insert(job.id().number);
     });

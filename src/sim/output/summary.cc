@@ -70,6 +70,22 @@ void SummarizeJobs(const Workload& workload, const Outcome& outcome, Summary& su
     *summary.mutable_queues(at)->mutable_waits() = Describe(by_queue[at]);
 }
 
+Summary::Estimates SummarizeEstimates(const Outcome& outcome) {
+  std::vector<double> widths;
+  double within = 0;
+  for (const auto& [at, earliest, latest] : outcome.estimates) {
+    const JobOutcome& job = outcome.jobs[at];
+    if (!WaitSeconds(job) || job.preemptions > 0) continue;
+    widths.push_back(Seconds(latest - earliest));
+    within += earliest <= job.started && job.started <= latest ? 1 : 0;
+  }
+  Summary::Estimates estimates;
+  estimates.set_jobs(std::ssize(widths));
+  estimates.set_within_range(Ratio(within, static_cast<double>(widths.size())));
+  estimates.set_median_width_seconds(Describe(widths).median_seconds());
+  return estimates;
+}
+
 }  // namespace
 
 std::optional<double> WaitSeconds(const JobOutcome& job) {
@@ -96,6 +112,7 @@ Summary Summarize(const Workload& workload, const Outcome& outcome) {
   summary.set_preempted_cpu_seconds(outcome.preempted_cpu_seconds);
   for (const std::string& name : outcome.queues) summary.add_queues()->set_name(name);
   SummarizeJobs(workload, outcome, summary);
+  if (workload.asks_for_estimates) *summary.mutable_estimates() = SummarizeEstimates(outcome);
 
   const auto samples = static_cast<double>(outcome.samples.size());
   for (const Sample& sample : outcome.samples) {

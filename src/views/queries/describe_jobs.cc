@@ -61,6 +61,12 @@ std::string JobDescriber::Reason(const Job& job) {
 }
 
 void JobDescriber::SetReason(const Job& job, v1::Job& out) {
+  if (job.state == v1::JOB_STATE_QUEUED) {
+    if (!detail_.reason) return;
+    const std::optional<Time> now = detail_.estimate_as_of;
+    if (const auto estimate = now ? explainer_.Estimate(job, *now) : std::nullopt)
+      estimate->WriteTo(out);
+  }
   Explainer::Summary why = job.state == v1::JOB_STATE_QUEUED
                                ? explainer_.Summarize(job)
                                : Explainer::Summary{.text = Reason(job)};

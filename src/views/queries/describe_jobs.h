@@ -20,8 +20,15 @@ int FoldRank(v1::JobState state);
 // shape waits. Not thread-safe.
 class JobDescriber {
  public:
+  // What is said about a queued job.
+  struct Detail {
+    bool reason = true;
+    std::optional<Time> estimate_as_of;  // Estimates take a visit to every live job.
+  };
+
   // `view` must outlive the describer.
-  explicit JobDescriber(const View& view) : view_(view), explainer_(view) {}
+  explicit JobDescriber(const View& view) : JobDescriber(view, Detail()) {}
+  JobDescriber(const View& view, Detail detail) : view_(view), detail_(detail), explainer_(view) {}
 
   // Describes the record's first member, leaving out the output tails of its runs.
   void Describe(const Job& job, v1::Job& out);
@@ -36,6 +43,7 @@ class JobDescriber {
   void SetReason(const Job& job, v1::Job& out);
 
   const View& view_;
+  Detail detail_;
   Explainer explainer_;
 };
 

@@ -14,13 +14,21 @@ Result<absl::btree_set<uint64_t>> ChooseEnded(const Selector& selector, size_t w
                                               const History& history) {
   absl::btree_set<uint64_t> chosen;
   std::vector<std::pair<int64_t, uint64_t>> ended_in_memory;
-  RETURN_IF_ERROR(JobScan(view, history, selector, {}).ForEach([&](const Job& job) {
-    if (HasEnded(job.state)) {
+  const auto is_selected = [&](const Job& job) {
+    bool is_in_span = false;
+    selector.ForEachPart(job.range(), [&](const JobRange& /*part*/) { is_in_span = true; });
+    return is_in_span && selector.Matches(job);
+  };
+  // The state is in the record itself, so testing that first saves most cache misses.
+  view->state.jobs.ForEach([&](const Job& job) {
+    if (HasEnded(job.state) && is_selected(job))
       ended_in_memory.emplace_back(job.progress().end_time_us(), job.id().number);
-    } else if (job.submission->is_array()) {
-      chosen.insert(job.id().number);
-    }
-  }));
+  });
+  view->state.arrays.ForEach([&](const Array& array) {
+    view->state.ScanMembers(array.number, 0, UINT32_MAX, [&](const Job& job) {
+      return HasEnded(job.state) || !is_selected(job) || !chosen.insert(array.number).second;
+    });
+  });
   const size_t enough = chosen.size() + wanted;
   const auto choose = [&](uint64_t number) {
     const auto span =
@@ -40,7 +48,8 @@ Result<absl::btree_set<uint64_t>> ChooseEnded(const Selector& selector, size_t w
 Result<std::unique_ptr<JobList>> JobList::Open(const v1::ListJobsRequest& request,
                                                const Viewer& viewer,
                                                const std::shared_ptr<const View>& view,
-                                               const History& history) {
+                                               const History& history,
+                                               std::optional<Time> estimate_as_of) {
   if (request.last_ended() > kMaxEnded) {
     return Invalid("last_ended: {} is above the limit of {}", request.last_ended(), kMaxEnded);
   }
@@ -56,6 +65,7 @@ Result<std::unique_ptr<JobList>> JobList::Open(const v1::ListJobsRequest& reques
     }
   }
   auto list = std::make_unique<JobList>(JobScan(view, history, selector, std::move(in_history)),
+                                        JobDescriber::Detail{!request.brief(), estimate_as_of},
                                         request.fold_arrays(), std::move(ended));
   RETURN_IF_ERROR(list->Advance());
   return list;

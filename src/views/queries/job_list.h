@@ -18,10 +18,13 @@ class JobList {
   static Result<std::unique_ptr<JobList>> Open(const v1::ListJobsRequest& request,
                                                const Viewer& viewer,
                                                const std::shared_ptr<const View>& view,
-                                               const History& history);
+                                               const History& history,
+                                               std::optional<Time> estimate_as_of = {});
 
-  JobList(JobScan scan, bool fold_arrays, std::optional<absl::btree_set<uint64_t>> ended_to_list)
+  JobList(JobScan scan, JobDescriber::Detail detail, bool fold_arrays,
+          std::optional<absl::btree_set<uint64_t>> ended_to_list)
       : scan_(std::move(scan)),
+        describer_(scan_.view(), detail),
         fold_arrays_(fold_arrays),
         ended_to_list_(std::move(ended_to_list)) {}
 
@@ -32,7 +35,7 @@ class JobList {
   Status Advance();
 
   JobScan scan_;
-  JobDescriber describer_{scan_.view()};
+  JobDescriber describer_;
   bool fold_arrays_;
   // If present, a job that has ended is listed only if its submission number is in this set.
   std::optional<absl::btree_set<uint64_t>> ended_to_list_;

@@ -35,12 +35,12 @@ void JobScan::ReadMemory() {
   // A record may start before the span and reach into it.
   const Job* before = view_->state.jobs.Floor(span.first);
   std::vector<Job> page;
-  view_->state.jobs.Scan(memory_.from.value_or(before != nullptr ? before->id() : span.first),
-                         [&](const Job& job) {
-                           if (job.id() > span.last) return false;
-                           if (selector_.Matches(job)) page.push_back(job);
-                           return page.size() < kScanPageSize;
-                         });
+  view_->state.ScanJobs(memory_.from.value_or(before != nullptr ? before->id() : span.first),
+                        [&](const Job& job) {
+                          if (job.id() > span.last) return false;
+                          if (selector_.Matches(job)) page.push_back(job);
+                          return page.size() < kScanPageSize;
+                        });
   memory_.Take(page, selector_);
 }
 

@@ -55,7 +55,7 @@ void DescribePool(const View& view, const PoolSnapshot& pool, v1::Report::OfPool
     if (const Job* job = view.state.FindJob(reserved.job)) status.set_short_id(NameOf(*job));
     status.set_queue(reserved.queue);
     for (const NodeId node : reserved.nodes) status.add_nodes(view.state.nodes.Find(node)->name());
-    if (reserved.start != Time::max()) status.set_start_time_us(Micros(reserved.start));
+    status.set_start_time_us(Micros(reserved.start));
   }
   Resources offered;
   view.scheduler.withheld.ForEach([&](const auto& withheld) {
@@ -75,7 +75,7 @@ FirstJobByQueue FirstQueued(const State& state) {
   FirstJobByQueue held;
   const auto rank = [](const Job& job) { return std::pair(job.needs().urgency, job.priority()); };
   const Template* last = nullptr;
-  state.jobs.ForEach([&](const Job& job) {
+  state.ForEachJob([&](const Job& job) {
     if (job.IsHeld()) held.try_emplace(job.shared().queue, &job);
     // Shortcut: a job that is unchanged since submission and shares the previous job's template has
     // the same queue and rank, and so cannot come first.

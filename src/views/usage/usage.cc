@@ -246,7 +246,7 @@ Result<v1::Usage> ReadUsage(const v1::GetUsageRequest& request, const Viewer& vi
         ForEachCharge(event.job(), state, add);
     }
   }
-  state.jobs.ForEach([&](const Job& job) {
+  state.ForEachJob([&](const Job& job) {
     if (const v1::Run* run = job.LiveRun())
       ForEachCharge(job, *run, job.shared().queue, Micros(now), add);
   });

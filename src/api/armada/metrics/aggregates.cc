@@ -163,7 +163,7 @@ Aggregates Aggregates::Compute(const View& view, const AgentConnections::Measure
                                Time now) {
   Aggregates aggregates;
   Aggregator aggregator(view, now, aggregates);
-  view.state.jobs.ForEach([&](const Job& job) { aggregator.CountJob(job); });
+  view.state.ForEachJob([&](const Job& job) { aggregator.CountJob(job); });
   view.state.nodes.ForEach([&](const Node& node) { aggregator.CountNode(node); });
   for (const auto& [connection, measurements] : measured) {
     for (const auto& use : measurements->runs()) aggregator.CountUsage(connection, use);

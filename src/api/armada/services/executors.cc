@@ -67,7 +67,7 @@ class BulkActionFilter {
 
   // Applies the filter on pools to a queued job, which counts as being in the first of its pools.
   // Matches has already applied it to jobs that have a run.
-  bool AllowsPoolOf(const Job& job, const Admission& admission) {
+  bool AllowsPoolOf(const Job& job, Admission& admission) {
     if (pools_.empty() || job.state != v1::JOB_STATE_QUEUED) return true;
     const auto [known, is_new] = allowed_.try_emplace(&job.needs());
     if (is_new) known->second = pools_.contains(admission.FirstPool(Shape::Of(job.shared().needs)));
@@ -93,9 +93,9 @@ void RunBulkAction(Server& server, const Caller& caller, const stored::BulkActio
                    const Reply<Empty>& reply) {
   const auto view = server.feed().view();
   const auto filter = std::make_shared<BulkActionFilter>(action);
-  const Admission admission(view->state, server.policy());
+  Admission admission(view->state, server.policy());
   std::vector<JobRange> ranges;
-  view->state.jobs.ForEach([&](const Job& job) {
+  view->state.ForEachJob([&](const Job& job) {
     if (filter->Matches(view->state, job) && filter->AllowsPoolOf(job, admission))
       ranges.push_back(job.range());
   });

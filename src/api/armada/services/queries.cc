@@ -190,7 +190,7 @@ Result<api::GetActiveQueuesResponse> GetActiveQueues(
     Server& server, const api::GetActiveQueuesRequest& /*request*/) {
   const auto view = server.feed().view();
   std::set<std::pair<std::string_view, std::string_view>> active;
-  view->state.jobs.ForEach([&](const Job& job) {
+  view->state.ForEachJob([&](const Job& job) {
     if (job.state == v1::JOB_STATE_ACTIVE)
       active.emplace(view->state.nodes.Find(job.progress().node_id())->description->pool,
                      job.shared().queue);

@@ -174,7 +174,7 @@ class Reporter {
   // The first call counts the jobs of all queues in one pass.
   const Jobs& JobsOf(const std::string& queue) {
     if (!std::exchange(has_counted_, true)) {
-      view_->state.jobs.ForEach([&](const Job& job) {
+      view_->state.ForEachJob([&](const Job& job) {
         Jobs& jobs = jobs_[job.shared().queue];
         if (const v1::Run* run = job.LiveRun())
           jobs.allocated[ExecutorOf(run->node())][job.needs().urgency].Add(job.Allocation());

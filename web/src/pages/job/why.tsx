@@ -6,8 +6,16 @@ import { capital, localTime, number, relative } from "../../lib/format";
 import { Card, Facts, Loaded } from "../../parts/layout";
 import { Bar, Share } from "../../parts/meters";
 
-function estimate({ estimated_start_time_us: us, estimate_basis: basis }: Explanation): string {
-  const how = basis === "time_limits" ? "by" : "at about";
+function estimate(why: Explanation): string {
+  const us = why.estimated_start_time_us;
+  const { earliest_start_time_us: earliest, latest_start_time_us: latest } = why;
+  if (earliest && latest) {
+    return `between ${localTime(earliest)} and ${localTime(latest)}, going by predicted run times`;
+  }
+  if (earliest) {
+    return `${localTime(earliest)} at the earliest, and later while other jobs go first`;
+  }
+  const how = why.estimate_basis === "time_limits" ? "by" : "at about";
   return us ? `${relative(us)}, ${how} ${localTime(us)}, if jobs run to their time limits` : "";
 }
 

@@ -1,0 +1,64 @@
+#include "scheduler/actions/reservation_rules.h"
+
+#include <algorithm>
+
+namespace berth::scheduler {
+namespace {
+
+// Idling for no longer than this is always worth it: the first if the start is predicted, and the
+// second if it rests on the age of a run.
+constexpr Duration kNegligibleIdling = std::chrono::minutes(10);
+constexpr Duration kNegligibleGuess = std::chrono::seconds(10);
+// A job that takes the whole pool waits so many times as long as its reservation then lasts.
+constexpr double kWaitPerIdling = 16;
+// A reservation that exists has already cost idling, and is given up less readily than it is made.
+constexpr double kWaitPerIdlingToKeep = 8;
+// See MarginFor.
+constexpr int32_t kMarginOfGuess = 8;
+constexpr int32_t kMarginWhenOverdue = 4;
+// More doublings could overflow when the margin is multiplied by a prediction.
+constexpr int64_t kMostMarginDoublings = 6;
+
+bool IsWorthReserving(const PassContext& pass, const Candidate& job, const ReservationPlan& plan) {
+  const Duration idling = plan.start - pass.now().wall;
+  const Duration negligible = plan.basis == Basis::kAge ? kNegligibleGuess : kNegligibleIdling;
+  if (plan.basis == Basis::kLimit || idling <= negligible || pass.IsOverdue(job.head)) return true;
+  // A reservation stays while its start does not slip, and is not traded for a mere guess.
+  if (job.own != nullptr && plan.start <= job.own->start &&
+      (plan.basis != Basis::kAge || job.own->start_basis == Basis::kAge))
+    return true;
+  // A run that has only its age to go by may never end. Its size is then no excuse, and a job that
+  // was submitted after that run began never gets so far.
+  const double share =
+      plan.basis == Basis::kAge ? 1 : DominantShare(job.shape().total, pass.pool().capacity);
+  const double factor = job.own != nullptr ? kWaitPerIdlingToKeep : kWaitPerIdling;
+  return Seconds(pass.now().wall - job.head.submitted) >= factor * share * Seconds(idling);
+}
+
+}  // namespace
+
+std::optional<ReservationPlan> FindWorthwhilePlan(const PassContext& pass, const Candidate& job,
+                                                  std::span<NodeState* const> hints,
+                                                  MayDisplace may_displace, int64_t& visits) {
+  Foresight foresight{.now = pass.now().wall, .oldest = pass.cluster().policy().patience};
+  while (true) {
+    std::optional<ReservationPlan> plan =
+        PlanReservation(pass, job, foresight, hints, may_displace, visits);
+    if (!plan || IsWorthReserving(pass, job, *plan)) return plan;
+    // A later start may be worth it, because it is surer. Each turn rules out one more basis.
+    if (plan->basis == Basis::kAge) {
+      foresight.oldest = Duration::min();
+    } else {
+      foresight.only_limits = true;
+    }
+  }
+}
+
+int32_t MarginFor(const PassContext& pass, const Candidate& job, const ReservationPlan& plan) {
+  const int64_t patiences =
+      (pass.now().wall - job.head.submitted) / pass.cluster().policy().patience;
+  if (patiences <= 0) return plan.basis == Basis::kAge ? kMarginOfGuess : 1;
+  return kMarginWhenOverdue << std::min(patiences - 1, kMostMarginDoublings);
+}
+
+}  // namespace berth::scheduler

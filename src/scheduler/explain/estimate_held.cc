@@ -1,0 +1,104 @@
+// The part of StartEstimator for held jobs. They may have to wait for nodes after their release,
+// which is not counted.
+#include <algorithm>
+
+#include "scheduler/explain/estimate.h"
+#include "scheduler/explain/hold_reasons.h"
+
+namespace berth {
+namespace {
+
+constexpr int kLongestChain = 200;
+// Of many targets, so many of the last stand for all.
+constexpr int kLastTargets = 16;
+
+// Raises `latest` to `other`. If either is unknown, so is the result.
+void TakeLater(std::optional<Openings::Start>& latest,
+               const std::optional<Openings::Start>& other) {
+  if (!latest || !other) return latest.reset();
+  latest = {std::max(latest->time, other->time), std::max(latest->basis, other->basis)};
+}
+
+}  // namespace
+
+std::optional<Openings::Start> StartEstimator::StartOfHeld(const Job& job) {
+  std::optional<Start> start = Start{RetryTime(context_.view(), job).value_or(now_)};
+  for (const Dependency& dependency : job.shared().dependencies)
+    TakeLater(start, EndOf(dependency, job));
+  const uint32_t cap = job.shared().at_once;
+  if (!start || cap == 0 || RetryTime(context_.view(), job)) return start;
+
+  const Array& array = *context_.state().arrays.Find(job.id().number);
+  uint32_t first_held = job.index;
+  array.held_records.Scan(0, [&](uint32_t index) {
+    first_held = std::min(first_held, index);
+    return false;
+  });
+  const int64_t rounds = (array.open() + (job.index - first_held) / job.step) / cap;
+  if (rounds == 0) return start;
+  const auto [run_time, basis] = context_.census().RunTimeOf(job);
+  if (rounds > (Time::max() - start->time) / run_time / 8) return std::nullopt;
+  return Start{start->time + rounds * run_time, std::max(start->basis, basis)};
+}
+
+std::optional<Openings::Start> StartEstimator::EndOf(const Dependency& dependency,
+                                                     const Job& dependent) {
+  const State& state = context_.state();
+  std::optional<Start> end = Start{now_};
+  const auto take_last = [&](const CowMap<uint64_t, uint64_t>& live, uint64_t through) {
+    int left = kLastTargets;
+    live.ScanDown(through, [&](uint64_t number) {
+      TakeLater(end, EndOfSubmission(number));
+      return --left > 0;
+    });
+  };
+  if (dependency.list != nullptr) {
+    if (const AwaitedList* list = state.awaited_lists.Find(dependency.list->key()))
+      take_last(list->live, UINT64_MAX);
+  } else if (dependency.number == 0) {
+    if (const AwaitedSet* set = state.awaited_sets.Find(dependency.set_key))
+      take_last(set->live, dependent.id().number - 1);
+  } else if (dependency.index || dependency.when == v1::AFTER_EACH) {
+    const JobId id{dependency.number, dependency.index.value_or(dependent.index)};
+    if (const Job* target = state.FindJob(id)) end = EndOf(target->Narrowed(JobRange::Of(id)));
+  } else {
+    end = EndOfSubmission(dependency.number);
+  }
+  return end;
+}
+
+std::optional<Openings::Start> StartEstimator::EndOfSubmission(uint64_t number) {
+  // While the end is being worked out it counts as unknown, so a gang cannot lead back to itself.
+  const auto [entry, is_new] = ends_.try_emplace(number);
+  if (!is_new) return entry->second;
+  std::optional<Start> end = Start{now_};
+  std::optional<Job> last_queued;
+  context_.state().ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
+    if (job.state == v1::JOB_STATE_QUEUED) {
+      last_queued = job;
+    } else {
+      TakeLater(end, EndOf(job));
+    }
+    return true;
+  });
+  if (last_queued)
+    TakeLater(end, EndOf(last_queued->Narrowed(JobRange::Of(last_queued->range().last()))));
+  return entry->second = end;
+}
+
+std::optional<Openings::Start> StartEstimator::EndOf(const Job& job) {
+  if (job.state != v1::JOB_STATE_QUEUED) {
+    if (job.LiveRun() == nullptr || job.IsTerminating()) return Start{now_};
+    const Ending ending = Tenancy::Of(job).ExpectedEnd({now_});
+    return Start{ending.time, ending.basis};
+  }
+  if (depth_ == kLongestChain) return std::nullopt;
+  ++depth_;
+  const std::optional<Start> start = StartOf(SchedulingUnit::Of(context_.state(), job));
+  --depth_;
+  if (!start) return std::nullopt;
+  const auto [run_time, basis] = context_.census().RunTimeOf(job);
+  return Start{start->time + run_time, std::max(start->basis, basis)};
+}
+
+}  // namespace berth

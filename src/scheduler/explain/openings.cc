@@ -1,0 +1,172 @@
+#include "scheduler/explain/openings.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/limits.h"
+#include "model/validation/names.h"
+#include "scheduler/feasibility/domains.h"
+#include "scheduler/feasibility/quota.h"
+
+namespace berth {
+namespace {
+
+// An opening on one node, for one part of a shape, after which `total` members fit there.
+struct NodeOpening : FitForecast::Opening {
+  const Timeline* node = nullptr;
+  size_t part = 0;
+  int64_t total = 0;
+};
+
+// Every `step`th of the diagnosis's nodes, which are for one part. The other parts may use any node
+// of those pools.
+std::vector<const Timeline*> NodesFor(const Timelines& timelines, const Shape& shape, size_t part,
+                                      const Diagnosis& diagnosis, size_t step) {
+  std::vector<const Timeline*> nodes;
+  std::set<std::string_view> pools;
+  size_t at = 0;
+  for (const AlikeNodes* group : diagnosis.nodes) {
+    if (part != diagnosis.part) pools.insert(group->nodes().front()->description->pool);
+    for (; at < group->nodes().size(); at += step) nodes.push_back(group->nodes()[at]);
+    at -= group->nodes().size();
+  }
+  if (part == diagnosis.part) return nodes;
+  nodes.clear();
+  for (const Timeline& node : timelines) {
+    if (pools.contains(node.description->pool) &&
+        Fit(shape, *shape.parts[part].needs, node, Horizon::WhenEmpty()))
+      nodes.push_back(&node);
+  }
+  return nodes;
+}
+
+Basis Weaker(Basis so_far, Basis last) {
+  return std::max(std::min(so_far, Basis::kPrediction), last);
+}
+
+}  // namespace
+
+Openings Openings::OnNodes(ExplainContext& context, const SchedulingUnit& unit,
+                           const Diagnosis& diagnosis, const Foresight& foresight,
+                           size_t most_nodes) {
+  const Shape& shape = unit.shape;
+  context.timelines().LoadRuns(context.census().runs());
+  // A job that has yet to start cannot count on ending before a reservation.
+  ReservationAccess access = context.AccessOf(unit);
+  access.end = Time::max();
+
+  size_t all = 0;
+  for (const AlikeNodes* group : diagnosis.nodes) all += group->nodes().size();
+  // A sample says nothing about domains, or about how unequal members fit together.
+  const bool may_sample = shape.topology.label.empty() && shape.parts.size() == 1;
+  const size_t step = may_sample ? (all - 1) / most_nodes + 1 : 1;
+
+  Openings result;
+  std::vector<NodeOpening> openings;
+  for (size_t part = 0; part < shape.parts.size(); ++part) {
+    for (const Timeline* node : NodesFor(context.timelines(), shape, part, diagnosis, step)) {
+      ++result.nodes_;
+      const FitForecast forecast(
+          shape, *shape.parts[part].needs, *node,
+          {foresight, access.MayUse(*node), context.IsBesideGpus(unit, *node)});
+      int64_t total = 0;
+      for (const FitForecast::Opening& opening : forecast.openings)
+        openings.push_back({opening, node, part, total += opening.members});
+      if (node->narrowed == nullptr) continue;
+      result.has_narrowed_ = true;
+      result.has_reserved_ = result.has_reserved_ || node->reserved != nullptr ||
+                             node->narrowed->cause == v1::REASON_RESERVED;
+    }
+  }
+  std::ranges::stable_sort(openings, {}, &NodeOpening::time);
+
+  const double weight =
+      step > 1 ? static_cast<double>(all) / static_cast<double>(result.nodes_) : 1;
+  DomainCounter counter(shape);
+  double members = 0;
+  Basis basis = Basis::kLimit;
+  for (const NodeOpening& opening : openings) {
+    basis = Weaker(basis, opening.basis);
+    if (opening.part == 0) {
+      members += result.places_
+                     .emplace_back(
+                         Places{opening.time, weight * static_cast<double>(opening.members), basis})
+                     .members;
+    }
+    if (result.first_fit_) continue;
+    if (step > 1 || shape.members == 1
+            ? members >= static_cast<double>(shape.members)
+            : counter.Add(*opening.node->description, opening.part, opening.total))
+      result.first_fit_ = {opening.time, basis, opening.after};
+  }
+  // The sample may hold too little for a gang that needs nearly all of the nodes.
+  if (!result.first_fit_ && step > 1 && !openings.empty())
+    result.first_fit_ = {openings.back().time, basis};
+  return result;
+}
+
+Openings Openings::UnderQuota(ExplainContext& context, const v1::Reason& reason,
+                              const Foresight& foresight) {
+  const Quota quota{.resource = reason.resource(), .priority_class = reason.priority_class()};
+  const auto needed = static_cast<double>(reason.needed());
+  Openings result;
+  result.places_.push_back(
+      {foresight.now, static_cast<double>(reason.available() - reason.in_use()) / needed});
+  for (const auto& [job, run, node, is_terminating] : context.census().runs()) {
+    if (!reason.queue().empty() && !IsWithinQueue(run.shared->queue, reason.queue())) continue;
+    const int64_t taken = AmountTaken(quota, run);
+    if (taken == 0 || context.timelines().Of(node).description->pool != reason.pool()) continue;
+    const Ending end = is_terminating ? Ending{foresight.now} : run.ExpectedEnd(foresight);
+    result.places_.push_back(
+        {std::max(end.time, foresight.now), static_cast<double>(taken) / needed, end.basis});
+  }
+  result.nodes_ = result.places_.size();
+  std::ranges::stable_sort(result.places_, {}, &Places::time);
+
+  // What is free of a quota that is reserved goes to another job first.
+  double missing =
+      reason.code() == v1::REASON_QUOTA_RESERVED ? 1 + result.places_.front().members : 1;
+  Basis basis = Basis::kLimit;
+  for (Places& places : result.places_) {
+    places.basis = basis = Weaker(basis, places.basis);
+    missing -= places.members;
+    if (!result.first_fit_ && (missing < 1e-9 || &places == &result.places_.back()))
+      result.first_fit_ = {places.time, basis};
+  }
+  return result;
+}
+
+std::optional<Openings::Start> Openings::WhenStarted(double members, Duration turnover) const {
+  const auto have_started = [&](Time time) {
+    double starts = 0;
+    for (auto places = places_.begin(); places != places_.end() && places->time <= time; ++places)
+      starts += places->members * static_cast<double>(1 + (time - places->time) / turnover);
+    return starts + 1e-6 >= members;
+  };
+  // The answer is a time at which a place opens. So the search goes by whole turnovers, and then
+  // among the openings within the last of them.
+  const Time first = first_fit_->time;
+  int64_t enough = 0;
+  for (; !have_started(first + enough * turnover); enough = 2 * enough + 1) {
+    if (enough > std::chrono::milliseconds(limits::kDurationMs) / turnover) return std::nullopt;
+  }
+  for (int64_t too_few = (enough - 1) / 2; enough > too_few + 1;) {
+    const int64_t middle = (too_few + enough) / 2;
+    (have_started(first + middle * turnover) ? enough : too_few) = middle;
+  }
+  if (enough == 0) return first_fit_;
+
+  const Time latest = first + enough * turnover;
+  std::vector<Time> times;
+  Basis basis = first_fit_->basis;
+  for (auto places = places_.begin(); places != places_.end() && places->time <= latest; ++places) {
+    times.push_back(latest - (latest - places->time) % turnover);
+    basis = std::max(basis, places->basis);
+  }
+  std::ranges::sort(times);
+  return Start{*std::ranges::partition_point(times, std::not_fn(have_started)), basis,
+               first_fit_->after};
+}
+
+}  // namespace berth
