@@ -28,6 +28,7 @@ SHORTEST_SECONDS, LONGEST_SECONDS = 5, 86_400
 SMALL_GANG, LARGE_GANG = (2, 16), (100, 400)
 SETTLE_SECONDS, WINDOW_SECONDS = 5, 40
 SUBMIT_PACE, COMMAND_PACE = 0.02, 0.1
+SUBMITS_PER_STATUS = 25
 ROUND_TIMES = "armada_scheduler_schedule_cycle_times"
 
 
@@ -165,15 +166,17 @@ def once(seed: int) -> list[float]:
             # Each submit has one job, or more if the queue has shrunk. It is timed from when it was
             # due, so a stall counts for every submit that it delays.
             user = workload.any_user()
-            count = min(max(1, first.queued - status.queued), 10)
+            count = min(max(1, (first.queued - status.queued) // SUBMITS_PER_STATUS), 10)
             jobs = [workload.new_job(user) for _ in range(count)]
             request, due = request_for(jobs), start + (turn + 1) * SUBMIT_PACE
             time.sleep(max(0, due - time.perf_counter()))
             submit(server, request, user.token)
             submits.append(time.perf_counter() - due)
             submitted += sum(map(members, jobs))
-            status = server.status()
-            fullness.append(100 * status.allocated.cpu_millis / status.capacity.cpu_millis)
+            if turn % SUBMITS_PER_STATUS == 0:
+                status = server.status()
+                fullness.append(100 * status.allocated.cpu_millis / status.capacity.cpu_millis)
+        status = server.status()
         ended = first.queued + first.runs + submitted - status.queued - status.runs
         rate = ended / (time.perf_counter() - start)
         return [

@@ -159,7 +159,8 @@ def test_a_drain_counts_the_runs_that_are_leaving(served, gate):
 
 @pytest.mark.usefixtures("_root")
 def test_a_job_that_waits_for_its_victim_takes_a_node_that_empties(cluster, gate):
-    cluster.serve("--no-agent", "--grant", "use_any_class=user:daemon").agent("one", *ONE_CPU)
+    cluster.serve("--no-agent", "--min-run-time", 0, "--grant", "use_any_class=user:daemon")
+    cluster.agent("one", *ONE_CPU)
     nobody = cluster.user("nobody")
     flags = ("--preemptible", "--signal", "USR1@2h")
     victim = cluster.submit(*flags, *gate.job(STUBBORN), env=nobody)

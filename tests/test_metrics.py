@@ -24,10 +24,11 @@ def test_gauges_and_counters_describe_the_cluster(cluster):
     (victim,) = rest.submit(preemptible("sleep", "600"), queue="a")
     rest.await_state("RUNNING", victim)
     rest.change("job/preempt", queue="a", jobIds=[victim])
-    running = rest.submit(
-        *[job("sleep", "600", cpu=cpu, memory="1Gi") for cpu in "1313"], queue="a"
-    )
-    rest.await_state("RUNNING", *running)
+    rest.await_state("PREEMPTED", victim)
+    running = []
+    for cpu in "1313":  # One by one, or the small ones would go first and share a node.
+        running += rest.submit(job("sleep", "600", cpu=cpu, memory="1Gi"), queue="a")
+        rest.await_state("RUNNING", running[-1])
     rest.submit(*[job("true", cpu=cpu) for cpu in ("500m", "1", "2", "4")], queue="b")
     cluster.submit("--queue", "b", "--gpus", "1", "--array", "1-3", "--", "true")
     cluster.await_history()

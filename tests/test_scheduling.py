@@ -3,6 +3,8 @@
 The C++ tests have the more detailed scenarios.
 """
 
+import re
+
 from harness import until
 
 ONE_CPU = ("--name", "here", "--cpus", "1", "--memory", "1G")
@@ -13,7 +15,7 @@ def state(cluster, job):
 
 
 def test_an_urgent_job_preempts_and_the_victim_runs_again(cluster, gate):
-    cluster.serve(*ONE_CPU)
+    cluster.serve(*ONE_CPU, "--min-run-time", "1s")
     victim = cluster.submit("--class", "background", *gate.job())
     gate.await_arrivals(1)
     assert cluster.run("run", "--class", "urgent", "--", "echo", "now").stdout == "now\n"
@@ -145,6 +147,43 @@ def test_a_large_job_gets_a_reservation_and_a_short_one_backfills(served, gate):
     assert served.json("report")["pools"][0]["reservations"][0]["short_id"] == large
     gate.open()
     until(lambda: state(served, large) == state(served, long) == "succeeded")
+
+
+def test_predictions_give_a_range_of_starts_and_survive_a_restart(cluster, gate):
+    cluster.serve(*ONE_CPU)
+    cluster.finish(cluster.submit("--name", "fit", "--", "true"))
+    cluster.kill_server()
+    cluster.serve(*ONE_CPU)
+    cluster.submit(*gate.job())
+    gate.await_arrivals(1)
+    job = cluster.submit("--name", "fit", "--", "true")
+
+    why = cluster.json("why", job)
+    assert (why["estimate_basis"], why["predicted_run_time_ms"]) == ("predictions", 1000)
+    (listed,) = cluster.json("jobs", "--state", "queued")["jobs"]
+    for estimate in (why, listed):
+        times = [estimate[f"{each}_start_time_us"] for each in ("earliest", "estimated", "latest")]
+        assert times == sorted(times)
+        assert times[0] < times[-1]
+    assert "if jobs run as predicted" in cluster.run("why", job).stdout
+    assert re.search(r" in \w+ to \w+ +needs 1 CPU", cluster.run("jobs").stdout)
+
+
+def test_a_run_that_has_just_begun_is_safe_and_why_says_so(cluster, gate):
+    cluster.serve(*ONE_CPU, "--min-run-time", "1h")
+    victim = cluster.submit("--class", "background", *gate.job())
+    gate.await_arrivals(1)
+    urgent = cluster.submit("--class", "urgent", "--", "true")
+    assert "min_run_time" in [reason["code"] for reason in cluster.json("why", urgent)["reasons"]]
+    assert state(cluster, victim) == "active"
+
+
+def test_a_long_job_without_gpus_leaves_them_their_cpus(cluster, gate):
+    cluster.serve("--cpus", "8", "--memory", "8G", "--gpus", "2")
+    array = cluster.submit("--array", "1-8", *gate.job())
+    gate.await_arrivals(6)
+    assert cluster.show(f"{array}_7")["reason_code"] == "kept_for_gpus"
+    assert cluster.run("run", "--gpus", "1", "--", "echo", "ran").stdout == "ran\n"
 
 
 def test_run_shows_the_output_of_each_member_of_a_gang(served):
