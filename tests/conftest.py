@@ -75,7 +75,7 @@ def served(cluster):
 @pytest.fixture
 def rest(cluster):
     """A client of Armada's REST API, for a server like `served` that also accepts pods."""
-    return Rest(cluster.serve(*HOST, "--error-categories", CATEGORIES))
+    return Rest(cluster.serve(*HOST, "--error-categories", CATEGORIES, "--min-run-time", "0"))
 
 
 @pytest.fixture

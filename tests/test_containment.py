@@ -1,5 +1,6 @@
 """One job's processes, memory, files and output cannot harm another job."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -118,7 +119,9 @@ def test_a_job_that_fills_its_tmpdir_is_killed_and_its_neighbour_is_not(lab, clu
     modest = lab.careful.submit(*gate.job("head -c 18M /dev/zero > $TMPDIR/a", "seq 9 > $TMPDIR/b"))
     gate.await_arrivals()
     greedy = lab.careless.submit(*gate.job("head -c 44M /dev/zero > $TMPDIR/a"))
-    assert "its TMPDIR held 44Mi, more than its share of 16Mi" in cluster.finish(greedy)["reason"]
+    # It can be killed before it has written everything.
+    held = r"its TMPDIR held [\d.]+Mi, more than its share of 16Mi"
+    assert re.search(held, cluster.finish(greedy)["reason"])
     gate.open()
     assert (cluster.finish(modest)["state"], node.why_out) == ("succeeded", None)
 

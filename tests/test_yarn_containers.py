@@ -79,7 +79,7 @@ def test_each_kind_of_work_keeps_to_its_nodes_and_they_share_one_machine(yarn, c
 
 
 def test_another_queue_preempts_down_to_the_share_and_waits_for_the_exit(yarn, cluster, gate):
-    yarn.serve("--cpus", "4", "--memory", "4G")
+    yarn.serve("--cpus", "4", "--memory", "4G", "--min-run-time", "0")
     cluster.run("queue", "create", "native", "--weight", "3")
     node, master = yarn.node(), yarn.unmanaged()
     for container in master.allocate(row(9)).allocated:
