@@ -41,6 +41,12 @@ Core::Core(Model model, Presence presence, const Policy& policy, Now now,
   open.add_subjects()->set_name(kEveryone);
   open.mutable_subjects(0)->set_is_group(true);
   if (state().queues.Find(queue.name()) == nullptr) BERTH_CHECK(CreateQueue(queue, "").ok());
+  // Past use is logged state, so the rate at which it decays has to be in the log too.
+  const Duration half_life = policy.usage_half_life;
+  if (half_life > Duration() && half_life != state().past_use.half_life()) {
+    recorder_.Control(
+        "", [&](stored::ControlEvent& event) { event.set_usage_half_life_ms(Millis(half_life)); });
+  }
 }
 
 void Core::SetTime(Now now) {

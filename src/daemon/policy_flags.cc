@@ -46,6 +46,13 @@ Result<Duration> ParsePatience(std::string_view text) {
   return patience;
 }
 
+Result<Duration> ParseHalfLife(std::string_view text) {
+  ASSIGN_OR_RETURN(const Duration half_life, ParseDuration(text));
+  if (half_life != Duration() && half_life < std::chrono::seconds(1))
+    return Invalid("it must be at least 1s, or 0 to leave past use out");
+  return std::chrono::floor<std::chrono::milliseconds>(half_life);
+}
+
 bool IsInThousandths(std::string_view resource) { return resource == kCpu || resource == kGpu; }
 
 }  // namespace
@@ -67,6 +74,10 @@ Options PolicyOptions(Policy& policy) {
            Store(policy.min_run_time, ParseDuration)},
           {"patience", "TIME", "A job that has waited so long goes ahead of others. Default: 60h.",
            Store(policy.patience, ParsePatience)},
+          {"usage-half-life", "TIME",
+           "Fair share counts past use, and forgets half of it in this time. With 0 it counts only "
+           "what is held now. Default: 7d.",
+           Store(policy.usage_half_life, ParseHalfLife)},
           {"rate-limit", "N[:BURST]", "At most so many jobs start a second. Default: no limit.",
            Store(policy.rate_limit, ParseRateLimit)}};
 }

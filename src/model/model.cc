@@ -113,6 +113,7 @@ void Model::Apply(const stored::ControlEvent& event) {
     case stored::ControlEvent::kQueueDeleted:
       state_.queues.Erase(event.queue_deleted());
       closed_queues_.erase(event.queue_deleted());
+      state_.past_use.ForgetQueue(event.queue_deleted());
       state_.cordons.Erase({v1::CORDON_KIND_QUEUE, event.queue_deleted()});
       if (observer_ != nullptr) observer_->OnQueueDeleted(event.queue_deleted());
       break;
@@ -133,6 +134,10 @@ void Model::Apply(const stored::ControlEvent& event) {
       break;
     case stored::ControlEvent::kRecordSet: SetRecord(event.record_set()); break;
     case stored::ControlEvent::kRecordDeleted: state_.records.Erase(event.record_deleted()); break;
+    case stored::ControlEvent::kUsageHalfLifeMs:
+      state_.past_use.SetHalfLife(std::chrono::milliseconds(event.usage_half_life_ms()),
+                                  state_.time);
+      break;
     case stored::ControlEvent::kBulkAction:
     case stored::ControlEvent::kExecutorDeleted: break;
     case stored::ControlEvent::CHANGE_NOT_SET: BERTH_CHECK(false);
@@ -285,7 +290,7 @@ void Model::Apply(const stored::JobEvent& event) {
 
   if (event.has_leased()) CountRun(job, 1);
   if (event.has_run_ended()) {
-    state_.run_times.Learn(job, state_.time);
+    RememberRun(job);
     CountRun(job, -1);
   }
   if (event.run_ended().has_amended()) Amend(job, event.run_ended().amended());
@@ -294,6 +299,13 @@ void Model::Apply(const stored::JobEvent& event) {
     observer_->OnRunTerminating(job);
   if (job.IsSettled()) Settle(job);
   Put(std::move(job));
+}
+
+void Model::RememberRun(const Job& job) {
+  state_.run_times.Learn(job, state_.time);
+  const std::string& pool = state_.nodes.Find(job.progress().node_id())->description->pool;
+  state_.past_use.AddRun({job.shared().queue, job.shared().user(), pool}, job.Allocation(),
+                         FromMicros(job.LastRun()->lease_time_us()), state_.time);
 }
 
 // Gives the record a new template. The other members of its array keep the one that they have.

@@ -83,6 +83,8 @@ class Model {
   void SetRetryPolicy(const v1::RetryPolicy& policy);
   void SetRecord(const stored::Record& record);
   void SetToken(const stored::Token& token);
+  // Adds the job's last run, which has just ended, to the run times and the past use.
+  void RememberRun(const Job& job);
   void Amend(Job& job, const stored::Template& amended);
   void CountCapacity(const Node& node, int64_t sign);
 

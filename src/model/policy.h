@@ -10,6 +10,7 @@
 #include "base/time.h"
 #include "berth/stored/events.pb.h"
 #include "model/jobs/error_categories.h"
+#include "model/past_use.h"
 #include "model/resources.h"
 
 namespace berth {
@@ -47,6 +48,8 @@ struct Policy {
   // A job that has waited this long is overdue, and goes ahead of younger ones.
   Duration patience = std::chrono::hours(60);
   v1::RateLimit rate_limit;
+  // With 0, fair share counts only what is held now. The state goes on keeping past use.
+  Duration usage_half_life = kDefaultUsageHalfLife;
 
   // How long a node's runs are kept while its agent is away.
   Duration node_grace = std::chrono::minutes(5);

@@ -112,6 +112,7 @@ struct PoolSnapshot {
   Resources capacity;
   GpuShare gpu_demand;  // What the pool's GPU jobs have asked for, on average.
   std::vector<Reservation> reservations;
+  uint64_t nodes_unreserved = 0;  // How often a reservation has left a node.
   absl::btree_map<JobId, DeferredPreemption> deferred_preemptions;
 };
 

@@ -74,6 +74,7 @@ struct Quota {
 struct ShareUsage {
   double weight = 1;
   Resources used;  // With claims and grants, and without terminating runs.
+  Resources past;  // The AverageUse of ended and live runs, as of Pool::past_use_at.
   PendingResources pending;
   std::vector<Quota> quotas;
   bool rate_limited = false;  // Only set on an account.

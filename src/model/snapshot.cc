@@ -18,6 +18,7 @@ class SnapshotWriter {
   Status Write(const State& state) {
     part_.set_next_number(state.next_number);
     part_.set_time_us(Micros(state.time));
+    part_.set_usage_half_life_ms(Millis(state.past_use.half_life()));
     for (const auto& [from, to] : state.skipped) {
       part_.add_skipped(from);
       part_.add_skipped(to);
@@ -43,6 +44,10 @@ class SnapshotWriter {
     });
     state.run_times.ForEachRecord([&](const stored::UserRunTimes& record) {
       *part_.add_run_times() = record;
+      Grow(record.ByteSizeLong());
+    });
+    state.past_use.ForEachRecord([&](const stored::PastUse& record) {
+      *part_.add_past_use() = record;
       Grow(record.ByteSizeLong());
     });
     state.awaited_sets.ForEach([&](const AwaitedSet& set) {
@@ -146,6 +151,9 @@ Status SnapshotReader::Read(std::string_view bytes) {
   for (const stored::Record& record : part_.records()) model_.SetRecord(record);
   for (const stored::Token& token : part_.tokens()) model_.SetToken(token);
   for (const auto& record : part_.run_times()) model_.state_.run_times.Restore(record);
+  if (const std::chrono::milliseconds half_life(part_.usage_half_life_ms()); half_life.count() > 0)
+    model_.state_.past_use.SetHalfLife(half_life, model_.state_.time);
+  for (const auto& record : part_.past_use()) model_.state_.past_use.Restore(record);
   for (int at = 1; at < part_.skipped_size(); at += 2)
     model_.state_.skipped.emplace_back(part_.skipped(at - 1), part_.skipped(at));
   for (const std::string& environment : part_.environments()) {

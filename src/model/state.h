@@ -13,6 +13,7 @@
 #include "berth/agent/agent.pb.h"
 #include "model/jobs/job.h"
 #include "model/jobs/run_times.h"
+#include "model/past_use.h"
 #include "model/resources.h"
 
 namespace berth {
@@ -259,6 +260,7 @@ struct State {
   CowMap<std::string, AwaitedSet> awaited_sets;
   CowMap<std::string, AwaitedList> awaited_lists;  // By TargetList::key.
   RunTimes run_times;
+  PastUse past_use;
 
   // The job records, by the id of their first member. Jobs that settled in rows up to
   // `retired_through` have left memory, and are only in history.

@@ -46,6 +46,7 @@ void IncrementalScheduler::OnQueue(const Queue& queue) {
   if (regroups) for_each_queued(&JobIntake::Remove);
   cluster_.Recount(tenants.Set(queue.settings));
   if (!regroups) return;
+  for (auto& [name, pool] : cluster_.pools()) pool.past_use_at.reset();
   for_each_queued(&JobIntake::Add);
   demands_.Requeue(queue.name());
 }

@@ -78,8 +78,10 @@ struct Pool {
   NodeIndexes indexes;
   RoomCache rooms;
   ShareNode root;
+  std::optional<Time> past_use_at;  // See RefreshPastUse. Nothing if that is due at once.
 
   std::vector<std::unique_ptr<Reservation>> reservations;
+  uint64_t nodes_unreserved = 0;
   // The runs with a time limit or a prediction, by when they were first expected to end.
   absl::btree_set<std::tuple<Time, JobId, NodeState*>> endings;
   // How many nodes and runs the planning of new reservations may still visit, as of that time.

@@ -3,6 +3,7 @@
 
 #include "scheduler/actions/eviction_search.h"
 #include "scheduler/explain/wording.h"
+#include "scheduler/fairshare/past_shares.h"
 #include "scheduler/incremental.h"
 
 namespace berth::scheduler {
@@ -26,7 +27,11 @@ const Decision* IncrementalScheduler::Propose() {
       if (pool == nullptr) break;
       publisher_.NotePass(*pool, now_);
       if (pool->quotas_version != pool->config_version) claims_.RecheckQuotas();
+      const std::optional<Time> refresh = RefreshPastUse(state_, cluster_, *pool, now_.wall);
       pass_.emplace(cluster_, rate_, *pool, now_);
+      // Past use drifts while jobs run, which can change who goes first.
+      if (refresh && pool->root.pending.count() > 0 && pool->root.used != Resources())
+        pool->WakeAt(now_.steady + (*refresh - now_.wall));
       // A job with a claim has already won its place in fair order. So it gets free resources
       // first, unless a more urgent job may fit.
       if (MoveClaim(*pool, pass_->most_urgent())) return &decision_;

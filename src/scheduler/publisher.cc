@@ -39,6 +39,7 @@ PoolSnapshot SnapshotOf(Pool& pool) {
   PoolSnapshot snapshot{.name = pool.name,
                         .capacity = pool.capacity,
                         .gpu_demand = pool.indexes.packer().demand(),
+                        .nodes_unreserved = pool.nodes_unreserved,
                         .deferred_preemptions = pool.deferred_preemptions};
   for (const auto& reservation : pool.reservations) {
     auto& copy = snapshot.reservations.emplace_back(

@@ -43,9 +43,10 @@ void PrintExplanation(const v1::Explanation& why, const v1::JobCounts& members) 
   for (const v1::ShareStatus& share : why.shares()) {
     table.AddField(
         std::exchange(label, ""),
-        fmt::format("{} has {} of pool {}, and its fair share is {}",
+        fmt::format("{} has {} of pool {}, and its fair share is {}{}",
                     share.user().empty() ? "queue " + share.queue() : "user " + share.user(),
-                    Percent(share.share()), share.pool(), Percent(share.fair_share())));
+                    Percent(share.share()), share.pool(), Percent(share.fair_share()),
+                    DescribePastUse(share)));
   }
   if (why.state() == v1::JOB_STATE_QUEUED) table.AddField("Start", DescribeEstimate(why) + whose);
   if (why.predicted_run_time_ms() > 0) {

@@ -33,6 +33,11 @@ std::string RunTime(const v1::Run& run) {
   return FormatDuration(end - FromMicros(run.start_time_us()));
 }
 
+std::string DescribePastUse(const v1::ShareStatus& share) {
+  constexpr double kLeastShown = 0.001;
+  return share.past_share() < kLeastShown ? "" : "; its past use is " + Percent(share.past_share());
+}
+
 std::string TimeUntil(int64_t time_us) {
   return FormatDuration(std::chrono::round<std::chrono::seconds>(FromMicros(time_us) - WallNow()));
 }

@@ -17,6 +17,9 @@ int64_t Total(const v1::JobCounts& counts);
 // The run's duration so far, or in all. Empty if it has not started.
 std::string RunTime(const v1::Run& run);
 
+// "; its past use is 48%", to end a line about a share. Empty if that is negligible.
+std::string DescribePastUse(const v1::ShareStatus& share);
+
 // How long it is until a time, to the second, and "0s" if that has passed.
 std::string TimeUntil(int64_t time_us);
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "model/validation/queue_rules.h"
+#include "scheduler/fairshare/tree.h"
 #include "scheduler/feasibility/constraints.h"
 #include "scheduler/feasibility/gpu_share.h"
 #include "scheduler/feasibility/quota.h"
@@ -225,7 +226,10 @@ bool ObviousModel::GoesFirst(const Job& one, const Job& other, const std::string
   const auto level = [&](const ShareKey& share) {
     const double weight =
         share.kind == ShareKind::kQueue ? state_.queues.Find(share.queue)->settings->weight() : 1;
-    return DominantShare(ObviousUse(state_, share), Capacity(pool)) / weight;
+    const auto* published = view_.scheduler.shares.Find(share);
+    const Resources past = published != nullptr ? (*published)->past : Resources();
+    return LevelOf(DominantShare(ObviousUse(state_, share), Capacity(pool)),
+                   DominantShare(past, Capacity(pool)), weight);
   };
   return level(*own) < level(*their);
 }

@@ -25,12 +25,17 @@ enum class Kind { kPlain, kManyNodes, kEverything, kWorkflows, kTimed };
 // Makes the core's decisions wrong, as a bug in the scheduler would.
 using Bug = std::function<void(stored::LogRow&)>;
 
-bool HasReservation(const View& view,
-                    const std::function<bool(const PoolSnapshot::Reservation&)>& matches) {
+bool HasReservation(const View& view) {
   bool found = false;
   view.scheduler.pools.ForEach(
-      [&](const auto& pool) { found = found || std::ranges::any_of(pool->reservations, matches); });
+      [&](const auto& pool) { found = found || !pool->reservations.empty(); });
   return found;
+}
+
+uint64_t NodesUnreserved(const View& view) {
+  uint64_t count = 0;
+  view.scheduler.pools.ForEach([&](const auto& pool) { count += pool->nodes_unreserved; });
+  return count;
 }
 
 std::multiset<JobId> KeptFor(const View& view) {
@@ -46,18 +51,14 @@ std::multiset<JobId> KeptFor(const View& view) {
 // Returns how the leases of a batch differ from the obvious model's choices.
 std::vector<std::string> Compare(const View& before, const View& after, const stored::LogRow& row,
                                  int64_t& compared) {
-  // Skip a batch in which a reservation ended. Its job went ahead of fair order, and the view no
-  // longer shows what was reserved.
-  const auto has_ended = [&](const PoolSnapshot::Reservation& old) {
-    return !HasReservation(
-        after, [&](const auto& kept) { return kept.job == old.job && kept.nodes == old.nodes; });
-  };
-  if (HasReservation(before, has_ended) || !std::ranges::includes(KeptFor(after), KeptFor(before)))
+  // Skip a batch in which a reservation ended or moved. Its job went ahead of fair order, and the
+  // view no longer shows what was reserved.
+  if (NodesUnreserved(before) != NodesUnreserved(after) ||
+      !std::ranges::includes(KeptFor(after), KeptFor(before)))
     return {};
-  const bool reserved = HasReservation(after, [](const auto& /*any*/) { return true; });
+  const bool reserved = HasReservation(after);
   std::vector<std::string> differences;
   Model model(before.state);
-  std::set<NodeId> gpus_taken_on;
   for (const stored::Event& event : row.events()) {
     const JobId id = RangeOf(event.job().subject()).first();
     const Job* job = event.job().has_leased() ? model.state().FindJob(id) : nullptr;
@@ -65,13 +66,9 @@ std::vector<std::string> Compare(const View& before, const View& after, const st
     // The obvious model does not know that overdue jobs go first.
     const bool is_overdue = job != nullptr && after.scheduler.time - job->submission->time >=
                                                   after.scheduler.policy->patience;
-    // Room that a GPU job has opened may go to a job that reserved it earlier in this batch.
-    const NodeId node_id = event.job().leased().node_id();
-    const bool is_in_new_room = gpus_taken_on.contains(node_id);
-    if (job != nullptr && job->needs().resources.gpu_millis > 0) gpus_taken_on.insert(node_id);
-    if (job != nullptr && !is_overdue && !is_in_new_room && (gang == nullptr || gang->IsReady())) {
+    if (job != nullptr && !is_overdue && (gang == nullptr || gang->IsReady())) {
       const ObviousModel obvious(model.state(), after);
-      const Node& node = *model.state().nodes.Find(node_id);
+      const Node& node = *model.state().nodes.Find(event.job().leased().node_id());
       const std::string& pool = node.description->pool;
       ++compared;
       if (const auto other = obvious.FindOvertaken(*job, pool)) {
@@ -94,6 +91,7 @@ Policy PolicyFor(uint32_t seed) {
   policy.floating["default"] = {.named = {{"seat", 3}}};
   policy.protected_fraction = seed % 3 == 0 ? 0.5 : 1;
   if (seed % 2 == 0) policy.min_run_time = {};
+  policy.usage_half_life = seed % 3 == 1 ? 8h : 0h;
   if (seed % 5 == 0) policy.patience = 10min;
   return policy;
 }

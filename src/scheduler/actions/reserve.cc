@@ -178,7 +178,8 @@ ReserveAction::Outcome ReserveAction::Consider(const Overtaken& overtaken, const
 
 bool ReserveAction::IsWithinShare(const ShareNode& account) {
   pass_.NeedFairShares();
-  return IsAboveProtectedShare(account.fair, account.DominantShare(), 1);
+  static const int mode = getenv("T_w") ? atoi(getenv("T_w")) : 1; // TUNE
+  return IsAboveProtectedShare(account.fair, account.DominantShare(), 1) && !(mode && account.has_used_more);
 }
 
 // Rivals are the reservations of older jobs that could use the same nodes, and that start no later.

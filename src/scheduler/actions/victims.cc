@@ -5,8 +5,8 @@
 namespace berth::scheduler {
 namespace {
 
-// Fair share preempts no run unless its level is over this multiple of the preemptor's. A smaller
-// gap closes by itself as jobs end.
+// Fair share preempts no run unless its level is above what the preemptor's would be with this
+// multiple of its share. A smaller gap closes by itself as jobs end.
 constexpr double kTolerance = 1.02;
 constexpr double kRounding = 1 + 1e-9;
 // Added to each victim's running time, so that of runs that have just begun the smallest is taken.
@@ -15,6 +15,10 @@ constexpr std::chrono::seconds kRestartCost(60);
 Resources SizeOf(const Tenancy& tenancy) {
   if (tenancy.offer != nullptr) return tenancy.offer->counted;
   return tenancy.gang != nullptr ? tenancy.gang->total : tenancy.Size();
+}
+
+double ToleratedLevel(const ShareNode& preemptor) {
+  return preemptor.LevelAt(preemptor.DominantShare() * kTolerance);
 }
 
 double SlackOf(const ShareNode& account) {
@@ -85,7 +89,7 @@ bool MayHaveVictims(const ShareNode& account, int32_t urgency, const Shape* shap
     if (parent.victims.granted_level == 0 && unprotected_level == 0) continue;
     const double level = share->Level();
     if (parent.victims.granted_level > level * kRounding) return true;
-    if (unprotected_level > level * kTolerance &&
+    if (unprotected_level > ToleratedLevel(*share) &&
         (shape == nullptr || unprotected_level > share->LevelWith(shape->total) * kRounding)) {
       return true;
     }
@@ -115,7 +119,7 @@ void Victims::NoteSpared(Time until) const {
 // the nodes ml and bio. A run may be taken if
 // - its account, and each ancestor up to that node, is above its protected share,
 // - the preemptor's level, with the new job, stays below the victim's present level, and
-// - the victim's level is over kTolerance times the preemptor's present level.
+// - the victim's level is above the preemptor's ToleratedLevel.
 // A grant has no work to lose, so only the second condition applies to it.
 bool Victims::FairShareAllows(const ShareNode& account, bool is_grant,
                               std::span<const Victim> chosen) const {
@@ -128,14 +132,14 @@ bool Victims::FairShareAllows(const ShareNode& account, bool is_grant,
     if (!is_grant && !IsAboveProtectedShare(share, theirs->fair, protected_fraction_)) return false;
     if (ours->parent != theirs->parent) continue;
 
-    const double level = share / theirs->weight;
+    const double level = theirs->LevelAt(share);
     // A job that is not preemptible cannot lose the resources again, so no cycle can arise. It is
     // enough that its level is the lower one now.
     if (is_grant && !is_demand_ && !shape_.lead().preemptible) {
       return level > ours->Level() * kRounding;
     }
     return level > ours->LevelWith(max_size_) * kRounding &&
-           (is_grant || level > ours->Level() * kTolerance);
+           (is_grant || level > ToleratedLevel(*ours));
   }
 }
 
@@ -234,7 +238,7 @@ void Victims::AddGroups(const ShareNode& share, std::vector<Group>& groups) cons
     // Only fair share can justify a victim here, so most of the tree can be skipped.
     const ShareNode* ours = &account_;
     while (ours != nullptr && ours->parent != &share) ours = ours->parent;
-    const double floor = ours != nullptr ? ours->Level() * kTolerance : 0;
+    const double floor = ours != nullptr ? ToleratedLevel(*ours) : 0;
     if (ours != nullptr) AddGroups(*ours, groups);
     for (const auto& [level, child] : share.victims.unprotected) {
       if (level <= floor) break;

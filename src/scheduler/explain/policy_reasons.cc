@@ -26,7 +26,8 @@ const Job* FindPassing(ExplainContext& context, const SchedulingUnit& unit, Matc
   return nullptr;
 }
 
-// Where the paths of the two accounts part, the unit's side has its fair share or more.
+// Where the paths of the two accounts part, the unit's side has its fair share or more, or has
+// lately used more than the others.
 std::optional<v1::Reason> WhyFairShare(ExplainContext& context, const SchedulingUnit& unit) {
   const Job* other = FindPassing(context, unit, [&](const Job& job) {
     return !context.census().AreInOneAccount(job, unit.lead);
@@ -41,11 +42,12 @@ std::optional<v1::Reason> WhyFairShare(ExplainContext& context, const Scheduling
   const ShareTree::Node* share = context.AccountOf(unit.lead, pool);
   while (share != nullptr && share->parent != nullptr && !is_above_other(share->parent))
     share = share->parent;
-  if (share == nullptr || share->shares.actual == 0 ||
-      share->shares.actual < share->shares.fair * (1 - 1e-9))
-    return std::nullopt;
+  if (share == nullptr) return std::nullopt;
+  const bool has_share =
+      share->shares.actual > 0 && share->shares.actual >= share->shares.fair * (1 - 1e-9);
+  if (!has_share && !share->has_used_more) return std::nullopt;
   v1::Reason reason;
-  reason.set_code(v1::REASON_FAIR_SHARE);
+  reason.set_code(has_share ? v1::REASON_FAIR_SHARE : v1::REASON_PAST_USE);
   reason.set_pool(pool);
   reason.set_queue(share->key.queue);
   reason.set_name(share->key.user);

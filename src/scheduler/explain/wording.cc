@@ -21,6 +21,10 @@ std::string NameJob(const std::string& short_id) {
   return short_id.empty() ? "a front end" : "job " + short_id;
 }
 
+std::string NameShare(const v1::Reason& reason) {
+  return reason.name().empty() ? "queue '" + reason.queue() + "'" : "user " + reason.name();
+}
+
 std::string FormatSecond(int64_t time_us) {
   return FormatRfc3339(std::chrono::ceil<std::chrono::seconds>(FromMicros(time_us)));
 }
@@ -182,10 +186,9 @@ std::string DescribeReason(const v1::Reason& reason) {
                              ? "of a higher priority"
                              : "of the more urgent class " + reason.priority_class(),
                          reason.job());
-    case v1::REASON_FAIR_SHARE:
-      return fmt::format(
-          "{} has its fair share, so others go first",
-          reason.name().empty() ? "queue '" + reason.queue() + "'" : "user " + reason.name());
+    case v1::REASON_FAIR_SHARE: return NameShare(reason) + " has its fair share, so others go first";
+    case v1::REASON_PAST_USE:
+      return NameShare(reason) + " has lately used more than others, so they go first";
     case v1::REASON_NO_FORESEEABLE_START:
       return fmt::format("nobody can tell when job {} ends, so no room is kept idle meanwhile",
                          reason.job());

@@ -17,10 +17,13 @@ constexpr auto kGoesAfter = [](const ShareNode* a, const ShareNode* b) {
 void PrefetchHeads(const ShareNode& parent) {
   const auto for_each_head = [&](auto visit) {
     for (const auto& child : parent.children) {
-      if (!child->waiting.by_age.empty()) visit(child->waiting.by_age.begin()->second);
+      if (child->pending.count() > 0 && !child->waiting.by_age.empty())
+        visit(child->waiting.by_age.begin()->second);
     }
   };
-  for (const auto& child : parent.children) PrefetchObject(*child);
+  for (const auto& child : parent.children) {
+    if (child->pending.count() > 0) PrefetchObject(*child);
+  }
   for_each_head([](const LaneHead& head) { PrefetchObject(head); });
   for_each_head([](const LaneHead& head) {
     __builtin_prefetch(head.lane);

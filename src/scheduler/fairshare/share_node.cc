@@ -42,7 +42,11 @@ double ShareNode::DominantShare() const { return berth::DominantShare(used, pool
 double ShareNode::LevelWith(const Resources& more) const {
   Resources sum = used;
   sum.Add(more);
-  return berth::DominantShare(sum, pool->capacity) / weight;
+  return LevelAt(berth::DominantShare(sum, pool->capacity));
+}
+
+double ShareNode::LevelAt(double dominant_share) const {
+  return LevelOf(dominant_share, berth::DominantShare(past, pool->capacity), weight);
 }
 
 bool ShareNode::IsUnder(const ShareNode& ancestor) const {

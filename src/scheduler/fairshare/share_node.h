@@ -92,9 +92,10 @@ struct BlockedJob {
 // queue, or of one user in a queue whose users share equally.
 struct ShareNode : ShareTreeNode<ShareNode> {
   double DominantShare() const;
-  // Its dominant share divided by its weight. Fairness makes this equal among siblings.
-  double Level() const { return DominantShare() / weight; }
+  // See LevelOf. The first is for what it holds, and the last for another dominant share.
+  double Level() const { return LevelAt(DominantShare()); }
   double LevelWith(const Resources& more) const;
+  double LevelAt(double dominant_share) const;
   // Also true for the node itself.
   bool IsUnder(const ShareNode& ancestor) const;
   bool IsCordoned() const;

@@ -10,6 +10,7 @@ void FillInSharesBelow(ShareTree::Node& parent, const Resources& capacity) {
   double total_weight = 0;
   for (const auto& child : parent.children) {
     child->shares = {.actual = DominantShare(child->used, capacity),
+                     .past = DominantShare(child->past, capacity),
                      .fair = child->fair,
                      .demanded = child->pending.ShareWith(child->used, capacity),
                      .usable = child->usable};
@@ -78,6 +79,7 @@ v1::ShareStatus ShareTree::Of(const std::string& pool, const std::string& queue,
   status.set_user(user);
   status.set_share(shares.actual);
   status.set_fair_share(shares.fair);
+  status.set_past_share(shares.past);
   return status;
 }
 

@@ -18,6 +18,7 @@ class ShareTree {
   // All are dominant shares of the pool, from 0 to 1.
   struct Shares {
     double actual = 0;
+    double past = 0;
     double fair = 0;
     double by_weight = 0;  // Its part by weight alone, among the siblings that have work.
     double demanded = 0;   // What its running and waiting jobs would have together.

@@ -78,11 +78,11 @@ void Tenants::Erase(const std::string& name) {
   queues_.erase(name);
 }
 
-Tenant& Tenants::TenantOf(const Template& shared) {
-  QueueState& queue = *queues_.find(shared.queue)->second;
+Tenant& Tenants::TenantOf(const std::string& queue_name, const std::string& user) {
+  QueueState& queue = *queues_.find(queue_name)->second;
   if (!queue.settings->fair_users()) return queue.everyone;
-  const auto [entry, is_new] = queue.users.try_emplace(shared.user());
-  if (is_new) entry->second = {.id = ++last_tenant_id_, .queue = &queue, .user = shared.user()};
+  const auto [entry, is_new] = queue.users.try_emplace(user);
+  if (is_new) entry->second = {.id = ++last_tenant_id_, .queue = &queue, .user = user};
   return entry->second;
 }
 

@@ -58,8 +58,9 @@ class Tenants {
     for (auto& [name, queue] : queues_) visit(*queue);
   }
 
-  // These two create the tenant or the account if need be. The template's queue must exist.
-  Tenant& TenantOf(const Template& shared);
+  // These create the tenant or the account if need be. The queue must exist.
+  Tenant& TenantOf(const Template& shared) { return TenantOf(shared.queue, shared.user()); }
+  Tenant& TenantOf(const std::string& queue_name, const std::string& user);
   static ShareNode& AccountOf(Tenant& tenant, Pool& pool) {
     const bool exists =
         pool.index < tenant.accounts.size() && tenant.accounts[pool.index] != nullptr;

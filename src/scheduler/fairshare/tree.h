@@ -20,6 +20,9 @@ struct ShareTreeNode : ShareUsage {
   // ComputeFairShares sets these two. Both are dominant shares of the pool, from 0 to 1.
   double usable = 0;  // What its running and waiting work could take, within its quotas.
   double fair = 0;
+  // It sets this too. For its weight, the node or an ancestor has lately used clearly more than the
+  // mean of the siblings that have work.
+  bool has_used_more = false;
 
   std::vector<std::unique_ptr<Node>> children;
 
@@ -27,6 +30,14 @@ struct ShareTreeNode : ShareUsage {
   friend Node;
   ShareTreeNode() = default;
 };
+
+// A node's claim among its siblings: the lowest level goes first, and fairness makes them equal.
+// Past use has so much weight that what is held now counts like 15 hours more of it, with the
+// default half-life. So a job is charged for those hours in advance, from its start.
+inline double LevelOf(double share, double past_share, double weight) {
+  constexpr double kWeightOfPast = 16;
+  return (share + kWeightOfPast * past_share) / weight;
+}
 
 // The largest dominant share that this work could have within these quotas.
 double UsableShare(const Resources& used, const PendingResources& pending,
@@ -69,15 +80,37 @@ void Divide(Node& node, std::vector<Contender>& scratch) {
   }
 }
 
+template <class Node>
+void ComparePast(Node& node, const Resources& capacity) {
+  constexpr double kClearlyMore = 1.05;
+  // A smaller past share counts as none, or one short job would mark its owner for weeks.
+  constexpr double kLeastPastShare = 0.01;
+  double shares = 0;
+  double weights = 0;
+  for (const auto& child : node.children) {
+    if (child->usable <= 0) continue;
+    shares += DominantShare(child->past, capacity);
+    weights += child->weight;
+  }
+  for (const auto& child : node.children) {
+    const double own = child->usable > 0 ? DominantShare(child->past, capacity) : 0;
+    child->has_used_more =
+        node.has_used_more ||
+        (own > kLeastPastShare && own / child->weight > kClearlyMore * shares / weights);
+    ComparePast(*child, capacity);
+  }
+}
+
 }  // namespace share_tree_detail
 
-// Sets `usable` and `fair` throughout the tree of a pool with this capacity.
+// Sets `usable`, `fair` and `has_used_more` throughout the tree of a pool with this capacity.
 template <class Node>
 void ComputeFairShares(Node& root, const Resources& capacity) {
   for (const auto& queue : root.children) share_tree_detail::SumUsable(*queue, capacity);
   root.fair = 1;
   std::vector<Contender> scratch;
   share_tree_detail::Divide(root, scratch);
+  share_tree_detail::ComparePast(root, capacity);
 }
 
 }  // namespace berth

@@ -293,6 +293,7 @@ void Cluster::Unreserve(NodeState& node) {
   for (Tenancy& tenancy : node.tenancies) tenancy.borrower = tenancy.backfilled = false;
   node.reservation = nullptr;
   node.reserved.reset();
+  ++node.pool->nodes_unreserved;
   node.pool->changed = true;
   Refresh(node);
   NoteFreed(node);
