@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/strings.h"
+#include "text/time_zones.h"
 
 namespace berth {
 namespace {
@@ -17,12 +18,12 @@ constexpr std::array<std::string_view, 12> kMonths = {
 constexpr std::array<std::string_view, 7> kWeekdays = {
     "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"};
 
-Time LocalTime(absl::CivilSecond civil) {
-  return FromMicros(absl::ToUnixMicros(absl::FromCivil(civil, absl::LocalTimeZone())));
+Time LocalTime(absl::CivilSecond civil, absl::TimeZone zone = absl::LocalTimeZone()) {
+  return FromMicros(absl::ToUnixMicros(absl::FromCivil(civil, zone)));
 }
 
-absl::CivilSecond LocalCivil(Time time) {
-  return absl::ToCivilSecond(absl::FromUnixMicros(Micros(time)), absl::LocalTimeZone());
+absl::CivilSecond LocalCivil(Time time, absl::TimeZone zone = absl::LocalTimeZone()) {
+  return absl::ToCivilSecond(absl::FromUnixMicros(Micros(time)), zone);
 }
 
 // The position, from 1, of the name that starts with `word`, which needs three letters or more. 0
@@ -100,11 +101,14 @@ std::optional<Time> ReadZoned(std::string_view text) {
 class DateReader {
  public:
   // `direction` is -1 for the past and 1 for the future.
-  DateReader(std::string_view text, Time now, int direction)
-      : text_(Trim(text)), now_(now), today_(LocalCivil(now)), direction_(direction) {}
+  DateReader(const TextInZone& written, Time now, int direction)
+      : text_(written.text),
+        zone_(written.zone),
+        now_(now),
+        today_(LocalCivil(now, zone_)),
+        direction_(direction) {}
 
   Result<Period> Read() {
-    if (const std::optional<Time> exact = ReadZoned(text_)) return Period{*exact, *exact};
     if (lowered_ == "now") return Period{now_, now_};
     const bool says_past = lowered_.starts_with("last ") || lowered_.ends_with(" ago");
     const bool says_future = lowered_.starts_with("next ") || lowered_.starts_with("in ");
@@ -113,7 +117,7 @@ class DateReader {
     skips_current_ = lowered_.starts_with("last ") || lowered_.starts_with("next ");
     if (const std::optional<Time> moved = ReadRelative(lowered_, now_, direction_)) {
       const Time time = std::max(*moved, FromMicros(1));
-      return Period{time, time};
+      return Period{time, time, /*is_relative=*/true};
     }
     if (const Result<Duration> length = ParseDuration(lowered_); length.ok() && lowered_ != "0") {
       return Invalid("{} is ambiguous; write {} for a length of time, or 'today {}'", Quoted(text_),
@@ -125,20 +129,26 @@ class DateReader {
     if (!clock_ && !day_ && numbers_.size() <= (month_ != 0 ? 1 : 2)) {
       if (const auto period = ReadMonthOrYear()) return *period;
     }
-    ASSIGN_OR_RETURN(absl::CivilDay day, ReadDay());
+    ASSIGN_OR_RETURN(const absl::CivilDay day, ReadDay());
     if (!clock_) return Whole(day);
-    const auto at = [&](absl::CivilDay when) {
-      return LocalTime(absl::CivilSecond(when) + *clock_);
-    };
-    const bool only_clock = !day_ && numbers_.empty();
-    if (only_clock && (direction_ > 0 ? at(day) < now_ : at(day) > now_)) day += direction_;
-    return Period{at(day), at(day)};
+    return AtClock(day, *clock_);
   }
 
  private:
   template <class Civil>
-  static Period Whole(Civil civil) {
-    return {LocalTime(absl::CivilSecond(civil)), LocalTime(absl::CivilSecond(civil + 1))};
+  Period Whole(Civil civil) const {
+    return {LocalTime(absl::CivilSecond(civil), zone_),
+            LocalTime(absl::CivilSecond(civil + 1), zone_)};
+  }
+
+  Result<Period> AtClock(absl::CivilDay day, int seconds) const {
+    const auto civil = [&] { return absl::CivilSecond(day) + seconds; };
+    const auto at = [&] { return LocalTime(civil(), zone_); };
+    const bool only_clock = !day_ && numbers_.empty();
+    if (only_clock && (direction_ > 0 ? at() < now_ : at() > now_)) day += direction_;
+    // An hour's doubt does no harm in a search of the past, but does in a plan.
+    if (direction_ > 0) RETURN_IF_ERROR(CheckHappensOnce(civil(), zone_));
+    return Period{at(), at()};
   }
 
   Status NotATime() const {
@@ -273,6 +283,7 @@ class DateReader {
 
   std::string_view text_;
   std::string lowered_ = Lower(text_);
+  absl::TimeZone zone_;
   Time now_;
   absl::CivilDay today_;
   int direction_;
@@ -283,14 +294,20 @@ class DateReader {
   std::optional<int> clock_;           // Seconds into the day.
 };
 
+Result<Period> ReadPeriod(std::string_view text, Time now, int direction) {
+  if (const std::optional<Time> exact = ReadZoned(Trim(text))) return Period{*exact, *exact};
+  ASSIGN_OR_RETURN(const TextInZone written, SplitOffTimeZone(text));
+  return DateReader(written, now, direction).Read();
+}
+
 }  // namespace
 
 Result<Period> ParsePastPeriod(std::string_view text, Time now) {
-  return DateReader(text, now, -1).Read();
+  return ReadPeriod(text, now, -1);
 }
 
 Result<Period> ParseFuturePeriod(std::string_view text, Time now) {
-  return DateReader(text, now, 1).Read();
+  return ReadPeriod(text, now, 1);
 }
 
 Result<Time> ParseFutureTime(std::string_view text, Time now) {

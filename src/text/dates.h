@@ -1,4 +1,4 @@
-// Dates and times as people type them, in the local time zone.
+// Dates and times as people type them, in the local time zone unless they name another.
 
 #pragma once
 
@@ -15,6 +15,7 @@ namespace berth {
 struct Period {
   Time begin;
   Time end;
+  bool is_relative = false;  // The text gave a distance from now, such as "2h".
 };
 
 // Accepts these forms:
@@ -23,11 +24,14 @@ struct Period {
 // - a longer period: "March", "2026-03", "last month", "this week";
 // - a moment: "now", "2h", "3 days ago", or RFC 3339.
 //
+// A time zone may follow: "9:00 Europe/Berlin", "9:00 UTC" or "9:00 +02:00".
+//
 // An incomplete date is its latest occurrence that has begun: in March 2026, "24 Dec" is in 2025.
 // An ambiguous one, such as "3/4/2026", is refused, and the error lists its readings.
 Result<Period> ParsePastPeriod(std::string_view text, Time now);
 
 // Accepts the same days and times, and "2h" or "in 2h". An incomplete date is its next occurrence.
+// A time of day that daylight saving skips or repeats is refused.
 Result<Period> ParseFuturePeriod(std::string_view text, Time now);
 // The beginning of ParseFuturePeriod's result. It is an error if that lies in the past.
 Result<Time> ParseFutureTime(std::string_view text, Time now);

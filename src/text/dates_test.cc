@@ -62,6 +62,23 @@ TEST(Dates, Moments) {
   EXPECT_EQ(ParsePastPeriod("Fri Jan  2 00:00:00 UTC 1970", Noon())->begin, FromMicros(0) + 24h);
 }
 
+TEST(Dates, ATimeZoneMayFollow) {
+  for (const char* text :
+       {"2026-07-01 09:00 Europe/Berlin", "1 July 9am Europe/Berlin", "2026-07-01 7:00 utc",
+        "2026-07-01T07:00Z", "2026-07-01T09:00+02:00", "2026-06-30 23:00 -0800"})
+    EXPECT_EQ(FormatRfc3339(ParseFutureTime(text, Noon()).value()), "2026-07-01T07:00:00Z") << text;
+  EXPECT_ERROR(ParseFutureTime("9:00 Europe/Berln", Noon()), "is not a known time zone");
+  EXPECT_ERROR(ParseFutureTime("9:00 Europe/../UTC", Noon()), "is not a time");
+}
+
+TEST(Dates, APlanCannotNameATimeThatDaylightSavingSkipsOrRepeats) {
+  EXPECT_ERROR(ParseFutureTime("2026-03-29 2:30 Europe/Berlin", Noon()),
+               "does not exist, because daylight saving moves the clocks forward to 03:00");
+  EXPECT_ERROR(ParseFutureTime("2026-10-25 2:30 Europe/Berlin", Noon()),
+               "write 2026-10-25T02:30:00+02:00 or 2026-10-25T02:30:00+01:00");
+  ASSERT_OK(ParsePastPeriod("2025-10-26 2:30 Europe/Berlin", Noon()));
+}
+
 TEST(Dates, AnAmbiguousOneNamesTheChoices) {
   EXPECT_EQ(Past("3/4/2026"), "'3/4/2026' is ambiguous; write 2026-04-03 or 2026-03-04");
   EXPECT_EQ(Past("01-02-03"),

@@ -1,0 +1,80 @@
+#include "text/time_zones.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/strings.h"
+
+namespace berth {
+namespace {
+
+constexpr size_t kLongestZoneName = 64;
+constexpr int kLargestOffsetHours = 14;
+
+// The name becomes a path in the zone database, so it must not be able to lead out of it.
+bool LooksLikeZoneName(std::string_view word) {
+  const size_t slash = word.find('/');
+  const auto is_allowed = [](char c) {
+    return absl::ascii_isalnum(c) || std::string_view("/_+-").find(c) != std::string_view::npos;
+  };
+  return slash != std::string_view::npos && slash + 1 < word.size() &&
+         word.size() <= kLongestZoneName && absl::ascii_isalpha(word[0]) &&
+         absl::ascii_isalpha(word[slash + 1]) && std::ranges::all_of(word, is_allowed);
+}
+
+// Reads "+02:00" or "-0800".
+std::optional<absl::TimeZone> ReadUtcOffset(std::string_view text) {
+  if (text.size() != 5 && (text.size() != 6 || text[3] != ':')) return std::nullopt;
+  const auto hours = ParseInteger<uint8_t>(text.substr(1, 2));
+  const auto minutes = ParseInteger<uint8_t>(text.substr(text.size() - 2));
+  if (!hours || !minutes || *hours > kLargestOffsetHours || *minutes > 59) return std::nullopt;
+  return absl::FixedTimeZone((text[0] == '-' ? -60 : 60) * (*hours * 60 + *minutes));
+}
+
+// An offset or a "Z" counts only after a time of day, because a date can end in the same way.
+TextInZone SplitOffUtcOffset(std::string_view text) {
+  const size_t clock = text.find(':');
+  if (clock != std::string_view::npos && text.ends_with('Z'))
+    return {text.substr(0, text.size() - 1), absl::UTCTimeZone()};
+  if (const size_t sign = text.find_last_of("+-"); sign != std::string_view::npos && clock < sign) {
+    if (const auto zone = ReadUtcOffset(text.substr(sign)))
+      return {Trim(text.substr(0, sign)), *zone};
+  }
+  return {text, absl::LocalTimeZone()};
+}
+
+}  // namespace
+
+Result<TextInZone> SplitOffTimeZone(std::string_view text) {
+  text = Trim(text);
+  const size_t space = text.rfind(' ');
+  if (space == std::string_view::npos) return SplitOffUtcOffset(text);
+  const std::string_view word = text.substr(space + 1);
+  TextInZone split{Trim(text.substr(0, space)), absl::UTCTimeZone()};
+  if (Upper(word) == "UTC" || Upper(word) == "GMT") return split;
+  if (!LooksLikeZoneName(word)) return SplitOffUtcOffset(text);
+  if (absl::LoadTimeZone(std::string(word), &split.zone)) return split;
+  return Invalid("{} is not a known time zone; write one such as Europe/Berlin, UTC or +02:00",
+                 Quoted(word));
+}
+
+Status CheckHappensOnce(absl::CivilSecond civil, absl::TimeZone zone) {
+  const absl::TimeZone::TimeInfo found = zone.At(civil);
+  if (found.kind == absl::TimeZone::TimeInfo::UNIQUE) return Ok();
+  const std::string asked = absl::FormatTime(
+      "%Y-%m-%d %H:%M", absl::FromCivil(civil, absl::UTCTimeZone()), absl::UTCTimeZone());
+  if (found.kind == absl::TimeZone::TimeInfo::SKIPPED) {
+    return Invalid(
+        "{} does not exist, because daylight saving moves the clocks forward to {} that day; "
+        "choose another time",
+        asked, absl::FormatTime("%H:%M", found.trans, zone));
+  }
+  return Invalid(
+      "{} happens twice, because daylight saving moves the clocks back that day; write {} or {}",
+      asked, absl::FormatTime(absl::RFC3339_sec, found.pre, zone),
+      absl::FormatTime(absl::RFC3339_sec, found.post, zone));
+}
+
+}  // namespace berth
