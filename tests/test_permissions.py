@@ -35,6 +35,8 @@ def calls(job_id, application):
         "Submit": (OWNER, {"jobs": [spec]}),
         "Preempt": (OWNER, selected),
         "Reprioritize": (OWNER, selected),
+        "Hold": (OWNER, selected),
+        "Release": (OWNER, selected),
         "UpdateJob": (OWNER, of_job | {"update": {"cpu_millis": 500}}),
         "GetJob": (OWNER, of_job),
         "Explain": (OWNER, of_job),
@@ -365,6 +367,7 @@ def test_watching_gives_neither_the_environment_nor_a_say(lab):
         ["show", "--env"],
         ["cancel"],
         ["update", "--cpus=2"],
+        ["hold"],
         ["reprioritize", "--priority=1"],
     ):
         assert "another user's" in lab.error(*command, "1", env=wes)

@@ -26,6 +26,8 @@ constexpr auto kCommands = std::to_array<CommandEntry>({
     {"watch", "Print what happens to jobs, as it happens", MakeWatch},
     {"wait", "Wait for jobs to end", MakeWait},
     {"cancel", "Cancel jobs", MakeCancel},
+    {"hold", "Keep queued jobs from starting", MakeHold},
+    {"release", "Let jobs that are on hold start", MakeRelease},
     {"retry", "Submit again the jobs that failed", MakeRetry},
     {"update", "Change the time, size, queue or cap of a job", MakeUpdate},
     {"exec", "Run a command, or a shell, inside a running job", MakeExec},

@@ -139,6 +139,14 @@ Result<v1::ReprioritizeResponse> Client::Reprioritize(const v1::ReprioritizeRequ
   return Call<v1::ReprioritizeResponse>(&Stub::Reprioritize, request);
 }
 
+Result<v1::HoldResponse> Client::Hold(const v1::HoldRequest& request) {
+  return Call<v1::HoldResponse>(&Stub::Hold, request);
+}
+
+Result<v1::ReleaseResponse> Client::Release(const v1::ReleaseRequest& request) {
+  return Call<v1::ReleaseResponse>(&Stub::Release, request);
+}
+
 Result<v1::RetryResponse> Client::Retry(const v1::RetryRequest& request) {
   return Call<v1::RetryResponse>(&Stub::Retry, request);
 }

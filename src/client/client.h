@@ -33,6 +33,8 @@ class Client {
   Result<v1::SubmitResponse> Submit(const v1::SubmitRequest& request);
   Result<v1::CancelResponse> Cancel(const v1::CancelRequest& request);
   Result<v1::PreemptResponse> Preempt(const v1::PreemptRequest& request);
+  Result<v1::HoldResponse> Hold(const v1::HoldRequest& request);
+  Result<v1::ReleaseResponse> Release(const v1::ReleaseRequest& request);
   Result<v1::ReprioritizeResponse> Reprioritize(const v1::ReprioritizeRequest& request);
   Result<v1::RetryResponse> Retry(const v1::RetryRequest& request);
   Result<v1::UpdateJobResponse> UpdateJob(const v1::UpdateJobRequest& request);

@@ -71,6 +71,13 @@ class Core {
                        int32_t priority) {
     return ReprioritizeJobs(recorder_, ranges, author, priority);
   }
+  int64_t Hold(std::span<const JobRange> ranges, const HoldAuthor& author,
+               const std::string& reason) {
+    return HoldJobs(recorder_, ranges, author, reason);
+  }
+  int64_t Release(std::span<const JobRange> ranges, const HoldAuthor& author) {
+    return LiftHolds(recorder_, ranges, author);
+  }
   Result<int64_t> Update(const UpdateCommand& command) {
     return UpdateJobs(recorder_, agents_, *policy_, command);
   }

@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "jobfile/placement_options.h"
+#include "jobfile/start_options.h"
 #include "jobfile/workflow_options.h"
 #include "model/jobs/arrays.h"
 #include "model/validation/names.h"
@@ -199,7 +200,7 @@ Options JobOptions(JobDraft& draft) {
       {"key", "KEY", "Makes it safe to repeat: for 7 days the same key gives the same id.",
        Checked(ValidateText, [&](auto text) { spec.set_key(text); })},
   };
-  return Join({own, PlacementOptions(draft), WorkflowOptions(draft)});
+  return Join({own, StartOptions(draft), PlacementOptions(draft), WorkflowOptions(draft)});
 }
 
 }  // namespace berth

@@ -10,6 +10,7 @@
 #include "base/quantity.h"
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "jobfile/start_options.h"
 #include "model/jobs/requirements.h"
 #include "model/validation/names.h"
 
@@ -121,6 +122,9 @@ SbatchOptions::SbatchOptions(JobDraft& draft, std::vector<std::string>& ignored)
                 SetVariable("SLURM_MEM_PER_CPU", std::to_string(bytes / kMiB));
               })},
       {"time", "TIME", "", [this](auto text) { return Set("time", ConvertTime(text)); }, "-t"},
+      {"hold", "", "", same("hold"), "-H"},
+      {"begin", "TIME", "", [this](auto text) { return Set("begin", ConvertSlurmBegin(text)); },
+       "-b"},
       {"comment", "TEXT", "",
        [this](auto text) { return Set("label", fmt::format("comment={}", text)); }},
       {"export", "ALL|NONE", "", [this](auto text) { return SetExport(text); }},

@@ -1,6 +1,7 @@
 #include "jobfile/script.h"
 
 #include "base/testing.h"
+#include "base/time.h"
 
 namespace berth {
 namespace {
@@ -65,8 +66,20 @@ TEST(Script, SlurmsPartitionsAndGpusAreTranslated) {
   EXPECT_EQ(spec.constraints().node_selector().at("gpu-model"), "A100");
 }
 
+TEST(Script, SlurmsHoldAndBeginAreTranslated) {
+  EXPECT_TRUE(SpecOf("#SBATCH -H").hold());
+  EXPECT_EQ(SpecOf("#SBATCH --begin=now").begin_time_us(), 0);
+  for (const std::string delay : {"now+3600", "now+60minutes", "now+1hour"})
+    EXPECT_EQ(SpecOf("#SBATCH --begin=" + delay).begin_after_ms(), 3'600'000) << delay;
+  EXPECT_GT(SpecOf("#SBATCH --begin=16:00:00").begin_time_us(), 0);
+  for (const std::string time : {"2090-03-04T16:00", "03/04/90-16:00", "03.04.90-16:00:00"}) {
+    EXPECT_EQ(FormatTime(FromMicros(SpecOf("#SBATCH -b " + time).begin_time_us())),
+              "2090-03-04 16:00:00");
+  }
+}
+
 TEST(Script, WhatCannotBeTranslatedIsRefusedByName) {
-  EXPECT_ERROR(Read("#SBATCH --begin=now"), "s.sh:2: #SBATCH '--begin' has no counterpart");
+  EXPECT_ERROR(Read("#SBATCH --bb=x"), "s.sh:2: #SBATCH '--bb' has no counterpart");
   EXPECT_ERROR(Read("#SBATCH -M lab"), "s.sh:2: #SBATCH '-M' has no counterpart");
   EXPECT_ERROR(Read("\n#SBATCH --nodes=4"), "s.sh:3: --nodes: only 1 is supported");
   EXPECT_ERROR(Read("#BERTH --memroy 4G"),

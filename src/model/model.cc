@@ -19,14 +19,30 @@ std::shared_ptr<const JobProgress> InitiallyHeldProgress() {
   return held;
 }
 
+std::shared_ptr<const JobProgress> InitialProgress(const Submission& submission) {
+  const Template& shared = *submission.shared;
+  if (!shared.hold) return shared.StartsHeld() ? InitiallyHeldProgress() : nullptr;
+  auto progress = std::make_shared<JobProgress>(*InitiallyHeldProgress());
+  progress->fields.mutable_hold()->set_author(shared.owner);
+  progress->fields.mutable_hold()->set_hold_time_us(Micros(submission.time));
+  return progress;
+}
+
 void ChangeHold(const stored::JobEvent& event, stored::Progress& progress) {
   if (event.has_released() || event.subject().after() != v1::JOB_STATE_QUEUED) {
     progress.clear_held();
     progress.clear_resume_time_us();
+    progress.clear_hold();
+  } else if (event.has_held()) {
+    progress.set_held(true);
+    *progress.mutable_hold() = event.held();
+  } else if (event.has_hold_lifted()) {
+    progress.clear_hold();
   } else if (event.run_ended().resume_time_us() != 0) {
     progress.set_held(true);
     progress.set_resume_time_us(event.run_ended().resume_time_us());
-  } else if (event.updated().update().at_once() > 0) {
+  } else if (event.updated().update().at_once() > 0 ||
+             event.updated().update().begin_time_us() != 0) {
     progress.set_held(true);
   }
 }
@@ -224,12 +240,11 @@ void Model::Submit(const stored::Submitted& submitted, Time time) {
     const auto submission = std::make_shared<const Submission>(
         state_.next_number++, time, sequence, templates.at(entry.template_index()), particulars);
     for (const JobRange& members : MembersOf(submission->number, particulars.array())) {
-      Job job{
-          .submission = submission,
-          .stored_progress = submission->shared->StartsHeld() ? InitiallyHeldProgress() : nullptr,
-          .index = members.index,
-          .count = members.count,
-          .step = members.step};
+      Job job{.submission = submission,
+              .stored_progress = InitialProgress(*submission),
+              .index = members.index,
+              .count = members.count,
+              .step = members.step};
       CountNewRecord(job);
       Put(std::move(job));
     }
@@ -524,7 +539,7 @@ void Model::CountQueued(const Job& job, int64_t sign) {
     Array& array = state_.arrays.Mutable(job.submission->number);
     array.held += sign * job.count;
     array.held_records.Erase(job.index);
-    if (sign > 0 && job.progress().resume_time_us() == 0)
+    if (sign > 0 && job.progress().resume_time_us() == 0 && !job.IsOnHold())
       array.held_records.Set(job.index, job.index);
   }
   if (observer_ == nullptr || job.IsHeld()) return;

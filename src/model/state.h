@@ -108,8 +108,8 @@ struct Array {
   int64_t failed = 0;
   int64_t unsuccessful = 0;       // Includes the failed members.
   uint64_t settled_sequence = 0;  // The log row in which a member last settled.
-  // The first index of each held record, as a set. It leaves out records that wait for the delay
-  // before a retry.
+  // The first index of each held record, as a set. It leaves out records that are on hold, or
+  // that wait for the delay before a retry.
   CowMap<uint32_t, uint32_t> held_records;
 };
 

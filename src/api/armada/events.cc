@@ -124,6 +124,8 @@ class Translator {
       case stored::JobEvent::kKilled:
       case stored::JobEvent::kStalled:
       case stored::JobEvent::kReleased:
+      case stored::JobEvent::kHeld:
+      case stored::JobEvent::kHoldLifted:
       case stored::JobEvent::kUpdated:
       case stored::JobEvent::CHANGE_NOT_SET: return;
     }

@@ -7,7 +7,7 @@
 
 namespace berth::native {
 
-// Submit, Cancel, Preempt, Reprioritize, UpdateJob and Retry.
+// Submit, Cancel, Preempt, Reprioritize, Hold, Release, UpdateJob and Retry.
 void AddJobCommands(Server& server, Service& service);
 // GetJob, Explain, ListJobs, FindJobs and GroupJobs.
 void AddJobQueries(Service& service);

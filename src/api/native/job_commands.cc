@@ -44,6 +44,8 @@ void AddJobCommands(Server& server, Service& service) {
   AddJobChange(service, "Preempt", PreemptSelected, &v1::PreemptResponse::set_preempted);
   AddJobChange(service, "Reprioritize", ReprioritizeSelected,
                &v1::ReprioritizeResponse::set_reprioritized);
+  AddJobChange(service, "Hold", HoldSelected, &v1::HoldResponse::set_held);
+  AddJobChange(service, "Release", ReleaseSelected, &v1::ReleaseResponse::set_released);
   AddJobChange(service, "UpdateJob", ApplyJobUpdate, &v1::UpdateJobResponse::set_updated);
 
   const auto retry_worker = std::make_shared<RetryWorker>(server);
@@ -53,8 +55,10 @@ void AddJobCommands(Server& server, Service& service) {
       [&worker = *retry_worker](Server& /*server*/, const Caller& caller, const auto& request,
                                 const auto& reply) { worker.Retry(caller, request, reply); });
 
-  service.Allow(Right::kUse, {"Submit", "Cancel", "Preempt", "Reprioritize", "UpdateJob", "Retry"});
-  service.MarkLowLatency({"Submit", "Cancel", "Preempt", "Reprioritize", "UpdateJob"});
+  service.Allow(Right::kUse, {"Submit", "Cancel", "Preempt", "Reprioritize", "Hold", "Release",
+                              "UpdateJob", "Retry"});
+  service.MarkLowLatency(
+      {"Submit", "Cancel", "Preempt", "Reprioritize", "Hold", "Release", "UpdateJob"});
 }
 
 }  // namespace berth::native

@@ -110,6 +110,7 @@ Result<v1::Explanation> ExplainFor(Server& server, const Caller& caller,
                           return caller.Has(Right::kCordonNodes);
                         case PrivilegedAction::kUncordonExecutor:
                           return caller.Has(Right::kUpdateExecutorSettings);
+                        case PrivilegedAction::kLiftAnyHold:
                         case PrivilegedAction::kManageNodes: break;
                       }
                       return caller.Has(Right::kAdminister);

@@ -109,6 +109,9 @@ void PrintFields(const v1::Job& job) {
   table.AddField("Job set", marked("set", job.job_set()));
   table.AddField("Owner", job.owner());
   table.AddField("Submitted", When(job.submit_time_us()));
+  table.AddField(
+      "Begin", When(spec.begin_after_ms() != 0 ? job.submit_time_us() + 1000 * spec.begin_after_ms()
+                                               : spec.begin_time_us()));
   table.AddField("Ended", When(job.end_time_us()));
   AddUse(job, table);
   for (const v1::Process& process : spec.init()) table.AddField("Init", DescribeProcess(process));

@@ -115,6 +115,31 @@ int64_t ReprioritizeJobs(Recorder& recorder, std::span<const JobRange> ranges,
   });
 }
 
+int64_t HoldJobs(Recorder& recorder, std::span<const JobRange> ranges, const HoldAuthor& author,
+                 const std::string& reason) {
+  return ChangeLiveJobs(recorder.state(), ranges, [&](const Job& job) -> int64_t {
+    if (job.state != v1::JOB_STATE_QUEUED) return 0;
+    if (!author.MayLift(job.progress().hold())) return job.count;
+    recorder.Change(job, job.state, author.name, [&](stored::JobEvent& event) {
+      v1::Hold& hold = *event.mutable_held();
+      hold.set_author(author.name);
+      hold.set_reason(reason);
+      hold.set_hold_time_us(event.time_us());
+      hold.set_by_administrator(author.is_administrator && author.name != job.shared().owner);
+    });
+    return job.count;
+  });
+}
+
+int64_t LiftHolds(Recorder& recorder, std::span<const JobRange> ranges, const HoldAuthor& author) {
+  return ChangeLiveJobs(recorder.state(), ranges, [&](const Job& job) -> int64_t {
+    if (!job.IsOnHold() || !author.MayLift(job.progress().hold())) return 0;
+    recorder.Change(job, job.state, author.name,
+                    [](stored::JobEvent& event) { event.mutable_hold_lifted(); });
+    return job.count;
+  });
+}
+
 int64_t NotifyOfJobs(Recorder& recorder, std::span<const JobRange> ranges,
                      const std::string& author, const v1::Payload& payload) {
   return ChangeLiveJobs(recorder.state(), ranges, [&](const Job& job) -> int64_t {

@@ -34,6 +34,21 @@ int64_t PreemptJobs(Recorder& recorder, Agents& agents, std::span<const JobRange
 int64_t ReprioritizeJobs(Recorder& recorder, std::span<const JobRange> ranges,
                          const std::string& author, int32_t priority);
 
+// Who puts jobs on hold, or releases them.
+struct HoldAuthor {
+  bool MayLift(const v1::Hold& hold) const { return is_administrator || !hold.by_administrator(); }
+
+  std::string name;
+  bool is_administrator = false;
+};
+
+// Puts the queued jobs on hold. That replaces an earlier hold, if the author may lift it.
+int64_t HoldJobs(Recorder& recorder, std::span<const JobRange> ranges, const HoldAuthor& author,
+                 const std::string& reason);
+
+// Lifts the holds that the author may lift. Holds then releases the jobs that nothing else holds.
+int64_t LiftHolds(Recorder& recorder, std::span<const JobRange> ranges, const HoldAuthor& author);
+
 // Records a front end's notice about each job. See stored::Notice.
 int64_t NotifyOfJobs(Recorder& recorder, std::span<const JobRange> ranges,
                      const std::string& author, const v1::Payload& payload);

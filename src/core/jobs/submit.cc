@@ -10,6 +10,7 @@
 #include "core/jobs/admission_check.h"
 #include "core/jobs/runs.h"
 #include "core/jobs/user_limits.h"
+#include "core/workflow/begin_time.h"
 #include "core/workflow/workflow_steps.h"
 #include "model/jobs/arrays.h"
 #include "model/validation/names.h"
@@ -276,6 +277,9 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
     if (admitted[i].duplicate) continue;
     RETURN_IF_ERROR(
         AboutJob(i, review.Examine(*jobs.mutable_entries(i), numbers[i], admitted[i].count)));
+    const v1::JobSpec& spec =
+        jobs.templates(static_cast<int>(jobs.entries(i).template_index())).spec();
+    RETURN_IF_ERROR(AboutJob(i, CheckBeginTime(spec.begin_time_us(), recorder.time())));
     RETURN_IF_ERROR(AboutJob(i, linker.Link(i)));
   }
   if (next_number == jobs.first_number() || command.dry_run) return admitted;

@@ -3,16 +3,18 @@
 #include "core/admin/queues.h"
 #include "core/jobs/admission_check.h"
 #include "core/jobs/user_limits.h"
+#include "core/workflow/begin_time.h"
 #include "model/validation/queue_rules.h"
 #include "model/validation/spec.h"
 
 namespace berth {
 namespace {
 
-Status ValidateUpdate(const v1::JobUpdate& update) {
+Status ValidateUpdate(const v1::JobUpdate& update, Time now) {
   if (update.ByteSizeLong() == 0) return Invalid("update: say what to change");
   if (update.has_cpu_millis() && update.cpu_millis() == 0)
     return Invalid("a job needs more than 0 CPUs");
+  RETURN_IF_ERROR(CheckBeginTime(update.begin_time_us(), now));
   // The same rules as for a new job.
   v1::JobSpec spec;
   spec.add_main()->add_command("true");
@@ -77,7 +79,7 @@ Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& pol
                            const UpdateCommand& command) {
   const State& state = recorder.state();
   const v1::JobUpdate& update = command.update;
-  RETURN_IF_ERROR(ValidateUpdate(update));
+  RETURN_IF_ERROR(ValidateUpdate(update, recorder.time()));
   std::vector<Job> jobs;
   state.ScanMembers(command.number, command.index.value_or(0), command.index.value_or(UINT32_MAX),
                     [&](const Job& job) {
@@ -94,12 +96,13 @@ Result<int64_t> UpdateJobs(Recorder& recorder, Agents& agents, const Policy& pol
   // The part of the update that applies to every running job.
   v1::JobUpdate for_runs;
   if (update.has_at_once()) for_runs.set_at_once(update.at_once());
-  const bool resizes = update.has_cpu_millis() || update.has_memory_bytes() ||
-                       update.has_gpu_millis() || update.has_queue();
+  const bool needs_queued = update.has_cpu_millis() || update.has_memory_bytes() ||
+                            update.has_gpu_millis() || update.has_queue() ||
+                            update.has_begin_time_us();
   const auto is_queued = [](const Job& job) { return job.state == v1::JOB_STATE_QUEUED; };
   const bool waits =
       in_gang ? std::ranges::all_of(jobs, is_queued) : std::ranges::any_of(jobs, is_queued);
-  if (resizes && !waits) return Refuse(first, "is running, so it can only be given more time");
+  if (needs_queued && !waits) return Refuse(first, "is running, so it can only be given more time");
 
   AdmissionCheck admission(state, policy);
   absl::flat_hash_map<const Template*, v1::JobUpdate> checked;

@@ -1,4 +1,4 @@
-// The command that changes submitted jobs: their size, time limit, queue or cap.
+// The command that changes submitted jobs: their size, time limit, queue, cap or begin time.
 #pragma once
 
 #include <string>

@@ -89,13 +89,19 @@ bool IsCancelledForDependency(const State& state, const stored::JobEvent& event)
   return job.IsHeld() && (limit == 0 || array == nullptr || array->failed < limit);
 }
 
+// Whether no hold, begin time or delay before a retry keeps the job back.
+bool IsFreeToGo(const Job& job, Time now) {
+  return !job.IsOnHold() && job.BeginTime() <= now &&
+         FromMicros(job.progress().resume_time_us()) <= now;
+}
+
 Faults CheckRelease(const State& state, const stored::JobEvent& event) {
   const JobRange members = RangeOf(event.subject());
   const Job job = state.FindJob(members.first())->Narrowed(members);
   const bool right =
       event.has_released()
           ? AreDependencies(state, job, Verdict::kMet) && RoomUnderCap(state, job) >= job.count &&
-                job.progress().resume_time_us() <= event.time_us()
+                IsFreeToGo(job, FromMicros(event.time_us()))
           : job.shared().gang != nullptr || AreDependencies(state, job, Verdict::kHopeless);
   return right ? Faults() : Faults{Name(job) + " is released or given up too early"};
 }
@@ -220,8 +226,7 @@ Faults CheckHolds(const State& state, Time now) {
   Faults faults;
   state.jobs.ForEach([&](const Job& job) {
     if (!job.IsHeld()) return;
-    const bool may_go =
-        FromMicros(job.progress().resume_time_us()) <= now && RoomUnderCap(state, job) > 0;
+    const bool may_go = IsFreeToGo(job, now) && RoomUnderCap(state, job) > 0;
     if (!AreDependencies(state, job, Verdict::kHopeless, /*wanted=*/false) ||
         (may_go && !AreDependencies(state, job, Verdict::kOpen)))
       faults.push_back(Name(job) + " is held for nothing");

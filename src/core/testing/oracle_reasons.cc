@@ -89,6 +89,8 @@ class Remover {
         cluster_.Settle();
         return updated;
       }
+      case v1::REASON_ON_HOLD: EXPECT_GT(cluster_.Release({number, 0, 100}), 0); return true;
+      case v1::REASON_BEGIN_TIME:
       case v1::REASON_RETRY_DELAY:
         cluster_.Pass(FromMicros(reason.time_us()) - cluster_.now());
         return true;

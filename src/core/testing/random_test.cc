@@ -99,7 +99,11 @@ Policy PolicyFor(uint32_t seed) {
 class Scenario {
  public:
   Scenario(uint32_t seed, Kind kind)
-      : random_(seed), kind_(kind), has_pods_(seed % 4 == 0), cluster_(PolicyFor(seed)) {
+      : random_(seed),
+        kind_(kind),
+        has_pods_(seed % 4 == 0),
+        has_holds_(seed % 2 == 0),
+        cluster_(PolicyFor(seed)) {
     cluster_.slice = std::array{1, 7, 1000}.at(Below(3));
     cluster_.AddQueue("idle");
     cluster_.AddQueue(
@@ -171,6 +175,10 @@ class Scenario {
   // Once the faults stop, everything that could ever start must run to its end.
   void Heal() {
     EndDemands();
+    for (uint64_t number = 1;
+         kind_ == Kind::kWorkflows && has_holds_ && number < cluster_.view().state.next_number;
+         ++number)
+      cluster_.Release({number, 0, 100});
     for (const char* queue : kQueues) cluster_.Cordon(v1::CORDON_KIND_QUEUE, queue, /*set=*/false);
     for (size_t node = 0; node < nodes_; ++node) {
       cluster_.Cordon(v1::CORDON_KIND_NODE, NameOf(node), /*set=*/false);
@@ -273,6 +281,8 @@ class Scenario {
   std::string MakeWorkflow(const TestCluster::Work& work) {
     std::string text = fmt::format("job_set: 's{}' retries: {}", Below(6), Below(3));
     if (OneIn(3)) text += " retry_rules {delay_ms: 100000}";
+    if (has_holds_ && OneIn(8)) text += " hold: true";
+    if (has_holds_ && OneIn(6)) text += fmt::format(" begin_after_ms: {}", 60'000 * Below(10));
     if (work.count > 1) text += fmt::format(" at_once: {} max_failures: {}", Below(3), Below(3));
     for (uint32_t left = Below(3); left > 0 && cluster_.view().state.next_number > 1; --left) {
       const uint32_t when = 1 + Below(work.count > 1 ? 4 : 3);
@@ -285,7 +295,18 @@ class Scenario {
     return text;
   }
 
+  void HoldOrRelease() {
+    const JobRange range{RecentNumber(), OneIn(2) ? 0 : Below(3), 1 + Below(4)};
+    const HoldAuthor author = OneIn(3) ? HoldAuthor{"admin", true} : HoldAuthor{"ada"};
+    if (OneIn(2)) {
+      cluster_.Hold(range, author);
+    } else {
+      cluster_.Release(range, author);
+    }
+  }
+
   void Intervene(const std::string& node) {
+    if (has_holds_) HoldOrRelease();
     Core& core = cluster_.core();
     UpdateCommand command{.number = RecentNumber(), .author = "admin"};
     if (OneIn(4)) command.index = Below(3);
@@ -293,6 +314,8 @@ class Scenario {
     if (OneIn(4)) command.update.set_cpu_millis(500 * (1 + Below(3)));
     if (OneIn(4)) command.update.set_queue(Pick(kQueues));
     if (OneIn(4)) command.update.set_at_once(Below(4));
+    if (has_holds_ && OneIn(4))
+      command.update.set_begin_time_us(Micros(cluster_.now() + std::chrono::minutes(Below(5))));
     core.Update(command).IgnoreError();
     v1::CordonRequest drain;
     drain.set_kind(v1::CORDON_KIND_NODE);
@@ -383,6 +406,7 @@ class Scenario {
   std::mt19937 random_;
   Kind kind_;
   bool has_pods_;
+  bool has_holds_;  // Only for kWorkflows.
   TestCluster cluster_;
   std::vector<const char*> queues_{kQueues.begin(), kQueues.end()};  // Those that get jobs.
   size_t nodes_ = 0;

@@ -175,6 +175,18 @@ int64_t TestCluster::Preempt(JobRange range, const std::string& reason) {
   return preempted;
 }
 
+int64_t TestCluster::Hold(JobRange range, const HoldAuthor& author) {
+  const int64_t held = core_->Hold({&range, 1}, author, "");
+  Settle();
+  return held;
+}
+
+int64_t TestCluster::Release(JobRange range, const HoldAuthor& author) {
+  const int64_t released = core_->Release({&range, 1}, author);
+  Settle();
+  return released;
+}
+
 int64_t TestCluster::Reprioritize(JobRange range, int32_t priority) {
   const int64_t changed = core_->Reprioritize({&range, 1}, "user", priority);
   Settle();

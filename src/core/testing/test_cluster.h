@@ -52,6 +52,8 @@ class TestCluster {
   int64_t Cancel(JobRange range);
   int64_t Preempt(JobRange range, const std::string& reason = "");
   int64_t Reprioritize(JobRange range, int32_t priority);
+  int64_t Hold(JobRange range, const HoldAuthor& author = {"user"});
+  int64_t Release(JobRange range, const HoldAuthor& author = {"admin", true});
 
   // What an agent reports when it connects. `runs` are the runs that it still has.
   struct Arrival {

@@ -15,6 +15,7 @@ Holds::Holds(Recorder& recorder) : recorder_(recorder), state_(recorder.state())
     if (!job.IsHeld()) return;
     if (const int64_t until = job.progress().resume_time_us(); until != 0)
       retry_delays_.emplace(FromMicros(until), job.id());
+    AwaitBegin(job.BeginTime(), job.submission->number);
     if (std::exchange(registered, job.submission->number) != job.submission->number)
       Register(registered, job.shared());
   });
@@ -37,6 +38,17 @@ void Holds::Register(uint64_t number, const Template& shared) {
       touched_jobs_.insert(target.number);
     }
   }
+}
+
+void Holds::AwaitBegin(Time time, uint64_t number) {
+  if (time != Time()) begin_times_.emplace(time, number);
+}
+
+// Without this, a job that is cancelled long before its begin time would leave its entry behind.
+void Holds::ForgetBegin(JobId settled) {
+  if (begin_times_.empty() || state_.IsLive(settled.number)) return;
+  if (const Job* job = state_.FindJob(settled))
+    begin_times_.erase({job->BeginTime(), settled.number});
 }
 
 void Holds::JoinGroup(uint64_t number, const Dependency& dependency) {
@@ -75,14 +87,24 @@ void Holds::OnEvent(const stored::JobEvent& event) {
     // During the delay, another member can take its place under the cap.
     due_.insert({subject.number()});
   }
-  if (event.updated().update().has_at_once()) due_.insert({subject.number()});
-  const stored::Submitted& submitted = event.submitted();
+  const v1::JobUpdate& update = event.updated().update();
+  AwaitBegin(FromMicros(update.begin_time_us()), subject.number());
+  // A member that is put on hold leaves its place under the cap to another.
+  if (update.has_at_once() || update.has_begin_time_us() || event.has_held() ||
+      event.has_hold_lifted())
+    due_.insert({subject.number()});
+  RegisterSubmitted(event.submitted());
+}
+
+void Holds::RegisterSubmitted(const stored::Submitted& submitted) {
   for (int at = 0; at < submitted.entries_size(); ++at) {
     const auto index = static_cast<int>(submitted.entries(at).template_index());
     const v1::JobSpec& spec = submitted.templates(index).spec();
-    if (spec.dependencies().empty() && spec.at_once() == 0) continue;
+    const bool begins_later = spec.begin_time_us() != 0 || spec.begin_after_ms() != 0;
+    if (spec.dependencies().empty() && spec.at_once() == 0 && !begins_later) continue;
     state_.ScanMembers(submitted.first_number() + at, 0, UINT32_MAX, [&](const Job& job) {
       Register(job.submission->number, job.shared());
+      AwaitBegin(job.BeginTime(), job.submission->number);
       return false;
     });
   }
@@ -125,6 +147,7 @@ void Holds::OnMembersSettled(const Wait& wait, const UnmetTarget& settled, bool 
 void Holds::OnJobSettled(const stored::Subject& subject, bool unneeded) {
   const JobRange members = RangeOf(subject);
   const uint64_t number = members.number;
+  ForgetBegin(members.first());
   if (subject.is_array()) {
     const Template& shared = state_.FindJob(members.first())->shared();
     // A member that was already stopping when the array got a cap does not have that cap in its
@@ -229,13 +252,20 @@ void Holds::StopSweep(uint64_t number) {
   }
 }
 
-void Holds::Act() {
+void Holds::ExpireTimers() {
+  for (; !begin_times_.empty() && begin_times_.begin()->first <= recorder_.time();
+       begin_times_.erase(begin_times_.begin()))
+    due_.insert({begin_times_.begin()->second});
   for (; !retry_delays_.empty() && retry_delays_.begin()->first <= recorder_.time();
        retry_delays_.erase(retry_delays_.begin())) {
     const JobId id = retry_delays_.begin()->second;
     if (state_.arrays.Find(id.number) != nullptr) delay_over_.insert(id);
     due_.insert({id.number});
   }
+}
+
+void Holds::Act() {
+  ExpireTimers();
   // Stop at the first cancellation. OnEvent must see it before any job is released, because that
   // job may depend on the cancelled one.
   const int events = recorder_.row().events_size();
@@ -257,7 +287,7 @@ void Holds::Release(const MemberRange& range) {
   std::optional<int64_t> allowance;
   const Array* array = state_.arrays.Find(range.number);
   const auto consider = [&](const Job& job) {
-    if (!job.IsHeld()) return true;
+    if (!job.IsHeld() || job.IsOnHold() || job.BeginTime() > recorder_.time()) return true;
     if (!allowance) {
       const auto is_unmet = [&](const Dependency& target) {
         return target.when != v1::AFTER_EACH && state_.IsLive(target, range.number);
@@ -347,7 +377,10 @@ void Holds::FindReady(const Job& job, int64_t& allowance, std::vector<Job>& read
 }
 
 std::optional<Time> Holds::NextDeadline() const {
-  return retry_delays_.empty() ? std::nullopt : std::optional(retry_delays_.begin()->first);
+  Time next = Time::max();
+  if (!retry_delays_.empty()) next = retry_delays_.begin()->first;
+  if (!begin_times_.empty()) next = std::min(next, begin_times_.begin()->first);
+  return next == Time::max() ? std::nullopt : std::optional(next);
 }
 
 }  // namespace berth

@@ -13,9 +13,9 @@
 
 namespace berth {
 
-// Releases held jobs once their dependencies, their array's cap and the delay before their retry
-// allow it. It cancels jobs whose dependencies can no longer be met, and the rest of an array that
-// has reached JobSpec.max_failures.
+// Releases held jobs that are not on hold, once their dependencies, their array's cap, their begin
+// time and the delay before their retry allow it. It cancels jobs whose dependencies can no longer
+// be met, and the rest of an array that has reached JobSpec.max_failures.
 //
 // A dependent is cancelled in the same log row in which its target fails. So a dependent that is
 // still held only has to wait until its targets have settled.
@@ -33,7 +33,7 @@ class Holds {
   // Releases and cancels jobs. Call it once OnEvent has seen all events. If it records events, pass
   // those to OnEvent and call it again.
   void Act();
-  // When the next delay before a retry ends.
+  // The next begin time, or end of a delay before a retry.
   std::optional<Time> NextDeadline() const;
 
  private:
@@ -75,6 +75,11 @@ class Holds {
   };
 
   void Register(uint64_t number, const Template& shared);
+  void RegisterSubmitted(const stored::Submitted& submitted);
+  void AwaitBegin(Time time, uint64_t number);
+  void ForgetBegin(JobId settled);
+  // Marks the submissions whose begin time has come, or whose delay before a retry is over.
+  void ExpireTimers();
   void JoinGroup(uint64_t number, const Dependency& dependency);
   // Removes a group, and returns its waiters.
   std::vector<uint64_t> EndGroup(uint64_t id);
@@ -113,6 +118,7 @@ class Holds {
   // Act releases jobs, because none settles then.
   std::map<std::tuple<std::string, uint32_t, uint32_t>, std::optional<JobRange>> first_unsettled_;
   absl::btree_set<std::pair<Time, JobId>> retry_delays_;
+  absl::btree_set<std::pair<Time, uint64_t>> begin_times_;  // With the numbers of submissions.
   // Members whose delay before a retry is over, and that may still be held by their array's cap.
   absl::btree_set<JobId> delay_over_;
   // Work for Act: targets that may have settled, arrays that have reached their limit of failures,

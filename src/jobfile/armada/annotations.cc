@@ -8,9 +8,10 @@ namespace {
 
 constexpr std::string_view kAnnotationPrefix = "berth/";
 constexpr auto kAnnotations = std::to_array<std::string_view>(
-    {"name", "array", "at-once", "max-failures", "after", "after-any", "after-failure",
-     "after-each", "retries", "retry-on", "retry-delay", "retry-memory", "signal", "output",
-     "error", "requeue", "training", "may-overlap"});
+    {"name",         "hold",     "begin",       "array",         "at-once",
+     "max-failures", "after",    "after-any",   "after-failure", "after-each",
+     "retries",      "retry-on", "retry-delay", "retry-memory",  "signal",
+     "output",       "error",    "requeue",     "training",      "may-overlap"});
 
 Status SetSwitch(std::string_view name, std::string_view value, v1::JobSpec& spec) {
   if (value != "true" && value != "false")
@@ -18,6 +19,10 @@ Status SetSwitch(std::string_view name, std::string_view value, v1::JobSpec& spe
   if (value == "false") return Ok();
   if (name == "may-overlap") {
     spec.set_may_overlap(true);
+    return Ok();
+  }
+  if (name == "hold") {
+    spec.set_hold(true);
     return Ok();
   }
   if (name == "requeue") {

@@ -175,6 +175,10 @@ void ApplyUpdate(const stored::Updated& updated, stored::Template& shared) {
   if (update.has_gpu_millis() && update.gpu_millis() == 0 && spec.has_constraints())
     spec.mutable_constraints()->mutable_node_selector()->erase(std::string(kGpuModelLabel));
   if (update.has_at_once()) spec.set_at_once(update.at_once());
+  if (update.has_begin_time_us()) {
+    spec.set_begin_time_us(update.begin_time_us());
+    spec.clear_begin_after_ms();
+  }
   for (const std::string& node : updated.avoided_nodes()) {
     if (std::ranges::count(spec.constraints().avoided_nodes(), node) == 0)
       spec.mutable_constraints()->add_avoided_nodes(node);

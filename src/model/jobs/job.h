@@ -94,6 +94,13 @@ struct Job {
   Devices Gpus() const;
   // See stored::Progress.held.
   bool IsHeld() const { return progress().held(); }
+  // Whether the job waits for someone to release it. It is then held too.
+  bool IsOnHold() const { return progress().has_hold(); }
+  // The job does not start before this time. Zero if it has none.
+  Time BeginTime() const {
+    return shared().begin_after != Duration() ? submission->time + shared().begin_after
+                                              : shared().begin_time;
+  }
   // Whether the job is queued and not held, so that the scheduler may place it.
   bool IsReleased() const { return state == v1::JOB_STATE_QUEUED && !IsHeld(); }
   // Whether its live run has been told to stop.

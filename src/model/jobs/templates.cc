@@ -61,6 +61,9 @@ Template::Template(std::string content, Environment environment)
   at_once = parsed.spec().at_once();
   max_failures = parsed.spec().max_failures();
   retry_of = parsed.spec().retry_of();
+  hold = parsed.spec().hold();
+  begin_time = FromMicros(parsed.spec().begin_time_us());
+  begin_after = std::chrono::milliseconds(parsed.spec().begin_after_ms());
   const auto& written = parsed.spec().labels();
   for (const auto& [key, value] :
        std::map<std::string, std::string>(written.begin(), written.end()))

@@ -59,7 +59,8 @@ struct Template {
   // The user in whose share the jobs count. See stored::Template.sharer.
   const std::string& user() const { return sharer.empty() ? owner : sharer; }
 
-  bool StartsHeld() const { return !dependencies.empty() || at_once > 0; }
+  bool HasBeginTime() const { return begin_time != Time() || begin_after != Duration(); }
+  bool StartsHeld() const { return !dependencies.empty() || at_once > 0 || hold || HasBeginTime(); }
 
   std::string content;
   Environment environment;
@@ -72,6 +73,7 @@ struct Template {
   int32_t priority = 0;
   bool requeue = true;
   bool loss_is_failure = false;
+  bool hold = false;
   std::string job_set;
   std::string owner;
   std::string sharer;
@@ -80,6 +82,8 @@ struct Template {
   uint32_t at_once = 0;
   uint32_t max_failures = 0;
   uint64_t retry_of = 0;
+  Time begin_time;
+  Duration begin_after{};
   std::string labels;  // Keys and values in turn, in order of key, each followed by a NUL.
 };
 

@@ -94,6 +94,9 @@ Status ValidateWorkflow(const v1::JobSpec& spec) {
     return Invalid("only an array can have a cap on how many run at once");
   if (spec.max_failures() > 0 && !is_sweep)
     return Invalid("only an array can stop after some failures");
+  if (spec.begin_time_us() != 0 && spec.begin_after_ms() != 0)
+    return Invalid("begin: give a time or a delay, not both");
+  RETURN_IF_ERROR(ValidateAmount("begin_after_ms", spec.begin_after_ms(), limits::kDurationMs));
   RETURN_IF_ERROR(CheckCount("dependencies", spec.dependencies_size()));
   for (const v1::Dependency& dependency : spec.dependencies())
     RETURN_IF_ERROR(Within("after", ValidateDependency(dependency, is_sweep)));

@@ -131,11 +131,26 @@ class Adviser {
   const MayDo& may_;
 };
 
+// `id` names the submission that has the reason.
+std::vector<std::string> AdviseOnHoldOrBegin(std::string_view id, const v1::Reason& reason,
+                                             const MayDo& may) {
+  if (reason.hold().by_administrator() && !may(PrivilegedAction::kLiftAnyHold))
+    return {fmt::format("ask {} or another administrator to release it", reason.hold().author())};
+  if (!may(PrivilegedAction::kChangeJob)) return {};
+  if (reason.has_hold()) return {fmt::format("release it: berth release {}", id)};
+  if (reason.code() != v1::REASON_BEGIN_TIME) return {};
+  return {fmt::format("let it begin now: berth update {} --begin now", id)};
+}
+
 }  // namespace
 
 std::vector<std::string> AdviseOnHold(const Job& job, const v1::Reason& reason, const MayDo& may) {
   if (reason.code() == v1::REASON_GANG_INCOMPLETE) return {"submit the rest of its gang"};
-  if (reason.code() != v1::REASON_ARRAY_CAP || !may(PrivilegedAction::kChangeJob)) return {};
+  if (reason.code() == v1::REASON_GANG_MEMBER_HELD)
+    return AdviseOnHoldOrBegin(SplitOnce(reason.job(), '_').before, reason.causes(0), may);
+  if (reason.code() != v1::REASON_ARRAY_CAP)
+    return AdviseOnHoldOrBegin(std::to_string(job.submission->number), reason, may);
+  if (!may(PrivilegedAction::kChangeJob)) return {};
   return {fmt::format("raise the cap: berth update {} --at-once {}", job.submission->number,
                       2 * reason.members())};
 }

@@ -14,6 +14,7 @@ namespace berth {
 enum class PrivilegedAction {
   kChangeJob,
   kReprioritizeJob,
+  kLiftAnyHold,
   kChangeQueue,
   kUncordonQueue,
   kUncordonNode,

@@ -22,7 +22,9 @@ void TakeLater(std::optional<Openings::Start>& latest,
 }  // namespace
 
 std::optional<Openings::Start> StartEstimator::StartOfHeld(const Job& job) {
-  std::optional<Start> start = Start{RetryTime(context_.view(), job).value_or(now_)};
+  if (job.IsOnHold()) return std::nullopt;
+  std::optional<Start> start =
+      Start{std::max(RetryTime(context_.view(), job).value_or(now_), job.BeginTime())};
   for (const Dependency& dependency : job.shared().dependencies)
     TakeLater(start, EndOf(dependency, job));
   const uint32_t cap = job.shared().at_once;
@@ -74,6 +76,7 @@ std::optional<Openings::Start> StartEstimator::EndOfSubmission(uint64_t number) 
   std::optional<Start> end = Start{now_};
   std::optional<Job> last_queued;
   context_.state().ScanMembers(number, 0, UINT32_MAX, [&](const Job& job) {
+    if (job.IsOnHold()) end.reset();
     if (job.state == v1::JOB_STATE_QUEUED) {
       last_queued = job;
     } else {

@@ -62,9 +62,17 @@ std::optional<Time> RetryTime(const View& view, const Job& job) {
 }
 
 v1::Reason WhyHeld(const View& view, const Job& job) {
-  if (auto unmet = FirstUnmetDependency(view.state, job)) return *std::move(unmet);
   v1::Reason reason;
-  if (job.shared().at_once > 0 && !RetryTime(view, job)) {
+  if (job.IsOnHold()) {
+    reason.set_code(v1::REASON_ON_HOLD);
+    *reason.mutable_hold() = job.progress().hold();
+    return reason;
+  }
+  if (auto unmet = FirstUnmetDependency(view.state, job)) return *std::move(unmet);
+  if (job.BeginTime() > view.scheduler.time) {
+    reason.set_code(v1::REASON_BEGIN_TIME);
+    reason.set_time_us(Micros(job.BeginTime()));
+  } else if (job.shared().at_once > 0 && !RetryTime(view, job)) {
     reason.set_code(v1::REASON_ARRAY_CAP);
     reason.set_members(job.shared().at_once);
   } else {

@@ -142,6 +142,12 @@ std::string DescribeDependency(const v1::Reason& reason) {
   return text;
 }
 
+std::string DescribeHold(const v1::Hold& hold) {
+  return fmt::format("{} has put it on hold{}, until {}", hold.author(),
+                     hold.reason().empty() ? "" : " (" + hold.reason() + ")",
+                     hold.by_administrator() ? "an administrator releases it" : "'berth release'");
+}
+
 std::string DescribeClaim(const v1::Reason& reason) {
   if (reason.members() > 1)
     return "room is being freed for its gang, which starts when the jobs there have stopped";
@@ -153,6 +159,9 @@ std::string DescribeClaim(const v1::Reason& reason) {
 std::string DescribeReason(const v1::Reason& reason) {
   switch (reason.code()) {
     case v1::REASON_DEPENDENCY: return DescribeDependency(reason);
+    case v1::REASON_ON_HOLD: return DescribeHold(reason.hold());
+    case v1::REASON_BEGIN_TIME:
+      return "it is not to begin before " + FormatSecond(reason.time_us());
     case v1::REASON_ARRAY_CAP:
       return fmt::format("its array runs at most {} at once", Plural(reason.members(), "member"));
     case v1::REASON_RETRY_DELAY:

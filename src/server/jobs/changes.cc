@@ -21,6 +21,10 @@ struct BulkChange {
   Reply<int64_t> reply;
   // Whether changing one member changes its whole gang.
   bool takes_gangs = false;
+  // For a change that no verb permits: its name, and who may make it. `verb` then only decides
+  // which jobs the caller sees.
+  std::string_view action;
+  Status (*check)(const Caller&, const Job&) = nullptr;
   // FindJobsToChange fills in these two.
   std::vector<JobRange> ranges;
   int64_t jobs = 0;  // The count that a dry run reports.
@@ -31,14 +35,34 @@ bool CanBeKilled(const Job& job) { return !job.IsSettled(); }
 bool CanBePreempted(const Job& job) {
   return job.state == v1::JOB_STATE_ACTIVE && !job.IsTerminating();
 }
+bool CanBeHeld(const Job& job) { return job.state == v1::JOB_STATE_QUEUED; }
+bool CanBeReleased(const Job& job) { return job.IsOnHold(); }
+
+HoldAuthor HoldAuthorOf(const Caller& caller) {
+  return {caller.user, caller.Has(Right::kAdminister)};
+}
+
+Status CheckMayHold(const Caller& caller, const Job& job) {
+  return CheckOwns(caller, job, "hold it");
+}
+
+Status CheckMayRelease(const Caller& caller, const Job& job) {
+  RETURN_IF_ERROR(CheckOwns(caller, job, "release it"));
+  const v1::Hold& hold = job.progress().hold();
+  if (HoldAuthorOf(caller).MayLift(hold)) return Ok();
+  return Error(Code::kPermissionDenied,
+               "{} has put job {} on hold, and only an administrator may release it", hold.author(),
+               ShortId(job.id(), job.submission->is_array()));
+}
 
 Status FindJobsToChange(Server& server, const Caller& caller, v1::Selection selection,
                         BulkChange& change) {
   selection.DiscardUnknownFields();
   const Verb seen_by = selection.only_watched() ? Verb::kWatch : change.verb;
   selection.clear_only_watched();
+  if (change.action.empty()) change.action = WordOf(change.verb);
   if (selection.ByteSizeLong() == 0)
-    return Invalid("selection: say which jobs to {}", WordOf(change.verb));
+    return Invalid("selection: say which jobs to {}", change.action);
   const auto view = server.feed().view();
   const History& history = server.views().history();
   ASSIGN_OR_RETURN(
@@ -48,7 +72,8 @@ Status FindJobsToChange(Server& server, const Caller& caller, v1::Selection sele
   Status allowed;
   RETURN_IF_ERROR(JobScan(view, history, std::move(selector), {}).ForEach([&](const Job& job) {
     if (!allowed.ok() || !change.applies(job)) return;
-    allowed = CheckMay(view->state, caller, change.verb, job);
+    allowed = change.check != nullptr ? change.check(caller, job)
+                                      : CheckMay(view->state, caller, change.verb, job);
     if (change.takes_gangs && job.shared().gang != nullptr) {
       // List each gang once. A second entry could fall into a later slice, by which time the gang
       // may be running again.
@@ -114,6 +139,33 @@ void ReprioritizeSelected(Server& server, const Caller& caller,
     return core.Reprioritize(ranges, author, priority);
   };
   RunBulkChange(server, caller, request, {Verb::kReprioritize, CanBeChanged, change, reply});
+}
+
+void HoldSelected(Server& server, const Caller& caller, const v1::HoldRequest& request,
+                  const Reply<int64_t>& reply) {
+  const auto hold = [author = HoldAuthorOf(caller), reason = request.reason()](
+                        Core& core, auto ranges) { return core.Hold(ranges, author, reason); };
+  RunBulkChange(server, caller, request,
+                {.verb = Verb::kWatch,
+                 .applies = CanBeHeld,
+                 .run = hold,
+                 .reply = reply,
+                 .action = "hold",
+                 .check = CheckMayHold});
+}
+
+void ReleaseSelected(Server& server, const Caller& caller, const v1::ReleaseRequest& request,
+                     const Reply<int64_t>& reply) {
+  const auto release = [author = HoldAuthorOf(caller)](Core& core, auto ranges) {
+    return core.Release(ranges, author);
+  };
+  RunBulkChange(server, caller, request,
+                {.verb = Verb::kWatch,
+                 .applies = CanBeReleased,
+                 .run = release,
+                 .reply = reply,
+                 .action = "release",
+                 .check = CheckMayRelease});
 }
 
 void ApplyJobUpdate(Server& server, const Caller& caller, const v1::UpdateJobRequest& request,

@@ -6,7 +6,7 @@
 
 namespace berth {
 
-// Each of these three finds the selected jobs in the latest view, and changes them in slices; see
+// Each of these five finds the selected jobs in the latest view, and changes them in slices; see
 // RunInSlices. If the caller lacks the permission for any of them, none is changed. The reply comes
 // on any thread, with the number of jobs that were changed, or that would be in a dry run.
 void CancelSelected(Server& server, const Caller& caller, const v1::CancelRequest& request,
@@ -15,6 +15,10 @@ void PreemptSelected(Server& server, const Caller& caller, const v1::PreemptRequ
                      const Reply<int64_t>& reply);
 void ReprioritizeSelected(Server& server, const Caller& caller,
                           const v1::ReprioritizeRequest& request, const Reply<int64_t>& reply);
+void HoldSelected(Server& server, const Caller& caller, const v1::HoldRequest& request,
+                  const Reply<int64_t>& reply);
+void ReleaseSelected(Server& server, const Caller& caller, const v1::ReleaseRequest& request,
+                     const Reply<int64_t>& reply);
 
 // Updates one job, array or member in a single commit, and replies with the number of jobs changed.
 // The caller must own it, and be allowed to submit to the queue that it moves to.

@@ -53,6 +53,8 @@ v1::EventType TypeOf(const stored::JobEvent& event) {
     case stored::JobEvent::kReprioritized: return v1::EVENT_TYPE_REPRIORITIZED;
     case stored::JobEvent::kRejected: return v1::EVENT_TYPE_REJECTED;
     case stored::JobEvent::kReleased: return v1::EVENT_TYPE_RELEASED;
+    case stored::JobEvent::kHeld: return v1::EVENT_TYPE_HELD;
+    case stored::JobEvent::kHoldLifted: return v1::EVENT_TYPE_HOLD_LIFTED;
     case stored::JobEvent::kUpdated: return v1::EVENT_TYPE_UPDATED;
     case stored::JobEvent::kClaimed:
     case stored::JobEvent::kKilled:
@@ -126,6 +128,10 @@ void DescribeChange(const JobChange& change, v1::JobEvent& out) {
   out.set_owner(subject.owner());
   out.set_state(subject.after());
   out.set_reason(ReasonOf(event));
+  if (event.has_held() || event.has_hold_lifted()) {
+    const std::string& reason = event.held().reason();
+    out.set_reason(fmt::format("by {}{}{}", event.author(), reason.empty() ? "" : ": ", reason));
+  }
   if (event.has_reprioritized()) out.set_priority(event.reprioritized().priority());
   if (event.has_updated()) *out.mutable_update() = event.updated().update();
   if (const auto& nodes = event.updated().avoided_nodes(); !nodes.empty())

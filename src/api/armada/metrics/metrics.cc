@@ -199,6 +199,8 @@ std::string_view NameOf(stored::JobEvent::ChangeCase change) {
     case stored::JobEvent::kClaimed: return "JobClaimedRoom";
     case stored::JobEvent::kRejected: return "JobRejected";
     case stored::JobEvent::kReleased: return "JobReleased";
+    case stored::JobEvent::kHeld: return "JobHeld";
+    case stored::JobEvent::kHoldLifted: return "JobHoldLifted";
     case stored::JobEvent::kUpdated: return "JobUpdated";
     case stored::JobEvent::kKilled: return "JobRunKilled";
     case stored::JobEvent::kStalled: return "JobRunStalled";

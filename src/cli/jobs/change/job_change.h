@@ -1,4 +1,4 @@
-// The base of `cancel`, `preempt`, `reprioritize` and `retry`.
+// The base of `cancel`, `hold`, `release`, `preempt`, `reprioritize` and `retry`.
 #pragma once
 
 #include <string>

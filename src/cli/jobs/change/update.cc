@@ -1,14 +1,22 @@
 // `berth update`.
 #include "base/ids.h"
+#include "base/os/system.h"
 #include "base/quantity.h"
 #include "base/strings.h"
 #include "cli/command.h"
 #include "cli/output/terminal.h"
 #include "jobfile/job_options.h"
+#include "jobfile/start_options.h"
 #include "model/validation/names.h"
 
 namespace berth::cli {
 namespace {
+
+Result<int64_t> ParseBeginMicros(std::string_view text) {
+  const Time now = WallNow();
+  ASSIGN_OR_RETURN(const Begin begin, ParseBegin(text, now));
+  return Micros(begin.delay != Duration() ? now + begin.delay : begin.time);
+}
 
 class Update final : public ClientCommand {
  public:
@@ -42,6 +50,8 @@ class Update final : public ClientCommand {
          Checked(ValidateQueueName, [&](auto name) { update.set_queue(name); })},
         {"at-once", "N", "The cap of an array; 0 for none.",
          Parsed(Between(0, limits::kArraySize), [&](int64_t n) { update.set_at_once(n); })},
+        {"begin", "TIME", "It does not start before then; 'now' for at once.",
+         Parsed(ParseBeginMicros, [&](int64_t micros) { update.set_begin_time_us(micros); })},
         JsonOption()};
     return Join({own, ServerOptions()});
   }

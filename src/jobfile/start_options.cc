@@ -1,0 +1,60 @@
+#include "jobfile/start_options.h"
+
+#include <re2/re2.h>
+
+#include "base/os/system.h"
+#include "base/strings.h"
+#include "text/dates.h"
+
+namespace berth {
+
+Options StartOptions(JobDraft& draft) {
+  v1::JobSpec& spec = draft.spec;
+  return {
+      {"hold", "", "Does not start before 'berth release'.",
+       [&](std::string_view text) {
+         spec.set_hold(text == "true");
+         return Ok();
+       }},
+      {"begin", "TIME",
+       "Does not start before then: 2h, 22:00, 'friday 9am' or '1 March 14:00 Europe/Berlin'.",
+       Parsed([](std::string_view text) { return ParseBegin(text, WallNow()); },
+              [&](const Begin& begin) {
+                spec.set_begin_time_us(Micros(begin.time));
+                spec.set_begin_after_ms(Millis(begin.delay));
+              })},
+  };
+}
+
+Result<Begin> ParseBegin(std::string_view text, Time now) {
+  const auto [base, delay] = SplitOnce(text, '+');
+  const bool is_sum = delay && (Trim(base).empty() || Lower(Trim(base)) == "now");
+  const std::string plain = is_sum ? fmt::format("in {}", Trim(*delay)) : std::string(text);
+  ASSIGN_OR_RETURN(const Period period, ParseFuturePeriod(plain, now));
+  if (period.is_relative) return Begin{.delay = period.begin - now};
+  // "today" has begun, but is not past.
+  if (period.begin <= now && now <= period.end) return Begin();
+  return Begin{.time = std::max(period.begin, FromMicros(1))};
+}
+
+std::string ConvertSlurmBegin(std::string_view text) {
+  static const RE2 delay(R"(now\+(\d+)(?:([smhd])(?:econds?|inutes?|ours?|ays?)?)?)");
+  static const RE2 clock(R"(\d+:\d+:\d+)");
+  // Slurm puts the month first: MMDD[YY], MM/DD[/YY] or MM.DD[.YY], and then -HH:MM[:SS].
+  static const RE2 date(R"((0[1-9]|1[0-2])[/.]?(\d\d)(?:[/.]?(\d\d))?(?:-(\d+:[\d:]+))?)");
+  constexpr std::string_view kMonthNames = "janfebmaraprmayjunjulaugsepoctnovdec";
+  const std::string lowered = Lower(text);
+  std::string count;
+  std::string unit;
+  if (RE2::FullMatch(lowered, delay, &count, &unit)) return count + (unit.empty() ? "s" : unit);
+  if (RE2::FullMatch(lowered, clock)) return "at " + lowered;
+  size_t month = 0;
+  std::string day;
+  std::string year;
+  std::string time;
+  if (!RE2::FullMatch(lowered, date, &month, &day, &year, &time)) return std::string(text);
+  return fmt::format("{} {} {}{} {}", kMonthNames.substr(3 * (month - 1), 3), day,
+                     year.empty() ? "" : "20", year, time);
+}
+
+}  // namespace berth
