@@ -8,6 +8,7 @@
 #include "auth/permissions.h"
 #include "model/jobs/arrays.h"
 #include "model/validation/spec.h"
+#include "server/jobs/retry_changes.h"
 #include "server/jobs/submission.h"
 #include "views/queries/job_scan.h"
 
@@ -53,6 +54,7 @@ class Retrier {
     selection.DiscardUnknownFields();
     selection.clear_only_watched();
     if (selection.ByteSizeLong() == 0) return Invalid("selection: say which jobs to retry");
+    RETURN_IF_ERROR(ValidateRetryChanges(request_));
     if (selection.states().empty()) selection.MergeFrom(UnsuccessfulJobs());
     ASSIGN_OR_RETURN(const std::vector<Job> selected,
                      List(selection, ViewerOf(view_->state, caller_)));
@@ -330,6 +332,8 @@ class Retrier {
       if (!in_gang || indexes.empty()) indexes.push_back(index);
     }
     v1::JobSpec spec = job.submission->Spec();
+    RETURN_IF_ERROR(
+        Within(fmt::format("job {}", job.id().number), ApplyRetryChanges(request_, spec)));
     const auto written = std::exchange(*spec.mutable_dependencies(), {});
     const std::vector<Dependency> resolved = Unpacked(job.shared().dependencies);
     for (int at = 0; at < written.size(); ++at)
@@ -370,7 +374,7 @@ class Retrier {
       request.add_env(std::string(variable));
     v1::JobSpec& spec = *request.add_jobs() = base_spec;
     spec.set_retry_of(job.id().number);
-    spec.set_priority(job.priority());
+    if (!ChangesPriority(request_)) spec.set_priority(job.priority());
     spec.clear_key();
     spec.clear_takes_input();
     if (!spec.array().empty()) *spec.mutable_array() = array;

@@ -1,6 +1,7 @@
 // `berth retry`.
 #include "base/strings.h"
 #include "cli/jobs/change/job_change.h"
+#include "cli/jobs/change/retry_flags.h"
 #include "cli/output/terminal.h"
 
 namespace berth::cli {
@@ -18,16 +19,20 @@ class Retry final : public JobChangeCommand {
             "cancelled because of them. It prints the new ids; members keep their indexes. What "
             "has\n"
             "been retried is not retried twice. For jobs that you cancelled, add --state "
-            "cancelled.",
-        .examples = "berth retry 4812\nberth retry --set nightly --yes"};
+            "cancelled.\n\n"
+            "Job flags, such as --memory, change all of the new jobs, and the rest stays as it "
+            "was.\n"
+            "--queue, --set and --name select jobs. For another queue, use --to-queue.",
+        .examples =
+            "berth retry 4812\nberth retry 4812 --memory 32G\nberth retry --set nightly --yes"};
   }
 
  private:
-  Options OwnOptions() override { return {}; }
+  Options OwnOptions() override { return flags_.options(); }
 
   Result<int64_t> Change(Client& client, bool dry_run) override {
     ASSIGN_OR_RETURN(const v1::RetryResponse response,
-                     Call(client, &Client::Retry, v1::RetryRequest(), dry_run));
+                     Call(client, &Client::Retry, flags_.ToRequest(), dry_run));
     if (dry_run || json()) return response.retried();
     for (const v1::Accepted& job : response.jobs()) Print(job.short_id() + "\n");
     if (response.blocked() > 0) {
@@ -36,6 +41,8 @@ class Retry final : public JobChangeCommand {
     }
     return response.retried();
   }
+
+  RetryFlags flags_;
 };
 
 }  // namespace
