@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "client/endpoint.h"
+#include "model/users.h"
 #include "model/validation/queue_rules.h"
 
 namespace berth {
@@ -47,7 +48,7 @@ Caller UserCaller(std::string name, std::vector<std::string> groups) {
   return caller;
 }
 
-std::vector<std::string> SubjectsOf(const Caller& caller, std::vector<std::string> subjects = {}) {
+std::vector<std::string> SubjectsOf(const Caller& caller, std::vector<std::string> subjects) {
   subjects.push_back("user:" + caller.user);
   for (const std::string& group : caller.groups) subjects.push_back("group:" + group);
   return subjects;
@@ -105,9 +106,10 @@ Status Authenticator::Reload(const AuthSettings& settings) {
   return Ok();
 }
 
-void Authenticator::SetTokens(Tokens tokens) {
+void Authenticator::SetIdentities(const State& state) {
   const std::lock_guard lock(mutex_);
-  tokens_ = std::move(tokens);
+  tokens_ = state.tokens;
+  users_ = state.users;
   rate_limiter_.CheckSoon();
 }
 
@@ -138,13 +140,12 @@ Result<Caller> Authenticator::Admit(std::string_view authorization, Right needs,
                                     SteadyTime arrival) {
   if (needs == Right::kNone) return Caller();
   ASSIGN_OR_RETURN(Credential credential, Authenticate(authorization, arrival));
-  Caller caller = credential.caller;
-  ASSIGN_OR_RETURN(caller.rights, Authorize(credential, needs));
+  ASSIGN_OR_RETURN(Caller caller, Authorize(credential, needs));
   // Agents and administrators have no rate limit.
   const bool is_limited = caller.Has(Right::kUse) && !caller.Has(Right::kAdminister);
   RateLimiter::Recheck recheck;
   if (credential.check != nullptr) {
-    recheck = [this, credential = std::move(credential), needs]() -> Result<Rights> {
+    recheck = [this, credential = std::move(credential), needs]() -> Result<Caller> {
       RETURN_IF_ERROR(credential.check());
       return Authorize(credential, needs);
     };
@@ -154,14 +155,29 @@ Result<Caller> Authenticator::Admit(std::string_view authorization, Right needs,
   return caller;
 }
 
-Result<Rights> Authenticator::Authorize(const Credential& credential, Right needs) {
-  Caller caller{.user = credential.caller.user,
-                .rights = credential.caller.rights,
-                .executor = credential.caller.executor};
-  const std::shared_ptr<const Rules> current = rules();
-  for (const std::string& subject : credential.subjects) current->grants.Apply(subject, caller);
+Result<Caller> Authenticator::Authorize(const Credential& credential, Right needs) {
+  Caller caller = credential.caller;
+  // An agent has no groups, and is granted nothing.
+  if (caller.Has(Right::kUse)) {
+    ApplyUserGroups(credential.is_from_issuer, caller);
+    const std::shared_ptr<const Rules> current = rules();
+    for (const std::string& subject : SubjectsOf(caller, credential.subjects))
+      current->grants.Apply(subject, caller);
+  }
   RETURN_IF_ERROR(CheckRight(caller, needs));
-  return caller.rights;
+  return caller;
+}
+
+void Authenticator::ApplyUserGroups(bool keeps_own, Caller& caller) {
+  const std::lock_guard lock(mutex_);
+  const auto* groups = FindUserGroups(users_, caller.user);
+  if (groups == nullptr) return;
+  if (!keeps_own) caller.groups = {kEveryone};
+  for (const std::string& group : *groups) {
+    // The group of all users stays the last.
+    if (std::ranges::count(caller.groups, group) == 0)
+      caller.groups.insert(caller.groups.end() - 1, group);
+  }
 }
 
 Result<Caller> Authenticator::AdmitHttp(const HttpRequest& request, Right needs) {
@@ -205,7 +221,6 @@ Result<Authenticator::Credential> Authenticator::AuthenticateStored(std::string_
   if (facts.user().empty()) return Credential{AgentCaller(facts.executor()), check};
   Credential credential{UserCaller(facts.user(), {facts.groups().begin(), facts.groups().end()}),
                         check};
-  credential.subjects = SubjectsOf(credential.caller);
   if (facts.administrator()) credential.caller.Give(Right::kAdminister);
   return credential;
 }
@@ -223,7 +238,8 @@ Result<Authenticator::Credential> Authenticator::AuthenticateOidc(std::string_vi
                           return Error(Code::kUnauthenticated,
                                        "the OIDC token has expired; call again with a new one");
                         }};
-  credential.subjects = SubjectsOf(credential.caller, std::move(identity.subjects));
+  credential.is_from_issuer = true;
+  credential.subjects = std::move(identity.subjects);
   return credential;
 }
 

@@ -41,9 +41,9 @@ class Authenticator {
   // Applies new granted rights and limits, and reads the token files again. After an error the old
   // settings stay in force.
   Status Reload(const AuthSettings& settings);
-  // Replaces the stored tokens with the latest committed ones. Open calls whose token is gone are
-  // ended.
-  void SetTokens(Tokens tokens);
+  // Takes the tokens and the users' groups from the latest committed state. Open calls are ended if
+  // their token is gone, or a group that they need.
+  void SetIdentities(const State& state);
 
   // Authenticates a call, checks that the caller has `needs`, and counts the call against the rate
   // limits. `authorization` is the header's value: a Bearer token, or Basic with any user name and
@@ -65,17 +65,23 @@ class Authenticator {
     GrantedRights grants;
   };
   struct Credential {
-    Caller caller;                      // Has only the rights that the token itself gives.
-    std::function<Status()> check;      // Tests that the token is still valid. May be null.
-    std::vector<std::string> subjects;  // What --grant can name the caller by: "group:ops".
+    Caller caller;                  // Has only the rights and groups that the token itself gives.
+    std::function<Status()> check;  // Tests that the token is still valid. May be null.
+    // An OIDC issuer vouches for the caller, so the groups that are set in berth only add to its
+    // own.
+    bool is_from_issuer = false;
+    // What --grant can name the caller by, besides their name and groups: "scope:jobs".
+    std::vector<std::string> subjects;
   };
 
   Authenticator(Path own_token, bool no_auth, std::string agent_token);
   Result<Credential> Authenticate(std::string_view authorization, SteadyTime arrival);
   Result<Credential> AuthenticateStored(std::string_view token);
   Result<Credential> AuthenticateOidc(std::string_view token, SteadyTime arrival);
-  // Returns all the rights that the caller has now, or an error if `needs` is not among them.
-  Result<Rights> Authorize(const Credential& credential, Right needs);
+  // Returns the caller with all the groups and rights that they have now, or an error if `needs` is
+  // not among those.
+  Result<Caller> Authorize(const Credential& credential, Right needs);
+  void ApplyUserGroups(bool keeps_own, Caller& caller);
   std::shared_ptr<const Rules> rules();
   bool IsAdministratorToken(std::string_view token);
   std::shared_ptr<const stored::Token> FindToken(const std::string& id);
@@ -91,6 +97,7 @@ class Authenticator {
   std::mutex mutex_;
   std::shared_ptr<const Rules> rules_;
   Tokens tokens_;
+  Users users_;
   RateLimiter rate_limiter_;
 };
 

@@ -12,23 +12,23 @@ class RateLimiter::CallTicket final : public Ticket {
    public:
     explicit Conditions(Recheck recheck) : recheck_(std::move(recheck)) {}
 
-    void Add(std::function<Status(const Rights&)> condition) {
+    void Add(std::function<Status(const Caller&)> condition) {
       const std::lock_guard lock(mutex_);
       required_.push_back(std::move(condition));
     }
 
     Status Check() {
       if (recheck_ == nullptr) return Ok();
-      ASSIGN_OR_RETURN(const Rights rights, recheck_());
+      ASSIGN_OR_RETURN(const Caller caller, recheck_());
       const std::lock_guard lock(mutex_);
-      for (const auto& condition : required_) RETURN_IF_ERROR(condition(rights));
+      for (const auto& condition : required_) RETURN_IF_ERROR(condition(caller));
       return Ok();
     }
 
    private:
     const Recheck recheck_;
     std::mutex mutex_;
-    std::vector<std::function<Status(const Rights&)>> required_;
+    std::vector<std::function<Status(const Caller&)>> required_;
   };
 
   CallTicket(RateLimiter& limiter, UserLoad* load, Recheck recheck)
@@ -42,7 +42,7 @@ class RateLimiter::CallTicket final : public Ticket {
     limiter_.long_running_.erase(this);
   }
 
-  void Require(std::function<Status(const Rights&)> condition) override {
+  void Require(std::function<Status(const Caller&)> condition) override {
     conditions_->Add(std::move(condition));
   }
 

@@ -22,8 +22,8 @@ class RateLimiter {
 
   void SetLimits(Limits limits);
 
-  // Returns the caller's current rights, or the reason why they would no longer be admitted.
-  using Recheck = std::function<Result<Rights>()>;
+  // Returns the caller as they are now, or the reason why they would no longer be admitted.
+  using Recheck = std::function<Result<Caller>()>;
 
   // Counts a call, which stays open until its ticket is destroyed. Returns kResourceExhausted if
   // `user` is at a limit. An empty `user` has no limits. With a null `recheck`, the call is never

@@ -31,4 +31,9 @@ Result<std::string> SignInCodes::Redeem(std::string_view code) {
   return user;
 }
 
+void SignInCodes::Revoke(const std::string& user) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(issued_, [&](const Issued& one) { return one.user == user; });
+}
+
 }  // namespace berth

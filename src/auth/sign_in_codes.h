@@ -18,6 +18,8 @@ class SignInCodes {
   std::string Issue(const std::string& user);
   // Uses the code up, and returns the user that it was issued to.
   Result<std::string> Redeem(std::string_view code);
+  // Drops the codes that were issued to this user.
+  void Revoke(const std::string& user);
 
  private:
   struct Issued {

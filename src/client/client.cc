@@ -253,6 +253,22 @@ Result<v1::Token> Client::RevokeToken(const v1::RevokeTokenRequest& request) {
   return Call<v1::Token>(&Stub::RevokeToken, request);
 }
 
+Result<v1::ListUsersResponse> Client::ListUsers() {
+  return Call<v1::ListUsersResponse>(&Stub::ListUsers, v1::ListUsersRequest());
+}
+
+Result<v1::UserStatus> Client::UpdateUser(const v1::UpdateUserRequest& request) {
+  return Call<v1::UserStatus>(&Stub::UpdateUser, request);
+}
+
+Result<v1::RemoveUserResponse> Client::RemoveUser(const v1::RemoveUserRequest& request) {
+  return Call<v1::RemoveUserResponse>(&Stub::RemoveUser, request);
+}
+
+Result<v1::RemoveNodeResponse> Client::RemoveNode(const v1::RemoveNodeRequest& request) {
+  return Call<v1::RemoveNodeResponse>(&Stub::RemoveNode, request);
+}
+
 Result<v1::SignInCode> Client::CreateSignInCode() {
   return Call<v1::SignInCode>(&Stub::CreateSignInCode, v1::CreateSignInCodeRequest());
 }

@@ -66,6 +66,10 @@ class Client {
   Result<v1::ListTokensResponse> ListTokens();
   Result<v1::Token> RevokeToken(const v1::RevokeTokenRequest& request);
   Result<v1::Identity> WhoAmI();
+  Result<v1::ListUsersResponse> ListUsers();
+  Result<v1::UserStatus> UpdateUser(const v1::UpdateUserRequest& request);
+  Result<v1::RemoveUserResponse> RemoveUser(const v1::RemoveUserRequest& request);
+  Result<v1::RemoveNodeResponse> RemoveNode(const v1::RemoveNodeRequest& request);
   Result<v1::SignInCode> CreateSignInCode();
 
   // Repeats `attempt`, which must use this client, for as long as it fails with kUnavailable. Calls

@@ -11,6 +11,7 @@
 #include "core/admin/cordons.h"
 #include "core/admin/queues.h"
 #include "core/admin/tokens.h"
+#include "core/admin/users.h"
 #include "core/jobs/jobs.h"
 #include "core/jobs/retries.h"
 #include "core/jobs/submit.h"
@@ -50,8 +51,8 @@ class Core {
   // Sets the time of the commands that follow.
   void SetTime(Now now);
 
-  // The commands' contracts are in submit.h, jobs.h, updates.h, queues.h, cordons.h, retries.h and
-  // tokens.h.
+  // The commands' contracts are in submit.h, jobs.h, updates.h, queues.h, cordons.h, retries.h,
+  // tokens.h and users.h.
   Result<std::vector<Admitted>> Submit(SubmitCommand command) {
     return SubmitJobs(recorder_, *policy_, std::move(command));
   }
@@ -131,6 +132,12 @@ class Core {
   }
   Result<v1::Token> RevokeToken(const std::string& id, const std::string& author) {
     return RemoveToken(recorder_, id, author);
+  }
+  Status UpdateUser(const v1::UpdateUserRequest& change, const std::string& author) {
+    return ChangeUser(recorder_, *policy_, change, author);
+  }
+  Result<v1::RemoveUserResponse> RemoveUser(const std::string& name, const std::string& author) {
+    return DeleteUser(recorder_, name, author);
   }
 
   Agents& agents() { return agents_; }

@@ -136,7 +136,7 @@ Status ParseLabel(std::string_view text, google::protobuf::Map<std::string, std:
 Options JobOptions(JobDraft& draft) {
   v1::JobSpec& spec = draft.spec;
   const Options own = {
-      {"queue", "QUEUE", "Default: default.",
+      {"queue", "QUEUE", "Default: yours, as 'berth user' shows it.",
        Checked(ValidateQueueName,
                [&](auto text) {
                  spec.set_queue(text);

@@ -144,6 +144,8 @@ void Model::Apply(const stored::ControlEvent& event) {
     case stored::ControlEvent::kTokenDeleted:
       state_.tokens.Erase(event.token_deleted().id());
       break;
+    case stored::ControlEvent::kUserSet: SetUser(event.user_set()); break;
+    case stored::ControlEvent::kUserDeleted: state_.users.Erase(event.user_deleted()); break;
     case stored::ControlEvent::kRetryPolicySet: SetRetryPolicy(event.retry_policy_set()); break;
     case stored::ControlEvent::kRetryPolicyDeleted:
       state_.retry_policies.Erase(event.retry_policy_deleted());
@@ -155,6 +157,7 @@ void Model::Apply(const stored::ControlEvent& event) {
                                   state_.time);
       break;
     case stored::ControlEvent::kBulkAction:
+    case stored::ControlEvent::kNodeDeleted:
     case stored::ControlEvent::kExecutorDeleted: break;
     case stored::ControlEvent::CHANGE_NOT_SET: BERTH_CHECK(false);
   }
@@ -176,6 +179,10 @@ void Model::SetRetryPolicy(const v1::RetryPolicy& policy) {
 
 void Model::SetToken(const stored::Token& token) {
   state_.tokens.Set(token.facts().id(), std::make_shared<const stored::Token>(token));
+}
+
+void Model::SetUser(const v1::User& user) {
+  state_.users.Set(user.name(), std::make_shared<const v1::User>(user));
 }
 
 void Model::SetRecord(const stored::Record& record) {

@@ -83,6 +83,7 @@ class Model {
   void SetRetryPolicy(const v1::RetryPolicy& policy);
   void SetRecord(const stored::Record& record);
   void SetToken(const stored::Token& token);
+  void SetUser(const v1::User& user);
   // Adds the job's last run, which has just ended, to the run times and the past use.
   void RememberRun(const Job& job);
   void Amend(Job& job, const stored::Template& amended);

@@ -42,6 +42,10 @@ class SnapshotWriter {
       *part_.add_tokens() = *token;
       Grow(token->ByteSizeLong());
     });
+    state.users.ForEach([&](const auto& user) {
+      *part_.add_users() = *user;
+      Grow(user->ByteSizeLong());
+    });
     state.run_times.ForEachRecord([&](const stored::UserRunTimes& record) {
       *part_.add_run_times() = record;
       Grow(record.ByteSizeLong());
@@ -150,6 +154,7 @@ Status SnapshotReader::Read(std::string_view bytes) {
   for (const v1::Cordon& cordon : part_.cordons()) model_.SetCordon(cordon, /*is_set=*/true);
   for (const stored::Record& record : part_.records()) model_.SetRecord(record);
   for (const stored::Token& token : part_.tokens()) model_.SetToken(token);
+  for (const v1::User& user : part_.users()) model_.SetUser(user);
   for (const auto& record : part_.run_times()) model_.state_.run_times.Restore(record);
   if (const std::chrono::milliseconds half_life(part_.usage_half_life_ms()); half_life.count() > 0)
     model_.state_.past_use.SetHalfLife(half_life, model_.state_.time);

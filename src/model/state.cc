@@ -85,6 +85,11 @@ bool State::IsLive(const Dependency& dependency, uint64_t number) const {
   return job != nullptr && !job->IsSettled();
 }
 
+std::string_view State::GpuModelOf(const Job& job) const {
+  if (job.LiveRun()->reserved_gpu_millis() == 0) return "";
+  return LabelOf(nodes.Find(job.progress().node_id())->spec(), kGpuModelLabel).value_or("");
+}
+
 const v1::Cordon* State::FindCordon(v1::CordonKind kind, const std::string& name) const {
   const auto* found = cordons.empty() ? nullptr : cordons.Find({kind, name});
   return found != nullptr ? found->get() : nullptr;

@@ -151,6 +151,8 @@ inline std::string ScopedKey(const std::string& queue, const std::string& owner,
 
 // The tokens, by id.
 using Tokens = CowMap<std::string, std::shared_ptr<const stored::Token>>;
+// The settings of the users who have any, by name.
+using Users = CowMap<std::string, std::shared_ptr<const v1::User>>;
 
 // The result of applying the log up to row `sequence`. Only Model changes it. Pointers into a state
 // are valid until it next changes.
@@ -221,6 +223,9 @@ struct State {
     });
   }
 
+  // The model of the GPUs of the job's live run. Empty if it has none, or its node names no model.
+  std::string_view GpuModelOf(const Job& job) const;
+
   NodeId NextNodeId() const { return nodes.size() + removed_nodes.size(); }
   // Calls `visit(const Node&)` for every node in order of id, including the removed nodes.
   template <class Visit>
@@ -255,6 +260,7 @@ struct State {
   CowMap<std::string, std::shared_ptr<const v1::RetryPolicy>> retry_policies;
   CowMap<std::string, std::shared_ptr<const stored::Record>> records;
   Tokens tokens;
+  Users users;
   CowMap<std::string, Gang> gangs;  // By Job::GangKey.
   CowMap<uint64_t, Array> arrays;
   CowMap<std::string, AwaitedSet> awaited_sets;

@@ -41,6 +41,8 @@ using Rights = std::bitset<32>;
 inline constexpr Code kAuthPending = Code::kAborted;
 inline constexpr Duration kAuthRetryDelay = std::chrono::milliseconds(100);
 
+struct Caller;
+
 // Represents an admitted call, which counts against its user's limit on concurrent calls until the
 // ticket is destroyed.
 //
@@ -51,9 +53,9 @@ class Ticket {
  public:
   virtual ~Ticket() = default;
 
-  // Adds a condition, which is checked against the caller's current rights. It may be called on any
-  // thread, even after the call is over.
-  virtual void Require(std::function<Status(const Rights&)> condition) = 0;
+  // Adds a condition, which is checked against the caller's current rights and groups. It may be
+  // called on any thread, even after the call is over.
+  virtual void Require(std::function<Status(const Caller&)> condition) = 0;
   // OK, or the reason why the ticket has lapsed.
   virtual Status Check() const = 0;
   // `end` is called, on any thread, within a second of the lapse.

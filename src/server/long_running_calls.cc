@@ -6,16 +6,8 @@ namespace berth {
 
 void Require(Server& server, const Caller& caller,
              std::function<Status(const State&, const Caller&)> condition) {
-  // The ticket will own this copy, so the copy must not own the ticket.
-  Caller admitted = caller;
-  admitted.ticket = nullptr;
-  caller.ticket->Require([view = server.LatestView(), admitted = std::move(admitted),
-                          condition = std::move(condition)](const Rights& rights) {
-    if (rights == admitted.rights) return condition(view()->state, admitted);
-    Caller changed = admitted;
-    changed.rights = rights;
-    return condition(view()->state, changed);
-  });
+  caller.ticket->Require([view = server.LatestView(), condition = std::move(condition)](
+                             const Caller& now) { return condition(view()->state, now); });
 }
 
 void RequireWatch(Server& server, const Caller& caller, std::vector<Job> jobs) {

@@ -39,7 +39,7 @@ Result<std::unique_ptr<Server>> Server::Open(ServerContext& context, Recovered r
                                              OnFault on_fault) {
   const ServerSettings& settings = context.settings();
   recovered.views->statistics().set_placements_kept(settings.reported_jobs);
-  context.authenticator().SetTokens(recovered.model.state().tokens);
+  context.authenticator().SetIdentities(recovered.model.state());
   const Location views = recovered.stores.views;
   const size_t unsnapshotted_bytes = recovered.replayed_bytes;
   std::unique_ptr<Server> server(new Server(context, std::move(recovered), std::move(on_fault)));
@@ -70,7 +70,8 @@ Server::Server(ServerContext& context, Recovered recovered, OnFault on_fault)
                .policy = context.policy(),
                .plugins = context.settings().plugins,
                .dispatch = std::bind_front(&AgentConnections::Dispatch, &connections_),
-               .on_tokens = std::bind_front(&Authenticator::SetTokens, &context.authenticator()),
+               .on_identities =
+                   std::bind_front(&Authenticator::SetIdentities, &context.authenticator()),
                .on_fatal = std::move(on_fault)},
               std::move(recovered.model)) {}
 

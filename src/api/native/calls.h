@@ -13,5 +13,7 @@ void AddJobCommands(Server& server, Service& service);
 void AddJobQueries(Service& service);
 // The methods that manage tokens, WhoAmI, and those for signing in.
 void AddTokenCalls(Service& service);
+// ListUsers, UpdateUser, RemoveUser and RemoveNode.
+void AddAdministrationCalls(Service& service);
 
 }  // namespace berth::native

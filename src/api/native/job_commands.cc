@@ -1,5 +1,6 @@
 // The methods of the native API that submit or change jobs. The logic is in server/jobs.
 #include "api/native/calls.h"
+#include "model/users.h"
 #include "server/jobs/changes.h"
 #include "server/jobs/retry.h"
 #include "server/jobs/submission.h"
@@ -9,7 +10,9 @@ namespace {
 
 void SubmitJobs(Server& server, const Caller& caller, const v1::SubmitRequest& request,
                 Reply<v1::SubmitResponse> reply) {
-  Result<SubmitCommand> command = PrepareSubmit(request, caller.user);
+  Result<SubmitCommand> command = PrepareSubmit(
+      request, caller.user,
+      {.default_queue = DefaultQueueOf(server.feed().view()->state.users, caller.user)});
   if (!command.ok()) return reply(command.status());
   Submit(server, caller, *std::move(command),
          [reply = std::move(reply)](const Result<std::vector<Admitted>>& admitted) {

@@ -25,9 +25,10 @@ Result<v1::Usage> GetUsageFor(Server& server, const Caller& caller,
 Result<v1::ListControlEventsResponse> ListControlEventsFor(
     Server& server, const Caller& caller, const v1::ListControlEventsRequest& request) {
   v1::ListControlEventsRequest allowed = request;
-  if (std::ranges::count(request.kinds(), "token") > 0)
+  if (std::ranges::count(request.kinds(), "token") + std::ranges::count(request.kinds(), "user") >
+      0)
     RETURN_IF_ERROR(CheckRight(caller, Right::kAdminister));
-  // Only administrators may see the events about tokens.
+  // Only administrators may see the events about tokens and users.
   if (request.kinds().empty() && !caller.Has(Right::kAdminister)) {
     for (const char* kind : {"executor", "node", "queue", "retry policy"}) allowed.add_kinds(kind);
   }
@@ -128,6 +129,7 @@ void AddNativeApi(Server& server, Services& services) {
   service.Query<v1::GetStatusRequest, v1::ServerStatus>(
       "GetStatus", [&](const auto& /*request*/) { return server.Describe(); });
   native::AddTokenCalls(service);
+  native::AddAdministrationCalls(service);
   AddTrend(server, services, service);
   AddFrontEndDefaults(service);
 

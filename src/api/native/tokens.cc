@@ -1,6 +1,7 @@
 // The methods of the native API for tokens and for signing in.
 #include "api/native/calls.h"
 #include "auth/rights.h"
+#include "model/users.h"
 
 namespace berth::native {
 namespace {
@@ -55,8 +56,12 @@ void SignIn(Server& server, const Caller& /*nobody*/, const v1::SignInCode& requ
 Result<v1::ListTokensResponse> ListTokens(Server& server,
                                           const v1::ListTokensRequest& /*request*/) {
   v1::ListTokensResponse list;
-  server.feed().view()->state.tokens.ForEach(
-      [&](const auto& token) { *list.add_tokens() = token->facts(); });
+  const auto view = server.feed().view();
+  view->state.tokens.ForEach([&](const auto& token) {
+    v1::Token& facts = *list.add_tokens() = token->facts();
+    if (const auto* groups = FindUserGroups(view->state.users, facts.user()))
+      *facts.mutable_groups() = *groups;
+  });
   std::ranges::sort(*list.mutable_tokens(), {}, &v1::Token::create_time_us);
   return list;
 }

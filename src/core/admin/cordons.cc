@@ -6,22 +6,6 @@
 namespace berth {
 namespace {
 
-Result<std::string> FindNodeName(Model& model, const std::string& name) {
-  if (model.FindNode(name) != nullptr) return name;
-  std::vector<std::string_view> matches;
-  std::vector<std::string_view> names;
-  model.state().nodes.ForEach([&](const Node& node) {
-    if (node.spec().name() == name) matches.emplace_back(node.name());
-    names.emplace_back(name.find('/') == std::string::npos ? node.spec().name() : node.name());
-  });
-  if (matches.size() == 1) return std::string(matches.front());
-  if (matches.empty()) {
-    return Error(Code::kNotFound, "there is no node {}{}", Quoted(name), Suggestion(name, names));
-  }
-  return Invalid("{} could be {} or {}; name the executor too", Quoted(name), matches[0],
-                 matches[1]);
-}
-
 Result<std::string> FindExecutorName(const State& state, const std::string& name) {
   absl::btree_set<std::string_view> executors;
   state.nodes.ForEach([&](const Node& node) { executors.insert(node.spec().executor()); });
@@ -62,6 +46,22 @@ Result<v1::Cordon> Describe(Recorder& recorder, const v1::CordonRequest& request
 }
 
 }  // namespace
+
+Result<std::string> FindNodeName(const Model& model, const std::string& name) {
+  if (model.FindNode(name) != nullptr) return name;
+  std::vector<std::string_view> matches;
+  std::vector<std::string_view> names;
+  model.state().nodes.ForEach([&](const Node& node) {
+    if (node.spec().name() == name) matches.emplace_back(node.name());
+    names.emplace_back(name.find('/') == std::string::npos ? node.spec().name() : node.name());
+  });
+  if (matches.size() == 1) return std::string(matches.front());
+  if (matches.empty()) {
+    return Error(Code::kNotFound, "there is no node {}{}", Quoted(name), Suggestion(name, names));
+  }
+  return Invalid("{} could be {} or {}; name the executor too", Quoted(name), matches[0],
+                 matches[1]);
+}
 
 Result<v1::Cordon> AddCordon(Recorder& recorder, const v1::CordonRequest& request,
                              const std::string& author) {

@@ -8,6 +8,9 @@
 
 namespace berth {
 
+// The full name of the node that a user means by NAME or EXECUTOR/NAME.
+Result<std::string> FindNodeName(const Model& model, const std::string& name);
+
 Result<v1::Cordon> AddCordon(Recorder& recorder, const v1::CordonRequest& request,
                              const std::string& author);
 Result<v1::LiftCordonResponse> RemoveCordon(Recorder& recorder, const v1::CordonRequest& request,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "core/admin/users.h"
 #include "model/jobs/requirements.h"
 #include "model/validation/names.h"
 #include "model/validation/queue_rules.h"
@@ -161,6 +162,7 @@ Status RemoveQueue(Recorder& recorder, const std::string& name, const std::strin
   if (name == kDefaultQueue) {
     return Error(Code::kFailedPrecondition, "the queue '{}' cannot be deleted", name);
   }
+  RETURN_IF_ERROR(CheckIsNobodysDefault(recorder.state(), name));
   const int64_t live = queue->queued + queue->runs;
   if (live > 0 && if_busy == IfBusy::kRefuse) {
     return Error(Code::kFailedPrecondition,

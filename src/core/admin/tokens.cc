@@ -1,5 +1,6 @@
 #include "core/admin/tokens.h"
 
+#include "core/admin/users.h"
 #include "model/validation/names.h"
 
 namespace berth {
@@ -34,6 +35,7 @@ Result<v1::Token> AddToken(Recorder& recorder, const Policy& policy, stored::Tok
                            Duration lifetime, const std::string& author) {
   v1::Token& facts = *token.mutable_facts();
   RETURN_IF_ERROR(ValidateToken(policy, facts));
+  RETURN_IF_ERROR(CheckTokenGroups(recorder.state(), facts));
   const Tokens before = recorder.state().tokens;
   if (before.Find(facts.id()) != nullptr)
     return Error(Code::kAborted, "the id is taken; try again");

@@ -48,16 +48,17 @@ void ExtractParticulars(v1::JobSpec& spec, stored::Particulars& particulars) {
   spec.mutable_main(0)->clear_command();
 }
 
-void MakeTemplate(const v1::JobSpec& spec, const std::string& owner, stored::Template& shared) {
+void MakeTemplate(const v1::JobSpec& spec, const SubmitCommand& command, stored::Template& shared) {
   *shared.mutable_spec() = spec;
   shared.DiscardUnknownFields();
-  shared.set_owner(owner);
+  shared.set_owner(command.owner);
   if (spec.queue().empty()) {
-    shared.mutable_spec()->set_queue(std::string(kDefaultQueue));
+    const std::string& queue = command.options.default_queue;
+    shared.mutable_spec()->set_queue(queue.empty() ? std::string(kDefaultQueue) : queue);
     shared.add_defaulted("queue");
   }
   if (spec.job_set().empty()) {
-    shared.mutable_spec()->set_job_set(owner);
+    shared.mutable_spec()->set_job_set(command.owner);
     shared.add_defaulted("set");
   }
 }
@@ -196,7 +197,7 @@ std::string SubmitCommand::KeyOf(const stored::Submitted::Entry& entry) const {
 }
 
 Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner,
-                                    SubmitOptions options) {
+                                    const SubmitOptions& options) {
   if (request.jobs().empty()) return Invalid("jobs: there is nothing to submit");
   if (static_cast<size_t>(request.jobs_size()) > limits::kJobsPerRequest) {
     return Invalid("jobs: {} are more than the limit of {} in one request; use an array",
@@ -226,7 +227,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
     stored::Submitted::Entry& entry = *command.jobs.add_entries();
     ExtractParticulars(spec, *entry.mutable_particulars());
     const auto [found, is_new] = templates.try_emplace(SerializeStably(spec), templates.size());
-    if (is_new) MakeTemplate(spec, owner, *command.jobs.add_templates());
+    if (is_new) MakeTemplate(spec, command, *command.jobs.add_templates());
     entry.set_template_index(found->second);
 
     const std::string& key = entry.particulars().key();

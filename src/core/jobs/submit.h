@@ -34,6 +34,8 @@ struct SubmitOptions {
   // A grace period above the server's maximum is shortened instead of refused. That also happens
   // with `is_retry` and `from_grant`.
   bool shortens_grace = false;
+  // The queue of the jobs that name none, from DefaultQueueOf. Empty for the queue "default".
+  std::string default_queue;
 };
 
 struct SubmitCommand {
@@ -56,7 +58,7 @@ struct SubmitCommand {
 
 // Validates the request, and groups its jobs into templates. It needs no state.
 Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std::string& owner,
-                                    SubmitOptions options = {});
+                                    const SubmitOptions& options = {});
 
 // Fills in the defaults of the template's queue, and what the policy decides.
 Status CompleteTemplate(const State& state, const Policy& policy, stored::Template& shared);

@@ -72,6 +72,9 @@ class Agents {
   int64_t Evict(JobId id, std::string_view author, const stored::Preempted& why);
   // Removes the executor's nodes that are not connected and have no run.
   void DeleteExecutor(const std::string& name, std::string_view author);
+  // Removes the node NAME or EXECUTOR/NAME, and returns its full name. It is kFailedPrecondition
+  // while the node is connected or has runs.
+  Result<std::string> DeleteNode(const std::string& name, std::string_view author);
 
   std::optional<SteadyTime> NextDeadline() const;
   // Gives up one node whose grace period is over, and ends its runs as lost. Returns that node, if

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "base/limits.h"
+#include "core/admin/cordons.h"
 #include "core/nodes/agents.h"
 #include "model/agent_protocol.h"
 #include "model/validation/names.h"
@@ -32,6 +33,17 @@ Status CheckMachines(const State& state, const agent::Hello& hello,
                      limits::kNodesPerMachine);
   }
   return Ok();
+}
+
+// What keeps the node connected, and how to end that.
+std::string HowToDisconnect(const v1::NodeSpec& node) {
+  if (node.has_kubernetes())
+    return "it is still in its Kubernetes cluster, and goes by itself when it leaves that";
+  if (!node.launched_by().empty()) return "it still sends heartbeats; stop it on its machine first";
+  return fmt::format(
+      "its agent is connected; empty it with 'berth drain node {} --wait', and then stop the agent "
+      "on its machine. The server's own agent is left out with 'serve --no-agent'",
+      FullName(node));
 }
 
 // The connection id of a front end's own nodes. Nothing is ever sent to it.
@@ -218,6 +230,29 @@ void Agents::DeleteExecutor(const std::string& name, std::string_view author) {
     if (node.spec().executor() == name && node.runs == 0 && !presence_.IsConnected(node.id()))
       Remove(node.id(), author);
   });
+}
+
+Result<std::string> Agents::DeleteNode(const std::string& name, std::string_view author) {
+  RETURN_IF_ERROR(Within("name", ValidateText(name)));
+  ASSIGN_OR_RETURN(const std::string full_name, FindNodeName(recorder_.model(), name));
+  const Node& node = *recorder_.model().FindNode(full_name);
+  const NodeId id = node.id();
+  if (presence_.IsConnected(id)) {
+    return Error(Code::kFailedPrecondition, "node {} cannot be removed: {}", full_name,
+                 HowToDisconnect(node.spec()));
+  }
+  // The node may only be cut off, so its jobs must not start elsewhere before its grace period
+  // ends.
+  if (node.runs > 0) {
+    return Error(Code::kFailedPrecondition,
+                 "node {} cannot be removed: it is away, but {} may still run there. berth gives "
+                 "them up once the node has been away for {}; try again then",
+                 full_name, Plural(node.runs, "job"), FormatDuration(GraceOf(id)));
+  }
+  Remove(id, author);
+  recorder_.Control(author,
+                    [&](stored::ControlEvent& event) { event.set_node_deleted(full_name); });
+  return full_name;
 }
 
 }  // namespace berth

@@ -34,6 +34,21 @@ TEST_F(AgentsTest, ARunOutlivesAShortAbsence) {
   EXPECT_THAT(cluster_.TakeOrders(), IsEmpty());
 }
 
+TEST_F(AgentsTest, ANodeCanBeRemovedOnceItIsAwayAndItsRunsAreGivenUp) {
+  const auto remove = [&] { return cluster_.core().agents().DeleteNode("a", "admin"); };
+  EXPECT_ERROR(remove(), "its agent is connected");
+  cluster_.Disconnect("a");
+  EXPECT_ERROR(remove(), "1 job may still run there");
+  cluster_.Pass(kGrace + kMoment);
+  ASSERT_OK(remove());
+  cluster_.Settle();
+  EXPECT_ERROR(remove(), "there is no node 'a'");
+
+  cluster_.Restart();
+  cluster_.AddNode("b", {1000, kGiB});
+  EXPECT_EQ(cluster_.NodeOf(job_), "b");
+}
+
 TEST_F(AgentsTest, AFaultOfTheNodeSendsTheJobElsewhereWhileThereIsAnElsewhere) {
   cluster_.AddNode("b", {2000, kGiB});
   cluster_.ReportNodeFault("a", {job_, 1});

@@ -7,6 +7,7 @@
 #include "model/agent_protocol.h"
 #include "model/jobs/arrays.h"
 #include "model/snapshot.h"
+#include "model/users.h"
 #include "model/validation/spec.h"
 #include "scheduler/explain/explainer.h"
 
@@ -144,7 +145,9 @@ void TestCluster::Cordon(v1::CordonKind kind, const std::string& name, bool set)
 Result<Admitted> TestCluster::TrySubmit(const std::vector<Work>& jobs) {
   v1::SubmitRequest request;
   for (const Work& work : jobs) *request.add_jobs() = work.ToSpec();
-  ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, jobs.front().owner));
+  const std::string& owner = jobs.front().owner;
+  const SubmitOptions options{.default_queue = DefaultQueueOf(view_->state.users, owner)};
+  ASSIGN_OR_RETURN(SubmitCommand command, PrepareSubmit(request, owner, options));
   command.keys_checked_through = view_->state.sequence;
   // The replayed state can take the place of history, because no job is ever removed from it.
   replayed_.state().jobs.ForEach([&](const Job& job) {

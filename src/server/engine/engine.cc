@@ -21,9 +21,11 @@ constexpr Duration kSpaceCheckInterval = std::chrono::milliseconds(250);
 
 Now ReadClocks() { return {WallNow(), SteadyNow()}; }
 
-bool ChangesTokens(const stored::Event& event) {
-  return event.has_control() &&
-         (event.control().has_token_set() || event.control().has_token_deleted());
+bool ChangesIdentities(const stored::Event& event) {
+  if (!event.has_control()) return false;
+  const stored::ControlEvent& control = event.control();
+  return control.has_token_set() || control.has_token_deleted() || control.has_user_set() ||
+         control.has_user_deleted();
 }
 
 }  // namespace
@@ -221,7 +223,7 @@ Status Engine::Write(Commit& commit) {
     RETURN_IF_ERROR(parts_.log.Append(state.sequence, state.time, bytes, commit.must_leave));
     reserve_ = commit.reserve;
     parts_.log.SetReserve(reserve_.whole());
-    if (std::ranges::any_of(batch.row.events(), ChangesTokens)) parts_.on_tokens(state.tokens);
+    if (std::ranges::any_of(batch.row.events(), ChangesIdentities)) parts_.on_identities(state);
     row = std::make_shared<const Row>(Row{state.sequence, bytes.size(), std::move(batch.row)});
   }
   parts_.dispatch(std::move(batch.effects), batch.view->state);

@@ -46,8 +46,9 @@ class Engine {
     std::vector<CorePlugin::Maker> plugins;
     // The thread that commits calls these three, so they must not block.
     std::function<void(Effects, const State&)> dispatch;
-    std::function<void(const Tokens&)> on_tokens;  // Called when tokens change, before any reply.
-    std::function<void(const Status&)> on_fatal;   // A commit's outcome is unknown.
+    // Called when tokens or users change, before any reply.
+    std::function<void(const State&)> on_identities;
+    std::function<void(const Status&)> on_fatal;  // A commit's outcome is unknown.
   };
 
   // Starts both threads. `model` must have the same state as the feed's current view.

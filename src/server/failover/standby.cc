@@ -117,7 +117,7 @@ Result<bool> Standby::Follow() {
   const uint64_t before = replica_->model.state().sequence;
   RETURN_IF_ERROR(CatchUp(*replica_));
   if (const State& state = replica_->model.state(); state.sequence != before) {
-    context_.authenticator().SetTokens(state.tokens);
+    context_.authenticator().SetIdentities(state);
     int64_t runs = 0;
     state.queues.ForEach([&](const Queue& queue) { runs += queue.runs; });
     runs_ = runs;

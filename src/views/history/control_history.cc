@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "base/strings.h"
+#include "model/validation/queue_rules.h"
 
 namespace berth {
 namespace {
@@ -10,8 +11,8 @@ namespace {
 constexpr size_t kDefaultEvents = 100;
 constexpr size_t kMaxEvents = 10'000;
 // The first three are in the order of v1::CordonKind, which counts from 1.
-constexpr std::array<std::string_view, 5> kKinds = {"executor", "node", "queue", "retry policy",
-                                                    "token"};
+constexpr auto kKinds =
+    std::to_array<std::string_view>({"executor", "node", "queue", "retry policy", "token", "user"});
 
 std::string_view KindOf(v1::CordonKind kind) { return kKinds.at(kind - 1); }
 
@@ -30,6 +31,13 @@ std::string Describe(const stored::BulkAction& action) {
   add("of the classes", action.priority_classes());
   add("in the pools", action.pools());
   return fmt::format("{}", fmt::join(parts, " "));
+}
+
+std::string Describe(const v1::User& user) {
+  std::string text = "queue " + (user.queue().empty() ? std::string(kDefaultQueue) : user.queue());
+  if (!user.groups_are_set()) return text;
+  if (user.groups().empty()) return text + ", no groups";
+  return fmt::format("{}, groups {}", text, fmt::join(user.groups(), ","));
 }
 
 }  // namespace
@@ -66,6 +74,9 @@ v1::ControlEvent DescribeControlEvent(const stored::ControlEvent& event) {
     set(event.has_token_set() ? "set" : "delete", "token", token.id(),
         token.user().empty() ? "for agents of " + token.executor() : "for " + token.user());
   }
+  if (event.has_user_set()) set("set", "user", event.user_set().name(), Describe(event.user_set()));
+  if (event.has_user_deleted()) set("delete", "user", event.user_deleted());
+  if (event.has_node_deleted()) set("delete", "node", event.node_deleted());
   if (event.has_executor_deleted()) set("delete", "executor", event.executor_deleted());
   if (const stored::BulkAction& action = event.bulk_action(); event.has_bulk_action()) {
     set(action.preempts() ? "preempt" : "cancel", KindOf(action.kind()), action.name(),

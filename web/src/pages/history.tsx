@@ -48,7 +48,7 @@ const COLUMNS: Column<ControlEvent>[] = [
 export function History(): VNode {
   const { params } = useView();
   const kinds: Record<string, string> = useRights("administrator")
-    ? { ...KINDS, token: "Tokens" }
+    ? { ...KINDS, token: "Tokens", user: "Users" }
     : KINDS;
   const kind = choiceOf(params.kind, kinds);
   const search = params.q?.trim().toLowerCase() ?? "";
