@@ -64,6 +64,7 @@ struct Schema {
   struct Table {
     const char* name;
     bool is_ordered = false;  // Queries rely on the order of "rowid", so a backup keeps it.
+    size_t first_format = 1;  // The version that added the table.
   };
 
   std::string name;

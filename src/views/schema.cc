@@ -6,7 +6,7 @@
 namespace berth {
 namespace {
 
-constexpr std::array kViewFormats = {Schema::Format{.sqlite = R"(
+constexpr Schema::Format kFirstViewFormat = {.sqlite = R"(
   CREATE TABLE cursors (sink TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOUT ROWID;
   -- In the order in which they settled. `record` is a stored.JobRecord. `template` is the digests of
   -- a stored.Template, of an environment and perhaps of a stored.Particulars with only the array.
@@ -43,7 +43,7 @@ constexpr std::array kViewFormats = {Schema::Format{.sqlite = R"(
     peak_memory REAL NOT NULL,
     PRIMARY KEY (to_quarter, from_quarter, queue, owner, labels, loss)) WITHOUT ROWID;
 )",
-                                                    .postgres = R"(
+                                             .postgres = R"(
   CREATE TABLE cursors (sink TEXT PRIMARY KEY, sequence BIGINT NOT NULL);
   CREATE TABLE jobs (
     number BIGINT NOT NULL, idx BIGINT NOT NULL, members BIGINT NOT NULL, step BIGINT NOT NULL,
@@ -80,7 +80,31 @@ constexpr std::array kViewFormats = {Schema::Format{.sqlite = R"(
     ON usage (to_quarter, from_quarter, queue, owner, sha256(labels), loss);
   -- As SQLite calls it.
   CREATE FUNCTION instr(TEXT, TEXT) RETURNS INTEGER IMMUTABLE RETURN strpos($1, $2);
-)"}};
+)"};
+
+// `pool_usage` takes the place of `usage`, and has the pool and the GPU model too. The old table
+// stays as it is, and is still read. On PostgreSQL a standby migrates the store, so a leader of an
+// earlier release may go on writing to it.
+constexpr Schema::Format kPoolUsageFormat = {.sqlite = R"(
+  CREATE TABLE pool_usage (
+    to_quarter INTEGER NOT NULL, from_quarter INTEGER NOT NULL, queue TEXT NOT NULL,
+    owner TEXT NOT NULL, labels BLOB NOT NULL, loss INTEGER NOT NULL, runs REAL NOT NULL,
+    cpu REAL NOT NULL, gpu REAL NOT NULL, memory REAL NOT NULL, cpu_used REAL NOT NULL,
+    peak_memory REAL NOT NULL, pool TEXT NOT NULL, gpu_model TEXT NOT NULL,
+    PRIMARY KEY (to_quarter, from_quarter, queue, owner, labels, loss, pool, gpu_model))
+    WITHOUT ROWID;
+)",
+                                             .postgres = R"(
+  CREATE TABLE pool_usage (
+    to_quarter BIGINT NOT NULL, from_quarter BIGINT NOT NULL, queue TEXT NOT NULL,
+    owner TEXT NOT NULL, labels BYTEA NOT NULL, loss BIGINT NOT NULL, runs FLOAT8 NOT NULL,
+    cpu FLOAT8 NOT NULL, gpu FLOAT8 NOT NULL, memory FLOAT8 NOT NULL, cpu_used FLOAT8 NOT NULL,
+    peak_memory FLOAT8 NOT NULL, pool TEXT NOT NULL, gpu_model TEXT NOT NULL);
+  CREATE UNIQUE INDEX pool_usage_by_quarter
+    ON pool_usage (to_quarter, from_quarter, queue, owner, sha256(labels), loss, pool, gpu_model);
+)"};
+
+constexpr std::array kViewFormats = {kFirstViewFormat, kPoolUsageFormat};
 
 }  // namespace
 
@@ -94,7 +118,8 @@ const Schema& Views::schema() {
                               {"keys", /*is_ordered=*/true},
                               {"watch_index", /*is_ordered=*/true},
                               {"control_events", /*is_ordered=*/true},
-                              {"usage"}}};
+                              {"usage"},
+                              {"pool_usage", /*is_ordered=*/false, /*first_format=*/2}}};
   return schema;
 }
 

@@ -42,13 +42,15 @@ class UsageCommand final : public ClientCommand {
                 "those that history no longer has.",
             .examples =
                 "berth usage\nberth usage --by user,day --since monday\n"
+                "berth usage --by pool,gpu-model\n"
                 "berth usage --by label:project --since 2026-01 --until 2026-03 --csv"};
   }
 
   Options options() override {
     const auto period = [this](std::string_view text) { return ParsePastPeriod(text, now_); };
     const Options own = {
-        {"by", "GROUP,...", "Any of queue, user, label:KEY, and day or month. Default: queue.",
+        {"by", "GROUP,...",
+         "Any of queue, user, label:KEY, pool, gpu-model, and day or month. Default: queue.",
          [this](std::string_view text) { return AddGroups(text); }, "", true},
         {"since", "TIME",
          "Such as 7d, monday, March or 2026-03-01. Default: 30 days before the end.",
@@ -58,6 +60,10 @@ class UsageCommand final : public ClientCommand {
          Checked(ValidateQueueName, [this](auto name) { request_.set_queue(name); })},
         {"user", "USER", "Only this user.",
          Checked(ValidateText, [this](auto name) { request_.set_user(name); })},
+        {"pool", "POOL", "Only runs in this pool.",
+         Checked(ValidateIdentifier, [this](auto name) { request_.set_pool(name); })},
+        {"gpu-model", "MODEL", "Only runs on such GPUs.",
+         Checked(ValidateText, [this](auto name) { request_.set_gpu_model(name); })},
         {"label", "KEY=VALUE", "Only jobs with this label. Can be repeated.",
          [this](std::string_view text) { return ParseLabel(text, *request_.mutable_labels()); }, "",
          true},
@@ -112,17 +118,27 @@ class UsageCommand final : public ClientCommand {
   }
 
   Status AddGroups(std::string_view text) {
-    for (const std::string_view group : Split(text, ',')) {
-      const auto [kind, key] = SplitOnce(Trim(group), ':');
-      if (kind == "label" && !key.value_or("").empty()) {
-        RETURN_IF_ERROR(Store(*request_.add_by_labels())(*key));
-      } else if (!key && (kind == "day" || kind == "month")) {
-        unit_ = kind == "day" ? CalendarUnit::kDay : CalendarUnit::kMonth;
-      } else if (!key && (kind == "queue" || kind == "user")) {
-        kind == "queue" ? request_.set_by_queue(true) : request_.set_by_user(true);
-      } else {
-        return Invalid("{} is not one of queue, user, label:KEY, day and month", Quoted(group));
-      }
+    for (const std::string_view group : Split(text, ',')) RETURN_IF_ERROR(AddGroup(Trim(group)));
+    return Ok();
+  }
+
+  Status AddGroup(std::string_view group) {
+    if (const auto [kind, key] = SplitOnce(group, ':');
+        kind == "label" && !key.value_or("").empty())
+      return Store(*request_.add_by_labels())(*key);
+    if (group == "day" || group == "month") {
+      unit_ = group == "day" ? CalendarUnit::kDay : CalendarUnit::kMonth;
+    } else if (group == "queue") {
+      request_.set_by_queue(true);
+    } else if (group == "user") {
+      request_.set_by_user(true);
+    } else if (group == "pool") {
+      request_.set_by_pool(true);
+    } else if (group == "gpu-model") {
+      request_.set_by_gpu_model(true);
+    } else {
+      return Invalid("{} is not one of queue, user, label:KEY, pool, gpu-model, day and month",
+                     Quoted(group));
     }
     return Ok();
   }
@@ -138,6 +154,8 @@ class UsageCommand final : public ClientCommand {
     for (int at = 0; at < request_.by_labels_size(); ++at)
       groups.emplace_back(request_.by_labels(at),
                           at < row.label_values_size() ? row.label_values(at) : "");
+    if (request_.by_pool()) groups.emplace_back("pool", row.pool());
+    if (request_.by_gpu_model()) groups.emplace_back("gpu-model", row.gpu_model());
     return groups;
   }
 

@@ -70,7 +70,7 @@ Candidates CandidatesFor(std::string_view placeholder) {
   if (word == "ID" || word == "QUEUE" || word == "NODE" || word == "EXECUTOR")
     return AskServer(word);
   if (word == "STATE") word = "queued|active|succeeded|failed|rejected|preempted|cancelled";
-  if (word == "GROUP") word = "queue|user|day|month";
+  if (word == "GROUP") word = "queue|user|pool|gpu-model|day|month";
   if (word == "WHEN") word = "always|missing|never";
   if (word == "flags" || word.starts_with('-') || word != Lower(word)) return {};
   const std::vector<std::string_view> choices = Split(word, '|');

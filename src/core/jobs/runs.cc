@@ -128,6 +128,8 @@ void EndRun(Recorder& recorder, const Job& job, int64_t start_time_us, const v1:
   recorder.Change(job, outcome.state, "", [&](stored::JobEvent& event) {
     stored::RunEnded& ended = *event.mutable_run_ended();
     *ended.mutable_end() = end;
+    if (const std::string_view model = recorder.state().GpuModelOf(job); !model.empty())
+      ended.set_gpu_model(std::string(model));
     if (outcome.state == v1::JOB_STATE_FAILED) {
       ReviewFailure(recorder.state(), policy, job, recorder.time(), outcome, ended);
     } else if (outcome.state == v1::JOB_STATE_QUEUED && job.shared().gang != nullptr) {

@@ -123,23 +123,32 @@ Status LoadPart(const Databases& to, const stored::BackupPart& part) {
   return Error(Code::kDataLoss, "the backup has the unknown table {}", Quoted(part.table()));
 }
 
+// The schema's version in the copy whose first part this is.
+size_t FormatIn(const stored::BackupPart& first, const Schema& schema) {
+  const auto found = first.formats().find(schema.name);
+  return found != first.formats().end() ? found->second : schema.formats.size();
+}
+
+Status EmptyTables(Database& database, const Schema& schema, size_t format) {
+  for (const Schema::Table& table : schema.tables) {
+    if (table.first_format <= format)
+      RETURN_IF_ERROR(database.Run(fmt::format("DELETE FROM {}", table.name)));
+  }
+  return Ok();
+}
+
 // Fills empty stores with the parts that `produce` gives. The log's transaction commits last,
 // because it holds the row that makes the stores a cluster. `finish` runs inside that transaction.
 Result<CopyInfo> Load(const Stores& stores, const stored::BackupPart& first, const Produce& produce,
                       const std::function<Status(Database& log)>& finish) {
   ASSIGN_OR_RETURN(const Databases to, Databases::Open(stores));
   RETURN_IF_ERROR(CheckUnused(to));
-  for (const auto& [database, schema] : to.Each()) {
-    const auto found = first.formats().find(schema->name);
-    RETURN_IF_ERROR(database->Migrate(
-        *schema, found != first.formats().end() ? found->second : schema->formats.size()));
-  }
+  for (const auto& [database, schema] : to.Each())
+    RETURN_IF_ERROR(database->Migrate(*schema, FormatIn(first, *schema)));
   RETURN_IF_ERROR(to.log->Transaction([&] {
     RETURN_IF_ERROR(to.views->Transaction([&] {
-      for (const auto& [database, schema] : to.Each()) {
-        for (const Schema::Table& table : schema->tables)
-          RETURN_IF_ERROR(database->Run(fmt::format("DELETE FROM {}", table.name)));
-      }
+      for (const auto& [database, schema] : to.Each())
+        RETURN_IF_ERROR(EmptyTables(*database, *schema, FormatIn(first, *schema)));
       return produce([&](const stored::BackupPart& part) { return LoadPart(to, part); });
     }));
     return finish(*to.log);

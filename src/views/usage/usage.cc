@@ -17,12 +17,22 @@ constexpr int kMaxBoundaries = 10'000;
 constexpr size_t kMaxUsageRows = 100'000;
 // Takes the place of a v1::Loss for a run that has not ended.
 constexpr int kStillRunning = -1;
+// Takes the place of a pool or a GPU model that has not been recorded.
+constexpr std::string_view kNotRecorded = "unknown";
 
 // In the order of the table's columns. kRuns is a count, and the others are resource-hours.
 enum Sum : uint8_t { kRuns, kCpus, kGpus, kMemoryGib, kCpusUsed, kPeakMemoryGib, kSums };
 using Sums = std::array<double, kSums>;
 
-// The key of one row of the `usage` table. The row's sums are spread evenly over the quarters from
+// Where a run has run. The model is empty for a run without GPUs.
+struct RunPlace {
+  auto operator<=>(const RunPlace&) const = default;
+
+  std::string_view pool;
+  std::string_view gpu_model;
+};
+
+// The key of one row of `pool_usage`. The row's sums are spread evenly over the quarters from
 // `from` up to, but not including, `to`.
 struct Charge {
   auto operator<=>(const Charge&) const = default;
@@ -33,13 +43,15 @@ struct Charge {
   std::string_view user;
   std::string_view labels;  // Packed as in Template::labels.
   int loss = 0;
+  RunPlace place;
 };
 
 // Splits a run into at most three charges: its first quarter, its last, and the whole quarters
 // between. A run from 10:05 to 11:20 is charged to 10:00-10:15, 10:15-11:15 and 11:15-11:30.
 template <class Visit>
-void ForEachCharge(const Job& job, const v1::Run& run, const std::string& queue, int64_t end_us,
-                   Visit visit) {
+void ForEachCharge(const Job& job, const v1::Run& run, const std::string& queue, RunPlace place,
+                   int64_t end_us, Visit visit) {
+  if (place.gpu_model.empty() && run.reserved_gpu_millis() > 0) place.gpu_model = kNotRecorded;
   const int64_t begin_us = run.lease_time_us();
   end_us = std::max(end_us, begin_us + 1);
   const auto length = static_cast<double>(end_us - begin_us);
@@ -52,7 +64,7 @@ void ForEachCharge(const Job& job, const v1::Run& run, const std::string& queue,
       return static_cast<double>(amount) / static_cast<double>(unit) * micros / kHourUs;
     };
     visit(Charge{to, from, queue, job.shared().owner, job.shared().labels,
-                 run.has_end() ? run.end().loss() : kStillRunning},
+                 run.has_end() ? run.end().loss() : kStillRunning, place},
           Sums{from == first ? 1.0 : 0.0, hours(run.reserved_cpu_millis(), 1000),
                hours(run.reserved_gpu_millis(), kWholeGpu),
                hours(run.reserved_memory_bytes(), kGiB), hours(run.end().cpu_used_us(), 1) / length,
@@ -78,7 +90,9 @@ void ForEachCharge(const stored::JobEvent& event, const State& state, Visit visi
     end_us = run.lease_time_us() + std::min(event.time_us() - run.lease_time_us(),
                                             run.end().end_time_us() - run.start_time_us());
   }
-  ForEachCharge(*job, run, subject.queue(), end_us, visit);
+  RunPlace place{subject.pool(), event.run_ended().gpu_model()};
+  if (place.pool.empty()) place.pool = kDefaultPool;
+  ForEachCharge(*job, run, subject.queue(), place, end_us, visit);
 }
 
 std::string_view LabelIn(const std::vector<std::string_view>& labels, std::string_view key) {
@@ -112,6 +126,8 @@ class UsageTotals {
     if (is_full() || !IsWanted(charge, labels)) return;
     Group group{0, std::string(request_.by_queue() ? charge.queue : ""),
                 std::string(request_.by_user() ? charge.user : "")};
+    if (request_.by_pool()) group.pool = charge.place.pool;
+    if (request_.by_gpu_model()) group.gpu_model = charge.place.gpu_model;
     for (const std::string& key : request_.by_labels())
       group.label_values.emplace_back(LabelIn(labels, key));
     group.period =
@@ -133,6 +149,8 @@ class UsageTotals {
       row.set_to_time_us(bounds_[group.period + 1] * kQuarterUs);
       row.set_queue(group.queue);
       row.set_user(group.user);
+      row.set_pool(group.pool);
+      row.set_gpu_model(group.gpu_model);
       row.mutable_label_values()->Add(group.label_values.begin(), group.label_values.end());
     }
     return usage;
@@ -146,12 +164,17 @@ class UsageTotals {
     std::string queue;
     std::string user;
     std::vector<std::string> label_values;
+    std::string pool;
+    std::string gpu_model;
   };
 
   bool IsWanted(const Charge& charge, const std::vector<std::string_view>& labels) const {
     return viewer_.Sees(charge.user, charge.queue) &&
            (request_.queue().empty() || IsWithinQueue(charge.queue, request_.queue())) &&
            (request_.user().empty() || charge.user == request_.user()) &&
+           (request_.pool().empty() || charge.place.pool == request_.pool()) &&
+           (request_.gpu_model().empty() ||
+            Lower(charge.place.gpu_model) == Lower(request_.gpu_model())) &&
            std::ranges::all_of(request_.labels(), [&](const auto& wanted) {
              return LabelIn(labels, wanted.first) == wanted.second;
            });
@@ -177,6 +200,16 @@ class UsageTotals {
   std::map<Group, v1::UsageRow> rows_;
 };
 
+// Adds a row of `pool_usage`, or one of the older table `usage`, whose pool is empty.
+void AddStoredRow(const SqlRow& row, UsageTotals& totals) {
+  const Sums sums{row.Real(6), row.Real(7), row.Real(8), row.Real(9), row.Real(10), row.Real(11)};
+  RunPlace place{row.Bytes(12), row.Bytes(13)};
+  if (place.pool.empty()) place = {kNotRecorded, sums[kGpus] > 0 ? kNotRecorded : ""};
+  totals.Add({row.Integer(0), row.Integer(1), row.Bytes(2), row.Bytes(3), row.Bytes(4),
+              static_cast<int>(row.Integer(5)), place},
+             sums);
+}
+
 Status ValidateUsageRequest(const v1::GetUsageRequest& request) {
   const auto& times = request.boundary_times_us();
   if (times.size() < 2 || times.size() > kMaxBoundaries || times[0] < 0 ||
@@ -199,17 +232,19 @@ Status WriteUsage(const EventBatch<stored::JobEvent>& batch, Database& database)
   }
   // Labels can be too long for a PostgreSQL index, so there the key has their hash.
   const std::string add = fmt::format(
-      "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) "
-      "ON CONFLICT (to_quarter, from_quarter, queue, owner, {}, loss) DO UPDATE SET "
-      "runs = usage.runs + ?7, cpu = usage.cpu + ?8, gpu = usage.gpu + ?9, "
-      "memory = usage.memory + ?10, cpu_used = usage.cpu_used + ?11, "
-      "peak_memory = usage.peak_memory + ?12",
+      "INSERT INTO pool_usage  "
+      "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14) "
+      "ON CONFLICT (to_quarter, from_quarter, queue, owner, {}, loss, pool, gpu_model) "
+      "DO UPDATE SET runs = pool_usage.runs + ?7, cpu = pool_usage.cpu + ?8, gpu = pool_usage.gpu "
+      "+ ?9, "
+      "memory = pool_usage.memory + ?10, cpu_used = pool_usage.cpu_used + ?11, "
+      "peak_memory = pool_usage.peak_memory + ?12",
       database.is_postgres() ? "sha256(labels)" : "labels");
   for (const auto& [charge, sums] : charges) {
-    RETURN_IF_ERROR(
-        database.Run(add, {charge.to, charge.from, charge.queue, charge.user, Blob{charge.labels},
-                           charge.loss, sums[kRuns], sums[kCpus], sums[kGpus], sums[kMemoryGib],
-                           sums[kCpusUsed], sums[kPeakMemoryGib]}));
+    RETURN_IF_ERROR(database.Run(
+        add, {charge.to, charge.from, charge.queue, charge.user, Blob{charge.labels}, charge.loss,
+              sums[kRuns], sums[kCpus], sums[kGpus], sums[kMemoryGib], sums[kCpusUsed],
+              sums[kPeakMemoryGib], charge.place.pool, charge.place.gpu_model}));
   }
   return Ok();
 }
@@ -223,16 +258,16 @@ Result<v1::Usage> ReadUsage(const v1::GetUsageRequest& request, const Viewer& vi
   // is marked by a quarter of 0.
   uint64_t read = 0;
   RETURN_IF_ERROR(readers.Scan(
-      "SELECT 0, sequence, '', '', '', 0, 0, 0, 0, 0, 0, 0 FROM cursors WHERE sink = 'history' "
-      "UNION ALL SELECT * FROM usage WHERE to_quarter > ? AND from_quarter < ?",
+      "SELECT 0, sequence, '', '', '', 0, 0, 0, 0, 0, 0, 0, '', '' FROM cursors "
+      "WHERE sink = 'history' "
+      "UNION ALL SELECT * FROM pool_usage WHERE to_quarter > ?1 AND from_quarter < ?2 "
+      "UNION ALL SELECT *, '', '' FROM usage WHERE to_quarter > ?1 AND from_quarter < ?2",
       {totals.from(), totals.to()}, [&](const SqlRow& row) {
         if (row.Integer(0) == 0) {
           read = row.Integer(1);
           return true;
         }
-        add(Charge{row.Integer(0), row.Integer(1), row.Bytes(2), row.Bytes(3), row.Bytes(4),
-                   static_cast<int>(row.Integer(5))},
-            Sums{row.Real(6), row.Real(7), row.Real(8), row.Real(9), row.Real(10), row.Real(11)});
+        AddStoredRow(row, totals);
         return !totals.is_full();
       }));
 
@@ -247,8 +282,11 @@ Result<v1::Usage> ReadUsage(const v1::GetUsageRequest& request, const Viewer& vi
     }
   }
   state.ForEachJob([&](const Job& job) {
-    if (const v1::Run* run = job.LiveRun())
-      ForEachCharge(job, *run, job.shared().queue, Micros(now), add);
+    const v1::Run* run = job.LiveRun();
+    if (run == nullptr) return;
+    const Node& node = *state.nodes.Find(job.progress().node_id());
+    ForEachCharge(job, *run, job.shared().queue, {node.description->pool, state.GpuModelOf(job)},
+                  Micros(now), add);
   });
   if (totals.is_full()) {
     return Invalid("the answer has more than the limit of {} rows; ask for fewer dates or groups",

@@ -11,7 +11,7 @@
 
 namespace berth {
 
-// Adds the runs that end in the batch to the `usage` table. Call it within history's transaction,
+// Adds the runs that end in the batch to `pool_usage`. Call it within history's transaction,
 // so that each run counts exactly once.
 Status WriteUsage(const EventBatch<stored::JobEvent>& batch, Database& database);
 
