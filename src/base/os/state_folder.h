@@ -32,8 +32,9 @@ class StateFolder {
   Path joined() const { return path_ / "joined.yaml"; }
   Path log() const { return path_ / "log.db"; }
   Path views() const { return path_ / "history.db"; }
+  Path agents() const { return path_ / "agents"; }
   Path agent(const std::string& executor, const std::string& name) const {
-    return path_ / "agents" / executor / name;
+    return agents() / executor / name;
   }
 
  private:

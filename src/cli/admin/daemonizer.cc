@@ -28,14 +28,14 @@ Result<std::optional<int>> Daemonizer::Fork() {
   return kExitFailure;
 }
 
-Status Daemonizer::Finish(const Path& log) {
+Status Daemonizer::Finish(const Path& log, Folder folder) {
   ASSIGN_OR_RETURN(const Fd nothing, OpenFile("/dev/null", O_RDONLY));
   ASSIGN_OR_RETURN(const Fd output, OpenFile(log, O_WRONLY | O_CREAT | O_APPEND));
   Flush();
   dup2(nothing.get(), STDIN_FILENO);
   dup2(output.get(), STDOUT_FILENO);
   dup2(output.get(), STDERR_FILENO);
-  if (chdir("/") != 0) return SystemError("cannot enter /");
+  if (folder == Folder::kLeave && chdir("/") != 0) return SystemError("cannot enter /");
   [[maybe_unused]] const bool heard = WriteAll(std::exchange(ready_, {}).get(), "!");
   return Ok();
 }

@@ -1,4 +1,4 @@
-// Implements `berth serve --detach`.
+// Implements --detach, for `berth serve` and `berth agent`.
 #pragma once
 
 #include <optional>
@@ -7,18 +7,21 @@
 
 namespace berth::cli {
 
-// Runs a server in the background. The foreground process stays until the server has started, so
-// that errors at startup reach the terminal and the exit code.
+// Runs a server or an agent in the background. The foreground process stays until it has started,
+// so that errors at startup reach the terminal and the exit code.
 class Daemonizer {
  public:
-  // Forks; call it before any thread starts. In the child, which becomes the server, it returns
+  // What Finish does about the working folder. Leaving it lets its file system be unmounted.
+  enum class Folder { kLeave, kKeep };
+
+  // Forks; call it before any thread starts. In the child, which does the work, it returns
   // nullopt. In the parent it blocks until the child calls Finish or exits, and returns the exit
   // code.
   Result<std::optional<int>> Fork();
 
-  // Called by the server once it has started. Redirects its output to `log`, and lets the
+  // Called by the child once it has started. Redirects its output to `log`, and lets the
   // foreground process exit with 0.
-  Status Finish(const Path& log);
+  Status Finish(const Path& log, Folder folder = Folder::kLeave);
 
  private:
   Fd ready_;
