@@ -38,6 +38,7 @@ void ChangeHold(const stored::JobEvent& event, stored::Progress& progress) {
     *progress.mutable_hold() = event.held();
   } else if (event.has_hold_lifted()) {
     progress.clear_hold();
+    progress.set_hold_lifted_time_us(event.time_us());
   } else if (event.run_ended().resume_time_us() != 0) {
     progress.set_held(true);
     progress.set_resume_time_us(event.run_ended().resume_time_us());

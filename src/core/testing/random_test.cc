@@ -64,7 +64,7 @@ std::vector<std::string> Compare(const View& before, const View& after, const st
     const Job* job = event.job().has_leased() ? model.state().FindJob(id) : nullptr;
     const Gang* gang = job != nullptr ? model.state().gangs.Find(job->GangKey()) : nullptr;
     // The obvious model does not know that overdue jobs go first.
-    const bool is_overdue = job != nullptr && after.scheduler.time - job->submission->time >=
+    const bool is_overdue = job != nullptr && after.scheduler.time - job->WaitsSince() >=
                                                   after.scheduler.policy->patience;
     if (job != nullptr && !is_overdue && (gang == nullptr || gang->IsReady())) {
       const ObviousModel obvious(model.state(), after);

@@ -2,6 +2,7 @@
 // is cheap and can be passed to another thread.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <string>
@@ -100,6 +101,11 @@ struct Job {
   Time BeginTime() const {
     return shared().begin_after != Duration() ? submission->time + shared().begin_after
                                               : shared().begin_time;
+  }
+  // When the job's wait began, as far as its place among others goes. Time on hold, or before its
+  // begin time, does not count, or anyone could make jobs overdue in advance.
+  Time WaitsSince() const {
+    return std::max({submission->time, BeginTime(), FromMicros(progress().hold_lifted_time_us())});
   }
   // Whether the job is queued and not held, so that the scheduler may place it.
   bool IsReleased() const { return state == v1::JOB_STATE_QUEUED && !IsHeld(); }

@@ -54,7 +54,7 @@ class PassContext {
   uint64_t number() const { return number_; }
 
   bool IsOverdue(const LaneHead& head) const {
-    return now_.wall - head.submitted >= cluster_.policy().patience;
+    return now_.wall - head.waits_since >= cluster_.policy().patience;
   }
   // Makes a pass due at this wall-clock time.
   void WakeAt(Time time) const { pool_.WakeAt(now_.steady + (time - now_.wall)); }

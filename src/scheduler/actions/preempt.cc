@@ -94,7 +94,7 @@ bool PreemptAction::Try(const Candidate& job, Plan& plan) {
 std::optional<Time> PreemptAction::RoomSoon(const Candidate& job, const Plan& plan,
                                             int64_t& visits) const {
   const Time now = pass_.now().wall;
-  const Time latest = job.head.submitted + kSoon;
+  const Time latest = job.head.waits_since + kSoon;
   Resources evicted;
   for (const Victim& victim : plan.victims) {
     // Grants lose no work, and borrowers must not put off the start that their reservation

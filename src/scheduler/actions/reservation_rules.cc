@@ -32,7 +32,7 @@ bool IsWorthReserving(const PassContext& pass, const Candidate& job, const Reser
   const double share =
       plan.basis == Basis::kAge ? 1 : DominantShare(job.shape().total, pass.pool().capacity);
   const double factor = job.own != nullptr ? kWaitPerIdlingToKeep : kWaitPerIdling;
-  return Seconds(pass.now().wall - job.head.submitted) >= factor * share * Seconds(idling);
+  return Seconds(pass.now().wall - job.head.waits_since) >= factor * share * Seconds(idling);
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ std::optional<ReservationPlan> FindWorthwhilePlan(const PassContext& pass, const
 
 int32_t MarginFor(const PassContext& pass, const Candidate& job, const ReservationPlan& plan) {
   const int64_t patiences =
-      (pass.now().wall - job.head.submitted) / pass.cluster().policy().patience;
+      (pass.now().wall - job.head.waits_since) / pass.cluster().policy().patience;
   if (patiences <= 0) return plan.basis == Basis::kAge ? kMarginOfGuess : 1;
   return kMarginWhenOverdue << std::min(patiences - 1, kMostMarginDoublings);
 }

@@ -21,7 +21,7 @@ JobOrderKey KeyByDeadline(const Lane& lane) {
 }
 
 LaneHead HeadOf(Lane& lane, PoolShape& pool_shape) {
-  return {&lane, &pool_shape, lane.submitted, lane.shape_state->shape.lead().preemptible};
+  return {&lane, &pool_shape, lane.waits_since, lane.shape_state->shape.lead().preemptible};
 }
 
 void ListByDeadline(Lane& lane, PoolShape& pool_shape, bool untried) {
@@ -150,12 +150,12 @@ Lane& Backlog::LaneWith(const Job& job) {
 void Backlog::DescribeFirst(Lane& lane) const {
   const Submission* submission = lane.keys.begin()->submission;
   if (submission == nullptr) {
-    lane.submitted = lane.deadline = now_;
+    lane.waits_since = lane.deadline = now_;
     return;
   }
   lane.prediction = Predict(*submission);
-  lane.submitted = submission->time;
-  lane.deadline = DeadlineOf(state_, *submission, lane.prediction, lane.shape_state->shape.total);
+  lane.waits_since = lane.keys.begin()->since;
+  lane.deadline = DeadlineOf(state_, *submission, lane.waits_since, lane.prediction, lane.shape_state->shape.total);
 }
 
 void Backlog::Add(Lane& lane, LaneKey lane_key, int64_t count) {

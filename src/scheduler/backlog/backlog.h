@@ -23,7 +23,7 @@ namespace berth::scheduler {
 // priority, and then the oldest.
 struct LaneKey {
   static LaneKey Of(const Job& job) {
-    return {job.submission->number, job.index, job.priority(), job.submission.get()};
+    return {job.submission->number, job.index, job.priority(), job.submission.get(), job.WaitsSince()};
   }
 
   JobId id() const { return {number, index}; }
@@ -35,6 +35,7 @@ struct LaneKey {
   uint32_t index = 0;
   int32_t priority = 0;
   const Submission* submission = nullptr;  // Its job keeps this alive. Null for a demand.
+  Time since;  // See Job::WaitsSince.
 };
 
 // Waiting work of one tenant that has one shape.
@@ -45,7 +46,7 @@ struct Lane {
   Tenant* tenant = nullptr;
   // These three are about its first entry. A prediction from other users' jobs counts as none.
   Prediction prediction;
-  Time submitted;
+  Time waits_since;
   Time deadline;
   size_t slot = 0;     // In Tenant::lanes.
   int32_t length = 0;  // The order of magnitude of its jobs' predictions when they were added.

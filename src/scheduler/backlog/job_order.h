@@ -12,12 +12,12 @@ namespace berth::scheduler {
 struct Lane;
 struct PoolShape;
 
-// The time by which a job goes before all that are submitted later: its submission, put off in
+// The time by which a job goes before all that are submitted later: `since`, put off in
 // proportion to how long it is predicted to run and how much of the cluster it takes. Short jobs
 // thus go first, but can pass a long one only for a while. `size` is that of the job or its gang.
 //
 // A job is not put off by a prediction from other users, so identical jobs keep their order.
-Time DeadlineOf(const State& state, const Submission& submission, const Prediction& prediction,
+Time DeadlineOf(const State& state, const Submission& submission, Time since, const Prediction& prediction,
                 const Resources& size);
 
 // The least key goes first: the highest urgency, then the highest priority, then the earliest
@@ -47,7 +47,7 @@ struct JobOrderKey {
 struct LaneHead {
   Lane* lane = nullptr;
   PoolShape* pool_shape = nullptr;
-  Time submitted;
+  Time waits_since;
   bool preemptible = false;
 };
 

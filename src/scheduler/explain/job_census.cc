@@ -83,7 +83,7 @@ JobCensus::Order JobCensus::OrderOf(const Job& job) const {
   const State& state = view_.state;
   return {
       -int64_t{job.needs().urgency}, -int64_t{job.priority()},
-      scheduler::DeadlineOf(state, *job.submission, state.run_times.Predict(*job.submission), size),
+      scheduler::DeadlineOf(state, *job.submission, job.WaitsSince(), state.run_times.Predict(*job.submission), size),
       job.id()};
 }
 
