@@ -29,6 +29,7 @@ Core::Core(Model model, Presence presence, const Policy& policy, Now now,
       scheduler_(Observing(recorder_.model(), make_scheduler(state(), policy_))),
       agents_(recorder_, *scheduler_, *policy_, std::move(presence), now.steady),
       front_ends_(recorder_, *scheduler_, agents_, *policy_),
+      notices_(recorder_, *policy_),
       holds_(recorder_),
       maintenance_(recorder_, agents_),
       failing_nodes_(recorder_, *policy_) {
@@ -77,12 +78,14 @@ bool Core::ProcessEvents() {
   const int before = row.events_size();
   do {
     for (; processed_events_ < row.events_size(); ++processed_events_) {
+      notices_.OnEvent(row.events(processed_events_).job());
       holds_.OnEvent(row.events(processed_events_).job());
       maintenance_.OnEvent(row.events(processed_events_));
       failing_nodes_.OnEvent(row.events(processed_events_).job());
     }
     holds_.Act();
     maintenance_.Act();
+    if (processed_events_ == row.events_size()) notices_.Act();
   } while (processed_events_ < row.events_size());
   return row.events_size() > before;
 }
@@ -124,7 +127,8 @@ std::optional<SteadyTime> Core::NextDeadline() const {
   std::optional<SteadyTime> next = Earlier(agents_.NextDeadline(), scheduler_->NextDeadline());
   // These deadlines are stored, so they are in wall-clock time. Wake at least once a minute, in
   // case that clock has jumped.
-  for (const std::optional<Time> time : {holds_.NextDeadline(), maintenance_.NextDeadline()}) {
+  for (const std::optional<Time> time :
+       {holds_.NextDeadline(), maintenance_.NextDeadline(), notices_.NextDeadline()}) {
     if (time) next = Earlier(next, now_.steady + std::min(*time - now_.wall, kWallClockRecheck));
   }
   return Earlier(next, front_ends_.NextDeadline());

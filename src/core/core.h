@@ -19,6 +19,7 @@
 #include "core/nodes/agents.h"
 #include "core/nodes/failing_nodes.h"
 #include "core/nodes/maintenance.h"
+#include "core/notices/notices.h"
 #include "core/plugins/front_ends.h"
 #include "core/recorder.h"
 #include "core/workflow/holds.h"
@@ -140,6 +141,9 @@ class Core {
     return DeleteUser(recorder_, name, author);
   }
 
+  // Takes a notice that has been sent out of the outbox.
+  void RemoveNotice(const std::string& key) { notices_.outbox().Remove(key); }
+
   Agents& agents() { return agents_; }
   FrontEnds& front_ends() { return front_ends_; }
 
@@ -177,6 +181,7 @@ class Core {
   std::unique_ptr<Scheduler> scheduler_;
   Agents agents_;
   FrontEnds front_ends_;
+  Notices notices_;
   Holds holds_;
   Maintenance maintenance_;
   FailingNodes failing_nodes_;

@@ -20,6 +20,17 @@ void Recorder::Submitted(std::string_view author, stored::Submitted submitted) {
   ApplyLast();
 }
 
+void Recorder::SetRecord(std::string key, std::string value) {
+  Control("", [&](stored::ControlEvent& event) {
+    event.mutable_record_set()->set_key(std::move(key));
+    event.mutable_record_set()->set_value(std::move(value));
+  });
+}
+
+void Recorder::DeleteRecord(const std::string& key) {
+  Control("", [&](stored::ControlEvent& event) { event.set_record_deleted(key); });
+}
+
 void Recorder::Describe(const Job& job, v1::JobState after, stored::Subject& subject) const {
   const Submission& submission = *job.submission;
   subject.set_number(submission.number);

@@ -52,6 +52,9 @@ class Recorder {
     ApplyLast();
   }
   void Submitted(std::string_view author, stored::Submitted submitted);
+  // See stored::Record.
+  void SetRecord(std::string key, std::string value);
+  void DeleteRecord(const std::string& key);
   // See stored::Notice.
   void Notify(std::string_view author, const std::string& queue, const std::string& job_set,
               const v1::Payload& payload);

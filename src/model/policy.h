@@ -74,6 +74,8 @@ struct Policy {
   int64_t max_user_jobs = 0;  // 0 means a quarter of `max_jobs`.
   int64_t max_user_bytes = 512 * kMiB;
 
+  bool sends_notices = false;  // The server has a --notify-command.
+
   // The account that runs the server. If it is empty, no owner is a guest.
   std::string administrator;
   // No user's name starts with one of these, because agents and front ends act under such names.

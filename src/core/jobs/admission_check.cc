@@ -37,6 +37,11 @@ std::string Difference(const v1::Gang& gang, bool requeue, const Requirements& n
   return "";
 }
 
+std::set<int> NotifiedEvents(const stored::Template& shared) {
+  const auto& events = shared.spec().notify().events();
+  return {events.begin(), events.end()};
+}
+
 }  // namespace
 
 Status AdmissionCheck::Check(const std::string& queue, const Shape& shape) {
@@ -85,12 +90,15 @@ Status AdmissionCheck::AddToGang(const stored::Template& shared, int64_t members
                Shape::Of(spec.gang()), known->arrived};
     for (const auto& kind : known->kinds) forming.kinds.insert(kind->key);
   }
+  if (is_new)
+    forming.notified = NotifiedEvents(known != nullptr ? known->member_template->Parse() : shared);
 
   const std::string name = Quoted(spec.gang().id());
   if (forming.arrived > 0) {
     const Requirements& others =
         known != nullptr ? *known->member_template->needs : forming.shape.lead();
-    const std::string what = Difference(forming.gang, forming.requeue, others, shared, *needs);
+    std::string what = Difference(forming.gang, forming.requeue, others, shared, *needs);
+    if (what.empty() && forming.notified != NotifiedEvents(shared)) what = "--notify";
     if (!what.empty()) {
       return Error(Code::kFailedPrecondition, "gang: the other members of {} have another {}", name,
                    what);

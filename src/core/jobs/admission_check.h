@@ -4,6 +4,7 @@
 #include <absl/container/btree_set.h>
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "base/strings.h"
@@ -38,6 +39,7 @@ class AdmissionCheck {
     Shape shape;
     int64_t arrived = 0;
     absl::btree_set<std::string> kinds;
+    std::set<int> notified;  // The events of JobSpec.notify.
   };
 
   const State& state_;

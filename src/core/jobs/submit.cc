@@ -14,6 +14,7 @@
 #include "core/workflow/workflow_steps.h"
 #include "model/jobs/arrays.h"
 #include "model/validation/names.h"
+#include "model/validation/notify_rules.h"
 #include "model/validation/queue_rules.h"
 #include "model/validation/spec.h"
 
@@ -112,6 +113,18 @@ JobFootprint::Amount MeasureNewJobs(const stored::Submitted& jobs,
     if (own.has_rows()) amount.bytes += static_cast<int64_t>(own.rows().ByteSizeLong());
   }
   return amount;
+}
+
+// Refuses a job whose notices would not all be sent, or gives it a warning. A retry is not refused,
+// because its spec was accepted once.
+Status CheckNotices(const Policy& policy, const SubmitCommand& command, int entry,
+                    Admitted& admitted) {
+  const auto index = static_cast<int>(command.jobs.entries(entry).template_index());
+  const v1::JobSpec& spec = command.jobs.templates(index).spec();
+  admitted.warning = WhyNoticesLack(policy, spec);
+  if (admitted.warning.empty() || spec.notify().best_effort() || command.options.is_retry)
+    return Ok();
+  return Error(Code::kFailedPrecondition, "notify: {}", admitted.warning);
 }
 
 // Decides for each new job of a command whether it is accepted, refused or recorded as rejected.
@@ -281,6 +294,7 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
     const v1::JobSpec& spec =
         jobs.templates(static_cast<int>(jobs.entries(i).template_index())).spec();
     RETURN_IF_ERROR(AboutJob(i, CheckBeginTime(spec.begin_time_us(), recorder.time())));
+    RETURN_IF_ERROR(AboutJob(i, CheckNotices(policy, command, i, admitted[i])));
     RETURN_IF_ERROR(AboutJob(i, linker.Link(i)));
   }
   if (next_number == jobs.first_number() || command.dry_run) return admitted;

@@ -70,6 +70,7 @@ struct Admitted {
   int64_t count = 1;
   bool is_array = false;
   bool duplicate = false;
+  std::string_view warning;  // A constant. See v1::Accepted.
 };
 
 // Accepts every job or none. kAborted means that idempotency keys have left memory since history

@@ -164,15 +164,10 @@ void FrontEnds::Kill(JobId id, const std::string& author, const std::string& rea
 }
 
 void FrontEnds::PutRecord(std::string key, std::string value) {
-  recorder_.Control("", [&](stored::ControlEvent& event) {
-    event.mutable_record_set()->set_key(std::move(key));
-    event.mutable_record_set()->set_value(std::move(value));
-  });
+  recorder_.SetRecord(std::move(key), std::move(value));
 }
 
-void FrontEnds::DeleteRecord(const std::string& key) {
-  recorder_.Control("", [&](stored::ControlEvent& event) { event.set_record_deleted(key); });
-}
+void FrontEnds::DeleteRecord(const std::string& key) { recorder_.DeleteRecord(key); }
 
 bool FrontEnds::CatchUp() {
   for (bool any = false; !plugins_.empty(); any = true) {

@@ -60,6 +60,8 @@ Template::Template(std::string content, Environment environment)
   dependencies = DependenciesOf(parsed);
   at_once = parsed.spec().at_once();
   max_failures = parsed.spec().max_failures();
+  if (parsed.spec().has_notify())
+    notify = std::make_unique<const v1::Notify>(parsed.spec().notify());
   retry_of = parsed.spec().retry_of();
   hold = parsed.spec().hold();
   begin_time = FromMicros(parsed.spec().begin_time_us());

@@ -81,6 +81,7 @@ struct Template {
   std::vector<Dependency> dependencies;
   uint32_t at_once = 0;
   uint32_t max_failures = 0;
+  std::unique_ptr<const v1::Notify> notify;  // Null if the jobs ask for no notices.
   uint64_t retry_of = 0;
   Time begin_time;
   Duration begin_after{};

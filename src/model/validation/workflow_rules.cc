@@ -11,6 +11,7 @@
 #include "model/jobs/arrays.h"
 #include "model/jobs/requirements.h"
 #include "model/validation/names.h"
+#include "model/validation/notify_rules.h"
 
 namespace berth {
 namespace {
@@ -102,6 +103,7 @@ Status ValidateWorkflow(const v1::JobSpec& spec) {
     RETURN_IF_ERROR(Within("after", ValidateDependency(dependency, is_sweep)));
   RETURN_IF_ERROR(Within("retry_rules", ValidateRetryRules(spec.retry_rules())));
   if (spec.has_warning()) RETURN_IF_ERROR(Within("signal", ValidateWarning(spec.warning())));
+  if (spec.has_notify()) RETURN_IF_ERROR(Within("notify", ValidateNotify(spec.notify())));
   RETURN_IF_ERROR(Within("output", ValidatePathPattern(spec.stdout_path())));
   RETURN_IF_ERROR(Within("error", ValidatePathPattern(spec.stderr_path())));
   if ((spec.takes_input() || spec.has_terminal()) &&

@@ -242,6 +242,7 @@ void DescribeAdmitted(const Admitted& job, v1::Accepted& out) {
   }
   out.set_count(job.count);
   out.set_duplicate(job.duplicate);
+  if (!job.warning.empty()) out.set_warning(std::string(job.warning));
 }
 
 }  // namespace berth
