@@ -73,6 +73,11 @@ Options ServeSettings::GeneralOptions() {
       {"no-agent", "", "Runs no jobs on this machine.", Store(no_agent)},
       {"node-grace", "TIME", "How long an agent may be away before its runs are lost. Default: 5m.",
        StorePeriod(server.policy.node_grace)},
+      {"notify-command", "COMMAND",
+       "A shell command that sends the notices of --notify. It gets each as JSON on stdin.",
+       Store(server.notices.command)},
+      {"notify-timeout", "TIME", "When that command is killed. Default: 30s.",
+       StorePeriod(server.notices.timeout)},
       {"metrics-interval", "TIME",
        "How often /metrics and the web UI's charts are worked out. Default: 5s.",
        StorePeriod(server.metrics_interval)},
@@ -226,6 +231,7 @@ Status ServeSettings::Complete(const std::function<void(std::string_view)>& warn
   if (!server.access.token_file.empty())
     RETURN_IF_ERROR(Authenticator::ReadSharedToken(server.access.token_file).status());
   server.policy.administrator = UserName();
+  server.policy.sends_notices = !server.notices.command.empty();
   if (mesos.listens) server.listen.mesos_address = mesos.address;
   // A certificate that is named explicitly is used on loopback too.
   if (!server.listen.certificate_file.empty()) server.listen.tls = true;
@@ -244,7 +250,7 @@ Status ServeSettings::CheckCombination(const Flags& flags) {
     for (const auto& [prefix, needed] :
          {std::pair("pulsar-", "pulsar"), std::pair("oidc-", "oidc-issuer"),
           std::pair("oidc-", "oidc-audience"), std::pair("tls-cert", "tls-key"),
-          std::pair("tls-key", "tls-cert")}) {
+          std::pair("tls-key", "tls-cert"), std::pair("notify-", "notify-command")}) {
       if (name.starts_with(prefix) && !written_.contains(needed))
         return Invalid("--{} needs --{}", name, needed);
     }
@@ -280,7 +286,8 @@ Result<v1::ReloadResponse> ServeSettings::Reload(ServeSettings& fresh, const Opt
     const bool applies = is_policy || std::ranges::count(access, name, &Option::name) > 0;
     applies ? response.add_applied(name) : response.add_need_restart(name);
   }
-  // --node-grace is part of the policy, but changes only with a restart.
+  // These are part of the policy, but change only with a restart.
+  fresh.server.policy.sends_notices = server.policy.sends_notices;
   fresh.server.policy.node_grace = server.policy.node_grace;
   // The policy goes first, because a full disk can still refuse it. The other settings have been
   // validated, so a reload is unlikely to stop halfway.

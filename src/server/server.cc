@@ -53,6 +53,10 @@ Result<std::unique_ptr<Server>> Server::Open(ServerContext& context, Recovered r
                                                     server->engine_, server->export_.get()},
                                 settings.retention, unsnapshotted_bytes);
   RETURN_IF_ERROR(server->engine_.Sync());
+  if (!settings.notices.command.empty()) {
+    server->notices_.emplace(settings.notices, server->feed_, server->engine_,
+                             [own = server.get()] { return own->CheckLeads().ok(); });
+  }
   context.SetEngine(&server->engine_);
   return server;
 }
@@ -77,6 +81,7 @@ Server::Server(ServerContext& context, Recovered recovered, OnFault on_fault)
 
 Server::~Server() {
   context_.listeners().Withdraw();
+  if (notices_) notices_->Stop();
   // Stop the engine before any member is destroyed, so that the last replies are sent and nothing
   // is published during the teardown.
   engine_.Stop();
@@ -207,6 +212,7 @@ void Server::CollectMetrics(const View& view, MetricSet& metrics) const {
         !engine_.refusal().ok());
   gauge("berth_ingest_lag_rows", "Rows of the log that history does not have yet.",
         view.state.sequence - std::min(views_->cursor(), view.state.sequence));
+  if (notices_) notices_->CollectMetrics(view, metrics);
   if (export_ == nullptr) return;
   gauge("berth_export_lag_rows", "Rows of the log that Pulsar does not have yet.",
         view.state.sequence - std::min(export_->cursor(), view.state.sequence));

@@ -85,6 +85,7 @@ class Server {
   Engine engine_;
   std::unique_ptr<PulsarExport> export_;
   std::optional<Housekeeping> housekeeping_;
+  std::optional<NoticeSender> notices_;
   std::optional<MetricsPage> metrics_;
   std::atomic<uint16_t> http_port_ = 0;  // 0 until Listen has succeeded.
   std::atomic<bool> http_is_secure_ = false;

@@ -11,6 +11,7 @@
 #include "export/pulsar.h"
 #include "server/engine/housekeeping.h"
 #include "server/listeners.h"
+#include "server/notices/notice_sender.h"
 
 namespace berth {
 
@@ -25,6 +26,7 @@ struct ServerSettings {
   // How long the leader may be silent before a standby takes over.
   Duration lease = std::chrono::seconds(3);
   PulsarSettings pulsar;
+  NoticeSettings notices;
   Duration metrics_interval = std::chrono::seconds(5);
   size_t reported_jobs = 10'000;  // How many of the latest placements reports can show.
 };
