@@ -209,7 +209,7 @@ def test_more_of_sbatchs_flags(served):
     flags = "-n 2 -c 2 -d afterok:1 -x n[08-10] --signal=B:USR1@90 --nice --mail-type=END"
     (served.folder / "s.sh").write_text(f"#!/bin/sh\n#SBATCH {flags}\necho $SLURM_NTASKS\n")
     result = served.run("submit", "s.sh")
-    assert "without effect: --mail-type" in result.stderr
+    assert "the server sends no notices" in result.stderr
     spec = served.finish("2")["spec"]
     assert (spec["resources"]["cpu_millis"], spec["priority"]) == (4000, -100)
     assert spec["warning"] == {"signal": 10, "lead_ms": 90_000}

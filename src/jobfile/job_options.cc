@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "jobfile/notify_options.h"
 #include "jobfile/placement_options.h"
 #include "jobfile/start_options.h"
 #include "jobfile/workflow_options.h"
@@ -200,7 +201,8 @@ Options JobOptions(JobDraft& draft) {
       {"key", "KEY", "Makes it safe to repeat: for 7 days the same key gives the same id.",
        Checked(ValidateText, [&](auto text) { spec.set_key(text); })},
   };
-  return Join({own, StartOptions(draft), PlacementOptions(draft), WorkflowOptions(draft)});
+  return Join({own, StartOptions(draft), PlacementOptions(draft), WorkflowOptions(draft),
+               NotifyOptions(draft)});
 }
 
 }  // namespace berth

@@ -10,6 +10,7 @@
 #include "base/quantity.h"
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "jobfile/notify_options.h"
 #include "jobfile/start_options.h"
 #include "model/jobs/requirements.h"
 #include "model/validation/names.h"
@@ -159,7 +160,8 @@ SbatchOptions::SbatchOptions(JobDraft& draft, std::vector<std::string>& ignored)
                                                                   -INT32_MAX, INT32_MAX));
          return Set("priority", std::to_string(-nice));
        }},
-      {"mail-type", "TYPE", "", ignore("mail-type")},
+      {"mail-type", "TYPE", "",
+       [this, &ignored](auto text) { return ApplyMailType(text, draft_.spec, ignored); }},
       {"mail-user", "USER", "", ignore("mail-user")},
       {"hint", "HINT", "", ignore("hint")},
       {"partition", "POOL", "", same("pool"), "-p"},

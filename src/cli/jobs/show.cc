@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/jobs/selection.h"
 #include "cli/output/job_text.h"
+#include "jobfile/notify_options.h"
 #include "jobfile/placement_options.h"
 #include "jobfile/workflow_options.h"
 #include "model/jobs/error_categories.h"
@@ -77,6 +78,7 @@ void AddWorkflow(const v1::JobSpec& spec, Table& table) {
   table.AddField("Retries", spec.has_retries() ? std::to_string(spec.retries()) : "");
   table.AddField("Retry rules", FormatRetryRules(spec.retry_rules()));
   table.AddField("Signal", spec.has_warning() ? FormatWarning(spec.warning()) : "");
+  table.AddField("Notify", FormatNotify(spec.notify()));
   table.AddField("Output", spec.stdout_path());
   table.AddField("Errors", spec.stderr_path());
 }

@@ -2,6 +2,7 @@
 #include "base/strings.h"
 #include "cli/jobs/change/job_change.h"
 #include "cli/jobs/change/retry_flags.h"
+#include "cli/jobs/launch/submission.h"
 #include "cli/output/terminal.h"
 
 namespace berth::cli {
@@ -33,6 +34,7 @@ class Retry final : public JobChangeCommand {
   Result<int64_t> Change(Client& client, bool dry_run) override {
     ASSIGN_OR_RETURN(const v1::RetryResponse response,
                      Call(client, &Client::Retry, flags_.ToRequest(), dry_run));
+    if (!dry_run) PrintWarningsOf(response.jobs());
     if (dry_run || json()) return response.retried();
     for (const v1::Accepted& job : response.jobs()) Print(job.short_id() + "\n");
     if (response.blocked() > 0) {

@@ -8,8 +8,8 @@ namespace {
 
 // --set and --name select jobs here. The others would make other jobs than those that are retried.
 constexpr auto kNotForRetry = std::to_array<std::string_view>(
-    {"set", "name", "array", "each-line", "each-row", "columns", "as-is", "gang", "key", "every",
-     "after", "after-any", "after-failure", "after-each"});
+    {"set", "name", "array", "each-line", "each-row", "columns", "as-is", "gang", "key", "after",
+     "after-any", "after-failure", "after-each"});
 
 // A merge ignores a value of 0 or false, and adds to a list. So these flags reset their fields.
 struct ClearedByFlag {
@@ -26,6 +26,7 @@ constexpr auto kClearedByFlags = std::to_array<ClearedByFlag>({
     {"spread", "gang.spread"},
     {"at-once", "at_once"},
     {"signal", "warning"},
+    {"notify", "notify"},
     {"retry-on", "retry_rules.exit_codes"},
     {"retry-on", "retry_rules.causes"},
     {"retry-delay", "retry_rules.delay_ms"},

@@ -40,9 +40,18 @@ Result<v1::SubmitRequest> PrepareRequest(JobDrafts& drafts, const Flags& flags) 
   return request;
 }
 
+void PrintWarningsOf(const google::protobuf::RepeatedPtrField<v1::Accepted>& jobs) {
+  std::set<std::string> printed;
+  for (const v1::Accepted& job : jobs) {
+    if (job.has_warning() && printed.insert(job.warning()).second)
+      PrintNote("warning: " + job.warning());
+  }
+}
+
 Result<v1::SubmitResponse> SubmitDrafts(Client& client, const v1::SubmitRequest& request,
                                         const JobDrafts& drafts) {
   Result<v1::SubmitResponse> response = client.Submit(request);
+  if (response.ok()) PrintWarningsOf(response->jobs());
   const Status& status = response.status();
   if (IsLostConnection(status)) {
     return Error(status.code(),

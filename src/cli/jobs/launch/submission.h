@@ -21,4 +21,7 @@ Result<v1::SubmitRequest> PrepareRequest(JobDrafts& drafts, const Flags& flags);
 Result<v1::SubmitResponse> SubmitDrafts(Client& client, const v1::SubmitRequest& request,
                                         const JobDrafts& drafts);
 
+// Prints each of the server's warnings about these jobs once.
+void PrintWarningsOf(const google::protobuf::RepeatedPtrField<v1::Accepted>& jobs);
+
 }  // namespace berth::cli

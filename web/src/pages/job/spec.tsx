@@ -63,6 +63,7 @@ export function Spec({ job, spec }: { job: Job; spec: JobSpec }): VNode {
           ["Pool", constraints?.pool],
           ["Selects", tags(constraints?.node_selector ?? {})],
           ["Retries", spec.retries?.toString()],
+          ["Notify", spec.notify?.events.join(", ").replace("_", "-")],
           ["May overlap", spec.may_overlap && "Yes"],
           ["Retry of", spec.retry_of > 0 && <JobLink name={String(spec.retry_of)} />],
           ["Labels", tags(spec.labels)],
