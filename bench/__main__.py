@@ -54,6 +54,7 @@ MEASURES = {
     "long-list": of_costs.long_list,
     "packing": of_traces.packing,
     "backfill": of_traces.backfill,
+    "past-use": of_traces.past_use,
     "baseline": of_baseline.side_by_side,
     "soak": of_scale.soak,
 }

@@ -124,7 +124,9 @@ def side_by_side(settings: Settings) -> Iterator[Figure]:
         ]
 
         def ours() -> float:
-            return seconds(lambda: simulate(*files.values(), "--output", folder / "berth"))
+            # Armada has neither past use nor a minimum run time.
+            flags = ("--usage-half-life", 0, "--min-run-time", 0, "--output", folder / "berth")
+            return seconds(lambda: simulate(*files.values(), *flags))
 
         def theirs() -> float:
             return seconds(lambda: subprocess.run(command, capture_output=True, check=True))

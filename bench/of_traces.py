@@ -59,6 +59,18 @@ def backfill(settings: Settings) -> Iterator[Figure]:
     yield Figure("  time to simulate", [taken], "s", at_most=30)
 
 
+def past_use(_settings: Settings) -> Iterator[Figure]:
+    workload = Path(__file__).parent.parent / "examples" / "gangs-and-small-jobs.yaml"
+
+    def gap(*flags: str) -> list[float]:
+        queues = simulate(workload, "--until", "56d", *flags)["queues"]
+        less, more = sorted(queue["mean_share"] for queue in queues)
+        return [100 * (more / less - 1)]
+
+    yield Figure("Gangs against small jobs: gap over 8 weeks", gap(), "%", at_most=15)
+    yield Figure("  without past use", gap("--usage-half-life", "0"), "%")
+
+
 def best_fit(nodes: list[Row], arrivals: list[Row]) -> float:
     """The baseline: each job goes to the node with the least CPU and GPU left, and there to the
     fullest device. Returns the percentage of the GPUs that is allocated at the end."""

@@ -169,6 +169,24 @@ def test_predictions_give_a_range_of_starts_and_survive_a_restart(cluster, gate)
     assert re.search(r" in \w+ to \w+ +needs 1 CPU", cluster.run("jobs").stdout)
 
 
+def test_past_use_survives_a_restart_and_decides_who_goes_first(cluster):
+    flags = ("--no-agent", "--usage-half-life", "5m")
+    cluster.serve(*flags).agent("n", "--simulate", 1, "--cpus", 1)
+    ana, ben = cluster.user("ana"), cluster.user("ben")
+    cluster.finish(cluster.submit("--", "sleep", "2", env=ana))
+    cluster.run("cordon", "queue", "default")
+    hers = cluster.submit("--", "sleep", "600", env=ana)
+    his = cluster.submit("--", "sleep", "600", env=ben)
+    cluster.kill_server()
+    cluster.serve(*flags)
+    cluster.run("uncordon", "queue", "default")
+    until(lambda: state(cluster, his) == "active")
+    assert "user ana has 0% of pool default" in cluster.run("why", hers).stdout
+    assert cluster.json("why", hers)["shares"][-1]["past_share"] > 0
+    assert "its past use is" in cluster.run("report").stdout
+    assert "at least 1s" in cluster.error("simulate", "x", "--usage-half-life", "5ms", code=2)
+
+
 def test_a_run_that_has_just_begun_is_safe_and_why_says_so(cluster, gate):
     cluster.serve(*ONE_CPU, "--min-run-time", "1h")
     victim = cluster.submit("--class", "background", *gate.job())

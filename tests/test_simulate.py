@@ -34,6 +34,18 @@ def test_policy_flags_apply_and_a_terminal_gets_a_progress_bar(cluster):
     assert "6030 succeeded" in shown
 
 
+def test_past_use_evens_out_gangs_and_small_jobs_over_eight_weeks(cluster):
+    def ratio(*flags):
+        workload = ROOT / "examples" / "gangs-and-small-jobs.yaml"
+        queues = cluster.json("simulate", workload, "--until", "56d", *flags)["queues"]
+        less, more = sorted(queue["mean_share"] for queue in queues)
+        assert less + more > 0.5
+        return more / less
+
+    assert ratio() < 1.15
+    assert ratio("--usage-half-life", 0) > 2
+
+
 def test_a_bad_line_is_named_and_nothing_is_written(cluster):
     (cluster.folder / "log.swf").write_text("; MaxProcs: 4\n1 0 0 10\n")
     assert "log.swf:2: the line has 4 columns" in cluster.error("simulate", "log.swf", "-o", "out")

@@ -98,10 +98,9 @@ stored::PastUse PastUse::RecordOf(const Entry& entry) {
 
 void PastUse::Restore(const stored::PastUse& record) {
   const auto key = std::make_shared<const Key>(Key{record.queue(), record.user(), record.pool()});
-  entries_.Set(PackedKey(*key),
-               {key,
-                {record.cpu_millis(), record.memory_bytes(), record.gpu_millis()},
-                FromMicros(record.time_us())});
+  entries_.Set(PackedKey(*key), {key,
+                                 {record.cpu_millis(), record.memory_bytes(), record.gpu_millis()},
+                                 FromMicros(record.time_us())});
 }
 
 }  // namespace berth

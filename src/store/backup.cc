@@ -92,7 +92,7 @@ void RemoveAbandonedPartials(const Path& folder) {
 }  // namespace
 
 Status DumpTables(Database& database, const Schema& schema, const BackupSink& write) {
-  for (const auto& [table, is_ordered] : schema.tables) {
+  for (const auto& [table, is_ordered, first_format] : schema.tables) {
     stored::BackupPart part;
     part.set_table(table);
     size_t bytes = 0;

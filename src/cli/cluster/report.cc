@@ -71,9 +71,9 @@ void PrintReport(const v1::Report& report) {
   for (const auto& queue : report.queues()) {
     Table table = begin("Queue", queue.name(), queue.rounds());
     for (const v1::ShareStatus& share : queue.shares()) {
-      table.AddField("  Share",
-                     fmt::format("{} of pool {}; its fair share is {}{}", Percent(share.share()),
-                                 share.pool(), Percent(share.fair_share()), DescribePastUse(share)));
+      table.AddField("  Share", fmt::format("{} of pool {}; its fair share is {}{}",
+                                            Percent(share.share()), share.pool(),
+                                            Percent(share.fair_share()), DescribePastUse(share)));
     }
     if (queue.queued() > 0) {
       table.AddField("  Queued", fmt::format("{}; the first is {}: {}", queue.queued(),

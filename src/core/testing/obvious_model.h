@@ -22,8 +22,9 @@ bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, co
 
 class ObviousModel {
  public:
-  // From `view` it reads only which nodes are connected, past use, and what the scheduler withholds for other
-  // work: reservations, claims, grants and quotas. `state` may be a little older than the view.
+  // From `view` it reads only which nodes are connected, past use, and what the scheduler withholds
+  // for other work: reservations, claims, grants and quotas. `state` may be a little older than the
+  // view.
   ObviousModel(const State& state, const View& view) : state_(state), view_(view) {}
 
   // Whether the job could start now, or its gang if all members of that are equal.

@@ -51,6 +51,7 @@ TEST_F(AfterAWeekOfAda, ARestartForgetsNothing) {
   cluster_->Cordon(v1::CORDON_KIND_QUEUE, "default");
   cluster_->Finish(week_);
   cluster_->Restart();
+  cluster_->Connect("n", {});
   cluster_->Cordon(v1::CORDON_KIND_QUEUE, "default", /*set=*/false);
   EXPECT_EQ(RunsOf(bob_), 8);
 }

@@ -177,7 +177,7 @@ TEST(PredictionsOfOthers, ShortJobsGetNoMoreThanAFairShare) {
 }
 
 TEST(PredictionsOfOthers, AnOverdueBacklogGetsNoMoreEither) {
-  TestCluster cluster;
+  TestCluster cluster({.usage_half_life = {}});
   Player player(cluster);
   cluster.AddQueue("old");
   cluster.AddQueue("new");

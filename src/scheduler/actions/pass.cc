@@ -157,8 +157,7 @@ void Pass::CompletePlan(const Candidate& job, bool is_claim, Plan& plan) {
   plan.is_claim = is_claim;
   if (is_claim) plan.terms.reset();
   if (!is_claim) plan.victims.clear();
-  static const int cost = getenv("T_cost") ? atoi(getenv("T_cost")) : 8; // TUNE
-  if (job.own != nullptr && job.own->out_of_turn) job.account.blocked.out_of_turn.Take(std::max<int64_t>(1, std::llround(cost * DominantShare(job.shape().total, pool_.capacity))));
+  reserve_.NoteStart(job);
   plan.fair_share_exempt = false;
   if (job.own == nullptr || !job.shape().lead().preemptible) return;
   // A job that is larger than its account's fair share would be preempted at once, and would then

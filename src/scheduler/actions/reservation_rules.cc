@@ -55,8 +55,9 @@ std::optional<ReservationPlan> FindWorthwhilePlan(const PassContext& pass, const
 }
 
 int32_t MarginFor(const PassContext& pass, const Candidate& job, const ReservationPlan& plan) {
-  const int64_t patiences =
-      (pass.now().wall - job.head.waits_since) / pass.cluster().policy().patience;
+  // In a long backlog of equal jobs that do get their turns, predictions have put off nothing.
+  const Time since = std::max(job.head.waits_since, job.head.lane->last_start);
+  const int64_t patiences = (pass.now().wall - since) / pass.cluster().policy().patience;
   if (patiences <= 0) return plan.basis == Basis::kAge ? kMarginOfGuess : 1;
   return kMarginWhenOverdue << std::min(patiences - 1, kMostMarginDoublings);
 }

@@ -15,7 +15,8 @@ std::optional<ReservationPlan> FindWorthwhilePlan(const PassContext& pass, const
                                                   MayDisplace may_displace, int64_t& visits);
 
 // See ReservationInfo::margin. It rises when the start is only guessed, and with each patience that
-// the job has waited, so that wrong predictions cannot put it off for ever.
+// the job has waited since one like it started, so that wrong predictions cannot put it off for
+// ever.
 int32_t MarginFor(const PassContext& pass, const Candidate& job, const ReservationPlan& plan);
 
 }  // namespace berth::scheduler

@@ -1,6 +1,7 @@
 #include "scheduler/actions/reserve.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/strides.h"
 #include "scheduler/actions/reservation_rules.h"
@@ -14,6 +15,9 @@ constexpr int kMostRivalReservations = 8;
 // So many jobs of an account that holds its fair share can go ahead, in each patience, for being
 // overdue. Without a limit, a long backlog would replace fair order by arrival order.
 constexpr int64_t kOutOfTurnPerPatience = 8;
+// A large job counts as one of those for each such part of a patience that it takes the whole pool.
+// So an account gets about a quarter of the pool's time out of turn, at most.
+constexpr double kPatiencePerOutOfTurn = 1.0 / 30;
 // A run overruns when it has lasted so many times its prediction.
 constexpr int kOverrunFactor = 2;
 
@@ -178,8 +182,7 @@ ReserveAction::Outcome ReserveAction::Consider(const Overtaken& overtaken, const
 
 bool ReserveAction::IsWithinShare(const ShareNode& account) {
   pass_.NeedFairShares();
-  static const int mode = getenv("T_w") ? atoi(getenv("T_w")) : 1; // TUNE
-  return IsAboveProtectedShare(account.fair, account.DominantShare(), 1) && !(mode && account.has_used_more);
+  return IsAboveProtectedShare(account.fair, account.DominantShare(), 1) && !account.has_used_more;
 }
 
 // Rivals are the reservations of older jobs that could use the same nodes, and that start no later.
@@ -249,6 +252,16 @@ bool ReserveAction::Reserve(const Candidate& job, bool is_ahead, std::span<NodeS
   Apply(job, *std::move(plan), reservation);
   WakeForReplan(reservation);
   return true;
+}
+
+void ReserveAction::NoteStart(const Candidate& job) {
+  job.head.lane->last_start = pass_.now().wall;
+  if (job.own == nullptr || !job.own->out_of_turn) return;
+  const double patiences = DominantShare(job.shape().total, pool_.capacity) *
+                           Seconds(job.own->end - job.own->start) /
+                           Seconds(pass_.cluster().policy().patience);
+  job.account.blocked.out_of_turn.Take(
+      std::max<int64_t>(std::llround(patiences / kPatiencePerOutOfTurn), 1));
 }
 
 void ReserveAction::Apply(const Candidate& job, ReservationPlan plan, Reservation& reservation) {

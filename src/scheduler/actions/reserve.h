@@ -29,6 +29,9 @@ class ReserveAction {
   // any reservation.
   bool ReserveAheadOf(const Candidate& starter, std::span<const Assignment> assignments);
 
+  // Call this when a job is about to start, or to claim its room.
+  void NoteStart(const Candidate& job);
+
   // Moves each reservation to the best nodes, or ends it if it is no longer worth keeping. That is
   // due when nodes have been freed, and when its start has come without its room.
   void Replan(bool nodes_were_freed, std::span<NodeState* const> some_freed);

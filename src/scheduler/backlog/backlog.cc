@@ -155,7 +155,8 @@ void Backlog::DescribeFirst(Lane& lane) const {
   }
   lane.prediction = Predict(*submission);
   lane.waits_since = lane.keys.begin()->since;
-  lane.deadline = DeadlineOf(state_, *submission, lane.waits_since, lane.prediction, lane.shape_state->shape.total);
+  lane.deadline = DeadlineOf(state_, *submission, lane.waits_since, lane.prediction,
+                             lane.shape_state->shape.total);
 }
 
 void Backlog::Add(Lane& lane, LaneKey lane_key, int64_t count) {

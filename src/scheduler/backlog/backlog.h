@@ -23,7 +23,8 @@ namespace berth::scheduler {
 // priority, and then the oldest.
 struct LaneKey {
   static LaneKey Of(const Job& job) {
-    return {job.submission->number, job.index, job.priority(), job.submission.get(), job.WaitsSince()};
+    return {job.submission->number, job.index, job.priority(), job.submission.get(),
+            job.WaitsSince()};
   }
 
   JobId id() const { return {number, index}; }
@@ -35,7 +36,7 @@ struct LaneKey {
   uint32_t index = 0;
   int32_t priority = 0;
   const Submission* submission = nullptr;  // Its job keeps this alive. Null for a demand.
-  Time since;  // See Job::WaitsSince.
+  Time since;                              // See Job::WaitsSince.
 };
 
 // Waiting work of one tenant that has one shape.
@@ -48,6 +49,7 @@ struct Lane {
   Prediction prediction;
   Time waits_since;
   Time deadline;
+  Time last_start;     // When one of its entries last started. Zero if none has.
   size_t slot = 0;     // In Tenant::lanes.
   int32_t length = 0;  // The order of magnitude of its jobs' predictions when they were added.
   int32_t pins = 0;    // Claims and demands that point to the lane. Sweep keeps a pinned lane.

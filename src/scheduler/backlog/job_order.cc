@@ -14,15 +14,14 @@ constexpr std::chrono::hours kLongestPostponement(48);
 
 }  // namespace
 
-Time DeadlineOf(const State& state, const Submission& submission, Time since, const Prediction& prediction,
-                const Resources& size) {
+Time DeadlineOf(const State& state, const Submission& submission, Time since,
+                const Prediction& prediction, const Resources& size) {
   if (prediction.source < Prediction::Source::kSameUser) return since;
   const Duration run_time =
       ExpectedRunTime(submission.shared->needs->time_limit, prediction.run_time).first;
   const double times = 1 + kRunTimesForWholeCluster * DominantShare(size, state.known_capacity);
-  return since +
-         std::chrono::duration_cast<Duration>(
-             std::min<std::chrono::duration<double>>(run_time * times, kLongestPostponement));
+  return since + std::chrono::duration_cast<Duration>(std::min<std::chrono::duration<double>>(
+                     run_time * times, kLongestPostponement));
 }
 
 }  // namespace berth::scheduler

@@ -17,8 +17,8 @@ struct PoolShape;
 // thus go first, but can pass a long one only for a while. `size` is that of the job or its gang.
 //
 // A job is not put off by a prediction from other users, so identical jobs keep their order.
-Time DeadlineOf(const State& state, const Submission& submission, Time since, const Prediction& prediction,
-                const Resources& size);
+Time DeadlineOf(const State& state, const Submission& submission, Time since,
+                const Prediction& prediction, const Resources& size);
 
 // The least key goes first: the highest urgency, then the highest priority, then the earliest
 // deadline, then the oldest job.

@@ -81,10 +81,10 @@ JobCensus::Order JobCensus::OrderOf(const Job& job) const {
   Resources size;
   size.Add(job.needs().resources, job.shared().gang != nullptr ? job.shared().gang->size() : 1);
   const State& state = view_.state;
-  return {
-      -int64_t{job.needs().urgency}, -int64_t{job.priority()},
-      scheduler::DeadlineOf(state, *job.submission, job.WaitsSince(), state.run_times.Predict(*job.submission), size),
-      job.id()};
+  return {-int64_t{job.needs().urgency}, -int64_t{job.priority()},
+          scheduler::DeadlineOf(state, *job.submission, job.WaitsSince(),
+                                state.run_times.Predict(*job.submission), size),
+          job.id()};
 }
 
 // Adds the first `members` of the record.

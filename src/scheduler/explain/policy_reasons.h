@@ -12,8 +12,8 @@ namespace berth {
 // A run that has lately begun where the unit could run, because it outranks the unit. May be null.
 const Job* FindOutranking(ExplainContext& context, const SchedulingUnit& unit);
 
-// REASON_OUTRANKED, REASON_FAIR_SHARE or REASON_PAST_USE, and REASON_NO_FORESEEABLE_START, as far as they hold.
-// `unforeseeable` is StartEstimator::UnforeseeableRun.
+// REASON_OUTRANKED, REASON_FAIR_SHARE or REASON_PAST_USE, and REASON_NO_FORESEEABLE_START, as far
+// as they hold. `unforeseeable` is StartEstimator::UnforeseeableRun.
 std::vector<v1::Reason> PolicyReasons(ExplainContext& context, const SchedulingUnit& unit,
                                       std::optional<JobId> unforeseeable);
 

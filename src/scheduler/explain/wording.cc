@@ -195,7 +195,8 @@ std::string DescribeReason(const v1::Reason& reason) {
                              ? "of a higher priority"
                              : "of the more urgent class " + reason.priority_class(),
                          reason.job());
-    case v1::REASON_FAIR_SHARE: return NameShare(reason) + " has its fair share, so others go first";
+    case v1::REASON_FAIR_SHARE:
+      return NameShare(reason) + " has its fair share, so others go first";
     case v1::REASON_PAST_USE:
       return NameShare(reason) + " has lately used more than others, so they go first";
     case v1::REASON_NO_FORESEEABLE_START:

@@ -32,10 +32,10 @@ struct ShareTreeNode : ShareUsage {
 };
 
 // A node's claim among its siblings: the lowest level goes first, and fairness makes them equal.
-// Past use has so much weight that what is held now counts like 15 hours more of it, with the
+// Past use has so much weight that what is held now counts like 5 hours more of it, with the
 // default half-life. So a job is charged for those hours in advance, from its start.
 inline double LevelOf(double share, double past_share, double weight) {
-  constexpr double kWeightOfPast = 16;
+  constexpr double kWeightOfPast = 48;
   return (share + kWeightOfPast * past_share) / weight;
 }
 
@@ -82,7 +82,7 @@ void Divide(Node& node, std::vector<Contender>& scratch) {
 
 template <class Node>
 void ComparePast(Node& node, const Resources& capacity) {
-  constexpr double kClearlyMore = 1.05;
+  constexpr double kClearlyMore = 1.03;
   // A smaller past share counts as none, or one short job would mark its owner for weeks.
   constexpr double kLeastPastShare = 0.01;
   double shares = 0;
