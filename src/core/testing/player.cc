@@ -24,7 +24,7 @@ JobId Player::Submit(const TestCluster::Work& work, RunTime run_time) {
   return cluster_.Submit(work);
 }
 
-void Player::AddStream(const TestCluster::Work& work, RunTime run_time) {
+void Player::AddStream(const TestCluster::Work& work, const RunTime& run_time) {
   streams_.push_back({work, run_time, Member(Submit(work, run_time), work.count - 1)});
   FeedStreams();
 }

@@ -23,7 +23,7 @@ class Player {
     return Submit(work, [run_time] { return run_time; });
   }
   // Submits this again whenever the last of its jobs has started.
-  void AddStream(const TestCluster::Work& work, RunTime run_time);
+  void AddStream(const TestCluster::Work& work, const RunTime& run_time);
 
   // Returns as soon as `done` holds, with the time that has passed, or with nothing after `most`.
   std::optional<Duration> PlayUntil(Duration most, const std::function<bool()>& done);

@@ -230,6 +230,7 @@ TEST(Untidy, JobsPinnedInManyWaysAllStart) {
   cluster.checks_invariants = false;
   cluster.AddNodes(300, Host(1));
   std::vector<TestCluster::Work> jobs;
+  jobs.reserve(300);
   for (int node = 0; node < 300; ++node) {
     jobs.push_back({.where = node < 50 ? PinnedTo(fmt::format("hosts/n{}", node))
                                        : fmt::format("avoided_nodes: 'hosts/n{}'", node % 50) +

@@ -13,8 +13,8 @@ TEST(TargetList, GivesBackItsNumbers) {
 }
 
 TEST(TargetList, EvenlySpacedNumbersTakeAFewBytes) {
-  std::vector<uint64_t> numbers;
-  for (uint64_t at = 0; at < 1000; ++at) numbers.push_back(1'000'000 + 5 * at);
+  std::vector<uint64_t> numbers(1000);
+  for (uint64_t at = 0; at < numbers.size(); ++at) numbers[at] = 1'000'000 + 5 * at;
   EXPECT_LE(TargetList::Pack(numbers).size(), 10U);
 }
 

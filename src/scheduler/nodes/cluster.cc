@@ -14,8 +14,10 @@ void CountInPool(NodeState& node, const Tenancy& tenancy, int sign) {
   Charge(tenancy, node, sign);
   pool.evicted += tenancy.evicted ? sign : 0;
   if (tenancy.kind != Tenancy::Kind::kRun) return;
-  if (tenancy.borrows_from_gpus && (pool.gpu_borrowers[node.id()] += sign) == 0)
-    pool.gpu_borrowers.erase(node.id());
+  if (tenancy.borrows_from_gpus) {
+    pool.gpu_borrowers[node.id()] += sign;
+    if (pool.gpu_borrowers[node.id()] == 0) pool.gpu_borrowers.erase(node.id());
+  }
   const auto [run_time, basis] = ExpectedRunTime(tenancy.needs().time_limit, tenancy.predicted);
   if (basis == Basis::kAge) return;
   if (sign > 0) {

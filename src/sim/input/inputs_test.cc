@@ -67,6 +67,7 @@ TEST(Inputs, ALogGivesOwnersAndExecutables) {
                                    "3 0 0 5 1 -1 -1 1 60 -1 1 -1 1 -1 -1 -1 -1 -1\n"}})
                                 .value();
   std::vector<std::string> jobs;
+  jobs.reserve(workload.batches.size());
   for (const JobBatch& batch : workload.batches) {
     jobs.push_back(
         fmt::format("{},{},{}", batch.owner, batch.spec->name(), batch.spec->main(0).command(0)));
