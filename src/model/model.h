@@ -28,6 +28,8 @@ class ModelObserver {
   virtual void OnNode(const Node& node) = 0;
   // The cordon has been set or lifted.
   virtual void OnCordon(const v1::Cordon& cordon) = 0;
+  // The window has been added to the state, or removed from it. It is reported after its nodes.
+  virtual void OnWindow(const std::shared_ptr<const Window>& window, bool is_added) = 0;
   // A record has joined or left the released jobs, which are queued and not held. When a record is
   // split, it leaves whole and its parts join.
   virtual void OnQueued(const Job& job) = 0;

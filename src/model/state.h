@@ -15,6 +15,7 @@
 #include "model/jobs/run_times.h"
 #include "model/past_use.h"
 #include "model/resources.h"
+#include "model/windows.h"
 
 namespace berth {
 
@@ -257,6 +258,8 @@ struct State {
   Resources known_capacity;
   CowMap<std::string, Resources> pools;  // The same total for each pool.
   CowMap<CordonKey, std::shared_ptr<const v1::Cordon>> cordons;
+  // The reservations and maintenance windows that have not ended, by name.
+  CowMap<std::string, std::shared_ptr<const Window>> windows;
   CowMap<std::string, std::shared_ptr<const v1::RetryPolicy>> retry_policies;
   CowMap<std::string, std::shared_ptr<const stored::Record>> records;
   Tokens tokens;
