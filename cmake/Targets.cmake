@@ -59,11 +59,12 @@ endfunction()
 # The tests in src/. That of tests/fuzz is left out, because it needs nearly every library.
 add_custom_target(unit_tests)
 
-# berth_folder(NAME LINKS ... [EXCEPT FILE...] [ALSO FILE...])
+# berth_folder(NAME LINKS ... [EXCEPT FILE...] [ALSO FILE...] [SHARDS N])
 # Makes the library berth_NAME from the files in and below the current folder. Files that end in
-# _test.cc, and those in testing/, make the program NAME_test instead.
+# _test.cc, and those in testing/, make the program NAME_test instead. With SHARDS, ctest runs its
+# tests in so many processes.
 function(berth_folder name)
-  cmake_parse_arguments(arg "" "" "LINKS;EXCEPT;ALSO" ${ARGN})
+  cmake_parse_arguments(arg "" "SHARDS" "LINKS;EXCEPT;ALSO" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
   list(REMOVE_ITEM sources "" ${arg_EXCEPT})
   set(tests ${sources})
@@ -81,7 +82,16 @@ function(berth_folder name)
     if(NOT name STREQUAL fuzz_targets)
       add_dependencies(unit_tests ${name}_test)
     endif()
-    add_test(NAME ${name} COMMAND ${name}_test)
-    set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT RC_PARAMS=seed=1)
+    if(NOT arg_SHARDS)
+      set(arg_SHARDS 1)
+    endif()
+    foreach(shard RANGE 1 ${arg_SHARDS})
+      math(EXPR index "${shard} - 1")
+      add_test(NAME ${name}_${shard} COMMAND ${name}_test)
+      set_tests_properties(
+        ${name}_${shard}
+        PROPERTIES TIMEOUT 900 ENVIRONMENT
+                   "RC_PARAMS=seed=1;GTEST_TOTAL_SHARDS=${arg_SHARDS};GTEST_SHARD_INDEX=${index}")
+    endforeach()
   endif()
 endfunction()

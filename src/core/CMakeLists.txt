@@ -1,1 +1,1 @@
-berth_folder(core LINKS berth_scheduler)
+berth_folder(core SHARDS 6 LINKS berth_scheduler)
