@@ -1,5 +1,6 @@
 // The implementation of Scheduler. observe.cc applies the model's changes to the scheduler's own
-// structures, and propose.cc runs passes over the pools and turns their plans into decisions.
+// structures, windows.cc does so for operators' reservations, and propose.cc runs passes over the
+// pools and turns their plans into decisions.
 #pragma once
 
 #include "scheduler/actions/pass.h"
@@ -17,6 +18,7 @@ class IncrementalScheduler final : public Scheduler {
 
   void SetTime(Now now) override {
     now_ = now;
+    cluster_.calendar().SetTime(now.wall);
     backlog_.SetTime(now.wall);
     publisher_.SetTime(now);
   }
@@ -32,6 +34,7 @@ class IncrementalScheduler final : public Scheduler {
   void OnQueueDeleted(const std::string& name) override;
   void OnNode(const Node& description) override;
   void OnCordon(const v1::Cordon& cordon) override;
+  void OnWindow(const std::shared_ptr<const Window>& window, bool is_added) override;
   void OnQueued(const Job& job) override { intake_.Add(job); }
   void OnDequeued(const Job& job) override { intake_.Remove(job); }
   void OnRunBegan(const Job& job) override;
@@ -46,6 +49,14 @@ class IncrementalScheduler final : public Scheduler {
   void DropClaimsAndGrantsOn(const NodeState& node);
   // Drops the claims of jobs in the queue and its subqueues.
   void DropClaimsUnder(const QueueState& queue);
+
+  // Gives a node that is new the windows that name it.
+  void FindWindows(NodeState& node);
+  // Acts on the windows that have come to stop runs, or have started.
+  void FollowCalendar();
+  void Reconsider(NodeState& node);
+  // Whether no window has come between the claim and its start.
+  bool MayStart(const Claim& claim) const;
 
   // Proposes to start a job whose claimed resources have come free. False if there is none.
   bool StartClaim();

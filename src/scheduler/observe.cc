@@ -68,11 +68,13 @@ void IncrementalScheduler::OnQueueDeleted(const std::string& name) {
 }
 
 void IncrementalScheduler::OnNode(const Node& description) {
-  if (description.id() < cluster_.nodes().size()) {
+  const bool is_new = description.id() >= cluster_.nodes().size();
+  if (!is_new) {
     for (const NodeState* sibling : cluster_.node(description.id()).Siblings())
       DropClaimsAndGrantsOn(*sibling);
   }
   NodeState& node = cluster_.Describe(description);
+  if (is_new) FindWindows(node);
   SetAvailability(node, node.ready);
   nodes_changed_ = true;
 }

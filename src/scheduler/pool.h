@@ -14,6 +14,7 @@
 #include "scheduler/backlog/pool_shape.h"
 #include "scheduler/backlog/room_cache.h"
 #include "scheduler/fairshare/share_node.h"
+#include "scheduler/nodes/calendar.h"
 #include "scheduler/nodes/node_indexes.h"
 
 namespace berth::scheduler {
@@ -70,9 +71,10 @@ struct Pool {
 
   std::string name;
   size_t index = 0;
+  const Calendar* calendar = nullptr;  // The cluster's.
   Resources capacity;  // Of the nodes that are connected or have runs, cordoned or not.
   Resources floating;
-  uint64_t config_version = 1;  // Rises with each change to nodes, limits or cordons.
+  uint64_t config_version = 1;  // Rises with each change to nodes, limits, cordons or windows.
   uint64_t quotas_version = 0;  // The config_version for which the quotas were last scaled.
 
   NodeIndexes indexes;

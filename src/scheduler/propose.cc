@@ -16,6 +16,7 @@ const Decision* IncrementalScheduler::Propose() {
   plan_.is_claim = false;
   while (true) {
     if (!pass_) {
+      FollowCalendar();
       backlog_.Sweep();
       if (std::exchange(nodes_changed_, false)) backlog_.UpdatePools();
       intake_.AddReadyGangs();
@@ -69,6 +70,8 @@ Pool* IncrementalScheduler::NextDuePool() {
 
 bool IncrementalScheduler::StartClaim() {
   const Claim* claim = claims_.NextReady();
+  for (; claim != nullptr && !MayStart(*claim); claim = claims_.NextReady())
+    claims_.Drop(claim->members.front());
   if (claim == nullptr) return false;
   plan_ = {.assignments = claim->assignments,
            .fair_share_exempt = claim->fair_share_exempt,
@@ -187,6 +190,8 @@ void IncrementalScheduler::Pause() {
 
 std::optional<SteadyTime> IncrementalScheduler::NextDeadline() const {
   std::optional<SteadyTime> next;
+  if (const std::optional<Time> change = cluster_.calendar().NextChange())
+    next = now_.steady + (*change - now_.wall);
   for (const auto& [name, pool] : cluster_.pools()) next = Earlier(next, pool.wake_at);
   return next;
 }

@@ -15,7 +15,8 @@ std::string DescribeEstimate(const v1::Explanation& why) {
   if (earliest == 0) {
     return fmt::format("{} {} (in {}), if jobs run to their time limits",
                        why.estimate_basis() == v1::ESTIMATE_BASIS_TIME_LIMITS ? "by" : "about",
-                       FormatTime(FromMicros(start)), TimeUntil(start));
+                       FormatTime(std::chrono::ceil<std::chrono::seconds>(FromMicros(start))),
+                       TimeUntil(start));
   }
   if (why.latest_start_time_us() == 0)
     return fmt::format("in {} at the earliest, and later while other jobs go first",

@@ -149,6 +149,18 @@ void CheckShareUsage(const View& view, Faults& faults) {
   });
 }
 
+// Whether the job still runs, and has not been told to stop, in a window that is not its own.
+bool IsTrespassing(const View& view, const Job& job) {
+  if (job.LiveRun() == nullptr || job.IsTerminating()) return false;
+  bool found = false;
+  view.state.windows.ForEach([&](const auto& window) {
+    found = found || (window->start <= view.scheduler.time &&
+                      window->id() != job.needs().constraints().reservation_id() &&
+                      std::ranges::count(window->record.nodes(), job.LiveRun()->node()) > 0);
+  });
+  return found;
+}
+
 }  // namespace
 
 Faults CheckEvent(const State& state, const Policy& policy, const stored::Event& event) {
@@ -176,6 +188,8 @@ Faults CheckEvent(const State& state, const Policy& policy, const stored::Event&
   if (state.CordonOn(*node.description) != nullptr ||
       state.CordonOnQueue(job.shared().queue) != nullptr)
     fault("breaks a cordon");
+  if (!IsOpenToJob(state, job, node, FromMicros(change.time_us()), /*trusts_prediction=*/true))
+    fault("is in the way of a window");
   if (!IsWithinLimits(state, policy, job, node, job.needs().On(node.capacity()),
                       job.needs().floating, nullptr))
     fault("breaks a limit");
@@ -212,6 +226,7 @@ Faults CheckAtRest(const View& view) {
   Explainer explainer(view);
   const ObviousModel model(view.state, view);
   view.state.jobs.ForEach([&](const Job& job) {
+    if (IsTrespassing(view, job)) faults.push_back(Name(job) + " runs in another's window");
     if (job.state != v1::JOB_STATE_QUEUED) return;
     if (job.IsHeld()) return;
     const Explainer::Summary why = explainer.Summarize(job);

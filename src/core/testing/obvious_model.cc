@@ -108,7 +108,27 @@ Resources ObviousModel::Capacity(const std::string& pool) const {
   return capacity;
 }
 
+bool IsOpenToJob(const State& state, const Job& job, const Node& node, Time now,
+                 bool trusts_prediction) {
+  const Requirements& needs = job.needs();
+  const bool has_limit = needs.time_limit > Duration();
+  const bool may_be_stopped =
+      needs.survives_preemption && (needs.preemptible || (!has_limit && trusts_prediction));
+  bool is_open = true;
+  state.windows.ForEach([&](const auto& window) {
+    const bool is_there = std::ranges::count(window->record.nodes(), node.name()) > 0;
+    if (window->id() == needs.constraints().reservation_id()) {
+      is_open = is_open && is_there && window->start <= now;
+    } else if (is_there) {
+      is_open = is_open && ((has_limit && now + needs.time_limit <= window->start) ||
+                            (may_be_stopped && now < window->stop_from));
+    }
+  });
+  return is_open;
+}
+
 int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
+  if (!IsOpenToJob(state_, job, node, view_.scheduler.time, /*trusts_prediction=*/false)) return 0;
   if (!view_.presence.IsReady(node.id()) || state_.CordonOn(*node.description) != nullptr ||
       CheckConstraints(job.needs().of_node, node.spec()))
     return 0;

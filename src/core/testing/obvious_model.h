@@ -20,6 +20,11 @@ Resources ObviousUse(const State& state, const ShareKey& share);
 bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, const Node& node,
                     const Resources& size, const Resources& floating, const Resources* capacity);
 
+// Whether operators' windows let the job start on the node. A job that needs a prediction for that
+// is taken to have a short one if `trusts_prediction`, and otherwise a long one.
+bool IsOpenToJob(const State& state, const Job& job, const Node& node, Time now,
+                 bool trusts_prediction);
+
 class ObviousModel {
  public:
   // From `view` it reads only which nodes are connected, past use, and what the scheduler withholds

@@ -106,6 +106,10 @@ class Remover {
       case v1::REASON_NODE_CORDONED:
         cluster_.Cordon(reason.cordon().kind(), reason.cordon().name(), /*set=*/false);
         return true;
+      case v1::REASON_RESERVATION_NOT_STARTED:
+      case v1::REASON_IN_RESERVATION:
+      case v1::REASON_RESERVATION_AHEAD:
+      case v1::REASON_OUTSIDE_RESERVATION: cluster_.Unreserve(reason.name()); return true;
       case v1::REASON_RATE_LIMIT:
         cluster_.UpdateQueue(job().shared().queue, "rate_limit {}");
         return true;

@@ -56,7 +56,8 @@ std::vector<std::string> Compare(const View& before, const View& after, const st
   if (NodesUnreserved(before) != NodesUnreserved(after) ||
       !std::ranges::includes(KeptFor(after), KeptFor(before)))
     return {};
-  const bool reserved = HasReservation(after);
+  // Near a window, the best node depends on a prediction, which the obvious model does not have.
+  const bool reserved = HasReservation(after) || !after.state.windows.empty();
   std::vector<std::string> differences;
   Model model(before.state);
   for (const stored::Event& event : row.events()) {
@@ -103,6 +104,7 @@ class Scenario {
         kind_(kind),
         has_pods_(seed % 4 == 0),
         has_holds_(seed % 2 == 0),
+        has_windows_(seed % 4 == 3),
         cluster_(PolicyFor(seed)) {
     cluster_.slice = std::array{1, 7, 1000}.at(Below(3));
     cluster_.AddQueue("idle");
@@ -130,6 +132,7 @@ class Scenario {
     const uint32_t action = Below(100);
     if (kind_ == Kind::kTimed && action >= 45 && !OneIn(8)) return cluster_.Pass(20s);
     if (kind_ == Kind::kWorkflows && OneIn(6)) return Intervene(node);
+    if (has_windows_ && OneIn(12)) return ReserveOrUnreserve();
     if (action < 28) return Submit();
     if (action < 62) return Report(node);
     if (action < 68) return Calm();
@@ -179,6 +182,7 @@ class Scenario {
          kind_ == Kind::kWorkflows && has_holds_ && number < cluster_.view().state.next_number;
          ++number)
       cluster_.Release({number, 0, 100});
+    if (has_windows_) cluster_.Pass(2h);
     for (const char* queue : kQueues) cluster_.Cordon(v1::CORDON_KIND_QUEUE, queue, /*set=*/false);
     for (size_t node = 0; node < nodes_; ++node) {
       cluster_.Cordon(v1::CORDON_KIND_NODE, NameOf(node), /*set=*/false);
@@ -268,6 +272,8 @@ class Scenario {
       work.gang = fmt::format("size: {} spread: {} uniform_label: '{}'", 2 + Below(3), OneIn(4),
                               OneIn(4) ? "zone" : "");
     }
+    if (!reservations_.empty() && OneIn(4))
+      work.where += fmt::format(" reservation: '{}'", Pick(reservations_));
     if (kind_ == Kind::kWorkflows) work.more = MakeWorkflow(work);
     // The submission is refused if the job could never fit.
     cluster_.TrySubmit({work}).IgnoreError();
@@ -377,6 +383,31 @@ class Scenario {
     }
   }
 
+  void ReserveOrUnreserve() {
+    const std::string name = fmt::format("w{}", Below(3));
+    const State& state = cluster_.view().state;
+    if (state.windows.Find(name) != nullptr) {
+      if (OneIn(3)) cluster_.Unreserve(name);
+      return;
+    }
+    const Time start = cluster_.now() + std::chrono::minutes(Below(20));
+    const Time end = start + std::chrono::minutes(1 + Below(20));
+    std::vector<std::string> nodes;
+    for (size_t node = 0; node < nodes_; ++node) {
+      bool is_free = OneIn(2);
+      state.windows.ForEach([&](const auto& other) {
+        is_free =
+            is_free && (other->end <= start || end <= other->start ||
+                        std::ranges::count(other->record.nodes(), "hosts/" + NameOf(node)) == 0);
+      });
+      if (is_free) nodes.push_back(NameOf(node));
+    }
+    if (nodes.empty()) return;
+    const bool is_maintenance = OneIn(2);
+    cluster_.Reserve(name, nodes, start, end, is_maintenance);
+    if (!is_maintenance) reservations_.push_back(name);
+  }
+
   void TakeGrants() {
     cluster_.Settle();
     for (const GrantChange& change : cluster_.TakeGrants()) {
@@ -407,6 +438,8 @@ class Scenario {
   Kind kind_;
   bool has_pods_;
   bool has_holds_;  // Only for kWorkflows.
+  bool has_windows_;
+  std::vector<std::string> reservations_;
   TestCluster cluster_;
   std::vector<const char*> queues_{kQueues.begin(), kQueues.end()};  // Those that get jobs.
   size_t nodes_ = 0;
@@ -506,13 +539,13 @@ TEST(Random, AGangStartsAlthoughANodeLacksCpuForItsReservation) {
 }
 
 TEST(Random, EqualInputsGiveEqualEvents) {
-  for (uint32_t seed = 1; seed <= 4; ++seed) {
+  ForEachSeed(4, [](uint32_t seed) {
     Scenario first(seed, Kind::kEverything);
     Scenario second(seed, Kind::kEverything);
     Play(first);
     Play(second);
-    EXPECT_TRUE(first.cluster().log() == second.cluster().log()) << "seed " << seed;
-  }
+    EXPECT_TRUE(first.cluster().log() == second.cluster().log());
+  });
 }
 
 // Whether the comparison notices a scheduler whose rows are changed by `bug`.

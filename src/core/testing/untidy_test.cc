@@ -123,6 +123,19 @@ TEST_P(ShortStream, IfItIsUrgentWhySaysSoAndPromisesNothing) {
   EXPECT_EQ(cluster_.Explain(large).latest_start_time_us(), 0);
 }
 
+TEST(Untidy, WhySaysThatARunIsSafeForLongerAfterAPreemption) {
+  TestCluster cluster{Policy()};
+  cluster.AddNode("n", Host(1));
+  cluster.Submit({.priority_class = "background"});
+  const JobId first = cluster.Submit({});
+  cluster.Pass(30s);
+  cluster.StopTerminating();
+  cluster.Finish(first);
+  EXPECT_THAT(
+      cluster.Why(cluster.Submit({})),
+      HasReason(fmt::format("code: REASON_MIN_RUN_TIME time_us: {}", Micros(cluster.now() + 60s))));
+}
+
 TEST(Untidy, ALargeGangSurvivesAUserWhoKeepsRunningTrivialJobs) {
   TestCluster cluster{Policy()};
   Player player(cluster);

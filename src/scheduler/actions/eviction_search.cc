@@ -102,7 +102,7 @@ class EvictionSearch {
   }
 
   bool IsInReach(const NodeState& node, const PoolShape::Part& part) const {
-    return IsCandidate(node, pool_shape_, part) &&
+    return IsCandidate(node, pool_shape_, part) && terms_.IsOpen(node) &&
            (!domain_ || std::ranges::binary_search(*domain_, node.id(), {}, &NodeState::id));
   }
 

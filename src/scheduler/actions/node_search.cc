@@ -52,10 +52,10 @@ std::optional<Score> ScoreNode(NodeState& node, const PoolShape& pool_shape,
            needs.MemoryOn(one.capacity()) >= terms.default_memory_below;
   };
   const auto members_on = [&](const NodeState& one) {
-    if (gives_too_much(one)) return int64_t{0};
+    if (gives_too_much(one) || !terms.IsOpen(one)) return int64_t{0};
     return CapacityInMembers(FitOn(one, pool_shape, part, terms.Now(one)));
   };
-  if (!IsCandidate(node, pool_shape, part) || gives_too_much(node) ||
+  if (!IsCandidate(node, pool_shape, part) || !terms.IsOpen(node) || gives_too_much(node) ||
       (!is_chosen && HasBetterSibling(node, pool_shape, part, members_on)))
     return std::nullopt;
 
@@ -234,6 +234,7 @@ FitFailure FailureOn(const PlacementTerms& terms, const Pool& pool) {
           .predicted = terms.predicted > Duration() ? terms.predicted : Duration::max(),
           .is_predicted_well = terms.predicted > Duration() && terms.is_predicted_well,
           .beside_gpus = terms.beside_gpus,
+          .before_window = pool.calendar->empty() ? Duration() : terms.windows.LeastTime(),
           .config_version = pool.config_version};
 }
 
@@ -243,6 +244,7 @@ bool AppliesTo(const FitFailure& failure, const FitFailure& attempt, const Shape
   return failure.predicted <= attempt.predicted &&
          (failure.is_predicted_well || !attempt.is_predicted_well) &&
          (attempt.beside_gpus || !failure.beside_gpus) &&
+         failure.before_window <= attempt.before_window &&
          (!shape.takes_offers || failure.config_version == attempt.config_version);
 }
 
@@ -253,6 +255,11 @@ PlacementTerms PlacementTerms::Of(PoolShape& pool_shape, Time now, const Predict
   const Pool& pool = *pool_shape.pool;
   PlacementTerms terms{ReservationAccess::Of(*pool_shape.shape, now), own};
   if (own != nullptr) terms.own_job = own->job;
+  if (!pool.calendar->empty()) {
+    terms.windows = AccessOfShortest(*pool_shape.shape_state, pool.calendar->state());
+    if (terms.windows.rests_on_prediction)
+      terms.windows = WindowAccess::Of(terms.windows.own, *pool_shape.shape, prediction);
+  }
   // A prediction that makes no difference is left out, so that more jobs share a FitFailure.
   terms.predicted = prediction.run_time;
   terms.is_predicted_well = prediction.source == Prediction::Source::kSameJob;
@@ -297,7 +304,18 @@ std::vector<NodeState*> NodesInDomain(const PoolShape& pool_shape, std::string_v
   return nodes;
 }
 
+WindowAccess AccessOfShortest(const ShapeState& shape_state, const State& state) {
+  if (shape_state.preferences != nullptr) return {.expected = Duration(1)};
+  return WindowAccess::OfShortest(OwnWindow(state, shape_state.shape.lead()), shape_state.shape);
+}
+
 bool IsCandidate(const NodeState& node, const PoolShape& pool_shape, const PoolShape::Part& part) {
+  if (node.windows != nullptr || pool_shape.names_reservation) {
+    const Calendar& calendar = *pool_shape.pool->calendar;
+    if (AccessOfShortest(*pool_shape.shape_state, calendar.state())
+            .Check(node.windows.get(), calendar.now()))
+      return false;
+  }
   const NodePreferences* preferences = pool_shape.shape_state->preferences.get();
   return node.pool == pool_shape.pool && node.IsUsable() && !node.is_trial_full &&
          part.filter->Has(node.id()) &&

@@ -21,7 +21,10 @@ struct PlacementTerms : ReservationAccess {
 
   Horizon Now(const Timeline& node) const { return Horizon::Now(MayUse(node), beside_gpus); }
 
+  bool IsOpen(const Timeline& node) const { return windows.Allows(node.windows.get(), start); }
+
   Reservation* own = nullptr;
+  WindowAccess windows;
   // It must leave free GPUs their share, or would have to if it could not be preempted.
   bool beside_gpus = false;
   bool borrows_from_gpus = false;
@@ -29,8 +32,13 @@ struct PlacementTerms : ReservationAccess {
   int64_t default_memory_below = INT64_MAX;
 };
 
+// See WindowAccess::OfShortest. A front end's demand gets resources until a window stops runs,
+// because frameworks replace the tasks that they lose.
+WindowAccess AccessOfShortest(const ShapeState& shape_state, const State& state);
+
 // Whether the node is worth asking Fit about: it is a usable node of the pool, its constraints
-// match, and neither a trial placement nor a front end's preferences rule it out.
+// match, and neither a trial placement nor a front end's preferences rule it out. Nor do its
+// windows, for the shortest job of the shape; PlacementTerms::IsOpen answers for a given job.
 bool IsCandidate(const NodeState& node, const PoolShape& pool_shape, const PoolShape::Part& part);
 
 // Fit, for a node that is a candidate.

@@ -43,7 +43,7 @@ class ReservationPlanner {
         pool_shape_(job.pool_shape()),
         shape_(job.shape()),
         foresight_(foresight),
-        beside_gpus_(job.Terms(foresight_.now).beside_gpus),
+        terms_(job.Terms(foresight_.now)),
         may_displace_(may_displace),
         visits_(visits) {}
 
@@ -99,7 +99,7 @@ class ReservationPlanner {
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
     std::optional<RankedPlan> best;
     for (const auto& domain : Domains<NodeState>(nodes, shape_.topology)) {
-      std::optional<RankedPlan> plan = PlanAmong(domain.nodes);
+      std::optional<RankedPlan> plan = PlanInTime(domain.nodes);
       if (plan && (!best || plan->rank < best->rank)) best = std::move(plan);
     }
     return best;
@@ -108,12 +108,29 @@ class ReservationPlanner {
  private:
   int64_t SampleSize() const { return kLeastSample + shape_.members; }
 
-  // Whether no other job's reservation on the node's machine is in the way.
+  // Whether no window is in the way, nor another job's reservation on the node's machine.
   bool IsReservable(const NodeState& node) const {
-    return std::ranges::all_of(node.Siblings(), [&](const NodeState* sibling) {
-      const Reservation* other = sibling->reservation;
-      return other == nullptr || other == own_ || may_displace_(*other);
-    });
+    return terms_.IsOpen(node) &&
+           std::ranges::all_of(node.Siblings(), [&](const NodeState* sibling) {
+             const Reservation* other = sibling->reservation;
+             return other == nullptr || other == own_ || may_displace_(*other);
+           });
+  }
+
+  // Leaves out the nodes where the job would start too late to end before a window. Nothing is
+  // reserved for the time after a window, since that would be in the way of the window's own jobs.
+  std::optional<RankedPlan> PlanInTime(std::vector<NodeState*> nodes) const {
+    while (true) {
+      std::optional<RankedPlan> plan = PlanAmong(nodes);
+      const auto is_too_late = [&](const NodeState* node) {
+        return plan->start > terms_.windows.LastStart(node->windows.get(), foresight_.now);
+      };
+      if (!plan || std::ranges::none_of(plan->needs, [&](const auto& need) {
+            return is_too_late(&cluster_.node(need.first));
+          }))
+        return plan;
+      std::erase_if(nodes, is_too_late);
+    }
   }
 
   std::optional<RankedPlan> PlanAmong(std::span<NodeState* const> nodes) const {
@@ -131,7 +148,7 @@ class ReservationPlanner {
       }
       if (!Choose(part, openings, plan)) return std::nullopt;
     }
-    if (beside_gpus_) AddGpuShares(plan);
+    if (terms_.beside_gpus) AddGpuShares(plan);
     visits_ += kVisitsPerReservedNode * std::ssize(plan.needs);
     return plan;
   }
@@ -147,7 +164,7 @@ class ReservationPlanner {
     const FitForecast forecast(shape_, *part.needs, node,
                                {.foresight = foresight_,
                                 .with_reserved = true,
-                                .beside_gpus = beside_gpus_,
+                                .beside_gpus = terms_.beside_gpus,
                                 .most = part.count,
                                 .taken = planned != plan.needs.end() ? &planned->second : nullptr});
     const bool is_new = own_ == nullptr || node.reservation != own_;
@@ -233,7 +250,7 @@ class ReservationPlanner {
   const PoolShape& pool_shape_;
   const Shape& shape_;
   Foresight foresight_;
-  bool beside_gpus_;
+  PlacementTerms terms_;
   MayDisplace may_displace_;
   int64_t& visits_;
 };

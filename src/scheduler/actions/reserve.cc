@@ -69,13 +69,20 @@ bool CanEverStart(const ShareNode& account, PoolShape& pool_shape) {
   const Shape& shape = *pool_shape.shape;
   if (shape.takes_offers) return false;
   const uint64_t version = pool_shape.pool->config_version;
-  if (std::exchange(pool_shape.fits_when_empty_version, version) != version) {
+  const Calendar& calendar = *pool_shape.pool->calendar;
+  Time& until = pool_shape.fits_when_empty_until;
+  if (std::exchange(pool_shape.fits_when_empty_version, version) != version ||
+      calendar.now() > until) {
+    const WindowAccess access = AccessOfShortest(*pool_shape.shape_state, calendar.state());
+    until = Time::max();
     DomainCounter counter(shape);
     pool_shape.fits_when_empty =
         std::ranges::any_of(pool_shape.parts, [&](const PoolShape::Part& part) {
           return AnyInStrides(part.admitted->nodes.size(), [&](size_t at) {
             const NodeState& node = *part.admitted->nodes[at];
-            return IsCandidate(node, pool_shape, part) && counter.AddWhenEmpty(*node.description);
+            if (!IsCandidate(node, pool_shape, part)) return false;
+            until = std::min(until, access.LastStart(node.windows.get(), calendar.now()));
+            return counter.AddWhenEmpty(*node.description);
           });
         });
   }

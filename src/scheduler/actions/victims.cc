@@ -253,7 +253,14 @@ void Victims::AddGroups(const ShareNode& share, std::vector<Group>& groups) cons
     const auto end = in_order.lower_bound({tier + 1});
     if (tier < terms_.urgency || FairShareAllows(share, /*is_grant=*/false, {})) {
       const auto first = is_grant ? next : in_order.lower_bound({tier, now_ - protection_.least});
-      if (first != next) NoteSpared(std::prev(first)->first.since + protection_.least);
+      // A run that has been preempted before is safe for longer, so a younger one may come first.
+      Time until = Time::max();
+      for (auto young = first; young != next;) {
+        --young;
+        if (young->first.since + protection_.least >= until) break;
+        until = std::min(until, young->second->Find(young->first.id)->safe_until);
+      }
+      NoteSpared(until);
       if (first != end)
         groups.push_back({&share, {tier, is_grant ? 0 : SlackOf(share)}, first->first});
     }

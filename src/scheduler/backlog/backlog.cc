@@ -74,6 +74,7 @@ std::unique_ptr<PoolShape> MakePoolShape(Pool& pool, ShapeState& shape_state, Po
   pool_shape->shape_state = &shape_state;
   pool_shape->pool = &pool;
   pool_shape->fits_without_gpus = match == PoolMatch::kFitsWithoutGpus;
+  pool_shape->names_reservation = shape_state.shape.lead().constraints().reservation_id() != 0;
   for (size_t at = 0; at < shape_state.filters.size(); ++at) {
     const auto& [needs, count] = shape_state.shape.parts[at];
     NodeFilter& filter = *shape_state.filters[at];

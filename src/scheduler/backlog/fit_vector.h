@@ -25,6 +25,8 @@ struct FitVector {
     kPredicted,
     kLackOfUrgency,
     kBesideGpus,  // 1 if the job must leave free GPUs their share, or if the room does so.
+    // The seconds until the node's next window. Inside a reservation, and for its jobs, it is -1.
+    kBeforeWindow,
     kDimensions,
   };
   static constexpr float kAny = std::numeric_limits<float>::infinity();
@@ -96,6 +98,9 @@ class Skyline {
     float distance = 0;
     for (size_t at = FitVector::kTimeLimit; at <= FitVector::kLackOfUrgency; ++at)
       distance += std::isinf(one.values[at]) != std::isinf(other.values[at]) ? kFar : 0;
+    if (std::isinf(one.values[FitVector::kBeforeWindow]) !=
+        std::isinf(other.values[FitVector::kBeforeWindow]))
+      distance += kFar;
     if (one.values[FitVector::kBesideGpus] != other.values[FitVector::kBesideGpus])
       distance += kFar;
     for (size_t at = 0; at <= FitVector::kGpu; ++at)

@@ -15,11 +15,12 @@ struct FitFailure {
   uint64_t freed_seen = 0;  // See NodeIndexes.
   int64_t missing = 1;
   // The terms on which it was tried. The record does not hold for a job with a shorter or better
-  // prediction, which may backfill more, or for one that need not leave GPUs their share if this
-  // one had to.
+  // prediction, which may backfill more or end before a window, or for one that need not leave GPUs
+  // their share if this one had to.
   Duration predicted = Duration::max();
   bool is_predicted_well = false;
   bool beside_gpus = false;
+  Duration before_window{};  // See WindowAccess::LeastTime.
   uint64_t config_version = 0;
 };
 
@@ -50,12 +51,14 @@ struct PoolShape {
   ShapeState* shape_state = nullptr;
   Pool* pool = nullptr;
   bool fits_without_gpus = false;  // It is a single job, and a node without GPUs could hold it.
+  bool names_reservation = false;
 
   // These cache whether the usable nodes could hold the shape if they were empty, and whether all
   // nodes could beside their idle GPUs, each with the Pool::config_version for which it holds.
   bool fits_when_empty = false;
   bool fits_beside_gpus = false;
   uint64_t fits_when_empty_version = 0;
+  Time fits_when_empty_until = Time::max();  // From then on, a window may rule out a node.
   uint64_t fits_beside_gpus_version = 0;
   size_t next_node = 0;  // Where the next search for an offer starts.
 

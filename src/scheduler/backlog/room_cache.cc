@@ -1,5 +1,6 @@
 #include "scheduler/backlog/room_cache.h"
 
+#include "scheduler/backlog/backlog.h"
 #include "scheduler/feasibility/gpu_share.h"
 #include "scheduler/nodes/cluster.h"
 
@@ -25,7 +26,10 @@ void SetAmounts(const Available& available, const Resources& capacity, FitVector
 
 void AddRooms(const NodeState& node, const Pool& pool, Time now, Rooms& rooms) {
   if (node.pool != &pool || !node.IsUsable()) return;
+  const Window* next = WindowFrom(node.windows.get(), now);
   const auto add = [&](const Available& available, FitVector room) {
+    if (next != nullptr)
+      room.Set(FitVector::kBeforeWindow, now < next->start ? Seconds(next->start - now) : -1);
     SetAmounts(available, node.capacity(), room);
     if (node.has_gpus) {
       room.Set(FitVector::kBesideGpus, 0);
@@ -48,6 +52,12 @@ void AddRooms(const NodeState& node, const Pool& pool, Time now, Rooms& rooms) {
   add_reserved(FitVector::kTimeLimit, window);
   add_reserved(FitVector::kPredicted, window / node.reserved->margin);
   add_reserved(FitVector::kLackOfUrgency, -1.0 - node.reserved->urgency);
+}
+
+double SecondsBeforeWindow(const PoolShape& pool_shape, const Prediction& prediction) {
+  if (pool_shape.names_reservation) return -1;
+  if (pool_shape.shape_state->preferences != nullptr) return 0;
+  return Seconds(WindowAccess::Of(nullptr, *pool_shape.shape, prediction).LeastTime());
 }
 
 }  // namespace
@@ -73,6 +83,7 @@ FitVector NeedOf(const PoolShape& pool_shape, const Prediction& prediction) {
   if (prediction.run_time > Duration() && !may_borrow)
     need.Set(FitVector::kPredicted, Seconds(prediction.run_time));
   need.Set(FitVector::kLackOfUrgency, -static_cast<double>(shape.lead().urgency));
+  need.Set(FitVector::kBeforeWindow, SecondsBeforeWindow(pool_shape, prediction));
   need.Set(FitVector::kBesideGpus,
            pool_shape.fits_without_gpus && !may_borrow && MustLeaveGpuShares(shape, prediction));
   return need;

@@ -31,6 +31,13 @@ class Adviser {
     switch (reason.code()) {
       case v1::REASON_INSUFFICIENT_RESOURCE: return AskForLess(reason);
       case v1::REASON_RESERVED: return UseReservedResources(reason);
+      case v1::REASON_RESERVATION_AHEAD:
+        return fmt::format("with a --time that ends by {}, it could start before '{}'",
+                           FormatTime(FromMicros(reason.time_us())), reason.name());
+      case v1::REASON_IN_RESERVATION:
+        return reason.value() == kMaintenanceValue
+                   ? ""
+                   : "if the reservation is for you, submit with --reservation " + reason.name();
       case v1::REASON_KEPT_FOR_GPUS:
         return fmt::format(
             "with --preemptible, or --time {}, it could use the room that is kept for GPUs",

@@ -60,6 +60,12 @@ ReservationAccess ExplainContext::AccessOf(const SchedulingUnit& unit) const {
   return access;
 }
 
+WindowAccess ExplainContext::WindowsFor(const SchedulingUnit& unit) const {
+  if (state().windows.empty()) return {};
+  return WindowAccess::Of(OwnWindow(state(), unit.shape.lead()), unit.shape,
+                          state().run_times.Predict(*unit.lead.submission));
+}
+
 bool ExplainContext::IsBesideGpus(const SchedulingUnit& unit, const Timeline& node) {
   const Shape& shape = unit.shape;
   if (node.capacity().gpu_millis == 0 || shape.lead().MayBorrow() ||

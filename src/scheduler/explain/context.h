@@ -53,6 +53,7 @@ class ExplainContext {
   // Which reservations the unit may use if it starts now. Its prediction is left out: if that had
   // been enough for the scheduler, the unit would have started.
   ReservationAccess AccessOf(const SchedulingUnit& unit) const;
+  WindowAccess WindowsFor(const SchedulingUnit& unit) const;
   // Whether the unit must leave free GPUs their share on this node. Again, it goes without a
   // prediction.
   bool IsBesideGpus(const SchedulingUnit& unit, const Timeline& node);

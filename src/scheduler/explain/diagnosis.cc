@@ -108,6 +108,7 @@ class NodeSurvey {
         part_(part),
         needs_(*unit.shape.parts[part].needs),
         access_(context.AccessOf(unit)),
+        windows_(context.WindowsFor(unit)),
         quotas_(context, unit),
         counter_(unit.shape) {
     const NodeGroups::Partition& partition =
@@ -165,12 +166,16 @@ class NodeSurvey {
         !shape_.floating.FitsIn(context_.view().scheduler.policy->FloatingIn(pool)))
       return Refuse(all, {v1::REASON_NO_FLOATING_RESOURCES});
 
+    const Refusal closed = windows_.Check(node.windows.get(), access_.start);
+    if (closed.code == v1::REASON_OUTSIDE_RESERVATION) return Refuse(all, closed);
+
     // A quota is named in place of a node's load, since freeing that node would not help.
     const v1::Reason* violation = quotas_.ViolationOn(node);
     if (violation != nullptr && node.ready && !node.cordoned)
       return Refuse(all, {v1::REASON_QUOTA, pool});
     if (!node.IsUsable() || refusal.code == v1::REASON_FOREIGN_WORK) return Refuse(all, refusal);
     candidates_.push_back(&group);
+    if (closed) return Refuse(all, closed);
     // Fit names slots and GPUs before CPU and memory, so these hold for the whole group.
     if (refusal.code == v1::REASON_NO_FREE_SLOT ||
         (refusal.resource == kGpu && needs_.resources.gpu_millis > node.own.now.amounts.gpu_millis))
@@ -196,6 +201,8 @@ class NodeSurvey {
     if (IsReservedViaSibling(node, refusal))
       return beside_own_reservation_.Add(some, {v1::REASON_SHARED_MACHINE});
     if (!fit) return Refuse(some, refusal);
+    if (const Refusal closed = LongestInLane(windows_).Check(node.windows.get(), access_.start))
+      return Refuse(some, closed);
     fitting_.Add(some, {});
     const int64_t members = fit.members();
     for (const Timeline* one : shape_.members == 1 ? equal.first(1) : equal)
@@ -248,6 +255,14 @@ class NodeSurvey {
         reason.set_job(context_.NameOf(node.reserved->job));
         reason.set_time_us(Micros(node.reserved->start));
         break;
+      case v1::REASON_IN_RESERVATION:
+      case v1::REASON_RESERVATION_AHEAD:
+      case v1::REASON_RESERVATION_NOT_STARTED: {
+        const Window& window = **view.state.windows.Find(reason.name());
+        reason.set_time_us(
+            Micros(reason.code() == v1::REASON_IN_RESERVATION ? window.end : window.start));
+        break;
+      }
       case v1::REASON_NODE_CORDONED:
         *reason.mutable_cordon() = *view.state.CordonOn(*node.description);
         if (!view.presence.IsConnected(node.id()))
@@ -269,6 +284,7 @@ class NodeSurvey {
   size_t part_;
   const Requirements& needs_;
   ReservationAccess access_;
+  WindowAccess windows_;
   QuotaSurvey quotas_;
   DomainCounter counter_;
   std::map<std::pair<decltype(Refusal().Cause()), bool>, NodeGroup> groups_;  // In order of code.
@@ -286,6 +302,11 @@ Diagnosis SurveyNodes(ExplainContext& context, const SchedulingUnit& unit,
 }
 
 }  // namespace
+
+WindowAccess LongestInLane(WindowAccess access) {
+  if (access.rests_on_prediction && access.expected) *access.expected *= 4;
+  return access;
+}
 
 Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::string_view executor) {
   const State& state = context.state();
@@ -308,6 +329,13 @@ Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::str
       diagnosis.nodes.clear();
       diagnosis.is_unschedulable = true;
     }
+  }
+  if (const Window* own = OwnWindow(state, unit.shape.lead());
+      own != nullptr && context.view().scheduler.time < own->start && !diagnosis.is_unschedulable) {
+    v1::Reason reason = ReasonWith(v1::REASON_RESERVATION_NOT_STARTED);
+    reason.set_name(own->record.name());
+    reason.set_time_us(Micros(own->start));
+    overrule(std::move(reason));
   }
   if (const v1::Cordon* cordon = state.CordonOnQueue(queue)) {
     v1::Reason reason = ReasonWith(v1::REASON_QUEUE_CORDONED);

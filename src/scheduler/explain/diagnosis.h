@@ -26,6 +26,10 @@ struct Diagnosis {
   bool is_unschedulable = false;
 };
 
+// The scheduler goes by the prediction of a lane's first job, which can be four times that of
+// another job there. If that one has room ahead of a window and yet waits, this is why.
+WindowAccess LongestInLane(WindowAccess access);
+
 // It visits every group of nodes. With `executor`, it looks only at the nodes of that executor.
 Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::string_view executor);
 

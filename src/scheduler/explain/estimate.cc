@@ -158,6 +158,7 @@ std::optional<Openings::Start> StartEstimator::StartOfReady(const SchedulingUnit
                                    ? Start{reservation->start, reservation->start_basis}
                                    : AfterJobsAhead(unit, diagnosis, *openings);
   if (!start) return std::nullopt;
+  start = openings->AmongWindows(*start);
   if (const DeferredPreemption* deferral = context_.DeferralOf(id);
       deferral != nullptr && deferral->until < start->time)
     start = {deferral->until, Basis::kPrediction};
@@ -173,7 +174,7 @@ std::optional<Openings::Start> StartEstimator::StartOfReady(const SchedulingUnit
 std::optional<Openings::Start> StartEstimator::StartOf(const SchedulingUnit& unit) {
   const State& state = context_.state();
   if (unit.lead.shared().gang == nullptr)
-    return unit.lead.IsHeld() ? StartOfHeld(unit.lead) : StartOfReady(unit);
+    return unit.lead.IsHeld() ? WithRoom(unit, StartOfHeld(unit.lead)) : StartOfReady(unit);
   const Gang& gang = *state.gangs.Find(unit.lead.GangKey());
   if (gang.IsReady()) return StartOfReady(unit);
   std::optional<Start> start = gang.IsComplete() ? std::optional(Start{now_}) : std::nullopt;
@@ -181,7 +182,16 @@ std::optional<Openings::Start> StartEstimator::StartOf(const SchedulingUnit& uni
     const std::optional<Start> own = start && member.IsHeld() ? StartOfHeld(member) : start;
     if (!own || own->time > start->time) start = own;
   });
-  return start;
+  return WithRoom(unit, start);
+}
+
+std::optional<Openings::Start> StartEstimator::WithRoom(const SchedulingUnit& unit,
+                                                        std::optional<Start> release) {
+  const Openings* openings = release ? OpeningsFor(unit, diagnose_(unit)) : nullptr;
+  if (openings == nullptr || !openings->first_fit()) return release;
+  if (const Start& room = *openings->first_fit(); room.time > release->time)
+    release = {room.time, std::max(room.basis, release->basis), {}, release->not_before};
+  return openings->AmongWindows(*release);
 }
 
 Time StartEstimator::LimitOfRunInTheWay(const SchedulingUnit& unit) {
@@ -194,11 +204,12 @@ std::optional<StartEstimate> StartEstimator::Estimate(const SchedulingUnit& unit
   const std::optional<Start> start = StartOf(unit);
   if (!start) return std::nullopt;
   StartEstimate estimate{std::max(start->time, now_)};
-  const Duration wait = estimate.time - now_;
+  const Time from = std::max(start->not_before, now_);
+  const Duration wait = estimate.time - from;
   if (start->basis != Basis::kLimit) {
     estimate.basis = v1::ESTIMATE_BASIS_PREDICTIONS;
-    estimate.earliest = now_ + Scaled(wait, kShortestWait);
-    estimate.latest = now_ + Scaled(wait, kLongestWait) + context_.census().Backlog();
+    estimate.earliest = from + Scaled(wait, kShortestWait);
+    estimate.latest = from + Scaled(wait, kLongestWait) + context_.census().Backlog();
   }
   estimate.is_guess = start->basis == Basis::kAge;
   // A run that has outlived its prediction may well go on to its limit.

@@ -54,6 +54,8 @@ class StartEstimator {
   // In estimate.cc, for jobs that the scheduler sees.
   std::optional<Start> StartOf(const SchedulingUnit& unit);
   std::optional<Start> StartOfReady(const SchedulingUnit& unit);
+  // The start of a held unit: its release, or when it first has room if that is later.
+  std::optional<Start> WithRoom(const SchedulingUnit& unit, std::optional<Start> release);
   const Openings* OpeningsFor(const SchedulingUnit& unit, const Diagnosis& diagnosis);
   std::optional<Start> AfterJobsAhead(const SchedulingUnit& unit, const Diagnosis& diagnosis,
                                       const Openings& openings);

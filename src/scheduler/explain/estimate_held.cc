@@ -1,5 +1,4 @@
-// The part of StartEstimator for held jobs. They may have to wait for nodes after their release,
-// which is not counted.
+// The part of StartEstimator for held jobs: when they are released.
 #include <algorithm>
 
 #include "scheduler/explain/estimate.h"
@@ -16,31 +15,39 @@ constexpr int kLastTargets = 16;
 void TakeLater(std::optional<Openings::Start>& latest,
                const std::optional<Openings::Start>& other) {
   if (!latest || !other) return latest.reset();
-  latest = {std::max(latest->time, other->time), std::max(latest->basis, other->basis)};
+  latest = {std::max(latest->time, other->time),
+            std::max(latest->basis, other->basis),
+            {},
+            std::max(latest->not_before, other->not_before)};
 }
 
 }  // namespace
 
 std::optional<Openings::Start> StartEstimator::StartOfHeld(const Job& job) {
   if (job.IsOnHold()) return std::nullopt;
-  std::optional<Start> start =
-      Start{std::max(RetryTime(context_.view(), job).value_or(now_), job.BeginTime())};
+  const Time free = std::max(RetryTime(context_.view(), job).value_or(now_), job.BeginTime());
+  std::optional<Start> start = Start{.time = free, .not_before = free};
   for (const Dependency& dependency : job.shared().dependencies)
     TakeLater(start, EndOf(dependency, job));
   const uint32_t cap = job.shared().at_once;
   if (!start || cap == 0 || RetryTime(context_.view(), job)) return start;
 
   const Array& array = *context_.state().arrays.Find(job.id().number);
-  uint32_t first_held = job.index;
-  array.held_records.Scan(0, [&](uint32_t index) {
-    first_held = std::min(first_held, index);
-    return false;
-  });
+  const uint32_t first_held = FirstBehindCap(array, job);
+  // The cap lets no member go before those that it has released have found room.
+  if (const auto waiting = WaitingBeforeCap(context_.state(), job);
+      waiting && depth_ < kLongestChain) {
+    ++depth_;
+    TakeLater(start, StartOf(SchedulingUnit::Of(context_.state(), *waiting)));
+    --depth_;
+    if (!start) return start;
+  }
   const int64_t rounds = (array.open() + (job.index - first_held) / job.step) / cap;
   if (rounds == 0) return start;
   const auto [run_time, basis] = context_.census().RunTimeOf(job);
   if (rounds > (Time::max() - start->time) / run_time / 8) return std::nullopt;
-  return Start{start->time + rounds * run_time, std::max(start->basis, basis)};
+  return Start{
+      start->time + rounds * run_time, std::max(start->basis, basis), {}, start->not_before};
 }
 
 std::optional<Openings::Start> StartEstimator::EndOf(const Dependency& dependency,
@@ -101,7 +108,7 @@ std::optional<Openings::Start> StartEstimator::EndOf(const Job& job) {
   --depth_;
   if (!start) return std::nullopt;
   const auto [run_time, basis] = context_.census().RunTimeOf(job);
-  return Start{start->time + run_time, std::max(start->basis, basis)};
+  return Start{start->time + run_time, std::max(start->basis, basis), {}, start->not_before};
 }
 
 }  // namespace berth

@@ -19,6 +19,21 @@ v1::Reason ReasonOnNodes(v1::ReasonCode code, const State& state, std::span<cons
   return reason;
 }
 
+// Jobs of one shape have the same diagnosis, unless their predictions let them pass different
+// windows.
+std::string KeyAmongWindows(const ExplainContext& context, const SchedulingUnit& unit) {
+  const WindowAccess access = context.WindowsFor(unit);
+  if (!access.rests_on_prediction) return unit.shape.Key();
+  const WindowAccess of_lane = LongestInLane(access);
+  int passed = 0;
+  context.state().windows.ForEach([&](const auto& window) {
+    const Time now = context.view().scheduler.time;
+    passed += now <= access.LastStartBefore(*window) ? 1 : 0;
+    passed += now <= of_lane.LastStartBefore(*window) ? 1 : 0;
+  });
+  return fmt::format("{} passes {}", passed, unit.shape.Key());
+}
+
 void SetReasons(std::span<const v1::Reason> reasons, v1::Explanation& out) {
   out.set_reason(DescribeReasons(reasons));
   out.mutable_reasons()->Add(reasons.begin(), reasons.end());
@@ -32,7 +47,9 @@ v1::Explanation ExplainHeld(const View& view, const Job& job, const MayDo& may) 
   const v1::Reason reason = WhyHeld(view, job);
   v1::Explanation out;
   SetReasons({&reason, 1}, out);
-  SetAdvice(AdviseOnHold(job, reason, may), out);
+  // A higher cap is no help while the members that it has released wait for room.
+  if (reason.code() != v1::REASON_ARRAY_CAP || !WaitingBeforeCap(view.state, job))
+    SetAdvice(AdviseOnHold(job, reason, may), out);
   return out;
 }
 
@@ -102,7 +119,7 @@ const Explainer::Cached& Explainer::DiagnosisOf(const SchedulingUnit& unit) {
 
   const bool is_special = IsSpecial(unit.lead.id());
   const Template& shared = unit.lead.shared();
-  const std::string shape = unit.shape.Key();
+  const std::string shape = KeyAmongWindows(context_, unit);
   std::shared_ptr<const Cached>& own =
       diagnoses_[is_special ? ShortId(unit.lead.id(), /*is_array=*/true)
                             : fmt::format("{} {} {} {}", shared.queue, shared.user().size(),

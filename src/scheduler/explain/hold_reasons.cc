@@ -105,4 +105,22 @@ std::optional<v1::Reason> WhyGangIsNotReady(const View& view, const Gang& gang) 
   return reason;
 }
 
+uint32_t FirstBehindCap(const Array& array, const Job& job) {
+  uint32_t first = job.index;
+  array.held_records.Scan(0, [&](uint32_t index) {
+    first = std::min(first, index);
+    return false;
+  });
+  return first;
+}
+
+std::optional<Job> WaitingBeforeCap(const State& state, const Job& job) {
+  const uint64_t number = job.id().number;
+  const uint32_t first = FirstBehindCap(*state.arrays.Find(number), job);
+  const Job* before = first > 0 ? state.jobs.Floor({number, first - 1}) : nullptr;
+  if (before == nullptr || before->id().number != number || !before->IsReleased())
+    return std::nullopt;
+  return before->Narrowed(JobRange::Of(before->range().last()));
+}
+
 }  // namespace berth

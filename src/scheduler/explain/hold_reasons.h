@@ -19,4 +19,9 @@ std::optional<Time> RetryTime(const View& view, const Job& job);
 // A REASON_DEPENDENCY that names the target and the outcome that is waited for.
 v1::Reason DependencyReason(const Dependency& dependency);
 
+// The lowest index among this job and the members of its array that only the cap holds.
+uint32_t FirstBehindCap(const Array& array, const Job& job);
+// The member just before that one, if the cap has released it and it still waits for room.
+std::optional<Job> WaitingBeforeCap(const State& state, const Job& job);
+
 }  // namespace berth

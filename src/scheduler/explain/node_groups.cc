@@ -22,7 +22,7 @@ auto TraitsOf(const Timeline& node, const Presence& presence) {
                          presence.IsConnected(node.id()), node.narrowed != nullptr, slots,
                          description.whole_slots > 0, gpus, std::cref(description.capacity),
                          std::cref(description.whole_capacity), std::cref(free.amounts.named),
-                         std::string_view(description.pool));
+                         std::string_view(description.pool), node.windows.get());
 }
 
 }  // namespace

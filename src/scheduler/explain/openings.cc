@@ -41,6 +41,18 @@ std::vector<const Timeline*> NodesFor(const Timelines& timelines, const Shape& s
   return nodes;
 }
 
+// A window ends the runs that are left, and then keeps the job out unless it is its own.
+FitForecast::Opening AfterWindows(FitForecast::Opening opening, const WindowAccess& access,
+                                  const Windows* windows, Time now) {
+  const Window* next = WindowFrom(windows, now);
+  if (next != nullptr && next->start <= now) next = WindowFrom(windows, next->end);
+  if (next != nullptr && opening.time > next->start) opening = {next->start, opening.members};
+  const Time first = access.FirstStart(windows, opening.time);
+  if (next != nullptr && first >= next->start) return {first, opening.members};
+  opening.time = first;
+  return opening;
+}
+
 Basis Weaker(Basis so_far, Basis last) {
   return std::max(std::min(so_far, Basis::kPrediction), last);
 }
@@ -63,6 +75,9 @@ Openings Openings::OnNodes(ExplainContext& context, const SchedulingUnit& unit,
   const size_t step = may_sample ? (all - 1) / most_nodes + 1 : 1;
 
   Openings result;
+  result.access_ = context.WindowsFor(unit);
+  result.now_ = foresight.now;
+  result.needed_ = static_cast<double>(shape.parts.front().count);
   std::vector<NodeOpening> openings;
   for (size_t part = 0; part < shape.parts.size(); ++part) {
     for (const Timeline* node : NodesFor(context.timelines(), shape, part, diagnosis, step)) {
@@ -71,8 +86,12 @@ Openings Openings::OnNodes(ExplainContext& context, const SchedulingUnit& unit,
           shape, *shape.parts[part].needs, *node,
           {foresight, access.MayUse(*node), context.IsBesideGpus(unit, *node)});
       int64_t total = 0;
-      for (const FitForecast::Opening& opening : forecast.openings)
-        openings.push_back({opening, node, part, total += opening.members});
+      for (const FitForecast::Opening& opening : forecast.openings) {
+        openings.push_back(
+            {AfterWindows(opening, result.access_, node->windows.get(), foresight.now), node, part,
+             total += opening.members});
+      }
+      result.has_reserved_ = result.has_reserved_ || node->windows != nullptr;
       if (node->narrowed == nullptr) continue;
       result.has_narrowed_ = true;
       result.has_reserved_ = result.has_reserved_ || node->reserved != nullptr ||
@@ -89,6 +108,10 @@ Openings Openings::OnNodes(ExplainContext& context, const SchedulingUnit& unit,
   for (const NodeOpening& opening : openings) {
     basis = Weaker(basis, opening.basis);
     if (opening.part == 0) {
+      if (!context.state().windows.empty()) {
+        result.by_windows_[opening.node->windows.get()] +=
+            weight * static_cast<double>(opening.members);
+      }
       members += result.places_
                      .emplace_back(
                          Places{opening.time, weight * static_cast<double>(opening.members), basis})
@@ -104,6 +127,28 @@ Openings Openings::OnNodes(ExplainContext& context, const SchedulingUnit& unit,
   if (!result.first_fit_ && step > 1 && !openings.empty())
     result.first_fit_ = {openings.back().time, basis};
   return result;
+}
+
+Time Openings::FirstOpen(Time time) const {
+  while (!by_windows_.empty()) {
+    double open = 0;
+    Time next = Time::max();
+    for (const auto& [windows, members] : by_windows_) {
+      const Time first = access_.FirstStart(windows, time);
+      open += first == time ? members : 0;
+      if (first > time) next = std::min(next, first);
+    }
+    if (open + 1e-6 >= needed_ || next == Time::max()) break;
+    time = next;
+  }
+  return time;
+}
+
+Openings::Start Openings::AmongWindows(Start start) const {
+  start.time = FirstOpen(start.time);
+  if (const Time first = FirstOpen(now_); first > now_)
+    start.not_before = std::max(start.not_before, first);
+  return start;
 }
 
 Openings Openings::UnderQuota(ExplainContext& context, const v1::Reason& reason,

@@ -1,6 +1,7 @@
 // When the members of a shape will find room, going by the timelines of a view.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -14,7 +15,8 @@ class Openings {
   struct Start {
     Time time;
     Basis basis = Basis::kLimit;
-    JobId after;  // The last run that has to end. Empty if none has.
+    JobId after;      // The last run that has to end. Empty if none has.
+    Time not_before;  // It cannot be earlier, however soon runs end.
   };
 
   // On the diagnosis's nodes. If they are more than `most_nodes`, a sample stands for them.
@@ -32,8 +34,12 @@ class Openings {
   // tenth member starts in 2 h. It is never before the first fit, which must exist.
   std::optional<Start> WhenStarted(double members, Duration turnover) const;
 
+  // Puts a start off until the windows leave enough of the nodes open.
+  Start AmongWindows(Start start) const;
+
   size_t nodes() const { return nodes_; }
-  // Whether a reservation, or anything else besides runs, withholds resources on one of the nodes.
+  // Whether a reservation of either kind, or anything else besides runs, withholds resources on one
+  // of the nodes.
   bool has_reserved() const { return has_reserved_; }
   bool has_narrowed() const { return has_narrowed_; }
 
@@ -44,6 +50,14 @@ class Openings {
     Basis basis = Basis::kLimit;
   };
 
+  // The first moment from `time` on at which windows leave places for the whole shape.
+  Time FirstOpen(Time time) const;
+
+  WindowAccess access_;
+  Time now_;
+  double needed_ = 0;
+  // How many members the nodes hold in the end, by their windows. Empty if windows play no part.
+  std::map<const Windows*, double> by_windows_;
   std::vector<Places> places_;
   std::optional<Start> first_fit_;
   size_t nodes_ = 0;

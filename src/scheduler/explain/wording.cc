@@ -4,6 +4,7 @@
 
 #include "base/strings.h"
 #include "model/jobs/requirements.h"
+#include "scheduler/feasibility/window_access.h"
 
 namespace berth {
 namespace {
@@ -156,8 +157,36 @@ std::string DescribeClaim(const v1::Reason& reason) {
       NameNodes(reason));
 }
 
+std::string NameWindow(const v1::Reason& reason) {
+  return fmt::format("{} '{}'",
+                     reason.value() == kMaintenanceValue ? "maintenance window" : "reservation",
+                     reason.name());
+}
+
+std::string DescribeWindow(const v1::Reason& reason) {
+  const std::string window = NameWindow(reason);
+  const std::string time = FormatSecond(reason.time_us());
+  switch (reason.code()) {
+    case v1::REASON_RESERVATION_NOT_STARTED:
+      return fmt::format("its {} starts at {}", window, time);
+    case v1::REASON_IN_RESERVATION:
+      return fmt::format("{} {} in {} until {}", NameNodes(reason), Agreeing(reason, "is", "are"),
+                         window, time);
+    case v1::REASON_RESERVATION_AHEAD:
+      return fmt::format("it might not end before {} takes {} at {}", window, NameNodes(reason),
+                         time);
+    default:
+      return fmt::format("{} {} outside its {}", NameNodes(reason), Agreeing(reason, "is", "are"),
+                         window);
+  }
+}
+
 std::string DescribeReason(const v1::Reason& reason) {
   switch (reason.code()) {
+    case v1::REASON_RESERVATION_NOT_STARTED:
+    case v1::REASON_IN_RESERVATION:
+    case v1::REASON_RESERVATION_AHEAD:
+    case v1::REASON_OUTSIDE_RESERVATION: return DescribeWindow(reason);
     case v1::REASON_DEPENDENCY: return DescribeDependency(reason);
     case v1::REASON_ON_HOLD: return DescribeHold(reason.hold());
     case v1::REASON_BEGIN_TIME:
@@ -283,6 +312,10 @@ std::string DescribeExclusion(const v1::Reason& reason) {
       return reason.value().empty() ? "not connected" : "unreachable";
     case v1::REASON_STALE_RUNS: return "stale runs are being killed";
     case v1::REASON_OVERCOMMITTED: return "less is reported than is in use";
+    case v1::REASON_RESERVATION_NOT_STARTED: return NameWindow(reason) + " has yet to start";
+    case v1::REASON_IN_RESERVATION: return "in " + NameWindow(reason);
+    case v1::REASON_RESERVATION_AHEAD: return "too little time before " + NameWindow(reason);
+    case v1::REASON_OUTSIDE_RESERVATION: return "outside " + NameWindow(reason);
 
     case v1::REASON_OTHER_POOL: return "not in pool '" + name + "'";
     case v1::REASON_FRONT_END_NODE: return "only for work of " + name;

@@ -7,6 +7,7 @@
 
 #include "model/scheduler_snapshot.h"
 #include "scheduler/feasibility/shape.h"
+#include "scheduler/feasibility/window_access.h"
 
 namespace berth {
 
@@ -149,6 +150,9 @@ struct Timeline {
   bool overcommitted = false;
   bool has_stale_runs = false;  // Why it is not ready. Only set in a reader's timeline.
   std::unique_ptr<Narrowed> narrowed;
+  // Null if it has none. Fit does not look at them: ask WindowAccess too. Readers give nodes with
+  // equal windows the same list.
+  std::shared_ptr<const Windows> windows;
   std::shared_ptr<const Node::Description> description;
   std::unique_ptr<NodeReservation> reserved;
   // If the node shares a machine: what the machine has left, less the other nodes' reservations.

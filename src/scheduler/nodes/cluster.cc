@@ -59,6 +59,7 @@ Pool& Cluster::PoolNamed(const std::string& name) {
   Pool& pool = entry->second;
   if (is_new) {
     pool.name = name;
+    pool.calendar = &calendar_;
     pool.index = pools_.size() - 1;
     pool.floating = policy_.FloatingIn(name);
     pool.root.pool = &pool;

@@ -31,12 +31,15 @@ class Cluster {
  public:
   using Pools = std::map<std::string, Pool>;
 
-  Cluster(const State& state, const Policy& policy) : policy_(policy), filters_(state, nodes_) {}
+  Cluster(const State& state, const Policy& policy)
+      : policy_(policy), calendar_(state), filters_(state, nodes_) {}
 
   const Policy& policy() const { return policy_; }
   Pools& pools() { return pools_; }
   const Pools& pools() const { return pools_; }
   Tenants& tenants() { return tenants_; }
+  Calendar& calendar() { return calendar_; }
+  const Calendar& calendar() const { return calendar_; }
   NodeFilters& filters() { return filters_; }
   NodeState& node(NodeId id) { return *nodes_[id]; }
   const std::vector<std::unique_ptr<NodeState>>& nodes() const { return nodes_; }
@@ -91,6 +94,7 @@ class Cluster {
   void Count(NodeState& node, const Tenancy& tenancy, int sign);
 
   const Policy& policy_;
+  Calendar calendar_;
   std::vector<std::unique_ptr<NodeState>> nodes_;
   std::map<std::string, Machine> machines_;
   Pools pools_;

@@ -1,0 +1,87 @@
+#include "scheduler/feasibility/window_access.h"
+
+#include <algorithm>
+
+#include "scheduler/feasibility/timeline.h"
+
+namespace berth {
+namespace {
+
+constexpr Duration kInstant(1);
+
+Refusal RefusalBy(v1::ReasonCode code, const Window& window) {
+  return {code, window.record.name(), window.IsMaintenance() ? kMaintenanceValue : ""};
+}
+
+bool HasWindow(const Windows* windows, const Window& window) {
+  return windows != nullptr &&
+         std::ranges::any_of(*windows, [&](const auto& one) { return one.get() == &window; });
+}
+
+}  // namespace
+
+const Window* WindowFrom(const Windows* windows, Time time) {
+  if (windows == nullptr) return nullptr;
+  const auto next = std::ranges::upper_bound(*windows, time, {}, &Window::end);
+  return next != windows->end() ? next->get() : nullptr;
+}
+
+const Window* OwnWindow(const State& state, const Requirements& needs) {
+  const v1::Constraints& constraints = needs.constraints();
+  if (constraints.reservation_id() == 0) return nullptr;
+  const auto* window = state.windows.Find(constraints.reservation());
+  return window != nullptr && (*window)->id() == constraints.reservation_id() ? window->get()
+                                                                              : nullptr;
+}
+
+WindowAccess WindowAccess::Of(const Window* own, const Shape& shape, const Prediction& prediction) {
+  WindowAccess access = OfShortest(own, shape);
+  if (!access.rests_on_prediction) return access;
+  // Other users' jobs say too little about this one.
+  const bool has_own = prediction.source != Prediction::Source::kOtherUsers;
+  access.expected = ExpectedRunTime({}, has_own ? prediction.run_time : Duration()).first;
+  return access;
+}
+
+WindowAccess WindowAccess::OfShortest(const Window* own, const Shape& shape) {
+  const Requirements& needs = shape.lead();
+  WindowAccess access{own, shape.time_limit};
+  access.rests_on_prediction =
+      shape.time_limit == Duration() && needs.survives_preemption && !needs.preemptible;
+  if (access.rests_on_prediction || needs.MayBorrow()) access.expected = kInstant;
+  return access;
+}
+
+Time WindowAccess::LastStartBefore(const Window& window) const {
+  return std::max(limit > Duration() ? window.start - limit : Time::min(),
+                  expected ? window.stop_from - *expected : Time::min());
+}
+
+Duration WindowAccess::LeastTime() const {
+  return std::min(limit > Duration() ? limit : Duration::max(), expected.value_or(Duration::max()));
+}
+
+Refusal WindowAccess::Check(const Windows* windows, Time time) const {
+  const Window* next = WindowFrom(windows, time);
+  if (own != nullptr && time < own->end) {
+    if (!HasWindow(windows, *own)) return RefusalBy(v1::REASON_OUTSIDE_RESERVATION, *own);
+    if (time < own->start) return RefusalBy(v1::REASON_RESERVATION_NOT_STARTED, *own);
+    next = WindowFrom(windows, own->end);
+  }
+  if (next == nullptr || time <= LastStartBefore(*next)) return {};
+  return RefusalBy(time < next->start ? v1::REASON_RESERVATION_AHEAD : v1::REASON_IN_RESERVATION,
+                   *next);
+}
+
+Time WindowAccess::LastStart(const Windows* windows, Time time) const {
+  const Window* next = WindowFrom(windows, own != nullptr ? std::max(time, own->end) : time);
+  return next != nullptr ? LastStartBefore(*next) : Time::max();
+}
+
+Time WindowAccess::FirstStart(const Windows* windows, Time time) const {
+  if (own != nullptr) time = std::max(time, HasWindow(windows, *own) ? own->start : own->end);
+  while (Check(windows, time)) time = WindowFrom(windows, time)->end;
+  return time;
+}
+
+}  // namespace berth
