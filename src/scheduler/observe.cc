@@ -117,8 +117,8 @@ void IncrementalScheduler::DropClaimsAndGrantsOn(const NodeState& node) {
 
 void IncrementalScheduler::NoteTerms(const NodeState& node, Tenancy& run) const {
   const PlacementTerms& terms = *plan_.terms;
-  run.borrows_from_gpus =
-      terms.borrows_from_gpus && node.has_gpus && !node.BesideGpus(node.Free()).Fits(run.request());
+  run.borrows_from_gpus = terms.borrows_from_gpus != GpuRule::kNone && node.has_gpus &&
+                          !node.BesideGpus(node.Free()).Fits(run.request());
   run.unplanned = false;
   if (node.reserved == nullptr || terms.IsSureToEndBefore(*node.reserved)) return;
   const bool is_predicted = terms.IsPredictedToEndBefore(*node.reserved);

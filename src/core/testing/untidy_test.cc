@@ -238,6 +238,42 @@ TEST(Untidy, ACpuJobThatFitsNowhereElseMayTakeAWholeGpuNode) {
   EXPECT_EQ(cluster.NodeOf(cluster.Submit({.needs = Cpus(32)})), "workstation");
 }
 
+// A pool of one node, whose GPU jobs have lately taken all the CPUs that come with their GPUs.
+class OnlyAGpuNode : public testing::Test {
+ protected:
+  OnlyAGpuNode() {
+    cluster_.AddNode("gpu", Host(32, 4));
+    cluster_.Finish(cluster_.Submit({.needs = {8000, 0, {}, kWholeGpu}}));
+  }
+
+  TestCluster cluster_;
+};
+
+TEST_F(OnlyAGpuNode, SmallCpuJobsGetAQuarterOfIt) {
+  const JobId cpu = cluster_.Submit({.needs = Cpus(4), .count = 8, .time = 10h});
+  EXPECT_THAT(cluster_.Running({"default"}), ElementsAre(2));
+  EXPECT_THAT(cluster_.Why(Member(cpu, 7)), HasReason("code: REASON_KEPT_FOR_GPUS"));
+  cluster_.Finish(Member(cpu, 0));
+  EXPECT_EQ(cluster_.NodeOf(Member(cpu, 2)), "gpu");
+}
+
+TEST_F(OnlyAGpuNode, LargerCpuJobsRunOneAtATime) {
+  cluster_.Submit({.needs = Cpus(12), .count = 3, .time = 10h});
+  EXPECT_THAT(cluster_.Running({"default"}), ElementsAre(1));
+  EXPECT_EQ(cluster_.NodeOf(cluster_.Submit({.needs = {8000, 0, {}, kWholeGpu}, .owner = "ada"})),
+            "gpu");
+}
+
+TEST_F(OnlyAGpuNode, AGangGetsWhatItNeeds) {
+  cluster_.Submit({.needs = Cpus(4), .time = 10h, .gang = "size: 4"});
+  cluster_.Submit({.needs = Cpus(4), .time = 10h, .gang = "size: 4"});
+  EXPECT_EQ(cluster_.RunsOn("gpu").size(), 4U);
+}
+
+TEST_F(OnlyAGpuNode, AJobThatNeedsAllOfItStillRuns) {
+  EXPECT_EQ(cluster_.NodeOf(cluster_.Submit({.needs = Cpus(32)})), "gpu");
+}
+
 TEST(Untidy, JobsPinnedInManyWaysAllStart) {
   TestCluster cluster;
   cluster.checks_invariants = false;

@@ -28,7 +28,8 @@ PlacementTerms TermsOf(const Candidate& job, Time now) {
   // A preemptor may not borrow resources, since it would then be preempted itself. Nor can it count
   // on ending before a reservation starts, since its own start time is unknown.
   terms.may_borrow = false;
-  terms.beside_gpus = terms.beside_gpus || std::exchange(terms.borrows_from_gpus, false);
+  terms.beside_gpus =
+      std::max(terms.beside_gpus, std::exchange(terms.borrows_from_gpus, GpuRule::kNone));
   terms.end = Time::max();
   terms.predicted = {};
   return terms;

@@ -113,11 +113,12 @@ std::optional<Score> SearchIndexes(Cluster& cluster, const PoolShape& pool_shape
   }
   if (part.needs->resources.gpu_millis == 0) search(indexes.plain(), Score::Tier::kPlain);
   if (best && best->tier <= Score::Tier::kPlain) return best;
-  NodeState* packed = indexes.packer().Best(*part.needs, *part.filter, terms.beside_gpus);
+  NodeState* packed =
+      indexes.packer().Best(*part.needs, *part.filter, terms.beside_gpus == GpuRule::kFullShares);
   if (packed == nullptr) return best;
   if (auto score = ScoreNode(*packed, pool_shape, part, terms)) return score;
-  // The packer's choice is ruled out for this job alone, as by a demand's avoided nodes. The packer
-  // does not know such rules, so look at every node.
+  // The packer's choice is ruled out for this job alone, as by a demand's avoided nodes or by
+  // reduced shares for GPUs. The packer does not know such rules, so look at every node.
   return BestAmong(part.admitted->nodes, pool_shape, part, terms);
 }
 
@@ -214,19 +215,24 @@ int64_t AssignGang(Cluster& cluster, const PoolShape& pool_shape, const Placemen
   return 0;
 }
 
-bool FitsBesideIdleGpus(PoolShape& pool_shape) {
-  if (pool_shape.fits_without_gpus) return true;
+bool FitsBesideIdleGpus(GpuRule rule, const PoolShape& pool_shape) {
+  DomainCounter counter(*pool_shape.shape);
+  return std::ranges::any_of(pool_shape.parts, [&](const PoolShape::Part& part) {
+    return AnyInStrides(part.admitted->nodes.size(), [&](size_t at) {
+      return AddBesideIdleGpus(rule, *pool_shape.shape, *part.admitted->nodes[at], counter);
+    });
+  });
+}
+
+GpuRule GpuRuleFor(PoolShape& pool_shape) {
+  if (pool_shape.fits_without_gpus) return GpuRule::kFullShares;
   const uint64_t version = pool_shape.pool->config_version;
-  if (std::exchange(pool_shape.fits_beside_gpus_version, version) != version) {
-    DomainCounter counter(*pool_shape.shape);
-    pool_shape.fits_beside_gpus =
-        std::ranges::any_of(pool_shape.parts, [&](const PoolShape::Part& part) {
-          return AnyInStrides(part.admitted->nodes.size(), [&](size_t at) {
-            return AddBesideIdleGpus(*pool_shape.shape, *part.admitted->nodes[at], counter);
-          });
-        });
+  if (std::exchange(pool_shape.gpu_rule_version, version) != version) {
+    const auto* const rule = std::ranges::find_if(
+        kGpuRulesInOrder, [&](GpuRule one) { return FitsBesideIdleGpus(one, pool_shape); });
+    pool_shape.gpu_rule = rule != kGpuRulesInOrder.end() ? *rule : GpuRule::kNone;
   }
-  return pool_shape.fits_beside_gpus;
+  return pool_shape.gpu_rule;
 }
 
 FitFailure FailureOn(const PlacementTerms& terms, const Pool& pool) {
@@ -243,7 +249,7 @@ bool AppliesTo(const FitFailure& failure, const FitFailure& attempt, const Shape
   // Offers are cut down to quotas, so a higher quota can allow one although nothing was freed.
   return failure.predicted <= attempt.predicted &&
          (failure.is_predicted_well || !attempt.is_predicted_well) &&
-         (attempt.beside_gpus || !failure.beside_gpus) &&
+         attempt.beside_gpus >= failure.beside_gpus &&
          failure.before_window <= attempt.before_window &&
          (!shape.takes_offers || failure.config_version == attempt.config_version);
 }
@@ -266,9 +272,8 @@ PlacementTerms PlacementTerms::Of(PoolShape& pool_shape, Time now, const Predict
   if (std::ranges::none_of(pool.reservations,
                            [&](const auto& one) { return terms.IsPredictedToEndBefore(*one); }))
     terms.predicted = {};
-  if (pool.indexes.has_gpu_nodes() && MustLeaveGpuShares(*pool_shape.shape, prediction) &&
-      FitsBesideIdleGpus(pool_shape))
-    (terms.may_borrow ? terms.borrows_from_gpus : terms.beside_gpus) = true;
+  if (pool.indexes.has_gpu_nodes() && MustLeaveGpuShares(*pool_shape.shape, prediction))
+    (terms.may_borrow ? terms.borrows_from_gpus : terms.beside_gpus) = GpuRuleFor(pool_shape);
   return terms;
 }
 

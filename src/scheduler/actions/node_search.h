@@ -25,9 +25,9 @@ struct PlacementTerms : ReservationAccess {
 
   Reservation* own = nullptr;
   WindowAccess windows;
-  // It must leave free GPUs their share, or would have to if it could not be preempted.
-  bool beside_gpus = false;
-  bool borrows_from_gpus = false;
+  // What it must leave for free GPUs, and what it would have to if it could not be preempted.
+  GpuRule beside_gpus = GpuRule::kNone;
+  GpuRule borrows_from_gpus = GpuRule::kNone;
   // Members that name no memory avoid the nodes where they would get this much or more.
   int64_t default_memory_below = INT64_MAX;
 };

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "scheduler/actions/node_search.h"
+#include "scheduler/feasibility/gpu_share.h"
 
 namespace berth::scheduler {
 namespace {
@@ -148,7 +149,7 @@ class ReservationPlanner {
       }
       if (!Choose(part, openings, plan)) return std::nullopt;
     }
-    if (terms_.beside_gpus) AddGpuShares(plan);
+    if (terms_.beside_gpus != GpuRule::kNone) AddGpuShares(plan);
     visits_ += kVisitsPerReservedNode * std::ssize(plan.needs);
     return plan;
   }
@@ -218,7 +219,8 @@ class ReservationPlanner {
       if (!node.has_gpus) continue;
       const Available then = node.At(plan.start, foresight_);
       need.amounts.Add(then.amounts);
-      need.amounts.Add(node.BesideGpus(then).amounts, -1);
+      need.amounts.Add(
+          BesideGpuShares(then, then, GpuShareUnder(beside_gpus_, shape_, node)).amounts, -1);
     }
   }
 

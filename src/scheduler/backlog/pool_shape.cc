@@ -30,7 +30,8 @@ int64_t MembersOn(const NodeState& node, const PoolShape& pool_shape) {
     // An offer can consist of resources that are set aside for its queue, or displace another
     // offer. So it may be possible on a node with nothing free.
     if (pool_shape.shape->takes_offers) return 1;
-    const Fit fit = FitOn(node, pool_shape, part, Horizon::Now(/*with_reserved=*/true, false));
+    const Fit fit =
+        FitOn(node, pool_shape, part, Horizon::Now(/*with_reserved=*/true, GpuRule::kNone));
     if (fit) members += part.count == 1 ? 1 : fit.members();
   }
   return members;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "scheduler/feasibility/shape.h"
+#include "scheduler/feasibility/timeline.h"
 #include "scheduler/nodes/node_indexes.h"
 
 namespace berth::scheduler {
@@ -15,11 +16,11 @@ struct FitFailure {
   uint64_t freed_seen = 0;  // See NodeIndexes.
   int64_t missing = 1;
   // The terms on which it was tried. The record does not hold for a job with a shorter or better
-  // prediction, which may backfill more or end before a window, or for one that need not leave GPUs
-  // their share if this one had to.
+  // prediction, which may backfill more or end before a window, or for one that may leave less for
+  // GPUs.
   Duration predicted = Duration::max();
   bool is_predicted_well = false;
-  bool beside_gpus = false;
+  GpuRule beside_gpus = GpuRule::kNone;
   Duration before_window{};  // See WindowAccess::LeastTime.
   uint64_t config_version = 0;
 };
@@ -53,13 +54,14 @@ struct PoolShape {
   bool fits_without_gpus = false;  // It is a single job, and a node without GPUs could hold it.
   bool names_reservation = false;
 
-  // These cache whether the usable nodes could hold the shape if they were empty, and whether all
-  // nodes could beside their idle GPUs, each with the Pool::config_version for which it holds.
+  // These cache whether the usable nodes could hold the shape if they were empty, and the rule
+  // under which all nodes could beside their idle GPUs, each with the Pool::config_version for
+  // which it holds.
   bool fits_when_empty = false;
-  bool fits_beside_gpus = false;
+  GpuRule gpu_rule = GpuRule::kNone;
   uint64_t fits_when_empty_version = 0;
   Time fits_when_empty_until = Time::max();  // From then on, a window may rule out a node.
-  uint64_t fits_beside_gpus_version = 0;
+  uint64_t gpu_rule_version = 0;
   size_t next_node = 0;  // Where the next search for an offer starts.
 
  private:

@@ -94,9 +94,9 @@ class Adviser {
     const Timeline& node = NodeOf(reason);
     const SchedulingUnit changed{unit_.lead,
                                  Shape::Of(std::make_shared<const Requirements>(smaller))};
-    if (!Fit(unit_.shape, smaller, node,
-             Horizon::Now(context_.AccessOf(unit_).MayUse(node),
-                          context_.IsBesideGpus(changed, node))))
+    if (!Fit(
+            unit_.shape, smaller, node,
+            Horizon::Now(context_.AccessOf(unit_).MayUse(node), context_.GpuRuleOn(changed, node))))
       return "";
     return fmt::format("with {} it would fit on {} now",
                        FormatAmount(reason.resource(), reason.available()), reason.node());

@@ -66,27 +66,31 @@ WindowAccess ExplainContext::WindowsFor(const SchedulingUnit& unit) const {
                           state().run_times.Predict(*unit.lead.submission));
 }
 
-bool ExplainContext::IsBesideGpus(const SchedulingUnit& unit, const Timeline& node) {
-  const Shape& shape = unit.shape;
-  if (node.capacity().gpu_millis == 0 || shape.lead().MayBorrow() ||
-      !MustLeaveGpuShares(shape, Prediction()))
-    return false;
-  const auto [entry, is_new] = beside_gpus_in_.try_emplace(shape.Key());
-  std::vector<std::string_view>& pools = entry->second;
-  const auto is_listed = [&](const Timeline& one) {
-    return std::ranges::count(pools, one.description->pool) > 0;
-  };
-  if (!is_new) return is_listed(node);
+void ExplainContext::AddPoolsUnder(GpuRule rule, const Shape& shape,
+                                   std::map<std::string_view, GpuRule>& pools) {
   DomainCounter counter(shape);
   for (const Shape::Part& part : shape.parts) {
     for (const AlikeNodes& group : groups().For(*part.needs, shape.topology, "").groups) {
       const auto nodes = shape.IsPlainJob() ? group.nodes().first(1) : group.nodes();
-      for (auto one = nodes.begin(); one != nodes.end() && !is_listed(**one); ++one) {
-        if (AddBesideIdleGpus(shape, **one, counter)) pools.emplace_back((*one)->description->pool);
+      const std::string_view pool = nodes.front()->description->pool;
+      for (auto one = nodes.begin(); one != nodes.end() && !pools.contains(pool); ++one) {
+        if (AddBesideIdleGpus(rule, shape, **one, counter)) pools.emplace(pool, rule);
       }
     }
   }
-  return is_listed(node);
+}
+
+GpuRule ExplainContext::GpuRuleOn(const SchedulingUnit& unit, const Timeline& node) {
+  const Shape& shape = unit.shape;
+  if (node.capacity().gpu_millis == 0 || shape.lead().MayBorrow() ||
+      !MustLeaveGpuShares(shape, Prediction()))
+    return GpuRule::kNone;
+  const auto [entry, is_new] = gpu_rules_.try_emplace(shape.Key());
+  if (is_new) {
+    for (const GpuRule rule : kGpuRulesInOrder) AddPoolsUnder(rule, shape, entry->second);
+  }
+  const auto found = entry->second.find(node.description->pool);
+  return found != entry->second.end() ? found->second : GpuRule::kNone;
 }
 
 std::string ExplainContext::NameOf(JobId id) const {

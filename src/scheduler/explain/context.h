@@ -3,6 +3,7 @@
 
 #include <absl/container/btree_map.h>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -54,22 +55,24 @@ class ExplainContext {
   // been enough for the scheduler, the unit would have started.
   ReservationAccess AccessOf(const SchedulingUnit& unit) const;
   WindowAccess WindowsFor(const SchedulingUnit& unit) const;
-  // Whether the unit must leave free GPUs their share on this node. Again, it goes without a
-  // prediction.
-  bool IsBesideGpus(const SchedulingUnit& unit, const Timeline& node);
+  // What the unit must leave for the free GPUs of this node. Again, it goes without a prediction.
+  GpuRule GpuRuleOn(const SchedulingUnit& unit, const Timeline& node);
 
   // The short id that users know the job by. Empty for the id of a front end's demand.
   std::string NameOf(JobId id) const;
 
  private:
+  // Gives the rule to the pools that have none yet, and that could hold the shape under it.
+  void AddPoolsUnder(GpuRule rule, const Shape& shape, std::map<std::string_view, GpuRule>& pools);
+
   const View& view_;
   std::optional<Timelines> timelines_;
   std::optional<NodeGroups> groups_;
   std::optional<JobCensus> census_;
   std::optional<ShareTree> shares_;
   Admission admission_;
-  // The pools that could hold a shape beside their idle GPUs, by Shape::Key.
-  StringMap<std::vector<std::string_view>> beside_gpus_in_;
+  // By Shape::Key, and by the pools that could hold the shape beside their idle GPUs.
+  StringMap<std::map<std::string_view, GpuRule>> gpu_rules_;
   std::optional<absl::btree_map<JobId, std::vector<NodeId>>> claims_;
 };
 

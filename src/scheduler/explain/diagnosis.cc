@@ -160,7 +160,7 @@ class NodeSurvey {
     const Timeline& node = *group.nodes().front();
     const AlikeNodes::Some all{&node, std::ssize(group.nodes())};
     const std::string& pool = node.description->pool;
-    const Refusal refusal = Fit(shape_, needs_, node, Horizon::Now(true, false)).refusal();
+    const Refusal refusal = Fit(shape_, needs_, node, Horizon::Now(true, GpuRule::kNone)).refusal();
     if (refusal.IsPermanent()) return Refuse(all, refusal);
     if (!shape_.floating.named.empty() &&
         !shape_.floating.FitsIn(context_.view().scheduler.policy->FloatingIn(pool)))
@@ -184,16 +184,17 @@ class NodeSurvey {
     const NodeRequest request = node.RequestOf(needs_);
     for (const AlikeNodes::Some& some : {group.ShortOfCpu(request), group.ShortOfMemory(request)}) {
       if (some.count > 0)
-        Refuse(some, Fit(shape_, needs_, *some.closest, Horizon::Now(true, false)).refusal());
+        Refuse(some,
+               Fit(shape_, needs_, *some.closest, Horizon::Now(true, GpuRule::kNone)).refusal());
     }
-    std::optional<bool> beside_gpus;
+    std::optional<GpuRule> beside_gpus;
     group.ForEachWithEnough(request, [&](std::span<const Timeline* const> equal) {
-      if (!beside_gpus) beside_gpus = context_.IsBesideGpus(unit_, node);
+      if (!beside_gpus) beside_gpus = context_.GpuRuleOn(unit_, node);
       Ask(equal, *beside_gpus);
     });
   }
 
-  void Ask(std::span<const Timeline* const> equal, bool beside_gpus) {
+  void Ask(std::span<const Timeline* const> equal, GpuRule beside_gpus) {
     const Timeline& node = *equal.front();
     const AlikeNodes::Some some{&node, std::ssize(equal)};
     const Fit fit(shape_, needs_, node, Horizon::Now(access_.MayUse(node), beside_gpus));

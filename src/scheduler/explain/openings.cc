@@ -82,9 +82,8 @@ Openings Openings::OnNodes(ExplainContext& context, const SchedulingUnit& unit,
   for (size_t part = 0; part < shape.parts.size(); ++part) {
     for (const Timeline* node : NodesFor(context.timelines(), shape, part, diagnosis, step)) {
       ++result.nodes_;
-      const FitForecast forecast(
-          shape, *shape.parts[part].needs, *node,
-          {foresight, access.MayUse(*node), context.IsBesideGpus(unit, *node)});
+      const FitForecast forecast(shape, *shape.parts[part].needs, *node,
+                                 {foresight, access.MayUse(*node), context.GpuRuleOn(unit, *node)});
       int64_t total = 0;
       for (const FitForecast::Opening& opening : forecast.openings) {
         openings.push_back(

@@ -1,6 +1,7 @@
 #include "scheduler/feasibility/fit.h"
 
 #include "scheduler/feasibility/constraints.h"
+#include "scheduler/feasibility/gpu_share.h"
 
 namespace berth {
 
@@ -39,11 +40,12 @@ const Available& Fit::Compute() const {
                                        : Available::Of(node_.whole_capacity, node_.whole_slots);
       break;
   }
-  if (horizon_.beside_gpus) {
-    computed_ =
-        timeline_->BesideGpus(*computed_, horizon_.kind == Horizon::Kind::kNow
-                                              ? timeline_->Free()
-                                              : timeline_->AfterEvictions(/*with_reserved=*/true));
+  if (horizon_.beside_gpus != GpuRule::kNone) {
+    computed_ = BesideGpuShares(*computed_,
+                                horizon_.kind == Horizon::Kind::kNow
+                                    ? timeline_->Free()
+                                    : timeline_->AfterEvictions(/*with_reserved=*/true),
+                                GpuShareUnder(horizon_.beside_gpus, shape_, *timeline_));
   }
   available_ = &*computed_;
   return *computed_;
@@ -88,7 +90,8 @@ FitForecast::FitForecast(const Shape& shape, const Requirements& needs, const Ti
                          const Query& query) {
   const NodeRequest request = node.RequestOf(needs);
   const Time now = query.foresight.now;
-  const bool beside_gpus = query.beside_gpus && node.gpu_share.cpu_millis > 0;
+  const GpuShare share = GpuShareUnder(query.beside_gpus, shape, node);
+  const bool beside_gpus = share.cpu_millis > 0;
   Available empty = Available::Of(*node.description);
   Available available = node.AfterEvictions(/*with_reserved=*/true);
   int64_t most = std::min(shape.topology.max_per_node, query.most);
@@ -111,7 +114,7 @@ FitForecast::FitForecast(const Shape& shape, const Requirements& needs, const Ti
   const auto count_in = [&](const Available& all) {
     Available left = all;
     if (kept) left.Withhold(*kept);
-    return std::min((beside_gpus ? node.BesideGpus(left, all) : left).Count(request), most);
+    return std::min((beside_gpus ? BesideGpuShares(left, all, share) : left).Count(request), most);
   };
 
   int64_t members = count_in(available);

@@ -14,15 +14,15 @@
 namespace berth {
 
 // When the job would start. `with_reserved` says whether it may use resources that the node has
-// reserved (see ReservationAccess), and `beside_gpus` whether it must leave free GPUs their share
+// reserved (see ReservationAccess), and `beside_gpus` what it must leave for free GPUs
 // (see gpu_share.h). FitForecast answers for later times.
 struct Horizon {
   enum class Kind : uint8_t { kNow, kAfterEvictions, kWhenEmpty };
 
-  static Horizon Now(bool with_reserved, bool beside_gpus) {
+  static Horizon Now(bool with_reserved, GpuRule beside_gpus) {
     return {Kind::kNow, with_reserved, beside_gpus};
   }
-  static Horizon AfterEvictions(bool with_reserved, bool beside_gpus) {
+  static Horizon AfterEvictions(bool with_reserved, GpuRule beside_gpus) {
     return {Kind::kAfterEvictions, with_reserved, beside_gpus};
   }
   // Once all of berth's runs have left the node.
@@ -30,14 +30,14 @@ struct Horizon {
 
   Kind kind = Kind::kNow;
   bool with_reserved = false;
-  bool beside_gpus = false;
+  GpuRule beside_gpus = GpuRule::kNone;
 };
 
 // How many members of a shape fit on one node, or why none does. `needs` are the requirements of
 // one part of the shape. All arguments must outlive the Fit, and the node must not change
 // meanwhile.
 //
-//   if (const Fit fit(shape, needs, node, Horizon::Now(false, false)); !fit) Report(fit.refusal());
+//   if (const Fit fit(shape, needs, node, Horizon::Now(false, {})); !fit) Report(fit.refusal());
 //
 // Constructing one only decides yes or no. The rest is computed on demand, since placement rarely
 // needs it.
@@ -55,8 +55,8 @@ class Fit {
         horizon_(horizon),
         request_(node.RequestOf(needs)) {
     if (!node.IsUsable() || (constraints == Constraints::kCheck && Mismatch())) return;
-    horizon_.beside_gpus = horizon.beside_gpus && node.gpu_share.cpu_millis > 0;
-    if (horizon.kind == Horizon::Kind::kNow && !horizon_.beside_gpus) {
+    if (node.gpu_share.cpu_millis == 0) horizon_.beside_gpus = GpuRule::kNone;
+    if (horizon.kind == Horizon::Kind::kNow && horizon_.beside_gpus == GpuRule::kNone) {
       available_ = horizon.with_reserved ? &node.Free() : &node.Unreserved();
       fits_ = available_->Fits(request_);
     } else {
@@ -108,7 +108,7 @@ struct FitForecast {
   struct Query {
     Foresight foresight;
     bool with_reserved = false;  // See Horizon, for this and the next.
-    bool beside_gpus = false;
+    GpuRule beside_gpus = GpuRule::kNone;
     int64_t most = Topology::kUnlimited;  // The caller has no use for more members than this.
     const Available* taken = nullptr;     // What other members of the gang get on this node.
   };

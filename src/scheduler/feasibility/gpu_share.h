@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "scheduler/feasibility/domains.h"
 #include "scheduler/feasibility/timeline.h"
@@ -20,9 +21,18 @@ GpuShare GpuShareOn(const Resources& capacity, const GpuShare& demand);
 // of the same job say that it is short.
 bool MustLeaveGpuShares(const Shape& shape, const Prediction& prediction);
 
+// What the shape must leave for each free GPU of the node. The reduced share leaves the shape its
+// own size, or a quarter of the node if that is more, but is never below the least that GpuShareOn
+// gives.
+GpuShare GpuShareUnder(GpuRule rule, const Shape& shape, const Timeline& node);
+
+// A shape is held to the first of these under which the idle nodes of its pool could hold it. If
+// there is none, it is exempt there, since it could never start.
+inline constexpr std::array kGpuRulesInOrder = {GpuRule::kFullShares, GpuRule::kReducedShares};
+
 // Adds to the counter what the empty node holds beside its idle GPUs, and returns whether that
-// completes a domain. A shape for which no node of a pool does is exempt from the rule there, since
-// it could never start.
-bool AddBesideIdleGpus(const Shape& shape, const Timeline& node, DomainCounter& counter);
+// completes a domain.
+bool AddBesideIdleGpus(GpuRule rule, const Shape& shape, const Timeline& node,
+                       DomainCounter& counter);
 
 }  // namespace berth

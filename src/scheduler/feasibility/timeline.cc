@@ -94,14 +94,18 @@ Available Timeline::KeptForReservation() const {
   return kept;
 }
 
-Available Timeline::BesideGpus(Available available, const Available& all) const {
+Available BesideGpuShares(Available available, const Available& all, const GpuShare& share) {
   const int64_t free = std::max<int64_t>(all.amounts.gpu_millis, 0);
   Resources& left = available.amounts;
   left.cpu_millis =
-      std::min(left.cpu_millis, all.amounts.cpu_millis - gpu_share.cpu_millis * free / kWholeGpu);
-  left.memory_bytes = std::min(
-      left.memory_bytes, all.amounts.memory_bytes - gpu_share.memory_bytes / kWholeGpu * free);
+      std::min(left.cpu_millis, all.amounts.cpu_millis - share.cpu_millis * free / kWholeGpu);
+  left.memory_bytes =
+      std::min(left.memory_bytes, all.amounts.memory_bytes - share.memory_bytes / kWholeGpu * free);
   return available;
+}
+
+Available Timeline::BesideGpus(const Available& available, const Available& all) const {
+  return BesideGpuShares(available, all, gpu_share);
 }
 
 bool Timeline::TakesLessThanGpuShare(const NodeRequest& request) const {

@@ -79,6 +79,10 @@ struct Tenancy {
   bool fair_share_exempt = false;  // See stored::Leased.
 };
 
+// How much CPU and memory a job must leave for the free GPUs of its node, from least to most. See
+// gpu_share.h.
+enum class GpuRule : uint8_t { kNone, kReducedShares, kFullShares };
+
 // A capacity less its tenancies.
 struct Balance {
   // Counts a tenancy in (1) or out (-1).
@@ -136,7 +140,7 @@ struct Timeline {
   Available KeptForReservation() const;
   // What is left of `available` once each free GPU has its share, which can be negative. The GPUs
   // and their shares are counted in `all`, which also has the reserved resources.
-  Available BesideGpus(Available available, const Available& all) const;
+  Available BesideGpus(const Available& available, const Available& all) const;
   Available BesideGpus(const Available& all) const { return BesideGpus(all, all); }
   // Whether a run needs less than was kept for its GPUs, so that its start leaves more for others.
   bool TakesLessThanGpuShare(const NodeRequest& request) const;
@@ -164,6 +168,9 @@ struct Timeline {
   int32_t claims = 0;
   std::vector<Tenancy> tenancies;
 };
+
+// Timeline::BesideGpus, for any share.
+Available BesideGpuShares(Available available, const Available& all, const GpuShare& share);
 
 // The rule of backfill: when a job may use resources that are reserved for another.
 struct ReservationAccess {
