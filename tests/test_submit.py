@@ -188,7 +188,8 @@ def test_a_script_for_sbatch_runs_as_it_is(served):
     ("lines", "error"),
     [
         ("#SBATCH -N 2", "s.sh:2: --nodes: only 1 is supported"),
-        ("#SBATCH --exclusive", "s.sh:2: #SBATCH '--exclusive' has no counterpart"),
+        ("#SBATCH --overcommit", "s.sh:2: #SBATCH '--overcommit' has no counterpart"),
+        ("#SBATCH --exclusive=user", "only a whole node for one job is supported"),
         ("#SBATCH -d singleton", "s.sh:2: --dependency: 'singleton' is not afterok"),
         ("#SBATCH -n 4\ncd /\nsrun ./mpi", "s.sh:4: srun cannot start 4 tasks"),
         ("#SBATCH -J x\ntime srun --mpi=pmi2 ./a", "s.sh:3: srun only runs its command"),

@@ -137,6 +137,13 @@ Options PlacementOptions(JobDraft& draft) {
   return {
       {"gpus", "[MODEL:]N", "Whole GPUs, or a fraction of one such as 0.5. Default: none.",
        [&](auto text) { return SetGpus(draft, text); }},
+      {"exclusive", "",
+       "Gets a whole node, and is charged for it. --cpus, --memory and --gpus are then the least "
+       "that the node must have.",
+       [&](auto text) {
+         spec.set_exclusive(text == "true");
+         return Ok();
+       }},
       {"pool", "POOL", "Default: any pool in which it fits.",
        Checked(ValidateIdentifier, [&](auto text) { spec.mutable_constraints()->set_pool(text); })},
       {"select", "KEY=VALUE",

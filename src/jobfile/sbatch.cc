@@ -110,10 +110,19 @@ SbatchOptions::SbatchOptions(JobDraft& draft, std::vector<std::string>& ignored)
       {"array", "RANGE", "", same("array"), "-a"},
       {"chdir", "DIR", "", same("chdir"), "-D"},
       {"no-requeue", "", "", same("no-requeue")},
+      {"exclusive", "[KIND]", "",
+       [this](std::string_view text) {
+         if (text != "true")
+           return Invalid("only a whole node for one job is supported; leave out ={}", text);
+         return Set("exclusive", text);
+       }},
       {"requeue", "", "", [this](auto /*text*/) { return Set("no-requeue", "false"); }},
       {"mem", "SIZE", "",
        [this](std::string_view text) {
-         if (text == "0") return Invalid("all of a node's memory cannot be asked for; name a size");
+         if (text == "0" && draft_.spec.exclusive()) return Ok();
+         if (text == "0")
+           return Invalid(
+               "all of a node's memory cannot be asked for; name a size, or put --exclusive first");
          return Set("memory", ConvertSize(text));
        }},
       {"mem-per-cpu", "SIZE", "",

@@ -18,14 +18,17 @@ void Merge(Resources& amounts, const Resources& other, Combine combine) {
 }  // namespace
 
 Available Available::Of(const Resources& capacity, int64_t slots) {
-  Available available{.amounts = capacity, .slots = slots};
+  Available available{.amounts = capacity, .slots = slots, .places = kPlacesOfNode};
   available.gpus.assign(capacity.gpu_millis / kWholeGpu, kWholeGpu);
   return available;
 }
 
 Available Available::Of(const Node& node) {
   Available available = Of(*node.description);
-  available.Subtract({.amounts = node.allocated, .gpus = node.gpus_allocated, .slots = node.runs});
+  available.Subtract({.amounts = node.allocated,
+                      .gpus = node.gpus_allocated,
+                      .slots = node.runs,
+                      .places = node.runs + node.exclusive_runs * (kPlacesOfNode - 1)});
   return available;
 }
 
@@ -38,35 +41,34 @@ int64_t Available::CountGpus(int64_t gpu_millis) const {
   return count;
 }
 
-bool Available::FitsRest(const Resources& resources) const {
-  if (resources.gpu_millis > 0 &&
-      (resources.gpu_millis > amounts.gpu_millis || CountGpus(resources.gpu_millis) == 0)) {
+bool Available::FitsRest(const NodeRequest& request) const {
+  if (request.gpu_millis > 0 &&
+      (request.gpu_millis > amounts.gpu_millis || CountGpus(request.gpu_millis) == 0)) {
     return false;
   }
-  return std::ranges::all_of(resources.named, [&](const auto& entry) {
+  return std::ranges::all_of(request.named, [&](const auto& entry) {
     return entry.second <= amounts.Amount(entry.first);
   });
 }
 
 int64_t Available::Count(const NodeRequest& request) const {
-  const Resources& asked = request.resources;
   if (!Fits(request)) return 0;
-  int64_t count = std::min(slots, amounts.cpu_millis / asked.cpu_millis);
+  if (request.places == kPlacesOfNode) return 1;
+  int64_t count = std::min(slots, amounts.cpu_millis / request.cpu_millis);
   if (request.memory_bytes > 0)
     count = std::min(count, amounts.memory_bytes / request.memory_bytes);
-  if (asked.gpu_millis > 0) count = std::min(count, CountGpus(asked.gpu_millis));
-  for (const auto& [name, amount] : asked.named) {
+  if (request.gpu_millis > 0) count = std::min(count, CountGpus(request.gpu_millis));
+  for (const auto& [name, amount] : request.named) {
     count = std::min(count, amounts.Amount(name) / amount);
   }
   return count;
 }
 
 std::string_view Available::Shortage(const NodeRequest& request) const {
-  const Resources& asked = request.resources;
-  if (asked.gpu_millis > 0 && asked.gpu_millis > amounts.gpu_millis) return kGpu;
-  if (asked.cpu_millis > amounts.cpu_millis) return kCpu;
+  if (request.gpu_millis > 0 && request.gpu_millis > amounts.gpu_millis) return kGpu;
+  if (request.cpu_millis > amounts.cpu_millis) return kCpu;
   if (request.memory_bytes > amounts.memory_bytes) return kMemory;
-  for (const auto& [name, amount] : asked.named) {
+  for (const auto& [name, amount] : request.named) {
     if (amount > amounts.Amount(name)) return name;
   }
   return kGpu;  // There is enough in total, but it is spread over the devices.
@@ -74,13 +76,12 @@ std::string_view Available::Shortage(const NodeRequest& request) const {
 
 int64_t Available::MostFor(const NodeRequest& request, std::string_view resource) const {
   if (resource != kGpu) return amounts.Amount(resource);
-  if (request.resources.gpu_millis >= kWholeGpu)
-    return std::ranges::count(gpus, kWholeGpu) * kWholeGpu;
+  if (request.gpu_millis >= kWholeGpu) return std::ranges::count(gpus, kWholeGpu) * kWholeGpu;
   return gpus.empty() ? 0 : std::ranges::max(gpus);
 }
 
 bool Available::IsOvercommitted() const {
-  return slots < 0 || amounts.cpu_millis < 0 || amounts.memory_bytes < 0 ||
+  return slots < 0 || places < 0 || amounts.cpu_millis < 0 || amounts.memory_bytes < 0 ||
          std::ranges::any_of(gpus, [](int left) { return left < 0; }) ||
          std::ranges::any_of(amounts.named, [](const auto& entry) { return entry.second < 0; });
 }
@@ -102,17 +103,18 @@ Devices Available::ChooseDevices(int64_t gpu_millis) const {
 
 void Available::Add(const NodeRequest& request, Devices devices, int sign) {
   slots += sign;
-  amounts.Add(request.resources, sign);
-  amounts.memory_bytes += sign * (request.memory_bytes - request.resources.memory_bytes);
+  places += sign * request.places;
+  amounts.Add(request, request.named, sign);
   ForEachDevice(devices, [&](size_t device) {
     // A run can be on a device that its node no longer reports.
     if (device >= gpus.size()) gpus.resize(device + 1);
-    gpus[device] += sign * PerDevice(request.resources.gpu_millis);
+    gpus[device] += sign * PerDevice(request.gpu_millis);
   });
 }
 
 void Available::Subtract(const Available& other) {
   slots -= other.slots;
+  places -= other.places;
   amounts.Add(other.amounts, -1);
   gpus.resize(std::max(gpus.size(), other.gpus.size()));
   for (size_t device = 0; device < other.gpus.size(); ++device) gpus[device] -= other.gpus[device];
@@ -120,6 +122,7 @@ void Available::Subtract(const Available& other) {
 
 void Available::Narrow(const Available& other) {
   slots = std::min(slots, other.slots);
+  places = std::min(places, other.places);
   Merge(amounts, other.amounts, [](int64_t own, int64_t limit) { return std::min(own, limit); });
   for (size_t device = 0; device < gpus.size(); ++device) {
     gpus[device] = std::min<int>(gpus[device], device < other.gpus.size() ? other.gpus[device] : 0);
@@ -133,6 +136,7 @@ void Available::Withhold(const Available& held) {
   };
   Merge(amounts, held.amounts, less);
   slots = less(slots, held.slots);
+  places = less(places, held.places);
   for (size_t device = 0; device < std::min(gpus.size(), held.gpus.size()); ++device) {
     gpus[device] = less(gpus[device], held.gpus[device]);
   }

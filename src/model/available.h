@@ -8,11 +8,25 @@
 
 namespace berth {
 
-// What one job asks of one node. `memory_bytes` replaces the memory in `resources`, because a job
-// that names no memory gets a different amount on each node.
-struct NodeRequest {
-  const Resources& resources;
-  int64_t memory_bytes;
+// Every node has this many places, which is more than it can have runs. A run takes one, and an
+// exclusive run takes all. That keeps the two apart even if the node grows, or shares its machine.
+inline constexpr int64_t kPlacesOfNode = int64_t{1} << 32;
+
+// What one job takes of one node. It refers to the job's named resources, which must outlive it.
+struct NodeRequest : NodeAmounts {
+  static NodeRequest Of(const Requirements& needs, const NodeAmounts& amounts) {
+    return {amounts, needs.resources.named, needs.exclusive ? kPlacesOfNode : 1};
+  }
+  static NodeRequest On(const Requirements& needs, const Resources& capacity) {
+    return Of(needs, needs.AmountsOn(capacity));
+  }
+  // For exactly these resources.
+  static NodeRequest Of(const Resources& size) { return {size.WithoutNamed(), size.named}; }
+
+  Resources Size() const { return {cpu_millis, memory_bytes, named, gpu_millis}; }
+
+  const Resources::Named& named;
+  int64_t places = 1;
 };
 
 // The free resources of a node. Amounts go below zero if the node shrinks under its runs.
@@ -24,14 +38,14 @@ struct Available {
   static Available Of(const Node& node);
 
   bool Fits(const NodeRequest& request) const {
-    return request.resources.cpu_millis <= amounts.cpu_millis &&
-           request.memory_bytes <= amounts.memory_bytes && slots > 0 &&
-           ((request.resources.gpu_millis == 0 && request.resources.named.empty()) ||
-            FitsRest(request.resources));
+    return request.cpu_millis <= amounts.cpu_millis &&
+           request.memory_bytes <= amounts.memory_bytes && slots > 0 && request.places <= places &&
+           ((request.gpu_millis == 0 && request.named.empty()) || FitsRest(request));
   }
   // How many such requests fit side by side.
   int64_t Count(const NodeRequest& request) const;
-  // For a request that does not fit although a slot is free: the resource that is short.
+  // For a request that does not fit although a slot and its places are free: the resource that is
+  // short.
   std::string_view Shortage(const NodeRequest& request) const;
   // The most of a resource that one such request could get. Two half-free GPUs give 0.5 to a job
   // that asks for a fraction, and nothing to one that asks for a whole GPU.
@@ -53,9 +67,10 @@ struct Available {
   Resources amounts;
   absl::InlinedVector<int16_t, 8> gpus;  // The thousandths that are free on each device.
   int64_t slots = 0;                     // How many more runs the node allows.
+  int64_t places = 0;                    // See kPlacesOfNode.
 
  private:
-  bool FitsRest(const Resources& resources) const;
+  bool FitsRest(const NodeRequest& request) const;
   int64_t CountGpus(int64_t gpu_millis) const;
   void SumGpus();
 };

@@ -476,8 +476,10 @@ void Model::ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
     run.set_state(v1::RUN_STATE_LEASED);
     run.set_lease_time_us(event.time_us());
     run.set_reserved_memory_bytes(event.leased().memory_bytes());
-    run.set_reserved_cpu_millis(needs.resources.cpu_millis);
-    run.set_reserved_gpu_millis(needs.resources.gpu_millis);
+    run.set_reserved_cpu_millis(needs.exclusive ? event.leased().cpu_millis()
+                                                : needs.resources.cpu_millis);
+    run.set_reserved_gpu_millis(needs.exclusive ? event.leased().gpu_millis()
+                                                : needs.resources.gpu_millis);
     if (event.leased().has_rendezvous()) *run.mutable_rendezvous() = event.leased().rendezvous();
     ForEachDevice(event.leased().gpus(), [&](uint32_t device) { run.add_gpus(device); });
     changed.runs.Append(std::move(run));
@@ -565,6 +567,7 @@ void Model::CountRun(const Job& job, int64_t sign) {
   queue.allocated.Add(allocation, sign);
   Node& node = state_.nodes.Mutable(job.progress().node_id());
   node.runs += sign;
+  if (job.needs().exclusive) node.exclusive_runs += sign;
   runs_ += sign;
   node.allocated.Add(allocation, sign);
   for (const auto& [whose, amounts] : job.needs().reserved)

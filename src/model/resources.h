@@ -1,6 +1,7 @@
 // Amounts of CPU, memory, GPUs and named resources, and their formatting.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <compare>
 #include <cstdint>
@@ -35,14 +36,32 @@ inline int PerDevice(int64_t gpu_millis) {
   return gpu_millis < kWholeGpu ? static_cast<int>(gpu_millis) : kWholeGpu;
 }
 
-struct Resources {
+// The amounts of a run that can depend on its node. See Requirements::AmountsOn.
+struct NodeAmounts {
   int64_t cpu_millis = 0;
   int64_t memory_bytes = 0;
-  std::vector<std::pair<std::string, int64_t>> named;  // Sorted by name, without zeros.
+  int64_t gpu_millis = 0;
+
+  bool operator==(const NodeAmounts&) const = default;
+};
+
+// The members of NodeAmounts, with the names of their resources.
+inline constexpr std::array<std::pair<std::string_view, int64_t NodeAmounts::*>, 3> kNodeAmounts = {
+    {{kCpu, &NodeAmounts::cpu_millis},
+     {kMemory, &NodeAmounts::memory_bytes},
+     {kGpu, &NodeAmounts::gpu_millis}}};
+
+struct Resources {
+  using Named = std::vector<std::pair<std::string, int64_t>>;
+
+  int64_t cpu_millis = 0;
+  int64_t memory_bytes = 0;
+  Named named;  // Sorted by name, without zeros.
   int64_t gpu_millis = 0;
 
   static Resources From(const v1::Resources& message);
   v1::Resources ToMessage() const;
+  NodeAmounts WithoutNamed() const { return {cpu_millis, memory_bytes, gpu_millis}; }
 
   // The amount of a named resource, or of kCpu, kMemory or kGpu. It is 0 for an unknown name.
   int64_t Amount(std::string_view name) const;
@@ -58,10 +77,13 @@ struct Resources {
 
   // `times` is -1 to subtract.
   void Add(const Resources& other, int64_t times = 1) {
-    cpu_millis += other.cpu_millis * times;
-    memory_bytes += other.memory_bytes * times;
-    gpu_millis += other.gpu_millis * times;
-    for (const auto& [name, amount] : other.named) AddNamed(name, amount * times);
+    Add(other.WithoutNamed(), other.named, times);
+  }
+  void Add(const NodeAmounts& amounts, const Named& others, int64_t times) {
+    cpu_millis += amounts.cpu_millis * times;
+    memory_bytes += amounts.memory_bytes * times;
+    gpu_millis += amounts.gpu_millis * times;
+    for (const auto& [name, amount] : others) AddNamed(name, amount * times);
   }
   void AddNamed(const std::string& name, int64_t amount);
   // Raises each amount to that of `other`, where that is greater.

@@ -26,8 +26,10 @@ Node::Description::Description(stored::NodeSet description)
 }
 
 bool Node::HasRoomFor(const Requirements& needs, Devices devices) const {
-  const int each = PerDevice(needs.resources.gpu_millis);
-  bool has_gpus = std::popcount(devices) * each == needs.resources.gpu_millis;
+  if ((needs.exclusive ? runs : exclusive_runs) > 0) return false;
+  const int64_t gpu_millis = needs.AmountsOn(capacity()).gpu_millis;
+  const int each = PerDevice(gpu_millis);
+  bool has_gpus = std::popcount(devices) * each == gpu_millis;
   ForEachDevice(devices, [&](size_t device) {
     const int used = device < gpus_allocated.size() ? gpus_allocated[device] : 0;
     has_gpus = has_gpus && static_cast<int64_t>(device) < capacity().gpu_millis / kWholeGpu &&

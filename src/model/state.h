@@ -71,6 +71,7 @@ struct Node {
 
   std::shared_ptr<const Description> description;
   int64_t runs = 0;
+  int64_t exclusive_runs = 0;
   Resources allocated;
   Resources reserved_allocated;  // What runs hold of the parts that are reserved for queues.
   // The thousandths that are held of each GPU, up to the last GPU that has been used.

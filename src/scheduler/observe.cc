@@ -138,7 +138,9 @@ void IncrementalScheduler::OnRunBegan(const Job& job) {
   run.unplanned = node.reserved != nullptr;
   if (plan_.terms && !decision_.starts.empty()) NoteTerms(node, run);
   cluster_.Occupy(node, run, EvictableGang(job));
-  if (job.needs().resources.gpu_millis > 0) cluster_.ObserveGpuRun(*node.pool, run.request());
+  // A whole node says nothing about what a job needs with each GPU.
+  if (run.amounts.gpu_millis > 0 && !job.needs().exclusive)
+    cluster_.ObserveGpuRun(*node.pool, run.request());
 }
 
 void IncrementalScheduler::OnRunTerminating(const Job& job) {

@@ -259,7 +259,7 @@ class Simulation {
     if (cause == v1::CAUSE_STOPPED) {
       const Duration ran = Clock().wall - FromMicros(job.LiveRun()->lease_time_us());
       outcome_.preempted_cpu_seconds +=
-          Seconds(ran) * static_cast<double>(job.needs().resources.cpu_millis) / 1000;
+          Seconds(ran) * static_cast<double>(job.Amounts().cpu_millis) / 1000;
     }
     report_.mutable_id()->set_number(id.number);
     report_.mutable_id()->set_index(id.index);

@@ -17,6 +17,18 @@
 namespace berth::cli {
 namespace {
 
+// Empty unless the job is exclusive.
+std::string DescribeExclusive(const v1::Job& job) {
+  if (!job.spec().exclusive()) return "";
+  if (job.runs().empty()) return "a whole node, with at least what follows";
+  const v1::Run& run = *job.runs().rbegin();
+  return fmt::format("got {} on {}; it asked for at least what follows",
+                     FormatResources({.cpu_millis = run.reserved_cpu_millis(),
+                                      .memory_bytes = run.reserved_memory_bytes(),
+                                      .gpu_millis = run.reserved_gpu_millis()}),
+                     run.node());
+}
+
 // Quotes a word if necessary, so that it can be pasted into a shell.
 std::string ShellWord(const std::string& word) {
   constexpr std::string_view kSpecial = " \t\n\"'\\$`&|;<>()*?[]{}#~!";
@@ -123,10 +135,13 @@ void PrintFields(const v1::Job& job) {
   table.AddField("Array", ListOf(spec.array(), ",", DescribeRange));
 
   const Resources resources = Resources::From(spec.resources());
+  table.AddField("Exclusive", DescribeExclusive(job));
   table.AddField("CPUs", marked("cpus", FormatCpus(resources.cpu_millis)));
-  table.AddField("Memory", marked("memory", resources.memory_bytes > 0
-                                                ? FormatBytes(resources.memory_bytes)
-                                                : "the node's share per CPU, with no limit"));
+  const char* const unnamed =
+      spec.exclusive() ? "all of the node's" : "the node's share per CPU, with no limit";
+  table.AddField(
+      "Memory",
+      marked("memory", resources.memory_bytes > 0 ? FormatBytes(resources.memory_bytes) : unnamed));
   table.AddField("GPUs", resources.gpu_millis > 0 ? FormatCpus(resources.gpu_millis) : "");
   table.AddField("Resources", FormatResources({.named = resources.named}));
   table.AddField(

@@ -29,6 +29,7 @@ std::string Difference(const v1::Gang& gang, bool requeue, const Requirements& n
   if (std::string field = DifferingField(gang, member.spec().gang()); !field.empty()) return field;
   if (own.class_name != needs.class_name || own.urgency != needs.urgency) return "priority class";
   if (own.constraints().pool() != needs.constraints().pool()) return "pool";
+  if (own.exclusive != needs.exclusive) return "setting for exclusive";
   if (own.preemptible != needs.preemptible ||
       own.survives_preemption != needs.survives_preemption ||
       member.spec().no_requeue() == requeue) {

@@ -75,6 +75,15 @@ void ReviewFailure(const State& state, const Policy& policy, const Job& job, Tim
   if (verdict.amended) *ended.mutable_amended() = *std::move(verdict.amended);
 }
 
+// The amounts are stored, because the node's capacity can change while the run lasts.
+void DescribeAmounts(const Requirements& needs, const Node& node, stored::Leased& leased) {
+  const NodeAmounts amounts = needs.AmountsOn(node.capacity());
+  leased.set_memory_bytes(amounts.memory_bytes);
+  if (!needs.exclusive) return;
+  leased.set_cpu_millis(amounts.cpu_millis);
+  leased.set_gpu_millis(amounts.gpu_millis);
+}
+
 }  // namespace
 
 const Job& LeaseRun(Recorder& recorder, const Placement& placement,
@@ -95,7 +104,7 @@ const Job& LeaseRun(Recorder& recorder, const Placement& placement,
                     event.mutable_subject()->set_node(node.name());
                     DescribePool(node, *event.mutable_subject());
                     event.mutable_leased()->set_node_id(node.id());
-                    event.mutable_leased()->set_memory_bytes(needs.MemoryOn(node.capacity()));
+                    DescribeAmounts(needs, node, *event.mutable_leased());
                     event.mutable_leased()->set_gpus(placement.gpus);
                     event.mutable_leased()->set_fair_share_exempt(placement.fair_share_exempt);
                     event.mutable_leased()->set_made_room_by(placement.made_room_by);

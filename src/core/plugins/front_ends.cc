@@ -27,7 +27,7 @@ Status Found(bool found, std::string_view what, uint64_t id) {
 // The combined resources of some grants on one node.
 struct Granted {
   void Add(const Demands::GrantState& held) {
-    available.Add({held.grant.resources, held.grant.resources.memory_bytes}, held.grant.gpus, 1);
+    available.Add(NodeRequest::Of(held.grant.resources), held.grant.gpus, 1);
     available.amounts.Add(held.shared->needs->floating);
     whole.Add(held.grant.resources);
     for (const auto& [queue, amounts] : held.grant.reserved) reserved[queue].Add(amounts);
@@ -41,14 +41,16 @@ struct Granted {
       return Invalid("the grant is for queue '{}' and class {}", holder.queue,
                      holder.needs->class_name);
     if (spec.has_gang()) return Invalid("a gang cannot start from a grant");
+    if (needs.exclusive) return Invalid("an exclusive job cannot start from a grant");
     if (const Refusal refusal = CheckConstraints(needs.of_node, node.spec()))
       return Invalid("{} on {}", DescribeExclusion(refusal.ToReason()), node.name());
     // Each grant has one slot, but several jobs may share a grant on a node that does not limit
     // runs.
     if (node.description->slots == kUnlimitedSlots) available.slots = 1;
+    available.places = 1;
     Resources size = needs.On(node.capacity());
     size.Add(needs.floating);
-    const NodeRequest request{size, size.memory_bytes};
+    const NodeRequest request = NodeRequest::Of(size);
     if (!available.Fits(request))
       return Invalid("the jobs need more than the grant's {}", FormatResources(whole));
     for (const auto& [queue, amounts] : needs.reserved) {

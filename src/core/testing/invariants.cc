@@ -181,7 +181,7 @@ Faults CheckEvent(const State& state, const Policy& policy, const stored::Event&
     faults.push_back(fmt::format("{} on {} {}", Name(job), node.name(), what));
   };
   Available room = ObviousAvailable(state, node);
-  room.Add({job.needs().resources, change.leased().memory_bytes()}, change.leased().gpus(), -1);
+  room.Add(NodeRequest::On(job.needs(), node.capacity()), change.leased().gpus(), -1);
   if (job.IsHeld()) fault("is held");
   if (room.IsOvercommitted()) fault("overcommits it");
   if (CheckConstraints(job.needs().of_node, node.spec())) fault("breaks a constraint");

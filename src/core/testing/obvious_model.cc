@@ -44,7 +44,7 @@ Available ObviousAvailable(const State& state, const Node& node) {
   Available own = Available::Of(*node.description);
   Available machine = Available::Of(largest);
   ForEachRun(state, [&](const Job& job, const Node& on) {
-    const NodeRequest request{job.needs().resources, job.LiveRun()->reserved_memory_bytes()};
+    const NodeRequest request = NodeRequest::Of(job.needs(), job.Amounts());
     if (on.id() == node.id()) own.Add(request, job.Gpus(), -1);
     if (shares_machine(on)) machine.Add(request, job.Gpus(), -1);
   });
@@ -153,7 +153,7 @@ int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
       room.Narrow((*withheld)->unreserved);
   }
   room.amounts.Add(kept, -1);
-  return room.Count({job.needs().resources, job.needs().MemoryOn(node.capacity())});
+  return room.Count(NodeRequest::On(job.needs(), node.capacity()));
 }
 
 // Whether the job is kept waiting by a rate limit, by its own claim, or by a quota that may be
@@ -171,7 +171,7 @@ bool ObviousModel::IsHeldBack(const Job& job, const std::string& pool) const {
     held_back = held_back || (*share)->rate_limited;
     for (const Quota& quota : (*share)->quotas) {
       const bool counts =
-          quota.resource == kMemory ||
+          quota.resource == kMemory || job.needs().exclusive ||
           AmountTaken(quota, job.needs(), job.needs().resources, job.needs().floating) > 0;
       held_back =
           held_back ||

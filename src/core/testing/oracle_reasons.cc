@@ -136,6 +136,9 @@ class Remover {
         EXPECT_TRUE(EndRuns(holds_it));
         return true;
       }
+      case v1::REASON_EXCLUSIVE:
+        if (reason.value() == "gpus") return false;
+        [[fallthrough]];
       case v1::REASON_NO_FREE_SLOT:
       case v1::REASON_OVERCOMMITTED: EXPECT_TRUE(EndRuns(is_there)); return true;
       case v1::REASON_SHARED_MACHINE:

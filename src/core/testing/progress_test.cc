@@ -84,7 +84,7 @@ class BusyCluster {
       state.nodes.ForEach([&](const Node& node) {
         const Requirements& needs = job.needs();
         if ((node.capacity().gpu_millis > 0) != (needs.resources.gpu_millis > 0) ||
-            !Available::Of(node).Fits({needs.resources, needs.MemoryOn(node.capacity())}))
+            !Available::Of(node).Fits(NodeRequest::On(needs, node.capacity())))
           return;
         const auto known = idle_since_.find({job.id(), node.id()});
         const Time since = idle[{job.id(), node.id()}] =

@@ -101,6 +101,8 @@ class Scenario {
  public:
   Scenario(uint32_t seed, Kind kind)
       : random_(seed),
+        exclusive_random_(seed),
+        has_exclusive_(seed % 5 == 3),
         kind_(kind),
         has_pods_(seed % 4 == 0),
         has_holds_(seed % 2 == 0),
@@ -261,6 +263,7 @@ class Scenario {
 
   void Submit() {
     TestCluster::Work work = MakeWork();
+    if (has_exclusive_ && exclusive_random_() % 8 == 0) work.more = "exclusive: true ";
     if (!OneIn(4)) {
       work.count = 1 + Below(kind_ == Kind::kManyNodes || kind_ == Kind::kTimed ? 12 : 4);
     } else if (OneIn(3)) {
@@ -274,7 +277,7 @@ class Scenario {
     }
     if (!reservations_.empty() && OneIn(4))
       work.where += fmt::format(" reservation: '{}'", Pick(reservations_));
-    if (kind_ == Kind::kWorkflows) work.more = MakeWorkflow(work);
+    if (kind_ == Kind::kWorkflows) work.more += MakeWorkflow(work);
     // The submission is refused if the job could never fit.
     cluster_.TrySubmit({work}).IgnoreError();
   }
@@ -435,6 +438,8 @@ class Scenario {
   }
 
   std::mt19937 random_;
+  std::mt19937 exclusive_random_;
+  bool has_exclusive_;
   Kind kind_;
   bool has_pods_;
   bool has_holds_;  // Only for kWorkflows.

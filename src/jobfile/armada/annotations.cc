@@ -11,7 +11,7 @@ constexpr auto kAnnotations = std::to_array<std::string_view>(
     {"name",        "hold",         "begin",         "array",      "at-once", "max-failures",
      "after",       "after-any",    "after-failure", "after-each", "retries", "retry-on",
      "retry-delay", "retry-memory", "signal",        "output",     "error",   "requeue",
-     "training",    "may-overlap",  "notify"});
+     "training",    "may-overlap",  "notify",        "exclusive"});
 
 Status SetSwitch(std::string_view name, std::string_view value, v1::JobSpec& spec) {
   if (value != "true" && value != "false")
@@ -19,6 +19,10 @@ Status SetSwitch(std::string_view name, std::string_view value, v1::JobSpec& spe
   if (value == "false") return Ok();
   if (name == "may-overlap") {
     spec.set_may_overlap(true);
+    return Ok();
+  }
+  if (name == "exclusive") {
+    spec.set_exclusive(true);
     return Ok();
   }
   if (name == "hold") {

@@ -90,11 +90,15 @@ const v1::Run* Job::LiveRun() const {
   return run != nullptr && run->state() != v1::RUN_STATE_ENDED ? run : nullptr;
 }
 
-Resources Job::Allocation() const {
-  Resources resources = needs().resources;
-  resources.memory_bytes = LastRun()->reserved_memory_bytes();
-  return resources;
+NodeAmounts Job::Amounts() const {
+  const v1::Run& run = *LastRun();
+  if (needs().exclusive)
+    return {run.reserved_cpu_millis(), run.reserved_memory_bytes(), run.reserved_gpu_millis()};
+  // Runs that early releases stored have only their memory.
+  return {needs().resources.cpu_millis, run.reserved_memory_bytes(), needs().resources.gpu_millis};
 }
+
+Resources Job::Allocation() const { return needs().With(Amounts()); }
 
 Devices Job::Gpus() const {
   Devices devices = 0;

@@ -92,6 +92,7 @@ struct Job {
   const v1::Run* LiveRun() const;
   // What the last run holds or held of its node. These two need a job that has had a run.
   Resources Allocation() const;
+  NodeAmounts Amounts() const;  // The same, without named resources.
   Devices Gpus() const;
   // See stored::Progress.held.
   bool IsHeld() const { return progress().held(); }

@@ -47,6 +47,7 @@ Requirements Requirements::Of(const stored::Template& shared) {
                      .urgency = shared.urgency(),
                      .preemptible = shared.preemptible(),
                      .survives_preemption = !spec.no_requeue() && !spec.preemption_is_final(),
+                     .exclusive = spec.exclusive(),
                      .time_limit = std::chrono::milliseconds(spec.time_limit_ms()),
                      .class_name = spec.priority_class()};
   for (const std::string& name : shared.floating()) {
@@ -75,7 +76,8 @@ Requirements Requirements::Of(const stored::Template& shared) {
     needs.key += fmt::format("{}:({})", queue, SerializeStably(amounts.ToMessage()));
   add(needs.urgency);
   add(spec.time_limit_ms());
-  needs.key += {' ', needs.preemptible ? 'p' : '-', needs.survives_preemption ? 's' : '-'};
+  needs.key += {' ', needs.preemptible ? 'p' : '-', needs.survives_preemption ? 's' : '-',
+                needs.exclusive ? 'x' : '-'};
   needs.key.append(needs.class_name).append(" ").append(needs.node_key);
   return needs;
 }
@@ -87,10 +89,10 @@ int64_t Requirements::DefaultMemoryOn(const Resources& capacity) const {
                               capacity.cpu_millis);
 }
 
-Resources Requirements::On(const Resources& capacity) const {
-  Resources size = resources;
-  size.memory_bytes = MemoryOn(capacity);
-  return size;
+NodeAmounts Requirements::WholeOf(const Resources& capacity) const {
+  return {std::max(resources.cpu_millis, capacity.cpu_millis),
+          std::max(resources.memory_bytes, capacity.memory_bytes),
+          std::max(resources.gpu_millis, capacity.gpu_millis)};
 }
 
 std::optional<std::string_view> Requirements::Shortage(const Resources& capacity,

@@ -29,22 +29,32 @@ struct Requirements {
   // they are needed, and is then queued again.
   bool MayBorrow() const { return preemptible && survives_preemption; }
 
-  // The memory that a run gets on a node of this capacity. A job that names none gets the same
-  // fraction of the node's memory as of its CPUs: 2 of 8 CPUs come with 8Gi of 32Gi.
-  int64_t MemoryOn(const Resources& capacity) const {
-    return resources.memory_bytes > 0 ? resources.memory_bytes : DefaultMemoryOn(capacity);
+  // What a run gets on a node of this capacity. A job that names no memory gets the same fraction
+  // of the node's memory as of its CPUs: 2 of 8 CPUs come with 8Gi of 32Gi. An exclusive job gets
+  // all that the node has. No amount is less than the job asks for, even if the node is too small.
+  NodeAmounts AmountsOn(const Resources& capacity) const {
+    if (exclusive) return WholeOf(capacity);
+    return {resources.cpu_millis, MemoryOn(capacity), resources.gpu_millis};
   }
-  // `resources`, with that amount of memory.
-  Resources On(const Resources& capacity) const;
-  // The first resource of which a node has too little left. It counts a node's GPUs as one amount.
-  // The name lives as long as this object.
+  // Whether AmountsOn can differ from `resources`.
+  bool DependsOnNode() const { return exclusive || resources.memory_bytes == 0; }
+  // `resources`, with these amounts, and with those of AmountsOn.
+  Resources With(const NodeAmounts& amounts) const {
+    return {amounts.cpu_millis, amounts.memory_bytes, resources.named, amounts.gpu_millis};
+  }
+  Resources On(const Resources& capacity) const { return With(AmountsOn(capacity)); }
+  // The first resource of which a node has less left than the job asks for. It counts a node's GPUs
+  // as one amount. The name lives as long as this object.
   std::optional<std::string_view> Shortage(const Resources& capacity,
                                            const Resources& allocated) const;
 
-  Resources resources;  // Taken from the node. The memory is 0 if the job names none.
+  // What the job asks of its node. The memory is 0 if it names none. A run can hold more: see
+  // AmountsOn and Job::Allocation.
+  Resources resources;
   int32_t urgency = 0;  // Of its priority class.
   bool preemptible = false;
   bool survives_preemption = false;  // It is queued again after a preemption.
+  bool exclusive = false;            // Each run has its node to itself.
   Duration time_limit{};             // Zero for none.
   std::string key;                   // Equal requirements, and only those, have equal keys.
   Resources floating;                // Taken from the pool.
@@ -54,6 +64,10 @@ struct Requirements {
   std::string node_key;  // `of_node`, serialized.
 
  private:
+  int64_t MemoryOn(const Resources& capacity) const {
+    return resources.memory_bytes > 0 ? resources.memory_bytes : DefaultMemoryOn(capacity);
+  }
+  NodeAmounts WholeOf(const Resources& capacity) const;
   int64_t DefaultMemoryOn(const Resources& capacity) const;
 };
 

@@ -141,6 +141,12 @@ Status ApplyQueue(const v1::Queue& queue, stored::Template& shared) {
   size.set_time_limit_ms(
       choose("time", spec.time_limit_ms(), usual.time_limit_ms(), most.time_limit_ms()));
   RETURN_IF_ERROR(CheckMaxima(queue, size));
+  if (spec.exclusive() && (most.cpu_millis() > 0 || most.memory_bytes() > 0)) {
+    return Invalid(
+        "exclusive: queue '{}' has a maximum for a job's {}, which a whole node could exceed; ask "
+        "for amounts instead, or use another queue",
+        queue.name(), most.cpu_millis() > 0 ? "CPUs" : "memory");
+  }
 
   spec.mutable_resources()->set_cpu_millis(size.cpu_millis());
   spec.mutable_resources()->set_memory_bytes(size.memory_bytes());

@@ -217,6 +217,8 @@ Status ValidateSpec(const v1::JobSpec& spec) {
   if (spec.sandbox() && !spec.directory().empty())
     return Invalid("directory: a job with a sandbox starts there");
   RETURN_IF_ERROR(Within("reserved", ValidateReserved(spec.reserved())));
+  if (spec.exclusive() && !spec.reserved().empty())
+    return Invalid("exclusive: a job with reserved resources cannot have a whole node");
   RETURN_IF_ERROR(ValidateAmount("umask", spec.umask(), 0777));
   RETURN_IF_ERROR(ValidateAmount("retries", spec.retries(), limits::kRetries));
   RETURN_IF_ERROR(Within("payload", ValidateText(spec.payload().tag())));

@@ -20,7 +20,7 @@ class AllocateAction {
 
  private:
   bool Find(const Candidate& job, const PlacementTerms& terms, Plan& plan);
-  bool FitDefaultMemoryInQuotas(const Candidate& job, PlacementTerms terms, Plan& plan);
+  bool FitAmountsInQuotas(const Candidate& job, PlacementTerms terms, Plan& plan);
 
   PassContext& pass_;
   Pool& pool_;

@@ -104,6 +104,7 @@ class EvictionSearch {
 
   bool IsInReach(const NodeState& node, const PoolShape::Part& part) const {
     return IsCandidate(node, pool_shape_, part) && terms_.IsOpen(node) &&
+           !terms_.GivesTooMuch(node, *part.needs) &&
            (!domain_ || std::ranges::binary_search(*domain_, node.id(), {}, &NodeState::id));
   }
 
@@ -123,8 +124,8 @@ class EvictionSearch {
     const Fit fit =
         FitOn(node, pool_shape_, part, Horizon::AfterEvictions(with_reserved, terms_.beside_gpus));
     if (!fit) return std::nullopt;
-    return Assignment{&node, part.needs, fit.request().memory_bytes,
-                      fit.available().ChooseDevices(part.needs->resources.gpu_millis)};
+    return Assignment{&node, part.needs, fit.request(),
+                      fit.available().ChooseDevices(fit.request().gpu_millis)};
   }
 
   std::optional<Assignment> AssignToTerminating(const PoolShape::Part& part) {

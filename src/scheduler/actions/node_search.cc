@@ -25,15 +25,27 @@ struct Score {
   Assignment assignment;
 };
 
+// The smallest node wins, whether or not the job would use it before a reservation.
+Score ScoreWholeNode(NodeState& node, const Requirements& needs, const Fit& fit, Score::Tier tier) {
+  const NodeAmounts& size = fit.request();
+  if (tier != Score::Tier::kBorrowed)
+    tier = node.has_gpus ? Score::Tier::kWithGpus : Score::Tier::kPlain;
+  return {tier,
+          static_cast<float>(size.gpu_millis),
+          {size.cpu_millis, size.memory_bytes, node.id()},
+          {&node, &needs, size, fit.available().ChooseDevices(size.gpu_millis)}};
+}
+
 // Nodes in the tier kWithGpus are compared by the GpuPacker's cost, and others by what they have
 // left, so that the fullest wins.
 Score ScoreFit(NodeState& node, const Requirements& needs, const Fit& fit, Score::Tier tier) {
+  if (needs.exclusive) return ScoreWholeNode(node, needs, fit, tier);
   // What is kept for free GPUs is theirs to use, so the packer must see it.
   const bool is_reserved = tier == Score::Tier::kReserved || tier == Score::Tier::kBorrowed;
   const Available& available = is_reserved ? node.Free() : node.Unreserved();
   const auto choice = node.has_gpus ? node.pool->indexes.packer().Choose(available, fit.request())
                                     : GpuPacker::Choice();
-  const Assignment assignment{&node, &needs, fit.request().memory_bytes, choice.gpus};
+  const Assignment assignment{&node, &needs, fit.request(), choice.gpus};
   if (tier == Score::Tier::kWithGpus) return {tier, choice.cost, {.node = node.id()}, assignment};
   return {tier,
           0,
@@ -47,10 +59,7 @@ std::optional<Score> ScoreNode(NodeState& node, const PoolShape& pool_shape,
                                const PoolShape::Part& part, const PlacementTerms& terms,
                                bool is_chosen = false) {
   const Requirements& needs = *part.needs;
-  const auto gives_too_much = [&](const NodeState& one) {
-    return terms.default_memory_below != INT64_MAX && needs.resources.memory_bytes == 0 &&
-           needs.MemoryOn(one.capacity()) >= terms.default_memory_below;
-  };
+  const auto gives_too_much = [&](const NodeState& one) { return terms.GivesTooMuch(one, needs); };
   const auto members_on = [&](const NodeState& one) {
     if (gives_too_much(one) || !terms.IsOpen(one)) return int64_t{0};
     return CapacityInMembers(FitOn(one, pool_shape, part, terms.Now(one)));
@@ -113,6 +122,7 @@ std::optional<Score> SearchIndexes(Cluster& cluster, const PoolShape& pool_shape
   }
   if (part.needs->resources.gpu_millis == 0) search(indexes.plain(), Score::Tier::kPlain);
   if (best && best->tier <= Score::Tier::kPlain) return best;
+  if (part.needs->exclusive) return BestAmong(part.admitted->nodes, pool_shape, part, terms);
   NodeState* packed =
       indexes.packer().Best(*part.needs, *part.filter, terms.beside_gpus == GpuRule::kFullShares);
   if (packed == nullptr) return best;
@@ -290,7 +300,7 @@ bool FindWithRecord(PoolShape& pool_shape, const PlacementTerms& terms,
   }
   attempt.missing = find(freed);
   // A failure on narrower terms than usual says nothing about other jobs.
-  if (attempt.missing > 0 && terms.default_memory_below == INT64_MAX) failure = attempt;
+  if (attempt.missing > 0 && terms.most == PlacementTerms::kUnbounded) failure = attempt;
   return attempt.missing == 0;
 }
 

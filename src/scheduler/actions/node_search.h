@@ -15,11 +15,20 @@ namespace berth::scheduler {
 
 // Which resources one attempt at placement may use.
 struct PlacementTerms : ReservationAccess {
+  static constexpr NodeAmounts kUnbounded = {INT64_MAX, INT64_MAX, INT64_MAX};
+
   // `prediction` is that of the job's lane. `own` is the job's reservation, or null.
   static PlacementTerms Of(PoolShape& pool_shape, Time now, const Prediction& prediction,
                            Reservation* own);
 
   Horizon Now(const Timeline& node) const { return Horizon::Now(MayUse(node), beside_gpus); }
+  // Whether a member would get more than `most` on the node.
+  bool GivesTooMuch(const Timeline& node, const Requirements& needs) const {
+    if (most == kUnbounded || !needs.DependsOnNode()) return false;
+    const NodeAmounts amounts = needs.AmountsOn(node.capacity());
+    return amounts.cpu_millis > most.cpu_millis || amounts.memory_bytes > most.memory_bytes ||
+           amounts.gpu_millis > most.gpu_millis;
+  }
 
   bool IsOpen(const Timeline& node) const { return windows.Allows(node.windows.get(), start); }
 
@@ -28,8 +37,9 @@ struct PlacementTerms : ReservationAccess {
   // What it must leave for free GPUs, and what it would have to if it could not be preempted.
   GpuRule beside_gpus = GpuRule::kNone;
   GpuRule borrows_from_gpus = GpuRule::kNone;
-  // Members that name no memory avoid the nodes where they would get this much or more.
-  int64_t default_memory_below = INT64_MAX;
+  // The most that a member may get where its node decides the amount. It is how quotas keep members
+  // off nodes that would give them too much.
+  NodeAmounts most = kUnbounded;
 };
 
 // See WindowAccess::OfShortest. A front end's demand gets resources until a window stops runs,
@@ -72,7 +82,7 @@ std::vector<NodeState*> NodesInDomain(const PoolShape& pool_shape, std::string_v
 
 // The best node for one member, among the given nodes or else in the whole pool. A job without GPUs
 // prefers a node without them, and there the one with the fewest free CPUs. Among nodes with GPUs,
-// the GpuPacker chooses.
+// the GpuPacker chooses. An exclusive job takes the smallest node: by GPUs, CPUs, and then memory.
 std::optional<Assignment> FindNode(Cluster& cluster, const PoolShape& pool_shape,
                                    const PoolShape::Part& part, const PlacementTerms& terms,
                                    std::optional<std::span<NodeState* const>> among);

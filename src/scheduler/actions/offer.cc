@@ -100,6 +100,8 @@ class OfferSearch {
       available.Add(victim.tenancy.request(), victim.tenancy.gpus, 1);
       offer.displaced.push_back(victim.tenancy.id);
     }
+    // An exclusive job keeps others even from what is set aside for their queues.
+    if (available.places <= 0) return std::nullopt;
     Resources allowed = available.amounts;
     allowed.gpu_millis = std::ranges::count(available.gpus, kWholeGpu) * kWholeGpu;
     Transform(allowed,

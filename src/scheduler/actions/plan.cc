@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "scheduler/actions/whole_nodes.h"
+
 namespace berth::scheduler {
 
 PlacementTerms Candidate::Terms(Time now) const {
@@ -11,6 +13,7 @@ PlacementTerms Candidate::Terms(Time now) const {
   const auto existed = [&](const auto& one) { return one->made <= account.blocked.overran_at; };
   if (terms.predicted > Duration() && std::ranges::any_of(account.pool->reservations, existed))
     terms.predicted = {};
+  if (shape().lead().exclusive) terms.most = LargestNodeWithinQuotas(*this);
   return terms;
 }
 

@@ -65,6 +65,7 @@ class ReservationPlanner {
     const auto take = [&](NodeState& node) {
       ++visits_;
       if (IsCandidate(node, pool_shape_, part) && IsReservable(node) &&
+          !terms_.GivesTooMuch(node, *part.needs) &&
           FitOn(node, pool_shape_, part, Horizon::WhenEmpty())) {
         nodes.push_back(&node);
         --left;
@@ -143,7 +144,7 @@ class ReservationPlanner {
       };
       openings.clear();
       for (const NodeState* node : nodes) {
-        if (IsCandidate(*node, pool_shape_, part) &&
+        if (IsCandidate(*node, pool_shape_, part) && !terms_.GivesTooMuch(*node, *part.needs) &&
             !HasBetterSibling(*node, pool_shape_, part, members_when_empty))
           AddOpenings(*node, part, plan, openings);
       }
@@ -227,9 +228,11 @@ class ReservationPlanner {
   // Adds to `need` what `count` members take on the node, if they start at `time`.
   void AddNeed(const NodeState& node, const Requirements& needs, int64_t count, Time time,
                Available& need) const {
-    need.amounts.Add(needs.On(node.capacity()), count);
+    const NodeRequest request = node.RequestOf(needs);
+    need.amounts.Add(request, request.named, count);
     need.slots += count;
-    const int64_t asked = needs.resources.gpu_millis;
+    need.places += count * request.places;
+    const int64_t asked = request.gpu_millis;
     if (asked == 0) return;
 
     // GPUs are reserved whole, even for a fraction. Choose those that have most free at `time`, and

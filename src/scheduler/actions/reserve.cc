@@ -264,7 +264,7 @@ bool ReserveAction::Reserve(const Candidate& job, bool is_ahead, std::span<NodeS
 void ReserveAction::NoteStart(const Candidate& job) {
   job.head.lane->last_start = pass_.now().wall;
   if (job.own == nullptr || !job.own->out_of_turn) return;
-  const double patiences = DominantShare(job.shape().total, pool_.capacity) *
+  const double patiences = DominantShare(job.pool_shape().pending, pool_.capacity) *
                            Seconds(job.own->end - job.own->start) /
                            Seconds(pass_.cluster().policy().patience);
   job.account.blocked.out_of_turn.Take(

@@ -49,18 +49,17 @@ void CountFreed(const Victim& victim, const NodeState& node, int sign, Available
 
 // Whether preempting the tenancy may free a resource of which the request finds too little.
 bool Helps(const Tenancy& tenancy, const NodeRequest& request, const Available& available) {
-  const Resources& asked = request.resources;
-  const Resources& has = tenancy.needs().resources;
-  if (tenancy.gang != nullptr || available.slots <= 0 ||
-      asked.cpu_millis > available.amounts.cpu_millis ||
+  const Resources& named = tenancy.needs().resources;
+  if (tenancy.gang != nullptr || available.slots <= 0 || request.places > available.places ||
+      request.cpu_millis > available.amounts.cpu_millis ||
       request.memory_bytes > available.amounts.memory_bytes) {
     return true;
   }
-  const Resources gpus{.gpu_millis = asked.gpu_millis};
-  return (has.gpu_millis > 0 && !available.Fits({gpus, 0})) ||
-         std::ranges::any_of(asked.named, [&](const auto& entry) {
+  const Resources gpus{.gpu_millis = request.gpu_millis};
+  return (tenancy.amounts.gpu_millis > 0 && !available.Fits(NodeRequest::Of(gpus))) ||
+         std::ranges::any_of(request.named, [&](const auto& entry) {
            return entry.second > available.amounts.Amount(entry.first) &&
-                  has.Amount(entry.first) > 0;
+                  named.Amount(entry.first) > 0;
          });
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "scheduler/fairshare/share_quotas.h"
+#include "scheduler/feasibility/exclusive.h"
 
 namespace berth::scheduler {
 namespace {
@@ -51,7 +52,8 @@ enum class PoolMatch : uint8_t { kNoNodes, kTooLarge, kFits, kFitsWithoutGpus };
 
 PoolMatch MatchIn(const Pool& pool, const ShapeState& shape_state) {
   const Shape& shape = shape_state.shape;
-  if (!shape.floating.FitsIn(pool.floating)) return PoolMatch::kNoNodes;
+  if (shape_state.filters.empty() || !shape.floating.FitsIn(pool.floating))
+    return PoolMatch::kNoNodes;
   PoolMatch match = shape.IsPlainJob() ? PoolMatch::kFitsWithoutGpus : PoolMatch::kFits;
   for (size_t at = 0; at < shape.parts.size(); ++at) {
     const auto& pools = shape_state.filters[at]->pools();
@@ -80,6 +82,8 @@ std::unique_ptr<PoolShape> MakePoolShape(Pool& pool, ShapeState& shape_state, Po
     NodeFilter& filter = *shape_state.filters[at];
     pool_shape->parts.push_back({needs.get(), count, &filter, &filter.pools().at(pool.name)});
   }
+  const Shape& shape = shape_state.shape;
+  pool_shape->pending = shape.lead().exclusive ? pool_shape->least() : shape.total;
   return pool_shape;
 }
 
@@ -92,6 +96,7 @@ ShapeState& Backlog::StateOf(const Shape& shape, const std::string& key) {
   shape_state->shape = shape;
   shape_state->key = key;
   shape_state->number = ++last_shape_number_;
+  if (shape.lead().exclusive) exclusive_[shape_state->number] = shape_state.get();
   if (!Match(*shape_state)) deferred_.push_back(key);
   return *shape_state;
 }
@@ -170,7 +175,7 @@ void Backlog::Add(Lane& lane, LaneKey lane_key, int64_t count) {
   if (is_first) DescribeFirst(lane);
   for (const auto& pool_shape : lane.shape_state->in_pools) {
     if (is_first) List(lane, *pool_shape);
-    AddPending(AccountOf(lane, *pool_shape), lane.shape_state->shape, count);
+    AddPending(AccountOf(lane, *pool_shape), lane.shape_state->shape, pool_shape->pending, count);
     pool_shape->pool->MarkDirty();
   }
 }
@@ -183,7 +188,7 @@ void Backlog::Remove(Lane& lane, LaneKey lane_key, int64_t count) {
     ShareNode& account = AccountOf(lane, *pool_shape);
     if (was_first) Unlist(lane, *pool_shape);
     ReleaseReservations(account, lane_key.id());
-    AddPending(account, lane.shape_state->shape, -count);
+    AddPending(account, lane.shape_state->shape, pool_shape->pending, -count);
     pool_shape->pool->MarkDirty();
   }
   if (leaves) lane.keys.erase(lane_key);
@@ -223,6 +228,7 @@ void Backlog::Sweep() {
     for (const auto& pool_shape : shape_state.in_pools)
       pool_shape->pool->shape_urgencies.Add(shape_state.shape.lead().urgency, -1);
     too_large_.erase(&shape_state);
+    exclusive_.erase(shape_state.number);
     shapes_.erase(shapes_.find(shape_state.key));
   }
   unused_.clear();
@@ -259,11 +265,13 @@ void Backlog::Revise(Lane& lane) {
 }
 
 bool Backlog::Match(ShapeState& shape_state) {
+  shape_state.avoids_gpus = MustAvoidGpuNodes(state_, cluster_.policy(), shape_state.shape);
   for (const Shape::Part& part : shape_state.shape.parts) {
     // The parts of one shape are matched together, whatever that costs.
     int64_t unlimited = INT64_MAX;
-    shape_state.filters.push_back(cluster_.filters().For(
-        part.needs, shape_state.filters.empty() ? match_budget_ : unlimited));
+    shape_state.filters.push_back(
+        cluster_.filters().For(shape_state.avoids_gpus ? AvoidingGpuNodes(*part.needs) : part.needs,
+                               shape_state.filters.empty() ? match_budget_ : unlimited));
     if (shape_state.filters.back() != nullptr) continue;
     shape_state.filters.clear();
     return false;
@@ -290,7 +298,7 @@ void Backlog::FindPools(ShapeState& shape_state) {
       if (lane->keys.empty()) continue;
       ShareNode& account = AccountOf(*lane, pool_shape);
       sign > 0 ? List(*lane, pool_shape) : Unlist(*lane, pool_shape);
-      AddPending(account, shape_state.shape, sign * lane->count);
+      AddPending(account, shape_state.shape, pool_shape.pending, sign * lane->count);
       for (Reservation* reservation : std::vector(account.blocked.reservations)) {
         if (reservation->head.pool_shape == &pool_shape) cluster_.Release(*reservation);
       }
@@ -315,6 +323,28 @@ void Backlog::FindPools(ShapeState& shape_state) {
   }
 }
 
+// Which nodes an exclusive shape may take, and how large it is, depend on what nodes there are.
+void Backlog::UpdateExclusive(ShapeState& shape_state) {
+  const Shape& shape = shape_state.shape;
+  if (shape_state.filters.empty()) return;
+  if (shape_state.avoids_gpus != MustAvoidGpuNodes(state_, cluster_.policy(), shape)) {
+    // Without filters, the shape leaves all pools. It is matched again at once.
+    const auto old_filters = std::exchange(shape_state.filters, {});
+    FindPools(shape_state);
+    match_budget_ = std::max<int64_t>(match_budget_, 1);
+    Match(shape_state);
+  }
+  for (const auto& pool_shape : shape_state.in_pools) {
+    const Resources old = std::exchange(pool_shape->pending, pool_shape->least());
+    if (old == pool_shape->pending) continue;
+    for (const auto& [key, lane] : shape_state.lanes) {
+      if (lane->keys.empty()) continue;
+      AddPending(AccountOf(*lane, *pool_shape), shape, old, -lane->count);
+      AddPending(AccountOf(*lane, *pool_shape), shape, pool_shape->pending, lane->count);
+    }
+  }
+}
+
 void Backlog::UpdatePools() {
   const NodeFilter::Change change = cluster_.filters().UpdateLargest();
   std::vector<ShapeState*> stale;
@@ -327,6 +357,7 @@ void Backlog::UpdatePools() {
   // The order decides in which order accounts are made, which must not depend on a hash.
   std::ranges::sort(stale, {}, &ShapeState::number);
   for (ShapeState* shape_state : stale) FindPools(*shape_state);
+  for (const auto& [number, shape_state] : exclusive_) UpdateExclusive(*shape_state);
 }
 
 }  // namespace berth::scheduler

@@ -68,6 +68,7 @@ struct ShapeState {
   uint64_t number = 0;  // Counts the shapes in the order in which they came.
   // For each part. Empty while the shape waits for MatchDeferred.
   absl::InlinedVector<std::shared_ptr<NodeFilter>, 1> filters;
+  bool avoids_gpus = false;  // The filters leave out nodes with GPUs. See MustAvoidGpuNodes.
 };
 
 // Owns the shapes and their lanes. In every pool where a shape could fit, it lists the first job of
@@ -123,6 +124,7 @@ class Backlog {
   void Revise(Lane& lane);
   bool Match(ShapeState& shape_state);
   void FindPools(ShapeState& shape_state);
+  void UpdateExclusive(ShapeState& shape_state);
   void NoteIfUnused(Lane& lane);
   void ReleaseReservations(ShareNode& account, JobId id);
 
@@ -133,6 +135,7 @@ class Backlog {
   uint64_t last_shape_number_ = 0;
   // The shapes that are missing from a pool because its nodes are too small.
   absl::flat_hash_set<ShapeState*> too_large_;
+  absl::btree_map<uint64_t, ShapeState*> exclusive_;  // By their numbers.
   std::deque<std::string> deferred_;  // The keys of the shapes that wait for MatchDeferred.
   int64_t match_budget_ = kMatchesPerSlice;
   std::vector<Lane*> unused_;

@@ -30,7 +30,7 @@ void Claims::Add(Claim claim, std::span<const Template* const> templates, Time n
     by_member_[kept->members[at]] = kept;
     cluster_.Occupy(*assignment.node, {.id = kept->members[at],
                                        .shared = templates[at],
-                                       .memory_bytes = assignment.memory_bytes,
+                                       .amounts = assignment.amounts,
                                        .gpus = assignment.gpus,
                                        .since = now,
                                        .kind = Tenancy::Kind::kClaim});

@@ -125,7 +125,7 @@ void Demands::GrantNow(Lane& lane, LaneKey lane_key, const Assignment& assignmen
   AddGrant(
       {{++last_grant_, demand, assignment.node->id(), SizeOf({&assignment, 1}), assignment.gpus},
        demands_.at(demand).shared},
-      assignment.memory_bytes, now);
+      now);
 }
 
 void Demands::GrantOffer(Lane& lane, LaneKey lane_key, const Offer& offer, uint64_t number,
@@ -150,17 +150,17 @@ void Demands::GrantOffer(Lane& lane, LaneKey lane_key, const Offer& offer, uint6
                                                      .class_name = asked.class_name}),
        std::make_unique<OfferInfo>(
            OfferInfo{terms.taker, CountedOf(shared, offer.node->capacity()), terms.yields})},
-      shared.memory_bytes, now);
+      now);
   // Jobs that did not fit earlier may take over a yielding offer, so they must be tried again.
   if (terms.yields) Cluster::NoteFreed(*offer.node);
 }
 
-void Demands::AddGrant(GrantState state, int64_t memory_bytes, Time now) {
+void Demands::AddGrant(GrantState state, Time now) {
   const Grant& grant = state.grant;
   cluster_.Occupy(cluster_.node(grant.node), {.id = TenancyId(grant.id),
                                               .shared = state.shared.get(),
                                               .offer = state.offer.get(),
-                                              .memory_bytes = memory_bytes,
+                                              .amounts = grant.resources.WithoutNamed(),
                                               .gpus = grant.gpus,
                                               .since = now,
                                               .kind = Tenancy::Kind::kGrant});

@@ -84,7 +84,7 @@ class Demands {
   void Resize(Demand& demand, int64_t count);
   LaneKey NewLaneKey(DemandId id, uint64_t number, int32_t priority);
   OfferState* FindOfferState(DemandId id);
-  void AddGrant(GrantState state, int64_t memory_bytes, Time now);
+  void AddGrant(GrantState state, Time now);
 
   Cluster& cluster_;
   Backlog& backlog_;

@@ -7,20 +7,33 @@
 namespace berth::scheduler {
 namespace {
 
-// A bound on the default memory of one part of a gang, which keeps sums from overflowing.
-constexpr int64_t kMostExtraMemory = int64_t{1} << 55;
+// A bound on what one part of a gang gets beyond its request, which keeps sums from overflowing.
+constexpr int64_t kMostExtra = int64_t{1} << 55;
 
-// The least and the most memory that a member would get on these nodes.
-std::pair<int64_t, int64_t> MemoryRangeOn(const Requirements& needs,
-                                          const NodeFilter::Nodes& nodes) {
-  int64_t least = INT64_MAX;
-  int64_t most = 0;
+// The least and the most of each resource that a member would get on these nodes.
+std::pair<NodeAmounts, NodeAmounts> RangeOn(const Requirements& needs,
+                                            const NodeFilter::Nodes& nodes) {
+  std::optional<NodeAmounts> least;
+  NodeAmounts most = needs.resources.WithoutNamed();
   for (const auto& [size, count] : nodes.sizes) {
     if (needs.Shortage(size, Resources())) continue;
-    least = std::min(least, needs.MemoryOn(size));
-    most = std::max(most, needs.MemoryOn(size));
+    const NodeAmounts amounts = needs.AmountsOn(size);
+    NodeAmounts& low = least ? *least : least.emplace(amounts);
+    for (const auto& [name, amount] : kNodeAmounts) {
+      low.*amount = std::min(low.*amount, amounts.*amount);
+      most.*amount = std::max(most.*amount, amounts.*amount);
+    }
   }
-  return {std::min(least, most), most};
+  return {least.value_or(most), most};
+}
+
+// Adds to `size` what the part's members get beyond their request, if each gets `amounts`.
+void AddExtra(const PoolShape::Part& part, NodeAmounts amounts, Resources& size) {
+  const NodeAmounts asked = part.needs->resources.WithoutNamed();
+  // Capped, because a gang may name far more members than such nodes could hold.
+  for (const auto& [name, amount] : kNodeAmounts)
+    amounts.*amount = std::min(amounts.*amount - asked.*amount, kMostExtra / part.count);
+  size.Add(amounts, {}, part.count);
 }
 
 int64_t MembersOn(const NodeState& node, const PoolShape& pool_shape) {
@@ -45,13 +58,12 @@ const PoolShape& PoolShape::Measured() const {
   if (std::exchange(sizes_version, version) == version) return *this;
   least_size = most_size = shape->total;
   for (const Part& part : parts) {
-    const int64_t named = part.least_memory = part.needs->resources.memory_bytes;
-    if (named > 0 || shape->takes_offers) continue;
-    const auto [least, most] = MemoryRangeOn(*part.needs, *part.admitted);
-    part.least_memory = least;
-    // Capped, because a gang may name far more members than such nodes could hold.
-    least_size.memory_bytes += std::min(least, kMostExtraMemory / part.count) * part.count;
-    most_size.memory_bytes += std::min(most, kMostExtraMemory / part.count) * part.count;
+    part.least_memory = part.needs->resources.memory_bytes;
+    if (!part.needs->DependsOnNode() || shape->takes_offers) continue;
+    const auto [least, most] = RangeOn(*part.needs, *part.admitted);
+    part.least_memory = least.memory_bytes;
+    AddExtra(part, least, least_size);
+    AddExtra(part, most, most_size);
   }
   return *this;
 }

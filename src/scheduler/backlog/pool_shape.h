@@ -36,9 +36,9 @@ struct PoolShape {
     mutable int64_t least_memory = 0;  // Read it through LeastMemory.
   };
 
-  // Bounds on the size of the whole shape. They differ only in memory, because a member that names
-  // none gets a default that depends on its node. They follow the nodes when they are read, so that
-  // a node of a new size costs nothing for the shapes that are not tried.
+  // Bounds on the size of the whole shape. They differ if what a member gets depends on its node.
+  // They follow the nodes when they are read, so that a node of a new size costs nothing for the
+  // shapes that are not tried.
   const Resources& least() const { return Measured().least_size; }
   const Resources& most() const { return Measured().most_size; }
   int64_t LeastMemory(const Part& part) const {
@@ -51,6 +51,7 @@ struct PoolShape {
   const Shape* shape = nullptr;
   ShapeState* shape_state = nullptr;
   Pool* pool = nullptr;
+  Resources pending;  // What a waiting job of this shape adds to the demand of its account.
   bool fits_without_gpus = false;  // It is a single job, and a node without GPUs could hold it.
   bool names_reservation = false;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "scheduler/feasibility/exclusive.h"
 #include "scheduler/feasibility/fit.h"
 #include "scheduler/feasibility/gpu_share.h"
 
@@ -38,6 +39,10 @@ class Adviser {
         return reason.value() == kMaintenanceValue
                    ? ""
                    : "if the reservation is for you, submit with --reservation " + reason.name();
+      case v1::REASON_EXCLUSIVE:
+        return reason.value() == kExclusiveInUse
+                   ? "without --exclusive it would not have to wait for an empty node"
+                   : "";
       case v1::REASON_KEPT_FOR_GPUS:
         return fmt::format(
             "with --preemptible, or --time {}, it could use the room that is kept for GPUs",

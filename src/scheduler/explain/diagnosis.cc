@@ -4,6 +4,7 @@
 
 #include "scheduler/feasibility/admission.h"
 #include "scheduler/feasibility/domains.h"
+#include "scheduler/feasibility/exclusive.h"
 #include "scheduler/feasibility/quota.h"
 
 namespace berth {
@@ -32,24 +33,25 @@ struct NodeGroup {
   Refusal refusal;
 };
 
-// The quotas in a unit's way. They differ by pool, and by the default memory of a node.
+// The quotas in a unit's way. They differ by pool, and by what a member gets on a node.
 class QuotaSurvey {
  public:
   QuotaSurvey(ExplainContext& context, const SchedulingUnit& unit)
       : context_(context), unit_(unit) {}
 
-  // The quota that blocks the unit in this node's pool, given the default memory there, or null.
+  // The quota that blocks the unit in this node's pool, given what it gets there, or null.
   const v1::Reason* ViolationOn(const Timeline& node) {
     const Resources size = unit_.shape.SizeOn(node.capacity());
-    const auto [entry, is_new] = checked_.try_emplace({node.description->pool, size.memory_bytes});
+    const auto [entry, is_new] = checked_.try_emplace({node.description->pool, size});
     if (is_new) entry->second = Check(node.description->pool, size);
     return entry->second ? &*entry->second : nullptr;
   }
 
-  // Of the violations in a pool, the one on the nodes that give the least memory.
+  // Of the violations in a pool, the one on the nodes that give the least.
   const v1::Reason& LeastViolationIn(std::string_view pool) const {
     const auto is_violation = [](const auto& entry) { return entry.second.has_value(); };
-    return *std::find_if(checked_.lower_bound({pool, 0}), checked_.end(), is_violation)->second;
+    return *std::find_if(checked_.lower_bound({pool, Resources()}), checked_.end(), is_violation)
+                ->second;
   }
 
   bool allows_any() const { return allows_any_; }
@@ -92,7 +94,7 @@ class QuotaSurvey {
 
   ExplainContext& context_;
   const SchedulingUnit& unit_;
-  std::map<std::pair<std::string_view, int64_t>, std::optional<v1::Reason>> checked_;
+  std::map<std::pair<std::string_view, Resources>, std::optional<v1::Reason>> checked_;
   bool allows_any_ = false;
   bool rate_limited_ = false;
 };
@@ -109,6 +111,8 @@ class NodeSurvey {
         needs_(*unit.shape.parts[part].needs),
         access_(context.AccessOf(unit)),
         windows_(context.WindowsFor(unit)),
+        avoids_gpus_(
+            MustAvoidGpuNodes(context.state(), *context.view().scheduler.policy, unit.shape)),
         quotas_(context, unit),
         counter_(unit.shape) {
     const NodeGroups::Partition& partition =
@@ -168,6 +172,8 @@ class NodeSurvey {
 
     const Refusal closed = windows_.Check(node.windows.get(), access_.start);
     if (closed.code == v1::REASON_OUTSIDE_RESERVATION) return Refuse(all, closed);
+    if (avoids_gpus_ && node.capacity().gpu_millis > 0)
+      return Refuse(all, {.code = v1::REASON_EXCLUSIVE, .value = kExclusiveGpus});
 
     // A quota is named in place of a node's load, since freeing that node would not help.
     const v1::Reason* violation = quotas_.ViolationOn(node);
@@ -176,8 +182,8 @@ class NodeSurvey {
     if (!node.IsUsable() || refusal.code == v1::REASON_FOREIGN_WORK) return Refuse(all, refusal);
     candidates_.push_back(&group);
     if (closed) return Refuse(all, closed);
-    // Fit names slots and GPUs before CPU and memory, so these hold for the whole group.
-    if (refusal.code == v1::REASON_NO_FREE_SLOT ||
+    // Fit names places, slots and GPUs before CPU and memory, so these hold for the whole group.
+    if (refusal.code == v1::REASON_EXCLUSIVE || refusal.code == v1::REASON_NO_FREE_SLOT ||
         (refusal.resource == kGpu && needs_.resources.gpu_millis > node.own.now.amounts.gpu_millis))
       return Refuse(all, refusal);
 
@@ -286,6 +292,7 @@ class NodeSurvey {
   const Requirements& needs_;
   ReservationAccess access_;
   WindowAccess windows_;
+  bool avoids_gpus_;
   QuotaSurvey quotas_;
   DomainCounter counter_;
   std::map<std::pair<decltype(Refusal().Cause()), bool>, NodeGroup> groups_;  // In order of code.

@@ -66,7 +66,7 @@ Limits LimitsOn(ExplainContext& context, const SchedulingUnit& unit, const Diagn
       if (const Queue* queue = view.state.queues.Find(share->key.queue))
         note_rate(queue->settings->rate_limit());
       for (const Quota& quota : share->quotas) {
-        const bool takes_some = quota.resource == kMemory ||
+        const bool takes_some = quota.resource == kMemory || unit.shape.lead().exclusive ||
                                 QuotaRequest{unit.shape, unit.shape.total}.AmountOf(quota) > 0;
         if (!takes_some || !AppliesTo(quota, unit.shape.lead())) continue;
         limits.quota = true;

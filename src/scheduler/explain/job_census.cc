@@ -74,7 +74,9 @@ std::pair<Duration, Basis> JobCensus::RunTimeOf(const Job& job) const {
 }
 
 double JobCensus::SizeOf(const Requirements& needs) const {
-  return DominantShare(needs.resources, view_.state.known_capacity);
+  const double asked = DominantShare(needs.resources, view_.state.known_capacity);
+  if (!needs.exclusive || view_.state.nodes.empty()) return asked;
+  return std::max(asked, 1 / static_cast<double>(view_.state.nodes.size()));
 }
 
 JobCensus::Order JobCensus::OrderOf(const Job& job) const {

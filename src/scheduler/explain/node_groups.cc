@@ -20,7 +20,8 @@ auto TraitsOf(const Timeline& node, const Presence& presence) {
   const int64_t slots = std::min<int64_t>(free.slots, INT32_MAX);
   return std::make_tuple(node.ready, node.cordoned, node.overcommitted,
                          presence.IsConnected(node.id()), node.narrowed != nullptr, slots,
-                         description.whole_slots > 0, gpus, std::cref(description.capacity),
+                         free.places == kPlacesOfNode, free.places > 0, description.whole_slots > 0,
+                         gpus, std::cref(description.capacity),
                          std::cref(description.whole_capacity), std::cref(free.amounts.named),
                          std::string_view(description.pool), node.windows.get());
 }
@@ -43,8 +44,7 @@ AlikeNodes::AlikeNodes(std::vector<const Timeline*> nodes) : nodes_(std::move(no
 }
 
 size_t AlikeNodes::CountWithCpu(const NodeRequest& request) const {
-  return std::ranges::upper_bound(cpu_, request.resources.cpu_millis, std::greater()) -
-         cpu_.begin();
+  return std::ranges::upper_bound(cpu_, request.cpu_millis, std::greater()) - cpu_.begin();
 }
 
 AlikeNodes::Some AlikeNodes::ShortOfCpu(const NodeRequest& request) const {

@@ -4,6 +4,7 @@
 
 #include "base/strings.h"
 #include "model/jobs/requirements.h"
+#include "scheduler/feasibility/exclusive.h"
 #include "scheduler/feasibility/window_access.h"
 
 namespace berth {
@@ -86,6 +87,19 @@ std::string_view DescribeWithheld(v1::ReasonCode code) {
     case v1::REASON_FOREIGN_WORK: return "taken by pods that are not berth's";
     default: return "";
   }
+}
+
+std::string DescribeExclusiveRule(const v1::Reason& reason) {
+  const std::string nodes = NameNodes(reason);
+  if (reason.value() == kExclusiveTaken)
+    return fmt::format(
+        "{} {}", nodes,
+        Agreeing(reason, "is taken by an exclusive job", "are taken by exclusive jobs"));
+  if (reason.value() == kExclusiveGpus)
+    return fmt::format("it waits for a whole node without GPUs, rather than idle those of {}",
+                       nodes);
+  return fmt::format("needs a whole node, and {} {} other jobs", nodes,
+                     Agreeing(reason, "runs", "run"));
 }
 
 std::string DescribeUnusable(const v1::Reason& reason) {
@@ -239,6 +253,7 @@ std::string DescribeReason(const v1::Reason& reason) {
              FormatSecond(reason.time_us());
 
     case v1::REASON_INSUFFICIENT_RESOURCE: return DescribeShortage(reason);
+    case v1::REASON_EXCLUSIVE: return DescribeExclusiveRule(reason);
     case v1::REASON_NO_FREE_SLOT:
       return fmt::format(
           "{} {}", NameNodes(reason),
@@ -262,8 +277,9 @@ std::string DescribeReason(const v1::Reason& reason) {
 std::string DescribeCause(const v1::Reason& cause, const v1::Reason& reason) {
   switch (cause.code()) {
     case v1::REASON_LARGER_THAN_QUOTA:
-      return fmt::format("it needs {}, and {}", FormatAmount(cause.resource(), cause.needed()),
-                         DescribeLimit(cause));
+      return fmt::format("{}it needs {}, and {}",
+                         cause.value() == kWholeNodes ? "with --exclusive " : "",
+                         FormatAmount(cause.resource(), cause.needed()), DescribeLimit(cause));
     case v1::REASON_NO_SUCH_POOL:
       return fmt::format("no executor serves pool '{0}'; an agent joins it with --pool {0}",
                          cause.pool());

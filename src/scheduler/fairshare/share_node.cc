@@ -79,8 +79,7 @@ void Charge(const Tenancy& tenancy, NodeState& node, int sign) {
     if (tenancy.HoldsLater() && tenancy.offer != nullptr) {
       share->used.Add(tenancy.offer->counted, sign);
     } else if (tenancy.HoldsLater()) {
-      share->used.Add(needs.resources, sign);
-      share->used.memory_bytes += sign * (tenancy.memory_bytes - needs.resources.memory_bytes);
+      share->used.Add(tenancy.amounts, needs.resources.named, sign);
     }
     share->victims.runs += is_preemptible ? sign : 0;
     share->victims.grants += is_grant ? sign : 0;
@@ -99,10 +98,10 @@ void Charge(const Tenancy& tenancy, NodeState& node, int sign) {
   if (tenancy.gang != nullptr) tenancy.gang->total.Add(tenancy.Size(), sign);
 }
 
-void AddPending(ShareNode& account, const Shape& shape, int64_t times) {
+void AddPending(ShareNode& account, const Shape& shape, const Resources& size, int64_t times) {
   for (ShareNode* share = &account; share != nullptr; share = share->parent) {
     if (shape.takes_offers) share->pending.AddUnbounded(times);
-    share->pending.Add(shape.total, times);
+    share->pending.Add(size, times);
     MarkChanged(*share);
   }
 }

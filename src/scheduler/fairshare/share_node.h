@@ -119,8 +119,8 @@ void Charge(const Tenancy& tenancy, NodeState& node, int sign);
 // Counts a tenancy in the quotas of one node of the tree only.
 void ChargeQuotas(const Tenancy& tenancy, ShareNode& share, int sign);
 // Counts `times` waiting jobs or gangs of the shape into an account and the nodes above it. `times`
-// is negative to count them out.
-void AddPending(ShareNode& account, const Shape& shape, int64_t times);
+// is negative to count them out. Each counts with `size`.
+void AddPending(ShareNode& account, const Shape& shape, const Resources& size, int64_t times);
 // Marks the node to be copied into the next snapshot.
 void MarkChanged(ShareNode& share);
 

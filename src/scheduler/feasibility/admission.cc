@@ -1,11 +1,15 @@
 #include "scheduler/feasibility/admission.h"
 
+#include <algorithm>
+#include <deque>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "base/strides.h"
 #include "model/validation/names.h"
 #include "scheduler/feasibility/domains.h"
+#include "scheduler/feasibility/exclusive.h"
 #include "scheduler/feasibility/quota.h"
 
 namespace berth {
@@ -132,6 +136,24 @@ v1::Reason WhyNoNodes(const State& state, const Shape& shape, const DomainCounte
   return reason;
 }
 
+// The nodes that could ever hold a member of the shape, the smallest first.
+std::vector<const Node::Description*> NodesBySize(const State& state, const Shape& shape,
+                                                  bool avoids_gpus) {
+  std::vector<const Node::Description*> nodes;
+  state.nodes.ForEach([&](const Node& node) {
+    const auto fits = [&](const Shape::Part& part) {
+      return static_cast<bool>(Fit(shape, *part.needs, *node.description));
+    };
+    if ((!avoids_gpus || node.capacity().gpu_millis == 0) && std::ranges::any_of(shape.parts, fits))
+      nodes.push_back(node.description.get());
+  });
+  std::ranges::stable_sort(nodes, {}, [](const Node::Description* node) {
+    const Resources& size = node->capacity;
+    return std::tuple(size.gpu_millis, size.cpu_millis, size.memory_bytes);
+  });
+  return nodes;
+}
+
 }  // namespace
 
 std::optional<v1::Reason> Admission::CheckQuotas(const std::string& queue, const Shape& shape,
@@ -175,8 +197,39 @@ std::optional<v1::Reason> Admission::CheckWithoutNodes(const std::string& queue,
   return CheckQuotas(queue, shape, shape.total, std::string(kDefaultPool));
 }
 
+// The job is charged for whole nodes, so the quotas are tried with the smallest nodes first.
+std::optional<v1::Reason> Admission::CheckExclusive(const std::string& queue,
+                                                    const Shape& shape) const {
+  const bool avoids_gpus = MustAvoidGpuNodes(state_, policy_, shape);
+  DomainCounter counter(shape);
+  std::optional<v1::Reason> over_quota;
+  // By pool and domain: the last nodes that could hold a member, one for each, and their total.
+  std::map<std::pair<std::string_view, std::string_view>,
+           std::pair<std::deque<const Node::Description*>, Resources>>
+      chosen;
+  const Requirements& least = *shape.parts.back().needs;
+  for (const Node::Description* node : NodesBySize(state_, shape, avoids_gpus)) {
+    auto& [nodes, size] = chosen[{node->pool, *shape.topology.DomainOf(node->record.spec())}];
+    size.Add(least.On(nodes.emplace_back(node)->capacity));
+    if (std::ssize(nodes) > shape.members) {
+      size.Add(least.On(nodes.front()->capacity), -1);
+      nodes.pop_front();
+    }
+    if (!counter.AddWhenEmpty(*node)) continue;
+    Resources needed = size;
+    needed.RaiseTo(shape.total);
+    std::optional<v1::Reason> reason = CheckQuotas(queue, shape, needed, node->pool);
+    if (!reason) return std::nullopt;
+    if (!over_quota) over_quota = std::move(reason);
+  }
+  if (!over_quota) return WhyNoNodes(state_, shape, counter);
+  over_quota->mutable_causes(0)->set_value(std::string(kWholeNodes));
+  return over_quota;
+}
+
 std::optional<v1::Reason> Admission::Check(const std::string& queue, const Shape& shape) {
   if (state_.nodes.empty()) return CheckWithoutNodes(queue, shape);
+  if (shape.lead().exclusive) return CheckExclusive(queue, shape);
 
   DomainCounter counter(shape);
   std::optional<v1::Reason> over_quota;

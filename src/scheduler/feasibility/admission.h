@@ -31,6 +31,7 @@ class Admission {
   std::optional<v1::Reason> CheckQuotas(const std::string& queue, const Shape& shape,
                                         const Resources& size, const std::string& pool) const;
   std::optional<v1::Reason> CheckWithoutNodes(const std::string& queue, const Shape& shape) const;
+  std::optional<v1::Reason> CheckExclusive(const std::string& queue, const Shape& shape) const;
   void GroupBySize();
 
   const State& state_;

@@ -95,6 +95,7 @@ Refusal CheckConstraints(const NodeRequirements& needs, const v1::NodeSpec& node
 }
 
 bool HasResourceKinds(const NodeRequirements& needs, const Resources& capacity) {
+  if (needs.avoids_gpus() && capacity.gpu_millis > 0) return false;
   return (!needs.needs_gpus() || capacity.gpu_millis > 0) &&
          std::ranges::all_of(needs.named_resources(),
                              [&](const std::string& name) { return capacity.Amount(name) > 0; });

@@ -10,7 +10,8 @@ namespace berth {
 // The first rule that keeps the job off the node, or an empty refusal.
 Refusal CheckConstraints(const NodeRequirements& needs, const v1::NodeSpec& node);
 
-// Whether the node has GPUs if the job needs any, and some of each named resource.
+// Whether the node has GPUs if the job needs any, none if it avoids them, and some of each named
+// resource.
 bool HasResourceKinds(const NodeRequirements& needs, const Resources& capacity);
 
 }  // namespace berth

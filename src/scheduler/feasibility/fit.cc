@@ -1,6 +1,7 @@
 #include "scheduler/feasibility/fit.h"
 
 #include "scheduler/feasibility/constraints.h"
+#include "scheduler/feasibility/exclusive.h"
 #include "scheduler/feasibility/gpu_share.h"
 
 namespace berth {
@@ -10,7 +11,7 @@ Fit::Fit(const Shape& shape, const Requirements& needs, const Node::Description&
       needs_(needs),
       node_(node),
       horizon_(Horizon::WhenEmpty()),
-      request_{needs.resources, needs.MemoryOn(node.whole_capacity)},
+      request_(NodeRequest::On(needs, node.whole_capacity)),
       fits_(node.whole_slots > 0 && !needs.Shortage(node.whole_capacity, {}) && !Mismatch()) {}
 
 Refusal Fit::Mismatch() const {
@@ -78,11 +79,14 @@ Refusal Fit::Occupied() const {
     // it.
     return {timeline_->Free().Fits(request_) ? v1::REASON_RESERVED : timeline_->narrowed->cause};
   }
+  if (left.places < request_.places)
+    return {.code = v1::REASON_EXCLUSIVE,
+            .value = needs_.exclusive ? kExclusiveInUse : kExclusiveTaken};
   if (left.slots <= 0) return {v1::REASON_NO_FREE_SLOT};
   const std::string_view resource = left.Shortage(request_);
   return {.code = v1::REASON_INSUFFICIENT_RESOURCE,
           .resource = resource,
-          .needed = resource == kMemory ? request_.memory_bytes : needs_.resources.Amount(resource),
+          .needed = request_.Size().Amount(resource),
           .available = left.MostFor(request_, resource)};
 }
 

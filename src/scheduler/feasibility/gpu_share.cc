@@ -25,7 +25,7 @@ bool MustLeaveGpuShares(const Shape& shape, const Prediction& prediction) {
   const bool is_short =
       (shape.time_limit > Duration() && shape.time_limit <= kShortJob) ||
       (prediction.source == Prediction::Source::kSameJob && prediction.run_time <= kShortJob);
-  return shape.total.gpu_millis == 0 && !is_short && !shape.takes_offers;
+  return shape.total.gpu_millis == 0 && !is_short && !shape.takes_offers && !shape.lead().exclusive;
 }
 
 GpuShare GpuShareUnder(GpuRule rule, const Shape& shape, const Timeline& node) {

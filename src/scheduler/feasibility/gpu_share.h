@@ -18,7 +18,7 @@ inline constexpr Duration kShortJob = std::chrono::minutes(10);
 GpuShare GpuShareOn(const Resources& capacity, const GpuShare& demand);
 
 // Whether the rule is for this shape: it has no GPUs, and neither its time limit nor earlier runs
-// of the same job say that it is short.
+// of the same job say that it is short. Exclusive jobs have a rule of their own, MustAvoidGpuNodes.
 bool MustLeaveGpuShares(const Shape& shape, const Prediction& prediction);
 
 // What the shape must leave for each free GPU of the node. The reduced share leaves the shape its

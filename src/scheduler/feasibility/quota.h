@@ -34,7 +34,7 @@ struct QuotaRequest {
   }
 
   const Shape& shape;
-  const Resources& size;  // Of all members, with the memory that they get by default.
+  const Resources& size;  // Of all members, as they get it on their nodes.
   Horizon::Kind horizon = Horizon::Kind::kNow;
   // Set for a job that has a reservation of its own, of nodes or of a quota. Other jobs' quota
   // reservations do not block it, or else two such jobs could wait for each other for ever.

@@ -52,6 +52,13 @@ void Shape::Add(const std::shared_ptr<const Requirements>& needs, int64_t count)
   const bool timed = needs->time_limit > Duration() && (members == 0 || time_limit > Duration());
   time_limit = timed ? std::max(time_limit, needs->time_limit) : Duration();
   members += count;
+  if (needs->exclusive && gang != nullptr && !gang->spread()) {
+    // Each member needs a node of its own, and reasons should say so.
+    auto spread = std::make_shared<v1::Gang>(*gang);
+    spread->set_spread(true);
+    topology = Topology::Of(*spread);
+    gang = std::move(spread);
+  }
   total.Add(needs->resources, count);
   floating.Add(needs->floating, count);
   auto* const part = parts.begin() + PlaceOf(*this, *needs);

@@ -48,11 +48,11 @@ struct Shape {
   void Add(const std::shared_ptr<const Requirements>& needs, int64_t count);
 
   // The requirements of the first part. All parts have the same priority class and the same
-  // settings for preemption, so these can be read here.
+  // settings for preemption and for --exclusive, so these can be read here.
   const Requirements& lead() const { return *parts.front().needs; }
   // Whether it has one member, and needs no topology label.
   bool IsPlainJob() const { return members == 1 && topology.label.empty(); }
-  // What all members get together on nodes of this capacity, with their default memory.
+  // What all members get together on nodes of this capacity. See Requirements::AmountsOn.
   Resources SizeOn(const Resources& capacity) const;
   // When it reaches its time limit if it starts then; Time::max() if that is not known.
   Time EndIfStarted(Time start) const {
@@ -67,7 +67,7 @@ struct Shape {
   // It is a demand that takes whatever is free. Its size is then the least that is worth offering.
   bool takes_offers = false;
   int64_t members = 0;
-  Resources total;  // Without the memory of members that name none.
+  Resources total;  // What the members ask for, which can be less than they get.
   Resources floating;
   Duration time_limit{};  // The longest of any member; zero if a member has none.
 };

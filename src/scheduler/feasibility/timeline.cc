@@ -21,17 +21,11 @@ Tenancy Tenancy::Of(const Job& job) {
   const v1::Run& run = *job.LiveRun();
   return {.id = job.id(),
           .shared = &job.shared(),
-          .memory_bytes = run.reserved_memory_bytes(),
+          .amounts = job.Amounts(),
           .gpus = job.Gpus(),
           .since = FromMicros(run.lease_time_us()),
           .predicted = std::chrono::seconds(job.progress().predicted_seconds()),
           .fair_share_exempt = job.progress().fair_share_exempt()};
-}
-
-Resources Tenancy::Size() const {
-  Resources size = needs().resources;
-  size.memory_bytes = memory_bytes;
-  return size;
 }
 
 Ending Tenancy::ExpectedEnd(const Foresight& foresight) const {
@@ -109,8 +103,8 @@ Available Timeline::BesideGpus(const Available& available, const Available& all)
 }
 
 bool Timeline::TakesLessThanGpuShare(const NodeRequest& request) const {
-  const int64_t gpus = request.resources.gpu_millis;
-  return request.resources.cpu_millis * kWholeGpu < gpu_share.cpu_millis * gpus ||
+  const int64_t gpus = request.gpu_millis;
+  return request.cpu_millis * kWholeGpu < gpu_share.cpu_millis * gpus ||
          request.memory_bytes < gpu_share.memory_bytes / kWholeGpu * gpus;
 }
 

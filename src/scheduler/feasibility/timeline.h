@@ -41,8 +41,8 @@ struct Tenancy {
   static Tenancy Of(const Job& job);
 
   const Requirements& needs() const { return *shared->needs; }
-  NodeRequest request() const { return {needs().resources, memory_bytes}; }
-  Resources Size() const;
+  NodeRequest request() const { return NodeRequest::Of(needs(), amounts); }
+  Resources Size() const { return needs().With(amounts); }
   bool HoldsNow() const { return kind != Kind::kClaim; }
   // "Later" is when the terminating runs have gone and the claims have started.
   bool HoldsLater() const { return kind != Kind::kTerminating; }
@@ -62,7 +62,7 @@ struct Tenancy {
   scheduler::ShareNode* account = nullptr;
   scheduler::GangRuns* gang = nullptr;
   const scheduler::OfferInfo* offer = nullptr;
-  int64_t memory_bytes = 0;
+  NodeAmounts amounts;
   Devices gpus = 0;
   Time since;
   Duration predicted{};  // Zero for none.
@@ -113,7 +113,7 @@ struct Timeline {
   const v1::NodeSpec& spec() const { return description->record.spec(); }
   const Resources& capacity() const { return description->capacity; }
   NodeRequest RequestOf(const Requirements& needs) const {
-    return {needs.resources, needs.MemoryOn(capacity())};
+    return NodeRequest::On(needs, capacity());
   }
   // Whether the node takes new work at all.
   bool IsUsable() const { return ready && !cordoned && !overcommitted; }

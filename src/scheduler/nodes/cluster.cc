@@ -47,10 +47,8 @@ void UpdateMachineLimit(NodeState& node) {
 
 Resources SizeOf(std::span<const Assignment> assignments) {
   Resources size;
-  for (const Assignment& assignment : assignments) {
-    size.Add(assignment.needs->resources);
-    size.memory_bytes += assignment.memory_bytes - assignment.needs->resources.memory_bytes;
-  }
+  for (const Assignment& assignment : assignments)
+    size.Add(assignment.amounts, assignment.needs->resources.named, 1);
   return size;
 }
 

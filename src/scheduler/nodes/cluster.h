@@ -11,13 +11,13 @@
 
 namespace berth::scheduler {
 
-// The node, memory and GPUs that have been chosen for a job, or for one member of a gang.
+// The node, amounts and GPUs that have been chosen for a job, or for one member of a gang.
 struct Assignment {
-  NodeRequest request() const { return {needs->resources, memory_bytes}; }
+  NodeRequest request() const { return NodeRequest::Of(*needs, amounts); }
 
   NodeState* node = nullptr;
   const Requirements* needs = nullptr;
-  int64_t memory_bytes = 0;
+  NodeAmounts amounts;
   Devices gpus = 0;
 };
 

@@ -84,7 +84,7 @@ void GpuPacker::Touch(const NodeState& node) {
 }
 
 void GpuPacker::Observe(const NodeRequest& request) {
-  ++seen_[{request.resources.cpu_millis, request.memory_bytes, request.resources.gpu_millis}];
+  ++seen_[{request.cpu_millis, request.memory_bytes, request.gpu_millis}];
   // Learn discards all cached costs, so the interval between its calls doubles, up to kHalfLife.
   if (++observed_ < learn_at_) return;
   learn_at_ += std::min(learn_at_, kHalfLife);
@@ -149,10 +149,10 @@ GpuPacker::Choice GpuPacker::Choose(const Available& available, const NodeReques
   std::ranges::sort(left.pieces);
   const double before =
       Waste(left) - kFullerWins * static_cast<double>(available.amounts.gpu_millis);
-  left.cpu_millis -= request.resources.cpu_millis;
+  left.cpu_millis -= request.cpu_millis;
   left.memory_bytes -= request.memory_bytes;
 
-  const auto asked = static_cast<int>(request.resources.gpu_millis);
+  const auto asked = static_cast<int>(request.gpu_millis);
   if (asked % kWholeGpu == 0) {
     left.whole -= asked / kWholeGpu;
     return {static_cast<float>(Waste(left) - before), available.ChooseDevices(asked)};

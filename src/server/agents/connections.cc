@@ -10,6 +10,14 @@ namespace {
 
 constexpr size_t kMessageBytes = 1 * kMiB;
 
+// An agent takes a run's limits and variables from its spec, so that must say what the run got.
+void GiveWholeNode(const NodeAmounts& amounts, v1::JobSpec& spec) {
+  spec.mutable_resources()->set_cpu_millis(amounts.cpu_millis);
+  spec.mutable_resources()->set_memory_bytes(amounts.memory_bytes);
+  spec.mutable_resources()->set_gpu_millis(amounts.gpu_millis);
+  spec.clear_memory_limit_bytes();
+}
+
 // Fills in `launch` for the job's live run, and returns its size in bytes. Consecutive launches in
 // a message share their spec and environment when they can: `before` is the job of the previous
 // launch, or null, and `spec` tracks the last spec that the message holds.
@@ -25,7 +33,8 @@ size_t DescribeLaunch(const State& state, const Job& job, const Job* before, Dur
   launch.set_memory_bytes(job.LiveRun()->reserved_memory_bytes());
   launch.set_preemptible(job.needs().preemptible);
   launch.set_unstarted_runs(job.runs().counts().never_started);
-  launch.set_same_spec(before != nullptr && before->submission == job.submission);
+  launch.set_same_spec(before != nullptr && before->submission == job.submission &&
+                       !job.needs().exclusive);
   launch.set_same_environment(before != nullptr &&
                               before->shared().environment == job.shared().environment);
   if (!launch.same_spec()) {
@@ -34,6 +43,7 @@ size_t DescribeLaunch(const State& state, const Job& job, const Job* before, Dur
     // The job may have been accepted when --max-grace was higher.
     if (spec->grace_ms() > Millis(max_grace))
       launch.mutable_spec()->set_grace_ms(Millis(max_grace));
+    if (job.needs().exclusive) GiveWholeNode(job.Amounts(), *launch.mutable_spec());
   }
   AddJobVariables(state, job, *spec, launch);
   if (!launch.same_environment()) launch.set_environment(*job.shared().environment);

@@ -137,7 +137,10 @@ class Finder {
       ASSIGN_OR_RETURN(const std::optional<Job> job, FindMember(row.id, view.state, history));
       if (!job) continue;  // The job has expired since the scan.
       v1::JobRow& out = *response.add_rows();
-      *out.mutable_resources() = job->needs().resources.ToMessage();
+      const bool holds_node =
+          job->needs().exclusive && job->LastRun() != nullptr && job->state != v1::JOB_STATE_QUEUED;
+      *out.mutable_resources() =
+          (holds_node ? job->Allocation() : job->needs().resources).ToMessage();
       out.set_priority(job->priority());
       if (row.folded == nullptr) {
         describer.Describe(*job, *out.mutable_job());

@@ -23,6 +23,7 @@ constexpr auto kClearedByFlags = std::to_array<ClearedByFlag>({
     {"no-requeue", "no_requeue"},
     {"may-overlap", "may_overlap"},
     {"preemptible", "preemptible"},
+    {"exclusive", "exclusive"},
     {"spread", "gang.spread"},
     {"at-once", "at_once"},
     {"signal", "warning"},

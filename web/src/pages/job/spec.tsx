@@ -64,6 +64,7 @@ export function Spec({ job, spec }: { job: Job; spec: JobSpec }): VNode {
           ["Selects", tags(constraints?.node_selector ?? {})],
           ["Retries", spec.retries?.toString()],
           ["Notify", spec.notify?.events.join(", ").replace("_", "-")],
+          ["Exclusive", spec.exclusive && "Yes"],
           ["May overlap", spec.may_overlap && "Yes"],
           ["Retry of", spec.retry_of > 0 && <JobLink name={String(spec.retry_of)} />],
           ["Labels", tags(spec.labels)],
