@@ -252,7 +252,10 @@ class OnlyAGpuNode : public testing::Test {
 TEST_F(OnlyAGpuNode, SmallCpuJobsGetAQuarterOfIt) {
   const JobId cpu = cluster_.Submit({.needs = Cpus(4), .count = 8, .time = 10h});
   EXPECT_THAT(cluster_.Running({"default"}), ElementsAre(2));
-  EXPECT_THAT(cluster_.Why(Member(cpu, 7)), HasReason("code: REASON_KEPT_FOR_GPUS"));
+  EXPECT_THAT(cluster_.Why(Member(cpu, 2)), HasReason("code: REASON_KEPT_FOR_GPUS"));
+  const JobId gpu = cluster_.Submit({.needs = {8000, 0, {}, kWholeGpu}});
+  EXPECT_EQ(cluster_.NodeOf(gpu), "gpu");
+  cluster_.Finish(gpu);
   cluster_.Finish(Member(cpu, 0));
   EXPECT_EQ(cluster_.NodeOf(Member(cpu, 2)), "gpu");
 }

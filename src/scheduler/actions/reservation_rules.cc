@@ -19,6 +19,18 @@ constexpr int32_t kMarginWhenOverdue = 4;
 // More doublings could overflow when the margin is multiplied by a prediction.
 constexpr int64_t kMostMarginDoublings = 6;
 
+// A job that leaves GPUs only reduced shares has to reserve those too, which is most of its node.
+// That keeps jobs with GPUs out, so it is done only once the job's lane has had no turn for longer
+// than one of its runs would explain.
+bool MustWaitBeforeReserving(const PassContext& pass, const Candidate& job) {
+  const Time now = pass.now().wall;
+  if (job.own != nullptr || job.Terms(now).beside_gpus != GpuRule::kReducedShares) return false;
+  const Lane& lane = *job.head.lane;
+  const Duration run_time = ExpectedRunTime(job.shape().time_limit, lane.prediction.run_time).first;
+  return now - std::max(job.head.waits_since, lane.last_start) <
+         run_time + pass.cluster().policy().patience;
+}
+
 bool IsWorthReserving(const PassContext& pass, const Candidate& job, const ReservationPlan& plan) {
   const Duration idling = plan.start - pass.now().wall;
   const Duration negligible = plan.basis == Basis::kAge ? kNegligibleGuess : kNegligibleIdling;
@@ -30,7 +42,7 @@ bool IsWorthReserving(const PassContext& pass, const Candidate& job, const Reser
   // A run that has only its age to go by may never end. Its size is then no excuse, and a job that
   // was submitted after that run began never gets so far.
   const double share =
-      plan.basis == Basis::kAge ? 1 : DominantShare(job.shape().total, pass.pool().capacity);
+      plan.basis == Basis::kAge ? 1 : DominantShare(job.pool_shape().pending, pass.pool().capacity);
   const double factor = job.own != nullptr ? kWaitPerIdlingToKeep : kWaitPerIdling;
   return Seconds(pass.now().wall - job.head.waits_since) >= factor * share * Seconds(idling);
 }
@@ -40,6 +52,7 @@ bool IsWorthReserving(const PassContext& pass, const Candidate& job, const Reser
 std::optional<ReservationPlan> FindWorthwhilePlan(const PassContext& pass, const Candidate& job,
                                                   std::span<NodeState* const> hints,
                                                   MayDisplace may_displace, int64_t& visits) {
+  if (MustWaitBeforeReserving(pass, job)) return std::nullopt;
   Foresight foresight{.now = pass.now().wall, .oldest = pass.cluster().policy().patience};
   while (true) {
     std::optional<ReservationPlan> plan =
