@@ -53,8 +53,6 @@ Result<Duration> ParseHalfLife(std::string_view text) {
   return std::chrono::floor<std::chrono::milliseconds>(half_life);
 }
 
-bool IsInThousandths(std::string_view resource) { return resource == kCpu || resource == kGpu; }
-
 }  // namespace
 
 Options PolicyOptions(Policy& policy) {
@@ -80,46 +78,6 @@ Options PolicyOptions(Policy& policy) {
            Store(policy.usage_half_life, ParseHalfLife)},
           {"rate-limit", "N[:BURST]", "At most so many jobs start a second. Default: no limit.",
            Store(policy.rate_limit, ParseRateLimit)}};
-}
-
-Result<v1::Limit> ParseLimit(std::string_view text) {
-  const auto [subject, rest] = SplitOnce(text, '=');
-  if (!rest)
-    return Invalid("{} is not of the form [CLASS:]RESOURCE=AMOUNT[@POOL], such as gpu=8 or cpu=50%",
-                   Quoted(text));
-  const auto [amount, pool] = SplitOnce(*rest, '@');
-  const size_t colon = subject.find(':');
-  std::string_view resource = subject.substr(colon + 1);
-  if (resource == "cpus" || resource == "gpus") resource.remove_suffix(1);
-  RETURN_IF_ERROR(ValidateText(text));
-
-  v1::Limit limit;
-  limit.set_resource(std::string(resource));
-  if (colon != std::string_view::npos)
-    limit.set_priority_class(std::string(subject.substr(0, colon)));
-  limit.set_pool(std::string(pool.value_or("")));
-  if (amount.ends_with('%')) {
-    const auto percent = ParseDouble(amount.substr(0, amount.size() - 1));
-    if (!percent) return Invalid("{} is not a percentage", Quoted(amount));
-    limit.set_fraction(*percent / 100);
-  } else if (amount != "none") {
-    const auto parse = resource == kMemory ? ParseBytes : ParseCount;
-    ASSIGN_OR_RETURN(const int64_t most,
-                     IsInThousandths(resource) ? ParseCpus(amount) : parse(amount));
-    limit.set_amount(most);
-  }
-  return limit;
-}
-
-std::string FormatLimit(const v1::Limit& limit) {
-  std::string amount = std::to_string(limit.amount());
-  if (IsInThousandths(limit.resource())) amount = FormatCpus(limit.amount());
-  if (limit.resource() == kMemory || limit.resource() == kEphemeralStorage)
-    amount = FormatBytes(limit.amount());
-  if (limit.has_fraction()) amount = fmt::format("{:g}%", 100 * limit.fraction());
-  return fmt::format("{}{}={}{}",
-                     limit.priority_class().empty() ? "" : limit.priority_class() + ":",
-                     limit.resource(), amount, limit.pool().empty() ? "" : "@" + limit.pool());
 }
 
 Result<v1::RateLimit> ParseRateLimit(std::string_view text) {

@@ -72,6 +72,7 @@ double DominantShare(const Resources& used, const Resources& total) {
 std::string FormatAmount(std::string_view resource, int64_t amount) {
   if (resource == kCpu) return FormatCpus(amount) + (amount == 1000 ? " CPU" : " CPUs");
   if (resource == kGpu) return FormatCpus(amount) + (amount == kWholeGpu ? " GPU" : " GPUs");
+  if (resource == kRunningJobs) return std::to_string(amount) + (amount == 1 ? " job" : " jobs");
   if (amount == 0 && resource == kMemory) return "no memory";
   const bool in_bytes = resource == kMemory || resource == kEphemeralStorage;
   return fmt::format("{} of {}", in_bytes ? FormatBytes(amount) : std::to_string(amount), resource);

@@ -17,6 +17,8 @@ namespace berth {
 
 inline constexpr std::string_view kCpu = "cpu";
 inline constexpr std::string_view kMemory = "memory";
+// What a limit names in place of a resource, to count the jobs that run.
+inline constexpr std::string_view kRunningJobs = "jobs";
 inline constexpr std::string_view kGpu = "gpu";
 inline constexpr std::string_view kEphemeralStorage = "ephemeral-storage";
 

@@ -1,5 +1,6 @@
 // The half of IncrementalScheduler that follows changes to queues, nodes, cordons and runs.
 #include <algorithm>
+#include <set>
 
 #include "scheduler/incremental.h"
 
@@ -35,28 +36,24 @@ void IncrementalScheduler::OnQueue(const Queue& queue) {
     return;
   }
   DropClaimsUnder(*existing);
-  // A change of --fair-users moves the queue's waiting jobs to other tenants, and so to other
-  // lanes.
-  const bool regroups = existing->settings->fair_users() != queue.settings->fair_users();
+  // A change of --fair-users or of user limits can move waiting jobs to other tenants, and so to
+  // other lanes.
+  const std::set<std::string> regrouped = tenants.RegroupedBy(*queue.settings);
   const auto for_each_queued = [&](void (JobIntake::*visit)(const Job&)) {
     state_.jobs.ForEach([&](const Job& job) {
-      if (job.IsReleased() && job.shared().queue == queue.name()) (intake_.*visit)(job);
+      if (job.IsReleased() && regrouped.contains(job.shared().queue)) (intake_.*visit)(job);
     });
   };
-  if (regroups) for_each_queued(&JobIntake::Remove);
-  cluster_.Recount(tenants.Set(queue.settings));
-  if (!regroups) return;
+  if (!regrouped.empty()) for_each_queued(&JobIntake::Remove);
+  cluster_.UpdateQueue(queue.settings);
+  if (regrouped.empty()) return;
   for (auto& [name, pool] : cluster_.pools()) pool.past_use_at.reset();
   for_each_queued(&JobIntake::Add);
-  demands_.Requeue(queue.name());
+  for (const std::string& name : regrouped) demands_.Requeue(name);
 }
 
 void IncrementalScheduler::DropClaimsUnder(const QueueState& queue) {
-  claims_.DropIf([&](const Claim& claim) {
-    const QueueState* above = claim.lane->tenant->queue;
-    while (above != nullptr && above != &queue) above = above->parent;
-    return above != nullptr;
-  });
+  claims_.DropIf([&](const Claim& claim) { return claim.lane->tenant->queue->IsUnder(queue); });
 }
 
 void IncrementalScheduler::OnQueueDeleted(const std::string& name) {

@@ -159,7 +159,8 @@ void IncrementalScheduler::Decide() {
       if (const Tenancy& run = *node.Find(id); run.HoldsLater()) publisher_.NoteEviction(node, run);
     });
     const ShareNode& account = *plan_.account;
-    const bool among_users = victim.tenancy.account->queue == account.queue;
+    const bool among_users =
+        victim.tenancy.account->queue == account.queue && account.has_own_share;
     why.set_kind(plan_.made_room_by = victim.cause);
     why.set_reason(DescribePreemption(victim.cause, preemptor, account.queue->settings->name(),
                                       among_users ? account.user : ""));

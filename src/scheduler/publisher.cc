@@ -143,6 +143,7 @@ void SnapshotPublisher::ForgetQueue(const QueueState& queue) {
   const auto forget = [&](const ShareNode* share, const auto& self) -> void {
     snapshot_.shares.Erase(KeyOf(*share));
     for (const auto& child : share->children) self(child.get(), self);
+    for (const auto& total : share->totals) self(total.get(), self);
   };
   for (const ShareNode* share : queue.shares) {
     if (share != nullptr) forget(share, forget);

@@ -121,6 +121,8 @@ class Simulation {
       v1::UpdateQueueRequest change;
       change.set_name(queue.name());
       change.set_weight(queue.weight());
+      *change.mutable_limits() = queue.limits();
+      *change.mutable_user_limits() = queue.user_limits();
       const bool exists = core_.state().queues.Find(queue.name()) != nullptr;
       RETURN_IF_ERROR(
           (exists ? core_.UpdateQueue(change, "") : core_.CreateQueue(queue, "")).status());

@@ -12,6 +12,7 @@
 #include "daemon/policy_flags.h"
 #include "export/producer.h"
 #include "jobfile/job_options.h"
+#include "model/limit_text.h"
 #include "model/ports.h"
 #include "model/validation/spec.h"
 #include "net/address.h"

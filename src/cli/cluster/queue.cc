@@ -6,6 +6,7 @@
 #include "daemon/policy_flags.h"
 #include "jobfile/armada/armada_queue.h"
 #include "jobfile/job_options.h"
+#include "model/limit_text.h"
 #include "model/resources.h"
 #include "model/validation/names.h"
 #include "model/validation/queue_rules.h"
@@ -73,8 +74,7 @@ std::string Describe(const v1::Permission& permission) {
 
 std::string OtherColumn(const v1::QueueStatus& status) {
   const v1::Queue& queue = status.queue();
-  std::vector<std::string> parts;
-  for (const v1::Limit& limit : queue.limits()) parts.push_back("limit " + FormatLimit(limit));
+  std::vector<std::string> parts = DescribeLimits(queue);
   if (const double rate = queue.rate_limit().per_second(); rate > 0)
     parts.push_back(fmt::format("{} a second", rate));
   if (queue.fair_users()) parts.emplace_back("fair users");
@@ -102,6 +102,7 @@ class QueueCommand final : public ClientCommand {
                 "berth queue create research --weight 3\n"
                 "berth queue update research --max-time 2d --default-memory 4G\n"
                 "berth queue update research --permit group:lab=submit,watch\n"
+                "berth queue update research --limit jobs=500 --user-limit gpu=4\n"
                 "berth queue create ml/vision --limit gpu=16 --limit urgent:cpu=10% --fair-users"};
   }
 
@@ -162,8 +163,15 @@ class QueueCommand final : public ClientCommand {
          }},
         {"limit", "RESOURCE=N",
          "The most that it holds in a pool: cpu=64, memory=1T, gpu=50%, gpu=none. CLASS:cpu=8 "
-         "counts one class, and cpu=8@POOL one pool. Can be repeated.",
+         "counts one class, and cpu=8@POOL one pool. jobs=100 is the most jobs that run at once, "
+         "in all pools together. Can be repeated.",
          Parsed(ParseLimit, [this](v1::Limit limit) { *change_.add_limits() = std::move(limit); }),
+         "", true},
+        {"user-limit", "RESOURCE=N",
+         "Like --limit, for each user's jobs in the queue and its subqueues: gpu=4, cpu=25%, "
+         "jobs=10, gpu=none. Can be repeated.",
+         Parsed(ParseLimit,
+                [this](v1::Limit limit) { *change_.add_user_limits() = std::move(limit); }),
          "", true},
         {"permit", "user:NAME=VERBS",
          "What a user, or group:NAME, may do in it: any of submit, watch, cancel, preempt and "
@@ -204,6 +212,7 @@ class QueueCommand final : public ClientCommand {
     *queue.mutable_defaults() = SizeOf(change_.defaults());
     *queue.mutable_maxima() = SizeOf(change_.maxima());
     *queue.mutable_limits() = change_.limits();
+    *queue.mutable_user_limits() = change_.user_limits();
     if (change_.has_rate_limit()) *queue.mutable_rate_limit() = change_.rate_limit();
     for (const v1::Permission& permission : change_.permissions()) {
       if (!permission.verbs().empty()) *queue.add_permissions() = permission;

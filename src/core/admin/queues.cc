@@ -11,11 +11,9 @@
 namespace berth {
 namespace {
 
-using Limits = google::protobuf::RepeatedPtrField<v1::Limit>;
-
 // A limit on a misspelt resource or pool would limit nothing.
 Status CheckLimitApplies(const State& state, const Policy& policy, const v1::Limit& limit) {
-  std::set<std::string_view> resources = {kCpu, kMemory, kGpu, kEphemeralStorage};
+  std::set<std::string_view> resources = {kCpu, kMemory, kGpu, kEphemeralStorage, kRunningJobs};
   std::set<std::string_view> pools = {kDefaultPool};
   for (const auto& [name, amount] : state.known_capacity.named) resources.insert(name);
   state.nodes.ForEach([&](const Node& node) { pools.insert(node.description->pool); });
@@ -35,10 +33,10 @@ Status CheckLimitApplies(const State& state, const Policy& policy, const v1::Lim
                  Quoted(limit.pool()), fmt::join(pools, ", "));
 }
 
-Status MergeLimits(const State& state, const Policy& policy, const Limits& changes,
-                   Limits& limits) {
+Status MergeLimits(const State& state, const Policy& policy, const LimitList& changes,
+                   LimitList& limits) {
   if (static_cast<size_t>(changes.size()) > limits::kListEntries) {
-    return Invalid("limits: there are more than the limit of {}", limits::kListEntries);
+    return Invalid("there are more than the limit of {}", limits::kListEntries);
   }
   for (const v1::Limit& change : changes) {
     const auto old = std::ranges::find_if(limits, [&](const v1::Limit& limit) {
@@ -47,18 +45,28 @@ Status MergeLimits(const State& state, const Policy& policy, const Limits& chang
     });
     const bool removes = change.most_case() == v1::Limit::MOST_NOT_SET;
     if (removes && old == limits.end()) {
-      return Error(Code::kNotFound, "limits: there is no such limit on {} to remove",
+      return Error(Code::kNotFound, "there is no such limit on {} to remove",
                    Quoted(change.resource()));
     }
     const bool replaces = old != limits.end();
     if (replaces) limits.erase(old);
     if (removes) continue;
     if (!change.priority_class().empty())
-      RETURN_IF_ERROR(Within("limits", policy.CheckClass(change.priority_class())));
-    if (!replaces) RETURN_IF_ERROR(Within("limits", CheckLimitApplies(state, policy, change)));
+      RETURN_IF_ERROR(policy.CheckClass(change.priority_class()));
+    if (!replaces) RETURN_IF_ERROR(CheckLimitApplies(state, policy, change));
     *limits.Add() = change;
   }
   return Ok();
+}
+
+// `Change` has the fields `limits` and `user_limits`.
+template <class Change>
+Status MergeAllLimits(const State& state, const Policy& policy, const Change& change,
+                      v1::Queue& queue) {
+  RETURN_IF_ERROR(
+      Within("limits", MergeLimits(state, policy, change.limits(), *queue.mutable_limits())));
+  return Within("user_limits",
+                MergeLimits(state, policy, change.user_limits(), *queue.mutable_user_limits()));
 }
 
 void Merge(const v1::Permission& change, google::protobuf::RepeatedPtrField<v1::Permission>& all) {
@@ -108,6 +116,7 @@ Result<v1::Queue> StoreQueue(Recorder& recorder, v1::Queue queue, const std::str
   queue.DiscardUnknownFields();
   queue.clear_closed();
   for (v1::Limit& limit : *queue.mutable_limits()) limit.clear_allow_unknown();
+  for (v1::Limit& limit : *queue.mutable_user_limits()) limit.clear_allow_unknown();
   RETURN_IF_ERROR(ValidateQueue(queue));
   for (const std::string& name : queue.retry_policies()) {
     if (recorder.state().retry_policies.Find(name) == nullptr)
@@ -132,9 +141,10 @@ Result<v1::Queue> AddQueue(Recorder& recorder, const Policy& policy, v1::Queue q
                  queue.name());
   }
   if (!queue.has_weight()) queue.set_weight(1);
-  Limits limits;
-  limits.Swap(queue.mutable_limits());
-  RETURN_IF_ERROR(MergeLimits(recorder.state(), policy, limits, *queue.mutable_limits()));
+  const v1::Queue asked = queue;
+  queue.clear_limits();
+  queue.clear_user_limits();
+  RETURN_IF_ERROR(MergeAllLimits(recorder.state(), policy, asked, queue));
   return StoreQueue(recorder, std::move(queue), author);
 }
 
@@ -149,7 +159,7 @@ Result<v1::Queue> ChangeQueue(Recorder& recorder, const Policy& policy,
   if (change.has_fair_users()) queue.set_fair_users(change.fair_users());
   if (change.has_retry_policy()) queue.clear_retry_policies();
   if (!change.retry_policy().empty()) queue.add_retry_policies(change.retry_policy());
-  RETURN_IF_ERROR(MergeLimits(recorder.state(), policy, change.limits(), *queue.mutable_limits()));
+  RETURN_IF_ERROR(MergeAllLimits(recorder.state(), policy, change, queue));
   RETURN_IF_ERROR(CheckCount("permissions", change.permissions_size()));
   for (const v1::Permission& one : change.permissions()) Merge(one, *queue.mutable_permissions());
   return StoreQueue(recorder, std::move(queue), author);

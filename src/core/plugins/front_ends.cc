@@ -111,6 +111,12 @@ Status FrontEnds::Yield(GrantId id) { return Found(demands_.Yield(id), "grant", 
 
 Status FrontEnds::Release(GrantId id) { return Found(demands_.Release(id), "grant", id); }
 
+int64_t FrontEnds::JobsAllowed(std::span<const GrantId> ids) const {
+  const Demands::GrantState* first = ids.empty() ? nullptr : demands_.FindGrant(ids.front());
+  // Accept refuses a grant that is gone, and names that as the cause.
+  return first != nullptr ? demands_.JobsAllowed(*first, std::ssize(ids)) : INT64_MAX;
+}
+
 Result<std::vector<Devices>> FrontEnds::FitInGrants(std::span<const GrantId> ids,
                                                     const SubmitCommand& command) const {
   const State& state = recorder_.state();
@@ -126,6 +132,11 @@ Result<std::vector<Devices>> FrontEnds::FitInGrants(std::span<const GrantId> ids
     if (held->grant.node != first->grant.node || held->shared->queue != first->shared->queue)
       return Invalid("the grants are not of one node and queue");
     granted.Add(*held);
+  }
+  if (const int64_t most = JobsAllowed(ids); command.jobs.entries_size() > most) {
+    return Error(Code::kFailedPrecondition,
+                 "a limit on jobs in queue '{}' leaves room for {}, not for {}",
+                 first->shared->queue, most, command.jobs.entries_size());
   }
   std::vector<Devices> devices;
   for (const stored::Submitted::Entry& entry : command.jobs.entries()) {

@@ -49,6 +49,8 @@ class FrontEnds {
   // of the grants. The jobs must have the grants' queue and class, and must fit in the grants
   // together. `ids` must not be empty.
   Result<std::vector<Admitted>> Accept(std::span<const GrantId> ids, SubmitCommand command);
+  // How many jobs the limits on jobs allow Accept to start from these grants.
+  int64_t JobsAllowed(std::span<const GrantId> ids) const;
   // Makes the checks of Accept on the grants and the jobs' fit, and changes nothing.
   Status CheckAccept(std::span<const GrantId> ids, const SubmitCommand& command) const {
     return FitInGrants(ids, command).status();

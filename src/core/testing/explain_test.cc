@@ -173,5 +173,19 @@ TEST(Explain, AFairShareIncludesWhatOthersLeave) {
   EXPECT_DOUBLE_EQ(why.shares(0).fair_share(), 0.2);
 }
 
+TEST(Place, LeavesOutTheJobsThatWaitForOtherPools) {
+  TestCluster cluster;
+  cluster.AddNode("a", Host(1), "pool: 'a'");
+  cluster.AddNode("b", Host(2), "pool: 'b'");
+  cluster.Submit({.count = 4, .priority = 5, .where = "pool: 'a'"});
+  // Only the node in b is large enough for these.
+  const JobId large = cluster.Submit({.needs = Cpus(2), .count = 3});
+  const v1::Explanation first = cluster.Explain(Member(large, 1));
+  EXPECT_EQ(first.place(), 1);
+  EXPECT_EQ(first.queued(), 2);
+  EXPECT_THAT(first.advice(), testing::Each(testing::Not(testing::HasSubstr("reprioritize"))));
+  EXPECT_EQ(cluster.Explain(cluster.Submit({})).place(), 6) << "it could run in either pool";
+}
+
 }  // namespace
 }  // namespace berth

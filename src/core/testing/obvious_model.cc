@@ -62,35 +62,45 @@ Resources ObviousUse(const State& state, const ShareKey& share) {
 }
 
 bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, const Node& node,
-                    const Resources& size, const Resources& floating, const Resources* capacity) {
+                    const Resources& size, const Resources& floating, const Resources* capacity,
+                    int64_t jobs) {
   const std::string& pool = node.description->pool;
-  const auto has_room = [&](const std::string& queue, const std::string& priority_class,
-                            const std::string& resource, int64_t most) {
+  const auto has_room = [&](const std::string& queue, const v1::Limit& limit, bool of_user,
+                            int64_t most) {
+    const std::string& resource = limit.resource();
+    const bool of_jobs = resource == "jobs";
     const auto counts = [&](const Job& one) {
       return IsBelow(one.shared().queue, queue) &&
-             (priority_class.empty() || priority_class == one.needs().class_name);
+             (!of_user || one.shared().user() == job.shared().user()) &&
+             (limit.priority_class().empty() || limit.priority_class() == one.needs().class_name);
     };
-    int64_t sum = size.Amount(resource) + floating.Amount(resource);
+    int64_t sum = of_jobs ? jobs : size.Amount(resource) + floating.Amount(resource);
     if (sum == 0 || !counts(job)) return true;
     ForEachRun(state, [&](const Job& run, const Node& on) {
-      if (on.description->pool == pool && counts(run))
-        sum += run.Allocation().Amount(resource) + run.needs().floating.Amount(resource);
+      if ((on.description->pool == pool || (of_jobs && limit.pool().empty())) && counts(run))
+        sum +=
+            of_jobs ? 1 : run.Allocation().Amount(resource) + run.needs().floating.Amount(resource);
     });
     return sum <= most;
   };
   bool within = std::ranges::all_of(floating.named, [&](const auto& entry) {
-    return has_room("", "", entry.first, policy.FloatingIn(pool).Amount(entry.first));
+    v1::Limit limit;
+    limit.set_resource(entry.first);
+    return has_room("", limit, /*of_user=*/false, policy.FloatingIn(pool).Amount(entry.first));
   });
-  state.queues.ForEach([&](const Queue& queue) {
-    for (const v1::Limit& limit : queue.settings->limits()) {
-      if (!LimitAppliesIn(*queue.settings, limit, pool) ||
-          (limit.has_fraction() && capacity == nullptr))
+  const auto check = [&](const std::string& queue, const LimitList& all, bool of_user) {
+    for (const v1::Limit& limit : all) {
+      if (!LimitAppliesIn(all, limit, pool) || (limit.has_fraction() && capacity == nullptr))
         continue;
       const int64_t most = limit.has_fraction()
                                ? PartOf(limit.fraction(), capacity->Amount(limit.resource()))
                                : limit.amount();
-      within = within && has_room(queue.name(), limit.priority_class(), limit.resource(), most);
+      within = within && has_room(queue, limit, of_user, most);
     }
+  };
+  state.queues.ForEach([&](const Queue& queue) {
+    check(queue.name(), queue.settings->limits(), /*of_user=*/false);
+    check(queue.name(), queue.settings->user_limits(), /*of_user=*/true);
   });
   return within;
 }
@@ -165,7 +175,12 @@ bool ObviousModel::IsHeldBack(const Job& job, const std::string& pool) const {
     held_back = held_back || std::ranges::count(withheld->claimants, job.id()) > 0;
     soft_state = soft_state || !withheld->claimants.empty() || withheld->has_grants;
   });
+  std::vector<ShareKey> keys = PathOf(state_, job, pool);
   for (const ShareKey& key : PathOf(state_, job, pool)) {
+    if (key.kind == ShareKind::kQueue)
+      keys.push_back({pool, key.queue, ShareKind::kUserTotal, job.shared().user()});
+  }
+  for (const ShareKey& key : keys) {
     const auto* share = view_.scheduler.shares.Find(key);
     if (share == nullptr) continue;
     held_back = held_back || (*share)->rate_limited;
@@ -212,7 +227,7 @@ bool ObviousModel::CanStartIn(const Job& job, const std::string& pool) const {
     size.Add(job.needs().On(node.capacity()), members);
     floating.Add(job.needs().floating, members);
     within_limits = within_limits && IsWithinLimits(state_, *view_.scheduler.policy, job, node,
-                                                    size, floating, &capacity);
+                                                    size, floating, &capacity, members);
     // Gangs on shared machines are not modelled. Other checks cover them.
     if (node.spec().machine().empty() || members == 1)
       fitting[*value] += rules.spread() ? 1 : count;
@@ -231,7 +246,8 @@ bool ObviousModel::GoesFirst(const Job& one, const Job& other, const std::string
   const auto ours = PathOf(state_, one, pool);
   const auto theirs = PathOf(state_, other, pool);
   const auto [own, their] = std::ranges::mismatch(ours, theirs);
-  if (own == ours.end()) {
+  if (own == ours.end() ||
+      (own->kind == ShareKind::kUser && !state_.queues.Find(own->queue)->settings->fair_users())) {
     // At equal urgency and priority, the older of two jobs goes first if they are predicted alike.
     const bool are_alike = one.needs().key == other.needs().key &&
                            one.shared().owner == other.shared().owner &&

@@ -16,9 +16,11 @@ Available ObviousAvailable(const State& state, const Node& node);
 // What the runs in and below one node of the share tree hold, not counting terminating runs.
 Resources ObviousUse(const State& state, const ShareKey& share);
 // Whether the job stays within its quotas if it starts on the node. If the pool's `capacity` is
-// null, the quotas that are fractions of it are ignored.
+// null, the quotas that are fractions of it are ignored. `size` and `floating` are for so many
+// `jobs`.
 bool IsWithinLimits(const State& state, const Policy& policy, const Job& job, const Node& node,
-                    const Resources& size, const Resources& floating, const Resources* capacity);
+                    const Resources& size, const Resources& floating, const Resources* capacity,
+                    int64_t jobs = 1);
 
 // Whether operators' windows let the job start on the node. A job that needs a prediction for that
 // is taken to have a short one if `trusts_prediction`, and otherwise a long one.

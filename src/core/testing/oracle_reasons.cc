@@ -214,8 +214,9 @@ class Remover {
 
   bool DropQuota(const v1::Reason& reason) {
     cluster_.UpdateQueue(reason.queue(),
-                         fmt::format("limits {{resource: '{}' priority_class: '{}'}}",
-                                     reason.resource(), reason.priority_class()));
+                         fmt::format("{}limits {{resource: '{}' priority_class: '{}'}}",
+                                     reason.is_user_limit() ? "user_" : "", reason.resource(),
+                                     reason.priority_class()));
     return true;
   }
 

@@ -103,6 +103,8 @@ class Scenario {
       : random_(seed),
         exclusive_random_(seed),
         has_exclusive_(seed % 5 == 3),
+        limits_random_(seed),
+        has_user_limits_(seed % 3 == 2),
         kind_(kind),
         has_pods_(seed % 4 == 0),
         has_holds_(seed % 2 == 0),
@@ -129,6 +131,7 @@ class Scenario {
   }
 
   void Act() {
+    if (has_user_limits_ && limits_random_() % 25 == 0) LimitUsersOrJobs();
     const size_t index = Below(nodes_);
     const std::string node = NameOf(index);
     const uint32_t action = Below(100);
@@ -411,6 +414,16 @@ class Scenario {
     if (!is_maintenance) reservations_.push_back(name);
   }
 
+  void LimitUsersOrJobs() {
+    const char* queue = kQueues.at(limits_random_() % kQueues.size());
+    const auto amount = 2 + limits_random_() % 8;
+    const std::array changes = {
+        fmt::format("user_limits {{resource: 'cpu' amount: {}000}}", amount),
+        fmt::format("user_limits {{resource: 'jobs' amount: {}}}", amount),
+        fmt::format("limits {{resource: 'jobs' amount: {}}}", amount)};
+    cluster_.UpdateQueue(queue, changes.at(limits_random_() % changes.size()));
+  }
+
   void TakeGrants() {
     cluster_.Settle();
     for (const GrantChange& change : cluster_.TakeGrants()) {
@@ -440,6 +453,8 @@ class Scenario {
   std::mt19937 random_;
   std::mt19937 exclusive_random_;
   bool has_exclusive_;
+  std::mt19937 limits_random_;  // A stream of its own, so that the other draws do not depend on it.
+  bool has_user_limits_;
   Kind kind_;
   bool has_pods_;
   bool has_holds_;  // Only for kWorkflows.

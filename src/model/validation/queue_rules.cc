@@ -47,6 +47,8 @@ Status ValidateLimit(const v1::Limit& limit) {
   if (limit.most_case() == v1::Limit::MOST_NOT_SET) {
     return Invalid("{}: it needs an amount or a fraction", limit.resource());
   }
+  if (limit.resource() == kRunningJobs && limit.has_fraction())
+    return Invalid("jobs: it needs a number, since a pool has no number of jobs to take a part of");
   if (!(limit.fraction() >= 0) || limit.fraction() > 1) {
     return Invalid("{}: {}% is not between 0% and 100%", limit.resource(), 100 * limit.fraction());
   }
@@ -95,6 +97,9 @@ Status ValidateQueue(const v1::Queue& queue) {
   RETURN_IF_ERROR(CheckCount("limits", queue.limits_size()));
   for (const v1::Limit& limit : queue.limits())
     RETURN_IF_ERROR(Within("limits", ValidateLimit(limit)));
+  RETURN_IF_ERROR(CheckCount("user_limits", queue.user_limits_size()));
+  for (const v1::Limit& limit : queue.user_limits())
+    RETURN_IF_ERROR(Within("user_limits", ValidateLimit(limit)));
   RETURN_IF_ERROR(CheckCount("labels", queue.labels_size()));
   for (const auto& [key, value] : queue.labels()) {
     if (key.empty() || value.empty()) return Invalid("labels: a label needs a key and a value");
@@ -114,12 +119,16 @@ Status ValidateRetryPolicy(const v1::RetryPolicy& policy) {
   return Ok();
 }
 
-bool LimitAppliesIn(const v1::Queue& queue, const v1::Limit& limit, std::string_view pool) {
+bool CountsAllPools(const v1::Limit& limit) {
+  return limit.resource() == kRunningJobs && limit.pool().empty();
+}
+
+bool LimitAppliesIn(const LimitList& all, const v1::Limit& limit, std::string_view pool) {
   if (!limit.pool().empty()) return limit.pool() == pool;
-  return std::ranges::none_of(queue.limits(), [&](const v1::Limit& other) {
-    return other.pool() == pool && other.resource() == limit.resource() &&
-           other.priority_class() == limit.priority_class();
-  });
+  return CountsAllPools(limit) || std::ranges::none_of(all, [&](const v1::Limit& other) {
+           return other.pool() == pool && other.resource() == limit.resource() &&
+                  other.priority_class() == limit.priority_class();
+         });
 }
 
 Status ApplyQueue(const v1::Queue& queue, stored::Template& shared) {

@@ -25,9 +25,14 @@ Status ValidateQueue(const v1::Queue& queue);
 Status ValidateRateLimit(const v1::RateLimit& limit);
 Status ValidateRetryPolicy(const v1::RetryPolicy& policy);
 
-// Whether `limit`, which is one of the queue's, applies in this pool. A limit that names no pool
-// applies in every pool but those with a limit of their own for the same resource and class.
-bool LimitAppliesIn(const v1::Queue& queue, const v1::Limit& limit, std::string_view pool);
+using LimitList = google::protobuf::RepeatedPtrField<v1::Limit>;
+
+// Whether the limit counts all pools together. A limit on jobs does, unless it names a pool: unlike
+// the CPUs of two pools, their jobs are alike, and whoever allows 10 does not expect to see 20.
+bool CountsAllPools(const v1::Limit& limit);
+// Whether `limit`, which is one of `all`, applies in this pool. A limit on a resource that names no
+// pool applies in every pool but those with a limit of their own for the same resource and class.
+bool LimitAppliesIn(const LimitList& all, const v1::Limit& limit, std::string_view pool);
 
 // Fills in the CPUs, memory, time limit and grace period that the spec leaves out, and lists those
 // fields in `shared.defaulted`. Fails if the job is above the queue's maxima.

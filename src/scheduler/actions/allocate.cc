@@ -36,10 +36,11 @@ bool AllocateAction::Try(const Candidate& job, Plan& plan) {
 
 bool AllocateAction::Fits(const Candidate& job, Plan& plan) {
   const Shape& shape = job.shape();
-  // An offer is not blocked by a quota, but cut down to it.
+  // An offer is not blocked by a quota on a resource, but cut down to it.
   if (!shape.takes_offers &&
       CheckQuotas(job.account, shape, job.pool_shape().least(), job.HasReservation()))
     return false;
+  if (shape.takes_offers && JobsLeft(job.account, shape.lead()) <= 0) return false;
   const PlacementTerms& terms = plan.terms.emplace(job.Terms(pass_.now().wall));
   return Find(job, terms, plan) && FitAmountsInQuotas(job, terms, plan);
 }
@@ -47,7 +48,7 @@ bool AllocateAction::Fits(const Candidate& job, Plan& plan) {
 bool AllocateAction::Find(const Candidate& job, const PlacementTerms& terms, Plan& plan) {
   if (!job.shape().takes_offers)
     return FindNodes(pass_.cluster(), job.pool_shape(), terms, plan.assignments);
-  const bool others_wait = pool_.root.pending.count() > job.account.pending.count();
+  const bool others_wait = pool_.root.pending.count() > job.account.ShareHolder().pending.count();
   if (others_wait) pass_.NeedFairShares();
   plan.offer = FindOffer(job.account, job.pool_shape(), others_wait, pass_.now().wall);
   if (!plan.offer) return false;

@@ -11,15 +11,14 @@ namespace {
 // been freed, by Pool::clock.
 uint64_t LastUnblocked(const ShareNode& account) {
   uint64_t time = account.pool->reconfigured_at;
-  for (const ShareNode* share = &account; share != nullptr; share = share->parent)
-    time = std::max(time, share->quota_freed_at);
+  for (const ShareNode* share : QuotaNodes(account)) time = std::max(time, share->quota_freed_at);
   return time;
 }
 
 // What the quotas that count all classes leave for one job of the account.
 FitVector QuotaLimit(const ShareNode& account) {
   FitVector limit = FitVector::Unlimited();
-  for (const ShareNode* share = &account; share != nullptr; share = share->parent) {
+  for (const ShareNode* share : QuotaNodes(account)) {
     for (const Quota& quota : share->quotas) {
       const auto lower = [&](std::string_view resource, FitVector::Dimension dimension) {
         if (quota.resource != resource || !quota.priority_class.empty()) return;
@@ -29,6 +28,8 @@ FitVector QuotaLimit(const ShareNode& account) {
       lower(kCpu, FitVector::kCpu);
       lower(kMemory, FitVector::kMemory);
       lower(kGpu, FitVector::kGpu);
+      // With no job left, nothing that needs a CPU has to be tried.
+      if (Headroom(quota, Horizon::Kind::kNow) <= 0) lower(kRunningJobs, FitVector::kCpu);
     }
   }
   return limit;
@@ -37,7 +38,7 @@ FitVector QuotaLimit(const ShareNode& account) {
 }  // namespace
 
 std::optional<Candidate> Backfill(PassContext& pass, ShareNode& account, AllocateAction& allocate,
-                                  Plan& plan) {
+                                  const JobOrderKey& until, Plan& plan) {
   Pool& pool = pass.pool();
   WaitingJobs& waiting = account.waiting;
   const uint64_t last = std::exchange(waiting.backfill_at, pool.clock);
@@ -55,6 +56,7 @@ std::optional<Candidate> Backfill(PassContext& pass, ShareNode& account, Allocat
     const auto* entry = waiting.by_deadline.Find({waiting.backfill_from, after, rooms, limit});
     if (entry == nullptr) break;
     waiting.backfill_from = entry->key;
+    if (until < entry->key) return std::nullopt;
     const Candidate job{account, entry->key.ByAge(), entry->head, /*is_head=*/false,
                         account.blocked.ReservationOf(entry->key.id)};
     if (allocate.Try(job, plan)) return job;

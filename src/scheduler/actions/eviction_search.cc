@@ -47,6 +47,16 @@ bool ForEachIn(const Victims::Group& group, VictimOrder from, Visit visit) {
   return true;
 }
 
+// The groups whose victims may count against the quotas of a node.
+std::vector<Victims::Group> GroupsCountedIn(const ShareNode& share, const Victims& victims) {
+  if (share.kind != ShareKind::kUserTotal) return victims.GroupsUnder(share);
+  std::vector<Victims::Group> groups = victims.GroupsUnder(*share.parent);
+  std::erase_if(groups, [&](const Victims::Group& group) {
+    return LimitedUserOf(group.account->user) != share.user;
+  });
+  return groups;
+}
+
 // One search for the nodes and victims of all members, within one domain if the gang needs that. It
 // marks victims as terminating and places members on trial, and its destructor undoes both.
 class EvictionSearch {
@@ -208,7 +218,7 @@ class EvictionSearch {
   bool EvictForQuota(const QuotaViolation& violation) {
     if (!preemptor_.with_victims) return false;
     std::optional<Victim> best;
-    for (const Victims::Group& group : victims_.GroupsUnder(*violation.share)) {
+    for (const Victims::Group& group : GroupsCountedIn(*violation.share, victims_)) {
       ForEachIn(group, group.first, [&](NodeState& node, JobId id) {
         ++visits_;
         const Tenancy& tenancy = *node.Find(id);
@@ -316,7 +326,7 @@ bool FindVictims(const PassContext& pass, const Candidate& job, bool with_victim
   const QuotaViolation violation =
       CheckQuotas(job.account, *pool_shape.shape, pool_shape.least(), job.HasReservation(),
                   Horizon::Kind::kAfterEvictions);
-  if (violation && (!preemptor.with_victims || victims.GroupsUnder(*violation.share).empty()))
+  if (violation && (!preemptor.with_victims || GroupsCountedIn(*violation.share, victims).empty()))
     return false;
 
   if (pool_shape.shape->topology.label.empty()) {

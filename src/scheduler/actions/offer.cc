@@ -56,8 +56,8 @@ class OfferSearch {
     if (!limit_to_share) return;
     Resources unused = account.pool->capacity;
     Transform(unused, [&](std::string_view name, int64_t all) {
-      const int64_t fair = std::llround(account.fair * static_cast<double>(all));
-      return std::max<int64_t>(fair - account.used.Amount(name), 0);
+      const int64_t fair = std::llround(account.ShareHolder().fair * static_cast<double>(all));
+      return std::max<int64_t>(fair - account.ShareHolder().used.Amount(name), 0);
     });
     // Only whole GPUs are offered. Round up, or a share of half a GPU would never get one.
     unused.gpu_millis += kWholeGpu - 1;
@@ -84,9 +84,9 @@ class OfferSearch {
  private:
   bool MayDisplaceForFairShare(const Tenancy& other) const {
     if (other.id.number > state_.last_displaceable) return false;
+    const ShareNode& theirs = other.account->ShareHolder();
     return !limit_to_share_ ||
-           (unused_share_ &&
-            IsAboveProtectedShare(other.account->DominantShare(), other.account->fair, 1));
+           (unused_share_ && IsAboveProtectedShare(theirs.DominantShare(), theirs.fair, 1));
   }
 
   // The offer that the node allows once `displaced` are gone, if it is worth making.
@@ -135,9 +135,9 @@ class OfferSearch {
     return least_.FitsIn(total) && !IsDeclined(*offer.node, offer.size);
   }
 
-  // As much of `amount` as the quotas of the account and its ancestors allow.
+  // As much of `amount` as the quotas over the account allow.
   int64_t LimitByQuotas(std::string_view name, int64_t amount) const {
-    for (const ShareNode* share = &account_; share != nullptr; share = share->parent) {
+    for (const ShareNode* share : QuotaNodes(account_)) {
       for (const Quota& quota : share->quotas) {
         if (quota.resource == name && AppliesTo(quota, pool_shape_.shape->lead()))
           amount = std::min(amount, Headroom(quota, Horizon::Kind::kNow) - quota.reserved);

@@ -20,7 +20,9 @@ void FindMostUrgent(const ShareNode& share, int32_t& urgency) {
   int lanes = 0;
   for (const auto& [key, head] : share.waiting.by_age) {
     if (++lanes > kLanesTriedInOrder || key.urgency <= urgency) break;
-    if (MayFit(*head.pool_shape, head.pool_shape->failure)) urgency = key.urgency;
+    if (MayFit(*head.pool_shape, head.pool_shape->failure) &&
+        !IsOverUserLimit(share, *head.pool_shape->shape, head.pool_shape->least()))
+      urgency = key.urgency;
   }
 }
 
@@ -71,27 +73,36 @@ Pass::Outcome Pass::Next(Plan& plan) {
   if (pool_.indexes.HasUnseenFreed()) return Outcome::kDone;
   if (!order_) order_.emplace(pool_, most_urgent_);
 
-  const uint64_t pass = context_.number();
   while (ShareNode* account = order_->Current()) {
     if (preempt_.IsOverBudget()) return Outcome::kYield;
-    if (!IsRateLimited(*account)) {
-      const Served served =
-          account->waiting.stalled_in == pass ? Served::kNo : ServeInOrder(*account, plan);
-      served_ = served == Served::kYes;
-      // The account was ranked as if its preemptible head job were running already. That job has
-      // not started, so the account may belong earlier in the order.
-      if (served == Served::kNo && std::exchange(account->waiting.stalled_in, pass) != pass &&
-          account->order.next_preemptible != nullptr) {
-        order_->Reorder();
-        continue;
-      }
-      served_ = served_ || ServeByBackfill(*account, plan);
-      if (served_) return Outcome::kPlan;
-    }
+    const Turn turn = IsRateLimited(*account) ? Turn::kOver : Serve(*account, plan);
+    served_ = turn == Turn::kPlan;
+    if (served_) return Outcome::kPlan;
     if (pool_.indexes.HasUnseenFreed()) return Outcome::kDone;
-    order_->Drop();
+    if (turn == Turn::kOver) order_->Drop();
   }
   return Outcome::kDone;
+}
+
+Pass::Turn Pass::Serve(ShareNode& account, Plan& plan) {
+  const uint64_t pass = context_.number();
+  left_untried_ = JobOrderKey::Last();
+  end_of_turn_ = account.has_own_share ? JobOrderKey::Last() : order_->EndOfTurn();
+  const Served served =
+      account.waiting.stalled_in == pass ? Served::kNo : ServeInOrder(account, plan);
+  if (served == Served::kYes) return Turn::kPlan;
+  // The account was ranked as if its preemptible head job were running already. That job has not
+  // started, so the account may belong earlier in the order.
+  if (served == Served::kNo && std::exchange(account.waiting.stalled_in, pass) != pass &&
+      account.order.next_preemptible != nullptr) {
+    order_->Reorder();
+    return Turn::kAgain;
+  }
+  if (ServeByBackfill(account, plan)) return Turn::kPlan;
+  const JobOrderKey rest = std::min(left_untried_, account.waiting.backfill_from);
+  if (!(rest < JobOrderKey::Last())) return Turn::kOver;
+  order_->ResumeAt(rest);
+  return Turn::kAgain;
 }
 
 bool Pass::ServeReservations(Plan& plan) {
@@ -120,6 +131,11 @@ Pass::Served Pass::ServeInOrder(ShareNode& account, Plan& plan) {
     if (++lanes > kLanesTriedInOrder) break;
     // The jobs behind the head job are left to backfill, unless they may preempt.
     if (!is_head && !preempt_.MayPreempt(account, key.urgency, nullptr)) break;
+    if (const JobOrderKey place{key.urgency, key.priority, head.lane->deadline, key.id};
+        lanes > 1 && end_of_turn_ < place) {
+      left_untried_ = place;
+      return Served::kLater;
+    }
     const Candidate job{account, key, head, is_head, account.blocked.ReservationOf(key.id)};
     if (is_head && !GoesFirst(job) && allocate_.Fits(job, plan)) return Served::kLater;
     if (Allocate(job, plan) || Preempt(job, plan)) return Served::kYes;
@@ -132,7 +148,7 @@ Pass::Served Pass::ServeInOrder(ShareNode& account, Plan& plan) {
 }
 
 bool Pass::ServeByBackfill(ShareNode& account, Plan& plan) {
-  const std::optional<Candidate> job = Backfill(context_, account, allocate_, plan);
+  const std::optional<Candidate> job = Backfill(context_, account, allocate_, end_of_turn_, plan);
   if (job) CompletePlan(*job, /*is_claim=*/false, plan);
   return job.has_value();
 }
@@ -163,9 +179,9 @@ void Pass::CompletePlan(const Candidate& job, bool is_claim, Plan& plan) {
   // A job that is larger than its account's fair share would be preempted at once, and would then
   // reserve the same nodes again, for ever.
   context_.NeedFairShares();
-  plan.fair_share_exempt =
-      IsAboveProtectedShare(DominantShare(SizeOf(plan.assignments), pool_.capacity),
-                            job.account.fair, context_.cluster().policy().protected_fraction);
+  plan.fair_share_exempt = IsAboveProtectedShare(
+      DominantShare(SizeOf(plan.assignments), pool_.capacity), job.account.ShareHolder().fair,
+      context_.cluster().policy().protected_fraction);
 }
 
 bool Pass::IsRateLimited(ShareNode& account) {

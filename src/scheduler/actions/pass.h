@@ -42,13 +42,20 @@ class Pass {
   enum class Served : uint8_t {
     kYes,
     kNo,
-    kLater,  // The head job fits, but it is not its turn.
+    kLater,  // The head job fits, but it is not its turn, or that of a job behind it.
+  };
+
+  enum class Turn : uint8_t {
+    kPlan,
+    kAgain,  // The account has been given another place in the order.
+    kOver,
   };
 
   void TakeInConfigChanges();
   void TakeInFreedNodes();
 
   bool ServeReservations(Plan& plan);
+  Turn Serve(ShareNode& account, Plan& plan);
   Served ServeInOrder(ShareNode& account, Plan& plan);
   bool GoesFirst(const Candidate& job) const;
   bool ServeByBackfill(ShareNode& account, Plan& plan);
@@ -67,6 +74,9 @@ class Pass {
   std::vector<std::pair<ShareNode*, JobId>> holders_;  // Whose reservations have yet to be tried.
   std::optional<FairOrder> order_;  // Made after all reservations have been tried.
   bool served_ = false;             // The last plan was for the current account.
+  // See FairOrder::EndOfTurn, and the first job after that which ServeInOrder would have tried.
+  JobOrderKey end_of_turn_;
+  JobOrderKey left_untried_;
 };
 
 }  // namespace berth::scheduler

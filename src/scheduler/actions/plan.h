@@ -1,6 +1,7 @@
 // What the actions of a pass work on, and what they produce.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -15,7 +16,13 @@ struct Candidate {
   PoolShape& pool_shape() const { return *head.pool_shape; }
   const Shape& shape() const { return *head.pool_shape->shape; }
   // See QuotaRequest::ignores_reservations.
-  bool HasReservation() const { return own != nullptr || account.blocked.quota_job == key.id; }
+  bool HasReservation() const {
+    // A user's limit on jobs may have been reserved in another pool.
+    return own != nullptr || account.blocked.quota_job == key.id ||
+           std::ranges::any_of(account.user_totals, [&](const ShareNode* total) {
+             return std::ranges::count(total->quotas, key.id, &Quota::reserved_for) > 0;
+           });
+  }
   PlacementTerms Terms(Time now) const;
 
   ShareNode& account;

@@ -43,15 +43,30 @@ bool CouldUse(const PoolShape& pool_shape, std::span<NodeState* const> nodes) {
   });
 }
 
+bool WaitsForUserLimit(const ShareNode& account, const PoolShape& pool_shape) {
+  return IsOverUserLimit(account, *pool_shape.shape, pool_shape.least());
+}
+
 // Whether the account has a job of a higher class or priority that could use these nodes.
-bool IsOutranked(const ShareNode& account, const JobOrderKey& own,
-                 std::span<NodeState* const> nodes) {
+bool HasOutranking(const ShareNode& account, const JobOrderKey& own,
+                   std::span<NodeState* const> nodes) {
   int lanes = 0;
   for (const auto& [key, head] : account.waiting.by_age) {
     if (++lanes > kLanesTriedInOrder || !key.Outranks(own)) break;
-    if (CouldUse(*head.pool_shape, nodes) && CanEverStart(account, *head.pool_shape)) return true;
+    if (CouldUse(*head.pool_shape, nodes) && CanEverStart(account, *head.pool_shape) &&
+        !WaitsForUserLimit(account, *head.pool_shape))
+      return true;
   }
   return false;
+}
+
+// The same for all accounts whose jobs are in one order with the account's.
+bool IsOutranked(const ShareNode& account, const JobOrderKey& own,
+                 std::span<NodeState* const> nodes) {
+  if (account.has_own_share) return HasOutranking(account, own, nodes);
+  return std::ranges::any_of(account.parent->children, [&](const auto& sibling) {
+    return HasOutranking(*sibling, own, nodes);
+  });
 }
 
 std::vector<NodeState*> NodesOf(const ReservationPlan& plan, Cluster& cluster) {
@@ -104,7 +119,7 @@ void ReserveAction::NoteBlocked(const Candidate& job) {
   blocked.job = job.key.id;
   if (const auto violation =
           CheckQuotas(account, job.shape(), job.pool_shape().least(), job.HasReservation())) {
-    ReserveQuota(account, violation, job.key.id, job.pool_shape());
+    ReserveQuota(account, violation, job.key, job.pool_shape());
   } else if (blocked.quota_job != job.key.id) {
     ReleaseQuotaReservation(account);
   }
@@ -161,7 +176,8 @@ ReserveAction::Outcome ReserveAction::Consider(const Overtaken& overtaken, const
   int plans = 0;
   for (const auto& [key, head] : account.waiting.by_age) {
     const bool is_overdue = pass_.IsOverdue(head);
-    if (++lanes > kLanesTriedInOrder || (&account == &starter.account && !(key < starter.key)) ||
+    if (++lanes > kLanesTriedInOrder ||
+        (&account.ShareHolder() == &starter.account.ShareHolder() && !(key < starter.key)) ||
         (!overtaken.is_ahead && !is_overdue))
       break;
     --pool_.planning_budget;
@@ -189,7 +205,8 @@ ReserveAction::Outcome ReserveAction::Consider(const Overtaken& overtaken, const
 
 bool ReserveAction::IsWithinShare(const ShareNode& account) {
   pass_.NeedFairShares();
-  return IsAboveProtectedShare(account.fair, account.DominantShare(), 1) && !account.has_used_more;
+  const ShareNode& holder = account.ShareHolder();
+  return IsAboveProtectedShare(holder.fair, holder.DominantShare(), 1) && !holder.has_used_more;
 }
 
 // Rivals are the reservations of older jobs that could use the same nodes, and that start no later.
@@ -218,8 +235,9 @@ bool ReserveAction::Reserve(const Candidate& job, bool is_ahead, std::span<NodeS
     limit.set_burst(kOutOfTurnPerPatience);
     limit.set_per_second(static_cast<double>(kOutOfTurnPerPatience) /
                          Seconds(cluster.policy().patience));
-    account.blocked.out_of_turn.SetLimit(limit);
-    out_of_turn = !account.blocked.out_of_turn.Delay(pass_.now().steady);
+    TokenBucket& turns = account.ShareHolder().blocked.out_of_turn;
+    turns.SetLimit(limit);
+    out_of_turn = !turns.Delay(pass_.now().steady);
   }
   if (!is_ahead && !within_share && !out_of_turn) return false;
 
@@ -267,7 +285,7 @@ void ReserveAction::NoteStart(const Candidate& job) {
   const double patiences = DominantShare(job.pool_shape().pending, pool_.capacity) *
                            Seconds(job.own->end - job.own->start) /
                            Seconds(pass_.cluster().policy().patience);
-  job.account.blocked.out_of_turn.Take(
+  job.account.ShareHolder().blocked.out_of_turn.Take(
       std::max<int64_t>(std::llround(patiences / kPatiencePerOutOfTurn), 1));
 }
 
@@ -343,7 +361,9 @@ void ReserveAction::Replan(bool nodes_were_freed, std::span<NodeState* const> so
 
 bool ReserveAction::ReleaseIfStale(Reservation& reservation) {
   const ShareNode& account = *reservation.account;
+  // Nodes must not idle for a job that its own user's other jobs keep from starting.
   const bool is_stale = account.IsCordoned() ||
+                        WaitsForUserLimit(account, *reservation.head.pool_shape) ||
                         !CanEverStart(account, *reservation.head.pool_shape) ||
                         IsOutranked(account, reservation.key, reservation.nodes);
   if (is_stale) pass_.cluster().Release(reservation);

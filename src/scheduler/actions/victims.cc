@@ -22,8 +22,9 @@ double ToleratedLevel(const ShareNode& preemptor) {
 }
 
 double SlackOf(const ShareNode& account) {
-  const double share = account.DominantShare();
-  return share > account.fair * kRounding ? account.fair / share : 1;
+  const ShareNode& holder = account.ShareHolder();
+  const double share = holder.DominantShare();
+  return share > holder.fair * kRounding ? holder.fair / share : 1;
 }
 
 // The dominant share that `share` would have without the chosen victims.
@@ -81,7 +82,8 @@ bool MayHaveVictims(const ShareNode& account, int32_t urgency, const Shape* shap
   if (account.pool->yielding > 0) return true;
   const int32_t least = account.pool->victim_urgencies.least();
   if (least != urgency || account.pool->victim_urgencies.empty()) return least < urgency;
-  for (const ShareNode* share = &account; share->parent != nullptr; share = share->parent) {
+  for (const ShareNode* share = &account.ShareHolder(); share->parent != nullptr;
+       share = share->parent) {
     const ShareNode& parent = *share->parent;
     const double unprotected_level =
         parent.victims.unprotected.empty() ? 0 : parent.victims.unprotected.front().first;
@@ -122,9 +124,9 @@ void Victims::NoteSpared(Time until) const {
 // A grant has no work to lose, so only the second condition applies to it.
 bool Victims::FairShareAllows(const ShareNode& account, bool is_grant,
                               std::span<const Victim> chosen) const {
-  if (account.pool != account_.pool || &account == &account_) return false;
-  const ShareNode* ours = &account_;
-  const ShareNode* theirs = &account;
+  const ShareNode* ours = &account_.ShareHolder();
+  const ShareNode* theirs = &account.ShareHolder();
+  if (account.pool != account_.pool || ours == theirs) return false;
   for (;; theirs = theirs->parent) {
     while (ours->depth > theirs->depth) ours = ours->parent;
     const double share = ShareWithout(*theirs, chosen);

@@ -10,7 +10,7 @@ namespace {
 // The least that any quota of the job leaves of the resource.
 int64_t LeftByQuotas(const Candidate& job, std::string_view resource, Horizon::Kind horizon) {
   int64_t left = INT64_MAX;
-  for (const ShareNode* share = &job.account; share != nullptr; share = share->parent) {
+  for (const ShareNode* share : QuotaNodes(job.account)) {
     for (const Quota& quota : share->quotas) {
       if (quota.resource == resource && AppliesTo(quota, job.shape().lead()))
         left = std::min(left, std::max<int64_t>(Headroom(quota, horizon), 0));

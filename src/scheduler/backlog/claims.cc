@@ -9,7 +9,7 @@ namespace berth::scheduler {
 namespace {
 
 bool IsOverQuota(const Tenancy& tenancy) {
-  for (const ShareNode* share = tenancy.account; share != nullptr; share = share->parent) {
+  for (const ShareNode* share : QuotaNodes(*tenancy.account)) {
     for (const Quota& quota : share->quotas) {
       if (quota.used_now > quota.amount && AmountTaken(quota, tenancy) > 0) {
         return true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "scheduler/feasibility/quota.h"
 
 namespace berth::scheduler {
 namespace {
@@ -117,6 +118,13 @@ bool Demands::Yield(GrantId id) {
 void Demands::CountStartsFrom(const GrantState& state, int64_t starts) {
   if (state.offer != nullptr)
     CountStarts(rate_, *cluster_.tenants().Find(state.shared->queue), starts);
+}
+
+int64_t Demands::JobsAllowed(const GrantState& state, int64_t grants) {
+  const Tenancy& tenancy = *cluster_.node(state.grant.node).Find(TenancyId(state.grant.id));
+  const int64_t left = JobsLeft(*tenancy.account, tenancy.needs());
+  // Each grant counts as a job already. One that was made before a limit was lowered stays valid.
+  return left == INT64_MAX ? left : grants + std::max<int64_t>(left, 0);
 }
 
 void Demands::GrantNow(Lane& lane, LaneKey lane_key, const Assignment& assignment, Time now) {

@@ -53,6 +53,8 @@ class Demands {
   // Charges the rate limits for jobs that start from an offer. Does nothing for other grants, which
   // were charged when they were made.
   void CountStartsFrom(const GrantState& state, int64_t starts);
+  // How many jobs the limits on jobs allow to start from `grants` grants that are like this one.
+  int64_t JobsAllowed(const GrantState& state, int64_t grants);
   // Ends the grant and frees its resources. False if there is no such grant.
   bool Release(GrantId id);
   // The grants that have been made or revoked since the last call, in order.
@@ -71,7 +73,7 @@ class Demands {
   void RevokeCordonedOffers();
   void RevokeOn(const NodeState& node);
   void RemoveQueue(const std::string& queue);
-  // Moves the queue's demands to their new lanes, after its --fair-users setting has changed.
+  // Moves the queue's demands to their new lanes, after its tenants have changed.
   void Requeue(const std::string& queue);
 
  private:

@@ -48,11 +48,7 @@ class Adviser {
             "with --preemptible, or --time {}, it could use the room that is kept for GPUs",
             FormatDuration(kShortJob));
       case v1::REASON_QUOTA:
-      case v1::REASON_QUOTA_RESERVED:
-        return may_(PrivilegedAction::kChangeQueue)
-                   ? "ask for less, or raise the limit ('berth queue update --limit', or "
-                     "'berth serve --floating')"
-                   : "ask for less, or ask an administrator to raise the limit";
+      case v1::REASON_QUOTA_RESERVED: return OnQuota(reason);
       case v1::REASON_NODE_NOT_CONNECTED:
         // With a value, the agent is running but cannot reach its cluster, so starting it is no
         // help.
@@ -84,6 +80,18 @@ class Adviser {
   }
 
  private:
+  std::string OnQuota(const v1::Reason& reason) const {
+    const std::string own =
+        reason.resource() == kRunningJobs ? "wait for jobs to end" : "ask for less";
+    if (!may_(PrivilegedAction::kChangeQueue))
+      return own + ", or ask an administrator to raise the limit";
+    if (!reason.is_user_limit() && reason.resource() != kRunningJobs)
+      return own +
+             ", or raise the limit ('berth queue update --limit', or 'berth serve --floating')";
+    return fmt::format("{}, or raise the limit ('berth queue update {} --{}limit')", own,
+                       reason.queue(), reason.is_user_limit() ? "user-" : "");
+  }
+
   const Timeline& NodeOf(const v1::Reason& reason) const {
     return *std::ranges::find_if(context_.timelines(), [&](const Timeline& node) {
       return node.description->name == reason.node();

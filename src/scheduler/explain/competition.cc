@@ -15,7 +15,11 @@ bool MayBeRequeued(ExplainContext& context, const JobCensus::Run& run) {
 class Tally {
  public:
   Tally(ExplainContext& context, const SchedulingUnit& unit, Competition& result)
-      : context_(context), job_(unit.lead), gang_(job_.GangKey()), result_(result) {}
+      : context_(context),
+        job_(unit.lead),
+        gang_(job_.GangKey()),
+        line_(context.LineOf(job_)),
+        result_(result) {}
 
   void AddRun(const JobCensus::Run& run) {
     if (!result_.others_will_wait && MayBeRequeued(context_, run)) result_.others_will_wait = true;
@@ -65,21 +69,23 @@ class Tally {
           result_.others_may_overrun || context_.census().RunTimeOf(other).second != Basis::kLimit;
     }
     NoteIfOutranks(other, in_account);
-    if (in_account && other.needs().urgency == job_.needs().urgency)
-      result_.highest_priority = std::max(result_.highest_priority, other.priority());
+    if (in_account && other.needs().urgency == job_.needs().urgency &&
+        other.priority() > result_.highest_priority && line_.Has(other))
+      result_.highest_priority = other.priority();
   }
 
   ExplainContext& context_;
   const Job& job_;
   std::string gang_;
+  JobCensus::Line line_;
   Competition& result_;
 };
 
 }  // namespace
 
 Competition::Competition(ExplainContext& context, const SchedulingUnit& unit) {
-  in_account = context.census().InAccountOf(unit.lead);
-  ahead = context.census().AheadOf(unit.lead).jobs;
+  in_account = context.census().InLineWith(unit.lead, context.LineOf(unit.lead));
+  ahead = context.AheadOf(unit.lead).jobs;
   highest_priority = unit.lead.priority();
   Tally tally(context, unit, *this);
   others_will_wait = context.census().has_held_jobs();

@@ -9,7 +9,7 @@ struct Competition {
   // It visits every live job.
   Competition(ExplainContext& context, const SchedulingUnit& unit);
 
-  // The waiting jobs of the unit's account, and how many of them go before it.
+  // The waiting jobs in the unit's line (see WaitingLines), and how many of them go before it.
   int64_t in_account = 0;
   int64_t ahead = 0;
   int32_t highest_priority = 0;  // Among those that are equally urgent, itself included.

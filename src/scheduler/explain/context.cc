@@ -28,7 +28,8 @@ const PoolSnapshot::Reservation* ExplainContext::ReservationOf(JobId id) const {
 
 bool ExplainContext::IsUnlimited(std::string_view queue) const {
   for (; !queue.empty(); queue = ParentQueue(queue)) {
-    if (!state().queues.Find(std::string(queue))->settings->limits().empty()) return false;
+    const v1::Queue& settings = *state().queues.Find(std::string(queue))->settings;
+    if (!settings.limits().empty() || !settings.user_limits().empty()) return false;
   }
   return true;
 }

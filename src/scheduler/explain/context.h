@@ -10,6 +10,7 @@
 
 #include "scheduler/explain/job_census.h"
 #include "scheduler/explain/node_groups.h"
+#include "scheduler/explain/waiting_lines.h"
 #include "scheduler/fairshare/share_tree.h"
 #include "scheduler/feasibility/admission.h"
 
@@ -35,6 +36,11 @@ class ExplainContext {
   Timelines& timelines() { return timelines_ ? *timelines_ : timelines_.emplace(view_); }
   NodeGroups& groups() { return groups_ ? *groups_ : groups_.emplace(view_, timelines()); }
   JobCensus& census() { return census_ ? *census_ : census_.emplace(view_); }
+  JobCensus::Line LineOf(const Job& job) {
+    return (lines_ ? *lines_ : lines_.emplace(*this)).Of(job);
+  }
+  // The jobs that go before a released job in its line.
+  JobCensus::Ahead AheadOf(const Job& job) { return census().AheadOf(job, LineOf(job)); }
   Admission& admission() { return admission_; }
   const ShareTree& shares() { return shares_ ? *shares_ : shares_.emplace(view_); }
 
@@ -45,7 +51,7 @@ class ExplainContext {
   }
   // The job's reservation. If it has one in several pools, the one that starts first. May be null.
   const PoolSnapshot::Reservation* ReservationOf(JobId id) const;
-  // Whether neither the queue nor an ancestor has a limit on resources.
+  // Whether neither the queue nor an ancestor has a limit or a user limit.
   bool IsUnlimited(std::string_view queue) const;
   // Null if the job is not waiting to preempt.
   const DeferredPreemption* DeferralOf(JobId id) const;
@@ -71,6 +77,7 @@ class ExplainContext {
   std::optional<JobCensus> census_;
   std::optional<ShareTree> shares_;
   Admission admission_;
+  std::optional<WaitingLines> lines_;
   // By Shape::Key, and by the pools that could hold the shape beside their idle GPUs.
   StringMap<std::map<std::string_view, GpuRule>> gpu_rules_;
   std::optional<absl::btree_map<JobId, std::vector<NodeId>>> claims_;

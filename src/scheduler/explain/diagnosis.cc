@@ -16,6 +16,18 @@ v1::Reason ReasonWith(v1::ReasonCode code) {
   return reason;
 }
 
+// A quota that counts all pools is in the way in each of them, but is named once.
+void AddReason(const v1::Reason& reason, std::vector<v1::Reason>& reasons) {
+  const bool counts_all_pools = reason.resource() == kRunningJobs && reason.pool().empty();
+  const auto same = std::ranges::find_if(reasons, [&](const v1::Reason& other) {
+    return counts_all_pools && other.code() == reason.code() && other.pool().empty() &&
+           other.resource() == reason.resource() && other.queue() == reason.queue() &&
+           other.priority_class() == reason.priority_class() && other.name() == reason.name();
+  });
+  if (same == reasons.end()) return reasons.push_back(reason);
+  same->set_nodes(same->nodes() + reason.nodes());
+}
+
 // The nodes that refuse for one cause, and the one among them that comes closest to taking the job.
 struct NodeGroup {
   void Add(AlikeNodes::Some some, const Refusal& its) {
@@ -67,7 +79,7 @@ class QuotaSurvey {
  private:
   bool HasReservation(const ShareTree::Node& account, const std::string& pool) const {
     const JobId id = unit_.lead.id();
-    for (const ShareTree::Node* share = &account; share != nullptr; share = share->parent) {
+    for (const ShareTree::Node* share : QuotaNodes(account)) {
       if (std::ranges::count(share->quotas, id, &Quota::reserved_for) > 0) return true;
     }
     const auto* snapshot = context_.view().scheduler.pools.Find(pool);
@@ -83,6 +95,7 @@ class QuotaSurvey {
       if (const auto violation = FindQuotaViolation(*account, request)) {
         v1::Reason reason = QuotaReason(violation.code, *violation.quota, request,
                                         violation.share->key.queue, pool);
+        reason.set_name(violation.share->key.user);
         if (violation.code == v1::REASON_QUOTA_RESERVED)
           reason.set_job(context_.NameOf(violation.quota->reserved_for));
         return reason;
@@ -133,7 +146,7 @@ class NodeSurvey {
     for (const auto& [cause, group] : groups_) {
       const v1::Reason& reason = diagnosis.exclusions.emplace_back(ReasonFor(group));
       if (!group.refusal.IsPermanent()) {
-        diagnosis.reasons.push_back(reason);
+        AddReason(reason, diagnosis.reasons);
         continue;
       }
       *unsuitable.add_causes() = reason;

@@ -37,9 +37,9 @@ double PartOfWhatIsFreed(ExplainContext& context, const Job& job, const Diagnosi
   double part = 0;
   for (const std::string& pool : diagnosis.pools) {
     const auto* account = context.shares().Find(ShareKey::AccountOf(context.state(), job, pool));
-    const bool alone = account == nullptr ||
-                       account->pending.count() == context.shares().Find({pool})->pending.count();
-    part = std::max(part, alone ? 1 : account->fair);
+    const bool alone = account == nullptr || account->ShareHolder().pending.count() ==
+                                                 context.shares().Find({pool})->pending.count();
+    part = std::max(part, alone ? 1 : account->ShareHolder().fair);
   }
   return part;
 }
@@ -61,8 +61,9 @@ Limits LimitsOn(ExplainContext& context, const SchedulingUnit& unit, const Diagn
   };
   note_rate(view.scheduler.policy->rate_limit);
   for (const std::string& pool : diagnosis.pools) {
-    for (const auto* share = context.AccountOf(unit.lead, pool); share != nullptr;
-         share = share->parent) {
+    const ShareTree::Node* account = context.AccountOf(unit.lead, pool);
+    if (account == nullptr) continue;
+    for (const ShareTree::Node* share : QuotaNodes(*account)) {
       if (const Queue* queue = view.state.queues.Find(share->key.queue))
         note_rate(queue->settings->rate_limit());
       for (const Quota& quota : share->quotas) {
@@ -123,7 +124,7 @@ std::optional<Openings::Start> StartEstimator::AfterJobsAhead(const SchedulingUn
                                                               const Diagnosis& diagnosis,
                                                               const Openings& openings) {
   JobCensus& census = context_.census();
-  const JobCensus::Ahead ahead = census.AheadOf(unit.lead);
+  const JobCensus::Ahead ahead = context_.AheadOf(unit.lead);
   const double own_size = census.SizeOf(unit.shape.lead());
   if (ahead.size <= 0 || own_size <= 0) return openings.first_fit();
 
@@ -163,7 +164,7 @@ std::optional<Openings::Start> StartEstimator::StartOfReady(const SchedulingUnit
       deferral != nullptr && deferral->until < start->time)
     start = {deferral->until, Basis::kPrediction};
   if (diagnosis.reasons.front().code() == v1::REASON_RATE_LIMIT) {
-    const auto starts = static_cast<double>(context_.census().AheadOf(unit.lead).jobs + 1);
+    const auto starts = static_cast<double>(context_.AheadOf(unit.lead).jobs + 1);
     const double rate = LimitsOn(context_, unit, diagnosis).rate;
     if (rate > 0)
       start->time = std::max(start->time, now_ + Scaled(std::chrono::seconds(1), starts / rate));

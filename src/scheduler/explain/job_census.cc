@@ -102,27 +102,36 @@ void JobCensus::Count(const Job& job, int64_t members, Ahead& ahead) const {
   ahead.by_limits = ahead.by_limits && basis == Basis::kLimit;
 }
 
-JobCensus::Ahead JobCensus::AheadOf(const Job& job) {
+const JobCensus::Ordered& JobCensus::InOrder(const Job& job, const Line& line) {
   Account& account = AccountOf(job);
-  std::vector<Entry>& entries = account.in_order;
-  if (entries.empty()) {
-    entries.reserve(account.jobs.size());
-    for (const Job* other : account.jobs) entries.push_back({OrderOf(*other), other});
-    if (!std::ranges::is_sorted(entries, {}, &Entry::order))
-      std::ranges::sort(entries, {}, &Entry::order);
-    Ahead ahead;
-    for (Entry& entry : entries) {
-      entry.before = ahead;
-      Count(*entry.job, entry.job->count, ahead);
-    }
+  const auto [found, is_new] = account.lines.try_emplace(line.key);
+  Ordered& ordered = found->second;
+  if (!is_new) return ordered;
+  std::vector<Entry>& entries = ordered.entries;
+  if (!line.has) entries.reserve(account.jobs.size());
+  for (const Job* other : account.jobs) {
+    if (line.Has(*other)) entries.push_back({OrderOf(*other), other});
   }
+  if (!std::ranges::is_sorted(entries, {}, &Entry::order))
+    std::ranges::sort(entries, {}, &Entry::order);
+  Ahead ahead;
+  for (Entry& entry : entries) {
+    entry.before = ahead;
+    Count(*entry.job, entry.job->count, ahead);
+  }
+  ordered.count = ahead.jobs;
+  return ordered;
+}
+
+JobCensus::Ahead JobCensus::AheadOf(const Job& job, const Line& line) {
+  const std::vector<Entry>& entries = InOrder(job, line).entries;
   const Entry& own = *std::prev(std::ranges::upper_bound(entries, OrderOf(job), {}, &Entry::order));
   Ahead ahead = own.before;
   Count(*own.job, (job.index - own.job->index) / own.job->step, ahead);
   return ahead;
 }
 
-int64_t JobCensus::InAccountOf(const Job& job) { return AccountOf(job).count; }
+int64_t JobCensus::InLineWith(const Job& job, const Line& line) { return InOrder(job, line).count; }
 
 Duration JobCensus::Backlog() {
   if (backlog_) return *backlog_;

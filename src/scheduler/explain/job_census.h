@@ -1,6 +1,7 @@
 // What estimates need to know about all live jobs, from one visit to each.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -25,6 +26,14 @@ class JobCensus {
     bool by_limits = true;  // All of their run times are expected from time limits.
   };
 
+  // Selects those of an account's waiting jobs that count as ahead of a job, or behind it.
+  struct Line {
+    bool Has(const Job& job) const { return !has || has(job); }
+
+    std::string key;  // Within an account, lines with equal keys must have the same jobs.
+    std::function<bool(const Job&)> has;  // Empty for all jobs.
+  };
+
   struct Run {
     const Job* job = nullptr;
     Tenancy tenancy;
@@ -34,10 +43,11 @@ class JobCensus {
 
   explicit JobCensus(const View& view);
 
-  // The job must be released. It is that member of its record which `job.id()` names.
-  Ahead AheadOf(const Job& job);
-  // How many jobs wait in the job's account.
-  int64_t InAccountOf(const Job& job);
+  // The job must be released. It is that member of its record which `job.id()` names, and
+  // the line must have it.
+  Ahead AheadOf(const Job& job, const Line& line);
+  // How many jobs of the job's account wait in the line.
+  int64_t InLineWith(const Job& job, const Line& line);
   // For how long the waiting jobs of all accounts would keep the whole cluster busy.
   Duration Backlog();
 
@@ -64,13 +74,18 @@ class JobCensus {
     const Job* job = nullptr;
     Ahead before;
   };
+  struct Ordered {
+    std::vector<Entry> entries;
+    int64_t count = 0;
+  };
   struct Account {
     std::vector<const Job*> jobs;
     int64_t count = 0;
-    std::vector<Entry> in_order;  // Made on first use.
+    std::map<std::string, Ordered> lines;  // By Line::key. Each is made on first use.
   };
 
   Account& AccountOf(const Job& job);
+  const Ordered& InOrder(const Job& job, const Line& line);
   Order OrderOf(const Job& job) const;
   void Count(const Job& job, int64_t members, Ahead& ahead) const;
 

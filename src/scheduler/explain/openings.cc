@@ -160,7 +160,11 @@ Openings Openings::UnderQuota(ExplainContext& context, const v1::Reason& reason,
   for (const auto& [job, run, node, is_terminating] : context.census().runs()) {
     if (!reason.queue().empty() && !IsWithinQueue(run.shared->queue, reason.queue())) continue;
     const int64_t taken = AmountTaken(quota, run);
-    if (taken == 0 || context.timelines().Of(node).description->pool != reason.pool()) continue;
+    if (taken == 0 ||
+        (reason.is_user_limit() && LimitedUserOf(run.shared->user()) != reason.name()))
+      continue;
+    if (!reason.pool().empty() && context.timelines().Of(node).description->pool != reason.pool())
+      continue;
     const Ending end = is_terminating ? Ending{foresight.now} : run.ExpectedEnd(foresight);
     result.places_.push_back(
         {std::max(end.time, foresight.now), static_cast<double>(taken) / needed, end.basis});

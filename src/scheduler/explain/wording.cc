@@ -45,21 +45,36 @@ std::string DescribeSpread(const v1::Gang& gang) {
   return gang.spread() ? ", each on a node of its own" : "";
 }
 
-// "queue 'ml' may hold 8 GPUs for class urgent in pool 'a'", or "pool 'a' has 3 of licence".
+// "queue 'ml' may hold 8 GPUs for class urgent in pool 'a'", "user ada may run 2 jobs at once in
+// queue 'ml'", or "pool 'a' has 3 of licence".
 std::string DescribeLimit(const v1::Reason& reason) {
   const std::string amount = FormatAmount(reason.resource(), reason.available());
   if (reason.queue().empty()) return fmt::format("pool '{}' has {}", reason.pool(), amount);
-  return fmt::format("queue '{}' may hold {}{}{}", reason.queue(), amount,
-                     reason.priority_class().empty() ? "" : " for class " + reason.priority_class(),
-                     reason.pool() == kDefaultPool ? "" : " in pool '" + reason.pool() + "'");
+  const std::string queue = "queue '" + reason.queue() + "'";
+  std::string text =
+      reason.resource() == kRunningJobs ? "may run " + amount + " at once" : "may hold " + amount;
+  if (!reason.priority_class().empty()) text += " for class " + reason.priority_class();
+  if (reason.is_user_limit()) text += " in " + queue;
+  if (!reason.pool().empty() && reason.pool() != kDefaultPool)
+    text += " in pool '" + reason.pool() + "'";
+  if (!reason.is_user_limit()) return queue + " " + text;
+  return (reason.name().empty() ? "each user" : "user " + reason.name()) + " " + text;
+}
+
+// "needs 2 GPUs", or for a limit on jobs "is a gang of 8".
+std::string DescribeNeed(const v1::Reason& reason) {
+  if (reason.resource() != kRunningJobs)
+    return "needs " + FormatAmount(reason.resource(), reason.needed());
+  return reason.needed() == 1 ? "is one more job" : fmt::format("is a gang of {}", reason.needed());
 }
 
 std::string DescribeQuota(const v1::Reason& reason) {
-  return fmt::format("needs {}, and {}, with {}", FormatAmount(reason.resource(), reason.needed()),
-                     DescribeLimit(reason),
-                     reason.code() == v1::REASON_QUOTA
-                         ? FormatAmount(reason.resource(), reason.in_use()) + " in use"
-                         : "what is free kept for " + NameJob(reason.job()));
+  const std::string use = reason.resource() == kRunningJobs
+                              ? fmt::format("{} running", reason.in_use())
+                              : FormatAmount(reason.resource(), reason.in_use()) + " in use";
+  return fmt::format(
+      "{}, and {}, with {}", DescribeNeed(reason), DescribeLimit(reason),
+      reason.code() == v1::REASON_QUOTA ? use : "what is free kept for " + NameJob(reason.job()));
 }
 
 std::string DescribeShortage(const v1::Reason& reason) {
@@ -277,9 +292,8 @@ std::string DescribeReason(const v1::Reason& reason) {
 std::string DescribeCause(const v1::Reason& cause, const v1::Reason& reason) {
   switch (cause.code()) {
     case v1::REASON_LARGER_THAN_QUOTA:
-      return fmt::format("{}it needs {}, and {}",
-                         cause.value() == kWholeNodes ? "with --exclusive " : "",
-                         FormatAmount(cause.resource(), cause.needed()), DescribeLimit(cause));
+      return fmt::format("{}it {}, and {}", cause.value() == kWholeNodes ? "with --exclusive " : "",
+                         DescribeNeed(cause), DescribeLimit(cause));
     case v1::REASON_NO_SUCH_POOL:
       return fmt::format("no executor serves pool '{0}'; an agent joins it with --pool {0}",
                          cause.pool());
@@ -321,7 +335,10 @@ std::string DescribeExclusion(const v1::Reason& reason) {
     case v1::REASON_INSUFFICIENT_RESOURCE: return "too little " + reason.resource() + " free";
     case v1::REASON_NO_FREE_SLOT: return "the limit on pods is reached";
     case v1::REASON_QUOTA:
-    case v1::REASON_QUOTA_RESERVED: return "a limit is reached in their pool";
+    case v1::REASON_QUOTA_RESERVED:
+      if (reason.is_user_limit()) return "a user limit is reached";
+      return reason.resource() == kRunningJobs ? "a limit on jobs is reached"
+                                               : "a limit is reached in their pool";
     case v1::REASON_NODE_CORDONED:
       return reason.causes().empty() ? "cordoned" : "not connected, and cordoned";
     case v1::REASON_NODE_NOT_CONNECTED:

@@ -9,7 +9,7 @@ namespace berth::scheduler {
 namespace {
 
 constexpr auto kGoesAfter = [](const ShareNode* a, const ShareNode* b) {
-  return b->order.place < a->order.place;
+  return a->has_own_share ? b->order.place < a->order.place : b->order.next < a->order.next;
 };
 
 // A pass visits the first job of every account, which is a chain of cache misses. Following all of
@@ -45,6 +45,7 @@ FairOrder::FairOrder(Pool& pool, int32_t most_urgent) : pool_(pool), most_urgent
 bool FairOrder::Build(ShareNode& share) {
   share.order.heap.clear();
   if (share.pending.count() == 0 || share.IsCordoned()) return false;
+  if (!share.has_own_share) share.order.tried_until = JobOrderKey::First();
   PrefetchHeads(share);
   for (const auto& child : share.children) {
     if (Build(*child)) share.order.heap.push_back(child.get());
@@ -70,6 +71,7 @@ void FairOrder::UpdatePlace(ShareNode& share) const {
         .deference = preemptible ? std::max<int64_t>(int64_t{most_urgent_} - key.urgency, 0) : 0,
         .deadline = next.deadline,
         .head = next.id};
+    if (!share.has_own_share) share.order.next = std::max(next, share.order.tried_until);
     share.order.next_preemptible = counts ? head.pool_shape->shape : nullptr;
   } else {
     share.order.place = share.order.heap.front()->order.place;
@@ -88,6 +90,21 @@ ShareNode* FairOrder::Current() const {
 void FairOrder::Reorder() { Update(/*keep=*/!Current()->waiting.by_age.empty()); }
 
 void FairOrder::Drop() { Update(/*keep=*/false); }
+
+JobOrderKey FairOrder::EndOfTurn() const {
+  JobOrderKey end = JobOrderKey::Last();
+  const ShareNode& account = *Current();
+  if (account.has_own_share) return end;
+  // The second of a heap is one of the two children of its first.
+  const std::vector<ShareNode*>& heap = account.parent->order.heap;
+  for (size_t at = 1; at < heap.size() && at <= 2; ++at) end = std::min(end, heap[at]->order.next);
+  return end;
+}
+
+void FairOrder::ResumeAt(const JobOrderKey& key) {
+  Current()->order.tried_until = key;
+  Reorder();
+}
 
 // Reorders the heaps from the current account up to the root. Unless `keep`, the account is
 // removed, and so is each ancestor that has no other child left.

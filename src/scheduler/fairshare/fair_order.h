@@ -22,6 +22,13 @@ class FairOrder {
   // Removes the current account for the rest of the pass.
   void Drop();
 
+  // Accounts without shares of their own take turns in the order of their jobs. The current
+  // account's turn ends at this key, where a sibling's begins. JobOrderKey::Last() for all others.
+  JobOrderKey EndOfTurn() const;
+  // Puts the current account back until the jobs before `key`, which is after EndOfTurn, have had
+  // their turns.
+  void ResumeAt(const JobOrderKey& key);
+
  private:
   bool Build(ShareNode& share);
   void UpdatePlace(ShareNode& share) const;

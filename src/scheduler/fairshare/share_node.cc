@@ -16,13 +16,24 @@ void FindUnprotected(ShareNode& share, double protected_fraction) {
     if (child->victims.grants > 0)
       share.victims.granted_level = std::max(share.victims.granted_level, child->Level());
     if (child->victims.runs > 0 &&
-        IsAboveProtectedShare(child->DominantShare(), child->fair, protected_fraction)) {
+        (!child->has_own_share ||
+         IsAboveProtectedShare(child->DominantShare(), child->fair, protected_fraction))) {
       share.victims.unprotected.emplace_back(child->Level(), child.get());
     }
     if (!child->children.empty()) FindUnprotected(*child, protected_fraction);
   }
   std::ranges::sort(share.victims.unprotected, std::greater(),
                     [](const auto& entry) { return entry.first; });
+}
+
+void ChargeQuotas(const Tenancy& tenancy, ShareNode& share, int sign) {
+  for (Quota& quota : share.quotas) {
+    const int64_t taken = AmountTaken(quota, tenancy);
+    if (taken == 0) continue;
+    if (tenancy.HoldsNow()) quota.used_now += sign * taken;
+    if (tenancy.HoldsLater()) quota.used_later += sign * taken;
+    NoteQuotaChanged(share, quota, /*has_gained=*/sign < 0);
+  }
 }
 
 }  // namespace
@@ -61,12 +72,26 @@ void MarkChanged(ShareNode& share) {
   if (!std::exchange(share.unpublished, true)) share.pool->changed_shares.push_back(&share);
 }
 
-void ChargeQuotas(const Tenancy& tenancy, ShareNode& share, int sign) {
-  for (Quota& quota : share.quotas) {
-    const int64_t taken = AmountTaken(quota, tenancy);
-    if (tenancy.HoldsNow()) quota.used_now += sign * taken;
-    if (tenancy.HoldsLater()) quota.used_later += sign * taken;
-    if (sign < 0 && taken > 0) share.quota_freed_at = share.pool->Tick();
+void NoteQuotaChanged(ShareNode& share, const Quota& quota, bool has_gained) {
+  const auto note = [&](ShareNode& one) {
+    if (has_gained) one.quota_freed_at = one.pool->Tick();
+    MarkChanged(one);
+  };
+  note(share);
+  if (!quota.counts_all_pools) return;
+  for (ShareNode* other : *share.in_pools) {
+    if (other == nullptr || other == &share) continue;
+    other->quotas[&quota - share.quotas.data()] = quota;
+    note(*other);
+  }
+}
+
+void WakeOtherPools(const ShareNode& account) {
+  for (const ShareNode* share : QuotaNodes(account)) {
+    if (share->quotas.empty() || !share->quotas.front().counts_all_pools) continue;
+    for (const ShareNode* other : *share->in_pools) {
+      if (other != nullptr && other != share) other->pool->MarkDirty();
+    }
   }
 }
 
@@ -86,6 +111,7 @@ void Charge(const Tenancy& tenancy, NodeState& node, int sign) {
     ChargeQuotas(tenancy, *share, sign);
     MarkChanged(*share);
   }
+  for (ShareNode* total : account.user_totals) ChargeQuotas(tenancy, *total, sign);
   if (!is_grant && !is_preemptible) return;
   if (sign > 0) {
     account.victims.in_order.emplace_hint(account.victims.in_order.begin(),
@@ -101,6 +127,7 @@ void Charge(const Tenancy& tenancy, NodeState& node, int sign) {
 void AddPending(ShareNode& account, const Shape& shape, const Resources& size, int64_t times) {
   for (ShareNode* share = &account; share != nullptr; share = share->parent) {
     if (shape.takes_offers) share->pending.AddUnbounded(times);
+    share->pending.AddJobs(shape.members * times);
     share->pending.Add(size, times);
     MarkChanged(*share);
   }

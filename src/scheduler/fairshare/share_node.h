@@ -31,6 +31,10 @@ struct OrderState {
   Place place;
   const Shape* next_preemptible = nullptr;  // Its next job, if `place.level` already counts that.
   std::vector<ShareNode*> heap;             // The children that are yet to be served.
+  // For an account without a share of its own, which has its place among its siblings by `next`.
+  // That is the key of its first job, or `tried_until` once the jobs before that have had a turn.
+  JobOrderKey next;
+  JobOrderKey tried_until = JobOrderKey::First();
 };
 
 // The order in which victims are considered: grants first, then the least urgent runs, and among
@@ -89,7 +93,7 @@ struct BlockedJob {
 };
 
 // A node of the tree. Jobs wait and run in the leaves, which are called accounts: the jobs of one
-// queue, or of one user in a queue whose users share equally.
+// queue, or of one user in a queue whose users share equally or have limits.
 struct ShareNode : ShareTreeNode<ShareNode> {
   double DominantShare() const;
   // See LevelOf. The first is for what it holds, and the last for another dominant share.
@@ -108,7 +112,10 @@ struct ShareNode : ShareTreeNode<ShareNode> {
   OrderState order;
   VictimSummary victims;
 
-  // These are only for accounts.
+  // For a queue or a user's total: its nodes in all pools, by the pool's index. Some may be null.
+  const std::vector<ShareNode*>* in_pools = nullptr;
+
+  // These are only for accounts, but a user's total has `user` too.
   WaitingJobs waiting;
   BlockedJob blocked;
   std::string user;
@@ -116,8 +123,11 @@ struct ShareNode : ShareTreeNode<ShareNode> {
 
 // Counts a tenancy in (1) or out (-1) of its account, and of every node above that.
 void Charge(const Tenancy& tenancy, NodeState& node, int sign);
-// Counts a tenancy in the quotas of one node of the tree only.
-void ChargeQuotas(const Tenancy& tenancy, ShareNode& share, int sign);
+// Call this after changing one of the node's quotas. If that counts all pools, it updates the
+// copies in the others. `has_gained` says whether the quota now has more headroom.
+void NoteQuotaChanged(ShareNode& share, const Quota& quota, bool has_gained);
+// Makes a pass due in the other pools that share a quota with the account.
+void WakeOtherPools(const ShareNode& account);
 // Counts `times` waiting jobs or gangs of the shape into an account and the nodes above it. `times`
 // is negative to count them out. Each counts with `size`.
 void AddPending(ShareNode& account, const Shape& shape, const Resources& size, int64_t times);

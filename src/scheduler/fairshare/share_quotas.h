@@ -11,6 +11,8 @@ using QuotaViolation = QuotaViolationAt<ShareNode>;
 
 // Builds the node's quotas anew from its queue's settings, with no usage.
 void SetQuotas(ShareNode& share);
+// For a new node, takes over the state of the quotas that count all pools from another pool.
+void CopyQuotasOfAllPools(ShareNode& share);
 // Recomputes the quotas in and below `share` that are fractions of the pool.
 void RescaleQuotas(ShareNode& share);
 
@@ -22,9 +24,10 @@ inline QuotaViolation CheckQuotas(ShareNode& account, const Shape& shape, const 
   return FindQuotaViolation(account, {shape, size, horizon, has_reservation});
 }
 
-// Reserves the violated quota for the job, unless it is reserved already. What the account had
-// reserved for another job is released.
-void ReserveQuota(ShareNode& account, const QuotaViolation& violation, JobId job,
+// Reserves the violated quota for the job, unless it is reserved already for a job that may keep
+// it. What the account had reserved for another job is released. A job that waits for a user limit
+// keeps nothing else.
+void ReserveQuota(ShareNode& account, const QuotaViolation& violation, const JobOrderKey& job,
                   const PoolShape& pool_shape);
 void ReleaseQuotaReservation(ShareNode& account);
 

@@ -31,6 +31,9 @@ ShareTree::ShareTree(const View& view) {
     static_cast<ShareUsage&>(node) = static_cast<const ShareUsage&>(*status);
     node.cordoned = view.state.CordonOnQueue(status->key.queue) != nullptr;
   });
+  for (const auto& [key, node] : nodes_) {
+    if (key.kind == ShareKind::kUser) LinkUserTotals(*node);
+  }
   view.scheduler.pools.ForEach([&](const auto& pool) {
     Node& root = Insert({pool->name});
     ComputeFairShares(root, pool->capacity);
@@ -46,12 +49,23 @@ ShareTree::Node& ShareTree::Insert(const ShareKey& key) {
     node = &roots_[key.pool];
   } else {
     Node& parent = Insert(key.Parent());
-    node = parent.children.emplace_back(std::make_unique<Node>()).get();
+    auto& siblings = key.kind == ShareKind::kUserTotal ? parent.totals : parent.children;
+    node = siblings.emplace_back(std::make_unique<Node>()).get();
     node->parent = &parent;
   }
   node->key = key;
   node->kind = key.kind;
   return *node;
+}
+
+void ShareTree::LinkUserTotals(Node& account) {
+  for (const Node* above = account.parent; above != nullptr; above = above->parent) {
+    if (above->totals.empty()) continue;
+    const auto total = nodes_.find({above->key.pool, above->key.queue, ShareKind::kUserTotal,
+                                    std::string(LimitedUserOf(account.key.user))});
+    if (total != nodes_.end() && !total->second->quotas.empty())
+      account.user_totals.push_back(total->second);
+  }
 }
 
 const ShareTree::Node* ShareTree::Find(const ShareKey& key) const {

@@ -51,6 +51,7 @@ class ShareTree {
 
  private:
   Node& Insert(const ShareKey& key);
+  void LinkUserTotals(Node& account);
 
   std::map<std::string, Node> roots_;
   std::map<ShareKey, Node*> nodes_;

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,8 +14,8 @@
 
 namespace berth::scheduler {
 
-// The unit that jobs are charged to: a whole queue, or one user of a queue with --fair-users. A
-// tenant has one account in each pool where it has had work.
+// The unit that jobs are charged to: a whole queue, or one user of a queue with --fair-users or
+// user limits. A tenant has one account in each pool where it has had work.
 struct Tenant {
   uint64_t id = 0;
   QueueState* queue = nullptr;
@@ -28,14 +29,20 @@ struct Tenant {
 
 // A queue as the scheduler keeps it.
 struct QueueState {
+  // Also true for the queue itself.
+  bool IsUnder(const QueueState& ancestor) const;
+
   std::shared_ptr<const v1::Queue> settings;
   QueueState* parent = nullptr;
   bool cordoned = false;  // The queue or one of its ancestors has a cordon.
   TokenBucket rate;
-  // The tenant of all its jobs, or with --fair-users one tenant for each user.
+  // The tenant of all its jobs, or with `by_user` one tenant for each user. That is set with
+  // --fair-users, and if the queue or an ancestor has user limits.
+  bool by_user = false;
   Tenant everyone;
   std::map<std::string, Tenant> users;
   std::vector<ShareNode*> shares;  // By the index of the pool; null until needed.
+  std::map<std::string, std::vector<ShareNode*>> user_totals;  // By user, and then as `shares`.
 };
 
 // Charges job starts to the rate limits of the server, the queue and the queue's ancestors.
@@ -47,8 +54,10 @@ class Tenants {
   // Null if there is no such queue.
   QueueState* Find(const std::string& name);
   // Adds or updates a queue, whose parent must have been added. An update resets the usage of the
-  // queue's quotas, so the caller must then call Cluster::Recount.
+  // queue's quotas, so it must be made through Cluster::UpdateQueue.
   QueueState& Set(const std::shared_ptr<const v1::Queue>& settings);
+  // The existing queues whose jobs would go to other tenants if a queue got these settings.
+  std::set<std::string> RegroupedBy(const v1::Queue& settings) const;
   // The queue must have no waiting or running work. Call SnapshotPublisher::ForgetQueue first.
   void Erase(const std::string& name);
 

@@ -14,11 +14,23 @@ double UsableShare(const Resources& used, const PendingResources& pending,
         std::max(pending.Amount(quota.resource) + static_cast<double>(used.Amount(quota.resource)),
                  pending.is_unbounded() ? static_cast<double>(capacity.Amount(quota.resource)) : 0);
     // A quota on one priority class is ignored, since the queue can use other classes.
-    if (quota.priority_class.empty() && all > 0) {
+    if (quota.priority_class.empty() && quota.resource != kRunningJobs && all > 0) {
       allowed = std::min(allowed, static_cast<double>(quota.amount) / all);
     }
   }
   return allowed * pending.ShareWith(used, capacity);
+}
+
+double PartThatFits(const PendingResources& pending, const Quota& quota,
+                    const Resources& capacity) {
+  // One offer can be for a job of any size.
+  if (quota.resource == kRunningJobs && pending.is_unbounded() && quota.used_later < quota.amount)
+    return 1;
+  const double wanted =
+      std::max(pending.Amount(quota.resource),
+               pending.is_unbounded() ? static_cast<double>(capacity.Amount(quota.resource)) : 0);
+  if (!quota.priority_class.empty() || wanted <= 0) return 1;
+  return std::clamp(static_cast<double>(quota.amount - quota.used_later) / wanted, 0.0, 1.0);
 }
 
 void DivideShare(double share, std::span<Contender> contenders) {

@@ -14,6 +14,12 @@ namespace berth {
 // `Node` derives from this, and adds `bool IsCordoned() const`.
 template <class Node>
 struct ShareTreeNode : ShareUsage {
+  // The node whose share this one's jobs count as: itself, or see ShareUsage::has_own_share.
+  const Node& ShareHolder() const {
+    return has_own_share ? static_cast<const Node&>(*this) : *parent;
+  }
+  Node& ShareHolder() { return has_own_share ? static_cast<Node&>(*this) : *parent; }
+
   Node* parent = nullptr;
   ShareKind kind = ShareKind::kPool;
 
@@ -25,6 +31,10 @@ struct ShareTreeNode : ShareUsage {
   bool has_used_more = false;
 
   std::vector<std::unique_ptr<Node>> children;
+  // In a queue: its nodes of the kind kUserTotal, which have it as their parent.
+  std::vector<std::unique_ptr<Node>> totals;
+  // In a user's account: that user's totals in each queue at or above it that has user limits.
+  std::vector<Node*> user_totals;
 
  private:
   friend Node;
@@ -43,6 +53,9 @@ inline double LevelOf(double share, double past_share, double weight) {
 double UsableShare(const Resources& used, const PendingResources& pending,
                    std::span<const Quota> quotas, const Resources& capacity);
 
+// The part of the waiting work, from 0 to 1, that has room in what is left of the quota.
+double PartThatFits(const PendingResources& pending, const Quota& quota, const Resources& capacity);
+
 struct Contender {
   double weight = 1;
   double usable = 0;
@@ -55,16 +68,37 @@ void DivideShare(double share, std::span<Contender> contenders);
 
 namespace share_tree_detail {
 
+// Limits on jobs and on users also count what is not in `node.used`: other pools and subqueues. So
+// they are applied by what they have left.
+template <class Node>
+double PartWithinLimits(const Node& node, const Resources& capacity) {
+  double part = 1;
+  for (const Quota& quota : node.quotas) {
+    if (quota.resource == kRunningJobs)
+      part = std::min(part, PartThatFits(node.pending, quota, capacity));
+  }
+  for (const Node* total : node.user_totals) {
+    for (const Quota& quota : total->quotas)
+      part = std::min(part, PartThatFits(node.pending, quota, capacity));
+  }
+  return part;
+}
+
 template <class Node>
 void SumUsable(Node& node, const Resources& capacity) {
   node.usable = node.IsCordoned() ? UsableShare(node.used, {}, node.quotas, capacity)
                                   : UsableShare(node.used, node.pending, node.quotas, capacity);
+  if (const double part = PartWithinLimits(node, capacity); part < 1)
+    node.usable = std::min(node.usable, node.pending.ShareOfPartWith(part, node.used, capacity));
   double below = 0;
+  bool has_limited_users = false;
   for (const auto& child : node.children) {
     SumUsable(*child, capacity);
     below += child->usable;
+    has_limited_users = has_limited_users || !child->user_totals.empty();
   }
-  if (node.kind == ShareKind::kQueue) node.usable = std::min(node.usable, below);
+  if (node.kind == ShareKind::kQueue || has_limited_users)
+    node.usable = std::min(node.usable, below);
 }
 
 template <class Node>

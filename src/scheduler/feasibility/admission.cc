@@ -175,11 +175,14 @@ std::optional<v1::Reason> Admission::CheckQuotas(const std::string& queue, const
   }
   const Resources* capacity = state_.pools.Find(pool);
   for (std::string name = queue; !name.empty(); name = std::string(ParentQueue(name))) {
-    for (Quota& quota : QuotasOf(*state_.queues.Find(name)->settings, pool)) {
-      // A fraction of a pool that has no node yet cannot be turned into an amount.
-      if (quota.fraction && capacity == nullptr) continue;
-      if (capacity != nullptr) ScaleQuota(quota, *capacity, floating);
-      if (blocks(quota, name)) return reason;
+    const v1::Queue& settings = *state_.queues.Find(name)->settings;
+    for (const ShareKind kind : {ShareKind::kUserTotal, ShareKind::kQueue}) {
+      for (Quota& quota : QuotasOf(settings, kind, pool)) {
+        // A fraction of a pool that has no node yet cannot be turned into an amount.
+        if (quota.fraction && capacity == nullptr) continue;
+        if (capacity != nullptr) ScaleQuota(quota, *capacity, floating);
+        if (blocks(quota, name)) return reason;
+      }
     }
   }
   return std::nullopt;

@@ -6,7 +6,9 @@
 namespace berth {
 
 bool MustAvoidGpuNodes(const State& state, const Policy& policy, const Shape& shape) {
-  if (!shape.lead().exclusive || shape.total.gpu_millis > 0) return false;
+  if (!shape.lead().exclusive || shape.total.gpu_millis > 0 ||
+      shape.lead().constraints().reservation_id() != 0)
+    return false;
   DomainCounter counter(shape);
   bool is_held = false;
   state.nodes.Scan(0, [&](const Node& node) {

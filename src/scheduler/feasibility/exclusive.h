@@ -17,7 +17,8 @@ inline constexpr std::string_view kExclusiveGpus = "gpus";
 inline constexpr std::string_view kWholeNodes = "exclusive";
 
 // Whether the shape is exclusive and asks for no GPU, and nodes without GPUs could ever hold it, in
-// any pool. It then waits for those, rather than idle GPUs. This may visit every node.
+// any pool. It then waits for those, rather than idle GPUs, unless it names a reservation. This may
+// visit every node.
 bool MustAvoidGpuNodes(const State& state, const Policy& policy, const Shape& shape);
 
 // A copy of the requirements that matches only nodes without GPUs. See HasResourceKinds.

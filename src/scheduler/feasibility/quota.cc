@@ -5,16 +5,21 @@
 
 namespace berth {
 
-std::vector<Quota> QuotasOf(const v1::Queue& queue, const std::string& pool) {
+std::vector<Quota> QuotasOf(const v1::Queue& queue, ShareKind kind, const std::string& pool) {
+  const bool of_user = kind == ShareKind::kUserTotal;
+  const LimitList& all = of_user ? queue.user_limits() : queue.limits();
   std::vector<Quota> quotas;
-  for (const v1::Limit& limit : queue.limits()) {
-    if (!LimitAppliesIn(queue, limit, pool)) continue;
+  for (const v1::Limit& limit : all) {
+    if (!LimitAppliesIn(all, limit, pool)) continue;
     quotas.push_back(
         {.resource = limit.resource(),
          .priority_class = limit.priority_class(),
          .fraction = limit.has_fraction() ? std::optional(limit.fraction()) : std::nullopt,
-         .amount = limit.amount()});
+         .amount = limit.amount(),
+         .counts_all_pools = CountsAllPools(limit),
+         .is_user_limit = of_user});
   }
+  std::ranges::stable_partition(quotas, &Quota::counts_all_pools);
   return quotas;
 }
 
@@ -25,8 +30,9 @@ void ScaleQuota(Quota& quota, const Resources& capacity, const Resources& floati
 }
 
 int64_t AmountTaken(const Quota& quota, const Requirements& needs, const Resources& size,
-                    const Resources& floating) {
+                    const Resources& floating, int64_t jobs) {
   if (!AppliesTo(quota, needs)) return 0;
+  if (quota.resource == kRunningJobs) return jobs;
   return size.Amount(quota.resource) + floating.Amount(quota.resource);
 }
 
@@ -50,8 +56,11 @@ v1::ReasonCode CheckQuota(const Quota& quota, const QuotaRequest& request) {
   // compared without default memory, so that a job is never let through by getting more of that.
   const Shape& shape = request.shape;
   const bool is_smaller =
-      AmountTaken(quota, shape.lead(), shape.total, shape.floating) < quota.reserved;
-  const bool is_blocked = is_smaller && shape.lead().urgency <= quota.reserved_urgency &&
+      AmountTaken(quota, shape.lead(), shape.total, shape.floating, shape.members) < quota.reserved;
+  // Under a user's limit on jobs all are equally large. Those that fit anywhere would take every
+  // place from one that has to wait for nodes.
+  const bool must_yield = is_smaller || (quota.is_user_limit && quota.resource == kRunningJobs);
+  const bool is_blocked = must_yield && shape.lead().urgency <= quota.reserved_urgency &&
                           taken + quota.reserved > Headroom(quota, Horizon::Kind::kAfterEvictions);
   return is_blocked ? v1::REASON_QUOTA_RESERVED : v1::REASON_UNSPECIFIED;
 }
@@ -66,7 +75,8 @@ v1::Reason QuotaReason(v1::ReasonCode code, const Quota& quota, const QuotaReque
   reason.set_in_use(quota.amount - Headroom(quota, request.horizon));
   reason.set_priority_class(quota.priority_class);
   reason.set_queue(queue);
-  reason.set_pool(pool);
+  reason.set_is_user_limit(quota.is_user_limit);
+  if (!quota.counts_all_pools) reason.set_pool(pool);
   return reason;
 }
 

@@ -190,6 +190,7 @@ void Cluster::Vacate(NodeState& node, JobId id, const std::string& gang) {
   const Tenancy tenancy = std::exchange(slot, node.tenancies.back());
   node.tenancies.pop_back();
   Count(node, tenancy, -1);
+  WakeOtherPools(*tenancy.account);
   if (tenancy.gang != nullptr) {
     tenancy.gang->members.erase(id);
     if (tenancy.gang->members.empty()) gangs_.erase(gang);
@@ -224,6 +225,7 @@ void Cluster::Amend(NodeState& node, JobId id, const Template& shared) {
 void Cluster::MarkTerminating(NodeState& node, JobId id, bool evicted) {
   SetKind(node, id, Tenancy::Kind::kTerminating);
   if (evicted && !std::exchange(node.Find(id)->evicted, true)) ++node.pool->evicted;
+  WakeOtherPools(*node.Find(id)->account);
   // Claims and reservations can now count on these resources, and may release others.
   NoteFreed(node);
 }
@@ -245,17 +247,19 @@ void Cluster::CountTentatively(NodeState& node, JobId id, int sign) {
   Refresh(node);
 }
 
-void Cluster::Recount(const QueueState& queue) {
+void Cluster::UpdateQueue(const std::shared_ptr<const v1::Queue>& settings) {
+  const QueueState& queue = *tenants_.Find(settings->name());
+  std::vector<std::pair<NodeState*, Tenancy*>> affected;
   for (const auto& node : nodes_) {
-    const size_t pool = node->pool->index;
-    ShareNode* share = pool < queue.shares.size() ? queue.shares[pool] : nullptr;
     for (Tenancy& tenancy : node->tenancies) {
-      if (share == nullptr || !tenancy.account->IsUnder(*share)) continue;
-      ChargeQuotas(tenancy, *share, 1);
-      Charge(tenancy, *node, -1);
-      tenancy.account = &Tenants::AccountOf(tenants_.TenantOf(*tenancy.shared), *node->pool);
-      Charge(tenancy, *node, 1);
+      if (tenancy.account->queue->IsUnder(queue)) affected.emplace_back(node.get(), &tenancy);
     }
+  }
+  for (const auto& [node, tenancy] : affected) Charge(*tenancy, *node, -1);
+  tenants_.Set(settings);
+  for (const auto& [node, tenancy] : affected) {
+    tenancy->account = &Tenants::AccountOf(tenants_.TenantOf(*tenancy->shared), *node->pool);
+    Charge(*tenancy, *node, 1);
   }
 }
 

@@ -67,9 +67,9 @@ class Cluster {
   // (1). The tenancy stays on its node, and no pass becomes due.
   void CountTentatively(NodeState& node, JobId id, int sign);
 
-  // Call this after Tenants::Set. It charges the queue's tenancies to its new quotas, and moves
-  // them to the accounts that they now belong to.
-  void Recount(const QueueState& queue);
+  // Gives an existing queue new settings. It charges the tenancies in and below the queue to the
+  // new quotas, and moves them to the accounts that they now belong to.
+  void UpdateQueue(const std::shared_ptr<const v1::Queue>& settings);
 
   // Adds a run with GPUs to the statistics of its pool, from which the GPUs' shares follow.
   void ObserveGpuRun(Pool& pool, const NodeRequest& request);

@@ -4,6 +4,7 @@
 
 #include "base/quantity.h"
 #include "base/strings.h"
+#include "model/limit_text.h"
 #include "model/validation/names.h"
 #include "model/validation/queue_rules.h"
 #include "model/validation/spec.h"
@@ -26,6 +27,21 @@ auto As(Target& target, Parse parse) {
     ASSIGN_OR_RETURN(target, field.Parsed(parse));
     return Ok();
   };
+}
+
+// Reads a list of limits, each written as for `berth queue --limit`.
+auto AsLimits(LimitList& target) {
+  return [&target](const Field& list) {
+    return list.ForEachItem([&](const Field& item) {
+      ASSIGN_OR_RETURN(*target.Add(), item.Parsed(ParseLimit));
+      return Ok();
+    });
+  };
+}
+
+Result<std::string> ParseUser(std::string_view text) {
+  RETURN_IF_ERROR(ValidateSubject(text));
+  return std::string(text);
 }
 
 // Reads a duration such as "6m", or a map of `seconds` and `nanos`, which is the only form that
@@ -272,6 +288,7 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
       {"id", Into(batch.name)},
       {"number", As(batch.count, Between(0, limits::kArraySize))},
       {"jobSet", Into(*spec.mutable_job_set())},
+      {"user", As(batch.owner, ParseUser)},
       {"queuePriority", As(priority, Between(0, UINT32_MAX))},
       {"priorityClassName", Into(*spec.mutable_priority_class())},
       {"requirements", Keep(requirements)},
@@ -327,6 +344,8 @@ Status ArmadaReader::ReadQueue(const Field& item, std::vector<Pending>& pending)
   std::optional<Field> templates;
   RETURN_IF_ERROR(item.Read({{"name", Into(*queue.mutable_name())},
                              {"weight", As(weight, ParseNumber)},
+                             {"limits", AsLimits(*queue.mutable_limits())},
+                             {"userLimits", AsLimits(*queue.mutable_user_limits())},
                              {"jobTemplates", Keep(templates)}}));
   queue.set_weight(weight);
   RETURN_IF_ERROR(item.Locate(ValidateQueue(queue)));

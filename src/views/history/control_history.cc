@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "base/strings.h"
+#include "model/limit_text.h"
 #include "model/validation/queue_rules.h"
 
 namespace berth {
@@ -55,7 +56,8 @@ v1::ControlEvent DescribeControlEvent(const stored::ControlEvent& event) {
   };
   if (const v1::Queue& queue = event.queue_set(); event.has_queue_set()) {
     set(queue.closed() ? "delete" : "set", "queue", queue.name(),
-        queue.closed() ? "it goes with its last job" : "");
+        queue.closed() ? "it goes with its last job"
+                       : fmt::to_string(fmt::join(DescribeLimits(queue), ", ")));
   }
   if (event.has_queue_deleted()) set("delete", "queue", event.queue_deleted());
   if (event.has_cordon_set() || event.has_cordon_lifted()) {

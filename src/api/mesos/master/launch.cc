@@ -22,6 +22,12 @@ class TaskLauncher {
 
   // Validates `task` and sets its resources aside, or sends TASK_ERROR.
   void Add(const wire::TaskInfo& task) {
+    // The task itself is valid, so it is dropped, and the framework can launch it later.
+    if (std::ssize(planned_) >= context_.front_ends().JobsAllowed(offer_.grants)) {
+      return tasks_.Refuse(framework_, task, wire::TASK_DROPPED, TaskStatus::REASON_INVALID_OFFERS,
+                           Error(Code::kFailedPrecondition,
+                                 "a limit on jobs in queue '{}' is reached", QueueOf(offer_.role)));
+    }
     if (const Status status = Plan(task); !status.ok()) Refuse(task, status);
   }
 

@@ -113,8 +113,10 @@ void FillAllocateResponse(Context& context, Application& application,
     *response.add_updated_nodes() = std::move(report);
   const ClusterTotals& totals = context.totals();
   response.set_cluster_nodes(totals.nodes);
+  const Resources for_user =
+      WithinUserLimits(context.state(), application.record.queue(), totals.free);
   *response.mutable_headroom() = ToSize(WithinLimits(context.state(), application.record.queue(),
-                                                     totals.free, /*less_what_is_used=*/true));
+                                                     for_user, /*less_what_is_used=*/true));
   response.mutable_priority()->set_value(application.submission().priority().value());
 }
 

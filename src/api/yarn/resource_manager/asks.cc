@@ -178,7 +178,8 @@ Result<wire::Resource> NormalizeSize(Context& context, const std::string& queue,
   ASSIGN_OR_RETURN(const Queue* found, FindQueue(context.state(), queue));
   RETURN_IF_ERROR(ThrownAs(kInvalidResourceRequest, ApplyQueue(*found->settings, shared)));
   if (const Resources wanted = ToResources(size);
-      WithinLimits(context.state(), queue, wanted) != wanted)
+      WithinLimits(context.state(), queue, wanted) != wanted ||
+      WithinUserLimits(context.state(), queue, wanted) != wanted)
     return ThrownAs(
         kInvalidResourceRequest,
         Invalid("{} is more than the limits of queue '{}' allow", FormatResources(wanted), queue));

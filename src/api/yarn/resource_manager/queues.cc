@@ -51,6 +51,24 @@ Result<std::string> ResolveQueue(const Context& context, const std::string& name
                Quoted(name), fmt::join(context.settings.queues, ", "));
 }
 
+namespace {
+
+void LowerToLimits(const LimitList& all, const Resources& pool, const Resources& used,
+                   Resources& available) {
+  for (const v1::Limit& limit : all) {
+    const std::string& resource = limit.resource();
+    if ((resource != kCpu && resource != kMemory) || !LimitAppliesIn(all, limit, kDefaultPool) ||
+        (!limit.priority_class().empty() && limit.priority_class() != kDefaultClass))
+      continue;
+    const int64_t most =
+        limit.has_amount() ? limit.amount() : PartOf(limit.fraction(), pool.Amount(resource));
+    int64_t& amount = resource == kCpu ? available.cpu_millis : available.memory_bytes;
+    amount = std::min(amount, most - used.Amount(resource));
+  }
+}
+
+}  // namespace
+
 Resources WithinLimits(const State& state, std::string_view queue, Resources available,
                        bool less_what_is_used) {
   const Resources* pool = state.pools.Find(std::string(kDefaultPool));
@@ -58,17 +76,16 @@ Resources WithinLimits(const State& state, std::string_view queue, Resources ava
     const Queue* level = state.queues.Find(std::string(queue));
     if (level == nullptr || level->settings->limits().empty()) continue;
     const Resources used = less_what_is_used ? AllocatedWithin(state, level->name()) : Resources();
-    for (const v1::Limit& limit : level->settings->limits()) {
-      const std::string& resource = limit.resource();
-      if ((resource != kCpu && resource != kMemory) ||
-          !LimitAppliesIn(*level->settings, limit, kDefaultPool) ||
-          (!limit.priority_class().empty() && limit.priority_class() != kDefaultClass))
-        continue;
-      const int64_t most =
-          limit.has_amount() ? limit.amount() : PartOf(limit.fraction(), pool->Amount(resource));
-      int64_t& amount = resource == kCpu ? available.cpu_millis : available.memory_bytes;
-      amount = std::min(amount, most - used.Amount(resource));
-    }
+    LowerToLimits(level->settings->limits(), *pool, used, available);
+  }
+  return available;
+}
+
+Resources WithinUserLimits(const State& state, std::string_view queue, Resources available) {
+  const Resources* pool = state.pools.Find(std::string(kDefaultPool));
+  for (; !queue.empty() && pool != nullptr && pool->cpu_millis > 0; queue = ParentQueue(queue)) {
+    if (const Queue* level = state.queues.Find(std::string(queue)))
+      LowerToLimits(level->settings->user_limits(), *pool, {}, available);
   }
   return available;
 }

@@ -20,5 +20,7 @@ std::string YarnNameOf(std::string_view queue);
 // empty name is the root, which has no limits.
 Resources WithinLimits(const State& state, std::string_view queue, Resources available,
                        bool less_what_is_used = false);
+// Lowers them to what the user limits of those queues allow one user.
+Resources WithinUserLimits(const State& state, std::string_view queue, Resources available);
 
 }  // namespace berth::yarn

@@ -51,6 +51,7 @@ function Settings({ queue }: { queue: Queue }): VNode {
           ["Defaults", describeSize(queue.defaults)],
           ["Largest job", describeSize(queue.maxima).replace("None", "Any")],
           ["Limits", lines(queue.limits.map(describeLimit))],
+          ["Limits for each user", lines(queue.user_limits.map(describeLimit))],
           ["Rate limit", rate ? `${number(rate, 3)} starts a second` : "None"],
           ["Retry policy", queue.retry_policies[0]],
           ["Permissions", lines(queue.permissions.map(describePermission))],

@@ -1,0 +1,64 @@
+#include "model/limit_text.h"
+
+#include "base/quantity.h"
+#include "base/strings.h"
+#include "model/jobs/requirements.h"
+#include "model/validation/names.h"
+
+namespace berth {
+namespace {
+
+bool IsInThousandths(std::string_view resource) { return resource == kCpu || resource == kGpu; }
+
+}  // namespace
+
+Result<v1::Limit> ParseLimit(std::string_view text) {
+  const auto [subject, rest] = SplitOnce(text, '=');
+  if (!rest)
+    return Invalid("{} is not of the form [CLASS:]RESOURCE=AMOUNT[@POOL], such as gpu=8 or cpu=50%",
+                   Quoted(text));
+  const auto [amount, pool] = SplitOnce(*rest, '@');
+  const size_t colon = subject.find(':');
+  std::string_view resource = subject.substr(colon + 1);
+  if (resource == "cpus" || resource == "gpus") resource.remove_suffix(1);
+  RETURN_IF_ERROR(ValidateText(text));
+
+  v1::Limit limit;
+  limit.set_resource(std::string(resource));
+  if (colon != std::string_view::npos)
+    limit.set_priority_class(std::string(subject.substr(0, colon)));
+  limit.set_pool(std::string(pool.value_or("")));
+  if (amount.ends_with('%')) {
+    const auto percent = ParseDouble(amount.substr(0, amount.size() - 1));
+    if (!percent) return Invalid("{} is not a percentage", Quoted(amount));
+    limit.set_fraction(*percent / 100);
+  } else if (amount != "none") {
+    const auto parse = resource == kMemory ? ParseBytes : ParseCount;
+    ASSIGN_OR_RETURN(const int64_t most,
+                     IsInThousandths(resource) ? ParseCpus(amount) : parse(amount));
+    limit.set_amount(most);
+  }
+  return limit;
+}
+
+std::string FormatLimit(const v1::Limit& limit) {
+  std::string amount = std::to_string(limit.amount());
+  if (IsInThousandths(limit.resource())) amount = FormatCpus(limit.amount());
+  if (limit.resource() == kMemory || limit.resource() == kEphemeralStorage)
+    amount = FormatBytes(limit.amount());
+  if (limit.has_fraction()) amount = fmt::format("{:g}%", 100 * limit.fraction());
+  return fmt::format("{}{}={}{}",
+                     limit.priority_class().empty() ? "" : limit.priority_class() + ":",
+                     limit.resource(), amount, limit.pool().empty() ? "" : "@" + limit.pool());
+}
+
+std::vector<std::string> DescribeLimits(const v1::Queue& queue) {
+  std::vector<std::string> parts;
+  parts.reserve(queue.limits_size() + queue.user_limits_size());
+  for (const v1::Limit& limit : queue.limits()) parts.push_back("limit " + FormatLimit(limit));
+  for (const v1::Limit& limit : queue.user_limits())
+    parts.push_back("user limit " + FormatLimit(limit));
+  return parts;
+}
+
+}  // namespace berth
