@@ -35,6 +35,7 @@ berth_schemas(berth_proto FILES
   berth/stored/events.proto berth/stored/records.proto berth/stored/job_block.proto
   berth/stored/backup.proto berth/node_requirements.proto
   berth/v1/notices.proto berth/stored/notices.proto
+  berth/v1/schedules.proto berth/stored/schedules.proto
   berth/agent/agent.proto berth/agent/containers.proto berth/agent/keeper.proto)
 
 berth_schemas(berth_services GRPC FILES berth/v1/api.proto berth/agent/agent.proto)

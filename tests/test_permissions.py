@@ -60,6 +60,8 @@ def calls(job_id, application):
         **dict.fromkeys(["GetNodeMap", "GetTrend"], (USER, {})),
         **dict.fromkeys(["ListFrameworks", "ListApplications"], (USER, {})),
         "KillApplication": (OWNER, {"id": application}),
+        "ListSchedules": (USER, {}),
+        "Unschedule": (USER, named),
         "ListUsers": (USER, {}),
         "UpdateUser": (OWNER, {"name": OWNER, "queue": "default"}),
         "RemoveUser": (ADMIN, named),

@@ -22,7 +22,7 @@ cat >>root/DEBIAN/control <<END
 Version: ${version#berth }
 Architecture: $(dpkg --print-architecture)
 Installed-Size: $(du -sk root | cut -f1)
-Depends: ${libraries#shlibs:Depends=}, libcurl4, libpq5
+Depends: ${libraries#shlibs:Depends=}, libcurl4, libpq5, tzdata
 END
 file=$folder/berth_${version#berth }_$(dpkg --print-architecture).deb
 dpkg-deb --root-owner-group -Zgzip --build root "$file" >/dev/null

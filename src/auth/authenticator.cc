@@ -2,6 +2,8 @@
 
 #include <absl/strings/escaping.h>
 
+#include <set>
+
 #include "base/digest.h"
 #include "base/os/system.h"
 #include "base/strings.h"
@@ -45,6 +47,26 @@ Caller UserCaller(std::string name, std::vector<std::string> groups) {
   Caller caller{std::move(name), std::move(groups)};
   caller.groups.emplace_back(kEveryone);
   caller.Give(Right::kUse);
+  return caller;
+}
+
+Result<Caller> CallerOfAllTokens(const Tokens& tokens, const std::string& user) {
+  std::set<std::string> groups;
+  bool has_token = false;
+  bool is_administrator = false;
+  tokens.ForEach([&](const auto& token) {
+    const v1::Token& facts = token->facts();
+    if (facts.user() != user || !CheckUsable(token.get()).ok()) return;
+    has_token = true;
+    is_administrator = is_administrator || facts.administrator();
+    groups.insert(facts.groups().begin(), facts.groups().end());
+  });
+  if (!has_token) {
+    return Error(Code::kUnauthenticated,
+                 "{} has no valid token; an administrator can make a new one", user);
+  }
+  Caller caller = UserCaller(user, {groups.begin(), groups.end()});
+  if (is_administrator) caller.Give(Right::kAdminister);
   return caller;
 }
 
@@ -155,6 +177,22 @@ Result<Caller> Authenticator::Admit(std::string_view authorization, Right needs,
   return caller;
 }
 
+Result<Caller> Authenticator::CallerInAbsence(const std::string& user,
+                                              const std::shared_ptr<const IssuerClaims>& claims) {
+  if (claims != nullptr) {
+    return Authorize({.caller = UserCaller(user, claims->groups),
+                      .is_from_issuer = true,
+                      .subjects = claims->subjects},
+                     Right::kUse);
+  }
+  if (user == administrator_.user) return administrator_;
+  std::unique_lock lock(mutex_);
+  const Tokens tokens = tokens_;
+  lock.unlock();
+  ASSIGN_OR_RETURN(Caller caller, CallerOfAllTokens(tokens, user));
+  return Authorize({std::move(caller)}, Right::kUse);
+}
+
 Result<Caller> Authenticator::Authorize(const Credential& credential, Right needs) {
   Caller caller = credential.caller;
   // An agent has no groups, and is granted nothing.
@@ -232,6 +270,8 @@ Result<Authenticator::Credential> Authenticator::AuthenticateOidc(std::string_vi
   if (identity.user == "root" || identity.user == administrator_.user)
     return Error(Code::kUnauthenticated, "the OIDC token is refused: no issuer can vouch for {}",
                  identity.user);
+  auto claims =
+      std::make_shared<const IssuerClaims>(IssuerClaims{identity.groups, identity.subjects});
   Credential credential{UserCaller(std::move(identity.user), std::move(identity.groups)),
                         [end = identity.end_seconds] {
                           if (Seconds(WallNow().time_since_epoch()) < end) return Ok();
@@ -239,6 +279,7 @@ Result<Authenticator::Credential> Authenticator::AuthenticateOidc(std::string_vi
                                        "the OIDC token has expired; call again with a new one");
                         }};
   credential.is_from_issuer = true;
+  credential.caller.claims = std::move(claims);
   credential.subjects = std::move(identity.subjects);
   return credential;
 }

@@ -53,6 +53,12 @@ class Authenticator {
   // Like Admit, and also refuses requests that a web page of another site could have sent.
   Result<Caller> AdmitHttp(const HttpRequest& request, Right needs);
 
+  // The groups and rights that a user has now, for what berth does for them without a call. They
+  // are those of all of the user's valid tokens, and it is an error if there is none. An issuer
+  // cannot be asked again, so its `claims`, if not null, take the place of the tokens.
+  Result<Caller> CallerInAbsence(const std::string& user,
+                                 const std::shared_ptr<const IssuerClaims>& claims);
+
   SignInCodes& sign_in_codes() { return sign_in_codes_; }
 
   // Makes a new secret, stores its hash and a new id in `token`, and returns the text that the

@@ -29,6 +29,8 @@ constexpr auto kCommands = std::to_array<CommandEntry>({
     {"hold", "Keep queued jobs from starting", MakeHold},
     {"release", "Let jobs that are on hold start", MakeRelease},
     {"retry", "Submit again the jobs that failed", MakeRetry},
+    {"schedules", "List the schedules of recurring jobs", MakeSchedules},
+    {"unschedule", "Remove a schedule", MakeUnschedule},
     {"update", "Change the time, size, queue or cap of a job", MakeUpdate},
     {"exec", "Run a command, or a shell, inside a running job", MakeExec},
     {"preempt", "Stop running jobs, and queue them again", MakePreempt},

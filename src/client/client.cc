@@ -261,6 +261,14 @@ Result<v1::UserStatus> Client::UpdateUser(const v1::UpdateUserRequest& request) 
   return Call<v1::UserStatus>(&Stub::UpdateUser, request);
 }
 
+Result<v1::ListSchedulesResponse> Client::ListSchedules(const v1::ListSchedulesRequest& request) {
+  return Call<v1::ListSchedulesResponse>(&Stub::ListSchedules, request);
+}
+
+Result<v1::Schedule> Client::Unschedule(const v1::UnscheduleRequest& request) {
+  return Call<v1::Schedule>(&Stub::Unschedule, request);
+}
+
 Result<v1::RemoveUserResponse> Client::RemoveUser(const v1::RemoveUserRequest& request) {
   return Call<v1::RemoveUserResponse>(&Stub::RemoveUser, request);
 }

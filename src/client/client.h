@@ -65,6 +65,8 @@ class Client {
   Result<v1::CreateTokenResponse> CreateToken(const v1::CreateTokenRequest& request);
   Result<v1::ListTokensResponse> ListTokens();
   Result<v1::Token> RevokeToken(const v1::RevokeTokenRequest& request);
+  Result<v1::ListSchedulesResponse> ListSchedules(const v1::ListSchedulesRequest& request);
+  Result<v1::Schedule> Unschedule(const v1::UnscheduleRequest& request);
   Result<v1::Identity> WhoAmI();
   Result<v1::ListUsersResponse> ListUsers();
   Result<v1::UserStatus> UpdateUser(const v1::UpdateUserRequest& request);

@@ -22,6 +22,7 @@
 #include "core/notices/notices.h"
 #include "core/plugins/front_ends.h"
 #include "core/recorder.h"
+#include "core/schedules/schedules.h"
 #include "core/workflow/holds.h"
 #include "scheduler/scheduler.h"
 
@@ -53,7 +54,7 @@ class Core {
   void SetTime(Now now);
 
   // The commands' contracts are in submit.h, jobs.h, updates.h, queues.h, cordons.h, retries.h,
-  // tokens.h and users.h.
+  // tokens.h, users.h and schedules.h.
   Result<std::vector<Admitted>> Submit(SubmitCommand command) {
     return SubmitJobs(recorder_, *policy_, std::move(command));
   }
@@ -140,6 +141,14 @@ class Core {
   Result<v1::RemoveUserResponse> RemoveUser(const std::string& name, const std::string& author) {
     return DeleteUser(recorder_, name, author);
   }
+  Result<v1::Schedule> CreateSchedule(stored::Schedule schedule, const v1::SubmitRequest& request,
+                                      bool dry_run) {
+    return AddSchedule(recorder_, std::move(schedule), request, dry_run);
+  }
+  void FireSchedule(const v1::Schedule& due, Time next, Result<SubmitCommand> command) {
+    RunFiring(recorder_, *policy_, due, next, std::move(command));
+  }
+  void RemoveSchedule(const v1::Schedule& schedule) { DeleteSchedule(recorder_, schedule); }
 
   // Takes a notice that has been sent out of the outbox.
   void RemoveNotice(const std::string& key) { notices_.outbox().Remove(key); }

@@ -62,6 +62,12 @@ class Ticket {
   virtual void OnLapse(std::function<void(const Status&)> end) = 0;
 };
 
+// What an OIDC issuer has said of a user, besides their name.
+struct IssuerClaims {
+  std::vector<std::string> groups;
+  std::vector<std::string> subjects;  // What --grant can name them by, such as "scope:jobs".
+};
+
 // Who is calling, once authenticated.
 struct Caller {
   bool Has(Right right) const {
@@ -75,6 +81,7 @@ struct Caller {
   Rights rights;
   std::string executor;            // If set, the caller may act as an agent only for this executor.
   std::shared_ptr<Ticket> ticket;  // Null if the call needs no right.
+  std::shared_ptr<const IssuerClaims> claims;  // Null unless an OIDC issuer vouches for them.
 };
 
 }  // namespace berth

@@ -3,8 +3,11 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <optional>
 
+#include "base/os/files.h"
+#include "base/os/system.h"
 #include "base/strings.h"
 
 namespace berth {
@@ -14,14 +17,31 @@ constexpr size_t kLongestZoneName = 64;
 constexpr int kLargestOffsetHours = 14;
 
 // The name becomes a path in the zone database, so it must not be able to lead out of it.
-bool LooksLikeZoneName(std::string_view word) {
-  const size_t slash = word.find('/');
+bool IsSafeZoneName(std::string_view word) {
   const auto is_allowed = [](char c) {
     return absl::ascii_isalnum(c) || std::string_view("/_+-").find(c) != std::string_view::npos;
   };
+  return !word.empty() && word.size() <= kLongestZoneName && absl::ascii_isalpha(word[0]) &&
+         std::ranges::all_of(word, is_allowed);
+}
+
+bool LooksLikeZoneName(std::string_view word) {
+  const size_t slash = word.find('/');
   return slash != std::string_view::npos && slash + 1 < word.size() &&
-         word.size() <= kLongestZoneName && absl::ascii_isalpha(word[0]) &&
-         absl::ascii_isalpha(word[slash + 1]) && std::ranges::all_of(word, is_allowed);
+         absl::ascii_isalpha(word[slash + 1]) && IsSafeZoneName(word);
+}
+
+// The name of the zone that the file `path` holds, or links to. Empty if that is not known.
+std::string NameOfZoneFile(const std::string& path) {
+  constexpr std::string_view kFolder = "zoneinfo/";
+  std::error_code error;
+  const std::string target = std::filesystem::read_symlink(path, error).string();
+  for (const std::string& candidate : {path, target}) {
+    const size_t folder = candidate.rfind(kFolder);
+    if (folder != std::string::npos) return candidate.substr(folder + kFolder.size());
+  }
+  if (!Exists(path)) return "UTC";
+  return path == "/etc/localtime" ? std::string(Trim(ReadFile("/etc/timezone").value_or(""))) : "";
 }
 
 // Reads "+02:00" or "-0800".
@@ -58,6 +78,24 @@ Result<TextInZone> SplitOffTimeZone(std::string_view text) {
   if (absl::LoadTimeZone(std::string(word), &split.zone)) return split;
   return Invalid("{} is not a known time zone; write one such as Europe/Berlin, UTC or +02:00",
                  Quoted(word));
+}
+
+Result<absl::TimeZone> LoadNamedZone(std::string_view name) {
+  absl::TimeZone zone;
+  // Names begin with a capital. That leaves out "localtime", which differs between machines.
+  if (IsSafeZoneName(name) && absl::ascii_isupper(name[0]) &&
+      absl::LoadTimeZone(std::string(name), &zone))
+    return zone;
+  return Invalid("{} is not a known time zone; write one such as Europe/Berlin or UTC",
+                 Quoted(name));
+}
+
+std::optional<std::string> LocalZoneName() {
+  std::string name = GetEnv("TZ").value_or("/etc/localtime");
+  if (name.starts_with(':')) name.erase(0, 1);
+  if (name.empty()) return "UTC";
+  if (name.starts_with('/')) name = NameOfZoneFile(name);
+  return LoadNamedZone(name).ok() ? std::optional(name) : std::nullopt;
 }
 
 Status CheckHappensOnce(absl::CivilSecond civil, absl::TimeZone zone) {

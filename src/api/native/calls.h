@@ -7,7 +7,8 @@
 
 namespace berth::native {
 
-// Submit, Cancel, Preempt, Reprioritize, Hold, Release, UpdateJob and Retry.
+// Submit, Cancel, Preempt, Reprioritize, Hold, Release, UpdateJob, Retry, ListSchedules and
+// Unschedule.
 void AddJobCommands(Server& server, Service& service);
 // GetJob, Explain, ListJobs, FindJobs and GroupJobs.
 void AddJobQueries(Service& service);

@@ -4,6 +4,8 @@
 #include "server/jobs/changes.h"
 #include "server/jobs/retry.h"
 #include "server/jobs/submission.h"
+#include "server/schedules/schedule_calls.h"
+#include "server/schedules/schedule_runner.h"
 
 namespace berth::native {
 namespace {
@@ -21,6 +23,25 @@ void SubmitJobs(Server& server, const Caller& caller, const v1::SubmitRequest& r
            for (const Admitted& job : *admitted) DescribeAdmitted(job, *response.add_jobs());
            reply(std::move(response));
          });
+}
+
+void AddSubmitAndSchedules(Server& server, Service& service) {
+  const auto kept = std::make_shared<ScheduleRunner>(server);
+  server.Keep(kept);
+  service.Unary<v1::SubmitRequest, v1::SubmitResponse>(
+      "Submit",
+      [&runner = *kept](Server& leader, const Caller& caller, const v1::SubmitRequest& request,
+                        Reply<v1::SubmitResponse> reply) {
+        if (!AsksForSchedule(request)) return SubmitJobs(leader, caller, request, std::move(reply));
+        SubmitSchedule(leader, caller, request,
+                       [&runner, reply = std::move(reply)](Result<v1::SubmitResponse> response) {
+                         if (response.ok()) runner.Wake();
+                         reply(std::move(response));
+                       });
+      });
+  service.Query("ListSchedules", ListSchedulesFor);
+  service.Command<v1::UnscheduleRequest, v1::Schedule>("Unschedule", UnscheduleFor);
+  service.Allow(Right::kUse, {"ListSchedules", "Unschedule"});
 }
 
 // Adds a method that calls `change`, and stores the count of changed jobs with `set_count`.
@@ -42,7 +63,7 @@ void AddJobChange(Service& service, const char* name,
 }  // namespace
 
 void AddJobCommands(Server& server, Service& service) {
-  service.Unary<v1::SubmitRequest, v1::SubmitResponse>("Submit", SubmitJobs);
+  AddSubmitAndSchedules(server, service);
   AddJobChange(service, "Cancel", CancelSelected, &v1::CancelResponse::set_cancelled);
   AddJobChange(service, "Preempt", PreemptSelected, &v1::PreemptResponse::set_preempted);
   AddJobChange(service, "Reprioritize", ReprioritizeSelected,

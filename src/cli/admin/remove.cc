@@ -16,7 +16,7 @@ class RemoveCommand final : public ClientCommand {
         .usage = "remove node|user NAME",
         .about =
             "Removes a node whose agent has stopped and that has no jobs, or a user who has no\n"
-            "jobs left. A user loses their tokens, their settings and their permissions in\n"
+            "jobs left. A user loses their tokens, settings, schedules and permissions in\n"
             "queues. History and usage stay.",
         .examples = "berth remove node gpu07\nberth remove user ana"};
   }
@@ -52,6 +52,8 @@ class RemoveCommand final : public ClientCommand {
     if (PrintedAsJson(removed)) return Ok();
     std::string note =
         fmt::format("removed user {}, with {}", name, Plural(removed.revoked_tokens(), "token"));
+    if (removed.removed_schedules() > 0)
+      note += ", " + Plural(removed.removed_schedules(), "schedule");
     if (!removed.queues().empty())
       note += fmt::format(" and their permissions in {}", fmt::join(removed.queues(), ", "));
     PrintNote(note);

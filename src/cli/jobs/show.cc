@@ -86,6 +86,7 @@ void AddWorkflow(const v1::JobSpec& spec, Table& table) {
   for (int at = 0; at < row.values_size(); ++at)
     table.AddField(at == 0 ? "Row" : "", row.columns(at) + "=" + row.values(at));
   table.AddField("Depends", ListOf(spec.dependencies(), ", ", FormatDependency));
+  table.AddField("Schedule", spec.schedule());
   table.AddField("Retry of", unless_zero(spec.retry_of()));
   table.AddField("Retries", spec.has_retries() ? std::to_string(spec.retries()) : "");
   table.AddField("Retry rules", FormatRetryRules(spec.retry_rules()));

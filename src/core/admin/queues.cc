@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "core/admin/users.h"
+#include "core/schedules/schedules.h"
 #include "model/jobs/requirements.h"
 #include "model/validation/names.h"
 #include "model/validation/queue_rules.h"
@@ -173,6 +174,7 @@ Status RemoveQueue(Recorder& recorder, const std::string& name, const std::strin
     return Error(Code::kFailedPrecondition, "the queue '{}' cannot be deleted", name);
   }
   RETURN_IF_ERROR(CheckIsNobodysDefault(recorder.state(), name));
+  RETURN_IF_ERROR(CheckNoScheduleUses(recorder.state(), name));
   const int64_t live = queue->queued + queue->runs;
   if (live > 0 && if_busy == IfBusy::kRefuse) {
     return Error(Code::kFailedPrecondition,

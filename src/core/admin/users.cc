@@ -6,6 +6,7 @@
 
 #include "core/admin/queues.h"
 #include "core/admin/tokens.h"
+#include "core/schedules/schedules.h"
 #include "model/users.h"
 #include "model/validation/names.h"
 #include "model/validation/queue_rules.h"
@@ -108,11 +109,14 @@ Result<v1::RemoveUserResponse> DeleteUser(Recorder& recorder, const std::string&
     if (!settings.closed() && DropPermissionsOf(name, settings))
       queues.push_back(std::move(settings));
   });
-  if (tokens.empty() && queues.empty() && state.users.Find(name) == nullptr)
+  const std::vector<stored::Schedule> schedules = SchedulesOf(state, name);
+  if (tokens.empty() && queues.empty() && schedules.empty() && state.users.Find(name) == nullptr)
     return NoSuchUser(state, name);
 
   v1::RemoveUserResponse removed;
   removed.set_revoked_tokens(std::ssize(tokens));
+  removed.set_removed_schedules(std::ssize(schedules));
+  for (const stored::Schedule& schedule : schedules) DeleteSchedule(recorder, schedule.facts());
   for (const std::string& id : tokens) BERTH_CHECK(RemoveToken(recorder, id, author).ok());
   for (const v1::Queue& queue : queues) {
     removed.add_queues(queue.name());

@@ -13,7 +13,7 @@ namespace berth {
 Status ChangeUser(Recorder& recorder, const Policy& policy, const v1::UpdateUserRequest& change,
                   const std::string& author);
 
-// Revokes the user's tokens, and deletes their settings and their permissions in queues. It is
+// Revokes the user's tokens, and deletes their settings, schedules and permissions in queues. It is
 // kFailedPrecondition while they have unsettled jobs, and kNotFound if there is nothing to remove.
 Result<v1::RemoveUserResponse> DeleteUser(Recorder& recorder, const std::string& name,
                                           const std::string& author);

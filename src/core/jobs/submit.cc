@@ -64,6 +64,22 @@ void MakeTemplate(const v1::JobSpec& spec, const SubmitCommand& command, stored:
   }
 }
 
+// Refuses the fields that only some kinds of submission may set.
+Status CheckRestrictedFields(const v1::JobSpec& spec, const SubmitOptions& options) {
+  if (!spec.reserved().empty() && !options.from_grant)
+    return Invalid("reserved: only a framework's tasks can use reserved resources");
+  if (spec.has_memory_limit_bytes() && !options.from_grant)
+    return Invalid("memory_limit_bytes: only a framework's tasks can have it");
+  if (!spec.launched_by().empty() && !options.from_grant)
+    return Invalid("launched_by: only a front end can set it");
+  if (spec.retry_of() != 0 && !options.is_retry)
+    return Invalid("retry_of: only a retry can set it");
+  if (!spec.schedule().empty() && !options.from_schedule && !options.is_retry)
+    return Invalid("schedule: only a schedule can set it");
+  if (!spec.every().empty()) return Invalid("every: only 'berth submit' can make a schedule");
+  return Ok();
+}
+
 Result<std::string> PackEnvironment(const v1::SubmitRequest& request) {
   for (const std::string& variable : request.env()) {
     RETURN_IF_ERROR(Within("env", ValidateVariable(variable)));
@@ -145,9 +161,10 @@ class SubmitReview {
     std::optional<Status>& verdict = verdicts_[entry.template_index()];
     if (!verdict) {
       const SubmitOptions& options = command_.options;
-      RETURN_IF_ERROR(LimitGrace(policy_,
-                                 options.shortens_grace || options.is_retry || options.from_grant,
-                                 *shared.mutable_spec()));
+      RETURN_IF_ERROR(LimitGrace(
+          policy_,
+          options.shortens_grace || options.is_retry || options.from_schedule || options.from_grant,
+          *shared.mutable_spec()));
       RETURN_IF_ERROR(CompleteTemplate(state_, policy_, shared));
       if (in_gang) shared.set_gang_generation(fit_check_.GenerationFor(shared));
       // A member that was rejected alone would leave the rest of its gang waiting for ever, so only
@@ -224,14 +241,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
   v1::JobSpec spec;
   for (int i = 0; i < request.jobs_size(); ++i) {
     RETURN_IF_ERROR(AboutJob(i, ValidateSpec(request.jobs(i))));
-    if (!request.jobs(i).reserved().empty() && !options.from_grant)
-      return AboutJob(i, Invalid("reserved: only a framework's tasks can use reserved resources"));
-    if (request.jobs(i).has_memory_limit_bytes() && !options.from_grant)
-      return AboutJob(i, Invalid("memory_limit_bytes: only a framework's tasks can have it"));
-    if (!request.jobs(i).launched_by().empty() && !options.from_grant)
-      return AboutJob(i, Invalid("launched_by: only a front end can set it"));
-    if (request.jobs(i).retry_of() != 0 && !options.is_retry)
-      return AboutJob(i, Invalid("retry_of: only a retry can set it"));
+    RETURN_IF_ERROR(AboutJob(i, CheckRestrictedFields(request.jobs(i), options)));
     spec = request.jobs(i);
     // Discarding unknown fields is too slow to do for every job. MakeTemplate does it once for each
     // template, so it is needed here only where the key's digest or the array keeps more of the

@@ -31,8 +31,10 @@ struct SubmitOptions {
   bool from_grant = false;
   // The job repeats one that has ended, and may set JobSpec.retry_of.
   bool is_retry = false;
+  // A schedule submits the job, which may set JobSpec.schedule.
+  bool from_schedule = false;
   // A grace period above the server's maximum is shortened instead of refused. That also happens
-  // with `is_retry` and `from_grant`.
+  // with `is_retry`, `from_schedule` and `from_grant`.
   bool shortens_grace = false;
   // The queue of the jobs that name none, from DefaultQueueOf. Empty for the queue "default".
   std::string default_queue;
@@ -70,7 +72,7 @@ struct Admitted {
   int64_t count = 1;
   bool is_array = false;
   bool duplicate = false;
-  std::string_view warning;  // A constant. See v1::Accepted.
+  std::string warning;  // See v1::Accepted.
 };
 
 // Accepts every job or none. kAborted means that idempotency keys have left memory since history

@@ -13,9 +13,9 @@ namespace {
 using google::protobuf::FieldDescriptor;
 
 // These say which jobs a retry stands for, and how it is linked to others.
-constexpr auto kFieldsThatStay =
-    std::to_array<std::string_view>({"job_set", "array", "table", "key", "dependencies", "retry_of",
-                                     "payload", "init", "main", "gang", "gang.id", "gang.size"});
+constexpr auto kFieldsThatStay = std::to_array<std::string_view>(
+    {"job_set", "array", "table", "key", "dependencies", "retry_of", "payload", "init", "main",
+     "gang", "gang.id", "gang.size", "every", "schedule"});
 
 Status CheckMayChangeField(std::string_view path) {
   const bool is_of_gang = path.starts_with("gang.");

@@ -186,7 +186,15 @@ class TargetFinder {
   std::map<std::string, std::vector<v1::Dependency>> replacements_;
 };
 
-Status CheckAllowed(const Core& core, const Caller& caller, const SubmitCommand& command) {
+bool HasDependencies(const SubmitCommand& command) {
+  return std::ranges::any_of(command.jobs.templates(), [](const auto& shared) {
+    return !shared.spec().dependencies().empty();
+  });
+}
+
+}  // namespace
+
+Status CheckMaySubmit(const Core& core, const Caller& caller, const SubmitCommand& command) {
   const State& state = core.state();
   for (const stored::Template& shared : command.jobs.templates()) {
     // The core gives a better error for a queue that does not exist.
@@ -196,14 +204,6 @@ Status CheckAllowed(const Core& core, const Caller& caller, const SubmitCommand&
   }
   return Ok();
 }
-
-bool HasDependencies(const SubmitCommand& command) {
-  return std::ranges::any_of(command.jobs.templates(), [](const auto& shared) {
-    return !shared.spec().dependencies().empty();
-  });
-}
-
-}  // namespace
 
 void Submit(Server& server, const Caller& caller, SubmitCommand command,
             Reply<std::vector<Admitted>> reply) {
@@ -224,7 +224,7 @@ void Submit(Server& server, const Caller& caller, SubmitCommand command,
   server.engine().Run<std::vector<Admitted>>(
       [command = std::move(command), pin = std::move(pin),
        caller](Core& core) mutable -> Result<std::vector<Admitted>> {
-        RETURN_IF_ERROR(CheckAllowed(core, caller, command));
+        RETURN_IF_ERROR(CheckMaySubmit(core, caller, command));
         return core.Submit(std::move(command));
       },
       [&server, caller, copy_for_retry,
@@ -242,7 +242,7 @@ void DescribeAdmitted(const Admitted& job, v1::Accepted& out) {
   }
   out.set_count(job.count);
   out.set_duplicate(job.duplicate);
-  if (!job.warning.empty()) out.set_warning(std::string(job.warning));
+  if (!job.warning.empty()) out.set_warning(job.warning);
 }
 
 }  // namespace berth

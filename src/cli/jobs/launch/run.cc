@@ -161,6 +161,7 @@ class RunCommand final : public ClientCommand {
                                         : flags.operands);
     ASSIGN_OR_RETURN(v1::SubmitRequest request, PrepareRequest(drafts, flags));
     v1::JobSpec& spec = *request.mutable_jobs(0);
+    if (!spec.every().empty()) return UsageError("--every is for 'berth submit'");
     const IndexRanges array = ArrayOf(spec);
     RETURN_IF_ERROR(AskForInput(array.empty() && !NamesImage(spec), spec));
     ASSIGN_OR_RETURN(Client client, Connect());

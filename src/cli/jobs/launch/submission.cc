@@ -53,6 +53,10 @@ Result<v1::SubmitResponse> SubmitDrafts(Client& client, const v1::SubmitRequest&
   Result<v1::SubmitResponse> response = client.Submit(request);
   if (response.ok()) PrintWarningsOf(response->jobs());
   const Status& status = response.status();
+  if (IsLostConnection(status) && !request.jobs().empty() && !request.jobs(0).every().empty()) {
+    return Error(status.code(), "{}; the schedule may have been made, and a repeat is safe",
+                 MessageOf(status));
+  }
   if (IsLostConnection(status)) {
     return Error(status.code(),
                  "{}; the jobs may have been accepted, and --key makes a repeat safe",

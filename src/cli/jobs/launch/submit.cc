@@ -2,6 +2,7 @@
 #include "base/strings.h"
 #include "cli/command.h"
 #include "cli/jobs/launch/submission.h"
+#include "cli/jobs/schedules.h"
 #include "cli/output/terminal.h"
 #include "jobfile/job_file.h"
 #include "jobfile/script.h"
@@ -44,7 +45,8 @@ class Submit final : public ClientCommand {
             "Queues jobs, all or none, and prints their ids, one a line. A command runs without a\n"
             "shell. A script starts with #!, is stored as it is now, and can hold flags in #BERTH\n"
             "or #SBATCH lines. A file is YAML or JSON, in berth's form or Armada's; - is stdin.\n"
-            "Flags win over scripts and files.",
+            "Flags win over scripts and files. With --every, it makes a schedule, and prints\n"
+            "its name.",
         .examples =
             "berth submit --cpus 4 --memory 8G --time 2h -- python train.py\n"
             "berth submit --array 1-1000 --set sweep simulate.sh\n"
@@ -72,6 +74,8 @@ class Submit final : public ClientCommand {
     request.set_dry_run(dry_run_);
     ASSIGN_OR_RETURN(Client client, Connect());
     ASSIGN_OR_RETURN(const auto response, SubmitDrafts(client, request, drafts));
+    for (const std::string& warning : response.schedule_warnings())
+      PrintNote("warning: " + warning);
     if (!PrintedAsJson(response)) Report(response);
     return 0;
   }
@@ -109,7 +113,15 @@ class Submit final : public ClientCommand {
     return Invalid("{}:1: a script must start with #!, such as #!/bin/sh", name);
   }
 
+  void ReportSchedule(const v1::Schedule& schedule) const {
+    if (!dry_run_) Print(Printable(schedule.name()) + "\n");
+    if (quiet_) return;
+    PrintNote(fmt::format("the schedule {} {} first at {}", Quoted(schedule.name()),
+                          dry_run_ ? "would fire" : "fires", DescribeNextFiring(schedule)));
+  }
+
   void Report(const v1::SubmitResponse& response) const {
+    if (response.has_schedule()) return ReportSchedule(response.schedule());
     int64_t fresh = 0;
     int64_t repeated = 0;
     for (const v1::Accepted& job : response.jobs()) {

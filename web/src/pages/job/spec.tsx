@@ -66,6 +66,7 @@ export function Spec({ job, spec }: { job: Job; spec: JobSpec }): VNode {
           ["Notify", spec.notify?.events.join(", ").replace("_", "-")],
           ["Exclusive", spec.exclusive && "Yes"],
           ["May overlap", spec.may_overlap && "Yes"],
+          ["Schedule", spec.schedule],
           ["Retry of", spec.retry_of > 0 && <JobLink name={String(spec.retry_of)} />],
           ["Labels", tags(spec.labels)],
           ["Variables", tags(spec.main.flatMap((process) => process.env))],
