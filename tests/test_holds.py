@@ -22,13 +22,26 @@ def test_only_an_administrator_lifts_the_hold_of_an_administrator(cluster):
     job = cluster.submit("--begin", "1d", *TRUE, env=ana)
     assert "another user's" in cluster.error("hold", job, env=eve)
     cluster.run("hold", job, "--reason", "fills the disk")
-    cluster.run("hold", job, env=ana)
+    assert "an administrator's hold" in cluster.run("hold", job, env=ana).stderr
     assert "only an administrator may release" in cluster.error("release", job, env=ana)
     why = cluster.run("why", job, env=ana).stdout
     assert "fills the disk" in why
     assert "another administrator" in why
     assert cluster.json("release", job) == {"released": 1}
     assert "not to begin before" in cluster.show(job)["reason"]
+
+
+def test_an_owner_cannot_shed_the_hold_of_an_administrator_by_a_retry(cluster):
+    cluster.serve("--no-agent")
+    ana = cluster.user("ana")
+    job, own = (cluster.submit("--hold", *TRUE, env=ana) for _ in range(2))
+    cluster.run("hold", job)
+    cluster.run("cancel", job, own, env=ana)
+    cluster.await_history()
+    retry = ("retry", "--state", "cancelled")
+    assert "only an administrator may retry" in cluster.error(*retry, job, env=ana)
+    assert cluster.json(*retry, own, env=ana)["retried"] == 1
+    assert cluster.json(*retry, job)["retried"] == 1
 
 
 def test_a_begin_time_comes_and_can_be_changed(served):

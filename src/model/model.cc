@@ -30,6 +30,7 @@ std::shared_ptr<const JobProgress> InitialProgress(const Submission& submission)
 
 void ChangeHold(const stored::JobEvent& event, stored::Progress& progress) {
   if (event.has_released() || event.subject().after() != v1::JOB_STATE_QUEUED) {
+    if (progress.hold().by_administrator()) *progress.mutable_ended_on_hold() = progress.hold();
     progress.clear_held();
     progress.clear_resume_time_us();
     progress.clear_hold();

@@ -118,8 +118,7 @@ int64_t ReprioritizeJobs(Recorder& recorder, std::span<const JobRange> ranges,
 int64_t HoldJobs(Recorder& recorder, std::span<const JobRange> ranges, const HoldAuthor& author,
                  const std::string& reason) {
   return ChangeLiveJobs(recorder.state(), ranges, [&](const Job& job) -> int64_t {
-    if (job.state != v1::JOB_STATE_QUEUED) return 0;
-    if (!author.MayLift(job.progress().hold())) return job.count;
+    if (!author.CanHold(job)) return 0;
     recorder.Change(job, job.state, author.name, [&](stored::JobEvent& event) {
       v1::Hold& hold = *event.mutable_held();
       hold.set_author(author.name);

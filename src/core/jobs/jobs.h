@@ -37,6 +37,9 @@ int64_t ReprioritizeJobs(Recorder& recorder, std::span<const JobRange> ranges,
 // Who puts jobs on hold, or releases them.
 struct HoldAuthor {
   bool MayLift(const v1::Hold& hold) const { return is_administrator || !hold.by_administrator(); }
+  bool CanHold(const Job& job) const {
+    return job.state == v1::JOB_STATE_QUEUED && MayLift(job.progress().hold());
+  }
 
   std::string name;
   bool is_administrator = false;

@@ -24,7 +24,7 @@ TEST(OnHold, AnOwnerCanNeitherLiftNorReplaceTheHoldOfAnAdministrator) {
   TestCluster cluster;
   const JobRange job = JobRange::Of(cluster.Submit({.more = "hold: true"}));
   cluster.Hold(job, {"admin", true});
-  cluster.Hold(job, {"user"});
+  EXPECT_EQ(cluster.Hold(job, {"user"}), 0);
   EXPECT_EQ(cluster.Release(job, {"user"}), 0);
   EXPECT_EQ(cluster.Release(job, {"another", true}), 1);
 }

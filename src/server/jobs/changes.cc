@@ -15,7 +15,7 @@ namespace {
 // One change to the selected jobs.
 struct BulkChange {
   Verb verb = Verb::kCancel;
-  bool (*applies)(const Job&) = nullptr;
+  std::function<bool(const Job&)> applies;
   // Changes one slice, and returns how many jobs it changed.
   std::function<int64_t(Core&, std::span<const JobRange>)> run;
   Reply<int64_t> reply;
@@ -35,7 +35,6 @@ bool CanBeKilled(const Job& job) { return !job.IsSettled(); }
 bool CanBePreempted(const Job& job) {
   return job.state == v1::JOB_STATE_ACTIVE && !job.IsTerminating();
 }
-bool CanBeHeld(const Job& job) { return job.state == v1::JOB_STATE_QUEUED; }
 bool CanBeReleased(const Job& job) { return job.IsOnHold(); }
 
 HoldAuthor HoldAuthorOf(const Caller& caller) {
@@ -147,7 +146,7 @@ void HoldSelected(Server& server, const Caller& caller, const v1::HoldRequest& r
                         Core& core, auto ranges) { return core.Hold(ranges, author, reason); };
   RunBulkChange(server, caller, request,
                 {.verb = Verb::kWatch,
-                 .applies = CanBeHeld,
+                 .applies = std::bind_front(&HoldAuthor::CanHold, HoldAuthorOf(caller)),
                  .run = hold,
                  .reply = reply,
                  .action = "hold",

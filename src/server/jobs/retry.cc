@@ -36,6 +36,13 @@ void ForEachIndex(const JobRange& members, Visit visit) {
   for (uint32_t at = 0; at < members.count; ++at) visit(members.At(at).index);
 }
 
+Status CheckDidNotEndOnHold(const Job& job) {
+  if (!job.progress().has_ended_on_hold()) return Ok();
+  return Error(
+      Code::kPermissionDenied, "{} had put job {} on hold, so only an administrator may retry it",
+      job.progress().ended_on_hold().author(), ShortId(job.id(), job.submission->is_array()));
+}
+
 // Carries out one request. It first chooses the members to retry, and then submits one new job or
 // array for each original submission, with targets before their dependents. All decisions rest on
 // one view, and on history.
@@ -60,6 +67,8 @@ class Retrier {
                      List(selection, ViewerOf(view_->state, caller_)));
     for (const Job& job : selected) RETURN_IF_ERROR(CheckOwns(caller_, job, "retry it"));
     for (const Job& job : selected) RETURN_IF_ERROR(Choose(job));
+    for (const auto& [number, members] : chosen_)
+      RETURN_IF_ERROR(CheckEvadesNoHold(number, members));
     while (!chosen_.empty()) RETURN_IF_ERROR(SubmitInOrder(chosen_.begin()->first));
     return std::move(response_);
   }
@@ -160,6 +169,17 @@ class Retrier {
     if (spec.has_terminal()) why = "it needs a terminal";
     if (why == nullptr) return Ok();
     return Error(Code::kFailedPrecondition, "job {} cannot be retried: {}", job.id().number, why);
+  }
+
+  // Otherwise an owner could get rid of an administrator's hold by cancelling the job. A gang is
+  // retried whole, so the hold on any of its members counts.
+  Status CheckEvadesNoHold(uint64_t number, const absl::btree_map<uint32_t, Job>& members) {
+    if (caller_.Has(Right::kAdminister)) return Ok();
+    for (const auto& [index, job] : members) RETURN_IF_ERROR(CheckDidNotEndOnHold(job));
+    if (members.begin()->second.shared().gang == nullptr) return Ok();
+    ASSIGN_OR_RETURN(const RetryRecord* record, RecordOf(number));
+    for (const Job& job : record->unsuccessful) RETURN_IF_ERROR(CheckDidNotEndOnHold(job));
+    return Ok();
   }
 
   // Returns `number`, its retries, their retries, and so on.

@@ -6,7 +6,7 @@ namespace {
 
 class Hold final : public JobChangeCommand {
  public:
-  Hold() : JobChangeCommand({"Hold", "held", "queued"}) {}
+  Hold() : JobChangeCommand({"Hold", "held", "queued and free of an administrator's hold"}) {}
 
   Manual manual() const override {
     return {
