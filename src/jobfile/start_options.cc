@@ -32,9 +32,13 @@ Result<Begin> ParseBegin(std::string_view text, Time now) {
   const std::string plain = is_sum ? fmt::format("in {}", Trim(*delay)) : std::string(text);
   ASSIGN_OR_RETURN(const Period period, ParseFuturePeriod(plain, now));
   if (period.is_relative) return Begin{.delay = period.begin - now};
-  // "today" has begun, but is not past.
-  if (period.begin <= now && now <= period.end) return Begin();
-  return Begin{.time = std::max(period.begin, FromMicros(1))};
+  if (now < period.begin || period.end < now)
+    return Begin{.time = std::max(period.begin, FromMicros(1))};
+  // "today" has begun, but is not past. On a Thursday, "thursday" could also mean the next one.
+  static const RE2 unambiguous(R"((?i)today|this |\b2\d{3})");
+  if (period.begin == period.end || RE2::PartialMatch(plain, unambiguous)) return Begin();
+  return Invalid("{} has already begun; write 'now', a later time of day, or a date with its year",
+                 Quoted(text));
 }
 
 std::string ConvertSlurmBegin(std::string_view text) {

@@ -18,7 +18,8 @@ struct Begin {
 };
 
 // Reads what ParseFuturePeriod reads, and "+2h" or "now+2h". The server judges whether a time is
-// too far in the past.
+// too far in the past. A day or month that has begun means now, but is refused if the text could
+// also mean its next occurrence.
 Result<Begin> ParseBegin(std::string_view text, Time now);
 
 // Rewrites a time of Slurm's --begin for ParseBegin.

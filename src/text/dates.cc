@@ -98,6 +98,23 @@ std::optional<Time> ReadZoned(std::string_view text) {
   return std::nullopt;
 }
 
+// Abbreviations are refused because they are ambiguous: CST is in both Chicago and Shanghai. Nearly
+// all of them end in T.
+Status CheckHasNoZoneAbbreviation(std::string_view text) {
+  const std::vector<std::string> tokens = Tokenize(text);
+  for (size_t at = 1; at < tokens.size(); ++at) {
+    const std::string& word = tokens[at];
+    const bool has_the_form = word.size() <= 4 && (word.ends_with('t') || word == "msk");
+    constexpr std::array<std::string_view, 5> kOtherWords = {"t", "at", "st", "last", "next"};
+    if (!has_the_form || std::ranges::count(kOtherWords, word) > 0 ||
+        FindName(kMonths, word) != 0 || FindName(kWeekdays, word) != 0)
+      continue;
+    return Invalid("{} is not a known time zone; write one such as Europe/Berlin, UTC or +02:00",
+                   Quoted(Upper(word)));
+  }
+  return Ok();
+}
+
 class DateReader {
  public:
   // `direction` is -1 for the past and 1 for the future.
@@ -124,6 +141,7 @@ class DateReader {
                      FormatDuration(*length), text_);
     }
     if (const std::optional<Period> unit = ReadUnit()) return *unit;
+    RETURN_IF_ERROR(CheckHasNoZoneAbbreviation(text_));
     if (!ClassifyTokens(Tokenize(text_)) || (month_ != 0 && numbers_.empty() && (clock_ || day_)))
       return NotATime();
     if (!clock_ && !day_ && numbers_.size() <= (month_ != 0 ? 1 : 2)) {
@@ -146,6 +164,7 @@ class DateReader {
     const auto at = [&] { return LocalTime(civil(), zone_); };
     const bool only_clock = !day_ && numbers_.empty();
     if (only_clock && (direction_ > 0 ? at() < now_ : at() > now_)) day += direction_;
+    if (direction_ > 0 && names_weekday_ && numbers_.empty() && at() < now_) day += 7;
     // An hour's doubt does no harm in a search of the past, but does in a plan.
     if (direction_ > 0) RETURN_IF_ERROR(CheckHappensOnce(civil(), zone_));
     return Period{at(), at()};
@@ -189,6 +208,7 @@ class DateReader {
     if (word == "noon" || word == "midnight") return ReadClock("12", word == "noon" ? "pm" : "am");
     if (const int month = FindName(kMonths, word)) return std::exchange(month_, month) == 0;
     if (const int weekday = FindName(kWeekdays, word)) {
+      names_weekday_ = true;
       const auto wanted = static_cast<absl::Weekday>(weekday - 1);
       const absl::CivilDay from = today_ - (skips_current_ ? 0 : direction_);
       day_ = direction_ > 0 ? absl::NextWeekday(from, wanted) : absl::PrevWeekday(from, wanted);
@@ -288,6 +308,7 @@ class DateReader {
   absl::CivilDay today_;
   int direction_;
   bool skips_current_ = false;  // The text starts with "last" or "next".
+  bool names_weekday_ = false;
   std::vector<std::string> numbers_;
   int month_ = 0;
   std::optional<absl::CivilDay> day_;  // Set by a word such as "today" or "monday".

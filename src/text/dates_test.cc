@@ -71,6 +71,16 @@ TEST(Dates, ATimeZoneMayFollow) {
   EXPECT_ERROR(ParseFutureTime("9:00 Europe/../UTC", Noon()), "is not a time");
 }
 
+TEST(Dates, AnAbbreviatedZoneIsNamedInTheError) {
+  EXPECT_ERROR(ParseFutureTime("22:00 CEST", Noon()), "'CEST' is not a known time zone");
+  EXPECT_EQ(FormatTime(ParseFutureTime("1st Oct at 9am", Noon()).value()), "2026-10-01 09:00:00");
+}
+
+TEST(Dates, AWeekdayWhoseTimeHasPassedIsInTheNextWeek) {
+  EXPECT_EQ(FormatTime(ParseFutureTime("wednesday 9am", Noon()).value()), "2026-03-25 09:00:00");
+  EXPECT_EQ(FormatTime(ParseFutureTime("wednesday 2pm", Noon()).value()), "2026-03-18 14:00:00");
+}
+
 TEST(Dates, APlanCannotNameATimeThatDaylightSavingSkipsOrRepeats) {
   EXPECT_ERROR(ParseFutureTime("2026-03-29 2:30 Europe/Berlin", Noon()),
                "does not exist, because daylight saving moves the clocks forward to 03:00");
