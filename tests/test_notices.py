@@ -185,3 +185,19 @@ def test_the_example_for_a_chat(cluster):
         await_outcome(cluster, "sent", 1)
     summary = f"Job {job} (&lt;!channel&gt; 'x') has failed with exit code 1"
     assert posts == [{"text": f"`{cluster.show(job)['owner']}: {summary}`"}]
+
+
+def test_a_lead_that_is_longer_than_the_time_limit_gets_a_warning(cluster):
+    cluster.serve("--no-agent", "--notify-command", "true")
+    flags = ("--notify", "time-limit@2m", "--signal", "USR1@5m", "--", "true")
+    fitting = cluster.run("submit", "--time", "1h", *flags)
+    assert "time limit of only" not in fitting.stderr
+    job = fitting.stdout.strip()
+    cluster.run("cancel", job)
+    for command in (
+        ("submit", "--time", "1m", *flags),
+        ("retry", job, "--state", "cancelled", "--time", "1m"),
+    ):
+        said = cluster.run(*command).stderr
+        assert "--notify asks for 2m before a time limit of only 1m" in said
+        assert "--signal asks for 5m before a time limit of only 1m" in said

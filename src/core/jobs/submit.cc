@@ -132,15 +132,18 @@ JobFootprint::Amount MeasureNewJobs(const stored::Submitted& jobs,
 }
 
 // Refuses a job whose notices would not all be sent, or gives it a warning. A retry is not refused,
-// because its spec was accepted once.
+// because its spec was accepted once. It also warns of a notice or signal that would come early.
 Status CheckNotices(const Policy& policy, const SubmitCommand& command, int entry,
                     Admitted& admitted) {
   const auto index = static_cast<int>(command.jobs.entries(entry).template_index());
   const v1::JobSpec& spec = command.jobs.templates(index).spec();
-  admitted.warning = WhyNoticesLack(policy, spec);
-  if (admitted.warning.empty() || spec.notify().best_effort() || command.options.is_retry)
-    return Ok();
-  return Error(Code::kFailedPrecondition, "notify: {}", admitted.warning);
+  if (!spec.has_notify() && !spec.has_warning()) return Ok();
+  const std::string_view lack = WhyNoticesLack(policy, spec);
+  if (!lack.empty() && !spec.notify().best_effort() && !command.options.is_retry)
+    return Error(Code::kFailedPrecondition, "notify: {}", lack);
+  const std::string leads = WarnOfLongLeads(spec);
+  admitted.warning = fmt::format("{}{}{}", lack, lack.empty() || leads.empty() ? "" : "; ", leads);
+  return Ok();
 }
 
 // Decides for each new job of a command whether it is accepted, refused or recorded as rejected.

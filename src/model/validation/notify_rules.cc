@@ -1,6 +1,9 @@
 #include "model/validation/notify_rules.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <vector>
 
 #include "base/limits.h"
 #include "model/validation/names.h"
@@ -37,6 +40,21 @@ std::string_view WhyNoticesLack(const Policy& policy, const v1::JobSpec& spec) {
   if (AsksFor(spec.notify(), v1::NOTICE_EVENT_TIME_LIMIT) && spec.time_limit_ms() == 0)
     return "there can be no notice of a time limit, because the job has no --time";
   return {};
+}
+
+std::string WarnOfLongLeads(const v1::JobSpec& spec) {
+  const int64_t limit_ms = spec.time_limit_ms();
+  if (limit_ms == 0) return "";
+  std::vector<std::string> warnings;
+  const auto check = [&](std::string_view flag, int64_t lead_ms, std::string_view effect) {
+    if (lead_ms < limit_ms) return;
+    warnings.push_back(fmt::format("{} asks for {} before a time limit of only {}, so {}", flag,
+                                   FormatDuration(std::chrono::milliseconds(lead_ms)),
+                                   FormatDuration(std::chrono::milliseconds(limit_ms)), effect));
+  };
+  check("--notify", spec.notify().lead_ms(), "the notice comes when the job starts");
+  check("--signal", spec.warning().lead_ms(), "the signal comes halfway to the limit");
+  return warnings.empty() ? "" : fmt::to_string(fmt::join(warnings, "; "));
 }
 
 bool AsksFor(const v1::Notify& notify, v1::NoticeEvent event) {

@@ -1,6 +1,7 @@
 // The rules for JobSpec.notify.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "base/status.h"
@@ -15,6 +16,10 @@ Status ValidateNotify(const v1::Notify& notify);
 // Why some of the notices that `spec` asks for would never be sent. Empty if all would be. The spec
 // must have its queue's defaults. The result is a constant.
 std::string_view WhyNoticesLack(const Policy& policy, const v1::JobSpec& spec);
+
+// Warns of a notice or a signal that is to come longer before the time limit than the job may run.
+// Empty if there is none. The spec must have its queue's defaults.
+std::string WarnOfLongLeads(const v1::JobSpec& spec);
 
 bool AsksFor(const v1::Notify& notify, v1::NoticeEvent event);
 
