@@ -133,6 +133,18 @@ def test_a_detached_agent_is_found_and_stopped_and_its_node_removed(cluster, det
     assert cluster.node_states() == {"a-1": "ready", "b-1": "ready"}
 
 
+def test_a_cordon_goes_with_its_node_and_the_history_says_why(cluster):
+    cluster.serve("--no-agent")
+    agent = cluster.agent("a", "--simulate", "1")
+    agent.kill()
+    until(lambda: cluster.node_states()["a-1"] != "ready")
+    cluster.run("cordon", "node", "a-1", "--reason", "bad fan")
+    cluster.run("remove", "node", "a-1")
+    events = cluster.json("executors", "--history")["events"]
+    details = {event["action"]: event["detail"] for event in events if event["kind"] == "node"}
+    assert (details["cordon"], details["uncordon"]) == ("bad fan", "the node was removed")
+
+
 def test_an_agent_that_is_refused_does_not_detach(cluster):
     cluster.serve("--no-agent")
     error = cluster.error("agent", "--detach", "--simulate", "1", env={"BERTH_TOKEN": "wrong"})
@@ -164,6 +176,7 @@ def test_usage_by_pool_and_gpu_model_outlasts_the_nodes(cluster):
     assert usage(cluster) == expected
     assert usage(cluster, "--gpu-model", "a100") == {("big", "A100"): 2}
     assert usage(cluster, "--pool", "default") == {("default", "unknown"): 1}
+    assert "there is no pool 'nope'" in cluster.error("usage", "--pool", "nope")
 
 
 def test_usage_of_the_first_format_counts_as_unknown(cluster):

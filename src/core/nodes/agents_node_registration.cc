@@ -116,8 +116,9 @@ void Agents::Remove(NodeId id, std::string_view author) {
   LoseRuns(id, node->name + " was lost: it has left its cluster",
            /*node_fault=*/node->record.spec().launched_by().empty());
   if (const v1::Cordon* cordon = recorder_.state().FindCordon(v1::CORDON_KIND_NODE, node->name)) {
-    recorder_.Control(
-        author, [&](stored::ControlEvent& event) { *event.mutable_cordon_lifted() = *cordon; });
+    recorder_.Control(author, [&](stored::ControlEvent& event) {
+      (*event.mutable_cordon_lifted() = *cordon).set_reason("the node was removed");
+    });
   }
   recorder_.Control(author, [&](stored::ControlEvent& event) {
     stored::NodeSet& record = *event.mutable_node_set() = node->record;

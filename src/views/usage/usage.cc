@@ -1,7 +1,10 @@
 #include "views/usage/usage.h"
 
+#include <fmt/ranges.h>
+
 #include <array>
 #include <map>
+#include <set>
 
 #include "base/strings.h"
 #include "model/validation/names.h"
@@ -200,6 +203,15 @@ class UsageTotals {
   std::map<Group, v1::UsageRow> rows_;
 };
 
+Status CheckUsagePoolIsKnown(const State& state, const std::string& pool) {
+  if (pool.empty() || pool == kNotRecorded) return Ok();
+  std::set<std::string_view> pools = {kDefaultPool};
+  state.ForEachNodeEver([&](const Node& node) { pools.insert(node.description->pool); });
+  if (pools.contains(pool)) return Ok();
+  return Error(Code::kNotFound, "there is no pool {}; the pools are {}", Quoted(pool),
+               fmt::join(pools, ", "));
+}
+
 // Adds a row of `pool_usage`, or one of the older table `usage`, whose pool is empty.
 void AddStoredRow(const SqlRow& row, UsageTotals& totals) {
   const Sums sums{row.Real(6), row.Real(7), row.Real(8), row.Real(9), row.Real(10), row.Real(11)};
@@ -292,7 +304,10 @@ Result<v1::Usage> ReadUsage(const v1::GetUsageRequest& request, const Viewer& vi
     return Invalid("the answer has more than the limit of {} rows; ask for fewer dates or groups",
                    kMaxUsageRows);
   }
-  return std::move(totals).Finish();
+  v1::Usage usage = std::move(totals).Finish();
+  // A pool that has runs is known, even if no node is in it any more.
+  if (usage.rows().empty()) RETURN_IF_ERROR(CheckUsagePoolIsKnown(state, request.pool()));
+  return usage;
 }
 
 }  // namespace berth
