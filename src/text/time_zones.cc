@@ -3,11 +3,11 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <optional>
 
 #include "base/os/files.h"
-#include "base/os/system.h"
 #include "base/strings.h"
 
 namespace berth {
@@ -91,7 +91,9 @@ Result<absl::TimeZone> LoadNamedZone(std::string_view name) {
 }
 
 std::optional<std::string> LocalZoneName() {
-  std::string name = GetEnv("TZ").value_or("/etc/localtime");
+  // An empty TZ means UTC, so it must be told from one that is not set.
+  const char* variable = std::getenv("TZ");
+  std::string name = variable != nullptr ? variable : "/etc/localtime";
   if (name.starts_with(':')) name.erase(0, 1);
   if (name.empty()) return "UTC";
   if (name.starts_with('/')) name = NameOfZoneFile(name);

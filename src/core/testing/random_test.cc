@@ -9,6 +9,7 @@
 #include "core/testing/invariants.h"
 #include "core/testing/obvious_model.h"
 #include "core/testing/oracles.h"
+#include "core/testing/random_schedule.h"
 #include "core/testing/seeds.h"
 #include "core/testing/test_cluster.h"
 
@@ -110,6 +111,7 @@ class Scenario {
         has_holds_(seed % 2 == 0),
         has_windows_(seed % 4 == 3),
         cluster_(PolicyFor(seed)) {
+    if (kind == Kind::kWorkflows && seed % 4 == 1) schedule_.emplace(seed);
     cluster_.slice = std::array{1, 7, 1000}.at(Below(3));
     cluster_.AddQueue("idle");
     cluster_.AddQueue(
@@ -132,6 +134,7 @@ class Scenario {
 
   void Act() {
     if (has_user_limits_ && limits_random_() % 25 == 0) LimitUsersOrJobs();
+    if (schedule_) schedule_->Act(cluster_);
     const size_t index = Below(nodes_);
     const std::string node = NameOf(index);
     const uint32_t action = Below(100);
@@ -461,6 +464,7 @@ class Scenario {
   bool has_windows_;
   std::vector<std::string> reservations_;
   TestCluster cluster_;
+  std::optional<RandomSchedule> schedule_;
   std::vector<const char*> queues_{kQueues.begin(), kQueues.end()};  // Those that get jobs.
   size_t nodes_ = 0;
   int64_t compared_ = 0;
