@@ -6,7 +6,7 @@ RUN /src/dev package
 FROM debian:12-slim
 COPY --from=build /src/build/berth_*.deb /tmp/
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates /tmp/berth_*.deb \
+    && apt-get install --yes --no-install-recommends ca-certificates tzdata /tmp/berth_*.deb \
     && rm -rf /tmp/*.deb /var/lib/apt/lists/* \
     && useradd --uid 65532 --home-dir /state --create-home berth
 USER 65532
