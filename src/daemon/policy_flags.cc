@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "jobfile/job_options.h"
 #include "model/jobs/requirements.h"
+#include "model/jobs/topology.h"
 #include "model/validation/names.h"
 #include "model/validation/queue_rules.h"
 
@@ -76,6 +77,10 @@ Options PolicyOptions(Policy& policy) {
            "Fair share counts past use, and forgets half of it in this time. With 0 it counts only "
            "what is held now. Default: 7d.",
            Store(policy.usage_half_life, ParseHalfLife)},
+          {"topology", "KEY[,KEY...]",
+           "Labels of nodes, the widest first, such as zone,rack. Each gang takes the tightest "
+           "domain that has room.",
+           Store(policy.topology, ParseLevels)},
           {"rate-limit", "N[:BURST]", "At most so many jobs start a second. Default: no limit.",
            Store(policy.rate_limit, ParseRateLimit)}};
 }

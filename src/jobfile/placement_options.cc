@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "jobfile/job_options.h"
 #include "model/jobs/requirements.h"
+#include "model/jobs/topology.h"
 #include "model/validation/names.h"
 #include "model/validation/spec.h"
 
@@ -176,6 +177,16 @@ Options PlacementOptions(JobDraft& draft) {
        }},
       {"uniform", "KEY", "Keeps the gang on nodes with one value of this label.",
        Checked(ValidateLabelKey, [&](auto text) { spec.mutable_gang()->set_uniform_label(text); })},
+      {"prefer", "KEY[,KEY...]",
+       "The gang waits a while for as few values of these labels as possible, such as one rack.",
+       Parsed(ParseLevels,
+              [&](const std::vector<std::string>& keys) {
+                if (keys.empty() && !spec.has_gang()) return;
+                spec.mutable_gang()->mutable_preferred_labels()->Assign(keys.begin(), keys.end());
+              })},
+      {"prefer-wait", "TIME", "The longest wait for --prefer, up to 24h. Default: 10m.",
+       Parsed(ParsePreferWait,
+              [&](Duration wait) { spec.mutable_gang()->set_prefer_wait_ms(Millis(wait)); })},
   };
 }
 

@@ -49,6 +49,14 @@ void ChangeHold(const stored::JobEvent& event, stored::Progress& progress) {
   }
 }
 
+// `job` is as it was before the event. The wait for --prefer counts from this time.
+void NoteRelease(const Job& job, const stored::JobEvent& event, stored::Progress& progress) {
+  const v1::Gang* gang = job.shared().gang.get();
+  if (gang == nullptr || gang->preferred_labels().empty() || job.IsReleased()) return;
+  if (event.subject().after() == v1::JOB_STATE_QUEUED && !progress.held())
+    progress.set_released_time_us(event.time_us());
+}
+
 }  // namespace
 
 Model::Model(State state) : state_(std::move(state)), jobs_on_(state_.NextNodeId()) {
@@ -297,6 +305,7 @@ void Model::Apply(const stored::JobEvent& event) {
       event.updated().update().has_time_limit_ms())
     progress.set_extended(true);
   ChangeHold(event, progress);
+  NoteRelease(job, event, progress);
   if (!HasEnded(job.state) && (subject.after() != job.state || event.has_preempted())) {
     if (const std::string& reason = ReasonOf(event); reason != progress.reason())
       progress.set_reason(reason);
@@ -482,6 +491,7 @@ void Model::ChangeRuns(const stored::JobEvent& event, const Requirements& needs,
     run.set_reserved_gpu_millis(needs.exclusive ? event.leased().gpu_millis()
                                                 : needs.resources.gpu_millis);
     if (event.leased().has_rendezvous()) *run.mutable_rendezvous() = event.leased().rendezvous();
+    if (event.leased().has_layout()) *run.mutable_layout() = event.leased().layout();
     ForEachDevice(event.leased().gpus(), [&](uint32_t device) { run.add_gpus(device); });
     changed.runs.Append(std::move(run));
     progress.set_node_id(event.leased().node_id());

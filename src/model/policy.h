@@ -4,6 +4,7 @@
 #include <chrono>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "base/limits.h"
 #include "base/status.h"
@@ -50,6 +51,8 @@ struct Policy {
   v1::RateLimit rate_limit;
   // With 0, fair share counts only what is held now. The state goes on keeping past use.
   Duration usage_half_life = kDefaultUsageHalfLife;
+  // Keys of node labels, the widest first. Gangs are kept within few domains of each.
+  std::vector<std::string> topology;
 
   // How long a node's runs are kept while its agent is away.
   Duration node_grace = std::chrono::minutes(5);

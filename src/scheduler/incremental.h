@@ -71,6 +71,8 @@ class IncrementalScheduler final : public Scheduler {
   void Decide();
   void FindMembers();
   void ProposeStarts();
+  // That of `plan_`, or null if it is not for a gang that is placed by levels.
+  const v1::Layout* DescribeLayout();
 
   const State& state_;
   std::shared_ptr<const Policy> policy_;
@@ -87,10 +89,11 @@ class IncrementalScheduler final : public Scheduler {
 
   std::optional<Pass> pass_;
   const Pool* last_pool_ = nullptr;  // Within a round, the pools are served round-robin.
-  // These three describe the current decision. They are reused, to save allocations.
+  // These describe the current decision. They are reused, to save allocations.
   Plan plan_;
   std::vector<JobId> members_;
   Decision decision_;
+  v1::Layout layout_;
 };
 
 }  // namespace berth::scheduler

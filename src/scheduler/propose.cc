@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "scheduler/actions/eviction_search.h"
+#include "scheduler/actions/layout_search.h"
 #include "scheduler/explain/wording.h"
 #include "scheduler/fairshare/past_shares.h"
 #include "scheduler/incremental.h"
@@ -19,7 +20,7 @@ const Decision* IncrementalScheduler::Propose() {
       FollowCalendar();
       backlog_.Sweep();
       if (std::exchange(nodes_changed_, false)) backlog_.UpdatePools();
-      intake_.AddReadyGangs();
+      intake_.AddReadyGangs(now_.wall);
       backlog_.RevisePredictions();
       if (StartClaim()) return &decision_;
       Pool* pool = NextDuePool();
@@ -124,11 +125,23 @@ void IncrementalScheduler::ProposeStarts() {
     return demands_.GrantNow(*plan_.lane, plan_.lane_key, plan_.assignments.front(), now_.wall);
   }
   intake_.SetLaneHint(plan_.lane_key.number, plan_.lane);
+  const v1::Layout* layout = DescribeLayout();
   for (size_t at = 0; at < members_.size(); ++at) {
     const Assignment& assignment = plan_.assignments[at];
     decision_.starts.push_back({members_[at], assignment.node->id(), assignment.gpus,
-                                plan_.fair_share_exempt, plan_.made_room_by});
+                                plan_.fair_share_exempt, plan_.made_room_by, layout});
   }
+}
+
+const v1::Layout* IncrementalScheduler::DescribeLayout() {
+  const ShapeState& shape_state = *plan_.lane->shape_state;
+  if (LevelsFor(*policy_, shape_state.shape).empty()) return nullptr;
+  for (const auto& pool_shape : shape_state.in_pools) {
+    if (pool_shape->pool != plan_.assignments.front().node->pool) continue;
+    layout_ = LayoutSearch(cluster_, *pool_shape).Describe(plan_.assignments);
+    return &layout_;
+  }
+  return nullptr;
 }
 
 void IncrementalScheduler::Decide() {
@@ -191,8 +204,9 @@ void IncrementalScheduler::Pause() {
 
 std::optional<SteadyTime> IncrementalScheduler::NextDeadline() const {
   std::optional<SteadyTime> next;
-  if (const std::optional<Time> change = cluster_.calendar().NextChange())
-    next = now_.steady + (*change - now_.wall);
+  for (const std::optional<Time> time : {intake_.NextDeadline(), cluster_.calendar().NextChange()}) {
+    if (time) next = Earlier(next, now_.steady + (*time - now_.wall));
+  }
   for (const auto& [name, pool] : cluster_.pools()) next = Earlier(next, pool.wake_at);
   return next;
 }

@@ -26,6 +26,7 @@ struct Placement {
   // These two are recorded with the run: see stored::Leased.
   bool fair_share_exempt = false;
   stored::PreemptionKind made_room_by = stored::PREEMPTION_KIND_UNSPECIFIED;
+  const v1::Layout* layout = nullptr;  // That of its gang, if any. Valid as long as the decision.
 };
 
 // What the core is to do next, all in one row of the log. A decision that only makes or revokes

@@ -11,6 +11,7 @@
 #include "jobfile/placement_options.h"
 #include "jobfile/workflow_options.h"
 #include "model/jobs/error_categories.h"
+#include "model/jobs/topology.h"
 #include "model/resources.h"
 #include "text/proto_json/native.h"
 
@@ -55,6 +56,28 @@ std::string ListOf(const Items& items, std::string_view separator, Describe desc
   std::vector<std::string> parts;
   std::ranges::transform(items, std::back_inserter(parts), describe);
   return fmt::format("{}", fmt::join(parts, separator));
+}
+
+// "2 domains of rack: r03, r04; 1 would hold it".
+std::string DescribeLevel(const v1::Layout::Level& level) {
+  const int64_t unnamed = int64_t{level.domains()} - level.names_size();
+  return fmt::format("{} of {}: {}{}{}", Plural(level.domains(), "domain"), level.label(),
+                     fmt::join(level.names(), ", "),
+                     unnamed > 0 ? fmt::format(" and {} more", unnamed) : "",
+                     level.least_domains() < level.domains()
+                         ? fmt::format("; {} would hold it", level.least_domains())
+                         : "");
+}
+
+void AddLayout(const v1::Job& job, Table& table) {
+  if (const v1::Gang& gang = job.spec().gang(); !gang.preferred_labels().empty()) {
+    table.AddField("Prefers", fmt::format("the fewest domains of {}, for up to {}",
+                                          fmt::join(gang.preferred_labels(), " and "),
+                                          FormatDuration(PreferWaitOf(gang))));
+  }
+  std::string label = "Placed in";
+  for (const v1::Layout::Level& level : job.layout().levels())
+    table.AddField(std::exchange(label, ""), DescribeLevel(level));
 }
 
 void AddPlacement(const v1::JobSpec& spec, Table& table) {
@@ -153,6 +176,7 @@ void PrintFields(const v1::Job& job) {
   table.AddField("Class", marked("class", spec.priority_class()));
   table.AddField("Preemptible", spec.preemptible() ? "yes" : "");
   AddPlacement(spec, table);
+  AddLayout(job, table);
   table.AddField("Requeue", spec.no_requeue() ? "no" : "");
   table.AddField("May overlap", spec.may_overlap() ? "yes" : "");
   AddWorkflow(spec, table);

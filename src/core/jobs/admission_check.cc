@@ -59,6 +59,22 @@ Status AdmissionCheck::CheckJob(const stored::Template& shared) {
                Shape::Of(std::make_shared<const Requirements>(Requirements::Of(shared))));
 }
 
+Status AdmissionCheck::CheckPreferredLabels(const v1::Gang& gang) const {
+  for (const std::string& key : gang.preferred_labels()) {
+    bool is_known = state_.nodes.empty();
+    state_.nodes.Scan(0, [&](const Node& node) {
+      is_known = LabelOf(node.spec(), key).has_value();
+      return !is_known;
+    });
+    if (!is_known) {
+      return Error(Code::kFailedPrecondition,
+                   "prefer: no node has the label {}; an agent gets it with --label {}=VALUE",
+                   Quoted(key), key);
+    }
+  }
+  return Ok();
+}
+
 uint32_t AdmissionCheck::GenerationFor(const stored::Template& shared) {
   const v1::JobSpec& spec = shared.spec();
   const std::string bound = GangKey(spec.queue(), shared.owner(), spec.gang().id(), UINT32_MAX);

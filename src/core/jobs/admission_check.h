@@ -22,6 +22,9 @@ class AdmissionCheck {
 
   Status Check(const std::string& queue, const Shape& shape);
   Status CheckJob(const stored::Template& shared);
+  // Refuses a preferred label that no node has, since it is most likely misspelt. A server that has
+  // no nodes yet accepts any.
+  Status CheckPreferredLabels(const v1::Gang& gang) const;
   // The generation of the gang that a new member joins. Once all jobs with a gang id have ended,
   // the id is free again and starts the next generation.
   uint32_t GenerationFor(const stored::Template& shared);

@@ -108,6 +108,8 @@ const Job& LeaseRun(Recorder& recorder, const Placement& placement,
                     event.mutable_leased()->set_gpus(placement.gpus);
                     event.mutable_leased()->set_fair_share_exempt(placement.fair_share_exempt);
                     event.mutable_leased()->set_made_room_by(placement.made_room_by);
+                    if (placement.layout != nullptr)
+                      *event.mutable_leased()->mutable_layout() = *placement.layout;
                     if (rendezvous != nullptr)
                       *event.mutable_leased()->mutable_rendezvous() = *rendezvous;
                   });

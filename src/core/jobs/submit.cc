@@ -169,6 +169,7 @@ class SubmitReview {
           options.shortens_grace || options.is_retry || options.from_schedule || options.from_grant,
           *shared.mutable_spec()));
       RETURN_IF_ERROR(CompleteTemplate(state_, policy_, shared));
+      RETURN_IF_ERROR(fit_check_.CheckPreferredLabels(shared.spec().gang()));
       if (in_gang) shared.set_gang_generation(fit_check_.GenerationFor(shared));
       // A member that was rejected alone would leave the rest of its gang waiting for ever, so only
       // the gang as a whole is checked.

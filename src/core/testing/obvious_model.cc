@@ -7,6 +7,7 @@
 #include "scheduler/fairshare/tree.h"
 #include "scheduler/feasibility/constraints.h"
 #include "scheduler/feasibility/gpu_share.h"
+#include "scheduler/feasibility/layout.h"
 #include "scheduler/feasibility/quota.h"
 
 namespace berth {
@@ -208,7 +209,7 @@ bool ObviousModel::CanStartIn(const Job& job, const std::string& pool) const {
       equal = equal && member.needs().key == job.needs().key;
       if (member.id() < first.id()) first = member;
     });
-    if (!gang.IsReady() || !equal) return false;
+    if (!gang.IsReady() || !equal || PreferenceDeadline(state_, gang) > state_.time) return false;
     members = gang.unsettled;
     rules = *job.shared().gang;
   }

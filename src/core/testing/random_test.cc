@@ -88,8 +88,10 @@ std::vector<std::string> Compare(const View& before, const View& after, const st
   return differences;
 }
 
-Policy PolicyFor(uint32_t seed) {
+Policy PolicyFor(uint32_t seed, Kind kind) {
   Policy policy;
+  // The obvious model's best fit does not know that single jobs spare empty domains.
+  if (kind >= Kind::kEverything && seed % 4 < 2) policy.topology = {"zone"};
   policy.floating["default"] = {.named = {{"seat", 3}}};
   policy.protected_fraction = seed % 3 == 0 ? 0.5 : 1;
   if (seed % 2 == 0) policy.min_run_time = {};
@@ -110,7 +112,7 @@ class Scenario {
         has_pods_(seed % 4 == 0),
         has_holds_(seed % 2 == 0),
         has_windows_(seed % 4 == 3),
-        cluster_(PolicyFor(seed)) {
+        cluster_(PolicyFor(seed, kind)) {
     if (kind == Kind::kWorkflows && seed % 4 == 1) schedule_.emplace(seed);
     cluster_.slice = std::array{1, 7, 1000}.at(Below(3));
     cluster_.AddQueue("idle");

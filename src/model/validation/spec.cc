@@ -12,6 +12,7 @@
 #include "model/jobs/arrays.h"
 #include "model/jobs/placeholders.h"
 #include "model/jobs/requirements.h"
+#include "model/jobs/topology.h"
 #include "model/validation/names.h"
 #include "model/validation/workflow_rules.h"
 
@@ -152,6 +153,7 @@ Status ValidateGang(const v1::JobSpec& spec) {
   }
   if (gang.id().empty() && !spec.array().empty()) return Invalid("a gang cannot also be an array");
   if (!gang.uniform_label().empty()) RETURN_IF_ERROR(ValidateLabelKey(gang.uniform_label()));
+  RETURN_IF_ERROR(ValidatePreference(gang));
   Status status;
   Resources::From(spec.resources()).ForEach([&](std::string_view name, int64_t amount) {
     if (amount > kMaxGangTotal / gang.size())

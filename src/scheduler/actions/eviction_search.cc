@@ -113,8 +113,7 @@ class EvictionSearch {
   }
 
   bool IsInReach(const NodeState& node, const PoolShape::Part& part) const {
-    return IsCandidate(node, pool_shape_, part) && terms_.IsOpen(node) &&
-           !terms_.GivesTooMuch(node, *part.needs) &&
+    return IsCandidate(node, pool_shape_, part) && !terms_.RulesOut(node, *part.needs) &&
            (!domain_ || std::ranges::binary_search(*domain_, node.id(), {}, &NodeState::id));
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/strides.h"
+#include "scheduler/actions/layout_search.h"
 #include "scheduler/feasibility/gpu_share.h"
 #include "scheduler/nodes/trial_placement.h"
 
@@ -59,12 +60,11 @@ std::optional<Score> ScoreNode(NodeState& node, const PoolShape& pool_shape,
                                const PoolShape::Part& part, const PlacementTerms& terms,
                                bool is_chosen = false) {
   const Requirements& needs = *part.needs;
-  const auto gives_too_much = [&](const NodeState& one) { return terms.GivesTooMuch(one, needs); };
   const auto members_on = [&](const NodeState& one) {
-    if (gives_too_much(one) || !terms.IsOpen(one)) return int64_t{0};
+    if (terms.RulesOut(one, needs)) return int64_t{0};
     return CapacityInMembers(FitOn(one, pool_shape, part, terms.Now(one)));
   };
-  if (!IsCandidate(node, pool_shape, part) || !terms.IsOpen(node) || gives_too_much(node) ||
+  if (!IsCandidate(node, pool_shape, part) || terms.RulesOut(node, needs) ||
       (!is_chosen && HasBetterSibling(node, pool_shape, part, members_on)))
     return std::nullopt;
 
@@ -174,6 +174,57 @@ bool AssignInOneDomain(Cluster& cluster, const PoolShape& pool_shape, const Plac
   return false;
 }
 
+// How many members of the gang's first part ScoreNode would put on the node.
+int64_t RoomForLayout(const NodeState& node, const PoolShape& pool_shape,
+                      const PlacementTerms& terms) {
+  const PoolShape::Part& part = pool_shape.parts.front();
+  const auto capacity_on = [&](const NodeState& one) {
+    if (terms.RulesOut(one, *part.needs)) return int64_t{0};
+    return CapacityInMembers(FitOn(one, pool_shape, part, terms.Now(one)));
+  };
+  if (!IsCandidate(node, pool_shape, part) || terms.RulesOut(node, *part.needs) ||
+      HasBetterSibling(node, pool_shape, part, capacity_on))
+    return 0;
+  return FitOn(node, pool_shape, part, terms.Now(node)).members();
+}
+
+bool AssignByLevels(Cluster& cluster, const PoolShape& pool_shape, const PlacementTerms& terms,
+                    std::vector<Assignment>& assignments) {
+  const Topology& topology = pool_shape.shape->topology;
+  const LayoutSearch search(cluster, pool_shape);
+  const auto place = [&](const PlacementTerms& on) {
+    const auto room_on = [&](const NodeState& node) { return RoomForLayout(node, pool_shape, on); };
+    return search.Place(room_on, topology.insists, [&](std::span<NodeState* const> nodes) {
+      TrialPlacement trial(cluster, topology, /*at_once=*/true);
+      if (!AssignAmong(nodes, pool_shape, on, trial)) return false;
+      assignments = trial.assignments();
+      search.SortByDomain(assignments);
+      return true;
+    });
+  };
+  // A tighter layout is no reason to take what another job has reserved.
+  PlacementTerms harmless = terms;
+  harmless.may_borrow = false;
+  harmless.urgency = INT32_MIN;
+  const auto could_harm = [&](const auto& one) {
+    return terms.MayUse(*one) && !terms.IsHarmless(*one);
+  };
+  return place(harmless) ||
+         (std::ranges::any_of(pool_shape.pool->reservations, could_harm) && place(terms));
+}
+
+// Leaves empty racks to gangs, where an equal node elsewhere will do.
+Assignment SpareEmptyDomains(Cluster& cluster, const PoolShape& pool_shape,
+                             const PlacementTerms& terms, Assignment assignment) {
+  if (pool_shape.shape_state->preferences != nullptr) return assignment;
+  MoveToUsedDomain(cluster, pool_shape, *assignment.node, [&](NodeState& node) {
+    const auto score = ScoreNode(node, pool_shape, pool_shape.parts.front(), terms);
+    if (score) assignment = score->assignment;
+    return score.has_value();
+  });
+  return assignment;
+}
+
 // At least how many members of a part find no room now. Counting is far quicker than placing, and
 // tells a large gang how much has to be freed before it is worth another try.
 int64_t CountMissing(Cluster& cluster, const PoolShape& pool_shape, const PoolShape::Part& part,
@@ -210,6 +261,11 @@ int64_t AssignGang(Cluster& cluster, const PoolShape& pool_shape, const Placemen
                    std::vector<Assignment>& assignments) {
   for (const PoolShape::Part& part : pool_shape.parts) {
     if (const int64_t missing = CountMissing(cluster, pool_shape, part, terms)) return missing;
+  }
+  if (!LevelsFor(cluster.policy(), *pool_shape.shape).empty()) {
+    if (AssignByLevels(cluster, pool_shape, terms, assignments)) return 0;
+    // The levels count unequal members only roughly, and must not keep a gang from starting.
+    if (pool_shape.shape->topology.insists) return 1;
   }
   if (!pool_shape.shape->topology.label.empty())
     return AssignInOneDomain(cluster, pool_shape, terms, assignments) ? 0 : 1;
@@ -257,11 +313,13 @@ FitFailure FailureOn(const PlacementTerms& terms, const Pool& pool) {
 // Whether a job on the terms of `attempt` can use no more than the job that failed could.
 bool AppliesTo(const FitFailure& failure, const FitFailure& attempt, const Shape& shape) {
   // Offers are cut down to quotas, so a higher quota can allow one although nothing was freed.
+  // And a gang that insists asks for less once the nodes that could give it more are gone.
+  const bool follows_config = shape.takes_offers || shape.topology.insists;
   return failure.predicted <= attempt.predicted &&
          (failure.is_predicted_well || !attempt.is_predicted_well) &&
          attempt.beside_gpus >= failure.beside_gpus &&
          failure.before_window <= attempt.before_window &&
-         (!shape.takes_offers || failure.config_version == attempt.config_version);
+         (!follows_config || failure.config_version == attempt.config_version);
 }
 
 }  // namespace
@@ -357,8 +415,11 @@ bool FindNodes(Cluster& cluster, PoolShape& pool_shape, const PlacementTerms& te
   return FindWithRecord(pool_shape, terms, [&](auto freed) -> int64_t {
     if (!pool_shape.shape->IsPlainJob()) return AssignGang(cluster, pool_shape, terms, assignments);
     const auto assignment = FindNode(cluster, pool_shape, pool_shape.parts.front(), terms, freed);
-    if (assignment) assignments.assign(1, *assignment);
-    return assignment ? 0 : 1;
+    if (!assignment) return 1;
+    assignments.assign(1, *assignment);
+    if (!cluster.policy().topology.empty())
+      assignments.front() = SpareEmptyDomains(cluster, pool_shape, terms, *assignment);
+    return 0;
   });
 }
 

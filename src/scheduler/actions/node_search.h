@@ -29,8 +29,10 @@ struct PlacementTerms : ReservationAccess {
     return amounts.cpu_millis > most.cpu_millis || amounts.memory_bytes > most.memory_bytes ||
            amounts.gpu_millis > most.gpu_millis;
   }
-
-  bool IsOpen(const Timeline& node) const { return windows.Allows(node.windows.get(), start); }
+  // Whether a member may not start on the node whatever is free there, because of that or a window.
+  bool RulesOut(const Timeline& node, const Requirements& needs) const {
+    return !windows.Allows(node.windows.get(), start) || GivesTooMuch(node, needs);
+  }
 
   Reservation* own = nullptr;
   WindowAccess windows;
@@ -48,7 +50,7 @@ WindowAccess AccessOfShortest(const ShapeState& shape_state, const State& state)
 
 // Whether the node is worth asking Fit about: it is a usable node of the pool, its constraints
 // match, and neither a trial placement nor a front end's preferences rule it out. Nor do its
-// windows, for the shortest job of the shape; PlacementTerms::IsOpen answers for a given job.
+// windows, for the shortest job of the shape; PlacementTerms::RulesOut answers for a given job.
 bool IsCandidate(const NodeState& node, const PoolShape& pool_shape, const PoolShape::Part& part);
 
 // Fit, for a node that is a candidate.

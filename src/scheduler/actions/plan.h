@@ -24,6 +24,10 @@ struct Candidate {
            });
   }
   PlacementTerms Terms(Time now) const;
+  // See LaneKey. Only for a shape that insists.
+  Time InsistsUntil() const {
+    return head.lane->keys.find({key.id.number, key.id.index, key.priority})->insists_until;
+  }
 
   ShareNode& account;
   JobOrderKey key;

@@ -75,9 +75,8 @@ bool PreemptAction::Try(const Candidate& job, Plan& plan) {
   Time safe_until = Time::max();
   std::optional<DeferredPreemption> deferral;
   if (FindVictims(pass_, job, with_victims, plan, {visits, safe_until})) {
-    const std::optional<Time> soon = RoomSoon(job, plan, visits);
-    if (!soon) return true;
-    deferral = {*soon, v1::REASON_ROOM_EXPECTED};
+    deferral = WhyNotYet(job, plan, visits);
+    if (!deferral) return true;
   } else if (safe_until != Time::max()) {
     deferral = {safe_until, v1::REASON_MIN_RUN_TIME};
   }
@@ -89,6 +88,16 @@ bool PreemptAction::Try(const Candidate& job, Plan& plan) {
                             deferral ? 0 : pool_.changes};
   }
   return false;
+}
+
+std::optional<DeferredPreemption> PreemptAction::WhyNotYet(const Candidate& job, const Plan& plan,
+                                                           int64_t& visits) const {
+  // Victims are not chosen by their domains, so a claim would end the gang's wait for nothing.
+  if (job.shape().topology.insists)
+    return DeferredPreemption{job.InsistsUntil(), v1::REASON_PREFERS_FEWER_DOMAINS};
+  const std::optional<Time> soon = RoomSoon(job, plan, visits);
+  if (!soon) return std::nullopt;
+  return DeferredPreemption{*soon, v1::REASON_ROOM_EXPECTED};
 }
 
 std::optional<Time> PreemptAction::RoomSoon(const Candidate& job, const Plan& plan,

@@ -30,6 +30,9 @@ class PreemptAction {
  private:
   // When room is expected for the job, if that is soon and the plan's victims are much larger.
   std::optional<Time> RoomSoon(const Candidate& job, const Plan& plan, int64_t& visits) const;
+  // Nothing if the plan's victims are to be stopped now.
+  std::optional<DeferredPreemption> WhyNotYet(const Candidate& job, const Plan& plan,
+                                              int64_t& visits) const;
   void SetDeferral(JobId job, std::optional<DeferredPreemption> deferral);
 
   PassContext& pass_;

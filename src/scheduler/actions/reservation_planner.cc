@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "scheduler/actions/layout_search.h"
 #include "scheduler/actions/node_search.h"
 #include "scheduler/feasibility/gpu_share.h"
 
@@ -45,12 +46,14 @@ class ReservationPlanner {
         shape_(job.shape()),
         foresight_(foresight),
         terms_(job.Terms(foresight_.now)),
+        insists_until_(shape_.topology.insists ? job.InsistsUntil() : Time::min()),
         may_displace_(may_displace),
         visits_(visits) {}
 
   // Whether a sample can do. It cannot show which domain is best, or serve unequal members.
   bool MaySample() const {
-    const bool is_simple = shape_.topology.label.empty() && shape_.parts.size() == 1;
+    const bool is_simple =
+        shape_.topology.label.empty() && shape_.parts.size() == 1 && !shape_.topology.insists;
     return (is_simple || own_ != nullptr) &&
            std::ssize(pool_shape_.parts.front().admitted->nodes) > 2 * SampleSize();
   }
@@ -65,7 +68,7 @@ class ReservationPlanner {
     const auto take = [&](NodeState& node) {
       ++visits_;
       if (IsCandidate(node, pool_shape_, part) && IsReservable(node) &&
-          !terms_.GivesTooMuch(node, *part.needs) &&
+          !terms_.RulesOut(node, *part.needs) &&
           FitOn(node, pool_shape_, part, Horizon::WhenEmpty())) {
         nodes.push_back(&node);
         --left;
@@ -110,9 +113,9 @@ class ReservationPlanner {
  private:
   int64_t SampleSize() const { return kLeastSample + shape_.members; }
 
-  // Whether no window is in the way, nor another job's reservation on the node's machine.
+  // Whether no other job's reservation on the node's machine is in the way.
   bool IsReservable(const NodeState& node) const {
-    return terms_.IsOpen(node) &&
+    return 
            std::ranges::all_of(node.Siblings(), [&](const NodeState* sibling) {
              const Reservation* other = sibling->reservation;
              return other == nullptr || other == own_ || may_displace_(*other);
@@ -144,10 +147,11 @@ class ReservationPlanner {
       };
       openings.clear();
       for (const NodeState* node : nodes) {
-        if (IsCandidate(*node, pool_shape_, part) && !terms_.GivesTooMuch(*node, *part.needs) &&
+        if (IsCandidate(*node, pool_shape_, part) && !terms_.RulesOut(*node, *part.needs) &&
             !HasBetterSibling(*node, pool_shape_, part, members_when_empty))
           AddOpenings(*node, part, plan, openings);
       }
+      KeepClosest(openings, plan);
       if (!Choose(part, openings, plan)) return std::nullopt;
     }
     if (terms_.beside_gpus != GpuRule::kNone) AddGpuShares(plan);
@@ -176,6 +180,46 @@ class ReservationPlanner {
       openings.push_back({sticks ? now + (opening.time - now) / kSoonerToMove : opening.time,
                           is_new, opening.basis, node.id(), opening.time, opening.members});
     }
+  }
+
+  // Drops the openings outside the fewest domains that hold the gang as soon as it can start. For a
+  // gang that insists, that is when its preference is met, or else when its wait is over.
+  void KeepClosest(std::vector<Opening>& openings, RankedPlan& plan) const {
+    if (LevelsFor(cluster_.policy(), shape_).empty()) return;
+    std::ranges::sort(openings);
+    std::vector<RoomFrom> rooms = RoomsInTime(openings);
+    const LayoutSearch search(cluster_, pool_shape_);
+    const std::optional<Time> met = shape_.topology.insists ? search.FirstMet(rooms) : std::nullopt;
+    if (met) {
+      std::erase_if(rooms, [&](const RoomFrom& room) { return room.time > *met; });
+    } else {
+      plan.start = std::max(plan.start, insists_until_);
+      plan.rank = std::max(plan.rank, insists_until_);
+    }
+    visits_ += std::ssize(rooms);
+    const std::vector<NodeId> nodes = search.Closest(rooms);
+    if (nodes.empty()) return;
+    std::erase_if(openings, [&](const Opening& opening) {
+      return !std::ranges::binary_search(nodes, opening.node);
+    });
+  }
+
+  // Those of the sorted openings that do not put off the gang's start, or make it less sure. None
+  // for unequal members, which are planned part by part.
+  std::vector<RoomFrom> RoomsInTime(std::span<const Opening> openings) const {
+    std::vector<RoomFrom> rooms;
+    if (shape_.parts.size() > 1) return rooms;
+    rooms.reserve(openings.size());
+    const Opening* last = nullptr;
+    int64_t missing = shape_.members;
+    for (const Opening& opening : openings) {
+      if (missing > 0) last = &opening;
+      missing -= opening.members;
+      if (opening.rank <= insists_until_ ||
+          (opening.rank == last->rank && opening.basis <= last->basis))
+        rooms.push_back({opening.rank, opening.node, opening.members});
+    }
+    return rooms;
   }
 
   // Adds nodes for all members of the part to the plan. False if the openings are too few.
@@ -221,7 +265,7 @@ class ReservationPlanner {
       const Available then = node.At(plan.start, foresight_);
       need.amounts.Add(then.amounts);
       need.amounts.Add(
-          BesideGpuShares(then, then, GpuShareUnder(beside_gpus_, shape_, node)).amounts, -1);
+          BesideGpuShares(then, then, GpuShareUnder(terms_.beside_gpus, shape_, node)).amounts, -1);
     }
   }
 
@@ -256,6 +300,7 @@ class ReservationPlanner {
   const Shape& shape_;
   Foresight foresight_;
   PlacementTerms terms_;
+  Time insists_until_;
   MayDisplace may_displace_;
   int64_t& visits_;
 };

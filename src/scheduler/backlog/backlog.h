@@ -37,6 +37,7 @@ struct LaneKey {
   int32_t priority = 0;
   const Submission* submission = nullptr;  // Its job keeps this alive. Null for a demand.
   Time since;                              // See Job::WaitsSince.
+  Time insists_until;                      // For a gang that insists, its PreferenceDeadline.
 };
 
 // Waiting work of one tenant that has one shape.

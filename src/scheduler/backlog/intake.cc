@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "scheduler/feasibility/layout.h"
+
 namespace berth::scheduler {
 
 Lane* JobIntake::HintFor(const Job& job) const {
@@ -26,12 +28,17 @@ void JobIntake::TouchGang(const std::string& key) {
   if (!touched_gangs_.insert(key).second) return;
   if (const auto listed = listed_gangs_.extract(key)) {
     const auto [lane, lane_key] = listed.mapped();
+    insisting_.erase({lane_key.insists_until, key});
     claims_.Drop(lane_key.id());
     backlog_.Remove(*lane, lane_key, 1);
   }
 }
 
-void JobIntake::AddReadyGangs() {
+void JobIntake::AddReadyGangs(Time now) {
+  while (!insisting_.empty() && insisting_.begin()->first <= now) {
+    const std::string key = insisting_.begin()->second;
+    TouchGang(key);
+  }
   for (const std::string& key : touched_gangs_) {
     const Gang* gang = state_.gangs.Find(key);
     if (gang == nullptr || !gang->IsReady()) continue;
@@ -40,7 +47,13 @@ void JobIntake::AddReadyGangs() {
       if (!lane_key) lane_key = LaneKey::Of(job);
       lane_key->priority = std::max(lane_key->priority, job.priority());
     });
-    Lane& lane = backlog_.LaneFor(*lane_key->submission, Shape::Of(state_, *gang));
+    Shape shape = Shape::Of(state_, *gang);
+    if (const Time until = PreferenceDeadline(state_, *gang); until > now) {
+      shape.topology.insists = true;
+      lane_key->insists_until = until;
+      insisting_.emplace(until, key);
+    }
+    Lane& lane = backlog_.LaneFor(*lane_key->submission, shape);
     backlog_.Add(lane, *lane_key, 1);
     listed_gangs_[key] = {&lane, *lane_key};
   }

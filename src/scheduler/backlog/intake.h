@@ -4,6 +4,7 @@
 #include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
 
+#include <optional>
 #include <string>
 
 #include "scheduler/backlog/claims.h"
@@ -24,7 +25,12 @@ class JobIntake {
   void TouchGang(const std::string& key);
   // Adds the touched gangs that are ready to the backlog. It reads their members from the state, so
   // it must not be called while an event is being applied.
-  void AddReadyGangs();
+  // Gangs whose PreferenceDeadline has come are added anew, and then no longer insist.
+  void AddReadyGangs(Time now);
+  // The first such deadline.
+  std::optional<Time> NextDeadline() const {
+    return insisting_.empty() ? std::nullopt : std::optional(insisting_.begin()->first);
+  }
 
   // Names the lane of the submission that is about to start or to get a claim. That saves a lookup,
   // and keeps the parts of a split record in their lane. The number 0 clears the hint.
@@ -38,6 +44,7 @@ class JobIntake {
   Claims& claims_;
   absl::btree_map<std::string, std::pair<Lane*, LaneKey>> listed_gangs_;
   absl::btree_set<std::string> touched_gangs_;
+  absl::btree_set<std::pair<Time, std::string>> insisting_;  // Listed gangs, by their deadlines.
   std::pair<uint64_t, Lane*> lane_hint_;
 };
 

@@ -1,8 +1,10 @@
 // A shape in one pool, and the record that spares it from being tried again in vain.
 #pragma once
 
+#include <memory>
 #include <optional>
 
+#include "scheduler/feasibility/layout.h"
 #include "scheduler/feasibility/shape.h"
 #include "scheduler/feasibility/timeline.h"
 #include "scheduler/nodes/node_indexes.h"
@@ -63,6 +65,9 @@ struct PoolShape {
   uint64_t fits_when_empty_version = 0;
   Time fits_when_empty_until = Time::max();  // From then on, a window may rule out a node.
   uint64_t gpu_rule_version = 0;
+  // LayoutSearch's cache, and the Pool::config_version for which it holds.
+  mutable std::shared_ptr<const LayoutGoal> layout_goal;
+  mutable uint64_t layout_goal_version = 0;
   size_t next_node = 0;  // Where the next search for an offer starts.
 
  private:

@@ -2,6 +2,7 @@
 
 #include "model/validation/names.h"
 #include "scheduler/feasibility/gpu_share.h"
+#include "scheduler/feasibility/layout.h"
 
 namespace berth {
 
@@ -12,6 +13,8 @@ SchedulingUnit SchedulingUnit::Of(const State& state, const Job& job) {
   state.ForEachMember(gang, [&](const Job& member) {
     if (unit.lead.submission == nullptr) unit.lead = member;
   });
+  if (const Time until = PreferenceDeadline(state, gang); until > state.time && gang.IsReady())
+    unit.insists_until = until;
   return unit;
 }
 

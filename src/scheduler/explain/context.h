@@ -22,6 +22,9 @@ struct SchedulingUnit {
 
   Job lead;  // Of a gang, the first member that has not settled.
   Shape shape;
+  // The PreferenceDeadline of a ready gang, unless that had passed at the view's last event. A gang
+  // that has room starts at its deadline, which is an event.
+  Time insists_until;
 };
 
 // A view, with the indexes that explanations need. Each is built when it is first used, and serves

@@ -231,6 +231,7 @@ class NodeSurvey {
 
   std::optional<v1::Reason> OverallReason() const {
     if (quotas_.rate_limited()) return ReasonWith(v1::REASON_RATE_LIMIT);
+    if (Fits() && unit_.insists_until != Time()) return PreferenceReason(unit_);
     if (Fits() && shape_.parts.size() == 1) {
       // A long round is committed in slices, and readers see the views between them.
       v1::Reason reason = ReasonWith(v1::REASON_NOT_TRIED_YET);
@@ -327,6 +328,13 @@ Diagnosis SurveyNodes(ExplainContext& context, const SchedulingUnit& unit,
 WindowAccess LongestInLane(WindowAccess access) {
   if (access.rests_on_prediction && access.expected) *access.expected *= 4;
   return access;
+}
+
+v1::Reason PreferenceReason(const SchedulingUnit& unit) {
+  v1::Reason reason = ReasonWith(v1::REASON_PREFERS_FEWER_DOMAINS);
+  *reason.mutable_gang() = *unit.shape.gang;
+  reason.set_time_us(Micros(unit.insists_until));
+  return reason;
 }
 
 Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::string_view executor) {

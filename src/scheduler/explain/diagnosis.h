@@ -30,6 +30,9 @@ struct Diagnosis {
 // another job there. If that one has room ahead of a window and yet waits, this is why.
 WindowAccess LongestInLane(WindowAccess access);
 
+// For a gang that has an `insists_until`.
+v1::Reason PreferenceReason(const SchedulingUnit& unit);
+
 // It visits every group of nodes. With `executor`, it looks only at the nodes of that executor.
 Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::string_view executor);
 

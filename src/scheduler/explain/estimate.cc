@@ -229,6 +229,8 @@ std::optional<Time> StartEstimator::Promise(const SchedulingUnit& unit,
   const Shape& shape = unit.shape;
   // Unequal members are counted part by part, and may not fit together.
   if (!diagnosis.waits_for_nodes || shape.parts.size() > 1) return std::nullopt;
+  // A gang gives up its reservation when it stops insisting, and has to get a new one.
+  if (unit.insists_until > now_) return std::nullopt;
   const Limits limits = LimitsOn(context_, unit, diagnosis);
   if (const auto* reservation = context_.ReservationOf(unit.lead.id())) {
     if (!IsReservationCertain(*reservation, competition, limits)) return std::nullopt;

@@ -109,7 +109,8 @@ const Explainer::Cached& Explainer::DiagnosisOf(const SchedulingUnit& unit) {
           ReasonOnNodes(v1::REASON_HAS_RESERVATION, context_.state(), reservation->nodes));
       reasons.back().set_time_us(Micros(reservation->start));
     }
-    if (const DeferredPreemption* deferral = context_.DeferralOf(unit.lead.id())) {
+    if (const DeferredPreemption* deferral = context_.DeferralOf(unit.lead.id());
+        deferral != nullptr && deferral->cause != reasons.front().code()) {
       reasons.emplace_back().set_code(deferral->cause);
       reasons.back().set_time_us(Micros(deferral->until));
     }
@@ -117,7 +118,7 @@ const Explainer::Cached& Explainer::DiagnosisOf(const SchedulingUnit& unit) {
     return cached;
   };
 
-  const bool is_special = IsSpecial(unit.lead.id());
+  const bool is_special = IsSpecial(unit.lead.id()) || unit.insists_until != Time();
   const Template& shared = unit.lead.shared();
   const std::string shape = KeyAmongWindows(context_, unit);
   std::shared_ptr<const Cached>& own =
@@ -219,6 +220,9 @@ v1::Explanation Explainer::ExplainReleased(const Job& job, Time now, const MayDo
   }
   StartEstimator& estimator = EstimatorAt(now);
   std::vector<v1::Reason> reasons = diagnosis.reasons;
+  if (unit.insists_until > now &&
+      std::ranges::count(reasons, v1::REASON_PREFERS_FEWER_DOMAINS, &v1::Reason::code) == 0)
+    reasons.push_back(PreferenceReason(unit));
   if (diagnosis.waits_for_nodes) {
     std::ranges::move(PolicyReasons(context_, unit, estimator.UnforeseeableRun(unit)),
                       std::back_inserter(reasons));

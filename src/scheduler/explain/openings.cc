@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "model/validation/names.h"
 #include "scheduler/feasibility/domains.h"
+#include "scheduler/feasibility/layout.h"
 #include "scheduler/feasibility/quota.h"
 
 namespace berth {
@@ -57,6 +58,34 @@ Basis Weaker(Basis so_far, Basis last) {
   return std::max(std::min(so_far, Basis::kPrediction), last);
 }
 
+// When a gang that first fits at `loose` starts: once its preference is met, or its wait is over.
+Openings::Start AfterInsisting(ExplainContext& context, const SchedulingUnit& unit,
+                               const Diagnosis& diagnosis, std::span<const NodeOpening> openings,
+                               const Openings::Start& loose) {
+  if (loose.time >= unit.insists_until) return loose;
+  const Shape& shape = unit.shape;
+  std::vector<const Node::Description*> nodes;
+  std::ranges::transform(NodesFor(context.timelines(), shape, 0, diagnosis, 1),
+                         std::back_inserter(nodes),
+                         [](const Timeline* node) { return node->description.get(); });
+  const DomainTree tree(nodes, shape.topology.label,
+                        LevelsFor(*context.view().scheduler.policy, shape));
+  const DomainRoom when_empty(tree, [&](NodeId node) {
+    return Fit(shape, shape.lead(), context.timelines().Of(node), Horizon::WhenEmpty()).members();
+  });
+  std::vector<RoomFrom> rooms;
+  rooms.reserve(openings.size());
+  for (const NodeOpening& opening : openings) {
+    if (opening.part == 0 && opening.time < unit.insists_until)
+      rooms.push_back({opening.time, opening.node->id(), opening.members});
+  }
+  const std::optional<Time> met = LayoutGoal(shape, when_empty).FirstMet(tree, rooms);
+  if (!met) return {unit.insists_until, std::min(loose.basis, Basis::kPrediction)};
+  if (*met <= loose.time) return loose;
+  const Basis last = std::ranges::find(openings, *met, &NodeOpening::time)->basis;
+  return {*met, Weaker(loose.basis, last)};
+}
+
 }  // namespace
 
 Openings Openings::OnNodes(ExplainContext& context, const SchedulingUnit& unit,
@@ -70,8 +99,9 @@ Openings Openings::OnNodes(ExplainContext& context, const SchedulingUnit& unit,
 
   size_t all = 0;
   for (const AlikeNodes* group : diagnosis.nodes) all += group->nodes().size();
+  const bool insists = unit.insists_until > foresight.now;
   // A sample says nothing about domains, or about how unequal members fit together.
-  const bool may_sample = shape.topology.label.empty() && shape.parts.size() == 1;
+  const bool may_sample = shape.topology.label.empty() && shape.parts.size() == 1 && !insists;
   const size_t step = may_sample ? (all - 1) / most_nodes + 1 : 1;
 
   Openings result;
@@ -125,6 +155,8 @@ Openings Openings::OnNodes(ExplainContext& context, const SchedulingUnit& unit,
   // The sample may hold too little for a gang that needs nearly all of the nodes.
   if (!result.first_fit_ && step > 1 && !openings.empty())
     result.first_fit_ = {openings.back().time, basis};
+  if (insists && result.first_fit_)
+    result.first_fit_ = AfterInsisting(context, unit, diagnosis, openings, *result.first_fit_);
   return result;
 }
 

@@ -152,6 +152,14 @@ std::string DescribeGangDoesNotFit(const v1::Reason& reason) {
   return fmt::format("{}, and there is room for {}{}", needs, reason.available(), of_part);
 }
 
+std::string DescribePreference(const v1::Reason& reason) {
+  const auto& labels = reason.gang().preferred_labels();
+  return fmt::format(
+      "its gang waits for the fewest domains{} until {}, and then takes what there is",
+      labels.empty() ? "" : fmt::format(" of {}", fmt::join(labels, " and ")),
+      FormatSecond(reason.time_us()));
+}
+
 std::string DescribeGangTooLarge(const v1::Reason& reason) {
   const v1::Gang& gang = reason.gang();
   return fmt::format(
@@ -243,6 +251,7 @@ std::string DescribeReason(const v1::Reason& reason) {
     case v1::REASON_NOT_TRIED_YET:
       return fmt::format("there is room on {}; jobs ahead are being placed", NameNodes(reason));
     case v1::REASON_GANG_DOES_NOT_FIT: return DescribeGangDoesNotFit(reason);
+    case v1::REASON_PREFERS_FEWER_DOMAINS: return DescribePreference(reason);
     case v1::REASON_UNSCHEDULABLE:
       return "it cannot start on the known nodes: " + DescribeUnschedulable(reason);
     case v1::REASON_UNSUITABLE_NODES: return DescribeUnsuitable(reason);

@@ -32,6 +32,9 @@ const WordingCase kWordingCases[] = {
     {"code: REASON_GANG_DOES_NOT_FIT members: 4 needed: 4 available: 3 gang {uniform_label: "
      "'rack'}",
      "its gang needs room for 4 members at once under one value of rack, and there is room for 3"},
+    {"code: REASON_PREFERS_FEWER_DOMAINS time_us: 60000000 gang {preferred_labels: 'rack'}",
+     "its gang waits for the fewest domains of rack until 1970-01-01T00:01:00Z, and then takes "
+     "what there is"},
     {"code: REASON_GANG_MEMBER_HELD job: '7_1' causes {code: REASON_DEPENDENCY name: 'shards'}",
      "its gang starts with job 7_1: it waits for the job set 'shards' to succeed"},
     {"code: REASON_DEPENDENCY job: '3' after: AFTER_ANY members: 2 others: 1",

@@ -27,7 +27,9 @@ size_t PlaceOf(const Shape& shape, const Requirements& needs) {
 }  // namespace
 
 Topology Topology::Of(const v1::Gang& gang) {
-  return {.label = gang.uniform_label(), .max_per_node = gang.spread() ? 1 : kUnlimited};
+  return {.label = gang.uniform_label(),
+          .max_per_node = gang.spread() ? 1 : kUnlimited,
+          .preferred = {gang.preferred_labels().begin(), gang.preferred_labels().end()}};
 }
 
 Shape Shape::Of(const std::shared_ptr<const Requirements>& needs) {
@@ -80,6 +82,8 @@ std::string Shape::Key() const {
   // The key of a single job starts with a digit, so the two kinds cannot collide.
   std::string key =
       fmt::format("gang {} {} {}", topology.max_per_node, topology.label.size(), topology.label);
+  if (!topology.preferred.empty())
+    key += fmt::format(" prefers {} {}", topology.insists, fmt::join(topology.preferred, ","));
   for (const Part& part : parts) {
     key += fmt::format(" {} {} {}", part.count, part.needs->key.size(), part.needs->key);
   }

@@ -13,7 +13,8 @@
 namespace berth {
 
 // How the members of a gang may be laid out over nodes. This is the only place that reads --uniform
-// and --spread: the rest of the scheduler knows domains and a limit for each node.
+// and --spread: the rest of the scheduler knows domains and a limit for each node. layout.h has the
+// rules for --prefer.
 struct Topology {
   static constexpr int64_t kUnlimited = INT64_MAX;
 
@@ -28,6 +29,10 @@ struct Topology {
   // label, the whole pool is one domain.
   std::string label;
   int64_t max_per_node = kUnlimited;
+  std::vector<std::string> preferred;  // Keys of labels, the widest first.
+  // The gang takes only a layout that meets its preference. When its wait is over, JobIntake gives
+  // it a shape without this, so nothing that was cached about the waiting shape applies to it.
+  bool insists = false;
 };
 
 // What has to be placed at once: one job, or one gang. Jobs of equal shape are interchangeable, so

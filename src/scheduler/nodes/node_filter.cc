@@ -24,6 +24,17 @@ const Domains<NodeState>& NodeFilter::DomainsIn(const std::string& pool, const T
       .first->second;
 }
 
+const DomainTree& NodeFilter::TreeIn(const std::string& pool, const Topology& topology,
+                                     const std::vector<std::string>& levels) {
+  if (const auto found = trees_.find(std::tie(pool, topology.label, levels)); found != trees_.end())
+    return found->second;
+  std::vector<const Node::Description*> nodes;
+  std::ranges::transform(pools_.at(pool).nodes, std::back_inserter(nodes),
+                         [](const NodeState* node) { return node->description.get(); });
+  return trees_.try_emplace({pool, topology.label, levels}, nodes, topology.label, levels)
+      .first->second;
+}
+
 void NodeFilter::Add(NodeState& node) {
   if (!is_sparse_) dense_.resize(std::max<size_t>(dense_.size(), node.id() + 1));
   if (CheckConstraints(needs_->of_node, node.spec()) ||
@@ -39,6 +50,7 @@ void NodeFilter::Add(NodeState& node) {
                        &node);
   if (++in_pool.sizes[node.capacity()] == 1) ++version_;
   domains_.clear();
+  trees_.clear();
 }
 
 void NodeFilter::Remove(const NodeState& node) {
@@ -55,6 +67,7 @@ void NodeFilter::Remove(const NodeState& node) {
     ++version_;
   }
   domains_.clear();
+  trees_.clear();
 }
 
 NodeFilter::Change NodeFilter::UpdateLargest() {

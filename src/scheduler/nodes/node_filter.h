@@ -4,9 +4,11 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "base/strings.h"
+#include "scheduler/feasibility/domain_tree.h"
 #include "scheduler/feasibility/domains.h"
 #include "scheduler/feasibility/label_index.h"
 #include "scheduler/nodes/node_state.h"
@@ -42,6 +44,9 @@ class NodeFilter {
 
   // The nodes of one of pools(), grouped for a topology. Valid until a node is added or removed.
   const Domains<NodeState>& DomainsIn(const std::string& pool, const Topology& topology);
+  // The same nodes by these levels, and valid for as long.
+  const DomainTree& TreeIn(const std::string& pool, const Topology& topology,
+                           const std::vector<std::string>& levels);
 
   void Add(NodeState& node);
   void Remove(const NodeState& node);
@@ -55,6 +60,9 @@ class NodeFilter {
   std::vector<bool> dense_;
   std::map<std::string, Nodes> pools_;
   std::map<std::pair<std::string, std::string>, Domains<NodeState>> domains_;  // By pool and label.
+  // By pool, label and levels.
+  std::map<std::tuple<std::string, std::string, std::vector<std::string>>, DomainTree, std::less<>>
+      trees_;
   uint64_t version_ = 1;
   uint64_t largest_version_ = 1;
 };

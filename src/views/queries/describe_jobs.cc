@@ -29,6 +29,12 @@ void HideValues(google::protobuf::RepeatedPtrField<std::string>& variables) {
   for (std::string& variable : variables) variable.erase(variable.find('='));
 }
 
+// The members of a gang start together, so the first that has run speaks for all.
+void AddLastLayout(const Job& job, v1::Job& out) {
+  if (job.LastRun() != nullptr && job.LastRun()->has_layout() && !out.has_layout())
+    *out.mutable_layout() = job.LastRun()->layout();
+}
+
 }  // namespace
 
 void Count(v1::JobState state, int64_t jobs, v1::JobCounts& counts) {
@@ -80,6 +86,7 @@ void JobDescriber::Describe(const Job& job, v1::Job& out) {
   SetReason(job, out);
   out.set_end_time_us(job.progress().end_time_us());
   if (job.LastRun() != nullptr) AddUse(job, *out.mutable_use());
+  AddLastLayout(job, out);
   job.runs().CopyTo(*out.mutable_runs());
   for (v1::Run& run : *out.mutable_runs()) {
     if (run.has_end()) run.mutable_end()->clear_output_tail();
@@ -98,6 +105,7 @@ void JobDescriber::Fold(const Job& job, v1::Job& out) {
   const bool first_queued = job.state == v1::JOB_STATE_QUEUED && out.members().queued() == 0;
   Count(job.state, job.count, *out.mutable_members());
   if (job.LastRun() != nullptr) AddUse(job, *out.mutable_use());
+  AddLastLayout(job, out);
   const bool leads = FoldRank(job.state) < FoldRank(out.state());
   if (leads) out.set_state(job.state);
   // The row's reason comes from the first queued member, or else from the member that gives the row

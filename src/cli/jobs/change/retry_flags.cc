@@ -25,6 +25,7 @@ constexpr auto kClearedByFlags = std::to_array<ClearedByFlag>({
     {"preemptible", "preemptible"},
     {"exclusive", "exclusive"},
     {"spread", "gang.spread"},
+    {"prefer", "gang.preferred_labels"},
     {"at-once", "at_once"},
     {"signal", "warning"},
     {"notify", "notify"},
