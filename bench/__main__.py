@@ -55,6 +55,7 @@ MEASURES = {
     "packing": of_traces.packing,
     "backfill": of_traces.backfill,
     "past-use": of_traces.past_use,
+    "topology": of_traces.topology,
     "baseline": of_baseline.side_by_side,
     "soak": of_scale.soak,
 }

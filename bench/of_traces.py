@@ -71,6 +71,23 @@ def past_use(_settings: Settings) -> Iterator[Figure]:
     yield Figure("  without past use", gap("--usage-half-life", "0"), "%")
 
 
+def topology(_settings: Settings) -> Iterator[Figure]:
+    workload = Path(__file__).parent.parent / "examples" / "gangs-on-racks.yaml"
+
+    def measure(*flags: str) -> tuple[float, float]:
+        summary = simulate(workload, "--until", "7d", "--count-domains", "rack", *flags)
+        return summary["levels"][0]["excess_domains"], 100 * summary["utilisation"]["cpu"]
+
+    plain_excess, plain_used = measure()
+    yield Figure("Excess racks without --topology", [plain_excess], "racks")
+    excess, used = measure("--topology", "rack")
+    yield Figure("  left with --topology", [100 * excess / plain_excess], "%", at_most=50)
+    yield Figure("  utilisation lost", [plain_used - used], "points", at_most=2)
+    excess, used = measure("--topology", "rack", "--prefer", "rack")
+    yield Figure("  left with --prefer too", [100 * excess / plain_excess], "%")
+    yield Figure("  utilisation lost then", [plain_used - used], "points")
+
+
 def best_fit(nodes: list[Row], arrivals: list[Row]) -> float:
     """The baseline: each job goes to the node with the least CPU and GPU left, and there to the
     fullest device. Returns the percentage of the GPUs that is allocated at the end."""

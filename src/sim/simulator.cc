@@ -10,6 +10,7 @@
 #include "model/agent_protocol.h"
 #include "model/validation/spec.h"
 #include "scheduler/explain/explainer.h"
+#include "sim/layout_meter.h"
 #include "sim/sampler.h"
 
 namespace berth::sim {
@@ -54,7 +55,8 @@ class Simulation {
         progress_(progress),
         random_(workload.seed),
         core_(Model(), Presence(), WithoutServerLimits(workload.policy), Clock()),
-        batches_(workload.batches.size()) {}
+        batches_(workload.batches.size()),
+        layouts_(workload.counted_levels) {}
 
   Result<Outcome> Run(std::optional<Duration> until) && {
     RETURN_IF_ERROR(SetUpCluster());
@@ -76,6 +78,7 @@ class Simulation {
       progress_(done_, static_cast<int64_t>(outcome_.jobs.size()));
     }
     outcome_.end = now_;
+    outcome_.levels = layouts_.totals();
     if (!first_refusal_.empty()) {
       outcome_.warnings.push_back(
           fmt::format("refused {}; the first: {}", Plural(refused_, "job"), first_refusal_));
@@ -273,6 +276,7 @@ class Simulation {
 
   void Start(const Job& launch) {
     outcome_.allocated.Add(launch.Allocation());
+    layouts_.NoteStart(core_.state(), launch);
     const auto at = JobOf(launch.id());
     if (!at) return;
     JobOutcome& job = outcome_.jobs[*at];
@@ -346,6 +350,7 @@ class Simulation {
   Core core_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
   std::vector<BatchState> batches_;
+  LayoutMeter layouts_;
   std::vector<SubmittedJob> submitted_;  // Parallel to `outcome_.jobs`.
   // Each submission's first job, at the submission's number minus 1.
   std::vector<size_t> first_jobs_;

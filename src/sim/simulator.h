@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "berth/v1/simulation.pb.h"
 #include "model/state.h"
 #include "sim/workload.h"
 
@@ -59,6 +60,7 @@ struct EstimateOutcome {
 struct Outcome {
   std::vector<JobOutcome> jobs;
   std::vector<EstimateOutcome> estimates;
+  std::vector<v1::SimulationSummary::OfLevel> levels;
   std::vector<std::string> queues;
   std::vector<Sample> samples;  // Evenly spaced, and at most about a thousand.
   Resources capacity;

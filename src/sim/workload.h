@@ -54,7 +54,8 @@ struct Workload {
   Distribution start_delay;     // Added to each job's run time.
   Distribution resubmit_delay;  // From a preemption until the job is submitted again.
   uint64_t seed = 1;
-  bool asks_for_estimates = false;  // For each job that has to wait. That takes time.
+  bool asks_for_estimates = false;          // For each job that has to wait. That takes time.
+  std::vector<std::string> counted_levels;  // See LayoutMeter.
   std::vector<std::string> warnings;
 };
 

@@ -7,6 +7,7 @@
 #include "cli/output/job_text.h"
 #include "cli/output/progress_bar.h"
 #include "daemon/policy_flags.h"
+#include "model/jobs/topology.h"
 #include "sim/input/inputs.h"
 #include "sim/output/outputs.h"
 #include "text/proto_json/native.h"
@@ -55,6 +56,13 @@ void PrintSummary(const Summary& summary, bool filled) {
   facts.AddField("Preempted",
                  fmt::format("{}, losing {:.1f} CPU hours", Plural(summary.preemptions(), "job"),
                              summary.preempted_cpu_seconds() / 3600));
+  std::string label = "Domains";
+  for (const Summary::OfLevel& level : summary.levels()) {
+    facts.AddField(
+        std::exchange(label, ""),
+        fmt::format("{} of {} for {}, which is {} beyond the least possible", level.domains(),
+                    level.label(), Plural(level.gangs(), "gang"), level.excess_domains()));
+  }
   if (summary.has_estimates()) {
     const Summary::Estimates& estimates = summary.estimates();
     facts.AddField("Estimates",
@@ -112,6 +120,14 @@ class Simulate final : public Command {
          "Does not tell the scheduler the jobs' time limits. Runs are still cut at them.",
          Store(ignore_limits_)},
         {"estimates", "", "Also measures how good the start estimates are.", Store(estimates_)},
+        {"prefer", "KEY[,KEY...]", "As for 'berth submit', for every gang.",
+         Store(prefer_, ParseLevels)},
+        {"prefer-wait", "TIME", "The longest wait for --prefer. Default: 10m.",
+         Store(prefer_wait_, ParsePreferWait)},
+        {"count-domains", "KEY[,KEY...]",
+         "Counts the domains that gangs get, without changing where they go. Default: the labels "
+         "of --topology, or else of --prefer.",
+         Store(counted_levels_, ParseLevels)},
         {"fill", "PERCENT",
          "Tests packing: offers the jobs in random order until they have asked for so much of the "
          "GPUs. Each starts at once or is refused, and none ends.",
@@ -128,6 +144,7 @@ class Simulate final : public Command {
     if (seed_) workload.seed = *seed_;
     workload.asks_for_estimates = estimates_;
     if (ignore_limits_) sim::IgnoreTimeLimits(workload);
+    RETURN_IF_ERROR(ApplyLevels(workload));
     for (const std::string& warning : workload.warnings) PrintNote("warning: " + warning);
     std::error_code error;
     if (!output_.empty()) std::filesystem::create_directories(output_, error);
@@ -157,6 +174,24 @@ class Simulate final : public Command {
     return sim::ReadWorkload(files, nodes_);
   }
 
+  Status ApplyLevels(sim::Workload& workload) const {
+    const std::vector<std::string>& topology = workload.policy.topology;
+    for (const std::vector<std::string>* keys : {&prefer_, &topology, &counted_levels_}) {
+      if (!keys->empty()) workload.counted_levels = *keys;
+      for (const std::string& key : *keys) {
+        const auto has_key = [&](const v1::NodeSpec& node) { return node.labels().contains(key); };
+        if (std::ranges::none_of(workload.nodes, has_key))
+          return Invalid("no node has the label {}", Quoted(key));
+      }
+    }
+    v1::Gang preference;
+    preference.mutable_preferred_labels()->Add(prefer_.begin(), prefer_.end());
+    if (prefer_wait_) preference.set_prefer_wait_ms(Millis(*prefer_wait_));
+    RETURN_IF_ERROR(ValidatePreference(preference));
+    if (!prefer_.empty()) sim::AddPreference(preference, workload);
+    return Ok();
+  }
+
   Result<sim::Outcome> RunSimulation(sim::Workload& workload) const {
     const ProgressBar bar(/*wanted=*/true);
     SteadyTime due;
@@ -174,6 +209,9 @@ class Simulate final : public Command {
   std::optional<Duration> until_;
   std::optional<int64_t> nodes_;
   std::optional<int64_t> fill_;
+  std::vector<std::string> prefer_;
+  std::optional<Duration> prefer_wait_;
+  std::vector<std::string> counted_levels_;
   bool ignore_limits_ = false;
   bool estimates_ = false;
   bool json_ = false;

@@ -104,6 +104,23 @@ Result<Workload> ReadWorkload(std::span<const InputFile> files, std::optional<in
   return workload;
 }
 
+void AddPreference(const v1::Gang& preference, Workload& workload) {
+  using Spec = std::shared_ptr<const v1::JobSpec>;
+  std::map<Spec, Spec> replacements;
+  for (JobBatch& batch : workload.batches) {
+    if (!batch.spec->has_gang()) continue;
+    Spec& replacement = replacements[batch.spec];
+    if (replacement == nullptr) {
+      v1::JobSpec spec = *batch.spec;
+      spec.mutable_gang()->MergeFrom(preference);
+      replacement = std::make_shared<const v1::JobSpec>(std::move(spec));
+    }
+    batch.spec = replacement;
+  }
+  if (replacements.empty())
+    workload.warnings.emplace_back("--prefer has no effect, because no job is a gang");
+}
+
 void IgnoreTimeLimits(Workload& workload) {
   using Spec = std::shared_ptr<const v1::JobSpec>;
   std::map<Spec, Spec> replacements;

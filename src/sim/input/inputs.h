@@ -26,4 +26,7 @@ Result<Workload> ReadWorkload(std::span<const InputFile> files, std::optional<in
 // warning if no job has one.
 void IgnoreTimeLimits(Workload& workload);
 
+// Gives every gang the preferred labels of `preference`, and its wait.
+void AddPreference(const v1::Gang& preference, Workload& workload);
+
 }  // namespace berth::sim

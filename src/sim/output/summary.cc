@@ -112,6 +112,7 @@ Summary Summarize(const Workload& workload, const Outcome& outcome) {
   summary.set_preempted_cpu_seconds(outcome.preempted_cpu_seconds);
   for (const std::string& name : outcome.queues) summary.add_queues()->set_name(name);
   SummarizeJobs(workload, outcome, summary);
+  summary.mutable_levels()->Add(outcome.levels.begin(), outcome.levels.end());
   if (workload.asks_for_estimates) *summary.mutable_estimates() = SummarizeEstimates(outcome);
 
   const auto samples = static_cast<double>(outcome.samples.size());
