@@ -32,6 +32,7 @@ Core::Core(Model model, Presence presence, const Policy& policy, Now now,
       notices_(recorder_, *policy_),
       holds_(recorder_),
       maintenance_(recorder_, agents_),
+      window_timers_(recorder_, agents_, *policy_),
       failing_nodes_(recorder_, *policy_) {
   SetTime(now);
   v1::Queue queue;
@@ -81,10 +82,12 @@ bool Core::ProcessEvents() {
       notices_.OnEvent(row.events(processed_events_).job());
       holds_.OnEvent(row.events(processed_events_).job());
       maintenance_.OnEvent(row.events(processed_events_));
+      window_timers_.OnEvent(row.events(processed_events_));
       failing_nodes_.OnEvent(row.events(processed_events_).job());
     }
     holds_.Act();
     maintenance_.Act();
+    window_timers_.Act();
     if (processed_events_ == row.events_size()) notices_.Act();
   } while (processed_events_ < row.events_size());
   return row.events_size() > before;
@@ -127,8 +130,8 @@ std::optional<SteadyTime> Core::NextDeadline() const {
   std::optional<SteadyTime> next = Earlier(agents_.NextDeadline(), scheduler_->NextDeadline());
   // These deadlines are stored, so they are in wall-clock time. Wake at least once a minute, in
   // case that clock has jumped.
-  for (const std::optional<Time> time :
-       {holds_.NextDeadline(), maintenance_.NextDeadline(), notices_.NextDeadline()}) {
+  for (const std::optional<Time> time : {holds_.NextDeadline(), maintenance_.NextDeadline(),
+                                         notices_.NextDeadline(), window_timers_.NextDeadline()}) {
     if (time) next = Earlier(next, now_.steady + std::min(*time - now_.wall, kWallClockRecheck));
   }
   return Earlier(next, front_ends_.NextDeadline());

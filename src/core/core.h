@@ -10,6 +10,7 @@
 
 #include "core/admin/cordons.h"
 #include "core/admin/queues.h"
+#include "core/admin/reservations.h"
 #include "core/admin/tokens.h"
 #include "core/admin/users.h"
 #include "core/jobs/jobs.h"
@@ -19,6 +20,7 @@
 #include "core/nodes/agents.h"
 #include "core/nodes/failing_nodes.h"
 #include "core/nodes/maintenance.h"
+#include "core/nodes/window_timers.h"
 #include "core/notices/notices.h"
 #include "core/plugins/front_ends.h"
 #include "core/recorder.h"
@@ -54,7 +56,7 @@ class Core {
   void SetTime(Now now);
 
   // The commands' contracts are in submit.h, jobs.h, updates.h, queues.h, cordons.h, retries.h,
-  // tokens.h, users.h and schedules.h.
+  // reservations.h, tokens.h, users.h and schedules.h.
   Result<std::vector<Admitted>> Submit(SubmitCommand command) {
     return SubmitJobs(recorder_, *policy_, std::move(command));
   }
@@ -129,6 +131,12 @@ class Core {
                                             const std::string& author) {
     return RemoveCordon(recorder_, request, author);
   }
+  Result<v1::Reservation> Reserve(const v1::ReserveRequest& request, const std::string& author) {
+    return berth::Reserve(recorder_, agents_.presence(), request, author);
+  }
+  Result<v1::Reservation> Unreserve(const std::string& name, const std::string& author) {
+    return berth::Unreserve(recorder_, name, author);
+  }
   Result<v1::Token> CreateToken(stored::Token token, Duration lifetime, const std::string& author) {
     return AddToken(recorder_, *policy_, std::move(token), lifetime, author);
   }
@@ -193,6 +201,7 @@ class Core {
   Notices notices_;
   Holds holds_;
   Maintenance maintenance_;
+  WindowTimers window_timers_;
   FailingNodes failing_nodes_;
   int processed_events_ = 0;  // How many events of the open row ProcessEvents has seen.
   Now now_;

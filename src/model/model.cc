@@ -97,6 +97,7 @@ void Model::Observe(ModelObserver& observer) {
   observer_ = &observer;
   state_.queues.ForEach([&](const Queue& queue) { observer.OnQueue(queue); });
   state_.ForEachNodeEver([&](const Node& node) { observer.OnNode(node); });
+  state_.windows.ForEach([&](const auto& window) { observer.OnWindow(window, /*is_added=*/true); });
   state_.jobs.ForEach([&](const Job& job) {
     if (job.IsReleased()) observer.OnQueued(job);
     if (job.LiveRun() != nullptr) observer.OnRunBegan(job);
@@ -146,6 +147,9 @@ void Model::Apply(const stored::ControlEvent& event) {
     case stored::ControlEvent::kNodeSet: SetNode(event.node_set()); break;
     case stored::ControlEvent::kCordonSet: SetCordon(event.cordon_set(), true); break;
     case stored::ControlEvent::kCordonLifted: SetCordon(event.cordon_lifted(), false); break;
+    case stored::ControlEvent::kReservationSet: SetWindow(event.reservation_set()); break;
+    case stored::ControlEvent::kReservationDeleted: EraseWindow(event.reservation_deleted()); break;
+    case stored::ControlEvent::kReservationEnded: EraseWindow(event.reservation_ended()); break;
     case stored::ControlEvent::kNextNumber:
       state_.skipped.emplace_back(state_.next_number, event.next_number());
       state_.next_number = std::max(state_.next_number, event.next_number());
@@ -218,6 +222,7 @@ void Model::CountCapacity(const Node& node, int64_t sign) {
 }
 
 void Model::SetNode(const stored::NodeSet& record) {
+  if (record.removed()) TakeOutOfWindows(FullName(record.spec()));
   Node node;
   if (const Node* old = state_.nodes.Find(record.id())) {
     node = *old;

@@ -82,6 +82,9 @@ class Model {
   void SetQueue(const v1::Queue& settings);
   void SetNode(const stored::NodeSet& record);
   void SetCordon(const v1::Cordon& cordon, bool is_set);
+  void SetWindow(const v1::Reservation& reservation);
+  void EraseWindow(const std::string& name);
+  void TakeOutOfWindows(const std::string& node);
   void SetRetryPolicy(const v1::RetryPolicy& policy);
   void SetRecord(const stored::Record& record);
   void SetToken(const stored::Token& token);

@@ -34,6 +34,11 @@ class SnapshotWriter {
       *part_.add_cordons() = *cordon;
       Grow(cordon->ByteSizeLong());
     });
+    if (state.last_window_id != 0) part_.mutable_windows()->set_last_id(state.last_window_id);
+    state.windows.ForEach([&](const auto& window) {
+      *part_.mutable_windows()->add_reservations() = window->record;
+      Grow(window->record.ByteSizeLong());
+    });
     state.records.ForEach([&](const auto& record) {
       *part_.add_records() = *record;
       Grow(record->ByteSizeLong());
@@ -152,6 +157,8 @@ Status SnapshotReader::Read(std::string_view bytes) {
   for (const v1::RetryPolicy& policy : part_.retry_policies()) model_.SetRetryPolicy(policy);
   for (const stored::NodeSet& node : part_.nodes()) model_.SetNode(node);
   for (const v1::Cordon& cordon : part_.cordons()) model_.SetCordon(cordon, /*is_set=*/true);
+  if (part_.windows().last_id() != 0) model_.state_.last_window_id = part_.windows().last_id();
+  for (const v1::Reservation& window : part_.windows().reservations()) model_.SetWindow(window);
   for (const stored::Record& record : part_.records()) model_.SetRecord(record);
   for (const stored::Token& token : part_.tokens()) model_.SetToken(token);
   for (const v1::User& user : part_.users()) model_.SetUser(user);

@@ -259,8 +259,10 @@ struct State {
   Resources known_capacity;
   CowMap<std::string, Resources> pools;  // The same total for each pool.
   CowMap<CordonKey, std::shared_ptr<const v1::Cordon>> cordons;
-  // The reservations and maintenance windows that have not ended, by name.
+  // The reservations and maintenance windows that have not ended, by name. All of their nodes are
+  // among `nodes`.
   CowMap<std::string, std::shared_ptr<const Window>> windows;
+  uint64_t last_window_id = 0;
   CowMap<std::string, std::shared_ptr<const v1::RetryPolicy>> retry_policies;
   CowMap<std::string, std::shared_ptr<const stored::Record>> records;
   Tokens tokens;

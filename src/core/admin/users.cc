@@ -5,11 +5,13 @@
 #include <set>
 
 #include "core/admin/queues.h"
+#include "core/admin/reservations.h"
 #include "core/admin/tokens.h"
 #include "core/schedules/schedules.h"
 #include "model/users.h"
 #include "model/validation/names.h"
 #include "model/validation/queue_rules.h"
+#include "model/window_rules.h"
 
 namespace berth {
 namespace {
@@ -109,8 +111,10 @@ Result<v1::RemoveUserResponse> DeleteUser(Recorder& recorder, const std::string&
     if (!settings.closed() && DropPermissionsOf(name, settings))
       queues.push_back(std::move(settings));
   });
+  const bool had_reservations =
+      DropReservationSubject(recorder, std::string(kUserSubject) + name, author);
   const std::vector<stored::Schedule> schedules = SchedulesOf(state, name);
-  if (tokens.empty() && queues.empty() && schedules.empty() && state.users.Find(name) == nullptr)
+  if (!had_reservations && tokens.empty() && queues.empty() && schedules.empty() && state.users.Find(name) == nullptr)
     return NoSuchUser(state, name);
 
   v1::RemoveUserResponse removed;

@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "base/strings.h"
+#include "core/jobs/reserved_jobs.h"
 #include "scheduler/explain/wording.h"
 
 namespace berth {
@@ -30,6 +31,8 @@ std::string Difference(const v1::Gang& gang, bool requeue, const Requirements& n
   if (own.class_name != needs.class_name || own.urgency != needs.urgency) return "priority class";
   if (own.constraints().pool() != needs.constraints().pool()) return "pool";
   if (own.exclusive != needs.exclusive) return "setting for exclusive";
+  if (own.constraints().reservation_id() != needs.constraints().reservation_id())
+    return "reservation";
   if (own.preemptible != needs.preemptible ||
       own.survives_preemption != needs.survives_preemption ||
       member.spec().no_requeue() == requeue) {
@@ -50,6 +53,8 @@ Status AdmissionCheck::Check(const std::string& queue, const Shape& shape) {
   if (const auto reason = is_new ? admission_.Check(queue, shape) : std::nullopt) {
     verdict->second = Error(Code::kFailedPrecondition, "this job could never start: {}",
                             DescribeUnschedulable(*reason));
+  } else if (is_new) {
+    verdict->second = CheckFitsReservation(state_, shape);
   }
   return verdict->second;
 }

@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "core/admin/queues.h"
 #include "core/jobs/admission_check.h"
+#include "core/jobs/reserved_jobs.h"
 #include "core/jobs/runs.h"
 #include "core/jobs/user_limits.h"
 #include "core/workflow/begin_time.h"
@@ -269,6 +270,7 @@ Result<SubmitCommand> PrepareSubmit(const v1::SubmitRequest& request, const std:
 Status CompleteTemplate(const State& state, const Policy& policy, stored::Template& shared) {
   ASSIGN_OR_RETURN(const Queue* queue, FindQueue(state, shared.spec().queue()));
   RETURN_IF_ERROR(ApplyQueue(*queue->settings, shared));
+  RETURN_IF_ERROR(ResolveReservation(state, *shared.mutable_spec()));
   return policy.Apply(shared);
 }
 
@@ -309,6 +311,8 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
         jobs.templates(static_cast<int>(jobs.entries(i).template_index())).spec();
     RETURN_IF_ERROR(AboutJob(i, CheckBeginTime(spec.begin_time_us(), recorder.time())));
     RETURN_IF_ERROR(AboutJob(i, CheckNotices(policy, command, i, admitted[i])));
+    if (admitted[i].warning.empty())
+      admitted[i].warning = WarningAboutReservation(recorder.state(), spec, recorder.time());
     RETURN_IF_ERROR(AboutJob(i, linker.Link(i)));
   }
   if (next_number == jobs.first_number() || command.dry_run) return admitted;

@@ -55,8 +55,8 @@ class Agents {
   void SetReady(NodeId node, bool clearing);
   // Marks the node as away, which starts its grace period.
   void Detach(NodeId node) { SetPresence(node, {}); }
-  // Ends the node's runs as lost and removes it. A node with a cordon is only marked as lost, so
-  // that the cordon still applies if it returns.
+  // Ends the node's runs as lost and removes it. A node with a cordon or a reservation is only
+  // marked as lost, so that this still applies if it returns.
   void Dismiss(NodeId node);
   // These two record the start and the end of the job's live run.
   void NoteStart(const Job& job);

@@ -7,6 +7,7 @@
 #include "model/agent_protocol.h"
 #include "model/validation/names.h"
 #include "model/validation/spec.h"
+#include "model/window_rules.h"
 
 namespace berth {
 namespace {
@@ -219,7 +220,9 @@ void Agents::SetReady(NodeId node, bool clearing) {
 
 void Agents::Dismiss(NodeId node) {
   const std::string name = recorder_.state().nodes.Find(node)->name();
-  if (recorder_.state().FindCordon(v1::CORDON_KIND_NODE, name) == nullptr) return Remove(node, "");
+  if (recorder_.state().FindCordon(v1::CORDON_KIND_NODE, name) == nullptr &&
+      NextWindowOn(recorder_.state(), name) == nullptr)
+    return Remove(node, "");
   SetPresence(node, {.lost = true});
   LoseRuns(node, name + " was lost: it has left its cluster", /*node_fault=*/false);
 }

@@ -142,6 +142,26 @@ void TestCluster::Cordon(v1::CordonKind kind, const std::string& name, bool set)
   Settle();
 }
 
+uint64_t TestCluster::Reserve(const std::string& name, const std::vector<std::string>& nodes,
+                              Time start, Time end, bool maintenance) {
+  v1::ReserveRequest request;
+  request.set_name(name);
+  request.mutable_nodes()->Add(nodes.begin(), nodes.end());
+  request.set_start_time_us(Micros(start));
+  request.set_end_time_us(Micros(end));
+  request.set_maintenance(maintenance);
+  if (!maintenance) request.add_subjects("group:everyone");
+  const Result<v1::Reservation> made = core_->Reserve(request, "admin");
+  EXPECT_TRUE(made.ok()) << made.status();
+  Settle();
+  return made.ok() ? made->id() : 0;
+}
+
+void TestCluster::Unreserve(const std::string& name) {
+  ASSERT_OK(core_->Unreserve(name, "admin").status());
+  Settle();
+}
+
 Result<Admitted> TestCluster::TrySubmit(const std::vector<Work>& jobs) {
   v1::SubmitRequest request;
   for (const Work& work : jobs) *request.add_jobs() = work.ToSpec();

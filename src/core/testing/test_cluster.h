@@ -47,6 +47,11 @@ class TestCluster {
   void AddQueue(const std::string& name, double weight = 1, const std::string& settings = "");
   void UpdateQueue(const std::string& name, const std::string& change);
   void Cordon(v1::CordonKind kind, const std::string& name, bool set = true);
+  // Returns the id. Nodes are NAME or EXECUTOR/NAME. Unless it is for maintenance, it is for
+  // everyone. A job joins it with `where`, as in "reservation: 'class'".
+  uint64_t Reserve(const std::string& name, const std::vector<std::string>& nodes, Time start,
+                   Time end, bool maintenance);
+  void Unreserve(const std::string& name);
   Result<Admitted> TrySubmit(const std::vector<Work>& jobs);
   JobId Submit(const Work& work) { return TrySubmit({work}).value().first; }
   int64_t Cancel(JobRange range);

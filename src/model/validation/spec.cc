@@ -140,6 +140,7 @@ Status ValidateConstraints(const v1::Constraints& constraints) {
       RETURN_IF_ERROR(Within("tolerations", ValidateTaintEffect(one.effect())));
     }
   }
+  RETURN_IF_ERROR(ValidateOptionalIdentifier("reservation", constraints.reservation()));
   for (const std::string& node : constraints.avoided_nodes())
     RETURN_IF_ERROR(Within("avoided_nodes", ValidateText(node)));
   RETURN_IF_ERROR(CheckCount("avoided nodes", constraints.avoided_nodes_size()));
