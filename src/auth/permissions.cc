@@ -1,9 +1,12 @@
 #include "auth/permissions.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "model/validation/names.h"
 #include "model/validation/queue_rules.h"
+#include "model/window_rules.h"
 
 namespace berth {
 namespace {
@@ -56,6 +59,23 @@ Status CheckMayUseClass(const Policy& policy, const Caller& caller, const std::s
       "{0} may not use the class '{1}', which is more urgent than '{2}'; choose another, or "
       "ask an administrator to allow it with 'serve --grant {3}=user:{0}'",
       caller.user, name, kDefaultClass, WordOf(Right::kUseAnyClass));
+}
+
+Status CheckMayUseReservation(const State& state, const Caller& caller, const v1::JobSpec& spec) {
+  const auto* window = state.windows.Find(spec.constraints().reservation());
+  if (window == nullptr || (*window)->IsMaintenance() || caller.Has(Right::kAdminister))
+    return Ok();
+  const auto admits = [&](std::string_view subject) {
+    const std::string_view name = subject.substr(subject.find(':') + 1);
+    if (subject.starts_with(kQueueSubject)) return IsWithinQueue(spec.queue(), name);
+    if (subject.starts_with(kGroupSubject)) return std::ranges::count(caller.groups, name) > 0;
+    return name == caller.user;
+  };
+  const v1::Reservation& reservation = (*window)->record;
+  if (std::ranges::any_of(reservation.subjects(), admits)) return Ok();
+  return Error(Code::kPermissionDenied, "{} may not use the {} from queue '{}'; it is for {}",
+               caller.user, TitleOf(reservation), spec.queue(),
+               fmt::join(reservation.subjects(), ", "));
 }
 
 Status CheckOwns(const Caller& caller, const Job& job, std::string_view action) {

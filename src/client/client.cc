@@ -200,6 +200,19 @@ Result<v1::ListNodesResponse> Client::ListNodes() {
   return Call<v1::ListNodesResponse>(&Stub::ListNodes, v1::ListNodesRequest());
 }
 
+Result<v1::ReservationOutlook> Client::Reserve(const v1::ReserveRequest& request) {
+  return Call<v1::ReservationOutlook>(&Stub::Reserve, request);
+}
+
+Result<v1::Reservation> Client::Unreserve(const v1::UnreserveRequest& request) {
+  return Call<v1::Reservation>(&Stub::Unreserve, request);
+}
+
+Result<v1::ListReservationsResponse> Client::ListReservations(
+    const v1::ListReservationsRequest& request) {
+  return Call<v1::ListReservationsResponse>(&Stub::ListReservations, request);
+}
+
 Result<v1::ListExecutorsResponse> Client::ListExecutors() {
   return Call<v1::ListExecutorsResponse>(&Stub::ListExecutors, v1::ListExecutorsRequest());
 }

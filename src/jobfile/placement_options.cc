@@ -8,6 +8,7 @@
 #include "model/jobs/topology.h"
 #include "model/validation/names.h"
 #include "model/validation/spec.h"
+#include "model/window_rules.h"
 
 namespace berth {
 namespace {
@@ -147,6 +148,12 @@ Options PlacementOptions(JobDraft& draft) {
        }},
       {"pool", "POOL", "Default: any pool in which it fits.",
        Checked(ValidateIdentifier, [&](auto text) { spec.mutable_constraints()->set_pool(text); })},
+      {"reservation", "NAME", "Runs on the nodes of this reservation, from its start. Or none.",
+       Checked(ValidateIdentifier,
+               [&](std::string_view text) {
+                 spec.mutable_constraints()->set_reservation(
+                     text == kNoReservation ? "" : std::string(text));
+               })},
       {"select", "KEY=VALUE",
        "Only nodes with this label. Also KEY=A,B, KEY!=A, KEY>N, KEY<N, KEY and !KEY. Can be "
        "repeated, and all must hold.",
@@ -160,7 +167,8 @@ Options PlacementOptions(JobDraft& draft) {
       {"class", "CLASS", "Its priority class, such as background or urgent. Default: default.",
        Checked(ValidateIdentifier, [&](auto text) { spec.set_priority_class(text); })},
       {"preemptible", "",
-       "May be stopped and queued again for other work. It may use reserved room.",
+       "May be stopped and queued again for other work. It may use the room of a backfill "
+       "reservation.",
        [&](auto text) {
          spec.set_preemptible(text == "true");
          return Ok();

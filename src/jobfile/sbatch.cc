@@ -174,6 +174,7 @@ SbatchOptions::SbatchOptions(JobDraft& draft, std::vector<std::string>& ignored)
       {"mail-user", "USER", "", ignore("mail-user")},
       {"hint", "HINT", "", ignore("hint")},
       {"partition", "POOL", "", same("pool"), "-p"},
+      {"reservation", "NAME", "", same("reservation")},
       {"qos", "CLASS", "", same("class"), "-q"},
       {"gpus", "[MODEL:]N", "", same("gpus"), "-G"},
       {"gpus-per-node", "[MODEL:]N", "", same("gpus")},

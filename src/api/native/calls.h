@@ -16,5 +16,7 @@ void AddJobQueries(Service& service);
 void AddTokenCalls(Service& service);
 // ListUsers, UpdateUser, RemoveUser and RemoveNode.
 void AddAdministrationCalls(Service& service);
+// Reserve, Unreserve and ListReservations.
+void AddReservationCalls(Service& service);
 
 }  // namespace berth::native

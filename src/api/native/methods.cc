@@ -30,7 +30,8 @@ Result<v1::ListControlEventsResponse> ListControlEventsFor(
     RETURN_IF_ERROR(CheckRight(caller, Right::kAdminister));
   // Only administrators may see the events about tokens and users.
   if (request.kinds().empty() && !caller.Has(Right::kAdminister)) {
-    for (const char* kind : {"executor", "node", "queue", "retry policy"}) allowed.add_kinds(kind);
+    for (const char* kind : {"executor", "node", "queue", "retry policy", "reservation"})
+      allowed.add_kinds(kind);
   }
   return server.views().ListControlEvents(allowed, server.feed());
 }
@@ -130,6 +131,7 @@ void AddNativeApi(Server& server, Services& services) {
       "GetStatus", [&](const auto& /*request*/) { return server.Describe(); });
   native::AddTokenCalls(service);
   native::AddAdministrationCalls(service);
+  native::AddReservationCalls(service);
   AddTrend(server, services, service);
   AddFrontEndDefaults(service);
 

@@ -28,14 +28,14 @@ class Executors final : public ClientCommand {
   }
 
   Options options() override {
-    return Join(
-        {{{"history", "",
-           "Lists what was done to executors, nodes, queues, retry policies, tokens and users.",
-           Store(history_)},
-          {"last", "N", "With --history: only the latest so many. Default: 100.",
-           Store(last_, Between(1, 10'000))},
-          JsonOption()},
-         ServerOptions()});
+    return Join({{{"history", "",
+                   "Lists what was done to executors, nodes, queues, reservations, retry policies, "
+                   "tokens and users.",
+                   Store(history_)},
+                  {"last", "N", "With --history: only the latest so many. Default: 100.",
+                   Store(last_, Between(1, 10'000))},
+                  JsonOption()},
+                 ServerOptions()});
   }
 
   Result<int> Run(const Flags& flags) override {

@@ -1,13 +1,26 @@
 // `berth nodes`.
+#include "base/os/system.h"
 #include "base/strings.h"
 #include "cli/command.h"
 #include "cli/output/job_text.h"
 #include "model/ports.h"
 #include "model/state.h"
+#include "model/window_rules.h"
 #include "text/proto_json/native.h"
 
 namespace berth::cli {
 namespace {
+
+bool IsInReservationNow(const v1::NodeStatus& status) {
+  return status.has_reservation() && FromMicros(status.reservation().start_time_us()) <= WallNow();
+}
+
+std::string DescribeNodesReservation(const v1::NodeStatus& status) {
+  const v1::Reservation& next = status.reservation();
+  const bool has_begun = IsInReservationNow(status);
+  return fmt::format("{} {} {}", TitleOf(next), has_begun ? "until" : "from",
+                     FormatTime(FromMicros(has_begun ? next.end_time_us() : next.start_time_us())));
+}
 
 std::string OtherColumn(const v1::NodeStatus& status) {
   const Resources used = Resources::From(status.allocated());
@@ -41,6 +54,7 @@ std::string OtherColumn(const v1::NodeStatus& status) {
     parts.push_back(
         fmt::format("{} that the store does not know", Plural(status.unknown_runs_size(), "run")));
   if (!node.machine().empty()) parts.push_back("machine " + node.machine());
+  if (status.has_reservation()) parts.push_back(DescribeNodesReservation(status));
   if (status.has_cordon()) parts.push_back("cordoned " + DescribeCordon(status.cordon()));
   return fmt::format("{}", fmt::join(parts, ", "));
 }
@@ -49,6 +63,8 @@ Cell StateOf(const v1::NodeStatus& status) {
   if (status.state() != v1::NODE_STATE_READY) return {EnumWord(status.state()), Colour::kRed};
   if (status.cordon().drain_time_us() != 0)
     return {status.runs() > 0 ? "draining" : "drained", Colour::kYellow};
+  if (!status.has_cordon() && IsInReservationNow(status))
+    return {status.reservation().subjects().empty() ? "maintenance" : "reserved", Colour::kYellow};
   return status.has_cordon() ? Cell("cordoned", Colour::kYellow) : Cell("ready", Colour::kGreen);
 }
 

@@ -63,7 +63,7 @@ void PrintReport(const v1::Report& report) {
                      FormatAmount(kCpu, pool.offered().cpu_millis()) + " of that, to frameworks");
     table.AddField("  Floating", DescribeUse(pool.floating_allocated(), pool.floating()));
     for (const auto& reservation : pool.reservations())
-      table.AddField("  Reserved", DescribeReservation(reservation));
+      table.AddField("  Backfill reservation", DescribeReservation(reservation));
     table.Print();
   }
   for (const auto& executor : report.executors())
@@ -90,7 +90,8 @@ class ReportCommand final : public ClientCommand {
         .usage = "report [flags]",
         .about =
             "Shows the scheduler's latest round, and the latest that placed a job, for each pool,\n"
-            "executor and queue; also reservations, and queues' shares against their fair shares.",
+            "executor and queue; also backfill reservations, and queues' shares against their\n"
+            "fair shares.",
         .examples = "berth report\nberth report --queue research"};
   }
 

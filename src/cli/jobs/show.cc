@@ -91,6 +91,7 @@ void AddPlacement(const v1::JobSpec& spec, Table& table) {
   }
   const v1::Constraints& constraints = spec.constraints();
   table.AddField("Pool", constraints.pool());
+  table.AddField("Reservation", constraints.reservation());
   table.AddField("Selects", DescribeLabels(constraints.node_selector()));
   table.AddField("Affinity", ListOf(constraints.affinity(), " or ", [](const v1::NodeTerm& term) {
                    return ListOf(term.rules(), " and ", FormatRule);

@@ -201,6 +201,7 @@ Status CheckMaySubmit(const Core& core, const Caller& caller, const SubmitComman
     if (const std::string& queue = shared.spec().queue(); state.queues.Find(queue) != nullptr)
       RETURN_IF_ERROR(CheckVerb(state, caller, Verb::kSubmit, queue));
     RETURN_IF_ERROR(CheckMayUseClass(core.policy(), caller, shared.spec().priority_class()));
+    RETURN_IF_ERROR(CheckMayUseReservation(state, caller, shared.spec()));
   }
   return Ok();
 }

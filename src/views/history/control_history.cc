@@ -12,8 +12,8 @@ namespace {
 constexpr size_t kDefaultEvents = 100;
 constexpr size_t kMaxEvents = 10'000;
 // The first three are in the order of v1::CordonKind, which counts from 1.
-constexpr auto kKinds =
-    std::to_array<std::string_view>({"executor", "node", "queue", "retry policy", "token", "user"});
+constexpr auto kKinds = std::to_array<std::string_view>(
+    {"executor", "node", "queue", "retry policy", "token", "user", "reservation"});
 
 std::string_view KindOf(v1::CordonKind kind) { return kKinds.at(kind - 1); }
 
@@ -39,6 +39,16 @@ std::string Describe(const v1::User& user) {
   if (!user.groups_are_set()) return text;
   if (user.groups().empty()) return text + ", no groups";
   return fmt::format("{}, groups {}", text, fmt::join(user.groups(), ","));
+}
+
+std::string Describe(const v1::Reservation& reservation) {
+  return fmt::format("{} for {} from {} to {}{}{}", Plural(reservation.nodes_size(), "node"),
+                     reservation.subjects().empty()
+                         ? "maintenance"
+                         : fmt::to_string(fmt::join(reservation.subjects(), ",")),
+                     FormatTime(FromMicros(reservation.start_time_us())),
+                     FormatTime(FromMicros(reservation.end_time_us())),
+                     reservation.reason().empty() ? "" : ": ", reservation.reason());
 }
 
 }  // namespace
@@ -78,6 +88,10 @@ v1::ControlEvent DescribeControlEvent(const stored::ControlEvent& event) {
   }
   if (event.has_user_set()) set("set", "user", event.user_set().name(), Describe(event.user_set()));
   if (event.has_user_deleted()) set("delete", "user", event.user_deleted());
+  if (event.has_reservation_set())
+    set("set", "reservation", event.reservation_set().name(), Describe(event.reservation_set()));
+  if (event.has_reservation_deleted()) set("delete", "reservation", event.reservation_deleted());
+  if (event.has_reservation_ended()) set("end", "reservation", event.reservation_ended());
   if (event.has_node_deleted()) set("delete", "node", event.node_deleted());
   if (event.has_executor_deleted()) set("delete", "executor", event.executor_deleted());
   if (const stored::BulkAction& action = event.bulk_action(); event.has_bulk_action()) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/strings.h"
+#include "model/window_rules.h"
 
 namespace berth {
 namespace {
@@ -86,6 +87,10 @@ v1::ListQueuesResponse DescribeQueues(const View& view) {
 
 v1::ListNodesResponse DescribeNodes(const View& view, std::string_view only) {
   v1::ListNodesResponse list;
+  // A reservation's list of nodes is long, so it is taken out once and not for each node.
+  std::map<const Window*, v1::Reservation> brief;
+  view.state.windows.ForEach(
+      [&](const auto& window) { (brief[window.get()] = window->record).clear_nodes(); });
   view.state.nodes.ForEach([&](const Node& node) {
     if (!only.empty() && node.name() != only) return;
     v1::NodeStatus& out = *list.add_nodes();
@@ -107,6 +112,8 @@ v1::ListNodesResponse DescribeNodes(const View& view, std::string_view only) {
     }
     if (const v1::Cordon* cordon = view.state.CordonOn(*node.description))
       *out.mutable_cordon() = *cordon;
+    if (const Window* window = NextWindowOn(view.state, node.name()))
+      *out.mutable_reservation() = brief.at(window);
   });
   // Natural order: "n2" comes before "n10".
   std::sort(

@@ -17,6 +17,7 @@ const KINDS = {
   queue: "Queues",
   executor: "Executors",
   node: "Nodes",
+  reservation: "Reservations",
   "retry policy": "Retry policies",
 };
 const TONES: Partial<Record<string, Tone>> = {

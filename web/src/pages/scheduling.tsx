@@ -110,8 +110,8 @@ function Parts({ report }: { report: Report }): VNode {
         />
       </Card>
       {reservations.length > 0 && (
-        <Card title="Reservations">
-          <Table label="Reservations" columns={RESERVATION_COLUMNS} rows={reservations} />
+        <Card title="Backfill reservations">
+          <Table label="Backfill reservations" columns={RESERVATION_COLUMNS} rows={reservations} />
         </Card>
       )}
       <Card title="Pools">

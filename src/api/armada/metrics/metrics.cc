@@ -181,6 +181,7 @@ std::string_view TypeOf(stored::PreemptionKind kind) {
     case stored::PREEMPTION_KIND_BACKFILL: return "backfill";
     case stored::PREEMPTION_KIND_GANG_RESTART: return "gang-restart";
     case stored::PREEMPTION_KIND_DRAIN: return "drain";
+    case stored::PREEMPTION_KIND_RESERVATION: return "reservation";
     default: return "no-preemption";
   }
 }

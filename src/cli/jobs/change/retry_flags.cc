@@ -26,6 +26,7 @@ constexpr auto kClearedByFlags = std::to_array<ClearedByFlag>({
     {"exclusive", "exclusive"},
     {"spread", "gang.spread"},
     {"prefer", "gang.preferred_labels"},
+    {"reservation", "constraints.reservation"},
     {"at-once", "at_once"},
     {"signal", "warning"},
     {"notify", "notify"},
