@@ -56,6 +56,7 @@ MEASURES = {
     "backfill": of_traces.backfill,
     "past-use": of_traces.past_use,
     "topology": of_traces.topology,
+    "window": of_traces.window,
     "baseline": of_baseline.side_by_side,
     "soak": of_scale.soak,
 }

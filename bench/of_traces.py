@@ -88,6 +88,24 @@ def topology(_settings: Settings) -> Iterator[Figure]:
     yield Figure("  utilisation lost then", [plain_used - used], "points")
 
 
+def window(_settings: Settings) -> Iterator[Figure]:
+    workload = Path(__file__).parent.parent / "examples" / "maintenance-window.yaml"
+
+    def measure(*flags: object) -> Any:
+        return simulate(workload, "--until", "49h", *flags)["reservations"][0]
+
+    for name, flags in ("with time limits", ()), ("without time limits", ("--ignore-limits",)):
+        kept, left = [], []
+        for seed in SEEDS_PER_MIX:
+            found = measure("--seed", seed, *flags)
+            usual = measure("--seed", seed, "--ignore-reservations", *flags)["cpu_seconds_before"]
+            work = found["cpu_seconds_before"] - found.get("preempted_cpu_seconds", 0)
+            kept.append(100 * work / usual)
+            left.append(found.get("runs_at_start", 0))
+        yield Figure(f"Work in the day before a window, {name}", kept, "%", at_least=80)
+        yield Figure("  runs left at its start", [max(left)], "", at_most=0)
+
+
 def best_fit(nodes: list[Row], arrivals: list[Row]) -> float:
     """The baseline: each job goes to the node with the least CPU and GPU left, and there to the
     fullest device. Returns the percentage of the GPUs that is allocated at the end."""

@@ -10,6 +10,7 @@
 #include "model/agent_protocol.h"
 #include "model/validation/spec.h"
 #include "scheduler/explain/explainer.h"
+#include "sim/announcements.h"
 #include "sim/layout_meter.h"
 #include "sim/sampler.h"
 
@@ -36,13 +37,13 @@ uint32_t MembersIn(const JobBatch& batch) { return std::max(batch.spec->gang().s
 
 struct Event {
   // Events with the same time are handled in this order.
-  enum class Kind : uint8_t { kEnd, kBatch, kResubmit };
+  enum class Kind : uint8_t { kEnd, kAnnounce, kBatch, kResubmit };
 
   auto operator<=>(const Event&) const = default;
 
   Duration time;
   Kind kind;
-  size_t subject;    // The index of a batch for kBatch, and otherwise of a job.
+  size_t subject;  // The index of a batch for kBatch, of a reservation for kAnnounce, or of a job.
   uint32_t run = 0;  // For kEnd, the job's preemptions when the run started. Tells a stale end.
 };
 
@@ -55,12 +56,15 @@ class Simulation {
         progress_(progress),
         random_(workload.seed),
         core_(Model(), Presence(), WithoutServerLimits(workload.policy), Clock()),
+        announcements_(Time(kEpoch), workload.ignores_reservations),
         batches_(workload.batches.size()),
         layouts_(workload.counted_levels) {}
 
   Result<Outcome> Run(std::optional<Duration> until) && {
     RETURN_IF_ERROR(SetUpCluster());
     RETURN_IF_ERROR(SetUpBatches());
+    for (size_t at = 0; at < workload_.reservations.size(); ++at)
+      events_.push({workload_.reservations[at].announce, Event::Kind::kAnnounce, at});
     now_ = outcome_.start = events_.empty() ? Duration() : events_.top().time;
     const Duration last = now_ + until.value_or(kHorizon);
     Sampler sampler(outcome_);
@@ -79,6 +83,7 @@ class Simulation {
     }
     outcome_.end = now_;
     outcome_.levels = layouts_.totals();
+    outcome_.reservations = announcements_.Figures();
     if (!first_refusal_.empty()) {
       outcome_.warnings.push_back(
           fmt::format("refused {}; the first: {}", Plural(refused_, "job"), first_refusal_));
@@ -100,6 +105,9 @@ class Simulation {
   };
 
   Now Clock() const { return {Time(kEpoch + now_), SteadyTime(now_)}; }
+
+  // Jobs without a time limit start before a reservation only if the core can queue them again.
+  bool CoreRequeues() const { return !workload_.reservations.empty(); }
 
   Duration Draw(const Distribution& distribution) {
     if (distribution.tail_mean == Duration()) return distribution.minimum;
@@ -170,6 +178,7 @@ class Simulation {
 
   void PassTime(Duration time, Sampler& sampler) {
     if (sampler.IsDueBefore(time)) sampler.SampleUntil(time, *core_.TakeBatch().view);
+    announcements_.OnTimePassing(core_.state(), now_, time);
     const double seconds = Seconds(time - std::exchange(now_, time));
     outcome_.usage.cpu += seconds * static_cast<double>(outcome_.allocated.cpu_millis);
     outcome_.usage.memory += seconds * static_cast<double>(outcome_.allocated.memory_bytes);
@@ -178,6 +187,8 @@ class Simulation {
   }
 
   Status Handle(const Event& event) {
+    if (event.kind == Event::Kind::kAnnounce)
+      return announcements_.Announce(core_, workload_.reservations[event.subject]);
     if (event.kind == Event::Kind::kBatch) return SubmitBatch(event.subject);
     if (event.kind == Event::Kind::kResubmit) return Submit(event.subject, 1);
     JobOutcome& job = outcome_.jobs[event.subject];
@@ -208,7 +219,8 @@ class Simulation {
     for (size_t job = first; job < first + batch.count; ++job) {
       outcome_.jobs[job].submitted = now_;
       if (workload_.asks_for_estimates) just_submitted_.push_back(job);
-      submitted_[job].run_time = Draw(workload_.start_delay) + Draw(batch.run_time);
+      submitted_[job].run_time =
+          std::min(Draw(workload_.start_delay) + Draw(batch.run_time), batch.longest_run);
     }
     if (batch.count == 0) ReleaseFollowers(at);
     const int64_t each = batch.spec->has_gang() ? 1 : batch.count;
@@ -223,7 +235,10 @@ class Simulation {
     const auto [prepared, is_new] = commands_.try_emplace(std::pair(batch.spec.get(), batch.owner));
     if (is_new) {
       v1::SubmitRequest request;
-      *request.add_jobs() = *batch.spec;
+      v1::JobSpec& spec = *request.add_jobs() = *batch.spec;
+      if (CoreRequeues()) spec.clear_preemption_is_final();
+      if (workload_.ignores_reservations && spec.has_constraints())
+        spec.mutable_constraints()->clear_reservation();
       const Result<SubmitCommand> command = PrepareSubmit(request, batch.owner);
       RETURN_IF_ERROR(Within(batch.where, command.status()));
       prepared->second = *command;
@@ -263,12 +278,14 @@ class Simulation {
     outcome_.allocated.Add(job.Allocation(), -1);
     if (cause == v1::CAUSE_STOPPED) {
       const Duration ran = Clock().wall - FromMicros(job.LiveRun()->lease_time_us());
-      outcome_.preempted_cpu_seconds +=
+      const double lost =
           Seconds(ran) * static_cast<double>(job.Amounts().cpu_millis) / 1000;
+      outcome_.preempted_cpu_seconds += lost;
+      announcements_.OnStopped(job, lost);
     }
     report_.mutable_id()->set_number(id.number);
     report_.mutable_id()->set_index(id.index);
-    report_.mutable_id()->set_run(1);
+    report_.mutable_id()->set_run(job.LiveRun()->number());
     report_.mutable_end()->set_cause(cause);
     report_.mutable_end()->set_exit_code(0);
     core_.agents().Report(kConnection, report_);
@@ -294,7 +311,7 @@ class Simulation {
     if (!at) return;
     ++outcome_.jobs[*at].preemptions;
     outcome_.jobs[*at].state = fill_mode_ ? JobState::kRefused : JobState::kQueued;
-    if (!fill_mode_)
+    if (!fill_mode_ && !CoreRequeues())
       events_.push({now_ + Draw(workload_.resubmit_delay), Event::Kind::kResubmit, *at});
   }
 
@@ -348,6 +365,7 @@ class Simulation {
   std::mt19937_64 random_;
   Duration now_{};
   Core core_;
+  Announcements announcements_;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
   std::vector<BatchState> batches_;
   LayoutMeter layouts_;
@@ -372,6 +390,9 @@ Result<Outcome> Simulate(const Workload& workload, std::optional<Duration> until
 }
 
 Result<Outcome> Fill(Workload& workload, double demand, const Progress& progress) {
+  if (!workload.reservations.empty())
+    return Invalid("{}: --fill has no timeline, so it takes no reservations",
+                   workload.reservations.front().where);
   std::vector<const JobBatch*> jobs;
   for (const JobBatch& batch : workload.batches) jobs.insert(jobs.end(), batch.count, &batch);
   const bool by_gpus = std::ranges::any_of(

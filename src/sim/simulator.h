@@ -67,6 +67,7 @@ struct Outcome {
   Resources allocated;  // At the end.
   Usage usage;
   double preempted_cpu_seconds = 0;
+  std::vector<v1::SimulationSummary::OfReservation> reservations;
   Duration start{};
   Duration end{};
   std::vector<std::string> warnings;
@@ -76,7 +77,7 @@ struct Outcome {
 using Progress = std::function<void(int64_t done, int64_t all)>;
 
 // Runs until nothing more can happen, or until `until` has passed since the first submission. A
-// preempted job is submitted again.
+// preempted job is submitted again or, in a workload with reservations, queued again.
 Result<Outcome> Simulate(const Workload& workload, std::optional<Duration> until,
                          const Progress& progress);
 

@@ -9,6 +9,7 @@
 
 #include "base/limits.h"
 #include "base/time.h"
+#include "berth/v1/reservations.pb.h"
 #include "berth/v1/types.pb.h"
 #include "model/policy.h"
 #include "pod/armada_classes.h"
@@ -34,13 +35,23 @@ struct JobBatch {
   std::shared_ptr<const v1::JobSpec> spec;
   std::string owner = "simulator";
   int64_t count = 1;
-  Distribution run_time;  // Already cut at the time limit, if the input has one.
+  Distribution run_time;                   // Already cut at the time limit, if the input has one.
+  Duration longest_run = Duration::max();  // Cuts the tail of `run_time`.
 
   // The batch is submitted at `submit_time`, or `delay` after all the batches in `after` have
   // succeeded, whichever is later. `after` holds indexes into Workload::batches.
   Duration submit_time{};
   std::vector<size_t> after;
   Duration delay{};
+};
+
+// A reservation or a maintenance window. Its times count from the start of the virtual clock.
+struct PlannedReservation {
+  std::string where;           // "FILE:LINE", for messages.
+  v1::ReserveRequest request;  // Without its times.
+  Duration announce{};
+  Duration start{};
+  Duration end{};
 };
 
 struct Workload {
@@ -50,6 +61,8 @@ struct Workload {
   std::optional<int64_t> processors;
   std::vector<v1::Queue> queues;
   std::vector<JobBatch> batches;
+  std::vector<PlannedReservation> reservations;
+  bool ignores_reservations = false;  // Their nodes are measured, but not reserved.
   Policy policy = WithArmadaClasses({});
   Distribution start_delay;     // Added to each job's run time.
   Distribution resubmit_delay;  // From a preemption until the job is submitted again.

@@ -70,6 +70,15 @@ void PrintSummary(const Summary& summary, bool filled) {
                                Percent(estimates.within_range()), Plural(estimates.jobs(), "start"),
                                FormatSeconds(estimates.median_width_seconds())));
   }
+  for (const Summary::OfReservation& one : summary.reservations()) {
+    facts.AddField(
+        "Reservation " + one.name(),
+        fmt::format(
+            "{} did {:.1f} CPU hours before it; {} stopped, losing {:.1f}; {} left at its start",
+            Plural(one.nodes(), "node"), one.cpu_seconds_before() / 3600,
+            Plural(one.preempted_runs(), "run"), one.preempted_cpu_seconds() / 3600,
+            one.runs_at_start()));
+  }
   facts.Print();
 
   Table queues(
@@ -119,6 +128,9 @@ class Simulate final : public Command {
         {"ignore-limits", "",
          "Does not tell the scheduler the jobs' time limits. Runs are still cut at them.",
          Store(ignore_limits_)},
+        {"ignore-reservations", "",
+         "Measures the nodes of reservations, but does not reserve them.",
+         Store(ignore_reservations_)},
         {"estimates", "", "Also measures how good the start estimates are.", Store(estimates_)},
         {"prefer", "KEY[,KEY...]", "As for 'berth submit', for every gang.",
          Store(prefer_, ParseLevels)},
@@ -143,6 +155,9 @@ class Simulate final : public Command {
     RETURN_IF_ERROR(flags.ApplyTo(PolicyOptions(workload.policy)));
     if (seed_) workload.seed = *seed_;
     workload.asks_for_estimates = estimates_;
+    workload.ignores_reservations = ignore_reservations_;
+    if (ignore_reservations_ && workload.reservations.empty())
+      workload.warnings.emplace_back("--ignore-reservations has no effect, because there are none");
     if (ignore_limits_) sim::IgnoreTimeLimits(workload);
     RETURN_IF_ERROR(ApplyLevels(workload));
     for (const std::string& warning : workload.warnings) PrintNote("warning: " + warning);
@@ -213,6 +228,7 @@ class Simulate final : public Command {
   std::optional<Duration> prefer_wait_;
   std::vector<std::string> counted_levels_;
   bool ignore_limits_ = false;
+  bool ignore_reservations_ = false;
   bool estimates_ = false;
   bool json_ = false;
   Policy checked_;  // Flags are applied to this policy only to report their errors early.

@@ -282,6 +282,8 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
   std::string uniform_label;
   int64_t repeats = 0;
   Duration period{};
+  Duration time_limit{};
+  std::string reservation;
   std::optional<Field> dependencies;
   std::optional<Field> requirements;
   Field::Keys keys = {
@@ -298,6 +300,8 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
       {"runtimeDistribution", AsDistribution(batch.run_time)},
       {"gangCardinality", As(gang_size, Between(0, limits::kGangSize))},
       {"gangNodeUniformityLabel", Into(uniform_label)},
+      {"timeLimit", AsDuration(time_limit)},
+      {"reservation", Into(reservation)},
       {"repeat", [&](const Field& field) {
          RETURN_IF_ERROR(field.Read(
              {{"numTimes", As(repeats, Between(1, kMaxRepeats))}, {"period", AsDuration(period)}}));
@@ -315,6 +319,9 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
   if (jobs_ > kMaxJobs)
     return item.Fail(fmt::format("there are more than the limit of {} jobs", kMaxJobs));
   spec.set_queue(queue);
+  spec.set_time_limit_ms(Millis(time_limit));
+  if (time_limit > Duration()) batch.longest_run = time_limit;
+  if (!reservation.empty()) spec.mutable_constraints()->set_reservation(reservation);
   spec.set_priority(-static_cast<int32_t>(std::min<int64_t>(priority, INT32_MAX)));
   if (spec.priority_class().empty()) spec.set_priority_class(default_class_);
   if (gang_size > 1) {

@@ -31,6 +31,8 @@ Status ReadYaml(std::span<const Field> documents, Workload& workload) {
       RETURN_IF_ERROR(reader.ReadClusters(document));
     } else if (document.Has("queues")) {
       RETURN_IF_ERROR(reader.ReadQueues(document));
+    } else if (document.Has("reservations")) {
+      RETURN_IF_ERROR(ReadReservations(document, workload));
     } else if (!IsConfig(document)) {
       return document.Fail(
           "this is none of Armada's simulator files (with clusters, queues or priorityClasses), a "

@@ -25,6 +25,9 @@ void AddSwfMachine(int64_t processors, Workload& workload);
 Status ReadAlibabaNodes(CsvReader& csv, Workload& workload);
 Status ReadAlibabaPods(CsvReader& csv, Workload& workload);
 
+// Reads a document that has only the key "reservations".
+Status ReadReservations(const Field& document, Workload& workload);
+
 // Call ReadConfig before ReadQueues, because the config sets the jobs' default priority class.
 class ArmadaReader {
  public:

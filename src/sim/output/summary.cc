@@ -110,6 +110,7 @@ Summary Summarize(const Workload& workload, const Outcome& outcome) {
       FractionsOf(outcome.usage, outcome.capacity, summary.span_seconds());
   *summary.mutable_allocated_at_end() = FractionsOf(outcome.allocated, outcome.capacity);
   summary.set_preempted_cpu_seconds(outcome.preempted_cpu_seconds);
+  summary.mutable_reservations()->Add(outcome.reservations.begin(), outcome.reservations.end());
   for (const std::string& name : outcome.queues) summary.add_queues()->set_name(name);
   SummarizeJobs(workload, outcome, summary);
   summary.mutable_levels()->Add(outcome.levels.begin(), outcome.levels.end());

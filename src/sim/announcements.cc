@@ -1,0 +1,60 @@
+#include "sim/announcements.h"
+
+#include <algorithm>
+
+#include "model/window_rules.h"
+
+namespace berth::sim {
+
+Status Announcements::Announce(Core& core, const PlannedReservation& planned) {
+  v1::ReserveRequest request = planned.request;
+  request.set_start_time_us(Micros(epoch_ + planned.start));
+  request.set_end_time_us(Micros(epoch_ + planned.end));
+  request.set_dry_run(only_measures_);
+  const Result<v1::Reservation> made = core.Reserve(request, "simulator");
+  RETURN_IF_ERROR(Within(planned.where, made.status()));
+  Announced one{.start = planned.start, .preemption_reason = PreemptionFor(*made).reason()};
+  one.nodes.reserve(made->nodes_size());
+  for (const std::string& node : made->nodes())
+    one.nodes.push_back(core.model().FindNode(node)->id());
+  one.figures.set_name(made->name());
+  one.figures.set_nodes(made->nodes_size());
+  announced_.push_back(std::move(one));
+  return Ok();
+}
+
+void Announcements::OnTimePassing(const State& state, Duration from, Duration to) {
+  for (Announced& one : announced_) {
+    if (from >= one.start) continue;
+    int64_t cpu_millis = 0;
+    int64_t runs = 0;
+    for (const NodeId id : one.nodes) {
+      const Node& node = *state.nodes.Find(id);
+      cpu_millis += node.allocated.cpu_millis;
+      runs += node.runs;
+    }
+    const double work =
+        Seconds(std::min(to, one.start) - from) * static_cast<double>(cpu_millis) / 1000;
+    one.figures.set_cpu_seconds_before(one.figures.cpu_seconds_before() + work);
+    if (to >= one.start) one.figures.set_runs_at_start(runs);
+  }
+}
+
+void Announcements::OnStopped(const Job& job, double cpu_seconds) {
+  // A name can be used again, so the latest that fits is meant.
+  const auto found = std::find_if(announced_.rbegin(), announced_.rend(), [&](const auto& one) {
+    return job.progress().reason().starts_with(one.preemption_reason);
+  });
+  if (found == announced_.rend()) return;
+  found->figures.set_preempted_runs(found->figures.preempted_runs() + 1);
+  found->figures.set_preempted_cpu_seconds(found->figures.preempted_cpu_seconds() + cpu_seconds);
+}
+
+std::vector<v1::SimulationSummary::OfReservation> Announcements::Figures() const {
+  std::vector<v1::SimulationSummary::OfReservation> figures;
+  figures.reserve(announced_.size());
+  for (const Announced& one : announced_) figures.push_back(one.figures);
+  return figures;
+}
+
+}  // namespace berth::sim
