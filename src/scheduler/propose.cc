@@ -204,7 +204,8 @@ void IncrementalScheduler::Pause() {
 
 std::optional<SteadyTime> IncrementalScheduler::NextDeadline() const {
   std::optional<SteadyTime> next;
-  for (const std::optional<Time> time : {intake_.NextDeadline(), cluster_.calendar().NextChange()}) {
+  for (const std::optional<Time> time :
+       {intake_.NextDeadline(), cluster_.calendar().NextChange()}) {
     if (time) next = Earlier(next, now_.steady + (*time - now_.wall));
   }
   for (const auto& [name, pool] : cluster_.pools()) next = Earlier(next, pool.wake_at);

@@ -9,7 +9,7 @@ namespace berth::scheduler {
 namespace {
 
 bool Covers(const Window& window, const NodeState& node) {
-  return std::ranges::binary_search(window.record.nodes(), node.description->name);
+  return WindowHasNode(window, node.description->name);
 }
 
 void SetWindow(NodeState& node, const std::shared_ptr<const Window>& window, bool is_added) {

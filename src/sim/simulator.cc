@@ -278,8 +278,7 @@ class Simulation {
     outcome_.allocated.Add(job.Allocation(), -1);
     if (cause == v1::CAUSE_STOPPED) {
       const Duration ran = Clock().wall - FromMicros(job.LiveRun()->lease_time_us());
-      const double lost =
-          Seconds(ran) * static_cast<double>(job.Amounts().cpu_millis) / 1000;
+      const double lost = Seconds(ran) * static_cast<double>(job.Amounts().cpu_millis) / 1000;
       outcome_.preempted_cpu_seconds += lost;
       announcements_.OnStopped(job, lost);
     }

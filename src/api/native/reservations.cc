@@ -54,6 +54,7 @@ Status CheckSubjectsAreKnown(const State& state, const Caller& caller,
 Result<v1::ReservationOutlook> ReserveFor(Core& core, const v1::ReserveRequest& request,
                                           const Caller& caller) {
   const State& state = core.state();
+  RETURN_IF_ERROR(CheckRight(caller, Right::kPreemptAnyJobs));
   RETURN_IF_ERROR(CheckSubjectsAreKnown(state, caller, request));
   ASSIGN_OR_RETURN(const v1::Reservation made, core.Reserve(request, caller.user));
   // The core stops no run before this command has returned, so the list is whole.

@@ -114,7 +114,8 @@ Result<v1::RemoveUserResponse> DeleteUser(Recorder& recorder, const std::string&
   const bool had_reservations =
       DropReservationSubject(recorder, std::string(kUserSubject) + name, author);
   const std::vector<stored::Schedule> schedules = SchedulesOf(state, name);
-  if (!had_reservations && tokens.empty() && queues.empty() && schedules.empty() && state.users.Find(name) == nullptr)
+  if (!had_reservations && tokens.empty() && queues.empty() && schedules.empty() &&
+      state.users.Find(name) == nullptr)
     return NoSuchUser(state, name);
 
   v1::RemoveUserResponse removed;

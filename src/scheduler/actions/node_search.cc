@@ -379,7 +379,8 @@ std::vector<NodeState*> NodesInDomain(const PoolShape& pool_shape, std::string_v
 
 WindowAccess AccessOfShortest(const ShapeState& shape_state, const State& state) {
   if (shape_state.preferences != nullptr) return {.expected = Duration(1)};
-  return WindowAccess::OfShortest(OwnWindow(state, shape_state.shape.lead()), shape_state.shape);
+  return WindowAccess::OfShortest(FindOwnWindow(state, shape_state.shape.lead().constraints()),
+                                  shape_state.shape);
 }
 
 bool IsCandidate(const NodeState& node, const PoolShape& pool_shape, const PoolShape::Part& part) {

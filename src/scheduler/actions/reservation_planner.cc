@@ -115,11 +115,10 @@ class ReservationPlanner {
 
   // Whether no other job's reservation on the node's machine is in the way.
   bool IsReservable(const NodeState& node) const {
-    return 
-           std::ranges::all_of(node.Siblings(), [&](const NodeState* sibling) {
-             const Reservation* other = sibling->reservation;
-             return other == nullptr || other == own_ || may_displace_(*other);
-           });
+    return std::ranges::all_of(node.Siblings(), [&](const NodeState* sibling) {
+      const Reservation* other = sibling->reservation;
+      return other == nullptr || other == own_ || may_displace_(*other);
+    });
   }
 
   // Leaves out the nodes where the job would start too late to end before a window. Nothing is

@@ -66,7 +66,7 @@ ReservationAccess ExplainContext::AccessOf(const SchedulingUnit& unit) const {
 
 WindowAccess ExplainContext::WindowsFor(const SchedulingUnit& unit) const {
   if (state().windows.empty()) return {};
-  return WindowAccess::Of(OwnWindow(state(), unit.shape.lead()), unit.shape,
+  return WindowAccess::Of(FindOwnWindow(state(), unit.shape.lead().constraints()), unit.shape,
                           state().run_times.Predict(*unit.lead.submission));
 }
 

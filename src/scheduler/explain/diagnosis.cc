@@ -359,7 +359,7 @@ Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::str
       diagnosis.is_unschedulable = true;
     }
   }
-  if (const Window* own = OwnWindow(state, unit.shape.lead());
+  if (const Window* own = FindOwnWindow(state, unit.shape.lead().constraints());
       own != nullptr && context.view().scheduler.time < own->start && !diagnosis.is_unschedulable) {
     v1::Reason reason = ReasonWith(v1::REASON_RESERVATION_NOT_STARTED);
     reason.set_name(own->record.name());

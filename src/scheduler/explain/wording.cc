@@ -255,7 +255,7 @@ std::string DescribeReason(const v1::Reason& reason) {
     case v1::REASON_UNSCHEDULABLE:
       return "it cannot start on the known nodes: " + DescribeUnschedulable(reason);
     case v1::REASON_UNSUITABLE_NODES: return DescribeUnsuitable(reason);
-    case v1::REASON_HAS_RESERVATION: return "room is reserved for it on " + NameNodes(reason);
+    case v1::REASON_HAS_RESERVATION: return "it has a backfill reservation on " + NameNodes(reason);
     case v1::REASON_OUTRANKED:
       return fmt::format("jobs {}, such as job {}, go first for as long as they keep coming",
                          reason.priority_class().empty()

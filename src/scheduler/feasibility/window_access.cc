@@ -26,14 +26,6 @@ const Window* WindowFrom(const Windows* windows, Time time) {
   return next != windows->end() ? next->get() : nullptr;
 }
 
-const Window* OwnWindow(const State& state, const Requirements& needs) {
-  const v1::Constraints& constraints = needs.constraints();
-  if (constraints.reservation_id() == 0) return nullptr;
-  const auto* window = state.windows.Find(constraints.reservation());
-  return window != nullptr && (*window)->id() == constraints.reservation_id() ? window->get()
-                                                                              : nullptr;
-}
-
 WindowAccess WindowAccess::Of(const Window* own, const Shape& shape, const Prediction& prediction) {
   WindowAccess access = OfShortest(own, shape);
   if (!access.rests_on_prediction) return access;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/jobs/run_times.h"
-#include "model/windows.h"
+#include "model/window_rules.h"
 #include "scheduler/feasibility/refusal.h"
 #include "scheduler/feasibility/shape.h"
 
@@ -21,9 +21,6 @@ inline constexpr std::string_view kMaintenanceValue = "maintenance";
 // The window that is in force at `time`, or else the next one. Null if there is neither, or no
 // list.
 const Window* WindowFrom(const Windows* windows, Time time);
-
-// The reservation that the job is to run in. Null if it names none, or if that has ended.
-const Window* OwnWindow(const State& state, const Requirements& needs);
 
 // A job may start ahead of a window if
 // - its time limit ends by the window's start, or
@@ -52,7 +49,7 @@ struct WindowAccess {
   // It needs at least so long before a window's start. Duration::max() if no time is enough.
   Duration LeastTime() const;
 
-  const Window* own = nullptr;  // See OwnWindow.
+  const Window* own = nullptr;  // See FindOwnWindow.
   Duration limit{};             // Zero for none.
   // Set if the job may start although the window might stop it: how long it is expected to run.
   std::optional<Duration> expected;
