@@ -57,3 +57,28 @@ def test_ignored_limits_still_cut_the_runs(cluster):
     summary = cluster.json("simulate", "log.swf", "--nodes", 200_000, "--ignore-limits")
     assert (summary["nodes"], summary["succeeded"], summary["span_seconds"]) == (200_000, 1, 60)
     assert "has no effect" in cluster.run("simulate", EXAMPLE, "--ignore-limits").stderr
+
+
+def test_jobs_can_be_held_begin_later_be_exclusive_and_recur(cluster):
+    (cluster.folder / "a.yaml").write_text("""
+clusters:
+- name: c
+  nodeTemplates: [{number: 2, totalResources: {resources: {cpu: 8, memory: 8Gi}}}]
+---
+queues:
+- name: q
+  jobTemplates:
+  - &job
+    id: held
+    number: 1
+    hold: 1h
+    requirements: {resourceRequirements: {requests: {cpu: 1}}}
+    runtimeDistribution: {minimum: 90m}
+  - {<<: *job, id: late, hold: 0s, begin: 2h}
+  - {<<: *job, id: whole, hold: 0s, number: 3, exclusive: true, earliestSubmitTime: 5h}
+  - {<<: *job, id: hourly, hold: 0s, repeat: {numTimes: 3, every: '0 * * * tue'}}
+""")
+    assert "it was skipped" in cluster.run("simulate", "a.yaml", "--output", "out").stderr
+    jobs = csv.DictReader((cluster.folder / "out" / "jobs.csv").read_text().splitlines())
+    hours = [job["start_seconds"] and float(job["start_seconds"]) / 3600 for job in jobs]
+    assert hours == [1, 2, 5, 5, 6.5, 24, "", 26]

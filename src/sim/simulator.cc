@@ -37,7 +37,7 @@ uint32_t MembersIn(const JobBatch& batch) { return std::max(batch.spec->gang().s
 
 struct Event {
   // Events with the same time are handled in this order.
-  enum class Kind : uint8_t { kEnd, kAnnounce, kBatch, kResubmit };
+  enum class Kind : uint8_t { kEnd, kAnnounce, kBatch, kResubmit, kRelease };
 
   auto operator<=>(const Event&) const = default;
 
@@ -97,6 +97,7 @@ class Simulation {
     int64_t unfinished = 0;
     size_t awaited = 0;
     std::vector<size_t> followers;
+    std::optional<size_t> last_firing;  // In the first batch of a schedule.
   };
   // A submitted job's id in the core, and how long it runs.
   struct SubmittedJob {
@@ -106,8 +107,11 @@ class Simulation {
 
   Now Clock() const { return {Time(kEpoch + now_), SteadyTime(now_)}; }
 
-  // Jobs without a time limit start before a reservation only if the core can queue them again.
-  bool CoreRequeues() const { return !workload_.reservations.empty(); }
+  // Jobs without a time limit start before a reservation only if the core can queue them again. And
+  // a job with a begin time must not wait for that again.
+  bool CoreRequeues(const JobBatch& batch) const {
+    return !workload_.reservations.empty() || batch.spec->begin_after_ms() > 0;
+  }
 
   Duration Draw(const Distribution& distribution) {
     if (distribution.tail_mean == Duration()) return distribution.minimum;
@@ -190,6 +194,11 @@ class Simulation {
     if (event.kind == Event::Kind::kAnnounce)
       return announcements_.Announce(core_, workload_.reservations[event.subject]);
     if (event.kind == Event::Kind::kBatch) return SubmitBatch(event.subject);
+    if (event.kind == Event::Kind::kRelease) {
+      const JobRange members{submitted_[event.subject].id.number, 0, limits::kArraySize};
+      core_.Release({&members, 1}, {"simulator", true});
+      return Ok();
+    }
     if (event.kind == Event::Kind::kResubmit) return Submit(event.subject, 1);
     JobOutcome& job = outcome_.jobs[event.subject];
     if (job.preemptions != event.run) return Ok();
@@ -222,6 +231,14 @@ class Simulation {
       submitted_[job].run_time =
           std::min(Draw(workload_.start_delay) + Draw(batch.run_time), batch.longest_run);
     }
+    if (batch.schedule) {
+      std::optional<size_t>& last = batches_[*batch.schedule].last_firing;
+      if (last && batches_[*last].unfinished > 0) {
+        Refuse(first, batch.count, "it was skipped, because the last firing had not ended");
+        return Ok();
+      }
+      last = at;
+    }
     if (batch.count == 0) ReleaseFollowers(at);
     const int64_t each = batch.spec->has_gang() ? 1 : batch.count;
     for (int64_t offset = 0; offset < batch.count; offset += each)
@@ -236,7 +253,7 @@ class Simulation {
     if (is_new) {
       v1::SubmitRequest request;
       v1::JobSpec& spec = *request.add_jobs() = *batch.spec;
-      if (CoreRequeues()) spec.clear_preemption_is_final();
+      if (CoreRequeues(batch)) spec.clear_preemption_is_final();
       if (workload_.ignores_reservations && spec.has_constraints())
         spec.mutable_constraints()->clear_reservation();
       const Result<SubmitCommand> command = PrepareSubmit(request, batch.owner);
@@ -247,22 +264,31 @@ class Simulation {
     if (count > 1)
       command.jobs.mutable_entries(0)->mutable_particulars()->add_array()->set_last(count - 1);
     const auto admitted = core_.Submit(std::move(command));
-    for (uint32_t index = 0; index < count; ++index) {
-      outcome_.jobs[first + index].state = admitted.ok() ? JobState::kQueued : JobState::kRefused;
-      if (admitted.ok()) submitted_[first + index].id = {admitted->front().first.number, index};
-    }
-    if (admitted.ok()) {
-      first_jobs_.push_back(first);
+    if (!admitted.ok()) {
+      const std::optional<JobAtFault> fault = FindJobAtFault(admitted.status());
+      Refuse(first, count, fault ? fault->problem : std::string(MessageOf(admitted.status())));
       return Ok();
     }
-    done_ += count;
-    refused_ += count;
-    if (first_refusal_.empty()) {
-      const std::optional<JobAtFault> fault = FindJobAtFault(admitted.status());
-      first_refusal_ =
-          fmt::format("{}: {}", batch.where, fault ? fault->problem : MessageOf(admitted.status()));
+    for (uint32_t index = 0; index < count; ++index) {
+      outcome_.jobs[first + index].state = JobState::kQueued;
+      submitted_[first + index].id = {admitted->front().first.number, index};
+    }
+    first_jobs_.push_back(first);
+    if (batch.hold > Duration()) {
+      events_.push({std::max(now_, outcome_.jobs[first].submitted + batch.hold),
+                    Event::Kind::kRelease, first});
     }
     return Ok();
+  }
+
+  void Refuse(size_t first, int64_t count, std::string_view why) {
+    for (size_t job = first; job < first + count; ++job)
+      outcome_.jobs[job].state = JobState::kRefused;
+    done_ += count;
+    refused_ += count;
+    if (first_refusal_.empty() && count > 0)
+      first_refusal_ =
+          fmt::format("{}: {}", workload_.batches[outcome_.jobs[first].batch].where, why);
   }
 
   // The job's index in `outcome_.jobs`. A gang has one entry there, so for each member but the
@@ -310,7 +336,7 @@ class Simulation {
     if (!at) return;
     ++outcome_.jobs[*at].preemptions;
     outcome_.jobs[*at].state = fill_mode_ ? JobState::kRefused : JobState::kQueued;
-    if (!fill_mode_ && !CoreRequeues())
+    if (!fill_mode_ && !CoreRequeues(workload_.batches[outcome_.jobs[*at].batch]))
       events_.push({now_ + Draw(workload_.resubmit_delay), Event::Kind::kResubmit, *at});
   }
 

@@ -43,6 +43,10 @@ struct JobBatch {
   Duration submit_time{};
   std::vector<size_t> after;
   Duration delay{};
+
+  Duration hold{};  // If the spec puts the jobs on hold: for how long after their submission.
+  // For a firing of a schedule: the index of that schedule's first batch.
+  std::optional<size_t> schedule;
 };
 
 // A reservation or a maintenance window. Its times count from the start of the virtual clock.

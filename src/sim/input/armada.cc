@@ -10,6 +10,7 @@
 #include "model/validation/spec.h"
 #include "pod/constraints.h"
 #include "sim/input/readers.h"
+#include "text/cron.h"
 #include "text/proto_json/dialects.h"
 
 namespace berth::sim {
@@ -172,6 +173,33 @@ Status ReadFloating(const Field& item, Policy& policy, IgnoredKeys& ignored) {
   });
 }
 
+// When a job template is submitted again: after a period, or at the times of a cron line.
+struct Repeat {
+  // For cron lines, the virtual clock starts on Monday, 1 January 2024, at 00:00 UTC.
+  static constexpr Time kStart{std::chrono::seconds(1'704'067'200)};
+
+  Duration After(Duration time) const {
+    return cron ? cron->NextAfter(kStart + time) - kStart : time + period;
+  }
+  Duration FirstFrom(Duration time) const { return cron ? After(time - Duration(1)) : time; }
+
+  int64_t times = 0;
+  Duration period{};
+  std::optional<Cron> cron;
+};
+
+Status ReadRepeat(const Field& field, Repeat& repeat) {
+  RETURN_IF_ERROR(field.Read({{"numTimes", As(repeat.times, Between(1, kMaxRepeats))},
+                              {"period", AsDuration(repeat.period)},
+                              {"every", As(repeat.cron, Cron::Parse)}}));
+  if (repeat.times == 0) return field.Fail("it needs numTimes");
+  if (repeat.cron && repeat.period > Duration())
+    return field.Fail("it can have either period or every");
+  return Millis(repeat.period) > limits::kDurationMs / repeat.times
+             ? field.Fail("it lasts more than 100 years")
+             : Ok();
+}
+
 // A batch in a dependency cycle could never be submitted, nor could one that depends on it.
 Status CheckForCycles(const std::vector<JobBatch>& batches) {
   std::vector<size_t> awaited(batches.size());
@@ -280,46 +308,48 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
   int64_t priority = 0;
   int64_t gang_size = 0;
   std::string uniform_label;
-  int64_t repeats = 0;
-  Duration period{};
+  Repeat repeat;
+  Duration begin{};
   Duration time_limit{};
   std::string reservation;
   std::optional<Field> dependencies;
   std::optional<Field> requirements;
-  Field::Keys keys = {
-      {"id", Into(batch.name)},
-      {"number", As(batch.count, Between(0, limits::kArraySize))},
-      {"jobSet", Into(*spec.mutable_job_set())},
-      {"user", As(batch.owner, ParseUser)},
-      {"queuePriority", As(priority, Between(0, UINT32_MAX))},
-      {"priorityClassName", Into(*spec.mutable_priority_class())},
-      {"requirements", Keep(requirements)},
-      {"dependencies", Keep(dependencies)},
-      {"earliestSubmitTime", AsDuration(batch.submit_time)},
-      {"earliestSubmitTimeFromDependencyCompletion", AsDuration(batch.delay)},
-      {"runtimeDistribution", AsDistribution(batch.run_time)},
-      {"gangCardinality", As(gang_size, Between(0, limits::kGangSize))},
-      {"gangNodeUniformityLabel", Into(uniform_label)},
-      {"timeLimit", AsDuration(time_limit)},
-      {"reservation", Into(reservation)},
-      {"repeat", [&](const Field& field) {
-         RETURN_IF_ERROR(field.Read(
-             {{"numTimes", As(repeats, Between(1, kMaxRepeats))}, {"period", AsDuration(period)}}));
-         if (repeats == 0) return field.Fail("it needs numTimes");
-         return Millis(period) > limits::kDurationMs / repeats
-                    ? field.Fail("it lasts more than 100 years")
-                    : Ok();
-       }}};
+  Field::Keys keys = {{"id", Into(batch.name)},
+                      {"number", As(batch.count, Between(0, limits::kArraySize))},
+                      {"jobSet", Into(*spec.mutable_job_set())},
+                      {"user", As(batch.owner, ParseUser)},
+                      {"queuePriority", As(priority, Between(0, UINT32_MAX))},
+                      {"priorityClassName", Into(*spec.mutable_priority_class())},
+                      {"requirements", Keep(requirements)},
+                      {"dependencies", Keep(dependencies)},
+                      {"earliestSubmitTime", AsDuration(batch.submit_time)},
+                      {"earliestSubmitTimeFromDependencyCompletion", AsDuration(batch.delay)},
+                      {"runtimeDistribution", AsDistribution(batch.run_time)},
+                      {"gangCardinality", As(gang_size, Between(0, limits::kGangSize))},
+                      {"gangNodeUniformityLabel", Into(uniform_label)},
+                      {"timeLimit", AsDuration(time_limit)},
+                      {"reservation", Into(reservation)},
+                      {"exclusive",
+                       [&](const Field& field) {
+                         ASSIGN_OR_RETURN(const bool is_exclusive, field.Boolean());
+                         spec.set_exclusive(is_exclusive);
+                         return Ok();
+                       }},
+                      {"begin", AsDuration(begin)},
+                      {"hold", AsDuration(batch.hold)},
+                      {"repeat", [&](const Field& field) { return ReadRepeat(field, repeat); }}};
   Ignore("queue numberSuccessful", ignored_, keys);
   RETURN_IF_ERROR(item.Read(keys));
   if (!requirements) return item.Fail("it needs requirements");
   RETURN_IF_ERROR(ReadRequirements(*requirements, spec, ignored_));
 
-  jobs_ += std::max<int64_t>(batch.count, 1) * std::max<int64_t>(repeats, 1);
+  jobs_ += std::max<int64_t>(batch.count, 1) * std::max<int64_t>(repeat.times, 1);
   if (jobs_ > kMaxJobs)
     return item.Fail(fmt::format("there are more than the limit of {} jobs", kMaxJobs));
   spec.set_queue(queue);
   spec.set_time_limit_ms(Millis(time_limit));
+  spec.set_begin_after_ms(Millis(begin));
+  spec.set_hold(batch.hold > Duration());
   if (time_limit > Duration()) batch.longest_run = time_limit;
   if (!reservation.empty()) spec.mutable_constraints()->set_reservation(reservation);
   spec.set_priority(-static_cast<int32_t>(std::min<int64_t>(priority, INT32_MAX)));
@@ -336,11 +366,14 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
   RETURN_IF_ERROR(item.Locate(ValidateSpec(spec)));
   batch.spec = std::make_shared<const v1::JobSpec>(std::move(spec));
   if (batch.name.empty()) batch.name = fmt::format("{}-{}", queue, position);
-  for (int64_t round = 0; round < std::max<int64_t>(repeats, 1); ++round) {
+  if (repeat.cron) batch.schedule = workload_.batches.size();
+  Duration time = repeat.FirstFrom(batch.submit_time);
+  for (int64_t round = 0; round < std::max<int64_t>(repeat.times, 1); ++round) {
+    if (Millis(time) > 2 * limits::kDurationMs) return item.Fail("it lasts more than 100 years");
     if (dependencies) pending.push_back({workload_.batches.size(), *dependencies});
     JobBatch& added = workload_.batches.emplace_back(batch);
-    if (repeats > 0) added.name += fmt::format("-repeat-{}", round);
-    added.submit_time += round * period;
+    if (repeat.times > 0) added.name += fmt::format("-repeat-{}", round);
+    added.submit_time = std::exchange(time, repeat.After(time));
   }
   return Ok();
 }
