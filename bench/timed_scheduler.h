@@ -34,6 +34,9 @@ class TimedScheduler final : public Scheduler {
   void OnQueueDeleted(const std::string& name) override { real_->OnQueueDeleted(name); }
   void OnNode(const Node& node) override { real_->OnNode(node); }
   void OnCordon(const v1::Cordon& cordon) override { real_->OnCordon(cordon); }
+  void OnWindow(const std::shared_ptr<const Window>& window, bool is_added) override {
+    real_->OnWindow(window, is_added);
+  }
 
  private:
   // A temporary that adds its lifetime to the total, so `Timed()->Call()` times one call.

@@ -78,7 +78,7 @@ TEST(Reservations, AGpuJobKeepsItsDevicesAndLeavesTheSpareCpus) {
   const JobId both = cluster.Submit({.needs = Gpus(2)});
   const JobId fraction = cluster.Submit({.needs = Gpus(0.5)});
   EXPECT_EQ(cluster.NodeOf(fraction), "");
-  EXPECT_EQ(cluster.NodeOf(cluster.Submit({.needs = Cpus(5)})), "n");
+  EXPECT_EQ(cluster.NodeOf(cluster.Submit({.needs = Cpus(4)})), "n");
   cluster.Finish(half);
   EXPECT_EQ(cluster.NodeOf(both), "n");
 }

@@ -4,6 +4,7 @@
 
 #include "scheduler/actions/eviction_search.h"
 #include "scheduler/actions/reservation_planner.h"
+#include "scheduler/actions/reserve.h"
 
 namespace berth::scheduler {
 namespace {
@@ -77,7 +78,7 @@ bool PreemptAction::Try(const Candidate& job, Plan& plan) {
   if (FindVictims(pass_, job, with_victims, plan, {visits, safe_until})) {
     deferral = WhyNotYet(job, plan, visits);
     if (!deferral) return true;
-  } else if (safe_until != Time::max()) {
+  } else if (safe_until != Time::max() && CanEverStart(job.account, job.pool_shape())) {
     deferral = {safe_until, v1::REASON_MIN_RUN_TIME};
   }
   SetDeferral(job.key.id, deferral);

@@ -115,8 +115,9 @@ class QuotaSurvey {
 // Checks one part of a shape against every node, and groups the refusals by cause.
 class NodeSurvey {
  public:
+  // With `doubts_prediction`, a node that has room is ruled out by any window that lies ahead.
   NodeSurvey(ExplainContext& context, const SchedulingUnit& unit, size_t part,
-             std::string_view executor)
+             std::string_view executor, bool doubts_prediction)
       : context_(context),
         unit_(unit),
         shape_(unit.shape),
@@ -124,6 +125,7 @@ class NodeSurvey {
         needs_(*unit.shape.parts[part].needs),
         access_(context.AccessOf(unit)),
         windows_(context.WindowsFor(unit)),
+        doubts_prediction_(doubts_prediction),
         avoids_gpus_(
             MustAvoidGpuNodes(context.state(), *context.view().scheduler.policy, unit.shape)),
         quotas_(context, unit),
@@ -221,8 +223,10 @@ class NodeSurvey {
     if (IsReservedViaSibling(node, refusal))
       return beside_own_reservation_.Add(some, {v1::REASON_SHARED_MACHINE});
     if (!fit) return Refuse(some, refusal);
-    if (const Refusal closed = LongestInLane(windows_).Check(node.windows.get(), access_.start))
-      return Refuse(some, closed);
+    if (doubts_prediction_) {
+      if (const Refusal closed = WindowAccess{windows_.own}.Check(node.windows.get(), access_.start))
+        return Refuse(some, closed);
+    }
     fitting_.Add(some, {});
     const int64_t members = fit.members();
     for (const Timeline* one : shape_.members == 1 ? equal.first(1) : equal)
@@ -306,6 +310,7 @@ class NodeSurvey {
   const Requirements& needs_;
   ReservationAccess access_;
   WindowAccess windows_;
+  bool doubts_prediction_;
   bool avoids_gpus_;
   QuotaSurvey quotas_;
   DomainCounter counter_;
@@ -316,19 +321,14 @@ class NodeSurvey {
 };
 
 Diagnosis SurveyNodes(ExplainContext& context, const SchedulingUnit& unit,
-                      std::string_view executor) {
+                      std::string_view executor, bool doubts_prediction) {
   for (size_t part = 0;; ++part) {
-    NodeSurvey survey(context, unit, part, executor);
+    NodeSurvey survey(context, unit, part, executor, doubts_prediction);
     if (!survey.Fits() || part + 1 == unit.shape.parts.size()) return std::move(survey).Conclude();
   }
 }
 
 }  // namespace
-
-WindowAccess LongestInLane(WindowAccess access) {
-  if (access.rests_on_prediction && access.expected) *access.expected *= 4;
-  return access;
-}
 
 v1::Reason PreferenceReason(const SchedulingUnit& unit) {
   v1::Reason reason = ReasonWith(v1::REASON_PREFERS_FEWER_DOMAINS);
@@ -349,7 +349,12 @@ Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::str
   if (state.nodes.empty()) {
     overrule(ReasonWith(v1::REASON_NO_NODES));
   } else {
-    diagnosis = SurveyNodes(context, unit, executor);
+    diagnosis = SurveyNodes(context, unit, executor, /*doubts_prediction=*/false);
+    // The scheduler goes by the last prediction for the first job of a lane, which can be longer
+    // than this job's. If the job has room ahead of a window and yet waits, that is why.
+    if (diagnosis.reasons.front().code() == v1::REASON_NOT_TRIED_YET &&
+        context.WindowsFor(unit).rests_on_prediction)
+      diagnosis = SurveyNodes(context, unit, executor, /*doubts_prediction=*/true);
     // Without limits, one node that could hold a single job settles the question.
     const bool may_start =
         unit.shape.IsPlainJob() && !diagnosis.nodes.empty() && context.IsUnlimited(queue);

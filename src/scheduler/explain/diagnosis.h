@@ -26,10 +26,6 @@ struct Diagnosis {
   bool is_unschedulable = false;
 };
 
-// The scheduler goes by the prediction of a lane's first job, which can be four times that of
-// another job there. If that one has room ahead of a window and yet waits, this is why.
-WindowAccess LongestInLane(WindowAccess access);
-
 // For a gang that has an `insists_until`.
 v1::Reason PreferenceReason(const SchedulingUnit& unit);
 

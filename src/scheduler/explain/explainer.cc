@@ -24,12 +24,10 @@ v1::Reason ReasonOnNodes(v1::ReasonCode code, const State& state, std::span<cons
 std::string KeyAmongWindows(const ExplainContext& context, const SchedulingUnit& unit) {
   const WindowAccess access = context.WindowsFor(unit);
   if (!access.rests_on_prediction) return unit.shape.Key();
-  const WindowAccess of_lane = LongestInLane(access);
   int passed = 0;
   context.state().windows.ForEach([&](const auto& window) {
     const Time now = context.view().scheduler.time;
     passed += now <= access.LastStartBefore(*window) ? 1 : 0;
-    passed += now <= of_lane.LastStartBefore(*window) ? 1 : 0;
   });
   return fmt::format("{} passes {}", passed, unit.shape.Key());
 }

@@ -68,7 +68,7 @@ class DomainTree {
 class DomainRoom {
  public:
   using Domain = DomainTree::Domain;
-  using DomainList = absl::InlinedVector<Domain, 2>;
+  using DomainList = std::vector<Domain>;
   // For each tier that was asked for, the domains that the members use, in the order of places.
   using Choice = absl::InlinedVector<DomainList, 4>;
 
