@@ -104,7 +104,8 @@ def test_a_removed_user_leaves_only_history_and_usage(cluster):
     cluster.run("cancel", "--user", "ana")
     cluster.finish(job)
 
-    assert cluster.json("remove", "user", "ana") == {"revoked_tokens": 1, "queues": ["vision"]}
+    removed = cluster.json("remove", "user", "ana")
+    assert removed == {"revoked_tokens": 1, "queues": ["vision"], "removed_schedules": 0}
     assert "revoked" in cluster.error("jobs", env=ana)
     assert "ana" not in cluster.run("user").stdout + cluster.run("queue").stdout
     assert cluster.show(job)["owner"] == "ana"

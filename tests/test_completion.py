@@ -36,7 +36,7 @@ def test_a_real_shell_completes_a_line(served, shell):
 @pytest.mark.parametrize(
     ("words", "candidates"),
     [
-        (["re"], ["release", "reload", "remove", "report", "reprioritize", "restore", "retry"]),
+        (["res"], ["reservations", "reserve", "restore"]),
         (["show", ""], ["1"]),
         (["drain", ""], ["node"]),
         (["drain", "node", ""], ["here"]),

@@ -54,7 +54,8 @@ def calls(job_id, application):
         "DeleteQueue": ("delete_queue", named),
         "SetCordon": ("cordon_queue", named | {"kind": "CORDON_KIND_QUEUE"}),
         "LiftCordon": ("cordon_nodes", named | {"kind": "CORDON_KIND_NODE"}),
-        **dict.fromkeys(["Reserve", "Unreserve"], ("cordon_nodes", named)),
+        "Reserve": (ADMIN, named),  # It takes two rights: see test_reservations.py.
+        "Unreserve": ("cordon_nodes", named),
         "ListReservations": (USER, {}),
         **dict.fromkeys(["ListQueues", "ListNodes", "ListExecutors", "WhoAmI"], (USER, {})),
         **dict.fromkeys(["ListControlEvents", "GetReport", "GetUsage", "GetStatus"], (USER, {})),

@@ -50,12 +50,13 @@ def test_a_window_empties_its_node_and_outlives_a_restart(served, gate):
 
 
 def test_only_its_subjects_submit_to_a_reservation(cluster):
-    cluster.serve("--no-agent")
+    cluster.serve("--no-agent", "--grant", "cordon_nodes=user:ben")
     cluster.agent("n", "--simulate", "1")
     cluster.run("queue", "create", "lab", "--permit", "group:everyone=submit")
     ana, ben = cluster.user("ana", "--group", "students"), cluster.user("ben")
     reserve = ("reserve", "class", "--count", "1", *LATER, "--for", "group:students,queue:lab")
     assert "lacks the right cordon_nodes" in cluster.error(*reserve, env=ana)
+    assert "lacks the right preempt_any_jobs" in cluster.error(*reserve, env=ben)
     cluster.run(*reserve)
     assert "lacks the right" in cluster.error("unreserve", "class", env=ana)
 

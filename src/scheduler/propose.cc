@@ -8,6 +8,12 @@
 #include "scheduler/incremental.h"
 
 namespace berth::scheduler {
+namespace {
+
+// A pass can make another due without starting a job. After so many, commands get their turn.
+constexpr int kPassesAtOnce = 256;
+
+}  // namespace
 
 const Decision* IncrementalScheduler::Propose() {
   decision_.starts.clear();
@@ -15,7 +21,7 @@ const Decision* IncrementalScheduler::Propose() {
   decision_.claimant.reset();
   decision_.yield = false;
   plan_.is_claim = false;
-  while (true) {
+  for (int passes = 0;;) {
     if (!pass_) {
       FollowCalendar();
       backlog_.Sweep();
@@ -24,7 +30,7 @@ const Decision* IncrementalScheduler::Propose() {
       backlog_.RevisePredictions();
       if (StartClaim()) return &decision_;
       Pool* pool = NextDuePool();
-      decision_.yield = pool == nullptr && backlog_.MatchDeferred();
+      decision_.yield = pool != nullptr ? ++passes > kPassesAtOnce : backlog_.MatchDeferred();
       if (decision_.yield) return &decision_;
       if (pool == nullptr) break;
       publisher_.NotePass(*pool, now_);

@@ -123,8 +123,9 @@ bool IsOpenToJob(const State& state, const Job& job, const Node& node, Time now,
                  bool trusts_prediction) {
   const Requirements& needs = job.needs();
   const bool has_limit = needs.time_limit > Duration();
-  const bool may_be_stopped =
-      needs.survives_preemption && (needs.preemptible || (!has_limit && trusts_prediction));
+  // A gang has no limit if any member has none.
+  const bool may_predict = trusts_prediction && (!has_limit || job.shared().gang != nullptr);
+  const bool may_be_stopped = needs.survives_preemption && (needs.preemptible || may_predict);
   bool is_open = true;
   state.windows.ForEach([&](const auto& window) {
     const bool is_there = std::ranges::count(window->record.nodes(), node.name()) > 0;

@@ -16,13 +16,7 @@ struct Candidate {
   PoolShape& pool_shape() const { return *head.pool_shape; }
   const Shape& shape() const { return *head.pool_shape->shape; }
   // See QuotaRequest::ignores_reservations.
-  bool HasReservation() const {
-    // A user's limit on jobs may have been reserved in another pool.
-    return own != nullptr || account.blocked.quota_job == key.id ||
-           std::ranges::any_of(account.user_totals, [&](const ShareNode* total) {
-             return std::ranges::count(total->quotas, key.id, &Quota::reserved_for) > 0;
-           });
-  }
+  bool HasReservation() const;
   PlacementTerms Terms(Time now) const;
   // See LaneKey. Only for a shape that insists.
   Time InsistsUntil() const {

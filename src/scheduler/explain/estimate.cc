@@ -233,7 +233,13 @@ std::optional<Time> StartEstimator::Promise(const SchedulingUnit& unit,
   if (unit.insists_until > now_) return std::nullopt;
   const Limits limits = LimitsOn(context_, unit, diagnosis);
   if (const auto* reservation = context_.ReservationOf(unit.lead.id())) {
-    if (!IsReservationCertain(*reservation, competition, limits)) return std::nullopt;
+    // What is kept for free GPUs changes with each job that starts on one.
+    const auto is_beside_gpus = [&](NodeId node) {
+      return context_.GpuRuleOn(unit, context_.timelines().Of(node)) != GpuRule::kNone;
+    };
+    if (!IsReservationCertain(*reservation, competition, limits) ||
+        (competition.others_wait && std::ranges::any_of(reservation->nodes, is_beside_gpus)))
+      return std::nullopt;
     return std::max(reservation->start, now_);
   }
   if (!IsOrderCertain(competition, limits)) return std::nullopt;

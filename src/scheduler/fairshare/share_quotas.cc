@@ -93,7 +93,9 @@ void ReserveQuota(ShareNode& account, const QuotaViolation& violation, const Job
                   const PoolShape& pool_shape) {
   if (account.blocked.quota_job != job.id) ReleaseQuotaReservation(account);
   Quota& quota = *violation.quota;
-  if (quota.is_user_limit) {
+  // Not for a limit that is only reserved: the job may ignore that in another pool, which would
+  // then reserve the queues' quotas again, and so on for ever.
+  if (quota.is_user_limit && violation.code == v1::REASON_QUOTA) {
     ReleaseQueueQuotas(account, job.id,
                        quota.counts_all_pools || pool_shape.shape_state->in_pools.size() == 1);
   }
