@@ -3,6 +3,7 @@
 import csv
 import json
 import statistics
+import re
 import subprocess
 import tempfile
 import time
@@ -72,20 +73,26 @@ def past_use(_settings: Settings) -> Iterator[Figure]:
 
 
 def topology(_settings: Settings) -> Iterator[Figure]:
-    workload = Path(__file__).parent.parent / "examples" / "gangs-on-racks.yaml"
+    example = (Path(__file__).parent.parent / "examples" / "gangs-on-racks.yaml").read_text()
+    # At 94% load the cluster runs all that comes, so only an overload can show lost utilisation.
+    overload = re.sub(r"period: (\d+)m", lambda found: f"period: {int(found[1]) * 50}s", example)
 
-    def measure(*flags: str) -> tuple[float, float]:
-        summary = simulate(workload, "--until", "7d", "--count-domains", "rack", *flags)
+    def measure(text: str, *flags: str) -> tuple[float, float]:
+        with tempfile.NamedTemporaryFile("w", suffix=".yaml") as workload:
+            workload.write(text)
+            workload.flush()
+            summary = simulate(workload.name, "--until", "5d", "--count-domains", "rack", *flags)
         return summary["levels"][0]["excess_domains"], 100 * summary["utilisation"]["cpu"]
 
-    plain_excess, plain_used = measure()
-    yield Figure("Excess racks without --topology", [plain_excess], "racks")
-    excess, used = measure("--topology", "rack")
-    yield Figure("  left with --topology", [100 * excess / plain_excess], "%", at_most=50)
-    yield Figure("  utilisation lost", [plain_used - used], "points", at_most=2)
-    excess, used = measure("--topology", "rack", "--prefer", "rack")
-    yield Figure("  left with --prefer too", [100 * excess / plain_excess], "%")
-    yield Figure("  utilisation lost then", [plain_used - used], "points")
+    for load, text in ("94%", example), ("113%", overload):
+        plain_excess, plain_used = measure(text)
+        yield Figure(f"Excess racks at {load} load", [plain_excess], "racks")
+        excess, used = measure(text, "--topology", "rack")
+        yield Figure("  left with --topology", [100 * excess / plain_excess], "%", at_most=50)
+        yield Figure("  utilisation lost", [plain_used - used], "points", at_most=2)
+        excess, used = measure(text, "--topology", "rack", "--prefer", "rack")
+        yield Figure("  left with --prefer too", [100 * excess / plain_excess], "%")
+        yield Figure("  utilisation lost then", [plain_used - used], "points")
 
 
 def window(_settings: Settings) -> Iterator[Figure]:

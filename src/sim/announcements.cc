@@ -1,10 +1,27 @@
 #include "sim/announcements.h"
 
 #include <algorithm>
+#include <set>
 
 #include "model/window_rules.h"
+#include "scheduler/feasibility/timeline.h"
 
 namespace berth::sim {
+namespace {
+
+// The runs on these nodes, but for those whose time limit ends just at `time`.
+int64_t CountRunsPast(Time time, const State& state, const std::vector<NodeId>& nodes) {
+  const std::set<NodeId> wanted(nodes.begin(), nodes.end());
+  int64_t runs = 0;
+  state.jobs.ForEach([&](const Job& job) {
+    if (job.LiveRun() != nullptr && wanted.contains(job.progress().node_id()) &&
+        Tenancy::Of(job).End() > time)
+      ++runs;
+  });
+  return runs;
+}
+
+}  // namespace
 
 Status Announcements::Announce(Core& core, const PlannedReservation& planned) {
   v1::ReserveRequest request = planned.request;
@@ -27,16 +44,12 @@ void Announcements::OnTimePassing(const State& state, Duration from, Duration to
   for (Announced& one : announced_) {
     if (from >= one.start) continue;
     int64_t cpu_millis = 0;
-    int64_t runs = 0;
-    for (const NodeId id : one.nodes) {
-      const Node& node = *state.nodes.Find(id);
-      cpu_millis += node.allocated.cpu_millis;
-      runs += node.runs;
-    }
+    for (const NodeId id : one.nodes) cpu_millis += state.nodes.Find(id)->allocated.cpu_millis;
     const double work =
         Seconds(std::min(to, one.start) - from) * static_cast<double>(cpu_millis) / 1000;
     one.figures.set_cpu_seconds_before(one.figures.cpu_seconds_before() + work);
-    if (to >= one.start) one.figures.set_runs_at_start(runs);
+    if (to >= one.start)
+      one.figures.set_runs_at_start(CountRunsPast(epoch_ + one.start, state, one.nodes));
   }
 }
 
