@@ -91,6 +91,7 @@ class Remover {
       }
       case v1::REASON_ON_HOLD: EXPECT_GT(cluster_.Release({number, 0, 100}), 0); return true;
       case v1::REASON_BEGIN_TIME:
+      case v1::REASON_PREFERS_FEWER_DOMAINS:
       case v1::REASON_RETRY_DELAY:
         cluster_.Pass(FromMicros(reason.time_us()) - cluster_.now());
         return true;

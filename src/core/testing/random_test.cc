@@ -92,6 +92,7 @@ Policy PolicyFor(uint32_t seed, Kind kind) {
   Policy policy;
   // The obvious model's best fit does not know that single jobs spare empty domains.
   if (kind >= Kind::kEverything && seed % 4 < 2) policy.topology = {"zone"};
+  policy.sends_notices = true;
   policy.floating["default"] = {.named = {{"seat", 3}}};
   policy.protected_fraction = seed % 3 == 0 ? 0.5 : 1;
   if (seed % 2 == 0) policy.min_run_time = {};
@@ -112,6 +113,9 @@ class Scenario {
         has_pods_(seed % 4 == 0),
         has_holds_(seed % 2 == 0),
         has_windows_(seed % 4 == 3),
+        has_preferences_(kind >= Kind::kEverything && seed % 5 == 2),
+        has_removals_(kind >= Kind::kEverything && seed % 5 == 1),
+        has_notices_(kind == Kind::kWorkflows && seed % 3 == 0),
         cluster_(PolicyFor(seed, kind)) {
     if (kind == Kind::kWorkflows && seed % 4 == 1) schedule_.emplace(seed);
     cluster_.slice = std::array{1, 7, 1000}.at(Below(3));
@@ -143,6 +147,7 @@ class Scenario {
     if (kind_ == Kind::kTimed && action >= 45 && !OneIn(8)) return cluster_.Pass(20s);
     if (kind_ == Kind::kWorkflows && OneIn(6)) return Intervene(node);
     if (has_windows_ && OneIn(12)) return ReserveOrUnreserve();
+    if (has_removals_ && OneIn(15)) return RemoveAndRejoin(index);
     if (action < 28) return Submit();
     if (action < 62) return Report(node);
     if (action < 68) return Calm();
@@ -207,6 +212,7 @@ class Scenario {
         }
       }
     }
+    if (has_notices_) CheckNotices();
     cluster_.view().state.jobs.ForEach([&](const Job& job) {
       if (job.IsSettled() || testing::Test::HasFailure()) return;
       EXPECT_THAT(
@@ -283,6 +289,11 @@ class Scenario {
       work.gang = fmt::format("size: {} spread: {} uniform_label: '{}'", 2 + Below(3), OneIn(4),
                               OneIn(4) ? "zone" : "");
     }
+    if (has_preferences_ && work.gang.starts_with("size"))
+      work.gang += fmt::format(" preferred_labels: 'zone' prefer_wait_ms: {}", 120'000 * Below(4));
+    if (has_notices_)
+      work.more +=
+          " notify {events: [NOTICE_EVENT_START, NOTICE_EVENT_END, NOTICE_EVENT_FAILURE]} ";
     if (!reservations_.empty() && OneIn(4))
       work.where += fmt::format(" reservation: '{}'", Pick(reservations_));
     if (kind_ == Kind::kWorkflows) work.more += MakeWorkflow(work);
@@ -394,6 +405,36 @@ class Scenario {
     }
   }
 
+  // Neither can be removed while it has jobs.
+  void RemoveAndRejoin(size_t node) {
+    cluster_.Disconnect(NameOf(node));
+    const bool has_runs = !cluster_.RunsOn(NameOf(node)).empty();
+    EXPECT_EQ(cluster_.core().agents().DeleteNode(NameOf(node), "admin").ok(), !has_runs);
+    cluster_.core().RemoveUser("bob", "admin").IgnoreError();
+    cluster_.Settle();
+    Describe(node);
+  }
+
+  // No notice comes twice, and a submission outside gangs has one for its end just if it has ended.
+  void CheckNotices() {
+    std::set<std::pair<uint64_t, v1::NoticeEvent>> sent;
+    const auto oldest = [&] { return OldestNoticeOfEachOwner(cluster_.core().state()); };
+    for (auto next = oldest(); !next.empty(); next = oldest()) {
+      const v1::JobNotice& notice = next.front().notice;
+      const auto number = ParseInteger<uint64_t>(SplitOnce(notice.short_id(), '_').before);
+      EXPECT_TRUE(sent.emplace(number.value(), notice.event()).second) << notice.summary();
+      cluster_.core().RemoveNotice(next.front().key);
+    }
+    cluster_.Settle();
+    const State& state = cluster_.view().state;
+    state.jobs.ForEach([&](const Job& job) {
+      if (job.shared().gang != nullptr || !job.shared().Parse().spec().has_notify()) return;
+      EXPECT_NE(sent.contains({job.id().number, v1::NOTICE_EVENT_END}),
+                state.IsLive(job.id().number))
+          << ShortId(job.id(), true);
+    });
+  }
+
   void ReserveOrUnreserve() {
     const std::string name = fmt::format("w{}", Below(3));
     const State& state = cluster_.view().state;
@@ -464,6 +505,9 @@ class Scenario {
   bool has_pods_;
   bool has_holds_;  // Only for kWorkflows.
   bool has_windows_;
+  bool has_preferences_;
+  bool has_removals_;
+  bool has_notices_;
   std::vector<std::string> reservations_;
   TestCluster cluster_;
   std::optional<RandomSchedule> schedule_;
