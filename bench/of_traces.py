@@ -2,8 +2,8 @@
 
 import csv
 import json
-import statistics
 import re
+import statistics
 import subprocess
 import tempfile
 import time

@@ -32,7 +32,7 @@ Core::Core(Model model, Presence presence, const Policy& policy, Now now,
       notices_(recorder_, *policy_),
       holds_(recorder_),
       maintenance_(recorder_, agents_),
-      window_timers_(recorder_, agents_, *policy_),
+      window_timers_(recorder_, agents_),
       failing_nodes_(recorder_, *policy_) {
   SetTime(now);
   v1::Queue queue;

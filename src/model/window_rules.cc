@@ -52,15 +52,8 @@ bool IsHitBy(const Window& window, const Job& job) {
          (limit == Duration() || FromMicros(job.LiveRun()->lease_time_us()) + limit > window.start);
 }
 
-Time StopTimeFor(const Window& window, const Job& job, Duration max_grace) {
-  if (!IsHitBy(window, job)) return window.start;
-  const stored::Template shared = job.shared().Parse();
-  const auto capped = [&](int64_t length_ms) {
-    return std::min<Duration>(std::chrono::milliseconds(length_ms), max_grace);
-  };
-  const Duration to_stop =
-      capped(shared.spec().warning().lead_ms()) + capped(shared.spec().grace_ms());
-  return std::max(window.stop_from, window.start - to_stop);
+Time StopTimeFor(const Window& window, const Job& job) {
+  return IsHitBy(window, job) ? window.StopTime(job.needs().time_to_stop) : window.start;
 }
 
 Time PredictedEndOfRun(const Job& job, Time now) {

@@ -38,9 +38,8 @@ const Window* NextWindowOn(const State& state, const std::string& node);
 bool MustLeave(const Window& window, const Job& job);
 // Whether it must leave, and its time limit does not end by the start.
 bool IsHitBy(const Window& window, const Job& job);
-// When a run that must leave is preempted. One that is hit gets the time for its warning and its
-// grace period before the start, though not before Window::stop_from.
-Time StopTimeFor(const Window& window, const Job& job, Duration max_grace);
+// When a run that must leave is preempted. For one that is hit, see Window::StopTime.
+Time StopTimeFor(const Window& window, const Job& job);
 // When the run is predicted to end. Zero if there is no prediction, or the run has outlived it.
 Time PredictedEndOfRun(const Job& job, Time now);
 

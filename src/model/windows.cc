@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace berth {
-namespace {
-
-// The longest notice and grace period that a job has by default.
-constexpr Duration kLongestStop = std::chrono::minutes(20);
-
-}  // namespace
 
 Window::Window(v1::Reservation reservation)
     : record(std::move(reservation)),
@@ -16,5 +10,10 @@ Window::Window(v1::Reservation reservation)
       end(FromMicros(record.end_time_us())),
       stop_from(start - std::clamp((start - FromMicros(record.create_time_us())) / 10, Duration(),
                                    kLongestStop)) {}
+
+Time Window::StopTime(Duration time_to_stop) const {
+  const Time in_time = start - std::min(time_to_stop, kLongestStop);
+  return in_time >= FromMicros(record.create_time_us()) ? in_time : stop_from;
+}
 
 }  // namespace berth

@@ -7,8 +7,8 @@
 
 namespace berth {
 
-WindowTimers::WindowTimers(Recorder& recorder, Agents& agents, const Policy& policy)
-    : recorder_(recorder), agents_(agents), policy_(policy) {
+WindowTimers::WindowTimers(Recorder& recorder, Agents& agents)
+    : recorder_(recorder), agents_(agents) {
   ReviewAllWindows();
 }
 
@@ -61,8 +61,9 @@ void WindowTimers::ReviewWindow(const std::string& name) {
     recorder_.Control("", [&](stored::ControlEvent& event) { event.set_reservation_ended(name); });
     return;
   }
-  const bool is_clearing = recorder_.time() >= window.stop_from;
-  window_deadlines_.emplace(is_clearing ? window.end : window.stop_from, name);
+  const Time first_stop = window.start - kLongestStop;
+  const bool is_clearing = recorder_.time() >= first_stop;
+  window_deadlines_.emplace(is_clearing ? window.end : first_stop, name);
   if (!is_clearing) return;
   clearing_.insert(name);
   for (const std::string& node : window.record.nodes()) {
@@ -82,7 +83,7 @@ void WindowTimers::ReviewRun(JobId id) {
     if (found == nullptr || !MustLeave(**found, *job) ||
         !WindowHasNode(**found, job->LiveRun()->node()))
       continue;
-    const Time time = StopTimeFor(**found, *job, policy_.max_grace);
+    const Time time = StopTimeFor(**found, *job);
     if (time < stop_time) first = found->get();
     stop_time = std::min(stop_time, time);
   }

@@ -10,7 +10,6 @@
 
 #include "core/nodes/agents.h"
 #include "core/recorder.h"
-#include "model/policy.h"
 
 namespace berth {
 
@@ -18,7 +17,7 @@ namespace berth {
 // node. Its state is rebuilt from the windows after a restart.
 class WindowTimers {
  public:
-  WindowTimers(Recorder& recorder, Agents& agents, const Policy& policy);
+  WindowTimers(Recorder& recorder, Agents& agents);
 
   // Must be called for each event in order. The state may already include later events.
   void OnEvent(const stored::Event& event);
@@ -33,11 +32,11 @@ class WindowTimers {
 
   Recorder& recorder_;
   Agents& agents_;
-  const Policy& policy_;
   // When to look at a window or a run next. Either may have changed or gone by then.
   absl::btree_set<std::pair<Time, std::string>> window_deadlines_;
   absl::btree_set<std::pair<Time, JobId>> run_deadlines_;
-  // The windows that have reached their `stop_from`. While there are none, runs cost nothing here.
+  // The windows that start within kLongestStop, or have started. While there are none, runs cost
+  // nothing here.
   absl::btree_set<std::string> clearing_;
   std::vector<std::string> deleted_queues_;
 };

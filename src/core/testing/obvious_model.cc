@@ -133,7 +133,7 @@ bool IsOpenToJob(const State& state, const Job& job, const Node& node, Time now,
       is_open = is_open && is_there && window->start <= now;
     } else if (is_there) {
       is_open = is_open && ((has_limit && now + needs.time_limit <= window->start) ||
-                            (may_be_stopped && now < window->stop_from));
+                            (may_be_stopped && now < window->StopTime(needs.time_to_stop)));
     }
   });
   return is_open;
@@ -168,10 +168,12 @@ int64_t ObviousModel::CountFitting(const Job& job, const Node& node) const {
   return room.Count(NodeRequest::On(job.needs(), node.capacity()));
 }
 
-// Whether the job is kept waiting by a rate limit, by its own claim, or by a quota that may be
-// partly taken by claims or grants, or is reserved for another job.
+// Whether the job is kept waiting by --prefer, by a rate limit, by its own claim, or by a quota
+// that may be partly taken by claims or grants, or is reserved for another job.
 bool ObviousModel::IsHeldBack(const Job& job, const std::string& pool) const {
-  bool held_back = false;
+  const Gang* gang = state_.gangs.Find(job.GangKey());
+  bool held_back = gang != nullptr && gang->IsReady() &&
+                   PreferenceDeadline(state_, *gang) > view_.scheduler.time;
   bool soft_state = false;
   view_.scheduler.withheld.ForEach([&](const auto& withheld) {
     held_back = held_back || std::ranges::count(withheld->claimants, job.id()) > 0;

@@ -63,9 +63,21 @@ TEST_F(AroundAWindow, AJobThatNobodyCanPredictCountsAsAnHour) {
   EXPECT_TRUE(Runs(cluster_.Submit({})));
   PassUntil(9h);
   EXPECT_FALSE(Runs(cluster_.Submit({})));
-  EXPECT_TRUE(Runs(cluster_.Submit({.preemptible = true})));
-  PassUntil(9h + 50min);
-  EXPECT_FALSE(Runs(cluster_.Submit({.preemptible = true})));
+  PassUntil(9h + 55min);
+  EXPECT_TRUE(Runs(cluster_.Submit({.preemptible = true, .more = "grace_ms: 60000"})));
+  EXPECT_FALSE(Runs(cluster_.Submit({.preemptible = true, .more = "grace_ms: 600000"})));
+}
+
+TEST_F(AroundAWindow, ARunIsGoneOnTimeIfTheNoticeAllowsThat) {
+  const JobId in_time = cluster_.Submit({.more = "grace_ms: 30000"});
+  const JobId late = cluster_.Submit({.more = "grace_ms: 90000"});
+  cluster_.Reserve("w", {"n0", "n1"}, begin_ + 60s, begin_ + 1h, /*maintenance=*/true);
+  PassUntil(29s);
+  EXPECT_THAT(cluster_.Terminating(), testing::IsEmpty());
+  PassUntil(30s);
+  EXPECT_THAT(cluster_.Terminating(), testing::ElementsAre(in_time));
+  PassUntil(54s);
+  EXPECT_THAT(cluster_.Terminating(), testing::ElementsAre(in_time, late));
 }
 
 TEST_F(AroundAWindow, LongJobsGoToTheOtherNodes) {

@@ -43,13 +43,15 @@ void DescribeNodeNeeds(const stored::Template& shared, const Resources& resource
 Requirements Requirements::Of(const stored::Template& shared) {
   const v1::JobSpec& spec = shared.spec();
 
-  Requirements needs{.resources = Resources::From(spec.resources()),
-                     .urgency = shared.urgency(),
-                     .preemptible = shared.preemptible(),
-                     .survives_preemption = !spec.no_requeue() && !spec.preemption_is_final(),
-                     .exclusive = spec.exclusive(),
-                     .time_limit = std::chrono::milliseconds(spec.time_limit_ms()),
-                     .class_name = spec.priority_class()};
+  Requirements needs{
+      .resources = Resources::From(spec.resources()),
+      .urgency = shared.urgency(),
+      .preemptible = shared.preemptible(),
+      .survives_preemption = !spec.no_requeue() && !spec.preemption_is_final(),
+      .exclusive = spec.exclusive(),
+      .time_limit = std::chrono::milliseconds(spec.time_limit_ms()),
+      .time_to_stop = std::chrono::milliseconds(spec.warning().lead_ms() + spec.grace_ms()),
+      .class_name = spec.priority_class()};
   for (const std::string& name : shared.floating()) {
     needs.floating.AddNamed(name, needs.resources.Amount(name));
   }
@@ -76,6 +78,7 @@ Requirements Requirements::Of(const stored::Template& shared) {
     needs.key += fmt::format("{}:({})", queue, SerializeStably(amounts.ToMessage()));
   add(needs.urgency);
   add(spec.time_limit_ms());
+  add(Millis(needs.time_to_stop));
   needs.key += {' ', needs.preemptible ? 'p' : '-', needs.survives_preemption ? 's' : '-',
                 needs.exclusive ? 'x' : '-'};
   needs.key.append(needs.class_name).append(" ").append(needs.node_key);

@@ -56,6 +56,7 @@ struct Requirements {
   bool survives_preemption = false;  // It is queued again after a preemption.
   bool exclusive = false;            // Each run has its node to itself.
   Duration time_limit{};             // Zero for none.
+  Duration time_to_stop{};           // The lead of its warning signal, and its grace period.
   std::string key;                   // Equal requirements, and only those, have equal keys.
   Resources floating;                // Taken from the pool.
   ReservedAmounts reserved;          // Taken from the node, on top of `resources`.

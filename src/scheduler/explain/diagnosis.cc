@@ -224,7 +224,8 @@ class NodeSurvey {
       return beside_own_reservation_.Add(some, {v1::REASON_SHARED_MACHINE});
     if (!fit) return Refuse(some, refusal);
     if (doubts_prediction_) {
-      if (const Refusal closed = WindowAccess{windows_.own}.Check(node.windows.get(), access_.start))
+      if (const Refusal closed =
+              WindowAccess{windows_.own}.Check(node.windows.get(), access_.start))
         return Refuse(some, closed);
     }
     fitting_.Add(some, {});

@@ -106,6 +106,10 @@ Openings Openings::OnNodes(ExplainContext& context, const SchedulingUnit& unit,
 
   Openings result;
   result.access_ = context.WindowsFor(unit);
+  if (result.access_.shape != nullptr) {
+    result.shape_ = std::make_shared<const Shape>(shape);
+    result.access_.shape = result.shape_.get();
+  }
   result.now_ = foresight.now;
   result.needed_ = static_cast<double>(shape.parts.front().count);
   std::vector<NodeOpening> openings;

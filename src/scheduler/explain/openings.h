@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -54,6 +55,7 @@ class Openings {
   Time FirstOpen(Time time) const;
 
   WindowAccess access_;
+  std::shared_ptr<const Shape> shape_;  // The copy to which `access_` points.
   Time now_;
   double needed_ = 0;
   // How many members the nodes hold in the end, by their windows. Empty if windows play no part.

@@ -13,6 +13,15 @@ Refusal RefusalBy(v1::ReasonCode code, const Window& window) {
   return {code, window.record.name(), window.IsMaintenance() ? kMaintenanceValue : ""};
 }
 
+// When the window would stop the first member.
+Time FirstStop(const Window& window, const Shape* shape) {
+  if (shape == nullptr) return window.stop_from;
+  Time first = Time::max();
+  for (const Shape::Part& part : shape->parts)
+    first = std::min(first, window.StopTime(part.needs->time_to_stop));
+  return first;
+}
+
 bool HasWindow(const Windows* windows, const Window& window) {
   return windows != nullptr &&
          std::ranges::any_of(*windows, [&](const auto& one) { return one.get() == &window; });
@@ -37,7 +46,7 @@ WindowAccess WindowAccess::Of(const Window* own, const Shape& shape, const Predi
 
 WindowAccess WindowAccess::OfShortest(const Window* own, const Shape& shape) {
   const Requirements& needs = shape.lead();
-  WindowAccess access{own, shape.time_limit};
+  WindowAccess access{.own = own, .limit = shape.time_limit, .shape = &shape};
   access.rests_on_prediction =
       shape.time_limit == Duration() && needs.survives_preemption && !needs.preemptible;
   if (access.rests_on_prediction || needs.MayBorrow()) access.expected = kInstant;
@@ -46,7 +55,7 @@ WindowAccess WindowAccess::OfShortest(const Window* own, const Shape& shape) {
 
 Time WindowAccess::LastStartBefore(const Window& window) const {
   return std::max(limit > Duration() ? window.start - limit : Time::min(),
-                  expected ? window.stop_from - *expected : Time::min());
+                  expected ? FirstStop(window, shape) - *expected : Time::min());
 }
 
 Duration WindowAccess::LeastTime() const {

@@ -24,8 +24,9 @@ const Window* WindowFrom(const Windows* windows, Time time);
 
 // A job may start ahead of a window if
 // - its time limit ends by the window's start, or
-// - it has no limit, can be queued again, and is expected to end before the window stops runs, or
-// - it is preemptible and can be queued again, and the window does not stop runs yet.
+// - it has no limit, can be queued again, and is expected to end before the window would stop it,
+// or
+// - it is preemptible and can be queued again, and the window would not stop it yet.
 // Inside a window only the jobs of that reservation start, and they start nowhere else.
 //
 // Wherever a method takes a node's windows, null stands for none.
@@ -53,6 +54,8 @@ struct WindowAccess {
   Duration limit{};             // Zero for none.
   // Set if the job may start although the window might stop it: how long it is expected to run.
   std::optional<Duration> expected;
+  // It must outlive this. Null for a front end's demand, which has until Window::stop_from.
+  const Shape* shape = nullptr;
   bool rests_on_prediction = false;
 };
 

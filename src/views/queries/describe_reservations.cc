@@ -17,7 +17,7 @@ v1::ReservationOutlook::HitJob DescribeHitJob(const State& state, const Policy& 
   out.set_queue(job.shared().queue);
   out.set_name(job.submission->name);
   out.set_node(job.LiveRun()->node());
-  const Time stop = std::max(StopTimeFor(window, job, policy.max_grace), now);
+  const Time stop = std::max(StopTimeFor(window, job), now);
   const Time end = PredictedEndOfRun(job, now);
   out.set_stop_time_us(Micros(stop));
   out.set_predicted_end_time_us(Micros(end));
