@@ -21,7 +21,7 @@ add_library(berth_sanitizers OBJECT src/base/sanitizers.cc)
 # Neighbouring files are compiled as one, because they share most of their headers and templates.
 # Larger batches make a clean build quicker, and the build after one change slower. Names in
 # anonymous namespaces must therefore differ within a library.
-set(BERTH_BATCH_BYTES 42000)
+set(BERTH_BATCH_BYTES 42000 CACHE STRING "How much source is compiled as one")
 function(berth_batch_sources target)
   get_target_property(sources ${target} SOURCES)
   set(batch 0)

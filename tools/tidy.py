@@ -1,23 +1,27 @@
 """Runs clang-tidy on every C++ file, passing over what has not changed since it passed.
 
-It checks the build's unity batches, not single files, because parsing headers takes most time.
+It checks several of the build's unity batches at once, because parsing headers takes most time.
 """
 
 import hashlib
 import json
+import math
 import os
 import re
 import shlex
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SOURCES = ROOT / "src"
 PASSED = ROOT / "build" / "tidy-passed"
+BATCHES_AT_ONCE = 5
 
 
 def compiler_flags(command: str) -> list[str]:
@@ -49,20 +53,36 @@ def own_includes(file: Path) -> frozenset[Path]:
     return frozenset(files)
 
 
-def check(file: Path, flags: list[str]) -> bool:
+def in_groups(flags: dict[Path, list[str]]) -> Iterator[tuple[list[Path], list[str]]]:
+    """Yields the sources to check together, with their flags. They are of one library."""
+    for folder, members in groupby(sorted(flags), lambda batch: batch.parent):
+        batches = list(members)
+        count = (
+            math.ceil(len(batches) / BATCHES_AT_ONCE) if folder.name == "Unity" else len(batches)
+        )
+        for first in range(count):
+            group = batches[first::count]
+            yield [source for batch in group for source in sources_of(batch)], flags[group[0]]
+
+
+def check(sources: list[Path], flags: list[str]) -> bool:
     digest = hashlib.sha256(" ".join(flags).encode())
-    parts = {ROOT / ".clang-tidy"}.union(*map(own_includes, sources_of(file)))
+    parts = {ROOT / ".clang-tidy"}.union(*map(own_includes, sources))
     for part in sorted(parts):
         digest.update(part.read_bytes())
     stamp = PASSED / digest.hexdigest()
     if stamp.exists():
         return True
-    result = subprocess.run(
-        ["clang-tidy-22", "--quiet", f"--config-file={ROOT}/.clang-tidy", str(file), "--", *flags],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    with tempfile.NamedTemporaryFile("w", suffix=".cc") as unit:
+        unit.writelines(f'#include "{source}"\n' for source in sources)
+        unit.flush()
+        name = unit.name if len(sources) > 1 else str(sources[0])
+        result = subprocess.run(
+            ["clang-tidy-22", "--quiet", f"--config-file={ROOT}/.clang-tidy", name, "--", *flags],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
     if result.returncode == 0:
         stamp.touch()
     else:
@@ -83,9 +103,10 @@ def main() -> int:
     if unbuilt := files.difference(*map(sources_of, flags)):
         print("not part of the build:", *sorted(unbuilt))
         return 1
+    groups = sorted(in_groups(flags), key=lambda group: -len(group[0]))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failed = list(pool.map(check, flags, flags.values())).count(False)
-    print(f"clang-tidy: {len(flags) - failed} of {len(flags)} batches passed")
+        failed = list(pool.map(lambda group: check(*group), groups)).count(False)
+    print(f"clang-tidy: {len(groups) - failed} of {len(groups)} groups of files passed")
     return 1 if failed else 0
 
 

@@ -13,9 +13,9 @@
 namespace berth::yarn {
 namespace {
 
-constexpr Duration kHeartbeatInterval = std::chrono::seconds(1);
+constexpr Duration kNodeHeartbeatInterval = std::chrono::seconds(1);
 // After this long without a heartbeat a node gets no more containers, and its grace period starts.
-constexpr Duration kHeartbeatTimeout = 5 * kHeartbeatInterval;
+constexpr Duration kHeartbeatTimeout = 5 * kNodeHeartbeatInterval;
 // How long a container that has not started gets after its NodeManager registers again. It is short
 // because, after a restart, nobody knows whether the ApplicationMaster ever heard of the container.
 constexpr Duration kStartTimeoutAfterRestart = std::chrono::seconds(30);
@@ -248,7 +248,7 @@ wire::HeartbeatResponse Heartbeat(Context& context, const wire::NodeStatus& stat
   manager.last_response = std::exchange(manager.next_response, {});
   manager.last_response.set_response_id(NextResponseId(status.response_id()));
   manager.last_response.set_action(wire::NORMAL);
-  manager.last_response.set_interval_ms(Millis(kHeartbeatInterval));
+  manager.last_response.set_interval_ms(Millis(kNodeHeartbeatInterval));
   const bool was_clearing = std::exchange(
       manager.is_clearing,
       ReconcileContainers(context, manager, status.containers(), manager.last_response));
