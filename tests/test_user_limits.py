@@ -25,3 +25,18 @@ def test_bad_limits_and_jobs_above_a_limit_are_refused(cluster):
     cluster.run("queue", "create", "q", "--user-limit", "cpu=25%")
     refusal = cluster.error("submit", "--queue", "q", "--cpus", "3", "--", "true")
     assert "each user may hold 2 CPUs in queue 'q'" in refusal
+
+
+def test_less_is_advised_only_where_it_would_start_now(cluster, gate):
+    cluster.serve("--cpus", "8")
+    cluster.run("queue", "create", "ml", "--user-limit", "cpu=2")
+    cluster.submit("--queue", "ml", *gate.job())
+    gate.await_arrivals(1)
+    job = cluster.submit("--queue", "ml", "--cpus", "2", "--", "true")
+    assert cluster.json("why", job)["advice"][0].startswith("ask for at most 1 CPU, or ")
+    cluster.run("cancel", job)
+
+    cluster.submit("--queue", "ml", *gate.job())
+    gate.await_arrivals(2)
+    job = cluster.submit("--queue", "ml", "--", "true")
+    assert cluster.json("why", job)["advice"][0].startswith("wait for jobs to end, or ")

@@ -92,29 +92,43 @@ Result<v1::GroupJobsResponse> GroupJobsFor(Server& server, const Caller& caller,
   return GroupJobs(request, ViewerOf(view->state, caller), *view, server.views().history());
 }
 
+bool MayTakeAction(const State& state, const Caller& caller, const Job& job,
+                   PrivilegedAction action) {
+  switch (action) {
+    case PrivilegedAction::kChangeJob: return ActsAs(caller, job.shared().owner);
+    case PrivilegedAction::kReprioritizeJob:
+      return CheckMay(state, caller, Verb::kReprioritize, job).ok();
+    case PrivilegedAction::kChangeQueue: return caller.Has(Right::kCreateQueue);
+    case PrivilegedAction::kUncordonQueue: return caller.Has(Right::kCordonQueue);
+    case PrivilegedAction::kUncordonNode: return caller.Has(Right::kCordonNodes);
+    case PrivilegedAction::kUncordonExecutor: return caller.Has(Right::kUpdateExecutorSettings);
+    case PrivilegedAction::kLiftAnyHold:
+    case PrivilegedAction::kManageNodes: break;
+  }
+  return caller.Has(Right::kAdminister);
+}
+
+// The owner's groups and rights are known only if it is the owner who asks.
+bool OwnerMayUse(const State& state, const Caller& caller, const Job& job,
+                 const std::string& reservation) {
+  Caller owner = caller.user == job.shared().owner ? caller : Caller();
+  owner.user = job.shared().owner;
+  v1::JobSpec spec;
+  spec.set_queue(job.shared().queue);
+  spec.mutable_constraints()->set_reservation(reservation);
+  return CheckMayUseReservation(state, owner, spec).ok();
+}
+
 Result<v1::Explanation> ExplainFor(Server& server, const Caller& caller,
                                    const v1::ExplainRequest& request) {
   ASSIGN_OR_RETURN(const FoundJob found, FindJobFor(server, caller, request.id()));
   const auto view = server.feed().view();
-  return ExplainJob(request.id(), view, server.views().history(), WallNow(),
-                    [&](PrivilegedAction action) {
-                      switch (action) {
-                        case PrivilegedAction::kChangeJob:
-                          return ActsAs(caller, found.job.shared().owner);
-                        case PrivilegedAction::kReprioritizeJob:
-                          return CheckMay(view->state, caller, Verb::kReprioritize, found.job).ok();
-                        case PrivilegedAction::kChangeQueue: return caller.Has(Right::kCreateQueue);
-                        case PrivilegedAction::kUncordonQueue:
-                          return caller.Has(Right::kCordonQueue);
-                        case PrivilegedAction::kUncordonNode:
-                          return caller.Has(Right::kCordonNodes);
-                        case PrivilegedAction::kUncordonExecutor:
-                          return caller.Has(Right::kUpdateExecutorSettings);
-                        case PrivilegedAction::kLiftAnyHold:
-                        case PrivilegedAction::kManageNodes: break;
-                      }
-                      return caller.Has(Right::kAdminister);
-                    });
+  const MayDo may{
+      [&](PrivilegedAction action) {
+        return MayTakeAction(view->state, caller, found.job, action);
+      },
+      [&](const std::string& name) { return OwnerMayUse(view->state, caller, found.job, name); }};
+  return ExplainJob(request.id(), view, server.views().history(), WallNow(), may);
 }
 
 }  // namespace

@@ -118,6 +118,20 @@ TEST_F(AroundAWindow, AReservationsJobsWaitForItsStartAndKeepToItsNodes) {
   EXPECT_EQ(cluster_.NodeOf(Member(array, 1)), "n0");
 }
 
+TEST_F(AroundAWindow, AJobIsToldOfALaterWindowThatKeepsItOutOfItsReservation) {
+  Announce({"n0", "n1"}, /*is_maintenance=*/false);
+  cluster_.Reserve("m", {"n0"}, begin_ + 13h, begin_ + 14h, /*maintenance=*/true);
+  const JobId single = cluster_.Submit({.time = 4h, .where = "reservation: 'w'"});
+  EXPECT_EQ(cluster_.Explain(single).reasons_size(), 1) << "it can start on n1";
+
+  cluster_.Reserve("later", {"n1"}, begin_ + 13h + 30min, begin_ + 14h, /*maintenance=*/true);
+  EXPECT_THAT(cluster_.Why(single), HasReason("code: REASON_RESERVATION_NOT_STARTED name: 'w'"));
+  EXPECT_THAT(cluster_.Why(single), HasReason("code: REASON_RESERVATION_AHEAD name: 'm' nodes: 1"));
+  EXPECT_THAT(
+      cluster_.Explain(single).advice(),
+      testing::Contains("with a --time under 3h, it could start in 'w' and end before 'm'"));
+}
+
 TEST_F(AroundAWindow, ALaterReservationOfTheSameNameIsNotTheJobs) {
   cluster_.Submit({.needs = Cpus(4), .count = 2, .time = 1h});
   Announce({"n0", "n1"}, /*is_maintenance=*/false);

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "scheduler/explain/wording.h"
 #include "scheduler/feasibility/exclusive.h"
 #include "scheduler/feasibility/fit.h"
 #include "scheduler/feasibility/gpu_share.h"
+#include "scheduler/feasibility/quota.h"
 
 namespace berth {
 namespace {
@@ -36,9 +38,10 @@ class Adviser {
         return fmt::format("with a --time that ends by {}, it could start before '{}'",
                            FormatTime(FromMicros(reason.time_us())), reason.name());
       case v1::REASON_IN_RESERVATION:
-        return reason.value() == kMaintenanceValue
+        return reason.value() == kMaintenanceValue || !may_.UseReservation(reason.name())
                    ? ""
-                   : "if the reservation is for you, submit with --reservation " + reason.name();
+                   : fmt::format("with --reservation {} it could use that reservation's nodes",
+                                 reason.name());
       case v1::REASON_EXCLUSIVE:
         return reason.value() == kExclusiveInUse
                    ? "without --exclusive it would not have to wait for an empty node"
@@ -58,7 +61,17 @@ class Adviser {
     }
   }
 
-  std::string OnUnschedulable() const {
+  // `ahead` is a window that follows the job's own reservation.
+  static std::string OnWindowAfter(const v1::Reason& own, const v1::Reason& ahead) {
+    const Duration between = FromMicros(ahead.time_us()) - FromMicros(own.time_us());
+    return fmt::format("with a --time under {}, it could start in '{}' and end before '{}'",
+                       FormatDuration(std::chrono::floor<std::chrono::seconds>(between)),
+                       own.name(), ahead.name());
+  }
+
+  std::string OnUnschedulable(const v1::Reason& reason) const {
+    if (reason.code() == v1::REASON_UNSCHEDULABLE && IsLargerThanLimits(reason))
+      return "cancel it and submit it smaller, or " + RaiseLimit(reason.causes(0));
     return may_(PrivilegedAction::kManageNodes)
                ? "change the nodes or the limits, or cancel it and submit it changed"
                : "cancel it and submit it changed, or ask an administrator for such a node or "
@@ -81,15 +94,55 @@ class Adviser {
 
  private:
   std::string OnQuota(const v1::Reason& reason) const {
-    const std::string own =
-        reason.resource() == kRunningJobs ? "wait for jobs to end" : "ask for less";
-    if (!may_(PrivilegedAction::kChangeQueue))
-      return own + ", or ask an administrator to raise the limit";
+    int64_t left = reason.available() - reason.in_use();
+    // Above one GPU, a job can ask only for whole ones.
+    if (reason.resource() == kGpu && left > kWholeGpu) left -= left % kWholeGpu;
+    const std::string own = WouldStartWith(reason, left)
+                                ? "ask for at most " + FormatAmount(reason.resource(), left)
+                                : "wait for jobs to end";
+    return own + ", or " + RaiseLimit(reason);
+  }
+
+  std::string RaiseLimit(const v1::Reason& reason) const {
+    if (!may_(PrivilegedAction::kChangeQueue)) return "ask an administrator to raise the limit";
     if (!reason.is_user_limit() && reason.resource() != kRunningJobs)
-      return own +
-             ", or raise the limit ('berth queue update --limit', or 'berth serve --floating')";
-    return fmt::format("{}, or raise the limit ('berth queue update {} --{}limit')", own,
-                       reason.queue(), reason.is_user_limit() ? "user-" : "");
+      return "raise the limit ('berth queue update --limit', or 'berth serve --floating')";
+    return fmt::format("raise the limit ('berth queue update {} --{}limit')", reason.queue(),
+                       reason.is_user_limit() ? "user-" : "");
+  }
+
+  // Whether limits and nodes would let the job start now with only `amount` of the resource that
+  // `quota` limits.
+  bool WouldStartWith(const v1::Reason& quota, int64_t amount) const {
+    if (amount <= 0 || quota.code() != v1::REASON_QUOTA || quota.resource() == kRunningJobs ||
+        unit_.shape.members > 1 || unit_.shape.lead().exclusive)
+      return false;
+    const SchedulingUnit smaller = WithLess(quota.resource(), amount);
+    const ShareTree::Node* account = context_.AccountOf(unit_.lead, quota.pool());
+    const WindowAccess windows = context_.WindowsFor(unit_);
+    return account != nullptr &&
+           std::ranges::any_of(context_.timelines(), [&](const Timeline& node) {
+             if (node.description->pool != quota.pool() || !node.IsUsable() ||
+                 !FitsNow(smaller, node) ||
+                 !windows.Allows(node.windows.get(), context_.view().scheduler.time))
+               return false;
+             const Resources size = smaller.shape.SizeOn(node.capacity());
+             return !FindQuotaViolation(*account,
+                                        QuotaRequest{smaller.shape, size, Horizon::Kind::kNow});
+           });
+  }
+
+  SchedulingUnit WithLess(const std::string& resource, int64_t amount) const {
+    Requirements smaller = unit_.shape.lead();
+    SetAmount(smaller.resources, resource, amount);
+    smaller.key += fmt::format(" with {} of {}", amount, resource);
+    return {unit_.lead, Shape::Of(std::make_shared<const Requirements>(std::move(smaller)))};
+  }
+
+  bool FitsNow(const SchedulingUnit& smaller, const Timeline& node) const {
+    return static_cast<bool>(Fit(
+        unit_.shape, smaller.shape.lead(), node,
+        Horizon::Now(context_.AccessOf(unit_).MayUse(node), context_.GpuRuleOn(smaller, node))));
   }
 
   const Timeline& NodeOf(const v1::Reason& reason) const {
@@ -101,16 +154,7 @@ class Adviser {
   // Suggests a smaller request, but only if that change alone would make the job fit.
   std::string AskForLess(const v1::Reason& reason) const {
     if (reason.available() <= 0 || unit_.shape.members > 1) return "";
-    Requirements smaller = unit_.shape.lead();
-    SetAmount(smaller.resources, reason.resource(), reason.available());
-    smaller.key += " with less " + reason.resource();
-    const Timeline& node = NodeOf(reason);
-    const SchedulingUnit changed{unit_.lead,
-                                 Shape::Of(std::make_shared<const Requirements>(smaller))};
-    if (!Fit(
-            unit_.shape, smaller, node,
-            Horizon::Now(context_.AccessOf(unit_).MayUse(node), context_.GpuRuleOn(changed, node))))
-      return "";
+    if (!FitsNow(WithLess(reason.resource(), reason.available()), NodeOf(reason))) return "";
     return fmt::format("with {} it would fit on {} now",
                        FormatAmount(reason.resource(), reason.available()), reason.node());
   }
@@ -191,9 +235,13 @@ std::vector<std::string> Advise(ExplainContext& context, const SchedulingUnit& u
     if (!diagnosis.nodes.empty()) return advice;
   }
   if (diagnosis.is_unschedulable) {
-    add(adviser.OnUnschedulable());
+    add(adviser.OnUnschedulable(diagnosis.reasons.front()));
     return advice;
   }
+  if (const auto& reasons = diagnosis.reasons;
+      reasons.size() > 1 && reasons[0].code() == v1::REASON_RESERVATION_NOT_STARTED &&
+      reasons[1].code() == v1::REASON_RESERVATION_AHEAD)
+    add(Adviser::OnWindowAfter(reasons[0], reasons[1]));
   for (const v1::Reason& exclusion : diagnosis.exclusions) add(adviser.OnExclusion(exclusion));
   if (diagnosis.waits_for_nodes) add(adviser.MoveAhead(competition));
   return advice;

@@ -21,9 +21,19 @@ enum class PrivilegedAction {
   kUncordonExecutor,
   kManageNodes,
 };
-// Whether the reader of an explanation may take the action. If not, the advice is left out, or says
-// to ask an administrator.
-using MayDo = std::function<bool(PrivilegedAction)>;
+// What is allowed; by default, everything. Advice to do anything else is left out, or says to ask
+// an administrator.
+struct MayDo {
+  bool operator()(PrivilegedAction action) const { return !take_action || take_action(action); }
+  bool UseReservation(const std::string& name) const {
+    return !use_reservation || use_reservation(name);
+  }
+
+  // Whether the reader of the explanation may take the action.
+  std::function<bool(PrivilegedAction)> take_action;
+  // Whether the job's owner may submit it to the reservation of this name.
+  std::function<bool(const std::string&)> use_reservation;
+};
 
 // For a reason of hold_reasons.h.
 std::vector<std::string> AdviseOnHold(const Job& job, const v1::Reason& reason, const MayDo& may);

@@ -1,5 +1,7 @@
 #include "scheduler/explain/diagnosis.h"
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 
 #include "scheduler/feasibility/admission.h"
@@ -146,7 +148,8 @@ class NodeSurvey {
     if (const auto overall = OverallReason()) diagnosis.reasons.push_back(*overall);
     v1::Reason unsuitable = ReasonWith(v1::REASON_UNSUITABLE_NODES);
     for (const auto& [cause, group] : groups_) {
-      const v1::Reason& reason = diagnosis.exclusions.emplace_back(ReasonFor(group));
+      const v1::Reason reason = ReasonFor(group);
+      AddReason(reason, diagnosis.exclusions);
       if (!group.refusal.IsPermanent()) {
         AddReason(reason, diagnosis.reasons);
         continue;
@@ -329,6 +332,34 @@ Diagnosis SurveyNodes(ExplainContext& context, const SchedulingUnit& unit,
   }
 }
 
+// The windows after the unit's own reservation that will keep it from starting when that begins,
+// the earliest first. Empty if the other nodes of the reservation could hold it.
+std::vector<v1::Reason> WindowsAfterOwn(const ExplainContext& context, const SchedulingUnit& unit,
+                                        const Diagnosis& diagnosis) {
+  const WindowAccess access = context.WindowsFor(unit);
+  DomainCounter open(unit.shape);
+  std::vector<v1::Reason> reasons;
+  for (const AlikeNodes* group : diagnosis.nodes) {
+    const Timeline& node = *group->nodes().front();
+    const Refusal closed = access.Check(node.windows.get(), access.own->start);
+    if (closed.code != v1::REASON_RESERVATION_AHEAD) {
+      const auto completes = [&](const Timeline* one) {
+        return open.AddWhenEmpty(*one->description);
+      };
+      if (std::ranges::any_of(group->nodes(), completes)) return {};
+      continue;
+    }
+    v1::Reason reason = closed.ToReason();
+    reason.set_time_us(Micros(WindowFrom(node.windows.get(), access.own->end)->start));
+    reason.set_node(node.description->name);
+    auto same = std::ranges::find(reasons, reason.name(), &v1::Reason::name);
+    if (same == reasons.end()) same = reasons.insert(same, std::move(reason));
+    same->set_nodes(same->nodes() + std::ssize(group->nodes()));
+  }
+  std::ranges::stable_sort(reasons, {}, &v1::Reason::time_us);
+  return reasons;
+}
+
 }  // namespace
 
 v1::Reason PreferenceReason(const SchedulingUnit& unit) {
@@ -371,6 +402,8 @@ Diagnosis Diagnose(ExplainContext& context, const SchedulingUnit& unit, std::str
     reason.set_name(own->record.name());
     reason.set_time_us(Micros(own->start));
     overrule(std::move(reason));
+    std::ranges::move(WindowsAfterOwn(context, unit, diagnosis),
+                      std::back_inserter(diagnosis.reasons));
   }
   if (const v1::Cordon* cordon = state.CordonOnQueue(queue)) {
     v1::Reason reason = ReasonWith(v1::REASON_QUEUE_CORDONED);

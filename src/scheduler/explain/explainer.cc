@@ -20,14 +20,16 @@ v1::Reason ReasonOnNodes(v1::ReasonCode code, const State& state, std::span<cons
 }
 
 // Jobs of one shape have the same diagnosis, unless their predictions let them pass different
-// windows.
+// windows, now or at the start of their reservation.
 std::string KeyAmongWindows(const ExplainContext& context, const SchedulingUnit& unit) {
   const WindowAccess access = context.WindowsFor(unit);
   if (!access.rests_on_prediction) return unit.shape.Key();
   int passed = 0;
   context.state().windows.ForEach([&](const auto& window) {
     const Time now = context.view().scheduler.time;
-    passed += now <= access.LastStartBefore(*window) ? 1 : 0;
+    const Time last = access.LastStartBefore(*window);
+    passed += now <= last ? 1 : 0;
+    passed += access.own != nullptr && access.own->start <= last ? 1 : 0;
   });
   return fmt::format("{} passes {}", passed, unit.shape.Key());
 }

@@ -40,8 +40,7 @@ class Explainer {
   std::optional<StartEstimate> Estimate(const Job& job, Time now);
 
   // Everything that `berth why` shows, but for the job's ids and state. It visits every live job.
-  v1::Explanation Explain(
-      const Job& job, Time now, const MayDo& may = [](PrivilegedAction) { return true; });
+  v1::Explanation Explain(const Job& job, Time now, const MayDo& may = {});
 
  private:
   struct Cached {

@@ -27,8 +27,9 @@ std::string NameShare(const v1::Reason& reason) {
   return reason.name().empty() ? "queue '" + reason.queue() + "'" : "user " + reason.name();
 }
 
+// It rounds down, as FormatTime does, so that one moment reads the same wherever it is shown.
 std::string FormatSecond(int64_t time_us) {
-  return FormatRfc3339(std::chrono::ceil<std::chrono::seconds>(FromMicros(time_us)));
+  return FormatRfc3339(std::chrono::floor<std::chrono::seconds>(FromMicros(time_us)));
 }
 
 std::string FormatResourcesOf(const v1::Reason& reason) {
@@ -115,6 +116,18 @@ std::string DescribeExclusiveRule(const v1::Reason& reason) {
                        nodes);
   return fmt::format("needs a whole node, and {} {} other jobs", nodes,
                      Agreeing(reason, "runs", "run"));
+}
+
+std::string DescribeExclusiveExclusion(const v1::Reason& reason) {
+  if (reason.value() == kExclusiveTaken) return "taken by an exclusive job";
+  if (reason.value() == kExclusiveGpus) return "GPUs that it would leave idle";
+  return "not empty, as --exclusive needs";
+}
+
+std::string DescribeReachedLimit(const v1::Reason& reason) {
+  return fmt::format("a {}limit{} is reached{}", reason.is_user_limit() ? "user " : "",
+                     reason.resource() == kRunningJobs ? " on jobs" : "",
+                     reason.pool().empty() ? "" : " in pool '" + reason.pool() + "'");
 }
 
 std::string DescribeUnusable(const v1::Reason& reason) {
@@ -253,7 +266,10 @@ std::string DescribeReason(const v1::Reason& reason) {
     case v1::REASON_GANG_DOES_NOT_FIT: return DescribeGangDoesNotFit(reason);
     case v1::REASON_PREFERS_FEWER_DOMAINS: return DescribePreference(reason);
     case v1::REASON_UNSCHEDULABLE:
-      return "it cannot start on the known nodes: " + DescribeUnschedulable(reason);
+      return fmt::format(
+          "it cannot start {}: {}",
+          IsLargerThanLimits(reason) ? "under the present limits" : "on the known nodes",
+          DescribeUnschedulable(reason));
     case v1::REASON_UNSUITABLE_NODES: return DescribeUnsuitable(reason);
     case v1::REASON_HAS_RESERVATION: return "it has a backfill reservation on " + NameNodes(reason);
     case v1::REASON_OUTRANKED:
@@ -344,10 +360,8 @@ std::string DescribeExclusion(const v1::Reason& reason) {
     case v1::REASON_INSUFFICIENT_RESOURCE: return "too little " + reason.resource() + " free";
     case v1::REASON_NO_FREE_SLOT: return "the limit on pods is reached";
     case v1::REASON_QUOTA:
-    case v1::REASON_QUOTA_RESERVED:
-      if (reason.is_user_limit()) return "a user limit is reached";
-      return reason.resource() == kRunningJobs ? "a limit on jobs is reached"
-                                               : "a limit is reached in their pool";
+    case v1::REASON_QUOTA_RESERVED: return DescribeReachedLimit(reason);
+    case v1::REASON_EXCLUSIVE: return DescribeExclusiveExclusion(reason);
     case v1::REASON_NODE_CORDONED:
       return reason.causes().empty() ? "cordoned" : "not connected, and cordoned";
     case v1::REASON_NODE_NOT_CONNECTED:
@@ -405,6 +419,13 @@ std::string DescribeUnschedulable(const v1::Reason& reason) {
                         : fmt::format("the GPU models are {}", fmt::join(reason.choices(), ", ")));
   }
   return fmt::to_string(fmt::join(parts, "; "));
+}
+
+bool IsLargerThanLimits(const v1::Reason& reason) {
+  return !reason.causes().empty() &&
+         std::ranges::all_of(reason.causes(), [](const v1::Reason& cause) {
+           return cause.code() == v1::REASON_LARGER_THAN_QUOTA;
+         });
 }
 
 std::string DescribeTarget(const v1::Reason& dependency) {

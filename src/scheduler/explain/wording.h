@@ -19,6 +19,9 @@ std::string DescribeExclusion(const v1::Reason& reason);
 // The causes of a REASON_UNSCHEDULABLE: "it needs 9 GPUs, and the largest node has 8 GPUs".
 std::string DescribeUnschedulable(const v1::Reason& reason);
 
+// Whether the reason has causes, and all are limits, so that the nodes are not to blame.
+bool IsLargerThanLimits(const v1::Reason& reason);
+
 // The target of a REASON_DEPENDENCY: "job 12", "job 12_3" or "the job set 'shards'".
 std::string DescribeTarget(const v1::Reason& dependency);
 

@@ -45,6 +45,12 @@ const WordingCase kWordingCases[] = {
      "resource: 'gpu' needed: 9000 available: 8000}",
      "it cannot start on the known nodes: it needs 9 GPUs, and the largest node that takes it has "
      "8 GPUs"},
+    {"code: REASON_UNSCHEDULABLE nodes: 2 causes {code: REASON_LARGER_THAN_QUOTA resource: 'jobs' "
+     "needed: 2 available: 1 queue: 'ml'}",
+     "it cannot start under the present limits: it is a gang of 2, and queue 'ml' may run 1 job "
+     "at once"},
+    {"code: REASON_RESERVATION_NOT_STARTED name: 'w' time_us: 60900000",
+     "its reservation 'w' starts at 1970-01-01T00:01:00Z"},
 };
 
 TEST(Wording, ReasonsReadAsSentences) {
@@ -67,6 +73,24 @@ TEST(Wording, EveryCodeHasWords) {
                                                                   : DescribeReasons({&reason, 1});
     EXPECT_THAT(text, testing::Not(testing::HasSubstr("REASON_")));
   }
+}
+
+TEST(Wording, EveryCodeThatRulesOutNodesHasWordsAsAnExclusion) {
+  for (int code = v1::REASON_RESERVATION_NOT_STARTED; code < v1::REASON_LARGER_THAN_QUOTA; ++code) {
+    const bool is_about_job = code >= v1::REASON_OUTRANKED && code < v1::REASON_OTHER_POOL;
+    if (is_about_job || !v1::ReasonCode_IsValid(code)) continue;
+    v1::Reason reason;
+    reason.set_code(static_cast<v1::ReasonCode>(code));
+    EXPECT_THAT(DescribeExclusion(reason), testing::Not(testing::HasSubstr("REASON_")));
+  }
+}
+
+TEST(Wording, ALimitThatRulesOutNodesNamesItsPool) {
+  v1::Reason reason;
+  reason.set_code(v1::REASON_QUOTA);
+  reason.set_is_user_limit(true);
+  reason.set_pool("a");
+  EXPECT_EQ(DescribeExclusion(reason), "a user limit is reached in pool 'a'");
 }
 
 }  // namespace
