@@ -24,7 +24,8 @@ std::string DescribeStart(const v1::Job& job) {
   if (job.earliest_start_time_us() == 0) return "in " + TimeUntil(job.estimated_start_time_us());
   const std::string earliest = TimeUntil(job.earliest_start_time_us());
   if (job.latest_start_time_us() == 0) return "after " + earliest;
-  return fmt::format("in {} to {}", earliest, TimeUntil(job.latest_start_time_us()));
+  return "in " +
+         RangeUntil(job.earliest_start_time_us(), job.latest_start_time_us()).value_or(earliest);
 }
 
 std::vector<Cell> RowOf(const v1::Job& job, bool with_owner) {

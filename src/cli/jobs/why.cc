@@ -15,14 +15,14 @@ std::string DescribeEstimate(const v1::Explanation& why) {
   if (earliest == 0) {
     return fmt::format("{} {} (in {}), if jobs run to their time limits",
                        why.estimate_basis() == v1::ESTIMATE_BASIS_TIME_LIMITS ? "by" : "about",
-                       FormatTime(std::chrono::ceil<std::chrono::seconds>(FromMicros(start))),
-                       TimeUntil(start));
+                       FormatTime(FromMicros(start)), TimeUntil(start));
   }
   if (why.latest_start_time_us() == 0)
     return fmt::format("in {} at the earliest, and later while other jobs go first",
                        TimeUntil(earliest));
-  return fmt::format("in {} to {}, and in {} if jobs run as predicted", TimeUntil(earliest),
-                     TimeUntil(why.latest_start_time_us()), TimeUntil(start));
+  const std::optional<std::string> range = RangeUntil(earliest, why.latest_start_time_us());
+  if (!range) return "in " + TimeUntil(start);
+  return fmt::format("in {}, and in {} if jobs run as predicted", *range, TimeUntil(start));
 }
 
 void PrintExplanation(const v1::Explanation& why, const v1::JobCounts& members) {

@@ -42,6 +42,13 @@ std::string TimeUntil(int64_t time_us) {
   return FormatDuration(std::chrono::round<std::chrono::seconds>(FromMicros(time_us) - WallNow()));
 }
 
+std::optional<std::string> RangeUntil(int64_t earliest_us, int64_t latest_us) {
+  const std::string earliest = TimeUntil(earliest_us);
+  const std::string latest = TimeUntil(latest_us);
+  if (earliest_us == latest_us || earliest == latest) return std::nullopt;
+  return earliest + " to " + latest;
+}
+
 std::string DescribeRange(const v1::IndexRange& range) {
   if (range.first() == range.last()) return std::to_string(range.first());
   return fmt::format("{}-{}{}", range.first(), range.last(),

@@ -1,6 +1,7 @@
 // Formats jobs, resources and cordons for the commands that show them.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "berth/v1/api.pb.h"
@@ -22,6 +23,8 @@ std::string DescribePastUse(const v1::ShareStatus& share);
 
 // How long it is until a time, to the second, and "0s" if that has passed.
 std::string TimeUntil(int64_t time_us);
+// "5m to 3h", or nullopt if both ends would read the same.
+std::optional<std::string> RangeUntil(int64_t earliest_us, int64_t latest_us);
 
 // "7", "1-1000" or "0-99:10".
 std::string DescribeRange(const v1::IndexRange& range);
