@@ -40,6 +40,16 @@ def test_a_gang_that_prefers_a_rack_waits_and_then_takes_what_there_is(cluster):
     assert "2 domains of rack: a, b; 1 would hold it" in cluster.run("show", gang).stdout
 
 
+def test_a_retry_can_drop_the_preference(cluster):
+    serve_racks(cluster)
+    occupy(cluster, "a")
+    occupy(cluster, "b")
+    gang = cluster.submit("--gang", 2, "--prefer", "rack", "--prefer-wait", "1h", "--", "true")
+    cluster.run("cancel", gang)
+    cluster.run("retry", gang, "--prefer", "none")
+    cluster.finish(str(int(gang) + 1))
+
+
 def test_bad_preferences_are_refused_with_their_cause(cluster):
     serve_racks(cluster)
 

@@ -22,6 +22,12 @@ def test_bad_limits_and_jobs_above_a_limit_are_refused(cluster):
     cluster.serve("--cpus", "8")
     assert "gpu, jobs, memory" in cluster.error("queue", "create", "q", "--user-limit", "job=1")
     assert "it needs a number" in cluster.error("queue", "create", "q", "--limit", "jobs=50%")
+    for limit, words in (
+        ("gpu=2,jobs=3", "repeat the flag"),
+        ("gpu=many", "'many' is not a number of GPUs"),
+        ("jobs=1.5", "'1.5' is not a whole number of jobs"),
+    ):
+        assert words in cluster.error("queue", "create", "q", "--user-limit", limit, code=2)
     cluster.run("queue", "create", "q", "--user-limit", "cpu=25%")
     refusal = cluster.error("submit", "--queue", "q", "--cpus", "3", "--", "true")
     assert "each user may hold 2 CPUs in queue 'q'" in refusal

@@ -69,6 +69,22 @@ tolerate: [spot, 'team=ml:NoSchedule']
   EXPECT_EQ(pod.resources().gpu_millis(), 2000);
 }
 
+TEST(JobFile, APreferenceIsAListOrNone) {
+  EXPECT_THAT(OnlyJob("command: x\ngang: 2\nprefer: [zone, rack]").gang().preferred_labels(),
+              ElementsAre("zone", "rack"));
+  const v1::JobSpec spec =
+      OnlyJob("gang: 2\nprefer: rack\nprefer-wait: 1h\njobs: [{command: x, prefer: none}]");
+  EXPECT_EQ(spec.gang().ShortDebugString(), "size: 2");
+}
+
+TEST(JobFile, SettingsOfAGangSayThatTheyNeedOne) {
+  for (const std::string line :
+       {"prefer: rack", "uniform: rack", "spread: true", "prefer-wait: 1m"}) {
+    EXPECT_ERROR(ReadJobFile("f", "command: x\n" + line),
+                 "--" + line.substr(0, line.find(':')) + " needs --gang N");
+  }
+}
+
 TEST(JobFile, ArmadasAnnotationsMakeAGangWhosePreemptionIsFinal) {
   const std::string job =
       Armada("containers: [{image: i}]") + "  annotations:\n    armadaproject.io/gangId: g\n";

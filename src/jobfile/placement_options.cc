@@ -83,6 +83,16 @@ Status Select(JobDraft& draft, std::string_view text) {
   return Ok();
 }
 
+// Without a preference there is nothing to wait for, so "none" removes an earlier --prefer-wait
+// too.
+Status SetPreference(v1::JobSpec& spec, std::string_view text) {
+  ASSIGN_OR_RETURN(const auto keys, ParseLevels(text == "none" ? std::string_view() : text));
+  if (keys.empty() && !spec.has_gang()) return Ok();
+  spec.mutable_gang()->mutable_preferred_labels()->Assign(keys.begin(), keys.end());
+  if (keys.empty()) spec.mutable_gang()->clear_prefer_wait_ms();
+  return Ok();
+}
+
 }  // namespace
 
 Status ParseGpus(std::string_view text, v1::Resources& resources,
@@ -186,12 +196,9 @@ Options PlacementOptions(JobDraft& draft) {
       {"uniform", "KEY", "Keeps the gang on nodes with one value of this label.",
        Checked(ValidateLabelKey, [&](auto text) { spec.mutable_gang()->set_uniform_label(text); })},
       {"prefer", "KEY[,KEY...]",
-       "The gang waits a while for as few values of these labels as possible, such as one rack.",
-       Parsed(ParseLevels,
-              [&](const std::vector<std::string>& keys) {
-                if (keys.empty() && !spec.has_gang()) return;
-                spec.mutable_gang()->mutable_preferred_labels()->Assign(keys.begin(), keys.end());
-              })},
+       "The gang waits a while for as few values of these labels as possible, such as one rack. Or "
+       "none.",
+       [&](auto text) { return SetPreference(spec, text); }},
       {"prefer-wait", "TIME", "The longest wait for --prefer, up to 24h. Default: 10m.",
        Parsed(ParsePreferWait,
               [&](Duration wait) { spec.mutable_gang()->set_prefer_wait_ms(Millis(wait)); })},

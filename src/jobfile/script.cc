@@ -39,7 +39,10 @@ Result<std::vector<std::string>> SplitWords(std::string_view line) {
 Status ApplyDirective(std::string_view flags_text, const Options& options) {
   ASSIGN_OR_RETURN(const auto words, SplitWords(flags_text));
   ASSIGN_OR_RETURN(const Flags flags, ParseFlags(options, words, Operands::kAnywhere));
-  if (!flags.operands.empty()) return Invalid("{} is not a flag", Quoted(flags.operands[0]));
+  if (!flags.operands.empty()) {
+    return Invalid("{} is not a flag{}", Quoted(flags.operands[0]),
+                   flags.given.empty() ? "" : "; put a value that has spaces in quotes");
+  }
   return flags.ApplyTo(options);
 }
 

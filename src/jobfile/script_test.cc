@@ -87,5 +87,10 @@ TEST(Script, WhatCannotBeTranslatedIsRefusedByName) {
   EXPECT_TRUE(Read("echo $SLURM_ARRAY_TASK_ID")->jobs[0].spec.slurm_variables());
 }
 
+TEST(Script, AValueWithSpacesIsToldToUseQuotes) {
+  EXPECT_ERROR(Read("#BERTH --every 0 6 * * *"),
+               "'6' is not a flag; put a value that has spaces in quotes");
+}
+
 }  // namespace
 }  // namespace berth

@@ -10,12 +10,29 @@ namespace {
 
 bool IsInThousandths(std::string_view resource) { return resource == kCpu || resource == kGpu; }
 
+Result<int64_t> ParseLimitAmount(std::string_view resource, std::string_view text) {
+  if (resource == kCpu) return ParseCpus(text);
+  if (resource == kMemory) return ParseBytes(text);
+  if (resource == kGpu) {
+    Result<int64_t> millis = ParseCpus(text);
+    if (millis.ok()) return millis;
+    return Invalid("{} is not a number of GPUs, such as 2 or 0.5", Quoted(text));
+  }
+  if (resource != kRunningJobs) return ParseCount(text);
+  const auto jobs = ParseInteger<int64_t>(Trim(text));
+  if (!jobs || *jobs < 0) return Invalid("{} is not a whole number of jobs", Quoted(text));
+  return *jobs;
+}
+
 }  // namespace
 
 Result<v1::Limit> ParseLimit(std::string_view text) {
   const auto [subject, rest] = SplitOnce(text, '=');
   if (!rest)
     return Invalid("{} is not of the form [CLASS:]RESOURCE=AMOUNT[@POOL], such as gpu=8 or cpu=50%",
+                   Quoted(text));
+  if (rest->find('=') != std::string_view::npos)
+    return Invalid("{} is more than one limit; repeat the flag, or in a file make a list",
                    Quoted(text));
   const auto [amount, pool] = SplitOnce(*rest, '@');
   const size_t colon = subject.find(':');
@@ -33,9 +50,7 @@ Result<v1::Limit> ParseLimit(std::string_view text) {
     if (!percent) return Invalid("{} is not a percentage", Quoted(amount));
     limit.set_fraction(*percent / 100);
   } else if (amount != "none") {
-    const auto parse = resource == kMemory ? ParseBytes : ParseCount;
-    ASSIGN_OR_RETURN(const int64_t most,
-                     IsInThousandths(resource) ? ParseCpus(amount) : parse(amount));
+    ASSIGN_OR_RETURN(const int64_t most, ParseLimitAmount(resource, amount));
     limit.set_amount(most);
   }
   return limit;

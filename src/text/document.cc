@@ -198,6 +198,20 @@ std::string HintFor(const std::vector<std::string_view>& lines, size_t at) {
   return "";
 }
 
+// Advice for a value that YAML takes for syntax, such as @daily, */5 or 'echo a: b'. Empty if the
+// error is of another kind.
+std::string QuotingHintFor(const yaml_parser_t& parser, std::string_view line) {
+  if (parser.error != YAML_SCANNER_ERROR) return "";
+  if (parser.context == nullptr) {
+    return line.find(": ") != line.rfind(": ") ? "put a value that holds ': ' in quotes" : "";
+  }
+  const size_t start = parser.context_mark.column;
+  if (parser.context_mark.line != parser.problem_mark.line || start >= line.size() ||
+      std::string_view("@`%*&!|>").find(line[start]) == std::string_view::npos)
+    return "";
+  return fmt::format("put a value that starts with {} in quotes", line[start]);
+}
+
 Status SyntaxError(const yaml_parser_t& parser, std::string_view text, const Builder& builder) {
   std::string message = fmt::format("this is not valid YAML or JSON: {}", parser.problem);
   if (parser.error == YAML_READER_ERROR) {
@@ -206,7 +220,9 @@ Status SyntaxError(const yaml_parser_t& parser, std::string_view text, const Bui
   }
   const std::vector<std::string_view> lines = Split(text, '\n');
   const size_t line = std::min(parser.problem_mark.line, lines.size() - 1);
-  if (const std::string hint = HintFor(lines, line); !hint.empty()) {
+  std::string hint = HintFor(lines, line);
+  if (hint.empty()) hint = QuotingHintFor(parser, lines[line]);
+  if (!hint.empty()) {
     message += "; " + hint;
   } else if (parser.context != nullptr) {
     message += fmt::format(" ({} from line {})", parser.context, parser.context_mark.line + 1);

@@ -58,6 +58,13 @@ TEST(Document, ErrorsNameWhatPastingLeftBehind) {
   EXPECT_THAT(Read("// a\n{\n  \"b\": 1\n}"), testing::HasSubstr("the comment on line 1 with #"));
 }
 
+TEST(Document, ErrorsSayWhichValuesNeedQuotes) {
+  EXPECT_THAT(Read("every: @daily"), testing::HasSubstr("starts with @ in quotes"));
+  EXPECT_THAT(Read("every: */5 * * * *"), testing::HasSubstr("starts with * in quotes"));
+  EXPECT_THAT(Read("every: * * * * *"), testing::HasSubstr("starts with * in quotes"));
+  EXPECT_THAT(Read("command: echo a: b"), testing::HasSubstr("holds ': ' in quotes"));
+}
+
 TEST(Document, NestingAndAliasesHaveLimits) {
   EXPECT_EQ(Read(std::string(1'000'000, '[')), "f.yaml:1: nesting is deeper than the limit of 64");
   std::string bomb = "a0: &a0 x\n";

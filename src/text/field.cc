@@ -142,6 +142,10 @@ Status Field::Set(const Option& option) const {
     ASSIGN_OR_RETURN(const bool on, Boolean());
     return Locate(option.set(on ? "true" : "false"));
   }
+  if (!option.repeats && option.value_is_list() && IsList()) {
+    ASSIGN_OR_RETURN(const auto texts, Texts());
+    return Locate(option.set(fmt::to_string(fmt::join(texts, ","))));
+  }
   if (!option.repeats || (!IsList() && !IsMap())) {
     ASSIGN_OR_RETURN(const std::string text, Text());
     return Locate(option.set(text));

@@ -20,6 +20,8 @@ struct Option {
   bool value_is_optional() const {
     return value_name.starts_with('[') && value_name.ends_with(']');
   }
+  // True if `value_name` is like "KEY[,KEY...]". In a file it then accepts a list too.
+  bool value_is_list() const { return value_name.find("[,") != std::string_view::npos; }
 
   std::string_view name;        // "memory" is the flag --memory and the key "memory".
   std::string_view value_name;  // For help. Empty for a switch, whose value is "true" or "false".

@@ -147,6 +147,18 @@ Status ValidateConstraints(const v1::Constraints& constraints) {
   return CheckCount("tolerations", constraints.tolerations_size());
 }
 
+// Names the flag that made a gang without a size, since its user may not have meant a gang at all.
+Status CheckGangFlagsHaveGang(const v1::Gang& gang) {
+  if (gang.size() > 0 || !gang.id().empty()) return Ok();
+  const auto refuse = [](std::string_view flag) {
+    return Invalid("{} needs --gang N, which says how many members start together", flag);
+  };
+  if (!gang.preferred_labels().empty()) return refuse("--prefer");
+  if (!gang.uniform_label().empty()) return refuse("--uniform");
+  if (gang.spread()) return refuse("--spread");
+  return gang.has_prefer_wait_ms() ? refuse("--prefer-wait") : Ok();
+}
+
 Status ValidateGang(const v1::JobSpec& spec) {
   const v1::Gang& gang = spec.gang();
   if (gang.size() == 0 || gang.size() > limits::kGangSize) {
@@ -238,6 +250,7 @@ Status ValidateSpec(const v1::JobSpec& spec) {
   RETURN_IF_ERROR(ValidateDirectory(spec.directory()));
   RETURN_IF_ERROR(ValidateOptionalIdentifier("class", spec.priority_class()));
   RETURN_IF_ERROR(ValidateConstraints(spec.constraints()));
+  RETURN_IF_ERROR(CheckGangFlagsHaveGang(spec.gang()));
   if (spec.has_gang()) RETURN_IF_ERROR(Within("gang", ValidateGang(spec)));
   RETURN_IF_ERROR(Within("array", ValidateArray(spec.array())));
   return ValidateWorkflow(spec);

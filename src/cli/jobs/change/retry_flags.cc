@@ -67,6 +67,8 @@ v1::RetryRequest RetryFlags::ToRequest() const {
   for (const auto& [flag, field] : kClearedByFlags) {
     if (given_.contains(flag)) request.add_cleared(field);
   }
+  if (given_.contains("prefer") && changes.gang().preferred_labels().empty())
+    request.add_cleared("gang.prefer_wait_ms");
   if (draft_.clean_env) request.add_cleared("inherit_env");
   return request;
 }
