@@ -315,6 +315,14 @@ class DateReader {
   std::optional<int> clock_;           // Seconds into the day.
 };
 
+bool HasWordThatCountsFromNow(std::string_view text) {
+  constexpr std::array<std::string_view, 6> kWords = {"now",      "yesterday", "today",
+                                                      "tomorrow", "this",      "next"};
+  return std::ranges::any_of(Tokenize(text), [&](const std::string& word) {
+    return std::ranges::count(kWords, word) > 0;
+  });
+}
+
 Result<Period> ReadPeriod(std::string_view text, Time now, int direction) {
   if (const std::optional<Time> exact = ReadZoned(Trim(text))) return Period{*exact, *exact};
   ASSIGN_OR_RETURN(const TextInZone written, SplitOffTimeZone(text));
@@ -335,6 +343,17 @@ Result<Time> ParseFutureTime(std::string_view text, Time now) {
   ASSIGN_OR_RETURN(const Period period, ParseFuturePeriod(text, now));
   if (period.begin < now) return Invalid("{} is in the past", FormatTime(period.begin));
   return period.begin;
+}
+
+Result<Period> ParseEndPeriod(std::string_view text, std::string_view start_text, Time start,
+                              Time now) {
+  if (const std::optional<Time> exact = ReadZoned(Trim(text))) return Period{*exact, *exact};
+  ASSIGN_OR_RETURN(TextInZone written, SplitOffTimeZone(text));
+  ASSIGN_OR_RETURN(const TextInZone written_start, SplitOffTimeZone(start_text));
+  if (written.text == Trim(text)) written.zone = written_start.zone;
+  const bool is_from_now = HasWordThatCountsFromNow(written.text) ||
+                           ReadRelative(Lower(written.text), now, 1).has_value();
+  return DateReader(written, is_from_now ? now : std::max(start, now), 1).Read();
 }
 
 std::vector<Time> SplitByCalendar(Time from, Time to, CalendarUnit unit, size_t max) {

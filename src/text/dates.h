@@ -36,6 +36,12 @@ Result<Period> ParseFuturePeriod(std::string_view text, Time now);
 // The beginning of ParseFuturePeriod's result. It is an error if that lies in the past.
 Result<Time> ParseFutureTime(std::string_view text, Time now);
 
+// Like ParseFuturePeriod, for the end of something that begins at `start`, which was written as
+// `start_text`. An incomplete date is its next occurrence from `start`, and a text without a zone
+// is in the zone of `start_text`. "2h", "tomorrow" and "next monday" still count from `now`.
+Result<Period> ParseEndPeriod(std::string_view text, std::string_view start_text, Time start,
+                              Time now);
+
 enum class CalendarUnit { kDay, kMonth };
 
 // The boundaries that divide [from, to) into local days or months: `from`, the start of each later

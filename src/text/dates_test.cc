@@ -42,6 +42,22 @@ TEST(Dates, WordsAndWholeMonths) {
   EXPECT_EQ(Past("next monday"), "'next monday' is in the future");
 }
 
+TEST(Dates, AnEndCountsFromItsStartAndIsInItsZone) {
+  const auto length = [](std::string_view start_text, std::string_view text) {
+    const Time start = ParseFutureTime(start_text, Noon()).value();
+    return ParseEndPeriod(text, start_text, start, Noon()).value().begin - start;
+  };
+  EXPECT_EQ(length("friday 18:00", "22:00"), 4h);
+  EXPECT_EQ(length("friday 18:00", "6:00"), 12h);
+  EXPECT_EQ(length("tuesday 8:00", "thursday 8:00"), 48h);
+  EXPECT_EQ(length("tomorrow 9:00", "tomorrow 17:00"), 8h);
+  EXPECT_EQ(length("next monday 9:00", "next monday 17:00"), 8h);
+  EXPECT_EQ(length("2h", "in 3h"), 1h);
+  EXPECT_EQ(length("friday 18:00 +09:00", "22:00"), 4h);
+  EXPECT_EQ(length("2026-03-20T18:00:00-08:00", "2026-03-20 22:00"), 4h);
+  EXPECT_EQ(length("friday 18:00 +09:00", "22:00 UTC"), 13h);
+}
+
 TEST(Dates, AShorterMonthEndsOnItsLastDay) {
   const auto at = [](std::string_view text) { return ParsePastPeriod(text, Time())->begin; };
   EXPECT_EQ(ParsePastPeriod("1 month ago", at("2026-12-31 9:00"))->begin, at("2026-11-30 9:00"));
