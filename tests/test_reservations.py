@@ -77,6 +77,66 @@ def test_a_script_runs_in_a_reservation_and_a_retry_looks_it_up_again(served):
     served.run("retry", job, "--reservation", "none")
 
 
+def test_an_update_is_checked_as_a_submission_is(cluster):
+    cluster.serve("--no-agent")
+    cluster.agent("n", "--simulate", "1")
+    cluster.run("queue", "create", "ml", "--permit", "group:everyone=submit")
+    cluster.run("reserve", "mon", "--all-nodes", *LATER, "--for", "queue:ml")
+    cluster.run("reserve", "tue", "--all-nodes", "--start", "26h", "--end", "1h", "--maintenance")
+    ben = cluster.user("ben")
+    job = cluster.submit("--hold", "--", "true", env=ben)
+
+    def refusal(*flags):
+        return cluster.error("update", job, *flags, env=ben)
+
+    assert "it is for queue:ml" in refusal("--reservation", "mon")
+    cluster.run("update", job, "--queue", "ml", "--reservation", "mon", env=ben)
+    assert "it is for queue:ml" in refusal("--queue", "default")
+    assert "window 'tue'; the longest that fits is --time 1d" in refusal("--time", "2d")
+    assert "passes the end" in cluster.run("update", job, "--time", "23h50m", env=ben).stderr
+    assert "the longest that fits" in refusal("--begin", "150m")
+    cluster.run("update", job, "--queue", "default", "--reservation", "none", env=ben)
+
+
+def test_a_replacement_keeps_what_is_left_out_and_its_waiting_jobs(served):
+    def reserve(*flags):
+        return served.json("reserve", "class", *flags)["reservation"]
+
+    times = ("--start", "2037-03-05 18:00 +09:00", "--end", "22:00")
+    first = reserve("--node", "here", *times, "--for", "group:everyone", "--reason", "exam")
+    assert first["end_time_us"] - first["start_time_us"] == 4 * 3600e6
+    job = served.submit("--reservation", "class", "--", "true")
+    second = reserve("--replace", "--end", "5h")
+    assert second["end_time_us"] - first["end_time_us"] == 3600e6
+    for key in ("id", "nodes", "subjects", "reason", "start_time_us"):
+        assert second[key] == first[key]
+    assert served.show(job)["state"] == "queued"
+    assert "releases 1 waiting job" in served.run("unreserve", "class").stderr
+    assert served.finish(job)["state"] == "succeeded"
+
+    started = reserve("--node", "here", *NOW, "--maintenance")
+    assert reserve("--replace", "--end", "2h")["start_time_us"] == started["start_time_us"]
+
+
+def test_a_running_job_tells_of_its_stop_and_is_listed_until_it_has_gone(served):
+    script = "trap '' TERM; touch ready; until [ -e done ]; do sleep 0.1; done"
+    job = served.submit("--no-requeue", "--grace", "2m", "--", "sh", "-c", script)
+    until((served.folder / "ready").exists)
+    early = served.run("reserve", "disks", "--node", "here", *LATER, "--maintenance")
+    assert "may run until" not in early.stdout + early.stderr
+    for command in ("why", "show"):
+        said = served.run(command, job).stdout
+        assert "the maintenance window 'disks' will stop it at" in said
+        assert "it is then lost for good" in said
+
+    late = served.run("reserve", "disks", "--replace", *NOW)
+    assert "may run until" in late.stdout
+    assert "2m past the start" in late.stderr
+    until(lambda: "1 job, 1 stopping now" in served.run("reservations").stdout)
+    (served.folder / "done").touch()
+    until(lambda: "0 jobs" in served.run("reservations").stdout)
+
+
 def test_bad_input_names_its_cause(served):
     def refusal(*flags, code=1):
         return served.error("reserve", "other", "--node", "here", *flags, code=code)

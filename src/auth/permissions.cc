@@ -1,7 +1,5 @@
 #include "auth/permissions.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "model/validation/names.h"
@@ -62,20 +60,9 @@ Status CheckMayUseClass(const Policy& policy, const Caller& caller, const std::s
 }
 
 Status CheckMayUseReservation(const State& state, const Caller& caller, const v1::JobSpec& spec) {
-  const auto* window = state.windows.Find(spec.constraints().reservation());
-  if (window == nullptr || (*window)->IsMaintenance() || caller.Has(Right::kAdminister))
-    return Ok();
-  const auto admits = [&](std::string_view subject) {
-    const std::string_view name = subject.substr(subject.find(':') + 1);
-    if (subject.starts_with(kQueueSubject)) return IsWithinQueue(spec.queue(), name);
-    if (subject.starts_with(kGroupSubject)) return std::ranges::count(caller.groups, name) > 0;
-    return name == caller.user;
-  };
-  const v1::Reservation& reservation = (*window)->record;
-  if (std::ranges::any_of(reservation.subjects(), admits)) return Ok();
-  return Error(Code::kPermissionDenied, "{} may not use the {} from queue '{}'; it is for {}",
-               caller.user, TitleOf(reservation), spec.queue(),
-               fmt::join(reservation.subjects(), ", "));
+  if (caller.Has(Right::kAdminister)) return Ok();
+  return CheckReservationAdmits(state, spec.constraints().reservation(),
+                                {caller.user, caller.groups, spec.queue()});
 }
 
 Status CheckOwns(const Caller& caller, const Job& job, std::string_view action) {

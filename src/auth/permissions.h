@@ -20,9 +20,7 @@ Status CheckVerb(const State& state, const Caller& caller, Verb verb, std::strin
 // A priority class that is more urgent than the default needs the right kUseAnyClass.
 Status CheckMayUseClass(const Policy& policy, const Caller& caller, const std::string& name);
 
-// Passes for an administrator, and if the reservation that the spec names is for the caller, one of
-// their groups, or the spec's queue or an ancestor. It also passes for an unknown name and for a
-// maintenance window, which the core refuses with a better error.
+// Passes for an administrator. For others, see CheckReservationAdmits.
 Status CheckMayUseReservation(const State& state, const Caller& caller, const v1::JobSpec& spec);
 
 // An administrator counts as the owner of everything.

@@ -204,8 +204,8 @@ Result<v1::ReservationOutlook> Client::Reserve(const v1::ReserveRequest& request
   return Call<v1::ReservationOutlook>(&Stub::Reserve, request);
 }
 
-Result<v1::Reservation> Client::Unreserve(const v1::UnreserveRequest& request) {
-  return Call<v1::Reservation>(&Stub::Unreserve, request);
+Result<v1::UnreserveResponse> Client::Unreserve(const v1::UnreserveRequest& request) {
+  return Call<v1::UnreserveResponse>(&Stub::Unreserve, request);
 }
 
 Result<v1::ListReservationsResponse> Client::ListReservations(

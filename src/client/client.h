@@ -55,7 +55,7 @@ class Client {
   Result<v1::Cordon> SetCordon(const v1::CordonRequest& request);
   Result<v1::LiftCordonResponse> LiftCordon(const v1::CordonRequest& request);
   Result<v1::ReservationOutlook> Reserve(const v1::ReserveRequest& request);
-  Result<v1::Reservation> Unreserve(const v1::UnreserveRequest& request);
+  Result<v1::UnreserveResponse> Unreserve(const v1::UnreserveRequest& request);
   Result<v1::ListReservationsResponse> ListReservations(const v1::ListReservationsRequest& request);
   Result<v1::ListControlEventsResponse> ListControlEvents(
       const v1::ListControlEventsRequest& request);

@@ -83,7 +83,7 @@ class Core {
   int64_t Release(std::span<const JobRange> ranges, const HoldAuthor& author) {
     return LiftHolds(recorder_, ranges, author);
   }
-  Result<int64_t> Update(const UpdateCommand& command) {
+  Result<UpdateOutcome> Update(const UpdateCommand& command) {
     return UpdateJobs(recorder_, agents_, *policy_, command);
   }
   void Notify(std::span<const JobRange> ranges, const std::string& author,

@@ -1,9 +1,13 @@
 #include "model/window_rules.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <vector>
 
 #include "base/strings.h"
+#include "model/validation/names.h"
+#include "model/validation/queue_rules.h"
 
 namespace berth {
 
@@ -26,6 +30,38 @@ const Window* FindOwnWindow(const State& state, const v1::Constraints& constrain
   const auto* found = state.windows.Find(constraints.reservation());
   return found != nullptr && (*found)->id() == constraints.reservation_id() ? found->get()
                                                                             : nullptr;
+}
+
+bool WaitsFor(const Window& window, const Job& job) {
+  return job.state == v1::JOB_STATE_QUEUED &&
+         job.needs().constraints().reservation_id() == window.id();
+}
+
+int64_t CountWaitingFor(const State& state, const Window& window) {
+  int64_t count = 0;
+  if (window.IsMaintenance()) return count;
+  state.ForEachJob([&](const Job& job) { count += WaitsFor(window, job) ? job.count : 0; });
+  return count;
+}
+
+bool SubjectAdmits(std::string_view subject, const Applicant& applicant) {
+  const std::string_view name = subject.substr(subject.find(':') + 1);
+  if (subject.starts_with(kQueueSubject)) return IsWithinQueue(applicant.queue, name);
+  if (subject.starts_with(kGroupSubject))
+    return name == kEveryone || std::ranges::count(applicant.groups, name) > 0;
+  return name == applicant.user;
+}
+
+Status CheckReservationAdmits(const State& state, const std::string& name,
+                              const Applicant& applicant) {
+  const auto* window = state.windows.Find(name);
+  if (window == nullptr || (*window)->IsMaintenance()) return Ok();
+  const v1::Reservation& reservation = (*window)->record;
+  const auto admits = [&](const std::string& subject) { return SubjectAdmits(subject, applicant); };
+  if (std::ranges::any_of(reservation.subjects(), admits)) return Ok();
+  return Error(Code::kPermissionDenied, "{} may not use the {} from queue '{}'; it is for {}",
+               applicant.user, TitleOf(reservation), applicant.queue,
+               fmt::join(reservation.subjects(), ", "));
 }
 
 bool WindowHasNode(const Window& window, const std::string& node) {

@@ -2,6 +2,8 @@
 // name it.
 #pragma once
 
+#include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -26,6 +28,24 @@ std::string TitleOf(const v1::Reservation& reservation);
 Result<const Window*> FindWindow(const State& state, const std::string& name);
 // The reservation that a job with these constraints runs in. Null if it has none, or that is over.
 const Window* FindOwnWindow(const State& state, const v1::Constraints& constraints);
+
+// Whether the job is queued, and is to run in this reservation.
+bool WaitsFor(const Window& window, const Job& job);
+// It visits every job.
+int64_t CountWaitingFor(const State& state, const Window& window);
+
+// Someone who wants to run a job in a reservation.
+struct Applicant {
+  std::string_view user;
+  std::span<const std::string> groups;  // kEveryone need not be among them.
+  std::string_view queue;               // The job's.
+};
+// Whether one subject of a reservation names the user, a group, or the queue or an ancestor.
+bool SubjectAdmits(std::string_view subject, const Applicant& applicant);
+// kPermissionDenied if no subject of the reservation admits the applicant. It passes for an unknown
+// name and for a maintenance window, which the core refuses with a better error.
+Status CheckReservationAdmits(const State& state, const std::string& name,
+                              const Applicant& applicant);
 
 // `node` is EXECUTOR/NAME.
 bool WindowHasNode(const Window& window, const std::string& node);

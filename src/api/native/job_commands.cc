@@ -70,7 +70,7 @@ void AddJobCommands(Server& server, Service& service) {
                &v1::ReprioritizeResponse::set_reprioritized);
   AddJobChange(service, "Hold", HoldSelected, &v1::HoldResponse::set_held);
   AddJobChange(service, "Release", ReleaseSelected, &v1::ReleaseResponse::set_released);
-  AddJobChange(service, "UpdateJob", ApplyJobUpdate, &v1::UpdateJobResponse::set_updated);
+  service.Unary<v1::UpdateJobRequest, v1::UpdateJobResponse>("UpdateJob", ApplyJobUpdate);
 
   const auto retry_worker = std::make_shared<RetryWorker>(server);
   server.Keep(retry_worker);

@@ -4,6 +4,7 @@
 #include "model/agent_protocol.h"
 #include "model/validation/queue_rules.h"
 #include "server/jobs/find_job.h"
+#include "views/queries/describe_reservations.h"
 #include "views/queries/job_finder.h"
 #include "views/queries/job_list.h"
 #include "views/queries/report.h"
@@ -66,6 +67,11 @@ void AddInUse(Server& server, const View& view, const Job& job, v1::Job& out) {
   }
 }
 
+std::string PlannedStopOf(const View& view, const FoundJob& found) {
+  return DescribePlannedStop(view.state, *view.scheduler.policy, found.job,
+                             found.whole && found.job.submission->is_array());
+}
+
 Result<v1::Job> GetJobFor(Server& server, const Caller& caller, const v1::GetJobRequest& request) {
   ASSIGN_OR_RETURN(const FoundJob found, FindJobFor(server, caller, request.id()));
   if (request.with_env()) RETURN_IF_ERROR(CheckOwns(caller, found.job, "see its environment"));
@@ -73,6 +79,7 @@ Result<v1::Job> GetJobFor(Server& server, const Caller& caller, const v1::GetJob
   ASSIGN_OR_RETURN(v1::Job job, GetJob(request, view, server.views().history()));
   AddAllowed(view->state, caller, job);
   if (!job.has_members()) AddInUse(server, *view, found.job, job);
+  job.set_planned_stop(PlannedStopOf(*view, found));
   return job;
 }
 
@@ -128,7 +135,10 @@ Result<v1::Explanation> ExplainFor(Server& server, const Caller& caller,
         return MayTakeAction(view->state, caller, found.job, action);
       },
       [&](const std::string& name) { return OwnerMayUse(view->state, caller, found.job, name); }};
-  return ExplainJob(request.id(), view, server.views().history(), WallNow(), may);
+  ASSIGN_OR_RETURN(v1::Explanation why,
+                   ExplainJob(request.id(), view, server.views().history(), WallNow(), may));
+  why.set_planned_stop(PlannedStopOf(*view, found));
+  return why;
 }
 
 }  // namespace

@@ -35,7 +35,9 @@ std::set<std::string> KnownSubjects(const State& state, const Caller& caller) {
 // A misspelt name would keep the nodes idle for the whole time.
 Status CheckSubjectsAreKnown(const State& state, const Caller& caller,
                              const v1::ReserveRequest& request) {
-  const std::set<std::string> known = KnownSubjects(state, caller);
+  std::set<std::string> known = KnownSubjects(state, caller);
+  if (const auto* old = state.windows.Find(request.name()))
+    known.insert((*old)->record.subjects().begin(), (*old)->record.subjects().end());
   for (const std::string& subject : request.subjects()) {
     // The core checks queues, and what is of no known form.
     if (!subject.starts_with(kUserSubject) && !subject.starts_with(kGroupSubject)) continue;
@@ -51,11 +53,18 @@ Status CheckSubjectsAreKnown(const State& state, const Caller& caller,
   return Ok();
 }
 
+int64_t CountWaitingByName(const State& state, const std::string& name) {
+  const auto* window = state.windows.Find(name);
+  return window != nullptr ? CountWaitingFor(state, **window) : 0;
+}
+
 Result<v1::ReservationOutlook> ReserveFor(Core& core, const v1::ReserveRequest& request,
                                           const Caller& caller) {
   const State& state = core.state();
   RETURN_IF_ERROR(CheckRight(caller, Right::kPreemptAnyJobs));
   RETURN_IF_ERROR(CheckSubjectsAreKnown(state, caller, request));
+  const bool releases = request.replace() && request.maintenance();
+  const int64_t released = releases ? CountWaitingByName(state, request.name()) : 0;
   ASSIGN_OR_RETURN(const v1::Reservation made, core.Reserve(request, caller.user));
   // The core stops no run before this command has returned, so the list is whole.
   const Window window(made);
@@ -64,13 +73,17 @@ Result<v1::ReservationOutlook> ReserveFor(Core& core, const v1::ReserveRequest& 
       DescribeReservations(state, core.policy(), windows, ViewerOf(state, caller),
                            FromMicros(made.create_time_us()))
           .reservations(0);
+  outlook.set_released_jobs(released);
   if (request.dry_run()) outlook.mutable_reservation()->clear_id();
   return outlook;
 }
 
-Result<v1::Reservation> UnreserveFor(Core& core, const v1::UnreserveRequest& request,
-                                     const std::string& author) {
-  return core.Unreserve(request.name(), author);
+Result<v1::UnreserveResponse> UnreserveFor(Core& core, const v1::UnreserveRequest& request,
+                                           const std::string& author) {
+  v1::UnreserveResponse response;
+  response.set_released_jobs(CountWaitingByName(core.state(), request.name()));
+  ASSIGN_OR_RETURN(*response.mutable_reservation(), core.Unreserve(request.name(), author));
+  return response;
 }
 
 Result<v1::ListReservationsResponse> ListReservationsFor(
@@ -92,7 +105,7 @@ Result<v1::ListReservationsResponse> ListReservationsFor(
 
 void AddReservationCalls(Service& service) {
   service.Command<v1::ReserveRequest, v1::ReservationOutlook>("Reserve", ReserveFor);
-  service.Command<v1::UnreserveRequest, v1::Reservation>("Unreserve", UnreserveFor);
+  service.Command<v1::UnreserveRequest, v1::UnreserveResponse>("Unreserve", UnreserveFor);
   service.Query("ListReservations", ListReservationsFor);
   service.Allow(Right::kCordonNodes, {"Reserve", "Unreserve"});
   service.Allow(Right::kUse, {"ListReservations"});

@@ -142,6 +142,7 @@ void PrintFields(const v1::Job& job) {
   table.AddField("State", StateCell(job.state()));
   table.AddField("Members", DescribeCounts(job.members()));
   table.AddField("Reason", job.reason());
+  table.AddField("Planned stop", job.planned_stop());
   table.AddField("First failure", job.first_failure());
   table.AddField("Exit code", job.has_exit_code() ? std::to_string(job.exit_code()) : "");
   table.AddField("Queue", marked("queue", job.queue()));

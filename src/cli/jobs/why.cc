@@ -32,6 +32,7 @@ void PrintExplanation(const v1::Explanation& why, const v1::JobCounts& members) 
   table.AddField("State", StateCell(why.state()));
   table.AddField("Members", DescribeCounts(members));
   table.AddField("Reason", why.reason());
+  table.AddField("Planned stop", why.planned_stop());
   // Only the first line of each kind has a label.
   std::string label = "Nodes";
   for (const auto& exclusion : why.excluded()) {

@@ -12,11 +12,12 @@
 namespace berth {
 namespace {
 
-// The windows that share some time with the new one.
+// The windows that share some time with the new one, except for the one that it replaces.
 class RivalWindows {
  public:
   RivalWindows(const State& state, const Window& window) {
     state.windows.ForEach([&](const auto& other) {
+      if (other->record.name() == window.record.name()) return;
       if (other->start < window.end && window.start < other->end) rivals_.push_back(other.get());
     });
   }
@@ -37,11 +38,13 @@ class RivalWindows {
 // seconds that it will have run by the start.
 struct CostOfReserving {
   bool operator<(const CostOfReserving& other) const {
-    return std::tie(is_out_of_service, likely_lost_work, hit_work, id) <
-           std::tie(other.is_out_of_service, other.likely_lost_work, other.hit_work, other.id);
+    return std::tie(is_out_of_service, is_new, likely_lost_work, hit_work, id) <
+           std::tie(other.is_out_of_service, other.is_new, other.likely_lost_work, other.hit_work,
+                    other.id);
   }
 
   bool is_out_of_service = false;
+  bool is_new = true;           // The reservation that is replaced does not have it.
   double likely_lost_work = 0;  // Leaves out the runs that are predicted to end in time.
   double hit_work = 0;
   NodeId id = 0;
@@ -62,15 +65,19 @@ CostOfReserving WeighForReserving(const Model& model, const Presence& presence, 
   const bool takes_work =
       presence.IsReady(node.id()) && state.CordonOn(*node.description) == nullptr;
   CostOfReserving cost{.is_out_of_service = !takes_work, .id = node.id()};
+  if (const auto* old = state.windows.Find(window.record.name()))
+    cost.is_new = !WindowHasNode(**old, node.name());
+  const Time now = FromMicros(window.record.create_time_us());
   for (const JobId id : model.JobsOn(node.id())) {
     const Job& job = *state.FindJob(id);
     if (!IsHitBy(window, job)) continue;
     // The second keeps a run that has only just begun from counting as nothing.
-    const double seconds = 1 + Seconds(window.start - FromMicros(job.LiveRun()->lease_time_us()));
+    const double seconds =
+        1 + Seconds(std::max(window.start, now) - FromMicros(job.LiveRun()->lease_time_us()));
     // The whole of a gang is stopped with any member.
     const double members = job.shared().gang != nullptr ? job.shared().gang->size() : 1;
     const double work = members * seconds * LargestPartOfNode(job.Allocation(), node.capacity());
-    const Time end = PredictedEndOfRun(job, FromMicros(window.record.create_time_us()));
+    const Time end = PredictedEndOfRun(job, now);
     cost.hit_work += work;
     if (end == Time() || end > window.stop_from) cost.likely_lost_work += work;
   }

@@ -1,7 +1,9 @@
 #include "core/admin/reservations.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
+#include <vector>
 
 #include "base/limits.h"
 #include "core/admin/queues.h"
@@ -22,15 +24,23 @@ Status CheckReservationName(const State& state, const std::string& name) {
     return Invalid("name: '{}' stands for no reservation; choose another", name);
   if (const auto* other = state.windows.Find(name)) {
     return Error(Code::kAlreadyExists,
-                 "there is already a {}; choose another name, or use 'berth unreserve {}'",
-                 TitleOf((*other)->record), name);
+                 "there is already a {}; choose another name, or change it with --replace",
+                 TitleOf((*other)->record));
   }
   if (state.windows.size() < kMaxReservations) return Ok();
   return Error(Code::kFailedPrecondition, "there are {} reservations, which is the limit",
                kMaxReservations);
 }
 
-Status SetReservedTimes(const v1::ReserveRequest& request, Time now, v1::Reservation& out) {
+// The window that the request replaces, or null if it makes a new one.
+Result<const Window*> FindReplaced(const State& state, const v1::ReserveRequest& request) {
+  if (request.replace()) return FindWindow(state, request.name());
+  RETURN_IF_ERROR(CheckReservationName(state, request.name()));
+  return nullptr;
+}
+
+Status SetReservedTimes(const v1::ReserveRequest& request, const Window* old, Time now,
+                        v1::Reservation& out) {
   const int64_t latest_us = Micros(now) + 1000 * limits::kDurationMs;
   RETURN_IF_ERROR(ValidateAmount("start_time_us", request.start_time_us(), latest_us));
   RETURN_IF_ERROR(ValidateAmount("end_time_us", request.end_time_us(), latest_us));
@@ -38,9 +48,10 @@ Status SetReservedTimes(const v1::ReserveRequest& request, Time now, v1::Reserva
   if ((request.end_time_us() == 0) == (request.duration_ms() == 0))
     return Invalid("end: give either a time or a duration above 0");
   const Time asked = request.start_time_us() == 0 ? now : FromMicros(request.start_time_us());
-  if (asked < now - kLateStartAllowed)
+  const bool keeps_start = old != nullptr && asked == old->start;
+  if (!keeps_start && asked < now - kLateStartAllowed)
     return Invalid("start: {} is in the past", FormatTime(asked));
-  const Time start = std::max(asked, now);
+  const Time start = keeps_start ? asked : std::max(asked, now);
   const Time end = request.end_time_us() != 0
                        ? FromMicros(request.end_time_us())
                        : start + std::chrono::milliseconds(request.duration_ms());
@@ -73,21 +84,63 @@ Status SetReservedSubjects(const State& state, const v1::ReserveRequest& request
   return Ok();
 }
 
+// The groups that the user's settings and tokens name. An identity provider may know of more.
+std::vector<std::string> StoredGroupsOf(const State& state, const std::string& user) {
+  std::vector<std::string> groups;
+  const auto add = [&](const auto& more) { groups.insert(groups.end(), more.begin(), more.end()); };
+  if (const auto* settings = state.users.Find(user)) add((*settings)->groups());
+  state.tokens.ForEach([&](const auto& token) {
+    if (token->facts().user() == user) add(token->facts().groups());
+  });
+  return groups;
+}
+
+// A job does not record which subject admitted it, so its owner may be in any group that is
+// dropped.
+Status CheckKeepsWaitingJobs(const State& state, const Window& old, const v1::Reservation& next) {
+  std::vector<std::string> dropped;
+  std::ranges::set_difference(old.record.subjects(), next.subjects(), std::back_inserter(dropped));
+  if (dropped.empty()) return Ok();
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  Status verdict;
+  state.ScanJobs(JobId(), [&](const Job& job) {
+    const Template& shared = job.shared();
+    if (!WaitsFor(old, job) || !seen.emplace(shared.owner, shared.queue).second) return true;
+    const std::vector<std::string> groups = StoredGroupsOf(state, shared.owner);
+    const auto admits = [&](const std::string& subject) {
+      return SubjectAdmits(subject, {shared.owner, groups, shared.queue});
+    };
+    const auto lost = std::ranges::find_if(dropped, [&](const std::string& subject) {
+      return subject.starts_with(kGroupSubject) || admits(subject);
+    });
+    if (lost == dropped.end() || std::ranges::any_of(next.subjects(), admits)) return true;
+    verdict = Error(Code::kFailedPrecondition,
+                    "for: job {0} of {1} waits in the {2}, which would no longer be for them; keep "
+                    "{3}, or first cancel the job or use 'berth update {0} --reservation none'",
+                    job.id().number, shared.owner, TitleOf(next), *lost);
+    return false;
+  });
+  return verdict;
+}
+
 }  // namespace
 
 Result<v1::Reservation> Reserve(Recorder& recorder, const Presence& presence,
                                 const v1::ReserveRequest& request, const std::string& author) {
   const State& state = recorder.state();
-  RETURN_IF_ERROR(CheckReservationName(state, request.name()));
+  ASSIGN_OR_RETURN(const Window* old, FindReplaced(state, request));
   RETURN_IF_ERROR(Within("reason", ValidateText(request.reason())));
   v1::Reservation reservation;
   reservation.set_name(request.name());
-  reservation.set_id(state.last_window_id + 1);
+  // No job may have the id of a maintenance window.
+  const bool keeps_id = old != nullptr && (old->IsMaintenance() || !request.maintenance());
+  reservation.set_id(keeps_id ? old->id() : state.last_window_id + 1);
   reservation.set_reason(request.reason());
   reservation.set_author(author);
   reservation.set_create_time_us(Micros(recorder.time()));
-  RETURN_IF_ERROR(SetReservedTimes(request, recorder.time(), reservation));
+  RETURN_IF_ERROR(SetReservedTimes(request, old, recorder.time(), reservation));
   RETURN_IF_ERROR(SetReservedSubjects(state, request, reservation));
+  if (keeps_id) RETURN_IF_ERROR(CheckKeepsWaitingJobs(state, *old, reservation));
   ASSIGN_OR_RETURN(const std::set<std::string> nodes,
                    ChooseNodesToReserve(recorder.model(), presence, request, Window(reservation)));
   reservation.mutable_nodes()->Add(nodes.begin(), nodes.end());

@@ -134,5 +134,70 @@ TEST_F(ReservationsTest, AReservationGoesWithItsLastNodeOrSubject) {
   EXPECT_FALSE(Exists("disks"));
 }
 
+TEST_F(ReservationsTest, AJobThatALaterWindowKeepsOutOfItsReservationIsRefused) {
+  const Time now = cluster_.now();
+  cluster_.Reserve("mon", {"n0", "n1"}, now + Hours(1), now + Hours(3), /*maintenance=*/false);
+  cluster_.Reserve("tue", {"n0"}, now + Hours(25), now + Hours(26), /*maintenance=*/false);
+  cluster_.Reserve("disks", {"n1"}, now + Hours(5), now + Hours(6), /*maintenance=*/true);
+  const auto refusal = [&](TestCluster::Work work) {
+    work.where = "reservation: 'mon'";
+    return std::string(MessageOf(cluster_.TrySubmit({work}).status()));
+  };
+  using testing::HasSubstr;
+  EXPECT_THAT(refusal({.time = Hours(48)}), HasSubstr("'tue'; the longest that fits is --time 1d"));
+  EXPECT_THAT(refusal({.no_requeue = true}), HasSubstr("without a time limit"));
+  EXPECT_THAT(refusal({.time = Hours(24), .more = "begin_after_ms: 7200000"}),
+              HasSubstr("--time 23h"));
+  EXPECT_THAT(refusal({.needs = Cpus(2), .time = Hours(5), .gang = "size: 2"}),
+              HasSubstr("'disks'; the longest that fits is --time 4h"));
+  EXPECT_EQ(refusal({.time = Hours(24)}), "");
+  EXPECT_EQ(refusal({}), "");
+}
+
+TEST_F(ReservationsTest, AnUpdateMovesAWaitingJobIntoAReservationAndOut) {
+  const uint64_t id = Book("class", "n1", /*maintenance=*/false);
+  const JobId job = cluster_.Submit({.time = Hours(2), .more = "begin_after_ms: 60000"});
+  const auto move_to = [&](const std::string& name) {
+    UpdateCommand command{.number = job.number, .author = "user", .by_administrator = false};
+    command.update.set_reservation(name);
+    Result<UpdateOutcome> outcome = cluster_.core().Update(command);
+    cluster_.Settle();
+    return outcome;
+  };
+  EXPECT_FALSE(move_to("gone").ok());
+  EXPECT_THAT(move_to("class").value().warning, testing::HasSubstr("passes the end"));
+  cluster_.Pass(Hours(1));
+  EXPECT_EQ(cluster_.job(job).needs().constraints().reservation_id(), id);
+  EXPECT_EQ(cluster_.NodeOf(job), "");
+  ASSERT_OK(move_to("").status());
+  EXPECT_NE(cluster_.NodeOf(job), "");
+  EXPECT_FALSE(move_to("class").ok());
+}
+
+TEST_F(ReservationsTest, AReplacementKeepsItsJobsAndMayKeepAPastStart) {
+  const v1::Reservation first = TryReserve("nodes: 'n0' subjects: 'user:user'").value();
+  const JobId job = cluster_.Submit({.where = "reservation: 'new'"});
+  EXPECT_THAT(WhyRefused("replace: true nodes: 'n0' subjects: 'user:ana'"),
+              testing::HasSubstr("keep user:user"));
+  EXPECT_THAT(WhyRefused("replace: true name: 'old' nodes: 'n0' maintenance: true"),
+              testing::HasSubstr("there is no reservation"));
+  EXPECT_EQ(TryReserve("replace: true nodes: 'n1' subjects: 'group:everyone'").value().id(),
+            first.id());
+  EXPECT_EQ(cluster_.NodeOf(job), "");
+  cluster_.Pass(Hours(10) + Minutes(30));
+  EXPECT_EQ(cluster_.NodeOf(job), "n1");
+
+  const std::string longer =
+      fmt::format("replace: true count: 1 start_time_us: {} ", first.start_time_us());
+  const v1::Reservation extended = TryReserve(longer + "subjects: 'user:user'").value();
+  EXPECT_EQ(extended.start_time_us(), first.start_time_us());
+  EXPECT_THAT(extended.nodes(), testing::ElementsAre("hosts/n1"));
+  cluster_.Pass(Hours(1));
+  EXPECT_TRUE(Exists("new"));
+  EXPECT_THAT(cluster_.Terminating(), testing::IsEmpty());
+  EXPECT_GT(TryReserve(longer + "maintenance: true").value().id(), first.id());
+  EXPECT_THAT(cluster_.Terminating(), testing::ElementsAre(job));
+}
+
 }  // namespace
 }  // namespace berth

@@ -48,19 +48,24 @@ std::set<int> NotifiedEvents(const stored::Template& shared) {
 
 }  // namespace
 
-Status AdmissionCheck::Check(const std::string& queue, const Shape& shape) {
-  const auto [verdict, is_new] = verdicts_.try_emplace(queue + " " + shape.Key());
+Status AdmissionCheck::Check(const v1::JobSpec& spec, const Shape& shape) {
+  const std::string& queue = spec.queue();
+  const bool is_reserved = shape.lead().constraints().reservation_id() != 0;
+  const Time begin = EarliestBegin(spec, now_);
+  const std::string when = is_reserved ? fmt::format("@{} ", Micros(begin)) : " ";
+  const auto [verdict, is_new] = verdicts_.try_emplace(queue + when + shape.Key());
   if (const auto reason = is_new ? admission_.Check(queue, shape) : std::nullopt) {
     verdict->second = Error(Code::kFailedPrecondition, "this job could never start: {}",
                             DescribeUnschedulable(*reason));
   } else if (is_new) {
     verdict->second = CheckFitsReservation(state_, shape);
+    if (verdict->second.ok()) verdict->second = CheckStartsInReservation(state_, shape, begin);
   }
   return verdict->second;
 }
 
 Status AdmissionCheck::CheckJob(const stored::Template& shared) {
-  return Check(shared.spec().queue(),
+  return Check(shared.spec(),
                Shape::Of(std::make_shared<const Requirements>(Requirements::Of(shared))));
 }
 
@@ -150,7 +155,7 @@ Status AdmissionCheck::CheckGang(const stored::Template& shared) {
     state_.ForEachMember(*known,
                          [&](const Job& job) { forming.shape.Add(job.shared().needs, job.count); });
   }
-  return Check(spec.queue(), forming.shape);
+  return Check(spec, forming.shape);
 }
 
 }  // namespace berth

@@ -16,11 +16,12 @@ namespace berth {
 // CompleteTemplate. A job that could never start is kFailedPrecondition.
 class AdmissionCheck {
  public:
-  // Both arguments must outlive it, and the state must not change meanwhile.
-  AdmissionCheck(const State& state, const Policy& policy)
-      : state_(state), admission_(state, policy) {}
+  // The state and the policy must outlive it, and the state must not change meanwhile.
+  AdmissionCheck(const State& state, const Policy& policy, Time now)
+      : state_(state), now_(now), admission_(state, policy) {}
 
-  Status Check(const std::string& queue, const Shape& shape);
+  // The spec gives the queue and the begin time.
+  Status Check(const v1::JobSpec& spec, const Shape& shape);
   Status CheckJob(const stored::Template& shared);
   // Refuses a preferred label that no node has, since it is most likely misspelt. A server that has
   // no nodes yet accepts any.
@@ -46,8 +47,9 @@ class AdmissionCheck {
   };
 
   const State& state_;
+  Time now_;
   Admission admission_;
-  StringMap<Status> verdicts_;  // By queue and shape.
+  StringMap<Status> verdicts_;  // By queue and shape, and in a reservation by begin time.
   std::map<std::string, FormingGang> gangs_;
   StringMap<bool> over_;  // For each gang id, whether its latest gang has ended.
 };

@@ -1,5 +1,5 @@
 // The checks on jobs that are submitted to an operator's reservation. Who may do so is decided in
-// auth/permissions.h.
+// model/window_rules.h.
 #pragma once
 
 #include <string_view>
@@ -15,6 +15,13 @@ Status ResolveReservation(const State& state, v1::JobSpec& spec);
 
 // kFailedPrecondition if the shape has a reservation whose nodes could never hold it.
 Status CheckFitsReservation(const State& state, const Shape& shape);
+
+// When the begin time of a job that is submitted `now` lets it start. It is never before `now`.
+Time EarliestBegin(const v1::JobSpec& spec, Time now);
+
+// kFailedPrecondition if later windows keep the shape from starting in its reservation at every
+// moment from `begin` on. The shape must have passed CheckFitsReservation.
+Status CheckStartsInReservation(const State& state, const Shape& shape, Time begin);
 
 // A constant warning if a resolved job cannot use its whole time limit within its reservation.
 // Otherwise empty.

@@ -150,11 +150,11 @@ Status CheckNotices(const Policy& policy, const SubmitCommand& command, int entr
 // Decides for each new job of a command whether it is accepted, refused or recorded as rejected.
 class SubmitReview {
  public:
-  SubmitReview(const State& state, const Policy& policy, SubmitCommand& command)
+  SubmitReview(const State& state, const Policy& policy, Time now, SubmitCommand& command)
       : state_(state),
         policy_(policy),
         command_(command),
-        fit_check_(state, policy),
+        fit_check_(state, policy, now),
         verdicts_(command.jobs.templates_size()) {}
 
   // Completes and checks the entry's template. An error refuses the whole command.
@@ -278,7 +278,7 @@ Result<std::vector<Admitted>> SubmitJobs(Recorder& recorder, const Policy& polic
                                          SubmitCommand command) {
   stored::Submitted& jobs = command.jobs;
   jobs.set_first_number(recorder.state().next_number);
-  SubmitReview review(recorder.state(), policy, command);
+  SubmitReview review(recorder.state(), policy, recorder.time(), command);
   std::vector<Admitted> admitted;
   admitted.reserve(jobs.entries_size());
 

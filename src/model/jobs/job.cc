@@ -183,6 +183,10 @@ void ApplyUpdate(const stored::Updated& updated, stored::Template& shared) {
     spec.set_begin_time_us(update.begin_time_us());
     spec.clear_begin_after_ms();
   }
+  if (update.has_reservation()) {
+    spec.mutable_constraints()->set_reservation(update.reservation());
+    spec.mutable_constraints()->set_reservation_id(updated.reservation_id());
+  }
   for (const std::string& node : updated.avoided_nodes()) {
     if (std::ranges::count(spec.constraints().avoided_nodes(), node) == 0)
       spec.mutable_constraints()->add_avoided_nodes(node);

@@ -168,7 +168,7 @@ void ReleaseSelected(Server& server, const Caller& caller, const v1::ReleaseRequ
 }
 
 void ApplyJobUpdate(Server& server, const Caller& caller, const v1::UpdateJobRequest& request,
-                    const Reply<int64_t>& reply) {
+                    const Reply<v1::UpdateJobResponse>& reply) {
   const auto view = server.feed().view();
   const Result<FoundJob> found = FindJob(request.id(), view->state, server.views().history());
   Status allowed = found.ok() ? CheckOwns(caller, found->job, "update it") : found.status();
@@ -179,10 +179,19 @@ void ApplyJobUpdate(Server& server, const Caller& caller, const v1::UpdateJobReq
   UpdateCommand command{.number = found->job.id().number,
                         .update = request.update(),
                         .author = caller.user,
-                        .by_administrator = caller.Has(Right::kAdminister)};
+                        .by_administrator = caller.Has(Right::kAdminister),
+                        .groups = caller.groups};
   command.update.DiscardUnknownFields();
   if (!found->whole && found->job.submission->is_array()) command.index = found->job.index;
-  server.engine().Run<int64_t>([command](Core& core) { return core.Update(command); }, reply);
+  server.engine().Run<v1::UpdateJobResponse>(
+      [command](Core& core) -> Result<v1::UpdateJobResponse> {
+        ASSIGN_OR_RETURN(const UpdateOutcome outcome, core.Update(command));
+        v1::UpdateJobResponse response;
+        response.set_updated(outcome.jobs);
+        if (!outcome.warning.empty()) response.set_warning(outcome.warning);
+        return response;
+      },
+      reply);
 }
 
 }  // namespace berth

@@ -21,8 +21,8 @@ void ReleaseSelected(Server& server, const Caller& caller, const v1::ReleaseRequ
                      const Reply<int64_t>& reply);
 
 // Updates one job, array or member in a single commit, and replies with the number of jobs changed.
-// The caller must own it, and be allowed to submit to the queue that it moves to.
+// The caller must own it, and be allowed to use the queue and the reservation that it moves to.
 void ApplyJobUpdate(Server& server, const Caller& caller, const v1::UpdateJobRequest& request,
-                    const Reply<int64_t>& reply);
+                    const Reply<v1::UpdateJobResponse>& reply);
 
 }  // namespace berth

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 
 #include "berth/v1/reservations.pb.h"
 #include "model/policy.h"
@@ -15,5 +16,10 @@ namespace berth {
 v1::ListReservationsResponse DescribeReservations(const State& state, const Policy& policy,
                                                   std::span<const Window* const> windows,
                                                   const Viewer& viewer, Time now);
+
+// Says which window will stop the running job or its gang, when, and what becomes of it. With
+// `whole_array` it is about the member that is stopped first. Empty if no window will.
+std::string DescribePlannedStop(const State& state, const Policy& policy, const Job& job,
+                                bool whole_array);
 
 }  // namespace berth

@@ -8,6 +8,7 @@
 #include "jobfile/job_options.h"
 #include "jobfile/start_options.h"
 #include "model/validation/names.h"
+#include "model/window_rules.h"
 
 namespace berth::cli {
 namespace {
@@ -52,6 +53,11 @@ class Update final : public ClientCommand {
          Parsed(Between(0, limits::kArraySize), [&](int64_t n) { update.set_at_once(n); })},
         {"begin", "TIME", "It does not start before then; 'now' for at once.",
          Parsed(ParseBeginMicros, [&](int64_t micros) { update.set_begin_time_us(micros); })},
+        {"reservation", "NAME", "Moves it into this reservation, or with 'none' out of its own.",
+         Checked(ValidateIdentifier,
+                 [&](std::string_view name) {
+                   update.set_reservation(name == kNoReservation ? "" : std::string(name));
+                 })},
         JsonOption()};
     return Join({own, ServerOptions()});
   }
@@ -64,6 +70,7 @@ class Update final : public ClientCommand {
     request_.set_id(flags.operands[0]);
     ASSIGN_OR_RETURN(Client client, Connect());
     ASSIGN_OR_RETURN(const auto response, client.UpdateJob(request_));
+    if (response.has_warning()) PrintNote("warning: " + response.warning());
     if (!PrintedAsJson(response)) PrintNote("updated " + Plural(response.updated(), "job"));
     return 0;
   }
