@@ -82,3 +82,60 @@ queues:
     jobs = csv.DictReader((cluster.folder / "out" / "jobs.csv").read_text().splitlines())
     hours = [job["start_seconds"] and float(job["start_seconds"]) / 3600 for job in jobs]
     assert hours == [1, 2, 5, 5, 6.5, 24, "", 26]
+
+
+SMALL = """clusters:
+- name: c
+  nodeTemplates:
+  - {number: 2, labels: {rack: a}, totalResources: {resources: {cpu: 1, memory: 1Gi}}}
+---
+queues:
+- name: q
+  %s
+  jobTemplates:
+  - &job
+    user: ana
+    number: 4
+    requirements: {resourceRequirements: {requests: {cpu: 1}}}
+    runtimeDistribution: {minimum: 10m}
+"""
+
+
+def small_workload(cluster, more="", setting="weight: 1"):
+    (cluster.folder / "a.yaml").write_text(SMALL % setting + more)
+    return "a.yaml"
+
+
+def test_a_reservation_admits_only_its_subjects(cluster):
+    more = """  - {<<: *job, reservation: r}
+  - {<<: *job, reservation: r, user: ben, number: 1}
+  - {<<: *job, reservation: r, user: cy, groups: [lab]}
+---
+reservations:
+- {name: r, start: 1h, end: 3h, allNodes: true, for: ["user:ana", "group:lab"]}
+"""
+    result = cluster.run("simulate", small_workload(cluster, more))
+    assert "refused 1 job;" in result.stderr
+    assert "ben may not use the reservation 'r'" in result.stderr
+    more += "- {name: s, start: 2h, end: 4h, allNodes: true, maintenance: true}\n"
+    assert "'r' from 1h to 3h" in cluster.error("simulate", small_workload(cluster, more))
+
+
+def test_a_limit_on_an_unknown_resource_names_its_line(cluster):
+    workload = small_workload(cluster, setting="userLimits: [gpus2=2]")
+    assert "a.yaml:8" in cluster.error("simulate", workload)
+
+
+def test_users_can_share_a_queue_equally_and_gangs_can_prefer(cluster):
+    def first_start_of_ben(setting):
+        workload = small_workload(cluster, "  - {<<: *job, id: ben, user: ben}\n", setting)
+        cluster.run("simulate", workload, "--output", "out")
+        jobs = csv.DictReader((cluster.folder / "out" / "jobs.csv").read_text().splitlines())
+        return min(float(job["start_seconds"]) for job in list(jobs)[4:])
+
+    assert first_start_of_ben("fairUsers: true") < first_start_of_ben("fairUsers: false")
+    gangs = small_workload(cluster, "  - {<<: *job, gangCardinality: 2, prefer: [rack]}\n")
+    (level,) = cluster.json("simulate", gangs)["levels"]
+    assert (level["label"], level["gangs"]) == ("rack", 2)
+    plain = small_workload(cluster, "  - {<<: *job, prefer: [rack]}\n")
+    assert "it is for gangs" in cluster.error("simulate", plain)

@@ -1,5 +1,7 @@
 #include "sim/announcements.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <algorithm>
 #include <set>
 
@@ -21,6 +23,17 @@ int64_t CountRunsPast(Time time, const State& state, const std::vector<NodeId>& 
   return runs;
 }
 
+// The core names windows' times as dates, but a workload has them as durations since `epoch`.
+Status WithVirtualTimes(const Status& status, const State& state, Time epoch) {
+  if (status.ok()) return status;
+  std::string message(MessageOf(status));
+  state.windows.ForEach([&](const auto& window) {
+    for (const Time time : {window->start, window->end})
+      absl::StrReplaceAll({{FormatTime(time), FormatDuration(time - epoch)}}, &message);
+  });
+  return Error(status.code(), "{}", message);
+}
+
 }  // namespace
 
 Status Announcements::Announce(Core& core, const PlannedReservation& planned) {
@@ -29,7 +42,7 @@ Status Announcements::Announce(Core& core, const PlannedReservation& planned) {
   request.set_end_time_us(Micros(epoch_ + planned.end));
   request.set_dry_run(only_measures_);
   const Result<v1::Reservation> made = core.Reserve(request, "simulator");
-  RETURN_IF_ERROR(Within(planned.where, made.status()));
+  RETURN_IF_ERROR(Within(planned.where, WithVirtualTimes(made.status(), core.state(), epoch_)));
   Announced one{.start = planned.start, .preemption_reason = PreemptionFor(*made).reason()};
   one.nodes.reserve(made->nodes_size());
   for (const std::string& node : made->nodes())

@@ -9,6 +9,7 @@
 #include "core/core.h"
 #include "model/agent_protocol.h"
 #include "model/validation/spec.h"
+#include "model/window_rules.h"
 #include "scheduler/explain/explainer.h"
 #include "sim/announcements.h"
 #include "sim/layout_meter.h"
@@ -136,12 +137,12 @@ class Simulation {
       v1::UpdateQueueRequest change;
       change.set_name(queue.name());
       change.set_weight(queue.weight());
-      *change.mutable_limits() = queue.limits();
-      *change.mutable_user_limits() = queue.user_limits();
       const bool exists = core_.state().queues.Find(queue.name()) != nullptr;
       RETURN_IF_ERROR(
           (exists ? core_.UpdateQueue(change, "") : core_.CreateQueue(queue, "")).status());
     }
+    for (const QueueSetting& setting : workload_.queue_settings)
+      RETURN_IF_ERROR(Within(setting.where, core_.UpdateQueue(setting.change, "").status()));
     for (const JobBatch& batch : workload_.batches) names.insert(batch.spec->queue());
     outcome_.queues.assign(names.begin(), names.end());
     return Ok();
@@ -259,6 +260,13 @@ class Simulation {
       const Result<SubmitCommand> command = PrepareSubmit(request, batch.owner);
       RETURN_IF_ERROR(Within(batch.where, command.status()));
       prepared->second = *command;
+    }
+    const Status allowed =
+        CheckReservationAdmits(core_.state(), batch.spec->constraints().reservation(),
+                               {batch.owner, batch.groups, batch.spec->queue()});
+    if (!allowed.ok()) {
+      Refuse(first, count, MessageOf(allowed));
+      return Ok();
     }
     SubmitCommand command = prepared->second;
     if (count > 1)

@@ -9,6 +9,7 @@
 
 #include "base/limits.h"
 #include "base/time.h"
+#include "berth/v1/api.pb.h"
 #include "berth/v1/reservations.pb.h"
 #include "berth/v1/types.pb.h"
 #include "model/policy.h"
@@ -34,6 +35,7 @@ struct JobBatch {
   std::string where;  // "FILE:LINE", for messages.
   std::shared_ptr<const v1::JobSpec> spec;
   std::string owner = "simulator";
+  std::vector<std::string> groups;  // The owner's, which may admit the jobs to a reservation.
   int64_t count = 1;
   Distribution run_time;                   // Already cut at the time limit, if the input has one.
   Duration longest_run = Duration::max();  // Cuts the tail of `run_time`.
@@ -58,12 +60,19 @@ struct PlannedReservation {
   Duration end{};
 };
 
+// One setting of a queue. Whether it is valid can depend on the nodes.
+struct QueueSetting {
+  std::string where;  // "FILE:LINE", for messages.
+  v1::UpdateQueueRequest change;
+};
+
 struct Workload {
   std::vector<v1::NodeSpec> nodes;
   // Set if the only node stands for a log's whole machine, whose processors then count as the
   // nodes.
   std::optional<int64_t> processors;
-  std::vector<v1::Queue> queues;
+  std::vector<v1::Queue> queues;  // Only their names and weights.
+  std::vector<QueueSetting> queue_settings;
   std::vector<JobBatch> batches;
   std::vector<PlannedReservation> reservations;
   bool ignores_reservations = false;  // Their nodes are measured, but not reserved.

@@ -4,6 +4,7 @@
 
 #include "base/quantity.h"
 #include "base/strings.h"
+#include "model/jobs/topology.h"
 #include "model/limit_text.h"
 #include "model/validation/names.h"
 #include "model/validation/queue_rules.h"
@@ -43,6 +44,22 @@ auto AsLimits(LimitList& target) {
 Result<std::string> ParseUser(std::string_view text) {
   RETURN_IF_ERROR(ValidateSubject(text));
   return std::string(text);
+}
+
+auto AsGroups(std::vector<std::string>& target) {
+  return [&target](const Field& field) {
+    ASSIGN_OR_RETURN(target, field.Texts());
+    return Ok();
+  };
+}
+
+// Reads a list of the labels that `berth submit --prefer` takes.
+Status ReadPreferredLabels(const Field& field, v1::Gang& gang) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> texts, field.Texts());
+  const auto labels = ParseLevels(fmt::to_string(fmt::join(texts, ",")));
+  RETURN_IF_ERROR(field.Locate(labels.status()));
+  gang.mutable_preferred_labels()->Add(labels->begin(), labels->end());
+  return Ok();
 }
 
 // Reads a duration such as "6m", or a map of `seconds` and `nanos`, which is the only form that
@@ -301,6 +318,15 @@ Status ArmadaReader::ReadConfig(const Field& document) {
   return Ok();
 }
 
+Status ArmadaReader::ReadPreference(const Field& field, v1::JobSpec& spec) {
+  if (!spec.has_gang()) return field.Fail("it is for gangs, so it needs a gangCardinality above 1");
+  RETURN_IF_ERROR(ReadPreferredLabels(field, *spec.mutable_gang()));
+  const auto& labels = spec.gang().preferred_labels();
+  if (workload_.counted_levels.empty())
+    workload_.counted_levels.assign(labels.begin(), labels.end());
+  return Ok();
+}
+
 Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue, size_t position,
                                      std::vector<Pending>& pending) {
   v1::JobSpec spec = BaseSpec();
@@ -312,12 +338,15 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
   Duration begin{};
   Duration time_limit{};
   std::string reservation;
+  std::optional<Field> prefer;
   std::optional<Field> dependencies;
   std::optional<Field> requirements;
   Field::Keys keys = {{"id", Into(batch.name)},
                       {"number", As(batch.count, Between(0, limits::kArraySize))},
                       {"jobSet", Into(*spec.mutable_job_set())},
                       {"user", As(batch.owner, ParseUser)},
+                      {"groups", AsGroups(batch.groups)},
+                      {"prefer", Keep(prefer)},
                       {"queuePriority", As(priority, Between(0, UINT32_MAX))},
                       {"priorityClassName", Into(*spec.mutable_priority_class())},
                       {"requirements", Keep(requirements)},
@@ -363,6 +392,7 @@ Status ArmadaReader::ReadJobTemplate(const Field& item, const std::string& queue
     spec.mutable_gang()->set_independent(true);
     spec.mutable_gang()->set_uniform_label(uniform_label.empty() ? kClusterLabel : uniform_label);
   }
+  if (prefer) RETURN_IF_ERROR(ReadPreference(*prefer, spec));
   RETURN_IF_ERROR(item.Locate(ValidateSpec(spec)));
   batch.spec = std::make_shared<const v1::JobSpec>(std::move(spec));
   if (batch.name.empty()) batch.name = fmt::format("{}-{}", queue, position);
@@ -382,16 +412,31 @@ Status ArmadaReader::ReadQueue(const Field& item, std::vector<Pending>& pending)
   v1::Queue queue;
   double weight = 1;
   std::optional<Field> templates;
-  RETURN_IF_ERROR(item.Read({{"name", Into(*queue.mutable_name())},
-                             {"weight", As(weight, ParseNumber)},
-                             {"limits", AsLimits(*queue.mutable_limits())},
-                             {"userLimits", AsLimits(*queue.mutable_user_limits())},
-                             {"jobTemplates", Keep(templates)}}));
+  std::vector<QueueSetting> settings;
+  const auto add = [&](const Field& field) -> v1::UpdateQueueRequest& {
+    settings.push_back({.where = field.Where()});
+    return settings.back().change;
+  };
+  RETURN_IF_ERROR(item.Read(
+      {{"name", Into(*queue.mutable_name())},
+       {"weight", As(weight, ParseNumber)},
+       {"limits", [&](const Field& list) { return AsLimits(*add(list).mutable_limits())(list); }},
+       {"userLimits",
+        [&](const Field& list) { return AsLimits(*add(list).mutable_user_limits())(list); }},
+       {"fairUsers",
+        [&](const Field& field) {
+          ASSIGN_OR_RETURN(const bool is_fair, field.Boolean());
+          add(field).set_fair_users(is_fair);
+          return Ok();
+        }},
+       {"jobTemplates", Keep(templates)}}));
   queue.set_weight(weight);
   RETURN_IF_ERROR(item.Locate(ValidateQueue(queue)));
   if (!queue_names_.insert(queue.name()).second)
     return item.Fail("another queue has the name " + Quoted(queue.name()));
   workload_.queues.push_back(queue);
+  for (QueueSetting& setting : settings) setting.change.set_name(queue.name());
+  workload_.queue_settings.insert(workload_.queue_settings.end(), settings.begin(), settings.end());
   size_t position = 0;
   if (!templates) return Ok();
   return templates->ForEachItem(

@@ -114,6 +114,7 @@ void AddPreference(const v1::Gang& preference, Workload& workload) {
     Spec& replacement = replacements[batch.spec];
     if (replacement == nullptr) {
       v1::JobSpec spec = *batch.spec;
+      spec.mutable_gang()->clear_preferred_labels();
       spec.mutable_gang()->MergeFrom(preference);
       replacement = std::make_shared<const v1::JobSpec>(std::move(spec));
     }

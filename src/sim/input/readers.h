@@ -44,6 +44,7 @@ class ArmadaReader {
 
   Status ReadNodeTemplate(const Field& item, v1::NodeSpec node);
   Status ReadQueue(const Field& item, std::vector<Pending>& pending);
+  Status ReadPreference(const Field& field, v1::JobSpec& spec);
   Status ReadJobTemplate(const Field& item, const std::string& queue, size_t position,
                          std::vector<Pending>& pending);
 
