@@ -66,6 +66,22 @@ def test_only_its_subjects_submit_to_a_reservation(cluster):
     assert "passes the end" in cluster.run("submit", "--time", "2h", *job, env=ana).stderr
 
 
+def test_a_reservation_is_advised_only_to_those_whom_it_is_for(cluster):
+    cluster.serve("--no-agent")
+    cluster.agent("n", "--simulate", "1")
+    until(lambda: list(cluster.node_states().values()) == ["ready"])
+    ana, ben = cluster.user("ana", "--group", "students"), cluster.user("ben")
+    cluster.run("reserve", "class", "--count", "1", *NOW, "--for", "group:students")
+
+    def is_advised(job, **options):
+        return "--reservation class" in cluster.run("why", job, **options).stdout
+
+    assert is_advised(cluster.submit("--", "true", env=ana), env=ana)
+    job = cluster.submit("--", "true", env=ben)
+    assert not is_advised(job, env=ben)
+    assert not is_advised(job), "the administrator could use it, but the job's owner cannot"
+
+
 def test_a_script_runs_in_a_reservation_and_a_retry_looks_it_up_again(served):
     served.run("reserve", "class", "--node", "here", *NOW, "--for", "group:everyone")
     (served.folder / "s.sh").write_text("#!/bin/sh\n#SBATCH --reservation=class\nexit 1\n")

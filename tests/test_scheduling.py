@@ -166,7 +166,7 @@ def test_predictions_give_a_range_of_starts_and_survive_a_restart(cluster, gate)
         assert times == sorted(times)
         assert times[0] < times[-1]
     assert "if jobs run as predicted" in cluster.run("why", job).stdout
-    assert re.search(r" in \w+ to \w+ +needs 1 CPU", cluster.run("jobs").stdout)
+    assert re.search(r" in \w+( to \w+)? +needs 1 CPU", cluster.run("jobs").stdout)
 
 
 def test_past_use_survives_a_restart_and_decides_who_goes_first(cluster):

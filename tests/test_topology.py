@@ -46,8 +46,8 @@ def test_a_retry_can_drop_the_preference(cluster):
     occupy(cluster, "b")
     gang = cluster.submit("--gang", 2, "--prefer", "rack", "--prefer-wait", "1h", "--", "true")
     cluster.run("cancel", gang)
-    cluster.run("retry", gang, "--prefer", "none")
-    cluster.finish(str(int(gang) + 1))
+    again = cluster.run("retry", gang, "--state", "cancelled", "--prefer", "none").stdout.strip()
+    assert cluster.finish(again)["state"] == "succeeded"
 
 
 def test_bad_preferences_are_refused_with_their_cause(cluster):

@@ -21,7 +21,7 @@ std::string DescribeEstimate(const v1::Explanation& why) {
     return fmt::format("in {} at the earliest, and later while other jobs go first",
                        TimeUntil(earliest));
   const std::optional<std::string> range = RangeUntil(earliest, why.latest_start_time_us());
-  if (!range) return "in " + TimeUntil(start);
+  if (!range) return fmt::format("in {}, if jobs run as predicted", TimeUntil(start));
   return fmt::format("in {}, and in {} if jobs run as predicted", *range, TimeUntil(start));
 }
 
