@@ -240,6 +240,10 @@ class Scenario {
     return items.at(Below(items.size()));
   }
 
+  NodeId AnyNode() {
+    return cluster_.core().model().FindNode("hosts/" + NameOf(Below(nodes_)))->id();
+  }
+
   void Describe(size_t node) {
     Resources capacity{1000 * (2 + Below(5)), (2 + Below(7)) * kGiB};
     if (kind_ == Kind::kManyNodes) capacity.cpu_millis = 1000 * (1 + Below(2));
@@ -486,7 +490,7 @@ class Scenario {
     if (demands_.empty() || OneIn(4)) {
       const TestCluster::Work work = MakeWork();
       demands_.push_back(*front_ends.AddDemand(
-          {work.ToSpec(), work.owner, 1 + Below(3), {{Below(nodes_)}, {Below(nodes_)}}}));
+          {work.ToSpec(), work.owner, 1 + Below(3), {{AnyNode()}, {AnyNode()}}}));
     } else if (grants_.empty() || OneIn(3)) {
       ASSERT_OK(front_ends.SetCount(Pick(demands_), Below(3)));
     } else {
