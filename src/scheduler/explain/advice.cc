@@ -127,8 +127,11 @@ class Adviser {
                  !windows.Allows(node.windows.get(), context_.view().scheduler.time))
                return false;
              const Resources size = smaller.shape.SizeOn(node.capacity());
-             return !FindQuotaViolation(*account,
-                                        QuotaRequest{smaller.shape, size, Horizon::Kind::kNow});
+             const auto violation = FindQuotaViolation(
+                 *account, QuotaRequest{smaller.shape, size, Horizon::Kind::kNow});
+             // What is kept for the job itself would come free with the change.
+             return !violation || (violation.code == v1::REASON_QUOTA_RESERVED &&
+                                   violation.quota->reserved_for == unit_.lead.id());
            });
   }
 
