@@ -104,6 +104,11 @@ TEST(Random, AGangStartsAlthoughANodeLacksCpuForItsReservation) {
   Play(scenario);
 }
 
+TEST(Random, TwoPoolsComeToRestOverALimitOnJobs) {
+  Scenario scenario(128, Kind::kPlain);
+  Play(scenario);
+}
+
 TEST(Random, EqualInputsGiveEqualEvents) {
   ForEachSeed(4, [](uint32_t seed) {
     Scenario first(seed, Kind::kEverything);
