@@ -181,9 +181,12 @@ Faults CheckEvent(const State& state, const Policy& policy, const stored::Event&
     faults.push_back(fmt::format("{} on {} {}", Name(job), node.name(), what));
   };
   Available room = ObviousAvailable(state, node);
-  room.Add(NodeRequest::On(job.needs(), node.capacity()), change.leased().gpus(), -1);
+  const NodeRequest request = NodeRequest::On(job.needs(), node.capacity());
+  // A node can join a machine with runs that already hold more of something than that has.
+  const bool adds_nothing = room.IsOvercommitted() && room.Fits(request) && request.gpu_millis == 0;
+  room.Add(request, change.leased().gpus(), -1);
   if (job.IsHeld()) fault("is held");
-  if (room.IsOvercommitted()) fault("overcommits it");
+  if (room.IsOvercommitted() && !adds_nothing) fault("overcommits it");
   if (CheckConstraints(job.needs().of_node, node.spec())) fault("breaks a constraint");
   if (state.CordonOn(*node.description) != nullptr ||
       state.CordonOnQueue(job.shared().queue) != nullptr)

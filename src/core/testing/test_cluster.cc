@@ -80,7 +80,8 @@ void TestCluster::Settle() {
     const CommitBatch batch = core_->TakeBatch();
     for (const stored::Event& event : batch.row.events()) {
       if (checks_invariants) {
-        EXPECT_THAT(CheckEvent(replayed_.state(), policy_, event), IsEmpty());
+        EXPECT_THAT(CheckEvent(replayed_.state(), policy_, event), IsEmpty())
+            << Dump(*view_) << "\nand then" << Dump(*batch.view);
       }
       replayed_.Apply(event);
     }
